@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(fleet-agent VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Game server sidecar with an Agones-compatible SDK endpoint")
+
+option(FLEET_TESTS "Build the tests and benchmarks" OFF)
+option(FLEET_FUZZ "Build the fuzz targets (needs Clang)" OFF)
+option(FLEET_WERROR "Treat warnings as errors" OFF)
+set(FLEET_SANITIZE "" CACHE STRING "Value for -fsanitize=")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Assertions stay on: a broken invariant must not go on to sell a seat.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.")
+add_link_options(-Wl,--gc-sections)
+if(FLEET_SANITIZE)
+  add_compile_options(-fsanitize=${FLEET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>) # Asio's fences, which TSan does not model
+  add_link_options(-fsanitize=${FLEET_SANITIZE})
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+foreach(folder base io cli net config wire session sdk_http discovery game rcon recycle artifacts agent)
+  add_subdirectory(src/${folder})
+endforeach()

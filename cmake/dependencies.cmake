@@ -1,0 +1,40 @@
+# Third-party code: Debian's archives, and the pinned sources of pins.txt in .deps/.
+
+set(FLEET_DEPS "${PROJECT_SOURCE_DIR}/.deps")
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/pins.txt" pins)
+foreach(pin IN LISTS pins)
+  separate_arguments(pin)
+  list(POP_FRONT pin name hash url)
+  # Downloads nothing when the file is there with this hash.
+  file(DOWNLOAD "${url}" "${FLEET_DEPS}/${name}" EXPECTED_HASH SHA256=${hash} TLS_VERIFY ON)
+endforeach()
+
+find_package(Threads REQUIRED)
+find_package(CURL REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+foreach(name ssl crypto re2 sqlite3 hiredis)
+  find_library(FLEET_LIB_${name} NAMES lib${name}.a REQUIRED)
+  add_library(third::${name} STATIC IMPORTED)
+  set_target_properties(third::${name} PROPERTIES IMPORTED_LOCATION "${FLEET_LIB_${name}}")
+endforeach()
+target_link_libraries(third::ssl INTERFACE third::crypto)
+
+add_library(simdjson STATIC "${FLEET_DEPS}/simdjson.cpp")
+target_include_directories(simdjson SYSTEM PUBLIC "${FLEET_DEPS}")
+# Our documents are small, so the vector kernels would only add size.
+target_compile_definitions(simdjson PUBLIC SIMDJSON_IMPLEMENTATION_ICELAKE=0 SIMDJSON_IMPLEMENTATION_HASWELL=0
+                           SIMDJSON_IMPLEMENTATION_WESTMERE=0 SIMDJSON_IMPLEMENTATION_FALLBACK=1
+                           SIMDJSON_DEVELOPMENT_CHECKS=0)
+
+add_library(httplib INTERFACE)
+target_include_directories(httplib SYSTEM INTERFACE "${FLEET_DEPS}")
+
+# Boost's non-template code is compiled once, here, instead of in each file that includes it.
+set(boost_parts asio/impl/src.hpp asio/ssl/impl/src.hpp beast/src.hpp)
+list(TRANSFORM boost_parts REPLACE "(.+)" "#include <boost/\\1>")
+list(JOIN boost_parts "\n" boost_source)
+file(CONFIGURE OUTPUT boost.cpp CONTENT "${boost_source}\n")
+add_library(boost STATIC "${CMAKE_CURRENT_BINARY_DIR}/boost.cpp")
+target_compile_definitions(boost PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION
+                           BOOST_BEAST_USE_STD_STRING_VIEW BOOST_ASIO_NO_DEPRECATED)
+target_link_libraries(boost PUBLIC Boost::headers third::ssl Threads::Threads)

@@ -1,0 +1,41 @@
+# How our own libraries and programs are declared.
+
+add_library(fleet_options INTERFACE)
+target_include_directories(fleet_options INTERFACE "${PROJECT_SOURCE_DIR}/src")
+target_compile_options(fleet_options INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+                       -Wno-missing-field-initializers $<$<BOOL:${FLEET_WERROR}>:-Werror>)
+# GCC 12 reports these falsely inside std::string and std::variant (GCC bugs 105329 and 80635).
+target_compile_options(fleet_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+
+# The sources of this folder, but for main.cpp, as library fleet_NAME. The other arguments are what it may use.
+function(fleet_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(fleet_${name} STATIC ${sources})
+  target_link_libraries(fleet_${name} PUBLIC fleet_options ${ARGN})
+endfunction()
+
+# A program in bin/. STATIC ones need no file at run time, except in a sanitizer build, which cannot link so.
+function(fleet_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE fleet_options ${arg_USES})
+  if(FLEET_SANITIZE)
+    return()
+  elseif(arg_STATIC)
+    target_link_options(${name} PRIVATE -static -s)
+  else()
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
+endfunction()
+
+# Compiles files into `target`, each as `extern const std::string_view kNAME` in namespace fleet::embedded.
+function(fleet_embed target)
+  while(ARGN)
+    list(POP_FRONT ARGN name file)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+    file(READ "${file}" content)
+    configure_file("${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in" "embedded_${name}.cpp" @ONLY)
+    target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_${name}.cpp")
+  endwhile()
+endfunction()

@@ -1,0 +1,92 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian 12, and nothing else.
+#   build  compilers, libraries and the pinned sources
+#   test   build, plus the real games and clients that the tests drive
+#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's game and browser
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build_packages=(g++ cmake make ninja-build ccache mold ca-certificates dpkg-dev libboost1.81-dev libssl-dev
+  libcurl4-openssl-dev libspdlog-dev libcli11-dev libre2-dev libsqlite3-dev libhiredis-dev)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
+  ddnet-server teeworlds-server rcon qstat nodejs)
+ci_packages=(git clang-19 libclang-rt-19-dev clang-tidy-19 clang-format-19 shellcheck openarena-server chromium
+  fonts-dejavu-core)
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+say() { echo "setup: $*"; }
+
+as_root() {
+  if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+install_missing() {
+  local missing=() package
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  [[ ${#missing[@]} -gt 0 ]] || return 0
+  say "installing ${missing[*]}"
+  as_root apt-get update -qq
+  # With RUNLEVEL=1 and systemd offline, no package starts its service.
+  as_root env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 SYSTEMD_OFFLINE=1 \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >"$scratch/apt.log" 2>&1 ||
+    { cat "$scratch/apt.log"; exit 1; }
+  # Nor at the next boot: the tests start their own.
+  for package in "${missing[@]}"; do
+    if [[ $package =~ -server$|^prometheus$ && -d /run/systemd/system ]]; then
+      as_root systemctl disable --now "$package" 2>/dev/null || true
+    fi
+  done
+}
+
+simdjson_from_debian() {
+  local apt=(-qq -o "Dir::Etc::SourceList=$scratch/apt/sources.list" -o "Dir::Etc::SourceParts=$scratch/apt/parts"
+    -o "Dir::State::Lists=$scratch/apt/lists" -o "Dir::Cache=$scratch/apt/cache" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$scratch"/apt/{parts,lists/partial,cache}
+  # shellcheck disable=SC2016 # apt expands these
+  apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' |
+    grep ' bookworm main$' | sort -u >"$scratch/apt/sources.list" &&
+    apt-get "${apt[@]}" update &&
+    (cd "$scratch" && apt-get "${apt[@]}" source simdjson >/dev/null 2>&1) &&
+    cp "$scratch"/simdjson-*/singleheader/simdjson.{h,cpp} .deps/
+}
+
+httplib_from_conda_forge() {
+  command -v micromamba >/dev/null &&
+    micromamba create -y -q -p "$scratch/httplib" -c conda-forge --no-deps cpp-httplib=0.43.2 >/dev/null &&
+    cp "$scratch/httplib/include/httplib.h" .deps/
+}
+
+# CMake checks every hash in cmake/pins.txt, and downloads from upstream whatever is not here.
+fetch_pinned_sources() {
+  mkdir -p .deps
+  if [[ ! -f .deps/simdjson.cpp ]]; then
+    say "fetching simdjson from Debian's source package"
+    simdjson_from_debian || say "that failed; CMake will download it from upstream"
+  fi
+  if [[ ! -f .deps/httplib.h ]]; then
+    say "fetching cpp-httplib from conda-forge"
+    httplib_from_conda_forge || say "that needs micromamba; CMake will download it from upstream"
+  fi
+}
+
+install_node_packages() {
+  command -v npm >/dev/null || install_missing npm
+  if [[ ! tests/node/node_modules/.package-lock.json -nt tests/node/package-lock.json ]]; then
+    say "installing the tests' npm packages"
+    npm ci --prefix tests/node --silent
+  fi
+}
+
+level=${1:-build}
+case $level in
+  build) install_missing "${build_packages[@]}" ;;
+  test) install_missing "${build_packages[@]}" "${test_packages[@]}" ;;
+  ci) install_missing "${build_packages[@]}" "${test_packages[@]}" "${ci_packages[@]}" ;;
+  *) echo "usage: $0 build|test|ci" >&2; exit 2 ;;
+esac
+fetch_pinned_sources
+[[ $level == build ]] || install_node_packages

@@ -1,0 +1,2 @@
+fleet_library(base simdjson)
+target_compile_definitions(fleet_base PUBLIC FLEET_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,156 @@
+#include "base/field.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.h"
+
+namespace fleet {
+namespace {
+
+constexpr size_t kMaxQuotedKey = 60;
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, replaced}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::optional<int64_t> whole_number(const Json& value) {
+  constexpr double kLargestExact = 9007199254740992.0;
+  if (const auto* whole = value.as<int64_t>()) return *whole;
+  const auto* real = value.as<double>();
+  if (real == nullptr || std::trunc(*real) != *real || std::abs(*real) > kLargestExact) return std::nullopt;
+  return static_cast<int64_t>(*real);
+}
+
+void Field::fail(std::string_view problem, std::string_view code) const {
+  if (!*error_) *error_ = Error{cat(path_.empty() ? "the top level" : path_, " ", problem), std::string(code)};
+}
+
+const Json::Object& Field::object() const {
+  if (*this && value_->as<Json::Object>() == nullptr) fail("must be an object");
+  return value_->members();
+}
+
+Field Field::child(const Json& value, std::string_view key) const {
+  key = key.substr(0, kMaxQuotedKey);
+  return {value, *error_, path_.empty() ? std::string(key) : cat(path_, ".", key)};
+}
+
+Field Field::operator[](std::string_view key) const {
+  object();
+  return child((*value_)[key], key);
+}
+
+std::vector<Field> Field::items(size_t max_count) const {
+  std::vector<Field> fields;
+  if (*this && value_->as<Json::Array>() == nullptr) fail("must be a list");
+  if (value_->items().size() > max_count) {
+    fail(cat("may have at most ", max_count, " entries"));
+    return fields;
+  }
+  for (const Json& item : value_->items()) fields.emplace_back(item, *error_, cat(path_, "[", fields.size(), "]"));
+  return fields;
+}
+
+std::vector<std::pair<std::string, Field>> Field::members(size_t max_count, size_t max_key_length) const {
+  std::vector<std::pair<std::string, Field>> fields;
+  if (object().size() > max_count) {
+    fail(cat("may have at most ", max_count, " entries"));
+    return fields;
+  }
+  for (const auto& [key, value] : object()) {
+    if (key.empty() || count_characters(key) > max_key_length) {
+      fail(cat("needs keys of 1 to ", max_key_length, " characters"));
+    }
+    fields.emplace_back(key, child(value, key));
+  }
+  return fields;
+}
+
+bool Field::boolean() const {
+  if (value_->as<bool>() == nullptr) fail("must be true or false");
+  return value_->is_true();
+}
+
+int64_t Field::integer(int64_t min, int64_t max) const {
+  const auto whole = whole_number(*value_);
+  if (whole && *whole >= min && *whole <= max) return *whole;
+  fail(cat(*this ? "must be" : "is required:", " a whole number from ", min, " to ", max));
+  return min;
+}
+
+std::optional<int64_t> Field::optional_integer(int64_t min, int64_t max) const {
+  if (!*this) return std::nullopt;
+  return integer(min, max);
+}
+
+double Field::number() const {
+  if (!value_->number()) fail("must be a number");
+  return value_->number().value_or(0);
+}
+
+std::string Field::text(size_t min_length, size_t max_length) const {
+  const auto* text = value_->as<std::string>();
+  const size_t length = text != nullptr ? count_characters(*text) : 0;
+  if (text != nullptr && length >= min_length && length <= max_length) return *text;
+  fail(cat(*this ? "must be" : "is required:", " a string of ", min_length, " to ", max_length, " characters"));
+  return "";
+}
+
+std::string Field::text_or(std::string_view fallback, size_t min_length, size_t max_length) const {
+  return *this ? text(min_length, max_length) : std::string(fallback);
+}
+
+std::vector<std::string> Field::texts(size_t max_count, size_t max_length) const {
+  std::vector<std::string> all;
+  for (const Field& item : items(max_count)) all.push_back(item.text(1, max_length));
+  return all;
+}
+
+RawJson Field::context(size_t max_bytes) const {
+  const auto* raw = value_->as<RawJson>();
+  if (raw == nullptr) {
+    if (*this) fail("must be an object or null");
+    return {};
+  }
+  if (raw->text.size() > max_bytes) fail(cat("may be at most ", max_bytes, " bytes"), "context_too_large");
+  return *raw;
+}
+
+size_t Field::index_in(std::span<const std::string_view> names) const {
+  const auto found = std::ranges::find(names, value_->text());
+  if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  fail(cat("must be one of: ", join({names.begin(), names.end()}, ", ")));
+  return 0;
+}
+
+void Field::allow_only(std::span<const std::string_view> keys) const {
+  std::vector<std::string_view> seen;
+  for (const auto& [key, value] : object()) {
+    if (std::ranges::find(keys, key) == keys.end()) {
+      const std::string wrong = lower(key.substr(0, kMaxQuotedKey));
+      const auto distance = [&](std::string_view known) { return edit_distance(wrong, lower(known)); };
+      child(value, key).fail(cat("is not a known key; the nearest is \"", std::ranges::min(keys, {}, distance), "\""));
+      return;
+    }
+    if (std::ranges::find(seen, key) != seen.end()) {
+      child(value, key).fail("is given twice");
+      return;
+    }
+    seen.push_back(key);
+  }
+}
+
+}  // namespace fleet

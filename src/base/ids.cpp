@@ -1,0 +1,28 @@
+#include "base/ids.h"
+
+#include <string_view>
+
+namespace fleet {
+
+uint64_t Random::next() {
+  uint64_t mixed = state_ += 0x9e3779b97f4a7c15;
+  mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
+  mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
+  return mixed ^ (mixed >> 31);
+}
+
+int64_t Random::between(int64_t low, int64_t high) {
+  return low + static_cast<int64_t>(next() % static_cast<uint64_t>(high - low + 1));
+}
+
+std::string Random::uuid() {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string id = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
+  for (char& digit : id) {
+    if (digit == 'x') digit = kDigits[next() % 16];
+    if (digit == 'y') digit = kDigits[8 + (next() % 4)];
+  }
+  return id;
+}
+
+}  // namespace fleet

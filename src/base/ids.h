@@ -1,0 +1,46 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+namespace fleet {
+
+// Text that names one kind of thing, and cannot be passed for another kind.
+template <typename Kind>
+class Id {
+ public:
+  Id() = default;
+  explicit Id(std::string text) : text_(std::move(text)) {}
+
+  const std::string& str() const { return text_; }
+  bool empty() const { return text_.empty(); }
+  auto operator<=>(const Id&) const = default;
+
+ private:
+  std::string text_;
+};
+
+using AllocationId = Id<struct AllocationKind>;  // A session or a backfill.
+using ReservationId = Id<struct ReservationKind>;
+using ServerId = Id<struct ServerKind>;
+using TicketId = Id<struct TicketKind>;
+
+inline constexpr size_t kMaxIdLength = 100;
+
+// A seeded generator (SplitMix64) for ids and jitter. Not for secrets.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : state_(seed) {}
+
+  uint64_t next();
+  int64_t between(int64_t low, int64_t high);  // Both ends included.
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+  std::string uuid();
+
+ private:
+  uint64_t state_;
+};
+
+}  // namespace fleet

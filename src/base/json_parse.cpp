@@ -1,0 +1,178 @@
+// Json::parse, on simdjson's On-Demand reader. That reader does not validate what it skips, so nothing is skipped.
+// The DOM reader would validate, but refuses integers beyond 64 bits, which a context may hold.
+
+#include <simdjson.h>
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace fleet {
+namespace {
+
+namespace ondemand = simdjson::ondemand;
+
+// RFC 8259's number, which is stricter than from_chars.
+bool is_json_number(std::string_view token) {
+  const auto take_one_of = [&](std::string_view set) {
+    const bool found = !token.empty() && set.find(token[0]) != std::string_view::npos;
+    if (found) token.remove_prefix(1);
+    return found;
+  };
+  const auto take_digits = [&] {
+    const size_t before = token.size();
+    while (take_one_of("0123456789")) {
+    }
+    return token.size() < before;
+  };
+  take_one_of("-");
+  if (!take_one_of("0") && !take_digits()) return false;
+  if (take_one_of(".") && !take_digits()) return false;
+  if (take_one_of("eE")) {
+    take_one_of("+-");
+    if (!take_digits()) return false;
+  }
+  return token.empty();
+}
+
+class Reader {
+ public:
+  Reader(std::string_view text, int max_depth) : max_depth_(max_depth) {
+    // The brackets spare us On-Demand's separate interface for a scalar at the top.
+    padded_.reserve(text.size() + 2 + simdjson::SIMDJSON_PADDING);
+    padded_.append("[").append(text).append("]");
+    size_ = padded_.size();
+    padded_.append(simdjson::SIMDJSON_PADDING, ' ');
+    last_token_ = padded_.data();
+  }
+
+  Result<Json> read() {
+    if (!ok(parser_.iterate(padded_.data(), size_, padded_.size()).get(document_))) return Error{problem_};
+    ondemand::array top;
+    Json::Array values;
+    if (!ok(document_.get_array().get(top)) || !read_items(top, 0, values)) return located(problem_);
+    if (values.empty()) return Error{"there is no value"};
+    if (values.size() > 1 || location() != nullptr) return Error{"something follows the first value"};
+    return std::move(values[0]);
+  }
+
+ private:
+  bool ok(simdjson::error_code code) {
+    switch (code) {
+      case simdjson::SUCCESS: return true;
+      case simdjson::UTF8_ERROR: return fail("the text is not UTF-8");
+      case simdjson::UNCLOSED_STRING: return fail("a string is not closed");
+      case simdjson::UNESCAPED_CHARS: return fail("a string is not closed, or holds a raw control character");
+      case simdjson::STRING_ERROR: return fail("a string has a bad backslash escape");
+      default: return fail("a comma, colon, bracket or double quote is missing or out of place");
+    }
+  }
+
+  bool fail(std::string problem) {
+    problem_ = std::move(problem);
+    return false;
+  }
+
+  const char* location() {
+    const char* at = nullptr;
+    return document_.current_location().get(at) == simdjson::SUCCESS ? at : nullptr;
+  }
+
+  Error located(const std::string& problem) const {
+    return {cat(problem, " near line ", std::count(padded_.data(), last_token_, '\n') + 1)};
+  }
+
+  bool read_items(ondemand::array array, int depth, Json::Array& out) {
+    for (auto item : array) {
+      ondemand::value value;
+      if (!ok(item.get(value)) || !read_value(value, depth, out.emplace_back())) return false;
+    }
+    return true;
+  }
+
+  bool read_members(ondemand::object object, int depth, Json::Object& out) {
+    for (auto entry : object) {
+      ondemand::field field;
+      std::string_view key;
+      if (!ok(std::move(entry).get(field)) || !ok(field.unescaped_key().get(key))) return false;
+      out.push_back({std::string(key), {}});
+      Json& value = out.back().value;
+      const char* start = field.value().raw_json_token().data();
+      const bool keep_raw = !inside_raw_ && key == "context" && *start == '{';
+      if (keep_raw) inside_raw_ = true;
+      if (!read_value(field.value(), depth, value)) return false;
+      if (!keep_raw) continue;
+      inside_raw_ = false;
+      const char* end = location();
+      if (end == nullptr) return ok(simdjson::TAPE_ERROR);
+      value = RawJson{std::string(trim({start, end}))};
+    }
+    return true;
+  }
+
+  bool read_value(ondemand::value value, int depth, Json& out) {
+    if (location() == nullptr) return ok(simdjson::TAPE_ERROR);
+    const std::string_view token = trim(value.raw_json_token());
+    last_token_ = token.data();
+    if (token == "[" || token == "{") {
+      if (depth >= max_depth_) return fail(cat("it nests deeper than ", max_depth_, " levels"));
+      return token == "[" ? read_array(value, depth + 1, out) : read_object(value, depth + 1, out);
+    }
+    if (!token.starts_with('"')) return read_literal(token, out);
+    std::string_view text;
+    if (!ok(value.get_string().get(text))) return false;
+    out = text;
+    return true;
+  }
+
+  bool read_array(ondemand::value value, int depth, Json& out) {
+    ondemand::array array;
+    Json::Array items;
+    if (!ok(value.get_array().get(array)) || !read_items(array, depth, items)) return false;
+    out = std::move(items);
+    return true;
+  }
+
+  bool read_object(ondemand::value value, int depth, Json& out) {
+    ondemand::object object;
+    Json::Object members;
+    if (!ok(value.get_object().get(object)) || !read_members(object, depth, members)) return false;
+    out = std::move(members);
+    return true;
+  }
+
+  bool read_literal(std::string_view token, Json& out) {
+    if (token == "null") return true;
+    if (token == "true" || token == "false") {
+      out = token == "true";
+    } else if (!is_json_number(token)) {
+      return fail(cat("'", printable(token, Colours::remove, 20), "' is not a value"));
+    } else if (const auto whole = parse_integer(token)) {
+      out = *whole;
+    } else if (const auto real = parse_number(token)) {
+      out = *real;
+    } else if (!inside_raw_) {
+      return fail("a number is out of range");
+    }
+    return true;
+  }
+
+  int max_depth_;
+  std::string padded_;
+  size_t size_;
+  ondemand::parser parser_;
+  ondemand::document document_;
+  const char* last_token_;
+  bool inside_raw_ = false;
+  std::string problem_;
+};
+
+}  // namespace
+
+Result<Json> Json::parse(std::string_view text, int max_depth) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // Windows editors and .NET write a byte order mark.
+  return Reader(text, max_depth).read();
+}
+
+}  // namespace fleet

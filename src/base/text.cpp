@@ -1,0 +1,162 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+namespace fleet {
+namespace {
+
+template <typename Number, typename... Base>
+std::optional<Number> parse_whole(std::string_view text, Base... base) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base...);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+// The length of the escape sequence that `text` starts with (ECMA-48).
+size_t escape_length(std::string_view text) {
+  const auto skip = [&](size_t at, char low, char high) {
+    while (at < text.size() && text[at] >= low && text[at] <= high) ++at;
+    return at;
+  };
+  if (text.size() < 2) return text.size();
+  if (std::string_view("]PX^_").find(text[1]) != std::string_view::npos) {
+    const size_t end = text.find_first_of("\a\x1b", 2);
+    if (end == std::string_view::npos) return text.size();
+    return text[end] == '\a' ? end + 1 : end;
+  }
+  const size_t last = text[1] == '[' ? skip(2, ' ', '?') : skip(1, ' ', '/');
+  return last < text.size() && text[last] >= '0' && text[last] <= '~' ? last + 1 : last;
+}
+
+bool is_colour(std::string_view escape) {
+  return escape.starts_with("\x1b[") && escape.ends_with('m') &&
+         escape.find_first_not_of("0123456789;", 2) == escape.size() - 1;
+}
+
+bool is_hidden(char32_t c) {
+  const bool control = (c < 0x20 && c != '\t') || (c >= 0x7F && c <= 0x9F);
+  const bool layout = c == 0x61C || c == 0x200E || c == 0x200F || (c >= 0x2028 && c <= 0x202E) ||
+                      (c >= 0x2066 && c <= 0x2069);
+  return control || layout;
+}
+
+}  // namespace
+
+void append(std::string& out, double part) {
+  std::array<char, 32> digits{};
+  out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), part).ptr);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string out;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) out += separator;
+    out += part;
+  }
+  return out;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string lower(std::string_view text) {
+  std::string out(text);
+  for (char& c : out) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return out;
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
+
+std::optional<double> parse_number(std::string_view text) {
+  const auto number = parse_whole<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::string percent_encode(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string out;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (std::isalnum(byte) != 0 || c == '-' || c == '.' || c == '_' || c == '~') {
+      out += c;
+    } else {
+      out += {'%', kDigits[byte / 16], kDigits[byte % 16]};
+    }
+  }
+  return out;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto byte = text[0] == '%' && text.size() >= 3 ? parse_whole<uint8_t>(text.substr(1, 2), 16) : std::nullopt;
+    out += byte ? static_cast<char>(*byte) : text[0];
+    text.remove_prefix(byte ? 3 : 1);
+  }
+  return out;
+}
+
+char32_t take_character(std::string_view& text) {
+  constexpr std::array<char32_t, 4> kSmallest = {0, 0x80, 0x800, 0x10000};
+  const auto first = static_cast<unsigned char>(text[0]);
+  text.remove_prefix(1);
+  if (first < 0x80) return first;
+  const size_t more = first >= 0xF0 ? 3 : first >= 0xE0 ? 2 : 1;
+  if (first < 0xC0 || first > 0xF4 || text.size() < more) return kReplacementCharacter;
+  char32_t c = first & (0x3FU >> more);
+  for (const char byte : text.substr(0, more)) {
+    if ((byte & 0xC0) != 0x80) return kReplacementCharacter;
+    c = (c << 6) | static_cast<char32_t>(byte & 0x3F);
+  }
+  if (c < kSmallest[more] || c > 0x10FFFF || (c >= 0xD800 && c <= 0xDFFF)) return kReplacementCharacter;
+  text.remove_prefix(more);
+  return c;
+}
+
+size_t count_characters(std::string_view text) {
+  size_t count = 0;
+  for (; !text.empty(); ++count) take_character(text);
+  return count;
+}
+
+std::string printable(std::string_view text, Colours colours, size_t max_characters) {
+  std::string out;
+  for (size_t count = 0; !text.empty() && count < max_characters;) {
+    if (text[0] == '\x1b') {
+      const std::string_view escape = text.substr(0, escape_length(text));
+      text.remove_prefix(escape.size());
+      if (colours == Colours::remove || !is_colour(escape) || escape.size() > max_characters - count) continue;
+      out += escape;
+      count += escape.size();
+      continue;
+    }
+    const std::string_view before = text;
+    const char32_t c = take_character(text);
+    if (is_hidden(c)) continue;
+    out += c == kReplacementCharacter ? "\uFFFD" : before.substr(0, before.size() - text.size());
+    ++count;
+  }
+  return out;
+}
+
+}  // namespace fleet

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace fleet {
+
+inline void append(std::string& out, std::string_view part) { out += part; }
+void append(std::string& out, double part);
+template <std::integral Number>
+void append(std::string& out, Number part) {
+  out += std::to_string(part);
+}
+template <typename Kind>
+void append(std::string& out, const Id<Kind>& part) {
+  out += part.str();
+}
+
+// Joins strings, numbers and ids.
+template <typename... Parts>
+std::string cat(const Parts&... parts) {
+  std::string out;
+  (append(out, parts), ...);
+  return out;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);  // ASCII only.
+
+// These accept the whole text or nothing.
+std::optional<int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_number(std::string_view text);
+
+std::string percent_encode(std::string_view text);
+std::string percent_decode(std::string_view text);
+
+inline constexpr char32_t kReplacementCharacter = 0xFFFD;
+
+// Takes one character off the front. A byte that is not UTF-8 reads as kReplacementCharacter.
+char32_t take_character(std::string_view& text);
+size_t count_characters(std::string_view text);
+
+enum class Colours : uint8_t { keep, remove };
+
+// Valid UTF-8 that is safe on a terminal: no control characters but tab, no escape sequences (but colours, if kept),
+// and nothing that reorders text. Stops after `max_characters`.
+std::string printable(std::string_view text, Colours colours = Colours::remove, size_t max_characters = SIZE_MAX);
+
+}  // namespace fleet

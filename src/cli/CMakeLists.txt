@@ -1,0 +1,1 @@
+fleet_library(cli fleet_io)

@@ -1,0 +1,113 @@
+#include "cli/command_line.h"
+
+#include <unistd.h>
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "io/fd.h"
+#include "io/log.h"
+#include "io/process.h"
+
+namespace fleet::cli {
+
+CommandLine::CommandLine(const std::string& program, const std::string& description, const std::string& examples)
+    : root_(std::make_shared<CLI::App>(description + "\n", program)), app_(root_.get()) {
+  app_->set_version_flag("--version", cat(program, " ", FLEET_VERSION), "Print the version");
+  app_->footer(examples);
+  app_->get_formatter()->column_width(34);
+  app_->failure_message([program](const CLI::App*, const CLI::Error& error) {
+    return cat(program, ": ", printable(error.what()), "\nRun with --help for the options and some examples.\n");
+  });
+}
+
+std::string CommandLine::variable_for(const std::string& flag) const {
+  if (!reads_environment_) return "";
+  std::string name = "FLEET_";
+  for (const char letter : flag.substr(flag.find("--") + 2))
+    name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  return io::environment(name.c_str());
+}
+
+void CommandLine::option(const std::string& flag, const std::string& placeholder, std::string& out,
+                         const std::string& help) {
+  if (std::string value = variable_for(flag); !value.empty()) out = std::move(value);
+  app_->add_option(flag, out, help)->option_text(placeholder)->take_last();
+}
+
+void CommandLine::repeated(const std::string& flag, const std::string& placeholder, std::vector<std::string>& out,
+                           const std::string& help) {
+  if (const std::string list = variable_for(flag); !list.empty()) {
+    for (const std::string_view item : split(list, ',')) out.emplace_back(trim(item));
+  }
+  app_->add_option(flag, out, help)->option_text(placeholder + " ...")->allow_extra_args(false);
+}
+
+void CommandLine::flag(const std::string& flag, bool& out, const std::string& help) {
+  const std::string value = lower(variable_for(flag));
+  out = value == "1" || value == "true" || value == "yes" || value == "on";
+  app_->add_flag_callback(flag, [&out] { out = true; }, help);
+}
+
+void CommandLine::argument(const std::string& name, std::string& out, const std::string& help) {
+  app_->add_option(name, out, help)->required()->option_text(" ");
+}
+
+void CommandLine::arguments(const std::string& name, std::vector<std::string>& out, const std::string& help) {
+  // One at a time, or CLI11 would take "[a,b]" apart.
+  app_->add_option(
+          name,
+          [&out](const CLI::results_t& given) {
+            out = given;
+            return true;
+          },
+          help)
+      ->expected(0, CLI::detail::expected_max_vector_size)
+      ->take_all()
+      ->option_text("...");
+}
+
+void CommandLine::pass_on_from_first_argument() { app_->positionals_at_end(); }
+
+CommandLine CommandLine::command(const std::string& name, const std::string& description) {
+  app_->require_subcommand(1);
+  return {root_, app_->add_subcommand(name, description)->fallthrough()->footer("")};
+}
+
+bool CommandLine::was_chosen() const { return app_->parsed(); }
+
+std::optional<int> CommandLine::parse(int argc, char** argv) const {
+  try {
+    root_->parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return root_->exit(error) == 0 ? 0 : kUsageError;
+  }
+  return std::nullopt;
+}
+
+Result<int64_t> read_number(std::string_view flag, std::string_view text, int64_t min, int64_t max) {
+  const auto number = parse_integer(text);
+  if (number && *number >= min && *number <= max) return *number;
+  return Error{cat(flag, ": \"", text, "\" is not a whole number from ", min, " to ", max)};
+}
+
+int fail(std::string_view program, std::string_view message, int status) {
+  io::write_all(STDERR_FILENO, cat(program, ": ", printable(message), "\n"));
+  return status;
+}
+
+void LogFlags::declare(CommandLine& line) {
+  line.option("--log-level", "LEVEL", level, "debug, info (the default), warn or error");
+  line.option("--log-format", "text|json", format, "The log goes to stderr");
+}
+
+Result<> LogFlags::start_log(const std::string& program) const {
+  const auto* found = std::ranges::find(kLevelNames, level);
+  if (found == kLevelNames.end()) return Error{"--log-level must be debug, info, warn or error"};
+  if (format != "text" && format != "json") return Error{"--log-format must be text or json"};
+  log::start(program, static_cast<Level>(found - kLevelNames.begin()),
+             format == "json" ? log::Format::json : log::Format::text);
+  return {};
+}
+
+}  // namespace fleet::cli

@@ -1,0 +1,2 @@
+fleet_library(io fleet_base boost)
+set_source_files_properties(log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)

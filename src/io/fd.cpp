@@ -1,0 +1,63 @@
+#include "io/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <system_error>
+
+#include "base/text.h"
+
+namespace fleet::io {
+
+Fd::~Fd() {
+  const int saved = errno;
+  if (fd_ >= 0) close(fd_);
+  errno = saved;
+}
+
+Result<Pipe> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return system_error("cannot make a pipe");
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+void set_nonblocking(int fd) { fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); }
+
+Error describe_errno(int number, const std::string& what) {
+  const char* name = strerrorname_np(number);
+  return {cat(what, ": ", std::generic_category().message(number)), name != nullptr ? name : ""};
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(written));
+    } else if (errno == EAGAIN) {  // An inherited descriptor may be non-blocking.
+      pollfd writable{.fd = fd, .events = POLLOUT};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Result<std::string> read_file(const std::string& path, size_t max_bytes) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return system_error("cannot read ", path);
+  std::string text;
+  std::array<char, 4096> buffer{};
+  while (text.size() <= max_bytes) {
+    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
+    if (count == 0) return text;
+    if (count < 0 && errno != EINTR) return system_error("cannot read ", path);
+    if (count > 0) text.append(buffer.data(), static_cast<size_t>(count));
+  }
+  return Error{cat(path, " is larger than ", max_bytes, " bytes")};
+}
+
+}  // namespace fleet::io

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/fd.h"
+
+namespace fleet::io {
+
+struct Entry {
+  std::string name;
+  struct statx facts {};
+
+  mode_t type() const { return facts.stx_mode & S_IFMT; }
+  mode_t permissions() const { return facts.stx_mode & ALLPERMS; }
+  bool is_folder() const { return type() == S_IFDIR; }
+  bool is_mount_point() const { return (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0; }
+};
+
+// An open directory. Everything is reached from its descriptor, one name at a time and never through a symlink, so
+// a path that is swapped for a link meanwhile leads nowhere.
+class Folder {
+ public:
+  // The one place where a path is resolved as a whole: it comes from the operator, not from the game.
+  static Result<Folder> open(const std::string& path);
+
+  Result<Folder> child(const std::string& name) const;
+  Result<std::vector<Entry>> list() const;                     // Sorted by name.
+  Result<std::optional<Entry>> find(const std::string& name) const;  // "" is the folder itself.
+
+  int fd() const { return fd_.get(); }
+  std::string path_of(const std::string& name) const { return path_ + "/" + name; }  // For messages only.
+
+ private:
+  Folder(Fd fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+
+  Fd fd_;
+  std::string path_;
+};
+
+// Copies the rest of one open file to another, inside the kernel.
+bool copy_contents(int from, int to);
+
+}  // namespace fleet::io

@@ -1,0 +1,64 @@
+#include "io/outlet.h"
+
+#include <unistd.h>
+
+#include "io/fd.h"
+#include "io/thread.h"
+
+namespace fleet::io {
+
+// Never destroyed: at exit the writer may still be stuck in write().
+Outlet& Outlet::out() {
+  static auto* const outlet = new Outlet(STDOUT_FILENO);
+  return *outlet;
+}
+
+Outlet& Outlet::err() {
+  static auto* const outlet = new Outlet(STDERR_FILENO);
+  return *outlet;
+}
+
+bool Outlet::put(std::string bytes) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!started_) started_ = start_detached([this] { write_forever(); });
+    if (bytes_ >= kMaxBytes) return false;
+    bytes_ += bytes.size();
+    queue_.push_back(std::move(bytes));
+  }
+  changed_.notify_all();
+  return true;
+}
+
+bool Outlet::full(Task on_room) {
+  const std::lock_guard lock(mutex_);
+  if (bytes_ < kFullBytes) return false;
+  on_room_ = std::move(on_room);
+  return true;
+}
+
+void Outlet::flush(Millis patience) {
+  std::unique_lock lock(mutex_);
+  on_room_ = nullptr;
+  while (bytes_ > 0) {
+    const size_t before = bytes_;
+    if (!changed_.wait_for(lock, patience, [&] { return bytes_ < before; })) return;
+  }
+}
+
+void Outlet::write_forever() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [this] { return !queue_.empty(); });
+    const std::string bytes = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+    write_all(fd_, bytes);  // A reader that has left gets nothing, and there is nobody to tell.
+    lock.lock();
+    bytes_ -= bytes.size();
+    if (on_room_ && bytes_ < kFullBytes) std::exchange(on_room_, nullptr)();
+    changed_.notify_all();
+  }
+}
+
+}  // namespace fleet::io

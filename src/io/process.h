@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// Facts and settings of this process as a whole.
+namespace fleet::io {
+
+// Call first in main().
+void prepare_process();
+
+// Waits briefly for stdout and stderr to be read, and answers `status`.
+int finish_process(int status);
+
+// Lets the process open as many files as the system allows.
+void raise_open_file_limit();
+void restore_open_file_limit();  // For a child: one that uses select() breaks above 1024.
+
+std::string environment(const char* name);  // Empty if unset.
+std::string host_name();
+uint64_t random_seed();
+std::string random_secret();
+std::string signal_name(int signal);
+
+}  // namespace fleet::io

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <thread>
+
+#include "io/loop.h"
+
+namespace fleet::io {
+
+// A loop on a thread of its own, for disk work that would hold up the main one.
+class Worker {
+ public:
+  Worker();
+  ~Worker() { stop(); }
+
+  Loop& loop() { return loop_; }
+  void stop();  // Waits for the task that is running, and drops the rest.
+
+ private:
+  Loop loop_;
+  std::thread thread_;
+};
+
+}  // namespace fleet::io

@@ -1,0 +1,1 @@
+fleet_library(net fleet_io)

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+
+#include "net/listener.h"
+#include "net/websocket.h"
+
+namespace fleet::net {
+
+struct HttpResponse {
+  int status = 200;
+  std::string_view content_type;
+  std::string body;
+  Headers headers;
+};
+
+// One request. Answer it once, now or later, with respond(), begin_stream() or upgrade().
+class HttpExchange {
+ public:
+  virtual ~HttpExchange() = default;
+
+  virtual std::string_view method() const = 0;
+  virtual std::string_view target() const = 0;
+  virtual std::string_view header(std::string_view name) const = 0;
+  virtual const std::string& body() const = 0;
+  virtual std::string peer_address() = 0;
+  virtual bool wants_websocket() const = 0;
+
+  virtual void respond(HttpResponse response) = 0;
+  virtual std::unique_ptr<MessageSocket> upgrade(size_t max_message_bytes) = 0;
+
+  // A 200 whose body comes piece by piece. stream() answers false once the reader has left or fallen too far behind.
+  virtual void begin_stream(std::string_view content_type) = 0;
+  virtual bool stream(std::string_view piece) = 0;
+  virtual void end_stream() = 0;
+};
+
+// Discovery's HTTP server, on the loop. No client can hold more than its share of memory or time.
+class HttpServer {
+ public:
+  static constexpr size_t kMaxHeaderBytes = 16 << 10;
+  static constexpr size_t kMaxBodyBytes = 64 << 10;
+  static constexpr size_t kMaxConnections = 4096;  // Not counting those that became WebSockets.
+  static constexpr Millis kRequestTimeout = 10s;   // From a request's first byte to its last.
+  static constexpr Millis kIdleTimeout = 75s;      // Longer than load balancers keep an idle connection.
+  static constexpr Millis kWriteTimeout = 30s;
+
+  struct Handlers {
+    std::function<void(const std::shared_ptr<HttpExchange>&)> request;
+    std::function<HttpResponse(int status, const std::string& message)> refusal;
+  };
+
+  static Result<std::unique_ptr<HttpServer>> open(io::Loop& loop, const HostPort& address, TlsContext tls,
+                                                  Handlers handlers);
+  ~HttpServer();
+
+  uint16_t port() const { return port_; }
+
+  // Takes no more requests, and calls `drained` once those in progress are answered.
+  void drain(Task drained);
+
+ private:
+  HttpServer() = default;
+
+  class Session;
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+  std::unique_ptr<Listener> listener_;
+  uint16_t port_ = 0;
+};
+
+}  // namespace fleet::net

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/url.h"
+#include "io/fd.h"
+#include "io/loop.h"
+
+namespace fleet::net {
+
+// Accepts TCP connections on the loop. The sockets that it hands over are blocking, with Nagle's delay off.
+class Listener {
+ public:
+  using Accepted = std::function<void(io::Fd)>;
+
+  static Result<std::unique_ptr<Listener>> open(io::Loop& loop, const HostPort& address, Accepted accepted);
+  Listener(io::Loop& loop, io::Fd socket, Accepted accepted);
+
+  uint16_t port() const;
+  int family() const;
+
+  // Hands over every connection that waits now.
+  void accept_waiting();
+
+ private:
+  io::Fd socket_;
+  io::FdWatch watch_;
+  Timer retry_;
+  Accepted accepted_;
+};
+
+}  // namespace fleet::net
