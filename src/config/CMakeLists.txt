@@ -1,0 +1,1 @@
+fleet_library(config fleet_base third::re2)

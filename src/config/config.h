@@ -1,0 +1,143 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+
+// The agent's settings, with their defaults. Empty text means unset.
+namespace fleet::config {
+
+inline constexpr std::string_view kPlayers = "players";
+inline constexpr std::string_view kSessions = "sessions";
+inline constexpr size_t kMaxCounters = 64;
+inline constexpr int64_t kMaxCapacity = 1'000'000;
+
+bool is_counter_name(std::string_view name);
+inline constexpr std::string_view kCounterNameRule = "must be 1 to 50 characters from A-Z a-z 0-9 _ . -";
+
+struct Counter {
+  std::string name;
+  int64_t capacity = 0;
+  bool operator==(const Counter&) const = default;
+};
+
+enum class CountMode : uint8_t { capture, lines };
+inline constexpr std::array<std::string_view, 2> kCountModes = {"capture", "lines"};
+
+struct Rcon {
+  std::string command;
+  std::string pattern;
+  std::string answer_pattern;
+  CountMode mode = CountMode::capture;
+  Millis interval = 10s;
+  bool operator==(const Rcon&) const = default;
+};
+
+struct Integration {
+  bool agones_sdk = true;
+  uint16_t sdk_port = 9358;
+  bool require_ready = false;
+  bool ready_ends_sessions = false;
+  Rcon rcon;
+  bool operator==(const Integration&) const = default;
+};
+
+enum class Policy : uint8_t { restart, reset_paths, reinstall };
+inline constexpr std::array<std::string_view, 3> kPolicies = {"restart", "reset-paths", "reinstall"};
+
+struct Recycle {
+  Policy policy = Policy::restart;
+  std::vector<std::string> paths;  // Without "." or empty segments.
+  Seconds empty = 0s;
+  bool operator==(const Recycle&) const = default;
+};
+
+enum class OnExit : uint8_t { restart, exit };
+inline constexpr std::array<std::string_view, 2> kOnExits = {"restart", "exit"};
+
+struct Game {
+  std::string root;
+  std::string image_dir;
+  std::optional<OnExit> on_exit;
+  std::optional<int64_t> uid;
+  std::optional<int64_t> gid;
+  bool tty = false;
+};
+
+enum class ShutdownVia : uint8_t { standard_input, console };
+inline constexpr std::array<std::string_view, 2> kShutdownVias = {"stdin", "console"};
+
+struct Stop {
+  std::string command;
+  ShutdownVia via = ShutdownVia::standard_input;
+  Seconds command_timeout = 30s;
+  Seconds term_timeout = 30s;
+  Seconds wait_for_sessions = 0s;
+};
+
+enum class Check : uint8_t { process, port, log, console, exec, sdk };
+inline constexpr std::array<std::string_view, 6> kChecks = {"process", "port", "log", "console", "exec", "sdk"};
+
+struct Health {
+  Check check = Check::process;
+  std::string log_pattern;
+  std::vector<std::string> command;
+  Seconds interval = 5s;
+  int64_t failures = 3;
+  Seconds start_timeout = 600s;
+  Seconds session_grace = 300s;
+};
+
+enum class Protocol : uint8_t { source, quake3, econ, a2s };
+inline constexpr std::array<std::string_view, 4> kProtocols = {"source", "quake3", "econ", "a2s"};
+
+// How games bend the Source protocol. Only presets set these.
+struct SourceQuirks {
+  // A long answer has no end mark. Some games mirror an empty packet sent after the command; the others go quiet.
+  enum class End : uint8_t { mirror_or_quiet, mirror, quiet } end = End::mirror_or_quiet;
+  bool echoes_ids = true;
+  bool overstates_size = false;
+};
+
+struct Console {
+  std::string preset;
+  Protocol protocol = Protocol::source;
+  std::string host = "127.0.0.1";
+  std::optional<int64_t> port;
+  Millis timeout = 3s;
+  SourceQuirks quirks;
+  bool declared = false;  // The file says something of a console.
+};
+
+struct Artifacts {
+  std::vector<std::string> paths;
+  std::string url;
+  std::string spool_dir = "/var/spool/fleet-agent";
+  std::optional<double> limit_mbit;
+  int64_t max_spool_mb = 2048;
+};
+
+struct Config {
+  // The fleet's sections, which Discovery may lay over the file's.
+  std::vector<Counter> counters = {{std::string(kSessions), 1}};  // As declared: see effective_counters().
+  Integration integration;
+  Recycle recycle;
+
+  // These name commands, hosts and folders, so only the local file sets them.
+  Game game;
+  Stop stop;
+  Health health;
+  Console console;
+  Artifacts artifacts;
+
+  int64_t max_players = 16;  // From the command line.
+
+  // The declared counters, and `players` if they leave it out.
+  std::vector<Counter> effective_counters() const;
+  bool polls_console() const { return !integration.rcon.command.empty() || console.protocol == Protocol::a2s; }
+};
+
+}  // namespace fleet::config

@@ -1,0 +1,120 @@
+#include "config/config_file.h"
+
+#include "base/text.h"
+#include "base/url.h"
+#include "config/agent_config.h"
+#include "config/presets.h"
+
+namespace fleet::config {
+namespace {
+
+constexpr int64_t kMaxUserId = UINT32_MAX - 1;
+
+void read_game(const Field& field, Game& game) {
+  Section section(field);
+  section.line("root", game.root);
+  section.line("imageDir", game.image_dir);
+  if (const Field on_exit = section["onExit"]) game.on_exit = on_exit.choice<OnExit>(kOnExits);
+  section.number("uid", game.uid, 0, kMaxUserId);
+  section.number("gid", game.gid, 0, kMaxUserId);
+  section.flag("tty", game.tty);
+}
+
+void read_stop(const Field& field, Stop& stop) {
+  Section section(field);
+  section.line("shutdownCommand", stop.command);
+  section.choice("shutdownVia", stop.via, kShutdownVias);
+  section.number("shutdownTimeoutSeconds", stop.command_timeout, 0, kMaxSeconds);
+  section.number("termTimeoutSeconds", stop.term_timeout, 0, kMaxSeconds);
+  section.number("waitForSessionsSeconds", stop.wait_for_sessions, 0, kMaxSeconds);
+}
+
+void read_health(const Field& field, Health& health) {
+  Section section(field);
+  section.choice("check", health.check, kChecks);
+  section.pattern("logPattern", health.log_pattern);
+  if (const Field command = section["command"]; command.json().as<std::string>() != nullptr) {
+    health.command = {"/bin/sh", "-c", command.text(1, kMaxTextLength)};
+  } else {
+    health.command = command.texts(64, kMaxTextLength);
+  }
+  section.number("intervalSeconds", health.interval, 1, 3600);
+  section.number("failures", health.failures, 1, 1000);
+  section.number("startTimeoutSeconds", health.start_timeout, 0, kMaxSeconds);
+  section.number("sessionGraceSeconds", health.session_grace, 0, kMaxSeconds);
+}
+
+void read_console(const Field& field, Console& console) {
+  Section section(field);
+  section["preset"];  // Applied before every other key.
+  console.declared = static_cast<bool>(field);
+  section.choice("protocol", console.protocol, kProtocols);
+  console.host = section["host"].text_or(console.host, 1, 253);
+  section.number("port", console.port, 1, UINT16_MAX);
+  section.number("timeoutMs", console.timeout, 50, 60'000);
+}
+
+void read_artifacts(const Field& field, Artifacts& artifacts) {
+  Section section(field);
+  section.relative_paths("paths", artifacts.paths);
+  section.line("url", artifacts.url);
+  if (const auto url = parse_url(artifacts.url); !url && !artifacts.url.empty()) field["url"].fail(url.error().message);
+  artifacts.spool_dir = section["spoolDir"].text_or(artifacts.spool_dir, 1, kMaxTextLength);
+  if (const Field limit = section["limitMbit"]) {
+    artifacts.limit_mbit = limit.number();
+    if (limit.number() < 0.1 || limit.number() > 1e6) limit.fail("must be from 0.1 to 1000000; leave it out for no limit");
+  }
+  section.number("maxSpoolMb", artifacts.max_spool_mb, 1, 1 << 24);
+}
+
+void check_across_sections(const Field& top, const Config& config) {
+  const Field health = top["health"];
+  if (config.health.check == Check::log && config.health.log_pattern.empty()) {
+    health["logPattern"].fail("is required by the log check");
+  }
+  if (config.health.check == Check::exec && config.health.command.empty()) {
+    health["command"].fail("is required by the exec check");
+  }
+  if (config.stop.via == ShutdownVia::console && config.console.protocol == Protocol::a2s) {
+    top["stop"]["shutdownVia"].fail("cannot be \"console\" with a2s, which takes no commands");
+  }
+}
+
+Config read_sections(const Field& field) {
+  Config config;
+  if (const Field preset = field["console"]["preset"]) apply_preset(preset, config);
+  {
+    Section top(field);
+    if (const Field wrapped = top["agentConfig"]) {
+      Section inner(wrapped);
+      read_fleet_sections(inner, config);
+    }
+    read_fleet_sections(top, config);
+    read_game(top["game"], config.game);
+    read_stop(top["stop"], config.stop);
+    read_health(top["health"], config.health);
+    read_console(top["console"], config.console);
+    read_artifacts(top["artifacts"], config.artifacts);
+  }
+  check_across_sections(field, config);
+  return config;
+}
+
+}  // namespace
+
+Result<Json> parse_file(std::string_view text) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") || text.find('\0') != std::string_view::npos) {
+    return Error{"it is saved as UTF-16 or is not text; save it as UTF-8"};
+  }
+  auto document = Json::parse(text);
+  if (!document) return Error{"it is not valid JSON: " + document.error().message};
+  return document;
+}
+
+Result<Config> read_config(std::string_view text) {
+  const auto document = parse_file(text);
+  if (!document) return document.error();
+  return read_json(*document, read_sections);
+}
+
+}  // namespace fleet::config

@@ -1,0 +1,74 @@
+#include "base/field.h"
+#include "config/config_file.h"
+
+namespace fleet::config {
+namespace {
+
+Json without_unset(const Json& section) {
+  Json kept = Json::object();
+  for (const auto& [key, value] : section.members()) {
+    if (value.is_null() || value == "" || value == Json::array()) continue;
+    kept.add(key, value.as<Json::Object>() != nullptr ? without_unset(value) : value);
+  }
+  return kept;
+}
+
+}  // namespace
+
+Json to_json(const Config& config) {
+  const auto& [counters, integration, recycle, game, stop, health, console, artifacts, max_players] = config;
+  const auto counter = [](const Counter& one) { return Json{{"name", one.name}, {"capacity", one.capacity}}; };
+  return without_unset({
+      {"counters", Json::array_of(config.effective_counters(), counter)},
+      {"integration",
+       {{"agonesSdk", integration.agones_sdk},
+        {"sdkPort", integration.sdk_port},
+        {"requireReady", integration.require_ready},
+        {"readyEndsSessions", integration.ready_ends_sessions},
+        {"rcon",
+         {{"playerCountCommand", integration.rcon.command},
+          {"playerCountPattern", integration.rcon.pattern},
+          {"answerPattern", integration.rcon.answer_pattern},
+          {"playerCountMode", name_of(integration.rcon.mode, kCountModes)},
+          {"intervalMs", integration.rcon.interval.count()}}}}},
+      {"recycle",
+       {{"policy", name_of(recycle.policy, kPolicies)},
+        {"paths", recycle.paths},
+        {"emptySeconds", recycle.empty.count()}}},
+      {"game",
+       {{"root", game.root},
+        {"imageDir", game.image_dir},
+        {"onExit", game.on_exit ? name_of(*game.on_exit, kOnExits) : ""},
+        {"uid", game.uid},
+        {"gid", game.gid},
+        {"tty", game.tty}}},
+      {"stop",
+       {{"shutdownCommand", stop.command},
+        {"shutdownVia", name_of(stop.via, kShutdownVias)},
+        {"shutdownTimeoutSeconds", stop.command_timeout.count()},
+        {"termTimeoutSeconds", stop.term_timeout.count()},
+        {"waitForSessionsSeconds", stop.wait_for_sessions.count()}}},
+      {"health",
+       {{"check", name_of(health.check, kChecks)},
+        {"logPattern", health.log_pattern},
+        {"command", health.command},
+        {"intervalSeconds", health.interval.count()},
+        {"failures", health.failures},
+        {"startTimeoutSeconds", health.start_timeout.count()},
+        {"sessionGraceSeconds", health.session_grace.count()}}},
+      {"console",
+       {{"preset", console.preset},
+        {"protocol", name_of(console.protocol, kProtocols)},
+        {"host", console.host},
+        {"port", console.port},
+        {"timeoutMs", console.timeout.count()}}},
+      {"artifacts",
+       {{"paths", artifacts.paths},
+        {"url", artifacts.url.substr(0, artifacts.url.find('?'))},  // A query may hold a signature.
+        {"spoolDir", artifacts.paths.empty() ? "" : artifacts.spool_dir},
+        {"limitMbit", artifacts.limit_mbit},
+        {"maxSpoolMb", artifacts.max_spool_mb}}},
+  });
+}
+
+}  // namespace fleet::config

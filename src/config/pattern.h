@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace re2 {
+class RE2;
+}
+
+namespace fleet::config {
+
+// An operator's regular expression: RE2, so matching takes linear time whatever a player types. ^ and $ match at
+// each line.
+class Pattern {
+ public:
+  explicit Pattern(std::string_view text);
+
+  const std::string& problem() const;  // Empty if it compiled.
+  bool has_group() const;
+  bool found_in(std::string_view text) const;
+  std::optional<std::string_view> first_group(std::string_view text) const;
+
+ private:
+  std::shared_ptr<const re2::RE2> compiled_;
+};
+
+}  // namespace fleet::config

@@ -1,0 +1,92 @@
+#include "config/presets.h"
+
+#include <algorithm>
+
+namespace fleet::config {
+namespace {
+
+struct Preset {
+  std::string_view name;
+  Protocol protocol = Protocol::source;
+  SourceQuirks quirks;
+  std::optional<int64_t> port;  // Without one, the console shares the game's port.
+  std::string_view command;
+  CountMode mode = CountMode::capture;
+  std::string_view pattern;
+  std::string_view answer_pattern;
+  std::string_view stop_command;
+  ShutdownVia stop_via = ShutdownVia::console;
+};
+
+using End = SourceQuirks::End;
+
+// Patterns are anchored, so that a player's name or chat cannot pass for a count.
+constexpr std::array kPresets = {
+    Preset{.name = "source",
+           .quirks = {.end = End::mirror},
+           .command = "status",
+           .pattern = R"(^players +: (\d+) humans)",
+           .stop_command = "quit"},
+    Preset{.name = "minecraft",
+           .port = 25575,
+           .command = "list",
+           .pattern = R"(^There are (\d+))",
+           .stop_command = "stop"},
+    Preset{.name = "factorio",
+           .quirks = {.end = End::quiet},
+           .port = 27015,
+           .command = "/players online count",
+           .pattern = R"(^Online players \((\d+)\))",
+           .stop_command = "/quit"},
+    Preset{.name = "palworld",
+           .quirks = {.end = End::quiet, .echoes_ids = false, .overstates_size = true},
+           .port = 25575,
+           .command = "ShowPlayers",
+           .mode = CountMode::lines,
+           .pattern = R"(^.*,[0-9A-Fa-f]+,[^,]*$)",
+           .answer_pattern = "^name,playeruid,steamid",
+           .stop_command = "DoExit"},
+    Preset{.name = "ark",
+           .quirks = {.end = End::quiet},
+           .port = 27020,
+           .command = "ListPlayers",
+           .mode = CountMode::lines,
+           .pattern = R"(^ *\d+\. .*, *\w+ *$)",
+           .answer_pattern = R"(^ *(No Players Connected|\d+\. .*,))",
+           .stop_command = "DoExit"},
+    Preset{.name = "quake3",
+           .protocol = Protocol::quake3,
+           .command = "status",
+           .mode = CountMode::lines,
+           .pattern = R"(^ *\d+ +-?\d+ +(\d+|CNCT|CON|ZMBI|ZMB) )",
+           .answer_pattern = "^map: ",
+           .stop_command = "quit",
+           .stop_via = ShutdownVia::standard_input},
+    Preset{.name = "teeworlds",
+           .protocol = Protocol::econ,
+           .command = "status",
+           .mode = CountMode::lines,
+           .pattern = R"(^[\[\]0-9a-f: -]*(I server|\[[Ss]erver\]): id=\d+ addr=)",
+           .stop_command = "shutdown"},
+};
+
+}  // namespace
+
+void apply_preset(const Field& name, Config& config) {
+  std::array<std::string_view, kPresets.size()> names;
+  std::ranges::transform(kPresets, names.begin(), &Preset::name);
+  const Preset& preset = kPresets[name.choice<size_t>(names)];
+
+  config.console.preset = preset.name;
+  config.console.protocol = preset.protocol;
+  config.console.quirks = preset.quirks;
+  config.console.port = preset.port;
+  config.integration.rcon.command = preset.command;
+  config.integration.rcon.mode = preset.mode;
+  config.integration.rcon.pattern = preset.pattern;
+  config.integration.rcon.answer_pattern = preset.answer_pattern;
+  config.stop.command = preset.stop_command;
+  config.stop.via = preset.stop_via;
+}
+
+}  // namespace fleet::config

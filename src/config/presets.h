@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/field.h"
+#include "config/config.h"
+
+namespace fleet::config {
+
+// Fills in what the preset that `name` names knows of its game. Explicit keys are read afterwards, and so win.
+void apply_preset(const Field& name, Config& config);
+
+}  // namespace fleet::config

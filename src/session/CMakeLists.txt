@@ -1,0 +1,1 @@
+fleet_library(session fleet_config fleet_wire)

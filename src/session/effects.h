@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "base/level.h"
+#include "wire/reports.h"
+
+// What the core wants done. Whoever owns it carries these out, in order.
+namespace fleet::session {
+
+struct ViewChanged {
+  std::shared_ptr<const std::string> view;  // The GameServer object.
+};
+
+struct StatusChanged {
+  bool urgent;  // Otherwise only counters or labels moved, and the report may be paced.
+};
+
+struct Prepare {};        // Spool match files and run the recycle policy, then call prepared().
+struct Launch {};         // Start the game, then call launched().
+struct StopGame {};       // Run the stop ladder, calling exited() and then stopped().
+struct HurryStop {};      // Skip to the ladder's next step.
+struct AnnounceDrain {};  // Call drain_announced() once Discovery has the status.
+struct CloseEndpoint {};
+
+struct Finish {
+  int exit_status;
+};
+
+using Effect = std::variant<ViewChanged, StatusChanged, Note, wire::Exit, Prepare, Launch, StopGame, HurryStop,
+                            AnnounceDrain, CloseEndpoint, Finish>;
+using Effects = std::vector<Effect>;
+
+}  // namespace fleet::session

@@ -1,0 +1,192 @@
+#include "session/ledger.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::session {
+namespace {
+
+using config::kPlayers;
+using config::kSessions;
+
+template <typename Grant, typename GrantId>
+const Grant* find_grant(const std::vector<Grant>& grants, const GrantId& id) {
+  const auto found = std::ranges::find(grants, id, &Grant::id);
+  return found == grants.end() ? nullptr : &*found;
+}
+
+Result<> check_new(const std::string& id, const std::deque<std::string>& ended, bool draining) {
+  if (std::ranges::find(ended, id) != ended.end()) return Error{cat(id, " has already ended"), "allocation_reused"};
+  if (draining) return Error{"the server is out of rotation", "draining"};
+  return {};
+}
+
+}  // namespace
+
+int64_t Ledger::free(std::string_view counter) const {
+  const Counter value = counters_.find(counter).value_or(Counter{});
+  int64_t claimed = 0;
+  for (const Session& session : sessions_) {
+    if (const auto claim = session.claims.find(counter); claim != session.claims.end()) claimed += claim->second;
+  }
+  // The larger of the two, so that a game that reports late is not oversold.
+  int64_t left = std::max<int64_t>(value.capacity - std::max(value.count, claimed), 0);
+  if (counter == kPlayers) {
+    for (const Hold& hold : holds_) left -= hold.seats;
+    for (const Backfill& backfill : backfills_) left -= backfill.pending;
+  }
+  return std::max<int64_t>(left, 0);
+}
+
+Result<> Ledger::allocate(const wire::Allocate& request, bool draining, Time now) {
+  if (find_grant(sessions_, request.id) != nullptr) return {};
+  if (find_grant(backfills_, request.id) != nullptr) return Error{"that id is a backfill's", "allocation_reused"};
+  if (auto fresh = check_new(request.id.str(), ended_allocations_, draining); !fresh) return fresh;
+  if (sessions_.size() >= wire::kMaxSessions) return Error{cat(wire::kMaxSessions, " sessions run"), "no_capacity"};
+  for (const auto& [counter, amount] : request.claims) {
+    if (amount > free(counter)) return Error{cat(counter, " has ", free(counter), " free"), "no_capacity"};
+  }
+  start({request, now});
+  return {};
+}
+
+void Ledger::allocate_self(Time now) {
+  last_self_allocation_ = std::max(now, last_self_allocation_ + 1ms);
+  const AllocationId id(cat("self-", epoch_ms(last_self_allocation_)));
+  start({{id, {{std::string(kSessions), 1}}, RawJson{"{}"}}, now});
+}
+
+void Ledger::start(Session session) {
+  newest_session_ = session.id;
+  sessions_.push_back(std::move(session));
+  counters_.track(kSessions, std::ssize(sessions_));
+  ++revision_;
+}
+
+Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now) {
+  if (find_grant(backfills_, request.id) != nullptr) return {};
+  if (find_grant(sessions_, request.id) != nullptr) return Error{"that id is a session's", "allocation_reused"};
+  if (auto fresh = check_new(request.id.str(), ended_allocations_, draining); !fresh) return fresh;
+  if (find_grant(sessions_, request.session) == nullptr) {
+    return Error{cat("session ", request.session, " is not running"), "server_not_in_session"};
+  }
+  if (const int64_t open = joinable_.open_seats(request.session); request.seats > open) {
+    return Error{cat("the session offers ", open, " seats"), "seats_unavailable"};
+  }
+  if (request.seats > free(kPlayers) || backfills_.size() >= wire::kMaxBackfills) {
+    return Error{cat(free(kPlayers), " seats are free, and ", backfills_.size(), " backfills live"), "counter_full"};
+  }
+  joinable_.lower(request.seats);
+  newest_backfill_ = request.id;
+  backfills_.push_back({request, now, request.seats});
+  return {};
+}
+
+Result<> Ledger::reserve(const wire::Reserve& request, bool draining, Time now) {
+  if (find_hold(request.id) != nullptr) return {};
+  if (auto fresh = check_new(request.id.str(), ended_holds_, draining); !fresh) return fresh;
+  if (request.seats > free(kPlayers) || holds_.size() >= wire::kMaxHolds) {
+    return Error{cat(free(kPlayers), " seats are free, and ", holds_.size(), " holds live"), "no_seats"};
+  }
+  const Time expires_at = now + request.ttl;
+  holds_.insert(std::ranges::upper_bound(holds_, expires_at, {}, &Hold::expires_at), {request, expires_at});
+  ++revision_;
+  return {};
+}
+
+template <typename Grant, typename Ended>
+bool Ledger::end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended) {
+  for (const Grant& grant : grants) {
+    if (!ended(grant)) continue;
+    ended_ids.push_back(grant.id.str());
+    if (ended_ids.size() > kRememberedIds) ended_ids.pop_front();
+    ++revision_;
+  }
+  return std::erase_if(grants, ended) > 0;
+}
+
+bool Ledger::end(const AllocationId& id) {
+  joinable_.withdraw_for(id);
+  const bool backfill = end_where(backfills_, ended_allocations_,
+                                  [&](const Backfill& one) { return one.id == id || one.session == id; });
+  const bool session = end_where(sessions_, ended_allocations_, [&](const Session& one) { return one.id == id; });
+  counters_.track(kSessions, std::ssize(sessions_));
+  return backfill || session;
+}
+
+void Ledger::end_sessions() {
+  while (!sessions_.empty()) end(AllocationId(sessions_.front().id));
+}
+
+void Ledger::release(const ReservationId& id) {
+  end_where(holds_, ended_holds_, [&](const Hold& hold) { return hold.id == id; });
+}
+
+void Ledger::forget_game() {
+  end_sessions();
+  end_where(holds_, ended_holds_, [](const Hold&) { return true; });
+  counters_.forget_game();
+}
+
+Result<> Ledger::publish(wire::Joinable record, bool from_game, Time now) {
+  const Counter players = counters_.find(kPlayers).value_or(Counter{});
+  const int64_t room = std::max<int64_t>(players.capacity - players.count, 0);
+  if (record.open_seats > room) {
+    if (from_game) joinable_.stop_renewing();
+    return Error{cat("it offers ", record.open_seats, " seats, but the players counter has room for ", room),
+                 "seats_exceed_capacity"};
+  }
+  if (record.session.empty() && !sessions_.empty()) record.session = sessions_.back().id;
+  if (find_grant(sessions_, record.session) == nullptr) {
+    return Error{cat("session ", record.session, " is not running"), "server_not_in_session"};
+  }
+  joinable_.publish(std::move(record), from_game, now);
+  return {};
+}
+
+void Ledger::advance(Time now) {
+  joinable_.advance(now);
+  if (!holds_.empty() && holds_.front().expires_at <= now) {
+    end_where(holds_, ended_holds_, [&](const Hold& hold) { return hold.expires_at <= now; });
+  }
+  const int64_t players = counters_.known_count(kPlayers).value_or(0);
+  int64_t arrived = std::max<int64_t>(players - std::exchange(players_seen_, players), 0);
+  for (Backfill& backfill : backfills_) {
+    if (now >= backfill.delivered_at + kJoinerPatience) backfill.pending = 0;
+    const int64_t theirs = std::min(arrived, backfill.pending);
+    backfill.pending -= theirs;
+    arrived -= theirs;
+  }
+}
+
+Time Ledger::deadline() const {
+  Time soonest = joinable_.deadline();
+  if (!holds_.empty()) soonest = std::min(soonest, holds_.front().expires_at);
+  for (const Backfill& backfill : backfills_) {
+    if (backfill.pending > 0) return std::min(soonest, backfill.delivered_at + kJoinerPatience);
+  }
+  return soonest;
+}
+
+wire::ByName<wire::CounterStatus> Ledger::counter_statuses() const {
+  wire::ByName<wire::CounterStatus> statuses;
+  for (const auto& [name, value] : counters_.all()) {
+    statuses[name] = {std::min(value.count, value.capacity), value.capacity, free(name)};
+  }
+  return statuses;
+}
+
+void Ledger::describe(wire::Status& status, Time now) const {
+  status.counters = counter_statuses();
+  for (const Session& one : sessions_) status.sessions.push_back({one.id, one.claims, one.delivered_at});
+  for (const Backfill& one : backfills_) status.backfills.push_back({one.id, one.session, one.seats});
+  for (const Hold& one : holds_) status.holds.push_back({one.id, one.seats, one.expires_at - now});
+  status.joinable = joinable_.status(now);
+}
+
+const Hold* Ledger::find_hold(const ReservationId& id) const { return find_grant(holds_, id); }
+const Session* Ledger::announced_session() const { return find_grant(sessions_, newest_session_); }
+const Backfill* Ledger::announced_backfill() const { return find_grant(backfills_, newest_backfill_); }
+
+}  // namespace fleet::session

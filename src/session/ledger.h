@@ -1,0 +1,85 @@
+#pragma once
+
+#include <deque>
+
+#include "session/counters.h"
+#include "session/joinable.h"
+#include "wire/requests.h"
+
+namespace fleet::session {
+
+struct Session : wire::Allocate {
+  Time delivered_at;
+};
+
+struct Backfill : wire::Backfill {
+  Time delivered_at;
+  int64_t pending = 0;  // Joiners that the players count does not show yet.
+};
+
+struct Hold : wire::Reserve {
+  Time expires_at;
+};
+
+// Everything that has been granted on this server. One sum, free(), guards every grant.
+class Ledger {
+ public:
+  static constexpr Millis kJoinerPatience = 60s;
+  static constexpr size_t kRememberedIds = 100;
+
+  // A live id succeeds again and changes nothing. Otherwise a server that is `draining` refuses.
+  Result<> allocate(const wire::Allocate& request, bool draining, Time now);
+  Result<> backfill(const wire::Backfill& request, bool draining, Time now);
+  Result<> reserve(const wire::Reserve& request, bool draining, Time now);
+  void allocate_self(Time now);
+
+  // Ends a backfill, or a session with its backfills and record. False if the id is not live.
+  bool end(const AllocationId& id);
+  void end_sessions();
+  void release(const ReservationId& id);
+  void forget_game();
+
+  // Fails with `seats_exceed_capacity` or `server_not_in_session`.
+  Result<> publish(wire::Joinable record, bool from_game, Time now);
+
+  // Call after time has passed, and after the counters have changed.
+  void advance(Time now);
+  Time deadline() const;
+
+  int64_t free(std::string_view counter) const;
+  wire::ByName<wire::CounterStatus> counter_statuses() const;
+  void describe(wire::Status& status, Time now) const;
+  uint64_t revision() const { return revision_ + joinable_.revision(); }  // Of all but the counters.
+
+  Counters& counters() { return counters_; }
+  const Counters& counters() const { return counters_; }
+  JoinableRecord& joinable() { return joinable_; }
+  const std::vector<Session>& sessions() const { return sessions_; }     // Oldest first.
+  const std::vector<Backfill>& backfills() const { return backfills_; }  // Oldest first.
+  const std::vector<Hold>& holds() const { return holds_; }              // Soonest to expire first.
+  const Hold* find_hold(const ReservationId& id) const;
+
+  // The newest, while it lives. Never an older one, which a game would start again.
+  const Session* announced_session() const;
+  const Backfill* announced_backfill() const;
+
+ private:
+  void start(Session session);
+  template <typename Grant, typename Ended>
+  bool end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended);
+
+  Counters counters_;
+  JoinableRecord joinable_;
+  std::vector<Session> sessions_;
+  std::vector<Backfill> backfills_;
+  std::vector<Hold> holds_;
+  AllocationId newest_session_;
+  AllocationId newest_backfill_;
+  std::deque<std::string> ended_allocations_;
+  std::deque<std::string> ended_holds_;
+  int64_t players_seen_ = 0;
+  Time last_self_allocation_;
+  uint64_t revision_ = 0;
+};
+
+}  // namespace fleet::session

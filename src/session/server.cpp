@@ -1,0 +1,215 @@
+// How a Server reacts to events. What it shows of itself is in server_outputs.cpp.
+
+#include "session/server.h"
+
+#include "base/text.h"
+
+namespace fleet::session {
+namespace {
+
+using wire::ExitReason;
+
+// How long the ladder waits for /shutdown's answer to be taken.
+constexpr Millis kShutdownAnswerTimeout = 1s;
+
+Supervisor::Settings supervision(const Setup& setup, const config::Config& config) {
+  const auto usual = setup.fleet_member ? config::OnExit::restart : config::OnExit::exit;
+  return {config.game.on_exit.value_or(usual) == config::OnExit::restart, config.stop.wait_for_sessions};
+}
+
+}  // namespace
+
+Server::Server(Setup setup, config::Config config, Time now)
+    : setup_(std::move(setup)),
+      config_(std::move(config)),
+      created_at_(now),
+      now_(now),
+      supervisor_(supervision(setup_, config_), effects_),
+      metadata_(setup_.meta),
+      health_(config_.health, now) {
+  ledger_.counters().declare(config_.effective_counters());
+  publish_view();
+  publish_status();
+  effects_.clear();
+}
+
+Effects Server::step(Time now, const Event& event) {
+  now_ = std::max(now_, now);
+  if (now_ >= deadline()) advance();
+  if (event) event(*this);
+  advance();
+  publish_view();
+  publish_status();
+  return std::exchange(effects_, {});
+}
+
+Time Server::deadline() const {
+  const Time health = supervisor_.running() ? health_.deadline(may_give_up()) : kNever;
+  return std::min({ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty_deadline()});
+}
+
+bool Server::may_give_up() const {
+  return setup_.fleet_member && setup_.wraps_game && supervisor_.running() && !supervisor_.recycling() &&
+         !supervisor_.retiring() && !supervisor_.stopping();
+}
+
+Time Server::empty_deadline() const {
+  if (process_.empty_since == kNever || config_.recycle.empty == 0s || supervisor_.recycling()) return kNever;
+  return process_.empty_since + config_.recycle.empty;
+}
+
+void Server::advance() {
+  ledger_.advance(now_);
+  if (now_ >= process_.shutdown_at) shutdown_answered();
+
+  // An integrated game that reports no players has none, unless a console is meant to say and cannot.
+  std::optional<int64_t> players = ledger_.counters().known_count(config::kPlayers);
+  if (!players && integrated_ && !config_.polls_console()) players = 0;
+  process_.empty_since = has_session() && players == 0 ? std::min(process_.empty_since, now_) : kNever;
+  if (now_ >= empty_deadline()) {
+    recycle(ExitReason::idle_empty, cat("the session had no players for ", config_.recycle.empty.count(), " s"));
+  }
+
+  if (supervisor_.running()) {
+    health_.advance({integrated_ || config_.integration.require_ready, process_.said_ready, has_session()}, now_);
+    if (const auto reason = health_.verdict(now_); reason && may_give_up()) {
+      recycle(*reason, reason == ExitReason::unhealthy
+                           ? cat("the game missed ", health_.misses(), " health checks in a row")
+                           : cat("the game was not ready within ", config_.health.start_timeout.count(), " s"));
+    }
+  }
+  supervisor_.advance(has_session(), now_);
+  if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
+}
+
+void Server::recycle(ExitReason reason, std::string detail) {
+  if (setup_.wraps_game || supervisor_.retiring()) return supervisor_.recycle(reason, std::move(detail));
+  // With no process of ours to restart, the game gets what it would see of a restart.
+  process_.ended = true;
+  publish_view();
+  note(Level::info, "starting afresh: " + detail);
+  forget_game();
+  health_ = Health(config_.health, now_);
+}
+
+void Server::forget_game() {
+  ledger_.forget_game();
+  metadata_.forget_game();
+  process_ = {};
+}
+
+void Server::ready() {
+  process_.said_ready = true;
+  if (!has_session()) return;
+  if (config_.integration.ready_ends_sessions) return ledger_.end_sessions();
+  if (std::exchange(process_.hinted, true)) return;
+  note(Level::info, "Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
+}
+
+void Server::health_ping() {
+  if (config_.health.check == config::Check::sdk) probed(true);
+}
+
+void Server::allocate_self() {
+  if (has_session() || process_.said_shutdown || process_.ended) return;
+  process_.said_ready = true;
+  ledger_.allocate_self(now_);
+  last_session_ = ledger_.sessions().back().id;
+}
+
+void Server::shutdown() {
+  if (process_.ended || std::exchange(process_.said_shutdown, true)) return;
+  if (!setup_.wraps_game) {
+    if (setup_.reset_on_shutdown) recycle(ExitReason::requested, "the game called Shutdown()");
+  } else if (setup_.fleet_member) {
+    process_.shutdown_at = now_ + kShutdownAnswerTimeout;
+  }
+}
+
+void Server::shutdown_answered() {
+  if (std::exchange(process_.shutdown_at, kNever) != kNever) recycle(ExitReason::requested, "the game called Shutdown()");
+}
+
+void Server::publish_joinable(wire::Joinable record) {
+  const Result<> published = ledger_.publish(std::move(record), true, now_);
+  if (!published) note(Level::warn, "the joinable record is not live: " + published.error().message);
+}
+
+Result<> Server::allocate(const wire::Allocate& request) {
+  const size_t before = ledger_.sessions().size();
+  Result<> granted = ledger_.allocate(request, draining(), now_);
+  if (ledger_.sessions().size() > before) {
+    last_session_ = request.id;
+    process_.empty_since = kNever;  // Its players get the whole wait.
+  }
+  return granted;
+}
+
+Result<> Server::cancel(const AllocationId& id) {
+  const bool had_session = has_session();
+  if (!ledger_.end(id)) return Error{cat(id, " is not running"), "unknown_allocation"};
+  // No SDK call tells a game that its match is off, so only a restart can.
+  if (had_session && !has_session()) recycle(ExitReason::requested, cat("Discovery ended session ", id));
+  return {};
+}
+
+Result<bool> Server::set_joinable(const std::optional<wire::Joinable>& record) {
+  if (!record) {
+    ledger_.joinable().withdraw();
+    return false;
+  }
+  const Result<> published = ledger_.publish(*record, false, now_);
+  if (!published && published.error().code == "seats_exceed_capacity") return published.error();
+  return published && !draining();
+}
+
+Result<> Server::recycle_now() {
+  if (supervisor_.retiring()) return Error{"a retiring server is not restarted; return it to rotation", "retiring"};
+  recycle(ExitReason::requested, "an operator asked for it");
+  return {};
+}
+
+void Server::set_retiring(bool retiring) {
+  supervisor_.set_retiring(retiring);
+  if (!retiring && !setup_.wraps_game && supervisor_.take_owed_recycle()) recycle(ExitReason::requested, "it was owed");
+}
+
+void Server::configure(config::Config config, std::string error) {
+  config_ = std::move(config);
+  config_error_ = std::move(error);
+  ledger_.counters().declare(config_.effective_counters());
+}
+
+void Server::boot() {
+  supervisor_.boot(setup_.wraps_game);
+  health_ = Health(config_.health, now_);
+}
+
+void Server::prepared(const Result<>& outcome) {
+  if (!supervisor_.prepared(outcome, now_) || !process_.ended) return;
+  forget_game();  // Again: something may have written between the two processes.
+  last_session_ = {};
+}
+
+void Server::launched(const Result<>& outcome) {
+  health_ = Health(config_.health, now_);
+  process_.ended = !outcome;
+  supervisor_.launched(outcome, now_);
+}
+
+void Server::exited(const ExitStatus& status) {
+  shutdown_answered();
+  supervisor_.exited(status, process_.said_shutdown || !last_session_.empty(), now_);
+  forget_game();
+  process_.ended = true;
+}
+
+void Server::probed(bool passed) {
+  if (supervisor_.running()) health_.record(passed, now_);
+}
+
+void Server::counted_players(std::optional<int64_t> count) {
+  if (supervisor_.running()) ledger_.counters().track(config::kPlayers, count);
+}
+
+}  // namespace fleet::session

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <functional>
+
+#include "session/health.h"
+#include "session/supervisor.h"
+#include "session/view.h"
+
+namespace fleet::session {
+
+struct Setup {
+  wire::Identity identity;
+  std::string instance_id;
+  wire::Meta meta;
+  bool fleet_member = false;
+  bool wraps_game = false;
+  bool reset_on_shutdown = false;
+};
+
+// Every rule of the contract, as a state machine: events in, answers and effects out. It has no socket, thread, file,
+// logger or clock. Call its methods only from inside step().
+class Server {
+ public:
+  using Event = std::function<void(Server&)>;
+
+  Server(Setup setup, config::Config config, Time now);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  // Brings the server up to `now`, applies the event, and answers what must be done about it.
+  Effects step(Time now, const Event& event);
+  Time deadline() const;  // When to step again, even with no event.
+
+  // From the game.
+  void mark_integrated() { integrated_ = true; }
+  void ready();
+  void health_ping();
+  void allocate_self();
+  void shutdown();
+  void shutdown_answered();
+  void publish_joinable(wire::Joinable record);
+  Ledger& ledger() { return ledger_; }
+  Metadata& metadata() { return metadata_; }
+
+  // From Discovery.
+  Result<> allocate(const wire::Allocate& request);
+  Result<> backfill(const wire::Backfill& request) { return ledger_.backfill(request, draining(), now_); }
+  Result<> reserve(const wire::Reserve& request) { return ledger_.reserve(request, draining(), now_); }
+  Result<> cancel(const AllocationId& id);
+  Result<bool> set_joinable(const std::optional<wire::Joinable>& record);  // True if it is live.
+  Result<> recycle_now();
+  void set_retiring(bool retiring);
+  void set_observed_address(std::string address) { observed_address_ = std::move(address); }
+  void configure(config::Config config, std::string error);
+
+  // From the game's process and surroundings.
+  void boot();
+  void prepared(const Result<>& outcome);
+  void launched(const Result<>& outcome);
+  void exited(const ExitStatus& status);
+  void stopped() { supervisor_.stopped(); }
+  void probed(bool passed);
+  void counted_players(std::optional<int64_t> count);  // By the console; nothing means unknown.
+  void set_spool_full(bool full) { spool_full_ = full; }
+  void stop_container() { supervisor_.stop_container(now_); }
+  void drain_announced() { supervisor_.drain_announced(now_); }
+
+  wire::Lifecycle lifecycle() const;
+  wire::Status status() const;
+  // The status, if it has changed since it was last taken. Until then, lesser changes are not announced again.
+  std::optional<wire::Status> take_status();
+  const std::shared_ptr<const std::string>& view() const { return view_; }
+  const Setup& setup() const { return setup_; }
+  const AllocationId& last_session() const { return last_session_; }  // Of the latest process.
+  uint64_t starts() const { return supervisor_.starts(); }
+
+ private:
+  // What belongs to one game process, beside its ledger and metadata.
+  struct Process {
+    bool said_ready = false;
+    bool said_shutdown = false;
+    bool ended = false;
+    bool hinted = false;
+    Time shutdown_at = kNever;
+    Time empty_since = kNever;
+  };
+
+  // What the status shows that can change.
+  struct StatusKey {
+    wire::Lifecycle lifecycle;
+    std::string detail;
+    uint64_t ledger_revision = 0;
+    std::string config_error;
+    bool operator==(const StatusKey&) const = default;
+  };
+
+  bool draining() const { return lifecycle().state == wire::State::draining; }
+  bool has_session() const { return !ledger_.sessions().empty(); }
+  bool may_give_up() const;
+  Time empty_deadline() const;
+  std::string why_draining() const;
+
+  void forget_game();
+  void recycle(wire::ExitReason reason, std::string detail);
+  void advance();
+  void publish_view();
+  void publish_status();
+  void note(Level level, std::string text) { effects_.emplace_back(Note{level, std::move(text)}); }
+
+  const Setup setup_;
+  config::Config config_;
+  std::string config_error_;
+  const Time created_at_;
+  Time now_;
+  Effects effects_;
+
+  Supervisor supervisor_;
+  Ledger ledger_;
+  Metadata metadata_;
+  Health health_;
+  Process process_;
+  AllocationId last_session_;
+  std::string observed_address_ = "127.0.0.1";
+  bool integrated_ = false;  // Outlives the process: the next one is the same game.
+  bool spool_full_ = false;
+
+  ViewKey view_key_;
+  uint64_t view_version_ = 0;
+  std::shared_ptr<const std::string> view_;
+  StatusKey status_key_;
+  wire::ByName<wire::CounterStatus> reported_counters_;
+  uint64_t reported_metadata_ = 0;
+  bool status_untaken_ = false;
+};
+
+// Runs an event as one step of the one Server, and sees to its effects. This is all that an adapter holds of it.
+using Access = std::function<void(const Server::Event&)>;
+
+}  // namespace fleet::session

@@ -1,0 +1,86 @@
+// What a Server shows of itself: the view to its game, and the status to Discovery.
+
+#include "base/text.h"
+#include "session/server.h"
+
+namespace fleet::session {
+
+wire::Lifecycle Server::lifecycle() const {
+  return wire::lifecycle_of({
+      .stopping = supervisor_.stopping(),
+      .retiring = supervisor_.retiring(),
+      .recycle_failed = !supervisor_.failure().empty(),
+      .shutting_down = process_.said_shutdown || supervisor_.recycling(),
+      .booting = !supervisor_.running() || !health_.ready(),
+      .unhealthy = health_.failing() || spool_full_,
+      .has_session = has_session(),
+  });
+}
+
+std::string Server::why_draining() const {
+  const std::string_view check = name_of(config_.health.check, config::kChecks);
+  switch (lifecycle().reason) {
+    case wire::Reason::booting:
+      if (!supervisor_.running()) return "the game is not running";
+      if (integrated_ || config_.integration.require_ready) return "waiting for the game to call Ready()";
+      return cat("waiting for the ", check, " check to pass");
+    case wire::Reason::unhealthy:
+      if (!supervisor_.failure().empty()) return "the recycle failed: " + supervisor_.failure();
+      return health_.failing() ? cat("the ", check, " check is failing") : "the spool of match files is full";
+    case wire::Reason::shutdown:
+      if (supervisor_.stopping()) return "the container is stopping";
+      return process_.said_shutdown ? "the game called Shutdown()" : "the game is being recycled";
+    default: return "";
+  }
+}
+
+wire::Status Server::status() const {
+  wire::Status status{
+      .lifecycle = lifecycle(), .detail = why_draining(), .meta = metadata_.reported(), .config_error = config_error_};
+  ledger_.describe(status, now_);
+  return status;
+}
+
+std::optional<wire::Status> Server::take_status() {
+  publish_status();
+  if (!std::exchange(status_untaken_, false)) return std::nullopt;
+  return status();
+}
+
+void Server::publish_view() {
+  const Session* session = ledger_.announced_session();
+  const Backfill* backfill = ledger_.announced_backfill();
+  ViewKey key{.state = process_.said_shutdown || process_.ended ? "Shutdown"
+                       : has_session()                          ? "Allocated"
+                       : process_.said_ready                    ? "Ready"
+                                                                : "Scheduled",
+              .address = setup_.identity.address.empty() ? observed_address_ : setup_.identity.address,
+              .session = session != nullptr ? session->id : AllocationId(),
+              .backfill = backfill != nullptr ? backfill->id : AllocationId(),
+              .counters = ledger_.counters().all(),
+              .metadata_revision = metadata_.revision()};
+  if (key == view_key_) return;
+  view_key_ = std::move(key);
+  const ViewSource source{view_key_, setup_.identity, setup_.instance_id, created_at_,
+                          ++view_version_, ledger_, metadata_};
+  view_ = std::make_shared<const std::string>(make_view(source).dump());
+  effects_.emplace_back(ViewChanged{view_});
+}
+
+void Server::publish_status() {
+  StatusKey key{lifecycle(), why_draining(), ledger_.revision(), config_error_};
+  auto counters = ledger_.counter_statuses();
+  const bool urgent = key != status_key_;
+  if (!urgent && counters == reported_counters_ && metadata_.revision() == reported_metadata_) return;
+  if (key.lifecycle != status_key_.lifecycle) {
+    const std::string_view reason = name_of(key.lifecycle.reason, wire::kReasons);
+    note(Level::info, cat("state: ", name_of(key.lifecycle.state, wire::kStates), reason.empty() ? "" : " / ", reason,
+                          key.detail.empty() ? "" : cat(" (", key.detail, ")")));
+  }
+  status_key_ = std::move(key);
+  reported_counters_ = std::move(counters);
+  reported_metadata_ = metadata_.revision();
+  if (!std::exchange(status_untaken_, true) || urgent) effects_.emplace_back(StatusChanged{urgent});
+}
+
+}  // namespace fleet::session

@@ -1,0 +1,144 @@
+#include "session/supervisor.h"
+
+#include "base/text.h"
+
+namespace fleet::session {
+
+using wire::ExitReason;
+
+void Supervisor::boot(bool wraps_game) {
+  if (phase_ != Phase::unborn || stopping()) return;
+  phase_ = wraps_game ? Phase::preparing : Phase::unwrapped;
+  alive_ = !wraps_game;
+  if (wraps_game) effects_.emplace_back(Prepare{});
+}
+
+bool Supervisor::prepared(const Result<>& outcome, Time now) {
+  if (phase_ != Phase::preparing) return false;
+  phase_ = Phase::resting;
+  if (stopping() || (retiring_ && starts_ > 0)) return false;
+  if (!outcome) {
+    failure_ = outcome.error().message;
+    effects_.emplace_back(Note{Level::error, "the recycle failed, so the game is not started: " + failure_});
+    rest_after_failure(now);
+    return false;
+  }
+  failure_.clear();
+  recycle_.reset();
+  phase_ = Phase::launching;
+  effects_.emplace_back(Launch{});
+  return true;
+}
+
+void Supervisor::launched(const Result<>& outcome, Time now) {
+  if (outcome) {
+    phase_ = Phase::running;
+    alive_ = true;
+    started_at_ = now;
+    ++starts_;
+    return;
+  }
+  phase_ = Phase::resting;
+  effects_.emplace_back(Note{Level::error, outcome.error().message});
+  effects_.emplace_back(wire::Exit{.reason = ExitReason::launch_failed, .detail = outcome.error().message, .at = now});
+  if (starts_ > 0) return rest_after_failure(now);
+  begin_stop(outcome.error().code == "ENOENT" ? 127 : 126, now);  // As a shell does.
+}
+
+void Supervisor::exited(const ExitStatus& status, bool was_of_use, Time now) {
+  const bool asked = phase_ == Phase::ending || (recycle_ && !retiring_);
+  wire::Exit report{.signal = status.signal, .at = now};
+  if (status.signal.empty()) report.code = status.code;
+  if (asked) {
+    report.reason = recycle_ ? recycle_->reason : ExitReason::requested;
+    report.detail = recycle_ ? recycle_->detail : "the container is stopping";
+  } else {
+    report.reason = status.code == 0 ? ExitReason::clean_exit : ExitReason::crashed;
+  }
+  effects_.emplace_back(Note{report.reason == ExitReason::crashed ? Level::warn : Level::info,
+                             status.signal.empty() ? cat("the game exited with status ", status.code)
+                                                   : cat("the game was ended by ", status.signal)});
+  effects_.emplace_back(std::move(report));
+
+  alive_ = false;
+  phase_ = Phase::ending;
+  if (!asked && !settings_.restart_on_exit) return begin_stop(status.code, now);
+  if (!asked && !was_of_use && now - started_at_ < kCrashWindow) return rest_after_failure(now);
+  failed_before_ = false;
+  backoff_.reset();
+  start_at_ = now;
+}
+
+void Supervisor::stopped() { phase_ = Phase::resting; }
+
+void Supervisor::rest_after_failure(Time now) {
+  const Millis wait = std::exchange(failed_before_, true) ? backoff_.next() : 0ms;
+  if (wait > 0ms) effects_.emplace_back(Note{Level::warn, cat("trying again in ", whole_seconds(wait), " s")});
+  start_at_ = now + wait;
+}
+
+void Supervisor::recycle(ExitReason reason, std::string detail) {
+  if (phase_ == Phase::resting) start_at_ = {};  // Whoever asks has no use for the backoff.
+  if (recycle_ || (!alive_ && phase_ != Phase::launching) || phase_ == Phase::ending) return;
+  recycle_ = {reason, std::move(detail)};
+}
+
+void Supervisor::stop_game() {
+  phase_ = Phase::ending;
+  effects_.emplace_back(StopGame{});
+}
+
+void Supervisor::advance(bool has_session, Time now) {
+  if (stopping()) return advance_stop(has_session, now);
+  if (retiring_) return;
+  if (phase_ == Phase::running && recycle_) {
+    effects_.emplace_back(Note{Level::info, "recycling: " + recycle_->detail});
+    stop_game();
+  } else if (phase_ == Phase::resting && now >= start_at_) {
+    phase_ = Phase::preparing;
+    effects_.emplace_back(Prepare{});
+  }
+}
+
+Time Supervisor::deadline() const {
+  if (stopping()) return step_ends_at_;
+  return phase_ == Phase::resting && !retiring_ ? start_at_ : kNever;
+}
+
+void Supervisor::begin_stop(int exit_status, Time now) {
+  if (stopping()) return;
+  exit_status_ = exit_status;
+  stop_step_ = StopStep::announcing;
+  step_ends_at_ = now + kAnnounceTimeout;
+  effects_.emplace_back(AnnounceDrain{});
+}
+
+void Supervisor::stop_container(Time now) {
+  if (!stopping()) return begin_stop(0, now);
+  if (stop_step_ == StopStep::stopping_game) effects_.emplace_back(HurryStop{});
+  if (stop_step_ < StopStep::stopping_game) step_ends_at_ = now;
+}
+
+void Supervisor::drain_announced(Time now) {
+  if (stop_step_ == StopStep::announcing) step_ends_at_ = now;
+}
+
+void Supervisor::advance_stop(bool has_session, Time now) {
+  if (stop_step_ == StopStep::announcing && now >= step_ends_at_) {
+    stop_step_ = StopStep::finishing_matches;
+    step_ends_at_ = now + settings_.wait_for_sessions;
+    if (has_session && step_ends_at_ > now) effects_.emplace_back(Note{Level::info, "letting running matches finish"});
+  }
+  if (stop_step_ == StopStep::finishing_matches && (now >= step_ends_at_ || !has_session || recycle_)) {
+    stop_step_ = StopStep::stopping_game;
+    step_ends_at_ = kNever;
+    effects_.emplace_back(CloseEndpoint{});
+  }
+  if (stop_step_ != StopStep::stopping_game) return;
+  if (phase_ == Phase::running) stop_game();
+  if (phase_ == Phase::launching || phase_ == Phase::ending) return;
+  stop_step_ = StopStep::done;
+  effects_.emplace_back(Finish{exit_status_});
+}
+
+}  // namespace fleet::session

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "base/backoff.h"
+#include "session/effects.h"
+
+namespace fleet::session {
+
+// How the game's command ended.
+struct ExitStatus {
+  int code = 0;  // 128 + N for signal N.
+  std::string signal;
+};
+
+// Decides when the game process is started and stopped, and takes the container's stop through its steps.
+class Supervisor {
+ public:
+  static constexpr Millis kCrashWindow = 10s;
+  static constexpr Millis kAnnounceTimeout = 2s;
+
+  struct Settings {
+    bool restart_on_exit;
+    Millis wait_for_sessions;
+  };
+
+  Supervisor(Settings settings, Effects& effects) : settings_(settings), effects_(effects) {}
+
+  // The life of one process. Each answers the effect of a like name.
+  void boot(bool wraps_game);  // A game that we do not wrap counts as running.
+  bool prepared(const Result<>& outcome, Time now);  // True if a process is about to start.
+  void launched(const Result<>& outcome, Time now);
+  void exited(const ExitStatus& status, bool was_of_use, Time now);
+  void stopped();  // Its descendants are gone too.
+
+  // While retiring, the recycle is owed until the server returns to rotation.
+  void recycle(wire::ExitReason reason, std::string detail);
+  bool take_owed_recycle() { return std::exchange(recycle_, std::nullopt).has_value(); }
+  void set_retiring(bool retiring) { retiring_ = retiring; }
+
+  // Each signal after the first skips a step.
+  void stop_container(Time now);
+  void drain_announced(Time now);
+
+  void advance(bool has_session, Time now);
+  Time deadline() const;
+
+  bool running() const { return alive_; }
+  bool recycling() const { return recycle_.has_value(); }
+  bool retiring() const { return retiring_; }
+  bool stopping() const { return stop_step_ != StopStep::none; }
+  const std::string& failure() const { return failure_; }  // Why the last recycle failed.
+  uint64_t starts() const { return starts_; }
+
+ private:
+  enum class Phase : uint8_t { unborn, unwrapped, resting, preparing, launching, running, ending };
+  enum class StopStep : uint8_t { none, announcing, finishing_matches, stopping_game, done };
+
+  struct Recycle {
+    wire::ExitReason reason;
+    std::string detail;
+  };
+
+  void rest_after_failure(Time now);
+  void begin_stop(int exit_status, Time now);
+  void advance_stop(bool has_session, Time now);
+  void stop_game();
+
+  Settings settings_;
+  Effects& effects_;
+
+  Phase phase_ = Phase::unborn;
+  bool alive_ = false;
+  bool retiring_ = false;
+  std::optional<Recycle> recycle_;
+  std::string failure_;
+  uint64_t starts_ = 0;
+  Time started_at_;
+  Time start_at_;
+  bool failed_before_ = false;
+  Backoff backoff_{1s, 60s};
+
+  StopStep stop_step_ = StopStep::none;
+  Time step_ends_at_ = kNever;
+  int exit_status_ = 0;
+};
+
+}  // namespace fleet::session

@@ -1,0 +1,1 @@
+fleet_library(wire fleet_base)

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace fleet::wire {
+
+enum class State : uint8_t { ready, allocated, in_session, draining };
+inline constexpr std::array<std::string_view, 4> kStates = {"ready", "allocated", "in_session", "draining"};
+
+enum class Reason : uint8_t { none, booting, unhealthy, retiring, shutdown, disconnected };
+inline constexpr std::array<std::string_view, 6> kReasons = {"",         "booting",  "unhealthy",
+                                                             "retiring", "shutdown", "disconnected"};
+
+struct Lifecycle {
+  State state = State::draining;
+  Reason reason = Reason::booting;
+  bool operator==(const Lifecycle&) const = default;
+};
+
+// In order of precedence. Only Discovery can know the first and the last.
+struct Facts {
+  bool disconnected = false;
+  bool stopping = false;
+  bool retiring = false;
+  bool recycle_failed = false;
+  bool shutting_down = false;
+  bool booting = false;
+  bool unhealthy = false;
+  bool has_session = false;
+  bool claim_on_its_way = false;
+};
+
+// The state is never stored: both ends compute it from facts, here.
+constexpr Lifecycle lifecycle_of(const Facts& facts) {
+  if (facts.disconnected) return {State::draining, Reason::disconnected};
+  if (facts.stopping) return {State::draining, Reason::shutdown};
+  if (facts.retiring) return {State::draining, Reason::retiring};
+  if (facts.recycle_failed) return {State::draining, Reason::unhealthy};
+  if (facts.shutting_down) return {State::draining, Reason::shutdown};
+  if (facts.booting) return {State::draining, Reason::booting};
+  if (facts.unhealthy) return {State::draining, Reason::unhealthy};
+  if (facts.has_session) return {State::in_session, Reason::none};
+  return {facts.claim_on_its_way ? State::allocated : State::ready, Reason::none};
+}
+
+// Facts that give what an agent reported, for Discovery to add its own to.
+constexpr Facts facts_behind(Lifecycle reported) {
+  return {.retiring = reported.reason == Reason::retiring,
+          .shutting_down = reported.reason == Reason::shutdown,
+          .booting = reported.reason == Reason::booting,
+          .unhealthy = reported.state == State::draining,
+          .has_session = reported.state == State::in_session};
+}
+
+}  // namespace fleet::wire

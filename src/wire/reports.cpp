@@ -1,0 +1,60 @@
+#include "wire/reports.h"
+
+namespace fleet::wire {
+
+Result<Json> parse_frame(std::string_view text) {
+  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth);
+  if (frame && (*frame)["type"].text().empty()) return Error{"a frame must be an object with a type"};
+  return frame;
+}
+
+Json to_json(const Port& port) { return {{"name", port.name}, {"port", port.port}}; }
+
+Json to_json(const Identity& identity) {
+  return {{"server_id", identity.id},
+          {"name", identity.name},
+          {"address", Json::or_null(identity.address)},
+          {"ports", Json::array_of(identity.ports, [](const Port& port) { return to_json(port); })},
+          {"version", Json::or_null(identity.version)}};
+}
+
+Identity read_identity(const Field& field) {
+  Identity identity{.id = ServerId(field["server_id"].text(1, kMaxLabelLength)),
+                    .address = field["address"].text_or("", 0, kMaxLabelLength),
+                    .version = field["version"].text_or("", 0, kMaxLabelLength)};
+  identity.name = field["name"].text_or(identity.id.str(), 0, kMaxLabelLength);
+  for (const Field& port : field["ports"].items(kMaxPorts)) {
+    identity.ports.push_back(
+        {port["name"].text(1, kMaxLabelLength), static_cast<uint16_t>(port["port"].integer(1, UINT16_MAX))});
+  }
+  return identity;
+}
+
+Json to_json(const Exit& exit) {
+  return {{"reason", name_of(exit.reason, kExitReasons)},
+          {"exit_code", exit.code},
+          {"signal", Json::or_null(exit.signal)},
+          {"detail", Json::or_null(exit.detail)},
+          {"at", exit.at}};
+}
+
+Json to_json(const Hello& hello) {
+  return {{"type", "hello"},
+          {"agent", {{"version", hello.agent_version}, {"instance_id", hello.instance_id}}},
+          {"host", hello.host},
+          {"server", to_json(hello.server)},
+          {"status", to_json(hello.status)},
+          {"server_exits", hello.exits}};
+}
+
+Hello read_hello(const Field& frame) {
+  frame["server_exits"].items(kMaxOfflineExits);
+  return {.agent_version = frame["agent"]["version"].text_or("", 0, kMaxLabelLength),
+          .instance_id = frame["agent"]["instance_id"].text(1, kMaxIdLength),
+          .host = frame["host"].json(),
+          .server = read_identity(frame["server"]),
+          .status = read_status(frame["status"]),
+          .exits = frame["server_exits"].json()};
+}
+
+}  // namespace fleet::wire

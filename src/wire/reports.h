@@ -1,0 +1,63 @@
+#pragma once
+
+#include "wire/status.h"
+
+// The handshake, and what an agent reports unasked.
+namespace fleet::wire {
+
+inline constexpr std::string_view kSocketPath = "/v1/agent";
+inline constexpr std::string_view kProtocolHeader = "Fleet-Protocol";
+inline constexpr std::string_view kProtocolVersion = "1.0";
+inline constexpr size_t kMaxFrameToAgent = 2 << 20;
+inline constexpr size_t kMaxFrameToDiscovery = 960 << 10;
+inline constexpr Millis kWatchLease = 120s;
+
+inline constexpr size_t kMaxPorts = 32;
+inline constexpr size_t kMaxLabelLength = 253;  // Server ids, names, addresses and versions.
+inline constexpr size_t kMaxOfflineExits = 64;
+
+// One JSON object with a `type`.
+Result<Json> parse_frame(std::string_view text);
+
+struct Port {
+  std::string name;
+  uint16_t port = 0;
+};
+
+struct Identity {
+  ServerId id;
+  std::string name;
+  std::string address;  // Empty: wherever Discovery sees the agent dial from.
+  std::vector<Port> ports;
+  std::string version;
+};
+
+enum class ExitReason : uint8_t { clean_exit, crashed, requested, idle_empty, unhealthy, start_timeout, launch_failed };
+inline constexpr std::array<std::string_view, 7> kExitReasons = {
+    "clean_exit", "crashed", "requested", "idle_empty", "unhealthy", "start_timeout", "launch_failed"};
+
+struct Exit {
+  ExitReason reason = ExitReason::clean_exit;
+  std::optional<int> code;
+  std::string signal;
+  std::string detail;
+  Time at;
+};
+
+struct Hello {
+  std::string agent_version;
+  std::string instance_id;
+  Json host;
+  Identity server;
+  Status status;
+  Json exits = Json::array();
+};
+
+Json to_json(const Port& port);
+Json to_json(const Identity& identity);
+Json to_json(const Exit& exit);
+Json to_json(const Hello& hello);
+Identity read_identity(const Field& field);
+Hello read_hello(const Field& frame);
+
+}  // namespace fleet::wire

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <variant>
+
+#include "wire/status.h"
+
+// What Discovery asks of an agent, and the agent's replies.
+namespace fleet::wire {
+
+inline constexpr size_t kMaxMatchContextBytes = 256 << 10;
+inline constexpr size_t kMaxPostedContextBytes = 8192;
+inline constexpr int64_t kMaxHoldSeats = 100;
+inline constexpr size_t kMaxPlayerIdLength = 200;
+
+struct Allocate {
+  AllocationId id;
+  Claims claims;
+  RawJson context;
+};
+
+struct Backfill {
+  AllocationId id;
+  AllocationId session;
+  int64_t seats = 0;
+  RawJson context;
+};
+
+struct EndSession {
+  AllocationId id;
+};
+
+struct Reserve {
+  ReservationId id;
+  int64_t seats = 1;
+  std::optional<std::vector<std::string>> player_ids;
+  RawJson context;
+  Millis ttl = 60s;
+  std::string owner_kind = "backend";
+  std::string owner_player_id;
+};
+
+struct Release {
+  ReservationId id;
+};
+
+struct SetJoinable {
+  std::optional<Joinable> record;
+};
+
+struct SetConfig {
+  Json agent_config;
+};
+
+struct Retire {
+  bool retiring = true;
+};
+
+struct Recycle {};
+
+struct ConsoleCommand {
+  std::string command;
+};
+
+struct GetStatus {};
+
+struct DeleteArtifact {
+  std::string id;
+};
+
+using Request = std::variant<Allocate, Backfill, EndSession, Reserve, Release, SetJoinable, SetConfig, Retire, Recycle,
+                             ConsoleCommand, GetStatus, DeleteArtifact>;
+
+// The reply's data, or the refusal with its code.
+using Reply = Result<Json>;
+
+// The frame, but for its `id`.
+Json to_json(const Request& request);
+// Fails with `unsupported_request` or `invalid_request`.
+Result<Request> read_request(const Json& frame);
+
+Json reply_frame(const Json& id, std::string_view request_type, const Reply& reply);
+Reply read_reply(const Json& frame);
+
+// One line of text, so that it is one command.
+std::string read_console_command(const Field& field);
+
+}  // namespace fleet::wire

@@ -1,0 +1,145 @@
+#include "wire/status.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::wire {
+namespace {
+
+constexpr size_t kMaxClaims = 10;
+constexpr int64_t kMaxClaim = 1'000'000;
+constexpr size_t kMaxNameLength = 50;
+constexpr size_t kMaxReportedCounters = 128;  // The fleet's, and as many that the game made under an earlier config.
+constexpr size_t kMaxExplanationLength = 16'384;
+
+Millis read_duration(const Field& field) { return Millis(field.integer_or(0, 0, INT32_MAX)); }
+
+Lifecycle read_lifecycle(const Field& status) {
+  const auto state = status["state"].choice<State>(kStates);
+  if (state != State::draining) return {state, Reason::none};
+  // A later agent may know more reasons than we do.
+  const auto* known = std::ranges::find(kReasons, status["reason"].json().text());
+  return {state, known == kReasons.end() ? Reason::unhealthy : static_cast<Reason>(known - kReasons.begin())};
+}
+
+Json to_json(const JoinableStatus& joinable) {
+  return wire::to_json(joinable.record)
+      .add("published_seats", joinable.published_seats)
+      .add("age_ms", joinable.age.count())
+      .add("publisher", joinable.from_game ? "agent" : "backend");
+}
+
+}  // namespace
+
+Claims read_claims(const Field& field) {
+  Claims claims;
+  for (const auto& [name, amount] : field.members(kMaxClaims, kMaxNameLength)) claims[name] = amount.integer(1, kMaxClaim);
+  if (claims.empty()) field.fail(R"(must name 1 to 10 counters, as in {"sessions": 1})");
+  return claims;
+}
+
+Attributes read_attributes(const Field& field) {
+  if (field.json().members().size() > kMaxAttributes) {
+    field.fail(cat("may have at most ", kMaxAttributes, " entries"), "too_many_attributes");
+  }
+  Attributes attributes;
+  for (const auto& [name, value] : field.members(kMaxAttributes, kMaxNameLength)) attributes[name] = value.number();
+  return attributes;
+}
+
+Meta read_meta(const Field& field) {
+  Meta meta;
+  size_t bytes = 0;
+  for (const auto& [key, value] : field.members(kMaxMetaBytes / 4, kMaxMetaKeyLength)) {
+    bytes += key.size() + (meta[key] = value.text(0, kMaxMetaBytes)).size();
+  }
+  if (bytes > kMaxMetaBytes) field.fail(cat("may be at most ", kMaxMetaBytes, " bytes"));
+  return meta;
+}
+
+Joinable read_joinable_body(const Field& body) {
+  return {.queue = body["queue"].text_or("default", 1, kMaxQueueLength),
+          .open_seats = body["openSeats"].integer(0, INT32_MAX),
+          .session_size = body["sessionSize"].optional_integer(1, kMaxSessionSize),
+          .attributes = read_attributes(body["attributes"]),
+          .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300))};
+}
+
+Json to_json(const Joinable& record) {
+  return {{"session_id", Json::or_null(record.session.str())},
+          {"queue", record.queue},
+          {"open_seats", record.open_seats},
+          {"session_size", record.session_size},
+          {"attributes", record.attributes},
+          {"ttl_ms", record.ttl.count()}};
+}
+
+Joinable read_joinable(const Field& field) {
+  return {.session = AllocationId(field["session_id"].text_or("", 1, kMaxIdLength)),
+          .queue = field["queue"].text_or("default", 1, kMaxQueueLength),
+          .open_seats = field["open_seats"].integer(0, INT32_MAX),
+          .session_size = field["session_size"].optional_integer(1, kMaxSessionSize),
+          .attributes = read_attributes(field["attributes"]),
+          .ttl = Millis(field["ttl_ms"].integer_or(60'000, 0, 300'000))};
+}
+
+Json to_json(const Status& status) {
+  Json counters = Json::object();
+  for (const auto& [name, counter] : status.counters) {
+    counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}, {"free", counter.free}});
+  }
+  const auto session = [](const SessionStatus& one) {
+    return Json{{"allocation_id", one.id}, {"claims", one.claims}, {"started_at", one.started_at}};
+  };
+  const auto backfill = [](const BackfillStatus& one) {
+    return Json{{"allocation_id", one.id}, {"session_id", one.session}, {"seats", one.seats}};
+  };
+  const auto hold = [](const HoldStatus& one) {
+    return Json{{"reservation_id", one.id}, {"seats", one.seats}, {"ttl_ms", one.ttl.count()}};
+  };
+  return {{"state", name_of(status.lifecycle.state, kStates)},
+          {"reason", Json::or_null(std::string(name_of(status.lifecycle.reason, kReasons)))},
+          {"detail", Json::or_null(status.detail)},
+          {"meta", status.meta},
+          {"counters", std::move(counters)},
+          {"sessions", Json::array_of(status.sessions, session)},
+          {"backfills", Json::array_of(status.backfills, backfill)},
+          {"holds", Json::array_of(status.holds, hold)},
+          {"joinable", status.joinable ? to_json(*status.joinable) : Json()},
+          {"config_error", Json::or_null(status.config_error)}};
+}
+
+Status read_status(const Field& field) {
+  Status status{.lifecycle = read_lifecycle(field),
+                .detail = field["detail"].text_or("", 0, kMaxExplanationLength),
+                .meta = read_meta(field["meta"]),
+                .config_error = field["config_error"].text_or("", 0, kMaxExplanationLength)};
+  for (const auto& [name, counter] : field["counters"].members(kMaxReportedCounters, kMaxNameLength)) {
+    const int64_t count = counter["count"].integer(0, INT64_MAX);
+    const int64_t capacity = counter["capacity"].integer(0, INT64_MAX);
+    const int64_t free = counter["free"].integer_or(capacity - count, INT64_MIN, INT64_MAX);
+    status.counters[name] = {count, capacity, std::max<int64_t>(free, 0)};
+  }
+  for (const Field& one : field["sessions"].items(kMaxSessions)) {
+    status.sessions.push_back({one["allocation_id"].id<AllocationId>(), read_claims(one["claims"]),
+                               one["started_at"] ? one["started_at"].time() : Time()});
+  }
+  for (const Field& one : field["backfills"].items(kMaxBackfills)) {
+    status.backfills.push_back({one["allocation_id"].id<AllocationId>(), one["session_id"].id<AllocationId>(),
+                                one["seats"].integer(1, kMaxClaim)});
+  }
+  for (const Field& one : field["holds"].items(kMaxHolds)) {
+    status.holds.push_back(
+        {one["reservation_id"].id<ReservationId>(), one["seats"].integer(1, kMaxClaim), read_duration(one["ttl_ms"])});
+  }
+  if (const Field joinable = field["joinable"]) {
+    Joinable record = read_joinable(joinable);
+    const int64_t published = joinable["published_seats"].integer_or(record.open_seats, 0, INT32_MAX);
+    status.joinable = {std::move(record), published, read_duration(joinable["age_ms"]),
+                       joinable["publisher"].json() != "backend"};
+  }
+  return status;
+}
+
+}  // namespace fleet::wire

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/field.h"
+#include "wire/lifecycle.h"
+
+namespace fleet::wire {
+
+inline constexpr size_t kMaxSessions = 256;
+inline constexpr size_t kMaxBackfills = 256;
+inline constexpr size_t kMaxHolds = 1000;
+inline constexpr size_t kMaxMetaBytes = 2048;
+inline constexpr size_t kMaxMetaKeyLength = 253;
+inline constexpr size_t kMaxAttributes = 8;
+inline constexpr int64_t kMaxSessionSize = 1000;
+inline constexpr size_t kMaxQueueLength = 50;
+
+template <typename T>
+using ByName = std::map<std::string, T, std::less<>>;
+using Claims = ByName<int64_t>;
+using Meta = ByName<std::string>;
+using Attributes = ByName<double>;
+
+Claims read_claims(const Field& field);
+Attributes read_attributes(const Field& field);
+Meta read_meta(const Field& field);
+
+struct CounterStatus {
+  int64_t count = 0;
+  int64_t capacity = 0;
+  int64_t free = 0;
+  bool operator==(const CounterStatus&) const = default;
+};
+
+struct SessionStatus {
+  AllocationId id;
+  Claims claims;
+  Time started_at;
+};
+
+struct BackfillStatus {
+  AllocationId id;
+  AllocationId session;
+  int64_t seats = 0;
+};
+
+struct HoldStatus {
+  ReservationId id;
+  int64_t seats = 0;
+  Millis ttl{};
+};
+
+// Open seats in a running session, as they are offered.
+struct Joinable {
+  AllocationId session;
+  std::string queue;
+  int64_t open_seats = 0;
+  std::optional<int64_t> session_size;
+  Attributes attributes;
+  Millis ttl{};
+};
+
+// The body that the SDK route and Discovery's route share. It leaves `session` to the caller.
+Joinable read_joinable_body(const Field& body);
+
+struct JoinableStatus {
+  Joinable record;  // Its seats as backfills have lowered them, and the time it has left.
+  int64_t published_seats = 0;
+  Millis age{};
+  bool from_game = true;
+};
+
+// All that an agent knows of its server, without contexts or player ids.
+struct Status {
+  Lifecycle lifecycle;
+  std::string detail;  // Why it is draining, for people.
+  Meta meta;
+  ByName<CounterStatus> counters;
+  std::vector<SessionStatus> sessions;
+  std::vector<BackfillStatus> backfills;
+  std::vector<HoldStatus> holds;
+  std::optional<JoinableStatus> joinable;
+  std::string config_error;
+};
+
+Json to_json(const Joinable& record);
+Json to_json(const Status& status);
+Joinable read_joinable(const Field& field);
+Status read_status(const Field& field);
+
+}  // namespace fleet::wire
