@@ -75,9 +75,9 @@ fetch_pinned_sources() {
 
 install_node_packages() {
   command -v npm >/dev/null || install_missing npm
-  if [[ ! tests/node/node_modules/.package-lock.json -nt tests/node/package-lock.json ]]; then
+  if [[ ! tests/node_modules/.package-lock.json -nt tests/package-lock.json ]]; then
     say "installing the tests' npm packages"
-    npm ci --prefix tests/node --silent
+    npm ci --prefix tests --silent
   fi
 }
 

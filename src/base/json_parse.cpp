@@ -92,6 +92,7 @@ class Reader {
   }
 
   bool read_members(ondemand::object object, int depth, Json::Object& out) {
+    const bool keys_are_names = std::exchange(next_has_names_, false);
     for (auto entry : object) {
       ondemand::field field;
       std::string_view key;
@@ -99,7 +100,8 @@ class Reader {
       out.push_back({std::string(key), {}});
       Json& value = out.back().value;
       const char* start = field.value().raw_json_token().data();
-      const bool keep_raw = !inside_raw_ && key == "context" && *start == '{';
+      const bool keep_raw = !inside_raw_ && !keys_are_names && key == "context" && *start == '{';
+      next_has_names_ = (key == "counters" || key == "rules") && *start == '{';
       if (keep_raw) inside_raw_ = true;
       if (!read_value(field.value(), depth, value)) return false;
       if (!keep_raw) continue;
@@ -165,6 +167,7 @@ class Reader {
   ondemand::document document_;
   const char* last_token_;
   bool inside_raw_ = false;
+  bool next_has_names_ = false;  // A user may call a counter or a rule "context" too.
   std::string problem_;
 };
 

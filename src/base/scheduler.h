@@ -21,6 +21,7 @@ class Scheduler {
   virtual ~Scheduler() = default;
 
   virtual Time now() const = 0;
+  virtual void post(Task task) = 0;  // Runs it soon, but not from inside this call.
 
  protected:
   // Asks for run_due() to be called at `time` or sooner.

@@ -11,8 +11,13 @@
 
 namespace fleet::cli {
 
+struct CommandLine::Root : CLI::App {
+  using App::App;
+  std::vector<std::pair<CLI::App*, std::vector<std::string>*>> open_ended;  // Each command's arguments().
+};
+
 CommandLine::CommandLine(const std::string& program, const std::string& description, const std::string& examples)
-    : root_(std::make_shared<CLI::App>(description + "\n", program)), app_(root_.get()) {
+    : root_(std::make_shared<Root>(description + "\n", program)), app_(root_.get()) {
   app_->set_version_flag("--version", cat(program, " ", FLEET_VERSION), "Print the version");
   app_->footer(examples);
   app_->get_formatter()->column_width(34);
@@ -54,7 +59,7 @@ void CommandLine::argument(const std::string& name, std::string& out, const std:
 }
 
 void CommandLine::arguments(const std::string& name, std::vector<std::string>& out, const std::string& help) {
-  // One at a time, or CLI11 would take "[a,b]" apart.
+  root_->open_ended.emplace_back(app_, &out);
   app_->add_option(
           name,
           [&out](const CLI::results_t& given) {
@@ -77,10 +82,16 @@ CommandLine CommandLine::command(const std::string& name, const std::string& des
 bool CommandLine::was_chosen() const { return app_->parsed(); }
 
 std::optional<int> CommandLine::parse(int argc, char** argv) const {
+  // What follows "--" is kept from CLI11, which would take "[a,b]" apart, and leave a subcommand at the dashes.
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
   try {
-    root_->parse(argc, argv);
+    root_->parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
     return root_->exit(error) == 0 ? 0 : kUsageError;
+  }
+  for (const auto& [command, out] : root_->open_ended) {
+    if (dashes != end && command->parsed()) out->insert(out->end(), dashes + (out->empty() ? 1 : 0), end);
   }
   return std::nullopt;
 }

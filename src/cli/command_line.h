@@ -37,11 +37,13 @@ class CommandLine {
   std::optional<int> parse(int argc, char** argv) const;
 
  private:
-  CommandLine(std::shared_ptr<CLI::App> root, CLI::App* app)
+  struct Root;
+
+  CommandLine(std::shared_ptr<Root> root, CLI::App* app)
       : root_(std::move(root)), app_(app), reads_environment_(false) {}
   std::string variable_for(const std::string& flag) const;
 
-  std::shared_ptr<CLI::App> root_;
+  std::shared_ptr<Root> root_;
   CLI::App* app_;
   bool reads_environment_ = true;
 };

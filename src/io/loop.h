@@ -20,7 +20,7 @@ class Loop final : public Scheduler {
   ~Loop() override;
 
   Time now() const override { return io::now(); }
-  void post(Task task);
+  void post(Task task) override;
   void on_signals(std::initializer_list<int> signals, std::function<void(int)> handler);
   void run();
   void stop();

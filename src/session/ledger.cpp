@@ -108,8 +108,8 @@ bool Ledger::end_where(std::vector<Grant>& grants, std::deque<std::string>& ende
 
 bool Ledger::end(const AllocationId& id) {
   joinable_.withdraw_for(id);
-  const bool backfill = end_where(backfills_, ended_allocations_,
-                                  [&](const Backfill& one) { return one.id == id || one.session == id; });
+  const bool backfill =
+      end_where(backfills_, ended_allocations_, [&](const Backfill& one) { return one.id == id || one.session == id; });
   const bool session = end_where(sessions_, ended_allocations_, [&](const Session& one) { return one.id == id; });
   counters_.track(kSessions, std::ssize(sessions_));
   return backfill || session;
@@ -180,7 +180,7 @@ wire::ByName<wire::CounterStatus> Ledger::counter_statuses() const {
 void Ledger::describe(wire::Status& status, Time now) const {
   status.counters = counter_statuses();
   for (const Session& one : sessions_) status.sessions.push_back({one.id, one.claims, one.delivered_at});
-  for (const Backfill& one : backfills_) status.backfills.push_back({one.id, one.session, one.seats});
+  for (const Backfill& one : backfills_) status.backfills.push_back({one.id, one.session, one.seats, one.delivered_at});
   for (const Hold& one : holds_) status.holds.push_back({one.id, one.seats, one.expires_at - now});
   status.joinable = joinable_.status(now);
 }

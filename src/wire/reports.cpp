@@ -1,5 +1,9 @@
 #include "wire/reports.h"
 
+#include <algorithm>
+
+#include "base/text.h"
+
 namespace fleet::wire {
 
 Result<Json> parse_frame(std::string_view text) {
@@ -36,6 +40,18 @@ Json to_json(const Exit& exit) {
           {"signal", Json::or_null(exit.signal)},
           {"detail", Json::or_null(exit.detail)},
           {"at", exit.at}};
+}
+
+Exit read_exit(const Json& report) {
+  constexpr size_t kMaxDetailLength = 500;
+  const auto* reason = std::ranges::find(kExitReasons, report["reason"].text());
+  Exit exit{.reason = reason == kExitReasons.end() ? ExitReason::crashed
+                                                   : static_cast<ExitReason>(reason - kExitReasons.begin()),
+            .signal = printable(report["signal"].text(), Colours::remove, kMaxIdLength),
+            .detail = printable(report["detail"].text(), Colours::remove, kMaxDetailLength),
+            .at = Time(Millis(report["at"].integer()))};
+  if (!report["exit_code"].is_null()) exit.code = static_cast<int>(report["exit_code"].integer());
+  return exit;
 }
 
 Json to_json(const Hello& hello) {

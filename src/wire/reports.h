@@ -58,6 +58,7 @@ Json to_json(const Identity& identity);
 Json to_json(const Exit& exit);
 Json to_json(const Hello& hello);
 Identity read_identity(const Field& field);
+Exit read_exit(const Json& report);  // Leniently: it is only shown.
 Hello read_hello(const Field& frame);
 
 }  // namespace fleet::wire

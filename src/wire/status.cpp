@@ -34,7 +34,8 @@ Json to_json(const JoinableStatus& joinable) {
 
 Claims read_claims(const Field& field) {
   Claims claims;
-  for (const auto& [name, amount] : field.members(kMaxClaims, kMaxNameLength)) claims[name] = amount.integer(1, kMaxClaim);
+  for (const auto& [name, amount] : field.members(kMaxClaims, kMaxNameLength))
+    claims[name] = amount.integer(1, kMaxClaim);
   if (claims.empty()) field.fail(R"(must name 1 to 10 counters, as in {"sessions": 1})");
   return claims;
 }
@@ -93,7 +94,8 @@ Json to_json(const Status& status) {
     return Json{{"allocation_id", one.id}, {"claims", one.claims}, {"started_at", one.started_at}};
   };
   const auto backfill = [](const BackfillStatus& one) {
-    return Json{{"allocation_id", one.id}, {"session_id", one.session}, {"seats", one.seats}};
+    return Json{
+        {"allocation_id", one.id}, {"session_id", one.session}, {"seats", one.seats}, {"started_at", one.started_at}};
   };
   const auto hold = [](const HoldStatus& one) {
     return Json{{"reservation_id", one.id}, {"seats", one.seats}, {"ttl_ms", one.ttl.count()}};
@@ -127,7 +129,8 @@ Status read_status(const Field& field) {
   }
   for (const Field& one : field["backfills"].items(kMaxBackfills)) {
     status.backfills.push_back({one["allocation_id"].id<AllocationId>(), one["session_id"].id<AllocationId>(),
-                                one["seats"].integer(1, kMaxClaim)});
+                                one["seats"].integer(1, kMaxClaim),
+                                one["started_at"] ? one["started_at"].time() : Time()});
   }
   for (const Field& one : field["holds"].items(kMaxHolds)) {
     status.holds.push_back(

@@ -46,6 +46,7 @@ struct BackfillStatus {
   AllocationId id;
   AllocationId session;
   int64_t seats = 0;
+  Time started_at;
 };
 
 struct HoldStatus {

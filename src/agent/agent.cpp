@@ -1,0 +1,191 @@
+// Starting up, and answering Discovery's requests that reach beyond the core. Effects are in agent_effects.cpp.
+
+#include "agent/agent.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "config/agent_config.h"
+#include "io/log.h"
+#include "io/process.h"
+#include "sdk_http/routes.h"
+
+namespace fleet::agent {
+
+namespace {
+
+using session::Server;
+
+constexpr std::string_view kPortVariable = "AGONES_SDK_HTTP_PORT";
+constexpr sdk_http::ThreadedServer::Limits kEndpointLimits{.connections = 1024, .patience = 0s};
+constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .patience = 10s};
+
+game::Command command_of(const Settings& settings) {
+  const config::Game& game = settings.config.game;
+  game::Command command{settings.game, game.root, game::own_environment(), game.uid, game.gid};
+  std::erase_if(command.environment, [](std::string_view entry) {
+    const std::string_view name = entry.substr(0, entry.find('='));
+    return name == kPortVariable || std::ranges::count(kSecretVariables, name) > 0;
+  });
+  return command;
+}
+
+}  // namespace
+
+Agent::Agent(io::Loop& loop, Settings settings)
+    : loop_(loop),
+      settings_(std::move(settings)),
+      config_(settings_.config),
+      core_(loop, settings_.setup, config_, [this](const session::Effect& effect) { carry_out(effect); }),
+      family_(loop),
+      game_(loop, family_, settings_.config, tallies_.dropped_output_bytes, game_events()),
+      probe_(loop, family_, settings_.config.health, settings_.game_port.value_or(0),
+             [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),
+      recycler_(loop),
+      command_(command_of(settings_)),
+      welcome_wait_(loop) {
+  if (const auto port = settings_.console_port())
+    console_.emplace(loop, config_.console, *port, settings_.rcon_password);
+}
+
+Result<> Agent::start() {
+  if (settings_.status_listen) {
+    auto server = sdk_http::ThreadedServer::open(
+        loop_, *settings_.status_listen, kStatusLimits,
+        [this](const sdk_http::Request& request) { return answer_status(request, core_.access, tallies_); });
+    if (!server) return Error{"--status-listen: " + server.error().message};
+    status_server_ = std::move(*server);
+    log::info("status on port ", status_server_->port());
+  }
+  if (Result<> opened = open_spool(); !opened) return opened;
+  // A member waits for the fleet's config, which may move the endpoint or switch it off.
+  welcome_wait_.after(settings_.discovery ? kWelcomeWait : 0ms, [this] { boot(); });
+  if (settings_.discovery) join_fleet();
+  return {};
+}
+
+Result<> Agent::open_spool() {
+  const config::Artifacts& artifacts = config_.artifacts;
+  if (artifacts.paths.empty()) return {};
+  auto spool = artifacts::Spool::open(artifacts.spool_dir);
+  if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message};
+  courier_.emplace(loop_, std::move(*spool),
+                   artifacts::Courier::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
+                                             settings_.artifacts_authorization, settings_.tls},
+                   artifacts::Courier::Events{.changed =
+                                                  [this](const std::string& id, const Json& artifact) {
+                                                    if (fleet_) fleet_->artifacts.changed(id, artifact);
+                                                  },
+                                              .level =
+                                                  [this](uint64_t bytes, bool full) {
+                                                    tallies_.spool_bytes = bytes;
+                                                    core_.access([&](Server& server) { server.set_spool_full(full); });
+                                                  }});
+  return {};
+}
+
+void Agent::join_fleet() {
+  discovery::Link::Host host{
+      .access = core_.access,
+      .configure = [this](const Json& agent_config) { return configure(agent_config); },
+      .run_command = [this](const std::string& command,
+                            const discovery::Link::Respond& respond) { run_command(command, respond); },
+      .delete_artifact = [this](const std::string& id) { return delete_artifact(id); },
+      .welcomed =
+          [this] {
+            tallies_.linked = true;
+            ++tallies_.link_connections;
+            if (welcome_wait_.armed()) boot();
+          },
+      .lost = [this] { tallies_.linked = false; }};
+  fleet_.emplace(loop_, settings_, std::move(host)).link.start();
+}
+
+void Agent::boot() {
+  welcome_wait_.cancel();
+  if (const Result<> opened = open_endpoint(); !opened && settings_.setup.wraps_game) {
+    log::warn("the game runs without an SDK endpoint: ", opened.error().message);
+  } else if (!opened) {
+    log::error(opened.error().message, "; choose another port with --sdk-port");
+    exit_status_ = 1;
+    return core_.access(&Server::stop_container);
+  }
+  core_.access(&Server::boot);
+  game_running_ = !settings_.setup.wraps_game;
+  if (game_running_) probe_.start(command_);
+  restart_poll();
+}
+
+Result<> Agent::open_endpoint() {
+  if (!config_.integration.agones_sdk) return {};
+  const HostPort address{"127.0.0.1", settings_.sdk_port.value_or(config_.integration.sdk_port)};
+  auto server =
+      sdk_http::ThreadedServer::open(loop_, address, kEndpointLimits, [this](const sdk_http::Request& request) {
+        ++tallies_.sdk_requests;
+        return sdk_http::answer(request, core_.access, core_.watchers);
+      });
+  if (!server) return server.error();
+  endpoint_ = std::move(*server);
+  command_.environment.push_back(cat(kPortVariable, "=", endpoint_->port()));
+  log::info("SDK endpoint on 127.0.0.1:", endpoint_->port());
+  return {};
+}
+
+void Agent::signalled(int signal) {
+  if (signal == SIGHUP || signal == SIGUSR1 || signal == SIGUSR2) return game_.forward(signal);
+  log::info("received ", io::signal_name(signal));
+  if (stop_signal_.empty()) stop_signal_ = io::signal_name(signal);
+  welcome_wait_.cancel();
+  core_.access(&Server::stop_container);
+}
+
+void Agent::restart_poll() {
+  poll_.reset();
+  if (!game_running_ || !config_.polls_console()) return;
+  if (!console_) return log::warn("no player count: the console needs console.port or a --port");
+  poll_.emplace(loop_, *console_, config_.integration.rcon, [this](std::optional<int64_t> players, bool answered) {
+    core_.access([&](Server& server) {
+      server.counted_players(players);
+      if (config_.health.check == config::Check::console) server.probed(answered);
+    });
+  });
+}
+
+wire::Reply Agent::configure(const Json& agent_config) {
+  auto [config, error] =
+      config::overlay(settings_.config, config_, agent_config,
+                      [this](const config::Config& candidate) { return settings_.check(candidate); });
+  const bool poll_changes = config.integration.rcon != config_.integration.rcon;
+  config_ = std::move(config);
+  const std::string problem = error ? error->message : "";
+  core_.access([&](Server& server) {
+    server.configure(config_, problem);
+    if (!config_.polls_console()) server.counted_players(std::nullopt);
+  });
+  if (poll_changes) restart_poll();
+  if (!error) return {};
+  log::warn("part of the fleet's config is not applied: ", problem);
+  return Error{problem, error->code.empty() ? "invalid_request" : error->code};
+}
+
+void Agent::run_command(const std::string& command, const discovery::Link::Respond& respond) {
+  constexpr size_t kMaxOutputBytes = 128 << 10;  // Fits a frame, however it is escaped.
+  const bool has_console =
+      (config_.console.declared || config_.polls_console()) && config_.console.protocol != config::Protocol::a2s;
+  if (has_console && console_) {
+    return console_->ask(command, [respond](const Result<std::string>& answer) {
+      respond(answer ? wire::Reply(Json{{"output", answer->substr(0, kMaxOutputBytes)}}) : answer.error());
+    });
+  }
+  if (game_.type_line(command)) return respond(Json{{"output", nullptr}});
+  respond(Error{"no game is reading its standard input", "console_offline"});
+}
+
+wire::Reply Agent::delete_artifact(const std::string& id) {
+  if (!courier_ || !fleet_ || !fleet_->artifacts.holds(id))
+    return Error{"the spool has no such file", "invalid_request"};
+  courier_->remove(id);
+  return {};
+}
+
+}  // namespace fleet::agent

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "agent/core.h"
+#include "agent/membership.h"
+#include "agent/status_routes.h"
+#include "artifacts/courier.h"
+#include "game/game.h"
+#include "game/probe.h"
+#include "rcon/poll.h"
+#include "recycle/recycler.h"
+#include "sdk_http/threaded_server.h"
+
+namespace fleet::agent {
+
+// Joins the adapters to the core: their events go in, and its effects come out here. It decides nothing itself.
+class Agent {
+ public:
+  static constexpr Millis kWelcomeWait = 2s;
+
+  Agent(io::Loop& loop, Settings settings);
+
+  Result<> start();
+  void signalled(int signal);
+  int exit_status() const { return exit_status_; }
+
+ private:
+  Result<> open_spool();
+  void join_fleet();
+  void boot();
+  Result<> open_endpoint();
+
+  void carry_out(const session::Effect& effect);
+  void status_changed(bool urgent);
+  void prepare();
+  void launch();
+  void finish();
+
+  game::Game::Events game_events();
+  void collect_artifacts(const std::function<void(const Result<>&)>& done);
+  void restart_poll();
+
+  wire::Reply configure(const Json& agent_config);
+  void run_command(const std::string& command, const discovery::Link::Respond& respond);
+  wire::Reply delete_artifact(const std::string& id);
+
+  io::Loop& loop_;
+  const Settings settings_;
+  config::Config config_;  // With the fleet's laid over it.
+  Tallies tallies_;
+  Core core_;
+  std::optional<Membership> fleet_;
+  game::Family family_;
+  game::Game game_;
+  game::Probe probe_;
+  std::optional<rcon::Client> console_;
+  std::optional<rcon::Poll> poll_;
+  recycle::Recycler recycler_;
+  std::optional<artifacts::Courier> courier_;
+  std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
+  std::unique_ptr<sdk_http::ThreadedServer> status_server_;
+
+  game::Command command_;
+  Timer welcome_wait_;
+  bool game_running_ = false;
+  std::string stop_signal_;
+  int exit_status_ = 0;
+};
+
+}  // namespace fleet::agent

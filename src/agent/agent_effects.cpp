@@ -1,0 +1,109 @@
+// What the core asks for, and the game's way from start to stop.
+
+#include "agent/agent.h"
+#include "io/log.h"
+
+namespace fleet::agent {
+
+using session::Server;
+
+void Agent::carry_out(const session::Effect& effect) {
+  std::visit(Overloaded{
+                 [](const session::ViewChanged&) {},  // Core has seen to it.
+                 [](const Note& note) { log::write(note.level, note.text); },
+                 [&](session::StatusChanged changed) { status_changed(changed.urgent); },
+                 [&](session::Prepare) { prepare(); },
+                 [&](session::Launch) { launch(); },
+                 [&](session::StopGame) { game_.stop(); },
+                 [&](session::HurryStop) { game_.hurry_stop(); },
+                 [&](const wire::Exit& exit) {
+                   ++tallies_.exits[static_cast<size_t>(exit.reason)];
+                   if (fleet_) fleet_->link.report_exit(exit);
+                 },
+                 [&](session::AnnounceDrain) {
+                   const Task announced = [this] { core_.access(&Server::drain_announced); };
+                   fleet_ ? fleet_->link.announce_drain(announced) : announced();
+                 },
+                 [&](session::CloseEndpoint) {
+                   if (endpoint_) endpoint_->close();
+                 },
+                 [&](session::Finish last) {
+                   exit_status_ = std::max(exit_status_, last.exit_status);
+                   finish();
+                 },
+             },
+             effect);
+}
+
+void Agent::status_changed(bool urgent) {
+  if (fleet_) fleet_->link.status_changed(urgent);
+  if (!courier_) return;
+  core_.access([this](Server& server) { courier_->set_match_running(!server.ledger().sessions().empty()); });
+}
+
+void Agent::collect_artifacts(const std::function<void(const Result<>&)>& done) {
+  if (!courier_) return done({});
+  AllocationId match;
+  core_.access([&](const Server& server) { match = server.last_session(); });
+  courier_->collect(match, done);
+}
+
+void Agent::prepare() {
+  const auto prepared = [this](const Result<>& outcome) {
+    if (endpoint_) endpoint_->fence();
+    core_.access([&](Server& server) { server.prepared(outcome); });
+  };
+  // No wipe unless the match's files are safe.
+  collect_artifacts([this, prepared](const Result<>& collected) {
+    collected ? recycler_.run(config_, prepared) : prepared(collected);
+  });
+}
+
+void Agent::launch() {
+  const Result<> outcome = game_.launch(command_);
+  core_.access([&](Server& server) { server.launched(outcome); });
+  if (!outcome) return;
+  game_running_ = true;
+  probe_.start(command_);
+  restart_poll();
+}
+
+game::Game::Events Agent::game_events() {
+  game::Game::Events events;
+  events.exited = [this](const session::ExitStatus& status) {
+    game_running_ = false;
+    probe_.stop();
+    poll_.reset();
+    core_.access([&](Server& server) { server.exited(status); });
+  };
+  events.stopped = [this] {
+    if (console_) console_->disconnect();
+    // Now, since a server that is retiring or stopping prepares no next start.
+    collect_artifacts([](const Result<>& collected) {
+      if (!collected) log::error("cannot spool the match's files: ", collected.error().message);
+    });
+    core_.access(&Server::stopped);
+  };
+  events.stop_by_console = [this](const Task& undelivered) {
+    poll_.reset();
+    console_ ? console_->tell_to_stop(config_.stop.command, undelivered) : undelivered();
+  };
+  if (settings_.setup.fleet_member || config_.health.check == config::Check::log) {
+    events.line = [this](std::string_view line, Time at) {
+      probe_.saw_line(line);
+      if (fleet_) fleet_->game_log.add(line, at);
+    };
+  }
+  return events;
+}
+
+void Agent::finish() {
+  const Task leave = [this] {
+    const Task stop = [this] { loop_.stop(); };
+    fleet_ ? fleet_->link.say_goodbye(stop_signal_, stop) : stop();
+  };
+  probe_.stop();
+  courier_ ? courier_->finish(leave) : leave();
+}
+
+}  // namespace fleet::agent

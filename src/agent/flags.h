@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command_line.h"
+
+namespace fleet::agent {
+
+// The command line as it was typed, or as the environment gives it.
+struct Flags {
+  std::string config;
+  std::string discovery;
+  std::string token_file;
+  std::string ca_file;
+  std::string server_id;
+  std::string name;
+  std::string address;
+  std::vector<std::string> ports;
+  std::string location;
+  std::string game_version;
+  std::vector<std::string> meta;
+  std::string max_players = "16";
+  std::string sdk_port;
+  std::string status_listen;
+  bool reset_on_shutdown = false;
+  bool check_config = false;
+  cli::LogFlags log;
+  std::vector<std::string> game;
+};
+
+cli::CommandLine declare(Flags& flags);
+
+}  // namespace fleet::agent

@@ -1,0 +1,49 @@
+// fleet-agent, from its first instruction to its last.
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/agent.h"
+#include "config/config_file.h"
+#include "io/process.h"
+
+namespace {
+
+using namespace fleet;
+
+constexpr auto kProgram = "fleet-agent";
+
+int print_config(agent::Settings settings) {
+  settings.config.integration.sdk_port =
+      settings.sdk_port > 0 ? *settings.sdk_port : settings.config.integration.sdk_port;
+  return io::write_all(STDOUT_FILENO, config::to_json(settings.config).pretty() + "\n") ? 0 : 1;
+}
+
+int run(agent::Settings settings) {
+  io::Loop loop;
+  agent::Agent agent(loop, std::move(settings));
+  loop.on_signals({SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2}, [&](int signal) { agent.signalled(signal); });
+  if (const Result<> started = agent.start(); !started)
+    return cli::fail(kProgram, started.error().message, cli::kUsageError);
+  loop.run();
+  return agent.exit_status();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  io::prepare_process();
+  io::raise_open_file_limit();
+
+  agent::Flags flags;
+  if (const auto status = agent::declare(flags).parse(argc, argv)) return *status;
+  const Result<> logging = flags.log.start_log(kProgram);
+  auto settings = logging ? agent::load_settings(flags) : logging.error();
+  if (!settings) return cli::fail(kProgram, settings.error().message, cli::kUsageError);
+  if (flags.check_config) return print_config(std::move(*settings));
+
+  prctl(PR_SET_DUMPABLE, 0);  // So that a game of the same user cannot read our memory or our environment.
+  return io::finish_process(run(std::move(*settings)));
+}

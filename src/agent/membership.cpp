@@ -1,0 +1,59 @@
+#include "agent/membership.h"
+
+#include "io/log.h"
+#include "io/process.h"
+#include "net/websocket.h"
+
+namespace fleet::agent {
+
+Membership::Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host)
+    : link(loop, complete(loop, settings, std::move(host)), io::random_seed()),
+      game_log(loop, link, "server"),
+      artifacts(loop, link),
+      agent_log_(loop, link, "agent"),
+      resources_(link),
+      meter_(settings.config.game.root.empty() ? "." : settings.config.game.root),
+      tick_(loop) {
+  log::set_tap([this, &loop](Level level, const std::string& line) {
+    loop.post([this, level, line] { agent_log_.add(line, io::now(), level); });
+  });
+  resources_.add(meter_.sample(loop.now()));
+  tick_.every(wire::kTickPeriod, [this] { resources_.add(meter_.sample(io::now())); });
+}
+
+Membership::~Membership() { log::set_tap(nullptr); }
+
+discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& settings, discovery::Link::Host host) {
+  host.dial = [&loop, &settings](std::function<void(Dialled)> done) {
+    const auto token = settings.token();
+    if (!token) return loop.post([done, token] { done({.problem = token.error().message}); });
+    const Url& url = settings.discovery.value();
+    const net::Headers headers = {{"Authorization", "Bearer " + *token},
+                                  {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}};
+    net::dial_websocket(
+        loop,
+        {url, url.tls ? settings.tls : nullptr, headers, wire::kMaxFrameToAgent, discovery::Link::kUpgradeTimeout},
+        std::move(done));
+  };
+  host.note = [](const Note& note) { log::write(note.level, note.text); };
+  host.lease = [this](const Json& frame) { lease(frame); };
+  host.welcomed = [this, then = std::move(host.welcomed)] {
+    // Leases belong to the socket that asked for them.
+    game_log.end_lease();
+    agent_log_.end_lease();
+    resources_.end_lease();
+    artifacts.resend_all();
+    then();
+  };
+  host.description = game::describe_host();
+  return host;
+}
+
+void Membership::lease(const Json& frame) {
+  if (frame["type"] == "watch_resources") resources_.watch(frame["replay"].is_true(), io::now());
+  if (frame["type"] != "watch_logs") return;
+  const Json& source = frame["source"]["kind"].is_null() ? frame["source"] : frame["source"]["kind"];
+  (source == "agent" ? agent_log_ : game_log).watch(frame["replay_id"].text().substr(0, kMaxIdLength));
+}
+
+}  // namespace fleet::agent

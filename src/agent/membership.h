@@ -1,0 +1,33 @@
+#pragma once
+
+#include "agent/settings.h"
+#include "discovery/artifact_feed.h"
+#include "discovery/log_feed.h"
+#include "discovery/resource_feed.h"
+#include "game/resource_meter.h"
+#include "io/loop.h"
+
+namespace fleet::agent {
+
+// All that only a fleet member has: the link over a real socket, and the feeds that ride on it.
+class Membership {
+ public:
+  // Fills in the parts of `host` that are its own.
+  Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host);
+  ~Membership();
+
+  discovery::Link link;
+  discovery::LogFeed game_log;
+  discovery::ArtifactFeed artifacts;
+
+ private:
+  discovery::Link::Host complete(io::Loop& loop, const Settings& settings, discovery::Link::Host host);
+  void lease(const Json& frame);
+
+  discovery::LogFeed agent_log_;
+  discovery::ResourceFeed resources_;
+  game::ResourceMeter meter_;
+  Timer tick_;
+};
+
+}  // namespace fleet::agent

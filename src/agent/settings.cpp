@@ -1,0 +1,160 @@
+#include "agent/settings.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "config/config_file.h"
+#include "io/fd.h"
+#include "io/process.h"
+#include "io/secret.h"
+#include "recycle/check.h"
+
+namespace fleet::agent {
+
+namespace {
+
+Result<> read_port(std::string_view text, Settings& settings) {
+  const size_t equals = text.find('=');
+  const std::string name(equals == std::string_view::npos ? "game" : text.substr(0, equals));
+  const auto numbers = split(text.substr(equals + 1), ':');
+  const auto outer = cli::read_number("--port", numbers.front(), 1, UINT16_MAX);
+  const auto local = cli::read_number("--port", numbers.back(), 1, UINT16_MAX);
+  if (!outer || !local) return outer ? local.error() : outer.error();
+  if (numbers.size() > 2 || !config::is_counter_name(name))
+    return Error{cat("--port ", text, ": write [NAME=]PUBLIC[:LOCAL]")};
+
+  std::vector<wire::Port>& ports = settings.setup.identity.ports;
+  if (std::ranges::count(ports, name, &wire::Port::name) > 0)
+    return Error{cat("--port: two are named ", name, "; write NAME=PORT")};
+  if (ports.size() == wire::kMaxPorts) return Error{cat("--port: at most ", wire::kMaxPorts, " are allowed")};
+  if (ports.empty()) settings.game_port = static_cast<uint16_t>(*local);
+  ports.push_back({name, static_cast<uint16_t>(*outer)});
+  return {};
+}
+
+Result<> read_identity(const Flags& flags, Settings& settings) {
+  const std::string id = flags.server_id.empty() ? io::host_name() : flags.server_id;
+  for (const auto& [flag, text] : {std::pair{"--server-id", &id},
+                                   {"--name", &flags.name},
+                                   {"--address", &flags.address},
+                                   {"--game-version", &flags.game_version}}) {
+    if (count_characters(*text) > wire::kMaxLabelLength)
+      return Error{cat(flag, " may have at most ", wire::kMaxLabelLength, " characters")};
+  }
+  if (id.empty() || printable(id) != id) return Error{"--server-id must be printable text"};
+  settings.setup.identity = {ServerId(id), flags.name.empty() ? id : flags.name, flags.address, {}, flags.game_version};
+  for (const std::string& port : flags.ports) {
+    if (Result<> read = read_port(port, settings); !read) return read;
+  }
+
+  wire::Meta& meta = settings.setup.meta;
+  for (const std::string& entry : flags.meta) {
+    const size_t equals = entry.find('=');
+    if (equals == 0 || equals > wire::kMaxMetaKeyLength) return Error{cat("--meta ", entry, ": write KEY=VALUE")};
+    meta[entry.substr(0, equals)] = entry.substr(equals + 1);
+  }
+  if (!flags.location.empty()) meta["location"] = flags.location;
+  if (session::json_bytes(meta) > wire::kMaxMetaBytes)
+    return Error{cat("--meta may be at most ", wire::kMaxMetaBytes, " bytes of JSON")};
+  return {};
+}
+
+Result<> read_config(const Flags& flags, Settings& settings) {
+  if (!flags.config.empty()) {
+    const auto text = io::read_file(flags.config);
+    if (!text) return text.error();
+    auto config = config::read_config(*text);
+    if (!config) return Error{cat(flags.config, ": ", config.error().message)};
+    settings.config = std::move(*config);
+  }
+  const auto max_players = cli::read_number("--max-players", flags.max_players, 0, config::kMaxCapacity);
+  if (!max_players) return max_players.error();
+  settings.config.max_players = *max_players;
+
+  std::error_code ignored;
+  settings.own_files = {std::filesystem::read_symlink("/proc/self/exe", ignored), flags.config, flags.token_file,
+                        flags.ca_file};
+  if (!settings.config.artifacts.paths.empty()) settings.own_files.push_back(settings.config.artifacts.spool_dir);
+  std::erase(settings.own_files, "");
+  return settings.check(settings.config);
+}
+
+Result<> read_listeners(const Flags& flags, Settings& settings) {
+  if (!flags.sdk_port.empty()) {
+    const auto port = cli::read_number("--sdk-port", flags.sdk_port, 0, UINT16_MAX);
+    if (!port) return port.error();
+    settings.sdk_port = static_cast<uint16_t>(*port);
+  }
+  if (!flags.status_listen.empty()) {
+    const auto address = parse_host_port(flags.status_listen);
+    if (!address) return Error{"--status-listen " + address.error().message};
+    settings.status_listen = *address;
+  }
+  return {};
+}
+
+Result<> read_peers(const Flags& flags, Settings& settings) {
+  settings.token_file = flags.token_file;
+  if (!flags.discovery.empty()) {
+    auto url = parse_url(flags.discovery);
+    if (!url) return Error{"--discovery " + url.error().message};
+    if (url->target.ends_with('/')) url->target.pop_back();
+    url->target += wire::kSocketPath;
+    settings.discovery = *url;
+    if (const auto token = settings.token(); !token && !flags.check_config) return token.error();
+  }
+  const auto uploads = parse_url(settings.config.artifacts.url);
+  if ((settings.discovery && settings.discovery->tls) || (uploads && uploads->tls)) {
+    const auto tls = net::client_tls(flags.ca_file);
+    if (!tls) return tls.error();
+    settings.tls = *tls;
+  }
+  for (const auto& [name, out] : {std::pair{"FLEET_RCON_PASSWORD", &settings.rcon_password},
+                                  {"FLEET_ARTIFACTS_AUTHORIZATION", &settings.artifacts_authorization}}) {
+    const auto secret = io::read_secret(name);
+    if (!secret) return secret.error();
+    *out = *secret;
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::string> Settings::token() const {
+  auto text = io::read_secret("FLEET_TOKEN", token_file);
+  if (text && text->empty())
+    return Error{"--discovery needs a token: set FLEET_TOKEN, or name a file that holds it with --token-file"};
+  return text;
+}
+
+std::optional<uint16_t> Settings::console_port() const {
+  return config.console.port ? static_cast<uint16_t>(*config.console.port) : game_port;
+}
+
+Result<> Settings::check(const config::Config& candidate) const {
+  using config::Check;
+  if (candidate.health.check == Check::port && !game_port) return Error{"health.check \"port\" needs a --port"};
+  if (candidate.health.check == Check::console && !candidate.polls_console()) {
+    return Error{"health.check \"console\" needs console.preset or integration.rcon.playerCountCommand"};
+  }
+  if (candidate.health.check == Check::console && !console_port())
+    return Error{"health.check \"console\" needs console.port or a --port"};
+  return recycle::check(candidate, own_files);
+}
+
+Result<Settings> load_settings(const Flags& flags) {
+  Settings settings{.setup = {.instance_id = Random(io::random_seed()).uuid(),
+                              .fleet_member = !flags.discovery.empty(),
+                              .wraps_game = !flags.game.empty(),
+                              .reset_on_shutdown = flags.reset_on_shutdown},
+                    .game = flags.game};
+  if (flags.reset_on_shutdown && !flags.game.empty())
+    return Error{"--reset-on-shutdown is for an agent that wraps no game"};
+  for (const auto read : {read_identity, read_config, read_listeners, read_peers}) {
+    if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
+  }
+  return settings;
+}
+
+}  // namespace fleet::agent

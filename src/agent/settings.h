@@ -1,0 +1,37 @@
+#pragma once
+
+#include "agent/flags.h"
+#include "base/url.h"
+#include "net/tls.h"
+#include "session/server.h"
+
+namespace fleet::agent {
+
+inline constexpr std::array<const char*, 3> kSecretVariables = {"FLEET_TOKEN", "FLEET_RCON_PASSWORD",
+                                                                "FLEET_ARTIFACTS_AUTHORIZATION"};
+
+// The flags, the environment and the config file, checked and put together.
+struct Settings {
+  session::Setup setup;
+  config::Config config;
+  std::vector<std::string> game;
+  std::optional<uint16_t> game_port;  // The local side of the first --port.
+  std::optional<uint16_t> sdk_port;
+  std::optional<HostPort> status_listen;
+  std::optional<Url> discovery;
+  net::TlsContext tls;  // If any URL needs it.
+  std::string token_file;
+  std::string rcon_password;
+  std::string artifacts_authorization;
+  std::vector<std::string> own_files;
+
+  Result<std::string> token() const;  // From the file each time, so that it can be rotated.
+  std::optional<uint16_t> console_port() const;
+
+  // Whether this machine allows a config, be it the file's or the fleet's.
+  Result<> check(const config::Config& candidate) const;
+};
+
+Result<Settings> load_settings(const Flags& flags);
+
+}  // namespace fleet::agent

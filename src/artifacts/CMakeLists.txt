@@ -1,0 +1,1 @@
+fleet_library(artifacts fleet_config fleet_net)

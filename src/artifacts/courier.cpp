@@ -1,0 +1,155 @@
+#include "artifacts/courier.h"
+
+#include <sys/stat.h>
+#include <algorithm>
+
+#include "artifacts/find.h"
+#include "io/log.h"
+
+namespace fleet::artifacts {
+
+namespace {
+
+constexpr int kUnprocessable = 422;
+constexpr double kBytesPerMegabit = 125'000;
+constexpr double kBurstBytes = 64 << 10;
+
+TokenBucket bandwidth_of(const config::Artifacts& settings) {
+  const double per_second = settings.limit_mbit.value_or(1) * kBytesPerMegabit;
+  return {per_second, std::max(kBurstBytes, per_second / 50)};
+}
+
+}  // namespace
+
+Courier::Courier(io::Loop& main, Spool spool, Setup setup, Events events)
+    : main_(main),
+      spool_(std::move(spool)),
+      setup_(std::move(setup)),
+      events_(std::move(events)),
+      patience_(main),
+      bandwidth_(bandwidth_of(setup_.settings)) {
+  worker_.loop().post([this] {
+    for (const auto& [id, artifact] : spool_.artifacts()) announce(id);
+    upload_next();
+  });
+}
+
+void Courier::announce(const std::string& id, std::string_view state, const std::string& error) {
+  Json description;
+  if (const auto found = spool_.artifacts().find(id); found != spool_.artifacts().end()) {
+    const Artifact& artifact = found->second;
+    if (state.empty()) state = artifact.rejected ? "rejected" : "waiting";
+    description = {{"id", id},
+                   {"name", printable(artifact.name, Colours::remove, 255)},
+                   {"size", artifact.size},
+                   {"allocation_id", Json::or_null(artifact.allocation.str())},
+                   {"spooled_at", artifact.spooled_at},
+                   {"state", state},
+                   {"error", Json::or_null(error)}};
+  }
+  const bool full =
+      std::cmp_greater(spool_.bytes(), setup_.settings.max_spool_mb << 20) || spool_.artifacts().size() > kMaxFiles;
+  main_.post([this, id, description, bytes = spool_.bytes(), full] {
+    events_.changed(id, description);
+    events_.level(bytes, full);
+  });
+}
+
+void Courier::collect(const AllocationId& allocation, std::function<void(const Result<>&)> done) {
+  worker_.loop().post([this, allocation, done = std::move(done)] {
+    main_.post([done, outcome = spool_files(allocation)] { done(outcome); });
+    if (!retry_.armed()) upload_next();
+  });
+}
+
+Result<> Courier::spool_files(const AllocationId& allocation) {
+  const auto root = io::Folder::open(setup_.game_root.empty() ? "." : setup_.game_root);
+  if (!root) return root.error().code == "ENOENT" ? Result<>() : root.error();  // A reinstall has yet to make it.
+  return find_files(*root, setup_.settings.paths, spool_.folder(),
+                    [&](const io::Folder& folder, const io::Entry& file, const std::string& path) {
+                      Artifact artifact{.name = path,
+                                        .server = setup_.server,
+                                        .allocation = allocation,
+                                        .spooled_at = io::now(),
+                                        .size = file.facts.stx_size};
+                      Result<> taken = spool_.take(folder, file.name, artifact);
+                      if (taken) announce(artifact.id);
+                      return taken;
+                    });
+}
+
+void Courier::upload_next() {
+  if (sending_) return;
+  const auto url = parse_url(setup_.settings.url);
+  const auto next = std::ranges::find_if(spool_.artifacts(), [](const auto& entry) { return !entry.second.rejected; });
+  if (!url || next == spool_.artifacts().end()) {
+    if (when_empty_) main_.post(std::exchange(when_empty_, nullptr));
+    return;
+  }
+  const Artifact& artifact = next->second;
+  auto file = spool_.read(artifact.id);
+  if (!file) return uploaded(std::string(artifact.id), file.error());
+  sending_ = std::move(*file);
+
+  net::Upload upload{.url = *url, .tls = url->tls ? setup_.tls : nullptr, .file = sending_.get(), .size = artifact.size};
+  upload.headers = {{"Fleet-Artifact-Id", artifact.id},
+                    {"Fleet-Server-Id", percent_encode(artifact.server.str())},
+                    {"Fleet-File-Name", percent_encode(artifact.name)}};
+  if (!artifact.allocation.empty())
+    upload.headers.emplace_back("Fleet-Allocation-Id", percent_encode(artifact.allocation.str()));
+  if (!setup_.authorization.empty()) upload.headers.emplace_back("Authorization", setup_.authorization);
+  upload.pace = [this](size_t bytes) {
+    return setup_.settings.limit_mbit && match_running_ ? bandwidth_.take(io::now(), static_cast<double>(bytes)) : 0ms;
+  };
+  announce(artifact.id, "uploading");
+  net::post_file(worker_.loop(), std::move(upload),
+                 [this, id = artifact.id](const Result<int>& status) { uploaded(id, status); });
+}
+
+void Courier::uploaded(const std::string& id, const Result<int>& status) {
+  sending_ = {};
+  Millis wait = 0ms;
+  std::string problem;
+  if (const auto found = spool_.artifacts().find(id); found != spool_.artifacts().end()) {
+    const std::string name = found->second.name;
+    problem = status ? cat("the target answered ", *status) : status.error().message;
+    if (status && *status / 100 == 2) {
+      log::info("uploaded ", name);
+      spool_.remove(id);
+      backoff_.reset();
+    } else if (!status && status.error().code == "ENOENT") {
+      log::warn(name, " was removed from the spool by someone else");
+      spool_.remove(id);
+    } else if (status && *status == kUnprocessable) {
+      log::warn("keeping and skipping ", name, ": ", problem);
+      if (const Result<> marked = spool_.mark_rejected(id); !marked) log::warn(marked.error().message);
+    } else {
+      wait = when_empty_ ? 1s : backoff_.next();
+      log::warn("cannot upload ", name, ": ", problem, "; trying again in ", whole_seconds(wait), " s");
+    }
+  }
+  announce(id, "", problem);
+  retry_.after(wait, [this] { upload_next(); });
+}
+
+void Courier::remove(const std::string& id) {
+  worker_.loop().post([this, id] {
+    spool_.remove(id);
+    announce(id);
+  });
+}
+
+void Courier::finish(const Task& done) {
+  patience_.after(kStopPatience, done);
+  worker_.loop().post([this, done] {
+    when_empty_ = [this, done] {
+      if (!patience_.armed()) return;
+      patience_.cancel();
+      done();
+    };
+    retry_.cancel();
+    upload_next();
+  });
+}
+
+}  // namespace fleet::artifacts

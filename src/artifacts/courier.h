@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+
+#include "artifacts/spool.h"
+#include "base/backoff.h"
+#include "base/token_bucket.h"
+#include "config/config.h"
+#include "io/worker.h"
+#include "net/upload.h"
+
+namespace fleet::artifacts {
+
+// Moves match files to the spool and uploads them, oldest first, on a thread of its own. Call it from the main loop,
+// where its events and callbacks arrive too.
+class Courier {
+ public:
+  static constexpr size_t kMaxFiles = 10'000;  // More make the spool full, whatever their size.
+  static constexpr Millis kStopPatience = 10s;
+
+  struct Setup {
+    config::Artifacts settings;
+    std::string game_root;
+    ServerId server;
+    std::string authorization;
+    net::TlsContext tls;
+  };
+
+  struct Events {
+    std::function<void(const std::string& id, const Json& artifact)> changed;  // Null: it has left the spool.
+    std::function<void(uint64_t bytes, bool full)> level;
+  };
+
+  Courier(io::Loop& main, Spool spool, Setup setup, Events events);
+  ~Courier() { worker_.stop(); }
+
+  void collect(const AllocationId& allocation, std::function<void(const Result<>&)> done);
+  void remove(const std::string& id);
+  void set_match_running(bool running) { match_running_ = running; }
+  void finish(const Task& done);  // Calls back once nothing is left to send, or after kStopPatience.
+
+ private:
+  Result<> spool_files(const AllocationId& allocation);
+  void upload_next();
+  void uploaded(const std::string& id, const Result<int>& status);
+  void announce(const std::string& id, std::string_view state = "", const std::string& error = "");
+
+  io::Loop& main_;
+  Spool spool_;
+  const Setup setup_;
+  const Events events_;
+  std::atomic<bool> match_running_ = false;
+  Timer patience_;  // The main loop's. All below belongs to the worker.
+
+  io::Worker worker_;
+  io::Fd sending_;
+  TokenBucket bandwidth_;
+  Backoff backoff_{1s, 60s};
+  Timer retry_{worker_.loop()};
+  Task when_empty_;
+};
+
+}  // namespace fleet::artifacts

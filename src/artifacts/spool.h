@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/json.h"
+#include "io/folder.h"
+
+namespace fleet::artifacts {
+
+struct Artifact {
+  std::string id;    // Sorts by age.
+  std::string name;  // Its path under the game's root.
+  ServerId server;
+  AllocationId allocation;
+  Time spooled_at;
+  uint64_t size = 0;
+  bool rejected = false;  // The target answered 422.
+};
+
+// Match files on their way out. Each is ID.data, described by ID.json, which is written first and removed last:
+// whenever the agent is killed, a file is in the game's folder or whole in here. docs/match-files.md has the format.
+class Spool {
+ public:
+  static constexpr int kFormat = 1;
+
+  static Result<Spool> open(const std::string& path);  // For one agent at a time.
+
+  // Moves a file in, and fills in the artifact's id.
+  Result<> take(const io::Folder& from, const std::string& file_name, Artifact& artifact);
+  Result<> mark_rejected(const std::string& id);
+  void remove(const std::string& id);
+  Result<io::Fd> read(const std::string& id) const;
+
+  const std::map<std::string, Artifact>& artifacts() const { return artifacts_; }
+  uint64_t bytes() const { return bytes_; }
+  const io::Folder& folder() const { return folder_; }
+
+ private:
+  explicit Spool(io::Folder folder) : folder_(std::move(folder)) {}
+
+  Result<> load(const io::Entry& data);
+  Result<> describe(const Artifact& artifact) const;
+  Result<> write_whole(const std::string& name, const std::function<bool(int fd)>& fill) const;
+
+  io::Folder folder_;
+  std::map<std::string, Artifact> artifacts_;
+  uint64_t bytes_ = 0;
+  int64_t last_id_ = 0;
+};
+
+}  // namespace fleet::artifacts

@@ -1,0 +1,1 @@
+fleet_library(discovery fleet_session)

@@ -1,0 +1,73 @@
+// How the link answers Discovery's requests.
+
+#include "discovery/link.h"
+
+namespace fleet::discovery {
+
+namespace {
+
+using session::Server;
+using wire::Reply;
+
+Reply reply_of(const Result<>& outcome) { return outcome ? Reply() : outcome.error(); }
+
+Error unsupported() { return {"this agent cannot do that", "unsupported_request"}; }
+
+// The requests that are decided in one step of the server.
+Reply decide(Server& server, const wire::Request& request) {
+  return std::visit(Overloaded{
+                        [&](const wire::Allocate& r) { return reply_of(server.allocate(r)); },
+                        [&](const wire::Backfill& r) { return reply_of(server.backfill(r)); },
+                        [&](const wire::Reserve& r) { return reply_of(server.reserve(r)); },
+                        [&](const wire::EndSession& r) { return reply_of(server.cancel(r.id)); },
+                        [&](const wire::Recycle&) { return reply_of(server.recycle_now()); },
+                        [&](const wire::GetStatus&) { return Reply(Json{{"status", to_json(server.status())}}); },
+                        [&](const wire::Release& r) {
+                          server.ledger().release(r.id);
+                          return Reply();
+                        },
+                        [&](const wire::Retire& r) {
+                          server.set_retiring(r.retiring);
+                          return Reply();
+                        },
+                        [&](const wire::SetJoinable& r) {
+                          const Result<bool> live = server.set_joinable(r.record);
+                          return live ? Reply(Json{{"live", *live}}) : live.error();
+                        },
+                        [](const auto&) { return Reply(unsupported()); },
+                    },
+                    request);
+}
+
+}  // namespace
+
+void Link::answer(const Json& frame) {
+  const Respond respond = [this, attempt = std::weak_ptr(attempt_), id = frame["id"],
+                           type = frame["type"].text()](const Reply& reply) {
+    if (attempt.expired()) return;  // A reply belongs on the socket that asked.
+    if (online()) send_status();    // First, so that Discovery's index is right by the time its caller hears.
+    socket_->send(wire::reply_frame(id, type, reply).dump());
+  };
+  if (phase_ == Phase::leaving) return respond(Error{"the agent is stopping", "shutting_down"});
+  const auto request = wire::read_request(frame);
+  if (!request) return respond(request.error());
+  carry_out(*request, respond);
+}
+
+void Link::carry_out(const wire::Request& request, const Respond& respond) {
+  if (const auto* config = std::get_if<wire::SetConfig>(&request); config != nullptr && host_.configure) {
+    return respond(host_.configure(config->agent_config));
+  }
+  if (const auto* console = std::get_if<wire::ConsoleCommand>(&request); console != nullptr && host_.run_command) {
+    return host_.run_command(console->command, respond);
+  }
+  if (const auto* artifact = std::get_if<wire::DeleteArtifact>(&request);
+      artifact != nullptr && host_.delete_artifact) {
+    return respond(host_.delete_artifact(artifact->id));
+  }
+  Reply reply;
+  host_.access([&](Server& server) { reply = decide(server, request); });
+  respond(reply);
+}
+
+}  // namespace fleet::discovery

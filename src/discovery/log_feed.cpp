@@ -1,0 +1,73 @@
+#include "discovery/log_feed.h"
+
+#include "base/field.h"
+#include "base/text.h"
+
+namespace fleet::discovery {
+
+void LogFeed::add(std::string_view line, Time at, std::optional<Level> level) {
+  if (lines_.size() < kKeptLines) lines_.emplace_back();
+  Line& slot = lines_[added_++ % kKeptLines];
+  slot.at = at;
+  slot.level = level;
+  slot.text.assign(line);
+  if (at < lease_ends_at_) send_soon(kBatchGap);
+}
+
+void LogFeed::watch(const std::string& replay_id) {
+  const Time now = scheduler_.now();
+  const bool starts = now >= std::exchange(lease_ends_at_, now + wire::kWatchLease);
+  if (starts) next_live_ = added_;
+  if ((starts || !replay_id.empty()) && replays_.size() < kMaxQueuedReplays) replays_.push_back({replay_id, oldest()});
+  send_soon(0ms);
+}
+
+void LogFeed::end_lease() {
+  lease_ends_at_ = {};
+  replays_.clear();
+  timer_.cancel();
+}
+
+void LogFeed::send_soon(Millis delay) {
+  if (!timer_.armed()) timer_.after(delay, [this] { send_batch(); });
+}
+
+Json LogFeed::take_lines(uint64_t& next, uint64_t end) const {
+  Json batch = Json::array();
+  if (const uint64_t kept = std::min(oldest(), end); next < kept) {
+    batch.push({{"at", scheduler_.now()},
+                {"level", nullptr},
+                {"line", cat("[", kept - next, " lines came too fast to send]")}});
+    next = kept;
+  }
+  constexpr size_t kFramingBytes = 48;
+  for (size_t bytes = 0; next < end && bytes < kBatchBytes; ++next) {
+    const Line& line = lines_[next % kKeptLines];
+    std::string text = printable(line.text, Colours::keep, kMaxLineCharacters);
+    bytes += text.size() + kFramingBytes;
+    batch.push({{"at", line.at},
+                {"level", line.level ? Json(name_of(*line.level, kLevelNames)) : Json()},
+                {"line", std::move(text)}});
+  }
+  return batch;
+}
+
+void LogFeed::send_batch() {
+  if (scheduler_.now() >= lease_ends_at_ || !link_.online()) return end_lease();
+  if (replays_.empty() && next_live_ == added_) return;
+  if (!link_.has_room()) return send_soon(kBatchGap);
+
+  Json frame{{"type", "log_batch"}, {"source", source_}};
+  if (replays_.empty()) {
+    frame.add("replay_id", nullptr).add("reset", false).add("lines", take_lines(next_live_, added_));
+  } else {
+    Replay& replay = replays_.front();
+    frame.add("replay_id", Json::or_null(replay.id)).add("reset", !std::exchange(replay.begun, true));
+    frame.add("lines", take_lines(replay.next, next_live_)).add("replay_done", replay.next >= next_live_);
+    if (replay.next >= next_live_) replays_.erase(replays_.begin());
+  }
+  link_.report(frame);
+  send_soon(replays_.empty() ? kBatchGap : kBatchGap / 5);
+}
+
+}  // namespace fleet::discovery

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/level.h"
+#include "discovery/link.h"
+
+namespace fleet::discovery {
+
+// One source's latest lines, and their way to Discovery while someone holds a lease.
+class LogFeed {
+ public:
+  static constexpr size_t kKeptLines = 2000;
+  static constexpr size_t kMaxLineCharacters = 2000;
+  static constexpr size_t kMaxQueuedReplays = 16;
+  // Together these cap a flood at 320 KB/s, so that it cannot fill the way to Discovery.
+  static constexpr size_t kBatchBytes = 32 << 10;
+  static constexpr Millis kBatchGap = 100ms;
+
+  LogFeed(Scheduler& scheduler, Link& link, std::string source)
+      : scheduler_(scheduler), link_(link), source_(std::move(source)), timer_(scheduler) {}
+
+  void add(std::string_view line, Time at, std::optional<Level> level = std::nullopt);
+  void watch(const std::string& replay_id);
+  void end_lease();
+
+ private:
+  struct Line {
+    Time at;
+    std::optional<Level> level;
+    std::string text;  // As it came: few lines are ever read, so they are cleaned only then.
+  };
+  struct Replay {
+    std::string id;
+    uint64_t next;
+    bool begun = false;
+  };
+
+  uint64_t oldest() const { return added_ - lines_.size(); }
+  Json take_lines(uint64_t& next, uint64_t end) const;
+  void send_soon(Millis delay);
+  void send_batch();
+
+  Scheduler& scheduler_;
+  Link& link_;
+  std::string source_;
+  std::vector<Line> lines_;  // A ring: line N is at N % kKeptLines.
+  uint64_t added_ = 0;
+
+  Time lease_ends_at_;
+  uint64_t next_live_ = 0;  // Stands still during replays, which end here: a watcher misses and repeats nothing.
+  std::vector<Replay> replays_;
+  Timer timer_;
+};
+
+}  // namespace fleet::discovery

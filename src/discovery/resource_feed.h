@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "discovery/link.h"
+#include "wire/resources.h"
+
+namespace fleet::discovery {
+
+// The latest resource ticks, and their way to Discovery while someone holds a lease.
+class ResourceFeed {
+ public:
+  explicit ResourceFeed(Link& link) : link_(link) {}
+
+  void add(const wire::ResourceTick& tick) {
+    if (ticks_.size() == wire::kKeptTicks) ticks_.erase(ticks_.begin());
+    ticks_.push_back(tick);
+    if (tick.at < lease_ends_at_ && link_.has_room()) send({tick}, false);
+  }
+
+  void watch(bool replay, Time now) {
+    if (now >= std::exchange(lease_ends_at_, now + wire::kWatchLease) || replay) send(ticks_, true);
+  }
+
+  void end_lease() { lease_ends_at_ = {}; }
+
+ private:
+  void send(const std::vector<wire::ResourceTick>& ticks, bool reset) {
+    const auto describe = [](const wire::ResourceTick& tick) { return to_json(tick); };
+    link_.report({{"type", "resource_batch"}, {"ticks", Json::array_of(ticks, describe)}, {"reset", reset}});
+  }
+
+  Link& link_;
+  std::vector<wire::ResourceTick> ticks_;
+  Time lease_ends_at_;
+};
+
+}  // namespace fleet::discovery

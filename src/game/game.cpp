@@ -1,0 +1,122 @@
+#include "game/game.h"
+
+#include <fcntl.h>
+#include <pty.h>
+#include <unistd.h>
+#include <csignal>
+
+#include "io/log.h"
+
+namespace fleet::game {
+
+namespace {
+
+using Step = StopLadder::Step;
+
+struct Plumbing {
+  io::Pipe in;
+  io::Pipe out;
+  io::Pipe err;
+};
+
+// Raw, so that output stays byte for byte, and nothing is echoed.
+Result<> open_terminal(Plumbing& plumbing) {
+  termios raw{};
+  cfmakeraw(&raw);
+  const winsize size{.ws_row = 50, .ws_col = 200};
+  int ours = -1;
+  int theirs = -1;
+  if (openpty(&ours, &theirs, nullptr, &raw, &size) != 0) return io::system_error("game.tty: cannot open a terminal");
+  plumbing.in = {.read = io::Fd(theirs), .write = io::Fd(ours)};
+  plumbing.out = {.read = io::Fd(dup(ours)), .write = io::Fd(dup(theirs))};
+  return {};
+}
+
+Result<Plumbing> make_plumbing(const config::Game& settings) {
+  Plumbing plumbing;
+  for (io::Pipe* pipe : {&plumbing.in, &plumbing.out, &plumbing.err}) {
+    auto made = io::make_pipe();
+    if (!made) return made.error();
+    *pipe = std::move(*made);
+  }
+  if (const Result<> opened = settings.tty ? open_terminal(plumbing) : Result<>(); !opened) return opened.error();
+  // So that a game that is another user can still open /dev/stdout.
+  for (const io::Fd* end : {&plumbing.in.read, &plumbing.out.write, &plumbing.err.write}) {
+    if (settings.uid) std::ignore = fchown(end->get(), static_cast<uid_t>(*settings.uid), -1);
+  }
+  return plumbing;
+}
+
+}  // namespace
+
+Game::Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes, Events events)
+    : family_(family),
+      config_(config),
+      events_(std::move(events)),
+      input_(loop),
+      out_(loop, io::Outlet::out(), dropped_bytes, events_.line),
+      err_(loop, io::Outlet::err(), dropped_bytes, events_.line),
+      ladder_(loop, config.stop, [this](Step step) { take(step); }) {
+  family_.after_reaping([this] { check_stopped(); });
+}
+
+Result<> Game::launch(const Command& command) {
+  auto plumbing = make_plumbing(config_.game);
+  if (!plumbing) return plumbing.error();
+  const auto pid =
+      spawn(command, {plumbing->in.read.get(), plumbing->out.write.get(), plumbing->err.write.get(), config_.game.tty});
+  if (!pid) return pid.error();
+
+  log::info("started ", command.arguments.front(), " as pid ", *pid);
+  group_ = *pid;
+  running_ = true;
+  input_.attach(std::move(plumbing->in.write));
+  out_.attach(std::move(plumbing->out.read));
+  err_.attach(std::move(plumbing->err.read));
+  family_.expect(*pid, [this](const session::ExitStatus& status) {
+    running_ = false;
+    events_.exited(status);
+  });
+  return {};
+}
+
+void Game::check_stopped() {
+  if (running_ || group_ == 0) return;
+  if (family_.any_left(group_)) {
+    if (ladder_.step() == Step::idle) {
+      log::warn(
+          "the command has exited and left processes behind, which are now stopped: a launcher must stay in the "
+          "foreground");
+    }
+    return ladder_.reach(Step::terminate);
+  }
+  ladder_.end();
+  group_ = 0;
+  input_.detach();
+  out_.detach();
+  err_.detach();
+  events_.stopped();
+}
+
+void Game::take(Step step) {
+  if (group_ == 0) return ladder_.end();  // It went by itself while the order was on its way.
+  if (step != Step::command) {
+    if (step == Step::kill && running_) log::warn("the game has not stopped: sending SIGKILL");
+    family_.signal_all(group_, step == Step::kill ? SIGKILL : SIGTERM);
+    if (step == Step::terminate) kill(-group_, SIGCONT);  // A stopped process would never see it.
+    return;
+  }
+  const Task undelivered = [this, group = group_] {
+    if (group_ != group || ladder_.step() != Step::command) return;
+    log::warn("the shutdown command could not be delivered: sending SIGTERM");
+    ladder_.reach(Step::terminate);
+  };
+  if (config_.stop.via == config::ShutdownVia::console) return events_.stop_by_console(undelivered);
+  if (!input_.type_line(config_.stop.command)) undelivered();
+}
+
+void Game::forward(int signal) const {
+  if (running_) kill(group_, signal);
+}
+
+}  // namespace fleet::game

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "game/family.h"
+#include "game/input.h"
+#include "game/output.h"
+#include "game/spawn.h"
+#include "game/stop_ladder.h"
+
+namespace fleet::game {
+
+// The wrapped game: one process at a time, with its streams and all that it starts.
+class Game {
+ public:
+  struct Events {
+    Family::Exited exited;
+    Task stopped;                                           // After exited, once its descendants are gone too.
+    Output::OnLine line;                                    // May be null.
+    std::function<void(Task undelivered)> stop_by_console;  // Sends the stop command.
+  };
+
+  Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes, Events events);
+
+  Result<> launch(const Command& command);
+  void stop() { ladder_.begin(); }
+  void hurry_stop() { ladder_.hurry(); }
+  void forward(int signal) const;
+  bool type_line(std::string_view line) { return input_.type_line(line); }
+
+ private:
+  void take(StopLadder::Step step);
+  void check_stopped();
+
+  Family& family_;
+  const config::Config& config_;
+  Events events_;
+  Input input_;
+  Output out_;
+  Output err_;
+  StopLadder ladder_;
+  pid_t group_ = 0;  // The command's pid, until the game has stopped.
+  bool running_ = false;
+};
+
+}  // namespace fleet::game

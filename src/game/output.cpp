@@ -1,0 +1,67 @@
+#include "game/output.h"
+
+#include <unistd.h>
+#include <array>
+
+#include "io/log.h"
+
+namespace fleet::game {
+
+Output::Output(io::Loop& loop, io::Outlet& outlet, std::atomic<uint64_t>& dropped_bytes, OnLine on_line)
+    : loop_(loop), outlet_(outlet), dropped_bytes_(dropped_bytes), on_line_(std::move(on_line)), patience_(loop) {}
+
+Output::~Output() { outlet_.flush(0ms); }  // Takes back our call for room.
+
+void Output::attach(io::Fd source) {
+  source_ = std::move(source);
+  io::set_nonblocking(source_.get());
+  watch_ = std::make_unique<io::FdWatch>(loop_, source_.get());
+  ended_ = false;
+  pump();
+}
+
+void Output::detach() {
+  constexpr int kMostPieces = 64;  // More than any pipe holds, should a stranger still write to it.
+  for (int piece = 0; piece < kMostPieces && carry_piece();) ++piece;
+  if (on_line_) lines_.finish([&](std::string_view line) { on_line_(line, loop_.now()); });
+  watch_.reset();
+  source_ = {};
+}
+
+void Output::pump() {
+  if (!watch_ || ended_) return;
+  if (!stalled_ && outlet_.full([this] { loop_.post([this] { resume(); }); })) {
+    return patience_.after(kPatience, [this] {
+      stalled_ = true;
+      log::warn("nobody has read the game's output for ", whole_seconds(kPatience), " s: dropping it until they do");
+      pump();
+    });
+  }
+  // One piece to a turn of the loop, so that a flood delays nothing else.
+  if (carry_piece()) return loop_.post([this] { pump(); });
+  if (!ended_) watch_->when_readable([this] { pump(); });
+}
+
+bool Output::carry_piece() {
+  static std::array<char, 64 << 10> buffer;
+  const ssize_t count = read(source_.get(), buffer.data(), buffer.size());
+  if (count <= 0) {
+    ended_ = count == 0 || errno != EAGAIN;
+    return false;
+  }
+  const std::string_view piece(buffer.data(), count);
+  if (stalled_ || !outlet_.put(std::string(piece))) {
+ dropped_now_ += piece.size();
+ dropped_bytes_ += piece.size();
+}
+  if (on_line_) lines_.feed(piece, [this, now = loop_.now()](std::string_view line) { on_line_(line, now); });
+  return true;
+}
+
+void Output::resume() {
+  patience_.cancel();
+  if (dropped_now_ > 0) log::warn(std::exchange(dropped_now_, 0), " bytes of the game's output were dropped");
+  if (!std::exchange(stalled_, false)) pump();
+}
+
+}  // namespace fleet::game

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "game/line_splitter.h"
+#include "io/fd.h"
+#include "io/loop.h"
+#include "io/outlet.h"
+
+namespace fleet::game {
+
+// Carries one of the game's output streams to ours, byte for byte. A slow reader slows the game, as it would without
+// us; one that has stalled costs output instead.
+class Output {
+ public:
+  static constexpr Millis kPatience = 5s;
+  using OnLine = std::function<void(std::string_view line, Time at)>;
+
+  Output(io::Loop& loop, io::Outlet& outlet, std::atomic<uint64_t>& dropped_bytes, OnLine on_line);
+  ~Output();
+
+  void attach(io::Fd source);
+  void detach();  // Takes what is left in the pipe.
+
+ private:
+  void pump();
+  bool carry_piece();  // False when there is nothing to read.
+  void resume();
+
+  io::Loop& loop_;
+  io::Outlet& outlet_;
+  std::atomic<uint64_t>& dropped_bytes_;
+  OnLine on_line_;
+  LineSplitter lines_;
+  io::Fd source_;
+  std::unique_ptr<io::FdWatch> watch_;
+  bool ended_ = false;
+  Timer patience_;
+  bool stalled_ = false;
+  uint64_t dropped_now_ = 0;  // In this stall.
+};
+
+}  // namespace fleet::game

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "config/config.h"
+#include "config/pattern.h"
+#include "game/family.h"
+#include "game/spawn.h"
+
+namespace fleet::game {
+
+// The health checks that look at the game from outside: port, log and exec. The others report by themselves.
+class Probe {
+ public:
+  static constexpr Millis kEagerPeriod = 250ms;  // For the port, until it is first seen.
+
+  Probe(io::Loop& loop, Family& family, const config::Health& settings, uint16_t port,
+        std::function<void(bool passed)> report);
+
+  void start(const Command& game);  // An exec check runs as the game does.
+  void stop();
+  void saw_line(std::string_view line);
+
+ private:
+  void check();
+  void run_command();
+  bool kill_command();
+
+  Family& family_;
+  const config::Health& settings_;
+  uint16_t port_;
+  std::function<void(bool)> report_;
+  std::optional<config::Pattern> log_pattern_;
+  bool awaits_line_ = false;
+  Command command_;
+  pid_t command_pid_ = 0;
+  Timer period_;
+  Timer eager_;
+};
+
+}  // namespace fleet::game

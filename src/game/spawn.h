@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace fleet::game {
+
+struct Command {
+  std::vector<std::string> arguments;
+  std::string folder;                    // Empty: ours.
+  std::vector<std::string> environment;  // NAME=value, the whole of it.
+  std::optional<int64_t> uid;
+  std::optional<int64_t> gid;
+};
+
+struct Streams {
+  int in;
+  int out;
+  int err;
+  bool in_is_terminal = false;
+};
+
+// Starts the command in a session of its own, with default signals and no other descriptor of ours. It dies with the
+// thread that calls this. Nobody waits for it: see Reaper. An error's code is errno's name.
+Result<pid_t> spawn(const Command& command, Streams streams);
+
+std::vector<std::string> own_environment();
+
+}  // namespace fleet::game

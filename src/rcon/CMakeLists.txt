@@ -1,0 +1,1 @@
+fleet_library(rcon fleet_config fleet_net)

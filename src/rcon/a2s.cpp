@@ -1,0 +1,55 @@
+// Valve's A2S_INFO query over UDP. It takes no commands, so its counts are put into words for the patterns to read.
+
+#include "base/text.h"
+#include "rcon/dialect.h"
+
+namespace fleet::rcon {
+
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kQuery = "\xff\xff\xff\xffTSource Engine Query\0"sv;
+constexpr std::string_view kChallenge =
+    "\xff\xff\xff\xff"
+    "A";
+constexpr std::string_view kInfo = "\xff\xff\xff\xffI";
+constexpr size_t kChallengeBytes = 4;
+constexpr int kMostChallenges = 3;
+
+Turn read_info(std::string_view rest) {
+  size_t at = 1;  // Past the protocol's version.
+  for (int text = 0; text < 4 && at < rest.size(); ++text) at = std::min(rest.find('\0', at), rest.size()) + 1;
+  at += 2;  // Past the app id.
+  if (rest.size() < at + 3) return nonsense("an A2S answer that is cut short");
+  const auto count = [&](size_t index) { return int{static_cast<unsigned char>(rest[at + index])}; };
+  const int players = count(0);
+  const int bots = count(2);
+  return {.outcome =
+              cat(std::max(players - bots, 0), " humans, ", bots, " bots, ", players, " players, ", count(1), " max")};
+}
+
+class A2s final : public Dialect {
+ public:
+  Turn ask(const std::string& /*command*/) override { return {.send = {std::string(kQuery)}, .sent_command = true}; }
+
+  Turn receive(std::string_view datagram) override {
+    if (datagram.starts_with(kInfo)) return read_info(datagram.substr(kInfo.size()));
+    if (!datagram.starts_with(kChallenge) || datagram.size() < kChallenge.size() + kChallengeBytes) {
+      return nonsense("something that is not A2S");
+    }
+    if (++challenges_ > kMostChallenges) return nonsense("one challenge after another");
+    return {.send = {cat(kQuery, datagram.substr(kChallenge.size(), kChallengeBytes))}};
+  }
+
+  std::string take_answer() override { return ""; }
+
+ private:
+  int challenges_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> make_a2s() { return std::make_unique<A2s>(); }
+
+}  // namespace fleet::rcon

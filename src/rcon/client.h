@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+
+#include "base/backoff.h"
+#include "base/token_bucket.h"
+#include "net/channel.h"
+#include "rcon/dialect.h"
+
+namespace fleet::rcon {
+
+// The game's console: one connection and one request at a time, shared by the poll, the stop command and operators.
+class Client {
+ public:
+  static constexpr size_t kMaxQueued = 16;
+  static constexpr Millis kSilence = 150ms;
+
+  // An error's code is `console_offline` or `console_timeout`.
+  using Done = std::function<void(const Result<std::string>& answer)>;
+
+  Client(io::Loop& loop, config::Console settings, uint16_t port, std::string password);
+
+  void ask(std::string command, Done done);
+  // Goes ahead of the queue. A game that quits may never answer, so only a failure to send it counts.
+  void tell_to_stop(std::string command, Task undelivered);
+  void disconnect();  // Fails every request.
+
+ private:
+  struct Request {
+    std::string command;
+    Done done;
+    bool sent = false;
+  };
+
+  bool uses_udp() const;
+  std::unique_ptr<Dialect> make_dialect() const;
+  void start_next();
+  void send_current();
+  void follow(const Turn& turn);
+  void connection_failed(const std::string& problem);
+  void finish(const Result<std::string>& answer);
+  void hang_up();
+
+  io::Loop& loop_;
+  config::Console settings_;
+  uint16_t port_;
+  std::string password_;
+  std::unique_ptr<net::Channel> channel_;
+  std::unique_ptr<Dialect> dialect_;
+  std::deque<Request> queue_;
+  std::optional<Request> current_;
+  bool last_was_sent_ = false;
+  Timer next_;
+  Timer timeout_;
+  Timer silence_;
+  TokenBucket quake3_budget_{0.9, 8};   // The server drops whatever exceeds one a second, or a burst of ten.
+  Backoff refusal_backoff_{60s, 600s};  // Source servers ban even 127.0.0.1 after a few wrong passwords.
+  Time barred_until_;
+};
+
+}  // namespace fleet::rcon

@@ -1,0 +1,48 @@
+#include "rcon/player_count.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::rcon {
+
+std::string without_colours(std::string_view answer) {
+  constexpr char32_t kSectionSign = 0xA7;
+  std::string plain;
+  while (!answer.empty()) {
+    const std::string_view before = answer;
+    // Older Minecraft servers send the sign as one Latin-1 byte.
+    if (take_character(answer) != kSectionSign && before.front() != static_cast<char>(kSectionSign)) {
+      plain += before.substr(0, before.size() - answer.size());
+    } else if (!answer.empty() && answer.front() != '\n') {
+      take_character(answer);
+    }
+  }
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(plain, '\n')) lines.push_back(printable(line));
+  return join(lines, "\n");
+}
+
+PlayerCount::PlayerCount(const config::Rcon& settings)
+    : mode_(settings.mode),
+      pattern_(settings.pattern.empty() ? R"((\d+))" : settings.pattern),
+      answer_pattern_(settings.answer_pattern) {}
+
+std::optional<int64_t> PlayerCount::read(std::string_view answer) const {
+  const std::string plain = without_colours(answer);
+  if (!answer_pattern_.found_in(plain)) return std::nullopt;
+  if (mode_ == config::CountMode::lines) {
+    return std::ranges::count_if(split(plain, '\n'),
+                                 [&](std::string_view line) { return !line.empty() && pattern_.found_in(line); });
+  }
+  const auto count = parse_integer(pattern_.first_group(plain).value_or(""));
+  return count >= 0 && count <= config::kMaxCapacity ? count : std::nullopt;
+}
+
+std::optional<int64_t> PlayerCount::after_poll(std::optional<int64_t> count) {
+  misses_ = count ? 0 : std::min(misses_, kKeptForPolls) + 1;
+  if (count || misses_ > kKeptForPolls) last_ = count;
+  return last_;
+}
+
+}  // namespace fleet::rcon

@@ -1,0 +1,1 @@
+fleet_library(recycle fleet_config fleet_io)

@@ -1,0 +1,1 @@
+fleet_library(sdk_http fleet_session fleet_net httplib)

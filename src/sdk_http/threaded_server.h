@@ -1,0 +1,50 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "base/url.h"
+#include "net/listener.h"
+#include "sdk_http/http.h"
+
+namespace fleet::sdk_http {
+
+class Protocol;
+struct Client;
+
+// An HTTP server with a thread for each connection. cpp-httplib's own pool would let a few idle connections or
+// watchers starve every route, and its stop() waits for them.
+class ThreadedServer {
+ public:
+  struct Limits {
+    size_t connections;  // At the limit, the oldest idle one makes room.
+    Millis patience;     // With a client that sends or reads nothing. 0 is for ever.
+  };
+
+  // `handler` is called from the connections' threads; everything else belongs to the loop.
+  static Result<std::unique_ptr<ThreadedServer>> open(io::Loop& loop, const HostPort& address, Limits limits,
+                                                      Handler handler);
+  ThreadedServer(Limits limits, Handler handler);
+  ~ThreadedServer();
+
+  uint16_t port() const { return listener_->port(); }
+
+  // Makes stale every request that has begun, and all that clients who have left sent before they did.
+  void fence();
+
+  void close();  // Refuses new connections and ends the open ones, without waiting for them.
+
+ private:
+  void serve(io::Fd socket);
+  bool make_room();
+
+  Limits limits_;
+  std::unique_ptr<Protocol> protocol_;
+  std::unique_ptr<net::Listener> listener_;
+  std::mutex mutex_;
+  std::condition_variable client_left_;
+  std::list<Client> clients_;
+};
+
+}  // namespace fleet::sdk_http
