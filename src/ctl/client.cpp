@@ -1,0 +1,120 @@
+#include "ctl/client.h"
+
+#include <curl/curl.h>
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+
+namespace fleet::ctl {
+
+namespace {
+
+constexpr long kConnectSeconds = 10;
+constexpr long kCallSeconds = 70;  // A console may take a minute.
+constexpr std::string_view kAppPlaceholder = "{app}";
+
+std::string_view advice_for(long status, const Json& refusal) {
+  const std::string& reason = refusal["reason"].text();
+  if (status == 401) return "Set FLEET_TOKEN, or --token-file, to a token that is in Discovery's config.";
+  if (status == 403) return "Make one that has it with `fleetctl token new --scope SCOPE`.";
+  if (reason == "no_capacity" || reason == "no_seats")
+    return "`fleetctl servers` shows each server's state and counters.";
+  if (refusal["message"] == "app not found") return "Leave out --app to use the token's own.";
+  if (status == 404) return "`fleetctl servers` lists the servers and their states.";
+  if (reason == "retiring") return "Use `fleetctl retire --undo SERVER`.";
+  if (reason == "agent_push_unavailable") return "`fleetctl servers` shows whether it is connected.";
+  if (reason.starts_with("console_")) return "`fleetctl logs --agent SERVER` may say why.";
+  return "";
+}
+
+struct Transfer {
+  CURL* curl;
+  const std::function<void(std::string_view)>& on_success;
+  std::string refusal;
+
+  long status() const {
+    long code = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
+
+  static size_t receive(const char* bytes, size_t /*one*/, size_t size, Transfer* self) {
+    constexpr size_t kMaxRefusalBytes = 1 << 20;
+    if (self->status() == 200) {
+      self->on_success({bytes, size});
+    } else if (self->refusal.size() < kMaxRefusalBytes) {
+      self->refusal.append(bytes, size);
+    }
+    return size;
+  }
+};
+
+}  // namespace
+
+Result<> Client::find_app() {
+  const auto fleets = call("GET", "/api/fleets");
+  if (!fleets) return fleets.error();
+  for (const Json& fleet : (*fleets)["fleets"].items()) target_.app = fleet["publicId"].text();
+  return {};
+}
+
+Result<> Client::send(const std::string& method, std::string path, const Json& body, bool may_last,
+                      const OnBytes& on_success) {
+  if (const size_t at = path.find(kAppPlaceholder); at != std::string::npos) {
+    if (Result<> found = target_.app.empty() ? find_app() : Result<>(); !found) return found;
+    path.replace(at, kAppPlaceholder.size(), percent_encode(target_.app));
+  }
+  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
+      curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/json"),
+                        ("Authorization: Bearer " + target_.token).c_str()),
+      curl_slist_free_all);
+  const std::string text = body.dump();
+  Transfer transfer{curl.get(), on_success};
+  curl_easy_setopt(curl.get(), CURLOPT_URL, (target_.url + path).c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_CUSTOMREQUEST, method.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
+  if (target_.url.starts_with("http://127.")) curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
+  curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, may_last ? 0L : kCallSeconds);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, &Transfer::receive);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);
+  if (!body.is_null()) curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, text.c_str());
+  if (!target_.ca_file.empty()) curl_easy_setopt(curl.get(), CURLOPT_CAINFO, target_.ca_file.c_str());
+
+  if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) {
+    return Error{cat(transfer.status() == 0 ? "cannot reach" : "lost", " Discovery at ", target_.url, ": ",
+                     curl_easy_strerror(code), ". ",
+                     code == CURLE_PEER_FAILED_VERIFICATION ? "Give its CA with --ca-file."
+                                                            : "Check --discovery, or start one with `fleetctl dev`.")};
+  }
+  if (transfer.status() == 200) return {};
+  const auto refusal = Json::parse(transfer.refusal);
+  if (!refusal || (*refusal)["message"].text().empty())
+    return Error{cat(target_.url, " answered ", transfer.status(), ", and is not Discovery. Check --discovery.")};
+  return Error{std::string(trim(cat((*refusal)["message"].text(), ". ", advice_for(transfer.status(), *refusal)))),
+               (*refusal)["reason"].text()};
+}
+
+Result<Json> Client::call(const std::string& method, const std::string& path, const Json& body) {
+  std::string text;
+  if (const Result<> sent = send(method, path, body, false, [&](std::string_view bytes) { text += bytes; }); !sent)
+    return sent.error();
+  auto answer = Json::parse(text, Json::kMaxEnvelopeDepth);
+  return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};
+}
+
+Result<> Client::read_lines(const std::string& path, const std::function<void(const Json&)>& on_line) {
+  std::string unread;
+  return send("GET", path, {}, true, [&](std::string_view bytes) {
+    unread += bytes;
+    const size_t whole = unread.rfind('\n') + 1;
+    for (const std::string_view line : split(std::string_view(unread).substr(0, whole), '\n')) {
+      if (const auto parsed = Json::parse(line)) on_line(*parsed);
+    }
+    unread.erase(0, whole);
+  });
+}
+
+}  // namespace fleet::ctl

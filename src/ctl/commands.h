@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ctl/client.h"
+
+namespace fleet::ctl {
+
+// All that the commands take from the command line, as it was typed.
+struct Options {
+  bool json = false;
+  std::string server;
+  std::string key;
+  std::string context;
+  std::string version;
+  std::vector<std::string> meta;
+  std::vector<std::string> claims;
+  std::vector<std::string> players;
+  std::string size;
+  std::string party;
+  std::string queue;
+  std::string seats;
+  std::string ttl;
+  bool join_in_progress = false;
+  bool wait = false;
+  bool follow = false;
+  bool agent_log = false;
+  bool undo = false;
+  std::vector<std::string> words;
+  std::vector<std::string> capacities;
+  std::vector<std::string> scopes;
+};
+
+// An error whose code is "usage" is the command line's fault.
+
+// matches.cpp
+Result<> allocate(Client& client, const Options& options);
+Result<> ticket(Client& client, const Options& options);
+Result<> reserve(Client& client, const Options& options);
+
+// operations.cpp
+Result<> servers(Client& client, const Options& options);
+Result<> logs(Client& client, const Options& options);
+Result<> console(Client& client, const Options& options);
+Result<> retire(Client& client, const Options& options);
+Result<> recycle(Client& client, const Options& options);
+Result<> get_config(Client& client, const Options& options);
+Result<> set_config(Client& client, const Options& options);
+Result<> new_token(const Options& options);
+
+inline Error usage(std::string message) { return {std::move(message), "usage"}; }
+
+}  // namespace fleet::ctl

@@ -1,0 +1,158 @@
+// fleetctl: its commands and their flags.
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/url.h"
+#include "cli/command_line.h"
+#include "ctl/commands.h"
+#include "ctl/dev.h"
+#include "ctl/dev_file.h"
+#include "io/process.h"
+#include "io/secret.h"
+
+namespace {
+
+using namespace fleet;
+using cli::CommandLine;
+
+constexpr auto kProgram = "fleetctl";
+
+constexpr auto kExamples =
+    R"(Commands talk to --discovery (or FLEET_DISCOVERY) with the token in FLEET_TOKEN or --token-file.
+Without those, they talk to the `fleetctl dev` that is running.
+
+Examples:
+  fleetctl dev --servers 2 -- ./server --port {port}
+  fleetctl allocate --context '{"map": "dust"}'
+  fleetctl logs -f gs-1
+  fleetctl console gs-1 say hello
+  fleetctl config set --capacity players=32)";
+
+struct Flags {
+  ctl::Target target;
+  std::string token_file;
+  ctl::Options options;
+  ctl::DevOptions dev;
+};
+
+using Run = Result<> (*)(ctl::Client&, const ctl::Options&);
+using Commands = std::vector<std::pair<CommandLine, Run>>;
+
+void declare_matches(CommandLine& line, ctl::Options& options, Commands& commands) {
+  const auto add = [&](const std::string& name, const std::string& description, Run run) {
+    CommandLine command = commands.emplace_back(line.command(name, description), run).first;
+    command.option("--key", "KEY", options.key, "Asking again with it gives the same answer");
+    command.option("--context", "JSON", options.context, "An object for the game");
+    command.option("--game-version", "TEXT", options.version, "Only servers of this version");
+    command.repeated("--meta", "KEY=VALUE", options.meta, "Only servers with this meta");
+    return command;
+  };
+  add("allocate", "Start a match on a server", ctl::allocate)
+      .repeated("--claim", "COUNTER=N", options.claims, "Default sessions=1");
+
+  CommandLine ticket = add("ticket", "Queue a player or party for the matchmaker", ctl::ticket);
+  ticket.option("--size", "N", options.size, "Players in a match");
+  ticket.option("--party", "N", options.party, "Players on this ticket; default 1");
+  ticket.option("--queue", "NAME", options.queue, "Default \"default\"");
+  ticket.repeated("--player", "ID", options.players, "For the roster");
+  ticket.flag("--join-in-progress", options.join_in_progress, "Accept a seat in a running match");
+  ticket.flag("--wait", options.wait, "Wait until it is matched");
+
+  CommandLine reserve = add("reserve", "Hold seats on a server, or on the best one", ctl::reserve);
+  reserve.arguments("SERVER", options.words, "Leave it out for a quick-join");
+  reserve.repeated("--player", "ID", options.players, "Whom a seat is for");
+  reserve.option("--seats", "N", options.seats, "Default: one for each player, or 1");
+  reserve.option("--ttl", "SECONDS", options.ttl, "Default 60");
+}
+
+void declare_operations(CommandLine& line, ctl::Options& options, Commands& commands) {
+  const auto add = [&](const std::string& name, const std::string& description, Run run) {
+    CommandLine command = commands.emplace_back(line.command(name, description), run).first;
+    command.argument("SERVER", options.server, "Its id");
+    return command;
+  };
+  commands.emplace_back(line.command("servers", "List the servers, or show one"), ctl::servers)
+      .first.arguments("SERVER", options.words, "Its id");
+
+  CommandLine logs = add("logs", "Print a server's output", ctl::logs);
+  logs.flag("-f,--follow", options.follow, "And what it prints from now on");
+  logs.flag("--agent", options.agent_log, "The agent's log, not the game's");
+  add("console", "Run a command in a server's console", ctl::console)
+      .arguments("COMMAND", options.words, "Put -- first if it has dashes");
+  add("retire", "Take a server out of rotation", ctl::retire).flag("--undo", options.undo, "Return it to rotation");
+  add("recycle", "Restart a server's game now", ctl::recycle);
+
+  CommandLine config = line.command("config", "Read or change the fleet's agentConfig");
+  commands.emplace_back(config.command("get", "Print it"), ctl::get_config);
+  CommandLine set =
+      commands.emplace_back(config.command("set", "Replace it, or change capacities"), ctl::set_config).first;
+  set.arguments("FILE", options.words, "JSON; - for stdin, null to clear");
+  set.repeated("--capacity", "COUNTER=N", options.capacities, "Change one counter's capacity");
+}
+
+CommandLine declare_dev(CommandLine& line, ctl::DevOptions& options) {
+  CommandLine dev = line.command("dev", "Run a local Discovery, and agents around a game");
+  dev.option("--servers", "N", options.servers, "Default 1");
+  dev.option("--config", "FILE", options.config, "The agents' config file");
+  dev.option("--listen", "HOST:PORT", options.listen, "Discovery's; default 127.0.0.1:9350");
+  dev.option("--port", "N", options.first_port, "The first game's port; default 7777, 0 for free ones");
+  dev.option("--sdk-port", "N", options.first_sdk_port, "The first SDK port; default free ones, or 9358 with no GAME");
+  dev.arguments("GAME", options.game, "After --; {port} becomes the server's. None for an engine's editor");
+  dev.pass_on_from_first_argument();
+  return dev;
+}
+
+Result<ctl::Target> find_target(const Flags& flags) {
+  ctl::Target target = flags.target;
+  const auto token = io::read_secret("FLEET_TOKEN", flags.token_file);
+  if (!token) return token.error();
+  target.token = *token;
+  if (target.url.ends_with('/')) target.url.pop_back();
+  // Its token goes to no other Discovery than its own.
+  if (const auto dev = ctl::read_dev_file();
+      dev && (target.url.empty() || (target.url == dev->url && target.token.empty()))) {
+    target.url = dev->url;
+    target.token = dev->token;
+  }
+  if (target.token.empty()) return Error{"start `fleetctl dev`, or give --discovery and set FLEET_TOKEN"};
+  if (target.url.empty()) target.url = "http://127.0.0.1:9350";
+  if (const auto url = parse_url(target.url); !url) return Error{"--discovery " + url.error().message};
+  return target;
+}
+
+Result<> run_chosen(const Commands& commands, const Flags& flags) {
+  const auto target = find_target(flags);
+  if (!target) return ctl::usage(target.error().message);
+  ctl::Client client(*target);
+  return std::ranges::find_if(commands, [](const auto& command) { return command.first.was_chosen(); })
+      ->second(client, flags.options);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  io::prepare_process();
+
+  Flags flags;
+  Commands commands;
+  CommandLine line(kProgram, "Try a fleet on this machine, or look after a real one.", kExamples);
+  line.option("--discovery", "URL", flags.target.url, "Discovery's base URL");
+  line.option("--token-file", "FILE", flags.token_file, "The token, if not in FLEET_TOKEN");
+  line.option("--ca-file", "FILE", flags.target.ca_file, "Certificates to trust, instead of the system's");
+  line.option("--app", "ID", flags.target.app, "Default: the token's");
+  line.flag("--json", flags.options.json, "Print Discovery's answer, for scripts");
+  const CommandLine dev = declare_dev(line, flags.dev);
+  declare_operations(line, flags.options, commands);
+  declare_matches(line, flags.options, commands);
+  CommandLine token =
+      line.command("token", "Make tokens").command("new", "Make one, with its entry for Discovery's config");
+  token.repeated("--scope", "SCOPE", flags.options.scopes, "agent, allocate or manage");
+  if (const auto status = line.parse(argc, argv)) return *status;
+
+  const Result<> outcome = dev.was_chosen()     ? ctl::run_dev(flags.dev)
+                           : token.was_chosen() ? ctl::new_token(flags.options)
+                                                : run_chosen(commands, flags);
+  return outcome ? 0
+                 : cli::fail(kProgram, outcome.error().message, outcome.error().code == "usage" ? cli::kUsageError : 1);
+}

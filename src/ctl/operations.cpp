@@ -1,0 +1,178 @@
+// The commands that operators use.
+
+#include <unistd.h>
+#include <algorithm>
+
+#include "config/config_file.h"
+#include "ctl/print.h"
+#include "ctl/request.h"
+#include "io/fd.h"
+#include "io/process.h"
+#include "net/sha256.h"
+
+namespace fleet::ctl {
+
+namespace {
+
+constexpr auto kConfigPath = "/api/fleets/{app}";
+
+std::string usage_of(const Json& counter) {
+  return counter.is_null() ? "-" : cat(counter["count"].integer(), "/", counter["capacity"].integer());
+}
+
+std::string state_of(const Json& server) {
+  return server["state"].text() + (server["reason"].is_null() ? "" : "/" + server["reason"].text());
+}
+
+std::string address_of(const Json& server) {
+  return cat(server["ip"].text(), server["port"].is_null() ? "" : ":" + text_of(server["port"]));
+}
+
+std::string describe_exit(const Json& exit) {
+  if (exit.is_null()) return "-";
+  const Json& how = exit["signal"].is_null() ? exit["exitCode"] : exit["signal"];
+  return exit["reason"].text() + (how.is_null() ? "" : cat(" (", text_of(how), ")"));
+}
+
+std::string describe_fleet(const Json& state) {
+  std::vector<Row> rows = {{"SERVER", "STATE", "PLAYERS", "SESSIONS", "ADDRESS", "LOCATION", "LAST EXIT", "NOTE"}};
+  for (const Json& server : state["servers"].items()) {
+    rows.push_back({server["serverId"].text(), state_of(server), usage_of(server["counters"]["players"]),
+                    usage_of(server["counters"]["sessions"]), address_of(server), text_of(server["meta"]["location"]),
+                    describe_exit(server["lastExit"]),
+                    server[server["configError"].is_null() ? "detail" : "configError"].text()});
+  }
+  return rows.size() > 1 ? table(rows) : "No servers. Start one with `fleet-agent --discovery URL -- GAME`.\n";
+}
+
+std::string describe_server(const Json& server) {
+  std::vector<Row> rows = {
+      {"server", server["serverId"].text()}, {"state", state_of(server)}, {"address", address_of(server)}};
+  for (const char* key : {"detail", "name", "version", "configError", "agentVersion"}) {
+    if (!server[key].is_null()) rows.push_back({key, text_of(server[key])});
+  }
+  for (const auto& [name, counter] : server["counters"].members())
+    rows.push_back({"counter", cat(name, " ", usage_of(counter))});
+  for (const auto& [key, value] : server["meta"].members()) rows.push_back({"meta", cat(key, "=", value.text())});
+  for (const Json& session : server["status"]["sessions"].items())
+    rows.push_back({"session", session["allocation_id"].text()});
+  for (const Json& exit : server["exits"].items())
+    rows.push_back({"exit", cat(describe_exit(exit), " ", exit["detail"].text())});
+  for (const Json& file : server["artifacts"].items()) {
+    rows.push_back({"match file", cat(file["id"].text(), " ", file["name"].text(), " (", file["state"].text(), ") ",
+                                      file["error"].text())});
+  }
+  return table(rows);
+}
+
+std::string clean_lines(std::string_view text) {
+  const Colours colours = isatty(STDOUT_FILENO) != 0 ? Colours::keep : Colours::remove;
+  std::string out;
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string clean = printable(line, colours);
+    out += cat(clean, clean.find('\x1b') == std::string::npos ? "" : "\x1b[0m", "\n");
+  }
+  return out;
+}
+
+Result<> say(const Result<Json>& answer, const Options& options, std::string_view what) {
+  return show(answer, options, [&](const Json&) { return cat(printable(options.server), " ", what, "\n"); });
+}
+
+Result<Json> read_config_file(const std::string& name) {
+  if (name == "null") return Json();
+  const auto text = io::read_file(name == "-" ? "/dev/stdin" : name);
+  if (!text) return usage(text.error().message);
+  const auto file = config::parse_file(*text);
+  if (!file) return usage(cat(name, ": ", file.error().message));
+  const bool wrapped = std::ranges::count(file->members(), "agentConfig", &Json::Member::key) > 0;
+  return wrapped ? (*file)["agentConfig"] : *file;
+}
+
+Result<Json> with_capacities(const Json& agent_config, const std::vector<std::string>& entries) {
+  Body body;
+  const Json wanted = body.pairs("--capacity", entries, true);
+  if (const Result<Json> checked = body.finish(); !checked) return checked;
+  // A list is the whole set, so a new one must keep `sessions`, which matchmaking needs.
+  Json capacities = agent_config["counters"].is_null() ? Json{{"sessions", 1}} : Json::object();
+  for (const Json& counter : agent_config["counters"].items())
+    capacities.set(counter["name"].text(), counter["capacity"]);
+  const auto declare = [](const Json::Member& one) { return Json{{"name", one.key}, {"capacity", one.value}}; };
+  return Json::object()
+      .merge(agent_config)
+      .set("counters", Json::array_of(capacities.merge(wanted).members(), declare));
+}
+
+std::string describe_config(const Json& answer) { return answer["agentConfig"].pretty() + "\n"; }
+
+}  // namespace
+
+Result<> servers(Client& client, const Options& options) {
+  if (options.words.size() > 1) return usage("name one server, or none for all");
+  if (options.words.empty()) return show(client.call("GET", "/v1/apps/{app}/fleet-state"), options, describe_fleet);
+  return show(client.call("GET", server_path({.server = options.words.front()})), options, describe_server);
+}
+
+Result<> logs(Client& client, const Options& options) {
+  const std::string path = cat(server_path(options), "/logs?source=", options.agent_log ? "agent" : "server",
+                               options.follow ? "&follow=true" : "");
+  return client.read_lines(path, [&](const Json& line) {
+    print(options.json
+              ? line.dump() + "\n"
+              : clean_lines(cat(line["level"].is_null() ? "" : line["level"].text() + ": ", line["line"].text())));
+  });
+}
+
+Result<> console(Client& client, const Options& options) {
+  if (options.words.empty()) return usage("give a command, as in: fleetctl console gs-1 status");
+  return show(client.call("POST", server_path(options) + "/console", {{"command", join(options.words, " ")}}), options,
+              [&](const Json& answer) {
+                if (answer["output"].is_null())
+                  return cat("Typed into the game's stdin. Any answer is in `fleetctl logs ", printable(options.server),
+                             "`.\n");
+                return clean_lines(answer["output"].text());
+              });
+}
+
+Result<> retire(Client& client, const Options& options) {
+  return say(client.call(options.undo ? "DELETE" : "POST", server_path(options) + "/retire"), options,
+             options.undo ? "is back in rotation." : "is retiring: it finishes its sessions and takes nothing new.");
+}
+
+Result<> recycle(Client& client, const Options& options) {
+  return say(client.call("POST", server_path(options) + "/recycle"), options, "is recycling.");
+}
+
+Result<> get_config(Client& client, const Options& options) {
+  return show(client.call("GET", kConfigPath), options, describe_config);
+}
+
+Result<> set_config(Client& client, const Options& options) {
+  if (options.words.size() > 1 || (options.words.empty() && options.capacities.empty())) {
+    return usage("give one FILE (- for stdin, null to clear), or --capacity NAME=N");
+  }
+  Result<Json> wanted =
+      options.words.empty() ? client.call("GET", kConfigPath) : read_config_file(options.words.front());
+  if (wanted && options.words.empty()) wanted = Json((*wanted)["agentConfig"]);
+  if (wanted && !options.capacities.empty()) wanted = with_capacities(*wanted, options.capacities);
+  return show(wanted ? client.call("PATCH", kConfigPath, {{"agentConfig", *wanted}}) : wanted, options,
+              describe_config);
+}
+
+Result<> new_token(const Options& options) {
+  if (options.scopes.empty()) return usage("say what it is for: --scope agent, allocate or manage");
+  for (const std::string& scope : options.scopes) {
+    if (scope != "agent" && scope != "allocate" && scope != "manage")
+      return usage(cat("--scope ", scope, ": use agent, allocate or manage"));
+  }
+  const std::string token = io::random_secret();
+  const Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", options.scopes}};
+  return show(Json{{"token", token}}.merge(entry), options, [&](const Json&) {
+    return cat("The token, which is shown only now:\n  ", token,
+               "\nAdd this to an app's \"tokens\" in Discovery's config, and send Discovery SIGHUP:\n  ", entry.dump(),
+               "\n");
+  });
+}
+
+}  // namespace fleet::ctl

@@ -1,0 +1,43 @@
+#include "ctl/print.h"
+
+#include <unistd.h>
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "io/fd.h"
+
+namespace fleet::ctl {
+
+std::string table(const std::vector<Row>& rows) {
+  std::vector<Row> cells;
+  std::vector<size_t> widths;
+  for (const Row& row : rows) {
+    Row& clean = cells.emplace_back();
+    widths.resize(std::max(widths.size(), row.size()));
+    for (const std::string& cell : row) {
+      std::string& text = clean.emplace_back(printable(cell));
+      std::ranges::replace(text, '\t', ' ');
+      widths[clean.size() - 1] = std::max(widths[clean.size() - 1], count_characters(text));
+    }
+  }
+  std::string out;
+  for (const Row& row : cells) {
+    std::string line;
+    for (size_t column = 0; column < row.size(); ++column)
+      line += row[column] + std::string(widths[column] + 2 - count_characters(row[column]), ' ');
+    out += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return out;
+}
+
+std::string text_of(const Json& value) {
+  if (value.is_null()) return "-";
+  return value.as<std::string>() != nullptr ? value.text() : value.dump();
+}
+
+void print(std::string_view text) {
+  if (!io::write_all(STDOUT_FILENO, text)) std::_Exit(1);  // As when piped into `head`.
+}
+
+}  // namespace fleet::ctl

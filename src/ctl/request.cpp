@@ -1,0 +1,55 @@
+#include "ctl/request.h"
+
+#include "ctl/print.h"
+
+namespace fleet::ctl {
+
+void Body::fail(std::string message) {
+  if (!error_) error_ = usage(std::move(message));
+}
+
+Body& Body::set(const std::string& key, Json value) {
+  json_.set(key, std::move(value));
+  return *this;
+}
+
+Body& Body::text(const std::string& key, const std::string& value) { return value.empty() ? *this : set(key, value); }
+
+Json Body::read_number(std::string_view flag, const std::string& value) {
+  const auto number = parse_integer(value);
+  if (!number) fail(cat(flag, ": \"", value, "\" is not a whole number"));
+  return number;
+}
+
+Body& Body::number(const std::string& key, std::string_view flag, const std::string& value) {
+  return value.empty() ? *this : set(key, read_number(flag, value));
+}
+
+Body& Body::context(const std::string& value) {
+  if (value.empty()) return *this;
+  // Checked in place, but sent as it was typed, so that 64-bit ids and key order survive.
+  const auto parsed = Json::parse(value);
+  if (!parsed)
+    fail(cat("--context is not valid JSON: ", parsed.error().message, R"(. Try --context '{"map": "dust"}')"));
+  return set("context", RawJson{value});
+}
+
+Json Body::pairs(std::string_view flag, const std::vector<std::string>& entries, bool numeric) {
+  Json object = Json::object();
+  for (const std::string& entry : entries) {
+    const size_t equals = entry.find('=');
+    if (equals == std::string::npos) fail(cat(flag, " ", entry, ": write NAME=VALUE"));
+    const std::string value = entry.substr(equals + 1);
+    object.set(entry.substr(0, equals), numeric ? read_number(flag, value) : Json(value));
+  }
+  return object;
+}
+
+Result<> show(const Result<Json>& answer, const Options& options,
+              const std::function<std::string(const Json&)>& for_people) {
+  if (!answer) return answer.error();
+  print(options.json ? answer->dump() + "\n" : for_people(*answer));
+  return {};
+}
+
+}  // namespace fleet::ctl

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/text.h"
+#include "ctl/commands.h"
+
+namespace fleet::ctl {
+
+// A request's body, put together from flags. Empty ones are left out, and the first mistake is kept.
+class Body {
+ public:
+  Body& text(const std::string& key, const std::string& value);
+  Body& number(const std::string& key, std::string_view flag, const std::string& value);
+  Body& context(const std::string& value);
+  Body& set(const std::string& key, Json value);
+
+  // From NAME=VALUE entries.
+  Json pairs(std::string_view flag, const std::vector<std::string>& entries, bool numeric);
+
+  Result<Json> finish() const { return error_ ? Result<Json>(*error_) : json_; }
+
+ private:
+  Json read_number(std::string_view flag, const std::string& value);
+  void fail(std::string message);
+
+  Json json_ = Json::object();
+  std::optional<Error> error_;
+};
+
+inline std::string server_path(const Options& options) {
+  return "/v1/apps/{app}/servers/" + percent_encode(options.server);
+}
+
+// Prints the answer whole for --json, and else as `for_people` has it.
+Result<> show(const Result<Json>& answer, const Options& options,
+              const std::function<std::string(const Json&)>& for_people);
+
+}  // namespace fleet::ctl

@@ -1,0 +1,61 @@
+#include <algorithm>
+
+#include "config/config.h"
+#include "service/api/handlers.h"
+
+namespace fleet::api {
+
+namespace {
+
+Result<Json> find_allocation(const Call& call) {
+  const service::Server* server = call.fleet().find_grant(call.id);
+  if (server == nullptr) return service::not_found("allocation");
+  const auto describe = [&](const Json& claims, Time created_at) {
+    return Json{{"allocationId", call.id},
+                {"status", "confirmed"},
+                {"claims", claims},
+                {"createdAt", created_at},
+                {"expiresAt", nullptr}}
+        .merge(server->endpoint());
+  };
+  for (const wire::SessionStatus& session : server->status.sessions) {
+    if (session.id.str() == call.id) return describe(session.claims, session.started_at);
+  }
+  for (const wire::BackfillStatus& backfill : server->status.backfills) {
+    if (backfill.id.str() == call.id) return describe(Json{{"players", backfill.seats}}, backfill.started_at);
+  }
+  return service::not_found("allocation");
+}
+
+}  // namespace
+
+void allocate(const Call& call) {
+  std::string key;
+  matchmaker::Filters filters;
+  auto request = call.read([&](const Field& body) {
+    key = body["idempotencyKey"].text(1, kMaxIdLength);
+    filters = matchmaker::read_filters(body["filters"]);
+    return wire::Allocate{.claims = wire::read_claims(body["claims"]),
+                          .context = body["context"].context(wire::kMaxPostedContextBytes)};
+  });
+  if (request) call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), call.answerer());
+}
+
+void get_allocation(const Call& call) { call.answer(find_allocation(call)); }
+
+void delete_allocation(const Call& call) {
+  const Result<Json> found = find_allocation(call);
+  call.answer(
+      found ? Error{"a confirmed allocation is ended by its game, or by recycling its server", "allocation_confirmed"}
+            : found);
+}
+
+void set_desired_capacity(const Call& call) {
+  const auto servers =
+      call.read([](const Field& body) { return body["desiredReadyServers"].integer(0, config::kMaxCapacity); });
+  if (!servers) return;
+  call.commit(service::Directives::save_desired(call.app, service::Directives::Asker::backend, *servers),
+              [answer = call.answerer(), servers] { answer(Json{{"desiredReadyServers", servers}}); });
+}
+
+}  // namespace fleet::api

@@ -1,0 +1,207 @@
+#include "service/api/api.h"
+
+#include "base/text.h"
+#include "net/sha256.h"
+#include "service/api/documents.h"
+#include "service/api/handlers.h"
+
+namespace fleet::api {
+
+namespace {
+
+constexpr double kPublicBurstSeconds = 5;
+
+enum class Needs : uint8_t { nothing, any_token, agent, allocate, manage, allocate_or_manage };
+
+bool allows(const Token& token, Needs needs) {
+  switch (needs) {
+    case Needs::agent: return token.has(Scope::agent);
+    case Needs::allocate: return token.has(Scope::allocate);
+    case Needs::manage: return token.has(Scope::manage);
+    case Needs::allocate_or_manage: return token.has(Scope::allocate) || token.has(Scope::manage);
+    default: return true;
+  }
+}
+
+std::string hash_of_token(const net::HttpExchange& exchange) {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view header = exchange.header("Authorization");
+  return lower(header.substr(0, kScheme.size())) == kScheme ? net::sha256_hex(trim(header.substr(kScheme.size()))) : "";
+}
+
+}  // namespace
+
+struct Api::Route {
+  std::string_view method;
+  std::string_view pattern;
+  Needs needs;
+  void (*plain)(const Call&) = nullptr;  // Runs once our copy of the store is up to date.
+  void (*special)(Api&, const Call&, const std::vector<std::string>& names) = nullptr;  // Runs at once.
+};
+
+const std::vector<Api::Route>& Api::routes() {
+  using enum Needs;
+  static const std::vector<Route> table = {
+      {"POST", "/v1/apps/{app}/allocations", allocate, api::allocate},
+      {"GET", "/v1/apps/{app}/allocations/{id}", allocate, get_allocation},
+      {"DELETE", "/v1/apps/{app}/allocations/{id}", allocate, delete_allocation},
+      {"POST", "/v1/apps/{app}/tickets", allocate, create_ticket},
+      {"GET", "/v1/apps/{app}/tickets/{id}", allocate, get_ticket},
+      {"DELETE", "/v1/apps/{app}/tickets/{id}", allocate, cancel_ticket},
+      {"POST", "/v1/apps/{app}/quick-join", allocate, quick_join},
+      {"POST", "/v1/apps/{app}/servers/{id}/reservations", allocate, reserve},
+      {"GET", "/v1/apps/{app}/reservations/{id}", allocate, get_reservation},
+      {"DELETE", "/v1/apps/{app}/reservations/{id}", allocate, delete_reservation},
+      {"POST", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, publish_joinable},
+      {"GET", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, get_joinable},
+      {"DELETE", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, withdraw_joinable},
+      {"PUT", "/v1/apps/{app}/desired-capacity", allocate, set_desired_capacity},
+      {"GET", "/v1/apps/{app}/fleet-state", allocate_or_manage, get_fleet_state},
+      {"GET", "/v1/apps/{app}/servers", nothing, list_servers},
+
+      {"GET", "/api/fleets/{app}", manage, get_config},
+      {"PATCH", "/api/fleets/{app}", manage, set_config},
+      {"GET", "/v1/apps/{app}/servers/{id}", manage, get_server},
+      {"DELETE", "/v1/apps/{app}/servers/{id}", manage, forget_server},
+      {"POST", "/v1/apps/{app}/servers/{id}/retire", manage, retire},
+      {"DELETE", "/v1/apps/{app}/servers/{id}/retire", manage, retire},
+      {"POST", "/v1/apps/{app}/servers/{id}/recycle", manage, recycle},
+      {"POST", "/v1/apps/{app}/servers/{id}/console", manage, run_command},
+      {"GET", "/v1/apps/{app}/servers/{id}/logs", manage, stream_logs},
+      {"GET", "/v1/apps/{app}/servers/{id}/resources", manage, stream_resources},
+      {"DELETE", "/v1/apps/{app}/servers/{id}/artifacts/{file}", manage, nullptr,
+       [](Api&, const Call& call, const auto& names) { delete_artifact(call, names.back()); }},
+
+      {"GET", wire::kSocketPath, agent, nullptr,
+       [](Api& self, const Call& call, const auto&) { self.accept_agent(call); }},
+      {"GET", "/health", nothing, nullptr, [](Api& self, const Call& call, const auto&) { self.report_health(call); }},
+      {"GET", "/metrics", manage, nullptr,
+       [](Api& self, const Call& call, const auto&) { get_metrics(call, self.responses_); }},
+      {"GET", "/api/fleets", any_token, nullptr,
+       [](Api&, const Call& call, const auto&) {
+         call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}});
+       }},
+      {"GET", "/v1/locations", nothing, nullptr,
+       [](Api& self, const Call& call, const auto&) {
+         call.answer(Json{{"locations", self.apps_.locations}, {"returned", self.apps_.locations.items().size()}});
+       }},
+  };
+  return table;
+}
+
+Api::Api(service::Service& service, Apps apps, int64_t public_rate)
+    : service_(service), public_rate_(static_cast<double>(public_rate)), streams_(service) {
+  reload(std::move(apps));
+}
+
+void Api::reload(Apps apps) {
+  apps_ = std::move(apps);
+  for (const auto& [app, agent_config] : apps_.agent_configs) {
+    const Json before = service_.directives.agent_config(app);
+    service_.directives.set_initial_config(app, agent_config);
+    if (service_.directives.agent_config(app) != before) service_.gateway.push_config(app);
+  }
+  const auto revoked = [this](const std::string& app, const std::string& hash) {
+    const auto token = apps_.tokens.find(hash);
+    return token == apps_.tokens.end() || token->second.app != app || !token->second.has(Scope::agent);
+  };
+  service_.gateway.close_where(revoked, "resync", MessageSocket::policy);
+  streams_.end_all();  // Their tokens may be gone too.
+}
+
+bool Api::within_public_rate(const std::string& address) {
+  if (public_rate_ == 0) return true;
+  if (public_budgets_.size() >= kMaxTrackedAddresses) public_budgets_.clear();
+  TokenBucket& budget =
+      public_budgets_.try_emplace(address, public_rate_, public_rate_ * kPublicBurstSeconds).first->second;
+  return budget.take(service_.context.now()) == 0ms;
+}
+
+Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
+  return {exchange, service_, streams_, [this, exchange](net::HttpResponse response) {
+            ++responses_[response.status];
+            // Tokens never come from cookies, so another site's page gains nothing by reading an answer.
+            if (exchange->header("Authorization").empty())
+              response.headers.emplace_back("Access-Control-Allow-Origin", "*");
+            exchange->respond(std::move(response));
+          }};
+}
+
+void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
+  Call call = make_call(exchange);
+  const auto found = apps_.tokens.find(hash_of_token(*exchange));
+  const Token* token = found == apps_.tokens.end() ? nullptr : &found->second;
+  const std::string_view method = exchange->method() == "HEAD" ? "GET" : exchange->method();
+  if (token == nullptr && exchange->target() != "/health" && !within_public_rate(exchange->peer_address())) {
+    return call.answer(Error{"too many requests from this address", "rate_limited"});
+  }
+
+  for (const Route& route : routes()) {
+    const bool preflight = method == "OPTIONS" && route.needs == Needs::nothing;
+    auto names = route.method == method || preflight ? match_route(route.pattern, exchange->target()) : std::nullopt;
+    if (!names) continue;
+    if (preflight)
+      return call.respond(
+          {.headers = {{"Access-Control-Allow-Methods", "GET"}, {"Access-Control-Allow-Headers", "*"}}});
+    return dispatch(route, std::move(*names), std::move(call), token);
+  }
+  if (auto document = method == "GET" ? find_document(exchange->target()) : std::nullopt)
+    return call.respond(std::move(*document));
+  call.answer(service::not_found("route"));
+}
+
+void Api::dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token) {
+  const bool is_public = route.needs == Needs::nothing;
+  if (!is_public && token == nullptr)
+    return call.respond(failure(401, {"send a known token as \"Authorization: Bearer TOKEN\""}));
+  call.app = !names.empty() ? names[0] : is_public ? "" : token->app;
+  if (is_public ? !names.empty() && !apps_.agent_configs.contains(call.app) : call.app != token->app)
+    return call.answer(service::not_found("app"));
+  if (!is_public && !allows(*token, route.needs)) {
+    return call.respond(failure(403, {cat("this token lacks the ",
+                                          route.needs == Needs::agent    ? "agent"
+                                          : route.needs == Needs::manage ? "manage"
+                                                                         : "allocate",
+                                          " scope")}));
+  }
+  if (names.size() > 1) call.id = names[1];
+  if (route.special != nullptr) return route.special(*this, call, names);
+
+  if (const std::string& text = call.exchange->body(); !trim(text).empty()) {
+    auto body = Json::parse(text);
+    if (!body) return call.refuse_input({"the body is not valid JSON: " + body.error().message});
+    call.body = std::move(*body);
+  }
+  store::Store& store = service_.context.store;
+  if (route.method == "POST" && route.needs == Needs::allocate && store.size() >= store::Store::kMaxRecords) {
+    return call.answer(Error{"the store is full of keys and tickets", "rate_limited"});
+  }
+  store.sync([call = std::move(call), handler = route.plain](bool available) {
+    available ? handler(call) : call.answer(service::store_unavailable());
+  });
+}
+
+void Api::accept_agent(const Call& call) {
+  net::HttpExchange& exchange = *call.exchange;
+  const std::string_view major = wire::kProtocolVersion.substr(0, wire::kProtocolVersion.find('.') + 1);
+  if (!exchange.header(wire::kProtocolHeader).starts_with(major)) {
+    return call.respond(failure(426, {cat("this Discovery speaks ", wire::kProtocolHeader, ": ", major, "x")}));
+  }
+  // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
+  if (!exchange.wants_websocket()) return call.refuse_input({"this is a WebSocket"});
+  if (!service_.context.store.available()) return call.answer(service::store_unavailable());
+  if (service_.gateway.sockets() >= service::Gateway::kMaxSockets)
+    return call.answer(Error{"this instance is full", "rate_limited"});
+  std::string address = exchange.peer_address();
+  std::string credential = hash_of_token(exchange);
+  service_.gateway.accept(call.app, exchange.upgrade(wire::kMaxFrameToDiscovery), std::move(address),
+                          std::move(credential));
+}
+
+void Api::report_health(const Call& call) const {
+  if (service_.context.store.available()) return call.answer(Json{{"status", "ok"}});
+  call.respond(
+      failure(503, service::store_unavailable(), {{"status", "degraded"}, {"degraded", Json::array().push("store")}}));
+}
+
+}  // namespace fleet::api

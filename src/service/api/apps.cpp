@@ -1,0 +1,77 @@
+#include "service/api/apps.h"
+
+#include <algorithm>
+
+#include "base/field.h"
+#include "base/text.h"
+#include "config/agent_config.h"
+#include "config/config_file.h"
+#include "net/sha256.h"
+
+namespace fleet::api {
+
+namespace {
+
+constexpr size_t kMaxApps = 1000;
+constexpr size_t kMaxTokensPerApp = 1000;
+constexpr size_t kMaxLocations = 1000;
+constexpr size_t kHashDigits = 64;
+
+void read_token(const Field& field, const std::string& app, Apps& apps) {
+  field.allow_only({"sha256", "scopes"});
+  const std::string hash = lower(field["sha256"].json().text());
+  if (hash.size() != kHashDigits || hash.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    field["sha256"].fail("must be 64 hex digits, as `fleetctl token new` prints them");
+  }
+  Token token{app};
+  for (const Field& scope : field["scopes"].items(kScopes.size())) token.scopes.push_back(scope.choice<Scope>(kScopes));
+  if (token.scopes.empty()) field["scopes"].fail("must list some of agent, allocate and manage");
+  if (!apps.tokens.emplace(hash, std::move(token)).second) field["sha256"].fail("is listed twice");
+}
+
+void read_app(const Field& field, Apps& apps) {
+  field.allow_only({"publicId", "tokens", "agentConfig"});
+  const std::string& id = field["publicId"].json().text();
+  if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
+  const Json& agent_config = field["agentConfig"].json();
+  if (const Result<> valid = config::validate_agent_config(agent_config); !valid)
+    field.fail("has a mistake: " + valid.error().message);
+  if (!apps.agent_configs.emplace(id, agent_config).second) field["publicId"].fail("is listed twice");
+  for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
+}
+
+Apps read_file(const Field& file) {
+  Apps apps;
+  file.allow_only({"apps", "locations"});
+  for (const Field& app : file["apps"].items(kMaxApps)) read_app(app, apps);
+  if (apps.agent_configs.empty()) file["apps"].fail("must list at least one app");
+
+  std::map<std::string, Json> locations;
+  for (const Field& location : file["locations"].items(kMaxLocations)) {
+    location.allow_only({"id", "name", "pingUrl", "enabled"});
+    const std::string id = location["id"].text(1, kMaxIdLength);
+    if (locations.contains(id)) location["id"].fail("is listed twice");
+    locations[id] = {{"id", id},
+                     {"name", location["name"].text_or(id, 1, 200)},
+                     {"pingUrl", Json::or_null(location["pingUrl"].text_or("", 1, 2000))},
+                     {"enabled", location["enabled"].boolean_or(true)}};
+  }
+  for (auto& [id, location] : locations) apps.locations.push(std::move(location));
+  return apps;
+}
+
+}  // namespace
+
+Result<Apps> read_apps(std::string_view text) {
+  const auto document = config::parse_file(text);
+  return document ? read_json(*document, read_file) : document.error();
+}
+
+Apps dev_app(std::string_view token) {
+  Apps apps;
+  apps.agent_configs["dev"] = nullptr;
+  apps.tokens[net::sha256_hex(token)] = {"dev", {Scope::agent, Scope::allocate, Scope::manage}};
+  return apps;
+}
+
+}  // namespace fleet::api

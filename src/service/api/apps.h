@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string>
+
+#include "base/json.h"
+
+namespace fleet::api {
+
+enum class Scope : uint8_t { agent, allocate, manage };
+inline constexpr std::array<std::string_view, 3> kScopes = {"agent", "allocate", "manage"};
+
+struct Token {
+  std::string app;
+  std::vector<Scope> scopes;
+
+  bool has(Scope scope) const { return std::ranges::count(scopes, scope) > 0; }
+};
+
+// Discovery's config file.
+struct Apps {
+  std::map<std::string, Json> agent_configs;  // For every app, by its public id.
+  std::map<std::string, Token> tokens;        // By their SHA-256.
+  Json locations = Json::array();             // Sorted by id.
+};
+
+Result<Apps> read_apps(std::string_view text);
+Apps dev_app(std::string_view token);
+
+}  // namespace fleet::api

@@ -1,0 +1,68 @@
+#include "service/api/call.h"
+
+#include <algorithm>
+
+namespace fleet::api {
+
+namespace {
+
+constexpr std::string_view kJson = "application/json";
+
+int status_of(std::string_view code) {
+  constexpr auto kStatuses = std::to_array<std::pair<std::string_view, int>>({
+      {"invalid_request", 400},
+      {"not_found", 404},
+      {"rate_limited", 429},
+      {"failed", 502},
+      {"unsupported_request", 502},
+      {"store_unavailable", 503},
+      {"agent_push_unavailable", 503},
+      {"shutting_down", 503},
+      {"console_offline", 503},
+      {"console_timeout", 504},
+  });
+  const auto* found = std::ranges::find(kStatuses, code, &std::pair<std::string_view, int>::first);
+  return found == kStatuses.end() ? 409 : found->second;
+}
+
+net::HttpResponse response_to(const Result<Json>& outcome) {
+  if (outcome) return success(*outcome);
+  Error error = outcome.error();
+  if (error.code == "offline" || error.code == "lost") error.code = "agent_push_unavailable";
+  return failure(status_of(error.code), error);
+}
+
+}  // namespace
+
+net::HttpResponse success(const Json& fields) { return {200, kJson, Json{{"error", false}}.merge(fields).dump()}; }
+
+net::HttpResponse failure(int status, const Error& error, const Json& more) {
+  Json body{{"error", true}, {"message", error.message}};
+  if (!error.code.empty()) body.add("reason", error.code);
+  net::HttpResponse response{status, kJson, body.merge(more).dump()};
+  if (status == 429 || status == 503) response.headers.emplace_back("Retry-After", "1");
+  return response;
+}
+
+void Call::answer(const Result<Json>& outcome) const { respond(response_to(outcome)); }
+
+service::Answered Call::answerer() const {
+  return [respond = respond](const Result<Json>& outcome) { respond(response_to(outcome)); };
+}
+
+const service::Server* Call::server() const {
+  const service::Server* found = fleet().find(ServerId(id));
+  if (found == nullptr) answer(service::not_found("server"));
+  return found;
+}
+
+void Call::refuse_input(const Error& error) const { respond(failure(400, error)); }
+
+void Call::commit(service::Transaction writes, Task then) const {
+  service.context.store.commit(std::move(writes),
+                               [refuse = answerer(), then = std::move(then)](service::Outcome outcome) {
+                                 outcome == service::Outcome::committed ? then() : refuse(service::store_unavailable());
+                               });
+}
+
+}  // namespace fleet::api

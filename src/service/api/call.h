@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/route.h"
+#include "net/http_server.h"
+#include "service/api/apps.h"
+#include "service/fleet/service.h"
+
+namespace fleet::api {
+
+class Streams;
+
+// One request that has been routed and let in. It is answered once, now or later.
+struct Call {
+  std::shared_ptr<net::HttpExchange> exchange;
+  service::Service& service;
+  Streams& streams;
+  std::function<void(net::HttpResponse)> respond;
+  std::string app;
+  std::string id;  // The path's last placeholder, after the app's.
+  Json body;
+
+  service::Index& fleet() const { return service.context.fleets[app]; }
+  service::Address address() const { return {app, ServerId(id)}; }
+  Query query() const { return parse_query(exchange->target()); }
+
+  void answer(const Result<Json>& outcome) const;
+  service::Answered answerer() const;
+
+  // Each of these answers with the refusal itself, and gives nothing, if it must.
+  const service::Server* server() const;
+  template <typename Read>
+  auto read(Read reader) const -> std::optional<std::invoke_result_t<Read, const Field&>> {
+    auto value = read_json(body, reader);
+    if (value) return std::move(*value);
+    refuse_input(value.error());
+    return std::nullopt;
+  }
+
+  void refuse_input(const Error& error) const;
+  void commit(service::Transaction writes, Task then) const;
+};
+
+net::HttpResponse success(const Json& fields);
+net::HttpResponse failure(int status, const Error& error, const Json& more = {});
+
+}  // namespace fleet::api

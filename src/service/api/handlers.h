@@ -1,0 +1,42 @@
+#pragma once
+
+#include "service/api/call.h"
+
+namespace fleet::api {
+
+// allocations.cpp
+void allocate(const Call& call);
+void get_allocation(const Call& call);
+void delete_allocation(const Call& call);
+void set_desired_capacity(const Call& call);
+
+// seats.cpp
+void reserve(const Call& call);
+void quick_join(const Call& call);
+void get_reservation(const Call& call);
+void delete_reservation(const Call& call);
+void publish_joinable(const Call& call);
+void get_joinable(const Call& call);
+void withdraw_joinable(const Call& call);
+void create_ticket(const Call& call);
+void get_ticket(const Call& call);
+void cancel_ticket(const Call& call);
+
+// servers.cpp
+void list_servers(const Call& call);
+void get_fleet_state(const Call& call);
+void get_server(const Call& call);
+void get_metrics(const Call& call, const std::map<int, uint64_t>& responses);
+
+// operations.cpp
+void get_config(const Call& call);
+void set_config(const Call& call);
+void retire(const Call& call);
+void forget_server(const Call& call);
+void recycle(const Call& call);
+void run_command(const Call& call);
+void delete_artifact(const Call& call, const std::string& artifact);
+void stream_logs(const Call& call);
+void stream_resources(const Call& call);
+
+}  // namespace fleet::api

@@ -1,0 +1,132 @@
+// Getting players in: holds, joinable sessions and tickets.
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/config.h"
+#include "service/api/handlers.h"
+#include "service/api/selection.h"
+
+namespace fleet::api {
+
+namespace {
+
+wire::Reserve read_hold(const Field& body) {
+  wire::Reserve hold{.context = body["context"].context(wire::kMaxPostedContextBytes),
+                     .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300))};
+  hold.seats = body["seats"].integer_or(1, 1, wire::kMaxHoldSeats);
+  if (const Field ids = body["playerIds"]) {
+    hold.player_ids = ids.texts(wire::kMaxHoldSeats, wire::kMaxPlayerIdLength);
+    if (std::ssize(*hold.player_ids) != hold.seats)
+      ids.fail(cat("must name one player for each of the ", hold.seats, " seats"));
+  }
+  return hold;
+}
+
+// Plain ASCII, so that a status with a thousand of them still fits a frame.
+ReservationId read_reservation_id(const Field& field) {
+  std::string id = field.text_or("", 1, kMaxIdLength);
+  if (!std::ranges::all_of(id, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+    field.fail("must be printable ASCII");
+  return ReservationId(std::move(id));
+}
+
+Json describe_record(const service::Server& server, Time now) {
+  const wire::JoinableStatus* live = server.joinable(now);
+  if (live == nullptr) return {};
+  return {{"queue", live->record.queue},
+          {"openSeats", live->published_seats},
+          {"effectiveOpenSeats", server.open_seats(now)},
+          {"sessionSize", live->record.session_size},
+          {"sessionId", live->record.session},
+          {"attributes", live->record.attributes},
+          {"publisher", live->from_game ? "agent" : "backend"},
+          {"publishedAt", server.updated_at - live->age},
+          {"expiresAt", server.updated_at + live->record.ttl}};
+}
+
+}  // namespace
+
+void reserve(const Call& call) {
+  auto hold = call.read([](const Field& body) {
+    wire::Reserve read = read_hold(body);
+    read.id = read_reservation_id(body["reservationId"]);
+    return read;
+  });
+  if (!hold) return;
+  call.service.allocator.reserve(call.address(), std::move(*hold), [call](const Result<Json>& outcome) {
+    if (outcome || outcome.error().code != "no_seats") return call.answer(outcome);
+    const service::Server* server = call.fleet().find(ServerId(call.id));
+    call.respond(
+        failure(409, outcome.error(), {{"available", server != nullptr ? server->free(config::kPlayers) : 0}}));
+  });
+}
+
+void quick_join(const Call& call) {
+  std::string key;
+  service::Selection selection;
+  auto hold = call.read([&](const Field& body) {
+    key = body["idempotencyKey"].text_or("", 1, kMaxIdLength);
+    selection = read_selection(body);
+    return read_hold(body);
+  });
+  if (hold) call.service.allocator.quick_join(call.app, key, std::move(*hold), std::move(selection), call.answerer());
+}
+
+void get_reservation(const Call& call) {
+  call.answer(call.service.allocator.find_hold(call.app, ReservationId(call.id)));
+}
+
+void delete_reservation(const Call& call) {
+  call.service.allocator.release(call.app, ReservationId(call.id), call.answerer());
+}
+
+void publish_joinable(const Call& call) {
+  const auto record = call.read([](const Field& body) {
+    wire::Joinable read = wire::read_joinable_body(body);
+    read.session = AllocationId(body["sessionId"].text_or("", 1, kMaxIdLength));
+    return read;
+  });
+  if (!record || call.server() == nullptr) return;
+  call.service.switchboard.ask(call.address(), wire::SetJoinable{record},
+                               [call, record = *record](const wire::Reply& reply) {
+                                 if (!reply) return call.answer(reply);
+                                 call.answer(Json{{"serverId", call.id},
+                                                  {"queue", record.queue},
+                                                  {"openSeats", record.open_seats},
+                                                  {"sessionSize", record.session_size},
+                                                  {"allocatable", (*reply)["live"].is_true()},
+                                                  {"expiresAt", call.service.context.now() + record.ttl},
+                                                  {"expiresIn", whole_seconds(record.ttl)}});
+                               });
+}
+
+void get_joinable(const Call& call) {
+  const service::Server* server = call.server();
+  if (server == nullptr) return;
+  const auto describe = [](const wire::BackfillStatus& one) {
+    return Json{
+        {"allocationId", one.id}, {"sessionId", one.session}, {"seats", one.seats}, {"createdAt", one.started_at}};
+  };
+  call.answer(Json{{"serverId", call.id},
+                   {"record", describe_record(*server, call.service.context.now())},
+                   {"backfills", Json::array_of(server->status.backfills, describe)}});
+}
+
+void withdraw_joinable(const Call& call) {
+  if (call.server() == nullptr) return;
+  call.service.switchboard.ask(call.address(), wire::SetJoinable{}, [call](const wire::Reply& reply) {
+    call.answer(reply ? Json{{"serverId", call.id}, {"withdrawn", true}} : reply);
+  });
+}
+
+void create_ticket(const Call& call) {
+  if (auto ticket = call.read(matchmaker::read_ticket))
+    call.service.tickets.create(call.app, std::move(*ticket), call.answerer());
+}
+
+void get_ticket(const Call& call) { call.answer(call.service.tickets.find(call.app, TicketId(call.id))); }
+
+void cancel_ticket(const Call& call) { call.service.tickets.cancel(call.app, TicketId(call.id), call.answerer()); }
+
+}  // namespace fleet::api

@@ -1,0 +1,137 @@
+#include "service/api/selection.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::api {
+
+namespace {
+
+using service::Condition;
+using service::ListQuery;
+using service::Selection;
+
+constexpr size_t kMaxInValues = 100;
+constexpr int64_t kMaxLimit = 500;
+
+Result<> add_condition(Selection& selection, std::string_view key, std::string_view op,
+                       std::vector<std::string> values) {
+  const auto* found = std::ranges::find(Condition::kOps, op);
+  if (found == Condition::kOps.end())
+    return Error{"has an unknown operator: use eq, ne, gt, ge, lt, le, contains or in"};
+  if (values.empty() || values.size() > kMaxInValues) return Error{cat("needs 1 to ", kMaxInValues, " values")};
+  if (selection.conditions.size() == Selection::kMaxConditions)
+    return Error{cat("is one too many: at most ", Selection::kMaxConditions, " filters")};
+  for (std::string& value : values) value = lower(value);
+  selection.conditions.push_back(
+      {std::string(key), static_cast<Condition::Op>(found - Condition::kOps.begin()), std::move(values)});
+  return {};
+}
+
+// "KEY" or "KEY[op]".
+Result<> read_condition(std::string_view name, const std::string& value, Selection& selection) {
+  const size_t bracket = name.ends_with(']') ? name.rfind('[') : std::string_view::npos;
+  const std::string_view op =
+      bracket == std::string_view::npos ? "eq" : name.substr(bracket + 1, name.size() - bracket - 2);
+  std::vector<std::string> values;
+  for (const std::string_view one : op == "in" ? split(value, ',') : std::vector<std::string_view>{value})
+    values.emplace_back(op == "in" ? trim(one) : one);
+  return add_condition(selection, name.substr(0, bracket), op, std::move(values));
+}
+
+Result<> read_sort(std::string_view value, ListQuery& list) {
+  constexpr std::array<std::string_view, 4> kOrders = {"players", "name", "updatedAt", "latency"};
+  list.reversed = value.starts_with('-');
+  value.remove_prefix(list.reversed ? 1 : 0);
+  const auto* found = std::ranges::find(kOrders, value);
+  list.order = static_cast<ListQuery::Order>(found - kOrders.begin());
+  if (found != kOrders.end()) return {};
+  if (!value.starts_with("meta."))
+    return Error{"must be players, name, updatedAt, latency or meta.KEY, with - to reverse"};
+  list.meta_key = value.substr(5);
+  return {};
+}
+
+Result<> read_latency(std::string_view name, const std::string& value, matchmaker::Latency& latency) {
+  const double milliseconds = parse_number(value).value_or(-1);
+  if (milliseconds < 0 || milliseconds > matchmaker::Latency::kLongest)
+    return Error{"must be a number from 0 to 60000"};
+  if (name == "maxLatencyMs") {
+    latency.ceiling = milliseconds;
+  } else {
+    latency.measured[std::string(name.substr(name.find('.') + 1))] = milliseconds;
+  }
+  if (latency.measured.size() > matchmaker::Latency::kMaxEntries)
+    return Error{"is one too many: at most 32 latencies", "too_many_latency_entries"};
+  return {};
+}
+
+Result<> read_parameter(std::string_view name, const std::string& value, ListQuery& list) {
+  if (name.starts_with("meta.")) return read_condition(name.substr(5), value, list.selection);
+  if (value.empty()) return {};
+  if (name.starts_with("latency.") || name == "maxLatencyMs") return read_latency(name, value, list.selection.latency);
+  if (name == "sort") return read_sort(value, list);
+  if (name == "search") list.selection.search = lower(value);
+  if (name == "version") list.selection.version = value;
+  if (name == "hasSlots") {
+    if (value != "true" && value != "1" && value != "false" && value != "0") return Error{"must be true or false"};
+    list.selection.seats = value == "true" || value == "1" ? 1 : 0;
+  }
+  if (name != "limit" && name != "offset") return {};
+  const auto number = parse_integer(value);
+  if (!number) return Error{"must be a whole number"};
+  if (name == "limit") list.limit = static_cast<size_t>(std::clamp<int64_t>(*number, 1, kMaxLimit));
+  if (name == "offset") list.offset = static_cast<size_t>(std::max<int64_t>(*number, 0));
+  return {};
+}
+
+std::vector<std::string> read_values(const Field& field, bool is_list) {
+  std::vector<std::string> values;
+  for (const Field& one : is_list ? field.items(kMaxInValues) : std::vector<Field>{field}) {
+    const Json& value = one.json();
+    values.push_back(value.number() || value.as<bool>() != nullptr ? value.dump() : one.text(0, wire::kMaxMetaBytes));
+  }
+  return values;
+}
+
+void read_filter(const std::string& key, const Field& test, Selection& selection) {
+  const bool has_operators = test.json().as<Json::Object>() != nullptr;
+  for (const auto& [op, operand] : has_operators ? test.members(Condition::kOps.size(), kMaxIdLength)
+                                                 : std::vector{std::pair{std::string("eq"), test}}) {
+    if (const Result<> added = add_condition(selection, key, op, read_values(operand, op == "in")); !added)
+      operand.fail(added.error().message);
+  }
+}
+
+}  // namespace
+
+Result<ListQuery> read_list_query(const Query& query) {
+  ListQuery list;
+  for (const auto& [name, value] : query) {
+    if (const Result<> read = read_parameter(name, value, list); !read)
+      return Error{cat(name, " ", read.error().message), read.error().code};
+  }
+  const matchmaker::Latency& latency = list.selection.latency;
+  if (latency.ceiling && latency.measured.empty())
+    return Error{"maxLatencyMs needs latency.ID parameters", "max_latency_without_map"};
+  return list;
+}
+
+Selection read_selection(const Field& body) {
+  Selection selection{.latency = matchmaker::read_latency(body)};
+  for (const auto& [key, test] : body["filters"].members(Selection::kMaxConditions, wire::kMaxMetaKeyLength)) {
+    // Keys are the meta's, but an allocation's form, {version, meta: {…}}, means here what it means there.
+    if (key == "version" && test.json().as<std::string>() != nullptr) {
+      selection.version = test.json().text();
+    } else if (key == "meta" && test.json().as<Json::Object>() != nullptr) {
+      for (const auto& [inner_key, inner] : test.members(Selection::kMaxConditions, wire::kMaxMetaKeyLength))
+        read_filter(inner_key, inner, selection);
+    } else {
+      read_filter(key, test, selection);
+    }
+  }
+  return selection;
+}
+
+}  // namespace fleet::api

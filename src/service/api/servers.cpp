@@ -1,0 +1,168 @@
+// What the fleet looks like: to players, to backends and to operators.
+
+#include "base/metrics_text.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "service/api/handlers.h"
+#include "service/api/selection.h"
+
+namespace fleet::api {
+
+namespace {
+
+using service::Server;
+using Counts = std::array<int64_t, wire::kStates.size()>;
+
+Json describe_publicly(const Server& server) {
+  const wire::CounterStatus players = server.counter(config::kPlayers);
+  return server.endpoint()
+      .add("name", server.identity.name)
+      .add("players", players.count)
+      .add("maxPlayers", players.capacity)
+      .add("version", Json::or_null(server.identity.version))
+      .add("meta", server.status.meta);
+}
+
+Json describe_exit(const wire::Exit& exit) {
+  return {{"reason", name_of(exit.reason, wire::kExitReasons)},
+          {"exitCode", exit.code},
+          {"signal", Json::or_null(exit.signal)},
+          {"detail", Json::or_null(exit.detail)},
+          {"at", exit.at}};
+}
+
+Json describe(const Server& server) {
+  const wire::Lifecycle lifecycle = server.lifecycle();
+  Json counters = Json::object();
+  for (const auto& [name, counter] : server.status.counters)
+    counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}});
+  return describe_publicly(server)
+      .add("tier", "agent")
+      .add("state", name_of(lifecycle.state, wire::kStates))
+      .add("reason", Json::or_null(std::string(name_of(lifecycle.reason, wire::kReasons))))
+      .add("detail", Json::or_null(server.connected() ? server.status.detail : "its agent is not connected"))
+      .add("counters", std::move(counters))
+      .add("pendingClaims", server.pending.size())
+      .add("updatedAt", server.updated_at)
+      .add("configError", Json::or_null(server.status.config_error))
+      .add("lastExit", server.exits.empty() ? Json() : describe_exit(server.exits.back()));
+}
+
+Counts count_states(const service::Index& fleet) {
+  Counts counts{};
+  for (const auto& [id, server] : fleet.servers()) ++counts[static_cast<size_t>(server.lifecycle().state)];
+  return counts;
+}
+
+// Ours: fleet-state a page at a time.
+struct Window {
+  std::string search;
+  std::string state;
+  int64_t offset = 0;
+  int64_t limit = INT64_MAX;
+
+  bool admits(const Server& server) const {
+    const auto mentions = [&](std::string_view text) { return service::contains_ignoring_case(text, search); };
+    return (state.empty() || state == name_of(server.lifecycle().state, wire::kStates)) &&
+           (mentions(server.identity.id.str()) || mentions(server.identity.name) || mentions(server.location()));
+  }
+};
+
+Result<Window> read_window(const Query& query) {
+  Window window;
+  for (const auto& [name, value] : query) {
+    if (name == "search") window.search = lower(value);
+    if (name == "state") window.state = value;
+    if (name != "offset" && name != "limit") continue;
+    const int64_t number = parse_integer(value).value_or(-1);
+    if (number < 0) return Error{name + " must be a whole number, 0 or more"};
+    (name == "offset" ? window.offset : window.limit) = number;
+  }
+  return window;
+}
+
+}  // namespace
+
+void list_servers(const Call& call) {
+  const auto query = read_list_query(call.query());
+  if (!query) return call.refuse_input(query.error());
+  const service::Page page = service::list_servers(call.fleet(), *query);
+  call.answer(
+      Json{{"servers", Json::array_of(page.servers, [](const Server* server) { return describe_publicly(*server); })},
+           {"totalServers", page.total},
+           {"returned", page.servers.size()},
+           {"limit", query->limit},
+           {"offset", query->offset}});
+}
+
+void get_fleet_state(const Call& call) {
+  const auto window = read_window(call.query());
+  if (!window) return call.refuse_input(window.error());
+  Json servers = Json::array();
+  int64_t matching = 0;
+  for (const auto& [id, server] : call.fleet().servers()) {
+    if (!window->admits(server)) continue;
+    // As text at once: a tree of the whole fleet would take ten times the memory.
+    if (matching >= window->offset && matching - window->offset < window->limit)
+      servers.push(RawJson{describe(server).dump()});
+    ++matching;
+  }
+  const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
+  call.answer(Json{{"servers", std::move(servers)},
+                   {"matching", matching},
+                   {"counts",
+                    {{"total", call.fleet().servers().size()},
+                     {"ready", ready},
+                     {"allocated", allocated},
+                     {"inSession", in_session},
+                     {"draining", draining},
+                     {"external", 0}}},
+                   {"desiredReadyServers", call.service.directives.desired(call.app)}});
+}
+
+void get_server(const Call& call) {
+  const Server* server = call.server();
+  if (server == nullptr) return;
+  Json whole = describe(*server).add("connected", server->connected()).add("agentVersion", server->agent_version);
+  whole.add("retiring", call.service.directives.is_retiring(call.app, server->identity))
+      .add("status", to_json(server->status));
+  whole.add("ports", to_json(server->identity)["ports"]).add("exits", Json::array_of(server->exits, describe_exit));
+  call.service.switchboard.ask(
+      call.address(), Json{{"type", service::Gateway::kListArtifacts}}, [call, whole](const wire::Reply& spool) {
+        call.answer(Json(whole).add("artifacts", spool ? (*spool)["artifacts"] : Json::array()));
+      });
+}
+
+void get_metrics(const Call& call, const std::map<int, uint64_t>& responses) {
+  service::Service& service = call.service;
+  const Counts counts = count_states(call.fleet());
+  int64_t players = 0;
+  size_t sessions = 0;
+  for (const auto& [id, server] : call.fleet().servers()) {
+    players += server.counter(config::kPlayers).count;
+    sessions += server.status.sessions.size();
+  }
+
+  MetricsText out;
+  out.gauge("fleet_discovery_build_info", "Discovery's version.").sample(1, {{"version", FLEET_VERSION}});
+  out.gauge("fleet_discovery_servers", "Servers by state.");
+  for (size_t state = 0; state < counts.size(); ++state)
+    out.sample(counts[state], {{"app", call.app}, {"state", wire::kStates[state]}});
+  out.gauge("fleet_discovery_players", "Players on all servers.").sample(players, {{"app", call.app}});
+  out.gauge("fleet_discovery_sessions", "Running sessions.").sample(sessions, {{"app", call.app}});
+  out.gauge("fleet_discovery_queued_tickets", "Tickets that wait for a match.")
+      .sample(service.tickets.queued(call.app).size(), {{"app", call.app}});
+  out.gauge("fleet_discovery_desired_ready_servers", "Ready servers that are asked for.")
+      .sample(service.directives.desired(call.app).integer(), {{"app", call.app}});
+  out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
+      .sample(service.attempts.open_count());
+  out.gauge("fleet_discovery_agent_sockets", "Agent sockets at this instance.").sample(service.gateway.sockets());
+  out.gauge("fleet_discovery_instances", "Instances that share the store.").sample(service.cluster.size());
+  out.gauge("fleet_discovery_store_up", "1 while the store is available.").sample(service.context.store.available());
+  out.gauge("fleet_discovery_store_records", "Records in the store.").sample(service.context.store.size());
+  out.counter("fleet_discovery_http_responses_total", "Answers from this instance, by status.");
+  for (const auto& [status, count] : responses) out.sample(count, {{"code", cat(status)}});
+  call.respond({200, MetricsText::kContentType, out.text()});
+}
+
+}  // namespace fleet::api

@@ -1,0 +1,1 @@
+fleet_library(service fleet_config fleet_matchmaker fleet_store)

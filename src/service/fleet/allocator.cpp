@@ -1,0 +1,138 @@
+#include "service/fleet/allocator.h"
+
+#include "base/text.h"
+#include "config/config.h"
+
+namespace fleet::service {
+
+namespace {
+
+Key hold_key(const std::string& app, const std::string& id) { return Attempts::key(app, "hold:" + id); }
+
+Json as_of(Json answer, Time now) {
+  if (const Json& expires_at = answer["expiresAt"]; !expires_at.is_null()) {
+    answer.add("expiresIn", std::max<int64_t>(whole_seconds(Millis(expires_at.integer()) - now.time_since_epoch()), 0));
+  }
+  return answer;
+}
+
+}  // namespace
+
+void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, Answered done) {
+  advance(std::make_shared<Call>(
+      Call{std::move(key), std::move(choose), std::move(done), context_.now() + Attempts::kPatience}));
+}
+
+void Allocator::advance(const std::shared_ptr<Call>& call) {
+  if (const auto granted = attempts_.confirmed(call->key)) {
+    return call->done(as_of(granted->answer, context_.now()).add("replayed", granted->id != call->last_id));
+  }
+  if (!context_.store.available()) return call->done(store_unavailable());
+  if (context_.now() >= call->deadline || ++call->tries > kMaxTries) return call->done(agent_silent());
+
+  ServerId asked;
+  if (!attempts_.is_open(call->key)) {
+    auto next = call->choose(*call);
+    if (!next) return call->done(next.error());
+    asked = next->attempt.server;
+    call->last_id = next->attempt.id;
+    attempts_.begin(call->key, std::move(next->attempt), std::move(next->request));
+  }
+  attempts_.await(call->key, call->deadline, [this, call, asked](const std::optional<Error>& refusal) {
+    if (refusal && !asked.empty()) {
+      call->refused.insert(asked);
+      call->last_refusal = refusal;
+    }
+    advance(call);
+  });
+}
+
+void Allocator::allocate(const std::string& app, const std::string& key, wire::Allocate request,
+                         matchmaker::Filters filters, Answered done) {
+  const auto choose = [this, request = std::move(request),
+                       filters = std::move(filters)](const Call& call) -> Result<Try> {
+    const Server* server = context_.fleets[call.key.app].pick(request.claims, filters, call.refused);
+    if (server == nullptr) return Error{"no server in rotation has room for these claims and filters", "no_capacity"};
+    const AllocationId id(context_.random.uuid());
+    const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(server->endpoint());
+    return Try{{id.str(), server->identity.id, request.claims, answer, kReplayWindow},
+               wire::Allocate{id, request.claims, request.context}};
+  };
+  start(Attempts::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(done));
+}
+
+Allocator::Try Allocator::hold_on(const Server& server, wire::Reserve request, const Key& key) {
+  if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
+  const Time now = context_.now();
+  Json answer =
+      Json{{"reservationId", request.id}, {"status", "pending"}, {"seats", request.seats}}.merge(server.endpoint());
+  answer.merge({{"playerIds", request.player_ids},
+                {"context", request.context},
+                {"createdAt", now},
+                {"expiresAt", now + request.ttl},
+                {"ownerKind", request.owner_kind},
+                {"ownerPlayerId", nullptr}});
+  return {{.id = request.id.str(),
+           .server = server.identity.id,
+           .claims = {{std::string(config::kPlayers), request.seats}},
+           .answer = std::move(answer),
+           .replay_for = request.ttl,
+           .hold_key = key.id},
+          std::move(request)};
+}
+
+void Allocator::reserve(const Address& server, wire::Reserve request, Answered done) {
+  if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
+  const auto choose = [this, server, request](const Call& call) -> Result<Try> {
+    const Server* known = context_.fleets[server.app].find(server.server);
+    if (known == nullptr || !known->in_rotation()) return not_found("a server in rotation with that id was");
+    if (!call.last_refusal) return hold_on(*known, request, call.key);
+    const std::string& code = call.last_refusal->code;
+    if (code == "no_seats" || code == "allocation_reused") return *call.last_refusal;
+    return code == "draining" ? not_found("a server in rotation with that id was") : agent_silent();
+  };
+  start(hold_key(server.app, request.id.str()), choose, std::move(done));
+}
+
+void Allocator::quick_join(const std::string& app, const std::string& key, wire::Reserve request, Selection selection,
+                           Answered done) {
+  selection.seats = request.seats;
+  const auto choose = [this, request = std::move(request),
+                       selection = std::move(selection)](const Call& call) -> Result<Try> {
+    const Server* server = pick_for_quick_join(context_.fleets[call.key.app], selection, call.refused);
+    if (server == nullptr) return Error{"no server that fits has seats for the whole party", "no_seats"};
+    return hold_on(*server, request, call.key);
+  };
+  start(Attempts::key(app, "quick-join:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(done));
+}
+
+void Allocator::add_lookup(const std::string& app, const Attempt& hold, Transaction& writes) {
+  writes.put({"hold", app, hold.id}, hold.hold_key, hold.replay_for);
+}
+
+Result<Json> Allocator::find_hold(const std::string& app, const ReservationId& id) {
+  const auto hold = attempts_.confirmed(Attempts::key(app, context_.store.get({"hold", app, id.str()}).text()));
+  if (!hold || hold->id != id.str() || context_.fleets[app].find_grant(id.str()) == nullptr)
+    return not_found("reservation");
+  return as_of(hold->answer, context_.now());
+}
+
+void Allocator::release(const std::string& app, const ReservationId& id, const Answered& done) {
+  const Json answer{{"reservationId", id}, {"released", true}};
+  const auto forget = [this, app, id, answer, done](const wire::Reply& /*reply*/) {
+    // An agent that is away keeps the seats until the hold runs out, which oversells nothing.
+    const Key lookup{"hold", app, id.str()};
+    const Key key = Attempts::key(app, context_.store.get(lookup).text());
+    const auto hold = attempts_.confirmed(key);
+    if (!hold || hold->id != id.str()) return done(answer);
+    context_.store.commit(Transaction().expect(key, context_.store.revision(key)).erase(key).erase(lookup),
+                          [answer, done](Outcome outcome) {
+                            done(outcome == Outcome::unavailable ? Result<Json>(store_unavailable()) : answer);
+                          });
+  };
+  const Server* server = context_.fleets[app].find_grant(id.str());
+  if (server == nullptr) return forget({});
+  switchboard_.ask({app, server->identity.id}, wire::Release{id}, forget);
+}
+
+}  // namespace fleet::service

@@ -1,0 +1,184 @@
+#include "service/fleet/attempts.h"
+
+#include "base/text.h"
+
+namespace fleet::service {
+
+namespace {
+
+Key mark_key(const std::string& app, const std::string& id) { return {"abandoned", app, id}; }
+
+Json to_record(const Attempt& attempt, bool confirmed) {
+  Json record{{"confirmed", confirmed}, {"id", attempt.id}, {"answer", attempt.answer}};
+  if (confirmed) return record;
+  record.add("server", attempt.server).add("claims", attempt.claims).add("replay_ms", attempt.replay_for.count());
+  return record.add("tickets", attempt.tickets).add("hold_key", attempt.hold_key);
+}
+
+Attempt from_record(const Json& record) {
+  Attempt attempt{.id = record["id"].text(),
+                  .server = ServerId(record["server"].text()),
+                  .answer = record["answer"],
+                  .replay_for = Millis(record["replay_ms"].integer()),
+                  .hold_key = record["hold_key"].text()};
+  for (const auto& [name, amount] : record["claims"].members()) attempt.claims[name] = amount.integer();
+  for (const Json& ticket : record["tickets"].items()) attempt.tickets.emplace_back(ticket.text());
+  return attempt;
+}
+
+}  // namespace
+
+Attempts::Attempts(Context& context, Cluster& cluster, Gateway& gateway, Switchboard& switchboard)
+    : context_(context), cluster_(cluster), gateway_(gateway), switchboard_(switchboard), chase_(context.scheduler) {
+  context.store.watch("attempt", [this](const Key& key, bool /*by_us*/) { read_record(key); });
+  context.store.watch("abandoned", [this](const Key& key, bool /*by_us*/) {
+    const Server* server = context_.fleets[key.app].find_grant(key.id);
+    if (server != nullptr) end_if_marked({key.app, server->identity.id}, key.id);
+  });
+  gateway.on_status([this](const Address& server, bool in_hello) { settle_from_status(server, in_hello); });
+  chase_.every(1s, [this] { chase(); });
+}
+
+std::optional<Attempt> Attempts::confirmed(const Key& key) const {
+  const Json record = context_.store.get(key);
+  return record["confirmed"].is_true() ? std::optional(from_record(record)) : std::nullopt;
+}
+
+Attempts::Open* Attempts::find(const Key& key, const std::string& id) {
+  const auto found = open_.find(key);
+  return found != open_.end() && found->second.attempt.id == id ? &found->second : nullptr;
+}
+
+void Attempts::open(const Key& key, Attempt attempt, int64_t revision) {
+  by_server_.emplace(Address{key.app, attempt.server}, key);
+  context_.fleets[key.app].add_pending(attempt.server, attempt.id, attempt.claims);
+  open_[key] = {std::move(attempt), context_.now(), revision};
+}
+
+void Attempts::close(const Key& key) {
+  auto closed = open_.extract(key);
+  if (!closed) return;
+  const Attempt& attempt = closed.mapped().attempt;
+  by_server_.erase({{key.app, attempt.server}, key});
+  context_.fleets[key.app].remove_pending(attempt.server, attempt.id);
+  // Later, when the index and every other watcher have seen what else changed with it.
+  for (Waiter& waiter : closed.mapped().waiters) {
+    context_.scheduler.post([over = std::move(waiter.over), refusal = closed.mapped().refusal] { over(refusal); });
+  }
+}
+
+void Attempts::read_record(const Key& key) {
+  const Json record = context_.store.get(key);
+  if (record.is_null() || record["confirmed"].is_true()) return close(key);
+  Open* known = find(key, record["id"].text());
+  if (known != nullptr && known->attempt.server.str() == record["server"].text()) {
+    known->revision = context_.store.revision(key);
+    return;
+  }
+  close(key);
+  open(key, from_record(record), context_.store.revision(key));
+}
+
+void Attempts::begin(const Key& key, Attempt attempt, wire::Request request, Transaction claim) {
+  claim.expect(key, context_.store.revision(key)).put(key, to_record(attempt, false));
+  context_.store.commit(std::move(claim), [this, key, id = attempt.id, request = std::move(request)](Outcome outcome) {
+    const Open* mine = find(key, id);
+    if (mine == nullptr) return;
+    if (outcome == Outcome::committed) return send(key, mine->attempt, request);
+    if (mine->revision == 0) close(key);
+  });
+  open(key, std::move(attempt), 0);
+}
+
+void Attempts::send(const Key& key, const Attempt& attempt, const wire::Request& request) {
+  switchboard_.ask({key.app, attempt.server}, request, [this, key, id = attempt.id](const wire::Reply& reply) {
+    if (reply) return settle(key, id, Verdict::confirm);
+    Open* mine = find(key, id);
+    if (mine == nullptr || reply.error().code == "lost") return;  // Silence is no refusal.
+    mine->refusal = reply.error();
+    settle(key, id, Verdict::refused);
+  });
+}
+
+void Attempts::await(const Key& key, Time deadline, Over over) {
+  std::list<Waiter>& waiters = open_.at(key).waiters;
+  const auto waiter = waiters.emplace(waiters.end(), context_.scheduler);
+  waiter->over = std::move(over);
+  waiter->deadline.at(deadline, [&waiters, waiter] {
+    const Over late = std::move(waiter->over);
+    waiters.erase(waiter);
+    late(std::nullopt);
+  });
+}
+
+void Attempts::settle(const Key& key, const std::string& id, Verdict verdict) {
+  Open* open = find(key, id);
+  if (open == nullptr || open->revision == 0 || std::exchange(open->settling, true)) return;
+  const Attempt& attempt = open->attempt;
+
+  Transaction writes;
+  if (verdict == Verdict::confirm && !settling_(key.app, attempt, true, writes)) {
+    verdict = Verdict::abandon;
+    writes = {};
+  }
+  if (verdict == Verdict::confirm) {
+    writes.put(key, to_record(attempt, true), attempt.replay_for);
+  } else {
+    settling_(key.app, attempt, false, writes);
+    writes.erase(key);
+  }
+  // A stray hold needs no mark: it runs out by itself, and its caller may want the id again.
+  if (verdict == Verdict::abandon && attempt.hold_key.empty()) {
+    writes.put(mark_key(key.app, id), attempt.server, kMarkLifetime);
+    context_.note({Level::warn, cat("giving up on ", id, " at ", key.app, "/", attempt.server)});
+  }
+  writes.expect(key, open->revision);
+  context_.store.commit(std::move(writes), [this, key, id](Outcome) {
+    if (Open* still = find(key, id)) still->settling = false;
+  });
+}
+
+void Attempts::settle_from_status(const Address& server, bool in_hello) {
+  const Server* known = context_.fleets[server.app].find(server.server);
+  if (known == nullptr) return;
+  for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
+       ++entry) {
+    const std::string& id = open_.at(entry->second).attempt.id;
+    // A later status may have been written before our request arrived. A hello comes after its socket has gone.
+    if (known->shows(id) || in_hello) settle(entry->second, id, known->shows(id) ? Verdict::confirm : Verdict::abandon);
+  }
+  for (const wire::SessionStatus& session : known->status.sessions) end_if_marked(server, session.id.str());
+  for (const wire::BackfillStatus& backfill : known->status.backfills) end_if_marked(server, backfill.id.str());
+}
+
+void Attempts::end_if_marked(const Address& server, const std::string& id) {
+  if (!context_.store.has(mark_key(server.app, id)) || !gateway_.holds(server)) return;
+  context_.note(
+      {Level::warn, cat("ending ", id, " at ", server.app, "/", server.server, ", of which nobody was told")});
+  switchboard_.ask(server, wire::EndSession{AllocationId(id)}, nullptr);
+}
+
+// Sees to attempts that nobody has settled, because a frame, an instance or the store went away.
+void Attempts::chase() {
+  if (!context_.store.available()) return;
+  for (auto& [key, open] : open_) {
+    const Millis age = context_.now() - open.since;
+    const Address server{key.app, open.attempt.server};
+    const Server* known = context_.fleets[key.app].find(server.server);
+    if (known != nullptr && known->shows(open.attempt.id)) {
+      settle(key, open.attempt.id, Verdict::confirm);
+    } else if (open.refusal) {
+      settle(key, open.attempt.id, Verdict::refused);
+    } else if (age >= kAbandonAfter && cluster_.leads(key.app)) {
+      settle(key, open.attempt.id, Verdict::abandon);
+    } else if (age >= kPatience && gateway_.holds(server) && !std::exchange(open.probing, true)) {
+      // Requests are answered in order, and a status that showed it would have confirmed it by then.
+      switchboard_.ask(server, wire::GetStatus{}, [this, key = key, id = open.attempt.id](const wire::Reply& reply) {
+        if (Open* still = find(key, id)) still->probing = false;
+        if (reply) settle(key, id, Verdict::abandon);
+      });
+    }
+  }
+}
+
+}  // namespace fleet::service

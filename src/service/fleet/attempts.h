@@ -1,0 +1,90 @@
+#pragma once
+
+#include <list>
+
+#include "service/fleet/gateway.h"
+
+namespace fleet::service {
+
+// One try at a grant on one server: an allocation, a backfill or a hold.
+struct Attempt {
+  std::string id;
+  ServerId server;
+  wire::Claims claims;
+  Json answer;  // What its callers are told, once it is confirmed.
+  Millis replay_for{};
+  std::vector<TicketId> tickets;
+  std::string hold_key;  // For a hold, the name of the key that it is under.
+};
+
+// One key, one match. A grant whose reply was lost may be running, and no agent can know about another. So:
+//   1. the key is claimed in the store, with the id and the server, before anything is sent;
+//   2. the claim ends by one compare-and-set, as confirmed or as released, and callers are told only of the first;
+//   3. a claim that is released without a refusal leaves a mark, and a grant that shows up under a mark is ended.
+class Attempts {
+ public:
+  static constexpr Millis kPatience = 5s;
+  static constexpr Millis kAbandonAfter = 60s;
+  static constexpr Millis kMarkLifetime = 24h;
+
+  // Adds to the transaction that ends an attempt. False means that it must not be confirmed.
+  using Settling =
+      std::function<bool(const std::string& app, const Attempt& attempt, bool confirmed, Transaction& writes)>;
+  using Over = std::function<void(const std::optional<Error>& refusal)>;
+
+  Attempts(Context& context, Cluster& cluster, Gateway& gateway, Switchboard& switchboard);
+
+  static Key key(const std::string& app, const std::string& name) { return {"attempt", app, name}; }
+
+  bool is_open(const Key& key) const { return open_.contains(key); }
+  std::optional<Attempt> confirmed(const Key& key) const;
+  size_t open_count() const { return open_.size(); }
+
+  // For a key that is neither open nor confirmed. `claim` may hold more that must happen with it, or not at all.
+  void begin(const Key& key, Attempt attempt, wire::Request request, Transaction claim = {});
+
+  // Calls back when the open attempt has ended, with the refusal if we heard one, or else at the deadline.
+  void await(const Key& key, Time deadline, Over over);
+
+  void on_settling(Settling settling) { settling_ = std::move(settling); }
+
+ private:
+  struct Waiter {
+    explicit Waiter(Scheduler& scheduler) : deadline(scheduler) {}
+    Timer deadline;
+    Over over;
+  };
+
+  struct Open {
+    Attempt attempt;
+    Time since;
+    int64_t revision = 0;  // 0 while our claim is on its way to the store.
+    bool settling = false;
+    bool probing = false;
+    std::optional<Error> refusal;
+    std::list<Waiter> waiters;
+  };
+
+  enum class Verdict : uint8_t { confirm, refused, abandon };
+
+  Open* find(const Key& key, const std::string& id);
+  void open(const Key& key, Attempt attempt, int64_t revision);
+  void close(const Key& key);
+  void read_record(const Key& key);
+  void send(const Key& key, const Attempt& attempt, const wire::Request& request);
+  void settle(const Key& key, const std::string& id, Verdict verdict);
+  void settle_from_status(const Address& server, bool in_hello);
+  void end_if_marked(const Address& server, const std::string& id);
+  void chase();
+
+  Context& context_;
+  Cluster& cluster_;
+  Gateway& gateway_;
+  Switchboard& switchboard_;
+  Settling settling_;
+  std::map<Key, Open> open_;
+  std::set<std::pair<Address, Key>> by_server_;
+  Timer chase_;
+};
+
+}  // namespace fleet::service

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/level.h"
+#include "service/fleet/index.h"
+#include "service/store/store.h"
+
+namespace fleet::service {
+
+using store::Key;
+using store::Outcome;
+using store::Transaction;
+
+// What the parts of one instance of Discovery share. None of them has a socket, clock or logger of its own.
+struct Context {
+  Scheduler& scheduler;
+  store::Store& store;
+  Random random;
+  std::function<void(const Note&)> note;
+  Fleets fleets;
+
+  Time now() const { return scheduler.now(); }
+};
+
+using Answered = std::function<void(const Result<Json>&)>;
+
+inline Error store_unavailable() { return {"the store is unavailable; try again", "store_unavailable"}; }
+inline Error agent_silent() {
+  return {"the server's agent has not answered; try again with the same key", "agent_push_unavailable"};
+}
+inline Error not_found(std::string_view what) { return {std::string(what) + " not found", "not_found"}; }
+
+}  // namespace fleet::service

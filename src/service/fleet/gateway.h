@@ -1,0 +1,80 @@
+#pragma once
+
+#include "service/fleet/directives.h"
+#include "service/fleet/roster.h"
+#include "service/fleet/switchboard.h"
+
+namespace fleet::service {
+
+// The agents whose sockets this instance holds: admits them, and tells the index and the store what they report.
+class Gateway {
+ public:
+  static constexpr size_t kMaxSockets = 50'000;
+  static constexpr size_t kMaxListedArtifacts = 1000;
+  static constexpr Millis kRivalPatience = 2s;
+  static constexpr Millis kCasualWriteDelay = 250ms;
+
+  // Frames for ask() that we answer ourselves.
+  static constexpr std::string_view kPing = "ping";
+  static constexpr std::string_view kDismiss = "dismiss";
+  static constexpr std::string_view kListArtifacts = "list_artifacts";
+
+  using Reported = std::function<void(const Address& server, bool in_hello)>;
+
+  Gateway(Context& context, Roster& roster, Directives& directives, Switchboard& switchboard);
+
+  // `credential` names the token that it came with.
+  void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, std::string address,
+              std::string credential = "");
+  void ask(const Address& to, const Json& frame, const std::string& from, Peer::Replied replied);
+
+  bool holds(const Address& server) const { return welcomed_.contains(server); }
+  size_t sockets() const { return lines_.size(); }
+  void on_status(Reported reported) { reported_ = std::move(reported); }
+
+  void push_config(const std::string& app);
+  void close_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted,
+                   const std::string& reason, MessageSocket::Code code);
+
+ private:
+  using LineId = uint64_t;
+
+  struct Line {
+    Address address;  // Its server is known from `hello` on.
+    std::string seen_at;
+    std::string credential;
+    std::unique_ptr<Peer> peer;
+    int64_t owner_revision = 0;  // 0 until it is welcomed.
+    bool leaving = false;
+    std::map<std::string, Time> lessees;  // Instances that want its logs and ticks, and until when.
+    std::map<std::string, RawJson> artifacts;
+  };
+
+  Line* find(LineId id);
+  Line* find(const Address& address);
+
+  // gateway_hello.cpp
+  void greet(LineId id, const Json& frame);
+  void take_ownership(LineId id, const wire::Hello& hello);
+  void welcome(Line& line, Server server, int64_t owner_revision);
+
+  void take_report(Line& line, const Json& frame);
+  void take_status(Line& line, const Json& frame);
+  void hang_up(LineId id, const std::string& why);
+  void publish(const Address& address, int64_t owner_revision);
+  void publish_later(const Line& line);
+  void publish_waiting();
+
+  Context& context_;
+  Roster& roster_;
+  Directives& directives_;
+  Switchboard& switchboard_;
+  Reported reported_;
+  std::map<LineId, Line> lines_;
+  std::map<Address, LineId> welcomed_;
+  LineId last_line_ = 0;
+  std::map<Address, int64_t> unpublished_;  // With the owner's revision.
+  Timer publish_timer_;
+};
+
+}  // namespace fleet::service

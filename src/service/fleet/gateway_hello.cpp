@@ -1,0 +1,78 @@
+// How an agent gets from `hello` to `welcome`.
+
+#include "base/text.h"
+#include "service/fleet/gateway.h"
+
+namespace fleet::service {
+
+void Gateway::greet(LineId id, const Json& frame) {
+  Line& line = lines_.at(id);
+  const auto hello = read_json(frame, wire::read_hello);
+  if (!hello) {
+    line.peer->send({{"type", "hello_refused"}, {"reason", "invalid_hello"}, {"detail", hello.error().message}});
+    return line.peer->close("hello_refused");
+  }
+  line.address.server = hello->server.id;
+  const Server* known = context_.fleets[line.address.app].find(hello->server.id);
+  if (known == nullptr || known->agent_instance == hello->instance_id) return take_ownership(id, *hello);
+
+  // Another run of the agent has this id. It keeps it for as long as it answers.
+  const auto decide = [this, id, hello = *hello](const wire::Reply& pong) {
+    if (!pong) return take_ownership(id, hello);
+    if (const Line* rival = find(id)) rival->peer->close("node_connected");
+  };
+  switchboard_.ask(line.address, Json{{"type", kPing}}, decide, kRivalPatience);
+}
+
+void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
+  const Line* line = find(id);
+  if (line == nullptr) return;
+  const Address address = line->address;
+  Server server{.identity = hello.server,
+                .agent_instance = hello.instance_id,
+                .agent_version = hello.agent_version,
+                .status = hello.status,
+                .updated_at = context_.now(),
+                .owner = context_.store.instance()};
+  if (server.identity.address.empty()) server.identity.address = line->seen_at;
+  if (const Server* known = context_.fleets[address.app].find(address.server)) server.exits = known->exits;
+  for (const Json& exit : hello.exits.items()) server.add_exit(wire::read_exit(exit));
+
+  const Key owner = Roster::owner_key(address.app, address.server);
+  Transaction claim;
+  claim.expect(owner, context_.store.revision(owner)).put(owner, server.owner);
+  claim.put(Roster::record_key(address.app, address.server), to_json(server));
+  if (const Key retire = Directives::retire_key(address.app, address.server);
+      context_.store.has(retire) && !directives_.is_retiring(address.app, server.identity)) {
+    claim.expect(retire, context_.store.revision(retire)).erase(retire);
+  }
+  context_.store.commit(std::move(claim), [this, id, address, owner, server](Outcome outcome) {
+    Line* waiting = find(id);
+    if (outcome != Outcome::committed) {
+      if (waiting != nullptr) waiting->peer->close("resync");
+    } else if (waiting != nullptr) {
+      welcome(*waiting, server, context_.store.revision(owner));
+      welcomed_[address] = id;
+      reported_(address, true);
+    } else {
+      Server gone = server;
+      gone.hung_up_at = context_.now();
+      context_.fleets[address.app].put(std::move(gone));
+      publish(address, context_.store.revision(owner));
+    }
+  });
+}
+
+void Gateway::welcome(Line& line, Server server, int64_t owner_revision) {
+  const std::string& app = line.address.app;
+  line.owner_revision = owner_revision;
+  const bool retiring = directives_.is_retiring(app, server.identity);
+  line.peer->send({{"type", "welcome"},
+                   {"agent_config", directives_.agent_config(app)},
+                   {"retiring", retiring},
+                   {"observed_address", line.seen_at}});
+  context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", line.seen_at)});
+  context_.fleets[app].put(std::move(server));
+}
+
+}  // namespace fleet::service

@@ -1,0 +1,133 @@
+#include "service/fleet/index.h"
+
+#include <algorithm>
+
+namespace fleet::service {
+
+const Server* Index::find(const ServerId& id) const {
+  const auto found = servers_.find(id);
+  return found == servers_.end() ? nullptr : &found->second;
+}
+
+const Server* Index::find_grant(const std::string& id) const {
+  const auto found = grants_.find(id);
+  return found == grants_.end() ? nullptr : found->second;
+}
+
+void Index::set_listed(const Server& server, bool listed) {
+  const auto list_grants = [&](const auto& grants) {
+    for (const auto& grant : grants) {
+      if (listed) {
+        grants_.emplace(grant.id.str(), &server);
+      } else {
+        const auto [first, last] = grants_.equal_range(grant.id.str());
+        grants_.erase(
+            std::find_if(first, last, [&](const auto& entry) { return entry.first.data() == grant.id.str().data(); }));
+      }
+    }
+  };
+  list_grants(server.status.sessions);
+  list_grants(server.status.backfills);
+  list_grants(server.status.holds);
+
+  if (!server.in_rotation()) return;
+  if (server.status.joinable && listed) joinable_.insert(server.identity.id);
+  if (server.status.joinable && !listed) joinable_.erase(server.identity.id);
+  const bool idle = server.status.sessions.empty() && server.pending.empty();
+  for (const auto& [name, counter] : server.status.counters) {
+    const Rank rank{idle && counter.free == counter.capacity, server.free(name), &server};
+    if (rank.free == 0) continue;
+    auto& locations = room_[name];
+    const auto ranks = locations.try_emplace(std::string(server.location())).first;
+    if (listed) {
+      ranks->second.insert(rank);
+    } else if (ranks->second.erase(rank); ranks->second.empty()) {
+      locations.erase(ranks);
+      if (locations.empty()) room_.erase(name);
+    }
+  }
+}
+
+void Index::edit(const ServerId& id, const std::function<void(Server&)>& change) {
+  const auto found = servers_.find(id);
+  if (found == servers_.end()) return;
+  Server& server = found->second;
+  set_listed(server, false);
+  change(server);
+  std::erase_if(server.pending,
+                [&](const auto& claim) { return server.shows(claim.first); });  // Or it would count twice.
+  set_listed(server, true);
+  changed_();
+}
+
+void Index::put(Server server) {
+  const ServerId& id = servers_.try_emplace(server.identity.id).first->first;
+  edit(id, [&](Server& kept) {
+    server.pending = std::move(kept.pending);
+    kept = std::move(server);
+  });
+}
+
+void Index::erase(const ServerId& id) {
+  const auto found = servers_.find(id);
+  if (found == servers_.end()) return;
+  set_listed(found->second, false);
+  servers_.erase(found);
+}
+
+void Index::add_pending(const ServerId& id, const std::string& grant, const wire::Claims& claims) {
+  const Server* known = find(id);
+  if (known != nullptr && !known->pending.contains(grant))
+    edit(id, [&](Server& server) { server.pending[grant] = claims; });
+}
+
+void Index::remove_pending(const ServerId& id, const std::string& grant) {
+  const Server* known = find(id);
+  if (known != nullptr && known->pending.contains(grant))
+    edit(id, [&](Server& server) { server.pending.erase(grant); });
+}
+
+const Server* Index::pick(const wire::Claims& claims, const matchmaker::Filters& filters,
+                          const std::set<ServerId>& refused) const {
+  // Of the claimed counters, `sessions` is the one that rules out most servers.
+  const auto locations = room_.find(claims.contains("sessions") ? "sessions" : claims.begin()->first);
+  if (locations == room_.end()) return nullptr;
+  const auto fits = [&](const Rank& rank) {
+    const Server& server = *rank.server;
+    return filters.admit(server.identity.version, server.status.meta) && !refused.contains(server.identity.id) &&
+           std::ranges::all_of(claims, [&](const auto& claim) { return server.free(claim.first) >= claim.second; });
+  };
+  const auto wanted = filters.meta.find("location");
+  const Rank* best = nullptr;
+  for (const auto& [location, ranks] : locations->second) {
+    if (wanted != filters.meta.end() && wanted->second != location) continue;
+    const auto found = std::ranges::find_if(ranks, fits);
+    if (found != ranks.end() && (best == nullptr || *found < *best)) best = &*found;
+  }
+  return best == nullptr ? nullptr : best->server;
+}
+
+std::vector<const Server*> Index::with_room(std::string_view counter) const {
+  std::vector<Rank> all;
+  if (const auto locations = room_.find(counter); locations != room_.end()) {
+    for (const auto& [location, ranks] : locations->second) {
+      const auto middle = all.insert(all.end(), ranks.begin(), ranks.end());
+      std::inplace_merge(all.begin(), middle, all.end());
+    }
+  }
+  std::vector<const Server*> servers(all.size());
+  std::ranges::transform(all, servers.begin(), &Rank::server);
+  return servers;
+}
+
+Index& Fleets::operator[](const std::string& app) {
+  if (const auto found = indexes_.find(app); found != indexes_.end()) return found->second;
+  return indexes_
+      .try_emplace(app,
+                   [this, app] {
+                     if (changed_) changed_(app);
+                   })
+      .first->second;
+}
+
+}  // namespace fleet::service

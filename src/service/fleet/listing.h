@@ -1,0 +1,55 @@
+#pragma once
+
+#include "service/fleet/index.h"
+
+namespace fleet::service {
+
+// One test of a server's meta. Text is compared without regard to case; only numbers have an order.
+struct Condition {
+  enum class Op : uint8_t { eq, ne, gt, ge, lt, le, contains, in };
+  static constexpr std::array<std::string_view, 8> kOps = {"eq", "ne", "gt", "ge", "lt", "le", "contains", "in"};
+
+  std::string key;
+  Op op = Op::eq;
+  std::vector<std::string> values;  // In lower case. Only `in` has several.
+
+  bool holds(const wire::Meta& meta) const;
+};
+
+// What a player asks of a server.
+struct Selection {
+  static constexpr size_t kMaxConditions = 32;
+
+  std::string search;  // In lower case.
+  std::string version;
+  int64_t seats = 0;
+  std::vector<Condition> conditions;
+  matchmaker::Latency latency;
+
+  bool admits(const Server& server) const;
+};
+
+struct ListQuery {
+  enum class Order : uint8_t { players, name, updated_at, latency, meta };
+
+  Selection selection;
+  Order order = Order::players;
+  std::string meta_key;
+  bool reversed = true;
+  size_t limit = 100;
+  size_t offset = 0;
+};
+
+struct Page {
+  std::vector<const Server*> servers;
+  size_t total = 0;
+};
+
+Page list_servers(const Index& index, const ListQuery& query);
+
+// By latency in steps of 25 ms, and then the fullest that has the seats.
+const Server* pick_for_quick_join(const Index& index, const Selection& selection, const std::set<ServerId>& refused);
+
+bool contains_ignoring_case(std::string_view text, std::string_view lower_part);
+
+}  // namespace fleet::service

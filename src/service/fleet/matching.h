@@ -1,0 +1,41 @@
+#pragma once
+
+#include "service/fleet/tickets.h"
+#include "service/matchmaker/matchmaker.h"
+
+namespace fleet::service {
+
+// Runs the matchmaker whenever tickets or servers change, on the instance that leads the app, and acts on its plan.
+class Matching {
+ public:
+  static constexpr Millis kRefusalRest = 1s;  // For a server that refused although its status had room.
+
+  Matching(Context& context, Cluster& cluster, Directives& directives, Attempts& attempts, Tickets& tickets);
+
+ private:
+  struct App {
+    explicit App(Scheduler& scheduler) : timer(scheduler) {}
+    Timer timer;
+    Time rests_until;
+    std::set<TicketId> claiming;
+    std::map<ServerId, Time> refusing;
+    int64_t servers_wanted = 0;
+    Time wanted_at;
+  };
+
+  App& state_of(const std::string& app) { return apps_.try_emplace(app, context_.scheduler).first->second; }
+  void schedule(const std::string& app, Time time);
+  void run(const std::string& app);
+  std::vector<matchmaker::Host> hosts_of(const std::string& app);
+  void start(const std::string& app, const matchmaker::Match& match);
+  void report_demand(const std::string& app, int64_t servers);
+
+  Context& context_;
+  Cluster& cluster_;
+  Directives& directives_;
+  Attempts& attempts_;
+  Tickets& tickets_;
+  std::map<std::string, App> apps_;
+};
+
+}  // namespace fleet::service

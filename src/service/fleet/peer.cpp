@@ -1,0 +1,85 @@
+#include "service/fleet/peer.h"
+
+#include "base/text.h"
+#include "wire/reports.h"
+
+namespace fleet::service {
+
+Peer::Peer(Scheduler& scheduler, std::unique_ptr<MessageSocket> socket, Events events)
+    : scheduler_(scheduler), socket_(std::move(socket)), events_(std::move(events)), timer_(scheduler) {
+  socket_->start(
+      {.message = [this](std::string_view text) { receive(text); },
+       .pulse =
+           [this](bool is_pong) {
+             if (admit_frame() && is_pong && ponged_) std::exchange(ponged_, nullptr)(wire::Reply());
+           },
+       .closed = [this](uint16_t code, const std::string& reason) { end(cat("closed with ", code, " ", reason)); }});
+  timer_.after(kHelloTimeout, [this] { close("hello_timeout"); });
+}
+
+bool Peer::admit_frame() {
+  heard_at_ = scheduler_.now();
+  if (free_frames_ > 0) {
+    --free_frames_;
+  } else if (budget_.take(heard_at_) > 0ms) {
+    close("rate_limited");
+    return false;
+  }
+  return true;
+}
+
+void Peer::receive(std::string_view text) {
+  if (!admit_frame()) return;
+  const auto frame = wire::parse_frame(text);
+  if (!frame) return;
+  const std::string& type = (*frame)["type"].text();
+  if (type == "reply") {
+    if (const auto open = open_requests_.extract((*frame)["reply_to"].integer()); open && open.mapped())
+      open.mapped()(wire::read_reply(*frame));
+  } else if (type != "hello") {
+    if (greeted_) std::function(events_.report)(*frame);  // A copy, since the handler may destroy us.
+  } else if (std::exchange(greeted_, true)) {
+    close("duplicate_hello");
+  } else {
+    watch_silence();
+    std::function(events_.hello)(*frame);
+  }
+}
+
+void Peer::watch_silence() {
+  if (scheduler_.now() >= heard_at_ + kSilenceLimit) return end("it was silent for 45 s");
+  timer_.at(heard_at_ + kSilenceLimit, [this] { watch_silence(); });
+}
+
+void Peer::request(Json frame, Replied replied) {
+  if (open_requests_.size() >= kMaxOpenRequests) {
+    if (replied) replied(offline());
+    return;
+  }
+  open_requests_[++last_id_] = std::move(replied);
+  free_frames_ = std::min<int64_t>(free_frames_ + 2, 2 * kMaxOpenRequests);
+  send(frame.add("id", last_id_));
+}
+
+void Peer::ping(Replied ponged) {
+  // Whoever asked earlier is told that it lives, and asks again later.
+  if (const Replied earlier = std::exchange(ponged_, std::move(ponged))) earlier(wire::Reply());
+  socket_->ping();
+}
+
+void Peer::close(const std::string& reason, MessageSocket::Code code) {
+  socket_->close(code, reason);
+  end(reason);
+}
+
+void Peer::end(const std::string& why) {
+  std::map<int64_t, Replied> open = std::move(open_requests_);
+  open[0] = std::move(ponged_);
+  const std::string kept_why = why;
+  std::function(events_.gone)(kept_why);
+  for (const auto& [id, replied] : open) {
+    if (replied) replied(lost());
+  }
+}
+
+}  // namespace fleet::service

@@ -1,0 +1,55 @@
+#include "service/fleet/roster.h"
+
+#include "base/text.h"
+
+namespace fleet::service {
+
+Roster::Roster(Context& context, Cluster& cluster) : context_(context), cluster_(cluster), sweep_(context.scheduler) {
+  context.store.watch("server", [this](const Key& key, bool by_us) { read_record(key, by_us); });
+  cluster.on_change([this] { find_orphans(); });
+  sweep_.every(10s, [this] { sweep(); });
+}
+
+void Roster::read_record(const Key& key, bool by_us) {
+  Index& index = context_.fleets[key.app];
+  if (!context_.store.has(key)) return index.erase(ServerId(key.id));
+  if (by_us) return;
+  auto server = read_json(context_.store.get(key), read_server);
+  if (!server)
+    return context_.note({Level::warn, cat("skipping the stored ", key.str(), ": ", server.error().message)});
+
+  // What we heard on our own socket is newer than what the store has of it.
+  const Server* known = index.find(server->identity.id);
+  const bool ours = server->owner == context_.store.instance();
+  if (ours && known != nullptr && known->owner == server->owner) return;
+  if (ours || !cluster_.is_alive(server->owner)) server->orphaned_at = context_.now();
+  index.put(std::move(*server));
+}
+
+void Roster::find_orphans() {
+  for (auto& [app, index] : context_.fleets.all()) {
+    for (const auto& [id, server] : index.servers()) {
+      const bool orphaned = !cluster_.is_alive(server.owner);
+      if (server.owner == context_.store.instance() || orphaned == (server.orphaned_at != kNever)) continue;
+      index.edit(id, [&](Server& edited) { edited.orphaned_at = orphaned ? context_.now() : kNever; });
+    }
+  }
+}
+
+void Roster::sweep() {
+  for (const auto& [app, index] : context_.fleets.all()) {
+    if (!cluster_.leads(app)) continue;
+    for (const auto& [id, server] : index.servers()) {
+      if (server.cut_off_at() > context_.now() - kKeptWhileCutOff) continue;
+      forget(app, id, context_.store.revision(owner_key(app, id)), nullptr);
+    }
+  }
+}
+
+void Roster::forget(const std::string& app, const ServerId& id, int64_t owner_revision, store::Store::Done done) {
+  const Key owner = owner_key(app, id);
+  context_.store.commit(Transaction().expect(owner, owner_revision).erase(owner).erase(record_key(app, id)),
+                        std::move(done));
+}
+
+}  // namespace fleet::service

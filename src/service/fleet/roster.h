@@ -1,0 +1,34 @@
+#pragma once
+
+#include "service/fleet/cluster.h"
+
+namespace fleet::service {
+
+// Keeps the index in step with the store's records of servers whose sockets are not ours, and forgets servers that
+// have been cut off for too long.
+class Roster {
+ public:
+  static constexpr Millis kKeptWhileCutOff = 600s;
+
+  Roster(Context& context, Cluster& cluster);
+
+  static Key record_key(const std::string& app, const ServerId& id) { return {"server", app, id.str()}; }
+
+  // Rewritten for each connection. Every write of the server's record expects its revision, so that an instance
+  // which has lost the socket, and does not know it yet, can overwrite nothing.
+  static constexpr std::string_view kOwner = "owner";
+  static Key owner_key(const std::string& app, const ServerId& id) { return {std::string(kOwner), app, id.str()}; }
+
+  void forget(const std::string& app, const ServerId& id, int64_t owner_revision, store::Store::Done done);
+
+ private:
+  void read_record(const Key& key, bool by_us);
+  void find_orphans();
+  void sweep();
+
+  Context& context_;
+  Cluster& cluster_;
+  Timer sweep_;
+};
+
+}  // namespace fleet::service

@@ -1,0 +1,86 @@
+#include "service/fleet/server.h"
+
+#include <algorithm>
+
+#include "config/config.h"
+
+namespace fleet::service {
+
+void Server::add_exit(wire::Exit exit) {
+  // An agent that missed its welcome reports the same ones again.
+  if (std::ranges::count(exits, exit.at, &wire::Exit::at) > 0) return;
+  exits.push_back(std::move(exit));
+  if (exits.size() > kKeptExits) exits.erase(exits.begin());
+}
+
+wire::Lifecycle Server::lifecycle() const {
+  wire::Facts facts = wire::facts_behind(status.lifecycle);
+  facts.disconnected = !connected();
+  facts.claim_on_its_way = pending_on(config::kSessions) > 0;
+  return wire::lifecycle_of(facts);
+}
+
+wire::CounterStatus Server::counter(std::string_view name) const {
+  const auto found = status.counters.find(name);
+  return found == status.counters.end() ? wire::CounterStatus() : found->second;
+}
+
+int64_t Server::pending_on(std::string_view name) const {
+  int64_t sum = 0;
+  for (const auto& [id, claims] : pending) {
+    if (const auto claim = claims.find(name); claim != claims.end()) sum += claim->second;
+  }
+  return sum;
+}
+
+const wire::JoinableStatus* Server::joinable(Time now) const {
+  return status.joinable && now < updated_at + status.joinable->record.ttl ? &*status.joinable : nullptr;
+}
+
+int64_t Server::open_seats(Time now) const {
+  const wire::JoinableStatus* live = joinable(now);
+  if (live == nullptr || !in_rotation() || status.backfills.size() >= wire::kMaxBackfills) return 0;
+  const int64_t offered = live->record.open_seats - pending_on(config::kPlayers);
+  return std::clamp<int64_t>(std::min(offered, free(config::kPlayers)), 0, wire::kMaxSessionSize);
+}
+
+std::string_view Server::location() const {
+  const auto found = status.meta.find("location");
+  return found == status.meta.end() ? std::string_view() : found->second;
+}
+
+bool Server::shows(std::string_view id) const {
+  const auto has_id = [&](const auto& grant) { return grant.id.str() == id; };
+  return std::ranges::any_of(status.sessions, has_id) || std::ranges::any_of(status.backfills, has_id) ||
+         std::ranges::any_of(status.holds, has_id);
+}
+
+Json Server::endpoint() const {
+  return {{"serverId", identity.id},
+          {"ip", identity.address},
+          {"port", identity.ports.empty() ? Json() : Json(identity.ports.front().port)}};
+}
+
+Json to_json(const Server& server) {
+  return {{"owner", server.owner},
+          {"hung_up_at", server.hung_up_at == kNever ? Json() : Json(server.hung_up_at)},
+          {"updated_at", server.updated_at},
+          {"agent", {{"instance_id", server.agent_instance}, {"version", server.agent_version}}},
+          {"server", to_json(server.identity)},
+          {"status", to_json(server.status)},
+          {"exits", Json::array_of(server.exits, [](const wire::Exit& exit) { return to_json(exit); })}};
+}
+
+Server read_server(const Field& record) {
+  Server server{.identity = wire::read_identity(record["server"]),
+                .agent_instance = record["agent"]["instance_id"].json().text(),
+                .agent_version = record["agent"]["version"].json().text(),
+                .status = wire::read_status(record["status"]),
+                .updated_at = record["updated_at"].time(),
+                .owner = record["owner"].json().text(),
+                .hung_up_at = record["hung_up_at"] ? record["hung_up_at"].time() : kNever};
+  for (const Json& exit : record["exits"].json().items()) server.exits.push_back(wire::read_exit(exit));
+  return server;
+}
+
+}  // namespace fleet::service

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "service/fleet/allocator.h"
+#include "service/fleet/matching.h"
+
+namespace fleet::service {
+
+// One instance of Discovery, but for its HTTP and its sockets.
+struct Service {
+  Service(Scheduler& scheduler, store::Store& store, uint64_t seed, std::function<void(const Note&)> note)
+      : context{scheduler, store, Random(seed), std::move(note)} {
+    attempts.on_settling([this](const std::string& app, const Attempt& attempt, bool confirmed, Transaction& writes) {
+      if (confirmed && !attempt.hold_key.empty()) Allocator::add_lookup(app, attempt, writes);
+      return tickets.add_outcome(app, attempt, confirmed, writes);
+    });
+  }
+
+  Context context;
+  Cluster cluster{context};
+  Roster roster{context, cluster};
+  Directives directives{context.store};
+  Switchboard switchboard{context, [this](const Address& to, const Json& frame, const std::string& from,
+                                          Peer::Replied replied) { gateway.ask(to, frame, from, std::move(replied)); }};
+  Gateway gateway{context, roster, directives, switchboard};
+  Attempts attempts{context, cluster, gateway, switchboard};
+  Allocator allocator{context, attempts, switchboard};
+  Tickets tickets{context, attempts};
+  Matching matching{context, cluster, directives, attempts, tickets};
+};
+
+}  // namespace fleet::service

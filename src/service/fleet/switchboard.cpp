@@ -1,0 +1,49 @@
+#include "service/fleet/switchboard.h"
+
+namespace fleet::service {
+
+Switchboard::Switchboard(Context& context, Local local) : context_(context), local_(std::move(local)) {
+  context.store.on_message([this](const Json& message) { receive(message); });
+}
+
+void Switchboard::ask(const Address& to, const Json& frame, Peer::Replied replied, Millis patience) {
+  const Server* server = context_.fleets[to.app].find(to.server);
+  const int64_t number = ++last_call_;
+  Call& call = calls_.try_emplace(number, context_.scheduler).first->second;
+  call.replied = std::move(replied);
+  if (server == nullptr || !server->connected()) return finish(number, offline());
+  call.timeout.after(patience, [this, number] { finish(number, lost()); });
+
+  const std::string& self = context_.store.instance();
+  if (server->owner == self)
+    return local_(to, frame, self, [this, number](const wire::Reply& reply) { finish(number, reply); });
+  context_.store.send(
+      server->owner,
+      {{"do", "ask"}, {"app", to.app}, {"server", to.server}, {"frame", frame}, {"from", self}, {"call", number}});
+}
+
+void Switchboard::finish(int64_t number, const wire::Reply& reply) {
+  if (const auto call = calls_.extract(number); call && call.mapped().replied) call.mapped().replied(reply);
+}
+
+void Switchboard::relay(const std::string& instance, const Address& from, const Json& frame) {
+  if (instance != context_.store.instance()) {
+    context_.store.send(instance, {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"frame", frame}});
+  } else if (feed_) {
+    feed_(from, frame);
+  }
+}
+
+void Switchboard::receive(const Json& message) {
+  const Address address{message["app"].text(), ServerId(message["server"].text())};
+  const Json& frame = message["frame"];
+  if (message["do"] == "reply") return finish(frame["reply_to"].integer(), wire::read_reply(frame));
+  if (message["do"] == "feed") return relay(context_.store.instance(), address, frame);
+  if (message["do"] != "ask") return;
+  local_(address, frame, message["from"].text(),
+         [this, from = message["from"].text(), call = message["call"]](const wire::Reply& reply) {
+           context_.store.send(from, {{"do", "reply"}, {"frame", wire::reply_frame(call, "", reply)}});
+         });
+}
+
+}  // namespace fleet::service

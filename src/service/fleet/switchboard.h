@@ -1,0 +1,52 @@
+#pragma once
+
+#include "service/fleet/context.h"
+#include "service/fleet/peer.h"
+
+namespace fleet::service {
+
+struct Address {
+  std::string app;
+  ServerId server;
+  auto operator<=>(const Address&) const = default;
+};
+
+// Takes a frame to a server's agent, through whichever instance holds its socket, and brings back what comes of it.
+class Switchboard {
+ public:
+  static constexpr Millis kPatience = 5s;
+
+  // The instance that holds the socket. `from` is the instance that asked.
+  using Local = std::function<void(const Address& to, const Json& frame, const std::string& from, Peer::Replied)>;
+  using Feed = std::function<void(const Address& from, const Json& frame)>;
+
+  Switchboard(Context& context, Local local);
+
+  // Calls back once, perhaps at once. Peer names the errors that are not the agent's.
+  void ask(const Address& to, const Json& frame, Peer::Replied replied, Millis patience = kPatience);
+  void ask(const Address& to, const wire::Request& request, Peer::Replied replied) {
+    ask(to, wire::to_json(request), std::move(replied));
+  }
+
+  // Leased frames, on their way to an instance that asked for them.
+  void relay(const std::string& instance, const Address& from, const Json& frame);
+  void on_feed(Feed feed) { feed_ = std::move(feed); }
+
+ private:
+  struct Call {
+    explicit Call(Scheduler& scheduler) : timeout(scheduler) {}
+    Timer timeout;
+    Peer::Replied replied;
+  };
+
+  void finish(int64_t number, const wire::Reply& reply);
+  void receive(const Json& message);
+
+  Context& context_;
+  Local local_;
+  Feed feed_;
+  std::map<int64_t, Call> calls_;
+  int64_t last_call_ = 0;
+};
+
+}  // namespace fleet::service

@@ -1,0 +1,1 @@
+fleet_library(matchmaker fleet_wire)

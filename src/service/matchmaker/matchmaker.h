@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "service/matchmaker/ticket.h"
+#include "wire/reports.h"
+
+namespace fleet::matchmaker {
+
+// A server that is in rotation. It points into the index, which must not change during a run.
+struct Host {
+  const wire::Identity* identity;
+  const wire::Meta* meta;
+  std::string_view location;
+  int64_t free_sessions = 0;
+  const wire::Joinable* joinable = nullptr;
+  int64_t open_seats = 0;  // What a backfill could take now.
+};
+
+struct Match {
+  std::vector<const Ticket*> tickets;  // Oldest first.
+  const Host* host;
+  bool backfill = false;
+
+  int64_t players() const;
+  Json context() const;  // What the game is told.
+};
+
+struct Plan {
+  std::vector<Match> matches;
+  int64_t servers_wanted = 0;   // Further matches that would form if there were servers.
+  Time reconsider_at = kNever;  // When waiting alone may change the outcome.
+};
+
+// The whole matchmaker. Tickets come oldest first, and hosts in the order in which to fill them.
+Plan plan(const std::vector<const Ticket*>& tickets, const std::vector<Host>& hosts, Time now);
+
+}  // namespace fleet::matchmaker

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+
+#include "service/matchmaker/criteria.h"
+
+namespace fleet::matchmaker {
+
+inline constexpr Millis kTicketLifetime = 300s;
+
+// How far another's attribute may be from the ticket's own.
+struct Rule {
+  std::string attribute;
+  double own_value = 0;
+  double max_difference = 0;
+  double widen_per_second = 0;
+  double max_widen = 0;
+};
+
+struct Ticket {
+  TicketId id;
+  Time created_at;
+  int64_t arrival = 0;  // Orders tickets of the same millisecond.
+  std::string queue = "default";
+  int64_t session_size = 1;
+  int64_t party_size = 1;
+  std::optional<int64_t> min_session_size;
+  Seconds relax_after{};
+  Filters filters;
+  wire::Attributes attributes;
+  std::vector<Rule> rules;
+  Latency latency;
+  bool join_in_progress = false;
+  std::string player_id;
+  RawJson context;
+  size_t roster_bytes = 0;
+
+  Time relaxes_at() const { return min_session_size ? created_at + relax_after : kNever; }
+  int64_t smallest_match() const { return min_session_size.value_or(session_size); }
+  double window(const Rule& rule, Time now) const;
+  bool admits(const wire::Attributes& others, Time now) const;
+};
+
+inline constexpr size_t kMaxRosterBytes = (256 << 10) - 4096;  // The rest of a match's context fits in the difference.
+
+// The body of POST /tickets. The id is left empty if the caller gave none.
+Ticket read_ticket(const Field& body);
+Json to_json(const Ticket& ticket);  // Such a body.
+Json roster_entry(const Ticket& ticket);
+
+}  // namespace fleet::matchmaker

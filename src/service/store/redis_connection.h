@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/url.h"
+#include "io/loop.h"
+
+namespace fleet::store {
+
+struct RedisReply {
+  bool is_error = false;
+  std::string text;  // A number too.
+  std::vector<RedisReply> items;
+};
+
+// One connection to Redis, on the loop: hiredis speaks the protocol. Commands may be sent before it has opened.
+class RedisConnection {
+ public:
+  static constexpr size_t kMaxUnsentBytes = 256 << 20;
+
+  using Command = std::vector<std::string>;
+  using Replied = std::function<void(const RedisReply&)>;
+
+  // An error reply fails the connection. Whatever arrives unasked goes to `pushed`. Any handler may destroy it.
+  RedisConnection(io::Loop& loop, const HostPort& server, Replied pushed,
+                  std::function<void(const std::string&)> failed);
+  ~RedisConnection();
+
+  void send(const Command& command, Replied replied = nullptr);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace fleet::store

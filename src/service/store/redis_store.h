@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "base/url.h"
+#include "io/loop.h"
+#include "service/store/store.h"
+
+namespace fleet::store {
+
+struct RedisAddress {
+  HostPort server;
+  int64_t database = 0;
+  std::string user;
+  std::string password;
+};
+
+// A store that any number of instances share. It keeps reconnecting, and is unavailable meanwhile. If Redis comes
+// back without its data, each instance puts back what its own copy holds.
+std::unique_ptr<Store> make_redis(io::Loop& loop, std::string instance, RedisAddress address);
+
+}  // namespace fleet::store

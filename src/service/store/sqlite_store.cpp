@@ -1,0 +1,187 @@
+#include "service/store/sqlite_store.h"
+
+#include <sqlite3.h>
+#include <algorithm>
+
+#include "io/log.h"
+
+namespace fleet::store {
+
+namespace {
+
+constexpr int kApplicationId = 0x466C7444;  // "FltD"
+
+// A row's key is its revision, so new rows go at the end and many commits share a page. Our copy finds them.
+constexpr auto kSchema =
+    "CREATE TABLE records (revision INTEGER PRIMARY KEY, key TEXT NOT NULL, value TEXT NOT NULL, expires_at INTEGER)";
+
+using Database = std::unique_ptr<sqlite3, decltype([](sqlite3* database) { sqlite3_close_v2(database); })>;
+using Statement = std::unique_ptr<sqlite3_stmt, decltype([](sqlite3_stmt* statement) { sqlite3_finalize(statement); })>;
+
+class SqliteStore final : public Store {
+ public:
+  SqliteStore(io::Loop& loop, std::string instance) : Store(loop, std::move(instance)), loop_(loop) {}
+
+  Result<> load(const std::string& path) {
+    sqlite3* opened = nullptr;
+    const int status = sqlite3_open_v2(path.c_str(), &opened,
+                                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+    database_.reset(opened);
+    if (status != SQLITE_OK || !execute("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")) {
+      return Error{sqlite3_errcode(opened) == SQLITE_BUSY
+                       ? "another program has it open; instances that share a fleet need redis://"
+                       : problem()};
+    }
+    if (number("SELECT count(*) FROM sqlite_schema") == 0) {
+      execute(cat(kSchema, "; PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kFormat));
+    } else if (number("PRAGMA application_id") != kApplicationId) {
+      return Error{"it is some other program's database"};
+    } else if (number("PRAGMA user_version") > kFormat) {
+      return Error{"it was written by a later version of fleet-discovery"};
+    }
+    if (!execute(cat("DELETE FROM records WHERE expires_at <= ", epoch_ms(now()), "; COMMIT;",
+                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192"))) {
+      return Error{problem()};
+    }
+    insert_ = prepare("INSERT INTO records VALUES (?, ?, ?, ?)");
+    delete_ = prepare("DELETE FROM records WHERE revision = ?");
+    begin_ = prepare("BEGIN");
+    commit_ = prepare("COMMIT");
+    return read_rows();
+  }
+
+  void open() override {
+    replace_all(std::exchange(loaded_, {}));
+    set_available(true);
+  }
+
+  void commit(Transaction transaction, Done done) override {
+    if (queue_.empty()) loop_.post([this] { flush(); });
+    queue_.push_back({std::move(transaction), std::move(done)});
+  }
+
+  void sync(std::function<void(bool)> done) override { done(available()); }
+  void send(const std::string& /*instance*/, const Json& /*message*/) override {}  // There is no other.
+
+ private:
+  struct Queued {
+    Transaction transaction;
+    Done done;
+    std::optional<Changes> changes;  // Nothing after a conflict.
+  };
+
+  std::string problem() const { return sqlite3_errmsg(database_.get()); }
+  bool execute(const std::string& sql) const {
+    return sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK;
+  }
+
+  Statement prepare(const char* sql) const {
+    sqlite3_stmt* statement = nullptr;
+    sqlite3_prepare_v2(database_.get(), sql, -1, &statement, nullptr);
+    return Statement(statement);
+  }
+
+  int64_t number(const char* sql) const {
+    const Statement query = prepare(sql);
+    return sqlite3_step(query.get()) == SQLITE_ROW ? sqlite3_column_int64(query.get(), 0) : -1;
+  }
+
+  static bool run(const Statement& statement) {
+    sqlite3_step(statement.get());
+    return sqlite3_reset(statement.get()) == SQLITE_OK;
+  }
+
+  Result<> read_rows() {
+    const Statement rows = prepare("SELECT revision, key, value, expires_at FROM records ORDER BY revision");
+    const auto text = [&](int column) {
+      const auto* bytes = static_cast<const char*>(sqlite3_column_blob(rows.get(), column));
+      return std::string(bytes, bytes + sqlite3_column_bytes(rows.get(), column));
+    };
+    int status = 0;
+    while ((status = sqlite3_step(rows.get())) == SQLITE_ROW) {
+      last_revision_ = sqlite3_column_int64(rows.get(), 0);
+      const bool expires = sqlite3_column_type(rows.get(), 3) != SQLITE_NULL;
+      loaded_[text(1)] = {text(2), last_revision_,
+                          expires ? Time(Millis(sqlite3_column_int64(rows.get(), 3))) : kNever};
+    }
+    return status == SQLITE_DONE ? Result<>() : Error{problem()};
+  }
+
+  void expired(const Record& record) override { dead_rows_.push_back(record.revision); }
+
+  // Everything that one turn of the loop has queued goes in one transaction of SQLite's.
+  void flush() {
+    std::vector<Queued> batch = std::exchange(queue_, {});
+    std::unordered_map<std::string, int64_t> newest;
+    const auto current = [&](const std::string& key) { return newest.contains(key) ? newest[key] : revision_of(key); };
+    std::vector<int64_t> dead = dead_rows_;
+    for (Queued& queued : batch) {
+      const auto holds = [&](const auto& expected) { return current(expected.first) == expected.second; };
+      if (!std::ranges::all_of(queued.transaction.expected, holds)) continue;
+      queued.changes.emplace();
+      for (Transaction::Write& write : queued.transaction.writes) {
+        dead.push_back(current(write.key));
+        newest[write.key] = ++last_revision_;
+        queued.changes->emplace_back(std::move(write.key),
+                                     Record{std::move(write.value), last_revision_, expiry_after(write.ttl)});
+      }
+    }
+
+    const bool written = write(batch, dead);
+    if (written) dead_rows_.clear();
+    set_available(written);
+    for (Queued& queued : batch) {
+      if (written && queued.changes) apply(std::move(*queued.changes), true);
+      if (queued.done)
+        queued.done(!written ? Outcome::unavailable : queued.changes ? Outcome::committed : Outcome::conflict);
+    }
+  }
+
+  bool write(const std::vector<Queued>& batch, const std::vector<int64_t>& dead) {
+    // Leases are not stored, so they would prove nothing of a disk that has failed: this write does.
+    bool ok = run(begin_) && (available() || execute(cat("PRAGMA user_version = ", kFormat)));
+    for (const Queued& queued : batch) {
+      if (!queued.changes) continue;
+      for (const auto& [key, record] : *queued.changes) ok = ok && (key.starts_with(kLease) || insert(key, record));
+    }
+    for (const int64_t revision : dead) {
+      sqlite3_bind_int64(delete_.get(), 1, revision);
+      ok = ok && (revision == 0 || run(delete_));
+    }
+    if (ok && run(commit_)) return true;
+    if (available()) log::error("cannot write to the store: ", problem());
+    execute("ROLLBACK");
+    return false;
+  }
+
+  bool insert(const std::string& key, const Record& record) {
+    sqlite3_stmt* row = insert_.get();
+    sqlite3_bind_int64(row, 1, record.revision);
+    sqlite3_bind_text64(row, 2, key.data(), key.size(), nullptr, SQLITE_UTF8);
+    sqlite3_bind_text64(row, 3, record.value.data(), record.value.size(), nullptr, SQLITE_UTF8);
+    record.expires_at == kNever ? sqlite3_bind_null(row, 4) : sqlite3_bind_int64(row, 4, epoch_ms(record.expires_at));
+    return run(insert_);
+  }
+
+  io::Loop& loop_;
+  Database database_;
+  Statement insert_;
+  Statement delete_;
+  Statement begin_;
+  Statement commit_;
+  Records loaded_;
+  int64_t last_revision_ = 0;
+  std::vector<Queued> queue_;
+  std::vector<int64_t> dead_rows_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Store>> open_sqlite(io::Loop& loop, std::string instance, const std::string& path) {
+  auto store = std::make_unique<SqliteStore>(loop, std::move(instance));
+  if (const Result<> loaded = store->load(path); !loaded)
+    return Error{cat("cannot use the store ", path, ": ", loaded.error().message)};
+  return std::unique_ptr<Store>(std::move(store));
+}
+
+}  // namespace fleet::store

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "io/loop.h"
+#include "service/store/store.h"
+
+namespace fleet::store {
+
+// A store in one file, for one instance at a time. What it has committed outlives a kill of the process; a power cut
+// may cost the last moments, never the file.
+Result<std::unique_ptr<Store>> open_sqlite(io::Loop& loop, std::string instance, const std::string& path);
+
+}  // namespace fleet::store

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/json.h"
+#include "base/scheduler.h"
+
+namespace fleet::store {
+
+inline constexpr int kFormat = 1;
+
+struct Key {
+  std::string kind;
+  std::string app;
+  std::string id;
+
+  std::string str() const { return kind + "/" + app + "/" + id; }
+  static Key parse(std::string_view text);
+  auto operator<=>(const Key&) const = default;
+};
+
+struct Record {
+  std::string value;  // JSON, or empty for an erasure, which is kept a while so that it outranks older copies.
+  int64_t revision = 0;
+  Time expires_at = kNever;
+};
+
+// Writes that happen together, and only if each expected key still has the revision that was read.
+struct Transaction {
+  struct Write {
+    std::string key;
+    std::string value;
+    Millis ttl;  // 0 is for ever.
+  };
+
+  Transaction& expect(const Key& key, int64_t revision);
+  Transaction& put(const Key& key, const Json& value, Millis ttl = 0ms);
+  Transaction& erase(const Key& key);
+
+  std::vector<std::pair<std::string, int64_t>> expected;
+  std::vector<Write> writes;
+};
+
+enum class Outcome : uint8_t { committed, conflict, unavailable };  // After the last, it may have happened or not.
+
+// Records with compare-and-set, of which each instance of Discovery holds a whole copy. It knows nothing of fleets.
+// Changes reach every copy in one order, and no callback comes from inside a call but sync()'s.
+class Store {
+ public:
+  static constexpr size_t kMaxRecords = 2'000'000;
+  static constexpr std::string_view kLease = "lease";  // Records of this kind are not meant to outlive their writer.
+
+  using Done = std::function<void(Outcome)>;
+  using Changed = std::function<void(const Key& key, bool by_us)>;
+
+  Store(Scheduler& scheduler, std::string instance)
+      : scheduler_(scheduler), instance_(std::move(instance)), expiry_(scheduler) {}
+  virtual ~Store() = default;
+
+  virtual void open() = 0;  // Once everyone who watches has said so.
+  // In the order of the calls. By the time `done` runs, our copy holds all that came before.
+  virtual void commit(Transaction transaction, Done done) = 0;
+  // Calls back once our copy holds all that anyone had committed before this call.
+  virtual void sync(std::function<void(bool available)> done) = 0;
+  // To another instance, after our earlier commits. It may be lost.
+  virtual void send(const std::string& instance, const Json& message) = 0;
+
+  const std::string& instance() const { return instance_; }
+  bool available() const { return available_; }
+  size_t size() const { return records_.size(); }
+  bool has(const Key& key) const;
+  Json get(const Key& key) const;  // Null if there is none.
+  int64_t revision(const Key& key) const { return revision_of(key.str()); }
+
+  void watch(std::string_view kind, Changed changed) { watchers_.emplace(kind, std::move(changed)); }
+  void on_message(std::function<void(const Json&)> handler) { on_message_ = std::move(handler); }
+  void on_available(Task task) { on_available_.push_back(std::move(task)); }
+
+ protected:
+  using Records = std::unordered_map<std::string, Record>;
+  using Changes = std::vector<std::pair<std::string, Record>>;
+
+  Time now() const { return scheduler_.now(); }
+  Time expiry_after(Millis ttl) const { return ttl > 0ms ? now() + ttl : kNever; }
+  const Records& records() const { return records_; }
+  int64_t revision_of(const std::string& key) const;
+
+  void apply(Changes changes, bool by_us);  // Watchers hear once all of them are in.
+  void replace_all(Records records);
+  void deliver(const Json& message) const { on_message_(message); }
+  void set_available(bool available);
+  virtual void expired(const Record& /*record*/) {}
+
+ private:
+  void forget(const std::string& key);
+  void announce(const std::string& key, bool by_us) const;
+  void expire_due();
+
+  Scheduler& scheduler_;
+  std::string instance_;
+  bool available_ = false;
+  Records records_;
+  std::set<std::pair<Time, std::string_view>> by_expiry_;
+  Timer expiry_;
+  std::multimap<std::string, Changed, std::less<>> watchers_;
+  std::function<void(const Json&)> on_message_;
+  std::vector<Task> on_available_;
+};
+
+}  // namespace fleet::store
