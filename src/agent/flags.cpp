@@ -16,8 +16,10 @@ Examples:
 }  // namespace
 
 cli::CommandLine declare(Flags& flags) {
-  cli::CommandLine line(
-      "fleet-agent", "Wraps a game server, serves it the Agones SDK's REST API, and links it to Discovery.", kExamples);
+  cli::CommandLine line("fleet-agent",
+                        "Wraps a game server, serves it the Agones SDK's REST API, and links it to Discovery.\n"
+                        "The game's command comes last: fleet-agent [OPTIONS] -- GAME [ARG...]",
+                        kExamples);
   line.option("--config", "FILE", flags.config, "The config file");
   line.option("--discovery", "URL", flags.discovery, "Discovery's base URL, which makes this server a fleet member");
   line.option("--token-file", "FILE", flags.token_file, "A token with the agent scope, if not in FLEET_TOKEN");
@@ -35,8 +37,7 @@ cli::CommandLine declare(Flags& flags) {
   line.flag("--reset-on-shutdown", flags.reset_on_shutdown, "With no GAME: Shutdown() starts afresh");
   line.flag("--check-config", flags.check_config, "Print the effective config as JSON, and exit");
   flags.log.declare(line);
-  line.arguments("GAME", flags.game, "After --, the game's command and its arguments");
-  line.pass_on_from_first_argument();
+  line.after_dashes(flags.game);
   return line;
 }
 

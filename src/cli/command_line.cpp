@@ -13,7 +13,8 @@ namespace fleet::cli {
 
 struct CommandLine::Root : CLI::App {
   using App::App;
-  std::vector<std::pair<CLI::App*, std::vector<std::string>*>> open_ended;  // Each command's arguments().
+  std::vector<std::pair<CLI::App*, std::vector<std::string>*>>
+      open_ended;  // What each command does with words after "--".
 };
 
 CommandLine::CommandLine(const std::string& program, const std::string& description, const std::string& examples)
@@ -59,7 +60,9 @@ void CommandLine::argument(const std::string& name, std::string& out, const std:
 }
 
 void CommandLine::arguments(const std::string& name, std::vector<std::string>& out, const std::string& help) {
-  root_->open_ended.emplace_back(app_, &out);
+  // A count, since with allow_extra_args() CLI11 would take "[a,b]" apart.
+  constexpr int kMostArguments = 1000;
+  after_dashes(out);
   app_->add_option(
           name,
           [&out](const CLI::results_t& given) {
@@ -67,12 +70,12 @@ void CommandLine::arguments(const std::string& name, std::vector<std::string>& o
             return true;
           },
           help)
-      ->expected(0, CLI::detail::expected_max_vector_size)
+      ->expected(kMostArguments)
       ->take_all()
       ->option_text("...");
 }
 
-void CommandLine::pass_on_from_first_argument() { app_->positionals_at_end(); }
+void CommandLine::after_dashes(std::vector<std::string>& out) { root_->open_ended.emplace_back(app_, &out); }
 
 CommandLine CommandLine::command(const std::string& name, const std::string& description) {
   app_->require_subcommand(1);
@@ -91,7 +94,7 @@ std::optional<int> CommandLine::parse(int argc, char** argv) const {
     return root_->exit(error) == 0 ? 0 : kUsageError;
   }
   for (const auto& [command, out] : root_->open_ended) {
-    if (dashes != end && command->parsed()) out->insert(out->end(), dashes + (out->empty() ? 1 : 0), end);
+    if (dashes != end && command->parsed()) out->insert(out->end(), dashes + 1, end);
   }
   return std::nullopt;
 }

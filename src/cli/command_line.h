@@ -29,7 +29,7 @@ class CommandLine {
 
   void argument(const std::string& name, std::string& out, const std::string& help);
   void arguments(const std::string& name, std::vector<std::string>& out, const std::string& help);
-  void pass_on_from_first_argument();  // Flags after it belong to the wrapped command, even without "--".
+  void after_dashes(std::vector<std::string>& out);  // A wrapped command, whose flags must not be taken for ours.
   CommandLine command(const std::string& name, const std::string& description);
   bool was_chosen() const;
 

@@ -92,14 +92,13 @@ void declare_operations(CommandLine& line, ctl::Options& options, Commands& comm
 }
 
 CommandLine declare_dev(CommandLine& line, ctl::DevOptions& options) {
-  CommandLine dev = line.command("dev", "Run a local Discovery, and agents around a game");
+  CommandLine dev = line.command("dev", "Run a local fleet: dev [-- GAME [ARG...]], where {port} is each server's");
   dev.option("--servers", "N", options.servers, "Default 1");
   dev.option("--config", "FILE", options.config, "The agents' config file");
   dev.option("--listen", "HOST:PORT", options.listen, "Discovery's; default 127.0.0.1:9350");
   dev.option("--port", "N", options.first_port, "The first game's port; default 7777, 0 for free ones");
   dev.option("--sdk-port", "N", options.first_sdk_port, "The first SDK port; default free ones, or 9358 with no GAME");
-  dev.arguments("GAME", options.game, "After --; {port} becomes the server's. None for an engine's editor");
-  dev.pass_on_from_first_argument();
+  dev.after_dashes(options.game);
   return dev;
 }
 

@@ -96,6 +96,7 @@ std::vector<std::string> read_values(const Field& field, bool is_list) {
 }
 
 void read_filter(const std::string& key, const Field& test, Selection& selection) {
+  if (!test) return;
   const bool has_operators = test.json().as<Json::Object>() != nullptr;
   for (const auto& [op, operand] : has_operators ? test.members(Condition::kOps.size(), kMaxIdLength)
                                                  : std::vector{std::pair{std::string("eq"), test}}) {

@@ -41,7 +41,7 @@ class Directives {
   Json desired(const std::string& app) const {
     const Json backend = desired(app, Asker::backend);
     const Json matchmaker = desired(app, Asker::matchmaker);
-    return matchmaker.integer() > backend.integer() ? matchmaker : backend;
+    return backend.is_null() || matchmaker.integer() > backend.integer() ? matchmaker : backend;
   }
   static Transaction save_desired(const std::string& app, Asker asker, int64_t servers) {
     return Transaction().put(desired_key(app, asker), servers, kDesiredLifetime);

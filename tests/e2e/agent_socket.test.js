@@ -1,0 +1,66 @@
+// The real Discovery against agents that the test plays. It runs on each store.
+
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { test } from 'node:test';
+import { APP, startDiscovery } from '../support/fleet.js';
+import { dialAsAgent, fakeAgent, runningStatus, statusWith } from '../support/peers.js';
+import { until } from '../support/processes.js';
+
+test('the upgrade needs a token and our major version', async (t) => {
+  const discovery = await startDiscovery(t);
+  for (const [options, status] of [[{ token: 'wrong' }, 401], [{ protocol: '2.0' }, 426], [{ protocol: '10.0' }, 426]]) {
+    assert.equal((await once(dialAsAgent(t, discovery, options).socket, 'unexpected-response'))[1].statusCode, status);
+  }
+  await fakeAgent(t, discovery, { protocol: '1.7' });
+});
+
+test('each breach of the protocol has its close, and what is unknown or malformed changes nothing', async (t) => {
+  const discovery = await startDiscovery(t);
+  const refused = await fakeAgent(t, discovery, { id: '', welcomed: false });
+  assert.match((await refused.next('hello_refused')).detail, /server_id/);
+  assert.deepEqual(await refused.closed, [1008, 'hello_refused']);
+
+  for (const [breach, close] of [
+    [(agent) => agent.send(agent.hello), [1008, 'duplicate_hello']],
+    [(agent) => agent.socket.send('x'.repeat(960 * 1024 + 1)), [1009, '']],
+    [(agent) => Array.from({ length: 30_000 }, () => agent.send({ type: 'chatter' })), [1008, 'rate_limited']],
+    [() => discovery.ok('DELETE', `${APP}/servers/gs-1`), [1008, 'agent_deleted']],
+  ]) {
+    const agent = await fakeAgent(t, discovery);
+    for (const frame of ['nonsense', '{"type": "from_the_future"}', '{"type": "server_status", "status": {"state": 3}}', '{"type": "reply", "reply_to": 99}']) agent.socket.send(frame);
+    agent.socket.ping();
+    await once(agent.socket, 'pong');
+    assert.equal((await discovery.server('gs-1')).state, 'ready');
+    await breach(agent);
+    assert.deepEqual(await agent.closed, close);
+  }
+  assert.equal(await discovery.server('gs-1'), undefined);
+});
+
+test('a server id belongs to the run of the agent that still answers', async (t) => {
+  const discovery = await startDiscovery(t);
+  const first = await fakeAgent(t, discovery);
+  assert.deepEqual(await (await fakeAgent(t, discovery, { run: 'rival', welcomed: false })).closed, [1008, 'node_connected']);
+  const frozen = await fakeAgent(t, discovery, { autoPong: false });
+  assert.deepEqual(await first.closed, [1008, 'resync']);
+  await fakeAgent(t, discovery, { run: 'successor' });
+  assert.deepEqual(await frozen.closed, [1008, 'resync']);
+  await discovery.sees('gs-1', 'ready');
+});
+
+test('a server that is cut off keeps its allocations until another run says hello; one that says shutdown leaves', async (t) => {
+  const discovery = await startDiscovery(t);
+  (await fakeAgent(t, discovery, { status: runningStatus('a1') })).socket.terminate();
+  await discovery.sees('gs-1', 'draining/disconnected');
+  await discovery.process.stop('SIGKILL');
+  await discovery.start();
+  await discovery.sees('gs-1', 'draining/disconnected');
+  await discovery.ok('GET', `${APP}/allocations/a1`);
+  assert.equal((await discovery.call('POST', `${APP}/servers/gs-1/recycle`)).status, 503);
+
+  const successor = await fakeAgent(t, discovery, { run: 'run-2', status: statusWith() });
+  assert.equal((await discovery.call('GET', `${APP}/allocations/a1`)).status, 404);
+  successor.send({ type: 'shutdown', signal: 'SIGTERM' });
+  await until(async () => (await discovery.state()).counts.total === 0);
+});

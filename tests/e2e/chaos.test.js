@@ -1,0 +1,92 @@
+// Real processes under repeated faults: two instances, Redis, 50 agents, and matches all the while.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { APP, IDLE_GAME, startAgent, startDiscovery, startRedis, times } from '../support/fleet.js';
+import { relay } from '../support/peers.js';
+import { sleep, until } from '../support/processes.js';
+
+const AGENTS = 50;
+const ROUNDS = 3;
+const pick = (items) => items[Math.floor(Math.random() * items.length)];
+
+test('killing instances, Redis and games, and silencing links, doubles and strands no match', async (t) => {
+  const redis = await startRedis(t);
+  const instances = await times(2, () => startDiscovery(t, { redis }));
+  const links = await times(2, () => relay(t, instances.map((one) => one.port)));
+  const agents = await times(AGENTS, (index) => startAgent(t, { discovery: links[index % 2], id: `gs-${index}`, game: IDLE_GAME }));
+  const watches = await times(AGENTS, (index) => agents[index].watch());
+  const killedAt = new Map();
+  const keepReady = () => times(AGENTS, (index) => agents[index].ok('POST', '/ready'));
+  await keepReady();
+
+  // Each caller retries one key or ticket until it has a match, plays it for a moment, and ends it.
+  const told = new Map();
+  let faulty = true;
+  const ask = async (name, byTicket) => {
+    const instance = pick(instances);
+    const answer = byTicket ? await instance.call('POST', `${APP}/tickets`, { ticketId: name, sessionSize: 1 }) : await instance.tryAllocate({ idempotencyKey: name, context: { name } });
+    return answer.body.allocationId && answer.body;
+  };
+  const callers = times(12, async (caller) => {
+    for (let round = 0; faulty; round += 1) {
+      const name = `${caller}-${round}`;
+      const since = Date.now();
+      const match = await until(() => ask(name, caller % 2), 150_000);
+      told.set(match.allocationId, name);
+      await sleep(200);
+      assert.equal((await until(() => ask(name, caller % 2), 150_000)).allocationId, match.allocationId, `${name} was given two matches`);
+      const agent = agents.find((one) => one.id === match.serverId);
+      const running = (await agent.sessions()).some((one) => one.allocationId === match.allocationId);
+      assert.ok(running || killedAt.get(agent) >= since, `${name} lost its match, though its game was not killed`);
+      await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`);
+    }
+  });
+  callers.catch(() => (faulty = false));
+
+  const faults = [
+    ...instances.map((instance) => () => instance.process.stop('SIGKILL').then(instance.start)),
+    () => redis.process.stop('SIGKILL').then(redis.start).then(() => times(2, (index) => until(instances[index].state))),
+    () => times(3, async (index) => {
+      const agent = agents[index * 3 + Math.floor(Math.random() * 3)];
+      const starts = agent.gamePids().length;
+      killedAt.set(agent, Infinity);
+      process.kill(agent.gamePids().at(-1), 'SIGKILL');
+      await agent.started(starts + 1);
+      killedAt.set(agent, Date.now());
+    }),
+    async () => {
+      links[0].setSilent(true);
+      await sleep(6000);
+      if (Math.random() < 0.5) links[0].cut();
+      links[0].setSilent(false);
+    },
+  ];
+  for (let round = 0; round < ROUNDS && faulty; round += 1) {
+    for (const fault of faults) {
+      await fault();
+      await keepReady();
+      await sleep(700);
+    }
+  }
+  faulty = false;
+  await callers;
+
+  await until(async () => {
+    await keepReady();
+    assert.deepEqual((await times(AGENTS, (index) => agents[index].sessions())).flat(), [], 'a match is stranded');
+    for (const instance of instances) assert.equal((await instance.state()).counts.ready, AGENTS);
+    return true;
+  }, 90_000);
+  const started = new Set(watches.flatMap(({ lines }) => lines.map((line) => line.result.object_meta.annotations['pingcore.io/allocation-id'])).filter(Boolean));
+  t.diagnostic(`${told.size} matches were played; ${started.size - told.size} more began unheard of, and were ended`);
+  assert.ok(told.size > 50 && [...told.keys()].every((id) => started.has(id)));
+
+  links[1].setSilent(true);
+  links[1].cut();
+  await instances[0].sees('gs-1', 'draining/disconnected');
+  await sleep(2000);
+  links[1].cut();
+  links[1].setSilent(false);
+  await instances[0].sees('gs-1', 'ready', 5000);
+});

@@ -1,0 +1,105 @@
+// Discovery against slow, silent and flooding clients, and its store file.
+
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { APP, startDiscovery, times, TOKEN } from '../support/fleet.js';
+import { dialAsAgent, fakeAgent } from '../support/peers.js';
+import { connect, folder, program, ROOT, run, SANITIZED, start, statusOf, until } from '../support/processes.js';
+
+const closed = (socket) => socket.readableEnded || socket.destroyed;
+
+test('silent and dripping clients are dropped, and lock nobody out meanwhile', async (t) => {
+  const discovery = await startDiscovery(t);
+  const mute = dialAsAgent(t, discovery);
+  const silent = [];
+  while (silent.length < 4200) silent.push(...(await times(100, () => connect(t, discovery.port))));
+  const dripping = await connect(t, discovery.port);
+  dripping.write('GET /health HTTP/1.1\r\nX: ');
+  await discovery.state();
+  await until(() => (dripping.write('x'), closed(dripping)));
+  await until(() => silent.every(closed));
+  assert.deepEqual(await mute.closed, [1008, 'hello_timeout']);
+});
+
+test('input past each limit is refused, in bounded memory', async (t) => {
+  const discovery = await startDiscovery(t);
+  const head = `POST ${APP}/tickets HTTP/1.1\r\nAuthorization: Bearer ${TOKEN}\r\n`;
+  const before = statusOf(discovery.process.pid, 'VmHWM');
+  for (const [status, bytes] of [
+    [413, `${head}Content-Length: 99999999999\r\n\r\n${'x'.repeat(30_000_000)}`],
+    [413, `${head}Transfer-Encoding: chunked\r\n\r\n${`1000\r\n${'x'.repeat(4096)}\r\n`.repeat(8000)}`],
+    [431, `${head}X: ${'x'.repeat(30_000_000)}`],
+    [400, `${head}Connection: close\r\nContent-Length: 60000\r\n\r\n${'['.repeat(60_000)}`],
+    [400, '\0\0\0nonsense\r\n\r\n'],
+  ]) {
+    const socket = await connect(t, discovery.port);
+    socket.write(bytes);
+    await until(() => closed(socket));
+    assert.match(socket.heard, new RegExp(`^HTTP/1.1 ${status} [^]*"error":true`));
+  }
+  const agent = await fakeAgent(t, discovery);
+  agent.socket.send(Buffer.alloc(50_000_000));
+  assert.equal((await agent.closed)[0], 1009);
+  assert.ok(SANITIZED || statusOf(discovery.process.pid, 'VmHWM') - before < 10_000);
+});
+
+test('a flood without a token is rationed, and spares callers who have one', async (t) => {
+  const discovery = await startDiscovery(t, { args: ['--public-rate', 1] });
+  const statuses = await times(60, async () => (await discovery.call('GET', `${APP}/servers`, undefined, null)).status);
+  assert.ok(statuses.includes(200) && statuses.includes(429));
+  await times(60, () => discovery.ok('GET', `${APP}/servers`));
+  await discovery.ok('GET', '/health', undefined, null);
+});
+
+test('SIGTERM answers the calls in progress, and then sends the agents on', async (t) => {
+  const discovery = await startDiscovery(t);
+  const agent = await fakeAgent(t, discovery);
+  const allocating = discovery.allocate();
+  const request = await agent.next('allocate');
+  discovery.process.signal('SIGTERM');
+  await discovery.process.said(/stopping on SIGTERM/);
+  agent.reply(request);
+  await allocating;
+  assert.deepEqual([await agent.closed, await discovery.process.exit], [[1001, 'stopping'], 0]);
+});
+
+test('with no config there is still a token, printed once', async (t) => {
+  const discovery = start(t, program('fleet-discovery'), ['--listen', '127.0.0.1:0'], { cwd: folder(t)() });
+  const [[, token], [, url]] = [await discovery.said(/: ([0-9a-f]{48})\n/), await discovery.said(/listening on (\S+)/)];
+  const statuses = await times(2, async (index) => (await fetch(`${url}${APP}/fleet-state`, { headers: { Authorization: `Bearer ${index ? token : ''}` } })).status);
+  assert.deepEqual([statuses, discovery.err.includes(token)], [[401, 200], false]);
+});
+
+async function storeFrom(t, sql) {
+  const path = folder(t)('store.db');
+  assert.equal((await run(t, 'sqlite3', [path], { input: sql })).status, 0);
+  return path;
+}
+
+test('a store of format 1 opens whole', async (t) => {
+  const discovery = await startDiscovery(t, { args: ['--store', await storeFrom(t, fs.readFileSync(`${ROOT}/tests/formats/store-1.sql`))] });
+  assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig, { recycle: { emptySeconds: 60 } });
+  const server = await discovery.ok('GET', `${APP}/servers/gs-1`);
+  assert.deepEqual([server.reason, server.retiring, server.exits.length], ['disconnected', true, 1]);
+  const replay = await discovery.allocate({ idempotencyKey: 'k1' });
+  assert.deepEqual([replay.replayed, replay.allocationId], [true, server.status.sessions[0].allocation_id]);
+  assert.deepEqual((await discovery.ok('GET', `${APP}/reservations/r1`)).playerIds, ['ann']);
+  assert.equal((await discovery.ok('GET', `${APP}/tickets/t1`)).status, 'queued');
+  assert.equal((await discovery.state()).desiredReadyServers, 3);
+});
+
+test('a store that is in use, foreign, later or no database is refused and left as it is', async (t) => {
+  const inUse = (await startDiscovery(t)).at('store.db');
+  for (const [store, message] of [
+    [inUse, /another program has it open/],
+    [await storeFrom(t, 'CREATE TABLE theirs (x)'), /some other program's/],
+    [await storeFrom(t, 'CREATE TABLE records (x); PRAGMA application_id = 1181512772; PRAGMA user_version = 2'), /later version/],
+    [folder(t).write('notes.txt', 'Not a database, but long enough to look like one. '.repeat(9)), /not a database/],
+  ]) {
+    const before = fs.readFileSync(store);
+    const refused = await run(t, program('fleet-discovery'), ['--listen', '127.0.0.1:0', '--store', store]);
+    assert.match(refused.err, message);
+    assert.ok(refused.status === 2 && fs.readFileSync(store).equals(before));
+  }
+});

@@ -1,0 +1,97 @@
+// Several instances of Discovery on one Redis.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { APP, capacities, startDiscovery, startMember, startRedis, times } from '../support/fleet.js';
+import { fakeAgent, relay } from '../support/peers.js';
+import { run, until } from '../support/processes.js';
+
+async function pair(t) {
+  const redis = await startRedis(t);
+  return [redis, ...(await times(2, () => startDiscovery(t, { redis })))];
+}
+
+test('each instance sees every server, and reaches an agent on the other', async (t) => {
+  const [, near, far] = await pair(t);
+  const agent = await startMember(t, near, { game: 'while read line; do echo "you said $line"; done' });
+  const server = `${APP}/servers/gs-1`;
+  const { allocationId } = await far.allocate();
+  assert.equal((await agent.sessions())[0].allocationId, allocationId);
+  await near.ok('GET', `${APP}/allocations/${allocationId}`);
+  await far.ok('GET', `${APP}/reservations/${(await near.ok('POST', `${APP}/quick-join`, {})).reservationId}`);
+
+  const { lines } = await far.follow(`${server}/logs?follow=true`);
+  await far.ok('POST', `${server}/console`, { command: 'hello' });
+  await until(() => lines.at(-1)?.line === 'you said hello');
+  await far.configure(capacities(5));
+  await until(async () => (await agent.counter('players')).capacity === '5');
+  await far.ok('POST', `${server}/retire`);
+  assert.equal((await near.server('gs-1')).reason, 'retiring');
+  assert.deepEqual(await (await fakeAgent(t, far, { run: 'rival', welcomed: false })).closed, [1008, 'node_connected']);
+});
+
+test('keys and tickets are shared', async (t) => {
+  const [, ...instances] = await pair(t);
+  const agents = await times(4, (index) => startMember(t, instances[index % 2], { id: `gs-${index}`, config: capacities(16, 10) }));
+  const answers = await times(40, (index) => instances[index % 2].allocate({ idempotencyKey: `k${index % 5}` }));
+  const tickets = await times(40, (index) => instances[index % 2].ok('POST', `${APP}/tickets`, { sessionSize: 4 }));
+  const matches = await times(40, (index) => instances[(index + 1) % 2].matched(tickets[index]));
+  const told = new Set([...answers, ...matches].map((one) => one.allocationId));
+  assert.equal(told.size, 5 + 10);
+  assert.deepEqual(new Set((await times(4, (index) => agents[index].sessions())).flat().map((one) => one.allocationId)), told);
+});
+
+test('when an instance is killed, its servers read disconnected until they dial the other', async (t) => {
+  const [, doomed, survivor] = await pair(t);
+  await fakeAgent(t, doomed, { id: 'stays-away' });
+  const ports = [doomed.port];
+  await startMember(t, { ...doomed, url: (await relay(t, ports)).url });
+  const { allocationId } = await survivor.allocate();
+  ports[0] = survivor.port;
+  await doomed.process.stop('SIGKILL');
+  await survivor.sees('stays-away', 'draining/disconnected');
+  await survivor.sees('gs-1', 'in_session');
+  await survivor.ok('GET', `${APP}/allocations/${allocationId}`);
+});
+
+test('with Redis away calls get 503 and matches go on; when it returns empty, all is put back', async (t) => {
+  const [redis, one, other] = await pair(t);
+  const [playing, finishing] = await times(2, (index) => startMember(t, one, { id: `gs-${index}` }));
+  await other.configure(capacities(9));
+  const match = await other.allocate({ idempotencyKey: 'k' });
+  const ticket = await one.ok('POST', `${APP}/tickets`, { sessionSize: 2 });
+
+  await redis.process.stop('SIGKILL');
+  for (const instance of [one, other]) {
+    await until(async () => (await instance.call('GET', '/health')).body.degraded?.includes('store'));
+    assert.deepEqual([(await instance.tryAllocate()).status, (await instance.call('GET', `${APP}/fleet-state`)).status], [503, 503]);
+  }
+  await finishing.ok('POST', '/allocate');
+  await redis.start();
+
+  const intact = async () => {
+    await other.sees('gs-1', 'in_session');
+    assert.deepEqual(await until(() => one.allocate({ idempotencyKey: 'k' })), { ...match, replayed: true });
+    const newcomer = await startDiscovery(t, { redis });
+    await newcomer.sees('gs-0', 'in_session');
+    assert.equal((await newcomer.ok('GET', `${APP}/tickets/${ticket.ticketId}`)).status, 'queued');
+    assert.deepEqual((await newcomer.ok('GET', '/api/fleets/dev')).agentConfig, capacities(9));
+    await newcomer.process.stop();
+  };
+  await intact();
+  await run(t, 'redis-cli', ['-p', redis.port, 'flushall'], { env: { REDISCLI_AUTH: redis.password } });
+  await one.process.said(/lost its data/);
+  await intact();
+  assert.equal((await playing.sessions()).length, 1);
+  assert.ok(!one.process.err.includes(redis.password));
+});
+
+test('a Redis that freezes, or wants another password, is reported and waited for', async (t) => {
+  const [redis, discovery] = await pair(t);
+  const stranger = await startDiscovery(t, { redis: { ...redis, password: 'wrong' }, awaitsHealth: false });
+  await stranger.process.said(/unavailable: WRONGPASS/);
+  redis.process.signal('SIGSTOP');
+  assert.equal((await discovery.tryAllocate()).body.reason, 'store_unavailable');
+  redis.process.signal('SIGCONT');
+  await until(discovery.state);
+});

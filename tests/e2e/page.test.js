@@ -1,0 +1,97 @@
+// The fleet page, in Debian's Chromium. TEST_SCREENSHOTS=FOLDER keeps pictures of it.
+
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { test } from 'node:test';
+import { chromium } from 'playwright-core';
+import { startDev } from '../support/dev.js';
+import { startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
+import { fakeAgent, statusWith } from '../support/peers.js';
+import { defer, program, start, until } from '../support/processes.js';
+
+async function open(t, url) {
+  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+  const browser = await chromium.launch({ executablePath, args: ['--disable-quic'] });
+  const page = await browser.newPage({ viewport: { width: 1360, height: 800 } });
+  const problems = [];
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('request', (request) => request.url().startsWith(new URL(url).origin) || problems.push(`fetched ${request.url()}`));
+  page.on('dialog', (dialog) => dialog.accept());
+  defer(t, () => browser.close().then(() => assert.deepEqual(problems, [])));
+  await page.goto(url);
+  page.press = (name) => page.getByRole('button', { name, exact: true }).filter({ visible: true }).first().click();
+  page.shows = (selector, text) => page.locator(selector).filter({ hasText: text }).first().waitFor();
+  page.picture = (name) => process.env.TEST_SCREENSHOTS && page.screenshot({ path: `${process.env.TEST_SCREENSHOTS}/${name}.png` });
+  return page;
+}
+
+test('an operator follows a log, types a command, changes a capacity, retires and recycles', async (t) => {
+  const dev = await startDev(t, ['--servers', 6, '--', program('example-game')]);
+  await dev.said(/(listening on UDP[^]*){6}/);
+  const page = await open(t, dev.page);
+  await page.shows('#counts .ready', '6');
+  assert.ok(!page.url().includes('token'));
+
+  for (const names of [['ann', 'bo', 'cy'], ['di', 'eve']]) {
+    const match = JSON.parse(await dev.ok('allocate', '--json'));
+    for (const name of names) start(t, program('example-player'), [match.ip, match.port, name]);
+  }
+  await page.press('gs-1');
+  await page.shows('#log', 'ann joins');
+  await page.getByLabel('Console command').fill('say good luck');
+  await page.press('Send');
+  await page.shows('#log', 'server says: good luck');
+  await page.shows('#cpu-now', '%');
+
+  await page.press('Settings');
+  await page.getByLabel('Capacity of players').fill('-3');
+  await page.press('Save');
+  await page.shows('#counters .bar + .error', 'must be a whole number');
+  await page.getByLabel('Folders to empty').fill('../etc');
+  await page.locator('#recycle-form').getByText('Save').click();
+  await page.shows('#recycle-form label:has(textarea) + .error', 'recycle.paths[0]');
+  await page.picture('settings');
+  await page.getByLabel('Capacity of players').fill('3');
+  await page.press('Save');
+  await page.shows('#agent-form output', 'Saved');
+  await page.press('Servers');
+  await page.shows('#rows .warn', 'players 3/3 · full');
+
+  await page.press('gs-5');
+  await page.shows('#detail-name', 'gs-5');
+  await page.press('Retire');
+  await page.shows('#rows tr', /gs-5.*draining · retiring/);
+  await page.press('gs-6');
+  await page.shows('#detail-name', 'gs-6');
+  await page.press('Recycle');
+  await page.shows('#rows tr', /gs-6.*ready.*requested/);
+  await page.press('gs-1');
+  await until(async () => (await page.locator('#cpu-plot').getAttribute('points')).split(' ').length > 3);
+  await page.picture('servers');
+});
+
+test('it asks for a token, shows markup as text, and pages through 10,000 servers', async (t) => {
+  const discovery = await startDiscovery(t);
+  const markup = '<img src=x onerror="throw 1">';
+  await startMember(t, discovery, { id: `<b>/?#`, game: ['sh', '-c', 'echo "$0"; exec sleep 1000', markup], args: ['--name', markup, '--location', markup] });
+  for (let made = 0; made < 10_000; made += 250) {
+    const batch = await times(250, (index) => fakeAgent(t, discovery, { id: `gs-${10_000 + made + index}`, status: statusWith({ config_error: markup }) }));
+    for (const agent of batch) agent.socket.terminate();
+  }
+
+  const page = await open(t, discovery.url);
+  for (const token of ['wrong', TOKEN]) {
+    await page.getByLabel('A token').fill(token);
+    await page.press('Sign in');
+    if (token === 'wrong') await page.shows('#sign-in-error', 'does not know');
+  }
+  await page.shows('#range', '1–50 of 10,001');
+  await page.press('<b>/?#');
+  await page.shows('#log', markup);
+  assert.equal(await page.locator('img').count(), 0);
+  await page.picture('large');
+  await page.press('Next page');
+  await page.shows('#range', '51–100');
+  await page.getByLabel('Find a server').fill('gs-19999');
+  await page.shows('#range', '1–1 of 1');
+});

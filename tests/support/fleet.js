@@ -1,0 +1,123 @@
+// Our real programs, started for one test.
+
+import assert from 'node:assert/strict';
+import { createHash, randomUUID } from 'node:crypto';
+import { contract, follow } from './openapi.js';
+import { defer, folder, freePort, program, start, until } from './processes.js';
+
+export const TOKEN = 'the-test-token';
+export const APP = '/v1/apps/dev';
+export const IDLE_GAME = ['sleep', '1000'];
+export const sdkContract = contract('sdk');
+export const discoveryContract = contract('discovery');
+export const sha256 = (data) => createHash('sha256').update(data).digest('hex');
+
+function expecting(call) {
+  return async (...args) => {
+    const answer = await call(...args);
+    assert.equal(answer.status, 200, `${args[0]} ${args[1]}: ${answer.text}`);
+    return answer.lines ?? answer.body;
+  };
+}
+
+export async function startRedis(t) {
+  const port = await freePort();
+  const redis = { port, url: `redis://127.0.0.1:${port}`, password: 'redis-secret' };
+  redis.start = async () => {
+    redis.process = start(t, 'redis-server', ['--port', port, '--bind', '127.0.0.1', '--save', '', '--requirepass', redis.password], { cwd: folder(t)() });
+    await redis.process.said(/Ready to accept/);
+  };
+  await redis.start();
+  return redis;
+}
+
+// TEST_STORE=redis runs the same suites on the other store.
+export async function startDiscovery(t, { redis, config, args = [], awaitsHealth = true } = {}) {
+  redis ??= process.env.TEST_STORE === 'redis' ? await startRedis(t) : undefined;
+  const at = folder(t);
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const discovery = { at, port, url };
+  discovery.call = (method, path, body, token = TOKEN) =>
+    discoveryContract.call(url, method, path, body, token ? { Authorization: `Bearer ${token}` } : {});
+  discovery.ok = expecting(discovery.call);
+  discovery.start = async () => {
+    discovery.process = start(t, program('fleet-discovery'),
+      ['--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
+      { env: { FLEET_TOKEN: TOKEN, FLEET_REDIS_PASSWORD: redis?.password ?? '' } });
+    await discovery.process.said(/listening on/);
+    if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));
+  };
+  discovery.state = () => discovery.ok('GET', `${APP}/fleet-state`);
+  discovery.server = async (id) => (await discovery.state()).servers.find((server) => server.serverId === id);
+  // Waits for a state such as "ready" or "draining/booting".
+  discovery.sees = (id, wanted, patience) => until(async () => {
+    const server = await discovery.server(id);
+    assert.equal([server?.state, server?.reason].filter(Boolean).join('/'), wanted);
+    return server;
+  }, patience);
+  discovery.tryAllocate = (body = {}) => discovery.call('POST', `${APP}/allocations`, { idempotencyKey: randomUUID(), claims: { sessions: 1 }, ...body });
+  discovery.allocate = expecting(discovery.tryAllocate);
+  discovery.configure = (agentConfig) => discovery.ok('PATCH', '/api/fleets/dev', { agentConfig });
+  discovery.matched = (ticket) => until(async () => {
+    const now = await discovery.ok('GET', `${APP}/tickets/${ticket.ticketId}`);
+    return now.status === 'matched' && now;
+  });
+  discovery.follow = async (path) => {
+    const stream = await follow(url + path, { Authorization: `Bearer ${TOKEN}` });
+    defer(t, stream.close);
+    return stream;
+  };
+  if (config) at.write('config.json', config);
+  await discovery.start();
+  return discovery;
+}
+
+export function spawnAgent(t, { discovery, id = 'gs-1', config, game, args = [], env = {}, prefix = [], sdkPort = 0, ...options } = {}) {
+  const [command, ...rest] = [...prefix, program('fleet-agent'), '--server-id', id,
+    ...(sdkPort === null ? [] : ['--sdk-port', sdkPort]),
+    ...(discovery ? ['--discovery', discovery.url] : []),
+    ...(config === undefined ? [] : ['--config', folder(t).write('config.json', config)]),
+    ...args,
+    ...(game ? ['--', ...(typeof game === 'string' ? ['sh', '-c', game] : game)] : [])];
+  const agent = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env }, ...options });
+  agent.id = id;
+  agent.gamePids = () => [...agent.err.matchAll(/started .* as pid (\d+)/g)].map((found) => Number(found[1]));
+  agent.started = async (count) => (await until(() => agent.gamePids().length >= count && agent.gamePids()))[count - 1];
+  return agent;
+}
+
+// Resolves once the endpoint listens and the game, if there is one, has started.
+export async function startAgent(t, options = {}) {
+  const agent = spawnAgent(t, options);
+  agent.port = Number((await agent.said(/SDK endpoint on 127.0.0.1:(\d+)/))[1]);
+  agent.url = `http://127.0.0.1:${agent.port}`;
+  agent.call = (method, path, body, headers) => sdkContract.call(agent.url, method, path, body, headers);
+  agent.ok = expecting(agent.call);
+  agent.view = () => agent.ok('GET', '/gameserver');
+  agent.counter = (name, patch) => agent.ok(patch ? 'PATCH' : 'GET', `/v1beta1/counters/${name}`, patch);
+  agent.sessions = async () => (await agent.ok('GET', '/v1/sessions')).sessions;
+  agent.watch = async () => {
+    const stream = await follow(`${agent.url}/watch/gameserver`);
+    defer(t, stream.close);
+    sdkContract.check('GET', '/watch/gameserver', 200, await until(() => stream.lines[0]));
+    stream.states = () => stream.lines.map((line) => line.result.status.state);
+    return stream;
+  };
+  if (options.game) await agent.started(1);
+  return agent;
+}
+
+// An agent around a game that does nothing, in rotation.
+export async function startMember(t, discovery, options = {}) {
+  const agent = await startAgent(t, { discovery, game: IDLE_GAME, ...options, args: ['--port', 7777, ...(options.args ?? [])] });
+  await discovery.sees(agent.id, 'ready');
+  return agent;
+}
+
+export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+export const capacities = (players, sessions = 1) => ({ counters: [{ name: 'players', capacity: players }, { name: 'sessions', capacity: sessions }] });
+export const CONTRACT_EXAMPLE = {
+  ...capacities(32, 4),
+  integration: { agonesSdk: true, sdkPort: 9358, rcon: { playerCountCommand: 'status', playerCountPattern: '(\\d+) players', intervalMs: 10000 } },
+};

@@ -1,0 +1,65 @@
+// An HTTP client that holds every answer to our OpenAPI documents.
+
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import Ajv from 'ajv/dist/2020.js';
+import { ROOT } from './processes.js';
+
+export function contract(name) {
+  const document = JSON.parse(fs.readFileSync(`${ROOT}/docs/openapi/${name}.json`, 'utf8'));
+  const ajv = new Ajv({ strict: false }).addSchema({ components: document.components }, name);
+  const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({
+      ...operation,
+      name: `${method.toUpperCase()} ${path}`,
+      pattern: new RegExp(`^${method.toUpperCase()} ${path.replace(/{\w+}/g, '[^/]+')}(\\?|$)`),
+    })));
+  const untried = new Set(operations.map((operation) => operation.name));
+  const compiled = new Map();
+
+  function validate(content, value, what) {
+    const [{ schema }] = Object.values(content);
+    if (!compiled.has(schema)) compiled.set(schema, ajv.compile(JSON.parse(JSON.stringify(schema).replaceAll('"#/', `"${name}#/`))));
+    const valid = compiled.get(schema);
+    assert.ok(valid(value), `${what} does not fit ${name}.json: ${JSON.stringify(valid.errors?.[0])} in ${JSON.stringify(value)}`);
+  }
+
+  function check(method, path, status, answer) {
+    const operation = operations.find(({ pattern }) => pattern.test(`${method} ${path}`));
+    if (!operation) return assert.ok(status >= 400, `${method} ${path} is not in ${name}.json`);
+    untried.delete(operation.name);
+    assert.ok(status >= 400 || operation.responses[status], `${operation.name} is not documented to answer ${status}`);
+    const { content } = operation.responses[status] ?? document.components.responses.Error;
+    if (content) validate(content, answer, `the answer to ${operation.name}`);
+  }
+
+  async function call(base, method, path, body, headers = {}) {
+    const text = typeof body === 'string' ? body : JSON.stringify(body);
+    const response = await fetch(base + path, { method, body: text, headers });
+    const answer = { status: response.status, headers: response.headers, text: await response.text() };
+    const type = response.headers.get('content-type');
+    if (type === 'application/x-ndjson') answer.lines = answer.text.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+    else answer.body = type === 'application/json' ? JSON.parse(answer.text) : answer.text;
+    for (const value of answer.lines ?? [answer.body]) check(method, path, answer.status, value);
+    return answer;
+  }
+
+  return { call, check, untried };
+}
+
+// Gathers an NDJSON stream, as Node's fetch reads it, in `lines`.
+export async function follow(url, headers) {
+  const abort = new AbortController();
+  const response = await fetch(url, { headers, signal: abort.signal });
+  assert.equal(response.status, 200);
+  const stream = { lines: [], ended: false, close: () => abort.abort() };
+  (async () => {
+    let unread = '';
+    for await (const piece of response.body.pipeThrough(new TextDecoderStream())) {
+      const lines = (unread + piece).split('\n');
+      unread = lines.pop();
+      stream.lines.push(...lines.map((line) => JSON.parse(line)));
+    }
+  })().catch(() => {}).then(() => (stream.ended = true));
+  return stream;
+}

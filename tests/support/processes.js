@@ -1,0 +1,159 @@
+// Starting programs, waiting on them, and leaving nothing behind.
+
+import assert from 'node:assert/strict';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import net from 'node:net';
+import os from 'node:os';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+export { sleep };
+export const ROOT = path.resolve(path.dirname(fileURLToPath(import.meta.url)), '../..');
+export const BIN = process.env.TEST_BIN ?? path.join(ROOT, 'build/bin');
+export const SANITIZED = Boolean(process.env.TEST_SANITIZED);
+export const program = (name) => path.join(BIN, name);
+
+const PATIENCE_MS = 40_000;
+const cleanups = new WeakMap();
+
+// Last in, first out: agents stop before their Discovery, and both before their folder goes.
+export function defer(t, cleanup) {
+  if (!cleanups.has(t)) {
+    cleanups.set(t, []);
+    t.after(async () => {
+      const failures = [];
+      for (const one of cleanups.get(t).reverse()) await (async () => one())().catch((error) => failures.push(error));
+      if (failures.length > 0) throw failures[0];
+    });
+  }
+  cleanups.get(t).push(cleanup);
+}
+
+// Resolves to the first truthy result. Until then the check may also throw, as an assertion does.
+export async function until(check, patience = PATIENCE_MS) {
+  for (const deadline = Date.now() + patience; ; await sleep(10)) {
+    let last;
+    try {
+      const result = await check();
+      if (result) return result;
+    } catch (error) {
+      last = error;
+    }
+    if (Date.now() > deadline) throw last ?? new Error(`never became true: ${check}`);
+  }
+}
+
+// A temporary folder holding `files`. Objects are written as JSON.
+export function folder(t, files = {}) {
+  const root = fs.mkdtempSync(path.join(os.tmpdir(), 'fleet-test-'));
+  fs.chmodSync(root, 0o755);
+  defer(t, () => fs.rmSync(root, { recursive: true, force: true }));
+  const at = (...names) => path.join(root, ...names);
+  at.write = (name, content, mode) => {
+    fs.mkdirSync(path.dirname(at(name)), { recursive: true });
+    fs.writeFileSync(at(name), typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content), { mode });
+    return at(name);
+  };
+  at.read = (name) => fs.readFileSync(at(name), 'utf8');
+  at.has = (name) => fs.existsSync(at(name));
+  for (const [name, content] of Object.entries(files)) at.write(name, content);
+  return at;
+}
+
+export function start(t, command, args = [], { env = {}, keepsOutput = true, ...options } = {}) {
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('FLEET_'));
+  const child = spawn(command, args.map(String), { env: { ...Object.fromEntries(inherited), ...env }, ...options });
+  const running = { child, pid: child.pid, out: '', err: '', ended: false };
+  if (keepsOutput) child.stdout.setEncoding('utf8').on('data', (text) => (running.out += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (running.err += text));
+  child.stdin.on('error', () => {});
+  running.exit = once(child, keepsOutput ? 'close' : 'exit').then(([code, signal]) => {
+    running.ended = true;
+    return code ?? signal;
+  });
+  running.said = (pattern) => until(() => {
+    const found = (running.out + running.err).match(pattern);
+    assert.ok(found, `${command} never said ${pattern}:\n${running.out.slice(-2000)}${running.err.slice(-4000)}`);
+    return found;
+  });
+  running.signal = (name) => child.kill(name);
+  running.stop = (name = 'SIGTERM') => {
+    child.kill(name);
+    return running.exit;
+  };
+  defer(t, async () => {
+    child.kill('SIGCONT');
+    const hurry = setInterval(() => child.kill('SIGTERM'), 1500);
+    const force = setTimeout(() => child.kill('SIGKILL'), 20_000);
+    const status = await running.stop().finally(() => [clearInterval(hurry), clearTimeout(force)]);
+    assert.doesNotMatch(running.out + running.err, /Sanitizer|runtime error:/);
+    assert.ok(!['SIGSEGV', 'SIGABRT'].includes(status), `${command} crashed:\n${running.err.slice(-4000)}`);
+  });
+  return running;
+}
+
+export async function run(t, command, args, options) {
+  const running = start(t, command, args, options);
+  running.child.stdin.end(options?.input);
+  return Object.assign(running, { status: await running.exit });
+}
+
+export async function listen(t, server) {
+  const sockets = new Set();
+  server.on('connection', (socket) => sockets.add(socket.on('error', () => {})));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  defer(t, () => [server.close(), sockets.forEach((socket) => socket.destroy())]);
+  return server.address().port;
+}
+
+// Below the range that the kernel hands out, so it stays free while its server is down.
+export async function freePort() {
+  for (;;) {
+    const port = 10_000 + Math.floor(Math.random() * 20_000);
+    const server = net.createServer().listen(port, '127.0.0.1');
+    if (!(await once(server, 'listening').catch(() => null))) continue;
+    await once(server.close(), 'close');
+    return port;
+  }
+}
+
+// A raw connection that gathers what it is sent.
+export async function connect(t, port) {
+  const socket = net.connect(port, '127.0.0.1');
+  await once(socket, 'connect');
+  socket.heard = '';
+  socket.on('data', (bytes) => (socket.heard += bytes.toString('latin1'))).on('error', () => {});
+  defer(t, () => socket.destroy());
+  return socket;
+}
+
+// A field of /proc/PID/status; sizes are in KiB.
+export const statusOf = (pid, field) => Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(`${field}:\\s*(\\d+)`)[1]);
+
+export function isAlive(pid) {
+  try {
+    return !/State:\s*Z/.test(fs.readFileSync(`/proc/${pid}/status`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+export const UNSHARE = ['unshare', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
+
+// Runs the calling test file again where only loopback exists, since real games announce themselves to the world.
+export function moveIntoOwnNetwork() {
+  if (process.env.TEST_HAS_OWN_NETWORK) return;
+  const again = [...UNSHARE.slice(1), '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', process.execPath, process.argv[1]];
+  process.exit(spawnSync('unshare', again, { stdio: 'inherit', env: { ...process.env, TEST_HAS_OWN_NETWORK: '1' } }).status ?? 1);
+}
+
+export async function certificate(t, host) {
+  const at = folder(t);
+  const made = await run(t, 'openssl', ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes', '-days', 2,
+    '-subj', `/CN=${host}`, '-addext', `subjectAltName=DNS:${host}`, '-keyout', at('key.pem'), '-out', at('cert.pem')]);
+  assert.equal(made.status, 0, made.err);
+  return { cert: at('cert.pem'), key: at('key.pem') };
+}
