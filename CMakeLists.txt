@@ -27,6 +27,10 @@ if(FLEET_SANITIZE)
   add_link_options(-fsanitize=${FLEET_SANITIZE})
 endif()
 
+if(FLEET_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
@@ -35,3 +39,13 @@ foreach(folder base io cli net config wire session sdk_http discovery game rcon 
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(examples/game)
+add_custom_target(programs DEPENDS fleet-agent fleet-discovery fleetctl example-game example-player)
+include(cmake/packaging.cmake)
+
+if(FLEET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  if(NOT FLEET_SANITIZE)
+    add_subdirectory(bench)
+  endif()
+endif()

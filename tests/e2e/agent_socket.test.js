@@ -24,7 +24,7 @@ test('each breach of the protocol has its close, and what is unknown or malforme
   for (const [breach, close] of [
     [(agent) => agent.send(agent.hello), [1008, 'duplicate_hello']],
     [(agent) => agent.socket.send('x'.repeat(960 * 1024 + 1)), [1009, '']],
-    [(agent) => Array.from({ length: 30_000 }, () => agent.send({ type: 'chatter' })), [1008, 'rate_limited']],
+    [(agent) => Array.from({ length: 30_000 }, () => agent.socket.send('{"type": "chatter"}')), [1008, 'rate_limited']],
     [() => discovery.ok('DELETE', `${APP}/servers/gs-1`), [1008, 'agent_deleted']],
   ]) {
     const agent = await fakeAgent(t, discovery);

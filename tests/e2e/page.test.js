@@ -12,7 +12,7 @@ import { defer, program, start, until } from '../support/processes.js';
 async function open(t, url) {
   const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
   const browser = await chromium.launch({ executablePath, args: ['--disable-quic'] });
-  const page = await browser.newPage({ viewport: { width: 1360, height: 800 } });
+  const page = await browser.newPage({ viewport: { width: 1360, height: 760 } });
   const problems = [];
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('request', (request) => request.url().startsWith(new URL(url).origin) || problems.push(`fetched ${request.url()}`));
@@ -33,7 +33,7 @@ test('an operator follows a log, types a command, changes a capacity, retires an
   assert.ok(!page.url().includes('token'));
 
   for (const names of [['ann', 'bo', 'cy'], ['di', 'eve']]) {
-    const match = JSON.parse(await dev.ok('allocate', '--json'));
+    const match = JSON.parse(await dev.ok('allocate', '--json', '--context', JSON.stringify({ roster: names })));
     for (const name of names) start(t, program('example-player'), [match.ip, match.port, name]);
   }
   await page.press('gs-1');
@@ -49,7 +49,7 @@ test('an operator follows a log, types a command, changes a capacity, retires an
   await page.shows('#counters .bar + .error', 'must be a whole number');
   await page.getByLabel('Folders to empty').fill('../etc');
   await page.locator('#recycle-form').getByText('Save').click();
-  await page.shows('#recycle-form label:has(textarea) + .error', 'recycle.paths[0]');
+  await page.shows('#recycle-form label:has(textarea) + .error', 'must not hold');
   await page.picture('settings');
   await page.getByLabel('Capacity of players').fill('3');
   await page.press('Save');

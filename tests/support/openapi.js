@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import Ajv from 'ajv/dist/2020.js';
-import { ROOT } from './processes.js';
+import { ROOT, seed } from './processes.js';
 
 export function contract(name) {
   const document = JSON.parse(fs.readFileSync(`${ROOT}/docs/openapi/${name}.json`, 'utf8'));
@@ -35,6 +35,7 @@ export function contract(name) {
 
   async function call(base, method, path, body, headers = {}) {
     const text = typeof body === 'string' ? body : JSON.stringify(body);
+    seed(name, `${method} ${path}\n${text ?? ''}`);
     const response = await fetch(base + path, { method, body: text, headers });
     const answer = { status: response.status, headers: response.headers, text: await response.text() };
     const type = response.headers.get('content-type');

@@ -5,10 +5,12 @@ import http from 'node:http';
 import net from 'node:net';
 import WebSocket, { WebSocketServer } from 'ws';
 import { TOKEN } from './fleet.js';
-import { defer, listen, until } from './processes.js';
+import { defer, listen, seed, until } from './processes.js';
 
 function converse(socket) {
-  const peer = { socket, frames: [], send: (frame) => socket.send(JSON.stringify(frame)) };
+  const peer = { socket, frames: [] };
+  peer.send = (frame) => [seed('frames', JSON.stringify(frame)), socket.send(JSON.stringify(frame))];
+  socket.on('message', (text) => seed('frames', text));
   let taken = 0;
   socket.on('message', (text) => peer.frames.push(JSON.parse(text))).on('error', () => {});
   peer.closed = new Promise((resolve) => socket.on('close', (code, reason) => resolve([code, reason.toString()])));

@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { spawn, spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
@@ -46,6 +47,14 @@ export async function until(check, patience = PATIENCE_MS) {
   }
 }
 
+// What the tests send is where the fuzzers start from.
+export function seed(target, text) {
+  if (!process.env.TEST_CORPUS || text.length > 10_000) return;
+  const corpus = path.join(process.env.TEST_CORPUS, target);
+  fs.mkdirSync(corpus, { recursive: true });
+  fs.writeFileSync(path.join(corpus, createHash('sha1').update(String(text).replace(/[0-9a-f-]{36}|\d+/g, '')).digest('hex')), text);
+}
+
 // A temporary folder holding `files`. Objects are written as JSON.
 export function folder(t, files = {}) {
   const root = fs.mkdtempSync(path.join(os.tmpdir(), 'fleet-test-'));
@@ -55,6 +64,7 @@ export function folder(t, files = {}) {
   at.write = (name, content, mode) => {
     fs.mkdirSync(path.dirname(at(name)), { recursive: true });
     fs.writeFileSync(at(name), typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content), { mode });
+    if (name.endsWith('config.json')) seed('config', fs.readFileSync(at(name)));
     return at(name);
   };
   at.read = (name) => fs.readFileSync(at(name), 'utf8');

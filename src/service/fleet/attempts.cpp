@@ -44,6 +44,14 @@ std::optional<Attempt> Attempts::confirmed(const Key& key) const {
   return record["confirmed"].is_true() ? std::optional(from_record(record)) : std::nullopt;
 }
 
+bool Attempts::is_in_doubt(const Address& server, const AllocationId& id) const {
+  for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
+       ++entry) {
+    if (open_.at(entry->second).attempt.id == id.str()) return true;
+  }
+  return context_.store.has(mark_key(server.app, id.str()));
+}
+
 Attempts::Open* Attempts::find(const Key& key, const std::string& id) {
   const auto found = open_.find(key);
   return found != open_.end() && found->second.attempt.id == id ? &found->second : nullptr;

@@ -38,6 +38,7 @@ class Attempts {
 
   bool is_open(const Key& key) const { return open_.contains(key); }
   std::optional<Attempt> confirmed(const Key& key) const;
+  bool is_in_doubt(const Address& server, const AllocationId& id) const;  // It runs, but may yet be ended as abandoned.
   size_t open_count() const { return open_.size(); }
 
   // For a key that is neither open nor confirmed. `claim` may hold more that must happen with it, or not at all.

@@ -44,6 +44,10 @@ std::vector<matchmaker::Host> Matching::hosts_of(const std::string& app) {
     if (const auto resting = refusing.find(server.identity.id); resting != refusing.end())
       return schedule(app, resting->second);
     const wire::JoinableStatus* joinable = server.joinable(now);
+    if (joinable != nullptr && attempts_.is_in_doubt({app, server.identity.id}, joinable->record.session)) {
+      schedule(app, now + kRefusalRest);
+      joinable = nullptr;
+    }
     hosts.push_back({&server.identity, &server.status.meta, server.location(), server.free(config::kSessions),
                      joinable != nullptr ? &joinable->record : nullptr, server.open_seats(now)});
   };

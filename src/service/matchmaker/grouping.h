@@ -1,7 +1,8 @@
 #pragma once
 
 #include <bitset>
-#include <functional>
+#include <map>
+#include <set>
 #include <vector>
 
 #include "service/matchmaker/ticket.h"
@@ -16,11 +17,42 @@ struct Candidate {
   Places places;  // Where it may play.
 };
 
-// Takes a group, oldest first, and the places that all of it accepts. It updates the places that are still open.
-using Formed = std::function<void(std::vector<const Ticket*> group, const Places& shared)>;
+struct Group {
+  std::vector<const Ticket*> tickets;  // Oldest first.
+  Places shared;                       // Those that are open, and that all of them accept.
+};
 
-// Forms groups from tickets of one queue and size, given oldest first. The search for each ticket's partners is
-// bounded, so a run takes about as much longer as there are more tickets.
-void form_groups(const std::vector<Candidate>& candidates, const Places& open, Time now, const Formed& formed);
+// Forms groups from tickets of one queue and size. The search for each ticket's partners is bounded, so a run takes
+// about as much longer as there are more tickets.
+class Grouping {
+ public:
+  using Index = uint32_t;  // Into the candidates, so a lower one is older.
+
+  Grouping(std::vector<Candidate> oldest_first, Time now);
+
+  // Call it once for each candidate. It takes the oldest that is left, and finds it a group if it has none yet.
+  std::optional<Group> form_next(const Places& open);
+
+ private:
+  using ByValue = std::set<std::pair<double, Index>>;
+
+  // The waiting tickets of one party size.
+  struct Lane {
+    std::set<Index> by_age;
+    std::map<std::string_view, ByValue> by_attribute;  // Built when first asked for.
+  };
+
+  const Ticket& ticket(Index index) const { return *all_[index].ticket; }
+  void leave(Index index);
+  std::vector<Index> partners_of(const Ticket& anchor, const Places& places);
+  const ByValue& sorted_by(Lane& lane, std::string_view attribute) const;
+
+  std::vector<Candidate> all_;
+  Time now_;
+  Index next_ = 0;
+  std::vector<bool> waiting_;
+  int64_t players_ = 0;
+  std::map<int64_t, Lane> lanes_;
+};
 
 }  // namespace fleet::matchmaker

@@ -15,22 +15,6 @@ constexpr Millis kWideningStep = 500ms;
 
 using Tickets = std::vector<const Ticket*>;
 
-// Tickets that may share a match, each pool oldest first.
-std::vector<Tickets> pools_of(const Tickets& tickets) {
-  const auto before = [](const Ticket* one, const Ticket* other) {
-    return std::tie(one->session_size, one->queue, one->filters) <
-           std::tie(other->session_size, other->queue, other->filters);
-  };
-  std::map<const Ticket*, size_t, decltype(before)> numbers;
-  std::vector<Tickets> pools;
-  for (const Ticket* ticket : tickets) {
-    const auto [number, is_new] = numbers.try_emplace(ticket, pools.size());
-    if (is_new) pools.emplace_back();
-    pools[number->second].push_back(ticket);
-  }
-  return pools;
-}
-
 // The hosts that some filters admit, by location.
 class Venues {
  public:
@@ -44,14 +28,17 @@ class Venues {
       if (number == places_.size()) places_.push_back({hosts[host].location});
       places_[number].hosts.push_back(host);
     }
-    refresh();
   }
 
-  const Places& open() const { return open_; }
-
-  // Other pools may have taken hosts meanwhile.
-  void refresh() {
-    for (size_t number = 0; number < places_.size(); ++number) skip_full(number);
+  // Worked out each time, since tickets with other filters take the same hosts.
+  Places open() {
+    Places open;
+    for (size_t number = 0; number < places_.size(); ++number) {
+      Place& place = places_[number];
+      while (place.next < place.hosts.size() && free_[place.hosts[place.next]] <= 0) ++place.next;
+      open[number] = place.next < place.hosts.size();
+    }
+    return open;
   }
 
   Places allowed_for(const Ticket& ticket) const {
@@ -63,7 +50,7 @@ class Venues {
 
   // Where the worst latency is least; then the total; then the order of the hosts.
   const Host& take_best(const Tickets& group, const Places& shared) {
-    std::tuple<double, double, size_t, size_t> best{Latency::kUnmeasured + 1, 0, 0, 0};
+    std::tuple<double, double, size_t> best{Latency::kUnmeasured + 1, 0, 0};
     for (size_t number = 0; number < places_.size(); ++number) {
       if (!shared[number]) continue;
       const Place& place = places_[number];
@@ -74,11 +61,10 @@ class Venues {
         worst = std::max(worst, latency);
         total += latency;
       }
-      best = std::min(best, {worst, total, place.hosts[place.next], number});
+      best = std::min(best, {worst, total, place.hosts[place.next]});
     }
-    const auto [worst, total, host, number] = best;
+    const size_t host = std::get<2>(best);
     --free_[host];
-    skip_full(number);
     return hosts_[host];
   }
 
@@ -89,17 +75,26 @@ class Venues {
     size_t next = 0;
   };
 
-  void skip_full(size_t number) {
-    Place& place = places_[number];
-    while (place.next < place.hosts.size() && free_[place.hosts[place.next]] <= 0) ++place.next;
-    open_[number] = place.next < place.hosts.size();
-  }
-
   const std::vector<Host>& hosts_;
   std::vector<int64_t>& free_;
   std::vector<Place> places_;
-  Places open_;
 };
+
+// Offers each candidate, oldest first whatever its queue, to the others that may share a match with it.
+template <typename OpenFor, typename Formed>
+void form_groups(const std::vector<Candidate>& candidates, Time now, const OpenFor& open_for, const Formed& formed) {
+  const auto before = [](const Ticket* one, const Ticket* other) {
+    return std::tie(one->session_size, one->queue, one->filters) <
+           std::tie(other->session_size, other->queue, other->filters);
+  };
+  std::map<const Ticket*, std::vector<Candidate>, decltype(before)> pools;
+  for (const Candidate& candidate : candidates) pools[candidate.ticket].push_back(candidate);
+  std::map<const Ticket*, Grouping, decltype(before)> groupings;
+  for (auto& [first, pool] : pools) groupings.try_emplace(first, std::move(pool), now);
+  for (const Candidate& candidate : candidates) {
+    if (auto group = groupings.at(candidate.ticket).form_next(open_for(*candidate.ticket))) formed(std::move(*group));
+  }
+}
 
 class Planner {
  public:
@@ -107,44 +102,46 @@ class Planner {
     for (const Host& host : hosts) free_.push_back(host.free_sessions);
   }
 
-  // The matches that the pool could have, were there a server for each, wherever it is wanted.
-  std::vector<Tickets> groups_of(const Tickets& pool) const {
-    const Places anywhere(1);
+  // Makes new matches, and answers the tickets that are left.
+  Tickets place(Tickets tickets, std::vector<Match>& matches) {
     std::vector<Candidate> candidates;
-    for (const Ticket* ticket : pool) candidates.push_back({ticket, anywhere});
-    std::vector<Tickets> groups;
-    form_groups(candidates, anywhere, now_, [&](Tickets group, const Places&) { groups.push_back(std::move(group)); });
-    return groups;
-  }
-
-  // Places the pool's matches, and answers the tickets that are left.
-  Tickets place(const Tickets& pool, std::vector<Match>& matches) {
-    const Filters& filters = pool.front()->filters;
-    Venues& venues = venues_.try_emplace(filters, hosts_, free_, filters).first->second;
-    venues.refresh();
-    std::vector<Candidate> candidates;
-    for (const Ticket* ticket : pool) {
-      if (const Places places = venues.allowed_for(*ticket) & venues.open(); places.any())
-        candidates.push_back({ticket, places});
+    for (const Ticket* ticket : tickets) {
+      if (const Places places = open_to(*ticket); places.any()) candidates.push_back({ticket, places});
     }
     std::unordered_set<const Ticket*> matched;
-    form_groups(candidates, venues.open(), now_, [&](Tickets group, const Places& shared) {
-      matched.insert(group.begin(), group.end());
-      const Host& host = venues.take_best(group, shared);
-      matches.push_back({std::move(group), &host});
-    });
-    Tickets left = pool;
-    std::erase_if(left, [&](const Ticket* ticket) { return matched.contains(ticket); });
-    return left;
+    form_groups(
+        candidates, now_, [this](const Ticket& ticket) { return venues_for(ticket).open(); },
+        [&](Group group) {
+          matched.insert(group.tickets.begin(), group.tickets.end());
+          const Host& host = venues_for(*group.tickets.front()).take_best(group.tickets, group.shared);
+          matches.push_back({std::move(group.tickets), &host});
+        });
+    std::erase_if(tickets, [&](const Ticket* ticket) { return matched.contains(ticket); });
+    return tickets;
   }
 
-  bool has_room_for(const Tickets& left) const {
-    const Venues& venues = venues_.at(left.front()->filters);
-    return std::ranges::all_of(
-        left, [&](const Ticket* ticket) { return (venues.allowed_for(*ticket) & venues.open()).any(); });
+  // The matches that those with nowhere to play could have, were there a server for each wherever it is wanted.
+  int64_t count_unhoused(const Tickets& tickets) {
+    const Places anywhere(1);
+    std::vector<Candidate> candidates;
+    for (const Ticket* ticket : tickets) {
+      if (open_to(*ticket).none()) candidates.push_back({ticket, anywhere});
+    }
+    int64_t count = 0;
+    form_groups(candidates, now_, [&](const Ticket&) { return anywhere; }, [&](const Group&) { ++count; });
+    return count;
   }
 
  private:
+  Venues& venues_for(const Ticket& ticket) {
+    return venues_.try_emplace(ticket.filters, hosts_, free_, ticket.filters).first->second;
+  }
+
+  Places open_to(const Ticket& ticket) {
+    Venues& venues = venues_for(ticket);
+    return venues.allowed_for(ticket) & venues.open();
+  }
+
   const std::vector<Host>& hosts_;
   Time now_;
   std::vector<int64_t> free_;
@@ -178,23 +175,10 @@ Json Match::context() const {
 
 Plan plan(const std::vector<const Ticket*>& tickets, const std::vector<Host>& hosts, Time now) {
   Plan result;
-  const Tickets unseated = backfill(tickets, hosts, now, result.matches);
-
-  // When servers are short, the pool whose match has waited longest goes first. A ticket that cannot match earns its
-  // pool no place in that line.
   Planner planner(hosts, now);
-  std::vector<Tickets> pools = pools_of(unseated);
-  std::multimap<Time, const Tickets*> line;
-  for (const Tickets& pool : pools) {
-    const std::vector<Tickets> groups = planner.groups_of(pool);
-    if (!groups.empty()) line.emplace(groups.front().front()->created_at, &pool);
-  }
-  for (const auto& [since, pool] : line) {
-    const Tickets left = planner.place(*pool, result.matches);
-    if (!left.empty() && !planner.has_room_for(left)) result.servers_wanted += std::ssize(planner.groups_of(left));
-  }
-  for (const Ticket* ticket : unseated)
-    result.reconsider_at = std::min(result.reconsider_at, next_change(*ticket, now));
+  const Tickets left = planner.place(backfill(tickets, hosts, now, result.matches), result.matches);
+  result.servers_wanted = planner.count_unhoused(left);
+  for (const Ticket* ticket : left) result.reconsider_at = std::min(result.reconsider_at, next_change(*ticket, now));
   return result;
 }
 

@@ -81,7 +81,7 @@ function showError(form, message) {
   field?.setAttribute('aria-invalid', 'true');
   field?.focus();
   const place = field?.closest('label, .bar, fieldset') ?? form.querySelector('output')?.parentElement;
-  place?.after(element('p', { className: 'error', role: 'alert' }, text));
+  place?.after(element('p', { className: 'error', role: 'alert' }, field ? text.replace(/^\S+/, 'This') : text));
 }
 
 /** @param {HTMLElement} form */

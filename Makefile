@@ -1,0 +1,53 @@
+# Only names for commands: CMake does the work.
+.PHONY: build run test test-slow sanitize lint fuzz bench package clean
+
+# Most tests wait on other processes, so more run at once than there are cores.
+CTEST = ctest --output-on-failure --no-tests=error --timeout 600 --parallel 4
+export TEST_CORPUS = $(CURDIR)/build/corpus
+
+build:
+	scripts/setup.sh build
+	cmake --preset release --log-level=WARNING
+	cmake --build build --target programs
+
+run: build
+	scripts/demo.sh
+
+test:
+	scripts/setup.sh test
+	cmake --preset test --log-level=WARNING
+	cmake --build build
+	$(CTEST) --test-dir build --label-exclude slow
+
+test-slow:
+	scripts/setup.sh ci
+	cmake --preset test --log-level=WARNING
+	cmake --build build
+	$(CTEST) --test-dir build --label-regex slow
+
+sanitize: sanitize-asan sanitize-tsan
+sanitize-%:
+	scripts/setup.sh ci
+	cmake --preset $* --log-level=WARNING
+	cmake --build build/$*
+	$(CTEST) --test-dir build/$*
+
+lint:
+	scripts/setup.sh ci
+	scripts/lint.sh
+
+# After `make test sanitize-asan`, which leave its inputs and its program.
+fuzz:
+	scripts/fuzz.sh $(SECONDS)
+
+bench:
+	scripts/setup.sh test
+	cmake --preset test --log-level=WARNING
+	cmake --build build --target programs fleet-bench
+	build/bin/fleet-bench $(if $(PEER),--peer '$(PEER)') $(ONLY)
+
+package: build
+	cpack --config build/CPackConfig.cmake -B build/packages
+
+clean:
+	rm -rf build

@@ -1,0 +1,46 @@
+find_package(GTest REQUIRED)
+
+add_library(test_support STATIC support/world.cpp support/wire.cpp support/model_agent.cpp
+            simulation/shared_store.cpp)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC fleet_discovery fleet_service)
+
+# The pure cores. These folders mirror src/.
+file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
+fleet_program(unit-tests SOURCES ${unit_tests}
+              USES test_support fleet_game fleet_rcon fleet_recycle GTest::gtest_main)
+target_compile_options(unit-tests PRIVATE -O0) # They compile in a third of the time.
+add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
+
+# The real programs. TEST_STORE picks Discovery's store.
+function(add_e2e name file)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ENVIRONMENT;LABELS")
+  add_test(NAME ${name} COMMAND node "${CMAKE_CURRENT_SOURCE_DIR}/e2e/${file}.test.js")
+  set_property(TEST ${name} PROPERTY LABELS ${arg_LABELS})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT ${arg_ENVIRONMENT} "TEST_BIN=${PROJECT_BINARY_DIR}/bin"
+               "TEST_SANITIZED=${FLEET_SANITIZE}")
+endfunction()
+
+set(on_both_stores agent_socket allocations operations seats)
+set(slow chaos openarena page soak)
+set(release_only empty_root packages page soak) # They test the static files or their memory, or take too long.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
+list(TRANSFORM suites REPLACE ".test.js" "")
+foreach(suite IN LISTS suites)
+  if(FLEET_SANITIZE AND suite IN_LIST release_only)
+    continue()
+  elseif(suite IN_LIST slow)
+    add_e2e(${suite} ${suite} LABELS slow)
+  else()
+    add_e2e(${suite} ${suite})
+  endif()
+  if(suite IN_LIST on_both_stores)
+    add_e2e(${suite}_on_redis ${suite} ENVIRONMENT TEST_STORE=redis)
+  endif()
+endforeach()
+
+add_subdirectory(simulation)
+if(FLEET_FUZZ)
+  fleet_program(fuzz SOURCES fuzz/targets.cpp USES test_support fleet_api fleet_rcon fleet_sdk_http)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()

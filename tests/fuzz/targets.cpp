@@ -1,0 +1,146 @@
+// One target for each kind of input that we parse. FUZZ_TARGET names it; scripts/fuzz.sh runs them all.
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "config/agent_config.h"
+#include "config/config_file.h"
+#include "io/process.h"
+#include "rcon/dialect.h"
+#include "rcon/player_count.h"
+#include "sdk_http/routes.h"
+#include "service/api/apps.h"
+#include "service/api/selection.h"
+#include "service/matchmaker/matchmaker.h"
+#include "support/model_agent.h"
+#include "support/wire.h"
+
+namespace {
+
+using namespace fleet;
+
+constexpr Time kNow{1'790'000'000s};
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+// "METHOD TARGET\nBODY", as the tests write their seeds.
+sdk_http::Request request_of(std::string_view input) {
+  const std::string_view line = input.substr(0, input.find('\n'));
+  const size_t space = std::min(line.find(' '), line.size());
+  return {line.substr(0, space), trim(line.substr(space)), input.substr(line.size()), std::nullopt,
+          [] { return false; }};
+}
+
+// Whatever an agent has been through, Discovery must be able to read its status, and the game its view.
+void check_outputs(const session::Server& server) {
+  const auto frame = Json::parse(to_json(server.status()).dump());
+  require(frame && read_json(*frame, wire::read_status) && Json::parse(*server.view()));
+}
+
+void fuzz_sdk(std::string_view input) {
+  session::Server server({.fleet_member = true}, {}, kNow);
+  const session::Access access = [&](const session::Server::Event& event) { server.step(kNow, event); };
+  access(&session::Server::boot);
+  access([](session::Server& booted) { std::ignore = booted.allocate({AllocationId("a1"), {{"sessions", 1}}}); });
+  sdk_http::Watchers watchers;
+  for (const std::string_view one : split(input, '~')) {
+    const sdk_http::Response response = sdk_http::answer(request_of(one), access, watchers);
+    require(response.watcher || Json::parse(response.body));
+  }
+  check_outputs(server);
+}
+
+void fuzz_discovery(std::string_view input) {
+  const sdk_http::Request request = request_of(input);
+  const wire::Meta meta = {{"xp", "10"}, {"mode", "ctf"}, {"location", "eu"}};
+  service::Index index([] {});
+  index.put(
+      {.identity = {ServerId("a")}, .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = meta}});
+  if (const auto query = api::read_list_query(parse_query(request.target))) service::list_servers(index, *query);
+
+  const auto body = Json::parse(request.body);
+  if (!body) return;
+  if (const auto selection = read_json(*body, api::read_selection)) service::pick_for_quick_join(index, *selection, {});
+  const auto ticket = read_json(*body, matchmaker::read_ticket);
+  if (!ticket || ticket->id.empty()) return;
+  const auto stored = Json::parse(to_json(*ticket).dump());
+  require(stored && read_json(*stored, matchmaker::read_ticket));
+  const wire::Identity identity;
+  const matchmaker::Ticket twin = *ticket;
+  const std::vector<matchmaker::Host> hosts = {{&identity, &meta, "eu", 1}};
+  for (const matchmaker::Match& match : matchmaker::plan({&*ticket, &twin}, hosts, kNow).matches) {
+    require(match.context().dump().size() <= wire::kMaxMatchContextBytes);
+  }
+}
+
+void fuzz_frames(std::string_view input) {
+  if (const auto frame = wire::parse_frame(input)) {
+    if (const auto hello = read_json(*frame, wire::read_hello)) {
+      service::Server server{.identity = hello->server, .status = hello->status, .updated_at = kNow};
+      for (const Json& exit : hello->exits.items()) server.add_exit(wire::read_exit(exit));
+      require(static_cast<bool>(read_json(*Json::parse(to_json(server).dump()), service::read_server)));
+      service::Index index([] {});
+      for (int again = 0; again < 2; ++again) index.put(server);
+      std::ignore = server.open_seats(kNow);
+    }
+    std::ignore = read_json((*frame)["status"], wire::read_status);
+  }
+
+  test::World world;
+  test::Process process(world);
+  const auto wire = std::make_shared<test::Wire>(world, [] { return 0ms; });
+  const auto discovery = wire->end(1);
+  const test::ModelAgent agent(process, "gs-1", {}, 1,
+                               {.dial = [&](const auto& done) { process.post([&, done] { done({wire->end(0)}); }); }});
+  discovery->start(
+      {[](std::string_view text) { require(static_cast<bool>(Json::parse(text, 2 * Json::kMaxEnvelopeDepth))); },
+       [](bool) {}, [](uint16_t, const std::string&) {}});
+  world.run_for(0ms);
+  discovery->send(R"({"type": "welcome"})");
+  for (const std::string_view one : split(input, '~')) discovery->send(std::string(one));
+  world.run_for(1s);
+  check_outputs(agent.server);
+}
+
+void fuzz_config(std::string_view input) {
+  std::ignore = api::read_apps(input);
+  if (const auto file = config::read_config(input))
+    require(static_cast<bool>(config::read_config(to_json(*file).pretty())));
+  if (const auto json = Json::parse(input); json && config::validate_agent_config(*json)) {
+    require(!config::overlay({}, {}, *json, [](const config::Config&) { return Result<>(); }).error);
+  }
+}
+
+void fuzz_console(std::string_view input) {
+  static const rcon::PlayerCount players({});
+  const std::array dialects = {rcon::make_source("pw", {}),
+                               rcon::make_source("pw", {.echoes_ids = false, .overstates_size = true}),
+                               rcon::make_quake3("pw"), rcon::make_econ("pw", "NONCE"), rcon::make_a2s()};
+  for (const auto& dialect : dialects) {
+    dialect->ask("status");
+    for (const std::string_view piece : split(input, '~')) {
+      const rcon::Turn turn = dialect->receive(piece);
+      if (!turn.outcome) continue;
+      if (!*turn.outcome) break;
+      players.read(**turn.outcome);
+      dialect->ask("status");
+    }
+  }
+  players.read(input);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
+  static const auto target = std::map<std::string, void (*)(std::string_view)>{
+      {"sdk", fuzz_sdk},
+      {"discovery", fuzz_discovery},
+      {"frames", fuzz_frames},
+      {"config", fuzz_config},
+      {"console", fuzz_console}}.at(io::environment("FUZZ_TARGET"));
+  target({bytes, size});
+  return 0;
+}

@@ -1,0 +1,93 @@
+// Discovery's timers, on a clock that the test turns. The store is the simulation's.
+
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "simulation/simulation.h"
+
+namespace fleet::service {
+
+namespace {
+
+using test::kApp;
+
+struct OneInstance : ::testing::Test {
+  test::World world;
+  test::SharedStore shared;
+  test::Instance instance{world, shared, 1, [] { return 0ms; }};
+  Service& service = instance.service;
+  test::Process process{world};
+  std::shared_ptr<test::Wire> wire;
+  bool reachable = true;
+  test::ModelAgent agent{
+      process, "gs-1", {}, 1, {.dial = [this](const auto& done) { process.post([this, done] { answer(done); }); }}};
+
+  void SetUp() override {
+    instance.store.open();
+    world.run_for(1s);
+  }
+
+  void answer(const std::function<void(Dialled)>& done) {
+    if (!reachable) return done({.problem = "no route"});
+    wire = std::make_shared<test::Wire>(world, [] { return 0ms; });
+    service.gateway.accept(kApp, wire->end(1), "192.0.2.1");
+    done({wire->end(0)});
+  }
+
+  const Server* server() { return service.context.fleets[kApp].find(ServerId("gs-1")); }
+
+  std::string allocate() {
+    std::string outcome;
+    service.allocator.allocate(kApp, "key", {.claims = {{"sessions", 1}}}, {}, [&](const Result<Json>& answer) {
+      outcome = !answer ? answer.error().code : (*answer)["replayed"].is_true() ? "replayed" : "granted";
+    });
+    world.run_for(5s);
+    return outcome;
+  }
+};
+
+TEST_F(OneInstance, ASilentAgentIsDroppedAfterFortyFiveSecondsAndForgottenTenMinutesLater) {
+  reachable = false;
+  wire->cut({false, false});
+  world.run_for(43s);
+  EXPECT_TRUE(server()->connected());
+  world.run_for(600s);
+  EXPECT_EQ(server()->lifecycle().reason, wire::Reason::disconnected);
+  world.run_for(12s);
+  EXPECT_EQ(server(), nullptr);
+}
+
+TEST_F(OneInstance, AKeyReplaysForTenMinutes) {
+  EXPECT_EQ(allocate(), "granted");
+  world.run_for(590s);
+  EXPECT_EQ(allocate(), "replayed");
+  world.run_for(1s);
+  EXPECT_EQ(allocate(), "no_capacity");
+}
+
+TEST_F(OneInstance, AnAttemptIsAbandonedAfterAMinuteAndItsMatchEndedWhenItShowsUp) {
+  reachable = false;
+  wire->stall(1, 1h);
+  EXPECT_EQ(allocate(), "agent_push_unavailable");
+  world.run_for(45s);
+  EXPECT_EQ(allocate(), "agent_push_unavailable");
+  world.run_for(7s);
+  EXPECT_EQ(allocate(), "no_capacity");
+  ASSERT_EQ(agent.server.status().sessions.size(), 1);
+  reachable = true;
+  world.run_for(40s);
+  EXPECT_EQ(server()->lifecycle().state, wire::State::ready);
+}
+
+TEST_F(OneInstance, ATicketLivesFiveMinutes) {
+  service.tickets.create(kApp, {.id = TicketId("t1"), .session_size = 2}, [](const auto&) {});
+  world.run_for(299s);
+  EXPECT_EQ((*service.tickets.find(kApp, TicketId("t1")))["expiresIn"].integer(), 1);
+  world.run_for(1s);
+  EXPECT_FALSE(service.tickets.find(kApp, TicketId("t1")));
+  EXPECT_TRUE(service.tickets.queued(kApp).empty());
+}
+
+}  // namespace
+
+}  // namespace fleet::service

@@ -1,0 +1,244 @@
+// The core's rules that take time, as scenarios.
+
+#include <gtest/gtest.h>
+
+#include "base/field.h"
+#include "base/text.h"
+#include "session/server.h"
+
+namespace fleet::session {
+
+namespace {
+
+struct Scenario : ::testing::Test {
+  config::Config config{.counters = {{"players", 8}, {"sessions", 2}}};
+  std::unique_ptr<Server> server;
+  Time now{1'790'000'000s};
+  std::string asked;  // The orders given so far, as words.
+
+  void step(const Server::Event& event) {
+    for (const Effect& effect : server->step(now, event)) {
+      asked += std::visit(
+          Overloaded{[](Prepare) { return std::string("prepare "); }, [](StopGame) { return std::string("stop "); },
+                     [](CloseEndpoint) { return std::string("close "); },
+                     [](Finish last) { return cat("finish:", last.exit_status, " "); },
+                     [](const wire::Exit& exit) { return cat(name_of(exit.reason, wire::kExitReasons), " "); },
+                     [](const auto&) { return std::string(); }},
+          effect);
+    }
+  }
+  std::string orders() { return std::exchange(asked, ""); }
+
+  // Only its own deadlines wake it, as in the agent.
+  void wait(Millis duration) {
+    const Time end = now + duration;
+    while (server->deadline() <= end) {
+      now = std::max(now, server->deadline());
+      step(nullptr);
+    }
+    now = end;
+  }
+
+  void launch() {
+    step([](Server& s) { s.prepared({}); });
+    step([](Server& s) { s.launched({}); });
+    orders();
+  }
+  void boot(bool in_fleet = true) {
+    server = std::make_unique<Server>(session::Setup{.fleet_member = in_fleet, .wraps_game = true}, config, now);
+    step(&Server::boot);
+    launch();
+  }
+  void game_exits(int code) {
+    step([&](Server& s) { s.exited({code}); });
+    step(&Server::stopped);
+  }
+
+  template <typename Grant>
+  std::string code_of(const Grant& grant) {
+    std::string code = "ok";
+    step([&](Server& s) {
+      if (const Result<> outcome = grant(s); !outcome) code = outcome.error().code;
+    });
+    return code;
+  }
+  std::string allocate(const char* id) {
+    return code_of([&](Server& s) { return s.allocate({AllocationId(id), {{"sessions", 1}}}); });
+  }
+  std::string backfill(const char* id, int64_t seats) {
+    return code_of([&](Server& s) { return s.backfill({AllocationId(id), AllocationId("a1"), seats}); });
+  }
+  std::string reserve(const char* id, int64_t seats) {
+    return code_of([&](Server& s) { return s.reserve({ReservationId(id), seats}); });
+  }
+  void offer(int64_t seats) {
+    step([&](Server& s) { s.publish_joinable({AllocationId("a1"), "q", seats, {}, {}, 60s}); });
+  }
+  void set_players(int64_t count) {
+    code_of([&](Server& s) { return s.ledger().counters().patch("players", {.count = count}); });
+  }
+  int64_t free_seats() const { return server->status().counters.at("players").free; }
+  int64_t open_seats() const {
+    return server->status().joinable.value_or(wire::JoinableStatus{.record = {.open_seats = -1}}).record.open_seats;
+  }
+};
+
+TEST_F(Scenario, QuickCrashesWaitLongerEachTimeForEver) {
+  boot();
+  for (const int seconds : {0, 1, 2, 4, 8, 16, 32, 60, 60}) {
+    game_exits(1);
+    if (seconds > 0) {
+      wait(Seconds(seconds) - 1ms);
+      ASSERT_EQ(orders(), "crashed ");
+      wait(1ms);
+    }
+    ASSERT_TRUE(orders().ends_with("prepare ")) << seconds;
+    launch();
+  }
+  allocate("a1");
+  game_exits(1);
+  EXPECT_EQ(orders(), "crashed prepare ") << "a process that had a session is restarted at once";
+  launch();
+  step(&Server::shutdown);
+  game_exits(1);
+  EXPECT_EQ(orders(), "requested prepare ") << "and an exit that was asked for is no crash";
+}
+
+TEST_F(Scenario, TheLadderWaitsForShutdownsAnswerButNotForLong) {
+  boot();
+  step(&Server::shutdown);
+  EXPECT_EQ(orders() + allocate("a1"), "draining");
+  wait(1s);
+  EXPECT_EQ(orders(), "stop ");
+}
+
+TEST_F(Scenario, AContainerStopDuringARecycleCarriesOnItsLadderAndCancelsTheRestart) {
+  boot();
+  code_of([](Server& s) { return s.recycle_now(); });
+  step(&Server::stop_container);
+  wait(2s);
+  game_exits(0);
+  EXPECT_EQ(orders(), "stop close requested finish:0 ");
+}
+
+TEST_F(Scenario, AContainerStopWaitsForMatchesOnlySoLong) {
+  config.stop.wait_for_sessions = 100s;
+  boot();
+  allocate("a1");
+  step(&Server::stop_container);
+  step(&Server::drain_announced);
+  wait(99s);
+  EXPECT_EQ(orders(), "");
+  wait(1s);
+  EXPECT_EQ(orders(), "close stop ");
+}
+
+TEST_F(Scenario, AHungGameGetsItsSessionsGraceAndIsRecycledOnlyInAFleet) {
+  config.health.check = config::Check::exec;
+  for (const bool in_fleet : {true, false}) {
+    boot(in_fleet);
+    const auto probe = [&](bool passed, int times) {
+      while (times-- > 0) step([&](Server& s) { s.probed(passed); });
+    };
+    probe(false, 10);
+    probe(true, 1);
+    ASSERT_EQ(allocate("a1"), "ok") << "misses count only once it has been ready";
+    probe(false, 2);
+    EXPECT_EQ(server->lifecycle().state, wire::State::in_session);
+    probe(false, 4);
+    wait(299s);
+    EXPECT_EQ(orders() + allocate("a2"), "draining");
+    wait(1s);
+    EXPECT_EQ(orders(), in_fleet ? "stop " : "");
+  }
+}
+
+TEST_F(Scenario, AnUnknownPlayerCountNeverEmptiesAMatch) {
+  config.recycle.empty = 10s;
+  boot();
+  allocate("a1");
+  wait(1h);
+  step([](Server& s) { s.counted_players(0); });
+  wait(9s);
+  step([](Server& s) { s.counted_players(std::nullopt); });
+  wait(1h);
+  EXPECT_EQ(orders(), "");
+  step([](Server& s) { s.counted_players(0); });
+  wait(10s);
+  EXPECT_EQ(orders(), "stop ");
+}
+
+TEST_F(Scenario, ARecordIsRenewedAsLoweredUntilOneAsksTooMuch) {
+  boot();
+  allocate("a1");
+  EXPECT_EQ(backfill("b0", 1), "seats_unavailable");
+  offer(5);
+  EXPECT_EQ(backfill("b1", 2) + backfill("b1", 2), "okok");
+  wait(1h);
+  EXPECT_EQ(open_seats(), 3);
+  offer(9);
+  wait(59s);
+  EXPECT_EQ(open_seats(), 3);
+  wait(1s);
+  EXPECT_EQ(open_seats(), -1);
+}
+
+TEST_F(Scenario, JoinersArePendingUntilTheyArriveOrAMinutePassesAndHoldsCountUntilTheyEnd) {
+  boot();
+  allocate("a1");
+  offer(8);
+  ASSERT_EQ(reserve("r1", 3), "ok");
+  EXPECT_EQ(backfill("b1", 6), "counter_full");
+  wait(10s);
+  ASSERT_EQ(backfill("b1", 4), "ok");
+  set_players(3);
+  EXPECT_EQ(free_seats(), 1);
+  EXPECT_EQ(reserve("r2", 2), "no_seats");
+  wait(50s);
+  EXPECT_EQ(free_seats(), 4);
+  wait(10s);
+  EXPECT_EQ(free_seats(), 5);
+  EXPECT_EQ(reserve("r1", 1), "allocation_reused");
+}
+
+TEST_F(Scenario, SessionsAndHoldsHaveLimits) {
+  config.counters = {{"players", 10'000}, {"sessions", 10'000}};
+  boot();
+  for (int count = 0; count < 256; ++count) ASSERT_EQ(allocate(cat("a", count).c_str()), "ok");
+  EXPECT_EQ(allocate("more"), "no_capacity");
+  for (int count = 0; count < 1000; ++count) ASSERT_EQ(reserve(cat("r", count).c_str(), 1), "ok");
+  EXPECT_EQ(reserve("more", 1), "no_seats");
+}
+
+TEST_F(Scenario, WhateverHappensTheViewTheStatusAndTheCountersAgree) {
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    Random random(seed);
+    boot();
+    for (int turn = 0; turn < 100; ++turn) {
+      const std::string id = cat("a", random.between(1, 12));
+      switch (random.between(0, 7)) {
+        case 0: allocate(id.c_str()); break;
+        case 1: backfill(id.c_str(), random.between(1, 3)); break;
+        case 2: reserve(id.c_str(), random.between(1, 3)); break;
+        case 3: offer(random.between(0, 9)); break;
+        case 4: set_players(random.between(0, 10)); break;
+        case 5: step([&](Server& s) { s.ledger().end(AllocationId(id)); }); break;
+        default: wait(Seconds(random.between(0, 40)));
+      }
+      const Json view = (*Json::parse(*server->view()))["status"];
+      const auto status = read_json(to_json(server->status()), wire::read_status);
+      const int64_t players = server->ledger().counters().all().at("players").count;
+      ASSERT_TRUE(status && view["counters"]["players"]["count"] == cat(players) &&
+                  status->counters.at("players").count == std::min<int64_t>(players, 8) &&
+                  view["counters"]["sessions"]["count"] == cat(status->sessions.size()) &&
+                  status->sessions.size() <= 2 &&
+                  (view["state"] == "Allocated") == (status->lifecycle.state == wire::State::in_session) &&
+                  server->deadline() > now)
+          << "seed " << seed << ", turn " << turn;
+    }
+  }
+}
+
+}  // namespace
+
+}  // namespace fleet::session

@@ -1,0 +1,32 @@
+add_library(simulation_parts OBJECT main.cpp simulation.cpp callers.cpp container.cpp)
+target_link_libraries(simulation_parts PUBLIC test_support)
+fleet_program(simulate USES simulation_parts)
+if(FLEET_SANITIZE)
+  add_test(NAME simulation COMMAND simulate 1 20)
+  return()
+endif()
+add_test(NAME simulation COMMAND simulate 1 1000)
+
+# The simulation again, with one line of the product spoilt. It must notice, and say what broke.
+function(plant_bug name file right wrong finding)
+  set(path "${PROJECT_SOURCE_DIR}/src/${file}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+  file(READ "${path}" source)
+  string(REPLACE "${right}" "${wrong}" spoilt "${source}")
+  if(spoilt STREQUAL source)
+    message(FATAL_ERROR "The planted bug ${name} no longer fits ${file}")
+  endif()
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@spoilt@" @ONLY)
+  fleet_program(simulate-${name} SOURCES "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp" USES simulation_parts)
+  target_compile_options(simulate-${name} PRIVATE -O0 -w)
+  set_target_properties(simulate-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+  add_test(NAME planted_${name} COMMAND simulate-${name} 1 1000)
+  set_tests_properties(planted_${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+ failed.*${finding}")
+endfunction()
+
+plant_bug(holds_are_free session/ledger.cpp "left -= hold.seats" "left -= 0" "oversold")
+plant_bug(grants_while_draining session/server.cpp "ledger_.allocate(request, draining()" "ledger_.allocate(request, false"
+          "while draining")
+plant_bug(silence_is_refusal service/fleet/attempts.cpp "reply.error().code == \"lost\"" "false" "nobody was told")
+plant_bug(claims_without_cas service/fleet/attempts.cpp "claim.expect(key, context_.store.revision(key))" "claim"
+          "(two matches|nobody was told)")

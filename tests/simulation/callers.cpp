@@ -1,0 +1,93 @@
+// Backends that ask for matches and seats, and what must hold of their answers.
+
+#include "base/text.h"
+#include "simulation/simulation.h"
+
+namespace fleet::test {
+
+using service::Answered;
+using service::Service;
+
+// As a backend should: to any instance, and again with the same key after a 503 or a silence.
+void Simulation::call(const Ask& ask, const Answered& answered) {
+  const auto settled = std::make_shared<bool>(false);
+  const Task again = [this, ask, answered, settled] {
+    if (!std::exchange(*settled, true)) call(ask, answered);
+  };
+  world_.after(between(1s, 7s), again);
+  Instance* instance = instances_[any(instances_.size())].get();
+  if (instance == nullptr) return;
+  instance->store.sync([instance, ask, answered, settled](bool available) {
+    if (!available) return;
+    ask(instance->service, [answered, settled](const Result<Json>& answer) {
+      if (!answer && answer.error().code.ends_with("_unavailable")) return;
+      *settled = true;
+      answered(answer);
+    });
+  });
+}
+
+void Simulation::tell(const std::string& name, const Json& answer) {
+  const std::string& id = answer["allocationId"].text();
+  require(match_of_.try_emplace(name, id).first->second == id, name + " was given two matches");
+  require(!cancelled_.contains(name), name + " was both cancelled and matched");
+  require(granted_.contains(id) && granted_[id].find(Json(name).dump()) != std::string::npos,
+          name + " was told of a match that no game has for it");
+  require(!ended_from_outside_.contains(id), name + " was told of a match that had been ended from outside");
+  if (told_.insert(id).second) ++(answer["backfill"].is_true() ? totals_.backfills : totals_.matches);
+}
+
+void Simulation::poll_ticket(const TicketId& id) {
+  const bool cancels = calm_ || random_.one_in(8);
+  const Ask ask = [id, cancels](Service& service, const Answered& done) {
+    cancels ? service.tickets.cancel(kApp, id, done) : done(service.tickets.find(kApp, id));
+  };
+  call(ask, [this, id](const Result<Json>& answer) {
+    if (answer && (*answer)["status"] == "matched") return tell(id.str(), *answer);
+    if (answer ? (*answer)["cancelled"].is_true() : answer.error().code == "not_found") {
+      cancelled_.insert(id.str());
+      return require(!match_of_.contains(id.str()), id.str() + " was both matched and cancelled");
+    }
+    if (answer) return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), [this, id] { poll_ticket(id); });
+    call([id](Service& service, const Answered& done) { done(service.tickets.find(kApp, id)); },
+         [this, id](const Result<Json>& matched) {
+           require(static_cast<bool>(matched), id.str() + " is matched, and yet not found");
+           if (matched) tell(id.str(), *matched);
+         });
+  });
+}
+
+void Simulation::start_caller() {
+  const std::string name = cat("caller-", ++callers_);
+  const int64_t size = random_.between(1, 2);
+  const size_t kind = any(5);
+  if (kind < 2) {
+    wire::Allocate request{.claims = {{"sessions", 1}}, .context = {Json{{"key", name}}.dump()}};
+    if (random_.one_in(3)) request.claims["players"] = size;
+    const Ask ask = [name, request](Service& service, const Answered& done) {
+      service.allocator.allocate(kApp, name, request, {}, done);
+    };
+    // The same key from several places: at once, and long after.
+    for (const Millis delay : {0ms, between(0ms, 10ms), random_.one_in(2) ? between(0ms, 30s) : 0ms}) {
+      world_.after(delay, [this, ask, name] {
+        call(ask, [this, name](const Result<Json>& answer) {
+          if (answer) tell(name, *answer);
+        });
+      });
+    }
+  } else if (kind < 4) {
+    const matchmaker::Ticket ticket{.id = TicketId(name), .session_size = size, .join_in_progress = random_.one_in(2)};
+    call([ticket](Service& service, const Answered& done) { service.tickets.create(kApp, ticket, done); },
+         [this, id = ticket.id](const Result<Json>&) { poll_ticket(id); });
+  } else {
+    const wire::Reserve hold{.id = ReservationId(name), .seats = size + 1, .ttl = 20s};
+    const service::Address server{kApp, ServerId(cat("gs-", any(containers_.size())))};
+    const Ask ask = [hold, server, size](Service& service, const Answered& done) {
+      size == 1 ? service.allocator.reserve(server, hold, done)
+                : service.allocator.quick_join(kApp, hold.id.str(), {.seats = 2, .ttl = 20s}, {}, done);
+    };
+    call(ask, [this](const Result<Json>& answer) { totals_.holds += answer ? 1 : 0; });
+  }
+}
+
+}  // namespace fleet::test
