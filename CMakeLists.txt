@@ -16,7 +16,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 # Assertions stay on: a broken invariant must not go on to sell a seat.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# Size comes first, since the agent is paid for once per game server; the few hot folders ask for -O2.
+set(CMAKE_CXX_FLAGS_RELEASE "-Os")
 
 add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.")

@@ -15,11 +15,16 @@ function(fleet_library name)
   target_link_libraries(fleet_${name} PUBLIC fleet_options ${ARGN})
 endfunction()
 
+function(fleet_favour_speed target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
+endfunction()
+
 # A program in bin/. STATIC ones need no file at run time, except in a sanitizer build, which cannot link so.
 function(fleet_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE fleet_options ${arg_USES})
+  target_link_options(${name} PRIVATE -Wl,--exclude-libs,ALL) # Or libcurl could bind to our OpenSSL.
   if(FLEET_SANITIZE)
     return()
   elseif(arg_STATIC)

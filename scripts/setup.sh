@@ -6,7 +6,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-build_packages=(g++ cmake make ninja-build ccache mold ca-certificates dpkg-dev libboost1.81-dev libssl-dev
+build_packages=(g++ cmake make ninja-build ccache mold ca-certificates dpkg-dev perl libboost1.81-dev libssl-dev
   libcurl4-openssl-dev libspdlog-dev libcli11-dev libre2-dev libsqlite3-dev libhiredis-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
   ddnet-server teeworlds-server rcon qstat sqlite3 nodejs)
@@ -42,16 +42,37 @@ install_missing() {
   done
 }
 
-simdjson_from_debian() {
+# debian_source PACKAGE OLDEST: unpacks the newest source that the mirror has, with Debian's patches, into $scratch.
+# The system's own lists are left alone.
+debian_source() {
   local apt=(-qq -o "Dir::Etc::SourceList=$scratch/apt/sources.list" -o "Dir::Etc::SourceParts=$scratch/apt/parts"
     -o "Dir::State::Lists=$scratch/apt/lists" -o "Dir::Cache=$scratch/apt/cache" -o "APT::Sandbox::User=$(id -un)")
   mkdir -p "$scratch"/apt/{parts,lists/partial,cache}
   # shellcheck disable=SC2016 # apt expands these
   apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' |
-    grep ' bookworm main$' | sort -u >"$scratch/apt/sources.list" &&
-    apt-get "${apt[@]}" update &&
-    (cd "$scratch" && apt-get "${apt[@]}" source simdjson >/dev/null 2>&1) &&
-    cp "$scratch"/simdjson-*/singleheader/simdjson.{h,cpp} .deps/
+    grep -E ' bookworm(-security|-updates)? main$' | sort -u >"$scratch/apt/sources.list" &&
+    apt-get "${apt[@]}" update || return 1
+  local version
+  for version in $(apt-cache "${apt[@]}" showsrc --only-source "$1" | sed -n 's/^Version: //p' | sort -rV); do
+    dpkg --compare-versions "$version" ge "$2" &&
+      (cd "$scratch" && apt-get "${apt[@]}" source "$1=$version" >/dev/null 2>&1) && return
+  done
+  return 1
+}
+
+# Debian's own archives would be half of fleet-agent. This is the same source, with only what TLS 1.2 and 1.3 need.
+build_openssl() {
+  local left_out=(afalgeng aria async autoload-config bf blake2 camellia cast cmac cmp cms comp ct deprecated des dgram
+    dh dsa dso dtls ec2m engine gost idea legacy md4 mdc2 module multiblock nextprotoneg ocb ocsp padlockeng psk rc2 rc4
+    rfc3779 rmd160 scrypt seed shared siphash siv sm2 sm3 sm4 srp srtp ssl-trace tests tls1 tls1_1 ts ui-console whirlpool)
+  local prefix=$PWD/.deps/openssl
+  debian_source openssl "$1" && (
+    cd "$scratch"/openssl-*/ &&
+      ./Configure --prefix=/usr --libdir=lib --openssldir=/etc/ssl "${left_out[@]/#/no-}" -Os -ffunction-sections \
+        -fdata-sections -fno-asynchronous-unwind-tables -fstack-protector-strong -D_FORTIFY_SOURCE=2 &&
+      make -j"$(nproc)" build_libs && make DESTDIR="$scratch/openssl" install_dev &&
+      rm -rf "$prefix" && mv "$scratch/openssl/usr" "$prefix"
+  ) >"$scratch/openssl.log" 2>&1
 }
 
 httplib_from_conda_forge() {
@@ -65,11 +86,27 @@ fetch_pinned_sources() {
   mkdir -p .deps
   if [[ ! -f .deps/simdjson.cpp ]]; then
     say "fetching simdjson from Debian's source package"
-    simdjson_from_debian || say "that failed; CMake will download it from upstream"
+    { debian_source simdjson 3.0.1 && cp "$scratch"/simdjson-*/singleheader/simdjson.{h,cpp} .deps/; } ||
+      say "that failed; CMake will download it from upstream"
   fi
   if [[ ! -f .deps/httplib.h ]]; then
     say "fetching cpp-httplib from conda-forge"
     httplib_from_conda_forge || say "that needs micromamba; CMake will download it from upstream"
+  fi
+}
+
+# Again whenever Debian's has changed, so that its security fixes reach ours.
+refresh_openssl() {
+  local version
+  version=$(dpkg-query -W -f '${Version}' libssl-dev)
+  [[ $(cat .deps/openssl/built-beside 2>/dev/null) != "$version" ]] || return 0
+  say "building a smaller OpenSSL from Debian's source package, which takes a few minutes"
+  if build_openssl "$version"; then
+    echo "$version" >.deps/openssl/built-beside
+  else
+    tail -n 20 "$scratch/openssl.log" 2>/dev/null || true
+    rm -rf .deps/openssl
+    say "that failed; the programs will use Debian's archives, and be 2.5 MB larger"
   fi
 }
 
@@ -89,4 +126,5 @@ case $level in
   *) echo "usage: $0 build|test|ci" >&2; exit 2 ;;
 esac
 fetch_pinned_sources
+refresh_openssl
 [[ $level == build ]] || install_node_packages

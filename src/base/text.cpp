@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
 
 namespace fleet {
 namespace {
@@ -40,8 +41,8 @@ bool is_colour(std::string_view escape) {
 
 bool is_hidden(char32_t c) {
   const bool control = (c < 0x20 && c != '\t') || (c >= 0x7F && c <= 0x9F);
-  const bool layout = c == 0x61C || c == 0x200E || c == 0x200F || (c >= 0x2028 && c <= 0x202E) ||
-                      (c >= 0x2066 && c <= 0x2069);
+  const bool layout =
+      c == 0x61C || c == 0x200E || c == 0x200F || (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
   return control || layout;
 }
 
@@ -49,7 +50,12 @@ bool is_hidden(char32_t c) {
 
 void append(std::string& out, double part) {
   std::array<char, 32> digits{};
-  out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), part).ptr);
+  // The fewest that read back the same. std::to_chars would add 130 KB of tables to the agent.
+  for (int precision = 15; precision <= 17; ++precision) {
+    std::snprintf(digits.data(), digits.size(), "%.*g", precision, part);
+    if (parse_number(digits.data()) == part) break;
+  }
+  out += digits.data();
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

@@ -34,7 +34,7 @@ void prepare_process() {
 }
 
 int finish_process(int status) {
-  constexpr Millis kPatience = 1s;
+  constexpr Millis kPatience = 5s;
   Outlet::out().flush(kPatience);
   Outlet::err().flush(kPatience);
   return status;

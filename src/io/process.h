@@ -9,7 +9,7 @@ namespace fleet::io {
 // Call first in main().
 void prepare_process();
 
-// Waits briefly for stdout and stderr to be read, and answers `status`.
+// Waits for stdout and stderr to be read, unless their reader stalls, and answers `status`.
 int finish_process(int status);
 
 // Lets the process open as many files as the system allows.

@@ -9,6 +9,7 @@ namespace fleet::net {
 namespace {
 
 constexpr int kOn = 1;
+constexpr int kPerTurn = 64;  // So that in a rush, those accepted are served before more pile up.
 constexpr Millis kRetryDelay = 50ms;
 
 sockaddr_in6 local_address(int socket) {
@@ -42,14 +43,16 @@ Result<std::unique_ptr<Listener>> Listener::open(io::Loop& loop, const HostPort&
 
 Listener::Listener(io::Loop& loop, io::Fd socket, Accepted accepted)
     : socket_(std::move(socket)), watch_(loop, socket_.get()), retry_(loop), accepted_(std::move(accepted)) {
-  watch_.when_readable([this] { accept_waiting(); });
+  watch_.when_readable([this] { accept_some(kPerTurn); });
 }
 
 uint16_t Listener::port() const { return ntohs(local_address(socket_.get()).sin6_port); }
 int Listener::family() const { return local_address(socket_.get()).sin6_family; }
 
-void Listener::accept_waiting() {
-  for (int round = 0; round < SOMAXCONN; ++round) {
+void Listener::accept_waiting() { accept_some(SOMAXCONN); }
+
+void Listener::accept_some(int most) {
+  for (int round = 0; round < most; ++round) {
     io::Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (connection) {
       accepted_(std::move(connection));
@@ -57,10 +60,10 @@ void Listener::accept_waiting() {
       break;
     } else if (errno != ECONNABORTED && errno != EINTR) {
       // Out of descriptors: the socket stays readable, so waiting on it would spin.
-      return retry_.after(kRetryDelay, [this] { accept_waiting(); });
+      return retry_.after(kRetryDelay, [this] { accept_some(kPerTurn); });
     }
   }
-  watch_.when_readable([this] { accept_waiting(); });
+  watch_.when_readable([this] { accept_some(kPerTurn); });
 }
 
 }  // namespace fleet::net

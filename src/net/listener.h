@@ -24,6 +24,8 @@ class Listener {
   void accept_waiting();
 
  private:
+  void accept_some(int most);
+
   io::Fd socket_;
   io::FdWatch watch_;
   Timer retry_;

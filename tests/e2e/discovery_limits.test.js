@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { APP, startDiscovery, times, TOKEN } from '../support/fleet.js';
 import { dialAsAgent, fakeAgent } from '../support/peers.js';
-import { connect, folder, program, ROOT, run, SANITIZED, start, statusOf, until } from '../support/processes.js';
+import { connect, folder, MEMORY_CAP, program, ROOT, run, SANITIZED, start, statusOf, until } from '../support/processes.js';
 
 const closed = (socket) => socket.readableEnded || socket.destroyed;
 
@@ -22,8 +22,8 @@ test('silent and dripping clients are dropped, and lock nobody out meanwhile', a
   assert.deepEqual(await mute.closed, [1008, 'hello_timeout']);
 });
 
-test('input past each limit is refused, in bounded memory', async (t) => {
-  const discovery = await startDiscovery(t);
+test('input past each limit is refused, under a memory cap', async (t) => {
+  const discovery = await startDiscovery(t, { prefix: MEMORY_CAP });
   const head = `POST ${APP}/tickets HTTP/1.1\r\nAuthorization: Bearer ${TOKEN}\r\n`;
   const before = statusOf(discovery.process.pid, 'VmHWM');
   for (const [status, bytes] of [

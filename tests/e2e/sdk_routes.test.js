@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { capacities, sdkContract, startAgent } from '../support/fleet.js';
-import { until } from '../support/processes.js';
+import { MEMORY_CAP, until } from '../support/processes.js';
 
 test('the view has every key that the stock Unity SDK needs', async (t) => {
   const agent = await startAgent(t, { args: ['--port', '7777:7000', '--port', 'query=7778', '--address', 'play.example.com'] });
@@ -151,8 +151,8 @@ test('a joinable record is echoed, and a bad field is named', async (t) => {
   }
 });
 
-test('a malformed or oversized body is refused in JSON, and changes nothing', async (t) => {
-  const agent = await startAgent(t);
+test('a malformed or oversized body is refused in JSON, and changes nothing, under a memory cap', async (t) => {
+  const agent = await startAgent(t, { prefix: MEMORY_CAP });
   for (const body of ['{', '{"a": tru}', '{} {}', '{"a": "\\ud800"}', '['.repeat(60_000), '{"skipped": [1,,2]}']) {
     assert.equal((await agent.call('POST', '/ready', body)).status, 400, body.slice(0, 20));
   }

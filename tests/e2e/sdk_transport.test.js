@@ -6,7 +6,7 @@ import net from 'node:net';
 import { test } from 'node:test';
 import WebSocket from 'ws';
 import { spawnAgent, startAgent, times } from '../support/fleet.js';
-import { connect, defer, run, sleep, statusOf, until } from '../support/processes.js';
+import { connect, defer, MEMORY_CAP, run, sleep, statusOf, until } from '../support/processes.js';
 
 const WATCH = 'GET /watch/gameserver HTTP/1.1\r\nHost: localhost\r\n\r\n';
 const answers = (socket) => socket.heard.match(/HTTP\/1.1 \d+/g)?.map((line) => Number(line.slice(-3))) ?? [];
@@ -76,8 +76,8 @@ test('a connection outlasts 100 requests, a 404 and 5 idle seconds', async (t) =
   assert.doesNotMatch(socket.heard, /Connection: close|Keep-Alive/i);
 });
 
-test('what is not HTTP gets JSON or a closed door, and the agent carries on', async (t) => {
-  const agent = await startAgent(t);
+test('what is not HTTP gets JSON or a closed door, and the agent carries on under a memory cap', async (t) => {
+  const agent = await startAgent(t, { prefix: MEMORY_CAP });
   for (const bytes of ['NONSENSE\r\n\r\n', `GET /${'a'.repeat(9000)} HTTP/1.1\r\n\r\n`, 'POST /ready HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n',
     'POST /ready HTTP/1.1\r\nContent-Length: 99999999999999\r\n\r\n', `GET / HTTP/1.1\r\n${'A: b\r\n'.repeat(500)}\r\n`]) {
     const socket = await connect(t, agent.port);

@@ -68,7 +68,8 @@ void Simulation::start_caller() {
       service.allocator.allocate(kApp, name, request, {}, done);
     };
     // The same key from several places: at once, and long after.
-    for (const Millis delay : {0ms, between(0ms, 10ms), random_.one_in(2) ? between(0ms, 30s) : 0ms}) {
+    // The last time is for a call that its caller had given up on, and which went through after a retry was refused.
+    for (const Millis delay : {0ms, between(0ms, 10ms), random_.one_in(2) ? between(0ms, 30s) : 0ms, 150'000ms}) {
       world_.after(delay, [this, ask, name] {
         call(ask, [this, name](const Result<Json>& answer) {
           if (answer) tell(name, *answer);
@@ -77,8 +78,13 @@ void Simulation::start_caller() {
     }
   } else if (kind < 4) {
     const matchmaker::Ticket ticket{.id = TicketId(name), .session_size = size, .join_in_progress = random_.one_in(2)};
-    call([ticket](Service& service, const Answered& done) { service.tickets.create(kApp, ticket, done); },
-         [this, id = ticket.id](const Result<Json>&) { poll_ticket(id); });
+    // A repeat that arrived after the cancellation would rightly be a new ticket, so none is sent that late.
+    const auto created = std::make_shared<bool>(false);
+    call([ticket, created](Service& service,
+                           const Answered& done) { *created ? done({}) : service.tickets.create(kApp, ticket, done); },
+         [this, created, id = ticket.id](const Result<Json>&) {
+           if (!std::exchange(*created, true)) poll_ticket(id);
+         });
   } else {
     const wire::Reserve hold{.id = ReservationId(name), .seats = size + 1, .ttl = 20s};
     const service::Address server{kApp, ServerId(cat("gs-", any(containers_.size())))};

@@ -32,7 +32,7 @@ export async function startRedis(t) {
 }
 
 // TEST_STORE=redis runs the same suites on the other store.
-export async function startDiscovery(t, { redis, config, args = [], awaitsHealth = true } = {}) {
+export async function startDiscovery(t, { redis, config, args = [], prefix = [], awaitsHealth = true } = {}) {
   redis ??= process.env.TEST_STORE === 'redis' ? await startRedis(t) : undefined;
   const at = folder(t);
   const port = await freePort();
@@ -42,8 +42,9 @@ export async function startDiscovery(t, { redis, config, args = [], awaitsHealth
     discoveryContract.call(url, method, path, body, token ? { Authorization: `Bearer ${token}` } : {});
   discovery.ok = expecting(discovery.call);
   discovery.start = async () => {
-    discovery.process = start(t, program('fleet-discovery'),
-      ['--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
+    const [command, ...rest] = [...prefix, program('fleet-discovery')];
+    discovery.process = start(t, command,
+      [...rest, '--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
       { env: { FLEET_TOKEN: TOKEN, FLEET_REDIS_PASSWORD: redis?.password ?? '' } });
     await discovery.process.said(/listening on/);
     if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));

@@ -151,6 +151,9 @@ export function isAlive(pid) {
   }
 }
 
+// A sanitizer reserves terabytes, and so cannot run under one.
+export const MEMORY_CAP = SANITIZED ? [] : ['prlimit', `--as=${128 << 20}`];
+
 export const UNSHARE = ['unshare', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
 
 // Runs the calling test file again where only loopback exists, since real games announce themselves to the world.

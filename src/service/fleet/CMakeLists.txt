@@ -1,1 +1,2 @@
 fleet_library(service fleet_config fleet_matchmaker fleet_store)
+fleet_favour_speed(fleet_service)

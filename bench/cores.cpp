@@ -1,0 +1,80 @@
+// How the matchmaker and the server list grow with their input.
+
+#include "tools.h"
+
+#include "service/fleet/listing.h"
+#include "service/matchmaker/matchmaker.h"
+
+namespace fleet::bench {
+
+namespace {
+
+constexpr Time kNow{1'790'000'000s};
+constexpr int kZones = 8;
+
+double typical_milliseconds(const std::function<void()>& work) {
+  std::vector<double> samples(41);
+  for (double& sample : samples) sample = milliseconds_of(work);
+  return median(samples);
+}
+
+void fill(service::Index& index, int servers) {
+  Random random(1);
+  for (int number = 0; number < servers; ++number) {
+    const int64_t players = random.between(0, 16);
+    index.put({.identity = {ServerId(cat("gs-", number)), cat("Server ", number)},
+               .status = {.lifecycle = {wire::State::ready, wire::Reason::none},
+                          .meta = {{"location", cat("zone-", number % kZones)},
+                                   {"mode", random.one_in(2) ? "ctf" : "dm"},
+                                   {"xp", cat(random.between(0, 99))}},
+                          .counters = {{"players", {players, 16, 16 - players}}, {"sessions", {0, 1, 1}}}}});
+  }
+}
+
+// Parties, skill windows and latency ceilings, with a server for every match.
+double matching(int count) {
+  Random random(1);
+  std::vector<matchmaker::Ticket> tickets(count);
+  std::vector<const matchmaker::Ticket*> waiting;
+  for (matchmaker::Ticket& ticket : tickets) {
+    const auto skill = static_cast<double>(random.between(0, 3000));
+    ticket = {.created_at = kNow,
+              .session_size = 8,
+              .party_size = random.between(1, 3),
+              .attributes = {{"skill", skill}},
+              .rules = {{"skill", skill, 200}}};
+    for (int zone = 0; zone < kZones; ++zone)
+      ticket.latency.measured[cat("zone-", zone)] = static_cast<double>(random.between(10, 120));
+    ticket.latency.ceiling = 100;
+    waiting.push_back(&ticket);
+  }
+  service::Index index([] {});
+  fill(index, count / 3);
+  std::vector<matchmaker::Host> hosts;
+  for (const auto& [id, server] : index.servers())
+    hosts.push_back({&server.identity, &server.status.meta, server.location(), 1});
+  return typical_milliseconds([&] {
+    if (std::ssize(matchmaker::plan(waiting, hosts, kNow).matches) < count / 5) give_up("too few matches formed");
+  });
+}
+
+double listing(int count) {
+  service::Index index([] {});
+  fill(index, count);
+  const service::ListQuery query{.selection = {.seats = 1,
+                                               .conditions = {{"mode", service::Condition::Op::eq, {"ctf"}},
+                                                              {"xp", service::Condition::Op::ge, {"20"}}}}};
+  return typical_milliseconds([&] {
+    if (service::list_servers(index, query).servers.size() != query.limit) give_up("the page is not full");
+  });
+}
+
+}  // namespace
+
+void measure_cores() {
+  const Target linear{Target::Kind::ratio_at_most, 15};
+  report({"Matching 10,000 tickets", "ms", matching(10'000), matching(1000), "1,000 tickets", linear});
+  report({"A filtered page from 10,000 servers", "ms", listing(10'000), listing(1000), "1,000 servers", linear});
+}
+
+}  // namespace fleet::bench

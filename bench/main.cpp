@@ -1,0 +1,30 @@
+// fleet-bench: one table, each row beside a baseline from the same run.
+
+#include <algorithm>
+#include <iostream>
+
+#include "cli/command_line.h"
+#include "io/process.h"
+#include "tools.h"
+
+int main(int argc, char** argv) {
+  using namespace fleet;
+  io::prepare_process();
+  io::raise_open_file_limit();
+
+  std::string peer;
+  std::vector<std::string> parts;
+  cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
+                        "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
+  line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
+  line.arguments("PART", parts, "sidecar, wrapping, discovery or cores; default: all");
+  if (const auto status = line.parse(argc, argv)) return *status;
+  const auto wanted = [&](const char* part) { return parts.empty() || std::ranges::count(parts, part) > 0; };
+
+  std::cout << "| | Measured | Baseline | Ratio | Target |" << (peer.empty() ? "" : " Peer |")
+            << "\n|---|---|---|---|---|" << (peer.empty() ? "" : "---|") << '\n';
+  if (wanted("sidecar")) bench::measure_sidecar(peer);
+  if (wanted("wrapping")) bench::measure_wrapping();
+  if (wanted("discovery")) bench::measure_discovery();
+  if (wanted("cores")) bench::measure_cores();
+}

@@ -1,0 +1,212 @@
+// What one sidecar costs, and how quickly it answers.
+
+#include <list>
+#include <thread>
+#include "tools.h"
+
+namespace fleet::bench {
+
+namespace {
+
+using enum Target::Kind;
+using Measure = std::function<double(const Words& command, const std::string& port)>;
+
+constexpr auto kBare = "bare httplib";
+constexpr auto kCounter = "/v1beta1/counters/players";
+
+// The same measurement of the agent, the baseline and any peer, in turns so that all see the same machine.
+void compare(Row row, const std::string& peer, int rounds, const Measure& measure) {
+  std::array<std::vector<double>, 3> samples;
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t who = 0; who < (peer.empty() ? 2 : 3); ++who) {
+      const std::string port = free_port();
+      const std::array<Words, 3> commands = {{{program("fleet-agent"), "--sdk-port", port},
+                                              {program("bench-baseline"), "serve", port},
+                                              {peer, "--local", "--http-port", port, "--grpc-port", free_port()}}};
+      samples[who].push_back(measure(commands[who], port));
+    }
+  }
+  row.value = median(samples[0]);
+  row.baseline = median(samples[1]);
+  row.baseline_is = kBare;
+  if (!peer.empty()) row.peer = median(samples[2]);
+  report(row);
+}
+
+double idle_mib(const Child& child, const std::string& port, bool can_watch) {
+  Http watcher(port);
+  can_watch ? watcher.watch() : void(watcher.call(Http::request("GET", "/gameserver")));
+  Http(port).call(Http::request("POST", "/health", "{}"));
+  std::this_thread::sleep_for(500ms);
+  return child.rss_kib() / 1024;
+}
+
+void measure_footprint(const std::string& peer) {
+  compare({.what = "Binary", .unit = "MB", .target = {at_most, 5.9}}, peer, 1,
+          [](const Words& command, const std::string&) {
+            return static_cast<double>(std::filesystem::file_size(command[0])) / 1e6;
+          });
+  compare({.what = "RSS, idle with a watcher", .unit = "MiB", .target = {at_most, 4.7}}, peer, 3,
+          [](const Words& command, const std::string& port) {
+            return idle_mib(Child(command), port, command[1] != "serve");
+          });
+  compare({.what = "Start to first answer", .unit = "ms", .target = {at_most, 5}}, peer, 31,
+          [](const Words& command, const std::string& port) {
+            const auto start = Clock::now();
+            const Child child(command);
+            Http(port).call(Http::request("GET", "/gameserver"));
+            return milliseconds_since(start);
+          });
+}
+
+void measure_linked() {
+  const auto [discovery_port, port, bare_port] = std::array{free_port(), free_port(), free_port()};
+  const Child discovery(discovery_command(discovery_port));
+  Http(discovery_port).call(Http::request("GET", "/health"));
+  Words command = member_command(discovery_port, port);
+  command.insert(command.end(), {"--", program("bench-baseline"), "game"});
+  const Child agent(command);
+  const Child bare({program("bench-baseline"), "serve", bare_port});
+  report({"RSS, linked and wrapping a game",
+          "MiB",
+          idle_mib(agent, port, true),
+          idle_mib(bare, bare_port, false),
+          kBare,
+          {at_most, 6}});
+
+  constexpr int kSeconds = 30;
+  Http watcher(port);
+  watcher.watch();
+  const std::pair before{agent.wake_ups(), bare.wake_ups()};
+  std::this_thread::sleep_for(Seconds(kSeconds));
+  report({"Idle wake-ups, linked",
+          "/s",
+          (agent.wake_ups() - before.first) / kSeconds,
+          (bare.wake_ups() - before.second) / kSeconds,
+          kBare,
+          {at_most, 1}});
+}
+
+// With all of the system's certificates loaded, as in a real image.
+void measure_linked_by_tls() {
+  const auto [discovery_port, port, bare_port] = std::array{free_port(), free_port(), free_port()};
+  const std::string folder = scratch();
+  Lines(Child({"sh", "-c",
+               cat("cd ", folder,
+                   " && openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out cert",
+                   " && cat /etc/ssl/certs/ca-certificates.crt cert > bundle && echo")})
+            .output())
+      .until("\n");
+  Words command = discovery_command(discovery_port);
+  command.insert(command.end(), {"--tls-cert", folder + "/cert", "--tls-key", folder + "/key"});
+  const Child discovery(command);
+  const Http listening(discovery_port);
+  const Child agent({program("fleet-agent"), "--discovery", "https://localhost:" + discovery_port, "--ca-file",
+                     folder + "/bundle", "--sdk-port", port, "--", program("bench-baseline"), "game"});
+  const Child bare({program("bench-baseline"), "serve", bare_port});
+  if (milliseconds_of([&port = port] { Http{port}; }) > 1900) give_up("the agent started without its link");
+  report({"RSS, linked by TLS with the system's CAs",
+          "MiB",
+          idle_mib(agent, port, true),
+          idle_mib(bare, bare_port, false),
+          kBare,
+          {at_most, 6}});
+}
+
+void measure_rates(const std::string& peer) {
+  const std::array<std::pair<std::string, std::function<std::string()>>, 3> requests = {{
+      {"GET /gameserver", [] { return Http::request("GET", "/gameserver"); }},
+      {"POST /health", [] { return Http::request("POST", "/health", "{}"); }},
+      {"Counter PATCH",
+       [count = 0]() mutable { return Http::request("PATCH", kCounter, Json{{"count", cat(++count % 7)}}.dump()); }},
+  }};
+  for (const auto& request : requests) {
+    for (const size_t connections : {1, 16}) {
+      compare({.what = cat(request.first, ", ", connections, connections == 1 ? " connection" : " connections"),
+               .unit = "/s",
+               .target = {ratio_at_least, 0.8}},
+              peer, 7, [&](const Words& command, const std::string& port) {
+                const Child child(command);
+                return rate_of(port, connections, 500ms, request.second);
+              });
+    }
+  }
+}
+
+double bare_round_trip_p99() {
+  const std::string port = free_port();
+  const Child bare({program("bench-baseline"), "serve", port});
+  Http client(port);
+  std::vector<double> samples(3000);
+  for (double& sample : samples) sample = milliseconds_of([&] { client.call(Http::request("POST", "/health", "{}")); });
+  return quantile(samples, 0.99);
+}
+
+// Until the last watcher has it.
+double write_to_watch_p99(size_t count) {
+  const std::string port = free_port();
+  const Child agent({program("fleet-agent"), "--sdk-port", port});
+  std::list<Http> watchers;
+  while (watchers.size() < count) watchers.emplace_back(port).watch();
+  Http writer(port);
+  std::vector<double> samples(count == 1 ? 3000 : 500);
+  for (double& sample : samples) {
+    sample = milliseconds_of([&] {
+      writer.send(Http::request("PATCH", kCounter, R"({"countDiff": 1})"));
+      for (Http& watcher : watchers) watcher.await_line("result");
+    });
+    writer.receive();
+  }
+  return quantile(samples, 0.99);
+}
+
+double allocation_to_watch_p99() {
+  const auto [discovery_port, port] = std::array{free_port(), free_port()};
+  const Child discovery(discovery_command(discovery_port));
+  Http backend(discovery_port);
+  const Child agent(member_command(discovery_port, port));
+  Http game(port);
+  Http watcher(port);
+  watcher.watch();
+  game.call(Http::request("POST", "/ready"));
+  std::vector<double> samples;
+  while (samples.size() < 1000) {
+    while (backend.call(Http::request("GET", "/v1/apps/dev/fleet-state")).find(R"("ready":1)") == std::string::npos)
+      continue;
+    std::this_thread::sleep_for(2ms);  // From rest, as a real one comes.
+    const Json body{{"idempotencyKey", cat(samples.size())}, {"claims", {{"sessions", 1}}}};
+    samples.push_back(milliseconds_of([&] {
+      backend.send(Http::request("POST", "/v1/apps/dev/allocations", body.dump()));
+      watcher.await_line("Allocated");
+    }));
+    game.call(Http::request("POST",
+                            cat("/v1/sessions/", (*Json::parse(backend.receive()))["allocationId"].text(), "/ended")));
+  }
+  return quantile(samples, 0.99);
+}
+
+}  // namespace
+
+void measure_sidecar(const std::string& peer) {
+  measure_footprint(peer);
+  measure_linked();
+  measure_linked_by_tls();
+  measure_rates(peer);
+  const double round_trip = bare_round_trip_p99();
+  report(
+      {"A write to its watch line, p99", "ms", write_to_watch_p99(1), round_trip, "bare round trip", {at_most, 0.4}});
+  report({"The same to the last of 256 watchers",
+          "ms",
+          write_to_watch_p99(256),
+          write_to_watch_p99(16),
+          "16 watchers",
+          {ratio_at_most, 16}});
+  report({"Allocation call to the watch line, p99",
+          "ms",
+          allocation_to_watch_p99(),
+          round_trip,
+          "bare round trip",
+          {at_most, 3}});
+}
+
+}  // namespace fleet::bench

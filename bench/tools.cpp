@@ -1,0 +1,220 @@
+#include "tools.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <sys/wait.h>
+#include <algorithm>
+#include <csignal>
+#include <iomanip>
+#include <iostream>
+#include <list>
+#include <sstream>
+#include <thread>
+
+#include "game/spawn.h"
+#include "io/process.h"
+
+namespace fleet::bench {
+
+namespace {
+
+sockaddr_in loopback(const std::string& port) {
+  return {.sin_family = AF_INET,
+          .sin_port = htons(static_cast<uint16_t>(parse_integer(port).value_or(0))),
+          .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+io::Fd connect_to(const std::string& port) {
+  const sockaddr_in address = loopback(port);
+  for (const auto start = Clock::now(); milliseconds_since(start) < 30'000; std::this_thread::sleep_for(50us)) {
+    io::Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int on = 1;
+    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return socket;
+  }
+  give_up("nothing listens on port " + port);
+}
+
+double number_after(std::string_view text, std::string_view key) {
+  const size_t at = text.find(key);
+  return at == std::string_view::npos ? 0 : std::strtod(text.substr(at + key.size()).data(), nullptr);
+}
+
+std::string figure(double value) {
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(value >= 100 ? 0 : value >= 10 ? 1 : 2) << value;
+  return text.str();
+}
+
+}  // namespace
+
+void give_up(const std::string& why) {
+  std::cerr << "fleet-bench: " << why << '\n';
+  std::filesystem::remove_all(scratch());
+  std::_Exit(1);  // Our children die with us.
+}
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+double milliseconds_of(const std::function<void()>& work) {
+  const auto start = Clock::now();
+  work();
+  return milliseconds_since(start);
+}
+
+double quantile(std::vector<double> samples, double share) {
+  std::ranges::sort(samples);
+  return samples.at(static_cast<size_t>(share * static_cast<double>(samples.size())));
+}
+
+std::string program(const std::string& name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
+}
+
+// Below the range that the kernel gives to outgoing connections, of which we make thousands.
+std::string free_port() {
+  for (;;) {
+    const std::string port = cat(10'000 + (io::random_seed() % 20'000));
+    const sockaddr_in address = loopback(port);
+    const io::Fd probe(socket(AF_INET, SOCK_STREAM, 0));
+    if (bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return port;
+  }
+}
+
+const std::filesystem::path& scratch() {
+  static const struct Folder {
+    std::filesystem::path path = std::filesystem::temp_directory_path() / cat("fleet-bench-", io::random_seed() >> 1);
+    Folder() { std::filesystem::create_directory(path); }
+    ~Folder() { std::filesystem::remove_all(path); }
+  } folder;
+  return folder.path;
+}
+
+void report(const Row& row) {
+  using enum Target::Kind;
+  const auto [kind, bound] = row.target;
+  const double ratio = row.value / row.baseline;
+  const bool by_ratio = kind == ratio_at_most || kind == ratio_at_least;
+  const bool is_ceiling = kind == at_most || kind == ratio_at_most;
+  const double judged = by_ratio ? ratio : row.value;
+  const std::string verdict = kind == none
+                                  ? ""
+                                  : cat(by_ratio ? "ratio " : "", is_ceiling ? "≤ " : "≥ ", bound,
+                                        (is_ceiling ? judged <= bound : judged >= bound) ? ": met" : ": MISSED");
+  std::cout << cat("| ", row.what, " | ", figure(row.value), " ", row.unit, " | ", figure(row.baseline), " (",
+                   row.baseline_is, ") | ", row.baseline > 0 ? figure(ratio) : "", " | ", verdict, " |",
+                   row.peer ? cat(" ", figure(*row.peer), " |") : "", "\n")
+            << std::flush;
+}
+
+Child::Child(const Words& command) {
+  auto output = io::make_pipe();
+  const io::Fd null(open("/dev/null", O_RDWR));
+  const auto pid =
+      game::spawn({.arguments = command, .environment = {cat("FLEET_TOKEN=", kToken), "PATH=/usr/bin:/bin"}},
+                  {null.get(), output->write.get(), null.get()});
+  if (!pid) give_up(pid.error().message);
+  pid_ = *pid;
+  output_ = std::move(output->read);
+}
+
+Child::~Child() {
+  kill(-pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+double Child::rss_kib() const { return number_after(*io::read_file(cat("/proc/", pid_, "/smaps_rollup")), "\nRss:"); }
+
+double Child::wake_ups() const {
+  double sum = 0;
+  for (const auto& task : std::filesystem::directory_iterator(cat("/proc/", pid_, "/task"))) {
+    if (const auto status = io::read_file(task.path() / "status"))
+      sum += number_after(*status, "\nvoluntary_ctxt_switches:");
+  }
+  return sum;
+}
+
+void Lines::fill() {
+  std::array<char, 16384> buffer;
+  const ssize_t count = read(fd_, buffer.data(), buffer.size());
+  if (count <= 0) give_up("a program hung up on us");
+  unread_.append(buffer.data(), count);
+}
+
+std::string Lines::until(std::string_view end) {
+  while (unread_.find(end) == std::string::npos) fill();
+  return take(unread_.find(end) + end.size());
+}
+
+std::string Lines::take(size_t count) {
+  while (unread_.size() < count) fill();
+  std::string taken = unread_.substr(0, count);
+  unread_.erase(0, count);
+  return taken;
+}
+
+Http::Http(const std::string& port) : socket_(connect_to(port)), in_(socket_.get()) {}
+
+std::string Http::request(std::string_view method, std::string_view path, std::string_view body) {
+  return cat(method, " ", path, " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ", kToken,
+             "\r\nContent-Type: application/json\r\nContent-Length: ", body.size(), "\r\n\r\n", body);
+}
+
+void Http::send(const std::string& bytes) const {
+  if (!io::write_all(socket_.get(), bytes)) give_up("a program hung up on us");
+}
+
+std::string Http::receive() {
+  const std::string head = in_.until("\r\n\r\n");
+  std::string body = in_.take(static_cast<size_t>(number_after(head, "Content-Length:")));
+  if (!head.starts_with("HTTP/1.1 200")) give_up(head + body);
+  return body;
+}
+
+void Http::watch() {
+  call(request("GET", "/watch/gameserver"));
+  await_line("result");
+}
+
+void Http::await_line(std::string_view holding) {
+  while (in_.until("}\n").find(holding) == std::string::npos) continue;
+}
+
+double rate_of(const std::string& port, size_t connections, Millis duration,
+               const std::function<std::string()>& next_request) {
+  std::list<Http> all;
+  while (all.size() < connections) all.emplace_back(port).call(next_request());
+  const auto start = Clock::now();
+  double answers = 0;
+  for (const Http& one : all) one.send(next_request());
+  for (bool goes_on = true; goes_on;) {
+    goes_on = Clock::now() < start + duration;
+    for (Http& one : all) {
+      one.receive();
+      ++answers;
+      if (goes_on) one.send(next_request());
+    }
+  }
+  return answers / milliseconds_since(start) * 1000;
+}
+
+Words discovery_command(const std::string& port) {
+  return {program("fleet-discovery"), "--listen", "127.0.0.1:" + port, "--store", scratch() / (port + ".db")};
+}
+
+Words member_command(const std::string& discovery_port, const std::string& sdk_port) {
+  return {program("fleet-agent"),
+          "--discovery",
+          "http://127.0.0.1:" + discovery_port,
+          "--sdk-port",
+          sdk_port,
+          "--server-id",
+          sdk_port,
+          "--port",
+          "7777"};
+}
+
+}  // namespace fleet::bench

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "io/fd.h"
+
+namespace fleet::bench {
+
+using Clock = std::chrono::steady_clock;
+using Words = std::vector<std::string>;
+
+inline constexpr auto kToken = "bench-token";
+
+[[noreturn]] void give_up(const std::string& why);
+double milliseconds_since(Clock::time_point start);
+double milliseconds_of(const std::function<void()>& work);
+double quantile(std::vector<double> samples, double share);
+inline double median(std::vector<double> samples) { return quantile(std::move(samples), 0.5); }
+std::string program(const std::string& name);  // Beside this one.
+std::string free_port();
+const std::filesystem::path& scratch();  // Removed at exit.
+
+struct Target {
+  enum class Kind : uint8_t { none, at_most, at_least, ratio_at_most, ratio_at_least } kind = Kind::none;
+  double bound = 0;
+};
+
+struct Row {
+  std::string what;
+  std::string unit;
+  double value;
+  double baseline;
+  std::string baseline_is;
+  Target target;
+  std::optional<double> peer;
+};
+
+void report(const Row& row);
+
+// A program that runs for as long as this does.
+class Child {
+ public:
+  explicit Child(const Words& command);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  int output() const { return output_.get(); }
+  double rss_kib() const;
+  double wake_ups() const;  // Of all its threads, so far.
+
+ private:
+  pid_t pid_;
+  io::Fd output_;
+};
+
+class Lines {
+ public:
+  explicit Lines(int fd) : fd_(fd) {}
+  std::string until(std::string_view end);
+  std::string take(size_t count);
+
+ private:
+  void fill();
+
+  int fd_;
+  std::string unread_;
+};
+
+// A plain HTTP connection that costs as little as possible, so that the server is what is measured.
+class Http {
+ public:
+  explicit Http(const std::string& port);  // Waits until it listens.
+
+  static std::string request(std::string_view method, std::string_view path, std::string_view body = "");
+  void send(const std::string& bytes) const;
+  std::string receive();  // The body. Anything but a 200 ends the benchmark.
+  std::string call(const std::string& bytes) {
+    send(bytes);
+    return receive();
+  }
+  void watch();
+  void await_line(std::string_view holding);
+
+ private:
+  io::Fd socket_;
+  Lines in_;
+};
+
+// Answers a second, with every connection kept busy from one thread.
+double rate_of(const std::string& port, size_t connections, Millis duration,
+               const std::function<std::string()>& next_request);
+
+void measure_sidecar(const std::string& peer);
+void measure_wrapping();
+void measure_discovery();
+void measure_cores();
+
+// Discovery with its SQLite store, and an agent that is linked to it.
+Words discovery_command(const std::string& port);
+Words member_command(const std::string& discovery_port, const std::string& sdk_port);
+
+}  // namespace fleet::bench

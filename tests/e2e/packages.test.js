@@ -1,0 +1,35 @@
+// What `make package` makes, unpacked away from the checkout.
+
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { startDev } from '../support/dev.js';
+import { BIN, folder, run, start } from '../support/processes.js';
+
+test('from the .deb and from the .tar.gz, fleetctl dev plays a match', async (t) => {
+  const at = folder(t);
+  const must = async (...words) => {
+    const done = await run(t, words[0], words.slice(1), { cwd: at() });
+    assert.equal(done.status, 0, done.out + done.err);
+  };
+  await must('cpack', '--config', `${BIN}/../CPackConfig.cmake`, '-B', at());
+  const made = (ending) => fs.readdirSync(at()).find((name) => name.endsWith(ending));
+  await must('dpkg-deb', '--extract', made('.deb'), 'deb');
+  await must('tar', '-xf', made('.tar.gz'), '--one-top-level=tar', '--strip-components=1');
+
+  for (const prefix of ['deb/usr', 'tar']) {
+    for (const file of ['share/man/man1/fleetctl.1', 'lib/systemd/system/fleet-discovery.service', 'share/doc/fleet-agent/copyright', 'share/doc/fleet-agent/NOTICE.md']) {
+      assert.ok(at.has(`${prefix}/${file}`), file);
+    }
+    assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 13);
+    for (const name of ['fleet-agent', 'fleet-discovery']) assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
+
+    const dev = await startDev(t, ['--', at(prefix, 'lib/fleet-agent/example-game')], at(prefix, 'bin/fleetctl'));
+    await dev.said(/listening on UDP/);
+    await dev.shows(/ready/);
+    const match = JSON.parse(await dev.ok('ticket', '--size', 1, '--player', 'ann', '--wait', '--json'));
+    const ann = start(t, at(prefix, 'lib/fleet-agent/example-player'), [match.ip, match.port, 'ann']);
+    ann.child.stdin.write('\n');
+    await dev.said(/ann joins[^]*the match is over[^]*state: ready/);
+  }
+});
