@@ -22,7 +22,7 @@ test:
 test-slow:
 	scripts/setup.sh ci
 	cmake --preset test --log-level=WARNING
-	cmake --build build
+	cmake --build build --target all fleet-bench
 	$(CTEST) --test-dir build --label-regex slow
 
 sanitize: sanitize-asan sanitize-tsan
@@ -34,6 +34,7 @@ sanitize-%:
 
 lint:
 	scripts/setup.sh ci
+	cmake --preset asan --log-level=WARNING
 	scripts/lint.sh
 
 # After `make test sanitize-asan`, which leave its inputs and its program.

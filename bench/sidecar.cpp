@@ -60,7 +60,9 @@ void measure_footprint(const std::string& peer) {
 }
 
 void measure_linked() {
-  const auto [discovery_port, port, bare_port] = std::array{free_port(), free_port(), free_port()};
+  const std::string discovery_port = free_port();
+  const std::string port = free_port();
+  const std::string bare_port = free_port();
   const Child discovery(discovery_command(discovery_port));
   Http(discovery_port).call(Http::request("GET", "/health"));
   Words command = member_command(discovery_port, port);
@@ -89,7 +91,9 @@ void measure_linked() {
 
 // With all of the system's certificates loaded, as in a real image.
 void measure_linked_by_tls() {
-  const auto [discovery_port, port, bare_port] = std::array{free_port(), free_port(), free_port()};
+  const std::string discovery_port = free_port();
+  const std::string port = free_port();
+  const std::string bare_port = free_port();
   const std::string folder = scratch();
   Lines(Child({"sh", "-c",
                cat("cd ", folder,
@@ -104,7 +108,7 @@ void measure_linked_by_tls() {
   const Child agent({program("fleet-agent"), "--discovery", "https://localhost:" + discovery_port, "--ca-file",
                      folder + "/bundle", "--sdk-port", port, "--", program("bench-baseline"), "game"});
   const Child bare({program("bench-baseline"), "serve", bare_port});
-  if (milliseconds_of([&port = port] { Http{port}; }) > 1900) give_up("the agent started without its link");
+  if (milliseconds_of([&] { Http{port}; }) > 1900) give_up("the agent started without its link");
   report({"RSS, linked by TLS with the system's CAs",
           "MiB",
           idle_mib(agent, port, true),

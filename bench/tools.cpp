@@ -36,9 +36,9 @@ io::Fd connect_to(const std::string& port) {
   give_up("nothing listens on port " + port);
 }
 
-double number_after(std::string_view text, std::string_view key) {
+double number_after(const std::string& text, std::string_view key) {
   const size_t at = text.find(key);
-  return at == std::string_view::npos ? 0 : std::strtod(text.substr(at + key.size()).data(), nullptr);
+  return at == std::string_view::npos ? 0 : std::strtod(&text[at + key.size()], nullptr);
 }
 
 std::string figure(double value) {

@@ -127,14 +127,15 @@ void measure_reinstall(Words member, const std::string& port) {
 }  // namespace
 
 void measure_wrapping() {
-  const auto [discovery_port, port, reinstall_port] = std::array{free_port(), free_port(), free_port()};
+  const std::string discovery_port = free_port();
+  const std::string port = free_port();
+  const std::string reinstall_port = free_port();
   const Child discovery(discovery_command(discovery_port));
   Http(discovery_port).call(Http::request("GET", "/health"));
 
   Words member = member_command(discovery_port, port);
   member.insert(member.end(), {"--", program("bench-baseline"), "game"});
-  const double gap =
-      restart_gap(Child(member), [&port = port](pid_t) { Http(port).call(Http::request("POST", "/shutdown")); });
+  const double gap = restart_gap(Child(member), [&](pid_t) { Http(port).call(Http::request("POST", "/shutdown")); });
   const double shell_gap =
       restart_gap(Child({"sh", "-c", cat("while :; do ", program("bench-baseline"), " game; done")}),
                   [](pid_t game) { kill(game, SIGTERM); });

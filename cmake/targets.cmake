@@ -7,6 +7,9 @@ target_compile_options(fleet_options INTERFACE -Wall -Wextra -Wpedantic -Wshadow
 # GCC 12 reports these falsely inside std::string and std::variant (GCC bugs 105329 and 80635).
 target_compile_options(fleet_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 
+# Clang reports this inside libstdc++ 12's std::stable_sort.
+target_compile_options(fleet_options INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+
 # The sources of this folder, but for main.cpp, as library fleet_NAME. The other arguments are what it may use.
 function(fleet_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Formatting, static checks and types. It needs the build folder that `make test` leaves.
+# Formatting, static checks and types. clang-tidy reads each file as the asan preset's Clang compiles it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,5 +8,5 @@ files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 files '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs -0 shellcheck
 tests/node_modules/.bin/tsc -p src/service/page
-files '*.cpp' | xargs -0 -P "$(nproc)" -n 1 clang-tidy-19 -p build --quiet --extra-arg=-Wno-unknown-warning-option 2>&1 |
+files '*.cpp' | xargs -0 -P "$(nproc)" -n 1 clang-tidy-19 -p build/asan --quiet 2>&1 |
   { grep -v ' warnings\? generated\.$' || true; }

@@ -6,7 +6,7 @@
 
 namespace example {
 
-Match::Match(const Sidecar& sidecar, std::string allocation_id, const Json& context)
+Match::Match(const Sidecar& sidecar, const std::string& allocation_id, const Json& context)
     : sidecar_(sidecar),
       session_path_("/v1/sessions/" + fleet::percent_encode(allocation_id)),
       queue_(context["queue"].is_null() ? "default" : context["queue"].text()),

@@ -11,7 +11,7 @@ namespace example {
 // One match: who may join, who has, and what the sidecar is told of it.
 class Match {
  public:
-  Match(const Sidecar& sidecar, std::string allocation_id, const Json& context);
+  Match(const Sidecar& sidecar, const std::string& allocation_id, const Json& context);
 
   // How the player got in, or nothing if there is no seat for them.
   std::string admit(const std::string& player, const std::string& reservation_id);

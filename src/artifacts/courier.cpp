@@ -91,7 +91,8 @@ void Courier::upload_next() {
   if (!file) return uploaded(std::string(artifact.id), file.error());
   sending_ = std::move(*file);
 
-  net::Upload upload{.url = *url, .tls = url->tls ? setup_.tls : nullptr, .file = sending_.get(), .size = artifact.size};
+  net::Upload upload{
+      .url = *url, .tls = url->tls ? setup_.tls : nullptr, .file = sending_.get(), .size = artifact.size};
   upload.headers = {{"Fleet-Artifact-Id", artifact.id},
                     {"Fleet-Server-Id", percent_encode(artifact.server.str())},
                     {"Fleet-File-Name", percent_encode(artifact.name)}};

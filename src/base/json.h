@@ -22,10 +22,19 @@ struct RawJson {
   bool operator==(const RawJson&) const = default;
 };
 
+// A template, so that it can be named before Json is complete.
+template <typename Value>
+struct KeyAnd {
+  // Mutable, so that nested braces are moved out of their initializer_list instead of copied at every level.
+  mutable std::string key;
+  mutable Value value;
+  bool operator==(const KeyAnd&) const = default;
+};
+
 // A JSON value. Objects keep their keys in order. This is the only JSON reader and the only JSON writer.
 class Json {
  public:
-  struct Member;
+  using Member = KeyAnd<Json>;
   using Array = std::vector<Json>;
   using Object = std::vector<Member>;
 
@@ -111,13 +120,6 @@ class Json {
   void write(std::string& out, int indent) const;
 
   std::variant<std::monostate, bool, int64_t, double, std::string, RawJson, Array, Object> value_;
-};
-
-struct Json::Member {
-  // Mutable, so that nested braces are moved out of their initializer_list instead of copied at every level.
-  mutable std::string key;
-  mutable Json value;
-  bool operator==(const Member&) const = default;
 };
 
 }  // namespace fleet

@@ -49,7 +49,8 @@ Query parse_query(std::string_view target) {
   for (const std::string_view pair : split(target.substr(start + 1), '&')) {
     const size_t equals = std::min(pair.find('='), pair.size());
     if (equals == 0) continue;
-    query.emplace_back(decode_form(pair.substr(0, equals)), decode_form(pair.substr(std::min(equals + 1, pair.size()))));
+    query.emplace_back(decode_form(pair.substr(0, equals)),
+                       decode_form(pair.substr(std::min(equals + 1, pair.size()))));
   }
   return query;
 }

@@ -49,7 +49,8 @@ Result<Plumbing> make_plumbing(const config::Game& settings) {
 
 }  // namespace
 
-Game::Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes, Events events)
+Game::Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
+           Events events)
     : family_(family),
       config_(config),
       events_(std::move(events)),

@@ -18,7 +18,8 @@ class Game {
     std::function<void(Task undelivered)> stop_by_console;  // Sends the stop command.
   };
 
-  Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes, Events events);
+  Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
+       Events events);
 
   Result<> launch(const Command& command);
   void stop() { ladder_.begin(); }

@@ -51,9 +51,9 @@ bool Output::carry_piece() {
   }
   const std::string_view piece(buffer.data(), count);
   if (stalled_ || !outlet_.put(std::string(piece))) {
- dropped_now_ += piece.size();
- dropped_bytes_ += piece.size();
-}
+    dropped_now_ += piece.size();
+    dropped_bytes_ += piece.size();
+  }
   if (on_line_) lines_.feed(piece, [this, now = loop_.now()](std::string_view line) { on_line_(line, now); });
   return true;
 }

@@ -12,7 +12,7 @@ namespace fleet::io {
 
 struct Entry {
   std::string name;
-  struct statx facts {};
+  struct statx facts{};
 
   mode_t type() const { return facts.stx_mode & S_IFMT; }
   mode_t permissions() const { return facts.stx_mode & ALLPERMS; }
@@ -28,7 +28,7 @@ class Folder {
   static Result<Folder> open(const std::string& path);
 
   Result<Folder> child(const std::string& name) const;
-  Result<std::vector<Entry>> list() const;                     // Sorted by name.
+  Result<std::vector<Entry>> list() const;                           // Sorted by name.
   Result<std::optional<Entry>> find(const std::string& name) const;  // "" is the folder itself.
 
   int fd() const { return fd_.get(); }

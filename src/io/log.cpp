@@ -19,7 +19,8 @@ constexpr std::array kSpdlogLevels = {spdlog::level::debug, spdlog::level::info,
 class Sink final : public spdlog::sinks::base_sink<std::mutex> {
  public:
   Sink(Format format) : format_(format) {
-    formatter_ = std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%H:%M:%S.%eZ", spdlog::pattern_time_type::utc, "");
+    formatter_ =
+        std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%H:%M:%S.%eZ", spdlog::pattern_time_type::utc, "");
   }
 
   void set_tap(std::function<void(Level, const std::string&)> tap) {

@@ -75,7 +75,8 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 
   std::unique_ptr<MessageSocket> upgrade(size_t max_message_bytes) override {
     std::string bytes = cat("GET ", target(), " HTTP/1.1\r\n");
-    for (const std::string_view name : {"Host", "Connection", "Upgrade", "Sec-WebSocket-Key", "Sec-WebSocket-Version"}) {
+    for (const std::string_view name :
+         {"Host", "Connection", "Upgrade", "Sec-WebSocket-Key", "Sec-WebSocket-Version"}) {
       bytes += cat(name, ": ", header(name).substr(0, 200), "\r\n");
     }
     auto socket = accept_websocket(shared_->loop, std::move(*stream_), bytes + "\r\n", max_message_bytes);

@@ -30,8 +30,9 @@ class Post : public std::enable_shared_from_this<Post> {
         done_(std::move(done)) {}
 
   void start() {
-    piece_ = cat("POST ", upload_.url.target.empty() ? "/" : upload_.url.target, " HTTP/1.1\r\nHost: ",
-                 upload_.url.host_header(), "\r\nContent-Length: ", upload_.size, "\r\nConnection: close\r\n");
+    piece_ = cat("POST ", upload_.url.target.empty() ? "/" : upload_.url.target,
+                 " HTTP/1.1\r\nHost: ", upload_.url.host_header(), "\r\nContent-Length: ", upload_.size,
+                 "\r\nConnection: close\r\n");
     for (const auto& [name, value] : upload_.headers) piece_ += cat(name, ": ", value, "\r\n");
     piece_ += "\r\n";
     expect_progress();

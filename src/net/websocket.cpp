@@ -44,9 +44,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (error) return finish(error, 0);
       const auto response = std::make_shared<websocket::response_type>();
       response->result(beast::http::status::unknown);
-      self->socket_.async_handshake(*response, url.host_header(), url.target, [self, response, finish](ErrorCode failed) {
-        finish(failed, failed == websocket::error::upgrade_declined ? static_cast<int>(response->result_int()) : 0);
-      });
+      self->socket_.async_handshake(
+          *response, url.host_header(), url.target, [self, response, finish](ErrorCode failed) {
+            finish(failed, failed == websocket::error::upgrade_declined ? static_cast<int>(response->result_int()) : 0);
+          });
     });
   }
 
@@ -104,7 +105,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void deliver() {
     if (buffer_.size() > max_message_bytes_) close(MessageSocket::too_big, "");
     if (!close_reason_ && !socket_.is_message_done()) return;
-    if (!close_reason_ && listening_) events_.message({static_cast<const char*>(buffer_.data().data()), buffer_.size()});
+    if (!close_reason_ && listening_)
+      events_.message({static_cast<const char*>(buffer_.data().data()), buffer_.size()});
     buffer_.clear();
     if (buffer_.capacity() > kKeptBufferBytes) buffer_.shrink_to_fit();
   }
@@ -175,10 +177,10 @@ class Handle final : public MessageSocket {
 void dial_websocket(io::Loop& loop, const WebSocketDial& dial, std::function<void(Dialled)> done) {
   const auto connection = std::make_shared<Connection>(loop, Stream(asio::ip::tcp::socket(loop.context()), dial.tls),
                                                        dial.max_message_bytes);
-  connection->dial(dial, [weak = std::weak_ptr(connection), done = std::move(done)](int status,
-                                                                                     const std::string& problem) {
-    done(problem.empty() ? Dialled{std::make_unique<Handle>(weak.lock())} : Dialled{nullptr, status, problem});
-  });
+  connection->dial(
+      dial, [weak = std::weak_ptr(connection), done = std::move(done)](int status, const std::string& problem) {
+        done(problem.empty() ? Dialled{std::make_unique<Handle>(weak.lock())} : Dialled{nullptr, status, problem});
+      });
 }
 
 std::unique_ptr<MessageSocket> accept_websocket(io::Loop& loop, Stream stream, std::string request,

@@ -103,7 +103,8 @@ void Server::ready() {
   if (!has_session()) return;
   if (config_.integration.ready_ends_sessions) return ledger_.end_sessions();
   if (std::exchange(process_.hinted, true)) return;
-  note(Level::info, "Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
+  note(Level::info,
+       "Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
 }
 
 void Server::health_ping() {
@@ -127,7 +128,8 @@ void Server::shutdown() {
 }
 
 void Server::shutdown_answered() {
-  if (std::exchange(process_.shutdown_at, kNever) != kNever) recycle(ExitReason::requested, "the game called Shutdown()");
+  if (std::exchange(process_.shutdown_at, kNever) != kNever)
+    recycle(ExitReason::requested, "the game called Shutdown()");
 }
 
 void Server::publish_joinable(wire::Joinable record) {

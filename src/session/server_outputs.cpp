@@ -61,8 +61,8 @@ void Server::publish_view() {
               .metadata_revision = metadata_.revision()};
   if (key == view_key_) return;
   view_key_ = std::move(key);
-  const ViewSource source{view_key_, setup_.identity, setup_.instance_id, created_at_,
-                          ++view_version_, ledger_, metadata_};
+  const ViewSource source{view_key_,       setup_.identity, setup_.instance_id, created_at_,
+                          ++view_version_, ledger_,         metadata_};
   view_ = std::make_shared<const std::string>(make_view(source).dump());
   effects_.emplace_back(ViewChanged{view_});
 }

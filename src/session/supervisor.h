@@ -25,7 +25,7 @@ class Supervisor {
   Supervisor(Settings settings, Effects& effects) : settings_(settings), effects_(effects) {}
 
   // The life of one process. Each answers the effect of a like name.
-  void boot(bool wraps_game);  // A game that we do not wrap counts as running.
+  void boot(bool wraps_game);                        // A game that we do not wrap counts as running.
   bool prepared(const Result<>& outcome, Time now);  // True if a process is about to start.
   void launched(const Result<>& outcome, Time now);
   void exited(const ExitStatus& status, bool was_of_use, Time now);

@@ -52,7 +52,8 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"recycle", [](const Field&) -> Request { return Recycle{}; }},
     {"console_command", [](const Field& f) -> Request { return ConsoleCommand{read_console_command(f["command"])}; }},
     {"get_server_status", [](const Field&) -> Request { return GetStatus{}; }},
-    {"delete_artifact", [](const Field& f) -> Request { return DeleteArtifact{f["artifact_id"].text(1, kMaxIdLength)}; }},
+    {"delete_artifact",
+     [](const Field& f) -> Request { return DeleteArtifact{f["artifact_id"].text(1, kMaxIdLength)}; }},
 }};
 
 }  // namespace

@@ -181,9 +181,9 @@ void Attempts::chase() {
       settle(key, open.attempt.id, Verdict::abandon);
     } else if (age >= kPatience && gateway_.holds(server) && !std::exchange(open.probing, true)) {
       // Requests are answered in order, and a status that showed it would have confirmed it by then.
-      switchboard_.ask(server, wire::GetStatus{}, [this, key = key, id = open.attempt.id](const wire::Reply& reply) {
-        if (Open* still = find(key, id)) still->probing = false;
-        if (reply) settle(key, id, Verdict::abandon);
+      switchboard_.ask(server, wire::GetStatus{}, [this, probed = key, id = open.attempt.id](const wire::Reply& reply) {
+        if (Open* still = find(probed, id)) still->probing = false;
+        if (reply) settle(probed, id, Verdict::abandon);
       });
     }
   }
