@@ -58,6 +58,23 @@ double matching(int count) {
   });
 }
 
+// Each party asks for a server of its own.
+double matching_private_lobbies(int count) {
+  std::vector<wire::Meta> metas(count);
+  std::vector<matchmaker::Ticket> tickets(count);
+  const wire::Identity identity;
+  std::vector<matchmaker::Host> hosts;
+  std::vector<const matchmaker::Ticket*> waiting;
+  for (int number = 0; number < count; ++number) {
+    tickets[number].filters.meta = metas[number] = {{"lobby", cat(number)}};
+    hosts.push_back({&identity, &metas[number], "zone", 1});
+    waiting.push_back(&tickets[number]);
+  }
+  return typical_milliseconds([&] {
+    if (std::ssize(matchmaker::plan(waiting, hosts, kNow).matches) != count) give_up("too few matches formed");
+  });
+}
+
 double listing(int count) {
   service::Index index([] {});
   fill(index, count);
@@ -74,6 +91,8 @@ double listing(int count) {
 void measure_cores() {
   const Target linear{Target::Kind::ratio_at_most, 15};
   report({"Matching 10,000 tickets", "ms", matching(10'000), matching(1000), "1,000 tickets", linear});
+  report({"The same, each with a filter of its own", "ms", matching_private_lobbies(10'000),
+          matching_private_lobbies(1000), "1,000 tickets"});
   report({"A filtered page from 10,000 servers", "ms", listing(10'000), listing(1000), "1,000 servers", linear});
 }
 

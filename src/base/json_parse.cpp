@@ -101,7 +101,7 @@ class Reader {
       Json& value = out.back().value;
       const char* start = field.value().raw_json_token().data();
       const bool keep_raw = !inside_raw_ && !keys_are_names && key == "context" && *start == '{';
-      next_has_names_ = (key == "counters" || key == "rules") && *start == '{';
+      next_has_names_ = (key == "counters" || key == "rules" || key == "filters" || key == "meta") && *start == '{';
       if (keep_raw) inside_raw_ = true;
       if (!read_value(field.value(), depth, value)) return false;
       if (!keep_raw) continue;
@@ -167,7 +167,7 @@ class Reader {
   ondemand::document document_;
   const char* last_token_;
   bool inside_raw_ = false;
-  bool next_has_names_ = false;  // A user may call a counter or a rule "context" too.
+  bool next_has_names_ = false;  // A user may call a counter, a rule or a label "context" too.
   std::string problem_;
 };
 

@@ -13,8 +13,8 @@ namespace fleet::cli {
 
 struct CommandLine::Root : CLI::App {
   using App::App;
-  std::vector<std::pair<CLI::App*, std::vector<std::string>*>>
-      open_ended;  // What each command does with words after "--".
+  // What each command does with words after "--".
+  std::vector<std::pair<CLI::App*, std::vector<std::string>*>> open_ended;
 };
 
 CommandLine::CommandLine(const std::string& program, const std::string& description, const std::string& examples)

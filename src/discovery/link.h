@@ -77,8 +77,8 @@ class Link {
   Random random_;
   Phase phase_ = Phase::waiting;
   std::unique_ptr<MessageSocket> socket_;
-  std::shared_ptr<bool>
-      attempt_;  // Late callbacks hold it weakly: it goes with the dial or socket that they belong to.
+  // Late callbacks hold it weakly: it goes with the dial or socket that they belong to.
+  std::shared_ptr<bool> attempt_;
 
   Backoff backoff_{250ms, 30s};
   std::string last_problem_;

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // Boost.Process 1.81 needs these first, in this order.
@@ -58,7 +59,9 @@ struct ChildSetup {
 
   error_code on_exec_setup(Launcher& /*launcher*/, const Path& /*program*/, const char* const*& /*argv*/) const {
     // Boost would pass on our descriptors, and the signals that we block or ignore.
-    for (int number = 1; number < NSIG; ++number) std::ignore = signal(number, SIG_DFL);
+    // By system call, since glibc will not touch the two that it keeps for itself, and `make` leaves those ignored.
+    const struct sigaction by_default{};
+    for (int number = 1; number < NSIG; ++number) syscall(SYS_rt_sigaction, number, &by_default, nullptr, NSIG / 8);
     sigset_t none;
     sigemptyset(&none);
     io::restore_open_file_limit();

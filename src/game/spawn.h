@@ -26,7 +26,7 @@ struct Streams {
 };
 
 // Starts the command in a session of its own, with default signals and no other descriptor of ours. It dies with the
-// thread that calls this. Nobody waits for it: see Reaper. An error's code is errno's name.
+// thread that calls this. Nobody waits for it: see Family. An error's code is errno's name.
 Result<pid_t> spawn(const Command& command, Streams streams);
 
 std::vector<std::string> own_environment();

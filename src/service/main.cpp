@@ -7,6 +7,7 @@
 #include "cli/command_line.h"
 #include "io/log.h"
 #include "io/process.h"
+#include "io/secret.h"
 #include "service/api/api.h"
 #include "service/store/redis_store.h"
 #include "service/store/sqlite_store.h"
@@ -53,11 +54,13 @@ cli::CommandLine declare(Flags& flags) {
 
 Result<api::Apps> load_apps(const std::string& path) {
   if (path.empty()) {
-    std::string token(trim(io::environment("FLEET_TOKEN")));
-    if (token.empty())
-      io::write_all(STDOUT_FILENO,
-                    cat("The token of app \"dev\", until this process ends: ", token = io::random_secret(), "\n"));
-    return api::dev_app(token);
+    auto token = io::read_secret("FLEET_TOKEN");
+    if (!token) return token.error();
+    if (token->empty()) {
+      *token = io::random_secret();
+      io::write_all(STDOUT_FILENO, cat("The token of app \"dev\", until this process ends: ", *token, "\n"));
+    }
+    return api::dev_app(*token);
   }
   const auto text = io::read_file(path);
   if (!text) return text.error();

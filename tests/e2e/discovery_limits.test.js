@@ -16,6 +16,7 @@ test('silent and dripping clients are dropped, and lock nobody out meanwhile', a
   while (silent.length < 4200) silent.push(...(await times(100, () => connect(t, discovery.port))));
   const dripping = await connect(t, discovery.port);
   dripping.write('GET /health HTTP/1.1\r\nX: ');
+  await until(() => closed(silent[50])); // By then fetch knows that its idle connection made room too.
   await discovery.state();
   await until(() => (dripping.write('x'), closed(dripping)));
   await until(() => silent.every(closed));

@@ -183,6 +183,23 @@ TEST(Matchmaker, ThousandsThatCannotMatchHideNoMatch) {
   EXPECT_EQ(by_skill.groups(), "0 3000 | ");
 }
 
+TEST(Matchmaker, EachOfManyFiltersFindsItsOwnServer) {
+  Fleet fleet;
+  for (int lobby = 0; lobby < 100; ++lobby) {
+    fleet.add_host("eu", 1);
+    fleet.metas.back()["lobby"] = cat(lobby);
+    fleet.identities.back().version = cat(lobby % 2);
+    fleet.add(1).filters = {.version = "0", .meta = {{"lobby", cat(100 - lobby)}, {"location", "eu"}}};
+  }
+  fleet.add(1).filters = {.version = "1"};
+  const Plan planned = fleet.run();
+  EXPECT_EQ(planned.matches.size(), 50);  // Lobbies 98, 96 … 2, and the first server of version 1.
+  for (const Match& match : planned.matches) {
+    EXPECT_TRUE(match.tickets.front()->filters.admit(match.host->identity->version, *match.host->meta));
+  }
+  EXPECT_EQ(planned.matches.back().host, &fleet.hosts[1]);
+}
+
 TEST(Matchmaker, TheLargestMatchFitsItsContext) {
   Fleet fleet;
   fleet.add_host("eu", 1);

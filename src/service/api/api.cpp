@@ -12,6 +12,7 @@ namespace {
 constexpr double kPublicBurstSeconds = 5;
 
 enum class Needs : uint8_t { nothing, any_token, agent, allocate, manage, allocate_or_manage };
+constexpr std::array<std::string_view, 6> kNeeds = {"", "", "agent", "allocate", "manage", "allocate or manage"};
 
 bool allows(const Token& token, Needs needs) {
   switch (needs) {
@@ -158,11 +159,7 @@ void Api::dispatch(const Route& route, std::vector<std::string> names, Call call
   if (is_public ? !names.empty() && !apps_.agent_configs.contains(call.app) : call.app != token->app)
     return call.answer(service::not_found("app"));
   if (!is_public && !allows(*token, route.needs)) {
-    return call.respond(failure(403, {cat("this token lacks the ",
-                                          route.needs == Needs::agent    ? "agent"
-                                          : route.needs == Needs::manage ? "manage"
-                                                                         : "allocate",
-                                          " scope")}));
+    return call.respond(failure(403, {cat("this token lacks the ", name_of(route.needs, kNeeds), " scope")}));
   }
   if (names.size() > 1) call.id = names[1];
   if (route.special != nullptr) return route.special(*this, call, names);

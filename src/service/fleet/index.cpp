@@ -54,8 +54,8 @@ void Index::edit(const ServerId& id, const std::function<void(Server&)>& change)
   Server& server = found->second;
   set_listed(server, false);
   change(server);
-  std::erase_if(server.pending,
-                [&](const auto& claim) { return server.shows(claim.first); });  // Or it would count twice.
+  // A claim that has arrived would count twice.
+  std::erase_if(server.pending, [&](const auto& claim) { return server.shows(claim.first); });
   set_listed(server, true);
   changed_();
 }

@@ -6,6 +6,7 @@
 
 #include "service/matchmaker/backfill.h"
 #include "service/matchmaker/grouping.h"
+#include "service/matchmaker/venues.h"
 
 namespace fleet::matchmaker {
 
@@ -14,71 +15,6 @@ namespace {
 constexpr Millis kWideningStep = 500ms;
 
 using Tickets = std::vector<const Ticket*>;
-
-// The hosts that some filters admit, by location.
-class Venues {
- public:
-  Venues(const std::vector<Host>& hosts, std::vector<int64_t>& free, const Filters& filters)
-      : hosts_(hosts), free_(free) {
-    std::map<std::string_view, size_t> numbers;
-    for (size_t host = 0; host < hosts.size(); ++host) {
-      if (free[host] <= 0 || !filters.admit(hosts[host].identity->version, *hosts[host].meta)) continue;
-      const size_t number = numbers.try_emplace(hosts[host].location, numbers.size()).first->second;
-      if (number >= kMaxLocations) continue;
-      if (number == places_.size()) places_.push_back({hosts[host].location});
-      places_[number].hosts.push_back(host);
-    }
-  }
-
-  // Worked out each time, since tickets with other filters take the same hosts.
-  Places open() {
-    Places open;
-    for (size_t number = 0; number < places_.size(); ++number) {
-      Place& place = places_[number];
-      while (place.next < place.hosts.size() && free_[place.hosts[place.next]] <= 0) ++place.next;
-      open[number] = place.next < place.hosts.size();
-    }
-    return open;
-  }
-
-  Places allowed_for(const Ticket& ticket) const {
-    Places allowed;
-    for (size_t number = 0; number < places_.size(); ++number)
-      allowed[number] = ticket.latency.allows(places_[number].location);
-    return allowed;
-  }
-
-  // Where the worst latency is least; then the total; then the order of the hosts.
-  const Host& take_best(const Tickets& group, const Places& shared) {
-    std::tuple<double, double, size_t> best{Latency::kUnmeasured + 1, 0, 0};
-    for (size_t number = 0; number < places_.size(); ++number) {
-      if (!shared[number]) continue;
-      const Place& place = places_[number];
-      double worst = 0;
-      double total = 0;
-      for (const Ticket* ticket : group) {
-        const double latency = ticket->latency.to(place.location);
-        worst = std::max(worst, latency);
-        total += latency;
-      }
-      best = std::min(best, {worst, total, place.hosts[place.next]});
-    }
-    const size_t host = std::get<2>(best);
-    --free_[host];
-    return hosts_[host];
-  }
-
- private:
-  struct Place {
-    std::string_view location;
-    std::vector<size_t> hosts;
-    size_t next = 0;
-  };
-
-  const std::vector<Host>& hosts_;
-  std::vector<int64_t>& free_;
-  std::vector<Place> places_;
-};
 
 // Offers each candidate, oldest first whatever its queue, to the others that may share a match with it.
 template <typename OpenFor, typename Formed>
@@ -98,9 +34,7 @@ void form_groups(const std::vector<Candidate>& candidates, Time now, const OpenF
 
 class Planner {
  public:
-  Planner(const std::vector<Host>& hosts, Time now) : hosts_(hosts), now_(now) {
-    for (const Host& host : hosts) free_.push_back(host.free_sessions);
-  }
+  Planner(const std::vector<Host>& hosts, Time now) : venues_(hosts), now_(now) {}
 
   // Makes new matches, and answers the tickets that are left.
   Tickets place(Tickets tickets, std::vector<Match>& matches) {
@@ -110,10 +44,10 @@ class Planner {
     }
     std::unordered_set<const Ticket*> matched;
     form_groups(
-        candidates, now_, [this](const Ticket& ticket) { return venues_for(ticket).open(); },
+        candidates, now_, [this](const Ticket& ticket) { return venues_[ticket.filters].open(); },
         [&](Group group) {
           matched.insert(group.tickets.begin(), group.tickets.end());
-          const Host& host = venues_for(*group.tickets.front()).take_best(group.tickets, group.shared);
+          const Host& host = venues_[group.tickets.front()->filters].take_best(group);
           matches.push_back({std::move(group.tickets), &host});
         });
     std::erase_if(tickets, [&](const Ticket* ticket) { return matched.contains(ticket); });
@@ -133,19 +67,13 @@ class Planner {
   }
 
  private:
-  Venues& venues_for(const Ticket& ticket) {
-    return venues_.try_emplace(ticket.filters, hosts_, free_, ticket.filters).first->second;
-  }
-
   Places open_to(const Ticket& ticket) {
-    Venues& venues = venues_for(ticket);
+    Venues& venues = venues_[ticket.filters];
     return venues.allowed_for(ticket) & venues.open();
   }
 
-  const std::vector<Host>& hosts_;
+  VenueFinder venues_;
   Time now_;
-  std::vector<int64_t> free_;
-  std::map<Filters, Venues> venues_;
 };
 
 Time next_change(const Ticket& ticket, Time now) {

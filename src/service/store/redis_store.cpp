@@ -216,8 +216,7 @@ class RedisStore final : public Store {
   std::unique_ptr<RedisConnection> commands_;
   std::unique_ptr<RedisConnection> feed_;
   int64_t connections_ = 0;
-  std::string
-      sender_;  // New for each connection, so that a late outcome from the last is not taken for an awaited one.
+  std::string sender_;  // New for each connection, so that a late outcome is not taken for an awaited one.
   std::string script_;
   std::string epoch_;
   std::deque<Done> awaited_;  // Outcomes come on the feed, in the order of the requests.
