@@ -27,7 +27,9 @@ function(fleet_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE fleet_options ${arg_USES})
-  target_link_options(${name} PRIVATE -Wl,--exclude-libs,ALL) # Or libcurl could bind to our OpenSSL.
+  # Or libcurl could bind to our OpenSSL. By name: hiding every archive would hide a sanitizer's malloc too.
+  # One name to an option, since mold 1.10 runs out of memory on a list.
+  target_link_options(${name} PRIVATE -Wl,--exclude-libs,libssl.a -Wl,--exclude-libs,libcrypto.a)
   if(FLEET_SANITIZE)
     return()
   elseif(arg_STATIC)
