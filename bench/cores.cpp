@@ -43,16 +43,18 @@ double matching(int count) {
               .party_size = random.between(1, 3),
               .attributes = {{"skill", skill}},
               .rules = {{"skill", skill, 200}}};
-    for (int zone = 0; zone < kZones; ++zone)
+    for (int zone = 0; zone < kZones; ++zone) {
       ticket.latency.measured[cat("zone-", zone)] = static_cast<double>(random.between(10, 120));
+    }
     ticket.latency.ceiling = 100;
     waiting.push_back(&ticket);
   }
   service::Index index([] {});
   fill(index, count / 3);
   std::vector<matchmaker::Host> hosts;
-  for (const auto& [id, server] : index.servers())
+  for (const auto& [id, server] : index.servers()) {
     hosts.push_back({&server.identity, &server.status.meta, server.location(), 1});
+  }
   return typical_milliseconds([&] {
     if (std::ssize(matchmaker::plan(waiting, hosts, kNow).matches) < count / 5) give_up("too few matches formed");
   });

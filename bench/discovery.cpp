@@ -38,8 +38,9 @@ class Swarm {
   void add(size_t number) {
     const auto play = [this, number] {
       test::ModelAgent& agent = *agents_[number];
-      if (!agent.server.ledger().sessions().empty())
+      if (!agent.server.ledger().sessions().empty()) {
         agent.step([](session::Server& game) { game.ledger().end_sessions(); });
+      }
     };
     const auto dial = [this](const auto& done) { net::dial_websocket(worker_.loop(), dial_, done); };
     agents_.push_back(std::make_unique<test::ModelAgent>(worker_.loop(), cat("gs-", number), config::Config(),

@@ -131,8 +131,9 @@ double Child::rss_kib() const { return number_after(*io::read_file(cat("/proc/",
 double Child::wake_ups() const {
   double sum = 0;
   for (const auto& task : std::filesystem::directory_iterator(cat("/proc/", pid_, "/task"))) {
-    if (const auto status = io::read_file(task.path() / "status"))
+    if (const auto status = io::read_file(task.path() / "status")) {
       sum += number_after(*status, "\nvoluntary_ctxt_switches:");
+    }
   }
   return sum;
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Formatting, static checks and types. clang-tidy reads each file as the asan preset's Clang compiles it.
+# Formatting, static checks and types. clang-tidy reads the code as the asan preset compiles it: each folder as one unit,
+# which takes a third of the time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,5 +9,5 @@ files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 files '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs -0 shellcheck
 tests/node_modules/.bin/tsc -p src/service/page
-files '*.cpp' | xargs -0 -P "$(nproc)" -n 1 clang-tidy-19 -p build/asan --quiet 2>&1 |
-  { grep -v ' warnings\? generated\.$' || true; }
+run-clang-tidy-19 -p build/asan -quiet '^(?!.*/(simdjson\.dir/|boost\.dir/|embedded_))' >build/clang-tidy.log 2>&1 ||
+  { cat build/clang-tidy.log; exit 1; }

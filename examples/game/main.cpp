@@ -48,8 +48,9 @@ class Game {
     const std::lock_guard lock(mutex_);
     if (line == "quit") std::_Exit(0);
     if (line == "end") return end_match();
-    if (line == "status")
+    if (line == "status") {
       return say(match_ ? "playing" : "waiting", " with ", players_.size(), " of ", capacity_, " players");
+    }
     if (!line.starts_with("say ")) return say("unknown command: ", line);
     say("server says: ", line.substr(4));
     for (const auto& [address, name] : players_) send(address, "SAY " + line.substr(4));
@@ -59,8 +60,9 @@ class Game {
     const std::lock_guard lock(mutex_);
     const auto words = fleet::split(fleet::trim(text), ' ');
     if (!match_) return;  // A player who is early tries again.
-    if (words[0] == "JOIN" && words.size() > 1)
+    if (words[0] == "JOIN" && words.size() > 1) {
       join(from, std::string(words[1]), std::string(words.size() > 2 ? words[2] : ""), *match_);
+    }
     if (words[0] == "LEAVE") leave(from, *match_);
   }
 
@@ -146,8 +148,9 @@ int run(const std::string& port_argument) {
     socklen_t size = sizeof from;
     const ssize_t count =
         recvfrom(socket, datagram.data(), datagram.size(), 0, reinterpret_cast<sockaddr*>(&from), &size);
-    if (count > 0)
+    if (count > 0) {
       game.message({reinterpret_cast<const char*>(&from), size}, {datagram.data(), static_cast<size_t>(count)});
+    }
   }
 }
 

@@ -8,8 +8,9 @@ namespace example {
 
 // When the variable is missing there is no endpoint, so there is no default port to fall back on.
 Sidecar::Sidecar() {
-  if (const char* port = std::getenv("AGONES_SDK_HTTP_PORT"))
+  if (const char* port = std::getenv("AGONES_SDK_HTTP_PORT")) {
     port_ = static_cast<int>(fleet::parse_integer(port).value_or(0));
+  }
 }
 
 Json Sidecar::call(const std::string& method, const std::string& path, const Json& body) const {

@@ -44,8 +44,9 @@ Agent::Agent(io::Loop& loop, Settings settings)
       recycler_(loop),
       command_(command_of(settings_)),
       welcome_wait_(loop) {
-  if (const auto port = settings_.console_port())
+  if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password);
+  }
 }
 
 Result<> Agent::start() {
@@ -182,8 +183,9 @@ void Agent::run_command(const std::string& command, const discovery::Link::Respo
 }
 
 wire::Reply Agent::delete_artifact(const std::string& id) {
-  if (!courier_ || !fleet_ || !fleet_->artifacts.holds(id))
+  if (!courier_ || !fleet_ || !fleet_->artifacts.holds(id)) {
     return Error{"the spool has no such file", "invalid_request"};
+  }
   courier_->remove(id);
   return {};
 }

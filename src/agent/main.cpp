@@ -25,8 +25,9 @@ int run(agent::Settings settings) {
   io::Loop loop;
   agent::Agent agent(loop, std::move(settings));
   loop.on_signals({SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2}, [&](int signal) { agent.signalled(signal); });
-  if (const Result<> started = agent.start(); !started)
+  if (const Result<> started = agent.start(); !started) {
     return cli::fail(kProgram, started.error().message, cli::kUsageError);
+  }
   loop.run();
   return agent.exit_status();
 }

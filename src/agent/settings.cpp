@@ -21,12 +21,14 @@ Result<> read_port(std::string_view text, Settings& settings) {
   const auto outer = cli::read_number("--port", numbers.front(), 1, UINT16_MAX);
   const auto local = cli::read_number("--port", numbers.back(), 1, UINT16_MAX);
   if (!outer || !local) return outer ? local.error() : outer.error();
-  if (numbers.size() > 2 || !config::is_counter_name(name))
+  if (numbers.size() > 2 || !config::is_counter_name(name)) {
     return Error{cat("--port ", text, ": write [NAME=]PUBLIC[:LOCAL]")};
+  }
 
   std::vector<wire::Port>& ports = settings.setup.identity.ports;
-  if (std::ranges::count(ports, name, &wire::Port::name) > 0)
+  if (std::ranges::count(ports, name, &wire::Port::name) > 0) {
     return Error{cat("--port: two are named ", name, "; write NAME=PORT")};
+  }
   if (ports.size() == wire::kMaxPorts) return Error{cat("--port: at most ", wire::kMaxPorts, " are allowed")};
   if (ports.empty()) settings.game_port = static_cast<uint16_t>(*local);
   ports.push_back({name, static_cast<uint16_t>(*outer)});
@@ -39,8 +41,9 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
                                    {"--name", &flags.name},
                                    {"--address", &flags.address},
                                    {"--game-version", &flags.game_version}}) {
-    if (count_characters(*text) > wire::kMaxLabelLength)
+    if (count_characters(*text) > wire::kMaxLabelLength) {
       return Error{cat(flag, " may have at most ", wire::kMaxLabelLength, " characters")};
+    }
   }
   if (id.empty() || printable(id) != id) return Error{"--server-id must be printable text"};
   settings.setup.identity = {ServerId(id), flags.name.empty() ? id : flags.name, flags.address, {}, flags.game_version};
@@ -55,8 +58,9 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
     meta[entry.substr(0, equals)] = entry.substr(equals + 1);
   }
   if (!flags.location.empty()) meta["location"] = flags.location;
-  if (session::json_bytes(meta) > wire::kMaxMetaBytes)
+  if (session::json_bytes(meta) > wire::kMaxMetaBytes) {
     return Error{cat("--meta may be at most ", wire::kMaxMetaBytes, " bytes of JSON")};
+  }
   return {};
 }
 
@@ -123,8 +127,9 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
 
 Result<std::string> Settings::token() const {
   auto text = io::read_secret("FLEET_TOKEN", token_file);
-  if (text && text->empty())
+  if (text && text->empty()) {
     return Error{"--discovery needs a token: set FLEET_TOKEN, or name a file that holds it with --token-file"};
+  }
   return text;
 }
 
@@ -138,8 +143,9 @@ Result<> Settings::check(const config::Config& candidate) const {
   if (candidate.health.check == Check::console && !candidate.polls_console()) {
     return Error{"health.check \"console\" needs console.preset or integration.rcon.playerCountCommand"};
   }
-  if (candidate.health.check == Check::console && !console_port())
+  if (candidate.health.check == Check::console && !console_port()) {
     return Error{"health.check \"console\" needs console.port or a --port"};
+  }
   return recycle::check(candidate, own_files);
 }
 
@@ -149,8 +155,9 @@ Result<Settings> load_settings(const Flags& flags) {
                               .wraps_game = !flags.game.empty(),
                               .reset_on_shutdown = flags.reset_on_shutdown},
                     .game = flags.game};
-  if (flags.reset_on_shutdown && !flags.game.empty())
+  if (flags.reset_on_shutdown && !flags.game.empty()) {
     return Error{"--reset-on-shutdown is for an agent that wraps no game"};
+  }
   for (const auto read : {read_identity, read_config, read_listeners, read_peers}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }

@@ -27,8 +27,9 @@ std::string metrics(const wire::Status& status, uint64_t starts, const Tallies& 
   out.counter("fleet_agent_sdk_requests_total", "Requests to the SDK endpoint.").sample(tallies.sdk_requests.load());
   out.counter("fleet_agent_game_starts_total", "Game processes started.").sample(starts);
   out.counter("fleet_agent_game_exits_total", "Game processes ended.");
-  for (size_t i = 0; i < tallies.exits.size(); ++i)
+  for (size_t i = 0; i < tallies.exits.size(); ++i) {
     out.sample(tallies.exits[i].load(), {{"reason", wire::kExitReasons[i]}});
+  }
   out.counter("fleet_agent_output_dropped_bytes_total", "Game output lost to a stalled reader.")
       .sample(tallies.dropped_output_bytes.load());
   out.gauge("fleet_agent_spool_bytes", "Match files waiting in the spool.").sample(tallies.spool_bytes.load());
@@ -46,8 +47,9 @@ sdk_http::Response answer_status(const sdk_http::Request& request, const session
     starts = server.starts();
   });
   if (match_route("/healthz", request.target)) return {200, Json{{"status", "ok"}}.dump()};
-  if (match_route("/metrics", request.target))
+  if (match_route("/metrics", request.target)) {
     return {200, metrics(status, starts, tallies), MetricsText::kContentType};
+  }
   if (!match_route("/readyz", request.target)) return sdk_http::refusal(404, "try /healthz, /readyz or /metrics");
   const Json whole = to_json(status);
   return {status.lifecycle.state == wire::State::draining ? 503 : 200,

@@ -96,8 +96,9 @@ void Courier::upload_next() {
   upload.headers = {{"Fleet-Artifact-Id", artifact.id},
                     {"Fleet-Server-Id", percent_encode(artifact.server.str())},
                     {"Fleet-File-Name", percent_encode(artifact.name)}};
-  if (!artifact.allocation.empty())
+  if (!artifact.allocation.empty()) {
     upload.headers.emplace_back("Fleet-Allocation-Id", percent_encode(artifact.allocation.str()));
+  }
   if (!setup_.authorization.empty()) upload.headers.emplace_back("Authorization", setup_.authorization);
   upload.pace = [this](size_t bytes) {
     return setup_.settings.limit_mbit && match_running_ ? bandwidth_.take(io::now(), static_cast<double>(bytes)) : 0ms;

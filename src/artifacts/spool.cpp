@@ -56,8 +56,9 @@ Result<> Spool::load(const io::Entry& data) {
   const auto parsed = text ? Json::parse(*text) : text.error();
   // A file whose description is lost is still sent, under its name in the spool.
   const Json description = parsed ? *parsed : Json{{"name", data.name}};
-  if (description["format"].integer() > kFormat)
+  if (description["format"].integer() > kFormat) {
     return Error{cat(path, " was written by a later version of fleet-agent")};
+  }
   artifacts_[id] = {id,
                     percent_decode(description["name"].text()),
                     ServerId(description["server_id"].text()),
@@ -106,8 +107,9 @@ Result<> Spool::take(const io::Folder& from, const std::string& file_name, Artif
         errno == EXDEV ? openat(from.fd(), file_name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1);
     Result<> moved = source ? write_whole(data, [&](int fd) { return io::copy_contents(source.get(), fd); })
                             : io::system_error("cannot move ", from.path_of(file_name));
-    if (moved && unlinkat(from.fd(), file_name.c_str(), 0) != 0)
+    if (moved && unlinkat(from.fd(), file_name.c_str(), 0) != 0) {
       moved = io::system_error("cannot remove ", from.path_of(file_name));
+    }
     if (!moved) {
       remove(artifact.id);
       return moved;

@@ -30,8 +30,9 @@ CommandLine::CommandLine(const std::string& program, const std::string& descript
 std::string CommandLine::variable_for(const std::string& flag) const {
   if (!reads_environment_) return "";
   std::string name = "FLEET_";
-  for (const char letter : flag.substr(flag.find("--") + 2))
+  for (const char letter : flag.substr(flag.find("--") + 2)) {
     name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  }
   return io::environment(name.c_str());
 }
 

@@ -62,8 +62,9 @@ void read_artifacts(const Field& field, Artifacts& artifacts) {
   artifacts.spool_dir = section["spoolDir"].text_or(artifacts.spool_dir, 1, kMaxTextLength);
   if (const Field limit = section["limitMbit"]) {
     artifacts.limit_mbit = limit.number();
-    if (limit.number() < 0.1 || limit.number() > 1e6)
+    if (limit.number() < 0.1 || limit.number() > 1e6) {
       limit.fail("must be from 0.1 to 1000000; leave it out for no limit");
+    }
   }
   section.number("maxSpoolMb", artifacts.max_spool_mb, 1, 1 << 24);
 }

@@ -18,8 +18,9 @@ std::string_view advice_for(long status, const Json& refusal) {
   const std::string& reason = refusal["reason"].text();
   if (status == 401) return "Set FLEET_TOKEN, or --token-file, to a token that is in Discovery's config.";
   if (status == 403) return "Make one that has it with `fleetctl token new --scope SCOPE`.";
-  if (reason == "no_capacity" || reason == "no_seats")
+  if (reason == "no_capacity" || reason == "no_seats") {
     return "`fleetctl servers` shows each server's state and counters.";
+  }
   if (refusal["message"] == "app not found") return "Leave out --app to use the token's own.";
   if (status == 404) return "`fleetctl servers` lists the servers and their states.";
   if (reason == "retiring") return "Use `fleetctl retire --undo SERVER`.";
@@ -91,16 +92,18 @@ Result<> Client::send(const std::string& method, std::string path, const Json& b
   }
   if (transfer.status() == 200) return {};
   const auto refusal = Json::parse(transfer.refusal);
-  if (!refusal || (*refusal)["message"].text().empty())
+  if (!refusal || (*refusal)["message"].text().empty()) {
     return Error{cat(target_.url, " answered ", transfer.status(), ", and is not Discovery. Check --discovery.")};
+  }
   return Error{std::string(trim(cat((*refusal)["message"].text(), ". ", advice_for(transfer.status(), *refusal)))),
                (*refusal)["reason"].text()};
 }
 
 Result<Json> Client::call(const std::string& method, const std::string& path, const Json& body) {
   std::string text;
-  if (const Result<> sent = send(method, path, body, false, [&](std::string_view bytes) { text += bytes; }); !sent)
+  if (const Result<> sent = send(method, path, body, false, [&](std::string_view bytes) { text += bytes; }); !sent) {
     return sent.error();
+  }
   auto answer = Json::parse(text, Json::kMaxEnvelopeDepth);
   return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};
 }

@@ -44,8 +44,9 @@ int64_t free_udp_port() {
 
 std::string with_port(std::string argument, const std::string& port) {
   constexpr std::string_view kPlaceholder = "{port}";
-  for (size_t at = 0; (at = argument.find(kPlaceholder)) != std::string::npos;)
+  for (size_t at = 0; (at = argument.find(kPlaceholder)) != std::string::npos;) {
     argument.replace(at, kPlaceholder.size(), port);
+  }
   return argument;
 }
 
@@ -99,9 +100,10 @@ class Dev {
     std::array<char, 16384> buffer{};
     const ssize_t count = read(child.output.get(), buffer.data(), buffer.size());
     if (count == 0) child.watch.reset();
-    if (count > 0)
+    if (count > 0) {
       child.lines.feed({buffer.data(), static_cast<size_t>(count)},
                        [&](std::string_view line) { show(child.name, line); });
+    }
     return count > 0;
   }
 
@@ -125,8 +127,9 @@ class Dev {
     prefix.resize(std::max<size_t>(prefix.size(), 11), ' ');
     const std::string text = printable(message, Colours::keep);
     write(cat(prefix, " | ", text, text.find('\x1b') == std::string::npos ? "" : "\x1b[0m", "\n"));
-    if (name == "discovery" && target_.url.empty() && message.starts_with(kListening))
+    if (name == "discovery" && target_.url.empty() && message.starts_with(kListening)) {
       start_agents(message.substr(kListening.size()));
+    }
   }
 
   // If our reader has left we stop in good order, rather than take the games down with us.

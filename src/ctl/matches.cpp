@@ -58,8 +58,9 @@ Result<> ticket(Client& client, const Options& options) {
   while (options.wait && answer && (*answer)["status"] == "queued") {
     std::this_thread::sleep_for(kPollPeriod);
     answer = client.call("GET", "/v1/apps/{app}/tickets/" + percent_encode((*answer)["ticketId"].text()));
-    if (!answer && answer.error().code == "not_found")
+    if (!answer && answer.error().code == "not_found") {
       return Error{"the ticket expired or was cancelled before it found a match"};
+    }
   }
   return show_fields(answer, options, {"ticketId", "status", "allocationId", "serverId", "ip", "port", "backfill"});
 }

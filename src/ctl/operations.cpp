@@ -51,13 +51,16 @@ std::string describe_server(const Json& server) {
   for (const char* key : {"detail", "name", "version", "configError", "agentVersion"}) {
     if (!server[key].is_null()) rows.push_back({key, text_of(server[key])});
   }
-  for (const auto& [name, counter] : server["counters"].members())
+  for (const auto& [name, counter] : server["counters"].members()) {
     rows.push_back({"counter", cat(name, " ", usage_of(counter))});
+  }
   for (const auto& [key, value] : server["meta"].members()) rows.push_back({"meta", cat(key, "=", value.text())});
-  for (const Json& session : server["status"]["sessions"].items())
+  for (const Json& session : server["status"]["sessions"].items()) {
     rows.push_back({"session", session["allocation_id"].text()});
-  for (const Json& exit : server["exits"].items())
+  }
+  for (const Json& exit : server["exits"].items()) {
     rows.push_back({"exit", cat(describe_exit(exit), " ", exit["detail"].text())});
+  }
   for (const Json& file : server["artifacts"].items()) {
     rows.push_back({"match file", cat(file["id"].text(), " ", file["name"].text(), " (", file["state"].text(), ") ",
                                       file["error"].text())});
@@ -96,8 +99,9 @@ Result<Json> with_capacities(const Json& agent_config, const std::vector<std::st
   if (const Result<Json> checked = body.finish(); !checked) return checked;
   // A list is the whole set, so a new one must keep `sessions`, which matchmaking needs.
   Json capacities = agent_config["counters"].is_null() ? Json{{"sessions", 1}} : Json::object();
-  for (const Json& counter : agent_config["counters"].items())
+  for (const Json& counter : agent_config["counters"].items()) {
     capacities.set(counter["name"].text(), counter["capacity"]);
+  }
   const auto declare = [](const Json::Member& one) { return Json{{"name", one.key}, {"capacity", one.value}}; };
   return Json::object()
       .merge(agent_config)
@@ -128,9 +132,10 @@ Result<> console(Client& client, const Options& options) {
   if (options.words.empty()) return usage("give a command, as in: fleetctl console gs-1 status");
   return show(client.call("POST", server_path(options) + "/console", {{"command", join(options.words, " ")}}), options,
               [&](const Json& answer) {
-                if (answer["output"].is_null())
+                if (answer["output"].is_null()) {
                   return cat("Typed into the game's stdin. Any answer is in `fleetctl logs ", printable(options.server),
                              "`.\n");
+                }
                 return clean_lines(answer["output"].text());
               });
 }
@@ -163,8 +168,9 @@ Result<> set_config(Client& client, const Options& options) {
 Result<> new_token(const Options& options) {
   if (options.scopes.empty()) return usage("say what it is for: --scope agent, allocate or manage");
   for (const std::string& scope : options.scopes) {
-    if (scope != "agent" && scope != "allocate" && scope != "manage")
+    if (scope != "agent" && scope != "allocate" && scope != "manage") {
       return usage(cat("--scope ", scope, ": use agent, allocate or manage"));
+    }
   }
   const std::string token = io::random_secret();
   const Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", options.scopes}};

@@ -24,8 +24,9 @@ std::string table(const std::vector<Row>& rows) {
   std::string out;
   for (const Row& row : cells) {
     std::string line;
-    for (size_t column = 0; column < row.size(); ++column)
+    for (size_t column = 0; column < row.size(); ++column) {
       line += row[column] + std::string(widths[column] + 2 - count_characters(row[column]), ' ');
+    }
     out += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
   return out;

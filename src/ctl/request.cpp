@@ -29,8 +29,9 @@ Body& Body::context(const std::string& value) {
   if (value.empty()) return *this;
   // Checked in place, but sent as it was typed, so that 64-bit ids and key order survive.
   const auto parsed = Json::parse(value);
-  if (!parsed)
+  if (!parsed) {
     fail(cat("--context is not valid JSON: ", parsed.error().message, R"(. Try --context '{"map": "dust"}')"));
+  }
   return set("context", RawJson{value});
 }
 

@@ -35,7 +35,7 @@ std::optional<int64_t> number_in(const std::string& path, std::string_view key =
 
 }  // namespace
 
-ResourceMeter::ResourceMeter(std::string disk_folder, std::string system_root)
+ResourceMeter::ResourceMeter(std::string disk_folder, const std::string& system_root)
     : disk_folder_(std::move(disk_folder)),
       proc_(system_root + "/proc/"),
       cgroup_(cat(system_root, "/sys/fs/cgroup", rest_of_line(proc_ + "self/cgroup", "0::"), "/")) {}

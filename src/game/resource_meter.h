@@ -10,7 +10,7 @@ namespace fleet::game {
 class ResourceMeter {
  public:
   // `system_root` is where proc/ and sys/ are.
-  explicit ResourceMeter(std::string disk_folder, std::string system_root = "/");
+  explicit ResourceMeter(std::string disk_folder, const std::string& system_root = "/");
 
   wire::ResourceTick sample(Time now);
 

@@ -99,8 +99,9 @@ Result<pid_t> spawn(const Command& command, Streams streams) {
   const std::string failure =
       cat("cannot start ", command.arguments.front(), command.folder.empty() ? "" : " in ", command.folder);
   const std::string program = locate(command);
-  if (program.empty())
+  if (program.empty()) {
     return Error{failure + ": it is not on the PATH (write ./NAME for a file in the folder)", "ENOENT"};
+  }
 
   // Blocked until the child has reset its handlers: ours would report its signals as our own.
   sigset_t all;

@@ -37,7 +37,10 @@ Result<std::vector<Entry>> Folder::list() const {
   own.release();
 
   std::vector<std::string> names;
-  for (errno = 0; const dirent* item = readdir(stream.get()); errno = 0) {
+  for (;;) {
+    errno = 0;
+    const dirent* item = readdir(stream.get());
+    if (item == nullptr) break;
     const std::string_view name = item->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }

@@ -56,7 +56,7 @@ void Loop::run() {
   context().restart();
 }
 
-void Loop::on_signals(std::initializer_list<int> signals, std::function<void(int)> handler) {
+void Loop::on_signals(std::initializer_list<int> signals, const std::function<void(int)>& handler) {
   asio::signal_set& set = parts_->signals.emplace_back(context());
   sigset_t mask;
   sigemptyset(&mask);

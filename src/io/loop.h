@@ -21,7 +21,7 @@ class Loop final : public Scheduler {
 
   Time now() const override { return io::now(); }
   void post(Task task) override;
-  void on_signals(std::initializer_list<int> signals, std::function<void(int)> handler);
+  void on_signals(std::initializer_list<int> signals, const std::function<void(int)>& handler);
   void run();
   void stop();
 

@@ -105,8 +105,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void deliver() {
     if (buffer_.size() > max_message_bytes_) close(MessageSocket::too_big, "");
     if (!close_reason_ && !socket_.is_message_done()) return;
-    if (!close_reason_ && listening_)
+    if (!close_reason_ && listening_) {
       events_.message({static_cast<const char*>(buffer_.data().data()), buffer_.size()});
+    }
     buffer_.clear();
     if (buffer_.capacity() > kKeptBufferBytes) buffer_.shrink_to_fit();
   }

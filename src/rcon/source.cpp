@@ -46,8 +46,9 @@ class Source final : public Dialect {
     std::string_view rest = input_;
     while (rest.size() >= kHeaderBytes && !turn.outcome) {
       const int32_t size = field_at(rest, 0);
-      if (size < kSmallestSize || std::cmp_greater(size, kMaxAnswerBytes))
+      if (size < kSmallestSize || std::cmp_greater(size, kMaxAnswerBytes)) {
         return nonsense("something that is not Source RCON");
+      }
       size_t length = static_cast<size_t>(size) + 4;
       // Palworld overstates the size when a name is not ASCII, so the rest would never come.
       if (quirks_.overstates_size) length = std::min(length - 2, rest.find(kTerminator, kHeaderBytes)) + 2;

@@ -34,8 +34,9 @@ Result<> check(const config::Config& config, const std::vector<std::string>& kee
         "recycle.policy: reinstall_requires_image_source: game.imageDir must name a folder that holds the game's files",
         "reinstall_requires_image_source"};
   }
-  if (!reinstalls && config.recycle.paths.empty())
+  if (!reinstalls && config.recycle.paths.empty()) {
     return Error{"recycle.paths must list at least one folder for reset-paths"};
+  }
   if (config.game.root.empty()) return Error{"recycle.policy deletes files, so game.root must say where"};
   const fs::path root = resolved(config.game.root);
   if (!root.has_relative_path()) return Error{"game.root must not be / with a recycle.policy that deletes files"};

@@ -179,8 +179,9 @@ Result<> Reinstaller::copy_file(const Place& place) {
 
 void Reinstaller::remember(const Entry& wanted, const Entry& present) {
   // Some file systems count whole seconds, which is too long to wait out.
-  if (present.facts.stx_ctime.tv_nsec == 0 && changed_ns(present) + (2 * kNanosecondsPerSecond) > file_clock_ns())
+  if (present.facts.stx_ctime.tv_nsec == 0 && changed_ns(present) + (2 * kNanosecondsPerSecond) > file_clock_ns()) {
     return;
+  }
   confirmed_[present.facts.stx_ino] = {changed_ns(present), wanted.facts.stx_ino, changed_ns(wanted)};
   latest_change_ns_ = std::max(latest_change_ns_, changed_ns(present));
 }

@@ -43,8 +43,9 @@ class Removal {
       Result<bool> emptied = empty(*folder, depth);
       if (!emptied || !*emptied) return emptied;
     }
-    if (unlinkat(parent.fd(), entry.name.c_str(), entry.is_folder() ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT)
+    if (unlinkat(parent.fd(), entry.name.c_str(), entry.is_folder() ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT) {
       return true;
+    }
     return io::system_error("cannot remove ", parent.path_of(entry.name));
   }
 

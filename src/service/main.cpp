@@ -71,8 +71,9 @@ Result<api::Apps> load_apps(const std::string& path) {
 Result<std::unique_ptr<store::Store>> open_store(io::Loop& loop, std::string_view where) {
   constexpr std::string_view kScheme = "redis://";
   std::string instance = Random(io::random_seed()).uuid();
-  if (where.find("://") == std::string_view::npos)
+  if (where.find("://") == std::string_view::npos) {
     return store::open_sqlite(loop, std::move(instance), std::string(where));
+  }
   if (where.find('@') != std::string_view::npos) return Error{"--store takes no password: set FLEET_REDIS_PASSWORD"};
   if (!where.starts_with(kScheme)) return Error{"--store must be a file or redis://HOST:PORT"};
   const auto parts = split(where.substr(kScheme.size()), '/');

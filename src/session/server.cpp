@@ -128,8 +128,9 @@ void Server::shutdown() {
 }
 
 void Server::shutdown_answered() {
-  if (std::exchange(process_.shutdown_at, kNever) != kNever)
+  if (std::exchange(process_.shutdown_at, kNever) != kNever) {
     recycle(ExitReason::requested, "the game called Shutdown()");
+  }
 }
 
 void Server::publish_joinable(wire::Joinable record) {

@@ -34,8 +34,9 @@ Json to_json(const JoinableStatus& joinable) {
 
 Claims read_claims(const Field& field) {
   Claims claims;
-  for (const auto& [name, amount] : field.members(kMaxClaims, kMaxNameLength))
+  for (const auto& [name, amount] : field.members(kMaxClaims, kMaxNameLength)) {
     claims[name] = amount.integer(1, kMaxClaim);
+  }
   if (claims.empty()) field.fail(R"(must name 1 to 10 counters, as in {"sessions": 1})");
   return claims;
 }

@@ -68,7 +68,8 @@ void fuzz_discovery(std::string_view input) {
   const auto stored = Json::parse(to_json(*ticket).dump());
   require(stored && read_json(*stored, matchmaker::read_ticket));
   const wire::Identity identity;
-  const matchmaker::Ticket twin = *ticket;
+  matchmaker::Ticket twin = *ticket;
+  twin.id.back() ^= 1;
   const std::vector<matchmaker::Host> hosts = {{&identity, &meta, "eu", 1}};
   for (const matchmaker::Match& match : matchmaker::plan({&*ticket, &twin}, hosts, kNow).matches) {
     require(match.context().dump().size() <= wire::kMaxMatchContextBytes);
@@ -106,8 +107,9 @@ void fuzz_frames(std::string_view input) {
 
 void fuzz_config(std::string_view input) {
   std::ignore = api::read_apps(input);
-  if (const auto file = config::read_config(input))
+  if (const auto file = config::read_config(input)) {
     require(static_cast<bool>(config::read_config(to_json(*file).pretty())));
+  }
   if (const auto json = Json::parse(input); json && config::validate_agent_config(*json)) {
     require(!config::overlay({}, {}, *json, [](const config::Config&) { return Result<>(); }).error);
   }

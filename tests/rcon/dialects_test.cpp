@@ -37,8 +37,9 @@ std::string converse(Dialect& dialect, const std::vector<std::string>& pieces) {
 
 std::vector<std::string> cut_at_random(std::string_view bytes, Random& random) {
   std::vector<std::string> pieces;
-  for (; !bytes.empty(); bytes.remove_prefix(pieces.back().size()))
+  for (; !bytes.empty(); bytes.remove_prefix(pieces.back().size())) {
     pieces.emplace_back(bytes.substr(0, random.between(1, 40)));
+  }
   return pieces;
 }
 

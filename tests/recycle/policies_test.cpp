@@ -86,7 +86,7 @@ struct Trees : ::testing::Test {
     for (int64_t count = random.between(1, 5); count > 0; --count) {
       const fs::path path = folder / kNames[random.next() % kNames.size()];
       const fs::file_status present = fs::symlink_status(path);
-      if (fs::exists(present) && !(fs::is_directory(present) && !random.one_in(4))) {
+      if (fs::exists(present) && (!fs::is_directory(present) || random.one_in(4))) {
         if (fs::is_regular_file(present) && fs::hard_link_count(path) == 1 && random.one_in(2)) {
           overwrite_unseen(path);
           continue;
@@ -201,8 +201,9 @@ TEST_F(Trees, AFolderSwappedForALinkMeanwhileLeadsNowhere) {
       std::error_code ignored;
       fs::create_directory(saves / "real", ignored);
       fs::create_symlink(outside, saves / "link", ignored);
-      for (int swap = 0; swap < 20; ++swap)
+      for (int swap = 0; swap < 20; ++swap) {
         renameat2(AT_FDCWD, (saves / "real").c_str(), AT_FDCWD, (saves / "link").c_str(), RENAME_EXCHANGE);
+      }
     }
   });
   fs::create_directory(saves);

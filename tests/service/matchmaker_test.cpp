@@ -34,6 +34,7 @@ struct Fleet {
   }
   Plan run() const {
     std::vector<const Ticket*> waiting;
+    waiting.reserve(tickets.size());
     for (const Ticket& ticket : tickets) waiting.push_back(&ticket);
     return plan(waiting, hosts, kNow);
   }
@@ -59,15 +60,17 @@ void fill_at_random(Fleet& fleet, Random& random, bool ample_servers) {
     ticket.queue = random.one_in(6) ? "other" : "default";
     ticket.join_in_progress = random.one_in(3);
     if (random.one_in(8)) ticket.filters.meta["location"] = "eu";
-    if (!random.one_in(4))
+    if (!random.one_in(4)) {
       want_skill(ticket, static_cast<double>(random.between(0, 40)), static_cast<double>(random.between(0, 30)),
                  random.one_in(2) ? 1 : 0);
+    }
     if (random.one_in(3)) ticket.rules.clear();
     if (random.one_in(2)) ticket.min_session_size = random.between(ticket.party_size, size);
     ticket.relax_after = Seconds(random.between(0, 200));
     if (random.one_in(2)) continue;
-    for (const char* location : kLocations)
+    for (const char* location : kLocations) {
       ticket.latency.measured[location] = static_cast<double>(random.between(10, 99));
+    }
     if (random.one_in(2)) ticket.latency.ceiling = 60;
   }
   for (const char* location : kLocations) {
@@ -97,8 +100,10 @@ bool can_play_on(const Ticket& ticket, const Host& host) {
 bool is_fair_match(const std::vector<const Ticket*>& group, const Host& host) {
   const Ticket& oldest = *group.front();
   const int64_t players = Match{group}.players();
-  if (players > oldest.session_size || (players < oldest.session_size && kNow < oldest.created_at + oldest.relax_after))
+  if (players > oldest.session_size ||
+      (players < oldest.session_size && kNow < oldest.created_at + oldest.relax_after)) {
     return false;
+  }
   return std::ranges::all_of(group, [&](const Ticket* one) {
     return one->queue == oldest.queue && one->session_size == oldest.session_size && one->filters == oldest.filters &&
            can_play_on(*one, host) && players >= one->min_session_size.value_or(one->session_size) &&
@@ -123,8 +128,9 @@ bool any_match_among(const std::vector<const Ticket*>& left, const std::vector<H
       if ((subset >> i & 1) != 0) group.push_back(left[i]);
     }
     if (std::ranges::any_of(hosts,
-                            [&](const Host& host) { return host.free_sessions > 0 && is_fair_match(group, host); }))
+                            [&](const Host& host) { return host.free_sessions > 0 && is_fair_match(group, host); })) {
       return true;
+    }
   }
   return false;
 }

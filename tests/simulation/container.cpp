@@ -20,8 +20,9 @@ std::map<std::string, std::string> matches_of(Server& server) {
 int64_t seats_taken(Server& server) {
   const session::Ledger& ledger = server.ledger();
   int64_t claimed = 0;
-  for (const session::Session& one : ledger.sessions())
+  for (const session::Session& one : ledger.sessions()) {
     claimed += one.claims.contains("players") ? one.claims.at("players") : 0;
+  }
   int64_t taken = std::max(claimed, ledger.counters().all().at("players").count);
   for (const session::Hold& hold : ledger.holds()) taken += hold.seats;
   for (const session::Backfill& backfill : ledger.backfills()) taken += backfill.pending;

@@ -76,8 +76,9 @@ void StoreClient::send(const std::string& instance, const Json& message) {
   if (!available()) return;
   up_.send([this, instance, message] {
     const auto found = shared_.clients.find(instance);
-    if (found != shared_.clients.end())
+    if (found != shared_.clients.end()) {
       found->second->down_.send([to = found->second, message] { to->deliver(message); });
+    }
   });
 }
 

@@ -27,8 +27,9 @@ std::string Simulation::run() {
   for (int count = 0; count < 40; ++count) {
     const Millis when = between(0ms, kStormy);
     world_.after(when, [this] { start_caller(); });
-    if (random_.one_in(2))
+    if (random_.one_in(2)) {
       world_.after(random_.one_in(2) ? when + between(0ms, 50ms) : between(0ms, kStormy), [this] { inject_fault(); });
+    }
   }
   world_.run_for(kStormy + 1s);
   calm_ = true;
@@ -66,8 +67,9 @@ void Simulation::inject_fault() {
       while (!shared_.clients.empty()) shared_.clients.begin()->second->disconnect();
       return;
     case 4:
-      if (instance != nullptr)
+      if (instance != nullptr) {
         random_.one_in(3) ? instance->store.disconnect() : instance->store.stall(random_.one_in(2), between(0ms, 8s));
+      }
       return;
     case 5:
       if (wire) wire->stall(any(2), between(0ms, 20s));

@@ -35,8 +35,9 @@ class Wire::End final : public MessageSocket {
 
   void close(Code code, const std::string& reason) override {
     if (std::exchange(closed_, true)) return;
-    for (const size_t side : {0, 1})
+    for (const size_t side : {0, 1}) {
       wire_->deliver(side, [code, reason](Events& events) { events.closed(code, reason); });
+    }
   }
 
  private:

@@ -122,8 +122,9 @@ Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
   return {exchange, service_, streams_, [this, exchange](net::HttpResponse response) {
             ++responses_[response.status];
             // Tokens never come from cookies, so another site's page gains nothing by reading an answer.
-            if (exchange->header("Authorization").empty())
+            if (exchange->header("Authorization").empty()) {
               response.headers.emplace_back("Access-Control-Allow-Origin", "*");
+            }
             exchange->respond(std::move(response));
           }};
 }
@@ -141,23 +142,27 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
     const bool preflight = method == "OPTIONS" && route.needs == Needs::nothing;
     auto names = route.method == method || preflight ? match_route(route.pattern, exchange->target()) : std::nullopt;
     if (!names) continue;
-    if (preflight)
+    if (preflight) {
       return call.respond(
           {.headers = {{"Access-Control-Allow-Methods", "GET"}, {"Access-Control-Allow-Headers", "*"}}});
+    }
     return dispatch(route, std::move(*names), std::move(call), token);
   }
-  if (auto document = method == "GET" ? find_document(exchange->target()) : std::nullopt)
+  if (auto document = method == "GET" ? find_document(exchange->target()) : std::nullopt) {
     return call.respond(std::move(*document));
+  }
   call.answer(service::not_found("route"));
 }
 
 void Api::dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token) {
   const bool is_public = route.needs == Needs::nothing;
-  if (!is_public && token == nullptr)
+  if (!is_public && token == nullptr) {
     return call.respond(failure(401, {"send a known token as \"Authorization: Bearer TOKEN\""}));
+  }
   call.app = !names.empty() ? names[0] : is_public ? "" : token->app;
-  if (is_public ? !names.empty() && !apps_.agent_configs.contains(call.app) : call.app != token->app)
+  if (is_public ? !names.empty() && !apps_.agent_configs.contains(call.app) : call.app != token->app) {
     return call.answer(service::not_found("app"));
+  }
   if (!is_public && !allows(*token, route.needs)) {
     return call.respond(failure(403, {cat("this token lacks the ", name_of(route.needs, kNeeds), " scope")}));
   }
@@ -187,8 +192,9 @@ void Api::accept_agent(const Call& call) {
   // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
   if (!exchange.wants_websocket()) return call.refuse_input({"this is a WebSocket"});
   if (!service_.context.store.available()) return call.answer(service::store_unavailable());
-  if (service_.gateway.sockets() >= service::Gateway::kMaxSockets)
+  if (service_.gateway.sockets() >= service::Gateway::kMaxSockets) {
     return call.answer(Error{"this instance is full", "rate_limited"});
+  }
   std::string address = exchange.peer_address();
   std::string credential = hash_of_token(exchange);
   service_.gateway.accept(call.app, exchange.upgrade(wire::kMaxFrameToDiscovery), std::move(address),

@@ -34,8 +34,9 @@ void read_app(const Field& field, Apps& apps) {
   const std::string& id = field["publicId"].json().text();
   if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
   const Json& agent_config = field["agentConfig"].json();
-  if (const Result<> valid = config::validate_agent_config(agent_config); !valid)
+  if (const Result<> valid = config::validate_agent_config(agent_config); !valid) {
     field.fail("has a mistake: " + valid.error().message);
+  }
   if (!apps.agent_configs.emplace(id, agent_config).second) field["publicId"].fail("is listed twice");
   for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
 }

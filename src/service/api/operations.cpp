@@ -36,8 +36,9 @@ void set_config(const Call& call) {
     return call.refuse_input({"agentConfig is required: an object, or null to clear it"});
   }
   const Json& agent_config = call.body["agentConfig"];
-  if (const Result<> valid = config::validate_agent_config(agent_config); !valid)
+  if (const Result<> valid = config::validate_agent_config(agent_config); !valid) {
     return call.refuse_input(valid.error());
+  }
   call.commit(Directives::save_config(call.app, agent_config), [call] { get_config(call); });
 }
 
@@ -91,8 +92,9 @@ void delete_artifact(const Call& call, const std::string& artifact) {
 
 void stream_logs(const Call& call) {
   const std::string source = parameter(call, "source");
-  if (!source.empty() && source != "server" && source != "agent")
+  if (!source.empty() && source != "server" && source != "agent") {
     return call.refuse_input({"source must be server or agent"});
+  }
   stream(call, source.empty() ? "server" : source);
 }
 

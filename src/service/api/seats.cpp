@@ -17,8 +17,9 @@ wire::Reserve read_hold(const Field& body) {
   hold.seats = body["seats"].integer_or(1, 1, wire::kMaxHoldSeats);
   if (const Field ids = body["playerIds"]) {
     hold.player_ids = ids.texts(wire::kMaxHoldSeats, wire::kMaxPlayerIdLength);
-    if (std::ssize(*hold.player_ids) != hold.seats)
+    if (std::ssize(*hold.player_ids) != hold.seats) {
       ids.fail(cat("must name one player for each of the ", hold.seats, " seats"));
+    }
   }
   return hold;
 }
@@ -26,8 +27,9 @@ wire::Reserve read_hold(const Field& body) {
 // Plain ASCII, so that a status with a thousand of them still fits a frame.
 ReservationId read_reservation_id(const Field& field) {
   std::string id = field.text_or("", 1, kMaxIdLength);
-  if (!std::ranges::all_of(id, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+  if (!std::ranges::all_of(id, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
     field.fail("must be printable ASCII");
+  }
   return ReservationId(std::move(id));
 }
 
@@ -121,8 +123,9 @@ void withdraw_joinable(const Call& call) {
 }
 
 void create_ticket(const Call& call) {
-  if (auto ticket = call.read(matchmaker::read_ticket))
+  if (auto ticket = call.read(matchmaker::read_ticket)) {
     call.service.tickets.create(call.app, std::move(*ticket), call.answerer());
+  }
 }
 
 void get_ticket(const Call& call) { call.answer(call.service.tickets.find(call.app, TicketId(call.id))); }

@@ -18,11 +18,13 @@ constexpr int64_t kMaxLimit = 500;
 Result<> add_condition(Selection& selection, std::string_view key, std::string_view op,
                        std::vector<std::string> values) {
   const auto* found = std::ranges::find(Condition::kOps, op);
-  if (found == Condition::kOps.end())
+  if (found == Condition::kOps.end()) {
     return Error{"has an unknown operator: use eq, ne, gt, ge, lt, le, contains or in"};
+  }
   if (values.empty() || values.size() > kMaxInValues) return Error{cat("needs 1 to ", kMaxInValues, " values")};
-  if (selection.conditions.size() == Selection::kMaxConditions)
+  if (selection.conditions.size() == Selection::kMaxConditions) {
     return Error{cat("is one too many: at most ", Selection::kMaxConditions, " filters")};
+  }
   for (std::string& value : values) value = lower(value);
   selection.conditions.push_back(
       {std::string(key), static_cast<Condition::Op>(found - Condition::kOps.begin()), std::move(values)});
@@ -35,8 +37,9 @@ Result<> read_condition(std::string_view name, const std::string& value, Selecti
   const std::string_view op =
       bracket == std::string_view::npos ? "eq" : name.substr(bracket + 1, name.size() - bracket - 2);
   std::vector<std::string> values;
-  for (const std::string_view one : op == "in" ? split(value, ',') : std::vector<std::string_view>{value})
+  for (const std::string_view one : op == "in" ? split(value, ',') : std::vector<std::string_view>{value}) {
     values.emplace_back(op == "in" ? trim(one) : one);
+  }
   return add_condition(selection, name.substr(0, bracket), op, std::move(values));
 }
 
@@ -47,23 +50,26 @@ Result<> read_sort(std::string_view value, ListQuery& list) {
   const auto* found = std::ranges::find(kOrders, value);
   list.order = static_cast<ListQuery::Order>(found - kOrders.begin());
   if (found != kOrders.end()) return {};
-  if (!value.starts_with("meta."))
+  if (!value.starts_with("meta.")) {
     return Error{"must be players, name, updatedAt, latency or meta.KEY, with - to reverse"};
+  }
   list.meta_key = value.substr(5);
   return {};
 }
 
 Result<> read_latency(std::string_view name, const std::string& value, matchmaker::Latency& latency) {
   const double milliseconds = parse_number(value).value_or(-1);
-  if (milliseconds < 0 || milliseconds > matchmaker::Latency::kLongest)
+  if (milliseconds < 0 || milliseconds > matchmaker::Latency::kLongest) {
     return Error{"must be a number from 0 to 60000"};
+  }
   if (name == "maxLatencyMs") {
     latency.ceiling = milliseconds;
   } else {
     latency.measured[std::string(name.substr(name.find('.') + 1))] = milliseconds;
   }
-  if (latency.measured.size() > matchmaker::Latency::kMaxEntries)
+  if (latency.measured.size() > matchmaker::Latency::kMaxEntries) {
     return Error{"is one too many: at most 32 latencies", "too_many_latency_entries"};
+  }
   return {};
 }
 
@@ -100,8 +106,9 @@ void read_filter(const std::string& key, const Field& test, Selection& selection
   const bool has_operators = test.json().as<Json::Object>() != nullptr;
   for (const auto& [op, operand] : has_operators ? test.members(Condition::kOps.size(), kMaxIdLength)
                                                  : std::vector{std::pair{std::string("eq"), test}}) {
-    if (const Result<> added = add_condition(selection, key, op, read_values(operand, op == "in")); !added)
+    if (const Result<> added = add_condition(selection, key, op, read_values(operand, op == "in")); !added) {
       operand.fail(added.error().message);
+    }
   }
 }
 
@@ -110,12 +117,14 @@ void read_filter(const std::string& key, const Field& test, Selection& selection
 Result<ListQuery> read_list_query(const Query& query) {
   ListQuery list;
   for (const auto& [name, value] : query) {
-    if (const Result<> read = read_parameter(name, value, list); !read)
+    if (const Result<> read = read_parameter(name, value, list); !read) {
       return Error{cat(name, " ", read.error().message), read.error().code};
+    }
   }
   const matchmaker::Latency& latency = list.selection.latency;
-  if (latency.ceiling && latency.measured.empty())
+  if (latency.ceiling && latency.measured.empty()) {
     return Error{"maxLatencyMs needs latency.ID parameters", "max_latency_without_map"};
+  }
   return list;
 }
 
@@ -126,8 +135,9 @@ Selection read_selection(const Field& body) {
     if (key == "version" && test.json().as<std::string>() != nullptr) {
       selection.version = test.json().text();
     } else if (key == "meta" && test.json().as<Json::Object>() != nullptr) {
-      for (const auto& [inner_key, inner] : test.members(Selection::kMaxConditions, wire::kMaxMetaKeyLength))
+      for (const auto& [inner_key, inner] : test.members(Selection::kMaxConditions, wire::kMaxMetaKeyLength)) {
         read_filter(inner_key, inner, selection);
+      }
     } else {
       read_filter(key, test, selection);
     }

@@ -34,8 +34,9 @@ Json describe_exit(const wire::Exit& exit) {
 Json describe(const Server& server) {
   const wire::Lifecycle lifecycle = server.lifecycle();
   Json counters = Json::object();
-  for (const auto& [name, counter] : server.status.counters)
+  for (const auto& [name, counter] : server.status.counters) {
     counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}});
+  }
   return describe_publicly(server)
       .add("tier", "agent")
       .add("state", name_of(lifecycle.state, wire::kStates))
@@ -103,8 +104,9 @@ void get_fleet_state(const Call& call) {
   for (const auto& [id, server] : call.fleet().servers()) {
     if (!window->admits(server)) continue;
     // As text at once: a tree of the whole fleet would take ten times the memory.
-    if (matching >= window->offset && matching - window->offset < window->limit)
+    if (matching >= window->offset && matching - window->offset < window->limit) {
       servers.push(RawJson{describe(server).dump()});
+    }
     ++matching;
   }
   const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
@@ -146,8 +148,9 @@ void get_metrics(const Call& call, const std::map<int, uint64_t>& responses) {
   MetricsText out;
   out.gauge("fleet_discovery_build_info", "Discovery's version.").sample(1, {{"version", FLEET_VERSION}});
   out.gauge("fleet_discovery_servers", "Servers by state.");
-  for (size_t state = 0; state < counts.size(); ++state)
+  for (size_t state = 0; state < counts.size(); ++state) {
     out.sample(counts[state], {{"app", call.app}, {"state", wire::kStates[state]}});
+  }
   out.gauge("fleet_discovery_players", "Players on all servers.").sample(players, {{"app", call.app}});
   out.gauge("fleet_discovery_sessions", "Running sessions.").sample(sessions, {{"app", call.app}});
   out.gauge("fleet_discovery_queued_tickets", "Tickets that wait for a match.")

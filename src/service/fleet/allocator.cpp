@@ -112,8 +112,9 @@ void Allocator::add_lookup(const std::string& app, const Attempt& hold, Transact
 
 Result<Json> Allocator::find_hold(const std::string& app, const ReservationId& id) {
   const auto hold = attempts_.confirmed(Attempts::key(app, context_.store.get({"hold", app, id.str()}).text()));
-  if (!hold || hold->id != id.str() || context_.fleets[app].find_grant(id.str()) == nullptr)
+  if (!hold || hold->id != id.str() || context_.fleets[app].find_grant(id.str()) == nullptr) {
     return not_found("reservation");
+  }
   return as_of(hold->answer, context_.now());
 }
 

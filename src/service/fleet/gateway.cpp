@@ -94,9 +94,10 @@ void Gateway::take_report(Line& line, const Json& frame) {
 
 void Gateway::take_status(Line& line, const Json& frame) {
   auto status = read_json(frame["status"], wire::read_status);
-  if (!status)
+  if (!status) {
     return context_.note(
         {Level::warn, cat("ignoring a status from ", line.address.server, ": ", status.error().message)});
+  }
   bool casual = false;
   context_.fleets[line.address.app].edit(line.address.server, [&](Server& server) {
     casual = is_casual(server.status, *status);

@@ -77,14 +77,16 @@ void Index::erase(const ServerId& id) {
 
 void Index::add_pending(const ServerId& id, const std::string& grant, const wire::Claims& claims) {
   const Server* known = find(id);
-  if (known != nullptr && !known->pending.contains(grant))
+  if (known != nullptr && !known->pending.contains(grant)) {
     edit(id, [&](Server& server) { server.pending[grant] = claims; });
+  }
 }
 
 void Index::remove_pending(const ServerId& id, const std::string& grant) {
   const Server* known = find(id);
-  if (known != nullptr && known->pending.contains(grant))
+  if (known != nullptr && known->pending.contains(grant)) {
     edit(id, [&](Server& server) { server.pending.erase(grant); });
+  }
 }
 
 const Server* Index::pick(const wire::Claims& claims, const matchmaker::Filters& filters,

@@ -41,8 +41,9 @@ std::vector<matchmaker::Host> Matching::hosts_of(const std::string& app) {
 
   std::vector<matchmaker::Host> hosts;
   const auto add = [&](const Server& server) {
-    if (const auto resting = refusing.find(server.identity.id); resting != refusing.end())
+    if (const auto resting = refusing.find(server.identity.id); resting != refusing.end()) {
       return schedule(app, resting->second);
+    }
     const wire::JoinableStatus* joinable = server.joinable(now);
     if (joinable != nullptr && attempts_.is_in_doubt({app, server.identity.id}, joinable->record.session)) {
       schedule(app, now + kRefusalRest);

@@ -34,8 +34,9 @@ void Peer::receive(std::string_view text) {
   if (!frame) return;
   const std::string& type = (*frame)["type"].text();
   if (type == "reply") {
-    if (const auto open = open_requests_.extract((*frame)["reply_to"].integer()); open && open.mapped())
+    if (const auto open = open_requests_.extract((*frame)["reply_to"].integer()); open && open.mapped()) {
       open.mapped()(wire::read_reply(*frame));
+    }
   } else if (type != "hello") {
     if (greeted_) std::function(events_.report)(*frame);  // A copy, since the handler may destroy us.
   } else if (std::exchange(greeted_, true)) {
@@ -75,8 +76,7 @@ void Peer::close(const std::string& reason, MessageSocket::Code code) {
 void Peer::end(const std::string& why) {
   std::map<int64_t, Replied> open = std::move(open_requests_);
   open[0] = std::move(ponged_);
-  const std::string kept_why = why;
-  std::function(events_.gone)(kept_why);
+  std::function(events_.gone)(std::string(why));  // Copies, since the call may destroy us.
   for (const auto& [id, replied] : open) {
     if (replied) replied(lost());
   }

@@ -15,8 +15,9 @@ void Roster::read_record(const Key& key, bool by_us) {
   if (!context_.store.has(key)) return index.erase(ServerId(key.id));
   if (by_us) return;
   auto server = read_json(context_.store.get(key), read_server);
-  if (!server)
+  if (!server) {
     return context_.note({Level::warn, cat("skipping the stored ", key.str(), ": ", server.error().message)});
+  }
 
   // What we heard on our own socket is newer than what the store has of it.
   const Server* known = index.find(server->identity.id);

@@ -15,8 +15,9 @@ void Switchboard::ask(const Address& to, const Json& frame, Peer::Replied replie
   call.timeout.after(patience, [this, number] { finish(number, lost()); });
 
   const std::string& self = context_.store.instance();
-  if (server->owner == self)
+  if (server->owner == self) {
     return local_(to, frame, self, [this, number](const wire::Reply& reply) { finish(number, reply); });
+  }
   context_.store.send(
       server->owner,
       {{"do", "ask"}, {"app", to.app}, {"server", to.server}, {"frame", frame}, {"from", self}, {"call", number}});

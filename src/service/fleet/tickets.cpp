@@ -48,18 +48,21 @@ Json Tickets::describe(const Json& record) const {
               {"createdAt", record["created_at"]},
               {"expiresAt", expires_at},
               {"backfill", match["backfill"].is_true()}};
-  for (const char* name : {"queue", "joinInProgress", "minSessionSize", "relaxAfterSeconds"})
+  for (const char* name : {"queue", "joinInProgress", "minSessionSize", "relaxAfterSeconds"}) {
     answer.add(name, ticket[name]);
-  for (const char* name : {"allocationId", "serverId", "ip", "port", "location", "matchedAt"})
+  }
+  for (const char* name : {"allocationId", "serverId", "ip", "port", "location", "matchedAt"}) {
     answer.add(name, match[name]);
+  }
   return answer;
 }
 
 void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Answered& done) {
   if (ticket.id.empty()) ticket.id = TicketId(context_.random.uuid());
   if (const auto earlier = find(app, ticket.id)) return done(earlier);
-  if (queued_[app].size() >= kMaxQueued)
+  if (queued_[app].size() >= kMaxQueued) {
     return done(Error{cat(kMaxQueued, " tickets are queued already"), "rate_limited"});
+  }
 
   const Json record{{"ticket", to_json(ticket)}, {"created_at", context_.now()}, {"arrival", ++arrivals_}};
   Transaction write;
@@ -96,8 +99,9 @@ void Tickets::cancel_by(const Key& key, Time deadline, const Answered& done) {
 }
 
 void Tickets::add_claim(const std::string& app, const Attempt& attempt, Transaction& writes) const {
-  for (const TicketId& id : attempt.tickets)
+  for (const TicketId& id : attempt.tickets) {
     rewrite(key(app, id), context_.store.get(key(app, id)).set("attempt", attempt.id), writes);
+  }
 }
 
 bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool confirmed, Transaction& writes) const {

@@ -50,12 +50,14 @@ std::vector<const Ticket*> backfill(const std::vector<const Ticket*>& tickets, c
                                     std::vector<Match>& matches) {
   std::map<std::string_view, ByLocation> queues;
   for (const Host& host : hosts) {
-    if (host.joinable != nullptr && host.open_seats > 0)
+    if (host.joinable != nullptr && host.open_seats > 0) {
       queues[host.joinable->queue][host.location].push_back({&host, host.open_seats});
+    }
   }
   for (auto& [queue, locations] : queues) {
-    for (auto& [location, openings] : locations)
+    for (auto& [location, openings] : locations) {
       openings.sort([](const Opening& one, const Opening& other) { return one.seats < other.seats; });
+    }
   }
 
   std::vector<const Ticket*> unseated;

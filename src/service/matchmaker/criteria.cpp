@@ -43,8 +43,9 @@ Latency read_latency(const Field& body) {
     map.fail(cat("may have at most ", Latency::kMaxEntries, " entries"), "too_many_latency_entries");
   }
   Latency latency;
-  for (const auto& [location, value] : map.members(Latency::kMaxEntries, kMaxNameLength))
+  for (const auto& [location, value] : map.members(Latency::kMaxEntries, kMaxNameLength)) {
     latency.measured[location] = read_milliseconds(value);
+  }
   if (const Field ceiling = body["maxLatencyMs"]) {
     latency.ceiling = read_milliseconds(ceiling);
     if (latency.measured.empty()) ceiling.fail("needs a latency map", "max_latency_without_map");

@@ -23,8 +23,9 @@ class Search {
   Search(const std::vector<Candidate>& all, std::vector<Index> partners, Time now, int64_t& steps)
       : all_(all), partners_(std::move(partners)), now_(now), steps_(steps), sums_(partners_.size() + 1) {
     sums_.back().set(0);
-    for (size_t i = partners_.size(); i-- > 0;)
+    for (size_t i = partners_.size(); i-- > 0;) {
       sums_[i] = sums_[i + 1] | (sums_[i + 1] << ticket(partners_[i]).party_size);
+    }
   }
 
   bool fill(size_t from, int64_t seats, const Places& places) {
@@ -36,8 +37,9 @@ class Search {
       const Candidate& next = all_[partners_[i]];
       const int64_t left = seats - next.ticket->party_size;
       const auto accepts = [&](Index member) { return compatible(ticket(member), *next.ticket, now_); };
-      if (left < 0 || !sums_[i + 1][left] || (places & next.places).none() || !std::ranges::all_of(chosen, accepts))
+      if (left < 0 || !sums_[i + 1][left] || (places & next.places).none() || !std::ranges::all_of(chosen, accepts)) {
         continue;
+      }
       chosen.push_back(partners_[i]);
       if (fill(i + 1, left, places & next.places)) return true;
       chosen.pop_back();
@@ -89,8 +91,9 @@ void Grouping::leave(Index index) {
   Lane& lane = lanes_[ticket(index).party_size];
   lane.by_age.erase(index);
   for (const auto& [name, value] : ticket(index).attributes) {
-    if (const auto sorted = lane.by_attribute.find(name); sorted != lane.by_attribute.end())
+    if (const auto sorted = lane.by_attribute.find(name); sorted != lane.by_attribute.end()) {
       sorted->second.erase({value, index});
+    }
   }
 }
 
@@ -157,8 +160,9 @@ const Grouping::ByValue& Grouping::sorted_by(Lane& lane, std::string_view attrib
   if (!is_new) return sorted->second;
   for (const Index index : lane.by_age) {
     const wire::Attributes& attributes = ticket(index).attributes;
-    if (const auto value = attributes.find(attribute); value != attributes.end())
+    if (const auto value = attributes.find(attribute); value != attributes.end()) {
       sorted->second.emplace(value->second, index);
+    }
   }
   return sorted->second;
 }

@@ -18,8 +18,9 @@ double read_width(const Field& field) {
 }
 
 void read_rules(const Field& rules, Ticket& ticket) {
-  if (rules.json().members().size() > wire::kMaxAttributes)
+  if (rules.json().members().size() > wire::kMaxAttributes) {
     rules.fail(cat("may have at most ", wire::kMaxAttributes, " entries"), "too_many_attributes");
+  }
   for (const auto& [name, rule] : rules.members(wire::kMaxAttributes, kMaxIdLength)) {
     const auto own = ticket.attributes.find(name);
     if (own == ticket.attributes.end()) return rule.fail("has no attribute of that name", "rule_without_attribute");
@@ -33,16 +34,18 @@ void read_relaxation(const Field& body, Ticket& ticket) {
   const Field size = body["minSessionSize"];
   const Field after = body["relaxAfterSeconds"];
   if (!size && !after) return;
-  if (!size || !after)
+  if (!size || !after) {
     return (size ? after : size)
         .fail(cat("is required with ", size ? "minSessionSize" : "relaxAfterSeconds"), "relaxation_incomplete");
+  }
   const int64_t least = size.integer(1, INT32_MAX);
   ticket.min_session_size = least;
   ticket.relax_after = Seconds(after.integer(0, INT32_MAX));
   if (least > ticket.session_size) size.fail("must not be more than sessionSize", "min_session_too_large");
   if (least < ticket.party_size) size.fail("must not be less than partySize", "min_session_below_party");
-  if (ticket.relax_after >= kTicketLifetime)
+  if (ticket.relax_after >= kTicketLifetime) {
     after.fail("must be less than the ticket's 300 seconds", "relax_after_too_long");
+  }
 }
 
 }  // namespace
@@ -70,8 +73,9 @@ Ticket read_ticket(const Field& body) {
                 .join_in_progress = body["joinInProgress"].boolean_or(false),
                 .player_id = body["playerId"].text_or("", 1, wire::kMaxPlayerIdLength),
                 .context = body["context"].context(wire::kMaxPostedContextBytes)};
-  if (ticket.party_size > ticket.session_size)
+  if (ticket.party_size > ticket.session_size) {
     body["partySize"].fail("must not be more than sessionSize", "party_too_large");
+  }
   read_relaxation(body, ticket);
   read_rules(body["rules"], ticket);
   const auto reachable = [&](const auto& entry) { return ticket.latency.allows(entry.first); };

@@ -114,8 +114,9 @@ class RedisStore final : public Store {
   }
 
   void lose(const std::string& problem) {
-    if (std::exchange(last_problem_, problem) != problem)
+    if (std::exchange(last_problem_, problem) != problem) {
       log::error("Redis at ", address_.server.str(), " is unavailable: ", problem);
+    }
     commands_.reset();
     feed_.reset();
     heard_while_loading_.clear();
@@ -162,8 +163,9 @@ class RedisStore final : public Store {
   }
 
   void greeted(const std::vector<RedisReply>& reply) {
-    if (reply.size() != 3 || number(reply[0].text) > kFormat)
+    if (reply.size() != 3 || number(reply[0].text) > kFormat) {
       return lose("its data was written by a later version of fleet-discovery");
+    }
     const std::string epoch = reply[1].text;
     if (epoch != epoch_) restore();
     watchdog_.cancel();
@@ -176,8 +178,9 @@ class RedisStore final : public Store {
     for (const auto& [key, record] : records()) {
       const Millis ttl = record.expires_at == kNever ? 0ms : std::max(record.expires_at - now(), 1ms);
       command.insert(command.end(), {key, cat(record.revision), record.value, cat(ttl.count())});
-      if (command.size() > 4 * kRestoreBatch)
+      if (command.size() > 4 * kRestoreBatch) {
         commands_->send(std::exchange(command, empty), [this](const RedisReply&) { expect_progress(); });
+      }
     }
     commands_->send(command);
   }

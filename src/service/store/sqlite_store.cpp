@@ -132,8 +132,9 @@ class SqliteStore final : public Store {
     set_available(written);
     for (Queued& queued : batch) {
       if (written && queued.changes) apply(std::move(*queued.changes), true);
-      if (queued.done)
+      if (queued.done) {
         queued.done(!written ? Outcome::unavailable : queued.changes ? Outcome::committed : Outcome::conflict);
+      }
     }
   }
 
@@ -179,8 +180,9 @@ class SqliteStore final : public Store {
 
 Result<std::unique_ptr<Store>> open_sqlite(io::Loop& loop, std::string instance, const std::string& path) {
   auto store = std::make_unique<SqliteStore>(loop, std::move(instance));
-  if (const Result<> loaded = store->load(path); !loaded)
+  if (const Result<> loaded = store->load(path); !loaded) {
     return Error{cat("cannot use the store ", path, ": ", loaded.error().message)};
+  }
   return std::unique_ptr<Store>(std::move(store));
 }
 
