@@ -176,7 +176,7 @@ double allocation_to_watch_p99() {
   std::vector<double> samples;
   while (samples.size() < 1000) {
     while (backend.call(Http::request("GET", "/v1/apps/dev/fleet-state")).find(R"("ready":1)") == std::string::npos) {
-      continue;
+      std::this_thread::yield();
     }
     std::this_thread::sleep_for(2ms);  // From rest, as a real one comes.
     const Json body{{"idempotencyKey", cat(samples.size())}, {"claims", {{"sessions", 1}}}};

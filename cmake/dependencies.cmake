@@ -40,5 +40,5 @@ list(JOIN boost_parts "\n" boost_source)
 file(CONFIGURE OUTPUT boost.cpp CONTENT "${boost_source}\n")
 add_library(boost STATIC "${CMAKE_CURRENT_BINARY_DIR}/boost.cpp")
 target_compile_definitions(boost PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION
-                           BOOST_BEAST_USE_STD_STRING_VIEW BOOST_ASIO_NO_DEPRECATED)
+                           BOOST_ASIO_NO_DEPRECATED)
 target_link_libraries(boost PUBLIC Boost::headers third::ssl Threads::Threads)

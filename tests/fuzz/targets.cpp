@@ -69,7 +69,7 @@ void fuzz_discovery(std::string_view input) {
   require(stored && read_json(*stored, matchmaker::read_ticket));
   const wire::Identity identity;
   matchmaker::Ticket twin = *ticket;
-  twin.id.back() ^= 1;
+  twin.id = TicketId(ticket->id.str() == "twin" ? "other" : "twin");
   const std::vector<matchmaker::Host> hosts = {{&identity, &meta, "eu", 1}};
   for (const matchmaker::Match& match : matchmaker::plan({&*ticket, &twin}, hosts, kNow).matches) {
     require(match.context().dump().size() <= wire::kMaxMatchContextBytes);
