@@ -39,7 +39,7 @@ function row(server) {
     element('td', {}, stateBadge(server),
       server.detail !== null && element('div', { className: 'quiet' }, server.detail),
       server.configError !== null && element('div', { className: 'error' }, server.configError)),
-    element('td', {}, ...counters),
+    element('td', { className: 'counters' }, ...counters),
     element('td', {}, server.meta.location ?? '–'),
     element('td', { className: server.lastExit?.reason === 'crashed' ? 'warn' : 'quiet' },
       server.lastExit ? describeExit(server.lastExit) : '–'));
