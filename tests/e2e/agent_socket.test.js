@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 import { APP, startDiscovery } from '../support/fleet.js';
 import { dialAsAgent, fakeAgent, runningStatus, statusWith } from '../support/peers.js';
-import { until } from '../support/processes.js';
+import { SANITIZED, until } from '../support/processes.js';
 
 test('the upgrade needs a token and our major version', async (t) => {
   const discovery = await startDiscovery(t);
@@ -24,7 +24,6 @@ test('each breach of the protocol has its close, and what is unknown or malforme
   for (const [breach, close] of [
     [(agent) => agent.send(agent.hello), [1008, 'duplicate_hello']],
     [(agent) => agent.socket.send('x'.repeat(960 * 1024 + 1)), [1009, '']],
-    [(agent) => Array.from({ length: 30_000 }, () => agent.socket.send('{"type": "chatter"}')), [1008, 'rate_limited']],
     [() => discovery.ok('DELETE', `${APP}/servers/gs-1`), [1008, 'agent_deleted']],
   ]) {
     const agent = await fakeAgent(t, discovery);
@@ -36,6 +35,16 @@ test('each breach of the protocol has its close, and what is unknown or malforme
     assert.deepEqual(await agent.closed, close);
   }
   assert.equal(await discovery.server('gs-1'), undefined);
+});
+
+test('a flood of frames closes the socket', async (t) => {
+  const agent = await fakeAgent(t, await startDiscovery(t));
+  for (let sent = 0; sent < 30_000; sent++) agent.socket.send('{"type": "chatter"}');
+  agent.send(agent.hello);
+  const [code, reason] = await agent.closed;
+  assert.equal(code, 1008);
+  // A sanitizer's build may read more slowly than the limit, and so reach the hello. peer_test.cpp has the exact rule.
+  assert.match(reason, SANITIZED ? /^(rate_limited|duplicate_hello)$/ : /^rate_limited$/);
 });
 
 test('a server id belongs to the run of the agent that still answers', async (t) => {
