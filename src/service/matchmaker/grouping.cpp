@@ -13,15 +13,22 @@ constexpr size_t kSparePartners = 16;
 constexpr size_t kSpareLooks = 256;
 constexpr int64_t kSearchSteps = 2000;
 
-bool compatible(const Ticket& one, const Ticket& other, Time now) {
-  return one.admits(other.attributes, now) && other.admits(one.attributes, now);
+std::vector<const Ticket*> tickets_of(const std::vector<Candidate>& candidates) {
+  std::vector<const Ticket*> tickets(candidates.size());
+  std::ranges::transform(candidates, tickets.begin(), &Candidate::ticket);
+  return tickets;
 }
 
 // Finds, among some partners, the oldest that fill exactly so many seats and all accept each other.
 class Search {
  public:
-  Search(const std::vector<Candidate>& all, std::vector<Index> partners, Time now, int64_t& steps)
-      : all_(all), partners_(std::move(partners)), now_(now), steps_(steps), sums_(partners_.size() + 1) {
+  Search(const std::vector<Candidate>& all, const Compatibility& compatibility, std::vector<Index> partners,
+         int64_t& steps)
+      : all_(all),
+        compatibility_(compatibility),
+        partners_(std::move(partners)),
+        steps_(steps),
+        sums_(partners_.size() + 1) {
     sums_.back().set(0);
     for (size_t i = partners_.size(); i-- > 0;) {
       sums_[i] = sums_[i + 1] | (sums_[i + 1] << ticket(partners_[i]).party_size);
@@ -36,7 +43,7 @@ class Search {
     for (size_t i = from; sums_[i][seats] && steps_-- > 0; ++i) {
       const Candidate& next = all_[partners_[i]];
       const int64_t left = seats - next.ticket->party_size;
-      const auto accepts = [&](Index member) { return compatible(ticket(member), *next.ticket, now_); };
+      const auto accepts = [&](Index member) { return compatibility_.between(member, partners_[i]); };
       if (left < 0 || !sums_[i + 1][left] || (places & next.places).none() || !std::ranges::all_of(chosen, accepts)) {
         continue;
       }
@@ -54,33 +61,18 @@ class Search {
   const Ticket& ticket(Index index) const { return *all_[index].ticket; }
 
   const std::vector<Candidate>& all_;
+  const Compatibility& compatibility_;
   std::vector<Index> partners_;
-  Time now_;
   int64_t& steps_;
   std::vector<std::bitset<wire::kMaxSessionSize + 1>> sums_;  // What the partners from here on can add up to.
 };
 
-// From `centre` to the edges of the window, nearest first, for as long as `visit` says.
-template <typename Sorted, typename Visit>
-void walk_outward(const Sorted& sorted, double centre, double window, const Visit& visit) {
-  auto above = sorted.lower_bound({centre, 0});
-  auto below = std::make_reverse_iterator(above);
-  for (;;) {
-    const bool up = above != sorted.end() && above->first - centre <= window;
-    const bool down = below != sorted.rend() && centre - below->first <= window;
-    if (!up && !down) return;
-    const bool go_up = up && (!down || above->first - centre <= centre - below->first);
-    if (!visit(go_up ? (above++)->second : (below++)->second)) return;
-  }
-}
-
 }  // namespace
 
 Grouping::Grouping(std::vector<Candidate> oldest_first, Time now)
-    : all_(std::move(oldest_first)), now_(now), waiting_(all_.size(), true) {
+    : all_(std::move(oldest_first)), compatibility_(tickets_of(all_), now), now_(now), waiting_(all_.size(), true) {
   for (Index index = 0; index < all_.size(); ++index) {
-    std::set<Index>& by_age = lanes_[ticket(index).party_size].by_age;
-    by_age.insert(by_age.end(), index);
+    lanes_[ticket(index).party_size].members.push_back(index);
     players_ += ticket(index).party_size;
   }
 }
@@ -88,13 +80,6 @@ Grouping::Grouping(std::vector<Candidate> oldest_first, Time now)
 void Grouping::leave(Index index) {
   waiting_[index] = false;
   players_ -= ticket(index).party_size;
-  Lane& lane = lanes_[ticket(index).party_size];
-  lane.by_age.erase(index);
-  for (const auto& [name, value] : ticket(index).attributes) {
-    if (const auto sorted = lane.by_attribute.find(name); sorted != lane.by_attribute.end()) {
-      sorted->second.erase({value, index});
-    }
-  }
 }
 
 std::optional<Group> Grouping::form_next(const Places& open) {
@@ -106,7 +91,7 @@ std::optional<Group> Grouping::form_next(const Places& open) {
   const int64_t smallest = now_ >= anchor.relaxes_at() ? anchor.smallest_match() : anchor.session_size;
   if (places.none() || players_ + anchor.party_size < smallest) return std::nullopt;
 
-  std::vector<Index> partners = partners_of(anchor, places);
+  std::vector<Index> partners = partners_of(oldest, places);
   int64_t steps = kSearchSteps;
   for (int64_t size = anchor.session_size; size >= smallest; --size) {
     std::erase_if(partners, [&](Index partner) { return ticket(partner).smallest_match() > size; });
@@ -117,7 +102,7 @@ std::optional<Group> Grouping::form_next(const Places& open) {
       continue;
     }
     steps = std::max<int64_t>(steps, 0) + (2 * std::ssize(partners));  // Each size gets at least its plain try.
-    Search search(all_, partners, now_, steps);
+    Search search(all_, compatibility_, partners, steps);
     if (!search.fill(0, size - anchor.party_size, places)) continue;
     Group group{{&anchor}, search.shared};
     for (const Index partner : search.chosen) {
@@ -130,7 +115,8 @@ std::optional<Group> Grouping::form_next(const Places& open) {
 }
 
 // Of each party size that fits, some tickets that could play with the anchor. Oldest first.
-std::vector<Index> Grouping::partners_of(const Ticket& anchor, const Places& places) {
+std::vector<Index> Grouping::partners_of(Index oldest, const Places& places) {
+  const Ticket& anchor = ticket(oldest);
   std::vector<Index> partners;
   const int64_t seats = anchor.session_size - anchor.party_size;
   for (auto& [party_size, lane] : lanes_) {
@@ -138,33 +124,35 @@ std::vector<Index> Grouping::partners_of(const Ticket& anchor, const Places& pla
     size_t wanted = static_cast<size_t>(2 * seats / party_size) + kSparePartners;
     size_t looks = wanted + kSpareLooks;
     const auto consider = [&](Index index) {
-      if ((all_[index].places & places).any() && compatible(anchor, ticket(index), now_)) {
+      if ((all_[index].places & places).any() && compatibility_.between(oldest, index)) {
         partners.push_back(index);
         --wanted;
       }
       return wanted > 0 && --looks > 0;
     };
     if (anchor.rules.empty()) {
-      std::ignore = std::ranges::all_of(lane.by_age, consider);
+      lineup_of(lane, std::nullopt).walk({0, 0}, waiting_, consider);
     } else {
       const Rule& rule = anchor.rules.front();
-      walk_outward(sorted_by(lane, rule.attribute), rule.own_value, anchor.window(rule, now_), consider);
+      lineup_of(lane, rule.attribute).walk(anchor.window(rule, now_), waiting_, consider);
     }
   }
   std::ranges::sort(partners);
   return partners;
 }
 
-const Grouping::ByValue& Grouping::sorted_by(Lane& lane, std::string_view attribute) const {
-  const auto [sorted, is_new] = lane.by_attribute.try_emplace(attribute);
-  if (!is_new) return sorted->second;
-  for (const Index index : lane.by_age) {
+Lineup& Grouping::lineup_of(Lane& lane, std::optional<std::string_view> attribute) const {
+  if (const auto built = lane.lineups.find(attribute); built != lane.lineups.end()) return built->second;
+  std::vector<Lineup::Entry> entries;
+  for (const Index index : lane.members) {
     const wire::Attributes& attributes = ticket(index).attributes;
-    if (const auto value = attributes.find(attribute); value != attributes.end()) {
-      sorted->second.emplace(value->second, index);
+    if (!attribute) {
+      entries.push_back({0, index});
+    } else if (const auto value = attributes.find(*attribute); value != attributes.end()) {
+      entries.push_back({value->second, index});
     }
   }
-  return sorted->second;
+  return lane.lineups.try_emplace(attribute, std::move(entries)).first->second;
 }
 
 }  // namespace fleet::matchmaker

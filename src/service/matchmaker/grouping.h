@@ -2,9 +2,10 @@
 
 #include <bitset>
 #include <map>
-#include <set>
 #include <vector>
 
+#include "service/matchmaker/compatibility.h"
+#include "service/matchmaker/lineup.h"
 #include "service/matchmaker/ticket.h"
 
 namespace fleet::matchmaker {
@@ -26,7 +27,7 @@ struct Group {
 // about as much longer as there are more tickets.
 class Grouping {
  public:
-  using Index = uint32_t;  // Into the candidates, so a lower one is older.
+  using Index = Lineup::Index;  // Into the candidates, so a lower one is older.
 
   Grouping(std::vector<Candidate> oldest_first, Time now);
 
@@ -34,20 +35,19 @@ class Grouping {
   std::optional<Group> form_next(const Places& open);
 
  private:
-  using ByValue = std::set<std::pair<double, Index>>;
-
-  // The waiting tickets of one party size.
+  // The tickets of one party size.
   struct Lane {
-    std::set<Index> by_age;
-    std::map<std::string_view, ByValue> by_attribute;  // Built when first asked for.
+    std::vector<Index> members;
+    std::map<std::optional<std::string_view>, Lineup> lineups;  // By an attribute, or by age. Built when asked for.
   };
 
   const Ticket& ticket(Index index) const { return *all_[index].ticket; }
   void leave(Index index);
-  std::vector<Index> partners_of(const Ticket& anchor, const Places& places);
-  const ByValue& sorted_by(Lane& lane, std::string_view attribute) const;
+  std::vector<Index> partners_of(Index oldest, const Places& places);
+  Lineup& lineup_of(Lane& lane, std::optional<std::string_view> attribute) const;
 
   std::vector<Candidate> all_;
+  Compatibility compatibility_;
   Time now_;
   Index next_ = 0;
   std::vector<bool> waiting_;

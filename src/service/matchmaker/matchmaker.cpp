@@ -78,7 +78,7 @@ class Planner {
 
 Time next_change(const Ticket& ticket, Time now) {
   const bool widens = std::ranges::any_of(ticket.rules, [&](const Rule& rule) {
-    return ticket.window(rule, now + kWideningStep) > ticket.window(rule, now);
+    return ticket.window(rule, now + kWideningStep).radius > ticket.window(rule, now).radius;
   });
   return std::min(widens ? now + kWideningStep : kNever, ticket.relaxes_at() > now ? ticket.relaxes_at() : kNever);
 }

@@ -50,15 +50,15 @@ void read_relaxation(const Field& body, Ticket& ticket) {
 
 }  // namespace
 
-double Ticket::window(const Rule& rule, Time now) const {
+Window Ticket::window(const Rule& rule, Time now) const {
   const double waited = std::chrono::duration<double>(std::max(now - created_at, 0ms)).count();
-  return rule.max_difference + std::min(rule.widen_per_second * waited, rule.max_widen);
+  return {rule.own_value, rule.max_difference + std::min(rule.widen_per_second * waited, rule.max_widen)};
 }
 
 bool Ticket::admits(const wire::Attributes& others, Time now) const {
   return std::ranges::all_of(rules, [&](const Rule& rule) {
     const auto other = others.find(rule.attribute);
-    return other != others.end() && std::abs(other->second - rule.own_value) <= window(rule, now);
+    return other != others.end() && window(rule, now).contains(other->second);
   });
 }
 

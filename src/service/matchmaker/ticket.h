@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 
 #include "service/matchmaker/criteria.h"
@@ -15,6 +16,14 @@ struct Rule {
   double max_difference = 0;
   double widen_per_second = 0;
   double max_widen = 0;
+};
+
+// A rule at one moment.
+struct Window {
+  double centre;
+  double radius;
+
+  bool contains(double value) const { return std::abs(value - centre) <= radius; }
 };
 
 struct Ticket {
@@ -37,7 +46,7 @@ struct Ticket {
 
   Time relaxes_at() const { return min_session_size ? created_at + relax_after : kNever; }
   int64_t smallest_match() const { return min_session_size.value_or(session_size); }
-  double window(const Rule& rule, Time now) const;
+  Window window(const Rule& rule, Time now) const;
   bool admits(const wire::Attributes& others, Time now) const;
 };
 
