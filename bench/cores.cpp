@@ -13,7 +13,7 @@ constexpr Time kNow{1'790'000'000s};
 constexpr int kZones = 8;
 
 double typical_milliseconds(const std::function<void()>& work) {
-  std::vector<double> samples(41);
+  std::vector<double> samples(11);
   for (double& sample : samples) sample = milliseconds_of(work);
   return median(samples);
 }
@@ -44,7 +44,7 @@ double matching(int count) {
               .attributes = {{"skill", skill}},
               .rules = {{"skill", skill, 200}}};
     for (int zone = 0; zone < kZones; ++zone) {
-      ticket.latency.measured[cat("zone-", zone)] = static_cast<double>(random.between(10, 120));
+      ticket.latency.set(cat("zone-", zone), static_cast<double>(random.between(10, 120)));
     }
     ticket.latency.ceiling = 100;
     waiting.push_back(&ticket);
@@ -88,14 +88,30 @@ double listing(int count) {
   });
 }
 
+// In turns, so that a change in the machine's speed reaches both sizes.
+void report_growth(Row row, double (*measure)(int count)) {
+  std::vector<double> large;
+  std::vector<double> small;
+  for (int round = 0; round < 9; ++round) {
+    large.push_back(measure(10'000));
+    small.push_back(measure(1000));
+  }
+  row.value = median(large);
+  row.baseline = median(small);
+  report(row);
+}
+
 }  // namespace
 
 void measure_cores() {
   const Target linear{Target::Kind::ratio_at_most, 15};
-  report({"Matching 10,000 tickets", "ms", matching(10'000), matching(1000), "1,000 tickets", linear});
-  report({"The same, each with a filter of its own", "ms", matching_private_lobbies(10'000),
-          matching_private_lobbies(1000), "1,000 tickets"});
-  report({"A filtered page from 10,000 servers", "ms", listing(10'000), listing(1000), "1,000 servers", linear});
+  report_growth({.what = "Matching 10,000 tickets", .unit = "ms", .baseline_is = "1,000 tickets", .target = linear},
+                matching);
+  report_growth({.what = "The same, each with a filter of its own", .unit = "ms", .baseline_is = "1,000 tickets"},
+                matching_private_lobbies);
+  report_growth(
+      {.what = "A filtered page from 10,000 servers", .unit = "ms", .baseline_is = "1,000 servers", .target = linear},
+      listing);
 }
 
 }  // namespace fleet::bench

@@ -69,7 +69,7 @@ void fill_at_random(Fleet& fleet, Random& random, bool ample_servers) {
     ticket.relax_after = Seconds(random.between(0, 200));
     if (random.one_in(2)) continue;
     for (const char* location : kLocations) {
-      ticket.latency.measured[location] = static_cast<double>(random.between(10, 99));
+      ticket.latency.set(location, static_cast<double>(random.between(10, 99)));
     }
     if (random.one_in(2)) ticket.latency.ceiling = 60;
   }
@@ -94,7 +94,9 @@ bool accepts(const Ticket& ticket, const wire::Attributes& other) {
 
 bool can_play_on(const Ticket& ticket, const Host& host) {
   return (ticket.filters.meta.empty() || host.location == "eu") &&
-         (!ticket.latency.ceiling || ticket.latency.measured.find(host.location)->second <= 60);
+         (!ticket.latency.ceiling || std::ranges::any_of(ticket.latency.measured, [&](const auto& entry) {
+           return entry.first == host.location && entry.second <= 60;
+         }));
 }
 
 bool is_fair_match(const std::vector<const Ticket*>& group, const Host& host) {

@@ -65,7 +65,7 @@ Result<> read_latency(std::string_view name, const std::string& value, matchmake
   if (name == "maxLatencyMs") {
     latency.ceiling = milliseconds;
   } else {
-    latency.measured[std::string(name.substr(name.find('.') + 1))] = milliseconds;
+    latency.set(name.substr(name.find('.') + 1), milliseconds);
   }
   if (latency.measured.size() > matchmaker::Latency::kMaxEntries) {
     return Error{"is one too many: at most 32 latencies", "too_many_latency_entries"};

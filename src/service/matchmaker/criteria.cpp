@@ -25,9 +25,14 @@ bool Filters::admit(const std::string& server_version, const wire::Meta& server_
          });
 }
 
+void Latency::set(std::string_view location, double milliseconds) {
+  std::erase_if(measured, [&](const auto& entry) { return entry.first == location; });
+  measured.emplace_back(location, milliseconds);
+}
+
 double Latency::to(std::string_view location) const {
   if (measured.empty()) return 0;
-  const auto found = measured.find(location);
+  const auto found = std::ranges::find_if(measured, [&](const auto& entry) { return entry.first == location; });
   return found == measured.end() ? kUnmeasured : found->second;
 }
 
@@ -44,7 +49,7 @@ Latency read_latency(const Field& body) {
   }
   Latency latency;
   for (const auto& [location, value] : map.members(Latency::kMaxEntries, kMaxNameLength)) {
-    latency.measured[location] = read_milliseconds(value);
+    latency.set(location, read_milliseconds(value));
   }
   if (const Field ceiling = body["maxLatencyMs"]) {
     latency.ceiling = read_milliseconds(ceiling);

@@ -23,9 +23,10 @@ struct Latency {
   static constexpr double kLongest = 60'000;
   static constexpr double kUnmeasured = kLongest + 1;
 
-  wire::ByName<double> measured;
+  std::vector<std::pair<std::string, double>> measured;  // In a map's nodes, they would miss the cache.
   std::optional<double> ceiling;
 
+  void set(std::string_view location, double milliseconds);
   double to(std::string_view location) const;  // 0 for a player who measured nothing.
   bool allows(std::string_view location) const { return !ceiling || to(location) <= *ceiling; }
 };

@@ -91,7 +91,14 @@ std::optional<Group> Grouping::form_next(const Places& open) {
   const int64_t smallest = now_ >= anchor.relaxes_at() ? anchor.smallest_match() : anchor.session_size;
   if (places.none() || players_ + anchor.party_size < smallest) return std::nullopt;
 
-  std::vector<Index> partners = partners_of(oldest, places);
+  // In a long queue, the first few partners nearly always do.
+  if (auto group = form(oldest, places, anchor.session_size, 0)) return group;
+  return form(oldest, places, smallest, kSparePartners);
+}
+
+std::optional<Group> Grouping::form(Index oldest, const Places& places, int64_t smallest, size_t spares) {
+  const Ticket& anchor = ticket(oldest);
+  std::vector<Index> partners = partners_of(oldest, places, spares);
   int64_t steps = kSearchSteps;
   for (int64_t size = anchor.session_size; size >= smallest; --size) {
     std::erase_if(partners, [&](Index partner) { return ticket(partner).smallest_match() > size; });
@@ -115,13 +122,13 @@ std::optional<Group> Grouping::form_next(const Places& open) {
 }
 
 // Of each party size that fits, some tickets that could play with the anchor. Oldest first.
-std::vector<Index> Grouping::partners_of(Index oldest, const Places& places) {
+std::vector<Index> Grouping::partners_of(Index oldest, const Places& places, size_t spares) {
   const Ticket& anchor = ticket(oldest);
   std::vector<Index> partners;
   const int64_t seats = anchor.session_size - anchor.party_size;
   for (auto& [party_size, lane] : lanes_) {
     if (party_size > seats) break;
-    size_t wanted = static_cast<size_t>(2 * seats / party_size) + kSparePartners;
+    size_t wanted = static_cast<size_t>(2 * seats / party_size) + spares;
     size_t looks = wanted + kSpareLooks;
     const auto consider = [&](Index index) {
       if ((all_[index].places & places).any() && compatibility_.between(oldest, index)) {

@@ -43,7 +43,8 @@ class Grouping {
 
   const Ticket& ticket(Index index) const { return *all_[index].ticket; }
   void leave(Index index);
-  std::vector<Index> partners_of(Index oldest, const Places& places);
+  std::optional<Group> form(Index oldest, const Places& places, int64_t smallest, size_t spares);
+  std::vector<Index> partners_of(Index oldest, const Places& places, size_t spares);
   Lineup& lineup_of(Lane& lane, std::optional<std::string_view> attribute) const;
 
   std::vector<Candidate> all_;

@@ -110,7 +110,7 @@ Json to_json(const Ticket& ticket) {
        {"relaxAfterSeconds", ticket.min_session_size ? Json(ticket.relax_after.count()) : Json()},
        {"filters", {{"version", ticket.filters.version}, {"meta", ticket.filters.meta}}},
        {"rules", std::move(rules)},
-       {"latency", ticket.latency.measured},
+       {"latency", wire::ByName<double>(ticket.latency.measured.begin(), ticket.latency.measured.end())},
        {"maxLatencyMs", ticket.latency.ceiling},
        {"joinInProgress", ticket.join_in_progress}});
 }
