@@ -89,8 +89,8 @@ void measure_linked() {
           {at_most, 1}});
 }
 
-// With all of the system's certificates loaded, as in a real image.
-void measure_linked_by_tls() {
+// `other_authorities` is a file of certificates that the agent trusts besides Discovery's.
+void measure_linked_by_tls(const std::string& what, const std::string& other_authorities) {
   const std::string discovery_port = free_port();
   const std::string port = free_port();
   const std::string bare_port = free_port();
@@ -98,7 +98,7 @@ void measure_linked_by_tls() {
   Lines(Child({"sh", "-c",
                cat("cd ", folder,
                    " && openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out cert",
-                   " && cat /etc/ssl/certs/ca-certificates.crt cert > bundle && echo")})
+                   " && cat ", other_authorities, " cert > bundle && echo")})
             .output())
       .until("\n");
   Words command = discovery_command(discovery_port);
@@ -109,12 +109,7 @@ void measure_linked_by_tls() {
                      folder + "/bundle", "--sdk-port", port, "--", program("bench-baseline"), "game"});
   const Child bare({program("bench-baseline"), "serve", bare_port});
   if (milliseconds_of([&] { Http{port}; }) > 1900) give_up("the agent started without its link");
-  report({"RSS, linked by TLS with the system's CAs",
-          "MiB",
-          idle_mib(agent, port, true),
-          idle_mib(bare, bare_port, false),
-          kBare,
-          {at_most, 6}});
+  report({what, "MiB", idle_mib(agent, port, true), idle_mib(bare, bare_port, false), kBare, {at_most, 6}});
 }
 
 void measure_rates(const std::string& peer) {
@@ -195,7 +190,8 @@ double allocation_to_watch_p99() {
 void measure_sidecar(const std::string& peer) {
   measure_footprint(peer);
   measure_linked();
-  measure_linked_by_tls();
+  measure_linked_by_tls("RSS, linked by TLS with one CA", "/dev/null");
+  measure_linked_by_tls("RSS, linked by TLS with the system's CAs", "/etc/ssl/certs/ca-certificates.crt");
   measure_rates(peer);
   const double round_trip = bare_round_trip_p99();
   report(
