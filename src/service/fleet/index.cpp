@@ -31,6 +31,7 @@ void Index::set_listed(const Server& server, bool listed) {
   list_grants(server.status.holds);
 
   if (!server.in_rotation()) return;
+  listed ? in_rotation_.add(server) : in_rotation_.remove(server);
   if (server.status.joinable && listed) joinable_.insert(server.identity.id);
   if (server.status.joinable && !listed) joinable_.erase(server.identity.id);
   const bool idle = server.status.sessions.empty() && server.pending.empty();

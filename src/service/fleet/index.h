@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "service/fleet/catalog.h"
 #include "service/fleet/server.h"
 #include "service/matchmaker/criteria.h"
 
@@ -33,6 +34,7 @@ class Index {
                      const std::set<ServerId>& refused) const;
   std::vector<const Server*> with_room(std::string_view counter) const;  // In that order.
   const std::set<ServerId>& joinable() const { return joinable_; }
+  const Catalog& in_rotation() const { return in_rotation_; }
 
  private:
   struct Rank {
@@ -52,6 +54,7 @@ class Index {
   std::unordered_multimap<std::string_view, const Server*> grants_;
   wire::ByName<wire::ByName<std::set<Rank>>> room_;  // By counter, then by location.
   std::set<ServerId> joinable_;
+  Catalog in_rotation_;
 };
 
 // Every app's index.

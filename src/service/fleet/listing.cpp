@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "config/config.h"
 
 namespace fleet::service {
 
 namespace {
-
-using config::kPlayers;
 
 constexpr double kLatencyStep = 25;
 
@@ -17,7 +14,7 @@ bool same_letter(char any_case, char lower_case) {
   return (any_case >= 'A' && any_case <= 'Z' ? any_case + ('a' - 'A') : any_case) == lower_case;
 }
 
-bool equals(const std::string& value, const std::string& wanted) {
+bool equals(std::string_view value, std::string_view wanted) {
   if (std::ranges::equal(value, wanted, same_letter)) return true;
   const auto number = parse_number(value);
   return number && number == parse_number(wanted);
@@ -29,25 +26,24 @@ struct Row {
   bool is_text = false;
   double number = 0;
   std::string text;
-  size_t position = 0;  // In the order of ids.
-  const Server* server = nullptr;
+  const Card* card = nullptr;
 };
 
-Row row_of(const Server& server, const ListQuery& query) {
+Row row_of(const Card& card, const ListQuery& query) {
   switch (query.order) {
-    case ListQuery::Order::players: return {.number = static_cast<double>(server.counter(kPlayers).count)};
-    case ListQuery::Order::name: return {.text = lower(server.identity.name)};
-    case ListQuery::Order::updated_at: return {.number = static_cast<double>(epoch_ms(server.updated_at))};
+    case ListQuery::Order::players: return {.number = static_cast<double>(card.players().count)};
+    case ListQuery::Order::name: return {.text = lower(card.name())};
+    case ListQuery::Order::updated_at: return {.number = static_cast<double>(epoch_ms(card.updated_at()))};
     case ListQuery::Order::latency: {
-      const double latency = query.selection.latency.to(server.location());
+      const double latency = query.selection.latency.to(card.location());
       return {.missing = latency == matchmaker::Latency::kUnmeasured, .number = latency};
     }
     case ListQuery::Order::meta: break;
   }
-  const auto value = server.status.meta.find(query.meta_key);
-  if (value == server.status.meta.end()) return {.missing = true};
-  if (const auto number = parse_number(value->second)) return {.number = *number};
-  return {.is_text = true, .text = lower(value->second)};
+  const auto value = card.meta(query.meta_key);
+  if (!value) return {.missing = true};
+  if (const auto number = parse_number(*value)) return {.number = *number};
+  return {.is_text = true, .text = lower(*value)};
 }
 
 }  // namespace
@@ -56,10 +52,10 @@ bool contains_ignoring_case(std::string_view text, std::string_view lower_part) 
   return lower_part.empty() || !std::ranges::search(text, lower_part, same_letter).empty();
 }
 
-bool Condition::holds(const wire::Meta& meta) const {
-  const auto found = meta.find(key);
-  if (found == meta.end()) return op == Op::ne;
-  const std::string& value = found->second;
+bool Condition::holds(const Card& card) const {
+  const auto found = card.meta(key);
+  if (!found) return op == Op::ne;
+  const std::string_view value = *found;
   if (op == Op::contains) return contains_ignoring_case(value, values.front());
   if (op == Op::eq || op == Op::ne || op == Op::in) {
     return std::ranges::any_of(values, [&](const std::string& wanted) { return equals(value, wanted); }) !=
@@ -72,48 +68,44 @@ bool Condition::holds(const wire::Meta& meta) const {
   return (*has > *bound) == (op == Op::gt || op == Op::ge);
 }
 
-bool Selection::admits(const Server& server) const {
-  return server.in_rotation() && (version.empty() || version == server.identity.version) &&
-         std::ranges::all_of(conditions, [&](const Condition& one) { return one.holds(server.status.meta); }) &&
-         (seats == 0 || server.free(kPlayers) >= seats) && (!latency.ceiling || latency.allows(server.location())) &&
-         contains_ignoring_case(server.identity.name, search);
+bool Selection::admits(const Card& card) const {
+  return card.players().free >= seats && (version.empty() || version == card.version()) &&
+         std::ranges::all_of(conditions, [&](const Condition& one) { return one.holds(card); }) &&
+         (!latency.ceiling || latency.allows(card.location())) && contains_ignoring_case(card.name(), search);
 }
 
 Page list_servers(const Index& index, const ListQuery& query) {
   std::vector<Row> rows;
-  for (const auto& [id, server] : index.servers()) {
-    if (!query.selection.admits(server)) continue;
-    Row& row = rows.emplace_back(row_of(server, query));
-    row.position = rows.size();
-    row.server = &server;
-  }
+  index.in_rotation().for_each([&](const Card& card) {
+    if (query.selection.admits(card)) rows.emplace_back(row_of(card, query)).card = &card;
+  });
   const auto before = [&](const Row& one, const Row& other) {
     if (one.missing != other.missing) return other.missing;
     const auto order =
         std::tie(one.is_text, one.number, one.text) <=> std::tie(other.is_text, other.number, other.text);
-    return std::is_eq(order) ? one.position < other.position : std::is_lt(order) != query.reversed;
+    return std::is_eq(order) ? one.card->id() < other.card->id() : std::is_lt(order) != query.reversed;
   };
   const size_t first = std::min(query.offset, rows.size());
   const size_t last = std::min(first + query.limit, rows.size());
   std::partial_sort(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(last), rows.end(), before);
 
   Page page{.total = rows.size()};
-  for (size_t i = first; i < last; ++i) page.servers.push_back(rows[i].server);
+  for (size_t i = first; i < last; ++i) page.servers.push_back(&rows[i].card->server());
   return page;
 }
 
 const Server* pick_for_quick_join(const Index& index, const Selection& selection, const std::set<ServerId>& refused) {
   const Server* best = nullptr;
-  std::tuple<int64_t, int64_t, int64_t> best_rank;
-  for (const auto& [id, server] : index.servers()) {
-    if (!selection.admits(server) || refused.contains(id)) continue;
-    const int64_t free = server.free(kPlayers);
-    const std::tuple rank{static_cast<int64_t>(selection.latency.to(server.location()) / kLatencyStep),
-                          free - server.counter(kPlayers).capacity, free};
-    if (best != nullptr && rank >= best_rank) continue;
-    best = &server;
+  std::tuple<int64_t, int64_t, int64_t, std::string_view> best_rank;
+  index.in_rotation().for_each([&](const Card& card) {
+    if (!selection.admits(card)) return;
+    const wire::CounterStatus& players = card.players();
+    const std::tuple rank{static_cast<int64_t>(selection.latency.to(card.location()) / kLatencyStep),
+                          players.free - players.capacity, players.free, card.id()};
+    if ((best != nullptr && rank >= best_rank) || refused.contains(card.server().identity.id)) return;
+    best = &card.server();
     best_rank = rank;
-  }
+  });
   return best;
 }
 

@@ -13,7 +13,7 @@ struct Condition {
   Op op = Op::eq;
   std::vector<std::string> values;  // In lower case. Only `in` has several.
 
-  bool holds(const wire::Meta& meta) const;
+  bool holds(const Card& card) const;
 };
 
 // What a player asks of a server.
@@ -26,7 +26,7 @@ struct Selection {
   std::vector<Condition> conditions;
   matchmaker::Latency latency;
 
-  bool admits(const Server& server) const;
+  bool admits(const Card& card) const;
 };
 
 struct ListQuery {

@@ -1,0 +1,69 @@
+#include "service/fleet/catalog.h"
+
+#include <array>
+#include <cstring>
+
+#include "config/config.h"
+
+namespace fleet::service {
+
+namespace {
+
+using Offset = uint16_t;  // A server's labels and meta are limited to a few kilobytes.
+
+std::vector<char> pack(const std::vector<std::string_view>& texts) {
+  std::vector<Offset> offsets{static_cast<Offset>((texts.size() + 1) * sizeof(Offset))};
+  for (const std::string_view text : texts) offsets.push_back(static_cast<Offset>(offsets.back() + text.size()));
+  std::vector<char> packed(offsets.back());
+  std::memcpy(packed.data(), offsets.data(), offsets.front());
+  for (size_t i = 0; i < texts.size(); ++i) texts[i].copy(packed.data() + offsets[i], texts[i].size());
+  return packed;
+}
+
+}  // namespace
+
+Card::Card(const Server& server)
+    : server_(&server),
+      players_(server.counter(config::kPlayers)),
+      updated_at_(server.updated_at),
+      keys_(server.status.meta.size()) {
+  players_.free = server.free(config::kPlayers);
+  std::vector<std::string_view> texts{server.identity.id.str(), server.identity.name, server.identity.version};
+  for (const auto& [key, value] : server.status.meta) texts.insert(texts.end(), {key, value});
+  packed_ = pack(texts);
+}
+
+std::string_view Card::text(size_t number) const {
+  std::array<Offset, 2> bounds{};
+  std::memcpy(bounds.data(), packed_.data() + (number * sizeof(Offset)), sizeof bounds);
+  return {packed_.data() + bounds[0], packed_.data() + bounds[1]};
+}
+
+std::optional<std::string_view> Card::meta(std::string_view key) const {
+  for (size_t low = 0, high = keys_; low < high;) {
+    const size_t middle = (low + high) / 2;
+    const int order = key.compare(text(kFirstKey + (2 * middle)));
+    if (order == 0) return text(kFirstKey + (2 * middle) + 1);
+    if (order < 0) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return std::nullopt;
+}
+
+void Catalog::add(const Server& server) {
+  places_.emplace(&server, cards_.size());
+  cards_.emplace_back(server);
+}
+
+void Catalog::remove(const Server& server) {
+  const size_t place = places_.at(&server);
+  places_[&cards_.back().server()] = place;
+  std::swap(cards_[place], cards_.back());
+  cards_.pop_back();
+  places_.erase(&server);
+}
+
+}  // namespace fleet::service

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "service/fleet/server.h"
+
+namespace fleet::service {
+
+// What players choose a server by. A search reads this of every server, and a Server's own strings and maps are spread
+// so widely that it would spend most of its time waiting for memory.
+class Card {
+ public:
+  explicit Card(const Server& server);
+
+  const Server& server() const { return *server_; }
+  const wire::CounterStatus& players() const { return players_; }  // Claims on their way are not free.
+  Time updated_at() const { return updated_at_; }
+  std::string_view id() const { return text(kId); }
+  std::string_view name() const { return text(kName); }
+  std::string_view version() const { return text(kVersion); }
+  std::string_view location() const { return meta("location").value_or(""); }
+  std::optional<std::string_view> meta(std::string_view key) const;
+
+  void prefetch() const { __builtin_prefetch(packed_.data()); }
+
+ private:
+  enum : uint8_t { kId, kName, kVersion, kFirstKey };  // Then each value after its key, in the order of the keys.
+
+  std::string_view text(size_t number) const;
+
+  const Server* server_;
+  wire::CounterStatus players_;
+  Time updated_at_;
+  size_t keys_;
+  std::vector<char> packed_;  // Where each text starts and the last one ends, then the texts.
+};
+
+// The cards of some servers, side by side and in no order.
+class Catalog {
+ public:
+  void add(const Server& server);
+  void remove(const Server& server);
+
+  template <typename Visit>
+  void for_each(const Visit& visit) const {
+    constexpr size_t kAhead = 8;
+    for (size_t place = 0; place < cards_.size(); ++place) {
+      if (place + kAhead < cards_.size()) cards_[place + kAhead].prefetch();
+      visit(cards_[place]);
+    }
+  }
+
+ private:
+  std::vector<Card> cards_;
+  std::unordered_map<const Server*, size_t> places_;
+};
+
+}  // namespace fleet::service
