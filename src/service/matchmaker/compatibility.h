@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <vector>
 
 #include "service/matchmaker/ticket.h"
@@ -10,9 +12,10 @@ namespace fleet::matchmaker {
 // worked out once and packed together, where a long queue still fits in the processor's cache.
 class Compatibility {
  public:
-  Compatibility(const std::vector<const Ticket*>& tickets, Time now);
+  void add(const Ticket& ticket, Time now);  // Tickets are numbered as they come.
 
   bool between(size_t one, size_t other) const { return admits(one, other) && admits(other, one); }
+  std::optional<double> value_of(size_t ticket, std::string_view attribute) const;
 
  private:
   struct Value {
@@ -28,11 +31,13 @@ class Compatibility {
     uint32_t demands;
   };
 
+  const Value* find_value(size_t ticket, size_t attribute) const;
   bool admits(size_t one, size_t other) const;
 
+  std::map<std::string_view, size_t> numbers_;  // Of the attributes.
   std::vector<Value> values_;
   std::vector<Demand> demands_;
-  std::vector<Start> starts_;  // One for each ticket, and one past the last.
+  std::vector<Start> starts_{Start{}};  // One for each ticket, and one past the last.
 };
 
 }  // namespace fleet::matchmaker

@@ -13,12 +13,6 @@ constexpr size_t kSparePartners = 16;
 constexpr size_t kSpareLooks = 256;
 constexpr int64_t kSearchSteps = 2000;
 
-std::vector<const Ticket*> tickets_of(const std::vector<Candidate>& candidates) {
-  std::vector<const Ticket*> tickets(candidates.size());
-  std::ranges::transform(candidates, tickets.begin(), &Candidate::ticket);
-  return tickets;
-}
-
 // Finds, among some partners, the oldest that fill exactly so many seats and all accept each other.
 class Search {
  public:
@@ -31,7 +25,7 @@ class Search {
         sums_(partners_.size() + 1) {
     sums_.back().set(0);
     for (size_t i = partners_.size(); i-- > 0;) {
-      sums_[i] = sums_[i + 1] | (sums_[i + 1] << ticket(partners_[i]).party_size);
+      sums_[i] = sums_[i + 1] | (sums_[i + 1] << all_[partners_[i]].party_size);
     }
   }
 
@@ -42,7 +36,7 @@ class Search {
     }
     for (size_t i = from; sums_[i][seats] && steps_-- > 0; ++i) {
       const Candidate& next = all_[partners_[i]];
-      const int64_t left = seats - next.ticket->party_size;
+      const int64_t left = seats - next.party_size;
       const auto accepts = [&](Index member) { return compatibility_.between(member, partners_[i]); };
       if (left < 0 || !sums_[i + 1][left] || (places & next.places).none() || !std::ranges::all_of(chosen, accepts)) {
         continue;
@@ -58,8 +52,6 @@ class Search {
   Places shared;
 
  private:
-  const Ticket& ticket(Index index) const { return *all_[index].ticket; }
-
   const std::vector<Candidate>& all_;
   const Compatibility& compatibility_;
   std::vector<Index> partners_;
@@ -69,22 +61,22 @@ class Search {
 
 }  // namespace
 
-Grouping::Grouping(std::vector<Candidate> oldest_first, Time now)
-    : all_(std::move(oldest_first)), compatibility_(tickets_of(all_), now), now_(now), waiting_(all_.size(), true) {
-  for (Index index = 0; index < all_.size(); ++index) {
-    lanes_[ticket(index).party_size].members.push_back(index);
-    players_ += ticket(index).party_size;
-  }
+Index Grouping::add(const Ticket& ticket, const Places& places) {
+  const auto index = static_cast<Index>(all_.size());
+  all_.push_back({&ticket, places});
+  compatibility_.add(ticket, now_);
+  waiting_.push_back(true);
+  lanes_[ticket.party_size].members.push_back(index);
+  players_ += ticket.party_size;
+  return index;
 }
 
 void Grouping::leave(Index index) {
   waiting_[index] = false;
-  players_ -= ticket(index).party_size;
+  players_ -= all_[index].party_size;
 }
 
-std::optional<Group> Grouping::form_next(const Places& open) {
-  const Index oldest = next_++;
-  if (!waiting_[oldest]) return std::nullopt;
+std::optional<Group> Grouping::form_around(Index oldest, const Places& open) {
   leave(oldest);  // Matched or not, so that it stands in nobody's way.
   const Ticket& anchor = ticket(oldest);
   const Places places = all_[oldest].places & open;
@@ -101,9 +93,9 @@ std::optional<Group> Grouping::form(Index oldest, const Places& places, int64_t 
   std::vector<Index> partners = partners_of(oldest, places, spares);
   int64_t steps = kSearchSteps;
   for (int64_t size = anchor.session_size; size >= smallest; --size) {
-    std::erase_if(partners, [&](Index partner) { return ticket(partner).smallest_match() > size; });
+    std::erase_if(partners, [&](Index partner) { return all_[partner].smallest_match > size; });
     int64_t most = anchor.party_size;
-    for (const Index partner : partners) most += ticket(partner).party_size;
+    for (const Index partner : partners) most += all_[partner].party_size;
     if (most < size) {
       size = most + 1;
       continue;
@@ -152,11 +144,8 @@ Lineup& Grouping::lineup_of(Lane& lane, std::optional<std::string_view> attribut
   if (const auto built = lane.lineups.find(attribute); built != lane.lineups.end()) return built->second;
   std::vector<Lineup::Entry> entries;
   for (const Index index : lane.members) {
-    const wire::Attributes& attributes = ticket(index).attributes;
-    if (!attribute) {
-      entries.push_back({0, index});
-    } else if (const auto value = attributes.find(*attribute); value != attributes.end()) {
-      entries.push_back({value->second, index});
+    if (const auto value = attribute ? compatibility_.value_of(index, *attribute) : 0) {
+      entries.push_back({*value, index});
     }
   }
   return lane.lineups.try_emplace(attribute, std::move(entries)).first->second;

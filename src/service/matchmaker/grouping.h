@@ -16,6 +16,9 @@ using Places = std::bitset<kMaxLocations>;  // Locations, by their number in one
 struct Candidate {
   const Ticket* ticket;
   Places places;  // Where it may play.
+  // Copied, so that a search does not fetch the ticket of each partner that it weighs.
+  int64_t party_size = ticket->party_size;
+  int64_t smallest_match = ticket->smallest_match();
 };
 
 struct Group {
@@ -29,10 +32,13 @@ class Grouping {
  public:
   using Index = Lineup::Index;  // Into the candidates, so a lower one is older.
 
-  Grouping(std::vector<Candidate> oldest_first, Time now);
+  explicit Grouping(Time now) : now_(now) {}
 
-  // Call it once for each candidate. It takes the oldest that is left, and finds it a group if it has none yet.
-  std::optional<Group> form_next(const Places& open);
+  Index add(const Ticket& ticket, const Places& places);  // Oldest first, and all before any group is formed.
+  bool is_waiting(Index index) const { return waiting_[index]; }
+
+  // Call it for each that is still waiting, oldest first.
+  std::optional<Group> form_around(Index oldest, const Places& open);
 
  private:
   // The tickets of one party size.
@@ -50,7 +56,6 @@ class Grouping {
   std::vector<Candidate> all_;
   Compatibility compatibility_;
   Time now_;
-  Index next_ = 0;
   std::vector<bool> waiting_;
   int64_t players_ = 0;
   std::map<int64_t, Lane> lanes_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
 #include "service/matchmaker/backfill.h"
 #include "service/matchmaker/grouping.h"
@@ -16,20 +15,39 @@ constexpr Millis kWideningStep = 500ms;
 
 using Tickets = std::vector<const Ticket*>;
 
-// Offers each candidate, oldest first whatever its queue, to the others that may share a match with it.
-template <typename OpenFor, typename Formed>
-void form_groups(const std::vector<Candidate>& candidates, Time now, const OpenFor& open_for, const Formed& formed) {
+// Offers each ticket that has somewhere to play, oldest first whatever its queue, to the others that may share a match
+// with it. Answers those that are left.
+template <typename PlacesFor, typename OpenFor, typename Formed>
+Tickets form_groups(const Tickets& tickets, Time now, const PlacesFor& places_for, const OpenFor& open_for,
+                    const Formed& formed) {
   const auto before = [](const Ticket* one, const Ticket* other) {
     return std::tie(one->session_size, one->queue, one->filters) <
            std::tie(other->session_size, other->queue, other->filters);
   };
-  std::map<const Ticket*, std::vector<Candidate>, decltype(before)> pools;
-  for (const Candidate& candidate : candidates) pools[candidate.ticket].push_back(candidate);
+  struct Turn {
+    const Ticket* ticket;
+    Grouping* grouping = nullptr;
+    Grouping::Index index = 0;
+  };
   std::map<const Ticket*, Grouping, decltype(before)> groupings;
-  for (auto& [first, pool] : pools) groupings.try_emplace(first, std::move(pool), now);
-  for (const Candidate& candidate : candidates) {
-    if (auto group = groupings.at(candidate.ticket).form_next(open_for(*candidate.ticket))) formed(std::move(*group));
+  std::vector<Turn> turns;
+  for (const Ticket* ticket : tickets) {
+    Turn& turn = turns.emplace_back(Turn{ticket});
+    if (const Places places = places_for(*ticket); places.any()) {
+      turn.grouping = &groupings.try_emplace(ticket, now).first->second;
+      turn.index = turn.grouping->add(*ticket, places);
+    }
   }
+  Tickets left;
+  for (const auto& [ticket, grouping, index] : turns) {
+    if (grouping != nullptr && !grouping->is_waiting(index)) continue;
+    if (auto group = grouping != nullptr ? grouping->form_around(index, open_for(*ticket)) : std::nullopt) {
+      formed(std::move(*group));
+    } else {
+      left.push_back(ticket);
+    }
+  }
+  return left;
 }
 
 class Planner {
@@ -37,32 +55,23 @@ class Planner {
   Planner(const std::vector<Host>& hosts, Time now) : venues_(hosts), now_(now) {}
 
   // Makes new matches, and answers the tickets that are left.
-  Tickets place(Tickets tickets, std::vector<Match>& matches) {
-    std::vector<Candidate> candidates;
-    for (const Ticket* ticket : tickets) {
-      if (const Places places = open_to(*ticket); places.any()) candidates.push_back({ticket, places});
-    }
-    std::unordered_set<const Ticket*> matched;
-    form_groups(
-        candidates, now_, [this](const Ticket& ticket) { return venues_[ticket.filters].open(); },
+  Tickets place(const Tickets& tickets, std::vector<Match>& matches) {
+    return form_groups(
+        tickets, now_, [this](const Ticket& ticket) { return open_to(ticket); },
+        [this](const Ticket& ticket) { return venues_[ticket.filters].open(); },
         [&](Group group) {
-          matched.insert(group.tickets.begin(), group.tickets.end());
           const Host& host = venues_[group.tickets.front()->filters].take_best(group);
           matches.push_back({std::move(group.tickets), &host});
         });
-    std::erase_if(tickets, [&](const Ticket* ticket) { return matched.contains(ticket); });
-    return tickets;
   }
 
   // The matches that those with nowhere to play could have, were there a server for each wherever it is wanted.
   int64_t count_unhoused(const Tickets& tickets) {
     const Places anywhere(1);
-    std::vector<Candidate> candidates;
-    for (const Ticket* ticket : tickets) {
-      if (open_to(*ticket).none()) candidates.push_back({ticket, anywhere});
-    }
     int64_t count = 0;
-    form_groups(candidates, now_, [&](const Ticket&) { return anywhere; }, [&](const Group&) { ++count; });
+    form_groups(
+        tickets, now_, [&](const Ticket& ticket) { return open_to(ticket).none() ? anywhere : Places(); },
+        [&](const Ticket&) { return anywhere; }, [&](const Group&) { ++count; });
     return count;
   }
 
