@@ -2,6 +2,8 @@
 
 #include "tools.h"
 
+#include <algorithm>
+
 #include "service/fleet/listing.h"
 #include "service/matchmaker/matchmaker.h"
 
@@ -88,16 +90,12 @@ double listing(int count) {
   });
 }
 
-// In turns, so that a change in the machine's speed reaches both sizes.
+// The machine's speed changes from second to second, so each size is compared only with the other of its own round.
 void report_growth(Row row, double (*measure)(int count)) {
-  std::vector<double> large;
-  std::vector<double> small;
-  for (int round = 0; round < 9; ++round) {
-    large.push_back(measure(10'000));
-    small.push_back(measure(1000));
-  }
-  row.value = median(large);
-  row.baseline = median(small);
+  std::vector<std::pair<double, double>> rounds(15);
+  for (auto& round : rounds) round = {measure(10'000), measure(1000)};
+  std::ranges::sort(rounds, {}, [](const auto& round) { return round.first / round.second; });
+  std::tie(row.value, row.baseline) = rounds[rounds.size() / 2];
   report(row);
 }
 

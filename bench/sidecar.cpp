@@ -1,7 +1,11 @@
 // What one sidecar costs, and how quickly it answers.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <list>
 #include <thread>
+
 #include "tools.h"
 
 namespace fleet::bench {
@@ -41,7 +45,18 @@ double idle_mib(const Child& child, const std::string& port, bool can_watch) {
   return child.rss_kib() / 1024;
 }
 
+// The linker leaves its output cached in large blocks, which a recent kernel maps, and counts as resident, whole.
+void drop_from_page_cache(const std::string& path) {
+  const io::Fd file(open(path.c_str(), O_RDONLY));
+  if (fdatasync(file.get()) != 0 || posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED) != 0) {
+    give_up("cannot drop " + path + " from the page cache");
+  }
+}
+
 void measure_footprint(const std::string& peer) {
+  for (const std::string& path : {program("fleet-agent"), program("bench-baseline"), peer}) {
+    if (!path.empty()) drop_from_page_cache(path);
+  }
   compare({.what = "Binary", .unit = "MB", .target = {at_most, 5.9}}, peer, 1,
           [](const Words& command, const std::string&) {
             return static_cast<double>(std::filesystem::file_size(command[0])) / 1e6;
