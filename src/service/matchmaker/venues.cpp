@@ -4,6 +4,8 @@
 #include <iterator>
 #include <tuple>
 
+#include "service/matchmaker/prefetch.h"
+
 namespace fleet::matchmaker {
 
 Venues::Venues(const std::vector<Host>& hosts, std::vector<int64_t>& free, const std::vector<size_t>& admitted)
@@ -36,6 +38,7 @@ Places Venues::allowed_for(const Ticket& ticket) const {
 }
 
 const Host& Venues::take_best(const Group& group) {
+  for (const Ticket* ticket : group.tickets) prefetch(std::span(ticket->latency.measured));
   std::tuple<double, double, size_t> best{Latency::kUnmeasured + 1, 0, 0};
   for (size_t number = 0; number < places_.size(); ++number) {
     if (!group.shared[number]) continue;
