@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "service/matchmaker/ticket.h"
@@ -18,26 +19,18 @@ class Compatibility {
   std::optional<double> value_of(size_t ticket, std::string_view attribute) const;
 
  private:
-  struct Value {
-    size_t attribute;
-    double value;
-  };
-  struct Demand {
-    size_t attribute;
-    Window window;
-  };
-  struct Start {
-    uint32_t values;
-    uint32_t demands;
+  struct Attribute {
+    size_t name;
+    Window window;  // Around its value. Endless if the ticket has no rule for it.
   };
 
-  const Value* find_value(size_t ticket, size_t attribute) const;
+  std::span<const Attribute> attributes_of(size_t ticket) const;
+  std::optional<double> value_of(size_t ticket, size_t name) const;
   bool admits(size_t one, size_t other) const;
 
-  std::map<std::string_view, size_t> numbers_;  // Of the attributes.
-  std::vector<Value> values_;
-  std::vector<Demand> demands_;
-  std::vector<Start> starts_{Start{}};  // One for each ticket, and one past the last.
+  std::map<std::string_view, size_t> names_;
+  std::vector<Attribute> attributes_;
+  std::vector<uint32_t> starts_{0};  // One for each ticket, and one past the last.
 };
 
 }  // namespace fleet::matchmaker
