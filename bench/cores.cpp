@@ -2,8 +2,6 @@
 
 #include "tools.h"
 
-#include <algorithm>
-
 #include "service/fleet/listing.h"
 #include "service/matchmaker/matchmaker.h"
 
@@ -90,12 +88,8 @@ double listing(int count) {
   });
 }
 
-// The machine's speed changes from second to second, so each size is compared only with the other of its own round.
 void report_growth(Row row, double (*measure)(int count)) {
-  std::vector<std::pair<double, double>> rounds(15);
-  for (auto& round : rounds) round = {measure(10'000), measure(1000)};
-  std::ranges::sort(rounds, {}, [](const auto& round) { return round.first / round.second; });
-  std::tie(row.value, row.baseline) = rounds[rounds.size() / 2];
+  std::tie(row.value, row.baseline) = median_round(15, [&] { return measure(10'000); }, [&] { return measure(1000); });
   report(row);
 }
 

@@ -63,17 +63,31 @@ double seconds_until_ready(const std::string& port, int64_t count) {
   return milliseconds_since(start) / 1000;
 }
 
-double allocation_rate(const std::string& port) {
-  static int64_t keys = 0;
-  std::vector<double> rates(5);
-  for (double& rate : rates) {
-    rate = rate_of(port, 64, 1500ms, [] {
+// A Discovery whose agents have all connected.
+class Fleet {
+ public:
+  explicit Fleet(int64_t agents) {
+    Http(port_).call(Http::request("GET", "/health"));
+    swarm_.grow_to(agents);
+    seconds_until_ready(port_, agents);
+  }
+
+  double health_rate() const {
+    return rate_of(port_, 64, 1s, [] { return Http::request("GET", "/health"); });
+  }
+  double allocation_rate() {
+    return rate_of(port_, 64, 1500ms, [this] {
       return Http::request("POST", "/v1/apps/dev/allocations",
-                           Json{{"idempotencyKey", cat(++keys)}, {"claims", {{"sessions", 1}}}}.dump());
+                           Json{{"idempotencyKey", cat(++keys_)}, {"claims", {{"sessions", 1}}}}.dump());
     });
   }
-  return median(rates);
-}
+
+ private:
+  std::string port_ = free_port();
+  Child discovery_{discovery_command(port_)};
+  Swarm swarm_{port_};
+  int64_t keys_ = 0;
+};
 
 }  // namespace
 
@@ -102,19 +116,13 @@ void measure_discovery() {
             {at_most, 30}});
   }
 
-  std::vector<double> rates;
-  double health_rate = 0;
-  for (const int64_t agents : {kAgents / 10, kAgents}) {
-    const std::string port = free_port();
-    const Child discovery(discovery_command(port));
-    health_rate = rate_of(port, 64, 1s, [] { return Http::request("GET", "/health"); });
-    Swarm swarm(port);
-    swarm.grow_to(agents);
-    seconds_until_ready(port, agents);
-    rates.push_back(allocation_rate(port));
-  }
-  report({"Allocate and end, 1,000 servers, SQLite", "/s", rates[0], health_rate, "its GET /health", {at_least, 4000}});
-  report({"The same with 10,000 servers", "/s", rates[1], rates[0], "1,000 servers", {ratio_at_least, 0.7}});
+  Fleet small(kAgents / 10);
+  const double health_rate = small.health_rate();
+  Fleet large(kAgents);
+  const auto [of_large, of_small] =
+      median_round(7, [&] { return large.allocation_rate(); }, [&] { return small.allocation_rate(); });
+  report({"Allocate and end, 1,000 servers, SQLite", "/s", of_small, health_rate, "its GET /health", {at_least, 4000}});
+  report({"The same with 10,000 servers", "/s", of_large, of_small, "1,000 servers", {ratio_at_least, 0.7}});
 }
 
 }  // namespace fleet::bench

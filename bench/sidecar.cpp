@@ -208,21 +208,13 @@ void measure_sidecar(const std::string& peer) {
   measure_linked_by_tls("RSS, linked by TLS with one CA", "/dev/null");
   measure_linked_by_tls("RSS, linked by TLS with the system's CAs", "/etc/ssl/certs/ca-certificates.crt");
   measure_rates(peer);
-  const double round_trip = bare_round_trip_p99();
-  report(
-      {"A write to its watch line, p99", "ms", write_to_watch_p99(1), round_trip, "bare round trip", {at_most, 0.4}});
-  report({"The same to the last of 256 watchers",
-          "ms",
-          write_to_watch_p99(256),
-          write_to_watch_p99(16),
-          "16 watchers",
-          {ratio_at_most, 16}});
-  report({"Allocation call to the watch line, p99",
-          "ms",
-          allocation_to_watch_p99(),
-          round_trip,
-          "bare round trip",
-          {at_most, 3}});
+  const auto [line, round_trip] = median_round(5, [] { return write_to_watch_p99(1); }, bare_round_trip_p99);
+  report({"A write to its watch line, p99", "ms", line, round_trip, "bare round trip", {at_most, 0.4}});
+  const auto [many, few] =
+      median_round(5, [] { return write_to_watch_p99(256); }, [] { return write_to_watch_p99(16); });
+  report({"The same to the last of 256 watchers", "ms", many, few, "16 watchers", {ratio_at_most, 16}});
+  const auto [allocation, bare] = median_round(5, allocation_to_watch_p99, bare_round_trip_p99);
+  report({"Allocation call to the watch line, p99", "ms", allocation, bare, "bare round trip", {at_most, 3}});
 }
 
 }  // namespace fleet::bench

@@ -70,6 +70,14 @@ double quantile(std::vector<double> samples, double share) {
   return samples.at(static_cast<size_t>(share * static_cast<double>(samples.size())));
 }
 
+std::pair<double, double> median_round(size_t rounds, const std::function<double()>& subject,
+                                       const std::function<double()>& baseline) {
+  std::vector<std::pair<double, double>> pairs(rounds);
+  for (auto& pair : pairs) pair = {subject(), baseline()};
+  std::ranges::sort(pairs, {}, [](const auto& pair) { return pair.first / pair.second; });
+  return pairs[rounds / 2];
+}
+
 std::string program(const std::string& name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
 }

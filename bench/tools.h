@@ -22,6 +22,10 @@ double milliseconds_since(Clock::time_point start);
 double milliseconds_of(const std::function<void()>& work);
 double quantile(std::vector<double> samples, double share);
 inline double median(std::vector<double> samples) { return quantile(std::move(samples), 0.5); }
+// The machine's speed changes from second to second, so the two are measured in turns, and a figure is only compared
+// with the other of its own round. Answers the round with the median ratio.
+std::pair<double, double> median_round(size_t rounds, const std::function<double()>& subject,
+                                       const std::function<double()>& baseline);
 std::string program(const std::string& name);  // Beside this one.
 std::string free_port();
 const std::filesystem::path& scratch();  // Removed at exit.
