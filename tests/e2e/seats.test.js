@@ -151,10 +151,14 @@ test('a ticket that is cancelled as it is matched is one or the other', async (t
   const agent = await startMember(t, discovery, { config: capacities(16, 200) });
   const outcomes = await times(100, async (index) => {
     const path = `${TICKETS}/t${index}`;
-    const [, cancel] = await Promise.all([discovery.ok('POST', TICKETS, { ticketId: `t${index}`, sessionSize: 1 }), until(async () => {
+    const cancelUntilNot = (unwanted) => until(async () => {
       const { status } = await discovery.call('DELETE', path);
-      return status !== 404 && status;
-    })]);
+      return status !== unwanted && status;
+    });
+    let [, cancel] = await Promise.all([discovery.ok('POST', TICKETS, { ticketId: `t${index}`, sessionSize: 1 }), cancelUntilNot(404)]);
+    // On a slow machine the match can stay undecided for 5 s, and the caller asks again.
+    if (cancel === 503) cancel = await cancelUntilNot(503);
+    assert.ok([200, 409].includes(cancel), `${path}: ${cancel}`);
     assert.equal((await discovery.call('GET', path)).status, cancel === 200 ? 404 : 200);
     return cancel;
   });
