@@ -29,7 +29,7 @@ if(FLEET_SANITIZE)
 endif()
 
 if(FLEET_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link "-fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/unguided.txt")
 endif()
 
 include(cmake/dependencies.cmake)

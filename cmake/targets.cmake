@@ -22,6 +22,13 @@ function(fleet_favour_speed target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
 endfunction()
 
+# A folder compiles as one unit, but for the files that the simulation's planted bugs stand in for at link time.
+function(fleet_compile_apart)
+  if(NOT FLEET_SANITIZE)
+    set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endfunction()
+
 # A program in bin/. STATIC ones need no file at run time, except in a sanitizer build, which cannot link so.
 function(fleet_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")

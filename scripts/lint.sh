@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# Formatting, static checks and types. clang-tidy reads the code as the asan preset compiles it: each folder as one unit,
-# which takes a third of the time.
+# Formatting, static checks and types. clang-tidy reads the code as the asan preset compiles it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -11,6 +11,7 @@ fleet_program(unit-tests SOURCES ${unit_tests}
               USES test_support fleet_game fleet_rcon fleet_recycle GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0) # They compile in a third of the time.
 add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
+set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.
 
 # The real programs. TEST_STORE picks Discovery's store.
 function(add_e2e name file)

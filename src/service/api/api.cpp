@@ -7,11 +7,11 @@
 
 namespace fleet::api {
 
+enum class Needs : uint8_t { nothing, any_token, agent, allocate, manage, allocate_or_manage };
+
 namespace {
 
 constexpr double kPublicBurstSeconds = 5;
-
-enum class Needs : uint8_t { nothing, any_token, agent, allocate, manage, allocate_or_manage };
 constexpr std::array<std::string_view, 6> kNeeds = {"", "", "agent", "allocate", "manage", "allocate or manage"};
 
 bool allows(const Token& token, Needs needs) {

@@ -1,2 +1,3 @@
 fleet_library(service fleet_config fleet_matchmaker fleet_store)
 fleet_favour_speed(fleet_service)
+fleet_compile_apart(attempts.cpp)
