@@ -42,8 +42,10 @@ class Json {
   static constexpr int kMaxDepth = 64;
   static constexpr int kMaxEnvelopeDepth = 80;
 
-  // An object under a key named "context" is validated, and then kept as RawJson.
-  static Result<Json> parse(std::string_view text, int max_depth = kMaxDepth);
+  // Where objects are validated and then kept as RawJson: keys joined by dots, as "ticket.context". A path passes
+  // through lists, and "" is the top.
+  using RawPaths = std::initializer_list<std::string_view>;
+  static Result<Json> parse(std::string_view text, int max_depth = kMaxDepth, RawPaths raw = {});
 
   Json() = default;
   Json(std::nullptr_t) {}

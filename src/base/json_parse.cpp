@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -38,7 +39,7 @@ bool is_json_number(std::string_view token) {
 
 class Reader {
  public:
-  Reader(std::string_view text, int max_depth) : max_depth_(max_depth) {
+  Reader(std::string_view text, int max_depth, Json::RawPaths raw) : max_depth_(max_depth), raw_(raw) {
     // The brackets spare us On-Demand's separate interface for a scalar at the top.
     padded_.reserve(text.size() + 2 + simdjson::SIMDJSON_PADDING);
     padded_.append("[").append(text).append("]");
@@ -92,24 +93,28 @@ class Reader {
   }
 
   bool read_members(ondemand::object object, int depth, Json::Object& out) {
-    const bool keys_are_names = std::exchange(next_has_names_, false);
+    const size_t parent_length = path_.size();
     for (auto entry : object) {
       ondemand::field field;
       std::string_view key;
       if (!ok(std::move(entry).get(field)) || !ok(field.unescaped_key().get(key))) return false;
       out.push_back({std::string(key), {}});
       Json& value = out.back().value;
-      const char* start = field.value().raw_json_token().data();
-      const bool keep_raw = !inside_raw_ && !keys_are_names && key == "context" && *start == '{';
-      next_has_names_ = (key == "counters" || key == "rules" || key == "filters" || key == "meta") && *start == '{';
-      if (keep_raw) inside_raw_ = true;
+      path_.resize(parent_length);
+      if (!raw_.empty()) path_.append(path_.empty() ? "" : ".").append(key);
       if (!read_value(field.value(), depth, value)) return false;
-      if (!keep_raw) continue;
-      inside_raw_ = false;
-      const char* end = location();
-      if (end == nullptr) return ok(simdjson::TAPE_ERROR);
-      value = RawJson{std::string(trim({start, end}))};
     }
+    path_.resize(parent_length);
+    return true;
+  }
+
+  bool read_raw(ondemand::value value, const char* start, int depth, Json& out) {
+    inside_raw_ = true;
+    if (!read_object(value, depth, out)) return false;
+    inside_raw_ = false;
+    const char* end = location();
+    if (end == nullptr) return ok(simdjson::TAPE_ERROR);
+    out = RawJson{std::string(trim({start, end}))};
     return true;
   }
 
@@ -119,7 +124,9 @@ class Reader {
     last_token_ = token.data();
     if (token == "[" || token == "{") {
       if (depth >= max_depth_) return fail(cat("it nests deeper than ", max_depth_, " levels"));
-      return token == "[" ? read_array(value, depth + 1, out) : read_object(value, depth + 1, out);
+      if (token == "[") return read_array(value, depth + 1, out);
+      const bool stays_raw = !inside_raw_ && std::ranges::find(raw_, path_) != raw_.end();
+      return stays_raw ? read_raw(value, token.data(), depth + 1, out) : read_object(value, depth + 1, out);
     }
     if (!token.starts_with('"')) return read_literal(token, out);
     std::string_view text;
@@ -161,21 +168,22 @@ class Reader {
   }
 
   int max_depth_;
+  std::span<const std::string_view> raw_;
+  std::string path_;
   std::string padded_;
   size_t size_;
   ondemand::parser parser_;
   ondemand::document document_;
   const char* last_token_;
   bool inside_raw_ = false;
-  bool next_has_names_ = false;  // A user may call a counter, a rule or a label "context" too.
   std::string problem_;
 };
 
 }  // namespace
 
-Result<Json> Json::parse(std::string_view text, int max_depth) {
+Result<Json> Json::parse(std::string_view text, int max_depth, RawPaths raw) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // Windows editors and .NET write a byte order mark.
-  return Reader(text, max_depth).read();
+  return Reader(text, max_depth, raw).read();
 }
 
 }  // namespace fleet

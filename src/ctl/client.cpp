@@ -104,7 +104,7 @@ Result<Json> Client::call(const std::string& method, const std::string& path, co
   if (const Result<> sent = send(method, path, body, false, [&](std::string_view bytes) { text += bytes; }); !sent) {
     return sent.error();
   }
-  auto answer = Json::parse(text, Json::kMaxEnvelopeDepth);
+  auto answer = Json::parse(text, Json::kMaxEnvelopeDepth, {"context"});
   return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};
 }
 

@@ -28,7 +28,7 @@ Body& Body::number(const std::string& key, std::string_view flag, const std::str
 Body& Body::context(const std::string& value) {
   if (value.empty()) return *this;
   // Checked in place, but sent as it was typed, so that 64-bit ids and key order survive.
-  const auto parsed = Json::parse(value);
+  const auto parsed = Json::parse(value, Json::kMaxDepth, {""});
   if (!parsed) {
     fail(cat("--context is not valid JSON: ", parsed.error().message, R"(. Try --context '{"map": "dust"}')"));
   }

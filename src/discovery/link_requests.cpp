@@ -18,7 +18,7 @@ Reply decide(Server& server, const wire::Request& request) {
   return std::visit(Overloaded{
                         [&](const wire::Allocate& r) { return reply_of(server.allocate(r)); },
                         [&](const wire::Backfill& r) { return reply_of(server.backfill(r)); },
-                        [&](const wire::Reserve& r) { return reply_of(server.reserve(r)); },
+                        [&](const wire::HoldSeats& r) { return reply_of(server.reserve(r)); },
                         [&](const wire::EndSession& r) { return reply_of(server.cancel(r.id)); },
                         [&](const wire::Recycle&) { return reply_of(server.recycle_now()); },
                         [&](const wire::GetStatus&) { return Reply(Json{{"status", to_json(server.status())}}); },

@@ -83,7 +83,7 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
   return {};
 }
 
-Result<> Ledger::reserve(const wire::Reserve& request, bool draining, Time now) {
+Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now) {
   if (find_hold(request.id) != nullptr) return {};
   if (auto fresh = check_new(request.id.str(), ended_holds_, draining); !fresh) return fresh;
   if (request.seats > free(kPlayers) || holds_.size() >= wire::kMaxHolds) {

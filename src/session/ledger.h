@@ -17,7 +17,7 @@ struct Backfill : wire::Backfill {
   int64_t pending = 0;  // Joiners that the players count does not show yet.
 };
 
-struct Hold : wire::Reserve {
+struct Hold : wire::HoldSeats {
   Time expires_at;
 };
 
@@ -30,7 +30,7 @@ class Ledger {
   // A live id succeeds again and changes nothing. Otherwise a server that is `draining` refuses.
   Result<> allocate(const wire::Allocate& request, bool draining, Time now);
   Result<> backfill(const wire::Backfill& request, bool draining, Time now);
-  Result<> reserve(const wire::Reserve& request, bool draining, Time now);
+  Result<> reserve(const wire::HoldSeats& request, bool draining, Time now);
   void allocate_self(Time now);
 
   // Ends a backfill, or a session with its backfills and record. False if the id is not live.

@@ -45,7 +45,7 @@ class Server {
   // From Discovery.
   Result<> allocate(const wire::Allocate& request);
   Result<> backfill(const wire::Backfill& request) { return ledger_.backfill(request, draining(), now_); }
-  Result<> reserve(const wire::Reserve& request) { return ledger_.reserve(request, draining(), now_); }
+  Result<> reserve(const wire::HoldSeats& request) { return ledger_.reserve(request, draining(), now_); }
   Result<> cancel(const AllocationId& id);
   Result<bool> set_joinable(const std::optional<wire::Joinable>& record);  // True if it is live.
   Result<> recycle_now();

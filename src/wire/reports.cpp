@@ -7,7 +7,7 @@
 namespace fleet::wire {
 
 Result<Json> parse_frame(std::string_view text) {
-  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth);
+  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context"});
   if (frame && (*frame)["type"].text().empty()) return Error{"a frame must be an object with a type"};
   return frame;
 }

@@ -19,13 +19,13 @@ Request read_backfill(const Field& frame) {
                   frame["seats"].integer(1, kMaxSessionSize), frame["context"].context(kMaxMatchContextBytes)};
 }
 
-Request read_reserve(const Field& frame) {
-  Reserve hold{.id = frame["reservation_id"].id<ReservationId>(),
-               .seats = frame["seats"].integer(1, kMaxHoldSeats),
-               .context = frame["context"].context(kMaxPostedContextBytes),
-               .ttl = Millis(frame["ttl_ms"].integer(1, 300'000)),
-               .owner_kind = frame["owner_kind"].text_or("backend", 1, kMaxIdLength),
-               .owner_player_id = frame["owner_player_id"].text_or("", 1, kMaxPlayerIdLength)};
+Request read_hold_seats(const Field& frame) {
+  HoldSeats hold{.id = frame["reservation_id"].id<ReservationId>(),
+                 .seats = frame["seats"].integer(1, kMaxHoldSeats),
+                 .context = frame["context"].context(kMaxPostedContextBytes),
+                 .ttl = Millis(frame["ttl_ms"].integer(1, 300'000)),
+                 .owner_kind = frame["owner_kind"].text_or("backend", 1, kMaxIdLength),
+                 .owner_player_id = frame["owner_player_id"].text_or("", 1, kMaxPlayerIdLength)};
   if (const Field ids = frame["player_ids"]) hold.player_ids = ids.texts(kMaxHoldSeats, kMaxPlayerIdLength);
   return hold;
 }
@@ -44,7 +44,7 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"allocate", read_allocate},
     {"backfill", read_backfill},
     {"end_session", [](const Field& f) -> Request { return EndSession{f["allocation_id"].id<AllocationId>()}; }},
-    {"reserve", read_reserve},
+    {"reserve", read_hold_seats},
     {"release", [](const Field& f) -> Request { return Release{f["reservation_id"].id<ReservationId>()}; }},
     {"set_joinable", read_set_joinable},
     {"set_config", [](const Field& f) -> Request { return SetConfig{f["agent_config"].json()}; }},
@@ -75,7 +75,7 @@ Json to_json(const Request& request) {
                    frame.add("seats", r.seats).add("context", r.context);
                  },
                  [&](const EndSession& r) { frame.add("allocation_id", r.id); },
-                 [&](const Reserve& r) {
+                 [&](const HoldSeats& r) {
                    frame.add("reservation_id", r.id).add("seats", r.seats).add("player_ids", r.player_ids);
                    frame.add("context", r.context).add("ttl_ms", r.ttl.count()).add("owner_kind", r.owner_kind);
                    frame.add("owner_player_id", Json::or_null(r.owner_player_id));

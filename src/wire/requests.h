@@ -29,7 +29,8 @@ struct EndSession {
   AllocationId id;
 };
 
-struct Reserve {
+// The frame `reserve`.
+struct HoldSeats {
   ReservationId id;
   int64_t seats = 1;
   std::optional<std::vector<std::string>> player_ids;
@@ -67,8 +68,8 @@ struct DeleteArtifact {
   std::string id;
 };
 
-using Request = std::variant<Allocate, Backfill, EndSession, Reserve, Release, SetJoinable, SetConfig, Retire, Recycle,
-                             ConsoleCommand, GetStatus, DeleteArtifact>;
+using Request = std::variant<Allocate, Backfill, EndSession, HoldSeats, Release, SetJoinable, SetConfig, Retire,
+                             Recycle, ConsoleCommand, GetStatus, DeleteArtifact>;
 
 // The reply's data, or the refusal with its code.
 using Reply = Result<Json>;

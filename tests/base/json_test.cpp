@@ -43,10 +43,13 @@ TEST(Json, WhatIsWrittenIsOneLineOfAsciiAndReadsBackTheSame) {
 
 TEST(Json, AContextIsKeptAsItWasWrittenAndStillValidated) {
   const std::string context = R"({"z": 1.50, "a" :[123456789012345678901234567890], "context": {}})";
-  EXPECT_EQ((*Json::parse(cat(R"({"context": )", context, " \n, \"b\": 1}")))["context"].dump(), context);
+  const auto parse = [](std::string_view text) { return Json::parse(text, Json::kMaxDepth, {"context", "all.raw"}); };
+  EXPECT_EQ((*parse(cat(R"({"context": )", context, " \n, \"b\": 1}")))["context"].dump(), context);
+  EXPECT_EQ(parse(R"({"all": [{"raw": { }}, {"raw": { }}], "meta": {"context": { }}, "raw": { }})")->dump(),
+            R"({"all":[{"raw":{ }},{"raw":{ }}],"meta":{"context":{}},"raw":{}})");
   for (const char* bad :
        {R"({"context": {"a": tru}})", R"({"context": {"a": [1,]}})", R"({"context": {"a": 01}})", "1 2", "", "{"}) {
-    EXPECT_FALSE(Json::parse(bad)) << bad;
+    EXPECT_FALSE(parse(bad)) << bad;
   }
 }
 

@@ -60,12 +60,12 @@ void fuzz_discovery(std::string_view input) {
       {.identity = {ServerId("a")}, .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = meta}});
   if (const auto query = api::read_list_query(parse_query(request.target))) service::list_servers(index, *query);
 
-  const auto body = Json::parse(request.body);
+  const auto body = Json::parse(request.body, Json::kMaxDepth, {"context"});
   if (!body) return;
   if (const auto selection = read_json(*body, api::read_selection)) service::pick_for_quick_join(index, *selection, {});
   const auto ticket = read_json(*body, matchmaker::read_ticket);
   if (!ticket || ticket->id.empty()) return;
-  const auto stored = Json::parse(to_json(*ticket).dump());
+  const auto stored = Json::parse(to_json(*ticket).dump(), Json::kMaxEnvelopeDepth, {"context"});
   require(stored && read_json(*stored, matchmaker::read_ticket));
   const wire::Identity identity;
   matchmaker::Ticket twin = *ticket;

@@ -86,7 +86,7 @@ void Simulation::start_caller() {
            if (!std::exchange(*created, true)) poll_ticket(id);
          });
   } else {
-    const wire::Reserve hold{.id = ReservationId(name), .seats = size + 1, .ttl = 20s};
+    const wire::HoldSeats hold{.id = ReservationId(name), .seats = size + 1, .ttl = 20s};
     const service::Address server{kApp, ServerId(cat("gs-", any(containers_.size())))};
     const Ask ask = [hold, server, size](Service& service, const Answered& done) {
       size == 1 ? service.allocator.reserve(server, hold, done)

@@ -72,7 +72,7 @@ void StoreClient::sync(std::function<void(bool)> done) {
   commit({}, [done = std::move(done)](Outcome outcome) { done(outcome == Outcome::committed); });
 }
 
-void StoreClient::send(const std::string& instance, const Json& message) {
+void StoreClient::send(const std::string& instance, std::string message) {
   if (!available()) return;
   up_.send([this, instance, message] {
     const auto found = shared_.clients.find(instance);

@@ -24,7 +24,7 @@ class StoreClient final : public store::Store {
   void open() override;
   void commit(store::Transaction transaction, Done done) override;
   void sync(std::function<void(bool)> done) override;
-  void send(const std::string& instance, const Json& message) override;
+  void send(const std::string& instance, std::string message) override;
 
   void stall(bool upward, Millis duration) { (upward ? up_ : down_).stall(duration); }
   void disconnect();  // What was sent may have been committed.

@@ -170,7 +170,7 @@ void Api::dispatch(const Route& route, std::vector<std::string> names, Call call
   if (route.special != nullptr) return route.special(*this, call, names);
 
   if (const std::string& text = call.exchange->body(); !trim(text).empty()) {
-    auto body = Json::parse(text);
+    auto body = Json::parse(text, Json::kMaxDepth, {"context"});
     if (!body) return call.refuse_input({"the body is not valid JSON: " + body.error().message});
     call.body = std::move(*body);
   }

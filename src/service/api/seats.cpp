@@ -11,9 +11,9 @@ namespace fleet::api {
 
 namespace {
 
-wire::Reserve read_hold(const Field& body) {
-  wire::Reserve hold{.context = body["context"].context(wire::kMaxPostedContextBytes),
-                     .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300))};
+wire::HoldSeats read_hold(const Field& body) {
+  wire::HoldSeats hold{.context = body["context"].context(wire::kMaxPostedContextBytes),
+                       .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300))};
   hold.seats = body["seats"].integer_or(1, 1, wire::kMaxHoldSeats);
   if (const Field ids = body["playerIds"]) {
     hold.player_ids = ids.texts(wire::kMaxHoldSeats, wire::kMaxPlayerIdLength);
@@ -51,7 +51,7 @@ Json describe_record(const service::Server& server, Time now) {
 
 void reserve(const Call& call) {
   auto hold = call.read([](const Field& body) {
-    wire::Reserve read = read_hold(body);
+    wire::HoldSeats read = read_hold(body);
     read.id = read_reservation_id(body["reservationId"]);
     return read;
   });

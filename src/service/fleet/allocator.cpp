@@ -61,7 +61,7 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
   start(Attempts::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(done));
 }
 
-Allocator::Try Allocator::hold_on(const Server& server, wire::Reserve request, const Key& key) {
+Allocator::Try Allocator::hold_on(const Server& server, wire::HoldSeats request, const Key& key) {
   if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
   const Time now = context_.now();
   Json answer =
@@ -81,7 +81,7 @@ Allocator::Try Allocator::hold_on(const Server& server, wire::Reserve request, c
           std::move(request)};
 }
 
-void Allocator::reserve(const Address& server, wire::Reserve request, Answered done) {
+void Allocator::reserve(const Address& server, wire::HoldSeats request, Answered done) {
   if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
   const auto choose = [this, server, request](const Call& call) -> Result<Try> {
     const Server* known = context_.fleets[server.app].find(server.server);
@@ -94,7 +94,7 @@ void Allocator::reserve(const Address& server, wire::Reserve request, Answered d
   start(hold_key(server.app, request.id.str()), choose, std::move(done));
 }
 
-void Allocator::quick_join(const std::string& app, const std::string& key, wire::Reserve request, Selection selection,
+void Allocator::quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
                            Answered done) {
   selection.seats = request.seats;
   const auto choose = [this, request = std::move(request),

@@ -17,8 +17,8 @@ class Allocator {
   // In each of these, an empty key or id means that the caller will not ask again.
   void allocate(const std::string& app, const std::string& key, wire::Allocate request, matchmaker::Filters filters,
                 Answered done);
-  void reserve(const Address& server, wire::Reserve request, Answered done);
-  void quick_join(const std::string& app, const std::string& key, wire::Reserve request, Selection selection,
+  void reserve(const Address& server, wire::HoldSeats request, Answered done);
+  void quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
                   Answered done);
 
   Result<Json> find_hold(const std::string& app, const ReservationId& id);
@@ -46,7 +46,7 @@ class Allocator {
 
   void start(Key key, std::function<Result<Try>(const Call&)> choose, Answered done);
   void advance(const std::shared_ptr<Call>& call);
-  Try hold_on(const Server& server, wire::Reserve request, const Key& key);
+  Try hold_on(const Server& server, wire::HoldSeats request, const Key& key);
 
   Context& context_;
   Attempts& attempts_;

@@ -40,7 +40,7 @@ Attempts::Attempts(Context& context, Cluster& cluster, Gateway& gateway, Switchb
 }
 
 std::optional<Attempt> Attempts::confirmed(const Key& key) const {
-  const Json record = context_.store.get(key);
+  const Json record = context_.store.get(key, {"answer.context"});
   return record["confirmed"].is_true() ? std::optional(from_record(record)) : std::nullopt;
 }
 
@@ -76,7 +76,7 @@ void Attempts::close(const Key& key) {
 }
 
 void Attempts::read_record(const Key& key) {
-  const Json record = context_.store.get(key);
+  const Json record = context_.store.get(key, {"answer.context"});
   if (record.is_null() || record["confirmed"].is_true()) return close(key);
   Open* known = find(key, record["id"].text());
   if (known != nullptr && known->attempt.server.str() == record["server"].text()) {

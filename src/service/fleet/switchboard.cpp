@@ -3,7 +3,9 @@
 namespace fleet::service {
 
 Switchboard::Switchboard(Context& context, Local local) : context_(context), local_(std::move(local)) {
-  context.store.on_message([this](const Json& message) { receive(message); });
+  context.store.on_message([this](std::string_view text) {
+    if (const auto message = Json::parse(text, Json::kMaxEnvelopeDepth, {"frame.context"})) receive(*message);
+  });
 }
 
 void Switchboard::ask(const Address& to, const Json& frame, Peer::Replied replied, Millis patience) {
@@ -18,9 +20,8 @@ void Switchboard::ask(const Address& to, const Json& frame, Peer::Replied replie
   if (server->owner == self) {
     return local_(to, frame, self, [this, number](const wire::Reply& reply) { finish(number, reply); });
   }
-  context_.store.send(
-      server->owner,
-      {{"do", "ask"}, {"app", to.app}, {"server", to.server}, {"frame", frame}, {"from", self}, {"call", number}});
+  send(server->owner,
+       {{"do", "ask"}, {"app", to.app}, {"server", to.server}, {"frame", frame}, {"from", self}, {"call", number}});
 }
 
 void Switchboard::finish(int64_t number, const wire::Reply& reply) {
@@ -29,7 +30,7 @@ void Switchboard::finish(int64_t number, const wire::Reply& reply) {
 
 void Switchboard::relay(const std::string& instance, const Address& from, const Json& frame) {
   if (instance != context_.store.instance()) {
-    context_.store.send(instance, {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"frame", frame}});
+    send(instance, {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"frame", frame}});
   } else if (feed_) {
     feed_(from, frame);
   }
@@ -43,7 +44,7 @@ void Switchboard::receive(const Json& message) {
   if (message["do"] != "ask") return;
   local_(address, frame, message["from"].text(),
          [this, from = message["from"].text(), call = message["call"]](const wire::Reply& reply) {
-           context_.store.send(from, {{"do", "reply"}, {"frame", wire::reply_frame(call, "", reply)}});
+           send(from, {{"do", "reply"}, {"frame", wire::reply_frame(call, "", reply)}});
          });
 }
 

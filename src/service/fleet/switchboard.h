@@ -40,6 +40,7 @@ class Switchboard {
   };
 
   void finish(int64_t number, const wire::Reply& reply);
+  void send(const std::string& instance, const Json& message) { context_.store.send(instance, message.dump()); }
   void receive(const Json& message);
 
   Context& context_;

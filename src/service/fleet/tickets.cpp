@@ -17,7 +17,7 @@ Tickets::Tickets(Context& context, Attempts& attempts) : context_(context), atte
 }
 
 void Tickets::read_record(const Key& key) {
-  const Json record = context_.store.get(key);
+  const Json record = get(key);
   Queue& queue = queued_[key.app];
   queue.erase(TicketId(key.id));
   if (!record.is_null() && record["attempt"].is_null()) {
@@ -75,12 +75,12 @@ void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const An
 }
 
 Result<Json> Tickets::find(const std::string& app, const TicketId& id) const {
-  const Json record = context_.store.get(key(app, id));
+  const Json record = get(key(app, id));
   return record.is_null() ? Result<Json>(not_found("ticket")) : describe(record);
 }
 
 void Tickets::cancel_by(const Key& key, Time deadline, const Answered& done) {
-  const Json record = context_.store.get(key);
+  const Json record = get(key);
   if (record.is_null()) return done(not_found("ticket"));
   if (!record["match"].is_null()) return done(Error{"the ticket is matched already", "already_matched"});
   if (context_.now() >= deadline) return done(agent_silent());
@@ -100,14 +100,14 @@ void Tickets::cancel_by(const Key& key, Time deadline, const Answered& done) {
 
 void Tickets::add_claim(const std::string& app, const Attempt& attempt, Transaction& writes) const {
   for (const TicketId& id : attempt.tickets) {
-    rewrite(key(app, id), context_.store.get(key(app, id)).set("attempt", attempt.id), writes);
+    rewrite(key(app, id), get(key(app, id)).set("attempt", attempt.id), writes);
   }
 }
 
 bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool confirmed, Transaction& writes) const {
   bool all_there = true;
   for (const TicketId& id : attempt.tickets) {
-    Json record = context_.store.get(key(app, id));
+    Json record = get(key(app, id));
     // It has expired meanwhile, so its players would never hear of the match.
     if (record["attempt"].text() != attempt.id) {
       all_there = false;

@@ -30,6 +30,7 @@ class Tickets {
 
  private:
   static Key key(const std::string& app, const TicketId& id) { return {"ticket", app, id.str()}; }
+  Json get(const Key& key) const { return context_.store.get(key, {"ticket.context"}); }
   void read_record(const Key& key);
   void rewrite(const Key& key, const Json& record, Transaction& writes) const;
   Json describe(const Json& record) const;

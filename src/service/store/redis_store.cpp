@@ -69,8 +69,8 @@ class RedisStore final : public Store {
     barrier([done = std::move(done)](Outcome outcome) { done(outcome == Outcome::committed); });
   }
 
-  void send(const std::string& instance, const Json& message) override {
-    if (available()) commands_->send({"PUBLISH", cat(channel_, ":", instance), message.dump()});
+  void send(const std::string& instance, std::string message) override {
+    if (available()) commands_->send({"PUBLISH", cat(channel_, ":", instance), std::move(message)});
   }
 
  private:
@@ -130,7 +130,7 @@ class RedisStore final : public Store {
   void hear(const std::string& channel, std::string_view text) {
     if (channel == outcome_channel()) return answer(text == "synced" ? Outcome::committed : Outcome::conflict);
     if (channel != channel_) {
-      if (const auto message = Json::parse(text, Json::kMaxEnvelopeDepth); message && available()) deliver(*message);
+      if (available()) deliver(text);
       return;
     }
     const bool by_us = take_field(text) == sender_;

@@ -61,7 +61,7 @@ class SqliteStore final : public Store {
   }
 
   void sync(std::function<void(bool)> done) override { done(available()); }
-  void send(const std::string& /*instance*/, const Json& /*message*/) override {}  // There is no other.
+  void send(const std::string& /*instance*/, std::string /*message*/) override {}  // There is no other.
 
  private:
   struct Queued {

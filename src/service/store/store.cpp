@@ -39,10 +39,10 @@ bool Store::has(const Key& key) const {
   return found != records_.end() && !found->second.value.empty();
 }
 
-Json Store::get(const Key& key) const {
+Json Store::get(const Key& key, Json::RawPaths raw) const {
   const auto found = records_.find(key.str());
   if (found == records_.end() || found->second.value.empty()) return {};
-  auto value = Json::parse(found->second.value, Json::kMaxEnvelopeDepth);
+  auto value = Json::parse(found->second.value, Json::kMaxEnvelopeDepth, raw);
   return value ? std::move(*value) : Json();
 }
 

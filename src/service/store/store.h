@@ -68,17 +68,17 @@ class Store {
   // Calls back once our copy holds all that anyone had committed before this call.
   virtual void sync(std::function<void(bool available)> done) = 0;
   // To another instance, after our earlier commits. It may be lost.
-  virtual void send(const std::string& instance, const Json& message) = 0;
+  virtual void send(const std::string& instance, std::string message) = 0;
 
   const std::string& instance() const { return instance_; }
   bool available() const { return available_; }
   size_t size() const { return records_.size(); }
   bool has(const Key& key) const;
-  Json get(const Key& key) const;  // Null if there is none.
+  Json get(const Key& key, Json::RawPaths raw = {}) const;  // Null if there is none.
   int64_t revision(const Key& key) const { return revision_of(key.str()); }
 
   void watch(std::string_view kind, Changed changed) { watchers_.emplace(kind, std::move(changed)); }
-  void on_message(std::function<void(const Json&)> handler) { on_message_ = std::move(handler); }
+  void on_message(std::function<void(std::string_view)> handler) { on_message_ = std::move(handler); }
   void on_available(Task task) { on_available_.push_back(std::move(task)); }
 
  protected:
@@ -92,7 +92,7 @@ class Store {
 
   void apply(Changes changes, bool by_us);  // Watchers hear once all of them are in.
   void replace_all(Records records);
-  void deliver(const Json& message) const { on_message_(message); }
+  void deliver(std::string_view message) const { on_message_(message); }
   void set_available(bool available);
   virtual void expired(const Record& /*record*/) {}
 
@@ -108,7 +108,7 @@ class Store {
   std::set<std::pair<Time, std::string_view>> by_expiry_;
   Timer expiry_;
   std::multimap<std::string, Changed, std::less<>> watchers_;
-  std::function<void(const Json&)> on_message_;
+  std::function<void(std::string_view)> on_message_;
   std::vector<Task> on_available_;
 };
 
