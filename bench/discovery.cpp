@@ -38,8 +38,8 @@ class Swarm {
   void add(size_t number) {
     const auto play = [this, number] {
       test::ModelAgent& agent = *agents_[number];
-      if (!agent.server.ledger().sessions().empty()) {
-        agent.step([](session::Server& game) { game.ledger().end_sessions(); });
+      if (!agent.server().ledger().sessions().empty()) {
+        agent.step([](session::Server& game) { game.end_session(game.last_session()); });
       }
     };
     const auto dial = [this](const auto& done) { net::dial_websocket(worker_.loop(), dial_, done); };

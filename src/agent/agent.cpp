@@ -36,7 +36,9 @@ Agent::Agent(io::Loop& loop, Settings settings)
     : loop_(loop),
       settings_(std::move(settings)),
       config_(settings_.config),
-      core_(loop, settings_.setup, config_, [this](const session::Effect& effect) { carry_out(effect); }),
+      core_(loop, settings_.setup, config_,
+            {.view_changed = [this](const session::SharedView& view) { return watchers_.push(view); },
+             .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}),
       family_(loop),
       game_(loop, family_, settings_.config, tallies_.dropped_output_bytes, game_events()),
       probe_(loop, family_, settings_.config.health, settings_.game_port.value_or(0),
@@ -123,7 +125,7 @@ Result<> Agent::open_endpoint() {
   auto server =
       sdk_http::ThreadedServer::open(loop_, address, kEndpointLimits, [this](const sdk_http::Request& request) {
         ++tallies_.sdk_requests;
-        return sdk_http::answer(request, core_.access, core_.watchers);
+        return sdk_http::answer(request, core_.access, watchers_);
       });
   if (!server) return server.error();
   endpoint_ = std::move(*server);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "agent/core.h"
 #include "agent/membership.h"
 #include "agent/status_routes.h"
 #include "artifacts/courier.h"
@@ -9,6 +8,7 @@
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
 #include "sdk_http/threaded_server.h"
+#include "session/core.h"
 
 namespace fleet::agent {
 
@@ -47,7 +47,8 @@ class Agent {
   const Settings settings_;
   config::Config config_;  // With the fleet's laid over it.
   Tallies tallies_;
-  Core core_;
+  sdk::Watchers watchers_;  // Only from inside a step of the core.
+  session::Core core_;
   std::optional<Membership> fleet_;
   game::Family family_;
   game::Game game_;

@@ -23,7 +23,7 @@ Reply decide(Server& server, const wire::Request& request) {
                         [&](const wire::Recycle&) { return reply_of(server.recycle_now()); },
                         [&](const wire::GetStatus&) { return Reply(Json{{"status", to_json(server.status())}}); },
                         [&](const wire::Release& r) {
-                          server.ledger().release(r.id);
+                          server.release(r.id);
                           return Reply();
                         },
                         [&](const wire::Retire& r) {

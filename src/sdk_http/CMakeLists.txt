@@ -1,1 +1,1 @@
-fleet_library(sdk_http fleet_session fleet_net httplib)
+fleet_library(sdk_http fleet_sdk fleet_net httplib)

@@ -52,7 +52,7 @@ bool Connection::flush() {
   return sent_all;
 }
 
-void Connection::attach(std::shared_ptr<Watcher> watcher) {
+void Connection::attach(std::shared_ptr<sdk::Watcher> watcher) {
   watcher_ = std::move(watcher);
   // Otherwise the kernel would hold megabytes for a reader that has stopped, on top of what we count.
   constexpr int kSendBuffer = 128 << 10;
@@ -60,7 +60,7 @@ void Connection::attach(std::shared_ptr<Watcher> watcher) {
 }
 
 Connection::Woken Connection::await_client_or_watcher() {
-  if (!flush() || watcher_->fell_behind()) return Woken::to_end;
+  if (!flush() || watcher_->is_cut_off()) return Woken::to_end;
   return has_input() ? Woken::by_client : await(POLLIN);
 }
 
@@ -73,7 +73,7 @@ Connection::Woken Connection::await(short events) {
   }
   if (waits[1].revents != 0) {
     watcher_->clear_wake();
-    return watcher_->fell_behind() ? Woken::to_end : Woken::by_watcher;
+    return watcher_->is_cut_off() ? Woken::to_end : Woken::by_watcher;
   }
   return (waits[0].revents & events) != 0 ? Woken::by_client : Woken::to_end;
 }

@@ -7,7 +7,7 @@
 
 #include "base/time.h"
 #include "io/fd.h"
-#include "sdk_http/watchers.h"
+#include "sdk/watchers.h"
 
 namespace fleet::sdk_http {
 
@@ -23,9 +23,9 @@ class Connection {
   void write(std::string_view bytes) { output_ += bytes; }
   bool flush();
 
-  // From here on, waiting also ends when the watcher is woken, and fails when it has fallen behind.
-  void attach(std::shared_ptr<Watcher> watcher);
-  Watcher* watcher() const { return watcher_.get(); }
+  // From here on, waiting also ends when the watcher is woken, and fails when it is cut off.
+  void attach(std::shared_ptr<sdk::Watcher> watcher);
+  sdk::Watcher* watcher() const { return watcher_.get(); }
   enum class Woken : uint8_t { by_client, by_watcher, to_end };
   Woken await_client_or_watcher();
   void discard_input() { input_ = {}; }
@@ -44,7 +44,7 @@ class Connection {
   io::Fd socket_;
   Millis patience_;
   std::atomic<bool> cut_ = false;
-  std::shared_ptr<Watcher> watcher_;
+  std::shared_ptr<sdk::Watcher> watcher_;
   std::array<char, 4096> buffer_{};
   std::string_view input_;
   std::string output_;

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "base/scheduler.h"
-#include "sdk_http/watchers.h"
+#include "sdk/watchers.h"
 
 namespace fleet::sdk_http {
 
@@ -16,7 +16,7 @@ struct Response {
   int status = 200;
   std::string body;
   std::string_view content_type = "application/json";
-  std::shared_ptr<Watcher> watcher;  // Instead of a body: its views, as lines or as WebSocket messages.
+  std::shared_ptr<sdk::Watcher> watcher;  // Instead of a body: its views, as lines or as WebSocket messages.
   Task after_sending;
 };
 
@@ -26,8 +26,8 @@ struct Request {
   std::string_view method;
   std::string_view target;
   std::string_view body;
-  std::optional<Response> bad_body;  // The refusal that an unreadable or oversized body has earned.
-  std::function<bool()> is_stale;    // It was sent before the last fence().
+  std::optional<Error> bad_body;   // It is unreadable, or its code is `too_large`.
+  std::function<bool()> is_stale;  // It was sent before the last fence().
 };
 
 using Handler = std::function<Response(const Request&)>;

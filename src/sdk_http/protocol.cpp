@@ -5,13 +5,14 @@
 #include <httplib.h>
 
 #include "base/text.h"
+#include "sdk_http/view_json.h"
 
 namespace fleet::sdk_http {
 namespace {
 
 using Woken = Connection::Woken;
 
-std::string result_of(const View& view) { return Json{{"result", RawJson{*view}}}.dump(); }
+std::string result_of(const session::SharedView& view) { return cat(R"({"result":)", *json_of(view), "}"); }
 
 // One request and its answer, as cpp-httplib wants to see a socket.
 class Exchange final : public httplib::Stream {
@@ -21,7 +22,7 @@ class Exchange final : public httplib::Stream {
   ssize_t read(char* out, size_t size) override {
     // A WebSocket must keep reading, or it answers no pings. So its views are sent while it waits to read.
     while (websocket != nullptr && !client.connection.has_input()) {
-      while (const View view = client.connection.watcher()->pop()) {
+      while (const session::SharedView view = client.connection.watcher()->pop()) {
         if (!websocket->send(result_of(view)) || !client.connection.flush()) return -1;
       }
       const Woken woken = client.connection.await_client_or_watcher();
@@ -58,7 +59,7 @@ thread_local Exchange* current = nullptr;
 // One line to a write, since Unity parses each piece that it reads by itself.
 bool stream_lines(Connection& connection, httplib::DataSink& sink) {
   while (connection.flush()) {
-    if (const View view = connection.watcher()->pop()) {
+    if (const session::SharedView view = connection.watcher()->pop()) {
       const std::string line = result_of(view) + "\n";
       sink.write(line.data(), line.size());
       continue;
@@ -67,7 +68,7 @@ bool stream_lines(Connection& connection, httplib::DataSink& sink) {
     if (woken == Woken::to_end || (woken == Woken::by_client && !connection.await_input())) break;
     connection.discard_input();
   }
-  if (connection.watcher()->fell_behind()) return false;
+  if (connection.watcher()->is_cut_off()) return false;
   sink.done();
   return true;
 }
@@ -107,7 +108,7 @@ class Httplib final : public Protocol, private httplib::Server {
         in.ranges.clear();  // A Range header would cut the JSON short.
       });
       current = nullptr;
-      if (client.connection.watcher() != nullptr && client.connection.watcher()->fell_behind()) return;
+      if (client.connection.watcher() != nullptr && client.connection.watcher()->is_cut_off()) return;
       client.connection.flush();
       client.busy = false;
       if (exchange.after_sending) exchange.after_sending();
@@ -117,7 +118,7 @@ class Httplib final : public Protocol, private httplib::Server {
   }
 
  private:
-  static std::optional<Response> read_body(Exchange& exchange) {
+  static std::optional<Error> read_body(Exchange& exchange) {
     httplib::Request& in = *exchange.request;
     in.body_consumed_ = true;
     // With no framing there is no body. cpp-httplib would take the next request for one.
@@ -130,14 +131,14 @@ class Httplib final : public Protocol, private httplib::Server {
     if (status != 413 && httplib::detail::read_content(exchange, in, kMaxBodyBytes, status, nullptr, keep, false)) {
       return std::nullopt;
     }
-    return status == 413 ? refusal(413, cat("the body is over ", kMaxBodyBytes, " bytes"))
-                         : refusal(400, "the body is cut short or wrongly framed");
+    return status == 413 ? Error{cat("the body is over ", kMaxBodyBytes, " bytes"), "too_large"}
+                         : Error{"the body is cut short or wrongly framed"};
   }
 
   HandlerResponse route(Exchange& exchange, httplib::Response& out) const {
     Client& client = exchange.client;
     const httplib::Request& in = *exchange.request;
-    std::optional<Response> bad_body = read_body(exchange);
+    std::optional<Error> bad_body = read_body(exchange);
     exchange.read_whole = !bad_body;
     client.busy = true;
     Response response =

@@ -1,43 +1,61 @@
-#include "sdk_http/routes.h"
+// The SDK's calls as REST. This reads and writes JSON; sdk::Call has the rules.
 
-#include <array>
+#include "sdk_http/routes.h"
 
 #include "base/field.h"
 #include "base/route.h"
 #include "base/text.h"
+#include "sdk_http/view_json.h"
 
 namespace fleet::sdk_http {
 
 namespace {
 
-using session::Server;
+using sdk::Call;
+using sdk::Inert;
 
-struct Call {
+struct Input {
   std::string name;  // What stands at the route's placeholder.
   Json body;
+  bool writes;
 };
 
-// Made under the lock, and written out after it.
-struct Answer {
-  Json body = Json::object();
-  int status = 200;
-};
-
-Answer refuse(int status, const std::string& message) { return {{{"message", message}}, status}; }
-Answer empty_or_400(const Result<>& outcome) { return outcome ? Answer{} : refuse(400, outcome.error().message); }
-
-template <void (Server::*kAction)()>
-Answer act(Server& server, const Call& /*call*/) {
-  (server.*kAction)();
-  return {};
+Response refusal_for(const Error& error) {
+  constexpr auto kStatuses = std::to_array<std::pair<std::string_view, int>>(
+      {{"not_found", 404}, {"stale", 409}, {"too_large", 413}, {"full", 503}});
+  const auto* found = std::ranges::find(kStatuses, error.code, &std::pair<std::string_view, int>::first);
+  return refusal(found == kStatuses.end() ? 400 : found->second, error.message);
 }
 
-Answer get_view(Server& server, const Call& /*call*/) { return {RawJson{*server.view()}}; }
+Response ok(const Json& body) { return {200, body.dump()}; }
+Response ok_if(const Result<>& outcome, const Json& body = Json::object()) {
+  return outcome ? ok(body) : refusal_for(outcome.error());
+}
 
-Answer get_counter(Server& server, const Call& call) {
-  const auto counter = server.ledger().counters().find(call.name);
-  if (!counter) return refuse(404, cat("counter ", call.name, " not found"));
-  return {{{"name", call.name}, {"count", cat(counter->count)}, {"capacity", cat(counter->capacity)}}};
+template <Result<> (Call::*kAction)() const>
+Response act(const Call& call, const Input& /*input*/) {
+  return ok_if((call.*kAction)());
+}
+
+Response shut_down(const Call& call, const Input& /*input*/) {
+  auto answered = call.shutdown();
+  return answered ? Response{.body = "{}", .after_sending = std::move(*answered)} : refusal_for(answered.error());
+}
+
+Response get_view(const Call& call, const Input& /*input*/) { return {200, *json_of(call.game_server())}; }
+
+Response watch(const Call& call, const Input& /*input*/) {
+  auto watcher = call.watch();
+  return watcher ? Response{.watcher = std::move(*watcher)} : refusal_for(watcher.error());
+}
+
+Response show_counter(const std::string& name, const Result<session::Counter>& counter) {
+  if (!counter) return refusal_for(counter.error());
+  return ok({{"name", name}, {"count", cat(counter->count)}, {"capacity", cat(counter->capacity)}});
+}
+
+Response get_counter(const Call& call, const Input& input) {
+  return show_counter(input.name, call.counter(input.name));
 }
 
 // The stock SDKs send 64-bit numbers as strings.
@@ -50,54 +68,49 @@ std::optional<int64_t> read_count(const Field& field) {
   return value;
 }
 
-Answer patch_counter(Server& server, const Call& call) {
-  const auto patch = read_json(call.body, [](const Field& body) {
+Response patch_counter(const Call& call, const Input& input) {
+  const auto patch = read_json(input.body, [](const Field& body) {
     return session::CounterPatch{read_count(body["count"]), read_count(body["countDiff"]),
                                  read_count(body["capacity"])};
   });
-  const Result<> patched = patch ? server.ledger().counters().patch(call.name, *patch) : patch.error();
-  return patched ? get_counter(server, call) : empty_or_400(patched);
+  return show_counter(input.name, patch ? call.update_counter(input.name, *patch) : call.refuse_write(patch.error()));
 }
 
-template <Result<> (session::Metadata::*kSet)(const std::string&, const std::string&)>
-Answer set_metadata(Server& server, const Call& call) {
-  const auto entry = read_json(call.body, [](const Field& body) {
+template <Result<> (Call::*kSet)(const std::string&, const std::string&) const>
+Response set_metadata(const Call& call, const Input& input) {
+  const auto entry = read_json(input.body, [](const Field& body) {
     return std::pair{body["key"].text(1, wire::kMaxMetaKeyLength), body["value"].text(0, wire::kMaxMetaBytes)};
   });
-  return empty_or_400(entry ? (server.metadata().*kSet)(entry->first, entry->second) : entry.error());
+  return ok_if(entry ? (call.*kSet)(entry->first, entry->second) : call.refuse_write(entry.error()));
 }
 
-Answer list_sessions(Server& server, const Call& /*call*/) {
+Response list_sessions(const Call& call, const Input& /*input*/) {
   const auto describe = [](const session::Session& one) {
     return Json{
         {"allocationId", one.id}, {"claims", one.claims}, {"context", one.context}, {"deliveredAt", one.delivered_at}};
   };
-  return {{{"sessions", Json::array_of(server.ledger().sessions(), describe)}}};
+  return ok({{"sessions", Json::array_of(call.sessions(), describe)}});
 }
 
-Answer end_session(Server& server, const Call& call) {
-  server.ledger().end(AllocationId(call.name));
-  return {};
-}
+Response end_session(const Call& call, const Input& input) { return ok_if(call.end_session(AllocationId(input.name))); }
 
-Answer publish_joinable(Server& server, const Call& call) {
-  auto record = read_json(call.body, wire::read_joinable_body);
-  if (!record) return refuse(400, record.error().message);
-  record->session = AllocationId(call.name);
+Response publish_joinable(const Call& call, const Input& input) {
+  auto record = read_json(input.body, wire::read_joinable_body);
+  if (!record) return refusal_for(call.refuse_write(record.error()));
+  record->session = AllocationId(input.name);
+
   Json sent{{"queue", record->queue}, {"openSeats", record->open_seats}, {"sessionId", record->session}};
   if (record->session_size) sent.add("sessionSize", record->session_size);
-  if (!call.body["attributes"].is_null()) sent.add("attributes", record->attributes);
-  if (!call.body["ttlSeconds"].is_null()) sent.add("ttlSeconds", whole_seconds(record->ttl));
-  server.publish_joinable(std::move(*record));
-  return {std::move(sent)};
+  if (!input.body["attributes"].is_null()) sent.add("attributes", record->attributes);
+  if (!input.body["ttlSeconds"].is_null()) sent.add("ttlSeconds", whole_seconds(record->ttl));
+  return ok_if(call.publish_joinable(*record), sent);
 }
 
-Answer withdraw_joinable(Server& server, const Call& call) {
-  server.ledger().joinable().withdraw_for(AllocationId(call.name));
-  return {};
+Response withdraw_joinable(const Call& call, const Input& input) {
+  return ok_if(call.withdraw_joinable(AllocationId(input.name)));
 }
 
-Answer list_backfills(Server& server, const Call& /*call*/) {
+Response list_backfills(const Call& call, const Input& /*input*/) {
   const auto describe = [](const session::Backfill& one) {
     return Json{{"allocationId", one.id},
                 {"sessionId", one.session},
@@ -105,57 +118,70 @@ Answer list_backfills(Server& server, const Call& /*call*/) {
                 {"context", one.context},
                 {"deliveredAt", one.delivered_at}};
   };
-  return {{{"backfills", Json::array_of(server.ledger().backfills(), describe)}}};
+  return ok({{"backfills", Json::array_of(call.backfills(), describe)}});
 }
 
-Json describe_hold(const Server& server, const session::Hold& hold) {
-  return {{"reservationId", hold.id},     {"serverId", server.setup().identity.id},
+Json describe_hold(const ServerId& server, const session::Hold& hold) {
+  return {{"reservationId", hold.id},     {"serverId", server},
           {"seats", hold.seats},          {"playerIds", hold.player_ids},
           {"context", hold.context},      {"expiresAt", hold.expires_at},
           {"ownerKind", hold.owner_kind}, {"ownerPlayerId", Json::or_null(hold.owner_player_id)}};
 }
 
-Answer list_holds(Server& server, const Call& /*call*/) {
+Response list_holds(const Call& call, const Input& /*input*/) {
+  const ServerId server = call.game_server()->identity.id;
   const auto describe = [&](const session::Hold& hold) { return describe_hold(server, hold); };
-  return {{{"reservations", Json::array_of(server.ledger().holds(), describe)}}};
+  return ok({{"reservations", Json::array_of(call.holds(), describe)}});
 }
 
-Answer get_hold(Server& server, const Call& call) {
-  const session::Hold* hold = server.ledger().find_hold(ReservationId(call.name));
-  return hold != nullptr ? Answer{describe_hold(server, *hold)} : refuse(404, "reservation not found");
+Response get_hold(const Call& call, const Input& input) {
+  const auto hold = call.hold(ReservationId(input.name));
+  return hold ? ok(describe_hold(call.game_server()->identity.id, *hold)) : refusal_for(hold.error());
 }
 
-Answer nothing(Server& /*server*/, const Call& /*call*/) { return {}; }
-Answer zero(Server& /*server*/, const Call& /*call*/) { return {{{"count", "0"}}}; }
-Answer nobody(Server& /*server*/, const Call& /*call*/) { return {{{"list", Json::array()}}}; }
-Answer no_list(Server& /*server*/, const Call& call) { return refuse(404, cat("list ", call.name, " not found")); }
+Result<> touch(const Call& call, const Input& input, Inert what) {
+  if (input.writes) return call.write_inert(what);
+  call.read_inert(what);
+  return {};
+}
+
+Response track(const Call& call, const Input& input, const Json& answer) {
+  return ok_if(touch(call, input, Inert::player_tracking), answer);
+}
+
+Response reserve(const Call& call, const Input& input) { return ok_if(touch(call, input, Inert::reserve)); }
+Response nothing(const Call& call, const Input& input) { return track(call, input, Json::object()); }
+Response zero(const Call& call, const Input& input) { return track(call, input, {{"count", "0"}}); }
+Response nobody(const Call& call, const Input& input) { return track(call, input, {{"list", Json::array()}}); }
 
 template <bool kValue>
-Answer boolean(Server& /*server*/, const Call& /*call*/) {
-  return {{{"bool", kValue}}};
+Response boolean(const Call& call, const Input& input) {
+  return track(call, input, {{"bool", kValue}});
 }
 
-constexpr std::string_view kWatch = "/watch/gameserver";
-constexpr std::string_view kShutdown = "/shutdown";
+Response no_list(const Call& call, const Input& input) {
+  const Result<> touched = touch(call, input, Inert::lists);
+  return touched ? refusal(404, cat("list ", input.name, " not found")) : refusal_for(touched.error());
+}
 
 struct Route {
   std::string_view method;
   std::string_view pattern;
-  Answer (*handle)(Server&, const Call&);
+  Response (*handle)(const Call&, const Input&);
 };
 
 constexpr auto kRoutes = std::to_array<Route>({
     // Agones's.
-    {"POST", "/health", act<&Server::health_ping>},
-    {"POST", "/ready", act<&Server::ready>},
-    {"POST", "/allocate", act<&Server::allocate_self>},
-    {"POST", kShutdown, act<&Server::shutdown>},
+    {"POST", "/health", act<&Call::health>},
+    {"POST", "/ready", act<&Call::ready>},
+    {"POST", "/allocate", act<&Call::allocate>},
+    {"POST", "/shutdown", shut_down},
     {"GET", "/gameserver", get_view},
-    {"GET", kWatch, nothing},
+    {"GET", "/watch/gameserver", watch},
     {"GET", "/v1beta1/counters/{name}", get_counter},
     {"PATCH", "/v1beta1/counters/{name}", patch_counter},
-    {"PUT", "/metadata/label", set_metadata<&session::Metadata::set_label>},
-    {"PUT", "/metadata/annotation", set_metadata<&session::Metadata::set_annotation>},
+    {"PUT", "/metadata/label", set_metadata<&Call::set_label>},
+    {"PUT", "/metadata/annotation", set_metadata<&Call::set_annotation>},
     // The native ones.
     {"GET", "/v1/sessions", list_sessions},
     {"POST", "/v1/sessions/{allocationId}/ended", end_session},
@@ -165,7 +191,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/pingcore/reservations", list_holds},
     {"GET", "/pingcore/reservations/{reservationId}", get_hold},
     // Those that answer only so that a stock SDK sees no error.
-    {"POST", "/reserve", nothing},
+    {"POST", "/reserve", reserve},
     {"POST", "/alpha/player/connect", boolean<true>},
     {"POST", "/alpha/player/disconnect", boolean<true>},
     {"PUT", "/alpha/player/capacity", nothing},
@@ -180,53 +206,24 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/v1beta1/lists/{name}:removeValue", no_list},
 });
 
-Response watch(const session::Access& access, Watchers& watchers) {
-  auto watcher = std::make_shared<Watcher>();
-  bool added = false;
-  access([&](Server& server) { added = watchers.add(watcher, server.view()); });
-  if (!added) return refusal(503, cat("there are ", Watchers::kMaxWatchers, " watchers already"));
-  return {.watcher = std::move(watcher)};
-}
-
-Response call_route(const Route& route, Call call, const Request& request, const session::Access& access,
-                    Watchers& watchers) {
-  std::optional<Response> refused = request.bad_body;
-  if (!refused && !trim(request.body).empty()) {
-    auto body = Json::parse(request.body);
-    if (body) {
-      call.body = std::move(*body);
-    } else {
-      refused = refusal(400, "the body is not valid JSON: " + body.error().message);
-    }
-  }
-  if (route.pattern == kWatch && !refused) return watch(access, watchers);
-
-  Answer result;
-  access([&](Server& server) {
-    if (request.method != "GET") {
-      if (request.is_stale()) {
-        refused = refusal(409, "the game process that sent this has ended");
-        return;
-      }
-      server.mark_integrated();  // Even by a write that is refused.
-    }
-    if (!refused) result = route.handle(server, call);
-  });
-  if (refused) return std::move(*refused);
-
-  Response response{result.status, result.body.dump()};
-  if (route.pattern == kShutdown) response.after_sending = [&access] { access(&Server::shutdown_answered); };
-  return response;
+Result<Json> body_of(const Request& request) {
+  if (request.bad_body) return *request.bad_body;
+  if (trim(request.body).empty()) return Json();
+  auto body = Json::parse(request.body);
+  return body ? body : Error{"the body is not valid JSON: " + body.error().message};
 }
 
 }  // namespace
 
-Response answer(const Request& request, const session::Access& access, Watchers& watchers) {
+Response answer(const Request& request, const session::Access& access, sdk::Watchers& watchers) {
   for (const Route& route : kRoutes) {
-    if (route.method != request.method) continue;
-    if (auto names = match_route(route.pattern, request.target)) {
-      return call_route(route, {names->empty() ? "" : std::move(names->front())}, request, access, watchers);
-    }
+    auto names = route.method == request.method ? match_route(route.pattern, request.target) : std::nullopt;
+    if (!names) continue;
+    const Call call(access, watchers, request.is_stale);
+    const bool writes = request.method != "GET";
+    auto body = body_of(request);
+    if (!body) return refusal_for(writes ? call.refuse_write(body.error()) : body.error());
+    return route.handle(call, {names->empty() ? "" : std::move(names->front()), std::move(*body), writes});
   }
   return {501, Json{{"error", "not_implemented"}}.dump()};
 }

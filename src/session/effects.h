@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "base/level.h"
+#include "session/view.h"
 #include "wire/reports.h"
 
 // What the core wants done. Whoever owns it carries these out, in order.
 namespace fleet::session {
 
 struct ViewChanged {
-  std::shared_ptr<const std::string> view;  // The GameServer object.
+  SharedView view;
 };
 
 struct StatusChanged {

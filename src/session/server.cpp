@@ -102,9 +102,17 @@ void Server::ready() {
   process_.said_ready = true;
   if (!has_session()) return;
   if (config_.integration.ready_ends_sessions) return ledger_.end_sessions();
-  if (std::exchange(process_.hinted, true)) return;
-  note(Level::info,
-       "Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
+  hint("Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
+}
+
+void Server::hint(std::string_view advice) {
+  if (hinted_.insert(advice).second) note(Level::info, std::string(advice));
+}
+
+void Server::end_session(const AllocationId& id) { ledger_.end(id); }
+
+Result<> Server::patch_counter(const std::string& name, const CounterPatch& patch) {
+  return ledger_.counters().patch(name, patch);
 }
 
 void Server::health_ping() {

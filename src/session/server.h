@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "session/health.h"
+#include "session/ledger.h"
+#include "session/metadata.h"
 #include "session/supervisor.h"
 #include "session/view.h"
 
@@ -38,14 +41,21 @@ class Server {
   void allocate_self();
   void shutdown();
   void shutdown_answered();
+  void end_session(const AllocationId& id);  // Or a backfill.
   void publish_joinable(wire::Joinable record);
-  Ledger& ledger() { return ledger_; }
-  Metadata& metadata() { return metadata_; }
+  void withdraw_joinable(const AllocationId& session) { ledger_.joinable().withdraw_for(session); }
+  Result<> patch_counter(const std::string& name, const CounterPatch& patch);
+  Result<> set_label(const std::string& key, const std::string& value) { return metadata_.set_label(key, value); }
+  Result<> set_annotation(const std::string& key, const std::string& value) {
+    return metadata_.set_annotation(key, value);
+  }
+  void hint(std::string_view advice);  // For the game's authors. Each constant is logged once.
 
   // From Discovery.
   Result<> allocate(const wire::Allocate& request);
   Result<> backfill(const wire::Backfill& request) { return ledger_.backfill(request, draining(), now_); }
   Result<> reserve(const wire::HoldSeats& request) { return ledger_.reserve(request, draining(), now_); }
+  void release(const ReservationId& id) { ledger_.release(id); }
   Result<> cancel(const AllocationId& id);
   Result<bool> set_joinable(const std::optional<wire::Joinable>& record);  // True if it is live.
   Result<> recycle_now();
@@ -69,7 +79,8 @@ class Server {
   wire::Status status() const;
   // The status, if it has changed since it was last taken. Until then, lesser changes are not announced again.
   std::optional<wire::Status> take_status();
-  const std::shared_ptr<const std::string>& view() const { return view_; }
+  const SharedView& view() const { return view_; }
+  const Ledger& ledger() const { return ledger_; }
   const Setup& setup() const { return setup_; }
   const AllocationId& last_session() const { return last_session_; }  // Of the latest process.
   uint64_t starts() const { return supervisor_.starts(); }
@@ -80,7 +91,6 @@ class Server {
     bool said_ready = false;
     bool said_shutdown = false;
     bool ended = false;
-    bool hinted = false;
     Time shutdown_at = kNever;
     Time empty_since = kNever;
   };
@@ -98,6 +108,7 @@ class Server {
   bool has_session() const { return !ledger_.sessions().empty(); }
   bool may_give_up() const;
   Time empty_deadline() const;
+  GameState game_state() const;
   std::string why_draining() const;
 
   void forget_game();
@@ -123,10 +134,9 @@ class Server {
   std::string observed_address_ = "127.0.0.1";
   bool integrated_ = false;  // Outlives the process: the next one is the same game.
   bool spool_full_ = false;
+  std::set<std::string_view> hinted_;
 
-  ViewKey view_key_;
-  uint64_t view_version_ = 0;
-  std::shared_ptr<const std::string> view_;
+  SharedView view_ = std::make_shared<View>();
   StatusKey status_key_;
   wire::ByName<wire::CounterStatus> reported_counters_;
   uint64_t reported_metadata_ = 0;

@@ -5,6 +5,15 @@
 
 namespace fleet::session {
 
+namespace {
+
+template <typename Grant>
+std::shared_ptr<const RawJson> context_of(const Grant* grant) {
+  return grant != nullptr ? std::make_shared<RawJson>(grant->context) : nullptr;
+}
+
+}  // namespace
+
 wire::Lifecycle Server::lifecycle() const {
   return wire::lifecycle_of({
       .stopping = supervisor_.stopping(),
@@ -47,23 +56,30 @@ std::optional<wire::Status> Server::take_status() {
   return status();
 }
 
+GameState Server::game_state() const {
+  if (process_.said_shutdown || process_.ended) return GameState::shutdown;
+  if (has_session()) return GameState::allocated;
+  return process_.said_ready ? GameState::ready : GameState::scheduled;
+}
+
 void Server::publish_view() {
   const Session* session = ledger_.announced_session();
   const Backfill* backfill = ledger_.announced_backfill();
-  ViewKey key{.state = process_.said_shutdown || process_.ended ? "Shutdown"
-                       : has_session()                          ? "Allocated"
-                       : process_.said_ready                    ? "Ready"
-                                                                : "Scheduled",
+  ViewKey key{.stage = {game_state(), session != nullptr ? session->id : AllocationId(),
+                        backfill != nullptr ? backfill->id : AllocationId()},
               .address = setup_.identity.address.empty() ? observed_address_ : setup_.identity.address,
-              .session = session != nullptr ? session->id : AllocationId(),
-              .backfill = backfill != nullptr ? backfill->id : AllocationId(),
               .counters = ledger_.counters().all(),
               .metadata_revision = metadata_.revision()};
-  if (key == view_key_) return;
-  view_key_ = std::move(key);
-  const ViewSource source{view_key_,       setup_.identity, setup_.instance_id, created_at_,
-                          ++view_version_, ledger_,         metadata_};
-  view_ = std::make_shared<const std::string>(make_view(source).dump());
+  const View& before = *view_;
+  if (key == before) return;
+
+  View view{std::move(key), before.version + 1, setup_.identity, setup_.instance_id, created_at_};
+  if (config_.health.check == config::Check::sdk) view.pings = {config_.health.interval, config_.health.failures};
+  view.labels = metadata_.labels();
+  view.annotations = metadata_.annotations();
+  view.session_context = view.stage.session == before.stage.session ? before.session_context : context_of(session);
+  view.backfill_context = view.stage.backfill == before.stage.backfill ? before.backfill_context : context_of(backfill);
+  view_ = std::make_shared<const View>(std::move(view));
   effects_.emplace_back(ViewChanged{view_});
 }
 

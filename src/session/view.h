@@ -1,33 +1,53 @@
 #pragma once
 
-#include "session/ledger.h"
-#include "session/metadata.h"
+#include <memory>
+
+#include "session/counters.h"
 #include "wire/reports.h"
 
 namespace fleet::session {
 
-// What the GameServer view shows that can change. Comparing two is cheap, whatever the size of the contexts.
-struct ViewKey {
-  std::string_view state;
-  std::string address;
-  AllocationId session;
+enum class GameState : uint8_t { scheduled, ready, allocated, shutdown };
+inline constexpr std::array<std::string_view, 4> kGameStates = {"Scheduled", "Ready", "Allocated", "Shutdown"};
+
+// What a game acts on. It must see each change of these; of anything else, the latest will do.
+struct Stage {
+  GameState state = GameState::scheduled;
+  AllocationId session;  // The announced ones, or empty.
   AllocationId backfill;
+
+  bool operator==(const Stage&) const = default;
+};
+
+// All that can change in a view. Comparing two is cheap, whatever the size of the contexts.
+struct ViewKey {
+  Stage stage;
+  std::string address;
   wire::ByName<Counter> counters;
   uint64_t metadata_revision = 0;
+
   bool operator==(const ViewKey&) const = default;
 };
 
-struct ViewSource {
-  const ViewKey& key;
-  const wire::Identity& identity;
-  const std::string& instance_id;
-  Time created_at;
-  uint64_t version;
-  const Ledger& ledger;
-  const Metadata& metadata;
+// What is expected of a game whose health is judged by its pings.
+struct PingRule {
+  Seconds period;
+  int64_t failures;
 };
 
-// The GameServer object, with every key that the stock Unity SDK needs in order to parse it.
-Json make_view(const ViewSource& source);
+// The GameServer object at one moment, for each transport to write in its own way.
+struct View : ViewKey {
+  uint64_t version = 0;
+  wire::Identity identity;
+  std::string uid;
+  Time created_at;
+  std::optional<PingRule> pings;
+  wire::Meta labels;
+  wire::Meta annotations;
+  // Each view of a match shares its context, which may be large.
+  std::shared_ptr<const RawJson> session_context;
+  std::shared_ptr<const RawJson> backfill_context;
+};
+using SharedView = std::shared_ptr<const View>;
 
 }  // namespace fleet::session

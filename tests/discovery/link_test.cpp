@@ -90,8 +90,7 @@ TEST_F(Linked, AnUnansweredPingIsNoticedWhenTheNextIsDue) {
 TEST_F(Linked, CountersAreReportedTenTimesASecondAndSessionsAtOnce) {
   welcome();
   for (int64_t count = 1; count <= 1000; ++count) {
-    agent.step(
-        [&](session::Server& game) { std::ignore = game.ledger().counters().patch("players", {.capacity = count}); });
+    agent.step([&](session::Server& game) { std::ignore = game.patch_counter("players", {.capacity = count}); });
     world.run_for(1ms);
   }
   EXPECT_EQ(frames.size(), 10);
@@ -104,7 +103,8 @@ TEST_F(Linked, CountersAreReportedTenTimesASecondAndSessionsAtOnce) {
 TEST_F(Linked, NoGameCanMakeItExceedDiscoverysBudget) {
   welcome();
   for (int turn = 0; turn < 20'000; ++turn) {
-    agent.step([&](session::Server& game) { turn % 2 == 0 ? game.allocate_self() : game.ledger().end_sessions(); });
+    agent.step(
+        [&](session::Server& game) { turn % 2 == 0 ? game.allocate_self() : game.end_session(game.last_session()); });
     world.run_for(turn % 20 == 0 ? 1ms : 0ms);
   }
   world.run_for(10ms);

@@ -1,12 +1,5 @@
 // What the stock SDKs need of HTTP and WebSocket, and the traps of the library that serves them.
 
-import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import net from 'node:net';
-import { test } from 'node:test';
-import WebSocket from 'ws';
-import { spawnAgent, startAgent, times } from '../support/fleet.js';
-import { connect, defer, MEMORY_CAP, run, sleep, statusOf, until } from '../support/processes.js';
 
 const WATCH = 'GET /watch/gameserver HTTP/1.1\r\nHost: localhost\r\n\r\n';
 const answers = (socket) => socket.heard.match(/HTTP\/1.1 \d+/g)?.map((line) => Number(line.slice(-3))) ?? [];
@@ -115,7 +108,52 @@ test('past the limits, a watcher is refused and the oldest idle connection makes
   await agent.ok('POST', '/ready');
 });
 
-test('a watcher that stops reading is cut off, and the others miss nothing', async (t) => {
+// An agent whose matches come with a 240 KB roster.
+async function withLargeMatches(t) {
+  const discovery = await fakeDiscovery(t);
+  const starting = startAgent(t, { discovery, config: capacities(16, 200) });
+  const [link, agent] = [await discovery.accept(), await starting];
+  await agent.ok('POST', '/ready');
+  agent.allocate = async (id) => assert.ok((await link.ask({ type: 'allocate', allocation_id: id, claims: { sessions: 1 }, context: { roster: 'x'.repeat(240_000) } })).ok);
+  return agent;
+}
+
+test('a watcher outlasts a burst of large views, and sees every allocation and the latest count', async (t) => {
+  const agent = await withLargeMatches(t);
+  const watch = await agent.watch();
+  const ids = ['a1', 'a2', 'a3'];
+  for (const id of ids) {
+    await agent.allocate(id);
+    await times(30, () => agent.counter('players', { countDiff: 1 }));
+  }
+  await until(() => watch.ended || watch.lines.at(-1).result.status.counters.players.count === '90');
+  assert.equal(watch.ended, false);
+  assert.deepEqual([...new Set(watch.lines.map((line) => line.result.object_meta.annotations['pingcore.io/allocation-id']))], [undefined, ...ids]);
+});
+
+test('a watcher that leaves too many allocations unread is cut off, with a log line', async (t) => {
+  const agent = await withLargeMatches(t);
+  const stalled = await connect(t, agent.port);
+  stalled.write(WATCH);
+  await until(() => stalled.heard.includes('Scheduled'));
+  stalled.pause();
+  for (let count = 0; count < 100; count += 1) await agent.allocate(`a${count}`);
+  await agent.said(/warn: cutting off 1 of the game's watchers/);
+  stalled.resume();
+  await until(() => stalled.readableEnded || stalled.destroyed);
+});
+
+test('the view says whether pings are judged, and calls that do nothing get one hint each', async (t) => {
+  const agent = await startAgent(t, { config: { health: { check: 'sdk', intervalSeconds: 7 } } });
+  assert.deepEqual((await agent.view()).spec.health, { disabled: false, period_seconds: 7, failure_threshold: 3 });
+  for (const call of [['POST', '/reserve'], ['POST', '/alpha/player/connect'], ['GET', '/alpha/player/count'], ['GET', '/v1beta1/lists/a']]) {
+    await times(2, () => agent.call(...call));
+  }
+  await agent.stop();
+  assert.deepEqual(agent.err.match(/(?<=info: ).*(?= nothing here)/g), ['Reserve() does', 'player tracking does', 'lists do']);
+});
+
+test('a watcher that stops reading skips to the latest count, and the others miss nothing', async (t) => {
   const agent = await startAgent(t);
   const stalled = await connect(t, agent.port);
   stalled.write(WATCH);
@@ -129,8 +167,8 @@ test('a watcher that stops reading is cut off, and the others miss nothing', asy
   await until(() => watch.lines.length === changes + 1);
   assert.deepEqual(watch.lines.map((line) => Number(line.result.status.counters.players.count)), [...Array(changes + 1).keys()]);
   stalled.resume();
-  await until(() => stalled.readableEnded || stalled.destroyed);
-  assert.ok(!stalled.heard.includes(`"count":"${changes}"`));
+  await until(() => stalled.heard.includes(`"count":"${changes}"`));
+  assert.ok(stalled.heard.match(/"result"/g).length < changes / 2);
 });
 
 test('the endpoint binds 127.0.0.1 alone, and shares its port with nobody', async (t) => {
@@ -143,3 +181,13 @@ test('the endpoint binds 127.0.0.1 alone, and shares its port with nobody', asyn
   assert.match(second.err, /runs without an SDK endpoint: .*in use/);
   assert.equal(await spawnAgent(t, { sdkPort: agent.port }).exit, 1, 'with no game either, there is nothing to do');
 });
+
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import net from 'node:net';
+import { test } from 'node:test';
+import WebSocket from 'ws';
+import { capacities, spawnAgent, startAgent, times } from '../support/fleet.js';
+import { fakeDiscovery } from '../support/peers.js';
+import { connect, defer, MEMORY_CAP, run, sleep, statusOf, until } from '../support/processes.js';
+

@@ -9,6 +9,7 @@
 #include "rcon/dialect.h"
 #include "rcon/player_count.h"
 #include "sdk_http/routes.h"
+#include "sdk_http/view_json.h"
 #include "service/api/apps.h"
 #include "service/api/selection.h"
 #include "service/matchmaker/matchmaker.h"
@@ -36,7 +37,7 @@ sdk_http::Request request_of(std::string_view input) {
 // Whatever an agent has been through, Discovery must be able to read its status, and the game its view.
 void check_outputs(const session::Server& server) {
   const auto frame = Json::parse(to_json(server.status()).dump());
-  require(frame && read_json(*frame, wire::read_status) && Json::parse(*server.view()));
+  require(frame && read_json(*frame, wire::read_status) && Json::parse(*sdk_http::json_of(server.view())));
 }
 
 void fuzz_sdk(std::string_view input) {
@@ -44,7 +45,7 @@ void fuzz_sdk(std::string_view input) {
   const session::Access access = [&](const session::Server::Event& event) { server.step(kNow, event); };
   access(&session::Server::boot);
   access([](session::Server& booted) { std::ignore = booted.allocate({AllocationId("a1"), {{"sessions", 1}}}); });
-  sdk_http::Watchers watchers;
+  sdk::Watchers watchers;
   for (const std::string_view one : split(input, '~')) {
     const sdk_http::Response response = sdk_http::answer(request_of(one), access, watchers);
     require(response.watcher || Json::parse(response.body));
@@ -102,7 +103,7 @@ void fuzz_frames(std::string_view input) {
   discovery->send(R"({"type": "welcome"})");
   for (const std::string_view one : split(input, '~')) discovery->send(std::string(one));
   world.run_for(1s);
-  check_outputs(agent.server);
+  check_outputs(agent.server());
 }
 
 void fuzz_config(std::string_view input) {

@@ -73,7 +73,7 @@ TEST_F(OneInstance, AnAttemptIsAbandonedAfterAMinuteAndItsMatchEndedWhenItShowsU
   EXPECT_EQ(allocate(), "agent_push_unavailable");
   world.run_for(7s);
   EXPECT_EQ(allocate(), "no_capacity");
-  ASSERT_EQ(agent.server.status().sessions.size(), 1);
+  ASSERT_EQ(agent.server().status().sessions.size(), 1);
   reachable = true;
   world.run_for(40s);
   EXPECT_EQ(server()->lifecycle().state, wire::State::ready);

@@ -75,7 +75,7 @@ struct Scenario : ::testing::Test {
     step([&](Server& s) { s.publish_joinable({AllocationId("a1"), "q", seats, {}, {}, 60s}); });
   }
   void set_players(int64_t count) {
-    code_of([&](Server& s) { return s.ledger().counters().patch("players", {.count = count}); });
+    code_of([&](Server& s) { return s.patch_counter("players", {.count = count}); });
   }
   int64_t free_seats() const { return server->status().counters.at("players").free; }
   int64_t open_seats() const {
@@ -222,17 +222,16 @@ TEST_F(Scenario, WhateverHappensTheViewTheStatusAndTheCountersAgree) {
         case 2: reserve(id.c_str(), random.between(1, 3)); break;
         case 3: offer(random.between(0, 9)); break;
         case 4: set_players(random.between(0, 10)); break;
-        case 5: step([&](Server& s) { s.ledger().end(AllocationId(id)); }); break;
+        case 5: step([&](Server& s) { s.end_session(AllocationId(id)); }); break;
         default: wait(Seconds(random.between(0, 40)));
       }
-      const Json view = (*Json::parse(*server->view()))["status"];
+      const View& view = *server->view();
       const auto status = read_json(to_json(server->status()), wire::read_status);
       const int64_t players = server->ledger().counters().all().at("players").count;
-      ASSERT_TRUE(status && view["counters"]["players"]["count"] == cat(players) &&
+      ASSERT_TRUE(status && view.counters.at("players").count == players &&
                   status->counters.at("players").count == std::min<int64_t>(players, 8) &&
-                  view["counters"]["sessions"]["count"] == cat(status->sessions.size()) &&
-                  status->sessions.size() <= 2 &&
-                  (view["state"] == "Allocated") == (status->lifecycle.state == wire::State::in_session) &&
+                  view.counters.at("sessions").count == std::ssize(status->sessions) && status->sessions.size() <= 2 &&
+                  (view.stage.state == GameState::allocated) == (status->lifecycle.state == wire::State::in_session) &&
                   server->deadline() > now)
           << "seed " << seed << ", turn " << turn;
     }

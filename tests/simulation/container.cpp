@@ -62,7 +62,7 @@ void Simulation::play(Container& container) {
   container.agent->step([this](Server& game) {
     game.mark_integrated();
     game.ready();
-    session::Ledger& ledger = game.ledger();
+    const session::Ledger& ledger = game.ledger();
     // Once it is calm, matches run on, so that an abandoned one cannot pass unnoticed by ending.
     if (calm_ || ledger.sessions().empty()) return;
     const AllocationId session = ledger.sessions()[any(ledger.sessions().size())].id;
@@ -71,8 +71,8 @@ void Simulation::play(Container& container) {
       case 0: return game.shutdown();
       case 1:
       case 2:
-      case 3: std::ignore = ledger.end(session); return;
-      case 4: std::ignore = ledger.counters().patch("players", {.count = random_.between(0, kPlayers / 2)}); return;
+      case 3: return game.end_session(session);
+      case 4: std::ignore = game.patch_counter("players", {.count = random_.between(0, kPlayers / 2)}); return;
       case 5:
       case 6: return game.publish_joinable({session, "default", random_.between(0, kPlayers), std::nullopt, {}, 40s});
       default: return;
@@ -83,7 +83,7 @@ void Simulation::play(Container& container) {
 
 void Simulation::watch_step(Container& container, Server& server, const Server::Event& event) {
   const bool was_draining = server.lifecycle().state == wire::State::draining;
-  const bool had_called_shutdown = server.view()->find(R"("state":"Shutdown")") != std::string::npos;
+  const bool had_called_shutdown = server.view()->stage.state == session::GameState::shutdown;
   const auto before = matches_of(server);
   const size_t holds_before = server.ledger().holds().size();
   const int64_t seats_before = seats_taken(server);

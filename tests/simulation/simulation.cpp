@@ -85,8 +85,8 @@ void Simulation::cut_off(Container& container) {
 
 void Simulation::check_agreement() {
   for (const auto& container : containers_) {
-    const wire::Status truth = container->agent->server.status();
-    const ServerId& id = container->agent->server.setup().identity.id;
+    const wire::Status truth = container->agent->server().status();
+    const ServerId& id = container->agent->server().setup().identity.id;
     const auto is_told = [&](const AllocationId& grant) {
       require(told_.contains(grant.str()), cat(grant, " still runs, though nobody was told of it"));
     };

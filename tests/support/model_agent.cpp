@@ -6,33 +6,33 @@ using session::Server;
 
 ModelAgent::ModelAgent(Scheduler& scheduler, const std::string& id, const config::Config& config, uint64_t seed,
                        Hooks hooks, const wire::Meta& meta)
-    : server({.identity = {ServerId(id), id, "", {{"game", 7777}}},
-              .instance_id = Random(seed).uuid(),
-              .meta = meta,
-              .fleet_member = true,
-              .wraps_game = true},
-             config, scheduler.now()),
-      link(scheduler,
+    : link(scheduler,
            {.access = [this](const Server::Event& event) { step(event); },
             .dial = hooks.dial,
             .note = [](const Note&) {}},
            seed),
       scheduler_(scheduler),
       hooks_(std::move(hooks)),
-      timer_(scheduler) {
+      core_(scheduler,
+            {.identity = {ServerId(id), id, "", {{"game", 7777}}},
+             .instance_id = Random(seed).uuid(),
+             .meta = meta,
+             .fleet_member = true,
+             .wraps_game = true},
+            config,
+            {.view_changed =
+                 [this](const session::SharedView&) {
+                   if (hooks_.changed) scheduler_.post(hooks_.changed);
+                   return Task();
+                 },
+             .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}) {
+  core_.access([this](const Server& stepped) { server_ = &stepped; });
   step(&Server::boot);
   link.start();
 }
 
 void ModelAgent::step(const Server::Event& event) {
-  session::Effects effects = server.step(scheduler_.now(), [&](Server& stepped) {
-    if (event) hooks_.run_event ? hooks_.run_event(stepped, event) : event(stepped);
-  });
-  if (server.deadline() < timer_.due()) timer_.at(server.deadline(), [this] { step(nullptr); });
-  if (effects.empty()) return;
-  scheduler_.post([this, effects = std::move(effects)] {
-    for (const session::Effect& effect : effects) carry_out(effect);
-  });
+  core_.access([&](Server& stepped) { hooks_.run_event ? hooks_.run_event(stepped, event) : event(stepped); });
 }
 
 void ModelAgent::end_game(const session::ExitStatus& status) {
@@ -51,9 +51,6 @@ void ModelAgent::carry_out(const session::Effect& effect) {
                    step([](Server& stepped) { stepped.launched({}); });
                  },
                  [&](session::StopGame) { end_game({143, "SIGTERM"}); },
-                 [&](const session::ViewChanged&) {
-                   if (hooks_.changed) hooks_.changed();
-                 },
                  [](const auto&) {},
              },
              effect);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "discovery/link.h"
+#include "session/core.h"
 
 namespace fleet::test {
 
@@ -18,8 +19,8 @@ class ModelAgent {
 
   void step(const session::Server::Event& event);
   void end_game(const session::ExitStatus& status);
+  const session::Server& server() const { return *server_; }
 
-  session::Server server;
   discovery::Link link;
 
  private:
@@ -27,7 +28,8 @@ class ModelAgent {
 
   Scheduler& scheduler_;
   Hooks hooks_;
-  Timer timer_;
+  session::Core core_;
+  const session::Server* server_ = nullptr;  // Safe to read without the lock, since a model has one thread.
   bool game_runs_ = false;
 };
 

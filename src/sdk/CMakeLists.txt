@@ -1,0 +1,1 @@
+fleet_library(sdk fleet_session fleet_io)
