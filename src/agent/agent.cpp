@@ -146,10 +146,10 @@ void Agent::restart_poll() {
   poll_.reset();
   if (!game_running_ || !config_.polls_console()) return;
   if (!console_) return log::warn("no player count: the console needs console.port or a --port");
-  poll_.emplace(loop_, *console_, config_.integration.rcon, [this](std::optional<int64_t> players, bool answered) {
+  poll_.emplace(loop_, *console_, config_.integration.rcon, [this](std::optional<int64_t> players) {
     core_.access([&](Server& server) {
       server.counted_players(players);
-      if (config_.health.check == config::Check::console) server.probed(answered);
+      if (config_.health.check == config::Check::console) server.probed(players.has_value());
     });
   });
 }
@@ -161,10 +161,7 @@ wire::Reply Agent::configure(const Json& agent_config) {
   const bool poll_changes = config.integration.rcon != config_.integration.rcon;
   config_ = std::move(config);
   const std::string problem = error ? error->message : "";
-  core_.access([&](Server& server) {
-    server.configure(config_, problem);
-    if (!config_.polls_console()) server.counted_players(std::nullopt);
-  });
+  core_.access([&](Server& server) { server.configure(config_, problem); });
   if (poll_changes) restart_poll();
   if (!error) return {};
   log::warn("part of the fleet's config is not applied: ", problem);

@@ -25,8 +25,11 @@ void read_counters(const Field& list, Config& config) {
 
 void read_rcon(const Field& field, Rcon& rcon) {
   Section section(field);
+  const Rcon before = rcon;
   section.line("playerCountCommand", rcon.command);
   section.pattern("playerCountPattern", rcon.pattern);
+  // A pattern of one's own may leave out rows on purpose, such as bots'.
+  if (rcon.command != before.command || rcon.pattern != before.pattern) rcon.other_lines.clear();
   section.pattern("answerPattern", rcon.answer_pattern);
   section.choice("playerCountMode", rcon.mode, kCountModes);
   section.number("intervalMs", rcon.interval, 50, 3'600'000);

@@ -31,6 +31,8 @@ struct Rcon {
   std::string command;
   std::string pattern;
   std::string answer_pattern;
+  // From a preset: what it knows not to be a player's row. Any line that it cannot explain then counts as one.
+  std::string other_lines;
   CountMode mode = CountMode::capture;
   Millis interval = 10s;
   bool operator==(const Rcon&) const = default;
@@ -97,7 +99,7 @@ inline constexpr std::array<std::string_view, 4> kProtocols = {"source", "quake3
 // How games bend the Source protocol. Only presets set these.
 struct SourceQuirks {
   // A long answer has no end mark. Some games mirror an empty packet sent after the command; the others go quiet.
-  enum class End : uint8_t { mirror_or_quiet, mirror, quiet } end = End::mirror_or_quiet;
+  enum class End : uint8_t { mirror_or_quiet, quiet } end = End::mirror_or_quiet;
   bool echoes_ids = true;
   bool overstates_size = false;
 };

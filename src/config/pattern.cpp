@@ -12,10 +12,17 @@ const std::string& Pattern::problem() const { return compiled_->error(); }
 bool Pattern::has_group() const { return compiled_->NumberOfCapturingGroups() > 0; }
 bool Pattern::found_in(std::string_view text) const { return RE2::PartialMatch(text, *compiled_); }
 
-std::optional<std::string_view> Pattern::first_group(std::string_view text) const {
-  re2::StringPiece group;
-  if (!RE2::PartialMatch(text, *compiled_, &group)) return std::nullopt;
-  return std::string_view(group.data(), group.size());
+std::optional<std::string_view> Pattern::named_group(const std::string& name, std::string_view text) const {
+  const auto& numbers = compiled_->NamedCapturingGroups();
+  const auto found = numbers.find(name);
+  return found == numbers.end() ? std::nullopt : group(found->second, text);
+}
+
+std::optional<std::string_view> Pattern::group(int number, std::string_view text) const {
+  std::vector<re2::StringPiece> groups(number + 1);
+  const bool matched = compiled_->Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(), number + 1);
+  if (!matched || groups.back().data() == nullptr) return std::nullopt;
+  return std::string_view(groups.back().data(), groups.back().size());
 }
 
 }  // namespace fleet::config

@@ -20,9 +20,13 @@ class Pattern {
   const std::string& problem() const;  // Empty if it compiled.
   bool has_group() const;
   bool found_in(std::string_view text) const;
-  std::optional<std::string_view> first_group(std::string_view text) const;
+  // Nothing if the group took no part in a match.
+  std::optional<std::string_view> first_group(std::string_view text) const { return group(1, text); }
+  std::optional<std::string_view> named_group(const std::string& name, std::string_view text) const;
 
  private:
+  std::optional<std::string_view> group(int number, std::string_view text) const;
+
   std::shared_ptr<const re2::RE2> compiled_;
 };
 

@@ -14,6 +14,7 @@ struct Preset {
   CountMode mode = CountMode::capture;
   std::string_view pattern;
   std::string_view answer_pattern;
+  std::string_view other_lines;
   std::string_view stop_command;
   ShutdownVia stop_via = ShutdownVia::console;
 };
@@ -22,15 +23,12 @@ using End = SourceQuirks::End;
 
 // Patterns are anchored, so that a player's name or chat cannot pass for a count.
 constexpr std::array kPresets = {
-    Preset{.name = "source",
-           .quirks = {.end = End::mirror},
-           .command = "status",
-           .pattern = R"(^players +: (\d+) humans)",
-           .stop_command = "quit"},
+    Preset{.name = "source", .command = "status", .pattern = R"(^players +: (\d+) humans)", .stop_command = "quit"},
     Preset{.name = "minecraft",
            .port = 25575,
            .command = "list",
-           .pattern = R"(^There are (\d+))",
+           // EssentialsX writes "17/3 out of maximum 40" when 3 are hidden; in 1.12's "3/20 players", 20 is the limit.
+           .pattern = R"(^There are (\d+)(?:/(?P<more>\d+) out of)?)",
            .stop_command = "stop"},
     Preset{.name = "factorio",
            .quirks = {.end = End::quiet},
@@ -45,6 +43,7 @@ constexpr std::array kPresets = {
            .mode = CountMode::lines,
            .pattern = R"(^.*,[0-9A-Fa-f]+,[^,]*$)",
            .answer_pattern = "^name,playeruid,steamid",
+           .other_lines = "^name,playeruid,steamid",
            .stop_command = "DoExit"},
     Preset{.name = "ark",
            .quirks = {.end = End::quiet},
@@ -53,6 +52,7 @@ constexpr std::array kPresets = {
            .mode = CountMode::lines,
            .pattern = R"(^ *\d+\. .*, *\w+ *$)",
            .answer_pattern = R"(^ *(No Players Connected|\d+\. .*,))",
+           .other_lines = "^ *No Players Connected",
            .stop_command = "DoExit"},
     Preset{.name = "quake3",
            .protocol = Protocol::quake3,
@@ -60,6 +60,7 @@ constexpr std::array kPresets = {
            .mode = CountMode::lines,
            .pattern = R"(^ *\d+ +-?\d+ +(\d+|CNCT|CON|ZMBI|ZMB) )",
            .answer_pattern = "^map: ",
+           .other_lines = R"(^([a-z/]+ *: |(num|cl) +score |[- ]+$))",
            .stop_command = "quit",
            .stop_via = ShutdownVia::standard_input},
     Preset{.name = "teeworlds",
@@ -67,6 +68,8 @@ constexpr std::array kPresets = {
            .command = "status",
            .mode = CountMode::lines,
            .pattern = R"(^[\[\]0-9a-f: -]*(I server|\[[Ss]erver\]): id=\d+ addr=)",
+           // The console carries the log too: lines of any system whose name does not begin as "server" does.
+           .other_lines = R"(^[\[\]0-9a-f: -]*([A-Z] |\[)[A-RT-Za-rt-z][\w/-]*\]?: )",
            .stop_command = "shutdown"},
 };
 
@@ -85,6 +88,7 @@ void apply_preset(const Field& name, Config& config) {
   config.integration.rcon.mode = preset.mode;
   config.integration.rcon.pattern = preset.pattern;
   config.integration.rcon.answer_pattern = preset.answer_pattern;
+  config.integration.rcon.other_lines = preset.other_lines;
   config.stop.command = preset.stop_command;
   config.stop.via = preset.stop_via;
 }

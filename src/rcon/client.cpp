@@ -24,11 +24,11 @@ Client::Client(io::Loop& loop, config::Console settings, uint16_t port, std::str
 
 bool Client::uses_udp() const { return settings_.protocol == Protocol::quake3 || settings_.protocol == Protocol::a2s; }
 
-std::unique_ptr<Dialect> Client::make_dialect() const {
+std::unique_ptr<Dialect> Client::make_dialect() {
   switch (settings_.protocol) {
     case Protocol::quake3: return make_quake3(password_);
     case Protocol::econ: return make_econ(password_, cat("end-", io::random_seed()));
-    case Protocol::a2s: return make_a2s();
+    case Protocol::a2s: return make_a2s(bots_are_apart_);
     case Protocol::source: break;
   }
   return make_source(password_, settings_.quirks);

@@ -33,7 +33,7 @@ class Client {
   };
 
   bool uses_udp() const;
-  std::unique_ptr<Dialect> make_dialect() const;
+  std::unique_ptr<Dialect> make_dialect();
   void start_next();
   void send_current();
   void follow(const Turn& turn);
@@ -50,6 +50,7 @@ class Client {
   std::deque<Request> queue_;
   std::optional<Request> current_;
   bool last_was_sent_ = false;
+  bool bots_are_apart_ = false;
   Timer next_;
   Timer timeout_;
   Timer silence_;

@@ -32,7 +32,8 @@ class Dialect {
 std::unique_ptr<Dialect> make_source(std::string password, config::SourceQuirks quirks);
 std::unique_ptr<Dialect> make_quake3(std::string password);
 std::unique_ptr<Dialect> make_econ(std::string password, std::string nonce);  // No player may guess the nonce.
-std::unique_ptr<Dialect> make_a2s();
+// Most games count their bots among their players. One that is seen not to sets `bots_are_apart`, which outlives it.
+std::unique_ptr<Dialect> make_a2s(bool& bots_are_apart);
 
 inline Turn refused() { return {.outcome = Error{"the console refused the password", "refused"}}; }
 inline Turn nonsense(const std::string& what) { return {.outcome = Error{"the console sent " + what, "nonsense"}}; }

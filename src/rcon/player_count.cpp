@@ -26,23 +26,23 @@ std::string without_colours(std::string_view answer) {
 PlayerCount::PlayerCount(const config::Rcon& settings)
     : mode_(settings.mode),
       pattern_(settings.pattern.empty() ? R"((\d+))" : settings.pattern),
-      answer_pattern_(settings.answer_pattern) {}
+      answer_pattern_(settings.answer_pattern),
+      other_lines_(settings.other_lines) {}
+
+bool PlayerCount::is_row(std::string_view line) const {
+  return !line.empty() && (pattern_.found_in(line) || (!trim(line).empty() && !other_lines_.found_in(line)));
+}
 
 std::optional<int64_t> PlayerCount::read(std::string_view answer) const {
   const std::string plain = without_colours(answer);
   if (!answer_pattern_.found_in(plain)) return std::nullopt;
   if (mode_ == config::CountMode::lines) {
-    return std::ranges::count_if(split(plain, '\n'),
-                                 [&](std::string_view line) { return !line.empty() && pattern_.found_in(line); });
+    return std::ranges::count_if(split(plain, '\n'), [&](std::string_view line) { return is_row(line); });
   }
   const auto count = parse_integer(pattern_.first_group(plain).value_or(""));
-  return count >= 0 && count <= config::kMaxCapacity ? count : std::nullopt;
-}
-
-std::optional<int64_t> PlayerCount::after_poll(std::optional<int64_t> count) {
-  misses_ = count ? 0 : std::min(misses_, kKeptForPolls) + 1;
-  if (count || misses_ > kKeptForPolls) last_ = count;
-  return last_;
+  const auto more = parse_integer(pattern_.named_group("more", plain).value_or("0"));
+  const auto is_plausible = [](std::optional<int64_t> number) { return number >= 0 && number <= config::kMaxCapacity; };
+  return is_plausible(count) && is_plausible(more) ? std::optional(count.value_or(0) + more.value_or(0)) : std::nullopt;
 }
 
 }  // namespace fleet::rcon

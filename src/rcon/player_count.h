@@ -14,21 +14,17 @@ std::string without_colours(std::string_view answer);
 // Reads the number of players out of a console's answers.
 class PlayerCount {
  public:
-  static constexpr int kKeptForPolls = 3;
-
   explicit PlayerCount(const config::Rcon& settings);
 
   std::optional<int64_t> read(std::string_view answer) const;  // Nothing if it is not recognised.
 
-  // A poll that failed is unknown, never 0: the last count stands for a few, and then there is none.
-  std::optional<int64_t> after_poll(std::optional<int64_t> count);
-
  private:
+  bool is_row(std::string_view line) const;
+
   config::CountMode mode_;
   config::Pattern pattern_;
   config::Pattern answer_pattern_;
-  std::optional<int64_t> last_;
-  int misses_ = 0;
+  config::Pattern other_lines_;
 };
 
 }  // namespace fleet::rcon

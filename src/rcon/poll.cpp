@@ -37,7 +37,7 @@ void Poll::take(const Result<std::string>& answer, Time asked_at) {
   }
   if (!players && asked_at < miss_counts_from_) return;  // The eager polls in between are no misses.
   miss_counts_from_ = asked_at + settings_.interval;
-  report_(count_.after_poll(players), players.has_value());
+  report_(players);
 }
 
 }  // namespace fleet::rcon

@@ -10,7 +10,7 @@ class Poll {
  public:
   static constexpr Millis kEagerPeriod = 1s;  // Until the first answer, so that a game reads ready soon after it is.
 
-  using Report = std::function<void(std::optional<int64_t> players, bool answered)>;
+  using Report = std::function<void(std::optional<int64_t> players)>;  // Nothing is unknown, never 0.
 
   Poll(Scheduler& scheduler, Client& client, const config::Rcon& settings, Report report);
 

@@ -57,7 +57,7 @@ class Source final : public Dialect {
       rest.remove_prefix(length);
     }
     input_.erase(0, input_.size() - rest.size());
-    turn.silence_ends_answer = phase_ == Phase::answering && quirks_.end != End::mirror && input_.empty();
+    turn.silence_ends_answer = phase_ == Phase::answering && !has_mirrored_ && input_.empty();
     return turn;
   }
 
@@ -84,6 +84,7 @@ class Source final : public Dialect {
     } else if (phase_ == Phase::logging_in) {
       if (type == command_or_verdict) turn = send_command();  // An empty value may come first.
     } else if (quirks_.echoes_ids && id == marker_id()) {
+      has_mirrored_ = true;
       turn.outcome = take_answer();
     } else if (id == id_ || !quirks_.echoes_ids) {  // Others are keep-alives, or the tail of an earlier mirror.
       answer_ += body;
@@ -98,6 +99,7 @@ class Source final : public Dialect {
   config::SourceQuirks quirks_;
   Phase phase_ = Phase::logging_in;
   int32_t id_ = 1;
+  bool has_mirrored_ = false;  // From then on, a pause in a long answer is not taken for its end.
   std::string command_;
   std::string input_;
   std::string answer_;

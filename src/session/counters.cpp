@@ -57,10 +57,9 @@ wire::ByName<Counter> Counters::all() const {
   return values;
 }
 
-std::optional<int64_t> Counters::known_count(std::string_view name) const {
+bool Counters::is_counted_by_game(std::string_view name) const {
   const auto found = sources_.find(name);
-  if (found == sources_.end()) return std::nullopt;
-  return found->second.game_count ? found->second.game_count : found->second.tracked_count;
+  return found != sources_.end() && found->second.game_count;
 }
 
 }  // namespace fleet::session

@@ -29,7 +29,8 @@ class Counters {
 
   std::optional<Counter> find(std::string_view name) const;
   wire::ByName<Counter> all() const;
-  std::optional<int64_t> known_count(std::string_view name) const;
+  int64_t count(std::string_view name) const { return find(name).value_or(Counter{}).count; }
+  bool is_counted_by_game(std::string_view name) const;
 
  private:
   struct Sources {

@@ -30,8 +30,8 @@ void Health::advance(const Observed& game, Time now) {
   if (now >= ping_due_) record(false, now);
 
   if (hung_since_ != kNever) {
-    give_up_at_ = hung_since_ + (game.has_session ? session_grace_ : 0ms);
-  } else if (!ready && !game.has_session && start_timeout_ > 0ms) {
+    give_up_at_ = hung_since_ + (game.in_use ? session_grace_ : 0ms);
+  } else if (!ready && !game.in_use && start_timeout_ > 0ms) {
     give_up_at_ = booting_since_ + start_timeout_;
   } else {
     give_up_at_ = kNever;

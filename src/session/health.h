@@ -13,7 +13,7 @@ class Health {
   struct Observed {
     bool integrated;
     bool said_ready;
-    bool has_session;
+    bool in_use;
   };
 
   Health(const config::Health& settings, Time started_at);

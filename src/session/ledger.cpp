@@ -24,6 +24,13 @@ Result<> check_new(const std::string& id, const std::deque<std::string>& ended, 
 
 }  // namespace
 
+wire::Use Ledger::use() const {
+  return {.has_players = counters_.count(kPlayers) > 0,
+          .has_holds = !holds_.empty(),
+          .has_joiners = std::ranges::any_of(backfills_, [](const Backfill& one) { return one.pending > 0; }),
+          .has_session = !sessions_.empty()};
+}
+
 int64_t Ledger::free(std::string_view counter) const {
   const Counter value = counters_.find(counter).value_or(Counter{});
   int64_t claimed = 0;
@@ -150,7 +157,7 @@ void Ledger::advance(Time now) {
   if (!holds_.empty() && holds_.front().expires_at <= now) {
     end_where(holds_, ended_holds_, [&](const Hold& hold) { return hold.expires_at <= now; });
   }
-  const int64_t players = counters_.known_count(kPlayers).value_or(0);
+  const int64_t players = counters_.count(kPlayers);
   int64_t arrived = std::max<int64_t>(players - std::exchange(players_seen_, players), 0);
   for (Backfill& backfill : backfills_) {
     if (now >= backfill.delivered_at + kJoinerPatience) backfill.pending = 0;
@@ -178,6 +185,7 @@ wire::ByName<wire::CounterStatus> Ledger::counter_statuses() const {
 }
 
 void Ledger::describe(wire::Status& status, Time now) const {
+  status.in_use = use().in_use();
   status.counters = counter_statuses();
   for (const Session& one : sessions_) status.sessions.push_back({one.id, one.claims, one.delivered_at});
   for (const Backfill& one : backfills_) status.backfills.push_back({one.id, one.session, one.seats, one.delivered_at});

@@ -46,6 +46,7 @@ class Ledger {
   void advance(Time now);
   Time deadline() const;
 
+  wire::Use use() const;
   int64_t free(std::string_view counter) const;
   wire::ByName<wire::CounterStatus> counter_statuses() const;
   void describe(wire::Status& status, Time now) const;

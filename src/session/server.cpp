@@ -45,7 +45,8 @@ Effects Server::step(Time now, const Event& event) {
 
 Time Server::deadline() const {
   const Time health = supervisor_.running() ? health_.deadline(may_give_up()) : kNever;
-  return std::min({ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty_deadline()});
+  const Time empty = minds_emptiness() ? process_.emptiness.deadline(config_.recycle.empty) : kNever;
+  return std::min({ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty});
 }
 
 bool Server::may_give_up() const {
@@ -53,32 +54,33 @@ bool Server::may_give_up() const {
          !supervisor_.retiring() && !supervisor_.stopping();
 }
 
-Time Server::empty_deadline() const {
-  if (process_.empty_since == kNever || config_.recycle.empty == 0s || supervisor_.recycling()) return kNever;
-  return process_.empty_since + config_.recycle.empty;
+// A game that has counted before starts from 0, unless a console is there to say.
+bool Server::game_counts_players() const {
+  return ledger_.counters().is_counted_by_game(config::kPlayers) || (has_counted_players_ && !config_.polls_console());
 }
 
 void Server::advance() {
   ledger_.advance(now_);
   if (now_ >= process_.shutdown_at) shutdown_answered();
 
-  // An integrated game that reports no players has none, unless a console is meant to say and cannot.
-  std::optional<int64_t> players = ledger_.counters().known_count(config::kPlayers);
-  if (!players && integrated_ && !config_.polls_console()) players = 0;
-  process_.empty_since = has_session() && players == 0 ? std::min(process_.empty_since, now_) : kNever;
-  if (now_ >= empty_deadline()) {
+  process_.emptiness.advance(ledger_.use(), game_counts_players(), now_);
+  if (minds_emptiness() && process_.emptiness.has_lasted(config_.recycle.empty, now_)) {
     recycle(ExitReason::idle_empty, cat("the session had no players for ", config_.recycle.empty.count(), " s"));
   }
 
+  if (!process_.called_off.empty() && !in_use()) {
+    recycle(ExitReason::requested, cat("Discovery ended session ", std::exchange(process_.called_off, {})));
+  }
+
   if (supervisor_.running()) {
-    health_.advance({integrated_ || config_.integration.require_ready, process_.said_ready, has_session()}, now_);
+    health_.advance({integrated_ || config_.integration.require_ready, process_.said_ready, in_use()}, now_);
     if (const auto reason = health_.verdict(now_); reason && may_give_up()) {
       recycle(*reason, reason == ExitReason::unhealthy
                            ? cat("the game missed ", health_.misses(), " health checks in a row")
                            : cat("the game was not ready within ", config_.health.start_timeout.count(), " s"));
     }
   }
-  supervisor_.advance(has_session(), now_);
+  supervisor_.advance(in_use(), now_);
   if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
 }
 
@@ -112,7 +114,9 @@ void Server::hint(std::string_view advice) {
 void Server::end_session(const AllocationId& id) { ledger_.end(id); }
 
 Result<> Server::patch_counter(const std::string& name, const CounterPatch& patch) {
-  return ledger_.counters().patch(name, patch);
+  Result<> patched = ledger_.counters().patch(name, patch);
+  if (ledger_.counters().is_counted_by_game(config::kPlayers)) has_counted_players_ = true;
+  return patched;
 }
 
 void Server::health_ping() {
@@ -151,7 +155,7 @@ Result<> Server::allocate(const wire::Allocate& request) {
   Result<> granted = ledger_.allocate(request, draining(), now_);
   if (ledger_.sessions().size() > before) {
     last_session_ = request.id;
-    process_.empty_since = kNever;  // Its players get the whole wait.
+    process_.emptiness.start_over();  // Its players get the whole wait.
   }
   return granted;
 }
@@ -160,7 +164,7 @@ Result<> Server::cancel(const AllocationId& id) {
   const bool had_session = has_session();
   if (!ledger_.end(id)) return Error{cat(id, " is not running"), "unknown_allocation"};
   // No SDK call tells a game that its match is off, so only a restart can.
-  if (had_session && !has_session()) recycle(ExitReason::requested, cat("Discovery ended session ", id));
+  if (had_session && !has_session()) process_.called_off = id;
   return {};
 }
 
@@ -188,6 +192,10 @@ void Server::set_retiring(bool retiring) {
 void Server::configure(config::Config config, std::string error) {
   config_ = std::move(config);
   config_error_ = std::move(error);
+  if (!config_.polls_console()) {
+    ledger_.counters().track(config::kPlayers, std::nullopt);
+    process_.emptiness.console_failed();
+  }
   ledger_.counters().declare(config_.effective_counters());
 }
 
@@ -220,7 +228,14 @@ void Server::probed(bool passed) {
 }
 
 void Server::counted_players(std::optional<int64_t> count) {
-  if (supervisor_.running()) ledger_.counters().track(config::kPlayers, count);
+  if (!supervisor_.running()) return;
+  if (!count) return process_.emptiness.console_failed();  // The last count stands, so its seats stay taken.
+  ledger_.counters().track(config::kPlayers, count);
+  process_.emptiness.console_answered(now_);
+}
+
+void Server::set_notice(Topic topic, const std::string& text) {
+  if (std::exchange(notices_[topic], text) != text && !text.empty()) note(Level::warn, text);
 }
 
 }  // namespace fleet::session

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 
+#include "session/emptiness.h"
 #include "session/health.h"
 #include "session/ledger.h"
 #include "session/metadata.h"
@@ -71,6 +73,9 @@ class Server {
   void stopped() { supervisor_.stopped(); }
   void probed(bool passed);
   void counted_players(std::optional<int64_t> count);  // By the console; nothing means unknown.
+  // Something that an operator should know, shown with the status until it is replaced. Empty text removes it.
+  enum class Topic : uint8_t { endpoint, console, port };
+  void set_notice(Topic topic, const std::string& text);
   void set_spool_full(bool full) { spool_full_ = full; }
   void stop_container() { supervisor_.stop_container(now_); }
   void drain_announced() { supervisor_.drain_announced(now_); }
@@ -92,13 +97,15 @@ class Server {
     bool said_shutdown = false;
     bool ended = false;
     Time shutdown_at = kNever;
-    Time empty_since = kNever;
+    Emptiness emptiness;
+    AllocationId called_off;  // Its last session, which Discovery ended. It is recycled once nobody else is on it.
   };
 
   // What the status shows that can change.
   struct StatusKey {
     wire::Lifecycle lifecycle;
     std::string detail;
+    bool in_use = false;
     uint64_t ledger_revision = 0;
     std::string config_error;
     bool operator==(const StatusKey&) const = default;
@@ -107,9 +114,13 @@ class Server {
   bool draining() const { return lifecycle().state == wire::State::draining; }
   bool has_session() const { return !ledger_.sessions().empty(); }
   bool may_give_up() const;
-  Time empty_deadline() const;
+  bool in_use() const { return ledger_.use().in_use(); }
+  bool game_counts_players() const;
+  bool minds_emptiness() const { return config_.recycle.empty > 0s && !supervisor_.recycling(); }
   GameState game_state() const;
   std::string why_draining() const;
+  std::string why_never_empty() const;
+  std::string detail() const;
 
   void forget_game();
   void recycle(wire::ExitReason reason, std::string detail);
@@ -132,7 +143,10 @@ class Server {
   Process process_;
   AllocationId last_session_;
   std::string observed_address_ = "127.0.0.1";
-  bool integrated_ = false;  // Outlives the process: the next one is the same game.
+  // These two outlive the process: the next one is the same game.
+  bool integrated_ = false;
+  bool has_counted_players_ = false;
+  std::map<Topic, std::string> notices_;
   bool spool_full_ = false;
   std::set<std::string_view> hinted_;
 

@@ -19,7 +19,7 @@ wire::Lifecycle Server::lifecycle() const {
       .stopping = supervisor_.stopping(),
       .retiring = supervisor_.retiring(),
       .recycle_failed = !supervisor_.failure().empty(),
-      .shutting_down = process_.said_shutdown || supervisor_.recycling(),
+      .shutting_down = process_.said_shutdown || supervisor_.recycling() || !process_.called_off.empty(),
       .booting = !supervisor_.running() || !health_.ready(),
       .unhealthy = health_.failing() || spool_full_,
       .has_session = has_session(),
@@ -38,14 +38,28 @@ std::string Server::why_draining() const {
       return health_.failing() ? cat("the ", check, " check is failing") : "the spool of match files is full";
     case wire::Reason::shutdown:
       if (supervisor_.stopping()) return "the container is stopping";
+      if (!process_.called_off.empty()) return "its match was called off, so it restarts once its players have left";
       return process_.said_shutdown ? "the game called Shutdown()" : "the game is being recycled";
     default: return "";
   }
 }
 
+std::string Server::why_never_empty() const {
+  if (config_.recycle.empty == 0s || process_.emptiness.is_known()) return "";
+  if (config_.polls_console()) return has_session() ? "emptySeconds waits: the console gives no player count" : "";
+  return "emptySeconds cannot act: the game has never written the players counter, and no console is polled";
+}
+
+std::string Server::detail() const {
+  std::vector<std::string> parts{why_draining(), why_never_empty()};
+  for (const auto& [topic, text] : notices_) parts.push_back(text);
+  std::erase(parts, "");
+  return join(parts, "; ");
+}
+
 wire::Status Server::status() const {
   wire::Status status{
-      .lifecycle = lifecycle(), .detail = why_draining(), .meta = metadata_.reported(), .config_error = config_error_};
+      .lifecycle = lifecycle(), .detail = detail(), .meta = metadata_.reported(), .config_error = config_error_};
   ledger_.describe(status, now_);
   return status;
 }
@@ -84,14 +98,15 @@ void Server::publish_view() {
 }
 
 void Server::publish_status() {
-  StatusKey key{lifecycle(), why_draining(), ledger_.revision(), config_error_};
+  StatusKey key{lifecycle(), detail(), in_use(), ledger_.revision(), config_error_};
   auto counters = ledger_.counter_statuses();
   const bool urgent = key != status_key_;
   if (!urgent && counters == reported_counters_ && metadata_.revision() == reported_metadata_) return;
   if (key.lifecycle != status_key_.lifecycle) {
     const std::string_view reason = name_of(key.lifecycle.reason, wire::kReasons);
+    const std::string why = why_draining();
     note(Level::info, cat("state: ", name_of(key.lifecycle.state, wire::kStates), reason.empty() ? "" : " / ", reason,
-                          key.detail.empty() ? "" : cat(" (", key.detail, ")")));
+                          why.empty() ? "" : cat(" (", why, ")")));
   }
   status_key_ = std::move(key);
   reported_counters_ = std::move(counters);

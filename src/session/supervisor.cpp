@@ -88,8 +88,8 @@ void Supervisor::stop_game() {
   effects_.emplace_back(StopGame{});
 }
 
-void Supervisor::advance(bool has_session, Time now) {
-  if (stopping()) return advance_stop(has_session, now);
+void Supervisor::advance(bool in_use, Time now) {
+  if (stopping()) return advance_stop(in_use, now);
   if (retiring_) return;
   if (phase_ == Phase::running && recycle_) {
     effects_.emplace_back(Note{Level::info, "recycling: " + recycle_->detail});
@@ -123,13 +123,13 @@ void Supervisor::drain_announced(Time now) {
   if (stop_step_ == StopStep::announcing) step_ends_at_ = now;
 }
 
-void Supervisor::advance_stop(bool has_session, Time now) {
+void Supervisor::advance_stop(bool in_use, Time now) {
   if (stop_step_ == StopStep::announcing && now >= step_ends_at_) {
     stop_step_ = StopStep::finishing_matches;
     step_ends_at_ = now + settings_.wait_for_sessions;
-    if (has_session && step_ends_at_ > now) effects_.emplace_back(Note{Level::info, "letting running matches finish"});
+    if (in_use && step_ends_at_ > now) effects_.emplace_back(Note{Level::info, "letting running matches finish"});
   }
-  if (stop_step_ == StopStep::finishing_matches && (now >= step_ends_at_ || !has_session || recycle_)) {
+  if (stop_step_ == StopStep::finishing_matches && (now >= step_ends_at_ || !in_use || recycle_)) {
     stop_step_ = StopStep::stopping_game;
     step_ends_at_ = kNever;
     effects_.emplace_back(CloseEndpoint{});

@@ -40,7 +40,7 @@ class Supervisor {
   void stop_container(Time now);
   void drain_announced(Time now);
 
-  void advance(bool has_session, Time now);
+  void advance(bool in_use, Time now);
   Time deadline() const;
 
   bool running() const { return alive_; }
@@ -61,7 +61,7 @@ class Supervisor {
 
   void rest_after_failure(Time now);
   void begin_stop(int exit_status, Time now);
-  void advance_stop(bool has_session, Time now);
+  void advance_stop(bool in_use, Time now);
   void stop_game();
 
   Settings settings_;

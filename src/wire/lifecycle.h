@@ -19,6 +19,18 @@ struct Lifecycle {
   bool operator==(const Lifecycle&) const = default;
 };
 
+// Who depends on a server. recycle.emptySeconds asks whether it is occupied; all else that stops, drains or picks a
+// server asks whether it is in use.
+struct Use {
+  bool has_players = false;  // By the last count that was known.
+  bool has_holds = false;
+  bool has_joiners = false;
+  bool has_session = false;
+
+  constexpr bool occupied() const { return has_players || has_holds || has_joiners; }
+  constexpr bool in_use() const { return occupied() || has_session; }
+};
+
 // In order of precedence. Only Discovery can know the first and the last.
 struct Facts {
   bool disconnected = false;

@@ -23,6 +23,14 @@ Lifecycle read_lifecycle(const Field& status) {
   return {state, known == kReasons.end() ? Reason::unhealthy : static_cast<Reason>(known - kReasons.begin())};
 }
 
+// For an agent that does not say. Its joiners need no mention, since they come with a session.
+Use use_shown_by(const Status& status) {
+  const auto players = status.counters.find("players");
+  return {.has_players = players != status.counters.end() && players->second.count > 0,
+          .has_holds = !status.holds.empty(),
+          .has_session = !status.sessions.empty()};
+}
+
 Json to_json(const JoinableStatus& joinable) {
   return wire::to_json(joinable.record)
       .add("published_seats", joinable.published_seats)
@@ -104,6 +112,7 @@ Json to_json(const Status& status) {
   return {{"state", name_of(status.lifecycle.state, kStates)},
           {"reason", Json::or_null(std::string(name_of(status.lifecycle.reason, kReasons)))},
           {"detail", Json::or_null(status.detail)},
+          {"in_use", status.in_use},
           {"meta", status.meta},
           {"counters", std::move(counters)},
           {"sessions", Json::array_of(status.sessions, session)},
@@ -143,6 +152,7 @@ Status read_status(const Field& field) {
     status.joinable = {std::move(record), published, read_duration(joinable["age_ms"]),
                        joinable["publisher"].json() != "backend"};
   }
+  status.in_use = field["in_use"].boolean_or(use_shown_by(status).in_use());
   return status;
 }
 

@@ -78,7 +78,8 @@ struct JoinableStatus {
 // All that an agent knows of its server, without contexts or player ids.
 struct Status {
   Lifecycle lifecycle;
-  std::string detail;  // Why it is draining, for people.
+  std::string detail;  // For people: why it is draining, and what else an operator should know.
+  bool in_use = false;
   Meta meta;
   ByName<CounterStatus> counters;
   std::vector<SessionStatus> sessions;

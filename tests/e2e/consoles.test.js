@@ -24,6 +24,9 @@ test('the contract\'s example counts players on a stand-in that Debian\'s rcon a
 const rows = (count, row) => Array.from({ length: count }, (_, index) => row(index)).join('\n');
 for (const [name, preset, quirks, answer, count] of [
   ['TF2, long and split', 'source', { emptyFirst: true }, `${'x'.repeat(9000)}\nplayers : 2 humans, 1 bots (24 max)\n# "players : 9 humans"`, 2],
+  ['a server that does not mirror the end marker', 'source', { mirrors: false }, 'players : 5 humans, 0 bots (24 max)', 5],
+  ['EssentialsX with hidden players', 'minecraft', { strict: true }, '§6There are §c0§6/§c2§6 out of maximum §c40§6 players online.', 2],
+  ['a row of another shape', 'palworld', { mirrors: false, echoesIds: false }, 'name,playeruid,steamid\nann,,steam_76561\n', 1],
   ['CS2', 'source', {}, 'players  : 3 humans, 0 bots (0 max)', 3],
   ['Minecraft', 'minecraft', { strict: true, fragment: 12_000 }, `There are 4 of a max of 20 players online: ${'name, '.repeat(3000)}`, 4],
   ['older Minecraft with plugins', 'minecraft', { strict: true }, '§6There are §c5§6/§c20', 5],
@@ -44,6 +47,7 @@ test('A2S, on a stand-in that qstat accepts too, counts the humans', async (t) =
   const port = await a2sServer(t, { players: 9, bots: 2, max: 24 });
   assert.match((await run(t, 'quakestat', ['-a2s', `127.0.0.1:${port}`])).out, /9\/24/);
   await counts(await polling(t, { protocol: 'a2s', port }), 7);
+  await counts(await polling(t, { protocol: 'a2s', port: await a2sServer(t, { players: 1, bots: 7, max: 24 }) }), 1);
 });
 
 test('a console that is silent, hangs up or talks nonsense reads unhealthy, never as an empty match', async (t) => {

@@ -166,6 +166,7 @@ test('emptySeconds frees a match that nobody joined, but not one with players', 
   const config = { recycle: { emptySeconds: 1 } };
   const [busy, empty] = [await startMember(t, discovery, { id: 'busy', config }), await startMember(t, discovery, { config })];
   await busy.counter('players', { count: 1 });
+  await empty.counter('players', { count: 0 });
   for (const agent of [busy, empty]) await agent.ok('POST', '/allocate');
   assert.equal((await lastExit(discovery)).reason, 'idle_empty');
   assert.equal((await discovery.server('busy')).state, 'in_session');

@@ -135,7 +135,7 @@ test('a watcher that leaves too many allocations unread is cut off, with a log l
   const agent = await withLargeMatches(t);
   const stalled = await connect(t, agent.port);
   stalled.write(WATCH);
-  await until(() => stalled.heard.includes('Scheduled'));
+  await until(() => stalled.heard.includes('Ready'));
   stalled.pause();
   for (let count = 0; count < 100; count += 1) await agent.allocate(`a${count}`);
   await agent.said(/warn: cutting off 1 of the game's watchers/);

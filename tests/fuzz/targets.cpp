@@ -118,9 +118,10 @@ void fuzz_config(std::string_view input) {
 
 void fuzz_console(std::string_view input) {
   static const rcon::PlayerCount players({});
+  bool bots_are_apart = false;
   const std::array dialects = {rcon::make_source("pw", {}),
                                rcon::make_source("pw", {.echoes_ids = false, .overstates_size = true}),
-                               rcon::make_quake3("pw"), rcon::make_econ("pw", "NONCE"), rcon::make_a2s()};
+                               rcon::make_quake3("pw"), rcon::make_econ("pw", "NONCE"), rcon::make_a2s(bots_are_apart)};
   for (const auto& dialect : dialects) {
     dialect->ask("status");
     for (const std::string_view piece : split(input, '~')) {

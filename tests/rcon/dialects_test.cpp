@@ -67,21 +67,34 @@ TEST(Dialects, SourceSendsItsMarkerOnlyOnceTheAnswerHasBegun) {
 }
 
 TEST(Dialects, RefusalsAndNonsenseAreErrors) {
+  bool apart = false;
   EXPECT_EQ(converse(*make_source("pw", {}), {packet(-1, 2, "")}), "error: refused");
   EXPECT_EQ(converse(*make_source("pw", {}), {"HTTP/1.1 400 Bad Request"}), "error: nonsense");
   EXPECT_EQ(converse(*make_quake3("pw"), {"\xff\xff\xff\xffprint\nBad rconpassword.\n"}), "error: refused");
   EXPECT_EQ(converse(*make_econ("pw", "N"), {"Enter password:\n", "Wrong password 1/3.\n"}), "error: refused");
   EXPECT_EQ(converse(*make_econ("pw", "N"), {"SSH-2.0\n"}), "error: nonsense");
-  EXPECT_EQ(converse(*make_a2s(), {"\xff\xff\xff\xffI\x11name\0map\0"s}), "error: nonsense");
-  EXPECT_EQ(converse(*make_a2s(), std::vector(4, "\xff\xff\xff\xff"s + "Aabcd")), "error: nonsense");
+  EXPECT_EQ(converse(*make_a2s(apart), {"\xff\xff\xff\xffI\x11name\0map\0"s}), "error: nonsense");
+  EXPECT_EQ(converse(*make_a2s(apart), std::vector(4, "\xff\xff\xff\xff"s + "Aabcd")), "error: nonsense");
   EXPECT_EQ(converse(*make_econ("pw", "N"), std::vector(20, std::string(60'000, 'x'))), "error: nonsense");
 }
 
+TEST(Dialects, AGameThatOnceShowedMoreBotsThanPlayersCountsThemApart) {
+  bool apart = false;
+  const auto humans = [&](char players, char bots) {
+    return converse(*make_a2s(apart), {"\xff\xff\xff\xffI\x11n\0m\0f\0g\0\x0a\0"s + players + '\x18' + bots})
+        .substr(0, 8);
+  };
+  EXPECT_EQ(humans(7, 7), "0 humans");
+  EXPECT_EQ(humans(1, 7), "1 humans");
+  EXPECT_EQ(humans(7, 7), "7 humans");
+}
+
 TEST(Dialects, DatagramsAreJoinedOrPutIntoWords) {
+  bool apart = false;
   EXPECT_EQ(
       converse(*make_quake3("pw"), {"\xff\xff\xff\xffprint\nmap: q3dm1\n 0  ", "\xff\xff\xff\xffprint\n   0 Sarge\n"}),
       "map: q3dm1\n 0     0 Sarge\n");
-  EXPECT_EQ(converse(*make_a2s(), {"\xff\xff\xff\xffI\x11n\0m\0f\0g\0\x0a\0\x09\x18\x02"s}),
+  EXPECT_EQ(converse(*make_a2s(apart), {"\xff\xff\xff\xffI\x11n\0m\0f\0g\0\x0a\0\x09\x18\x02"s}),
             "7 humans, 2 bots, 9 players, 24 max");
 }
 
@@ -112,11 +125,27 @@ TEST(PlayerCount, PresetsTellAnEmptyServerFromAnUnknownAnswer) {
             1);
 }
 
-TEST(PlayerCount, WithoutAPatternItIsTheFirstIntegerAndAFailedPollKeepsItForThree) {
-  PlayerCount players({});
-  EXPECT_EQ(players.after_poll(players.read("online: 12 of 30")), 12);
-  for (int miss = 0; miss < 3; ++miss) EXPECT_EQ(players.after_poll(players.read("no digits")), 12);
-  EXPECT_EQ(players.after_poll(std::nullopt), std::nullopt);
+TEST(PlayerCount, MinecraftsHiddenPlayersCountButNotItsLimit) {
+  EXPECT_EQ(count("minecraft", "There are 0/2 out of maximum 40 players online."), 2);
+  EXPECT_EQ(count("minecraft", "There are 17/3 out of maximum 40 players online."), 20);
+  EXPECT_EQ(count("minecraft", "There are 5 out of maximum 40 players online."), 5);
+  EXPECT_EQ(count("minecraft", "There are 3/20 players online:"), 3);
+}
+
+TEST(PlayerCount, ARowThatAPresetCannotExplainIsAPlayer) {
+  EXPECT_EQ(count("palworld", "name,playeruid,steamid\nann,,steam_76561\n"), 1);
+  EXPECT_EQ(count("ark", "0. ann, 0001\n1. bo, eos:0002-ab \n \n"), 2);
+  EXPECT_EQ(count("quake3", "map: q3dm17\ncl score ping name\n-- ----- ----\n 0     0 LOAD ann\n"), 1);
+  EXPECT_EQ(count("teeworlds", "[12:00:00][server]: id=0 name='a'\n[12:00:00][game]: start round\n"), 1);
+
+  const Json own{{"console", {{"preset", "quake3"}}}, {"integration", {{"rcon", {{"playerCountPattern", "human$"}}}}}};
+  EXPECT_EQ(PlayerCount(config::read_config(own.dump())->integration.rcon).read("map: a\n0 bot\n1 human"), 1);
+}
+
+TEST(PlayerCount, WithoutAPatternItIsTheFirstInteger) {
+  const PlayerCount players({});
+  EXPECT_EQ(players.read("online: 12 of 30"), 12);
+  EXPECT_EQ(players.read("no digits"), std::nullopt);
 }
 
 }  // namespace

@@ -77,6 +77,13 @@ struct Scenario : ::testing::Test {
   void set_players(int64_t count) {
     code_of([&](Server& s) { return s.patch_counter("players", {.count = count}); });
   }
+  void poll(std::optional<int64_t> count) {
+    step([&](Server& s) { s.counted_players(count); });
+  }
+  void become_ready() {
+    step(&Server::mark_integrated);
+    step(&Server::ready);
+  }
   int64_t free_seats() const { return server->status().counters.at("players").free; }
   int64_t open_seats() const {
     return server->status().joinable.value_or(wire::JoinableStatus{.record = {.open_seats = -1}}).record.open_seats;
@@ -153,19 +160,80 @@ TEST_F(Scenario, AHungGameGetsItsSessionsGraceAndIsRecycledOnlyInAFleet) {
   }
 }
 
-TEST_F(Scenario, AnUnknownPlayerCountNeverEmptiesAMatch) {
+TEST_F(Scenario, AConsoleEmptiesAMatchOnlyByAnsweringZeroThroughout) {
   config.recycle.empty = 10s;
+  config.integration.rcon.command = "status";
   boot();
   allocate("a1");
   wait(1h);
-  step([](Server& s) { s.counted_players(0); });
+  poll(0);
   wait(9s);
-  step([](Server& s) { s.counted_players(std::nullopt); });
+  poll(std::nullopt);
+  wait(1h);
+  EXPECT_EQ(server->status().detail, "emptySeconds waits: the console gives no player count");
+  poll(0);
+  wait(1h);
+  EXPECT_EQ(orders(), "") << "players may have come since the last poll";
+  poll(0);
+  EXPECT_EQ(orders(), "stop ");
+}
+
+TEST_F(Scenario, AServerWhoseCountingFailsStaysAsOccupiedAsItWas) {
+  config.integration.rcon.command = "status";
+  boot();
+  poll(7);
+  for (int miss = 0; miss < 10; ++miss) poll(std::nullopt);
+  EXPECT_TRUE(server->status().in_use);
+  EXPECT_EQ(reserve("r1", 2), "no_seats");
+}
+
+TEST_F(Scenario, AGamesCountStartsAtZeroOnlyOnceItHasWrittenOne) {
+  config.recycle.empty = 10s;
+  boot();
+  become_ready();
+  code_of([](Server& s) { return s.patch_counter("players", {.capacity = 6}); });
+  allocate("a1");
   wait(1h);
   EXPECT_EQ(orders(), "");
-  step([](Server& s) { s.counted_players(0); });
+  set_players(1);
+  game_exits(0);
+  launch();
+  become_ready();
+  allocate("a2");
   wait(10s);
   EXPECT_EQ(orders(), "stop ");
+}
+
+TEST_F(Scenario, HeldSeatsAndJoinersKeepAMatchFromBeingEmpty) {
+  config.recycle.empty = 1s;
+  boot();
+  set_players(0);
+  allocate("a1");
+  offer(2);
+  reserve("r1", 1);
+  wait(59s);
+  backfill("b1", 1);
+  wait(60s);
+  EXPECT_EQ(orders(), "");
+  wait(1s);
+  EXPECT_EQ(orders(), "stop ");
+}
+
+TEST_F(Scenario, APlayerWithNoSessionIsSparedByAStopAStartTimeoutAndACalledOffMatch) {
+  config.stop.wait_for_sessions = 2h;
+  const std::vector<Server::Event> threats = {&Server::stop_container, &Server::mark_integrated,
+                                              [](Server& s) { std::ignore = s.cancel(AllocationId("a1")); }};
+  for (const Server::Event& threat : threats) {
+    boot();
+    set_players(1);
+    allocate("a1");
+    step(threat);
+    step([](Server& s) { s.end_session(AllocationId("a1")); });
+    wait(1h);
+    EXPECT_EQ(orders() + allocate("a2"), "draining");
+    set_players(0);
+    EXPECT_TRUE(orders().ends_with("stop "));
+  }
 }
 
 TEST_F(Scenario, ARecordIsRenewedAsLoweredUntilOneAsksTooMuch) {
