@@ -92,6 +92,7 @@ void measure_reinstall(Words member, const std::string& port) {
   for (int round = 0; round < 5; ++round) {
     for (int changed = 0; changed < 10; ++changed) std::fstream(root / name((changed * 997) + round)) << "changed";
     sync();
+    game.call(Http::request("POST", "/allocate"));  // A game that has had no match would wait before its next start.
     reinstalls.push_back(milliseconds_of([&] {
       game.call(Http::request("POST", "/shutdown"));
       for (bool back = false; !back;) {
@@ -135,7 +136,10 @@ void measure_wrapping() {
 
   Words member = member_command(discovery_port, port);
   member.insert(member.end(), {"--", program("bench-baseline"), "game"});
-  const double gap = restart_gap(Child(member), [&](pid_t) { Http(port).call(Http::request("POST", "/shutdown")); });
+  const double gap = restart_gap(Child(member), [&](pid_t) {
+    Http game(port);
+    for (const char* path : {"/allocate", "/shutdown"}) game.call(Http::request("POST", path));
+  });
   const double shell_gap =
       restart_gap(Child({"sh", "-c", cat("while :; do ", program("bench-baseline"), " game; done")}),
                   [](pid_t game) { kill(game, SIGTERM); });

@@ -1,9 +1,4 @@
 // A game server that plays one match for each start: Ready(), an allocation, players over UDP, then Shutdown().
-//
-//   example-game [PORT]        default: the first port that the sidecar announces
-//
-// Players send "JOIN id [reservation]" and "LEAVE", and hear "WELCOME", "DENIED", "SAY text" and "END".
-// Its console, on stdin, knows "status", "say TEXT", "end" and "quit".
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -17,6 +12,12 @@
 
 namespace example {
 namespace {
+
+constexpr auto kUsage = R"(Usage: example-game [PORT]    default: the first port that the sidecar announces
+
+Players send "JOIN id [reservation]" and "LEAVE" over UDP, and hear "WELCOME", "DENIED", "SAY text" and "END".
+Its console, on stdin, knows "status", "say TEXT", "end" and "quit".
+)";
 
 template <typename... Parts>
 void say(const Parts&... parts) {
@@ -159,5 +160,9 @@ int run(const std::string& port_argument) {
 
 int main(int argc, char** argv) {
   std::cin.tie(nullptr);
-  return example::run(argc > 1 ? argv[1] : "");
+  const std::string argument = argc > 1 ? argv[1] : "";
+  if (argument.empty() || fleet::parse_integer(argument)) return example::run(argument);
+  const bool asked = argument == "--help" || argument == "-h";
+  (asked ? std::cout : std::cerr) << example::kUsage;
+  return asked ? 0 : 2;
 }

@@ -6,27 +6,28 @@
 #include <csignal>
 
 #include "config/agent_config.h"
+#include "game/user.h"
 #include "io/log.h"
 #include "io/process.h"
-#include "sdk_http/routes.h"
 
 namespace fleet::agent {
 
 namespace {
 
 using session::Server;
+using Transport = game::PortOwner::Transport;
 
 constexpr std::string_view kPortVariable = "AGONES_SDK_HTTP_PORT";
-constexpr sdk_http::ThreadedServer::Limits kEndpointLimits{.connections = 1024, .patience = 0s};
-constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .patience = 10s};
 
-game::Command command_of(const Settings& settings) {
+game::Command command_of(const Settings& settings, uint16_t sdk_port) {
   const config::Game& game = settings.config.game;
-  game::Command command{settings.game, game.root, game::own_environment(), game.uid, game.gid};
+  game::Command command{*settings.game_arguments(sdk_port), game.root, game::own_environment(), game.uid, game.gid};
   std::erase_if(command.environment, [](std::string_view entry) {
     const std::string_view name = entry.substr(0, entry.find('='));
     return name == kPortVariable || std::ranges::count(kSecretVariables, name) > 0;
   });
+  if (sdk_port != 0) command.environment.push_back(cat(kPortVariable, "=", sdk_port));
+  game::adopt_user(command);
   return command;
 }
 
@@ -36,30 +37,28 @@ Agent::Agent(io::Loop& loop, Settings settings)
     : loop_(loop),
       settings_(std::move(settings)),
       config_(settings_.config),
+      max_connections_(connections_allowed()),
+      watchers_(max_connections_ / 2),
       core_(loop, settings_.setup, config_,
             {.view_changed = [this](const session::SharedView& view) { return watchers_.push(view); },
              .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}),
       family_(loop),
       game_(loop, family_, settings_.config, tallies_.dropped_output_bytes, game_events()),
-      probe_(loop, family_, settings_.config.health, settings_.game_port.value_or(0),
-             [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),
+      game_port_(family_, settings_.game_port().value_or(0), Transport::either),
+      console_port_(family_, settings_.console_port().value_or(0),
+                    config_.console.uses_udp() ? Transport::udp : Transport::tcp),
+      probe_(
+          loop, family_, settings_.config.health, [this] { return game_has_port(); },
+          [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),
       recycler_(loop),
-      command_(command_of(settings_)),
       welcome_wait_(loop) {
   if (const auto port = settings_.console_port()) {
-    console_.emplace(loop, config_.console, *port, settings_.rcon_password);
+    console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
   }
 }
 
 Result<> Agent::start() {
-  if (settings_.status_listen) {
-    auto server = sdk_http::ThreadedServer::open(
-        loop_, *settings_.status_listen, kStatusLimits,
-        [this](const sdk_http::Request& request) { return answer_status(request, core_.access, tallies_); });
-    if (!server) return Error{"--status-listen: " + server.error().message};
-    status_server_ = std::move(*server);
-    log::info("status on port ", status_server_->port());
-  }
+  if (Result<> opened = open_status(); !opened) return opened;
   if (Result<> opened = open_spool(); !opened) return opened;
   // A member waits for the fleet's config, which may move the endpoint or switch it off.
   welcome_wait_.after(settings_.discovery ? kWelcomeWait : 0ms, [this] { boot(); });
@@ -71,10 +70,10 @@ Result<> Agent::open_spool() {
   const config::Artifacts& artifacts = config_.artifacts;
   if (artifacts.paths.empty()) return {};
   auto spool = artifacts::Spool::open(artifacts.spool_dir);
-  if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message};
+  if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
   courier_.emplace(loop_, std::move(*spool),
                    artifacts::Courier::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
-                                             settings_.artifacts_authorization, settings_.tls},
+                                             settings_.artifacts_authorization, settings_.tls, settings_.own_files},
                    artifacts::Courier::Events{.changed =
                                                   [this](const std::string& id, const Json& artifact) {
                                                     if (fleet_) fleet_->artifacts.changed(id, artifact);
@@ -84,7 +83,7 @@ Result<> Agent::open_spool() {
                                                     tallies_.spool_bytes = bytes;
                                                     core_.access([&](Server& server) { server.set_spool_full(full); });
                                                   }});
-  return {};
+  return courier_->started();
 }
 
 void Agent::join_fleet() {
@@ -106,32 +105,15 @@ void Agent::join_fleet() {
 
 void Agent::boot() {
   welcome_wait_.cancel();
-  if (const Result<> opened = open_endpoint(); !opened && settings_.setup.wraps_game) {
-    log::warn("the game runs without an SDK endpoint: ", opened.error().message);
-  } else if (!opened) {
-    log::error(opened.error().message, "; choose another port with --sdk-port");
+  if (const Result<> opened = open_endpoint(); !opened && !may_run_without_endpoint(opened.error())) {
     exit_status_ = 1;
     return core_.access(&Server::stop_container);
   }
+  command_ = command_of(settings_, endpoint_ ? endpoint_->port() : 0);
   core_.access(&Server::boot);
   game_running_ = !settings_.setup.wraps_game;
   if (game_running_) probe_.start(command_);
   restart_poll();
-}
-
-Result<> Agent::open_endpoint() {
-  if (!config_.integration.agones_sdk) return {};
-  const HostPort address{"127.0.0.1", settings_.sdk_port.value_or(config_.integration.sdk_port)};
-  auto server =
-      sdk_http::ThreadedServer::open(loop_, address, kEndpointLimits, [this](const sdk_http::Request& request) {
-        ++tallies_.sdk_requests;
-        return sdk_http::answer(request, core_.access, watchers_);
-      });
-  if (!server) return server.error();
-  endpoint_ = std::move(*server);
-  command_.environment.push_back(cat(kPortVariable, "=", endpoint_->port()));
-  log::info("SDK endpoint on 127.0.0.1:", endpoint_->port());
-  return {};
 }
 
 void Agent::signalled(int signal) {

@@ -4,6 +4,7 @@
 #include "agent/status_routes.h"
 #include "artifacts/courier.h"
 #include "game/game.h"
+#include "game/port_owner.h"
 #include "game/probe.h"
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
@@ -25,9 +26,15 @@ class Agent {
 
  private:
   Result<> open_spool();
+  static size_t connections_allowed();
   void join_fleet();
   void boot();
+  // agent_ports.cpp
+  Result<> open_status();
   Result<> open_endpoint();
+  bool may_run_without_endpoint(const Error& why);
+  bool game_has_port();
+  Result<> check_console_owner();
 
   void carry_out(const session::Effect& effect);
   void status_changed(bool urgent);
@@ -36,7 +43,7 @@ class Agent {
   void finish();
 
   game::Game::Events game_events();
-  void collect_artifacts(const std::function<void(const Result<>&)>& done);
+  void collect_artifacts(const config::Recycle& wipe, const std::function<void(const Result<>&)>& done);
   void restart_poll();
 
   wire::Reply configure(const Json& agent_config);
@@ -47,11 +54,14 @@ class Agent {
   const Settings settings_;
   config::Config config_;  // With the fleet's laid over it.
   Tallies tallies_;
+  const size_t max_connections_;
   sdk::Watchers watchers_;  // Only from inside a step of the core.
   session::Core core_;
   std::optional<Membership> fleet_;
   game::Family family_;
   game::Game game_;
+  game::PortOwner game_port_;
+  game::PortOwner console_port_;
   game::Probe probe_;
   std::optional<rcon::Client> console_;
   std::optional<rcon::Poll> poll_;

@@ -41,11 +41,11 @@ void Agent::status_changed(bool urgent) {
   core_.access([this](Server& server) { courier_->set_match_running(!server.ledger().sessions().empty()); });
 }
 
-void Agent::collect_artifacts(const std::function<void(const Result<>&)>& done) {
+void Agent::collect_artifacts(const config::Recycle& wipe, const std::function<void(const Result<>&)>& done) {
   if (!courier_) return done({});
   AllocationId match;
   core_.access([&](const Server& server) { match = server.last_session(); });
-  courier_->collect(match, done);
+  courier_->collect(match, wipe, done);
 }
 
 void Agent::prepare() {
@@ -54,7 +54,8 @@ void Agent::prepare() {
     core_.access([&](Server& server) { server.prepared(outcome); });
   };
   // No wipe unless the match's files are safe.
-  collect_artifacts([this, prepared](const Result<>& collected) {
+  collect_artifacts(config_.recycle, [this, prepared, wipe = config_.recycle](const Result<>& collected) {
+    if (wipe != config_.recycle) return prepare();
     collected ? recycler_.run(config_, prepared) : prepared(collected);
   });
 }
@@ -79,14 +80,14 @@ game::Game::Events Agent::game_events() {
   events.stopped = [this] {
     if (console_) console_->disconnect();
     // Now, since a server that is retiring or stopping prepares no next start.
-    collect_artifacts([](const Result<>& collected) {
+    collect_artifacts({}, [](const Result<>& collected) {
       if (!collected) log::error("cannot spool the match's files: ", collected.error().message);
     });
     core_.access(&Server::stopped);
   };
   events.stop_by_console = [this](const Task& undelivered) {
     poll_.reset();
-    console_ ? console_->tell_to_stop(config_.stop.command, undelivered) : undelivered();
+    console_ ? console_->tell_to_stop(config_.stop.commands, undelivered) : undelivered();
   };
   if (settings_.setup.fleet_member || config_.health.check == config::Check::log) {
     events.line = [this](std::string_view line, Time at) {

@@ -34,6 +34,7 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--max-players", "N", flags.max_players, "The players capacity, unless the config has one; default 16");
   line.option("--sdk-port", "N", flags.sdk_port, "Overrides integration.sdkPort; 0 picks a free port");
   line.option("--status-listen", "HOST:PORT", flags.status_listen, "Serve /healthz, /readyz and /metrics");
+  line.flag("--expand-args", flags.expand_args, "Fill in {id}, {port}, {port.NAME} and {sdk_port} in GAME's arguments");
   line.flag("--reset-on-shutdown", flags.reset_on_shutdown, "With no GAME: Shutdown() starts afresh");
   line.flag("--check-config", flags.check_config, "Print the effective config as JSON, and exit");
   flags.log.declare(line);

@@ -23,6 +23,7 @@ struct Flags {
   std::string max_players = "16";
   std::string sdk_port;
   std::string status_listen;
+  bool expand_args = false;
   bool reset_on_shutdown = false;
   bool check_config = false;
   cli::LogFlags log;

@@ -16,17 +16,16 @@ using namespace fleet;
 constexpr auto kProgram = "fleet-agent";
 
 int print_config(agent::Settings settings) {
-  settings.config.integration.sdk_port =
-      settings.sdk_port > 0 ? *settings.sdk_port : settings.config.integration.sdk_port;
+  if (const uint16_t port = settings.local.sdk_port.value_or(0); port != 0) settings.config.integration.sdk_port = port;
   return io::write_all(STDOUT_FILENO, config::to_json(settings.config).pretty() + "\n") ? 0 : 1;
 }
 
-int run(agent::Settings settings) {
+int run(agent::Settings settings, const cli::CommandLine& line) {
   io::Loop loop;
   agent::Agent agent(loop, std::move(settings));
   loop.on_signals({SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2}, [&](int signal) { agent.signalled(signal); });
   if (const Result<> started = agent.start(); !started) {
-    return cli::fail(kProgram, started.error().message, cli::kUsageError);
+    return cli::fail(kProgram, line.blame(started.error().message), cli::status_for(started.error()));
   }
   loop.run();
   return agent.exit_status();
@@ -39,12 +38,13 @@ int main(int argc, char** argv) {
   io::raise_open_file_limit();
 
   agent::Flags flags;
-  if (const auto status = agent::declare(flags).parse(argc, argv)) return *status;
+  const cli::CommandLine line = agent::declare(flags);
+  if (const auto status = line.parse(argc, argv)) return *status;
   const Result<> logging = flags.log.start_log(kProgram);
   auto settings = logging ? agent::load_settings(flags) : logging.error();
-  if (!settings) return cli::fail(kProgram, settings.error().message, cli::kUsageError);
+  if (!settings) return cli::fail(kProgram, line.blame(settings.error().message), cli::kUsageError);
   if (flags.check_config) return print_config(std::move(*settings));
 
   prctl(PR_SET_DUMPABLE, 0);  // So that a game of the same user cannot read our memory or our environment.
-  return io::finish_process(run(std::move(*settings)));
+  return io::finish_process(run(std::move(*settings), line));
 }

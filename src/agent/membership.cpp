@@ -18,15 +18,20 @@ Membership::Membership(io::Loop& loop, const Settings& settings, discovery::Link
     loop.post([this, level, line] { agent_log_.add(line, io::now(), level); });
   });
   resources_.add(meter_.sample(loop.now()));
-  tick_.every(wire::kTickPeriod, [this] { resources_.add(meter_.sample(io::now())); });
+  tick_.every(wire::kTickPeriod, [this, &settings] {
+    resources_.add(meter_.sample(io::now()));
+    if (link.online()) return;
+    if (const auto token = settings.token(); token && *token != dialled_with_) link.dial_now();
+  });
 }
 
 Membership::~Membership() { log::set_tap(nullptr); }
 
 discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& settings, discovery::Link::Host host) {
-  host.dial = [&loop, &settings](std::function<void(Dialled)> done) {
+  host.dial = [this, &loop, &settings](std::function<void(Dialled)> done) {
     const auto token = settings.token();
     if (!token) return loop.post([done, token] { done({.problem = token.error().message}); });
+    dialled_with_ = *token;
     const Url& url = settings.discovery.value();
     const net::Headers headers = {{"Authorization", "Bearer " + *token},
                                   {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}};

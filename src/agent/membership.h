@@ -28,6 +28,7 @@ class Membership {
   discovery::ResourceFeed resources_;
   game::ResourceMeter meter_;
   Timer tick_;
+  std::string dialled_with_;  // The token.
 };
 
 }  // namespace fleet::agent

@@ -30,7 +30,7 @@ Result<> read_port(std::string_view text, Settings& settings) {
     return Error{cat("--port: two are named ", name, "; write NAME=PORT")};
   }
   if (ports.size() == wire::kMaxPorts) return Error{cat("--port: at most ", wire::kMaxPorts, " are allowed")};
-  if (ports.empty()) settings.game_port = static_cast<uint16_t>(*local);
+  settings.local.ports.emplace_back(name, static_cast<uint16_t>(*local));
   ports.push_back({name, static_cast<uint16_t>(*outer)});
   return {};
 }
@@ -47,6 +47,7 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
   }
   if (id.empty() || printable(id) != id) return Error{"--server-id must be printable text"};
   settings.setup.identity = {ServerId(id), flags.name.empty() ? id : flags.name, flags.address, {}, flags.game_version};
+  settings.local.id = id;
   for (const std::string& port : flags.ports) {
     if (Result<> read = read_port(port, settings); !read) return read;
   }
@@ -68,7 +69,7 @@ Result<> read_config(const Flags& flags, Settings& settings) {
   if (!flags.config.empty()) {
     const auto text = io::read_file(flags.config);
     if (!text) return text.error();
-    auto config = config::read_config(*text);
+    auto config = config::read_config(*text, settings.local);
     if (!config) return Error{cat(flags.config, ": ", config.error().message)};
     settings.config = std::move(*config);
   }
@@ -78,7 +79,7 @@ Result<> read_config(const Flags& flags, Settings& settings) {
 
   std::error_code ignored;
   settings.own_files = {std::filesystem::read_symlink("/proc/self/exe", ignored), flags.config, flags.token_file,
-                        flags.ca_file};
+                        flags.ca_file, io::environment("SSL_CERT_FILE")};
   if (!settings.config.artifacts.paths.empty()) settings.own_files.push_back(settings.config.artifacts.spool_dir);
   std::erase(settings.own_files, "");
   return settings.check(settings.config);
@@ -88,7 +89,7 @@ Result<> read_listeners(const Flags& flags, Settings& settings) {
   if (!flags.sdk_port.empty()) {
     const auto port = cli::read_number("--sdk-port", flags.sdk_port, 0, UINT16_MAX);
     if (!port) return port.error();
-    settings.sdk_port = static_cast<uint16_t>(*port);
+    settings.local.sdk_port = static_cast<uint16_t>(*port);
   }
   if (!flags.status_listen.empty()) {
     const auto address = parse_host_port(flags.status_listen);
@@ -133,13 +134,29 @@ Result<std::string> Settings::token() const {
   return text;
 }
 
+std::optional<uint16_t> Settings::game_port() const {
+  return local.ports.empty() ? std::nullopt : std::optional(local.ports.front().second);
+}
+
 std::optional<uint16_t> Settings::console_port() const {
-  return config.console.port ? static_cast<uint16_t>(*config.console.port) : game_port;
+  return config.console.port ? static_cast<uint16_t>(*config.console.port) : game_port();
+}
+
+Result<std::vector<std::string>> Settings::game_arguments(uint16_t sdk_port) const {
+  if (!expands_game) return game;
+  const config::Placeholders known{local.id, local.ports, sdk_port};
+  std::vector<std::string> filled;
+  for (const std::string& argument : game) {
+    const auto text = known.fill(argument);
+    if (!text) return Error{"--expand-args: the game's command " + text.error().message};
+    filled.push_back(*text);
+  }
+  return filled;
 }
 
 Result<> Settings::check(const config::Config& candidate) const {
   using config::Check;
-  if (candidate.health.check == Check::port && !game_port) return Error{"health.check \"port\" needs a --port"};
+  if (candidate.health.check == Check::port && !game_port()) return Error{"health.check \"port\" needs a --port"};
   if (candidate.health.check == Check::console && !candidate.polls_console()) {
     return Error{"health.check \"console\" needs console.preset or integration.rcon.playerCountCommand"};
   }
@@ -154,13 +171,15 @@ Result<Settings> load_settings(const Flags& flags) {
                               .fleet_member = !flags.discovery.empty(),
                               .wraps_game = !flags.game.empty(),
                               .reset_on_shutdown = flags.reset_on_shutdown},
-                    .game = flags.game};
+                    .game = flags.game,
+                    .expands_game = flags.expand_args};
   if (flags.reset_on_shutdown && !flags.game.empty()) {
     return Error{"--reset-on-shutdown is for an agent that wraps no game"};
   }
-  for (const auto read : {read_identity, read_config, read_listeners, read_peers}) {
+  for (const auto read : {read_identity, read_listeners, read_config, read_peers}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }
+  if (const auto arguments = settings.game_arguments(0); !arguments) return arguments.error();
   return settings;
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/flags.h"
 #include "base/url.h"
+#include "config/placeholders.h"
 #include "net/tls.h"
 #include "session/server.h"
 
@@ -15,8 +16,8 @@ struct Settings {
   session::Setup setup;
   config::Config config;
   std::vector<std::string> game;
-  std::optional<uint16_t> game_port;  // The local side of the first --port.
-  std::optional<uint16_t> sdk_port;
+  bool expands_game = false;
+  config::Placeholders local;  // Its SDK port is the flag's.
   std::optional<HostPort> status_listen;
   std::optional<Url> discovery;
   net::TlsContext tls;  // If any URL needs it.
@@ -25,8 +26,10 @@ struct Settings {
   std::string artifacts_authorization;
   std::vector<std::string> own_files;
 
-  Result<std::string> token() const;  // From the file each time, so that it can be rotated.
+  Result<std::string> token() const;          // From the file each time, so that it can be rotated.
+  std::optional<uint16_t> game_port() const;  // The local side of the first --port.
   std::optional<uint16_t> console_port() const;
+  Result<std::vector<std::string>> game_arguments(uint16_t sdk_port) const;
 
   // Whether this machine allows a config, be it the file's or the fleet's.
   Result<> check(const config::Config& candidate) const;

@@ -1,6 +1,8 @@
 #include "artifacts/courier.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <algorithm>
 
 #include "artifacts/find.h"
@@ -10,6 +12,7 @@ namespace fleet::artifacts {
 
 namespace {
 
+constexpr int kTooLarge = 413;
 constexpr int kUnprocessable = 422;
 constexpr double kBytesPerMegabit = 125'000;
 constexpr double kBurstBytes = 64 << 10;
@@ -17,6 +20,17 @@ constexpr double kBurstBytes = 64 << 10;
 TokenBucket bandwidth_of(const config::Artifacts& settings) {
   const double per_second = settings.limit_mbit.value_or(1) * kBytesPerMegabit;
   return {per_second, std::max(kBurstBytes, per_second / 50)};
+}
+
+// Looked up each time, since a rotated token is a new file. Our output may have been redirected to one too.
+std::set<Inode> inodes_of(const std::vector<std::string>& paths) {
+  std::set<Inode> inodes;
+  const auto add = [&](int fd, const char* path) {
+    if (struct statx facts{}; statx(fd, path, AT_EMPTY_PATH, STATX_INO, &facts) == 0) inodes.insert(Inode::of(facts));
+  };
+  for (const std::string& path : paths) add(AT_FDCWD, path.c_str());
+  for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) add(fd, "");
+  return inodes;
 }
 
 }  // namespace
@@ -55,38 +69,65 @@ void Courier::announce(const std::string& id, std::string_view state, const std:
   });
 }
 
-void Courier::collect(const AllocationId& allocation, std::function<void(const Result<>&)> done) {
-  worker_.loop().post([this, allocation, done = std::move(done)] {
-    main_.post([done, outcome = spool_files(allocation)] { done(outcome); });
-    if (!retry_.armed()) upload_next();
+void Courier::collect(const AllocationId& allocation, const config::Recycle& wipe,
+                      std::function<void(const Result<>&)> done) {
+  worker_.loop().post([this, allocation, wipe, done = std::move(done)] {
+    main_.post([done, outcome = spool_files(allocation, wipe)] { done(outcome); });
+    upload_next();
   });
 }
 
-Result<> Courier::spool_files(const AllocationId& allocation) {
+bool Courier::may_pass_over(const std::string& path, const Error& error, const config::Recycle& wipe) {
+  constexpr size_t kMaxWarnings = 100;
+  if ((error.code != "EACCES" && error.code != "EPERM") || wipe.reaches(path)) return false;
+  if (passed_over_.size() < kMaxWarnings && passed_over_.insert(path).second) {
+    log::warn("match files: passing over ", path, ": ", error.message);
+  }
+  return true;
+}
+
+Result<> Courier::spool_files(const AllocationId& allocation, const config::Recycle& wipe) {
   const auto root = io::Folder::open(setup_.game_root.empty() ? "." : setup_.game_root);
   if (!root) return root.error().code == "ENOENT" ? Result<>() : root.error();  // A reinstall has yet to make it.
-  return find_files(*root, setup_.settings.paths, spool_.folder(),
-                    [&](const io::Folder& folder, const io::Entry& file, const std::string& path) {
-                      Artifact artifact{.name = path,
-                                        .server = setup_.server,
-                                        .allocation = allocation,
-                                        .spooled_at = io::now(),
-                                        .size = file.facts.stx_size};
-                      Result<> taken = spool_.take(folder, file.name, artifact);
-                      if (taken) announce(artifact.id);
-                      return taken;
-                    });
+  const auto take = [&](const io::Folder& folder, const io::Entry& file, const std::string& path) {
+    Artifact artifact{.name = path,
+                      .server = setup_.server,
+                      .allocation = allocation,
+                      .spooled_at = io::now(),
+                      .size = file.facts.stx_size};
+    Result<> taken = spool_.take(folder, file.name, artifact);
+    if (taken) announce(artifact.id);
+    return taken;
+  };
+  return find_files(*root,
+                    {setup_.settings.paths, inodes_of(setup_.own_files), take,
+                     [&](const std::string& path, const Error& error) { return may_pass_over(path, error, wipe); }});
+}
+
+const Artifact* Courier::take_next() {
+  const auto& all = spool_.artifacts();
+  for (auto fresh = all.upper_bound(newest_tried_); fresh != all.end(); ++fresh) {
+    newest_tried_ = fresh->first;
+    if (!fresh->second.rejected) return &fresh->second;
+  }
+  while (!failed_.empty() && io::now() >= retry_at_) {
+    const auto again = all.find(failed_.front());
+    failed_.pop_front();
+    if (again != all.end()) return &again->second;
+  }
+  return nullptr;
 }
 
 void Courier::upload_next() {
   if (sending_) return;
   const auto url = parse_url(setup_.settings.url);
-  const auto next = std::ranges::find_if(spool_.artifacts(), [](const auto& entry) { return !entry.second.rejected; });
-  if (!url || next == spool_.artifacts().end()) {
+  const Artifact* next = url ? take_next() : nullptr;
+  if (next == nullptr) {
+    if (!failed_.empty()) return retry_.at(retry_at_, [this] { upload_next(); });
     if (when_empty_) main_.post(std::exchange(when_empty_, nullptr));
     return;
   }
-  const Artifact& artifact = next->second;
+  const Artifact& artifact = *next;
   auto file = spool_.read(artifact.id);
   if (!file) return uploaded(std::string(artifact.id), file.error());
   sending_ = std::move(*file);
@@ -110,7 +151,6 @@ void Courier::upload_next() {
 
 void Courier::uploaded(const std::string& id, const Result<int>& status) {
   sending_ = {};
-  Millis wait = 0ms;
   std::string problem;
   if (const auto found = spool_.artifacts().find(id); found != spool_.artifacts().end()) {
     const std::string name = found->second.name;
@@ -122,16 +162,18 @@ void Courier::uploaded(const std::string& id, const Result<int>& status) {
     } else if (!status && status.error().code == "ENOENT") {
       log::warn(name, " was removed from the spool by someone else");
       spool_.remove(id);
-    } else if (status && *status == kUnprocessable) {
+    } else if (status && (*status == kTooLarge || *status == kUnprocessable)) {
       log::warn("keeping and skipping ", name, ": ", problem);
       if (const Result<> marked = spool_.mark_rejected(id); !marked) log::warn(marked.error().message);
     } else {
-      wait = when_empty_ ? 1s : backoff_.next();
-      log::warn("cannot upload ", name, ": ", problem, "; trying again in ", whole_seconds(wait), " s");
+      if (retry_at_ <= io::now()) retry_at_ = io::now() + (when_empty_ ? 1s : backoff_.next());
+      failed_.push_back(id);
+      log::warn("cannot upload ", name, ": ", problem, "; trying again in ", whole_seconds(retry_at_ - io::now()),
+                " s");
     }
   }
   announce(id, "", problem);
-  retry_.after(wait, [this] { upload_next(); });
+  retry_.after(0ms, [this] { upload_next(); });
 }
 
 void Courier::remove(const std::string& id) {
@@ -149,7 +191,7 @@ void Courier::finish(const Task& done) {
       patience_.cancel();
       done();
     };
-    retry_.cancel();
+    retry_at_ = {};
     upload_next();
   });
 }

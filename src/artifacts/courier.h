@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
+#include <set>
 
 #include "artifacts/spool.h"
 #include "base/backoff.h"
@@ -24,6 +26,7 @@ class Courier {
     ServerId server;
     std::string authorization;
     net::TlsContext tls;
+    std::vector<std::string> own_files;  // The agent's, and the spool. They are never taken.
   };
 
   struct Events {
@@ -34,13 +37,17 @@ class Courier {
   Courier(io::Loop& main, Spool spool, Setup setup, Events events);
   ~Courier() { worker_.stop(); }
 
-  void collect(const AllocationId& allocation, std::function<void(const Result<>&)> done);
+  Result<> started() const { return worker_.started(); }
+  // What we may not read or move is passed over, unless `wipe` would reach it.
+  void collect(const AllocationId& allocation, const config::Recycle& wipe, std::function<void(const Result<>&)> done);
   void remove(const std::string& id);
   void set_match_running(bool running) { match_running_ = running; }
   void finish(const Task& done);  // Calls back once nothing is left to send, or after kStopPatience.
 
  private:
-  Result<> spool_files(const AllocationId& allocation);
+  Result<> spool_files(const AllocationId& allocation, const config::Recycle& wipe);
+  bool may_pass_over(const std::string& path, const Error& error, const config::Recycle& wipe);
+  const Artifact* take_next();
   void upload_next();
   void uploaded(const std::string& id, const Result<int>& status);
   void announce(const std::string& id, std::string_view state = "", const std::string& error = "");
@@ -55,6 +62,11 @@ class Courier {
   io::Worker worker_;
   io::Fd sending_;
   TokenBucket bandwidth_;
+  std::set<std::string> passed_over_;
+  // Each file is tried at once. Those that fail take turns, with a wait between, so that none holds up another.
+  std::string newest_tried_;
+  std::deque<std::string> failed_;
+  Time retry_at_;
   Backoff backoff_{1s, 60s};
   Timer retry_{worker_.loop()};
   Task when_empty_;

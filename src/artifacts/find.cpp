@@ -24,44 +24,34 @@ void match_name(std::string_view pattern, const std::string& name, Remainders& n
   }
 }
 
-struct Search {
-  const Found& found;
-  struct statx avoid;
-
-  bool is_avoided(const io::Entry& entry) const {
-    return entry.facts.stx_ino == avoid.stx_ino && entry.facts.stx_dev_major == avoid.stx_dev_major &&
-           entry.facts.stx_dev_minor == avoid.stx_dev_minor;
-  }
-
-  Result<> visit(const io::Folder& folder, const std::string& prefix, const Remainders& patterns, int depth) const {
-    auto entries = folder.list();
-    if (!entries) return entries.error();
-    std::ranges::stable_sort(*entries, {}, [](const io::Entry& one) {
-      return std::pair{one.facts.stx_mtime.tv_sec, one.facts.stx_mtime.tv_nsec};
-    });
-    for (const io::Entry& entry : *entries) {
-      Remainders next;
-      for (const std::string_view pattern : patterns) match_name(pattern, entry.name, next);
-      Result<> outcome;
-      if (entry.type() == S_IFREG && next.contains("")) {
-        outcome = found(folder, entry, prefix + entry.name);
-      } else if (entry.is_folder() && !next.empty() && !is_avoided(entry) && depth < kMaxSearchDepth) {
-        const auto child = folder.child(entry.name);
-        outcome = child ? visit(*child, cat(prefix, entry.name, "/"), next, depth + 1) : child.error();
-      }
-      if (!outcome) return outcome;
+Result<> visit(const Search& search, const io::Folder& folder, const std::string& prefix, const Remainders& patterns,
+               int depth) {
+  auto entries = folder.list();
+  if (!entries) return entries.error();
+  std::ranges::stable_sort(*entries, {}, [](const io::Entry& one) {
+    return std::pair{one.facts.stx_mtime.tv_sec, one.facts.stx_mtime.tv_nsec};
+  });
+  for (const io::Entry& entry : *entries) {
+    if (search.avoided.contains(Inode::of(entry.facts))) continue;
+    Remainders next;
+    for (const std::string_view pattern : patterns) match_name(pattern, entry.name, next);
+    const std::string path = prefix + entry.name;
+    Result<> outcome;
+    if (entry.type() == S_IFREG && next.contains("")) {
+      outcome = search.found(folder, entry, path);
+    } else if (entry.is_folder() && !next.empty() && depth < kMaxSearchDepth) {
+      const auto child = folder.child(entry.name);
+      outcome = child ? visit(search, *child, path + "/", next, depth + 1) : child.error();
     }
-    return {};
+    if (!outcome && !search.may_pass_over(path, outcome.error())) return outcome;
   }
-};
+  return {};
+}
 
 }  // namespace
 
-Result<> find_files(const io::Folder& root, const std::vector<std::string>& patterns, const io::Folder& avoid,
-                    const Found& found) {
-  const auto avoided = avoid.find("");
-  if (!avoided) return avoided.error();
-  return Search{found, avoided->value_or(io::Entry()).facts}.visit(root, "", {patterns.begin(), patterns.end()}, 0);
+Result<> find_files(const io::Folder& root, const Search& search) {
+  return visit(search, root, "", {search.patterns.begin(), search.patterns.end()}, 0);
 }
 
 }  // namespace fleet::artifacts

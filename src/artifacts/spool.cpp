@@ -28,7 +28,7 @@ std::optional<int64_t> id_of(std::string_view name, std::string_view ending) {
 Result<Spool> Spool::open(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
-  if (error) return Error{cat("cannot make ", path, ": ", error.message())};
+  if (error) return Error{cat("cannot make ", path, ": ", error.message()), io::describe_errno(error.value(), "").code};
   auto folder = io::Folder::open(path);
   if (!folder) return folder.error();
   if (flock(folder->fd(), LOCK_EX | LOCK_NB) != 0) return Error{cat("another agent uses ", path)};
@@ -57,7 +57,7 @@ Result<> Spool::load(const io::Entry& data) {
   // A file whose description is lost is still sent, under its name in the spool.
   const Json description = parsed ? *parsed : Json{{"name", data.name}};
   if (description["format"].integer() > kFormat) {
-    return Error{cat(path, " was written by a later version of fleet-agent")};
+    return Error{cat(path, " was written by a later version of fleet-agent"), "usage"};
   }
   artifacts_[id] = {id,
                     percent_decode(description["name"].text()),

@@ -16,7 +16,7 @@ struct Artifact {
   AllocationId allocation;
   Time spooled_at;
   uint64_t size = 0;
-  bool rejected = false;  // The target answered 422.
+  bool rejected = false;  // The target will never take it.
 };
 
 // Match files on their way out. Each is ID.data, described by ID.json, which is written first and removed last:
@@ -35,7 +35,6 @@ class Spool {
 
   const std::map<std::string, Artifact>& artifacts() const { return artifacts_; }
   uint64_t bytes() const { return bytes_; }
-  const io::Folder& folder() const { return folder_; }
 
  private:
   explicit Spool(io::Folder folder) : folder_(std::move(folder)) {}

@@ -37,6 +37,21 @@ bool is_json_number(std::string_view token) {
   return token.empty();
 }
 
+// Where the first comment starts. It is what people most often add to a file, and its words mislead every other error.
+size_t find_comment(std::string_view text) {
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (in_string && text[at] == '\\') {
+      ++at;
+    } else if (text[at] == '"' || text[at] == '\n') {
+      in_string = text[at] == '"' && !in_string;
+    } else if (!in_string && (text[at] == '#' || text.substr(at, 2) == "//" || text.substr(at, 2) == "/*")) {
+      return at;
+    }
+  }
+  return std::string_view::npos;
+}
+
 class Reader {
  public:
   Reader(std::string_view text, int max_depth, Json::RawPaths raw) : max_depth_(max_depth), raw_(raw) {
@@ -95,6 +110,7 @@ class Reader {
   bool read_members(ondemand::object object, int depth, Json::Object& out) {
     const size_t parent_length = path_.size();
     for (auto entry : object) {
+      last_token_ = std::max(last_token_, location(), std::less());  // The key, or what stands in its place.
       ondemand::field field;
       std::string_view key;
       if (!ok(std::move(entry).get(field)) || !ok(field.unescaped_key().get(key))) return false;
@@ -183,7 +199,11 @@ class Reader {
 
 Result<Json> Json::parse(std::string_view text, int max_depth, RawPaths raw) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // Windows editors and .NET write a byte order mark.
-  return Reader(text, max_depth, raw).read();
+  Result<Json> value = Reader(text, max_depth, raw).read();
+  const size_t comment = value ? std::string_view::npos : find_comment(text);
+  if (comment == std::string_view::npos) return value;
+  return Error{
+      cat("JSON has no comments, but there is one on line ", std::ranges::count(text.substr(0, comment), '\n') + 1)};
 }
 
 }  // namespace fleet

@@ -15,6 +15,13 @@ struct CommandLine::Root : CLI::App {
   using App::App;
   // What each command does with words after "--".
   std::vector<std::pair<CLI::App*, std::vector<std::string>*>> open_ended;
+
+  struct Variable {
+    std::string flag;
+    std::string name;
+    std::string value;
+  };
+  std::vector<Variable> variables;  // Those that are set.
 };
 
 CommandLine::CommandLine(const std::string& program, const std::string& description, const std::string& examples)
@@ -33,7 +40,23 @@ std::string CommandLine::variable_for(const std::string& flag) const {
   for (const char letter : flag.substr(flag.find("--") + 2)) {
     name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
   }
-  return io::environment(name.c_str());
+  std::string value = io::environment(name.c_str());
+  if (!value.empty()) root_->variables.push_back({flag, name, value});
+  return value;
+}
+
+std::string CommandLine::blame(const std::string& message) const {
+  for (const auto& [flag, name, value] : root_->variables) {
+    if (root_->count(flag) > 0) continue;
+    if (message.starts_with(flag) && !std::string_view(message).substr(flag.size()).starts_with('-')) {
+      return cat(
+          name, message.substr(flag.size()),
+          value.starts_with("tcp://") ? ". Kubernetes sets it for a service: use enableServiceLinks: false." : "");
+    }
+    const bool names_file = root_->get_option(flag)->get_option_text().starts_with("FILE");
+    if (names_file && message.find(value) != std::string::npos) return cat(message, " (from ", name, ")");
+  }
+  return message;
 }
 
 void CommandLine::option(const std::string& flag, const std::string& placeholder, std::string& out,
@@ -104,6 +127,11 @@ Result<int64_t> read_number(std::string_view flag, std::string_view text, int64_
   const auto number = parse_integer(text);
   if (number && *number >= min && *number <= max) return *number;
   return Error{cat(flag, ": \"", text, "\" is not a whole number from ", min, " to ", max)};
+}
+
+int status_for(const Error& error) {
+  constexpr std::array<std::string_view, 5> kLasting = {"usage", "EACCES", "ENOENT", "ENOTDIR", "EROFS"};
+  return std::ranges::count(kLasting, error.code) > 0 ? kUsageError : 1;
 }
 
 int fail(std::string_view program, std::string_view message, int status) {

@@ -35,6 +35,8 @@ class CommandLine {
 
   // Nothing if the program should run. Otherwise help or an error has been printed, and this is the exit status.
   std::optional<int> parse(int argc, char** argv) const;
+  // An error's message, naming the variable instead of the flag if that is where the value came from.
+  std::string blame(const std::string& message) const;
 
  private:
   struct Root;
@@ -49,6 +51,10 @@ class CommandLine {
 };
 
 Result<int64_t> read_number(std::string_view flag, std::string_view text, int64_t min, int64_t max);
+
+// For an error as a program starts: kUsageError if only its flags or config can mend it, and 1 if it may pass, which is
+// when a supervisor should start it again.
+int status_for(const Error& error);
 
 // Prints "program: message" on stderr, and answers `status`.
 int fail(std::string_view program, std::string_view message, int status);

@@ -18,8 +18,21 @@ void read_counters(const Field& list, Config& config) {
     if (std::ranges::count(config.counters, name.json().text(), &Counter::name) > 0) name.fail("is declared twice");
     config.counters.push_back({name.json().text(), section["capacity"].integer(0, kMaxCapacity)});
   }
+}
+
+void read_capacities(const Field& capacities, Config& config) {
+  for (const auto& [name, capacity] : capacities.members(kMaxCounters, kMaxTextLength)) {
+    if (!is_counter_name(name)) capacity.fail(cat("is not a counter's name, which ", kCounterNameRule));
+    if (capacity) config.set_capacity(name, capacity.integer(0, kMaxCapacity));
+  }
+}
+
+void read_counters_and_capacities(const Field& top, Config& config) {
+  read_counters(top["counters"], config);
+  read_capacities(top["capacities"], config);
   if (config.effective_counters().size() > kMaxCounters) {
-    list.fail(cat("may have at most ", kMaxCounters, " entries, counting players"));
+    top[top["capacities"] ? "capacities" : "counters"].fail(
+        cat("may come to at most ", kMaxCounters, " counters, counting players"));
   }
 }
 
@@ -41,8 +54,8 @@ void read_rcon(const Field& field, Rcon& rcon) {
   }
 }
 
-void read_integration(const Field& field, Config& config) {
-  Section section(field);
+void read_integration(const Field& top, Config& config) {
+  Section section(top["integration"]);
   section.flag("agonesSdk", config.integration.agones_sdk);
   section.number("sdkPort", config.integration.sdk_port, 1024, UINT16_MAX);
   section.flag("requireReady", config.integration.require_ready);
@@ -50,30 +63,33 @@ void read_integration(const Field& field, Config& config) {
   read_rcon(section["rcon"], config.integration.rcon);
 }
 
-void read_recycle(const Field& field, Config& config) {
-  Section section(field);
+void read_recycle(const Field& top, Config& config) {
+  Section section(top["recycle"]);
   section.choice("policy", config.recycle.policy, kPolicies);
   section.relative_paths("paths", config.recycle.paths);
   section.number("emptySeconds", config.recycle.empty, 0, kMaxSeconds);
 }
 
+// What is applied or refused as a whole.
 struct FleetSection {
-  std::string_view key;
-  void (*read)(const Field&, Config&);
+  void (*read)(const Field& top, Config&);
   void (*copy)(const Config& from, Config& to);
+  void (*refused)(Config& kept) = [](Config&) {};
 };
 
 constexpr std::array kFleetSections = {
-    FleetSection{"counters", read_counters, [](const Config& from, Config& to) { to.counters = from.counters; }},
-    FleetSection{"integration", read_integration,
-                 [](const Config& from, Config& to) { to.integration = from.integration; }},
-    FleetSection{"recycle", read_recycle, [](const Config& from, Config& to) { to.recycle = from.recycle; }},
+    FleetSection{read_counters_and_capacities, [](const Config& from, Config& to) { to.counters = from.counters; }},
+    FleetSection{read_integration, [](const Config& from, Config& to) { to.integration = from.integration; }},
+    // The old policy might delete a file, or end a match, that the new one was meant to keep.
+    FleetSection{read_recycle, [](const Config& from, Config& to) { to.recycle = from.recycle; },
+                 [](Config& kept) { kept.recycle = {}; }},
 };
 
 }  // namespace
 
 void read_fleet_sections(Section& top, Config& config) {
-  for (const FleetSection& section : kFleetSections) section.read(top[section.key], config);
+  for (const std::string_view key : {"counters", "capacities", "integration", "recycle"}) top[key];
+  for (const FleetSection& section : kFleetSections) section.read(top.field(), config);
 }
 
 Result<> validate_agent_config(const Json& agent_config) {
@@ -91,16 +107,44 @@ Result<> validate_agent_config(const Json& agent_config) {
   return {};
 }
 
+Result<> validate_change(const Json& before, const Json& after) {
+  if (Result<> valid = validate_agent_config(after); !valid) return valid;
+  const Json& recycle = after["recycle"];
+  if (recycle != before["recycle"] && recycle["policy"] == "reset-paths" && recycle["paths"].items().empty()) {
+    return Error{"agentConfig.recycle.paths must list at least one folder for reset-paths"};
+  }
+  return {};
+}
+
+Json without_capacities(const Json& agent_config, std::vector<Counter> declared) {
+  if (agent_config["capacities"].is_null()) return agent_config;
+  Config config{.counters = std::move(declared)};
+  std::optional<Error> checked_already;
+  read_counters_and_capacities(Field(agent_config, checked_already), config);
+  Json::Object members = agent_config.members();
+  std::erase_if(members, [](const Json::Member& member) { return member.key == "capacities"; });
+  return Json(std::move(members)).set("counters", to_json(config.counters));
+}
+
+Json to_json(const std::vector<Counter>& counters) {
+  return Json::array_of(counters,
+                        [](const Counter& one) { return Json{{"name", one.name}, {"capacity", one.capacity}}; });
+}
+
 Overlay overlay(const Config& file, const Config& current, const Json& agent_config, const LocalCheck& check) {
   Overlay result{current};
   for (const FleetSection& section : kFleetSections) {
     Config candidate = result.config;
     section.copy(file, candidate);
     std::optional<Error> error;
-    section.read(Field(agent_config, error)[section.key], candidate);
-    if (const Result<> checked = error ? Result<>(*error) : check(candidate)) {
+    section.read(Field(agent_config, error), candidate);
+    const Result<> checked = error ? Result<>(*error) : check(candidate);
+    if (checked) {
       result.config = std::move(candidate);
-    } else if (result.error) {
+      continue;
+    }
+    section.refused(result.config);
+    if (result.error) {
       result.error->message += "; " + checked.error().message;
     } else {
       result.error = checked.error();

@@ -9,6 +9,20 @@ bool is_counter_name(std::string_view name) {
   return !name.empty() && name.size() <= 50 && std::ranges::all_of(name, allowed);
 }
 
+bool Recycle::reaches(std::string_view path) const {
+  const auto holds = [](std::string_view folder, std::string_view inner) {
+    return inner.starts_with(folder) && (inner.size() == folder.size() || inner[folder.size()] == '/');
+  };
+  const auto overlaps = [&](std::string_view wiped) { return holds(wiped, path) || holds(path, wiped); };
+  return policy == Policy::reinstall || (policy == Policy::reset_paths && std::ranges::any_of(paths, overlaps));
+}
+
+void Config::set_capacity(const std::string& counter, int64_t capacity) {
+  const auto declared = std::ranges::find(counters, counter, &Counter::name);
+  if (declared == counters.end()) return counters.push_back({counter, capacity});
+  declared->capacity = capacity;
+}
+
 std::vector<Counter> Config::effective_counters() const {
   std::vector<Counter> all = counters;
   if (std::ranges::find(all, kPlayers, &Counter::name) == all.end()) {

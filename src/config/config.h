@@ -54,6 +54,8 @@ struct Recycle {
   Policy policy = Policy::restart;
   std::vector<std::string> paths;  // Without "." or empty segments.
   Seconds empty = 0s;
+
+  bool reaches(std::string_view path) const;  // Whether its wipe touches that file or folder under the game's root.
   bool operator==(const Recycle&) const = default;
 };
 
@@ -72,8 +74,14 @@ struct Game {
 enum class ShutdownVia : uint8_t { standard_input, console };
 inline constexpr std::array<std::string_view, 2> kShutdownVias = {"stdin", "console"};
 
+inline constexpr std::array<std::string_view, 6> kStopSignals = {"SIGTERM", "SIGINT",  "SIGQUIT",
+                                                                 "SIGHUP",  "SIGUSR1", "SIGUSR2"};
+enum class StopSignal : uint8_t { term, interrupt, quit, hang_up, user1, user2 };
+
 struct Stop {
-  std::string command;
+  std::vector<std::string> commands;
+  StopSignal signal = StopSignal::term;
+  Millis shutdown_grace = 0ms;
   ShutdownVia via = ShutdownVia::standard_input;
   Seconds command_timeout = 30s;
   Seconds term_timeout = 30s;
@@ -110,8 +118,11 @@ struct Console {
   std::string host = "127.0.0.1";
   std::optional<int64_t> port;
   Millis timeout = 3s;
+  bool external = false;  // It is served by a process that the game did not start.
   SourceQuirks quirks;
   bool declared = false;  // The file says something of a console.
+
+  bool uses_udp() const { return protocol == Protocol::quake3 || protocol == Protocol::a2s; }
 };
 
 struct Artifacts {
@@ -139,6 +150,7 @@ struct Config {
 
   // The declared counters, and `players` if they leave it out.
   std::vector<Counter> effective_counters() const;
+  void set_capacity(const std::string& counter, int64_t capacity);  // Declares it if need be.
   bool polls_console() const { return !integration.rcon.command.empty() || console.protocol == Protocol::a2s; }
 };
 

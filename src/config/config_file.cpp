@@ -10,9 +10,25 @@ namespace {
 
 constexpr int64_t kMaxUserId = UINT32_MAX - 1;
 
-void read_game(const Field& field, Game& game) {
+std::string fill(const Field& field, const std::string& text, const Placeholders& server) {
+  const Result<std::string> filled = server.fill(text);
+  if (!filled) field.fail(filled.error().message);
+  return filled ? *filled : text;
+}
+
+// An id must not lead a policy that deletes files to another folder.
+void fill_path(const Field& field, std::string& path, const Placeholders& server) {
+  const bool is_one_name = server.id.find('/') == std::string::npos && server.id != "." && server.id != "..";
+  if (!is_one_name && path.find("{id}") != std::string::npos) {
+    field.fail(cat("has {id}, but the id \"", server.id, "\" cannot name a folder"));
+  }
+  path = fill(field, path, server);
+}
+
+void read_game(const Field& field, Game& game, const Placeholders& server) {
   Section section(field);
   section.line("root", game.root);
+  fill_path(field["root"], game.root, server);
   section.line("imageDir", game.image_dir);
   if (const Field on_exit = section["onExit"]) game.on_exit = on_exit.choice<OnExit>(kOnExits);
   section.number("uid", game.uid, 0, kMaxUserId);
@@ -22,7 +38,9 @@ void read_game(const Field& field, Game& game) {
 
 void read_stop(const Field& field, Stop& stop) {
   Section section(field);
-  section.line("shutdownCommand", stop.command);
+  section.lines("shutdownCommand", stop.commands);
+  section.choice("signal", stop.signal, kStopSignals);
+  section.number("shutdownGraceMs", stop.shutdown_grace, 0, 3'600'000);
   section.choice("shutdownVia", stop.via, kShutdownVias);
   section.number("shutdownTimeoutSeconds", stop.command_timeout, 0, kMaxSeconds);
   section.number("termTimeoutSeconds", stop.term_timeout, 0, kMaxSeconds);
@@ -44,22 +62,30 @@ void read_health(const Field& field, Health& health) {
   section.number("sessionGraceSeconds", health.session_grace, 0, kMaxSeconds);
 }
 
-void read_console(const Field& field, Console& console) {
+void read_console(const Field& field, Console& console, const Placeholders& server) {
   Section section(field);
   section["preset"];  // Applied before every other key.
   console.declared = static_cast<bool>(field);
   section.choice("protocol", console.protocol, kProtocols);
   console.host = section["host"].text_or(console.host, 1, 253);
-  section.number("port", console.port, 1, UINT16_MAX);
+  if (const Field port = section["port"]; port.json().as<std::string>() != nullptr) {
+    console.port = parse_integer(fill(port, port.json().text(), server));
+    if (console.port < 1 || console.port > UINT16_MAX)
+      port.fail("must be a port, or a placeholder such as {port.rcon}");
+  } else if (port) {
+    console.port = port.integer(1, UINT16_MAX);
+  }
+  section.flag("external", console.external);
   section.number("timeoutMs", console.timeout, 50, 60'000);
 }
 
-void read_artifacts(const Field& field, Artifacts& artifacts) {
+void read_artifacts(const Field& field, Artifacts& artifacts, const Placeholders& server) {
   Section section(field);
   section.relative_paths("paths", artifacts.paths);
   section.line("url", artifacts.url);
   if (const auto url = parse_url(artifacts.url); !url && !artifacts.url.empty()) field["url"].fail(url.error().message);
   artifacts.spool_dir = section["spoolDir"].text_or(artifacts.spool_dir, 1, kMaxTextLength);
+  fill_path(field["spoolDir"], artifacts.spool_dir, server);
   if (const Field limit = section["limitMbit"]) {
     artifacts.limit_mbit = limit.number();
     if (limit.number() < 0.1 || limit.number() > 1e6) {
@@ -82,7 +108,7 @@ void check_across_sections(const Field& top, const Config& config) {
   }
 }
 
-Config read_sections(const Field& field) {
+Config read_sections(const Field& field, Placeholders server) {
   Config config;
   if (const Field preset = field["console"]["preset"]) apply_preset(preset, config);
   {
@@ -92,11 +118,13 @@ Config read_sections(const Field& field) {
       read_fleet_sections(inner, config);
     }
     read_fleet_sections(top, config);
-    read_game(top["game"], config.game);
+    if (!server.sdk_port) server.sdk_port = config.integration.sdk_port;
+    if (server.sdk_port == 0) server.sdk_port.reset();
+    read_game(top["game"], config.game, server);
     read_stop(top["stop"], config.stop);
     read_health(top["health"], config.health);
-    read_console(top["console"], config.console);
-    read_artifacts(top["artifacts"], config.artifacts);
+    read_console(top["console"], config.console, server);
+    read_artifacts(top["artifacts"], config.artifacts, server);
   }
   check_across_sections(field, config);
   return config;
@@ -113,10 +141,10 @@ Result<Json> parse_file(std::string_view text) {
   return document;
 }
 
-Result<Config> read_config(std::string_view text) {
+Result<Config> read_config(std::string_view text, const Placeholders& server) {
   const auto document = parse_file(text);
   if (!document) return document.error();
-  return read_json(*document, read_sections);
+  return read_json(*document, [&](const Field& top) { return read_sections(top, server); });
 }
 
 }  // namespace fleet::config

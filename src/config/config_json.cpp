@@ -1,4 +1,5 @@
 #include "base/field.h"
+#include "config/agent_config.h"
 #include "config/config_file.h"
 
 namespace fleet::config {
@@ -17,9 +18,8 @@ Json without_unset(const Json& section) {
 
 Json to_json(const Config& config) {
   const auto& [counters, integration, recycle, game, stop, health, console, artifacts, max_players] = config;
-  const auto counter = [](const Counter& one) { return Json{{"name", one.name}, {"capacity", one.capacity}}; };
   return without_unset({
-      {"counters", Json::array_of(config.effective_counters(), counter)},
+      {"counters", to_json(config.effective_counters())},
       {"integration",
        {{"agonesSdk", integration.agones_sdk},
         {"sdkPort", integration.sdk_port},
@@ -43,7 +43,9 @@ Json to_json(const Config& config) {
         {"gid", game.gid},
         {"tty", game.tty}}},
       {"stop",
-       {{"shutdownCommand", stop.command},
+       {{"shutdownCommand", stop.commands.size() == 1 ? Json(stop.commands.front()) : Json(stop.commands)},
+        {"signal", name_of(stop.signal, kStopSignals)},
+        {"shutdownGraceMs", stop.shutdown_grace.count()},
         {"shutdownVia", name_of(stop.via, kShutdownVias)},
         {"shutdownTimeoutSeconds", stop.command_timeout.count()},
         {"termTimeoutSeconds", stop.term_timeout.count()},
@@ -61,6 +63,7 @@ Json to_json(const Config& config) {
         {"protocol", name_of(console.protocol, kProtocols)},
         {"host", console.host},
         {"port", console.port},
+        {"external", console.external},
         {"timeoutMs", console.timeout.count()}}},
       {"artifacts",
        {{"paths", artifacts.paths},

@@ -15,6 +15,7 @@ struct Preset {
   std::string_view pattern;
   std::string_view answer_pattern;
   std::string_view other_lines;
+  std::string_view save_command;  // For a game that does not save as it stops.
   std::string_view stop_command;
   ShutdownVia stop_via = ShutdownVia::console;
 };
@@ -44,6 +45,7 @@ constexpr std::array kPresets = {
            .pattern = R"(^.*,[0-9A-Fa-f]+,[^,]*$)",
            .answer_pattern = "^name,playeruid,steamid",
            .other_lines = "^name,playeruid,steamid",
+           .save_command = "Save",
            .stop_command = "DoExit"},
     Preset{.name = "ark",
            .quirks = {.end = End::quiet},
@@ -53,6 +55,7 @@ constexpr std::array kPresets = {
            .pattern = R"(^ *\d+\. .*, *\w+ *$)",
            .answer_pattern = R"(^ *(No Players Connected|\d+\. .*,))",
            .other_lines = "^ *No Players Connected",
+           .save_command = "SaveWorld",
            .stop_command = "DoExit"},
     Preset{.name = "quake3",
            .protocol = Protocol::quake3,
@@ -89,7 +92,8 @@ void apply_preset(const Field& name, Config& config) {
   config.integration.rcon.pattern = preset.pattern;
   config.integration.rcon.answer_pattern = preset.answer_pattern;
   config.integration.rcon.other_lines = preset.other_lines;
-  config.stop.command = preset.stop_command;
+  if (!preset.save_command.empty()) config.stop.commands.emplace_back(preset.save_command);
+  config.stop.commands.emplace_back(preset.stop_command);
   config.stop.via = preset.stop_via;
 }
 

@@ -9,6 +9,12 @@ namespace {
 constexpr size_t kMaxPaths = 32;
 constexpr size_t kMaxPathLength = 255;
 
+std::string read_line(const Field& field) {
+  std::string line = field.text(0, kMaxTextLength);
+  if (line.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) field.fail("must be a single line");
+  return line;
+}
+
 std::string read_relative_path(const Field& field) {
   const std::string path = field.text(1, kMaxPathLength);
   if (path.starts_with('/')) field.fail("must be relative to the game root, with no leading slash");
@@ -32,9 +38,18 @@ Field Section::operator[](std::string_view key) {
 }
 
 void Section::line(std::string_view key, std::string& out) {
+  if (const Field field = (*this)[key]) out = read_line(field);
+}
+
+void Section::lines(std::string_view key, std::vector<std::string>& out) {
+  constexpr size_t kMaxLines = 16;
   const Field field = (*this)[key];
-  out = field.text_or(out, 0, kMaxTextLength);
-  if (out.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) field.fail("must be a single line");
+  if (!field) return;
+  out.clear();
+  for (const Field& item : field.json().as<Json::Array>() != nullptr ? field.items(kMaxLines) : std::vector{field}) {
+    out.push_back(read_line(item));
+  }
+  std::erase(out, "");
 }
 
 void Section::pattern(std::string_view key, std::string& out) {

@@ -17,9 +17,11 @@ class Section {
   ~Section() { field_.allow_only(keys_); }
 
   Field operator[](std::string_view key);
+  const Field& field() const { return field_; }
 
   void flag(std::string_view key, bool& out) { out = (*this)[key].boolean_or(out); }
-  void line(std::string_view key, std::string& out);  // One line of text; "" unsets it.
+  void line(std::string_view key, std::string& out);                // One line of text; "" unsets it.
+  void lines(std::string_view key, std::vector<std::string>& out);  // One, or a list.
   void pattern(std::string_view key, std::string& out);
   void relative_paths(std::string_view key, std::vector<std::string>& out);
 

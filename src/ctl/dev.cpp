@@ -42,14 +42,6 @@ int64_t free_udp_port() {
              : 0;
 }
 
-std::string with_port(std::string argument, const std::string& port) {
-  constexpr std::string_view kPlaceholder = "{port}";
-  for (size_t at = 0; (at = argument.find(kPlaceholder)) != std::string::npos;) {
-    argument.replace(at, kPlaceholder.size(), port);
-  }
-  return argument;
-}
-
 struct Child {
   std::string name;
   pid_t pid = 0;
@@ -158,8 +150,8 @@ class Dev {
                                             "--log-format",
                                             "json"};
       if (!options_.config.empty()) arguments.insert(arguments.end(), {"--config", options_.config});
-      arguments.emplace_back(options_.game.empty() ? "--reset-on-shutdown" : "--");
-      for (const std::string& argument : options_.game) arguments.push_back(with_port(argument, port));
+      arguments.insert(arguments.end(), {options_.game.empty() ? "--reset-on-shutdown" : "--expand-args", "--"});
+      arguments.insert(arguments.end(), options_.game.begin(), options_.game.end());
       start(id, std::move(arguments));
     }
   }

@@ -153,5 +153,6 @@ int main(int argc, char** argv) {
                            : token.was_chosen() ? ctl::new_token(flags.options)
                                                 : run_chosen(commands, flags);
   return outcome ? 0
-                 : cli::fail(kProgram, outcome.error().message, outcome.error().code == "usage" ? cli::kUsageError : 1);
+                 : cli::fail(kProgram, line.blame(outcome.error().message),
+                             outcome.error().code == "usage" ? cli::kUsageError : 1);
 }

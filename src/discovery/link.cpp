@@ -25,6 +25,10 @@ void Link::dial() {
   });
 }
 
+void Link::dial_now() {
+  if (phase_ == Phase::waiting && phase_timer_.armed()) phase_timer_.after(0ms, [this] { dial(); });
+}
+
 void Link::dialled(Dialled outcome) {
   if (outcome.socket) {
     socket_ = std::move(outcome.socket);
@@ -48,7 +52,7 @@ void Link::greet() {
                       },
                   .closed = [this](uint16_t code, const std::string& reason) { closed(code, reason); }});
 
-  wire::Hello hello{.agent_version = FLEET_VERSION, .host = host_.description};
+  wire::Hello hello{.agent_version = FLEET_VERSION, .can = wire::kOwnAbilities, .host = host_.description};
   host_.access([&](Server& server) {
     hello.instance_id = server.setup().instance_id;
     hello.server = server.setup().identity;
@@ -93,7 +97,7 @@ void Link::welcome(const Json& frame) {
   host_.access([&](Server& server) {
     const std::string& address = frame["observed_address"].text();
     if (!address.empty()) server.set_observed_address(address.substr(0, wire::kMaxLabelLength));
-    server.set_retiring(frame["retiring"].is_true());
+    server.retire(wire::read_retire(frame));
   });
   if (host_.configure) std::ignore = host_.configure(frame["agent_config"]);  // A refusal shows in the status.
   const std::vector<wire::Exit> exits = std::exchange(unsent_exits_, {});

@@ -42,6 +42,7 @@ class Link {
   Link(Scheduler& scheduler, Host host, uint64_t seed);
 
   void start() { dial(); }
+  void dial_now();  // If it is waiting to, since what it was refused for has changed.
   bool online() const { return phase_ == Phase::online; }
 
   void status_changed(bool urgent);

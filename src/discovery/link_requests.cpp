@@ -27,7 +27,7 @@ Reply decide(Server& server, const wire::Request& request) {
                           return Reply();
                         },
                         [&](const wire::Retire& r) {
-                          server.set_retiring(r.retiring);
+                          server.retire(r);
                           return Reply();
                         },
                         [&](const wire::SetJoinable& r) {

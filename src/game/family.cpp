@@ -24,6 +24,21 @@ session::ExitStatus describe(int status) {
   return {WEXITSTATUS(status), ""};
 }
 
+struct Kin {
+  pid_t parent;
+  pid_t group;
+};
+
+std::optional<Kin> kin_of(int64_t pid) {
+  const auto stat = io::read_file(cat("/proc/", pid, "/stat"));
+  if (!stat) return std::nullopt;
+  // "pid (name) state parent group ...", where the name may hold anything.
+  const auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
+  if (fields.size() < 4) return std::nullopt;
+  const auto field = [&](size_t index) { return static_cast<pid_t>(parse_integer(fields[index]).value_or(0)); };
+  return Kin{field(2), field(3)};
+}
+
 }  // namespace
 
 Family::Family(io::Loop& loop) {
@@ -50,13 +65,8 @@ std::optional<std::vector<Family::Member>> Family::descendants() const {
   std::multimap<pid_t, Member> by_parent;
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
     const auto pid = parse_integer(entry->path().filename().native());
-    const auto stat = pid ? io::read_file(entry->path() / "stat") : Error();
-    if (!pid || !stat) continue;
-    // "pid (name) state parent group ...", where the name may hold anything.
-    const auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
-    if (fields.size() < 4) continue;
-    const auto field = [&](size_t index) { return static_cast<pid_t>(parse_integer(fields[index]).value_or(0)); };
-    by_parent.emplace(field(2), Member{static_cast<pid_t>(*pid), field(3)});
+    const auto kin = pid ? kin_of(*pid) : std::nullopt;
+    if (pid && kin) by_parent.emplace(kin->parent, Member{static_cast<pid_t>(*pid), kin->group});
   }
 
   std::vector<Member> found{{getpid(), 0}};
@@ -69,12 +79,19 @@ std::optional<std::vector<Family::Member>> Family::descendants() const {
   return found;
 }
 
-void Family::signal_all(pid_t group, int signal) const {
+std::vector<pid_t> Family::starters() const {
+  std::vector<pid_t> found(inherited_.begin(), inherited_.end());
+  for (auto kin = kin_of(getpid()); kin && kin->parent != 0; kin = kin_of(kin->parent)) found.push_back(kin->parent);
+  return found;
+}
+
+void Family::signal_all(pid_t group, int signal, pid_t spared) const {
   const auto members = descendants();
+  const bool by_group = !members || spared == 0;
   // Without /proc, only PID 1 has a way to reach them all.
-  kill(!members && getpid() == 1 ? -1 : -group, signal);
+  if (by_group) kill(!members && getpid() == 1 ? -1 : -group, signal);
   for (const Member& member : members.value_or(std::vector<Member>())) {
-    if (member.group != group) kill(member.pid, signal);
+    if (by_group ? member.group != group : member.pid != spared) kill(member.pid, signal);
   }
 }
 

@@ -23,17 +23,19 @@ class Family {
   void after_reaping(Task task) { after_reaping_ = std::move(task); }
 
   // Reaches `group` and every other descendant, also those in a group of their own.
-  void signal_all(pid_t group, int signal) const;
+  // With a /proc, `spared` is left out.
+  void signal_all(pid_t group, int signal, pid_t spared = 0) const;
   bool any_left(pid_t group) const;
 
- private:
   struct Member {
     pid_t pid;
     pid_t group;
   };
-
-  void reap();
   std::optional<std::vector<Member>> descendants() const;  // Nothing without a /proc of our own namespace.
+  std::vector<pid_t> starters() const;  // Our ancestors, and what the script that became us had started.
+
+ private:
+  void reap();
 
   std::map<pid_t, Exited> expected_;
   Task after_reaping_;

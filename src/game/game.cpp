@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pty.h>
 #include <unistd.h>
+#include <algorithm>
 #include <csignal>
 
 #include "io/log.h"
@@ -12,6 +13,9 @@ namespace fleet::game {
 namespace {
 
 using Step = StopLadder::Step;
+
+constexpr std::array kStopSignalNumbers = {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2};
+static_assert(kStopSignalNumbers.size() == config::kStopSignals.size());
 
 struct Plumbing {
   io::Pipe in;
@@ -89,7 +93,7 @@ void Game::check_stopped() {
           "the command has exited and left processes behind, which are now stopped: a launcher must stay in the "
           "foreground");
     }
-    return ladder_.reach(Step::terminate);
+    return ladder_.reach(Step::signal_rest);
   }
   ladder_.end();
   group_ = 0;
@@ -101,19 +105,28 @@ void Game::check_stopped() {
 
 void Game::take(Step step) {
   if (group_ == 0) return ladder_.end();  // It went by itself while the order was on its way.
-  if (step != Step::command) {
-    if (step == Step::kill && running_) log::warn("the game has not stopped: sending SIGKILL");
-    family_.signal_all(group_, step == Step::kill ? SIGKILL : SIGTERM);
-    if (step == Step::terminate) kill(-group_, SIGCONT);  // A stopped process would never see it.
-    return;
+  if (step == Step::command) return send_stop_commands();
+  if (step == Step::kill) {
+    if (running_) log::warn("the game has not stopped: sending SIGKILL");
+    return family_.signal_all(group_, SIGKILL);
   }
+  const int signal = kStopSignalNumbers[static_cast<size_t>(config_.stop.signal)];
+  // The command gets it only once: many games take a second one as the order to quit without saving.
+  step == Step::signal_command ? forward(signal) : family_.signal_all(group_, signal, running_ ? group_ : 0);
+  kill(-group_, SIGCONT);  // A stopped process would never see it.
+}
+
+void Game::send_stop_commands() {
   const Task undelivered = [this, group = group_] {
     if (group_ != group || ladder_.step() != Step::command) return;
-    log::warn("the shutdown command could not be delivered: sending SIGTERM");
-    ladder_.reach(Step::terminate);
+    log::warn("the shutdown command could not be delivered: sending ",
+              name_of(config_.stop.signal, config::kStopSignals));
+    ladder_.reach(Step::signal_command);
   };
   if (config_.stop.via == config::ShutdownVia::console) return events_.stop_by_console(undelivered);
-  if (!input_.type_line(config_.stop.command)) undelivered();
+  if (!std::ranges::all_of(config_.stop.commands, [this](const std::string& line) { return type_line(line); })) {
+    undelivered();
+  }
 }
 
 void Game::forward(int signal) const {

@@ -15,7 +15,7 @@ class Game {
     Family::Exited exited;
     Task stopped;                                           // After exited, once its descendants are gone too.
     Output::OnLine line;                                    // May be null.
-    std::function<void(Task undelivered)> stop_by_console;  // Sends the stop command.
+    std::function<void(Task undelivered)> stop_by_console;  // Sends the stop commands.
   };
 
   Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
@@ -29,6 +29,7 @@ class Game {
 
  private:
   void take(StopLadder::Step step);
+  void send_stop_commands();
   void check_stopped();
 
   Family& family_;

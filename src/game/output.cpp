@@ -17,7 +17,7 @@ void Output::attach(io::Fd source) {
   io::set_nonblocking(source_.get());
   watch_ = std::make_unique<io::FdWatch>(loop_, source_.get());
   ended_ = false;
-  pump();
+  loop_.post([this] { pump(); });  // Not now: whoever waits for a line must have heard of the start first.
 }
 
 void Output::detach() {

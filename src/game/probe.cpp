@@ -1,7 +1,6 @@
 #include "game/probe.h"
 
 #include <fcntl.h>
-#include <charconv>
 #include <csignal>
 
 #include "base/text.h"
@@ -10,33 +9,16 @@
 
 namespace fleet::game {
 
-namespace {
-
 using config::Check;
 
-// Read from the kernel's tables: connecting would show up as a player, and binding could take the port from the game.
-bool is_bound(uint16_t port) {
-  constexpr size_t kMaxTableBytes = 64 << 20;
-  constexpr std::string_view kListening = "0A";
-  for (const std::string_view table : {"udp", "udp6", "tcp", "tcp6"}) {
-    const auto text = io::read_file(cat("/proc/net/", table), kMaxTableBytes);
-    if (!text) continue;
-    for (const std::string_view row : split(*text, '\n')) {
-      const auto fields = split(trim(row), ' ');  // "0: 0100007F:1E61 00000000:0000 0A ..."
-      if (fields.size() < 4 || fields[1].size() < 4) continue;
-      uint16_t local = 0;
-      std::from_chars(fields[1].end() - 4, fields[1].end(), local, 16);
-      if (local == port && (table.starts_with("udp") || fields[3] == kListening)) return true;
-    }
-  }
-  return false;
-}
-
-}  // namespace
-
-Probe::Probe(io::Loop& loop, Family& family, const config::Health& settings, uint16_t port,
+Probe::Probe(io::Loop& loop, Family& family, const config::Health& settings, std::function<bool()> game_has_port,
              std::function<void(bool)> report)
-    : family_(family), settings_(settings), port_(port), report_(std::move(report)), period_(loop), eager_(loop) {
+    : family_(family),
+      settings_(settings),
+      game_has_port_(std::move(game_has_port)),
+      report_(std::move(report)),
+      period_(loop),
+      eager_(loop) {
   if (settings.check == Check::log) log_pattern_.emplace(settings.log_pattern);
 }
 
@@ -44,7 +26,7 @@ void Probe::start(const Command& game) {
   awaits_line_ = true;
   if (settings_.check == Check::port) {
     eager_.every(kEagerPeriod, [this] {
-      if (!is_bound(port_)) return;
+      if (!game_has_port_()) return;
       eager_.cancel();
       report_(true);
     });
@@ -72,7 +54,7 @@ void Probe::saw_line(std::string_view line) {
 }
 
 void Probe::check() {
-  if (settings_.check == Check::port) return report_(is_bound(port_));
+  if (settings_.check == Check::port) return report_(game_has_port_());
   if (kill_command()) report_(false);
   run_command();
 }

@@ -12,7 +12,7 @@ class Probe {
  public:
   static constexpr Millis kEagerPeriod = 250ms;  // For the port, until it is first seen.
 
-  Probe(io::Loop& loop, Family& family, const config::Health& settings, uint16_t port,
+  Probe(io::Loop& loop, Family& family, const config::Health& settings, std::function<bool()> game_has_port,
         std::function<void(bool passed)> report);
 
   void start(const Command& game);  // An exec check runs as the game does.
@@ -26,7 +26,7 @@ class Probe {
 
   Family& family_;
   const config::Health& settings_;
-  uint16_t port_;
+  std::function<bool()> game_has_port_;
   std::function<void(bool)> report_;
   std::optional<config::Pattern> log_pattern_;
   bool awaits_line_ = false;

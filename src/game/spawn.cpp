@@ -20,6 +20,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "game/start_failure.h"
 #include "io/fd.h"
 #include "io/process.h"
 
@@ -103,6 +104,14 @@ Result<pid_t> spawn(const Command& command, Streams streams) {
     return Error{failure + ": it is not on the PATH (write ./NAME for a file in the folder)", "ENOENT"};
   }
 
+  const auto describe = [&](int number) {
+    Error error = io::describe_errno(number, failure);
+    if (const std::string cause = explain_start_failure(command, program, number); !cause.empty()) {
+      error.message = cat(failure, ": ", cause);
+    }
+    return error;
+  };
+
   // Blocked until the child has reset its handlers: ours would report its signals as our own.
   sigset_t all;
   sigset_t before;
@@ -115,10 +124,10 @@ Result<pid_t> spawn(const Command& command, Streams streams) {
     auto child =
         Launcher()(unused, error, program, std::vector<std::string>(),
                    ChildSetup{command, streams, pointers_to(command.arguments), pointers_to(command.environment)});
-    outcome = error ? Result<pid_t>(io::describe_errno(error.value(), failure)) : child.id();
+    outcome = error ? Result<pid_t>(describe(error.value())) : child.id();
     child.detach();  // Its destructor would kill the child, and its wait would race with the reaper.
   } catch (const boost::system::system_error& thrown) {
-    outcome = io::describe_errno(thrown.code().value(), failure);
+    outcome = describe(thrown.code().value());
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return outcome;

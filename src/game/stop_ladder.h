@@ -5,20 +5,21 @@
 
 namespace fleet::game {
 
-// The contract's way to stop a game: its command, then SIGTERM, then SIGKILL. Each step has its own deadline,
-// whatever the one before is stuck on.
+// The way to stop a game: its stop commands, then a signal, then SIGKILL. Each step has its own deadline, whatever the
+// one before is stuck on. The signal goes to the command alone at first, so that a launcher can stop its game in its
+// own way, and to the rest half-way through.
 class StopLadder {
  public:
   static constexpr Millis kKillRepeat = 100ms;  // For whatever was forked while we looked.
 
-  enum class Step : uint8_t { idle, command, terminate, kill };
+  enum class Step : uint8_t { idle, command, signal_command, signal_rest, kill };
 
   StopLadder(Scheduler& scheduler, const config::Stop& settings, std::function<void(Step)> take)
-      : settings_(settings), take_(std::move(take)), timer_(scheduler) {}
+      : scheduler_(scheduler), settings_(settings), take_(std::move(take)), timer_(scheduler) {}
 
-  void begin() { reach(settings_.command.empty() ? Step::terminate : Step::command); }
+  void begin() { reach(settings_.commands.empty() ? Step::signal_command : Step::command); }
   void hurry() {
-    if (step_ != Step::idle) reach(step_ == Step::command ? Step::terminate : Step::kill);
+    if (step_ != Step::idle) reach(step_ == Step::command ? Step::signal_command : Step::kill);
   }
   void reach(Step step) {
     if (step > step_) take(step);
@@ -32,19 +33,28 @@ class StopLadder {
 
  private:
   void take(Step step) {
+    const Millis patience = patience_for(step);
     step_ = step;
-    if (step == Step::command) {
-      timer_.after(settings_.command_timeout, [this] { take(Step::terminate); });
-    } else {
-      timer_.after(step == Step::terminate ? settings_.term_timeout : kKillRepeat, [this] { take(Step::kill); });
-    }
+    const Step next = step == Step::kill ? Step::kill : static_cast<Step>(static_cast<int>(step) + 1);
+    timer_.after(patience, [this, next] { take(next); });
     take_(step);
   }
+
+  Millis patience_for(Step step) {
+    if (step == Step::command) return settings_.command_timeout;
+    if (step == Step::kill) return kKillRepeat;
+    if (step_ < Step::signal_command) kill_at_ = scheduler_.now() + settings_.term_timeout;
+    const Millis left = kill_at_ - scheduler_.now();
+    return step == Step::signal_command ? left / 2 : left;
+  }
+
+  Scheduler& scheduler_;
 
   const config::Stop& settings_;
   std::function<void(Step)> take_;
   Timer timer_;
   Step step_ = Step::idle;
+  Time kill_at_;
 };
 
 }  // namespace fleet::game

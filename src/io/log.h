@@ -5,6 +5,7 @@
 
 #include "base/level.h"
 #include "base/text.h"
+#include "base/token_bucket.h"
 
 // The program's own log, on stderr. Any thread may write, and none ever waits for the reader.
 namespace fleet::log {
@@ -23,5 +24,16 @@ void debug(const auto&... parts) { write(Level::debug, cat(parts...)); }
 void info(const auto&... parts) { write(Level::info, cat(parts...)); }
 void warn(const auto&... parts) { write(Level::warn, cat(parts...)); }
 void error(const auto&... parts) { write(Level::error, cat(parts...)); }
+
+// For a warning that a flood would repeat without end: once a minute. Not for several threads.
+class Occasional {
+ public:
+  void warn(Time now, const auto&... parts) {
+    if (budget_.take(now) == 0ms) log::warn(parts...);
+  }
+
+ private:
+  TokenBucket budget_{1.0 / 60, 1};
+};
 
 }  // namespace fleet::log

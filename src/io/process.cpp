@@ -22,8 +22,9 @@ std::optional<rlimit> inherited_file_limit;
 }  // namespace
 
 void prepare_process() {
-  // A static program crashes on loading a name service module of another glibc; these two are built in.
+  // A static program crashes on loading a name service module of another glibc; these are built in.
   __nss_configure_lookup("hosts", "files dns");
+  __nss_configure_lookup("passwd", "files");
   // One heap: an arena for each short-lived connection thread would only hold on to memory.
   mallopt(M_ARENA_MAX, 1);
   signal(SIGPIPE, SIG_IGN);
@@ -44,6 +45,12 @@ void raise_open_file_limit() {
   getrlimit(RLIMIT_NOFILE, &inherited_file_limit.emplace());
   const rlimit raised{inherited_file_limit->rlim_max, inherited_file_limit->rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
+}
+
+size_t open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
 }
 
 void restore_open_file_limit() {

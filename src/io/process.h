@@ -14,6 +14,7 @@ int finish_process(int status);
 
 // Lets the process open as many files as the system allows.
 void raise_open_file_limit();
+size_t open_file_limit();
 void restore_open_file_limit();  // For a child: one that uses select() breaks above 1024.
 
 std::string environment(const char* name);  // Empty if unset.

@@ -1,30 +1,57 @@
 #include "io/thread.h"
 
+#include <pthread.h>
 #include <csignal>
+#include <memory>
 #include <system_error>
 
 namespace fleet::io {
 
-std::thread start_thread(Task task) {
+namespace {
+
+constexpr size_t kSmallStackBytes = 256 << 10;
+
+// A new thread inherits the mask.
+void with_signals_blocked(const Task& start) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &before);
-  std::thread thread;
-  try {
-    thread = std::thread(std::move(task));
-  } catch (const std::system_error&) {
-    thread = {};
-  }
+  start();
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void* run_and_delete(void* task) {
+  (*std::unique_ptr<Task>(static_cast<Task*>(task)))();
+  return nullptr;
+}
+
+}  // namespace
+
+std::thread start_thread(Task task) {
+  std::thread thread;
+  with_signals_blocked([&] {
+    try {
+      thread = std::thread(std::move(task));
+    } catch (const std::system_error&) {
+      thread = {};
+    }
+  });
   return thread;
 }
 
 bool start_detached(Task task) {
-  std::thread thread = start_thread(std::move(task));
-  if (!thread.joinable()) return false;
-  thread.detach();
-  return true;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&attributes, kSmallStackBytes);
+  auto* const handed_over = new Task(std::move(task));
+  pthread_t thread{};
+  bool started = false;
+  with_signals_blocked([&] { started = pthread_create(&thread, &attributes, run_and_delete, handed_over) == 0; });
+  pthread_attr_destroy(&attributes);
+  if (!started) delete handed_over;
+  return started;
 }
 
 }  // namespace fleet::io

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/result.h"
 #include "io/loop.h"
 
 namespace fleet::io {
@@ -12,6 +13,7 @@ class Worker {
   Worker();
   ~Worker() { stop(); }
 
+  Result<> started() const;  // Otherwise nothing that is posted to it will ever run.
   Loop& loop() { return loop_; }
   void stop();  // Waits for the task that is running, and drops the rest.
 

@@ -60,6 +60,7 @@ void Listener::accept_some(int most) {
       break;
     } else if (errno != ECONNABORTED && errno != EINTR) {
       // Out of descriptors: the socket stays readable, so waiting on it would spin.
+      exhausted_.warn(io::now(), io::system_error("cannot accept a connection").message, "; see ulimit -n");
       return retry_.after(kRetryDelay, [this] { accept_some(kPerTurn); });
     }
   }

@@ -5,6 +5,7 @@
 
 #include "base/url.h"
 #include "io/fd.h"
+#include "io/log.h"
 #include "io/loop.h"
 
 namespace fleet::net {
@@ -30,6 +31,7 @@ class Listener {
   io::FdWatch watch_;
   Timer retry_;
   Accepted accepted_;
+  log::Occasional exhausted_;
 };
 
 }  // namespace fleet::net

@@ -31,11 +31,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
       cut();
       done(0, "no answer in time");
     });
-    const auto finish = [this, done = std::move(done)](ErrorCode error, int status) {
+    const auto finish = [this, done = std::move(done)](ErrorCode error, int status, std::string_view advice = "") {
       if (!deadline_.armed()) return;
       deadline_.cancel();
       open_ = !error;
-      done(status, error ? error.message() : "");
+      done(status, error ? cat(error.message(), advice) : "");
     };
     socket_.set_option(websocket::stream_base::decorator([headers = dial.headers](websocket::request_type& request) {
       for (const auto& [name, value] : headers) request.set(name, value);
@@ -44,10 +44,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (error) return finish(error, 0);
       const auto response = std::make_shared<websocket::response_type>();
       response->result(beast::http::status::unknown);
-      self->socket_.async_handshake(
-          *response, url.host_header(), url.target, [self, response, finish](ErrorCode failed) {
-            finish(failed, failed == websocket::error::upgrade_declined ? static_cast<int>(response->result_int()) : 0);
-          });
+      self->socket_.async_handshake(*response, url.host_header(), url.target,
+                                    [self, response, finish, tls = url.tls](ErrorCode failed) {
+                                      if (failed == websocket::error::upgrade_declined)
+                                        return finish(failed, static_cast<int>(response->result_int()));
+                                      finish(failed, 0, tls ? "" : " (if it serves TLS, use https://)");
+                                    });
     });
   }
 

@@ -13,16 +13,16 @@ Error offline(std::string why) { return {std::move(why), "console_offline"}; }
 
 }  // namespace
 
-Client::Client(io::Loop& loop, config::Console settings, uint16_t port, std::string password)
+Client::Client(io::Loop& loop, config::Console settings, uint16_t port, std::string password,
+               std::function<Result<>()> check_owner)
     : loop_(loop),
       settings_(std::move(settings)),
       port_(port),
       password_(std::move(password)),
+      check_owner_(std::move(check_owner)),
       next_(loop),
       timeout_(loop),
       silence_(loop) {}
-
-bool Client::uses_udp() const { return settings_.protocol == Protocol::quake3 || settings_.protocol == Protocol::a2s; }
 
 std::unique_ptr<Dialect> Client::make_dialect() {
   switch (settings_.protocol) {
@@ -40,12 +40,14 @@ void Client::ask(std::string command, Done done) {
   next_.after(0ms, [this] { start_next(); });
 }
 
-void Client::tell_to_stop(std::string command, Task undelivered) {
-  queue_.push_front(
-      {std::move(command), [this, undelivered = std::move(undelivered)](const Result<std::string>& answer) {
-         if (!answer && !last_was_sent_) undelivered();
-         hang_up();  // Before the game does, or its port is left in TIME_WAIT.
-       }});
+void Client::tell_to_stop(const std::vector<std::string>& commands, const Task& undelivered) {
+  for (auto command = commands.rbegin(); command != commands.rend(); ++command) {
+    const bool is_last = command == commands.rbegin();
+    queue_.push_front({*command, [this, undelivered, is_last](const Result<std::string>& answer) {
+                         if (!answer && !last_was_sent_) undelivered();
+                         if (is_last) hang_up();  // Before the game does, or its port is left in TIME_WAIT.
+                       }});
+  }
   next_.after(0ms, [this] { start_next(); });
 }
 
@@ -66,9 +68,10 @@ void Client::start_next() {
 
 void Client::send_current() {
   if (channel_) return follow(dialect_->ask(current_->command));
+  if (const Result<> ours = check_owner_(); !ours) return finish(offline(ours.error().message));
   dialect_ = make_dialect();
   channel_ = std::make_unique<net::Channel>(
-      loop_, uses_udp() ? net::Channel::Kind::udp : net::Channel::Kind::tcp, HostPort{settings_.host, port_},
+      loop_, settings_.uses_udp() ? net::Channel::Kind::udp : net::Channel::Kind::tcp, HostPort{settings_.host, port_},
       net::Channel::Events{.opened = [this] { follow(dialect_->ask(current_->command)); },
                            .received = [this](std::string_view bytes) { follow(dialect_->receive(bytes)); },
                            .failed = [this](const std::string& problem) { connection_failed(problem); }});
@@ -97,7 +100,7 @@ void Client::connection_failed(const std::string& problem) {
   hang_up();
   if (!current_) return;
   if (answered) return finish(answer);
-  if (uses_udp()) current_->sent = false;  // Nothing listens there.
+  if (settings_.uses_udp()) current_->sent = false;  // Nothing listens there.
   finish(offline(cat("the console at ", HostPort{settings_.host, port_}.str(), ": ", problem)));
 }
 
@@ -105,7 +108,7 @@ void Client::finish(const Result<std::string>& answer) {
   timeout_.cancel();
   silence_.cancel();
   // A new connection for the next request, so that no late answer is taken for its own.
-  if (!answer || uses_udp()) hang_up();
+  if (!answer || settings_.uses_udp()) hang_up();
   if (answer) refusal_backoff_.reset();
   const Request request = std::move(*current_);
   current_.reset();

@@ -18,11 +18,13 @@ class Client {
   // An error's code is `console_offline` or `console_timeout`.
   using Done = std::function<void(const Result<std::string>& answer)>;
 
-  Client(io::Loop& loop, config::Console settings, uint16_t port, std::string password);
+  // `check_owner` is asked before each connection, and its error keeps us away.
+  Client(io::Loop& loop, config::Console settings, uint16_t port, std::string password,
+         std::function<Result<>()> check_owner);
 
   void ask(std::string command, Done done);
-  // Goes ahead of the queue. A game that quits may never answer, so only a failure to send it counts.
-  void tell_to_stop(std::string command, Task undelivered);
+  // They go ahead of the queue, in order. A game that quits may never answer, so only a failure to send one counts.
+  void tell_to_stop(const std::vector<std::string>& commands, const Task& undelivered);
   void disconnect();  // Fails every request.
 
  private:
@@ -32,7 +34,6 @@ class Client {
     bool sent = false;
   };
 
-  bool uses_udp() const;
   std::unique_ptr<Dialect> make_dialect();
   void start_next();
   void send_current();
@@ -45,6 +46,7 @@ class Client {
   config::Console settings_;
   uint16_t port_;
   std::string password_;
+  std::function<Result<>()> check_owner_;
   std::unique_ptr<net::Channel> channel_;
   std::unique_ptr<Dialect> dialect_;
   std::deque<Request> queue_;

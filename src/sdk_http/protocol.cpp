@@ -5,6 +5,7 @@
 #include <httplib.h>
 
 #include "base/text.h"
+#include "io/loop.h"
 #include "sdk_http/view_json.h"
 
 namespace fleet::sdk_http {
@@ -110,6 +111,7 @@ class Httplib final : public Protocol, private httplib::Server {
       current = nullptr;
       if (client.connection.watcher() != nullptr && client.connection.watcher()->is_cut_off()) return;
       client.connection.flush();
+      client.answered_at = io::now();
       client.busy = false;
       if (exchange.after_sending) exchange.after_sending();
       last = last || !answered || !exchange.read_whole || client.connection.watcher() != nullptr;

@@ -13,6 +13,7 @@ struct Client {
 
   Connection connection;
   std::atomic<bool> busy = false;  // It is being answered, or it watches.
+  std::atomic<Time> answered_at = Time();
   std::atomic<uint64_t> fences = 0;
   std::atomic<bool> left_before_fence = false;
 };

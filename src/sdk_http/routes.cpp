@@ -113,7 +113,7 @@ Response withdraw_joinable(const Call& call, const Input& input) {
 Response list_backfills(const Call& call, const Input& /*input*/) {
   const auto describe = [](const session::Backfill& one) {
     return Json{{"allocationId", one.id},
-                {"sessionId", one.session},
+                {"sessionId", one.session_alias.empty() ? one.session.str() : one.session_alias},
                 {"claims", {{"players", one.seats}}},
                 {"context", one.context},
                 {"deliveredAt", one.delivered_at}};

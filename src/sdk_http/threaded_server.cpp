@@ -1,5 +1,6 @@
 #include "sdk_http/threaded_server.h"
 
+#include <sys/socket.h>
 #include <algorithm>
 
 #include "io/thread.h"
@@ -9,7 +10,7 @@ namespace fleet::sdk_http {
 
 Result<std::unique_ptr<ThreadedServer>> ThreadedServer::open(io::Loop& loop, const HostPort& address, Limits limits,
                                                              Handler handler) {
-  auto server = std::make_unique<ThreadedServer>(limits, std::move(handler));
+  auto server = std::make_unique<ThreadedServer>(loop, limits, std::move(handler));
   auto listener =
       net::Listener::open(loop, address, [self = server.get()](io::Fd socket) { self->serve(std::move(socket)); });
   if (!listener) return listener.error();
@@ -17,8 +18,8 @@ Result<std::unique_ptr<ThreadedServer>> ThreadedServer::open(io::Loop& loop, con
   return server;
 }
 
-ThreadedServer::ThreadedServer(Limits limits, Handler handler)
-    : limits_(limits), protocol_(make_protocol(std::move(handler))) {}
+ThreadedServer::ThreadedServer(io::Loop& loop, Limits limits, Handler handler)
+    : limits_(limits), protocol_(make_protocol(std::move(handler))), forget_refused_(loop) {}
 
 ThreadedServer::~ThreadedServer() {
   close();
@@ -26,26 +27,48 @@ ThreadedServer::~ThreadedServer() {
   client_left_.wait(lock, [this] { return clients_.empty(); });
 }
 
-bool ThreadedServer::make_room() {
-  if (clients_.size() < limits_.connections) return true;
-  const auto spare =
-      std::ranges::find_if(clients_, [](const Client& one) { return !one.busy && !one.connection.is_cut(); });
-  if (spare == clients_.end()) return false;
-  spare->connection.cut();
+bool ThreadedServer::cut_idlest() {
+  const auto idle_since = [](const Client& one) {
+    return one.busy || one.connection.is_cut() ? kNever : one.answered_at.load();
+  };
+  // Not the newest, for which the room is.
+  const auto newest = std::prev(clients_.end());
+  const auto idlest = std::ranges::min_element(clients_.begin(), newest, {}, idle_since);
+  if (idlest == newest || idle_since(*idlest) == kNever) return false;
+  idlest->connection.cut();
   return true;
+}
+
+void ThreadedServer::refuse(std::list<Client>::iterator client, std::string_view why) {
+  constexpr size_t kMaxRefused = 32;
+  refusals_.warn(io::now(), "answering 503 on port ", port(), ": ", why);
+  const std::string body = refusal(503, std::string(why)).body;
+  client->connection.write(cat("HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nContent-Length: ",
+                               body.size(), "\r\nConnection: close\r\n\r\n", body));
+  client->connection.flush();
+  shutdown(client->connection.fd(), SHUT_WR);
+  refused_.splice(refused_.end(), clients_, client);
+  if (refused_.size() > kMaxRefused) refused_.pop_front();
+  forget_refused_.after(1s, [this] { refused_.clear(); });
 }
 
 void ThreadedServer::serve(io::Fd socket) {
   const std::lock_guard lock(mutex_);
-  if (!make_room()) return;
   const auto client = clients_.emplace(clients_.end(), std::move(socket), limits_.patience);
+  client->answered_at = io::now();
+  if (clients_.size() > limits_.connections) {
+    if (!cut_idlest()) return refuse(client, cat("all ", limits_.connections, " connections are busy"));
+    full_.warn(io::now(), "port ", port(), " has its ", limits_.connections, " connections: closing the idlest");
+  }
   const bool started = io::start_detached([this, client] {
     protocol_->serve(*client);
     const std::lock_guard leaving(mutex_);
     clients_.erase(client);
     client_left_.notify_all();
   });
-  if (!started) clients_.erase(client);
+  if (started) return;
+  cut_idlest();  // So that there is a thread for the caller's next try.
+  refuse(client, "the agent cannot start a thread for this connection: see ulimit -u and -v");
 }
 
 void ThreadedServer::fence() {

@@ -18,14 +18,14 @@ struct Client;
 class ThreadedServer {
  public:
   struct Limits {
-    size_t connections;  // At the limit, the oldest idle one makes room.
+    size_t connections;  // At the limit, the one that has been idle longest makes room.
     Millis patience;     // With a client that sends or reads nothing. 0 is for ever.
   };
 
   // `handler` is called from the connections' threads; everything else belongs to the loop.
   static Result<std::unique_ptr<ThreadedServer>> open(io::Loop& loop, const HostPort& address, Limits limits,
                                                       Handler handler);
-  ThreadedServer(Limits limits, Handler handler);
+  ThreadedServer(io::Loop& loop, Limits limits, Handler handler);
   ~ThreadedServer();
 
   uint16_t port() const { return listener_->port(); }
@@ -37,11 +37,16 @@ class ThreadedServer {
 
  private:
   void serve(io::Fd socket);
-  bool make_room();
+  bool cut_idlest();
+  void refuse(std::list<Client>::iterator client, std::string_view why);
 
   Limits limits_;
   std::unique_ptr<Protocol> protocol_;
   std::unique_ptr<net::Listener> listener_;
+  std::list<Client> refused_;  // Kept open for a moment, or they might never read why.
+  Timer forget_refused_;
+  log::Occasional full_;
+  log::Occasional refusals_;
   std::mutex mutex_;
   std::condition_variable client_left_;
   std::list<Client> clients_;

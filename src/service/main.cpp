@@ -148,8 +148,9 @@ int main(int argc, char** argv) {
   io::raise_open_file_limit();
 
   Flags flags;
-  if (const auto status = declare(flags).parse(argc, argv)) return *status;
+  const cli::CommandLine line = declare(flags);
+  if (const auto status = line.parse(argc, argv)) return *status;
   Result<> outcome = flags.log.start_log(kProgram);
   if (outcome) outcome = run(flags);
-  return io::finish_process(outcome ? 0 : cli::fail(kProgram, outcome.error().message, cli::kUsageError));
+  return io::finish_process(outcome ? 0 : cli::fail(kProgram, line.blame(outcome.error().message), cli::kUsageError));
 }

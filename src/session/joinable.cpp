@@ -11,6 +11,10 @@ void JoinableRecord::publish(wire::Joinable record, bool from_game, Time now) {
   ++revision_;
 }
 
+void JoinableRecord::adopt(const AllocationId& session) {
+  if (live() && current_.record.session.empty()) current_.record.session = session;
+}
+
 void JoinableRecord::lower(int64_t seats) {
   current_.record.open_seats -= seats;
   ++revision_;
@@ -44,6 +48,7 @@ std::optional<wire::JoinableStatus> JoinableRecord::status(Time now) const {
   wire::JoinableStatus status = current_;
   status.record.ttl = expires_at_ - now;
   status.age = now - published_at_;
+  if (status.record.session.empty()) status.record.open_seats = 0;
   return status;
 }
 

@@ -11,6 +11,7 @@ class JoinableRecord {
 
   // The game's record is renewed; a backend's runs out.
   void publish(wire::Joinable record, bool from_game, Time now);
+  void adopt(const AllocationId& session);  // If the record came before its session.
   void stop_renewing() { renew_at_ = kNever; }
   void lower(int64_t seats);
   void withdraw();
@@ -19,6 +20,7 @@ class JoinableRecord {
   void advance(Time now);
   Time deadline() const { return std::min(renew_at_, expires_at_); }
 
+  const std::string& alias() const { return current_.record.alias; }
   int64_t open_seats(const AllocationId& session) const;
   std::optional<wire::JoinableStatus> status(Time now) const;
   uint64_t revision() const { return revision_; }

@@ -66,6 +66,7 @@ void Ledger::allocate_self(Time now) {
 
 void Ledger::start(Session session) {
   newest_session_ = session.id;
+  joinable_.adopt(session.id);
   sessions_.push_back(std::move(session));
   counters_.track(kSessions, std::ssize(sessions_));
   ++revision_;
@@ -86,13 +87,16 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
   }
   joinable_.lower(request.seats);
   newest_backfill_ = request.id;
-  backfills_.push_back({request, now, request.seats});
+  backfills_.push_back({request, now, request.seats, joinable_.alias()});
   return {};
 }
 
 Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now) {
   if (find_hold(request.id) != nullptr) return {};
   if (auto fresh = check_new(request.id.str(), ended_holds_, draining); !fresh) return fresh;
+  if (request.is_quick_join && std::ranges::any_of(sessions_, &Session::is_private)) {
+    return Error{"a private match is running", "no_seats"};
+  }
   if (request.seats > free(kPlayers) || holds_.size() >= wire::kMaxHolds) {
     return Error{cat(free(kPlayers), " seats are free, and ", holds_.size(), " holds live"), "no_seats"};
   }
@@ -133,6 +137,7 @@ void Ledger::release(const ReservationId& id) {
 void Ledger::forget_game() {
   end_sessions();
   end_where(holds_, ended_holds_, [](const Hold&) { return true; });
+  joinable_.withdraw();
   counters_.forget_game();
 }
 
@@ -144,9 +149,12 @@ Result<> Ledger::publish(wire::Joinable record, bool from_game, Time now) {
     return Error{cat("it offers ", record.open_seats, " seats, but the players counter has room for ", room),
                  "seats_exceed_capacity"};
   }
-  if (record.session.empty() && !sessions_.empty()) record.session = sessions_.back().id;
   if (find_grant(sessions_, record.session) == nullptr) {
-    return Error{cat("session ", record.session, " is not running"), "server_not_in_session"};
+    if (from_game || std::ranges::count(ended_allocations_, record.session.str()) > 0) {
+      return Error{cat("session ", record.session, " is not running"), "server_not_in_session"};
+    }
+    record.alias = record.session.str();
+    record.session = sessions_.empty() ? AllocationId() : sessions_.back().id;
   }
   joinable_.publish(std::move(record), from_game, now);
   return {};
@@ -187,8 +195,12 @@ wire::ByName<wire::CounterStatus> Ledger::counter_statuses() const {
 void Ledger::describe(wire::Status& status, Time now) const {
   status.in_use = use().in_use();
   status.counters = counter_statuses();
-  for (const Session& one : sessions_) status.sessions.push_back({one.id, one.claims, one.delivered_at});
-  for (const Backfill& one : backfills_) status.backfills.push_back({one.id, one.session, one.seats, one.delivered_at});
+  for (const Session& one : sessions_) {
+    status.sessions.push_back({one.id, one.claims, one.delivered_at, one.is_private});
+  }
+  for (const Backfill& one : backfills_) {
+    status.backfills.push_back({one.id, one.session, one.seats, one.delivered_at, one.session_alias});
+  }
   for (const Hold& one : holds_) status.holds.push_back({one.id, one.seats, one.expires_at - now});
   status.joinable = joinable_.status(now);
 }

@@ -15,6 +15,7 @@ struct Session : wire::Allocate {
 struct Backfill : wire::Backfill {
   Time delivered_at;
   int64_t pending = 0;  // Joiners that the players count does not show yet.
+  std::string session_alias;
 };
 
 struct Hold : wire::HoldSeats {
@@ -39,6 +40,7 @@ class Ledger {
   void release(const ReservationId& id);
   void forget_game();
 
+  // A backend may name the session as it likes, or not at all: it then means the newest, or else the next.
   // Fails with `seats_exceed_capacity` or `server_not_in_session`.
   Result<> publish(wire::Joinable record, bool from_game, Time now);
 

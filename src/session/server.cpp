@@ -46,12 +46,13 @@ Effects Server::step(Time now, const Event& event) {
 Time Server::deadline() const {
   const Time health = supervisor_.running() ? health_.deadline(may_give_up()) : kNever;
   const Time empty = minds_emptiness() ? process_.emptiness.deadline(config_.recycle.empty) : kNever;
-  return std::min({ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty});
+  return std::min(
+      {ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty, crashes_.deadline()});
 }
 
 bool Server::may_give_up() const {
   return setup_.fleet_member && setup_.wraps_game && supervisor_.running() && !supervisor_.recycling() &&
-         !supervisor_.retiring() && !supervisor_.stopping();
+         !supervisor_.stopping();
 }
 
 // A game that has counted before starts from 0, unless a console is there to say.
@@ -61,7 +62,9 @@ bool Server::game_counts_players() const {
 
 void Server::advance() {
   ledger_.advance(now_);
-  if (now_ >= process_.shutdown_at) shutdown_answered();
+  crashes_.advance(now_);
+  if (in_use()) process_.was_of_use = true;
+  if (now_ >= process_.shutdown_at) recycle_for_shutdown();
 
   process_.emptiness.advance(ledger_.use(), game_counts_players(), now_);
   if (minds_emptiness() && process_.emptiness.has_lasted(config_.recycle.empty, now_)) {
@@ -80,12 +83,12 @@ void Server::advance() {
                            : cat("the game was not ready within ", config_.health.start_timeout.count(), " s"));
     }
   }
-  supervisor_.advance(in_use(), now_);
+  supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);
   if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
 }
 
 void Server::recycle(ExitReason reason, std::string detail) {
-  if (setup_.wraps_game || supervisor_.retiring()) return supervisor_.recycle(reason, std::move(detail));
+  if (setup_.wraps_game) return supervisor_.recycle(reason, std::move(detail));
   // With no process of ours to restart, the game gets what it would see of a restart.
   process_.ended = true;
   publish_view();
@@ -103,7 +106,10 @@ void Server::forget_game() {
 void Server::ready() {
   process_.said_ready = true;
   if (!has_session()) return;
-  if (config_.integration.ready_ends_sessions) return ledger_.end_sessions();
+  if (config_.integration.ready_ends_sessions) {
+    crashes_.match_ended();
+    return ledger_.end_sessions();
+  }
   hint("Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
 }
 
@@ -111,7 +117,11 @@ void Server::hint(std::string_view advice) {
   if (hinted_.insert(advice).second) note(Level::info, std::string(advice));
 }
 
-void Server::end_session(const AllocationId& id) { ledger_.end(id); }
+void Server::end_session(const AllocationId& id) {
+  const size_t before = ledger_.sessions().size();
+  ledger_.end(id);
+  if (ledger_.sessions().size() < before) crashes_.match_ended();
+}
 
 Result<> Server::patch_counter(const std::string& name, const CounterPatch& patch) {
   Result<> patched = ledger_.counters().patch(name, patch);
@@ -135,11 +145,16 @@ void Server::shutdown() {
   if (!setup_.wraps_game) {
     if (setup_.reset_on_shutdown) recycle(ExitReason::requested, "the game called Shutdown()");
   } else if (setup_.fleet_member) {
-    process_.shutdown_at = now_ + kShutdownAnswerTimeout;
+    process_.shutdown_at = now_ + kShutdownAnswerTimeout + config_.stop.shutdown_grace;
   }
 }
 
 void Server::shutdown_answered() {
+  if (process_.shutdown_at != kNever)
+    process_.shutdown_at = std::min(process_.shutdown_at, now_ + config_.stop.shutdown_grace);
+}
+
+void Server::recycle_for_shutdown() {
   if (std::exchange(process_.shutdown_at, kNever) != kNever) {
     recycle(ExitReason::requested, "the game called Shutdown()");
   }
@@ -175,18 +190,13 @@ Result<bool> Server::set_joinable(const std::optional<wire::Joinable>& record) {
   }
   const Result<> published = ledger_.publish(*record, false, now_);
   if (!published && published.error().code == "seats_exceed_capacity") return published.error();
-  return published && !draining();
+  return published && has_session() && !draining();
 }
 
 Result<> Server::recycle_now() {
   if (supervisor_.retiring()) return Error{"a retiring server is not restarted; return it to rotation", "retiring"};
   recycle(ExitReason::requested, "an operator asked for it");
   return {};
-}
-
-void Server::set_retiring(bool retiring) {
-  supervisor_.set_retiring(retiring);
-  if (!retiring && !setup_.wraps_game && supervisor_.take_owed_recycle()) recycle(ExitReason::requested, "it was owed");
 }
 
 void Server::configure(config::Config config, std::string error) {
@@ -217,8 +227,14 @@ void Server::launched(const Result<>& outcome) {
 }
 
 void Server::exited(const ExitStatus& status) {
-  shutdown_answered();
-  supervisor_.exited(status, process_.said_shutdown || !last_session_.empty(), now_);
+  recycle_for_shutdown();
+  Supervisor::Life life{process_.was_of_use, process_.said_shutdown};
+  for (const Session& session : ledger_.sessions()) life.sessions.push_back(session.id);
+  const ExitReason reason = supervisor_.exited(status, std::move(life), now_);
+  if (has_session()) {
+    reason == ExitReason::crashed || reason == ExitReason::unhealthy ? crashes_.match_crashed(now_)
+                                                                     : crashes_.match_ended();
+  }
   forget_game();
   process_.ended = true;
 }

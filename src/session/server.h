@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "session/crashes.h"
 #include "session/emptiness.h"
 #include "session/health.h"
 #include "session/ledger.h"
@@ -61,7 +62,7 @@ class Server {
   Result<> cancel(const AllocationId& id);
   Result<bool> set_joinable(const std::optional<wire::Joinable>& record);  // True if it is live.
   Result<> recycle_now();
-  void set_retiring(bool retiring);
+  void retire(wire::Retire retirement) { supervisor_.retire(retirement); }
   void set_observed_address(std::string address) { observed_address_ = std::move(address); }
   void configure(config::Config config, std::string error);
 
@@ -96,7 +97,8 @@ class Server {
     bool said_ready = false;
     bool said_shutdown = false;
     bool ended = false;
-    Time shutdown_at = kNever;
+    bool was_of_use = false;
+    Time shutdown_at = kNever;  // When it is stopped, if it has not exited since its Shutdown().
     Emptiness emptiness;
     AllocationId called_off;  // Its last session, which Discovery ended. It is recycled once nobody else is on it.
   };
@@ -106,6 +108,7 @@ class Server {
     wire::Lifecycle lifecycle;
     std::string detail;
     bool in_use = false;
+    bool last_resort = false;
     uint64_t ledger_revision = 0;
     std::string config_error;
     bool operator==(const StatusKey&) const = default;
@@ -124,6 +127,7 @@ class Server {
 
   void forget_game();
   void recycle(wire::ExitReason reason, std::string detail);
+  void recycle_for_shutdown();
   void advance();
   void publish_view();
   void publish_status();
@@ -140,6 +144,7 @@ class Server {
   Ledger ledger_;
   Metadata metadata_;
   Health health_;
+  CrashStreak crashes_;
   Process process_;
   AllocationId last_session_;
   std::string observed_address_ = "127.0.0.1";

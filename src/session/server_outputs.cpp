@@ -40,6 +40,7 @@ std::string Server::why_draining() const {
       if (supervisor_.stopping()) return "the container is stopping";
       if (!process_.called_off.empty()) return "its match was called off, so it restarts once its players have left";
       return process_.said_shutdown ? "the game called Shutdown()" : "the game is being recycled";
+    case wire::Reason::retiring: return supervisor_.leaving() ? "its agent exits once it is not in use" : "";
     default: return "";
   }
 }
@@ -51,15 +52,18 @@ std::string Server::why_never_empty() const {
 }
 
 std::string Server::detail() const {
-  std::vector<std::string> parts{why_draining(), why_never_empty()};
+  std::vector<std::string> parts{why_draining(), crashes_.describe(), why_never_empty()};
   for (const auto& [topic, text] : notices_) parts.push_back(text);
   std::erase(parts, "");
   return join(parts, "; ");
 }
 
 wire::Status Server::status() const {
-  wire::Status status{
-      .lifecycle = lifecycle(), .detail = detail(), .meta = metadata_.reported(), .config_error = config_error_};
+  wire::Status status{.lifecycle = lifecycle(),
+                      .detail = detail(),
+                      .last_resort = crashes_.is_last_resort(),
+                      .meta = metadata_.reported(),
+                      .config_error = config_error_};
   ledger_.describe(status, now_);
   return status;
 }
@@ -98,7 +102,7 @@ void Server::publish_view() {
 }
 
 void Server::publish_status() {
-  StatusKey key{lifecycle(), detail(), in_use(), ledger_.revision(), config_error_};
+  StatusKey key{lifecycle(), detail(), in_use(), crashes_.is_last_resort(), ledger_.revision(), config_error_};
   auto counters = ledger_.counter_statuses();
   const bool urgent = key != status_key_;
   if (!urgent && counters == reported_counters_ && metadata_.revision() == reported_metadata_) return;

@@ -16,7 +16,7 @@ void Supervisor::boot(bool wraps_game) {
 bool Supervisor::prepared(const Result<>& outcome, Time now) {
   if (phase_ != Phase::preparing) return false;
   phase_ = Phase::resting;
-  if (stopping() || (retiring_ && starts_ > 0)) return false;
+  if (stopping() || (retiring() && starts_ > 0)) return false;
   if (!outcome) {
     failure_ = outcome.error().message;
     effects_.emplace_back(Note{Level::error, "the recycle failed, so the game is not started: " + failure_});
@@ -45,28 +45,46 @@ void Supervisor::launched(const Result<>& outcome, Time now) {
   begin_stop(outcome.error().code == "ENOENT" ? 127 : 126, now);  // As a shell does.
 }
 
-void Supervisor::exited(const ExitStatus& status, bool was_of_use, Time now) {
-  const bool asked = phase_ == Phase::ending || (recycle_ && !retiring_);
-  wire::Exit report{.signal = status.signal, .at = now};
+ExitReason Supervisor::report_exit(const ExitStatus& status, bool asked, std::vector<AllocationId> sessions, Time now) {
+  sessions.resize(std::min(sessions.size(), wire::kMaxNamedSessions));
+  std::string during;
+  for (const AllocationId& id : sessions) during += cat(during.empty() ? " during match " : ", ", id);
+
+  wire::Exit report{.signal = status.signal, .at = now, .sessions = std::move(sessions)};
   if (status.signal.empty()) report.code = status.code;
   if (asked) {
     report.reason = recycle_ ? recycle_->reason : ExitReason::requested;
     report.detail = recycle_ ? recycle_->detail : "the container is stopping";
   } else {
     report.reason = status.code == 0 ? ExitReason::clean_exit : ExitReason::crashed;
+    report.detail = trim(during);
   }
-  effects_.emplace_back(Note{report.reason == ExitReason::crashed ? Level::warn : Level::info,
-                             status.signal.empty() ? cat("the game exited with status ", status.code)
-                                                   : cat("the game was ended by ", status.signal)});
+  const ExitReason reason = report.reason;
+  effects_.emplace_back(Note{reason == ExitReason::crashed ? Level::warn : Level::info,
+                             status.signal.empty() ? cat("the game exited with status ", status.code, during)
+                                                   : cat("the game was ended by ", status.signal, during)});
   effects_.emplace_back(std::move(report));
+  return reason;
+}
 
+ExitReason Supervisor::exited(const ExitStatus& status, Life life, Time now) {
+  const bool asked = phase_ == Phase::ending || recycle_;
+  const ExitReason reason = report_exit(status, asked, std::move(life.sessions), now);
   alive_ = false;
   phase_ = Phase::ending;
-  if (!asked && !settings_.restart_on_exit) return begin_stop(status.code, now);
-  if (!asked && !was_of_use && now - started_at_ < kCrashWindow) return rest_after_failure(now);
-  failed_before_ = false;
-  backoff_.reset();
-  start_at_ = now;
+
+  const bool gave_up_as_it_started =
+      (!asked || life.said_shutdown) && !life.was_of_use && now - started_at_ < kCrashWindow;
+  if (!asked && !settings_.restart_on_exit) {
+    begin_stop(status.code, now);
+  } else if (gave_up_as_it_started) {
+    rest_after_failure(now);
+  } else {
+    failed_before_ = false;
+    backoff_.reset();
+    start_at_ = now;
+  }
+  return reason;
 }
 
 void Supervisor::stopped() { phase_ = Phase::resting; }
@@ -89,12 +107,16 @@ void Supervisor::stop_game() {
 }
 
 void Supervisor::advance(bool in_use, Time now) {
+  if (leaving() && !stopping() && !in_use) {
+    effects_.emplace_back(Note{Level::info, "leaving the fleet: it is retired, and not in use"});
+    // It is out of rotation already, and a wait to announce that would let a player in.
+    stop_step_ = StopStep::finishing_matches;
+  }
   if (stopping()) return advance_stop(in_use, now);
-  if (retiring_) return;
   if (phase_ == Phase::running && recycle_) {
     effects_.emplace_back(Note{Level::info, "recycling: " + recycle_->detail});
     stop_game();
-  } else if (phase_ == Phase::resting && now >= start_at_) {
+  } else if (phase_ == Phase::resting && !retiring() && now >= start_at_) {
     phase_ = Phase::preparing;
     effects_.emplace_back(Prepare{});
   }
@@ -102,7 +124,7 @@ void Supervisor::advance(bool in_use, Time now) {
 
 Time Supervisor::deadline() const {
   if (stopping()) return step_ends_at_;
-  return phase_ == Phase::resting && !retiring_ ? start_at_ : kNever;
+  return phase_ == Phase::resting && !retiring() ? start_at_ : kNever;
 }
 
 void Supervisor::begin_stop(int exit_status, Time now) {

@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "session/effects.h"
+#include "wire/requests.h"
 
 namespace fleet::session {
 
@@ -28,13 +29,17 @@ class Supervisor {
   void boot(bool wraps_game);                        // A game that we do not wrap counts as running.
   bool prepared(const Result<>& outcome, Time now);  // True if a process is about to start.
   void launched(const Result<>& outcome, Time now);
-  void exited(const ExitStatus& status, bool was_of_use, Time now);
+  struct Life {
+    bool was_of_use;
+    bool said_shutdown;
+    std::vector<AllocationId> sessions;  // That end with it.
+  };
+  wire::ExitReason exited(const ExitStatus& status, Life life, Time now);
   void stopped();  // Its descendants are gone too.
 
-  // While retiring, the recycle is owed until the server returns to rotation.
+  // A retiring server's game is stopped like any other; only its restart waits.
   void recycle(wire::ExitReason reason, std::string detail);
-  bool take_owed_recycle() { return std::exchange(recycle_, std::nullopt).has_value(); }
-  void set_retiring(bool retiring) { retiring_ = retiring; }
+  void retire(wire::Retire retirement) { retirement_ = retirement; }
 
   // Each signal after the first skips a step.
   void stop_container(Time now);
@@ -45,7 +50,8 @@ class Supervisor {
 
   bool running() const { return alive_; }
   bool recycling() const { return recycle_.has_value(); }
-  bool retiring() const { return retiring_; }
+  bool retiring() const { return retirement_.retiring; }
+  bool leaving() const { return retirement_.retiring && retirement_.exit; }
   bool stopping() const { return stop_step_ != StopStep::none; }
   const std::string& failure() const { return failure_; }  // Why the last recycle failed.
   uint64_t starts() const { return starts_; }
@@ -59,6 +65,7 @@ class Supervisor {
     std::string detail;
   };
 
+  wire::ExitReason report_exit(const ExitStatus& status, bool asked, std::vector<AllocationId> sessions, Time now);
   void rest_after_failure(Time now);
   void begin_stop(int exit_status, Time now);
   void advance_stop(bool in_use, Time now);
@@ -69,7 +76,7 @@ class Supervisor {
 
   Phase phase_ = Phase::unborn;
   bool alive_ = false;
-  bool retiring_ = false;
+  wire::Retire retirement_{.retiring = false};
   std::optional<Recycle> recycle_;
   std::string failure_;
   uint64_t starts_ = 0;

@@ -6,6 +6,15 @@
 
 namespace fleet::wire {
 
+namespace {
+
+constexpr auto kAbilities =
+    std::to_array<std::pair<std::string_view, bool Abilities::*>>({{"exit", &Abilities::exit},
+                                                                   {"capacities", &Abilities::capacities},
+                                                                   {"session_aliases", &Abilities::session_aliases}});
+
+}  // namespace
+
 Result<Json> parse_frame(std::string_view text) {
   auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context"});
   if (frame && (*frame)["type"].text().empty()) return Error{"a frame must be an object with a type"};
@@ -35,11 +44,9 @@ Identity read_identity(const Field& field) {
 }
 
 Json to_json(const Exit& exit) {
-  return {{"reason", name_of(exit.reason, kExitReasons)},
-          {"exit_code", exit.code},
-          {"signal", Json::or_null(exit.signal)},
-          {"detail", Json::or_null(exit.detail)},
-          {"at", exit.at}};
+  return {
+      {"reason", name_of(exit.reason, kExitReasons)}, {"exit_code", exit.code}, {"signal", Json::or_null(exit.signal)},
+      {"detail", Json::or_null(exit.detail)},         {"at", exit.at},          {"allocation_ids", exit.sessions}};
 }
 
 Exit read_exit(const Json& report) {
@@ -51,21 +58,41 @@ Exit read_exit(const Json& report) {
             .detail = printable(report["detail"].text(), Colours::remove, kMaxDetailLength),
             .at = Time(Millis(report["at"].integer()))};
   if (!report["exit_code"].is_null()) exit.code = static_cast<int>(report["exit_code"].integer());
+  for (const Json& id : report["allocation_ids"].items()) {
+    if (exit.sessions.size() < kMaxNamedSessions)
+      exit.sessions.emplace_back(printable(id.text(), Colours::remove, kMaxIdLength));
+  }
   return exit;
 }
 
+Json to_json(const Abilities& can) {
+  Json names = Json::array();
+  for (const auto& [name, ability] : kAbilities) {
+    if (can.*ability) names.push(name);
+  }
+  return names;
+}
+
+Abilities read_abilities(const Json& names) {
+  Abilities can;
+  for (const auto& [name, ability] : kAbilities) can.*ability = std::ranges::count(names.items(), Json(name)) > 0;
+  return can;
+}
+
 Json to_json(const Hello& hello) {
-  return {{"type", "hello"},
-          {"agent", {{"version", hello.agent_version}, {"instance_id", hello.instance_id}}},
-          {"host", hello.host},
-          {"server", to_json(hello.server)},
-          {"status", to_json(hello.status)},
-          {"server_exits", hello.exits}};
+  return {
+      {"type", "hello"},
+      {"agent", {{"version", hello.agent_version}, {"instance_id", hello.instance_id}, {"can", to_json(hello.can)}}},
+      {"host", hello.host},
+      {"server", to_json(hello.server)},
+      {"status", to_json(hello.status)},
+      {"server_exits", hello.exits}};
 }
 
 Hello read_hello(const Field& frame) {
   frame["server_exits"].items(kMaxOfflineExits);
   return {.agent_version = frame["agent"]["version"].text_or("", 0, kMaxLabelLength),
+          .can = read_abilities(frame["agent"]["can"].json()),
           .instance_id = frame["agent"]["instance_id"].text(1, kMaxIdLength),
           .host = frame["host"].json(),
           .server = read_identity(frame["server"]),

@@ -15,6 +15,7 @@ inline constexpr Millis kWatchLease = 120s;
 inline constexpr size_t kMaxPorts = 32;
 inline constexpr size_t kMaxLabelLength = 253;  // Server ids, names, addresses and versions.
 inline constexpr size_t kMaxOfflineExits = 64;
+inline constexpr size_t kMaxNamedSessions = 16;
 
 // One JSON object with a `type`.
 Result<Json> parse_frame(std::string_view text);
@@ -42,10 +43,20 @@ struct Exit {
   std::string signal;
   std::string detail;
   Time at;
+  std::vector<AllocationId> sessions;  // That ended with it, up to kMaxNamedSessions.
 };
+
+// What an agent can do that the first ones could not. Discovery asks it for nothing else.
+struct Abilities {
+  bool exit = false;             // `exit` in a retirement.
+  bool capacities = false;       // That key of the fleet's config.
+  bool session_aliases = false;  // A joinable record that names no running session.
+};
+inline constexpr Abilities kOwnAbilities{true, true, true};
 
 struct Hello {
   std::string agent_version;
+  Abilities can;
   std::string instance_id;
   Json host;
   Identity server;
@@ -56,9 +67,11 @@ struct Hello {
 Json to_json(const Port& port);
 Json to_json(const Identity& identity);
 Json to_json(const Exit& exit);
+Json to_json(const Abilities& can);
 Json to_json(const Hello& hello);
 Identity read_identity(const Field& field);
 Exit read_exit(const Json& report);  // Leniently: it is only shown.
+Abilities read_abilities(const Json& names);
 Hello read_hello(const Field& frame);
 
 }  // namespace fleet::wire

@@ -11,7 +11,7 @@ constexpr size_t kMaxCommandLength = 1000;
 
 Request read_allocate(const Field& frame) {
   return Allocate{frame["allocation_id"].id<AllocationId>(), read_claims(frame["claims"]),
-                  frame["context"].context(kMaxMatchContextBytes)};
+                  frame["context"].context(kMaxMatchContextBytes), frame["private"].boolean_or(false)};
 }
 
 Request read_backfill(const Field& frame) {
@@ -25,7 +25,8 @@ Request read_hold_seats(const Field& frame) {
                  .context = frame["context"].context(kMaxPostedContextBytes),
                  .ttl = Millis(frame["ttl_ms"].integer(1, 300'000)),
                  .owner_kind = frame["owner_kind"].text_or("backend", 1, kMaxIdLength),
-                 .owner_player_id = frame["owner_player_id"].text_or("", 1, kMaxPlayerIdLength)};
+                 .owner_player_id = frame["owner_player_id"].text_or("", 1, kMaxPlayerIdLength),
+                 .is_quick_join = frame["quick_join"].boolean_or(false)};
   if (const Field ids = frame["player_ids"]) hold.player_ids = ids.texts(kMaxHoldSeats, kMaxPlayerIdLength);
   return hold;
 }
@@ -48,7 +49,7 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"release", [](const Field& f) -> Request { return Release{f["reservation_id"].id<ReservationId>()}; }},
     {"set_joinable", read_set_joinable},
     {"set_config", [](const Field& f) -> Request { return SetConfig{f["agent_config"].json()}; }},
-    {"retire", [](const Field& f) -> Request { return Retire{f["retiring"].boolean()}; }},
+    {"retire", [](const Field& f) -> Request { return Retire{f["retiring"].boolean(), f["exit"].boolean_or(false)}; }},
     {"recycle", [](const Field&) -> Request { return Recycle{}; }},
     {"console_command", [](const Field& f) -> Request { return ConsoleCommand{read_console_command(f["command"])}; }},
     {"get_server_status", [](const Field&) -> Request { return GetStatus{}; }},
@@ -57,6 +58,8 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
 }};
 
 }  // namespace
+
+Retire read_retire(const Json& frame) { return {frame["retiring"].is_true(), frame["exit"].is_true()}; }
 
 std::string read_console_command(const Field& field) {
   std::string command = field.text(1, kMaxCommandLength);
@@ -69,6 +72,7 @@ Json to_json(const Request& request) {
   std::visit(Overloaded{
                  [&](const Allocate& r) {
                    frame.add("allocation_id", r.id).add("claims", r.claims).add("context", r.context);
+                   if (r.is_private) frame.add("private", true);
                  },
                  [&](const Backfill& r) {
                    frame.add("allocation_id", r.id).add("session_id", r.session);
@@ -79,11 +83,15 @@ Json to_json(const Request& request) {
                    frame.add("reservation_id", r.id).add("seats", r.seats).add("player_ids", r.player_ids);
                    frame.add("context", r.context).add("ttl_ms", r.ttl.count()).add("owner_kind", r.owner_kind);
                    frame.add("owner_player_id", Json::or_null(r.owner_player_id));
+                   if (r.is_quick_join) frame.add("quick_join", true);
                  },
                  [&](const Release& r) { frame.add("reservation_id", r.id); },
                  [&](const SetJoinable& r) { frame.add("record", r.record ? to_json(*r.record) : Json()); },
                  [&](const SetConfig& r) { frame.add("agent_config", r.agent_config); },
-                 [&](const Retire& r) { frame.add("retiring", r.retiring); },
+                 [&](const Retire& r) {
+                   frame.add("retiring", r.retiring);
+                   if (r.exit) frame.add("exit", true);
+                 },
                  [&](const ConsoleCommand& r) { frame.add("command", r.command); },
                  [&](const DeleteArtifact& r) { frame.add("artifact_id", r.id); },
                  [](Recycle) {},

@@ -16,6 +16,7 @@ struct Allocate {
   AllocationId id;
   Claims claims;
   RawJson context;
+  bool is_private = false;
 };
 
 struct Backfill {
@@ -38,6 +39,7 @@ struct HoldSeats {
   Millis ttl = 60s;
   std::string owner_kind = "backend";
   std::string owner_player_id;
+  bool is_quick_join = false;  // Nobody chose this server, so a private match refuses it.
 };
 
 struct Release {
@@ -54,6 +56,7 @@ struct SetConfig {
 
 struct Retire {
   bool retiring = true;
+  bool exit = false;  // The agent leaves once its server is not in use.
 };
 
 struct Recycle {};
@@ -81,6 +84,8 @@ Result<Request> read_request(const Json& frame);
 
 Json reply_frame(const Json& id, std::string_view request_type, const Reply& reply);
 Reply read_reply(const Json& frame);
+
+Retire read_retire(const Json& frame);  // Of `retire` or `welcome`.
 
 // One line of text, so that it is one command.
 std::string read_console_command(const Field& field);

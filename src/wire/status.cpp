@@ -82,7 +82,8 @@ Json to_json(const Joinable& record) {
           {"open_seats", record.open_seats},
           {"session_size", record.session_size},
           {"attributes", record.attributes},
-          {"ttl_ms", record.ttl.count()}};
+          {"ttl_ms", record.ttl.count()},
+          {"alias", Json::or_null(record.alias)}};
 }
 
 Joinable read_joinable(const Field& field) {
@@ -91,7 +92,8 @@ Joinable read_joinable(const Field& field) {
           .open_seats = field["open_seats"].integer(0, INT32_MAX),
           .session_size = field["session_size"].optional_integer(1, kMaxSessionSize),
           .attributes = read_attributes(field["attributes"]),
-          .ttl = Millis(field["ttl_ms"].integer_or(60'000, 0, 300'000))};
+          .ttl = Millis(field["ttl_ms"].integer_or(60'000, 0, 300'000)),
+          .alias = field["alias"].text_or("", 1, kMaxIdLength)};
 }
 
 Json to_json(const Status& status) {
@@ -100,11 +102,15 @@ Json to_json(const Status& status) {
     counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}, {"free", counter.free}});
   }
   const auto session = [](const SessionStatus& one) {
-    return Json{{"allocation_id", one.id}, {"claims", one.claims}, {"started_at", one.started_at}};
+    Json entry{{"allocation_id", one.id}, {"claims", one.claims}, {"started_at", one.started_at}};
+    if (one.is_private) entry.add("private", true);
+    return entry;
   };
   const auto backfill = [](const BackfillStatus& one) {
-    return Json{
+    Json entry{
         {"allocation_id", one.id}, {"session_id", one.session}, {"seats", one.seats}, {"started_at", one.started_at}};
+    if (!one.session_alias.empty()) entry.add("session_alias", one.session_alias);
+    return entry;
   };
   const auto hold = [](const HoldStatus& one) {
     return Json{{"reservation_id", one.id}, {"seats", one.seats}, {"ttl_ms", one.ttl.count()}};
@@ -113,6 +119,7 @@ Json to_json(const Status& status) {
           {"reason", Json::or_null(std::string(name_of(status.lifecycle.reason, kReasons)))},
           {"detail", Json::or_null(status.detail)},
           {"in_use", status.in_use},
+          {"last_resort", status.last_resort},
           {"meta", status.meta},
           {"counters", std::move(counters)},
           {"sessions", Json::array_of(status.sessions, session)},
@@ -125,6 +132,7 @@ Json to_json(const Status& status) {
 Status read_status(const Field& field) {
   Status status{.lifecycle = read_lifecycle(field),
                 .detail = field["detail"].text_or("", 0, kMaxExplanationLength),
+                .last_resort = field["last_resort"].boolean_or(false),
                 .meta = read_meta(field["meta"]),
                 .config_error = field["config_error"].text_or("", 0, kMaxExplanationLength)};
   for (const auto& [name, counter] : field["counters"].members(kMaxReportedCounters, kMaxNameLength)) {
@@ -135,12 +143,14 @@ Status read_status(const Field& field) {
   }
   for (const Field& one : field["sessions"].items(kMaxSessions)) {
     status.sessions.push_back({one["allocation_id"].id<AllocationId>(), read_claims(one["claims"]),
-                               one["started_at"] ? one["started_at"].time() : Time()});
+                               one["started_at"] ? one["started_at"].time() : Time(),
+                               one["private"].boolean_or(false)});
   }
   for (const Field& one : field["backfills"].items(kMaxBackfills)) {
     status.backfills.push_back({one["allocation_id"].id<AllocationId>(), one["session_id"].id<AllocationId>(),
                                 one["seats"].integer(1, kMaxClaim),
-                                one["started_at"] ? one["started_at"].time() : Time()});
+                                one["started_at"] ? one["started_at"].time() : Time(),
+                                one["session_alias"].text_or("", 1, kMaxIdLength)});
   }
   for (const Field& one : field["holds"].items(kMaxHolds)) {
     status.holds.push_back(

@@ -40,6 +40,7 @@ struct SessionStatus {
   AllocationId id;
   Claims claims;
   Time started_at;
+  bool is_private = false;
 };
 
 struct BackfillStatus {
@@ -47,6 +48,7 @@ struct BackfillStatus {
   AllocationId session;
   int64_t seats = 0;
   Time started_at;
+  std::string session_alias;
 };
 
 struct HoldStatus {
@@ -63,6 +65,9 @@ struct Joinable {
   std::optional<int64_t> session_size;
   Attributes attributes;
   Millis ttl{};
+  std::string alias;  // A backend's own id for the session, which is echoed in place of ours.
+
+  const std::string& public_id() const { return alias.empty() ? session.str() : alias; }
 };
 
 // The body that the SDK route and Discovery's route share. It leaves `session` to the caller.
@@ -80,6 +85,7 @@ struct Status {
   Lifecycle lifecycle;
   std::string detail;  // For people: why it is draining, and what else an operator should know.
   bool in_use = false;
+  bool last_resort = false;  // Its matches have been crashing, so any other server should go first.
   Meta meta;
   ByName<CounterStatus> counters;
   std::vector<SessionStatus> sessions;

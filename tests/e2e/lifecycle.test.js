@@ -1,10 +1,5 @@
 // A fleet member's life, as Discovery sees it.
 
-import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { test } from 'node:test';
-import { APP, capacities, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
-import { connect, folder, freePort, isAlive, until } from '../support/processes.js';
 
 const SERVER = `${APP}/servers/gs-1`;
 const lastExit = (discovery) => until(async () => (await discovery.server('gs-1')).lastExit);
@@ -105,7 +100,7 @@ test('labels reach Discovery but never move the server; annotations stay home; a
   assert.equal((await agent.view()).object_meta.labels.location, 'mine');
 });
 
-test('a retiring server finishes its match, is not restarted, and runs the recycle it owes on its return', async (t) => {
+test('a retiring server finishes its match, takes nothing new, and is restarted only on its return', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery, { config: capacities(16, 2) });
   await agent.ok('POST', '/ready');
@@ -116,11 +111,10 @@ test('a retiring server finishes its match, is not restarted, and runs the recyc
   assert.equal((await discovery.ok('GET', `${SERVER}/joinable-session`)).record, null);
   assert.equal((await discovery.tryAllocate()).status, 409);
   assert.equal((await discovery.call('POST', `${SERVER}/recycle`)).body.reason, 'retiring');
-  await agent.ok('POST', `/v1/sessions/${allocationId}/ended`);
-  assert.equal((await agent.view()).status.state, 'Ready');
-  await agent.ok('POST', '/shutdown');
-  await discovery.ok('GET', SERVER);
   assert.deepEqual(agent.gamePids().map(isAlive), [true]);
+  await agent.ok('POST', '/shutdown');
+  await until(async () => (await discovery.server('gs-1')).counters.sessions.count === 0);
+  assert.deepEqual(agent.gamePids().map(isAlive), [false]);
   await discovery.ok('DELETE', `${SERVER}/retire`);
   await agent.started(2);
 });
@@ -187,6 +181,15 @@ test('the port, log and exec checks end booting', async (t) => {
   }
 });
 
+test('a ready line that is the game\'s first output is never missed', async (t) => {
+  const discovery = await startDiscovery(t);
+  await startMember(t, discovery, { game: 'echo up; exec sleep 1000', config: { health: { check: 'log', logPattern: '^up$' } } });
+  for (let start = 0; start < 40; start += 1) {
+    await discovery.ok('POST', `${SERVER}/recycle`);
+    await discovery.sees('gs-1', 'ready');
+  }
+});
+
 test('missed checks make a server unhealthy, a pass heals it, and twice as many recycle it', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startAgent(t, { discovery, game: IDLE_GAME, config: { health: { check: 'sdk', intervalSeconds: 1, failures: 2 } } });
@@ -227,3 +230,10 @@ test('reinstall makes the root from the image, and mends what a match changed', 
   await discovery.ok('POST', `${SERVER}/recycle`);
   await agent.said(/^cleanmap\nplayed\ncleanmap\nplayed\n/);
 });
+
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { APP, capacities, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
+import { connect, folder, freePort, isAlive, until } from '../support/processes.js';
+

@@ -1,12 +1,5 @@
 // Spooling and uploading what a match leaves behind.
 
-import assert from 'node:assert/strict';
-import { createHash, randomBytes } from 'node:crypto';
-import fs from 'node:fs';
-import http from 'node:http';
-import { test } from 'node:test';
-import { APP, IDLE_GAME, sha256, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
-import { defer, folder, listen, SANITIZED, statusOf, until } from '../support/processes.js';
 
 const SERVER = `${APP}/servers/gs-1`;
 
@@ -138,3 +131,53 @@ test('300 MB arrive whole through a target that fails twice and an agent that is
   await until(() => spooled(at).length === 0, 120_000);
   assert.equal(receiver.uploads[2].sha256, hash.digest('hex'));
 });
+
+test('the agent\'s own files are never taken, whatever the patterns say', async (t) => {
+  const [discovery, receiver] = [await startDiscovery(t), await target(t)];
+  const at = folder(t, { 'root/token.txt': TOKEN, 'root/score.txt': '' });
+  at.write('root/fleet.json', configFor(at, receiver.url, { paths: ['*.txt', '*.json'] }));
+  const agent = await startMember(t, discovery, { args: ['--config', at('root/fleet.json'), '--token-file', at('root/token.txt')] });
+  await agent.stop();
+  assert.deepEqual([receiver.uploads.map((one) => one.name), fs.readdirSync(at('root'))], [['score.txt'], ['fleet.json', 'token.txt']]);
+});
+
+test('a folder that the agent may not read is passed over with one warning, unless a wipe would reach it', async (t) => {
+  const [discovery, receiver] = [await startDiscovery(t), await target(t)];
+  const at = folder(t, { 'root/lost+found/a.dmp': '', 'root/saves/crash.dmp': '', 'spool/.keep': '' });
+  for (const name of ['root', 'root/saves', 'spool']) fs.chownSync(at(name), 65534, 65534);
+  fs.chmodSync(at('root/lost+found'), 0o700);
+  fs.copyFileSync(program('fleet-agent'), at('fleet-agent'));
+  at.write('fleet.json', { ...configFor(at, receiver.url, { paths: ['**/*.dmp'] }), recycle: { policy: 'reset-paths', paths: ['saves'] } });
+  const agent = start(t, at('fleet-agent'), ['--discovery', discovery.url, '--server-id', 'gs-1', '--sdk-port', 0, '--config', at('fleet.json'), '--', ...IDLE_GAME],
+    { uid: 65534, gid: 65534, env: { FLEET_TOKEN: TOKEN } });
+  await discovery.sees('gs-1', 'ready');
+  await until(() => receiver.uploads.length === 1);
+
+  fs.mkdirSync(at('root/saves/theirs'), 0o700);
+  await discovery.ok('POST', `${SERVER}/recycle`);
+  assert.match((await discovery.sees('gs-1', 'draining/unhealthy')).detail, /saves\/theirs: Permission denied/);
+  assert.equal(agent.err.match(/passing over lost\+found/g).length, 1);
+});
+
+test('no one file holds up the rest: a 413 sets it aside, and any other answer sends it to the back', async (t) => {
+  const discovery = await startDiscovery(t);
+  const receiver = await target(t, ({ name }) => parseInt(name, 10));
+  const at = folder(t, { 'root/413.log': '', 'root/400.log': '', 'root/500.log': '' });
+  const agent = await startMember(t, discovery, { config: configFor(at, receiver.url) });
+  at.write('root/200.log', '');
+  await discovery.ok('POST', `${SERVER}/recycle`);
+  await until(() => spooled(at).length === 3 && receiver.uploads.some((one) => one.status === 200));
+  receiver.verdict = () => 200;
+  await until(() => spooled(at).length === 1);
+  assert.deepEqual((await discovery.ok('GET', SERVER)).artifacts.filter((one) => one.state === 'rejected').map((one) => one.name), ['413.log']);
+  assert.match(agent.err, /keeping and skipping 413\.log/);
+});
+
+import assert from 'node:assert/strict';
+import { createHash, randomBytes } from 'node:crypto';
+import fs from 'node:fs';
+import http from 'node:http';
+import { test } from 'node:test';
+import { APP, IDLE_GAME, sha256, spawnAgent, startAgent, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
+import { defer, folder, listen, program, SANITIZED, start, statusOf, until } from '../support/processes.js';
+

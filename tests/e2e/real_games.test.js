@@ -1,11 +1,5 @@
 // Debian's unmodified DDNet and Teeworlds servers, with the configs in examples/.
 
-import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { test } from 'node:test';
-import teeworlds from 'teeworlds';
-import { APP, CONTRACT_EXAMPLE, startAgent, startDiscovery } from '../support/fleet.js';
-import { defer, folder, moveIntoOwnNetwork, ROOT, until } from '../support/processes.js';
 
 moveIntoOwnNetwork();
 
@@ -74,3 +68,25 @@ test('Teeworlds gets its console back straight after a recycle or a crash', asyn
   }
   assert.match(agent.err, /exited with status 0/);
 });
+
+test('of two Teeworlds servers that name one console port, recycling the second spares the first', async (t) => {
+  const discovery = await startDiscovery(t);
+  const first = await wrap(t, discovery, TEEWORLDS, example('teeworlds'));
+  await discovery.sees('gs-1', 'ready');
+  await discovery.allocate();
+  const home = folder(t)();
+  const second = await startAgent(t, { discovery, id: 'gs-2', game: [...TEEWORLDS, 'sv_port 8304'], args: ['--port', 8304], cwd: home,
+    config: { ...example('teeworlds'), health: {}, stop: { shutdownTimeoutSeconds: 2 } }, env: { FLEET_RCON_PASSWORD: 'pw', HOME: home, XDG_DATA_HOME: home } });
+  await discovery.ok('POST', `${APP}/servers/gs-2/recycle`);
+  await second.started(2);
+  assert.deepEqual([first.gamePids().map(isAlive), (await discovery.server('gs-1')).state], [[true], 'in_session']);
+  assert.match((await discovery.server('gs-2')).detail, /console port 8404 belongs to another process/);
+});
+
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import teeworlds from 'teeworlds';
+import { APP, CONTRACT_EXAMPLE, startAgent, startDiscovery } from '../support/fleet.js';
+import { defer, folder, isAlive, moveIntoOwnNetwork, ROOT, start, until } from '../support/processes.js';
+

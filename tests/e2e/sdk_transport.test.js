@@ -171,6 +171,38 @@ test('a watcher that stops reading skips to the latest count, and the others mis
   assert.ok(stalled.heard.match(/"result"/g).length < changes / 2);
 });
 
+test('with few descriptors, a flood of connections is logged, and costs a game that pings nothing', async (t) => {
+  const agent = await startAgent(t, { prefix: ['prlimit', '--nofile=1024'], game: IDLE_GAME });
+  const game = await connect(t, agent.port);
+  for (let batch = 1; batch <= 22; batch += 1) {
+    await times(50, () => connect(t, agent.port));
+    game.write('POST /health HTTP/1.1\r\n\r\n');
+    await until(() => answers(game).length === batch);
+  }
+  await agent.said(/limit of 1024 open files .* allows 512 SDK connections[^]*warn: port \d+ has its 512 connections/);
+  await agent.ok('POST', '/ready');
+});
+
+test('threads have small stacks, and a connection that cannot have one gets 503 and a log line', async (t) => {
+  const at = folder(t);
+  fs.copyFileSync(program('fleet-agent'), at('fleet-agent'));
+  // A user of its own, since the limit counts all of a user's threads.
+  const user = 100_000 + process.pid;
+  const agent = start(t, 'setpriv', ['--reuid', user, '--regid', user, '--clear-groups', 'prlimit', '--nproc=32', at('fleet-agent'), '--sdk-port', 0]);
+  const port = Number((await agent.said(/SDK endpoint on 127.0.0.1:(\d+)/))[1]);
+  const before = statusOf(agent.pid, 'VmSize');
+  const statuses = [];
+  while (statuses.length < 40) {
+    const socket = await connect(t, port);
+    socket.write(WATCH);
+    await until(() => answers(socket).length > 0 || socket.destroyed);
+    statuses.push(answers(socket)[0]);
+  }
+  assert.deepEqual([...new Set(statuses)], [200, 503]);
+  await agent.said(/warn: answering 503 .* cannot start a thread/);
+  assert.ok(SANITIZED || statusOf(agent.pid, 'VmSize') - before < 16_000);
+});
+
 test('the endpoint binds 127.0.0.1 alone, and shares its port with nobody', async (t) => {
   const agent = await startAgent(t);
   await assert.rejects(once(net.connect(agent.port, '127.0.0.2'), 'connect'), { code: 'ECONNREFUSED' });
@@ -178,16 +210,19 @@ test('the endpoint binds 127.0.0.1 alone, and shares its port with nobody', asyn
   const second = spawnAgent(t, { sdkPort: agent.port, game: 'echo "port: ${AGONES_SDK_HTTP_PORT-unset}"', env: { AGONES_SDK_HTTP_PORT: '1' } });
   assert.equal(await second.exit, 0);
   assert.equal(second.out, 'port: unset\n');
-  assert.match(second.err, /runs without an SDK endpoint: .*in use/);
+  assert.match(second.err, /warn: the game runs without an SDK endpoint: .*in use.*end that one's match: use --sdk-port 0/);
   assert.equal(await spawnAgent(t, { sdkPort: agent.port }).exit, 1, 'with no game either, there is nothing to do');
 });
 
+
+
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import fs from 'node:fs';
 import net from 'node:net';
 import { test } from 'node:test';
 import WebSocket from 'ws';
-import { capacities, spawnAgent, startAgent, times } from '../support/fleet.js';
+import { capacities, IDLE_GAME, spawnAgent, startAgent, times } from '../support/fleet.js';
 import { fakeDiscovery } from '../support/peers.js';
-import { connect, defer, MEMORY_CAP, run, sleep, statusOf, until } from '../support/processes.js';
+import { connect, defer, folder, MEMORY_CAP, program, run, SANITIZED, sleep, start, statusOf, until } from '../support/processes.js';
 

@@ -215,7 +215,9 @@ test('a record that asks for too much is not made live, whoever publishes it', a
   const agent = await inSession(t, discovery, { config: capacities(4) });
   const path = `${SERVER}/joinable-session`;
   assert.equal((await discovery.call('POST', path, { openSeats: 5, sessionId: agent.session })).body.reason, 'seats_exceed_capacity');
-  assert.equal((await discovery.ok('POST', path, { openSeats: 2, sessionId: 'not-running' })).allocatable, false);
+  const { allocationId: ended } = await discovery.allocate({ claims: { players: 1 } });
+  await agent.ok('POST', `/v1/sessions/${ended}/ended`);
+  assert.equal((await discovery.ok('POST', path, { openSeats: 2, sessionId: ended })).allocatable, false);
   assert.equal((await discovery.ok('POST', path, { openSeats: 2, sessionId: agent.session })).allocatable, true);
   await agent.offer({ openSeats: 5 });
   await agent.said(/not live: it offers 5 seats/);

@@ -39,7 +39,7 @@ test('after 1,000 recycles and 100,000 sessions, descriptors, threads and memory
   const live = async (recycles, sessions) => {
     for (let count = 0; count < recycles; count += 1) {
       const exits = tally.exits + 1;
-      await post(['/shutdown']);
+      await post(['/allocate', '/shutdown']);
       await reach('restarted', exits);
     }
     await post(['/ready']);

@@ -108,7 +108,60 @@ TEST_F(Scenario, QuickCrashesWaitLongerEachTimeForEver) {
   launch();
   step(&Server::shutdown);
   game_exits(1);
-  EXPECT_EQ(orders(), "requested prepare ") << "and an exit that was asked for is no crash";
+  EXPECT_EQ(orders(), "requested prepare ");
+  launch();
+  step(&Server::shutdown);
+  game_exits(0);
+  EXPECT_EQ(orders(), "requested ") << "Shutdown() with no match counts as a crash does";
+  code_of([](Server& s) { return s.recycle_now(); });
+  EXPECT_EQ(orders(), "prepare ") << "but an operator does not wait";
+}
+
+TEST_F(Scenario, TheGraceAfterShutdownRunsFromItsAnswer) {
+  config.stop.shutdown_grace = 5s;
+  boot();
+  step(&Server::shutdown);
+  step(&Server::shutdown_answered);
+  wait(4999ms);
+  step(&Server::shutdown_answered);
+  EXPECT_EQ(orders(), "");
+  wait(1ms);
+  EXPECT_EQ(orders(), "stop ");
+}
+
+TEST_F(Scenario, ARetiringServerLeavesOnlyOnceItIsNotInUseAndGivesUpOnAHungGame) {
+  config.health = {.check = config::Check::sdk, .session_grace = 1h};
+  boot();
+  become_ready();
+  allocate("a1");
+  step([](Server& s) { s.retire({.exit = true}); });
+  wait(1h);
+  EXPECT_EQ(orders(), "");
+  wait(30s);
+  EXPECT_EQ(orders(), "stop ");
+  game_exits(143);
+  EXPECT_EQ(orders(), "unhealthy close finish:0 ");
+}
+
+TEST_F(Scenario, EachCrashedMatchInARowDoublesHowLongOthersGoFirst) {
+  boot();
+  for (const Seconds rest : {30s, 60s, 120s, 0s, 30s}) {
+    allocate(cat("a", epoch_ms(now)).c_str());
+    game_exits(rest > 0s ? 139 : 0);
+    launch();
+    wait(std::max<Millis>(rest - 1ms, 0ms));
+    EXPECT_EQ(server->status().last_resort, rest > 0s);
+    wait(1ms);
+    EXPECT_EQ(server->status().detail, "");
+  }
+}
+
+TEST_F(Scenario, APrivateMatchTakesNoQuickJoinButStillTakesAHoldThatNamesItsServer) {
+  boot();
+  code_of([](Server& s) { return s.allocate({AllocationId("a1"), {{"sessions", 1}}, {}, true}); });
+  EXPECT_EQ(code_of([](Server& s) { return s.reserve({.id = ReservationId("r1"), .is_quick_join = true}); }),
+            "no_seats");
+  EXPECT_EQ(reserve("r2", 1), "ok");
 }
 
 TEST_F(Scenario, TheLadderWaitsForShutdownsAnswerButNotForLong) {

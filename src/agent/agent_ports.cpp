@@ -1,0 +1,93 @@
+// The ports that the agent serves and the ones that it uses, on a host that it may share with other agents.
+
+#include "agent/agent.h"
+#include "io/log.h"
+#include "io/process.h"
+#include "sdk_http/routes.h"
+
+namespace fleet::agent {
+
+namespace {
+
+using Topic = session::Server::Topic;
+using Owner = game::PortOwner::Is;
+
+constexpr size_t kMaxConnections = 2 * sdk::Watchers::kMaxWatchers;
+constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .patience = 10s};
+
+}  // namespace
+
+// Half of them may be watchers, which take a second descriptor.
+size_t Agent::connections_allowed() {
+  constexpr size_t kKeptForTheRest = 256;  // The game, the link, probes, a wipe's descent, and a burst of accepts.
+  const size_t limit = io::open_file_limit();
+  const size_t allowed = std::min(kMaxConnections, (limit - std::min(kKeptForTheRest, limit / 2)) * 2 / 3);
+  if (allowed < kMaxConnections) {
+    log::info("the limit of ", limit, " open files (ulimit -n) allows ", allowed, " SDK connections");
+  }
+  return allowed;
+}
+
+Result<> Agent::open_status() {
+  if (!settings_.status_listen) return {};
+  auto server = sdk_http::ThreadedServer::open(
+      loop_, *settings_.status_listen, kStatusLimits,
+      [this](const sdk_http::Request& request) { return answer_status(request, core_.access, tallies_); });
+  if (!server) return Error{"--status-listen: " + server.error().message, server.error().code};
+  status_server_ = std::move(*server);
+  log::info("status on port ", status_server_->port());
+  return {};
+}
+
+Result<> Agent::open_endpoint() {
+  if (!config_.integration.agones_sdk) return {};
+  const HostPort address{"127.0.0.1", settings_.local.sdk_port.value_or(config_.integration.sdk_port)};
+  auto server = sdk_http::ThreadedServer::open(loop_, address, {.connections = max_connections_, .patience = 0s},
+                                               [this](const sdk_http::Request& request) {
+                                                 ++tallies_.sdk_requests;
+                                                 return sdk_http::answer(request, core_.access, watchers_);
+                                               });
+  if (!server) return server.error();
+  endpoint_ = std::move(*server);
+  log::info("SDK endpoint on 127.0.0.1:", endpoint_->port());
+  return {};
+}
+
+// A stock SDK that is given no port calls the usual one, where its Shutdown() would end a neighbour's match.
+bool Agent::may_run_without_endpoint(const Error& why) {
+  if (!settings_.setup.wraps_game || config_.integration.require_ready) {
+    log::error(why.message, "; give each agent on this host its own SDK port, or use --sdk-port 0");
+    return false;
+  }
+  core_.access([&](session::Server& server) {
+    server.set_notice(Topic::endpoint, cat("the game runs without an SDK endpoint: ", why.message,
+                                           ". If it has an SDK, its calls may reach another server and end that one's "
+                                           "match: use --sdk-port 0"));
+  });
+  return true;
+}
+
+bool Agent::game_has_port() {
+  const Owner owner = game_port_.find();
+  const bool is_anothers = settings_.setup.wraps_game && (owner == Owner::stranger || owner == Owner::starter);
+  const std::string notice = cat("port ", settings_.game_port().value_or(0),
+                                 " belongs to another process than this game, so the port check does not pass");
+  core_.access([&](session::Server& server) { server.set_notice(Topic::port, is_anothers ? notice : ""); });
+  return owner != Owner::nobody && !is_anothers;
+}
+
+// Whoever started us may offer a console on purpose. It cannot be a neighbour's game, which is what must not be
+// stopped.
+Result<> Agent::check_console_owner() {
+  const config::Console& console = config_.console;
+  if (!settings_.setup.wraps_game || console.external || !game::is_this_machine(console.host)) return {};
+  const std::string notice = console_port_.find() != Owner::stranger
+                                 ? ""
+                                 : cat("console port ", settings_.console_port().value_or(0),
+                                       " belongs to another process than this game, so it is not used: give each "
+                                       "server its own console.port");
+  core_.access([&](session::Server& server) { server.set_notice(Topic::console, notice); });
+  return notice.empty() ? Result<>() : Error{notice};
+}
+
+}  // namespace fleet::agent
