@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 add_library(test_support STATIC support/world.cpp support/wire.cpp support/model_agent.cpp
-            simulation/shared_store.cpp)
+            simulation/store_server.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC fleet_discovery fleet_service)
 
@@ -22,8 +22,8 @@ function(add_e2e name file)
                "TEST_SANITIZED=${FLEET_SANITIZE}")
 endfunction()
 
-set(on_both_stores agent_socket allocations operations seats)
-set(slow chaos openarena page soak)
+set(on_both_stores agent_socket allocations operations seats settings)
+set(slow chaos full_store openarena page soak)
 set(release_only empty_root packages page soak) # They test the static files or their memory, or take too long.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/text.h"
 
@@ -11,17 +10,8 @@ namespace {
 
 constexpr size_t kMaxQuotedKey = 60;
 
-size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, replaced}));
-    }
-  }
-  return row.back();
+std::string not_known(std::string_view key, std::span<const std::string_view> known) {
+  return cat("is not a known key; the nearest is \"", nearest(key, known), "\"");
 }
 
 }  // namespace
@@ -32,6 +22,20 @@ std::optional<int64_t> whole_number(const Json& value) {
   const auto* real = value.as<double>();
   if (real == nullptr || std::trunc(*real) != *real || std::abs(*real) > kLargestExact) return std::nullopt;
   return static_cast<int64_t>(*real);
+}
+
+void AskedKeys::add(const Json& object, const std::string& path, std::string_view key) {
+  if (!object.members().empty()) by_path_.try_emplace(path, Object{&object}).first->second.keys.emplace_back(key);
+}
+
+void AskedKeys::warn_of_others(Warnings& warnings) const {
+  for (const auto& [path, object] : by_path_) {
+    const std::vector<std::string_view> known(object.keys.begin(), object.keys.end());
+    for (const auto& [key, value] : object.json->members()) {
+      if (warnings.size() >= kMaxWarnings || std::ranges::count(known, key) > 0) continue;
+      warnings.push_back(cat(path, path.empty() ? "" : ".", key.substr(0, kMaxQuotedKey), " ", not_known(key, known)));
+    }
+  }
 }
 
 void Field::fail(std::string_view problem, std::string_view code) const {
@@ -45,11 +49,12 @@ const Json::Object& Field::object() const {
 
 Field Field::child(const Json& value, std::string_view key) const {
   key = key.substr(0, kMaxQuotedKey);
-  return {value, *error_, path_.empty() ? std::string(key) : cat(path_, ".", key)};
+  return {value, *error_, path_.empty() ? std::string(key) : cat(path_, ".", key), asked_};
 }
 
 Field Field::operator[](std::string_view key) const {
   object();
+  if (asked_ != nullptr) asked_->add(*value_, path_, key);
   return child((*value_)[key], key);
 }
 
@@ -60,7 +65,9 @@ std::vector<Field> Field::items(size_t max_count) const {
     fail(cat("may have at most ", max_count, " entries"));
     return fields;
   }
-  for (const Json& item : value_->items()) fields.emplace_back(item, *error_, cat(path_, "[", fields.size(), "]"));
+  for (const Json& item : value_->items()) {
+    fields.emplace_back(item, *error_, cat(path_, "[", fields.size(), "]"), asked_);
+  }
   return fields;
 }
 
@@ -140,9 +147,7 @@ void Field::allow_only(std::span<const std::string_view> keys) const {
   std::vector<std::string_view> seen;
   for (const auto& [key, value] : object()) {
     if (std::ranges::find(keys, key) == keys.end()) {
-      const std::string wrong = lower(key.substr(0, kMaxQuotedKey));
-      const auto distance = [&](std::string_view known) { return edit_distance(wrong, lower(known)); };
-      child(value, key).fail(cat("is not a known key; the nearest is \"", std::ranges::min(keys, {}, distance), "\""));
+      child(value, key).fail(not_known(key, keys));
       return;
     }
     if (std::ranges::find(seen, key) != seen.end()) {

@@ -11,13 +11,30 @@
 
 namespace fleet {
 
+using Warnings = std::vector<std::string>;
+inline constexpr size_t kMaxWarnings = 16;
+
+// Notes which keys a reader asks for, so that a caller can be told of those that did nothing.
+class AskedKeys {
+ public:
+  void add(const Json& object, const std::string& path, std::string_view key);
+  void warn_of_others(Warnings& warnings) const;
+
+ private:
+  struct Object {
+    const Json* json;
+    std::vector<std::string> keys;
+  };
+  std::map<std::string, Object> by_path_;
+};
+
 // A place in a document that someone else wrote. Reading it checks it: a bad value records an error that names the
 // place, and yields a harmless one, so that a reader runs straight through and looks for the first error at the end.
 // Null counts as absent.
 class Field {
  public:
-  Field(const Json& value, std::optional<Error>& error, std::string path = "")
-      : value_(&value), error_(&error), path_(std::move(path)) {}
+  Field(const Json& value, std::optional<Error>& error, std::string path = "", AskedKeys* asked = nullptr)
+      : value_(&value), error_(&error), path_(std::move(path)), asked_(asked) {}
 
   explicit operator bool() const { return !value_->is_null(); }
   const Json& json() const { return *value_; }
@@ -67,13 +84,15 @@ class Field {
   const Json* value_;
   std::optional<Error>* error_;
   std::string path_;
+  AskedKeys* asked_;
 };
 
 // Runs `read` on the document, and gives its value or the first error.
 template <typename Read>
-auto read_json(const Json& document, Read read) -> Result<std::invoke_result_t<Read, const Field&>> {
+auto read_json(const Json& document, Read read, AskedKeys* asked = nullptr)
+    -> Result<std::invoke_result_t<Read, const Field&>> {
   std::optional<Error> error;
-  auto value = read(Field(document, error));
+  auto value = read(Field(document, error, "", asked));
   if (error) return *error;
   return value;
 }

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);  // ASCII only.
+
+// The candidate that takes the fewest edits to reach, whatever the case. There must be one.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
 // These accept the whole text or nothing.
 std::optional<int64_t> parse_integer(std::string_view text);

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "ctl/print.h"
 
 namespace fleet::ctl {
 
@@ -23,6 +24,7 @@ std::string_view advice_for(long status, const Json& refusal) {
   }
   if (refusal["message"] == "app not found") return "Leave out --app to use the token's own.";
   if (status == 404) return "`fleetctl servers` lists the servers and their states.";
+  if (reason == "config_changed") return "Nothing was saved. Read it again with `fleetctl config get`.";
   if (reason == "retiring") return "Use `fleetctl retire --undo SERVER`.";
   if (reason == "agent_push_unavailable") return "`fleetctl servers` shows whether it is connected.";
   if (reason.starts_with("console_")) return "`fleetctl logs --agent SERVER` may say why.";
@@ -60,8 +62,19 @@ Result<> Client::find_app() {
   return {};
 }
 
-Result<> Client::send(const std::string& method, std::string path, const Json& body, bool may_last,
-                      const OnBytes& on_success) {
+std::string Client::advice_on(int curl_code) const {
+  const bool uses_tls = target_.url.starts_with("https:");
+  if (curl_code == CURLE_PEER_FAILED_VERIFICATION) return "Give its CA with --ca-file.";
+  if (curl_code == CURLE_SSL_CONNECT_ERROR) return "If it does not serve TLS, use http://.";
+  if (!uses_tls &&
+      (curl_code == CURLE_GOT_NOTHING || curl_code == CURLE_RECV_ERROR || curl_code == CURLE_UNSUPPORTED_PROTOCOL)) {
+    return "If it serves TLS, use https://.";
+  }
+  return "Check --discovery, or start one with `fleetctl dev`.";
+}
+
+Result<> Client::send(Request request, const OnBytes& on_success) {
+  auto& [method, path, body, if_match, may_last] = request;
   if (const size_t at = path.find(kAppPlaceholder); at != std::string::npos) {
     if (Result<> found = target_.app.empty() ? find_app() : Result<>(); !found) return found;
     path.replace(at, kAppPlaceholder.size(), percent_encode(target_.app));
@@ -71,7 +84,8 @@ Result<> Client::send(const std::string& method, std::string path, const Json& b
       curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/json"),
                         ("Authorization: Bearer " + target_.token).c_str()),
       curl_slist_free_all);
-  const std::string text = body.dump();
+  if (!if_match.empty()) curl_slist_append(headers.get(), cat("If-Match: \"", printable(if_match), "\"").c_str());
+  const std::string text = body.is_null() ? "" : body.dump();
   Transfer transfer{curl.get(), on_success};
   curl_easy_setopt(curl.get(), CURLOPT_URL, (target_.url + path).c_str());
   curl_easy_setopt(curl.get(), CURLOPT_CUSTOMREQUEST, method.c_str());
@@ -81,27 +95,29 @@ Result<> Client::send(const std::string& method, std::string path, const Json& b
   curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, may_last ? 0L : kCallSeconds);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, &Transfer::receive);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);
-  if (!body.is_null()) curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, text.c_str());
+  // Even an empty one, since some balancers refuse a write that has no Content-Length.
+  if (method != "GET") curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, text.c_str());
   if (!target_.ca_file.empty()) curl_easy_setopt(curl.get(), CURLOPT_CAINFO, target_.ca_file.c_str());
 
   if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) {
     return Error{cat(transfer.status() == 0 ? "cannot reach" : "lost", " Discovery at ", target_.url, ": ",
-                     curl_easy_strerror(code), ". ",
-                     code == CURLE_PEER_FAILED_VERIFICATION ? "Give its CA with --ca-file."
-                                                            : "Check --discovery, or start one with `fleetctl dev`.")};
+                     curl_easy_strerror(code), ". ", advice_on(code))};
   }
   if (transfer.status() == 200) return {};
   const auto refusal = Json::parse(transfer.refusal);
   if (!refusal || (*refusal)["message"].text().empty()) {
     return Error{cat(target_.url, " answered ", transfer.status(), ", and is not Discovery. Check --discovery.")};
   }
+  print_warnings(*refusal);
   return Error{std::string(trim(cat((*refusal)["message"].text(), ". ", advice_for(transfer.status(), *refusal)))),
                (*refusal)["reason"].text()};
 }
 
-Result<Json> Client::call(const std::string& method, const std::string& path, const Json& body) {
+Result<Json> Client::call(const std::string& method, const std::string& path, const Json& body,
+                          const std::string& if_match) {
   std::string text;
-  if (const Result<> sent = send(method, path, body, false, [&](std::string_view bytes) { text += bytes; }); !sent) {
+  if (const Result<> sent = send({method, path, body, if_match}, [&](std::string_view bytes) { text += bytes; });
+      !sent) {
     return sent.error();
   }
   auto answer = Json::parse(text, Json::kMaxEnvelopeDepth, {"context"});
@@ -110,7 +126,7 @@ Result<Json> Client::call(const std::string& method, const std::string& path, co
 
 Result<> Client::read_lines(const std::string& path, const std::function<void(const Json&)>& on_line) {
   std::string unread;
-  return send("GET", path, {}, true, [&](std::string_view bytes) {
+  return send({.method = "GET", .path = path, .may_last = true}, [&](std::string_view bytes) {
     unread += bytes;
     const size_t whole = unread.rfind('\n') + 1;
     for (const std::string_view line : split(std::string_view(unread).substr(0, whole), '\n')) {

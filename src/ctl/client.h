@@ -21,14 +21,23 @@ class Client {
   explicit Client(Target target) : target_(std::move(target)) {}
 
   // "{app}" in a path stands for the app.
-  Result<Json> call(const std::string& method, const std::string& path, const Json& body = {});
+  Result<Json> call(const std::string& method, const std::string& path, const Json& body = {},
+                    const std::string& if_match = "");
   Result<> read_lines(const std::string& path, const std::function<void(const Json& line)>& on_line);
 
  private:
   using OnBytes = std::function<void(std::string_view)>;
 
-  Result<> send(const std::string& method, std::string path, const Json& body, bool may_last,
-                const OnBytes& on_success);
+  struct Request {
+    std::string method;
+    std::string path;
+    Json body;
+    std::string if_match;
+    bool may_last = false;
+  };
+
+  Result<> send(Request request, const OnBytes& on_success);
+  std::string advice_on(int curl_code) const;
   Result<> find_app();
 
   Target target_;

@@ -27,6 +27,10 @@ struct Options {
   bool follow = false;
   bool agent_log = false;
   bool undo = false;
+  bool exit = false;
+  bool is_private = false;
+  std::string revision;
+  std::string token_name;
   std::vector<std::string> words;
   std::vector<std::string> capacities;
   std::vector<std::string> scopes;
@@ -43,11 +47,15 @@ Result<> reserve(Client& client, const Options& options);
 Result<> servers(Client& client, const Options& options);
 Result<> logs(Client& client, const Options& options);
 Result<> console(Client& client, const Options& options);
-Result<> retire(Client& client, const Options& options);
 Result<> recycle(Client& client, const Options& options);
+Result<> new_token(const Options& options);
+
+// retire.cpp
+Result<> retire(Client& client, const Options& options);
+
+// fleet_config.cpp
 Result<> get_config(Client& client, const Options& options);
 Result<> set_config(Client& client, const Options& options);
-Result<> new_token(const Options& options);
 
 inline Error usage(std::string message) { return {std::move(message), "usage"}; }
 

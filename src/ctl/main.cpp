@@ -48,8 +48,8 @@ void declare_matches(CommandLine& line, ctl::Options& options, Commands& command
     command.repeated("--meta", "KEY=VALUE", options.meta, "Only servers with this meta");
     return command;
   };
-  add("allocate", "Start a match on a server", ctl::allocate)
-      .repeated("--claim", "COUNTER=N", options.claims, "Default sessions=1");
+  CommandLine allocate = add("allocate", "Start a match on a server", ctl::allocate);
+  allocate.repeated("--claim", "COUNTER=N", options.claims, "Default sessions=1");
 
   CommandLine ticket = add("ticket", "Queue a player or party for the matchmaker", ctl::ticket);
   ticket.option("--size", "N", options.size, "Players in a match");
@@ -58,6 +58,10 @@ void declare_matches(CommandLine& line, ctl::Options& options, Commands& command
   ticket.repeated("--player", "ID", options.players, "For the roster");
   ticket.flag("--join-in-progress", options.join_in_progress, "Accept a seat in a running match");
   ticket.flag("--wait", options.wait, "Wait until it is matched");
+
+  for (CommandLine* command : {&allocate, &ticket}) {
+    command->flag("--private", options.is_private, "Keep its server off the list, and from quick-joins");
+  }
 
   CommandLine reserve = add("reserve", "Hold seats on a server, or on the best one", ctl::reserve);
   reserve.arguments("SERVER", options.words, "Leave it out for a quick-join");
@@ -80,7 +84,13 @@ void declare_operations(CommandLine& line, ctl::Options& options, Commands& comm
   logs.flag("--agent", options.agent_log, "The agent's log, not the game's");
   add("console", "Run a command in a server's console", ctl::console)
       .arguments("COMMAND", options.words, "Put -- first if it has dashes");
-  add("retire", "Take a server out of rotation", ctl::retire).flag("--undo", options.undo, "Return it to rotation");
+  CommandLine retire = commands.emplace_back(line.command("retire", "Take servers out of rotation"), ctl::retire).first;
+  retire.arguments("SERVER", options.words, "Their ids");
+  retire.option("--game-version", "TEXT", options.version, "Instead: all of this version");
+  retire.repeated("--meta", "KEY=VALUE", options.meta, "Instead: all with this meta");
+  retire.flag("--exit", options.exit, "Have each agent exit once it is not in use");
+  retire.flag("--wait", options.wait, "Wait until none is in use, or with --exit until all have left");
+  retire.flag("--undo", options.undo, "Return them to rotation, even while they are away");
   add("recycle", "Restart a server's game now", ctl::recycle);
 
   CommandLine config = line.command("config", "Read or change the fleet's agentConfig");
@@ -89,6 +99,7 @@ void declare_operations(CommandLine& line, ctl::Options& options, Commands& comm
       commands.emplace_back(config.command("set", "Replace it, or change capacities"), ctl::set_config).first;
   set.arguments("FILE", options.words, "JSON; - for stdin, null to clear");
   set.repeated("--capacity", "COUNTER=N", options.capacities, "Change one counter's capacity");
+  set.option("--if-match", "REVISION", options.revision, "Only if it is still as `config get` showed it");
 }
 
 CommandLine declare_dev(CommandLine& line, ctl::DevOptions& options) {
@@ -146,7 +157,8 @@ int main(int argc, char** argv) {
   declare_matches(line, flags.options, commands);
   CommandLine token =
       line.command("token", "Make tokens").command("new", "Make one, with its entry for Discovery's config");
-  token.repeated("--scope", "SCOPE", flags.options.scopes, "agent, allocate or manage");
+  token.repeated("--scope", "SCOPE", flags.options.scopes, "agent, allocate, manage or read");
+  token.option("--name", "TEXT", flags.options.token_name, "For Discovery's logs and metrics");
   if (const auto status = line.parse(argc, argv)) return *status;
 
   const Result<> outcome = dev.was_chosen()     ? ctl::run_dev(flags.dev)

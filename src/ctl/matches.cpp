@@ -27,10 +27,13 @@ Result<> show_fields(const Result<Json>& answer, const Options& options, const s
   });
 }
 
+void add_privacy(Body& body, const Options& options) {
+  if (options.is_private) body.set("private", true);
+}
+
 void add_filters(Body& body, const Options& options) {
   body.set("filters",
-           {{"version", Json::or_null(options.version)}, {"meta", body.pairs("--meta", options.meta, false)}})
-      .context(options.context);
+           {{"version", Json::or_null(options.version)}, {"meta", body.pairs("--meta", options.meta, false)}});
 }
 
 }  // namespace
@@ -39,6 +42,7 @@ Result<> allocate(Client& client, const Options& options) {
   Body body;
   body.text("idempotencyKey", options.key.empty() ? Random(io::random_seed()).uuid() : options.key);
   body.set("claims", options.claims.empty() ? Json{{"sessions", 1}} : body.pairs("--claim", options.claims, true));
+  add_privacy(body.context(options.context), options);
   add_filters(body, options);
   return show_fields(post(client, "/v1/apps/{app}/allocations", body), options,
                      {"allocationId", "serverId", "ip", "port", "replayed"});
@@ -52,6 +56,7 @@ Result<> ticket(Client& client, const Options& options) {
       .text("queue", options.queue);
   body.text("ticketId", options.key).set("joinInProgress", options.join_in_progress);
   if (!options.players.empty()) body.text("playerId", options.players.back());
+  add_privacy(body.context(options.context), options);
   add_filters(body, options);
 
   Result<Json> answer = post(client, "/v1/apps/{app}/tickets", body);
@@ -71,8 +76,8 @@ Result<> reserve(Client& client, const Options& options) {
   Body body;
   if (!options.players.empty()) body.set("seats", options.players.size()).set("playerIds", options.players);
   body.number("seats", "--seats", options.seats).number("ttlSeconds", "--ttl", options.ttl);
-  body.text(is_quick_join ? "idempotencyKey" : "reservationId", options.key);
-  add_filters(body, options);
+  body.text(is_quick_join ? "idempotencyKey" : "reservationId", options.key).context(options.context);
+  if (is_quick_join) add_filters(body, options);
   const std::string path =
       is_quick_join ? "/v1/apps/{app}/quick-join" : server_path({.server = options.words.front()}) + "/reservations";
   return show_fields(post(client, path, body), options,

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 #include <algorithm>
+#include <ctime>
 
-#include "config/config_file.h"
+#include "base/url.h"
 #include "ctl/print.h"
 #include "ctl/request.h"
-#include "io/fd.h"
 #include "io/process.h"
 #include "net/sha256.h"
 
@@ -14,7 +14,13 @@ namespace fleet::ctl {
 
 namespace {
 
-constexpr auto kConfigPath = "/api/fleets/{app}";
+std::string date_of(const Json& epoch_ms) {
+  const time_t seconds = epoch_ms.integer() / 1000;
+  tm utc{};
+  std::array<char, 32> text{};
+  if (gmtime_r(&seconds, &utc) != nullptr) strftime(text.data(), text.size(), "%FT%TZ", &utc);
+  return text.data();
+}
 
 std::string usage_of(const Json& counter) {
   return counter.is_null() ? "-" : cat(counter["count"].integer(), "/", counter["capacity"].integer());
@@ -25,7 +31,8 @@ std::string state_of(const Json& server) {
 }
 
 std::string address_of(const Json& server) {
-  return cat(server["ip"].text(), server["port"].is_null() ? "" : ":" + text_of(server["port"]));
+  const std::string& host = server["ip"].text();
+  return server["port"].is_null() ? host : HostPort{host, static_cast<uint16_t>(server["port"].integer())}.str();
 }
 
 std::string describe_exit(const Json& exit) {
@@ -41,6 +48,12 @@ std::string describe_fleet(const Json& state) {
                     usage_of(server["counters"]["sessions"]), address_of(server), text_of(server["meta"]["location"]),
                     describe_exit(server["lastExit"]),
                     server[server["configError"].is_null() ? "detail" : "configError"].text()});
+  }
+  for (const Json& retired : state["retirements"].items()) {
+    if (!retired["away"].is_true()) continue;
+    const Json& until = retired["expiresAt"];
+    rows.push_back({retired["serverId"].text(), "away/retired", "-", "-", "-", "-", "-",
+                    cat("it would return retired", until.is_null() ? "" : ", until " + date_of(until))});
   }
   return rows.size() > 1 ? table(rows) : "No servers. Start one with `fleet-agent --discovery URL -- GAME`.\n";
 }
@@ -59,7 +72,7 @@ std::string describe_server(const Json& server) {
     rows.push_back({"session", session["allocation_id"].text()});
   }
   for (const Json& exit : server["exits"].items()) {
-    rows.push_back({"exit", cat(describe_exit(exit), " ", exit["detail"].text())});
+    rows.push_back({"exit", cat(date_of(exit["at"]), " ", describe_exit(exit), " ", exit["detail"].text())});
   }
   for (const Json& file : server["artifacts"].items()) {
     rows.push_back({"match file", cat(file["id"].text(), " ", file["name"].text(), " (", file["state"].text(), ") ",
@@ -78,37 +91,6 @@ std::string clean_lines(std::string_view text) {
   }
   return out;
 }
-
-Result<> say(const Result<Json>& answer, const Options& options, std::string_view what) {
-  return show(answer, options, [&](const Json&) { return cat(printable(options.server), " ", what, "\n"); });
-}
-
-Result<Json> read_config_file(const std::string& name) {
-  if (name == "null") return Json();
-  const auto text = io::read_file(name == "-" ? "/dev/stdin" : name);
-  if (!text) return usage(text.error().message);
-  const auto file = config::parse_file(*text);
-  if (!file) return usage(cat(name, ": ", file.error().message));
-  const bool wrapped = std::ranges::count(file->members(), "agentConfig", &Json::Member::key) > 0;
-  return wrapped ? (*file)["agentConfig"] : *file;
-}
-
-Result<Json> with_capacities(const Json& agent_config, const std::vector<std::string>& entries) {
-  Body body;
-  const Json wanted = body.pairs("--capacity", entries, true);
-  if (const Result<Json> checked = body.finish(); !checked) return checked;
-  // A list is the whole set, so a new one must keep `sessions`, which matchmaking needs.
-  Json capacities = agent_config["counters"].is_null() ? Json{{"sessions", 1}} : Json::object();
-  for (const Json& counter : agent_config["counters"].items()) {
-    capacities.set(counter["name"].text(), counter["capacity"]);
-  }
-  const auto declare = [](const Json::Member& one) { return Json{{"name", one.key}, {"capacity", one.value}}; };
-  return Json::object()
-      .merge(agent_config)
-      .set("counters", Json::array_of(capacities.merge(wanted).members(), declare));
-}
-
-std::string describe_config(const Json& answer) { return answer["agentConfig"].pretty() + "\n"; }
 
 }  // namespace
 
@@ -140,44 +122,24 @@ Result<> console(Client& client, const Options& options) {
               });
 }
 
-Result<> retire(Client& client, const Options& options) {
-  return say(client.call(options.undo ? "DELETE" : "POST", server_path(options) + "/retire"), options,
-             options.undo ? "is back in rotation." : "is retiring: it finishes its sessions and takes nothing new.");
-}
-
 Result<> recycle(Client& client, const Options& options) {
-  return say(client.call("POST", server_path(options) + "/recycle"), options, "is recycling.");
-}
-
-Result<> get_config(Client& client, const Options& options) {
-  return show(client.call("GET", kConfigPath), options, describe_config);
-}
-
-Result<> set_config(Client& client, const Options& options) {
-  if (options.words.size() > 1 || (options.words.empty() && options.capacities.empty())) {
-    return usage("give one FILE (- for stdin, null to clear), or --capacity NAME=N");
-  }
-  Result<Json> wanted =
-      options.words.empty() ? client.call("GET", kConfigPath) : read_config_file(options.words.front());
-  if (wanted && options.words.empty()) wanted = Json((*wanted)["agentConfig"]);
-  if (wanted && !options.capacities.empty()) wanted = with_capacities(*wanted, options.capacities);
-  return show(wanted ? client.call("PATCH", kConfigPath, {{"agentConfig", *wanted}}) : wanted, options,
-              describe_config);
+  return show(client.call("POST", server_path(options) + "/recycle"), options,
+              [&](const Json&) { return printable(options.server) + " is recycling.\n"; });
 }
 
 Result<> new_token(const Options& options) {
-  if (options.scopes.empty()) return usage("say what it is for: --scope agent, allocate or manage");
+  if (options.scopes.empty()) return usage("say what it is for: --scope agent, allocate, manage or read");
   for (const std::string& scope : options.scopes) {
-    if (scope != "agent" && scope != "allocate" && scope != "manage") {
-      return usage(cat("--scope ", scope, ": use agent, allocate or manage"));
+    if (scope != "agent" && scope != "allocate" && scope != "manage" && scope != "read") {
+      return usage(cat("--scope ", scope, ": use agent, allocate, manage or read"));
     }
   }
   const std::string token = io::random_secret();
-  const Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", options.scopes}};
+  Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", options.scopes}};
+  if (!options.token_name.empty()) entry.add("name", options.token_name);
   return show(Json{{"token", token}}.merge(entry), options, [&](const Json&) {
     return cat("The token, which is shown only now:\n  ", token,
-               "\nAdd this to an app's \"tokens\" in Discovery's config, and send Discovery SIGHUP:\n  ", entry.dump(),
-               "\n");
+               "\nAdd this to an app's \"tokens\" in Discovery's config:\n  ", entry.dump(), "\n");
   });
 }
 

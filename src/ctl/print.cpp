@@ -37,6 +37,12 @@ std::string text_of(const Json& value) {
   return value.as<std::string>() != nullptr ? value.text() : value.dump();
 }
 
+void tell(std::string_view line) { io::write_all(STDERR_FILENO, printable(line) + "\n"); }
+
+void print_warnings(const Json& answer) {
+  for (const Json& warning : answer["warnings"].items()) tell("warning: " + warning.text());
+}
+
 void print(std::string_view text) {
   if (!io::write_all(STDOUT_FILENO, text)) std::_Exit(1);  // As when piped into `head`.
 }

@@ -14,5 +14,7 @@ std::string table(const std::vector<Row>& rows);
 
 std::string text_of(const Json& value);  // "-" for null.
 void print(std::string_view text);
+void tell(std::string_view line);  // On stderr, so that stdout stays what a script expects.
+void print_warnings(const Json& answer);
 
 }  // namespace fleet::ctl

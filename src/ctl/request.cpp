@@ -49,6 +49,7 @@ Json Body::pairs(std::string_view flag, const std::vector<std::string>& entries,
 Result<> show(const Result<Json>& answer, const Options& options,
               const std::function<std::string(const Json&)>& for_people) {
   if (!answer) return answer.error();
+  print_warnings(*answer);
   print(options.json ? answer->dump() + "\n" : for_people(*answer));
   return {};
 }

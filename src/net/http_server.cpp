@@ -1,5 +1,6 @@
 #include "net/http_server.h"
 
+#include <poll.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -20,7 +21,9 @@ namespace http = boost::beast::http;
 struct HttpServer::Shared {
   io::Loop& loop;
   TlsContext tls;
+  size_t max_connections;
   Handlers handlers;
+  log::Occasional full;
   std::list<Session*> waiting;  // For a request, longest first.
   size_t sessions = 0;
   size_t answering = 0;
@@ -58,9 +61,24 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   std::string_view method() const override { return request().method_string(); }
   std::string_view target() const override { return request().target(); }
   std::string_view header(std::string_view name) const override { return request()[name]; }
+  std::string list_header(std::string_view name) const override {
+    std::string all;
+    for (auto [field, end] = request().equal_range(name); field != end; ++field) {
+      all += cat(all.empty() ? "" : ",", std::string_view(field->value()));
+    }
+    return all;
+  }
   const std::string& body() const override { return request().body(); }
   std::string peer_address() override { return stream_->peer_address(); }
   bool wants_websocket() const override { return boost::beast::websocket::is_upgrade(request()); }
+
+  // Asked of the kernel: after a pause, the loop has requests to read before it gets to the news that their clients
+  // left.
+  bool client_left() override {
+    if (closed_) return true;
+    pollfd check{stream_->socket().native_handle(), POLLRDHUP, 0};
+    return poll(&check, 1, 0) > 0;
+  }
 
   void respond(HttpResponse response) override {
     const bool keep = parser_->is_done() && parser_->keep_alive() && !shared_->draining;
@@ -230,14 +248,17 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 };
 
 Result<std::unique_ptr<HttpServer>> HttpServer::open(io::Loop& loop, const HostPort& address, TlsContext tls,
-                                                     Handlers handlers) {
+                                                     size_t max_connections, Handlers handlers) {
   std::unique_ptr<HttpServer> server(new HttpServer);
-  server->shared_ = std::make_shared<Shared>(Shared{loop, std::move(tls), std::move(handlers)});
+  server->shared_ = std::make_shared<Shared>(Shared{loop, std::move(tls), max_connections, std::move(handlers)});
   auto listener = Listener::open(loop, address, [self = server.get()](io::Fd accepted) {
     Shared& shared = *self->shared_;
-    // At the limit, whoever has kept us waiting longest makes room: silent clients cannot lock others out.
-    if (shared.sessions >= kMaxConnections && !shared.waiting.empty()) shared.waiting.front()->close();
-    if (shared.sessions >= kMaxConnections) return;
+    if (shared.sessions >= shared.max_connections) {
+      shared.full.warn(shared.loop.now(), "all ", shared.max_connections,
+                       " HTTP connections are open: closing the idlest");
+      if (shared.waiting.empty()) return;
+      shared.waiting.front()->close();  // So that silent clients cannot lock others out.
+    }
     const auto protocol = self->listener_->family() == AF_INET ? asio::ip::tcp::v4() : asio::ip::tcp::v6();
     std::make_shared<Session>(self->shared_, asio::ip::tcp::socket(shared.loop.context(), protocol, accepted.release()))
         ->start();
@@ -249,6 +270,8 @@ Result<std::unique_ptr<HttpServer>> HttpServer::open(io::Loop& loop, const HostP
 }
 
 HttpServer::~HttpServer() { shared_->drained = nullptr; }
+
+void HttpServer::set_tls(TlsContext tls) { shared_->tls = std::move(tls); }
 
 void HttpServer::drain(Task drained) {
   listener_.reset();

@@ -22,9 +22,11 @@ class HttpExchange {
   virtual std::string_view method() const = 0;
   virtual std::string_view target() const = 0;
   virtual std::string_view header(std::string_view name) const = 0;
+  virtual std::string list_header(std::string_view name) const = 0;  // All of that name, joined by commas.
   virtual const std::string& body() const = 0;
   virtual std::string peer_address() = 0;
   virtual bool wants_websocket() const = 0;
+  virtual bool client_left() = 0;
 
   virtual void respond(HttpResponse response) = 0;
   virtual std::unique_ptr<MessageSocket> upgrade(size_t max_message_bytes) = 0;
@@ -51,10 +53,11 @@ class HttpServer {
   };
 
   static Result<std::unique_ptr<HttpServer>> open(io::Loop& loop, const HostPort& address, TlsContext tls,
-                                                  Handlers handlers);
+                                                  size_t max_connections, Handlers handlers);
   ~HttpServer();
 
   uint16_t port() const { return port_; }
+  void set_tls(TlsContext tls);  // For connections from now on.
 
   // Takes no more requests, and calls `drained` once those in progress are answered.
   void drain(Task drained);

@@ -51,10 +51,14 @@ Result<TlsContext> client_tls(const std::string& ca_file) {
 
 Result<TlsContext> server_tls(const std::string& cert_file, const std::string& key_file) {
   const TlsContext context = make_context(ssl::context::tls_server);
+  for (const std::string& file : {cert_file, key_file}) {
+    if (access(file.c_str(), R_OK) != 0) return io::system_error("cannot read ", file);
+  }
   if (SSL_CTX_use_certificate_chain_file(context->native_handle(), cert_file.c_str()) != 1) {
     return Error{cat("cannot read a PEM certificate from ", cert_file)};
   }
-  if (SSL_CTX_use_PrivateKey_file(context->native_handle(), key_file.c_str(), SSL_FILETYPE_PEM) != 1) {
+  if (SSL_CTX_use_PrivateKey_file(context->native_handle(), key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(context->native_handle()) != 1) {
     return Error{cat("cannot read the certificate's PEM key from ", key_file)};
   }
   return context;

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/command_line.h"
+#include "io/file_changes.h"
 #include "io/log.h"
 #include "io/process.h"
 #include "io/secret.h"
@@ -21,7 +22,8 @@ constexpr Millis kStopPatience = 8s;  // Longer than a call waits for an agent.
 
 constexpr auto kExamples =
     R"(Each flag can also come from a variable: --store from FLEET_STORE, and so on. Redis's password
-comes from FLEET_REDIS_PASSWORD, and its user, if any, from FLEET_REDIS_USER. SIGHUP reads --config again.
+comes from FLEET_REDIS_PASSWORD, and its user, if any, from FLEET_REDIS_USER. --config and the
+certificate are read again when they change, or on SIGHUP.
 
 Examples:
   FLEET_TOKEN=secret fleet-discovery       # one app, "dev", with one token of every scope
@@ -34,6 +36,7 @@ struct Flags {
   std::string tls_cert;
   std::string tls_key;
   std::string public_rate = "200";
+  std::vector<std::string> trusted_proxies;
   cli::LogFlags log;
 };
 
@@ -48,6 +51,7 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--tls-key", "FILE", flags.tls_key, "And its key");
   line.option("--public-rate", "N", flags.public_rate,
               "Requests a second per address without a token; default 200, 0 for any");
+  line.repeated("--trusted-proxy", "CIDR", flags.trusted_proxies, "Believe X-Forwarded-For from these addresses");
   flags.log.declare(line);
   return line;
 }
@@ -68,12 +72,9 @@ Result<api::Apps> load_apps(const std::string& path) {
   return apps ? apps : Error{cat(path, ": ", apps.error().message)};
 }
 
-Result<std::unique_ptr<store::Store>> open_store(io::Loop& loop, std::string_view where) {
+Result<std::optional<store::RedisAddress>> read_redis_address(std::string_view where) {
   constexpr std::string_view kScheme = "redis://";
-  std::string instance = Random(io::random_seed()).uuid();
-  if (where.find("://") == std::string_view::npos) {
-    return store::open_sqlite(loop, std::move(instance), std::string(where));
-  }
+  if (where.find("://") == std::string_view::npos) return std::optional<store::RedisAddress>();
   if (where.find('@') != std::string_view::npos) return Error{"--store takes no password: set FLEET_REDIS_PASSWORD"};
   if (!where.starts_with(kScheme)) return Error{"--store must be a file or redis://HOST:PORT"};
   const auto parts = split(where.substr(kScheme.size()), '/');
@@ -81,9 +82,8 @@ Result<std::unique_ptr<store::Store>> open_store(io::Loop& loop, std::string_vie
   const auto database =
       cli::read_number("--store's database", parts.size() > 1 && !parts[1].empty() ? parts[1] : "0", 0, INT32_MAX);
   if (!server || !database) return server ? database.error() : Error{"--store " + server.error().message};
-  return store::make_redis(
-      loop, std::move(instance),
-      {*server, *database, io::environment("FLEET_REDIS_USER"), io::environment("FLEET_REDIS_PASSWORD")});
+  return std::optional(store::RedisAddress{*server, *database, io::environment("FLEET_REDIS_USER"),
+                                           io::environment("FLEET_REDIS_PASSWORD")});
 }
 
 Result<net::TlsContext> load_tls(const Flags& flags) {
@@ -91,39 +91,93 @@ Result<net::TlsContext> load_tls(const Flags& flags) {
   return flags.tls_cert.empty() ? net::TlsContext() : net::server_tls(flags.tls_cert, flags.tls_key);
 }
 
-void reload(const Flags& flags, api::Api& api) {
-  if (flags.config.empty()) return;
-  auto apps = load_apps(flags.config);
-  if (!apps) return log::error(apps.error().message, "; keeping the config as it was");
-  api.reload(std::move(*apps));
-  log::info("read ", flags.config, " again");
-}
+// What the flags come to. A mistake in these is the only kind that starting again cannot mend.
+struct Settings {
+  HostPort address;
+  std::optional<store::RedisAddress> redis;
+  net::TlsContext tls;
+  api::Apps apps;
+  api::Api::Settings api{.limits = api::Limits(io::open_file_limit())};
+};
 
-Result<> run(const Flags& flags) {
+Result<Settings> load_settings(const Flags& flags) {
   const auto address = parse_host_port(flags.listen);
   if (!address) return Error{"--listen " + address.error().message};
   const auto public_rate = cli::read_number("--public-rate", flags.public_rate, 0, 1'000'000);
   if (!public_rate) return public_rate.error();
+  const auto redis = read_redis_address(flags.store);
+  if (!redis) return redis.error();
   const auto tls = load_tls(flags);
   if (!tls) return tls.error();
-  auto apps = load_apps(flags.config);
+  const auto apps = load_apps(flags.config);
   if (!apps) return apps.error();
 
+  Settings settings{*address, *redis, *tls, *apps};
+  settings.api.public_rate = static_cast<double>(*public_rate);
+  for (const std::string& network : flags.trusted_proxies) {
+    if (const Result<> added = settings.api.proxies.add(network); !added)
+      return Error{"--trusted-proxy " + added.error().message};
+  }
+  return settings;
+}
+
+// The files that may change while we run. One that cannot be used leaves what it had given before.
+struct Reloader {
+  void check(bool forced, api::Api& api, net::HttpServer& server) {
+    if ((config.any() || forced) && !flags.config.empty()) reload_config(api);
+    if ((certificate.any() || forced) && !flags.tls_cert.empty()) reload_certificate(server);
+  }
+
+  void reload_config(api::Api& api) const {
+    auto apps = load_apps(flags.config);
+    if (!apps) return log::error(apps.error().message, "; keeping the config as it was");
+    api.reload(std::move(*apps));
+    log::info("read ", flags.config, " again");
+  }
+
+  void reload_certificate(net::HttpServer& server) const {
+    const auto tls = load_tls(flags);
+    if (!tls) return log::error(tls.error().message, "; keeping the certificate as it was");
+    server.set_tls(*tls);
+    log::info("read ", flags.tls_cert, " again");
+  }
+
+  const Flags& flags;
+  io::FileChanges config{{flags.config}};
+  io::FileChanges certificate{{flags.tls_cert, flags.tls_key}};
+};
+
+Result<> run(const Flags& flags) {
+  Reloader reloader{flags};
+  auto settings = load_settings(flags);
+  if (!settings) return Error{settings.error().message, "usage"};
+  const api::Limits limits = settings->api.limits;
+  if (limits.agents < service::Gateway::kMaxSockets) {
+    log::info("the limit of ", io::open_file_limit(), " open files (ulimit -n) allows ", limits.agents, " agents and ",
+              limits.connections, " HTTP connections");
+  }
+
   io::Loop loop;
-  const auto store = open_store(loop, flags.store);
+  const std::string instance = Random(io::random_seed()).uuid();
+  const auto& redis = settings->redis;
+  const auto store =
+      redis ? store::make_redis(loop, instance, *redis) : store::open_sqlite(loop, instance, flags.store);
   if (!store) return store.error();
   service::Service service(loop, **store, io::random_seed(),
                            [](const Note& note) { log::write(note.level, note.text); });
-  api::Api api(service, std::move(*apps), *public_rate);
+  api::Api api(service, std::move(settings->apps), settings->api);
   const auto server = net::HttpServer::open(
-      loop, *address, *tls,
+      loop, settings->address, settings->tls, limits.connections,
       {.request = [&](const auto& exchange) { api.handle(exchange); },
        .refusal = [](int status, const std::string& message) { return api::failure(status, {message}); }});
   if (!server) return server.error();
 
+  Timer reloading(loop);
+  reloading.every(1s, [&] { reloader.check(false, api, **server); });
+  loop.on_signals({SIGHUP}, [&](int) { reloader.check(true, api, **server); });
+
   // Calls in progress are answered first, since they need the agents' sockets.
   Timer stop_anyway(loop);
-  loop.on_signals({SIGHUP}, [&](int) { reload(flags, api); });
   loop.on_signals({SIGTERM, SIGINT}, [&](int signal) {
     if (stop_anyway.armed()) return loop.stop();
     log::info("stopping on ", io::signal_name(signal));
@@ -136,7 +190,8 @@ Result<> run(const Flags& flags) {
   });
 
   (*store)->open();
-  log::info("listening on ", *tls ? "https://" : "http://", HostPort{address->host, (*server)->port()}.str());
+  log::info("listening on ", settings->tls ? "https://" : "http://",
+            HostPort{settings->address.host, (*server)->port()}.str());
   loop.run();
   return {};
 }
@@ -150,7 +205,8 @@ int main(int argc, char** argv) {
   Flags flags;
   const cli::CommandLine line = declare(flags);
   if (const auto status = line.parse(argc, argv)) return *status;
-  Result<> outcome = flags.log.start_log(kProgram);
-  if (outcome) outcome = run(flags);
-  return io::finish_process(outcome ? 0 : cli::fail(kProgram, line.blame(outcome.error().message), cli::kUsageError));
+  const Result<> logging = flags.log.start_log(kProgram);
+  const Result<> outcome = logging ? run(flags) : Error{logging.error().message, "usage"};
+  return io::finish_process(
+      outcome ? 0 : cli::fail(kProgram, line.blame(outcome.error().message), cli::status_for(outcome.error())));
 }

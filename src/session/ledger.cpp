@@ -9,6 +9,7 @@ namespace {
 
 using config::kPlayers;
 using config::kSessions;
+using wire::kJoinerPatience;
 
 template <typename Grant, typename GrantId>
 const Grant* find_grant(const std::vector<Grant>& grants, const GrantId& id) {

@@ -25,7 +25,6 @@ struct Hold : wire::HoldSeats {
 // Everything that has been granted on this server. One sum, free(), guards every grant.
 class Ledger {
  public:
-  static constexpr Millis kJoinerPatience = 60s;
   static constexpr size_t kRememberedIds = 100;
 
   // A live id succeeds again and changes nothing. Otherwise a server that is `draining` refuses.

@@ -2,9 +2,9 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { APP, capacities, sha256, startDiscovery, startMember, times } from '../support/fleet.js';
+import { APP, capacities, sha256, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
 import { fakeAgent, runningStatus, statusWith } from '../support/peers.js';
-import { until } from '../support/processes.js';
+import { connect, httpPost, until } from '../support/processes.js';
 
 test('an allocation is in the game\'s view before its caller hears, with its context as it was written', async (t) => {
   const discovery = await startDiscovery(t);
@@ -14,7 +14,7 @@ test('an allocation is in the game\'s view before its caller hears, with its con
   const context = '{"z": 1, "a": [18446744073709551615, 123456789012345678901234567890, 1.50], "é": "\\u00e9"}';
   const body = `{"idempotencyKey": "k", "claims": {"sessions": 1, "players": 4}, "context": ${context} }`;
   const { allocationId, ...answer } = await discovery.ok('POST', `${APP}/allocations`, body);
-  assert.deepEqual(answer, { error: false, status: 'confirmed', serverId: 'gs-1', ip: '127.0.0.1', port: 7777, replayed: false });
+  assert.deepEqual(answer, { error: false, status: 'confirmed', serverId: 'gs-1', ip: '127.0.0.1', port: 7777, ports: [{ name: 'game', port: 7777 }], version: null, replayed: false });
   const { status, object_meta: { annotations } } = await agent.view();
   assert.deepEqual([status.state, annotations], ['Allocated', { 'pingcore.io/allocation-id': allocationId, 'pingcore.io/allocation-context': context }]);
   assert.ok((await agent.call('GET', '/v1/sessions')).text.includes(context));
@@ -155,4 +155,16 @@ test('tokens, scopes and apps, read again on SIGHUP', async (t) => {
   discovery.process.signal('SIGHUP');
   await agent.closed;
   await until(async () => (await statuses('GET', `${APP}/fleet-state`)).join() === '401,401,401,401,200');
+});
+
+test('no match is started for a caller that has gone', async (t) => {
+  const discovery = await startDiscovery(t);
+  const agent = await startMember(t, discovery, { config: capacities(16, 200) });
+  const callers = await times(100, () => connect(t, discovery.port));
+  discovery.process.signal('SIGSTOP');
+  await times(100, (index) => new Promise((sent) => callers[index].end(httpPost(`${APP}/allocations`, TOKEN, { idempotencyKey: `k${index}`, claims: { sessions: 1 } }), sent)));
+  discovery.process.signal('SIGCONT');
+  await until(() => callers.every((caller) => caller.destroyed));
+  const { allocationId } = await discovery.allocate();
+  assert.deepEqual((await agent.sessions()).map((one) => one.allocationId), [allocationId]);
 });

@@ -72,6 +72,27 @@ test('with no config there is still a token, printed once', async (t) => {
   assert.deepEqual([statuses, discovery.err.includes(token)], [[401, 200], false]);
 });
 
+test('a list\'s filters are limited in total, and charged by their work', async (t) => {
+  const discovery = await startDiscovery(t, { args: ['--public-rate', 2] });
+  await times(200, (index) => fakeAgent(t, discovery, { id: `gs-${index}` }));
+  const filters = (values) => Array.from({ length: 32 }, (_, key) => `meta.k${key}[in]=${Array(values).fill(1)}`).join('&');
+  const list = (query) => discovery.call('GET', `${APP}/servers?${query}`, undefined, null);
+  assert.match((await list(filters(100))).body.message, /500 values in all/);
+  const statuses = await times(6, async () => (await list(filters(10))).status);
+  assert.ok(statuses.includes(429), 'six cheap calls would fit the burst of ten');
+});
+
+test('with few descriptors, agents past the limit are refused with a log line, and /health still answers', { timeout: 60_000 }, async (t) => {
+  const discovery = await startDiscovery(t, { prefix: ['prlimit', '--nofile=1024:1024'] });
+  await discovery.process.said(/1024 open files .* allows 720 agents/);
+  let refused = 0;
+  for (let made = 0; made < 2000; made += 50) {
+    await times(50, (index) => fakeAgent(t, discovery, { id: `gs-${made + index}` }).catch(() => (refused += 1)));
+  }
+  assert.deepEqual([(await discovery.ok('GET', '/health')).agent.connections, refused], [720, 1280]);
+  await discovery.process.said(/refusing agents: all 720 sockets are taken/);
+});
+
 async function storeFrom(t, sql) {
   const path = folder(t)('store.db');
   assert.equal((await run(t, 'sqlite3', [path], { input: sql })).status, 0);
@@ -92,8 +113,8 @@ test('a store of format 1 opens whole', async (t) => {
 
 test('a store that is in use, foreign, later or no database is refused and left as it is', async (t) => {
   const inUse = (await startDiscovery(t)).at('store.db');
-  for (const [store, message] of [
-    [inUse, /another program has it open/],
+  for (const [store, message, status = 2] of [
+    [inUse, /another program has it open/, 1],
     [await storeFrom(t, 'CREATE TABLE theirs (x)'), /some other program's/],
     [await storeFrom(t, 'CREATE TABLE records (x); PRAGMA application_id = 1181512772; PRAGMA user_version = 2'), /later version/],
     [folder(t).write('notes.txt', 'Not a database, but long enough to look like one. '.repeat(9)), /not a database/],
@@ -101,6 +122,6 @@ test('a store that is in use, foreign, later or no database is refused and left 
     const before = fs.readFileSync(store);
     const refused = await run(t, program('fleet-discovery'), ['--listen', '127.0.0.1:0', '--store', store]);
     assert.match(refused.err, message);
-    assert.ok(refused.status === 2 && fs.readFileSync(store).equals(before));
+    assert.ok(refused.status === status && fs.readFileSync(store).equals(before));
   }
 });

@@ -1,5 +1,11 @@
 // Nothing automatic stops a server that is in use, and a count that is not known is never 0.
 
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { APP, IDLE_GAME, startAgent, startDiscovery, startMember } from '../support/fleet.js';
+import { isAlive, ROOT, until } from '../support/processes.js';
+
 // A server that is known to be empty, started last. Once it has been recycled, the others have had their chance too.
 async function outlast(t, discovery, config) {
   const witness = await startAgent(t, { discovery, id: 'witness', game: IDLE_GAME, config });
@@ -51,10 +57,3 @@ test('a container stop waits for a player who came by quick-join, with no sessio
   await agent.counter('players', { count: 0 });
   assert.equal(await agent.exit, 0);
 });
-
-import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { test } from 'node:test';
-import { APP, IDLE_GAME, startAgent, startDiscovery, startMember } from '../support/fleet.js';
-import { isAlive, ROOT, until } from '../support/processes.js';
-

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, capacities, startDiscovery, startMember, startRedis, times } from '../support/fleet.js';
 import { fakeAgent, relay } from '../support/peers.js';
-import { run, until } from '../support/processes.js';
+import { until } from '../support/processes.js';
 
 async function pair(t) {
   const redis = await startRedis(t);
@@ -43,10 +43,10 @@ test('keys and tickets are shared', async (t) => {
 
 test('when an instance is killed, its servers read disconnected until they dial the other', async (t) => {
   const [, doomed, survivor] = await pair(t);
-  await fakeAgent(t, doomed, { id: 'stays-away' });
   const ports = [doomed.port];
   await startMember(t, { ...doomed, url: (await relay(t, ports)).url });
   const { allocationId } = await survivor.allocate();
+  await fakeAgent(t, doomed, { id: 'stays-away' });
   ports[0] = survivor.port;
   await doomed.process.stop('SIGKILL');
   await survivor.sees('stays-away', 'draining/disconnected');
@@ -79,7 +79,7 @@ test('with Redis away calls get 503 and matches go on; when it returns empty, al
     await newcomer.process.stop();
   };
   await intact();
-  await run(t, 'redis-cli', ['-p', redis.port, 'flushall'], { env: { REDISCLI_AUTH: redis.password } });
+  await redis.cli('flushall');
   await one.process.said(/lost its data/);
   await intact();
   assert.equal((await playing.sessions()).length, 1);
@@ -95,3 +95,26 @@ test('a Redis that freezes, or wants another password, is reported and waited fo
   redis.process.signal('SIGCONT');
   await until(discovery.state);
 });
+
+for (const [fate, hinder] of [
+  ['its old sockets go silent', (_, link) => link.strand()],
+  ['it is paused for 3 s', (survivor) => [survivor.process.signal('SIGSTOP'), setTimeout(() => survivor.process.signal('SIGCONT'), 3000)]],
+]) {
+  test(`Redis and one instance start again empty, and no key gets a second match, though ${fate} at the other`, async (t) => {
+    const redis = await startRedis(t);
+    const link = await relay(t, [redis.port]);
+    const survivor = await startDiscovery(t, { redis: { ...redis, url: link.url.replace('http', 'redis') } });
+    const doomed = await startDiscovery(t, { redis });
+    const agent = await startMember(t, doomed, { config: capacities(16, 200) });
+    const allocateAll = () => times(100, async (index) => (await until(() => doomed.allocate({ idempotencyKey: `k${index}` }))).allocationId);
+    const matches = await allocateAll();
+    await survivor.state();
+
+    hinder(survivor, link);
+    await Promise.all([redis.process.stop('SIGKILL'), doomed.process.stop('SIGKILL')]);
+    await redis.start();
+    await doomed.start();
+    assert.deepEqual(await allocateAll(), matches);
+    assert.equal((await agent.sessions()).length, 100);
+  });
+}

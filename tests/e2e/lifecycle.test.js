@@ -1,5 +1,10 @@
 // A fleet member's life, as Discovery sees it.
 
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { APP, capacities, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
+import { connect, folder, freePort, isAlive, until } from '../support/processes.js';
 
 const SERVER = `${APP}/servers/gs-1`;
 const lastExit = (discovery) => until(async () => (await discovery.server('gs-1')).lastExit);
@@ -230,10 +235,3 @@ test('reinstall makes the root from the image, and mends what a match changed', 
   await discovery.ok('POST', `${SERVER}/recycle`);
   await agent.said(/^cleanmap\nplayed\ncleanmap\nplayed\n/);
 });
-
-import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { test } from 'node:test';
-import { APP, capacities, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
-import { connect, folder, freePort, isAlive, until } from '../support/processes.js';
-

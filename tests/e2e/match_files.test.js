@@ -1,5 +1,12 @@
 // Spooling and uploading what a match leaves behind.
 
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import http from 'node:http';
+import { test } from 'node:test';
+import { createHash, randomBytes } from 'node:crypto';
+import { APP, IDLE_GAME, sha256, spawnAgent, startAgent, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
+import { defer, folder, listen, program, SANITIZED, start, statusOf, until } from '../support/processes.js';
 
 const SERVER = `${APP}/servers/gs-1`;
 
@@ -172,12 +179,3 @@ test('no one file holds up the rest: a 413 sets it aside, and any other answer s
   assert.deepEqual((await discovery.ok('GET', SERVER)).artifacts.filter((one) => one.state === 'rejected').map((one) => one.name), ['413.log']);
   assert.match(agent.err, /keeping and skipping 413\.log/);
 });
-
-import assert from 'node:assert/strict';
-import { createHash, randomBytes } from 'node:crypto';
-import fs from 'node:fs';
-import http from 'node:http';
-import { test } from 'node:test';
-import { APP, IDLE_GAME, sha256, spawnAgent, startAgent, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
-import { defer, folder, listen, program, SANITIZED, start, statusOf, until } from '../support/processes.js';
-

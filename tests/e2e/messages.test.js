@@ -1,5 +1,13 @@
 // A mistake gets a message that names its cause.
 
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import http from 'node:http';
+import net from 'node:net';
+import { test } from 'node:test';
+import { spawnAgent, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
+import { certificate, folder, listen, program, run, start } from '../support/processes.js';
+
 test('a game of another user gets that user\'s home, or else its root, unless it was given one', async (t) => {
   const at = folder(t, { 'root/keep': '', 'given/keep': '' });
   fs.chownSync(at('given'), 65534, 65534);
@@ -61,9 +69,39 @@ test('example-game --help starts no game', async (t) => {
   assert.equal(await game.exit, 0);
 });
 
-import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { test } from 'node:test';
-import { spawnAgent, TOKEN } from '../support/fleet.js';
-import { folder, program, run, start } from '../support/processes.js';
 
+
+test('fleetctl suggests https:// to a TLS port, and brackets an IPv6 address', async (t) => {
+  const { cert, key } = await certificate(t, 'localhost');
+  const secure = await startDiscovery(t, { args: ['--tls-cert', cert, '--tls-key', key], awaitsHealth: false });
+  assert.match((await secure.ctl('servers')).err, /use https:\/\//);
+
+  const discovery = await startDiscovery(t);
+  await startMember(t, discovery, { args: ['--address', '::1'] });
+  for (const words of [['servers'], ['servers', 'gs-1']]) assert.match((await discovery.ctl(...words)).out, /\[::1\]:7777/);
+});
+
+test('fleetctl sends Content-Length with every write', async (t) => {
+  const lengths = [];
+  const port = await listen(t, http.createServer((request, response) => {
+    lengths.push(request.headers['content-length']);
+    response.end('{}');
+  }));
+  const env = { FLEET_DISCOVERY: `http://127.0.0.1:${port}`, FLEET_TOKEN: TOKEN, FLEET_APP: 'dev' };
+  for (const words of [['retire', 'gs-1'], ['retire', '--undo', 'gs-1'], ['recycle', 'gs-1']]) await run(t, program('fleetctl'), words, { env });
+  assert.deepEqual(lengths, ['0', '0', '0']);
+});
+
+test('status 2, after which systemd does not start a program again, is for usage and config alone', async (t) => {
+  const busy = `127.0.0.1:${await listen(t, net.createServer())}`;
+  const at = folder(t, { 'bad.json': '{' });
+  for (const [name, args, status] of [
+    ['fleet-discovery', ['--listen', busy], 1],
+    ['fleet-discovery', ['--listen', '127.0.0.1:0', '--store', at('not/mounted/store.db')], 1],
+    ['fleet-discovery', ['--config', at('bad.json')], 2],
+    ['fleet-agent', ['--sdk-port', 0, '--status-listen', busy], 1],
+    ['fleet-agent', ['--config', at('bad.json')], 2],
+  ]) {
+    assert.equal((await run(t, program(name), args, { cwd: at() })).status, status, `${name} ${args}`);
+  }
+});

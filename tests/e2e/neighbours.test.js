@@ -1,5 +1,10 @@
 // Several agents on one host.
 
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { IDLE_GAME, spawnAgent, startAgent, startDiscovery } from '../support/fleet.js';
+import { folder, freePort, until } from '../support/processes.js';
+
 const noteOf = (discovery, id) => until(async () => (await discovery.server(id)).detail);
 
 test('with requireReady, an agent whose SDK port is taken starts no game', async (t) => {
@@ -54,9 +59,3 @@ test('one file and one command line serve several servers', async (t) => {
   assert.match(await check({ id: '..' }), /^2 .*game\.root has \{id\}, but the id "\.\." cannot name a folder/);
   assert.match(await check({ config: { game: { root: '{sdk_port}' } } }), /^2 .*--sdk-port is 0/);
 });
-
-import assert from 'node:assert/strict';
-import { test } from 'node:test';
-import { IDLE_GAME, spawnAgent, startAgent, startDiscovery } from '../support/fleet.js';
-import { folder, freePort, until } from '../support/processes.js';
-

@@ -32,11 +32,14 @@ test('an operator follows a log, types a command, changes a capacity, retires an
   await page.shows('#counts .ready', '6');
   assert.ok(!page.url().includes('token'));
 
+  const hosts = [];
   for (const names of [['ann', 'bo', 'cy'], ['di', 'eve']]) {
     const match = JSON.parse(await dev.ok('allocate', '--json', '--context', JSON.stringify({ roster: names })));
+    hosts.push(match.serverId);
     for (const name of names) start(t, program('example-player'), [match.ip, match.port, name]);
   }
-  await page.press('gs-1');
+  const [retired, recycled] = [1, 2, 3, 4].map((number) => `gs-${number}`).filter((id) => !hosts.includes(id));
+  await page.press(hosts[0]);
   await page.shows('#log', 'ann joins');
   await page.getByLabel('Console command').fill('say good luck');
   await page.press('Send');
@@ -57,17 +60,45 @@ test('an operator follows a log, types a command, changes a capacity, retires an
   await page.press('Servers');
   await page.shows('#rows .warn', 'players 3/3 · full');
 
-  await page.press('gs-5');
-  await page.shows('#detail-name', 'gs-5');
+  await page.press(retired);
+  await page.shows('#detail-name', retired);
   await page.press('Retire');
-  await page.shows('#rows tr', /gs-5.*draining · retiring/);
-  await page.press('gs-6');
-  await page.shows('#detail-name', 'gs-6');
+  await page.shows('#rows tr', new RegExp(`${retired}.*draining · retiring`));
+  await page.press(recycled);
+  await page.shows('#detail-name', recycled);
   await page.press('Recycle');
-  await page.shows('#rows tr', /gs-6.*ready.*requested/);
-  await page.press('gs-1');
+  await page.shows('#rows tr', new RegExp(`${recycled}.*ready.*requested`));
+  await page.press(hosts[0]);
   await until(async () => (await page.locator('#cpu-plot').getAttribute('points')).split(' ').length > 3);
   await page.picture('servers');
+});
+
+test('a save sends If-Match, writes only the fields that were changed, and overwrites nobody', async (t) => {
+  const discovery = await startDiscovery(t);
+  const stored = async () => (await discovery.ok('GET', '/api/fleets/dev')).agentConfig;
+  await discovery.configure({ recycle: { policy: 'reset-paths', paths: ['saves', 'tmp'] } });
+  const page = await open(t, `${discovery.url}/#token=${TOKEN}`);
+  const conditions = [];
+  page.on('request', (request) => request.method() === 'PATCH' && conditions.push(request.headers()['if-match']));
+  await page.press('Settings');
+  await until(async () => (await page.getByLabel('Folders to empty').inputValue()) === 'saves\ntmp');
+
+  const { revision } = await discovery.configure({ recycle: { policy: 'reset-paths', paths: ['tmp'] } });
+  const seconds = page.locator('[data-key="recycle.emptySeconds"]');
+  const save = page.locator('#recycle-form').getByRole('button', { name: 'Save' });
+  await seconds.fill('90');
+  await save.click();
+  await page.shows('#recycle-form output', 'Saved');
+  assert.deepEqual([await stored(), conditions], [{ recycle: { policy: 'reset-paths', paths: ['tmp'], emptySeconds: 90 } }, [`"${revision}"`]]);
+
+  await discovery.configure({ recycle: { emptySeconds: 30 } });
+  await seconds.fill('120');
+  await save.click();
+  await page.shows('#recycle-form .error', 'Someone else has changed recycle.emptySeconds');
+  await page.getByLabel('Capacity of players').fill('32');
+  await page.press('Save');
+  await page.shows('#agent-form output', 'Saved');
+  assert.deepEqual(await stored(), { recycle: { emptySeconds: 30 }, capacities: { players: 32 } });
 });
 
 test('it asks for a token, shows markup as text, and pages through 10,000 servers', async (t) => {

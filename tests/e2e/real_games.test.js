@@ -1,5 +1,11 @@
 // Debian's unmodified DDNet and Teeworlds servers, with the configs in examples/.
 
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import teeworlds from 'teeworlds';
+import { APP, CONTRACT_EXAMPLE, startAgent, startDiscovery } from '../support/fleet.js';
+import { defer, folder, isAlive, moveIntoOwnNetwork, ROOT, until } from '../support/processes.js';
 
 moveIntoOwnNetwork();
 
@@ -82,11 +88,3 @@ test('of two Teeworlds servers that name one console port, recycling the second 
   assert.deepEqual([first.gamePids().map(isAlive), (await discovery.server('gs-1')).state], [[true], 'in_session']);
   assert.match((await discovery.server('gs-2')).detail, /console port 8404 belongs to another process/);
 });
-
-import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { test } from 'node:test';
-import teeworlds from 'teeworlds';
-import { APP, CONTRACT_EXAMPLE, startAgent, startDiscovery } from '../support/fleet.js';
-import { defer, folder, isAlive, moveIntoOwnNetwork, ROOT, start, until } from '../support/processes.js';
-

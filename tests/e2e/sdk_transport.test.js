@@ -1,5 +1,14 @@
 // What the stock SDKs need of HTTP and WebSocket, and the traps of the library that serves them.
 
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import net from 'node:net';
+import { test } from 'node:test';
+import WebSocket from 'ws';
+import { capacities, IDLE_GAME, spawnAgent, startAgent, times } from '../support/fleet.js';
+import { fakeDiscovery } from '../support/peers.js';
+import { connect, defer, folder, MEMORY_CAP, program, run, SANITIZED, sleep, start, statusOf, until } from '../support/processes.js';
 
 const WATCH = 'GET /watch/gameserver HTTP/1.1\r\nHost: localhost\r\n\r\n';
 const answers = (socket) => socket.heard.match(/HTTP\/1.1 \d+/g)?.map((line) => Number(line.slice(-3))) ?? [];
@@ -213,16 +222,3 @@ test('the endpoint binds 127.0.0.1 alone, and shares its port with nobody', asyn
   assert.match(second.err, /warn: the game runs without an SDK endpoint: .*in use.*end that one's match: use --sdk-port 0/);
   assert.equal(await spawnAgent(t, { sdkPort: agent.port }).exit, 1, 'with no game either, there is nothing to do');
 });
-
-
-
-import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import fs from 'node:fs';
-import net from 'node:net';
-import { test } from 'node:test';
-import WebSocket from 'ws';
-import { capacities, IDLE_GAME, spawnAgent, startAgent, times } from '../support/fleet.js';
-import { fakeDiscovery } from '../support/peers.js';
-import { connect, defer, folder, MEMORY_CAP, program, run, SANITIZED, sleep, start, statusOf, until } from '../support/processes.js';
-

@@ -103,7 +103,7 @@ test('the public list filters, sorts and pages, and hides draining servers', asy
 
   const { headers, body: { servers, ...page } } = await list('limit=9999&offset=2');
   assert.deepEqual([headers.get('access-control-allow-origin'), page], ['*', { error: false, totalServers: 3, returned: 1, limit: 500, offset: 2 }]);
-  for (const query of ['sort=size', 'limit=x', 'meta.xp[near]=1', 'maxLatencyMs=5']) assert.ok((await list(query)).body.message.startsWith(query.split('=')[0]), query);
+  for (const query of ['limit=x', 'hasSlots=maybe']) assert.ok((await list(query)).body.message.startsWith(query.split('=')[0]), query);
   assert.deepEqual((await discovery.ok('GET', '/v1/locations', undefined, null)).locations.map((one) => [one.id, one.enabled]), [['eu', false], ['us', true]]);
 });
 

@@ -1,5 +1,11 @@
 // Stopping a game as its launcher expects, and retiring that comes to an end.
 
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { PASSWORD, sourceConsole } from '../support/consoles.js';
+import { APP, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
+import { folder, isAlive, until } from '../support/processes.js';
+
 const SERVER = `${APP}/servers/gs-1`;
 const CALL = 'curl -s --noproxy "*" -X POST 127.0.0.1:$AGONES_SDK_HTTP_PORT';
 const LOOP = 'while :; do sleep 0.02; done';
@@ -76,10 +82,3 @@ for (const [how, end] of [
     await agent.started(2);
   });
 }
-
-import assert from 'node:assert/strict';
-import { test } from 'node:test';
-import { PASSWORD, sourceConsole } from '../support/consoles.js';
-import { APP, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
-import { folder, isAlive, until } from '../support/processes.js';
-

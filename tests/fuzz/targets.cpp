@@ -6,6 +6,7 @@
 #include "config/agent_config.h"
 #include "config/config_file.h"
 #include "io/process.h"
+#include "net/proxies.h"
 #include "rcon/dialect.h"
 #include "rcon/player_count.h"
 #include "sdk_http/routes.h"
@@ -59,7 +60,12 @@ void fuzz_discovery(std::string_view input) {
   service::Index index([] {});
   index.put(
       {.identity = {ServerId("a")}, .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = meta}});
-  if (const auto query = api::read_list_query(parse_query(request.target))) service::list_servers(index, *query);
+  Warnings warnings;
+  if (const auto query = api::read_list_query(parse_query(request.target), warnings)) {
+    service::list_servers(index, *query);
+  }
+  net::TrustedProxies proxies;
+  if (proxies.add(request.method)) proxies.client_of("192.0.2.1", request.body);
 
   const auto body = Json::parse(request.body, Json::kMaxDepth, {"context"});
   if (!body) return;

@@ -27,7 +27,7 @@ void change_one(Index& index, Random& random) {
   const ServerId id(cat("gs-", random.between(0, 20)));
   switch (random.between(0, 6)) {
     case 0: return index.erase(id);
-    case 1: return index.add_pending(id, "claim", {{"players", 1}});
+    case 1: return index.add_pending(id, "claim", {{{"players", 1}}});
     case 2: return index.remove_pending(id, "claim");
     case 3: return index.edit(id, [](Server& server) { server.hung_up_at = server.connected() ? Time() : kNever; });
     default: return index.put(any_server(random, id));

@@ -13,8 +13,8 @@ using test::kApp;
 
 struct OneInstance : ::testing::Test {
   test::World world;
-  test::SharedStore shared;
-  test::Instance instance{world, shared, 1, [] { return 0ms; }};
+  test::StoreServer store;
+  test::Instance instance{world, store, 1, [] { return 0ms; }};
   Service& service = instance.service;
   test::Process process{world};
   std::shared_ptr<test::Wire> wire;
@@ -30,7 +30,7 @@ struct OneInstance : ::testing::Test {
   void answer(const std::function<void(Dialled)>& done) {
     if (!reachable) return done({.problem = "no route"});
     wire = std::make_shared<test::Wire>(world, [] { return 0ms; });
-    service.gateway.accept(kApp, wire->end(1), "192.0.2.1");
+    service.gateway.accept(kApp, wire->end(1), {"192.0.2.1"});
     done({wire->end(0)});
   }
 
@@ -38,9 +38,10 @@ struct OneInstance : ::testing::Test {
 
   std::string allocate() {
     std::string outcome;
-    service.allocator.allocate(kApp, "key", {.claims = {{"sessions", 1}}}, {}, [&](const Result<Json>& answer) {
-      outcome = !answer ? answer.error().code : (*answer)["replayed"].is_true() ? "replayed" : "granted";
-    });
+    service.allocator.allocate(
+        kApp, "key", {.claims = {{"sessions", 1}}}, {}, {[&](const Result<Json>& answer) {
+          outcome = !answer ? answer.error().code : (*answer)["replayed"].is_true() ? "replayed" : "granted";
+        }});
     world.run_for(5s);
     return outcome;
   }
@@ -79,8 +80,50 @@ TEST_F(OneInstance, AnAttemptIsAbandonedAfterAMinuteAndItsMatchEndedWhenItShowsU
   EXPECT_EQ(server()->lifecycle().state, wire::State::ready);
 }
 
+struct CallerHangsUp : OneInstance {
+  // Once its request is on the way to the agent.
+  void SetUp() override {
+    OneInstance::SetUp();
+    wire->stall(0, 100ms);
+    service.allocator.allocate(
+        kApp, "key", {.claims = {{"sessions", 1}}}, {},
+        {[](const auto&) {}, [this, gone_at = world.now() + 50ms] { return world.now() < gone_at; }});
+    world.run_for(59s);
+    ASSERT_EQ(agent.server().status().sessions.size(), 1);
+  }
+};
+
+TEST_F(CallerHangsUp, ItsMatchIsEndedAfterAMinute) {
+  world.run_for(3s);
+  EXPECT_TRUE(agent.server().status().sessions.empty());
+}
+
+TEST_F(CallerHangsUp, ItsMatchIsKeptIfTheKeyIsAskedAgainInTime) {
+  EXPECT_EQ(allocate(), "replayed");
+  world.run_for(300s);
+  EXPECT_EQ(agent.server().status().sessions.size(), 1);
+}
+
+TEST_F(OneInstance, ARetirementRunsOutOnlyAfterThirtyDaysAway) {
+  const Key key = Retirements::key(kApp, ServerId("gs-1"));
+  const auto lifetime = [&] { return store.records.at(key.str()).expires_at - world.now(); };
+  service.operations.retire({kApp, ServerId("gs-1")}, false, [](const auto&) {});
+  world.run_for(60s);
+  EXPECT_EQ(store.records.at(key.str()).expires_at, kNever);
+
+  reachable = false;
+  wire->cut({true, true});
+  world.run_for(700s);
+  EXPECT_EQ(std::chrono::round<std::chrono::hours>(lifetime()), 30 * 24h);
+
+  reachable = true;
+  world.run_for(60s);
+  EXPECT_EQ(store.records.at(key.str()).expires_at, kNever);
+  EXPECT_EQ(server()->lifecycle().reason, wire::Reason::retiring);
+}
+
 TEST_F(OneInstance, ATicketLivesFiveMinutes) {
-  service.tickets.create(kApp, {.id = TicketId("t1"), .session_size = 2}, [](const auto&) {});
+  service.tickets.create(kApp, {.id = TicketId("t1"), .session_size = 2}, {}, [](const auto&) {});
   world.run_for(299s);
   EXPECT_EQ((*service.tickets.find(kApp, TicketId("t1")))["expiresIn"].integer(), 1);
   world.run_for(1s);

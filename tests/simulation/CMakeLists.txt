@@ -1,4 +1,4 @@
-add_library(simulation_parts OBJECT main.cpp simulation.cpp callers.cpp container.cpp)
+add_library(simulation_parts OBJECT main.cpp simulation.cpp callers.cpp container.cpp faults.cpp promises.cpp)
 target_link_libraries(simulation_parts PUBLIC test_support)
 fleet_program(simulate USES simulation_parts)
 if(FLEET_SANITIZE)
@@ -20,7 +20,7 @@ function(plant_bug name file right wrong finding)
   fleet_program(simulate-${name} SOURCES "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp" USES simulation_parts)
   target_compile_options(simulate-${name} PRIVATE -O0 -w)
   set_target_properties(simulate-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
-  add_test(NAME planted_${name} COMMAND simulate-${name} 1 1000)
+  add_test(NAME planted_${name} COMMAND simulate-${name} 1 5000)
   set_tests_properties(planted_${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+ failed.*${finding}")
 endfunction()
 
@@ -30,3 +30,21 @@ plant_bug(grants_while_draining session/server.cpp "ledger_.allocate(request, dr
 plant_bug(silence_is_refusal service/fleet/attempts.cpp "reply.error().code == \"lost\"" "false" "nobody was told")
 plant_bug(claims_without_cas service/fleet/attempts.cpp "claim.expect(key, context_.store.revision(key))" "claim"
           "(two matches|nobody was told)")
+
+plant_bug(unknown_is_zero session/server.cpp "ledger_.use(), game_counts_players()" "ledger_.use(), true"
+          "not known to have run empty")
+plant_bug(failed_poll_is_zero session/server.cpp "if (!count) return process_.emptiness.console_failed();"
+          "if (!count) count = 0;" "(with players on it|not known to have run empty)")
+plant_bug(holds_are_no_use session/ledger.cpp ".has_holds = !holds_.empty()" ".has_holds = false"
+          "(on their way|not known to have run empty)")
+plant_bug(calling_off_stops_players session/server.cpp "!process_.called_off.empty() && !in_use()"
+          "!process_.called_off.empty()" "a game was stopped with players")
+plant_bug(stop_waits_for_sessions_only session/server.cpp "supervisor_.advance(in_use()" "supervisor_.advance(has_session()"
+          "a game was stopped with players")
+plant_bug(retiring_never_ends session/supervisor.cpp "Phase::running && recycle_)" "Phase::running && recycle_ && !retiring())"
+          "whose game called Shutdown")
+plant_bug(exit_never_comes session/supervisor.cpp "leaving() && !stopping()" "false" "was to exit")
+plant_bug(starts_for_the_gone service/fleet/attempts.cpp "mine->is_wanted() ?" "true ?" "a caller that had gone")
+plant_bug(confirms_to_the_gone service/fleet/attempts.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
+plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.age" "1s - epoch.age"
+          "(two matches|nobody was told|cancelled)")

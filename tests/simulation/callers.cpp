@@ -57,40 +57,71 @@ void Simulation::poll_ticket(const TicketId& id) {
   });
 }
 
+void Simulation::allocate(const std::string& key, const wire::Allocate& request) {
+  requests_[key] = request;
+  impatient_.erase(request.context.text);
+  call([key, request](Service& service,
+                      const Answered& done) { service.allocator.allocate(kApp, key, request, {}, {done}); },
+       [this, key](const Result<Json>& answer) {
+         if (answer) tell(key, *answer);
+       });
+}
+
+// It asks once, and closes its connection: as soon as its call has been read, or a little later.
+void Simulation::allocate_and_hang_up(const std::string& key, const wire::Allocate& request) {
+  Instance* instance = instances_[any(instances_.size())].get();
+  if (instance == nullptr || !instance->store.available()) return;
+  ++totals_.hang_ups;
+  const std::string context = request.context.text;
+  const auto is_waiting = std::make_shared<bool>(true);
+  const auto hang_up = [this, context, is_waiting] {
+    *is_waiting = false;
+    if (impatient_.contains(context)) impatient_[context].is_waiting = false;
+  };
+  const bool at_once = random_.one_in(4);
+  impatient_[context].went_before_claim = at_once;
+  const Answered hear = [this, key, is_waiting, hang_up](const Result<Json>& answer) {
+    if (answer && *is_waiting) tell(key, *answer);
+    hang_up();
+  };
+  instance->service.allocator.allocate(kApp, key, request, {}, {hear, [is_waiting] { return *is_waiting; }});
+  at_once ? hang_up() : world_.after(between(0ms, random_.one_in(2) ? 40ms : 6s), hang_up);
+  if (random_.one_in(3)) world_.after(between(0ms, 90s), [this, key, request] { allocate(key, request); });
+}
+
+void Simulation::queue_ticket(const matchmaker::Ticket& ticket) {
+  // A repeat that arrived after the cancellation would rightly be a new ticket, so none is sent that late.
+  const auto created = std::make_shared<bool>(false);
+  call(
+      [ticket, created](Service& service, const Answered& done) {
+        *created ? done({}) : service.tickets.create(kApp, ticket, {}, done);
+      },
+      [this, created, id = ticket.id](const Result<Json>&) {
+        if (!std::exchange(*created, true)) poll_ticket(id);
+      });
+}
+
 void Simulation::start_caller() {
   const std::string name = cat("caller-", ++callers_);
   const int64_t size = random_.between(1, 2);
-  const size_t kind = any(5);
-  if (kind < 2) {
+  const size_t kind = any(6);
+  if (kind < 3) {
     wire::Allocate request{.claims = {{"sessions", 1}}, .context = {Json{{"key", name}}.dump()}};
     if (random_.one_in(3)) request.claims["players"] = size;
-    const Ask ask = [name, request](Service& service, const Answered& done) {
-      service.allocator.allocate(kApp, name, request, {}, done);
-    };
+    if (kind == 0) return allocate_and_hang_up(name, request);
     // The same key from several places: at once, and long after.
     // The last time is for a call that its caller had given up on, and which went through after a retry was refused.
     for (const Millis delay : {0ms, between(0ms, 10ms), random_.one_in(2) ? between(0ms, 30s) : 0ms, 150'000ms}) {
-      world_.after(delay, [this, ask, name] {
-        call(ask, [this, name](const Result<Json>& answer) {
-          if (answer) tell(name, *answer);
-        });
-      });
+      world_.after(delay, [this, name, request] { allocate(name, request); });
     }
-  } else if (kind < 4) {
-    const matchmaker::Ticket ticket{.id = TicketId(name), .session_size = size, .join_in_progress = random_.one_in(2)};
-    // A repeat that arrived after the cancellation would rightly be a new ticket, so none is sent that late.
-    const auto created = std::make_shared<bool>(false);
-    call([ticket, created](Service& service,
-                           const Answered& done) { *created ? done({}) : service.tickets.create(kApp, ticket, done); },
-         [this, created, id = ticket.id](const Result<Json>&) {
-           if (!std::exchange(*created, true)) poll_ticket(id);
-         });
+  } else if (kind < 5) {
+    queue_ticket({.id = TicketId(name), .session_size = size, .join_in_progress = random_.one_in(2)});
   } else {
     const wire::HoldSeats hold{.id = ReservationId(name), .seats = size + 1, .ttl = 20s};
     const service::Address server{kApp, ServerId(cat("gs-", any(containers_.size())))};
     const Ask ask = [hold, server, size](Service& service, const Answered& done) {
-      size == 1 ? service.allocator.reserve(server, hold, done)
-                : service.allocator.quick_join(kApp, hold.id.str(), {.seats = 2, .ttl = 20s}, {}, done);
+      size == 1 ? service.allocator.reserve(server, hold, {done})
+                : service.allocator.quick_join(kApp, hold.id.str(), {.seats = 2, .ttl = 20s}, {}, {done});
     };
     call(ask, [this](const Result<Json>& answer) { totals_.holds += answer ? 1 : 0; });
   }

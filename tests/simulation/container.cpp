@@ -1,47 +1,37 @@
-// The game servers, and what must hold of each step that one takes.
+// The game servers, and the games in them.
 
 #include "base/text.h"
 #include "simulation/simulation.h"
 
 namespace fleet::test {
 
-namespace {
-
 using session::Server;
-
-std::map<std::string, std::string> matches_of(Server& server) {
-  std::map<std::string, std::string> contexts;
-  for (const session::Session& one : server.ledger().sessions()) contexts[one.id.str()] = one.context.text;
-  for (const session::Backfill& one : server.ledger().backfills()) contexts[one.id.str()] = one.context.text;
-  return contexts;
-}
-
-// Worked out here afresh, so that a mistake in the ledger's own sum cannot hide itself.
-int64_t seats_taken(Server& server) {
-  const session::Ledger& ledger = server.ledger();
-  int64_t claimed = 0;
-  for (const session::Session& one : ledger.sessions()) {
-    claimed += one.claims.contains("players") ? one.claims.at("players") : 0;
-  }
-  int64_t taken = std::max(claimed, ledger.counters().all().at("players").count);
-  for (const session::Hold& hold : ledger.holds()) taken += hold.seats;
-  for (const session::Backfill& backfill : ledger.backfills()) taken += backfill.pending;
-  return taken;
-}
-
-}  // namespace
+using Counting = Container::Counting;
 
 void Simulation::start_container(size_t slot) {
   containers_[slot] = std::make_unique<Container>(world_);
   Container& container = *containers_[slot];
-  config::Config config{.counters = {{"players", kPlayers}, {"sessions", 1 + static_cast<int64_t>(slot % 3)}}};
+  container.counting = static_cast<Counting>(any(3));
+  config::Config& config = container.config;
+  config.counters = {{"players", kPlayers}, {"sessions", 1 + static_cast<int64_t>(slot % 3)}};
   config.integration.require_ready = true;
-  container.agent = std::make_unique<ModelAgent>(
-      container.process, cat("gs-", slot), config, random_.next(),
-      ModelAgent::Hooks{
-          .dial = [this, &container](const auto& done) { dial(container, done); },
-          .run_event = [this, &container](Server& server,
-                                          const Server::Event& event) { watch_step(container, server, event); }});
+  config.stop.wait_for_sessions = Seconds(random_.between(0, 60));
+  if (random_.one_in(2)) config.recycle.empty = Seconds(random_.between(1, 15));
+  if (container.counting == Counting::by_console) config.console.protocol = config::Protocol::a2s;
+
+  const Task come_back = [this, slot] { start_container(slot); };
+  ModelAgent::Hooks hooks{
+      .dial = [this, &container](const auto& done) { dial(container, done); },
+      .run_event = [this, &container](Server& server,
+                                      const Server::Event& event) { watch_step(container, server, event); },
+      .stopping_game = [this, &container] { judge_stop(container); },
+      .finished =
+          [this, &container, come_back] {
+            ++totals_.departures;
+            world_.after(between(0ms, 5s), container.process.guard(come_back));
+          }};
+  container.agent =
+      std::make_unique<ModelAgent>(container.process, cat("gs-", slot), config, random_.next(), std::move(hooks));
   container.play.every(between(500ms, 3s), [this, &container] { play(container); });
 }
 
@@ -52,60 +42,55 @@ void Simulation::dial(Container& container, const std::function<void(Dialled)>& 
     if (!instance->store.available()) return done({.status = 503});
     const auto wire = std::make_shared<Wire>(world_, [this] { return latency(); });
     container.wire = wire;
-    instance->service.gateway.accept(kApp, wire->end(1), "192.0.2.1");
+    instance->service.gateway.accept(kApp, wire->end(1), {"192.0.2.1"});
     done({wire->end(0)});
   }));
 }
 
 void Simulation::play(Container& container) {
+  if (!container.agent->game_runs()) return;
   container.acts_itself = true;
-  container.agent->step([this](Server& game) {
+  container.agent->step([this, &container](Server& game) {
     game.mark_integrated();
     game.ready();
+    count_players(container, game);
     const session::Ledger& ledger = game.ledger();
     // Once it is calm, matches run on, so that an abandoned one cannot pass unnoticed by ending.
     if (calm_ || ledger.sessions().empty()) return;
     const AllocationId session = ledger.sessions()[any(ledger.sessions().size())].id;
     // Nobody comes to a match that nobody was told of, so it never finishes.
-    switch (told_.contains(session.str()) ? any(12) : 5 + any(7)) {
+    switch (told_.contains(session.str()) ? any(12) : 4 + any(8)) {
       case 0: return game.shutdown();
       case 1:
       case 2:
       case 3: return game.end_session(session);
-      case 4: std::ignore = game.patch_counter("players", {.count = random_.between(0, kPlayers / 2)}); return;
-      case 5:
-      case 6: return game.publish_joinable({session, "default", random_.between(0, kPlayers), std::nullopt, {}, 40s});
+      case 4:
+      case 5: return game.publish_joinable({session, "default", random_.between(0, kPlayers), std::nullopt, {}, 40s});
       default: return;
     }
   });
   container.acts_itself = false;
 }
 
-void Simulation::watch_step(Container& container, Server& server, const Server::Event& event) {
-  const bool was_draining = server.lifecycle().state == wire::State::draining;
-  const bool had_called_shutdown = server.view()->stage.state == session::GameState::shutdown;
-  const auto before = matches_of(server);
-  const size_t holds_before = server.ledger().holds().size();
-  const int64_t seats_before = seats_taken(server);
-  event(server);
-  const auto after = matches_of(server);
-
-  if (after.size() > before.size() || server.ledger().holds().size() > holds_before) {
-    if (!calm_ && random_.one_in(12)) cut_off(container);  // The worst moment: it is granted, and the reply is lost.
-    require(!was_draining, "something was granted while draining");
-    require(seats_taken(server) <= std::max(kPlayers, seats_before), "seats are oversold");
-    require(std::ssize(server.ledger().sessions()) <= server.ledger().counters().all().at("sessions").capacity,
-            "sessions are oversold");
+// Players come to a match or a seat that they were given, and leave when they like.
+void Simulation::count_players(Container& container, Server& game) {
+  if (container.counting == Counting::never) return;
+  if (container.counting == Counting::by_console && !calm_ && random_.one_in(4)) {
+    container.count_is_known = false;
+    return game.counted_players(std::nullopt);
   }
-  for (const auto& [id, context] : after) {
-    if (!before.contains(id)) require(granted_.emplace(id, context).second, id + " was granted twice");
+  if (!calm_ && random_.one_in(4)) {
+    const auto is_told = [this](const session::Session& one) { return told_.contains(one.id.str()); };
+    const bool expects_players =
+        game.lifecycle().state != wire::State::draining &&
+        (!game.ledger().holds().empty() || std::ranges::any_of(game.ledger().sessions(), is_told));
+    container.players = random_.between(0, expects_players ? kPlayers / 2 : container.players);
+  } else if (container.counting == Counting::by_game) {
+    return;  // A game writes its count only when that changes.
   }
-  for (const auto& [id, context] : before) {
-    if (after.contains(id) || container.acts_itself || had_called_shutdown) continue;
-    ++totals_.abandoned;
-    ended_from_outside_.insert(id);
-    require(!told_.contains(id), id + " was ended from outside after its caller was told of it");
-  }
+  container.count_is_known = true;
+  if (container.counting == Counting::by_console) return game.counted_players(container.players);
+  std::ignore = game.patch_counter("players", {.count = container.players});
 }
 
 }  // namespace fleet::test

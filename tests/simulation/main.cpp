@@ -17,7 +17,10 @@ int main(int argc, char** argv) {
     std::cout << cat("seed ", seed, " failed: ", failure, "\n");
     return 1;
   }
-  std::cout << cat(count, " seeds passed: ", totals.faults, " faults, ", totals.matches, " matches, ", totals.backfills,
-                   " backfills, ", totals.holds, " holds, ", totals.abandoned, " abandoned grants ended\n");
+  std::cout << cat(count, " seeds passed: ", totals.faults, " faults, ", totals.data_losses,
+                   " losses of the store's data, ", totals.hang_ups, " hang-ups, ", totals.matches, " matches, ",
+                   totals.backfills, " backfills, ", totals.holds, " holds, ", totals.abandoned,
+                   " abandoned grants ended, ", totals.emptied, " matches ran empty, ", totals.departures,
+                   " containers left\n");
   return totals.matches > 0 ? 0 : 1;
 }

@@ -1,4 +1,4 @@
-// The run as a whole, and its faults.
+// The run as a whole, and what must hold at its end.
 
 #include "simulation/simulation.h"
 
@@ -9,7 +9,8 @@ namespace fleet::test {
 namespace {
 
 constexpr Millis kStormy = 90s;
-constexpr Millis kSettling = 160s;  // Past the longest cut, the longest redial and the abandonment of an attempt.
+// Past the longest cut, the longest redial and the abandonment of an attempt; and past the last call and its match.
+constexpr Millis kSettling = 200s;
 
 }  // namespace
 
@@ -26,10 +27,10 @@ std::string Simulation::run() {
   // Half the faults strike just as a caller's request is on its way.
   for (int count = 0; count < 40; ++count) {
     const Millis when = between(0ms, kStormy);
+    const auto near_or_not = [&] { return random_.one_in(2) ? when + between(0ms, 50ms) : between(0ms, kStormy); };
     world_.after(when, [this] { start_caller(); });
-    if (random_.one_in(2)) {
-      world_.after(random_.one_in(2) ? when + between(0ms, 50ms) : between(0ms, kStormy), [this] { inject_fault(); });
-    }
+    if (random_.one_in(2)) world_.after(near_or_not(), [this] { inject_fault(); });
+    if (random_.one_in(6)) world_.after(near_or_not(), [this] { operate(); });
   }
   world_.run_for(kStormy + 1s);
   calm_ = true;
@@ -39,59 +40,42 @@ std::string Simulation::run() {
 }
 
 void Simulation::start_instance(size_t slot) {
-  instances_[slot] = std::make_unique<Instance>(world_, shared_, random_.next(), [this] { return latency(); });
+  instances_[slot] = std::make_unique<Instance>(world_, store_, random_.next(), [this] { return latency(); });
   instances_[slot]->store.open();
 }
 
-void Simulation::inject_fault() {
-  ++totals_.faults;
-  const size_t slot = any(instances_.size());
-  Instance* instance = instances_[slot].get();
-  const size_t place = any(containers_.size());
-  Container& container = *containers_[place];
-  const std::shared_ptr<Wire> wire = container.wire.lock();
-
-  switch (any(9)) {
-    case 0:
-      container.acts_itself = true;
-      container.agent->end_game({139, "SIGSEGV"});
-      container.acts_itself = false;
-      return;
-    case 1: return start_container(place);
-    case 2:
-      if (instance == nullptr) return;
-      instances_[slot].reset();
-      return world_.after(between(0ms, 20s), [this, slot] { start_instance(slot); });
-    case 3:
-      shared_.down_until = world_.now() + between(0ms, 8s);
-      while (!shared_.clients.empty()) shared_.clients.begin()->second->disconnect();
-      return;
-    case 4:
-      if (instance != nullptr) {
-        random_.one_in(3) ? instance->store.disconnect() : instance->store.stall(random_.one_in(2), between(0ms, 8s));
-      }
-      return;
-    case 5:
-      if (wire) wire->stall(any(2), between(0ms, 20s));
-      return;
-    default: cut_off(container);
+// What an operator or a scaler does.
+void Simulation::operate() {
+  Container& container = *containers_[any(containers_.size())];
+  const size_t deed = any(4);
+  if (deed == 0) {
+    if (container.stop_deadline != kNever) return;  // A second signal asks for the wait to be skipped.
+    container.stop_deadline = world_.now() + container.config.stop.wait_for_sessions;
+    return container.agent->step(&session::Server::stop_container);
   }
-}
-
-void Simulation::cut_off(Container& container) {
-  if (const auto wire = container.wire.lock()) wire->cut({random_.one_in(2), random_.one_in(2)});
-  container.unreachable_until = world_.now() + (random_.one_in(2) ? between(0ms, 80s) : 0ms);
+  Instance* instance = instances_[any(instances_.size())].get();
+  if (instance == nullptr) return;
+  const service::Address server{kApp, container.agent->server().setup().identity.id};
+  service::Operations& operations = instance->service.operations;
+  const service::Operations::Done done = [](const Result<>&) {};
+  if (deed == 1) return operations.end_retirement(server, done);
+  operations.retire(server, deed == 2, done);
 }
 
 void Simulation::check_agreement() {
   for (const auto& container : containers_) {
-    const wire::Status truth = container->agent->server().status();
-    const ServerId& id = container->agent->server().setup().identity.id;
+    const session::Server& server = container->agent->server();
+    const wire::Status truth = server.status();
+    const ServerId& id = server.setup().identity.id;
     const auto is_told = [&](const AllocationId& grant) {
-      require(told_.contains(grant.str()), cat(grant, " still runs, though nobody was told of it"));
+      require(told_.contains(grant.str()) || may_go_untold_.contains(grant.str()),
+              cat(grant, " still runs, though nobody was told of it"));
     };
     for (const wire::SessionStatus& session : truth.sessions) is_told(session.id);
     for (const wire::BackfillStatus& backfill : truth.backfills) is_told(backfill.id);
+    require(container->stop_deadline == kNever, cat(id, " has not stopped"));
+    require(truth.sessions.empty() || server.view()->stage.state != session::GameState::shutdown,
+            cat(id, " keeps a match whose game called Shutdown()"));
 
     for (const auto& instance : instances_) {
       const service::Server* seen = instance->service.context.fleets[kApp].find(id);
@@ -99,6 +83,12 @@ void Simulation::check_agreement() {
                   to_json(seen->status)["sessions"] == to_json(truth)["sessions"],
               cat("an instance and ", id, " disagree"));
       require(instance->service.attempts.open_count() == 0, "an attempt is still open");
+      if (seen == nullptr) continue;
+      const wire::Retire order = instance->service.retirements.order_for(kApp, *seen);
+      require(order.retiring == (truth.lifecycle.reason == wire::Reason::retiring),
+              cat("an instance and ", id, " disagree on its retirement"));
+      require(!order.exit || server.ledger().use().in_use(),
+              cat(id, " was to exit, and stays though it is not in use"));
     }
   }
 }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "service/fleet/service.h"
-#include "simulation/shared_store.h"
+#include "simulation/store_server.h"
 #include "support/model_agent.h"
 
 namespace fleet::test {
@@ -12,9 +12,9 @@ inline const std::string kApp = "app";
 
 // One Discovery process.
 struct Instance {
-  Instance(World& world, SharedStore& shared, uint64_t seed, const std::function<Millis()>& delay)
+  Instance(World& world, StoreServer& server, uint64_t seed, const std::function<Millis()>& delay)
       : process(world),
-        store(world, process, shared, Random(seed).uuid(), delay),
+        store(world, process, server, Random(seed).uuid(), delay),
         service(process, store, seed + 1, [](const Note&) {}) {}
 
   Process process;
@@ -24,14 +24,24 @@ struct Instance {
 
 // One game server: an agent, and a game that plays by itself.
 struct Container {
+  enum class Counting : uint8_t { by_game, by_console, never };
+
   explicit Container(World& world) : process(world), play(process) {}
 
   Process process;
   Timer play;
+  config::Config config;
+  Counting counting = Counting::by_game;
   std::unique_ptr<ModelAgent> agent;
   std::weak_ptr<Wire> wire;
   Time unreachable_until;
-  bool acts_itself = false;  // What happens now has its cause inside the container.
+
+  // The simulation's own account, against which the agent's decisions are judged.
+  int64_t players = 0;  // As last counted.
+  bool count_is_known = false;
+  Time last_not_empty;          // When someone was last here or on their way, or might have been.
+  Time stop_deadline = kNever;  // That an operator has set, by stopping the container.
+  bool acts_itself = false;     // What happens now has its cause in the game.
 };
 
 struct Totals {
@@ -40,6 +50,10 @@ struct Totals {
   int64_t holds = 0;
   int64_t abandoned = 0;
   int64_t faults = 0;
+  int64_t data_losses = 0;
+  int64_t hang_ups = 0;
+  int64_t emptied = 0;
+  int64_t departures = 0;
 };
 
 // A fleet under faults, from one seed. It is checked after every step of an agent and every answer to a caller.
@@ -62,19 +76,32 @@ class Simulation {
   void require(bool holds, const std::string& otherwise);
 
   void start_instance(size_t slot);
-  void inject_fault();
-  void cut_off(Container& container);
+  void operate();
   void check_agreement();
+
+  // faults.cpp
+  void inject_fault();
+  void strike_discovery();
+  void kill_instance(size_t slot, Millis down_for);
+  void lose_data();
+  void cut_off(Container& container);
 
   // container.cpp
   void start_container(size_t slot);
   void dial(Container& container, const std::function<void(Dialled)>& done);
   void play(Container& container);
+  void count_players(Container& container, session::Server& game);
+
+  // promises.cpp
   void watch_step(Container& container, session::Server& server, const session::Server::Event& event);
+  void judge_stop(Container& container);
 
   // callers.cpp
   using Ask = std::function<void(service::Service&, const service::Answered&)>;
   void start_caller();
+  void allocate(const std::string& key, const wire::Allocate& request);
+  void allocate_and_hang_up(const std::string& key, const wire::Allocate& request);
+  void queue_ticket(const matchmaker::Ticket& ticket);
   void call(const Ask& ask, const service::Answered& answered);
   void poll_ticket(const TicketId& id);
   void tell(const std::string& name, const Json& answer);
@@ -82,18 +109,28 @@ class Simulation {
   World world_;
   Random random_;
   Totals& totals_;
-  SharedStore shared_;
+  StoreServer store_;
   std::vector<std::unique_ptr<Instance>> instances_;  // Null while one is down.
   std::vector<std::unique_ptr<Container>> containers_;
+  Time restoring_until_;
   bool calm_ = false;
   std::string failure_;
 
   int64_t callers_ = 0;
-  std::map<std::string, std::string> match_of_;  // By key or ticket.
+  std::map<std::string, wire::Allocate> requests_;  // By key.
+  std::map<std::string, std::string> match_of_;     // By key or ticket.
   std::set<std::string> cancelled_;
   std::set<std::string> told_;
   std::map<std::string, std::string> granted_;  // With the context that the game got.
   std::set<std::string> ended_from_outside_;
+
+  // Callers that hang up, by the context that they sent.
+  struct Impatient {
+    bool is_waiting = true;
+    bool went_before_claim = false;
+  };
+  std::map<std::string, Impatient> impatient_;
+  std::set<std::string> may_go_untold_;  // Granted while the caller waited: its answer can be lost on the way.
 };
 
 }  // namespace fleet::test

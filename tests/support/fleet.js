@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { createHash, randomUUID } from 'node:crypto';
 import { contract, follow } from './openapi.js';
-import { defer, folder, freePort, program, start, until } from './processes.js';
+import { defer, folder, freePort, program, run, start, until } from './processes.js';
 
 export const TOKEN = 'the-test-token';
 export const APP = '/v1/apps/dev';
@@ -27,7 +27,10 @@ export async function startRedis(t) {
     redis.process = start(t, 'redis-server', ['--port', port, '--bind', '127.0.0.1', '--save', '', '--requirepass', redis.password], { cwd: folder(t)() });
     await redis.process.said(/Ready to accept/);
   };
+  redis.cli = async (...words) => (await run(t, 'redis-cli', ['-p', port, ...words], { env: { REDISCLI_AUTH: redis.password } })).out;
   await redis.start();
+  // As one that Discovery has long known, so that no test but those of a restart spends the wait for a restore.
+  await redis.cli('hset', 'fleet:store', 'run_id', (await redis.cli('info', 'server')).match(/run_id:\w+/)[0], 'epoch', 1);
   return redis;
 }
 
@@ -38,8 +41,11 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const discovery = { at, port, url };
-  discovery.call = (method, path, body, token = TOKEN) =>
-    discoveryContract.call(url, method, path, body, token ? { Authorization: `Bearer ${token}` } : {});
+  discovery.call = (method, path, body, token = TOKEN, headers = {}) =>
+    discoveryContract.call(url, method, path, body, { ...(token && { Authorization: `Bearer ${token}` }), ...headers });
+  const ctlEnv = { FLEET_DISCOVERY: url, FLEET_TOKEN: TOKEN, XDG_STATE_HOME: at() };
+  discovery.startCtl = (...words) => start(t, program('fleetctl'), words, { env: ctlEnv });
+  discovery.ctl = (...words) => run(t, program('fleetctl'), words, { env: ctlEnv });
   discovery.ok = expecting(discovery.call);
   discovery.start = async () => {
     const [command, ...rest] = [...prefix, program('fleet-discovery')];
@@ -64,6 +70,8 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
     const now = await discovery.ok('GET', `${APP}/tickets/${ticket.ticketId}`);
     return now.status === 'matched' && now;
   });
+  discovery.ticket = (body) => discovery.ok('POST', `${APP}/tickets`, body);
+  discovery.listed = async (query = '') => (await discovery.ok('GET', `${APP}/servers?${query}`)).servers.map((server) => server.serverId).sort();
   discovery.follow = async (path) => {
     const stream = await follow(url + path, { Authorization: `Bearer ${TOKEN}` });
     defer(t, stream.close);

@@ -50,7 +50,12 @@ void ModelAgent::carry_out(const session::Effect& effect) {
                    game_runs_ = true;
                    step([](Server& stepped) { stepped.launched({}); });
                  },
-                 [&](session::StopGame) { end_game({143, "SIGTERM"}); },
+                 [&](session::StopGame) {
+                   if (hooks_.stopping_game && game_runs_) hooks_.stopping_game();
+                   end_game({143, "SIGTERM"});
+                 },
+                 [&](session::AnnounceDrain) { link.announce_drain([this] { step(&Server::drain_announced); }); },
+                 [&](session::Finish) { link.say_goodbye("", hooks_.finished ? hooks_.finished : [] {}); },
                  [](const auto&) {},
              },
              effect);

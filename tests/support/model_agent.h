@@ -12,6 +12,8 @@ class ModelAgent {
     std::function<void(std::function<void(Dialled)>)> dial;
     Task changed;                                                                    // The view did.
     std::function<void(session::Server&, const session::Server::Event&)> run_event;  // To look before and after.
+    Task stopping_game;  // The core has asked for that, and the game still runs.
+    Task finished;       // The agent would now exit.
   };
 
   ModelAgent(Scheduler& scheduler, const std::string& id, const config::Config& config, uint64_t seed, Hooks hooks,
@@ -20,6 +22,7 @@ class ModelAgent {
   void step(const session::Server::Event& event);
   void end_game(const session::ExitStatus& status);
   const session::Server& server() const { return *server_; }
+  bool game_runs() const { return game_runs_; }
 
   discovery::Link link;
 

@@ -61,8 +61,8 @@ export const runningStatus = (id) => statusWith({
   counters: { sessions: { count: 1, capacity: 1, free: 0 } },
 });
 
-export function dialAsAgent(t, discovery, { token = TOKEN, protocol = '1.0', ...options } = {}) {
-  const socket = new WebSocket(`${discovery.url}/v1/agent`, { headers: { Authorization: `Bearer ${token}`, 'Fleet-Protocol': protocol }, ...options });
+export function dialAsAgent(t, discovery, { token = TOKEN, protocol = '1.0', headers, ...options } = {}) {
+  const socket = new WebSocket(`${discovery.url}/v1/agent`, { headers: { Authorization: `Bearer ${token}`, 'Fleet-Protocol': protocol, ...headers }, ...options });
   defer(t, () => socket.terminate());
   return converse(socket);
 }
@@ -96,6 +96,8 @@ export async function relay(t, ports) {
     link.silent = silent;
     for (const socket of sockets) silent ? socket.pause() : socket.resume();
   };
+  // Those that are open now stay so, and never hear anything again. New ones work.
+  link.strand = () => sockets.forEach((socket) => socket.removeAllListeners('data').removeAllListeners('close').pause());
   link.cut = () => sockets.forEach((socket) => socket.destroy());
   defer(t, link.cut);
   return link;

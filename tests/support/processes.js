@@ -140,6 +140,12 @@ export async function connect(t, port) {
   return socket;
 }
 
+// One request as text, for a caller that will hang up or that sends very many.
+export function httpPost(path, token, body) {
+  const text = JSON.stringify(body);
+  return `POST ${path} HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer ${token}\r\nContent-Length: ${Buffer.byteLength(text)}\r\n\r\n${text}`;
+}
+
 // A field of /proc/PID/status; sizes are in KiB.
 export const statusOf = (pid, field) => Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(`${field}:\\s*(\\d+)`)[1]);
 

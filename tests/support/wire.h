@@ -15,6 +15,7 @@ class Lane {
 
   void send(Task arrive);
   void stall(Millis duration) { busy_until_ = std::max(busy_until_, world_.now() + duration); }
+  bool is_stalled() const { return busy_until_ > world_.now() + 300ms; }
   void drop_all() { sent_since_drop_ = std::make_shared<bool>(); }
 
  private:

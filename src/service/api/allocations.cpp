@@ -36,9 +36,12 @@ void allocate(const Call& call) {
     key = body["idempotencyKey"].text(1, kMaxIdLength);
     filters = matchmaker::read_filters(body["filters"]);
     return wire::Allocate{.claims = wire::read_claims(body["claims"]),
-                          .context = body["context"].context(wire::kMaxPostedContextBytes)};
+                          .context = body["context"].context(wire::kMaxPostedContextBytes),
+                          .is_private = body["private"].boolean_or(false)};
   });
-  if (request) call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), call.answerer());
+  if (!request) return;
+  call.check_locations({}, filters.meta);
+  call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), call.caller());
 }
 
 void get_allocation(const Call& call) { call.answer(find_allocation(call)); }
@@ -55,7 +58,10 @@ void set_desired_capacity(const Call& call) {
       call.read([](const Field& body) { return body["desiredReadyServers"].integer(0, config::kMaxCapacity); });
   if (!servers) return;
   call.commit(service::Directives::save_desired(call.app, service::Directives::Asker::backend, *servers),
-              [answer = call.answerer(), servers] { answer(Json{{"desiredReadyServers", servers}}); });
+              [answer = call.answerer(), servers] {
+                answer(Json{{"desiredReadyServers", servers},
+                            {"expiresIn", whole_seconds(service::Directives::kDesiredLifetime)}});
+              });
 }
 
 }  // namespace fleet::api

@@ -7,19 +7,22 @@
 
 namespace fleet::api {
 
-enum class Needs : uint8_t { nothing, any_token, agent, allocate, manage, allocate_or_manage };
+enum class Needs : uint8_t { nothing, any_token, agent, allocate, manage, read, allocate_or_read };
 
 namespace {
 
 constexpr double kPublicBurstSeconds = 5;
-constexpr std::array<std::string_view, 6> kNeeds = {"", "", "agent", "allocate", "manage", "allocate or manage"};
+constexpr std::string_view kForwardedFor = "X-Forwarded-For";
+constexpr std::array<std::string_view, 7> kNeeds = {
+    "", "", "agent", "allocate", "manage", "read or manage", "allocate, read or manage"};
 
 bool allows(const Token& token, Needs needs) {
   switch (needs) {
     case Needs::agent: return token.has(Scope::agent);
     case Needs::allocate: return token.has(Scope::allocate);
     case Needs::manage: return token.has(Scope::manage);
-    case Needs::allocate_or_manage: return token.has(Scope::allocate) || token.has(Scope::manage);
+    case Needs::read: return token.has(Scope::read) || token.has(Scope::manage);
+    case Needs::allocate_or_read: return token.has(Scope::allocate) || allows(token, Needs::read);
     default: return true;
   }
 }
@@ -57,27 +60,27 @@ const std::vector<Api::Route>& Api::routes() {
       {"GET", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, get_joinable},
       {"DELETE", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, withdraw_joinable},
       {"PUT", "/v1/apps/{app}/desired-capacity", allocate, set_desired_capacity},
-      {"GET", "/v1/apps/{app}/fleet-state", allocate_or_manage, get_fleet_state},
+      {"GET", "/v1/apps/{app}/fleet-state", allocate_or_read, get_fleet_state},
       {"GET", "/v1/apps/{app}/servers", nothing, list_servers},
 
-      {"GET", "/api/fleets/{app}", manage, get_config},
+      {"GET", "/api/fleets/{app}", read, get_config},
       {"PATCH", "/api/fleets/{app}", manage, set_config},
-      {"GET", "/v1/apps/{app}/servers/{id}", manage, get_server},
+      {"GET", "/v1/apps/{app}/servers/{id}", read, get_server},
       {"DELETE", "/v1/apps/{app}/servers/{id}", manage, forget_server},
       {"POST", "/v1/apps/{app}/servers/{id}/retire", manage, retire},
-      {"DELETE", "/v1/apps/{app}/servers/{id}/retire", manage, retire},
+      {"DELETE", "/v1/apps/{app}/servers/{id}/retire", manage, end_retirement},
       {"POST", "/v1/apps/{app}/servers/{id}/recycle", manage, recycle},
       {"POST", "/v1/apps/{app}/servers/{id}/console", manage, run_command},
-      {"GET", "/v1/apps/{app}/servers/{id}/logs", manage, stream_logs},
-      {"GET", "/v1/apps/{app}/servers/{id}/resources", manage, stream_resources},
+      {"GET", "/v1/apps/{app}/servers/{id}/logs", read, stream_logs},
+      {"GET", "/v1/apps/{app}/servers/{id}/resources", read, stream_resources},
       {"DELETE", "/v1/apps/{app}/servers/{id}/artifacts/{file}", manage, nullptr,
        [](Api&, const Call& call, const auto& names) { delete_artifact(call, names.back()); }},
 
       {"GET", wire::kSocketPath, agent, nullptr,
        [](Api& self, const Call& call, const auto&) { self.accept_agent(call); }},
       {"GET", "/health", nothing, nullptr, [](Api& self, const Call& call, const auto&) { self.report_health(call); }},
-      {"GET", "/metrics", manage, nullptr,
-       [](Api& self, const Call& call, const auto&) { get_metrics(call, self.responses_); }},
+      {"GET", "/metrics", read, nullptr,
+       [](Api& self, const Call& call, const auto&) { get_metrics(call, self.traffic_); }},
       {"GET", "/api/fleets", any_token, nullptr,
        [](Api&, const Call& call, const auto&) {
          call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}});
@@ -90,8 +93,8 @@ const std::vector<Api::Route>& Api::routes() {
   return table;
 }
 
-Api::Api(service::Service& service, Apps apps, int64_t public_rate)
-    : service_(service), public_rate_(static_cast<double>(public_rate)), streams_(service) {
+Api::Api(service::Service& service, Apps apps, Settings settings)
+    : service_(service), settings_(std::move(settings)), streams_(service, settings_.limits.streams) {
   reload(std::move(apps));
 }
 
@@ -102,39 +105,76 @@ void Api::reload(Apps apps) {
     service_.directives.set_initial_config(app, agent_config);
     if (service_.directives.agent_config(app) != before) service_.gateway.push_config(app);
   }
-  const auto revoked = [this](const std::string& app, const std::string& hash) {
-    const auto token = apps_.tokens.find(hash);
-    return token == apps_.tokens.end() || token->second.app != app || !token->second.has(Scope::agent);
-  };
-  service_.gateway.close_where(revoked, "resync", MessageSocket::policy);
-  streams_.end_all();  // Their tokens may be gone too.
+  service_.gateway.close_where(
+      [this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::agent); }, "resync",
+      MessageSocket::policy);
+  streams_.end_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::read); });
 }
 
-bool Api::within_public_rate(const std::string& address) {
-  if (public_rate_ == 0) return true;
+bool Api::may_still(const std::string& app, const std::string& credential, Needs needs) const {
+  const auto token = apps_.tokens.find(credential);
+  return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs);
+}
+
+std::string Api::client_address(net::HttpExchange& exchange) {
+  const std::string peer = exchange.peer_address();
+  const std::string forwarded_for = exchange.list_header(kForwardedFor);
+  if (!forwarded_for.empty() && !settings_.proxies.trusts(peer) && !std::exchange(has_warned_of_proxy_, true)) {
+    log::warn(peer, " sends ", kForwardedFor,
+              ", which is not believed, so all behind it share its rate limit, and players are "
+              "sent to it for any agent that has no --address. If it is your proxy, name it with --trusted-proxy.");
+  }
+  return settings_.proxies.client_of(peer, forwarded_for);
+}
+
+bool Api::admit_public(Call& call) {
+  if (settings_.public_rate == 0) return true;
   if (public_budgets_.size() >= kMaxTrackedAddresses) public_budgets_.clear();
-  TokenBucket& budget =
-      public_budgets_.try_emplace(address, public_rate_, public_rate_ * kPublicBurstSeconds).first->second;
-  return budget.take(service_.context.now()) == 0ms;
+  const double burst = settings_.public_rate * kPublicBurstSeconds;
+  std::string address = client_address(*call.exchange);
+  TokenBucket& budget = public_budgets_.try_emplace(address, settings_.public_rate, burst).first->second;
+  const Millis wait = budget.take(service_.context.now());
+
+  net::Headers headers = {{"RateLimit-Limit", cat(burst)},
+                          {"RateLimit-Remaining", cat(static_cast<int64_t>(budget.left()))},
+                          {"RateLimit-Reset", cat(whole_seconds(budget.until_full()))},
+                          {"RateLimit-Policy", cat(burst, ";w=", kPublicBurstSeconds)}};
+  call.respond = [respond = std::move(call.respond), headers = std::move(headers)](net::HttpResponse response) {
+    response.headers.insert(response.headers.end(), headers.begin(), headers.end());
+    respond(std::move(response));
+  };
+  call.charge = [this, address = std::move(address)](double requests) {
+    if (const auto found = public_budgets_.find(address); found != public_budgets_.end())
+      found->second.charge(requests);
+  };
+  return wait == 0ms;
 }
 
 Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
-  return {exchange, service_, streams_, [this, exchange](net::HttpResponse response) {
-            ++responses_[response.status];
+  return {exchange,
+          service_,
+          streams_,
+          apps_,
+          [this, exchange](net::HttpResponse response) {
+            ++traffic_.responses[response.status];
             // Tokens never come from cookies, so another site's page gains nothing by reading an answer.
             if (exchange->header("Authorization").empty()) {
               response.headers.emplace_back("Access-Control-Allow-Origin", "*");
             }
             exchange->respond(std::move(response));
-          }};
+          },
+          hash_of_token(*exchange)};
 }
 
 void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   Call call = make_call(exchange);
-  const auto found = apps_.tokens.find(hash_of_token(*exchange));
+  const auto found = apps_.tokens.find(call.credential);
   const Token* token = found == apps_.tokens.end() ? nullptr : &found->second;
   const std::string_view method = exchange->method() == "HEAD" ? "GET" : exchange->method();
-  if (token == nullptr && exchange->target() != "/health" && !within_public_rate(exchange->peer_address())) {
+  if (token != nullptr) {
+    call.token_name = token->name;
+    ++traffic_.requests[token->app][token->name];
+  } else if (exchange->target() != "/health" && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
 
@@ -167,6 +207,9 @@ void Api::dispatch(const Route& route, std::vector<std::string> names, Call call
     return call.respond(failure(403, {cat("this token lacks the ", name_of(route.needs, kNeeds), " scope")}));
   }
   if (names.size() > 1) call.id = names[1];
+  if (route.needs == Needs::manage) {
+    log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.token_name);
+  }
   if (route.special != nullptr) return route.special(*this, call, names);
 
   if (const std::string& text = call.exchange->body(); !trim(text).empty()) {
@@ -174,11 +217,7 @@ void Api::dispatch(const Route& route, std::vector<std::string> names, Call call
     if (!body) return call.refuse_input({"the body is not valid JSON: " + body.error().message});
     call.body = std::move(*body);
   }
-  store::Store& store = service_.context.store;
-  if (route.method == "POST" && route.needs == Needs::allocate && store.size() >= store::Store::kMaxRecords) {
-    return call.answer(Error{"the store is full of keys and tickets", "rate_limited"});
-  }
-  store.sync([call = std::move(call), handler = route.plain](bool available) {
+  service_.context.store.sync([call = std::move(call), handler = route.plain](bool available) {
     available ? handler(call) : call.answer(service::store_unavailable());
   });
 }
@@ -192,19 +231,28 @@ void Api::accept_agent(const Call& call) {
   // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
   if (!exchange.wants_websocket()) return call.refuse_input({"this is a WebSocket"});
   if (!service_.context.store.available()) return call.answer(service::store_unavailable());
-  if (service_.gateway.sockets() >= service::Gateway::kMaxSockets) {
+  if (service_.gateway.sockets() >= settings_.limits.agents) {
+    full_.warn(service_.context.now(), "refusing agents: all ", settings_.limits.agents,
+               " sockets are taken; see ulimit -n");
     return call.answer(Error{"this instance is full", "rate_limited"});
   }
-  std::string address = exchange.peer_address();
-  std::string credential = hash_of_token(exchange);
-  service_.gateway.accept(call.app, exchange.upgrade(wire::kMaxFrameToDiscovery), std::move(address),
-                          std::move(credential));
+  const bool is_untrusted_proxy =
+      !exchange.header(kForwardedFor).empty() && !settings_.proxies.trusts(exchange.peer_address());
+  service::Origin origin{client_address(exchange), is_untrusted_proxy, call.credential, call.token_name};
+  service_.gateway.accept(call.app, exchange.upgrade(wire::kMaxFrameToDiscovery), std::move(origin));
 }
 
 void Api::report_health(const Call& call) const {
-  if (service_.context.store.available()) return call.answer(Json{{"status", "ok"}});
-  call.respond(
-      failure(503, service::store_unavailable(), {{"status", "degraded"}, {"degraded", Json::array().push("store")}}));
+  const bool is_up = service_.context.store.available();
+  const Json health{{"status", is_up ? "ok" : "degraded"},
+                    {"degraded", is_up ? Json::array() : Json::array().push("store")},
+                    {"redis", is_up},
+                    {"registry", is_up},
+                    {"probes", {{"pending", 0}}},
+                    {"agentPush", is_up},
+                    {"agent", {{"connections", service_.gateway.sockets()}}},
+                    {"playerAuth", {{"anonymousAvailable", false}, {"signedAvailable", false}}}};
+  call.respond(is_up ? success(health) : failure(503, service::store_unavailable(), health));
 }
 
 }  // namespace fleet::api

@@ -3,38 +3,55 @@
 #include <unordered_map>
 
 #include "base/token_bucket.h"
+#include "io/log.h"
+#include "net/proxies.h"
+#include "service/api/handlers.h"
+#include "service/api/limits.h"
 #include "service/api/streams.h"
 
 namespace fleet::api {
+
+enum class Needs : uint8_t;
 
 // Discovery's front door: finds a request's route, checks its token, and hands it on.
 class Api {
  public:
   static constexpr size_t kMaxTrackedAddresses = 65'536;
 
-  // `public_rate`: requests a second from one address without a valid token, or 0 for any number.
-  Api(service::Service& service, Apps apps, int64_t public_rate);
+  struct Settings {
+    Limits limits;
+    double public_rate = 0;  // Requests a second from one address without a valid token, or 0 for any number.
+    net::TrustedProxies proxies;
+  };
+
+  Api(service::Service& service, Apps apps, Settings settings);
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
   void reload(Apps apps);
-  void end_streams() { streams_.end_all(); }
+  void end_streams() {
+    streams_.end_where([](const auto&, const auto&) { return true; });
+  }
 
  private:
   struct Route;
   static const std::vector<Route>& routes();
 
   Call make_call(const std::shared_ptr<net::HttpExchange>& exchange);
-  bool within_public_rate(const std::string& address);
+  std::string client_address(net::HttpExchange& exchange);
+  bool admit_public(Call& call);
+  bool may_still(const std::string& app, const std::string& credential, Needs needs) const;
   void dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token);
   void accept_agent(const Call& call);
   void report_health(const Call& call) const;
 
   service::Service& service_;
   Apps apps_;
-  double public_rate_;
+  const Settings settings_;
   Streams streams_;
   std::unordered_map<std::string, TokenBucket> public_budgets_;
-  std::map<int, uint64_t> responses_;
+  Traffic traffic_;
+  log::Occasional full_;
+  bool has_warned_of_proxy_ = false;
 };
 
 }  // namespace fleet::api

@@ -18,14 +18,14 @@ constexpr size_t kMaxLocations = 1000;
 constexpr size_t kHashDigits = 64;
 
 void read_token(const Field& field, const std::string& app, Apps& apps) {
-  field.allow_only({"sha256", "scopes"});
+  field.allow_only({"sha256", "scopes", "name"});
   const std::string hash = lower(field["sha256"].json().text());
   if (hash.size() != kHashDigits || hash.find_first_not_of("0123456789abcdef") != std::string::npos) {
     field["sha256"].fail("must be 64 hex digits, as `fleetctl token new` prints them");
   }
-  Token token{app};
+  Token token{.app = app, .name = field["name"].text_or("(unnamed)", 1, kMaxIdLength)};
   for (const Field& scope : field["scopes"].items(kScopes.size())) token.scopes.push_back(scope.choice<Scope>(kScopes));
-  if (token.scopes.empty()) field["scopes"].fail("must list some of agent, allocate and manage");
+  if (token.scopes.empty()) field["scopes"].fail("must list some of agent, allocate, manage and read");
   if (!apps.tokens.emplace(hash, std::move(token)).second) field["sha256"].fail("is listed twice");
 }
 
@@ -51,7 +51,7 @@ Apps read_file(const Field& file) {
   for (const Field& location : file["locations"].items(kMaxLocations)) {
     location.allow_only({"id", "name", "pingUrl", "enabled"});
     const std::string id = location["id"].text(1, kMaxIdLength);
-    if (locations.contains(id)) location["id"].fail("is listed twice");
+    if (!apps.location_ids.insert(id).second) location["id"].fail("is listed twice");
     locations[id] = {{"id", id},
                      {"name", location["name"].text_or(id, 1, 200)},
                      {"pingUrl", Json::or_null(location["pingUrl"].text_or("", 1, 2000))},
@@ -71,7 +71,7 @@ Result<Apps> read_apps(std::string_view text) {
 Apps dev_app(std::string_view token) {
   Apps apps;
   apps.agent_configs["dev"] = nullptr;
-  apps.tokens[net::sha256_hex(token)] = {"dev", {Scope::agent, Scope::allocate, Scope::manage}};
+  apps.tokens[net::sha256_hex(token)] = {"dev", {Scope::agent, Scope::allocate, Scope::manage}, "dev"};
   return apps;
 }
 

@@ -3,18 +3,20 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 
 #include "base/json.h"
 
 namespace fleet::api {
 
-enum class Scope : uint8_t { agent, allocate, manage };
-inline constexpr std::array<std::string_view, 3> kScopes = {"agent", "allocate", "manage"};
+enum class Scope : uint8_t { agent, allocate, manage, read };
+inline constexpr std::array<std::string_view, 4> kScopes = {"agent", "allocate", "manage", "read"};
 
 struct Token {
   std::string app;
   std::vector<Scope> scopes;
+  std::string name;  // For logs and metrics.
 
   bool has(Scope scope) const { return std::ranges::count(scopes, scope) > 0; }
 };
@@ -24,6 +26,7 @@ struct Apps {
   std::map<std::string, Json> agent_configs;  // For every app, by its public id.
   std::map<std::string, Token> tokens;        // By their SHA-256.
   Json locations = Json::array();             // Sorted by id.
+  std::set<std::string> location_ids;
 };
 
 Result<Apps> read_apps(std::string_view text);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace fleet::api {
 
 namespace {
@@ -12,6 +14,8 @@ int status_of(std::string_view code) {
   constexpr auto kStatuses = std::to_array<std::pair<std::string_view, int>>({
       {"invalid_request", 400},
       {"not_found", 404},
+      {"caller_gone", 408},
+      {"config_changed", 412},
       {"rate_limited", 429},
       {"failed", 502},
       {"unsupported_request", 502},
@@ -25,11 +29,12 @@ int status_of(std::string_view code) {
   return found == kStatuses.end() ? 409 : found->second;
 }
 
-net::HttpResponse response_to(const Result<Json>& outcome) {
-  if (outcome) return success(*outcome);
+net::HttpResponse response_to(const Result<Json>& outcome, const Warnings& warnings) {
+  const Json more = warnings.empty() ? Json() : Json{{"warnings", warnings}};
+  if (outcome) return warnings.empty() ? success(*outcome) : success(Json(*outcome).merge(more));
   Error error = outcome.error();
   if (error.code == "offline" || error.code == "lost") error.code = "agent_push_unavailable";
-  return failure(status_of(error.code), error);
+  return failure(status_of(error.code), error, more);
 }
 
 }  // namespace
@@ -44,10 +49,39 @@ net::HttpResponse failure(int status, const Error& error, const Json& more) {
   return response;
 }
 
-void Call::answer(const Result<Json>& outcome) const { respond(response_to(outcome)); }
+void Call::answer(const Result<Json>& outcome) const { respond(response_to(outcome, warnings)); }
 
 service::Answered Call::answerer() const {
-  return [respond = respond](const Result<Json>& outcome) { respond(response_to(outcome)); };
+  return [respond = respond, warnings = warnings](const Result<Json>& outcome) {
+    respond(response_to(outcome, warnings));
+  };
+}
+
+service::Caller Call::caller() const {
+  return {answerer(), [exchange = exchange] { return !exchange->client_left(); }};
+}
+
+void Call::warn(std::string warning) const {
+  if (warnings.size() < kMaxWarnings) warnings.push_back(std::move(warning));
+}
+
+void Call::check_location(std::string_view where, const std::string& location) const {
+  constexpr size_t kMaxCandidates = 100;
+  if (fleet().locations().contains(location) || apps.location_ids.contains(location)) return;
+  std::vector<std::string_view> known;
+  const auto consider = [&](const std::string& one) {
+    if (known.size() < kMaxCandidates) known.emplace_back(one);
+  };
+  std::ranges::for_each(apps.location_ids, consider);
+  std::ranges::for_each(fleet().locations(), consider, &wire::ByName<size_t>::value_type::first);
+  warn(cat(where, ": \"", location.substr(0, kMaxIdLength), "\" is not a known location",
+           known.empty() ? "" : cat("; the nearest is \"", nearest(location, known), "\"")));
+}
+
+void Call::check_locations(const matchmaker::Latency& latency, const wire::Meta& filters) const {
+  for (const auto& [location, milliseconds] : latency.measured) check_location("latency", location);
+  if (const auto wanted = filters.find("location"); wanted != filters.end())
+    check_location("filters.meta.location", wanted->second);
 }
 
 const service::Server* Call::server() const {

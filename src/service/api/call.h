@@ -14,10 +14,15 @@ struct Call {
   std::shared_ptr<net::HttpExchange> exchange;
   service::Service& service;
   Streams& streams;
+  const Apps& apps;
   std::function<void(net::HttpResponse)> respond;
+  std::string credential;  // The hash of its token.
+  std::string token_name;
+  std::function<void(double requests)> charge = [](double) {};  // To its address, if it has no token.
   std::string app;
   std::string id;  // The path's last placeholder, after the app's.
   Json body;
+  mutable Warnings warnings;  // Of what it asked for in vain. They go with any answer from then on.
 
   service::Index& fleet() const { return service.context.fleets[app]; }
   service::Address address() const { return {app, ServerId(id)}; }
@@ -25,12 +30,18 @@ struct Call {
 
   void answer(const Result<Json>& outcome) const;
   service::Answered answerer() const;
+  service::Caller caller() const;
+  void warn(std::string warning) const;
+  void check_location(std::string_view where, const std::string& location) const;
+  void check_locations(const matchmaker::Latency& latency, const wire::Meta& filters = {}) const;
 
   // Each of these answers with the refusal itself, and gives nothing, if it must.
   const service::Server* server() const;
   template <typename Read>
   auto read(Read reader) const -> std::optional<std::invoke_result_t<Read, const Field&>> {
-    auto value = read_json(body, reader);
+    AskedKeys asked;
+    auto value = read_json(body, reader, &asked);
+    if (value) asked.warn_of_others(warnings);
     if (value) return std::move(*value);
     refuse_input(value.error());
     return std::nullopt;

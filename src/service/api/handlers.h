@@ -4,6 +4,12 @@
 
 namespace fleet::api {
 
+// What has come through the front door.
+struct Traffic {
+  std::map<int, uint64_t> responses;              // By status.
+  wire::ByName<wire::ByName<uint64_t>> requests;  // By app, then by the name of their token.
+};
+
 // allocations.cpp
 void allocate(const Call& call);
 void get_allocation(const Call& call);
@@ -26,12 +32,15 @@ void cancel_ticket(const Call& call);
 void list_servers(const Call& call);
 void get_fleet_state(const Call& call);
 void get_server(const Call& call);
-void get_metrics(const Call& call, const std::map<int, uint64_t>& responses);
+void get_metrics(const Call& call, const Traffic& traffic);
 
-// operations.cpp
+// fleet_config.cpp
 void get_config(const Call& call);
 void set_config(const Call& call);
+
+// operations.cpp
 void retire(const Call& call);
+void end_retirement(const Call& call);
 void forget_server(const Call& call);
 void recycle(const Call& call);
 void run_command(const Call& call);

@@ -1,16 +1,13 @@
-// What operators do to a fleet and its servers.
+// What operators do to a fleet's servers.
 
 #include <algorithm>
 
-#include "config/agent_config.h"
 #include "service/api/handlers.h"
 #include "service/api/streams.h"
 
 namespace fleet::api {
 
 namespace {
-
-using service::Directives;
 
 constexpr Millis kConsolePatience = 65s;  // Longer than any console.timeoutMs.
 
@@ -20,6 +17,12 @@ std::string parameter(const Call& call, std::string_view name) {
   return found == query.end() ? "" : found->second;
 }
 
+service::Operations::Done answer_with(const Call& call, const Json& success) {
+  return [answer = call.answerer(), success](const Result<>& outcome) {
+    answer(outcome ? Result<Json>(success) : outcome.error());
+  };
+}
+
 void stream(const Call& call, const std::string& source) {
   const std::string follow = parameter(call, "follow");
   if (call.server() != nullptr) call.streams.open(call, source, follow == "true" || follow == "1");
@@ -27,43 +30,19 @@ void stream(const Call& call, const std::string& source) {
 
 }  // namespace
 
-void get_config(const Call& call) {
-  call.answer(Json{{"publicId", call.app}, {"agentConfig", call.service.directives.agent_config(call.app)}});
-}
-
-void set_config(const Call& call) {
-  if (std::ranges::count(call.body.members(), "agentConfig", &Json::Member::key) == 0) {
-    return call.refuse_input({"agentConfig is required: an object, or null to clear it"});
-  }
-  const Json& agent_config = call.body["agentConfig"];
-  if (const Result<> valid = config::validate_agent_config(agent_config); !valid) {
-    return call.refuse_input(valid.error());
-  }
-  call.commit(Directives::save_config(call.app, agent_config), [call] { get_config(call); });
-}
-
 void retire(const Call& call) {
-  const service::Server* server = call.server();
-  if (server == nullptr) return;
-  const bool retiring = call.exchange->method() == "POST";
-  call.commit(Directives::save_retiring(call.app, server->identity, retiring), [call, retiring] {
-    // The agent answers in order, so by this reply it has acted. One that is away hears of it in its welcome.
-    call.service.switchboard.ask(call.address(), wire::GetStatus{}, [call, retiring](const wire::Reply&) {
-      call.answer(Json{{"serverId", call.id}, {"retiring", retiring}});
-    });
-  });
+  const auto exit = call.read([](const Field& body) { return body["exit"].boolean_or(false); });
+  if (!exit) return;
+  call.service.operations.retire(call.address(), *exit, answer_with(call, {{"serverId", call.id}, {"retiring", true}}));
+}
+
+void end_retirement(const Call& call) {
+  call.service.operations.end_retirement(call.address(),
+                                         answer_with(call, {{"serverId", call.id}, {"retiring", false}}));
 }
 
 void forget_server(const Call& call) {
-  if (call.server() == nullptr) return;
-  call.service.switchboard.ask(call.address(), Json{{"type", service::Gateway::kDismiss}}, [call](const wire::Reply&) {
-    const ServerId id(call.id);
-    service::Transaction writes;
-    writes.erase(service::Roster::owner_key(call.app, id))
-        .erase(service::Roster::record_key(call.app, id))
-        .erase(Directives::retire_key(call.app, id));
-    call.commit(std::move(writes), [call] { call.answer(Json{{"serverId", call.id}, {"deleted", true}}); });
-  });
+  call.service.operations.forget(call.address(), answer_with(call, {{"serverId", call.id}, {"deleted", true}}));
 }
 
 void recycle(const Call& call) {

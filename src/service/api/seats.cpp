@@ -40,11 +40,18 @@ Json describe_record(const service::Server& server, Time now) {
           {"openSeats", live->published_seats},
           {"effectiveOpenSeats", server.open_seats(now)},
           {"sessionSize", live->record.session_size},
-          {"sessionId", live->record.session},
+          {"sessionId", Json::or_null(live->record.public_id())},
           {"attributes", live->record.attributes},
           {"publisher", live->from_game ? "agent" : "backend"},
           {"publishedAt", server.updated_at - live->age},
           {"expiresAt", server.updated_at + live->record.ttl}};
+}
+
+Json describe_excess(const service::Server* server, int64_t open_seats) {
+  const wire::CounterStatus players = server != nullptr ? server->counter(config::kPlayers) : wire::CounterStatus();
+  return {{"openSeats", open_seats},
+          {"freeCapacity", players.capacity - players.count},
+          {"counter", {{"name", config::kPlayers}, {"count", players.count}, {"capacity", players.capacity}}}};
 }
 
 }  // namespace
@@ -56,12 +63,14 @@ void reserve(const Call& call) {
     return read;
   });
   if (!hold) return;
-  call.service.allocator.reserve(call.address(), std::move(*hold), [call](const Result<Json>& outcome) {
+  service::Caller caller = call.caller();
+  caller.answer = [call](const Result<Json>& outcome) {
     if (outcome || outcome.error().code != "no_seats") return call.answer(outcome);
     const service::Server* server = call.fleet().find(ServerId(call.id));
     call.respond(
         failure(409, outcome.error(), {{"available", server != nullptr ? server->free(config::kPlayers) : 0}}));
-  });
+  };
+  call.service.allocator.reserve(call.address(), std::move(*hold), std::move(caller));
 }
 
 void quick_join(const Call& call) {
@@ -72,7 +81,9 @@ void quick_join(const Call& call) {
     selection = read_selection(body);
     return read_hold(body);
   });
-  if (hold) call.service.allocator.quick_join(call.app, key, std::move(*hold), std::move(selection), call.answerer());
+  if (!hold) return;
+  call.check_locations(selection.latency);
+  call.service.allocator.quick_join(call.app, key, std::move(*hold), std::move(selection), call.caller());
 }
 
 void get_reservation(const Call& call) {
@@ -89,26 +100,41 @@ void publish_joinable(const Call& call) {
     read.session = AllocationId(body["sessionId"].text_or("", 1, kMaxIdLength));
     return read;
   });
-  if (!record || call.server() == nullptr) return;
-  call.service.switchboard.ask(call.address(), wire::SetJoinable{record},
-                               [call, record = *record](const wire::Reply& reply) {
-                                 if (!reply) return call.answer(reply);
-                                 call.answer(Json{{"serverId", call.id},
-                                                  {"queue", record.queue},
-                                                  {"openSeats", record.open_seats},
-                                                  {"sessionSize", record.session_size},
-                                                  {"allocatable", (*reply)["live"].is_true()},
-                                                  {"expiresAt", call.service.context.now() + record.ttl},
-                                                  {"expiresIn", whole_seconds(record.ttl)}});
-                               });
+  const service::Server* server = record ? call.server() : nullptr;
+  if (!record || server == nullptr) return;
+  wire::Joinable sent = *record;
+  // An agent that takes no other id than its own means its newest session by none.
+  if (!server->can.session_aliases && !server->shows(sent.session.str())) sent.session = {};
+
+  call.service.switchboard.ask(
+      call.address(), wire::SetJoinable{sent}, [call, record = *record](const wire::Reply& reply) {
+        if (!reply && reply.error().code == "seats_exceed_capacity") {
+          return call.respond(
+              failure(409, reply.error(), describe_excess(call.fleet().find(ServerId(call.id)), record.open_seats)));
+        }
+        if (!reply) return call.answer(reply);
+        call.answer(Json{{"serverId", call.id},
+                         {"sessionId", Json::or_null(record.session.str())},
+                         {"queue", record.queue},
+                         {"openSeats", record.open_seats},
+                         {"sessionSize", record.session_size},
+                         {"allocatable", (*reply)["live"].is_true()},
+                         {"expiresAt", call.service.context.now() + record.ttl},
+                         {"expiresIn", whole_seconds(record.ttl)}});
+      });
 }
 
 void get_joinable(const Call& call) {
   const service::Server* server = call.server();
   if (server == nullptr) return;
-  const auto describe = [](const wire::BackfillStatus& one) {
-    return Json{
-        {"allocationId", one.id}, {"sessionId", one.session}, {"seats", one.seats}, {"createdAt", one.started_at}};
+  const auto describe = [&](const wire::BackfillStatus& one) {
+    return Json{{"allocationId", one.id},
+                {"sessionId", one.session_alias.empty() ? one.session.str() : one.session_alias},
+                {"seats", one.seats},
+                {"createdAt", one.started_at},
+                {"matchedAt", one.started_at},
+                {"expiresAt", one.started_at + wire::kJoinerPatience},
+                {"roster", call.service.tickets.roster_of(call.app, one.id)}};
   };
   call.answer(Json{{"serverId", call.id},
                    {"record", describe_record(*server, call.service.context.now())},
@@ -116,16 +142,19 @@ void get_joinable(const Call& call) {
 }
 
 void withdraw_joinable(const Call& call) {
-  if (call.server() == nullptr) return;
-  call.service.switchboard.ask(call.address(), wire::SetJoinable{}, [call](const wire::Reply& reply) {
-    call.answer(reply ? Json{{"serverId", call.id}, {"withdrawn", true}} : reply);
-  });
+  const Json withdrawn{{"serverId", call.id}, {"withdrawn", true}};
+  if (call.fleet().find(ServerId(call.id)) == nullptr) return call.answer(withdrawn);
+  call.service.switchboard.ask(call.address(), wire::SetJoinable{},
+                               [call, withdrawn](const wire::Reply& reply) { call.answer(reply ? withdrawn : reply); });
 }
 
 void create_ticket(const Call& call) {
-  if (auto ticket = call.read(matchmaker::read_ticket)) {
-    call.service.tickets.create(call.app, std::move(*ticket), call.answerer());
-  }
+  auto ticket = call.read(matchmaker::read_ticket);
+  if (!ticket) return;
+  if (call.exchange->client_left()) return call.answer(service::caller_gone());
+  call.check_locations(ticket->latency, ticket->filters.meta);
+  const Warnings kept_with_ticket = std::exchange(call.warnings, {});
+  call.service.tickets.create(call.app, std::move(*ticket), kept_with_ticket, call.answerer());
 }
 
 void get_ticket(const Call& call) { call.answer(call.service.tickets.find(call.app, TicketId(call.id))); }

@@ -14,20 +14,29 @@ using service::Selection;
 
 constexpr size_t kMaxInValues = 100;
 constexpr int64_t kMaxLimit = 500;
+constexpr auto kIgnored = "ignored";  // As an error's code: the list goes on without that parameter.
+
+std::vector<std::string> split_values(std::string_view text) {
+  std::vector<std::string> values;
+  for (const std::string_view one : split(text, ',')) values.emplace_back(trim(one));
+  return values;
+}
 
 Result<> add_condition(Selection& selection, std::string_view key, std::string_view op,
                        std::vector<std::string> values) {
   const auto* found = std::ranges::find(Condition::kOps, op);
   if (found == Condition::kOps.end()) {
-    return Error{"has an unknown operator: use eq, ne, gt, ge, lt, le, contains or in"};
+    return Error{"has an unknown operator: use eq, ne, gt, ge, lt, le, contains or in", kIgnored};
   }
   if (values.empty() || values.size() > kMaxInValues) return Error{cat("needs 1 to ", kMaxInValues, " values")};
-  if (selection.conditions.size() == Selection::kMaxConditions) {
-    return Error{cat("is one too many: at most ", Selection::kMaxConditions, " filters")};
+  size_t total = values.size();
+  for (const Condition& earlier : selection.conditions) total += earlier.value_count();
+  if (selection.conditions.size() == Selection::kMaxConditions || total > Selection::kMaxValues) {
+    return Error{cat("is one too many: at most ", Selection::kMaxConditions, " filters, with ", Selection::kMaxValues,
+                     " values in all")};
   }
-  for (std::string& value : values) value = lower(value);
-  selection.conditions.push_back(
-      {std::string(key), static_cast<Condition::Op>(found - Condition::kOps.begin()), std::move(values)});
+  selection.conditions.emplace_back(std::string(key), static_cast<Condition::Op>(found - Condition::kOps.begin()),
+                                    std::move(values));
   return {};
 }
 
@@ -36,55 +45,39 @@ Result<> read_condition(std::string_view name, const std::string& value, Selecti
   const size_t bracket = name.ends_with(']') ? name.rfind('[') : std::string_view::npos;
   const std::string_view op =
       bracket == std::string_view::npos ? "eq" : name.substr(bracket + 1, name.size() - bracket - 2);
-  std::vector<std::string> values;
-  for (const std::string_view one : op == "in" ? split(value, ',') : std::vector<std::string_view>{value}) {
-    values.emplace_back(op == "in" ? trim(one) : one);
-  }
-  return add_condition(selection, name.substr(0, bracket), op, std::move(values));
+  return add_condition(selection, name.substr(0, bracket), op, op == "in" ? split_values(value) : std::vector{value});
 }
 
 Result<> read_sort(std::string_view value, ListQuery& list) {
   constexpr std::array<std::string_view, 4> kOrders = {"players", "name", "updatedAt", "latency"};
-  list.reversed = value.starts_with('-');
-  value.remove_prefix(list.reversed ? 1 : 0);
+  const bool reversed = value.starts_with('-');
+  value.remove_prefix(reversed ? 1 : 0);
   const auto* found = std::ranges::find(kOrders, value);
-  list.order = static_cast<ListQuery::Order>(found - kOrders.begin());
-  if (found != kOrders.end()) return {};
-  if (!value.starts_with("meta.")) {
-    return Error{"must be players, name, updatedAt, latency or meta.KEY, with - to reverse"};
+  if (found == kOrders.end() && !value.starts_with("meta.")) {
+    return Error{"must be players, name, updatedAt, latency or meta.KEY, with - to reverse", kIgnored};
   }
-  list.meta_key = value.substr(5);
+  list.reversed = reversed;
+  list.order = static_cast<ListQuery::Order>(found - kOrders.begin());
+  if (found == kOrders.end()) list.meta_key = value.substr(5);
   return {};
 }
 
 Result<> read_latency(std::string_view name, const std::string& value, matchmaker::Latency& latency) {
   const double milliseconds = parse_number(value).value_or(-1);
   if (milliseconds < 0 || milliseconds > matchmaker::Latency::kLongest) {
-    return Error{"must be a number from 0 to 60000"};
+    return Error{"must be a number from 0 to 60000", kIgnored};
   }
   if (name == "maxLatencyMs") {
     latency.ceiling = milliseconds;
-  } else {
+  } else if (latency.measured.size() < matchmaker::Latency::kMaxEntries) {
     latency.set(name.substr(name.find('.') + 1), milliseconds);
-  }
-  if (latency.measured.size() > matchmaker::Latency::kMaxEntries) {
-    return Error{"is one too many: at most 32 latencies", "too_many_latency_entries"};
+  } else {
+    return Error{"is one too many: at most 32 latencies", kIgnored};
   }
   return {};
 }
 
-Result<> read_parameter(std::string_view name, const std::string& value, ListQuery& list) {
-  if (name.starts_with("meta.")) return read_condition(name.substr(5), value, list.selection);
-  if (value.empty()) return {};
-  if (name.starts_with("latency.") || name == "maxLatencyMs") return read_latency(name, value, list.selection.latency);
-  if (name == "sort") return read_sort(value, list);
-  if (name == "search") list.selection.search = lower(value);
-  if (name == "version") list.selection.version = value;
-  if (name == "hasSlots") {
-    if (value != "true" && value != "1" && value != "false" && value != "0") return Error{"must be true or false"};
-    list.selection.seats = value == "true" || value == "1" ? 1 : 0;
-  }
-  if (name != "limit" && name != "offset") return {};
+Result<> read_paging(std::string_view name, const std::string& value, ListQuery& list) {
   const auto number = parse_integer(value);
   if (!number) return Error{"must be a whole number"};
   if (name == "limit") list.limit = static_cast<size_t>(std::clamp<int64_t>(*number, 1, kMaxLimit));
@@ -92,7 +85,30 @@ Result<> read_parameter(std::string_view name, const std::string& value, ListQue
   return {};
 }
 
+Result<> read_parameter(std::string_view name, const std::string& value, ListQuery& list) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"search", "version", "hasSlots", "sort", "limit", "offset", "maxLatencyMs", "meta.KEY", "latency.ID"});
+  if (name.starts_with("meta.")) return read_condition(name.substr(5), value, list.selection);
+  if (value.empty()) return {};
+  if (name.starts_with("latency.") || name == "maxLatencyMs") return read_latency(name, value, list.selection.latency);
+  if (name == "sort") return read_sort(value, list);
+  if (name == "limit" || name == "offset") return read_paging(name, value, list);
+  if (name == "search") {
+    list.selection.search = lower(value);
+  } else if (name == "version") {
+    list.selection.version = value;
+  } else if (name == "hasSlots") {
+    if (value != "true" && value != "1" && value != "false" && value != "0") return Error{"must be true or false"};
+    list.selection.seats = 1;
+    list.selection.only_full = value == "false" || value == "0";
+  } else {
+    return Error{cat("is not a known parameter; the nearest is \"", nearest(name, kNames), "\""), kIgnored};
+  }
+  return {};
+}
+
 std::vector<std::string> read_values(const Field& field, bool is_list) {
+  if (is_list && field.json().as<std::string>() != nullptr) return split_values(field.json().text());
   std::vector<std::string> values;
   for (const Field& one : is_list ? field.items(kMaxInValues) : std::vector<Field>{field}) {
     const Json& value = one.json();
@@ -114,16 +130,22 @@ void read_filter(const std::string& key, const Field& test, Selection& selection
 
 }  // namespace
 
-Result<ListQuery> read_list_query(const Query& query) {
+Result<ListQuery> read_list_query(const Query& query, Warnings& warnings) {
   ListQuery list;
   for (const auto& [name, value] : query) {
-    if (const Result<> read = read_parameter(name, value, list); !read) {
-      return Error{cat(name, " ", read.error().message), read.error().code};
-    }
+    const Result<> read = read_parameter(name, value, list);
+    if (read) continue;
+    std::string problem = cat(name.substr(0, kMaxIdLength), " ", read.error().message);
+    if (read.error().code != kIgnored) return Error{problem};
+    if (warnings.size() < kMaxWarnings) warnings.push_back(std::move(problem));
   }
-  const matchmaker::Latency& latency = list.selection.latency;
-  if (latency.ceiling && latency.measured.empty()) {
-    return Error{"maxLatencyMs needs latency.ID parameters", "max_latency_without_map"};
+  if (matchmaker::Latency& latency = list.selection.latency; latency.measured.empty()) {
+    if (std::exchange(latency.ceiling, std::nullopt)) warnings.emplace_back("maxLatencyMs needs latency.ID parameters");
+    if (list.order == ListQuery::Order::latency) {
+      warnings.emplace_back("sort=latency needs latency.ID parameters");
+      list.order = ListQuery().order;
+      list.reversed = ListQuery().reversed;
+    }
   }
   return list;
 }

@@ -5,8 +5,8 @@
 
 namespace fleet::api {
 
-// From the server list's query string. Parameters that we do not know are ignored.
-Result<service::ListQuery> read_list_query(const Query& query);
+// From the server list's query string. What we cannot use is ignored, with a warning, unless it is past a limit.
+Result<service::ListQuery> read_list_query(const Query& query, Warnings& warnings);
 
 // From a quick-join's body.
 service::Selection read_selection(const Field& body);

@@ -1,5 +1,7 @@
 // What the fleet looks like: to players, to backends and to operators.
 
+#include <cmath>
+
 #include "base/metrics_text.h"
 #include "base/text.h"
 #include "config/config.h"
@@ -19,7 +21,6 @@ Json describe_publicly(const Server& server) {
       .add("name", server.identity.name)
       .add("players", players.count)
       .add("maxPlayers", players.capacity)
-      .add("version", Json::or_null(server.identity.version))
       .add("meta", server.status.meta);
 }
 
@@ -28,7 +29,15 @@ Json describe_exit(const wire::Exit& exit) {
           {"exitCode", exit.code},
           {"signal", Json::or_null(exit.signal)},
           {"detail", Json::or_null(exit.detail)},
-          {"at", exit.at}};
+          {"at", exit.at},
+          {"allocationIds", exit.sessions}};
+}
+
+std::string detail_of(const Server& server) {
+  if (!server.connected()) return "its agent is not connected";
+  if (!server.address_is_a_proxys) return server.status.detail;
+  return cat(server.status.detail, server.status.detail.empty() ? "" : "; ",
+             "its address is a proxy's: give Discovery --trusted-proxy, or the agent --address");
 }
 
 Json describe(const Server& server) {
@@ -41,7 +50,9 @@ Json describe(const Server& server) {
       .add("tier", "agent")
       .add("state", name_of(lifecycle.state, wire::kStates))
       .add("reason", Json::or_null(std::string(name_of(lifecycle.reason, wire::kReasons))))
-      .add("detail", Json::or_null(server.connected() ? server.status.detail : "its agent is not connected"))
+      .add("detail", Json::or_null(detail_of(server)))
+      .add("inUse", server.in_use())
+      .add("private", server.is_private())
       .add("counters", std::move(counters))
       .add("pendingClaims", server.pending.size())
       .add("updatedAt", server.updated_at)
@@ -82,11 +93,32 @@ Result<Window> read_window(const Query& query) {
   return window;
 }
 
+// No more of them than of servers, for a caller who pages.
+Json describe_retirements(const Call& call, const Window& window) {
+  Json::Array all;
+  for (const ServerId& id : call.service.retirements.ids(call.app)) {
+    if (std::ssize(all) >= window.limit) break;
+    const auto retirement = call.service.retirements.find(call.app, id);
+    if (!retirement || !service::contains_ignoring_case(id.str(), window.search)) continue;
+    const std::optional<Time> since = retirement->away_since;
+    all.push_back({{"serverId", id},
+                   {"version", Json::or_null(retirement->version)},
+                   {"exit", !retirement->exit_run.empty()},
+                   {"away", call.fleet().find(id) == nullptr},
+                   {"expiresAt", since ? Json(*since + service::Retirements::kKeptWhileAway) : Json()}});
+  }
+  return all;
+}
+
 }  // namespace
 
 void list_servers(const Call& call) {
-  const auto query = read_list_query(call.query());
+  constexpr double kTestsWorthARequest = 1000;
+  const auto query = read_list_query(call.query(), call.warnings);
   if (!query) return call.refuse_input(query.error());
+  call.check_locations(query->selection.latency);
+  const size_t tests = call.fleet().servers().size() * (1 + query->selection.conditions.size());
+  call.charge(std::floor(static_cast<double>(tests) / kTestsWorthARequest));
   const service::Page page = service::list_servers(call.fleet(), *query);
   call.answer(
       Json{{"servers", Json::array_of(page.servers, [](const Server* server) { return describe_publicly(*server); })},
@@ -119,6 +151,7 @@ void get_fleet_state(const Call& call) {
                      {"inSession", in_session},
                      {"draining", draining},
                      {"external", 0}}},
+                   {"retirements", describe_retirements(call, *window)},
                    {"desiredReadyServers", call.service.directives.desired(call.app)}});
 }
 
@@ -126,16 +159,16 @@ void get_server(const Call& call) {
   const Server* server = call.server();
   if (server == nullptr) return;
   Json whole = describe(*server).add("connected", server->connected()).add("agentVersion", server->agent_version);
-  whole.add("retiring", call.service.directives.is_retiring(call.app, server->identity))
+  whole.add("retiring", call.service.retirements.order_for(call.app, *server).retiring)
       .add("status", to_json(server->status));
-  whole.add("ports", to_json(server->identity)["ports"]).add("exits", Json::array_of(server->exits, describe_exit));
+  whole.add("exits", Json::array_of(server->exits, describe_exit));
   call.service.switchboard.ask(
       call.address(), Json{{"type", service::Gateway::kListArtifacts}}, [call, whole](const wire::Reply& spool) {
         call.answer(Json(whole).add("artifacts", spool ? (*spool)["artifacts"] : Json::array()));
       });
 }
 
-void get_metrics(const Call& call, const std::map<int, uint64_t>& responses) {
+void get_metrics(const Call& call, const Traffic& traffic) {
   service::Service& service = call.service;
   const Counts counts = count_states(call.fleet());
   int64_t players = 0;
@@ -163,8 +196,13 @@ void get_metrics(const Call& call, const std::map<int, uint64_t>& responses) {
   out.gauge("fleet_discovery_instances", "Instances that share the store.").sample(service.cluster.size());
   out.gauge("fleet_discovery_store_up", "1 while the store is available.").sample(service.context.store.available());
   out.gauge("fleet_discovery_store_records", "Records in the store.").sample(service.context.store.size());
+  out.gauge("fleet_discovery_store_bytes", "Size of the store's records.").sample(service.context.store.bytes());
+  out.gauge("fleet_discovery_store_max_bytes", "What it may grow to.").sample(service.context.store.max_bytes());
+  out.counter("fleet_discovery_token_requests_total", "Requests to this instance, by the name of their token.");
+  for (const auto& [name, count] : traffic.requests.at(call.app))
+    out.sample(count, {{"app", call.app}, {"token", name}});
   out.counter("fleet_discovery_http_responses_total", "Answers from this instance, by status.");
-  for (const auto& [status, count] : responses) out.sample(count, {{"code", cat(status)}});
+  for (const auto& [status, count] : traffic.responses) out.sample(count, {{"code", cat(status)}});
   call.respond({200, MetricsText::kContentType, out.text()});
 }
 

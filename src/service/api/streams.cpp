@@ -4,82 +4,105 @@ namespace fleet::api {
 
 namespace {
 
-Json lease_for(const std::string& source, const std::string& replay_id) {
-  if (source.empty()) return {{"type", "watch_resources"}, {"replay", !replay_id.empty()}};
-  return {{"type", "watch_logs"}, {"source", source}, {"replay_id", Json::or_null(replay_id)}};
+Json lease_for(const std::string& source, bool with_replay) {
+  if (source.empty()) return {{"type", "watch_resources"}, {"replay", with_replay}};
+  return {{"type", "watch_logs"}, {"source", source}, {"replay_id", with_replay ? Json("replay") : Json()}};
 }
 
 }  // namespace
 
-Streams::Streams(service::Service& service) : service_(service), renewal_(service.context.scheduler) {
-  service.switchboard.on_feed([this](const service::Address& from, const Json& frame) { feed(from, frame); });
+Streams::Streams(service::Service& service, size_t limit)
+    : service_(service), limit_(limit), renewal_(service.context.scheduler) {
+  service.switchboard.on_feed([this](const service::Address& from, const Json& frame) {
+    end_if([&](Stream& stream) {
+      return stream.server == from && stream.source == frame["source"].text() &&
+             !stream.take(frame, service_.context.now());
+    });
+  });
+  // It is written for each connection, and a lease ends with its connection.
+  service.context.store.watch(service::Roster::kOwner, [this](const service::Key& key, bool /*by_us*/) {
+    for (Stream& stream : streams_) {
+      if (stream.server.app != key.app || stream.server.server.str() != key.id) continue;
+      stream.phase = Phase::awaiting_replay;
+      stream.progress_at = service_.context.now();
+    }
+  });
   renewal_.every(kRenewal, [this] { renew(); });
 }
 
 void Streams::open(const Call& call, std::string log_source, bool follows) {
-  if (streams_.size() >= kMaxStreams) return call.answer(Error{"too many streams are open", "rate_limited"});
-  const std::string id = service_.context.random.uuid();
-  const Json lease = lease_for(log_source, id);
+  const Json lease = lease_for(log_source, true);
   // The lease's acknowledgement comes ahead of the first batch, so the stream is there for it.
-  service_.switchboard.ask(call.address(), lease,
-                           [this, call, id, source = std::move(log_source), follows](const wire::Reply& leased) {
-                             if (!leased) return call.answer(leased);
-                             call.exchange->begin_stream("application/x-ndjson");
-                             streams_[id] = {call.exchange, call.address(), source, follows, service_.context.now()};
-                           });
+  service_.switchboard.ask(
+      call.address(), lease, [this, call, source = std::move(log_source), follows](const wire::Reply& leased) {
+        if (!leased) return call.answer(leased);
+        if (streams_.size() >= limit_) return call.answer(Error{"too many streams are open", "rate_limited"});
+        call.exchange->begin_stream("application/x-ndjson");
+        const Time now = service_.context.now();
+        streams_.push_back({call.exchange, call.credential, call.address(), source, follows, now, now});
+      });
 }
 
-// False once the stream is over.
-bool Streams::pass_on(const std::string& id, Stream& stream, const Json& frame) {
-  const bool is_log = frame["type"] == "log_batch";
-  const bool own_replay = is_log ? frame["replay_id"].text() == id : frame["reset"].is_true();
-  if (!own_replay && (!stream.replayed || !frame["replay_id"].is_null())) return true;
+bool Streams::Stream::is_repeat(int64_t at) {
+  return phase == Phase::replaying && (at < to_skip.at || (at == to_skip.at && to_skip.items_at_that_time-- > 0));
+}
 
-  // A lease that starts anew replays to everyone, and ticks have no replay of their own.
-  const bool may_repeat = !is_log || (!own_replay && !frame["replay_done"].is_null());
-  const int64_t sent_until = stream.newest;
+bool Streams::Stream::take(const Json& frame, Time now) {
+  const bool is_log = frame["type"] == "log_batch";
+  const bool begins_replay = frame["reset"].is_true();
+  const bool is_replay = begins_replay || !frame["replay_done"].is_null();
+  if (is_replay) progress_at = now;
+  if (phase == Phase::awaiting_replay && begins_replay) {
+    phase = Phase::replaying;
+    to_skip = sent;
+  }
+  if (phase != (is_replay ? Phase::replaying : Phase::live)) return true;
+
   std::string lines;
   for (const Json& item : frame[is_log ? "lines" : "ticks"].items()) {
-    if (may_repeat && item["at"].integer() <= sent_until) continue;
-    stream.newest = item["at"].integer();
+    const int64_t at = item["at"].integer();
+    if (is_repeat(at)) continue;
+    sent = {at, at == sent.at ? sent.items_at_that_time + 1 : 1};
     lines += item.dump() + "\n";
   }
-  stream.replayed = stream.replayed || frame["replay_done"] != false;
-  return stream.exchange->stream(lines) && (stream.follows || !stream.replayed);
+  if (frame["replay_done"] != false) phase = Phase::live;
+  if (!lines.empty()) written_at = now;
+  return exchange->stream(lines) && (follows || phase != Phase::live);
 }
 
-void Streams::feed(const service::Address& from, const Json& frame) {
-  for (auto entry = streams_.begin(); entry != streams_.end();) {
-    auto& [id, stream] = *entry;
-    const bool wanted = stream.server == from && stream.source == frame["source"].text();
-    if (wanted) stream.progress_at = service_.context.now();
-    if (!wanted || pass_on(id, stream, frame)) {
-      ++entry;
-    } else {
-      stream.exchange->end_stream();
-      entry = streams_.erase(entry);
-    }
-  }
+// With a space, which to any reader of lines is only the start of the next.
+bool Streams::Stream::keep_alive(Time now) {
+  if (now < written_at + kLongestSilence) return exchange->stream("");
+  written_at = now;
+  return exchange->stream(" ");
+}
+
+void Streams::end_if(const std::function<bool(Stream&)>& is_over) {
+  streams_.remove_if([&](Stream& stream) {
+    if (!is_over(stream)) return false;
+    stream.exchange->end_stream();
+    return true;
+  });
+}
+
+void Streams::end_where(const std::function<bool(const std::string&, const std::string&)>& unwanted) {
+  end_if([&](const Stream& stream) { return unwanted(stream.server.app, stream.credential); });
 }
 
 void Streams::renew() {
-  std::set<std::pair<service::Address, std::string>> leases;
-  std::erase_if(streams_, [&](const auto& entry) {
-    const Stream& stream = entry.second;
-    const bool stuck = !stream.replayed && service_.context.now() > stream.progress_at + kReplayPatience;
+  const Time now = service_.context.now();
+  end_if([&](Stream& stream) {
+    const bool stuck = stream.phase != Phase::live && now > stream.progress_at + kReplayPatience;
     const bool server_left = service_.context.fleets[stream.server.app].find(stream.server.server) == nullptr;
-    if (stuck || server_left || !stream.exchange->stream("")) {
-      stream.exchange->end_stream();
-      return true;
-    }
-    leases.emplace(stream.server, stream.source);
-    return false;
+    return stuck || server_left || !stream.keep_alive(now);
   });
-  for (const auto& [server, source] : leases) service_.switchboard.ask(server, lease_for(source, ""), nullptr);
-}
 
-void Streams::end_all() {
-  for (const auto& [id, stream] : std::exchange(streams_, {})) stream.exchange->end_stream();
+  std::map<std::pair<service::Address, std::string>, bool> needs_replay;
+  for (const Stream& stream : streams_)
+    needs_replay[{stream.server, stream.source}] |= stream.phase == Phase::awaiting_replay;
+  for (const auto& [lease, with_replay] : needs_replay) {
+    service_.switchboard.ask(lease.first, lease_for(lease.second, with_replay), nullptr);
+  }
 }
 
 }  // namespace fleet::api

@@ -1,40 +1,58 @@
 #pragma once
 
-#include <map>
+#include <list>
 
 #include "service/api/call.h"
 
 namespace fleet::api {
 
 // Operators' open log and resource streams: keeps their leases alive, and turns the agents' batches into NDJSON.
+//
+// An agent sends one replay at a time, and its live lines carry on from the replay's end. So a stream takes the first
+// replay that begins, whoever asked for it, and then the live lines. When its agent reconnects, it does so again.
 class Streams {
  public:
-  static constexpr size_t kMaxStreams = 512;
   static constexpr Millis kRenewal = 3s;  // Far inside the lease, so that a stream soon resumes after a reconnection.
   static constexpr Millis kReplayPatience = 10s;
+  static constexpr Millis kLongestSilence = 15s;  // Or a proxy would close it.
 
-  explicit Streams(service::Service& service);
+  Streams(service::Service& service, size_t limit);
 
   void open(const Call& call, std::string log_source, bool follows);  // No source means resource ticks.
-  void end_all();
+  void end_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted);
 
  private:
+  enum class Phase : uint8_t { awaiting_replay, replaying, live };
+
+  // How far a stream has come. Many lines may share one time.
+  struct Position {
+    int64_t at = 0;
+    int64_t items_at_that_time = 0;
+  };
+
   struct Stream {
     std::shared_ptr<net::HttpExchange> exchange;
+    std::string credential;
     service::Address server;
     std::string source;
     bool follows;
     Time progress_at;
-    bool replayed = false;
-    int64_t newest = 0;  // The time of the last line or tick sent.
+    Time written_at;
+    Phase phase = Phase::awaiting_replay;
+    Position sent;
+    Position to_skip;  // In this replay.
+
+    bool take(const Json& frame, Time now);  // False once the stream is over.
+    bool is_repeat(int64_t at);
+    bool keep_alive(Time now);
   };
 
-  static bool pass_on(const std::string& id, Stream& stream, const Json& frame);
-  void feed(const service::Address& from, const Json& frame);
+  void end_if(const std::function<bool(Stream&)>& is_over);
   void renew();
 
   service::Service& service_;
-  std::map<std::string, Stream> streams_;  // By replay id.
+  size_t limit_;
+  std::list<Stream> streams_;
   Timer renewal_;
 };
 

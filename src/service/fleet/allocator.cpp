@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
+#include "service/fleet/shortage.h"
 
 namespace fleet::service {
 
@@ -18,47 +19,58 @@ Json as_of(Json answer, Time now) {
 
 }  // namespace
 
-void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, Answered done) {
+void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller) {
   advance(std::make_shared<Call>(
-      Call{std::move(key), std::move(choose), std::move(done), context_.now() + Attempts::kPatience}));
+      Call{std::move(key), std::move(choose), std::move(caller), context_.now() + Attempts::kPatience}));
 }
 
 void Allocator::advance(const std::shared_ptr<Call>& call) {
   if (const auto granted = attempts_.confirmed(call->key)) {
-    return call->done(as_of(granted->answer, context_.now()).add("replayed", granted->id != call->last_id));
+    return call->caller.answer(as_of(granted->answer, context_.now()).add("replayed", granted->id != call->last_id));
   }
-  if (!context_.store.available()) return call->done(store_unavailable());
-  if (context_.now() >= call->deadline || ++call->tries > kMaxTries) return call->done(agent_silent());
+  if (!context_.store.available()) return call->caller.answer(store_unavailable());
+  if (context_.now() >= call->deadline || ++call->tries > kMaxTries) return call->caller.answer(agent_silent());
 
   ServerId asked;
   if (!attempts_.is_open(call->key)) {
+    if (!call->caller.is_waiting()) return call->caller.answer(caller_gone());
+    if (const Result<> room = context_.store.room_for(call->key.app, store::Share::grants); !room) {
+      return call->caller.answer(room.error());
+    }
     auto next = call->choose(*call);
-    if (!next) return call->done(next.error());
+    if (!next) return call->caller.answer(next.error());
     asked = next->attempt.server;
     call->last_id = next->attempt.id;
     attempts_.begin(call->key, std::move(next->attempt), std::move(next->request));
   }
-  attempts_.await(call->key, call->deadline, [this, call, asked](const std::optional<Error>& refusal) {
+  const auto over = [this, call, asked](const std::optional<Error>& refusal) {
     if (refusal && !asked.empty()) {
       call->refused.insert(asked);
       call->last_refusal = refusal;
     }
     advance(call);
-  });
+  };
+  attempts_.await(call->key, call->deadline, over, call->caller.is_waiting);
 }
 
 void Allocator::allocate(const std::string& app, const std::string& key, wire::Allocate request,
-                         matchmaker::Filters filters, Answered done) {
+                         matchmaker::Filters filters, Caller caller) {
   const auto choose = [this, request = std::move(request),
                        filters = std::move(filters)](const Call& call) -> Result<Try> {
-    const Server* server = context_.fleets[call.key.app].pick(request.claims, filters, call.refused);
-    if (server == nullptr) return Error{"no server in rotation has room for these claims and filters", "no_capacity"};
+    const Index& fleet = context_.fleets[call.key.app];
+    const Server* server = fleet.pick(request.claims, filters, call.refused);
+    if (server == nullptr) return Error{explain_shortage(fleet, request.claims, filters), "no_capacity"};
     const AllocationId id(context_.random.uuid());
     const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(server->endpoint());
-    return Try{{id.str(), server->identity.id, request.claims, answer, kReplayWindow},
-               wire::Allocate{id, request.claims, request.context}};
+    return Try{{.id = id.str(),
+                .server = server->identity.id,
+                .claims = request.claims,
+                .answer = answer,
+                .replay_for = kReplayWindow,
+                .is_private = request.is_private},
+               wire::Allocate{id, request.claims, request.context, request.is_private}};
   };
-  start(Attempts::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(done));
+  start(Attempts::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller));
 }
 
 Allocator::Try Allocator::hold_on(const Server& server, wire::HoldSeats request, const Key& key) {
@@ -76,12 +88,12 @@ Allocator::Try Allocator::hold_on(const Server& server, wire::HoldSeats request,
            .server = server.identity.id,
            .claims = {{std::string(config::kPlayers), request.seats}},
            .answer = std::move(answer),
-           .replay_for = request.ttl,
+           .replay_for = kReplayWindow,
            .hold_key = key.id},
           std::move(request)};
 }
 
-void Allocator::reserve(const Address& server, wire::HoldSeats request, Answered done) {
+void Allocator::reserve(const Address& server, wire::HoldSeats request, Caller caller) {
   if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
   const auto choose = [this, server, request](const Call& call) -> Result<Try> {
     const Server* known = context_.fleets[server.app].find(server.server);
@@ -91,19 +103,20 @@ void Allocator::reserve(const Address& server, wire::HoldSeats request, Answered
     if (code == "no_seats" || code == "allocation_reused") return *call.last_refusal;
     return code == "draining" ? not_found("a server in rotation with that id was") : agent_silent();
   };
-  start(hold_key(server.app, request.id.str()), choose, std::move(done));
+  start(hold_key(server.app, request.id.str()), choose, std::move(caller));
 }
 
 void Allocator::quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
-                           Answered done) {
+                           Caller caller) {
   selection.seats = request.seats;
+  request.is_quick_join = true;
   const auto choose = [this, request = std::move(request),
                        selection = std::move(selection)](const Call& call) -> Result<Try> {
     const Server* server = pick_for_quick_join(context_.fleets[call.key.app], selection, call.refused);
     if (server == nullptr) return Error{"no server that fits has seats for the whole party", "no_seats"};
     return hold_on(*server, request, call.key);
   };
-  start(Attempts::key(app, "quick-join:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(done));
+  start(Attempts::key(app, "quick-join:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller));
 }
 
 void Allocator::add_lookup(const std::string& app, const Attempt& hold, Transaction& writes) {

@@ -16,10 +16,10 @@ class Allocator {
 
   // In each of these, an empty key or id means that the caller will not ask again.
   void allocate(const std::string& app, const std::string& key, wire::Allocate request, matchmaker::Filters filters,
-                Answered done);
-  void reserve(const Address& server, wire::HoldSeats request, Answered done);
+                Caller caller);
+  void reserve(const Address& server, wire::HoldSeats request, Caller caller);
   void quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
-                  Answered done);
+                  Caller caller);
 
   Result<Json> find_hold(const std::string& app, const ReservationId& id);
   void release(const std::string& app, const ReservationId& id, const Answered& done);
@@ -36,7 +36,7 @@ class Allocator {
   struct Call {
     Key key;
     std::function<Result<Try>(const Call&)> choose;
-    Answered done;
+    Caller caller;
     Time deadline;
     int tries = 0;
     std::string last_id;
@@ -44,7 +44,7 @@ class Allocator {
     std::optional<Error> last_refusal;
   };
 
-  void start(Key key, std::function<Result<Try>(const Call&)> choose, Answered done);
+  void start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller);
   void advance(const std::shared_ptr<Call>& call);
   Try hold_on(const Server& server, wire::HoldSeats request, const Key& key);
 

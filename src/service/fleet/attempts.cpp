@@ -12,7 +12,7 @@ Json to_record(const Attempt& attempt, bool confirmed) {
   Json record{{"confirmed", confirmed}, {"id", attempt.id}, {"answer", attempt.answer}};
   if (confirmed) return record;
   record.add("server", attempt.server).add("claims", attempt.claims).add("replay_ms", attempt.replay_for.count());
-  return record.add("tickets", attempt.tickets).add("hold_key", attempt.hold_key);
+  return record.add("tickets", attempt.tickets).add("hold_key", attempt.hold_key).add("private", attempt.is_private);
 }
 
 Attempt from_record(const Json& record) {
@@ -20,7 +20,8 @@ Attempt from_record(const Json& record) {
                   .server = ServerId(record["server"].text()),
                   .answer = record["answer"],
                   .replay_for = Millis(record["replay_ms"].integer()),
-                  .hold_key = record["hold_key"].text()};
+                  .hold_key = record["hold_key"].text(),
+                  .is_private = record["private"].is_true()};
   for (const auto& [name, amount] : record["claims"].members()) attempt.claims[name] = amount.integer();
   for (const Json& ticket : record["tickets"].items()) attempt.tickets.emplace_back(ticket.text());
   return attempt;
@@ -52,6 +53,10 @@ bool Attempts::is_in_doubt(const Address& server, const AllocationId& id) const 
   return context_.store.has(mark_key(server.app, id.str()));
 }
 
+bool Attempts::Open::is_wanted() const {
+  return !attempt.needs_caller() || std::ranges::any_of(waiters, [](const Waiter& one) { return one.is_waiting(); });
+}
+
 Attempts::Open* Attempts::find(const Key& key, const std::string& id) {
   const auto found = open_.find(key);
   return found != open_.end() && found->second.attempt.id == id ? &found->second : nullptr;
@@ -59,7 +64,8 @@ Attempts::Open* Attempts::find(const Key& key, const std::string& id) {
 
 void Attempts::open(const Key& key, Attempt attempt, int64_t revision) {
   by_server_.emplace(Address{key.app, attempt.server}, key);
-  context_.fleets[key.app].add_pending(attempt.server, attempt.id, attempt.claims);
+  context_.fleets[key.app].add_pending(attempt.server, attempt.id,
+                                       {attempt.claims, !attempt.hold_key.empty(), attempt.is_private});
   open_[key] = {std::move(attempt), context_.now(), revision};
 }
 
@@ -92,7 +98,9 @@ void Attempts::begin(const Key& key, Attempt attempt, wire::Request request, Tra
   context_.store.commit(std::move(claim), [this, key, id = attempt.id, request = std::move(request)](Outcome outcome) {
     const Open* mine = find(key, id);
     if (mine == nullptr) return;
-    if (outcome == Outcome::committed) return send(key, mine->attempt, request);
+    if (outcome == Outcome::committed) {
+      return mine->is_wanted() ? send(key, mine->attempt, request) : refused(key, id, caller_gone());
+    }
     if (mine->revision == 0) close(key);
   });
   open(key, std::move(attempt), 0);
@@ -100,23 +108,37 @@ void Attempts::begin(const Key& key, Attempt attempt, wire::Request request, Tra
 
 void Attempts::send(const Key& key, const Attempt& attempt, const wire::Request& request) {
   switchboard_.ask({key.app, attempt.server}, request, [this, key, id = attempt.id](const wire::Reply& reply) {
-    if (reply) return settle(key, id, Verdict::confirm);
-    Open* mine = find(key, id);
-    if (mine == nullptr || reply.error().code == "lost") return;  // Silence is no refusal.
-    mine->refusal = reply.error();
-    settle(key, id, Verdict::refused);
+    if (reply) return granted(key, id);
+    if (reply.error().code == "lost") return;  // Silence is no refusal.
+    refused(key, id, reply.error());
   });
 }
 
-void Attempts::await(const Key& key, Time deadline, Over over) {
-  std::list<Waiter>& waiters = open_.at(key).waiters;
+void Attempts::granted(const Key& key, const std::string& id) {
+  Open* open = find(key, id);
+  if (open == nullptr) return;
+  open->granted_at = std::min(open->granted_at, context_.now());
+  if (open->is_wanted()) return settle(key, id, Verdict::confirm);
+  if (context_.now() >= open->granted_at + kAbandonAfter && cluster_.leads(key.app)) settle(key, id, Verdict::abandon);
+}
+
+void Attempts::refused(const Key& key, const std::string& id, const Error& refusal) {
+  if (Open* open = find(key, id)) open->refusal = refusal;
+  settle(key, id, Verdict::refused);
+}
+
+void Attempts::await(const Key& key, Time deadline, Over over, std::function<bool()> is_waiting) {
+  Open& open = open_.at(key);
+  std::list<Waiter>& waiters = open.waiters;
   const auto waiter = waiters.emplace(waiters.end(), context_.scheduler);
   waiter->over = std::move(over);
+  waiter->is_waiting = std::move(is_waiting);
   waiter->deadline.at(deadline, [&waiters, waiter] {
     const Over late = std::move(waiter->over);
     waiters.erase(waiter);
     late(std::nullopt);
   });
+  if (open.granted_at != kNever) granted(key, open.attempt.id);
 }
 
 void Attempts::settle(const Key& key, const std::string& id, Verdict verdict) {
@@ -152,8 +174,12 @@ void Attempts::settle_from_status(const Address& server, bool in_hello) {
   for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
        ++entry) {
     const std::string& id = open_.at(entry->second).attempt.id;
-    // A later status may have been written before our request arrived. A hello comes after its socket has gone.
-    if (known->shows(id) || in_hello) settle(entry->second, id, known->shows(id) ? Verdict::confirm : Verdict::abandon);
+    if (known->shows(id)) {
+      granted(entry->second, id);
+    } else if (in_hello) {
+      // A later status may have been written before our request arrived. A hello comes after its socket has gone.
+      settle(entry->second, id, Verdict::abandon);
+    }
   }
   for (const wire::SessionStatus& session : known->status.sessions) end_if_marked(server, session.id.str());
   for (const wire::BackfillStatus& backfill : known->status.backfills) end_if_marked(server, backfill.id.str());
@@ -173,20 +199,27 @@ void Attempts::chase() {
     const Millis age = context_.now() - open.since;
     const Address server{key.app, open.attempt.server};
     const Server* known = context_.fleets[key.app].find(server.server);
-    if (known != nullptr && known->shows(open.attempt.id)) {
-      settle(key, open.attempt.id, Verdict::confirm);
+    if (open.granted_at != kNever || (known != nullptr && known->shows(open.attempt.id))) {
+      granted(key, open.attempt.id);
     } else if (open.refusal) {
       settle(key, open.attempt.id, Verdict::refused);
     } else if (age >= kAbandonAfter && cluster_.leads(key.app)) {
       settle(key, open.attempt.id, Verdict::abandon);
     } else if (age >= kPatience && gateway_.holds(server) && !std::exchange(open.probing, true)) {
-      // Requests are answered in order, and a status that showed it would have confirmed it by then.
-      switchboard_.ask(server, wire::GetStatus{}, [this, probed = key, id = open.attempt.id](const wire::Reply& reply) {
-        if (Open* still = find(probed, id)) still->probing = false;
-        if (reply) settle(probed, id, Verdict::abandon);
-      });
+      probe(key, open.attempt);
     }
   }
+}
+
+// Requests are answered in order, so by this reply a status would have shown the grant.
+void Attempts::probe(const Key& key, const Attempt& attempt) {
+  switchboard_.ask({key.app, attempt.server}, wire::GetStatus{},
+                   [this, key, id = attempt.id](const wire::Reply& reply) {
+                     Open* still = find(key, id);
+                     if (still == nullptr) return;
+                     still->probing = false;
+                     if (reply && still->granted_at == kNever) settle(key, id, Verdict::abandon);
+                   });
 }
 
 }  // namespace fleet::service

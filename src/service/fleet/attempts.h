@@ -15,12 +15,18 @@ struct Attempt {
   Millis replay_for{};
   std::vector<TicketId> tickets;
   std::string hold_key;  // For a hold, the name of the key that it is under.
+  bool is_private = false;
+
+  // An allocation, of which only its caller is ever told. Tickets are polled, and a hold runs out by itself.
+  bool needs_caller() const { return tickets.empty() && hold_key.empty(); }
 };
 
 // One key, one match. A grant whose reply was lost may be running, and no agent can know about another. So:
 //   1. the key is claimed in the store, with the id and the server, before anything is sent;
 //   2. the claim ends by one compare-and-set, as confirmed or as released, and callers are told only of the first;
-//   3. a claim that is released without a refusal leaves a mark, and a grant that shows up under a mark is ended.
+//   3. a claim that is released without a refusal leaves a mark, and a grant that shows up under a mark is ended;
+//   4. an allocation is sent and confirmed only while a caller waits for it, and is released if none comes back in
+//   time.
 class Attempts {
  public:
   static constexpr Millis kPatience = 5s;
@@ -45,7 +51,7 @@ class Attempts {
   void begin(const Key& key, Attempt attempt, wire::Request request, Transaction claim = {});
 
   // Calls back when the open attempt has ended, with the refusal if we heard one, or else at the deadline.
-  void await(const Key& key, Time deadline, Over over);
+  void await(const Key& key, Time deadline, Over over, std::function<bool()> is_waiting = Caller().is_waiting);
 
   void on_settling(Settling settling) { settling_ = std::move(settling); }
 
@@ -54,6 +60,7 @@ class Attempts {
     explicit Waiter(Scheduler& scheduler) : deadline(scheduler) {}
     Timer deadline;
     Over over;
+    std::function<bool()> is_waiting;
   };
 
   struct Open {
@@ -64,6 +71,9 @@ class Attempts {
     bool probing = false;
     std::optional<Error> refusal;
     std::list<Waiter> waiters;
+    Time granted_at = kNever;  // When we learnt that the agent has it.
+
+    bool is_wanted() const;
   };
 
   enum class Verdict : uint8_t { confirm, refused, abandon };
@@ -73,6 +83,9 @@ class Attempts {
   void close(const Key& key);
   void read_record(const Key& key);
   void send(const Key& key, const Attempt& attempt, const wire::Request& request);
+  void granted(const Key& key, const std::string& id);
+  void refused(const Key& key, const std::string& id, const Error& refusal);
+  void probe(const Key& key, const Attempt& attempt);
   void settle(const Key& key, const std::string& id, Verdict verdict);
   void settle_from_status(const Address& server, bool in_hello);
   void end_if_marked(const Address& server, const std::string& id);

@@ -4,8 +4,14 @@
 
 namespace fleet::service {
 
+namespace {
+
+constexpr std::string_view kLeaseKind = "lease";
+
+}  // namespace
+
 Cluster::Cluster(Context& context) : context_(context), renewal_(context.scheduler) {
-  context.store.watch(store::Store::kLease, [this](const Key& key, bool /*by_us*/) {
+  context.store.watch(kLeaseKind, [this](const Key& key, bool /*by_us*/) {
     const bool changed = context_.store.get(key).is_null() ? alive_.erase(key.id) > 0 : alive_.insert(key.id).second;
     if (!changed) return;
     for (const Task& task : on_change_) task();
@@ -14,10 +20,10 @@ Cluster::Cluster(Context& context) : context_(context), renewal_(context.schedul
   renewal_.every(kRenewal, [this] { renew(); });
 }
 
-Key Cluster::own_key() const { return {std::string(store::Store::kLease), "", context_.store.instance()}; }
+Key Cluster::own_key() const { return {std::string(kLeaseKind), "", context_.store.instance()}; }
 
 void Cluster::renew() {
-  if (renewal_.armed()) context_.store.commit(Transaction().put(own_key(), true, kLease), nullptr);
+  if (renewal_.armed()) context_.store.commit(Transaction().lease(own_key(), true, kLease), nullptr);
 }
 
 bool Cluster::leads(const std::string& app) const {

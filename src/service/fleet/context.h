@@ -23,6 +23,13 @@ struct Context {
 
 using Answered = std::function<void(const Result<Json>&)>;
 
+// Someone who has asked for a grant, and may give up on it.
+struct Caller {
+  Answered answer;
+  std::function<bool()> is_waiting = [] { return true; };
+};
+
+inline Error caller_gone() { return {"the caller has closed its connection", "caller_gone"}; }
 inline Error store_unavailable() { return {"the store is unavailable; try again", "store_unavailable"}; }
 inline Error agent_silent() {
   return {"the server's agent has not answered; try again with the same key", "agent_push_unavailable"};

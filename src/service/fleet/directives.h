@@ -4,11 +4,10 @@
 
 namespace fleet::service {
 
-// What operators have said of apps and servers. Agents hear of it in `welcome`, and whenever it changes.
+// What operators have said of apps. Agents hear of it in `welcome`, and whenever it changes.
 class Directives {
  public:
   static constexpr std::string_view kConfig = "config";
-  static constexpr std::string_view kRetire = "retire";
   static constexpr Millis kDesiredLifetime = 600s;
 
   explicit Directives(store::Store& store) : store_(store) {}
@@ -20,19 +19,11 @@ class Directives {
     return !stored.is_null() || initial == initial_.end() ? stored["agentConfig"] : initial->second;
   }
   void set_initial_config(const std::string& app, Json agent_config) { initial_[app] = std::move(agent_config); }
-  static Transaction save_config(const std::string& app, const Json& agent_config) {
-    return Transaction().put(config_key(app), {{"agentConfig", agent_config}});
-  }
-
-  // A server retires for a release, so it stops retiring when it comes back with another version.
-  bool is_retiring(const std::string& app, const wire::Identity& server) const {
-    const Json stored = store_.get(retire_key(app, server.id));
-    return !stored.is_null() && stored["version"].text() == server.version;
-  }
-  static Key retire_key(const std::string& app, const ServerId& id) { return {std::string(kRetire), app, id.str()}; }
-  static Transaction save_retiring(const std::string& app, const wire::Identity& server, bool retiring) {
-    const Key key = retire_key(app, server.id);
-    return retiring ? Transaction().put(key, {{"version", server.version}}) : Transaction().erase(key);
+  int64_t config_revision(const std::string& app) const { return store_.revision(config_key(app)); }
+  Transaction replace_config(const std::string& app, const Json& agent_config) const {
+    return Transaction()
+        .expect(config_key(app), config_revision(app))
+        .put(config_key(app), {{"agentConfig", agent_config}});
   }
 
   // A backend and the matchmaker each have their say, and the larger counts.

@@ -1,6 +1,7 @@
 #include "service/fleet/gateway.h"
 
 #include "base/text.h"
+#include "config/agent_config.h"
 
 namespace fleet::service {
 
@@ -18,10 +19,12 @@ bool is_casual(const wire::Status& before, const wire::Status& after) {
 
 }  // namespace
 
-Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Switchboard& switchboard)
+Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Retirements& retirements,
+                 Switchboard& switchboard)
     : context_(context),
       roster_(roster),
       directives_(directives),
+      retirements_(retirements),
       switchboard_(switchboard),
       publish_timer_(context.scheduler) {
   store::Store& store = context.store;
@@ -33,11 +36,11 @@ Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Switc
     line->peer->close("resync");
   });
   store.watch(Directives::kConfig, [this](const Key& key, bool /*by_us*/) { push_config(key.app); });
-  store.watch(Directives::kRetire, [this](const Key& key, bool /*by_us*/) {
+  store.watch(Retirements::kKind, [this](const Key& key, bool /*by_us*/) {
     const Line* line = find(Address{key.app, ServerId(key.id)});
     const Server* server = context_.fleets[key.app].find(ServerId(key.id));
     if (line == nullptr || server == nullptr) return;
-    line->peer->request(wire::to_json(wire::Retire{directives_.is_retiring(key.app, server->identity)}), nullptr);
+    line->peer->request(wire::to_json(retirements_.order_for(key.app, *server)), nullptr);
   });
   store.on_available([this] { publish_waiting(); });
 }
@@ -52,16 +55,13 @@ Gateway::Line* Gateway::find(const Address& address) {
   return found == welcomed_.end() ? nullptr : find(found->second);
 }
 
-void Gateway::accept(const std::string& app, std::unique_ptr<MessageSocket> socket, std::string address,
-                     std::string credential) {
+void Gateway::accept(const std::string& app, std::unique_ptr<MessageSocket> socket, Origin origin) {
   const LineId id = ++last_line_;
   Peer::Events events{.hello = [this, id](const Json& frame) { greet(id, frame); },
                       .report = [this, id](const Json& frame) { take_report(lines_.at(id), frame); },
                       .gone = [this, id](const std::string& why) { hang_up(id, why); }};
-  lines_[id] = {{app},
-                std::move(address),
-                std::move(credential),
-                std::make_unique<Peer>(context_.scheduler, std::move(socket), std::move(events))};
+  lines_[id] = {
+      {app}, std::move(origin), std::make_unique<Peer>(context_.scheduler, std::move(socket), std::move(events))};
 }
 
 void Gateway::take_report(Line& line, const Json& frame) {
@@ -72,12 +72,13 @@ void Gateway::take_report(Line& line, const Json& frame) {
   } else if (type == "server_status") {
     take_status(line, frame);
   } else if (type == "server_exited") {
-    context_.fleets[app].edit(id, [&](Server& server) { server.add_exit(wire::read_exit(frame)); });
-    publish_later(line);
+    take_exit(line, wire::read_exit(frame));
   } else if (type == "shutdown") {
     line.leaving = true;
     context_.fleets[app].edit(id, [&](Server& server) { server.hung_up_at = context_.now(); });
-    roster_.forget(app, id, line.owner_revision, nullptr);
+    Transaction with;
+    retirements_.add_departure(app, id, with);
+    roster_.forget(app, id, line.owner_revision, std::move(with));
   } else if (type == "log_batch" || type == "resource_batch") {
     std::erase_if(line.lessees, [&](const auto& lessee) { return lessee.second < context_.now(); });
     for (const auto& [instance, until] : line.lessees) switchboard_.relay(instance, line.address, frame);
@@ -92,6 +93,15 @@ void Gateway::take_report(Line& line, const Json& frame) {
   }
 }
 
+void Gateway::take_exit(Line& line, const wire::Exit& exit) {
+  const auto& [app, id] = line.address;
+  if (exit.reason == wire::ExitReason::crashed && !exit.sessions.empty()) {
+    context_.note({Level::warn, cat("the game of ", app, "/", id, " crashed ", exit.detail)});
+  }
+  context_.fleets[app].edit(id, [&](Server& server) { server.add_exit(exit); });
+  publish_later(line);
+}
+
 void Gateway::take_status(Line& line, const Json& frame) {
   auto status = read_json(frame["status"], wire::read_status);
   if (!status) {
@@ -101,6 +111,7 @@ void Gateway::take_status(Line& line, const Json& frame) {
   bool casual = false;
   context_.fleets[line.address.app].edit(line.address.server, [&](Server& server) {
     casual = is_casual(server.status, *status);
+    if (server.status.in_use && !status->in_use) server.idle_since = context_.now();
     server.status = std::move(*status);
     server.updated_at = context_.now();
   });
@@ -168,10 +179,22 @@ void Gateway::ask(const Address& to, const Json& frame, const std::string& from,
   });
 }
 
+Json Gateway::config_for(const Server& server, const Json& agent_config) {
+  if (server.can.capacities) return agent_config;
+  // We cannot see its file, so the counters that it reports stand in for those.
+  std::vector<config::Counter> reported;
+  for (const auto& [name, counter] : server.status.counters) {
+    reported.push_back({name, std::min(counter.capacity, config::kMaxCapacity)});
+  }
+  return config::without_capacities(agent_config, std::move(reported));
+}
+
 void Gateway::push_config(const std::string& app) {
-  const Json frame = wire::to_json(wire::SetConfig{directives_.agent_config(app)});
+  const Json agent_config = directives_.agent_config(app);
   for (auto line = welcomed_.lower_bound({app}); line != welcomed_.end() && line->first.app == app; ++line) {
-    lines_.at(line->second).peer->request(frame, nullptr);
+    const Server* server = context_.fleets[app].find(line->first.server);
+    if (server == nullptr) continue;
+    lines_.at(line->second).peer->request(wire::to_json(wire::SetConfig{config_for(*server, agent_config)}), nullptr);
   }
 }
 
@@ -179,7 +202,7 @@ void Gateway::close_where(const std::function<bool(const std::string&, const std
                           const std::string& reason, MessageSocket::Code code) {
   std::vector<LineId> ids;
   for (const auto& [id, line] : lines_) {
-    if (unwanted(line.address.app, line.credential)) ids.push_back(id);
+    if (unwanted(line.address.app, line.origin.credential)) ids.push_back(id);
   }
   for (const LineId id : ids) {
     if (const Line* line = find(id)) line->peer->close(reason, code);

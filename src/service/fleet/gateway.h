@@ -1,10 +1,19 @@
 #pragma once
 
 #include "service/fleet/directives.h"
+#include "service/fleet/retirements.h"
 #include "service/fleet/roster.h"
 #include "service/fleet/switchboard.h"
 
 namespace fleet::service {
+
+// Where a socket came from.
+struct Origin {
+  std::string address;
+  bool is_untrusted_proxy = false;
+  std::string credential;  // Identifies its token.
+  std::string token_name;
+};
 
 // The agents whose sockets this instance holds: admits them, and tells the index and the store what they report.
 class Gateway {
@@ -21,11 +30,9 @@ class Gateway {
 
   using Reported = std::function<void(const Address& server, bool in_hello)>;
 
-  Gateway(Context& context, Roster& roster, Directives& directives, Switchboard& switchboard);
+  Gateway(Context& context, Roster& roster, Directives& directives, Retirements& retirements, Switchboard& switchboard);
 
-  // `credential` names the token that it came with.
-  void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, std::string address,
-              std::string credential = "");
+  void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, Origin origin);
   void ask(const Address& to, const Json& frame, const std::string& from, Peer::Replied replied);
 
   bool holds(const Address& server) const { return welcomed_.contains(server); }
@@ -41,8 +48,7 @@ class Gateway {
 
   struct Line {
     Address address;  // Its server is known from `hello` on.
-    std::string seen_at;
-    std::string credential;
+    Origin origin;
     std::unique_ptr<Peer> peer;
     int64_t owner_revision = 0;  // 0 until it is welcomed.
     bool leaving = false;
@@ -53,12 +59,15 @@ class Gateway {
   Line* find(LineId id);
   Line* find(const Address& address);
 
+  static Json config_for(const Server& server, const Json& agent_config);
+
   // gateway_hello.cpp
   void greet(LineId id, const Json& frame);
   void take_ownership(LineId id, const wire::Hello& hello);
   void welcome(Line& line, Server server, int64_t owner_revision);
 
   void take_report(Line& line, const Json& frame);
+  void take_exit(Line& line, const wire::Exit& exit);
   void take_status(Line& line, const Json& frame);
   void hang_up(LineId id, const std::string& why);
   void publish(const Address& address, int64_t owner_revision);
@@ -68,6 +77,7 @@ class Gateway {
   Context& context_;
   Roster& roster_;
   Directives& directives_;
+  Retirements& retirements_;
   Switchboard& switchboard_;
   Reported reported_;
   std::map<LineId, Line> lines_;

@@ -31,21 +31,24 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
   Server server{.identity = hello.server,
                 .agent_instance = hello.instance_id,
                 .agent_version = hello.agent_version,
+                .can = hello.can,
+                .address_is_a_proxys = hello.server.address.empty() && line->origin.is_untrusted_proxy,
                 .status = hello.status,
                 .updated_at = context_.now(),
+                .idle_since = context_.now(),
                 .owner = context_.store.instance()};
-  if (server.identity.address.empty()) server.identity.address = line->seen_at;
-  if (const Server* known = context_.fleets[address.app].find(address.server)) server.exits = known->exits;
+  if (server.identity.address.empty()) server.identity.address = line->origin.address;
+  if (const Server* known = context_.fleets[address.app].find(address.server)) {
+    server.exits = known->exits;
+    if (!known->status.in_use) server.idle_since = known->idle_since;
+  }
   for (const Json& exit : hello.exits.items()) server.add_exit(wire::read_exit(exit));
 
   const Key owner = Roster::owner_key(address.app, address.server);
   Transaction claim;
   claim.expect(owner, context_.store.revision(owner)).put(owner, server.owner);
   claim.put(Roster::record_key(address.app, address.server), to_json(server));
-  if (const Key retire = Directives::retire_key(address.app, address.server);
-      context_.store.has(retire) && !directives_.is_retiring(address.app, server.identity)) {
-    claim.expect(retire, context_.store.revision(retire)).erase(retire);
-  }
+  retirements_.add_arrival(address.app, server, claim);
   context_.store.commit(std::move(claim), [this, id, address, owner, server](Outcome outcome) {
     Line* waiting = find(id);
     if (outcome != Outcome::committed) {
@@ -66,12 +69,15 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
 void Gateway::welcome(Line& line, Server server, int64_t owner_revision) {
   const std::string& app = line.address.app;
   line.owner_revision = owner_revision;
-  const bool retiring = directives_.is_retiring(app, server.identity);
-  line.peer->send({{"type", "welcome"},
-                   {"agent_config", directives_.agent_config(app)},
-                   {"retiring", retiring},
-                   {"observed_address", line.seen_at}});
-  context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", line.seen_at)});
+  const wire::Retire order = retirements_.order_for(app, server);
+  Json frame{{"type", "welcome"},
+             {"agent_config", config_for(server, directives_.agent_config(app))},
+             {"retiring", order.retiring},
+             {"observed_address", line.origin.address}};
+  if (order.exit) frame.add("exit", true);
+  line.peer->send(frame);
+  context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", line.origin.address, " with token ",
+                                  line.origin.token_name)});
   context_.fleets[app].put(std::move(server));
 }
 

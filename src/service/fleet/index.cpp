@@ -2,7 +2,31 @@
 
 #include <algorithm>
 
+#include "config/config.h"
+
 namespace fleet::service {
+
+namespace {
+
+template <typename Counts>
+void tally(Counts& counts, const typename Counts::key_type& key, bool up) {
+  const auto entry = counts.try_emplace(key).first;
+  up ? ++entry->second : --entry->second;
+  if (entry->second == 0) counts.erase(entry);
+}
+
+std::vector<std::string> private_grants_of(const Server& server) {
+  std::vector<std::string> ids;
+  for (const wire::SessionStatus& session : server.status.sessions) {
+    if (session.is_private) ids.push_back(session.id.str());
+  }
+  for (const auto& [id, pending] : server.pending) {
+    if (pending.is_private) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace
 
 const Server* Index::find(const ServerId& id) const {
   const auto found = servers_.find(id);
@@ -12,6 +36,19 @@ const Server* Index::find(const ServerId& id) const {
 const Server* Index::find_grant(const std::string& id) const {
   const auto found = grants_.find(id);
   return found == grants_.end() ? nullptr : found->second;
+}
+
+std::optional<int64_t> Index::most_seats() const {
+  return seat_capacities_.empty() ? std::nullopt : std::optional(seat_capacities_.rbegin()->first);
+}
+
+Index::Rank Index::rank_of(const Server& server, const std::string& counter) {
+  // A game may run matches that it did not get from us, and count them.
+  const bool counts_own_matches = counter != config::kPlayers && server.counter(counter).count > 0;
+  const Tier tier = server.hosts_matches() || counts_own_matches ? Tier::hosting
+                    : server.in_use()                            ? Tier::occupied
+                                                                 : Tier::idle;
+  return {server.status.last_resort, tier, server.free(counter), server.idle_since, &server};
 }
 
 void Index::set_listed(const Server& server, bool listed) {
@@ -30,13 +67,15 @@ void Index::set_listed(const Server& server, bool listed) {
   list_grants(server.status.backfills);
   list_grants(server.status.holds);
 
+  if (!server.location().empty()) tally(locations_, std::string(server.location()), listed);
+  tally(seat_capacities_, server.counter(config::kPlayers).capacity, listed);
+
   if (!server.in_rotation()) return;
-  listed ? in_rotation_.add(server) : in_rotation_.remove(server);
+  if (!server.is_private()) listed ? open_to_all_.add(server) : open_to_all_.remove(server);
   if (server.status.joinable && listed) joinable_.insert(server.identity.id);
   if (server.status.joinable && !listed) joinable_.erase(server.identity.id);
-  const bool idle = server.status.sessions.empty() && server.pending.empty();
   for (const auto& [name, counter] : server.status.counters) {
-    const Rank rank{idle && counter.free == counter.capacity, server.free(name), &server};
+    const Rank rank = rank_of(server, name);
     if (rank.free == 0) continue;
     auto& locations = room_[name];
     const auto ranks = locations.try_emplace(std::string(server.location())).first;
@@ -54,7 +93,12 @@ void Index::edit(const ServerId& id, const std::function<void(Server&)>& change)
   if (found == servers_.end()) return;
   Server& server = found->second;
   set_listed(server, false);
+  // The first agents do not report which sessions are private, so we remember.
+  const std::vector<std::string> private_grants = private_grants_of(server);
   change(server);
+  for (wire::SessionStatus& session : server.status.sessions) {
+    if (std::ranges::count(private_grants, session.id.str()) > 0) session.is_private = true;
+  }
   // A claim that has arrived would count twice.
   std::erase_if(server.pending, [&](const auto& claim) { return server.shows(claim.first); });
   set_listed(server, true);
@@ -62,8 +106,9 @@ void Index::edit(const ServerId& id, const std::function<void(Server&)>& change)
 }
 
 void Index::put(Server server) {
-  const ServerId& id = servers_.try_emplace(server.identity.id).first->first;
-  edit(id, [&](Server& kept) {
+  const auto [entry, is_new] = servers_.try_emplace(server.identity.id);
+  if (is_new) set_listed(entry->second, true);
+  edit(entry->first, [&](Server& kept) {
     server.pending = std::move(kept.pending);
     kept = std::move(server);
   });
@@ -76,10 +121,10 @@ void Index::erase(const ServerId& id) {
   servers_.erase(found);
 }
 
-void Index::add_pending(const ServerId& id, const std::string& grant, const wire::Claims& claims) {
+void Index::add_pending(const ServerId& id, const std::string& grant, const Pending& pending) {
   const Server* known = find(id);
   if (known != nullptr && !known->pending.contains(grant)) {
-    edit(id, [&](Server& server) { server.pending[grant] = claims; });
+    edit(id, [&](Server& server) { server.pending[grant] = pending; });
   }
 }
 

@@ -26,27 +26,38 @@ class Index {
   void put(Server server);  // Keeps the claims that are on their way to it.
   void edit(const ServerId& id, const std::function<void(Server&)>& change);
   void erase(const ServerId& id);
-  void add_pending(const ServerId& id, const std::string& grant, const wire::Claims& claims);
+  void add_pending(const ServerId& id, const std::string& grant, const Pending& pending);
   void remove_pending(const ServerId& id, const std::string& grant);
 
-  // Partly used servers first, so that empty ones can be scaled down.
+  // By Rank.
   const Server* pick(const wire::Claims& claims, const matchmaker::Filters& filters,
                      const std::set<ServerId>& refused) const;
   std::vector<const Server*> with_room(std::string_view counter) const;  // In that order.
   const std::set<ServerId>& joinable() const { return joinable_; }
-  const Catalog& in_rotation() const { return in_rotation_; }
+  const Catalog& open_to_all() const { return open_to_all_; }  // In rotation, with no private match.
+
+  const wire::ByName<size_t>& locations() const { return locations_; }  // With how many servers each has.
+  std::optional<int64_t> most_seats() const;                            // The largest `players` capacity.
 
  private:
+  // Servers that host matches fill up first, so that the others can be scaled down. Players who came on their own are
+  // the last to have a match put on top of them.
+  enum class Tier : uint8_t { hosting, idle, occupied };
+
   struct Rank {
-    bool unused;
+    bool last_resort;
+    Tier tier;
     int64_t free;
+    Time idle_since;
     const Server* server;
+
     bool operator<(const Rank& other) const {
-      return std::tie(unused, free, server->identity.id) <
-             std::tie(other.unused, other.free, other.server->identity.id);
+      return std::tie(last_resort, tier, free, idle_since, server->identity.id) <
+             std::tie(other.last_resort, other.tier, other.free, other.idle_since, other.server->identity.id);
     }
   };
 
+  static Rank rank_of(const Server& server, const std::string& counter);
   void set_listed(const Server& server, bool listed);
 
   std::function<void()> changed_;
@@ -54,7 +65,9 @@ class Index {
   std::unordered_multimap<std::string_view, const Server*> grants_;
   wire::ByName<wire::ByName<std::set<Rank>>> room_;  // By counter, then by location.
   std::set<ServerId> joinable_;
-  Catalog in_rotation_;
+  Catalog open_to_all_;
+  wire::ByName<size_t> locations_;
+  std::map<int64_t, size_t> seat_capacities_;
 };
 
 // Every app's index.

@@ -10,14 +10,11 @@ namespace {
 
 constexpr double kLatencyStep = 25;
 
-bool same_letter(char any_case, char lower_case) {
-  return (any_case >= 'A' && any_case <= 'Z' ? any_case + ('a' - 'A') : any_case) == lower_case;
-}
+char folded(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + ('a' - 'A')) : letter; }
+bool same_letter(char any_case, char lower_case) { return folded(any_case) == lower_case; }
 
-bool equals(std::string_view value, std::string_view wanted) {
-  if (std::ranges::equal(value, wanted, same_letter)) return true;
-  const auto number = parse_number(value);
-  return number && number == parse_number(wanted);
+bool is_before_ignoring_case(std::string_view one, std::string_view other) {
+  return std::ranges::lexicographical_compare(one, other, {}, folded, folded);
 }
 
 // Each server's place in the order, worked out once. Those without a value come last in either direction.
@@ -26,6 +23,7 @@ struct Row {
   bool is_text = false;
   double number = 0;
   std::string text;
+  int64_t players_descending = 0;
   const Card* card = nullptr;
 };
 
@@ -36,7 +34,9 @@ Row row_of(const Card& card, const ListQuery& query) {
     case ListQuery::Order::updated_at: return {.number = static_cast<double>(epoch_ms(card.updated_at()))};
     case ListQuery::Order::latency: {
       const double latency = query.selection.latency.to(card.location());
-      return {.missing = latency == matchmaker::Latency::kUnmeasured, .number = latency};
+      return {.missing = latency == matchmaker::Latency::kUnmeasured,
+              .number = latency,
+              .players_descending = -card.players().count};
     }
     case ListQuery::Order::meta: break;
   }
@@ -52,38 +52,44 @@ bool contains_ignoring_case(std::string_view text, std::string_view lower_part) 
   return lower_part.empty() || !std::ranges::search(text, lower_part, same_letter).empty();
 }
 
+Condition::Condition(std::string key, Op op, std::vector<std::string> values)
+    : key_(std::move(key)), op_(op), values_(std::move(values)), bound_(parse_number(values_.front())) {
+  for (std::string& value : values_) value = lower(value);
+  std::ranges::sort(values_, is_before_ignoring_case);
+}
+
 bool Condition::holds(const Card& card) const {
-  const auto found = card.meta(key);
-  if (!found) return op == Op::ne;
-  const std::string_view value = *found;
-  if (op == Op::contains) return contains_ignoring_case(value, values.front());
-  if (op == Op::eq || op == Op::ne || op == Op::in) {
-    return std::ranges::any_of(values, [&](const std::string& wanted) { return equals(value, wanted); }) !=
-           (op == Op::ne);
-  }
-  const auto has = parse_number(value);
-  const auto bound = parse_number(values.front());
-  if (!has || !bound) return false;
-  if (*has == *bound) return op == Op::ge || op == Op::le;
-  return (*has > *bound) == (op == Op::gt || op == Op::ge);
+  const auto value = card.meta(key_);
+  if (!value) return op_ == Op::ne;
+  if (op_ == Op::contains) return contains_ignoring_case(*value, values_.front());
+  if (op_ == Op::in) return std::ranges::binary_search(values_, *value, is_before_ignoring_case);
+  if (op_ == Op::eq || op_ == Op::ne)
+    return std::ranges::equal(*value, values_.front(), same_letter) == (op_ == Op::eq);
+
+  const auto number = parse_number(*value);
+  if (!number || !bound_) return false;
+  if (*number == *bound_) return op_ == Op::ge || op_ == Op::le;
+  return (*number > *bound_) == (op_ == Op::gt || op_ == Op::ge);
 }
 
 bool Selection::admits(const Card& card) const {
-  return card.players().free >= seats && (version.empty() || version == card.version()) &&
+  return (only_full ? card.players().free == 0 : card.players().free >= seats) &&
+         (version.empty() || version == card.version()) &&
          std::ranges::all_of(conditions, [&](const Condition& one) { return one.holds(card); }) &&
          (!latency.ceiling || latency.allows(card.location())) && contains_ignoring_case(card.name(), search);
 }
 
 Page list_servers(const Index& index, const ListQuery& query) {
   std::vector<Row> rows;
-  index.in_rotation().for_each([&](const Card& card) {
+  index.open_to_all().for_each([&](const Card& card) {
     if (query.selection.admits(card)) rows.emplace_back(row_of(card, query)).card = &card;
   });
   const auto before = [&](const Row& one, const Row& other) {
     if (one.missing != other.missing) return other.missing;
     const auto order =
         std::tie(one.is_text, one.number, one.text) <=> std::tie(other.is_text, other.number, other.text);
-    return std::is_eq(order) ? one.card->id() < other.card->id() : std::is_lt(order) != query.reversed;
+    if (std::is_neq(order)) return std::is_lt(order) != query.reversed;
+    return std::pair(one.players_descending, one.card->id()) < std::pair(other.players_descending, other.card->id());
   };
   const size_t first = std::min(query.offset, rows.size());
   const size_t last = std::min(first + query.limit, rows.size());
@@ -96,11 +102,12 @@ Page list_servers(const Index& index, const ListQuery& query) {
 
 const Server* pick_for_quick_join(const Index& index, const Selection& selection, const std::set<ServerId>& refused) {
   const Server* best = nullptr;
-  std::tuple<int64_t, int64_t, int64_t, std::string_view> best_rank;
-  index.in_rotation().for_each([&](const Card& card) {
+  std::tuple<bool, int64_t, int64_t, int64_t, std::string_view> best_rank;
+  index.open_to_all().for_each([&](const Card& card) {
     if (!selection.admits(card)) return;
     const wire::CounterStatus& players = card.players();
-    const std::tuple rank{static_cast<int64_t>(selection.latency.to(card.location()) / kLatencyStep),
+    const std::tuple rank{card.server().status.last_resort,
+                          static_cast<int64_t>(selection.latency.to(card.location()) / kLatencyStep),
                           players.free - players.capacity, players.free, card.id()};
     if ((best != nullptr && rank >= best_rank) || refused.contains(card.server().identity.id)) return;
     best = &card.server();

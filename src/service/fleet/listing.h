@@ -4,25 +4,33 @@
 
 namespace fleet::service {
 
-// One test of a server's meta. Text is compared without regard to case; only numbers have an order.
-struct Condition {
+// One test of a server's meta. Equality is of text, without regard to case; only numbers have an order.
+class Condition {
+ public:
   enum class Op : uint8_t { eq, ne, gt, ge, lt, le, contains, in };
   static constexpr std::array<std::string_view, 8> kOps = {"eq", "ne", "gt", "ge", "lt", "le", "contains", "in"};
 
-  std::string key;
-  Op op = Op::eq;
-  std::vector<std::string> values;  // In lower case. Only `in` has several.
+  Condition(std::string key, Op op, std::vector<std::string> values);  // Only `in` has more than one.
 
   bool holds(const Card& card) const;
+  size_t value_count() const { return values_.size(); }
+
+ private:
+  std::string key_;
+  Op op_;
+  std::vector<std::string> values_;  // In lower case, and sorted.
+  std::optional<double> bound_;
 };
 
 // What a player asks of a server.
 struct Selection {
   static constexpr size_t kMaxConditions = 32;
+  static constexpr size_t kMaxValues = 500;  // In all of them together.
 
   std::string search;  // In lower case.
   std::string version;
   int64_t seats = 0;
+  bool only_full = false;
   std::vector<Condition> conditions;
   matchmaker::Latency latency;
 

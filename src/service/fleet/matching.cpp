@@ -50,7 +50,8 @@ std::vector<matchmaker::Host> Matching::hosts_of(const std::string& app) {
       joinable = nullptr;
     }
     hosts.push_back({&server.identity, &server.status.meta, server.location(), server.free(config::kSessions),
-                     joinable != nullptr ? &joinable->record : nullptr, server.open_seats(now)});
+                     joinable != nullptr ? &joinable->record : nullptr, server.open_seats(now),
+                     server.free(config::kPlayers), server.status.last_resort, server.is_private()});
   };
   for (const Server* server : index.with_room(config::kSessions)) add(*server);
   for (const ServerId& id : index.joinable()) {
@@ -81,20 +82,26 @@ void Matching::run(const std::string& app) {
 void Matching::start(const std::string& app, const matchmaker::Match& match) {
   const AllocationId id(context_.random.uuid());
   const Server& server = context_.fleets[app].servers().at(match.host->identity->id);
-  Attempt attempt{
-      .id = id.str(), .server = server.identity.id, .answer = server.endpoint(), .replay_for = Attempts::kAbandonAfter};
+  Attempt attempt{.id = id.str(),
+                  .server = server.identity.id,
+                  .answer = server.endpoint(),
+                  .replay_for = Attempts::kAbandonAfter,
+                  .is_private = !match.backfill && match.is_private()};
   attempt.claims[std::string(match.backfill ? config::kPlayers : config::kSessions)] =
       match.backfill ? match.players() : 1;
   attempt.answer.merge({{"allocationId", id},
                         {"backfill", match.backfill},
                         {"location", Json::or_null(std::string(server.location()))}});
+  if (const int64_t seats = server.counter(config::kPlayers).capacity; seats < match.tickets.front()->session_size) {
+    attempt.answer.add("too_few_seats", seats);
+  }
   for (const matchmaker::Ticket* ticket : match.tickets) attempt.tickets.push_back(ticket->id);
 
   RawJson context{match.context().dump()};
   wire::Request request =
       match.backfill
           ? wire::Request(wire::Backfill{id, match.host->joinable->session, match.players(), std::move(context)})
-          : wire::Allocate{id, attempt.claims, std::move(context)};
+          : wire::Allocate{id, attempt.claims, std::move(context), attempt.is_private};
   Transaction claim;
   tickets_.add_claim(app, attempt, claim);
   state_of(app).claiming.insert(attempt.tickets.begin(), attempt.tickets.end());

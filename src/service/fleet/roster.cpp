@@ -42,15 +42,14 @@ void Roster::sweep() {
     if (!cluster_.leads(app)) continue;
     for (const auto& [id, server] : index.servers()) {
       if (server.cut_off_at() > context_.now() - kKeptWhileCutOff) continue;
-      forget(app, id, context_.store.revision(owner_key(app, id)), nullptr);
+      forget(app, id, context_.store.revision(owner_key(app, id)));
     }
   }
 }
 
-void Roster::forget(const std::string& app, const ServerId& id, int64_t owner_revision, store::Store::Done done) {
+void Roster::forget(const std::string& app, const ServerId& id, int64_t owner_revision, Transaction with) {
   const Key owner = owner_key(app, id);
-  context_.store.commit(Transaction().expect(owner, owner_revision).erase(owner).erase(record_key(app, id)),
-                        std::move(done));
+  context_.store.commit(with.expect(owner, owner_revision).erase(owner).erase(record_key(app, id)), nullptr);
 }
 
 }  // namespace fleet::service

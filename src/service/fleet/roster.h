@@ -19,7 +19,7 @@ class Roster {
   static constexpr std::string_view kOwner = "owner";
   static Key owner_key(const std::string& app, const ServerId& id) { return {std::string(kOwner), app, id.str()}; }
 
-  void forget(const std::string& app, const ServerId& id, int64_t owner_revision, store::Store::Done done);
+  void forget(const std::string& app, const ServerId& id, int64_t owner_revision, Transaction with = {});
 
  private:
   void read_record(const Key& key, bool by_us);

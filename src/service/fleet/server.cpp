@@ -20,6 +20,15 @@ wire::Lifecycle Server::lifecycle() const {
   return wire::lifecycle_of(facts);
 }
 
+bool Server::hosts_matches() const {
+  return !status.sessions.empty() || std::ranges::any_of(pending, [](const auto& one) { return !one.second.is_hold; });
+}
+
+bool Server::is_private() const {
+  return std::ranges::any_of(status.sessions, &wire::SessionStatus::is_private) ||
+         std::ranges::any_of(pending, [](const auto& one) { return one.second.is_private; });
+}
+
 wire::CounterStatus Server::counter(std::string_view name) const {
   const auto found = status.counters.find(name);
   return found == status.counters.end() ? wire::CounterStatus() : found->second;
@@ -27,8 +36,8 @@ wire::CounterStatus Server::counter(std::string_view name) const {
 
 int64_t Server::pending_on(std::string_view name) const {
   int64_t sum = 0;
-  for (const auto& [id, claims] : pending) {
-    if (const auto claim = claims.find(name); claim != claims.end()) sum += claim->second;
+  for (const auto& [id, grant] : pending) {
+    if (const auto claim = grant.claims.find(name); claim != grant.claims.end()) sum += claim->second;
   }
   return sum;
 }
@@ -58,14 +67,19 @@ bool Server::shows(std::string_view id) const {
 Json Server::endpoint() const {
   return {{"serverId", identity.id},
           {"ip", identity.address},
-          {"port", identity.ports.empty() ? Json() : Json(identity.ports.front().port)}};
+          {"port", identity.ports.empty() ? Json() : Json(identity.ports.front().port)},
+          {"ports", Json::array_of(identity.ports, [](const wire::Port& port) { return to_json(port); })},
+          {"version", Json::or_null(identity.version)}};
 }
 
 Json to_json(const Server& server) {
   return {{"owner", server.owner},
           {"hung_up_at", server.hung_up_at == kNever ? Json() : Json(server.hung_up_at)},
           {"updated_at", server.updated_at},
-          {"agent", {{"instance_id", server.agent_instance}, {"version", server.agent_version}}},
+          {"idle_since", server.idle_since},
+          {"address_is_a_proxys", server.address_is_a_proxys},
+          {"agent",
+           {{"instance_id", server.agent_instance}, {"version", server.agent_version}, {"can", to_json(server.can)}}},
           {"server", to_json(server.identity)},
           {"status", to_json(server.status)},
           {"exits", Json::array_of(server.exits, [](const wire::Exit& exit) { return to_json(exit); })}};
@@ -75,8 +89,11 @@ Server read_server(const Field& record) {
   Server server{.identity = wire::read_identity(record["server"]),
                 .agent_instance = record["agent"]["instance_id"].json().text(),
                 .agent_version = record["agent"]["version"].json().text(),
+                .can = wire::read_abilities(record["agent"]["can"].json()),
+                .address_is_a_proxys = record["address_is_a_proxys"].boolean_or(false),
                 .status = wire::read_status(record["status"]),
                 .updated_at = record["updated_at"].time(),
+                .idle_since = record[record["idle_since"] ? "idle_since" : "updated_at"].time(),
                 .owner = record["owner"].json().text(),
                 .hung_up_at = record["hung_up_at"] ? record["hung_up_at"].time() : kNever};
   for (const Json& exit : record["exits"].json().items()) server.exits.push_back(wire::read_exit(exit));

@@ -8,18 +8,28 @@ namespace fleet::service {
 
 inline constexpr size_t kKeptExits = 10;
 
+// A grant that is on its way to a server.
+struct Pending {
+  wire::Claims claims;
+  bool is_hold = false;
+  bool is_private = false;
+};
+
 // What Discovery knows of one server: its agent's last word, which may be stale.
 struct Server {
   wire::Identity identity;  // With an address.
   std::string agent_instance;
   std::string agent_version;
+  wire::Abilities can;
+  bool address_is_a_proxys = false;
   wire::Status status;
   std::vector<wire::Exit> exits;  // Oldest first.
   Time updated_at;
-  std::string owner;                   // The instance of Discovery that has, or last had, its socket.
-  Time hung_up_at = kNever;            // When that socket closed.
-  Time orphaned_at = kNever;           // When we found that instance gone.
-  wire::ByName<wire::Claims> pending;  // On their way to it, by id.
+  Time idle_since;                // When it joined, or was last in use.
+  std::string owner;              // The instance of Discovery that has, or last had, its socket.
+  Time hung_up_at = kNever;       // When that socket closed.
+  Time orphaned_at = kNever;      // When we found that instance gone.
+  wire::ByName<Pending> pending;  // By id.
 
   void add_exit(wire::Exit exit);
 
@@ -27,6 +37,10 @@ struct Server {
   Time cut_off_at() const { return std::min(hung_up_at, orphaned_at); }
   wire::Lifecycle lifecycle() const;
   bool in_rotation() const { return connected() && status.lifecycle.state != wire::State::draining; }
+
+  bool in_use() const { return status.in_use || !pending.empty(); }
+  bool hosts_matches() const;  // Or is about to.
+  bool is_private() const;
 
   wire::CounterStatus counter(std::string_view name) const;
   int64_t pending_on(std::string_view name) const;
@@ -36,7 +50,7 @@ struct Server {
 
   std::string_view location() const;
   bool shows(std::string_view id) const;  // As a session, a backfill or a hold.
-  Json endpoint() const;                  // serverId, ip and port.
+  Json endpoint() const;                  // Which server it is, and how to reach it.
 };
 
 // As the store keeps it.

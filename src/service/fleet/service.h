@@ -2,6 +2,7 @@
 
 #include "service/fleet/allocator.h"
 #include "service/fleet/matching.h"
+#include "service/fleet/operations.h"
 
 namespace fleet::service {
 
@@ -19,9 +20,11 @@ struct Service {
   Cluster cluster{context};
   Roster roster{context, cluster};
   Directives directives{context.store};
+  Retirements retirements{context, cluster};
   Switchboard switchboard{context, [this](const Address& to, const Json& frame, const std::string& from,
                                           Peer::Replied replied) { gateway.ask(to, frame, from, std::move(replied)); }};
-  Gateway gateway{context, roster, directives, switchboard};
+  Gateway gateway{context, roster, directives, retirements, switchboard};
+  Operations operations{context, retirements, switchboard};
   Attempts attempts{context, cluster, gateway, switchboard};
   Allocator allocator{context, attempts, switchboard};
   Tickets tickets{context, attempts};

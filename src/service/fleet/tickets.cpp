@@ -8,6 +8,8 @@ namespace {
 
 using matchmaker::kTicketLifetime;
 
+Key roster_key(const std::string& app, const std::string& backfill) { return {"roster", app, backfill}; }
+
 Time time_at(const Json& value) { return Time(Millis(value.integer())); }
 
 }  // namespace
@@ -36,7 +38,20 @@ void Tickets::rewrite(const Key& key, const Json& record, Transaction& writes) c
       .put(key, record, std::max(left, record["match"].is_null() ? 1ms : kTimeToCollect));
 }
 
-Json Tickets::describe(const Json& record) const {
+// Capacity is often left at its default, so a match that looks too large is still made.
+Json Tickets::warnings_of(const std::string& app, const Json& record) const {
+  Json warnings = record["warnings"].items();
+  const Json& match = record["match"];
+  const Json seats = match.is_null() ? Json(context_.fleets[app].most_seats()) : match["too_few_seats"];
+  const int64_t size = record["ticket"]["sessionSize"].integer();
+  if (!seats.is_null() && seats.integer() < size) {
+    warnings.push(cat("sessionSize is ", size, ", but the players capacity of ",
+                      match.is_null() ? "the largest server" : "its server", " is ", seats.integer()));
+  }
+  return warnings;
+}
+
+Json Tickets::describe(const std::string& app, const Json& record) const {
   const Json& ticket = record["ticket"];
   const Json& match = record["match"];
   const Time expires_at = time_at(record["created_at"]) + kTicketLifetime;
@@ -51,20 +66,24 @@ Json Tickets::describe(const Json& record) const {
   for (const char* name : {"queue", "joinInProgress", "minSessionSize", "relaxAfterSeconds"}) {
     answer.add(name, ticket[name]);
   }
-  for (const char* name : {"allocationId", "serverId", "ip", "port", "location", "matchedAt"}) {
+  for (const char* name : {"allocationId", "serverId", "ip", "port", "ports", "version", "location", "matchedAt"}) {
     answer.add(name, match[name]);
   }
+  if (Json warnings = warnings_of(app, record); !warnings.items().empty()) answer.add("warnings", std::move(warnings));
   return answer;
 }
 
-void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Answered& done) {
+void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Warnings& warnings,
+                     const Answered& done) {
   if (ticket.id.empty()) ticket.id = TicketId(context_.random.uuid());
   if (const auto earlier = find(app, ticket.id)) return done(earlier);
   if (queued_[app].size() >= kMaxQueued) {
     return done(Error{cat(kMaxQueued, " tickets are queued already"), "rate_limited"});
   }
 
-  const Json record{{"ticket", to_json(ticket)}, {"created_at", context_.now()}, {"arrival", ++arrivals_}};
+  if (const Result<> room = context_.store.room_for(app, store::Share::tickets); !room) return done(room.error());
+  Json record{{"ticket", to_json(ticket)}, {"created_at", context_.now()}, {"arrival", ++arrivals_}};
+  if (!warnings.empty()) record.add("warnings", warnings);
   Transaction write;
   rewrite(key(app, ticket.id), record, write);
   context_.store.commit(std::move(write), [this, app, id = ticket.id, done](Outcome /*outcome*/) {
@@ -76,7 +95,11 @@ void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const An
 
 Result<Json> Tickets::find(const std::string& app, const TicketId& id) const {
   const Json record = get(key(app, id));
-  return record.is_null() ? Result<Json>(not_found("ticket")) : describe(record);
+  return record.is_null() ? Result<Json>(not_found("ticket")) : describe(app, record);
+}
+
+Json Tickets::roster_of(const std::string& app, const AllocationId& backfill) const {
+  return context_.store.get(roster_key(app, backfill.str()), {"context"}).items();
 }
 
 void Tickets::cancel_by(const Key& key, Time deadline, const Answered& done) {
@@ -106,6 +129,8 @@ void Tickets::add_claim(const std::string& app, const Attempt& attempt, Transact
 
 bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool confirmed, Transaction& writes) const {
   bool all_there = true;
+  const bool keeps_roster = confirmed && attempt.answer["backfill"].is_true();
+  Json roster = Json::array();
   for (const TicketId& id : attempt.tickets) {
     Json record = get(key(app, id));
     // It has expired meanwhile, so its players would never hear of the match.
@@ -116,7 +141,11 @@ bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool c
     confirmed ? record.set("match", Json(attempt.answer).add("matchedAt", context_.now()))
               : record.set("attempt", nullptr);
     rewrite(key(app, id), record, writes);
+    if (const auto ticket = keeps_roster ? read_json(record["ticket"], matchmaker::read_ticket) : Error()) {
+      roster.push(roster_entry(*ticket));
+    }
   }
+  if (keeps_roster) writes.put(roster_key(app, attempt.id), roster, kRosterLifetime);
   return all_there;
 }
 

@@ -11,15 +11,18 @@ class Tickets {
   static constexpr size_t kMaxQueued = 100'000;  // For each app.
   static constexpr Millis kTimeToCollect = 30s;  // A match stays readable this long, even past the ticket's lifetime.
 
+  static constexpr Millis kRosterLifetime = 600s;
   using Queue = std::map<TicketId, matchmaker::Ticket>;
 
   Tickets(Context& context, Attempts& attempts);
 
-  void create(const std::string& app, matchmaker::Ticket ticket, const Answered& done);
+  void create(const std::string& app, matchmaker::Ticket ticket, const Warnings& warnings, const Answered& done);
   Result<Json> find(const std::string& app, const TicketId& id) const;
   void cancel(const std::string& app, const TicketId& id, const Answered& done) {
     cancel_by(key(app, id), context_.now() + Attempts::kPatience, done);
   }
+
+  Json roster_of(const std::string& app, const AllocationId& backfill) const;  // Empty once it is old.
 
   const Queue& queued(const std::string& app) { return queued_[app]; }
   void on_queued(std::function<void(const std::string& app)> changed) { changed_ = std::move(changed); }
@@ -33,7 +36,8 @@ class Tickets {
   Json get(const Key& key) const { return context_.store.get(key, {"ticket.context"}); }
   void read_record(const Key& key);
   void rewrite(const Key& key, const Json& record, Transaction& writes) const;
-  Json describe(const Json& record) const;
+  Json describe(const std::string& app, const Json& record) const;
+  Json warnings_of(const std::string& app, const Json& record) const;
   void cancel_by(const Key& key, Time deadline, const Answered& done);
 
   Context& context_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <map>
+#include <set>
 
 namespace fleet::matchmaker {
 
@@ -15,10 +16,12 @@ struct Opening {
   int64_t seats;
   size_t roster_bytes = 0;
   std::optional<size_t> match;
+  std::set<std::string_view> player_ids;
 
   bool suits(const Ticket& ticket, Time now) const {
     const wire::Joinable& record = *host->joinable;
     return ticket.party_size <= seats && record.session_size.value_or(ticket.session_size) == ticket.session_size &&
+           (host->is_private || !ticket.is_private) && !player_ids.contains(ticket.player_id) &&
            roster_bytes + ticket.roster_bytes <= kMaxRosterBytes && ticket.admits(record.attributes, now) &&
            ticket.filters.admit(host->identity->version, *host->meta);
   }
@@ -76,6 +79,7 @@ std::vector<const Ticket*> backfill(const std::vector<const Ticket*>& tickets, c
     matches[opening->match.value()].tickets.push_back(ticket);
     opening->seats -= ticket->party_size;
     opening->roster_bytes += ticket->roster_bytes;
+    if (!ticket->player_id.empty()) opening->player_ids.insert(ticket->player_id);
     if (opening->seats == 0) openings->erase(opening);
   }
   return unseated;

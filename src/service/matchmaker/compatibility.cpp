@@ -19,6 +19,7 @@ void Compatibility::add(const Ticket& ticket, Time now) {
     }
     attributes_.push_back({names_.try_emplace(name, names_.size()).first->second, {value, radius}});
   }
+  players_.push_back(ticket.player_id.empty() ? kAnonymous : std::hash<std::string>()(ticket.player_id));
   starts_.push_back(static_cast<uint32_t>(attributes_.size()));
 }
 

@@ -103,13 +103,15 @@ int64_t Match::players() const {
   return sum;
 }
 
+bool Match::is_private() const { return std::ranges::any_of(tickets, &Ticket::is_private); }
+
 Json Match::context() const {
   const Ticket& oldest = *tickets.front();
   Json context{
       {"matchmaker", true}, {"queue", oldest.queue}, {"sessionSize", oldest.session_size}, {"players", players()}};
   if (!backfill) context.add("relaxed", players() < oldest.session_size);
   context.add("backfill", backfill).add("location", Json::or_null(std::string(host->location)));
-  if (backfill) context.add("sessionId", host->joinable->session);
+  if (backfill) context.add("sessionId", host->joinable->public_id());
   return context.add("roster", Json::array_of(tickets, [](const Ticket* ticket) { return roster_entry(*ticket); }));
 }
 

@@ -15,6 +15,9 @@ struct Host {
   int64_t free_sessions = 0;
   const wire::Joinable* joinable = nullptr;
   int64_t open_seats = 0;  // What a backfill could take now.
+  int64_t free_seats = 0;
+  bool last_resort = false;
+  bool is_private = false;
 };
 
 struct Match {
@@ -23,7 +26,8 @@ struct Match {
   bool backfill = false;
 
   int64_t players() const;
-  Json context() const;  // What the game is told.
+  bool is_private() const;  // If any of its tickets is.
+  Json context() const;     // What the game is told.
 };
 
 struct Plan {

@@ -71,6 +71,7 @@ Ticket read_ticket(const Field& body) {
                 .attributes = wire::read_attributes(body["attributes"]),
                 .latency = read_latency(body),
                 .join_in_progress = body["joinInProgress"].boolean_or(false),
+                .is_private = body["private"].boolean_or(false),
                 .player_id = body["playerId"].text_or("", 1, wire::kMaxPlayerIdLength),
                 .context = body["context"].context(wire::kMaxPostedContextBytes)};
   if (ticket.party_size > ticket.session_size) {
@@ -112,7 +113,8 @@ Json to_json(const Ticket& ticket) {
        {"rules", std::move(rules)},
        {"latency", wire::ByName<double>(ticket.latency.measured.begin(), ticket.latency.measured.end())},
        {"maxLatencyMs", ticket.latency.ceiling},
-       {"joinInProgress", ticket.join_in_progress}});
+       {"joinInProgress", ticket.join_in_progress},
+       {"private", ticket.is_private}});
 }
 
 Json roster_entry(const Ticket& ticket) {

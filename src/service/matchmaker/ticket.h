@@ -40,6 +40,7 @@ struct Ticket {
   std::vector<Rule> rules;
   Latency latency;
   bool join_in_progress = false;
+  bool is_private = false;
   std::string player_id;
   RawJson context;
   size_t roster_bytes = 0;

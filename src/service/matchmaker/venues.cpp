@@ -37,12 +37,24 @@ Places Venues::allowed_for(const Ticket& ticket) const {
   return allowed;
 }
 
+size_t Venues::first_with_seats(Place& place, int64_t seats) const {
+  const size_t first = place.hosts[place.next];
+  if (hosts_[first].free_seats >= seats) return first;
+  for (size_t& next = place.next_with_seats[seats]; next < place.hosts.size(); ++next) {
+    const size_t host = place.hosts[next];
+    if (free_[host] > 0 && hosts_[host].free_seats >= seats && hosts_[host].last_resort == hosts_[first].last_resort)
+      return host;
+  }
+  return first;
+}
+
 const Host& Venues::take_best(const Group& group) {
   for (const Ticket* ticket : group.tickets) prefetch(std::span(ticket->latency.measured));
-  std::tuple<double, double, size_t> best{Latency::kUnmeasured + 1, 0, 0};
+  const int64_t seats = group.tickets.front()->session_size;
+  std::tuple<bool, bool, double, double, size_t> best{true, true, Latency::kUnmeasured + 1, 0, 0};
   for (size_t number = 0; number < places_.size(); ++number) {
     if (!group.shared[number]) continue;
-    const Place& place = places_[number];
+    Place& place = places_[number];
     double worst = 0;
     double total = 0;
     for (const Ticket* ticket : group.tickets) {
@@ -50,9 +62,10 @@ const Host& Venues::take_best(const Group& group) {
       worst = std::max(worst, latency);
       total += latency;
     }
-    best = std::min(best, {worst, total, place.hosts[place.next]});
+    const size_t host = first_with_seats(place, seats);
+    best = std::min(best, {hosts_[host].last_resort, hosts_[host].free_seats < seats, worst, total, host});
   }
-  const size_t host = std::get<2>(best);
+  const size_t host = std::get<size_t>(best);
   --free_[host];
   return hosts_[host];
 }

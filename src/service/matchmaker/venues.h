@@ -18,7 +18,8 @@ class Venues {
   Places open();  // Worked out each time, since tickets with other filters take the same hosts.
   Places allowed_for(const Ticket& ticket) const;
 
-  // Where the worst latency is least; then the total; then the order of the hosts.
+  // One that is no last resort; then one with seats for a full match; then where the worst latency is least; then the
+  // total; then the order of the hosts.
   const Host& take_best(const Group& group);
 
  private:
@@ -26,7 +27,10 @@ class Venues {
     std::string_view location;
     std::vector<size_t> hosts;
     size_t next = 0;
+    std::map<int64_t, size_t> next_with_seats;  // By how many.
   };
+
+  size_t first_with_seats(Place& place, int64_t seats) const;  // Or else its first.
 
   const std::vector<Host>& hosts_;
   std::vector<int64_t>& free_;

@@ -25,7 +25,7 @@ export class Refusal extends Error {
  * @param {RequestInit} options
  */
 async function send(path, options) {
-  const response = await fetch(path, { ...options, headers: { Authorization: `Bearer ${session.token}` } });
+  const response = await fetch(path, { ...options, headers: { ...options.headers, Authorization: `Bearer ${session.token}` } });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({ message: `Discovery answered ${response.status}` }));
   throw new Refusal(response.status, refusal.message);
@@ -35,10 +35,11 @@ async function send(path, options) {
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
+ * @param {Record<string, string>} [headers]
  * @returns {Promise<any>}
  */
-export async function call(method, path, body) {
-  return (await send(path, { method, body: JSON.stringify(body) })).json();
+export async function call(method, path, body, headers) {
+  return (await send(path, { method, body: JSON.stringify(body), headers })).json();
 }
 
 /**

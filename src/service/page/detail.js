@@ -114,7 +114,7 @@ export async function refreshDetail() {
   /** @type {[string, Node | string][]} */
   const facts = [
     ['State', element('span', {}, stateBadge(server), ` ${server.detail ?? ''}`)],
-    ['Address', server.port ? `${server.ip}:${server.port}` : server.ip],
+    ['Address', server.port ? `${server.ip.includes(':') ? `[${server.ip}]` : server.ip}:${server.port}` : server.ip],
     ['Version', server.version ?? ''],
     ['Sessions', server.status.sessions.map((one) => one.allocation_id).join(', ')],
     ['Meta', Object.entries(server.meta).map(([key, value]) => `${key}=${value}`).join(', ')],

@@ -24,7 +24,7 @@ export function stateBadge({ state, reason }) {
 /** @param {Exit} exit */
 export function describeExit({ reason, signal, exitCode, at }) {
   const how = reason === 'crashed' ? ` (${signal ?? exitCode})` : '';
-  return `${reason.replace('_', ' ')}${how}, ${new Date(at).toLocaleTimeString([], { hour12: false })}`;
+  return `${reason.replace('_', ' ')}${how}, ${new Date(at).toLocaleString([], { dateStyle: 'short', timeStyle: 'medium', hour12: false })}`;
 }
 
 /** @param {Server} server */

@@ -9,6 +9,32 @@ import { byId, element, messageOf } from './dom.js';
 /** @param {HTMLElement} form */
 const fieldsOf = (form) => /** @type {HTMLInputElement[]} */ ([...form.querySelectorAll('label > [data-key]')]);
 
+/** @type {Config} What the forms were filled from. A save writes only what the operator has changed since. */
+let shown = {};
+
+/**
+ * @param {Config} config
+ * @param {string[]} path
+ * @returns {any}
+ */
+const get = (config, path) => path.reduce((section, key) => section?.[key], config);
+
+/**
+ * @param {unknown} one
+ * @param {unknown} other
+ */
+const same = (one, other) => JSON.stringify(one ?? undefined) === JSON.stringify(other ?? undefined);
+
+/**
+ * A config as the forms see it: each counter's capacity in one place, whichever key gives it.
+ * @param {Config} config
+ * @returns {Config}
+ */
+function flatten(config) {
+  const declared = Object.fromEntries((config.counters ?? []).map((/** @type {Config} */ one) => [one.name, one.capacity]));
+  return { ...config, capacities: { ...declared, ...config.capacities } };
+}
+
 /**
  * What is no number is sent as it was typed, for Discovery to say what is wrong with it.
  * @param {string} text
@@ -50,17 +76,58 @@ function addCounter(name = '', capacity = '') {
   byId('counters').append(row);
 }
 
-function readCounters() {
-  const rows = [...byId('counters').querySelectorAll('.bar')].map((row) => [...row.querySelectorAll('input')]);
-  // The list is the whole set, so one that is untouched, with no capacities, is no list at all.
-  if (rows.every(([, capacity]) => capacity.value === '')) return undefined;
-  // Every server has `players`, so leaving it out keeps each one's own capacity.
-  return rows.filter(([name, capacity]) => name.value !== 'players' || capacity.value !== '').map(([name, capacity], index) => {
-    name.dataset.key = `counters[${index}].name`;
-    capacity.dataset.key = `counters[${index}].capacity`;
-    if (name.value === 'sessions' && capacity.value === '') capacity.value = '1';
-    return { name: name.value, capacity: parseLeniently(capacity.value) };
-  });
+/** @returns {[string[], unknown][]} Each capacity that is on the form or was, with its path. */
+function readCapacities() {
+  const capacities = new Map(Object.keys(shown.capacities).map((name) => [name, undefined]));
+  for (const row of byId('counters').querySelectorAll('.bar')) {
+    const [name, capacity] = row.querySelectorAll('input');
+    capacity.dataset.key = `capacities.${name.value} `;
+    if (capacity.value.trim() !== '') capacities.set(name.value, parseLeniently(capacity.value));
+  }
+  return [...capacities].map(([name, capacity]) => [['capacities', name], capacity]);
+}
+
+/** @param {HTMLInputElement} field */
+const pathOf = (field) => field.dataset.key?.split('.') ?? [];
+
+/** @param {HTMLElement} form */
+function changesIn(form) {
+  /** @type {[string[], unknown][]} */
+  const values = fieldsOf(form).filter((field) => field.value !== field.dataset.shown).map((field) => [pathOf(field), valueOf(field)]);
+  if (form.id === 'agent-form') values.push(...readCapacities());
+  return values.filter(([path, value]) => !same(value, get(shown, path)));
+}
+
+/**
+ * @param {Config} config
+ * @param {[string[], unknown]} change
+ */
+function apply(config, [path, value]) {
+  if (!same(get(flatten(config), path), get(shown, path))) {
+    throw new Error(`Someone else has changed ${path.join('.')} since this form was filled. Nothing was saved: open Settings again to see it.`);
+  }
+  put(config, path, value);
+  if (path[0] === 'capacities' && value === undefined && config.counters) {
+    config.counters = config.counters.filter((/** @type {Config} */ one) => one.name !== path[1]);
+  }
+}
+
+/**
+ * @param {HTMLElement} form
+ * @param {Config} config
+ */
+function fill(form, config) {
+  const flat = flatten(config);
+  for (const field of fieldsOf(form)) {
+    const value = get(flat, pathOf(field));
+    field.value = Array.isArray(value) ? value.join('\n') : `${value ?? ''}`;
+    field.dataset.shown = field.value;
+    put(shown, pathOf(field), value);
+  }
+  if (form.id !== 'agent-form') return;
+  shown.capacities = flat.capacities;
+  byId('counters').replaceChildren();
+  for (const [name, capacity] of Object.entries({ players: '', sessions: '', ...flat.capacities })) addCounter(name, `${capacity ?? ''}`);
 }
 
 /** @param {HTMLElement} form */
@@ -88,12 +155,13 @@ function showError(form, message) {
 async function save(form) {
   clearMessages(form);
   try {
-    // Read afresh, so that keys which this form does not show are kept as they are now.
-    const config = (await call('GET', configPath())).agentConfig ?? {};
-    for (const field of fieldsOf(form)) put(config, field.dataset.key?.split('.') ?? [], valueOf(field));
-    if (form.id === 'agent-form') put(config, ['counters'], readCounters());
-    await call('PATCH', configPath(), { agentConfig: Object.keys(config).length > 0 ? config : null });
-    form.querySelector('output')?.append('Saved, and sent to every server.');
+    const { agentConfig, revision } = await call('GET', configPath());
+    const config = agentConfig ?? {};
+    for (const change of changesIn(form)) apply(config, change);
+    const saved = await call('PATCH', configPath(), { agentConfig: Object.keys(config).length > 0 ? config : null }, { 'If-Match': `"${revision}"` });
+    fill(form, saved.agentConfig ?? {});
+    form.querySelector('output')?.append(`Saved, and applied by ${saved.servers.applied} of ${saved.servers.applied + saved.servers.refused + saved.servers.unanswered} servers.`);
+    for (const warning of saved.warnings ?? []) showError(form, warning);
   } catch (error) {
     showError(form, messageOf(error));
   }
@@ -106,13 +174,8 @@ export async function loadSettings() {
   const config = (await call('GET', configPath())).agentConfig ?? {};
   for (const form of forms()) {
     clearMessages(form);
-    for (const field of fieldsOf(form)) {
-      const value = field.dataset.key?.split('.').reduce((section, key) => section?.[key], config);
-      field.value = Array.isArray(value) ? value.join('\n') : `${value ?? ''}`;
-    }
+    fill(form, config);
   }
-  byId('counters').replaceChildren();
-  for (const { name, capacity } of config.counters ?? [{ name: 'players' }, { name: 'sessions' }]) addCounter(name, `${capacity ?? ''}`);
 }
 
 export function setUpSettings() {

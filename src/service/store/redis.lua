@@ -1,4 +1,5 @@
--- The shared store's half in Redis. ARGV[1] names the function. A record is "REVISION VALUE" under fleet:r:KEY.
+-- The shared store's half in Redis. ARGV[1] names the function, and for all but greet ARGV[2] is the epoch.
+-- A record is "REVISION VALUE" under fleet:r:KEY.
 -- Outcomes are published, not returned, so that each instance hears of its own in order with everyone's changes.
 
 local state, prefix = 'fleet:store', 'fleet:r:'
@@ -26,18 +27,19 @@ end
 
 local functions = {}
 
--- A Redis that has restarted or been emptied begins a new epoch, and takes no commits until the instances have had
--- time to put back what it may have lost.
-function functions.greet(run_id, format, grace_ms)
+local function milliseconds_since(field) return (microseconds() - (redis.call('HGET', state, field) or 0)) / 1000 end
+
+-- A Redis that has restarted or been emptied begins a new epoch.
+function functions.greet(run_id, format)
   if redis.call('HGET', state, 'run_id') ~= run_id then
     redis.call('HSET', state, 'run_id', run_id, 'epoch', digits(microseconds()))
   end
   redis.call('HSETNX', state, 'format', format)
-  local epoch = redis.call('HGET', state, 'epoch')
-  return {redis.call('HGET', state, 'format'), epoch, math.max(0, grace_ms - (microseconds() - epoch) / 1000)}
+  local known = redis.call('HMGET', state, 'format', 'epoch')
+  return {known[1], known[2], milliseconds_since('epoch'), milliseconds_since('restored')}
 end
 
-function functions.scan(cursor)
+function functions.scan(_, cursor)
   local page = redis.call('SCAN', cursor, 'MATCH', prefix .. '*', 'COUNT', 500)
   local found = {page[1]}
   for _, key in ipairs(page[2]) do
@@ -46,9 +48,10 @@ function functions.scan(cursor)
   return found
 end
 
-function functions.restore(channel)
+function functions.restore(_, channel)
+  redis.call('HSET', state, 'restored', digits(microseconds()))
   local changes = {}
-  for i = 3, #ARGV, 4 do
+  for i = 4, #ARGV, 4 do
     if tonumber(revision_of(ARGV[i])) < tonumber(ARGV[i + 1]) then
       changes[#changes + 1] = write(ARGV[i], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3])
     end
@@ -56,8 +59,7 @@ function functions.restore(channel)
   publish(channel, '', changes)
 end
 
-function functions.commit(channel, sender, epoch, expected)
-  if redis.call('HGET', state, 'epoch') ~= epoch then return redis.error_reply('it has lost its data') end
+function functions.commit(_, channel, sender, expected)
   local first_write = 6 + 2 * expected
   for i = 6, first_write - 1, 2 do
     if revision_of(ARGV[i]) ~= ARGV[i + 1] then return redis.call('PUBLISH', channel .. ':' .. sender, 'conflict') end
@@ -70,4 +72,7 @@ function functions.commit(channel, sender, epoch, expected)
   publish(channel, sender, changes)
 end
 
+if ARGV[1] ~= 'greet' and redis.call('HGET', state, 'epoch') ~= ARGV[2] then
+  return redis.error_reply('it has lost its data')
+end
 return functions[ARGV[1]](ARGV[2], ARGV[3], ARGV[4], ARGV[5])

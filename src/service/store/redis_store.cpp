@@ -2,6 +2,7 @@
 
 #include "io/log.h"
 #include "service/store/redis_connection.h"
+#include "service/store/shared_store.h"
 
 namespace fleet::embedded {
 extern const std::string_view kRedisScript;
@@ -12,11 +13,7 @@ namespace {
 
 using Command = RedisConnection::Command;
 
-constexpr Millis kRedialDelay = 200ms;
-constexpr Millis kRestoreGrace = 1s;  // Several redials long.
-constexpr Millis kPatience = 3s;
 constexpr size_t kMaxAwaited = 200'000;
-constexpr size_t kRestoreBatch = 200;
 
 int64_t number(std::string_view text) { return parse_integer(text).value_or(0); }
 
@@ -28,15 +25,20 @@ std::string_view take_field(std::string_view& rest) {
   return field;
 }
 
-class RedisStore final : public Store {
+class RedisStore final : public SharedStore {
  public:
   RedisStore(io::Loop& loop, std::string instance, RedisAddress address)
-      : Store(loop, std::move(instance)),
+      : SharedStore(loop, std::move(instance)),
         loop_(loop),
         address_(std::move(address)),
         channel_(cat("fleet:", address_.database)),  // Redis shares channels between its databases.
         timer_(loop),
-        watchdog_(loop) {}
+        watchdog_(loop) {
+    on_available([this] {
+      last_problem_.clear();
+      log::info("connected to Redis at ", address_.server.str());
+    });
+  }
 
   void open() override {
     sender_ = cat(instance(), "#", ++connections_);
@@ -46,7 +48,7 @@ class RedisStore final : public Store {
     });
     expect_progress();
     feed_->send({"SUBSCRIBE", channel_, cat(channel_, ":", instance()), outcome_channel()},
-                [this](const RedisReply&) { greet(); });
+                [this](const RedisReply&) { introduce(); });
   }
 
   void commit(Transaction transaction, Done done) override {
@@ -54,12 +56,12 @@ class RedisStore final : public Store {
       if (done) loop_.post([done = std::move(done)] { done(Outcome::unavailable); });
       return;
     }
-    Command command = call("commit", {channel_, sender_, epoch_, cat(transaction.expected.size())});
+    Command command = call("commit", {epoch(), channel_, sender_, cat(transaction.expected.size())});
     for (auto& [key, revision] : transaction.expected) command.insert(command.end(), {std::move(key), cat(revision)});
-    for (auto& [key, value, ttl] : transaction.writes) {
-      command.push_back(std::move(key));
-      command.push_back(std::move(value));
-      command.push_back(cat(ttl.count()));
+    for (Transaction::Write& write : transaction.writes) {
+      command.push_back(std::move(write.key));
+      command.push_back(std::move(write.value));
+      command.push_back(cat(write.ttl.count()));
     }
     request(command, std::move(done));
   }
@@ -119,9 +121,9 @@ class RedisStore final : public Store {
     }
     commands_.reset();
     feed_.reset();
-    heard_while_loading_.clear();
+    heard_while_loading_.reset();
     loaded_.clear();
-    set_available(false);
+    disconnected();
     while (!awaited_.empty()) answer(Outcome::unavailable);
     watchdog_.cancel();
     timer_.after(kRedialDelay, [this] { open(); });
@@ -133,6 +135,7 @@ class RedisStore final : public Store {
       if (available()) deliver(text);
       return;
     }
+    if (!available() && !heard_while_loading_) return;  // The scan will find it.
     const bool by_us = take_field(text) == sender_;
     Changes changes;
     while (!text.empty()) {
@@ -142,8 +145,8 @@ class RedisStore final : public Store {
       changes.emplace_back(std::move(key),
                            Record{std::move(value), revision, expiry_after(Millis(number(take_field(text))))});
     }
-    if (!available()) {
-      std::ranges::move(changes, std::back_inserter(heard_while_loading_));
+    if (heard_while_loading_) {
+      std::ranges::move(changes, std::back_inserter(*heard_while_loading_));
       return;
     }
     apply(std::move(changes), by_us);
@@ -152,42 +155,63 @@ class RedisStore final : public Store {
 
   // From here on: the steps from a new connection to being available.
 
-  void greet() {
+  void introduce() {
     commands_->send({"SCRIPT", "LOAD", std::string(embedded::kRedisScript)},
                     [this](const RedisReply& hash) { script_ = hash.text; });
     commands_->send({"INFO", "server"}, [this](const RedisReply& info) {
-      const std::string run_id = info.text.substr(std::min(info.text.find("run_id:"), info.text.size()), 47);
-      commands_->send(call("greet", {run_id, cat(kFormat), cat(kRestoreGrace.count())}),
-                      [this](const RedisReply& reply) { greeted(reply.items); });
+      run_id_ = info.text.substr(std::min(info.text.find("run_id:"), info.text.size()), 47);
+      connected();
     });
   }
 
-  void greeted(const std::vector<RedisReply>& reply) {
-    if (reply.size() != 3 || number(reply[0].text) > kFormat) {
-      return lose("its data was written by a later version of fleet-discovery");
-    }
-    const std::string epoch = reply[1].text;
-    if (epoch != epoch_) restore();
-    watchdog_.cancel();
-    timer_.after(Millis(number(reply[2].text)), [this, epoch] { scan("0", epoch); });
-  }
-
-  void restore() {
-    const Command empty = call("restore", {channel_});
-    Command command = empty;
-    for (const auto& [key, record] : records()) {
-      const Millis ttl = record.expires_at == kNever ? 0ms : std::max(record.expires_at - now(), 1ms);
-      command.insert(command.end(), {key, cat(record.revision), record.value, cat(ttl.count())});
-      if (command.size() > 4 * kRestoreBatch) {
-        commands_->send(std::exchange(command, empty), [this](const RedisReply&) { expect_progress(); });
-      }
-    }
-    commands_->send(command);
-  }
-
-  void scan(const std::string& cursor, const std::string& epoch) {
+  void greet(std::function<void(const Epoch&)> done) override {
     expect_progress();
-    commands_->send(call("scan", {cursor}), [this, epoch](const RedisReply& page) {
+    commands_->send(call("greet", {run_id_, cat(kFormat)}), [this, done](const RedisReply& reply) {
+      const std::vector<RedisReply>& fields = reply.items;
+      if (fields.size() != 4 || number(fields[0].text) > kFormat) {
+        return lose("its data was written by a later version of fleet-discovery");
+      }
+      watchdog_.cancel();
+      done({fields[1].text, Millis(number(fields[2].text)), Millis(number(fields[3].text))});
+    });
+  }
+
+  void waits(Millis time) override {
+    log::info("Redis is new or has restarted: waiting ", whole_seconds(time),
+              " s for other instances to put back what they hold");
+  }
+
+  // Once our feed has caught up too, or Redis would drop it for what piles up there.
+  void then(Task done) {
+    barrier([done = std::move(done)](Outcome outcome) {
+      if (outcome == Outcome::committed) done();
+    });
+  }
+
+  void put_back(const std::string& epoch, Changes records, Task done) override {
+    Command command = call("restore", {epoch, channel_});
+    for (auto& [key, record] : records) {
+      const Millis ttl = record.expires_at == kNever ? 0ms : std::max(record.expires_at - now(), 1ms);
+      command.insert(command.end(), {std::move(key), cat(record.revision), std::move(record.value), cat(ttl.count())});
+    }
+    expect_progress();
+    commands_->send(command, [this, done](const RedisReply&) { then(done); });
+  }
+
+  // A scan is no snapshot, but with all that changed meanwhile laid over it, it is one.
+  void load(const std::string& epoch, std::function<void(Records)> done) override {
+    heard_while_loading_.emplace();
+    scan(epoch, "0", [this, done] {
+      for (auto& [key, record] : std::exchange(heard_while_loading_, std::nullopt).value_or(Changes())) {
+        loaded_[key] = std::move(record);
+      }
+      done(std::exchange(loaded_, {}));
+    });
+  }
+
+  void scan(const std::string& epoch, const std::string& cursor, const Task& done) {
+    expect_progress();
+    commands_->send(call("scan", {epoch, cursor}), [this, epoch, done](const RedisReply& page) {
       for (const RedisReply& row : page.items) {
         if (row.items.size() != 3) continue;
         const std::string& stored = row.items[1].text;
@@ -196,21 +220,8 @@ class RedisStore final : public Store {
         loaded_[row.items[0].text] = {stored.substr(space + 1), number(stored.substr(0, space)),
                                       ttl < 0 ? kNever : now() + Millis(ttl)};
       }
-      if (!page.items.empty() && page.items[0].text != "0") return scan(page.items[0].text, epoch);
-      barrier([this, epoch](Outcome outcome) {
-        if (outcome == Outcome::committed) finish_loading(epoch);
-      });
+      page.items.empty() || page.items[0].text == "0" ? then(done) : scan(epoch, page.items[0].text, done);
     });
-  }
-
-  // A scan is no snapshot, but with all that changed meanwhile laid over it, it is one.
-  void finish_loading(const std::string& epoch) {
-    epoch_ = epoch;
-    for (auto& [key, record] : std::exchange(heard_while_loading_, {})) loaded_[key] = std::move(record);
-    replace_all(std::exchange(loaded_, {}));
-    last_problem_.clear();
-    log::info("connected to Redis at ", address_.server.str());
-    set_available(true);
   }
 
   io::Loop& loop_;
@@ -221,10 +232,10 @@ class RedisStore final : public Store {
   int64_t connections_ = 0;
   std::string sender_;  // New for each connection, so that a late outcome is not taken for an awaited one.
   std::string script_;
-  std::string epoch_;
+  std::string run_id_;
   std::deque<Done> awaited_;  // Outcomes come on the feed, in the order of the requests.
   Records loaded_;
-  Changes heard_while_loading_;
+  std::optional<Changes> heard_while_loading_;
   std::string last_problem_;
   Timer timer_;
   Timer watchdog_;

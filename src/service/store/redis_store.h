@@ -15,8 +15,7 @@ struct RedisAddress {
   std::string password;
 };
 
-// A store that any number of instances share. It keeps reconnecting, and is unavailable meanwhile. If Redis comes
-// back without its data, each instance puts back what its own copy holds.
+// A store that any number of instances share. It keeps reconnecting, and is unavailable meanwhile. See SharedStore.
 std::unique_ptr<Store> make_redis(io::Loop& loop, std::string instance, RedisAddress address);
 
 }  // namespace fleet::store

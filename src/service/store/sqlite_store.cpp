@@ -2,8 +2,12 @@
 
 #include <sqlite3.h>
 #include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <span>
 
 #include "io/log.h"
+#include "service/store/disk_budget.h"
 
 namespace fleet::store {
 
@@ -11,6 +15,7 @@ namespace {
 
 constexpr int kApplicationId = 0x466C7444;  // "FltD"
 
+constexpr size_t kPageBytes = 4096;
 // A row's key is its revision, so new rows go at the end and many commits share a page. Our copy finds them.
 constexpr auto kSchema =
     "CREATE TABLE records (revision INTEGER PRIMARY KEY, key TEXT NOT NULL, value TEXT NOT NULL, expires_at INTEGER)";
@@ -20,7 +25,7 @@ using Statement = std::unique_ptr<sqlite3_stmt, decltype([](sqlite3_stmt* statem
 
 class SqliteStore final : public Store {
  public:
-  SqliteStore(io::Loop& loop, std::string instance) : Store(loop, std::move(instance)), loop_(loop) {}
+  SqliteStore(io::Loop& loop, std::string instance) : Store(loop, std::move(instance)), loop_(loop), upkeep_(loop) {}
 
   Result<> load(const std::string& path) {
     sqlite3* opened = nullptr;
@@ -28,19 +33,20 @@ class SqliteStore final : public Store {
                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
     database_.reset(opened);
     if (status != SQLITE_OK || !execute("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")) {
-      return Error{sqlite3_errcode(opened) == SQLITE_BUSY
-                       ? "another program has it open; instances that share a fleet need redis://"
-                       : problem()};
+      if (sqlite3_errcode(opened) == SQLITE_BUSY)
+        return Error{"another program has it open; instances that share a fleet need redis://"};
+      return Error{problem(), sqlite3_errcode(opened) == SQLITE_NOTADB ? "usage" : ""};
     }
     if (number("SELECT count(*) FROM sqlite_schema") == 0) {
       execute(cat(kSchema, "; PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kFormat));
     } else if (number("PRAGMA application_id") != kApplicationId) {
-      return Error{"it is some other program's database"};
+      return Error{"it is some other program's database", "usage"};
     } else if (number("PRAGMA user_version") > kFormat) {
-      return Error{"it was written by a later version of fleet-discovery"};
+      return Error{"it was written by a later version of fleet-discovery", "usage"};
     }
-    if (!execute(cat("DELETE FROM records WHERE expires_at <= ", epoch_ms(now()), "; COMMIT;",
-                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192"))) {
+    // A store that exists is not written to here, so that it opens on a full disk. Zeroing what is deleted would take
+    // as much room in the log as the rows had.
+    if (!execute("COMMIT; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST")) {
       return Error{problem()};
     }
     insert_ = prepare("INSERT INTO records VALUES (?, ?, ?, ?)");
@@ -51,6 +57,11 @@ class SqliteStore final : public Store {
   }
 
   void open() override {
+    measure_disk();
+    upkeep_.every(1s, [this] {
+      measure_disk();
+      purge();
+    });
     replace_all(std::exchange(loaded_, {}));
     set_available(true);
   }
@@ -62,6 +73,7 @@ class SqliteStore final : public Store {
 
   void sync(std::function<void(bool)> done) override { done(available()); }
   void send(const std::string& /*instance*/, std::string /*message*/) override {}  // There is no other.
+  size_t max_bytes() const override { return std::min(kMaxBytes, budget_.record_bytes()); }
 
  private:
   struct Queued {
@@ -101,20 +113,56 @@ class SqliteStore final : public Store {
     while ((status = sqlite3_step(rows.get())) == SQLITE_ROW) {
       last_revision_ = sqlite3_column_int64(rows.get(), 0);
       const bool expires = sqlite3_column_type(rows.get(), 3) != SQLITE_NULL;
-      loaded_[text(1)] = {text(2), last_revision_,
-                          expires ? Time(Millis(sqlite3_column_int64(rows.get(), 3))) : kNever};
+      const Time expires_at = expires ? Time(Millis(sqlite3_column_int64(rows.get(), 3))) : kNever;
+      if (expires_at <= now()) {
+        expired_rows_.push_back(last_revision_);
+      } else {
+        loaded_[text(1)] = {text(2), last_revision_, expires_at};
+      }
     }
     return status == SQLITE_DONE ? Result<>() : Error{problem()};
   }
 
-  void expired(const Record& record) override { dead_rows_.push_back(record.revision); }
+  void measure_disk() {
+    const std::string path = sqlite3_db_filename(database_.get(), "main");
+    std::error_code error;
+    size_t space = std::filesystem::space(path, error).available;
+    if (error) return;  // It is in memory.
+    for (const std::string& file : {path, path + "-wal"}) {
+      if (const size_t size = std::filesystem::file_size(file, error); !error) space += size;
+    }
+    budget_ = DiskBudget(std::min(space, 4 * kMaxBytes));
+    execute(cat("PRAGMA max_page_count = ", (budget_.file_bytes / kPageBytes) + 1, "; PRAGMA wal_autocheckpoint = ",
+                budget_.log_bytes / kPageBytes, "; PRAGMA journal_size_limit = ", 2 * budget_.log_bytes));
+  }
 
-  // Everything that one turn of the loop has queued goes in one transaction of SQLite's.
+  void expired(const Record& record) override { expired_rows_.push_back(record.revision); }
+
+  // Expired rows go a few at a time, in transactions of their own, which still fit when others no longer do.
+  void purge() {
+    const size_t count = std::min(expired_rows_.size(), budget_.transaction_bytes() / kPageBytes);
+    if (count == 0 || !write({}, std::span(expired_rows_).last(count))) return;
+    expired_rows_.resize(expired_rows_.size() - count);
+    loop_.post([this] { purge(); });
+  }
+
+  std::vector<Queued> take_batch() {
+    std::vector<Queued> batch;
+    for (size_t bytes = 0; !queue_.empty() && bytes < budget_.transaction_bytes(); queue_.pop_front()) {
+      for (const Transaction::Write& write : queue_.front().transaction.writes)
+        bytes += write.value.size() + write.key.size();
+      batch.push_back(std::move(queue_.front()));
+    }
+    if (!queue_.empty()) loop_.post([this] { flush(); });
+    return batch;
+  }
+
+  // What one turn of the loop has queued goes in one transaction of SQLite's, as far as the log has room for it.
   void flush() {
-    std::vector<Queued> batch = std::exchange(queue_, {});
+    std::vector<Queued> batch = take_batch();
     std::unordered_map<std::string, int64_t> newest;
     const auto current = [&](const std::string& key) { return newest.contains(key) ? newest[key] : revision_of(key); };
-    std::vector<int64_t> dead = dead_rows_;
+    std::vector<int64_t> dead;
     for (Queued& queued : batch) {
       const auto holds = [&](const auto& expected) { return current(expected.first) == expected.second; };
       if (!std::ranges::all_of(queued.transaction.expected, holds)) continue;
@@ -128,7 +176,6 @@ class SqliteStore final : public Store {
     }
 
     const bool written = write(batch, dead);
-    if (written) dead_rows_.clear();
     set_available(written);
     for (Queued& queued : batch) {
       if (written && queued.changes) apply(std::move(*queued.changes), true);
@@ -138,12 +185,14 @@ class SqliteStore final : public Store {
     }
   }
 
-  bool write(const std::vector<Queued>& batch, const std::vector<int64_t>& dead) {
+  bool write(const std::vector<Queued>& batch, std::span<const int64_t> dead) {
     // Leases are not stored, so they would prove nothing of a disk that has failed: this write does.
     bool ok = run(begin_) && (available() || execute(cat("PRAGMA user_version = ", kFormat)));
     for (const Queued& queued : batch) {
       if (!queued.changes) continue;
-      for (const auto& [key, record] : *queued.changes) ok = ok && (key.starts_with(kLease) || insert(key, record));
+      for (size_t i = 0; const auto& [key, record] : *queued.changes) {
+        ok = ok && (!queued.transaction.writes[i++].outlives_writer || insert(key, record));
+      }
     }
     for (const int64_t revision : dead) {
       sqlite3_bind_int64(delete_.get(), 1, revision);
@@ -152,6 +201,8 @@ class SqliteStore final : public Store {
     if (ok && run(commit_)) return true;
     if (available()) log::error("cannot write to the store: ", problem());
     execute("ROLLBACK");
+    execute(
+        "PRAGMA wal_checkpoint(TRUNCATE)");  // If the disk is full, the log's room may be what the next write needs.
     return false;
   }
 
@@ -172,8 +223,10 @@ class SqliteStore final : public Store {
   Statement commit_;
   Records loaded_;
   int64_t last_revision_ = 0;
-  std::vector<Queued> queue_;
-  std::vector<int64_t> dead_rows_;
+  std::deque<Queued> queue_;
+  std::vector<int64_t> expired_rows_;
+  DiskBudget budget_{4 * kMaxBytes};
+  Timer upkeep_;
 };
 
 }  // namespace
@@ -181,7 +234,7 @@ class SqliteStore final : public Store {
 Result<std::unique_ptr<Store>> open_sqlite(io::Loop& loop, std::string instance, const std::string& path) {
   auto store = std::make_unique<SqliteStore>(loop, std::move(instance));
   if (const Result<> loaded = store->load(path); !loaded) {
-    return Error{cat("cannot use the store ", path, ": ", loaded.error().message)};
+    return Error{cat("cannot use the store ", path, ": ", loaded.error().message), loaded.error().code};
   }
   return std::unique_ptr<Store>(std::move(store));
 }

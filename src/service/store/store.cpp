@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace fleet::store {
 
 namespace {
@@ -29,6 +31,11 @@ Transaction& Transaction::put(const Key& key, const Json& value, Millis ttl) {
   return *this;
 }
 
+Transaction& Transaction::lease(const Key& key, const Json& value, Millis ttl) {
+  put(key, value, ttl).writes.back().outlives_writer = false;
+  return *this;
+}
+
 Transaction& Transaction::erase(const Key& key) {
   writes.push_back({key.str(), "", kErasureLifetime});
   return *this;
@@ -51,10 +58,31 @@ int64_t Store::revision_of(const std::string& key) const {
   return found == records_.end() ? 0 : found->second.revision;
 }
 
+Result<> Store::room_for(const std::string& app, Share share) const {
+  const auto is_within = [this](const Usage& used, size_t quarters) {
+    return used.records < kMaxRecords / 4 * quarters && used.bytes < max_bytes() / 4 * quarters;
+  };
+  if (!is_within(total_, 4)) return Error{"the store is full of keys and tickets", "rate_limited"};
+  const auto own = by_app_.find(app);
+  if (own == by_app_.end() || is_within(own->second, static_cast<size_t>(share))) return {};
+  return Error{cat("this app has filled its share of the store, with ", own->second.records, " records of ",
+                   own->second.bytes >> 10, " KiB in all"),
+               "rate_limited"};
+}
+
+void Store::count(const std::string& key, const Record& record, bool added) {
+  const std::string_view after_kind = std::string_view(key).substr(key.find('/') + 1);
+  const size_t bytes = key.size() + record.value.size();
+  for (Usage* usage : {&total_, &by_app_[std::string(after_kind.substr(0, after_kind.find('/')))]}) {
+    *usage = added ? Usage{usage->records + 1, usage->bytes + bytes} : Usage{usage->records - 1, usage->bytes - bytes};
+  }
+}
+
 void Store::forget(const std::string& key) {
   const auto found = records_.find(key);
   if (found == records_.end()) return;
   by_expiry_.erase({found->second.expires_at, found->first});
+  count(found->first, found->second, false);
   records_.erase(found);
 }
 
@@ -68,6 +96,7 @@ void Store::apply(Changes changes, bool by_us) {
     forget(key);
     record.value.shrink_to_fit();
     const auto& [kept_key, kept] = *records_.emplace(key, std::move(record)).first;
+    count(kept_key, kept, true);
     if (kept.expires_at != kNever) by_expiry_.emplace(kept.expires_at, kept_key);
   }
   if (!by_expiry_.empty() && by_expiry_.begin()->first < expiry_.due()) {

@@ -36,10 +36,12 @@ struct Transaction {
     std::string key;
     std::string value;
     Millis ttl;  // 0 is for ever.
+    bool outlives_writer = true;
   };
 
   Transaction& expect(const Key& key, int64_t revision);
   Transaction& put(const Key& key, const Json& value, Millis ttl = 0ms);
+  Transaction& lease(const Key& key, const Json& value, Millis ttl);  // A store need not keep it through a restart.
   Transaction& erase(const Key& key);
 
   std::vector<std::pair<std::string, int64_t>> expected;
@@ -48,12 +50,16 @@ struct Transaction {
 
 enum class Outcome : uint8_t { committed, conflict, unavailable };  // After the last, it may have happened or not.
 
+// How much of the store one app may fill with new work, in quarters. Tickets leave room for its allocations, and those
+// for other apps.
+enum class Share : uint8_t { tickets = 2, grants = 3 };
+
 // Records with compare-and-set, of which each instance of Discovery holds a whole copy. It knows nothing of fleets.
 // Changes reach every copy in one order, and no callback comes from inside a call but sync()'s.
 class Store {
  public:
   static constexpr size_t kMaxRecords = 2'000'000;
-  static constexpr std::string_view kLease = "lease";  // Records of this kind are not meant to outlive their writer.
+  static constexpr size_t kMaxBytes = size_t{1} << 30;
 
   using Done = std::function<void(Outcome)>;
   using Changed = std::function<void(const Key& key, bool by_us)>;
@@ -73,6 +79,11 @@ class Store {
   const std::string& instance() const { return instance_; }
   bool available() const { return available_; }
   size_t size() const { return records_.size(); }
+  size_t bytes() const { return total_.bytes; }
+  // Whether new work may be taken on. What is under way is always written. The error's code is `rate_limited`.
+  Result<> room_for(const std::string& app, Share share) const;
+  virtual size_t max_bytes() const { return kMaxBytes; }
+
   bool has(const Key& key) const;
   Json get(const Key& key, Json::RawPaths raw = {}) const;  // Null if there is none.
   int64_t revision(const Key& key) const { return revision_of(key.str()); }
@@ -97,6 +108,12 @@ class Store {
   virtual void expired(const Record& /*record*/) {}
 
  private:
+  struct Usage {
+    size_t records = 0;
+    size_t bytes = 0;
+  };
+
+  void count(const std::string& key, const Record& record, bool added);
   void forget(const std::string& key);
   void announce(const std::string& key, bool by_us) const;
   void expire_due();
@@ -105,6 +122,8 @@ class Store {
   std::string instance_;
   bool available_ = false;
   Records records_;
+  Usage total_;
+  std::map<std::string, Usage, std::less<>> by_app_;
   std::set<std::pair<Time, std::string_view>> by_expiry_;
   Timer expiry_;
   std::multimap<std::string, Changed, std::less<>> watchers_;

@@ -1,0 +1,77 @@
+// Reading and changing the fleet's config, without overwriting what someone else has just saved.
+
+#include <thread>
+
+#include "config/config_file.h"
+#include "ctl/print.h"
+#include "ctl/request.h"
+#include "io/fd.h"
+#include "io/process.h"
+
+namespace fleet::ctl {
+
+namespace {
+
+constexpr auto kConfigPath = "/api/fleets/{app}";
+constexpr int kMostTries = 20;
+
+// In the form of Discovery's answer, so that one saved from `--json config get` brings its revision.
+Result<Json> read_config_file(const std::string& name) {
+  if (name == "null") return Json{{"agentConfig", nullptr}};
+  const auto text = io::read_file(name == "-" ? "/dev/stdin" : name);
+  if (!text) return usage(text.error().message);
+  const auto file = config::parse_file(*text);
+  if (!file) return usage(cat(name, ": ", file.error().message));
+  const bool wrapped = std::ranges::count(file->members(), "agentConfig", &Json::Member::key) > 0;
+  return wrapped ? *file : Json{{"agentConfig", *file}};
+}
+
+Json with_capacities(const Json& agent_config, const Json& changes) {
+  if (changes.members().empty()) return agent_config;
+  return Json::object()
+      .merge(agent_config)
+      .set("capacities", Json::object().merge(agent_config["capacities"]).merge(changes));
+}
+
+std::string describe_config(const Json& answer) { return answer["agentConfig"].pretty() + "\n"; }
+
+// `file` is null to change only capacities, and `revision` empty for whichever is current.
+Result<Json> save(Client& client, const Json& file, const Json& capacities, const std::string& revision) {
+  Result<Json> current = client.call("GET", kConfigPath);
+  if (!current) return current;
+  const Json wanted = with_capacities((file.is_null() ? *current : file)["agentConfig"], capacities);
+  return client.call("PATCH", kConfigPath, {{"agentConfig", wanted}},
+                     revision.empty() ? (*current)["revision"].text() : revision);
+}
+
+}  // namespace
+
+Result<> get_config(Client& client, const Options& options) {
+  const Result<Json> answer = client.call("GET", kConfigPath);
+  if (answer && !options.json) tell("revision " + text_of((*answer)["revision"]));
+  return show(answer, options, describe_config);
+}
+
+Result<> set_config(Client& client, const Options& options) {
+  if (options.words.size() > 1 || (options.words.empty() && options.capacities.empty())) {
+    return usage("give one FILE (- for stdin, null to clear), or --capacity NAME=N");
+  }
+  Body flags;
+  const Json capacities = flags.pairs("--capacity", options.capacities, true);
+  if (const Result<Json> checked = flags.finish(); !checked) return checked.error();
+  const Result<Json> file = options.words.empty() ? Json() : read_config_file(options.words.front());
+  if (!file) return file.error();
+  const std::string& revision = options.revision.empty() ? (*file)["revision"].text() : options.revision;
+
+  // Capacities alone can be laid over whatever another writer has saved meanwhile.
+  const bool may_try_again = file->is_null() && revision.empty();
+  Result<Json> saved = save(client, *file, capacities, revision);
+  for (int tries = 1; may_try_again && !saved && saved.error().code == "config_changed" && tries < kMostTries;
+       ++tries) {
+    std::this_thread::sleep_for(Millis(io::random_seed() % 50));
+    saved = save(client, *file, capacities, revision);
+  }
+  return show(saved, options, describe_config);
+}
+
+}  // namespace fleet::ctl

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+
+#include "net/http_server.h"
+#include "service/fleet/gateway.h"
+
+namespace fleet::api {
+
+// How the descriptors that the process may open are shared out, so that agents cannot take those that /health needs.
+struct Limits {
+  static constexpr size_t kKeptForFiles = 64;
+  static constexpr size_t kMaxStreams = 512;
+
+  constexpr explicit Limits(size_t open_files) {
+    const size_t sockets = open_files - std::min(kKeptForFiles, open_files / 2);
+    connections = std::min(net::HttpServer::kMaxConnections, sockets / 4);
+    streams = std::min(kMaxStreams, connections / 2);
+    agents = std::min(service::Gateway::kMaxSockets, sockets - connections);
+  }
+
+  size_t connections = 0;
+  size_t streams = 0;  // Among the connections.
+  size_t agents = 0;
+};
+
+}  // namespace fleet::api

@@ -1,0 +1,74 @@
+#include "service/fleet/operations.h"
+
+namespace fleet::service {
+
+bool Operations::knows(const Address& server) const {
+  return context_.fleets[server.app].find(server.server) != nullptr || retirements_.find(server.app, server.server);
+}
+
+void Operations::direct(const Address& server, Transaction intent, const Done& done) {
+  context_.store.commit(std::move(intent), [this, server, done](Outcome outcome) {
+    if (outcome != Outcome::committed) return done(store_unavailable());
+    // An agent answers in order, so by this reply it has acted.
+    switchboard_.ask(server, wire::GetStatus{}, [done](const wire::Reply&) { done({}); });
+  });
+}
+
+void Operations::retire(const Address& server, bool exit, const Done& done) {
+  const Server* known = context_.fleets[server.app].find(server.server);
+  if (known == nullptr) return done(not_found("server"));
+  if (exit && !known->can.exit) {
+    return done(Error{"its agent is too old to exit by itself: retire it, wait, and stop its container",
+                      "unsupported_request"});
+  }
+  direct(server,
+         Retirements::save(server.app, {server.server, known->identity.version, exit ? known->agent_instance : ""}),
+         done);
+}
+
+void Operations::end_retirement(const Address& server, const Done& done) {
+  if (!knows(server)) return done(not_found("server"));
+  direct(server, Transaction().erase(Retirements::key(server.app, server.server)), done);
+}
+
+void Operations::forget(const Address& server, const Done& done) {
+  if (!knows(server)) return done(not_found("server"));
+  switchboard_.ask(server, Json{{"type", Gateway::kDismiss}}, [this, server, done](const wire::Reply&) {
+    const auto& [app, id] = server;
+    Transaction writes;
+    writes.erase(Roster::owner_key(app, id)).erase(Roster::record_key(app, id)).erase(Retirements::key(app, id));
+    context_.store.commit(std::move(writes), [done](Outcome outcome) {
+      done(outcome == Outcome::committed ? Result<>() : store_unavailable());
+    });
+  });
+}
+
+void Operations::call_the_roll(const std::string& app, std::function<void(const RollCall&)> done) {
+  std::vector<ServerId> ids;
+  for (const auto& [id, server] : context_.fleets[app].servers()) ids.push_back(id);
+  if (ids.empty()) return done({});
+
+  struct Progress {
+    RollCall roll;
+    size_t left;
+    std::function<void(const RollCall&)> done;
+  };
+  const auto progress = std::make_shared<Progress>(Progress{{}, ids.size(), std::move(done)});
+  const Json frame = wire::to_json(wire::GetStatus{});
+  for (const ServerId& id : ids) {
+    const auto count = [progress, id](const wire::Reply& reply) {
+      RollCall& roll = progress->roll;
+      if (!reply) {
+        ++roll.unanswered;
+      } else if (const std::string& reason = (*reply)["status"]["config_error"].text(); reason.empty()) {
+        ++roll.applied;
+      } else {
+        roll.refusals[reason].push_back(id);
+      }
+      if (--progress->left == 0) progress->done(roll);
+    };
+    switchboard_.ask({app, id}, frame, count, kRollCallPatience);
+  }
+}
+
+}  // namespace fleet::service

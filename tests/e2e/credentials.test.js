@@ -1,0 +1,56 @@
+// Tokens and certificates, as they are scoped and renewed.
+
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import tls from 'node:tls';
+import { APP, sha256, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
+import { certificate, folder, until } from '../support/processes.js';
+
+const configWith = (...tokens) => ({ apps: [{ publicId: 'dev', tokens }] });
+const tokenOf = (name, ...scopes) => ({ name, sha256: sha256(name), scopes });
+
+test('a read token sees the fleet and its metrics, and changes nothing; logs and metrics name each token', async (t) => {
+  const config = configWith(tokenOf('prometheus', 'read'), tokenOf('on-call', 'manage'), { sha256: sha256(TOKEN), scopes: ['agent', 'allocate'] });
+  const discovery = await startDiscovery(t, { config });
+  await startMember(t, discovery);
+  const server = `${APP}/servers/gs-1`;
+  for (const path of ['/metrics', '/api/fleets/dev', `${APP}/fleet-state`, server, `${server}/logs`, `${server}/resources`]) {
+    await discovery.ok('GET', path, undefined, 'prometheus');
+  }
+  for (const [method, path] of [['PATCH', '/api/fleets/dev'], ['DELETE', server], ['POST', `${APP}/allocations`], ...['console', 'recycle', 'retire'].map((verb) => ['POST', `${server}/${verb}`])]) {
+    assert.equal((await discovery.call(method, path, undefined, 'prometheus')).status, 403, path);
+  }
+  await discovery.ok('POST', `${server}/retire`, undefined, 'on-call');
+  await discovery.process.said(/POST \S+\/retire by token on-call/);
+  assert.match(await discovery.ok('GET', '/metrics', undefined, 'prometheus'), /^fleet_discovery_token_requests_total\{app="dev",token="on-call"\} 1$/m);
+});
+
+test('a changed config is read with no signal, also when a link is swung as Kubernetes does it', async (t) => {
+  const at = folder(t, { 'one/config.json': configWith(tokenOf('old', 'read')), 'two/config.json': configWith(tokenOf('new', 'read')) });
+  fs.symlinkSync('one', at('current'));
+  const discovery = await startDiscovery(t, { args: ['--config', at('current/config.json')] });
+  fs.symlinkSync('two', at('next'));
+  fs.renameSync(at('next'), at('current'));
+  await until(() => discovery.ok('GET', '/metrics', undefined, 'new'));
+  assert.equal((await discovery.call('GET', '/metrics', undefined, 'old')).status, 401);
+});
+
+test('a renewed certificate is served, and half a renewal leaves the old one', async (t) => {
+  const [served, renewed] = [await certificate(t, 'old.test'), await certificate(t, 'new.test')];
+  const discovery = await startDiscovery(t, { args: ['--tls-cert', served.cert, '--tls-key', served.key], awaitsHealth: false });
+  const name = async () => {
+    const socket = tls.connect({ host: '127.0.0.1', port: discovery.port, rejectUnauthorized: false });
+    await once(socket, 'secureConnect');
+    const { subject } = socket.getPeerCertificate();
+    socket.destroy();
+    return subject.CN;
+  };
+  fs.copyFileSync(renewed.cert, served.cert);
+  discovery.process.signal('SIGHUP');
+  await discovery.process.said(/keeping the certificate as it was/);
+  assert.equal(await name(), 'old.test');
+  fs.copyFileSync(renewed.key, served.key);
+  await until(async () => (await name()) === 'new.test');
+});

@@ -1,0 +1,147 @@
+#include "simulation/store_server.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::test {
+
+using store::Outcome;
+
+void StoreServer::lose_data() {
+  records.clear();
+  ++epoch;
+  epoch_began.reset();
+  restored_at = {};
+}
+
+StoreClient::StoreClient(World& world, Process& process, StoreServer& server, std::string instance,
+                         const std::function<Millis()>& delay)
+    : SharedStore(process, std::move(instance)),
+      process_(process),
+      server_(server),
+      up_(world, delay),
+      down_(world, delay),
+      redial_(process),
+      watchdog_(process) {}
+
+StoreClient::~StoreClient() { server_.clients.erase(instance()); }
+
+void StoreClient::open() {
+  if (now() < server_.down_until) return redial_.after(kRedialDelay, [this] { open(); });
+  server_.clients[instance()] = this;
+  connected();
+}
+
+void StoreClient::disconnect() {
+  server_.clients.erase(instance());
+  up_.drop_all();
+  down_.drop_all();
+  severed_ = false;
+  watchdog_.cancel();
+  disconnected();
+  while (!awaited_.empty()) answer(Outcome::unavailable);
+  redial_.after(kRedialDelay, [this] { open(); });
+}
+
+void StoreClient::sever() {
+  if (server_.clients.erase(instance()) == 0) return;
+  up_.drop_all();
+  severed_ = true;
+  if (!available() || !awaited_.empty()) lose_patience();
+}
+
+void StoreClient::lose_patience() {
+  if (!watchdog_.armed()) watchdog_.after(kPatience, [this] { disconnect(); });
+}
+
+// An empty epoch stands for any.
+void StoreClient::ask(const std::string& epoch, Task at_server) {
+  if (severed_) return lose_patience();
+  up_.send([this, epoch, at_server = std::move(at_server)] {
+    epoch.empty() || epoch == cat(server_.epoch) ? at_server() : down_.send([this] { disconnect(); });
+  });
+}
+
+void StoreClient::greet(std::function<void(const Epoch&)> done) {
+  ask("", [this, done] {
+    if (!server_.epoch_began) server_.epoch_began = now();
+    const Epoch current{cat(server_.epoch), now() - *server_.epoch_began, now() - server_.restored_at};
+    down_.send([done, current] { done(current); });
+  });
+}
+
+void StoreClient::put_back(const std::string& epoch, Changes records, Task done) {
+  ask(epoch, [this, records = std::move(records), done]() mutable {
+    server_.restored_at = now();
+    std::erase_if(records,
+                  [this](const auto& ours) { return server_.records[ours.first].revision >= ours.second.revision; });
+    publish(records, nullptr);
+    down_.send(done);
+  });
+}
+
+void StoreClient::load(const std::string& epoch, std::function<void(Records)> done) {
+  ask(epoch, [this, done] {
+    std::erase_if(server_.records, [&](const auto& entry) { return entry.second.expires_at <= now(); });
+    down_.send([done, all = Records(server_.records.begin(), server_.records.end())] { done(all); });
+  });
+}
+
+void StoreClient::answer(Outcome outcome) {
+  const Done done = std::move(awaited_.front());
+  awaited_.pop_front();
+  if (done) done(outcome);
+}
+
+void StoreClient::commit(store::Transaction transaction, Done done) {
+  if (!available()) {
+    if (done) process_.post([done] { done(Outcome::unavailable); });
+    return;
+  }
+  awaited_.push_back(std::move(done));
+  ask(epoch(), [this, transaction = std::move(transaction)] { execute(transaction); });
+}
+
+void StoreClient::execute(const store::Transaction& transaction) {
+  const bool holds = std::ranges::all_of(transaction.expected, [&](const auto& expected) {
+    const auto found = server_.records.find(expected.first);
+    return expected.second ==
+           (found == server_.records.end() || found->second.expires_at <= now() ? 0 : found->second.revision);
+  });
+  if (holds && !transaction.writes.empty()) {
+    Changes changes;
+    ++server_.revision;
+    for (const store::Transaction::Write& write : transaction.writes) {
+      changes.emplace_back(write.key, store::Record{write.value, server_.revision, expiry_after(write.ttl)});
+    }
+    publish(changes, this);
+  }
+  down_.send([this, holds] { answer(holds ? Outcome::committed : Outcome::conflict); });
+}
+
+void StoreClient::publish(const Changes& changes, const StoreClient* writer) {
+  for (const auto& [key, record] : changes) server_.records[key] = record;
+  for (const auto& [name, client] : server_.clients) {
+    client->down_.send([to = client, changes, by_us = client == writer] {
+      if (to->available()) to->apply(changes, by_us);
+    });
+  }
+}
+
+void StoreClient::sync(std::function<void(bool)> done) {
+  commit({}, [done = std::move(done)](Outcome outcome) { done(outcome == Outcome::committed); });
+}
+
+void StoreClient::send(const std::string& instance, std::string message) {
+  if (!available() || severed_) return;
+  up_.send([this, instance, message] {
+    const auto found = server_.clients.find(instance);
+    if (found == server_.clients.end()) return;
+    found->second->down_.send([to = found->second, message] {
+      if (to->available()) to->deliver(message);
+    });
+  });
+}
+
+}  // namespace fleet::test
