@@ -13,6 +13,10 @@ target_compile_options(unit-tests PRIVATE -O0) # They compile in a third of the 
 add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.
 
+# e2e/stores.test.js runs this, beside a real Redis.
+fleet_program(store-conformance SOURCES store/conformance.cpp store/backends.cpp USES test_support GTest::gtest_main)
+target_compile_options(store-conformance PRIVATE -O0)
+
 # The real programs. TEST_STORE picks Discovery's store.
 function(add_e2e name file)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ENVIRONMENT;LABELS")

@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { APP, startDiscovery, times, TOKEN } from '../support/fleet.js';
 import { dialAsAgent, fakeAgent } from '../support/peers.js';
-import { connect, folder, MEMORY_CAP, program, ROOT, run, SANITIZED, start, statusOf, until } from '../support/processes.js';
+import { connect, folder, MEMORY_CAP, program, run, SANITIZED, sqliteFrom, start, statusOf, until } from '../support/processes.js';
 
 const closed = (socket) => socket.readableEnded || socket.destroyed;
 
@@ -93,30 +93,12 @@ test('with few descriptors, agents past the limit are refused with a log line, a
   await discovery.process.said(/refusing agents: all 720 sockets are taken/);
 });
 
-async function storeFrom(t, sql) {
-  const path = folder(t)('store.db');
-  assert.equal((await run(t, 'sqlite3', [path], { input: sql })).status, 0);
-  return path;
-}
-
-test('a store of format 1 opens whole', async (t) => {
-  const discovery = await startDiscovery(t, { args: ['--store', await storeFrom(t, fs.readFileSync(`${ROOT}/tests/formats/store-1.sql`))] });
-  assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig, { recycle: { emptySeconds: 60 } });
-  const server = await discovery.ok('GET', `${APP}/servers/gs-1`);
-  assert.deepEqual([server.reason, server.retiring, server.exits.length], ['disconnected', true, 1]);
-  const replay = await discovery.allocate({ idempotencyKey: 'k1' });
-  assert.deepEqual([replay.replayed, replay.allocationId], [true, server.status.sessions[0].allocation_id]);
-  assert.deepEqual((await discovery.ok('GET', `${APP}/reservations/r1`)).playerIds, ['ann']);
-  assert.equal((await discovery.ok('GET', `${APP}/tickets/t1`)).status, 'queued');
-  assert.equal((await discovery.state()).desiredReadyServers, 3);
-});
-
 test('a store that is in use, foreign, later or no database is refused and left as it is', async (t) => {
   const inUse = (await startDiscovery(t)).at('store.db');
   for (const [store, message, status = 2] of [
     [inUse, /another program has it open/, 1],
-    [await storeFrom(t, 'CREATE TABLE theirs (x)'), /some other program's/],
-    [await storeFrom(t, 'CREATE TABLE records (x); PRAGMA application_id = 1181512772; PRAGMA user_version = 2'), /later version/],
+    [await sqliteFrom(t, 'CREATE TABLE theirs (x)'), /some other program's/],
+    [await sqliteFrom(t, 'CREATE TABLE records (x); PRAGMA application_id = 1181512772; PRAGMA user_version = 2'), /later version/],
     [folder(t).write('notes.txt', 'Not a database, but long enough to look like one. '.repeat(9)), /not a database/],
   ]) {
     const before = fs.readFileSync(store);

@@ -1,4 +1,4 @@
-// An HTTP client that holds every answer to our OpenAPI documents.
+// An HTTP client that holds every answer to our OpenAPI documents, or to those of the checkout in TEST_TREE.
 
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
@@ -6,7 +6,7 @@ import Ajv from 'ajv/dist/2020.js';
 import { ROOT, seed } from './processes.js';
 
 export function contract(name) {
-  const document = JSON.parse(fs.readFileSync(`${ROOT}/docs/openapi/${name}.json`, 'utf8'));
+  const document = JSON.parse(fs.readFileSync(`${process.env.TEST_TREE ?? ROOT}/docs/openapi/${name}.json`, 'utf8'));
   const ajv = new Ajv({ strict: false }).addSchema({ components: document.components }, name);
   const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({

@@ -176,3 +176,9 @@ export async function certificate(t, host) {
   assert.equal(made.status, 0, made.err);
   return { cert: at('cert.pem'), key: at('key.pem') };
 }
+
+export async function sqliteFrom(t, sql) {
+  const file = folder(t)('store.db');
+  assert.equal((await run(t, 'sqlite3', [file], { input: sql })).status, 0);
+  return file;
+}

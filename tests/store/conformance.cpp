@@ -1,0 +1,232 @@
+// What store.h promises, asked of every Store.
+
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "store/backends.h"
+
+namespace fleet::store {
+
+namespace {
+
+class AnyStore : public ::testing::TestWithParam<const char*> {
+ protected:
+  using Heard = std::vector<std::string>;
+
+  void SetUp() override {
+    const std::string name = ::testing::UnitTest::GetInstance()->current_test_info()->name();
+    app = name.substr(0, name.find('/'));  // Tests on Redis share one database.
+    backend = test::make_backend(GetParam(), app);
+    store = start("first", heard);
+  }
+
+  // Notes each change as "ID" if it is ours, or else as "ID*".
+  std::unique_ptr<Store> start(const std::string& instance, Heard& changes) {
+    std::unique_ptr<Store> made = backend->make(instance);
+    made->watch("thing", [this, &changes](const Key& changed, bool by_us) {
+      if (changed.app == app) changes.push_back(changed.id + (by_us ? "" : "*"));
+    });
+    made->open();
+    until([&] { return made->available(); });
+    return made;
+  }
+
+  void restart() {
+    store.reset();
+    heard.clear();
+    store = start("restarted", heard);
+  }
+
+  void until(const std::function<bool()>& is_done) const {
+    for (int turn = 0; !is_done(); ++turn) {
+      if (turn == 40'000) throw std::runtime_error("it never happened");
+      backend->pass(1ms);
+    }
+  }
+
+  Outcome commit(Transaction transaction) {
+    std::optional<Outcome> outcome;
+    store->commit(std::move(transaction), [&](Outcome ended) { outcome = ended; });
+    EXPECT_FALSE(outcome) << "it called back from inside the call";
+    until([&] { return outcome.has_value(); });
+    return outcome.value_or(Outcome::unavailable);
+  }
+
+  void sync(Store& which) const {
+    bool synced = false;
+    which.sync([&](bool available) { synced = available; });
+    until([&] { return synced; });
+  }
+
+  Key key(const std::string& id) const { return {"thing", app, id}; }
+
+  std::string app;
+  std::unique_ptr<test::Backend> backend;
+  Heard heard;
+  std::unique_ptr<Store> store;
+};
+
+TEST_P(AnyStore, AWriteIsInOurCopyBeforeItsCallerHears) {
+  Json seen;
+  store->commit(Transaction().put(key("a"), 1), [&](Outcome) { seen = store->get(key("a")); });
+  EXPECT_FALSE(store->has(key("a")));
+  until([&] { return !seen.is_null(); });
+  EXPECT_EQ(seen, Json(1));
+  EXPECT_EQ(heard, Heard{"a"});
+}
+
+TEST_P(AnyStore, AConflictOnOneKeyWritesNone) {
+  ASSERT_EQ(commit(Transaction().expect(key("a"), 0).put(key("a"), 1)), Outcome::committed);
+  EXPECT_EQ(commit(Transaction().expect(key("b"), 0).expect(key("a"), 0).put(key("b"), 2).put(key("a"), 2)),
+            Outcome::conflict);
+  EXPECT_EQ(heard, Heard{"a"});
+  restart();
+  EXPECT_EQ(store->get(key("a")), Json(1));
+  EXPECT_FALSE(store->has(key("b")));
+}
+
+TEST_P(AnyStore, CommitsTakeEffectAndAreAnsweredInTheOrderOfTheCalls) {
+  std::vector<Outcome> outcomes;
+  const auto note = [&](Outcome outcome) { outcomes.push_back(outcome); };
+  store->commit(Transaction().expect(key("a"), 0).put(key("a"), "first"), note);
+  store->commit(Transaction().expect(key("a"), 0).put(key("a"), "second"), note);
+  store->commit(Transaction().put(key("b"), "third"), nullptr);
+  store->commit(Transaction().put(key("b"), "fourth"), note);
+  until([&] { return outcomes.size() == 3; });
+  EXPECT_EQ(outcomes, (std::vector{Outcome::committed, Outcome::conflict, Outcome::committed}));
+  restart();
+  EXPECT_EQ(store->get(key("a")), "first");
+  EXPECT_EQ(store->get(key("b")), "fourth");
+}
+
+TEST_P(AnyStore, AWatcherSeesAllOfATransactionAtOnce) {
+  bool saw_half = false;
+  store->watch("thing", [&](const Key&, bool) { saw_half |= store->has(key("a")) != store->has(key("b")); });
+  commit(Transaction().put(key("a"), 1).put(key("b"), 1));
+  commit(Transaction().erase(key("a")).erase(key("b")));
+  EXPECT_FALSE(saw_half);
+  EXPECT_EQ(heard, (Heard{"a", "b", "a", "b"}));
+}
+
+TEST_P(AnyStore, AnErasureIsAChangeThatAStaleWriterConflictsWith) {
+  commit(Transaction().put(key("a"), 1));
+  commit(Transaction().erase(key("a")));
+  EXPECT_TRUE(store->get(key("a")).is_null());
+  EXPECT_EQ(commit(Transaction().expect(key("a"), 0).put(key("a"), 2)), Outcome::conflict);
+  EXPECT_EQ(commit(Transaction().expect(key("a"), store->revision(key("a"))).put(key("a"), 3)), Outcome::committed);
+}
+
+TEST_P(AnyStore, RevisionsAreKeptAndGoOnRisingAcrossARestart) {
+  commit(Transaction().put(key("a"), 1));
+  const int64_t before = store->revision(key("a"));
+  restart();
+  EXPECT_EQ(heard, Heard{"a*"});
+  EXPECT_EQ(commit(Transaction().expect(key("a"), before).put(key("a"), 2)), Outcome::committed);
+  EXPECT_GT(store->revision(key("a")), before);
+}
+
+TEST_P(AnyStore, ARecordRunsOutUnlessItIsWrittenAgain) {
+  commit(Transaction().put(key("kept"), 1, 50ms));
+  commit(Transaction().put(key("kept"), 2).put(key("brief"), 1, 100ms));
+  until([&] { return heard.back() == "brief*"; });
+  EXPECT_EQ(store->revision(key("brief")), 0);
+  until([&] { return commit(Transaction().expect(key("brief"), 0)) == Outcome::committed; });
+  restart();
+  EXPECT_EQ(heard, Heard{"kept*"});
+}
+
+TEST_P(AnyStore, ALifetimeGoesOnAcrossARestart) {
+  commit(Transaction().put(key("brief"), 1, 300ms).put(key("long"), 1, 1h));
+  restart();
+  until([&] { return !store->has(key("brief")); });
+  EXPECT_TRUE(store->has(key("long")));
+}
+
+TEST_P(AnyStore, OnlyALeaseMayGoWithItsWriterWhateverItsKindIsCalled) {
+  const Key named_like_one{"lease-terms", app, "a"};
+  commit(Transaction().put(key("a"), "old").put(named_like_one, 1));
+  commit(Transaction().lease(key("a"), "leased", 1h));
+  EXPECT_EQ(store->get(key("a")), "leased");
+  restart();
+  EXPECT_TRUE(store->has(named_like_one));
+  EXPECT_NE(store->get(key("a")), "old");
+}
+
+TEST_P(AnyStore, KeysAndValuesAreAnyText) {
+  const std::string id("a/b 12:*\n'\"\0é", 14);
+  const Json value{{id, std::string(1 << 20, 'x')}};
+  commit(Transaction().put(key(id), value));
+  restart();
+  EXPECT_EQ(heard, Heard{id + "*"});
+  EXPECT_TRUE(store->get(key(id)) == value);
+}
+
+TEST_P(AnyStore, ItAgreesWithAMapThroughRandomTransactionsAndRestarts) {
+  Random random(7);
+  std::map<std::string, int64_t> model;
+  const auto any_id = [&] { return cat(random.between(0, 7)); };
+  for (int64_t step = 1; step <= 300; ++step) {
+    const std::string checked = any_id();
+    const std::string written = any_id();
+    const bool is_stale = random.one_in(4);
+    const int64_t value = random.one_in(3) ? 0 : step;
+    Transaction transaction;
+    transaction.expect(key(checked), store->revision(key(checked)) + (is_stale ? 1 : 0));
+    value == 0 ? transaction.erase(key(written)) : transaction.put(key(written), value);
+    ASSERT_EQ(commit(transaction), is_stale ? Outcome::conflict : Outcome::committed);
+    if (!is_stale) model[written] = value;
+    if (random.one_in(50)) restart();
+    for (const auto& [id, expected] : model) ASSERT_EQ(store->get(key(id)).integer(), expected);
+  }
+}
+
+// What a store adds if several instances can open it.
+class AnySharedStore : public AnyStore {
+ protected:
+  void SetUp() override {
+    AnyStore::SetUp();
+    other = start("second", other_heard);
+  }
+
+  Heard other_heard;
+  std::unique_ptr<Store> other;
+};
+
+TEST_P(AnySharedStore, ASyncBringsAllThatWasCommittedBeforeIt) {
+  commit(Transaction().put(key("a"), 1));
+  sync(*other);
+  EXPECT_EQ(other->revision(key("a")), store->revision(key("a")));
+  EXPECT_EQ(other_heard, Heard{"a*"});
+}
+
+TEST_P(AnySharedStore, OneOfTwoRacingWritersWinsAndBothSeeOneOrder) {
+  int won = 0;
+  for (int race = 0; race < 100; ++race) {
+    for (Store* writer : {store.get(), other.get()}) {
+      writer->commit(Transaction().expect(key(cat(race)), 0).put(key(cat(race)), writer->instance()),
+                     [&](Outcome outcome) { won += outcome == Outcome::committed ? 1 : 0; });
+    }
+  }
+  for (Store* one : {store.get(), other.get(), store.get()}) sync(*one);
+  EXPECT_EQ(won, 100);
+  ASSERT_EQ(heard.size(), 100);
+  for (std::string& change : heard) change = change.ends_with('*') ? change.substr(0, change.size() - 1) : change + "*";
+  EXPECT_EQ(heard, other_heard);
+}
+
+TEST_P(AnySharedStore, AMessageArrivesAfterItsSendersEarlierCommits) {
+  std::string arrived;
+  other->on_message([&](std::string_view message) { arrived = cat(message, other->get(key("a")).text()); });
+  store->commit(Transaction().put(key("a"), "written"), nullptr);
+  store->send("second", "it is ");
+  until([&] { return !arrived.empty(); });
+  EXPECT_EQ(arrived, "it is written");
+}
+
+const auto kNamed = [](const auto& kind) { return std::string(kind.param); };
+INSTANTIATE_TEST_SUITE_P(On, AnyStore, ::testing::Values("sqlite", "redis", "simulated"), kNamed);
+INSTANTIATE_TEST_SUITE_P(On, AnySharedStore, ::testing::Values("redis", "simulated"), kNamed);
+
+}  // namespace
+
+}  // namespace fleet::store
