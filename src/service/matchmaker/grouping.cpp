@@ -41,7 +41,6 @@ class Search {
       if (left < 0 || !sums_[i + 1][left] || (places & next.places).none() || !std::ranges::all_of(chosen, accepts)) {
         continue;
       }
-      __builtin_prefetch(&next.ticket->latency);  // Placing the match reads it.
       chosen.push_back(partners_[i]);
       if (fill(i + 1, left, places & next.places)) return true;
       chosen.pop_back();

@@ -5,7 +5,6 @@
 
 #include "service/matchmaker/backfill.h"
 #include "service/matchmaker/grouping.h"
-#include "service/matchmaker/prefetch.h"
 #include "service/matchmaker/venues.h"
 
 namespace fleet::matchmaker {
@@ -33,7 +32,6 @@ Tickets form_groups(const Tickets& tickets, Time now, const PlacesFor& places_fo
   std::map<const Ticket*, Grouping, decltype(before)> groupings;
   std::vector<Turn> turns;
   for (const Ticket* ticket : tickets) {
-    prefetch_ahead(tickets, turns.size());
     Turn& turn = turns.emplace_back(Turn{ticket});
     if (const Places places = places_for(*ticket); places.any()) {
       turn.grouping = &groupings.try_emplace(ticket, now).first->second;
@@ -41,8 +39,7 @@ Tickets form_groups(const Tickets& tickets, Time now, const PlacesFor& places_fo
     }
   }
   Tickets left;
-  for (size_t turn = 0; const auto& [ticket, grouping, index] : turns) {
-    prefetch_ahead(tickets, turn++);
+  for (const auto& [ticket, grouping, index] : turns) {
     if (grouping != nullptr && !grouping->is_waiting(index)) continue;
     if (auto group = grouping != nullptr ? grouping->form_around(index, open_for(*ticket)) : std::nullopt) {
       formed(std::move(*group));

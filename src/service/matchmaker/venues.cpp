@@ -4,8 +4,6 @@
 #include <iterator>
 #include <tuple>
 
-#include "service/matchmaker/prefetch.h"
-
 namespace fleet::matchmaker {
 
 Venues::Venues(const std::vector<Host>& hosts, std::vector<int64_t>& free, const std::vector<size_t>& admitted)
@@ -49,7 +47,6 @@ size_t Venues::first_with_seats(Place& place, int64_t seats) const {
 }
 
 const Host& Venues::take_best(const Group& group) {
-  for (const Ticket* ticket : group.tickets) prefetch(std::span(ticket->latency.measured));
   const int64_t seats = group.tickets.front()->session_size;
   std::tuple<bool, bool, double, double, size_t> best{true, true, Latency::kUnmeasured + 1, 0, 0};
   for (size_t number = 0; number < places_.size(); ++number) {
