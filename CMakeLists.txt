@@ -35,7 +35,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base io cli net config wire session sdk sdk_http discovery game rcon recycle artifacts agent
+foreach(folder base io cli net config wire session sdk sdk_http sdk_grpc discovery game rcon recycle artifacts agent
                service/store service/matchmaker service/fleet service/api service ctl)
   add_subdirectory(src/${folder})
 endforeach()

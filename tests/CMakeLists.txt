@@ -26,7 +26,7 @@ function(add_e2e name file)
                "TEST_SANITIZED=${FLEET_SANITIZE}")
 endfunction()
 
-set(on_both_stores agent_socket allocations operations seats settings)
+set(on_both_stores agent_socket agones_allocation allocations operations seats settings)
 set(slow chaos full_store openarena page soak)
 set(release_only empty_root packages page soak) # They test the static files or their memory, or take too long.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
@@ -46,6 +46,6 @@ endforeach()
 
 add_subdirectory(simulation)
 if(FLEET_FUZZ)
-  fleet_program(fuzz SOURCES fuzz/targets.cpp USES test_support fleet_api fleet_rcon fleet_sdk_http)
+  fleet_program(fuzz SOURCES fuzz/targets.cpp USES test_support fleet_api fleet_rcon fleet_sdk_grpc fleet_sdk_http)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

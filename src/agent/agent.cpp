@@ -17,16 +17,18 @@ namespace {
 using session::Server;
 using Transport = game::PortOwner::Transport;
 
-constexpr std::string_view kPortVariable = "AGONES_SDK_HTTP_PORT";
+constexpr std::string_view kHttpPortVariable = "AGONES_SDK_HTTP_PORT";
+constexpr std::string_view kGrpcPortVariable = "AGONES_SDK_GRPC_PORT";
 
-game::Command command_of(const Settings& settings, uint16_t sdk_port) {
+game::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_t grpc_port) {
   const config::Game& game = settings.config.game;
   game::Command command{*settings.game_arguments(sdk_port), game.root, game::own_environment(), game.uid, game.gid};
   std::erase_if(command.environment, [](std::string_view entry) {
     const std::string_view name = entry.substr(0, entry.find('='));
-    return name == kPortVariable || std::ranges::count(kSecretVariables, name) > 0;
+    return name == kHttpPortVariable || name == kGrpcPortVariable || std::ranges::count(kSecretVariables, name) > 0;
   });
-  if (sdk_port != 0) command.environment.push_back(cat(kPortVariable, "=", sdk_port));
+  if (sdk_port != 0) command.environment.push_back(cat(kHttpPortVariable, "=", sdk_port));
+  if (grpc_port != 0) command.environment.push_back(cat(kGrpcPortVariable, "=", grpc_port));
   game::adopt_user(command);
   return command;
 }
@@ -109,7 +111,8 @@ void Agent::boot() {
     exit_status_ = 1;
     return core_.access(&Server::stop_container);
   }
-  command_ = command_of(settings_, endpoint_ ? endpoint_->port() : 0);
+  if (const Result<> opened = open_grpc(); !opened) log::error("the game runs without gRPC: ", opened.error().message);
+  command_ = command_of(settings_, endpoint_ ? endpoint_->port() : 0, grpc_ ? grpc_->port() : 0);
   core_.access(&Server::boot);
   game_running_ = !settings_.setup.wraps_game;
   if (game_running_) probe_.start(command_);

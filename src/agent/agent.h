@@ -8,6 +8,7 @@
 #include "game/probe.h"
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
+#include "sdk_grpc/server.h"
 #include "sdk_http/threaded_server.h"
 #include "session/core.h"
 
@@ -32,6 +33,7 @@ class Agent {
   // agent_ports.cpp
   Result<> open_status();
   Result<> open_endpoint();
+  Result<> open_grpc();
   bool may_run_without_endpoint(const Error& why);
   bool game_has_port();
   Result<> check_console_owner();
@@ -68,6 +70,7 @@ class Agent {
   recycle::Recycler recycler_;
   std::optional<artifacts::Courier> courier_;
   std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
+  std::unique_ptr<sdk_grpc::Server> grpc_;
   std::unique_ptr<sdk_http::ThreadedServer> status_server_;
 
   game::Command command_;

@@ -51,6 +51,7 @@ void Agent::collect_artifacts(const config::Recycle& wipe, const std::function<v
 void Agent::prepare() {
   const auto prepared = [this](const Result<>& outcome) {
     if (endpoint_) endpoint_->fence();
+    if (grpc_) grpc_->fence();
     core_.access([&](Server& server) { server.prepared(outcome); });
   };
   // No wipe unless the match's files are safe.

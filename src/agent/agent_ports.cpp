@@ -53,9 +53,30 @@ Result<> Agent::open_endpoint() {
   return {};
 }
 
+// Every gRPC SDK reads its port from the environment, so any port will do.
+Result<> Agent::open_grpc() {
+  if (!config_.integration.agones_sdk) return {};
+  const auto open_on = [this](uint16_t port) {
+    return sdk_grpc::Server::open({loop_, core_.access, watchers_, [this] { ++tallies_.sdk_requests; }},
+                                  {"127.0.0.1", port}, std::max<size_t>(max_connections_ / 8, 1));
+  };
+  const uint16_t wanted = settings_.grpc_port.value_or(config_.integration.grpc_port);
+  const auto is_wanted = [&](const auto& port) { return port.second == wanted; };
+  const bool is_the_games = settings_.console_port() == wanted || std::ranges::any_of(settings_.local.ports, is_wanted);
+  auto server = is_the_games ? Error{cat("port ", wanted, " is the game's")} : open_on(wanted);
+  if (!server) {
+    log::warn(server.error().message, ", so gRPC takes a free port, which a game finds in AGONES_SDK_GRPC_PORT");
+    server = open_on(0);
+  }
+  if (!server) return server.error();
+  grpc_ = std::move(*server);
+  log::info("gRPC endpoint on 127.0.0.1:", grpc_->port());
+  return {};
+}
+
 // A stock SDK that is given no port calls the usual one, where its Shutdown() would end a neighbour's match.
 bool Agent::may_run_without_endpoint(const Error& why) {
-  if (!settings_.setup.wraps_game || config_.integration.require_ready) {
+  if (!settings_.setup.wraps_game || config_.requires_ready()) {
     log::error(why.message, "; give each agent on this host its own SDK port, or use --sdk-port 0");
     return false;
   }

@@ -17,7 +17,7 @@ Examples:
 
 cli::CommandLine declare(Flags& flags) {
   cli::CommandLine line("fleet-agent",
-                        "Wraps a game server, serves it the Agones SDK's REST API, and links it to Discovery.\n"
+                        "Wraps a game server, serves it the Agones SDK, and links it to Discovery.\n"
                         "The game's command comes last: fleet-agent [OPTIONS] -- GAME [ARG...]",
                         kExamples);
   line.option("--config", "FILE", flags.config, "The config file");
@@ -33,6 +33,8 @@ cli::CommandLine declare(Flags& flags) {
   line.repeated("--meta", "KEY=VALUE", flags.meta, "For filters and the server list");
   line.option("--max-players", "N", flags.max_players, "The players capacity, unless the config has one; default 16");
   line.option("--sdk-port", "N", flags.sdk_port, "Overrides integration.sdkPort; 0 picks a free port");
+  line.option("--grpc-port", "N", flags.grpc_port,
+              "Overrides integration.grpcPort; 0, or a taken one, picks a free port");
   line.option("--status-listen", "HOST:PORT", flags.status_listen, "Serve /healthz, /readyz and /metrics");
   line.flag("--expand-args", flags.expand_args, "Fill in {id}, {port}, {port.NAME} and {sdk_port} in GAME's arguments");
   line.flag("--reset-on-shutdown", flags.reset_on_shutdown, "With no GAME: Shutdown() starts afresh");

@@ -22,6 +22,7 @@ struct Flags {
   std::vector<std::string> meta;
   std::string max_players = "16";
   std::string sdk_port;
+  std::string grpc_port;
   std::string status_listen;
   bool expand_args = false;
   bool reset_on_shutdown = false;

@@ -17,6 +17,7 @@ constexpr auto kProgram = "fleet-agent";
 
 int print_config(agent::Settings settings) {
   if (const uint16_t port = settings.local.sdk_port.value_or(0); port != 0) settings.config.integration.sdk_port = port;
+  if (const uint16_t port = settings.grpc_port.value_or(0); port != 0) settings.config.integration.grpc_port = port;
   return io::write_all(STDOUT_FILENO, config::to_json(settings.config).pretty() + "\n") ? 0 : 1;
 }
 

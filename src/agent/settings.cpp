@@ -90,6 +90,12 @@ Result<> read_listeners(const Flags& flags, Settings& settings) {
     const auto port = cli::read_number("--sdk-port", flags.sdk_port, 0, UINT16_MAX);
     if (!port) return port.error();
     settings.local.sdk_port = static_cast<uint16_t>(*port);
+    if (*port == 0) settings.grpc_port = 0;
+  }
+  if (!flags.grpc_port.empty()) {
+    const auto port = cli::read_number("--grpc-port", flags.grpc_port, 0, UINT16_MAX);
+    if (!port) return port.error();
+    settings.grpc_port = static_cast<uint16_t>(*port);
   }
   if (!flags.status_listen.empty()) {
     const auto address = parse_host_port(flags.status_listen);

@@ -17,7 +17,8 @@ struct Settings {
   config::Config config;
   std::vector<std::string> game;
   bool expands_game = false;
-  config::Placeholders local;  // Its SDK port is the flag's.
+  config::Placeholders local;         // Its SDK port is the flag's.
+  std::optional<uint16_t> grpc_port;  // By the flags.
   std::optional<HostPort> status_listen;
   std::optional<Url> discovery;
   net::TlsContext tls;  // If any URL needs it.

@@ -103,6 +103,15 @@ std::optional<int64_t> Field::optional_integer(int64_t min, int64_t max) const {
   return integer(min, max);
 }
 
+std::optional<int64_t> Field::proto_integer() const {
+  if (!*this) return std::nullopt;
+  const std::string& text = value_->text();
+  auto value = parse_integer(text);
+  if (!value) value = whole_number(text.empty() ? *value_ : Json(parse_number(text)));
+  if (!value) fail("must be a whole number, or a string that holds one");
+  return value;
+}
+
 double Field::number() const {
   if (!value_->number()) fail("must be a number");
   return value_->number().value_or(0);

@@ -63,6 +63,7 @@ class Field {
   bool boolean_or(bool fallback) const { return *this ? boolean() : fallback; }
   int64_t integer_or(int64_t fallback, int64_t min, int64_t max) const { return *this ? integer(min, max) : fallback; }
   std::optional<int64_t> optional_integer(int64_t min, int64_t max) const;
+  std::optional<int64_t> proto_integer() const;  // Protobuf's JSON may give a 64-bit number as a string.
   std::string text_or(std::string_view fallback, size_t min_length, size_t max_length) const;
   std::vector<std::string> texts(size_t max_count, size_t max_length) const;
   RawJson context(size_t max_bytes) const;

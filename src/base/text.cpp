@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdio>
+#include <ctime>
 #include <numeric>
 #include <utility>
 
@@ -121,6 +122,15 @@ std::optional<double> parse_number(std::string_view text) {
   return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
+std::string rfc3339(Time time) {
+  const time_t seconds = epoch_ms(time) / 1000;
+  const int64_t millis = epoch_ms(time) % 1000;
+  tm utc{};
+  std::array<char, 32> text{};
+  if (gmtime_r(&seconds, &utc) != nullptr) strftime(text.data(), text.size(), "%FT%T", &utc);
+  return cat(text.data(), millis > 0 ? "." + cat(1000 + millis).substr(1) : "", "Z");
+}
+
 std::string percent_encode(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::string out;
@@ -166,6 +176,23 @@ size_t count_characters(std::string_view text) {
   size_t count = 0;
   for (; !text.empty(); ++count) take_character(text);
   return count;
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const size_t before = text.size();
+    if (take_character(text) == kReplacementCharacter && before - text.size() == 1) return false;
+  }
+  return true;
+}
+
+std::string mend_utf8(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const std::string_view before = text;
+    out += take_character(text) == kReplacementCharacter ? "\uFFFD" : before.substr(0, before.size() - text.size());
+  }
+  return out;
 }
 
 std::string printable(std::string_view text, Colours colours, size_t max_characters) {

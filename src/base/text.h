@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/time.h"
 
 namespace fleet {
 
@@ -43,6 +44,8 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 
+std::string rfc3339(Time time);  // In UTC, with milliseconds if it has any.
+
 std::string percent_encode(std::string_view text);
 std::string percent_decode(std::string_view text);
 
@@ -51,6 +54,8 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
 // Takes one character off the front. A byte that is not UTF-8 reads as kReplacementCharacter.
 char32_t take_character(std::string_view& text);
 size_t count_characters(std::string_view text);
+bool is_utf8(std::string_view text);
+std::string mend_utf8(std::string_view text);
 
 enum class Colours : uint8_t { keep, remove };
 

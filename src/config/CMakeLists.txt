@@ -1,1 +1,1 @@
-fleet_library(config fleet_base third::re2)
+fleet_library(config fleet_wire third::re2)

@@ -16,7 +16,8 @@ void read_counters(const Field& list, Config& config) {
     const Field name = section["name"];
     if (!is_counter_name(name.json().text())) name.fail(kCounterNameRule);
     if (std::ranges::count(config.counters, name.json().text(), &Counter::name) > 0) name.fail("is declared twice");
-    config.counters.push_back({name.json().text(), section["capacity"].integer(0, kMaxCapacity)});
+    const int64_t capacity = section["capacity"].integer(0, kMaxCapacity);
+    config.counters.push_back({name.json().text(), capacity, section["count"].integer_or(0, 0, capacity)});
   }
 }
 
@@ -33,6 +34,25 @@ void read_counters_and_capacities(const Field& top, Config& config) {
   if (config.effective_counters().size() > kMaxCounters) {
     top[top["capacities"] ? "capacities" : "counters"].fail(
         cat("may come to at most ", kMaxCounters, " counters, counting players"));
+  }
+}
+
+void read_lists(const Field& top, Config& config) {
+  const Field lists = top["lists"];
+  if (!lists) return;
+  config.lists.clear();
+  for (const Field& item : lists.items(wire::kMaxLists)) {
+    Section section(item);
+    const Field name = section["name"];
+    if (!is_counter_name(name.json().text())) name.fail(kCounterNameRule);
+    wire::List list{section["capacity"].integer_or(wire::kMaxListCapacity, 0, wire::kMaxListCapacity)};
+    const wire::Values values = wire::read_values(section["values"]);
+    list.add(values);
+    if (list.values != values) item["values"].fail("must be distinct, and no more than the capacity");
+    if (!config.lists.emplace(name.json().text(), std::move(list)).second) name.fail("is declared twice");
+  }
+  if (wire::json_bytes(config.lists) > wire::kMaxListBytes) {
+    lists.fail(cat("may hold at most ", wire::kMaxListBytes, " bytes of values"));
   }
 }
 
@@ -56,8 +76,10 @@ void read_rcon(const Field& field, Rcon& rcon) {
 
 void read_integration(const Field& top, Config& config) {
   Section section(top["integration"]);
+  section.choice("profile", config.integration.profile, kProfiles);
   section.flag("agonesSdk", config.integration.agones_sdk);
   section.number("sdkPort", config.integration.sdk_port, 1024, UINT16_MAX);
+  section.number("grpcPort", config.integration.grpc_port, 1024, UINT16_MAX);
   section.flag("requireReady", config.integration.require_ready);
   section.flag("readyEndsSessions", config.integration.ready_ends_sessions);
   read_rcon(section["rcon"], config.integration.rcon);
@@ -79,6 +101,7 @@ struct FleetSection {
 
 constexpr std::array kFleetSections = {
     FleetSection{read_counters_and_capacities, [](const Config& from, Config& to) { to.counters = from.counters; }},
+    FleetSection{read_lists, [](const Config& from, Config& to) { to.lists = from.lists; }},
     FleetSection{read_integration, [](const Config& from, Config& to) { to.integration = from.integration; }},
     // The old policy might delete a file, or end a match, that the new one was meant to keep.
     FleetSection{read_recycle, [](const Config& from, Config& to) { to.recycle = from.recycle; },
@@ -88,7 +111,7 @@ constexpr std::array kFleetSections = {
 }  // namespace
 
 void read_fleet_sections(Section& top, Config& config) {
-  for (const std::string_view key : {"counters", "capacities", "integration", "recycle"}) top[key];
+  for (const std::string_view key : {"counters", "capacities", "lists", "integration", "recycle"}) top[key];
   for (const FleetSection& section : kFleetSections) section.read(top.field(), config);
 }
 
@@ -127,8 +150,11 @@ Json without_capacities(const Json& agent_config, std::vector<Counter> declared)
 }
 
 Json to_json(const std::vector<Counter>& counters) {
-  return Json::array_of(counters,
-                        [](const Counter& one) { return Json{{"name", one.name}, {"capacity", one.capacity}}; });
+  return Json::array_of(counters, [](const Counter& one) {
+    Json counter{{"name", one.name}, {"capacity", one.capacity}};
+    if (one.count > 0) counter.add("count", one.count);
+    return counter;
+  });
 }
 
 Overlay overlay(const Config& file, const Config& current, const Json& agent_config, const LocalCheck& check) {

@@ -21,12 +21,13 @@ void Config::set_capacity(const std::string& counter, int64_t capacity) {
   const auto declared = std::ranges::find(counters, counter, &Counter::name);
   if (declared == counters.end()) return counters.push_back({counter, capacity});
   declared->capacity = capacity;
+  declared->count = std::min(declared->count, capacity);
 }
 
 std::vector<Counter> Config::effective_counters() const {
   std::vector<Counter> all = counters;
   if (std::ranges::find(all, kPlayers, &Counter::name) == all.end()) {
-    all.insert(all.begin(), {std::string(kPlayers), max_players});
+    all.insert(all.begin(), {.name = std::string(kPlayers), .capacity = max_players, .is_assumed = true});
   }
   return all;
 }

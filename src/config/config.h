@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "wire/lists.h"
 
 // The agent's settings, with their defaults. Empty text means unset.
 namespace fleet::config {
@@ -21,6 +22,8 @@ inline constexpr std::string_view kCounterNameRule = "must be 1 to 50 characters
 struct Counter {
   std::string name;
   int64_t capacity = 0;
+  int64_t count = 0;        // At the game's start.
+  bool is_assumed = false;  // Nobody declared it.
   bool operator==(const Counter&) const = default;
 };
 
@@ -38,11 +41,17 @@ struct Rcon {
   bool operator==(const Rcon&) const = default;
 };
 
+// Whose rules the SDK follows.
+enum class Profile : uint8_t { pingcore, agones };
+inline constexpr std::array<std::string_view, 2> kProfiles = {"pingcore", "agones"};
+
 struct Integration {
+  Profile profile = Profile::pingcore;
   bool agones_sdk = true;
   uint16_t sdk_port = 9358;
-  bool require_ready = false;
-  bool ready_ends_sessions = false;
+  uint16_t grpc_port = 9357;
+  std::optional<bool> require_ready;
+  std::optional<bool> ready_ends_sessions;
   Rcon rcon;
   bool operator==(const Integration&) const = default;
 };
@@ -81,7 +90,7 @@ enum class StopSignal : uint8_t { term, interrupt, quit, hang_up, user1, user2 }
 struct Stop {
   std::vector<std::string> commands;
   StopSignal signal = StopSignal::term;
-  Millis shutdown_grace = 0ms;
+  std::optional<Millis> shutdown_grace;
   ShutdownVia via = ShutdownVia::standard_input;
   Seconds command_timeout = 30s;
   Seconds term_timeout = 30s;
@@ -92,7 +101,7 @@ enum class Check : uint8_t { process, port, log, console, exec, sdk };
 inline constexpr std::array<std::string_view, 6> kChecks = {"process", "port", "log", "console", "exec", "sdk"};
 
 struct Health {
-  Check check = Check::process;
+  std::optional<Check> check;
   std::string log_pattern;
   std::vector<std::string> command;
   Seconds interval = 5s;
@@ -136,6 +145,7 @@ struct Artifacts {
 struct Config {
   // The fleet's sections, which Discovery may lay over the file's.
   std::vector<Counter> counters = {{std::string(kSessions), 1}};  // As declared: see effective_counters().
+  wire::Lists lists;
   Integration integration;
   Recycle recycle;
 
@@ -147,6 +157,13 @@ struct Config {
   Artifacts artifacts;
 
   int64_t max_players = 16;  // From the command line.
+
+  // What is left unset follows the profile.
+  bool is_agones() const { return integration.profile == Profile::agones; }
+  bool requires_ready() const { return integration.require_ready.value_or(is_agones()); }
+  bool ready_ends_sessions() const { return integration.ready_ends_sessions.value_or(is_agones()); }
+  Check health_check() const { return health.check.value_or(is_agones() ? Check::sdk : Check::process); }
+  Millis shutdown_grace() const { return stop.shutdown_grace.value_or(is_agones() ? 1s : 0s); }
 
   // The declared counters, and `players` if they leave it out.
   std::vector<Counter> effective_counters() const;

@@ -40,7 +40,7 @@ void read_stop(const Field& field, Stop& stop) {
   Section section(field);
   section.lines("shutdownCommand", stop.commands);
   section.choice("signal", stop.signal, kStopSignals);
-  section.number("shutdownGraceMs", stop.shutdown_grace, 0, 3'600'000);
+  if (const Field grace = section["shutdownGraceMs"]) stop.shutdown_grace = Millis(grace.integer(0, 3'600'000));
   section.choice("shutdownVia", stop.via, kShutdownVias);
   section.number("shutdownTimeoutSeconds", stop.command_timeout, 0, kMaxSeconds);
   section.number("termTimeoutSeconds", stop.term_timeout, 0, kMaxSeconds);
@@ -49,7 +49,7 @@ void read_stop(const Field& field, Stop& stop) {
 
 void read_health(const Field& field, Health& health) {
   Section section(field);
-  section.choice("check", health.check, kChecks);
+  if (const Field check = section["check"]) health.check = check.choice<Check>(kChecks);
   section.pattern("logPattern", health.log_pattern);
   if (const Field command = section["command"]; command.json().as<std::string>() != nullptr) {
     health.command = {"/bin/sh", "-c", command.text(1, kMaxTextLength)};
@@ -70,8 +70,9 @@ void read_console(const Field& field, Console& console, const Placeholders& serv
   console.host = section["host"].text_or(console.host, 1, 253);
   if (const Field port = section["port"]; port.json().as<std::string>() != nullptr) {
     console.port = parse_integer(fill(port, port.json().text(), server));
-    if (console.port < 1 || console.port > UINT16_MAX)
+    if (console.port < 1 || console.port > UINT16_MAX) {
       port.fail("must be a port, or a placeholder such as {port.rcon}");
+    }
   } else if (port) {
     console.port = port.integer(1, UINT16_MAX);
   }

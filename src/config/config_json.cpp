@@ -14,17 +14,26 @@ Json without_unset(const Json& section) {
   return kept;
 }
 
+Json describe_list(const wire::Lists::value_type& list) {
+  return {{"name", list.first}, {"capacity", list.second.capacity}, {"values", list.second.values}};
+}
+
 }  // namespace
 
 Json to_json(const Config& config) {
-  const auto& [counters, integration, recycle, game, stop, health, console, artifacts, max_players] = config;
+  const auto& [counters, lists, integration, recycle, game, stop, health, console, artifacts, max_players] = config;
+  // Written out, an assumed capacity would limit players who are counted in another way.
+  const bool has_other_seats = config.is_agones() || lists.contains(kPlayers);
   return without_unset({
-      {"counters", to_json(config.effective_counters())},
+      {"counters", to_json(has_other_seats ? counters : config.effective_counters())},
+      {"lists", Json::array_of(lists, describe_list)},
       {"integration",
-       {{"agonesSdk", integration.agones_sdk},
+       {{"profile", name_of(integration.profile, kProfiles)},
+        {"agonesSdk", integration.agones_sdk},
         {"sdkPort", integration.sdk_port},
-        {"requireReady", integration.require_ready},
-        {"readyEndsSessions", integration.ready_ends_sessions},
+        {"grpcPort", integration.grpc_port},
+        {"requireReady", config.requires_ready()},
+        {"readyEndsSessions", config.ready_ends_sessions()},
         {"rcon",
          {{"playerCountCommand", integration.rcon.command},
           {"playerCountPattern", integration.rcon.pattern},
@@ -45,13 +54,13 @@ Json to_json(const Config& config) {
       {"stop",
        {{"shutdownCommand", stop.commands.size() == 1 ? Json(stop.commands.front()) : Json(stop.commands)},
         {"signal", name_of(stop.signal, kStopSignals)},
-        {"shutdownGraceMs", stop.shutdown_grace.count()},
+        {"shutdownGraceMs", config.shutdown_grace().count()},
         {"shutdownVia", name_of(stop.via, kShutdownVias)},
         {"shutdownTimeoutSeconds", stop.command_timeout.count()},
         {"termTimeoutSeconds", stop.term_timeout.count()},
         {"waitForSessionsSeconds", stop.wait_for_sessions.count()}}},
       {"health",
-       {{"check", name_of(health.check, kChecks)},
+       {{"check", name_of(config.health_check(), kChecks)},
         {"logPattern", health.log_pattern},
         {"command", health.command},
         {"intervalSeconds", health.interval.count()},

@@ -20,6 +20,9 @@ class Section {
   const Field& field() const { return field_; }
 
   void flag(std::string_view key, bool& out) { out = (*this)[key].boolean_or(out); }
+  void flag(std::string_view key, std::optional<bool>& out) {
+    if (const Field field = (*this)[key]) out = field.boolean();
+  }
   void line(std::string_view key, std::string& out);                // One line of text; "" unsets it.
   void lines(std::string_view key, std::vector<std::string>& out);  // One, or a list.
   void pattern(std::string_view key, std::string& out);

@@ -15,11 +15,7 @@ namespace fleet::ctl {
 namespace {
 
 std::string date_of(const Json& epoch_ms) {
-  const time_t seconds = epoch_ms.integer() / 1000;
-  tm utc{};
-  std::array<char, 32> text{};
-  if (gmtime_r(&seconds, &utc) != nullptr) strftime(text.data(), text.size(), "%FT%TZ", &utc);
-  return text.data();
+  return rfc3339(std::chrono::floor<Seconds>(Time(Millis(epoch_ms.integer()))));
 }
 
 std::string usage_of(const Json& counter) {

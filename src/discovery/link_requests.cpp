@@ -19,6 +19,8 @@ Reply decide(Server& server, const wire::Request& request) {
                         [&](const wire::Allocate& r) { return reply_of(server.allocate(r)); },
                         [&](const wire::Backfill& r) { return reply_of(server.backfill(r)); },
                         [&](const wire::HoldSeats& r) { return reply_of(server.reserve(r)); },
+                        [&](const wire::Select& r) { return server.select(r); },
+                        [&](const wire::GetReceipt& r) { return server.receipt(r.id); },
                         [&](const wire::EndSession& r) { return reply_of(server.cancel(r.id)); },
                         [&](const wire::Recycle&) { return reply_of(server.recycle_now()); },
                         [&](const wire::GetStatus&) { return Reply(Json{{"status", to_json(server.status())}}); },

@@ -1,34 +1,22 @@
 #include "sdk/call.h"
 
-#include "base/text.h"
+#include "session/refusals.h"
 
 namespace fleet::sdk {
 
-namespace {
-
+using session::Lists;
 using session::Server;
-
-constexpr std::array<std::string_view, 3> kInertHints = {
-    "Reserve() does nothing here: the server stays in rotation. Call Allocate() to take it for a match.",
-    "player tracking does nothing here: report players with the players counter",
-    "lists do nothing here, and every one is \"not found\": use a counter or an annotation"};
-
-Result<session::Counter> find_counter(const Server& server, std::string_view name) {
-  if (const auto counter = server.ledger().counters().find(name)) return *counter;
-  return Error{cat("counter ", name, " not found"), "not_found"};
-}
-
-}  // namespace
 
 template <typename Look>
 auto Call::read(const Look& look) const {
-  std::invoke_result_t<Look, const Server&> seen;
-  access_([&](const Server& server) { seen = look(server); });
+  std::invoke_result_t<Look, Server&> seen{};
+  access_([&](Server& server) { seen = look(server); });
   return seen;
 }
 
-Result<> Call::write(const std::function<Result<>(Server&)>& change) const {
-  Result<> outcome;
+template <typename Change>
+auto Call::write(const Change& change) const {
+  std::invoke_result_t<Change, Server&> outcome;
   access_([&](Server& server) {
     if (is_stale_()) {
       outcome = Error{"the game process that sent this has ended", "stale"};
@@ -47,6 +35,10 @@ Result<> Call::tell(const Server::Event& event) const {
   });
 }
 
+config::Profile Call::profile() const {
+  return read([](const Server& server) { return server.profile(); });
+}
+
 session::SharedView Call::game_server() const {
   return read([](const Server& server) { return server.view(); });
 }
@@ -56,7 +48,7 @@ Result<std::shared_ptr<Watcher>> Call::watch() const {
 }
 
 Result<session::Counter> Call::counter(std::string_view name) const {
-  return read([&](const Server& server) { return find_counter(server, name); });
+  return read([&](const Server& server) { return server.counter(name); });
 }
 
 std::vector<session::Session> Call::sessions() const {
@@ -78,8 +70,12 @@ Result<session::Hold> Call::hold(const ReservationId& id) const {
   });
 }
 
-void Call::read_inert(Inert what) const {
-  access_([&](Server& server) { server.hint(name_of(what, kInertHints)); });
+Result<wire::List> Call::list(std::string_view name) const {
+  return read([&](Server& server) { return server.list(name); });
+}
+
+session::TrackedPlayers Call::players() const {
+  return read([](Server& server) { return server.tracked_players(); });
 }
 
 Result<> Call::health() const { return tell(&Server::health_ping); }
@@ -92,13 +88,10 @@ Result<Task> Call::shutdown() const {
 }
 
 Result<session::Counter> Call::update_counter(const std::string& name, const session::CounterPatch& patch) const {
-  Result<session::Counter> updated;
-  const Result<> patched = write([&](Server& server) {
-    Result<> outcome = server.patch_counter(name, patch);
-    updated = find_counter(server, name);
-    return outcome;
+  return write([&](Server& server) {
+    const Result<> patched = server.patch_counter(name, patch);
+    return patched ? server.counter(name) : patched.error();
   });
-  return patched ? updated : patched.error();
 }
 
 Result<> Call::set_label(const std::string& key, const std::string& value) const {
@@ -121,12 +114,53 @@ Result<> Call::withdraw_joinable(const AllocationId& session) const {
   return tell([&](Server& server) { server.withdraw_joinable(session); });
 }
 
-Result<> Call::write_inert(Inert what) const {
-  return tell([&](Server& server) { server.hint(name_of(what, kInertHints)); });
+Result<> Call::reserve(int64_t seconds) const {
+  return tell([&](Server& server) { server.reserve_self(seconds); });
+}
+
+Result<bool> Call::connect_player(const std::string& id) const {
+  return write([&](Server& server) { return server.connect_player(id); });
+}
+
+Result<bool> Call::disconnect_player(const std::string& id) const {
+  return write([&](Server& server) { return Result<bool>(server.disconnect_player(id)); });
+}
+
+Result<> Call::set_player_capacity(int64_t capacity) const {
+  return write([&](Server& server) { return server.set_player_capacity(capacity); });
+}
+
+Result<wire::List> Call::change_list(const std::string& name, const std::function<Result<>(Lists&)>& change) const {
+  return write([&](Server& server) { return server.change_list(name, change); });
+}
+
+Result<wire::List> Call::update_list(const std::string& name, session::ListPatch given,
+                                     const wire::Values& mask) const {
+  return change_list(name, [&](Lists& lists) -> Result<> {
+    session::ListPatch patch = mask.empty() ? given : session::ListPatch();
+    for (const std::string& path : mask) {
+      if (path == "capacity") {
+        patch.capacity = given.capacity.value_or(0);
+      } else if (path == "values") {
+        if (!patch.values) patch.values = std::move(given.values).value_or(wire::Values());
+      } else if (path != "name") {
+        return session::refused("invalid argument. The update mask may name capacity, values and name, but not ", path);
+      }
+    }
+    return lists.update(name, patch);
+  });
+}
+
+Result<wire::List> Call::add_to_list(const std::string& name, const std::string& value) const {
+  return change_list(name, [&](Lists& lists) { return lists.add(name, value); });
+}
+
+Result<wire::List> Call::remove_from_list(const std::string& name, const std::string& value) const {
+  return change_list(name, [&](Lists& lists) { return lists.remove(name, value); });
 }
 
 Error Call::refuse_write(const Error& unreadable) const {
-  return write([&](Server&) { return unreadable; }).error();
+  return write([&](Server&) { return Result<>(unreadable); }).error();
 }
 
 }  // namespace fleet::sdk

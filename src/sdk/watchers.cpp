@@ -15,6 +15,11 @@ size_t rough_size(const session::View& view) {
   for (const wire::Meta* entries : {&view.labels, &view.annotations}) {
     for (const auto& [key, value] : *entries) bytes += kEntryBytes + key.size() + value.size();
   }
+  const auto add_values = [&](const wire::Values& values) {
+    for (const std::string& value : values) bytes += sizeof(std::string) + value.size();
+  };
+  for (const auto& [name, list] : *view.lists) add_values(list.values);
+  if (view.players) add_values(*view.players->ids);
   for (const RawJson* context : {view.session_context.get(), view.backfill_context.get()}) {
     if (context != nullptr) bytes += context->text.size();
   }
@@ -72,8 +77,9 @@ void Watchers::forget_the_gone() {
 Result<std::shared_ptr<Watcher>> Watchers::add(session::SharedView first) {
   forget_the_gone();
   auto watcher = watchers_.size() < limit_ ? std::make_shared<Watcher>() : nullptr;
-  if (!watcher || watcher->wake_fd() < 0)
+  if (!watcher || watcher->wake_fd() < 0) {
     return Error{cat("there are ", watchers_.size(), " watchers already"), "full"};
+  }
   watcher->push(std::move(first));
   watchers_.push_back(watcher);
   return watcher;

@@ -8,42 +8,44 @@ namespace fleet::sdk_http {
 
 namespace {
 
-void announce(Json& annotations, std::string_view kind, const AllocationId& id, const RawJson* context) {
-  if (context == nullptr) return;
-  annotations.add(cat("pingcore.io/", kind, "-id"), id);
-  annotations.add(cat("pingcore.io/", kind, "-context"), context->text.empty() ? "{}" : context->text);
+Json describe_meta(const session::View& view) {
+  Json meta{{"name", view.identity.id}, {"namespace", "default"},
+            {"uid", view.uid},          {"resource_version", cat(view.version)},
+            {"generation", "1"},        {"creation_timestamp", cat(epoch_ms(view.created_at) / 1000)},
+            {"labels", view.labels},    {"annotations", view.all_annotations()}};
+  if (view.is_agones()) meta.add("deletion_timestamp", cat(epoch_ms(view.stage.ending_since) / 1000));
+  return meta;
+}
+
+Json describe_health(const session::View& view) {
+  Json health{{"disabled", !view.pings}};
+  if (!view.pings && !view.is_agones()) return health;
+  const session::PingRule rule = view.pings.value_or(session::PingRule{});
+  health.add("period_seconds", rule.period.count()).add("failure_threshold", rule.failures);
+  if (view.is_agones()) health.add("initial_delay_seconds", 0);
+  return health;
+}
+
+Json describe_status(const session::View& view) {
+  Json addresses = Json::array();
+  if (view.is_agones()) addresses.push({{"type", wire::address_type(view.address)}, {"address", view.address}});
+  Json status{{"state", name_of(view.stage.state, session::kGameStates)},
+              {"address", view.address},
+              {"addresses", std::move(addresses)},
+              {"ports", Json::array_of(view.identity.ports, [](const wire::Port& port) { return to_json(port); })},
+              {"counters", session::proto_json(view.counters)}};
+  if (view.is_agones() || !view.lists->empty()) status.add("lists", session::proto_json(*view.lists));
+  if (const auto& players = view.players) {
+    status.add("players",
+               {{"count", cat(players->count())}, {"capacity", cat(*players->capacity)}, {"ids", *players->ids}});
+  }
+  return status;
 }
 
 Json describe_view(const session::View& view) {
-  Json annotations = view.annotations;
-  announce(annotations, "allocation", view.stage.session, view.session_context.get());
-  announce(annotations, "backfill", view.stage.backfill, view.backfill_context.get());
-  Json counters = Json::object();
-  for (const auto& [name, counter] : view.counters) {
-    counters.add(name, {{"count", cat(counter.count)}, {"capacity", cat(counter.capacity)}});
-  }
-  Json health{{"disabled", !view.pings}};
-  if (view.pings)
-    health.add("period_seconds", view.pings->period.count()).add("failure_threshold", view.pings->failures);
-
-  return {
-      {"object_meta",
-       {{"name", view.identity.id},
-        {"namespace", "default"},
-        {"uid", view.uid},
-        {"resource_version", cat(view.version)},
-        {"generation", "1"},
-        {"creation_timestamp", cat(epoch_ms(view.created_at) / 1000)},
-        {"labels", view.labels},
-        {"annotations", std::move(annotations)}}},
-      {"spec", {{"health", std::move(health)}}},
-      {"status",
-       {{"state", name_of(view.stage.state, session::kGameStates)},
-        {"address", view.address},
-        {"addresses", Json::array()},
-        {"ports", Json::array_of(view.identity.ports, [](const wire::Port& port) { return to_json(port); })},
-        {"counters", std::move(counters)}}},
-  };
+  return {{"object_meta", describe_meta(view)},
+          {"spec", {{"health", describe_health(view)}}},
+          {"status", describe_status(view)}};
 }
 
 }  // namespace

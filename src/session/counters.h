@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "config/config.h"
-#include "wire/status.h"
+#include "wire/selector.h"
 
 namespace fleet::session {
 
@@ -23,25 +23,29 @@ struct Counter {
 class Counters {
  public:
   void declare(const std::vector<config::Counter>& declared);
-  Result<> patch(const std::string& name, const CounterPatch& patch);
+  Result<> patch(const std::string& name, const CounterPatch& patch);   // The contract's way: it makes and clamps.
+  Result<> update(const std::string& name, const CounterPatch& patch);  // Agones's way: it refuses instead.
+  void apply(const wire::ByName<wire::CounterAction>& actions);
   void track(std::string_view name, std::optional<int64_t> count);  // What the agent sees for itself.
   void forget_game();
 
   std::optional<Counter> find(std::string_view name) const;
   wire::ByName<Counter> all() const;
-  int64_t count(std::string_view name) const { return find(name).value_or(Counter{}).count; }
   bool is_counted_by_game(std::string_view name) const;
+  std::optional<int64_t> chosen_capacity(std::string_view name) const;  // Nothing, if it is only assumed.
 
  private:
   struct Sources {
     std::optional<int64_t> game_count;
     std::optional<int64_t> game_capacity;
     std::optional<int64_t> tracked_count;
-    std::optional<int64_t> declared_capacity;
+    std::optional<config::Counter> declared;
     bool patched = false;
 
-    bool exists() const { return patched || declared_capacity; }
+    bool exists() const { return patched || declared; }
+    int64_t first_count() const { return declared ? declared->count : 0; }
     Counter value() const;
+    void set(Counter next, bool with_count, bool with_capacity);
   };
 
   wire::ByName<Sources> sources_;

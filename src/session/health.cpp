@@ -2,13 +2,13 @@
 
 namespace fleet::session {
 
-Health::Health(const config::Health& settings, Time started_at)
-    : needs_pings_(settings.check == config::Check::sdk),
-      interval_(settings.interval),
-      failures_(settings.failures),
-      start_timeout_(settings.start_timeout),
-      session_grace_(settings.session_grace),
-      has_passed_(settings.check == config::Check::process),
+Health::Health(const config::Config& config, Time started_at)
+    : needs_pings_(config.health_check() == config::Check::sdk),
+      interval_(config.health.interval),
+      failures_(config.health.failures),
+      start_timeout_(config.health.start_timeout),
+      session_grace_(config.health.session_grace),
+      has_passed_(config.health_check() == config::Check::process),
       booting_since_(started_at) {}
 
 void Health::record(bool passed, Time now) {

@@ -16,7 +16,7 @@ class Health {
     bool in_use;
   };
 
-  Health(const config::Health& settings, Time started_at);
+  Health(const config::Config& config, Time started_at);
 
   void record(bool passed, Time now);
   void advance(const Observed& game, Time now);

@@ -26,14 +26,31 @@ Result<> check_new(const std::string& id, const std::deque<std::string>& ended, 
 }  // namespace
 
 wire::Use Ledger::use() const {
-  return {.has_players = counters_.count(kPlayers) > 0,
+  return {.has_players = players().count > 0,
           .has_holds = !holds_.empty(),
           .has_joiners = std::ranges::any_of(backfills_, [](const Backfill& one) { return one.pending > 0; }),
-          .has_session = !sessions_.empty()};
+          .has_session = !sessions_.empty(),
+          .is_reserved = reserved_until_.has_value()};
+}
+
+// A game may count in several ways at once. The highest count and the lowest capacity sell no seat twice.
+Counter Ledger::players() const {
+  const Counter counter = counters_.find(kPlayers).value_or(Counter{});
+  const wire::List* list = lists_.find(kPlayers);
+  std::optional<int64_t> capacity = counters_.chosen_capacity(kPlayers);
+  for (const auto other : {tracked_.capacity, list != nullptr ? std::optional(list->capacity) : std::nullopt}) {
+    if (other) capacity = std::min(*other, capacity.value_or(*other));
+  }
+  return {std::max({counter.count, tracked_.count(), list != nullptr ? std::ssize(list->values) : 0}),
+          capacity.value_or(counter.capacity)};
+}
+
+Counter Ledger::value_of(std::string_view counter) const {
+  return counter == kPlayers ? players() : counters_.find(counter).value_or(Counter{});
 }
 
 int64_t Ledger::free(std::string_view counter) const {
-  const Counter value = counters_.find(counter).value_or(Counter{});
+  const Counter value = value_of(counter);
   int64_t claimed = 0;
   for (const Session& session : sessions_) {
     if (const auto claim = session.claims.find(counter); claim != session.claims.end()) claimed += claim->second;
@@ -61,7 +78,10 @@ Result<> Ledger::allocate(const wire::Allocate& request, bool draining, Time now
 
 void Ledger::allocate_self(Time now) {
   last_self_allocation_ = std::max(now, last_self_allocation_ + 1ms);
-  const AllocationId id(cat("self-", epoch_ms(last_self_allocation_)));
+  start_selected(AllocationId(cat("self-", epoch_ms(last_self_allocation_))), now);
+}
+
+void Ledger::start_selected(const AllocationId& id, Time now) {
   start({{id, {{std::string(kSessions), 1}}, RawJson{"{}"}}, now});
 }
 
@@ -140,11 +160,13 @@ void Ledger::forget_game() {
   end_where(holds_, ended_holds_, [](const Hold&) { return true; });
   joinable_.withdraw();
   counters_.forget_game();
+  lists_.forget_game();
+  tracked_ = {};
+  reserved_until_.reset();
 }
 
 Result<> Ledger::publish(wire::Joinable record, bool from_game, Time now) {
-  const Counter players = counters_.find(kPlayers).value_or(Counter{});
-  const int64_t room = std::max<int64_t>(players.capacity - players.count, 0);
+  const int64_t room = std::max<int64_t>(players().capacity - players().count, 0);
   if (record.open_seats > room) {
     if (from_game) joinable_.stop_renewing();
     return Error{cat("it offers ", record.open_seats, " seats, but the players counter has room for ", room),
@@ -166,8 +188,8 @@ void Ledger::advance(Time now) {
   if (!holds_.empty() && holds_.front().expires_at <= now) {
     end_where(holds_, ended_holds_, [&](const Hold& hold) { return hold.expires_at <= now; });
   }
-  const int64_t players = counters_.count(kPlayers);
-  int64_t arrived = std::max<int64_t>(players - std::exchange(players_seen_, players), 0);
+  const int64_t present = players().count;
+  int64_t arrived = std::max<int64_t>(present - std::exchange(players_seen_, present), 0);
   for (Backfill& backfill : backfills_) {
     if (now >= backfill.delivered_at + kJoinerPatience) backfill.pending = 0;
     const int64_t theirs = std::min(arrived, backfill.pending);
@@ -177,7 +199,7 @@ void Ledger::advance(Time now) {
 }
 
 Time Ledger::deadline() const {
-  Time soonest = joinable_.deadline();
+  Time soonest = std::min(joinable_.deadline(), reserved_until_.value_or(kNever));
   if (!holds_.empty()) soonest = std::min(soonest, holds_.front().expires_at);
   for (const Backfill& backfill : backfills_) {
     if (backfill.pending > 0) return std::min(soonest, backfill.delivered_at + kJoinerPatience);
@@ -187,7 +209,8 @@ Time Ledger::deadline() const {
 
 wire::ByName<wire::CounterStatus> Ledger::counter_statuses() const {
   wire::ByName<wire::CounterStatus> statuses;
-  for (const auto& [name, value] : counters_.all()) {
+  for (const auto& [name, own] : counters_.all()) {
+    const Counter value = value_of(name);
     statuses[name] = {std::min(value.count, value.capacity), value.capacity, free(name)};
   }
   return statuses;
@@ -196,6 +219,7 @@ wire::ByName<wire::CounterStatus> Ledger::counter_statuses() const {
 void Ledger::describe(wire::Status& status, Time now) const {
   status.in_use = use().in_use();
   status.counters = counter_statuses();
+  status.lists = *lists_.all();
   for (const Session& one : sessions_) {
     status.sessions.push_back({one.id, one.claims, one.delivered_at, one.is_private});
   }

@@ -4,6 +4,8 @@
 
 #include "session/counters.h"
 #include "session/joinable.h"
+#include "session/lists.h"
+#include "session/tracked_players.h"
 #include "wire/requests.h"
 
 namespace fleet::session {
@@ -32,6 +34,8 @@ class Ledger {
   Result<> backfill(const wire::Backfill& request, bool draining, Time now);
   Result<> reserve(const wire::HoldSeats& request, bool draining, Time now);
   void allocate_self(Time now);
+  void start_selected(const AllocationId& id, Time now);  // A selector has checked that there is room.
+  void reserve_until(std::optional<Time> end) { reserved_until_ = end; }
 
   // Ends a backfill, or a session with its backfills and record. False if the id is not live.
   bool end(const AllocationId& id);
@@ -48,6 +52,8 @@ class Ledger {
   Time deadline() const;
 
   wire::Use use() const;
+  std::optional<Time> reserved_until() const { return reserved_until_; }
+  Counter players() const;  // However they are counted.
   int64_t free(std::string_view counter) const;
   wire::ByName<wire::CounterStatus> counter_statuses() const;
   void describe(wire::Status& status, Time now) const;
@@ -55,6 +61,10 @@ class Ledger {
 
   Counters& counters() { return counters_; }
   const Counters& counters() const { return counters_; }
+  Lists& lists() { return lists_; }
+  const Lists& lists() const { return lists_; }
+  TrackedPlayers& tracked() { return tracked_; }
+  const TrackedPlayers& tracked() const { return tracked_; }
   JoinableRecord& joinable() { return joinable_; }
   const std::vector<Session>& sessions() const { return sessions_; }     // Oldest first.
   const std::vector<Backfill>& backfills() const { return backfills_; }  // Oldest first.
@@ -66,11 +76,15 @@ class Ledger {
   const Backfill* announced_backfill() const;
 
  private:
+  Counter value_of(std::string_view counter) const;
   void start(Session session);
   template <typename Grant, typename Ended>
   bool end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended);
 
   Counters counters_;
+  Lists lists_;
+  TrackedPlayers tracked_;
+  std::optional<Time> reserved_until_;
   JoinableRecord joinable_;
   std::vector<Session> sessions_;
   std::vector<Backfill> backfills_;

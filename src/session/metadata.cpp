@@ -5,7 +5,12 @@
 namespace fleet::session {
 namespace {
 
-constexpr size_t kMaxAnnotationBytes = 2048;
+constexpr size_t kMaxContractAnnotationBytes = 2048;
+
+wire::Meta laid_over(wire::Meta below, const wire::Meta& above) {
+  for (const auto& [key, value] : above) below[key] = value;
+  return below;
+}
 
 size_t quoted_bytes(std::string_view text) {
   size_t bytes = 2;
@@ -24,41 +29,54 @@ size_t json_bytes(const wire::Meta& entries) {
   return bytes;
 }
 
-wire::Meta Metadata::merged(wire::Meta labels) const {
-  labels.erase("location");  // The platform's even when it has none, or a game could place itself anywhere.
-  for (const auto& [key, value] : platform_) labels[key] = value;
-  return labels;
+wire::Meta Metadata::labels() const { return laid_over(entries_.labels, entries_.agones_labels); }
+wire::Meta Metadata::annotations() const { return laid_over(entries_.annotations, entries_.agones_annotations); }
+
+wire::Meta Metadata::reported(const Entries& entries) const {
+  wire::Meta all = laid_over(laid_over(entries.labels, platform_), entries.agones_labels);
+  all.erase("location");  // The platform's even when it has none, or a game could place itself anywhere.
+  if (const auto location = platform_.find("location"); location != platform_.end()) all.insert(*location);
+  return all;
 }
 
 Result<> Metadata::set_label(const std::string& key, const std::string& value) {
-  wire::Meta next = labels_;
-  next[key] = value;
-  if (json_bytes(merged(next)) > wire::kMaxMetaBytes) {
-    return Error{cat("that label would make the server's meta larger than ", wire::kMaxMetaBytes, " bytes")};
-  }
-  replace(labels_, std::move(next));
-  return {};
+  Entries next = entries_;
+  next.labels[key] = value;
+  // An allocation's label must not outlast the game's answer to it.
+  if (const auto given = next.agones_labels.find(key); given != next.agones_labels.end()) given->second = value;
+  return adopt(std::move(next));
 }
 
 Result<> Metadata::set_annotation(const std::string& key, const std::string& value) {
   if (key.starts_with("pingcore.io/")) return Error{"annotations under pingcore.io/ belong to the platform"};
-  wire::Meta next = annotations_;
-  next[key] = value;
-  if (json_bytes(next) > kMaxAnnotationBytes) {
-    return Error{cat("the game's annotations may together be at most ", kMaxAnnotationBytes, " bytes")};
-  }
-  replace(annotations_, std::move(next));
-  return {};
+  Entries next = entries_;
+  next.annotations[key] = value;
+  next.agones_annotations.erase(key);
+  return adopt(std::move(next));
+}
+
+Result<> Metadata::overwrite(const wire::Meta& labels, const wire::Meta& annotations) {
+  return adopt({entries_.labels, entries_.annotations, laid_over(entries_.agones_labels, labels),
+                laid_over(entries_.agones_annotations, annotations)});
 }
 
 void Metadata::forget_game() {
-  replace(labels_, {});
-  replace(annotations_, {});
+  if (std::exchange(entries_, {}) != Entries()) ++revision_;
 }
 
-void Metadata::replace(wire::Meta& current, wire::Meta next) {
-  if (current != next) ++revision_;
-  current = std::move(next);
+Result<> Metadata::adopt(Entries next) {
+  if (json_bytes(reported(next)) > wire::kMaxMetaBytes) {
+    return Error{cat("that label would make the server's meta larger than ", wire::kMaxMetaBytes, " bytes")};
+  }
+  if (json_bytes(next.annotations) > kMaxContractAnnotationBytes) {
+    return Error{cat("the game's annotations may together be at most ", kMaxContractAnnotationBytes, " bytes")};
+  }
+  if (json_bytes(next.agones_annotations) > wire::kMaxAnnotationBytes) {
+    return Error{cat("a server's annotations may together be at most ", wire::kMaxAnnotationBytes, " bytes")};
+  }
+  if (next != entries_) ++revision_;
+  entries_ = std::move(next);
+  return {};
 }
 
 }  // namespace fleet::session

@@ -7,27 +7,37 @@ namespace fleet::session {
 // The size of `entries` as compact UTF-8 JSON, which is what the contract's limits count.
 size_t json_bytes(const wire::Meta& entries);
 
-// The labels and annotations that the game has set.
+// The labels and annotations that the game and allocations have set. A refusal changes nothing.
 class Metadata {
  public:
   explicit Metadata(wire::Meta platform) : platform_(std::move(platform)) {}
 
+  // By the contract's rules: the platform's labels win, and annotations are small.
   Result<> set_label(const std::string& key, const std::string& value);
   Result<> set_annotation(const std::string& key, const std::string& value);
+  // By Agones's: a label replaces the one that the server started with, which is how a backend locks a server.
+  Result<> overwrite(const wire::Meta& labels, const wire::Meta& annotations);
   void forget_game();
 
-  const wire::Meta& labels() const { return labels_; }
-  const wire::Meta& annotations() const { return annotations_; }
-  wire::Meta reported() const { return merged(labels_); }  // What Discovery is told.
+  wire::Meta labels() const;  // Without the platform's.
+  wire::Meta annotations() const;
+  wire::Meta reported() const { return reported(entries_); }  // What Discovery is told.
   uint64_t revision() const { return revision_; }
 
  private:
-  wire::Meta merged(wire::Meta labels) const;
-  void replace(wire::Meta& current, wire::Meta next);
+  struct Entries {
+    wire::Meta labels;
+    wire::Meta annotations;
+    wire::Meta agones_labels;
+    wire::Meta agones_annotations;
+    bool operator==(const Entries&) const = default;
+  };
+
+  wire::Meta reported(const Entries& entries) const;
+  Result<> adopt(Entries next);
 
   wire::Meta platform_;
-  wire::Meta labels_;
-  wire::Meta annotations_;
+  Entries entries_;
   uint64_t revision_ = 0;
 };
 

@@ -22,12 +22,13 @@ Supervisor::Settings supervision(const Setup& setup, const config::Config& confi
 Server::Server(Setup setup, config::Config config, Time now)
     : setup_(std::move(setup)),
       config_(std::move(config)),
+      next_profile_(config_.integration.profile),
       created_at_(now),
       now_(now),
       supervisor_(supervision(setup_, config_), effects_),
       metadata_(setup_.meta),
-      health_(config_.health, now) {
-  ledger_.counters().declare(config_.effective_counters());
+      health_(config_, now) {
+  apply_config();
   publish_view();
   publish_status();
   effects_.clear();
@@ -57,10 +58,12 @@ bool Server::may_give_up() const {
 
 // A game that has counted before starts from 0, unless a console is there to say.
 bool Server::game_counts_players() const {
-  return ledger_.counters().is_counted_by_game(config::kPlayers) || (has_counted_players_ && !config_.polls_console());
+  return process_.names_players || ledger_.counters().is_counted_by_game(config::kPlayers) ||
+         (has_counted_players_ && !config_.polls_console());
 }
 
 void Server::advance() {
+  if (now_ >= ledger_.reserved_until().value_or(kNever)) ready();
   ledger_.advance(now_);
   crashes_.advance(now_);
   if (in_use()) process_.was_of_use = true;
@@ -76,7 +79,7 @@ void Server::advance() {
   }
 
   if (supervisor_.running()) {
-    health_.advance({integrated_ || config_.integration.require_ready, process_.said_ready, in_use()}, now_);
+    health_.advance({integrated_ || config_.requires_ready(), process_.said_ready, in_use()}, now_);
     if (const auto reason = health_.verdict(now_); reason && may_give_up()) {
       recycle(*reason, reason == ExitReason::unhealthy
                            ? cat("the game missed ", health_.misses(), " health checks in a row")
@@ -85,6 +88,8 @@ void Server::advance() {
   }
   supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);
   if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
+  const bool is_ending = process_.said_shutdown || process_.ended || supervisor_.recycling() || supervisor_.stopping();
+  if (is_ending && config_.is_agones() && process_.ending_since == Time()) process_.ending_since = now_;
 }
 
 void Server::recycle(ExitReason reason, std::string detail) {
@@ -94,19 +99,23 @@ void Server::recycle(ExitReason reason, std::string detail) {
   publish_view();
   note(Level::info, "starting afresh: " + detail);
   forget_game();
-  health_ = Health(config_.health, now_);
+  health_ = Health(config_, now_);
 }
 
 void Server::forget_game() {
   ledger_.forget_game();
   metadata_.forget_game();
+  selections_.forget_game();
   process_ = {};
+  config_.integration.profile = next_profile_;
+  apply_config();
 }
 
 void Server::ready() {
   process_.said_ready = true;
+  ledger_.reserve_until(std::nullopt);
   if (!has_session()) return;
-  if (config_.integration.ready_ends_sessions) {
+  if (config_.ready_ends_sessions()) {
     crashes_.match_ended();
     return ledger_.end_sessions();
   }
@@ -123,35 +132,41 @@ void Server::end_session(const AllocationId& id) {
   if (ledger_.sessions().size() < before) crashes_.match_ended();
 }
 
-Result<> Server::patch_counter(const std::string& name, const CounterPatch& patch) {
-  Result<> patched = ledger_.counters().patch(name, patch);
-  if (ledger_.counters().is_counted_by_game(config::kPlayers)) has_counted_players_ = true;
-  return patched;
-}
-
 void Server::health_ping() {
-  if (config_.health.check == config::Check::sdk) probed(true);
+  if (config_.health_check() == config::Check::sdk) probed(true);
 }
 
 void Server::allocate_self() {
-  if (has_session() || process_.said_shutdown || process_.ended) return;
+  if (process_.said_shutdown || process_.ended) return;
+  ledger_.reserve_until(std::nullopt);
+  if (config_.is_agones()) stamp_allocation();
+  if (has_session()) return;
   process_.said_ready = true;
   ledger_.allocate_self(now_);
-  last_session_ = ledger_.sessions().back().id;
+  session_started(ledger_.sessions().back().id);
+}
+
+// Each differs from the last, since a game tells that it has been allocated again by the change.
+void Server::stamp_allocation() { process_.allocated_at = std::max(now_, process_.allocated_at + 1ms); }
+
+void Server::session_started(const AllocationId& id) {
+  last_session_ = id;
+  process_.emptiness.start_over();  // Its players get the whole wait.
 }
 
 void Server::shutdown() {
   if (process_.ended || std::exchange(process_.said_shutdown, true)) return;
+  ledger_.reserve_until(std::nullopt);
   if (!setup_.wraps_game) {
     if (setup_.reset_on_shutdown) recycle(ExitReason::requested, "the game called Shutdown()");
   } else if (setup_.fleet_member) {
-    process_.shutdown_at = now_ + kShutdownAnswerTimeout + config_.stop.shutdown_grace;
+    process_.shutdown_at = now_ + kShutdownAnswerTimeout + config_.shutdown_grace();
   }
 }
 
 void Server::shutdown_answered() {
-  if (process_.shutdown_at != kNever)
-    process_.shutdown_at = std::min(process_.shutdown_at, now_ + config_.stop.shutdown_grace);
+  if (process_.shutdown_at == kNever) return;
+  process_.shutdown_at = std::min(process_.shutdown_at, now_ + config_.shutdown_grace());
 }
 
 void Server::recycle_for_shutdown() {
@@ -169,8 +184,8 @@ Result<> Server::allocate(const wire::Allocate& request) {
   const size_t before = ledger_.sessions().size();
   Result<> granted = ledger_.allocate(request, draining(), now_);
   if (ledger_.sessions().size() > before) {
-    last_session_ = request.id;
-    process_.emptiness.start_over();  // Its players get the whole wait.
+    session_started(request.id);
+    if (config_.is_agones()) stamp_allocation();
   }
   return granted;
 }
@@ -200,18 +215,26 @@ Result<> Server::recycle_now() {
 }
 
 void Server::configure(config::Config config, std::string error) {
+  next_profile_ = config.integration.profile;
+  if (supervisor_.running()) config.integration.profile = profile();
   config_ = std::move(config);
   config_error_ = std::move(error);
   if (!config_.polls_console()) {
     ledger_.counters().track(config::kPlayers, std::nullopt);
     process_.emptiness.console_failed();
   }
+  apply_config();
+}
+
+void Server::apply_config() {
   ledger_.counters().declare(config_.effective_counters());
+  ledger_.lists().declare(config_.lists);
+  supervisor_.keep_endpoint_open(config_.is_agones());
 }
 
 void Server::boot() {
   supervisor_.boot(setup_.wraps_game);
-  health_ = Health(config_.health, now_);
+  health_ = Health(config_, now_);
 }
 
 void Server::prepared(const Result<>& outcome) {
@@ -221,7 +244,7 @@ void Server::prepared(const Result<>& outcome) {
 }
 
 void Server::launched(const Result<>& outcome) {
-  health_ = Health(config_.health, now_);
+  health_ = Health(config_, now_);
   process_.ended = !outcome;
   supervisor_.launched(outcome, now_);
 }

@@ -9,6 +9,7 @@
 #include "session/health.h"
 #include "session/ledger.h"
 #include "session/metadata.h"
+#include "session/selections.h"
 #include "session/supervisor.h"
 #include "session/view.h"
 
@@ -47,15 +48,25 @@ class Server {
   void end_session(const AllocationId& id);  // Or a backfill.
   void publish_joinable(wire::Joinable record);
   void withdraw_joinable(const AllocationId& session) { ledger_.joinable().withdraw_for(session); }
-  Result<> patch_counter(const std::string& name, const CounterPatch& patch);
-  Result<> set_label(const std::string& key, const std::string& value) { return metadata_.set_label(key, value); }
-  Result<> set_annotation(const std::string& key, const std::string& value) {
-    return metadata_.set_annotation(key, value);
-  }
   void hint(std::string_view advice);  // For the game's authors. Each constant is logged once.
+
+  // From the game too, but with rules that depend on the profile: see server_profiles.cpp.
+  void reserve_self(int64_t seconds);
+  Result<> set_label(const std::string& key, const std::string& value);
+  Result<> set_annotation(const std::string& key, const std::string& value);
+  Result<Counter> counter(std::string_view name) const;
+  Result<> patch_counter(const std::string& name, const CounterPatch& patch);
+  Result<wire::List> list(std::string_view name);
+  Result<wire::List> change_list(const std::string& name, const std::function<Result<>(Lists&)>& change);
+  TrackedPlayers tracked_players();  // With a capacity.
+  Result<bool> connect_player(const std::string& id);
+  bool disconnect_player(const std::string& id);
+  Result<> set_player_capacity(int64_t capacity);
 
   // From Discovery.
   Result<> allocate(const wire::Allocate& request);
+  wire::Reply select(const wire::Select& request);
+  wire::Reply receipt(const AllocationId& id);
   Result<> backfill(const wire::Backfill& request) { return ledger_.backfill(request, draining(), now_); }
   Result<> reserve(const wire::HoldSeats& request) { return ledger_.reserve(request, draining(), now_); }
   void release(const ReservationId& id) { ledger_.release(id); }
@@ -87,6 +98,7 @@ class Server {
   std::optional<wire::Status> take_status();
   const SharedView& view() const { return view_; }
   const Ledger& ledger() const { return ledger_; }
+  config::Profile profile() const { return config_.integration.profile; }
   const Setup& setup() const { return setup_; }
   const AllocationId& last_session() const { return last_session_; }  // Of the latest process.
   uint64_t starts() const { return supervisor_.starts(); }
@@ -98,6 +110,9 @@ class Server {
     bool said_shutdown = false;
     bool ended = false;
     bool was_of_use = false;
+    bool names_players = false;  // It has tracked one, or written the list of them.
+    Time allocated_at;
+    Time ending_since;
     Time shutdown_at = kNever;  // When it is stopped, if it has not exited since its Shutdown().
     Emptiness emptiness;
     AllocationId called_off;  // Its last session, which Discovery ended. It is recycled once nobody else is on it.
@@ -125,6 +140,12 @@ class Server {
   std::string why_never_empty() const;
   std::string detail() const;
 
+  Result<> check_selected(const wire::Select& request) const;
+  bool tracks_players();
+  TrackedPlayers shown_players() const;
+  void stamp_allocation();
+  void session_started(const AllocationId& id);
+  void apply_config();
   void forget_game();
   void recycle(wire::ExitReason reason, std::string detail);
   void recycle_for_shutdown();
@@ -135,6 +156,7 @@ class Server {
 
   const Setup setup_;
   config::Config config_;
+  config::Profile next_profile_;  // A game keeps the rules that it started under.
   std::string config_error_;
   const Time created_at_;
   Time now_;
@@ -143,6 +165,7 @@ class Server {
   Supervisor supervisor_;
   Ledger ledger_;
   Metadata metadata_;
+  Selections selections_;
   Health health_;
   CrashStreak crashes_;
   Process process_;
@@ -158,6 +181,7 @@ class Server {
   SharedView view_ = std::make_shared<View>();
   StatusKey status_key_;
   wire::ByName<wire::CounterStatus> reported_counters_;
+  SharedLists reported_lists_;
   uint64_t reported_metadata_ = 0;
   bool status_untaken_ = false;
 };

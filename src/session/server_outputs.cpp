@@ -22,16 +22,17 @@ wire::Lifecycle Server::lifecycle() const {
       .shutting_down = process_.said_shutdown || supervisor_.recycling() || !process_.called_off.empty(),
       .booting = !supervisor_.running() || !health_.ready(),
       .unhealthy = health_.failing() || spool_full_,
+      .reserved = ledger_.reserved_until().has_value(),
       .has_session = has_session(),
   });
 }
 
 std::string Server::why_draining() const {
-  const std::string_view check = name_of(config_.health.check, config::kChecks);
+  const std::string_view check = name_of(config_.health_check(), config::kChecks);
   switch (lifecycle().reason) {
     case wire::Reason::booting:
       if (!supervisor_.running()) return "the game is not running";
-      if (integrated_ || config_.integration.require_ready) return "waiting for the game to call Ready()";
+      if (integrated_ || config_.requires_ready()) return "waiting for the game to call Ready()";
       return cat("waiting for the ", check, " check to pass");
     case wire::Reason::unhealthy:
       if (!supervisor_.failure().empty()) return "the recycle failed: " + supervisor_.failure();
@@ -41,6 +42,7 @@ std::string Server::why_draining() const {
       if (!process_.called_off.empty()) return "its match was called off, so it restarts once its players have left";
       return process_.said_shutdown ? "the game called Shutdown()" : "the game is being recycled";
     case wire::Reason::retiring: return supervisor_.leaving() ? "its agent exits once it is not in use" : "";
+    case wire::Reason::reserved: return "the game called Reserve()";
     default: return "";
   }
 }
@@ -76,6 +78,7 @@ std::optional<wire::Status> Server::take_status() {
 
 GameState Server::game_state() const {
   if (process_.said_shutdown || process_.ended) return GameState::shutdown;
+  if (ledger_.reserved_until()) return GameState::reserved;
   if (has_session()) return GameState::allocated;
   return process_.said_ready ? GameState::ready : GameState::scheduled;
 }
@@ -83,18 +86,23 @@ GameState Server::game_state() const {
 void Server::publish_view() {
   const Session* session = ledger_.announced_session();
   const Backfill* backfill = ledger_.announced_backfill();
-  ViewKey key{.stage = {game_state(), session != nullptr ? session->id : AllocationId(),
-                        backfill != nullptr ? backfill->id : AllocationId()},
-              .address = setup_.identity.address.empty() ? observed_address_ : setup_.identity.address,
-              .counters = ledger_.counters().all(),
-              .metadata_revision = metadata_.revision()};
+  ViewKey key{
+      .stage = {game_state(), session != nullptr ? session->id : AllocationId(),
+                backfill != nullptr ? backfill->id : AllocationId(), process_.allocated_at, process_.ending_since},
+      .address = setup_.identity.address.empty() ? observed_address_ : setup_.identity.address,
+      .profile = profile(),
+      .counters = ledger_.counters().all(),
+      .lists = ledger_.lists().all(),
+      .players = config_.is_agones() ? std::optional(shown_players()) : std::nullopt,
+      .metadata_revision = metadata_.revision()};
   const View& before = *view_;
   if (key == before) return;
 
   View view{std::move(key), before.version + 1, setup_.identity, setup_.instance_id, created_at_};
-  if (config_.health.check == config::Check::sdk) view.pings = {config_.health.interval, config_.health.failures};
-  view.labels = metadata_.labels();
+  if (config_.health_check() == config::Check::sdk) view.pings = {config_.health.interval, config_.health.failures};
+  view.labels = config_.is_agones() ? metadata_.reported() : metadata_.labels();
   view.annotations = metadata_.annotations();
+  if (process_.allocated_at != Time()) view.annotations["agones.dev/last-allocated"] = rfc3339(process_.allocated_at);
   view.session_context = view.stage.session == before.stage.session ? before.session_context : context_of(session);
   view.backfill_context = view.stage.backfill == before.stage.backfill ? before.backfill_context : context_of(backfill);
   view_ = std::make_shared<const View>(std::move(view));
@@ -105,7 +113,11 @@ void Server::publish_status() {
   StatusKey key{lifecycle(), detail(), in_use(), crashes_.is_last_resort(), ledger_.revision(), config_error_};
   auto counters = ledger_.counter_statuses();
   const bool urgent = key != status_key_;
-  if (!urgent && counters == reported_counters_ && metadata_.revision() == reported_metadata_) return;
+  const SharedLists& lists = ledger_.lists().all();
+  if (!urgent && counters == reported_counters_ && lists == reported_lists_ &&
+      metadata_.revision() == reported_metadata_) {
+    return;
+  }
   if (key.lifecycle != status_key_.lifecycle) {
     const std::string_view reason = name_of(key.lifecycle.reason, wire::kReasons);
     const std::string why = why_draining();
@@ -114,6 +126,7 @@ void Server::publish_status() {
   }
   status_key_ = std::move(key);
   reported_counters_ = std::move(counters);
+  reported_lists_ = lists;
   reported_metadata_ = metadata_.revision();
   if (!std::exchange(status_untaken_, true) || urgent) effects_.emplace_back(StatusChanged{urgent});
 }

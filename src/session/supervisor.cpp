@@ -154,7 +154,7 @@ void Supervisor::advance_stop(bool in_use, Time now) {
   if (stop_step_ == StopStep::finishing_matches && (now >= step_ends_at_ || !in_use || recycle_)) {
     stop_step_ = StopStep::stopping_game;
     step_ends_at_ = kNever;
-    effects_.emplace_back(CloseEndpoint{});
+    if (!keeps_endpoint_) effects_.emplace_back(CloseEndpoint{});
   }
   if (stop_step_ != StopStep::stopping_game) return;
   if (phase_ == Phase::running) stop_game();

@@ -41,6 +41,8 @@ class Supervisor {
   void recycle(wire::ExitReason reason, std::string detail);
   void retire(wire::Retire retirement) { retirement_ = retirement; }
 
+  void keep_endpoint_open(bool until_exit) { keeps_endpoint_ = until_exit; }
+
   // Each signal after the first skips a step.
   void stop_container(Time now);
   void drain_announced(Time now);
@@ -86,6 +88,7 @@ class Supervisor {
   Backoff backoff_{1s, 60s};
 
   StopStep stop_step_ = StopStep::none;
+  bool keeps_endpoint_ = false;
   Time step_ends_at_ = kNever;
   int exit_status_ = 0;
 };

@@ -3,18 +3,23 @@
 #include <memory>
 
 #include "session/counters.h"
+#include "session/lists.h"
+#include "session/tracked_players.h"
 #include "wire/reports.h"
 
 namespace fleet::session {
 
-enum class GameState : uint8_t { scheduled, ready, allocated, shutdown };
-inline constexpr std::array<std::string_view, 4> kGameStates = {"Scheduled", "Ready", "Allocated", "Shutdown"};
+enum class GameState : uint8_t { scheduled, ready, reserved, allocated, shutdown };
+inline constexpr std::array<std::string_view, 5> kGameStates = {"Scheduled", "Ready", "Reserved", "Allocated",
+                                                                "Shutdown"};
 
 // What a game acts on. It must see each change of these; of anything else, the latest will do.
 struct Stage {
   GameState state = GameState::scheduled;
   AllocationId session;  // The announced ones, or empty.
   AllocationId backfill;
+  Time allocated_at;  // These two are Agones's, and 0 when they do not apply.
+  Time ending_since;
 
   bool operator==(const Stage&) const = default;
 };
@@ -23,7 +28,10 @@ struct Stage {
 struct ViewKey {
   Stage stage;
   std::string address;
+  config::Profile profile = config::Profile::pingcore;
   wire::ByName<Counter> counters;
+  SharedLists lists;
+  std::optional<TrackedPlayers> players;  // With a capacity.
   uint64_t metadata_revision = 0;
 
   bool operator==(const ViewKey&) const = default;
@@ -47,7 +55,15 @@ struct View : ViewKey {
   // Each view of a match shares its context, which may be large.
   std::shared_ptr<const RawJson> session_context;
   std::shared_ptr<const RawJson> backfill_context;
+
+  bool is_agones() const { return profile == config::Profile::agones; }
+  wire::Meta all_annotations() const;  // With those that announce a session and a backfill.
 };
 using SharedView = std::shared_ptr<const View>;
+
+// Counters and lists as protobuf's JSON has them, with numbers in strings.
+Json proto_json(const wire::ByName<Counter>& counters);
+Json proto_json(const wire::List& list);
+Json proto_json(const wire::Lists& lists);
 
 }  // namespace fleet::session

@@ -9,9 +9,9 @@ namespace fleet::wire {
 enum class State : uint8_t { ready, allocated, in_session, draining };
 inline constexpr std::array<std::string_view, 4> kStates = {"ready", "allocated", "in_session", "draining"};
 
-enum class Reason : uint8_t { none, booting, unhealthy, retiring, shutdown, disconnected };
-inline constexpr std::array<std::string_view, 6> kReasons = {"",         "booting",  "unhealthy",
-                                                             "retiring", "shutdown", "disconnected"};
+enum class Reason : uint8_t { none, booting, unhealthy, retiring, shutdown, disconnected, reserved };
+inline constexpr std::array<std::string_view, 7> kReasons = {"",         "booting",      "unhealthy", "retiring",
+                                                             "shutdown", "disconnected", "reserved"};
 
 struct Lifecycle {
   State state = State::draining;
@@ -26,8 +26,9 @@ struct Use {
   bool has_holds = false;
   bool has_joiners = false;
   bool has_session = false;
+  bool is_reserved = false;  // By its game, for players whom it expects.
 
-  constexpr bool occupied() const { return has_players || has_holds || has_joiners; }
+  constexpr bool occupied() const { return has_players || has_holds || has_joiners || is_reserved; }
   constexpr bool in_use() const { return occupied() || has_session; }
 };
 
@@ -40,6 +41,7 @@ struct Facts {
   bool shutting_down = false;
   bool booting = false;
   bool unhealthy = false;
+  bool reserved = false;
   bool has_session = false;
   bool claim_on_its_way = false;
 };
@@ -53,6 +55,7 @@ constexpr Lifecycle lifecycle_of(const Facts& facts) {
   if (facts.shutting_down) return {State::draining, Reason::shutdown};
   if (facts.booting) return {State::draining, Reason::booting};
   if (facts.unhealthy) return {State::draining, Reason::unhealthy};
+  if (facts.reserved) return {State::draining, Reason::reserved};
   if (facts.has_session) return {State::in_session, Reason::none};
   return {facts.claim_on_its_way ? State::allocated : State::ready, Reason::none};
 }
@@ -62,7 +65,8 @@ constexpr Facts facts_behind(Lifecycle reported) {
   return {.retiring = reported.reason == Reason::retiring,
           .shutting_down = reported.reason == Reason::shutdown,
           .booting = reported.reason == Reason::booting,
-          .unhealthy = reported.state == State::draining,
+          .unhealthy = reported.state == State::draining && reported.reason != Reason::reserved,
+          .reserved = reported.reason == Reason::reserved,
           .has_session = reported.state == State::in_session};
 }
 

@@ -11,7 +11,8 @@ namespace {
 constexpr auto kAbilities =
     std::to_array<std::pair<std::string_view, bool Abilities::*>>({{"exit", &Abilities::exit},
                                                                    {"capacities", &Abilities::capacities},
-                                                                   {"session_aliases", &Abilities::session_aliases}});
+                                                                   {"session_aliases", &Abilities::session_aliases},
+                                                                   {"selectors", &Abilities::selectors}});
 
 }  // namespace
 
@@ -19,6 +20,12 @@ Result<Json> parse_frame(std::string_view text) {
   auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context"});
   if (frame && (*frame)["type"].text().empty()) return Error{"a frame must be an object with a type"};
   return frame;
+}
+
+std::string_view address_type(std::string_view address) {
+  const bool is_name =
+      address.find(':') == std::string_view::npos && address.find_first_not_of("0123456789.") != std::string_view::npos;
+  return is_name ? "ExternalDNS" : "ExternalIP";
 }
 
 Json to_json(const Port& port) { return {{"name", port.name}, {"port", port.port}}; }

@@ -51,8 +51,9 @@ struct Abilities {
   bool exit = false;             // `exit` in a retirement.
   bool capacities = false;       // That key of the fleet's config.
   bool session_aliases = false;  // A joinable record that names no running session.
+  bool selectors = false;        // `select` and `get_receipt`.
 };
-inline constexpr Abilities kOwnAbilities{true, true, true};
+inline constexpr Abilities kOwnAbilities{true, true, true, true};
 
 struct Hello {
   std::string agent_version;
@@ -63,6 +64,8 @@ struct Hello {
   Status status;
   Json exits = Json::array();
 };
+
+std::string_view address_type(std::string_view address);  // As Kubernetes names it.
 
 Json to_json(const Port& port);
 Json to_json(const Identity& identity);

@@ -31,6 +31,11 @@ Request read_hold_seats(const Field& frame) {
   return hold;
 }
 
+Request read_select(const Field& frame) {
+  return Select{frame["allocation_id"].id<AllocationId>(), AllocationId(frame["joins"].text_or("", 1, kMaxIdLength)),
+                read_selector(frame["selector"]), read_actions(frame["actions"])};
+}
+
 Request read_set_joinable(const Field& frame) {
   return frame["record"] ? SetJoinable{read_joinable(frame["record"])} : SetJoinable{};
 }
@@ -55,6 +60,8 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"get_server_status", [](const Field&) -> Request { return GetStatus{}; }},
     {"delete_artifact",
      [](const Field& f) -> Request { return DeleteArtifact{f["artifact_id"].text(1, kMaxIdLength)}; }},
+    {"select", read_select},
+    {"get_receipt", [](const Field& f) -> Request { return GetReceipt{f["allocation_id"].id<AllocationId>()}; }},
 }};
 
 }  // namespace
@@ -94,6 +101,11 @@ Json to_json(const Request& request) {
                  },
                  [&](const ConsoleCommand& r) { frame.add("command", r.command); },
                  [&](const DeleteArtifact& r) { frame.add("artifact_id", r.id); },
+                 [&](const Select& r) {
+                   frame.add("allocation_id", r.id).add("joins", Json::or_null(r.joins.str()));
+                   frame.add("selector", r.selector.source).add("actions", r.actions.source);
+                 },
+                 [&](const GetReceipt& r) { frame.add("allocation_id", r.id); },
                  [](Recycle) {},
                  [](GetStatus) {},
              },

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "wire/status.h"
+#include "wire/selector.h"
 
 // What Discovery asks of an agent, and the agent's replies.
 namespace fleet::wire {
@@ -24,6 +24,19 @@ struct Backfill {
   AllocationId session;
   int64_t seats = 0;
   RawJson context;
+};
+
+// Agones's allocation. Its reply is a receipt: the server's metadata, counters and lists after the actions.
+struct Select {
+  AllocationId id;
+  AllocationId joins;  // The session that must still run. Without one, none may, and `id` starts one.
+  Selector selector;
+  Actions actions;
+};
+
+// For a `select` whose reply was lost. If it has not been granted by now, it never will be.
+struct GetReceipt {
+  AllocationId id;
 };
 
 struct EndSession {
@@ -72,7 +85,7 @@ struct DeleteArtifact {
 };
 
 using Request = std::variant<Allocate, Backfill, EndSession, HoldSeats, Release, SetJoinable, SetConfig, Retire,
-                             Recycle, ConsoleCommand, GetStatus, DeleteArtifact>;
+                             Recycle, ConsoleCommand, GetStatus, DeleteArtifact, Select, GetReceipt>;
 
 // The reply's data, or the refusal with its code.
 using Reply = Result<Json>;

@@ -18,6 +18,7 @@ Millis read_duration(const Field& field) { return Millis(field.integer_or(0, 0, 
 Lifecycle read_lifecycle(const Field& status) {
   const auto state = status["state"].choice<State>(kStates);
   if (state != State::draining) return {state, Reason::none};
+  if (status["reserved"].boolean_or(false)) return {state, Reason::reserved};
   // A later agent may know more reasons than we do.
   const auto* known = std::ranges::find(kReasons, status["reason"].json().text());
   return {state, known == kReasons.end() ? Reason::unhealthy : static_cast<Reason>(known - kReasons.begin())};
@@ -115,18 +116,26 @@ Json to_json(const Status& status) {
   const auto hold = [](const HoldStatus& one) {
     return Json{{"reservation_id", one.id}, {"seats", one.seats}, {"ttl_ms", one.ttl.count()}};
   };
-  return {{"state", name_of(status.lifecycle.state, kStates)},
-          {"reason", Json::or_null(std::string(name_of(status.lifecycle.reason, kReasons)))},
-          {"detail", Json::or_null(status.detail)},
-          {"in_use", status.in_use},
-          {"last_resort", status.last_resort},
-          {"meta", status.meta},
-          {"counters", std::move(counters)},
-          {"sessions", Json::array_of(status.sessions, session)},
-          {"backfills", Json::array_of(status.backfills, backfill)},
-          {"holds", Json::array_of(status.holds, hold)},
-          {"joinable", status.joinable ? to_json(*status.joinable) : Json()},
-          {"config_error", Json::or_null(status.config_error)}};
+  // The first Discovery would take a new reason for a fault.
+  const bool is_reserved = status.lifecycle.reason == Reason::reserved;
+  const Reason reason = is_reserved ? Reason::booting : status.lifecycle.reason;
+  Json written{{"state", name_of(status.lifecycle.state, kStates)},
+               {"reason", Json::or_null(std::string(name_of(reason, kReasons)))},
+               {"detail", Json::or_null(status.detail)},
+               {"in_use", status.in_use},
+               {"last_resort", status.last_resort},
+               {"meta", status.meta},
+               {"counters", std::move(counters)},
+               {"sessions", Json::array_of(status.sessions, session)},
+               {"backfills", Json::array_of(status.backfills, backfill)},
+               {"holds", Json::array_of(status.holds, hold)},
+               {"joinable", status.joinable ? to_json(*status.joinable) : Json()},
+               {"config_error", Json::or_null(status.config_error)}};
+  if (is_reserved) written.add("reserved", true);
+  Json lists = Json::object();
+  for (const auto& [name, list] : status.lists) lists.add(name, {{"capacity", list.capacity}, {"values", list.values}});
+  if (!status.lists.empty()) written.add("lists", std::move(lists));
+  return written;
 }
 
 Status read_status(const Field& field) {
@@ -140,6 +149,9 @@ Status read_status(const Field& field) {
     const int64_t capacity = counter["capacity"].integer(0, INT64_MAX);
     const int64_t free = counter["free"].integer_or(capacity - count, INT64_MIN, INT64_MAX);
     status.counters[name] = {count, capacity, std::max<int64_t>(free, 0)};
+  }
+  for (const auto& [name, list] : field["lists"].members(kMaxLists, kMaxNameLength)) {
+    status.lists[name] = {list["capacity"].integer(0, kMaxListCapacity), read_values(list["values"])};
   }
   for (const Field& one : field["sessions"].items(kMaxSessions)) {
     status.sessions.push_back({one["allocation_id"].id<AllocationId>(), read_claims(one["claims"]),

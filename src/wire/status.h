@@ -7,6 +7,7 @@
 
 #include "base/field.h"
 #include "wire/lifecycle.h"
+#include "wire/lists.h"
 
 namespace fleet::wire {
 
@@ -16,6 +17,7 @@ inline constexpr size_t kMaxHolds = 1000;
 inline constexpr Millis kJoinerPatience = 60s;  // How long a backfill's seats wait for its players.
 inline constexpr size_t kMaxMetaBytes = 2048;
 inline constexpr size_t kMaxMetaKeyLength = 253;
+inline constexpr size_t kMaxAnnotationBytes = 128 << 10;  // Under Agones's rules.
 inline constexpr size_t kMaxAttributes = 8;
 inline constexpr int64_t kMaxSessionSize = 1000;
 inline constexpr size_t kMaxQueueLength = 50;
@@ -89,6 +91,7 @@ struct Status {
   bool last_resort = false;  // Its matches have been crashing, so any other server should go first.
   Meta meta;
   ByName<CounterStatus> counters;
+  Lists lists;
   std::vector<SessionStatus> sessions;
   std::vector<BackfillStatus> backfills;
   std::vector<HoldStatus> holds;

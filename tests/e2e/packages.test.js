@@ -21,7 +21,7 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match', async (t)
     for (const file of ['share/man/man1/fleetctl.1', 'lib/systemd/system/fleet-discovery.service', 'share/doc/fleet-agent/copyright', 'share/doc/fleet-agent/NOTICE.md']) {
       assert.ok(at.has(`${prefix}/${file}`), file);
     }
-    assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 13);
+    assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 15);
     for (const name of ['fleet-agent', 'fleet-discovery']) assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
 
     const dev = await startDev(t, ['--', at(prefix, 'lib/fleet-agent/example-game')], at(prefix, 'bin/fleetctl'));

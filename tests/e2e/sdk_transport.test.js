@@ -159,7 +159,8 @@ test('the view says whether pings are judged, and calls that do nothing get one 
     await times(2, () => agent.call(...call));
   }
   await agent.stop();
-  assert.deepEqual(agent.err.match(/(?<=info: ).*(?= nothing here)/g), ['Reserve() does', 'player tracking does', 'lists do']);
+  assert.deepEqual(agent.err.match(/(?<=info: ).*(?= nothing in the pingcore profile| that is not declared)/g),
+    ['Reserve() does', 'player tracking does', 'the game asked for a list']);
 });
 
 test('a watcher that stops reading skips to the latest count, and the others miss nothing', async (t) => {

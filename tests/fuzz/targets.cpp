@@ -9,10 +9,12 @@
 #include "net/proxies.h"
 #include "rcon/dialect.h"
 #include "rcon/player_count.h"
+#include "sdk_grpc/session.h"
 #include "sdk_http/routes.h"
 #include "sdk_http/view_json.h"
 #include "service/api/apps.h"
 #include "service/api/selection.h"
+#include "service/fleet/wish.h"
 #include "service/matchmaker/matchmaker.h"
 #include "support/model_agent.h"
 #include "support/wire.h"
@@ -41,17 +43,60 @@ void check_outputs(const session::Server& server) {
   require(frame && read_json(*frame, wire::read_status) && Json::parse(*sdk_http::json_of(server.view())));
 }
 
-void fuzz_sdk(std::string_view input) {
-  session::Server server({.fleet_member = true}, {}, kNow);
-  const session::Access access = [&](const session::Server::Event& event) { server.step(kNow, event); };
-  access(&session::Server::boot);
-  access([](session::Server& booted) { std::ignore = booted.allocate({AllocationId("a1"), {{"sessions", 1}}}); });
+// A server in a match. The input's length picks its profile.
+struct Sidecar {
+  explicit Sidecar(std::string_view input)
+      : server({.fleet_member = true},
+               {.counters = {{"sessions", 1}, {"rooms", 10, 1}},
+                .lists = {{"guests", {3, {"ann"}}}, {"players", {2}}},
+                .integration = {.profile = static_cast<config::Profile>(input.size() % 2)}},
+               kNow) {
+    access(&session::Server::boot);
+    access([](session::Server& booted) { std::ignore = booted.allocate({AllocationId("a1"), {{"sessions", 1}}}); });
+  }
+
+  session::Server server;
   sdk::Watchers watchers;
+  const session::Access access = [this](const session::Server::Event& event) {
+    for (const session::Effect& effect : server.step(kNow, event)) {
+      const auto* changed = std::get_if<session::ViewChanged>(&effect);
+      if (const Task wake = changed != nullptr ? watchers.push(changed->view) : nullptr) wake();
+    }
+  };
+};
+
+// As all that a client sends, and as one call's messages, of which the first byte picks the method.
+void fuzz_grpc(std::string_view input) {
+  static io::Loop loop;
+  Sidecar sidecar(input);
+  if (input.starts_with("PRI")) {
+    const sdk_grpc::Host host{loop, sidecar.access, sidecar.watchers};
+    sdk_grpc::Session client(host, [] {});
+    for (size_t at = 0; at < input.size() && client.receive(input.substr(at, 100)); at += 100) {
+      std::string output;
+      client.write_to(output, SIZE_MAX);
+      client.all_sent();
+      loop.post([] { loop.stop(); });
+      loop.run();
+    }
+  } else if (!input.empty()) {
+    const sdk::Call call(sidecar.access, sidecar.watchers, [] { return false; });
+    const sdk_grpc::Method& method = sdk_grpc::methods()[static_cast<uint8_t>(input[0]) % sdk_grpc::methods().size()];
+    std::ignore = invoke(method, call, input.substr(1));
+    sdk_grpc::Rpc rpc;
+    rpc.method = &method;
+    if (rpc.receive(call, input.substr(1))) std::ignore = rpc.finish(call);
+  }
+  check_outputs(sidecar.server);
+}
+
+void fuzz_sdk(std::string_view input) {
+  Sidecar sidecar(input);
   for (const std::string_view one : split(input, '~')) {
-    const sdk_http::Response response = sdk_http::answer(request_of(one), access, watchers);
+    const sdk_http::Response response = sdk_http::answer(request_of(one), sidecar.access, sidecar.watchers);
     require(response.watcher || Json::parse(response.body));
   }
-  check_outputs(server);
+  check_outputs(sidecar.server);
 }
 
 void fuzz_discovery(std::string_view input) {
@@ -70,6 +115,16 @@ void fuzz_discovery(std::string_view input) {
   const auto body = Json::parse(request.body, Json::kMaxDepth, {"context"});
   if (!body) return;
   if (const auto selection = read_json(*body, api::read_selection)) service::pick_for_quick_join(index, *selection, {});
+  if (const auto wish = read_json(*body, service::read_wish)) {
+    // What Discovery has accepted, its agent must be able to read.
+    const wire::Select select{AllocationId("a2"), AllocationId("a1"), wish->selectors.back(), wish->actions};
+    const auto sent = wire::read_request(*wire::parse_frame(wire::to_json(select).dump()));
+    require(static_cast<bool>(sent));
+    Sidecar sidecar(input);
+    sidecar.access(&session::Server::ready);
+    sidecar.access([&](session::Server& server) { std::ignore = server.select(select); });
+    check_outputs(sidecar.server);
+  }
   const auto ticket = read_json(*body, matchmaker::read_ticket);
   if (!ticket || ticket->id.empty()) return;
   const auto stored = Json::parse(to_json(*ticket).dump(), Json::kMaxEnvelopeDepth, {"context"});
@@ -145,12 +200,11 @@ void fuzz_console(std::string_view input) {
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
-  static const auto target = std::map<std::string, void (*)(std::string_view)>{
-      {"sdk", fuzz_sdk},
-      {"discovery", fuzz_discovery},
-      {"frames", fuzz_frames},
-      {"config", fuzz_config},
-      {"console", fuzz_console}}.at(io::environment("FUZZ_TARGET"));
+  static const auto target =
+      std::map<std::string, void (*)(std::string_view)>{
+          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},     {"discovery", fuzz_discovery},
+          {"frames", fuzz_frames}, {"config", fuzz_config}, {"console", fuzz_console}}
+          .at(io::environment("FUZZ_TARGET"));
   target({bytes, size});
   return 0;
 }

@@ -1,4 +1,5 @@
-add_library(simulation_parts OBJECT main.cpp simulation.cpp callers.cpp container.cpp faults.cpp promises.cpp)
+add_library(simulation_parts OBJECT main.cpp simulation.cpp callers.cpp container.cpp faults.cpp promises.cpp
+            wishes.cpp)
 target_link_libraries(simulation_parts PUBLIC test_support)
 fleet_program(simulate USES simulation_parts)
 if(FLEET_SANITIZE)
@@ -48,3 +49,7 @@ plant_bug(starts_for_the_gone service/fleet/attempts.cpp "mine->is_wanted() ?" "
 plant_bug(confirms_to_the_gone service/fleet/attempts.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
 plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.age" "1s - epoch.age"
           "(two matches|nobody was told|cancelled)")
+
+plant_bug(index_decides_places session/server_selection.cpp "!request.selector.admits(now)" "false" "no list has")
+plant_bug(joins_in_doubt service/fleet/allocator_wishes.cpp "!attempts_.is_in_doubt({app, server.identity.id}, session.id)"
+          "true" "sent to a match that was ended")

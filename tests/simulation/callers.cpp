@@ -104,7 +104,12 @@ void Simulation::queue_ticket(const matchmaker::Ticket& ticket) {
 void Simulation::start_caller() {
   const std::string name = cat("caller-", ++callers_);
   const int64_t size = random_.between(1, 2);
-  const size_t kind = any(6);
+  const size_t kind = any(7);
+  if (kind == 6) {
+    // Several at once, who want the same last places.
+    for (int64_t count = 0; count < size; ++count) wish_for_place(cat(name, "-", count));
+    return;
+  }
   if (kind < 3) {
     wire::Allocate request{.claims = {{"sessions", 1}}, .context = {Json{{"key", name}}.dump()}};
     if (random_.one_in(3)) request.claims["players"] = size;

@@ -14,7 +14,12 @@ void Simulation::start_container(size_t slot) {
   container.counting = static_cast<Counting>(any(3));
   config::Config& config = container.config;
   config.counters = {{"players", kPlayers}, {"sessions", 1 + static_cast<int64_t>(slot % 3)}};
+  config.lists = {{kList, {2}}};
   config.integration.require_ready = true;
+  // Half follow Agones's rules, so as to reserve themselves, but play as the others do.
+  if (random_.one_in(2)) config.integration.profile = config::Profile::agones;
+  config.integration.ready_ends_sessions = false;
+  config.health.check = config::Check::process;
   config.stop.wait_for_sessions = Seconds(random_.between(0, 60));
   if (random_.one_in(2)) config.recycle.empty = Seconds(random_.between(1, 15));
   if (container.counting == Counting::by_console) config.console.protocol = config::Protocol::a2s;
@@ -55,6 +60,11 @@ void Simulation::play(Container& container) {
     game.ready();
     count_players(container, game);
     const session::Ledger& ledger = game.ledger();
+    if (!calm_ && ledger.sessions().empty() && random_.one_in(20)) game.reserve_self(random_.between(0, 2));
+    if (!calm_ && random_.one_in(10)) {
+      std::ignore = game.change_list(
+          kList, [](session::Lists& lists) { return lists.update(kList, {.values = wire::Values()}); });
+    }
     // Once it is calm, matches run on, so that an abandoned one cannot pass unnoticed by ending.
     if (calm_ || ledger.sessions().empty()) return;
     const AllocationId session = ledger.sessions()[any(ledger.sessions().size())].id;

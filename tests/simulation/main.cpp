@@ -19,8 +19,8 @@ int main(int argc, char** argv) {
   }
   std::cout << cat(count, " seeds passed: ", totals.faults, " faults, ", totals.data_losses,
                    " losses of the store's data, ", totals.hang_ups, " hang-ups, ", totals.matches, " matches, ",
-                   totals.backfills, " backfills, ", totals.holds, " holds, ", totals.abandoned,
-                   " abandoned grants ended, ", totals.emptied, " matches ran empty, ", totals.departures,
-                   " containers left\n");
+                   totals.backfills, " backfills, ", totals.holds, " holds, ", totals.places, " places on lists, ",
+                   totals.abandoned, " abandoned grants ended, ", totals.emptied, " matches ran empty, ",
+                   totals.departures, " containers left\n");
   return totals.matches > 0 ? 0 : 1;
 }

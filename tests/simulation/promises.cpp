@@ -44,7 +44,10 @@ void Simulation::watch_step(Container& container, Server& server, const Server::
   const auto before = matches_of(server);
   const size_t holds_before = server.ledger().holds().size();
   const int64_t seats_before = seats_taken(server);
+  const wire::List list_before = *server.ledger().lists().find(kList);
+  const size_t sessions_before = server.ledger().sessions().size();
   event(server);
+  watch_places(container, server, list_before, sessions_before);
   const auto after = matches_of(server);
 
   const bool has_granted = after.size() > before.size() || server.ledger().holds().size() > holds_before;
@@ -79,6 +82,7 @@ void Simulation::judge_stop(Container& container) {
   const Server& server = container.agent->server();
   if (server.view()->stage.state == session::GameState::shutdown || world_.now() >= container.stop_deadline) return;
   require(container.players == 0, "a game was stopped with players on it");
+  require(!server.ledger().reserved_until(), "a game was stopped while it was reserved");
   require(seats_promised(server) == 0, "a game was stopped with players on their way");
   if (server.ledger().sessions().empty()) return;
 

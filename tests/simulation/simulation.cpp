@@ -35,6 +35,7 @@ std::string Simulation::run() {
   world_.run_for(kStormy + 1s);
   calm_ = true;
   world_.run_for(kSettling);
+  check_places();
   check_agreement();
   return failure_;
 }

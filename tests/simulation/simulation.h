@@ -48,6 +48,7 @@ struct Totals {
   int64_t matches = 0;
   int64_t backfills = 0;
   int64_t holds = 0;
+  int64_t places = 0;
   int64_t abandoned = 0;
   int64_t faults = 0;
   int64_t data_losses = 0;
@@ -69,6 +70,7 @@ class Simulation {
 
  private:
   static constexpr int64_t kPlayers = 6;
+  static constexpr auto kList = "guests";
 
   Millis between(Millis low, Millis high) { return Millis(random_.between(low.count(), high.count())); }
   Millis latency() { return between(0ms, random_.one_in(30) ? 300ms : 8ms); }
@@ -95,6 +97,13 @@ class Simulation {
   // promises.cpp
   void watch_step(Container& container, session::Server& server, const session::Server::Event& event);
   void judge_stop(Container& container);
+
+  // wishes.cpp
+  void wish_for_place(const std::string& name);
+  void hear_of_place(const std::string& name, const Json& answer);
+  void watch_places(Container& container, const session::Server& server, const wire::List& before,
+                    size_t sessions_before);
+  void check_places();
 
   // callers.cpp
   using Ask = std::function<void(service::Service&, const service::Answered&)>;
@@ -123,6 +132,14 @@ class Simulation {
   std::set<std::string> told_;
   std::map<std::string, std::string> granted_;  // With the context that the game got.
   std::set<std::string> ended_from_outside_;
+
+  // Places on a list, by the name of their caller and the server.
+  struct Place {
+    std::vector<std::string> sessions;  // That ran when it was given.
+    bool started_one = false;
+    bool told = false;
+  };
+  std::map<std::pair<std::string, std::string>, Place> places_;
 
   // Callers that hang up, by the context that they sent.
   struct Impatient {

@@ -101,6 +101,7 @@ export async function startAgent(t, options = {}) {
   const agent = spawnAgent(t, options);
   agent.port = Number((await agent.said(/SDK endpoint on 127.0.0.1:(\d+)/))[1]);
   agent.url = `http://127.0.0.1:${agent.port}`;
+  agent.grpcPort = async () => Number((await agent.said(/gRPC endpoint on 127.0.0.1:(\d+)/))[1]);
   agent.call = (method, path, body, headers) => sdkContract.call(agent.url, method, path, body, headers);
   agent.ok = expecting(agent.call);
   agent.view = () => agent.ok('GET', '/gameserver');
@@ -124,6 +125,7 @@ export async function startMember(t, discovery, options = {}) {
   return agent;
 }
 
+export const AGONES = { integration: { profile: 'agones' } };
 export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 export const capacities = (players, sessions = 1) => ({ counters: [{ name: 'players', capacity: players }, { name: 'sessions', capacity: sessions }] });
 export const CONTRACT_EXAMPLE = {

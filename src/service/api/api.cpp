@@ -62,6 +62,8 @@ const std::vector<Api::Route>& Api::routes() {
       {"PUT", "/v1/apps/{app}/desired-capacity", allocate, set_desired_capacity},
       {"GET", "/v1/apps/{app}/fleet-state", allocate_or_read, get_fleet_state},
       {"GET", "/v1/apps/{app}/servers", nothing, list_servers},
+      {"POST", "/gameserverallocation", allocate, nullptr,
+       [](Api&, const Call& call, const auto&) { allocate_as_agones(call); }},
 
       {"GET", "/api/fleets/{app}", read, get_config},
       {"PATCH", "/api/fleets/{app}", manage, set_config},
@@ -144,8 +146,9 @@ bool Api::admit_public(Call& call) {
     respond(std::move(response));
   };
   call.charge = [this, address = std::move(address)](double requests) {
-    if (const auto found = public_budgets_.find(address); found != public_budgets_.end())
+    if (const auto found = public_budgets_.find(address); found != public_budgets_.end()) {
       found->second.charge(requests);
+    }
   };
   return wait == 0ms;
 }

@@ -16,6 +16,9 @@ void get_allocation(const Call& call);
 void delete_allocation(const Call& call);
 void set_desired_capacity(const Call& call);
 
+// agones_allocation.cpp
+void allocate_as_agones(const Call& call);
+
 // seats.cpp
 void reserve(const Call& call);
 void quick_join(const Call& call);

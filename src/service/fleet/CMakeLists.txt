@@ -1,3 +1,3 @@
 fleet_library(service fleet_config fleet_matchmaker fleet_store)
 fleet_favour_speed(fleet_service)
-fleet_compile_apart(attempts.cpp)
+fleet_compile_apart(allocator_wishes.cpp attempts.cpp)

@@ -39,6 +39,11 @@ void Allocator::advance(const std::shared_ptr<Call>& call) {
     }
     auto next = call->choose(*call);
     if (!next) return call->caller.answer(next.error());
+    if (next->wait_for) {
+      const Time until = std::min(call->deadline, context_.now() + Attempts::kSoon);
+      return attempts_.await(
+          *next->wait_for, until, [this, call](const auto&) { advance(call); }, [] { return false; });
+    }
     asked = next->attempt.server;
     call->last_id = next->attempt.id;
     attempts_.begin(call->key, std::move(next->attempt), std::move(next->request));

@@ -2,6 +2,7 @@
 
 #include "service/fleet/attempts.h"
 #include "service/fleet/listing.h"
+#include "service/fleet/wish.h"
 
 namespace fleet::service {
 
@@ -17,6 +18,8 @@ class Allocator {
   // In each of these, an empty key or id means that the caller will not ask again.
   void allocate(const std::string& app, const std::string& key, wire::Allocate request, matchmaker::Filters filters,
                 Caller caller);
+  // Fails with `no_capacity`, `contention` or `too_large`, beside what any request may.
+  void grant_wish(const std::string& app, const std::string& key, Wish wish, Caller caller);
   void reserve(const Address& server, wire::HoldSeats request, Caller caller);
   void quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
                   Caller caller);
@@ -31,6 +34,7 @@ class Allocator {
   struct Try {
     Attempt attempt;
     wire::Request request;
+    std::optional<Key> wait_for;  // Instead of those: choose again once this attempt has ended.
   };
 
   struct Call {
@@ -47,6 +51,12 @@ class Allocator {
   void start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller);
   void advance(const std::shared_ptr<Call>& call);
   Try hold_on(const Server& server, wire::HoldSeats request, const Key& key);
+
+  // allocator_wishes.cpp
+  struct Wishing;
+  Result<Try> choose_for(Wishing& wishing, const Call& call);
+  Try try_on(const Server& server, const wire::Selector& selector, Wishing& wishing, const std::string& app);
+  AllocationId session_to_join(const std::string& app, const Server& server) const;
 
   Context& context_;
   Attempts& attempts_;

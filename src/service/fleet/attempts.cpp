@@ -1,6 +1,7 @@
 #include "service/fleet/attempts.h"
 
 #include "base/text.h"
+#include "config/config.h"
 
 namespace fleet::service {
 
@@ -12,6 +13,7 @@ Json to_record(const Attempt& attempt, bool confirmed) {
   Json record{{"confirmed", confirmed}, {"id", attempt.id}, {"answer", attempt.answer}};
   if (confirmed) return record;
   record.add("server", attempt.server).add("claims", attempt.claims).add("replay_ms", attempt.replay_for.count());
+  if (attempt.needs_receipt) record.add("needs_receipt", true);
   return record.add("tickets", attempt.tickets).add("hold_key", attempt.hold_key).add("private", attempt.is_private);
 }
 
@@ -21,7 +23,8 @@ Attempt from_record(const Json& record) {
                   .answer = record["answer"],
                   .replay_for = Millis(record["replay_ms"].integer()),
                   .hold_key = record["hold_key"].text(),
-                  .is_private = record["private"].is_true()};
+                  .is_private = record["private"].is_true(),
+                  .needs_receipt = record["needs_receipt"].is_true()};
   for (const auto& [name, amount] : record["claims"].members()) attempt.claims[name] = amount.integer();
   for (const Json& ticket : record["tickets"].items()) attempt.tickets.emplace_back(ticket.text());
   return attempt;
@@ -51,6 +54,19 @@ bool Attempts::is_in_doubt(const Address& server, const AllocationId& id) const 
     if (open_.at(entry->second).attempt.id == id.str()) return true;
   }
   return context_.store.has(mark_key(server.app, id.str()));
+}
+
+std::optional<Key> Attempts::starting_session(const Address& server) const {
+  for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
+       ++entry) {
+    const Open& open = open_.at(entry->second);
+    if (open.attempt.claims.contains(config::kSessions) && context_.now() < open.since + kSoon) return entry->second;
+  }
+  return std::nullopt;
+}
+
+bool Attempts::Open::is_shown_by(const Server* server) const {
+  return !attempt.needs_receipt && server != nullptr && server->shows(attempt.id);
 }
 
 bool Attempts::Open::is_wanted() const {
@@ -108,10 +124,16 @@ void Attempts::begin(const Key& key, Attempt attempt, wire::Request request, Tra
 
 void Attempts::send(const Key& key, const Attempt& attempt, const wire::Request& request) {
   switchboard_.ask({key.app, attempt.server}, request, [this, key, id = attempt.id](const wire::Reply& reply) {
-    if (reply) return granted(key, id);
+    if (reply) return replied(key, id, *reply);
     if (reply.error().code == "lost") return;  // Silence is no refusal.
     refused(key, id, reply.error());
   });
+}
+
+void Attempts::replied(const Key& key, const std::string& id, const Json& receipt) {
+  Open* open = find(key, id);
+  if (open != nullptr && open->attempt.needs_receipt) open->attempt.answer.merge(receipt);
+  granted(key, id);
 }
 
 void Attempts::granted(const Key& key, const std::string& id) {
@@ -173,9 +195,12 @@ void Attempts::settle_from_status(const Address& server, bool in_hello) {
   if (known == nullptr) return;
   for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
        ++entry) {
-    const std::string& id = open_.at(entry->second).attempt.id;
-    if (known->shows(id)) {
+    Open& open = open_.at(entry->second);
+    const std::string& id = open.attempt.id;
+    if (open.is_shown_by(known)) {
       granted(entry->second, id);
+    } else if (in_hello && open.attempt.needs_receipt) {
+      probe(entry->second, open);
     } else if (in_hello) {
       // A later status may have been written before our request arrived. A hello comes after its socket has gone.
       settle(entry->second, id, Verdict::abandon);
@@ -199,27 +224,32 @@ void Attempts::chase() {
     const Millis age = context_.now() - open.since;
     const Address server{key.app, open.attempt.server};
     const Server* known = context_.fleets[key.app].find(server.server);
-    if (open.granted_at != kNever || (known != nullptr && known->shows(open.attempt.id))) {
+    if (open.granted_at != kNever || open.is_shown_by(known)) {
       granted(key, open.attempt.id);
     } else if (open.refusal) {
       settle(key, open.attempt.id, Verdict::refused);
     } else if (age >= kAbandonAfter && cluster_.leads(key.app)) {
       settle(key, open.attempt.id, Verdict::abandon);
-    } else if (age >= kPatience && gateway_.holds(server) && !std::exchange(open.probing, true)) {
-      probe(key, open.attempt);
+    } else if (age >= kPatience && (gateway_.holds(server) || (open.attempt.needs_receipt && open.is_wanted()))) {
+      probe(key, open);
     }
   }
 }
 
-// Requests are answered in order, so by this reply a status would have shown the grant.
-void Attempts::probe(const Key& key, const Attempt& attempt) {
-  switchboard_.ask({key.app, attempt.server}, wire::GetStatus{},
-                   [this, key, id = attempt.id](const wire::Reply& reply) {
-                     Open* still = find(key, id);
-                     if (still == nullptr) return;
-                     still->probing = false;
-                     if (reply && still->granted_at == kNever) settle(key, id, Verdict::abandon);
-                   });
+// Requests are answered in order, so by the reply to GetStatus a status would have shown the grant.
+void Attempts::probe(const Key& key, Open& open) {
+  if (std::exchange(open.probing, true)) return;
+  const Attempt& attempt = open.attempt;
+  const auto question =
+      attempt.needs_receipt ? wire::Request(wire::GetReceipt{AllocationId(attempt.id)}) : wire::GetStatus{};
+  switchboard_.ask({key.app, attempt.server}, question, [this, key, id = attempt.id](const wire::Reply& reply) {
+    Open* still = find(key, id);
+    if (still == nullptr) return;
+    still->probing = false;
+    if (reply && still->attempt.needs_receipt) return replied(key, id, *reply);
+    const bool is_absent = reply || reply.error().code == "unknown_allocation";
+    if (is_absent && still->granted_at == kNever) settle(key, id, Verdict::abandon);
+  });
 }
 
 }  // namespace fleet::service

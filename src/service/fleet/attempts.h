@@ -16,6 +16,7 @@ struct Attempt {
   std::vector<TicketId> tickets;
   std::string hold_key;  // For a hold, the name of the key that it is under.
   bool is_private = false;
+  bool needs_receipt = false;  // No status can show it. Only its agent's reply does, which completes the answer.
 
   // An allocation, of which only its caller is ever told. Tickets are polled, and a hold runs out by itself.
   bool needs_caller() const { return tickets.empty() && hold_key.empty(); }
@@ -29,6 +30,7 @@ struct Attempt {
 //   time.
 class Attempts {
  public:
+  static constexpr Millis kSoon = 1s;  // An attempt that takes longer has met with trouble.
   static constexpr Millis kPatience = 5s;
   static constexpr Millis kAbandonAfter = 60s;
   static constexpr Millis kMarkLifetime = 24h;
@@ -45,6 +47,7 @@ class Attempts {
   bool is_open(const Key& key) const { return open_.contains(key); }
   std::optional<Attempt> confirmed(const Key& key) const;
   bool is_in_doubt(const Address& server, const AllocationId& id) const;  // It runs, but may yet be ended as abandoned.
+  std::optional<Key> starting_session(const Address& server) const;       // An open attempt that should end soon.
   size_t open_count() const { return open_.size(); }
 
   // For a key that is neither open nor confirmed. `claim` may hold more that must happen with it, or not at all.
@@ -74,6 +77,7 @@ class Attempts {
     Time granted_at = kNever;  // When we learnt that the agent has it.
 
     bool is_wanted() const;
+    bool is_shown_by(const Server* server) const;
   };
 
   enum class Verdict : uint8_t { confirm, refused, abandon };
@@ -83,9 +87,10 @@ class Attempts {
   void close(const Key& key);
   void read_record(const Key& key);
   void send(const Key& key, const Attempt& attempt, const wire::Request& request);
+  void replied(const Key& key, const std::string& id, const Json& receipt);
   void granted(const Key& key, const std::string& id);
   void refused(const Key& key, const std::string& id, const Error& refusal);
-  void probe(const Key& key, const Attempt& attempt);
+  void probe(const Key& key, Open& open);
   void settle(const Key& key, const std::string& id, Verdict verdict);
   void settle_from_status(const Address& server, bool in_hello);
   void end_if_marked(const Address& server, const std::string& id);

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "sdk/call.h"
+#include "sdk_grpc/protobuf.h"
+#include "sdk_grpc/view_message.h"
+
+// The SDK's calls as gRPC. These read and write protobuf; sdk::Call has the rules.
+namespace fleet::sdk_grpc {
+
+struct Reply {
+  SharedBytes message;
+  std::shared_ptr<sdk::Watcher> watcher;  // Instead of a message: its views.
+  Task after_sending;
+};
+
+// `pings` takes any number of messages, and answers once, at their end.
+enum class Shape : uint8_t { unary, pings, views };
+
+struct Method {
+  std::string_view path;
+  Result<Reply> (*handle)(const sdk::Call&, const Reader& request);
+  Shape shape = Shape::unary;
+};
+
+std::span<const Method> methods();
+
+Result<Reply> invoke(const Method& method, const sdk::Call& call, std::string_view message);
+
+}  // namespace fleet::sdk_grpc

@@ -1,0 +1,80 @@
+#include "sdk_http/handlers.h"
+
+namespace fleet::sdk_http {
+
+namespace {
+
+using sdk::Call;
+
+Result<Response> list_sessions(const Call& call, const Input& /*input*/) {
+  const auto describe = [](const session::Session& one) {
+    return Json{
+        {"allocationId", one.id}, {"claims", one.claims}, {"context", one.context}, {"deliveredAt", one.delivered_at}};
+  };
+  return ok({{"sessions", Json::array_of(call.sessions(), describe)}});
+}
+
+Result<Response> end_session(const Call& call, const Input& input) {
+  return ok_if(call.end_session(AllocationId(input.name)));
+}
+
+Result<Response> publish_joinable(const Call& call, const Input& input) {
+  auto record = read_json(input.body, wire::read_joinable_body);
+  if (!record) return call.refuse_write(record.error());
+  record->session = AllocationId(input.name);
+
+  Json sent{{"queue", record->queue}, {"openSeats", record->open_seats}, {"sessionId", record->session}};
+  if (record->session_size) sent.add("sessionSize", record->session_size);
+  if (!input.body["attributes"].is_null()) sent.add("attributes", record->attributes);
+  if (!input.body["ttlSeconds"].is_null()) sent.add("ttlSeconds", whole_seconds(record->ttl));
+  return ok_if(call.publish_joinable(*record), sent);
+}
+
+Result<Response> withdraw_joinable(const Call& call, const Input& input) {
+  return ok_if(call.withdraw_joinable(AllocationId(input.name)));
+}
+
+Result<Response> list_backfills(const Call& call, const Input& /*input*/) {
+  const auto describe = [](const session::Backfill& one) {
+    return Json{{"allocationId", one.id},
+                {"sessionId", one.session_alias.empty() ? one.session.str() : one.session_alias},
+                {"claims", {{"players", one.seats}}},
+                {"context", one.context},
+                {"deliveredAt", one.delivered_at}};
+  };
+  return ok({{"backfills", Json::array_of(call.backfills(), describe)}});
+}
+
+Json describe_hold(const ServerId& server, const session::Hold& hold) {
+  return {{"reservationId", hold.id},     {"serverId", server},
+          {"seats", hold.seats},          {"playerIds", hold.player_ids},
+          {"context", hold.context},      {"expiresAt", hold.expires_at},
+          {"ownerKind", hold.owner_kind}, {"ownerPlayerId", Json::or_null(hold.owner_player_id)}};
+}
+
+Result<Response> list_holds(const Call& call, const Input& /*input*/) {
+  const ServerId server = call.game_server()->identity.id;
+  const auto describe = [&](const session::Hold& hold) { return describe_hold(server, hold); };
+  return ok({{"reservations", Json::array_of(call.holds(), describe)}});
+}
+
+Result<Response> get_hold(const Call& call, const Input& input) {
+  const auto hold = call.hold(ReservationId(input.name));
+  return hold ? ok(describe_hold(call.game_server()->identity.id, *hold)) : hold.error();
+}
+
+constexpr auto kNativeRoutes = std::to_array<Route>({
+    {"GET", "/v1/sessions", list_sessions},
+    {"POST", "/v1/sessions/{allocationId}/ended", end_session},
+    {"POST", "/v1/sessions/{allocationId}/joinable", publish_joinable},
+    {"DELETE", "/v1/sessions/{allocationId}/joinable", withdraw_joinable},
+    {"GET", "/v1/backfills", list_backfills},
+    {"GET", "/pingcore/reservations", list_holds},
+    {"GET", "/pingcore/reservations/{reservationId}", get_hold},
+});
+
+}  // namespace
+
+std::span<const Route> native_routes() { return kNativeRoutes; }
+
+}  // namespace fleet::sdk_http

@@ -1,0 +1,93 @@
+// Agones's allocation request, as tries for the allocator.
+
+#include <algorithm>
+
+#include "config/config.h"
+#include "service/fleet/allocator.h"
+
+namespace fleet::service {
+
+namespace {
+
+constexpr size_t kMaxRefusals = 32;
+constexpr int kMaxWaitsByChoice = 4;
+constexpr Millis kUnkeyedLifetime = 30s;  // Only until its one caller has read it.
+
+Json describe_for_agones(const Server& server) {
+  const std::string& address = server.identity.address;
+  return {{"gameServerName", server.identity.id},
+          {"ports", server.endpoint()["ports"]},
+          {"address", address},
+          {"addresses", Json::array().push({{"type", wire::address_type(address)}, {"address", address}})},
+          {"nodeName", address},
+          {"source", "local"}};
+}
+
+}  // namespace
+
+struct Allocator::Wishing {
+  Wish wish;
+  Millis replay_for;
+  std::set<std::pair<const wire::Selector*, ServerId>> asked;  // One that refuses a selector may yet fit the next.
+  int waits = 0;
+};
+
+void Allocator::grant_wish(const std::string& app, const std::string& key, Wish wish, Caller caller) {
+  const auto wishing =
+      std::make_shared<Wishing>(Wishing{std::move(wish), key.empty() ? kUnkeyedLifetime : kReplayWindow});
+  start(
+      Attempts::key(app, "wish:" + (key.empty() ? context_.random.uuid() : key)),
+      [this, wishing](const Call& call) { return choose_for(*wishing, call); }, std::move(caller));
+}
+
+// A session of which nobody has been told may still be ended, and with it the match of whoever had joined.
+AllocationId Allocator::session_to_join(const std::string& app, const Server& server) const {
+  for (const wire::SessionStatus& session : server.status.sessions) {
+    if (!attempts_.is_in_doubt({app, server.identity.id}, session.id)) return session.id;
+  }
+  return {};
+}
+
+Result<Allocator::Try> Allocator::choose_for(Wishing& wishing, const Call& call) {
+  const std::string& app = call.key.app;
+  const bool was_too_large = call.last_refusal && call.last_refusal->code == "too_large";
+  if (wishing.asked.size() >= kMaxRefusals) {
+    return was_too_large ? *call.last_refusal : Error{"other requests took each server first; try again", "contention"};
+  }
+  for (const bool cautious : {true, false}) {
+    // Waiting for a session that is starting packs a burst onto it, instead of taking a server for each request.
+    const bool may_wait = !cautious || wishing.waits < kMaxWaitsByChoice;
+    for (const wire::Selector& selector : wishing.wish.selectors) {
+      const auto usable = [&](const Server& server) {
+        if (wishing.asked.contains({&selector, server.identity.id})) return false;
+        return !selector.wants_allocated || !session_to_join(app, server).empty() ||
+               (may_wait && attempts_.starting_session({app, server.identity.id}));
+      };
+      const Server* server = wishing.wish.best_fit(context_.fleets[app], selector, cautious, context_.random, usable);
+      if (server != nullptr) return try_on(*server, selector, wishing, app);
+    }
+  }
+  return was_too_large ? *call.last_refusal : Error{"there is no available GameServer to allocate", "no_capacity"};
+}
+
+Allocator::Try Allocator::try_on(const Server& server, const wire::Selector& selector, Wishing& wishing,
+                                 const std::string& app) {
+  const AllocationId joins = selector.wants_allocated ? session_to_join(app, server) : AllocationId();
+  if (selector.wants_allocated && joins.empty()) {
+    ++wishing.waits;
+    return {.wait_for = attempts_.starting_session({app, server.identity.id})};
+  }
+  wishing.asked.emplace(&selector, server.identity.id);
+  const AllocationId id(context_.random.uuid());
+  wire::Claims claims = wishing.wish.actions.claims();
+  if (joins.empty()) claims.emplace(config::kSessions, 1);
+  return {{.id = id.str(),
+           .server = server.identity.id,
+           .claims = std::move(claims),
+           .answer = describe_for_agones(server),
+           .replay_for = wishing.replay_for,
+           .needs_receipt = true},
+          wire::Select{id, joins, selector, wishing.wish.actions}};
+}
+
+}  // namespace fleet::service

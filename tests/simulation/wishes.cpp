@@ -1,0 +1,57 @@
+// Backends that ask as Agones's do, for a place on a list: in a running match if there is one, or else in a new one.
+
+#include "base/text.h"
+#include "simulation/simulation.h"
+
+namespace fleet::test {
+
+void Simulation::wish_for_place(const std::string& name) {
+  const auto selector = [](const char* state) {
+    return Json{{"gameServerState", state}, {"lists", {{kList, {{"minAvailable", 1}}}}}};
+  };
+  const Json body{{"gameServerSelectors", Json::array().push(selector("ALLOCATED")).push(selector("READY"))},
+                  {"lists", {{kList, {{"addValues", Json::array().push(name)}}}}}};
+  const Ask ask = [name, wish = *read_json(body, service::read_wish)](service::Service& service,
+                                                                      const service::Answered& done) {
+    service.allocator.grant_wish(kApp, name, wish, {done});
+  };
+  for (const Millis delay : {0ms, between(0ms, random_.one_in(2) ? 10ms : 30s), 150'000ms}) {
+    world_.after(delay, [this, name, ask] {
+      call(ask, [this, name](const Result<Json>& answer) {
+        if (answer) hear_of_place(name, *answer);
+      });
+    });
+  }
+}
+
+void Simulation::hear_of_place(const std::string& name, const Json& answer) {
+  const std::string& server = answer["gameServerName"].text();
+  require(match_of_.try_emplace(name, server).first->second == server, name + " was given two matches");
+  const auto place = places_.find({name, server});
+  require(place != places_.end(), name + " was told of a place that no list has for it");
+  if (place == places_.end() || std::exchange(place->second.told, true)) return;
+  ++totals_.places;
+  if (place->second.started_one) told_.insert(place->second.sessions.back());
+}
+
+void Simulation::watch_places(Container& container, const session::Server& server, const wire::List& before,
+                              size_t sessions_before) {
+  for (const std::string& name : server.ledger().lists().find(kList)->values) {
+    if (before.contains(name)) continue;
+    Place place{.started_one = server.ledger().sessions().size() > sessions_before};
+    for (const session::Session& one : server.ledger().sessions()) place.sessions.push_back(one.id.str());
+    require(!place.sessions.empty(), name + " was given a place where no match runs");
+    places_[{name, server.setup().identity.id.str()}] = std::move(place);
+    if (!calm_ && random_.one_in(12)) cut_off(container);
+  }
+}
+
+void Simulation::check_places() {
+  const auto was_ended = [this](const std::string& session) { return ended_from_outside_.contains(session); };
+  for (const auto& [whose, place] : places_) {
+    require(!place.told || !std::ranges::all_of(place.sessions, was_ended),
+            whose.first + " was sent to a match that was ended from outside");
+  }
+}
+
+}  // namespace fleet::test
