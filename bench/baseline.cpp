@@ -18,8 +18,8 @@ int serve(int port) {
   server.set_tcp_nodelay(true).set_keep_alive_max_count(SIZE_MAX).set_keep_alive_timeout(3600);
   server.Get("/gameserver", [&](const auto&, httplib::Response& out) { out.set_content(view, "application/json"); });
   server.Post("/health", [](const auto&, httplib::Response& out) { out.set_content("{}", "application/json"); });
-  server.Patch("/v1beta1/counters/players", [](const auto&, httplib::Response& out) {
-    out.set_content(R"({"name":"players","count":"1","capacity":"16"})", "application/json");
+  server.Patch("/v1beta1/counters/rooms", [](const auto&, httplib::Response& out) {
+    out.set_content(R"({"name":"rooms","count":"1","capacity":"16"})", "application/json");
   });
   return server.listen("127.0.0.1", port) ? 0 : 1;
 }

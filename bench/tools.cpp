@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/wait.h>
+#include <unistd.h>
 #include <algorithm>
 #include <csignal>
 #include <iomanip>
@@ -23,17 +24,6 @@ sockaddr_in loopback(const std::string& port) {
   return {.sin_family = AF_INET,
           .sin_port = htons(static_cast<uint16_t>(parse_integer(port).value_or(0))),
           .sin_addr = {htonl(INADDR_LOOPBACK)}};
-}
-
-io::Fd connect_to(const std::string& port) {
-  const sockaddr_in address = loopback(port);
-  for (const auto start = Clock::now(); milliseconds_since(start) < 30'000; std::this_thread::sleep_for(50us)) {
-    io::Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return socket;
-  }
-  give_up("nothing listens on port " + port);
 }
 
 double number_after(const std::string& text, std::string_view key) {
@@ -89,6 +79,26 @@ std::string free_port() {
     const sockaddr_in address = loopback(port);
     const io::Fd probe(socket(AF_INET, SOCK_STREAM, 0));
     if (bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return port;
+  }
+}
+
+io::Fd connect_to(const std::string& port) {
+  const sockaddr_in address = loopback(port);
+  for (const auto start = Clock::now(); milliseconds_since(start) < 30'000; std::this_thread::sleep_for(50us)) {
+    io::Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int on = 1;
+    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return socket;
+  }
+  give_up("nothing listens on port " + port);
+}
+
+// The linker leaves its output cached in large blocks, which a recent kernel maps, and counts as resident, whole.
+void drop_from_page_cache(const std::string& path) {
+  if (path.empty()) return;
+  const io::Fd file(open(path.c_str(), O_RDONLY));
+  if (fdatasync(file.get()) != 0 || posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED) != 0) {
+    give_up("cannot drop " + path + " from the page cache");
   }
 }
 
@@ -190,6 +200,14 @@ void Http::watch() {
 
 void Http::await_line(std::string_view holding) {
   while (in_.until("}\n").find(holding) == std::string::npos) continue;
+}
+
+double idle_mib(const Child& child, const std::string& port, bool can_watch) {
+  Http watcher(port);
+  can_watch ? watcher.watch() : void(watcher.call(Http::request("GET", "/gameserver")));
+  Http(port).call(Http::request("POST", "/health", "{}"));
+  std::this_thread::sleep_for(500ms);
+  return child.rss_kib() / 1024;
 }
 
 double rate_of(const std::string& port, size_t connections, Millis duration,

@@ -28,6 +28,8 @@ std::pair<double, double> median_round(size_t rounds, const std::function<double
                                        const std::function<double()>& baseline);
 std::string program(const std::string& name);  // Beside this one.
 std::string free_port();
+io::Fd connect_to(const std::string& port);  // Waits until it listens.
+void drop_from_page_cache(const std::string& path);
 const std::filesystem::path& scratch();  // Removed at exit.
 
 struct Target {
@@ -101,7 +103,10 @@ class Http {
 double rate_of(const std::string& port, size_t connections, Millis duration,
                const std::function<std::string()>& next_request);
 
+double idle_mib(const Child& child, const std::string& port, bool can_watch);
+
 void measure_sidecar(const std::string& peer);
+void measure_grpc(const std::string& peer);
 void measure_wrapping();
 void measure_discovery();
 void measure_cores();

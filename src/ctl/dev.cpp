@@ -149,8 +149,9 @@ class Dev {
                                             cat(first_sdk_port_ == 0 ? 0 : first_sdk_port_ + i),
                                             "--log-format",
                                             "json"};
-      if (i > 0)
+      if (i > 0) {
         arguments.insert(arguments.end(), {"--grpc-port", "0"});  // So that the usual one is the first server's.
+      }
       if (!options_.config.empty()) arguments.insert(arguments.end(), {"--config", options_.config});
       arguments.insert(arguments.end(), {options_.game.empty() ? "--reset-on-shutdown" : "--expand-args", "--"});
       arguments.insert(arguments.end(), options_.game.begin(), options_.game.end());

@@ -19,8 +19,9 @@ Result<Json> read_fleet(Client& client) { return client.call("GET", "/v1/apps/{a
 
 Result<Ids> choose(Client& client, const Options& options) {
   const bool has_selector = !options.version.empty() || !options.meta.empty();
-  if (has_selector == !options.words.empty())
+  if (has_selector == !options.words.empty()) {
     return usage("name some servers, or select them with --game-version or --meta");
+  }
   if (!has_selector) return Ids(options.words.begin(), options.words.end());
 
   Body flags;

@@ -44,8 +44,9 @@ std::set<std::string> PortOwner::bound_sockets() const {
       if (fields.size() <= kInodeField || fields[1].size() < 4) continue;
       uint16_t local = 0;
       std::from_chars(fields[1].end() - 4, fields[1].end(), local, 16);
-      if (local == port_ && (is_udp || fields[3] == kListening))
+      if (local == port_ && (is_udp || fields[3] == kListening)) {
         sockets.insert(cat("socket:[", fields[kInodeField], "]"));
+      }
     }
   }
   return sockets;

@@ -41,8 +41,9 @@ bool TrustedProxies::trusts(const std::string& address) const {
 std::string TrustedProxies::client_of(std::string peer, std::string_view forwarded_for) const {
   for (auto hops = split(forwarded_for, ','); !hops.empty() && trusts(peer); hops.pop_back()) {
     std::string hop(trim(hops.back()));
-    if (const auto with_port = parse(hop) ? Error() : parse_host_port(hop))
+    if (const auto with_port = parse(hop) ? Error() : parse_host_port(hop)) {
       hop = with_port->host;  // As Azure writes it.
+    }
     if (!parse(hop)) break;
     const bool is_mapped = hop.starts_with("::ffff:") && hop.find('.') != std::string::npos;
     peer = is_mapped ? hop.substr(hop.rfind(':') + 1) : hop;

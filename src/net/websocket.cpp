@@ -46,8 +46,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
       response->result(beast::http::status::unknown);
       self->socket_.async_handshake(*response, url.host_header(), url.target,
                                     [self, response, finish, tls = url.tls](ErrorCode failed) {
-                                      if (failed == websocket::error::upgrade_declined)
+                                      if (failed == websocket::error::upgrade_declined) {
                                         return finish(failed, static_cast<int>(response->result_int()));
+                                      }
                                       finish(failed, 0, tls ? "" : " (if it serves TLS, use https://)");
                                     });
     });

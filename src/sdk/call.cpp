@@ -9,8 +9,8 @@ using session::Server;
 
 template <typename Look>
 auto Call::read(const Look& look) const {
-  std::invoke_result_t<Look, Server&> seen{};
-  access_([&](Server& server) { seen = look(server); });
+  std::invoke_result_t<Look, const Server&> seen{};
+  access_.look([&](const Server& server) { seen = look(server); });
   return seen;
 }
 
@@ -71,11 +71,15 @@ Result<session::Hold> Call::hold(const ReservationId& id) const {
 }
 
 Result<wire::List> Call::list(std::string_view name) const {
-  return read([&](Server& server) { return server.list(name); });
+  Result<wire::List> found;
+  access_([&](Server& server) { found = server.list(name); });  // A step, since it may leave a hint.
+  return found;
 }
 
 session::TrackedPlayers Call::players() const {
-  return read([](Server& server) { return server.tracked_players(); });
+  session::TrackedPlayers tracked;
+  access_([&](Server& server) { tracked = server.tracked_players(); });  // As may this.
+  return tracked;
 }
 
 Result<> Call::health() const { return tell(&Server::health_ping); }

@@ -114,8 +114,9 @@ Session::~Session() { nghttp2_session_del(http2_); }
 Result<> Session::receive(std::string_view bytes) {
   constexpr size_t kMaxQueuedFrames = 16 * kMaxStreams;
   const ssize_t taken = nghttp2_session_mem_recv(http2_, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-  if (taken < 0)
+  if (taken < 0) {
     return Error{nghttp2_strerror(static_cast<int>(taken)), taken == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? "not_http2" : ""};
+  }
   if (nghttp2_session_get_outbound_queue_size(http2_) > kMaxQueuedFrames) return Error{"it sends without reading"};
   return {};
 }
@@ -135,8 +136,9 @@ void Session::all_sent() {
 
 void Session::fence() {
   // A ping is a call of its own, whenever its stream began.
-  for (auto& [id, stream] : streams_)
+  for (auto& [id, stream] : streams_) {
     stream.is_stale = stream.rpc.method == nullptr || stream.rpc.method->shape != Shape::pings;
+  }
 }
 
 bool Session::is_over() const {

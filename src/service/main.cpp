@@ -115,8 +115,9 @@ Result<Settings> load_settings(const Flags& flags) {
   Settings settings{*address, *redis, *tls, *apps};
   settings.api.public_rate = static_cast<double>(*public_rate);
   for (const std::string& network : flags.trusted_proxies) {
-    if (const Result<> added = settings.api.proxies.add(network); !added)
+    if (const Result<> added = settings.api.proxies.add(network); !added) {
       return Error{"--trusted-proxy " + added.error().message};
+    }
   }
   return settings;
 }

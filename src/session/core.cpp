@@ -23,6 +23,14 @@ void Core::step(const Server::Event& event) {
   if (needs_drain) scheduler_.post([this] { drain(); });
 }
 
+// Between steps nothing changes before the deadline, so there is nothing to compare or publish.
+void Core::look(const Access::Look& see) {
+  std::unique_lock lock(mutex_);
+  if (scheduler_.now() < server_.deadline()) return see(server_);
+  lock.unlock();
+  step(see);
+}
+
 void Core::drain() {
   std::unique_lock lock(mutex_);
   const Effects effects = std::exchange(waiting_, {});

@@ -19,10 +19,12 @@ class Core {
 
   Core(Scheduler& scheduler, const Setup& setup, const config::Config& config, Outputs outputs);
 
-  const Access access = [this](const Server::Event& event) { step(event); };
+  const Access access{[this](const Server::Event& event) { step(event); },
+                      [this](const Access::Look& see) { look(see); }};
 
  private:
   void step(const Server::Event& event);
+  void look(const Access::Look& see);
   void drain();
 
   Scheduler& scheduler_;

@@ -88,8 +88,7 @@ void Server::advance() {
   }
   supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);
   if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
-  const bool is_ending = process_.said_shutdown || process_.ended || supervisor_.recycling() || supervisor_.stopping();
-  if (is_ending && config_.is_agones() && process_.ending_since == Time()) process_.ending_since = now_;
+  if (is_ending() && config_.is_agones() && process_.ending_since == Time()) process_.ending_since = now_;
 }
 
 void Server::recycle(ExitReason reason, std::string detail) {

@@ -131,6 +131,9 @@ class Server {
 
   bool draining() const { return lifecycle().state == wire::State::draining; }
   bool has_session() const { return !ledger_.sessions().empty(); }
+  bool is_ending() const {
+    return process_.said_shutdown || process_.ended || supervisor_.recycling() || supervisor_.stopping();
+  }
   bool may_give_up() const;
   bool in_use() const { return ledger_.use().in_use(); }
   bool game_counts_players() const;
@@ -186,7 +189,14 @@ class Server {
   bool status_untaken_ = false;
 };
 
-// Runs an event as one step of the one Server, and sees to its effects. This is all that an adapter holds of it.
-using Access = std::function<void(const Server::Event&)>;
+// All that an adapter holds of the one Server.
+struct Access {
+  using Look = std::function<void(const Server&)>;
+
+  std::function<void(const Server::Event&)> step;  // Runs the event as one step, and sees to its effects.
+  std::function<void(const Look&)> look = step;    // The same for one that changes nothing, which may cost less.
+
+  void operator()(const Server::Event& event) const { step(event); }
+};
 
 }  // namespace fleet::session

@@ -22,7 +22,7 @@ void Server::reserve_self(int64_t seconds) {
     return hint(
         "Reserve() does nothing in the pingcore profile: call Allocate(), or set integration.profile to agones");
   }
-  if (process_.said_shutdown || process_.ended) return;
+  if (is_ending()) return;
   process_.said_ready = true;
   ledger_.reserve_until(seconds > 0 && seconds < kAsGoodAsForever ? now_ + Seconds(seconds) : kNever);
 }

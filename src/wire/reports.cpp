@@ -66,8 +66,9 @@ Exit read_exit(const Json& report) {
             .at = Time(Millis(report["at"].integer()))};
   if (!report["exit_code"].is_null()) exit.code = static_cast<int>(report["exit_code"].integer());
   for (const Json& id : report["allocation_ids"].items()) {
-    if (exit.sessions.size() < kMaxNamedSessions)
+    if (exit.sessions.size() < kMaxNamedSessions) {
       exit.sessions.emplace_back(printable(id.text(), Colours::remove, kMaxIdLength));
+    }
   }
   return exit;
 }

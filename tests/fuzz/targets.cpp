@@ -57,12 +57,12 @@ struct Sidecar {
 
   session::Server server;
   sdk::Watchers watchers;
-  const session::Access access = [this](const session::Server::Event& event) {
+  const session::Access access{[this](const session::Server::Event& event) {
     for (const session::Effect& effect : server.step(kNow, event)) {
       const auto* changed = std::get_if<session::ViewChanged>(&effect);
       if (const Task wake = changed != nullptr ? watchers.push(changed->view) : nullptr) wake();
     }
-  };
+  }};
 };
 
 // As all that a client sends, and as one call's messages, of which the first byte picks the method.

@@ -322,6 +322,86 @@ TEST_F(Scenario, JoinersArePendingUntilTheyArriveOrAMinutePassesAndHoldsCountUnt
   EXPECT_EQ(reserve("r1", 1), "allocation_reused");
 }
 
+TEST_F(Scenario, AReservationLapsesUnlessAnotherStateCallComesFirst) {
+  config.integration.profile = config::Profile::agones;
+  config.health.check = config::Check::process;
+  boot();
+  const auto state = [&] { return name_of(server->view()->stage.state, kGameStates); };
+  step([](Server& s) { s.reserve_self(10); });
+  EXPECT_EQ(allocate("a1"), "draining");
+  wait(9s);
+  step([](Server& s) { s.reserve_self(10); });
+  wait(9s);
+  EXPECT_EQ(state(), "Reserved");
+  wait(1s);
+  EXPECT_EQ(state(), "Ready");
+
+  step([](Server& s) { s.reserve_self(10); });
+  step(&Server::allocate_self);
+  wait(1h);
+  EXPECT_EQ(state(), "Allocated");
+  step([](Server& s) { s.reserve_self(INT64_MAX); });
+  wait(1000h);
+  EXPECT_EQ(state(), "Reserved");
+}
+
+TEST_F(Scenario, ASelectionIsAppliedOnceAndNeverAfterItsReceiptWasRefused) {
+  boot();
+  const auto code = [&](const auto& ask) {
+    return code_of([&](Server& s) {
+      const wire::Reply reply = ask(s);
+      return reply ? Result<>() : reply.error();
+    });
+  };
+  const auto select = [&](const char* id, const char* joins) {
+    const wire::Select request{AllocationId(id), AllocationId(joins), {}, {.counters = {{"players", {.change = 1}}}}};
+    return code([&](Server& s) { return s.select(request); });
+  };
+  const auto receipt = [&](const char* id) { return code([&](Server& s) { return s.receipt(AllocationId(id)); }); };
+  EXPECT_EQ(select("a1", ""), "ok");
+  EXPECT_EQ(select("a1", ""), "ok");
+  EXPECT_EQ(select("a2", ""), "no_match");
+  EXPECT_EQ(select("a3", "a0"), "no_match");
+  EXPECT_EQ(receipt("a4"), "unknown_allocation");
+  EXPECT_EQ(select("a4", "a1"), "unknown_allocation");
+  EXPECT_EQ(select("a5", "a1"), "ok");
+  EXPECT_EQ(server->ledger().players().count, 2);
+  EXPECT_EQ(receipt("a5"), "ok");
+  game_exits(1);
+  EXPECT_EQ(receipt("a5"), "unknown_allocation");
+}
+
+TEST(AgonesRules, ListsAndCountersStayWithinTheirCapacityAndARefusalChangesNothing) {
+  Random random(1);
+  Lists lists;
+  lists.declare({{"a", {4}}});
+  Counters counters;
+  counters.declare({{"a", 4}});
+  const auto value = [&] { return cat(random.between(0, 6)); };
+  const auto number = [&] { return random.one_in(9) ? static_cast<int64_t>(random.next()) : random.between(-2, 6); };
+  const auto perhaps = [&] { return random.one_in(2) ? std::optional(number()) : std::nullopt; };
+  const std::vector<std::function<Result<>()>> changes = {
+      [&] { return lists.add("a", value()); },
+      [&] { return lists.remove("a", value()); },
+      [&] { return lists.update("a", {perhaps(), wire::Values{value(), value(), value()}}); },
+      [&] { return lists.apply({{"a", {random.between(0, 5), {value(), value()}, {value()}}}}); },
+      [&] { return counters.update("a", {perhaps(), perhaps(), perhaps()}); },
+      [&] {
+        counters.apply({{"a", {.change = number()}}});
+        return Result<>();
+      }};
+  for (int turn = 0; turn < 20'000; ++turn) {
+    const std::pair before{*lists.find("a"), *counters.find("a")};
+    const Result<> outcome = changes[random.next() % changes.size()]();
+    const std::pair after{*lists.find("a"), *counters.find("a")};
+    const auto& [list, counter] = after;
+    ASSERT_TRUE(outcome || after == before) << turn;
+    ASSERT_GE(list.room(), 0) << turn;
+    ASSERT_EQ(std::set(list.values.begin(), list.values.end()).size(), list.values.size()) << turn;
+    ASSERT_EQ(std::clamp<int64_t>(counter.count, 0, counter.capacity), counter.count) << turn;
+  }
+}
+
 TEST_F(Scenario, SessionsAndHoldsHaveLimits) {
   config.counters = {{"players", 10'000}, {"sessions", 10'000}};
   boot();

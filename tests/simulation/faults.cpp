@@ -52,8 +52,9 @@ void Simulation::kill_instance(size_t slot, Millis down_for) {
 // As far as the promise goes: one instance has heard every commit, and is left to reach the store within the grace.
 void Simulation::lose_data() {
   const size_t survivor = any(instances_.size());
-  if (!instances_[survivor] || !instances_[survivor]->store.available() || instances_[survivor]->store.is_stalled())
+  if (!instances_[survivor] || !instances_[survivor]->store.available() || instances_[survivor]->store.is_stalled()) {
     return;
+  }
   ++totals_.data_losses;
   restoring_until_ = world_.now() + store::SharedStore::kGrace + 1s;
   store_.lose_data();

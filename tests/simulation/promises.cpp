@@ -44,10 +44,13 @@ void Simulation::watch_step(Container& container, Server& server, const Server::
   const auto before = matches_of(server);
   const size_t holds_before = server.ledger().holds().size();
   const int64_t seats_before = seats_taken(server);
-  const wire::List list_before = *server.ledger().lists().find(kList);
+  const Time stamp_before = server.view()->stage.allocated_at;
   const size_t sessions_before = server.ledger().sessions().size();
   event(server);
-  watch_places(container, server, list_before, sessions_before);
+  // Of all that stamps the view, only a selection shows before its step has ended: in its receipt.
+  if (server.view()->stage.allocated_at > stamp_before) {
+    note_place(container, server, server.ledger().sessions().size() > sessions_before);
+  }
   const auto after = matches_of(server);
 
   const bool has_granted = after.size() > before.size() || server.ledger().holds().size() > holds_before;

@@ -101,8 +101,7 @@ class Simulation {
   // wishes.cpp
   void wish_for_place(const std::string& name);
   void hear_of_place(const std::string& name, const Json& answer);
-  void watch_places(Container& container, const session::Server& server, const wire::List& before,
-                    size_t sessions_before);
+  void note_place(Container& container, const session::Server& server, bool started_session);
   void check_places();
 
   // callers.cpp

@@ -10,6 +10,7 @@ void Simulation::wish_for_place(const std::string& name) {
     return Json{{"gameServerState", state}, {"lists", {{kList, {{"minAvailable", 1}}}}}};
   };
   const Json body{{"gameServerSelectors", Json::array().push(selector("ALLOCATED")).push(selector("READY"))},
+                  {"metadata", {{"annotations", {{"latest", name}}}}},
                   {"lists", {{kList, {{"addValues", Json::array().push(name)}}}}}};
   const Ask ask = [name, wish = *read_json(body, service::read_wish)](service::Service& service,
                                                                       const service::Answered& done) {
@@ -28,22 +29,20 @@ void Simulation::hear_of_place(const std::string& name, const Json& answer) {
   const std::string& server = answer["gameServerName"].text();
   require(match_of_.try_emplace(name, server).first->second == server, name + " was given two matches");
   const auto place = places_.find({name, server});
-  require(place != places_.end(), name + " was told of a place that no list has for it");
+  require(place != places_.end(), name + " was told of a place that it was not given");
   if (place == places_.end() || std::exchange(place->second.told, true)) return;
   ++totals_.places;
   if (place->second.started_one) told_.insert(place->second.sessions.back());
 }
 
-void Simulation::watch_places(Container& container, const session::Server& server, const wire::List& before,
-                              size_t sessions_before) {
-  for (const std::string& name : server.ledger().lists().find(kList)->values) {
-    if (before.contains(name)) continue;
-    Place place{.started_one = server.ledger().sessions().size() > sessions_before};
-    for (const session::Session& one : server.ledger().sessions()) place.sessions.push_back(one.id.str());
-    require(!place.sessions.empty(), name + " was given a place where no match runs");
-    places_[{name, server.setup().identity.id.str()}] = std::move(place);
-    if (!calm_ && random_.one_in(12)) cut_off(container);
-  }
+void Simulation::note_place(Container& container, const session::Server& server, bool started_session) {
+  const std::string& name = server.view()->annotations.at("latest");
+  require(server.ledger().lists().find(kList)->contains(name), name + " was given a place that no list has for it");
+  Place place{.started_one = started_session};
+  for (const session::Session& one : server.ledger().sessions()) place.sessions.push_back(one.id.str());
+  require(!place.sessions.empty(), name + " was given a place where no match runs");
+  places_[{name, server.setup().identity.id.str()}] = std::move(place);
+  if (!calm_ && random_.one_in(12)) cut_off(container);
 }
 
 void Simulation::check_places() {

@@ -210,7 +210,7 @@ TEST_P(AnySharedStore, OneOfTwoRacingWritersWinsAndBothSeeOneOrder) {
   for (Store* one : {store.get(), other.get(), store.get()}) sync(*one);
   EXPECT_EQ(won, 100);
   ASSERT_EQ(heard.size(), 100);
-  for (std::string& change : heard) change = change.ends_with('*') ? change.substr(0, change.size() - 1) : change + "*";
+  for (std::string& change : heard) change.ends_with('*') ? change.pop_back() : change.push_back('*');
   EXPECT_EQ(heard, other_heard);
 }
 

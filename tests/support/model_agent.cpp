@@ -7,7 +7,7 @@ using session::Server;
 ModelAgent::ModelAgent(Scheduler& scheduler, const std::string& id, const config::Config& config, uint64_t seed,
                        Hooks hooks, const wire::Meta& meta)
     : link(scheduler,
-           {.access = [this](const Server::Event& event) { step(event); },
+           {.access = {[this](const Server::Event& event) { step(event); }},
             .dial = hooks.dial,
             .note = [](const Note&) {}},
            seed),

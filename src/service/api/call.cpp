@@ -80,8 +80,9 @@ void Call::check_location(std::string_view where, const std::string& location) c
 
 void Call::check_locations(const matchmaker::Latency& latency, const wire::Meta& filters) const {
   for (const auto& [location, milliseconds] : latency.measured) check_location("latency", location);
-  if (const auto wanted = filters.find("location"); wanted != filters.end())
+  if (const auto wanted = filters.find("location"); wanted != filters.end()) {
     check_location("filters.meta.location", wanted->second);
+  }
 }
 
 const service::Server* Call::server() const {

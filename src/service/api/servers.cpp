@@ -199,8 +199,9 @@ void get_metrics(const Call& call, const Traffic& traffic) {
   out.gauge("fleet_discovery_store_bytes", "Size of the store's records.").sample(service.context.store.bytes());
   out.gauge("fleet_discovery_store_max_bytes", "What it may grow to.").sample(service.context.store.max_bytes());
   out.counter("fleet_discovery_token_requests_total", "Requests to this instance, by the name of their token.");
-  for (const auto& [name, count] : traffic.requests.at(call.app))
+  for (const auto& [name, count] : traffic.requests.at(call.app)) {
     out.sample(count, {{"app", call.app}, {"token", name}});
+  }
   out.counter("fleet_discovery_http_responses_total", "Answers from this instance, by status.");
   for (const auto& [status, count] : traffic.responses) out.sample(count, {{"code", cat(status)}});
   call.respond({200, MetricsText::kContentType, out.text()});

@@ -98,8 +98,9 @@ void Streams::renew() {
   });
 
   std::map<std::pair<service::Address, std::string>, bool> needs_replay;
-  for (const Stream& stream : streams_)
+  for (const Stream& stream : streams_) {
     needs_replay[{stream.server, stream.source}] |= stream.phase == Phase::awaiting_replay;
+  }
   for (const auto& [lease, with_replay] : needs_replay) {
     service_.switchboard.ask(lease.first, lease_for(lease.second, with_replay), nullptr);
   }

@@ -63,8 +63,9 @@ bool Condition::holds(const Card& card) const {
   if (!value) return op_ == Op::ne;
   if (op_ == Op::contains) return contains_ignoring_case(*value, values_.front());
   if (op_ == Op::in) return std::ranges::binary_search(values_, *value, is_before_ignoring_case);
-  if (op_ == Op::eq || op_ == Op::ne)
+  if (op_ == Op::eq || op_ == Op::ne) {
     return std::ranges::equal(*value, values_.front(), same_letter) == (op_ == Op::eq);
+  }
 
   const auto number = parse_number(*value);
   if (!number || !bound_) return false;

@@ -39,8 +39,9 @@ Transaction Retirements::save(const std::string& app, const Retirement& retireme
 
 void Retirements::add_arrival(const std::string& app, const Server& server, Transaction& writes) const {
   const Key own = key(app, server.identity.id);
-  if (context_.store.has(own) && !order_for(app, server).retiring)
+  if (context_.store.has(own) && !order_for(app, server).retiring) {
     writes.expect(own, context_.store.revision(own)).erase(own);
+  }
 }
 
 void Retirements::add_departure(const std::string& app, const ServerId& id, Transaction& writes) const {

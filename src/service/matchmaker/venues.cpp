@@ -40,8 +40,9 @@ size_t Venues::first_with_seats(Place& place, int64_t seats) const {
   if (hosts_[first].free_seats >= seats) return first;
   for (size_t& next = place.next_with_seats[seats]; next < place.hosts.size(); ++next) {
     const size_t host = place.hosts[next];
-    if (free_[host] > 0 && hosts_[host].free_seats >= seats && hosts_[host].last_resort == hosts_[first].last_resort)
+    if (free_[host] > 0 && hosts_[host].free_seats >= seats && hosts_[host].last_resort == hosts_[first].last_resort) {
       return host;
+    }
   }
   return first;
 }

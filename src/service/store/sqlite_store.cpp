@@ -33,8 +33,9 @@ class SqliteStore final : public Store {
                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
     database_.reset(opened);
     if (status != SQLITE_OK || !execute("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")) {
-      if (sqlite3_errcode(opened) == SQLITE_BUSY)
+      if (sqlite3_errcode(opened) == SQLITE_BUSY) {
         return Error{"another program has it open; instances that share a fleet need redis://"};
+      }
       return Error{problem(), sqlite3_errcode(opened) == SQLITE_NOTADB ? "usage" : ""};
     }
     if (number("SELECT count(*) FROM sqlite_schema") == 0) {
@@ -149,8 +150,9 @@ class SqliteStore final : public Store {
   std::vector<Queued> take_batch() {
     std::vector<Queued> batch;
     for (size_t bytes = 0; !queue_.empty() && bytes < budget_.transaction_bytes(); queue_.pop_front()) {
-      for (const Transaction::Write& write : queue_.front().transaction.writes)
+      for (const Transaction::Write& write : queue_.front().transaction.writes) {
         bytes += write.value.size() + write.key.size();
+      }
       batch.push_back(std::move(queue_.front()));
     }
     if (!queue_.empty()) loop_.post([this] { flush(); });
