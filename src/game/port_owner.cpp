@@ -2,7 +2,8 @@
 
 #include <netdb.h>
 #include <algorithm>
-#include <charconv>
+#include <array>
+#include <cstdio>
 #include <filesystem>
 
 #include "base/text.h"
@@ -32,6 +33,9 @@ std::set<std::string> PortOwner::bound_sockets() const {
   constexpr size_t kMaxTableBytes = 64 << 20;
   constexpr std::string_view kListening = "0A";
   constexpr size_t kInodeField = 9;
+  std::array<char, 8> suffix{};
+  const std::string_view port(suffix.data(),
+                              static_cast<size_t>(snprintf(suffix.data(), suffix.size(), ":%04X", port_)));
   std::set<std::string> sockets;
   for (const std::string_view table : {"udp", "udp6", "tcp", "tcp6"}) {
     const bool is_udp = table.starts_with("udp");
@@ -39,12 +43,10 @@ std::set<std::string> PortOwner::bound_sockets() const {
     const auto text = io::read_file(cat("/proc/net/", table), kMaxTableBytes);
     if (!text) continue;
     for (const std::string_view row : split(*text, '\n')) {
+      if (row.find(port) == std::string_view::npos) continue;
       auto fields = split(row, ' ');  // "0: 0100007F:1E61 00000000:0000 0A ..."
       std::erase(fields, "");
-      if (fields.size() <= kInodeField || fields[1].size() < 4) continue;
-      uint16_t local = 0;
-      std::from_chars(fields[1].end() - 4, fields[1].end(), local, 16);
-      if (local == port_ && (is_udp || fields[3] == kListening)) {
+      if (fields.size() > kInodeField && fields[1].ends_with(port) && (is_udp || fields[3] == kListening)) {
         sockets.insert(cat("socket:[", fields[kInodeField], "]"));
       }
     }

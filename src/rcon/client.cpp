@@ -60,6 +60,8 @@ void Client::start_next() {
   current_ = std::move(queue_.front());
   queue_.pop_front();
   if (now < barred_until_) return finish(offline("the console refused the password: check FLEET_RCON_PASSWORD"));
+  // Before the clock starts: on a busy host this takes a while, and that is not the console's slowness.
+  if (const Result<> ours = channel_ ? Result<>() : check_owner_(); !ours) return finish(offline(ours.error().message));
   timeout_.after(settings_.timeout, [this] {
     finish(Error{cat("the console did not answer within ", settings_.timeout.count(), " ms"), "console_timeout"});
   });
@@ -68,7 +70,6 @@ void Client::start_next() {
 
 void Client::send_current() {
   if (channel_) return follow(dialect_->ask(current_->command));
-  if (const Result<> ours = check_owner_(); !ours) return finish(offline(ours.error().message));
   dialect_ = make_dialect();
   channel_ = std::make_unique<net::Channel>(
       loop_, settings_.uses_udp() ? net::Channel::Kind::udp : net::Channel::Kind::tcp, HostPort{settings_.host, port_},

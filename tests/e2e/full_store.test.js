@@ -4,9 +4,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import { APP, capacities, sha256, startDiscovery, startMember, startRedis, times, TOKEN } from '../support/fleet.js';
-import { connect, folder, httpPost, run, start, UNSHARE, until } from '../support/processes.js';
+import { connect, folder, httpPost, run, SANITIZED, start, UNSHARE, until } from '../support/processes.js';
 
 const BULKY = { sessionSize: 2, queue: 'nobody-plays', filters: { version: 'none' }, context: { filler: 'x'.repeat(8000) } };
+// A sanitizer makes each ticket twenty times dearer, and needs only the same paths, not the same load.
+const [BURSTS, RESTORED] = SANITIZED ? [2, 1000] : [6, 34_000];
 
 // A small file system that only programs started with `prefix` can see.
 async function smallVolume(t, megabytes) {
@@ -33,7 +35,7 @@ test('a burst of tickets fills only its app\'s share of a 24 MB volume, and ther
   const app = (publicId, token) => ({ publicId, tokens: [{ sha256: sha256(token), scopes: ['agent', 'allocate'] }] });
   const discovery = await startDiscovery(t, { prefix, args: ['--store', at('store.db')], config: { apps: [app('dev', TOKEN), app('other', 'other')] } });
   await startMember(t, discovery);
-  for (let round = 0; round < 6; round++) {
+  for (let round = 0; round < BURSTS; round++) {
     const { ids, refusal } = await fillWithTickets(discovery);
     assert.deepEqual([refusal.status, /filled its share/.test(refusal.body.message)], [429, true], refusal.text);
     assert.equal((await discovery.allocate({ idempotencyKey: 'k' })).replayed, round > 0);
@@ -57,15 +59,20 @@ test('a volume that is full to the last byte still opens, replays a known key, a
   assert.deepEqual(await until(() => discovery.allocate({ idempotencyKey: 'k' })), { ...match, replayed: true });
   assert.equal((await discovery.tryAllocate()).status, 429);
   await until(() => discovery.allocate({ idempotencyKey: 'new' }));
-  await until(async () => (await times(200, (index) => discovery.ticket({ ...BULKY, ticketId: `t${index}` }))).length === 200);
+  const bulky = (index) => discovery.ticket({ ...BULKY, ticketId: `t${index}` });
+  await until(() => bulky('first'));
+  await times(200, (index) => until(() => bulky(index)));
+  // The file has not shrunk, so the log must go on fitting in the little that is beside it.
+  for (let index = 200; index < 300; index++) await bulky(index);
+  assert.doesNotMatch(discovery.process.err, /cannot write to the store: not an error/);
 });
 
-test('34,000 tickets with 8 KB contexts are put back after Redis restarts', async (t) => {
+test(`${RESTORED} tickets with 8 KB contexts are put back after Redis restarts`, async (t) => {
   const redis = await startRedis(t);
   const discovery = await startDiscovery(t, { redis });
   await times(20, async (lane) => {
     const socket = await connect(t, discovery.port);
-    for (let index = lane; index < 34_000; index += 20) {
+    for (let index = lane; index < RESTORED; index += 20) {
       socket.heard = '';
       socket.write(httpPost(`${APP}/tickets`, TOKEN, { ...BULKY, ticketId: `t${index}` }));
       await once(socket, 'data');
@@ -74,7 +81,7 @@ test('34,000 tickets with 8 KB contexts are put back after Redis restarts', asyn
   });
   await redis.process.stop('SIGKILL');
   await redis.start();
-  await until(async () => Number(await redis.cli('dbsize')) > 34_000, 120_000);
-  await until(() => discovery.ok('GET', `${APP}/tickets/t33999`));
-  assert.match(await discovery.ok('GET', '/metrics'), /^fleet_discovery_queued_tickets\S* 34000$/m);
+  await until(async () => Number(await redis.cli('dbsize')) > RESTORED, 120_000);
+  await until(() => discovery.ok('GET', `${APP}/tickets/t${RESTORED - 1}`));
+  assert.match(await discovery.ok('GET', '/metrics'), new RegExp(`^fleet_discovery_queued_tickets\\S* ${RESTORED}$`, 'm'));
 });

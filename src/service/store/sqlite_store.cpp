@@ -127,12 +127,14 @@ class SqliteStore final : public Store {
   void measure_disk() {
     const std::string path = sqlite3_db_filename(database_.get(), "main");
     std::error_code error;
-    size_t space = std::filesystem::space(path, error).available;
+    const size_t free = std::filesystem::space(path, error).available;
     if (error) return;  // It is in memory.
-    for (const std::string& file : {path, path + "-wal"}) {
-      if (const size_t size = std::filesystem::file_size(file, error); !error) space += size;
-    }
-    budget_ = DiskBudget(std::min(space, 4 * kMaxBytes));
+    const auto size_of = [&](const std::string& file) {
+      const size_t size = std::filesystem::file_size(file, error);
+      return error ? 0 : size;
+    };
+    const size_t beside_file = free + size_of(path + "-wal");
+    budget_ = DiskBudget(std::min(beside_file + size_of(path), 4 * kMaxBytes), beside_file);
     execute(cat("PRAGMA max_page_count = ", (budget_.file_bytes / kPageBytes) + 1, "; PRAGMA wal_autocheckpoint = ",
                 budget_.log_bytes / kPageBytes, "; PRAGMA journal_size_limit = ", 2 * budget_.log_bytes));
   }
@@ -197,14 +199,13 @@ class SqliteStore final : public Store {
       }
     }
     for (const int64_t revision : dead) {
-      sqlite3_bind_int64(delete_.get(), 1, revision);
-      ok = ok && (revision == 0 || run(delete_));
+      ok = ok && (revision == 0 || (sqlite3_bind_int64(delete_.get(), 1, revision) == SQLITE_OK && run(delete_)));
     }
     if (ok && run(commit_)) return true;
     if (available()) log::error("cannot write to the store: ", problem());
     execute("ROLLBACK");
-    execute(
-        "PRAGMA wal_checkpoint(TRUNCATE)");  // If the disk is full, the log's room may be what the next write needs.
+    // If the disk is full, the log's room may be what the next write needs.
+    execute("PRAGMA wal_checkpoint(TRUNCATE)");
     return false;
   }
 
@@ -227,7 +228,7 @@ class SqliteStore final : public Store {
   int64_t last_revision_ = 0;
   std::deque<Queued> queue_;
   std::vector<int64_t> expired_rows_;
-  DiskBudget budget_{4 * kMaxBytes};
+  DiskBudget budget_{4 * kMaxBytes, kMaxBytes};
   Timer upkeep_;
 };
 
