@@ -35,12 +35,13 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base io cli net config wire session sdk sdk_http sdk_grpc discovery game rcon recycle artifacts agent
-               service/store service/matchmaker service/fleet service/api service ctl)
+foreach(folder base io cli net process config wire session sdk sdk_http sdk_grpc discovery game rcon recycle artifacts
+               agent node/core node/builds node service/store service/matchmaker service/fleet service/scaler
+               service/providers service/api service ctl)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(examples/game)
-add_custom_target(programs DEPENDS fleet-agent fleet-discovery fleetctl example-game example-player)
+add_custom_target(programs DEPENDS fleet-agent fleet-discovery fleet-node fleetctl example-game example-player)
 include(cmake/packaging.cmake)
 
 if(FLEET_TESTS)

@@ -49,7 +49,7 @@ double matching(int count) {
     ticket.latency.ceiling = 100;
     waiting.push_back(&ticket);
   }
-  service::Index index([] {});
+  service::Index index;
   fill(index, count / 3);
   std::vector<matchmaker::Host> hosts;
   for (const auto& [id, server] : index.servers()) {
@@ -78,7 +78,7 @@ double matching_private_lobbies(int count) {
 }
 
 double listing(int count) {
-  service::Index index([] {});
+  service::Index index;
   fill(index, count);
   const service::ListQuery query{.selection = {.seats = 1,
                                                .conditions = {{"mode", service::Condition::Op::eq, {"ctf"}},

@@ -24,7 +24,7 @@ class Swarm {
               {{"Authorization", cat("Bearer ", kToken)},
                {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},
               wire::kMaxFrameToAgent,
-              discovery::Link::kUpgradeTimeout} {}
+              discovery::Dialler::kUpgradeTimeout} {}
   ~Swarm() { worker_.stop(); }
 
   void grow_to(size_t count) {

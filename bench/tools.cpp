@@ -13,8 +13,8 @@
 #include <sstream>
 #include <thread>
 
-#include "game/spawn.h"
 #include "io/process.h"
+#include "process/spawn.h"
 
 namespace fleet::bench {
 
@@ -132,8 +132,8 @@ Child::Child(const Words& command) {
   auto output = io::make_pipe();
   const io::Fd null(open("/dev/null", O_RDWR));
   const auto pid =
-      game::spawn({.arguments = command, .environment = {cat("FLEET_TOKEN=", kToken), "PATH=/usr/bin:/bin"}},
-                  {null.get(), output->write.get(), null.get()});
+      process::spawn({.arguments = command, .environment = {cat("FLEET_TOKEN=", kToken), "PATH=/usr/bin:/bin"}},
+                     {null.get(), output->write.get(), null.get()});
   if (!pid) give_up(pid.error().message);
   pid_ = *pid;
   output_ = std::move(output->read);

@@ -11,6 +11,7 @@ endforeach()
 
 find_package(Threads REQUIRED)
 find_package(CURL REQUIRED)
+find_package(LibArchive REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)
 foreach(name ssl crypto re2 sqlite3 hiredis nghttp2)
   unset(archive)

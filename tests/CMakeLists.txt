@@ -8,7 +8,7 @@ target_link_libraries(test_support PUBLIC fleet_discovery fleet_service)
 # The pure cores. These folders mirror src/.
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 fleet_program(unit-tests SOURCES ${unit_tests}
-              USES test_support fleet_game fleet_rcon fleet_recycle GTest::gtest_main)
+              USES test_support fleet_process fleet_rcon fleet_recycle GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0) # They compile in a third of the time.
 add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.

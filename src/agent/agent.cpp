@@ -9,6 +9,7 @@
 #include "game/user.h"
 #include "io/log.h"
 #include "io/process.h"
+#include "process/launch_folder.h"
 
 namespace fleet::agent {
 
@@ -20,9 +21,10 @@ using Transport = game::PortOwner::Transport;
 constexpr std::string_view kHttpPortVariable = "AGONES_SDK_HTTP_PORT";
 constexpr std::string_view kGrpcPortVariable = "AGONES_SDK_GRPC_PORT";
 
-game::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_t grpc_port) {
+process::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_t grpc_port) {
   const config::Game& game = settings.config.game;
-  game::Command command{*settings.game_arguments(sdk_port), game.root, game::own_environment(), game.uid, game.gid};
+  process::Command command{*settings.game_arguments(sdk_port), game.root, process::own_environment(), game.uid,
+                           game.gid};
   std::erase_if(command.environment, [](std::string_view entry) {
     const std::string_view name = entry.substr(0, entry.find('='));
     return name == kHttpPortVariable || name == kGrpcPortVariable || std::ranges::count(kSecretVariables, name) > 0;
@@ -52,7 +54,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
       probe_(
           loop, family_, settings_.config.health, [this] { return game_has_port(); },
           [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),
-      recycler_(loop),
+      recycler_(loop, settings_.copies_image),
       welcome_wait_(loop) {
   if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
@@ -102,7 +104,12 @@ void Agent::join_fleet() {
             if (welcome_wait_.armed()) boot();
           },
       .lost = [this] { tallies_.linked = false; }};
-  fleet_.emplace(loop_, settings_, std::move(host)).link.start();
+  const Task heed_node = [this] {
+    if (settings_.launch_folder && settings_.launch_folder->is_asked_to_leave()) {
+      core_.access([](Server& server) { std::ignore = server.leave({}); });
+    }
+  };
+  fleet_.emplace(loop_, settings_, std::move(host), heed_node).link.start();
 }
 
 void Agent::boot() {

@@ -60,7 +60,7 @@ class Agent {
   sdk::Watchers watchers_;  // Only from inside a step of the core.
   session::Core core_;
   std::optional<Membership> fleet_;
-  game::Family family_;
+  process::Family family_;
   game::Game game_;
   game::PortOwner game_port_;
   game::PortOwner console_port_;
@@ -73,7 +73,7 @@ class Agent {
   std::unique_ptr<sdk_grpc::Server> grpc_;
   std::unique_ptr<sdk_http::ThreadedServer> status_server_;
 
-  game::Command command_;
+  process::Command command_;
   Timer welcome_wait_;
   bool game_running_ = false;
   std::string stop_signal_;

@@ -55,10 +55,11 @@ void Agent::prepare() {
     core_.access([&](Server& server) { server.prepared(outcome); });
   };
   // No wipe unless the match's files are safe.
-  collect_artifacts(config_.recycle, [this, prepared, wipe = config_.recycle](const Result<>& collected) {
-    if (wipe != config_.recycle) return prepare();
-    collected ? recycler_.run(config_, prepared) : prepared(collected);
-  });
+  collect_artifacts(recycler_.next_wipe(config_.recycle),
+                    [this, prepared, wipe = config_.recycle](const Result<>& collected) {
+                      if (wipe != config_.recycle) return prepare();
+                      collected ? recycler_.run(config_, prepared) : prepared(collected);
+                    });
 }
 
 void Agent::launch() {
@@ -72,7 +73,7 @@ void Agent::launch() {
 
 game::Game::Events Agent::game_events() {
   game::Game::Events events;
-  events.exited = [this](const session::ExitStatus& status) {
+  events.exited = [this](const ExitStatus& status) {
     game_running_ = false;
     probe_.stop();
     poll_.reset();

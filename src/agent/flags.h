@@ -24,6 +24,8 @@ struct Flags {
   std::string sdk_port;
   std::string grpc_port;
   std::string status_listen;
+  std::string launch_dir;
+  bool copy_image = false;
   bool expand_args = false;
   bool reset_on_shutdown = false;
   bool check_config = false;

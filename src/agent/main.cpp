@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "config/config_file.h"
+#include "io/outlet.h"
 #include "io/process.h"
 
 namespace {
@@ -32,6 +33,16 @@ int run(agent::Settings settings, const cli::CommandLine& line) {
   return agent.exit_status();
 }
 
+int start(const agent::Flags& flags, const cli::CommandLine& line) {
+  const Result<> logging = flags.log.start_log(kProgram);
+  auto settings = logging ? agent::load_settings(flags) : logging.error();
+  if (!settings) return cli::fail(kProgram, line.blame(settings.error().message), cli::kUsageError);
+  if (flags.check_config) return print_config(std::move(*settings));
+
+  prctl(PR_SET_DUMPABLE, 0);  // So that a game of the same user cannot read our memory or our environment.
+  return io::finish_process(run(std::move(*settings), line));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -41,11 +52,11 @@ int main(int argc, char** argv) {
   agent::Flags flags;
   const cli::CommandLine line = agent::declare(flags);
   if (const auto status = line.parse(argc, argv)) return *status;
-  const Result<> logging = flags.log.start_log(kProgram);
-  auto settings = logging ? agent::load_settings(flags) : logging.error();
-  if (!settings) return cli::fail(kProgram, line.blame(settings.error().message), cli::kUsageError);
-  if (flags.check_config) return print_config(std::move(*settings));
+  if (flags.launch_dir.empty()) return start(flags, line);
 
-  prctl(PR_SET_DUMPABLE, 0);  // So that a game of the same user cannot read our memory or our environment.
-  return io::finish_process(run(std::move(*settings), line));
+  const process::LaunchFolder folder(flags.launch_dir);
+  io::Outlet::rotate(folder.log(), folder.older_log(), process::LaunchFolder::kLogBytes);
+  const int status = start(flags, line);
+  folder.write_exit(status);
+  return status;
 }

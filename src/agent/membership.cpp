@@ -6,22 +6,23 @@
 
 namespace fleet::agent {
 
-Membership::Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host)
+Membership::Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host, const Task& on_tick)
     : link(loop, complete(loop, settings, std::move(host)), io::random_seed()),
-      game_log(loop, link, "server"),
-      artifacts(loop, link),
-      agent_log_(loop, link, "agent"),
-      resources_(link),
+      game_log(loop, link.dialler(), "server"),
+      artifacts(loop, link.dialler()),
+      agent_log_(loop, link.dialler(), "agent"),
+      resources_(link.dialler()),
       meter_(settings.config.game.root.empty() ? "." : settings.config.game.root),
       tick_(loop) {
   log::set_tap([this, &loop](Level level, const std::string& line) {
     loop.post([this, level, line] { agent_log_.add(line, io::now(), level); });
   });
   resources_.add(meter_.sample(loop.now()));
-  tick_.every(wire::kTickPeriod, [this, &settings] {
+  tick_.every(wire::kTickPeriod, [this, &settings, on_tick] {
+    on_tick();
     resources_.add(meter_.sample(io::now()));
     if (link.online()) return;
-    if (const auto token = settings.token(); token && *token != dialled_with_) link.dial_now();
+    if (const auto token = settings.token(); token && *token != dialled_with_) link.dialler().dial_now();
   });
 }
 
@@ -37,7 +38,7 @@ discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& setti
                                   {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}};
     net::dial_websocket(
         loop,
-        {url, url.tls ? settings.tls : nullptr, headers, wire::kMaxFrameToAgent, discovery::Link::kUpgradeTimeout},
+        {url, url.tls ? settings.tls : nullptr, headers, wire::kMaxFrameToAgent, discovery::Dialler::kUpgradeTimeout},
         std::move(done));
   };
   host.note = [](const Note& note) { log::write(note.level, note.text); };
@@ -50,7 +51,7 @@ discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& setti
     artifacts.resend_all();
     then();
   };
-  host.description = game::describe_host();
+  host.description = process::describe_host();
   return host;
 }
 

@@ -2,18 +2,19 @@
 
 #include "agent/settings.h"
 #include "discovery/artifact_feed.h"
+#include "discovery/link.h"
 #include "discovery/log_feed.h"
 #include "discovery/resource_feed.h"
-#include "game/resource_meter.h"
 #include "io/loop.h"
+#include "process/resource_meter.h"
 
 namespace fleet::agent {
 
 // All that only a fleet member has: the link over a real socket, and the feeds that ride on it.
 class Membership {
  public:
-  // Fills in the parts of `host` that are its own.
-  Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host);
+  // Fills in the parts of `host` that are its own. `on_tick` shares a wake-up that it has anyway.
+  Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host, const Task& on_tick);
   ~Membership();
 
   discovery::Link link;
@@ -26,7 +27,7 @@ class Membership {
 
   discovery::LogFeed agent_log_;
   discovery::ResourceFeed resources_;
-  game::ResourceMeter meter_;
+  process::ResourceMeter meter_;
   Timer tick_;
   std::string dialled_with_;  // The token.
 };

@@ -82,6 +82,11 @@ Result<> read_config(const Flags& flags, Settings& settings) {
                         flags.ca_file, io::environment("SSL_CERT_FILE")};
   if (!settings.config.artifacts.paths.empty()) settings.own_files.push_back(settings.config.artifacts.spool_dir);
   std::erase(settings.own_files, "");
+  if (flags.copy_image) {
+    config::Config copying = settings.config;
+    copying.recycle.policy = config::Policy::reinstall;
+    if (Result<> safe = settings.check(copying); !safe) return safe;
+  }
   return settings.check(settings.config);
 }
 
@@ -178,7 +183,9 @@ Result<Settings> load_settings(const Flags& flags) {
                               .wraps_game = !flags.game.empty(),
                               .reset_on_shutdown = flags.reset_on_shutdown},
                     .game = flags.game,
-                    .expands_game = flags.expand_args};
+                    .expands_game = flags.expand_args,
+                    .copies_image = flags.copy_image};
+  if (!flags.launch_dir.empty()) settings.launch_folder.emplace(flags.launch_dir);
   if (flags.reset_on_shutdown && !flags.game.empty()) {
     return Error{"--reset-on-shutdown is for an agent that wraps no game"};
   }

@@ -4,6 +4,7 @@
 #include "base/url.h"
 #include "config/placeholders.h"
 #include "net/tls.h"
+#include "process/launch_folder.h"
 #include "session/server.h"
 
 namespace fleet::agent {
@@ -17,6 +18,8 @@ struct Settings {
   config::Config config;
   std::vector<std::string> game;
   bool expands_game = false;
+  bool copies_image = false;
+  std::optional<process::LaunchFolder> launch_folder;
   config::Placeholders local;         // Its SDK port is the flag's.
   std::optional<uint16_t> grpc_port;  // By the flags.
   std::optional<HostPort> status_listen;

@@ -23,6 +23,8 @@ std::string_view advice_for(long status, const Json& refusal) {
     return "`fleetctl servers` shows each server's state and counters.";
   }
   if (refusal["message"] == "app not found") return "Leave out --app to use the token's own.";
+  if (refusal["message"] == "deployment not found") return "`fleetctl deployments` lists them.";
+  if (refusal["message"] == "node not found") return "`fleetctl nodes` lists them.";
   if (status == 404) return "`fleetctl servers` lists the servers and their states.";
   if (reason == "config_changed") return "Nothing was saved. Read it again with `fleetctl config get`.";
   if (reason == "retiring") return "Use `fleetctl retire --undo SERVER`.";
@@ -101,12 +103,14 @@ Result<> Client::send(Request request, const OnBytes& on_success) {
 
   if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) {
     return Error{cat(transfer.status() == 0 ? "cannot reach" : "lost", " Discovery at ", target_.url, ": ",
-                     curl_easy_strerror(code), ". ", advice_on(code))};
+                     curl_easy_strerror(code), ". ", advice_on(code)),
+                 "unreachable"};
   }
   if (transfer.status() == 200) return {};
   const auto refusal = Json::parse(transfer.refusal);
   if (!refusal || (*refusal)["message"].text().empty()) {
-    return Error{cat(target_.url, " answered ", transfer.status(), ", and is not Discovery. Check --discovery.")};
+    return Error{cat(target_.url, " answered ", transfer.status(), ", and is not Discovery. Check --discovery."),
+                 transfer.status() >= 500 ? "unreachable" : ""};
   }
   print_warnings(*refusal);
   return Error{std::string(trim(cat((*refusal)["message"].text(), ". ", advice_for(transfer.status(), *refusal)))),

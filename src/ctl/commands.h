@@ -11,6 +11,12 @@ namespace fleet::ctl {
 struct Options {
   bool json = false;
   std::string server;
+  std::string subject;  // A deployment, its file, or a node.
+  std::string ready;
+  std::string min;
+  std::string max;
+  std::string location;
+  std::string wait_ms;
   std::string key;
   std::string context;
   std::string version;
@@ -24,6 +30,7 @@ struct Options {
   std::string ttl;
   bool join_in_progress = false;
   bool wait = false;
+  bool dry_run = false;
   bool follow = false;
   bool agent_log = false;
   bool undo = false;
@@ -35,6 +42,8 @@ struct Options {
   std::vector<std::string> capacities;
   std::vector<std::string> scopes;
 };
+
+inline constexpr auto kScopeChoices = "agent, allocate, manage, read, deploy or node";
 
 // An error whose code is "usage" is the command line's fault.
 
@@ -49,6 +58,18 @@ Result<> logs(Client& client, const Options& options);
 Result<> console(Client& client, const Options& options);
 Result<> recycle(Client& client, const Options& options);
 Result<> new_token(const Options& options);
+
+// deployments.cpp
+Result<> deploy(Client& client, const Options& options);
+Result<> undeploy(Client& client, const Options& options);
+Result<> roll_back(Client& client, const Options& options);
+Result<> promote(Client& client, const Options& options);
+Result<> scale(Client& client, const Options& options);
+Result<> deployments(Client& client, const Options& options);
+
+// nodes.cpp
+Result<> nodes(Client& client, const Options& options);
+Result<> drain(Client& client, const Options& options);
 
 // retire.cpp
 Result<> retire(Client& client, const Options& options);

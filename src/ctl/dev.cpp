@@ -6,15 +6,12 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
-#include <list>
 
 #include "base/text.h"
 #include "cli/command_line.h"
+#include "ctl/children.h"
 #include "ctl/dev_file.h"
 #include "ctl/print.h"
-#include "game/family.h"
-#include "game/line_splitter.h"
-#include "game/spawn.h"
 #include "io/fd.h"
 #include "io/process.h"
 
@@ -23,13 +20,16 @@ namespace fleet::ctl {
 namespace {
 
 constexpr int64_t kMaxServers = 200;
+constexpr int64_t kMaxSlots = 64;
+constexpr int64_t kPortsForASlot = 8;
+constexpr Millis kRestartDelay = 500ms;
 constexpr std::string_view kListening = "listening on ";
 
 // Beside us if it is there, so that a build runs its own programs.
 std::string sibling(const std::string& program) {
   std::error_code ignored;
-  const auto path = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / program;
-  return std::filesystem::exists(path, ignored) ? path.native() : program;
+  const std::string path = io::program_beside_us(program);
+  return std::filesystem::exists(path, ignored) ? path : program;
 }
 
 int64_t free_udp_port() {
@@ -42,14 +42,6 @@ int64_t free_udp_port() {
              : 0;
 }
 
-struct Child {
-  std::string name;
-  pid_t pid = 0;
-  io::Fd output;
-  std::unique_ptr<io::FdWatch> watch;
-  game::LineSplitter lines;
-};
-
 class Dev {
  public:
   Dev(const DevOptions& options, int64_t servers, int64_t first_port, int64_t first_sdk_port)
@@ -59,52 +51,39 @@ class Dev {
 
   Result<> run() {
     loop_.on_signals({SIGINT, SIGTERM, SIGHUP}, [this](int) { stop(); });
-    start("discovery",
-          {sibling("fleet-discovery"), "--listen", options_.listen, "--store", ":memory:", "--log-format", "json"});
+    if (deploys()) {
+      folder_ = std::filesystem::temp_directory_path() / "fleetctl-dev-XXXXXX";
+      if (mkdtemp(folder_.data()) == nullptr) return io::system_error("cannot make ", folder_);
+    }
+    start("discovery", discovery_command(options_.listen));
     if (outcome_) loop_.run();
     remove_dev_file(target_);
+    if (std::error_code ignored; deploys()) std::filesystem::remove_all(folder_, ignored);
     return outcome_;
   }
 
  private:
-  void start(const std::string& name, std::vector<std::string> arguments) {
-    game::Command command{.arguments = std::move(arguments), .environment = game::own_environment()};
+  bool deploys() const { return !options_.deployment.empty(); }
+
+  std::vector<std::string> discovery_command(const std::string& listen) const {
+    return {sibling("fleet-discovery"),
+            "--listen",
+            listen,
+            "--store",
+            deploys() ? folder_ + "/store.db" : ":memory:",
+            "--log-format",
+            "json"};
+  }
+
+  void start(const std::string& name, const std::vector<std::string>& arguments) {
+    process::Command command{.arguments = arguments, .environment = process::own_environment()};
     // These would mean one thing to us and another to the programs that we start.
     std::erase_if(command.environment, [](const std::string& entry) {
       return entry.starts_with("FLEET_TOKEN") || entry.starts_with("FLEET_CONFIG=");
     });
     command.environment.push_back("FLEET_TOKEN=" + target_.token);
-    auto input = io::make_pipe();
-    auto output = io::make_pipe();
-    const auto pid = !input    ? input.error()
-                     : !output ? output.error()
-                               : game::spawn(command, {input->read.get(), output->write.get(), output->write.get()});
-    if (!pid) return fail(pid.error());
-
-    const auto child = children_.insert(children_.end(), {name, *pid, std::move(output->read)});
-    io::set_nonblocking(child->output.get());
-    child->watch = std::make_unique<io::FdWatch>(loop_, child->output.get());
-    pump(*child);
-    family_.expect(*pid, [this, child](const session::ExitStatus& status) { exited(child, status); });
-  }
-
-  bool read_some(Child& child) {
-    std::array<char, 16384> buffer{};
-    const ssize_t count = read(child.output.get(), buffer.data(), buffer.size());
-    if (count == 0) child.watch.reset();
-    if (count > 0) {
-      child.lines.feed({buffer.data(), static_cast<size_t>(count)},
-                       [&](std::string_view line) { show(child.name, line); });
-    }
-    return count > 0;
-  }
-
-  void pump(Child& child) {
-    if (!child.watch) return;
-    child.watch->when_readable([this, &child] {
-      read_some(child);
-      pump(child);
-    });
+    commands_[name] = arguments;
+    if (const Result<> started = children_.start(name, command); !started) fail(started.error());
   }
 
   // Our own programs log in JSON, which tells their lines from the game's.
@@ -115,12 +94,16 @@ class Dev {
                                 : (*entry)["level"] == "info"
                                     ? (*entry)["message"].text()
                                     : cat((*entry)["level"].text(), ": ", (*entry)["message"].text());
-    std::string prefix = name == "discovery" ? name : name + (ours ? " agent" : " game");
+    std::string prefix = name == "discovery" || deploys() ? name : name + (ours ? " agent" : " game");
     prefix.resize(std::max<size_t>(prefix.size(), 11), ' ');
     const std::string text = printable(message, Colours::keep);
     write(cat(prefix, " | ", text, text.find('\x1b') == std::string::npos ? "" : "\x1b[0m", "\n"));
+    if (stopping_) return;
     if (name == "discovery" && target_.url.empty() && message.starts_with(kListening)) {
-      start_agents(message.substr(kListening.size()));
+      announce(message.substr(kListening.size()));
+    }
+    if (name == "node" && !commands_.contains("deploy") && message == "connected to Discovery") {
+      start("deploy", {sibling("fleetctl"), "--discovery", target_.url, "deploy", options_.deployment, "--wait"});
     }
   }
 
@@ -129,12 +112,25 @@ class Dev {
     if (!io::write_all(STDOUT_FILENO, text) && !stopping_) stop();
   }
 
-  void start_agents(std::string url) {
+  void announce(std::string url) {
     target_.url = std::move(url);
+    commands_["discovery"] = discovery_command(target_.url.substr(target_.url.find("//") + 2));
     if (const Result<> written = write_dev_file(target_); !written) return fail(written.error());
     write(cat("\nThe fleet page: ", target_.url, "/#token=", percent_encode(target_.token),
-              "\nIn another terminal, try: fleetctl servers, fleetctl allocate, fleetctl logs -f gs-1. Ctrl-C stops it "
-              "all.\n\n"));
+              "\nIn another terminal, try: fleetctl servers, fleetctl allocate, ",
+              deploys() ? "fleetctl deployments" : "fleetctl logs -f gs-1", ". Ctrl-C stops it all.\n\n"));
+    deploys() ? start_node() : start_agents();
+  }
+
+  void start_node() {
+    const int64_t count = servers_ * kPortsForASlot;
+    const int64_t first = std::min(first_port_ == 0 ? free_udp_port() : first_port_, UINT16_MAX - count);
+    start("node",
+          {sibling("fleet-node"), "--discovery", target_.url, "--node-id", "dev", "--state-dir", folder_ + "/node",
+           "--slots", cat(servers_), "--ports", cat(first, "-", first + count - 1), "--log-format", "json"});
+  }
+
+  void start_agents() {
     for (int64_t i = 0; i < servers_ && !stopping_; ++i) {
       const std::string id = cat("gs-", i + 1);
       const std::string port = cat(first_port_ == 0 ? free_udp_port() : first_port_ + i);
@@ -149,25 +145,28 @@ class Dev {
                                             cat(first_sdk_port_ == 0 ? 0 : first_sdk_port_ + i),
                                             "--log-format",
                                             "json"};
-      if (i > 0) {
-        arguments.insert(arguments.end(), {"--grpc-port", "0"});  // So that the usual one is the first server's.
-      }
+      // So that the usual one is the first server's.
+      if (i > 0) arguments.insert(arguments.end(), {"--grpc-port", "0"});
       if (!options_.config.empty()) arguments.insert(arguments.end(), {"--config", options_.config});
       arguments.insert(arguments.end(), {options_.game.empty() ? "--reset-on-shutdown" : "--expand-args", "--"});
       arguments.insert(arguments.end(), options_.game.begin(), options_.game.end());
-      start(id, std::move(arguments));
+      start(id, arguments);
     }
   }
 
-  void exited(std::list<Child>::iterator child, const session::ExitStatus& status) {
-    while (read_some(*child)) continue;
-    const std::string name = child->name;
-    children_.erase(child);
-    if (!stopping_ && (status.code != 0 || name == "discovery")) {
+  void exited(const std::string& name, const ExitStatus& status) {
+    if (stopping_ || (name == "deploy" && status.code == 0)) return;
+    if (deploys() && name != "deploy" && (status.code == 0 || !status.signal.empty())) {
+      write(cat(name, " has been stopped, and is started again. Games run on meanwhile.\n"));
+      return restarts_.try_emplace(name, loop_).first->second.after(kRestartDelay, [this, name] {
+        start(name, std::vector(commands_.at(name)));
+      });
+    }
+    if (status.code != 0 || name == "discovery") {
       return fail({cat(name, " ended with status ", status.code, "; its last lines above say why",
                        target_.url.empty() ? ". If the port is taken, choose another with --listen." : "")});
     }
-    if (children_.size() <= 1) stop();
+    if (children_.running().size() <= 1) stop();
   }
 
   void fail(const Error& error) {
@@ -175,12 +174,20 @@ class Dev {
     stop();
   }
 
-  // The agents first, so that they have a Discovery to take their leave of.
+  // The agents first, so that they have a Discovery to take their leave of. A node's become ours when it has gone.
   void stop() {
+    signalled_.clear();  // A second signal tells an agent to hurry.
     stopping_ = true;
-    if (children_.empty()) return loop_.stop();
-    for (const Child& child : children_) {
-      if (child.name != "discovery" || children_.size() == 1) kill(child.pid, SIGTERM);
+    restarts_.clear();
+    go_on_stopping();
+  }
+
+  void go_on_stopping() {
+    if (!stopping_) return;
+    const auto running = children_.running();
+    if (running.empty()) return loop_.stop();
+    for (const auto& [pid, name] : running) {
+      if ((name != "discovery" || running.size() == 1) && signalled_.insert(pid).second) kill(pid, SIGTERM);
     }
   }
 
@@ -190,8 +197,14 @@ class Dev {
   int64_t first_sdk_port_;
   Target target_;
   io::Loop loop_;
-  game::Family family_{loop_};
-  std::list<Child> children_;
+  Children children_{loop_,
+                     {.line = [this](const std::string& name, std::string_view line) { show(name, line); },
+                      .exited = [this](const std::string& name, const ExitStatus& status) { exited(name, status); },
+                      .reaped = [this] { go_on_stopping(); }}};
+  std::string folder_;  // For the store and the node.
+  std::map<std::string, std::vector<std::string>> commands_;
+  std::map<std::string, Timer> restarts_;
+  std::set<pid_t> signalled_;
   bool stopping_ = false;
   Result<> outcome_;
 };
@@ -201,7 +214,15 @@ class Dev {
 Result<> run_dev(const DevOptions& options) {
   // A game in an editor is not told the port, and so needs the usual one.
   const std::string usual_sdk_port = options.game.empty() ? "9358" : "0";
-  const auto servers = cli::read_number("--servers", options.servers, 1, kMaxServers);
+  const bool deploys = !options.deployment.empty();
+  if (deploys && !(options.game.empty() && options.config.empty() && options.first_sdk_port.empty())) {
+    return Error{"--deploy goes with no GAME, --config or --sdk-port: its file says what to run", "usage"};
+  }
+  const auto servers = cli::read_number("--servers",
+                                        !options.servers.empty() ? options.servers
+                                        : deploys                ? "16"
+                                                                 : "1",
+                                        1, deploys ? kMaxSlots : kMaxServers);
   const auto port = cli::read_number("--port", options.first_port, 0, UINT16_MAX);
   const auto sdk_port = cli::read_number(
       "--sdk-port", options.first_sdk_port.empty() ? usual_sdk_port : options.first_sdk_port, 0, UINT16_MAX);

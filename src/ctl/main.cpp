@@ -24,6 +24,7 @@ Without those, they talk to the `fleetctl dev` that is running.
 
 Examples:
   fleetctl dev --servers 2 -- ./server --port {port}
+  fleetctl deploy ranked.json --wait
   fleetctl allocate --context '{"map": "dust"}'
   fleetctl logs -f gs-1
   fleetctl console gs-1 say hello
@@ -50,6 +51,7 @@ void declare_matches(CommandLine& line, ctl::Options& options, Commands& command
   };
   CommandLine allocate = add("allocate", "Start a match on a server", ctl::allocate);
   allocate.repeated("--claim", "COUNTER=N", options.claims, "Default sessions=1");
+  allocate.option("--wait-ms", "N", options.wait_ms, "How long it may wait for a server, up to 60000");
 
   CommandLine ticket = add("ticket", "Queue a player or party for the matchmaker", ctl::ticket);
   ticket.option("--size", "N", options.size, "Players in a match");
@@ -102,9 +104,36 @@ void declare_operations(CommandLine& line, ctl::Options& options, Commands& comm
   set.option("--if-match", "REVISION", options.revision, "Only if it is still as `config get` showed it");
 }
 
+void declare_deployments(CommandLine& line, ctl::Options& options, Commands& commands) {
+  const auto add = [&](const std::string& name, const std::string& description, Run run, const std::string& subject,
+                       const std::string& awaited) {
+    CommandLine command = commands.emplace_back(line.command(name, description), run).first;
+    command.argument(subject, options.subject, subject == "FILE" ? "JSON; - for stdin" : "Its name");
+    if (!awaited.empty()) command.flag("--wait", options.wait, "Wait until " + awaited);
+    return command;
+  };
+  add("deploy", "Make or change a deployment", ctl::deploy, "FILE", "it is rolled out, or has failed")
+      .flag("--dry-run", options.dry_run, "Check the file and say what it would change");
+  commands.emplace_back(line.command("deployments", "List the deployments, or show one"), ctl::deployments)
+      .first.arguments("NAME", options.words, "Its name");
+  add("promote", "Release a deployment's canary", ctl::promote, "NAME", "it is rolled out");
+  add("rollback", "Return a deployment to its last good revision", ctl::roll_back, "NAME", "that is rolled out");
+  add("undeploy", "Remove a deployment, once its matches have ended", ctl::undeploy, "NAME", "its servers have left");
+  CommandLine scale = add("scale", "Change how many servers a deployment keeps", ctl::scale, "NAME", "");
+  scale.option("--ready", "N|N%", options.ready, "Idle servers, or their share of all");
+  scale.option("--min", "N", options.min, "The fewest servers");
+  scale.option("--max", "N", options.max, "The most servers");
+  scale.option("--location", "ID", options.location, "Only there");
+
+  commands.emplace_back(line.command("nodes", "List the machines that run fleet-node"), ctl::nodes);
+  add("drain", "Move a node's servers away, once their matches have ended", ctl::drain, "NODE", "it has no server")
+      .flag("--undo", options.undo, "Let it take servers again");
+}
+
 CommandLine declare_dev(CommandLine& line, ctl::DevOptions& options) {
   CommandLine dev = line.command("dev", "Run a local fleet: dev [-- GAME [ARG...]], where {port} is each server's");
-  dev.option("--servers", "N", options.servers, "Default 1");
+  dev.option("--deploy", "FILE", options.deployment, "Instead of GAME: run a node, and deploy this");
+  dev.option("--servers", "N", options.servers, "Default 1; with --deploy, the node's slots, and 16");
   dev.option("--config", "FILE", options.config, "The agents' config file");
   dev.option("--listen", "HOST:PORT", options.listen, "Discovery's; default 127.0.0.1:9350");
   dev.option("--port", "N", options.first_port, "The first game's port; default 7777, 0 for free ones");
@@ -153,11 +182,12 @@ int main(int argc, char** argv) {
   line.option("--app", "ID", flags.target.app, "Default: the token's");
   line.flag("--json", flags.options.json, "Print Discovery's answer, for scripts");
   const CommandLine dev = declare_dev(line, flags.dev);
+  declare_deployments(line, flags.options, commands);
   declare_operations(line, flags.options, commands);
   declare_matches(line, flags.options, commands);
   CommandLine token =
       line.command("token", "Make tokens").command("new", "Make one, with its entry for Discovery's config");
-  token.repeated("--scope", "SCOPE", flags.options.scopes, "agent, allocate, manage or read");
+  token.repeated("--scope", "SCOPE", flags.options.scopes, ctl::kScopeChoices);
   token.option("--name", "TEXT", flags.options.token_name, "For Discovery's logs and metrics");
   if (const auto status = line.parse(argc, argv)) return *status;
 

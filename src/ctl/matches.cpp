@@ -42,6 +42,7 @@ Result<> allocate(Client& client, const Options& options) {
   Body body;
   body.text("idempotencyKey", options.key.empty() ? Random(io::random_seed()).uuid() : options.key);
   body.set("claims", options.claims.empty() ? Json{{"sessions", 1}} : body.pairs("--claim", options.claims, true));
+  body.number("waitMs", "--wait-ms", options.wait_ms);
   add_privacy(body.context(options.context), options);
   add_filters(body, options);
   return show_fields(post(client, "/v1/apps/{app}/allocations", body), options,

@@ -38,26 +38,30 @@ std::string describe_exit(const Json& exit) {
 }
 
 std::string describe_fleet(const Json& state) {
-  std::vector<Row> rows = {{"SERVER", "STATE", "PLAYERS", "SESSIONS", "ADDRESS", "LOCATION", "LAST EXIT", "NOTE"}};
+  std::vector<Row> rows = {{"SERVER", "STATE", "PLAYERS", "SESSIONS", "ADDRESS", "LOCATION", "VERSION", "DEPLOYMENT",
+                            "NODE", "LAST EXIT", "NOTE"}};
   for (const Json& server : state["servers"].items()) {
     rows.push_back({server["serverId"].text(), state_of(server), usage_of(server["counters"]["players"]),
                     usage_of(server["counters"]["sessions"]), address_of(server), text_of(server["meta"]["location"]),
+                    text_of(server["version"]), text_of(server["deployment"]), text_of(server["node"]),
                     describe_exit(server["lastExit"]),
                     server[server["configError"].is_null() ? "detail" : "configError"].text()});
   }
   for (const Json& retired : state["retirements"].items()) {
     if (!retired["away"].is_true()) continue;
     const Json& until = retired["expiresAt"];
-    rows.push_back({retired["serverId"].text(), "away/retired", "-", "-", "-", "-", "-",
+    rows.push_back({retired["serverId"].text(), "away/retired", "-", "-", "-", "-", "-", "-", "-", "-",
                     cat("it would return retired", until.is_null() ? "" : ", until " + date_of(until))});
   }
-  return rows.size() > 1 ? table(rows) : "No servers. Start one with `fleet-agent --discovery URL -- GAME`.\n";
+  return rows.size() > 1
+             ? table(rows)
+             : "No servers. Start some with `fleetctl deploy FILE`, or `fleet-agent --discovery URL -- GAME`.\n";
 }
 
 std::string describe_server(const Json& server) {
   std::vector<Row> rows = {
       {"server", server["serverId"].text()}, {"state", state_of(server)}, {"address", address_of(server)}};
-  for (const char* key : {"detail", "name", "version", "configError", "agentVersion"}) {
+  for (const char* key : {"detail", "name", "version", "deployment", "node", "configError", "agentVersion"}) {
     if (!server[key].is_null()) rows.push_back({key, text_of(server[key])});
   }
   for (const auto& [name, counter] : server["counters"].members()) {
@@ -124,11 +128,10 @@ Result<> recycle(Client& client, const Options& options) {
 }
 
 Result<> new_token(const Options& options) {
-  if (options.scopes.empty()) return usage("say what it is for: --scope agent, allocate, manage or read");
+  constexpr std::array kScopes = {"agent", "allocate", "manage", "read", "deploy", "node"};
+  if (options.scopes.empty()) return usage(cat("say what it is for: --scope ", kScopeChoices));
   for (const std::string& scope : options.scopes) {
-    if (scope != "agent" && scope != "allocate" && scope != "manage" && scope != "read") {
-      return usage(cat("--scope ", scope, ": use agent, allocate, manage or read"));
-    }
+    if (std::ranges::count(kScopes, scope) == 0) return usage(cat("--scope ", scope, ": use ", kScopeChoices));
   }
   const std::string token = io::random_secret();
   Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", options.scopes}};

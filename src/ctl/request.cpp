@@ -1,5 +1,7 @@
 #include "ctl/request.h"
 
+#include <thread>
+
 #include "ctl/print.h"
 
 namespace fleet::ctl {
@@ -52,6 +54,21 @@ Result<> show(const Result<Json>& answer, const Options& options,
   print_warnings(*answer);
   print(options.json ? answer->dump() + "\n" : for_people(*answer));
   return {};
+}
+
+Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge) {
+  constexpr Millis kPeriod = 250ms;
+  constexpr int kMostMisses = 60s / kPeriod;
+  std::string told;
+  for (int misses = 0;; std::this_thread::sleep_for(kPeriod)) {
+    const Result<Json> answer = client.call("GET", path);
+    const bool is_away =
+        !answer && (answer.error().code == "unreachable" || answer.error().code == "store_unavailable");
+    misses = is_away ? misses + 1 : 0;
+    const Progress progress = is_away && misses < kMostMisses ? "waiting for Discovery" : judge(answer);
+    if (const auto* outcome = std::get_if<Result<>>(&progress)) return *outcome;
+    if (const auto& words = std::get<std::string>(progress); std::exchange(told, words) != words) tell(words);
+  }
 }
 
 }  // namespace fleet::ctl

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "base/text.h"
 #include "ctl/commands.h"
 
@@ -33,5 +35,11 @@ inline std::string server_path(const Options& options) {
 // Prints the answer whole for --json, and else as `for_people` has it.
 Result<> show(const Result<Json>& answer, const Options& options,
               const std::function<std::string(const Json&)>& for_people);
+
+// An outcome, or words for what is still awaited.
+using Progress = std::variant<Result<>, std::string>;
+
+// Reads `path` until `judge` gives an outcome, and tells each change of the words. Discovery may restart meanwhile.
+Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge);
 
 }  // namespace fleet::ctl

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <thread>
 
 #include "ctl/print.h"
 #include "ctl/request.h"
@@ -13,9 +12,7 @@ namespace {
 
 using Ids = std::set<std::string>;
 
-constexpr Millis kWaitPeriod = 250ms;
-
-Result<Json> read_fleet(Client& client) { return client.call("GET", "/v1/apps/{app}/fleet-state"); }
+constexpr auto kFleetPath = "/v1/apps/{app}/fleet-state";
 
 Result<Ids> choose(Client& client, const Options& options) {
   const bool has_selector = !options.version.empty() || !options.meta.empty();
@@ -26,7 +23,7 @@ Result<Ids> choose(Client& client, const Options& options) {
 
   Body flags;
   const Json meta = flags.pairs("--meta", options.meta, false);
-  const Result<Json> fleet = flags.finish() ? read_fleet(client) : flags.finish();
+  const Result<Json> fleet = flags.finish() ? client.call("GET", kFleetPath) : flags.finish();
   if (!fleet) return fleet.error();
   const auto is_selected = [&](const Json& server) {
     return (options.version.empty() || server["version"] == options.version) &&
@@ -60,15 +57,12 @@ Result<Ids> still_busy(const Json& fleet, const Ids& ids, bool exit) {
 }
 
 Result<> wait_for(Client& client, const Ids& ids, bool exit) {
-  for (size_t told = 0;; std::this_thread::sleep_for(kWaitPeriod)) {
-    const Result<Json> fleet = read_fleet(client);
+  return poll(client, kFleetPath, [&](const Result<Json>& fleet) -> Progress {
     const Result<Ids> busy = fleet ? still_busy(*fleet, ids, exit) : fleet.error();
     if (!busy) return busy.error();
-    if (busy->empty()) return {};
-    if (std::exchange(told, busy->size()) != busy->size()) {
-      tell(cat("waiting for ", *busy->begin(), busy->size() > 1 ? cat(" and ", busy->size() - 1, " more") : ""));
-    }
-  }
+    if (busy->empty()) return Result<>();
+    return cat("waiting for ", *busy->begin(), busy->size() > 1 ? cat(" and ", busy->size() - 1, " more") : "");
+  });
 }
 
 }  // namespace

@@ -4,14 +4,14 @@
 #include <set>
 #include <string>
 
-#include "discovery/link.h"
+#include "discovery/dialler.h"
 
 namespace fleet::discovery {
 
 // Tells Discovery what the spool holds: everything on each connection, then each change, at a pace of its own.
 class ArtifactFeed {
  public:
-  ArtifactFeed(Scheduler& scheduler, Link& link) : link_(link), timer_(scheduler) {}
+  ArtifactFeed(Scheduler& scheduler, Dialler& link) : link_(link), timer_(scheduler) {}
 
   void changed(const std::string& id, Json artifact);  // Null: it has left the spool.
   bool holds(const std::string& id) const { return artifacts_.contains(id); }
@@ -20,7 +20,7 @@ class ArtifactFeed {
  private:
   void send_some();
 
-  Link& link_;
+  Dialler& link_;
   std::map<std::string, Json> artifacts_;
   std::set<std::string> unsent_;
   Timer timer_;

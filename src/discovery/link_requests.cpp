@@ -22,6 +22,7 @@ Reply decide(Server& server, const wire::Request& request) {
                         [&](const wire::Select& r) { return server.select(r); },
                         [&](const wire::GetReceipt& r) { return server.receipt(r.id); },
                         [&](const wire::EndSession& r) { return reply_of(server.cancel(r.id)); },
+                        [&](const wire::Leave& r) { return reply_of(server.leave(r)); },
                         [&](const wire::Recycle&) { return reply_of(server.recycle_now()); },
                         [&](const wire::GetStatus&) { return Reply(Json{{"status", to_json(server.status())}}); },
                         [&](const wire::Release& r) {
@@ -43,20 +44,10 @@ Reply decide(Server& server, const wire::Request& request) {
 
 }  // namespace
 
-void Link::answer(const Json& frame) {
-  const Respond respond = [this, attempt = std::weak_ptr(attempt_), id = frame["id"],
-                           type = frame["type"].text()](const Reply& reply) {
-    if (attempt.expired()) return;  // A reply belongs on the socket that asked.
-    if (online()) send_status();    // First, so that Discovery's index is right by the time its caller hears.
-    socket_->send(wire::reply_frame(id, type, reply).dump());
-  };
-  if (phase_ == Phase::leaving) return respond(Error{"the agent is stopping", "shutting_down"});
-  const auto request = wire::read_request(frame);
-  if (!request) return respond(request.error());
-  carry_out(*request, respond);
-}
-
-void Link::carry_out(const wire::Request& request, const Respond& respond) {
+void Link::answer(const Json& frame, const Respond& respond) {
+  const auto read = wire::read_request(frame);
+  if (!read) return respond(read.error());
+  const wire::Request& request = *read;
   if (const auto* config = std::get_if<wire::SetConfig>(&request); config != nullptr && host_.configure) {
     return respond(host_.configure(config->agent_config));
   }

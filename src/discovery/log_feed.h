@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "base/level.h"
-#include "discovery/link.h"
+#include "discovery/dialler.h"
+#include "wire/reports.h"
 
 namespace fleet::discovery {
 
@@ -19,12 +20,14 @@ class LogFeed {
   static constexpr size_t kBatchBytes = 32 << 10;
   static constexpr Millis kBatchGap = 100ms;
 
-  LogFeed(Scheduler& scheduler, Link& link, std::string source)
+  LogFeed(Scheduler& scheduler, Dialler& link, Json source)
       : scheduler_(scheduler), link_(link), source_(std::move(source)), timer_(scheduler) {}
 
   void add(std::string_view line, Time at, std::optional<Level> level = std::nullopt);
   void watch(const std::string& replay_id);
   void end_lease();
+  bool is_watched() const { return scheduler_.now() < lease_ends_at_; }
+  size_t kept_lines() const { return lines_.size(); }
 
  private:
   struct Line {
@@ -44,8 +47,8 @@ class LogFeed {
   void send_batch();
 
   Scheduler& scheduler_;
-  Link& link_;
-  std::string source_;
+  Dialler& link_;
+  Json source_;
   std::vector<Line> lines_;  // A ring: line N is at N % kKeptLines.
   uint64_t added_ = 0;
 

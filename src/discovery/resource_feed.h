@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "discovery/link.h"
+#include "discovery/dialler.h"
+#include "wire/reports.h"
 #include "wire/resources.h"
 
 namespace fleet::discovery {
@@ -10,7 +11,7 @@ namespace fleet::discovery {
 // The latest resource ticks, and their way to Discovery while someone holds a lease.
 class ResourceFeed {
  public:
-  explicit ResourceFeed(Link& link) : link_(link) {}
+  explicit ResourceFeed(Dialler& link) : link_(link) {}
 
   void add(const wire::ResourceTick& tick) {
     if (ticks_.size() == wire::kKeptTicks) ticks_.erase(ticks_.begin());
@@ -30,7 +31,7 @@ class ResourceFeed {
     link_.report({{"type", "resource_batch"}, {"ticks", Json::array_of(ticks, describe)}, {"reset", reset}});
   }
 
-  Link& link_;
+  Dialler& link_;
   std::vector<wire::ResourceTick> ticks_;
   Time lease_ends_at_;
 };

@@ -1,3 +1,1 @@
-fleet_library(game fleet_session fleet_io)
-# GCC 12 reports this falsely inside Boost.Process.
-set_source_files_properties(spawn.cpp PROPERTIES COMPILE_OPTIONS -Wno-array-bounds)
+fleet_library(game fleet_process fleet_session)

@@ -53,7 +53,7 @@ Result<Plumbing> make_plumbing(const config::Game& settings) {
 
 }  // namespace
 
-Game::Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
+Game::Game(io::Loop& loop, process::Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
            Events events)
     : family_(family),
       config_(config),
@@ -65,11 +65,11 @@ Game::Game(io::Loop& loop, Family& family, const config::Config& config, std::at
   family_.after_reaping([this] { check_stopped(); });
 }
 
-Result<> Game::launch(const Command& command) {
+Result<> Game::launch(const process::Command& command) {
   auto plumbing = make_plumbing(config_.game);
   if (!plumbing) return plumbing.error();
-  const auto pid =
-      spawn(command, {plumbing->in.read.get(), plumbing->out.write.get(), plumbing->err.write.get(), config_.game.tty});
+  const auto pid = process::spawn(
+      command, {plumbing->in.read.get(), plumbing->out.write.get(), plumbing->err.write.get(), config_.game.tty});
   if (!pid) return pid.error();
 
   log::info("started ", command.arguments.front(), " as pid ", *pid);
@@ -78,7 +78,7 @@ Result<> Game::launch(const Command& command) {
   input_.attach(std::move(plumbing->in.write));
   out_.attach(std::move(plumbing->out.read));
   err_.attach(std::move(plumbing->err.read));
-  family_.expect(*pid, [this](const session::ExitStatus& status) {
+  family_.expect(*pid, [this](const ExitStatus& status) {
     running_ = false;
     events_.exited(status);
   });

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "game/family.h"
 #include "game/input.h"
 #include "game/output.h"
-#include "game/spawn.h"
 #include "game/stop_ladder.h"
+#include "process/family.h"
+#include "process/spawn.h"
 
 namespace fleet::game {
 
@@ -12,16 +12,16 @@ namespace fleet::game {
 class Game {
  public:
   struct Events {
-    Family::Exited exited;
+    process::Family::Exited exited;
     Task stopped;                                           // After exited, once its descendants are gone too.
     Output::OnLine line;                                    // May be null.
     std::function<void(Task undelivered)> stop_by_console;  // Sends the stop commands.
   };
 
-  Game(io::Loop& loop, Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
+  Game(io::Loop& loop, process::Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
        Events events);
 
-  Result<> launch(const Command& command);
+  Result<> launch(const process::Command& command);
   void stop() { ladder_.begin(); }
   void hurry_stop() { ladder_.hurry(); }
   void forward(int signal) const;
@@ -32,7 +32,7 @@ class Game {
   void send_stop_commands();
   void check_stopped();
 
-  Family& family_;
+  process::Family& family_;
   const config::Config& config_;
   Events events_;
   Input input_;

@@ -4,10 +4,10 @@
 #include <functional>
 #include <memory>
 
-#include "game/line_splitter.h"
 #include "io/fd.h"
 #include "io/loop.h"
 #include "io/outlet.h"
+#include "process/line_splitter.h"
 
 namespace fleet::game {
 
@@ -33,7 +33,7 @@ class Output {
   io::Outlet& outlet_;
   std::atomic<uint64_t>& dropped_bytes_;
   OnLine on_line_;
-  LineSplitter lines_;
+  process::LineSplitter lines_;
   io::Fd source_;
   std::unique_ptr<io::FdWatch> watch_;
   bool ended_ = false;

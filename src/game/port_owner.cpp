@@ -62,7 +62,7 @@ PortOwner::Is PortOwner::find() {
   if (!members) return Is::unknown;
 
   bool saw_all = true;
-  for (const Family::Member& member : *members) {
+  for (const process::Family::Member& member : *members) {
     const std::optional<bool> holds = holds_any(member.pid, sockets);
     if (holds == true) {
       games_sockets_ = sockets;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "game/family.h"
+#include "process/family.h"
 
 namespace fleet::game {
 
@@ -8,10 +8,16 @@ namespace fleet::game {
 // port from the game.
 class PortOwner {
  public:
-  enum class Is : uint8_t { nobody, game, starter, stranger, unknown };  // A starter is one of Family::starters().
+  enum class Is : uint8_t {
+    nobody,
+    game,
+    starter,
+    stranger,
+    unknown
+  };  // A starter is one of process::Family::starters().
   enum class Transport : uint8_t { tcp, udp, either };
 
-  PortOwner(const Family& family, uint16_t port, Transport transport)
+  PortOwner(const process::Family& family, uint16_t port, Transport transport)
       : family_(family), port_(port), transport_(transport) {}
 
   Is find();
@@ -19,7 +25,7 @@ class PortOwner {
  private:
   std::set<std::string> bound_sockets() const;
 
-  const Family& family_;
+  const process::Family& family_;
   uint16_t port_;
   Transport transport_;
   std::set<std::string> games_sockets_;  // As last found, so that the game is not searched for each look.

@@ -11,8 +11,8 @@ namespace fleet::game {
 
 using config::Check;
 
-Probe::Probe(io::Loop& loop, Family& family, const config::Health& settings, std::function<bool()> game_has_port,
-             std::function<void(bool)> report)
+Probe::Probe(io::Loop& loop, process::Family& family, const config::Health& settings,
+             std::function<bool()> game_has_port, std::function<void(bool)> report)
     : family_(family),
       settings_(settings),
       game_has_port_(std::move(game_has_port)),
@@ -22,7 +22,7 @@ Probe::Probe(io::Loop& loop, Family& family, const config::Health& settings, std
   if (settings.check == Check::log) log_pattern_.emplace(settings.log_pattern);
 }
 
-void Probe::start(const Command& game) {
+void Probe::start(const process::Command& game) {
   awaits_line_ = true;
   if (settings_.check == Check::port) {
     eager_.every(kEagerPeriod, [this] {
@@ -64,13 +64,13 @@ void Probe::run_command() {
   auto nothing = io::make_pipe();
   const io::Fd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
   const int sink = null ? null.get() : STDERR_FILENO;
-  const auto pid = nothing ? spawn(command_, {nothing->read.get(), sink, sink}) : nothing.error();
+  const auto pid = nothing ? process::spawn(command_, {nothing->read.get(), sink, sink}) : nothing.error();
   if (!pid) {
     log::warn("health.command: ", pid.error().message);
     return report_(false);
   }
   command_pid_ = *pid;
-  family_.expect(*pid, [this](const session::ExitStatus& status) {
+  family_.expect(*pid, [this](const ExitStatus& status) {
     kill_command();  // What it left behind.
     report_(status.code == 0);
   });

@@ -2,8 +2,8 @@
 
 #include "config/config.h"
 #include "config/pattern.h"
-#include "game/family.h"
-#include "game/spawn.h"
+#include "process/family.h"
+#include "process/spawn.h"
 
 namespace fleet::game {
 
@@ -12,10 +12,10 @@ class Probe {
  public:
   static constexpr Millis kEagerPeriod = 250ms;  // For the port, until it is first seen.
 
-  Probe(io::Loop& loop, Family& family, const config::Health& settings, std::function<bool()> game_has_port,
+  Probe(io::Loop& loop, process::Family& family, const config::Health& settings, std::function<bool()> game_has_port,
         std::function<void(bool passed)> report);
 
-  void start(const Command& game);  // An exec check runs as the game does.
+  void start(const process::Command& game);  // An exec check runs as the game does.
   void stop();
   void saw_line(std::string_view line);
 
@@ -24,13 +24,13 @@ class Probe {
   void run_command();
   bool kill_command();
 
-  Family& family_;
+  process::Family& family_;
   const config::Health& settings_;
   std::function<bool()> game_has_port_;
   std::function<void(bool)> report_;
   std::optional<config::Pattern> log_pattern_;
   bool awaits_line_ = false;
-  Command command_;
+  process::Command command_;
   pid_t command_pid_ = 0;
   Timer period_;
   Timer eager_;

@@ -13,7 +13,7 @@ namespace fleet::game {
 
 namespace {
 
-void set_variable(Command& command, std::string_view name, std::string_view value) {
+void set_variable(process::Command& command, std::string_view name, std::string_view value) {
   std::erase_if(command.environment, [&](const std::string& entry) { return entry.starts_with(cat(name, "=")); });
   command.environment.push_back(cat(name, "=", value));
 }
@@ -26,7 +26,7 @@ bool may_write_to(const std::string& folder, int64_t uid, int64_t gid) {
 
 }  // namespace
 
-void adopt_user(Command& command) {
+void adopt_user(process::Command& command) {
   if (!command.uid || *command.uid == getuid()) return;
   const int64_t uid = *command.uid;
   passwd entry{};

@@ -60,4 +60,11 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
   return Error{cat(path, " is larger than ", max_bytes, " bytes")};
 }
 
+Result<> replace_file(const std::string& path, std::string_view bytes) {
+  const std::string draft = path + ".new";
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file && write_all(file.get(), bytes) && rename(draft.c_str(), path.c_str()) == 0) return {};
+  return system_error("cannot write ", path);
+}
+
 }  // namespace fleet::io

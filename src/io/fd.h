@@ -55,4 +55,7 @@ inline constexpr size_t kMaxFileBytes = 4 << 20;
 
 Result<std::string> read_file(const std::string& path, size_t max_bytes = kMaxFileBytes);
 
+// For its owner alone. A reader finds the old bytes or the new, unless the machine loses power.
+Result<> replace_file(const std::string& path, std::string_view bytes);
+
 }  // namespace fleet::io

@@ -1,11 +1,43 @@
 #include "io/outlet.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/fd.h"
 #include "io/thread.h"
 
 namespace fleet::io {
+
+namespace {
+
+struct Rotation {
+  std::string path;
+  std::string older;
+  size_t max_bytes;
+  std::mutex mutex;
+
+  void turn_if_full(int fd) {
+    const std::lock_guard lock(mutex);
+    struct stat facts{};
+    if (fstat(fd, &facts) != 0 || static_cast<size_t>(facts.st_size) < max_bytes) return;
+    rename(path.c_str(), older.c_str());
+    const Fd fresh(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (!fresh) {
+      std::ignore = ftruncate(fd, 0);  // The bound matters more than the lines.
+      return;
+    }
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(fresh.get(), stream);
+  }
+};
+
+Rotation* rotation = nullptr;
+
+}  // namespace
+
+void Outlet::rotate(std::string path, std::string older, size_t max_bytes) {
+  rotation = new Rotation{std::move(path), std::move(older), max_bytes};
+}
 
 // Never destroyed: at exit the writer may still be stuck in write().
 Outlet& Outlet::out() {
@@ -54,6 +86,7 @@ void Outlet::write_forever() {
     queue_.pop_front();
     lock.unlock();
     write_all(fd_, bytes);  // A reader that has left gets nothing, and there is nobody to tell.
+    if (rotation != nullptr) rotation->turn_if_full(fd_);
     lock.lock();
     bytes_ -= bytes.size();
     if (on_room_ && bytes_ < kFullBytes) std::exchange(on_room_, nullptr)();

@@ -19,6 +19,10 @@ class Outlet {
   static Outlet& out();
   static Outlet& err();
 
+  // For when both are the file at `path`: once that has `max_bytes`, it becomes `older` and a new one is begun.
+  // Call it before anything is put.
+  static void rotate(std::string path, std::string older, size_t max_bytes);
+
   // False if the bytes were dropped.
   bool put(std::string bytes);
 

@@ -11,6 +11,7 @@
 #include <climits>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 
 #include "base/text.h"
 #include "io/outlet.h"
@@ -60,6 +61,11 @@ void restore_open_file_limit() {
 std::string environment(const char* name) {
   const char* value = getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::string program_beside_us(const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / name;
 }
 
 std::string host_name() {

@@ -19,6 +19,7 @@ void restore_open_file_limit();  // For a child: one that uses select() breaks a
 
 std::string environment(const char* name);  // Empty if unset.
 std::string host_name();
+std::string program_beside_us(const std::string& name);  // Its path, whether or not it is there.
 uint64_t random_seed();
 std::string random_secret();
 std::string signal_name(int signal);

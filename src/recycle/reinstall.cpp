@@ -80,6 +80,8 @@ Result<> Reinstaller::run(const std::string& image, const std::string& root, con
   const auto to = Folder::open(root);
   if (!from || !to) return from ? to.error() : from.error();
 
+  if (owner_ && fchown(to->fd(), owner_->uid, owner_->gid) != 0) return io::system_error("cannot give away ", root);
+
   Result<> outcome = match_contents(*from, *to, 0);
   known_ = std::exchange(confirmed_, {});
   // A write within the same step of the clock would leave a change time as we have just remembered it.
@@ -89,7 +91,7 @@ Result<> Reinstaller::run(const std::string& image, const std::string& root, con
 
 Result<> Reinstaller::match_contents(const Folder& image, const Folder& root, int depth) {
   if (depth > kMaxImageDepth) return Error{cat("game.imageDir nests folders more than ", kMaxImageDepth, " deep")};
-  const auto wanted = image.list();
+  auto wanted = image.list();
   const auto present = root.list();
   if (!wanted || !present) return wanted ? present.error() : wanted.error();
   // An image whose volume has gone would otherwise wipe the game.
@@ -99,7 +101,8 @@ Result<> Reinstaller::match_contents(const Folder& image, const Folder& root, in
     if (find(*wanted, entry.name) != nullptr) continue;
     if (Result<> removed = remove(root, entry, stop_); !removed) return removed;
   }
-  for (const Entry& entry : *wanted) {
+  for (Entry& entry : *wanted) {
+    if (owner_) std::tie(entry.facts.stx_uid, entry.facts.stx_gid) = std::pair(owner_->uid, owner_->gid);
     if (Result<> matched = match({image, root, entry, find(*present, entry.name)}, depth); !matched) return matched;
   }
   return {};

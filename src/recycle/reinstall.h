@@ -14,6 +14,12 @@ class Reinstaller {
  public:
   static constexpr int kMaxImageDepth = 200;
 
+  struct Owner {
+    uint32_t uid;
+    uint32_t gid;
+  };
+  void give_copies_to(Owner owner) { owner_ = owner; }  // Instead of whoever owns each file of the image.
+
   Result<> run(const std::string& image, const std::string& root, const std::stop_token& stop = {});
 
  private:
@@ -40,6 +46,7 @@ class Reinstaller {
   Result<> copy_file(const Place& place);
   void remember(const io::Entry& wanted, const io::Entry& present);
 
+  std::optional<Owner> owner_;
   Stamps known_;
   Stamps confirmed_;  // By the run in progress.
   int64_t latest_change_ns_ = 0;

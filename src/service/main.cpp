@@ -9,6 +9,7 @@
 #include "io/log.h"
 #include "io/process.h"
 #include "io/secret.h"
+#include "net/sha256.h"
 #include "service/api/api.h"
 #include "service/store/redis_store.h"
 #include "service/store/sqlite_store.h"
@@ -166,7 +167,8 @@ Result<> run(const Flags& flags) {
   if (!store) return store.error();
   service::Service service(loop, **store, io::random_seed(),
                            [](const Note& note) { log::write(note.level, note.text); });
-  api::Api api(service, std::move(settings->apps), settings->api);
+  providers::ControlPlane control(service, {io::random_secret, net::sha256_hex});
+  api::Api api(service, control, std::move(settings->apps), settings->api);
   const auto server = net::HttpServer::open(
       loop, settings->address, settings->tls, limits.connections,
       {.request = [&](const auto& exchange) { api.handle(exchange); },
@@ -184,8 +186,11 @@ Result<> run(const Flags& flags) {
     log::info("stopping on ", io::signal_name(signal));
     stop_anyway.after(kStopPatience, [&] { loop.stop(); });
     api.end_streams();
+    service.demand.turn_waiters_away();
     (*server)->drain([&] {
-      service.gateway.close_where([](const auto&, const auto&) { return true; }, "stopping", MessageSocket::going_away);
+      const auto all = [](const auto&, const auto&) { return true; };
+      service.gateway.close_where(all, "stopping", MessageSocket::going_away);
+      control.nodes.close_where(all, "stopping", MessageSocket::going_away);
       service.cluster.leave([&] { loop.stop(); });
     });
   });

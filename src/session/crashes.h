@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "base/text.h"
+#include "wire/status.h"
 
 namespace fleet::session {
 
@@ -10,14 +11,21 @@ class CrashStreak {
  public:
   void match_crashed(Time now) {
     ++length_;
+    ++tally_.crashed;
     wait_ = waits_.next();
     until_ = now + wait_;
   }
-  void match_ended() { *this = {}; }
+  void match_ended() {
+    ++tally_.finished;
+    waits_.reset();
+    length_ = 0;
+    until_ = kNever;
+  }
   void advance(Time now) {
     if (now >= until_) until_ = kNever;
   }
 
+  wire::MatchTally tally() const { return tally_; }
   Time deadline() const { return until_; }
   bool is_last_resort() const { return until_ != kNever; }
   std::string describe() const {
@@ -27,6 +35,7 @@ class CrashStreak {
   }
 
  private:
+  wire::MatchTally tally_;
   Backoff waits_{30s, 16min};
   int64_t length_ = 0;
   Millis wait_{};

@@ -213,6 +213,12 @@ Result<> Server::recycle_now() {
   return {};
 }
 
+Result<> Server::leave(wire::Leave request) {
+  if (request.only_if_idle && in_use()) return Error{"the server is in use", "in_use"};
+  supervisor_.leave();
+  return {};
+}
+
 void Server::configure(config::Config config, std::string error) {
   next_profile_ = config.integration.profile;
   if (supervisor_.running()) config.integration.profile = profile();

@@ -74,6 +74,7 @@ class Server {
   Result<bool> set_joinable(const std::optional<wire::Joinable>& record);  // True if it is live.
   Result<> recycle_now();
   void retire(wire::Retire retirement) { supervisor_.retire(retirement); }
+  Result<> leave(wire::Leave request);
   void set_observed_address(std::string address) { observed_address_ = std::move(address); }
   void configure(config::Config config, std::string error);
 

@@ -64,6 +64,8 @@ wire::Status Server::status() const {
   wire::Status status{.lifecycle = lifecycle(),
                       .detail = detail(),
                       .last_resort = crashes_.is_last_resort(),
+                      .leaving = supervisor_.leaving() || supervisor_.stopping(),
+                      .matches = crashes_.tally(),
                       .meta = metadata_.reported(),
                       .config_error = config_error_};
   ledger_.describe(status, now_);

@@ -1,16 +1,11 @@
 #pragma once
 
 #include "base/backoff.h"
+#include "base/exit_status.h"
 #include "session/effects.h"
 #include "wire/requests.h"
 
 namespace fleet::session {
-
-// How the game's command ended.
-struct ExitStatus {
-  int code = 0;  // 128 + N for signal N.
-  std::string signal;
-};
 
 // Decides when the game process is started and stopped, and takes the container's stop through its steps.
 class Supervisor {
@@ -40,6 +35,7 @@ class Supervisor {
   // A retiring server's game is stopped like any other; only its restart waits.
   void recycle(wire::ExitReason reason, std::string detail);
   void retire(wire::Retire retirement) { retirement_ = retirement; }
+  void leave() { must_leave_ = true; }  // As a retirement with an exit, but one that nothing ends.
 
   void keep_endpoint_open(bool until_exit) { keeps_endpoint_ = until_exit; }
 
@@ -52,8 +48,8 @@ class Supervisor {
 
   bool running() const { return alive_; }
   bool recycling() const { return recycle_.has_value(); }
-  bool retiring() const { return retirement_.retiring; }
-  bool leaving() const { return retirement_.retiring && retirement_.exit; }
+  bool retiring() const { return must_leave_ || retirement_.retiring; }
+  bool leaving() const { return must_leave_ || (retirement_.retiring && retirement_.exit); }
   bool stopping() const { return stop_step_ != StopStep::none; }
   const std::string& failure() const { return failure_; }  // Why the last recycle failed.
   uint64_t starts() const { return starts_; }
@@ -79,6 +75,7 @@ class Supervisor {
   Phase phase_ = Phase::unborn;
   bool alive_ = false;
   wire::Retire retirement_{.retiring = false};
+  bool must_leave_ = false;
   std::optional<Recycle> recycle_;
   std::string failure_;
   uint64_t starts_ = 0;

@@ -62,6 +62,7 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
      [](const Field& f) -> Request { return DeleteArtifact{f["artifact_id"].text(1, kMaxIdLength)}; }},
     {"select", read_select},
     {"get_receipt", [](const Field& f) -> Request { return GetReceipt{f["allocation_id"].id<AllocationId>()}; }},
+    {"leave", [](const Field& f) -> Request { return Leave{f["only_if_idle"].boolean_or(false)}; }},
 }};
 
 }  // namespace
@@ -106,6 +107,7 @@ Json to_json(const Request& request) {
                    frame.add("selector", r.selector.source).add("actions", r.actions.source);
                  },
                  [&](const GetReceipt& r) { frame.add("allocation_id", r.id); },
+                 [&](const Leave& r) { frame.add("only_if_idle", r.only_if_idle); },
                  [](Recycle) {},
                  [](GetStatus) {},
              },

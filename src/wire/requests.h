@@ -72,6 +72,11 @@ struct Retire {
   bool exit = false;  // The agent leaves once its server is not in use.
 };
 
+// From a scaler. Unlike a retirement it is the agent that remembers it, and it cannot be taken back.
+struct Leave {
+  bool only_if_idle = false;  // Otherwise a server that is in use takes nothing new, and leaves when it has finished.
+};
+
 struct Recycle {};
 
 struct ConsoleCommand {
@@ -85,7 +90,7 @@ struct DeleteArtifact {
 };
 
 using Request = std::variant<Allocate, Backfill, EndSession, HoldSeats, Release, SetJoinable, SetConfig, Retire,
-                             Recycle, ConsoleCommand, GetStatus, DeleteArtifact, Select, GetReceipt>;
+                             Recycle, ConsoleCommand, GetStatus, DeleteArtifact, Select, GetReceipt, Leave>;
 
 // The reply's data, or the refusal with its code.
 using Reply = Result<Json>;

@@ -132,6 +132,10 @@ Json to_json(const Status& status) {
                {"joinable", status.joinable ? to_json(*status.joinable) : Json()},
                {"config_error", Json::or_null(status.config_error)}};
   if (is_reserved) written.add("reserved", true);
+  if (status.leaving) written.add("leaving", true);
+  if (const auto [finished, crashed] = status.matches; finished + crashed > 0) {
+    written.add("matches", {{"finished", finished}, {"crashed", crashed}});
+  }
   Json lists = Json::object();
   for (const auto& [name, list] : status.lists) lists.add(name, {{"capacity", list.capacity}, {"values", list.values}});
   if (!status.lists.empty()) written.add("lists", std::move(lists));
@@ -142,6 +146,9 @@ Status read_status(const Field& field) {
   Status status{.lifecycle = read_lifecycle(field),
                 .detail = field["detail"].text_or("", 0, kMaxExplanationLength),
                 .last_resort = field["last_resort"].boolean_or(false),
+                .leaving = field["leaving"].boolean_or(false),
+                .matches = {field["matches"]["finished"].integer_or(0, 0, INT32_MAX),
+                            field["matches"]["crashed"].integer_or(0, 0, INT32_MAX)},
                 .meta = read_meta(field["meta"]),
                 .config_error = field["config_error"].text_or("", 0, kMaxExplanationLength)};
   for (const auto& [name, counter] : field["counters"].members(kMaxReportedCounters, kMaxNameLength)) {

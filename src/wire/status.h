@@ -83,12 +83,23 @@ struct JoinableStatus {
   bool from_game = true;
 };
 
+// Since the agent started.
+struct MatchTally {
+  int64_t finished = 0;
+  int64_t crashed = 0;
+
+  bool exceeds(const MatchTally& other) const { return finished > other.finished || crashed > other.crashed; }
+  bool operator==(const MatchTally&) const = default;
+};
+
 // All that an agent knows of its server, without contexts or player ids.
 struct Status {
   Lifecycle lifecycle;
   std::string detail;  // For people: why it is draining, and what else an operator should know.
   bool in_use = false;
   bool last_resort = false;  // Its matches have been crashing, so any other server should go first.
+  bool leaving = false;      // Its agent exits, once it is not in use or sooner.
+  MatchTally matches;
   Meta meta;
   ByName<CounterStatus> counters;
   Lists lists;

@@ -102,7 +102,7 @@ void fuzz_sdk(std::string_view input) {
 void fuzz_discovery(std::string_view input) {
   const sdk_http::Request request = request_of(input);
   const wire::Meta meta = {{"xp", "10"}, {"mode", "ctf"}, {"location", "eu"}};
-  service::Index index([] {});
+  service::Index index;
   index.put(
       {.identity = {ServerId("a")}, .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = meta}});
   Warnings warnings;
@@ -144,7 +144,7 @@ void fuzz_frames(std::string_view input) {
       service::Server server{.identity = hello->server, .status = hello->status, .updated_at = kNow};
       for (const Json& exit : hello->exits.items()) server.add_exit(wire::read_exit(exit));
       require(static_cast<bool>(read_json(*Json::parse(to_json(server).dump()), service::read_server)));
-      service::Index index([] {});
+      service::Index index;
       for (int again = 0; again < 2; ++again) index.put(server);
       std::ignore = server.open_seats(kNow);
     }

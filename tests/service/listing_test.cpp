@@ -38,7 +38,7 @@ TEST(Listing, FollowsEveryChangeToTheFleet) {
   for (uint64_t seed = 1; seed <= 20; ++seed) {
     SCOPED_TRACE(cat("seed ", seed));
     Random random(seed);
-    Index index([] {});
+    Index index;
     for (int step = 0; step < 200; ++step) {
       change_one(index, random);
       const std::string key = cat("key", random.between(0, 12));

@@ -1,12 +1,14 @@
-add_library(simulation_parts OBJECT main.cpp simulation.cpp callers.cpp container.cpp faults.cpp promises.cpp
-            wishes.cpp)
-target_link_libraries(simulation_parts PUBLIC test_support)
+add_library(simulation_parts OBJECT main.cpp backend.cpp simulation.cpp callers.cpp container.cpp faults.cpp
+            promises.cpp wishes.cpp studio.cpp studio_checks.cpp studio_servers.cpp)
+target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_providers)
 fleet_program(simulate USES simulation_parts)
 if(FLEET_SANITIZE)
-  add_test(NAME simulation COMMAND simulate 1 20)
+  add_test(NAME simulation COMMAND simulate matches 1 20)
+  add_test(NAME simulation_of_deployments COMMAND simulate deployments 1 20)
   return()
 endif()
-add_test(NAME simulation COMMAND simulate 1 1000)
+add_test(NAME simulation COMMAND simulate matches 1 1000)
+add_test(NAME simulation_of_deployments COMMAND simulate deployments 1 1000)
 
 # The simulation again, with one line of the product spoilt. It must notice, and say what broke.
 function(plant_bug name file right wrong finding)
@@ -21,10 +23,11 @@ function(plant_bug name file right wrong finding)
   fleet_program(simulate-${name} SOURCES "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp" USES simulation_parts)
   target_compile_options(simulate-${name} PRIVATE -O0 -w)
   set_target_properties(simulate-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
-  add_test(NAME planted_${name} COMMAND simulate-${name} 1 5000)
+  add_test(NAME planted_${name} COMMAND simulate-${name} ${world} 1 5000)
   set_tests_properties(planted_${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+ failed.*${finding}")
 endfunction()
 
+set(world matches)
 plant_bug(holds_are_free session/ledger.cpp "left -= hold.seats" "left -= 0" "oversold")
 plant_bug(grants_while_draining session/server.cpp "ledger_.allocate(request, draining()" "ledger_.allocate(request, false"
           "while draining")
@@ -53,3 +56,12 @@ plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.a
 plant_bug(index_decides_places session/server_selection.cpp "!request.selector.admits(now)" "false" "no list has")
 plant_bug(joins_in_doubt service/fleet/allocator_wishes.cpp "!attempts_.is_in_doubt({app, server.identity.id}, session.id)"
           "true" "sent to a match that was ended")
+
+set(world deployments)
+plant_bug(leaving_is_stopping node/core/slots.cpp "how == Stop::now ? terminate(*tenant)" "true ? terminate(*tenant)"
+          "stopped while it was in use")
+plant_bug(unbound_ports_are_free node/core/slots.cpp "!given.contains(port) && " "" "a port was given twice")
+plant_bug(leavers_do_not_count service/scaler/pool.cpp "scale_.max + surge_ - total_" "scale_.max" "past max")
+plant_bug(plans_without_cas service/providers/scaling.cpp "unchanged(fence).put" "writes.put" "past max")
+plant_bug(lost_starts_stay service/scaler/plan.cpp "clock.has_passed(launch.created_at, Member::kAnswerPatience)" "false"
+          "has not reached what is wanted")

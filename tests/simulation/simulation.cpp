@@ -14,10 +14,6 @@ constexpr Millis kSettling = 200s;
 
 }  // namespace
 
-void Simulation::require(bool holds, const std::string& otherwise) {
-  if (!holds && failure_.empty()) failure_ = otherwise;
-}
-
 std::string Simulation::run() {
   instances_.resize(1 + any(3));
   containers_.resize(2 + any(3));
@@ -38,11 +34,6 @@ std::string Simulation::run() {
   check_places();
   check_agreement();
   return failure_;
-}
-
-void Simulation::start_instance(size_t slot) {
-  instances_[slot] = std::make_unique<Instance>(world_, store_, random_.next(), [this] { return latency(); });
-  instances_[slot]->store.open();
 }
 
 // What an operator or a scaler does.

@@ -2,25 +2,10 @@
 
 #include <set>
 
-#include "service/fleet/service.h"
-#include "simulation/store_server.h"
+#include "simulation/backend.h"
 #include "support/model_agent.h"
 
 namespace fleet::test {
-
-inline const std::string kApp = "app";
-
-// One Discovery process.
-struct Instance {
-  Instance(World& world, StoreServer& server, uint64_t seed, const std::function<Millis()>& delay)
-      : process(world),
-        store(world, process, server, Random(seed).uuid(), delay),
-        service(process, store, seed + 1, [](const Note&) {}) {}
-
-  Process process;
-  StoreClient store;
-  service::Service service;
-};
 
 // One game server: an agent, and a game that plays by itself.
 struct Container {
@@ -55,12 +40,18 @@ struct Totals {
   int64_t hang_ups = 0;
   int64_t emptied = 0;
   int64_t departures = 0;
+
+  std::string describe() const {
+    return cat(faults, " faults, ", data_losses, " losses of the store's data, ", hang_ups, " hang-ups, ", matches,
+               " matches, ", backfills, " backfills, ", holds, " holds, ", places, " places on lists, ", abandoned,
+               " abandoned grants ended, ", emptied, " matches ran empty, ", departures, " containers left");
+  }
 };
 
 // A fleet under faults, from one seed. It is checked after every step of an agent and every answer to a caller.
-class Simulation {
+class Simulation : Backend {
  public:
-  Simulation(uint64_t seed, Totals& totals) : random_(seed), totals_(totals) {}
+  Simulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {}
   ~Simulation() {
     containers_.clear();
     instances_.clear();
@@ -72,20 +63,12 @@ class Simulation {
   static constexpr int64_t kPlayers = 6;
   static constexpr auto kList = "guests";
 
-  Millis between(Millis low, Millis high) { return Millis(random_.between(low.count(), high.count())); }
-  Millis latency() { return between(0ms, random_.one_in(30) ? 300ms : 8ms); }
-  size_t any(size_t count) { return static_cast<size_t>(random_.between(0, static_cast<int64_t>(count) - 1)); }
-  void require(bool holds, const std::string& otherwise);
-
-  void start_instance(size_t slot);
   void operate();
   void check_agreement();
 
   // faults.cpp
   void inject_fault();
-  void strike_discovery();
-  void kill_instance(size_t slot, Millis down_for);
-  void lose_data();
+  void ask_again_after_loss();
   void cut_off(Container& container);
 
   // container.cpp
@@ -114,15 +97,8 @@ class Simulation {
   void poll_ticket(const TicketId& id);
   void tell(const std::string& name, const Json& answer);
 
-  World world_;
-  Random random_;
   Totals& totals_;
-  StoreServer store_;
-  std::vector<std::unique_ptr<Instance>> instances_;  // Null while one is down.
   std::vector<std::unique_ptr<Container>> containers_;
-  Time restoring_until_;
-  bool calm_ = false;
-  std::string failure_;
 
   int64_t callers_ = 0;
   std::map<std::string, wire::Allocate> requests_;  // By key.

@@ -35,7 +35,7 @@ void ModelAgent::step(const Server::Event& event) {
   core_.access([&](Server& stepped) { hooks_.run_event ? hooks_.run_event(stepped, event) : event(stepped); });
 }
 
-void ModelAgent::end_game(const session::ExitStatus& status) {
+void ModelAgent::end_game(const ExitStatus& status) {
   if (!std::exchange(game_runs_, false)) return;
   step([&](Server& stepped) { stepped.exited(status); });
   step(&Server::stopped);
@@ -49,6 +49,7 @@ void ModelAgent::carry_out(const session::Effect& effect) {
                  [&](session::Launch) {
                    game_runs_ = true;
                    step([](Server& stepped) { stepped.launched({}); });
+                   if (hooks_.started) hooks_.started();
                  },
                  [&](session::StopGame) {
                    if (hooks_.stopping_game && game_runs_) hooks_.stopping_game();

@@ -12,6 +12,7 @@ class ModelAgent {
     std::function<void(std::function<void(Dialled)>)> dial;
     Task changed;                                                                    // The view did.
     std::function<void(session::Server&, const session::Server::Event&)> run_event;  // To look before and after.
+    Task started;                                                                    // A game process has.
     Task stopping_game;  // The core has asked for that, and the game still runs.
     Task finished;       // The agent would now exit.
   };
@@ -20,7 +21,7 @@ class ModelAgent {
              const wire::Meta& meta = {});
 
   void step(const session::Server::Event& event);
-  void end_game(const session::ExitStatus& status);
+  void end_game(const ExitStatus& status);
   const session::Server& server() const { return *server_; }
   bool game_runs() const { return game_runs_; }
 

@@ -33,6 +33,7 @@ class Wire : public std::enable_shared_from_this<Wire> {
   std::unique_ptr<MessageSocket> end(size_t side);  // 0 or 1, once each.
 
   void stall(size_t toward, Millis duration) { lanes_[toward].stall(duration); }
+  bool is_cut() const { return cut_; }
   void cut(std::array<bool, 2> notices);  // A side that does not notice only hears nothing more.
 
  private:

@@ -32,16 +32,18 @@ Result<Json> find_allocation(const Call& call) {
 void allocate(const Call& call) {
   std::string key;
   matchmaker::Filters filters;
+  Millis may_wait{};
   auto request = call.read([&](const Field& body) {
     key = body["idempotencyKey"].text(1, kMaxIdLength);
     filters = matchmaker::read_filters(body["filters"]);
+    may_wait = Millis(body["waitMs"].integer_or(0, 0, service::Demand::kLongestWait.count()));
     return wire::Allocate{.claims = wire::read_claims(body["claims"]),
                           .context = body["context"].context(wire::kMaxPostedContextBytes),
                           .is_private = body["private"].boolean_or(false)};
   });
   if (!request) return;
   call.check_locations({}, filters.meta);
-  call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), call.caller());
+  call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), call.caller(), may_wait);
 }
 
 void get_allocation(const Call& call) { call.answer(find_allocation(call)); }

@@ -7,14 +7,36 @@
 
 namespace fleet::api {
 
-enum class Needs : uint8_t { nothing, any_token, agent, allocate, manage, read, allocate_or_read };
+enum class Needs : uint8_t {
+  nothing,
+  any_token,
+  agent,
+  allocate,
+  manage,
+  read,
+  allocate_or_read,
+  node,
+  deploy,
+  deploy_or_manage,
+  deploy_or_read
+};
 
 namespace {
 
 constexpr double kPublicBurstSeconds = 5;
 constexpr std::string_view kForwardedFor = "X-Forwarded-For";
-constexpr std::array<std::string_view, 7> kNeeds = {
-    "", "", "agent", "allocate", "manage", "read or manage", "allocate, read or manage"};
+constexpr std::array<std::string_view, 11> kNeeds = {"",
+                                                     "",
+                                                     "agent",
+                                                     "allocate",
+                                                     "manage",
+                                                     "read or manage",
+                                                     "allocate, read or manage",
+                                                     "node",
+                                                     "deploy",
+                                                     "deploy or manage",
+                                                     "deploy, read or manage"};
+constexpr std::string_view kLaunchCredential = "launch";  // No file lists those tokens, so no reload takes one away.
 
 bool allows(const Token& token, Needs needs) {
   switch (needs) {
@@ -23,15 +45,21 @@ bool allows(const Token& token, Needs needs) {
     case Needs::manage: return token.has(Scope::manage);
     case Needs::read: return token.has(Scope::read) || token.has(Scope::manage);
     case Needs::allocate_or_read: return token.has(Scope::allocate) || allows(token, Needs::read);
+    case Needs::node: return token.has(Scope::node);
+    case Needs::deploy: return token.has(Scope::deploy);
+    case Needs::deploy_or_manage: return token.has(Scope::deploy) || token.has(Scope::manage);
+    case Needs::deploy_or_read: return token.has(Scope::deploy) || allows(token, Needs::read);
     default: return true;
   }
 }
 
-std::string hash_of_token(const net::HttpExchange& exchange) {
+std::string_view token_of(const net::HttpExchange& exchange) {
   constexpr std::string_view kScheme = "bearer ";
   const std::string_view header = exchange.header("Authorization");
-  return lower(header.substr(0, kScheme.size())) == kScheme ? net::sha256_hex(trim(header.substr(kScheme.size()))) : "";
+  return lower(header.substr(0, kScheme.size())) == kScheme ? trim(header.substr(kScheme.size())) : "";
 }
+
+net::HttpResponse unknown_token() { return failure(401, {"send a known token as \"Authorization: Bearer TOKEN\""}); }
 
 }  // namespace
 
@@ -78,6 +106,19 @@ const std::vector<Api::Route>& Api::routes() {
       {"DELETE", "/v1/apps/{app}/servers/{id}/artifacts/{file}", manage, nullptr,
        [](Api&, const Call& call, const auto& names) { delete_artifact(call, names.back()); }},
 
+      {"GET", "/v1/apps/{app}/deployments", deploy_or_read, list_deployments},
+      {"GET", "/v1/apps/{app}/deployments/{id}", deploy_or_read, get_deployment},
+      {"PUT", "/v1/apps/{app}/deployments/{id}", deploy, put_deployment},
+      {"DELETE", "/v1/apps/{app}/deployments/{id}", deploy, delete_deployment},
+      {"POST", "/v1/apps/{app}/deployments/{id}/rollback", deploy, roll_back},
+      {"POST", "/v1/apps/{app}/deployments/{id}/promote", deploy, promote},
+      {"PATCH", "/v1/apps/{app}/deployments/{id}/scale", deploy_or_manage, set_scale},
+      {"GET", "/v1/apps/{app}/nodes", deploy_or_read, list_nodes},
+      {"POST", "/v1/apps/{app}/nodes/{id}/drain", manage, drain_node},
+      {"DELETE", "/v1/apps/{app}/nodes/{id}/drain", manage, undrain_node},
+
+      {"GET", wire::kNodeSocketPath, node, nullptr,
+       [](Api& self, const Call& call, const auto&) { self.accept_node(call); }},
       {"GET", wire::kSocketPath, agent, nullptr,
        [](Api& self, const Call& call, const auto&) { self.accept_agent(call); }},
       {"GET", "/health", nothing, nullptr, [](Api& self, const Call& call, const auto&) { self.report_health(call); }},
@@ -95,8 +136,12 @@ const std::vector<Api::Route>& Api::routes() {
   return table;
 }
 
-Api::Api(service::Service& service, Apps apps, Settings settings)
-    : service_(service), settings_(std::move(settings)), streams_(service, settings_.limits.streams) {
+Api::Api(service::Service& service, providers::ControlPlane& control, Apps apps, Settings settings)
+    : service_(service),
+      control_(control),
+      settings_(std::move(settings)),
+      streams_(service, settings_.limits.streams) {
+  service.demand.limit_waiters(settings_.limits.waiters);
   reload(std::move(apps));
 }
 
@@ -110,10 +155,13 @@ void Api::reload(Apps apps) {
   service_.gateway.close_where(
       [this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::agent); }, "resync",
       MessageSocket::policy);
+  control_.nodes.close_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::node); },
+                             "resync", MessageSocket::policy);
   streams_.end_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::read); });
 }
 
 bool Api::may_still(const std::string& app, const std::string& credential, Needs needs) const {
+  if (credential == kLaunchCredential) return apps_.agent_configs.contains(app);
   const auto token = apps_.tokens.find(credential);
   return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs);
 }
@@ -156,6 +204,7 @@ bool Api::admit_public(Call& call) {
 Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
   return {exchange,
           service_,
+          control_,
           streams_,
           apps_,
           [this, exchange](net::HttpResponse response) {
@@ -166,7 +215,7 @@ Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
             }
             exchange->respond(std::move(response));
           },
-          hash_of_token(*exchange)};
+          token_of(*exchange).empty() ? "" : net::sha256_hex(token_of(*exchange))};
 }
 
 void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
@@ -177,6 +226,9 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   if (token != nullptr) {
     call.token_name = token->name;
     ++traffic_.requests[token->app][token->name];
+  } else if (method == "GET" && match_route(wire::kSocketPath, exchange->target()) &&
+             providers::LaunchTokens::looks_like_one(token_of(*exchange))) {
+    return admit_launch(std::move(call));
   } else if (exchange->target() != "/health" && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
@@ -199,9 +251,7 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
 
 void Api::dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token) {
   const bool is_public = route.needs == Needs::nothing;
-  if (!is_public && token == nullptr) {
-    return call.respond(failure(401, {"send a known token as \"Authorization: Bearer TOKEN\""}));
-  }
+  if (!is_public && token == nullptr) return call.respond(unknown_token());
   call.app = !names.empty() ? names[0] : is_public ? "" : token->app;
   if (is_public ? !names.empty() && !apps_.agent_configs.contains(call.app) : call.app != token->app) {
     return call.answer(service::not_found("app"));
@@ -210,7 +260,7 @@ void Api::dispatch(const Route& route, std::vector<std::string> names, Call call
     return call.respond(failure(403, {cat("this token lacks the ", name_of(route.needs, kNeeds), " scope")}));
   }
   if (names.size() > 1) call.id = names[1];
-  if (route.needs == Needs::manage) {
+  if (route.needs == Needs::manage || route.needs == Needs::deploy || route.needs == Needs::deploy_or_manage) {
     log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.token_name);
   }
   if (route.special != nullptr) return route.special(*this, call, names);
@@ -225,24 +275,55 @@ void Api::dispatch(const Route& route, std::vector<std::string> names, Call call
   });
 }
 
-void Api::accept_agent(const Call& call) {
-  net::HttpExchange& exchange = *call.exchange;
-  const std::string_view major = wire::kProtocolVersion.substr(0, wire::kProtocolVersion.find('.') + 1);
-  if (!exchange.header(wire::kProtocolHeader).starts_with(major)) {
-    return call.respond(failure(426, {cat("this Discovery speaks ", wire::kProtocolHeader, ": ", major, "x")}));
+// Another instance may have made the launch a moment ago, so a token is unknown only once our copy has caught up.
+void Api::admit_launch(Call call) {
+  if (!control_.tokens.holder_of(token_of(*call.exchange)) && !admit_public(call)) {
+    return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
-  // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
-  if (!exchange.wants_websocket()) return call.refuse_input({"this is a WebSocket"});
-  if (!service_.context.store.available()) return call.answer(service::store_unavailable());
-  if (service_.gateway.sockets() >= settings_.limits.agents) {
+  service_.context.store.sync([this, call](bool available) mutable {
+    if (!available) return call.answer(service::store_unavailable());
+    const auto holder = control_.tokens.holder_of(token_of(*call.exchange));
+    if (!holder || !apps_.agent_configs.contains(holder->app)) return call.respond(unknown_token());
+    call.app = holder->app;
+    call.credential = kLaunchCredential;
+    call.token_name = "(its launch's)";
+    accept_agent(call, holder->server);
+  });
+}
+
+std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_view header, std::string_view version) {
+  net::HttpExchange& exchange = *call.exchange;
+  const std::string_view major = version.substr(0, version.find('.') + 1);
+  if (!exchange.header(header).starts_with(major)) {
+    call.respond(failure(426, {cat("this Discovery speaks ", header, ": ", major, "x")}));
+  } else if (!exchange.wants_websocket()) {
+    // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
+    call.refuse_input({"this is a WebSocket"});
+  } else if (!service_.context.store.available()) {
+    call.answer(service::store_unavailable());
+  } else if (service_.gateway.sockets() + control_.nodes.sockets() >= settings_.limits.agents) {
     full_.warn(service_.context.now(), "refusing agents: all ", settings_.limits.agents,
                " sockets are taken; see ulimit -n");
-    return call.answer(Error{"this instance is full", "rate_limited"});
+    call.answer(Error{"this instance is full", "rate_limited"});
+  } else {
+    const bool is_untrusted_proxy =
+        !exchange.header(kForwardedFor).empty() && !settings_.proxies.trusts(exchange.peer_address());
+    return service::Origin{client_address(exchange), is_untrusted_proxy, call.credential, call.token_name};
   }
-  const bool is_untrusted_proxy =
-      !exchange.header(kForwardedFor).empty() && !settings_.proxies.trusts(exchange.peer_address());
-  service::Origin origin{client_address(exchange), is_untrusted_proxy, call.credential, call.token_name};
-  service_.gateway.accept(call.app, exchange.upgrade(wire::kMaxFrameToDiscovery), std::move(origin));
+  return std::nullopt;
+}
+
+void Api::accept_agent(const Call& call, const ServerId& only_server) {
+  auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion);
+  if (!origin) return;
+  origin->only_server = only_server;
+  service_.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+}
+
+void Api::accept_node(const Call& call) {
+  if (auto origin = admit_socket(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) {
+    control_.nodes.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+  }
 }
 
 void Api::report_health(const Call& call) const {

@@ -24,7 +24,7 @@ class Api {
     net::TrustedProxies proxies;
   };
 
-  Api(service::Service& service, Apps apps, Settings settings);
+  Api(service::Service& service, providers::ControlPlane& control, Apps apps, Settings settings);
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
   void reload(Apps apps);
@@ -41,10 +41,14 @@ class Api {
   bool admit_public(Call& call);
   bool may_still(const std::string& app, const std::string& credential, Needs needs) const;
   void dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token);
-  void accept_agent(const Call& call);
+  void admit_launch(Call call);
+  std::optional<service::Origin> admit_socket(const Call& call, std::string_view header, std::string_view version);
+  void accept_agent(const Call& call, const ServerId& only_server = {});
+  void accept_node(const Call& call);
   void report_health(const Call& call) const;
 
   service::Service& service_;
+  providers::ControlPlane& control_;
   Apps apps_;
   const Settings settings_;
   Streams streams_;

@@ -25,7 +25,7 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
   }
   Token token{.app = app, .name = field["name"].text_or("(unnamed)", 1, kMaxIdLength)};
   for (const Field& scope : field["scopes"].items(kScopes.size())) token.scopes.push_back(scope.choice<Scope>(kScopes));
-  if (token.scopes.empty()) field["scopes"].fail("must list some of agent, allocate, manage and read");
+  if (token.scopes.empty()) field["scopes"].fail("must list some of agent, allocate, manage, read, deploy and node");
   if (!apps.tokens.emplace(hash, std::move(token)).second) field["sha256"].fail("is listed twice");
 }
 
@@ -71,7 +71,8 @@ Result<Apps> read_apps(std::string_view text) {
 Apps dev_app(std::string_view token) {
   Apps apps;
   apps.agent_configs["dev"] = nullptr;
-  apps.tokens[net::sha256_hex(token)] = {"dev", {Scope::agent, Scope::allocate, Scope::manage}, "dev"};
+  apps.tokens[net::sha256_hex(token)] = {
+      "dev", {Scope::agent, Scope::allocate, Scope::manage, Scope::deploy, Scope::node}, "dev"};
   return apps;
 }
 

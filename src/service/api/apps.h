@@ -10,8 +10,8 @@
 
 namespace fleet::api {
 
-enum class Scope : uint8_t { agent, allocate, manage, read };
-inline constexpr std::array<std::string_view, 4> kScopes = {"agent", "allocate", "manage", "read"};
+enum class Scope : uint8_t { agent, allocate, manage, read, deploy, node };
+inline constexpr std::array<std::string_view, 6> kScopes = {"agent", "allocate", "manage", "read", "deploy", "node"};
 
 struct Token {
   std::string app;

@@ -3,7 +3,7 @@
 #include "base/route.h"
 #include "net/http_server.h"
 #include "service/api/apps.h"
-#include "service/fleet/service.h"
+#include "service/providers/control_plane.h"
 
 namespace fleet::api {
 
@@ -13,6 +13,7 @@ class Streams;
 struct Call {
   std::shared_ptr<net::HttpExchange> exchange;
   service::Service& service;
+  providers::ControlPlane& control;
   Streams& streams;
   const Apps& apps;
   std::function<void(net::HttpResponse)> respond;

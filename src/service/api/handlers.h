@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/metrics_text.h"
 #include "service/api/call.h"
 
 namespace fleet::api {
@@ -40,6 +41,20 @@ void get_metrics(const Call& call, const Traffic& traffic);
 // fleet_config.cpp
 void get_config(const Call& call);
 void set_config(const Call& call);
+
+// deployments.cpp
+void put_deployment(const Call& call);
+void delete_deployment(const Call& call);
+void roll_back(const Call& call);
+void promote(const Call& call);
+void set_scale(const Call& call);
+void list_deployments(const Call& call);
+void get_deployment(const Call& call);
+void list_nodes(const Call& call);
+void drain_node(const Call& call);
+void undrain_node(const Call& call);
+Json describe_demand(const Call& call);
+void add_deployment_metrics(const Call& call, MetricsText& out);
 
 // operations.cpp
 void retire(const Call& call);

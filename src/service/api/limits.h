@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "net/http_server.h"
+#include "service/fleet/demand.h"
 #include "service/fleet/gateway.h"
 
 namespace fleet::api {
@@ -16,12 +17,14 @@ struct Limits {
     const size_t sockets = open_files - std::min(kKeptForFiles, open_files / 2);
     connections = std::min(net::HttpServer::kMaxConnections, sockets / 4);
     streams = std::min(kMaxStreams, connections / 2);
+    waiters = std::min(service::Demand::kMaxWaiters, connections / 4);
     agents = std::min(service::Gateway::kMaxSockets, sockets - connections);
   }
 
   size_t connections = 0;
-  size_t streams = 0;  // Among the connections.
-  size_t agents = 0;
+  size_t streams = 0;  // These two are among the connections.
+  size_t waiters = 0;
+  size_t agents = 0;  // And nodes.
 };
 
 }  // namespace fleet::api

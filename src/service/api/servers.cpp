@@ -51,6 +51,8 @@ Json describe(const Server& server) {
       .add("state", name_of(lifecycle.state, wire::kStates))
       .add("reason", Json::or_null(std::string(name_of(lifecycle.reason, wire::kReasons))))
       .add("detail", Json::or_null(detail_of(server)))
+      .add("deployment", Json::or_null(server.standing.deployment))
+      .add("node", Json::or_null(server.standing.node))
       .add("inUse", server.in_use())
       .add("private", server.is_private())
       .add("counters", std::move(counters))
@@ -152,7 +154,8 @@ void get_fleet_state(const Call& call) {
                      {"draining", draining},
                      {"external", 0}}},
                    {"retirements", describe_retirements(call, *window)},
-                   {"desiredReadyServers", call.service.directives.desired(call.app)}});
+                   {"desiredReadyServers", call.service.directives.desired(call.app)},
+                   {"desiredByDeployment", describe_demand(call)}});
 }
 
 void get_server(const Call& call) {
@@ -190,6 +193,7 @@ void get_metrics(const Call& call, const Traffic& traffic) {
       .sample(service.tickets.queued(call.app).size(), {{"app", call.app}});
   out.gauge("fleet_discovery_desired_ready_servers", "Ready servers that are asked for.")
       .sample(service.directives.desired(call.app).integer(), {{"app", call.app}});
+  add_deployment_metrics(call, out);
   out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
       .sample(service.attempts.open_count());
   out.gauge("fleet_discovery_agent_sockets", "Agent sockets at this instance.").sample(service.gateway.sockets());

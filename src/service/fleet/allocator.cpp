@@ -19,9 +19,27 @@ Json as_of(Json answer, Time now) {
 
 }  // namespace
 
-void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller) {
-  advance(std::make_shared<Call>(
-      Call{std::move(key), std::move(choose), std::move(caller), context_.now() + Attempts::kPatience}));
+void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller,
+                      std::optional<Wait> wait) {
+  advance(std::make_shared<Call>(Call{std::move(key), std::move(choose), std::move(caller),
+                                      context_.now() + Attempts::kPatience, std::move(wait)}));
+}
+
+// Nothing is claimed while it waits, so the key is as free as if the call had not come yet.
+void Allocator::await_server(const std::shared_ptr<Call>& call) {
+  const auto can_go_on = [this, call, since = context_.now()] {
+    if (context_.now() >= since + Demand::kRecheck) call->refused.clear();
+    return !call->caller.is_waiting() || context_.store.has(call->key) ||
+           context_.fleets[call->key.app].pick(call->wait->claims, call->wait->filters, call->refused) != nullptr;
+  };
+  const Task resume = [this, call] {
+    call->deadline = context_.now() + Attempts::kPatience;
+    call->tries = 0;
+    advance(call);
+  };
+  const Result<> added =
+      demand_.add_waiter(call->key.app, {call->key.id, call->wait->filters, call->wait->until, can_go_on, resume});
+  if (!added) call->caller.answer(added.error());
 }
 
 void Allocator::advance(const std::shared_ptr<Call>& call) {
@@ -38,7 +56,9 @@ void Allocator::advance(const std::shared_ptr<Call>& call) {
       return call->caller.answer(room.error());
     }
     auto next = call->choose(*call);
-    if (!next) return call->caller.answer(next.error());
+    if (!next) {
+      return call->wait && context_.now() < call->wait->until ? await_server(call) : call->caller.answer(next.error());
+    }
     if (next->wait_for) {
       const Time until = std::min(call->deadline, context_.now() + Attempts::kSoon);
       return attempts_.await(
@@ -59,12 +79,18 @@ void Allocator::advance(const std::shared_ptr<Call>& call) {
 }
 
 void Allocator::allocate(const std::string& app, const std::string& key, wire::Allocate request,
-                         matchmaker::Filters filters, Caller caller) {
+                         matchmaker::Filters filters, Caller caller, Millis may_wait) {
+  auto wait = may_wait > 0ms ? std::optional(Wait{context_.now() + may_wait, request.claims, filters}) : std::nullopt;
   const auto choose = [this, request = std::move(request),
                        filters = std::move(filters)](const Call& call) -> Result<Try> {
     const Index& fleet = context_.fleets[call.key.app];
     const Server* server = fleet.pick(request.claims, filters, call.refused);
     if (server == nullptr) return Error{explain_shortage(fleet, request.claims, filters), "no_capacity"};
+    if (filters.version.empty()) {
+      server = &context_.canaries.steer(call.key.app, *server, [&](const Index::Test& test) {
+        return fleet.pick(request.claims, filters, call.refused, test);
+      });
+    }
     const AllocationId id(context_.random.uuid());
     const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(server->endpoint());
     return Try{{.id = id.str(),
@@ -75,7 +101,8 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
                 .is_private = request.is_private},
                wire::Allocate{id, request.claims, request.context, request.is_private}};
   };
-  start(Attempts::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller));
+  start(Attempts::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller),
+        std::move(wait));
 }
 
 Allocator::Try Allocator::hold_on(const Server& server, wire::HoldSeats request, const Key& key) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/fleet/attempts.h"
+#include "service/fleet/demand.h"
 #include "service/fleet/listing.h"
 #include "service/fleet/wish.h"
 
@@ -12,12 +13,12 @@ class Allocator {
   static constexpr Millis kReplayWindow = 600s;
   static constexpr int kMaxTries = 64;
 
-  Allocator(Context& context, Attempts& attempts, Switchboard& switchboard)
-      : context_(context), attempts_(attempts), switchboard_(switchboard) {}
+  Allocator(Context& context, Attempts& attempts, Switchboard& switchboard, Demand& demand)
+      : context_(context), attempts_(attempts), switchboard_(switchboard), demand_(demand) {}
 
   // In each of these, an empty key or id means that the caller will not ask again.
   void allocate(const std::string& app, const std::string& key, wire::Allocate request, matchmaker::Filters filters,
-                Caller caller);
+                Caller caller, Millis may_wait = 0ms);
   // Fails with `no_capacity`, `contention` or `too_large`, beside what any request may.
   void grant_wish(const std::string& app, const std::string& key, Wish wish, Caller caller);
   void reserve(const Address& server, wire::HoldSeats request, Caller caller);
@@ -37,19 +38,29 @@ class Allocator {
     std::optional<Key> wait_for;  // Instead of those: choose again once this attempt has ended.
   };
 
+  // For an allocation that would rather wait for a server than be refused.
+  struct Wait {
+    Time until;
+    wire::Claims claims;
+    matchmaker::Filters filters;
+  };
+
   struct Call {
     Key key;
     std::function<Result<Try>(const Call&)> choose;
     Caller caller;
     Time deadline;
+    std::optional<Wait> wait;
     int tries = 0;
     std::string last_id;
     std::set<ServerId> refused;
     std::optional<Error> last_refusal;
   };
 
-  void start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller);
+  void start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller,
+             std::optional<Wait> wait = std::nullopt);
   void advance(const std::shared_ptr<Call>& call);
+  void await_server(const std::shared_ptr<Call>& call);
   Try hold_on(const Server& server, wire::HoldSeats request, const Key& key);
 
   // allocator_wishes.cpp
@@ -61,6 +72,7 @@ class Allocator {
   Context& context_;
   Attempts& attempts_;
   Switchboard& switchboard_;
+  Demand& demand_;
 };
 
 }  // namespace fleet::service

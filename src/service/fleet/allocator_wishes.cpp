@@ -63,8 +63,14 @@ Result<Allocator::Try> Allocator::choose_for(Wishing& wishing, const Call& call)
         return !selector.wants_allocated || !session_to_join(app, server).empty() ||
                (may_wait && attempts_.starting_session({app, server.identity.id}));
       };
-      const Server* server = wishing.wish.best_fit(context_.fleets[app], selector, cautious, context_.random, usable);
-      if (server != nullptr) return try_on(*server, selector, wishing, app);
+      const auto best_of = [&](const Index::Test& test) {
+        return wishing.wish.best_fit(context_.fleets[app], selector, cautious, context_.random,
+                                     [&](const Server& server) { return (!test || test(server)) && usable(server); });
+      };
+      const Server* server = best_of(nullptr);
+      if (server == nullptr) continue;
+      return try_on(selector.wants_allocated ? *server : context_.canaries.steer(app, *server, best_of), selector,
+                    wishing, app);
     }
   }
   return was_too_large ? *call.last_refusal : Error{"there is no available GameServer to allocate", "no_capacity"};

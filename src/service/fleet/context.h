@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/level.h"
-#include "service/fleet/index.h"
+#include "service/fleet/canaries.h"
 #include "service/store/store.h"
 
 namespace fleet::service {
@@ -17,6 +17,7 @@ struct Context {
   Random random;
   std::function<void(const Note&)> note;
   Fleets fleets;
+  Canaries canaries;
 
   Time now() const { return scheduler.now(); }
 };

@@ -12,8 +12,8 @@ bool is_casual(const wire::Status& before, const wire::Status& after) {
   const auto same_ids = [](const auto& one, const auto& other) {
     return std::ranges::equal(one, other, [](const auto& a, const auto& b) { return a.id == b.id; });
   };
-  return before.lifecycle == after.lifecycle && !before.joinable && !after.joinable &&
-         same_ids(before.sessions, after.sessions) && same_ids(before.backfills, after.backfills) &&
+  return before.lifecycle == after.lifecycle && before.leaving == after.leaving && !before.joinable &&
+         !after.joinable && same_ids(before.sessions, after.sessions) && same_ids(before.backfills, after.backfills) &&
          same_ids(before.holds, after.holds);
 }
 
@@ -60,8 +60,9 @@ void Gateway::accept(const std::string& app, std::unique_ptr<MessageSocket> sock
   Peer::Events events{.hello = [this, id](const Json& frame) { greet(id, frame); },
                       .report = [this, id](const Json& frame) { take_report(lines_.at(id), frame); },
                       .gone = [this, id](const std::string& why) { hang_up(id, why); }};
-  lines_[id] = {
-      {app}, std::move(origin), std::make_unique<Peer>(context_.scheduler, std::move(socket), std::move(events))};
+  lines_[id] = {{app},
+                std::move(origin),
+                std::make_unique<Peer>(context_.scheduler, Peer::kAgent, std::move(socket), std::move(events))};
 }
 
 void Gateway::take_report(Line& line, const Json& frame) {
@@ -112,6 +113,8 @@ void Gateway::take_status(Line& line, const Json& frame) {
   context_.fleets[line.address.app].edit(line.address.server, [&](Server& server) {
     casual = is_casual(server.status, *status);
     if (server.status.in_use && !status->in_use) server.idle_since = context_.now();
+    const auto is_out = [](const wire::Status& one) { return one.lifecycle.state == wire::State::draining; };
+    if (is_out(server.status) != is_out(*status)) server.rotation_since = context_.now();
     server.status = std::move(*status);
     server.updated_at = context_.now();
   });

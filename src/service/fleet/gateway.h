@@ -13,6 +13,7 @@ struct Origin {
   bool is_untrusted_proxy = false;
   std::string credential;  // Identifies its token.
   std::string token_name;
+  ServerId only_server;  // For the token of a launch.
 };
 
 // The agents whose sockets this instance holds: admits them, and tells the index and the store what they report.

@@ -8,9 +8,9 @@ namespace fleet::service {
 void Gateway::greet(LineId id, const Json& frame) {
   Line& line = lines_.at(id);
   const auto hello = read_json(frame, wire::read_hello);
-  if (!hello) {
-    line.peer->send({{"type", "hello_refused"}, {"reason", "invalid_hello"}, {"detail", hello.error().message}});
-    return line.peer->close("hello_refused");
+  if (!hello) return line.peer->refuse_hello(hello.error().message);
+  if (const ServerId& only = line.origin.only_server; !only.empty() && only != hello->server.id) {
+    return line.peer->refuse_hello(cat("this token is only for the server ", only));
   }
   line.address.server = hello->server.id;
   const Server* known = context_.fleets[line.address.app].find(hello->server.id);
@@ -36,6 +36,7 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
                 .status = hello.status,
                 .updated_at = context_.now(),
                 .idle_since = context_.now(),
+                .rotation_since = context_.now(),
                 .owner = context_.store.instance()};
   if (server.identity.address.empty()) server.identity.address = line->origin.address;
   if (const Server* known = context_.fleets[address.app].find(address.server)) {

@@ -48,7 +48,8 @@ Index::Rank Index::rank_of(const Server& server, const std::string& counter) {
   const Tier tier = server.hosts_matches() || counts_own_matches ? Tier::hosting
                     : server.in_use()                            ? Tier::occupied
                                                                  : Tier::idle;
-  return {server.status.last_resort, tier, server.free(counter), server.idle_since, &server};
+  return {server.status.last_resort, server.standing.is_outdated, tier,   server.free(counter),
+          server.standing.node_load, server.idle_since,           &server};
 }
 
 void Index::set_listed(const Server& server, bool listed) {
@@ -102,7 +103,7 @@ void Index::edit(const ServerId& id, const std::function<void(Server&)>& change)
   // A claim that has arrived would count twice.
   std::erase_if(server.pending, [&](const auto& claim) { return server.shows(claim.first); });
   set_listed(server, true);
-  changed_();
+  changed_(found->first);
 }
 
 void Index::put(Server server) {
@@ -110,6 +111,7 @@ void Index::put(Server server) {
   if (is_new) set_listed(entry->second, true);
   edit(entry->first, [&](Server& kept) {
     server.pending = std::move(kept.pending);
+    server.standing = std::move(kept.standing);
     kept = std::move(server);
   });
 }
@@ -118,7 +120,7 @@ void Index::erase(const ServerId& id) {
   const auto found = servers_.find(id);
   if (found == servers_.end()) return;
   set_listed(found->second, false);
-  servers_.erase(found);
+  changed_(servers_.extract(found).key());
 }
 
 void Index::add_pending(const ServerId& id, const std::string& grant, const Pending& pending) {
@@ -136,14 +138,15 @@ void Index::remove_pending(const ServerId& id, const std::string& grant) {
 }
 
 const Server* Index::pick(const wire::Claims& claims, const matchmaker::Filters& filters,
-                          const std::set<ServerId>& refused) const {
+                          const std::set<ServerId>& refused, const Test& also) const {
   // Of the claimed counters, `sessions` is the one that rules out most servers.
   const auto locations = room_.find(claims.contains("sessions") ? "sessions" : claims.begin()->first);
   if (locations == room_.end()) return nullptr;
   const auto fits = [&](const Rank& rank) {
     const Server& server = *rank.server;
     return filters.admit(server.identity.version, server.status.meta) && !refused.contains(server.identity.id) &&
-           std::ranges::all_of(claims, [&](const auto& claim) { return server.free(claim.first) >= claim.second; });
+           std::ranges::all_of(claims, [&](const auto& claim) { return server.free(claim.first) >= claim.second; }) &&
+           (!also || also(server));
   };
   const auto wanted = filters.meta.find("location");
   const Rank* best = nullptr;
@@ -172,8 +175,8 @@ Index& Fleets::operator[](const std::string& app) {
   if (const auto found = indexes_.find(app); found != indexes_.end()) return found->second;
   return indexes_
       .try_emplace(app,
-                   [this, app] {
-                     if (changed_) changed_(app);
+                   [this, app](const ServerId& id) {
+                     for (const Changed& changed : watchers_) changed(app, id);
                    })
       .first->second;
 }

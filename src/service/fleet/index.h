@@ -17,21 +17,24 @@ class Index {
  public:
   using Servers = std::map<ServerId, Server>;
 
-  explicit Index(std::function<void()> changed) : changed_(std::move(changed)) {}
+  using Test = std::function<bool(const Server&)>;
+
+  explicit Index(std::function<void(const ServerId&)> changed = [](const ServerId&) {})
+      : changed_(std::move(changed)) {}
 
   const Servers& servers() const { return servers_; }
   const Server* find(const ServerId& id) const;
   const Server* find_grant(const std::string& id) const;  // Whichever shows that session, backfill or hold.
 
-  void put(Server server);  // Keeps the claims that are on their way to it.
+  void put(Server server);  // Keeps its standing, and the claims that are on their way to it.
   void edit(const ServerId& id, const std::function<void(Server&)>& change);
   void erase(const ServerId& id);
   void add_pending(const ServerId& id, const std::string& grant, const Pending& pending);
   void remove_pending(const ServerId& id, const std::string& grant);
 
   // By Rank.
-  const Server* pick(const wire::Claims& claims, const matchmaker::Filters& filters,
-                     const std::set<ServerId>& refused) const;
+  const Server* pick(const wire::Claims& claims, const matchmaker::Filters& filters, const std::set<ServerId>& refused,
+                     const Test& also = nullptr) const;
   std::vector<const Server*> with_room(std::string_view counter) const;  // In that order.
   const std::set<ServerId>& joinable() const { return joinable_; }
   const Catalog& open_to_all() const { return open_to_all_; }  // In rotation, with no private match.
@@ -46,21 +49,24 @@ class Index {
 
   struct Rank {
     bool last_resort;
+    bool is_outdated;
     Tier tier;
     int64_t free;
+    int64_t node_load;  // The fullest node first, so that the emptiest can be given back.
     Time idle_since;
     const Server* server;
 
     bool operator<(const Rank& other) const {
-      return std::tie(last_resort, tier, free, idle_since, server->identity.id) <
-             std::tie(other.last_resort, other.tier, other.free, other.idle_since, other.server->identity.id);
+      return std::tie(last_resort, is_outdated, tier, free, other.node_load, idle_since, server->identity.id) <
+             std::tie(other.last_resort, other.is_outdated, other.tier, other.free, node_load, other.idle_since,
+                      other.server->identity.id);
     }
   };
 
   static Rank rank_of(const Server& server, const std::string& counter);
   void set_listed(const Server& server, bool listed);
 
-  std::function<void()> changed_;
+  std::function<void(const ServerId&)> changed_;
   Servers servers_;
   std::unordered_multimap<std::string_view, const Server*> grants_;
   wire::ByName<wire::ByName<std::set<Rank>>> room_;  // By counter, then by location.
@@ -75,11 +81,12 @@ class Fleets {
  public:
   Index& operator[](const std::string& app);
   std::map<std::string, Index>& all() { return indexes_; }
-  void on_change(std::function<void(const std::string& app)> changed) { changed_ = std::move(changed); }
+  using Changed = std::function<void(const std::string& app, const ServerId& server)>;
+  void on_change(Changed changed) { watchers_.push_back(std::move(changed)); }
 
  private:
   std::map<std::string, Index> indexes_;
-  std::function<void(const std::string&)> changed_;
+  std::vector<Changed> watchers_;
 };
 
 }  // namespace fleet::service

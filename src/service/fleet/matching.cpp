@@ -14,12 +14,20 @@ constexpr Millis kDemandRenewal = 60s;
 
 }  // namespace
 
-Matching::Matching(Context& context, Cluster& cluster, Directives& directives, Attempts& attempts, Tickets& tickets)
-    : context_(context), cluster_(cluster), directives_(directives), attempts_(attempts), tickets_(tickets) {
+Matching::Matching(Context& context, Cluster& cluster, Directives& directives, Attempts& attempts, Tickets& tickets,
+                   Demand& demand)
+    : context_(context),
+      cluster_(cluster),
+      directives_(directives),
+      attempts_(attempts),
+      tickets_(tickets),
+      demand_(demand) {
   tickets.on_queued([this](const std::string& app) { schedule(app, context_.now()); });
-  context.fleets.on_change([this](const std::string& app) {
+  const auto run_if_queued = [this](const std::string& app, const auto&...) {
     if (!tickets_.queued(app).empty()) schedule(app, context_.now());
-  });
+  };
+  context.fleets.on_change(run_if_queued);
+  demand.on_offers(run_if_queued);
   const Task run_all = [this] {
     for (const auto& [app, state] : apps_) schedule(app, context_.now());
   };
@@ -61,7 +69,7 @@ std::vector<matchmaker::Host> Matching::hosts_of(const std::string& app) {
 }
 
 void Matching::run(const std::string& app) {
-  if (!cluster_.leads(app)) return;
+  if (!cluster_.leads(app)) return demand_.set_unplaced(app, {});
   const Time now = context_.now();
   App& state = state_of(app);
   std::vector<const matchmaker::Ticket*> waiting;
@@ -74,14 +82,58 @@ void Matching::run(const std::string& app) {
   state.rests_until = now + Millis((waiting.size() + hosts.size()) / kInputsPerMillisecondOfRest);
 
   const matchmaker::Plan plan = matchmaker::plan(waiting, hosts, now);
+  demand_.set_unplaced(app, count_unplaced(app, plan.left));  // First, or the scaler would see a match twice.
   for (const matchmaker::Match& match : plan.matches) start(app, match);
   report_demand(app, plan.servers_wanted);
   schedule(app, std::min(plan.reconsider_at, plan.servers_wanted > 0 ? now + kDemandRenewal : kNever));
 }
 
+// The matches that would form on servers that deployments could start, and where.
+Waiting Matching::count_unplaced(const std::string& app, const std::vector<const matchmaker::Ticket*>& tickets) {
+  const std::vector<Offer>& offers = demand_.offers(app);
+  if (tickets.empty() || offers.empty()) return {};
+  std::vector<wire::Identity> identities(offers.size());
+  std::vector<matchmaker::Host> hosts;
+  // What finds no room is wanted all the same, which is what an operator must hear of.
+  for (const bool is_past_room : {false, true}) {
+    for (size_t index = 0; const Offer& offer : offers) {
+      identities[index].version = offer.version;
+      hosts.push_back({.identity = &identities[index++],
+                       .meta = &offer.meta,
+                       .location = offer.pool.location,
+                       .free_sessions = is_past_room ? std::ssize(tickets) : offer.room,
+                       .free_seats = wire::kMaxSessionSize,
+                       .last_resort = is_past_room});
+    }
+  }
+  Waiting unplaced;
+  const matchmaker::Plan plan = matchmaker::plan(tickets, hosts, context_.now());
+  for (const matchmaker::Match& match : plan.matches) ++unplaced[offers[match.host->identity - identities.data()].pool];
+  return unplaced;
+}
+
+// The plan's, unless a canary's share sends this match, or has sent an earlier one, to a server like it.
+const Server* Matching::server_for(const std::string& app, const matchmaker::Match& match) {
+  const Index& fleet = context_.fleets[app];
+  const Server* server = fleet.find(match.host->identity->id);
+  if (match.backfill || server->standing.canary_percent == 0) return server;
+  const matchmaker::Filters& filters = match.tickets.front()->filters;
+  const auto find = [&](const Index::Test& test) {
+    return fleet.pick({{std::string(config::kSessions), 1}}, filters, {}, test);
+  };
+  if (server->free(config::kSessions) == 0) {
+    server = find([taken = server](const Server& other) {
+      return other.standing.deployment == taken->standing.deployment && other.location() == taken->location();
+    });
+  }
+  return server == nullptr || !filters.version.empty() ? server : &context_.canaries.steer(app, *server, find);
+}
+
 void Matching::start(const std::string& app, const matchmaker::Match& match) {
+  const Server* chosen = server_for(app, match);
+  if (chosen == nullptr) return;  // The change that took its server brings another run.
+  const Server& server = *chosen;
   const AllocationId id(context_.random.uuid());
-  const Server& server = context_.fleets[app].servers().at(match.host->identity->id);
   Attempt attempt{.id = id.str(),
                   .server = server.identity.id,
                   .answer = server.endpoint(),

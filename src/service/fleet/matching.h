@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/fleet/demand.h"
 #include "service/fleet/tickets.h"
 #include "service/matchmaker/matchmaker.h"
 
@@ -10,7 +11,8 @@ class Matching {
  public:
   static constexpr Millis kRefusalRest = 1s;  // For a server that refused although its status had room.
 
-  Matching(Context& context, Cluster& cluster, Directives& directives, Attempts& attempts, Tickets& tickets);
+  Matching(Context& context, Cluster& cluster, Directives& directives, Attempts& attempts, Tickets& tickets,
+           Demand& demand);
 
  private:
   struct App {
@@ -27,6 +29,8 @@ class Matching {
   void schedule(const std::string& app, Time time);
   void run(const std::string& app);
   std::vector<matchmaker::Host> hosts_of(const std::string& app);
+  Waiting count_unplaced(const std::string& app, const std::vector<const matchmaker::Ticket*>& tickets);
+  const Server* server_for(const std::string& app, const matchmaker::Match& match);
   void start(const std::string& app, const matchmaker::Match& match);
   void report_demand(const std::string& app, int64_t servers);
 
@@ -35,6 +39,7 @@ class Matching {
   Directives& directives_;
   Attempts& attempts_;
   Tickets& tickets_;
+  Demand& demand_;
   std::map<std::string, App> apps_;
 };
 

@@ -5,8 +5,12 @@
 
 namespace fleet::service {
 
-Peer::Peer(Scheduler& scheduler, std::unique_ptr<MessageSocket> socket, Events events)
-    : scheduler_(scheduler), socket_(std::move(socket)), events_(std::move(events)), timer_(scheduler) {
+Peer::Peer(Scheduler& scheduler, Dialect dialect, std::unique_ptr<MessageSocket> socket, Events events)
+    : scheduler_(scheduler),
+      dialect_(dialect),
+      socket_(std::move(socket)),
+      events_(std::move(events)),
+      timer_(scheduler) {
   socket_->start(
       {.message = [this](std::string_view text) { receive(text); },
        .pulse =
@@ -34,7 +38,9 @@ void Peer::receive(std::string_view text) {
   if (!frame) return;
   const std::string& type = (*frame)["type"].text();
   if (type == "reply") {
-    if (const auto open = open_requests_.extract((*frame)["reply_to"].integer()); open && open.mapped()) {
+    const Json& id = (*frame)["reply_to"];
+    if (const auto open = open_requests_.extract(parse_integer(id.text()).value_or(id.integer()));
+        open && open.mapped()) {
       open.mapped()(wire::read_reply(*frame));
     }
   } else if (type != "hello") {
@@ -48,8 +54,9 @@ void Peer::receive(std::string_view text) {
 }
 
 void Peer::watch_silence() {
-  if (scheduler_.now() >= heard_at_ + kSilenceLimit) return end("it was silent for 45 s");
-  timer_.at(heard_at_ + kSilenceLimit, [this] { watch_silence(); });
+  const Seconds limit = dialect_.silence_limit;
+  if (scheduler_.now() >= heard_at_ + limit) return end(cat("it was silent for ", limit.count(), " s"));
+  timer_.at(heard_at_ + limit, [this] { watch_silence(); });
 }
 
 void Peer::request(Json frame, Replied replied) {
@@ -59,13 +66,18 @@ void Peer::request(Json frame, Replied replied) {
   }
   open_requests_[++last_id_] = std::move(replied);
   free_frames_ = std::min<int64_t>(free_frames_ + 2, 2 * kMaxOpenRequests);
-  send(frame.add("id", last_id_));
+  send(frame.add("id", dialect_.has_text_ids ? Json(cat(last_id_)) : Json(last_id_)));
 }
 
 void Peer::ping(Replied ponged) {
   // Whoever asked earlier is told that it lives, and asks again later.
   if (const Replied earlier = std::exchange(ponged_, std::move(ponged))) earlier(wire::Reply());
   socket_->ping();
+}
+
+void Peer::refuse_hello(const std::string& why) {
+  send({{"type", "hello_refused"}, {"reason", "invalid_hello"}, {"detail", why}});
+  close("hello_refused");
 }
 
 void Peer::close(const std::string& reason, MessageSocket::Code code) {

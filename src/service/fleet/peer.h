@@ -11,11 +11,11 @@
 
 namespace fleet::service {
 
-// Discovery's end of one agent socket: the handshake's rules, the budget, and requests with their replies.
+// Discovery's end of one socket to an agent or a node: the handshake's rules, the budget, and requests with their
+// replies.
 class Peer {
  public:
   static constexpr Millis kHelloTimeout = 10s;
-  static constexpr Millis kSilenceLimit = 45s;
   static constexpr size_t kMaxOpenRequests = 1024;
   static constexpr double kFramesPerSecond = 2000;
   static constexpr double kFrameBurst = 5000;
@@ -29,11 +29,20 @@ class Peer {
     std::function<void(const std::string& why)> gone;  // The last thing that it does: the handler may destroy it.
   };
 
-  Peer(Scheduler& scheduler, std::unique_ptr<MessageSocket> socket, Events events);
+  // Where the two protocols differ.
+  struct Dialect {
+    Seconds silence_limit;
+    bool has_text_ids;
+  };
+  static constexpr Dialect kAgent{45s, false};
+  static constexpr Dialect kNode{65s, true};
+
+  Peer(Scheduler& scheduler, Dialect dialect, std::unique_ptr<MessageSocket> socket, Events events);
 
   void send(const Json& frame) { socket_->send(frame.dump()); }
   void request(Json frame, Replied replied);
   void ping(Replied ponged);
+  void refuse_hello(const std::string& why);
   void close(const std::string& reason, MessageSocket::Code code = MessageSocket::policy);
 
  private:
@@ -43,6 +52,7 @@ class Peer {
   void end(const std::string& why);
 
   Scheduler& scheduler_;
+  const Dialect dialect_;
   std::unique_ptr<MessageSocket> socket_;
   Events events_;
   Timer timer_;

@@ -77,6 +77,7 @@ Json to_json(const Server& server) {
           {"hung_up_at", server.hung_up_at == kNever ? Json() : Json(server.hung_up_at)},
           {"updated_at", server.updated_at},
           {"idle_since", server.idle_since},
+          {"rotation_since", server.rotation_since},
           {"address_is_a_proxys", server.address_is_a_proxys},
           {"agent",
            {{"instance_id", server.agent_instance}, {"version", server.agent_version}, {"can", to_json(server.can)}}},
@@ -94,6 +95,7 @@ Server read_server(const Field& record) {
                 .status = wire::read_status(record["status"]),
                 .updated_at = record["updated_at"].time(),
                 .idle_since = record[record["idle_since"] ? "idle_since" : "updated_at"].time(),
+                .rotation_since = record[record["rotation_since"] ? "rotation_since" : "updated_at"].time(),
                 .owner = record["owner"].json().text(),
                 .hung_up_at = record["hung_up_at"] ? record["hung_up_at"].time() : kNever};
   for (const Json& exit : record["exits"].json().items()) server.exits.push_back(wire::read_exit(exit));

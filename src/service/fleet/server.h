@@ -15,6 +15,17 @@ struct Pending {
   bool is_private = false;
 };
 
+// What a server is to the deployment that started it. It is all empty for one that someone started by hand.
+struct Standing {
+  std::string deployment;
+  std::string node;
+  int64_t node_load = 0;
+  bool is_outdated = false;    // It is about to be replaced.
+  int64_t canary_percent = 0;  // While its deployment has a canary.
+  bool is_canary = false;
+  bool operator==(const Standing&) const = default;
+};
+
 // What Discovery knows of one server: its agent's last word, which may be stale.
 struct Server {
   wire::Identity identity;  // With an address.
@@ -26,10 +37,13 @@ struct Server {
   std::vector<wire::Exit> exits;  // Oldest first.
   Time updated_at;
   Time idle_since;                // When it joined, or was last in use.
+  Time rotation_since;            // When its agent last came into rotation, or went out of it.
   std::string owner;              // The instance of Discovery that has, or last had, its socket.
   Time hung_up_at = kNever;       // When that socket closed.
   Time orphaned_at = kNever;      // When we found that instance gone.
   wire::ByName<Pending> pending;  // By id.
+
+  Standing standing;
 
   void add_exit(wire::Exit exit);
 

@@ -26,9 +26,10 @@ struct Service {
   Gateway gateway{context, roster, directives, retirements, switchboard};
   Operations operations{context, retirements, switchboard};
   Attempts attempts{context, cluster, gateway, switchboard};
-  Allocator allocator{context, attempts, switchboard};
+  Demand demand{context};
+  Allocator allocator{context, attempts, switchboard, demand};
   Tickets tickets{context, attempts};
-  Matching matching{context, cluster, directives, attempts, tickets};
+  Matching matching{context, cluster, directives, attempts, tickets, demand};
 };
 
 }  // namespace fleet::service

@@ -10,18 +10,29 @@ Switchboard::Switchboard(Context& context, Local local) : context_(context), loc
 
 void Switchboard::ask(const Address& to, const Json& frame, Peer::Replied replied, Millis patience) {
   const Server* server = context_.fleets[to.app].find(to.server);
+  ask_at(server != nullptr && server->connected() ? server->owner : "", Party::agent, to, frame, std::move(replied),
+         patience);
+}
+
+void Switchboard::ask_at(const std::string& owner, Party party, const Address& to, const Json& frame,
+                         Peer::Replied replied, Millis patience) {
   const int64_t number = ++last_call_;
   Call& call = calls_.try_emplace(number, context_.scheduler).first->second;
   call.replied = std::move(replied);
-  if (server == nullptr || !server->connected()) return finish(number, offline());
+  if (owner.empty()) return finish(number, offline());
   call.timeout.after(patience, [this, number] { finish(number, lost()); });
 
   const std::string& self = context_.store.instance();
-  if (server->owner == self) {
-    return local_(to, frame, self, [this, number](const wire::Reply& reply) { finish(number, reply); });
+  if (owner == self) {
+    return local_for(party)(to, frame, self, [this, number](const wire::Reply& reply) { finish(number, reply); });
   }
-  send(server->owner,
-       {{"do", "ask"}, {"app", to.app}, {"server", to.server}, {"frame", frame}, {"from", self}, {"call", number}});
+  send(owner, {{"do", "ask"},
+               {"app", to.app},
+               {"server", to.server},
+               {"node", party == Party::node},
+               {"frame", frame},
+               {"from", self},
+               {"call", number}});
 }
 
 void Switchboard::finish(int64_t number, const wire::Reply& reply) {
@@ -42,10 +53,11 @@ void Switchboard::receive(const Json& message) {
   if (message["do"] == "reply") return finish(frame["reply_to"].integer(), wire::read_reply(frame));
   if (message["do"] == "feed") return relay(context_.store.instance(), address, frame);
   if (message["do"] != "ask") return;
-  local_(address, frame, message["from"].text(),
-         [this, from = message["from"].text(), call = message["call"]](const wire::Reply& reply) {
-           send(from, {{"do", "reply"}, {"frame", wire::reply_frame(call, "", reply)}});
-         });
+  local_for(message["node"].is_true() ? Party::node : Party::agent)(
+      address, frame, message["from"].text(),
+      [this, from = message["from"].text(), call = message["call"]](const wire::Reply& reply) {
+        send(from, {{"do", "reply"}, {"frame", wire::reply_frame(call, "", reply)}});
+      });
 }
 
 }  // namespace fleet::service

@@ -115,7 +115,7 @@ Json Match::context() const {
 Plan plan(const std::vector<const Ticket*>& tickets, const std::vector<Host>& hosts, Time now) {
   Plan result;
   Planner planner(hosts, now);
-  const Tickets left = planner.place(backfill(tickets, hosts, now, result.matches), result.matches);
+  const Tickets& left = result.left = planner.place(backfill(tickets, hosts, now, result.matches), result.matches);
   result.servers_wanted = planner.count_unhoused(left);
   for (const Ticket* ticket : left) result.reconsider_at = std::min(result.reconsider_at, next_change(*ticket, now));
   return result;

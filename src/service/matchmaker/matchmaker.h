@@ -32,6 +32,7 @@ struct Match {
 
 struct Plan {
   std::vector<Match> matches;
+  std::vector<const Ticket*> left;
   int64_t servers_wanted = 0;   // Further matches that would form if there were servers.
   Time reconsider_at = kNever;  // When waiting alone may change the outcome.
 };

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace fleet {
+
+// How a process ended.
+struct ExitStatus {
+  int code = 0;  // 128 + N for signal N.
+  std::string signal;
+};
+
+}  // namespace fleet

@@ -1,0 +1,210 @@
+// fleetctl deploy, and the other commands that change or show a deployment.
+
+#include <filesystem>
+
+#include "config/config_file.h"
+#include "ctl/print.h"
+#include "ctl/request.h"
+#include "io/fd.h"
+
+namespace fleet::ctl {
+
+namespace {
+
+std::string deployment_path(const std::string& name) { return "/v1/apps/{app}/deployments/" + percent_encode(name); }
+
+std::string name_revision(const Json& one) {
+  return printable(cat("revision ", one["revision"].integer(), " (", text_of(one["version"]), ")"));
+}
+
+std::string holdups_of(const Json& deployment) {
+  std::vector<std::string> words;
+  if (!deployment["failure"].is_null()) words.push_back(deployment["failure"].text());
+  for (const Json& one : deployment["waitingFor"].items()) words.push_back(one.text());
+  return join(words, "; ");
+}
+
+int64_t count_servers(const Json& deployment, const char* key,
+                      const std::function<bool(const Json&)>& is_meant = nullptr) {
+  int64_t count = 0;
+  for (const Json& servers : deployment["servers"].items()) {
+    count += !is_meant || is_meant(servers) ? servers[key].integer() : 0;
+  }
+  return count;
+}
+
+std::string describe_rollback(const Json& deployment) {
+  const Json& from = deployment["rolledBackFrom"];
+  return cat(name_revision(from), " was rolled back: ", from["reason"].text());
+}
+
+std::string describe_all(const Json& answer) {
+  std::vector<Row> rows = {
+      {"DEPLOYMENT", "REVISION", "VERSION", "STATE", "STARTING", "READY", "IN USE", "LEAVING", "NOTE"}};
+  for (const Json& one : answer["deployments"].items()) {
+    Row& row = rows.emplace_back(
+        Row{one["name"].text(), text_of(one["revision"]), one["version"].text(), one["state"].text()});
+    for (const char* key : {"starting", "ready", "inUse", "leaving"}) row.push_back(cat(count_servers(one, key)));
+    row.push_back(holdups_of(one).empty() && !one["rolledBackFrom"].is_null() ? describe_rollback(one)
+                                                                              : holdups_of(one));
+  }
+  return rows.size() > 1 ? table(rows) : "No deployments. Make one with `fleetctl deploy FILE`.\n";
+}
+
+std::string describe_last_failure(const Json& failure) {
+  std::string text = printable(cat(failure["serverId"].text(), " failed to start on ", failure["node"].text(), ": ",
+                                   failure["reason"].text())) +
+                     "\n";
+  for (const Json& line : failure["lastLines"].items()) text += cat("  | ", printable(line.text()), "\n");
+  return text;
+}
+
+std::string describe_one(const Json& deployment) {
+  std::vector<Row> facts = {{"deployment", deployment["name"].text()},
+                            {"state", cat(name_revision(deployment), ", ", deployment["state"].text())}};
+  if (!deployment["rolledBackFrom"].is_null()) facts.push_back({"rollback", describe_rollback(deployment)});
+  if (const std::string words = holdups_of(deployment); !words.empty()) facts.push_back({"note", words});
+  for (const Json& place : deployment["locations"].items()) {
+    const Json& scale = place["scale"];
+    facts.push_back(
+        {place["location"].is_null() ? "scale" : place["location"].text(),
+         cat("ready ", text_of(scale["ready"]), scale["counter"].is_null() ? "" : " in " + scale["counter"].text(),
+             ", min ", text_of(scale["min"]), ", max ", text_of(scale["max"]), ": ", text_of(place["wanted"]),
+             " wanted, ", text_of(place["waiting"]), " matches waiting")});
+  }
+  std::vector<Row> servers = {
+      {"REVISION", "VERSION", "LOCATION", "STARTING", "READY", "IN USE", "OUT OF ROTATION", "LEAVING"}};
+  for (const Json& one : deployment["servers"].items()) {
+    Row& row = servers.emplace_back();
+    for (const char* key :
+         {"revision", "version", "location", "starting", "ready", "inUse", "outOfRotation", "leaving"}) {
+      row.push_back(text_of(one[key]));
+    }
+  }
+  const Json& failure = deployment["lastFailure"];
+  return cat(table(facts), servers.size() > 1 ? "\n" + table(servers) : "",
+             failure.is_null() ? "" : "\n" + describe_last_failure(failure));
+}
+
+std::string describe_progress(const Json& deployment) {
+  const auto up = [&](bool of_target) {
+    const auto is_meant = [&](const Json& servers) {
+      return (servers["revision"] == deployment["revision"]) == of_target;
+    };
+    return count_servers(deployment, "ready", is_meant) + count_servers(deployment, "inUse", is_meant);
+  };
+  const std::string words = holdups_of(deployment);
+  return cat(deployment["state"].text(), ": ", up(true), " new and ", up(false), " old servers are up",
+             words.empty() ? "" : "; ", words);
+}
+
+// Nothing while it is under way.
+std::optional<Result<>> outcome_of(const Json& deployment, const Json& revision) {
+  const std::string& state = deployment["state"].text();
+  const bool was_rejected = deployment["rolledBackFrom"]["revision"] == revision;
+  if (was_rejected || state == "failed") {
+    if (const Json& failure = deployment["lastFailure"]; failure["revision"] == revision) {
+      for (const Json& line : failure["lastLines"].items()) tell("  | " + line.text());
+    }
+    return Error{was_rejected ? cat(describe_rollback(deployment), ". It runs ", name_revision(deployment), ".")
+                              : cat(name_revision(deployment), ": ", deployment["failure"].text())};
+  }
+  if (deployment["revision"] != revision) {
+    return Error{"someone has deployed " + name_revision(deployment) + " meanwhile"};
+  }
+  if (state == "removing") return Error{"someone is removing the deployment"};
+  if (state != "complete" && state != "canary") return std::nullopt;
+  tell(cat(name_revision(deployment),
+           state == "canary" ? " is the canary. `fleetctl promote` releases it, and `fleetctl rollback` ends it."
+                             : " is rolled out."));
+  return Result<>();
+}
+
+Result<> follow_rollout(Client& client, const Result<Json>& answer, const Options& options,
+                        const std::function<std::string(const Json&)>& for_people) {
+  if (Result<> shown = show(answer, options, for_people); !shown || !options.wait || options.dry_run) return shown;
+  return poll(client, deployment_path((*answer)["name"].text()), [&](const Result<Json>& now) -> Progress {
+    if (!now) return now.error();
+    const auto outcome = outcome_of(*now, (*answer)["revision"]);
+    return outcome ? Progress(*outcome) : describe_progress(*now);
+  });
+}
+
+Result<Json> read_deployment_file(const std::string& name) {
+  const auto text = io::read_file(name == "-" ? "/dev/stdin" : name);
+  if (!text) return usage(text.error().message);
+  auto file = config::parse_file(*text);
+  if (!file) return usage(cat(name, ": ", file.error().message));
+  if ((*file)["name"].text().empty()) return usage(name + ": name is required");
+  // A node on this machine can then run a folder that is named from where the file is.
+  if (const std::string& folder = (*file)["build"]["path"].text(); folder.starts_with('.')) {
+    std::error_code ignored;
+    const auto whole = (std::filesystem::absolute(name, ignored).parent_path() / folder).lexically_normal();
+    file->set("build", Json((*file)["build"]).set("path", whole.native()));
+  }
+  return file;
+}
+
+}  // namespace
+
+Result<> deploy(Client& client, const Options& options) {
+  const Result<Json> file = read_deployment_file(options.subject);
+  if (!file) return file.error();
+  const auto answer =
+      client.call("PUT", deployment_path((*file)["name"].text()) + (options.dry_run ? "?dryRun=true" : ""), *file);
+  return follow_rollout(client, answer, options, [&](const Json& edit) {
+    const std::string name = printable(edit["name"].text());
+    if (!edit["changed"].is_true()) return cat(name, " is unchanged, at ", name_revision(edit), ".\n");
+    if (!edit["newRevision"].is_true()) {
+      return cat(name, options.dry_run ? " would be" : " is", " updated, at ", name_revision(edit), ".\n");
+    }
+    return cat(name, options.dry_run ? " would get " : " is getting ", name_revision(edit), ".\n");
+  });
+}
+
+Result<> roll_back(Client& client, const Options& options) {
+  return follow_rollout(client, client.call("POST", deployment_path(options.subject) + "/rollback"), options,
+                        [](const Json& edit) {
+                          return cat(printable(edit["name"].text()), " is returning to ", name_revision(edit), ".\n");
+                        });
+}
+
+Result<> promote(Client& client, const Options& options) {
+  return follow_rollout(client, client.call("POST", deployment_path(options.subject) + "/promote"), options,
+                        [](const Json& edit) { return cat(name_revision(edit), " is released.\n"); });
+}
+
+Result<> undeploy(Client& client, const Options& options) {
+  const std::string path = deployment_path(options.subject);
+  const auto say = [&](const Json&) {
+    return printable(options.subject) + " is being removed: its servers finish their matches, and leave.\n";
+  };
+  if (Result<> shown = show(client.call("DELETE", path), options, say); !shown || !options.wait) return shown;
+  return poll(client, path, [](const Result<Json>& now) -> Progress {
+    if (!now) return now.error().code == "not_found" ? Result<>() : now.error();
+    if ((*now)["state"] != "removing") return Error{"someone has deployed it again"};
+    return cat("waiting for ", count_servers(*now, "leaving"), " servers");
+  });
+}
+
+Result<> scale(Client& client, const Options& options) {
+  Body body;
+  options.ready.ends_with('%') ? body.text("ready", options.ready) : body.number("ready", "--ready", options.ready);
+  const Result<Json> change = body.number("min", "--min", options.min).number("max", "--max", options.max).finish();
+  if (!change) return change.error();
+  if (change->members().empty()) return usage("give some of --ready, --min and --max");
+  return show(client.call("PATCH", deployment_path(options.subject) + "/scale",
+                          *body.text("location", options.location).finish()),
+              options, [&](const Json& edit) {
+                return printable(options.subject) +
+                       (edit["changed"].is_true() ? " is rescaled.\n" : " is unchanged.\n");
+              });
+}
+
+Result<> deployments(Client& client, const Options& options) {
+  if (options.words.size() > 1) return usage("name one deployment, or none for all");
+  if (options.words.empty()) return show(client.call("GET", "/v1/apps/{app}/deployments"), options, describe_all);
+  return show(client.call("GET", deployment_path(options.words.front())), options, describe_one);
+}
+
+}  // namespace fleet::ctl

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+
+#include "base/backoff.h"
+#include "base/level.h"
+#include "base/message_socket.h"
+#include "base/scheduler.h"
+#include "wire/requests.h"
+
+namespace fleet::discovery {
+
+// Keeps a socket to Discovery: dials, says hello, pings, and dials again. The agent's protocol and the node's have the
+// same shape, and differ here only by a Policy. It has no socket or clock of its own.
+class Dialler {
+ public:
+  static constexpr Millis kUpgradeTimeout = 10s;
+  static constexpr Millis kWelcomeTimeout = 15s;
+
+  struct Policy {
+    Millis first_wait;
+    Millis least_wait;
+    Millis ping_period;
+    std::optional<Millis> bad_token_wait;  // Without one, it gives up.
+    Millis goodbye_timeout;
+    bool names_unknown_requests;  // In their replies.
+    // For messages.
+    std::string_view role;
+    std::string_view member;
+    std::string_view protocol;
+    std::string_view meanwhile;
+  };
+
+  using Dial = std::function<void(std::function<void(Dialled)>)>;  // Answers once, later, within kUpgradeTimeout.
+  using Respond = std::function<void(const wire::Reply&)>;
+
+  struct Events {
+    Dial dial;
+    std::function<void(const Note&)> note;
+    std::function<Json()> hello;
+    std::function<void(const Json& frame)> welcomed;
+    std::function<void(const Json& frame, const Respond&)> request;
+    std::function<void(const Json& frame)> notice;  // A frame that wants no reply.
+    Task before_reply;
+    Task lost;
+  };
+
+  Dialler(Scheduler& scheduler, const Policy& policy, Events events, uint64_t seed);
+
+  void start() { dial(); }
+  void dial_now();  // If it is waiting to, since what it was refused for has changed.
+  bool online() const { return phase_ == Phase::online; }
+
+  // Reports that can wait or be lost are held back while the socket is busy, so that they delay no reply.
+  bool has_room() const;
+  size_t queued_bytes() const { return socket_ ? socket_->queued_bytes() : 0; }
+  void report(const Json& frame);
+
+  void when_read(Task read);  // Calls back once Discovery has read all that was sent, or is away.
+  void say_goodbye(const std::string& signal, Task gone);  // The last call.
+
+ private:
+  enum class Phase : uint8_t { waiting, dialling, greeting, online, leaving, ended };
+
+  void dial();
+  void dialled(Dialled outcome);
+  void greet();
+  void receive(std::string_view text);
+  void welcome(const Json& frame);
+  void answer(const Json& frame);
+  void ping();
+  void ponged();
+  void closed(uint16_t code, const std::string& reason);
+  void hang_up();
+  void refused_token(const std::string& problem);
+  void redial(const std::string& problem, std::optional<Millis> wait = std::nullopt);
+  void give_up(const std::string& problem);
+
+  Scheduler& scheduler_;
+  const Policy policy_;
+  Events events_;
+  Random random_;
+  Phase phase_ = Phase::waiting;
+  std::unique_ptr<MessageSocket> socket_;
+  // Late callbacks hold it weakly: it goes with the dial or socket that they belong to.
+  std::shared_ptr<std::set<std::string>> open_requests_;
+
+  Backoff backoff_;
+  std::string last_problem_;
+  Timer timer_;
+  int unanswered_pings_ = 0;
+  Task read_;
+  Task gone_;
+};
+
+}  // namespace fleet::discovery

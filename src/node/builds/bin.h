@@ -1,0 +1,25 @@
+#pragma once
+
+#include <stop_token>
+
+#include "io/worker.h"
+
+namespace fleet::node {
+
+// Removes files and folders of the state folder without holding up the loop. They lose their names at once.
+class Bin {
+ public:
+  explicit Bin(std::string folder);  // Which is on the same disk. What an earlier run left in it goes too.
+  ~Bin() { stop_.request_stop(); }
+
+  void discard(const std::string& path);  // Any thread may.
+
+ private:
+  void empty();
+
+  const std::string folder_;
+  std::stop_source stop_;
+  io::Worker worker_;
+};
+
+}  // namespace fleet::node

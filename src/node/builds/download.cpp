@@ -1,0 +1,152 @@
+#include "node/builds/download.h"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <memory>
+#include <thread>
+
+#include "base/backoff.h"
+#include "io/fd.h"
+#include "io/loop.h"
+#include "io/process.h"
+#include "net/sha256.h"
+
+namespace fleet::node {
+
+namespace {
+
+constexpr int kMaxFruitlessTries = 4;
+
+std::string safe_to_show(std::string_view url) {
+  url = url.substr(0, url.find_first_of("?#"));
+  const size_t host = url.find("//") + 2;
+  const size_t at = url.substr(0, url.find('/', host)).rfind('@');
+  return at == std::string_view::npos ? std::string(url) : cat(url.substr(0, host), url.substr(at + 1));
+}
+
+void rest(const Progress& progress, Millis duration) {
+  for (const Time end = io::now() + duration; io::now() < end && !progress.cancelled;) {
+    std::this_thread::sleep_for(std::min<Millis>(end - io::now(), 50ms));
+  }
+}
+
+// One request, for all that the file does not have yet.
+class Transfer {
+ public:
+  Transfer(const std::string& path, int file, Progress& progress)
+      : path_(path), file_(file), progress_(progress), had_(lseek(file, 0, SEEK_END)) {
+    progress.bytes = had_;
+  }
+
+  // An error's code is `again` if that may help, and `afresh` if it is the resuming that failed.
+  Result<> run(const std::string& url) {
+    const std::unique_ptr<CURL, void (*)(CURL*)> owned(curl_easy_init(), curl_easy_cleanup);
+    CURL* curl = owned.get();
+    curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https,file");
+    curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 15L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
+    curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(had_));
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Transfer::on_bytes);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &Transfer::on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, this);
+    const std::string ca_file = io::environment("SSL_CERT_FILE");
+    if (!ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file.c_str());
+    is_local_ = url.starts_with("file:");
+
+    const CURLcode code = curl_easy_perform(curl);
+    if (code == CURLE_OK || !ours_) return ours_;
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    if (code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME || status == 416) {
+      return Error{"it cannot be resumed", "afresh"};
+    }
+    if (code == CURLE_HTTP_RETURNED_ERROR) {
+      return Error{cat("the server answered ", status), status >= 500 || status == 408 || status == 429 ? "again" : ""};
+    }
+    const bool is_final = is_local_ || code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION;
+    return Error{curl_easy_strerror(code), is_final ? "" : "again"};
+  }
+
+ private:
+  static size_t on_bytes(char* bytes, size_t /*one*/, size_t count, void* transfer) {
+    Transfer& self = *static_cast<Transfer*>(transfer);
+    self.ours_ = may_go_on(self.progress_, self.path_, self.progress_.bytes += static_cast<int64_t>(count));
+    if (self.ours_ && !io::write_all(self.file_, {bytes, count})) {
+      self.ours_ = io::system_error("cannot write ", self.path_);
+    }
+    self.pace(static_cast<int64_t>(count));
+    return self.ours_ ? count : 0;
+  }
+
+  static int on_progress(void* transfer, curl_off_t total, curl_off_t /*done*/, curl_off_t /*to_send*/,
+                         curl_off_t /*sent*/) {
+    Transfer& self = *static_cast<Transfer*>(transfer);
+    if (total > 0) self.progress_.total = self.had_ + total;
+    return self.progress_.cancelled ? 1 : 0;
+  }
+
+  // Not curl's own limit, since ours changes as servers come and go.
+  void pace(int64_t count) {
+    using namespace std::chrono;
+    const int64_t rate = progress_.bytes_per_second;
+    if (rate == 0 || is_local_) return;
+    paid_until_ = std::max(paid_until_, steady_clock::now() - 100ms) + microseconds(count * 1'000'000 / rate);
+    std::this_thread::sleep_until(paid_until_);
+  }
+
+  const std::string& path_;
+  int file_;
+  Progress& progress_;
+  int64_t had_;
+  bool is_local_ = false;
+  Result<> ours_;  // A reason of our own to stop.
+  std::chrono::steady_clock::time_point paid_until_;
+};
+
+Result<> complete(const std::string& url, const std::string& path, Progress& progress) {
+  const io::Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file) return io::system_error("cannot write ", path);
+  Backoff waits(250ms, 4s);
+  int64_t furthest = 0;
+  for (int fruitless = 1;; ++fruitless) {
+    Result<> outcome = Transfer(path, file.get(), progress).run(url);
+    if (outcome || outcome.error().code.empty() || progress.cancelled) return outcome;
+    if (progress.bytes > std::exchange(furthest, std::max<int64_t>(furthest, progress.bytes))) {
+      fruitless = 0;
+      waits.reset();
+    }
+    if (fruitless == kMaxFruitlessTries) return outcome;
+    if (outcome.error().code == "again") {
+      rest(progress, waits.next());
+    } else if (ftruncate(file.get(), 0) != 0) {
+      return io::system_error("cannot write ", path);
+    }
+  }
+}
+
+}  // namespace
+
+Result<> download(const wire::Build& build, const std::string& path, Progress& progress) {
+  const std::string url = safe_to_show(build.url);
+  // What an earlier try left may have come from another file.
+  for (bool may_be_mixed = access(path.c_str(), F_OK) == 0;; may_be_mixed = false) {
+    const Result<> whole = complete(build.url, path, progress);
+    const Result<std::string> hash = whole ? net::sha256_of_file(path) : whole.error();
+    if (!hash) return Error{cat("cannot download ", url, ": ", hash.error().message)};
+    if (*hash == build.sha256) return {};
+    unlink(path.c_str());
+    if (!may_be_mixed) return Error{cat("build.sha256 is ", build.sha256, ", but ", url, " has the hash ", *hash)};
+  }
+}
+
+}  // namespace fleet::node

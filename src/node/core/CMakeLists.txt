@@ -1,0 +1,2 @@
+fleet_library(node_core fleet_discovery)
+fleet_compile_apart(slots.cpp)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "base/exit_status.h"
+#include "node/core/state.h"
+
+namespace fleet::node {
+
+// What the node's rules need of the machine. The simulation has its own. No callback comes from inside a call.
+class Machine {
+ public:
+  struct Ending {
+    std::optional<ExitStatus> status;  // Nothing, if nobody saw how.
+    std::vector<std::string> last_lines;
+  };
+
+  virtual ~Machine() = default;
+
+  virtual wire::NodeStatus status() = 0;
+  virtual bool is_free(uint16_t port) = 0;
+  virtual Result<> save(const State& state) = 0;
+
+  // It is not asked for a hash again before it has answered.
+  virtual void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) = 0;
+  virtual void keep_only(const std::set<std::string>& builds) = 0;
+
+  virtual Result<ProcessId> start(const Tenant& tenant, const wire::Order& order) = 0;
+  // Calls back once its agent, which an earlier run of the node may have started, and all of that one's have gone.
+  virtual void watch(const Tenant& tenant, std::function<void(const Ending&)> ended) = 0;
+  virtual void ask_to_leave(const Tenant& tenant) = 0;
+  virtual void terminate(const Tenant& tenant, bool by_force) = 0;
+};
+
+}  // namespace fleet::node

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "io/fd.h"
+#include "process/launch_folder.h"
+#include "process/line_splitter.h"
+
+namespace fleet::node {
+
+// Follows the log that an agent writes, and turns over, by itself.
+class LogTail {
+ public:
+  // It begins with the last `history_bytes`.
+  LogTail(process::LaunchFolder folder, size_t history_bytes)
+      : folder_(std::move(folder)), history_bytes_(history_bytes) {}
+
+  void read(const std::function<void(std::string_view line)>& on_line);  // What is new. Of a flood, the end.
+
+ private:
+  void read_from(const io::Fd& file, size_t most, const std::function<void(std::string_view)>& on_line);
+
+  process::LaunchFolder folder_;
+  size_t history_bytes_;
+  io::Fd file_;
+  process::LineSplitter lines_;
+  bool in_cut_line_ = false;
+};
+
+std::vector<std::string> last_lines(const process::LaunchFolder& folder, size_t count);
+
+}  // namespace fleet::node

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/url.h"
+#include "cli/command_line.h"
+#include "net/tls.h"
+#include "node/core/slots.h"
+
+namespace fleet::node {
+
+// The command line as it was typed, or as the environment gives it.
+struct Flags {
+  std::string discovery;
+  std::string token_file;
+  std::string ca_file;
+  std::string state_dir;
+  std::string slots;
+  std::string ports = "7777-7999";
+  std::string node_id;
+  std::string location;
+  std::string address;
+  std::string secrets_dir;
+  std::string config;
+  std::string download_mbit = "200";
+  std::string status_listen;
+  cli::LogFlags log;
+};
+
+cli::CommandLine declare(Flags& flags);
+
+// The flags and the config file, checked. Its paths are whole, since agents run in other folders.
+struct Settings {
+  wire::NodeHello identity;
+  Layout layout;
+  Url discovery;
+  std::string discovery_text;
+  net::TlsContext tls;
+  std::string ca_file;
+  std::string token_file;
+  std::string state_dir;  // It exists, and has no symlink.
+  std::string secrets_dir;
+  std::vector<std::string> agent_command;  // With any wrapper before it.
+  int64_t paced_bytes_per_second = 0;
+  std::optional<HostPort> status_listen;
+
+  Result<std::string> token() const;  // From the file each time, so that it can be rotated.
+};
+
+Result<Settings> load_settings(const Flags& flags);
+
+}  // namespace fleet::node

@@ -1,0 +1,142 @@
+#include "process/spawn.h"
+
+#include <grp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// Boost.Process 1.81 needs these first, in this order.
+#define BOOST_PROCESS_USE_STD_FS
+#define BOOST_PROCESS_V2_SEPARATE_COMPILATION
+// clang-format off
+#include <boost/optional.hpp>
+#include <boost/type_traits.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/process/v2/process.hpp>
+#include <boost/process/v2/src.hpp>
+// clang-format on
+
+#include <csignal>
+
+#include "base/text.h"
+#include "io/fd.h"
+#include "io/process.h"
+#include "process/start_failure.h"
+
+namespace fleet::process {
+namespace {
+
+using boost::system::error_code;
+using Launcher = boost::process::v2::posix::default_launcher;
+using Path = std::filesystem::path;
+
+// As a shell would find it, from the folder that it will run in.
+std::string locate(const Command& command) {
+  const std::string& name = command.arguments.front();
+  if (name.find('/') != std::string::npos) return name;
+  const std::string search = io::environment("PATH");
+  for (const std::string_view folder :
+       split(search.empty() ? std::string_view("/usr/local/bin:/usr/bin:/bin") : search, ':')) {
+    const Path candidate = Path(folder) / name;
+    if (access((Path(command.folder) / candidate).c_str(), X_OK) == 0) return candidate;
+  }
+  return "";
+}
+
+// Boost's hooks. on_exec_setup runs between fork and exec, where only system calls are safe.
+struct ChildSetup {
+  const Command& command;
+  Streams streams;
+  std::vector<const char*> arguments;
+  std::vector<const char*> environment;
+
+  error_code on_setup(Launcher& launcher, const Path& /*program*/, const char* const*& argv) const {
+    launcher.env = environment.data();
+    argv = arguments.data();
+    return {};
+  }
+
+  error_code on_exec_setup(Launcher& /*launcher*/, const Path& /*program*/, const char* const*& /*argv*/) const {
+    // Boost would pass on our descriptors, and the signals that we block or ignore.
+    // By system call, since glibc will not touch the two that it keeps for itself, and `make` leaves those ignored.
+    const struct sigaction by_default{};
+    for (int number = 1; number < NSIG; ++number) syscall(SYS_rt_sigaction, number, &by_default, nullptr, NSIG / 8);
+    sigset_t none;
+    sigemptyset(&none);
+    io::restore_open_file_limit();
+    const auto group = static_cast<gid_t>(command.gid.value_or(command.uid.value_or(getgid())));
+    const bool changes_user = (command.uid && *command.uid != getuid()) || (command.gid && group != getgid());
+    const bool done =
+        setsid() >= 0 && dup2(streams.in, STDIN_FILENO) >= 0 && dup2(streams.out, STDOUT_FILENO) >= 0 &&
+        dup2(streams.err, STDERR_FILENO) >= 0 && close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
+        (!streams.in_is_terminal || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) &&
+        (!changes_user || (setgroups(1, &group) == 0 && setgid(group) == 0)) &&
+        (!command.uid || setuid(static_cast<uid_t>(*command.uid)) == 0) &&
+        (command.folder.empty() || chdir(command.folder.c_str()) == 0) &&
+        (command.outlives_us || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) &&  // After setuid, which clears it.
+        pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0;
+    return done ? error_code() : error_code(errno, boost::system::system_category());
+  }
+
+  // Boost would call exit(), and run our destructors in the child.
+  [[noreturn]] static void on_exec_error(Launcher& /*launcher*/, const Path& /*program*/, const char* const*& /*argv*/,
+                                         const error_code& /*error*/) {
+    _exit(127);
+  }
+};
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+Result<pid_t> spawn(const Command& command, Streams streams) {
+  const std::string failure =
+      cat("cannot start ", command.arguments.front(), command.folder.empty() ? "" : " in ", command.folder);
+  const std::string program = locate(command);
+  if (program.empty()) {
+    return Error{failure + ": it is not on the PATH (write ./NAME for a file in the folder)", "ENOENT"};
+  }
+
+  const auto describe = [&](int number) {
+    Error error = io::describe_errno(number, failure);
+    if (const std::string cause = explain_start_failure(command, program, number); !cause.empty()) {
+      error.message = cat(failure, ": ", cause);
+    }
+    return error;
+  };
+
+  // Blocked until the child has reset its handlers: ours would report its signals as our own.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  Result<pid_t> outcome;
+  try {
+    boost::asio::io_context unused;  // Not the loop's, whose descriptors Boost would reopen around the fork.
+    error_code error;
+    auto child =
+        Launcher()(unused, error, program, std::vector<std::string>(),
+                   ChildSetup{command, streams, pointers_to(command.arguments), pointers_to(command.environment)});
+    outcome = error ? Result<pid_t>(describe(error.value())) : child.id();
+    child.detach();  // Its destructor would kill the child, and its wait would race with the reaper.
+  } catch (const boost::system::system_error& thrown) {
+    outcome = describe(thrown.code().value());
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return outcome;
+}
+
+std::vector<std::string> own_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+}  // namespace fleet::process

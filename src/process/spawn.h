@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/types.h>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace fleet::process {
+
+struct Command {
+  std::vector<std::string> arguments;
+  std::string folder;                    // Empty: ours.
+  std::vector<std::string> environment;  // NAME=value, the whole of it.
+  std::optional<int64_t> uid;
+  std::optional<int64_t> gid;
+  bool outlives_us = false;  // Otherwise it dies with the thread that starts it.
+};
+
+struct Streams {
+  int in;
+  int out;
+  int err;
+  bool in_is_terminal = false;
+};
+
+// Starts the command in a session of its own, with default signals and no other descriptor of ours. Nobody waits
+// for it: see Family. An error's code is errno's name.
+Result<pid_t> spawn(const Command& command, Streams streams);
+
+std::vector<std::string> own_environment();
+
+}  // namespace fleet::process

@@ -1,0 +1,2 @@
+fleet_library(providers fleet_scaler)
+fleet_compile_apart(scaling.cpp)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "service/fleet/cluster.h"
+#include "service/scaler/fleet.h"
+
+namespace fleet::providers {
+
+using service::Key;
+using service::Outcome;
+using service::Transaction;
+
+// Keeps each app's scaler::Fleet in step with the store and the index, and tells the index what its servers are to
+// their deployments.
+class Census {
+ public:
+  static constexpr Millis kKeptAfterEnd = 600s;
+
+  using Changed = std::function<void(const std::string& app)>;
+
+  Census(service::Context& context, service::Cluster& cluster);
+
+  static Key deployment_key(const std::string& app, const std::string& name) { return {"deployment", app, name}; }
+  static Key launch_key(const std::string& app, const ServerId& id) { return {"launch", app, id.str()}; }
+  static Key node_key(const std::string& app, const wire::NodeId& id) { return {"node", app, id.str()}; }
+  static Key drain_key(const std::string& app, const wire::NodeId& id) { return {"drain", app, id.str()}; }
+
+  const scaler::Fleet& operator[](const std::string& app) { return fleets_[app]; }
+  const std::map<std::string, scaler::Fleet>& all() const { return fleets_; }
+  void on_change(Changed changed) { changed_ = std::move(changed); }
+
+  // Unless it has changed since we read it. With its end goes all that is stored of its server.
+  void add_write(const std::string& app, const scaler::Launch& launch, Transaction& writes) const;
+
+ private:
+  template <typename Read>
+  auto read(const Key& key, Read reader) -> std::optional<std::invoke_result_t<Read, const Field&>>;
+  void read_deployment(const Key& key);
+  void read_launch(const Key& key);
+  void read_node(const Key& key);
+  void find_orphans();
+  Time cut_off_at(const scaler::NodeRecord& record, const scaler::Node* known) const;
+  void refresh(const std::string& app, const ServerId& id);
+  void refresh(const std::string& app, const wire::NodeId& id);
+
+  service::Context& context_;
+  service::Cluster& cluster_;
+  std::map<std::string, scaler::Fleet> fleets_;
+  Changed changed_;
+};
+
+}  // namespace fleet::providers

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "service/providers/deployments.h"
+#include "service/providers/scaling.h"
+
+namespace fleet::providers {
+
+// The parts of one instance of Discovery that run deployments.
+struct ControlPlane {
+  ControlPlane(service::Service& service, LaunchTokens::Crypto crypto)
+      : census(service.context, service.cluster),
+        tokens(census, std::move(crypto)),
+        nodes(service.context, service.switchboard, census),
+        scaling(service, census, nodes, tokens),
+        deployments(service.context, census) {}
+
+  Census census;
+  LaunchTokens tokens;
+  NodeGateway nodes;
+  Scaling scaling;
+  Deployments deployments;
+};
+
+}  // namespace fleet::providers

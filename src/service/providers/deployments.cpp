@@ -1,0 +1,67 @@
+#include "service/providers/deployments.h"
+
+#include "base/text.h"
+
+namespace fleet::providers {
+
+Result<Deployments::Edited> Deployments::edited(const std::string& app, const std::string& name, const Edit& change) {
+  const scaler::Deployment* known = census_[app].find_deployment(name);
+  if (known == nullptr && context_.store.has(Census::deployment_key(app, name))) {
+    return Error{"this version of Discovery cannot read that deployment as it is stored", "unreadable"};
+  }
+  scaler::Deployment deployment = known != nullptr ? *known : scaler::Deployment();
+  if (const Result<> done = change(deployment); !done) return done.error();
+  return Edited{known == nullptr || to_json(deployment) != to_json(*known),
+                known == nullptr || known->find(deployment.target) == nullptr, std::move(deployment)};
+}
+
+Result<Deployments::Edited> Deployments::try_out(const std::string& app, const scaler::DeploymentFile& file) {
+  const auto& groups = census_[app].groups();
+  if (!groups.contains(file.name) && groups.size() >= kMaxDeployments) {
+    return Error{cat("an app can have ", kMaxDeployments, " deployments"), "too_many_deployments"};
+  }
+  return edited(app, file.name, [&](scaler::Deployment& deployment) {
+    deployment.apply(file, context_.now());
+    return Result<>();
+  });
+}
+
+void Deployments::apply(const std::string& app, const scaler::DeploymentFile& file, const Done& done) {
+  save(app, [this, app, file] { return try_out(app, file); }, done);
+}
+
+void Deployments::edit(const std::string& app, const std::string& name, const Edit& change, const Done& done) {
+  save(
+      app,
+      [this, app, name, change] {
+        return context_.store.has(Census::deployment_key(app, name)) ? edited(app, name, change)
+                                                                     : service::not_found("deployment");
+      },
+      done);
+}
+
+// After a conflict, which is mostly with the scaler, the change is made again on what is there now.
+void Deployments::save(const std::string& app, const std::function<Result<Edited>()>& make, const Done& done,
+                       int tries_left) {
+  const Result<Edited> outcome = make();
+  if (!outcome || !outcome->changed) return done(outcome);
+  const Key key = Census::deployment_key(app, outcome->deployment.name);
+  context_.store.commit(Transaction().expect(key, context_.store.revision(key)).put(key, to_json(outcome->deployment)),
+                        [this, app, make, done, tries_left, outcome](Outcome written) {
+                          if (written == Outcome::conflict && tries_left > 0) {
+                            return save(app, make, done, tries_left - 1);
+                          }
+                          done(written == Outcome::committed ? outcome : service::store_unavailable());
+                        });
+}
+
+void Deployments::set_draining(const std::string& app, const wire::NodeId& node, bool draining,
+                               const std::function<void(const Result<>&)>& done) {
+  if (census_[app].find_node(node) == nullptr) return done(service::not_found("node"));
+  const Key key = Census::drain_key(app, node);
+  context_.store.commit(draining ? Transaction().put(key, true) : Transaction().erase(key), [done](Outcome outcome) {
+    done(outcome == Outcome::committed ? Result<>() : service::store_unavailable());
+  });
+}
+
+}  // namespace fleet::providers

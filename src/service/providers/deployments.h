@@ -1,0 +1,36 @@
+#pragma once
+
+#include "service/providers/census.h"
+
+namespace fleet::providers {
+
+// What an operator does to deployments and nodes. Each only writes to the store: the scaler does the rest.
+class Deployments {
+ public:
+  static constexpr size_t kMaxDeployments = 200;  // In each app.
+
+  using Edit = std::function<Result<>(scaler::Deployment&)>;
+  struct Edited {
+    bool changed = false;
+    bool is_new_revision = false;
+    scaler::Deployment deployment;
+  };
+  using Done = std::function<void(const Result<Edited>&)>;
+
+  Deployments(service::Context& context, Census& census) : context_(context), census_(census) {}
+
+  Result<Edited> try_out(const std::string& app, const scaler::DeploymentFile& file);
+  void apply(const std::string& app, const scaler::DeploymentFile& file, const Done& done);
+  void edit(const std::string& app, const std::string& name, const Edit& change, const Done& done);
+  void set_draining(const std::string& app, const wire::NodeId& node, bool draining,
+                    const std::function<void(const Result<>&)>& done);
+
+ private:
+  Result<Edited> edited(const std::string& app, const std::string& name, const Edit& change);
+  void save(const std::string& app, const std::function<Result<Edited>()>& make, const Done& done, int tries_left = 20);
+
+  service::Context& context_;
+  Census& census_;
+};
+
+}  // namespace fleet::providers

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "service/scaler/deployment_file.h"
+
+namespace fleet::scaler {
+
+struct Revision {
+  int64_t number = 0;
+  wire::Recipe recipe;
+  wire::ByName<int64_t> capacities;
+  Time created_at;
+  bool is_good = false;  // It was released, and has not been rolled back.
+};
+
+enum class Stage : uint8_t {
+  trial,    // No server of the revision has shown yet that it works.
+  failed,   // The trial has run out, and there is nothing to return to. It is still tried.
+  canary,   // It has its share of the matches, until it is promoted.
+  rolling,  // It is released, and replaces the others.
+  complete,
+  removing,
+};
+inline constexpr std::array<std::string_view, 6> kStages = {"trial",   "failed",   "canary",
+                                                            "rolling", "complete", "removing"};
+
+// A deployment as the store keeps it, and the steps that its rollout can take.
+struct Deployment {
+  static constexpr size_t kKeptRevisions = 10;
+
+  std::string name;
+  std::vector<Revision> revisions;  // Oldest first.
+  int64_t target = 0;
+  Policy policy;
+  Json policy_in_file;  // `fleetctl scale` holds until a file brings another.
+
+  Stage stage = Stage::trial;
+  Time since;            // When `target` became that.
+  Time watched_until;    // For matches that crash.
+  int64_t rejected = 0;  // The revision that it was rolled back from.
+  std::string why;       // That, or why it has failed.
+
+  const Revision* find(int64_t number) const;
+  const Revision* fallback() const;  // The last good one before the target.
+  // The revision that keeps the buffer, and any that is being tried beside it.
+  const Revision& serving() const;
+  const Revision* candidate() const;
+
+  void apply(const DeploymentFile& file, Time now);
+  void passed_trial(Time now);
+  Result<> promote(Time now);
+  Result<> roll_back(std::string reason, Time now);
+
+ private:
+  void add_revision(const wire::Recipe& recipe, Time now);
+  void begin(int64_t number, Stage first, Time now);
+  void release(Time now);
+  void mark_target(bool is_good);
+};
+
+Json to_json(const Deployment& deployment);
+Deployment read_deployment(const Field& record);
+
+}  // namespace fleet::scaler

@@ -1,0 +1,75 @@
+#include "service/scaler/deployment_file.h"
+
+#include "base/text.h"
+#include "config/config_file.h"
+
+namespace fleet::scaler {
+
+namespace {
+
+// As any of its servers will have them. The SDK's port is chosen only once the config has been read.
+config::Placeholders sample_server(const wire::Recipe& recipe) {
+  config::Placeholders known{.id = "server", .sdk_port = 0};
+  for (const std::string& name : recipe.ports) known.ports.emplace_back(name, 7777 + known.ports.size());
+  return known;
+}
+
+void check_placeholders(const Field& top, const wire::Recipe& recipe) {
+  config::Placeholders known = sample_server(recipe);
+  const auto check = [&](const Field& text) {
+    const auto filled = known.fill(text.json().text());
+    if (filled) return;
+    const std::string& problem = filled.error().message;
+    text.fail(problem.starts_with("has {port") ? cat(split(problem, ',').front(), ", but ports has no such name")
+                                               : "has {sdk_port}, which only command can have");
+  };
+  for (const Field& word : top["command"].items(SIZE_MAX)) check(word);
+  known.sdk_port.reset();
+  for (const auto& [name, value] : top["env"].members(SIZE_MAX, SIZE_MAX)) check(value);
+}
+
+void check_config(const Field& field, const wire::Recipe& recipe) {
+  const auto config = config::read_config(recipe.config.dump(), sample_server(recipe));
+  if (!config) return field.fail("has a mistake: " + config.error().message);
+  for (const char* key : {"root", "imageDir"}) {
+    if (recipe.build.exists() && field["game"][key]) {
+      field["game"][key].fail("cannot go with a build, since the node sets it");
+    }
+  }
+  if (field["artifacts"]["spoolDir"]) field["artifacts"]["spoolDir"].fail("is the node's to set");
+  if (recipe.build.shared && config->recycle.policy != config::Policy::restart) {
+    field["recycle"]["policy"].fail("would delete files of a build that servers share");
+  }
+}
+
+}  // namespace
+
+DeploymentFile read_deployment_file(const Field& top) {
+  top.allow_only({"name", "provider", "version", "build", "command", "env", "secrets", "ports", "meta", "config",
+                  "scale", "locations", "rollout"});
+  if (!wire::is_plain_name(top["name"].json().text())) top["name"].fail(wire::kPlainNameRule);
+  if (top["provider"].text_or("nodes", 0, kMaxIdLength) != "nodes") {
+    top["provider"].fail("must be \"nodes\", the only one that this release has");
+  }
+  if (top.json().dump().size() > DeploymentFile::kMaxBytes) {
+    top.fail(cat("is over ", DeploymentFile::kMaxBytes >> 10, " KiB"));
+  }
+
+  DeploymentFile file{top["name"].json().text(), wire::read_recipe(top), read_policy(top)};
+  for (const char* key : {"deployment", "location"}) {
+    if (top["meta"][key]) top["meta"][key].fail("is added to each server's meta, and cannot be set here");
+  }
+  check_placeholders(top, file.recipe);
+  check_config(top["config"], file.recipe);
+  return file;
+}
+
+wire::ByName<int64_t> capacities_of(const wire::Recipe& recipe) {
+  wire::ByName<int64_t> capacities;
+  if (const auto config = config::read_config(recipe.config.dump(), sample_server(recipe))) {
+    for (const config::Counter& counter : config->effective_counters()) capacities[counter.name] = counter.capacity;
+  }
+  return capacities;
+}
+
+}  // namespace fleet::scaler

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "service/scaler/policy.h"
+#include "wire/recipe.h"
+
+namespace fleet::scaler {
+
+// A deployment as a studio writes it.
+struct DeploymentFile {
+  static constexpr size_t kMaxBytes = 128 << 10;
+
+  std::string name;
+  wire::Recipe recipe;
+  Policy policy;
+};
+
+// Finds every mistake that can be found without a node, so that none of those costs a rollout.
+DeploymentFile read_deployment_file(const Field& top);
+
+wire::ByName<int64_t> capacities_of(const wire::Recipe& recipe);  // Of the counters that its config declares.
+
+}  // namespace fleet::scaler

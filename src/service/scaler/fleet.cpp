@@ -1,0 +1,132 @@
+#include "service/scaler/fleet.h"
+
+namespace fleet::scaler {
+
+const Deployment* Fleet::find_deployment(std::string_view name) const {
+  const auto found = groups_.find(name);
+  return found != groups_.end() && found->second.deployment ? &*found->second.deployment : nullptr;
+}
+
+const Node* Fleet::find_node(const wire::NodeId& id) const {
+  const auto found = nodes_.find(id);
+  return found == nodes_.end() ? nullptr : &found->second;
+}
+
+const Member* Fleet::find(const ServerId& id) const {
+  const auto found = places_.find(id.str());
+  return found == places_.end() ? nullptr : &found->second.group->members[found->second.index];
+}
+
+const Member* Fleet::find(const wire::LaunchId& id) const {
+  const auto found = servers_.find(id.str());
+  return found == servers_.end() ? nullptr : find(found->second);
+}
+
+Member* Fleet::member(const ServerId& id) { return const_cast<Member*>(find(id)); }
+
+Node& Fleet::node(const wire::NodeId& id, Time now) {
+  return nodes_.try_emplace(id, Node{.id = id, .cut_off_at = now}).first->second;
+}
+
+void Fleet::drop_if_empty(const std::string& name) {
+  const Group& group = groups_.at(name);
+  if (!group.deployment && group.members.empty() && group.ended.empty()) groups_.erase(name);
+}
+
+void Fleet::set_deployment(const std::string& name, std::optional<Deployment> deployment) {
+  groups_[name].deployment = std::move(deployment);
+  drop_if_empty(name);
+}
+
+void Fleet::set_launch(const ServerId& id, std::optional<Launch> launch, Time now) {
+  const bool lives = launch && launch->ended_at == kNever;
+  if (Member* known = member(id); known != nullptr && lives) {
+    known->launch = std::move(*launch);
+    return;
+  }
+  remove_member(id, now);
+  if (const auto ended = ended_in_.extract(id)) {
+    groups_.at(ended.mapped()).ended.erase(id);
+    drop_if_empty(ended.mapped());
+  }
+  if (!launch) return;
+
+  Group& group = groups_[launch->role.deployment];
+  if (!lives) {
+    ended_in_[id] = launch->role.deployment;
+    group.ended[id] = std::move(*launch);
+    return;
+  }
+  Node& host = node(launch->node, now);
+  places_[id.str()] = {&group, group.members.size()};
+  servers_[launch->id.str()] = id;
+  group.members.push_back({.node = &host, .launch = std::move(*launch)});
+  host.servers.insert(id);
+  match_slots(host, now);
+}
+
+void Fleet::remove_member(const ServerId& id, Time now) {
+  const auto place = places_.extract(id.str());
+  if (!place) return;
+  const auto [group, index] = place.mapped();
+  const Launch launch = std::exchange(group->members[index], group->members.back()).launch;
+  group->members.pop_back();
+  if (index < group->members.size()) places_.at(group->members[index].launch.role.server.str()).index = index;
+  servers_.erase(launch.id.str());
+  drop_if_empty(launch.role.deployment);
+
+  Node& host = nodes_.at(launch.node);
+  host.servers.erase(id);
+  match_slots(host, now);
+}
+
+void Fleet::set_node(const wire::NodeId& id, std::optional<NodeRecord> record, Time cut_off_at, Time now) {
+  Node& host = node(id, now);
+  host.record = std::move(record).value_or(NodeRecord());
+  host.cut_off_at = cut_off_at;
+  match_slots(host, now);
+}
+
+void Fleet::set_draining(const wire::NodeId& id, bool draining, Time now) {
+  Node& host = node(id, now);
+  host.draining = draining;
+  match_slots(host, now);
+}
+
+// Also drops a node of which nothing is left to know.
+void Fleet::match_slots(Node& node, Time now) {
+  std::map<const Member*, const wire::SlotStatus*> shown;
+  node.strays.clear();
+  for (const auto& [name, slot] : node.record.occupied) {
+    const Member* tenant = find(slot.launch);
+    if (tenant != nullptr && tenant->node == &node) {
+      shown[tenant] = &slot;
+    } else {
+      node.strays.push_back(slot);
+    }
+  }
+  for (const ServerId& id : node.servers) {
+    Member& one = *member(id);
+    const wire::SlotStatus* slot = shown[&one];
+    const wire::SlotState state = slot != nullptr ? slot->state : wire::SlotState::idle;
+    one.slot = {state, slot != nullptr && slot->leaving, state == one.slot.state ? one.slot.since : now};
+  }
+  if (node.record.owner.empty() && !node.draining && node.servers.empty()) nodes_.erase(wire::NodeId(node.id));
+}
+
+void Fleet::set_server(const ServerId& id, const service::Server* server, Time now) {
+  Member* one = member(id);
+  if (one == nullptr) return;
+  if (server != nullptr) {
+    const Deployment* deployment = find_deployment(one->launch.role.deployment);
+    const Scale* scale = deployment != nullptr ? deployment->policy.scale_at(one->launch.location) : nullptr;
+    one->report = Report(*server, scale != nullptr ? std::string_view(scale->counter) : "");
+  } else if (one->report.is_known) {
+    const wire::MatchTally last_word = one->report.matches;
+    one->report = {};
+    one->report.since = now;
+    one->report.matches = last_word;
+  }
+}
+
+}  // namespace fleet::scaler

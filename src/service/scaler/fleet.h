@@ -1,0 +1,52 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "service/scaler/deployment.h"
+#include "service/scaler/member.h"
+
+namespace fleet::scaler {
+
+// A deployment and its launches.
+struct Group {
+  std::optional<Deployment> deployment;  // Without one, which we may only be unable to read, they are left alone.
+  std::vector<Member> members;           // Side by side, since each plan reads them all.
+  std::map<ServerId, Launch> ended;
+};
+
+// One app's deployments, nodes and launches, kept up to date change by change.
+class Fleet {
+ public:
+  const wire::ByName<Group>& groups() const { return groups_; }
+  const std::map<wire::NodeId, Node>& nodes() const { return nodes_; }
+  const Deployment* find_deployment(std::string_view name) const;
+  const Node* find_node(const wire::NodeId& id) const;
+  const Member* find(const ServerId& id) const;
+  const Member* find(const wire::LaunchId& id) const;
+
+  void set_deployment(const std::string& name, std::optional<Deployment> deployment);
+  void set_launch(const ServerId& id, std::optional<Launch> launch, Time now);
+  void set_node(const wire::NodeId& id, std::optional<NodeRecord> record, Time cut_off_at, Time now);
+  void set_draining(const wire::NodeId& id, bool draining, Time now);
+  void set_server(const ServerId& id, const service::Server* server, Time now);
+
+ private:
+  struct Place {
+    Group* group;
+    size_t index;
+  };
+
+  Member* member(const ServerId& id);
+  Node& node(const wire::NodeId& id, Time now);
+  void remove_member(const ServerId& id, Time now);
+  void match_slots(Node& node, Time now);
+  void drop_if_empty(const std::string& name);
+
+  wire::ByName<Group> groups_;
+  std::map<wire::NodeId, Node> nodes_;
+  std::unordered_map<std::string, Place> places_;      // By server.
+  std::unordered_map<std::string, ServerId> servers_;  // By launch.
+  std::map<ServerId, std::string> ended_in_;
+};
+
+}  // namespace fleet::scaler

@@ -1,0 +1,59 @@
+#include "service/scaler/member.h"
+
+#include "config/config.h"
+
+namespace fleet::scaler {
+
+namespace {
+
+bool ended_thrice_for_nothing(const std::vector<wire::Exit>& exits) {
+  constexpr size_t kTimes = 3;
+  if (exits.size() < kTimes) return false;
+  const auto last = std::span(exits).last(kTimes);
+  const auto was_for_nothing = [](const wire::Exit& exit) {
+    return exit.sessions.empty() && exit.reason != wire::ExitReason::requested;
+  };
+  return std::ranges::all_of(last, was_for_nothing) && last.back().at - last.front().at < 60s;
+}
+
+}  // namespace
+
+Report::Report(const service::Server& server, std::string_view scaled_counter)
+    : is_known(true),
+      in_use(server.in_use()),
+      leaving(server.status.leaving),
+      keeps_exiting(ended_thrice_for_nothing(server.exits)),
+      lifecycle(server.status.lifecycle),
+      since(server.rotation_since),
+      cut_off_at(server.cut_off_at()),
+      counter(server.counter(scaled_counter)),
+      sessions(server.counter(config::kSessions).capacity),
+      matches(server.status.matches) {
+  counter.free = server.free(scaled_counter);
+}
+
+Condition Member::condition(Clock& clock) const {
+  using enum Condition;
+  if (launch.withdrawn || slot.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
+  if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerPatience)) return leaving;
+  if (clock.has_passed(report.is_known ? report.cut_off_at : node->cut_off_at, kCutOffGrace)) return out;
+  if (report.lifecycle.reason == wire::Reason::retiring) return out;
+  if (report.in_use) return busy;
+  if (report.in_rotation() && report.connected()) return ready;
+  return report.lifecycle.reason == wire::Reason::unhealthy ? out : starting;
+}
+
+bool Member::is_steady(Clock& clock) const {
+  if (report.matches.finished > 0) return true;
+  const bool is_up = report.in_rotation() || report.lifecycle.reason == wire::Reason::reserved;
+  return is_up && report.connected() && clock.has_passed(report.since, kSteady);
+}
+
+bool Member::is_stuck(Millis timeout, Clock& clock) const {
+  if (slot.state != wire::SlotState::running) return false;
+  if (report.is_known && !report.connected()) return clock.has_passed(report.cut_off_at, timeout);
+  if (report.in_use || report.in_rotation() || report.lifecycle.reason == wire::Reason::retiring) return false;
+  return clock.has_passed(std::max(slot.since, report.since), timeout);
+}
+
+}  // namespace fleet::scaler

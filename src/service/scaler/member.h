@@ -1,0 +1,63 @@
+#pragma once
+
+#include "service/fleet/server.h"
+#include "service/scaler/clock.h"
+#include "service/scaler/launch.h"
+#include "service/scaler/node.h"
+
+namespace fleet::scaler {
+
+enum class Condition : uint8_t {
+  starting,  // Or between two matches: it will be ready by itself.
+  ready,
+  busy,
+  out,  // Unhealthy, retired or out of reach. It is not counted on, but it does count towards `max`.
+  leaving,
+};
+
+// All that a plan needs of an agent's last word.
+struct Report {
+  Report() = default;
+  Report(const service::Server& server, std::string_view scaled_counter);
+
+  bool is_known = false;
+  bool in_use = false;
+  bool leaving = false;
+  bool keeps_exiting = false;  // Its game, without having had a match.
+  wire::Lifecycle lifecycle;
+  Time since;  // When it came into rotation, or went out of it.
+  Time cut_off_at = kNever;
+  wire::CounterStatus counter;
+  int64_t sessions = 0;  // Its capacity for them.
+  wire::MatchTally matches;
+
+  bool connected() const { return is_known && cut_off_at == kNever; }
+  bool in_rotation() const { return is_known && lifecycle.state != wire::State::draining; }
+};
+
+// What its node shows of a launch.
+struct Slot {
+  wire::SlotState state = wire::SlotState::idle;  // That is, nothing.
+  bool leaving = false;
+  Time since;
+};
+
+// A launch that has not ended, with what is known of it.
+struct Member {
+  // Longer than it takes all to dial again after Discovery has restarted.
+  static constexpr Millis kCutOffGrace = 35s;
+  // A server whose game starts and exits at once is in rotation too, but not for this long.
+  static constexpr Millis kSteady = 2s;
+  static constexpr Millis kAnswerPatience = 5s;
+
+  const Node* node = nullptr;
+  Report report;
+  Slot slot;
+  Launch launch;
+
+  Condition condition(Clock& clock) const;
+  bool is_steady(Clock& clock) const;
+  bool is_stuck(Millis timeout, Clock& clock) const;  // It runs, but has not been in rotation for that long.
+};
+
+}  // namespace fleet::scaler

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "service/scaler/fleet.h"
+
+namespace fleet::scaler {
+
+// Where a deployment's servers have failed to start. Such a node is tried last, with one server at a time, and only
+// after a wait that doubles.
+class Troubles {
+ public:
+  struct Trouble {
+    const Launch* last = nullptr;
+    bool may_try = true;
+  };
+
+  Troubles(const Group& group, Clock& clock);
+
+  const Trouble* find(const wire::NodeId& node, int64_t revision) const;
+
+ private:
+  std::map<std::pair<wire::NodeId, int64_t>, Trouble> troubles_;
+};
+
+// Hands out the free slots of one plan, from the fullest node on, so that the emptiest can be given back.
+class Placement {
+ public:
+  struct Request {
+    std::string_view deployment;
+    int64_t revision;
+    std::string_view location;  // Empty for any.
+    const Troubles& troubles;
+  };
+
+  struct Shortage {
+    bool is_lack_of_slots = false;  // And not something that waiting may mend.
+    std::string words;
+  };
+
+  explicit Placement(const Fleet& fleet);
+
+  // As many of `count` as there is room for.
+  int64_t place(const Request& request, int64_t count, Time now, std::vector<Launch>& starts);
+  Shortage explain(const Request& request, Clock& clock) const;
+  wire::ByName<int64_t> free_by_location(const Request& request) const;
+
+ private:
+  struct Room {
+    const Node* node;
+    int64_t free;
+
+    bool is_in(std::string_view location) const { return location.empty() || node->record.location == location; }
+  };
+
+  std::vector<Room> rooms_;
+};
+
+}  // namespace fleet::scaler

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+
+#include "service/fleet/demand.h"
+#include "service/scaler/fleet.h"
+
+namespace fleet::scaler {
+
+// The most servers that a pool has wanted lately, so that a lull gives none back.
+class Peak {
+ public:
+  int64_t advance(int64_t running, int64_t wanted, Millis window, Clock& clock);
+
+ private:
+  std::optional<int64_t> current_;
+  std::deque<std::pair<Time, int64_t>> earlier_;  // When each was last wanted. They fall.
+};
+
+// All that is carried from one plan to the next. Losing it only delays a scale-down.
+using Memory = std::map<service::Pool, Peak>;
+
+// How a deployment stands, for people.
+struct Outlook {
+  struct Place {
+    int64_t wanted = 0;
+    int64_t waiting = 0;  // Matches.
+    int64_t missing = 0;  // Servers that are wanted and cannot be started.
+  };
+
+  std::map<std::pair<int64_t, std::string>, std::array<int64_t, 5>>
+      servers;  // By revision and location, then Condition.
+  wire::ByName<Place> places;
+  std::vector<std::string> holdups;
+
+  void hold_up(std::string words);
+};
+
+struct Plan {
+  // These are committed together, and only then does anybody hear of them.
+  std::vector<Launch> starts;  // Without ids or tokens yet.
+  std::map<ServerId, Launch> amended;
+  std::set<ServerId> dismissed;  // Among those: to be asked to leave only if they are idle.
+  std::vector<Deployment> advanced;
+  std::vector<std::string> removed;
+  std::vector<wire::NodeId> forgotten;
+
+  // These follow from what is committed already, and are said until they show.
+  std::vector<ServerId> agents_to_leave;
+  std::vector<std::pair<wire::NodeId, wire::LaunchId>> slots_to_free;
+
+  std::vector<service::Offer> offers;
+  wire::ByName<Outlook> outlooks;
+  Time reconsider_at = kNever;
+
+  Launch& amend(const Member& member) {
+    return amended.try_emplace(member.launch.role.server, member.launch).first->second;
+  }
+};
+
+inline constexpr size_t kMaxStartsInAPlan = 256;  // The next plan follows as soon as this one is committed.
+inline constexpr Millis kNodeKeptWhileAway = 600s;
+
+// The whole scaler.
+Plan plan(const Fleet& fleet, const service::Waiting& waiting, Memory& memory, Time now);
+
+}  // namespace fleet::scaler

@@ -1,0 +1,122 @@
+#include "service/scaler/rollout.h"
+
+#include "base/text.h"
+
+namespace fleet::scaler {
+
+bool is_watched(const Deployment& deployment, const Launch& launch, Clock& clock) {
+  return launch.role.revision == deployment.target && clock.now() < deployment.watched_until;
+}
+
+Rollout::Rollout(const Group& group, Clock& clock) : group_(group), deployment_(*group.deployment), clock_(clock) {
+  for (const auto& [id, launch] : group.ended) {
+    if (launch.role.revision == deployment_.target) note(launch);
+  }
+}
+
+void Rollout::note(const Launch& launch) {
+  if (launch.created_at < deployment_.since) return;
+  matches_.finished += launch.matches.finished;
+  matches_.crashed += launch.matches.crashed;
+  first_launch_at_ = std::min(first_launch_at_, launch.created_at);
+  if (!launch.failure.empty() && (last_failure_ == nullptr || last_failure_->attempt <= launch.attempt)) {
+    last_failure_ = &launch;
+  }
+}
+
+void Rollout::add(const Member& member, Condition condition) {
+  const bool is_leaving = condition == Condition::leaving;
+  if (is_leaving && member.node->connected()) ++leaving_;
+  if (is_leaving && member.report.in_use) ++finishing_;
+  if (member.launch.role.revision != deployment_.target) {
+    ++others_;
+    return;
+  }
+  note(member.launch);
+  if (deployment_.stage <= Stage::failed && !member.launch.withdrawn && member.is_steady(clock_)) is_proven_ = true;
+  if (condition == Condition::busy) is_in_use_ = true;
+  if (is_leaving && !member.launch.has_worked) return;
+  if (member.launch.attempt == 1 && !is_leaving) has_first_attempt_ = true;
+  if (condition == Condition::starting && !member.launch.has_worked) unready_ = &member;
+}
+
+// Empty while it has not.
+std::string Rollout::why_trial_failed(bool is_starting, const Outlook& outlook) {
+  if (last_failure_ != nullptr && last_failure_->attempt >= kFailedAttempts && last_failure_->ended_at != kNever &&
+      !has_first_attempt_) {
+    return cat("it failed to start ", last_failure_->attempt, " times: ", last_failure_->failure);
+  }
+  // The time that an old server takes to make way is not the new revision's.
+  const bool was_launched = first_launch_at_ != kNever;
+  const Seconds timeout = deployment_.policy.ready_timeout;
+  if (!was_launched && (is_starting || leaving_ > 0)) return "";
+  if (!clock_.has_passed(was_launched ? first_launch_at_ : deployment_.since, timeout)) return "";
+  return cat("it was not ready within ", timeout.count(), " s",
+             outlook.holdups.empty() ? "" : ": " + outlook.holdups.front());
+}
+
+bool Rollout::advance(Deployment& next, bool is_starting, const Outlook& outlook) {
+  const Time now = clock_.now();
+  const bool is_under_watch = now < deployment_.watched_until;
+  if (is_under_watch && matches_.crashed >= kCrashedMatches && matches_.crashed >= matches_.finished) {
+    next = deployment_;
+    return static_cast<bool>(next.roll_back(
+        cat(matches_.crashed, " of its ", matches_.crashed + matches_.finished, " matches crashed"), now));
+  }
+  if (deployment_.stage <= Stage::failed && (is_proven_ || matches_.finished > 0)) {
+    (next = deployment_).passed_trial(now);
+    return true;
+  }
+  if (const std::string why = deployment_.stage == Stage::trial ? why_trial_failed(is_starting, outlook) : "";
+      !why.empty()) {
+    if (!(next = deployment_).roll_back(why, now)) std::tie(next.stage, next.why) = std::pair(Stage::failed, why);
+    return true;
+  }
+  if (deployment_.stage == Stage::rolling && others_ == 0 && (is_in_use_ || (unready_ == nullptr && !is_starting))) {
+    (next = deployment_).stage = Stage::complete;
+    return true;
+  }
+  if (is_under_watch && deployment_.stage >= Stage::rolling && matches_.finished >= kMatchesToTrust) {
+    (next = deployment_).watched_until = now;
+    return true;
+  }
+  return false;
+}
+
+void Rollout::explain(Outlook& outlook) const {
+  if (unready_ != nullptr) {
+    const Node& node = *unready_->node;
+    const auto download = node.record.status.downloads.find(deployment_.find(deployment_.target)->recipe.build.sha256);
+    outlook.hold_up(download != node.record.status.downloads.end()
+                        ? cat(node.id, " is ", download->second)
+                        : cat(unready_->launch.role.server, " is starting on ", node.id));
+  }
+  if (finishing_ > 0) {
+    outlook.hold_up(cat(finishing_, finishing_ == 1 ? " server that is leaving is" : " servers that are leaving are",
+                        " still in use"));
+  }
+  if (deployment_.stage == Stage::canary) {
+    outlook.hold_up(cat("it has ", deployment_.policy.canary_percent, "% of the matches until it is promoted"));
+  }
+}
+
+void Rollout::decide(std::span<const Launch> starts, Outlook& outlook, Plan& plan) {
+  explain(outlook);
+  if (deployment_.stage == Stage::removing) {
+    if (group_.members.empty()) plan.removed.push_back(deployment_.name);
+    return;
+  }
+  bool is_starting = false;
+  for (const Launch& start : starts) {
+    if (start.role.revision != deployment_.target) continue;
+    is_starting = true;
+    has_first_attempt_ = has_first_attempt_ || start.attempt == 1;
+  }
+  // An old server that this very plan has asked to make way is leaving too.
+  if (first_launch_at_ == kNever) {
+    leaving_ += std::ranges::count_if(plan.amended, [](const auto& one) { return one.second.withdrawn; });
+  }
+  if (Deployment next; advance(next, is_starting, outlook)) plan.advanced.push_back(std::move(next));
+}
+
+}  // namespace fleet::scaler

@@ -1,0 +1,119 @@
+#include "wire/recipe.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "wire/reports.h"
+
+namespace fleet::wire {
+
+namespace {
+
+constexpr size_t kMaxArguments = 256;
+constexpr size_t kMaxVariables = 256;
+constexpr size_t kMaxArgumentLength = 8192;
+
+std::string read_argument(const Field& field, size_t min_length) {
+  std::string text = field.text(min_length, kMaxArgumentLength);
+  if (text.find('\0') != std::string::npos) field.fail("must not hold a NUL character");
+  return text;
+}
+
+void check_variable(const Field& field, const std::string& name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (!std::ranges::all_of(name, allowed)) field.fail("must be a variable's name, of A-Z a-z 0-9 _");
+  const bool is_the_games =
+      name == "FLEET_RCON_PASSWORD" || name == "FLEET_ARTIFACTS_AUTHORIZATION" || name.starts_with("FLEET_LOG_");
+  if (name.starts_with("FLEET_") && !is_the_games) {
+    field.fail("would set one of the agent's flags, which are the node's to set");
+  }
+}
+
+Build read_build(const Field& field) {
+  field.allow_only({"url", "sha256", "path", "shared"});
+  Build build{.shared = field["shared"].boolean_or(false)};
+  if (!field) return build;
+  if (field["path"]) {
+    build.path = read_argument(field["path"], 1);
+    if (!build.path.starts_with('/')) field["path"].fail("must be a whole path, from /");
+    if (field["url"] || field["sha256"]) field.fail("must have a url with its sha256, or a path, but not both");
+    return build;
+  }
+  build.url = read_argument(field["url"], 1);
+  const auto has_scheme = [&](std::string_view scheme) { return build.url.starts_with(scheme); };
+  if (std::ranges::none_of(std::array{"http://", "https://", "file:///"}, has_scheme)) {
+    field["url"].fail("must begin with https://, http:// or file:///");
+  }
+  build.sha256 = lower(field["sha256"].json().text());
+  if (build.sha256.size() != 64 || build.sha256.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    field["sha256"].fail("must be 64 hex digits, as sha256sum prints them");
+  }
+  return build;
+}
+
+std::vector<std::string> read_port_names(const Field& field) {
+  std::vector<std::string> names;
+  for (const Field& one : field.items(kMaxPorts)) {
+    if (!is_plain_name(one.json().text())) one.fail(cat("is a port's name, and ", kPlainNameRule));
+    if (std::ranges::count(names, one.json().text()) > 0) one.fail("is listed twice");
+    names.push_back(one.json().text());
+  }
+  return field ? names : std::vector<std::string>{"game"};
+}
+
+Json with_sorted_keys(const Json& value) {
+  if (value.as<Json::Array>() != nullptr) return Json::array_of(value.items(), with_sorted_keys);
+  if (value.as<Json::Object>() == nullptr) return value;
+  Json::Object members;
+  for (const auto& [key, inner] : value.members()) members.push_back({key, with_sorted_keys(inner)});
+  std::ranges::stable_sort(members, {}, &Json::Member::key);
+  return members;
+}
+
+}  // namespace
+
+bool is_plain_name(std::string_view name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; };
+  return !name.empty() && name.size() <= 50 && std::isalnum(static_cast<unsigned char>(name.front())) != 0 &&
+         std::ranges::all_of(name, allowed);
+}
+
+Recipe read_recipe(const Field& field) {
+  Recipe recipe{.version = field["version"].text(1, kMaxLabelLength),
+                .build = read_build(field["build"]),
+                .ports = read_port_names(field["ports"]),
+                .meta = read_meta(field["meta"]),
+                .config = field["config"] ? with_sorted_keys(field["config"].json()) : Json::object()};
+  if (printable(recipe.version) != recipe.version) field["version"].fail("must be printable text");
+  for (const Field& word : field["command"].items(kMaxArguments)) {
+    recipe.command.push_back(read_argument(word, recipe.command.empty() ? 1 : 0));
+  }
+  if (recipe.command.empty()) field["command"].fail(R"(is required, as in ["./server", "-port", "{port}"])");
+  for (const auto& [name, value] : field["env"].members(kMaxVariables, kMaxLabelLength)) {
+    check_variable(value, name);
+    recipe.env[name] = read_argument(value, 0);
+  }
+  for (const Field& name : field["secrets"].items(kMaxVariables)) {
+    check_variable(name, recipe.secrets.emplace_back(name.text(1, kMaxLabelLength)));
+  }
+  for (const auto& [key, value] : recipe.meta) {
+    if (key.find('=') != std::string::npos || (key + value).find('\0') != std::string::npos) {
+      field["meta"][key].fail("must have no = in its key, and no NUL character");
+    }
+  }
+  return recipe;
+}
+
+Json to_json(const Recipe& recipe) {
+  const Build& build = recipe.build;
+  const Json files{{"url", Json::or_null(build.url)},
+                   {"sha256", Json::or_null(build.sha256)},
+                   {"path", Json::or_null(build.path)},
+                   {"shared", build.shared}};
+  return {{"version", recipe.version}, {"build", build.exists() ? files : Json()},
+          {"command", recipe.command}, {"env", recipe.env},
+          {"secrets", recipe.secrets}, {"ports", recipe.ports},
+          {"meta", recipe.meta},       {"config", recipe.config}};
+}
+
+}  // namespace fleet::wire

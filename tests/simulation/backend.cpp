@@ -1,0 +1,54 @@
+#include "simulation/backend.h"
+
+namespace fleet::test {
+
+void Backend::require(bool holds, const std::string& otherwise) {
+  if (!holds && failure_.empty()) failure_ = otherwise;
+}
+
+void Backend::start_instance(size_t slot) {
+  instances_[slot] = std::make_unique<Instance>(world_, store_, random_.next(), [this] { return latency(); });
+  instances_[slot]->store.open();
+}
+
+bool Backend::strike_discovery() {
+  if (world_.now() < restoring_until_) return false;
+  const size_t slot = any(instances_.size());
+  Instance* instance = instances_[slot].get();
+  switch (any(4)) {
+    case 0: kill_instance(slot, between(0ms, 20s)); break;
+    case 1:
+      store_.down_until = world_.now() + between(0ms, 8s);
+      while (!store_.clients.empty()) store_.clients.begin()->second->disconnect();
+      break;
+    case 2: return lose_data();
+    default:
+      if (instance == nullptr) break;
+      random_.one_in(3) ? instance->store.disconnect() : instance->store.stall(random_.one_in(2), between(0ms, 8s));
+  }
+  return false;
+}
+
+void Backend::kill_instance(size_t slot, Millis down_for) {
+  if (!instances_[slot]) return;
+  instances_[slot].reset();
+  world_.after(down_for, [this, slot] { start_instance(slot); });
+}
+
+// As far as the promise goes: one instance has heard every commit, and is left to reach the store within the grace.
+bool Backend::lose_data() {
+  const size_t survivor = any(instances_.size());
+  if (!instances_[survivor] || !instances_[survivor]->store.available() || instances_[survivor]->store.is_stalled()) {
+    return false;
+  }
+  restoring_until_ = world_.now() + store::SharedStore::kGrace + 1s;
+  store_.lose_data();
+  const bool keeps_connections = random_.one_in(4);  // It was emptied, not restarted.
+  for (size_t slot = 0; slot < instances_.size(); ++slot) {
+    if (slot != survivor && !random_.one_in(3)) kill_instance(slot, between(0ms, 500ms));
+    if (instances_[slot] && !keeps_connections) instances_[slot]->store.sever();
+  }
+  return true;
+}
+
+}  // namespace fleet::test

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "service/providers/control_plane.h"
+#include "simulation/store_server.h"
+
+namespace fleet::test {
+
+inline const std::string kApp = "app";
+
+// One Discovery process.
+struct Instance {
+  Instance(World& world, StoreServer& server, uint64_t seed, const std::function<Millis()>& delay)
+      : process(world),
+        store(world, process, server, Random(seed).uuid(), delay),
+        service(process, store, seed + 1, [](const Note&) {}),
+        control(service, {[this] { return service.context.random.uuid(); },
+                          [](std::string_view token) { return std::string(token); }}) {}
+
+  Process process;
+  StoreClient store;
+  service::Service service;
+  providers::ControlPlane control;
+};
+
+// What the simulations share: a world from one seed, with Discovery's instances, their store, and what befalls those.
+class Backend {
+ protected:
+  explicit Backend(uint64_t seed) : random_(seed) {}
+
+  Millis between(Millis low, Millis high) { return Millis(random_.between(low.count(), high.count())); }
+  Millis latency() { return between(0ms, random_.one_in(30) ? 300ms : 8ms); }
+  size_t any(size_t count) { return static_cast<size_t>(random_.between(0, static_cast<int64_t>(count) - 1)); }
+  void require(bool holds, const std::string& otherwise);
+
+  void start_instance(size_t slot);
+  bool strike_discovery();  // True if the store has lost its data.
+
+  World world_;
+  Random random_;
+  StoreServer store_;
+  std::vector<std::unique_ptr<Instance>> instances_;  // Null while one is down.
+  bool calm_ = false;
+  std::string failure_;
+
+ private:
+  void kill_instance(size_t slot, Millis down_for);
+  bool lose_data();
+
+  Time restoring_until_;
+};
+
+}  // namespace fleet::test

@@ -1,0 +1,139 @@
+#pragma once
+
+#include "node/core/node_link.h"
+#include "simulation/backend.h"
+#include "support/model_agent.h"
+
+namespace fleet::test {
+
+// A studio that deploys onto its own machines under faults, from one seed: the real scaler, the real core of each node,
+// and real agents' cores around games that play by themselves.
+class Studio : Backend {
+ public:
+  struct Totals {
+    int64_t faults = 0;
+    int64_t launches = 0;
+    int64_t matches = 0;
+    int64_t revisions = 0;
+    int64_t rollbacks = 0;  // Automatic ones that still stood at the end.
+    int64_t drains = 0;
+    int64_t adoptions = 0;
+
+    std::string describe() const {
+      return cat(faults, " faults, ", launches, " launches, ", matches, " matches, ", revisions, " revisions, ",
+                 rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted");
+    }
+  };
+
+  Studio(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {}
+  ~Studio() {
+    boxes_.clear();
+    instances_.clear();
+  }
+
+  std::string run();  // What went wrong first, if anything did.
+
+ private:
+  struct Link {
+    std::weak_ptr<Wire> wire;
+    Time unreachable_until;
+  };
+
+  // An agent and its game. How the game behaves is in its version's name.
+  struct Server {
+    Server(World& world, node::Tenant held, wire::Order given)
+        : process(world), boot(process), tenant(std::move(held)), order(std::move(given)) {}
+
+    Process process;
+    Timer boot;
+    node::Tenant tenant;
+    wire::Order order;
+    Link link;
+    std::set<AllocationId> playing;
+    std::unique_ptr<ModelAgent> agent;
+  };
+
+  // A machine, which outlives the runs of fleet-node on it.
+  class Box final : public node::Machine {
+   public:
+    Box(Studio& studio, std::string name, std::string zone)
+        : id(std::move(name)), location(std::move(zone)), studio_(studio) {}
+
+    void start_node();
+    void kill_node(Millis down_for, bool loses_state);
+    void end_server(const wire::LaunchId& launch, std::optional<ExitStatus> status);
+    const node::NodeLink* node() const { return daemon_ ? &*daemon_->core : nullptr; }
+
+    const wire::NodeId id;
+    const std::string location;
+    size_t slots = 0;
+    Time disk_full_until;
+    Link link;
+    std::map<wire::LaunchId, Server> servers;
+
+   private:
+    struct Daemon {
+      explicit Daemon(World& world) : process(world), tick(process) {}
+      Process process;
+      Timer tick;
+      std::map<wire::LaunchId, std::function<void(const Ending&)>> watching;
+      std::optional<node::NodeLink> core;
+    };
+
+    wire::NodeStatus status() override;
+    bool is_free(uint16_t /*port*/) override { return true; }  // As it seems while a game is between two matches.
+    Result<> save(const node::State& state) override;
+    void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
+    void keep_only(const std::set<std::string>& builds) override;
+    Result<node::ProcessId> start(const node::Tenant& tenant, const wire::Order& order) override;
+    void watch(const node::Tenant& tenant, std::function<void(const Ending&)> ended) override;
+    void ask_to_leave(const node::Tenant& tenant) override;
+    void terminate(const node::Tenant& tenant, bool by_force) override;
+
+    Studio& studio_;
+    node::State saved_;
+    std::set<std::string> builds_;
+    std::unique_ptr<Daemon> daemon_;
+  };
+
+  // What never changes of a deployment, so that a bound can be checked without asking Discovery.
+  struct Game {
+    std::string name;
+    int64_t max = 0;
+    int64_t surge = 0;
+    int64_t sessions = 1;
+    bool has_locations = false;
+    bool scales_by_counter = false;
+  };
+
+  using Accept = std::function<bool(Instance&, const std::function<std::unique_ptr<MessageSocket>()>& socket)>;
+
+  // studio.cpp
+  void operate();
+  void deploy(const Game& game, std::string_view behaviour);
+  void edit(const Game& game, const providers::Deployments::Edit& change);
+  void ask_for_match();
+  void inject_fault();
+  void cut(Link& link);
+  Instance* any_instance();  // That can be reached, or null.
+
+  // studio_servers.cpp
+  void dial(Process& process, Link& link, const Accept& accept, const std::function<void(Dialled)>& done);
+  void start_agent(Box& box, Server& server);
+  void play(Server& server);
+
+  // studio_checks.cpp
+  void check_launch(const Box& box, const node::Tenant& tenant);
+  std::string what_is_amiss();
+  std::string what_is_amiss(const scaler::Fleet& fleet, const Game& game, const std::string& location);
+  int64_t free_slots(const scaler::Fleet& fleet, const std::string& location) const;
+  void mend_deployments();
+  void check_scaling_up();
+
+  Totals& totals_;
+  std::vector<Game> games_;
+  std::vector<std::unique_ptr<Box>> boxes_;
+  int64_t serial_ = 0;
+};
+
+}  // namespace fleet::test
