@@ -1,9 +1,10 @@
-// How the matchmaker and the server list grow with their input.
+// How the matchmaker, the server list and the scaler grow with their input.
 
 #include "tools.h"
 
 #include "service/fleet/listing.h"
 #include "service/matchmaker/matchmaker.h"
+#include "service/scaler/plan.h"
 
 namespace fleet::bench {
 
@@ -88,6 +89,50 @@ double listing(int count) {
   });
 }
 
+// A peak: four servers in five are in use, which leaves each location short of its buffer.
+double scaling(int count) {
+  constexpr int kServersOnANode = 50;
+  Json locations = Json::object();
+  for (int zone = 0; zone < kZones; ++zone) locations.add(cat("zone-", zone), Json::object());
+  const Json file{{"name", "ranked"},
+                  {"version", "1"},
+                  {"command", Json::array().push("game")},
+                  {"locations", locations},
+                  {"scale", {{"ready", "21%"}, {"max", count}}}};
+  scaler::Deployment deployment;
+  deployment.apply(*read_json(file, scaler::read_deployment_file), kNow - 1h);
+  deployment.stage = scaler::Stage::complete;
+  scaler::Fleet fleet;
+  fleet.set_deployment(deployment.name, deployment);
+
+  Random random(1);
+  for (int first = 0; first < count; first += kServersOnANode) {
+    const wire::NodeId node(cat("node-", first));
+    scaler::NodeRecord record{
+        .location = cat("zone-", first / kServersOnANode % kZones), .capacity = wire::kMaxSlots, .owner = "instance"};
+    for (int number = first; number < first + kServersOnANode; ++number) {
+      const scaler::Launch launch{{ServerId(cat("ranked-", number)), "ranked", 1},
+                                  wire::LaunchId(random.uuid()),
+                                  node,
+                                  record.location,
+                                  "",
+                                  kNow - 1h,
+                                  1,
+                                  true};
+      const service::Server server{
+          .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .in_use = !random.one_in(5)}};
+      fleet.set_launch(launch.role.server, launch, kNow);
+      fleet.set_server(launch.role.server, &server, kNow);
+      record.occupied[cat(number)] = {.state = wire::SlotState::running, .launch = launch.id};
+    }
+    fleet.set_node(node, std::move(record), kNever, kNow);
+  }
+  scaler::Memory memory;
+  return typical_milliseconds([&] {
+    if (scaler::plan(fleet, {}, memory, kNow).starts.empty()) give_up("the scaler starts nothing");
+  });
+}
+
 void report_growth(Row row, double (*measure)(int count)) {
   std::tie(row.value, row.baseline) = median_round(15, [&] { return measure(10'000); }, [&] { return measure(1000); });
   report(row);
@@ -104,6 +149,11 @@ void measure_cores() {
   report_growth(
       {.what = "A filtered page from 10,000 servers", .unit = "ms", .baseline_is = "1,000 servers", .target = linear},
       listing);
+  report_growth({.what = "The scaler's plan for 10,000 servers",
+                 .unit = "ms",
+                 .baseline_is = "1,000 servers",
+                 .target = {Target::Kind::ratio_at_most, 12}},
+                scaling);
 }
 
 }  // namespace fleet::bench

@@ -116,12 +116,12 @@ void report(const Row& row) {
   const auto [kind, bound] = row.target;
   const double ratio = row.value / row.baseline;
   const bool by_ratio = kind == ratio_at_most || kind == ratio_at_least;
-  const bool is_ceiling = kind == at_most || kind == ratio_at_most;
-  const double judged = by_ratio ? ratio : row.value;
-  const std::string verdict = kind == none
-                                  ? ""
-                                  : cat(by_ratio ? "ratio " : "", is_ceiling ? "≤ " : "≥ ", bound,
-                                        (is_ceiling ? judged <= bound : judged >= bound) ? ": met" : ": MISSED");
+  const bool is_ceiling = kind == at_most || kind == ratio_at_most || kind == at_most_more;
+  const double judged = by_ratio ? ratio : row.value - (kind == at_most_more ? row.baseline : 0);
+  const std::string verdict =
+      kind == none ? ""
+                   : cat(by_ratio ? "ratio " : "", is_ceiling ? "≤ " : "≥ ", bound, kind == at_most_more ? " more" : "",
+                         (is_ceiling ? judged <= bound : judged >= bound) ? ": met" : ": MISSED");
   std::cout << cat("| ", row.what, " | ", figure(row.value), " ", row.unit, " | ", figure(row.baseline), " (",
                    row.baseline_is, ") | ", row.baseline > 0 ? figure(ratio) : "", " | ", verdict, " |",
                    row.peer ? cat(" ", figure(*row.peer), " |") : "", "\n")

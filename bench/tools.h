@@ -33,7 +33,7 @@ void drop_from_page_cache(const std::string& path);
 const std::filesystem::path& scratch();  // Removed at exit.
 
 struct Target {
-  enum class Kind : uint8_t { none, at_most, at_least, ratio_at_most, ratio_at_least } kind = Kind::none;
+  enum class Kind : uint8_t { none, at_most, at_least, ratio_at_most, ratio_at_least, at_most_more } kind = Kind::none;
   double bound = 0;
 };
 
@@ -109,6 +109,7 @@ void measure_sidecar(const std::string& peer);
 void measure_grpc(const std::string& peer);
 void measure_wrapping();
 void measure_discovery();
+void measure_node();
 void measure_cores();
 
 // Discovery with its SQLite store, and an agent that is linked to it.

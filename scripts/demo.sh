@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Plays two matches on the example game, with `fleetctl dev` as the whole fleet. Usage: demo.sh [FOLDER OF PROGRAMS]
+# Deploys the example game onto a node, and releases a second version during a match. Usage: demo.sh [FOLDER OF PROGRAMS]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 bin=$(cd "${1:-$root/build/bin}" && pwd)
 
 # A state folder of its own keeps this run apart from any other `fleetctl dev`.
-XDG_STATE_HOME=$(mktemp -d)
-export XDG_STATE_HOME
+work=$(mktemp -d)
+export XDG_STATE_HOME=$work
 unset FLEET_DISCOVERY FLEET_TOKEN FLEET_TOKEN_FILE FLEET_APP
 players=()
 
@@ -14,20 +14,37 @@ clean_up() {
   [[ ${#players[@]} -eq 0 ]] || kill "${players[@]}" 2>/dev/null || true
   kill "$dev" 2>/dev/null || true
   wait
-  rm -rf "$XDG_STATE_HOME"
+  rm -rf "$work"
 }
 
 fleetctl() { "$bin/fleetctl" "$@"; }
 step() { printf '\n== %s\n' "$*"; }
 field() { awk -v key="$1" '$1 == key { print $2 }' <<<"$2"; }
 
+# Waits until a command of fleetctl's prints something.
 await() {
-  for _ in {1..300}; do
-    fleetctl servers 2>/dev/null | grep -E "$1" >/dev/null && return
+  for _ in {1..400}; do
+    fleetctl "$1" 2>/dev/null | grep -E "$2" >/dev/null && return
     sleep 0.1
   done
-  echo "demo: no server came to match /$1/" >&2
+  echo "demo: fleetctl $1 never came to match /$2/" >&2
   exit 1
+}
+
+# Packs the game as a studio's CI would, and writes the deployment for it.
+build() {
+  echo "$1" >"$work/VERSION"
+  tar -cf - -C "$bin" example-game -C "$work" VERSION | gzip -1 >"$work/arena-$1.tar.gz"
+  cat >"$work/arena.json" <<END
+{
+  "name": "arena",
+  "version": "$1",
+  "build": {"url": "file://$work/arena-$1.tar.gz", "sha256": "$(sha256sum <"$work/arena-$1.tar.gz" | cut -c-64)"},
+  "command": ["./example-game", "{port}"],
+  "config": $(cat "$root/fleet-config.example.json"),
+  "scale": {"ready": 0, "max": 4, "downAfterSeconds": 1}
+}
+END
 }
 
 # Connects a player to the address in an answer of fleetctl's.
@@ -38,43 +55,48 @@ play() {
   players+=($!)
 }
 
-finish_match() {
-  fleetctl console gs-1 end >/dev/null
-  for player in "${players[@]}"; do wait "$player"; done
-  players=()
-  await 'ready +0/16'
-}
-
-step "Starting Discovery, and an agent around the example game"
-"$bin/fleetctl" dev --listen 127.0.0.1:0 --port 0 --config "$root/fleet-config.example.json" -- "$bin/example-game" \
-  > >(grep --line-buffered ' | ') &
+step "Starting Discovery and a node, and deploying version 1.0 from an archive. One server starts, to show that it works"
+build 1.0
+"$bin/fleetctl" dev --listen 127.0.0.1:0 --port 0 --deploy "$work/arena.json" > >(grep --line-buffered ' | ') &
 dev=$!
 trap clean_up EXIT
-await ready
+await deployments complete
 
-step "ann and bo each queue a ticket for a match of two"
+step "Nobody plays, and the file asks for no ready server, so the fleet goes down to none"
+await nodes ' 0/16'
+
+step "ann and bo each queue a ticket for a match of two, and a server is started for them"
 fleetctl ticket --size 2 --player ann --key ann >/dev/null
-play bo "$(fleetctl ticket --size 2 --player bo --wait)"
+match=$(fleetctl ticket --size 2 --player bo --wait)
+server=$(field serverId "$match")
+play bo "$match"
 play ann "$(fleetctl ticket --size 2 --key ann --wait)"
-await 'in_session +2/16'
+await servers 'in_session +2/16'
 
-step "cy's ticket accepts a match in progress, and gets one of its open seats: a backfill"
+step "cy's ticket accepts a match in progress, and gets an open seat: a backfill. di quick-joins, and a seat is held"
 play cy "$(fleetctl ticket --size 2 --player cy --join-in-progress --wait)"
-await ' 3/16'
-
-step "di quick-joins: Discovery picks a server and holds a seat on it"
+await servers ' 3/16'
 play di "$(fleetctl reserve --player di)"
-await ' 4/16'
+await servers ' 4/16'
+fleetctl logs "$server"
+
+step "Version 2.0 is released during the match. The old server plays on, and takes no new match"
+build 2.0
+fleetctl deploy "$work/arena.json"
+await servers retiring
 fleetctl servers
 
-step "The match ends. The game calls Shutdown(), and the agent recycles it in place"
-finish_match
+step "A studio's own matchmaker asks for a server, and gets the new version"
+fleetctl allocate --wait-ms 30000 --context '{"roster": ["eve"]}' --json
 
-step "A second match on the same server, allocated directly as a studio's own matchmaker would"
-play eve "$(fleetctl allocate --context '{"roster": ["eve"]}')"
-await 'in_session +1/16'
-finish_match
+step "The first match ends. Its server leaves, which completes the rollout"
+fleetctl console "$server" end >/dev/null
+for player in "${players[@]}"; do wait "$player"; done
+players=()
+fleetctl deploy "$work/arena.json" --wait 2>&1
+fleetctl deployments
 
-step "Stopping, as a container would"
+step "Stopping it all"
+fleetctl recycle "$(fleetctl servers | awk '$2 == "in_session" { print $1 }')" >/dev/null
 kill "$dev"
 wait "$dev"

@@ -146,10 +146,13 @@ void Supervisor::drain_announced(Time now) {
 }
 
 void Supervisor::advance_stop(bool in_use, Time now) {
-  if (stop_step_ == StopStep::announcing && now >= step_ends_at_) {
+  // A recycle rests on what was known when it was decided, so it waits for nothing.
+  if (stop_step_ == StopStep::announcing && (now >= step_ends_at_ || recycle_)) {
     stop_step_ = StopStep::finishing_matches;
     step_ends_at_ = now + settings_.wait_for_sessions;
-    if (in_use && step_ends_at_ > now) effects_.emplace_back(Note{Level::info, "letting running matches finish"});
+    if (in_use && !recycle_ && step_ends_at_ > now) {
+      effects_.emplace_back(Note{Level::info, "letting running matches finish"});
+    }
   }
   if (stop_step_ == StopStep::finishing_matches && (now >= step_ends_at_ || !in_use || recycle_)) {
     stop_step_ = StopStep::stopping_game;

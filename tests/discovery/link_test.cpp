@@ -136,7 +136,7 @@ TEST_F(Linked, ARequestThatCrossesShutdownIsRefusedAndASilentDiscoveryHoldsNothi
 
 TEST_F(Linked, ALogLeaseRunsOutAfterTwoMinutes) {
   welcome();
-  LogFeed log(process, agent.link, "server");
+  LogFeed log(process, agent.link.dialler(), "server");
   log.watch("");
   for (const Millis wait : {119'000ms, 1000ms, 1000ms}) {
     world.run_for(wait);

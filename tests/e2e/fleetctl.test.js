@@ -6,10 +6,10 @@ import { startDev } from '../support/dev.js';
 import { sha256, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
 import { BIN, folder, freePort, program, ROOT, run, start } from '../support/processes.js';
 
-test('make run\'s demo plays two matches, with a backfill, a quick-join and a recycle', async (t) => {
+test('make run\'s demo scales from zero, plays a match with a backfill and a quick-join, and rolls out during it', async (t) => {
   const demo = await run(t, `${ROOT}/scripts/demo.sh`, [BIN]);
   assert.equal(demo.status, 0, demo.out + demo.err);
-  assert.match(demo.out, /ann joins by the roster[^]*cy joins by a backfill[^]*di joins by a hold[^]*recycling[^]*state: ready[^]*eve joins by the roster/);
+  assert.match(demo.out, /ann joins by the roster[^]*cy joins by a backfill[^]*di joins by a hold[^]*retiring +4\/16.* 1\.0 [^]*"version":"2\.0"[^]*is rolled out/);
 });
 
 test('the README\'s tour: allocate, follow the log, type a command, change a capacity, retire', async (t) => {

@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { startDev } from '../support/dev.js';
 import { BIN, folder, run, start } from '../support/processes.js';
 
-test('from the .deb and from the .tar.gz, fleetctl dev plays a match', async (t) => {
+test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a deployment', async (t) => {
   const at = folder(t);
   const must = async (...words) => {
     const done = await run(t, words[0], words.slice(1), { cwd: at() });
@@ -18,9 +18,11 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match', async (t)
   await must('tar', '-xf', made('.tar.gz'), '--one-top-level=tar', '--strip-components=1');
 
   for (const prefix of ['deb/usr', 'tar']) {
-    for (const file of ['share/man/man1/fleetctl.1', 'lib/systemd/system/fleet-discovery.service', 'share/doc/fleet-agent/copyright', 'share/doc/fleet-agent/NOTICE.md']) {
+    for (const file of ['share/man/man1/fleetctl.1', 'share/man/man1/fleet-node.1', 'lib/systemd/system/fleet-discovery.service', 'lib/sysusers.d/fleet-node.conf',
+      'share/doc/fleet-agent/copyright', 'share/doc/fleet-agent/NOTICE.md']) {
       assert.ok(at.has(`${prefix}/${file}`), file);
     }
+    assert.match(at.read(`${prefix}/lib/systemd/system/fleet-node.service`), /^KillMode=process$/m);
     assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 15);
     for (const name of ['fleet-agent', 'fleet-discovery']) assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
 
@@ -31,5 +33,8 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match', async (t)
     const ann = start(t, at(prefix, 'lib/fleet-agent/example-player'), [match.ip, match.port, 'ann']);
     ann.child.stdin.write('\n');
     await dev.said(/ann joins[^]*the match is over[^]*state: ready/);
+
+    const file = { name: 'arena', version: '1', build: { path: at(prefix, 'lib/fleet-agent') }, command: ['./example-game'] };
+    await (await startDev(t, ['--deploy', at.write('arena.json', file)], at(prefix, 'bin/fleetctl'))).said(/is rolled out/);
   }
 });

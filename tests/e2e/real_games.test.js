@@ -4,7 +4,8 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import teeworlds from 'teeworlds';
-import { APP, CONTRACT_EXAMPLE, startAgent, startDiscovery } from '../support/fleet.js';
+import { APP, CONTRACT_EXAMPLE, startAgent, startDiscovery, times } from '../support/fleet.js';
+import { operate, startNode } from '../support/nodes.js';
 import { defer, folder, isAlive, moveIntoOwnNetwork, ROOT, until } from '../support/processes.js';
 
 moveIntoOwnNetwork();
@@ -87,4 +88,18 @@ test('of two Teeworlds servers that name one console port, recycling the second 
   await second.started(2);
   assert.deepEqual([first.gamePids().map(isAlive), (await discovery.server('gs-1')).state], [[true], 'in_session']);
   assert.match((await discovery.server('gs-2')).detail, /console port 8404 belongs to another process/);
+});
+
+test('the example deployment runs four Teeworlds servers on one node, each with its own console', async (t) => {
+  const discovery = await startDiscovery(t);
+  const secrets = folder(t, { ECON_PASSWORD: 'not-on-a-command-line', FLEET_RCON_PASSWORD: 'not-on-a-command-line\n' });
+  const node = await startNode(t, discovery, { args: ['--secrets-dir', secrets()], env: { HOME: secrets(), XDG_DATA_HOME: secrets() } });
+  const deployed = await discovery.ctl('deploy', `${ROOT}/examples/teeworlds/deployment.json`, '--wait');
+  assert.equal(deployed.status, 0, deployed.err);
+  for (const { serverId, port } of await operate(t, discovery).has(...Array(4).fill('0.7.5 ready'))) {
+    assert.match((await discovery.ok('POST', `${APP}/servers/${serverId}/console`, { command: 'sv_port' })).output, new RegExp(`Value: ${port}`));
+  }
+  assert.equal(new Set((await times(4, () => discovery.allocate())).map((match) => match.port)).size, 4);
+  assert.doesNotMatch(JSON.stringify(node.running()), /not-on-a-command-line/);
+  assert.doesNotMatch(node.process.err, /warn/);
 });

@@ -15,7 +15,7 @@ struct FrameBudget : ::testing::Test {
   test::Process process{world};
   std::shared_ptr<test::Wire> wire = std::make_shared<test::Wire>(world, [] { return 0ms; });
   std::unique_ptr<MessageSocket> agent = wire->end(0);
-  Peer peer{process, wire->end(1), {.hello = [](auto&) {}, .report = [](auto&) {}, .gone = [](auto&) {}}};
+  Peer peer{process, Peer::kAgent, wire->end(1), {.hello = [](auto&) {}, .report = [](auto&) {}, .gone = [](auto&) {}}};
   std::string closed_for;
 
   void SetUp() override {

@@ -28,6 +28,7 @@ export async function fakeDiscovery(t) {
   const fake = { dials: [], peers: [], refuseWith: 0 };
   const sockets = new WebSocketServer({ noServer: true });
   const server = http.createServer().on('upgrade', (request, socket, head) => {
+    if (fake.onlyPath && request.url !== fake.onlyPath) return void socket.end('HTTP/1.1 404 No\r\nContent-Length: 0\r\n\r\n');
     fake.dials.push(request);
     if (fake.refuseWith) socket.end(`HTTP/1.1 ${fake.refuseWith} No\r\nContent-Length: 0\r\n\r\n`);
     else sockets.handleUpgrade(request, socket, head, (opened) => fake.peers.push(converse(opened)));

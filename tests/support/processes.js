@@ -165,7 +165,7 @@ export const UNSHARE = ['unshare', ...(process.getuid() === 0 ? [] : ['--map-roo
 // Runs the calling test file again where only loopback exists, since real games announce themselves to the world.
 export function moveIntoOwnNetwork() {
   if (process.env.TEST_HAS_OWN_NETWORK) return;
-  const again = [...UNSHARE.slice(1), '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', process.execPath, process.argv[1]];
+  const again = [...UNSHARE.slice(1), '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', process.execPath, ...process.execArgv, process.argv[1]];
   process.exit(spawnSync('unshare', again, { stdio: 'inherit', env: { ...process.env, TEST_HAS_OWN_NETWORK: '1' } }).status ?? 1);
 }
 

@@ -41,8 +41,7 @@ class Transfer {
 
   // An error's code is `again` if that may help, and `afresh` if it is the resuming that failed.
   Result<> run(const std::string& url) {
-    const std::unique_ptr<CURL, void (*)(CURL*)> owned(curl_easy_init(), curl_easy_cleanup);
-    CURL* curl = owned.get();
+    CURL* curl = curl_.get();
     curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https,file");
     curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
@@ -80,6 +79,9 @@ class Transfer {
  private:
   static size_t on_bytes(char* bytes, size_t /*one*/, size_t count, void* transfer) {
     Transfer& self = *static_cast<Transfer*>(transfer);
+    curl_off_t left = 0;
+    curl_easy_getinfo(self.curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &left);
+    if (left > 0) self.progress_.total = self.had_ + left;
     self.ours_ = may_go_on(self.progress_, self.path_, self.progress_.bytes += static_cast<int64_t>(count));
     if (self.ours_ && !io::write_all(self.file_, {bytes, count})) {
       self.ours_ = io::system_error("cannot write ", self.path_);
@@ -88,11 +90,9 @@ class Transfer {
     return self.ours_ ? count : 0;
   }
 
-  static int on_progress(void* transfer, curl_off_t total, curl_off_t /*done*/, curl_off_t /*to_send*/,
+  static int on_progress(void* transfer, curl_off_t /*total*/, curl_off_t /*done*/, curl_off_t /*to_send*/,
                          curl_off_t /*sent*/) {
-    Transfer& self = *static_cast<Transfer*>(transfer);
-    if (total > 0) self.progress_.total = self.had_ + total;
-    return self.progress_.cancelled ? 1 : 0;
+    return static_cast<Transfer*>(transfer)->progress_.cancelled ? 1 : 0;
   }
 
   // Not curl's own limit, since ours changes as servers come and go.
@@ -104,6 +104,7 @@ class Transfer {
     std::this_thread::sleep_until(paid_until_);
   }
 
+  const std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
   const std::string& path_;
   int file_;
   Progress& progress_;

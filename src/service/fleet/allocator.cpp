@@ -29,7 +29,7 @@ void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, C
 void Allocator::await_server(const std::shared_ptr<Call>& call) {
   const auto can_go_on = [this, call, since = context_.now()] {
     if (context_.now() >= since + Demand::kRecheck) call->refused.clear();
-    return !call->caller.is_waiting() || context_.store.has(call->key) ||
+    return !call->caller.is_waiting() || attempts_.is_open(call->key) || context_.store.has(call->key) ||
            context_.fleets[call->key.app].pick(call->wait->claims, call->wait->filters, call->refused) != nullptr;
   };
   const Task resume = [this, call] {

@@ -6,7 +6,8 @@ namespace fleet::scaler {
 
 void Launch::end(const wire::LaunchExit& exit, Time now) {
   ended_at = now;
-  const bool was_meant = withdrawn || exit.reason == wire::LaunchEnd::requested || exit.reason == wire::LaunchEnd::lost;
+  const bool was_meant = withdrawn || dismissed_at != Time() || exit.reason == wire::LaunchEnd::requested ||
+                         exit.reason == wire::LaunchEnd::lost;
   if (!has_worked && !was_meant) {
     failure = !exit.detail.empty()
                   ? exit.detail

@@ -96,8 +96,9 @@ wire::ByName<int64_t> Placement::free_by_location(const Request& request) const 
   wire::ByName<int64_t> free;
   for (const Room& room : rooms_) {
     if (!room.is_in(request.location) || !room.node->connected()) continue;
+    const Troubles::Trouble* trouble = request.troubles.find(room.node->id, request.revision);
     free[room.node->record.location] +=
-        request.troubles.find(room.node->id, request.revision) == nullptr ? room.free : 0;
+        trouble == nullptr ? room.free : std::min<int64_t>(room.free, trouble->may_try ? 1 : 0);
   }
   return free;
 }

@@ -1,0 +1,136 @@
+// What it costs to have a node start the servers.
+
+#include <thread>
+
+#include "tools.h"
+
+namespace fleet::bench {
+
+namespace {
+
+constexpr int kManyServers = 64;
+constexpr auto kDeploymentPath = "/v1/apps/dev/deployments/bench";
+
+class Operator {
+ public:
+  explicit Operator(const std::string& port) : http_(port) {}
+
+  Json call(std::string_view method, const std::string& path, const Json& body = Json::object()) {
+    return *Json::parse(http_.call(Http::request(method, path, body.dump())));
+  }
+
+  void await(const std::string& path, const std::function<bool(const Json&)>& is_so) {
+    for (const auto start = Clock::now(); !is_so(call("GET", path)); std::this_thread::sleep_for(2ms)) {
+      if (milliseconds_since(start) > 60'000) give_up("waited in vain for " + path);
+    }
+  }
+
+  void await_ready(int64_t servers) {
+    await("/v1/apps/dev/fleet-state?limit=0",
+          [&](const Json& fleet) { return fleet["counts"]["ready"].integer() == servers; });
+  }
+
+  void await_none() {
+    await(kDeploymentPath, [](const Json& deployment) {
+      return deployment["state"] == "complete" && deployment["servers"].items().empty();
+    });
+  }
+
+  void keep(int64_t servers) { call("PATCH", cat(kDeploymentPath, "/scale"), {{"min", servers}}); }
+
+ private:
+  Http http_;
+};
+
+double from_zero(Operator& fleet) {
+  Json match;
+  const double taken = milliseconds_of([&] {
+    match = fleet.call("POST", "/v1/apps/dev/allocations",
+                       {{"idempotencyKey", cat(Clock::now().time_since_epoch().count())},
+                        {"claims", {{"sessions", 1}}},
+                        {"waitMs", 30'000}});
+  });
+  fleet.call("POST", cat("/v1/apps/dev/servers/", match["serverId"].text(), "/recycle"));
+  fleet.await_none();
+  return taken;
+}
+
+double game_by_hand() {
+  const std::string port = free_port();
+  const auto start = Clock::now();
+  const Child game({program("example-game"), port});
+  Lines(game.output()).until("listening on");
+  return milliseconds_since(start);
+}
+
+double agents_by_hand(Operator& fleet, const std::string& url, const std::string& config) {
+  constexpr auto kLoop = R"(for n in $(seq $3); do
+    "$0" --discovery "$1" --config "$4" --server-id "by-hand-$$-$n" --sdk-port 0 --port $((31000 + n)) -- "$2" >/dev/null &
+  done; wait)";
+  double taken = 0;
+  {
+    const auto start = Clock::now();
+    const Child loop(
+        {"sh", "-c", kLoop, program("fleet-agent"), url, program("example-game"), cat(kManyServers), config});
+    fleet.await_ready(kManyServers);
+    taken = milliseconds_since(start);
+  }
+  fleet.await_ready(0);
+  return taken;
+}
+
+}  // namespace
+
+void measure_node() {
+  const std::string port = free_port();
+  const std::string url = "http://127.0.0.1:" + port;
+  const Child discovery(discovery_command(port));
+  Operator fleet(port);
+  const Child node({program("fleet-node"), "--discovery", url, "--state-dir", scratch() / "node", "--slots",
+                    cat(kManyServers), "--ports", "30000-30999"});
+  fleet.await("/v1/apps/dev/nodes", [](const Json& answer) { return !answer["nodes"].items().empty(); });
+  const double empty_kib = node.rss_kib();
+
+  const Json config{{"counters", Json::array().push({{"name", "sessions"}, {"capacity", 1}})},
+                    {"integration", {{"requireReady", true}}}};
+  const std::string config_path = scratch() / "agent.json";
+  const std::filesystem::path build = scratch() / "build";
+  std::filesystem::create_directory(build);
+  std::filesystem::copy(program("example-game"), build);
+  if (!io::replace_file(config_path, config.dump())) give_up("cannot write " + config_path);
+  fleet.call("PUT", kDeploymentPath,
+             {{"name", "bench"},
+              {"version", "1"},
+              {"build", {{"path", build.native()}}},
+              {"command", Json::array().push("./example-game")},
+              {"config", config},
+              {"scale", {{"ready", 0}, {"max", kManyServers}, {"downAfterSeconds", 0}}}});
+  fleet.await_none();
+
+  const auto [cold, alone] = median_round(21, [&] { return from_zero(fleet); }, game_by_hand);
+  report({"From no server to an allocation's answer",
+          "ms",
+          cold,
+          alone,
+          "the game alone",
+          {Target::Kind::at_most_more, 100}});
+
+  double full_kib = 0;
+  const auto scale_up = [&] {
+    const double taken = milliseconds_of([&] {
+      fleet.keep(kManyServers);
+      fleet.await_ready(kManyServers);
+    });
+    std::this_thread::sleep_for(3s);
+    full_kib = std::max(full_kib, node.rss_kib());
+    fleet.keep(0);
+    fleet.await_none();
+    return taken;
+  };
+  const auto [by_node, by_hand] = median_round(5, scale_up, [&] { return agents_by_hand(fleet, url, config_path); });
+  report({"64 servers ready on one node", "ms", by_node, by_hand, "a shell loop", {Target::Kind::ratio_at_most, 2}});
+  report(
+      {"The node's RSS with them", "MiB", full_kib / 1024, empty_kib / 1024, "with none", {Target::Kind::at_most, 15}});
+}
+
+}  // namespace fleet::bench

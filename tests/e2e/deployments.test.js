@@ -1,0 +1,271 @@
+// Deployments as a studio runs them: the real Discovery, nodes, agents and fleetctl.
+
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { startDev } from '../support/dev.js';
+import { APP, sha256, startDiscovery, startMember, startRedis, times, TOKEN } from '../support/fleet.js';
+import { archive, DEPLOYMENT, deploymentFile, operate, PLAYS, startNode } from '../support/nodes.js';
+import { dialAsAgent, fakeAgent } from '../support/peers.js';
+import { connect, folder, httpPost, isAlive, until } from '../support/processes.js';
+
+async function studio(t, nodeOptions, discoveryOptions) {
+  const discovery = await startDiscovery(t, discoveryOptions);
+  return { discovery, node: await startNode(t, discovery, nodeOptions), ...operate(t, discovery) };
+}
+
+test('a deployment keeps its buffer, each server with its own ports, copy and variables, and gives servers back', async (t) => {
+  const secrets = folder(t, { DB_PASSWORD: 'hunter2\r\n' });
+  const { discovery, node, deploy, has, endMatch } = await studio(t, { args: ['--location', 'ams', '--address', 'play.example.com', '--secrets-dir', secrets()] });
+  const build = await archive(t, { run: `#!/bin/sh\necho "$@" $MODE $DB_PASSWORD "$FLEET_TOKEN" $(ls); touch written\n${PLAYS[2]}` });
+  const file = { build, command: ['./run', '{port}', '{port.query}'], ports: ['game', 'query'], env: { MODE: 'ctf-{id}' }, secrets: ['DB_PASSWORD'], meta: { mode: 'ranked' }, scale: { ready: 2 } };
+  const deployed = await deploy(file, '--wait');
+  assert.equal(deployed.status, 0, deployed.err);
+  assert.match((await deploy(file)).out, /arena is unchanged, at revision 1/);
+
+  const match = await discovery.allocate({ filters: { meta: { deployment: 'arena', location: 'ams', mode: 'ranked' } } });
+  const servers = await has('1 in_session', '1 ready', '1 ready');
+  assert.equal(new Set(servers.flatMap((one) => one.ports.map((port) => port.port))).size, 6);
+  for (const { serverId, ports, ip, deployment, node: host } of servers) {
+    assert.deepEqual([ip, deployment, host], ['play.example.com', 'arena', 'n1']);
+    const first = await until(async () => (await discovery.ok('GET', `${APP}/servers/${serverId}/logs`))[0]);
+    assert.equal(first.line, `${ports[0].port} ${ports[1].port} ctf-${serverId} hunter2  run`);
+  }
+  assert.deepEqual(fs.readdirSync(`${node.stateDir}/builds/${build.sha256}`), ['run']);
+  assert.match((await discovery.ctl('servers')).out, /ams +1 +arena +n1/);
+  assert.match((await discovery.ctl('deployments')).out, /arena +1 +1 +complete +0 +2 +1 +0/);
+  assert.match((await discovery.ctl('nodes')).out, /n1 +ready +3\/4 +1 +ams/);
+  assert.doesNotMatch(discovery.process.err + node.process.err, /hunter2|launch\/dev/);
+
+  // A peak that an operator has set outlasts a release of the same scale, and scaling ends no match.
+  assert.equal((await discovery.ctl('scale', 'arena', '--ready', 0, '--max', 0)).status, 0);
+  await deploy(file);
+  await has('1 in_session');
+  await endMatch(match);
+  await has();
+  await until(() => node.running().length === 0);
+  assert.equal((await discovery.ctl('undeploy', 'arena', '--wait')).status, 0);
+  await until(() => node.builds().length === 0);
+});
+
+test('from zero, tickets and allocations that wait each get a server, counted once, where they can play', async (t) => {
+  const { discovery, put, reaches, has } = await studio(t, { args: ['--location', 'east'], slots: 8 });
+  const west = await startNode(t, discovery, { id: 'n2', slots: 1, args: ['--location', 'west'] });
+  await put({ scale: { ready: 0 }, locations: { east: {}, west: {} } });
+  await reaches('complete');
+  await has();
+  assert.equal((await discovery.tryAllocate()).status, 409);
+  await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { downAfterSeconds: 600 });
+
+  const same = await times(3, () => discovery.allocate({ idempotencyKey: 'k', waitMs: 30_000 }));
+  assert.equal(new Set(same.map((one) => one.allocationId)).size, 1);
+  const tickets = await times(2, () => discovery.ticket({ sessionSize: 2, latency: { east: 90, west: 20 }, maxLatencyMs: 50 }));
+  assert.equal((await discovery.matched(tickets[0])).location, 'west');
+  await times(3, () => discovery.allocate({ waitMs: 30_000 }));
+  await has(...Array(5).fill('1 in_session'));
+  assert.equal(west.agents().length, 1);
+
+  // The west is full. One that hangs up is wanted no more, and one that stays is refused in the end.
+  const inTheWest = { claims: { sessions: 1 }, filters: { meta: { location: 'west' } } };
+  const demand = async () => (await discovery.state()).desiredByDeployment.find((one) => one.location === 'west');
+  const caller = await connect(t, discovery.port);
+  caller.write(httpPost(`${APP}/allocations`, TOKEN, { ...inTheWest, idempotencyKey: 'gone', waitMs: 60_000 }));
+  await until(async () => (await demand()).waiting === 1);
+  assert.match(await discovery.ok('GET', '/metrics'), /fleet_discovery_missing_servers{app="dev",deployment="arena",location="west"} 1/);
+  assert.match((await discovery.ctl('deployments', 'arena')).out, /no node in west has a free slot/);
+  caller.destroy();
+  await until(async () => (await demand()).waiting === 0);
+  assert.equal((await discovery.tryAllocate({ ...inTheWest, waitMs: 200 })).body.reason, 'no_capacity');
+  assert.equal((await discovery.tryAllocate({ waitMs: 60_001 })).status, 400);
+
+  const waiting = discovery.tryAllocate({ ...inTheWest, waitMs: 60_000 });
+  await until(async () => (await demand()).waiting === 1);
+  await discovery.process.stop();
+  assert.equal((await waiting).status, 503);
+});
+
+test('a rollout lets a match finish, and a canary gets its share until it is promoted or rolled back', async (t) => {
+  const { discovery, put, deploy, reaches, has, endMatch } = await studio(t, { slots: 8 });
+  await put({ command: PLAYS });
+  await reaches('complete');
+  const match = await discovery.allocate();
+  await put({ command: PLAYS, version: '2', config: { counters: [{ name: 'sessions', capacity: 100 }] }, scale: { ready: 0, min: 1 } });
+  await has('1 retiring', '2 ready');
+  assert.match((await reaches('rolling')).waitingFor.join(), /1 server that is leaving is still in use/);
+  await discovery.ok('GET', `${APP}/allocations/${match.allocationId}`);
+  await endMatch(match);
+  await reaches('complete');
+
+  const canary = { version: '3', config: { counters: [{ name: 'sessions', capacity: 100 }] }, scale: { ready: 0, min: 1 }, rollout: { canary: 10 } };
+  assert.match((await deploy(canary, '--dry-run')).out, /would get revision 3/);
+  assert.equal((await discovery.ctl('promote', 'arena')).status, 0);
+  assert.match((await deploy(canary, '--wait')).err, /revision 3 \(3\) is the canary/);
+  const share = (matches) => matches.filter((one) => one.version === '3').length;
+  assert.equal(share(await times(30, () => discovery.allocate())), 3);
+  assert.equal(share(await times(20, async () => discovery.matched(await discovery.ticket({ sessionSize: 1 })))), 2);
+  assert.equal(share(await times(5, () => discovery.allocate({ filters: { version: '3' } }))), 5);
+
+  assert.match((await discovery.ctl('rollback', 'arena')).out, /returning to revision 2/);
+  await has('2 in_session', '3 retiring');
+  await deploy({ ...canary, version: '4' }, '--wait');
+  await discovery.ctl('promote', 'arena');
+  await has('2 retiring', '3 retiring', '4 ready');
+});
+
+test('a release that cannot work is rolled back with its cause, and the running servers stay', { concurrency: 3 }, async (t) => {
+  const good = await archive(t, { run: '#!/bin/sh\nexec sleep 1000' });
+  await Promise.all([
+    ['a wrong hash', { build: { ...good, sha256: sha256('other') } }, /build.sha256 is \w+, but file:\S+ has the hash/],
+    ['a missing file', { build: { url: 'file:///nowhere/build.zip', sha256: sha256('other') } }, /cannot download file:\/\/\/nowhere\/build.zip/],
+    ['a wrong command', { build: good, command: ['./rnu'] }, /rnu/],
+    ['a missing secret', { secrets: ['KEY'] }, /the secret KEY needs a node with --secrets-dir/],
+    ['a game that exits at once', { command: ['sh', '-c', 'echo no such map; exit 1'] }, /\| no such map[^]*its game keeps exiting/],
+    ['a game that is never ready', { config: { integration: { requireReady: true } }, rollout: { readyTimeoutSeconds: 5 } }, /not ready within 5 s/],
+  ].map(([name, broken, cause]) => t.test(name, async (t) => {
+    const { node, put, deploy, reaches, has } = await studio(t);
+    await put();
+    await reaches('complete');
+    const [before] = await has('1 ready');
+    const failed = await deploy({ version: '2', ...broken }, '--wait');
+    assert.equal(failed.status, 1);
+    assert.match(failed.err, /revision 2 \(2\) was rolled back/);
+    assert.match(failed.err, cause);
+    assert.equal((await reaches('complete')).revision, 1);
+    assert.equal((await has('1 ready'))[0].serverId, before.serverId);
+    await until(() => node.agents().length === 1);
+  })));
+});
+
+test('a release whose matches crash is rolled back, and a first one that fails says so and is still tried', async (t) => {
+  const { discovery, node, put, deploy, reaches, has, status } = await studio(t);
+  const at = folder(t);
+  const first = { build: { path: at('later') } };
+  assert.match((await deploy(first, '--wait')).err, /revision 1 \(1\): it failed to start 3 times: the build's folder \S+ is not on this node/);
+  at.write('later/map', '');
+  await reaches('complete');
+
+  await put({ version: '2' });
+  await reaches('complete');
+  for (let count = 0; count < 3; count += 1) {
+    const { serverId, version } = await discovery.allocate({ waitMs: 30_000 });
+    assert.equal(version, '2');
+    const agent = node.agents().find((one) => one.words.includes(`--server-id=${serverId}`));
+    process.kill(Number(fs.readFileSync(`/proc/${agent.pid}/task/${agent.pid}/children`, 'utf8')), 'SIGKILL');
+    await until(async () => (await discovery.server(serverId))?.state !== 'in_session');
+  }
+  await has('1 ready');
+  assert.deepEqual((await status()).rolledBackFrom, { revision: 2, version: '2', reason: '3 of its 3 matches crashed' });
+});
+
+test('a drain moves servers to another node as their matches end, beside a server that was started by hand', async (t) => {
+  const { discovery, node, put, has, endMatch } = await studio(t);
+  await put({ command: PLAYS, scale: { ready: 2 } });
+  const match = await discovery.allocate({ waitMs: 30_000 });
+  await has('1 in_session', '1 ready', '1 ready');
+  const byHand = await startMember(t, discovery, { args: ['--game-version', 'own'] });
+  await startNode(t, discovery, { id: 'n2' });
+  const drain = discovery.startCtl('drain', 'n1', '--wait');
+  await drain.said(/waiting for 1 servers, of which 1 are in use/);
+  await endMatch(match);
+  assert.equal(await drain.exit, 0);
+  assert.deepEqual((await has('1 ready', '1 ready', 'own ready')).map((one) => one.node), ['n2', 'n2', null]);
+  assert.deepEqual([node.running(), byHand.ended], [[], false]);
+
+  await node.process.stop();
+  await until(async () => /n1 +away\/drained/.test((await discovery.ctl('nodes')).out));
+  assert.equal((await discovery.ctl('drain', 'n1', '--undo')).status, 0);
+  assert.match((await discovery.ctl('drain', 'n9')).err, /node not found/);
+});
+
+test('a bad file is refused with its cause, and changes nothing', async (t) => {
+  const discovery = await startDiscovery(t);
+  const { put, status } = operate(t, discovery);
+  assert.deepEqual((await put()).warnings, ['no node has joined this app yet']);
+  for (const [more, cause] of [
+    [{ comand: [] }, /comand.*command/],
+    [{ scale: { redy: 1 } }, /scale.redy.*ready/],
+    [{ scale: { min: 9 } }, /scale.min is 9, which is more than the max of 8/],
+    [{ scale: { ready: '100%' } }, /scale.ready must be a number, or a share/],
+    [{ locations: { east: { max: -1 } } }, /locations.east.max/],
+    [{ name: 'other' }, /the path names another/],
+    [{ version: 2 }, /version must be/],
+    [{ command: './server -port 1' }, /command must be/],
+    [{ command: ['./server', '{port.rcon}'] }, /{port.rcon}, but ports has no such name/],
+    [{ build: { url: 'ftp://host/a.zip', sha256: sha256('') } }, /build.url must begin with/],
+    [{ build: { url: 'https://host/a.zip' } }, /build.sha256 must be 64 hex digits/],
+    [{ env: { FLEET_DISCOVERY: 'elsewhere' } }, /env.FLEET_DISCOVERY would set one of the agent's flags/],
+    [{ secrets: ['../token'] }, /must be a variable's name/],
+    [{ meta: { location: 'east' } }, /meta.location is added/],
+    [{ config: { helth: {} } }, /config has a mistake.*helth.*health/],
+    [{ build: { path: '/srv/game' }, config: { game: { root: '/' } } }, /config.game.root cannot go with a build/],
+    [{ provider: 'docker' }, /provider must be "nodes"/],
+  ]) {
+    const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(more));
+    assert.deepEqual([answer.status, cause.test(answer.body.message)], [400, true], answer.text);
+  }
+  assert.equal((await discovery.call('PUT', `${DEPLOYMENT}?dry-run=true`, deploymentFile({ version: '2' }))).status, 400);
+  assert.equal((await discovery.call('PATCH', `${DEPLOYMENT}/scale`, { location: 'mars', ready: 1 })).status, 400);
+  assert.equal((await discovery.call('POST', `${DEPLOYMENT}/rollback`)).body.reason, 'no_earlier_revision');
+
+  const reordered = `\uFEFF${JSON.stringify(Object.fromEntries(Object.entries(deploymentFile()).reverse()), null, '\t').replaceAll('\n', '\r\n')}`;
+  assert.match((await discovery.ctl('deploy', folder(t).write('arena.json', reordered))).out, /unchanged/);
+  assert.deepEqual((await status()).revisions.map((one) => one.revision), [1]);
+});
+
+test('only the deploy scope runs code, and a launch\'s token is good for its one server until it ends', async (t) => {
+  const tokens = [[TOKEN, 'agent', 'allocate', 'manage', 'deploy', 'node'], ['old', 'agent', 'allocate', 'manage', 'read'], ['ci', 'deploy']];
+  const config = { apps: [{ publicId: 'dev', tokens: tokens.map(([token, ...scopes]) => ({ sha256: sha256(token), scopes })) }] };
+  const spy = folder(t, { 'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } } });
+  const { discovery, has } = await studio(t, { args: ['--config', spy('node.json')], env: { SPY: spy('token') } }, { config });
+  assert.equal((await discovery.call('PUT', DEPLOYMENT, deploymentFile(), 'old')).status, 403);
+  assert.equal((await discovery.call('GET', '/ws/agent', undefined, 'old')).status, 403);
+  await discovery.ok('PUT', DEPLOYMENT, deploymentFile({ env: { KEY: 'not-for-readers' } }), 'ci');
+  assert.doesNotMatch((await discovery.call('GET', DEPLOYMENT, undefined, 'ci')).text, /not-for-readers/);
+  await has('1 ready');
+
+  const token = spy.read('token').trim();
+  assert.equal((await discovery.call('GET', `${APP}/fleet-state`, undefined, token)).status, 401);
+  assert.match((await (await fakeAgent(t, discovery, { token, welcomed: false })).next('hello_refused')).detail, /only for the server arena-/);
+  discovery.process.signal('SIGHUP');
+  await discovery.process.said(/again/);
+  assert.doesNotMatch(discovery.process.err, /disconnected: resync/);
+
+  assert.equal((await discovery.ctl('undeploy', 'arena', '--wait')).status, 0);
+  assert.match((await once(dialAsAgent(t, discovery, { token }).socket, 'error'))[0].message, /401/);
+});
+
+test('deployments outlast Discovery, and work across instances on Redis', async (t) => {
+  const redis = await startRedis(t);
+  const [one, other] = await times(2, () => startDiscovery(t, { redis }));
+  const node = await startNode(t, one);
+  await operate(t, other).put({ scale: { ready: 0 } });
+  await operate(t, other).reaches('complete');
+  await operate(t, one).has();
+  await Promise.all([one, other].map((discovery) => discovery.allocate({ waitMs: 30_000 })));
+  const before = node.agents();
+
+  await Promise.all([one, other].map((discovery) => discovery.process.stop('SIGKILL')));
+  await one.start();
+  await one.allocate({ waitMs: 60_000 });
+  await operate(t, one).has('1 in_session', '1 in_session', '1 in_session');
+  assert.ok(before.length === 2 && before.every((agent) => isAlive(agent.pid)));
+});
+
+test('fleetctl dev --deploy outlasts its children, and leaves nothing behind', async (t) => {
+  const at = folder(t, { 'game/map': '', 'arena.json': deploymentFile({ build: { path: './game' } }) });
+  const dev = await startDev(t, ['--deploy', at('arena.json')]);
+  await dev.said(/revision 1 \(1\) is rolled out/);
+  const { serverId } = JSON.parse(await dev.ok('allocate', '--json'));
+  const children = () => fs.readFileSync(`/proc/${dev.pid}/task/${dev.pid}/children`, 'utf8').trim().split(' ').map(Number);
+  const commandOf = (pid) => fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+  const stateDir = children().map(commandOf).join().match(/--state-dir\0([^\0]+)/)[1];
+  for (const pid of children().filter((one) => /fleet-(node|discovery)\0/.test(commandOf(one)))) process.kill(pid, 'SIGKILL');
+  await dev.said(/adopting arena-/);
+  await until(() => dev.ok('allocate', '--wait-ms', 20_000));
+  await dev.shows(new RegExp(`${serverId} +in_session`));
+
+  const all = children();
+  assert.equal(await dev.stop(), 0);
+  assert.deepEqual([all.filter(isAlive), fs.existsSync(stateDir)], [[], false]);
+});
