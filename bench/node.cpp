@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "net/sha256.h"
 #include "tools.h"
 
 namespace fleet::bench {
@@ -94,14 +95,16 @@ void measure_node() {
   const Json config{{"counters", Json::array().push({{"name", "sessions"}, {"capacity", 1}})},
                     {"integration", {{"requireReady", true}}}};
   const std::string config_path = scratch() / "agent.json";
-  const std::filesystem::path build = scratch() / "build";
-  std::filesystem::create_directory(build);
-  std::filesystem::copy(program("example-game"), build);
+  const std::string archive = scratch() / "build.tar.gz";
+  Lines(Child({"sh", "-c", R"sh(tar -czf "$0" -C "$(dirname "$1")" example-game && echo packed)sh", archive,
+               program("example-game")})
+            .output())
+      .until("packed");
   if (!io::replace_file(config_path, config.dump())) give_up("cannot write " + config_path);
   fleet.call("PUT", kDeploymentPath,
              {{"name", "bench"},
               {"version", "1"},
-              {"build", {{"path", build.native()}}},
+              {"build", {{"url", "file://" + archive}, {"sha256", *net::sha256_of_file(archive)}}},
               {"command", Json::array().push("./example-game")},
               {"config", config},
               {"scale", {{"ready", 0}, {"max", kManyServers}, {"downAfterSeconds", 0}}}});

@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 set(docs "${CMAKE_INSTALL_DOCDIR}")
 
-install(TARGETS fleet-agent fleet-discovery fleet-node fleetctl)
+install(TARGETS fleet-agent fleet-discovery fleet-fetch fleet-node fleetctl)
 install(TARGETS example-game example-player DESTINATION lib/fleet-agent)
 install(DIRECTORY docs/man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES deploy/fleet-discovery.service deploy/fleet-node.service DESTINATION lib/systemd/system)
@@ -29,7 +29,7 @@ set(CPACK_PACKAGE_CONTACT "The fleet-agent maintainers")
 set(CPACK_PACKAGE_FILE_NAME "${PROJECT_NAME}-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libcurl4, libarchive13") # For fleetctl and fleet-node.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libcurl4, libarchive13") # For fleetctl and fleet-fetch.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "fleet-agent wraps a game server, fleet-discovery gets matches and players onto it,
 fleet-node starts the servers of its deployments, and fleetctl is the command line for all three.")

@@ -1,2 +1,3 @@
-fleet_library(node fleet_cli fleet_node_builds fleet_node_core fleet_process)
-fleet_program(fleet-node SOURCES main.cpp USES fleet_node)
+fleet_library(node fleet_cli fleet_net fleet_node_builds fleet_node_core)
+fleet_program(fleet-node STATIC SOURCES main.cpp USES fleet_node)
+add_dependencies(fleet-node fleet-fetch)

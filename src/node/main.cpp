@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 
 #include <unistd.h>
-#include <clocale>
 #include <csignal>
 
 #include "base/metrics_text.h"
@@ -72,7 +71,6 @@ Result<> run(const node::Settings& settings) {
 int main(int argc, char** argv) {
   io::prepare_process();
   io::raise_open_file_limit();
-  std::setlocale(LC_CTYPE, "C.UTF-8");  // Or libarchive could not name a file that is not ASCII.
 
   node::Flags flags;
   const cli::CommandLine line = node::declare(flags);

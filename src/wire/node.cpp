@@ -122,7 +122,8 @@ Json to_json(const NodeStatus& status) {
 NodeStatus read_node_status(const Field& frame) {
   NodeStatus status;
   if (const Field why = frame["unavailable"]) {
-    status.unavailable = as_detail(why[why["detail"] ? "detail" : "code"].text(1, kMaxDetailCharacters));
+    const std::string detail = as_detail(why["detail"].json().text());
+    status.unavailable = detail.empty() ? "it gives no reason" : detail;
   }
   for (const auto& [hash, words] : frame["fleet"]["downloads"].members(kMaxSlots, kMaxIdLength)) {
     status.downloads[hash] = as_detail(words.json().text());

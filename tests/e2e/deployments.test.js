@@ -8,7 +8,7 @@ import { startDev } from '../support/dev.js';
 import { APP, sha256, startDiscovery, startMember, startRedis, times, TOKEN } from '../support/fleet.js';
 import { archive, DEPLOYMENT, deploymentFile, operate, PLAYS, startNode } from '../support/nodes.js';
 import { dialAsAgent, fakeAgent } from '../support/peers.js';
-import { connect, folder, httpPost, isAlive, until } from '../support/processes.js';
+import { connect, folder, httpPost, isAlive, run, until } from '../support/processes.js';
 
 async function studio(t, nodeOptions, discoveryOptions) {
   const discovery = await startDiscovery(t, discoveryOptions);
@@ -36,6 +36,8 @@ test('a deployment keeps its buffer, each server with its own ports, copy and va
   assert.match((await discovery.ctl('servers')).out, /ams +1 +arena +n1/);
   assert.match((await discovery.ctl('deployments')).out, /arena +1 +1 +complete +0 +2 +1 +0/);
   assert.match((await discovery.ctl('nodes')).out, /n1 +ready +3\/4 +1 +ams/);
+  const checked = await run(t, 'promtool', ['check', 'metrics'], { input: await discovery.ok('GET', '/metrics') });
+  assert.equal(checked.status, 0, checked.err);
   assert.doesNotMatch(discovery.process.err + node.process.err, /hunter2|launch\/dev/);
 
   // A peak that an operator has set outlasts a release of the same scale, and scaling ends no match.

@@ -47,6 +47,7 @@ test('it says hello as the protocol has it, fills its slots, and refuses what it
   assert.equal(codeOf(await node.launch({}, late)), 'allocation_reused');
   const metrics = await (await fetch(`http://127.0.0.1:${(await node.process.said(/status on port (\d+)/))[1]}/metrics`)).text();
   assert.match(metrics, /fleet_node_link_up 1[^]*fleet_node_slots{state="running"} 1[^]*fleet_node_server_exits_total{reason="requested"} 1/);
+  assert.equal((await run(t, 'promtool', ['check', 'metrics'], { input: metrics })).status, 0);
 });
 
 for (const [how, signal, damage] of [['a restart', 'SIGTERM'], ['kill -9', 'SIGKILL'], ['kill -9 and a damaged state file', 'SIGKILL', '{"format": 1, "serv']]) {

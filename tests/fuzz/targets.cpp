@@ -16,6 +16,7 @@
 #include "service/api/selection.h"
 #include "service/fleet/wish.h"
 #include "service/matchmaker/matchmaker.h"
+#include "service/scaler/plan.h"
 #include "support/model_agent.h"
 #include "support/wire.h"
 
@@ -99,6 +100,25 @@ void fuzz_sdk(std::string_view input) {
   check_outputs(sidecar.server);
 }
 
+// What Discovery has accepted, it must be able to store and to plan for, and a node to read.
+void fuzz_deployment(const Json& body) {
+  const auto file = read_json(body, scaler::read_deployment_file);
+  if (!file) return;
+  scaler::Deployment deployment;
+  deployment.apply(*file, kNow);
+  const auto stored =
+      read_json(*Json::parse(to_json(deployment).dump(), Json::kMaxEnvelopeDepth), scaler::read_deployment);
+  require(stored && stored->serving().recipe == file->recipe);
+  const wire::Order order{wire::LaunchId(Random(1).uuid()), {ServerId("a"), file->name, 1}, file->recipe, "token"};
+  require(static_cast<bool>(read_json(*wire::parse_frame(to_json(order).dump()), wire::read_order)));
+
+  scaler::Fleet fleet;
+  fleet.set_deployment(file->name, *stored);
+  fleet.set_node(wire::NodeId("n"), scaler::NodeRecord{.location = "east", .capacity = 4, .owner = "us"}, kNever, kNow);
+  scaler::Memory memory;
+  require(scaler::plan(fleet, {}, memory, kNow).starts.size() <= 4);
+}
+
 void fuzz_discovery(std::string_view input) {
   const sdk_http::Request request = request_of(input);
   const wire::Meta meta = {{"xp", "10"}, {"mode", "ctf"}, {"location", "eu"}};
@@ -114,6 +134,7 @@ void fuzz_discovery(std::string_view input) {
 
   const auto body = Json::parse(request.body, Json::kMaxDepth, {"context"});
   if (!body) return;
+  fuzz_deployment(*body);
   if (const auto selection = read_json(*body, api::read_selection)) service::pick_for_quick_join(index, *selection, {});
   if (const auto wish = read_json(*body, service::read_wish)) {
     // What Discovery has accepted, its agent must be able to read.
@@ -149,6 +170,15 @@ void fuzz_frames(std::string_view input) {
       std::ignore = server.open_seats(kNow);
     }
     std::ignore = read_json((*frame)["status"], wire::read_status);
+    std::ignore = read_json(*frame, wire::read_order);
+    std::ignore = read_json(*frame, wire::read_launch_exit);
+    if (const auto hello = read_json(*frame, wire::read_node_hello)) {
+      scaler::NodeRecord record{.status = hello->status};
+      for (const wire::SlotStatus& slot : hello->slots) {
+        if (slot.state != wire::SlotState::idle) record.occupied[slot.id] = slot;
+      }
+      require(static_cast<bool>(read_json(*Json::parse(to_json(record).dump()), scaler::read_node_record)));
+    }
   }
 
   test::World world;

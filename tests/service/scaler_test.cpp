@@ -160,6 +160,24 @@ TEST(Scaler, WithNoRoomOneOldServerMakesWayAndAnIdleOneFirst) {
   }
 }
 
+TEST(Scaler, NobodyIsGivenUpOnForTheTimeThatDiscoveryWasAway) {
+  Scene scene;
+  scene.add_node("a", 4);
+  scene.deploy("{}");
+  scene.add_servers(2, "a");
+  const service::Server silent{.hung_up_at = scene.now};
+  scene.fleet.set_server(ServerId("a-1"), &silent, scene.now);
+  scene.fleet.set_server(ServerId("a-2"), nullptr, scene.now);
+  scene.fleet.set_node(wire::NodeId("a"), scene.nodes["a"], scene.now, scene.now);
+
+  scene.memory.watching_since = scene.now += 1h;
+  EXPECT_TRUE(scene.plan().amended.empty());
+  scene.now += kNodeKeptWhileAway;
+  const Plan later = scene.plan();
+  EXPECT_TRUE(later.amended.at(ServerId("a-1")).withdrawn);
+  EXPECT_EQ(later.amended.at(ServerId("a-2")).ended_at, scene.now);
+}
+
 TEST(Deployment, KeepsTenRevisionsAndAlwaysTheLastGoodOne) {
   Scene scene;
   scene.deploy("{}");

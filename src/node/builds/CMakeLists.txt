@@ -1,1 +1,1 @@
-fleet_library(node_builds fleet_net fleet_recycle CURL::libcurl LibArchive::LibArchive)
+fleet_library(node_builds fleet_process fleet_recycle)

@@ -1,56 +1,71 @@
 #include "node/builds/builds.h"
 
-#include <curl/curl.h>
-#include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
+#include <csignal>
 
 #include "io/folder.h"
 #include "io/log.h"
-#include "node/builds/download.h"
-#include "node/builds/unpack.h"
+#include "io/process.h"
+#include "process/spawn.h"
 
 namespace fleet::node {
 
-Result<> Builds::install(const wire::Build& build, Progress& progress) const {
-  const std::string whole = path_of(build.sha256);
-  const std::string archive_path = whole + ".download";
-  const std::string draft = whole + ".unpacking";
-  if (Result<> downloaded = download(build, archive_path, progress); !downloaded) return downloaded;
-  progress.unpacking = true;
-  bin_.discard(draft);
-  Result<> outcome = unpack(archive_path, draft, progress);
-  // On disk before it has its name, or a loss of power could leave a build with holes.
-  const io::Fd folder(open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
-  if (outcome && (syncfs(folder.get()) != 0 || rename(draft.c_str(), whole.c_str()) != 0)) {
-    outcome = io::system_error("cannot write ", whole);
-  }
-  bin_.discard(draft);
-  if (!progress.cancelled) bin_.discard(archive_path);
-  return outcome;
+Result<Builds::Fetch> Builds::start(const wire::Build& build) const {
+  const io::Fd shared(memfd_create("progress", MFD_CLOEXEC));
+  SharedProgress progress = ftruncate(shared.get(), sizeof(Progress)) == 0 ? map_progress(shared.get()) : nullptr;
+  auto output = progress ? io::make_pipe() : io::system_error("cannot start fleet-fetch");
+  if (!output) return output.error();
+  progress->bytes_per_second = bytes_per_second_;
+
+  process::Command command{.arguments = {io::program_beside_us("fleet-fetch"), path_of(build.sha256)},
+                           .environment = process::own_environment()};
+  std::erase_if(command.environment, [](const std::string& entry) { return entry.starts_with("FLEET_"); });
+  command.environment.push_back(cat(kUrlVariable, "=", build.url));
+  const auto pid = process::spawn(command, {shared.get(), output->write.get(), output->write.get()});
+  if (!pid) return pid.error();
+  return Fetch{.progress = std::move(progress), .pid = *pid, .output = std::move(output->read)};
 }
 
-void Builds::fetch(const wire::Build& build, std::function<void(const Result<>&)> done) {
+void Builds::fetch(const wire::Build& build, Done done) {
   if (access(path_of(build.sha256).c_str(), F_OK) == 0) return loop_.post([done] { done({}); });
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  std::ignore = initialised;
-
   log::info("fetching the build ", build.sha256);
-  const auto finish = [this, hash = build.sha256, done = std::move(done)](const Result<>& outcome) {
-    loop_.post([this, hash, done, outcome] {
-      fetches_.erase(hash);
-      limit_downloads(bytes_per_second_);
-      done(outcome);
-    });
-  };
-  Fetch& fetch = fetches_[build.sha256];
+  bin_.discard(draft_of(path_of(build.sha256)));
+  Result<Fetch> started = start(build);
+  if (!started) return loop_.post([done, error = started.error()] { done(error); });
+  Fetch& fetch = fetches_[build.sha256] = std::move(*started);
+  fetch.done = std::move(done);
+  io::set_nonblocking(fetch.output.get());
+  fetch.watch = std::make_unique<io::FdWatch>(loop_, fetch.output.get());
   limit_downloads(bytes_per_second_);
-  if (const Result<> started = fetch.worker.started(); !started) return finish(started);
-  fetch.worker.loop().post([this, build, finish, &progress = fetch.progress] { finish(install(build, progress)); });
+  listen(build.sha256);
+}
+
+void Builds::listen(const std::string& hash) {
+  Fetch& fetch = fetches_.at(hash);
+  fetch.watch->when_readable([this, &fetch, hash] {
+    std::array<char, 2048> bytes{};
+    const ssize_t count = read(fetch.output.get(), bytes.data(), bytes.size());
+    if (count == 0) return finish(hash);
+    if (count > 0 && fetch.complaint.size() < bytes.size()) fetch.complaint.append(bytes.data(), count);
+    listen(hash);
+  });
+}
+
+void Builds::finish(const std::string& hash) {
+  const auto ended = fetches_.extract(hash);
+  const Fetch& fetch = ended.mapped();
+  int status = 0;
+  waitpid(fetch.pid, &status, 0);
+  bin_.discard(draft_of(path_of(hash)));
+  limit_downloads(bytes_per_second_);
+  if (WIFSIGNALED(status)) return fetch.done(Error{"fleet-fetch was ended by " + io::signal_name(WTERMSIG(status))});
+  fetch.done(status == 0 ? Result<>() : Error{fetch.complaint});
 }
 
 void Builds::keep_only(const std::set<std::string>& hashes) {
-  for (auto& [hash, fetch] : fetches_) {
-    if (!hashes.contains(hash)) fetch.progress.cancelled = true;
+  for (const auto& [hash, fetch] : fetches_) {
+    if (!hashes.contains(hash)) kill(fetch.pid, SIGKILL);
   }
   const auto folder = io::Folder::open(folder_);
   const auto entries = folder ? folder->list() : folder.error();
@@ -65,13 +80,13 @@ void Builds::keep_only(const std::set<std::string>& hashes) {
 
 void Builds::limit_downloads(int64_t bytes_per_second) {
   bytes_per_second_ = bytes_per_second;
-  for (auto& [hash, fetch] : fetches_) fetch.progress.bytes_per_second = bytes_per_second / std::ssize(fetches_);
+  for (auto& [hash, fetch] : fetches_) fetch.progress->bytes_per_second = bytes_per_second / std::ssize(fetches_);
 }
 
 wire::ByName<std::string> Builds::describe_fetches() const {
   wire::ByName<std::string> words;
   for (const auto& [hash, fetch] : fetches_) {
-    const Progress& progress = fetch.progress;
+    const Progress& progress = *fetch.progress;
     const int64_t total = progress.total;
     words[hash] = progress.unpacking ? "unpacking"
                                      : cat("downloading, ", progress.bytes / 1'000'000,

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "io/fd.h"
 #include "node/builds/bin.h"
 #include "node/builds/progress.h"
 #include "wire/recipe.h"
@@ -11,23 +12,31 @@ namespace fleet::node {
 // The node's unpacked builds, each in a folder that is named for its hash, and exists only once it is whole.
 class Builds {
  public:
+  using Done = std::function<void(const Result<>&)>;
+
   Builds(io::Loop& loop, Bin& bin, std::string folder) : loop_(loop), bin_(bin), folder_(std::move(folder)) {}
 
   std::string path_of(const std::string& hash) const { return folder_ + "/" + hash; }
-  void fetch(const wire::Build& build, std::function<void(const Result<>&)> done);
+  void fetch(const wire::Build& build, Done done);
   void keep_only(const std::set<std::string>& hashes);
 
   void limit_downloads(int64_t bytes_per_second);  // For all together; 0 is no limit.
   wire::ByName<std::string> describe_fetches() const;
 
  private:
+  // One run of fleet-fetch, which dies with us. What it has downloaded by then is carried on from.
   struct Fetch {
-    ~Fetch() { progress.cancelled = true; }
-    Progress progress;
-    io::Worker worker;
+    Done done;
+    SharedProgress progress;
+    pid_t pid = 0;
+    io::Fd output;
+    std::unique_ptr<io::FdWatch> watch;
+    std::string complaint;
   };
 
-  Result<> install(const wire::Build& build, Progress& progress) const;
+  Result<Fetch> start(const wire::Build& build) const;
+  void listen(const std::string& hash);
+  void finish(const std::string& hash);
 
   io::Loop& loop_;
   Bin& bin_;

@@ -68,24 +68,19 @@ wire::SlotStatus Slots::status(size_t slot) const {
           .leaving = tenant.stop != Stop::unasked};
 }
 
-Result<size_t> Slots::admit(const wire::Order& order) {
-  const wire::LaunchId& id = order.id;
+Result<size_t> Slots::admit(const wire::LaunchId& id) {
   if (find(id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
   if (std::ranges::count(state_.used_ids, id) > 0) return Error{"that id has been used", "allocation_reused"};
   if (const std::string why = machine_.status().unavailable; !why.empty()) return Error{why, "node_unavailable"};
-  // The first, whose copy of the build is the likeliest to be there already; but not one whose ports a stranger holds.
-  std::optional<size_t> first_idle;
+  // The first, whose copy of the build is the likeliest to be there already.
   for (size_t slot = 0; slot < usable_; ++slot) {
-    if (state_.tenants.contains(slot)) continue;
-    if (choose_ports(slot, order.recipe.ports.size())) return slot;
-    if (!first_idle) first_idle = slot;
+    if (!state_.tenants.contains(slot)) return slot;
   }
-  if (first_idle) return *first_idle;  // Its launch fails, and says why.
   return Error{cat("all ", usable_, " slots are taken"), "no_free_slot"};
 }
 
 void Slots::start(wire::Order order, Started started) {
-  const Result<size_t> slot = admit(order);
+  const Result<size_t> slot = admit(order.id);
   if (!slot) return started(slot);
   const wire::Build build = order.recipe.build;
   Tenant& tenant = state_.tenants[*slot] = {order.id, *slot, order.role, build.sha256};
@@ -119,13 +114,12 @@ Result<std::vector<uint16_t>> Slots::choose_ports(size_t slot, size_t count) {
   std::set<uint16_t> given;
   for (const auto& [other, tenant] : state_.tenants) given.insert(tenant.ports.begin(), tenant.ports.end());
   std::vector<uint16_t> ports;
-  for (size_t index = 0; index < layout_.block() && ports.size() < count; ++index) {
+  for (size_t index = 0; index < layout_.range() && ports.size() < count; ++index) {
     const uint16_t port = layout_.port(slot, index);
     if (!given.contains(port) && machine_.is_free(port)) ports.push_back(port);
   }
   if (ports.size() == count) return ports;
-  return Error{cat("it needs ", count, " ports, and ", ports.size(), " of its slot's ", layout_.block(), " from ",
-                   layout_.port(slot, 0), " are free; see --ports")};
+  return Error{cat("it needs ", count, " ports, and ", ports.size(), " of the node's --ports are free")};
 }
 
 void Slots::launch(Tenant& tenant) {

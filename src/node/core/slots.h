@@ -6,7 +6,7 @@
 
 namespace fleet::node {
 
-// Each slot has an equal block of the ports.
+// Each slot has an equal block of the ports, and goes on into the next if too many of its own are taken.
 struct Layout {
   static constexpr size_t kLeastPorts = 2;  // Ankor's slots name two.
 
@@ -14,9 +14,10 @@ struct Layout {
   uint16_t first_port = 0;
   uint16_t last_port = 0;
 
-  size_t block() const { return (last_port - first_port + 1) / slots; }
+  size_t range() const { return last_port - first_port + 1; }
+  size_t block() const { return range() / slots; }
   uint16_t port(size_t slot, size_t index) const {
-    return static_cast<uint16_t>(first_port + (slot * block()) + index);
+    return static_cast<uint16_t>(first_port + (((slot * block()) + index) % range()));
   }
 };
 
@@ -62,7 +63,7 @@ class Slots {
 
   Tenant* find(const wire::LaunchId& id);
   Pending& pending_of(const Tenant& tenant) { return pending_.try_emplace(tenant.slot, scheduler_).first->second; }
-  Result<size_t> admit(const wire::Order& order);
+  Result<size_t> admit(const wire::LaunchId& id);
   Result<std::vector<uint16_t>> choose_ports(size_t slot, size_t count);
   void fetched(const std::string& hash, const Result<>& outcome);
   void launch(Tenant& tenant);

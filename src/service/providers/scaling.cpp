@@ -9,13 +9,17 @@ constexpr size_t kServersPerMillisecondOfRest = 500;
 constexpr Millis kFollowersRest = 100ms;
 constexpr size_t kMaxAmendmentsInACommit = 256;
 
-std::string describe_step(const scaler::Deployment& deployment) {
-  if (deployment.rejected != 0 && deployment.stage == scaler::Stage::rolling) {
-    return cat("back to revision ", deployment.target, " from ", deployment.rejected, ", because ", deployment.why);
+std::optional<Note> news_of(const std::string& app, const scaler::Deployment& before, const scaler::Deployment& after) {
+  const std::string name = cat(app, "/", after.name, ": ");
+  if (after.target != before.target) {
+    return Note{Level::warn,
+                cat(name, "back to revision ", after.target, " from ", before.target, ", because ", after.why)};
   }
-  const bool has_failed = deployment.stage == scaler::Stage::failed;
-  return cat("revision ", deployment.target, ", ", name_of(deployment.stage, scaler::kStages),
-             has_failed ? ": " + deployment.why : "");
+  if (after.stage == before.stage) return std::nullopt;
+  if (after.stage == scaler::Stage::failed) {
+    return Note{Level::warn, cat(name, "revision ", after.target, " has failed, because ", after.why)};
+  }
+  return Note{Level::info, cat(name, "revision ", after.target, ", ", name_of(after.stage, scaler::kStages))};
 }
 
 }  // namespace
@@ -26,7 +30,10 @@ Scaling::Scaling(service::Service& service, Census& census, NodeGateway& nodes, 
   census.on_change(run_soon);
   service.demand.on_waiting(run_soon);
   context_.store.on_available([this, run_soon] {
-    for (const auto& [app, fleet] : census_.all()) run_soon(app);
+    for (const auto& [app, fleet] : census_.all()) {
+      state_of(app).memory.watching_since = context_.now();
+      run_soon(app);
+    }
   });
 }
 
@@ -90,12 +97,9 @@ void Scaling::commit(const std::string& app, scaler::Plan& plan) {
   std::vector<Note> news;
   for (const scaler::Deployment& deployment : plan.advanced) {
     writes.put(Census::deployment_key(app, deployment.name), to_json(deployment));
-    if (deployment.stage == census_[app].find_deployment(deployment.name)->stage &&
-        deployment.target == census_[app].find_deployment(deployment.name)->target) {
-      continue;
+    if (const auto note = news_of(app, *census_[app].find_deployment(deployment.name), deployment)) {
+      news.push_back(*note);
     }
-    news.push_back({deployment.why.empty() || deployment.stage == scaler::Stage::complete ? Level::info : Level::warn,
-                    cat(app, "/", deployment.name, ": ", describe_step(deployment))});
   }
   for (const std::string& name : plan.removed) writes.erase(Census::deployment_key(app, name));
   for (const wire::NodeId& id : plan.forgotten) unchanged(Census::node_key(app, id)).erase(Census::node_key(app, id));

@@ -9,7 +9,7 @@ namespace fleet::scaler {
 // The moment of a plan. It notes the first time that was asked about and has not come, which is when to plan again.
 class Clock {
  public:
-  explicit Clock(Time now) : now_(now) {}
+  Clock(Time now, Time watching_since) : now_(now), watching_since_(watching_since) {}
 
   Time now() const { return now_; }
   Time next() const { return next_; }
@@ -21,8 +21,12 @@ class Clock {
     return false;
   }
 
+  // For a verdict on somebody's silence, which says nothing of the time when we were away ourselves.
+  bool has_watched(Time start, Millis wait) { return has_passed(std::max(start, watching_since_), wait); }
+
  private:
   Time now_;
+  Time watching_since_;
   Time next_ = kNever;
 };
 

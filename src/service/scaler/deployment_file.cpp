@@ -51,9 +51,6 @@ DeploymentFile read_deployment_file(const Field& top) {
   if (top["provider"].text_or("nodes", 0, kMaxIdLength) != "nodes") {
     top["provider"].fail("must be \"nodes\", the only one that this release has");
   }
-  if (top.json().dump().size() > DeploymentFile::kMaxBytes) {
-    top.fail(cat("is over ", DeploymentFile::kMaxBytes >> 10, " KiB"));
-  }
 
   DeploymentFile file{top["name"].json().text(), wire::read_recipe(top), read_policy(top)};
   for (const char* key : {"deployment", "location"}) {

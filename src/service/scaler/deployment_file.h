@@ -7,8 +7,6 @@ namespace fleet::scaler {
 
 // A deployment as a studio writes it.
 struct DeploymentFile {
-  static constexpr size_t kMaxBytes = 128 << 10;
-
   std::string name;
   wire::Recipe recipe;
   Policy policy;

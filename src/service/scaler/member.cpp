@@ -36,7 +36,7 @@ Condition Member::condition(Clock& clock) const {
   using enum Condition;
   if (launch.withdrawn || slot.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
   if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerPatience)) return leaving;
-  if (clock.has_passed(report.is_known ? report.cut_off_at : node->cut_off_at, kCutOffGrace)) return out;
+  if (clock.has_watched(report.is_known ? report.cut_off_at : node->cut_off_at, kCutOffGrace)) return out;
   if (report.lifecycle.reason == wire::Reason::retiring) return out;
   if (report.in_use) return busy;
   if (report.in_rotation() && report.connected()) return ready;
@@ -51,9 +51,9 @@ bool Member::is_steady(Clock& clock) const {
 
 bool Member::is_stuck(Millis timeout, Clock& clock) const {
   if (slot.state != wire::SlotState::running) return false;
-  if (report.is_known && !report.connected()) return clock.has_passed(report.cut_off_at, timeout);
+  if (report.is_known && !report.connected()) return clock.has_watched(report.cut_off_at, timeout);
   if (report.in_use || report.in_rotation() || report.lifecycle.reason == wire::Reason::retiring) return false;
-  return clock.has_passed(std::max(slot.since, report.since), timeout);
+  return clock.has_watched(std::max(slot.since, report.since), timeout);
 }
 
 }  // namespace fleet::scaler

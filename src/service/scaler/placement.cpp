@@ -80,7 +80,7 @@ Placement::Shortage Placement::explain(const Request& request, Clock& clock) con
       return {false, cat(trouble->last->role.server, " failed to start on ", node.id, ": ", trouble->last->failure)};
     }
     if (!node.connected()) {
-      if (node.free_slots() > 0 && !clock.has_passed(node.cut_off_at, Member::kCutOffGrace)) {
+      if (node.free_slots() > 0 && !clock.has_watched(node.cut_off_at, Member::kCutOffGrace)) {
         shortage.is_lack_of_slots = false;
       }
     } else if (!node.record.status.unavailable.empty()) {

@@ -25,7 +25,7 @@ bool look_after(const Member& member, const Deployment& deployment, Plan& plan, 
   if (report.matches.exceeds(launch.matches) && is_watched(deployment, launch, clock)) {
     plan.amend(member).matches = report.matches;
   }
-  if (!report.is_known && clock.has_passed(member.node->cut_off_at, kNodeKeptWhileAway)) {
+  if (!report.is_known && clock.has_watched(member.node->cut_off_at, kNodeKeptWhileAway)) {
     plan.amend(member).ended_at = clock.now();
   }
   if (launch.withdrawn) {
@@ -83,7 +83,7 @@ void look_after(const Node& node, Plan& plan, Clock& clock) {
   for (const wire::SlotStatus& stray : node.strays) {
     if (node.connected() && !stray.leaving) plan.slots_to_free.emplace_back(node.id, stray.launch);
   }
-  if (!node.record.owner.empty() && node.servers.empty() && clock.has_passed(node.cut_off_at, kNodeKeptWhileAway)) {
+  if (!node.record.owner.empty() && node.servers.empty() && clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) {
     plan.forgotten.push_back(node.id);
   }
 }
@@ -104,7 +104,8 @@ void Outlook::hold_up(std::string words) {
 
 Plan plan(const Fleet& fleet, const service::Waiting& waiting, Memory& memory, Time now) {
   Plan result;
-  Planning planning{result, Clock(now), Placement(fleet), waiting, std::exchange(memory, {}), memory};
+  Planning planning{result,  Clock(now, memory.watching_since), Placement(fleet),
+                    waiting, std::exchange(memory.peaks, {}),   memory.peaks};
   // Rollouts go first, so that a slot which one of them has freed is not taken by a neighbour.
   for (const bool is_settled : {false, true}) {
     for (const auto& [name, group] : fleet.groups()) {

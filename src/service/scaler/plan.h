@@ -17,8 +17,13 @@ class Peak {
   std::deque<std::pair<Time, int64_t>> earlier_;  // When each was last wanted. They fall.
 };
 
-// All that is carried from one plan to the next. Losing it only delays a scale-down.
-using Memory = std::map<service::Pool, Peak>;
+using Peaks = std::map<service::Pool, Peak>;
+
+// All that is carried from one plan to the next. Losing it only delays things.
+struct Memory {
+  Time watching_since;  // When this instance last got its store.
+  Peaks peaks;
+};
 
 // How a deployment stands, for people.
 struct Outlook {

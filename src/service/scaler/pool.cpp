@@ -208,7 +208,7 @@ void Pool::make_way(const Team& team) {
 
 void Pool::shrink(Team& team) {
   const service::Pool key{deployment_.name, team.revision->number, location_};
-  Peak& peak = planning_.memory[key] = std::move(planning_.earlier[key]);
+  Peak& peak = planning_.peaks[key] = std::move(planning_.earlier[key]);
   const int64_t running = team.all().servers;
   const int64_t kept = peak.advance(running, running + gap(team, team.all()), scale_.down_after, planning_.clock);
   int64_t surplus = running - std::min(kept, scale_.max);

@@ -11,8 +11,8 @@ struct Planning {
   Clock clock;
   Placement placement;
   const service::Waiting& waiting;
-  Memory earlier;
-  Memory& memory;  // What no pool moves here from `earlier` is forgotten.
+  Peaks earlier;
+  Peaks& peaks;  // What no pool moves here from `earlier` is forgotten.
 };
 
 // What some servers offer, or what is asked of them. All three must be met.

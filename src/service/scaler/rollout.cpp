@@ -50,7 +50,7 @@ std::string Rollout::why_trial_failed(bool is_starting, const Outlook& outlook) 
   const bool was_launched = first_launch_at_ != kNever;
   const Seconds timeout = deployment_.policy.ready_timeout;
   if (!was_launched && (is_starting || leaving_ > 0)) return "";
-  if (!clock_.has_passed(was_launched ? first_launch_at_ : deployment_.since, timeout)) return "";
+  if (!clock_.has_watched(was_launched ? first_launch_at_ : deployment_.since, timeout)) return "";
   return cat("it was not ready within ", timeout.count(), " s",
              outlook.holdups.empty() ? "" : ": " + outlook.holdups.front());
 }

@@ -1,4 +1,4 @@
-#include "node/builds/unpack.h"
+#include "node/fetch/unpack.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -25,7 +25,7 @@ bool stays_inside(std::string_view name) {
 
 class Unpacker {
  public:
-  Unpacker(const std::string& folder, const Progress& progress) : folder_(folder), progress_(progress) {
+  explicit Unpacker(const std::string& folder) : folder_(folder) {
     archive_read_support_format_tar(in_.get());
     archive_read_support_format_zip(in_.get());
     archive_read_support_filter_gzip(in_.get());
@@ -65,8 +65,7 @@ class Unpacker {
     if (original == nullptr && type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK) {
       return Error{"it is no file, folder or link"};
     }
-    if (Result<> allowed =
-            may_go_on(progress_, folder_, bytes_ + std::min(archive_entry_size(entry), kMaxBuildBytes + 1));
+    if (Result<> allowed = may_grow_to(folder_, bytes_ + std::min(archive_entry_size(entry), kMaxBuildBytes + 1));
         !allowed) {
       return allowed;
     }
@@ -88,7 +87,7 @@ class Unpacker {
         return archive_write_finish_entry(out_.get()) == ARCHIVE_OK ? Result<>() : problem_of(out_);
       }
       if (read != ARCHIVE_OK) return problem_of(in_);
-      if (Result<> allowed = may_go_on(progress_, folder_, bytes_ += static_cast<int64_t>(size)); !allowed) {
+      if (Result<> allowed = may_grow_to(folder_, bytes_ += static_cast<int64_t>(size)); !allowed) {
         return allowed;
       }
       if (archive_write_data_block(out_.get(), block, size, offset) < 0) return problem_of(out_);
@@ -96,7 +95,6 @@ class Unpacker {
   }
 
   const std::string& folder_;
-  const Progress& progress_;
   Archive in_{archive_read_new(), archive_read_free};
   Archive out_{archive_write_disk_new(), archive_write_free};
   int64_t bytes_ = 0;
@@ -104,9 +102,9 @@ class Unpacker {
 
 }  // namespace
 
-Result<> unpack(const std::string& archive_path, const std::string& folder, const Progress& progress) {
+Result<> unpack(const std::string& archive_path, const std::string& folder) {
   if (mkdir(folder.c_str(), 0755) != 0) return io::system_error("cannot make ", folder);
-  const Result<> unpacked = Unpacker(folder, progress).run(archive_path);
+  const Result<> unpacked = Unpacker(folder).run(archive_path);
   return unpacked ? unpacked : Error{"cannot unpack the build: " + unpacked.error().message};
 }
 

@@ -1,4 +1,4 @@
-#include "node/builds/download.h"
+#include "node/fetch/download.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>
@@ -8,7 +8,6 @@
 
 #include "base/backoff.h"
 #include "io/fd.h"
-#include "io/loop.h"
 #include "io/process.h"
 #include "net/sha256.h"
 
@@ -23,12 +22,6 @@ std::string safe_to_show(std::string_view url) {
   const size_t host = url.find("//") + 2;
   const size_t at = url.substr(0, url.find('/', host)).rfind('@');
   return at == std::string_view::npos ? std::string(url) : cat(url.substr(0, host), url.substr(at + 1));
-}
-
-void rest(const Progress& progress, Millis duration) {
-  for (const Time end = io::now() + duration; io::now() < end && !progress.cancelled;) {
-    std::this_thread::sleep_for(std::min<Millis>(end - io::now(), 50ms));
-  }
 }
 
 // One request, for all that the file does not have yet.
@@ -55,9 +48,6 @@ class Transfer {
     curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(had_));
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Transfer::on_bytes);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &Transfer::on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, this);
     const std::string ca_file = io::environment("SSL_CERT_FILE");
     if (!ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file.c_str());
     is_local_ = url.starts_with("file:");
@@ -82,17 +72,12 @@ class Transfer {
     curl_off_t left = 0;
     curl_easy_getinfo(self.curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &left);
     if (left > 0) self.progress_.total = self.had_ + left;
-    self.ours_ = may_go_on(self.progress_, self.path_, self.progress_.bytes += static_cast<int64_t>(count));
+    self.ours_ = may_grow_to(self.path_, self.progress_.bytes += static_cast<int64_t>(count));
     if (self.ours_ && !io::write_all(self.file_, {bytes, count})) {
       self.ours_ = io::system_error("cannot write ", self.path_);
     }
     self.pace(static_cast<int64_t>(count));
     return self.ours_ ? count : 0;
-  }
-
-  static int on_progress(void* transfer, curl_off_t /*total*/, curl_off_t /*done*/, curl_off_t /*to_send*/,
-                         curl_off_t /*sent*/) {
-    return static_cast<Transfer*>(transfer)->progress_.cancelled ? 1 : 0;
   }
 
   // Not curl's own limit, since ours changes as servers come and go.
@@ -121,14 +106,14 @@ Result<> complete(const std::string& url, const std::string& path, Progress& pro
   int64_t furthest = 0;
   for (int fruitless = 1;; ++fruitless) {
     Result<> outcome = Transfer(path, file.get(), progress).run(url);
-    if (outcome || outcome.error().code.empty() || progress.cancelled) return outcome;
+    if (outcome || outcome.error().code.empty()) return outcome;
     if (progress.bytes > std::exchange(furthest, std::max<int64_t>(furthest, progress.bytes))) {
       fruitless = 0;
       waits.reset();
     }
     if (fruitless == kMaxFruitlessTries) return outcome;
     if (outcome.error().code == "again") {
-      rest(progress, waits.next());
+      std::this_thread::sleep_for(waits.next());
     } else if (ftruncate(file.get(), 0) != 0) {
       return io::system_error("cannot write ", path);
     }

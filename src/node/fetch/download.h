@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node/builds/progress.h"
+#include "node/fetch/limits.h"
 #include "wire/recipe.h"
 
 namespace fleet::node {
