@@ -181,6 +181,19 @@ TEST_F(Scenario, AContainerStopDuringARecycleCarriesOnItsLadderAndCancelsTheRest
   EXPECT_EQ(orders(), "stop close requested finish:0 ");
 }
 
+// In the two seconds that a stop may spend on telling Discovery, a player could join.
+TEST_F(Scenario, AMatchThatRunsEmptyJustAsTheContainerStopsIsEndedAtOnce) {
+  config.stop.wait_for_sessions = 100s;
+  config.recycle.empty = 10s;
+  boot();
+  set_players(0);
+  allocate("a1");
+  wait(9500ms);
+  step(&Server::stop_container);
+  wait(500ms);
+  EXPECT_EQ(orders(), "close stop ");
+}
+
 TEST_F(Scenario, AContainerStopWaitsForMatchesOnlySoLong) {
   config.stop.wait_for_sessions = 100s;
   boot();

@@ -37,6 +37,8 @@ class Studio : Backend {
   struct Link {
     std::weak_ptr<Wire> wire;
     Time unreachable_until;
+
+    bool is_up() const { return !wire.expired() && !wire.lock()->is_cut(); }
   };
 
   // An agent and its game. How the game behaves is in its version's name.
@@ -61,7 +63,7 @@ class Studio : Backend {
 
     void start_node();
     void kill_node(Millis down_for, bool loses_state);
-    void end_server(const wire::LaunchId& launch, std::optional<ExitStatus> status);
+    void end_server(const wire::LaunchId& launch, const std::optional<ExitStatus>& status);
     const node::NodeLink* node() const { return daemon_ ? &*daemon_->core : nullptr; }
 
     const wire::NodeId id;
@@ -125,6 +127,7 @@ class Studio : Backend {
   // studio_checks.cpp
   void check_launch(const Box& box, const node::Tenant& tenant);
   std::string what_is_amiss();
+  static std::string what_is_amiss(Instance& instance, const Box& box);
   std::string what_is_amiss(const scaler::Fleet& fleet, const Game& game, const std::string& location);
   int64_t free_slots(const scaler::Fleet& fleet, const std::string& location) const;
   void mend_deployments();

@@ -89,6 +89,26 @@ std::string Studio::what_is_amiss(const scaler::Fleet& fleet, const Game& game, 
   return can_work(*deployment) ? "" : game.name + " has settled on a revision that cannot work";
 }
 
+std::string Studio::what_is_amiss(Instance& instance, const Box& box) {
+  const scaler::Node* node = instance.control.census[kApp].find_node(box.id);
+  if (box.node() == nullptr || node == nullptr || !node->connected() || !box.link.is_up()) {
+    return cat(box.id, " is away");
+  }
+  if (box.node()->slots().state().tenants.size() != box.servers.size()) {
+    return cat(box.id, " is wrong about its servers");
+  }
+  if (node->servers.size() != box.servers.size() || !node->strays.empty()) {
+    return cat("Discovery is wrong about ", box.id);
+  }
+  for (const auto& [launch, server] : box.servers) {
+    const service::Server* seen = instance.service.context.fleets[kApp].find(server.order.role.server);
+    if (seen == nullptr || !seen->in_rotation() || !server.link.is_up()) {
+      return cat(server.order.role.server, " is not in rotation");
+    }
+  }
+  return "";
+}
+
 std::string Studio::what_is_amiss() {
   for (const auto& instance : instances_) {
     if (!instance || !instance->store.available()) return "an instance is down";
@@ -97,24 +117,7 @@ std::string Studio::what_is_amiss() {
       return "a match is still on its way";
     }
     for (const auto& box : boxes_) {
-      const scaler::Node* node = fleet.find_node(box->id);
-      if (box->node() == nullptr || node == nullptr || !node->connected() || box->link.wire.expired() ||
-          box->link.wire.lock()->is_cut()) {
-        return cat(box->id, " is away");
-      }
-      if (box->node()->slots().state().tenants.size() != box->servers.size()) {
-        return cat(box->id, " is wrong about its servers");
-      }
-      if (node->servers.size() != box->servers.size() || !node->strays.empty()) {
-        return cat("Discovery is wrong about ", box->id);
-      }
-      for (const auto& [launch, server] : box->servers) {
-        const service::Server* seen = instance->service.context.fleets[kApp].find(server.order.role.server);
-        if (seen == nullptr || !seen->in_rotation() || server.link.wire.expired() ||
-            server.link.wire.lock()->is_cut()) {
-          return cat(server.order.role.server, " is not in rotation");
-        }
-      }
+      if (std::string amiss = what_is_amiss(*instance, *box); !amiss.empty()) return amiss;
     }
     for (const Game& game : games_) {
       for (const std::string& location :

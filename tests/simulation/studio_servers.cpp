@@ -85,7 +85,7 @@ void Studio::Box::watch(const node::Tenant& tenant, std::function<void(const End
   daemon_->watching[tenant.id] = std::move(ended);
 }
 
-void Studio::Box::end_server(const wire::LaunchId& launch, std::optional<ExitStatus> status) {
+void Studio::Box::end_server(const wire::LaunchId& launch, const std::optional<ExitStatus>& status) {
   const auto gone = servers.extract(launch);
   if (!daemon_ || !gone) return;
   if (const auto watcher = daemon_->watching.extract(gone.key())) {

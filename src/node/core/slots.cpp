@@ -26,9 +26,9 @@ LaunchEnd reason_for(const Tenant& tenant, const std::optional<ExitStatus>& stat
 // What its agent last complained of.
 std::string complaint_in(const std::vector<std::string>& lines) {
   constexpr std::string_view kMark = " error: ";
-  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-    if (const size_t at = line->find(kMark); at != std::string::npos) return line->substr(at + kMark.size());
-  }
+  const auto last = std::find_if(lines.rbegin(), lines.rend(),
+                                 [&](const std::string& line) { return line.find(kMark) != std::string::npos; });
+  if (last != lines.rend()) return last->substr(last->find(kMark) + kMark.size());
   return lines.empty() ? "" : lines.back();
 }
 

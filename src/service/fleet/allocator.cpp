@@ -87,7 +87,7 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
     const Server* server = fleet.pick(request.claims, filters, call.refused);
     if (server == nullptr) return Error{explain_shortage(fleet, request.claims, filters), "no_capacity"};
     if (filters.version.empty()) {
-      server = &context_.canaries.steer(call.key.app, *server, [&](const Index::Test& test) {
+      server = context_.canaries.steer(call.key.app, server, [&](const Index::Test& test) {
         return fleet.pick(request.claims, filters, call.refused, test);
       });
     }

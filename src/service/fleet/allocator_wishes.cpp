@@ -69,8 +69,8 @@ Result<Allocator::Try> Allocator::choose_for(Wishing& wishing, const Call& call)
       };
       const Server* server = best_of(nullptr);
       if (server == nullptr) continue;
-      return try_on(selector.wants_allocated ? *server : context_.canaries.steer(app, *server, best_of), selector,
-                    wishing, app);
+      if (!selector.wants_allocated) server = context_.canaries.steer(app, server, best_of);
+      return try_on(*server, selector, wishing, app);
     }
   }
   return was_too_large ? *call.last_refusal : Error{"there is no available GameServer to allocate", "no_capacity"};

@@ -12,19 +12,19 @@ class Canaries {
   // The server that should have a match that `chosen` would have had: itself, or one like it on the other side, which
   // `find` looks for. If that side is full, a match is not turned away for the sake of a share.
   template <typename Find>
-  const Server& steer(const std::string& app, const Server& chosen, const Find& find) {
-    const Standing& standing = chosen.standing;
+  const Server* steer(const std::string& app, const Server* chosen, const Find& find) {
+    const Standing& standing = chosen->standing;
     if (standing.canary_percent == 0) return chosen;
     int64_t& owed = owed_[{app, standing.deployment}];
     owed += standing.canary_percent;
     const bool is_due = owed >= kMatch;
     const Index::Test is_like_it = [&](const Server& other) {
-      return other.standing.deployment == standing.deployment && other.location() == chosen.location() &&
+      return other.standing.deployment == standing.deployment && other.location() == chosen->location() &&
              other.standing.is_canary == is_due;
     };
     const Server* other = standing.is_canary == is_due ? nullptr : find(is_like_it);
-    const Server& given = other != nullptr ? *other : chosen;
-    owed = std::clamp(owed - (given.standing.is_canary ? kMatch : 0), -kMostCarried, kMostCarried);
+    const Server* given = other != nullptr ? other : chosen;
+    owed = std::clamp(owed - (given->standing.is_canary ? kMatch : 0), -kMostCarried, kMostCarried);
     return given;
   }
 

@@ -126,7 +126,7 @@ const Server* Matching::server_for(const std::string& app, const matchmaker::Mat
       return other.standing.deployment == taken->standing.deployment && other.location() == taken->location();
     });
   }
-  return server == nullptr || !filters.version.empty() ? server : &context_.canaries.steer(app, *server, find);
+  return server == nullptr || !filters.version.empty() ? server : context_.canaries.steer(app, server, find);
 }
 
 void Matching::start(const std::string& app, const matchmaker::Match& match) {

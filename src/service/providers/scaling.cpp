@@ -147,11 +147,11 @@ void Scaling::remind(const std::string& app, const scaler::Plan& plan) {
   for (const auto& [node, launch] : plan.slots_to_free) {
     if (!is_due(launch.str())) continue;
     nodes_.ask(app, node, wire::stop_when_idle(launch),
-               [this, app, node = node, id = launch](const wire::Reply& reply) {
+               [this, app, asked = node, id = launch](const wire::Reply& reply) {
                  const scaler::Member* member = census_[app].find(id);
                  // The node will refuse that id from now on, so a start that is still on its way comes to nothing.
                  if (!reply && reply.error().code == "unknown_allocation" && member != nullptr &&
-                     member->launch.node == node) {
+                     member->launch.node == asked) {
                    end_launch(app, id, "");
                  }
                });

@@ -89,6 +89,12 @@ void Deployment::passed_trial(Time now) {
   stage = Stage::canary;
 }
 
+void Deployment::failed_trial(const std::string& reason, Time now) {
+  if (roll_back(reason, now)) return;
+  stage = Stage::failed;
+  why = reason;
+}
+
 Result<> Deployment::promote(Time now) {
   if (stage == Stage::canary) release(now);
   if (stage == Stage::rolling || stage == Stage::complete) {

@@ -47,6 +47,7 @@ struct Deployment {
 
   void apply(const DeploymentFile& file, Time now);
   void passed_trial(Time now);
+  void failed_trial(const std::string& reason, Time now);
   Result<> promote(Time now);
   Result<> roll_back(std::string reason, Time now);
 

@@ -55,32 +55,25 @@ std::string Rollout::why_trial_failed(bool is_starting, const Outlook& outlook) 
              outlook.holdups.empty() ? "" : ": " + outlook.holdups.front());
 }
 
-bool Rollout::advance(Deployment& next, bool is_starting, const Outlook& outlook) {
+std::optional<Deployment> Rollout::advance(bool is_starting, const Outlook& outlook) {
   const Time now = clock_.now();
+  const Stage stage = deployment_.stage;
   const bool is_under_watch = now < deployment_.watched_until;
+  std::optional<Deployment> next;
   if (is_under_watch && matches_.crashed >= kCrashedMatches && matches_.crashed >= matches_.finished) {
-    next = deployment_;
-    return static_cast<bool>(next.roll_back(
-        cat(matches_.crashed, " of its ", matches_.crashed + matches_.finished, " matches crashed"), now));
+    const std::string why = cat(matches_.crashed, " of its ", matches_.crashed + matches_.finished, " matches crashed");
+    if (!next.emplace(deployment_).roll_back(why, now)) next.reset();
+  } else if (stage <= Stage::failed && (is_proven_ || matches_.finished > 0)) {
+    next.emplace(deployment_).passed_trial(now);
+  } else if (const std::string why = stage == Stage::trial ? why_trial_failed(is_starting, outlook) : "";
+             !why.empty()) {
+    next.emplace(deployment_).failed_trial(why, now);
+  } else if (stage == Stage::rolling && others_ == 0 && (is_in_use_ || (unready_ == nullptr && !is_starting))) {
+    next.emplace(deployment_).stage = Stage::complete;
+  } else if (is_under_watch && stage >= Stage::rolling && matches_.finished >= kMatchesToTrust) {
+    next.emplace(deployment_).watched_until = now;
   }
-  if (deployment_.stage <= Stage::failed && (is_proven_ || matches_.finished > 0)) {
-    (next = deployment_).passed_trial(now);
-    return true;
-  }
-  if (const std::string why = deployment_.stage == Stage::trial ? why_trial_failed(is_starting, outlook) : "";
-      !why.empty()) {
-    if (!(next = deployment_).roll_back(why, now)) std::tie(next.stage, next.why) = std::pair(Stage::failed, why);
-    return true;
-  }
-  if (deployment_.stage == Stage::rolling && others_ == 0 && (is_in_use_ || (unready_ == nullptr && !is_starting))) {
-    (next = deployment_).stage = Stage::complete;
-    return true;
-  }
-  if (is_under_watch && deployment_.stage >= Stage::rolling && matches_.finished >= kMatchesToTrust) {
-    (next = deployment_).watched_until = now;
-    return true;
-  }
-  return false;
+  return next;
 }
 
 void Rollout::explain(Outlook& outlook) const {
@@ -116,7 +109,7 @@ void Rollout::decide(std::span<const Launch> starts, Outlook& outlook, Plan& pla
   if (first_launch_at_ == kNever) {
     leaving_ += std::ranges::count_if(plan.amended, [](const auto& one) { return one.second.withdrawn; });
   }
-  if (Deployment next; advance(next, is_starting, outlook)) plan.advanced.push_back(std::move(next));
+  if (auto next = advance(is_starting, outlook)) plan.advanced.push_back(std::move(*next));
 }
 
 }  // namespace fleet::scaler

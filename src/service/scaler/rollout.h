@@ -21,7 +21,7 @@ class Rollout {
  private:
   void note(const Launch& launch);
   std::string why_trial_failed(bool is_starting, const Outlook& outlook);
-  bool advance(Deployment& next, bool is_starting, const Outlook& outlook);
+  std::optional<Deployment> advance(bool is_starting, const Outlook& outlook);
   void explain(Outlook& outlook) const;
 
   const Group& group_;
