@@ -47,6 +47,18 @@ struct OneInstance : ::testing::Test {
   }
 };
 
+TEST_F(OneInstance, AHelloThatWasStoredThoughItSeemedToFailLeavesNoServerThatLooksConnected) {
+  const std::string key = Roster::record_key(kApp, ServerId("gs-1")).str();
+  const std::string hello = store.records.at(key).value;
+  reachable = false;
+  wire->cut({true, true});
+  world.run_for(1s);
+  instance.store.disconnect();
+  store.records.at(key) = {hello, ++store.revision};
+  world.run_for(25s);
+  EXPECT_FALSE((*Json::parse(store.records.at(key).value))["hung_up_at"].is_null());
+}
+
 TEST_F(OneInstance, ASilentAgentIsDroppedAfterFortyFiveSecondsAndForgottenTenMinutesLater) {
   reachable = false;
   wire->cut({false, false});

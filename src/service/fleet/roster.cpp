@@ -7,7 +7,10 @@ namespace fleet::service {
 Roster::Roster(Context& context, Cluster& cluster) : context_(context), cluster_(cluster), sweep_(context.scheduler) {
   context.store.watch("server", [this](const Key& key, bool by_us) { read_record(key, by_us); });
   cluster.on_change([this] { find_orphans(); });
-  sweep_.every(10s, [this] { sweep(); });
+  sweep_.every(10s, [this] {
+    sweep();
+    write_hang_ups();
+  });
 }
 
 void Roster::read_record(const Key& key, bool by_us) {
@@ -43,6 +46,25 @@ void Roster::sweep() {
     for (const auto& [id, server] : index.servers()) {
       if (server.cut_off_at() > context_.now() - kKeptWhileCutOff) continue;
       forget(app, id, context_.store.revision(owner_key(app, id)));
+    }
+  }
+}
+
+// A hello whose commit seemed to fail may have been stored. If its agent never comes back, only we can tell the others
+// that we have no socket for it. The second look is for a hello that is just being welcomed.
+void Roster::write_hang_ups() {
+  const std::map<Key, int64_t> earlier = std::exchange(unwritten_, {});
+  for (const auto& [app, index] : context_.fleets.all()) {
+    for (const auto& [id, server] : index.servers()) {
+      if (server.connected() || server.owner != context_.store.instance()) continue;
+      Json record = context_.store.get(record_key(app, id));
+      if (record["owner"] != server.owner || !record["hung_up_at"].is_null()) continue;
+      const Key owner = owner_key(app, id);
+      const int64_t revision = unwritten_[owner] = context_.store.revision(owner);
+      if (const auto seen = earlier.find(owner); seen == earlier.end() || seen->second != revision) continue;
+      context_.store.commit(
+          Transaction().expect(owner, revision).put(record_key(app, id), record.set("hung_up_at", server.cut_off_at())),
+          nullptr);
     }
   }
 }

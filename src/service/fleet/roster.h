@@ -25,10 +25,12 @@ class Roster {
   void read_record(const Key& key, bool by_us);
   void find_orphans();
   void sweep();
+  void write_hang_ups();
 
   Context& context_;
   Cluster& cluster_;
   Timer sweep_;
+  std::map<Key, int64_t> unwritten_;  // Hang-ups that the last sweep missed in the store, with the owner's revision.
 };
 
 }  // namespace fleet::service
