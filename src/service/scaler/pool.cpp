@@ -139,12 +139,14 @@ void Pool::withdraw_replaced() {
   std::ranges::stable_sort(outdated_, {}, [this](const Entry& one) {
     return std::tuple_cat(std::tuple(one.condition != Condition::starting, supply_of(one).room), by_node(*one.member));
   });
+  // Until then, one that is in use may be needed for the next match too.
+  const bool has_successor = serving_.up.servers > 0 || gap(serving_, {}) <= 0;
   std::erase_if(outdated_, [&](const Entry& entry) {
     const Member& member = *entry.member;
     const Supply own = supply_of(entry);
-    const bool has_successor = serving_.up.servers > 0 || member.node->draining;
-    const bool is_no_loss = entry.condition == Condition::out ||
-                            (entry.condition == Condition::busy && own.room == 0 && has_successor) ||
+    const bool is_busy = entry.condition == Condition::busy;
+    if (is_busy && !has_successor && !member.node->draining) return false;
+    const bool is_no_loss = entry.condition == Condition::out || (is_busy && own.room == 0) ||
                             (entry.condition == Condition::starting && !member.launch.has_worked);
     if (!is_no_loss && gap(serving_, left - own) > 0) return false;
     left = left - own;
