@@ -56,9 +56,10 @@ test('when an instance is killed, its servers read disconnected until they dial 
 
 test('with Redis away calls get 503 and matches go on; when it returns empty, all is put back', async (t) => {
   const [redis, one, other] = await pair(t);
-  const [playing, finishing] = await times(2, (index) => startMember(t, one, { id: `gs-${index}` }));
+  const playing = await startMember(t, one, { id: 'gs-0' });
   await other.configure(capacities(9));
   const match = await other.allocate({ idempotencyKey: 'k' });
+  const finishing = await startMember(t, one, { id: 'gs-1' });
   const ticket = await one.ok('POST', `${APP}/tickets`, { sessionSize: 2 });
 
   await redis.process.stop('SIGKILL');

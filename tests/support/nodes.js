@@ -43,7 +43,8 @@ export function makeNode(t, url, { id = 'n1', slots = 4, args = [], env = {}, pr
       '--slots', slots, '--ports', `${first}-${first + slots * 8 - 1}`, ...args];
     return (node.process = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env } }));
   };
-  node.agents = () => node.running().filter((one) => one.isAgent);
+  // One for each launch, since an agent's child looks like it until it has become the game.
+  node.agents = () => [...new Map(node.running().filter((one) => one.isAgent).reverse().map((one) => [one.words.join(), one])).values()];
   node.builds = () => fs.readdirSync(`${stateDir}/builds`);
   return node;
 }
