@@ -244,14 +244,14 @@ test('deployments outlast Discovery, and work across instances on Redis', async 
   await operate(t, other).put({ scale: { ready: 0 } });
   await operate(t, other).reaches('complete');
   await operate(t, one).has();
-  await Promise.all([one, other].map((discovery) => discovery.allocate({ waitMs: 30_000 })));
-  const before = node.agents();
+  const matches = await Promise.all([one, other].map((discovery) => discovery.allocate({ waitMs: 30_000 })));
 
   await Promise.all([one, other].map((discovery) => discovery.process.stop('SIGKILL')));
   await one.start();
   await one.allocate({ waitMs: 60_000 });
   await operate(t, one).has('1 in_session', '1 in_session', '1 in_session');
-  assert.ok(before.length === 2 && before.every((agent) => isAlive(agent.pid)));
+  for (const { allocationId } of matches) await one.ok('GET', `${APP}/allocations/${allocationId}`);
+  assert.equal(node.process.err.match(/started arena-/g).length, 4, 'one for the trial, and one for each match');
 });
 
 test('fleetctl dev --deploy outlasts its children, and leaves nothing behind', async (t) => {
