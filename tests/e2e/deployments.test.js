@@ -244,6 +244,8 @@ test('deployments outlast Discovery, and work across instances on Redis', async 
   await operate(t, other).put({ scale: { ready: 0 } });
   await operate(t, other).reaches('complete');
   await operate(t, one).has();
+  // With no wait, a server could be given back in the moment between a waiter's leaving the count and its claim.
+  await one.ok('PATCH', `${DEPLOYMENT}/scale`, { downAfterSeconds: 600 });
   const matches = await Promise.all([one, other].map((discovery) => discovery.allocate({ waitMs: 30_000 })));
 
   await Promise.all([one, other].map((discovery) => discovery.process.stop('SIGKILL')));
