@@ -7,7 +7,7 @@ import http from 'node:http';
 import { test } from 'node:test';
 import { sha256, times } from '../support/fleet.js';
 import { archive, controlledNode } from '../support/nodes.js';
-import { folder, listen, start, UNSHARE, until } from '../support/processes.js';
+import { folder, listen, smallVolume, until } from '../support/processes.js';
 
 const GAME = { run: '#!/bin/sh\necho "in $PWD:" $(find . -type f | sort); exec sleep 1000', 'maps/dün e.txt': 'sand' };
 const python = (code) => `python3 -c 'import io, sys, tarfile, zipfile\n${code}' "$0"`;
@@ -91,11 +91,7 @@ test('a download is paced while a server runs, shows its progress, and can be st
 });
 
 test('with under 1 GiB free, a node takes no launch, and says so', async (t) => {
-  const at = folder(t);
-  const [command, ...rest] = UNSHARE;
-  const holder = start(t, command, [...rest, '--mount', 'sh', '-c', 'mount -t tmpfs -o size=500m small "$0" && echo mounted && exec sleep 1000', at()]);
-  await holder.said(/mounted/);
-  const prefix = ['nsenter', '--target', holder.pid, '--mount', ...(process.getuid() === 0 ? [] : ['--user', '--preserve-credentials'])];
+  const { at, prefix } = await smallVolume(t, 500);
   const node = await controlledNode(t, { prefix, stateDir: at() });
   assert.equal(node.peer.hello.unavailable.code, 'disk_space');
   assert.equal((await node.launch({ build: { url: 'file:///build.zip', sha256: sha256('') } })).error.code, 'node_unavailable');

@@ -4,21 +4,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import { APP, capacities, sha256, startDiscovery, startMember, startRedis, times, TOKEN } from '../support/fleet.js';
-import { connect, folder, httpPost, run, SANITIZED, start, UNSHARE, until } from '../support/processes.js';
+import { connect, httpPost, SANITIZED, smallVolume, until } from '../support/processes.js';
 
 const BULKY = { sessionSize: 2, queue: 'nobody-plays', filters: { version: 'none' }, context: { filler: 'x'.repeat(8000) } };
 // A sanitizer makes each ticket twenty times dearer, and needs only the same paths, not the same load.
 const [BURSTS, RESTORED] = SANITIZED ? [2, 1000] : [6, 34_000];
-
-// A small file system that only programs started with `prefix` can see.
-async function smallVolume(t, megabytes) {
-  const at = folder(t);
-  const [command, ...rest] = UNSHARE;
-  const holder = start(t, command, [...rest, '--mount', 'sh', '-c', `mount -t tmpfs -o size=${megabytes}m small "$0" && echo mounted && exec sleep 1000`, at()]);
-  await holder.said(/mounted/);
-  const prefix = ['nsenter', '--target', holder.pid, '--mount', ...(process.getuid() === 0 ? [] : ['--user', '--preserve-credentials'])];
-  return { at, prefix, run: (...words) => run(t, prefix[0], [...prefix.slice(1), ...words]) };
-}
 
 async function fillWithTickets(discovery, token = TOKEN) {
   const ids = [];

@@ -162,6 +162,16 @@ export const MEMORY_CAP = SANITIZED ? [] : ['prlimit', `--as=${128 << 20}`];
 
 export const UNSHARE = ['unshare', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
 
+// A small file system that only programs started with `prefix` can see.
+export async function smallVolume(t, megabytes) {
+  const at = folder(t);
+  const [command, ...rest] = UNSHARE;
+  const holder = start(t, command, [...rest, '--mount', 'sh', '-c', `mount -t tmpfs -o size=${megabytes}m small "$0" && echo mounted && exec sleep 1000`, at()]);
+  await holder.said(/mounted/);
+  const prefix = ['nsenter', '--target', holder.pid, '--mount', ...(process.getuid() === 0 ? [] : ['--user', '--preserve-credentials'])];
+  return { at, prefix, run: (...words) => run(t, prefix[0], [...prefix.slice(1), ...words]) };
+}
+
 // Runs the calling test file again where only loopback exists, since real games announce themselves to the world.
 export function moveIntoOwnNetwork() {
   if (process.env.TEST_HAS_OWN_NETWORK) return;
