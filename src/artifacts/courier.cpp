@@ -132,8 +132,10 @@ void Courier::upload_next() {
   if (!file) return uploaded(std::string(artifact.id), file.error());
   sending_ = std::move(*file);
 
-  net::Upload upload{
-      .url = *url, .tls = url->tls ? setup_.tls : nullptr, .file = sending_.get(), .size = artifact.size};
+  const auto pace = [this](size_t bytes) {
+    return setup_.settings.limit_mbit && match_running_ ? bandwidth_.take(io::now(), static_cast<double>(bytes)) : 0ms;
+  };
+  net::HttpRequest upload{.method = "POST", .target = url->target, .file = {{sending_.get(), artifact.size, pace}}};
   upload.headers = {{"Fleet-Artifact-Id", artifact.id},
                     {"Fleet-Server-Id", percent_encode(artifact.server.str())},
                     {"Fleet-File-Name", percent_encode(artifact.name)}};
@@ -141,12 +143,11 @@ void Courier::upload_next() {
     upload.headers.emplace_back("Fleet-Allocation-Id", percent_encode(artifact.allocation.str()));
   }
   if (!setup_.authorization.empty()) upload.headers.emplace_back("Authorization", setup_.authorization);
-  upload.pace = [this](size_t bytes) {
-    return setup_.settings.limit_mbit && match_running_ ? bandwidth_.take(io::now(), static_cast<double>(bytes)) : 0ms;
-  };
   announce(artifact.id, "uploading");
-  net::post_file(worker_.loop(), std::move(upload),
-                 [this, id = artifact.id](const Result<int>& status) { uploaded(id, status); });
+  client_.emplace(worker_.loop(), *url, url->tls ? setup_.tls : nullptr)
+      .send(std::move(upload), [this, id = artifact.id](const Result<net::HttpAnswer>& answer) {
+        uploaded(id, answer ? Result<int>(answer->status) : answer.error());
+      });
 }
 
 void Courier::uploaded(const std::string& id, const Result<int>& status) {

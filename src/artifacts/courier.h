@@ -9,7 +9,7 @@
 #include "base/token_bucket.h"
 #include "config/config.h"
 #include "io/worker.h"
-#include "net/upload.h"
+#include "net/http_client.h"
 
 namespace fleet::artifacts {
 
@@ -61,6 +61,7 @@ class Courier {
 
   io::Worker worker_;
   io::Fd sending_;
+  std::optional<net::HttpClient> client_;
   TokenBucket bandwidth_;
   std::set<std::string> passed_over_;
   // Each file is tried at once. Those that fail take turns, with a wait between, so that none holds up another.
