@@ -2,13 +2,13 @@
 # Installs what is missing on Debian 12, and nothing else.
 #   build  compilers, libraries and the pinned sources
 #   test   build, plus the real games and clients that the tests drive
-#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's game and browser
+#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's game, browser and Kubernetes
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 build_packages=(g++ cmake make ninja-build ccache mold ca-certificates dpkg-dev perl libboost1.81-dev libssl-dev
   libcurl4-openssl-dev libspdlog-dev libcli11-dev libre2-dev libsqlite3-dev libhiredis-dev libnghttp2-dev
-  libprotozero-dev libarchive-dev)
+  libprotozero-dev libarchive-dev libyaml-cpp-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
   ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd)
 ci_packages=(git clang-19 libclang-rt-19-dev llvm-19 clang-tidy-19 clang-format-19 shellcheck openarena-server
@@ -119,6 +119,14 @@ install_node_packages() {
   fi
 }
 
+# Debian has no Kubernetes servers.
+install_control_plane() {
+  [[ ! -x .deps/kubernetes/bin/traefik ]] || return 0
+  say "installing a Kubernetes control plane from conda-forge"
+  command -v micromamba >/dev/null || { say "that needs micromamba on the PATH"; exit 1; }
+  micromamba create -y -q -p "$PWD/.deps/kubernetes" -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd traefik >/dev/null
+}
+
 level=${1:-build}
 case $level in
   build) install_missing "${build_packages[@]}" ;;
@@ -129,3 +137,4 @@ esac
 fetch_pinned_sources
 refresh_openssl
 [[ $level == build ]] || install_node_packages
+[[ $level != ci ]] || install_control_plane

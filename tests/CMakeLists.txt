@@ -8,7 +8,7 @@ target_link_libraries(test_support PUBLIC fleet_discovery fleet_service)
 # The pure cores. These folders mirror src/.
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 fleet_program(unit-tests SOURCES ${unit_tests}
-              USES test_support fleet_process fleet_rcon fleet_providers fleet_recycle GTest::gtest_main)
+              USES test_support fleet_process fleet_rcon fleet_kubernetes fleet_recycle GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0) # They compile in a third of the time.
 add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.
@@ -27,12 +27,13 @@ function(add_e2e name file)
 endfunction()
 
 set(on_both_stores agent_socket agones_allocation allocations operations seats settings)
-set(slow chaos full_store openarena page release_day soak)
-set(release_only empty_root packages page soak) # They test the static files or their memory, or take too long.
+set(slow chaos full_store kubernetes kubernetes_limits openarena page release_day soak)
+set(release_only empty_root kubernetes_limits packages page soak) # They test the static files or their memory, or take too long.
+set(unthreaded import kubernetes kubernetes_api) # What they add runs on one thread.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")
 foreach(suite IN LISTS suites)
-  if(FLEET_SANITIZE AND suite IN_LIST release_only)
+  if((FLEET_SANITIZE AND suite IN_LIST release_only) OR (FLEET_SANITIZE STREQUAL thread AND suite IN_LIST unthreaded))
     continue()
   elseif(suite IN_LIST slow)
     add_e2e(${suite} ${suite} LABELS slow)
@@ -46,6 +47,7 @@ endforeach()
 
 add_subdirectory(simulation)
 if(FLEET_FUZZ)
-  fleet_program(fuzz SOURCES fuzz/targets.cpp USES test_support fleet_api fleet_rcon fleet_sdk_grpc fleet_sdk_http)
+  fleet_program(fuzz SOURCES fuzz/targets.cpp
+                USES test_support fleet_api fleet_import fleet_kubernetes fleet_rcon fleet_sdk_grpc fleet_sdk_http)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

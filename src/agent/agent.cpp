@@ -59,10 +59,16 @@ Agent::Agent(io::Loop& loop, Settings settings)
   if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
   }
+  if (settings_.setup.is_sidecar) neighbour_.emplace(loop, config_.stop.term_timeout, neighbour_events());
+}
+
+Agent::~Agent() {
+  if (neighbour_) neighbour_->release();  // Or the hook's thread would never end.
 }
 
 Result<> Agent::start() {
   if (Result<> opened = open_status(); !opened) return opened;
+  if (Result<> opened = open_hook(); !opened) return opened;
   if (Result<> opened = open_spool(); !opened) return opened;
   // A member waits for the fleet's config, which may move the endpoint or switch it off.
   welcome_wait_.after(settings_.discovery ? kWelcomeWait : 0ms, [this] { boot(); });
@@ -104,6 +110,7 @@ void Agent::join_fleet() {
             if (welcome_wait_.armed()) boot();
           },
       .lost = [this] { tallies_.linked = false; }};
+  if (neighbour_) host.game_exited = [this](const ExitStatus& status) { neighbour_->exited(status); };
   const Task heed_node = [this] {
     if (settings_.launch_folder && settings_.launch_folder->is_asked_to_leave()) {
       core_.access([](Server& server) { std::ignore = server.leave({}); });
@@ -121,7 +128,7 @@ void Agent::boot() {
   if (const Result<> opened = open_grpc(); !opened) log::error("the game runs without gRPC: ", opened.error().message);
   command_ = command_of(settings_, endpoint_ ? endpoint_->port() : 0, grpc_ ? grpc_->port() : 0);
   core_.access(&Server::boot);
-  game_running_ = !settings_.setup.wraps_game;
+  game_running_ = !settings_.setup.stops_game();
   if (game_running_) probe_.start(command_);
   restart_poll();
 }
@@ -130,6 +137,7 @@ void Agent::signalled(int signal) {
   if (signal == SIGHUP || signal == SIGUSR1 || signal == SIGUSR2) return game_.forward(signal);
   log::info("received ", io::signal_name(signal));
   if (stop_signal_.empty()) stop_signal_ = io::signal_name(signal);
+  if (neighbour_) return begin_pods_end();
   welcome_wait_.cancel();
   core_.access(&Server::stop_container);
 }

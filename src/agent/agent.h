@@ -4,6 +4,7 @@
 #include "agent/status_routes.h"
 #include "artifacts/courier.h"
 #include "game/game.h"
+#include "game/neighbour.h"
 #include "game/port_owner.h"
 #include "game/probe.h"
 #include "rcon/poll.h"
@@ -18,8 +19,10 @@ namespace fleet::agent {
 class Agent {
  public:
   static constexpr Millis kWelcomeWait = 2s;
+  static constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .patience = 10s};
 
   Agent(io::Loop& loop, Settings settings);
+  ~Agent();
 
   Result<> start();
   void signalled(int signal);
@@ -37,6 +40,10 @@ class Agent {
   bool may_run_without_endpoint(const Error& why);
   bool game_has_port();
   Result<> check_console_owner();
+  // agent_sidecar.cpp
+  game::Neighbour::Events neighbour_events();
+  void begin_pods_end();
+  Result<> open_hook();
 
   void carry_out(const session::Effect& effect);
   void status_changed(bool urgent);
@@ -62,6 +69,7 @@ class Agent {
   std::optional<Membership> fleet_;
   process::Family family_;
   game::Game game_;
+  std::optional<game::Neighbour> neighbour_;  // In its place, for a sidecar.
   game::PortOwner game_port_;
   game::PortOwner console_port_;
   game::Probe probe_;
@@ -72,6 +80,7 @@ class Agent {
   std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
   std::unique_ptr<sdk_grpc::Server> grpc_;
   std::unique_ptr<sdk_http::ThreadedServer> status_server_;
+  std::unique_ptr<sdk_http::ThreadedServer> hook_;
 
   process::Command command_;
   Timer welcome_wait_;

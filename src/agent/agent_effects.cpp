@@ -14,7 +14,7 @@ void Agent::carry_out(const session::Effect& effect) {
                  [&](session::StatusChanged changed) { status_changed(changed.urgent); },
                  [&](session::Prepare) { prepare(); },
                  [&](session::Launch) { launch(); },
-                 [&](session::StopGame) { game_.stop(); },
+                 [&](session::StopGame) { neighbour_ ? neighbour_->stop() : game_.stop(); },
                  [&](session::HurryStop) { game_.hurry_stop(); },
                  [&](const wire::Exit& exit) {
                    ++tallies_.exits[static_cast<size_t>(exit.reason)];
@@ -63,7 +63,7 @@ void Agent::prepare() {
 }
 
 void Agent::launch() {
-  const Result<> outcome = game_.launch(command_);
+  const Result<> outcome = neighbour_ ? Result<>() : game_.launch(command_);
   core_.access([&](Server& server) { server.launched(outcome); });
   if (!outcome) return;
   game_running_ = true;

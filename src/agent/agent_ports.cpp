@@ -13,7 +13,6 @@ using Topic = session::Server::Topic;
 using Owner = game::PortOwner::Is;
 
 constexpr size_t kMaxConnections = 2 * sdk::Watchers::kMaxWatchers;
-constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .patience = 10s};
 
 }  // namespace
 

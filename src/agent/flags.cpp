@@ -40,6 +40,7 @@ cli::CommandLine declare(Flags& flags) {
   line.flag("--reset-on-shutdown", flags.reset_on_shutdown, "With no GAME: Shutdown() starts afresh");
   line.flag("--check-config", flags.check_config, "Print the effective config as JSON, and exit");
   flags.log.declare(line);
+  line.option("--pod", "JSON", flags.pod, "For Discovery: what it says of a pod that it made, which outranks the rest");
   line.ignore_environment();
   line.option("--launch-dir", "DIR", flags.launch_dir, "For fleet-node: where its log and exit status are kept");
   line.flag("--copy-image", flags.copy_image,

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "cli/command_line.h"
 
 namespace fleet::agent {
@@ -25,12 +26,14 @@ struct Flags {
   std::string grpc_port;
   std::string status_listen;
   std::string launch_dir;
+  std::string pod;
   bool copy_image = false;
   bool expand_args = false;
   bool reset_on_shutdown = false;
   bool check_config = false;
   cli::LogFlags log;
   std::vector<std::string> game;
+  Json config_sections;  // From `pod`. Each replaces the file's.
 };
 
 cli::CommandLine declare(Flags& flags);

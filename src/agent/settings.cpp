@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "agent/pod.h"
 #include "base/text.h"
 #include "config/config_file.h"
 #include "io/fd.h"
@@ -66,11 +67,17 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
 }
 
 Result<> read_config(const Flags& flags, Settings& settings) {
-  if (!flags.config.empty()) {
-    const auto text = io::read_file(flags.config);
+  if (!flags.config.empty() || !flags.config_sections.is_null()) {
+    auto text = flags.config.empty() ? std::string("{}") : io::read_file(flags.config);
     if (!text) return text.error();
+    if (auto file = config::parse_file(*text);
+        file && file->as<Json::Object>() != nullptr && !flags.config_sections.is_null()) {
+      text = file->merge(flags.config_sections).dump();
+    }
     auto config = config::read_config(*text, settings.local);
-    if (!config) return Error{cat(flags.config, ": ", config.error().message)};
+    if (!config) {
+      return Error{cat(flags.config.empty() ? "the deployment's config" : flags.config, ": ", config.error().message)};
+    }
     settings.config = std::move(*config);
   }
   const auto max_players = cli::read_number("--max-players", flags.max_players, 0, config::kMaxCapacity);
@@ -177,7 +184,10 @@ Result<> Settings::check(const config::Config& candidate) const {
   return recycle::check(candidate, own_files);
 }
 
-Result<Settings> load_settings(const Flags& flags) {
+Result<Settings> load_settings(const Flags& given) {
+  const auto pod = read_pod(given);
+  if (!pod) return pod.error();
+  const Flags flags = *pod ? with_pod(given, **pod) : given;
   Settings settings{.setup = {.instance_id = Random(io::random_seed()).uuid(),
                               .fleet_member = !flags.discovery.empty(),
                               .wraps_game = !flags.game.empty(),
@@ -192,6 +202,7 @@ Result<Settings> load_settings(const Flags& flags) {
   for (const auto read : {read_identity, read_listeners, read_config, read_peers}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }
+  if (*pod) settle_in_pod(**pod, settings);
   if (const auto arguments = settings.game_arguments(0); !arguments) return arguments.error();
   return settings;
 }

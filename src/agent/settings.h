@@ -23,6 +23,11 @@ struct Settings {
   config::Placeholders local;         // Its SDK port is the flag's.
   std::optional<uint16_t> grpc_port;  // By the flags.
   std::optional<HostPort> status_listen;
+  struct Hook {
+    HostPort address;
+    std::string path;
+  };
+  std::optional<Hook> hook;  // A sidecar's.
   std::optional<Url> discovery;
   net::TlsContext tls;  // If any URL needs it.
   std::string token_file;

@@ -8,6 +8,7 @@ namespace fleet {
 struct ExitStatus {
   int code = 0;  // 128 + N for signal N.
   std::string signal;
+  bool is_known = true;  // Not of a game that has left another container without a word.
 };
 
 }  // namespace fleet

@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 
@@ -97,16 +98,27 @@ bool Json::is_true() const { return as<bool>() != nullptr && *as<bool>(); }
 const Json::Array& Json::items() const { return or_empty(as<Array>()); }
 const Json::Object& Json::members() const { return or_empty(as<Object>()); }
 
+const Json& Json::find(std::string_view key, std::string_view text) const {
+  static const Json nothing;
+  const auto found = std::ranges::find_if(items(), [&](const Json& item) { return item[key].text() == text; });
+  return found == items().end() ? nothing : *found;
+}
+
 Json& Json::add(std::string key, Json value) {
+  if (is_null()) value_ = Object();
   std::get<Object>(value_).push_back({std::move(key), std::move(value)});
   return *this;
 }
 
-Json& Json::set(std::string_view key, Json value) {
+Json& Json::at(std::string_view key) {
+  if (is_null()) value_ = Object();
   auto& object = std::get<Object>(value_);
   const auto found = std::ranges::find(object, key, &Member::key);
-  if (found == object.end()) return add(std::string(key), std::move(value));
-  found->value = std::move(value);
+  return found != object.end() ? found->value : object.emplace_back(Member{std::string(key), {}}).value;
+}
+
+Json& Json::set(std::string_view key, Json value) {
+  at(key) = std::move(value);
   return *this;
 }
 
@@ -115,7 +127,17 @@ Json& Json::merge(const Json& other) {
   return *this;
 }
 
+Json Json::with_sorted_keys() const {
+  if (as<Array>() != nullptr) return array_of(items(), std::mem_fn(&Json::with_sorted_keys));
+  if (as<Object>() == nullptr) return *this;
+  Object sorted;
+  for (const auto& [key, inner] : members()) sorted.push_back({key, inner.with_sorted_keys()});
+  std::ranges::stable_sort(sorted, {}, &Member::key);
+  return sorted;
+}
+
 Json& Json::push(Json item) {
+  if (is_null()) value_ = Array();
   std::get<Array>(value_).push_back(std::move(item));
   return *this;
 }

@@ -106,11 +106,15 @@ class Json {
   bool is_true() const;
   const Array& items() const;
   const Object& members() const;
+  const Json& find(std::string_view key, std::string_view text) const;  // The first item that has that there.
 
+  // To these, null is an empty object or list.
+  Json& at(std::string_view key);          // The member, which is added as null if need be.
   Json& add(std::string key, Json value);  // For a key that is not there yet.
   Json& set(std::string_view key, Json value);
   Json& merge(const Json& other);  // Sets each of its members.
   Json& push(Json item);
+  Json with_sorted_keys() const;  // At every depth.
 
   // One line of ASCII (but for RawJson): Unity decodes each piece of a stream by itself, and would split a character.
   std::string dump() const;

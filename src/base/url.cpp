@@ -32,6 +32,16 @@ std::string Url::host_header() const {
 
 std::string Url::origin() const { return cat(tls ? "https://" : "http://", host_header()); }
 
+Result<PortRange> parse_port_range(std::string_view text) {
+  const auto ends = split(text, '-');
+  const int64_t first = parse_integer(ends.front()).value_or(0);
+  const int64_t last = parse_integer(ends.back()).value_or(0);
+  if (ends.size() != 2 || first < 1 || last < first || last > UINT16_MAX) {
+    return Error{"must be FIRST-LAST, as in 7777-7999"};
+  }
+  return PortRange{static_cast<uint16_t>(first), static_cast<uint16_t>(last)};
+}
+
 Result<Url> parse_url(std::string_view text) {
   Url url{.tls = text.starts_with("https://")};
   if (!url.tls && !text.starts_with("http://")) return Error{"must start with http:// or https://"};

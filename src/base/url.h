@@ -19,6 +19,13 @@ struct HostPort {
 // "HOST:PORT" or "[::1]:PORT". Without a default, the port is required.
 Result<HostPort> parse_host_port(std::string_view text, std::optional<uint16_t> default_port = std::nullopt);
 
+struct PortRange {
+  uint16_t first = 0;
+  uint16_t last = 0;
+};
+
+Result<PortRange> parse_port_range(std::string_view text);
+
 struct Url {
   bool tls = false;
   HostPort server;

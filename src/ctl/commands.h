@@ -67,6 +67,9 @@ Result<> promote(Client& client, const Options& options);
 Result<> scale(Client& client, const Options& options);
 Result<> deployments(Client& client, const Options& options);
 
+// import.cpp
+Result<> import_fleet(const Options& options);
+
 // nodes.cpp
 Result<> nodes(Client& client, const Options& options);
 Result<> drain(Client& client, const Options& options);

@@ -131,7 +131,7 @@ Result<> follow_rollout(Client& client, const Result<Json>& answer, const Option
 }
 
 Result<Json> read_deployment_file(const std::string& name) {
-  const auto text = io::read_file(name == "-" ? "/dev/stdin" : name);
+  const auto text = io::read_argument(name);
   if (!text) return usage(text.error().message);
   auto file = config::parse_file(*text);
   if (!file) return usage(cat(name, ": ", file.error().message));

@@ -18,7 +18,7 @@ constexpr int kMostTries = 20;
 // In the form of Discovery's answer, so that one saved from `--json config get` brings its revision.
 Result<Json> read_config_file(const std::string& name) {
   if (name == "null") return Json{{"agentConfig", nullptr}};
-  const auto text = io::read_file(name == "-" ? "/dev/stdin" : name);
+  const auto text = io::read_argument(name);
   if (!text) return usage(text.error().message);
   const auto file = config::parse_file(*text);
   if (!file) return usage(cat(name, ": ", file.error().message));

@@ -183,6 +183,9 @@ int main(int argc, char** argv) {
   line.flag("--json", flags.options.json, "Print Discovery's answer, for scripts");
   const CommandLine dev = declare_dev(line, flags.dev);
   declare_deployments(line, flags.options, commands);
+  CommandLine importing = line.command("import", "Print an Agones Fleet and its FleetAutoscaler as a deployment");
+  importing.arguments("FILE", flags.options.words, "YAML; - for stdin");
+  importing.option("--fleet", "NAME", flags.options.subject, "Which one, if the files have several");
   declare_operations(line, flags.options, commands);
   declare_matches(line, flags.options, commands);
   CommandLine token =
@@ -191,9 +194,10 @@ int main(int argc, char** argv) {
   token.option("--name", "TEXT", flags.options.token_name, "For Discovery's logs and metrics");
   if (const auto status = line.parse(argc, argv)) return *status;
 
-  const Result<> outcome = dev.was_chosen()     ? ctl::run_dev(flags.dev)
-                           : token.was_chosen() ? ctl::new_token(flags.options)
-                                                : run_chosen(commands, flags);
+  const Result<> outcome = dev.was_chosen()         ? ctl::run_dev(flags.dev)
+                           : importing.was_chosen() ? ctl::import_fleet(flags.options)
+                           : token.was_chosen()     ? ctl::new_token(flags.options)
+                                                    : run_chosen(commands, flags);
   return outcome ? 0
                  : cli::fail(kProgram, line.blame(outcome.error().message),
                              outcome.error().code == "usage" ? cli::kUsageError : 1);

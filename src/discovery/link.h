@@ -32,6 +32,7 @@ class Link {
     std::function<wire::Reply(const Json& agent_config)> configure;
     std::function<void(const std::string& command, Respond)> run_command;
     std::function<wire::Reply(const std::string& id)> delete_artifact;
+    std::function<void(const ExitStatus&)> game_exited;
     std::function<void(const Json& frame)> lease = [](const Json&) {};
     Task welcomed;
     Task lost;

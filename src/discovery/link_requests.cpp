@@ -58,6 +58,10 @@ void Link::answer(const Json& frame, const Respond& respond) {
       artifact != nullptr && host_.delete_artifact) {
     return respond(host_.delete_artifact(artifact->id));
   }
+  if (const auto* exit = std::get_if<wire::GameExited>(&request); exit != nullptr && host_.game_exited) {
+    host_.game_exited({exit->code});
+    return respond({});
+  }
   Reply reply;
   host_.access([&](Server& server) { reply = decide(server, request); });
   respond(reply);

@@ -14,13 +14,17 @@ namespace fleet::io {
 
 Fd::~Fd() {
   const int saved = errno;
-  if (fd_ >= 0) close(fd_);
+  if (fd_ >= 0) {
+    close(fd_);
+  }
   errno = saved;
 }
 
 Result<Pipe> make_pipe() {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return system_error("cannot make a pipe");
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return system_error("cannot make a pipe");
+  }
   return Pipe{Fd(ends[0]), Fd(ends[1])};
 }
 
@@ -46,24 +50,44 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
-Result<std::string> read_file(const std::string& path, size_t max_bytes) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return system_error("cannot read ", path);
+namespace {
+
+Result<std::string> read_to_end(int fd, const std::string& name, size_t max_bytes) {
   std::string text;
   std::array<char, 4096> buffer{};
   while (text.size() <= max_bytes) {
-    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
-    if (count == 0) return text;
-    if (count < 0 && errno != EINTR) return system_error("cannot read ", path);
-    if (count > 0) text.append(buffer.data(), static_cast<size_t>(count));
+    const ssize_t count = read(fd, buffer.data(), buffer.size());
+    if (count == 0) {
+      return text;
+    }
+    if (count < 0 && errno != EINTR) {
+      return system_error("cannot read ", name);
+    }
+    if (count > 0) {
+      text.append(buffer.data(), static_cast<size_t>(count));
+    }
   }
-  return Error{cat(path, " is larger than ", max_bytes, " bytes")};
+  return Error{cat(name, " is larger than ", max_bytes, " bytes")};
+}
+
+}  // namespace
+
+Result<std::string> read_file(const std::string& path, size_t max_bytes) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file ? read_to_end(file.get(), path, max_bytes) : system_error("cannot read ", path);
+}
+
+// Not by way of /dev/stdin, which cannot be opened when it is a socket.
+Result<std::string> read_argument(const std::string& path, size_t max_bytes) {
+  return path == "-" ? read_to_end(STDIN_FILENO, "stdin", max_bytes) : read_file(path, max_bytes);
 }
 
 Result<> replace_file(const std::string& path, std::string_view bytes) {
   const std::string draft = path + ".new";
   const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file && write_all(file.get(), bytes) && rename(draft.c_str(), path.c_str()) == 0) return {};
+  if (file && write_all(file.get(), bytes) && rename(draft.c_str(), path.c_str()) == 0) {
+    return {};
+  }
   return system_error("cannot write ", path);
 }
 

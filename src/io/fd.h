@@ -54,6 +54,7 @@ bool write_all(int fd, std::string_view bytes);
 inline constexpr size_t kMaxFileBytes = 4 << 20;
 
 Result<std::string> read_file(const std::string& path, size_t max_bytes = kMaxFileBytes);
+Result<std::string> read_argument(const std::string& path, size_t max_bytes = kMaxFileBytes);  // "-" is stdin.
 
 // For its owner alone. A reader finds the old bytes or the new, unless the machine loses power.
 Result<> replace_file(const std::string& path, std::string_view bytes);

@@ -23,21 +23,16 @@ std::string with_data(std::string text, const std::string& data) {
   return text;
 }
 
-Json with_key(const Json& section, std::string_view key, Json value) {
-  return Json::object().merge(section).set(key, std::move(value));
-}
-
 // A shared build gets no game.root, which keeps every recycle policy from wiping it.
 Json config_for(const wire::Order& order, const std::string& slot, const std::string& build, const std::string& data) {
   Json config = order.recipe.config;
-  Json game = config["game"];
   if (!build.empty() && !order.recipe.build.shared) {
-    game = with_key(with_key(game, "root", slot + "/game"), "imageDir", build);
+    config.at("game").set("root", slot + "/game").set("imageDir", build);
   }
-  if (build.empty() && game["root"].is_null()) game = with_key(game, "root", data);
+  if (build.empty() && config["game"]["root"].is_null()) config.at("game").set("root", data);
   // For each deployment, since what one has left must not go to another's URL.
-  Json artifacts = with_key(config["artifacts"], "spoolDir", cat(slot, "/spool/", order.role.deployment));
-  return config.set("game", std::move(game)).set("artifacts", std::move(artifacts));
+  config.at("artifacts").set("spoolDir", cat(slot, "/spool/", order.role.deployment));
+  return config;
 }
 
 Result<std::vector<std::string>> environment_for(const Settings& settings, const Tenant& tenant,

@@ -32,17 +32,13 @@ Result<> read_layout(const Flags& flags, Settings& settings) {
   constexpr int64_t kPluginPort = 4500;
   if (flags.slots.empty()) return Error{"--slots is required: how many servers this machine may run"};
   const auto slots = cli::read_number("--slots", flags.slots, 1, wire::kMaxSlots);
-  const auto ends = split(flags.ports, '-');
-  if (ends.size() != 2) return Error{"--ports must be FIRST-LAST, as in 7777-7999"};
-  const auto first = cli::read_number("--ports", ends[0], 1, UINT16_MAX);
-  const auto last = cli::read_number("--ports", ends[1], first ? *first : 1, UINT16_MAX);
-  for (const auto* number : {&slots, &first, &last}) {
-    if (!*number) return number->error();
-  }
-  if (*first <= kPluginPort && kPluginPort <= *last) {
+  if (!slots) return slots.error();
+  const auto ports = parse_port_range(flags.ports);
+  if (!ports) return Error{"--ports " + ports.error().message};
+  if (ports->first <= kPluginPort && kPluginPort <= ports->last) {
     return Error{"--ports must leave out 4500, which the protocol reserves"};
   }
-  settings.layout = {static_cast<size_t>(*slots), static_cast<uint16_t>(*first), static_cast<uint16_t>(*last)};
+  settings.layout = {static_cast<size_t>(*slots), ports->first, ports->last};
   if (settings.layout.block() >= Layout::kLeastPorts) return {};
   return Error{cat("--ports must have at least ", Layout::kLeastPorts, " for each of the ", *slots, " slots")};
 }

@@ -27,6 +27,11 @@ ThreadedServer::~ThreadedServer() {
   client_left_.wait(lock, [this] { return clients_.empty(); });
 }
 
+bool ThreadedServer::has_clients() {
+  const std::lock_guard lock(mutex_);
+  return !clients_.empty();
+}
+
 bool ThreadedServer::cut_idlest() {
   const auto idle_since = [](const Client& one) {
     return one.busy || one.connection.is_cut() ? kNever : one.answered_at.load();

@@ -29,6 +29,7 @@ class ThreadedServer {
   ~ThreadedServer();
 
   uint16_t port() const { return listener_->port(); }
+  bool has_clients();
 
   // Makes stale every request that has begun, and all that clients who have left sent before they did.
   void fence();

@@ -11,6 +11,7 @@
 #include "io/secret.h"
 #include "net/sha256.h"
 #include "service/api/api.h"
+#include "service/kubernetes/pod_provider.h"
 #include "service/store/redis_store.h"
 #include "service/store/sqlite_store.h"
 
@@ -98,6 +99,7 @@ struct Settings {
   std::optional<store::RedisAddress> redis;
   net::TlsContext tls;
   api::Apps apps;
+  std::optional<kubernetes::Settings> kubernetes;
   api::Api::Settings api{.limits = api::Limits(io::open_file_limit())};
 };
 
@@ -114,6 +116,11 @@ Result<Settings> load_settings(const Flags& flags) {
   if (!apps) return apps.error();
 
   Settings settings{*address, *redis, *tls, *apps};
+  if (!apps->kubernetes.is_null()) {
+    const auto cluster = kubernetes::load_settings(apps->kubernetes);
+    if (!cluster) return Error{cat(flags.config, ": ", cluster.error().message)};
+    settings.kubernetes = *cluster;
+  }
   settings.api.public_rate = static_cast<double>(*public_rate);
   for (const std::string& network : flags.trusted_proxies) {
     if (const Result<> added = settings.api.proxies.add(network); !added) {
@@ -133,6 +140,7 @@ struct Reloader {
   void reload_config(api::Api& api) const {
     auto apps = load_apps(flags.config);
     if (!apps) return log::error(apps.error().message, "; keeping the config as it was");
+    if (apps->kubernetes != api.apps().kubernetes) log::warn("a change to kubernetes takes a restart");
     api.reload(std::move(*apps));
     log::info("read ", flags.config, " again");
   }
@@ -169,6 +177,11 @@ Result<> run(const Flags& flags) {
                            [](const Note& note) { log::write(note.level, note.text); });
   providers::ControlPlane control(service, {io::random_secret, net::sha256_hex});
   api::Api api(service, control, std::move(settings->apps), settings->api);
+  std::optional<kubernetes::PodProvider> pods;
+  if (settings->kubernetes) {
+    const auto is_ours = [&](const std::string& app) { return api.apps().agent_configs.contains(app); };
+    control.scaling.set_cluster(&pods.emplace(loop, *settings->kubernetes, service.context, control.census, is_ours));
+  }
   const auto server = net::HttpServer::open(
       loop, settings->address, settings->tls, limits.connections,
       {.request = [&](const auto& exchange) { api.handle(exchange); },

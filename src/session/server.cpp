@@ -14,7 +14,8 @@ constexpr Millis kShutdownAnswerTimeout = 1s;
 
 Supervisor::Settings supervision(const Setup& setup, const config::Config& config) {
   const auto usual = setup.fleet_member ? config::OnExit::restart : config::OnExit::exit;
-  return {config.game.on_exit.value_or(usual) == config::OnExit::restart, config.stop.wait_for_sessions};
+  return {config.game.on_exit.value_or(usual) == config::OnExit::restart, config.stop.wait_for_sessions,
+          setup.is_sidecar};
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ Time Server::deadline() const {
 }
 
 bool Server::may_give_up() const {
-  return setup_.fleet_member && setup_.wraps_game && supervisor_.running() && !supervisor_.recycling() &&
+  return setup_.fleet_member && setup_.stops_game() && supervisor_.running() && !supervisor_.recycling() &&
          !supervisor_.stopping();
 }
 
@@ -92,7 +93,7 @@ void Server::advance() {
 }
 
 void Server::recycle(ExitReason reason, std::string detail) {
-  if (setup_.wraps_game) return supervisor_.recycle(reason, std::move(detail));
+  if (setup_.stops_game()) return supervisor_.recycle(reason, std::move(detail));
   // With no process of ours to restart, the game gets what it would see of a restart.
   process_.ended = true;
   publish_view();
@@ -156,7 +157,7 @@ void Server::session_started(const AllocationId& id) {
 void Server::shutdown() {
   if (process_.ended || std::exchange(process_.said_shutdown, true)) return;
   ledger_.reserve_until(std::nullopt);
-  if (!setup_.wraps_game) {
+  if (!setup_.stops_game()) {
     if (setup_.reset_on_shutdown) recycle(ExitReason::requested, "the game called Shutdown()");
   } else if (setup_.fleet_member) {
     process_.shutdown_at = now_ + kShutdownAnswerTimeout + config_.shutdown_grace();
@@ -238,7 +239,7 @@ void Server::apply_config() {
 }
 
 void Server::boot() {
-  supervisor_.boot(setup_.wraps_game);
+  supervisor_.boot(setup_.stops_game());
   health_ = Health(config_, now_);
 }
 

@@ -22,6 +22,9 @@ struct Setup {
   bool fleet_member = false;
   bool wraps_game = false;
   bool reset_on_shutdown = false;
+  bool is_sidecar = false;  // The game has one life, in another container, which only the pod's deletion can stop.
+
+  bool stops_game() const { return wraps_game || is_sidecar; }
 };
 
 // Every rule of the contract, as a state machine: events in, answers and effects out. It has no socket, thread, file,
@@ -102,6 +105,7 @@ class Server {
   config::Profile profile() const { return config_.integration.profile; }
   const Setup& setup() const { return setup_; }
   const AllocationId& last_session() const { return last_session_; }  // Of the latest process.
+  bool stopping() const { return supervisor_.stopping(); }
   uint64_t starts() const { return supervisor_.starts(); }
 
  private:
@@ -125,6 +129,7 @@ class Server {
     std::string detail;
     bool in_use = false;
     bool last_resort = false;
+    bool ending = false;
     uint64_t ledger_revision = 0;
     std::string config_error;
     bool operator==(const StatusKey&) const = default;
@@ -135,6 +140,7 @@ class Server {
   bool is_ending() const {
     return process_.said_shutdown || process_.ended || supervisor_.recycling() || supervisor_.stopping();
   }
+  bool is_done_with_pod() const { return setup_.is_sidecar && supervisor_.has_ended_a_game(); }
   bool may_give_up() const;
   bool in_use() const { return ledger_.use().in_use(); }
   bool game_counts_players() const;

@@ -65,6 +65,7 @@ wire::Status Server::status() const {
                       .detail = detail(),
                       .last_resort = crashes_.is_last_resort(),
                       .leaving = supervisor_.leaving() || supervisor_.stopping(),
+                      .ending = is_done_with_pod(),
                       .matches = crashes_.tally(),
                       .meta = metadata_.reported(),
                       .config_error = config_error_};
@@ -112,7 +113,8 @@ void Server::publish_view() {
 }
 
 void Server::publish_status() {
-  StatusKey key{lifecycle(), detail(), in_use(), crashes_.is_last_resort(), ledger_.revision(), config_error_};
+  StatusKey key{lifecycle(),        detail(),           in_use(),     crashes_.is_last_resort(),
+                is_done_with_pod(), ledger_.revision(), config_error_};
   auto counters = ledger_.counter_statuses();
   const bool urgent = key != status_key_;
   const SharedLists& lists = ledger_.lists().all();

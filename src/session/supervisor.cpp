@@ -51,7 +51,7 @@ ExitReason Supervisor::report_exit(const ExitStatus& status, bool asked, std::ve
   for (const AllocationId& id : sessions) during += cat(during.empty() ? " during match " : ", ", id);
 
   wire::Exit report{.signal = status.signal, .at = now, .sessions = std::move(sessions)};
-  if (status.signal.empty()) report.code = status.code;
+  if (status.signal.empty() && status.is_known) report.code = status.code;
   if (asked) {
     report.reason = recycle_ ? recycle_->reason : ExitReason::requested;
     report.detail = recycle_ ? recycle_->detail : "the container is stopping";
@@ -61,8 +61,9 @@ ExitReason Supervisor::report_exit(const ExitStatus& status, bool asked, std::ve
   }
   const ExitReason reason = report.reason;
   effects_.emplace_back(Note{reason == ExitReason::crashed ? Level::warn : Level::info,
-                             status.signal.empty() ? cat("the game exited with status ", status.code, during)
-                                                   : cat("the game was ended by ", status.signal, during)});
+                             !status.is_known        ? "the game has gone"
+                             : status.signal.empty() ? cat("the game exited with status ", status.code, during)
+                                                     : cat("the game was ended by ", status.signal, during)});
   effects_.emplace_back(std::move(report));
   return reason;
 }
@@ -75,7 +76,9 @@ ExitReason Supervisor::exited(const ExitStatus& status, Life life, Time now) {
 
   const bool gave_up_as_it_started =
       (!asked || life.said_shutdown) && !life.was_of_use && now - started_at_ < kCrashWindow;
-  if (!asked && !settings_.restart_on_exit) {
+  if (settings_.runs_once) {
+    begin_stop(0, now);
+  } else if (!asked && !settings_.restart_on_exit) {
     begin_stop(status.code, now);
   } else if (gave_up_as_it_started) {
     rest_after_failure(now);

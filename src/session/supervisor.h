@@ -16,6 +16,7 @@ class Supervisor {
   struct Settings {
     bool restart_on_exit;
     Millis wait_for_sessions;
+    bool runs_once = false;  // Whatever ends the game ends the agent.
   };
 
   Supervisor(Settings settings, Effects& effects) : settings_(settings), effects_(effects) {}
@@ -47,6 +48,7 @@ class Supervisor {
   Time deadline() const;
 
   bool running() const { return alive_; }
+  bool has_ended_a_game() const { return starts_ > 0 && phase_ != Phase::running; }  // Or is ending it.
   bool recycling() const { return recycle_.has_value(); }
   bool retiring() const { return must_leave_ || retirement_.retiring; }
   bool leaving() const { return must_leave_ || (retirement_.retiring && retirement_.exit); }

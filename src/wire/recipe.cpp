@@ -25,7 +25,7 @@ void check_variable(const Field& field, const std::string& name) {
   const bool is_the_games =
       name == "FLEET_RCON_PASSWORD" || name == "FLEET_ARTIFACTS_AUTHORIZATION" || name.starts_with("FLEET_LOG_");
   if (name.starts_with("FLEET_") && !is_the_games) {
-    field.fail("would set one of the agent's flags, which are the node's to set");
+    field.fail("would set one of the agent's flags, which are not the deployment's to set");
   }
 }
 
@@ -51,9 +51,10 @@ Build read_build(const Field& field) {
   return build;
 }
 
-std::vector<std::string> read_port_names(const Field& field) {
+std::vector<std::string> read_port_names(const Field& field, bool may_be_described) {
   std::vector<std::string> names;
-  for (const Field& one : field.items(kMaxPorts)) {
+  for (const Field& port : field.items(kMaxPorts)) {
+    const Field one = may_be_described && port.json().as<Json::Object>() != nullptr ? port["name"] : port;
     if (!is_plain_name(one.json().text())) one.fail(cat("is a port's name, and ", kPlainNameRule));
     if (std::ranges::count(names, one.json().text()) > 0) one.fail("is listed twice");
     names.push_back(one.json().text());
@@ -61,13 +62,19 @@ std::vector<std::string> read_port_names(const Field& field) {
   return field ? names : std::vector<std::string>{"game"};
 }
 
-Json with_sorted_keys(const Json& value) {
-  if (value.as<Json::Array>() != nullptr) return Json::array_of(value.items(), with_sorted_keys);
-  if (value.as<Json::Object>() == nullptr) return value;
-  Json::Object members;
-  for (const auto& [key, inner] : value.members()) members.push_back({key, with_sorted_keys(inner)});
-  std::ranges::stable_sort(members, {}, &Json::Member::key);
-  return members;
+std::optional<PodRecipe> read_provider(const Field& field) {
+  constexpr std::array<std::string_view, 2> kProviders = {"nodes", "kubernetes"};
+  if (!field["provider"] || field["provider"].choice<size_t>(kProviders) == 0) {
+    for (const char* key : {"template", "container", "agent"}) {
+      if (field[key]) field[key].fail(R"(needs "provider": "kubernetes")");
+    }
+    return std::nullopt;
+  }
+  if (field["build"]) field["build"].fail("is for nodes: a pod's files are in its template's image");
+  if (!field["secrets"].json().items().empty()) {
+    field["secrets"].fail("is for nodes: give the template's container an env with a secretKeyRef");
+  }
+  return read_pod_recipe(field);
 }
 
 }  // namespace
@@ -79,16 +86,18 @@ bool is_plain_name(std::string_view name) {
 }
 
 Recipe read_recipe(const Field& field) {
+  const std::optional<PodRecipe> pod = read_provider(field);
   Recipe recipe{.version = field["version"].text(1, kMaxLabelLength),
                 .build = read_build(field["build"]),
-                .ports = read_port_names(field["ports"]),
+                .ports = read_port_names(field["ports"], pod.has_value()),
                 .meta = read_meta(field["meta"]),
-                .config = field["config"] ? with_sorted_keys(field["config"].json()) : Json::object()};
+                .config = field["config"] ? field["config"].json().with_sorted_keys() : Json::object(),
+                .pod = pod};
   if (printable(recipe.version) != recipe.version) field["version"].fail("must be printable text");
   for (const Field& word : field["command"].items(kMaxArguments)) {
     recipe.command.push_back(read_argument(word, recipe.command.empty() ? 1 : 0));
   }
-  if (recipe.command.empty()) field["command"].fail(R"(is required, as in ["./server", "-port", "{port}"])");
+  if (recipe.command.empty() && !pod) field["command"].fail(R"(is required, as in ["./server", "-port", "{port}"])");
   for (const auto& [name, value] : field["env"].members(kMaxVariables, kMaxLabelLength)) {
     check_variable(value, name);
     recipe.env[name] = read_argument(value, 0);
@@ -110,10 +119,11 @@ Json to_json(const Recipe& recipe) {
                    {"sha256", Json::or_null(build.sha256)},
                    {"path", Json::or_null(build.path)},
                    {"shared", build.shared}};
-  return {{"version", recipe.version}, {"build", build.exists() ? files : Json()},
-          {"command", recipe.command}, {"env", recipe.env},
-          {"secrets", recipe.secrets}, {"ports", recipe.ports},
-          {"meta", recipe.meta},       {"config", recipe.config}};
+  Json written{{"version", recipe.version}, {"build", build.exists() ? files : Json()},
+               {"command", recipe.command}, {"env", recipe.env},
+               {"secrets", recipe.secrets}, {"ports", recipe.ports},
+               {"meta", recipe.meta},       {"config", recipe.config}};
+  return recipe.pod ? written.merge(to_json(*recipe.pod)) : written;
 }
 
 }  // namespace fleet::wire

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/status.h"
+#include "wire/pod_recipe.h"
 
 namespace fleet::wire {
 
@@ -17,9 +17,6 @@ struct Build {
 
 // What a deployment runs. A change to any of it is a new revision.
 struct Recipe {
-  static constexpr std::array<std::string_view, 8> kKeys = {"version", "build", "command", "env",
-                                                            "secrets", "ports", "meta",    "config"};
-
   std::string version;
   Build build;
   std::vector<std::string> command;
@@ -29,6 +26,9 @@ struct Recipe {
   Meta meta;
   Json config;  // With its keys sorted, so that their order makes no revision.
 
+  std::optional<PodRecipe> pod;
+
+  std::string_view provider() const { return pod ? "kubernetes" : "nodes"; }
   bool operator==(const Recipe&) const = default;
 };
 

@@ -63,6 +63,10 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"select", read_select},
     {"get_receipt", [](const Field& f) -> Request { return GetReceipt{f["allocation_id"].id<AllocationId>()}; }},
     {"leave", [](const Field& f) -> Request { return Leave{f["only_if_idle"].boolean_or(false)}; }},
+    {"game_exited",
+     [](const Field& f) -> Request {
+       return GameExited{static_cast<int>(f["exit_code"].integer(INT32_MIN, INT32_MAX))};
+     }},
 }};
 
 }  // namespace
@@ -108,6 +112,7 @@ Json to_json(const Request& request) {
                  },
                  [&](const GetReceipt& r) { frame.add("allocation_id", r.id); },
                  [&](const Leave& r) { frame.add("only_if_idle", r.only_if_idle); },
+                 [&](const GameExited& r) { frame.add("exit_code", r.code); },
                  [](Recycle) {},
                  [](GetStatus) {},
              },

@@ -77,6 +77,11 @@ struct Leave {
   bool only_if_idle = false;  // Otherwise a server that is in use takes nothing new, and leaves when it has finished.
 };
 
+// To a sidecar, which cannot see that for itself.
+struct GameExited {
+  int code = 0;
+};
+
 struct Recycle {};
 
 struct ConsoleCommand {
@@ -90,7 +95,7 @@ struct DeleteArtifact {
 };
 
 using Request = std::variant<Allocate, Backfill, EndSession, HoldSeats, Release, SetJoinable, SetConfig, Retire,
-                             Recycle, ConsoleCommand, GetStatus, DeleteArtifact, Select, GetReceipt, Leave>;
+                             Recycle, ConsoleCommand, GetStatus, DeleteArtifact, Select, GetReceipt, Leave, GameExited>;
 
 // The reply's data, or the refusal with its code.
 using Reply = Result<Json>;

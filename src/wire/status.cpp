@@ -133,6 +133,7 @@ Json to_json(const Status& status) {
                {"config_error", Json::or_null(status.config_error)}};
   if (is_reserved) written.add("reserved", true);
   if (status.leaving) written.add("leaving", true);
+  if (status.ending) written.add("ending", true);
   if (const auto [finished, crashed] = status.matches; finished + crashed > 0) {
     written.add("matches", {{"finished", finished}, {"crashed", crashed}});
   }
@@ -147,6 +148,7 @@ Status read_status(const Field& field) {
                 .detail = field["detail"].text_or("", 0, kMaxExplanationLength),
                 .last_resort = field["last_resort"].boolean_or(false),
                 .leaving = field["leaving"].boolean_or(false),
+                .ending = field["ending"].boolean_or(false),
                 .matches = {field["matches"]["finished"].integer_or(0, 0, INT32_MAX),
                             field["matches"]["crashed"].integer_or(0, 0, INT32_MAX)},
                 .meta = read_meta(field["meta"]),

@@ -201,7 +201,9 @@ test('a bad file is refused with its cause, and changes nothing', async (t) => {
     [{ meta: { location: 'east' } }, /meta.location is added/],
     [{ config: { helth: {} } }, /config has a mistake.*helth.*health/],
     [{ build: { path: '/srv/game' }, config: { game: { root: '/' } } }, /config.game.root cannot go with a build/],
-    [{ provider: 'docker' }, /provider must be "nodes"/],
+    [{ provider: 'docker' }, /provider must be one of: nodes, kubernetes/],
+    [{ template: {} }, /template needs "provider": "kubernetes"/],
+    [{ provider: 'kubernetes', template: { spec: { containers: [{ name: 'game' }] } } }, /this Discovery has no kubernetes in its config/],
   ]) {
     const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(more));
     assert.deepEqual([answer.status, cause.test(answer.body.message)], [400, true], answer.text);

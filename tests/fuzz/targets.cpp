@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/agent_config.h"
 #include "config/config_file.h"
+#include "import/agones.h"
 #include "io/process.h"
 #include "net/proxies.h"
 #include "rcon/dialect.h"
@@ -15,6 +16,8 @@
 #include "service/api/apps.h"
 #include "service/api/selection.h"
 #include "service/fleet/wish.h"
+#include "service/kubernetes/manifest.h"
+#include "service/kubernetes/objects.h"
 #include "service/matchmaker/matchmaker.h"
 #include "service/scaler/plan.h"
 #include "support/model_agent.h"
@@ -27,7 +30,9 @@ using namespace fleet;
 constexpr Time kNow{1'790'000'000s};
 
 void require(bool holds) {
-  if (!holds) std::abort();
+  if (!holds) {
+    std::abort();
+  }
 }
 
 // "METHOD TARGET\nBODY", as the tests write their seeds.
@@ -61,7 +66,9 @@ struct Sidecar {
   const session::Access access{[this](const session::Server::Event& event) {
     for (const session::Effect& effect : server.step(kNow, event)) {
       const auto* changed = std::get_if<session::ViewChanged>(&effect);
-      if (const Task wake = changed != nullptr ? watchers.push(changed->view) : nullptr) wake();
+      if (const Task wake = changed != nullptr ? watchers.push(changed->view) : nullptr) {
+        wake();
+      }
     }
   }};
 };
@@ -86,7 +93,9 @@ void fuzz_grpc(std::string_view input) {
     std::ignore = invoke(method, call, input.substr(1));
     sdk_grpc::Rpc rpc;
     rpc.method = &method;
-    if (rpc.receive(call, input.substr(1))) std::ignore = rpc.finish(call);
+    if (rpc.receive(call, input.substr(1))) {
+      std::ignore = rpc.finish(call);
+    }
   }
   check_outputs(sidecar.server);
 }
@@ -101,15 +110,30 @@ void fuzz_sdk(std::string_view input) {
 }
 
 // What Discovery has accepted, it must be able to store and to plan for, and a node to read.
+// What Discovery makes, it must know again when the cluster shows it.
+void check_pod(const wire::Order& order) {
+  const kubernetes::Settings settings;
+  kubernetes::HostPorts ports(settings.ports);
+  const auto pod = kubernetes::make_pod(settings, "app", {}, order, ports);
+  if (pod) {
+    require(kubernetes::read_pod(*pod).app == "app");
+  }
+}
+
 void fuzz_deployment(const Json& body) {
   const auto file = read_json(body, scaler::read_deployment_file);
-  if (!file) return;
+  if (!file) {
+    return;
+  }
   scaler::Deployment deployment;
   deployment.apply(*file, kNow);
   const auto stored =
       read_json(*Json::parse(to_json(deployment).dump(), Json::kMaxEnvelopeDepth), scaler::read_deployment);
   require(stored && stored->serving().recipe == file->recipe);
   const wire::Order order{wire::LaunchId(Random(1).uuid()), {ServerId("a"), file->name, 1}, file->recipe, "token"};
+  if (order.recipe.pod) {
+    return check_pod(order);
+  }
   require(static_cast<bool>(read_json(*wire::parse_frame(to_json(order).dump()), wire::read_order)));
 
   scaler::Fleet fleet;
@@ -130,12 +154,18 @@ void fuzz_discovery(std::string_view input) {
     service::list_servers(index, *query);
   }
   net::TrustedProxies proxies;
-  if (proxies.add(request.method)) proxies.client_of("192.0.2.1", request.body);
+  if (proxies.add(request.method)) {
+    proxies.client_of("192.0.2.1", request.body);
+  }
 
   const auto body = Json::parse(request.body, Json::kMaxDepth, {"context"});
-  if (!body) return;
+  if (!body) {
+    return;
+  }
   fuzz_deployment(*body);
-  if (const auto selection = read_json(*body, api::read_selection)) service::pick_for_quick_join(index, *selection, {});
+  if (const auto selection = read_json(*body, api::read_selection)) {
+    service::pick_for_quick_join(index, *selection, {});
+  }
   if (const auto wish = read_json(*body, service::read_wish)) {
     // What Discovery has accepted, its agent must be able to read.
     const wire::Select select{AllocationId("a2"), AllocationId("a1"), wish->selectors.back(), wish->actions};
@@ -147,7 +177,9 @@ void fuzz_discovery(std::string_view input) {
     check_outputs(sidecar.server);
   }
   const auto ticket = read_json(*body, matchmaker::read_ticket);
-  if (!ticket || ticket->id.empty()) return;
+  if (!ticket || ticket->id.empty()) {
+    return;
+  }
   const auto stored = Json::parse(to_json(*ticket).dump(), Json::kMaxEnvelopeDepth, {"context"});
   require(stored && read_json(*stored, matchmaker::read_ticket));
   const wire::Identity identity;
@@ -163,10 +195,14 @@ void fuzz_frames(std::string_view input) {
   if (const auto frame = wire::parse_frame(input)) {
     if (const auto hello = read_json(*frame, wire::read_hello)) {
       service::Server server{.identity = hello->server, .status = hello->status, .updated_at = kNow};
-      for (const Json& exit : hello->exits.items()) server.add_exit(wire::read_exit(exit));
+      for (const Json& exit : hello->exits.items()) {
+        server.add_exit(wire::read_exit(exit));
+      }
       require(static_cast<bool>(read_json(*Json::parse(to_json(server).dump()), service::read_server)));
       service::Index index;
-      for (int again = 0; again < 2; ++again) index.put(server);
+      for (int again = 0; again < 2; ++again) {
+        index.put(server);
+      }
       std::ignore = server.open_seats(kNow);
     }
     std::ignore = read_json((*frame)["status"], wire::read_status);
@@ -175,7 +211,9 @@ void fuzz_frames(std::string_view input) {
     if (const auto hello = read_json(*frame, wire::read_node_hello)) {
       scaler::NodeRecord record{.status = hello->status};
       for (const wire::SlotStatus& slot : hello->slots) {
-        if (slot.state != wire::SlotState::idle) record.occupied[slot.id] = slot;
+        if (slot.state != wire::SlotState::idle) {
+          record.occupied[slot.id] = slot;
+        }
       }
       require(static_cast<bool>(read_json(*Json::parse(to_json(record).dump()), scaler::read_node_record)));
     }
@@ -192,7 +230,9 @@ void fuzz_frames(std::string_view input) {
        [](bool) {}, [](uint16_t, const std::string&) {}});
   world.run_for(0ms);
   discovery->send(R"({"type": "welcome"})");
-  for (const std::string_view one : split(input, '~')) discovery->send(std::string(one));
+  for (const std::string_view one : split(input, '~')) {
+    discovery->send(std::string(one));
+  }
   world.run_for(1s);
   check_outputs(agent.server());
 }
@@ -207,6 +247,14 @@ void fuzz_config(std::string_view input) {
   }
 }
 
+// What is imported must deploy, and make a pod.
+void fuzz_import(std::string_view input) {
+  const auto imported = import::from_agones({{"input", std::string(input)}}, "");
+  if (imported) {
+    fuzz_deployment(imported->deployment);
+  }
+}
+
 void fuzz_console(std::string_view input) {
   static const rcon::PlayerCount players({});
   bool bots_are_apart = false;
@@ -217,8 +265,12 @@ void fuzz_console(std::string_view input) {
     dialect->ask("status");
     for (const std::string_view piece : split(input, '~')) {
       const rcon::Turn turn = dialect->receive(piece);
-      if (!turn.outcome) continue;
-      if (!*turn.outcome) break;
+      if (!turn.outcome) {
+        continue;
+      }
+      if (!*turn.outcome) {
+        break;
+      }
       players.read(**turn.outcome);
       dialect->ask("status");
     }
@@ -232,8 +284,8 @@ void fuzz_console(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},     {"discovery", fuzz_discovery},
-          {"frames", fuzz_frames}, {"config", fuzz_config}, {"console", fuzz_console}}
+          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},       {"discovery", fuzz_discovery}, {"frames", fuzz_frames},
+          {"config", fuzz_config}, {"console", fuzz_console}, {"import", fuzz_import}}
           .at(io::environment("FUZZ_TARGET"));
   target({bytes, size});
   return 0;

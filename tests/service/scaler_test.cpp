@@ -30,8 +30,16 @@ struct Scene {
   void add_servers(int64_t count, const std::string& node, int64_t players = 0, int64_t revision = 1) {
     while (count-- > 0) {
       const ServerId id(cat(node, "-", ++serial));
-      const Launch launch{
-          {id, "game", revision}, wire::LaunchId(id.str()), wire::NodeId(node), nodes[node].location, "", now, 1, true};
+      const Launch launch{{id, "game", revision},
+                          wire::LaunchId(id.str()),
+                          wire::NodeId(node),
+                          nodes[node].location,
+                          "",
+                          now,
+                          1,
+                          "",
+                          false,
+                          true};
       const service::Server server{.status = {.lifecycle = {wire::State::ready, wire::Reason::none},
                                               .in_use = players > 0,
                                               .counters = {{"players", {players, 10, 10 - players}}}},

@@ -63,5 +63,5 @@ plant_bug(leaving_is_stopping node/core/slots.cpp "how == Stop::now ? terminate(
 plant_bug(unbound_ports_are_free node/core/slots.cpp "!given.contains(port) && " "" "a port was given twice")
 plant_bug(leavers_do_not_count service/scaler/pool.cpp "scale_.max + surge_ - total_" "scale_.max" "past max")
 plant_bug(plans_without_cas service/providers/scaling.cpp "unchanged(fence).put" "writes.put" "past max")
-plant_bug(lost_starts_stay service/scaler/plan.cpp "clock.has_passed(launch.created_at, Member::kAnswerPatience)" "false"
+plant_bug(lost_starts_stay service/scaler/plan.cpp "clock.has_passed(launch.created_at, member.patience())" "false"
           "has not reached what is wanted")

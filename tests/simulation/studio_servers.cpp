@@ -111,7 +111,7 @@ void Studio::Box::terminate(const node::Tenant& tenant, bool /*by_force*/) {
 void Studio::start_agent(Box& box, Server& server) {
   const wire::Order& order = server.order;
   config::Config config;
-  config.counters = {{"sessions", scaler::capacities_of(order.recipe).at("sessions")}};
+  config.counters = scaler::config_of(order.recipe).counters;
   config.integration.require_ready = true;
   config.health.check = config::Check::process;
 

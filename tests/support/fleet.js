@@ -34,27 +34,16 @@ export async function startRedis(t) {
   return redis;
 }
 
-// TEST_STORE=redis runs the same suites on the other store.
-export async function startDiscovery(t, { redis, config, args = [], prefix = [], awaitsHealth = true } = {}) {
-  redis ??= process.env.TEST_STORE === 'redis' ? await startRedis(t) : undefined;
+// What callers and operators do with the Discovery at this URL.
+export function clientOf(t, url) {
   const at = folder(t);
-  const port = await freePort();
-  const url = `http://127.0.0.1:${port}`;
-  const discovery = { at, port, url };
+  const discovery = { at, url };
   discovery.call = (method, path, body, token = TOKEN, headers = {}) =>
     discoveryContract.call(url, method, path, body, { ...(token && { Authorization: `Bearer ${token}` }), ...headers });
   const ctlEnv = { FLEET_DISCOVERY: url, FLEET_TOKEN: TOKEN, XDG_STATE_HOME: at() };
   discovery.startCtl = (...words) => start(t, program('fleetctl'), words, { env: ctlEnv });
   discovery.ctl = (...words) => run(t, program('fleetctl'), words, { env: ctlEnv });
   discovery.ok = expecting(discovery.call);
-  discovery.start = async () => {
-    const [command, ...rest] = [...prefix, program('fleet-discovery')];
-    discovery.process = start(t, command,
-      [...rest, '--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
-      { env: { FLEET_TOKEN: TOKEN, FLEET_REDIS_PASSWORD: redis?.password ?? '' } });
-    await discovery.process.said(/listening on/);
-    if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));
-  };
   discovery.state = () => discovery.ok('GET', `${APP}/fleet-state`);
   discovery.server = async (id) => (await discovery.state()).servers.find((server) => server.serverId === id);
   // Waits for a state such as "ready" or "draining/booting".
@@ -76,6 +65,23 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
     const stream = await follow(url + path, { Authorization: `Bearer ${TOKEN}` });
     defer(t, stream.close);
     return stream;
+  };
+  return discovery;
+}
+
+// TEST_STORE=redis runs the same suites on the other store.
+export async function startDiscovery(t, { redis, config, args = [], prefix = [], awaitsHealth = true } = {}) {
+  redis ??= process.env.TEST_STORE === 'redis' ? await startRedis(t) : undefined;
+  const port = await freePort();
+  const discovery = Object.assign(clientOf(t, `http://127.0.0.1:${port}`), { port });
+  const { at } = discovery;
+  discovery.start = async () => {
+    const [command, ...rest] = [...prefix, program('fleet-discovery')];
+    discovery.process = start(t, command,
+      [...rest, '--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
+      { env: { FLEET_TOKEN: TOKEN, FLEET_REDIS_PASSWORD: redis?.password ?? '' } });
+    await discovery.process.said(/listening on/);
+    if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));
   };
   if (config) at.write('config.json', config);
   await discovery.start();

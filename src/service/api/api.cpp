@@ -287,7 +287,8 @@ void Api::admit_launch(Call call) {
     call.app = holder->app;
     call.credential = kLaunchCredential;
     call.token_name = "(its launch's)";
-    accept_agent(call, holder->server);
+    const auto address = control_.census.address_of(*holder);
+    address ? accept_agent(call, holder->server, *address) : call.respond(failure(503, address.error()));
   });
 }
 
@@ -313,10 +314,11 @@ std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_v
   return std::nullopt;
 }
 
-void Api::accept_agent(const Call& call, const ServerId& only_server) {
+void Api::accept_agent(const Call& call, const ServerId& only_server, const std::string& address) {
   auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion);
   if (!origin) return;
   origin->only_server = only_server;
+  origin->players_address = address;
   service_.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
 }
 

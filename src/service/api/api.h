@@ -28,6 +28,7 @@ class Api {
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
   void reload(Apps apps);
+  const Apps& apps() const { return apps_; }
   void end_streams() {
     streams_.end_where([](const auto&, const auto&) { return true; });
   }
@@ -43,7 +44,7 @@ class Api {
   void dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token);
   void admit_launch(Call call);
   std::optional<service::Origin> admit_socket(const Call& call, std::string_view header, std::string_view version);
-  void accept_agent(const Call& call, const ServerId& only_server = {});
+  void accept_agent(const Call& call, const ServerId& only_server = {}, const std::string& address = "");
   void accept_node(const Call& call);
   void report_health(const Call& call) const;
 

@@ -42,8 +42,8 @@ void read_app(const Field& field, Apps& apps) {
 }
 
 Apps read_file(const Field& file) {
-  Apps apps;
-  file.allow_only({"apps", "locations"});
+  Apps apps{.kubernetes = file["kubernetes"].json()};
+  file.allow_only({"apps", "locations", "kubernetes"});
   for (const Field& app : file["apps"].items(kMaxApps)) read_app(app, apps);
   if (apps.agent_configs.empty()) file["apps"].fail("must list at least one app");
 

@@ -27,6 +27,7 @@ struct Apps {
   std::map<std::string, Token> tokens;        // By their SHA-256.
   Json locations = Json::array();             // Sorted by id.
   std::set<std::string> location_ids;
+  Json kubernetes;  // As it is written.
 };
 
 Result<Apps> read_apps(std::string_view text);

@@ -15,7 +15,7 @@ Json describe_failure(const scaler::Group& group) {
     if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
   }
   if (last == nullptr) return {};
-  return {{"serverId", last->role.server}, {"node", last->node},      {"revision", last->role.revision},
+  return {{"serverId", last->role.server}, {"node", last->place()},   {"revision", last->role.revision},
           {"at", last->ended_at},          {"reason", last->failure}, {"lastLines", last->last_lines}};
 }
 
@@ -58,7 +58,7 @@ Json describe_deployment(const scaler::Group& group, const scaler::Outlook& outl
                          {"version", version_of(deployment, deployment.rejected)},
                          {"reason", deployment.why}};
   return {{"name", deployment.name},
-          {"provider", "nodes"},
+          {"provider", deployment.find(deployment.target)->recipe.provider()},
           {"revision", deployment.target},
           {"version", version_of(deployment, deployment.target)},
           {"state", name_of(deployment.stage, scaler::kStages)},
@@ -119,11 +119,22 @@ void set_draining(const Call& call, bool draining) {
 // Mistakes that may be none, since a node or the app's config can come later.
 void warn_of_gaps(const Call& call, const scaler::DeploymentFile& file) {
   const auto& nodes = call.control.census[call.app].nodes();
-  const auto capacities = scaler::capacities_of(file.recipe);
+  const auto capacities = scaler::Revision(0, file.recipe, {}).capacities;
+  const auto& pod = file.recipe.pod;
+  if (pod && pod->has_sidecar &&
+      !pod->pod_template["spec"]["containers"].find("name", pod->container)["lifecycle"]["preStop"].is_null()) {
+    call.warn(
+        "the game's container has a preStop hook of its own, so that alone holds back SIGTERM if its pod is evicted "
+        "during a match");
+  }
   for (const auto& entry : file.policy.pools) {
     const std::string& location = entry.first;
-    if (std::ranges::none_of(
-            nodes, [&](const auto& one) { return location.empty() || one.second.record.location == location; })) {
+    if (pod && !location.empty() && location != call.control.census[call.app].cluster().record.location) {
+      call.warn(cat("the cluster is not in ", location, ": see kubernetes.location"));
+    }
+    if (!pod && std::ranges::none_of(nodes, [&](const auto& one) {
+          return location.empty() || one.second.record.location == location;
+        })) {
       call.warn(location.empty() ? "no node has joined this app yet" : cat("no node has --location ", location));
     }
     if (const std::string& counter = entry.second.counter; !counter.empty() && !capacities.contains(counter)) {
@@ -139,6 +150,9 @@ void put_deployment(const Call& call) {
   if (!file) return call.refuse_input(file.error());
   if (file->name != call.id) {
     return call.refuse_input({cat("name is \"", file->name, "\", but the path names another")});
+  }
+  if (file->recipe.pod && !call.control.scaling.has_cluster()) {
+    return call.refuse_input({"provider is kubernetes, but this Discovery has no kubernetes in its config"});
   }
   warn_of_gaps(call, *file);
   const Query query = call.query();

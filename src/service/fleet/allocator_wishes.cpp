@@ -23,6 +23,14 @@ Json describe_for_agones(const Server& server) {
           {"source", "local"}};
 }
 
+wire::Meta exact_labels_of(const wire::Selector& selector) {
+  wire::Meta labels;
+  for (const wire::LabelFilter& filter : selector.labels) {
+    if (filter.op == wire::LabelFilter::Op::in && filter.values.size() == 1) labels[filter.key] = filter.values.front();
+  }
+  return labels;
+}
+
 }  // namespace
 
 struct Allocator::Wishing {
@@ -73,7 +81,13 @@ Result<Allocator::Try> Allocator::choose_for(Wishing& wishing, const Call& call)
       return try_on(*server, selector, wishing, app);
     }
   }
-  return was_too_large ? *call.last_refusal : Error{"there is no available GameServer to allocate", "no_capacity"};
+  if (was_too_large) return *call.last_refusal;
+  const auto& selectors = wishing.wish.selectors;
+  if (const auto fresh = std::ranges::find(selectors, false, &wire::Selector::wants_allocated);
+      fresh != selectors.end()) {
+    demand_.note_refusal(app, exact_labels_of(*fresh));
+  }
+  return Error{"there is no available GameServer to allocate", "no_capacity"};
 }
 
 Allocator::Try Allocator::try_on(const Server& server, const wire::Selector& selector, Wishing& wishing,

@@ -1,5 +1,7 @@
 #include "service/fleet/demand.h"
 
+#include <ranges>
+
 #include "base/text.h"
 
 namespace fleet::service {
@@ -65,6 +67,22 @@ Result<> Demand::add_waiter(const std::string& app, Waiter waiter) {
   state_of(app).waiters.push_back(std::move(waiter));
   count(app);
   return {};
+}
+
+void Demand::note_refusal(const std::string& app, const wire::Meta& labels) {
+  const App& state = state_of(app);
+  const matchmaker::Filters filters{.meta = labels};
+  const std::string key = "refused:" + Json(labels).dump();
+  const auto could_serve = [&](const Offer& offer) { return filters.admit(offer.version, offer.meta); };
+  if (std::ranges::none_of(state.offers, could_serve) || std::ranges::count(state.waiters, key, &Waiter::key) > 0) {
+    return;
+  }
+  const auto has_come = [this, app, filters] {
+    return std::ranges::any_of(context_.fleets[app].servers() | std::views::values, [&](const Server& server) {
+      return server.in_rotation() && !server.in_use() && filters.admit(server.identity.version, server.status.meta);
+    });
+  };
+  std::ignore = add_waiter(app, {key, filters, context_.now() + kLongestWait, has_come, [] {}});
 }
 
 void Demand::turn_waiters_away() {

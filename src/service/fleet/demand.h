@@ -50,6 +50,8 @@ class Demand {
   void on_offers(Changed changed) { offers_changed_ = std::move(changed); }
 
   Result<> add_waiter(const std::string& app, Waiter waiter);
+  // For a caller that cannot wait, but will ask again. However often it does, that is one match.
+  void note_refusal(const std::string& app, const wire::Meta& labels);
   void set_unplaced(const std::string& app, Waiting matches);
   void limit_waiters(size_t most) { most_waiters_ = most; }
   void turn_waiters_away();  // For good: this instance is stopping.

@@ -13,7 +13,10 @@ struct Origin {
   bool is_untrusted_proxy = false;
   std::string credential;  // Identifies its token.
   std::string token_name;
-  ServerId only_server;  // For the token of a launch.
+  ServerId only_server;         // For the token of a launch.
+  std::string players_address;  // If its launch has one that is not where it dials from.
+
+  const std::string& likely_address() const { return players_address.empty() ? address : players_address; }
 };
 
 // The agents whose sockets this instance holds: admits them, and tells the index and the store what they report.

@@ -32,13 +32,14 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
                 .agent_instance = hello.instance_id,
                 .agent_version = hello.agent_version,
                 .can = hello.can,
-                .address_is_a_proxys = hello.server.address.empty() && line->origin.is_untrusted_proxy,
+                .address_is_a_proxys = hello.server.address.empty() && line->origin.players_address.empty() &&
+                                       line->origin.is_untrusted_proxy,
                 .status = hello.status,
                 .updated_at = context_.now(),
                 .idle_since = context_.now(),
                 .rotation_since = context_.now(),
                 .owner = context_.store.instance()};
-  if (server.identity.address.empty()) server.identity.address = line->origin.address;
+  if (server.identity.address.empty()) server.identity.address = line->origin.likely_address();
   if (const Server* known = context_.fleets[address.app].find(address.server)) {
     server.exits = known->exits;
     if (!known->status.in_use) server.idle_since = known->idle_since;
@@ -74,7 +75,7 @@ void Gateway::welcome(Line& line, Server server, int64_t owner_revision) {
   Json frame{{"type", "welcome"},
              {"agent_config", config_for(server, directives_.agent_config(app))},
              {"retiring", order.retiring},
-             {"observed_address", line.origin.address}};
+             {"observed_address", line.origin.likely_address()}};
   if (order.exit) frame.add("exit", true);
   line.peer->send(frame);
   context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", line.origin.address, " with token ",

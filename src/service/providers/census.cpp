@@ -10,16 +10,20 @@ namespace {
 
 service::Standing standing_of(const scaler::Member& member, const scaler::Deployment* deployment) {
   const wire::Role& role = member.launch.role;
-  service::Standing standing{role.deployment, member.node->id.str(), member.node->load()};
+  service::Standing standing{role.deployment, std::string(member.machine()), member.machine_load()};
   if (deployment == nullptr) return standing;
   standing.is_canary = deployment->candidate() != nullptr && role.revision == deployment->target;
   standing.canary_percent = deployment->candidate() != nullptr ? deployment->policy.canary_percent : 0;
-  standing.is_outdated = member.node->draining || member.launch.withdrawn ||
+  standing.is_outdated = member.is_drained() || member.launch.withdrawn ||
                          (!standing.is_canary && role.revision != deployment->serving().number);
   return standing;
 }
 
 }  // namespace
+
+Note news_of(const std::string& app, const scaler::Launch& failed) {
+  return {Level::warn, cat(app, "/", failed.role.server, " failed to start on ", failed.place(), ": ", failed.failure)};
+}
 
 Census::Census(service::Context& context, service::Cluster& cluster) : context_(context), cluster_(cluster) {
   const auto watch = [this](std::string_view kind, std::function<void(const Key&)> take) {
@@ -32,15 +36,44 @@ Census::Census(service::Context& context, service::Cluster& cluster) : context_(
   watch("launch", [this](const Key& key) { read_launch(key); });
   watch("node", [this](const Key& key) { read_node(key); });
   watch("drain", [this](const Key& key) {
-    fleets_[key.app].set_draining(wire::NodeId(key.id), context_.store.has(key), context_.now());
+    fleet_of(key.app).set_draining(wire::NodeId(key.id), context_.store.has(key), context_.now());
     refresh(key.app, wire::NodeId(key.id));
   });
   context.fleets.on_change([this](const std::string& app, const ServerId& id) {
-    if (fleets_[app].find(id) == nullptr) return;
+    if (fleet_of(app).find(id) == nullptr) return;
     refresh(app, id);
     changed_(app);
   });
   cluster.on_change([this] { find_orphans(); });
+}
+
+scaler::Fleet& Census::fleet_of(const std::string& app) {
+  const auto [entry, is_new] = fleets_.try_emplace(app);
+  if (is_new) entry->second.set_cluster(kubernetes_);
+  return entry->second;
+}
+
+void Census::set_cluster(const scaler::ClusterState& state) {
+  if (std::exchange(kubernetes_, state) == state) return;
+  for (auto& [app, fleet] : fleets_) {
+    fleet.set_cluster(state);
+    changed_(app);
+  }
+}
+
+void Census::set_pod(const std::string& app, const ServerId& id, const std::optional<scaler::Pod>& pod) {
+  scaler::Fleet& fleet = fleet_of(app);
+  const auto known = fleet.pods().find(id);
+  const std::optional<scaler::Pod> before =
+      known == fleet.pods().end() ? std::nullopt : std::optional<scaler::Pod>(known->second);
+  if (before == pod) return;
+  fleet.set_pod(id, pod, context_.now());
+  refresh(app, id);
+  if (!before || !pod || before->machine != pod->machine) {
+    for (const ServerId& neighbour : fleet.pods_on((pod ? pod : before)->machine)) refresh(app, neighbour);
+  }
+  if (!pod) end_launch(app, before->launch, "");
+  changed_(app);
 }
 
 template <typename Read>
@@ -53,7 +86,7 @@ auto Census::read(const Key& key, Read reader) -> std::optional<std::invoke_resu
 }
 
 void Census::read_deployment(const Key& key) {
-  scaler::Fleet& fleet = fleets_[key.app];
+  scaler::Fleet& fleet = fleet_of(key.app);
   fleet.set_deployment(key.id, read(key, scaler::read_deployment));
   if (const auto group = fleet.groups().find(key.id); group != fleet.groups().end()) {
     for (const scaler::Member& member : group->second.members) refresh(key.app, member.launch.role.server);
@@ -61,7 +94,7 @@ void Census::read_deployment(const Key& key) {
 }
 
 void Census::read_launch(const Key& key) {
-  scaler::Fleet& fleet = fleets_[key.app];
+  scaler::Fleet& fleet = fleet_of(key.app);
   const ServerId id(key.id);
   const auto node_of_it = [&] { return fleet.find(id) != nullptr ? fleet.find(id)->launch.node : wire::NodeId(); };
   const wire::NodeId before = node_of_it();
@@ -76,7 +109,7 @@ Time Census::cut_off_at(const scaler::NodeRecord& record, const scaler::Node* kn
 }
 
 void Census::read_node(const Key& key) {
-  scaler::Fleet& fleet = fleets_[key.app];
+  scaler::Fleet& fleet = fleet_of(key.app);
   const wire::NodeId id(key.id);
   auto record = read(key, scaler::read_node_record);
   const Time since = record ? cut_off_at(*record, fleet.find_node(id)) : context_.now();
@@ -97,7 +130,7 @@ void Census::find_orphans() {
 }
 
 void Census::refresh(const std::string& app, const ServerId& id) {
-  scaler::Fleet& fleet = fleets_[app];
+  scaler::Fleet& fleet = fleet_of(app);
   service::Index& index = context_.fleets[app];
   const service::Server* server = index.find(id);
   fleet.set_server(id, server, context_.now());
@@ -108,7 +141,7 @@ void Census::refresh(const std::string& app, const ServerId& id) {
 }
 
 void Census::refresh(const std::string& app, const wire::NodeId& id) {
-  if (const scaler::Node* node = fleets_[app].find_node(id)) {
+  if (const scaler::Node* node = fleet_of(app).find_node(id)) {
     for (const ServerId& server : node->servers) refresh(app, server);
   }
 }
@@ -126,6 +159,34 @@ void Census::add_write(const std::string& app, const scaler::Launch& launch, Tra
                           service::Retirements::key(app, id)}) {
     if (context_.store.has(left)) writes.erase(left);
   }
+}
+
+Result<std::string> Census::address_of(const service::Address& server) {
+  const scaler::Member& member = *fleet_of(server.app).find(server.server);
+  if (!member.launch.is_pod()) return std::string();
+  const service::Server* known = context_.fleets[server.app].find(server.server);
+  // Its pod is being given no time for a match.
+  if (member.launch.withdrawn && !member.launch.has_worked && known == nullptr) {
+    return Error{"this launch is called off"};
+  }
+  if (member.pod != nullptr && !member.pod->address.empty()) return member.pod->address;
+  if (known != nullptr) return known->identity.address;
+  return Error{"the cluster has not shown where this pod runs"};
+}
+
+void Census::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure) {
+  const scaler::Member* member = fleet_of(app).find(id);
+  if (member == nullptr || member->report.connected()) return;
+  scaler::Launch launch = member->launch;
+  launch.ended_at = context_.now();
+  if (!failure.empty()) {
+    launch.failure = failure;
+    launch.bad_machine.clear();
+    context_.note(news_of(app, launch));
+  }
+  Transaction writes;
+  add_write(app, launch, writes);
+  context_.store.commit(std::move(writes), nullptr);
 }
 
 }  // namespace fleet::providers

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/fleet/cluster.h"
+#include "service/fleet/switchboard.h"
 #include "service/scaler/fleet.h"
 
 namespace fleet::providers {
@@ -8,6 +9,8 @@ namespace fleet::providers {
 using service::Key;
 using service::Outcome;
 using service::Transaction;
+
+Note news_of(const std::string& app, const scaler::Launch& failed);
 
 // Keeps each app's scaler::Fleet in step with the store and the index, and tells the index what its servers are to
 // their deployments.
@@ -24,14 +27,25 @@ class Census {
   static Key node_key(const std::string& app, const wire::NodeId& id) { return {"node", app, id.str()}; }
   static Key drain_key(const std::string& app, const wire::NodeId& id) { return {"drain", app, id.str()}; }
 
-  const scaler::Fleet& operator[](const std::string& app) { return fleets_[app]; }
+  const scaler::Fleet& operator[](const std::string& app) { return fleet_of(app); }
   const std::map<std::string, scaler::Fleet>& all() const { return fleets_; }
   void on_change(Changed changed) { changed_ = std::move(changed); }
 
   // Unless it has changed since we read it. With its end goes all that is stored of its server.
   void add_write(const std::string& app, const scaler::Launch& launch, Transaction& writes) const;
 
+  // On its provider's word that it has nothing of it, unless its agent is here to say otherwise.
+  void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure);
+
+  // For the players of a launch whose agent dials: empty if that knows best, or why it may not join now.
+  Result<std::string> address_of(const service::Address& server);
+
+  // A cluster is not in the store: each instance watches it for itself.
+  void set_cluster(const scaler::ClusterState& state);
+  void set_pod(const std::string& app, const ServerId& id, const std::optional<scaler::Pod>& pod);
+
  private:
+  scaler::Fleet& fleet_of(const std::string& app);
   template <typename Read>
   auto read(const Key& key, Read reader) -> std::optional<std::invoke_result_t<Read, const Field&>>;
   void read_deployment(const Key& key);
@@ -45,6 +59,7 @@ class Census {
   service::Context& context_;
   service::Cluster& cluster_;
   std::map<std::string, scaler::Fleet> fleets_;
+  scaler::ClusterState kubernetes_;
   Changed changed_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/providers/deployments.h"
+#include "service/providers/node_provider.h"
 #include "service/providers/scaling.h"
 
 namespace fleet::providers {
@@ -11,12 +12,14 @@ struct ControlPlane {
       : census(service.context, service.cluster),
         tokens(census, std::move(crypto)),
         nodes(service.context, service.switchboard, census),
-        scaling(service, census, nodes, tokens),
+        slots(service.context, census, nodes),
+        scaling(service, census, slots, tokens),
         deployments(service.context, census) {}
 
   Census census;
   LaunchTokens tokens;
   NodeGateway nodes;
+  NodeProvider slots;
   Scaling scaling;
   Deployments deployments;
 };

@@ -153,10 +153,7 @@ void NodeGateway::publish(LineId id) {
     if (member == nullptr || member->launch.node != line.node) continue;
     scaler::Launch launch = member->launch;
     launch.end(exit, context_.now());
-    if (!launch.failure.empty()) {
-      context_.note({Level::warn,
-                     cat(line.app, "/", launch.role.server, " failed to start on ", line.node, ": ", launch.failure)});
-    }
+    if (launch.failure != member->launch.failure) context_.note(news_of(line.app, launch));
     census_.add_write(line.app, launch, writes);
   }
   context_.store.commit(std::move(writes),

@@ -24,7 +24,7 @@ std::optional<Note> news_of(const std::string& app, const scaler::Deployment& be
 
 }  // namespace
 
-Scaling::Scaling(service::Service& service, Census& census, NodeGateway& nodes, const LaunchTokens& tokens)
+Scaling::Scaling(service::Service& service, Census& census, Provider& nodes, const LaunchTokens& tokens)
     : service_(service), context_(service.context), census_(census), nodes_(nodes), tokens_(tokens) {
   const auto run_soon = [this](const std::string& app) { schedule(app, context_.now()); };
   census.on_change(run_soon);
@@ -59,10 +59,8 @@ void Scaling::run(const std::string& app) {
   for (const auto& [name, group] : fleet.groups()) servers += group.members.size();
   state.rests_until = context_.now() + Millis(servers / kServersPerMillisecondOfRest) + (leads ? 0ms : kFollowersRest);
   schedule(app, plan.reconsider_at);
-  if (leads) {
-    commit(app, plan);
-    remind(app, plan);
-  }
+  if (leads) commit(app, plan);
+  leads ? remind(app, plan) : remind(app, {});
   service_.demand.set_offers(app, std::move(plan.offers));
 }
 
@@ -77,7 +75,8 @@ Scaling::Orders Scaling::add_starts(const std::string& app, std::vector<scaler::
     } while (context_.store.has(Census::launch_key(app, id)) || !named.insert(id).second);
     const wire::Recipe& recipe =
         census_[app].find_deployment(launch.role.deployment)->find(launch.role.revision)->recipe;
-    orders.emplace_back(launch.node, wire::Order{launch.id, launch.role, recipe, tokens_.issue(app, launch)});
+    wire::Order order{launch.id, launch.role, recipe, tokens_.issue(app, launch)};
+    orders.emplace_back(launch, std::move(order));
     census_.add_write(app, launch, writes);
   }
   return orders;
@@ -88,13 +87,14 @@ void Scaling::commit(const std::string& app, scaler::Plan& plan) {
   Transaction writes;
   const auto unchanged = [&](const Key& key) -> Transaction& { return writes.expect(key, store.revision(key)); };
   std::vector<ServerId> dismissed;
+  std::vector<Note> news;
   for (const auto& [id, launch] : plan.amended) {
     if (writes.expected.size() == kMaxAmendmentsInACommit) break;
     census_.add_write(app, launch, writes);
     if (plan.dismissed.contains(id)) dismissed.push_back(id);
+    if (launch.failure != census_[app].find(id)->launch.failure) news.push_back(news_of(app, launch));
   }
   Orders orders = add_starts(app, plan.starts, writes);
-  std::vector<Note> news;
   for (const scaler::Deployment& deployment : plan.advanced) {
     writes.put(Census::deployment_key(app, deployment.name), to_json(deployment));
     if (const auto note = news_of(app, *census_[app].find_deployment(deployment.name), deployment)) {
@@ -115,58 +115,27 @@ void Scaling::commit(const std::string& app, scaler::Plan& plan) {
     schedule(app, context_.now());
     if (outcome != Outcome::committed) return;
     std::ranges::for_each(news, context_.note);
-    for (const auto& [node, order] : orders) send_start(app, node, order);
+    for (const auto& [launch, order] : orders) (launch.is_pod() ? *pods_ : nodes_).start(app, launch, order);
     for (const ServerId& id : dismissed) {
       service_.switchboard.ask({app, id}, wire::Leave{.only_if_idle = true}, nullptr);
     }
   });
 }
 
-void Scaling::send_start(const std::string& app, const wire::NodeId& node, const wire::Order& order) {
-  nodes_.ask(app, node, to_json(order), [this, app, id = order.id](const wire::Reply& reply) {
-    // Silence is no refusal, and `failed` comes with an exit that says more.
-    if (reply || reply.error().code == "lost" || reply.error().code == "failed") return;
-    end_launch(app, id,
-               reply.error().code == "offline" ? "the node was not connected"
-                                               : "the node refused it: " + reply.error().message);
-  });
-}
-
 void Scaling::remind(const std::string& app, const scaler::Plan& plan) {
-  const Time now = context_.now();
-  auto& reminded_at = state_of(app).reminded_at;
-  std::erase_if(reminded_at, [&](const auto& entry) { return entry.second + kReminderPeriod <= now; });
-  const auto is_due = [&](const std::string& id) {
-    const auto [entry, is_new] = reminded_at.try_emplace(id, now);
-    schedule(app, entry->second + kReminderPeriod);
-    return is_new;
+  Reminders& reminders = state_of(app).reminders;
+  reminders.forget_old(context_.now());
+  const auto tell = [&](const ServerId& id, const wire::Request& request) {
+    if (reminders.is_due(cat(request.index(), id), context_.now())) {
+      service_.switchboard.ask({app, id}, request, nullptr);
+    }
   };
-  for (const ServerId& id : plan.agents_to_leave) {
-    if (is_due(id.str())) service_.switchboard.ask({app, id}, wire::Leave{}, nullptr);
+  for (const auto& [id, exit] : plan.exits_to_tell) tell(id, exit);
+  for (const ServerId& id : plan.agents_to_leave) tell(id, wire::Leave{});
+  schedule(app, reminders.next());
+  for (Provider* provider : {&nodes_, pods_}) {
+    if (provider != nullptr) schedule(app, provider->follow(app, plan));
   }
-  for (const auto& [node, launch] : plan.slots_to_free) {
-    if (!is_due(launch.str())) continue;
-    nodes_.ask(app, node, wire::stop_when_idle(launch),
-               [this, app, asked = node, id = launch](const wire::Reply& reply) {
-                 const scaler::Member* member = census_[app].find(id);
-                 // The node will refuse that id from now on, so a start that is still on its way comes to nothing.
-                 if (!reply && reply.error().code == "unknown_allocation" && member != nullptr &&
-                     member->launch.node == asked) {
-                   end_launch(app, id, "");
-                 }
-               });
-  }
-}
-
-void Scaling::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure) {
-  const scaler::Member* member = census_[app].find(id);
-  if (member == nullptr || member->report.connected()) return;
-  scaler::Launch launch = member->launch;
-  launch.ended_at = context_.now();
-  if (!failure.empty()) launch.failure = failure;
-  Transaction writes;
-  census_.add_write(app, launch, writes);
-  context_.store.commit(std::move(writes), nullptr);
 }
 
 }  // namespace fleet::providers

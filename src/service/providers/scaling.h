@@ -2,8 +2,7 @@
 
 #include "service/fleet/service.h"
 #include "service/providers/launch_tokens.h"
-#include "service/providers/node_gateway.h"
-#include "service/scaler/plan.h"
+#include "service/providers/provider.h"
 
 namespace fleet::providers {
 
@@ -14,9 +13,10 @@ namespace fleet::providers {
 //   3. Nothing is ever stopped: agents are asked to leave, and they decide when.
 class Scaling {
  public:
-  static constexpr Millis kReminderPeriod = 2s;
+  Scaling(service::Service& service, Census& census, Provider& nodes, const LaunchTokens& tokens);
 
-  Scaling(service::Service& service, Census& census, NodeGateway& nodes, const LaunchTokens& tokens);
+  bool has_cluster() const { return pods_ != nullptr; }
+  void set_cluster(Provider* pods) { pods_ = pods; }
 
   scaler::Plan preview(const std::string& app);  // For people: nothing comes of it.
 
@@ -27,24 +27,23 @@ class Scaling {
     Time rests_until;
     scaler::Memory memory;
     bool is_committing = false;
-    std::map<std::string, Time> reminded_at;  // By server or launch.
+    Reminders reminders;
   };
 
-  using Orders = std::vector<std::pair<wire::NodeId, wire::Order>>;
+  using Orders = std::vector<std::pair<scaler::Launch, wire::Order>>;
 
   App& state_of(const std::string& app) { return apps_.try_emplace(app, context_.scheduler).first->second; }
   void schedule(const std::string& app, Time time);
   void run(const std::string& app);
   void commit(const std::string& app, scaler::Plan& plan);
   Orders add_starts(const std::string& app, std::vector<scaler::Launch>& starts, Transaction& writes);
-  void send_start(const std::string& app, const wire::NodeId& node, const wire::Order& order);
   void remind(const std::string& app, const scaler::Plan& plan);
-  void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure);
 
   service::Service& service_;
   service::Context& context_;
   Census& census_;
-  NodeGateway& nodes_;
+  Provider& nodes_;
+  Provider* pods_ = nullptr;
   const LaunchTokens& tokens_;
   std::map<std::string, App> apps_;
 };

@@ -17,6 +17,16 @@ bool scales_alike(const Json& written, const Policy& policy) {
 
 }  // namespace
 
+Revision::Revision(int64_t its_number, wire::Recipe its_recipe, Time now)
+    : number(its_number), recipe(std::move(its_recipe)), created_at(now) {
+  const config::Config config = config_of(recipe);
+  for (const auto& [name, list] : config.lists) capacities[name] = list.capacity;
+  for (const config::Counter& counter : config.effective_counters()) {
+    if (!counter.is_assumed || !capacities.contains(counter.name)) capacities[counter.name] = counter.capacity;
+  }
+  term_timeout = config.stop.term_timeout;
+}
+
 const Revision* Deployment::find(int64_t number) const {
   const auto found = std::ranges::find(revisions, number, &Revision::number);
   return found == revisions.end() ? nullptr : &*found;
@@ -56,7 +66,7 @@ void Deployment::apply(const DeploymentFile& file, Time now) {
 
 void Deployment::add_revision(const wire::Recipe& recipe, Time now) {
   const int64_t number = revisions.empty() ? 1 : revisions.back().number + 1;
-  revisions.push_back({number, recipe, capacities_of(recipe), now});
+  revisions.emplace_back(number, recipe, now);
   begin(number, Stage::trial, now);
   // However many have failed since, the last good one stays.
   if (revisions.size() > kKeptRevisions) {
@@ -144,9 +154,9 @@ Deployment read_deployment(const Field& record) {
                         .rejected = record["rejected"].json().integer(),
                         .why = record["why"].json().text()};
   for (const Field& one : record["revisions"].items(SIZE_MAX)) {
-    const wire::Recipe recipe = wire::read_recipe(one["recipe"]);
-    deployment.revisions.push_back({one["number"].integer(1, INT32_MAX), recipe, capacities_of(recipe),
-                                    one["created_at"].time(), one["good"].boolean()});
+    deployment.revisions
+        .emplace_back(one["number"].integer(1, INT32_MAX), wire::read_recipe(one["recipe"]), one["created_at"].time())
+        .is_good = one["good"].boolean();
   }
   if (deployment.find(deployment.target) == nullptr) record["target"].fail("is not one of its revisions");
   return deployment;

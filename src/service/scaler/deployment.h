@@ -5,9 +5,12 @@
 namespace fleet::scaler {
 
 struct Revision {
-  int64_t number = 0;
+  Revision(int64_t its_number, wire::Recipe its_recipe, Time now);
+
+  int64_t number;
   wire::Recipe recipe;
-  wire::ByName<int64_t> capacities;
+  wire::ByName<int64_t> capacities;  // Of the counters and lists that its config declares.
+  Seconds term_timeout;
   Time created_at;
   bool is_good = false;  // It was released, and has not been rolled back.
 };

@@ -28,9 +28,23 @@ void check_placeholders(const Field& top, const wire::Recipe& recipe) {
   for (const auto& [name, value] : top["env"].members(SIZE_MAX, SIZE_MAX)) check(value);
 }
 
+// A sidecar has neither the game's output nor its standard input, and the game has one life.
+void check_sidecars_config(const Field& field, const config::Config& config) {
+  constexpr std::string_view kNeedsEntrypoint = R"(needs "agent": "entrypoint")";
+  if (config.recycle.policy != config::Policy::restart) field["recycle"]["policy"].fail(kNeedsEntrypoint);
+  if (config.health.check == config::Check::log || config.health.check == config::Check::exec) {
+    field["health"]["check"].fail(kNeedsEntrypoint);
+  }
+  for (const char* key : {"onExit", "uid", "gid", "tty"}) {
+    if (field["game"][key]) field["game"][key].fail(kNeedsEntrypoint);
+  }
+  if (field["stop"]["shutdownCommand"]) field["stop"]["shutdownCommand"].fail(kNeedsEntrypoint);
+}
+
 void check_config(const Field& field, const wire::Recipe& recipe) {
   const auto config = config::read_config(recipe.config.dump(), sample_server(recipe));
   if (!config) return field.fail("has a mistake: " + config.error().message);
+  if (recipe.pod) return recipe.pod->has_sidecar ? check_sidecars_config(field, *config) : void();
   for (const char* key : {"root", "imageDir"}) {
     if (recipe.build.exists() && field["game"][key]) {
       field["game"][key].fail("cannot go with a build, since the node sets it");
@@ -42,17 +56,22 @@ void check_config(const Field& field, const wire::Recipe& recipe) {
   }
 }
 
+bool can_begin_a_pods_name(std::string_view name) {
+  return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos &&
+         !name.ends_with('-');
+}
+
 }  // namespace
 
 DeploymentFile read_deployment_file(const Field& top) {
   top.allow_only({"name", "provider", "version", "build", "command", "env", "secrets", "ports", "meta", "config",
-                  "scale", "locations", "rollout"});
+                  "template", "container", "agent", "scale", "locations", "rollout"});
   if (!wire::is_plain_name(top["name"].json().text())) top["name"].fail(wire::kPlainNameRule);
-  if (top["provider"].text_or("nodes", 0, kMaxIdLength) != "nodes") {
-    top["provider"].fail("must be \"nodes\", the only one that this release has");
-  }
 
   DeploymentFile file{top["name"].json().text(), wire::read_recipe(top), read_policy(top)};
+  if (file.recipe.pod && !can_begin_a_pods_name(file.name)) {
+    top["name"].fail("begins its pods' names, so it must be of a-z 0-9 and -, with no - at the end");
+  }
   for (const char* key : {"deployment", "location"}) {
     if (top["meta"][key]) top["meta"][key].fail("is added to each server's meta, and cannot be set here");
   }
@@ -61,12 +80,9 @@ DeploymentFile read_deployment_file(const Field& top) {
   return file;
 }
 
-wire::ByName<int64_t> capacities_of(const wire::Recipe& recipe) {
-  wire::ByName<int64_t> capacities;
-  if (const auto config = config::read_config(recipe.config.dump(), sample_server(recipe))) {
-    for (const config::Counter& counter : config->effective_counters()) capacities[counter.name] = counter.capacity;
-  }
-  return capacities;
+config::Config config_of(const wire::Recipe& recipe) {
+  auto config = config::read_config(recipe.config.dump(), sample_server(recipe));
+  return config ? std::move(*config) : config::Config();
 }
 
 }  // namespace fleet::scaler

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/config.h"
 #include "service/scaler/policy.h"
 #include "wire/recipe.h"
 
@@ -15,6 +16,6 @@ struct DeploymentFile {
 // Finds every mistake that can be found without a node, so that none of those costs a rollout.
 DeploymentFile read_deployment_file(const Field& top);
 
-wire::ByName<int64_t> capacities_of(const wire::Recipe& recipe);  // Of the counters that its config declares.
+config::Config config_of(const wire::Recipe& recipe);  // As far as it is the same for all of its servers.
 
 }  // namespace fleet::scaler

@@ -57,10 +57,11 @@ void Fleet::set_launch(const ServerId& id, std::optional<Launch> launch, Time no
     group.ended[id] = std::move(*launch);
     return;
   }
-  Node& host = node(launch->node, now);
+  Node& host = launch->is_pod() ? *cluster_ : node(launch->node, now);
   places_[id.str()] = {&group, group.members.size()};
   servers_[launch->id.str()] = id;
   group.members.push_back({.node = &host, .launch = std::move(*launch)});
+  if (&host == cluster_.get()) return match_pod(id, now);
   host.servers.insert(id);
   match_slots(host, now);
 }
@@ -75,6 +76,7 @@ void Fleet::remove_member(const ServerId& id, Time now) {
   servers_.erase(launch.id.str());
   drop_if_empty(launch.role.deployment);
 
+  if (launch.is_pod()) return match_pod(id, now);
   Node& host = nodes_.at(launch.node);
   host.servers.erase(id);
   match_slots(host, now);
@@ -114,18 +116,63 @@ void Fleet::match_slots(Node& node, Time now) {
   if (node.record.owner.empty() && !node.draining && node.servers.empty()) nodes_.erase(wire::NodeId(node.id));
 }
 
+void Fleet::set_cluster(const ClusterState& state) {
+  cluster_->record = {.location = state.location, .status = {state.unavailable}, .capacity = state.slots};
+  cluster_->cut_off_at = state.cut_off_at;
+  complaints_ = state.complaints;
+}
+
+std::set<ServerId> Fleet::pods_on(const std::string& machine) const {
+  const auto found = machines_.find(machine);
+  return found == machines_.end() ? std::set<ServerId>() : found->second;
+}
+
+void Fleet::set_pod(const ServerId& id, const std::optional<Pod>& pod, Time now) {
+  const auto before = pods_.extract(id);
+  if (const auto machine = before ? machines_.find(before.mapped().machine) : machines_.end();
+      machine != machines_.end()) {
+    machine->second.erase(id);
+    if (machine->second.empty()) machines_.erase(machine);
+  }
+  if (pod) {
+    const bool is_as_before =
+        before && before.mapped().lacks_room == pod->lacks_room && before.mapped().ending == pod->ending;
+    std::set<ServerId>* neighbours = pod->machine.empty() ? nullptr : &machines_[pod->machine];
+    if (neighbours != nullptr) neighbours->insert(id);
+    pods_[id] = {*pod, is_as_before ? before.mapped().since : now, neighbours};
+  }
+  match_pod(id, now);
+}
+
+void Fleet::match_pod(const ServerId& id, Time now) {
+  const auto found = pods_.find(id);
+  const KnownPod* pod = found == pods_.end() ? nullptr : &found->second;
+  stray_pods_.erase(id);
+  cluster_->servers.erase(id);
+  if (Member* one = member(id); one != nullptr && one->launch.is_pod()) {
+    one->pod = pod != nullptr && pod->launch == one->launch.id ? std::exchange(pod, nullptr) : nullptr;
+    const auto state = one->pod != nullptr ? wire::SlotState::running : wire::SlotState::idle;
+    one->slot = {state, one->pod != nullptr && one->pod->is_terminating,
+                 state == one->slot.state ? one->slot.since : now};
+    if (one->pod == nullptr) cluster_->servers.insert(id);
+  }
+  if (pod != nullptr) stray_pods_.insert(id);
+}
+
 void Fleet::set_server(const ServerId& id, const service::Server* server, Time now) {
   Member* one = member(id);
   if (one == nullptr) return;
   if (server != nullptr) {
     const Deployment* deployment = find_deployment(one->launch.role.deployment);
     const Scale* scale = deployment != nullptr ? deployment->policy.scale_at(one->launch.location) : nullptr;
+    const Time ending_since = one->report.ending_since;
     one->report = Report(*server, scale != nullptr ? std::string_view(scale->counter) : "");
+    one->report.ending_since = std::min(one->report.ending_since, ending_since);
   } else if (one->report.is_known) {
-    const wire::MatchTally last_word = one->report.matches;
-    one->report = {};
+    const Report last_word = std::exchange(one->report, {});
     one->report.since = now;
-    one->report.matches = last_word;
+    one->report.matches = last_word.matches;
+    one->report.ending_since = last_word.ending_since;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 
 #include "service/scaler/deployment.h"
@@ -19,6 +20,11 @@ class Fleet {
  public:
   const wire::ByName<Group>& groups() const { return groups_; }
   const std::map<wire::NodeId, Node>& nodes() const { return nodes_; }
+  const Node& cluster() const { return *cluster_; }
+  const std::vector<std::string>& complaints() const { return complaints_; }
+  const std::map<ServerId, KnownPod>& pods() const { return pods_; }
+  const std::set<ServerId>& stray_pods() const { return stray_pods_; }
+  std::set<ServerId> pods_on(const std::string& machine) const;
   const Deployment* find_deployment(std::string_view name) const;
   const Node* find_node(const wire::NodeId& id) const;
   const Member* find(const ServerId& id) const;
@@ -30,6 +36,9 @@ class Fleet {
   void set_draining(const wire::NodeId& id, bool draining, Time now);
   void set_server(const ServerId& id, const service::Server* server, Time now);
 
+  void set_cluster(const ClusterState& state);
+  void set_pod(const ServerId& id, const std::optional<Pod>& pod, Time now);
+
  private:
   struct Place {
     Group* group;
@@ -40,6 +49,7 @@ class Fleet {
   Node& node(const wire::NodeId& id, Time now);
   void remove_member(const ServerId& id, Time now);
   void match_slots(Node& node, Time now);
+  void match_pod(const ServerId& id, Time now);
   void drop_if_empty(const std::string& name);
 
   wire::ByName<Group> groups_;
@@ -47,6 +57,12 @@ class Fleet {
   std::unordered_map<std::string, Place> places_;      // By server.
   std::unordered_map<std::string, ServerId> servers_;  // By launch.
   std::map<ServerId, std::string> ended_in_;
+
+  std::unique_ptr<Node> cluster_ = std::make_unique<Node>();
+  std::vector<std::string> complaints_;
+  std::map<ServerId, KnownPod> pods_;
+  std::set<ServerId> stray_pods_;
+  wire::ByName<std::set<ServerId>> machines_;
 };
 
 }  // namespace fleet::scaler

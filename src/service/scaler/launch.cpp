@@ -4,10 +4,12 @@
 
 namespace fleet::scaler {
 
+std::string Launch::place() const { return !is_pod() ? node.str() : bad_machine.empty() ? "Kubernetes" : bad_machine; }
+
 void Launch::end(const wire::LaunchExit& exit, Time now) {
   ended_at = now;
-  const bool was_meant = withdrawn || dismissed_at != Time() || exit.reason == wire::LaunchEnd::requested ||
-                         exit.reason == wire::LaunchEnd::lost;
+  const bool was_meant =
+      was_meant_to_end() || exit.reason == wire::LaunchEnd::requested || exit.reason == wire::LaunchEnd::lost;
   if (!has_worked && !was_meant) {
     failure = !exit.detail.empty()
                   ? exit.detail
@@ -24,6 +26,8 @@ Json to_json(const Launch& launch) {
           {"token_sha256", launch.token_hash},
           {"created_at", launch.created_at},
           {"attempt", launch.attempt},
+          {"bad_machine", launch.bad_machine},
+          {"had_way_made", launch.had_way_made},
           {"has_worked", launch.has_worked},
           {"withdrawn", launch.withdrawn},
           {"dismissed_at", launch.dismissed_at},
@@ -43,6 +47,8 @@ Launch read_launch(const Field& record) {
                 .token_hash = json["token_sha256"].text(),
                 .created_at = record["created_at"].time(),
                 .attempt = json["attempt"].integer(),
+                .bad_machine = json["bad_machine"].text(),
+                .had_way_made = json["had_way_made"].is_true(),
                 .has_worked = json["has_worked"].is_true(),
                 .withdrawn = json["withdrawn"].is_true(),
                 .dismissed_at = record["dismissed_at"].time(),

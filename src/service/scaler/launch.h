@@ -8,11 +8,15 @@ namespace fleet::scaler {
 struct Launch {
   wire::Role role;
   wire::LaunchId id;
-  wire::NodeId node;
+  wire::NodeId node;  // Empty for a pod.
   std::string location;
   std::string token_hash;
   Time created_at;
   int64_t attempt = 1;  // One more than that of the last failure on its node.
+
+  // Of a pod.
+  std::string bad_machine;    // Where it has failed; until then, where the attempt before it did.
+  bool had_way_made = false;  // It lacked room, and an old server has left for it.
 
   bool has_worked = false;   // It has been in rotation for a while, or in use.
   bool withdrawn = false;    // It is to leave once it is not in use.
@@ -24,6 +28,9 @@ struct Launch {
   std::string failure;
   std::vector<std::string> last_lines;
 
+  bool is_pod() const { return node.empty(); }
+  std::string place() const;  // Of its failure, for people.
+  bool was_meant_to_end() const { return withdrawn || dismissed_at != Time(); }
   void end(const wire::LaunchExit& exit, Time now);
   bool is_worth_keeping() const { return !failure.empty() || matches != wire::MatchTally(); }
 };

@@ -22,6 +22,7 @@ Report::Report(const service::Server& server, std::string_view scaled_counter)
     : is_known(true),
       in_use(server.in_use()),
       leaving(server.status.leaving),
+      ending_since(server.status.ending ? server.updated_at : kNever),
       keeps_exiting(ended_thrice_for_nothing(server.exits)),
       lifecycle(server.status.lifecycle),
       since(server.rotation_since),
@@ -30,13 +31,23 @@ Report::Report(const service::Server& server, std::string_view scaled_counter)
       sessions(server.counter(config::kSessions).capacity),
       matches(server.status.matches) {
   counter.free = server.free(scaled_counter);
+  if (const auto list = server.status.lists.find(scaled_counter);
+      list != server.status.lists.end() && counter.capacity == 0) {
+    const int64_t taken = std::ssize(list->second.values);
+    counter = {taken, list->second.capacity, list->second.capacity - taken};
+  }
+}
+
+int64_t Member::machine_load() const {
+  if (!launch.is_pod()) return node->load();
+  return pod != nullptr && pod->neighbours != nullptr ? std::ssize(*pod->neighbours) : 0;
 }
 
 Condition Member::condition(Clock& clock) const {
   using enum Condition;
   if (launch.withdrawn || slot.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
   if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerPatience)) return leaving;
-  if (clock.has_watched(report.is_known ? report.cut_off_at : node->cut_off_at, kCutOffGrace)) return out;
+  if (clock.has_watched(report.is_known ? report.cut_off_at : machine_cut_off_at(), kCutOffGrace)) return out;
   if (report.lifecycle.reason == wire::Reason::retiring) return out;
   if (report.in_use) return busy;
   if (report.in_rotation() && report.connected()) return ready;

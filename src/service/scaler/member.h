@@ -4,6 +4,7 @@
 #include "service/scaler/clock.h"
 #include "service/scaler/launch.h"
 #include "service/scaler/node.h"
+#include "service/scaler/pod.h"
 
 namespace fleet::scaler {
 
@@ -23,6 +24,7 @@ struct Report {
   bool is_known = false;
   bool in_use = false;
   bool leaving = false;
+  Time ending_since = kNever;  // When its sidecar was done with the pod.
   bool keeps_exiting = false;  // Its game, without having had a match.
   wire::Lifecycle lifecycle;
   Time since;  // When it came into rotation, or went out of it.
@@ -42,6 +44,12 @@ struct Slot {
   Time since;
 };
 
+// A pod, with what only its fleet can know of it.
+struct KnownPod : Pod {
+  Time since;                                      // When it came to lack room, or to end.
+  const std::set<ServerId>* neighbours = nullptr;  // On its machine, with itself.
+};
+
 // A launch that has not ended, with what is known of it.
 struct Member {
   // Longer than it takes all to dial again after Discovery has restarted.
@@ -49,12 +57,21 @@ struct Member {
   // A server whose game starts and exits at once is in rotation too, but not for this long.
   static constexpr Millis kSteady = 2s;
   static constexpr Millis kAnswerPatience = 5s;
+  static constexpr Millis kClusterPatience = 15s;  // Admission hooks may take 10 s.
 
   const Node* node = nullptr;
+  const KnownPod* pod = nullptr;
   Report report;
   Slot slot;
   Launch launch;
 
+  // Of the machine that it runs on.
+  std::string_view machine() const { return pod != nullptr ? pod->machine : node->id.str(); }
+  int64_t machine_load() const;
+  Time machine_cut_off_at() const { return std::min(node->cut_off_at, pod != nullptr ? pod->cut_off_at : kNever); }
+  bool is_drained() const { return node->draining || (pod != nullptr && pod->is_cordoned); }
+
+  Millis patience() const { return launch.is_pod() ? kClusterPatience : kAnswerPatience; }  // Until it must show.
   Condition condition(Clock& clock) const;
   bool is_steady(Clock& clock) const;
   bool is_stuck(Millis timeout, Clock& clock) const;  // It runs, but has not been in rotation for that long.

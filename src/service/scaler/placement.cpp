@@ -10,6 +10,10 @@ Millis wait_after(const Launch& failed) {
   return std::min<Millis>(1s * (1 << std::clamp<int64_t>(failed.attempt - 1, 0, 6)), 60s);
 }
 
+std::string describe(const Launch& failed) {
+  return cat(failed.role.server, " failed to start on ", failed.place(), ": ", failed.failure);
+}
+
 }  // namespace
 
 Troubles::Troubles(const Group& group, Clock& clock) {
@@ -44,8 +48,12 @@ const Troubles::Trouble* Troubles::find(const wire::NodeId& node, int64_t revisi
 }
 
 Placement::Placement(const Fleet& fleet) {
-  for (const auto& [id, node] : fleet.nodes()) rooms_.push_back({&node, node.takes_launches() ? node.free_slots() : 0});
+  const auto add = [this](const Node& node) {
+    rooms_.push_back({&node, node.takes_launches() ? node.free_slots() : 0});
+  };
+  for (const auto& [id, node] : fleet.nodes()) add(node);
   std::ranges::stable_sort(rooms_, std::greater(), [](const Room& room) { return room.node->load(); });
+  add(fleet.cluster());
 }
 
 int64_t Placement::place(const Request& request, int64_t count, Time now, std::vector<Launch>& starts) {
@@ -53,16 +61,17 @@ int64_t Placement::place(const Request& request, int64_t count, Time now, std::v
   for (const bool despite_trouble : {false, true}) {
     for (Room& room : rooms_) {
       if (placed >= count) return placed;
-      if (room.free == 0 || !room.is_in(request.location)) continue;
-      const Troubles::Trouble* trouble = request.troubles.find(room.node->id, request.revision);
+      if (room.free == 0 || !room.suits(request)) continue;
+      const Troubles::Trouble* trouble = request.troubles.find(room.node->id, request.revision.number);
       if ((trouble != nullptr) != despite_trouble || (despite_trouble && !trouble->may_try)) continue;
       const int64_t here = despite_trouble ? 1 : std::min(room.free, count - placed);
       starts.insert(starts.end(), here,
-                    {.role = {.deployment = std::string(request.deployment), .revision = request.revision},
+                    {.role = {.deployment = std::string(request.deployment), .revision = request.revision.number},
                      .node = room.node->id,
                      .location = room.node->record.location,
                      .created_at = now,
-                     .attempt = despite_trouble ? trouble->last->attempt + 1 : 1});
+                     .attempt = despite_trouble ? trouble->last->attempt + 1 : 1,
+                     .bad_machine = despite_trouble ? trouble->last->bad_machine : ""});
       room.free -= here;
       placed += here;
     }
@@ -70,14 +79,27 @@ int64_t Placement::place(const Request& request, int64_t count, Time now, std::v
   return placed;
 }
 
+// Only its scheduler knows whether it has room, so nothing is said of that here.
+Placement::Shortage Placement::explain_cluster(const Request& request) const {
+  const Node& cluster = *rooms_.back().node;
+  if (!cluster.takes_launches()) return {false, cluster.record.status.unavailable};
+  if (!rooms_.back().suits(request)) {
+    return {false, cat("the cluster is not in ", request.location, ": see kubernetes.location")};
+  }
+  const Troubles::Trouble* trouble = request.troubles.find(cluster.id, request.revision.number);
+  return {false, trouble != nullptr ? describe(*trouble->last) : ""};
+}
+
 Placement::Shortage Placement::explain(const Request& request, Clock& clock) const {
+  if (request.revision.recipe.pod) return explain_cluster(request);
   const std::string where = request.location.empty() ? "" : cat(" in ", request.location);
   Shortage shortage{true, cat("no node", where, " is connected")};
   for (const Room& room : rooms_) {
     const Node& node = *room.node;
-    if (!room.is_in(request.location)) continue;
-    if (const auto* trouble = request.troubles.find(node.id, request.revision); trouble != nullptr && room.free > 0) {
-      return {false, cat(trouble->last->role.server, " failed to start on ", node.id, ": ", trouble->last->failure)};
+    if (!room.suits(request)) continue;
+    if (const auto* trouble = request.troubles.find(node.id, request.revision.number);
+        trouble != nullptr && room.free > 0) {
+      return {false, describe(*trouble->last)};
     }
     if (!node.connected()) {
       if (node.free_slots() > 0 && !clock.has_watched(node.cut_off_at, Member::kCutOffGrace)) {
@@ -95,10 +117,10 @@ Placement::Shortage Placement::explain(const Request& request, Clock& clock) con
 wire::ByName<int64_t> Placement::free_by_location(const Request& request) const {
   wire::ByName<int64_t> free;
   for (const Room& room : rooms_) {
-    if (!room.is_in(request.location) || !room.node->connected()) continue;
-    const Troubles::Trouble* trouble = request.troubles.find(room.node->id, request.revision);
-    free[room.node->record.location] +=
-        trouble == nullptr ? room.free : std::min<int64_t>(room.free, trouble->may_try ? 1 : 0);
+    if (!room.suits(request) || !room.node->connected()) continue;
+    const Troubles::Trouble* trouble = request.troubles.find(room.node->id, request.revision.number);
+    const int64_t slots = request.revision.recipe.pod ? Scale::kMaxServers : room.free;
+    free[room.node->record.location] += trouble == nullptr ? slots : std::min<int64_t>(slots, trouble->may_try ? 1 : 0);
   }
   return free;
 }

@@ -15,6 +15,9 @@ class Troubles {
 
   Troubles(const Group& group, Clock& clock);
 
+  void add(const Launch& failing) {
+    troubles_[{failing.node, failing.role.revision}] = {&failing, false};
+  }  // In this plan.
   const Trouble* find(const wire::NodeId& node, int64_t revision) const;
 
  private:
@@ -26,7 +29,7 @@ class Placement {
  public:
   struct Request {
     std::string_view deployment;
-    int64_t revision;
+    const Revision& revision;
     std::string_view location;  // Empty for any.
     const Troubles& troubles;
   };
@@ -48,10 +51,15 @@ class Placement {
     const Node* node;
     int64_t free;
 
-    bool is_in(std::string_view location) const { return location.empty() || node->record.location == location; }
+    bool suits(const Request& request) const {
+      return node->id.empty() == request.revision.recipe.pod.has_value() &&
+             (request.location.empty() || node->record.location == request.location);
+    }
   };
 
-  std::vector<Room> rooms_;
+  Shortage explain_cluster(const Request& request) const;
+
+  std::vector<Room> rooms_;  // The cluster's is the last.
 };
 
 }  // namespace fleet::scaler

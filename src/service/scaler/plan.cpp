@@ -1,6 +1,7 @@
 #include "service/scaler/plan.h"
 
 #include "base/text.h"
+#include "service/scaler/pod_care.h"
 #include "service/scaler/pool.h"
 #include "service/scaler/rollout.h"
 
@@ -11,6 +12,7 @@ namespace {
 void remind(const Member& member, Plan& plan) {
   const bool is_shown = member.slot.state != wire::SlotState::idle;
   if (member.report.connected() && !member.report.leaving) plan.agents_to_leave.push_back(member.launch.role.server);
+  if (member.launch.is_pod()) return;
   // A node that does not have it says so, which ends it. That must not happen while its agent is here.
   if (member.node->connected() && !member.slot.leaving && (is_shown || !member.report.connected())) {
     plan.slots_to_free.emplace_back(member.node->id, member.launch.id);
@@ -25,9 +27,10 @@ bool look_after(const Member& member, const Deployment& deployment, Plan& plan, 
   if (report.matches.exceeds(launch.matches) && is_watched(deployment, launch, clock)) {
     plan.amend(member).matches = report.matches;
   }
-  if (!report.is_known && clock.has_watched(member.node->cut_off_at, kNodeKeptWhileAway)) {
+  if (!report.is_known && clock.has_watched(member.machine_cut_off_at(), kNodeKeptWhileAway)) {
     plan.amend(member).ended_at = clock.now();
   }
+  if (launch.is_pod() && !look_after_pod(member, deployment, plan, clock)) return false;
   if (launch.withdrawn) {
     remind(member, plan);
     return false;
@@ -38,22 +41,24 @@ bool look_after(const Member& member, const Deployment& deployment, Plan& plan, 
   if (report.keeps_exiting && !report.in_use && !report.in_rotation()) {
     failure = "its game keeps exiting";
   } else if (member.is_stuck(timeout, clock)) {
-    if (!launch.has_worked) failure = cat("it was not ready within ", timeout.count(), " s");
+    if (!launch.has_worked) {
+      failure = cat("it was not ready within ", timeout.count(), " s",
+                    member.pod == nullptr || member.pod->holdup.empty() ? "" : ": " + member.pod->holdup);
+    }
   } else if (member.slot.state != wire::SlotState::idle || !member.node->connected() ||
-             !clock.has_passed(launch.created_at, Member::kAnswerPatience)) {
+             !clock.has_passed(launch.created_at, member.patience())) {
     return true;
   }
-  plan.amend(member).withdrawn = true;
-  plan.amend(member).failure = std::move(failure);
+  plan.withdraw(member, std::move(failure));
   return false;
 }
 
-void plan_group(const Group& group, Planning& planning) {
+void plan_group(const Group& group, const Fleet& fleet, Planning& planning) {
   const Deployment& deployment = *group.deployment;
   Plan& plan = planning.plan;
   Outlook& outlook = plan.outlooks[deployment.name];
   Rollout rollout(group, planning.clock);
-  const Troubles troubles(group, planning.clock);
+  Troubles troubles(group, planning.clock);
 
   wire::ByName<Pool> pools;
   if (deployment.stage != Stage::removing) {
@@ -62,13 +67,14 @@ void plan_group(const Group& group, Planning& planning) {
     }
   }
   for (const Member& member : group.members) {
-    Condition condition =
-        look_after(member, deployment, plan, planning.clock) ? member.condition(planning.clock) : Condition::leaving;
+    const bool is_kept = look_after(member, deployment, plan, planning.clock);
+    if (!is_kept && !member.launch.withdrawn && !plan.amend(member).failure.empty()) troubles.add(plan.amend(member));
+    Condition condition = is_kept ? member.condition(planning.clock) : Condition::leaving;
     const auto pool = deployment.policy.is_anywhere() ? pools.begin() : pools.find(member.launch.location);
     if (pool != pools.end()) {
       pool->second.add(member, condition);
     } else if (!member.launch.withdrawn) {
-      plan.amend(member).withdrawn = true;
+      plan.withdraw(member);
       condition = Condition::leaving;
     }
     rollout.add(member, condition);
@@ -76,6 +82,7 @@ void plan_group(const Group& group, Planning& planning) {
   }
   const size_t starts_before = plan.starts.size();
   for (auto& [location, pool] : pools) pool.decide(outlook);
+  if (deployment.find(deployment.target)->recipe.pod) explain_pods(group, fleet, outlook);
   rollout.decide(std::span(plan.starts).subspan(starts_before), outlook, plan);
 }
 
@@ -98,6 +105,15 @@ int64_t Peak::advance(int64_t running, int64_t wanted, Millis window, Clock& clo
   return earlier_.empty() ? wanted : earlier_.front().second;
 }
 
+void Plan::withdraw(const Member& member, std::string failure) {
+  Launch& launch = amend(member);
+  launch.withdrawn = true;
+  launch.failure = std::move(failure);
+  if (launch.failure.empty() || member.pod == nullptr) return;
+  launch.bad_machine = member.pod->machine;
+  launch.last_lines = member.pod->last_lines;
+}
+
 void Outlook::hold_up(std::string words) {
   if (!words.empty() && std::ranges::count(holdups, words) == 0) holdups.push_back(std::move(words));
 }
@@ -109,10 +125,13 @@ Plan plan(const Fleet& fleet, const service::Waiting& waiting, Memory& memory, T
   // Rollouts go first, so that a slot which one of them has freed is not taken by a neighbour.
   for (const bool is_settled : {false, true}) {
     for (const auto& [name, group] : fleet.groups()) {
-      if (group.deployment && (group.deployment->stage == Stage::complete) == is_settled) plan_group(group, planning);
+      if (group.deployment && (group.deployment->stage == Stage::complete) == is_settled) {
+        plan_group(group, fleet, planning);
+      }
     }
   }
   for (const auto& [id, node] : fleet.nodes()) look_after(node, result, planning.clock);
+  remove_stray_pods(fleet, result, planning.clock);
   result.reconsider_at = planning.clock.next();
   return result;
 }

@@ -4,6 +4,7 @@
 
 #include "service/fleet/demand.h"
 #include "service/scaler/fleet.h"
+#include "wire/requests.h"
 
 namespace fleet::scaler {
 
@@ -52,7 +53,9 @@ struct Plan {
 
   // These follow from what is committed already, and are said until they show.
   std::vector<ServerId> agents_to_leave;
+  std::vector<std::pair<ServerId, wire::GameExited>> exits_to_tell;
   std::vector<std::pair<wire::NodeId, wire::LaunchId>> slots_to_free;
+  std::vector<PodChore> chores;
 
   std::vector<service::Offer> offers;
   wire::ByName<Outlook> outlooks;
@@ -61,6 +64,7 @@ struct Plan {
   Launch& amend(const Member& member) {
     return amended.try_emplace(member.launch.role.server, member.launch).first->second;
   }
+  void withdraw(const Member& member, std::string failure = "");
 };
 
 inline constexpr size_t kMaxStartsInAPlan = 256;  // The next plan follows as soon as this one is committed.

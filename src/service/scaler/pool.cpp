@@ -15,9 +15,7 @@ int64_t capacity_in(const Revision& revision, std::string_view counter) {
 }
 
 // The emptiest node first, and all of one node before any of the next.
-auto by_node(const Member& member) {
-  return std::tuple(!member.node->draining, member.node->load(), std::string_view(member.node->id.str()));
-}
+auto by_node(const Member& member) { return std::tuple(!member.is_drained(), member.machine_load(), member.machine()); }
 
 }  // namespace
 
@@ -44,7 +42,7 @@ Supply Pool::supply_of(const Entry& entry) const {
 void Pool::add(const Member& member, Condition condition) {
   const Report& report = member.report;
   const int64_t revision = member.launch.role.revision;
-  Team* team = member.node->draining                                                       ? nullptr
+  Team* team = member.is_drained()                                                         ? nullptr
                : revision == serving_.revision->number                                     ? &serving_
                : candidate_.revision != nullptr && revision == candidate_.revision->number ? &candidate_
                                                                                            : nullptr;
@@ -85,7 +83,7 @@ int64_t Pool::gap(const Team& team, const Supply& supply) const {
 }
 
 Placement::Request Pool::request(const Team& team, std::string_view location) const {
-  return {deployment_.name, team.revision->number, location, troubles_};
+  return {deployment_.name, *team.revision, location, troubles_};
 }
 
 // Until a server has said what it holds, its config does.
@@ -128,7 +126,7 @@ void Pool::set_needs() {
 }
 
 void Pool::withdraw(const Member& member) {
-  planning_.plan.amend(member).withdrawn = true;
+  planning_.plan.withdraw(member);
   ++(member.report.in_use ? finishing_ : exiting_);
 }
 
@@ -145,7 +143,7 @@ void Pool::withdraw_replaced() {
     const Member& member = *entry.member;
     const Supply own = supply_of(entry);
     const bool is_busy = entry.condition == Condition::busy;
-    if (is_busy && !has_successor && !member.node->draining) return false;
+    if (is_busy && !has_successor && !member.is_drained()) return false;
     const bool is_no_loss = entry.condition == Condition::out || (is_busy && own.room == 0) ||
                             (entry.condition == Condition::starting && !member.launch.has_worked);
     if (!is_no_loss && gap(serving_, left - own) > 0) return false;
@@ -195,17 +193,45 @@ void Pool::grow(Team& team, Outlook& outlook) {
 }
 
 // With no room to surge, one old server goes before its successor comes: an idle one, or else one that is in use.
-void Pool::make_way(const Team& team) {
-  const bool is_first_candidate = &team == &candidate_ && team.entries.empty() && scale_.max > 0;
+bool Pool::make_way(const Team& team) {
+  const bool is_first_candidate = &team == &candidate_ && team.up.servers + team.out == 0 && scale_.max > 0;
   const std::vector<Entry>& old = outdated_.empty() && is_first_candidate ? serving_.entries : outdated_;
   const auto rank = [](const Entry& one) {
     const Node& node = *one.member->node;
-    const bool helps = node.takes_launches() || (node.draining && node.connected());
+    const bool helps = (node.takes_launches() || (node.draining && node.connected())) && !one.member->machine().empty();
     return std::tuple_cat(std::tuple(!helps, one.member->report.in_use), by_node(*one.member));
   };
   const auto chosen = std::ranges::min_element(old, {}, rank);
-  if (chosen == old.end() || std::get<0>(rank(*chosen))) return;
-  if (!chosen->member->report.in_use || finishing_ == 0) withdraw(*chosen->member);
+  if (chosen == old.end() || std::get<0>(rank(*chosen)) || (chosen->member->report.in_use && finishing_ > 0)) {
+    return false;
+  }
+  withdraw(*chosen->member);
+  return true;
+}
+
+// Once for each, since a pod that fits nowhere would otherwise empty the fleet.
+void Pool::make_way_for_pod(const Team& team) {
+  constexpr Millis kSchedulersPatience = 5s;
+  if (!may_surge_ || exiting_ > 0) return;
+  const auto stuck = std::ranges::find_if(team.entries, [this](const Entry& one) {
+    const KnownPod* pod = one.member->pod;
+    return pod != nullptr && pod->lacks_room && !one.member->launch.had_way_made &&
+           planning_.clock.has_passed(pod->since, kSchedulersPatience);
+  });
+  if (stuck != team.entries.end() && make_way(team)) planning_.plan.amend(*stuck->member).had_way_made = true;
+}
+
+// A cluster would add machines for them.
+int64_t Pool::drop_unscheduled(Team& team, int64_t most) {
+  int64_t dropped = 0;
+  for (const Entry& entry : team.entries) {
+    const KnownPod* pod = entry.member->pod;
+    if (dropped == most || pod == nullptr || !pod->lacks_room || entry.condition != Condition::starting) continue;
+    withdraw(*entry.member);
+    --team.starting;
+    ++dropped;
+  }
+  return dropped;
 }
 
 void Pool::shrink(Team& team) {
@@ -215,6 +241,7 @@ void Pool::shrink(Team& team) {
   const int64_t kept = peak.advance(running, running + gap(team, team.all()), scale_.down_after, planning_.clock);
   int64_t surplus = running - std::min(kept, scale_.max);
   if (surplus <= 0) return;
+  surplus -= drop_unscheduled(team, surplus);
 
   std::erase_if(team.entries, [](const Entry& one) { return one.condition != Condition::ready; });
   std::ranges::stable_sort(team.entries, {}, [](const Entry& one) { return by_node(*one.member); });
@@ -254,7 +281,9 @@ void Pool::decide(Outlook& outlook) {
     for (const auto& [location, matches] : team->waiting) place.waiting += matches;
   }
   for (Team* team : {&candidate_, &serving_}) {
-    if (team->revision != nullptr) grow(*team, outlook);
+    if (team->revision == nullptr) continue;
+    grow(*team, outlook);
+    make_way_for_pod(*team);
   }
   for (Team* team : {&candidate_, &serving_}) {
     if (team->revision != nullptr) shrink(*team);

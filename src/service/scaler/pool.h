@@ -71,7 +71,9 @@ class Pool {
   void withdraw(const Member& member);
   void grow(Team& team, Outlook& outlook);
   int64_t start_for_waiting(Team& team, int64_t most);
-  void make_way(const Team& team);
+  bool make_way(const Team& team);
+  void make_way_for_pod(const Team& team);
+  int64_t drop_unscheduled(Team& team, int64_t most);
   void shrink(Team& team);
   void offer(const Team& team) const;
 

@@ -77,12 +77,12 @@ std::optional<Deployment> Rollout::advance(bool is_starting, const Outlook& outl
 }
 
 void Rollout::explain(Outlook& outlook) const {
-  if (unready_ != nullptr) {
+  if (unready_ != nullptr && !unready_->machine().empty()) {
     const Node& node = *unready_->node;
     const auto download = node.record.status.downloads.find(deployment_.find(deployment_.target)->recipe.build.sha256);
     outlook.hold_up(download != node.record.status.downloads.end()
                         ? cat(node.id, " is ", download->second)
-                        : cat(unready_->launch.role.server, " is starting on ", node.id));
+                        : cat(unready_->launch.role.server, " is starting on ", unready_->machine()));
   }
   if (finishing_ > 0) {
     outlook.hold_up(cat(finishing_, finishing_ == 1 ? " server that is leaving is" : " servers that are leaving are",

@@ -1,0 +1,1 @@
+fleet_library(import fleet_config third::yaml-cpp)

@@ -1,0 +1,1 @@
+fleet_library(kubernetes fleet_providers fleet_net)

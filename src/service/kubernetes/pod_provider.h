@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+
+#include "service/kubernetes/cluster_view.h"
+#include "service/kubernetes/errands.h"
+#include "service/providers/provider.h"
+
+namespace fleet::kubernetes {
+
+// Servers as pods: turns what a plan asks into requests to the API server.
+class PodProvider final : public providers::Provider {
+ public:
+  PodProvider(io::Loop& loop, Settings settings, service::Context& context, providers::Census& census,
+              ClusterView::IsOurs is_ours);
+
+  void start(const std::string& app, const scaler::Launch& launch, const wire::Order& order) override;
+  Time follow(const std::string& app, const scaler::Plan& plan) override;
+
+ private:
+  struct Start {
+    std::string app;
+    wire::LaunchId launch;
+    std::string name;
+    std::string manifest;
+  };
+
+  // They take turns, so that one which is always refused holds up no other.
+  struct Chores {
+    using Key = std::pair<std::string, ServerId>;
+    std::map<Key, scaler::PodChore> waiting;
+    Key last;
+  };
+
+  std::optional<Errands::Errand> next_start();
+  std::optional<Errands::Errand> next_chore(Chores& chores);
+  Errands::Errand errand_for(const std::string& app, const scaler::PodChore& chore);
+  void give_up(const Start& start, const std::string& failure);
+
+  const Settings settings_;
+  const std::string pods_path_;
+  service::Context& context_;
+  providers::Census& census_;
+  ClusterView view_;
+  std::deque<Start> starts_;
+  Chores marks_;
+  Chores removals_;
+  providers::Reminders reminders_;
+  Errands errands_;
+};
+
+}  // namespace fleet::kubernetes

@@ -1,0 +1,144 @@
+// What a real API server does too seldom to be asked for it, from one that is played by hand; and files with mistakes.
+
+import assert from 'node:assert/strict';
+import http from 'node:http';
+import { test } from 'node:test';
+import { podFile } from '../support/cluster.js';
+import { sha256, startDiscovery, TOKEN } from '../support/fleet.js';
+import { DEPLOYMENT, deploymentFile, operate } from '../support/nodes.js';
+import { folder, listen, program, run, until } from '../support/processes.js';
+
+const APPS = [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['manage', 'deploy'] }] }];
+
+async function startScene(t) {
+  const api = { pods: new Map(), requests: [], watches: [], isMute: false, refuse: () => undefined };
+  const tell = (type, object) => api.isMute || api.watches.at(-1).write(`${JSON.stringify({ type, object })}\n`);
+  const server = http.createServer(async (request, response) => {
+    const { pathname, searchParams } = new URL(request.url, 'http://api');
+    const [, collection, name] = pathname.match(/(pods|nodes|namespaces$)\/?(.*)/);
+    const verb = searchParams.has('watch') ? 'watch' : { GET: 'list', POST: 'create', DELETE: 'delete' }[request.method];
+    const body = Buffer.concat(await request.toArray()).toString();
+    const answer = (status, value, headers) => response.writeHead(status, headers).end(JSON.stringify(value));
+    if (collection !== 'pods') return verb === 'watch' ? response.flushHeaders() : answer(200, { items: [] });
+    api.requests.push({ verb, name, at: Date.now(), token: request.headers.authorization, version: searchParams.get('resourceVersion') });
+    const refusal = api.refuse(verb);
+    if (refusal) return answer(...refusal);
+    if (verb === 'watch') return [api.watches.push(response), response.flushHeaders()];
+    if (verb === 'list') {
+      const from = Number(searchParams.get('continue'));
+      return answer(200, { items: [...api.pods.values()].slice(from, from + 1), metadata: { resourceVersion: '5', continue: from + 1 < api.pods.size ? `${from + 1}` : '' } });
+    }
+    const pod = verb === 'create' ? JSON.parse(body) : api.pods.get(name);
+    if (!pod) return answer(404, { reason: 'NotFound' });
+    if (verb === 'create' && api.pods.has(pod.metadata.name)) return answer(409, { reason: 'AlreadyExists', message: 'it exists' });
+    if (verb === 'create') api.pods.set(pod.metadata.name, pod);
+    else api.pods.delete(name);
+    if (api.losesAnswer?.()) return request.socket.destroy();
+    tell(verb === 'create' ? 'ADDED' : 'DELETED', pod);
+    return answer(200, pod);
+  });
+  const at = folder(t, { token: 'first\n' });
+  const kubernetes = { url: `http://127.0.0.1:${await listen(t, server)}`, tokenFile: at('token'), namespace: 'games', agentImage: 'agent', discoveryUrl: 'http://discovery' };
+  const discovery = await startDiscovery(t, { config: { apps: APPS, kubernetes } });
+  await discovery.process.said(/watching the pods/);
+  api.asked = (verb) => api.requests.filter((one) => one.verb === verb);
+  return { api, at, discovery, tell, ...operate(t, discovery) };
+}
+
+test('a watch goes on from its bookmark, and after a 410 the pods are listed again, in pages, with a token that has rotated', async (t) => {
+  const { api, at, put, tell, status } = await startScene(t);
+  await put(podFile({ scale: { ready: 3 } }));
+  await until(() => api.pods.size === 3);
+  tell('BOOKMARK', { metadata: { resourceVersion: '77' } });
+  api.watches.at(-1).end();
+  assert.equal((await until(() => api.watches[1] && api.asked('watch')[1])).version, '77');
+
+  const [lost, ...kept] = api.pods.keys();
+  api.pods.delete(lost);
+  at.write('token', 'second\n');
+  tell('ERROR', { code: 410, message: 'too old resource version' });
+  await until(() => api.asked('create').length === 4 && api.pods.size === 3);
+  assert.deepEqual([[...api.pods.keys()].slice(0, 2), api.asked('delete').filter((one) => one.name !== lost)], [kept, []]);
+  assert.deepEqual([api.requests.at(-1).token, (await status()).lastFailure], ['Bearer second', null]);
+});
+
+test('a 429 is waited out, and a start whose answer was lost makes one pod', async (t) => {
+  const { api, put, status } = await startScene(t);
+  api.refuse = (verb) => api.asked(verb).length === 1 && verb === 'create' && [429, { message: 'slow down' }, { 'Retry-After': 2 }];
+  api.losesAnswer = () => api.asked('create').length === 2;
+  await put(podFile());
+  await until(async () => /does not let us start pods: slow down/.test((await status()).waitingFor));
+  await until(async () => api.asked('create').length === 3 && (await status()).waitingFor.length === 0);
+  const [first, second] = api.asked('create');
+  assert.ok(second.at - first.at >= 2000);
+  assert.deepEqual([api.pods.size, (await status()).lastFailure], [1, null]);
+});
+
+test('nothing starts while the pods cannot be listed, which is tried with growing waits', async (t) => {
+  const { api, put, status } = await startScene(t);
+  api.refuse = () => [403, { message: 'pods is forbidden' }];
+  api.watches.at(-1).write('not JSON\n');
+  await until(() => api.asked('list').length === 2);
+  await put(podFile());
+  assert.deepEqual((await status()).waitingFor, ['pods is forbidden']);
+  const [, first, second, third] = await until(() => api.asked('list').length >= 4 && api.asked('list'));
+  assert.ok(second.at - first.at >= 1000 && third.at - second.at >= 2000);
+  assert.equal(api.asked('create').length, 0);
+  api.refuse = () => undefined;
+  await until(() => api.pods.size === 1);
+});
+
+test('a watch that has gone silent is found out, and leaves no pod behind', async (t) => {
+  const { api, put } = await startScene(t);
+  api.isMute = true;
+  await put(podFile());
+  await until(() => api.asked('list').length === 2);
+  api.isMute = false;
+  await until(() => api.asked('create').length === 2);
+  assert.equal(api.pods.size, 1);
+});
+
+test('a mistake in a deployment is named', async (t) => {
+  const { discovery } = await startScene(t);
+  const two = { spec: { containers: [{ name: 'game' }, { name: 'logs' }] } };
+  for (const [more, cause] of [
+    [{ template: undefined }, /template is required/],
+    [{ template: { spec: {} } }, /template.spec.containers must have the game's container/],
+    [{ template: two }, /container must name one of the template's containers/],
+    [{ template: { ...two, metadata: { labels: { tier: 1 } } } }, /template.metadata.labels.tier must be text/],
+    [{ spec: { restartPolicy: 'Always' } }, /restartPolicy can only be Never/],
+    [{ spec: { nodeName: 'n1' } }, /use nodeSelector/],
+    [{ container: { env: {} } }, /env must be a list/],
+    [{ build: { path: '/srv' } }, /build is for nodes/],
+    [{ secrets: ['KEY'] }, /secretKeyRef/],
+    [{ agent: 'beside' }, /agent must be one of: sidecar, entrypoint/],
+    [{ ports: [{ name: 'game', policy: 'Static', containerPort: 1 }] }, /ports\[0\].hostPort is required by the policy Static/],
+    [{ ports: [{ name: 'game', policy: 'Passthrough', containerPort: 1 }] }, /containerPort cannot go with the policy Passthrough/],
+    [{ ports: [{ name: 'game', portPolicy: 'None' }] }, /portPolicy.*policy/],
+    [{ config: { health: { check: 'log', logPattern: 'up' } } }, /config.health.check needs "agent": "entrypoint"/],
+    [{ name: 'Arena' }, /name begins its pods' names/],
+  ]) {
+    const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(podFile(more)));
+    assert.deepEqual([answer.status, cause.test(answer.body.message)], [400, true], answer.text);
+  }
+  const hooked = await discovery.ok('PUT', `${DEPLOYMENT}?dryRun=true`, deploymentFile(podFile({ container: { lifecycle: { preStop: {} } }, locations: { mars: {} } })));
+  assert.match(hooked.warnings.join(), /preStop hook of its own.*cluster is not in mars/);
+});
+
+test("a mistake in Discovery's config is named", async (t) => {
+  const at = folder(t, { token: 'a-token' });
+  const right = { url: 'http://127.0.0.1:1', tokenFile: at('token'), namespace: 'games', agentImage: 'agent', discoveryUrl: 'http://discovery' };
+  for (const [more, cause] of [
+    [{ url: undefined }, /kubernetes.url is required outside a cluster/],
+    [{ tokenFile: at('none') }, /kubernetes.tokenFile .*none/],
+    [{ url: 'https://127.0.0.1:1', caFile: at('token') }, /kubernetes.caFile .*no PEM certificate/],
+    [{ namespace: '../nodes' }, /kubernetes.namespace must be/],
+    [{ ports: '8000-7000' }, /kubernetes.ports must be FIRST-LAST/],
+    [{ agentImage: undefined }, /kubernetes.agentImage is required/],
+    [{ discoveryURL: 'x' }, /discoveryURL.*discoveryUrl/],
+  ]) {
+    const file = at.write('config.json', { apps: APPS, kubernetes: { ...right, ...more } });
+    const done = await run(t, program('fleet-discovery'), ['--config', file, '--store', at('store.db')], { env: { KUBERNETES_SERVICE_HOST: '' } });
+    assert.deepEqual([done.status, cause.test(done.err)], [2, true], done.err);
+  }
+});
