@@ -1,4 +1,4 @@
-# Targets: `agent` (to COPY --from), `discovery`, and `example` (the example game under the agent).
+# Targets: `agent` (a sidecar, or to COPY --from), `discovery`, and `example` (the example game under the agent).
 
 ARG BASE=debian:12
 FROM ${BASE} AS build
@@ -10,6 +10,7 @@ RUN make build && cmake --install build --prefix /out && mkdir /out/data
 
 FROM scratch AS agent
 COPY --from=build /out/bin/fleet-agent /fleet-agent
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/share/doc/fleet-agent/licenses /licenses
 COPY --from=build /out/share/doc/fleet-agent/NOTICE.md /out/share/doc/fleet-agent/copyright /licenses/
 
@@ -24,7 +25,6 @@ EXPOSE 9350
 ENTRYPOINT ["/fleet-discovery"]
 
 FROM agent AS example
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/lib/fleet-agent/example-game /example-game
 COPY --from=build /out/share/doc/fleet-agent/fleet-config.example.json /fleet-config.json
 USER 65532:65532

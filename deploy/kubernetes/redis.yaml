@@ -1,7 +1,6 @@
 apiVersion: apps/v1
 kind: StatefulSet
-metadata:
-  name: discovery-redis
+metadata: {name: discovery-redis, namespace: fleet}
 spec:
   serviceName: discovery-redis
   selector:
@@ -10,6 +9,7 @@ spec:
     metadata:
       labels: {app: discovery-redis}
     spec:
+      automountServiceAccountToken: false
       securityContext: {runAsNonRoot: true, runAsUser: 999, fsGroup: 999}
       containers:
         - name: redis
@@ -17,7 +17,7 @@ spec:
           args: [--appendonly, "yes", --maxmemory-policy, noeviction, --requirepass, $(REDIS_PASSWORD)]
           env:
             - name: REDIS_PASSWORD
-              valueFrom: {secretKeyRef: {name: fleet-secrets, key: redis-password}}
+              valueFrom: {secretKeyRef: {name: discovery-redis, key: redis-password}}
           ports: [{name: redis, containerPort: 6379}]
           readinessProbe: {tcpSocket: {port: redis}, periodSeconds: 2}
           volumeMounts: [{name: data, mountPath: /data}]
@@ -29,8 +29,7 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-metadata:
-  name: discovery-redis
+metadata: {name: discovery-redis, namespace: fleet}
 spec:
   selector: {app: discovery-redis}
   ports: [{name: redis, port: 6379}]

@@ -1,0 +1,30 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: discovery, namespace: fleet}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: fleet-discovery, namespace: games}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: fleet-discovery, namespace: games}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fleet-discovery}
+subjects: [{kind: ServiceAccount, name: discovery, namespace: fleet}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: fleet-discovery}
+rules:
+  # For their addresses, and to see a cordon.
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  # The games' namespace owns their pods, so Discovery needs its uid.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [games], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: fleet-discovery}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fleet-discovery}
+subjects: [{kind: ServiceAccount, name: discovery, namespace: fleet}]
