@@ -111,14 +111,12 @@ double scaling(int count) {
     scaler::NodeRecord record{
         .location = cat("zone-", first / kServersOnANode % kZones), .capacity = wire::kMaxSlots, .owner = "instance"};
     for (int number = first; number < first + kServersOnANode; ++number) {
-      const scaler::Launch launch{{ServerId(cat("ranked-", number)), "ranked", 1},
-                                  wire::LaunchId(random.uuid()),
-                                  node,
-                                  record.location,
-                                  "",
-                                  kNow - 1h,
-                                  1,
-                                  true};
+      const scaler::Launch launch{.role = {ServerId(cat("ranked-", number)), "ranked", 1},
+                                  .id = wire::LaunchId(random.uuid()),
+                                  .node = node,
+                                  .location = record.location,
+                                  .created_at = kNow - 1h,
+                                  .has_worked = true};
       const service::Server server{
           .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .in_use = !random.one_in(5)}};
       fleet.set_launch(launch.role.server, launch, kNow);

@@ -26,7 +26,7 @@ function(add_e2e name file)
                "TEST_SANITIZED=${FLEET_SANITIZE}")
 endfunction()
 
-set(on_both_stores agent_socket agones_allocation allocations operations seats settings)
+set(on_both_stores agent_socket agones_allocation allocations node_control operations seats settings)
 set(slow chaos full_store kubernetes kubernetes_limits openarena page release_day soak)
 set(release_only empty_root kubernetes_limits packages page soak) # They test the static files or their memory, or take too long.
 set(unthreaded import kubernetes kubernetes_api) # What they add runs on one thread.

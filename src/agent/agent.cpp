@@ -8,6 +8,7 @@
 #include "config/agent_config.h"
 #include "game/user.h"
 #include "io/log.h"
+#include "io/outlet.h"
 #include "io/process.h"
 #include "process/launch_folder.h"
 
@@ -71,8 +72,8 @@ Result<> Agent::start() {
   if (Result<> opened = open_hook(); !opened) return opened;
   if (Result<> opened = open_spool(); !opened) return opened;
   // A member waits for the fleet's config, which may move the endpoint or switch it off.
-  welcome_wait_.after(settings_.discovery ? kWelcomeWait : 0ms, [this] { boot(); });
-  if (settings_.discovery) join_fleet();
+  welcome_wait_.after(settings_.setup.fleet_member ? kWelcomeWait : 0ms, [this] { boot(); });
+  if (settings_.setup.fleet_member) join_fleet();
   return {};
 }
 
@@ -173,7 +174,11 @@ void Agent::run_command(const std::string& command, const discovery::Link::Respo
   const bool has_console =
       (config_.console.declared || config_.polls_console()) && config_.console.protocol != config::Protocol::a2s;
   if (has_console && console_) {
-    return console_->ask(command, [respond](const Result<std::string>& answer) {
+    return console_->ask(command, [this, respond](const Result<std::string>& answer) {
+      // A node's controller gets no output but by the log.
+      if (answer && !answer->empty() && settings_.setup.runs_once) {
+        io::Outlet::out().put(answer->substr(0, kMaxOutputBytes) + (answer->ends_with('\n') ? "" : "\n"));
+      }
       respond(answer ? wire::Reply(Json{{"output", answer->substr(0, kMaxOutputBytes)}}) : answer.error());
     });
   }

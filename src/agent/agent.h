@@ -47,6 +47,7 @@ class Agent {
 
   void carry_out(const session::Effect& effect);
   void status_changed(bool urgent);
+  void game_ended(const wire::Exit& exit);
   void prepare();
   void launch();
   void finish();
@@ -85,6 +86,7 @@ class Agent {
   process::Command command_;
   Timer welcome_wait_;
   bool game_running_ = false;
+  std::optional<int> game_status_;  // With 128 + N for a signal.
   std::string stop_signal_;
   int exit_status_ = 0;
 };

@@ -16,10 +16,7 @@ void Agent::carry_out(const session::Effect& effect) {
                  [&](session::Launch) { launch(); },
                  [&](session::StopGame) { neighbour_ ? neighbour_->stop() : game_.stop(); },
                  [&](session::HurryStop) { game_.hurry_stop(); },
-                 [&](const wire::Exit& exit) {
-                   ++tallies_.exits[static_cast<size_t>(exit.reason)];
-                   if (fleet_) fleet_->link.report_exit(exit);
-                 },
+                 [&](const wire::Exit& exit) { game_ended(exit); },
                  [&](session::AnnounceDrain) {
                    const Task announced = [this] { core_.access(&Server::drain_announced); };
                    fleet_ ? fleet_->link.announce_drain(announced) : announced();
@@ -39,6 +36,14 @@ void Agent::status_changed(bool urgent) {
   if (fleet_) fleet_->link.status_changed(urgent);
   if (!courier_) return;
   core_.access([this](Server& server) { courier_->set_match_running(!server.ledger().sessions().empty()); });
+}
+
+void Agent::game_ended(const wire::Exit& exit) {
+  ++tallies_.exits[static_cast<size_t>(exit.reason)];
+  if (fleet_) fleet_->link.report_exit(exit);
+  if (settings_.setup.runs_once && settings_.launch_folder) {
+    settings_.launch_folder->write_game_end({std::string(name_of(exit.reason, wire::kExitReasons)), game_status_});
+  }
 }
 
 void Agent::collect_artifacts(const config::Recycle& wipe, const std::function<void(const Result<>&)>& done) {
@@ -75,6 +80,7 @@ game::Game::Events Agent::game_events() {
   game::Game::Events events;
   events.exited = [this](const ExitStatus& status) {
     game_running_ = false;
+    game_status_ = status.code;
     probe_.stop();
     poll_.reset();
     core_.access([&](Server& server) { server.exited(status); });

@@ -45,6 +45,7 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--launch-dir", "DIR", flags.launch_dir, "For fleet-node: where its log and exit status are kept");
   line.flag("--copy-image", flags.copy_image,
             "For fleet-node: make game.root a copy of game.imageDir before the first start");
+  line.flag("--once", flags.once, "For fleet-node: run the game once, and answer to the node instead of Discovery");
   line.after_dashes(flags.game);
   return line;
 }

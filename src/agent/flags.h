@@ -28,6 +28,7 @@ struct Flags {
   std::string launch_dir;
   std::string pod;
   bool copy_image = false;
+  bool once = false;
   bool expand_args = false;
   bool reset_on_shutdown = false;
   bool check_config = false;

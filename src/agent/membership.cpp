@@ -22,7 +22,8 @@ Membership::Membership(io::Loop& loop, const Settings& settings, discovery::Link
     on_tick();
     resources_.add(meter_.sample(io::now()));
     if (link.online()) return;
-    if (const auto token = settings.token(); token && *token != dialled_with_) link.dialler().dial_now();
+    const auto now = settings.upstream();
+    if (now && (now->token != dialled_.token || now->url.server != dialled_.url.server)) link.dialler().dial_now();
   });
 }
 
@@ -30,11 +31,11 @@ Membership::~Membership() { log::set_tap(nullptr); }
 
 discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& settings, discovery::Link::Host host) {
   host.dial = [this, &loop, &settings](std::function<void(Dialled)> done) {
-    const auto token = settings.token();
-    if (!token) return loop.post([done, token] { done({.problem = token.error().message}); });
-    dialled_with_ = *token;
-    const Url& url = settings.discovery.value();
-    const net::Headers headers = {{"Authorization", "Bearer " + *token},
+    const auto upstream = settings.upstream();
+    if (!upstream) return loop.post([done, upstream] { done({.problem = upstream.error().message}); });
+    dialled_ = *upstream;
+    const Url& url = upstream->url;
+    const net::Headers headers = {{"Authorization", "Bearer " + upstream->token},
                                   {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}};
     net::dial_websocket(
         loop,
@@ -52,6 +53,7 @@ discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& setti
     then();
   };
   host.description = process::describe_host();
+  if (!settings.discovery) host.peer = "the node";
   return host;
 }
 

@@ -29,7 +29,7 @@ class Membership {
   discovery::ResourceFeed resources_;
   process::ResourceMeter meter_;
   Timer tick_;
-  std::string dialled_with_;  // The token.
+  Settings::Upstream dialled_;
 };
 
 }  // namespace fleet::agent

@@ -125,7 +125,7 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
     if (url->target.ends_with('/')) url->target.pop_back();
     url->target += wire::kSocketPath;
     settings.discovery = *url;
-    if (const auto token = settings.token(); !token && !flags.check_config) return token.error();
+    if (const auto upstream = settings.upstream(); !upstream && !flags.check_config) return upstream.error();
   }
   const auto uploads = parse_url(settings.config.artifacts.url);
   if ((settings.discovery && settings.discovery->tls) || (uploads && uploads->tls)) {
@@ -144,12 +144,18 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
 
 }  // namespace
 
-Result<std::string> Settings::token() const {
-  auto text = io::read_secret("FLEET_TOKEN", token_file);
-  if (text && text->empty()) {
+Result<Settings::Upstream> Settings::upstream() const {
+  if (!discovery) {
+    const auto door = launch_folder->door();
+    if (!door) return Error{"it has left no address"};
+    return Upstream{{false, {"127.0.0.1", door->port}, std::string(wire::kSocketPath)}, door->key};
+  }
+  const auto token = io::read_secret("FLEET_TOKEN", token_file);
+  if (!token) return token.error();
+  if (token->empty()) {
     return Error{"--discovery needs a token: set FLEET_TOKEN, or name a file that holds it with --token-file"};
   }
-  return text;
+  return Upstream{*discovery, *token};
 }
 
 std::optional<uint16_t> Settings::game_port() const {
@@ -191,11 +197,13 @@ Result<Settings> load_settings(const Flags& given) {
   Settings settings{.setup = {.instance_id = Random(io::random_seed()).uuid(),
                               .fleet_member = !flags.discovery.empty(),
                               .wraps_game = !flags.game.empty(),
-                              .reset_on_shutdown = flags.reset_on_shutdown},
+                              .reset_on_shutdown = flags.reset_on_shutdown,
+                              .runs_once = flags.once},
                     .game = flags.game,
                     .expands_game = flags.expand_args,
                     .copies_image = flags.copy_image};
   if (!flags.launch_dir.empty()) settings.launch_folder.emplace(flags.launch_dir);
+  if (flags.once && settings.launch_folder && settings.launch_folder->door()) settings.setup.fleet_member = true;
   if (flags.reset_on_shutdown && !flags.game.empty()) {
     return Error{"--reset-on-shutdown is for an agent that wraps no game"};
   }

@@ -35,7 +35,12 @@ struct Settings {
   std::string artifacts_authorization;
   std::vector<std::string> own_files;
 
-  Result<std::string> token() const;          // From the file each time, so that it can be rotated.
+  // Discovery, or the node of an agent with --once. From the files each time, so that either can change.
+  struct Upstream {
+    Url url;
+    std::string token;
+  };
+  Result<Upstream> upstream() const;
   std::optional<uint16_t> game_port() const;  // The local side of the first --port.
   std::optional<uint16_t> console_port() const;
   Result<std::vector<std::string>> game_arguments(uint16_t sdk_port) const;

@@ -14,13 +14,6 @@ namespace {
 
 constexpr int kTooLarge = 413;
 constexpr int kUnprocessable = 422;
-constexpr double kBytesPerMegabit = 125'000;
-constexpr double kBurstBytes = 64 << 10;
-
-TokenBucket bandwidth_of(const config::Artifacts& settings) {
-  const double per_second = settings.limit_mbit.value_or(1) * kBytesPerMegabit;
-  return {per_second, std::max(kBurstBytes, per_second / 50)};
-}
 
 // Looked up each time, since a rotated token is a new file. Our output may have been redirected to one too.
 std::set<Inode> inodes_of(const std::vector<std::string>& paths) {
@@ -36,13 +29,11 @@ std::set<Inode> inodes_of(const std::vector<std::string>& paths) {
 }  // namespace
 
 Courier::Courier(io::Loop& main, Spool spool, Setup setup, Events events)
-    : main_(main),
-      spool_(std::move(spool)),
-      setup_(std::move(setup)),
-      events_(std::move(events)),
-      patience_(main),
-      bandwidth_(bandwidth_of(setup_.settings)) {
+    : main_(main), spool_(std::move(spool)), setup_(std::move(setup)), events_(std::move(events)), patience_(main) {
   worker_.loop().post([this] {
+    if (const auto url = parse_url(setup_.settings.url)) {
+      uploader_.emplace(worker_.loop(), Uploader::Target{*url, setup_.tls, setup_.settings.limit_mbit}, match_running_);
+    }
     for (const auto& [id, artifact] : spool_.artifacts()) announce(id);
     upload_next();
   });
@@ -119,39 +110,27 @@ const Artifact* Courier::take_next() {
 }
 
 void Courier::upload_next() {
-  if (sending_) return;
-  const auto url = parse_url(setup_.settings.url);
-  const Artifact* next = url ? take_next() : nullptr;
+  if (uploader_ && uploader_->is_busy()) return;
+  const Artifact* next = uploader_ ? take_next() : nullptr;
   if (next == nullptr) {
     if (!failed_.empty()) return retry_.at(retry_at_, [this] { upload_next(); });
     if (when_empty_) main_.post(std::exchange(when_empty_, nullptr));
     return;
   }
   const Artifact& artifact = *next;
-  auto file = spool_.read(artifact.id);
-  if (!file) return uploaded(std::string(artifact.id), file.error());
-  sending_ = std::move(*file);
-
-  const auto pace = [this](size_t bytes) {
-    return setup_.settings.limit_mbit && match_running_ ? bandwidth_.take(io::now(), static_cast<double>(bytes)) : 0ms;
-  };
-  net::HttpRequest upload{.method = "POST", .target = url->target, .file = {{sending_.get(), artifact.size, pace}}};
-  upload.headers = {{"Fleet-Artifact-Id", artifact.id},
-                    {"Fleet-Server-Id", percent_encode(artifact.server.str())},
-                    {"Fleet-File-Name", percent_encode(artifact.name)}};
+  net::Headers headers = {{"Fleet-Artifact-Id", artifact.id},
+                          {"Fleet-Server-Id", percent_encode(artifact.server.str())},
+                          {"Fleet-File-Name", percent_encode(artifact.name)}};
   if (!artifact.allocation.empty()) {
-    upload.headers.emplace_back("Fleet-Allocation-Id", percent_encode(artifact.allocation.str()));
+    headers.emplace_back("Fleet-Allocation-Id", percent_encode(artifact.allocation.str()));
   }
-  if (!setup_.authorization.empty()) upload.headers.emplace_back("Authorization", setup_.authorization);
+  if (!setup_.authorization.empty()) headers.emplace_back("Authorization", setup_.authorization);
   announce(artifact.id, "uploading");
-  client_.emplace(worker_.loop(), *url, url->tls ? setup_.tls : nullptr)
-      .send(std::move(upload), [this, id = artifact.id](const Result<net::HttpAnswer>& answer) {
-        uploaded(id, answer ? Result<int>(answer->status) : answer.error());
-      });
+  uploader_->send(spool_, artifact, std::move(headers),
+                  [this, id = artifact.id](const Result<int>& status) { uploaded(id, status); });
 }
 
 void Courier::uploaded(const std::string& id, const Result<int>& status) {
-  sending_ = {};
   std::string problem;
   if (const auto found = spool_.artifacts().find(id); found != spool_.artifacts().end()) {
     const std::string name = found->second.name;

@@ -4,12 +4,10 @@
 #include <deque>
 #include <set>
 
-#include "artifacts/spool.h"
+#include "artifacts/uploader.h"
 #include "base/backoff.h"
-#include "base/token_bucket.h"
 #include "config/config.h"
 #include "io/worker.h"
-#include "net/http_client.h"
 
 namespace fleet::artifacts {
 
@@ -60,9 +58,7 @@ class Courier {
   Timer patience_;  // The main loop's. All below belongs to the worker.
 
   io::Worker worker_;
-  io::Fd sending_;
-  std::optional<net::HttpClient> client_;
-  TokenBucket bandwidth_;
+  std::optional<Uploader> uploader_;  // If there is a URL.
   std::set<std::string> passed_over_;
   // Each file is tried at once. Those that fail take turns, with a wait between, so that none holds up another.
   std::string newest_tried_;

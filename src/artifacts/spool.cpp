@@ -65,7 +65,8 @@ Result<> Spool::load(const io::Entry& data) {
                     AllocationId(description["allocation_id"].text()),
                     Time(Millis(description["spooled_at"].integer())),
                     data.facts.stx_size,
-                    description["rejected"].is_true()};
+                    description["rejected"].is_true(),
+                    data.modified_at()};
   bytes_ += data.facts.stx_size;
   last_id_ = std::max(last_id_, parse_integer(id).value_or(0));
   return {};
@@ -95,11 +96,47 @@ Result<> Spool::describe(const Artifact& artifact) const {
                      [&](int fd) { return io::write_all(fd, description.dump() + "\n"); });
 }
 
-Result<> Spool::take(const io::Folder& from, const std::string& file_name, Artifact& artifact) {
+Result<> Spool::enrol(Artifact& artifact) {
   last_id_ = std::max(last_id_ + 1, epoch_ms(artifact.spooled_at) * 1000);
   artifact.id = cat(last_id_);
   artifact.id.insert(0, kIdDigits - artifact.id.size(), '0');
-  if (Result<> described = describe(artifact); !described) return described;
+  return describe(artifact);
+}
+
+Result<> Spool::add(Artifact& artifact) {
+  Result<> made = enrol(artifact);
+  if (made) made = write_whole(cat(artifact.id, kData), [](int) { return true; });
+  if (made) artifacts_[artifact.id] = artifact;
+  if (!made) remove(artifact.id);
+  return made;
+}
+
+Result<> Spool::append(const std::string& id, std::string_view bytes, io::Lasts lasts) {
+  Artifact& artifact = artifacts_.at(id);
+  const std::string data = cat(id, kData);
+  const io::Fd file(openat(folder_.fd(), data.c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC));
+  // The cut removes any part of an append that failed.
+  if (!file || ftruncate(file.get(), static_cast<off_t>(artifact.size)) != 0 || !io::write_all(file.get(), bytes) ||
+      (lasts == io::Lasts::a_power_cut && fdatasync(file.get()) != 0)) {
+    return io::system_error("cannot write ", folder_.path_of(data));
+  }
+  artifact.size += bytes.size();
+  bytes_ += bytes.size();
+  return {};
+}
+
+void Spool::disown_past(const std::string& id, uint64_t size) {
+  bytes_ -= std::exchange(artifacts_.at(id).size, size) - size;
+}
+
+Result<std::string> Spool::contents(const std::string& id) const {
+  auto text = io::read_file(folder_.path_of(cat(id, kData)));
+  if (text) text->resize(std::min<uint64_t>(text->size(), artifacts_.at(id).size));
+  return text;
+}
+
+Result<> Spool::take(const io::Folder& from, const std::string& file_name, Artifact& artifact) {
+  if (Result<> described = enrol(artifact); !described) return described;
 
   const std::string data = cat(artifact.id, kData);
   if (renameat(from.fd(), file_name.c_str(), folder_.fd(), data.c_str()) != 0) {

@@ -17,9 +17,10 @@ struct Artifact {
   Time spooled_at;
   uint64_t size = 0;
   bool rejected = false;  // The target will never take it.
+  Time modified_at;
 };
 
-// Match files on their way out. Each is ID.data, described by ID.json, which is written first and removed last:
+// Files on their way out. Each is ID.data, described by ID.json, which is written first and removed last:
 // whenever the agent is killed, a file is in the game's folder or whole in here. docs/match-files.md has the format.
 class Spool {
  public:
@@ -29,9 +30,15 @@ class Spool {
 
   // Moves a file in, and fills in the artifact's id.
   Result<> take(const io::Folder& from, const std::string& file_name, Artifact& artifact);
+  // The same for a new, empty file, to be written bit by bit.
+  Result<> add(Artifact& artifact);
+  Result<> append(const std::string& id, std::string_view bytes, io::Lasts lasts);  // All or nothing.
+  void disown_past(const std::string& id, uint64_t size);  // What a crash has left of an append.
+
   Result<> mark_rejected(const std::string& id);
   void remove(const std::string& id);
   Result<io::Fd> read(const std::string& id) const;
+  Result<std::string> contents(const std::string& id) const;
 
   const std::map<std::string, Artifact>& artifacts() const { return artifacts_; }
   uint64_t bytes() const { return bytes_; }
@@ -40,6 +47,7 @@ class Spool {
   explicit Spool(io::Folder folder) : folder_(std::move(folder)) {}
 
   Result<> load(const io::Entry& data);
+  Result<> enrol(Artifact& artifact);
   Result<> describe(const Artifact& artifact) const;
   Result<> write_whole(const std::string& name, const std::function<bool(int fd)>& fill) const;
 

@@ -180,4 +180,10 @@ void Json::write(std::string& out, int indent) const {
              value_);
 }
 
+Json Json::without(std::string_view key) const {
+  Object rest = members();
+  std::erase_if(rest, [&](const Member& member) { return member.key == key; });
+  return rest;
+}
+
 }  // namespace fleet

@@ -114,6 +114,7 @@ class Json {
   Json& set(std::string_view key, Json value);
   Json& merge(const Json& other);  // Sets each of its members.
   Json& push(Json item);
+  Json without(std::string_view key) const;
   Json with_sorted_keys() const;  // At every depth.
 
   // One line of ASCII (but for RawJson): Unity decodes each piece of a stream by itself, and would split a character.

@@ -215,4 +215,31 @@ std::string printable(std::string_view text, Colours colours, size_t max_charact
   return out;
 }
 
+std::string printable_in_units(std::string_view text, Colours colours, size_t max_units) {
+  const std::string clean = printable(text, colours, max_units);
+  std::string_view rest = clean;
+  for (size_t units = 0; !rest.empty();) {
+    const size_t before = clean.size() - rest.size();
+    units += take_character(rest) > 0xFFFF ? 2 : 1;
+    if (units > max_units) return clean.substr(0, before);
+  }
+  return clean;
+}
+
+bool is_word(std::string_view text, std::string_view others, size_t min_length, size_t max_length) {
+  const auto allowed = [&](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || others.find(c) != std::string_view::npos;
+  };
+  return text.size() >= min_length && text.size() <= max_length && std::ranges::all_of(text, allowed);
+}
+
+bool is_digits(std::string_view text, size_t min_length, size_t max_length) {
+  return text.size() >= min_length && text.size() <= max_length &&
+         text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_sha256(std::string_view text) {
+  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 }  // namespace fleet

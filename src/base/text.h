@@ -37,6 +37,11 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);  // ASCII only.
 
+// Whether it has a length in that range, and only ASCII letters, digits and `others`.
+bool is_word(std::string_view text, std::string_view others, size_t min_length, size_t max_length);
+bool is_digits(std::string_view text, size_t min_length, size_t max_length);
+bool is_sha256(std::string_view text);  // In lower-case hex.
+
 // The candidate that takes the fewest edits to reach, whatever the case. There must be one.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
@@ -62,5 +67,7 @@ enum class Colours : uint8_t { keep, remove };
 // Valid UTF-8 that is safe on a terminal: no control characters but tab, no escape sequences (but colours, if kept),
 // and nothing that reorders text. Stops after `max_characters`.
 std::string printable(std::string_view text, Colours colours = Colours::remove, size_t max_characters = SIZE_MAX);
+// The same for a reader that counts in UTF-16, where a character may take two units.
+std::string printable_in_units(std::string_view text, Colours colours, size_t max_units);
 
 }  // namespace fleet

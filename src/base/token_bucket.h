@@ -23,6 +23,7 @@ class TokenBucket {
   // For work whose cost is known only once it is done. The debt is paid off before anything more is allowed.
   void charge(double tokens) { tokens_ -= tokens; }
   double left() const { return std::max(tokens_, 0.0); }
+  double used() const { return burst_ - tokens_; }
   Millis until_full() const { return Millis(static_cast<int64_t>((burst_ - tokens_) / per_ms_)); }
 
  private:

@@ -22,6 +22,8 @@ Result<HostPort> parse_host_port(std::string_view text, std::optional<uint16_t> 
 struct PortRange {
   uint16_t first = 0;
   uint16_t last = 0;
+
+  size_t size() const { return last - first + 1; }
 };
 
 Result<PortRange> parse_port_range(std::string_view text);

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace fleet::config {
 
-bool is_counter_name(std::string_view name) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; };
-  return !name.empty() && name.size() <= 50 && std::ranges::all_of(name, allowed);
-}
+bool is_counter_name(std::string_view name) { return is_word(name, "_.-", 1, 50); }
 
 bool Recycle::reaches(std::string_view path) const {
   const auto holds = [](std::string_view folder, std::string_view inner) {

@@ -25,6 +25,11 @@ std::string_view advice_for(long status, const Json& refusal) {
   if (refusal["message"] == "app not found") return "Leave out --app to use the token's own.";
   if (refusal["message"] == "deployment not found") return "`fleetctl deployments` lists them.";
   if (refusal["message"] == "node not found") return "`fleetctl nodes` lists them.";
+  if (refusal["message"] == "launch not found") return "`fleetctl node launches` lists them.";
+  if (refusal["message"] == "backup not found") return "One is kept for a day, from a match's first live round on.";
+  if (reason == "unknown_slot" || reason == "unknown_demo") return "`fleetctl node show NODE` lists them.";
+  if (reason == "cs2_not_installed" || reason == "cs2_outdated") return "`fleetctl node update NODE` installs it.";
+  if (refusal["message"].text().find("the node ") != std::string::npos) return "`fleetctl nodes` shows how it stands.";
   if (status == 404) return "`fleetctl servers` lists the servers and their states.";
   if (reason == "config_changed") return "Nothing was saved. Read it again with `fleetctl config get`.";
   if (reason == "retiring") return "Use `fleetctl retire --undo SERVER`.";
@@ -124,7 +129,7 @@ Result<Json> Client::call(const std::string& method, const std::string& path, co
       !sent) {
     return sent.error();
   }
-  auto answer = Json::parse(text, Json::kMaxEnvelopeDepth, {"context"});
+  auto answer = Json::parse(text, Json::kMaxEnvelopeDepth, {"context", "backup"});
   return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};
 }
 

@@ -36,6 +36,16 @@ struct Options {
   bool undo = false;
   bool exit = false;
   bool is_private = false;
+  bool restore = false;
+  bool no_wait = false;
+  bool no_pull = false;
+  std::string launch;
+  std::string file;
+  std::string round;
+  std::string update;
+  std::string mode;
+  std::string image;
+  std::string slot;
   std::string revision;
   std::string token_name;
   std::vector<std::string> words;
@@ -72,7 +82,28 @@ Result<> import_fleet(const Options& options);
 
 // nodes.cpp
 Result<> nodes(Client& client, const Options& options);
+Result<> show_node(Client& client, const Options& options);
 Result<> drain(Client& client, const Options& options);
+
+// node_upkeep.cpp
+Result<> update_install(Client& client, const Options& options);
+Result<> check_build(Client& client, const Options& options);
+Result<> switch_image(Client& client, const Options& options);
+Result<> update_node(Client& client, const Options& options);
+Result<> configure_node(Client& client, const Options& options);
+Result<> reserve_slot(Client& client, const Options& options);
+Result<> delete_demo(Client& client, const Options& options);
+Result<> node_logs(Client& client, const Options& options);
+
+// launches.cpp
+Result<> start_launch(Client& client, const Options& options);
+Result<> stop_launch(Client& client, const Options& options);
+Result<> launches(Client& client, const Options& options);
+Result<> launch_status(Client& client, const Options& options);
+Result<> launch_console(Client& client, const Options& options);
+Result<> start_match(Client& client, const Options& options);
+Result<> restore_round(Client& client, const Options& options);
+Result<> print_backup(Client& client, const Options& options);
 
 // retire.cpp
 Result<> retire(Client& client, const Options& options);

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "config/config_file.h"
 #include "ctl/print.h"
 #include "ctl/request.h"
 #include "io/fd.h"
@@ -131,10 +130,8 @@ Result<> follow_rollout(Client& client, const Result<Json>& answer, const Option
 }
 
 Result<Json> read_deployment_file(const std::string& name) {
-  const auto text = io::read_argument(name);
-  if (!text) return usage(text.error().message);
-  auto file = config::parse_file(*text);
-  if (!file) return usage(cat(name, ": ", file.error().message));
+  auto file = read_json_file(name);
+  if (!file) return file;
   if ((*file)["name"].text().empty()) return usage(name + ": name is required");
   // A node on this machine can then run a folder that is named from where the file is.
   if (const std::string& folder = (*file)["build"]["path"].text(); folder.starts_with('.')) {

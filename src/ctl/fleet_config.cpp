@@ -2,7 +2,6 @@
 
 #include <thread>
 
-#include "config/config_file.h"
 #include "ctl/print.h"
 #include "ctl/request.h"
 #include "io/fd.h"
@@ -18,10 +17,8 @@ constexpr int kMostTries = 20;
 // In the form of Discovery's answer, so that one saved from `--json config get` brings its revision.
 Result<Json> read_config_file(const std::string& name) {
   if (name == "null") return Json{{"agentConfig", nullptr}};
-  const auto text = io::read_argument(name);
-  if (!text) return usage(text.error().message);
-  const auto file = config::parse_file(*text);
-  if (!file) return usage(cat(name, ": ", file.error().message));
+  const auto file = read_json_file(name);
+  if (!file) return file.error();
   const bool wrapped = std::ranges::count(file->members(), "agentConfig", &Json::Member::key) > 0;
   return wrapped ? *file : Json{{"agentConfig", *file}};
 }

@@ -130,6 +130,59 @@ void declare_deployments(CommandLine& line, ctl::Options& options, Commands& com
       .flag("--undo", options.undo, "Let it take servers again");
 }
 
+void declare_upkeep(CommandLine& node, ctl::Options& options, Commands& commands) {
+  const auto add = [&](const std::string& name, const std::string& description, Run run) {
+    CommandLine command = commands.emplace_back(node.command(name, description), run).first;
+    command.argument("NODE", options.subject, "Its id");
+    return command;
+  };
+  add("show", "Show its slots, its install and its demos", ctl::show_node);
+  CommandLine logs = add("logs", "Print its own log, or another that it keeps", ctl::node_logs);
+  logs.option("--launch", "ID", options.launch, "That server's");
+  logs.option("--update", "ID", options.update, "That update's");
+  logs.flag("-f,--follow", options.follow, "And what is printed from now on");
+  add("config", "Print its config, or change the keys that a file has", ctl::configure_node)
+      .arguments("FILE", options.words, "JSON; - for stdin");
+  CommandLine update = add("update", "Install or update its game", ctl::update_install);
+  update.option("--mode", "MODE", options.mode, "update, which is the default, verify or reinstall");
+  update.flag("--no-wait", options.no_wait, "Only begin it");
+  add("check-build", "Have it look for a newer build now", ctl::check_build);
+  for (CommandLine command : {add("image", "Switch the image of its later launches", ctl::switch_image),
+                              add("self-update", "Replace its programs, while its games run on", ctl::update_node)}) {
+    command.argument("IMAGE", options.image, "For the command in the node's config");
+    command.flag("--no-pull", options.no_pull, "Only if the node has it");
+    command.flag("--wait", options.wait, "Wait for the outcome");
+  }
+  add("reserve", "Keep a slot from launches for a minute", ctl::reserve_slot).argument("SLOT", options.slot, "Its id");
+  CommandLine demo = add("delete-demo", "Delete a demo", ctl::delete_demo);
+  demo.argument("SLOT", options.slot, "Its slot's id");
+  demo.argument("FILE", options.file, "Its name");
+}
+
+void declare_launches(CommandLine& node, ctl::Options& options, Commands& commands) {
+  const auto add = [&](const std::string& name, const std::string& description, Run run) {
+    CommandLine command = commands.emplace_back(node.command(name, description), run).first;
+    command.argument("LAUNCH", options.launch, "Its id, or its match's");
+    return command;
+  };
+  CommandLine start = commands.emplace_back(node.command("start", "Launch its own game"), ctl::start_launch).first;
+  start.argument("NODE", options.subject, "Its id");
+  start.argument("FILE", options.file, "The launch, as JSON; - for stdin");
+  start.option("--id", "UUID", options.launch, "Default: a new one");
+  start.flag("--restore", options.restore, "Play the match on from its newest backup");
+  start.flag("--wait", options.wait, "Wait until players can join");
+  commands.emplace_back(node.command("launches", "List the newest launches, or show one"), ctl::launches)
+      .first.arguments("LAUNCH", options.words, "Its id, or its match's");
+  add("stop", "Stop a launch now, whoever plays on it", ctl::stop_launch);
+  add("status", "Ask a launch's game how it stands", ctl::launch_status);
+  add("console", "Run a command in a launch's console", ctl::launch_console)
+      .arguments("COMMAND", options.words, "Put -- first if it has dashes");
+  add("start-match", "End a match's warmup", ctl::start_match);
+  add("restore-round", "Play a match on from an earlier round", ctl::restore_round)
+      .argument("ROUND", options.round, "From 1");
+  add("backup", "Print a match's newest backup", ctl::print_backup);
+}
+
 CommandLine declare_dev(CommandLine& line, ctl::DevOptions& options) {
   CommandLine dev = line.command("dev", "Run a local fleet: dev [-- GAME [ARG...]], where {port} is each server's");
   dev.option("--deploy", "FILE", options.deployment, "Instead of GAME: run a node, and deploy this");
@@ -183,6 +236,9 @@ int main(int argc, char** argv) {
   line.flag("--json", flags.options.json, "Print Discovery's answer, for scripts");
   const CommandLine dev = declare_dev(line, flags.dev);
   declare_deployments(line, flags.options, commands);
+  CommandLine node = line.command("node", "Look after one node, and launch its own game");
+  declare_upkeep(node, flags.options, commands);
+  declare_launches(node, flags.options, commands);
   CommandLine importing = line.command("import", "Print an Agones Fleet and its FleetAutoscaler as a deployment");
   importing.arguments("FILE", flags.options.words, "YAML; - for stdin");
   importing.option("--fleet", "NAME", flags.options.subject, "Which one, if the files have several");

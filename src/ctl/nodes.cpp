@@ -1,4 +1,4 @@
-// fleetctl nodes and drain.
+// fleetctl nodes, node show and drain.
 
 #include "ctl/print.h"
 #include "ctl/request.h"
@@ -29,7 +29,51 @@ std::string describe_nodes(const Json& answer) {
                          : "No nodes. Start one with `fleet-node --discovery URL --state-dir DIR --slots N`.\n";
 }
 
+std::string describe_work(const Json& work, const char* subject) {
+  const Json& stage = work["outcome"].is_null() ? work["step"] : work["outcome"];
+  return cat(work[subject].text(), ": ", stage.is_null() ? "running" : stage.text(), " ", work["detail"].text());
+}
+
+std::string describe_demo(const Json& demo) {
+  const std::string doing = demo["recording"].is_true()   ? "recording"
+                            : demo["uploading"].is_true() ? cat("uploading, at ", demo["sent_bytes"].integer())
+                                                          : demo["upload_error"].text();
+  return cat(demo["slot_id"].text(), " ", demo["file_name"].text(), " (", demo["size_bytes"].integer(), " bytes) ",
+             doing);
+}
+
+std::string describe_node(const Json& node) {
+  std::string summary = describe_nodes({{"nodes", Json::array().push(node)}});
+  const Json& report = node["report"];
+  if (report.is_null()) return summary;
+  const Json& game = report["cs2"];
+  std::vector<Row> rows = {{"build", text_of(game["build_id"])},
+                           {"latest build", text_of(game["latest_build_id"])},
+                           {"image", text_of(game["image"])}};
+  if (!game["update"].is_null()) rows.push_back({"update", describe_work(game["update"], "id")});
+  if (!game["image_update"].is_null()) rows.push_back({"image switch", describe_work(game["image_update"], "image")});
+  if (!report["agent_update"].is_null())
+    rows.push_back({"self-update", describe_work(report["agent_update"], "image")});
+  if (const Json& stuck = report["event_backlog"]; !stuck["reason"].is_null()) {
+    rows.push_back({"stuck events", cat(stuck["event_count"].integer(), ": ", stuck["reason"].text())});
+  }
+  for (const Json& demo : report["demos"].items()) rows.push_back({"demo", describe_demo(demo)});
+
+  std::vector<Row> slots = {{"SLOT", "PORT", "STATE", "LAUNCH", "MATCH", "DEPLOYMENT"}};
+  for (const Json& slot : report["slot_status"].items()) {
+    slots.push_back({slot["slot_id"].text(),
+                     text_of(report["config"]["slots"].find("id", slot["slot_id"].text())["port"]),
+                     slot["reserved"].is_true() ? "reserved" : slot["state"].text(), text_of(slot["allocation_id"]),
+                     text_of(slot["match_id"]), slot["fleet"]["deployment"].text()});
+  }
+  return cat(summary, "\n", table(rows), "\n", table(slots));
+}
+
 }  // namespace
+
+Result<> show_node(Client& client, const Options& options) {
+  return show(client.call("GET", node_path(options)), options, describe_node);
+}
 
 Result<> nodes(Client& client, const Options& options) {
   return show(client.call("GET", kNodesPath), options, describe_nodes);
@@ -37,8 +81,7 @@ Result<> nodes(Client& client, const Options& options) {
 
 Result<> drain(Client& client, const Options& options) {
   if (options.undo && options.wait) return usage("--undo does not go with --wait");
-  const auto answer =
-      client.call(options.undo ? "DELETE" : "POST", cat(kNodesPath, "/", percent_encode(options.subject), "/drain"));
+  const auto answer = client.call(options.undo ? "DELETE" : "POST", node_path(options) + "/drain");
   const auto say = [&](const Json&) {
     return printable(options.subject) + (options.undo
                                              ? " takes servers again.\n"

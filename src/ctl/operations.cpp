@@ -1,6 +1,5 @@
 // The commands that operators use.
 
-#include <unistd.h>
 #include <algorithm>
 #include <ctime>
 
@@ -13,10 +12,6 @@
 namespace fleet::ctl {
 
 namespace {
-
-std::string date_of(const Json& epoch_ms) {
-  return rfc3339(std::chrono::floor<Seconds>(Time(Millis(epoch_ms.integer()))));
-}
 
 std::string usage_of(const Json& counter) {
   return counter.is_null() ? "-" : cat(counter["count"].integer(), "/", counter["capacity"].integer());
@@ -81,17 +76,6 @@ std::string describe_server(const Json& server) {
   return table(rows);
 }
 
-std::string clean_lines(std::string_view text) {
-  const Colours colours = isatty(STDOUT_FILENO) != 0 ? Colours::keep : Colours::remove;
-  std::string out;
-  if (text.ends_with('\n')) text.remove_suffix(1);
-  for (const std::string_view line : split(text, '\n')) {
-    const std::string clean = printable(line, colours);
-    out += cat(clean, clean.find('\x1b') == std::string::npos ? "" : "\x1b[0m", "\n");
-  }
-  return out;
-}
-
 }  // namespace
 
 Result<> servers(Client& client, const Options& options) {
@@ -101,13 +85,7 @@ Result<> servers(Client& client, const Options& options) {
 }
 
 Result<> logs(Client& client, const Options& options) {
-  const std::string path = cat(server_path(options), "/logs?source=", options.agent_log ? "agent" : "server",
-                               options.follow ? "&follow=true" : "");
-  return client.read_lines(path, [&](const Json& line) {
-    print(options.json
-              ? line.dump() + "\n"
-              : clean_lines(cat(line["level"].is_null() ? "" : line["level"].text() + ": ", line["line"].text())));
-  });
+  return print_log(client, cat(server_path(options), "/logs?source=", options.agent_log ? "agent" : "server"), options);
 }
 
 Result<> console(Client& client, const Options& options) {

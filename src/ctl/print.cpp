@@ -37,7 +37,31 @@ std::string text_of(const Json& value) {
   return value.as<std::string>() != nullptr ? value.text() : value.dump();
 }
 
+std::string date_of(const Json& epoch_ms) {
+  return rfc3339(std::chrono::floor<Seconds>(Time(Millis(epoch_ms.integer()))));
+}
+
+std::string clean_lines(std::string_view text) {
+  const Colours colours = isatty(STDOUT_FILENO) != 0 ? Colours::keep : Colours::remove;
+  std::string out;
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string clean = printable(line, colours);
+    out += cat(clean, clean.find('\x1b') == std::string::npos ? "" : "\x1b[0m", "\n");
+  }
+  return out;
+}
+
 void tell(std::string_view line) { io::write_all(STDERR_FILENO, printable(line) + "\n"); }
+
+void tell_in_place(std::string_view line) {
+  constexpr size_t kNarrowest = 79;  // A line that wrapped could not be drawn over.
+  if (isatty(STDERR_FILENO) != 0) {
+    io::write_all(STDERR_FILENO, "\r\x1b[K" + printable(line, Colours::remove, kNarrowest));
+  } else if (!line.empty()) {
+    tell(line);
+  }
+}
 
 void print_warnings(const Json& answer) {
   for (const Json& warning : answer["warnings"].items()) tell("warning: " + warning.text());

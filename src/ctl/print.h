@@ -13,8 +13,12 @@ using Row = std::vector<std::string>;
 std::string table(const std::vector<Row>& rows);
 
 std::string text_of(const Json& value);  // "-" for null.
+std::string date_of(const Json& epoch_ms);
+std::string clean_lines(std::string_view text);  // With colours only for a terminal.
+
 void print(std::string_view text);
-void tell(std::string_view line);  // On stderr, so that stdout stays what a script expects.
+void tell(std::string_view line);           // On stderr, so that stdout stays what a script expects.
+void tell_in_place(std::string_view line);  // On a terminal, over the last. An empty one clears that.
 void print_warnings(const Json& answer);
 
 }  // namespace fleet::ctl

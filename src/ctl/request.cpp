@@ -2,7 +2,9 @@
 
 #include <thread>
 
+#include "config/config_file.h"
 #include "ctl/print.h"
+#include "io/fd.h"
 
 namespace fleet::ctl {
 
@@ -48,6 +50,13 @@ Json Body::pairs(std::string_view flag, const std::vector<std::string>& entries,
   return object;
 }
 
+Result<Json> read_json_file(const std::string& name) {
+  const auto text = io::read_argument(name);
+  if (!text) return usage(text.error().message);
+  auto file = config::parse_file(*text);
+  return file ? file : usage(cat(name, ": ", file.error().message));
+}
+
 Result<> show(const Result<Json>& answer, const Options& options,
               const std::function<std::string(const Json&)>& for_people) {
   if (!answer) return answer.error();
@@ -56,7 +65,8 @@ Result<> show(const Result<Json>& answer, const Options& options,
   return {};
 }
 
-Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge) {
+Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge,
+              void (*say)(std::string_view)) {
   constexpr Millis kPeriod = 250ms;
   constexpr int kMostMisses = 60s / kPeriod;
   std::string told;
@@ -67,8 +77,16 @@ Result<> poll(Client& client, const std::string& path, const std::function<Progr
     misses = is_away ? misses + 1 : 0;
     const Progress progress = is_away && misses < kMostMisses ? "waiting for Discovery" : judge(answer);
     if (const auto* outcome = std::get_if<Result<>>(&progress)) return *outcome;
-    if (const auto& words = std::get<std::string>(progress); std::exchange(told, words) != words) tell(words);
+    if (const auto& words = std::get<std::string>(progress); std::exchange(told, words) != words) say(words);
   }
+}
+
+Result<> print_log(Client& client, const std::string& path, const Options& options) {
+  return client.read_lines(path + (options.follow ? "&follow=true" : ""), [&](const Json& line) {
+    print(options.json
+              ? line.dump() + "\n"
+              : clean_lines(cat(line["level"].is_null() ? "" : line["level"].text() + ": ", line["line"].text())));
+  });
 }
 
 }  // namespace fleet::ctl

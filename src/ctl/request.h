@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "ctl/commands.h"
+#include "ctl/print.h"
 
 namespace fleet::ctl {
 
@@ -32,6 +33,12 @@ inline std::string server_path(const Options& options) {
   return "/v1/apps/{app}/servers/" + percent_encode(options.server);
 }
 
+inline std::string node_path(const Options& options) {
+  return "/v1/apps/{app}/nodes/" + percent_encode(options.subject);
+}
+
+Result<Json> read_json_file(const std::string& name);  // - is stdin.
+
 // Prints the answer whole for --json, and else as `for_people` has it.
 Result<> show(const Result<Json>& answer, const Options& options,
               const std::function<std::string(const Json&)>& for_people);
@@ -40,6 +47,9 @@ Result<> show(const Result<Json>& answer, const Options& options,
 using Progress = std::variant<Result<>, std::string>;
 
 // Reads `path` until `judge` gives an outcome, and tells each change of the words. Discovery may restart meanwhile.
-Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge);
+Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge,
+              void (*say)(std::string_view) = tell);
+
+Result<> print_log(Client& client, const std::string& path, const Options& options);
 
 }  // namespace fleet::ctl

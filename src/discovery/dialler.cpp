@@ -1,5 +1,7 @@
 #include "discovery/dialler.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "wire/reports.h"
 
@@ -14,6 +16,9 @@ Dialler::Dialler(Scheduler& scheduler, const Policy& policy, Events events, uint
       timer_(scheduler) {}
 
 void Dialler::dial() {
+  std::erase_if(dials_, [this](Time at) { return at + 1min <= scheduler_.now(); });
+  if (dials_.size() >= policy_.dials_per_minute) return timer_.at(dials_.front() + 1min, [this] { dial(); });
+  dials_.push_back(scheduler_.now());
   phase_ = Phase::dialling;
   open_requests_ = std::make_shared<std::set<std::string>>();
   events_.dial([this, attempt = std::weak_ptr(open_requests_)](Dialled outcome) {
@@ -25,17 +30,25 @@ void Dialler::dial_now() {
   if (phase_ == Phase::waiting && timer_.armed()) timer_.after(0ms, [this] { dial(); });
 }
 
+void Dialler::move() {
+  if (socket_) socket_->close(MessageSocket::normal, "");
+  hang_up();
+  phase_ = Phase::waiting;
+  backoff_.reset();
+  timer_.after(0ms, [this] { dial(); });
+}
+
 void Dialler::dialled(Dialled outcome) {
   if (outcome.socket) {
     socket_ = std::move(outcome.socket);
     return greet();
   }
   switch (outcome.status) {
-    case 0: return redial("cannot reach Discovery: " + outcome.problem);
-    case 401: return refused_token("Discovery does not know this token (401)");
+    case 0: return redial(cat("cannot reach ", policy_.peer, ": ", outcome.problem));
+    case 401: return refused_token(cat(policy_.peer, " does not know this token (401)"));
     case 403: return redial(cat("this token lacks the ", policy_.role, " scope (403)"), policy_.bad_token_wait);
     case 426: return give_up(cat("Discovery does not speak protocol ", policy_.protocol, " (426)"));
-    default: return redial(cat("Discovery answered ", outcome.status));
+    default: return redial(cat(policy_.peer, " answered ", outcome.status));
   }
 }
 
@@ -48,13 +61,16 @@ void Dialler::greet() {
   socket_->start({.message = [this](std::string_view text) { receive(text); },
                   .pulse =
                       [this](bool is_pong) {
-                        if (is_pong) ponged();
+                        if (!is_pong || pongs_.empty()) return;
+                        const auto ponged = std::move(pongs_.front());
+                        pongs_.pop_front();
+                        ponged(true);
                       },
                   .closed = [this](uint16_t code, const std::string& reason) { closed(code, reason); }});
   socket_->send(events_.hello().dump());
   timer_.after(kWelcomeTimeout, [this] {
     socket_->close(MessageSocket::normal, "welcome_timeout");
-    redial("Discovery did not answer our hello");
+    redial(cat(policy_.peer, " did not answer our hello"));
   });
 }
 
@@ -62,14 +78,19 @@ void Dialler::receive(std::string_view text) {
   const auto frame = wire::parse_frame(text);
   if (!frame) return events_.note({Level::warn, "ignoring a frame from Discovery: " + frame.error().message});
   const std::string& type = (*frame)["type"].text();
+  if (phase_ == Phase::refused) return;
   if (!(*frame)["id"].is_null()) return answer(*frame);
   if (online()) return events_.notice(*frame);
   if (phase_ != Phase::greeting) return;
   if (type == "welcome") welcome(*frame);
   if (type == "hello_refused") {
-    socket_->close(MessageSocket::normal, "");
-    give_up(cat("Discovery refused this ", policy_.member, " (", (*frame)["reason"].text(),
-                "): ", (*frame)["detail"].text()));
+    phase_ = Phase::refused;
+    last_problem_ = cat("Discovery refused this ", policy_.member, " (", (*frame)["reason"].text(),
+                        "): ", (*frame)["detail"].text());
+    timer_.after(kRefusalPatience, [this] {
+      socket_->close(MessageSocket::normal, "");
+      give_up(last_problem_);
+    });
   }
 }
 
@@ -77,12 +98,16 @@ void Dialler::welcome(const Json& frame) {
   phase_ = Phase::online;
   backoff_.reset();
   last_problem_.clear();
-  events_.note({Level::info, "connected to Discovery"});
-  timer_.every(policy_.ping_period, [this] {
-    if (unanswered_pings_ > 0) return redial("Discovery did not answer a ping");
-    ping();
-  });
+  events_.note({Level::info, cat("connected to ", policy_.peer)});
+  keep_pinging();
   events_.welcomed(frame);
+}
+
+void Dialler::keep_pinging() {
+  timer_.every(policy_.ping_period, [this] {
+    if (std::exchange(owes_pong_, true)) return redial(cat(policy_.peer, " did not answer a ping"));
+    ping([this](bool) { owes_pong_ = false; });
+  });
 }
 
 void Dialler::answer(const Json& frame) {
@@ -92,9 +117,10 @@ void Dialler::answer(const Json& frame) {
                            type = frame["type"].text()](const wire::Reply& reply) {
     if (open.expired() || open.lock()->erase(id.dump()) == 0) return;  // A reply belongs on the socket that asked.
     if (online() && events_.before_reply) events_.before_reply();
-    const bool is_unknown = !policy_.names_unknown_requests && !reply && reply.error().code == "unsupported_request";
+    const bool is_unknown = !policy_.known_requests.empty() && std::ranges::count(policy_.known_requests, type) == 0;
     Json whole = wire::reply_frame(id, type, reply);
     socket_->send((is_unknown ? whole.set("request", nullptr) : whole).dump());
+    leave_if_done();
   };
   if (phase_ == Phase::leaving) return respond(Error{cat("the ", policy_.role, " is stopping"), "shutting_down"});
   if (open_requests_->size() > kMaxOpenRequests) return respond(Error{"too many requests are open", "failed"});
@@ -110,43 +136,42 @@ void Dialler::report(const Json& frame) {
   if (online()) socket_->send(frame.dump());
 }
 
-void Dialler::ping() {
-  ++unanswered_pings_;
+void Dialler::ping(std::function<void(bool)> ponged) {
+  pongs_.push_back(std::move(ponged));
   socket_->ping();
 }
 
-void Dialler::ponged() {
-  unanswered_pings_ = std::max(unanswered_pings_ - 1, 0);
-  if (unanswered_pings_ == 0 && read_) std::exchange(read_, nullptr)();
-}
-
-void Dialler::when_read(Task read) {
-  if (!online()) return read();
-  read_ = std::move(read);
-  ping();  // A report gets no reply, but the pong comes after it was read.
-}
+// A report gets no reply, but the pong comes after it was read.
+void Dialler::when_read(std::function<void(bool)> read) { online() ? ping(std::move(read)) : read(false); }
 
 void Dialler::say_goodbye(const std::string& signal, Task gone) {
   gone_ = std::move(gone);
-  if (!socket_) return hang_up();
+  if (!socket_ || phase_ == Phase::refused) return hang_up();
   phase_ = Phase::leaving;
+  signal_ = signal;
   socket_->send(Json{{"type", "shutdown"}, {"signal", Json::or_null(signal)}}.dump());
-  ping();
   // Requests that crossed our shutdown arrive before the pong, and so get their refusal.
-  read_ = [this, signal] {
-    if (socket_) socket_->close(MessageSocket::normal, signal);
-  };
-  timer_.after(policy_.goodbye_timeout, [this] { hang_up(); });
+  ping([this](bool) { leave_if_done(); });
+  timer_.after(policy_.goodbye_timeout - kCloseFlush, [this] {
+    socket_->close(MessageSocket::normal, signal_);
+    timer_.after(kCloseFlush, [this] { hang_up(); });
+  });
+}
+
+void Dialler::leave_if_done() {
+  if (phase_ == Phase::leaving && pongs_.empty() && open_requests_->empty())
+    socket_->close(MessageSocket::normal, signal_);
 }
 
 void Dialler::closed(uint16_t code, const std::string& reason) {
   if (phase_ == Phase::leaving) return hang_up();
+  if (phase_ == Phase::refused) return give_up(last_problem_);
   if (reason == "agent_deleted") return give_up(cat("an operator removed this ", policy_.member, " from the fleet"));
   if (reason == "hello_refused") return give_up(cat("Discovery refused this ", policy_.member));
   if (reason == "node_connected") {
     return redial(cat("another ", policy_.role, " is connected with this ", policy_.member, " id"));
   }
-  redial(cat("the link to Discovery closed (", code, reason.empty() ? "" : " ", reason, ")"));
+  redial(cat("the link to ", policy_.peer, " closed (", code, reason.empty() ? "" : " ", reason, ")"));
 }
 
 void Dialler::hang_up() {
@@ -155,8 +180,7 @@ void Dialler::hang_up() {
   socket_.reset();
   open_requests_.reset();
   timer_.cancel();
-  unanswered_pings_ = 0;
-  if (read_) std::exchange(read_, nullptr)();
+  for (const auto& ponged : std::exchange(pongs_, {})) ponged(false);
   if (gone_) std::exchange(gone_, nullptr)();
 }
 
@@ -175,6 +199,7 @@ void Dialler::give_up(const std::string& problem) {
   events_.note({Level::error, cat(problem, "; ", policy_.meanwhile, ", but this ", policy_.role,
                                   " dials no more until it is restarted")});
   hang_up();
+  if (events_.gave_up) events_.gave_up();
 }
 
 }  // namespace fleet::discovery

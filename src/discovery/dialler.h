@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <set>
+#include <span>
 
 #include "base/backoff.h"
 #include "base/level.h"
@@ -18,6 +20,8 @@ class Dialler {
  public:
   static constexpr Millis kUpgradeTimeout = 10s;
   static constexpr Millis kWelcomeTimeout = 15s;
+  static constexpr Millis kRefusalPatience = 5s;  // For the close that should follow a hello_refused.
+  static constexpr Millis kCloseFlush = 100ms;    // The end of a goodbye's time, which is left for the close.
 
   struct Policy {
     Millis first_wait;
@@ -25,12 +29,14 @@ class Dialler {
     Millis ping_period;
     std::optional<Millis> bad_token_wait;  // Without one, it gives up.
     Millis goodbye_timeout;
-    bool names_unknown_requests;  // In their replies.
+    size_t dials_per_minute = SIZE_MAX;
+    std::span<const std::string_view> known_requests;  // If it has any, a reply names no other type.
     // For messages.
     std::string_view role;
     std::string_view member;
     std::string_view protocol;
     std::string_view meanwhile;
+    std::string_view peer = "Discovery";
   };
 
   using Dial = std::function<void(std::function<void(Dialled)>)>;  // Answers once, later, within kUpgradeTimeout.
@@ -45,12 +51,14 @@ class Dialler {
     std::function<void(const Json& frame)> notice;  // A frame that wants no reply.
     Task before_reply;
     Task lost;
+    Task gave_up;
   };
 
   Dialler(Scheduler& scheduler, const Policy& policy, Events events, uint64_t seed);
 
   void start() { dial(); }
   void dial_now();  // If it is waiting to, since what it was refused for has changed.
+  void move();      // Closes the socket, and dials again at once.
   bool online() const { return phase_ == Phase::online; }
 
   // Reports that can wait or be lost are held back while the socket is busy, so that they delay no reply.
@@ -58,11 +66,12 @@ class Dialler {
   size_t queued_bytes() const { return socket_ ? socket_->queued_bytes() : 0; }
   void report(const Json& frame);
 
-  void when_read(Task read);  // Calls back once Discovery has read all that was sent, or is away.
+  // Calls back once Discovery has read all that was sent, or is away.
+  void when_read(std::function<void(bool was_read)> read);
   void say_goodbye(const std::string& signal, Task gone);  // The last call.
 
  private:
-  enum class Phase : uint8_t { waiting, dialling, greeting, online, leaving, ended };
+  enum class Phase : uint8_t { waiting, dialling, greeting, online, refused, leaving, ended };
 
   void dial();
   void dialled(Dialled outcome);
@@ -70,8 +79,9 @@ class Dialler {
   void receive(std::string_view text);
   void welcome(const Json& frame);
   void answer(const Json& frame);
-  void ping();
-  void ponged();
+  void keep_pinging();
+  void ping(std::function<void(bool)> ponged);
+  void leave_if_done();
   void closed(uint16_t code, const std::string& reason);
   void hang_up();
   void refused_token(const std::string& problem);
@@ -90,8 +100,10 @@ class Dialler {
   Backoff backoff_;
   std::string last_problem_;
   Timer timer_;
-  int unanswered_pings_ = 0;
-  Task read_;
+  std::deque<Time> dials_;                       // Of the last minute.
+  std::deque<std::function<void(bool)>> pongs_;  // That are due, in order.
+  bool owes_pong_ = false;                       // For the latest of the regular pings.
+  std::string signal_;
   Task gone_;
 };
 

@@ -6,10 +6,20 @@ namespace fleet::discovery {
 
 using session::Server;
 
+namespace {
+
+Dialler::Policy policy_toward(std::string_view peer) {
+  Dialler::Policy policy = Link::kPolicy;
+  policy.peer = peer;
+  return policy;
+}
+
+}  // namespace
+
 Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
     : scheduler_(scheduler),
       host_(std::move(host)),
-      dialler_(scheduler, kPolicy,
+      dialler_(scheduler, policy_toward(host_.peer),
                {.dial = host_.dial,
                 .note = host_.note,
                 .hello = [this] { return hello(); },
@@ -76,7 +86,7 @@ void Link::report_exit(const wire::Exit& exit) {
 
 void Link::announce_drain(Task announced) {
   send_status();
-  dialler_.when_read(std::move(announced));
+  dialler_.when_read([announced = std::move(announced)](bool) { announced(); });
 }
 
 void Link::say_goodbye(const std::string& signal, Task gone) {

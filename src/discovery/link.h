@@ -15,7 +15,7 @@ class Link {
                                            .ping_period = 15s,
                                            .bad_token_wait = 60s,
                                            .goodbye_timeout = 2s,
-                                           .names_unknown_requests = true,
+
                                            .role = "agent",
                                            .member = "server",
                                            .protocol = wire::kProtocolVersion,
@@ -37,6 +37,7 @@ class Link {
     Task welcomed;
     Task lost;
     Json description;  // hello's `host`.
+    std::string_view peer = kPolicy.peer;
   };
 
   Link(Scheduler& scheduler, Host host, uint64_t seed);

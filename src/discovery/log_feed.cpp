@@ -6,12 +6,16 @@
 namespace fleet::discovery {
 
 void LogFeed::add(std::string_view line, Time at, std::optional<Level> level) {
-  if (lines_.size() < kKeptLines) lines_.emplace_back();
-  Line& slot = lines_[added_++ % kKeptLines];
+  if (lines_.size() < most_lines_) lines_.emplace_back();
+  Line& slot = lines_[added_++ % most_lines_];
   slot.at = at;
   slot.level = level;
   slot.text.assign(line);
   if (at < lease_ends_at_) send_soon(kBatchGap);
+}
+
+std::optional<Time> LogFeed::last_line_at() const {
+  return lines_.empty() ? std::nullopt : std::optional(lines_[(added_ - 1) % most_lines_].at);
 }
 
 void LogFeed::watch(const std::string& replay_id) {
@@ -42,8 +46,8 @@ Json LogFeed::take_lines(uint64_t& next, uint64_t end) const {
   }
   constexpr size_t kFramingBytes = 48;
   for (size_t bytes = 0; next < end && bytes < kBatchBytes; ++next) {
-    const Line& line = lines_[next % kKeptLines];
-    std::string text = printable(line.text, Colours::keep, kMaxLineCharacters);
+    const Line& line = lines_[next % most_lines_];
+    std::string text = printable_in_units(line.text, Colours::keep, kMaxLineCharacters);
     bytes += text.size() + kFramingBytes;
     batch.push({{"at", line.at},
                 {"level", line.level ? Json(name_of(*line.level, kLevelNames)) : Json()},
@@ -66,8 +70,12 @@ void LogFeed::send_batch() {
     frame.add("lines", take_lines(replay.next, next_live_)).add("replay_done", replay.next >= next_live_);
     if (replay.next >= next_live_) replays_.erase(replays_.begin());
   }
-  link_.report(frame);
-  send_soon(replays_.empty() ? kBatchGap : kBatchGap / 5);
+  const Millis wait = book_ ? book_(frame.dump().size()) : 0ms;
+  const Task send = [this, frame = std::move(frame)] {
+    link_.report(frame);
+    send_soon(replays_.empty() ? kBatchGap : kBatchGap / 5);
+  };
+  wait == 0ms ? send() : timer_.after(wait, send);
 }
 
 }  // namespace fleet::discovery

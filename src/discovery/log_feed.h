@@ -20,14 +20,23 @@ class LogFeed {
   static constexpr size_t kBatchBytes = 32 << 10;
   static constexpr Millis kBatchGap = 100ms;
 
-  LogFeed(Scheduler& scheduler, Dialler& link, Json source)
-      : scheduler_(scheduler), link_(link), source_(std::move(source)), timer_(scheduler) {}
+  // For feeds that share a budget: books a frame of that size, and answers how long it must wait for its turn.
+  using Book = std::function<Millis(size_t bytes)>;
+
+  LogFeed(Scheduler& scheduler, Dialler& link, Json source, Book book = nullptr, size_t most_lines = kKeptLines)
+      : scheduler_(scheduler),
+        link_(link),
+        source_(std::move(source)),
+        book_(std::move(book)),
+        most_lines_(most_lines),
+        timer_(scheduler) {}
 
   void add(std::string_view line, Time at, std::optional<Level> level = std::nullopt);
   void watch(const std::string& replay_id);
   void end_lease();
-  bool is_watched() const { return scheduler_.now() < lease_ends_at_; }
+
   size_t kept_lines() const { return lines_.size(); }
+  std::optional<Time> last_line_at() const;
 
  private:
   struct Line {
@@ -49,7 +58,9 @@ class LogFeed {
   Scheduler& scheduler_;
   Dialler& link_;
   Json source_;
-  std::vector<Line> lines_;  // A ring: line N is at N % kKeptLines.
+  Book book_;
+  size_t most_lines_;
+  std::vector<Line> lines_;  // A ring: line N is at N % most_lines_.
   uint64_t added_ = 0;
 
   Time lease_ends_at_;

@@ -23,6 +23,11 @@ class ResourceFeed {
     if (now >= std::exchange(lease_ends_at_, now + wire::kWatchLease) || replay) send(ticks_, true);
   }
 
+  // For a lease that outlasts its socket.
+  void replay_if_watched(Time now) {
+    if (now < lease_ends_at_) send(ticks_, true);
+  }
+
   void end_lease() { lease_ends_at_ = {}; }
 
  private:

@@ -82,10 +82,12 @@ Result<std::string> read_argument(const std::string& path, size_t max_bytes) {
   return path == "-" ? read_to_end(STDIN_FILENO, "stdin", max_bytes) : read_file(path, max_bytes);
 }
 
-Result<> replace_file(const std::string& path, std::string_view bytes) {
+Result<> replace_file(const std::string& path, std::string_view bytes, Lasts lasts) {
+  const auto flush = [&](const Fd& what) { return lasts == Lasts::a_crash || fsync(what.get()) == 0; };
   const std::string draft = path + ".new";
   const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file && write_all(file.get(), bytes) && rename(draft.c_str(), path.c_str()) == 0) {
+  if (file && write_all(file.get(), bytes) && flush(file) && rename(draft.c_str(), path.c_str()) == 0) {
+    flush(Fd(open(path.substr(0, path.rfind('/') + 1).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
     return {};
   }
   return system_error("cannot write ", path);

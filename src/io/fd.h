@@ -56,7 +56,9 @@ inline constexpr size_t kMaxFileBytes = 4 << 20;
 Result<std::string> read_file(const std::string& path, size_t max_bytes = kMaxFileBytes);
 Result<std::string> read_argument(const std::string& path, size_t max_bytes = kMaxFileBytes);  // "-" is stdin.
 
-// For its owner alone. A reader finds the old bytes or the new, unless the machine loses power.
-Result<> replace_file(const std::string& path, std::string_view bytes);
+enum class Lasts : uint8_t { a_crash, a_power_cut };
+
+// For its owner alone. A reader finds the old bytes or the new.
+Result<> replace_file(const std::string& path, std::string_view bytes, Lasts lasts = Lasts::a_crash);
 
 }  // namespace fleet::io

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "io/fd.h"
 
 namespace fleet::io {
@@ -16,6 +17,9 @@ struct Entry {
 
   mode_t type() const { return facts.stx_mode & S_IFMT; }
   mode_t permissions() const { return facts.stx_mode & ALLPERMS; }
+  Time modified_at() const {
+    return Time(Seconds(facts.stx_mtime.tv_sec) + Millis(facts.stx_mtime.tv_nsec / 1'000'000));
+  }
   bool is_folder() const { return type() == S_IFDIR; }
   bool is_mount_point() const { return (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0; }
 };

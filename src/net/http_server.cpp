@@ -156,7 +156,8 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   void await_request(Millis patience) {
     parser_ = std::make_unique<Parser>();
     parser_->header_limit(kMaxHeaderBytes);
-    parser_->body_limit(kMaxBodyBytes);
+    parser_->body_limit(UINT64_MAX);  // Until the headers are in.
+    body_limit_ = 0;
     set_waiting(true);
     allow(patience);
     if (buffer_.size() > 0) return read_request();
@@ -178,7 +179,11 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   }
 
   void advance(ErrorCode error) {
-    if (error == http::error::body_limit) return refuse(413, cat("the body is over ", kMaxBodyBytes, " bytes"));
+    if (!error && parser_->is_header_done() && !parser_->is_done() && body_limit_ == 0) {
+      parser_->body_limit(body_limit_ = shared_->handlers.body_limit(*this));
+      if (parser_->content_length().value_or(0) > body_limit_) error = http::error::body_limit;
+    }
+    if (error == http::error::body_limit) return refuse(413, cat("the body is over ", body_limit_, " bytes"));
     if (error == http::error::header_limit) return refuse(431, cat("the headers are over ", kMaxHeaderBytes, " bytes"));
     if (error && error.category() == ErrorCode(http::error::bad_target).category()) {
       return refuse(400, cat("malformed HTTP: ", error.message()));
@@ -239,6 +244,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   std::optional<Timer> deadline_{std::in_place, shared_->loop};
   boost::beast::flat_buffer buffer_{kMaxHeaderBytes + kMaxBodyBytes};
   std::unique_ptr<Parser> parser_;
+  size_t body_limit_ = 0;
   std::string pending_;
   std::string writing_;
   Task after_writing_;

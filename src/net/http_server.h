@@ -50,6 +50,7 @@ class HttpServer {
   struct Handlers {
     std::function<void(const std::shared_ptr<HttpExchange>&)> request;
     std::function<HttpResponse(int status, const std::string& message)> refusal;
+    std::function<size_t(const HttpExchange& headers)> body_limit = [](const HttpExchange&) { return kMaxBodyBytes; };
   };
 
   static Result<std::unique_ptr<HttpServer>> open(io::Loop& loop, const HostPort& address, TlsContext tls,

@@ -1,147 +1,209 @@
 #include "node/agent_command.h"
 
 #include <unistd.h>
-#include <algorithm>
 #include <filesystem>
 
 #include "base/text.h"
 #include "config/placeholders.h"
+#include "config/section.h"
 #include "io/fd.h"
 #include "io/secret.h"
+#include "node/uploads/demo_shelf.h"
 
 namespace fleet::node {
 
 namespace {
 
-std::string with_data(std::string text, const std::string& data) {
-  constexpr std::string_view kName = "{data}";
-  for (size_t at = 0; (at = text.find(kName, at)) != std::string::npos;) {
-    const bool is_a_shells = at > 0 && text[at - 1] == '$';
-    if (!is_a_shells) text.replace(at, kName.size(), data);
-    at += is_a_shells ? kName.size() : data.size();
-  }
-  return text;
-}
+using Variables = wire::ByName<std::string>;
 
-// A shared build gets no game.root, which keeps every recycle policy from wiping it.
-Json config_for(const wire::Order& order, const std::string& slot, const std::string& build, const std::string& data) {
-  Json config = order.recipe.config;
-  if (!build.empty() && !order.recipe.build.shared) {
-    config.at("game").set("root", slot + "/game").set("imageDir", build);
+// One launch, as it is being prepared.
+struct Preparation {
+  const Surroundings& around;
+  const Tenant& tenant;
+  const wire::Order& order;
+  const Settings& settings = around.settings;
+  const wire::Recipe& recipe = tenant.run ? *settings.commands.launch : order.recipe;
+  const process::LaunchFolder folder = folder_of(settings.state_dir, tenant);
+  const std::string data = folder.path() + "/data";
+  const std::string launch_file = data + "/launch.json";
+  const bool is_in_install = tenant.run && settings.commands.has(Chore::install);
+  const bool has_own_copy = !around.build.empty() && !recipe.build.shared;
+
+  std::string fill(const std::string& text) const {
+    return fill_in(fill_in(fill_in(text, "{data}", data), "{install}", settings.install_dir()), "{image}",
+                   around.image);
   }
-  if (build.empty() && config["game"]["root"].is_null()) config.at("game").set("root", data);
+
+  Json agent_config() const;
+  Variables ankor_variables() const;
+  Result<Variables> variables() const;
+  Result<> give_to_game(const std::string& path) const;
+  Result<> make_folder(const std::string& path) const;
+  Result<> make_files() const;
+  std::vector<std::string> arguments() const;
+};
+
+// Shared files get no game.root, which keeps every recycle policy from wiping them.
+Json Preparation::agent_config() const {
+  const std::string slot = cat(settings.state_dir, "/slots/", tenant.slot);
+  Json config = recipe.config;
+  if (has_own_copy) config.at("game").set("root", slot + "/game").set("imageDir", around.build);
+  if (around.build.empty() && !is_in_install && config["game"]["root"].is_null()) config.at("game").set("root", data);
   // For each deployment, since what one has left must not go to another's URL.
-  config.at("artifacts").set("spoolDir", cat(slot, "/spool/", order.role.deployment));
+  config.at("artifacts").set("spoolDir", cat(slot, "/spool/", tenant.run ? "_own" : order.role.deployment));
+  if (tenant.run) {
+    // A plugin knows better who is there.
+    const int64_t idle = tenant.run->has_plugin ? 0 : std::min(tenant.run->idle_limit.count(), config::kMaxSeconds);
+    config.set("recycle", {{"policy", "restart"}, {"emptySeconds", idle}});
+  }
   return config;
 }
 
-Result<std::vector<std::string>> environment_for(const Settings& settings, const Tenant& tenant,
-                                                 const wire::Order& order, const std::string& data) {
-  wire::ByName<std::string> own;
-  config::Placeholders known{.id = order.role.server.str()};
-  for (const uint16_t port : tenant.ports) known.ports.emplace_back(order.recipe.ports[known.ports.size()], port);
-  for (const auto& [name, value] : order.recipe.env) {
-    const auto filled = known.fill(with_data(value, data));
+// Those that Ankor's game image reads, and two of ours. They hold a controller's text, so nothing in them is filled in.
+Variables Preparation::ankor_variables() const {
+  const wire::GameLaunch& launch = *order.launch;
+  Variables all = {{"FLEET_LAUNCH_FILE", launch_file},
+                   {"FLEET_DEMO_DIR", DemoShelf::folder_for(settings.state_dir, tenant)},
+                   {"ANKOR_ALLOCATION_ID", tenant.id.str()},
+                   {"SRCDS_TOKEN", tenant.run->token},
+                   {"CS2_PORT", cat(tenant.ports.front())},
+                   {"CS2_TV_PORT", cat(tenant.ports.back())},
+                   {"CS2_TV_ENABLE", launch.has_tv ? "1" : "0"},
+                   {"CS2_PASSWORD", launch.password},
+                   {"CS2_MAXPLAYERS", cat(launch.max_players)},
+                   {"CS2_GAME_TYPE", cat(launch.mode.type)},
+                   {"CS2_GAME_MODE", cat(launch.mode.mode)},
+                   {"CS2_STARTMAP", launch.map_name.empty() ? "de_dust2" : launch.map_name},
+                   {"CS2_WORKSHOP_MAP", launch.workshop_id},
+                   {"CS2_AUTHKEY", launch.steam_web_api_key},
+                   {"CS2_EXTRA_ARGS", ""}};
+  if (tenant.run->has_plugin) {
+    all["ANKOR_WS_URL"] =
+        cat("ws://127.0.0.1:", around.door_port, kPluginPath, "?slot_id=", tenant.slot, "&key=", tenant.run->key);
+  }
+  return all;
+}
+
+Result<Variables> Preparation::variables() const {
+  Variables own = tenant.run ? ankor_variables() : Variables{{"FLEET_TOKEN", order.token}};
+  config::Placeholders known{.id = tenant.name()};
+  for (const uint16_t port : tenant.ports) known.ports.emplace_back(recipe.ports[known.ports.size()], port);
+  for (const auto& [name, value] : recipe.env) {
+    const auto filled = known.fill(fill(value));
     if (!filled) return Error{cat("env.", name, " ", filled.error().message)};
     own[name] = *filled;
   }
-  for (const std::string& name : order.recipe.secrets) {
+  for (const std::string& name : recipe.secrets) {
     if (settings.secrets_dir.empty()) return Error{cat("the secret ", name, " needs a node with --secrets-dir")};
     const auto value = io::read_secret(name.c_str(), settings.secrets_dir + "/" + name);
     if (!value) return Error{cat("the secret ", name, ": ", value.error().message)};
     own[name] = *value;
   }
-  // Ours would be read as the agent's flags, and hold our token.
-  std::vector<std::string> entries = process::own_environment();
-  std::erase_if(entries, [&](std::string_view entry) {
-    return entry.starts_with("FLEET_") || own.contains(entry.substr(0, entry.find('=')));
-  });
-  for (const auto& [name, value] : own) entries.push_back(cat(name, "=", value));
-  entries.insert(entries.end(), {"FLEET_TOKEN=" + order.token, marker_of(order.id)});
-  return entries;
+  return own;
 }
 
-Result<> make_data_folder(const std::string& path, const Json& game) {
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  if (error) return Error{cat("cannot make ", path, ": ", error.message())};
+Result<> Preparation::give_to_game(const std::string& path) const {
+  const Json& game = recipe.config["game"];
   if (game["uid"].is_null()) return {};
   const auto id = [&](const char* key) {
     return static_cast<uid_t>(game[game[key].is_null() ? "uid" : key].integer());
   };
-  return chown(path.c_str(), id("uid"), id("gid")) == 0 ? Result<>()
-                                                        : io::system_error("game.uid needs a node that is root");
+  return lchown(path.c_str(), id("uid"), id("gid")) == 0 ? Result<>()
+                                                         : io::system_error("game.uid needs a node that is root");
+}
+
+Result<> Preparation::make_folder(const std::string& path) const {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  return error ? Error{cat("cannot make ", path, ": ", error.message())} : give_to_game(path);
+}
+
+Result<> Preparation::make_files() const {
+  Result<> ready = make_folder(data);
+  if (ready) ready = io::replace_file(folder.path() + "/config.json", agent_config().pretty());
+  if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(tenant).dump());
+  if (!ready || !tenant.run) return ready;
+  folder.write_door({around.door_port, tenant.run->key});
+  ready = io::replace_file(launch_file, order.launch->whole.pretty() + "\n");
+  if (ready) ready = give_to_game(launch_file);
+  return ready ? make_folder(DemoShelf::folder_for(settings.state_dir, tenant)) : ready;
+}
+
+std::vector<std::string> Preparation::arguments() const {
+  const int64_t whole_memory_mb = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 20;
+  std::vector<std::string> words;
+  for (const std::string& word : settings.commands.wrapper) {
+    words.push_back(fill_in(word, kMemoryPlaceholder, cat(around.config.memory_mb.value_or(whole_memory_mb))));
+  }
+  words.push_back(settings.agent);
+  const auto add = [&](std::string_view flag, const std::string& value) {
+    if (!value.empty()) words.push_back(cat(flag, "=", value));
+  };
+  add("--launch-dir", folder.path());
+  add("--config", folder.path() + "/config.json");
+  add("--ca-file", settings.ca_file);
+  add("--server-id", tenant.name());
+  add("--game-version", recipe.version);
+  add("--address", around.config.pinned_ip.empty() ? settings.identity.address : around.config.pinned_ip);
+  add("--location", settings.identity.location);
+  add("--sdk-port", "0");
+  for (size_t index = 0; index < tenant.ports.size(); ++index)
+    add("--port", cat(recipe.ports[index], "=", tenant.ports[index]));
+  for (const auto& [key, value] : recipe.meta) add("--meta", cat(key, "=", value));
+  if (tenant.run) {
+    add("--max-players", cat(order.launch->max_players));
+    words.emplace_back("--once");
+  } else {
+    add("--discovery", around.config.controller.base_url());
+    add("--meta", "deployment=" + order.role.deployment);
+  }
+  if (has_own_copy) words.emplace_back("--copy-image");
+  words.insert(words.end(), {"--expand-args", "--"});
+  for (const std::string& word : recipe.command) words.push_back(fill(word));
+  return words;
 }
 
 }  // namespace
 
 process::LaunchFolder folder_of(const std::string& state_dir, const Tenant& tenant) {
-  return process::LaunchFolder(cat(state_dir, "/launches/", tenant.id, ".", slot_name(tenant.slot)));
+  return process::LaunchFolder(cat(state_dir, "/launches/", tenant.id, ".", tenant.slot));
 }
 
-Result<process::Command> prepare_agent(const Settings& settings, const Tenant& tenant, const wire::Order& order,
-                                       const std::string& build) {
-  const wire::Recipe& recipe = order.recipe;
-  const std::string folder = folder_of(settings.state_dir, tenant).path();
-  const std::string data = folder + "/data";
-  const std::string slot = cat(settings.state_dir, "/slots/", slot_name(tenant.slot));
-  if (std::error_code ignored; !build.empty() && !std::filesystem::is_directory(build, ignored)) {
-    return Error{cat("the build's folder ", build, " is not on this node")};
-  }
-  auto environment = environment_for(settings, tenant, order, data);
-  Result<> ready = environment ? make_data_folder(data, recipe.config["game"]) : environment.error();
-  if (ready) ready = io::replace_file(folder + "/config.json", config_for(order, slot, build, data).pretty());
-  if (ready) ready = io::replace_file(folder + "/build", tenant.build);
-  if (!ready) return ready.error();
-
-  process::Command command{.arguments = settings.agent_command,
-                           .folder = recipe.build.shared ? build : data,
-                           .environment = std::move(*environment),
-                           .outlives_us = true};
-  const auto add = [&](std::string_view flag, const std::string& value) {
-    if (!value.empty()) command.arguments.push_back(cat(flag, "=", value));
-  };
-  add("--launch-dir", folder);
-  add("--config", folder + "/config.json");
-  add("--discovery", settings.discovery_text);
-  add("--ca-file", settings.ca_file);
-  add("--server-id", order.role.server.str());
-  add("--game-version", recipe.version);
-  add("--address", settings.identity.address);
-  add("--location", settings.identity.location);
-  add("--sdk-port", "0");
-  for (size_t index = 0; index < tenant.ports.size(); ++index) {
-    add("--port", cat(recipe.ports[index], "=", tenant.ports[index]));
-  }
-  for (const auto& [key, value] : recipe.meta) add("--meta", cat(key, "=", value));
-  add("--meta", "deployment=" + order.role.deployment);
-  if (!build.empty() && !recipe.build.shared) command.arguments.emplace_back("--copy-image");
-  command.arguments.insert(command.arguments.end(), {"--expand-args", "--"});
-  for (const std::string& word : recipe.command) command.arguments.push_back(with_data(word, data));
-  return command;
+std::vector<std::string> environment_with(const wire::ByName<std::string>& own) {
+  std::vector<std::string> entries = process::own_environment();
+  std::erase_if(entries, [&](std::string_view entry) {
+    return entry.starts_with("FLEET_") || own.contains(entry.substr(0, entry.find('=')));
+  });
+  for (const auto& [name, value] : own) entries.push_back(cat(name, "=", value));
+  return entries;
 }
 
-std::optional<Tenant> recognise_agent(const std::string& state_dir, const std::vector<std::string_view>& arguments) {
-  const std::string ours = cat("--launch-dir=", state_dir, "/launches/");
-  auto argument = std::ranges::find_if(arguments, [&](std::string_view one) { return one.starts_with(ours); });
-  if (argument == arguments.end()) return std::nullopt;
-  const auto name = split(argument->substr(ours.size()), '.');
-  const int64_t slot = name.size() == 2 && name[1].starts_with('s') ? parse_integer(name[1].substr(1)).value_or(0) : 0;
-  if (!wire::is_uuid(name[0]) || slot < 1 || slot > static_cast<int64_t>(wire::kMaxSlots)) return std::nullopt;
-
-  Tenant tenant{wire::LaunchId(std::string(name[0])), static_cast<size_t>(slot - 1)};
-  for (; argument != arguments.end() && *argument != "--"; ++argument) {
-    const std::string value(argument->substr(argument->rfind('=') + 1));
-    if (argument->starts_with("--server-id=")) tenant.role.server = ServerId(value);
-    if (argument->starts_with("--meta=deployment=")) tenant.role.deployment = value;
-    if (argument->starts_with("--port=")) {
-      tenant.ports.push_back(static_cast<uint16_t>(parse_integer(value).value_or(0)));
-    }
+Result<process::Command> prepare_agent(const Surroundings& around, const Tenant& tenant, const wire::Order& order) {
+  if (std::error_code ignored; !around.build.empty() && !std::filesystem::is_directory(around.build, ignored)) {
+    return Error{cat("the build's folder ", around.build, " is not on this node")};
   }
-  // Its build must not be removed from under it.
-  const auto hash = io::read_file(folder_of(state_dir, tenant).path() + "/build");
-  if (hash) tenant.build = hash->substr(0, kMaxIdLength);
-  return tenant;
+  const Preparation launch{around, tenant, order};
+  const auto variables = launch.variables();
+  if (const Result<> ready = variables ? launch.make_files() : variables.error(); !ready) return ready.error();
+  return process::Command{.arguments = launch.arguments(),
+                          .folder = launch.is_in_install         ? around.settings.install_dir()
+                                    : launch.recipe.build.shared ? around.build
+                                                                 : launch.data,
+                          .environment = environment_with(*variables),
+                          .outlives_us = true};
+}
+
+std::optional<Tenant> tenant_in(const process::LaunchFolder& folder) {
+  const auto text = io::read_file(folder.path() + "/tenant.json");
+  const auto document = text ? Json::parse(*text) : text.error();
+  if (auto tenant = document ? read_json(*document, read_tenant) : document.error()) {
+    if (tenant->run) tenant->run->was_ready = true;  // For all that we know.
+    if (tenant->run) tenant->run->commands.clear();
+    return *tenant;
+  }
+  const std::string slot = folder.name().substr(folder.name().find('.') + 1);
+  if (!wire::is_uuid(folder.id()) || !wire::is_slot_id(slot)) return std::nullopt;
+  return Tenant{wire::LaunchId(folder.id()), slot};
 }
 
 }  // namespace fleet::node

@@ -1,21 +1,31 @@
 #pragma once
 
+#include "node/core/state.h"
 #include "node/settings.h"
 #include "process/launch_folder.h"
 #include "process/spawn.h"
 
-// The command line of a slot's agent. It says enough for a node that has lost its state to tell whose the agent is.
+// The command line and the files of a slot's agent.
 namespace fleet::node {
 
-// In the environment of the agent and all that it starts.
-inline std::string marker_of(const wire::LaunchId& id) { return "FLEET_LAUNCH_ID=" + id.str(); }
+// What the node knows as it starts one.
+struct Surroundings {
+  const Settings& settings;
+  const Config& config;
+  std::string build;  // The folder of a deployment's files, if it has any.
+  std::string image;
+  uint16_t door_port = 0;
+};
 
 process::LaunchFolder folder_of(const std::string& state_dir, const Tenant& tenant);
 
-// Makes the launch's folder and the agent's config file too. `build` is the folder of the game's files, if it has any.
-Result<process::Command> prepare_agent(const Settings& settings, const Tenant& tenant, const wire::Order& order,
-                                       const std::string& build);
+// Makes the launch's folders and the agent's config file too.
+Result<process::Command> prepare_agent(const Surroundings& around, const Tenant& tenant, const wire::Order& order);
 
-std::optional<Tenant> recognise_agent(const std::string& state_dir, const std::vector<std::string_view>& arguments);
+// For a node that has lost its state.
+std::optional<Tenant> tenant_in(const process::LaunchFolder& folder);
+
+// Ours without the FLEET_ variables, which would be read as an agent's flags and hold our token, and with `own`.
+std::vector<std::string> environment_with(const wire::ByName<std::string>& own);
 
 }  // namespace fleet::node

@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/wait.h>
+#include <algorithm>
 #include <csignal>
 
-#include "io/log.h"
+#include "base/text.h"
 #include "io/process.h"
 #include "node/log_tail.h"
 #include "node/process_table.h"
@@ -12,6 +13,9 @@
 namespace fleet::node {
 
 namespace {
+
+// In the environment of the agent and all that it starts.
+std::string marker_of(const process::LaunchFolder& folder) { return "FLEET_LAUNCH_ID=" + folder.id(); }
 
 // Only of our own child.
 std::optional<ExitStatus> reap(const io::Fd& process) {
@@ -22,8 +26,8 @@ std::optional<ExitStatus> reap(const io::Fd& process) {
 }
 
 // An agent that was killed took its game's command with it, but not what a launcher had started, which holds the ports.
-void kill_what_it_left(const wire::LaunchId& id) {
-  const std::string marker = marker_of(id);
+void kill_what_it_left(const process::LaunchFolder& folder) {
+  const std::string marker = marker_of(folder);
   each_process("environ", [&](const ProcessId& process, const std::vector<std::string_view>& entries) {
     if (std::ranges::count(entries, marker) > 0) send_signal(open_process(process), SIGKILL);
   });
@@ -31,43 +35,33 @@ void kill_what_it_left(const wire::LaunchId& id) {
 
 }  // namespace
 
-std::map<wire::LaunchId, Tenant> Agents::find_running() const {
-  std::map<wire::LaunchId, Tenant> found;
+std::map<std::string, ProcessId> Agents::find_running(const std::string& under) {
+  constexpr std::string_view kFlag = "--launch-dir=";
+  const std::string ours = cat(kFlag, under);
+  std::map<std::string, ProcessId> found;
   each_process("cmdline", [&](const ProcessId& process, const std::vector<std::string_view>& arguments) {
-    auto tenant = recognise_agent(settings_.state_dir, arguments);
-    if (!tenant || !runs_as_us(process)) return;
-    tenant->process = process;
+    const auto argument = std::ranges::find_if(arguments, [&](std::string_view one) { return one.starts_with(ours); });
+    if (argument == arguments.end() || !runs_as_us(process)) return;
     // A wrapper has the same words, and came first.
-    Tenant& oldest = found.try_emplace(tenant->id, *tenant).first->second;
-    if (process.started < oldest.process->started) oldest = *tenant;
+    ProcessId& oldest = found.try_emplace(std::string(argument->substr(kFlag.size())), process).first->second;
+    if (process.started < oldest.started) oldest = process;
   });
   return found;
 }
 
-void Agents::add_running(State& state) const {
-  for (const auto& [id, running] : find_running()) {
-    Tenant& tenant = state.tenants[running.slot];
-    if (tenant.id != id) tenant = running;
-    tenant.process = running.process;
-    tenant.ports = running.ports;
-    log::info("adopting ", tenant.role.server, " in slot ", slot_name(tenant.slot), ", pid ", tenant.process->pid);
-  }
-}
-
-Result<ProcessId> Agents::start(const Tenant& tenant, const wire::Order& order, const std::string& build) const {
-  const auto command = prepare_agent(settings_, tenant, order, build);
-  if (!command) return command.error();
-  const std::string log_path = folder_of(settings_.state_dir, tenant).log();
+Result<ProcessId> Agents::start(process::Command command, const process::LaunchFolder& folder) {
+  command.environment.push_back(marker_of(folder));
+  const std::string log_path = folder.log();
   const io::Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   const io::Fd log_file(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!log_file) return io::system_error("cannot write ", log_path);
-  const auto pid = process::spawn(*command, {nothing.get(), log_file.get(), log_file.get()});
+  const auto pid = process::spawn(command, {nothing.get(), log_file.get(), log_file.get()});
   if (!pid) return pid.error();
   return identify(*pid).value_or(ProcessId{.pid = *pid});
 }
 
-void Agents::watch(const Tenant& tenant, std::function<void(const Machine::Ending&)> ended) {
-  await(watched_[tenant.id] = {tenant, std::move(ended)}, tenant.process);
+void Agents::watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended) {
+  await(watched_[folder.path()] = {folder.path(), std::move(ended)}, process);
 }
 
 void Agents::await(Watched& watched, const std::optional<ProcessId>& process) {
@@ -79,23 +73,27 @@ void Agents::await(Watched& watched, const std::optional<ProcessId>& process) {
 }
 
 void Agents::gone(Watched& watched) {
-  const wire::LaunchId id = watched.tenant.id;
-  const process::LaunchFolder folder = folder_of(settings_.state_dir, watched.tenant);
+  const process::LaunchFolder folder(watched.folder);
   Machine::Ending ending{reap(watched.process)};
   if (const auto own_word = folder.exit()) {
     ending.status = {*own_word};
-  } else if (const auto running = find_running(); running.contains(id)) {
-    return await(watched, running.at(id).process);  // It was only a wrapper that ended.
+  } else if (const auto running = find_running(folder.path()); running.contains(folder.path())) {
+    return await(watched, running.at(folder.path()));  // It was only a wrapper that ended.
   } else {
-    kill_what_it_left(id);
+    kill_what_it_left(folder);
   }
   ending.last_lines = last_lines(folder, wire::kMaxLastLines);
-  const auto last = watched_.extract(id);
+  if (const auto game = folder.game_end()) {
+    ending.game_reason = game->reason;
+    ending.game_code = game->code;
+  }
+  const auto last = watched_.extract(folder.path());
   last.mapped().ended(ending);
 }
 
-void Agents::signal(const Tenant& tenant, int signal) const {
-  if (const auto found = watched_.find(tenant.id); found != watched_.end()) send_signal(found->second.process, signal);
+void Agents::signal(const process::LaunchFolder& folder, int signal) const {
+  if (const auto found = watched_.find(folder.path()); found != watched_.end())
+    send_signal(found->second.process, signal);
 }
 
 }  // namespace fleet::node

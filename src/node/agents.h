@@ -1,37 +1,39 @@
 #pragma once
 
 #include "io/loop.h"
-#include "node/agent_command.h"
 #include "node/core/machine.h"
+#include "process/launch_folder.h"
+#include "process/spawn.h"
 
 namespace fleet::node {
 
-// The agents in the slots. They owe nothing to this process, which may be killed and come back at any time.
+// The node's agents, each known by its folder. They owe nothing to this process, which may be killed and come back at
+// any time.
 class Agents {
  public:
-  Agents(io::Loop& loop, const Settings& settings) : loop_(loop), settings_(settings) {}
+  using Ended = std::function<void(const Machine::Ending&)>;
 
-  void add_running(State& state) const;  // Those that it lacks, because it is damaged or was not written in time.
+  explicit Agents(io::Loop& loop) : loop_(loop) {}
 
-  Result<ProcessId> start(const Tenant& tenant, const wire::Order& order, const std::string& build) const;
-  void watch(const Tenant& tenant, std::function<void(const Machine::Ending&)> ended);
-  void signal(const Tenant& tenant, int signal) const;
+  static std::map<std::string, ProcessId> find_running(const std::string& under);  // By their folders.
+  static Result<ProcessId> start(process::Command command, const process::LaunchFolder& folder);
+
+  void watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended);
+  void signal(const process::LaunchFolder& folder, int signal) const;
 
  private:
   struct Watched {
-    Tenant tenant;
-    std::function<void(const Machine::Ending&)> ended;
+    std::string folder;
+    Ended ended;
     io::Fd process;
     std::unique_ptr<io::FdWatch> exit;
   };
 
-  std::map<wire::LaunchId, Tenant> find_running() const;
   void await(Watched& watched, const std::optional<ProcessId>& process);
   void gone(Watched& watched);
 
   io::Loop& loop_;
-  const Settings& settings_;
-  std::map<wire::LaunchId, Watched> watched_;
+  std::map<std::string, Watched> watched_;
 };
 
 }  // namespace fleet::node

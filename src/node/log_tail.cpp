@@ -61,4 +61,13 @@ std::vector<std::string> last_lines(const process::LaunchFolder& folder, size_t 
   return lines;
 }
 
+std::string last_words(const process::LaunchFolder& folder) {
+  const io::Fd file = open_log(folder.log());
+  std::string end(2048, '\0');
+  const off_t from = std::max<off_t>(facts_of(file).st_size - std::ssize(end), 0);
+  end.resize(std::max<ssize_t>(pread(file.get(), end.data(), end.size(), from), 0));
+  const std::string_view text = trim(end);
+  return printable(text.substr(text.find_last_of("\r\n") + 1));
+}
+
 }  // namespace fleet::node

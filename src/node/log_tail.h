@@ -29,5 +29,6 @@ class LogTail {
 };
 
 std::vector<std::string> last_lines(const process::LaunchFolder& folder, size_t count);
+std::string last_words(const process::LaunchFolder& folder);  // Also of a line that is drawn over and over.
 
 }  // namespace fleet::node

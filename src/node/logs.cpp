@@ -5,6 +5,7 @@
 #include "io/folder.h"
 #include "io/log.h"
 #include "node/agent_command.h"
+#include "node/jobs.h"
 
 namespace fleet::node {
 
@@ -12,112 +13,155 @@ namespace {
 
 constexpr size_t kHistoryBytes = 512 << 10;
 constexpr Millis kIndexPeriod = 30s;
+constexpr Millis kIndexGap = 1s;
+constexpr std::string_view kOwnKey = "agent/";
 
-Json server_source(const std::string& id) { return {{"kind", "server"}, {"allocation_id", id}}; }
-std::string id_in(const std::string& folder_name) { return folder_name.substr(0, folder_name.find('.')); }
+std::string key_of(const Json& source) {
+  const std::string& kind = source["kind"].text();
+  const std::string& id = source[kind == "server" ? "allocation_id" : "update_id"].text();
+  return kind == "agent" || ((kind == "server" || kind == "cs2_update") && wire::is_uuid(id))
+             ? cat(kind, "/", kind == "agent" ? "" : id)
+             : "";
+}
+
+Time last_written(const process::LaunchFolder& folder) {
+  const auto opened = io::Folder::open(folder.path());
+  const auto log = opened ? opened->find("log") : opened.error();
+  return log && *log ? (*log)->modified_at() : Time();
+}
 
 }  // namespace
 
-Logs::Followed::Followed(io::Loop& loop, discovery::Dialler& link, Json source, process::LaunchFolder folder)
-    : feed(loop, link, std::move(source)), tail(std::move(folder), kHistoryBytes) {}
+Logs::Followed::Followed(Logs& logs, const Source& source)
+    : feed(logs.loop_, logs.link_.dialler(), source.name, logs.book()), tail(source.folder, kHistoryBytes) {}
 
-Logs::Logs(io::Loop& loop, discovery::Dialler& link, Bin& bin, const State& state, std::string state_dir)
+Logs::Logs(io::Loop& loop, NodeLink& link, Bin& bin, std::string state_dir)
     : loop_(loop),
       link_(link),
       bin_(bin),
-      state_(state),
       state_dir_(std::move(state_dir)),
-      own_(loop, link, Json{{"kind", "agent"}}),
+      own_(loop, link.dialler(), Json{{"kind", "agent"}}, book(), kKeptOwnLines),
       reading_(loop),
       indexing_(loop) {
   log::set_tap([this](Level level, const std::string& line) {
     if (level != Level::debug) loop_.post([this, level, line] { own_.add(line, io::now(), level); });
   });
-  launches_changed();
 }
 
 Logs::~Logs() { log::set_tap(nullptr); }
 
-void Logs::launches_changed() {
+discovery::LogFeed::Book Logs::book() {
+  return [this](size_t bytes) { return link_.outbox().book_log(bytes); };
+}
+
+void Logs::find_sources() {
   const auto folder = io::Folder::open(state_dir_ + "/launches");
   auto entries = folder ? folder->list() : folder.error();
   if (!entries) return;
-  std::ranges::sort(*entries, {}, [](const io::Entry& entry) {
-    return std::pair(entry.facts.stx_mtime.tv_sec, entry.facts.stx_mtime.tv_nsec);
-  });
-  std::set<std::string> live;
-  for (const auto& [slot, tenant] : state_.tenants) live.insert(tenant.id.str());
-  running_.clear();
-  ended_.clear();
+  std::ranges::sort(*entries, {}, &io::Entry::modified_at);
+  const auto has_ended = [this](const io::Entry& entry) {
+    return link_.slots().find(wire::LaunchId(process::LaunchFolder(entry.name).id())) == nullptr;
+  };
+  std::erase_if(*entries,
+                [](const io::Entry& entry) { return !wire::is_uuid(process::LaunchFolder(entry.name).id()); });
+
+  sources_.clear();
+  if (const std::string id = link_.install().update_id(); !id.empty()) {
+    sources_.push_back({{{"kind", "cs2_update"}, {"update_id", id}},
+                        Jobs::folder_of(state_dir_, Chore::install, id),
+                        !link_.install().is_updating()});
+  }
+  auto ended = static_cast<size_t>(std::ranges::count_if(*entries, has_ended));
   for (const io::Entry& entry : *entries) {
-    if (wire::is_uuid(id_in(entry.name))) (live.contains(id_in(entry.name)) ? running_ : ended_).push_back(entry.name);
+    const process::LaunchFolder launch(folder->path_of(entry.name));
+    if (has_ended(entry) && ended-- > kKeptEnded) {
+      bin_.discard(launch.path());
+    } else {
+      sources_.push_back({{{"kind", "server"}, {"allocation_id", launch.id()}}, launch, has_ended(entry)});
+    }
   }
-  for (; ended_.size() > kKeptEnded; ended_.erase(ended_.begin())) {
-    followed_.erase(id_in(ended_.front()));
-    bin_.discard(folder->path_of(ended_.front()));
-  }
-  if (loop_.now() < watched_until_) indexing_.after(kReadPeriod, [this] { send_index(); });
+  index_soon(kReadPeriod);
 }
 
-std::optional<process::LaunchFolder> Logs::find(const std::string& id) const {
-  for (const auto& [slot, tenant] : state_.tenants) {
-    if (tenant.id.str() == id) return folder_of(state_dir_, tenant);
-  }
-  const auto ended = std::ranges::find(ended_, id, id_in);
-  if (ended == ended_.end()) return std::nullopt;
-  return process::LaunchFolder(cat(state_dir_, "/launches/", *ended));
+// Null while there is no such source. A feed that is new replays.
+discovery::LogFeed* Logs::feed_of(const std::string& key, Lease& lease) {
+  if (key == kOwnKey) return &own_;
+  if (lease.followed) return &lease.followed->feed;
+  const auto source = std::ranges::find(sources_, key, [](const Source& one) { return key_of(one.name); });
+  if (source == sources_.end()) return nullptr;
+  read(lease.followed.emplace(*this, *source));
+  return &lease.followed->feed;
+}
+
+void Logs::read(Followed& followed) {
+  followed.tail.read(
+      [&](std::string_view line) { followed.feed.add(link_.slots().redacted(std::string(line)), loop_.now()); });
 }
 
 void Logs::watch(const Json& frame) {
-  const std::string replay_id = frame["replay_id"].text().substr(0, kMaxIdLength);
-  const std::string& id = frame["source"]["allocation_id"].text();
-  const bool was_watched = loop_.now() < std::exchange(watched_until_, loop_.now() + wire::kWatchLease);
-  if (frame["source"]["kind"] == "agent") {
-    own_.watch(replay_id);
-  } else if (const auto folder = find(id)) {
-    Followed& followed = followed_.try_emplace(id, loop_, link_, server_source(id), *folder).first->second;
-    followed.tail.read([&](std::string_view line) { followed.feed.add(line, loop_.now()); });
-    followed.feed.watch(replay_id);
-    if (!reading_.armed()) reading_.after(kReadPeriod, [this] { read_followed(); });
-  }
-  if (!was_watched || !replay_id.empty()) send_index();
+  constexpr size_t kMaxReplayId = 64;
+  const std::string key = key_of(frame["source"]);
+  const std::string& replay_id = frame["replay_id"].text();
+  const bool starts = !leases_.contains(key);
+  if (key.empty() || count_characters(replay_id) > kMaxReplayId || (starts && leases_.size() >= kMaxLeases)) return;
+
+  Lease& lease = leases_[key];
+  lease.until = loop_.now() + wire::kWatchLease;
+  if (discovery::LogFeed* feed = feed_of(key, lease)) feed->watch(replay_id);
+  if (starts || !replay_id.empty()) index_soon(0ms);
+  if (!reading_.armed()) reading_.after(kReadPeriod, [this] { tend_leases(); });
 }
 
-void Logs::end_leases() {
-  own_.end_lease();
-  followed_.clear();
-  watched_until_ = {};
+void Logs::replay_watched() {
+  for (auto& [key, lease] : leases_) {
+    if (discovery::LogFeed* feed = feed_of(key, lease)) {
+      feed->end_lease();
+      feed->watch("");
+    }
+  }
+  index_soon(0ms);
 }
 
-void Logs::read_followed() {
-  std::erase_if(followed_, [](const auto& entry) { return !entry.second.feed.is_watched(); });
-  for (auto& entry : followed_) {
-    entry.second.tail.read([&](std::string_view line) { entry.second.feed.add(line, loop_.now()); });
+void Logs::tend_leases() {
+  std::erase_if(leases_, [this](const auto& entry) { return entry.second.until <= loop_.now(); });
+  if (!leases_.contains(kOwnKey)) own_.end_lease();
+  for (auto& [key, lease] : leases_) {
+    if (lease.followed) {
+      read(*lease.followed);
+    } else if (discovery::LogFeed* feed = key == kOwnKey ? nullptr : feed_of(key, lease)) {
+      feed->watch("");
+    }
   }
-  if (!followed_.empty()) reading_.after(kReadPeriod, [this] { read_followed(); });
+  if (!leases_.empty()) reading_.after(kReadPeriod, [this] { tend_leases(); });
+}
+
+void Logs::index_soon(Millis delay) {
+  const Time due = std::max(loop_.now() + delay, indexed_at_ + kIndexGap);
+  if (!leases_.empty() && due < indexing_.due()) indexing_.at(due, [this] { send_index(); });
 }
 
 void Logs::send_index() {
-  if (loop_.now() >= watched_until_) return;
-  Json sources = Json::array();
-  sources.push({{"source", {{"kind", "agent"}}},
-                {"line_count", own_.kept_lines()},
-                {"last_line_at", nullptr},
-                {"ended", false}});
-  for (const auto* names : {&running_, &ended_}) {
-    for (const std::string& name : *names) {
-      size_t lines = 0;
-      LogTail(process::LaunchFolder(cat(state_dir_, "/launches/", name)), kHistoryBytes).read([&](std::string_view) {
-        ++lines;
-      });
-      sources.push({{"source", server_source(id_in(name))},
-                    {"line_count", std::min(lines, discovery::LogFeed::kKeptLines)},
-                    {"last_line_at", nullptr},
-                    {"ended", names == &ended_}});
+  if (leases_.empty()) return;
+  indexed_at_ = loop_.now();
+  Json all = Json::array();
+  const auto list = [&](const Json& source, size_t lines, std::optional<Time> last_at, bool has_ended) {
+    all.push({{"source", source},
+              {"line_count", lines},
+              {"last_line_at", lines > 0 ? last_at : std::nullopt},
+              {"ended", has_ended}});
+  };
+  list({{"kind", "agent"}}, own_.kept_lines(), own_.last_line_at(), false);
+  auto earlier = std::exchange(tallies_, {});
+  for (const Source& source : sources_) {
+    Tally& tally = tallies_[source.folder.path()] = earlier[source.folder.path()];
+    if (const Time written = last_written(source.folder); written != tally.modified_at) {
+      tally = {written};
+      LogTail(source.folder, kHistoryBytes).read([&](std::string_view) { ++tally.lines; });
     }
+    list(source.name, std::min(tally.lines, discovery::LogFeed::kKeptLines), tally.modified_at, source.has_ended);
   }
-  link_.report({{"type", "log_index"}, {"sources", std::move(sources)}});
-  indexing_.after(kIndexPeriod, [this] { send_index(); });
+  link_.outbox().put(Outbox::Lane::lists, "log_index", {{"type", "log_index"}, {"sources", std::move(all)}});
+  index_soon(kIndexPeriod);
 }
 
 }  // namespace fleet::node

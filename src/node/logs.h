@@ -2,45 +2,67 @@
 
 #include "discovery/log_feed.h"
 #include "node/builds/bin.h"
-#include "node/core/state.h"
+#include "node/core/node_link.h"
 #include "node/log_tail.h"
 
 namespace fleet::node {
 
-// The node's own log and its servers', for a controller that holds a lease. A server's is read only while one does.
+// The logs of the node, its last update and its servers, for a controller that holds a lease. A file is read only while
+// one does.
 class Logs {
  public:
   static constexpr size_t kKeptEnded = 10;
+  static constexpr size_t kKeptOwnLines = 500;
+  static constexpr size_t kMaxLeases = 256;
   static constexpr Millis kReadPeriod = 250ms;
 
-  Logs(io::Loop& loop, discovery::Dialler& link, Bin& bin, const State& state, std::string state_dir);
+  Logs(io::Loop& loop, NodeLink& link, Bin& bin, std::string state_dir);
   ~Logs();
 
   void watch(const Json& frame);
-  void end_leases();
-  void launches_changed();
+  void replay_watched();  // On a new socket.
+  void find_sources();
 
  private:
+  struct Source {
+    Json name;
+    process::LaunchFolder folder;
+    bool has_ended;
+  };
+
   struct Followed {
-    Followed(io::Loop& loop, discovery::Dialler& link, Json source, process::LaunchFolder folder);
+    Followed(Logs& logs, const Source& source);
     discovery::LogFeed feed;
     LogTail tail;
   };
 
-  std::optional<process::LaunchFolder> find(const std::string& id) const;
-  void read_followed();
+  // It may be of a source that is yet to come.
+  struct Lease {
+    Time until;
+    std::optional<Followed> followed;
+  };
+
+  struct Tally {
+    Time modified_at;
+    size_t lines = 0;
+  };
+
+  discovery::LogFeed::Book book();
+  discovery::LogFeed* feed_of(const std::string& key, Lease& lease);
+  void read(Followed& followed);
+  void tend_leases();
+  void index_soon(Millis delay);
   void send_index();
 
   io::Loop& loop_;
-  discovery::Dialler& link_;
+  NodeLink& link_;
   Bin& bin_;
-  const State& state_;
   const std::string state_dir_;
   discovery::LogFeed own_;
-  std::vector<std::string> running_;  // These two name folders in launches/.
-  std::vector<std::string> ended_;    // Oldest first.
-  std::map<std::string, Followed> followed_;
-  Time watched_until_;
+  std::vector<Source> sources_;  // In the index's order.
+  wire::ByName<Lease> leases_;
+  wire::ByName<Tally> tallies_;  // By their folders.
+  Time indexed_at_;
   Timer reading_;
   Timer indexing_;
 };

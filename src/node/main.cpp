@@ -12,6 +12,7 @@
 #include "io/process.h"
 #include "net/http_server.h"
 #include "node/node.h"
+#include "node/programs.h"
 
 namespace {
 
@@ -19,30 +20,19 @@ using namespace fleet;
 
 constexpr auto kProgram = "fleet-node";
 
-Result<node::State> load_state(const std::string& path) {
-  const auto text = io::read_file(path);
-  if (!text && text.error().code == "ENOENT") return node::State();
-  auto state = text ? node::read_state(*text) : text.error();
-  if (state) return state;
-  if (state.error().code == "newer") return Error{cat(path, ": ", state.error().message), "usage"};
-  log::warn(path, " is damaged (", state.error().message,
-            "), and is kept as state.json.damaged; servers that run are found without it");
-  std::rename(path.c_str(), (path + ".damaged").c_str());
-  return node::State();
-}
+using node::plain_answer;
 
-net::HttpResponse plain(int status, const std::string& text) { return {status, "text/plain", text + "\n"}; }
-
-Result<> run(const node::Settings& settings) {
+Result<node::Node::Farewell> serve(const node::Settings& settings, const std::string& trial_problem) {
   const io::Fd lock(open((settings.state_dir + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock) return io::system_error("cannot write in ", settings.state_dir);
   // Of the kind that no child inherits, even for the moment before its exec.
   if (lockf(lock.get(), F_TLOCK, 0) != 0) return Error{"another fleet-node uses " + settings.state_dir};
-  auto earlier = load_state(node::Node::state_path(settings));
-  if (!earlier) return earlier.error();
+  auto saved = node::load_saved(settings);
+  if (!saved) return saved.error();
+  saved->images.trial_problem = trial_problem;
 
   io::Loop loop;
-  node::Node node(loop, settings, std::move(*earlier));
+  node::Node node(loop, settings, std::move(*saved));
   std::unique_ptr<net::HttpServer> status;
   if (settings.status_listen) {
     constexpr size_t kConnections = 32;
@@ -50,20 +40,36 @@ Result<> run(const node::Settings& settings) {
       if (match_route("/metrics", call->target())) {
         return call->respond({200, MetricsText::kContentType, node.metrics()});
       }
-      call->respond(match_route("/healthz", call->target()) ? plain(200, "ok")
-                                                            : plain(404, "try /healthz or /metrics"));
+      call->respond(match_route("/healthz", call->target()) ? plain_answer(200, "ok")
+                                                            : plain_answer(404, "try /healthz or /metrics"));
     };
-    auto opened = net::HttpServer::open(loop, *settings.status_listen, nullptr, kConnections, {answer, plain});
+    auto opened = net::HttpServer::open(loop, *settings.status_listen, nullptr, kConnections, {answer, plain_answer});
     if (!opened) return Error{"--status-listen: " + opened.error().message, opened.error().code};
     status = std::move(*opened);
     log::info("status on port ", status->port());
   }
   loop.on_signals({SIGTERM, SIGINT, SIGQUIT}, [&](int signal) {
     log::info("stopping on ", io::signal_name(signal), "; the games run on");
-    node.stop(io::signal_name(signal), [&] { loop.stop(); });
+    node.stop(io::signal_name(signal));
   });
+  if (const Result<> started = node.start(); !started) return started.error();
   loop.run();
-  return {};
+  return node.farewell();
+}
+
+// Gives the exit status. After a self-update that has failed, it serves again.
+Result<int> run(const node::Settings& settings, const node::Programs::Arguments& arguments) {
+  const node::Programs programs(settings.state_dir);
+  if (!settings.is_on_trial) programs.hand_over(arguments);
+  for (Error trial; trial.code != "stopped";) {
+    const auto farewell = serve(settings, trial.message);
+    if (!farewell) return farewell.error();
+    if (farewell->programs_to_try.empty()) return farewell->has_passed_trial ? node::Programs::kPassedTrial : 0;
+    log::info("trying the new programs; the games run on");
+    trial = programs.try_out(farewell->programs_to_try, arguments);
+    log::error("the self-update has failed, and these programs stay: ", trial.message);
+  }
+  return 0;
 }
 
 }  // namespace
@@ -80,7 +86,7 @@ int main(int argc, char** argv) {
   if (!settings) return cli::fail(kProgram, line.blame(settings.error().message), cli::kUsageError);
 
   prctl(PR_SET_DUMPABLE, 0);  // So that a game of the same user cannot read our memory or our environment.
-  const Result<> outcome = run(*settings);
+  const Result<int> outcome = run(*settings, {argv, argv + argc});
   return io::finish_process(
-      outcome ? 0 : cli::fail(kProgram, line.blame(outcome.error().message), cli::status_for(outcome.error())));
+      outcome ? *outcome : cli::fail(kProgram, line.blame(outcome.error().message), cli::status_for(outcome.error())));
 }

@@ -9,87 +9,174 @@
 #include "io/process.h"
 #include "net/sha256.h"
 #include "net/websocket.h"
+#include "node/programs.h"
 
 namespace fleet::node {
 
 namespace {
 
-State with_running(const Agents& agents, State state) {
-  agents.add_running(state);
-  return state;
+std::set<wire::LaunchId> launches_in(const State& state) {
+  std::set<wire::LaunchId> ids;
+  for (const auto& [slot, tenant] : state.tenants) ids.insert(tenant.id);
+  return ids;
 }
 
 }  // namespace
 
-Node::Node(io::Loop& loop, const Settings& settings, State earlier)
+Node::Node(io::Loop& loop, const Settings& settings, Saved saved)
     : loop_(loop),
       settings_(settings),
+      started_at_(loop.now()),
       bin_(settings.state_dir + "/discarded"),
       builds_(loop, bin_, settings.state_dir + "/builds"),
-      agents_(loop, settings),
-      link_(loop, *this, with_running(agents_, std::move(earlier)), host(), io::random_seed()),
-      logs_(loop, link_.dialler(), bin_, link_.slots().state(), settings.state_dir),
+      agents_(loop),
+      jobs_(loop, settings, agents_, bin_, [this](const std::string& job) { leave({.programs_to_try = job}); }),
+      journal_(loop, settings.state_dir + "/events", launches_in(saved.state), journal_events()),
+      link_(loop, *this, jobs_, journal_, saved.state, host(saved), io::random_seed()),
+      logs_(loop, link_, bin_, settings.state_dir),
+      demos_(loop, bin_, settings.state_dir, launches_in(saved.state),
+             [this](const Json& frame) { link_.report_demo(frame); }),
       resources_(link_.dialler()),
       meter_(settings.state_dir),
       tick_(loop),
       download_tick_(loop),
-      tidying_(loop) {
-  resources_.add(meter_.sample(loop.now()));
+      following_(loop),
+      trial_(loop) {}
+
+Result<> Node::start() {
+  const auto& tenants = link_.slots().state().tenants;
+  const auto any_run = [&](const auto& is_so) {
+    return std::ranges::any_of(tenants,
+                               [&](const auto& entry) { return entry.second.run && is_so(*entry.second.run); });
+  };
+  if (settings_.commands.launch || any_run([](const Run&) { return true; })) {
+    const bool has_plugins = settings_.commands.has_plugin || any_run([](const Run& run) { return run.has_plugin; });
+    auto door = open_door(loop_, has_plugins ? settings_.commands.plugin_port : 0, link_);
+    if (!door) return Error{"the plugin socket: " + door.error().message, door.error().code};
+    door_ = std::move(*door);
+  }
+  for (const auto& [slot, tenant] : tenants) {
+    if (tenant.run) folder_of(settings_.state_dir, tenant).write_door({door_->port(), tenant.run->key});
+  }
+  resources_.add(meter_.sample(loop_.now()));
   tick_.every(wire::kTickPeriod, [this] {
     resources_.add(meter_.sample(loop_.now()));
     link_.report_status();
   });
-  slots_changed();
-  link_.dialler().start();
+  link_.start();
+  follow_changes();
+  return {};
 }
 
-NodeLink::Host Node::host() {
-  const Url& url = settings_.discovery;
+void Node::stop(const std::string& signal) {
+  farewell_ = {};
+  if (!std::exchange(is_stopping_, true)) link_.stop(signal, [this] { loop_.stop(); });
+}
+
+void Node::leave(Farewell why) {
+  if (is_stopping_) return;
+  stop("SIGTERM");  // The protocol knows no other cause.
+  farewell_ = std::move(why);
+}
+
+NodeLink::Host Node::host(const Saved& saved) {
   const auto own_hash = net::sha256_of_file("/proc/self/exe");
   return {.identity = settings_.identity,
-          .layout = settings_.layout,
+          .config = saved.config,
+          .spare_ports = settings_.ports,
           .dial = [this](std::function<void(Dialled)> done) { dial(std::move(done)); },
           .note = [](const Note& note) { log::write(note.level, note.text); },
+          .sha256 = net::sha256_hex,
+          .new_run =
+              [this] {
+                const Run run{.key = io::random_secret().substr(0, 16), .has_plugin = settings_.commands.has_plugin};
+                return settings_.commands.launch ? std::optional(run) : std::nullopt;
+              },
+          .images = saved.images,
           .description = process::describe_host(),
-          .controller = {{"host", url.host_header()},
-                         {"tls", url.tls},
-                         {"socket_path", url.target},
-                         {"events_path", "/api/node/events"}},
           .binary_hash = own_hash ? *own_hash : net::sha256_hex(""),
           .lease =
               [this](const Json& frame) {
                 if (frame["type"] == "watch_logs") logs_.watch(frame);
                 if (frame["type"] == "watch_resources") resources_.watch(frame["replay"].is_true(), loop_.now());
               },
-          .welcomed =
-              [this] {
-                // Leases belong to the socket that asked for them.
-                logs_.end_leases();
-                resources_.end_lease();
+          .delete_demo = [this](const auto& slot, const auto& file,
+                                const auto& respond) { demos_.remove(slot, file, respond); },
+          .exited =
+              [this](const wire::LaunchExit& exit) {
+                ++exits_[static_cast<size_t>(exit.reason)];
+                demos_.ended(exit.launch);
               },
-          .exited = [this](const wire::LaunchExit& exit) { ++exits_[static_cast<size_t>(exit.reason)]; },
-          .slots_changed = [this] { slots_changed(); }};
+          .welcomed = [this] { welcomed(); },
+          .gave_up = [this] { journal_.post_to(std::nullopt); },
+          .changed = [this] { following_.after(0ms, [this] { follow_changes(); }); }};
+}
+
+EventJournal::Events Node::journal_events() {
+  return {.stored =
+              [this](const wire::LaunchId& id) {
+                if (Game* game = link_.game(id)) game->acknowledge();
+              },
+          .backlog = [this](const Json& backlog) { link_.report_backlog(backlog); },
+          .trouble_changed = [this] { link_.report_status(); }};
+}
+
+Result<net::TlsContext> Node::tls_for(const Url& url) {
+  if (!url.tls) return net::TlsContext();
+  auto made = tls_ ? tls_ : net::client_tls(settings_.ca_file);
+  if (made) tls_ = *made;
+  return made;
 }
 
 void Node::dial(std::function<void(Dialled)> done) {
-  const auto token = settings_.token();
+  const Controller& controller = link_.slots().config().controller;
+  const Url url = controller.url_of(controller.socket_path);
+  const auto tls = tls_for(url);
+  const auto token = tls ? settings_.token() : tls.error();
   if (!token) return loop_.post([done, token] { done({.problem = token.error().message}); });
   const net::Headers headers = {{"Authorization", "Bearer " + *token},
                                 {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)}};
-  net::dial_websocket(
-      loop_, {settings_.discovery, settings_.tls, headers, wire::kMaxFrameToAgent, discovery::Dialler::kUpgradeTimeout},
-      std::move(done));
+  net::dial_websocket(loop_, {url, *tls, headers, wire::kMaxFrameToAgent, discovery::Dialler::kUpgradeTimeout},
+                      std::move(done));
 }
 
-void Node::slots_changed() {
+void Node::welcomed() {
+  logs_.replay_watched();
+  resources_.replay_if_watched(loop_.now());
+  if (settings_.is_on_trial)
+    trial_.at(started_at_ + Programs::kLeastTrial, [this] { leave({.has_passed_trial = true}); });
+}
+
+void Node::follow_changes() {
   const auto runs = [](const auto& entry) { return entry.second.process.has_value(); };
-  builds_.limit_downloads(std::ranges::any_of(link_.slots().state().tenants, runs) ? settings_.paced_bytes_per_second
-                                                                                   : 0);
-  if (!tidying_.armed()) tidying_.after(0ms, [this] { logs_.launches_changed(); });
+  const bool games_run = std::ranges::any_of(link_.slots().state().tenants, runs);
+  builds_.limit_downloads(games_run ? settings_.paced_bytes_per_second : 0);
+  demos_.set_games_running(games_run);
+  logs_.find_sources();
+  if (followed_ != link_.slots().config()) follow_config();
+}
+
+void Node::follow_config() {
+  const Config& config = followed_.emplace(link_.slots().config());
+  // Nothing goes in the clear for want of certificates.
+  const auto secure = [this](const Url& url, const auto& use) {
+    const auto tls = tls_for(url);
+    tls ? use(*tls) : log::error("nothing is sent to ", url.origin(), ": ", tls.error().message);
+  };
+  const Url events = config.controller.url_of(config.controller.events_path);
+  secure(events,
+         [&](const net::TlsContext& tls) { journal_.post_to({{events, tls, [this] { return settings_.token(); }}}); });
+  secure(config.demo_upload ? *parse_url(config.demo_upload->url) : Url(),
+         [&](const net::TlsContext& tls) { demos_.upload_to(config.demo_upload, tls); });
+  const auto caps_memory = [](const std::string& word) { return word.find(kMemoryPlaceholder) != std::string::npos; };
+  if (config.memory_mb && std::ranges::none_of(settings_.commands.wrapper, caps_memory)) {
+    log::warn("memory_mb limits nothing: it takes a launch.wrapper with ", kMemoryPlaceholder);
+  }
 }
 
 wire::NodeStatus Node::status() {
   const Result<> room = check_disk(settings_.state_dir);
+  if (room && !journal_.trouble().empty()) return {journal_.trouble(), builds_.describe_fetches(), "event_storage"};
   return {room ? "" : room.error().message, builds_.describe_fetches()};
 }
 
@@ -121,24 +208,32 @@ void Node::report_downloads() {
 }
 
 Result<ProcessId> Node::start(const Tenant& tenant, const wire::Order& order) {
+  const std::string build = tenant.build.empty() ? order.recipe.build.path : builds_.path_of(tenant.build);
+  const auto command = prepare_agent(
+      {settings_, link_.slots().config(), build, link_.images().game(), door_ ? door_->port() : uint16_t{0}}, tenant,
+      order);
   Result<ProcessId> process =
-      agents_.start(tenant, order, tenant.build.empty() ? order.recipe.build.path : builds_.path_of(tenant.build));
+      command ? Agents::start(*command, folder_of(settings_.state_dir, tenant)) : command.error();
   if (process) ++starts_;
   return process;
 }
 
-void Node::terminate(const Tenant& tenant, bool by_force) { agents_.signal(tenant, by_force ? SIGKILL : SIGTERM); }
+void Node::terminate(const Tenant& tenant, bool by_force) {
+  agents_.signal(folder_of(settings_.state_dir, tenant), by_force ? SIGKILL : SIGTERM);
+}
 
 std::string Node::metrics() {
   const Slots& slots = link_.slots();
   std::array<size_t, wire::kSlotStates.size()> counts{};
-  for (size_t slot = 0; slot < slots.layout().slots; ++slot) ++counts[static_cast<size_t>(slots.status(slot).state)];
-  const wire::NodeStatus now = status();
+  for (const SlotConfig& slot : slots.config().slots) counts[0] += slots.state().tenants.contains(slot.id) ? 0 : 1;
+  for (const auto& [slot, tenant] : slots.state().tenants) ++counts[static_cast<size_t>(slots.status(slot).state)];
+  const wire::NodeStatus now = link_.status();
 
   MetricsText out;
   out.gauge("fleet_node_build_info", "The node's version.").sample(1, {{"version", FLEET_VERSION}});
   out.gauge("fleet_node_link_up", "1 while connected to Discovery.").sample(link_.dialler().online());
-  out.gauge("fleet_node_available", "1 while it has the disk space to take launches.").sample(now.unavailable.empty());
+  out.gauge("fleet_node_available", "1 while neither its disk nor an update keeps it from launches.")
+      .sample(now.unavailable.empty());
   out.gauge("fleet_node_downloads", "Builds that are being downloaded or unpacked.").sample(now.downloads.size());
   out.gauge("fleet_node_slots", "Slots by state.");
   for (size_t state = 0; state < counts.size(); ++state) {

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "discovery/resource_feed.h"
-#include "node/agents.h"
+#include "node/agent_command.h"
 #include "node/builds/builds.h"
-#include "node/core/node_link.h"
+#include "node/door.h"
+#include "node/jobs.h"
 #include "node/logs.h"
+#include "node/saved.h"
+#include "node/uploads/demos.h"
+#include "node/uploads/event_journal.h"
 #include "process/resource_meter.h"
 
 namespace fleet::node {
@@ -12,43 +16,65 @@ namespace fleet::node {
 // Joins the adapters to the core, for which it is the machine. It decides nothing itself.
 class Node final : private Machine {
  public:
-  Node(io::Loop& loop, const Settings& settings, State earlier);
+  // Why its loop has stopped, if not for a signal.
+  struct Farewell {
+    std::string programs_to_try;
+    bool has_passed_trial = false;
+  };
 
-  static std::string state_path(const Settings& settings) { return settings.state_dir + "/state.json"; }
+  Node(io::Loop& loop, const Settings& settings, Saved saved);
 
-  void stop(const std::string& signal, Task gone) { link_.dialler().say_goodbye(signal, std::move(gone)); }
+  Result<> start();
+  void stop(const std::string& signal);
+  const Farewell& farewell() const { return farewell_; }
   std::string metrics();
 
  private:
   wire::NodeStatus status() override;
   bool is_free(uint16_t port) override;
-  Result<> save(const State& state) override { return io::replace_file(state_path(settings_), to_json(state).dump()); }
+  Result<> save(const State& state) override { return save_state(settings_, state); }
+  Result<> save(const Config& config) override { return save_config(settings_, config); }
   void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
   void keep_only(const std::set<std::string>& builds) override { builds_.keep_only(builds); }
   Result<ProcessId> start(const Tenant& tenant, const wire::Order& order) override;
   void watch(const Tenant& tenant, std::function<void(const Ending&)> ended) override {
-    agents_.watch(tenant, std::move(ended));
+    agents_.watch(folder_of(settings_.state_dir, tenant), tenant.process, std::move(ended));
   }
   void ask_to_leave(const Tenant& tenant) override { folder_of(settings_.state_dir, tenant).ask_to_leave(); }
   void terminate(const Tenant& tenant, bool by_force) override;
 
-  NodeLink::Host host();
+  NodeLink::Host host(const Saved& saved);
+  EventJournal::Events journal_events();
+  Result<net::TlsContext> tls_for(const Url& url);
   void dial(std::function<void(Dialled)> done);
-  void slots_changed();
+  void welcomed();
+  void leave(Farewell why);
+  void follow_changes();
+  void follow_config();
   void report_downloads();
 
   io::Loop& loop_;
   const Settings& settings_;
+  const Time started_at_;
+  net::TlsContext tls_;  // Once anything has needed it.
   Bin bin_;
   Builds builds_;
   Agents agents_;
+  Jobs jobs_;
+  EventJournal journal_;
   NodeLink link_;
   Logs logs_;
+  Demos demos_;
+  std::unique_ptr<net::HttpServer> door_;
   discovery::ResourceFeed resources_;
   process::ResourceMeter meter_;
+  std::optional<Config> followed_;
+  bool is_stopping_ = false;
+  Farewell farewell_;
   Timer tick_;
   Timer download_tick_;
-  Timer tidying_;
+  Timer following_;
+  Timer trial_;
   std::array<uint64_t, wire::kLaunchEnds.size()> exits_{};
   uint64_t starts_ = 0;
 };

@@ -28,19 +28,22 @@ std::string whole_path(const std::string& path) {
   return path.empty() ? "" : fs::absolute(path, ignored).native();
 }
 
-Result<> read_layout(const Flags& flags, Settings& settings) {
-  constexpr int64_t kPluginPort = 4500;
-  if (flags.slots.empty()) return Error{"--slots is required: how many servers this machine may run"};
-  const auto slots = cli::read_number("--slots", flags.slots, 1, wire::kMaxSlots);
-  if (!slots) return slots.error();
+Result<> read_slots(const Flags& flags, Settings& settings) {
+  constexpr size_t kLeastPorts = 2;  // Ankor's slots name two.
   const auto ports = parse_port_range(flags.ports);
   if (!ports) return Error{"--ports " + ports.error().message};
   if (ports->first <= kPluginPort && kPluginPort <= ports->last) {
     return Error{"--ports must leave out 4500, which the protocol reserves"};
   }
-  settings.layout = {static_cast<size_t>(*slots), ports->first, ports->last};
-  if (settings.layout.block() >= Layout::kLeastPorts) return {};
-  return Error{cat("--ports must have at least ", Layout::kLeastPorts, " for each of the ", *slots, " slots")};
+  settings.ports = *ports;
+  if (flags.slots.empty()) return {};
+  const auto slots = cli::read_number("--slots", flags.slots, 1, wire::kMaxSlots);
+  if (!slots) return slots.error();
+  if (ports->size() / *slots < kLeastPorts) {
+    return Error{cat("--ports must have at least ", kLeastPorts, " for each of the ", *slots, " slots")};
+  }
+  settings.local.slots = even_slots(*slots, *ports);
+  return {};
 }
 
 Result<> read_identity(const Flags& flags, Settings& settings) {
@@ -58,16 +61,15 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
 }
 
 Result<> read_peers(const Flags& flags, Settings& settings) {
-  if (flags.discovery.empty()) return Error{"--discovery is required"};
-  auto url = parse_url(flags.discovery);
-  if (!url) return Error{"--discovery " + url.error().message};
-  if (url->target.ends_with('/')) url->target.pop_back();
-  url->target += wire::kNodeSocketPath;
-  settings.discovery = *url;
+  if (!flags.discovery.empty()) {
+    auto url = parse_url(flags.discovery);
+    if (!url) return Error{"--discovery " + url.error().message};
+    if (url->target.ends_with('/')) url->target.pop_back();
+    if (!is_controller_path(url->target + "/")) return Error{"--discovery must be a base URL, without a query"};
+    settings.local.controller = {url->host_header(), url->tls, cat(url->target, wire::kNodeSocketPath),
+                                 cat(url->target, wire::kNodeEventsPath)};
+  }
   if (const auto token = settings.token(); !token) return token.error();
-  const auto tls = url->tls ? net::client_tls(flags.ca_file) : net::TlsContext();
-  if (!tls) return tls.error();
-  settings.tls = *tls;
 
   const auto mbit = cli::read_number("--download-mbit", flags.download_mbit, 0, 1'000'000);
   if (!mbit) return mbit.error();
@@ -79,30 +81,42 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
   return {};
 }
 
-Result<> read_agent_command(const Flags& flags, Settings& settings) {
-  if (!flags.config.empty()) {
-    const auto text = io::read_file(flags.config);
-    if (!text) return text.error();
-    const auto document = config::parse_file(*text);
-    const auto read_wrapper = [](const Field& top) {
-      top.allow_only({"launch"});
-      top["launch"].allow_only({"wrapper"});
-      return top["launch"]["wrapper"].texts(64, 4096);
-    };
-    const auto wrapper = document ? read_json(*document, read_wrapper) : document.error();
-    if (!wrapper) return Error{cat(flags.config, ": ", wrapper.error().message)};
-    settings.agent_command = *wrapper;
+Result<> read_config_file(const Flags& flags, Settings& settings) {
+  if (flags.config.empty()) return {};
+  const auto text = io::read_file(flags.config);
+  if (!text) return text.error();
+  const auto read = [&](const Field& top) {
+    top.allow_only({"slots", "launch", "install", "image", "selfUpdate", "controller", "pinned_ip", "auto_update",
+                    "memory_mb", "demo_upload"});
+    if (top["slots"] && !flags.slots.empty()) top["slots"].fail("cannot go with --slots");
+    settings.commands = read_commands(top);
+    settings.local.auto_update = settings.commands.has(Chore::read_latest);
+    return read_edit(top, settings.local, Author::operator_of_node);
+  };
+  const auto document = config::parse_file(*text);
+  const auto local = document ? read_json(*document, read) : document.error();
+  if (!local) return Error{cat(flags.config, ": ", local.error().message)};
+  settings.local = *local;
+  return {};
+}
+
+Result<> check_whole(const Flags& /*flags*/, Settings& settings) {
+  if (settings.local.controller.host.empty()) return Error{"--discovery is required"};
+  // A controller may hand out the slots of a node that has a game of its own.
+  if (settings.local.slots.empty() && !settings.commands.launch) {
+    return Error{"--slots is required: how many servers this machine may run"};
   }
-  const std::string agent = io::program_beside_us("fleet-agent");
-  if (access(agent.c_str(), X_OK) != 0) return Error{"fleet-agent must be in the same folder as fleet-node"};
-  settings.agent_command.push_back(agent);
+  if (const auto tls = settings.local.controller.tls ? net::client_tls(settings.ca_file) : net::TlsContext(); !tls)
+    return tls.error();
+  settings.agent = io::program_beside_us("fleet-agent");
+  if (access(settings.agent.c_str(), X_OK) != 0) return Error{"fleet-agent must be in the same folder as fleet-node"};
   return {};
 }
 
 Result<> make_state_dir(const Flags& flags, Settings& settings) {
   if (flags.state_dir.empty()) return Error{"--state-dir is required: a folder for builds, servers' files and logs"};
   std::error_code error;
-  for (const char* name : {"builds", "slots", "launches", "discarded"}) {
+  for (const char* name : {"builds", "slots", "launches", "discarded", "install", "recordings", "jobs", "programs"}) {
     if (!error) fs::create_directories(fs::path(flags.state_dir) / name, error);
   }
   if (!error) settings.state_dir = fs::canonical(flags.state_dir, error);
@@ -116,8 +130,9 @@ Result<> make_state_dir(const Flags& flags, Settings& settings) {
 }  // namespace
 
 cli::CommandLine declare(Flags& flags) {
-  cli::CommandLine line("fleet-node", "Runs the servers of Discovery's deployments on this machine.", kExamples);
-  line.option("--discovery", "URL", flags.discovery, "Discovery's base URL");
+  cli::CommandLine line("fleet-node", "Runs game servers on this machine, for Discovery or another controller.",
+                        kExamples);
+  line.option("--discovery", "URL", flags.discovery, "The base URL of Discovery, or of another controller");
   line.option("--token-file", "FILE", flags.token_file, "A token with the node scope, if not in FLEET_TOKEN");
   line.option("--ca-file", "FILE", flags.ca_file, "Certificates to trust for Discovery, instead of the system's");
   line.option("--state-dir", "DIR", flags.state_dir, "For builds, servers' files and logs");
@@ -128,11 +143,13 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--address", "HOST", flags.address, "Where players connect; default: where Discovery sees us dial from");
   line.option("--secrets-dir", "DIR", flags.secrets_dir,
               "A file for each variable that a deployment's secrets may name");
-  line.option("--config", "FILE", flags.config, "The node's own config file, for launch.wrapper");
+  line.option("--config", "FILE", flags.config, "The node's own config file: its slots, its game and its commands");
   line.option("--download-mbit", "N", flags.download_mbit,
               "The pace of downloads while servers run; default 200, 0 for any");
   line.option("--status-listen", "HOST:PORT", flags.status_listen, "Serve /healthz and /metrics");
   flags.log.declare(line);
+  line.ignore_environment();
+  line.flag("--on-trial", flags.on_trial, "For a self-update: exit once this program has shown that it works");
   return line;
 }
 
@@ -145,11 +162,11 @@ Result<std::string> Settings::token() const {
 }
 
 Result<Settings> load_settings(const Flags& flags) {
-  Settings settings{.discovery_text = flags.discovery,
-                    .ca_file = whole_path(flags.ca_file),
+  Settings settings{.ca_file = whole_path(flags.ca_file),
                     .token_file = flags.token_file,
-                    .secrets_dir = flags.secrets_dir};
-  for (const auto read : {read_peers, read_layout, read_identity, read_agent_command, make_state_dir}) {
+                    .secrets_dir = flags.secrets_dir,
+                    .is_on_trial = flags.on_trial};
+  for (const auto read : {read_peers, read_slots, read_identity, read_config_file, check_whole, make_state_dir}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }
   return settings;

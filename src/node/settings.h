@@ -3,7 +3,7 @@
 #include "base/url.h"
 #include "cli/command_line.h"
 #include "net/tls.h"
-#include "node/core/slots.h"
+#include "node/commands.h"
 
 namespace fleet::node {
 
@@ -22,6 +22,7 @@ struct Flags {
   std::string config;
   std::string download_mbit = "200";
   std::string status_listen;
+  bool on_trial = false;
   cli::LogFlags log;
 };
 
@@ -30,18 +31,20 @@ cli::CommandLine declare(Flags& flags);
 // The flags and the config file, checked. Its paths are whole, since agents run in other folders.
 struct Settings {
   wire::NodeHello identity;
-  Layout layout;
-  Url discovery;
-  std::string discovery_text;
-  net::TlsContext tls;
+  Commands commands;
+  Config local;  // Before any edit of the controller's.
+  PortRange ports;
   std::string ca_file;
   std::string token_file;
   std::string state_dir;  // It exists, and has no symlink.
   std::string secrets_dir;
-  std::vector<std::string> agent_command;  // With any wrapper before it.
+  std::string agent;
   int64_t paced_bytes_per_second = 0;
   std::optional<HostPort> status_listen;
 
+  bool is_on_trial = false;
+
+  std::string install_dir() const { return state_dir + "/install"; }
   Result<std::string> token() const;  // From the file each time, so that it can be rotated.
 };
 

@@ -18,4 +18,32 @@ std::optional<int> LaunchFolder::exit() const {
   return status ? std::optional(static_cast<int>(*status)) : std::nullopt;
 }
 
+std::optional<std::pair<std::string, std::string>> LaunchFolder::read_pair(const char* file) const {
+  const auto text = io::read_file(cat(path_, "/", file));
+  const size_t space = text ? text->find(' ') : std::string::npos;
+  if (space == std::string::npos) return std::nullopt;
+  return std::pair(text->substr(0, space), text->substr(space + 1));
+}
+
+void LaunchFolder::write_game_end(const GameEnd& end) const {
+  std::ignore = io::replace_file(path_ + "/game-end", cat(end.reason, " ", end.code ? cat(*end.code) : ""));
+}
+
+std::optional<LaunchFolder::GameEnd> LaunchFolder::game_end() const {
+  const auto words = read_pair("game-end");
+  if (!words) return std::nullopt;
+  const auto code = parse_integer(words->second);
+  return GameEnd{words->first, code ? std::optional(static_cast<int>(*code)) : std::nullopt};
+}
+
+void LaunchFolder::write_door(const Door& door) const {
+  std::ignore = io::replace_file(path_ + "/door", cat(door.port, " ", door.key));
+}
+
+std::optional<LaunchFolder::Door> LaunchFolder::door() const {
+  const auto words = read_pair("door");
+  if (!words) return std::nullopt;
+  return Door{static_cast<uint16_t>(parse_integer(words->first).value_or(0)), words->second};
+}
+
 }  // namespace fleet::process

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
 namespace fleet::process {
 
-// All that passes between a node and an agent that it has started. It is files, so that either may die at any time.
+// What a node and an agent that it has started leave for each other. It is files, so that either may die at any time.
 class LaunchFolder {
  public:
   static constexpr size_t kLogBytes = 4 << 20;  // For each of its two log files.
@@ -13,6 +14,8 @@ class LaunchFolder {
   explicit LaunchFolder(std::string path) : path_(std::move(path)) {}
 
   const std::string& path() const { return path_; }
+  std::string name() const { return path_.substr(path_.rfind('/') + 1); }
+  std::string id() const { return name().substr(0, name().find('.')); }
   std::string log() const { return path_ + "/log"; }
   std::string older_log() const { return log() + ".1"; }
 
@@ -23,7 +26,25 @@ class LaunchFolder {
   void write_exit(int status) const;
   std::optional<int> exit() const;
 
+  // How the game of an agent with --once has ended.
+  struct GameEnd {
+    std::string reason;
+    std::optional<int> code;
+  };
+  void write_game_end(const GameEnd& end) const;
+  std::optional<GameEnd> game_end() const;
+
+  // Where such an agent finds its node, which may listen elsewhere after a restart.
+  struct Door {
+    uint16_t port;
+    std::string key;
+  };
+  void write_door(const Door& door) const;
+  std::optional<Door> door() const;
+
  private:
+  std::optional<std::pair<std::string, std::string>> read_pair(const char* file) const;
+
   std::string path_;
 };
 

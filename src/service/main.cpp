@@ -185,7 +185,8 @@ Result<> run(const Flags& flags) {
   const auto server = net::HttpServer::open(
       loop, settings->address, settings->tls, limits.connections,
       {.request = [&](const auto& exchange) { api.handle(exchange); },
-       .refusal = [](int status, const std::string& message) { return api::failure(status, {message}); }});
+       .refusal = [](int status, const std::string& message) { return api::failure(status, {message}); },
+       .body_limit = [&](const net::HttpExchange& exchange) { return api.body_limit(exchange); }});
   if (!server) return server.error();
 
   Timer reloading(loop);

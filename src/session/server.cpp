@@ -15,7 +15,7 @@ constexpr Millis kShutdownAnswerTimeout = 1s;
 Supervisor::Settings supervision(const Setup& setup, const config::Config& config) {
   const auto usual = setup.fleet_member ? config::OnExit::restart : config::OnExit::exit;
   return {config.game.on_exit.value_or(usual) == config::OnExit::restart, config.stop.wait_for_sessions,
-          setup.is_sidecar};
+          setup.is_sidecar || setup.runs_once};
 }
 
 }  // namespace
@@ -63,6 +63,12 @@ bool Server::game_counts_players() const {
          (has_counted_players_ && !config_.polls_console());
 }
 
+void Server::note_emptiness() {
+  wire::Use use = ledger_.use();
+  use.has_session |= setup_.runs_once && supervisor_.running() && health_.ready();
+  process_.emptiness.advance(use, game_counts_players(), now_);
+}
+
 void Server::advance() {
   if (now_ >= ledger_.reserved_until().value_or(kNever)) ready();
   ledger_.advance(now_);
@@ -70,7 +76,7 @@ void Server::advance() {
   if (in_use()) process_.was_of_use = true;
   if (now_ >= process_.shutdown_at) recycle_for_shutdown();
 
-  process_.emptiness.advance(ledger_.use(), game_counts_players(), now_);
+  note_emptiness();
   if (minds_emptiness() && process_.emptiness.has_lasted(config_.recycle.empty, now_)) {
     recycle(ExitReason::idle_empty, cat("the session had no players for ", config_.recycle.empty.count(), " s"));
   }
@@ -81,6 +87,7 @@ void Server::advance() {
 
   if (supervisor_.running()) {
     health_.advance({integrated_ || config_.requires_ready(), process_.said_ready, in_use()}, now_);
+    note_emptiness();
     if (const auto reason = health_.verdict(now_); reason && may_give_up()) {
       recycle(*reason, reason == ExitReason::unhealthy
                            ? cat("the game missed ", health_.misses(), " health checks in a row")

@@ -24,6 +24,8 @@ struct Setup {
   bool reset_on_shutdown = false;
   bool is_sidecar = false;  // The game has one life, in another container, which only the pod's deletion can stop.
 
+  bool runs_once = false;  // For a node's launch, where the game is in its match from the moment that it is ready.
+
   bool stops_game() const { return wraps_game || is_sidecar; }
 };
 
@@ -143,6 +145,7 @@ class Server {
   bool is_done_with_pod() const { return setup_.is_sidecar && supervisor_.has_ended_a_game(); }
   bool may_give_up() const;
   bool in_use() const { return ledger_.use().in_use(); }
+  void note_emptiness();
   bool game_counts_players() const;
   bool minds_emptiness() const { return config_.recycle.empty > 0s && !supervisor_.recycling(); }
   GameState game_state() const;

@@ -66,6 +66,7 @@ wire::Status Server::status() const {
                       .last_resort = crashes_.is_last_resort(),
                       .leaving = supervisor_.leaving() || supervisor_.stopping(),
                       .ending = is_done_with_pod(),
+                      .started = setup_.runs_once && supervisor_.starts() > 0,
                       .matches = crashes_.tally(),
                       .meta = metadata_.reported(),
                       .config_error = config_error_};

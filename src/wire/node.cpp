@@ -7,15 +7,6 @@
 
 namespace fleet::wire {
 
-namespace {
-
-// The bound is 512 UTF-16 units, of which a character may take two.
-constexpr size_t kMaxDetailCharacters = 512;
-
-std::string read_slot_id(const Field& field) { return field["slot_id"].text(1, 32); }
-
-}  // namespace
-
 bool is_uuid(std::string_view text) {
   constexpr std::string_view kShape = "xxxxxxxx-xxxx-vxxx-yxxx-xxxxxxxxxxxx";
   return std::ranges::equal(text, kShape, [](char c, char kind) {
@@ -27,10 +18,18 @@ bool is_uuid(std::string_view text) {
   });
 }
 
-std::string as_detail(std::string_view text) {
-  const bool has_wide = std::ranges::any_of(text, [](unsigned char c) { return c >= 0xF0; });
-  return printable(text, Colours::remove, kMaxDetailCharacters / (has_wide ? 2 : 1));
+bool is_slot_id(std::string_view text) { return is_word(text, "_-", 1, 32); }
+bool is_demo_name(std::string_view text) { return is_word(text, "._-", 5, 160) && text.ends_with(".dem"); }
+
+bool is_image_name(std::string_view text) {
+  return is_word(text, "._-/:@", 1, 255) && is_word(text.substr(0, 1), "", 1, 1);
 }
+
+bool speaks(std::string_view header, std::string_view version) {
+  return header.starts_with(version.substr(0, version.find('.') + 1));
+}
+
+std::string as_detail(std::string_view text) { return printable_in_units(text, Colours::remove, 512); }
 
 Json to_json(const Role& role) {
   return {{"server_id", role.server}, {"deployment", role.deployment}, {"revision", role.revision}};
@@ -41,13 +40,20 @@ Role read_role(const Field& field) {
           field["deployment"].text_or("", 0, kMaxLabelLength), field["revision"].integer_or(0, 0, INT32_MAX)};
 }
 
-LaunchId read_launch_id(const Field& frame) {
-  const std::string& id = frame["allocation_id"].json().text();
-  if (!is_uuid(id)) frame["allocation_id"].fail("must be a UUID in lower case");
-  return LaunchId(id);
+std::string read_uuid(const Field& field) {
+  if (!is_uuid(field.json().text())) field.fail("must be a UUID in lower case");
+  return field.json().text();
 }
 
+std::string read_slot_id(const Field& field) {
+  if (!is_slot_id(field.json().text())) field.fail("must be 1 to 32 characters from A-Z a-z 0-9 _ -");
+  return field.json().text();
+}
+
+LaunchId read_launch_id(const Field& frame) { return LaunchId(read_uuid(frame["allocation_id"])); }
+
 Json to_json(const Order& order) {
+  if (order.launch) return {{"type", "start_server"}, {"allocation_id", order.id}, {"launch", order.launch->whole}};
   return {{"type", "start_server"},
           {"allocation_id", order.id},
           {"launch", nullptr},
@@ -56,6 +62,7 @@ Json to_json(const Order& order) {
 
 Order read_order(const Field& frame) {
   const Field ours = frame["fleet"];
+  if (!ours) return {.id = read_launch_id(frame), .launch = read_game_launch(frame["launch"])};
   Order order{read_launch_id(frame), read_role(ours), read_recipe(ours["recipe"]),
               ours["token"].text(1, kMaxLabelLength)};
   if (!is_plain_name(order.role.deployment)) ours["deployment"].fail(kPlainNameRule);
@@ -71,20 +78,22 @@ Json to_json(const SlotStatus& slot) {
   return {{"slot_id", slot.id},
           {"state", name_of(slot.state, kSlotStates)},
           {"allocation_id", Json::or_null(slot.launch.str())},
-          {"match_id", nullptr},
-          {"plugin_online", false},
-          {"gslt_state", "unchecked"},
+          {"match_id", Json::or_null(slot.match_id)},
+          {"plugin_online", slot.plugin_online},
+          {"gslt_state", slot.has_proven_token ? "ok" : "unchecked"},
           {"reserved", slot.reserved},
-          {"server_steam_id", nullptr},
+          {"server_steam_id", Json::or_null(slot.steam_id)},
           {"fleet", slot.launch.empty() ? Json() : to_json(slot.role).add("leaving", slot.leaving)}};
 }
 
 SlotStatus read_slot_status(const Field& field) {
-  SlotStatus slot{.id = read_slot_id(field),
+  SlotStatus slot{.id = read_slot_id(field["slot_id"]),
                   .state = field["state"].choice<SlotState>(kSlotStates),
                   .reserved = field["reserved"].boolean_or(false),
                   .role = read_role(field["fleet"]),
-                  .leaving = field["fleet"]["leaving"].boolean_or(false)};
+                  .leaving = field["fleet"]["leaving"].boolean_or(false),
+                  .match_id = field["match_id"] ? read_uuid(field["match_id"]) : "",
+                  .plugin_online = field["plugin_online"].boolean_or(false)};
   if (slot.state != SlotState::idle) slot.launch = read_launch_id(field);
   return slot;
 }
@@ -101,7 +110,7 @@ Json to_json(const LaunchExit& exit) {
 LaunchExit read_launch_exit(const Field& field) {
   const auto* known = std::ranges::find(kLaunchEnds, field["reason"].json().text());
   LaunchExit exit{
-      .slot = read_slot_id(field),
+      .slot = read_slot_id(field["slot_id"]),
       .launch = read_launch_id(field),
       .reason = known == kLaunchEnds.end() ? LaunchEnd::crashed : static_cast<LaunchEnd>(known - kLaunchEnds.begin()),
       .detail = as_detail(field["detail"].json().text()),
@@ -114,7 +123,8 @@ LaunchExit read_launch_exit(const Field& field) {
 }
 
 Json to_json(const NodeStatus& status) {
-  const Json unavailable{{"code", "disk_space"}, {"operation", nullptr}, {"detail", status.unavailable}};
+  const Json unavailable{
+      {"code", status.code}, {"operation", Json::or_null(status.operation)}, {"detail", status.unavailable}};
   return {{"unavailable", status.unavailable.empty() ? Json() : unavailable},
           {"fleet", {{"downloads", status.downloads}}}};
 }
@@ -132,15 +142,17 @@ NodeStatus read_node_status(const Field& frame) {
 }
 
 Json to_json(const NodeHello& hello) {
+  const auto describe = [](const SlotStatus& slot) { return to_json(slot); };
   Json frame = to_json(hello.status);
   Json ours = frame["fleet"];
   ours.merge({{"node_id", hello.id},
               {"instance_id", hello.instance_id},
               {"version", hello.version},
               {"location", Json::or_null(hello.location)},
-              {"address", Json::or_null(hello.address)}});
+              {"address", Json::or_null(hello.address)},
+              {"former_slots", Json::array_of(hello.former_slots, describe)}});
   frame.set("fleet", std::move(ours));
-  frame.add("slot_status", Json::array_of(hello.slots, [](const SlotStatus& slot) { return to_json(slot); }));
+  frame.add("slot_status", Json::array_of(hello.slots, describe));
   return frame.add("server_exits", Json::array_of(hello.exits, [](const LaunchExit& exit) { return to_json(exit); }));
 }
 
@@ -153,8 +165,26 @@ NodeHello read_node_hello(const Field& frame) {
                   .address = ours["address"].text_or("", 0, kMaxLabelLength),
                   .status = read_node_status(frame)};
   for (const Field& slot : frame["slot_status"].items(kMaxSlots)) hello.slots.push_back(read_slot_status(slot));
+  for (const Field& slot : ours["former_slots"].items(kMaxSlots)) hello.former_slots.push_back(read_slot_status(slot));
   for (const Field& exit : frame["server_exits"].items(kMaxOfflineExits)) hello.exits.push_back(read_launch_exit(exit));
   return hello;
+}
+
+Result<EventPost> read_event_post(std::string_view body) {
+  // An event may be as deep as a plugin's frame allows, and lies two levels lower here.
+  const auto document = Json::parse(body, Json::kMaxEnvelopeDepth + 2, {"frames.event"});
+  if (!document) return Error{"the body is not valid JSON: " + document.error().message};
+  return read_json(*document, [](const Field& top) {
+    EventPost post{read_launch_id(top)};
+    for (const Field& frame : top["frames"].items(kMaxPostedEvents)) {
+      const int64_t seq = frame["seq"].integer(0, kLastEventNumber);
+      if (post.events.empty()) post.first = seq;
+      if (seq != post.first + std::ssize(post.events)) frame["seq"].fail("must follow the one before it");
+      post.events.push_back(frame["event"].json());
+    }
+    if (post.events.empty()) top["frames"].fail("must not be empty");
+    return post;
+  });
 }
 
 }  // namespace fleet::wire

@@ -1,21 +1,30 @@
 #pragma once
 
+#include "wire/game_launch.h"
 #include "wire/recipe.h"
 
 // Ankor's agent socket, which a node speaks. What its frames have no place for travels under the key `fleet`.
 namespace fleet::wire {
 
 inline constexpr std::string_view kNodeSocketPath = "/ws/agent";
+inline constexpr std::string_view kNodeEventsPath = "/api/node/events";
 inline constexpr std::string_view kNodeProtocolHeader = "Ankor-Protocol";
 inline constexpr std::string_view kNodeProtocolVersion = "0.10";
 inline constexpr size_t kMaxSlots = 64;
 inline constexpr size_t kMaxLastLines = 20;
+inline constexpr size_t kMaxPostBytes = 2 << 20;  // Of events.
+inline constexpr size_t kMaxPostedEvents = 128;
+inline constexpr int64_t kLastEventNumber = int64_t{1} << 53;
 
 using LaunchId = Id<struct LaunchKind>;  // Ankor's `allocation_id`, which names one run of one server.
 using NodeId = Id<struct NodeKind>;
 
 bool is_uuid(std::string_view text);
-std::string as_detail(std::string_view text);  // Within the protocol's bound on a text.
+bool is_slot_id(std::string_view text);
+bool is_demo_name(std::string_view text);
+bool is_image_name(std::string_view text);
+bool speaks(std::string_view header, std::string_view version);  // Any minor of the same major will do.
+std::string as_detail(std::string_view text);                    // Within the protocol's bound on a text.
 
 // What a launch is to Discovery.
 struct Role {
@@ -24,12 +33,20 @@ struct Role {
   int64_t revision = 0;
 };
 
-// The request `start_server`.
+// The request `start_server`: for a server of a deployment, or with a `launch` for the node's own game.
 struct Order {
   LaunchId id;
   Role role;
   Recipe recipe;
   std::string token;  // For the agent.
+  std::optional<GameLaunch> launch;
+};
+
+// The body of an event post: frames of consecutive numbers.
+struct EventPost {
+  LaunchId launch;
+  int64_t first = 0;
+  Json::Array events;  // Those that are objects stay as they were written.
 };
 
 enum class SlotState : uint8_t { idle, starting, running, stopping };
@@ -42,11 +59,29 @@ struct SlotStatus {
   LaunchId launch;
   Role role;
   bool leaving = false;  // Its agent has been asked to, once it is not in use.
+  std::string match_id;
+  bool plugin_online = false;
+  bool has_proven_token = false;
+  std::string steam_id;
+
+  bool holds_run() const { return state != SlotState::idle && role.deployment.empty(); }  // Of the node's own game.
 };
 
-enum class LaunchEnd : uint8_t { requested, clean_exit, crashed, launch_failed, config_rejected, lost };
-inline constexpr std::array<std::string_view, 6> kLaunchEnds = {"requested",     "clean_exit",      "crashed",
-                                                                "launch_failed", "config_rejected", "lost"};
+enum class LaunchEnd : uint8_t {
+  requested,
+  clean_exit,
+  idle_empty,
+  crashed,
+  launch_failed,
+  config_rejected,
+  lost,
+  start_timeout,
+  quit_timeout,
+  slot_removed
+};
+inline constexpr std::array<std::string_view, 10> kLaunchEnds = {
+    "requested",       "clean_exit", "idle_empty",    "crashed",      "launch_failed",
+    "config_rejected", "lost",       "start_timeout", "quit_timeout", "slot_removed"};
 
 struct LaunchExit {
   std::string slot;
@@ -60,8 +95,10 @@ struct LaunchExit {
 
 // What a node says of itself in `hello` and `node_status`.
 struct NodeStatus {
-  std::string unavailable;        // Why it takes no launch.
-  ByName<std::string> downloads;  // How far each build has come, in words, by its hash.
+  std::string unavailable;          // Why it takes no launch.
+  ByName<std::string> downloads;    // How far each build has come, in words, by its hash.
+  std::string code = "disk_space";  // These two go with `unavailable`.
+  std::string operation;
   bool operator==(const NodeStatus&) const = default;
 };
 
@@ -73,6 +110,7 @@ struct NodeHello {
   std::string address;
   NodeStatus status;
   std::vector<SlotStatus> slots;
+  std::vector<SlotStatus> former_slots;  // That are no longer in its config, and still hold a server.
   std::vector<LaunchExit> exits;
 };
 
@@ -85,11 +123,14 @@ Json to_json(const NodeHello& hello);  // Without the parts that only Ankor's co
 Json stop_when_idle(const LaunchId& id);
 
 Role read_role(const Field& field);
+std::string read_uuid(const Field& field);
+std::string read_slot_id(const Field& field);
 LaunchId read_launch_id(const Field& frame);
 Order read_order(const Field& frame);
 SlotStatus read_slot_status(const Field& field);
 LaunchExit read_launch_exit(const Field& field);
 NodeStatus read_node_status(const Field& frame);
 NodeHello read_node_hello(const Field& frame);
+Result<EventPost> read_event_post(std::string_view body);
 
 }  // namespace fleet::wire

@@ -20,8 +20,7 @@ std::string read_argument(const Field& field, size_t min_length) {
 }
 
 void check_variable(const Field& field, const std::string& name) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (!std::ranges::all_of(name, allowed)) field.fail("must be a variable's name, of A-Z a-z 0-9 _");
+  if (!is_word(name, "_", 0, SIZE_MAX)) field.fail("must be a variable's name, of A-Z a-z 0-9 _");
   const bool is_the_games =
       name == "FLEET_RCON_PASSWORD" || name == "FLEET_ARTIFACTS_AUTHORIZATION" || name.starts_with("FLEET_LOG_");
   if (name.starts_with("FLEET_") && !is_the_games) {
@@ -45,7 +44,7 @@ Build read_build(const Field& field) {
     field["url"].fail("must begin with https://, http:// or file:///");
   }
   build.sha256 = lower(field["sha256"].json().text());
-  if (build.sha256.size() != 64 || build.sha256.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (!is_sha256(build.sha256)) {
     field["sha256"].fail("must be 64 hex digits, as sha256sum prints them");
   }
   return build;
@@ -80,9 +79,25 @@ std::optional<PodRecipe> read_provider(const Field& field) {
 }  // namespace
 
 bool is_plain_name(std::string_view name) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; };
-  return !name.empty() && name.size() <= 50 && std::isalnum(static_cast<unsigned char>(name.front())) != 0 &&
-         std::ranges::all_of(name, allowed);
+  return is_word(name, "_.-", 1, 50) && is_word(name.substr(0, 1), "", 1, 1);
+}
+
+void read_process(const Field& field, Recipe& recipe) {
+  recipe.config = field["config"] ? field["config"].json().with_sorted_keys() : Json::object();
+  for (const Field& word : field["command"].items(kMaxArguments)) {
+    recipe.command.push_back(read_argument(word, recipe.command.empty() ? 1 : 0));
+  }
+  if (recipe.command.empty() && !recipe.pod)
+    field["command"].fail(R"(is required, as in ["./server", "-port", "{port}"])");
+  for (const auto& [name, value] : field["env"].members(kMaxVariables, kMaxLabelLength)) {
+    check_variable(value, name);
+    recipe.env[name] = read_argument(value, 0);
+  }
+  for (const Field& name : field["secrets"].items(kMaxVariables)) {
+    check_variable(name, recipe.secrets.emplace_back(name.text(1, kMaxLabelLength)));
+  }
+  // A node adds to these, so they must be objects.
+  for (const char* section : {"game", "artifacts"}) field["config"][section].members(SIZE_MAX, SIZE_MAX);
 }
 
 Recipe read_recipe(const Field& field) {
@@ -91,20 +106,10 @@ Recipe read_recipe(const Field& field) {
                 .build = read_build(field["build"]),
                 .ports = read_port_names(field["ports"], pod.has_value()),
                 .meta = read_meta(field["meta"]),
-                .config = field["config"] ? field["config"].json().with_sorted_keys() : Json::object(),
+
                 .pod = pod};
   if (printable(recipe.version) != recipe.version) field["version"].fail("must be printable text");
-  for (const Field& word : field["command"].items(kMaxArguments)) {
-    recipe.command.push_back(read_argument(word, recipe.command.empty() ? 1 : 0));
-  }
-  if (recipe.command.empty() && !pod) field["command"].fail(R"(is required, as in ["./server", "-port", "{port}"])");
-  for (const auto& [name, value] : field["env"].members(kMaxVariables, kMaxLabelLength)) {
-    check_variable(value, name);
-    recipe.env[name] = read_argument(value, 0);
-  }
-  for (const Field& name : field["secrets"].items(kMaxVariables)) {
-    check_variable(name, recipe.secrets.emplace_back(name.text(1, kMaxLabelLength)));
-  }
+  read_process(field, recipe);
   for (const auto& [key, value] : recipe.meta) {
     if (key.find('=') != std::string::npos || (key + value).find('\0') != std::string::npos) {
       field["meta"][key].fail("must have no = in its key, and no NUL character");

@@ -33,6 +33,7 @@ struct Recipe {
 };
 
 Recipe read_recipe(const Field& field);
+void read_process(const Field& field, Recipe& recipe);  // Its command, env, secrets and config.
 Json to_json(const Recipe& recipe);
 
 bool is_plain_name(std::string_view name);  // Safe in a path, a URL and a server's id.

@@ -17,7 +17,7 @@ constexpr auto kAbilities =
 }  // namespace
 
 Result<Json> parse_frame(std::string_view text) {
-  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context"});
+  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context", "event", "backup"});
   if (frame && (*frame)["type"].text().empty()) return Error{"a frame must be an object with a type"};
   return frame;
 }

@@ -134,6 +134,7 @@ Json to_json(const Status& status) {
   if (is_reserved) written.add("reserved", true);
   if (status.leaving) written.add("leaving", true);
   if (status.ending) written.add("ending", true);
+  if (status.started) written.add("started", true);
   if (const auto [finished, crashed] = status.matches; finished + crashed > 0) {
     written.add("matches", {{"finished", finished}, {"crashed", crashed}});
   }
@@ -149,6 +150,7 @@ Status read_status(const Field& field) {
                 .last_resort = field["last_resort"].boolean_or(false),
                 .leaving = field["leaving"].boolean_or(false),
                 .ending = field["ending"].boolean_or(false),
+                .started = field["started"].boolean_or(false),
                 .matches = {field["matches"]["finished"].integer_or(0, 0, INT32_MAX),
                             field["matches"]["crashed"].integer_or(0, 0, INT32_MAX)},
                 .meta = read_meta(field["meta"]),

@@ -92,7 +92,7 @@ test('it opens state of format 1, never signals a stranger that has a server\'s 
   assert.equal(codeOf(await node.launch({}, state.used_ids[0])), 'allocation_reused');
   assert.ok(isAlive(stranger.pid));
   await node.process.stop();
-  fs.writeFileSync(`${stateDir}/state.json`, '{"format": 2}');
+  fs.writeFileSync(`${stateDir}/state.json`, '{"format": 3}');
   assert.deepEqual([await node.start().exit, /a later release has written it/.test(node.process.err)], [2, true]);
 });
 

@@ -35,7 +35,7 @@ plant_bug(silence_is_refusal service/fleet/attempts.cpp "reply.error().code == \
 plant_bug(claims_without_cas service/fleet/attempts.cpp "claim.expect(key, context_.store.revision(key))" "claim"
           "(two matches|nobody was told)")
 
-plant_bug(unknown_is_zero session/server.cpp "ledger_.use(), game_counts_players()" "ledger_.use(), true"
+plant_bug(unknown_is_zero session/server.cpp "use, game_counts_players()" "use, true"
           "not known to have run empty")
 plant_bug(failed_poll_is_zero session/server.cpp "if (!count) return process_.emptiness.console_failed();"
           "if (!count) count = 0;" "(with players on it|not known to have run empty)")
@@ -60,7 +60,7 @@ plant_bug(joins_in_doubt service/fleet/allocator_wishes.cpp "!attempts_.is_in_do
 set(world deployments)
 plant_bug(leaving_is_stopping node/core/slots.cpp "how == Stop::now ? terminate(*tenant)" "true ? terminate(*tenant)"
           "stopped while it was in use")
-plant_bug(unbound_ports_are_free node/core/slots.cpp "!given.contains(port) && " "" "a port was given twice")
+plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state_.tenants, was_given) && " "" "a port was given twice")
 plant_bug(leavers_do_not_count service/scaler/pool.cpp "scale_.max + surge_ - total_" "scale_.max" "past max")
 plant_bug(plans_without_cas service/providers/scaling.cpp "unchanged(fence).put" "writes.put" "past max")
 plant_bug(lost_starts_stay service/scaler/plan.cpp "clock.has_passed(launch.created_at, member.patience())" "false"

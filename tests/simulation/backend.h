@@ -39,14 +39,13 @@ class Backend {
   Random random_;
   StoreServer store_;
   std::vector<std::unique_ptr<Instance>> instances_;  // Null while one is down.
+  Time restoring_until_;
   bool calm_ = false;
   std::string failure_;
 
  private:
   void kill_instance(size_t slot, Millis down_for);
   bool lose_data();
-
-  Time restoring_until_;
 };
 
 }  // namespace fleet::test

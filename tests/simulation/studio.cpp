@@ -133,13 +133,25 @@ void Studio::cut(Link& link) {
   link.unreachable_until = world_.now() + (random_.one_in(2) ? between(0ms, 45s) : 0ms);
 }
 
+// The leader's writes are held up for about as long as its lease, just as there are servers to start.
+void Studio::make_two_leaders() {
+  if (instances_.size() < 2 || !instances_[0] || !instances_[1] || world_.now() < restoring_until_) return;
+  const size_t leader = instances_[0]->service.cluster.leads(kApp) ? 0 : 1;
+  instances_[leader]->store.stall(true, between(service::Cluster::kLease - 1s, service::Cluster::kLease + 1s));
+  const auto want_all = [](scaler::Deployment& one) {
+    one.policy = *scaler::rescaled(one.policy, {{"ready", 5}});
+    return Result<>();
+  };
+  instances_[1 - leader]->control.deployments.edit(kApp, games_.front().name, want_all, [](const auto&) {});
+}
+
 void Studio::inject_fault() {
   ++totals_.faults;
   Box& box = *boxes_[any(boxes_.size())];
   Server* server = box.servers.empty()
                        ? nullptr
                        : &std::next(box.servers.begin(), static_cast<ptrdiff_t>(any(box.servers.size())))->second;
-  switch (any(12)) {
+  switch (any(13)) {
     case 0:
     case 1: return box.kill_node(between(0ms, 20s), random_.one_in(3));
     case 2:  // The machine loses power.
@@ -151,6 +163,7 @@ void Studio::inject_fault() {
     case 6: return server != nullptr ? box.end_server(server->tenant.id, ExitStatus{137, "SIGKILL"}) : void();
     case 7: return server != nullptr ? cut(server->link) : void();
     case 8: return server != nullptr ? server->agent->end_game({139, "SIGSEGV"}) : void();
+    case 9: return make_two_leaders();
     default: strike_discovery();
   }
 }

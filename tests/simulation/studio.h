@@ -3,6 +3,7 @@
 #include "node/core/node_link.h"
 #include "simulation/backend.h"
 #include "support/model_agent.h"
+#include "support/model_node.h"
 
 namespace fleet::test {
 
@@ -79,12 +80,15 @@ class Studio : Backend {
       Process process;
       Timer tick;
       std::map<wire::LaunchId, std::function<void(const Ending&)>> watching;
+      ModelWorkshop workshop;
+      ModelJournal journal;
       std::optional<node::NodeLink> core;
     };
 
     wire::NodeStatus status() override;
     bool is_free(uint16_t /*port*/) override { return true; }  // As it seems while a game is between two matches.
     Result<> save(const node::State& state) override;
+    Result<> save(const node::Config& /*config*/) override { return {}; }
     void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
     void keep_only(const std::set<std::string>& builds) override;
     Result<node::ProcessId> start(const node::Tenant& tenant, const wire::Order& order) override;
@@ -117,6 +121,7 @@ class Studio : Backend {
   void ask_for_match();
   void inject_fault();
   void cut(Link& link);
+  void make_two_leaders();
   Instance* any_instance();  // That can be reached, or null.
 
   // studio_servers.cpp

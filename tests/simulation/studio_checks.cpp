@@ -51,7 +51,7 @@ int64_t Studio::free_slots(const scaler::Fleet& fleet, const std::string& locati
   for (const auto& box : boxes_) {
     if (fleet.find_node(box->id)->draining || (!location.empty() && box->location != location)) continue;
     free += static_cast<int64_t>(box->slots);
-    for (const auto& [launch, server] : box->servers) free -= server.tenant.slot < box->slots ? 1 : 0;
+    for (const auto& [launch, server] : box->servers) free -= server.tenant.slot <= cat("s", box->slots) ? 1 : 0;
   }
   return free;
 }

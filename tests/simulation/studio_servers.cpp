@@ -17,6 +17,7 @@ void Studio::dial(Process& process, Link& link, const Accept& accept, const std:
 }
 
 void Studio::Box::start_node() {
+  constexpr PortRange kPorts{7000, 7011};
   // Started with other flags, its slots' blocks of ports lie across those of the servers that it adopts.
   if (slots == 0 || studio_.random_.one_in(3)) slots = 1 + studio_.any(4);
   for (const auto& [launch, server] : servers) {
@@ -32,13 +33,13 @@ void Studio::Box::start_node() {
   daemon_ = std::make_unique<Daemon>(studio_.world_);
   node::NodeLink::Host host{
       .identity = {.id = id, .instance_id = studio_.random_.uuid(), .location = location},
-      .layout = {slots, 7000, 7011},
+      .config = {.slots = node::even_slots(slots, kPorts), .controller = {"discovery"}},
+      .spare_ports = kPorts,
       .dial = [this, accept](const auto& done) { studio_.dial(daemon_->process, link, accept, done); },
       .note = [](const Note&) {}};
   daemon_->core
-      .emplace(daemon_->process, *this, *node::read_state(to_json(saved_).dump()), std::move(host),
-               studio_.random_.next())
-      .dialler()
+      .emplace(daemon_->process, *this, daemon_->workshop, daemon_->journal, *node::read_state(to_json(saved_).dump()),
+               std::move(host), studio_.random_.next())
       .start();
   daemon_->tick.every(wire::kTickPeriod, [this] { daemon_->core->report_status(); });
 }

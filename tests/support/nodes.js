@@ -24,7 +24,7 @@ export function processesIn(stateDir) {
 }
 
 // The node skips ports that are taken, so a range that another test has picked too does no harm.
-export function makeNode(t, url, { id = 'n1', slots = 4, args = [], env = {}, prefix = [], stateDir = folder(t)('state') } = {}) {
+export function makeNode(t, url, { id = 'n1', slots = 4, args = [], env = {}, prefix = [], stateDir = folder(t)('state'), path = program('fleet-node') } = {}) {
   const first = 10_000 + Math.floor(Math.random() * 19_000);
   const node = { id, stateDir, first, running: () => processesIn(stateDir) };
   // Games outlive their node, so they are ended apart from it.
@@ -39,8 +39,8 @@ export function makeNode(t, url, { id = 'n1', slots = 4, args = [], env = {}, pr
     }
   });
   node.start = () => {
-    const [command, ...rest] = [...prefix, program('fleet-node'), '--discovery', url, '--state-dir', stateDir, '--node-id', id,
-      '--slots', slots, '--ports', `${first}-${first + slots * 8 - 1}`, ...args];
+    const [command, ...rest] = [...prefix, path, '--discovery', url, '--state-dir', stateDir, '--node-id', id,
+      ...(slots ? ['--slots', slots] : []), '--ports', `${first}-${first + (slots ?? 1) * 8 - 1}`, ...args];
     return (node.process = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env } }));
   };
   // One for each launch, since an agent's child looks like it until it has become the game.

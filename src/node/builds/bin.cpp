@@ -12,10 +12,10 @@ Bin::Bin(std::string folder) : folder_(std::move(folder)) {
   worker_.loop().post([this] { empty(); });
 }
 
-void Bin::discard(const std::string& path) {
-  if (std::rename(path.c_str(), cat(folder_, "/", io::random_seed()).c_str()) == 0) {
-    worker_.loop().post([this] { empty(); });
-  }
+bool Bin::discard(const std::string& path) {
+  if (std::rename(path.c_str(), cat(folder_, "/", io::random_seed()).c_str()) != 0) return false;
+  worker_.loop().post([this] { empty(); });
+  return true;
 }
 
 void Bin::empty() {

@@ -12,7 +12,7 @@ class Bin {
   explicit Bin(std::string folder);  // Which is on the same disk. What an earlier run left in it goes too.
   ~Bin() { stop_.request_stop(); }
 
-  void discard(const std::string& path);
+  bool discard(const std::string& path);  // From any thread. False, with errno set, if it keeps its name.
 
  private:
   void empty();

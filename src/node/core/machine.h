@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/exit_status.h"
+#include "node/core/config.h"
 #include "node/core/state.h"
 
 namespace fleet::node {
@@ -14,6 +15,11 @@ class Machine {
   struct Ending {
     std::optional<ExitStatus> status;  // Nothing, if nobody saw how.
     std::vector<std::string> last_lines;
+    // From an agent that ran its command once, if that has ended.
+    std::string game_reason;
+    std::optional<int> game_code;
+
+    std::string complaint() const;  // What the agent last complained of.
   };
 
   virtual ~Machine() = default;
@@ -21,6 +27,7 @@ class Machine {
   virtual wire::NodeStatus status() = 0;
   virtual bool is_free(uint16_t port) = 0;
   virtual Result<> save(const State& state) = 0;
+  virtual Result<> save(const Config& config) = 0;
 
   // It is not asked for a hash again before it has answered.
   virtual void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) = 0;

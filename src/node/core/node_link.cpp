@@ -1,20 +1,20 @@
+// What a node reports. Requests are in node_requests.cpp.
+
 #include "node/core/node_link.h"
+
+#include <algorithm>
 
 #include "base/text.h"
 #include "wire/reports.h"
 
 namespace fleet::node {
 
-namespace {
+using Lane = Outbox::Lane;
 
-constexpr std::string_view kImage = "fleet-node";  // There is no container, so the program stands in for both images.
-
-Error invalid(const Error& why) { return {wire::as_detail(why.message), "invalid_request"}; }
-
-}  // namespace
-
-NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, State earlier, Host host, uint64_t seed)
-    : machine_(machine),
+NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, Workshop& workshop, Journal& journal, State earlier,
+                   Host host, uint64_t seed)
+    : scheduler_(scheduler),
+      machine_(machine),
       host_(std::move(host)),
       dialler_(scheduler, kPolicy,
                {.dial = host_.dial,
@@ -22,143 +22,200 @@ NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, State earlier, Host h
                 .hello = [this] { return hello(); },
                 .welcomed = [this](const Json&) { welcome(); },
                 .request = [this](const Json& frame, const Respond& respond) { answer(frame, respond); },
-                .notice = host_.lease},
+                .notice =
+                    [this](const Json& frame) {
+                      frame["type"] == "check_cs2_build" ? install_.check_latest() : host_.lease(frame);
+                    },
+                .gave_up = host_.gave_up},
                seed),
-      slots_(scheduler, machine, host_.layout, std::move(earlier),
-             {.changed =
-                  [this](size_t slot) {
-                    report_slot(slot);
-                    host_.slots_changed();
+      outbox_(scheduler, dialler_,
+              [this](const std::string& id) {
+                unreceipted_exits_.emplace(id);
+                receipt_.at(receipt_asked_at_ + kReceiptGap, [this] { ask_for_receipt(); });
+              }),
+      slots_(scheduler, machine, host_.config, host_.spare_ports, std::move(earlier),
+             {.admit = [this](const wire::Order& order) { return admit(order); },
+              .launched =
+                  [this](const Tenant& tenant) {
+                    if (tenant.run) games_.try_emplace(tenant.id, game_context_, tenant, false);
                   },
-              .exited =
-                  [this](const wire::LaunchExit& exit) {
-                    report_exits();
-                    host_.exited(exit);
-                  },
-              .note = host_.note}) {}
-
-Json NodeLink::describe_config() const {
-  const Layout& layout = slots_.layout();
-  Json slots = Json::array();
-  for (size_t slot = 0; slot < layout.slots; ++slot) {
-    slots.push({{"id", slot_name(slot)},
-                {"port", layout.port(slot, 0)},
-                {"tv_port", layout.port(slot, 1)},
-                {"gslt_hint", "0000000000"}});
+              .changed = [this](const std::string& slot) { slot_changed(slot); },
+              .exited = [this](const wire::LaunchExit& exit) { exited(exit); },
+              .note = host_.note}),
+      game_context_{scheduler, slots_, journal, [this](const Json& frame) { relay(frame); }, host_.note},
+      install_(scheduler, workshop,
+               {.updates_itself = [this] { return slots_.config().auto_update; },
+                .may_update = [this] { return may_update_install(); },
+                .changed = [this] { upkeep_changed(); },
+                .progress = [this](const Json& frame) { outbox_.put(Lane::update_progress, "", frame); },
+                .note = host_.note},
+               seed + 1),
+      images_(scheduler, workshop, host_.images,
+              {[this] { return may_begin_maintenance(); }, [this] { upkeep_changed(); }, host_.note}, seed + 2),
+      first_dial_(scheduler),
+      review_(scheduler),
+      backlog_{{"servers", Json::array()}, {"server_count", 0}, {"event_count", 0}, {"reason", nullptr}},
+      receipt_(scheduler) {
+  for (const auto& [slot, tenant] : slots_.state().tenants) {
+    if (tenant.run) games_.try_emplace(tenant.id, game_context_, tenant, true);
   }
-  const std::string& address = host_.identity.address;
-  const bool is_ipv4 =
-      !address.empty() && wire::address_type(address) == "ExternalIP" && split(address, '.').size() == 4;
-  return {{"slots", std::move(slots)},      {"pinned_ip", is_ipv4 ? Json(address) : Json()},
-          {"controller", host_.controller}, {"auto_update", false},
-          {"memory_mb", nullptr},           {"demo_upload", nullptr}};
 }
 
-Json NodeLink::describe_install() const {
-  return {{"cs2",
-           {{"build_id", nullptr},
-            {"latest_build_id", nullptr},
-            {"image", kImage},
-            {"image_id", nullptr},
-            {"update", nullptr},
-            {"image_update", nullptr}}},
-          {"agent_update", nullptr}};
+void NodeLink::start() {
+  const Task dial = [this] { dialler_.start(); };
+  first_dial_.after(kVersionPatience, dial);
+  images_.start();
+  install_.start([this, dial] {
+    if (first_dial_.armed()) first_dial_.after(0ms, dial);
+  });
+}
+
+void NodeLink::stop(const std::string& signal, Task gone) {
+  first_dial_.cancel();
+  if (receipt_.armed()) ask_for_receipt();
+  dialler_.say_goodbye(signal, [this, gone = std::move(gone)] {
+    for (auto& [id, game] : games_) game.hang_up(MessageSocket::going_away);
+    gone();
+  });
+}
+
+Game* NodeLink::game(const wire::LaunchId& id) {
+  const auto found = games_.find(id);
+  return found == games_.end() ? nullptr : &found->second;
+}
+
+wire::NodeStatus NodeLink::status() {
+  wire::NodeStatus status = machine_.status();
+  status.unavailable = wire::as_detail(status.unavailable);
+  if (const std::string_view operation = maintenance(); !operation.empty()) {
+    status.code = "maintenance";
+    status.operation = operation;
+    status.unavailable = operation == "agent_update" ? "the node is updating itself" : "the node is updating its game";
+  }
+  return status;
+}
+
+Json NodeLink::describe_upkeep() const {
+  return {{"cs2", install_.describe().merge(images_.describe_game())}, {"agent_update", images_.describe_programs()}};
+}
+
+Json NodeLink::newest_demos() const {
+  std::vector<const Json*> all;
+  for (const auto& [key, demo] : demos_) all.push_back(&demo);
+  std::ranges::sort(all, std::greater(), [](const Json* demo) { return (*demo)["modified_at"].integer(); });
+  all.resize(std::min(all.size(), kDemosInHello));
+  return Json::array_of(all, [](const Json* demo) { return *demo; });
 }
 
 Json NodeLink::hello() {
+  const Config& config = slots_.config();
+  outbox_.start_over(config.slots.size());
   wire::NodeHello hello = host_.identity;
-  hello.status = reported_ = machine_.status();
-  for (size_t slot = 0; slot < slots_.layout().slots; ++slot) hello.slots.push_back(slots_.status(slot));
-  unreported_slots_.clear();
+
+  hello.status = status();
+  reported_status_ = describe_upkeep().merge(to_json(hello.status));
+  reported_slots_.clear();
+  for (const SlotConfig& slot : config.slots)
+    reported_slots_[slot.id] = to_json(hello.slots.emplace_back(slots_.status(slot.id)));
+  for (const auto& [slot, tenant] : slots_.state().tenants) {
+    if (config.find(slot) == nullptr && !tenant.run) hello.former_slots.push_back(slots_.status(slot));
+  }
   exits_in_hello_.clear();
+  unreceipted_exits_.clear();
   size_t bytes = 0;
   for (const wire::LaunchExit& exit : slots_.state().exits) {
     bytes += to_json(exit).dump().size();
-    if (hello.exits.size() == wire::kMaxOfflineExits || bytes > wire::kMaxFrameToDiscovery / 2) break;
-    hello.exits.push_back(exit);
-    exits_in_hello_.insert(exit.launch);
+    if (hello.exits.size() < wire::kMaxOfflineExits && bytes <= wire::kMaxFrameToDiscovery / 2) {
+      hello.exits.push_back(exit);
+      exits_in_hello_.insert(exit.launch);
+    } else {
+      report_exit(exit);
+    }
   }
   return Json{
       {"type", "hello"},
-      {"agent", {{"version", hello.version}, {"image", kImage}, {"image_id", "sha256:" + host_.binary_hash}}},
+      {"agent",
+       {{"version", hello.version}, {"image", images_.programs()}, {"image_id", "sha256:" + host_.binary_hash}}},
       {"host", host_.description},
-      {"public_ip", nullptr},
+      {"public_ip", is_ipv4(host_.identity.address) ? Json(host_.identity.address) : Json()},
       {"country", nullptr},
-      {"config", describe_config()},
-      {"demos", Json::array()},
-      {"event_backlog", {{"servers", Json::array()}, {"server_count", 0}, {"event_count", 0}, {"reason", nullptr}}}}
-      .merge(describe_install())
+      {"config", describe(config, host_.sha256)},
+      {"demos", newest_demos()},
+      {"event_backlog", backlog_}}
+      .merge(describe_upkeep())
       .merge(to_json(hello));
 }
 
 void NodeLink::welcome() {
-  slots_.exits_sent(exits_in_hello_);
-  report_exits();
-  for (const size_t slot : std::exchange(unreported_slots_, {})) report_slot(slot);
-  report_status();
+  slots_.exits_read(exits_in_hello_);
+  outbox_.flush();
   host_.welcomed();
 }
 
-void NodeLink::report_exits() {
-  if (!dialler_.online()) return;
-  std::set<wire::LaunchId> sent;
-  for (const wire::LaunchExit& exit : slots_.state().exits) {
-    dialler_.report(Json{{"type", "server_exited"}}.merge(to_json(exit)));
-    sent.insert(exit.launch);
+void NodeLink::exited(const wire::LaunchExit& exit) {
+  report_exit(exit);
+  if (Game* ended = game(exit.launch)) {
+    ended->end([this, id = exit.launch] {
+      game_context_.journal.close(id);
+      games_.erase(id);
+    });
   }
-  slots_.exits_sent(sent);
+  host_.exited(exit);
+  upkeep_changed();
 }
 
-void NodeLink::report_slot(size_t slot) {
-  if (!dialler_.online()) unreported_slots_.insert(slot);
-  dialler_.report(Json{{"type", "slot_status"}}.merge(to_json(slots_.status(slot))));
+void NodeLink::report_exit(const wire::LaunchExit& exit) {
+  outbox_.put(Lane::exits, exit.launch.str(), Json{{"type", "server_exited"}}.merge(to_json(exit)));
+}
+
+// An exit that was written may still be lost with its socket, so it is kept until a pong shows that it was read.
+void NodeLink::ask_for_receipt() {
+  receipt_.cancel();
+  receipt_asked_at_ = scheduler_.now();
+  dialler_.when_read([this, ids = std::exchange(unreceipted_exits_, {})](bool was_read) {
+    if (was_read) slots_.exits_read(ids);
+  });
+}
+
+void NodeLink::slot_changed(const std::string& slot) {
+  const Json status = to_json(slots_.status(slot));
+  if (std::exchange(reported_slots_[slot], status) != status) {
+    outbox_.put(Lane::statuses, slot, Json{{"type", "slot_status"}}.merge(status));
+  }
+  host_.changed();
+}
+
+void NodeLink::upkeep_changed() {
+  report_status();
+  review_.after(0ms, [this] { install_.update_if_due(); });
+  host_.changed();
 }
 
 void NodeLink::report_status() {
-  if (!dialler_.online()) return;
-  const wire::NodeStatus status = machine_.status();
-  if (std::exchange(reported_, status) == status) return;
-  dialler_.report(Json{{"type", "node_status"}}.merge(describe_install()).merge(to_json(status)));
+  const Json now = describe_upkeep().merge(to_json(status()));
+  if (std::exchange(reported_status_, now) != now)
+    outbox_.put(Lane::statuses, "", Json{{"type", "node_status"}}.merge(now));
 }
 
-void NodeLink::answer(const Json& frame, const Respond& respond) {
-  const std::string& type = frame["type"].text();
-  if (type == "start_server") return start_server(frame, respond);
-  if (type == "stop_server") return stop_server(frame, respond);
-  if (type == "keep_builds") return keep_builds(frame, respond);
-  respond(Error{"this node does not know that request", "unsupported_request"});
-}
-
-void NodeLink::start_server(const Json& frame, const Respond& respond) {
-  if (const auto id = read_json(frame, wire::read_launch_id); id && frame["fleet"].is_null()) {
-    return respond(Error{"this node runs only deployments", "cs2_not_installed"});
+void NodeLink::relay(const Json& frame) {
+  const std::string key = cat(frame["allocation_id"].text(), "/", frame["type"].text());
+  if (frame.dump().size() > wire::kMaxFrameToDiscovery) {
+    return host_.note({Level::warn, cat("dropping ", key, ", which is over the 960 KiB that a controller takes")});
   }
-  auto order = read_json(frame, wire::read_order);
-  if (!order) return respond(invalid(order.error()));
-  slots_.start(*order, [this, respond, id = order->id](const Result<size_t>& slot) {
-    report_status();  // A refusal may have found the disk full.
-    respond(slot ? wire::Reply(Json{{"allocation_id", id}, {"slot_id", slot_name(*slot)}}) : slot.error());
-  });
+  if (dialler_.online()) outbox_.put(Lane::relays, key, frame);
 }
 
-void NodeLink::stop_server(const Json& frame, const Respond& respond) {
-  const auto id = read_json(frame, wire::read_launch_id);
-  if (!id) return respond(invalid(id.error()));
-  slots_.stop(*id, frame["fleet"]["when_idle"].is_true() ? Stop::when_idle : Stop::now,
-              [respond, id](const Result<>& stopped) {
-                respond(stopped ? wire::Reply(Json{{"allocation_id", *id}}) : stopped.error());
-              });
+void NodeLink::report_demo(const Json& frame) {
+  if (frame["type"] == "demo_progress") return outbox_.put(Lane::demo_progress, "", frame);
+  const std::string key = cat(frame["slot_id"].text(), "/", frame["file_name"].text());
+  demos_.erase(key);
+  if (frame["type"] == "demo") demos_[key] = frame.without("type");
+  outbox_.put(Lane::lists, key, frame);
 }
 
-void NodeLink::keep_builds(const Json& frame, const Respond& respond) {
-  constexpr size_t kMaxBuilds = 4096;
-  const auto hashes = read_json(frame, [](const Field& top) {
-    if (!top["sha256"]) top["sha256"].fail("is required");
-    return top["sha256"].texts(kMaxBuilds, kMaxIdLength);
-  });
-  if (!hashes) return respond(invalid(hashes.error()));
-  slots_.want_builds({hashes->begin(), hashes->end()});
-  respond({});
+void NodeLink::report_backlog(const Json& backlog) {
+  backlog_ = backlog;
+  outbox_.put(Lane::lists, "event_backlog", Json{{"type", "event_backlog"}}.merge(backlog));
 }
 
 }  // namespace fleet::node

@@ -8,89 +8,88 @@ namespace fleet::node {
 
 using wire::LaunchEnd;
 
-namespace {
-
-// By the statuses that fleet-agent documents.
-LaunchEnd reason_for(const Tenant& tenant, const std::optional<ExitStatus>& status) {
-  if (tenant.stop == Stop::now) return LaunchEnd::requested;
-  if (!status) return LaunchEnd::lost;
-  switch (status->code) {
-    case 0: return tenant.stop == Stop::unasked ? LaunchEnd::clean_exit : LaunchEnd::requested;
-    case 2: return LaunchEnd::config_rejected;
-    case 126:
-    case 127: return LaunchEnd::launch_failed;
-    default: return LaunchEnd::crashed;
-  }
-}
-
-// What its agent last complained of.
-std::string complaint_in(const std::vector<std::string>& lines) {
-  constexpr std::string_view kMark = " error: ";
-  const auto last = std::find_if(lines.rbegin(), lines.rend(),
-                                 [&](const std::string& line) { return line.find(kMark) != std::string::npos; });
-  if (last != lines.rend()) return last->substr(last->find(kMark) + kMark.size());
-  return lines.empty() ? "" : lines.back();
-}
-
-}  // namespace
-
-Slots::Slots(Scheduler& scheduler, Machine& machine, Layout layout, State earlier, Events events)
+Slots::Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange spare, State earlier, Events events)
     : scheduler_(scheduler),
       machine_(machine),
-      usable_(layout.slots),
-      layout_(layout),
+      config_(std::move(config)),
+      spare_(spare),
       state_(std::move(earlier)),
       events_(std::move(events)) {
   std::erase_if(state_.exits, [&](const wire::LaunchExit& exit) { return exit.at + kExitLifetime < scheduler_.now(); });
-  for (const auto& [slot, tenant] : state_.tenants) {
-    layout_.slots = std::max(layout_.slots, slot + 1);
+  for (auto& [slot, tenant] : state_.tenants) {
     follow(tenant);
+    if (tenant.run && tenant.stop != Stop::now && config_.find(slot) == nullptr) {
+      tenant.stop = Stop::now;
+      tenant.verdict = LaunchEnd::slot_removed;
+    }
     if (tenant.stop == Stop::now) terminate(tenant);
   }
 }
 
-Tenant* Slots::find(const wire::LaunchId& id) {
+const Tenant* Slots::find(const wire::LaunchId& id) const {
   const auto found = std::ranges::find(state_.tenants, id, [](const auto& entry) { return entry.second.id; });
   return found == state_.tenants.end() ? nullptr : &found->second;
 }
 
-wire::SlotStatus Slots::status(size_t slot) const {
+wire::SlotStatus Slots::status(const std::string& slot) const {
   using enum wire::SlotState;
+  const SlotConfig* config = config_.find(slot);
+  const auto proven = proven_tokens_.find(slot);
+  wire::SlotStatus status{
+      .id = slot,
+      .has_proven_token = config != nullptr && proven != proven_tokens_.end() && proven->second == config->token};
   const auto found = state_.tenants.find(slot);
-  if (found == state_.tenants.end()) return {.id = slot_name(slot), .reserved = slot >= usable_};
-  const Tenant& tenant = found->second;
-  return {.id = slot_name(slot),
-          .state = tenant.stop == Stop::now ? stopping
-                   : tenant.process         ? running
-                                            : starting,
-          .launch = tenant.id,
-          .role = tenant.role,
-          .leaving = tenant.stop != Stop::unasked};
-}
-
-Result<size_t> Slots::admit(const wire::LaunchId& id) {
-  if (find(id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
-  if (std::ranges::count(state_.used_ids, id) > 0) return Error{"that id has been used", "allocation_reused"};
-  if (const std::string why = machine_.status().unavailable; !why.empty()) return Error{why, "node_unavailable"};
-  // The first, whose copy of the build is the likeliest to be there already.
-  for (size_t slot = 0; slot < usable_; ++slot) {
-    if (!state_.tenants.contains(slot)) return slot;
+  if (found == state_.tenants.end()) {
+    status.reserved = config == nullptr || reservations_.contains(slot);
+    return status;
   }
-  return Error{cat("all ", usable_, " slots are taken"), "no_free_slot"};
+  const Tenant& tenant = found->second;
+  const Presence presence = pending_.contains(slot) ? pending_.at(slot).presence : Presence();
+  const bool runs = tenant.run ? presence.is_ready : tenant.process.has_value();
+  status.state = tenant.stop == Stop::now ? stopping : runs ? running : starting;
+  status.launch = tenant.id;
+  status.role = tenant.role;
+  status.leaving = tenant.stop != Stop::unasked;
+  status.match_id = tenant.run ? tenant.run->match_id : "";
+  status.plugin_online = presence.is_online;
+  status.steam_id = presence.steam_id;
+  return status;
 }
 
-void Slots::start(wire::Order order, Started started) {
-  const Result<size_t> slot = admit(order.id);
-  if (!slot) return started(slot);
+// A game between two matches has let go of its ports, and after a change of the slots they may be any.
+bool Slots::is_free(uint16_t port) const {
+  const auto was_given = [&](const auto& entry) { return std::ranges::count(entry.second.ports, port) > 0; };
+  return std::ranges::none_of(state_.tenants, was_given) && machine_.is_free(port);
+}
+
+Result<SlotConfig> Slots::admit(const wire::Order& order) {
+  if (find(order.id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
+  if (std::ranges::count(state_.used_ids, order.id) > 0) return Error{"that id has been used", "allocation_reused"};
+  if (const Result<> allowed = events_.admit(order); !allowed) return allowed.error();
+  std::string blocked;
+  // The first, whose copy of the build is the likeliest to be there already.
+  for (const SlotConfig& slot : config_.slots) {
+    if (state_.tenants.contains(slot.id) || reservations_.contains(slot.id)) continue;
+    if (!order.launch || (is_free(slot.port) && is_free(slot.tv_port))) return slot;
+    blocked += cat(blocked.empty() ? ", or their ports are: " : " ", slot.id);
+  }
+  return Error{cat("all ", config_.slots.size(), " slots are taken", blocked), "no_free_slot"};
+}
+
+void Slots::start(wire::Order order, std::optional<Run> run, Started started) {
+  const Result<SlotConfig> slot = admit(order);
+  if (!slot) return started(slot.error());
   const wire::Build build = order.recipe.build;
-  Tenant& tenant = state_.tenants[*slot] = {order.id, *slot, order.role, build.sha256};
+  Tenant& tenant = state_.tenants[slot->id] = {
+      .id = order.id, .slot = slot->id, .role = order.role, .build = build.sha256, .run = std::move(run)};
+  if (tenant.run) tenant.run->token = slot->token;
   if (const Result<> saved = machine_.save(state_); !saved) {
-    state_.tenants.erase(*slot);
+    state_.tenants.erase(slot->id);
     return started(Error{saved.error().message, "node_unavailable"});
   }
   pending_of(tenant).order = std::move(order);
   pending_of(tenant).started = std::move(started);
-  events_.changed(*slot);
+  events_.changed(slot->id);
   if (build.url.empty()) return launch(tenant);
   if (!fetching_.insert(build.sha256).second) return;
   machine_.fetch(build, [this, hash = build.sha256](const Result<>& outcome) { fetched(hash, outcome); });
@@ -98,25 +97,28 @@ void Slots::start(wire::Order order, Started started) {
 
 void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   fetching_.erase(hash);
-  std::vector<size_t> waiting;
+  std::vector<std::string> waiting;
   for (const auto& [slot, pending] : pending_) {
     if (pending.order && pending.order->recipe.build.sha256 == hash) waiting.push_back(slot);
   }
-  for (const size_t slot : waiting) {
+  for (const std::string& slot : waiting) {
     outcome ? launch(state_.tenants.at(slot))
             : vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
   }
   tidy_builds();
 }
 
-// A game between two matches has let go of its ports, and after a change of the flags they may lie in any block.
-Result<std::vector<uint16_t>> Slots::choose_ports(size_t slot, size_t count) {
-  std::set<uint16_t> given;
-  for (const auto& [other, tenant] : state_.tenants) given.insert(tenant.ports.begin(), tenant.ports.end());
+// The slot's own two, and then the spare ones that follow them.
+Result<std::vector<uint16_t>> Slots::choose_ports(const SlotConfig& slot, size_t count) const {
   std::vector<uint16_t> ports;
-  for (size_t index = 0; index < layout_.range() && ports.size() < count; ++index) {
-    const uint16_t port = layout_.port(slot, index);
-    if (!given.contains(port) && machine_.is_free(port)) ports.push_back(port);
+  const auto consider = [&](uint16_t port) {
+    if (ports.size() < count && std::ranges::count(ports, port) == 0 && is_free(port)) ports.push_back(port);
+  };
+  consider(slot.port);
+  consider(slot.tv_port);
+  const size_t from = std::clamp(slot.port, spare_.first, spare_.last) - spare_.first;
+  for (size_t index = 0; index < spare_.size() && ports.size() < count; ++index) {
+    consider(static_cast<uint16_t>(spare_.first + ((from + index) % spare_.size())));
   }
   if (ports.size() == count) return ports;
   return Error{cat("it needs ", count, " ports, and ", ports.size(), " of the node's --ports are free")};
@@ -125,25 +127,43 @@ Result<std::vector<uint16_t>> Slots::choose_ports(size_t slot, size_t count) {
 void Slots::launch(Tenant& tenant) {
   Pending& pending = pending_of(tenant);
   const wire::Order order = *std::exchange(pending.order, std::nullopt);
-  auto ports = choose_ports(tenant.slot, order.recipe.ports.size());
+  const SlotConfig& slot = *config_.find(tenant.slot);
+  auto ports = tenant.run ? std::vector{slot.port, slot.tv_port} : choose_ports(slot, order.recipe.ports.size());
   if (ports) tenant.ports = std::move(*ports);
   const Result<ProcessId> process = ports ? machine_.start(tenant, order) : ports.error();
   if (!process) return vacate(tenant.slot, {.reason = LaunchEnd::launch_failed, .detail = process.error().message});
   tenant.process = *process;
   save();
   follow(tenant);
-  events_.note({Level::info,
-                cat("started ", tenant.role.server, " in slot ", slot_name(tenant.slot), " as pid ", process->pid)});
+  events_.note({Level::info, cat("started ", tenant.name(), " in slot ", tenant.slot, " as pid ", process->pid)});
+  events_.launched(tenant);
+  if (tenant.run) return;
   events_.changed(tenant.slot);
   std::exchange(pending.started, nullptr)(tenant.slot);
 }
 
 void Slots::follow(const Tenant& tenant) {
-  machine_.watch(tenant, [this, slot = tenant.slot](const Machine::Ending& ending) { ended(slot, ending); });
+  machine_.watch(tenant,
+                 [this, &tenant](const Machine::Ending& ending) { vacate(tenant.slot, exit_of(tenant, ending)); });
+}
+
+void Slots::report(const wire::LaunchId& id, const Presence& presence) {
+  Tenant* tenant = tenant_of(id);
+  if (tenant == nullptr) return;
+  Pending& pending = pending_of(*tenant);
+  if (std::exchange(pending.presence, presence) == presence) return;
+  Run& run = *tenant->run;
+  if (presence.is_ready && run.has_plugin && !run.token.empty()) proven_tokens_[tenant->slot] = run.token;
+  if (presence.is_ready && !std::exchange(run.was_ready, true)) {
+    run.commands.clear();
+    save();
+  }
+  if (presence.has_started && pending.started) std::exchange(pending.started, nullptr)(tenant->slot);
+  events_.changed(tenant->slot);
 }
 
 void Slots::stop(const wire::LaunchId& id, Stop how, Stopped stopped) {
-  Tenant* tenant = find(id);
+  Tenant* tenant = tenant_of(id);
   if (tenant == nullptr) {
     remember(id);  // Its start may still be on its way.
     save();
@@ -163,26 +183,34 @@ void Slots::stop(const wire::LaunchId& id, Stop how, Stopped stopped) {
   how == Stop::now ? pending.stopped.push_back(std::move(stopped)) : stopped({});
 }
 
+void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& detail) {
+  Tenant* tenant = tenant_of(id);
+  if (tenant == nullptr || tenant->stop == Stop::now) return;
+  tenant->verdict = verdict;
+  tenant->detail = detail;
+  stop(id, Stop::now, [](const Result<>&) {});
+}
+
 void Slots::terminate(const Tenant& tenant) {
   machine_.terminate(tenant, false);
-  pending_of(tenant).kill.after(kKillAfter, [this, &tenant] { machine_.terminate(tenant, true); });
+  Pending& pending = pending_of(tenant);
+  pending.kill.after(kKillAfter, [this, &tenant, &pending] {
+    machine_.terminate(tenant, true);
+    pending.kill.every(kAnswerAfterKill, [this, &tenant, &pending] {
+      machine_.terminate(tenant, true);
+      for (const Stopped& stopped : std::exchange(pending.stopped, {}))
+        stopped(Error{"it has outlived SIGKILL", "failed"});
+    });
+  });
 }
 
-void Slots::ended(size_t slot, const Machine::Ending& ending) {
-  wire::LaunchExit exit{.reason = reason_for(state_.tenants.at(slot), ending.status), .last_lines = ending.last_lines};
-  if (ending.status) exit.code = ending.status->code;
-  if (exit.reason == LaunchEnd::launch_failed || exit.reason == LaunchEnd::config_rejected) {
-    exit.detail = complaint_in(ending.last_lines);
-  }
-  vacate(slot, std::move(exit));
-}
-
-void Slots::vacate(size_t slot, wire::LaunchExit exit) {
+void Slots::vacate(std::string slot, wire::LaunchExit exit) {
+  exit.detail = wire::as_detail(redacted(exit.detail));
+  for (std::string& line : exit.last_lines) line = redacted(line);
   const Tenant tenant = std::move(state_.tenants.extract(slot).mapped());
   const auto pending = pending_.extract(slot);
-  exit.slot = slot_name(slot);
+  exit.slot = std::move(slot);
   exit.launch = tenant.id;
-  exit.detail = wire::as_detail(exit.detail);
   exit.at = scheduler_.now();
   state_.exits.push_back(exit);
   if (state_.exits.size() > kMaxUnsentExits) state_.exits.pop_front();
@@ -190,17 +218,18 @@ void Slots::vacate(size_t slot, wire::LaunchExit exit) {
   save();
 
   const std::string how = cat(name_of(exit.reason, wire::kLaunchEnds), exit.detail.empty() ? "" : ": ", exit.detail);
-  events_.note({exit.reason <= LaunchEnd::clean_exit ? Level::info : Level::warn,
-                cat(tenant.role.server, " has left slot ", exit.slot, " (", how, ")")});
+  events_.note({exit.reason <= LaunchEnd::idle_empty ? Level::info : Level::warn,
+                cat(tenant.name(), " has left slot ", exit.slot, " (", how, ")")});
   events_.exited(exit);
-  events_.changed(slot);
+  // A run's controller would not know a slot that is not in the config.
+  if (!tenant.run || config_.find(exit.slot) != nullptr) events_.changed(exit.slot);
   tidy_builds();
   if (!pending) return;
-  if (pending.mapped().started) pending.mapped().started(Error{wire::as_detail(how), "failed"});
+  if (pending.mapped().started) pending.mapped().started(Error{how, "failed"});
   for (const Stopped& stopped : pending.mapped().stopped) stopped({});
 }
 
-void Slots::exits_sent(const std::set<wire::LaunchId>& ids) {
+void Slots::exits_read(const std::set<wire::LaunchId>& ids) {
   if (std::erase_if(state_.exits, [&](const wire::LaunchExit& exit) { return ids.contains(exit.launch); }) > 0) save();
 }
 

@@ -6,20 +6,7 @@
 
 namespace fleet::node {
 
-// Each slot has an equal block of the ports, and goes on into the next if too many of its own are taken.
-struct Layout {
-  static constexpr size_t kLeastPorts = 2;  // Ankor's slots name two.
-
-  size_t slots = 0;
-  uint16_t first_port = 0;
-  uint16_t last_port = 0;
-
-  size_t range() const { return last_port - first_port + 1; }
-  size_t block() const { return range() / slots; }
-  uint16_t port(size_t slot, size_t index) const {
-    return static_cast<uint16_t>(first_port + (((slot * block()) + index) % range()));
-  }
-};
+wire::LaunchExit exit_of(const Tenant& tenant, const Machine::Ending& ending);
 
 // Every rule of a node's slots and launches. Only it knows which are free, so only it agrees to start a server.
 class Slots {
@@ -28,28 +15,50 @@ class Slots {
   static constexpr size_t kMaxUnsentExits = 256;
   static constexpr Millis kExitLifetime = 7 * 24h;
   static constexpr Millis kKillAfter = 10s;
+  static constexpr Millis kAnswerAfterKill = 35s;
+  static constexpr Millis kReservation = 60s;
 
-  using Started = std::function<void(const Result<size_t>& slot)>;
+  using Started = std::function<void(const Result<std::string>& slot)>;
   using Stopped = std::function<void(const Result<>&)>;
 
   struct Events {
-    std::function<void(size_t slot)> changed;  // After any exit that it caused.
+    std::function<Result<>(const wire::Order&)> admit;  // What else may stand in a launch's way.
+    std::function<void(const Tenant&)> launched;
+    std::function<void(const std::string& slot)> changed;  // After any exit that it caused.
     std::function<void(const wire::LaunchExit&)> exited;
     std::function<void(const Note&)> note;
   };
 
-  // Servers of an earlier run keep their slots, even past `layout.slots`; those slots then take no other.
-  Slots(Scheduler& scheduler, Machine& machine, Layout layout, State earlier, Events events);
+  // What a run's game has told this run of the node.
+  struct Presence {
+    bool has_started = false;
+    bool is_ready = false;
+    bool is_online = false;
+    std::string steam_id;
+    bool operator==(const Presence&) const = default;
+  };
 
-  void start(wire::Order order, Started started);
+  // A deployment's server keeps its slot even if `config` has lost that. `spare` has the ports that it may need beside.
+  Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange spare, State earlier, Events events);
+
+  // A run has started once its game has, and any other server with its agent.
+  void start(wire::Order order, std::optional<Run> run, Started started);
   // With Stop::when_idle the agent decides, and the answer does not wait for it.
   void stop(const wire::LaunchId& id, Stop how, Stopped stopped);
+  void end(const wire::LaunchId& id, wire::LaunchEnd verdict, const std::string& detail = "");
+  void report(const wire::LaunchId& id, const Presence& presence);
+  void exits_read(const std::set<wire::LaunchId>& ids);
   void want_builds(std::set<std::string> hashes);
-  void exits_sent(const std::set<wire::LaunchId>& ids);
 
-  const Layout& layout() const { return layout_; }
+  // slots_config.cpp
+  Result<> reserve(const std::string& slot);
+  Result<> configure(Config config, const Task& applied);  // Which comes before the slots' changes are told.
+  std::string redacted(std::string text) const;            // Games print their command lines.
+
+  const Config& config() const { return config_; }
   const State& state() const { return state_; }
-  wire::SlotStatus status(size_t slot) const;
+  const Tenant* find(const wire::LaunchId& id) const;
+  wire::SlotStatus status(const std::string& slot) const;
 
  private:
   // What a tenant has only while this run of the node lasts.
@@ -58,30 +67,34 @@ class Slots {
     std::optional<wire::Order> order;  // Until its agent is started.
     Started started;
     std::vector<Stopped> stopped;
+    Presence presence;
     Timer kill;
   };
 
-  Tenant* find(const wire::LaunchId& id);
+  Tenant* tenant_of(const wire::LaunchId& id) { return const_cast<Tenant*>(find(id)); }
   Pending& pending_of(const Tenant& tenant) { return pending_.try_emplace(tenant.slot, scheduler_).first->second; }
-  Result<size_t> admit(const wire::LaunchId& id);
-  Result<std::vector<uint16_t>> choose_ports(size_t slot, size_t count);
+  Result<SlotConfig> admit(const wire::Order& order);
+  bool is_free(uint16_t port) const;
+  Result<std::vector<uint16_t>> choose_ports(const SlotConfig& slot, size_t count) const;
+  std::vector<std::string> held_against(const Config& config) const;
   void fetched(const std::string& hash, const Result<>& outcome);
   void launch(Tenant& tenant);
   void follow(const Tenant& tenant);
   void terminate(const Tenant& tenant);
-  void ended(size_t slot, const Machine::Ending& ending);
-  void vacate(size_t slot, wire::LaunchExit exit);
+  void vacate(std::string slot, wire::LaunchExit exit);
   void remember(const wire::LaunchId& id);
   void save();
   void tidy_builds();
 
   Scheduler& scheduler_;
   Machine& machine_;
-  const size_t usable_;
-  Layout layout_;
+  Config config_;
+  const PortRange spare_;
   State state_;
   Events events_;
-  std::map<size_t, Pending> pending_;
+  wire::ByName<Pending> pending_;
+  wire::ByName<Timer> reservations_;
+  wire::ByName<std::string> proven_tokens_;  // By slot: the last with which a game logged on.
   std::set<std::string> fetching_;
   std::optional<std::set<std::string>> wanted_builds_;  // Until a controller says, all stay.
 };

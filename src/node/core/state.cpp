@@ -9,25 +9,59 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kStops = {"unasked", "when_idle", "now"};
 
-Json describe_tenant(const std::pair<const size_t, Tenant>& entry) {
-  const Tenant& tenant = entry.second;
+Json describe_run(const Run& run) {
+  return {{"key", run.key},
+          {"token", run.token},
+          {"match_id", run.match_id},
+          {"map_name", run.map_name},
+          {"has_plugin", run.has_plugin},
+          {"idle_seconds", run.idle_limit.count()},
+          {"was_ready", run.was_ready},
+          {"commands", run.commands}};
+}
+
+Run read_run(const Field& field) {
+  return {field["key"].text(1, kMaxIdLength),
+          field["token"].text(0, kMaxIdLength),
+          field["match_id"].text(0, kMaxIdLength),
+          field["map_name"].text(0, kMaxIdLength),
+          field["has_plugin"].boolean(),
+          Seconds(field["idle_seconds"].integer(0, INT32_MAX)),
+          field["was_ready"].boolean(),
+          field["commands"].texts(SIZE_MAX, SIZE_MAX)};
+}
+
+// Format 1 numbers them from 0.
+std::string read_slot(const Field& field) {
+  return field.json().number() ? cat("s", field.integer(0, wire::kMaxSlots - 1) + 1) : wire::read_slot_id(field);
+}
+
+}  // namespace
+
+Json to_json(const Tenant& tenant) {
   const std::optional<ProcessId>& process = tenant.process;
   return {{"allocation_id", tenant.id},
           {"slot", tenant.slot},
           {"role", to_json(tenant.role)},
           {"build", tenant.build},
           {"ports", tenant.ports},
+          {"run", tenant.run ? describe_run(*tenant.run) : Json()},
           {"stop", name_of(tenant.stop, kStops)},
+          {"verdict", name_of(tenant.verdict, wire::kLaunchEnds)},
+          {"detail", tenant.detail},
           {"process",
            process ? Json{{"boot", process->boot}, {"pid", process->pid}, {"started", process->started}} : Json()}};
 }
 
 Tenant read_tenant(const Field& field) {
   Tenant tenant{.id = wire::read_launch_id(field),
-                .slot = static_cast<size_t>(field["slot"].integer(0, wire::kMaxSlots - 1)),
+                .slot = read_slot(field["slot"]),
                 .role = wire::read_role(field["role"]),
                 .build = field["build"].text(0, kMaxIdLength),
-                .stop = field["stop"].choice<Stop>(kStops)};
+                .stop = field["stop"].choice<Stop>(kStops),
+                .detail = wire::as_detail(field["detail"].json().text())};
+  if (const Field run = field["run"]) tenant.run = read_run(run);
+  if (const Field verdict = field["verdict"]) tenant.verdict = verdict.choice<wire::LaunchEnd>(wire::kLaunchEnds);
   for (const Field& port : field["ports"].items(wire::kMaxPorts)) {
     tenant.ports.push_back(static_cast<uint16_t>(port.integer(1, UINT16_MAX)));
   }
@@ -38,13 +72,9 @@ Tenant read_tenant(const Field& field) {
   return tenant;
 }
 
-}  // namespace
-
-std::string slot_name(size_t slot) { return cat("s", slot + 1); }
-
 Json to_json(const State& state) {
   return {{"format", State::kFormat},
-          {"servers", Json::array_of(state.tenants, describe_tenant)},
+          {"servers", Json::array_of(state.tenants, [](const auto& entry) { return to_json(entry.second); })},
           {"exits", Json::array_of(state.exits, [](const wire::LaunchExit& exit) { return to_json(exit); })},
           {"used_ids", Json::Array(state.used_ids.begin(), state.used_ids.end())}};
 }
@@ -56,7 +86,7 @@ Result<State> read_state(std::string_view text) {
   return read_json(*document, [](const Field& top) {
     top["format"].integer(1, State::kFormat);
     State state;
-    for (const Field& one : top["servers"].items(wire::kMaxSlots)) {
+    for (const Field& one : top["servers"].items(SIZE_MAX)) {
       Tenant tenant = read_tenant(one);
       state.tenants[tenant.slot] = std::move(tenant);
     }

@@ -16,27 +16,45 @@ struct ProcessId {
 
 enum class Stop : uint8_t { unasked, when_idle, now };
 
+// What a launch of the node's own game has beside.
+struct Run {
+  std::string key;    // With which its agent and its plugin dial the node.
+  std::string token;  // Its slot's, as that was at the start.
+  std::string match_id;
+  std::string map_name;
+  bool has_plugin = false;
+  Seconds idle_limit = 0s;
+  bool was_ready = false;
+  std::vector<std::string> commands;  // For its agent to run when it is ready.
+};
+
 // The launch that holds a slot.
 struct Tenant {
   wire::LaunchId id;
-  size_t slot = 0;
+  std::string slot;
   wire::Role role;
   std::string build;  // Its hash, if it is an archive.
   std::vector<uint16_t> ports;
+  std::optional<Run> run;
   std::optional<ProcessId> process;
   Stop stop = Stop::unasked;
+  wire::LaunchEnd verdict = wire::LaunchEnd::requested;  // These two say why it is stopped now.
+  std::string detail;
+
+  const std::string& name() const { return role.server.empty() ? id.str() : role.server.str(); }  // For the log.
 };
 
-// All that a node keeps through a restart.
+// What the slots keep through a restart.
 struct State {
-  static constexpr int kFormat = 1;
+  static constexpr int kFormat = 2;
 
-  std::map<size_t, Tenant> tenants;     // By slot.
-  std::deque<wire::LaunchExit> exits;   // Not yet written to a socket, oldest first.
+  wire::ByName<Tenant> tenants;         // By slot.
+  std::deque<wire::LaunchExit> exits;   // That no controller is known to have read, oldest first.
   std::deque<wire::LaunchId> used_ids;  // The latest that may not start again.
 };
 
-std::string slot_name(size_t slot);
+Json to_json(const Tenant& tenant);
+Tenant read_tenant(const Field& field);
 
 Json to_json(const State& state);
 Result<State> read_state(std::string_view text);  // Fails with the code `newer` for a later release's.

@@ -24,6 +24,7 @@ enum class Needs : uint8_t {
 namespace {
 
 constexpr double kPublicBurstSeconds = 5;
+constexpr std::string_view kLaunchesOfNode = "/v1/apps/{app}/nodes/{id}/launches";
 constexpr std::string_view kForwardedFor = "X-Forwarded-For";
 constexpr std::array<std::string_view, 11> kNeeds = {"",
                                                      "",
@@ -59,6 +60,13 @@ std::string_view token_of(const net::HttpExchange& exchange) {
   return lower(header.substr(0, kScheme.size())) == kScheme ? trim(header.substr(kScheme.size())) : "";
 }
 
+// It answers with the refusal itself.
+bool speaks_with(const Call& call, std::string_view header, std::string_view version) {
+  if (wire::speaks(call.exchange->header(header), version)) return true;
+  call.respond(failure(426, {cat("this Discovery speaks ", header, ": ", version.substr(0, version.find('.')), ".x")}));
+  return false;
+}
+
 net::HttpResponse unknown_token() { return failure(401, {"send a known token as \"Authorization: Bearer TOKEN\""}); }
 
 }  // namespace
@@ -67,8 +75,8 @@ struct Api::Route {
   std::string_view method;
   std::string_view pattern;
   Needs needs;
-  void (*plain)(const Call&) = nullptr;  // Runs once our copy of the store is up to date.
-  void (*special)(Api&, const Call&, const std::vector<std::string>& names) = nullptr;  // Runs at once.
+  void (*plain)(const Call&) = nullptr;          // Runs once our copy of the store is up to date.
+  void (*special)(Api&, const Call&) = nullptr;  // Runs at once.
 };
 
 const std::vector<Api::Route>& Api::routes() {
@@ -90,8 +98,7 @@ const std::vector<Api::Route>& Api::routes() {
       {"PUT", "/v1/apps/{app}/desired-capacity", allocate, set_desired_capacity},
       {"GET", "/v1/apps/{app}/fleet-state", allocate_or_read, get_fleet_state},
       {"GET", "/v1/apps/{app}/servers", nothing, list_servers},
-      {"POST", "/gameserverallocation", allocate, nullptr,
-       [](Api&, const Call& call, const auto&) { allocate_as_agones(call); }},
+      {"POST", "/gameserverallocation", allocate, nullptr, [](Api&, const Call& call) { allocate_as_agones(call); }},
 
       {"GET", "/api/fleets/{app}", read, get_config},
       {"PATCH", "/api/fleets/{app}", manage, set_config},
@@ -103,8 +110,7 @@ const std::vector<Api::Route>& Api::routes() {
       {"POST", "/v1/apps/{app}/servers/{id}/console", manage, run_command},
       {"GET", "/v1/apps/{app}/servers/{id}/logs", read, stream_logs},
       {"GET", "/v1/apps/{app}/servers/{id}/resources", read, stream_resources},
-      {"DELETE", "/v1/apps/{app}/servers/{id}/artifacts/{file}", manage, nullptr,
-       [](Api&, const Call& call, const auto& names) { delete_artifact(call, names.back()); }},
+      {"DELETE", "/v1/apps/{app}/servers/{id}/artifacts/{file}", manage, delete_artifact},
 
       {"GET", "/v1/apps/{app}/deployments", deploy_or_read, list_deployments},
       {"GET", "/v1/apps/{app}/deployments/{id}", deploy_or_read, get_deployment},
@@ -117,19 +123,39 @@ const std::vector<Api::Route>& Api::routes() {
       {"POST", "/v1/apps/{app}/nodes/{id}/drain", manage, drain_node},
       {"DELETE", "/v1/apps/{app}/nodes/{id}/drain", manage, undrain_node},
 
-      {"GET", wire::kNodeSocketPath, node, nullptr,
-       [](Api& self, const Call& call, const auto&) { self.accept_node(call); }},
-      {"GET", wire::kSocketPath, agent, nullptr,
-       [](Api& self, const Call& call, const auto&) { self.accept_agent(call); }},
-      {"GET", "/health", nothing, nullptr, [](Api& self, const Call& call, const auto&) { self.report_health(call); }},
-      {"GET", "/metrics", read, nullptr,
-       [](Api& self, const Call& call, const auto&) { get_metrics(call, self.traffic_); }},
-      {"GET", "/api/fleets", any_token, nullptr,
-       [](Api&, const Call& call, const auto&) {
-         call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}});
+      {"GET", "/v1/apps/{app}/nodes/{id}", deploy_or_read, get_node},
+      {"PATCH", "/v1/apps/{app}/nodes/{id}/config", deploy, set_node_config},
+      {"POST", "/v1/apps/{app}/nodes/{id}/update", deploy, update_install},
+      {"POST", "/v1/apps/{app}/nodes/{id}/check-build", deploy, check_build},
+      {"POST", "/v1/apps/{app}/nodes/{id}/image", deploy, switch_image},
+      {"POST", "/v1/apps/{app}/nodes/{id}/self-update", deploy, update_node},
+      {"POST", "/v1/apps/{app}/nodes/{id}/slots/{slot}/reserve", deploy_or_manage, reserve_slot},
+      {"DELETE", "/v1/apps/{app}/nodes/{id}/slots/{slot}/demos/{file}", manage, delete_demo},
+      {"GET", "/v1/apps/{app}/nodes/{id}/logs", read, stream_node_logs},
+      {"GET", "/v1/apps/{app}/nodes/{id}/resources", read, stream_node_resources},
+
+      {"POST", kLaunchesOfNode, manage, start_launch},
+      {"GET", "/v1/apps/{app}/launches", read, list_launches},
+      {"GET", "/v1/apps/{app}/launches/{id}", read, get_launch},
+      {"DELETE", "/v1/apps/{app}/launches/{id}", manage, stop_launch},
+      {"GET", "/v1/apps/{app}/launches/{id}/status", read, get_launch_status},
+      {"POST", "/v1/apps/{app}/launches/{id}/console", manage, command_launch},
+      {"POST", "/v1/apps/{app}/launches/{id}/start-match", manage, start_match},
+      {"POST", "/v1/apps/{app}/launches/{id}/restore-round", manage, restore_round},
+      {"GET", "/v1/apps/{app}/launches/{id}/backup", read, get_backup},
+      {"POST", wire::kNodeEventsPath, node, nullptr,
+       [](Api&, const Call& call) {
+         if (speaks_with(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) take_events(call);
        }},
+
+      {"GET", wire::kNodeSocketPath, node, nullptr, [](Api& self, const Call& call) { self.accept_node(call); }},
+      {"GET", wire::kSocketPath, agent, nullptr, [](Api& self, const Call& call) { self.accept_agent(call); }},
+      {"GET", "/health", nothing, nullptr, [](Api& self, const Call& call) { self.report_health(call); }},
+      {"GET", "/metrics", read, nullptr, [](Api& self, const Call& call) { get_metrics(call, self.traffic_); }},
+      {"GET", "/api/fleets", any_token, nullptr,
+       [](Api&, const Call& call) { call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}}); }},
       {"GET", "/v1/locations", nothing, nullptr,
-       [](Api& self, const Call& call, const auto&) {
+       [](Api& self, const Call& call) {
          call.answer(Json{{"locations", self.apps_.locations}, {"returned", self.apps_.locations.items().size()}});
        }},
   };
@@ -218,6 +244,15 @@ Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
           token_of(*exchange).empty() ? "" : net::sha256_hex(token_of(*exchange))};
 }
 
+// A match's backup is in these two, and only those who may send them get the memory for it.
+size_t Api::body_limit(const net::HttpExchange& exchange) const {
+  const bool has_events = match_route(wire::kNodeEventsPath, exchange.target()).has_value();
+  if (!has_events && !match_route(kLaunchesOfNode, exchange.target())) return net::HttpServer::kMaxBodyBytes;
+  const auto token = apps_.tokens.find(net::sha256_hex(token_of(exchange)));
+  const bool may = token != apps_.tokens.end() && allows(token->second, has_events ? Needs::node : Needs::manage);
+  return may ? wire::kMaxPostBytes : net::HttpServer::kMaxBodyBytes;
+}
+
 void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   Call call = make_call(exchange);
   const auto found = apps_.tokens.find(call.credential);
@@ -260,10 +295,11 @@ void Api::dispatch(const Route& route, std::vector<std::string> names, Call call
     return call.respond(failure(403, {cat("this token lacks the ", name_of(route.needs, kNeeds), " scope")}));
   }
   if (names.size() > 1) call.id = names[1];
+  if (names.size() > 2) call.parts.assign(names.begin() + 2, names.end());
   if (route.needs == Needs::manage || route.needs == Needs::deploy || route.needs == Needs::deploy_or_manage) {
     log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.token_name);
   }
-  if (route.special != nullptr) return route.special(*this, call, names);
+  if (route.special != nullptr) return route.special(*this, call);
 
   if (const std::string& text = call.exchange->body(); !trim(text).empty()) {
     auto body = Json::parse(text, Json::kMaxDepth, {"context"});
@@ -294,10 +330,8 @@ void Api::admit_launch(Call call) {
 
 std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_view header, std::string_view version) {
   net::HttpExchange& exchange = *call.exchange;
-  const std::string_view major = version.substr(0, version.find('.') + 1);
-  if (!exchange.header(header).starts_with(major)) {
-    call.respond(failure(426, {cat("this Discovery speaks ", header, ": ", major, "x")}));
-  } else if (!exchange.wants_websocket()) {
+  if (!speaks_with(call, header, version)) return std::nullopt;
+  if (!exchange.wants_websocket()) {
     // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
     call.refuse_input({"this is a WebSocket"});
   } else if (!service_.context.store.available()) {

@@ -27,6 +27,7 @@ class Api {
   Api(service::Service& service, providers::ControlPlane& control, Apps apps, Settings settings);
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
+  size_t body_limit(const net::HttpExchange& exchange) const;
   void reload(Apps apps);
   const Apps& apps() const { return apps_; }
   void end_streams() {

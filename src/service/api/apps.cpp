@@ -15,12 +15,11 @@ namespace {
 constexpr size_t kMaxApps = 1000;
 constexpr size_t kMaxTokensPerApp = 1000;
 constexpr size_t kMaxLocations = 1000;
-constexpr size_t kHashDigits = 64;
 
 void read_token(const Field& field, const std::string& app, Apps& apps) {
   field.allow_only({"sha256", "scopes", "name"});
   const std::string hash = lower(field["sha256"].json().text());
-  if (hash.size() != kHashDigits || hash.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (!is_sha256(hash)) {
     field["sha256"].fail("must be 64 hex digits, as `fleetctl token new` prints them");
   }
   Token token{.app = app, .name = field["name"].text_or("(unnamed)", 1, kMaxIdLength)};

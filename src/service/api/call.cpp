@@ -13,7 +13,11 @@ constexpr std::string_view kJson = "application/json";
 int status_of(std::string_view code) {
   constexpr auto kStatuses = std::to_array<std::pair<std::string_view, int>>({
       {"invalid_request", 400},
+      {"slot_token_required", 400},
+      {"demo_header_value_required", 400},
       {"not_found", 404},
+      {"unknown_slot", 404},
+      {"unknown_demo", 404},
       {"caller_gone", 408},
       {"config_changed", 412},
       {"rate_limited", 429},
@@ -23,7 +27,9 @@ int status_of(std::string_view code) {
       {"agent_push_unavailable", 503},
       {"shutting_down", 503},
       {"console_offline", 503},
+      {"plugin_offline", 503},
       {"console_timeout", 504},
+      {"plugin_status_timeout", 504},
   });
   const auto* found = std::ranges::find(kStatuses, code, &std::pair<std::string_view, int>::first);
   return found == kStatuses.end() ? 409 : found->second;
@@ -47,6 +53,12 @@ net::HttpResponse failure(int status, const Error& error, const Json& more) {
   net::HttpResponse response{status, kJson, body.merge(more).dump()};
   if (status == 429 || status == 503) response.headers.emplace_back("Retry-After", "1");
   return response;
+}
+
+std::string Call::parameter(std::string_view name) const {
+  const Query all = query();
+  const auto found = std::ranges::find(all, name, &Query::value_type::first);
+  return found == all.end() ? "" : found->second;
 }
 
 void Call::answer(const Result<Json>& outcome) const { respond(response_to(outcome, warnings)); }

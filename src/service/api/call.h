@@ -21,13 +21,15 @@ struct Call {
   std::string token_name;
   std::function<void(double requests)> charge = [](double) {};  // To its address, if it has no token.
   std::string app;
-  std::string id;  // The path's last placeholder, after the app's.
+  std::string id;                  // The path's first placeholder after the app's.
+  std::vector<std::string> parts;  // And any others.
   Json body;
   mutable Warnings warnings;  // Of what it asked for in vain. They go with any answer from then on.
 
   service::Index& fleet() const { return service.context.fleets[app]; }
   service::Address address() const { return {app, ServerId(id)}; }
   Query query() const { return parse_query(exchange->target()); }
+  std::string parameter(std::string_view name) const;
 
   void answer(const Result<Json>& outcome) const;
   service::Answered answerer() const;

@@ -1,4 +1,4 @@
-// Deployments and nodes.
+// Deployments.
 
 #include "service/api/handlers.h"
 
@@ -75,22 +75,6 @@ Json describe_deployment(const scaler::Group& group, const scaler::Outlook& outl
           {"lastFailure", describe_failure(group)}};
 }
 
-Json describe_node(const scaler::Fleet& fleet, const scaler::Node& node) {
-  const scaler::NodeRecord& record = node.record;
-  const auto is_in_use = [&](const ServerId& id) { return fleet.find(id)->report.in_use; };
-  return {{"nodeId", node.id},
-          {"connected", node.connected()},
-          {"draining", node.draining},
-          {"location", Json::or_null(record.location)},
-          {"address", Json::or_null(record.address)},
-          {"version", Json::or_null(record.version)},
-          {"slots", record.capacity},
-          {"servers", node.load()},
-          {"inUse", std::ranges::count_if(node.servers, is_in_use)},
-          {"unavailable", Json::or_null(record.status.unavailable)},
-          {"downloads", record.status.downloads}};
-}
-
 Deployments::Done answer_edit(const Call& call) {
   return [answer = call.answerer()](const Result<Deployments::Edited>& edited) {
     if (!edited) return answer(edited.error());
@@ -106,14 +90,6 @@ Deployments::Done answer_edit(const Call& call) {
 
 void edit_deployment(const Call& call, const Deployments::Edit& change) {
   call.control.deployments.edit(call.app, call.id, change, answer_edit(call));
-}
-
-void set_draining(const Call& call, bool draining) {
-  call.control.deployments.set_draining(
-      call.app, wire::NodeId(call.id), draining,
-      [answer = call.answerer(), id = call.id, draining](const Result<>& outcome) {
-        answer(outcome ? Result<Json>(Json{{"nodeId", id}, {"draining", draining}}) : outcome.error());
-      });
 }
 
 // Mistakes that may be none, since a node or the app's config can come later.
@@ -206,15 +182,6 @@ void get_deployment(const Call& call) {
   call.answer(
       describe_deployment(fleet.groups().at(call.id), call.control.scaling.preview(call.app).outlooks.at(call.id)));
 }
-
-void list_nodes(const Call& call) {
-  const scaler::Fleet& fleet = call.control.census[call.app];
-  call.answer(Json{
-      {"nodes", Json::array_of(fleet.nodes(), [&](const auto& one) { return describe_node(fleet, one.second); })}});
-}
-
-void drain_node(const Call& call) { set_draining(call, true); }
-void undrain_node(const Call& call) { set_draining(call, false); }
 
 Json describe_demand(const Call& call) {
   Json all = Json::array();

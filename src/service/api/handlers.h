@@ -50,11 +50,39 @@ void promote(const Call& call);
 void set_scale(const Call& call);
 void list_deployments(const Call& call);
 void get_deployment(const Call& call);
-void list_nodes(const Call& call);
-void drain_node(const Call& call);
-void undrain_node(const Call& call);
+
 Json describe_demand(const Call& call);
 void add_deployment_metrics(const Call& call, MetricsText& out);
+
+// nodes.cpp
+void ask_node(const Call& call, const wire::NodeId& node, const Json& frame, service::Answered answered,
+              Millis patience = 15s);
+const scaler::Node* find_node(const Call& call);  // It answers with the refusal itself, if it gives none.
+void list_nodes(const Call& call);
+void get_node(const Call& call);
+void drain_node(const Call& call);
+void undrain_node(const Call& call);
+void set_node_config(const Call& call);
+void update_install(const Call& call);
+void check_build(const Call& call);
+void switch_image(const Call& call);
+void update_node(const Call& call);
+void reserve_slot(const Call& call);
+void delete_demo(const Call& call);
+void stream_node_logs(const Call& call);
+void stream_node_resources(const Call& call);
+
+// launches.cpp
+void start_launch(const Call& call);
+void list_launches(const Call& call);
+void get_launch(const Call& call);
+void stop_launch(const Call& call);
+void get_launch_status(const Call& call);
+void command_launch(const Call& call);
+void start_match(const Call& call);
+void restore_round(const Call& call);
+void get_backup(const Call& call);
+void take_events(const Call& call);
 
 // operations.cpp
 void retire(const Call& call);
@@ -62,7 +90,7 @@ void end_retirement(const Call& call);
 void forget_server(const Call& call);
 void recycle(const Call& call);
 void run_command(const Call& call);
-void delete_artifact(const Call& call, const std::string& artifact);
+void delete_artifact(const Call& call);
 void stream_logs(const Call& call);
 void stream_resources(const Call& call);
 

@@ -11,21 +11,14 @@ namespace {
 
 constexpr Millis kConsolePatience = 65s;  // Longer than any console.timeoutMs.
 
-std::string parameter(const Call& call, std::string_view name) {
-  const Query query = call.query();
-  const auto found = std::ranges::find(query, name, &Query::value_type::first);
-  return found == query.end() ? "" : found->second;
-}
-
 service::Operations::Done answer_with(const Call& call, const Json& success) {
   return [answer = call.answerer(), success](const Result<>& outcome) {
     answer(outcome ? Result<Json>(success) : outcome.error());
   };
 }
 
-void stream(const Call& call, const std::string& source) {
-  const std::string follow = parameter(call, "follow");
-  if (call.server() != nullptr) call.streams.open(call, source, follow == "true" || follow == "1");
+void stream(const Call& call, const Json& source) {
+  if (call.server() != nullptr) call.streams.open(call, call.address(), source);
 }
 
 }  // namespace
@@ -61,22 +54,24 @@ void run_command(const Call& call) {
   call.service.switchboard.ask(call.address(), wire::to_json(wire::ConsoleCommand{*command}), answer, kConsolePatience);
 }
 
-void delete_artifact(const Call& call, const std::string& artifact) {
+void delete_artifact(const Call& call) {
   if (call.server() == nullptr) return;
-  call.service.switchboard.ask(call.address(), wire::DeleteArtifact{artifact}, [call](const wire::Reply& reply) {
-    if (!reply && reply.error().code == "invalid_request") return call.answer(service::not_found("match file"));
-    call.answer(reply ? Json{{"deleted", true}} : reply);
-  });
+  call.service.switchboard.ask(call.address(), wire::DeleteArtifact{call.parts.front()},
+                               [call](const wire::Reply& reply) {
+                                 if (!reply && reply.error().code == "invalid_request")
+                                   return call.answer(service::not_found("match file"));
+                                 call.answer(reply ? Json{{"deleted", true}} : reply);
+                               });
 }
 
 void stream_logs(const Call& call) {
-  const std::string source = parameter(call, "source");
+  const std::string source = call.parameter("source");
   if (!source.empty() && source != "server" && source != "agent") {
     return call.refuse_input({"source must be server or agent"});
   }
   stream(call, source.empty() ? "server" : source);
 }
 
-void stream_resources(const Call& call) { stream(call, ""); }
+void stream_resources(const Call& call) { stream(call, {}); }
 
 }  // namespace fleet::api

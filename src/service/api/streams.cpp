@@ -1,11 +1,13 @@
 #include "service/api/streams.h"
 
+#include <algorithm>
+
 namespace fleet::api {
 
 namespace {
 
-Json lease_for(const std::string& source, bool with_replay) {
-  if (source.empty()) return {{"type", "watch_resources"}, {"replay", with_replay}};
+Json lease_for(const Json& source, bool with_replay) {
+  if (source.is_null()) return {{"type", "watch_resources"}, {"replay", with_replay}};
   return {{"type", "watch_logs"}, {"source", source}, {"replay_id", with_replay ? Json("replay") : Json()}};
 }
 
@@ -15,31 +17,49 @@ Streams::Streams(service::Service& service, size_t limit)
     : service_(service), limit_(limit), renewal_(service.context.scheduler) {
   service.switchboard.on_feed([this](const service::Address& from, const Json& frame) {
     end_if([&](Stream& stream) {
-      return stream.server == from && stream.source == frame["source"].text() &&
-             !stream.take(frame, service_.context.now());
+      if (stream.server != from) return false;
+      if (frame["type"] != "log_index")
+        return stream.source == frame["source"] && !stream.take(frame, service_.context.now());
+      const auto is_its = [&](const Json& listed) { return listed["source"] == stream.source; };
+      return !stream.source.is_null() && std::ranges::none_of(frame["sources"].items(), is_its);
     });
   });
-  // It is written for each connection, and a lease ends with its connection.
+  // Each connection writes one of these, and a lease ends with its connection.
   service.context.store.watch(service::Roster::kOwner, [this](const service::Key& key, bool /*by_us*/) {
-    for (Stream& stream : streams_) {
-      if (stream.server.app != key.app || stream.server.server.str() != key.id) continue;
-      stream.phase = Phase::awaiting_replay;
-      stream.progress_at = service_.context.now();
-    }
+    await_replay({key.app, ServerId(key.id)});
   });
+  service.context.store.watch(
+      "node", [this](const service::Key& key, bool /*by_us*/) { await_replay({key.app, ServerId(key.id), true}); });
   renewal_.every(kRenewal, [this] { renew(); });
 }
 
-void Streams::open(const Call& call, std::string log_source, bool follows) {
+std::string Streams::connection_of(const service::Address& address) const {
+  return address.is_node ? service_.context.store.get({"node", address.app, address.server.str()})["connection"].text()
+                         : "";
+}
+
+void Streams::await_replay(const service::Address& address) {
+  for (Stream& stream : streams_) {
+    if (stream.server != address) continue;
+    const std::string connection = connection_of(address);
+    if (std::exchange(stream.connection, connection) == connection && address.is_node) continue;
+    stream.phase = Phase::awaiting_replay;
+    stream.progress_at = service_.context.now();
+  }
+}
+
+void Streams::open(const Call& call, const service::Address& address, const Json& log_source) {
+  const bool follows = call.parameter("follow") == "true" || call.parameter("follow") == "1";
   const Json lease = lease_for(log_source, true);
   // The lease's acknowledgement comes ahead of the first batch, so the stream is there for it.
   service_.switchboard.ask(
-      call.address(), lease, [this, call, source = std::move(log_source), follows](const wire::Reply& leased) {
+      address, lease, [this, call, address, source = log_source, follows](const wire::Reply& leased) {
         if (!leased) return call.answer(leased);
         if (streams_.size() >= limit_) return call.answer(Error{"too many streams are open", "rate_limited"});
         call.exchange->begin_stream("application/x-ndjson");
         const Time now = service_.context.now();
-        streams_.push_back({call.exchange, call.credential, call.address(), source, follows, now, now});
+        streams_.push_back(
+            {call.exchange, call.credential, address, source, connection_of(address), follows, now, now});
       });
 }
 
@@ -93,16 +113,18 @@ void Streams::renew() {
   const Time now = service_.context.now();
   end_if([&](Stream& stream) {
     const bool stuck = stream.phase != Phase::live && now > stream.progress_at + kReplayPatience;
-    const bool server_left = service_.context.fleets[stream.server.app].find(stream.server.server) == nullptr;
+    const bool server_left = !service_.switchboard.owner_of(stream.server);
     return stuck || server_left || !stream.keep_alive(now);
   });
 
-  std::map<std::pair<service::Address, std::string>, bool> needs_replay;
+  std::map<std::pair<service::Address, std::string>, const Stream*> neediest;
   for (const Stream& stream : streams_) {
-    needs_replay[{stream.server, stream.source}] |= stream.phase == Phase::awaiting_replay;
+    const Stream*& chosen = neediest[{stream.server, stream.source.dump()}];
+    if (chosen == nullptr || stream.phase == Phase::awaiting_replay) chosen = &stream;
   }
-  for (const auto& [lease, with_replay] : needs_replay) {
-    service_.switchboard.ask(lease.first, lease_for(lease.second, with_replay), nullptr);
+  for (const auto& [lease, stream] : neediest) {
+    service_.switchboard.ask(stream->server, lease_for(stream->source, stream->phase == Phase::awaiting_replay),
+                             nullptr);
   }
 }
 

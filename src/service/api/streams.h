@@ -6,7 +6,8 @@
 
 namespace fleet::api {
 
-// Operators' open log and resource streams: keeps their leases alive, and turns the agents' batches into NDJSON.
+// Operators' open log and resource streams: keeps their leases alive, and turns the batches of agents and nodes into
+// NDJSON.
 //
 // An agent sends one replay at a time, and its live lines carry on from the replay's end. So a stream takes the first
 // replay that begins, whoever asked for it, and then the live lines. When its agent reconnects, it does so again.
@@ -18,7 +19,8 @@ class Streams {
 
   Streams(service::Service& service, size_t limit);
 
-  void open(const Call& call, std::string log_source, bool follows);  // No source means resource ticks.
+  void open(const Call& call, const service::Address& address,
+            const Json& log_source);  // No source means resource ticks.
   void end_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted);
 
  private:
@@ -34,7 +36,8 @@ class Streams {
     std::shared_ptr<net::HttpExchange> exchange;
     std::string credential;
     service::Address server;
-    std::string source;
+    Json source;
+    std::string connection;  // A node's.
     bool follows;
     Time progress_at;
     Time written_at;
@@ -47,6 +50,8 @@ class Streams {
     bool keep_alive(Time now);
   };
 
+  std::string connection_of(const service::Address& address) const;
+  void await_replay(const service::Address& address);
   void end_if(const std::function<bool(Stream&)>& is_over);
   void renew();
 

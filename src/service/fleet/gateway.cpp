@@ -67,7 +67,7 @@ void Gateway::accept(const std::string& app, std::unique_ptr<MessageSocket> sock
 
 void Gateway::take_report(Line& line, const Json& frame) {
   const std::string& type = frame["type"].text();
-  const auto& [app, id] = line.address;
+  const auto& [app, id, is_node] = line.address;
   if (line.owner_revision == 0 || line.leaving) {
     if (type == "shutdown" && !line.leaving) line.peer->close("", MessageSocket::normal);
   } else if (type == "server_status") {
@@ -81,8 +81,7 @@ void Gateway::take_report(Line& line, const Json& frame) {
     retirements_.add_departure(app, id, with);
     roster_.forget(app, id, line.owner_revision, std::move(with));
   } else if (type == "log_batch" || type == "resource_batch") {
-    std::erase_if(line.lessees, [&](const auto& lessee) { return lessee.second < context_.now(); });
-    for (const auto& [instance, until] : line.lessees) switchboard_.relay(instance, line.address, frame);
+    line.lessees.relay(switchboard_, line.address, frame, context_.now());
   } else if (type == "artifact") {
     constexpr size_t kMaxArtifactBytes = 8192;
     const std::string& artifact = frame["artifact"]["id"].text();
@@ -95,7 +94,7 @@ void Gateway::take_report(Line& line, const Json& frame) {
 }
 
 void Gateway::take_exit(Line& line, const wire::Exit& exit) {
-  const auto& [app, id] = line.address;
+  const auto& [app, id, is_node] = line.address;
   if (exit.reason == wire::ExitReason::crashed && !exit.sessions.empty()) {
     context_.note({Level::warn, cat("the game of ", app, "/", id, " crashed ", exit.detail)});
   }
@@ -171,7 +170,7 @@ void Gateway::ask(const Address& to, const Json& frame, const std::string& from,
     return replied({});
   }
   if (type.starts_with("watch_")) {
-    line->lessees[from] = context_.now() + wire::kWatchLease;
+    line->lessees.add(from, context_.now());
     line->peer->send(frame);
     return replied({});
   }

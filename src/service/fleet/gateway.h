@@ -56,7 +56,7 @@ class Gateway {
     std::unique_ptr<Peer> peer;
     int64_t owner_revision = 0;  // 0 until it is welcomed.
     bool leaving = false;
-    std::map<std::string, Time> lessees;  // Instances that want its logs and ticks, and until when.
+    Lessees lessees;
     std::map<std::string, RawJson> artifacts;
   };
 

@@ -34,7 +34,7 @@ void Operations::end_retirement(const Address& server, const Done& done) {
 void Operations::forget(const Address& server, const Done& done) {
   if (!knows(server)) return done(not_found("server"));
   switchboard_.ask(server, Json{{"type", Gateway::kDismiss}}, [this, server, done](const wire::Reply&) {
-    const auto& [app, id] = server;
+    const auto& [app, id, is_node] = server;
     Transaction writes;
     writes.erase(Roster::owner_key(app, id)).erase(Roster::record_key(app, id)).erase(Retirements::key(app, id));
     context_.store.commit(std::move(writes), [done](Outcome outcome) {

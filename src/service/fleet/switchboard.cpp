@@ -8,14 +8,19 @@ Switchboard::Switchboard(Context& context, Local local) : context_(context), loc
   });
 }
 
-void Switchboard::ask(const Address& to, const Json& frame, Peer::Replied replied, Millis patience) {
-  const Server* server = context_.fleets[to.app].find(to.server);
-  ask_at(server != nullptr && server->connected() ? server->owner : "", Party::agent, to, frame, std::move(replied),
-         patience);
+void Switchboard::serve_nodes(Owner owner, Local local) {
+  owner_of_node_ = std::move(owner);
+  local_node_ = std::move(local);
 }
 
-void Switchboard::ask_at(const std::string& owner, Party party, const Address& to, const Json& frame,
-                         Peer::Replied replied, Millis patience) {
+std::optional<std::string> Switchboard::owner_of(const Address& address) const {
+  if (address.is_node) return owner_of_node_(address);
+  const Server* server = context_.fleets[address.app].find(address.server);
+  return server == nullptr ? std::nullopt : std::optional(server->connected() ? server->owner : "");
+}
+
+void Switchboard::ask(const Address& to, const Json& frame, Peer::Replied replied, Millis patience) {
+  const std::string owner = owner_of(to).value_or("");
   const int64_t number = ++last_call_;
   Call& call = calls_.try_emplace(number, context_.scheduler).first->second;
   call.replied = std::move(replied);
@@ -24,12 +29,12 @@ void Switchboard::ask_at(const std::string& owner, Party party, const Address& t
 
   const std::string& self = context_.store.instance();
   if (owner == self) {
-    return local_for(party)(to, frame, self, [this, number](const wire::Reply& reply) { finish(number, reply); });
+    return local_for(to)(to, frame, self, [this, number](const wire::Reply& reply) { finish(number, reply); });
   }
   send(owner, {{"do", "ask"},
                {"app", to.app},
                {"server", to.server},
-               {"node", party == Party::node},
+               {"node", to.is_node},
                {"frame", frame},
                {"from", self},
                {"call", number}});
@@ -41,23 +46,23 @@ void Switchboard::finish(int64_t number, const wire::Reply& reply) {
 
 void Switchboard::relay(const std::string& instance, const Address& from, const Json& frame) {
   if (instance != context_.store.instance()) {
-    send(instance, {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"frame", frame}});
+    send(instance,
+         {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"node", from.is_node}, {"frame", frame}});
   } else if (feed_) {
     feed_(from, frame);
   }
 }
 
 void Switchboard::receive(const Json& message) {
-  const Address address{message["app"].text(), ServerId(message["server"].text())};
+  const Address address{message["app"].text(), ServerId(message["server"].text()), message["node"].is_true()};
   const Json& frame = message["frame"];
   if (message["do"] == "reply") return finish(frame["reply_to"].integer(), wire::read_reply(frame));
   if (message["do"] == "feed") return relay(context_.store.instance(), address, frame);
   if (message["do"] != "ask") return;
-  local_for(message["node"].is_true() ? Party::node : Party::agent)(
-      address, frame, message["from"].text(),
-      [this, from = message["from"].text(), call = message["call"]](const wire::Reply& reply) {
-        send(from, {{"do", "reply"}, {"frame", wire::reply_frame(call, "", reply)}});
-      });
+  local_for(address)(address, frame, message["from"].text(),
+                     [this, from = message["from"].text(), call = message["call"]](const wire::Reply& reply) {
+                       send(from, {{"do", "reply"}, {"frame", wire::reply_frame(call, "", reply)}});
+                     });
 }
 
 }  // namespace fleet::service

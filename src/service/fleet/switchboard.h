@@ -1,13 +1,19 @@
 #pragma once
 
 #include "service/fleet/context.h"
-#include "service/fleet/peer.h"
+#include "wire/peer.h"
+#include "wire/reports.h"
 
 namespace fleet::service {
+
+using wire::lost;
+using wire::offline;
+using wire::Peer;
 
 struct Address {
   std::string app;
   ServerId server;
+  bool is_node = false;  // Whose id then stands for the server's.
   auto operator<=>(const Address&) const = default;
 };
 
@@ -20,7 +26,13 @@ class Switchboard {
   using Local = std::function<void(const Address& to, const Json& frame, const std::string& from, Peer::Replied)>;
   using Feed = std::function<void(const Address& from, const Json& frame)>;
 
+  // The instance that has its socket, which is empty while none has. Nothing, if it is unknown.
+  using Owner = std::function<std::optional<std::string>(const Address&)>;
+
   Switchboard(Context& context, Local local);
+
+  void serve_nodes(Owner owner, Local local);
+  std::optional<std::string> owner_of(const Address& address) const;
 
   // Calls back once, perhaps at once. Peer names the errors that are not the agent's.
   void ask(const Address& to, const Json& frame, Peer::Replied replied, Millis patience = kPatience);
@@ -28,20 +40,11 @@ class Switchboard {
     ask(to, wire::to_json(request), std::move(replied));
   }
 
-  // The same for a node, whose id stands in the address, at the instance `owner`. With none it is offline.
-  void ask_node(const std::string& owner, const Address& to, const Json& frame, Peer::Replied replied,
-                Millis patience) {
-    ask_at(owner, Party::node, to, frame, std::move(replied), patience);
-  }
-  void on_call_for_node(Local local) { local_node_ = std::move(local); }
-
   // Leased frames, on their way to an instance that asked for them.
   void relay(const std::string& instance, const Address& from, const Json& frame);
   void on_feed(Feed feed) { feed_ = std::move(feed); }
 
  private:
-  enum class Party : uint8_t { agent, node };
-
   struct Call {
     explicit Call(Scheduler& scheduler) : timeout(scheduler) {}
     Timer timeout;
@@ -51,18 +54,31 @@ class Switchboard {
   void finish(int64_t number, const wire::Reply& reply);
   void send(const std::string& instance, const Json& message) { context_.store.send(instance, message.dump()); }
   void receive(const Json& message);
-  void ask_at(const std::string& owner, Party party, const Address& to, const Json& frame, Peer::Replied replied,
-              Millis patience);
-  const Local& local_for(Party party) const { return party == Party::node ? local_node_ : local_; }
+  const Local& local_for(const Address& to) const { return to.is_node ? local_node_ : local_; }
 
   Context& context_;
   Local local_;
   Local local_node_ = [](const Address&, const Json&, const std::string&, const Peer::Replied& replied) {
     replied(offline());
   };
+  Owner owner_of_node_ = [](const Address&) { return std::nullopt; };
   Feed feed_;
   std::map<int64_t, Call> calls_;
   int64_t last_call_ = 0;
+};
+
+// The instances that want one socket's logs and ticks.
+class Lessees {
+ public:
+  void add(const std::string& instance, Time now) { until_[instance] = now + wire::kWatchLease; }
+
+  void relay(Switchboard& switchboard, const Address& from, const Json& frame, Time now) {
+    std::erase_if(until_, [&](const auto& lessee) { return lessee.second < now; });
+    for (const auto& [instance, until] : until_) switchboard.relay(instance, from, frame);
+  }
+
+ private:
+  std::map<std::string, Time> until_;
 };
 
 }  // namespace fleet::service

@@ -6,18 +6,20 @@
 
 namespace fleet::providers {
 
-// The parts of one instance of Discovery that run deployments.
+// The parts of one instance of Discovery that run deployments and nodes.
 struct ControlPlane {
   ControlPlane(service::Service& service, LaunchTokens::Crypto crypto)
       : census(service.context, service.cluster),
         tokens(census, std::move(crypto)),
-        nodes(service.context, service.switchboard, census),
+        runs(service.context, census),
+        nodes(service.context, service.switchboard, census, runs),
         slots(service.context, census, nodes),
         scaling(service, census, slots, tokens),
         deployments(service.context, census) {}
 
   Census census;
   LaunchTokens tokens;
+  Runs runs;
   NodeGateway nodes;
   NodeProvider slots;
   Scaling scaling;

@@ -4,22 +4,34 @@
 
 namespace fleet::providers {
 
-using service::Peer;
+using wire::Peer;
 
 namespace {
 
-constexpr size_t kMaxUnwrittenExits = 1024;
+constexpr Millis kRestatePeriod = 24h;  // Or the record of a quiet run would expire under it.
 
 }  // namespace
 
-NodeGateway::NodeGateway(service::Context& context, service::Switchboard& switchboard, Census& census)
-    : context_(context), switchboard_(switchboard), census_(census), hang_ups_(context.scheduler) {
-  switchboard.on_call_for_node([this](const service::Address& to, const Json& frame, const std::string& /*from*/,
-                                      Peer::Replied replied) { answer(to, frame, std::move(replied)); });
+NodeGateway::NodeGateway(service::Context& context, service::Switchboard& switchboard, Census& census, Runs& runs)
+    : context_(context),
+      switchboard_(switchboard),
+      census_(census),
+      runs_(runs),
+      hang_ups_(context.scheduler),
+      daily_(context.scheduler) {
+  switchboard.serve_nodes(
+      [this](const service::Address& address) {
+        const scaler::Node* node = census_[address.app].find_node(wire::NodeId(address.server.str()));
+        return node == nullptr ? std::nullopt : std::optional(node->connected() ? node->record.owner : "");
+      },
+      [this](const service::Address& to, const Json& frame, const std::string& from, Peer::Replied replied) {
+        answer(to, frame, from, std::move(replied));
+      });
   context.store.watch("node", [this](const Key& key, bool /*by_us*/) {
     Line* line = find(key.app, wire::NodeId(key.id));
     const scaler::Node* node = census_[key.app].find_node(wire::NodeId(key.id));
-    const bool is_stored = line != nullptr && node != nullptr && node->record.connection == line->record.connection;
+    const bool is_stored =
+        line != nullptr && node != nullptr && node->record.connection == line->reports->record().connection;
     if (line != nullptr && line->is_welcomed && !is_stored) line->peer->close("resync");  // It has a newer socket.
   });
   context.store.watch("deployment", [this](const Key& key, bool /*by_us*/) {
@@ -28,6 +40,12 @@ NodeGateway::NodeGateway(service::Context& context, service::Switchboard& switch
     }
   });
   context.store.on_available([this] { write_hang_ups(); });
+  daily_.every(kRestatePeriod, [this] {
+    for (const auto& [name, id] : admitted_) {
+      lines_.at(id).reports->restate_runs();
+      publish(id);
+    }
+  });
 }
 
 NodeGateway::Line* NodeGateway::find(LineId id) {
@@ -42,17 +60,8 @@ NodeGateway::Line* NodeGateway::find(const std::string& app, const wire::NodeId&
 
 void NodeGateway::accept(const std::string& app, std::unique_ptr<MessageSocket> socket, service::Origin origin) {
   const LineId id = ++last_line_;
-  const auto report = [this, id](const Json& frame) {
-    Line& line = lines_.at(id);
-    if (!line.is_welcomed) return;
-    if (const Result<> taken = take_report(line, frame); !taken) {
-      context_.note({Level::warn, cat("the node ", line.app, "/", line.node, " sent a bad ", frame["type"].text(), ": ",
-                                      taken.error().message)});
-      return line.peer->close("resync");
-    }
-    publish(id);
-  };
-  Peer::Events events{[this, id](const Json& frame) { greet(id, frame); }, report,
+  Peer::Events events{[this, id](const Json& frame) { greet(id, frame); },
+                      [this, id](const Json& frame) { take_report(id, frame); },
                       [this, id](const std::string& why) { hang_up(id, why); }};
   lines_[id] = {app, std::move(origin),
                 std::make_unique<Peer>(context_.scheduler, Peer::kNode, std::move(socket), std::move(events))};
@@ -68,32 +77,26 @@ void NodeGateway::greet(LineId id, const Json& frame) {
   const scaler::Fleet& fleet = census_[line.app];
   const scaler::Node* known = fleet.find_node(hello->id);
   if (known == nullptr && fleet.nodes().size() >= kMaxNodes) return line.peer->close("rate_limited");
-  if (known == nullptr || known->record.instance_id == hello->instance_id) return admit(id, *hello);
+  if (known == nullptr || known->record.instance_id == hello->instance_id) return admit(id, *hello, frame);
 
   // Another run has this id, perhaps on another machine. It keeps it for as long as it answers.
-  const auto decide = [this, id, hello = *hello](const wire::Reply& pong) {
-    if (!pong) return admit(id, hello);
+  const auto decide = [this, id, hello = *hello, frame](const wire::Reply& pong) {
+    if (!pong) return admit(id, hello, frame);
     if (const Line* rival = find(id)) rival->peer->close("node_connected");
   };
   ask(line.app, hello->id, {{"type", service::Gateway::kPing}}, decide, service::Gateway::kRivalPatience);
 }
 
-void NodeGateway::admit(LineId id, const wire::NodeHello& hello) {
+void NodeGateway::admit(LineId id, const wire::NodeHello& hello, const Json& frame) {
   Line* line = find(id);
   if (line == nullptr) return;
   if (const Line* earlier = find(line->app, hello.id)) earlier->peer->close("resync");
   admitted_[{line->app, hello.id}] = id;
   line->node = hello.id;
-  line->record = {.instance_id = hello.instance_id,
-                  .version = hello.version,
-                  .location = hello.location,
-                  .address = hello.address.empty() ? line->origin.address : hello.address,
-                  .status = hello.status,
-                  .owner = context_.store.instance(),
-                  .connection = context_.random.uuid()};
-  for (const wire::SlotStatus& slot : hello.slots) std::ignore = take_slot(*line, slot);
-  line->exits = hello.exits;
-  line->is_ahead = true;
+  line->reports.emplace(
+      hello, frame,
+      scaler::NodeRecord{
+          .address = line->origin.address, .owner = context_.store.instance(), .connection = context_.random.uuid()});
   publish(id);
 }
 
@@ -103,74 +106,71 @@ void NodeGateway::welcome(LineId id, Line& line) {
   context_.note({Level::info, cat("the node ", line.app, "/", line.node, " connected from ", line.origin.address,
                                   " with token ", line.origin.token_name)});
   name_builds(line);
+  read_new_matches(id, line);
   publish(id);
 }
 
-Result<> NodeGateway::take_slot(Line& line, const wire::SlotStatus& slot) {
-  if (line.usable.size() >= wire::kMaxSlots && !line.usable.contains(slot.id)) {
-    return Error{cat("it has more than ", wire::kMaxSlots, " slots")};
+void NodeGateway::take_report(LineId id, const Json& frame) {
+  Line& line = lines_.at(id);
+  const std::string& type = frame["type"].text();
+  if (!line.is_welcomed) return;
+  if (type == "log_batch" || type == "log_index" || type == "resource_batch") {
+    return line.lessees.relay(switchboard_, address_of(line.app, line.node), frame, context_.now());
   }
-  line.usable[slot.id] = !slot.reserved;
-  line.record.capacity = std::ranges::count_if(line.usable, [](const auto& one) { return one.second; });
-  line.record.occupied.erase(slot.id);
-  if (slot.state != wire::SlotState::idle) line.record.occupied[slot.id] = slot;
-  return {};
+  if (const Result<> taken = line.reports->take(frame); !taken) {
+    context_.note(
+        {Level::warn, cat("the node ", line.app, "/", line.node, " sent a bad ", type, ": ", taken.error().message)});
+    return line.peer->close("resync");
+  }
+  read_new_matches(id, line);
+  publish(id);
 }
 
-Result<> NodeGateway::take_report(Line& line, const Json& frame) {
-  const std::string& type = frame["type"].text();
-  if (type == "slot_status") {
-    const auto slot = read_json(frame, wire::read_slot_status);
-    line.is_ahead = true;
-    return slot ? take_slot(line, *slot) : slot.error();
+// A phase or score is sent once, and is lost if either socket is down.
+void NodeGateway::read_new_matches(LineId id, Line& line) {
+  for (const wire::LaunchId& launch : line.reports->take_new_matches()) {
+    line.peer->request({{"type", "get_server_status"}, {"allocation_id", launch}},
+                       [this, id, launch](const wire::Reply& state) {
+                         if (!state) return;
+                         lines_.at(id).reports->take_match(launch, (*state)["match"]);
+                         publish(id);
+                       });
   }
-  if (type == "node_status") {
-    const auto status = read_json(frame, wire::read_node_status);
-    if (!status) return status.error();
-    line.record.status = *status;
-    line.is_ahead = true;
-  } else if (type == "server_exited") {
-    const auto exit = read_json(frame, wire::read_launch_exit);
-    if (!exit) return exit.error();
-    // With its end, or its slot would seem to hold a stray.
-    std::erase_if(line.record.occupied, [&](const auto& one) { return one.second.launch == exit->launch; });
-    if (line.exits.size() < kMaxUnwrittenExits) line.exits.push_back(*exit);
-    line.is_ahead = true;
-  }
-  return {};
 }
 
 // One write at a time, with all that has been heard by then.
 void NodeGateway::publish(LineId id) {
   Line& line = lines_.at(id);
-  if (line.is_writing || !std::exchange(line.is_ahead, false)) return;
+  const auto news = line.is_writing ? std::nullopt : line.reports->take_news();
+  if (!news) return;
   line.is_writing = true;
   const Key key = Census::node_key(line.app, line.node);
   Transaction writes;
-  writes.expect(key, context_.store.revision(key)).put(key, to_json(line.record));
-  for (const wire::LaunchExit& exit : line.exits) {
+  writes.expect(key, context_.store.revision(key)).put(key, to_json(line.reports->record()));
+  add_writes(line, *news, writes);
+  context_.store.commit(std::move(writes), [this, id, news](Outcome outcome) { published(id, *news, outcome); });
+}
+
+void NodeGateway::add_writes(const Line& line, NodeReports::News news, Transaction& writes) {
+  for (const wire::LaunchExit& exit : news.exits) {
     const scaler::Member* member = census_[line.app].find(exit.launch);
+    if (member == nullptr) news.runs[exit.launch].merge(Runs::fields_of(exit));
     if (member == nullptr || member->launch.node != line.node) continue;
     scaler::Launch launch = member->launch;
     launch.end(exit, context_.now());
     if (launch.failure != member->launch.failure) context_.note(news_of(line.app, launch));
     census_.add_write(line.app, launch, writes);
   }
-  context_.store.commit(std::move(writes),
-                        [this, id, exits = line.exits.size()](Outcome outcome) { published(id, exits, outcome); });
+  for (const auto& [launch, fields] : news.runs) runs_.add_write(line.app, line.node, launch, fields, writes);
 }
 
-void NodeGateway::published(LineId id, size_t exits, Outcome outcome) {
+void NodeGateway::published(LineId id, NodeReports::News news, Outcome outcome) {
   Line* line = find(id);
   if (line == nullptr) return write_hang_ups();
   if (outcome == Outcome::unavailable) return line->peer->close("resync");  // Its next hello has everything.
   line->is_writing = false;
-  if (outcome == Outcome::conflict) {
-    line->is_ahead = true;
-    return publish(id);
-  }
-  line->exits.erase(line->exits.begin(), line->exits.begin() + static_cast<ptrdiff_t>(exits));
-  line->is_welcomed ? publish(id) : welcome(id, *line);
+  if (outcome == Outcome::conflict) line->reports->put_back(std::move(news));
+  line->is_welcomed || outcome == Outcome::conflict ? publish(id) : welcome(id, *line);
 }
 
 void NodeGateway::hang_up(LineId id, const std::string& why) {
@@ -217,18 +217,27 @@ void NodeGateway::name_builds(Line& line) {
   line.peer->request({{"type", "keep_builds"}, {"sha256", Json::Array(hashes.begin(), hashes.end())}}, nullptr);
 }
 
-void NodeGateway::ask(const std::string& app, const wire::NodeId& node, const Json& frame, Peer::Replied replied,
-                      Millis patience) {
-  const scaler::Node* known = census_[app].find_node(node);
-  switchboard_.ask_node(known != nullptr && known->connected() ? known->record.owner : "", {app, ServerId(node.str())},
-                        frame, std::move(replied), patience);
-}
-
-void NodeGateway::answer(const service::Address& to, const Json& frame, Peer::Replied replied) {
+void NodeGateway::answer(const service::Address& to, const Json& frame, const std::string& from,
+                         Peer::Replied replied) {
   Line* line = find(to.app, wire::NodeId(to.server.str()));
-  if (line == nullptr || !line->is_welcomed) return replied(service::offline());
-  frame["type"] == service::Gateway::kPing ? line->peer->ping(std::move(replied))
-                                           : line->peer->request(frame, std::move(replied));
+  if (line == nullptr || !line->is_welcomed) return replied(wire::offline());
+  const std::string& type = frame["type"].text();
+  if (type == service::Gateway::kPing) return line->peer->ping(std::move(replied));
+  if (type == kDescribe) return replied(line->reports->describe());
+  if (type.starts_with("watch_") || type == "check_cs2_build") {
+    if (type.starts_with("watch_")) line->lessees.add(from, context_.now());
+    line->peer->send(frame);
+    return replied({});
+  }
+  if (type != "set_config") return line->peer->request(frame, std::move(replied));
+  line->peer->request(frame, [this, id = admitted_.at({line->app, line->node}),
+                              replied = std::move(replied)](const wire::Reply& config) {
+    if (config) {
+      lines_.at(id).reports->take_config(*config);
+      publish(id);
+    }
+    replied(config);
+  });
 }
 
 void NodeGateway::close_where(const std::function<bool(const std::string&, const std::string&)>& unwanted,

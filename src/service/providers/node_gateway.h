@@ -1,7 +1,8 @@
 #pragma once
 
 #include "service/fleet/gateway.h"
-#include "service/providers/census.h"
+#include "service/providers/node_reports.h"
+#include "service/providers/runs.h"
 
 namespace fleet::providers {
 
@@ -10,12 +11,21 @@ class NodeGateway {
  public:
   static constexpr size_t kMaxNodes = 10'000;  // In each app.
 
-  NodeGateway(service::Context& context, service::Switchboard& switchboard, Census& census);
+  // A frame for ask() that we answer ourselves.
+  static constexpr std::string_view kDescribe = "describe";
+
+  NodeGateway(service::Context& context, service::Switchboard& switchboard, Census& census, Runs& runs);
+
+  static service::Address address_of(const std::string& app, const wire::NodeId& node) {
+    return {app, ServerId(node.str()), true};
+  }
 
   void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, service::Origin origin);
   // Through whichever instance has the node's socket.
-  void ask(const std::string& app, const wire::NodeId& node, const Json& frame, service::Peer::Replied replied,
-           Millis patience = service::Switchboard::kPatience);
+  void ask(const std::string& app, const wire::NodeId& node, const Json& frame, wire::Peer::Replied replied,
+           Millis patience = service::Switchboard::kPatience) {
+    switchboard_.ask(address_of(app, node), frame, std::move(replied), patience);
+  }
 
   size_t sockets() const { return lines_.size(); }
   void close_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted,
@@ -27,38 +37,39 @@ class NodeGateway {
   struct Line {
     std::string app;
     service::Origin origin;
-    std::unique_ptr<service::Peer> peer;
+    std::unique_ptr<wire::Peer> peer;
     wire::NodeId node;
-    scaler::NodeRecord record;
-    std::map<std::string, bool> usable;           // By slot.
-    std::vector<wire::LaunchExit> exits;          // That are not in the store yet.
+    std::optional<NodeReports> reports;  // From its admission on.
+    service::Lessees lessees;
     std::optional<std::set<std::string>> builds;  // That it has been told to keep.
     bool is_welcomed = false;
     bool is_writing = false;
-    bool is_ahead = false;  // Of what has been written.
   };
 
   Line* find(LineId id);
   Line* find(const std::string& app, const wire::NodeId& node);
   void greet(LineId id, const Json& frame);
-  void admit(LineId id, const wire::NodeHello& hello);
+  void admit(LineId id, const wire::NodeHello& hello, const Json& frame);
   void welcome(LineId id, Line& line);
-  static Result<> take_slot(Line& line, const wire::SlotStatus& slot);
-  static Result<> take_report(Line& line, const Json& frame);
+  void take_report(LineId id, const Json& frame);
+  void read_new_matches(LineId id, Line& line);
   void publish(LineId id);
-  void published(LineId id, size_t exits, Outcome outcome);
+  void add_writes(const Line& line, NodeReports::News news, Transaction& writes);
+  void published(LineId id, NodeReports::News news, Outcome outcome);
   void hang_up(LineId id, const std::string& why);
   void write_hang_ups();
   void name_builds(Line& line);
-  void answer(const service::Address& to, const Json& frame, service::Peer::Replied replied);
+  void answer(const service::Address& to, const Json& frame, const std::string& from, wire::Peer::Replied replied);
 
   service::Context& context_;
   service::Switchboard& switchboard_;
   Census& census_;
+  Runs& runs_;
   std::map<LineId, Line> lines_;
   std::map<std::pair<std::string, wire::NodeId>, LineId> admitted_;
   LineId last_line_ = 0;
   Timer hang_ups_;
+  Timer daily_;
 };
 
 }  // namespace fleet::providers

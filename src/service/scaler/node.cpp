@@ -33,7 +33,7 @@ NodeRecord read_node_record(const Field& field) {
                     .owner = json["owner"].text(),
                     .connection = json["connection"].text(),
                     .hung_up_at = field["hung_up_at"] ? field["hung_up_at"].time() : kNever};
-  for (const Field& one : field["occupied"].items(wire::kMaxSlots)) {
+  for (const Field& one : field["occupied"].items(NodeRecord::kMaxSlots)) {
     const wire::SlotStatus slot = wire::read_slot_status(one);
     record.occupied[slot.id] = slot;
   }

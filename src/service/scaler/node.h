@@ -8,6 +8,8 @@ namespace fleet::scaler {
 
 // What a node last said, as the store keeps it.
 struct NodeRecord {
+  static constexpr size_t kMaxSlots = 2 * wire::kMaxSlots;  // Servers may still run in slots that it no longer has.
+
   std::string instance_id;
   std::string version;
   std::string location;

@@ -50,9 +50,9 @@ struct Transaction {
 
 enum class Outcome : uint8_t { committed, conflict, unavailable };  // After the last, it may have happened or not.
 
-// How much of the store one app may fill with new work, in quarters. Tickets leave room for its allocations, and those
-// for other apps.
-enum class Share : uint8_t { tickets = 2, grants = 3 };
+// How much of the store one app may fill with new work, in quarters. Each leaves room for the next, and the last for
+// other apps.
+enum class Share : uint8_t { backups = 1, tickets = 2, grants = 3 };
 
 // Records with compare-and-set, of which each instance of Discovery holds a whole copy. It knows nothing of fleets.
 // Changes reach every copy in one order, and no callback comes from inside a call but sync()'s.

@@ -1,9 +1,9 @@
-#include "service/fleet/peer.h"
+#include "wire/peer.h"
 
 #include "base/text.h"
 #include "wire/reports.h"
 
-namespace fleet::service {
+namespace fleet::wire {
 
 Peer::Peer(Scheduler& scheduler, Dialect dialect, std::unique_ptr<MessageSocket> socket, Events events)
     : scheduler_(scheduler),
@@ -15,7 +15,7 @@ Peer::Peer(Scheduler& scheduler, Dialect dialect, std::unique_ptr<MessageSocket>
       {.message = [this](std::string_view text) { receive(text); },
        .pulse =
            [this](bool is_pong) {
-             if (admit_frame() && is_pong && ponged_) std::exchange(ponged_, nullptr)(wire::Reply());
+             if (admit_frame() && is_pong && ponged_) std::exchange(ponged_, nullptr)(Reply());
            },
        .closed = [this](uint16_t code, const std::string& reason) { end(cat("closed with ", code, " ", reason)); }});
   timer_.after(kHelloTimeout, [this] { close("hello_timeout"); });
@@ -34,14 +34,14 @@ bool Peer::admit_frame() {
 
 void Peer::receive(std::string_view text) {
   if (!admit_frame()) return;
-  const auto frame = wire::parse_frame(text);
+  const auto frame = parse_frame(text);
   if (!frame) return;
   const std::string& type = (*frame)["type"].text();
   if (type == "reply") {
     const Json& id = (*frame)["reply_to"];
     if (const auto open = open_requests_.extract(parse_integer(id.text()).value_or(id.integer()));
         open && open.mapped()) {
-      open.mapped()(wire::read_reply(*frame));
+      open.mapped()(read_reply(*frame));
     }
   } else if (type != "hello") {
     if (greeted_) std::function(events_.report)(*frame);  // A copy, since the handler may destroy us.
@@ -71,7 +71,7 @@ void Peer::request(Json frame, Replied replied) {
 
 void Peer::ping(Replied ponged) {
   // Whoever asked earlier is told that it lives, and asks again later.
-  if (const Replied earlier = std::exchange(ponged_, std::move(ponged))) earlier(wire::Reply());
+  if (const Replied earlier = std::exchange(ponged_, std::move(ponged))) earlier(Reply());
   socket_->ping();
 }
 
@@ -94,4 +94,4 @@ void Peer::end(const std::string& why) {
   }
 }
 
-}  // namespace fleet::service
+}  // namespace fleet::wire

@@ -9,9 +9,9 @@
 #include "base/token_bucket.h"
 #include "wire/requests.h"
 
-namespace fleet::service {
+namespace fleet::wire {
 
-// Discovery's end of one socket to an agent or a node: the handshake's rules, the budget, and requests with their
+// The end of a socket that an agent or a node has dialled: the handshake's rules, the budget, and requests with their
 // replies.
 class Peer {
  public:
@@ -21,7 +21,7 @@ class Peer {
   static constexpr double kFrameBurst = 5000;
 
   // Two error codes are ours: `offline`, for a request that was never sent, and `lost`, for one that may have been.
-  using Replied = std::function<void(const wire::Reply&)>;
+  using Replied = std::function<void(const Reply&)>;
 
   struct Events {
     std::function<void(const Json& frame)> hello;
@@ -68,4 +68,4 @@ class Peer {
 inline Error offline() { return {"the server is not connected", "offline"}; }
 inline Error lost() { return {"the server's agent did not answer", "lost"}; }
 
-}  // namespace fleet::service
+}  // namespace fleet::wire

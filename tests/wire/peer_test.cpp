@@ -1,21 +1,21 @@
 // An agent socket's budget of frames, on a clock that the test turns.
 
-#include "service/fleet/peer.h"
+#include "wire/peer.h"
 
 #include <gtest/gtest.h>
 
 #include "support/wire.h"
 
-namespace fleet::service {
+namespace fleet::wire {
 
 namespace {
 
 struct FrameBudget : ::testing::Test {
   test::World world;
   test::Process process{world};
-  std::shared_ptr<test::Wire> wire = std::make_shared<test::Wire>(world, [] { return 0ms; });
-  std::unique_ptr<MessageSocket> agent = wire->end(0);
-  Peer peer{process, Peer::kAgent, wire->end(1), {.hello = [](auto&) {}, .report = [](auto&) {}, .gone = [](auto&) {}}};
+  std::shared_ptr<test::Wire> line = std::make_shared<test::Wire>(world, [] { return 0ms; });
+  std::unique_ptr<MessageSocket> agent = line->end(0);
+  Peer peer{process, Peer::kAgent, line->end(1), {.hello = [](auto&) {}, .report = [](auto&) {}, .gone = [](auto&) {}}};
   std::string closed_for;
 
   void SetUp() override {
@@ -47,4 +47,4 @@ TEST_F(FrameBudget, QuietEarnsNoLargerBurst) {
 
 }  // namespace
 
-}  // namespace fleet::service
+}  // namespace fleet::wire

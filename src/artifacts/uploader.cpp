@@ -1,0 +1,45 @@
+#include "artifacts/uploader.h"
+
+namespace fleet::artifacts {
+
+namespace {
+
+TokenBucket bandwidth_of(double limit_mbit) {
+  constexpr double kBytesPerMegabit = 125'000;
+  constexpr double kBurstBytes = 64 << 10;
+  const double per_second = limit_mbit * kBytesPerMegabit;
+  return {per_second, std::max(kBurstBytes, per_second / 50)};
+}
+
+}  // namespace
+
+Uploader::Uploader(io::Loop& loop, Target target, const std::atomic<bool>& is_paced)
+    : target_(std::move(target)),
+      is_paced_(is_paced),
+      bandwidth_(bandwidth_of(target_.limit_mbit.value_or(1))),
+      client_(loop, target_.url, target_.url.tls ? target_.tls : nullptr),
+      failure_(loop) {}
+
+Millis Uploader::pace(size_t bytes) {
+  const Millis wait = target_.limit_mbit && is_paced_ ? bandwidth_.take(io::now(), static_cast<double>(bytes)) : 0ms;
+  if (wait == 0ms) sent_bytes_ += bytes;
+  return wait;
+}
+
+void Uploader::send(const Spool& spool, const Artifact& artifact, net::Headers headers, Done done) {
+  auto file = spool.read(artifact.id);
+  if (!file) return failure_.after(0ms, [done, error = file.error()] { done(error); });
+  file_ = std::move(*file);
+  sent_bytes_ = 0;
+  client_.send({.method = "POST",
+                .target = target_.url.target,
+                .headers = std::move(headers),
+                .file = {{file_.get(), artifact.size, [this](size_t bytes) { return pace(bytes); }}},
+                .patience = target_.patience},
+               [this, done = std::move(done)](const Result<net::HttpAnswer>& answer) {
+                 file_ = {};
+                 done(answer ? Result<int>(answer->status) : answer.error());
+               });
+}
+
+}  // namespace fleet::artifacts

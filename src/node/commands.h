@@ -1,0 +1,36 @@
+#pragma once
+
+#include "node/core/config.h"
+#include "node/core/images.h"
+
+namespace fleet::node {
+
+inline constexpr std::string_view kPluginPath = "/ws/plugin";
+inline constexpr std::string_view kMemoryPlaceholder = "{memory_mb}";
+
+// What is particular to a game, and all that a node runs. It comes from the node's own config file, and no controller
+// can set any of it.
+struct Commands {
+  struct Tool {
+    std::vector<std::string> command;
+    std::optional<std::vector<std::string>>
+        allowed;  // The repositories that its image may be from, unless any will do.
+  };
+
+  std::optional<wire::Recipe> launch;
+  bool has_plugin = false;
+  uint16_t plugin_port = kPluginPort;
+  std::vector<std::string> wrapper;
+  std::string image{Images::kNoImage};
+  std::array<Tool, kChores.size()> tools;
+
+  const Tool& tool(Chore chore) const { return tools[static_cast<size_t>(chore)]; }
+  bool has(Chore chore) const { return !tool(chore).command.empty(); }
+};
+
+Commands read_commands(const Field& top);
+
+// Fills in a placeholder of the node's, but not a shell's ${name}.
+std::string fill_in(std::string text, std::string_view placeholder, const std::string& value);
+
+}  // namespace fleet::node

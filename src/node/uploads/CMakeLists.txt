@@ -1,0 +1,1 @@
+fleet_library(node_uploads fleet_artifacts fleet_node_builds fleet_node_core)
