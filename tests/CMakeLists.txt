@@ -1,9 +1,9 @@
 find_package(GTest REQUIRED)
 
-add_library(test_support STATIC support/world.cpp support/wire.cpp support/model_agent.cpp
+add_library(test_support STATIC support/world.cpp support/wire.cpp support/model_agent.cpp support/model_node.cpp
             simulation/store_server.cpp)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC fleet_discovery fleet_service)
+target_link_libraries(test_support PUBLIC fleet_discovery fleet_node_core fleet_service)
 
 # The pure cores. These folders mirror src/.
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
@@ -48,6 +48,6 @@ endforeach()
 add_subdirectory(simulation)
 if(FLEET_FUZZ)
   fleet_program(fuzz SOURCES fuzz/targets.cpp
-                USES test_support fleet_api fleet_import fleet_kubernetes fleet_rcon fleet_sdk_grpc fleet_sdk_http)
+                USES test_support fleet_api fleet_import fleet_kubernetes fleet_providers fleet_rcon fleet_sdk_grpc fleet_sdk_http)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -50,11 +50,16 @@ void LogTail::read(const std::function<void(std::string_view)>& on_line) {
   read_from(file_, history_bytes_, on_line);
 }
 
+void LogTail::finish(const std::function<void(std::string_view)>& on_line) {
+  read(on_line);
+  if (!in_cut_line_) lines_.finish(on_line);
+}
+
 std::vector<std::string> last_lines(const process::LaunchFolder& folder, size_t count) {
   constexpr size_t kBytes = 16 << 10;
   constexpr size_t kMaxCharacters = 300;
   std::vector<std::string> lines;
-  LogTail(folder, kBytes).read([&](std::string_view line) {
+  LogTail(folder, kBytes).finish([&](std::string_view line) {
     lines.push_back(printable(line, Colours::remove, kMaxCharacters));
   });
   if (lines.size() > count) lines.erase(lines.begin(), lines.end() - static_cast<ptrdiff_t>(count));

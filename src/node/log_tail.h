@@ -16,7 +16,10 @@ class LogTail {
   LogTail(process::LaunchFolder folder, size_t history_bytes)
       : folder_(std::move(folder)), history_bytes_(history_bytes) {}
 
-  void read(const std::function<void(std::string_view line)>& on_line);  // What is new. Of a flood, the end.
+  void read(const std::function<void(std::string_view line)>& on_line);    // What is new. Of a flood, the end.
+  void finish(const std::function<void(std::string_view line)>& on_line);  // Also a last line that has no end.
+
+  const process::LaunchFolder& folder() const { return folder_; }
 
  private:
   void read_from(const io::Fd& file, size_t most, const std::function<void(std::string_view)>& on_line);

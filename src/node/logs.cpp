@@ -94,8 +94,13 @@ discovery::LogFeed* Logs::feed_of(const std::string& key, Lease& lease) {
 }
 
 void Logs::read(Followed& followed) {
-  followed.tail.read(
-      [&](std::string_view line) { followed.feed.add(link_.slots().redacted(std::string(line)), loop_.now()); });
+  const auto add = [&](std::string_view line) {
+    followed.feed.add(link_.slots().redacted(std::string(line)), loop_.now());
+  };
+  const auto has_ended = [&](const Source& one) {
+    return one.has_ended && one.folder.path() == followed.tail.folder().path();
+  };
+  std::ranges::any_of(sources_, has_ended) ? followed.tail.finish(add) : followed.tail.read(add);
 }
 
 void Logs::watch(const Json& frame) {
@@ -156,7 +161,7 @@ void Logs::send_index() {
     Tally& tally = tallies_[source.folder.path()] = earlier[source.folder.path()];
     if (const Time written = last_written(source.folder); written != tally.modified_at) {
       tally = {written};
-      LogTail(source.folder, kHistoryBytes).read([&](std::string_view) { ++tally.lines; });
+      LogTail(source.folder, kHistoryBytes).finish([&](std::string_view) { ++tally.lines; });
     }
     list(source.name, std::min(tally.lines, discovery::LogFeed::kKeptLines), tally.modified_at, source.has_ended);
   }

@@ -13,7 +13,7 @@ import { defer, folder, ROOT, sleep, smallVolume, until } from '../support/proce
 
 const IDLE = { launch: { command: ['sleep', '1000'] } };
 // It does what is typed into it.
-const SHELL = { launch: { command: ['sh'], config: { console: { protocol: 'stdin' } } } };
+const SHELL = { launch: { command: ['sh']} };
 
 describe('launches', { concurrency: 3 }, () => {
   test('the game gets its launch as a file and as variables, never through a shell, and no secret is reported or logged', async (t) => {
@@ -79,7 +79,7 @@ describe('launches', { concurrency: 3 }, () => {
   });
 
   test('a game with no plugin is ready when its agent says so, and is stopped for emptiness only while its players are counted as none', async (t) => {
-    const node = await ankorNode(t, { launch: { command: ['sh'], config: { ...SHELL.launch.config, integration: { requireReady: true } } } });
+    const node = await ankorNode(t, { launch: { command: ['sh'], config: { integration: { requireReady: true } } } });
     const server = await node.launch({ idle_shutdown_seconds: 2 });
     const port = (await server.said(/SDK endpoint on 127.0.0.1:(\d+)/))[1];
     const count = (players) => fetch(`http://127.0.0.1:${port}/v1beta1/counters/players`, { method: 'PATCH', body: JSON.stringify({ count: players }) });

@@ -19,8 +19,10 @@
 #include "service/kubernetes/manifest.h"
 #include "service/kubernetes/objects.h"
 #include "service/matchmaker/matchmaker.h"
+#include "service/providers/node_reports.h"
 #include "service/scaler/plan.h"
 #include "support/model_agent.h"
+#include "support/model_node.h"
 #include "support/wire.h"
 
 namespace {
@@ -237,6 +239,32 @@ void fuzz_frames(std::string_view input) {
   check_outputs(agent.server());
 }
 
+// Each frame comes from the controller and from a plugin. Discovery must be able to read all that the node then says.
+void fuzz_node(std::string_view input) {
+  std::ignore = wire::read_event_post(input);
+  test::ModelNode node(input.size() % 2 == 0);
+  const wire::LaunchId id = node.launch({{"idle_shutdown_seconds", 30}});
+  test::ModelNode::Peer& plugin = node.connect_plugin(id);
+  for (const std::string_view one : split(input, '~')) {
+    plugin.socket->send(std::string(one));
+    node.controller().socket->send(std::string(one));
+    if (auto frame = wire::parse_frame(one)) node.controller().send(frame->set("allocation_id", id));
+    for (size_t chore = 0; chore < node::kChores.size(); ++chore) {
+      node.workshop.finish(static_cast<node::Chore>(chore), {.last_lines = {std::string(one)}});
+    }
+    node.world.run_for(2s);
+  }
+  node.world.run_for(1min);
+  for (const test::ModelNode::Peer& controller : node.controllers) {
+    const auto hello = read_json(controller.frames.at(0), wire::read_node_hello);
+    require(static_cast<bool>(hello));
+    providers::NodeReports reports(*hello, controller.frames[0], {});
+    for (const Json& frame : controller.frames) require(static_cast<bool>(reports.take(frame)));
+    if (const auto frame = wire::parse_frame(input)) std::ignore = reports.take(*frame);
+    require(static_cast<bool>(Json::parse(reports.describe().dump(), 2 * Json::kMaxEnvelopeDepth)));
+  }
+}
+
 void fuzz_config(std::string_view input) {
   std::ignore = api::read_apps(input);
   if (const auto file = config::read_config(input)) {
@@ -285,7 +313,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
           {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},       {"discovery", fuzz_discovery}, {"frames", fuzz_frames},
-          {"config", fuzz_config}, {"console", fuzz_console}, {"import", fuzz_import}}
+          {"config", fuzz_config}, {"console", fuzz_console}, {"import", fuzz_import},       {"node", fuzz_node}}
           .at(io::environment("FUZZ_TARGET"));
   target({bytes, size});
   return 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "node/core/journal.h"
-#include "node/core/workshop.h"
+#include "node/core/node_link.h"
+#include "support/wire.h"
 
 namespace fleet::test {
 
@@ -42,6 +42,60 @@ struct ModelJournal final : node::Journal {
 
   bool is_stuck = false;
   std::map<wire::LaunchId, Mark> marks;
+};
+
+// The real core of a node with two slots and a game of its own, whose controller and plugins are played by hand.
+class ModelNode final : node::Machine {
+ public:
+  // The far end of one of the node's sockets.
+  struct Peer {
+    void send(const Json& frame);
+    std::vector<Json> of(std::string_view type) const;
+
+    World* world = nullptr;
+    std::shared_ptr<Wire> wire;
+    std::unique_ptr<MessageSocket> socket;
+    std::vector<Json> frames;
+    bool is_closed = false;
+  };
+
+  explicit ModelNode(bool has_commands = false);
+
+  Json ask(Json request);  // Its reply, or null if that takes time.
+  wire::LaunchId launch(const Json& more = {});
+  Peer& connect_plugin(const wire::LaunchId& id);
+  Peer& controller() { return controllers.back(); }
+
+  World world;
+  ModelWorkshop workshop;
+  ModelJournal journal;
+  bool is_reachable = true;
+  std::vector<Time> dials;
+  std::deque<Peer> controllers;
+
+ private:
+  std::unique_ptr<MessageSocket> connect(Peer& peer);
+
+  wire::NodeStatus status() override { return {}; }
+  bool is_free(uint16_t /*port*/) override { return true; }
+  Result<> save(const node::State& /*state*/) override { return {}; }
+  Result<> save(const node::Config& /*config*/) override { return {}; }
+  void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
+  void keep_only(const std::set<std::string>& /*builds*/) override {}
+  Result<node::ProcessId> start(const node::Tenant& /*tenant*/, const wire::Order& /*order*/) override {
+    return node::ProcessId();
+  }
+  void watch(const node::Tenant& tenant, std::function<void(const Ending&)> ended) override {
+    watched_[tenant.id] = std::move(ended);
+  }
+  void ask_to_leave(const node::Tenant& /*tenant*/) override {}
+  void terminate(const node::Tenant& tenant, bool by_force) override;
+
+  Process process_{world};
+  Random random_{1};
+  std::deque<Peer> plugins_;
+  std::map<wire::LaunchId, std::function<void(const Ending&)>> watched_;
+  std::optional<node::NodeLink> link_;
 };
 
 }  // namespace fleet::test
