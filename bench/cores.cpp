@@ -33,6 +33,7 @@ void fill(service::Index& index, int servers) {
 }
 
 // Parties, skill windows and latency ceilings, with a server for every match.
+template <int Teams>
 double matching(int count) {
   Random random(1);
   std::vector<matchmaker::Ticket> tickets(count);
@@ -43,7 +44,9 @@ double matching(int count) {
               .session_size = 8,
               .party_size = random.between(1, 3),
               .attributes = {{"skill", skill}},
-              .rules = {{"skill", skill, 200}}};
+              .rules = {{"skill", skill, 200}},
+              .teams = Teams,
+              .balance_by = Teams > 0 ? "skill" : ""};
     for (int zone = 0; zone < kZones; ++zone) {
       ticket.latency.set(cat("zone-", zone), static_cast<double>(random.between(10, 120)));
     }
@@ -57,7 +60,11 @@ double matching(int count) {
     hosts.push_back({&server.identity, &server.status.meta, server.location(), 1});
   }
   return typical_milliseconds([&] {
-    if (std::ssize(matchmaker::plan(waiting, hosts, kNow).matches) < count / 5) give_up("too few matches formed");
+    const matchmaker::Plan plan = matchmaker::plan(waiting, hosts, kNow);
+    if (std::ssize(plan.matches) < count / 5) give_up("too few matches formed");
+    for (const matchmaker::Match& match : plan.matches) {
+      if (match.teams().empty() != (Teams == 0)) give_up("a match has no teams");
+    }
   });
 }
 
@@ -141,8 +148,11 @@ void report_growth(Row row, double (*measure)(int count)) {
 void measure_cores() {
   const Target linear{Target::Kind::ratio_at_most, 15};
   report_growth({.what = "Matching 10,000 tickets", .unit = "ms", .baseline_is = "1,000 tickets", .target = linear},
-                matching);
-  report_growth({.what = "The same, each with a filter of its own", .unit = "ms", .baseline_is = "1,000 tickets"},
+                matching<0>);
+  report_growth(
+      {.what = "The same in two balanced teams", .unit = "ms", .baseline_is = "1,000 tickets", .target = linear},
+      matching<2>);
+  report_growth({.what = "Each with a filter of its own", .unit = "ms", .baseline_is = "1,000 tickets"},
                 matching_private_lobbies);
   report_growth(
       {.what = "A filtered page from 10,000 servers", .unit = "ms", .baseline_is = "1,000 servers", .target = linear},

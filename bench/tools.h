@@ -109,6 +109,7 @@ void measure_sidecar(const std::string& peer);
 void measure_grpc(const std::string& peer);
 void measure_wrapping();
 void measure_discovery();
+void measure_history();
 void measure_node();
 void measure_cores();
 

@@ -9,5 +9,6 @@ files '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs -0 shellcheck
 tests/node_modules/.bin/tsc -p src/service/page
 tests/node_modules/.bin/tsc -p examples/node-game
+tests/node_modules/.bin/tsc -p examples/backend
 run-clang-tidy-19 -p build/asan -quiet '^(?!.*/(simdjson\.dir/|boost\.dir/|embedded_))' >build/clang-tidy.log 2>&1 ||
   { cat build/clang-tidy.log; exit 1; }

@@ -2,7 +2,7 @@
 # Installs what is missing on Debian 12, and nothing else.
 #   build  compilers, libraries and the pinned sources
 #   test   build, plus the real games and clients that the tests drive
-#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's game, browser and Kubernetes
+#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's games, browser, S3 server and Kubernetes
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,7 +11,7 @@ build_packages=(g++ cmake make ninja-build ccache mold ca-certificates dpkg-dev 
   libprotozero-dev libarchive-dev libyaml-cpp-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
   ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd)
-ci_packages=(git clang-19 libclang-rt-19-dev llvm-19 clang-tidy-19 clang-format-19 shellcheck openarena-server
+ci_packages=(git clang-19 libclang-rt-19-dev llvm-19 clang-tidy-19 clang-format-19 shellcheck openarena-server minetest-server
   chromium fonts-dejavu-core)
 
 scratch=$(mktemp -d)
@@ -119,12 +119,12 @@ install_node_packages() {
   fi
 }
 
-# Debian has no Kubernetes servers.
-install_control_plane() {
-  [[ ! -x .deps/kubernetes/bin/traefik ]] || return 0
-  say "installing a Kubernetes control plane from conda-forge"
+# from_conda_forge FOLDER PROGRAM PACKAGE...: for servers that Debian does not have.
+from_conda_forge() {
+  [[ ! -x .deps/$1/bin/$2 ]] || return 0
+  say "installing ${*:3} from conda-forge"
   command -v micromamba >/dev/null || { say "that needs micromamba on the PATH"; exit 1; }
-  micromamba create -y -q -p "$PWD/.deps/kubernetes" -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd traefik >/dev/null
+  micromamba create -y -q -p "$PWD/.deps/$1" -c conda-forge "${@:3}" >/dev/null
 }
 
 level=${1:-build}
@@ -137,4 +137,7 @@ esac
 fetch_pinned_sources
 refresh_openssl
 [[ $level == build ]] || install_node_packages
-[[ $level != ci ]] || install_control_plane
+if [[ $level == ci ]]; then
+  from_conda_forge kubernetes traefik kubernetes-server=1.34 kubernetes-client=1.34 etcd traefik
+  from_conda_forge seaweedfs weed seaweedfs=4.18
+fi

@@ -26,10 +26,10 @@ function(add_e2e name file)
                "TEST_SANITIZED=${FLEET_SANITIZE}")
 endfunction()
 
-set(on_both_stores agent_socket agones_allocation allocations node_control operations seats settings)
-set(slow chaos full_store kubernetes kubernetes_limits openarena page release_day soak)
+set(on_both_stores agent_socket agones_allocation allocations events history node_control operations seats settings)
+set(slow buckets chaos full_store kubernetes kubernetes_limits minetest openarena page release_day soak)
 set(release_only empty_root kubernetes_limits packages page soak) # They test the static files or their memory, or take too long.
-set(unthreaded import kubernetes kubernetes_api) # What they add runs on one thread.
+set(unthreaded events import kubernetes kubernetes_api minetest node_control teams webhooks) # What they add runs on one thread.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")
 foreach(suite IN LISTS suites)

@@ -26,8 +26,9 @@ process::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_
   const config::Game& game = settings.config.game;
   process::Command command{*settings.game_arguments(sdk_port), game.root, process::own_environment(), game.uid,
                            game.gid};
-  std::erase_if(command.environment, [](std::string_view entry) {
+  std::erase_if(command.environment, [&](std::string_view entry) {
     const std::string_view name = entry.substr(0, entry.find('='));
+    if (settings.bucket && std::ranges::count(artifacts::kBucketSecrets, name) > 0) return true;
     return name == kHttpPortVariable || name == kGrpcPortVariable || std::ranges::count(kSecretVariables, name) > 0;
   });
   if (sdk_port != 0) command.environment.push_back(cat(kHttpPortVariable, "=", sdk_port));
@@ -55,10 +56,19 @@ Agent::Agent(io::Loop& loop, Settings settings)
       probe_(
           loop, family_, settings_.config.health, [this] { return game_has_port(); },
           [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),
+      briefing_(loop, family_, settings_.config.game.on_session,
+                [this](const std::string& command, const discovery::Link::Respond& respond) {
+                  run_command(command, respond);
+                }),
       recycler_(loop, settings_.copies_image),
       welcome_wait_(loop) {
   if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
+  }
+  if (config_.player_count.is_set()) {
+    head_count_.emplace(loop, family_, settings_.config.player_count, [this](std::optional<int64_t> players) {
+      core_.access([&](Server& server) { server.counted_players(players); });
+    });
   }
   if (settings_.setup.is_sidecar) neighbour_.emplace(loop, config_.stop.term_timeout, neighbour_events());
 }
@@ -84,7 +94,8 @@ Result<> Agent::open_spool() {
   if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
   courier_.emplace(loop_, std::move(*spool),
                    artifacts::Courier::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
-                                             settings_.artifacts_authorization, settings_.tls, settings_.own_files},
+                                             settings_.artifacts_authorization, settings_.tls, settings_.own_files,
+                                             settings_.bucket},
                    artifacts::Courier::Events{.changed =
                                                   [this](const std::string& id, const Json& artifact) {
                                                     if (fleet_) fleet_->artifacts.changed(id, artifact);
@@ -93,6 +104,10 @@ Result<> Agent::open_spool() {
                                                   [this](uint64_t bytes, bool full) {
                                                     tallies_.spool_bytes = bytes;
                                                     core_.access([&](Server& server) { server.set_spool_full(full); });
+                                                  },
+                                              .filed =
+                                                  [this](const AllocationId& match, const wire::MatchFile& file) {
+                                                    if (fleet_) fleet_->link.report_file(match, file);
                                                   }});
   return courier_->started();
 }
@@ -104,6 +119,7 @@ void Agent::join_fleet() {
       .run_command = [this](const std::string& command,
                             const discovery::Link::Respond& respond) { run_command(command, respond); },
       .delete_artifact = [this](const std::string& id) { return delete_artifact(id); },
+      .last_lines = [this] { return fleet_->game_log.last_lines(wire::kMaxCrashLines, wire::kMaxCrashBytes); },
       .welcomed =
           [this] {
             tallies_.linked = true;
@@ -129,15 +145,14 @@ void Agent::boot() {
   if (const Result<> opened = open_grpc(); !opened) log::error("the game runs without gRPC: ", opened.error().message);
   command_ = command_of(settings_, endpoint_ ? endpoint_->port() : 0, grpc_ ? grpc_->port() : 0);
   core_.access(&Server::boot);
-  game_running_ = !settings_.setup.stops_game();
-  if (game_running_) probe_.start(command_);
-  restart_poll();
+  if (!settings_.setup.stops_game()) watch_game();
 }
 
 void Agent::signalled(int signal) {
   if (signal == SIGHUP || signal == SIGUSR1 || signal == SIGUSR2) return game_.forward(signal);
   log::info("received ", io::signal_name(signal));
   if (stop_signal_.empty()) stop_signal_ = io::signal_name(signal);
+  if (awaits_reports_) return leave();
   if (neighbour_) return begin_pods_end();
   welcome_wait_.cancel();
   core_.access(&Server::stop_container);
@@ -149,7 +164,7 @@ void Agent::restart_poll() {
   if (!console_) return log::warn("no player count: the console needs console.port or a --port");
   poll_.emplace(loop_, *console_, config_.integration.rcon, [this](std::optional<int64_t> players) {
     core_.access([&](Server& server) {
-      server.counted_players(players);
+      if (!head_count_) server.counted_players(players);
       if (config_.health.check == config::Check::console) server.probed(players.has_value());
     });
   });

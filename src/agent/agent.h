@@ -3,7 +3,9 @@
 #include "agent/membership.h"
 #include "agent/status_routes.h"
 #include "artifacts/courier.h"
+#include "game/briefing.h"
 #include "game/game.h"
+#include "game/head_count.h"
 #include "game/neighbour.h"
 #include "game/port_owner.h"
 #include "game/probe.h"
@@ -19,6 +21,9 @@ namespace fleet::agent {
 class Agent {
  public:
   static constexpr Millis kWelcomeWait = 2s;
+  // For Discovery to keep the last matches' reports, before an exit that is hurried and one that is not.
+  static constexpr Millis kHurriedReportWait = 2s;
+  static constexpr Millis kReportWait = 10min;
   static constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .patience = 10s};
 
   Agent(io::Loop& loop, Settings settings);
@@ -51,6 +56,8 @@ class Agent {
   void prepare();
   void launch();
   void finish();
+  void leave();
+  void watch_game();
 
   game::Game::Events game_events();
   void collect_artifacts(const config::Recycle& wipe, const std::function<void(const Result<>&)>& done);
@@ -74,6 +81,8 @@ class Agent {
   game::PortOwner game_port_;
   game::PortOwner console_port_;
   game::Probe probe_;
+  std::optional<game::HeadCount> head_count_;
+  game::Briefing briefing_;
   std::optional<rcon::Client> console_;
   std::optional<rcon::Poll> poll_;
   recycle::Recycler recycler_;
@@ -86,6 +95,7 @@ class Agent {
   process::Command command_;
   Timer welcome_wait_;
   bool game_running_ = false;
+  bool awaits_reports_ = false;
   std::optional<int> game_status_;  // With 128 + N for a signal.
   std::string stop_signal_;
   int exit_status_ = 0;

@@ -12,6 +12,9 @@ void Agent::carry_out(const session::Effect& effect) {
                  [](const session::ViewChanged&) {},  // Core has seen to it.
                  [](const Note& note) { log::write(note.level, note.text); },
                  [&](session::StatusChanged changed) { status_changed(changed.urgent); },
+                 [&](const session::SessionStarted& started) {
+                   if (game_running_) briefing_.tell(command_, settings_.setup.identity.id, started.session);
+                 },
                  [&](session::Prepare) { prepare(); },
                  [&](session::Launch) { launch(); },
                  [&](session::StopGame) { neighbour_ ? neighbour_->stop() : game_.stop(); },
@@ -70,9 +73,13 @@ void Agent::prepare() {
 void Agent::launch() {
   const Result<> outcome = neighbour_ ? Result<>() : game_.launch(command_);
   core_.access([&](Server& server) { server.launched(outcome); });
-  if (!outcome) return;
+  if (outcome) watch_game();
+}
+
+void Agent::watch_game() {
   game_running_ = true;
   probe_.start(command_);
+  if (head_count_) head_count_->start(command_);
   restart_poll();
 }
 
@@ -83,6 +90,8 @@ game::Game::Events Agent::game_events() {
     game_status_ = status.code;
     probe_.stop();
     poll_.reset();
+    if (head_count_) head_count_->stop();
+    briefing_.stop();
     core_.access([&](Server& server) { server.exited(status); });
   };
   events.stopped = [this] {
@@ -97,9 +106,10 @@ game::Game::Events Agent::game_events() {
     poll_.reset();
     console_ ? console_->tell_to_stop(config_.stop.commands, undelivered) : undelivered();
   };
-  if (settings_.setup.fleet_member || config_.health.check == config::Check::log) {
+  if (settings_.setup.fleet_member || config_.health.check == config::Check::log || config_.player_count.reads_log()) {
     events.line = [this](std::string_view line, Time at) {
       probe_.saw_line(line);
+      if (head_count_) head_count_->saw_line(line);
       if (fleet_) fleet_->game_log.add(line, at);
     };
   }
@@ -107,12 +117,22 @@ game::Game::Events Agent::game_events() {
 }
 
 void Agent::finish() {
-  const Task leave = [this] {
-    const Task stop = [this] { loop_.stop(); };
-    fleet_ ? fleet_->link.say_goodbye(stop_signal_, stop) : stop();
-  };
   probe_.stop();
-  courier_ ? courier_->finish(leave) : leave();
+  if (head_count_) head_count_->stop();
+  briefing_.stop();
+  courier_ ? courier_->finish([this] { leave(); }) : leave();
+}
+
+// Only we know how the last matches went. Unless someone is waiting for us to stop, that is worth a stay.
+void Agent::leave() {
+  if (!fleet_) return loop_.stop();
+  discovery::Link& link = fleet_->link;
+  awaits_reports_ = stop_signal_.empty();
+  const Millis hurried = link.online() ? kHurriedReportWait : 0ms;
+  link.await_reports_kept(awaits_reports_ && !neighbour_ ? kReportWait : hurried, [this] {
+    awaits_reports_ = false;
+    fleet_->link.say_goodbye(stop_signal_, [this] { loop_.stop(); });
+  });
 }
 
 }  // namespace fleet::agent

@@ -117,6 +117,17 @@ Result<> read_listeners(const Flags& flags, Settings& settings) {
   return {};
 }
 
+Result<> read_bucket(const Flags& flags, Settings& settings) {
+  if (!settings.config.artifacts.is_bucket()) return {};
+  const auto bucket = artifacts::load_bucket(settings.config.artifacts);
+  if (!bucket) return bucket.error();
+  if ((bucket->key_id.empty() || bucket->secret.empty()) && !flags.check_config) {
+    return Error{"artifacts.url is a bucket, which needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"};
+  }
+  settings.bucket = *bucket;
+  return {};
+}
+
 Result<> read_peers(const Flags& flags, Settings& settings) {
   settings.token_file = flags.token_file;
   if (!flags.discovery.empty()) {
@@ -127,7 +138,7 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
     settings.discovery = *url;
     if (const auto upstream = settings.upstream(); !upstream && !flags.check_config) return upstream.error();
   }
-  const auto uploads = parse_url(settings.config.artifacts.url);
+  const auto uploads = settings.bucket ? settings.bucket->endpoint : parse_url(settings.config.artifacts.url);
   if ((settings.discovery && settings.discovery->tls) || (uploads && uploads->tls)) {
     const auto tls = net::client_tls(flags.ca_file);
     if (!tls) return tls.error();
@@ -187,6 +198,9 @@ Result<> Settings::check(const config::Config& candidate) const {
   if (candidate.health.check == Check::console && !console_port()) {
     return Error{"health.check \"console\" needs console.port or a --port"};
   }
+  if (candidate.player_count.reads_log() && game.empty() && !only_checks) {
+    return Error{"playerCount.joinPattern needs a game that the agent wraps, whose output it sees"};
+  }
   return recycle::check(candidate, own_files);
 }
 
@@ -201,13 +215,14 @@ Result<Settings> load_settings(const Flags& given) {
                               .runs_once = flags.once},
                     .game = flags.game,
                     .expands_game = flags.expand_args,
-                    .copies_image = flags.copy_image};
+                    .copies_image = flags.copy_image,
+                    .only_checks = flags.check_config};
   if (!flags.launch_dir.empty()) settings.launch_folder.emplace(flags.launch_dir);
   if (flags.once && settings.launch_folder && settings.launch_folder->door()) settings.setup.fleet_member = true;
   if (flags.reset_on_shutdown && !flags.game.empty()) {
     return Error{"--reset-on-shutdown is for an agent that wraps no game"};
   }
-  for (const auto read : {read_identity, read_listeners, read_config, read_peers}) {
+  for (const auto read : {read_identity, read_listeners, read_config, read_bucket, read_peers}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }
   if (*pod) settle_in_pod(**pod, settings);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/flags.h"
+#include "artifacts/bucket.h"
 #include "base/url.h"
 #include "config/placeholders.h"
 #include "net/tls.h"
@@ -19,6 +20,7 @@ struct Settings {
   std::vector<std::string> game;
   bool expands_game = false;
   bool copies_image = false;
+  bool only_checks = false;
   std::optional<process::LaunchFolder> launch_folder;
   config::Placeholders local;         // Its SDK port is the flag's.
   std::optional<uint16_t> grpc_port;  // By the flags.
@@ -33,6 +35,7 @@ struct Settings {
   std::string token_file;
   std::string rcon_password;
   std::string artifacts_authorization;
+  std::optional<artifacts::Bucket> bucket;
   std::vector<std::string> own_files;
 
   // Discovery, or the node of an agent with --once. From the files each time, so that either can change.

@@ -31,7 +31,7 @@ std::set<Inode> inodes_of(const std::vector<std::string>& paths) {
 Courier::Courier(io::Loop& main, Spool spool, Setup setup, Events events)
     : main_(main), spool_(std::move(spool)), setup_(std::move(setup)), events_(std::move(events)), patience_(main) {
   worker_.loop().post([this] {
-    if (const auto url = parse_url(setup_.settings.url)) {
+    if (const auto url = setup_.bucket ? setup_.bucket->endpoint : parse_url(setup_.settings.url)) {
       uploader_.emplace(worker_.loop(), Uploader::Target{*url, setup_.tls, setup_.settings.limit_mbit}, match_running_);
     }
     for (const auto& [id, artifact] : spool_.artifacts()) announce(id);
@@ -58,6 +58,21 @@ void Courier::announce(const std::string& id, std::string_view state, const std:
     events_.changed(id, description);
     events_.level(bytes, full);
   });
+}
+
+void Courier::report(const Artifact& artifact, bool is_uploaded) {
+  if (artifact.allocation.empty() || (is_uploaded && unreported_.erase(artifact.id) > 0)) return;
+  if (!is_uploaded) {
+    reported_ = {artifact.allocation, reported_.first == artifact.allocation ? reported_.second + 1 : 1};
+    if (reported_.second > kMaxReportedFiles) return static_cast<void>(unreported_.insert(artifact.id));
+  }
+  const wire::MatchFile file{artifact.id,
+                             printable(artifact.name, Colours::remove, 255),
+                             static_cast<int64_t>(artifact.size),
+                             artifact.server,
+                             is_uploaded,
+                             is_uploaded && setup_.bucket ? setup_.bucket->url_of(artifact) : ""};
+  main_.post([this, match = artifact.allocation, file] { events_.filed(match, file); });
 }
 
 void Courier::collect(const AllocationId& allocation, const config::Recycle& wipe,
@@ -88,6 +103,7 @@ Result<> Courier::spool_files(const AllocationId& allocation, const config::Recy
                       .size = file.facts.stx_size};
     Result<> taken = spool_.take(folder, file.name, artifact);
     if (taken) announce(artifact.id);
+    if (taken) report(artifact, false);
     return taken;
   };
   return find_files(*root,
@@ -118,6 +134,10 @@ void Courier::upload_next() {
     return;
   }
   const Artifact& artifact = *next;
+  const auto done = [this, id = artifact.id](const Result<int>& status) { uploaded(id, status); };
+  announce(artifact.id, "uploading");
+  if (setup_.bucket)
+    return static_cast<void>(bucket_upload_.emplace(*uploader_, *setup_.bucket, spool_, artifact, done));
   net::Headers headers = {{"Fleet-Artifact-Id", artifact.id},
                           {"Fleet-Server-Id", percent_encode(artifact.server.str())},
                           {"Fleet-File-Name", percent_encode(artifact.name)}};
@@ -125,9 +145,7 @@ void Courier::upload_next() {
     headers.emplace_back("Fleet-Allocation-Id", percent_encode(artifact.allocation.str()));
   }
   if (!setup_.authorization.empty()) headers.emplace_back("Authorization", setup_.authorization);
-  announce(artifact.id, "uploading");
-  uploader_->send(spool_, artifact, std::move(headers),
-                  [this, id = artifact.id](const Result<int>& status) { uploaded(id, status); });
+  uploader_->send(spool_, artifact, std::move(headers), done);
 }
 
 void Courier::uploaded(const std::string& id, const Result<int>& status) {
@@ -137,6 +155,7 @@ void Courier::uploaded(const std::string& id, const Result<int>& status) {
     problem = status ? cat("the target answered ", *status) : status.error().message;
     if (status && *status / 100 == 2) {
       log::info("uploaded ", name);
+      report(found->second, true);
       spool_.remove(id);
       backoff_.reset();
     } else if (!status && status.error().code == "ENOENT") {
@@ -158,6 +177,7 @@ void Courier::uploaded(const std::string& id, const Result<int>& status) {
 
 void Courier::remove(const std::string& id) {
   worker_.loop().post([this, id] {
+    unreported_.erase(id);
     spool_.remove(id);
     announce(id);
   });

@@ -4,10 +4,11 @@
 #include <deque>
 #include <set>
 
-#include "artifacts/uploader.h"
+#include "artifacts/bucket_upload.h"
 #include "base/backoff.h"
 #include "config/config.h"
 #include "io/worker.h"
+#include "wire/matches.h"
 
 namespace fleet::artifacts {
 
@@ -17,6 +18,7 @@ class Courier {
  public:
   static constexpr size_t kMaxFiles = 10'000;  // More make the spool full, whatever their size.
   static constexpr Millis kStopPatience = 10s;
+  static constexpr size_t kMaxReportedFiles = 50;  // Of one match, to the history.
 
   struct Setup {
     config::Artifacts settings;
@@ -25,11 +27,13 @@ class Courier {
     std::string authorization;
     net::TlsContext tls;
     std::vector<std::string> own_files;  // The agent's, and the spool. They are never taken.
+    std::optional<Bucket> bucket;
   };
 
   struct Events {
     std::function<void(const std::string& id, const Json& artifact)> changed;  // Null: it has left the spool.
     std::function<void(uint64_t bytes, bool full)> level;
+    std::function<void(const AllocationId& match, const wire::MatchFile& file)> filed;
   };
 
   Courier(io::Loop& main, Spool spool, Setup setup, Events events);
@@ -47,6 +51,7 @@ class Courier {
   bool may_pass_over(const std::string& path, const Error& error, const config::Recycle& wipe);
   const Artifact* take_next();
   void upload_next();
+  void report(const Artifact& artifact, bool is_uploaded);
   void uploaded(const std::string& id, const Result<int>& status);
   void announce(const std::string& id, std::string_view state = "", const std::string& error = "");
 
@@ -59,6 +64,9 @@ class Courier {
 
   io::Worker worker_;
   std::optional<Uploader> uploader_;  // If there is a URL.
+  std::optional<BucketUpload> bucket_upload_;
+  std::pair<AllocationId, size_t> reported_;  // The latest match, and how many of its files.
+  std::set<std::string> unreported_;
   std::set<std::string> passed_over_;
   // Each file is tried at once. Those that fail take turns, with a wait between, so that none holds up another.
   std::string newest_tried_;

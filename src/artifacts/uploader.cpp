@@ -27,19 +27,29 @@ Millis Uploader::pace(size_t bytes) {
 }
 
 void Uploader::send(const Spool& spool, const Artifact& artifact, net::Headers headers, Done done) {
-  auto file = spool.read(artifact.id);
-  if (!file) return failure_.after(0ms, [done, error = file.error()] { done(error); });
+  send_part(spool, artifact.id, 0, artifact.size,
+            {.method = "POST", .target = target_.url.target, .headers = std::move(headers)},
+            [done = std::move(done)](const Result<net::HttpAnswer>& answer) {
+              done(answer ? Result<int>(answer->status) : answer.error());
+            });
+}
+
+void Uploader::send_part(const Spool& spool, const std::string& id, uint64_t offset, uint64_t size,
+                         net::HttpRequest request, Answered answered) {
+  auto file = spool.read(id);
+  if (!file) return failure_.after(0ms, [answered, error = file.error()] { answered(error); });
   file_ = std::move(*file);
   sent_bytes_ = 0;
-  client_.send({.method = "POST",
-                .target = target_.url.target,
-                .headers = std::move(headers),
-                .file = {{file_.get(), artifact.size, [this](size_t bytes) { return pace(bytes); }}},
-                .patience = target_.patience},
-               [this, done = std::move(done)](const Result<net::HttpAnswer>& answer) {
-                 file_ = {};
-                 done(answer ? Result<int>(answer->status) : answer.error());
-               });
+  request.file = {file_.get(), size, [this](size_t bytes) { return pace(bytes); }, offset};
+  call(std::move(request), std::move(answered));
+}
+
+void Uploader::call(net::HttpRequest request, Answered answered) {
+  request.patience = target_.patience;
+  client_.send(std::move(request), [this, answered = std::move(answered)](const Result<net::HttpAnswer>& answer) {
+    file_ = {};
+    answered(answer);
+  });
 }
 
 }  // namespace fleet::artifacts

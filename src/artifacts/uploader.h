@@ -20,10 +20,16 @@ class Uploader {
   };
   using Done = std::function<void(const Result<int>& status)>;
 
+  using Answered = std::function<void(const Result<net::HttpAnswer>&)>;
+
   Uploader(io::Loop& loop, Target target, const std::atomic<bool>& is_paced);
 
-  void send(const Spool& spool, const Artifact& artifact, net::Headers headers, Done done);  // Calls back later.
-  bool is_busy() const { return file_ || failure_.armed(); }
+  // These call back later.
+  void send(const Spool& spool, const Artifact& artifact, net::Headers headers, Done done);
+  void send_part(const Spool& spool, const std::string& id, uint64_t offset, uint64_t size, net::HttpRequest request,
+                 Answered answered);
+  void call(net::HttpRequest request, Answered answered);
+  bool is_busy() const { return client_.is_busy() || failure_.armed(); }
   uint64_t sent_bytes() const { return sent_bytes_; }
 
  private:

@@ -71,6 +71,14 @@ struct Recycle {
 enum class OnExit : uint8_t { restart, exit };
 inline constexpr std::array<std::string_view, 2> kOnExits = {"restart", "exit"};
 
+// How a game with no SDK is told of its match.
+struct OnSession {
+  std::vector<std::string> console;
+  std::vector<std::string> exec;
+
+  bool is_set() const { return !console.empty() || !exec.empty(); }
+};
+
 struct Game {
   std::string root;
   std::string image_dir;
@@ -78,6 +86,7 @@ struct Game {
   std::optional<int64_t> uid;
   std::optional<int64_t> gid;
   bool tty = false;
+  OnSession on_session;
 };
 
 enum class ShutdownVia : uint8_t { standard_input, console };
@@ -134,12 +143,32 @@ struct Console {
   bool uses_udp() const { return protocol == Protocol::quake3 || protocol == Protocol::a2s; }
 };
 
+// For a game whose console we do not speak.
+struct PlayerCount {
+  std::vector<std::string> command;
+  std::string pattern;
+  Millis interval = 10s;
+  std::string join_pattern;
+  std::string leave_pattern;
+
+  bool reads_log() const { return !join_pattern.empty(); }
+  bool is_set() const { return reads_log() || !command.empty(); }
+};
+
+inline constexpr std::string_view kBucketScheme = "s3://";
+
 struct Artifacts {
   std::vector<std::string> paths;
   std::string url;
   std::string spool_dir = "/var/spool/fleet-agent";
   std::optional<double> limit_mbit;
   int64_t max_spool_mb = 2048;
+  // For a bucket.
+  std::string endpoint;
+  std::string region;
+  int64_t part_mb = 1024;
+
+  bool is_bucket() const { return url.starts_with(kBucketScheme); }
 };
 
 struct Config {
@@ -154,6 +183,7 @@ struct Config {
   Stop stop;
   Health health;
   Console console;
+  PlayerCount player_count;
   Artifacts artifacts;
 
   int64_t max_players = 16;  // From the command line.
@@ -169,6 +199,7 @@ struct Config {
   std::vector<Counter> effective_counters() const;
   void set_capacity(const std::string& counter, int64_t capacity);  // Declares it if need be.
   bool polls_console() const { return !integration.rcon.command.empty() || console.protocol == Protocol::a2s; }
+  bool counts_from_outside() const { return polls_console() || player_count.is_set(); }
 };
 
 }  // namespace fleet::config

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "config/agent_config.h"
+#include "config/console_template.h"
+#include "config/pattern.h"
 #include "config/presets.h"
 
 namespace fleet::config {
@@ -25,6 +27,58 @@ void fill_path(const Field& field, std::string& path, const Placeholders& server
   path = fill(field, path, server);
 }
 
+std::vector<std::string> read_command(const Field& command) {
+  if (command.json().as<std::string>() != nullptr) return {"/bin/sh", "-c", command.text(1, kMaxTextLength)};
+  return command.texts(64, kMaxTextLength);
+}
+
+void read_on_session(const Field& field, OnSession& on_session) {
+  Section section(field);
+  section.lines("console", on_session.console);
+  for (const std::string& command : on_session.console) {
+    if (const Result<> fits = check_console_template(command); !fits) field["console"].fail(fits.error().message);
+  }
+  on_session.exec = read_command(section["exec"]);
+}
+
+void read_player_count(const Field& field, PlayerCount& count) {
+  Section section(field);
+  count.command = read_command(section["command"]);
+  if (!count.command.empty()) count.join_pattern = count.leave_pattern = "";  // A preset's.
+  section.pattern("pattern", count.pattern);
+  section.number("intervalMs", count.interval, 50, 3'600'000);
+  section.pattern("joinPattern", count.join_pattern);
+  section.pattern("leavePattern", count.leave_pattern);
+  if (count.join_pattern.empty() != count.leave_pattern.empty())
+    field.fail("needs both joinPattern and leavePattern, or neither");
+  if (count.reads_log() && !count.command.empty()) field["command"].fail("cannot go with joinPattern");
+  for (const auto& [key, text] : {std::pair{"pattern", &count.pattern},
+                                  {"joinPattern", &count.join_pattern},
+                                  {"leavePattern", &count.leave_pattern}}) {
+    if (!text->empty() && !Pattern(*text).has_group())
+      field[key].fail(text == &count.pattern ? "needs a group around the count"
+                                             : "needs a group around the player's name");
+  }
+}
+
+void read_bucket(Section& section, Artifacts& artifacts) {
+  section.line("endpoint", artifacts.endpoint);
+  section.line("region", artifacts.region);
+  section.number("partMb", artifacts.part_mb, 5, 4096);
+  const Field& field = section.field();
+  if (!artifacts.is_bucket()) {
+    if (const auto url = parse_url(artifacts.url); !url && !artifacts.url.empty())
+      field["url"].fail(url.error().message);
+    if (!artifacts.endpoint.empty() || !artifacts.region.empty())
+      field["url"].fail("must be s3://BUCKET/PREFIX to have an endpoint or a region");
+    return;
+  }
+  if (!is_word(split(std::string_view(artifacts.url).substr(kBucketScheme.size()), '/').front(), "._-", 3, 255))
+    field["url"].fail("must be s3://BUCKET/PREFIX");
+  if (const auto url = parse_url(artifacts.endpoint); !url && !artifacts.endpoint.empty())
+    field["endpoint"].fail(url.error().message);
+}
+
 void read_game(const Field& field, Game& game, const Placeholders& server) {
   Section section(field);
   section.line("root", game.root);
@@ -34,6 +88,7 @@ void read_game(const Field& field, Game& game, const Placeholders& server) {
   section.number("uid", game.uid, 0, kMaxUserId);
   section.number("gid", game.gid, 0, kMaxUserId);
   section.flag("tty", game.tty);
+  read_on_session(section["onSession"], game.on_session);
 }
 
 void read_stop(const Field& field, Stop& stop) {
@@ -51,11 +106,7 @@ void read_health(const Field& field, Health& health) {
   Section section(field);
   if (const Field check = section["check"]) health.check = check.choice<Check>(kChecks);
   section.pattern("logPattern", health.log_pattern);
-  if (const Field command = section["command"]; command.json().as<std::string>() != nullptr) {
-    health.command = {"/bin/sh", "-c", command.text(1, kMaxTextLength)};
-  } else {
-    health.command = command.texts(64, kMaxTextLength);
-  }
+  health.command = read_command(section["command"]);
   section.number("intervalSeconds", health.interval, 1, 3600);
   section.number("failures", health.failures, 1, 1000);
   section.number("startTimeoutSeconds", health.start_timeout, 0, kMaxSeconds);
@@ -65,7 +116,7 @@ void read_health(const Field& field, Health& health) {
 void read_console(const Field& field, Console& console, const Placeholders& server) {
   Section section(field);
   section["preset"];  // Applied before every other key.
-  console.declared = static_cast<bool>(field);
+  console.declared = field && (!has_no_console(console.preset) || field["protocol"]);
   section.choice("protocol", console.protocol, kProtocols);
   console.host = section["host"].text_or(console.host, 1, 253);
   if (const Field port = section["port"]; port.json().as<std::string>() != nullptr) {
@@ -84,7 +135,7 @@ void read_artifacts(const Field& field, Artifacts& artifacts, const Placeholders
   Section section(field);
   section.relative_paths("paths", artifacts.paths);
   section.line("url", artifacts.url);
-  if (const auto url = parse_url(artifacts.url); !url && !artifacts.url.empty()) field["url"].fail(url.error().message);
+  read_bucket(section, artifacts);
   artifacts.spool_dir = section["spoolDir"].text_or(artifacts.spool_dir, 1, kMaxTextLength);
   fill_path(field["spoolDir"], artifacts.spool_dir, server);
   if (const Field limit = section["limitMbit"]) {
@@ -125,6 +176,7 @@ Config read_sections(const Field& field, Placeholders server) {
     read_stop(top["stop"], config.stop);
     read_health(top["health"], config.health);
     read_console(top["console"], config.console, server);
+    read_player_count(top["playerCount"], config.player_count);
     read_artifacts(top["artifacts"], config.artifacts, server);
   }
   check_across_sections(field, config);

@@ -21,7 +21,8 @@ Json describe_list(const wire::Lists::value_type& list) {
 }  // namespace
 
 Json to_json(const Config& config) {
-  const auto& [counters, lists, integration, recycle, game, stop, health, console, artifacts, max_players] = config;
+  const auto& [counters, lists, integration, recycle, game, stop, health, console, player_count, artifacts,
+               max_players] = config;
   // Written out, an assumed capacity would limit players who are counted in another way.
   const bool has_other_seats = config.is_agones() || lists.contains(kPlayers);
   return without_unset({
@@ -50,7 +51,10 @@ Json to_json(const Config& config) {
         {"onExit", game.on_exit ? name_of(*game.on_exit, kOnExits) : ""},
         {"uid", game.uid},
         {"gid", game.gid},
-        {"tty", game.tty}}},
+        {"tty", game.tty},
+        {"onSession", game.on_session.is_set()
+                          ? Json{{"console", game.on_session.console}, {"exec", game.on_session.exec}}
+                          : Json()}}},
       {"stop",
        {{"shutdownCommand", stop.commands.size() == 1 ? Json(stop.commands.front()) : Json(stop.commands)},
         {"signal", name_of(stop.signal, kStopSignals)},
@@ -69,15 +73,24 @@ Json to_json(const Config& config) {
         {"sessionGraceSeconds", health.session_grace.count()}}},
       {"console",
        {{"preset", console.preset},
-        {"protocol", name_of(console.protocol, kProtocols)},
+        {"protocol", console.declared || console.preset.empty() ? name_of(console.protocol, kProtocols) : ""},
         {"host", console.host},
         {"port", console.port},
         {"external", console.external},
         {"timeoutMs", console.timeout.count()}}},
+      {"playerCount", !player_count.is_set() ? Json()
+                                             : Json{{"command", player_count.command},
+                                                    {"pattern", player_count.pattern},
+                                                    {"intervalMs", player_count.interval.count()},
+                                                    {"joinPattern", player_count.join_pattern},
+                                                    {"leavePattern", player_count.leave_pattern}}},
       {"artifacts",
        {{"paths", artifacts.paths},
         {"url", artifacts.url.substr(0, artifacts.url.find('?'))},  // A query may hold a signature.
         {"spoolDir", artifacts.paths.empty() ? "" : artifacts.spool_dir},
+        {"endpoint", artifacts.endpoint},
+        {"region", artifacts.region},
+        {"partMb", artifacts.is_bucket() ? Json(artifacts.part_mb) : Json()},
         {"limitMbit", artifacts.limit_mbit},
         {"maxSpoolMb", artifacts.max_spool_mb}}},
   });

@@ -18,6 +18,10 @@ struct Preset {
   std::string_view save_command;  // For a game that does not save as it stops.
   std::string_view stop_command;
   ShutdownVia stop_via = ShutdownVia::console;
+  // For a game that has only its log.
+  std::string_view ready_pattern;
+  std::string_view join_pattern;
+  std::string_view leave_pattern;
 };
 
 using End = SourceQuirks::End;
@@ -74,6 +78,11 @@ constexpr std::array kPresets = {
            // The console carries the log too: lines of any system whose name does not begin as "server" does.
            .other_lines = R"(^[\[\]0-9a-f: -]*([A-Z] |\[)[A-RT-Za-rt-z][\w/-]*\]?: )",
            .stop_command = "shutdown"},
+    Preset{.name = "minetest",
+           .stop_via = ShutdownVia::standard_input,
+           .ready_pattern = R"(^[\d :-]+ACTION\[Main\]: Server for gameid="[^"]*" listening on )",
+           .join_pattern = R"(^[\d :-]+ACTION\[Server\]: ([\w-]+) \[[^\]]*\] joins game\. List of players: )",
+           .leave_pattern = R"(^[\d :-]+ACTION\[Server\]: ([\w-]+) (?:leaves game|times out)\. List of players:)"},
 };
 
 }  // namespace
@@ -93,8 +102,16 @@ void apply_preset(const Field& name, Config& config) {
   config.integration.rcon.answer_pattern = preset.answer_pattern;
   config.integration.rcon.other_lines = preset.other_lines;
   if (!preset.save_command.empty()) config.stop.commands.emplace_back(preset.save_command);
-  config.stop.commands.emplace_back(preset.stop_command);
+  if (!preset.stop_command.empty()) config.stop.commands.emplace_back(preset.stop_command);
   config.stop.via = preset.stop_via;
+  config.player_count.join_pattern = preset.join_pattern;
+  config.player_count.leave_pattern = preset.leave_pattern;
+  config.health.log_pattern = preset.ready_pattern;
+  if (!preset.ready_pattern.empty()) config.health.check = Check::log;
+}
+
+bool has_no_console(std::string_view preset) {
+  return std::ranges::any_of(kPresets, [&](const Preset& one) { return one.name == preset && one.command.empty(); });
 }
 
 }  // namespace fleet::config

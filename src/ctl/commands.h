@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,8 @@ struct Options {
   std::vector<std::string> words;
   std::vector<std::string> capacities;
   std::vector<std::string> scopes;
+  std::map<std::string, std::string> query;  // Flags that are passed on as parameters.
+  std::string teams;
 };
 
 inline constexpr auto kScopeChoices = "agent, allocate, manage, read, deploy or node";
@@ -61,6 +64,10 @@ inline constexpr auto kScopeChoices = "agent, allocate, manage, read, deploy or 
 Result<> allocate(Client& client, const Options& options);
 Result<> ticket(Client& client, const Options& options);
 Result<> reserve(Client& client, const Options& options);
+
+// history.cpp
+Result<> matches(Client& client, const Options& options);
+Result<> events(Client& client, const Options& options);
 
 // operations.cpp
 Result<> servers(Client& client, const Options& options);

@@ -56,6 +56,7 @@ void declare_matches(CommandLine& line, ctl::Options& options, Commands& command
   CommandLine ticket = add("ticket", "Queue a player or party for the matchmaker", ctl::ticket);
   ticket.option("--size", "N", options.size, "Players in a match");
   ticket.option("--party", "N", options.party, "Players on this ticket; default 1");
+  ticket.option("--teams", "N", options.teams, "Teams of equal size in a match");
   ticket.option("--queue", "NAME", options.queue, "Default \"default\"");
   ticket.repeated("--player", "ID", options.players, "For the roster");
   ticket.flag("--join-in-progress", options.join_in_progress, "Accept a seat in a running match");
@@ -70,6 +71,27 @@ void declare_matches(CommandLine& line, ctl::Options& options, Commands& command
   reserve.repeated("--player", "ID", options.players, "Whom a seat is for");
   reserve.option("--seats", "N", options.seats, "Default: one for each player, or 1");
   reserve.option("--ttl", "SECONDS", options.ttl, "Default 60");
+}
+
+void declare_history(CommandLine& line, ctl::Options& options, Commands& commands) {
+  CommandLine matches =
+      commands.emplace_back(line.command("matches", "List running and past matches, or show one"), ctl::matches).first;
+  matches.arguments("MATCH", options.words, "Its allocation id");
+  matches.option("--server", "ID", options.query["server"], "Only those on this server");
+  matches.option("--deployment", "NAME", options.query["deployment"], "Only this deployment's");
+  matches.option("--player", "ID", options.query["player"], "Only those with this player in the roster");
+  matches.option("--outcome", "NAME", options.query["outcome"], "running, completed, empty, stopped, crashed or lost");
+  matches.option("--since", "MS", options.query["since"], "Only those that started from then, in epoch milliseconds");
+  matches.option("--until", "MS", options.query["until"], "And before then");
+  matches.option("--limit", "N", options.query["limit"], "Default 50, up to 200");
+  matches.option("--cursor", "TEXT", options.query["cursor"], "The page after an earlier one");
+
+  CommandLine events =
+      commands.emplace_back(line.command("events", "Print the events that are kept, or those to come"), ctl::events)
+          .first;
+  events.flag("-f,--follow", options.follow, "Those from now on, or from --after");
+  events.option("--after", "CURSOR", options.query["after"], "An event's cursor, or oldest");
+  events.option("--types", "LIST", options.query["types"], "Such as match.ended,server.*");
 }
 
 void declare_operations(CommandLine& line, ctl::Options& options, Commands& commands) {
@@ -244,6 +266,7 @@ int main(int argc, char** argv) {
   importing.option("--fleet", "NAME", flags.options.subject, "Which one, if the files have several");
   declare_operations(line, flags.options, commands);
   declare_matches(line, flags.options, commands);
+  declare_history(line, flags.options, commands);
   CommandLine token =
       line.command("token", "Make tokens").command("new", "Make one, with its entry for Discovery's config");
   token.repeated("--scope", "SCOPE", flags.options.scopes, ctl::kScopeChoices);

@@ -1,7 +1,5 @@
 // The commands that do what a studio's backend would.
 
-#include <thread>
-
 #include "ctl/print.h"
 #include "ctl/request.h"
 #include "io/process.h"
@@ -9,8 +7,6 @@
 namespace fleet::ctl {
 
 namespace {
-
-constexpr Millis kPollPeriod = 100ms;
 
 Result<Json> post(Client& client, const std::string& path, const Body& body) {
   const Result<Json> json = body.finish();
@@ -56,19 +52,23 @@ Result<> ticket(Client& client, const Options& options) {
       .number("partySize", "--party", options.party)
       .text("queue", options.queue);
   body.text("ticketId", options.key).set("joinInProgress", options.join_in_progress);
+  body.number("teams", "--teams", options.teams);
   if (!options.players.empty()) body.text("playerId", options.players.back());
+  if (options.players.size() > 1 && cat(options.players.size()) == options.party)
+    body.set("playerIds", options.players);
   add_privacy(body.context(options.context), options);
   add_filters(body, options);
 
   Result<Json> answer = post(client, "/v1/apps/{app}/tickets", body);
   while (options.wait && answer && (*answer)["status"] == "queued") {
-    std::this_thread::sleep_for(kPollPeriod);
-    answer = client.call("GET", "/v1/apps/{app}/tickets/" + percent_encode((*answer)["ticketId"].text()));
+    answer = client.call("GET",
+                         cat("/v1/apps/{app}/tickets/", percent_encode((*answer)["ticketId"].text()), "?waitMs=5000"));
     if (!answer && answer.error().code == "not_found") {
       return Error{"the ticket expired or was cancelled before it found a match"};
     }
   }
-  return show_fields(answer, options, {"ticketId", "status", "allocationId", "serverId", "ip", "port", "backfill"});
+  return show_fields(answer, options,
+                     {"ticketId", "status", "allocationId", "serverId", "ip", "port", "backfill", "team"});
 }
 
 Result<> reserve(Client& client, const Options& options) {

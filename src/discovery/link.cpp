@@ -2,11 +2,17 @@
 
 #include "discovery/link.h"
 
+#include <algorithm>
+
+#include "base/text.h"
+
 namespace fleet::discovery {
 
 using session::Server;
 
 namespace {
+
+constexpr size_t kReportBytes = 256 << 10;  // In a frame, unless one report alone is larger.
 
 Dialler::Policy policy_toward(std::string_view peer) {
   Dialler::Policy policy = Link::kPolicy;
@@ -25,31 +31,48 @@ Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
                 .hello = [this] { return hello(); },
                 .welcomed = [this](const Json& frame) { welcome(frame); },
                 .request = [this](const Json& frame, const Respond& respond) { answer(frame, respond); },
-                .notice = host_.lease,
+                .notice = [this](const Json& frame) { take_notice(frame); },
                 // So that Discovery's index is right by the time its caller hears.
                 .before_reply = [this] { send_status(); },
-                .lost = host_.lost},
+                .lost = host_.lost,
+                .gave_up =
+                    [this] {
+                      wants_matches_ = false;
+                      check_reports_kept();
+                    }},
                seed),
       status_timer_(scheduler) {}
 
 Json Link::hello() {
   wire::Hello hello{.agent_version = FLEET_VERSION, .can = wire::kOwnAbilities, .host = host_.description};
+  std::vector<session::MatchNews> news;
   host_.access([&](Server& server) {
+    news = server.take_match_news();
     hello.instance_id = server.setup().instance_id;
     hello.server = server.setup().identity;
     hello.status = server.take_status().value_or(server.status());
   });
+  queue_reports(std::move(news));
+  hello.unreported = matches_.ended();
   for (const wire::Exit& exit : unsent_exits_) hello.exits.push(to_json(exit));
   exits_in_hello_ = unsent_exits_.size();
   return to_json(hello);
 }
 
 void Link::welcome(const Json& frame) {
+  // Running matches are told again, since the last Discovery may have kept no history, or have lost it.
+  std::vector<session::MatchNews> news;
   host_.access([&](Server& server) {
+    news = server.take_match_news();
+    std::ranges::copy(server.chronicle().running(), std::back_inserter(news));
     const std::string& address = frame["observed_address"].text();
     if (!address.empty()) server.set_observed_address(address.substr(0, wire::kMaxLabelLength));
     server.retire(wire::read_retire(frame));
   });
+  wants_matches_ = std::ranges::count(frame["can"].items(), Json(wire::kMatchReports)) > 0;
+  matches_.start_over();
+  queue_reports(std::move(news));
+  check_reports_kept();
   if (host_.configure) std::ignore = host_.configure(frame["agent_config"]);  // A refusal shows in the status.
   const std::vector<wire::Exit> exits = std::exchange(unsent_exits_, {});
   for (size_t i = exits_in_hello_; i < exits.size(); ++i) report_exit(exits[i]);
@@ -58,7 +81,11 @@ void Link::welcome(const Json& frame) {
 }
 
 void Link::status_changed(bool urgent) {
-  if (!online()) return;
+  if (!online()) {
+    std::vector<session::MatchNews> news;
+    host_.access([&](Server& server) { news = server.take_match_news(); });
+    return queue_reports(std::move(news));
+  }
   const Time now = scheduler_.now();
   Time due = urgent ? now + urgent_budget_.take(now) : status_sent_at_ + kCasualStatusGap;
   // Statuses replace one another, so none waits in line behind a slow reader.
@@ -70,10 +97,72 @@ void Link::status_changed(bool urgent) {
 void Link::send_status() {
   status_timer_.cancel();
   std::optional<wire::Status> status;
-  if (online()) host_.access([&](Server& server) { status = server.take_status(); });
-  if (!status) return;
-  status_sent_at_ = scheduler_.now();
-  dialler_.report({{"type", "server_status"}, {"status", to_json(*status)}});
+  std::vector<session::MatchNews> news;
+  host_.access([&](Server& server) {
+    news = server.take_match_news();
+    if (online()) status = server.take_status();
+  });
+  queue_reports(std::move(news));
+  if (!online()) return;
+
+  // Reports ride with the status that they explain, so that Discovery stores both at once.
+  if (status) {
+    RawJson text{to_json(*status).dump()};
+    const bool has_room = text.text.size() < kReportBytes;
+    Json frame{{"type", "server_status"}, {"status", std::move(text)}};
+    if (has_room && matches_.has_unsent()) matches_.add_unsent_to(frame, kReportBytes);
+    status_sent_at_ = scheduler_.now();
+    dialler_.report(frame);
+  }
+  if (matches_.has_unsent() && dialler_.has_room()) {
+    Json frame{{"type", wire::kMatchReports}};
+    matches_.add_unsent_to(frame, kReportBytes);
+    dialler_.report(frame);
+  }
+  if (matches_.has_unsent()) status_timer_.after(kCasualStatusGap, [this] { status_changed(false); });
+}
+
+void Link::queue_reports(std::vector<session::MatchNews> news) {
+  for (auto& [report, contexts] : news) {
+    if (wants_matches_ == false) return;
+    report.roster = wire::roster_in(contexts);
+    if (report.outcome == wire::MatchOutcome::crashed) report.last_lines = host_.last_lines();
+    queue_report(report);
+  }
+}
+
+void Link::queue_report(const wire::MatchReport& report) {
+  if (wants_matches_ == false || matches_.add(report) || std::exchange(is_dropping_, true)) return;
+  host_.note({Level::warn, "too many reports of matches wait for Discovery: dropping the oldest"});
+}
+
+void Link::report_file(const AllocationId& match, const wire::MatchFile& file) {
+  queue_report({.id = match, .file = file});
+  status_changed(false);
+}
+
+void Link::take_notice(const Json& frame) {
+  if (frame["type"] != "matches_kept") return host_.lease(frame);
+  matches_.kept_through(frame["through"].integer());
+  check_reports_kept();
+}
+
+void Link::check_reports_kept() {
+  if (wants_matches_ == false) matches_.clear();
+  if (!matches_.is_empty()) return;
+  is_dropping_ = false;
+  if (reports_patience_.armed()) reports_patience_.after(0ms, reports_kept_);
+}
+
+void Link::await_reports_kept(Millis patience, Task done) {
+  send_status();
+  reports_kept_ = std::move(done);
+  const bool waits = wants_matches_ == true && !matches_.is_empty();
+  if (waits && !online() && patience > 0ms) {
+    host_.note({Level::info,
+                cat("waiting up to ", whole_seconds(patience), " s to tell Discovery how the last matches went")});
+  }
+  reports_patience_.after(waits ? patience : 0ms, reports_kept_);
 }
 
 void Link::report_exit(const wire::Exit& exit) {

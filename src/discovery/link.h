@@ -2,6 +2,7 @@
 
 #include "base/token_bucket.h"
 #include "discovery/dialler.h"
+#include "discovery/match_feed.h"
 #include "session/server.h"
 
 namespace fleet::discovery {
@@ -34,6 +35,7 @@ class Link {
     std::function<wire::Reply(const std::string& id)> delete_artifact;
     std::function<void(const ExitStatus&)> game_exited;
     std::function<void(const Json& frame)> lease = [](const Json&) {};
+    std::function<std::vector<std::string>()> last_lines = [] { return std::vector<std::string>(); };
     Task welcomed;
     Task lost;
     Json description;  // hello's `host`.
@@ -48,6 +50,10 @@ class Link {
 
   void status_changed(bool urgent);
   void report_exit(const wire::Exit& exit);
+  void report_file(const AllocationId& match, const wire::MatchFile& file);
+
+  // Calls back once Discovery has kept all that we had to tell of matches, or after `patience`.
+  void await_reports_kept(Millis patience, Task done);
 
   void announce_drain(Task announced);                     // Calls back once Discovery has read the status, or is away.
   void say_goodbye(const std::string& signal, Task gone);  // The last call.
@@ -57,6 +63,10 @@ class Link {
   void welcome(const Json& frame);
   void answer(const Json& frame, const Respond& respond);
   void send_status();
+  void take_notice(const Json& frame);
+  void queue_reports(std::vector<session::MatchNews> news);
+  void queue_report(const wire::MatchReport& report);
+  void check_reports_kept();
 
   Scheduler& scheduler_;
   Host host_;
@@ -67,6 +77,12 @@ class Link {
   TokenBucket urgent_budget_{500, 1000};  // Far below Discovery's limit, whatever the game does.
   std::vector<wire::Exit> unsent_exits_;
   size_t exits_in_hello_ = 0;
+
+  MatchFeed matches_;
+  std::optional<bool> wants_matches_;  // As the last welcome said.
+  bool is_dropping_ = false;
+  Timer reports_patience_{scheduler_};
+  Task reports_kept_;
 };
 
 }  // namespace fleet::discovery

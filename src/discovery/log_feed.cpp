@@ -1,5 +1,6 @@
 #include "discovery/log_feed.h"
 
+#include <algorithm>
 #include "base/field.h"
 #include "base/text.h"
 
@@ -16,6 +17,19 @@ void LogFeed::add(std::string_view line, Time at, std::optional<Level> level) {
 
 std::optional<Time> LogFeed::last_line_at() const {
   return lines_.empty() ? std::nullopt : std::optional(lines_[(added_ - 1) % most_lines_].at);
+}
+
+std::vector<std::string> LogFeed::last_lines(size_t count, size_t most_bytes) const {
+  std::vector<std::string> lines;
+  size_t bytes = 0;
+  for (uint64_t next = added_; next > oldest() && lines.size() < count; --next) {
+    std::string line = printable(lines_[(next - 1) % most_lines_].text, Colours::remove, kMaxLineCharacters);
+    bytes += Json(line).dump().size() + 1;
+    if (bytes > most_bytes) break;
+    lines.push_back(std::move(line));
+  }
+  std::ranges::reverse(lines);
+  return lines;
 }
 
 void LogFeed::watch(const std::string& replay_id) {

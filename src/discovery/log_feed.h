@@ -35,6 +35,7 @@ class LogFeed {
   void watch(const std::string& replay_id);
   void end_lease();
 
+  std::vector<std::string> last_lines(size_t count, size_t most_bytes) const;  // Of JSON.
   size_t kept_lines() const { return lines_.size(); }
   std::optional<Time> last_line_at() const;
 

@@ -80,6 +80,8 @@ Result<> Game::launch(const process::Command& command) {
   err_.attach(std::move(plumbing->err.read));
   family_.expect(*pid, [this](const ExitStatus& status) {
     running_ = false;
+    out_.drain();  // Its last words are part of the report of a crash.
+    err_.drain();
     events_.exited(status);
   });
   return {};

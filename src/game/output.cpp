@@ -20,10 +20,14 @@ void Output::attach(io::Fd source) {
   loop_.post([this] { pump(); });  // Not now: whoever waits for a line must have heard of the start first.
 }
 
-void Output::detach() {
+void Output::drain() {
   constexpr int kMostPieces = 64;  // More than any pipe holds, should a stranger still write to it.
   for (int piece = 0; piece < kMostPieces && carry_piece();) ++piece;
   if (on_line_) lines_.finish([&](std::string_view line) { on_line_(line, loop_.now()); });
+}
+
+void Output::detach() {
+  drain();
   watch_.reset();
   source_ = {};
 }

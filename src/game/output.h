@@ -22,7 +22,8 @@ class Output {
   ~Output();
 
   void attach(io::Fd source);
-  void detach();  // Takes what is left in the pipe.
+  void drain();  // Takes what is in the pipe.
+  void detach();
 
  private:
   void pump();

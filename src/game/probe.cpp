@@ -1,10 +1,6 @@
 #include "game/probe.h"
 
-#include <fcntl.h>
-#include <csignal>
-
 #include "base/text.h"
-#include "io/fd.h"
 #include "io/log.h"
 
 namespace fleet::game {
@@ -13,7 +9,7 @@ using config::Check;
 
 Probe::Probe(io::Loop& loop, process::Family& family, const config::Health& settings,
              std::function<bool()> game_has_port, std::function<void(bool)> report)
-    : family_(family),
+    : side_(loop, family, SideCommand::Keeps::nothing),
       settings_(settings),
       game_has_port_(std::move(game_has_port)),
       report_(std::move(report)),
@@ -44,7 +40,7 @@ void Probe::stop() {
   awaits_line_ = false;
   period_.cancel();
   eager_.cancel();
-  kill_command();
+  side_.kill();
 }
 
 void Probe::saw_line(std::string_view line) {
@@ -55,32 +51,16 @@ void Probe::saw_line(std::string_view line) {
 
 void Probe::check() {
   if (settings_.check == Check::port) return report_(game_has_port_());
-  if (kill_command()) report_(false);
+  if (side_.kill()) report_(false);
   run_command();
 }
 
 void Probe::run_command() {
-  // A pipe with no writer reads as empty, and works in a root that has no /dev.
-  auto nothing = io::make_pipe();
-  const io::Fd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  const int sink = null ? null.get() : STDERR_FILENO;
-  const auto pid = nothing ? process::spawn(command_, {nothing->read.get(), sink, sink}) : nothing.error();
-  if (!pid) {
-    log::warn("health.command: ", pid.error().message);
-    return report_(false);
-  }
-  command_pid_ = *pid;
-  family_.expect(*pid, [this](const ExitStatus& status) {
-    kill_command();  // What it left behind.
-    report_(status.code == 0);
-  });
-}
-
-bool Probe::kill_command() {
-  if (command_pid_ == 0) return false;
-  family_.forget(command_pid_);
-  kill(-std::exchange(command_pid_, 0), SIGKILL);
-  return true;
+  const Result<> started =
+      side_.run(command_, [this](const ExitStatus& status, const std::string&) { report_(status.code == 0); });
+  if (started) return;
+  log::warn("health.command: ", started.error().message);
+  report_(false);
 }
 
 }  // namespace fleet::game

@@ -2,8 +2,7 @@
 
 #include "config/config.h"
 #include "config/pattern.h"
-#include "process/family.h"
-#include "process/spawn.h"
+#include "game/side_command.h"
 
 namespace fleet::game {
 
@@ -22,16 +21,15 @@ class Probe {
  private:
   void check();
   void run_command();
-  bool kill_command();
 
-  process::Family& family_;
+  SideCommand side_;
   const config::Health& settings_;
   std::function<bool()> game_has_port_;
   std::function<void(bool)> report_;
   std::optional<config::Pattern> log_pattern_;
   bool awaits_line_ = false;
   process::Command command_;
-  pid_t command_pid_ = 0;
+
   Timer period_;
   Timer eager_;
 };

@@ -93,7 +93,8 @@ class HttpClient::Line : public std::enable_shared_from_this<Line> {
     if (const Millis wait = request_.file->pace(piece_.size()); wait > 0ms) {
       return timer_.after(wait, [this] { next_piece(); });
     }
-    const ssize_t count = pread(request_.file->fd, piece_.data(), piece_.size(), static_cast<off_t>(offset_));
+    const ssize_t count =
+        pread(request_.file->fd, piece_.data(), piece_.size(), static_cast<off_t>(request_.file->offset + offset_));
     if (count <= 0) return finish(count < 0 ? io::system_error("cannot read the file") : Error{"the file shrank"});
     piece_.resize(static_cast<size_t>(count));
     offset_ += piece_.size();
@@ -130,6 +131,7 @@ class HttpClient::Line : public std::enable_shared_from_this<Line> {
       return read();
     }
     answer.body = std::move(message.body());
+    answer.etag = message[http::field::etag];
     answer.retry_after =
         Seconds(std::clamp<int64_t>(parse_integer(message[http::field::retry_after]).value_or(0), 0, 3600));
     const bool is_clean = !is_writing_ && unread_bytes() == 0 && request_.max_answer_bytes > 0;

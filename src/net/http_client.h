@@ -9,6 +9,7 @@ struct FileBody {
   int fd;  // Stays open until the answer.
   uint64_t size;
   std::function<Millis(size_t bytes)> pace;  // How long to wait before asking again; 0 lets the bytes go.
+  uint64_t offset = 0;
 };
 
 struct HttpRequest {
@@ -27,6 +28,7 @@ struct HttpAnswer {
   int status = 0;
   std::string body;
   Seconds retry_after = 0s;
+  std::string etag;
 
   bool ok() const { return status / 100 == 2; }
 };

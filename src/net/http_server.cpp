@@ -119,6 +119,8 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     return !closed_;
   }
 
+  bool is_backed_up() const override { return !writing_.empty(); }
+
   void end_stream() override {
     after_writing_ = [this] { close(); };
     write("0\r\n\r\n");

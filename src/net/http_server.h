@@ -34,6 +34,7 @@ class HttpExchange {
   // A 200 whose body comes piece by piece. stream() answers false once the reader has left or fallen too far behind.
   virtual void begin_stream(std::string_view content_type) = 0;
   virtual bool stream(std::string_view piece) = 0;
+  virtual bool is_backed_up() const = 0;  // The reader has yet to take an earlier piece.
   virtual void end_stream() = 0;
 };
 

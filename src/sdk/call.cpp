@@ -110,6 +110,10 @@ Result<> Call::end_session(const AllocationId& id) const {
   return tell([&](Server& server) { server.end_session(id); });
 }
 
+Result<> Call::set_result(const AllocationId& id, const RawJson& result) const {
+  return write([&](Server& server) { return server.set_result(id, result); });
+}
+
 Result<> Call::publish_joinable(const wire::Joinable& record) const {
   return tell([&](Server& server) { server.publish_joinable(record); });
 }

@@ -34,6 +34,7 @@ class Call {
   Result<> set_label(const std::string& key, const std::string& value) const;
   Result<> set_annotation(const std::string& key, const std::string& value) const;
   Result<> end_session(const AllocationId& id) const;
+  Result<> set_result(const AllocationId& id, const RawJson& result) const;
   Result<> publish_joinable(const wire::Joinable& record) const;
   Result<> withdraw_joinable(const AllocationId& session) const;
   Result<> reserve(int64_t seconds) const;

@@ -34,9 +34,10 @@ Result<Response> set_metadata(const Call& call, const Input& input) {
   const bool is_agones = call.profile() == config::Profile::agones;
   const auto entry = read_json(input.body, [&](const Field& body) {
     // Protobuf's JSON leaves out an empty value.
-    return std::pair{body["key"].text(1, wire::kMaxMetaKeyLength), is_agones
-                                                                       ? body["value"].text_or("", 0, kMaxBodyBytes)
-                                                                       : body["value"].text(0, wire::kMaxMetaBytes)};
+    return std::pair{body["key"].text(1, wire::kMaxMetaKeyLength),
+                     is_agones ? body["value"].text_or("", 0, kMaxBodyBytes)
+                               : body["value"].text(
+                                     0, body["key"].json() == "result" ? wire::kMaxResultBytes : wire::kMaxMetaBytes)};
   });
   return ok_if(entry ? (call.*kSet)(entry->first, entry->second) : call.refuse_write(entry.error()));
 }

@@ -14,8 +14,19 @@ Result<Response> list_sessions(const Call& call, const Input& /*input*/) {
   return ok({{"sessions", Json::array_of(call.sessions(), describe)}});
 }
 
+// A session ends even if its result cannot be kept, or the server would stay taken.
 Result<Response> end_session(const Call& call, const Input& input) {
-  return ok_if(call.end_session(AllocationId(input.name)));
+  const AllocationId id(input.name);
+  const Json& result = input.body["result"];
+  const Result<> kept = result.is_null() ? Result<>() : call.set_result(id, {result.dump()});
+  return ok_if(call.end_session(id),
+               kept ? Json::object() : Json{{"warning", "the result is not kept: " + kept.error().message}});
+}
+
+Result<Response> set_result(const Call& call, const Input& input) {
+  const Json& result = input.body["result"];
+  if (result.is_null()) return call.refuse_write({"result is required"});
+  return ok_if(call.set_result(AllocationId(input.name), {result.dump()}));
 }
 
 Result<Response> publish_joinable(const Call& call, const Input& input) {
@@ -25,7 +36,7 @@ Result<Response> publish_joinable(const Call& call, const Input& input) {
 
   Json sent{{"queue", record->queue}, {"openSeats", record->open_seats}, {"sessionId", record->session}};
   if (record->session_size) sent.add("sessionSize", record->session_size);
-  if (!input.body["attributes"].is_null()) sent.add("attributes", record->attributes);
+  if (!input.body["attributes"].is_null()) sent.add("attributes", to_json(record->attributes, record->traits));
   if (!input.body["ttlSeconds"].is_null()) sent.add("ttlSeconds", whole_seconds(record->ttl));
   return ok_if(call.publish_joinable(*record), sent);
 }
@@ -66,6 +77,7 @@ Result<Response> get_hold(const Call& call, const Input& input) {
 constexpr auto kNativeRoutes = std::to_array<Route>({
     {"GET", "/v1/sessions", list_sessions},
     {"POST", "/v1/sessions/{allocationId}/ended", end_session},
+    {"PUT", "/v1/sessions/{allocationId}/result", set_result},
     {"POST", "/v1/sessions/{allocationId}/joinable", publish_joinable},
     {"DELETE", "/v1/sessions/{allocationId}/joinable", withdraw_joinable},
     {"GET", "/v1/backfills", list_backfills},

@@ -18,7 +18,7 @@ Response refusal_for(const Error& error, config::Profile profile) {
 Result<Json> body_of(const Request& request) {
   if (request.bad_body) return *request.bad_body;
   if (trim(request.body).empty()) return Json();
-  auto body = Json::parse(request.body);
+  auto body = Json::parse(request.body, Json::kMaxDepth, {"result"});
   return body ? body : Error{"the body is not valid JSON: " + body.error().message};
 }
 

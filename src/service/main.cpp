@@ -38,6 +38,8 @@ struct Flags {
   std::string tls_cert;
   std::string tls_key;
   std::string public_rate = "200";
+  std::string history_days = "7";
+  std::string history_mb;
   std::vector<std::string> trusted_proxies;
   cli::LogFlags log;
 };
@@ -54,6 +56,9 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--public-rate", "N", flags.public_rate,
               "Requests a second per address without a token; default 200, 0 for any");
   line.repeated("--trusted-proxy", "CIDR", flags.trusted_proxies, "Believe X-Forwarded-For from these addresses");
+  line.option("--history-days", "N", flags.history_days, "How long matches and events are kept; default 7");
+  line.option("--history-mb", "N", flags.history_mb,
+              "And how much of them; default 1024, or 256 in Redis; 0 for no history");
   flags.log.declare(line);
   return line;
 }
@@ -71,7 +76,12 @@ Result<api::Apps> load_apps(const std::string& path) {
   const auto text = io::read_file(path);
   if (!text) return text.error();
   auto apps = api::read_apps(*text);
-  return apps ? apps : Error{cat(path, ": ", apps.error().message)};
+  if (!apps) return Error{cat(path, ": ", apps.error().message)};
+  for (history::Webhook& hook : apps->webhooks) {
+    if (const Result<> loaded = hook.load(); !loaded)
+      return Error{cat(path, ": webhook ", hook.name, ": ", loaded.error().message)};
+  }
+  return apps;
 }
 
 Result<std::optional<store::RedisAddress>> read_redis_address(std::string_view where) {
@@ -93,12 +103,22 @@ Result<net::TlsContext> load_tls(const Flags& flags) {
   return flags.tls_cert.empty() ? net::TlsContext() : net::server_tls(flags.tls_cert, flags.tls_key);
 }
 
+Result<store::Retention> read_retention(const Flags& flags, bool is_in_memory) {
+  const std::string usual = is_in_memory ? "256" : "1024";
+  const auto days = cli::read_number("--history-days", flags.history_days, 1, 3650);
+  const auto megabytes =
+      cli::read_number("--history-mb", flags.history_mb.empty() ? usual : flags.history_mb, 0, 1 << 19);
+  if (!days || !megabytes) return days ? megabytes.error() : days.error();
+  return store::Retention{*days * 24h, static_cast<size_t>(*megabytes) << 20};
+}
+
 // What the flags come to. A mistake in these is the only kind that starting again cannot mend.
 struct Settings {
   HostPort address;
   std::optional<store::RedisAddress> redis;
   net::TlsContext tls;
   api::Apps apps;
+  store::Retention retention;
   std::optional<kubernetes::Settings> kubernetes;
   api::Api::Settings api{.limits = api::Limits(io::open_file_limit())};
 };
@@ -115,7 +135,12 @@ Result<Settings> load_settings(const Flags& flags) {
   const auto apps = load_apps(flags.config);
   if (!apps) return apps.error();
 
-  Settings settings{*address, *redis, *tls, *apps};
+  const auto retention = read_retention(flags, redis->has_value());
+  if (!retention) return retention.error();
+  if (retention->bytes == 0 && !apps->webhooks.empty())
+    return Error{"webhooks need the history, which --history-mb 0 turns off"};
+
+  Settings settings{*address, *redis, *tls, *apps, *retention};
   if (!apps->kubernetes.is_null()) {
     const auto cluster = kubernetes::load_settings(apps->kubernetes);
     if (!cluster) return Error{cat(flags.config, ": ", cluster.error().message)};
@@ -173,10 +198,12 @@ Result<> run(const Flags& flags) {
   const auto store =
       redis ? store::make_redis(loop, instance, *redis) : store::open_sqlite(loop, instance, flags.store);
   if (!store) return store.error();
+  (*store)->retain(settings->retention);
   service::Service service(loop, **store, io::random_seed(),
                            [](const Note& note) { log::write(note.level, note.text); });
   providers::ControlPlane control(service, {io::random_secret, net::sha256_hex});
-  api::Api api(service, control, std::move(settings->apps), settings->api);
+  history::Deliveries webhooks(loop, service.context, service.cluster);
+  api::Api api(service, control, webhooks, std::move(settings->apps), settings->api);
   std::optional<kubernetes::PodProvider> pods;
   if (settings->kubernetes) {
     const auto is_ours = [&](const std::string& app) { return api.apps().agent_configs.contains(app); };
@@ -199,8 +226,7 @@ Result<> run(const Flags& flags) {
     if (stop_anyway.armed()) return loop.stop();
     log::info("stopping on ", io::signal_name(signal));
     stop_anyway.after(kStopPatience, [&] { loop.stop(); });
-    api.end_streams();
-    service.demand.turn_waiters_away();
+    api.stop_waiting();
     (*server)->drain([&] {
       const auto all = [](const auto&, const auto&) { return true; };
       service.gateway.close_where(all, "stopping", MessageSocket::going_away);

@@ -7,6 +7,7 @@
 #include "base/level.h"
 #include "session/view.h"
 #include "wire/reports.h"
+#include "wire/requests.h"
 
 // What the core wants done. Whoever owns it carries these out, in order.
 namespace fleet::session {
@@ -17,6 +18,10 @@ struct ViewChanged {
 
 struct StatusChanged {
   bool urgent;  // Otherwise only counters or labels moved, and the report may be paced.
+};
+
+struct SessionStarted {
+  wire::Allocate session;
 };
 
 struct Prepare {};        // Spool match files and run the recycle policy, then call prepared().
@@ -31,7 +36,7 @@ struct Finish {
 };
 
 using Effect = std::variant<ViewChanged, StatusChanged, Note, wire::Exit, Prepare, Launch, StopGame, HurryStop,
-                            AnnounceDrain, CloseEndpoint, Finish>;
+                            AnnounceDrain, CloseEndpoint, Finish, SessionStarted>;
 using Effects = std::vector<Effect>;
 
 }  // namespace fleet::session

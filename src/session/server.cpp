@@ -60,7 +60,7 @@ bool Server::may_give_up() const {
 // A game that has counted before starts from 0, unless a console is there to say.
 bool Server::game_counts_players() const {
   return process_.names_players || ledger_.counters().is_counted_by_game(config::kPlayers) ||
-         (has_counted_players_ && !config_.polls_console());
+         (has_counted_players_ && !config_.counts_from_outside());
 }
 
 void Server::note_emptiness() {
@@ -95,6 +95,7 @@ void Server::advance() {
     }
   }
   supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);
+  if (supervisor_.has_finished()) chronicle_.end_all(outcome_after(ExitReason::requested), now_);
   if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
   if (is_ending() && config_.is_agones() && process_.ending_since == Time()) process_.ending_since = now_;
 }
@@ -105,12 +106,17 @@ void Server::recycle(ExitReason reason, std::string detail) {
   process_.ended = true;
   publish_view();
   note(Level::info, "starting afresh: " + detail);
-  forget_game();
+  forget_game(reason);
   health_ = Health(config_, now_);
 }
 
-void Server::forget_game() {
+wire::MatchOutcome Server::outcome_after(ExitReason reason) const {
+  return process_.said_shutdown ? wire::MatchOutcome::completed : wire::outcome_after(reason);
+}
+
+void Server::forget_game(ExitReason why, const std::optional<wire::Exit>& exit) {
   ledger_.forget_game();
+  chronicle_.follow(ledger_, outcome_after(why), now_, exit);
   metadata_.forget_game();
   selections_.forget_game();
   process_ = {};
@@ -124,7 +130,8 @@ void Server::ready() {
   if (!has_session()) return;
   if (config_.ready_ends_sessions()) {
     crashes_.match_ended();
-    return ledger_.end_sessions();
+    ledger_.end_sessions();
+    return note_sessions(wire::MatchOutcome::completed);
   }
   hint("Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
 }
@@ -137,6 +144,7 @@ void Server::end_session(const AllocationId& id) {
   const size_t before = ledger_.sessions().size();
   ledger_.end(id);
   if (ledger_.sessions().size() < before) crashes_.match_ended();
+  note_sessions(wire::MatchOutcome::completed);
 }
 
 void Server::health_ping() {
@@ -159,6 +167,11 @@ void Server::stamp_allocation() { process_.allocated_at = std::max(now_, process
 void Server::session_started(const AllocationId& id) {
   last_session_ = id;
   process_.emptiness.start_over();  // Its players get the whole wait.
+  const size_t before = chronicle_.running().size();
+  note_sessions(wire::MatchOutcome::completed);
+  if (chronicle_.running().size() > before && config_.game.on_session.is_set()) {
+    effects_.emplace_back(SessionStarted{ledger_.sessions().back()});
+  }
 }
 
 void Server::shutdown() {
@@ -197,9 +210,17 @@ Result<> Server::allocate(const wire::Allocate& request) {
   return granted;
 }
 
+Result<> Server::backfill(const wire::Backfill& request) {
+  const size_t before = ledger_.backfills().size();
+  Result<> granted = ledger_.backfill(request, draining(), now_);
+  if (ledger_.backfills().size() > before) chronicle_.add_joiners(request.session, request.context);
+  return granted;
+}
+
 Result<> Server::cancel(const AllocationId& id) {
   const bool had_session = has_session();
   if (!ledger_.end(id)) return Error{cat(id, " is not running"), "unknown_allocation"};
+  note_sessions(wire::MatchOutcome::stopped);
   // No SDK call tells a game that its match is off, so only a restart can.
   if (had_session && !has_session()) process_.called_off = id;
   return {};
@@ -232,7 +253,7 @@ void Server::configure(config::Config config, std::string error) {
   if (supervisor_.running()) config.integration.profile = profile();
   config_ = std::move(config);
   config_error_ = std::move(error);
-  if (!config_.polls_console()) {
+  if (!config_.counts_from_outside()) {
     ledger_.counters().track(config::kPlayers, std::nullopt);
     process_.emptiness.console_failed();
   }
@@ -266,12 +287,13 @@ void Server::exited(const ExitStatus& status) {
   recycle_for_shutdown();
   Supervisor::Life life{process_.was_of_use, process_.said_shutdown};
   for (const Session& session : ledger_.sessions()) life.sessions.push_back(session.id);
-  const ExitReason reason = supervisor_.exited(status, std::move(life), now_);
+  const wire::Exit exit = supervisor_.exited(status, std::move(life), now_);
+  const ExitReason reason = exit.reason;
   if (has_session()) {
     reason == ExitReason::crashed || reason == ExitReason::unhealthy ? crashes_.match_crashed(now_)
                                                                      : crashes_.match_ended();
   }
-  forget_game();
+  forget_game(reason, exit);
   process_.ended = true;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "session/chronicle.h"
 #include "session/crashes.h"
 #include "session/emptiness.h"
 #include "session/health.h"
@@ -51,6 +52,7 @@ class Server {
   void shutdown();
   void shutdown_answered();
   void end_session(const AllocationId& id);  // Or a backfill.
+  Result<> set_result(const AllocationId& id, RawJson result) { return chronicle_.set_result(id, std::move(result)); }
   void publish_joinable(wire::Joinable record);
   void withdraw_joinable(const AllocationId& session) { ledger_.joinable().withdraw_for(session); }
   void hint(std::string_view advice);  // For the game's authors. Each constant is logged once.
@@ -72,7 +74,7 @@ class Server {
   Result<> allocate(const wire::Allocate& request);
   wire::Reply select(const wire::Select& request);
   wire::Reply receipt(const AllocationId& id);
-  Result<> backfill(const wire::Backfill& request) { return ledger_.backfill(request, draining(), now_); }
+  Result<> backfill(const wire::Backfill& request);
   Result<> reserve(const wire::HoldSeats& request) { return ledger_.reserve(request, draining(), now_); }
   void release(const ReservationId& id) { ledger_.release(id); }
   Result<> cancel(const AllocationId& id);
@@ -90,7 +92,7 @@ class Server {
   void exited(const ExitStatus& status);
   void stopped() { supervisor_.stopped(); }
   void probed(bool passed);
-  void counted_players(std::optional<int64_t> count);  // By the console; nothing means unknown.
+  void counted_players(std::optional<int64_t> count);  // From outside the game; nothing means unknown.
   // Something that an operator should know, shown with the status until it is replaced. Empty text removes it.
   enum class Topic : uint8_t { endpoint, console, port };
   void set_notice(Topic topic, const std::string& text);
@@ -102,6 +104,8 @@ class Server {
   wire::Status status() const;
   // The status, if it has changed since it was last taken. Until then, lesser changes are not announced again.
   std::optional<wire::Status> take_status();
+  std::vector<MatchNews> take_match_news() { return chronicle_.take_news(); }
+  const Chronicle& chronicle() const { return chronicle_; }
   const SharedView& view() const { return view_; }
   const Ledger& ledger() const { return ledger_; }
   config::Profile profile() const { return config_.integration.profile; }
@@ -159,7 +163,10 @@ class Server {
   void stamp_allocation();
   void session_started(const AllocationId& id);
   void apply_config();
-  void forget_game();
+  void forget_game(wire::ExitReason why = wire::ExitReason::requested, const std::optional<wire::Exit>& exit = {});
+  void note_sessions(wire::MatchOutcome of_those_gone) { chronicle_.follow(ledger_, of_those_gone, now_); }
+  wire::MatchOutcome outcome_after(wire::ExitReason reason) const;
+  bool take_as_result(const std::string& annotation);
   void recycle(wire::ExitReason reason, std::string detail);
   void recycle_for_shutdown();
   void advance();
@@ -177,6 +184,7 @@ class Server {
 
   Supervisor supervisor_;
   Ledger ledger_;
+  Chronicle chronicle_{setup_.fleet_member};
   Metadata metadata_;
   Selections selections_;
   Health health_;

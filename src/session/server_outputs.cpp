@@ -49,7 +49,11 @@ std::string Server::why_draining() const {
 
 std::string Server::why_never_empty() const {
   if (config_.recycle.empty == 0s || process_.emptiness.is_known()) return "";
-  if (config_.polls_console()) return has_session() ? "emptySeconds waits: the console gives no player count" : "";
+  if (config_.counts_from_outside()) {
+    return has_session() ? cat("emptySeconds waits: ", config_.polls_console() ? "the console" : "playerCount",
+                               " gives no player count")
+                         : "";
+  }
   return "emptySeconds cannot act: the game has never written the players counter, and no console is polled";
 }
 

@@ -34,8 +34,22 @@ Result<> Server::set_label(const std::string& key, const std::string& value) {
   return metadata_.overwrite({{cat(kSdkPrefix, key), value}}, {});
 }
 
+// For a stock SDK, which has no call for a result. It is the newest session's, as JSON if it is that.
+bool Server::take_as_result(const std::string& annotation) {
+  if (!has_session()) return false;
+  const auto parsed = Json::parse(annotation, Json::kMaxDepth, {""});
+  const Result<> kept = set_result(ledger_.sessions().back().id, {(parsed ? *parsed : Json(annotation)).dump()});
+  if (!kept) hint("the annotation result is over 16 KB, so it is not kept as the match's result");
+  return static_cast<bool>(kept);
+}
+
 Result<> Server::set_annotation(const std::string& key, const std::string& value) {
-  if (!config_.is_agones()) return fits_a_key(key) ? metadata_.set_annotation(key, value) : bad_key_length();
+  const bool is_result = key == "result" && take_as_result(value);
+  if (!config_.is_agones()) {
+    // A result may be larger than the contract lets annotations be.
+    const Result<> set = fits_a_key(key) ? metadata_.set_annotation(key, value) : bad_key_length();
+    return is_result ? Result<>() : set;
+  }
   if (!wire::is_label_name(key)) return bad_key(key);
   return metadata_.overwrite({}, {{cat(kSdkPrefix, key), value}});
 }

@@ -45,7 +45,7 @@ void Supervisor::launched(const Result<>& outcome, Time now) {
   begin_stop(outcome.error().code == "ENOENT" ? 127 : 126, now);  // As a shell does.
 }
 
-ExitReason Supervisor::report_exit(const ExitStatus& status, bool asked, std::vector<AllocationId> sessions, Time now) {
+wire::Exit Supervisor::report_exit(const ExitStatus& status, bool asked, std::vector<AllocationId> sessions, Time now) {
   sessions.resize(std::min(sessions.size(), wire::kMaxNamedSessions));
   std::string during;
   for (const AllocationId& id : sessions) during += cat(during.empty() ? " during match " : ", ", id);
@@ -59,18 +59,17 @@ ExitReason Supervisor::report_exit(const ExitStatus& status, bool asked, std::ve
     report.reason = status.code == 0 ? ExitReason::clean_exit : ExitReason::crashed;
     report.detail = trim(during);
   }
-  const ExitReason reason = report.reason;
-  effects_.emplace_back(Note{reason == ExitReason::crashed ? Level::warn : Level::info,
+  effects_.emplace_back(Note{report.reason == ExitReason::crashed ? Level::warn : Level::info,
                              !status.is_known        ? "the game has gone"
                              : status.signal.empty() ? cat("the game exited with status ", status.code, during)
                                                      : cat("the game was ended by ", status.signal, during)});
-  effects_.emplace_back(std::move(report));
-  return reason;
+  effects_.emplace_back(report);
+  return report;
 }
 
-ExitReason Supervisor::exited(const ExitStatus& status, Life life, Time now) {
+wire::Exit Supervisor::exited(const ExitStatus& status, Life life, Time now) {
   const bool asked = phase_ == Phase::ending || recycle_;
-  const ExitReason reason = report_exit(status, asked, std::move(life.sessions), now);
+  wire::Exit report = report_exit(status, asked, std::move(life.sessions), now);
   alive_ = false;
   phase_ = Phase::ending;
 
@@ -87,7 +86,7 @@ ExitReason Supervisor::exited(const ExitStatus& status, Life life, Time now) {
     backoff_.reset();
     start_at_ = now;
   }
-  return reason;
+  return report;
 }
 
 void Supervisor::stopped() { phase_ = Phase::resting; }

@@ -30,7 +30,7 @@ class Supervisor {
     bool said_shutdown;
     std::vector<AllocationId> sessions;  // That end with it.
   };
-  wire::ExitReason exited(const ExitStatus& status, Life life, Time now);
+  wire::Exit exited(const ExitStatus& status, Life life, Time now);
   void stopped();  // Its descendants are gone too.
 
   // A retiring server's game is stopped like any other; only its restart waits.
@@ -53,6 +53,7 @@ class Supervisor {
   bool retiring() const { return must_leave_ || retirement_.retiring; }
   bool leaving() const { return must_leave_ || (retirement_.retiring && retirement_.exit); }
   bool stopping() const { return stop_step_ != StopStep::none; }
+  bool has_finished() const { return stop_step_ == StopStep::done; }
   const std::string& failure() const { return failure_; }  // Why the last recycle failed.
   uint64_t starts() const { return starts_; }
 
@@ -65,7 +66,7 @@ class Supervisor {
     std::string detail;
   };
 
-  wire::ExitReason report_exit(const ExitStatus& status, bool asked, std::vector<AllocationId> sessions, Time now);
+  wire::Exit report_exit(const ExitStatus& status, bool asked, std::vector<AllocationId> sessions, Time now);
   void rest_after_failure(Time now);
   void begin_stop(int exit_status, Time now);
   void advance_stop(bool in_use, Time now);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "wire/matches.h"
 
 namespace fleet::wire {
 
@@ -12,12 +13,13 @@ constexpr auto kAbilities =
     std::to_array<std::pair<std::string_view, bool Abilities::*>>({{"exit", &Abilities::exit},
                                                                    {"capacities", &Abilities::capacities},
                                                                    {"session_aliases", &Abilities::session_aliases},
-                                                                   {"selectors", &Abilities::selectors}});
+                                                                   {"selectors", &Abilities::selectors},
+                                                                   {kMatchReports, &Abilities::match_reports}});
 
 }  // namespace
 
 Result<Json> parse_frame(std::string_view text) {
-  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context", "event", "backup"});
+  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context", "event", "backup", "matches.result"});
   if (frame && (*frame)["type"].text().empty()) return Error{"a frame must be an object with a type"};
   return frame;
 }
@@ -94,18 +96,22 @@ Json to_json(const Hello& hello) {
       {"host", hello.host},
       {"server", to_json(hello.server)},
       {"status", to_json(hello.status)},
-      {"server_exits", hello.exits}};
+      {"server_exits", hello.exits},
+      {"unreported", hello.unreported}};
 }
 
 Hello read_hello(const Field& frame) {
   frame["server_exits"].items(kMaxOfflineExits);
+  std::vector<AllocationId> unreported;
+  for (const Field& id : frame["unreported"].items(kMaxUnkeptReports)) unreported.push_back(id.id<AllocationId>());
   return {.agent_version = frame["agent"]["version"].text_or("", 0, kMaxLabelLength),
           .can = read_abilities(frame["agent"]["can"].json()),
           .instance_id = frame["agent"]["instance_id"].text(1, kMaxIdLength),
           .host = frame["host"].json(),
           .server = read_identity(frame["server"]),
           .status = read_status(frame["status"]),
-          .exits = frame["server_exits"].json()};
+          .exits = frame["server_exits"].json(),
+          .unreported = std::move(unreported)};
 }
 
 }  // namespace fleet::wire

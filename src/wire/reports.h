@@ -52,8 +52,9 @@ struct Abilities {
   bool capacities = false;       // That key of the fleet's config.
   bool session_aliases = false;  // A joinable record that names no running session.
   bool selectors = false;        // `select` and `get_receipt`.
+  bool match_reports = false;    // It tells how its matches end, if it is welcomed to.
 };
-inline constexpr Abilities kOwnAbilities{true, true, true, true};
+inline constexpr Abilities kOwnAbilities{true, true, true, true, true};
 
 struct Hello {
   std::string agent_version;
@@ -63,6 +64,7 @@ struct Hello {
   Identity server;
   Status status;
   Json exits = Json::array();
+  std::vector<AllocationId> unreported;  // Matches that have ended, whose reports will follow.
 };
 
 std::string_view address_type(std::string_view address);  // As Kubernetes names it.

@@ -13,6 +13,10 @@ constexpr size_t kMaxNameLength = 50;
 constexpr size_t kMaxReportedCounters = 128;  // The fleet's, and as many that the game made under an earlier config.
 constexpr size_t kMaxExplanationLength = 16'384;
 
+bool is_trait(const Field& value) {
+  return value.json().as<std::string>() != nullptr || value.json().as<Json::Array>() != nullptr;
+}
+
 Millis read_duration(const Field& field) { return Millis(field.integer_or(0, 0, INT32_MAX)); }
 
 Lifecycle read_lifecycle(const Field& status) {
@@ -55,8 +59,30 @@ Attributes read_attributes(const Field& field) {
     field.fail(cat("may have at most ", kMaxAttributes, " entries"), "too_many_attributes");
   }
   Attributes attributes;
-  for (const auto& [name, value] : field.members(kMaxAttributes, kMaxNameLength)) attributes[name] = value.number();
+  for (const auto& [name, value] : field.members(kMaxAttributes, kMaxNameLength)) {
+    if (!is_trait(value)) attributes[name] = value.number();
+  }
   return attributes;
+}
+
+Traits read_traits(const Field& field) {
+  constexpr size_t kMaxValues = 32;
+  Traits traits;
+  for (const auto& [name, value] : field.members(kMaxAttributes, kMaxNameLength)) {
+    if (!is_trait(value)) continue;
+    const bool is_list = value.json().as<Json::Array>() != nullptr;
+    traits[name] = {is_list ? value.texts(kMaxValues, kMaxIdLength) : std::vector{value.text(1, kMaxIdLength)},
+                    is_list};
+    if (traits[name].values.empty()) value.fail("must not be an empty list");
+  }
+  return traits;
+}
+
+Json to_json(const Attributes& attributes, const Traits& traits) {
+  Json both = attributes;
+  for (const auto& [name, trait] : traits)
+    both.set(name, trait.is_list || trait.values.empty() ? Json(trait.values) : Json(trait.values.front()));
+  return both;
 }
 
 Meta read_meta(const Field& field) {
@@ -74,17 +100,21 @@ Joinable read_joinable_body(const Field& body) {
           .open_seats = body["openSeats"].integer(0, INT32_MAX),
           .session_size = body["sessionSize"].optional_integer(1, kMaxSessionSize),
           .attributes = read_attributes(body["attributes"]),
-          .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300))};
+          .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300)),
+          .traits = read_traits(body["attributes"])};
 }
 
 Json to_json(const Joinable& record) {
-  return {{"session_id", Json::or_null(record.session.str())},
-          {"queue", record.queue},
-          {"open_seats", record.open_seats},
-          {"session_size", record.session_size},
-          {"attributes", record.attributes},
-          {"ttl_ms", record.ttl.count()},
-          {"alias", Json::or_null(record.alias)}};
+  Json written{{"session_id", Json::or_null(record.session.str())},
+               {"queue", record.queue},
+               {"open_seats", record.open_seats},
+               {"session_size", record.session_size},
+               {"attributes", record.attributes},
+               {"ttl_ms", record.ttl.count()},
+               {"alias", Json::or_null(record.alias)}};
+  // Apart, since the first agents and Discovery refuse an attribute that is no number.
+  if (!record.traits.empty()) written.add("text_attributes", to_json({}, record.traits));
+  return written;
 }
 
 Joinable read_joinable(const Field& field) {
@@ -94,7 +124,8 @@ Joinable read_joinable(const Field& field) {
           .session_size = field["session_size"].optional_integer(1, kMaxSessionSize),
           .attributes = read_attributes(field["attributes"]),
           .ttl = Millis(field["ttl_ms"].integer_or(60'000, 0, 300'000)),
-          .alias = field["alias"].text_or("", 1, kMaxIdLength)};
+          .alias = field["alias"].text_or("", 1, kMaxIdLength),
+          .traits = read_traits(field["text_attributes"])};
 }
 
 Json to_json(const Status& status) {

@@ -29,7 +29,17 @@ using Meta = ByName<std::string>;
 using Attributes = ByName<double>;
 
 Claims read_claims(const Field& field);
+// An attribute that is a text, or a list of them.
+struct Trait {
+  std::vector<std::string> values;
+  bool is_list = false;
+};
+using Traits = ByName<Trait>;
+
+// Both kinds share one object.
 Attributes read_attributes(const Field& field);
+Traits read_traits(const Field& field);
+Json to_json(const Attributes& attributes, const Traits& traits);
 Meta read_meta(const Field& field);
 
 struct CounterStatus {
@@ -69,6 +79,7 @@ struct Joinable {
   Attributes attributes;
   Millis ttl{};
   std::string alias;  // A backend's own id for the session, which is echoed in place of ours.
+  Traits traits;
 
   const std::string& public_id() const { return alias.empty() ? session.str() : alias; }
 };

@@ -1,4 +1,4 @@
-// Real processes under repeated faults: two instances, Redis, 50 agents, and matches all the while.
+// Real processes under repeated faults, with matches all the while.
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
@@ -6,18 +6,48 @@ import { APP, IDLE_GAME, startAgent, startDiscovery, startRedis, times } from '.
 import { relay } from '../support/peers.js';
 import { sleep, until } from '../support/processes.js';
 
-const AGENTS = 50;
-const ROUNDS = 3;
+
 const pick = (items) => items[Math.floor(Math.random() * items.length)];
 
-test('killing instances, Redis and games, and silencing links, doubles and strands no match', async (t) => {
-  const redis = await startRedis(t);
-  const instances = await times(2, () => startDiscovery(t, { redis }));
+// Reads the events as a backend would, from any instance that answers. Gives all that it has read.
+function readEvents(instances, t) {
+  const events = [];
+  let isWanted = true;
+  t.after(() => (isWanted = false));
+  (async () => {
+    while (isWanted) {
+      const stream = await pick(instances).follow(`${APP}/events?after=${events.at(-1)?.cursor ?? 'oldest'}`).catch(() => sleep(50));
+      for (const leaveAt = Date.now() + 2000; stream && !stream.ended && Date.now() < leaveAt;) await sleep(20);
+      stream?.close();
+      events.push(...(stream?.lines ?? []).filter((event) => event.type !== 'position'));
+    }
+  })();
+  return events;
+}
+
+async function checkHistory(discovery, heard, started, finished) {
+  await until(async () => (await discovery.matches('outcome=running')).length === 0);
+  const events = await discovery.events();
+  await until(() => heard.length >= events.length);
+  assert.deepEqual(heard, events);
+  for (const type of ['match.started', 'match.ended']) {
+    assert.deepEqual(events.filter((event) => event.type === type).map(({ data }) => data.allocationId).sort(), [...started].sort(), type);
+  }
+  for (const allocationId of started) {
+    const { outcome, result } = await discovery.ended({ allocationId });
+    assert.ok(finished.has(allocationId) ? outcome === 'completed' && result === finished.get(allocationId) : ['crashed', 'stopped'].includes(outcome), `${allocationId} is ${outcome}`);
+  }
+}
+
+async function storm(t, { redis, keepsHistory, count, rounds }) {
+  const instances = await times(redis ? 2 : 1, () => startDiscovery(t, { redis }));
+  const heard = keepsHistory && readEvents(instances, t);
+  const finished = new Map();
   const links = await times(2, () => relay(t, instances.map((one) => one.port)));
-  const agents = await times(AGENTS, (index) => startAgent(t, { discovery: links[index % 2], id: `gs-${index}`, game: IDLE_GAME }));
-  const watches = await times(AGENTS, (index) => agents[index].watch());
+  const agents = await times(count, (index) => startAgent(t, { discovery: links[index % 2], id: `gs-${index}`, game: IDLE_GAME }));
+  const watches = await times(count, (index) => agents[index].watch());
   const killedAt = new Map();
-  const keepReady = () => times(AGENTS, (index) => agents[index].ok('POST', '/ready'));
+  const keepReady = () => times(count, (index) => agents[index].ok('POST', '/ready'));
   await keepReady();
 
   // Each caller retries one key or ticket until it has a match, plays it for a moment, and ends it.
@@ -39,14 +69,15 @@ test('killing instances, Redis and games, and silencing links, doubles and stran
       const agent = agents.find((one) => one.id === match.serverId);
       const running = (await agent.sessions()).some((one) => one.allocationId === match.allocationId);
       assert.ok(running || killedAt.get(agent) >= since, `${name} lost its match, though its game was not killed`);
-      await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`);
+      const { warning } = await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`, { result: name });
+      if (!warning) finished.set(match.allocationId, name);
     }
   });
   callers.catch(() => (faulty = false));
 
   const faults = [
     ...instances.map((instance) => () => instance.process.stop('SIGKILL').then(instance.start)),
-    () => redis.process.stop('SIGKILL').then(redis.start).then(() => times(2, (index) => until(instances[index].state))),
+    () => redis?.process.stop('SIGKILL').then(redis.start).then(() => times(2, (index) => until(instances[index].state))),
     () => times(3, async (index) => {
       const agent = agents[index * 3 + Math.floor(Math.random() * 3)];
       const starts = agent.gamePids().length;
@@ -62,7 +93,7 @@ test('killing instances, Redis and games, and silencing links, doubles and stran
       links[0].setSilent(false);
     },
   ];
-  for (let round = 0; round < ROUNDS && faulty; round += 1) {
+  for (let round = 0; round < rounds && faulty; round += 1) {
     for (const fault of faults) {
       await fault();
       await keepReady();
@@ -74,19 +105,29 @@ test('killing instances, Redis and games, and silencing links, doubles and stran
 
   await until(async () => {
     await keepReady();
-    assert.deepEqual((await times(AGENTS, (index) => agents[index].sessions())).flat(), [], 'a match is stranded');
-    for (const instance of instances) assert.equal((await instance.state()).counts.ready, AGENTS);
+    assert.deepEqual((await times(count, (index) => agents[index].sessions())).flat(), [], 'a match is stranded');
+    for (const instance of instances) assert.equal((await instance.state()).counts.ready, count);
     return true;
   }, 90_000);
   const started = new Set(watches.flatMap(({ lines }) => lines.map((line) => line.result.object_meta.annotations['pingcore.io/allocation-id'])).filter(Boolean));
   t.diagnostic(`${told.size} matches were played; ${started.size - told.size} more began unheard of, and were ended`);
   assert.ok(told.size > 50 && [...told.keys()].every((id) => started.has(id)));
 
-  links[1].setSilent(true);
+  if (keepsHistory) await checkHistory(instances[0], heard, started, finished);
+
+links[1].setSilent(true);
   links[1].cut();
   await instances[0].sees('gs-1', 'draining/disconnected');
   await sleep(2000);
   links[1].cut();
   links[1].setSilent(false);
   await instances[0].sees('gs-1', 'ready', 5000);
+}
+
+test('killing instances, Redis and games, and silencing links, doubles and strands no match', async (t) => storm(t, { redis: await startRedis(t), count: 50, rounds: 3 }));
+
+test('and on SQLite, each match has one final record, and a reader that reconnects has every event', (t) => storm(t, { keepsHistory: true, count: 16, rounds: 2 }));
+
+test('and the same on a Redis that keeps its data', async (t) => {
+  await storm(t, { redis: await startRedis(t, { args: ['--appendonly', 'yes', '--appendfsync', 'always'] }), keepsHistory: true, count: 16, rounds: 2 });
 });

@@ -221,7 +221,8 @@ test('a fleet in Kubernetes', async (t) => {
   });
 
   await t.test('was never refused anything, and no log has a token', () => {
-    assert.deepEqual(plane.requests().filter((one) => one.responseStatus?.code === 403 && Date.parse(one.stageTimestamp) > installedAt), []);
+    const hadItsRoles = (at) => at > installedAt && !plane.startups.some(({ from, to }) => at >= from && at <= to);
+    assert.deepEqual(plane.requests().filter((one) => one.responseStatus?.code === 403 && hadItsRoles(Date.parse(one.requestReceivedTimestamp))), []);
     for (const pod of kubelets.all()) for (const { log } of pod.containers) assert.doesNotMatch(log, new RegExp(`${TOKEN}|launch/dev/|eyJ`));
   });
 });

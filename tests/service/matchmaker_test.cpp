@@ -215,7 +215,7 @@ TEST(Matchmaker, TheLargestMatchFitsItsContext) {
                   {"ticketId", std::string(100, 'i')},
                   {"context", RawJson{Json{{"a", std::string(70, 'x')}}.dump()}}};
   for (int count = 0; count < 1000; ++count) fleet.tickets.push_back(*read_json(body, read_ticket));
-  const size_t bytes = fleet.run().matches.at(0).context().dump().size();
+  const size_t bytes = fleet.run().matches.at(0).context({}).dump().size();
   EXPECT_TRUE(bytes > 250'000 && bytes <= 256 << 10) << bytes;
 }
 

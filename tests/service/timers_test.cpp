@@ -143,6 +143,26 @@ TEST_F(OneInstance, ATicketLivesFiveMinutes) {
   EXPECT_TRUE(service.tickets.queued(kApp).empty());
 }
 
+TEST_F(OneInstance, ATicketsExpiryIsAnnouncedOnceEvenIfItsIdComesAgainAtThatMoment) {
+  const auto create = [&](const char* id) {
+    service.tickets.create(kApp, {.id = TicketId(id), .queue = id, .session_size = 2}, {}, [](const auto&) {});
+  };
+  create("left");
+  create("again");
+  bool was_woken = false;
+  world.run_for(299s);
+  service.tickets.await_change(kApp, TicketId("left"), 60s, [&] { was_woken = true; });
+  world.run_for(1s);
+  create("again");
+  world.run_for(10s);
+  EXPECT_TRUE(was_woken);
+  EXPECT_TRUE(service.tickets.find(kApp, TicketId("again")));
+  const auto is_an_expiry = [](const auto& entry) {
+    return entry.second.text.starts_with(R"({"type":"ticket.expired")");
+  };
+  EXPECT_EQ(std::ranges::count_if(store.history.entries, is_an_expiry), 2);
+}
+
 }  // namespace
 
 }  // namespace fleet::service

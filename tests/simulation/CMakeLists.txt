@@ -1,5 +1,5 @@
 add_library(simulation_parts OBJECT main.cpp backend.cpp simulation.cpp callers.cpp container.cpp faults.cpp
-            promises.cpp wishes.cpp studio.cpp studio_checks.cpp studio_servers.cpp)
+            history.cpp promises.cpp wishes.cpp studio.cpp studio_checks.cpp studio_servers.cpp)
 target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_providers)
 fleet_program(simulate USES simulation_parts)
 if(FLEET_SANITIZE)

@@ -33,6 +33,7 @@ std::string Simulation::run() {
   world_.run_for(kSettling);
   check_places();
   check_agreement();
+  check_history();
   return failure_;
 }
 

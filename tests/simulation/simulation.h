@@ -66,6 +66,9 @@ class Simulation : Backend {
   void operate();
   void check_agreement();
 
+  // history.cpp
+  void check_history();
+
   // faults.cpp
   void inject_fault();
   void ask_again_after_loss();
@@ -107,6 +110,7 @@ class Simulation : Backend {
   std::set<std::string> told_;
   std::map<std::string, std::string> granted_;  // With the context that the game got.
   std::set<std::string> ended_from_outside_;
+  std::map<std::string, std::string> run_of_session_;  // Which run of an agent had it.
 
   // Places on a list, by the name of their caller and the server.
   struct Place {

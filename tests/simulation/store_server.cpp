@@ -10,6 +10,7 @@ using store::Outcome;
 
 void StoreServer::lose_data() {
   records.clear();
+  history = {};
   ++epoch;
   epoch_began.reset();
   restored_at = {};
@@ -117,6 +118,11 @@ void StoreClient::execute(const store::Transaction& transaction) {
     }
     publish(changes, this);
   }
+  for (const store::Entry& entry : holds&& keeps_history() ? transaction.entries : std::vector<store::Entry>()) {
+    server_.history.append(entry, now());
+    for (const auto& [name, client] : server_.clients)
+      client->down_.send([to = client, app = entry.app] { to->announce_event(app); });
+  }
   down_.send([this, holds] { answer(holds ? Outcome::committed : Outcome::conflict); });
 }
 
@@ -131,6 +137,13 @@ void StoreClient::publish(const Changes& changes, const StoreClient* writer) {
 
 void StoreClient::sync(std::function<void(bool)> done) {
   commit({}, [done = std::move(done)](Outcome outcome) { done(outcome == Outcome::committed); });
+}
+
+void StoreClient::scan(const store::Scan& scan, store::Scanned done) {
+  commit({}, [this, scan, done = std::move(done)](Outcome outcome) {
+    done(outcome == Outcome::committed ? Result<store::Findings>(server_.history.scan(scan))
+                                       : Error{"the store is away"});
+  });
 }
 
 void StoreClient::send(const std::string& instance, std::string message) {

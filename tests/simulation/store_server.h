@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/store/shared_store.h"
+#include "simulation/model_history.h"
 #include "support/wire.h"
 
 namespace fleet::test {
@@ -12,6 +13,7 @@ struct StoreServer {
   void lose_data();
 
   std::map<std::string, store::Record> records;
+  ModelHistory history;
   int64_t revision = 0;  // Goes on rising through a loss, as one that is taken from a clock does.
   int64_t epoch = 1;
   std::optional<Time> epoch_began = Time();  // When the first instance greeted it. The first epoch is an old one.
@@ -30,6 +32,8 @@ class StoreClient final : public store::SharedStore {
   void commit(store::Transaction transaction, Done done) override;
   void sync(std::function<void(bool)> done) override;
   void send(const std::string& instance, std::string message) override;
+
+  void scan(const store::Scan& scan, store::Scanned done) override;
 
   void stall(bool upward, Millis duration) { (upward ? up_ : down_).stall(duration); }
   bool is_stalled() const { return up_.is_stalled() || down_.is_stalled(); }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "store/backends.h"
 
@@ -58,6 +60,18 @@ class AnyStore : public ::testing::TestWithParam<const char*> {
     until([&] { return synced; });
   }
 
+  // Each finding's texts, joined.
+  Heard scan(Scan wanted, Findings* whole = nullptr) const {
+    std::optional<Findings> findings;
+    wanted.app = app;
+    store->scan(wanted, [&](const Result<Findings>& found) { findings = *found; });
+    until([&] { return findings.has_value(); });
+    Heard texts;
+    for (const Finding& finding : findings.value_or(Findings()).found) texts.push_back(join(finding.texts, "+"));
+    if (whole != nullptr) *whole = findings.value_or(Findings());
+    return texts;
+  }
+
   Key key(const std::string& id) const { return {"thing", app, id}; }
 
   std::string app;
@@ -65,6 +79,46 @@ class AnyStore : public ::testing::TestWithParam<const char*> {
   Heard heard;
   std::unique_ptr<Store> store;
 };
+
+TEST_P(AnyStore, EntriesAreWrittenWithTheirTransactionOrNotAtAll) {
+  Heard announced;
+  store->on_event([&](const std::string& of_app) { announced.push_back(of_app); });
+  EXPECT_EQ(
+      commit(Transaction().put(key("a"), 1).append({app, "one"}).append({"other", "theirs"}).append({app, "two"})),
+      Outcome::committed);
+  EXPECT_EQ(commit(Transaction().expect(key("a"), 0).append({app, "refused"})), Outcome::conflict);
+  EXPECT_EQ(commit(Transaction().append({app, "three"})), Outcome::committed);
+  EXPECT_GT(std::ranges::count(announced, app), 0);
+  restart();
+  Findings first;
+  EXPECT_EQ(scan({.tag = "event", .limit = 2}, &first), (Heard{"one", "two"}));
+  ASSERT_TRUE(first.has_more);
+  EXPECT_LT(first.floor, first.found.front().seq);
+  EXPECT_EQ(scan({.tag = "event", .after = first.found.back().seq}), Heard{"three"});
+  EXPECT_EQ(scan({.tag = "event", .after = first.head}), Heard{});
+}
+
+TEST_P(AnyStore, ADossierTakesEachPartOnceAndIsFoundByAnyOfItsTags) {
+  const Entry start{app, "start", true, "m1", "start", "end", {"all", "open"}};
+  const Entry end{app, "end", true, "m1", "end", "", {"all", "late"}, "open"};
+  commit(Transaction().append(start).append(start).append({app, "second", true, "m2", "start", "", {"all", "open"}}));
+  commit(Transaction()
+             .append(end)
+             .append({app, "guess", true, "m1", "guess", "end"})
+             .append({app, "note", false, "m1", "note"})
+             .append(end));
+  EXPECT_EQ(scan({.tag = "event"}), (Heard{"start", "second", "end"}));
+  Findings all;
+  EXPECT_EQ(scan({.tag = "all", .of_dossiers = true}, &all), (Heard{"second", "start+end+note"}));
+  EXPECT_EQ(scan({.tag = "all", .before = all.found.at(0).seq, .of_dossiers = true}), Heard{"start+end+note"});
+  EXPECT_EQ(scan({.tag = "open", .of_dossiers = true}), Heard{"second"});
+  EXPECT_EQ(scan({.tag = "late", .of_dossiers = true}), Heard{"start+end+note"});
+
+  Transaction flood;
+  for (size_t part = 0; part < 2 * kMaxParts; ++part) flood.append({app, "file", false, "m2", cat(part)});
+  commit(flood.append({app, "end", true, "m2", "end", "", {"all"}}));
+  EXPECT_EQ(scan({.tag = "m2", .limit = 1000}).size(), kMaxParts + 1);
+}
 
 TEST_P(AnyStore, AWriteIsInOurCopyBeforeItsCallerHears) {
   Json seen;

@@ -20,11 +20,12 @@ function expecting(call) {
   };
 }
 
-export async function startRedis(t) {
+export async function startRedis(t, { args = [] } = {}) {
+  const cwd = folder(t)();
   const port = await freePort();
   const redis = { port, url: `redis://127.0.0.1:${port}`, password: 'redis-secret' };
   redis.start = async () => {
-    redis.process = start(t, 'redis-server', ['--port', port, '--bind', '127.0.0.1', '--save', '', '--requirepass', redis.password], { cwd: folder(t)() });
+    redis.process = start(t, 'redis-server', ['--port', port, '--bind', '127.0.0.1', '--save', '', '--requirepass', redis.password, ...args], { cwd });
     await redis.process.said(/Ready to accept/);
   };
   redis.cli = async (...words) => (await run(t, 'redis-cli', ['-p', port, ...words], { env: { REDISCLI_AUTH: redis.password } })).out;
@@ -59,7 +60,13 @@ export function clientOf(t, url) {
     const now = await discovery.ok('GET', `${APP}/tickets/${ticket.ticketId}`);
     return now.status === 'matched' && now;
   });
-  discovery.ticket = (body) => discovery.ok('POST', `${APP}/tickets`, body);
+  discovery.matches = async (query = '') => (await discovery.ok('GET', `${APP}/matches?${query}`)).matches;
+  discovery.ended = ({ allocationId }) => until(async () => {
+    const match = await discovery.ok('GET', `${APP}/matches/${allocationId}`);
+    return match.outcome !== 'running' && match;
+  });
+  discovery.events = (query = '') => discovery.ok('GET', `${APP}/events?follow=false&after=oldest&${query}`);
+discovery.ticket = (body) => discovery.ok('POST', `${APP}/tickets`, body);
   discovery.listed = async (query = '') => (await discovery.ok('GET', `${APP}/servers?${query}`)).servers.map((server) => server.serverId).sort();
   discovery.follow = async (path) => {
     const stream = await follow(url + path, { Authorization: `Bearer ${TOKEN}` });
@@ -70,7 +77,7 @@ export function clientOf(t, url) {
 }
 
 // TEST_STORE=redis runs the same suites on the other store.
-export async function startDiscovery(t, { redis, config, args = [], prefix = [], awaitsHealth = true } = {}) {
+export async function startDiscovery(t, { redis, config, args = [], prefix = [], env = {}, awaitsHealth = true } = {}) {
   redis ??= process.env.TEST_STORE === 'redis' ? await startRedis(t) : undefined;
   const port = await freePort();
   const discovery = Object.assign(clientOf(t, `http://127.0.0.1:${port}`), { port });
@@ -79,7 +86,7 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
     const [command, ...rest] = [...prefix, program('fleet-discovery')];
     discovery.process = start(t, command,
       [...rest, '--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
-      { env: { FLEET_TOKEN: TOKEN, FLEET_REDIS_PASSWORD: redis?.password ?? '' } });
+      { env: { FLEET_TOKEN: TOKEN, FLEET_REDIS_PASSWORD: redis?.password ?? '', ...env } });
     await discovery.process.said(/listening on/);
     if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));
   };
@@ -130,6 +137,11 @@ export async function startMember(t, discovery, options = {}) {
   await discovery.sees(agent.id, 'ready');
   return agent;
 }
+
+// Discovery's config for the app "dev", whose token has every scope.
+export const devConfig = (app = {}, more = {}) => ({
+  apps: [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate', 'manage', 'deploy', 'node'] }], ...app }], ...more,
+});
 
 export const AGONES = { integration: { profile: 'agones' } };
 export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));

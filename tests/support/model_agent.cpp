@@ -56,7 +56,10 @@ void ModelAgent::carry_out(const session::Effect& effect) {
                    end_game({143, "SIGTERM"});
                  },
                  [&](session::AnnounceDrain) { link.announce_drain([this] { step(&Server::drain_announced); }); },
-                 [&](session::Finish) { link.say_goodbye("", hooks_.finished ? hooks_.finished : [] {}); },
+                 [&](session::Finish) {
+                   link.await_reports_kept(2s,
+                                           [this] { link.say_goodbye("", hooks_.finished ? hooks_.finished : [] {}); });
+                 },
                  [](const auto&) {},
              },
              effect);

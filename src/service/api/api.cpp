@@ -98,6 +98,9 @@ const std::vector<Api::Route>& Api::routes() {
       {"PUT", "/v1/apps/{app}/desired-capacity", allocate, set_desired_capacity},
       {"GET", "/v1/apps/{app}/fleet-state", allocate_or_read, get_fleet_state},
       {"GET", "/v1/apps/{app}/servers", nothing, list_servers},
+      {"GET", "/v1/apps/{app}/matches", allocate_or_read, list_matches},
+      {"GET", "/v1/apps/{app}/matches/{id}", allocate_or_read, get_match},
+      {"GET", "/v1/apps/{app}/events", allocate_or_read, stream_events},
       {"POST", "/gameserverallocation", allocate, nullptr, [](Api&, const Call& call) { allocate_as_agones(call); }},
 
       {"GET", "/api/fleets/{app}", read, get_config},
@@ -151,7 +154,8 @@ const std::vector<Api::Route>& Api::routes() {
       {"GET", wire::kNodeSocketPath, node, nullptr, [](Api& self, const Call& call) { self.accept_node(call); }},
       {"GET", wire::kSocketPath, agent, nullptr, [](Api& self, const Call& call) { self.accept_agent(call); }},
       {"GET", "/health", nothing, nullptr, [](Api& self, const Call& call) { self.report_health(call); }},
-      {"GET", "/metrics", read, nullptr, [](Api& self, const Call& call) { get_metrics(call, self.traffic_); }},
+      {"GET", "/metrics", read, nullptr,
+       [](Api& self, const Call& call) { get_metrics(call, self.traffic_, self.webhooks_); }},
       {"GET", "/api/fleets", any_token, nullptr,
        [](Api&, const Call& call) { call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}}); }},
       {"GET", "/v1/locations", nothing, nullptr,
@@ -162,13 +166,24 @@ const std::vector<Api::Route>& Api::routes() {
   return table;
 }
 
-Api::Api(service::Service& service, providers::ControlPlane& control, Apps apps, Settings settings)
+Api::Api(service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks, Apps apps,
+         Settings settings)
     : service_(service),
       control_(control),
+      webhooks_(webhooks),
       settings_(std::move(settings)),
       streams_(service, settings_.limits.streams) {
   service.demand.limit_waiters(settings_.limits.waiters);
+  service.tickets.limit_waiters(settings_.limits.waiters);
   reload(std::move(apps));
+}
+
+void Api::stop_waiting() {
+  const auto all = [](const auto&, const auto&) { return true; };
+  streams_.end_where(all);
+  events_.end_where(all);
+  service_.demand.turn_waiters_away();
+  service_.tickets.limit_waiters(0);
 }
 
 void Api::reload(Apps apps) {
@@ -184,6 +199,9 @@ void Api::reload(Apps apps) {
   control_.nodes.close_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::node); },
                              "resync", MessageSocket::policy);
   streams_.end_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::read); });
+  events_.end_where(
+      [this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::allocate_or_read); });
+  webhooks_.configure(apps_.webhooks);
 }
 
 bool Api::may_still(const std::string& app, const std::string& credential, Needs needs) const {
@@ -232,6 +250,7 @@ Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
           service_,
           control_,
           streams_,
+          events_,
           apps_,
           [this, exchange](net::HttpResponse response) {
             ++traffic_.responses[response.status];
@@ -324,7 +343,8 @@ void Api::admit_launch(Call call) {
     call.credential = kLaunchCredential;
     call.token_name = "(its launch's)";
     const auto address = control_.census.address_of(*holder);
-    address ? accept_agent(call, holder->server, *address) : call.respond(failure(503, address.error()));
+    const std::string& deployment = control_.census[holder->app].find(holder->server)->launch.role.deployment;
+    address ? accept_agent(call, holder->server, *address, deployment) : call.respond(failure(503, address.error()));
   });
 }
 
@@ -348,11 +368,13 @@ std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_v
   return std::nullopt;
 }
 
-void Api::accept_agent(const Call& call, const ServerId& only_server, const std::string& address) {
+void Api::accept_agent(const Call& call, const ServerId& only_server, const std::string& address,
+                       const std::string& deployment) {
   auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion);
   if (!origin) return;
   origin->only_server = only_server;
   origin->players_address = address;
+  origin->deployment = deployment;
   service_.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
 }
 

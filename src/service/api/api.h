@@ -5,6 +5,7 @@
 #include "base/token_bucket.h"
 #include "io/log.h"
 #include "net/proxies.h"
+#include "service/api/event_streams.h"
 #include "service/api/handlers.h"
 #include "service/api/limits.h"
 #include "service/api/streams.h"
@@ -24,15 +25,14 @@ class Api {
     net::TrustedProxies proxies;
   };
 
-  Api(service::Service& service, providers::ControlPlane& control, Apps apps, Settings settings);
+  Api(service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks, Apps apps,
+      Settings settings);
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
   size_t body_limit(const net::HttpExchange& exchange) const;
   void reload(Apps apps);
   const Apps& apps() const { return apps_; }
-  void end_streams() {
-    streams_.end_where([](const auto&, const auto&) { return true; });
-  }
+  void stop_waiting();  // Ends streams, and answers calls that wait.
 
  private:
   struct Route;
@@ -45,15 +45,18 @@ class Api {
   void dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token);
   void admit_launch(Call call);
   std::optional<service::Origin> admit_socket(const Call& call, std::string_view header, std::string_view version);
-  void accept_agent(const Call& call, const ServerId& only_server = {}, const std::string& address = "");
+  void accept_agent(const Call& call, const ServerId& only_server = {}, const std::string& address = "",
+                    const std::string& deployment = "");
   void accept_node(const Call& call);
   void report_health(const Call& call) const;
 
   service::Service& service_;
   providers::ControlPlane& control_;
+  history::Deliveries& webhooks_;
   Apps apps_;
   const Settings settings_;
   Streams streams_;
+  EventStreams events_{service_.context};
   std::unordered_map<std::string, TokenBucket> public_budgets_;
   Traffic traffic_;
   log::Occasional full_;

@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kMaxApps = 1000;
 constexpr size_t kMaxTokensPerApp = 1000;
 constexpr size_t kMaxLocations = 1000;
+constexpr size_t kMaxWebhooksPerApp = 16;
 
 void read_token(const Field& field, const std::string& app, Apps& apps) {
   field.allow_only({"sha256", "scopes", "name"});
@@ -29,7 +30,7 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
 }
 
 void read_app(const Field& field, Apps& apps) {
-  field.allow_only({"publicId", "tokens", "agentConfig"});
+  field.allow_only({"publicId", "tokens", "agentConfig", "webhooks"});
   const std::string& id = field["publicId"].json().text();
   if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
   const Json& agent_config = field["agentConfig"].json();
@@ -38,6 +39,11 @@ void read_app(const Field& field, Apps& apps) {
   }
   if (!apps.agent_configs.emplace(id, agent_config).second) field["publicId"].fail("is listed twice");
   for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
+  std::set<std::string> names;
+  for (const Field& hook : field["webhooks"].items(kMaxWebhooksPerApp)) {
+    if (!names.insert(apps.webhooks.emplace_back(history::read_webhook(hook, id)).name).second)
+      hook["name"].fail("is listed twice");
+  }
 }
 
 Apps read_file(const Field& file) {

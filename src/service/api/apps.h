@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "base/json.h"
+#include "service/history/webhook.h"
 
 namespace fleet::api {
 
@@ -28,6 +28,7 @@ struct Apps {
   Json locations = Json::array();             // Sorted by id.
   std::set<std::string> location_ids;
   Json kubernetes;  // As it is written.
+  std::vector<history::Webhook> webhooks;
 };
 
 Result<Apps> read_apps(std::string_view text);

@@ -7,6 +7,7 @@
 
 namespace fleet::api {
 
+class EventStreams;
 class Streams;
 
 // One request that has been routed and let in. It is answered once, now or later.
@@ -15,6 +16,7 @@ struct Call {
   service::Service& service;
   providers::ControlPlane& control;
   Streams& streams;
+  EventStreams& events;
   const Apps& apps;
   std::function<void(net::HttpResponse)> respond;
   std::string credential;  // The hash of its token.

@@ -2,6 +2,7 @@
 
 #include "base/metrics_text.h"
 #include "service/api/call.h"
+#include "service/history/deliveries.h"
 
 namespace fleet::api {
 
@@ -32,11 +33,16 @@ void create_ticket(const Call& call);
 void get_ticket(const Call& call);
 void cancel_ticket(const Call& call);
 
+// history.cpp
+void get_match(const Call& call);
+void list_matches(const Call& call);
+void stream_events(const Call& call);
+
 // servers.cpp
 void list_servers(const Call& call);
 void get_fleet_state(const Call& call);
 void get_server(const Call& call);
-void get_metrics(const Call& call, const Traffic& traffic);
+void get_metrics(const Call& call, const Traffic& traffic, const history::Deliveries& webhooks);
 
 // fleet_config.cpp
 void get_config(const Call& call);

@@ -23,8 +23,8 @@ struct Limits {
 
   size_t connections = 0;
   size_t streams = 0;  // These two are among the connections.
-  size_t waiters = 0;
-  size_t agents = 0;  // And nodes.
+  size_t waiters = 0;  // For servers, and as many for tickets.
+  size_t agents = 0;   // And nodes.
 };
 
 }  // namespace fleet::api

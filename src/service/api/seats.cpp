@@ -41,7 +41,7 @@ Json describe_record(const service::Server& server, Time now) {
           {"effectiveOpenSeats", server.open_seats(now)},
           {"sessionSize", live->record.session_size},
           {"sessionId", Json::or_null(live->record.public_id())},
-          {"attributes", live->record.attributes},
+          {"attributes", to_json(live->record.attributes, live->record.traits)},
           {"publisher", live->from_game ? "agent" : "backend"},
           {"publishedAt", server.updated_at - live->age},
           {"expiresAt", server.updated_at + live->record.ttl}};
@@ -157,7 +157,19 @@ void create_ticket(const Call& call) {
   call.service.tickets.create(call.app, std::move(*ticket), kept_with_ticket, call.answerer());
 }
 
-void get_ticket(const Call& call) { call.answer(call.service.tickets.find(call.app, TicketId(call.id))); }
+void get_ticket(const Call& call) {
+  const std::string given = call.parameter("waitMs");
+  const Millis wait(given.empty() ? 0 : parse_integer(given).value_or(-1));
+  if (wait < 0ms || wait > service::Tickets::kLongestWait)
+    return call.refuse_input({"waitMs must be a whole number from 0 to 60000"});
+  const TicketId id(call.id);
+  const Result<Json> ticket = call.service.tickets.find(call.app, id);
+  if (wait == 0ms || !ticket || (*ticket)["status"] != "queued") return call.answer(ticket);
+  if (!call.service.tickets.await_change(call.app, id, wait,
+                                         [call, id] { call.answer(call.service.tickets.find(call.app, id)); })) {
+    call.answer(Error{"too many calls wait for tickets at this instance", "rate_limited"});
+  }
+}
 
 void cancel_ticket(const Call& call) { call.service.tickets.cancel(call.app, TicketId(call.id), call.answerer()); }
 

@@ -12,6 +12,7 @@ namespace fleet::api {
 
 namespace {
 
+using service::describe_exit;
 using service::Server;
 using Counts = std::array<int64_t, wire::kStates.size()>;
 
@@ -22,15 +23,6 @@ Json describe_publicly(const Server& server) {
       .add("players", players.count)
       .add("maxPlayers", players.capacity)
       .add("meta", server.status.meta);
-}
-
-Json describe_exit(const wire::Exit& exit) {
-  return {{"reason", name_of(exit.reason, wire::kExitReasons)},
-          {"exitCode", exit.code},
-          {"signal", Json::or_null(exit.signal)},
-          {"detail", Json::or_null(exit.detail)},
-          {"at", exit.at},
-          {"allocationIds", exit.sessions}};
 }
 
 std::string detail_of(const Server& server) {
@@ -171,7 +163,7 @@ void get_server(const Call& call) {
       });
 }
 
-void get_metrics(const Call& call, const Traffic& traffic) {
+void get_metrics(const Call& call, const Traffic& traffic, const history::Deliveries& webhooks) {
   service::Service& service = call.service;
   const Counts counts = count_states(call.fleet());
   int64_t players = 0;
@@ -194,6 +186,7 @@ void get_metrics(const Call& call, const Traffic& traffic) {
   out.gauge("fleet_discovery_desired_ready_servers", "Ready servers that are asked for.")
       .sample(service.directives.desired(call.app).integer(), {{"app", call.app}});
   add_deployment_metrics(call, out);
+  webhooks.add_metrics(call.app, out);
   out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
       .sample(service.attempts.open_count());
   out.gauge("fleet_discovery_agent_sockets", "Agent sockets at this instance.").sample(service.gateway.sockets());

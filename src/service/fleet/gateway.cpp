@@ -26,7 +26,9 @@ Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Retir
       directives_(directives),
       retirements_(retirements),
       switchboard_(switchboard),
-      publish_timer_(context.scheduler) {
+      scribe_(context, [this](const Address& server, int64_t owner_revision,
+                              int64_t through) { send_receipt(server, owner_revision, through); }),
+      receipt_timer_(context.scheduler) {
   store::Store& store = context.store;
   store.watch(Roster::kOwner, [this](const Key& key, bool /*by_us*/) {
     // The server has a newer socket, here or elsewhere.
@@ -42,7 +44,6 @@ Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Retir
     if (line == nullptr || server == nullptr) return;
     line->peer->request(wire::to_json(retirements_.order_for(key.app, *server)), nullptr);
   });
-  store.on_available([this] { publish_waiting(); });
 }
 
 Gateway::Line* Gateway::find(LineId id) {
@@ -74,12 +75,15 @@ void Gateway::take_report(Line& line, const Json& frame) {
     take_status(line, frame);
   } else if (type == "server_exited") {
     take_exit(line, wire::read_exit(frame));
+  } else if (type == wire::kMatchReports) {
+    if (take_matches(line, frame)) scribe_.write(line.address, line.owner_revision);
   } else if (type == "shutdown") {
     line.leaving = true;
     context_.fleets[app].edit(id, [&](Server& server) { server.hung_up_at = context_.now(); });
     Transaction with;
     retirements_.add_departure(app, id, with);
-    roster_.forget(app, id, line.owner_revision, std::move(with));
+    scribe_.hurry(line.address);
+    roster_.forget(app, id, line.owner_revision, "shutdown", std::move(with));
   } else if (type == "log_batch" || type == "resource_batch") {
     line.lessees.relay(switchboard_, line.address, frame, context_.now());
   } else if (type == "artifact") {
@@ -98,8 +102,47 @@ void Gateway::take_exit(Line& line, const wire::Exit& exit) {
   if (exit.reason == wire::ExitReason::crashed && !exit.sessions.empty()) {
     context_.note({Level::warn, cat("the game of ", app, "/", id, " crashed ", exit.detail)});
   }
-  context_.fleets[app].edit(id, [&](Server& server) { server.add_exit(exit); });
-  publish_later(line);
+  std::vector<store::Entry> entries;
+  context_.fleets[app].edit(id, [&](Server& server) {
+    server.add_exit(exit);
+    Annals(line.address.app, context_.now(), entries).exited(server, exit);
+  });
+  if (take_matches(line, {}, std::move(entries))) scribe_.write_later(line.address, line.owner_revision);
+}
+
+// False if that has cost the agent its line.
+bool Gateway::take_matches(Line& line, const Json& frame, std::vector<store::Entry> entries) {
+  if (!context_.store.keeps_history()) return true;
+  const auto& reports = frame["matches"].items();
+  const bool is_few = reports.size() <= wire::kMaxUnkeptReports;
+  for (const Json& one : is_few ? std::span(reports) : std::span<const Json>()) {
+    const auto report = read_json(one, wire::read_match_report);
+    Server* server = context_.fleets[line.address.app].find_to_annotate(line.address.server);
+    if (report && server != nullptr) Annals(line.address.app, context_.now(), entries).reported(*server, *report);
+    if (!report)
+      context_.note({Level::warn, cat("ignoring a match of ", line.address.server, ": ", report.error().message)});
+  }
+  if (is_few && scribe_.add(line.address, line.owner_revision, std::move(entries), frame["matches_through"].integer()))
+    return true;
+  line.peer->close("rate_limited");
+  return false;
+}
+
+void Gateway::send_receipt(const Address& server, int64_t owner_revision, int64_t through) {
+  const Line* line = find(server);
+  if (line == nullptr || line->owner_revision != owner_revision) return;
+  receipts_[welcomed_.at(server)] = through;
+  const Server* known = context_.fleets[server.app].find(server.server);
+  const bool is_awaited = known != nullptr && known->status.leaving;  // It stays until it has this.
+  const Time due = context_.now() + (is_awaited ? 0ms : kReceiptDelay);
+  if (due >= receipt_timer_.due()) return;
+  receipt_timer_.at(due, [this] { send_receipts(); });
+}
+
+void Gateway::send_receipts() {
+  for (const auto& [id, through] : std::exchange(receipts_, {})) {
+    if (const Line* line = find(id)) line->peer->send({{"type", "matches_kept"}, {"through", through}});
+  }
 }
 
 void Gateway::take_status(Line& line, const Json& frame) {
@@ -109,15 +152,22 @@ void Gateway::take_status(Line& line, const Json& frame) {
         {Level::warn, cat("ignoring a status from ", line.address.server, ": ", status.error().message)});
   }
   bool casual = false;
+  std::vector<store::Entry> entries;
   context_.fleets[line.address.app].edit(line.address.server, [&](Server& server) {
     casual = is_casual(server.status, *status);
     if (server.status.in_use && !status->in_use) server.idle_since = context_.now();
     const auto is_out = [](const wire::Status& one) { return one.lifecycle.state == wire::State::draining; };
     if (is_out(server.status) != is_out(*status)) server.rotation_since = context_.now();
+    if (context_.store.keeps_history())
+      Annals(line.address.app, context_.now(), entries).status_changes(server, *status);
+    if (status->leaving && !server.status.leaving && receipt_timer_.armed())
+      receipt_timer_.after(0ms, [this] { send_receipts(); });
     server.status = std::move(*status);
     server.updated_at = context_.now();
   });
-  casual ? publish_later(line) : publish(line.address, line.owner_revision);
+  if (!take_matches(line, frame, std::move(entries))) return;
+  casual&& frame["matches"].is_null() ? scribe_.write_later(line.address, line.owner_revision)
+                                      : scribe_.write(line.address, line.owner_revision);
   reported_(line.address, false);
 }
 
@@ -131,29 +181,7 @@ void Gateway::hang_up(LineId id, const std::string& why) {
   context_.fleets[line.address.app].edit(line.address.server, [&](Server& server) {
     if (server.owner == context_.store.instance()) server.hung_up_at = context_.now();
   });
-  if (!line.leaving) publish(line.address, line.owner_revision);
-}
-
-void Gateway::publish(const Address& address, int64_t owner_revision) {
-  unpublished_.erase(address);
-  const Server* server = context_.fleets[address.app].find(address.server);
-  if (server == nullptr) return;
-  Transaction write;
-  write.expect(Roster::owner_key(address.app, address.server), owner_revision);
-  write.put(Roster::record_key(address.app, address.server), to_json(*server));
-  context_.store.commit(std::move(write), [this, address, owner_revision](Outcome outcome) {
-    if (outcome == Outcome::unavailable) unpublished_[address] = std::max(unpublished_[address], owner_revision);
-  });
-}
-
-void Gateway::publish_later(const Line& line) {
-  unpublished_[line.address] = line.owner_revision;
-  if (!publish_timer_.armed()) publish_timer_.after(kCasualWriteDelay, [this] { publish_waiting(); });
-}
-
-void Gateway::publish_waiting() {
-  if (!context_.store.available()) return;
-  for (const auto& [address, owner_revision] : std::exchange(unpublished_, {})) publish(address, owner_revision);
+  if (!line.leaving) scribe_.write(line.address, line.owner_revision);
 }
 
 void Gateway::ask(const Address& to, const Json& frame, const std::string& from, Peer::Replied replied) {
@@ -176,7 +204,7 @@ void Gateway::ask(const Address& to, const Json& frame, const std::string& from,
   }
   line->peer->request(frame, [this, to, replied = std::move(replied)](const wire::Reply& reply) {
     // So that whoever asked, on whichever instance, finds the index as the reply left it.
-    if (const auto waiting = unpublished_.find(to); waiting != unpublished_.end()) publish(to, waiting->second);
+    scribe_.hurry(to);
     replied(reply);
   });
 }

@@ -2,8 +2,7 @@
 
 #include "service/fleet/directives.h"
 #include "service/fleet/retirements.h"
-#include "service/fleet/roster.h"
-#include "service/fleet/switchboard.h"
+#include "service/fleet/scribe.h"
 
 namespace fleet::service {
 
@@ -15,6 +14,7 @@ struct Origin {
   std::string token_name;
   ServerId only_server;         // For the token of a launch.
   std::string players_address;  // If its launch has one that is not where it dials from.
+  std::string deployment;
 
   const std::string& likely_address() const { return players_address.empty() ? address : players_address; }
 };
@@ -25,7 +25,7 @@ class Gateway {
   static constexpr size_t kMaxSockets = 50'000;
   static constexpr size_t kMaxListedArtifacts = 1000;
   static constexpr Millis kRivalPatience = 2s;
-  static constexpr Millis kCasualWriteDelay = 250ms;
+  static constexpr Millis kReceiptDelay = 1s;  // So that a busy agent gets one for many reports.
 
   // Frames for ask() that we answer ourselves.
   static constexpr std::string_view kPing = "ping";
@@ -68,15 +68,16 @@ class Gateway {
   // gateway_hello.cpp
   void greet(LineId id, const Json& frame);
   void take_ownership(LineId id, const wire::Hello& hello);
+  void inherit(const Address& address, const wire::Hello& hello, Server& server, Transaction& claim);
   void welcome(Line& line, Server server, int64_t owner_revision);
 
   void take_report(Line& line, const Json& frame);
   void take_exit(Line& line, const wire::Exit& exit);
   void take_status(Line& line, const Json& frame);
+  bool take_matches(Line& line, const Json& frame, std::vector<store::Entry> entries = {});
+  void send_receipt(const Address& server, int64_t owner_revision, int64_t through);
+  void send_receipts();
   void hang_up(LineId id, const std::string& why);
-  void publish(const Address& address, int64_t owner_revision);
-  void publish_later(const Line& line);
-  void publish_waiting();
 
   Context& context_;
   Roster& roster_;
@@ -87,8 +88,9 @@ class Gateway {
   std::map<LineId, Line> lines_;
   std::map<Address, LineId> welcomed_;
   LineId last_line_ = 0;
-  std::map<Address, int64_t> unpublished_;  // With the owner's revision.
-  Timer publish_timer_;
+  Scribe scribe_;
+  std::map<LineId, int64_t> receipts_;
+  Timer receipt_timer_;
 };
 
 }  // namespace fleet::service

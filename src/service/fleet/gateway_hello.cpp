@@ -24,6 +24,32 @@ void Gateway::greet(LineId id, const Json& frame) {
   switchboard_.ask(line.address, Json{{"type", kPing}}, decide, kRivalPatience);
 }
 
+// What carries over from the server's last connection, and what the history must hear of the time between.
+void Gateway::inherit(const Address& address, const wire::Hello& hello, Server& server, Transaction& claim) {
+  Annals annals(address.app, context_.now(), claim.entries);
+  const Server* known = context_.fleets[address.app].find(address.server);
+  const bool is_same_run = known != nullptr && known->agent_instance == hello.instance_id;
+  server.status = hello.status;
+  if (known != nullptr) {
+    server.exits = known->exits;
+    if (!known->status.in_use) server.idle_since = known->idle_since;
+    if (!is_same_run)
+      annals.left(*known, context_.store.revision(Roster::owner_key(address.app, address.server)), "replaced");
+  }
+  if (!is_same_run) annals.joined(server);
+  for (const Json& report : hello.exits.items()) {
+    const wire::Exit exit = wire::read_exit(report);
+    annals.exited(server, exit);
+    server.add_exit(exit);
+  }
+  if (!context_.store.keeps_history()) return;
+  server.status.sessions = is_same_run ? known->status.sessions : std::vector<wire::SessionStatus>();
+  if (is_same_run) server.awaited = known->awaited;
+  annals.status_changes(server, hello.status);
+  annals.lose_awaited(server, hello.unreported);
+  server.status.sessions = hello.status.sessions;
+}
+
 void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
   const Line* line = find(id);
   if (line == nullptr) return;
@@ -34,20 +60,17 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
                 .can = hello.can,
                 .address_is_a_proxys = hello.server.address.empty() && line->origin.players_address.empty() &&
                                        line->origin.is_untrusted_proxy,
-                .status = hello.status,
+
                 .updated_at = context_.now(),
                 .idle_since = context_.now(),
                 .rotation_since = context_.now(),
                 .owner = context_.store.instance()};
   if (server.identity.address.empty()) server.identity.address = line->origin.likely_address();
-  if (const Server* known = context_.fleets[address.app].find(address.server)) {
-    server.exits = known->exits;
-    if (!known->status.in_use) server.idle_since = known->idle_since;
-  }
-  for (const Json& exit : hello.exits.items()) server.add_exit(wire::read_exit(exit));
+  server.standing.deployment = line->origin.deployment;
+  Transaction claim;
+  inherit(address, hello, server, claim);
 
   const Key owner = Roster::owner_key(address.app, address.server);
-  Transaction claim;
   claim.expect(owner, context_.store.revision(owner)).put(owner, server.owner);
   claim.put(Roster::record_key(address.app, address.server), to_json(server));
   retirements_.add_arrival(address.app, server, claim);
@@ -63,7 +86,7 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
       Server gone = server;
       gone.hung_up_at = context_.now();
       context_.fleets[address.app].put(std::move(gone));
-      publish(address, context_.store.revision(owner));
+      scribe_.write(address, context_.store.revision(owner));
     }
   });
 }
@@ -77,6 +100,8 @@ void Gateway::welcome(Line& line, Server server, int64_t owner_revision) {
              {"retiring", order.retiring},
              {"observed_address", line.origin.likely_address()}};
   if (order.exit) frame.add("exit", true);
+  if (server.can.match_reports && context_.store.keeps_history())
+    frame.add("can", Json::array().push(wire::kMatchReports));
   line.peer->send(frame);
   context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", line.origin.address, " with token ",
                                   line.origin.token_name)});

@@ -26,6 +26,9 @@ class Index {
   const Server* find(const ServerId& id) const;
   const Server* find_grant(const std::string& id) const;  // Whichever shows that session, backfill or hold.
 
+  // For a change to what no listing depends on, and of which no watcher need hear.
+  Server* find_to_annotate(const ServerId& id) { return const_cast<Server*>(find(id)); }
+
   void put(Server server);  // Keeps its standing, and the claims that are on their way to it.
   void edit(const ServerId& id, const std::function<void(Server&)>& change);
   void erase(const ServerId& id);

@@ -149,7 +149,9 @@ void Matching::start(const std::string& app, const matchmaker::Match& match) {
   }
   for (const matchmaker::Ticket* ticket : match.tickets) attempt.tickets.push_back(ticket->id);
 
-  RawJson context{match.context().dump()};
+  const std::vector<int64_t> teams = match.teams();
+  if (!teams.empty()) attempt.answer.add("teams", teams);
+  RawJson context{match.context(teams).dump()};
   wire::Request request =
       match.backfill
           ? wire::Request(wire::Backfill{id, match.host->joinable->session, match.players(), std::move(context)})

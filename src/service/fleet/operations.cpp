@@ -36,7 +36,7 @@ void Operations::forget(const Address& server, const Done& done) {
   switchboard_.ask(server, Json{{"type", Gateway::kDismiss}}, [this, server, done](const wire::Reply&) {
     const auto& [app, id, is_node] = server;
     Transaction writes;
-    writes.erase(Roster::owner_key(app, id)).erase(Roster::record_key(app, id)).erase(Retirements::key(app, id));
+    Roster::add_removal(context_, app, id, "removed", writes.erase(Retirements::key(app, id)));
     context_.store.commit(std::move(writes), [done](Outcome outcome) {
       done(outcome == Outcome::committed ? Result<>() : store_unavailable());
     });

@@ -1,6 +1,7 @@
 #include "service/fleet/roster.h"
 
 #include "base/text.h"
+#include "service/fleet/annals.h"
 
 namespace fleet::service {
 
@@ -45,7 +46,7 @@ void Roster::sweep() {
     if (!cluster_.leads(app)) continue;
     for (const auto& [id, server] : index.servers()) {
       if (server.cut_off_at() > context_.now() - kKeptWhileCutOff) continue;
-      forget(app, id, context_.store.revision(owner_key(app, id)));
+      forget(app, id, context_.store.revision(owner_key(app, id)), "lost");
     }
   }
 }
@@ -69,9 +70,18 @@ void Roster::write_hang_ups() {
   }
 }
 
-void Roster::forget(const std::string& app, const ServerId& id, int64_t owner_revision, Transaction with) {
-  const Key owner = owner_key(app, id);
-  context_.store.commit(with.expect(owner, owner_revision).erase(owner).erase(record_key(app, id)), nullptr);
+void Roster::add_removal(Context& context, const std::string& app, const ServerId& id, std::string_view why,
+                         Transaction& writes) {
+  if (const Server* server = context.fleets[app].find(id)) {
+    Annals(app, context.now(), writes.entries).left(*server, context.store.revision(owner_key(app, id)), why);
+  }
+  writes.erase(owner_key(app, id)).erase(record_key(app, id));
+}
+
+void Roster::forget(const std::string& app, const ServerId& id, int64_t owner_revision, std::string_view why,
+                    Transaction with) {
+  add_removal(context_, app, id, why, with.expect(owner_key(app, id), owner_revision));
+  context_.store.commit(std::move(with), nullptr);
 }
 
 }  // namespace fleet::service

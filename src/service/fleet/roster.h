@@ -19,7 +19,11 @@ class Roster {
   static constexpr std::string_view kOwner = "owner";
   static Key owner_key(const std::string& app, const ServerId& id) { return {std::string(kOwner), app, id.str()}; }
 
-  void forget(const std::string& app, const ServerId& id, int64_t owner_revision, Transaction with = {});
+  // `why` is for the history.
+  static void add_removal(Context& context, const std::string& app, const ServerId& id, std::string_view why,
+                          Transaction& writes);
+  void forget(const std::string& app, const ServerId& id, int64_t owner_revision, std::string_view why,
+              Transaction with = {});
 
  private:
   void read_record(const Key& key, bool by_us);

@@ -73,17 +73,20 @@ Json Server::endpoint() const {
 }
 
 Json to_json(const Server& server) {
-  return {{"owner", server.owner},
-          {"hung_up_at", server.hung_up_at == kNever ? Json() : Json(server.hung_up_at)},
-          {"updated_at", server.updated_at},
-          {"idle_since", server.idle_since},
-          {"rotation_since", server.rotation_since},
-          {"address_is_a_proxys", server.address_is_a_proxys},
-          {"agent",
-           {{"instance_id", server.agent_instance}, {"version", server.agent_version}, {"can", to_json(server.can)}}},
-          {"server", to_json(server.identity)},
-          {"status", to_json(server.status)},
-          {"exits", Json::array_of(server.exits, [](const wire::Exit& exit) { return to_json(exit); })}};
+  Json record{
+      {"owner", server.owner},
+      {"hung_up_at", server.hung_up_at == kNever ? Json() : Json(server.hung_up_at)},
+      {"updated_at", server.updated_at},
+      {"idle_since", server.idle_since},
+      {"rotation_since", server.rotation_since},
+      {"address_is_a_proxys", server.address_is_a_proxys},
+      {"agent",
+       {{"instance_id", server.agent_instance}, {"version", server.agent_version}, {"can", to_json(server.can)}}},
+      {"server", to_json(server.identity)},
+      {"status", to_json(server.status)},
+      {"exits", Json::array_of(server.exits, [](const wire::Exit& exit) { return to_json(exit); })}};
+  for (const wire::SessionStatus& one : server.awaited) record.at("awaited").add(one.id.str(), one.started_at);
+  return record;
 }
 
 Server read_server(const Field& record) {
@@ -99,6 +102,9 @@ Server read_server(const Field& record) {
                 .owner = record["owner"].json().text(),
                 .hung_up_at = record["hung_up_at"] ? record["hung_up_at"].time() : kNever};
   for (const Json& exit : record["exits"].json().items()) server.exits.push_back(wire::read_exit(exit));
+  for (const auto& [id, started_at] : record["awaited"].json().members()) {
+    server.awaited.push_back({.id = AllocationId(id), .started_at = Time(Millis(started_at.integer()))});
+  }
   return server;
 }
 

@@ -44,6 +44,7 @@ struct Server {
   wire::ByName<Pending> pending;  // By id.
 
   Standing standing;
+  std::vector<wire::SessionStatus> awaited;  // Matches that have left its status, of whose ends it has yet to tell.
 
   void add_exit(wire::Exit exit);
 

@@ -28,7 +28,7 @@ struct Service {
   Attempts attempts{context, cluster, gateway, switchboard};
   Demand demand{context};
   Allocator allocator{context, attempts, switchboard, demand};
-  Tickets tickets{context, attempts};
+  Tickets tickets{context, cluster, attempts};
   Matching matching{context, cluster, directives, attempts, tickets, demand};
 };
 

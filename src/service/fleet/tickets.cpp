@@ -12,30 +12,104 @@ Key roster_key(const std::string& app, const std::string& backfill) { return {"r
 
 Time time_at(const Json& value) { return Time(Millis(value.integer())); }
 
+Time expiry_of(const Json& record) {
+  return record.is_null() || !record["match"].is_null() ? kNever : time_at(record["created_at"]) + kTicketLifetime;
+}
+
 }  // namespace
 
-Tickets::Tickets(Context& context, Attempts& attempts) : context_(context), attempts_(attempts) {
+Tickets::Tickets(Context& context, Cluster& cluster, Attempts& attempts)
+    : context_(context), cluster_(cluster), attempts_(attempts), sweep_(context.scheduler) {
   context.store.watch("ticket", [this](const Key& key, bool /*by_us*/) { read_record(key); });
 }
 
+Json Tickets::get(const Key& key) const {
+  Json record = stored(key);
+  return expiry_of(record) <= context_.now() ? Json() : record;
+}
+
 void Tickets::read_record(const Key& key) {
-  const Json record = get(key);
+  const Json record = stored(key);
+  const Time expiry = expiry_of(record);
   Queue& queue = queued_[key.app];
-  queue.erase(TicketId(key.id));
-  if (!record.is_null() && record["attempt"].is_null()) {
+  queue.remove(TicketId(key.id));
+  expired_[key.app].erase(TicketId(key.id));
+  if (const auto known = expiries_.extract(key)) expiring_.erase({known.mapped(), key});
+  if (expiry == kNever) {
+    wake_waiters(key);
+  } else {
+    expiring_.emplace(expiries_[key] = expiry, key);
+    if (expiry < sweep_.due()) sweep_.at(expiry, [this] { sweep(); });
+  }
+  if (expiry != kNever && expiry > context_.now() && record["attempt"].is_null()) {
     if (auto ticket = read_json(record["ticket"], matchmaker::read_ticket)) {
       ticket->created_at = time_at(record["created_at"]);
       ticket->arrival = record["arrival"].integer();
-      queue.emplace(TicketId(key.id), std::move(*ticket));
+      queue.add(std::move(*ticket));
     }
   }
   if (changed_) changed_(key.app);
 }
 
+// Every instance stops counting a ticket at its time, and the one that leads erases it, so that it is announced once.
+void Tickets::sweep() {
+  constexpr size_t kErasedAtOnce = 200;
+  const Time now = context_.now();
+  while (!expiring_.empty() && expiring_.begin()->first <= now) {
+    const Key key = expiring_.extract(expiring_.begin()).value().second;
+    queued_[key.app].remove(TicketId(key.id));
+    expired_[key.app].emplace(key.id);
+    wake_waiters(key);
+    if (changed_) changed_(key.app);
+  }
+  Time next = expiring_.empty() ? kNever : expiring_.begin()->first;
+  for (const auto& [app, ids] : expired_) {
+    if (ids.empty()) continue;
+    const bool leads = cluster_.leads(app);
+    next = std::min(next, now + (leads && ids.size() > kErasedAtOnce ? 20ms : 1s));
+    for (size_t count = 0; const TicketId& id : ids) {
+      if (!leads || ++count > kErasedAtOnce) break;
+      const Key own = key(app, id);
+      context_.store.commit(Transaction()
+                                .expect(own, context_.store.revision(own))
+                                .erase(own, 10s)
+                                .append(event_for(app, "ticket.expired", stored(own))),
+                            nullptr);
+    }
+  }
+  sweep_.at(std::max(next, now + 20ms), [this] { sweep(); });
+}
+
+store::Entry Tickets::event_for(const std::string& app, std::string_view type, const Json& record) const {
+  Json data;
+  for (const char* name : {"ticketId", "queue", "partySize", "playerId", "playerIds"})
+    data.add(name, record["ticket"][name]);
+  return event_of(app, type, context_.now(),
+                  data.add("createdAt", record["created_at"]).merge(record["match"].without("too_few_seats")));
+}
+
+bool Tickets::await_change(const std::string& app, const TicketId& id, Millis patience, Task changed) {
+  if (waiters_.size() >= most_waiters_) return false;
+  const auto entry = waiters_.emplace(key(app, id), context_.scheduler);
+  entry->second.changed = std::move(changed);
+  entry->second.patience.after(patience, [this, entry] { waiters_.extract(entry).mapped().changed(); });
+  return true;
+}
+
+void Tickets::wake_waiters(const Key& key) {
+  while (const auto waiter = waiters_.extract(key)) context_.scheduler.post(waiter.mapped().changed);
+}
+
+void Tickets::limit_waiters(size_t most) {
+  most_waiters_ = most;
+  while (waiters_.size() > most) wake_waiters(Key(waiters_.begin()->first));
+}
+
 void Tickets::rewrite(const Key& key, const Json& record, Transaction& writes) const {
   const Millis left = time_at(record["created_at"]) + kTicketLifetime - context_.now();
   writes.expect(key, context_.store.revision(key))
-      .put(key, record, std::max(left, record["match"].is_null() ? 1ms : kTimeToCollect));
+      .put(key, record,
+           record["match"].is_null() ? std::max(left, 0ms) + kKeptToAnnounce : std::max(left, kTimeToCollect));
 }
 
 // Capacity is often left at its default, so a match that looks too large is still made.
@@ -69,6 +143,11 @@ Json Tickets::describe(const std::string& app, const Json& record) const {
   for (const char* name : {"allocationId", "serverId", "ip", "port", "ports", "version", "location", "matchedAt"}) {
     answer.add(name, match[name]);
   }
+  if (!match["team"].is_null()) answer.add("team", match["team"]);
+  if (match.is_null()) {
+    answer.add("waitingFor",
+               queued_.at(app).waiting_for(TicketId(ticket["ticketId"].text()), context_.fleets[app], context_.now()));
+  }
   if (Json warnings = warnings_of(app, record); !warnings.items().empty()) answer.add("warnings", std::move(warnings));
   return answer;
 }
@@ -77,7 +156,7 @@ void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Wa
                      const Answered& done) {
   if (ticket.id.empty()) ticket.id = TicketId(context_.random.uuid());
   if (const auto earlier = find(app, ticket.id)) return done(earlier);
-  if (queued_[app].size() >= kMaxQueued) {
+  if (queued(app).size() >= kMaxQueued) {
     return done(Error{cat(kMaxQueued, " tickets are queued already"), "rate_limited"});
   }
 
@@ -86,10 +165,13 @@ void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Wa
   if (!warnings.empty()) record.add("warnings", warnings);
   Transaction write;
   rewrite(key(app, ticket.id), record, write);
-  context_.store.commit(std::move(write), [this, app, id = ticket.id, done](Outcome /*outcome*/) {
-    // After a conflict this is the ticket of a call that overlapped ours.
-    const Result<Json> stored = find(app, id);
-    done(stored ? stored : store_unavailable());
+  if (const Json expired = stored(key(app, ticket.id)); !expired.is_null())
+    write.append(event_for(app, "ticket.expired", expired));
+  context_.store.commit(std::move(write), [this, app, ticket = std::move(ticket), warnings, done](Outcome outcome) {
+    // After a conflict this is the ticket of a call that overlapped ours, unless an expired one was just erased.
+    const Result<Json> found = find(app, ticket.id);
+    if (!found && outcome == Outcome::conflict) return create(app, ticket, warnings, done);
+    done(found ? found : store_unavailable());
   });
 }
 
@@ -123,7 +205,7 @@ void Tickets::cancel_by(const Key& key, Time deadline, const Answered& done) {
 
 void Tickets::add_claim(const std::string& app, const Attempt& attempt, Transaction& writes) const {
   for (const TicketId& id : attempt.tickets) {
-    rewrite(key(app, id), get(key(app, id)).set("attempt", attempt.id), writes);
+    rewrite(key(app, id), stored(key(app, id)).set("attempt", attempt.id), writes);
   }
 }
 
@@ -131,15 +213,22 @@ bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool c
   bool all_there = true;
   const bool keeps_roster = confirmed && attempt.answer["backfill"].is_true();
   Json roster = Json::array();
-  for (const TicketId& id : attempt.tickets) {
+  const Json::Array& teams = attempt.answer["teams"].items();
+  for (size_t place = 0; place < attempt.tickets.size(); ++place) {
+    const TicketId& id = attempt.tickets[place];
     Json record = get(key(app, id));
     // It has expired meanwhile, so its players would never hear of the match.
     if (record["attempt"].text() != attempt.id) {
       all_there = false;
       continue;
     }
-    confirmed ? record.set("match", Json(attempt.answer).add("matchedAt", context_.now()))
-              : record.set("attempt", nullptr);
+    if (confirmed) {
+      record.set("match", attempt.answer.without("teams").add("matchedAt", context_.now()));
+      if (place < teams.size()) record.at("match").add("team", teams[place]);
+      writes.append(event_for(app, "ticket.matched", record));
+    } else {
+      record.set("attempt", nullptr);
+    }
     rewrite(key(app, id), record, writes);
     if (const auto ticket = keeps_roster ? read_json(record["ticket"], matchmaker::read_ticket) : Error()) {
       roster.push(roster_entry(*ticket));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "service/fleet/attempts.h"
-#include "service/matchmaker/ticket.h"
+#include "service/fleet/queue.h"
 
 namespace fleet::service {
 
@@ -12,9 +12,10 @@ class Tickets {
   static constexpr Millis kTimeToCollect = 30s;  // A match stays readable this long, even past the ticket's lifetime.
 
   static constexpr Millis kRosterLifetime = 600s;
-  using Queue = std::map<TicketId, matchmaker::Ticket>;
+  static constexpr Millis kKeptToAnnounce = 24h;  // An expired one, until an instance has erased it with its event.
+  static constexpr Millis kLongestWait = 60s;
 
-  Tickets(Context& context, Attempts& attempts);
+  Tickets(Context& context, Cluster& cluster, Attempts& attempts);
 
   void create(const std::string& app, matchmaker::Ticket ticket, const Warnings& warnings, const Answered& done);
   Result<Json> find(const std::string& app, const TicketId& id) const;
@@ -22,9 +23,13 @@ class Tickets {
     cancel_by(key(app, id), context_.now() + Attempts::kPatience, done);
   }
 
+  // Calls back once it is matched or gone, or after `patience`. False, and it does not, if too many wait.
+  bool await_change(const std::string& app, const TicketId& id, Millis patience, Task changed);
+  void limit_waiters(size_t most);  // With 0, those that wait are answered now.
+
   Json roster_of(const std::string& app, const AllocationId& backfill) const;  // Empty once it is old.
 
-  const Queue& queued(const std::string& app) { return queued_[app]; }
+  const Queue::Tickets& queued(const std::string& app) { return queued_[app].all(); }
   void on_queued(std::function<void(const std::string& app)> changed) { changed_ = std::move(changed); }
 
   static Key attempt_key(const std::string& app, const std::string& id) { return Attempts::key(app, "match:" + id); }
@@ -32,18 +37,35 @@ class Tickets {
   bool add_outcome(const std::string& app, const Attempt& attempt, bool confirmed, Transaction& writes) const;
 
  private:
+  struct Waiter {
+    explicit Waiter(Scheduler& scheduler) : patience(scheduler) {}
+    Timer patience;
+    Task changed;
+  };
+
   static Key key(const std::string& app, const TicketId& id) { return {"ticket", app, id.str()}; }
-  Json get(const Key& key) const { return context_.store.get(key, {"ticket.context"}); }
+  Json stored(const Key& key) const { return context_.store.get(key, {"ticket.context"}); }
+  Json get(const Key& key) const;  // Null once it has expired.
   void read_record(const Key& key);
+  void wake_waiters(const Key& key);
+  void sweep();
+  store::Entry event_for(const std::string& app, std::string_view type, const Json& record) const;
   void rewrite(const Key& key, const Json& record, Transaction& writes) const;
   Json describe(const std::string& app, const Json& record) const;
   Json warnings_of(const std::string& app, const Json& record) const;
   void cancel_by(const Key& key, Time deadline, const Answered& done);
 
   Context& context_;
+  Cluster& cluster_;
   Attempts& attempts_;
   std::map<std::string, Queue> queued_;
   int64_t arrivals_ = 0;
+  std::map<Key, Time> expiries_;  // Of those that are not matched.
+  std::set<std::pair<Time, Key>> expiring_;
+  std::map<std::string, std::set<TicketId>> expired_;
+  Timer sweep_;
+  std::multimap<Key, Waiter> waiters_;
+  size_t most_waiters_ = 1024;
   std::function<void(const std::string&)> changed_;
 };
 

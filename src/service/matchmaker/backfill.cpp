@@ -21,7 +21,8 @@ struct Opening {
   bool suits(const Ticket& ticket, Time now) const {
     const wire::Joinable& record = *host->joinable;
     return ticket.party_size <= seats && record.session_size.value_or(ticket.session_size) == ticket.session_size &&
-           (host->is_private || !ticket.is_private) && !player_ids.contains(ticket.player_id) &&
+           (host->is_private || !ticket.is_private) && ticket.admits(record.traits) &&
+           std::ranges::none_of(ticket.players(), [&](std::string_view id) { return player_ids.contains(id); }) &&
            roster_bytes + ticket.roster_bytes <= kMaxRosterBytes && ticket.admits(record.attributes, now) &&
            ticket.filters.admit(host->identity->version, *host->meta);
   }
@@ -79,7 +80,7 @@ std::vector<const Ticket*> backfill(const std::vector<const Ticket*>& tickets, c
     matches[opening->match.value()].tickets.push_back(ticket);
     opening->seats -= ticket->party_size;
     opening->roster_bytes += ticket->roster_bytes;
-    if (!ticket->player_id.empty()) opening->player_ids.insert(ticket->player_id);
+    for (const std::string_view id : ticket->players()) opening->player_ids.insert(id);
     if (opening->seats == 0) openings->erase(opening);
   }
   return unseated;

@@ -16,14 +16,14 @@ class Compatibility {
   void add(const Ticket& ticket, Time now);  // Tickets are numbered as they come.
 
   bool between(size_t one, size_t other) const {
-    return (players_[one] == kAnonymous || players_[one] != players_[other]) && admits(one, other) &&
-           admits(other, one);
+    return admits(one, other) && admits(other, one) && !share_a_player(one, other);
   }
   std::optional<double> value_of(size_t ticket, std::string_view attribute) const;
 
- private:
-  static constexpr size_t kAnonymous = 0;
+  // The attribute by whose order a ticket's partners are best looked for, and where in that order.
+  static std::optional<std::pair<std::string_view, Window>> lead_of(const Ticket& ticket, Time now);
 
+ private:
   struct Attribute {
     size_t name;
     Window window;  // Around its value. Endless if the ticket has no rule for it.
@@ -32,9 +32,13 @@ class Compatibility {
   std::span<const Attribute> attributes_of(size_t ticket) const;
   std::optional<double> value_of(size_t ticket, size_t name) const;
   bool admits(size_t one, size_t other) const;
+  bool share_a_player(size_t one, size_t other) const;
 
   std::map<std::string_view, size_t> names_;
-  std::vector<size_t> players_;  // Hashes of their ids.
+  std::vector<size_t> players_;  // Hashes of their ids, sorted for each ticket.
+  std::vector<uint32_t> first_players_{0};
+  std::vector<const Ticket*> with_text_rules_;  // Null for one without.
+  std::vector<const wire::Traits*> traits_;
   std::vector<Attribute> attributes_;
   std::vector<uint32_t> starts_{0};  // One for each ticket, and one past the last.
 };

@@ -1,6 +1,9 @@
 #include "service/matchmaker/grouping.h"
 
 #include <algorithm>
+#include <functional>
+
+#include "service/matchmaker/teams.h"
 
 namespace fleet::matchmaker {
 
@@ -29,6 +32,8 @@ class Search {
     }
   }
 
+  bool can_add_up_to(int64_t seats) const { return seats >= 0 && sums_.front()[seats]; }
+
   bool fill(size_t from, int64_t seats, const Places& places) {
     if (seats == 0) {
       shared = places;
@@ -42,12 +47,13 @@ class Search {
         continue;
       }
       chosen.push_back(partners_[i]);
-      if (fill(i + 1, left, places & next.places)) return true;
+      if ((!is_viable || is_viable()) && fill(i + 1, left, places & next.places)) return true;
       chosen.pop_back();
     }
     return false;
   }
 
+  std::function<bool()> is_viable;  // What those chosen must meet together, beyond each pair.
   std::vector<Index> chosen;
   Places shared;
 
@@ -68,6 +74,7 @@ Index Grouping::add(const Ticket& ticket, const Places& places) {
   waiting_.push_back(true);
   lanes_[ticket.party_size].members.push_back(index);
   players_ += ticket.party_size;
+  has_text_rules_ |= !ticket.text_rules.empty();
   return index;
 }
 
@@ -88,6 +95,19 @@ std::optional<Group> Grouping::form_around(Index oldest, const Places& open) {
   return form(oldest, places, smallest, kSparePartners);
 }
 
+bool Grouping::can_play_together(Index oldest, const std::vector<Index>& partners, int64_t size) const {
+  const int64_t teams = ticket(oldest).teams;
+  if (teams > 0 && all_[partners.back()].party_size > 1) {
+    std::vector<int64_t> sizes{all_[oldest].party_size};
+    for (const Index partner : partners) sizes.push_back(all_[partner].party_size);
+    if (!fit_in_teams(std::move(sizes), teams, size / teams)) return false;
+  }
+  if (!has_text_rules_) return true;
+  std::vector<const Ticket*> tickets{&ticket(oldest)};
+  for (const Index partner : partners) tickets.push_back(&ticket(partner));
+  return choose_values(tickets).has_value();
+}
+
 std::optional<Group> Grouping::form(Index oldest, const Places& places, int64_t smallest, size_t spares) {
   const Ticket& anchor = ticket(oldest);
   std::vector<Index> partners = partners_of(oldest, places, spares);
@@ -100,8 +120,12 @@ std::optional<Group> Grouping::form(Index oldest, const Places& places, int64_t 
       size = most + 1;
       continue;
     }
+    if (anchor.teams > 0 && size % anchor.teams != 0) continue;
     steps = std::max<int64_t>(steps, 0) + (2 * std::ssize(partners));  // Each size gets at least its plain try.
     Search search(all_, compatibility_, partners, steps);
+    if (anchor.teams > 0 && !search.can_add_up_to((size / anchor.teams) - anchor.party_size)) continue;
+    if (anchor.teams > 0 || has_text_rules_)
+      search.is_viable = [&] { return can_play_together(oldest, search.chosen, size); };
     if (!search.fill(0, size - anchor.party_size, places)) continue;
     Group group{{&anchor}, search.shared};
     for (const Index partner : search.chosen) {
@@ -118,6 +142,7 @@ std::vector<Index> Grouping::partners_of(Index oldest, const Places& places, siz
   const Ticket& anchor = ticket(oldest);
   std::vector<Index> partners;
   const int64_t seats = anchor.session_size - anchor.party_size;
+  const auto lead = Compatibility::lead_of(anchor, now_);
   for (auto& [party_size, lane] : lanes_) {
     if (party_size > seats) break;
     size_t wanted = static_cast<size_t>(2 * seats / party_size) + spares;
@@ -129,12 +154,8 @@ std::vector<Index> Grouping::partners_of(Index oldest, const Places& places, siz
       }
       return wanted > 0 && --looks > 0;
     };
-    if (anchor.rules.empty()) {
-      lineup_of(lane, std::nullopt).walk({0, 0}, waiting_, consider);
-    } else {
-      const Rule& rule = anchor.rules.front();
-      lineup_of(lane, rule.attribute).walk(anchor.window(rule, now_), waiting_, consider);
-    }
+    lineup_of(lane, lead ? std::optional(lead->first) : std::nullopt)
+        .walk(lead ? lead->second : Window{0, 0}, waiting_, consider);
   }
   std::ranges::sort(partners);
   return partners;

@@ -51,6 +51,7 @@ class Grouping {
   void leave(Index index);
   std::optional<Group> form(Index oldest, const Places& places, int64_t smallest, size_t spares);
   std::vector<Index> partners_of(Index oldest, const Places& places, size_t spares);
+  bool can_play_together(Index oldest, const std::vector<Index>& partners, int64_t size) const;
   Lineup& lineup_of(Lane& lane, std::optional<std::string_view> attribute) const;
 
   std::vector<Candidate> all_;
@@ -58,6 +59,7 @@ class Grouping {
   Time now_;
   std::vector<bool> waiting_;
   int64_t players_ = 0;
+  bool has_text_rules_ = false;
   std::map<int64_t, Lane> lanes_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "service/matchmaker/backfill.h"
 #include "service/matchmaker/grouping.h"
+#include "service/matchmaker/teams.h"
 #include "service/matchmaker/venues.h"
 
 namespace fleet::matchmaker {
@@ -20,10 +21,7 @@ using Tickets = std::vector<const Ticket*>;
 template <typename PlacesFor, typename OpenFor, typename Formed>
 Tickets form_groups(const Tickets& tickets, Time now, const PlacesFor& places_for, const OpenFor& open_for,
                     const Formed& formed) {
-  const auto before = [](const Ticket* one, const Ticket* other) {
-    return std::tie(one->session_size, one->queue, one->filters) <
-           std::tie(other->session_size, other->queue, other->filters);
-  };
+  const auto before = [](const Ticket* one, const Ticket* other) { return one->kind() < other->kind(); };
   struct Turn {
     const Ticket* ticket;
     Grouping* grouping = nullptr;
@@ -102,14 +100,33 @@ int64_t Match::players() const {
 
 bool Match::is_private() const { return std::ranges::any_of(tickets, &Ticket::is_private); }
 
-Json Match::context() const {
+std::vector<int64_t> Match::teams() const {
+  const Ticket& oldest = *tickets.front();
+  if (backfill || oldest.teams == 0) return {};
+  std::vector<Party> parties;
+  parties.reserve(tickets.size());
+  for (const Ticket* ticket : tickets) {
+    parties.push_back({ticket->party_size, oldest.balance_by.empty() ? 0 : ticket->attributes.at(oldest.balance_by)});
+  }
+  return make_teams(parties, oldest.teams);
+}
+
+Json Match::context(const std::vector<int64_t>& teams) const {
   const Ticket& oldest = *tickets.front();
   Json context{
       {"matchmaker", true}, {"queue", oldest.queue}, {"sessionSize", oldest.session_size}, {"players", players()}};
   if (!backfill) context.add("relaxed", players() < oldest.session_size);
   context.add("backfill", backfill).add("location", Json::or_null(std::string(host->location)));
   if (backfill) context.add("sessionId", host->joinable->public_id());
-  return context.add("roster", Json::array_of(tickets, [](const Ticket* ticket) { return roster_entry(*ticket); }));
+  if (!teams.empty()) context.add("teams", oldest.teams);
+  if (const auto chosen = backfill ? std::nullopt : choose_values(tickets); chosen && !chosen->empty())
+    context.add("chosen", *chosen);
+  Json roster = Json::array();
+  for (size_t place = 0; place < tickets.size(); ++place) {
+    Json entry = roster_entry(*tickets[place]);
+    roster.push(teams.empty() ? std::move(entry) : std::move(entry.add("team", teams[place])));
+  }
+  return context.add("roster", std::move(roster));
 }
 
 Plan plan(const std::vector<const Ticket*>& tickets, const std::vector<Host>& hosts, Time now) {

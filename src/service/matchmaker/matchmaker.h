@@ -26,8 +26,9 @@ struct Match {
   bool backfill = false;
 
   int64_t players() const;
-  bool is_private() const;  // If any of its tickets is.
-  Json context() const;     // What the game is told.
+  bool is_private() const;                                // If any of its tickets is.
+  std::vector<int64_t> teams() const;                     // Of each ticket. Empty if the match has none.
+  Json context(const std::vector<int64_t>& teams) const;  // What the game is told.
 };
 
 struct Plan {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/text.h"
 #include "wire/requests.h"
@@ -22,12 +23,46 @@ void read_rules(const Field& rules, Ticket& ticket) {
     rules.fail(cat("may have at most ", wire::kMaxAttributes, " entries"), "too_many_attributes");
   }
   for (const auto& [name, rule] : rules.members(wire::kMaxAttributes, kMaxIdLength)) {
+    if (ticket.traits.contains(name)) {
+      if (rule["maxDifference"]) rule["maxDifference"].fail("is for a number, and that attribute is text");
+      ticket.text_rules.push_back({name, rule["match"].choice<TextRule::Kind>(TextRule::kKinds)});
+      continue;
+    }
     const auto own = ticket.attributes.find(name);
     if (own == ticket.attributes.end()) return rule.fail("has no attribute of that name", "rule_without_attribute");
     ticket.rules.push_back({name, own->second, read_width(rule["maxDifference"]),
                             rule["widenPerSecond"] ? read_width(rule["widenPerSecond"]) : 0,
                             rule["maxWiden"] ? read_width(rule["maxWiden"]) : kNoLimit});
   }
+}
+
+void read_party(const Field& body, Ticket& ticket) {
+  const Field ids = body["playerIds"];
+  ticket.player_ids = ids.texts(wire::kMaxSessionSize, wire::kMaxPlayerIdLength);
+  ticket.party_size = body["partySize"].integer_or(std::max<int64_t>(std::ssize(ticket.player_ids), 1), 1, INT32_MAX);
+  if (ids && std::ssize(std::set(ticket.player_ids.begin(), ticket.player_ids.end())) != ticket.party_size) {
+    ids.fail(cat("must name each of the party's ", ticket.party_size, " players once"));
+  } else if (std::ssize(ticket.player_ids) > ticket.party_size) {
+    ids.fail("names a player twice");
+  }
+}
+
+void read_teams(const Field& body, Ticket& ticket) {
+  ticket.teams = body["teams"].integer_or(0, 2, wire::kMaxSessionSize);
+  ticket.balance_by = body["balanceBy"].text_or("", 1, kMaxIdLength);
+  if (!ticket.balance_by.empty() && ticket.teams == 0) body["balanceBy"].fail("needs teams");
+  if (!ticket.balance_by.empty() && !ticket.attributes.contains(ticket.balance_by)) {
+    body["balanceBy"].fail("must name one of the ticket's attributes that is a number");
+  }
+  if (ticket.teams == 0) return;
+  if (ticket.session_size % ticket.teams != 0) body["teams"].fail("must divide sessionSize into teams of equal size");
+  if (ticket.party_size > ticket.session_size / ticket.teams)
+    body["partySize"].fail("must not be more than a team's size", "party_too_large");
+}
+
+bool has_value(const wire::Traits& traits, const std::string& attribute, const std::string& value) {
+  const auto trait = traits.find(attribute);
+  return trait != traits.end() && std::ranges::find(trait->second.values, value) != trait->second.values.end();
 }
 
 void read_relaxation(const Field& body, Ticket& ticket) {
@@ -62,23 +97,60 @@ bool Ticket::admits(const wire::Attributes& others, Time now) const {
   });
 }
 
+bool Ticket::admits(const wire::Traits& others) const {
+  return std::ranges::all_of(text_rules, [&](const TextRule& rule) {
+    const std::vector<std::string>& own = traits.at(rule.attribute).values;
+    const auto is_theirs = [&](const std::string& value) { return has_value(others, rule.attribute, value); };
+    if (rule.kind == TextRule::Kind::overlap) return std::ranges::any_of(own, is_theirs);
+    const auto is_ours = [&](const std::string& value) { return has_value(traits, rule.attribute, value); };
+    return std::ranges::all_of(own, is_theirs) && std::ranges::all_of(others.at(rule.attribute).values, is_ours);
+  });
+}
+
+std::vector<std::string_view> Ticket::players() const {
+  std::vector<std::string_view> named(player_ids.begin(), player_ids.end());
+  if (!player_id.empty()) named.emplace_back(player_id);
+  return named;
+}
+
+std::optional<wire::Meta> choose_values(std::span<const Ticket* const> tickets) {
+  wire::Meta chosen;
+  for (const Ticket* asking : tickets) {
+    for (const TextRule& rule : asking->text_rules) {
+      if (chosen.contains(rule.attribute)) continue;
+      const auto first = tickets.front()->traits.find(rule.attribute);
+      if (first == tickets.front()->traits.end()) return std::nullopt;
+      const auto shared = std::ranges::find_if(first->second.values, [&](const std::string& value) {
+        return std::ranges::all_of(tickets,
+                                   [&](const Ticket* one) { return has_value(one->traits, rule.attribute, value); });
+      });
+      if (shared == first->second.values.end()) return std::nullopt;
+      chosen[rule.attribute] = *shared;
+    }
+  }
+  return chosen;
+}
+
 Ticket read_ticket(const Field& body) {
   Ticket ticket{.id = TicketId(body["ticketId"].text_or("", 1, kMaxIdLength)),
                 .queue = body["queue"].text_or("default", 1, wire::kMaxQueueLength),
                 .session_size = body["sessionSize"].integer(1, wire::kMaxSessionSize),
-                .party_size = body["partySize"].integer_or(1, 1, INT32_MAX),
+
                 .filters = read_filters(body["filters"]),
                 .attributes = wire::read_attributes(body["attributes"]),
                 .latency = read_latency(body),
                 .join_in_progress = body["joinInProgress"].boolean_or(false),
                 .is_private = body["private"].boolean_or(false),
                 .player_id = body["playerId"].text_or("", 1, wire::kMaxPlayerIdLength),
-                .context = body["context"].context(wire::kMaxPostedContextBytes)};
+                .context = body["context"].context(wire::kMaxPostedContextBytes),
+                .traits = wire::read_traits(body["attributes"])};
+  read_party(body, ticket);
   if (ticket.party_size > ticket.session_size) {
     body["partySize"].fail("must not be more than sessionSize", "party_too_large");
   }
   read_relaxation(body, ticket);
   read_rules(body["rules"], ticket);
+  read_teams(body, ticket);
   const auto reachable = [&](const auto& entry) { return ticket.latency.allows(entry.first); };
   if (ticket.latency.ceiling && std::ranges::none_of(ticket.latency.measured, reachable)) {
     body["maxLatencyMs"].fail("is below the latency to every location", "no_location_within_ceiling");
@@ -87,6 +159,9 @@ Ticket read_ticket(const Field& body) {
   // The whole entry counts, so that a full match fits whoever is in it.
   constexpr size_t kGeneratedIdBytes = 36;
   ticket.roster_bytes = roster_entry(ticket).dump().size() + 1 + (ticket.id.empty() ? kGeneratedIdBytes : 0);
+  if (ticket.teams > 0) ticket.roster_bytes += sizeof R"(,"team":999)";
+  if (!ticket.text_rules.empty())
+    ticket.roster_bytes += wire::to_json({}, ticket.traits).dump().size();  // For `chosen`.
   const size_t share =
       kMaxRosterBytes * static_cast<size_t>(ticket.party_size) / static_cast<size_t>(ticket.session_size);
   if (ticket.roster_bytes > share) {
@@ -104,7 +179,11 @@ Json to_json(const Ticket& ticket) {
                                {"widenPerSecond", rule.widen_per_second},
                                {"maxWiden", rule.max_widen}});
   }
-  return roster_entry(ticket).merge(
+  for (const TextRule& rule : ticket.text_rules)
+    rules.add(rule.attribute, {{"match", name_of(rule.kind, TextRule::kKinds)}});
+  Json written = roster_entry(ticket);
+  if (ticket.teams > 0) written.add("teams", ticket.teams).add("balanceBy", Json::or_null(ticket.balance_by));
+  return written.merge(
       {{"queue", ticket.queue},
        {"sessionSize", ticket.session_size},
        {"minSessionSize", ticket.min_session_size},
@@ -118,11 +197,14 @@ Json to_json(const Ticket& ticket) {
 }
 
 Json roster_entry(const Ticket& ticket) {
-  return {{"ticketId", ticket.id},
-          {"partySize", ticket.party_size},
-          {"playerId", Json::or_null(ticket.player_id)},
-          {"attributes", ticket.attributes.empty() ? Json() : Json(ticket.attributes)},
-          {"context", ticket.context}};
+  const Json attributes = wire::to_json(ticket.attributes, ticket.traits);
+  Json entry{{"ticketId", ticket.id},
+             {"partySize", ticket.party_size},
+             {"playerId", Json::or_null(ticket.player_id)},
+             {"attributes", attributes.members().empty() ? Json() : attributes},
+             {"context", ticket.context}};
+  if (!ticket.player_ids.empty()) entry.add("playerIds", ticket.player_ids);
+  return entry;
 }
 
 }  // namespace fleet::matchmaker

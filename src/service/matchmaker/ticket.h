@@ -18,6 +18,15 @@ struct Rule {
   double max_widen = 0;
 };
 
+// What another's text attribute must be: the same values, or one that the whole match has.
+struct TextRule {
+  enum class Kind : uint8_t { equal, overlap };
+  static constexpr std::array<std::string_view, 2> kKinds = {"equal", "overlap"};
+
+  std::string attribute;
+  Kind kind = Kind::equal;
+};
+
 // A rule at one moment.
 struct Window {
   double centre;
@@ -44,14 +53,29 @@ struct Ticket {
   std::string player_id;
   RawJson context;
   size_t roster_bytes = 0;
+  std::vector<std::string> player_ids;
+  wire::Traits traits;
+  std::vector<TextRule> text_rules;
+  int64_t teams = 0;
+  std::string balance_by;
+
+  // What the tickets of one match have in common.
+  using Kind = std::tuple<int64_t, int64_t, std::string, std::string, Filters>;
+  auto kind() const { return std::tie(session_size, teams, queue, balance_by, filters); }
+  std::vector<std::string_view> players() const;  // Those that are named.
 
   Time relaxes_at() const { return min_session_size ? created_at + relax_after : kNever; }
   int64_t smallest_match() const { return min_session_size.value_or(session_size); }
   Window window(const Rule& rule, Time now) const;
   bool admits(const wire::Attributes& others, Time now) const;
+  bool admits(const wire::Traits& others) const;
 };
 
 inline constexpr size_t kMaxRosterBytes = (256 << 10) - 4096;  // The rest of a match's context fits in the difference.
+
+// For each attribute that any of them has a text rule for, the value that all have and the first prefers. Nothing if
+// there is one without.
+std::optional<wire::Meta> choose_values(std::span<const Ticket* const> tickets);
 
 // The body of POST /tickets. The id is left empty if the caller gave none.
 Ticket read_ticket(const Field& body);

@@ -1,6 +1,7 @@
 #include "service/providers/census.h"
 
 #include "base/text.h"
+#include "service/fleet/annals.h"
 #include "service/fleet/retirements.h"
 #include "service/fleet/roster.h"
 
@@ -23,6 +24,23 @@ service::Standing standing_of(const scaler::Member& member, const scaler::Deploy
 
 Note news_of(const std::string& app, const scaler::Launch& failed) {
   return {Level::warn, cat(app, "/", failed.role.server, " failed to start on ", failed.place(), ": ", failed.failure)};
+}
+
+void Census::add_write(const std::string& app, const scaler::Deployment& deployment, Transaction& writes) {
+  constexpr std::array<std::string_view, 6> kEvents = {"started",  "failed",    "canary",
+                                                       "released", "completed", "removing"};
+  writes.put(deployment_key(app, deployment.name), to_json(deployment));
+  const scaler::Deployment* before = fleet_of(app).find_deployment(deployment.name);
+  const bool has_new_target = before == nullptr || before->target != deployment.target;
+  if (!has_new_target && before->stage == deployment.stage) return;
+  const bool went_back = has_new_target && deployment.rejected != 0;
+  writes.append(service::event_of(app, cat("rollout.", went_back ? "rolled_back" : name_of(deployment.stage, kEvents)),
+                                  context_.now(),
+                                  {{"deployment", deployment.name},
+                                   {"revision", deployment.target},
+                                   {"version", deployment.find(deployment.target)->recipe.version},
+                                   {"rolledBackFrom", deployment.rejected != 0 ? Json(deployment.rejected) : Json()},
+                                   {"reason", Json::or_null(deployment.why)}}));
 }
 
 Census::Census(service::Context& context, service::Cluster& cluster) : context_(context), cluster_(cluster) {
@@ -155,10 +173,10 @@ void Census::add_write(const std::string& app, const scaler::Launch& launch, Tra
     return;
   }
   launch.is_worth_keeping() ? writes.put(key, to_json(launch), kKeptAfterEnd) : writes.erase(key);
-  for (const Key& left : {service::Roster::owner_key(app, id), service::Roster::record_key(app, id),
-                          service::Retirements::key(app, id)}) {
-    if (context_.store.has(left)) writes.erase(left);
-  }
+  if (context_.store.has(service::Roster::owner_key(app, id)))
+    service::Roster::add_removal(context_, app, id, "lost", writes);
+  if (const Key retirement = service::Retirements::key(app, id); context_.store.has(retirement))
+    writes.erase(retirement);
 }
 
 Result<std::string> Census::address_of(const service::Address& server) {

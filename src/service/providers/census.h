@@ -33,6 +33,7 @@ class Census {
 
   // Unless it has changed since we read it. With its end goes all that is stored of its server.
   void add_write(const std::string& app, const scaler::Launch& launch, Transaction& writes) const;
+  void add_write(const std::string& app, const scaler::Deployment& deployment, Transaction& writes);  // With its event.
 
   // On its provider's word that it has nothing of it, unless its agent is here to say otherwise.
   void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure);

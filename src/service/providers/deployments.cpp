@@ -46,13 +46,14 @@ void Deployments::save(const std::string& app, const std::function<Result<Edited
   const Result<Edited> outcome = make();
   if (!outcome || !outcome->changed) return done(outcome);
   const Key key = Census::deployment_key(app, outcome->deployment.name);
-  context_.store.commit(Transaction().expect(key, context_.store.revision(key)).put(key, to_json(outcome->deployment)),
-                        [this, app, make, done, tries_left, outcome](Outcome written) {
-                          if (written == Outcome::conflict && tries_left > 0) {
-                            return save(app, make, done, tries_left - 1);
-                          }
-                          done(written == Outcome::committed ? outcome : service::store_unavailable());
-                        });
+  Transaction writes;
+  census_.add_write(app, outcome->deployment, writes.expect(key, context_.store.revision(key)));
+  context_.store.commit(std::move(writes), [this, app, make, done, tries_left, outcome](Outcome written) {
+    if (written == Outcome::conflict && tries_left > 0) {
+      return save(app, make, done, tries_left - 1);
+    }
+    done(written == Outcome::committed ? outcome : service::store_unavailable());
+  });
 }
 
 void Deployments::set_draining(const std::string& app, const wire::NodeId& node, bool draining,

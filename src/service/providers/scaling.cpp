@@ -96,7 +96,7 @@ void Scaling::commit(const std::string& app, scaler::Plan& plan) {
   }
   Orders orders = add_starts(app, plan.starts, writes);
   for (const scaler::Deployment& deployment : plan.advanced) {
-    writes.put(Census::deployment_key(app, deployment.name), to_json(deployment));
+    census_.add_write(app, deployment, writes);
     if (const auto note = news_of(app, *census_[app].find_deployment(deployment.name), deployment)) {
       news.push_back(*note);
     }

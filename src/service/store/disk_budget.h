@@ -23,7 +23,9 @@ struct DiskBudget {
   size_t file_bytes;
 
   constexpr size_t transaction_bytes() const { return log_bytes / 2; }
-  constexpr size_t record_bytes() const { return file_bytes / 2; }  // Rows may leave their pages half empty.
+  // Rows may leave their pages half empty.
+  constexpr size_t history_bytes() const { return file_bytes / 12; }
+  constexpr size_t record_bytes() const { return (file_bytes / 2) - history_bytes(); }
 };
 
 }  // namespace fleet::store

@@ -2,6 +2,7 @@
 
 #include "io/log.h"
 #include "service/store/redis_connection.h"
+#include "service/store/redis_history.h"
 #include "service/store/shared_store.h"
 
 namespace fleet::embedded {
@@ -37,6 +38,7 @@ class RedisStore final : public SharedStore {
     on_available([this] {
       last_problem_.clear();
       log::info("connected to Redis at ", address_.server.str());
+      trim();
     });
   }
 
@@ -47,7 +49,7 @@ class RedisStore final : public SharedStore {
       if (push.items.size() == 3 && push.items[0].text == "message") hear(push.items[1].text, push.items[2].text);
     });
     expect_progress();
-    feed_->send({"SUBSCRIBE", channel_, cat(channel_, ":", instance()), outcome_channel()},
+    feed_->send({"SUBSCRIBE", channel_, cat(channel_, ":", instance()), outcome_channel(), events_channel_},
                 [this](const RedisReply&) { introduce(); });
   }
 
@@ -56,14 +58,25 @@ class RedisStore final : public SharedStore {
       if (done) loop_.post([done = std::move(done)] { done(Outcome::unavailable); });
       return;
     }
-    Command command = call("commit", {epoch(), channel_, sender_, cat(transaction.expected.size())});
+    Command command =
+        call("commit", {epoch(), channel_, sender_, cat(transaction.expected.size()), cat(transaction.writes.size())});
     for (auto& [key, revision] : transaction.expected) command.insert(command.end(), {std::move(key), cat(revision)});
     for (Transaction::Write& write : transaction.writes) {
       command.push_back(std::move(write.key));
       command.push_back(std::move(write.value));
       command.push_back(cat(write.ttl.count()));
     }
+    if (!keeps_history()) transaction.entries.clear();
+    for (Entry& entry : transaction.entries) add_arguments(std::move(entry), command);
     request(command, std::move(done));
+  }
+
+  void scan(const Scan& scan, Scanned done) override {
+    if (!available()) return loop_.post([done = std::move(done)] { done(away()); });
+    Command command = call("find", {epoch()});
+    add_arguments(scan, command);
+    scans_.push_back(std::move(done));
+    commands_->send(command, [this](const RedisReply& reply) { answer_scan(read_findings(reply)); });
   }
 
   void sync(std::function<void(bool)> done) override {
@@ -77,6 +90,23 @@ class RedisStore final : public SharedStore {
 
  private:
   std::string outcome_channel() const { return cat(channel_, ":", sender_); }
+
+  static Error away() { return {"the store is unavailable; try again", "store_unavailable"}; }
+
+  void answer_scan(const Result<Findings>& findings) {
+    const Scanned done = std::move(scans_.front());
+    scans_.pop_front();
+    done(findings);
+  }
+
+  // A Redis that is full refuses allocations too, so the history leaves most of it alone.
+  void trim() {
+    if (!available()) return;
+    const size_t bytes = max_memory_ > 0 ? std::min(retention().bytes, max_memory_ / 4) : retention().bytes;
+    commands_->send(call("trim", {epoch(), cat(retention().age.count()), cat(bytes)}), [this](const RedisReply& more) {
+      trimming_.after(more.text == "1" ? 0s : 1s, [this] { trim(); });
+    });
+  }
 
   Command call(const std::string& function, const Command& arguments) const {
     Command command{"EVALSHA", script_, "0", function};
@@ -125,12 +155,14 @@ class RedisStore final : public SharedStore {
     loaded_.clear();
     disconnected();
     while (!awaited_.empty()) answer(Outcome::unavailable);
+    while (!scans_.empty()) answer_scan(away());
     watchdog_.cancel();
     timer_.after(kRedialDelay, [this] { open(); });
   }
 
   void hear(const std::string& channel, std::string_view text) {
     if (channel == outcome_channel()) return answer(text == "synced" ? Outcome::committed : Outcome::conflict);
+    if (channel == events_channel_) return announce_event(std::string(text));
     if (channel != channel_) {
       if (available()) deliver(text);
       return;
@@ -158,6 +190,11 @@ class RedisStore final : public SharedStore {
   void introduce() {
     commands_->send({"SCRIPT", "LOAD", std::string(embedded::kRedisScript)},
                     [this](const RedisReply& hash) { script_ = hash.text; });
+    commands_->send({"INFO", "memory"}, [this](const RedisReply& info) {
+      for (const std::string_view line : split(info.text, '\n')) {
+        if (line.starts_with("maxmemory:")) max_memory_ = number(fleet::trim(line.substr(line.find(':') + 1)));
+      }
+    });
     commands_->send({"INFO", "server"}, [this](const RedisReply& info) {
       run_id_ = info.text.substr(std::min(info.text.find("run_id:"), info.text.size()), 47);
       connected();
@@ -201,7 +238,7 @@ class RedisStore final : public SharedStore {
   // A scan is no snapshot, but with all that changed meanwhile laid over it, it is one.
   void load(const std::string& epoch, std::function<void(Records)> done) override {
     heard_while_loading_.emplace();
-    scan(epoch, "0", [this, done] {
+    load_page(epoch, "0", [this, done] {
       for (auto& [key, record] : std::exchange(heard_while_loading_, std::nullopt).value_or(Changes())) {
         loaded_[key] = std::move(record);
       }
@@ -209,7 +246,7 @@ class RedisStore final : public SharedStore {
     });
   }
 
-  void scan(const std::string& epoch, const std::string& cursor, const Task& done) {
+  void load_page(const std::string& epoch, const std::string& cursor, const Task& done) {
     expect_progress();
     commands_->send(call("scan", {epoch, cursor}), [this, epoch, done](const RedisReply& page) {
       for (const RedisReply& row : page.items) {
@@ -220,13 +257,14 @@ class RedisStore final : public SharedStore {
         loaded_[row.items[0].text] = {stored.substr(space + 1), number(stored.substr(0, space)),
                                       ttl < 0 ? kNever : now() + Millis(ttl)};
       }
-      page.items.empty() || page.items[0].text == "0" ? then(done) : scan(epoch, page.items[0].text, done);
+      page.items.empty() || page.items[0].text == "0" ? then(done) : load_page(epoch, page.items[0].text, done);
     });
   }
 
   io::Loop& loop_;
   const RedisAddress address_;
   const std::string channel_;
+  const std::string events_channel_ = channel_ + ":events";
   std::unique_ptr<RedisConnection> commands_;
   std::unique_ptr<RedisConnection> feed_;
   int64_t connections_ = 0;
@@ -234,11 +272,14 @@ class RedisStore final : public SharedStore {
   std::string script_;
   std::string run_id_;
   std::deque<Done> awaited_;  // Outcomes come on the feed, in the order of the requests.
+  std::deque<Scanned> scans_;
+  size_t max_memory_ = 0;
   Records loaded_;
   std::optional<Changes> heard_while_loading_;
   std::string last_problem_;
   Timer timer_;
   Timer watchdog_;
+  Timer trimming_{loop_};
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "service/store/sqlite_store.h"
 
-#include <sqlite3.h>
 #include <algorithm>
 #include <deque>
 #include <filesystem>
@@ -8,6 +7,7 @@
 
 #include "io/log.h"
 #include "service/store/disk_budget.h"
+#include "service/store/sqlite_history.h"
 
 namespace fleet::store {
 
@@ -16,12 +16,12 @@ namespace {
 constexpr int kApplicationId = 0x466C7444;  // "FltD"
 
 constexpr size_t kPageBytes = 4096;
+constexpr size_t kMostTrimmedPages = 1000;  // In one turn of the loop.
 // A row's key is its revision, so new rows go at the end and many commits share a page. Our copy finds them.
 constexpr auto kSchema =
     "CREATE TABLE records (revision INTEGER PRIMARY KEY, key TEXT NOT NULL, value TEXT NOT NULL, expires_at INTEGER)";
 
 using Database = std::unique_ptr<sqlite3, decltype([](sqlite3* database) { sqlite3_close_v2(database); })>;
-using Statement = std::unique_ptr<sqlite3_stmt, decltype([](sqlite3_stmt* statement) { sqlite3_finalize(statement); })>;
 
 class SqliteStore final : public Store {
  public:
@@ -50,6 +50,7 @@ class SqliteStore final : public Store {
     if (!execute("COMMIT; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST")) {
       return Error{problem()};
     }
+    history_.emplace(opened).open(now());
     insert_ = prepare("INSERT INTO records VALUES (?, ?, ?, ?)");
     delete_ = prepare("DELETE FROM records WHERE revision = ?");
     begin_ = prepare("BEGIN");
@@ -60,6 +61,7 @@ class SqliteStore final : public Store {
   void open() override {
     measure_disk();
     upkeep_.every(1s, [this] {
+      if (!history_->is_open()) history_->open(now());  // Its disk was full.
       measure_disk();
       purge();
     });
@@ -69,11 +71,15 @@ class SqliteStore final : public Store {
 
   void commit(Transaction transaction, Done done) override {
     if (queue_.empty()) loop_.post([this] { flush(); });
+    if (!keeps_history()) transaction.entries.clear();
     queue_.push_back({std::move(transaction), std::move(done)});
   }
 
   void sync(std::function<void(bool)> done) override { done(available()); }
   void send(const std::string& /*instance*/, std::string /*message*/) override {}  // There is no other.
+  void scan(const Scan& scan, Scanned done) override {
+    loop_.post([this, scan, done = std::move(done)] { done(history_->scan(scan)); });
+  }
   size_t max_bytes() const override { return std::min(kMaxBytes, budget_.record_bytes()); }
 
  private:
@@ -88,41 +94,25 @@ class SqliteStore final : public Store {
     return sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK;
   }
 
-  Statement prepare(const char* sql) const {
-    sqlite3_stmt* statement = nullptr;
-    sqlite3_prepare_v2(database_.get(), sql, -1, &statement, nullptr);
-    return Statement(statement);
-  }
-
-  int64_t number(const char* sql) const {
-    const Statement query = prepare(sql);
-    return sqlite3_step(query.get()) == SQLITE_ROW ? sqlite3_column_int64(query.get(), 0) : -1;
-  }
-
-  static bool run(const Statement& statement) {
-    sqlite3_step(statement.get());
-    return sqlite3_reset(statement.get()) == SQLITE_OK;
-  }
+  Statement prepare(const char* sql) const { return {database_.get(), sql}; }
+  int64_t number(const char* sql) const { return prepare(sql).first_number().value_or(-1); }
 
   Result<> read_rows() {
-    const Statement rows = prepare("SELECT revision, key, value, expires_at FROM records ORDER BY revision");
-    const auto text = [&](int column) {
-      const auto* bytes = static_cast<const char*>(sqlite3_column_blob(rows.get(), column));
-      return std::string(bytes, bytes + sqlite3_column_bytes(rows.get(), column));
-    };
-    int status = 0;
-    while ((status = sqlite3_step(rows.get())) == SQLITE_ROW) {
-      last_revision_ = sqlite3_column_int64(rows.get(), 0);
-      const bool expires = sqlite3_column_type(rows.get(), 3) != SQLITE_NULL;
-      const Time expires_at = expires ? Time(Millis(sqlite3_column_int64(rows.get(), 3))) : kNever;
+    const auto take = [this](const Statement& row) {
+      last_revision_ = row.number(0);
+      const Time expires_at = row.is_null(3) ? kNever : Time(Millis(row.number(3)));
       if (expires_at <= now()) {
         expired_rows_.push_back(last_revision_);
       } else {
-        loaded_[text(1)] = {text(2), last_revision_, expires_at};
+        loaded_[std::string(row.text(1))] = {std::string(row.text(2)), last_revision_, expires_at};
       }
-    }
-    return status == SQLITE_DONE ? Result<>() : Error{problem()};
+      return true;
+    };
+    const Statement rows = prepare("SELECT revision, key, value, expires_at FROM records ORDER BY revision");
+    return rows.each(take) ? Result<>() : Error{problem()};
   }
+
+  Retention affordable() const { return {retention().age, std::min(retention().bytes, budget_.history_bytes())}; }
 
   void measure_disk() {
     const std::string path = sqlite3_db_filename(database_.get(), "main");
@@ -134,19 +124,26 @@ class SqliteStore final : public Store {
       return error ? 0 : size;
     };
     const size_t beside_file = free + size_of(path + "-wal");
-    budget_ = DiskBudget(std::min(beside_file + size_of(path), 4 * kMaxBytes), beside_file);
+    budget_ =
+        DiskBudget(std::min(beside_file + size_of(path), (4 * kMaxBytes) + (16 * retention().bytes)), beside_file);
     execute(cat("PRAGMA max_page_count = ", (budget_.file_bytes / kPageBytes) + 1, "; PRAGMA wal_autocheckpoint = ",
                 budget_.log_bytes / kPageBytes, "; PRAGMA journal_size_limit = ", 2 * budget_.log_bytes));
   }
 
   void expired(const Record& record) override { expired_rows_.push_back(record.revision); }
 
-  // Expired rows go a few at a time, in transactions of their own, which still fit when others no longer do.
+  // What has run out goes a little at a time, in transactions of its own, which still fit when others no longer do.
   void purge() {
-    const size_t count = std::min(expired_rows_.size(), budget_.transaction_bytes() / kPageBytes);
-    if (count == 0 || !write({}, std::span(expired_rows_).last(count))) return;
+    const size_t pages = budget_.transaction_bytes() / kPageBytes;
+    const size_t count = std::min(expired_rows_.size(), pages);
+    const bool trims = history_->is_over(affordable(), now());
+    const auto deletions = [&] {
+      return remove(std::span(expired_rows_).last(count)) &&
+             (!trims || history_->trim(affordable(), now(), std::min(pages, kMostTrimmedPages)));
+    };
+    if ((count == 0 && !trims) || !transact(deletions)) return;
     expired_rows_.resize(expired_rows_.size() - count);
-    loop_.post([this] { purge(); });
+    purging_.after(0ms, [this] { purge(); });
   }
 
   std::vector<Queued> take_batch() {
@@ -154,6 +151,9 @@ class SqliteStore final : public Store {
     for (size_t bytes = 0; !queue_.empty() && bytes < budget_.transaction_bytes(); queue_.pop_front()) {
       for (const Transaction::Write& write : queue_.front().transaction.writes) {
         bytes += write.value.size() + write.key.size();
+      }
+      for (const Entry& entry : queue_.front().transaction.entries) {
+        bytes += entry.text.size() + ((1 + entry.tags.size()) * kPageBytes);
       }
       batch.push_back(std::move(queue_.front()));
     }
@@ -179,43 +179,46 @@ class SqliteStore final : public Store {
       }
     }
 
-    const bool written = write(batch, dead);
+    const auto is_written = [this](const Queued& queued) { return write(queued); };
+    const bool written = transact([&] { return std::ranges::all_of(batch, is_written) && remove(dead); });
     set_available(written);
     for (Queued& queued : batch) {
-      if (written && queued.changes) apply(std::move(*queued.changes), true);
+      if (written && queued.changes) {
+        apply(std::move(*queued.changes), true);
+        for (const Entry& entry : queued.transaction.entries) announce_event(entry.app);
+      }
       if (queued.done) {
         queued.done(!written ? Outcome::unavailable : queued.changes ? Outcome::committed : Outcome::conflict);
       }
     }
   }
 
-  bool write(const std::vector<Queued>& batch, std::span<const int64_t> dead) {
+  bool write(const Queued& queued) {
+    if (!queued.changes) return true;
+    for (size_t i = 0; const auto& [key, record] : *queued.changes) {
+      const auto expires_at = record.expires_at == kNever ? std::nullopt : std::optional(epoch_ms(record.expires_at));
+      const bool is_kept = queued.transaction.writes[i++].outlives_writer;
+      if (is_kept && !insert_.with(record.revision, key, record.value, expires_at).run()) return false;
+    }
+    return std::ranges::all_of(queued.transaction.entries,
+                               [this](const Entry& entry) { return history_->append(entry, now()); });
+  }
+
+  bool remove(std::span<const int64_t> revisions) const {
+    return std::ranges::all_of(revisions,
+                               [this](int64_t revision) { return revision == 0 || delete_.with(revision).run(); });
+  }
+
+  bool transact(const std::function<bool()>& writes) {
     // Leases are not stored, so they would prove nothing of a disk that has failed: this write does.
-    bool ok = run(begin_) && (available() || execute(cat("PRAGMA user_version = ", kFormat)));
-    for (const Queued& queued : batch) {
-      if (!queued.changes) continue;
-      for (size_t i = 0; const auto& [key, record] : *queued.changes) {
-        ok = ok && (!queued.transaction.writes[i++].outlives_writer || insert(key, record));
-      }
-    }
-    for (const int64_t revision : dead) {
-      ok = ok && (revision == 0 || (sqlite3_bind_int64(delete_.get(), 1, revision) == SQLITE_OK && run(delete_)));
-    }
-    if (ok && run(commit_)) return true;
+    const bool has_begun = begin_.run() && (available() || execute(cat("PRAGMA user_version = ", kFormat)));
+    if (has_begun && writes() && history_->save_totals() && commit_.run()) return true;
     if (available()) log::error("cannot write to the store: ", problem());
     execute("ROLLBACK");
+    history_->reload_totals();
     // If the disk is full, the log's room may be what the next write needs.
     execute("PRAGMA wal_checkpoint(TRUNCATE)");
     return false;
-  }
-
-  bool insert(const std::string& key, const Record& record) {
-    sqlite3_stmt* row = insert_.get();
-    sqlite3_bind_int64(row, 1, record.revision);
-    sqlite3_bind_text64(row, 2, key.data(), key.size(), nullptr, SQLITE_UTF8);
-    sqlite3_bind_text64(row, 3, record.value.data(), record.value.size(), nullptr, SQLITE_UTF8);
-    record.expires_at == kNever ? sqlite3_bind_null(row, 4) : sqlite3_bind_int64(row, 4, epoch_ms(record.expires_at));
-    return run(insert_);
   }
 
   io::Loop& loop_;
@@ -224,12 +227,14 @@ class SqliteStore final : public Store {
   Statement delete_;
   Statement begin_;
   Statement commit_;
+  std::optional<SqliteHistory> history_;
   Records loaded_;
   int64_t last_revision_ = 0;
   std::deque<Queued> queue_;
   std::vector<int64_t> expired_rows_;
   DiskBudget budget_{4 * kMaxBytes, kMaxBytes};
   Timer upkeep_;
+  Timer purging_{loop_};
 };
 
 }  // namespace

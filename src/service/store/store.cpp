@@ -6,12 +6,6 @@
 
 namespace fleet::store {
 
-namespace {
-
-constexpr Millis kErasureLifetime = 600s;
-
-}  // namespace
-
 Key Key::parse(std::string_view text) {
   const auto take = [&] {
     const std::string_view part = text.substr(0, text.find('/'));
@@ -36,8 +30,13 @@ Transaction& Transaction::lease(const Key& key, const Json& value, Millis ttl) {
   return *this;
 }
 
-Transaction& Transaction::erase(const Key& key) {
-  writes.push_back({key.str(), "", kErasureLifetime});
+Transaction& Transaction::erase(const Key& key, Millis remembered_for) {
+  writes.push_back({key.str(), "", remembered_for});
+  return *this;
+}
+
+Transaction& Transaction::append(Entry entry) {
+  entries.push_back(std::move(entry));
   return *this;
 }
 
@@ -130,6 +129,10 @@ void Store::expire_due() {
     announce(key, false);
   }
   if (!by_expiry_.empty()) expiry_.at(by_expiry_.begin()->first, [this] { expire_due(); });
+}
+
+void Store::announce_event(const std::string& app) const {
+  for (const auto& handler : on_event_) handler(app);
 }
 
 void Store::set_available(bool available) {

@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "base/scheduler.h"
+#include "service/store/history.h"
 
 namespace fleet::store {
 
@@ -42,10 +43,12 @@ struct Transaction {
   Transaction& expect(const Key& key, int64_t revision);
   Transaction& put(const Key& key, const Json& value, Millis ttl = 0ms);
   Transaction& lease(const Key& key, const Json& value, Millis ttl);  // A store need not keep it through a restart.
-  Transaction& erase(const Key& key);
+  Transaction& erase(const Key& key, Millis remembered_for = 600s);
+  Transaction& append(Entry entry);
 
   std::vector<std::pair<std::string, int64_t>> expected;
   std::vector<Write> writes;
+  std::vector<Entry> entries;
 };
 
 enum class Outcome : uint8_t { committed, conflict, unavailable };  // After the last, it may have happened or not.
@@ -76,6 +79,11 @@ class Store {
   // To another instance, after our earlier commits. It may be lost.
   virtual void send(const std::string& instance, std::string message) = 0;
 
+  // It sees all that anyone had committed before this call.
+  virtual void scan(const Scan& scan, Scanned done) = 0;
+
+  void retain(Retention retention) { retention_ = retention; }  // Before open().
+  bool keeps_history() const { return retention_.bytes > 0; }
   const std::string& instance() const { return instance_; }
   bool available() const { return available_; }
   size_t size() const { return records_.size(); }
@@ -91,6 +99,7 @@ class Store {
   void watch(std::string_view kind, Changed changed) { watchers_.emplace(kind, std::move(changed)); }
   void on_message(std::function<void(std::string_view)> handler) { on_message_ = std::move(handler); }
   void on_available(Task task) { on_available_.push_back(std::move(task)); }
+  void on_event(std::function<void(const std::string& app)> handler) { on_event_.push_back(std::move(handler)); }
 
  protected:
   using Records = std::unordered_map<std::string, Record>;
@@ -105,6 +114,8 @@ class Store {
   void replace_all(Records records);
   void deliver(std::string_view message) const { on_message_(message); }
   void set_available(bool available);
+  void announce_event(const std::string& app) const;
+  const Retention& retention() const { return retention_; }
   virtual void expired(const Record& /*record*/) {}
 
  private:
@@ -129,6 +140,8 @@ class Store {
   std::multimap<std::string, Changed, std::less<>> watchers_;
   std::function<void(std::string_view)> on_message_;
   std::vector<Task> on_available_;
+  std::vector<std::function<void(const std::string&)>> on_event_;
+  Retention retention_;
 };
 
 }  // namespace fleet::store

@@ -1,0 +1,74 @@
+#include "swarm.h"
+
+#include <thread>
+
+namespace fleet::bench {
+
+namespace {
+
+Words with_flags(Words command, const Words& flags) {
+  command.insert(command.end(), flags.begin(), flags.end());
+  return command;
+}
+
+}  // namespace
+
+Swarm::Swarm(const std::string& port)
+    : dial_{*parse_url(cat("http://127.0.0.1:", port, wire::kSocketPath)),
+            nullptr,
+            {{"Authorization", cat("Bearer ", kToken)},
+             {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},
+            wire::kMaxFrameToAgent,
+            discovery::Dialler::kUpgradeTimeout} {}
+
+void Swarm::grow_to(size_t count) {
+  worker_.loop().post([this, count] {
+    for (int added = 0; added < 20 && agents_.size() < count; ++added) add(agents_.size());
+    if (agents_.size() < count) grow_to(count);
+  });
+}
+
+void Swarm::add(size_t number) {
+  const auto play = [this, number] {
+    test::ModelAgent& agent = *agents_[number];
+    if (!agent.server().ledger().sessions().empty()) {
+      agent.step([](session::Server& game) { game.end_session(game.last_session()); });
+    }
+  };
+  const auto dial = [this](const auto& done) { net::dial_websocket(worker_.loop(), dial_, done); };
+  agents_.push_back(std::make_unique<test::ModelAgent>(worker_.loop(), cat("gs-", number), config::Config(), number + 1,
+                                                       test::ModelAgent::Hooks{dial, play},
+                                                       wire::Meta{{"location", cat("zone-", number % 8)}}));
+}
+
+double seconds_until_ready(const std::string& port, int64_t count) {
+  const auto start = Clock::now();
+  while ((*Json::parse(Http(port).call(Http::request("GET", "/v1/apps/dev/fleet-state?limit=0"))))["counts"]["ready"]
+             .integer() < count) {
+    if (milliseconds_since(start) > 120'000) give_up("the agents did not all connect");
+    std::this_thread::sleep_for(100ms);
+  }
+  return milliseconds_since(start) / 1000;
+}
+
+Fleet::Fleet(int64_t agents, const Words& flags) : discovery_(with_flags(discovery_command(port_), flags)) {
+  Http(port_).call(Http::request("GET", "/health"));
+  swarm_.grow_to(agents);
+  seconds_until_ready(port_, agents);
+}
+
+double Fleet::health_rate() const {
+  return rate_of(port_, 64, 1s, [] { return Http::request("GET", "/health"); });
+}
+
+std::string Fleet::next_allocation(const Json& context) {
+  return Http::request(
+      "POST", "/v1/apps/dev/allocations",
+      Json{{"idempotencyKey", cat(++keys_)}, {"claims", {{"sessions", 1}}}, {"context", context}}.dump());
+}
+
+double Fleet::allocation_rate(const std::function<Json()>& context) {
+  return rate_of(port_, 64, 1500ms, [&] { return next_allocation(context()); });
+}
+
+}  // namespace fleet::bench

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tools.h"
+
+#include "io/worker.h"
+#include "net/websocket.h"
+#include "support/model_agent.h"
+
+namespace fleet::bench {
+
+// Thousands of agents: the real session core and link, in this process, over real sockets. Each game ends its match as
+// soon as it has it.
+class Swarm {
+ public:
+  explicit Swarm(const std::string& port);
+  ~Swarm() { worker_.stop(); }
+
+  void grow_to(size_t count);
+
+ private:
+  void add(size_t number);
+
+  io::Worker worker_;
+  net::WebSocketDial dial_;
+  std::vector<std::unique_ptr<test::ModelAgent>> agents_;
+};
+
+double seconds_until_ready(const std::string& port, int64_t count);
+
+// A Discovery whose agents have all connected.
+class Fleet {
+ public:
+  explicit Fleet(int64_t agents, const Words& flags = {});
+
+  const std::string& port() const { return port_; }
+  double health_rate() const;
+  std::string next_allocation(const Json& context = {});
+  double allocation_rate(const std::function<Json()>& context = [] { return Json(); });
+
+ private:
+  std::string port_ = free_port();
+  Child discovery_;
+  Swarm swarm_{port_};
+  int64_t keys_ = 0;
+};
+
+}  // namespace fleet::bench

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "artifacts/bucket.h"
+#include "artifacts/uploader.h"
+
+namespace fleet::artifacts {
+
+// One file's way into a bucket: in one request, or in parts if it is large. Any refusal is an error that says why.
+class BucketUpload {
+ public:
+  static constexpr uint64_t kMaxParts = 10'000;
+
+  BucketUpload(Uploader& uploader, const Bucket& bucket, const Spool& spool, const Artifact& artifact,
+               Uploader::Done done);
+
+ private:
+  using Then = std::function<void(const net::HttpAnswer&)>;
+
+  net::HttpRequest request(const std::string& method, const std::string& query) const;
+  Uploader::Answered if_ok(Then then);
+  void send_next_part();
+  void complete();
+
+  Uploader& uploader_;
+  const Bucket& bucket_;
+  const Spool& spool_;
+  const std::string id_;
+  const std::string key_;
+  const uint64_t size_;
+  const uint64_t part_bytes_;
+  const Uploader::Done done_;
+  std::string upload_;  // Its id, as a query.
+  uint64_t parts_ = 0;
+  std::string receipts_;
+};
+
+}  // namespace fleet::artifacts

@@ -1,0 +1,88 @@
+// Matches that have been, and events.
+
+#include "ctl/request.h"
+
+namespace fleet::ctl {
+
+namespace {
+
+size_t players_in(const Json& match) {
+  size_t players = 0;
+  for (const Json& entry : match["roster"].items()) players += std::max<int64_t>(entry["partySize"].integer(), 1);
+  return players;
+}
+
+std::string length_of(const Json& match) {
+  if (match["endedAt"].is_null()) return "-";
+  const int64_t seconds = (match["endedAt"].integer() - match["startedAt"].integer()) / 1000;
+  return cat(seconds / 60, "m", seconds % 60, "s");
+}
+
+std::string describe_match(const Json& match) {
+  std::vector<Row> rows;
+  for (const char* key : {"allocationId", "outcome", "serverId", "deployment", "version", "location", "result"})
+    rows.push_back({key, text_of(match[key])});
+  rows.push_back({"started", date_of(match["startedAt"])});
+  rows.push_back({"length", length_of(match)});
+  if (const Json& exit = match["exit"]; !exit.is_null()) {
+    rows.push_back(
+        {"exit", cat(exit["reason"].text(), ", ", text_of(exit[exit["signal"].is_null() ? "exitCode" : "signal"]))});
+  }
+  for (const Json& entry : match["roster"].items()) {
+    const Json& who = entry[!entry["playerIds"].is_null()  ? "playerIds"
+                            : !entry["playerId"].is_null() ? "playerId"
+                                                           : "ticketId"];
+    rows.push_back({"roster", cat(text_of(who), entry["team"].is_null() ? "" : ", team " + text_of(entry["team"]))});
+  }
+  for (const Json& file : match["files"].items()) {
+    rows.push_back({"file", cat(text_of(file[file["url"].is_null() ? "name" : "url"]),
+                                file["uploaded"].is_true() ? "" : " (not uploaded)")});
+  }
+  std::string text = table(rows);
+  for (const Json& line : match["lastLines"].items()) text += cat("| ", printable(line.text()), "\n");
+  return text;
+}
+
+std::string describe_matches(const Json& page) {
+  std::vector<Row> rows{{"MATCH", "STARTED", "LENGTH", "OUTCOME", "SERVER", "VERSION", "PLAYERS"}};
+  for (const Json& match : page["matches"].items()) {
+    rows.push_back({text_of(match["allocationId"]), date_of(match["startedAt"]), length_of(match),
+                    text_of(match["outcome"]), text_of(match["serverId"]), text_of(match["version"]),
+                    cat(players_in(match))});
+  }
+  if (!page["next"].is_null()) tell("for older ones, add --cursor " + page["next"].text());
+  return table(rows);
+}
+
+std::string query_of(const std::map<std::string, std::string>& parameters) {
+  std::string query;
+  for (const auto& [name, value] : parameters) {
+    if (!value.empty()) query += cat(query.empty() ? "?" : "&", name, "=", percent_encode(value));
+  }
+  return query;
+}
+
+}  // namespace
+
+Result<> matches(Client& client, const Options& options) {
+  if (options.words.size() > 1) return usage("name one match, or none for a list");
+  if (!options.words.empty())
+    return show(client.call("GET", "/v1/apps/{app}/matches/" + percent_encode(options.words.front())), options,
+                describe_match);
+  return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(options.query)), options, describe_matches);
+}
+
+Result<> events(Client& client, const Options& options) {
+  std::map<std::string, std::string> parameters = options.query;
+  if (!options.follow) parameters["follow"] = "false";
+  if (!options.follow && parameters["after"].empty()) parameters["after"] = "oldest";
+  return client.read_lines("/v1/apps/{app}/events" + query_of(parameters), [&](const Json& event) {
+    if (event["type"] == "position") return;
+    print(cat(options.json
+                  ? event.dump()
+                  : printable(cat(event["timestamp"].text(), "  ", event["type"].text(), "  ", event["data"].dump())),
+              "\n"));
+  });
+}
+
+}  // namespace fleet::ctl

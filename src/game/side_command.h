@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "io/fd.h"
+#include "process/family.h"
+#include "process/spawn.h"
+
+namespace fleet::game {
+
+// One of the operator's commands at a time, run beside the game. What it leaves behind is killed.
+class SideCommand {
+ public:
+  static constexpr size_t kMaxOutputBytes = 64 << 10;  // The rest is dropped.
+
+  enum class Keeps : uint8_t { nothing, output, errors };
+  using Done = std::function<void(const ExitStatus& status, const std::string& kept)>;
+
+  SideCommand(io::Loop& loop, process::Family& family, Keeps keeps) : loop_(loop), family_(family), keeps_(keeps) {}
+
+  Result<> run(const process::Command& command, Done done);
+  bool kill();  // False if none was running. It does not call back.
+
+ private:
+  bool read_piece();  // False when there is nothing to read.
+  void await_output();
+
+  io::Loop& loop_;
+  process::Family& family_;
+  const Keeps keeps_;
+  pid_t pid_ = 0;
+  io::Fd pipe_;
+  std::unique_ptr<io::FdWatch> watch_;
+  std::string kept_;
+};
+
+}  // namespace fleet::game

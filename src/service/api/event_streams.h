@@ -1,0 +1,48 @@
+#pragma once
+
+#include <list>
+
+#include "service/api/call.h"
+#include "service/history/events.h"
+
+namespace fleet::api {
+
+// Open streams of events. Each reads the history from its own cursor, and no faster than its reader takes it.
+class EventStreams {
+ public:
+  static constexpr size_t kMaxStreams = 64;
+  static constexpr size_t kEventsAtOnce = 200;
+  static constexpr Millis kGathering = 20ms;
+
+  explicit EventStreams(service::Context& context);
+
+  void open(const Call& call);
+  void end_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted);
+
+ private:
+  struct Stream {
+    std::shared_ptr<net::HttpExchange> exchange;
+    std::string app;
+    std::string credential;
+    history::EventFilter filter;
+    bool follows = true;
+    store::Seq cursor = 0;
+    bool is_behind = false;
+    bool is_reading = false;
+    Time written_at;
+  };
+  using Shared = std::shared_ptr<Stream>;
+
+  void begin(const Call& call, const Shared& stream, const store::Findings& findings, const std::string& after);
+  void take(const Shared& stream, const store::Findings& findings);
+  void end(const Shared& stream);
+  void read_soon();
+  void read();
+
+  service::Context& context_;
+  std::list<Shared> streams_;
+  Timer reading_;
+  Timer keeping_alive_;
+};
+
+}  // namespace fleet::api

@@ -1,0 +1,164 @@
+#include "service/fleet/annals.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::service {
+
+namespace {
+
+using wire::MatchOutcome;
+
+Json introduce(const Server& server) {
+  return {{"serverId", server.identity.id},
+          {"deployment", Json::or_null(server.standing.deployment)},
+          {"version", Json::or_null(server.identity.version)},
+          {"location", Json::or_null(std::string(server.location()))}};
+}
+
+void add_player_tags(const Json& roster, std::vector<std::string>& tags) {
+  const size_t most = tags.size() + (2 * wire::kMaxRosterEntries);
+  const auto add = [&](const Json& id) {
+    if (!id.is_null() && tags.size() < most) tags.push_back(match_tags::player(id.number() ? id.dump() : id.text()));
+  };
+  for (const Json& entry : roster.items()) {
+    add(entry["playerId"]);
+    std::ranges::for_each(entry["playerIds"].items(), add);
+  }
+}
+
+bool is_among(const std::vector<wire::SessionStatus>& sessions, const AllocationId& id) {
+  return std::ranges::find(sessions, id, &wire::SessionStatus::id) != sessions.end();
+}
+
+// For an agent that does not say: a match has been completed, unless it went with its game.
+wire::MatchReport guess_end(const Server& server, const wire::SessionStatus& session, Time now) {
+  wire::MatchReport report{session.id, MatchOutcome::completed, session.started_at, now};
+  const auto exit = std::ranges::find_if(server.exits, [&](const wire::Exit& one) {
+    return one.at >= session.started_at && (one.sessions.empty() || std::ranges::count(one.sessions, session.id) > 0);
+  });
+  if (exit == server.exits.end()) return report;
+  if (exit->detail.find("Shutdown()") == std::string::npos) report.outcome = wire::outcome_after(exit->reason);
+  report.ended_at = exit->at;
+  report.exit = *exit;
+  return report;
+}
+
+}  // namespace
+
+store::Entry event_of(const std::string& app, std::string_view type, Time now, Json data) {
+  return {app, Json{{"type", type}, {"timestamp", rfc3339(now)}, {"data", std::move(data)}}.dump()};
+}
+
+Json describe_exit(const wire::Exit& exit) {
+  return {{"reason", name_of(exit.reason, wire::kExitReasons)},
+          {"exitCode", exit.code},
+          {"signal", Json::or_null(exit.signal)},
+          {"detail", Json::or_null(exit.detail)},
+          {"at", exit.at},
+          {"allocationIds", exit.sessions}};
+}
+
+void Annals::joined(const Server& server) {
+  entries_.push_back(event_of(app_, "server.joined", now_, introduce(server).merge(server.endpoint())));
+}
+
+void Annals::left(const Server& server, int64_t connection, std::string_view why) {
+  for (const auto* open : {&server.awaited, &server.status.sessions}) {
+    for (const wire::SessionStatus& session : *open) lose(server, session);
+  }
+  store::Entry& entry =
+      entries_.emplace_back(event_of(app_, "server.left", now_, introduce(server).add("reason", why)));
+  entry.subject = cat("connection:", server.identity.id, ":", server.agent_instance, ":", connection);
+  entry.part = "left";
+}
+
+void Annals::exited(const Server& server, const wire::Exit& exit) {
+  if (wire::outcome_after(exit.reason) != MatchOutcome::crashed) return;
+  store::Entry& entry =
+      entries_.emplace_back(event_of(app_, "server.crashed", now_, introduce(server).add("exit", describe_exit(exit))));
+  entry.subject = cat("exit:", server.identity.id, ":", epoch_ms(exit.at));
+  entry.part = "exit";
+}
+
+void Annals::status_changes(Server& server, const wire::Status& after) {
+  const std::vector<wire::SessionStatus>& before = server.status.sessions;
+  if (std::ranges::equal(before, after.sessions, {}, &wire::SessionStatus::id, &wire::SessionStatus::id)) return;
+  for (const wire::SessionStatus& session : before) {
+    if (is_among(after.sessions, session.id)) continue;
+    server.can.match_reports ? server.awaited.push_back(session) : file(server, guess_end(server, session, now_));
+  }
+  for (const wire::SessionStatus& session : after.sessions) {
+    if (!server.can.match_reports && !is_among(before, session.id))
+      file(server, {.id = session.id, .started_at = session.started_at});
+  }
+  while (server.awaited.size() > wire::kMaxUnkeptReports) {
+    lose(server, server.awaited.front());
+    server.awaited.erase(server.awaited.begin());
+  }
+}
+
+void Annals::reported(Server& server, const wire::MatchReport& report) {
+  if (const auto& one = report.file) {
+    const Json described{{"id", one->id},
+                         {"name", one->name},
+                         {"size", one->size},
+                         {"uploaded", one->is_uploaded},
+                         {"url", Json::or_null(one->url)}};
+    return entries_.push_back({app_, Json{{"file", described}}.dump(), false, subject_of(one->server, report.id),
+                               cat(one->is_uploaded ? "uploaded:" : "spooled:", one->id)});
+  }
+  if (report.outcome != MatchOutcome::running) {
+    std::erase_if(server.awaited, [&](const wire::SessionStatus& one) { return one.id == report.id; });
+  } else if (!is_among(server.status.sessions, report.id) && !is_among(server.awaited, report.id) &&
+             server.awaited.size() < wire::kMaxUnkeptReports) {
+    server.awaited.push_back({.id = report.id, .started_at = report.started_at});  // No status has shown it.
+  }
+  file(server, report);
+}
+
+void Annals::lose_awaited(Server& server, const std::vector<AllocationId>& except) {
+  std::erase_if(server.awaited, [&](const wire::SessionStatus& session) {
+    const bool is_lost = std::ranges::count(except, session.id) == 0;
+    if (is_lost) lose(server, session);
+    return is_lost;
+  });
+}
+
+void Annals::lose(const Server& server, const wire::SessionStatus& session) {
+  file(server, {.id = session.id, .started_at = session.started_at});
+  file(server, {session.id, MatchOutcome::lost, session.started_at, now_});
+}
+
+std::string Annals::subject_of(const ServerId& server, const AllocationId& match) const {
+  return match_tags::may_be_shared(match.str()) ? cat("own:", match, ":", server) : match_tags::id(match.str());
+}
+
+// `lost` is our guess, so the agent's own word may still follow it.
+void Annals::file(const Server& server, const wire::MatchReport& report) {
+  const bool runs = report.outcome == MatchOutcome::running;
+  const std::string subject = subject_of(server.identity.id, report.id);
+  const std::string_view outcome = name_of(report.outcome, wire::kMatchOutcomes);
+  Json data = Json{{"allocationId", report.id}}.merge(introduce(server));
+  data.add("outcome", outcome).add("startedAt", report.started_at).add("roster", report.roster.items());
+  if (!runs)
+    data.add("endedAt", report.ended_at)
+        .add("result", report.result)
+        .add("exit", report.exit ? describe_exit(*report.exit) : Json());
+
+  store::Entry entry = event_of(app_, runs ? "match.started" : "match.ended", now_, std::move(data));
+  entry.subject = subject;
+  entry.part = runs || report.outcome == MatchOutcome::lost ? outcome : "ended";
+  entry.unless = "ended";
+  entry.tags = {match_tags::kAll, match_tags::outcome(outcome), match_tags::server(server.identity.id.str())};
+  if (!server.standing.deployment.empty()) entry.tags.push_back(match_tags::deployment(server.standing.deployment));
+  if (match_tags::may_be_shared(report.id.str())) entry.tags.push_back(match_tags::id(report.id.str()));
+  add_player_tags(report.roster, entry.tags);
+  if (!runs) entry.untag = match_tags::outcome("running");
+  entries_.push_back(std::move(entry));
+  if (!report.last_lines.empty())
+    entries_.push_back({app_, Json{{"lastLines", report.last_lines}}.dump(), false, subject, "lines"});
+}
+
+}  // namespace fleet::service

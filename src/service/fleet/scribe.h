@@ -1,0 +1,47 @@
+#pragma once
+
+#include "service/fleet/annals.h"
+#include "service/fleet/roster.h"
+#include "service/fleet/switchboard.h"
+
+namespace fleet::service {
+
+// Writes the records of the servers whose sockets we hold, each with the entries that explain it, and tries again what
+// the store did not take.
+class Scribe {
+ public:
+  static constexpr Millis kCasualDelay = 250ms;
+  static constexpr size_t kMaxUnwrittenEntries = 8192;  // These two are for each server.
+  static constexpr size_t kMaxUnwrittenBytes = 32 << 20;
+
+  // An agent's reports, up to that number, on the socket of that owner's revision.
+  using Kept = std::function<void(const Address& server, int64_t owner_revision, int64_t through)>;
+
+  Scribe(Context& context, Kept kept);
+
+  // What goes with the next write. False if too much waits.
+  bool add(const Address& server, int64_t owner_revision, std::vector<store::Entry> entries,
+           int64_t reports_through = 0);
+  void write(const Address& server, int64_t owner_revision);
+  void write_later(const Address& server, int64_t owner_revision);
+  void hurry(const Address& server);  // If a write waits.
+
+ private:
+  struct Unwritten {
+    int64_t owner_revision = 0;
+    std::vector<store::Entry> entries;
+    size_t bytes = 0;
+    int64_t reports_through = 0;
+  };
+
+  Unwritten& unwritten_of(const Address& server, int64_t owner_revision);
+  void commit(const Address& server, Transaction with, Unwritten unwritten);
+  void write_waiting();
+
+  Context& context_;
+  Kept kept_;
+  std::map<Address, Unwritten> unwritten_;
+  Timer timer_;
+};
+
+}  // namespace fleet::service

@@ -1,0 +1,1 @@
+fleet_library(history fleet_service)

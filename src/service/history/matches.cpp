@@ -1,0 +1,125 @@
+#include "service/history/matches.h"
+
+#include <memory>
+
+#include "base/text.h"
+#include "service/fleet/annals.h"
+
+namespace fleet::history {
+
+namespace {
+
+namespace tags = service::match_tags;
+
+// Null if the dossier has neither the match's start nor its end.
+Json assemble(const service::Index& fleet, const std::vector<std::string>& parts) {
+  Json match{{"allocationId", nullptr},
+             {"roster", Json::array()},
+             {"endedAt", nullptr},
+             {"result", nullptr},
+             {"exit", nullptr}};
+  std::map<std::string, Json> files;
+  Json last_lines;
+  for (const std::string& text : parts) {
+    const auto part = Json::parse(text, Json::kMaxEnvelopeDepth, {"data.result"});
+    if (!part) continue;
+    const Json& data = (*part)["data"];
+    match.merge(data["roster"].items().empty() ? data.without("roster") : data);
+    if (const Json& file = (*part)["file"]; !file.is_null() && !files[file["id"].text()]["uploaded"].is_true())
+      files[file["id"].text()] = file;
+    if (const Json& lines = (*part)["lastLines"]; !lines.is_null()) last_lines = lines;
+  }
+  if (match["allocationId"].is_null()) return {};
+  // Its server was given up for lost, and has come back.
+  const service::Server* server = fleet.find(ServerId(match["serverId"].text()));
+  if (match["outcome"] == "lost" && server != nullptr && server->shows(match["allocationId"].text())) {
+    match.set("outcome", "running").set("endedAt", nullptr);
+  }
+  return match.add("files", Json::array_of(files, [](const auto& entry) { return entry.second; }))
+      .add("lastLines", last_lines);
+}
+
+// Walks the narrowest of the query's tags, and tests the others.
+class Search : public std::enable_shared_from_this<Search> {
+ public:
+  Search(service::Context& context, const std::string& app, MatchQuery query, service::Answered done)
+      : context_(context),
+        query_(std::move(query)),
+        done_(std::move(done)),
+        scan_{app, narrowest_tag(), query_.after, query_.before, query_.limit, true} {}
+
+  void go_on() {
+    context_.store.scan(scan_, [self = shared_from_this()](const Result<store::Findings>& findings) {
+      findings ? self->take(*findings) : self->done_(findings.error());
+    });
+  }
+
+ private:
+  static constexpr int kMaxScans = 10;
+  static constexpr size_t kMaxPageBytes = 4 << 20;
+
+  std::string narrowest_tag() const {
+    if (!query_.player.empty()) return tags::player(query_.player);
+    if (!query_.server.empty()) return tags::server(query_.server);
+    const bool is_rare = !query_.outcome.empty() && (query_.outcome != "completed" || query_.deployment.empty());
+    if (is_rare) return tags::outcome(query_.outcome);
+    return query_.deployment.empty() ? tags::kAll : tags::deployment(query_.deployment);
+  }
+
+  bool admits(const Json& match) const {
+    const auto has = [&](const char* key, const std::string& wanted) {
+      return wanted.empty() || match[key].text() == wanted;
+    };
+    return !match.is_null() && has("serverId", query_.server) && has("deployment", query_.deployment) &&
+           has("outcome", query_.outcome);
+  }
+
+  bool is_full() const { return page_.size() == query_.limit || bytes_ >= kMaxPageBytes; }
+
+  void take(const store::Findings& findings) {
+    for (const store::Finding& finding : findings.found) {
+      if (is_full()) return answer(true);
+      scan_.before = finding.seq;
+      const Json match = assemble(context_.fleets[scan_.app], finding.texts);
+      if (!admits(match)) continue;
+      RawJson text{match.without("lastLines").dump()};
+      bytes_ += text.text.size();
+      page_.emplace_back(std::move(text));
+    }
+    scan_.limit = MatchQuery::kMaxLimit;
+    findings.has_more && !is_full() && ++scans_ < kMaxScans ? go_on() : answer(findings.has_more);
+  }
+
+  void answer(bool has_more) const {
+    done_(Json{{"matches", page_}, {"returned", page_.size()}, {"next", has_more ? Json(cat(scan_.before)) : Json()}});
+  }
+
+  service::Context& context_;
+  const MatchQuery query_;
+  const service::Answered done_;
+  store::Scan scan_;
+  Json::Array page_;
+  size_t bytes_ = 0;
+  int scans_ = 0;
+};
+
+}  // namespace
+
+void find_match(service::Context& context, const std::string& app, const std::string& id,
+                const service::Answered& done) {
+  context.store.scan({.app = app, .tag = tags::id(id), .limit = 1, .of_dossiers = true},
+                     [&context, app, done](const Result<store::Findings>& findings) {
+                       if (!findings) return done(findings.error());
+                       const Json match = findings->found.empty()
+                                              ? Json()
+                                              : assemble(context.fleets[app], findings->found.front().texts);
+                       done(match.is_null() ? Result<Json>(service::not_found("match")) : match);
+                     });
+}
+
+void find_matches(service::Context& context, const std::string& app, const MatchQuery& query,
+                  const service::Answered& done) {
+  std::make_shared<Search>(context, app, query, done)->go_on();
+}
+
+}  // namespace fleet::history

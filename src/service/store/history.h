@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/time.h"
+
+// What a store keeps beside its records: entries that never change, in one order, of which no instance holds a copy.
+// Entries about one subject make up its dossier. Both are found by tags.
+namespace fleet::store {
+
+// An entry's place in the order: the microsecond at which it was stored, or the next that was free.
+using Seq = int64_t;
+inline constexpr Seq kLastSeq = 9'999'999'999'999'999;
+
+constexpr Seq seq_at(Time time) { return epoch_ms(time) * 1000; }
+
+inline constexpr std::string_view kEventTag = "event";
+inline constexpr size_t kMaxParts = 128;  // Of a dossier. An entry that has tags is taken even past this.
+
+struct Entry {
+  std::string app;
+  std::string text;
+  bool is_event = true;  // It has kEventTag.
+  std::string subject;   // A tag of the entry's own, if it belongs to a dossier.
+  // It is left out if the dossier has this part already, or has `unless`. So it may be written any number of times.
+  std::string part;
+  std::string unless;
+  // These two are of the dossier, and so lead to its first entry.
+  std::vector<std::string> tags;
+  std::string untag;
+};
+
+struct Scan {
+  static constexpr size_t kMaxBytes = 1 << 20;  // It stops early once it has found as much.
+
+  std::string app;
+  std::string tag;
+  Seq after = 0;
+  Seq before = kLastSeq;
+  size_t limit = 100;
+  bool of_dossiers = false;  // Whole ones, newest first. Otherwise single entries, oldest first.
+};
+
+struct Finding {
+  Seq seq = 0;
+  std::vector<std::string> texts;  // Oldest first.
+};
+
+struct Findings {
+  std::vector<Finding> found;
+  bool has_more = false;
+  Seq floor = 0;  // Up to here the app's events may have gone.
+  Seq head = 0;   // Every later entry comes after this.
+};
+
+using Scanned = std::function<void(const Result<Findings>&)>;
+
+// The oldest entries go when either is passed.
+struct Retention {
+  Millis age = 7 * 24h;
+  size_t bytes = size_t{1} << 30;  // With 0, there is no history.
+};
+
+}  // namespace fleet::store

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "wire/reports.h"
+
+// What an agent tells of its matches, for the history.
+namespace fleet::wire {
+
+inline constexpr size_t kMaxResultBytes = 16 << 10;
+inline constexpr size_t kMaxRosterEntries = 1000;
+inline constexpr size_t kMaxReportedRosterBytes = 256 << 10;
+inline constexpr size_t kMaxCrashLines = 200;
+inline constexpr size_t kMaxCrashBytes = 64 << 10;
+inline constexpr size_t kMaxUnkeptReports = 1024;
+inline constexpr std::string_view kMatchReports = "match_reports";  // In the `can` of a hello and of a welcome.
+
+enum class MatchOutcome : uint8_t { running, completed, empty, stopped, crashed, lost };
+inline constexpr std::array<std::string_view, 6> kMatchOutcomes = {"running", "completed", "empty",
+                                                                   "stopped", "crashed",   "lost"};
+
+// Of a game that was not asked to stop by its own Shutdown().
+MatchOutcome outcome_after(ExitReason reason);
+
+struct MatchFile {
+  std::string id;
+  std::string name;
+  int64_t size = 0;
+  ServerId server;  // An earlier agent may have left it in the spool.
+  bool is_uploaded = false;
+  std::string url;  // In a bucket.
+};
+
+// A match has started or ended; or, with `file`, one of its files has been spooled or uploaded.
+struct MatchReport {
+  AllocationId id;
+  MatchOutcome outcome = MatchOutcome::running;
+  Time started_at;
+  Time ended_at;
+  Json roster;
+  RawJson result;
+  std::optional<Exit> exit;
+  std::vector<std::string> last_lines;
+  std::optional<MatchFile> file;
+};
+
+// The entries of these contexts' rosters, less their own contexts. A bare id becomes an entry with that `playerId`.
+Json roster_in(const std::vector<RawJson>& contexts);
+
+Json to_json(const MatchReport& report);
+MatchReport read_match_report(const Field& field);
+
+}  // namespace fleet::wire

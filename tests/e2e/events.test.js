@@ -1,0 +1,97 @@
+// The stream of events, and tickets that need no polling.
+
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { APP, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
+import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
+import { connect, sleep, until } from '../support/processes.js';
+import { fakeAgent } from '../support/peers.js';
+
+const typesOf = (events) => events.map((event) => event.type);
+
+describe('events', { concurrency: 3 }, () => {
+  test('a server and its match are told in order, and a reader resumes where it was', async (t) => {
+    const discovery = await startDiscovery(t);
+    const live = await discovery.follow(`${APP}/events`);
+    const agent = await startMember(t, discovery);
+    const match = await discovery.matched(await discovery.ticket({ sessionSize: 1, playerId: 'ann' }));
+    await until(() => live.lines.length === 4);
+    assert.deepEqual(typesOf(live.lines), ['position', 'server.joined', 'match.started', 'ticket.matched']);
+    assert.deepEqual([live.lines[3].data.playerId, live.lines[3].data.allocationId, live.lines[3].data.port], ['ann', match.allocationId, 7777]);
+
+    await discovery.process.stop();
+    await until(() => live.ended);
+    process.kill(await agent.started(1), 'SIGKILL');
+    await agent.started(2);
+    await discovery.start();
+    await discovery.sees('gs-1', 'ready');
+    await agent.stop();
+    const resumed = await discovery.follow(`${APP}/events?after=${live.lines.at(-1).cursor}`);
+    await until(() => resumed.lines.length === 3);
+    assert.deepEqual(typesOf(resumed.lines), ['server.crashed', 'match.ended', 'server.left']);
+    assert.deepEqual(await discovery.events(), [...live.lines.slice(1), ...resumed.lines]);
+    assert.match((await discovery.ctl('events', '--types', 'server.left')).out, /^\S+Z +server.left .*"shutdown"\}\n$/);
+    for (const query of ['after=x', 'types=match.end']) assert.equal((await discovery.call('GET', `${APP}/events?${query}`)).status, 400);
+  });
+
+  test('a rollout and its rollback are told, and matches are found by deployment', async (t) => {
+    const discovery = await startDiscovery(t);
+    const { put, reaches } = operate(t, discovery);
+    await startNode(t, discovery);
+    await put();
+    await reaches('complete');
+    const match = await discovery.allocate({ waitMs: 10_000 });
+    assert.deepEqual((await discovery.matches('deployment=arena')).map((one) => one.allocationId), [match.allocationId]);
+    await put({ version: '2', rollout: { canary: 10 } });
+    await reaches('canary');
+    await discovery.ok('POST', `${DEPLOYMENT}/rollback`);
+    await reaches('complete');
+    assert.deepEqual((await discovery.events('types=rollout.*')).map(({ type, data }) => `${type.slice(8)} ${data.version}`),
+      ['started 1', 'released 1', 'completed 1', 'started 2', 'canary 2', 'rolled_back 1', 'completed 1']);
+    const servers = await discovery.events('types=server.joined,server.left');
+    assert.ok(servers.every(({ data }) => data.deployment === 'arena'));
+    assert.equal(new Set(servers.map(({ type, data }) => type + data.serverId)).size, servers.length);
+  });
+
+  test('a reader that stalls costs nothing, and misses nothing', async (t) => {
+    const discovery = await startDiscovery(t);
+    const stalled = await connect(t, discovery.port);
+    stalled.pause().write(`GET ${APP}/events?after=oldest&types=match.ended HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`);
+    const agent = await fakeAgent(t, discovery);
+    const count = 1500; // Three times what may wait for one reader.
+    for (let number = 1; number <= count; number += 1) {
+      agent.send({ type: 'match_reports', matches_through: number, matches: [{ allocation_id: `m${number}`, outcome: 'completed', started_at: 1, ended_at: 2, result: 'x'.repeat(16_000) }] });
+      if (number % 100 === 0) await discovery.ended({ allocationId: `m${number}` });
+    }
+    stalled.resume();
+    await until(() => stalled.heard.slice(-20_000).includes(`"m${count}"`));
+    assert.deepEqual(stalled.heard.match(/"m\d+"/g), Array.from({ length: count }, (_, index) => `"m${index + 1}"`));
+  });
+
+  test('a ticket says what it waits for, and is answered as soon as it is matched or cancelled', async (t) => {
+    const discovery = await startDiscovery(t);
+    const read = (id, query = '') => discovery.call('GET', `${APP}/tickets/${id}?${query}`);
+    const waits = (id, reason) => until(async () => (await read(id)).body.waitingFor.reason === reason);
+    const picky = { sessionSize: 2, attributes: { skill: 1 }, rules: { skill: { maxDifference: 5 } }, latency: { eu: 10 }, maxLatencyMs: 50 };
+    assert.match((await discovery.ticket({ ticketId: 'a', ...picky })).waitingFor.message, /1 of 2 players/);
+    await discovery.ticket({ ticketId: 'b', sessionSize: 2, attributes: { skill: 99 } });
+    await waits('a', 'server');
+    await startMember(t, discovery, { args: ['--location', 'us'] });
+    await waits('a', 'location');
+    await waits('b', 'compatible_players');
+
+    assert.equal((await read('a', 'waitMs=50')).body.status, 'queued');
+    const [cancelled, matched] = [read('a', 'waitMs=60000'), read('b', 'waitMs=60000')];
+    await sleep(100);
+    await discovery.ok('DELETE', `${APP}/tickets/a`);
+    await discovery.ticket({ sessionSize: 2 });
+    assert.deepEqual([(await cancelled).status, (await matched).body.status], [404, 'matched']);
+    assert.equal((await read('b', 'waitMs=60001')).status, 400);
+
+    await discovery.ticket({ ticketId: 'c', sessionSize: 9 });
+    const waiting = times(3, () => read('c', 'waitMs=60000'));
+    await sleep(200);
+    await discovery.process.stop();
+    assert.deepEqual((await waiting).map(({ body }) => body.status), ['queued', 'queued', 'queued']);
+  });
+});
