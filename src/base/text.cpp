@@ -123,12 +123,21 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::string rfc3339(Time time) {
-  const time_t seconds = epoch_ms(time) / 1000;
-  const int64_t millis = epoch_ms(time) % 1000;
-  tm utc{};
-  std::array<char, 32> text{};
-  if (gmtime_r(&seconds, &utc) != nullptr) strftime(text.data(), text.size(), "%FT%T", &utc);
-  return cat(text.data(), millis > 0 ? "." + cat(1000 + millis).substr(1) : "", "Z");
+  const auto day = std::chrono::floor<std::chrono::days>(time);
+  const std::chrono::year_month_day date(day);
+  const std::chrono::hh_mm_ss clock(time - day);
+  std::string text = "0000-00-00T00:00:00.000Z";
+  const auto write_before = [&](size_t end, int64_t number) {
+    for (; number > 0 && end > 0; number /= 10) text[--end] = static_cast<char>('0' + (number % 10));
+  };
+  write_before(4, static_cast<int>(date.year()));
+  write_before(7, static_cast<unsigned>(date.month()));
+  write_before(10, static_cast<unsigned>(date.day()));
+  write_before(13, clock.hours().count());
+  write_before(16, clock.minutes().count());
+  write_before(19, clock.seconds().count());
+  write_before(23, clock.subseconds().count());
+  return clock.subseconds() > 0ms ? text : text.erase(19, 4);
 }
 
 std::string percent_encode(std::string_view text) {

@@ -120,6 +120,27 @@ TEST_P(AnyStore, ADossierTakesEachPartOnceAndIsFoundByAnyOfItsTags) {
   EXPECT_EQ(scan({.tag = "m2", .limit = 1000}).size(), kMaxParts + 1);
 }
 
+// More marks than SQLite gathers in memory, so that restarts find them in each stage of being written.
+TEST_P(AnyStore, TagsLeadToTheSameDossiersWheneverItRestarts) {
+  constexpr int kBatch = 250;
+  const int count = std::string_view(GetParam()) == "sqlite" ? 80 * kBatch : 4 * kBatch;
+  for (int next = 0; next < count; next += kBatch) {
+    Transaction writes;
+    for (int one = next; one < next + kBatch; ++one) {
+      writes.append({app, cat(one), true, cat("m", one), "start", "", {"open", cat("tenth", one % 10)}});
+      if (one >= 3 * kBatch && one % 1000 != 0)
+        writes.append({app, "end", true, cat("m", one - (3 * kBatch)), "end", "", {}, "open"});
+    }
+    ASSERT_EQ(commit(writes), Outcome::committed);
+    if (next % (7 * kBatch) == 0) restart();
+  }
+  EXPECT_EQ(scan({.tag = "open", .limit = 100'000, .of_dossiers = true}).size(), (3 * kBatch) + ((count - 1) / 1000));
+  const Heard tenth = scan({.tag = "tenth3", .limit = 100'000, .of_dossiers = true});
+  ASSERT_EQ(tenth.size(), count / 10);
+  EXPECT_EQ(tenth.front(), cat(count - 7));
+  EXPECT_EQ(tenth.back(), "3+end");
+}
+
 TEST_P(AnyStore, AWriteIsInOurCopyBeforeItsCallerHears) {
   Json seen;
   store->commit(Transaction().put(key("a"), 1), [&](Outcome) { seen = store->get(key("a")); });

@@ -10,11 +10,14 @@ namespace {
 
 using wire::MatchOutcome;
 
-Json introduce(const Server& server) {
-  return {{"serverId", server.identity.id},
-          {"deployment", Json::or_null(server.standing.deployment)},
-          {"version", Json::or_null(server.identity.version)},
-          {"location", Json::or_null(std::string(server.location()))}};
+Json introduce(const Server& server, size_t room = 0) {
+  Json::Object members;
+  members.reserve(room);
+  Json data = std::move(members);
+  data.add("serverId", server.identity.id).add("deployment", Json::or_null(server.standing.deployment));
+  data.add("version", Json::or_null(server.identity.version))
+      .add("location", Json::or_null(std::string(server.location())));
+  return data;
 }
 
 void add_player_tags(const Json& roster, std::vector<std::string>& tags) {
@@ -140,8 +143,11 @@ void Annals::file(const Server& server, const wire::MatchReport& report) {
   const bool runs = report.outcome == MatchOutcome::running;
   const std::string subject = subject_of(server.identity.id, report.id);
   const std::string_view outcome = name_of(report.outcome, wire::kMatchOutcomes);
-  Json data = Json{{"allocationId", report.id}}.merge(introduce(server));
-  data.add("outcome", outcome).add("startedAt", report.started_at).add("roster", report.roster.items());
+  Json data = introduce(server, 11);
+  data.add("allocationId", report.id)
+      .add("outcome", outcome)
+      .add("startedAt", report.started_at)
+      .add("roster", report.roster.items());
   if (!runs)
     data.add("endedAt", report.ended_at)
         .add("result", report.result)
@@ -151,7 +157,8 @@ void Annals::file(const Server& server, const wire::MatchReport& report) {
   entry.subject = subject;
   entry.part = runs || report.outcome == MatchOutcome::lost ? outcome : "ended";
   entry.unless = "ended";
-  entry.tags = {match_tags::kAll, match_tags::outcome(outcome), match_tags::server(server.identity.id.str())};
+  entry.tags = {match_tags::kAll, match_tags::server(server.identity.id.str())};
+  if (report.outcome != MatchOutcome::completed) entry.tags.push_back(match_tags::outcome(outcome));  // Most are.
   if (!server.standing.deployment.empty()) entry.tags.push_back(match_tags::deployment(server.standing.deployment));
   if (match_tags::may_be_shared(report.id.str())) entry.tags.push_back(match_tags::id(report.id.str()));
   add_player_tags(report.roster, entry.tags);

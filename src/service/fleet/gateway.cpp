@@ -26,8 +26,7 @@ Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Retir
       directives_(directives),
       retirements_(retirements),
       switchboard_(switchboard),
-      scribe_(context, [this](const Address& server, int64_t owner_revision,
-                              int64_t through) { send_receipt(server, owner_revision, through); }),
+      scribe_(context),
       receipt_timer_(context.scheduler) {
   store::Store& store = context.store;
   store.watch(Roster::kOwner, [this](const Key& key, bool /*by_us*/) {
@@ -61,7 +60,8 @@ void Gateway::accept(const std::string& app, std::unique_ptr<MessageSocket> sock
   Peer::Events events{.hello = [this, id](const Json& frame) { greet(id, frame); },
                       .report = [this, id](const Json& frame) { take_report(lines_.at(id), frame); },
                       .gone = [this, id](const std::string& why) { hang_up(id, why); }};
-  lines_[id] = {{app},
+  lines_[id] = {id,
+                {app},
                 std::move(origin),
                 std::make_unique<Peer>(context_.scheduler, Peer::kAgent, std::move(socket), std::move(events))};
 }
@@ -115,32 +115,33 @@ bool Gateway::take_matches(Line& line, const Json& frame, std::vector<store::Ent
   if (!context_.store.keeps_history()) return true;
   const auto& reports = frame["matches"].items();
   const bool is_few = reports.size() <= wire::kMaxUnkeptReports;
-  for (const Json& one : is_few ? std::span(reports) : std::span<const Json>()) {
-    const auto report = read_json(one, wire::read_match_report);
-    Server* server = context_.fleets[line.address.app].find_to_annotate(line.address.server);
-    if (report && server != nullptr) Annals(line.address.app, context_.now(), entries).reported(*server, *report);
-    if (!report)
-      context_.note({Level::warn, cat("ignoring a match of ", line.address.server, ": ", report.error().message)});
+  Server* server = reports.empty() ? nullptr : context_.fleets[line.address.app].find_to_annotate(line.address.server);
+  Task kept;
+  if (is_few && server != nullptr) {
+    for (const Json& one : reports) {
+      const auto report = read_json(one, wire::read_match_report);
+      if (report) Annals(line.address.app, context_.now(), entries).reported(*server, *report);
+      if (!report)
+        context_.note({Level::warn, cat("ignoring a match of ", line.address.server, ": ", report.error().message)});
+    }
+    kept = [this, id = line.id, through = frame["matches_through"].integer()] { owe_receipt(id, through); };
   }
-  if (is_few && scribe_.add(line.address, line.owner_revision, std::move(entries), frame["matches_through"].integer()))
-    return true;
+  if (is_few && scribe_.add(line.address, line.owner_revision, std::move(entries), std::move(kept))) return true;
   line.peer->close("rate_limited");
   return false;
 }
 
-void Gateway::send_receipt(const Address& server, int64_t owner_revision, int64_t through) {
-  const Line* line = find(server);
-  if (line == nullptr || line->owner_revision != owner_revision) return;
-  receipts_[welcomed_.at(server)] = through;
-  const Server* known = context_.fleets[server.app].find(server.server);
-  const bool is_awaited = known != nullptr && known->status.leaving;  // It stays until it has this.
-  const Time due = context_.now() + (is_awaited ? 0ms : kReceiptDelay);
-  if (due >= receipt_timer_.due()) return;
-  receipt_timer_.at(due, [this] { send_receipts(); });
+void Gateway::owe_receipt(LineId id, int64_t through) {
+  receipts_.emplace_back(id, through);
+  // An agent that is leaving stays until it has its receipt.
+  const Time due = context_.now() + (leavers_.contains(id) ? 0ms : kReceiptDelay);
+  if (due < receipt_timer_.due()) receipt_timer_.at(due, [this] { send_receipts(); });
 }
 
 void Gateway::send_receipts() {
-  for (const auto& [id, through] : std::exchange(receipts_, {})) {
+  const std::map<LineId, int64_t> newest(receipts_.rbegin(), receipts_.rend());
+  receipts_.clear();
+  for (const auto& [id, through] : newest) {
     if (const Line* line = find(id)) line->peer->send({{"type", "matches_kept"}, {"through", through}});
   }
 }
@@ -160,8 +161,7 @@ void Gateway::take_status(Line& line, const Json& frame) {
     if (is_out(server.status) != is_out(*status)) server.rotation_since = context_.now();
     if (context_.store.keeps_history())
       Annals(line.address.app, context_.now(), entries).status_changes(server, *status);
-    if (status->leaving && !server.status.leaving && receipt_timer_.armed())
-      receipt_timer_.after(0ms, [this] { send_receipts(); });
+    if (status->leaving && leavers_.insert(line.id).second) receipt_timer_.after(0ms, [this] { send_receipts(); });
     server.status = std::move(*status);
     server.updated_at = context_.now();
   });
@@ -174,6 +174,7 @@ void Gateway::take_status(Line& line, const Json& frame) {
 void Gateway::hang_up(LineId id, const std::string& why) {
   const auto gone = lines_.extract(id);
   const Line& line = gone.mapped();
+  leavers_.erase(id);
   const auto current = welcomed_.find(line.address);
   if (current == welcomed_.end() || current->second != id) return;
   welcomed_.erase(current);

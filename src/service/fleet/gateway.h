@@ -25,7 +25,7 @@ class Gateway {
   static constexpr size_t kMaxSockets = 50'000;
   static constexpr size_t kMaxListedArtifacts = 1000;
   static constexpr Millis kRivalPatience = 2s;
-  static constexpr Millis kReceiptDelay = 1s;  // So that a busy agent gets one for many reports.
+  static constexpr Millis kReceiptDelay = 5s;  // So that a busy agent gets one for many reports.
 
   // Frames for ask() that we answer ourselves.
   static constexpr std::string_view kPing = "ping";
@@ -51,6 +51,7 @@ class Gateway {
   using LineId = uint64_t;
 
   struct Line {
+    LineId id = 0;
     Address address;  // Its server is known from `hello` on.
     Origin origin;
     std::unique_ptr<Peer> peer;
@@ -75,7 +76,7 @@ class Gateway {
   void take_exit(Line& line, const wire::Exit& exit);
   void take_status(Line& line, const Json& frame);
   bool take_matches(Line& line, const Json& frame, std::vector<store::Entry> entries = {});
-  void send_receipt(const Address& server, int64_t owner_revision, int64_t through);
+  void owe_receipt(LineId id, int64_t through);
   void send_receipts();
   void hang_up(LineId id, const std::string& why);
 
@@ -89,7 +90,8 @@ class Gateway {
   std::map<Address, LineId> welcomed_;
   LineId last_line_ = 0;
   Scribe scribe_;
-  std::map<LineId, int64_t> receipts_;
+  std::vector<std::pair<LineId, int64_t>> receipts_;  // Oldest first.
+  std::set<LineId> leavers_;
   Timer receipt_timer_;
 };
 

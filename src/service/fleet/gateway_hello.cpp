@@ -94,6 +94,7 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
 void Gateway::welcome(Line& line, Server server, int64_t owner_revision) {
   const std::string& app = line.address.app;
   line.owner_revision = owner_revision;
+  if (server.status.leaving) leavers_.insert(line.id);
   const wire::Retire order = retirements_.order_for(app, server);
   Json frame{{"type", "welcome"},
              {"agent_config", config_for(server, directives_.agent_config(app))},

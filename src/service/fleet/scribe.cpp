@@ -1,27 +1,28 @@
 #include "service/fleet/scribe.h"
+#include <algorithm>
 
 namespace fleet::service {
 
-Scribe::Scribe(Context& context, Kept kept) : context_(context), kept_(std::move(kept)), timer_(context.scheduler) {
+Scribe::Scribe(Context& context) : context_(context), timer_(context.scheduler) {
   context.store.on_available([this] { write_waiting(); });
 }
 
 Scribe::Unwritten& Scribe::unwritten_of(const Address& server, int64_t owner_revision) {
   Unwritten& unwritten = unwritten_[server];
-  if (owner_revision > unwritten.owner_revision) {
-    unwritten.owner_revision = owner_revision;
-    unwritten.reports_through = 0;  // They are sent again on the new socket.
-  }
+  unwritten.owner_revision = std::max(unwritten.owner_revision, owner_revision);
   return unwritten;
 }
 
-bool Scribe::add(const Address& server, int64_t owner_revision, std::vector<store::Entry> entries,
-                 int64_t reports_through) {
-  if (entries.empty() && reports_through == 0) return true;
+bool Scribe::add(const Address& server, int64_t owner_revision, std::vector<store::Entry> entries, Task kept) {
+  if (entries.empty() && !kept) return true;
   Unwritten& unwritten = unwritten_of(server, owner_revision);
-  for (store::Entry& entry : entries) unwritten.bytes += unwritten.entries.emplace_back(std::move(entry)).text.size();
-  if (owner_revision == unwritten.owner_revision)
-    unwritten.reports_through = std::max(unwritten.reports_through, reports_through);
+  for (const store::Entry& entry : entries) unwritten.bytes += entry.text.size();
+  if (unwritten.entries.empty()) {
+    unwritten.entries = std::move(entries);
+  } else {
+    std::ranges::move(entries, std::back_inserter(unwritten.entries));
+  }
+  if (kept) unwritten.kept = std::move(kept);
   return unwritten.entries.size() <= kMaxUnwrittenEntries && unwritten.bytes <= kMaxUnwrittenBytes;
 }
 
@@ -46,15 +47,14 @@ void Scribe::commit(const Address& server, Transaction with, Unwritten unwritten
     const auto waiting = unwritten_.find(server);
     const bool may_skip_some = waiting != unwritten_.end() && !waiting->second.entries.empty();
     if (outcome == Outcome::committed && !may_skip_some) {
-      if (sent.reports_through > 0) kept_(server, sent.owner_revision, sent.reports_through);
+      if (sent.kept) sent.kept();
       return;
     }
-    if (outcome == Outcome::committed) sent.entries.clear();
-    std::vector<store::Entry> later = std::exchange(unwritten_of(server, sent.owner_revision).entries, {});
-    unwritten_[server].bytes = 0;
-    add(server, sent.owner_revision, std::move(sent.entries), sent.reports_through);
-    add(server, sent.owner_revision, std::move(later));
-    write_later(server, sent.owner_revision);
+    if (outcome == Outcome::committed) sent = {.owner_revision = sent.owner_revision, .kept = std::move(sent.kept)};
+    Unwritten later = std::exchange(unwritten_[server], std::move(sent));
+
+    add(server, later.owner_revision, std::move(later.entries), std::move(later.kept));
+    write_later(server, later.owner_revision);
   });
 }
 

@@ -14,14 +14,11 @@ class Scribe {
   static constexpr size_t kMaxUnwrittenEntries = 8192;  // These two are for each server.
   static constexpr size_t kMaxUnwrittenBytes = 32 << 20;
 
-  // An agent's reports, up to that number, on the socket of that owner's revision.
-  using Kept = std::function<void(const Address& server, int64_t owner_revision, int64_t through)>;
+  explicit Scribe(Context& context);
 
-  Scribe(Context& context, Kept kept);
-
-  // What goes with the next write. False if too much waits.
-  bool add(const Address& server, int64_t owner_revision, std::vector<store::Entry> entries,
-           int64_t reports_through = 0);
+  // What goes with the next write. False if too much waits. `kept` is called once all so far is stored, unless a later
+  // one has taken its place.
+  bool add(const Address& server, int64_t owner_revision, std::vector<store::Entry> entries, Task kept = nullptr);
   void write(const Address& server, int64_t owner_revision);
   void write_later(const Address& server, int64_t owner_revision);
   void hurry(const Address& server);  // If a write waits.
@@ -31,7 +28,7 @@ class Scribe {
     int64_t owner_revision = 0;
     std::vector<store::Entry> entries;
     size_t bytes = 0;
-    int64_t reports_through = 0;
+    Task kept;
   };
 
   Unwritten& unwritten_of(const Address& server, int64_t owner_revision);
@@ -39,7 +36,7 @@ class Scribe {
   void write_waiting();
 
   Context& context_;
-  Kept kept_;
+
   std::map<Address, Unwritten> unwritten_;
   Timer timer_;
 };

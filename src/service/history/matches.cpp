@@ -61,8 +61,7 @@ class Search : public std::enable_shared_from_this<Search> {
   std::string narrowest_tag() const {
     if (!query_.player.empty()) return tags::player(query_.player);
     if (!query_.server.empty()) return tags::server(query_.server);
-    const bool is_rare = !query_.outcome.empty() && (query_.outcome != "completed" || query_.deployment.empty());
-    if (is_rare) return tags::outcome(query_.outcome);
+    if (!query_.outcome.empty() && query_.outcome != "completed") return tags::outcome(query_.outcome);
     return query_.deployment.empty() ? tags::kAll : tags::deployment(query_.deployment);
   }
 
@@ -107,14 +106,18 @@ class Search : public std::enable_shared_from_this<Search> {
 
 void find_match(service::Context& context, const std::string& app, const std::string& id,
                 const service::Answered& done) {
-  context.store.scan({.app = app, .tag = tags::id(id), .limit = 1, .of_dossiers = true},
-                     [&context, app, done](const Result<store::Findings>& findings) {
-                       if (!findings) return done(findings.error());
-                       const Json match = findings->found.empty()
-                                              ? Json()
-                                              : assemble(context.fleets[app], findings->found.front().texts);
-                       done(match.is_null() ? Result<Json>(service::not_found("match")) : match);
-                     });
+  // The tag of an id that may be shared leads to whole dossiers. Any other is on each entry of one.
+  const bool is_shared = tags::may_be_shared(id);
+  context.store.scan(
+      {.app = app, .tag = tags::id(id), .limit = is_shared ? 1 : 2 * store::kMaxParts, .of_dossiers = is_shared},
+      [&context, app, done](const Result<store::Findings>& findings) {
+        if (!findings) return done(findings.error());
+        std::vector<std::string> parts;
+        for (const store::Finding& finding : findings->found)
+          parts.insert(parts.end(), finding.texts.begin(), finding.texts.end());
+        const Json match = assemble(context.fleets[app], parts);
+        done(match.is_null() ? Result<Json>(service::not_found("match")) : match);
+      });
 }
 
 void find_matches(service::Context& context, const std::string& app, const MatchQuery& query,

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 namespace fleet::store {
@@ -56,6 +57,10 @@ class Statement {
   void bind(int place, int64_t number) const { sqlite3_bind_int64(statement_.get(), place, number); }
   void bind(int place, const std::optional<int64_t>& number) const {
     number ? bind(place, *number) : static_cast<void>(sqlite3_bind_null(statement_.get(), place));
+  }
+  void bind(int place, std::span<const std::byte> bytes) const {
+    bytes.empty() ? sqlite3_bind_zeroblob(statement_.get(), place, 0)
+                  : sqlite3_bind_blob64(statement_.get(), place, bytes.data(), bytes.size(), nullptr);
   }
   void bind(int place, const std::string& text) const {
     sqlite3_bind_text64(statement_.get(), place, text.data(), text.size(), nullptr, SQLITE_UTF8);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "service/store/history.h"
-#include "service/store/sqlite.h"
+#include "service/store/sqlite_marks.h"
 
 namespace fleet::store {
 
@@ -11,38 +10,43 @@ class SqliteHistory {
  public:
   explicit SqliteHistory(sqlite3* database) : database_(database) {}
 
-  bool is_open() const { return is_open_; }
-  bool open(Time now);  // Makes the tables, if the store has none yet.
+  bool is_open() const { return marks_.has_value(); }
+  void open(Time now);  // Makes the tables, if the store has none yet.
 
   bool append(const Entry& entry, Time now);
   bool is_over(const Retention& retention, Time now) const;
   bool trim(const Retention& retention, Time now, size_t most_pages);
-  bool save_totals();  // Before each commit.
-  void reload_totals();
+  bool before_commit();
+  void committed() { is_dirty_ = false; }
+  void rolled_back();
 
   Result<Findings> scan(const Scan& scan) const;
 
  private:
-  struct Totals {
-    Seq born = 0;
-    Seq head = 0;
-    int64_t bytes = 0;
-    bool operator==(const Totals&) const = default;
+  // What an entry must know of those that came before it about its subject.
+  struct Dossier {
+    Seq first = kLastSeq;
+    bool rules_it_out = false;
+    bool is_whole = false;  // It has the entry that began it.
+    std::vector<Mark> marks;
   };
 
-  bool unmark(std::string_view marks) const;
+  void load();
+  std::optional<std::vector<Seq>> parts_of(int64_t subject) const {
+    return marks_->find(subject, 0, kLastSeq, 2 * kMaxParts, false);
+  }
+  std::optional<Dossier> dossier_for(const Entry& entry, int64_t subject) const;
+  std::optional<Dossier> dossier_of(const std::vector<Seq>& parts, const Entry& entry) const;
+  bool add_texts(Finding& finding, bool of_dossier) const;
 
   sqlite3* database_;
-  bool is_open_ = false;
-  Totals totals_;
-  Totals saved_;
+  std::optional<SqliteMarks> marks_;
+  bool is_dirty_ = false;
+  Seq born_ = 0;
+  Seq head_ = 0;
+  int64_t bytes_ = 0;
   Statement insert_;
-  Statement mark_;
-  Statement unmark_;
-  Statement parts_;
-  Statement texts_;
-  Statement oldest_first_;
-  Statement newest_first_;
+  Statement entry_;
   Statement oldest_;
   Statement delete_;
   Statement floor_;

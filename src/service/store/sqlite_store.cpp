@@ -28,6 +28,7 @@ class SqliteStore final : public Store {
   SqliteStore(io::Loop& loop, std::string instance) : Store(loop, std::move(instance)), loop_(loop), upkeep_(loop) {}
 
   Result<> load(const std::string& path) {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);  // Its count takes a lock for each allocation.
     sqlite3* opened = nullptr;
     const int status = sqlite3_open_v2(path.c_str(), &opened,
                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -153,7 +154,7 @@ class SqliteStore final : public Store {
         bytes += write.value.size() + write.key.size();
       }
       for (const Entry& entry : queue_.front().transaction.entries) {
-        bytes += entry.text.size() + ((1 + entry.tags.size()) * kPageBytes);
+        bytes += entry.text.size() + (2 * (2 + entry.tags.size()) * kPageBytes);  // For the marks that it sets off.
       }
       batch.push_back(std::move(queue_.front()));
     }
@@ -212,10 +213,13 @@ class SqliteStore final : public Store {
   bool transact(const std::function<bool()>& writes) {
     // Leases are not stored, so they would prove nothing of a disk that has failed: this write does.
     const bool has_begun = begin_.run() && (available() || execute(cat("PRAGMA user_version = ", kFormat)));
-    if (has_begun && writes() && history_->save_totals() && commit_.run()) return true;
+    if (has_begun && writes() && history_->before_commit() && commit_.run()) {
+      history_->committed();
+      return true;
+    }
     if (available()) log::error("cannot write to the store: ", problem());
     execute("ROLLBACK");
-    history_->reload_totals();
+    history_->rolled_back();
     // If the disk is full, the log's room may be what the next write needs.
     execute("PRAGMA wal_checkpoint(TRUNCATE)");
     return false;

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory_resource>
+#include <set>
+
+#include "service/store/history.h"
+#include "service/store/sqlite.h"
+
+namespace fleet::store {
+
+// That a tag leads to an entry.
+struct Mark {
+  int64_t tag = 0;
+  Seq seq = 0;
+  auto operator<=>(const Mark&) const = default;
+};
+
+// The index of a SQLite history. Each new mark would dirty a page of its own, so they gather in memory, and then go to
+// the table in order, a few with each commit. The entries have all that is needed to make the unwritten ones again.
+class SqliteMarks {
+ public:
+  static constexpr size_t kGathered = 16'384;
+
+  // The table has every mark of the entries up to `written_through`, and perhaps some of those up to `head`.
+  SqliteMarks(sqlite3* database, Seq written_through, Seq head);
+
+  Seq written_through() const { return written_through_; }
+  void add(const Mark& mark);
+  void forget(const Mark& mark);  // In memory alone.
+
+  std::vector<Seq> newest_of(int64_t tag) const;  // Those that are still gathering, oldest first.
+
+  // These are false, or nothing, after an error.
+  bool remove(const Mark& mark);
+  bool write_some(Seq head);
+  std::optional<std::vector<Seq>> find(int64_t tag, Seq after, Seq before, size_t limit, bool newest_first) const;
+
+ private:
+  Statement insert_;
+  Statement delete_;
+  Statement oldest_first_;
+  Statement newest_first_;
+  const Seq head_at_start_;
+  Seq written_through_;
+  Seq writing_through_ = 0;
+  std::pmr::unsynchronized_pool_resource pool_;  // So that they lie together, and not among all that comes and goes.
+  std::pmr::set<Mark> writing_{&pool_};
+  std::pmr::set<Mark> gathering_{&pool_};
+  size_t added_ = 0;  // Since some were last written.
+};
+
+}  // namespace fleet::store
