@@ -37,7 +37,7 @@ include(cmake/targets.cmake)
 
 foreach(folder base io cli net process config wire session sdk sdk_http sdk_grpc discovery game rcon recycle artifacts
                agent node/core node/builds node/fetch node/uploads node service/store service/matchmaker service/fleet
-               service/history service/scaler service/providers service/kubernetes service/api service import ctl)
+               service/history service/players service/scaler service/providers service/kubernetes service/api service import ctl)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(examples/game)

@@ -92,7 +92,7 @@ double listing(int count) {
                                                .conditions = {{"mode", service::Condition::Op::eq, {"ctf"}},
                                                               {"xp", service::Condition::Op::ge, {"20"}}}}};
   return typical_milliseconds([&] {
-    if (service::list_servers(index, query).servers.size() != query.limit) give_up("the page is not full");
+    if (service::list_servers({&index}, query).servers.size() != query.limit) give_up("the page is not full");
   });
 }
 

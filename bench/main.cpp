@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
                         "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
-  line.arguments("PART", parts, "sidecar, grpc, wrapping, node, discovery, history or cores; default: all");
+  line.arguments("PART", parts, "sidecar, grpc, wrapping, node, discovery, history, public or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
   const auto wanted = [&](const char* part) { return parts.empty() || std::ranges::count(parts, part) > 0; };
 
@@ -29,5 +29,6 @@ int main(int argc, char** argv) {
   if (wanted("node")) bench::measure_node();  // Before 10,000 agents have made our own fork slow.
   if (wanted("discovery")) bench::measure_discovery();
   if (wanted("history")) bench::measure_history();
+  if (wanted("public")) bench::measure_public();
   if (wanted("cores")) bench::measure_cores();
 }

@@ -132,7 +132,9 @@ Child::Child(const Words& command) {
   auto output = io::make_pipe();
   const io::Fd null(open("/dev/null", O_RDWR));
   const auto pid =
-      process::spawn({.arguments = command, .environment = {cat("FLEET_TOKEN=", kToken), "PATH=/usr/bin:/bin"}},
+      process::spawn({.arguments = command,
+                      .environment = {cat("FLEET_TOKEN=", kToken),
+                                      "FLEET_PLAYER_SECRET=the player secret of the benchmark", "PATH=/usr/bin:/bin"}},
                      {null.get(), output->write.get(), null.get()});
   if (!pid) give_up(pid.error().message);
   pid_ = *pid;
@@ -177,19 +179,26 @@ std::string Lines::take(size_t count) {
 
 Http::Http(const std::string& port) : socket_(connect_to(port)), in_(socket_.get()) {}
 
-std::string Http::request(std::string_view method, std::string_view path, std::string_view body) {
-  return cat(method, " ", path, " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ", kToken,
-             "\r\nContent-Type: application/json\r\nContent-Length: ", body.size(), "\r\n\r\n", body);
+std::string Http::request(std::string_view method, std::string_view path, std::string_view body, std::string_view token,
+                          std::string_view more_headers) {
+  return cat(method, " ", path, " HTTP/1.1\r\nHost: localhost\r\n", more_headers,
+             token.empty() ? "" : cat("Authorization: Bearer ", token, "\r\n"),
+             "Content-Type: application/json\r\nContent-Length: ", body.size(), "\r\n\r\n", body);
 }
 
 void Http::send(const std::string& bytes) const {
   if (!io::write_all(socket_.get(), bytes)) give_up("a program hung up on us");
 }
 
-std::string Http::receive() {
+std::pair<int, std::string> Http::receive_any() {
   const std::string head = in_.until("\r\n\r\n");
-  std::string body = in_.take(static_cast<size_t>(number_after(head, "Content-Length:")));
-  if (!head.starts_with("HTTP/1.1 200")) give_up(head + body);
+  return {static_cast<int>(number_after(head, "HTTP/1.1 ")),
+          in_.take(static_cast<size_t>(number_after(head, "Content-Length:")))};
+}
+
+std::string Http::receive() {
+  auto [status, body] = receive_any();
+  if (status != 200) give_up(cat(status, " ", body));
   return body;
 }
 

@@ -84,7 +84,10 @@ class Http {
  public:
   explicit Http(const std::string& port);  // Waits until it listens.
 
-  static std::string request(std::string_view method, std::string_view path, std::string_view body = "");
+  static std::string request(std::string_view method, std::string_view path, std::string_view body = "",
+                             std::string_view token = kToken, std::string_view more_headers = "");
+  int fd() const { return socket_.get(); }
+  std::pair<int, std::string> receive_any();  // The status and the body.
   void send(const std::string& bytes) const;
   std::string receive();  // The body. Anything but a 200 ends the benchmark.
   std::string call(const std::string& bytes) {
@@ -111,6 +114,7 @@ void measure_wrapping();
 void measure_discovery();
 void measure_history();
 void measure_node();
+void measure_public();
 void measure_cores();
 
 // Discovery with its SQLite store, and an agent that is linked to it.

@@ -26,10 +26,12 @@ function(add_e2e name file)
                "TEST_SANITIZED=${FLEET_SANITIZE}")
 endfunction()
 
-set(on_both_stores agent_socket agones_allocation allocations events history node_control operations seats settings)
-set(slow buckets chaos full_store kubernetes kubernetes_limits minetest openarena page release_day soak)
-set(release_only empty_root kubernetes_limits packages page soak) # They test the static files or their memory, or take too long.
-set(unthreaded events import kubernetes kubernetes_api minetest node_control teams webhooks) # What they add runs on one thread.
+set(on_both_stores agent_socket agones_allocation allocations events history node_control operations players seats
+                   settings)
+set(slow buckets chaos full_store game_client heartbeats kubernetes kubernetes_limits minetest openarena page release_day soak)
+set(release_only empty_root game_client kubernetes_limits packages page soak) # They test the static files or their memory, or take too long.
+# What these add runs on one thread.
+set(unthreaded events heartbeats import kubernetes kubernetes_api mcp minetest node_control players teams webhooks)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")
 foreach(suite IN LISTS suites)

@@ -1,6 +1,7 @@
 #include "artifacts/bucket_upload.h"
 
 #include "base/text.h"
+#include "io/process.h"
 
 namespace fleet::artifacts {
 
@@ -53,7 +54,7 @@ BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, const Spool
 }
 
 net::HttpRequest BucketUpload::request(const std::string& method, const std::string& query) const {
-  return bucket_.request(method, key_, query, std::chrono::floor<Millis>(std::chrono::system_clock::now()));
+  return bucket_.request(method, key_, query, io::wall_clock());
 }
 
 // A completion can fail after its 200 has been sent.

@@ -56,7 +56,7 @@ struct Options {
   std::string teams;
 };
 
-inline constexpr auto kScopeChoices = "agent, allocate, manage, read, deploy or node";
+inline constexpr auto kScopeChoices = "agent, allocate, manage, read, deploy, node or heartbeat";
 
 // An error whose code is "usage" is the command line's fault.
 
@@ -68,6 +68,9 @@ Result<> reserve(Client& client, const Options& options);
 // history.cpp
 Result<> matches(Client& client, const Options& options);
 Result<> events(Client& client, const Options& options);
+
+// mcp.cpp
+Result<> serve_mcp(Client& client, const Options& options);
 
 // operations.cpp
 Result<> servers(Client& client, const Options& options);

@@ -46,7 +46,8 @@ class Dev {
  public:
   Dev(const DevOptions& options, int64_t servers, int64_t first_port, int64_t first_sdk_port)
       : options_(options), servers_(servers), first_port_(first_port), first_sdk_port_(first_sdk_port) {
-    target_.token = io::environment("FLEET_TOKEN").empty() ? io::random_secret() : io::environment("FLEET_TOKEN");
+    target_.token =
+        io::environment("FLEET_TOKEN").empty() ? "dsc_" + io::random_secret() : io::environment("FLEET_TOKEN");
   }
 
   Result<> run() {
@@ -82,6 +83,8 @@ class Dev {
       return entry.starts_with("FLEET_TOKEN") || entry.starts_with("FLEET_CONFIG=");
     });
     command.environment.push_back("FLEET_TOKEN=" + target_.token);
+    if (name == "discovery" && io::environment("FLEET_PLAYER_SECRET").empty())
+      command.environment.push_back("FLEET_PLAYER_SECRET=" + player_secret_);
     commands_[name] = arguments;
     if (const Result<> started = children_.start(name, command); !started) fail(started.error());
   }
@@ -196,6 +199,7 @@ class Dev {
   int64_t first_port_;
   int64_t first_sdk_port_;
   Target target_;
+  std::string player_secret_ = io::random_secret();  // Kept, so that players' tokens outlast a restart of Discovery.
   io::Loop loop_;
   Children children_{loop_,
                      {.line = [this](const std::string& name, std::string_view line) { show(name, line); },

@@ -267,6 +267,8 @@ int main(int argc, char** argv) {
   declare_operations(line, flags.options, commands);
   declare_matches(line, flags.options, commands);
   declare_history(line, flags.options, commands);
+  commands.emplace_back(line.command("mcp", "Serve the fleet to an assistant, as an MCP server on stdin and stdout"),
+                        ctl::serve_mcp);
   CommandLine token =
       line.command("token", "Make tokens").command("new", "Make one, with its entry for Discovery's config");
   token.repeated("--scope", "SCOPE", flags.options.scopes, ctl::kScopeChoices);

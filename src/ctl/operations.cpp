@@ -106,12 +106,13 @@ Result<> recycle(Client& client, const Options& options) {
 }
 
 Result<> new_token(const Options& options) {
-  constexpr std::array kScopes = {"agent", "allocate", "manage", "read", "deploy", "node"};
+  constexpr std::array kScopes = {"agent", "allocate", "manage", "read", "deploy", "node", "heartbeat"};
   if (options.scopes.empty()) return usage(cat("say what it is for: --scope ", kScopeChoices));
   for (const std::string& scope : options.scopes) {
     if (std::ranges::count(kScopes, scope) == 0) return usage(cat("--scope ", scope, ": use ", kScopeChoices));
   }
-  const std::string token = io::random_secret();
+  // PingCore's SDK for self-hosted servers sends no other kind.
+  const std::string token = (std::ranges::count(options.scopes, "heartbeat") > 0 ? "dsc_" : "") + io::random_secret();
   Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", options.scopes}};
   if (!options.token_name.empty()) entry.add("name", options.token_name);
   return show(Json{{"token", token}}.merge(entry), options, [&](const Json&) {

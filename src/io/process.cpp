@@ -74,6 +74,8 @@ std::string host_name() {
   return name.data();
 }
 
+Time wall_clock() { return std::chrono::floor<Millis>(std::chrono::system_clock::now()); }
+
 uint64_t random_seed() {
   uint64_t seed = 0;
   if (getentropy(&seed, sizeof seed) != 0) abort();

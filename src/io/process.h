@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/time.h"
+
 // Facts and settings of this process as a whole.
 namespace fleet::io {
 
@@ -20,6 +22,7 @@ void restore_open_file_limit();  // For a child: one that uses select() breaks a
 std::string environment(const char* name);  // Empty if unset.
 std::string host_name();
 std::string program_beside_us(const std::string& name);  // Its path, whether or not it is there.
+Time wall_clock();  // For what another machine compares with its own. Unlike now(), it may jump.
 uint64_t random_seed();
 std::string random_secret();
 std::string signal_name(int signal);

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/result.h"
+#include "net/address.h"
 
 namespace fleet::net {
 
@@ -19,13 +18,10 @@ class TrustedProxies {
   std::string client_of(std::string peer, std::string_view forwarded_for) const;
 
  private:
-  using Address = std::array<uint8_t, 16>;  // IPv4 is mapped into IPv6.
   struct Network {
-    Address address;
+    IpAddress address;
     size_t bits;
   };
-
-  static std::optional<Address> parse(const std::string& text);
 
   std::vector<Network> networks_;
 };

@@ -10,6 +10,7 @@
 #include "base/route.h"
 #include "io/log.h"
 #include "io/process.h"
+#include "net/beacon.h"
 #include "net/http_server.h"
 #include "node/node.h"
 #include "node/programs.h"
@@ -21,6 +22,20 @@ using namespace fleet;
 constexpr auto kProgram = "fleet-node";
 
 using node::plain_answer;
+
+Result<std::unique_ptr<net::HttpServer>> open_beacon(io::Loop& loop, const node::Settings& settings,
+                                                     net::Beacon& beacon) {
+  if (!settings.beacon_listen) return {};
+  const auto answer = [&beacon](const std::shared_ptr<net::HttpExchange>& call) {
+    call->wants_websocket() ? beacon.accept(*call, call->peer_address())
+                            : call->respond(plain_answer(400, "this is a WebSocket"));
+  };
+  auto opened =
+      net::HttpServer::open(loop, *settings.beacon_listen, nullptr, net::Beacon::kMaxSockets, {answer, plain_answer});
+  if (!opened) return Error{"--beacon-listen: " + opened.error().message, opened.error().code};
+  log::info("beacon on port ", (*opened)->port());
+  return opened;
+}
 
 Result<node::Node::Farewell> serve(const node::Settings& settings, const std::string& trial_problem) {
   const io::Fd lock(open((settings.state_dir + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -48,6 +63,9 @@ Result<node::Node::Farewell> serve(const node::Settings& settings, const std::st
     status = std::move(*opened);
     log::info("status on port ", status->port());
   }
+  net::Beacon beacon(loop, net::Beacon::kMaxSockets);
+  auto beacons_server = open_beacon(loop, settings, beacon);
+  if (!beacons_server) return beacons_server.error();
   loop.on_signals({SIGTERM, SIGINT, SIGQUIT}, [&](int signal) {
     log::info("stopping on ", io::signal_name(signal), "; the games run on");
     node.stop(io::signal_name(signal));

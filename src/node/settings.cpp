@@ -74,10 +74,13 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
   const auto mbit = cli::read_number("--download-mbit", flags.download_mbit, 0, 1'000'000);
   if (!mbit) return mbit.error();
   settings.paced_bytes_per_second = *mbit * 1'000'000 / 8;
-  if (flags.status_listen.empty()) return {};
-  const auto address = parse_host_port(flags.status_listen);
-  if (!address) return Error{"--status-listen " + address.error().message};
-  settings.status_listen = *address;
+  for (const auto& [flag, given, out] : {std::tuple{"--status-listen ", &flags.status_listen, &settings.status_listen},
+                                         {"--beacon-listen ", &flags.beacon_listen, &settings.beacon_listen}}) {
+    if (given->empty()) continue;
+    const auto address = parse_host_port(*given);
+    if (!address) return Error{flag + address.error().message};
+    *out = *address;
+  }
   return {};
 }
 
@@ -147,6 +150,8 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--download-mbit", "N", flags.download_mbit,
               "The pace of downloads while servers run; default 200, 0 for any");
   line.option("--status-listen", "HOST:PORT", flags.status_listen, "Serve /healthz and /metrics");
+  line.option("--beacon-listen", "HOST:PORT", flags.beacon_listen,
+              "Answer players who measure their latency to this location");
   flags.log.declare(line);
   line.ignore_environment();
   line.flag("--on-trial", flags.on_trial, "For a self-update: exit once this program has shown that it works");

@@ -22,6 +22,7 @@ struct Flags {
   std::string config;
   std::string download_mbit = "200";
   std::string status_listen;
+  std::string beacon_listen;
   bool on_trial = false;
   cli::LogFlags log;
 };
@@ -41,6 +42,7 @@ struct Settings {
   std::string agent;
   int64_t paced_bytes_per_second = 0;
   std::optional<HostPort> status_listen;
+  std::optional<HostPort> beacon_listen;
 
   bool is_on_trial = false;
 

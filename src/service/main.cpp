@@ -12,6 +12,7 @@
 #include "net/sha256.h"
 #include "service/api/api.h"
 #include "service/kubernetes/pod_provider.h"
+#include "service/players/tokens.h"
 #include "service/store/redis_store.h"
 #include "service/store/sqlite_store.h"
 
@@ -24,8 +25,9 @@ constexpr Millis kStopPatience = 8s;  // Longer than a call waits for an agent.
 
 constexpr auto kExamples =
     R"(Each flag can also come from a variable: --store from FLEET_STORE, and so on. Redis's password
-comes from FLEET_REDIS_PASSWORD, and its user, if any, from FLEET_REDIS_USER. --config and the
-certificate are read again when they change, or on SIGHUP.
+comes from FLEET_REDIS_PASSWORD, and its user, if any, from FLEET_REDIS_USER. Anonymous
+player tokens are signed with FLEET_PLAYER_SECRET. --config and the certificate are read again
+when they change, or on SIGHUP.
 
 Examples:
   FLEET_TOKEN=secret fleet-discovery       # one app, "dev", with one token of every scope
@@ -63,7 +65,7 @@ cli::CommandLine declare(Flags& flags) {
   return line;
 }
 
-Result<api::Apps> load_apps(const std::string& path) {
+Result<api::Apps> read_apps(const std::string& path, bool has_player_secret) {
   if (path.empty()) {
     auto token = io::read_secret("FLEET_TOKEN");
     if (!token) return token.error();
@@ -71,7 +73,7 @@ Result<api::Apps> load_apps(const std::string& path) {
       *token = io::random_secret();
       io::write_all(STDOUT_FILENO, cat("The token of app \"dev\", until this process ends: ", *token, "\n"));
     }
-    return api::dev_app(*token);
+    return api::dev_app(*token, has_player_secret);
   }
   const auto text = io::read_file(path);
   if (!text) return text.error();
@@ -81,6 +83,23 @@ Result<api::Apps> load_apps(const std::string& path) {
     if (const Result<> loaded = hook.load(); !loaded)
       return Error{cat(path, ": webhook ", hook.name, ": ", loaded.error().message)};
   }
+  return apps;
+}
+
+Result<api::Apps> load_apps(const std::string& path) {
+  const auto secret = io::read_secret("FLEET_PLAYER_SECRET");
+  if (!secret) return secret.error();
+  if (!secret->empty() && secret->size() < players::kLeastSecretBytes) {
+    return Error{"FLEET_PLAYER_SECRET must have at least 32 characters, as `openssl rand -hex 32` prints"};
+  }
+  auto apps = read_apps(path, !secret->empty());
+  if (!apps) return apps;
+  apps->player_secret = *secret;
+  for (const auto& [app, settings] : apps->players) {
+    if (settings.tokens.anonymous && secret->empty())
+      log::warn(app, " has anonymous tokens, which need FLEET_PLAYER_SECRET");
+  }
+  for (const std::string& warning : apps->warnings) log::warn(path, ": ", warning);
   return apps;
 }
 
@@ -203,7 +222,7 @@ Result<> run(const Flags& flags) {
                            [](const Note& note) { log::write(note.level, note.text); });
   providers::ControlPlane control(service, {io::random_secret, net::sha256_hex});
   history::Deliveries webhooks(loop, service.context, service.cluster);
-  api::Api api(service, control, webhooks, std::move(settings->apps), settings->api);
+  api::Api api(loop, service, control, webhooks, std::move(settings->apps), settings->api);
   std::optional<kubernetes::PodProvider> pods;
   if (settings->kubernetes) {
     const auto is_ours = [&](const std::string& app) { return api.apps().agent_configs.contains(app); };

@@ -128,7 +128,8 @@ test('a fleet in Kubernetes', async (t) => {
     assert.equal(here().length, 3);
     const drain = plane.startKubectl('drain', node);
     await drain.said(/would violate the pod's disruption budget/);
-    await hasPodsOnlyFor('1 retiring', '1 ready', '1 ready');
+    await until(() => here().length === 1);
+await hasPodsOnlyFor('1 retiring', '1 ready', '1 ready');
     assert.deepEqual([here(), drain.ended], [[match.serverId], false]);
     await finish(match);
     assert.equal(await drain.exit, 0, drain.err);

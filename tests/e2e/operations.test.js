@@ -63,6 +63,6 @@ test('every documented route exists, and the document is served', async (t) => {
   assert.equal((await discovery.ok('GET', '/openapi.json', undefined, null)).openapi, '3.1.0');
   for (const route of discoveryContract.untried) {
     const [method, path] = route.replace('{publicId}', 'dev').replace('{serverId}', 'gs-1').replace(/{\w+}/g, 'x').split(' ');
-    assert.notEqual((await discovery.call(method, path)).body?.message, 'route not found', route);
+    assert.notEqual((await discovery.call(method, `${path}?follow=false`)).body?.message, 'route not found', route);
   }
 });

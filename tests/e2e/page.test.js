@@ -1,29 +1,12 @@
-// The fleet page, in Debian's Chromium. TEST_SCREENSHOTS=FOLDER keeps pictures of it.
+// The fleet page, in a real browser.
 
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
-import { chromium } from 'playwright-core';
+import { open } from '../support/browser.js';
 import { startDev } from '../support/dev.js';
 import { startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
 import { fakeAgent, statusWith } from '../support/peers.js';
 import { defer, program, start, until } from '../support/processes.js';
-
-async function open(t, url) {
-  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-  const browser = await chromium.launch({ executablePath, args: ['--disable-quic'] });
-  const page = await browser.newPage({ viewport: { width: 1360, height: 760 } });
-  const problems = [];
-  page.on('pageerror', (error) => problems.push(error.message));
-  page.on('request', (request) => request.url().startsWith(new URL(url).origin) || problems.push(`fetched ${request.url()}`));
-  page.on('dialog', (dialog) => dialog.accept());
-  defer(t, () => browser.close().then(() => assert.deepEqual(problems, [])));
-  await page.goto(url);
-  page.press = (name) => page.getByRole('button', { name, exact: true }).filter({ visible: true }).first().click();
-  page.shows = (selector, text) => page.locator(selector).filter({ hasText: text }).first().waitFor();
-  page.picture = (name) => process.env.TEST_SCREENSHOTS && page.screenshot({ path: `${process.env.TEST_SCREENSHOTS}/${name}.png` });
-  return page;
-}
 
 test('an operator follows a log, types a command, changes a capacity, retires and recycles', async (t) => {
   const dev = await startDev(t, ['--servers', 6, '--', program('example-game')]);

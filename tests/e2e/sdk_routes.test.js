@@ -125,6 +125,7 @@ test('routes that answer but do nothing', async (t) => {
     ['GET /pingcore/reservations', 200, { reservations: [] }],
     ['GET /pingcore/reservations/r1', 404, { message: 'reservation not found' }],
     ['DELETE /v1/sessions/a1/joinable', 200, {}],
+    ['PUT /v1/sessions/a1/result', 400, { message: 'result is required' }],
   ]) {
     const answer = await agent.call(...route.split(' '));
     assert.deepEqual([answer.status, answer.body], [status, body], route);
@@ -142,7 +143,7 @@ test('a joinable record is echoed, and a bad field is named', async (t) => {
 
   const nine = Object.fromEntries([...'abcdefghi'].map((name) => [name, 1]));
   for (const [field, values] of Object.entries({
-    openSeats: [null, -1, 1.5, '2'], queue: ['', 'q'.repeat(51)], sessionSize: [0, 1001], attributes: [{ a: 'x' }, nine, 3], ttlSeconds: [4, 301],
+    openSeats: [null, -1, 1.5, '2'], queue: ['', 'q'.repeat(51)], sessionSize: [0, 1001], attributes: [{ a: true }, nine, 3], ttlSeconds: [4, 301],
   })) {
     for (const value of values) {
       const answer = await publish({ openSeats: 1, [field]: value });

@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "config/agent_config.h"
 #include "config/config_file.h"
+#include "config/console_template.h"
 #include "import/agones.h"
 #include "io/process.h"
 #include "net/proxies.h"
+#include "net/sha256.h"
 #include "rcon/dialect.h"
 #include "rcon/player_count.h"
 #include "sdk_grpc/session.h"
@@ -19,11 +21,13 @@
 #include "service/kubernetes/manifest.h"
 #include "service/kubernetes/objects.h"
 #include "service/matchmaker/matchmaker.h"
+#include "service/players/tokens.h"
 #include "service/providers/node_reports.h"
 #include "service/scaler/plan.h"
 #include "support/model_agent.h"
 #include "support/model_node.h"
 #include "support/wire.h"
+#include "wire/matches.h"
 
 namespace {
 
@@ -153,7 +157,7 @@ void fuzz_discovery(std::string_view input) {
       {.identity = {ServerId("a")}, .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = meta}});
   Warnings warnings;
   if (const auto query = api::read_list_query(parse_query(request.target), warnings)) {
-    service::list_servers(index, *query);
+    service::list_servers({&index}, *query);
   }
   net::TrustedProxies proxies;
   if (proxies.add(request.method)) {
@@ -165,8 +169,11 @@ void fuzz_discovery(std::string_view input) {
     return;
   }
   fuzz_deployment(*body);
+  // No value makes two commands of one.
+  const auto command = config::fill_console_template("map {context.map}", *body);
+  require(!command || command->find_first_of(";\n\r") == std::string::npos);
   if (const auto selection = read_json(*body, api::read_selection)) {
-    service::pick_for_quick_join(index, *selection, {});
+    service::pick_for_quick_join({&index}, *selection, {});
   }
   if (const auto wish = read_json(*body, service::read_wish)) {
     // What Discovery has accepted, its agent must be able to read.
@@ -209,6 +216,7 @@ void fuzz_frames(std::string_view input) {
     }
     std::ignore = read_json((*frame)["status"], wire::read_status);
     std::ignore = read_json(*frame, wire::read_order);
+    for (const Json& report : (*frame)["matches"].items()) std::ignore = read_json(report, wire::read_match_report);
     std::ignore = read_json(*frame, wire::read_launch_exit);
     if (const auto hello = read_json(*frame, wire::read_node_hello)) {
       scaler::NodeRecord record{.status = hello->status};
@@ -265,6 +273,28 @@ void fuzz_node(std::string_view input) {
   }
 }
 
+// As a whole token, and as the claims of one that is rightly signed, which no fuzzer would come upon.
+void fuzz_token(std::string_view input) {
+  constexpr std::string_view kSecret = "a secret that no test signs with";
+  static const players::TokenSettings settings =
+      read_json(*Json::parse(R"({"playerTokens": {"anonymous": true, "publicKeys": [{"crv": "P-256",
+      "x": "axfR8uEsQkf4vOblY6RA8ncDfYEt6zOg9KE5RdiYwpY", "y": "T-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU"}]}})"),
+                players::read_settings)
+          ->tokens;
+  require(!players::check_token(input, "dev", settings, kSecret, kNow));
+
+  const auto encoded = [](std::string_view bytes) {
+    std::string text = net::base64_of(bytes);
+    std::ranges::replace(text, '+', '-');
+    std::ranges::replace(text, '/', '_');
+    return text.substr(0, text.find('='));
+  };
+  const std::string text = cat(encoded(R"({"alg": "HS256"})"), ".", encoded(input));
+  const auto player =
+      players::check_token(cat(text, ".", encoded(net::hmac_sha256(kSecret, text))), "dev", settings, kSecret, kNow);
+  require(!player || (player->starts_with("anon:") && printable(*player) == *player));
+}
+
 void fuzz_config(std::string_view input) {
   std::ignore = api::read_apps(input);
   if (const auto file = config::read_config(input)) {
@@ -312,8 +342,9 @@ void fuzz_console(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},       {"discovery", fuzz_discovery}, {"frames", fuzz_frames},
-          {"config", fuzz_config}, {"console", fuzz_console}, {"import", fuzz_import},       {"node", fuzz_node}}
+          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},     {"discovery", fuzz_discovery},
+          {"frames", fuzz_frames}, {"config", fuzz_config}, {"console", fuzz_console},
+          {"import", fuzz_import}, {"node", fuzz_node},     {"token", fuzz_token}}
           .at(io::environment("FUZZ_TARGET"));
   target({bytes, size});
   return 0;

@@ -55,9 +55,9 @@ TEST(Listing, FollowsEveryChangeToTheFleet) {
       }
       const auto fullest =
           std::ranges::min_element(expected, {}, [](const Server* one) { return one->free("players"); });
-      ASSERT_EQ(pick_for_quick_join(index, selection, {}), expected.empty() ? nullptr : *fullest);
+      ASSERT_EQ(pick_for_quick_join({&index}, selection, {}), expected.empty() ? nullptr : *fullest);
       std::ranges::stable_sort(expected, {}, [](const Server* one) { return -one->counter("players").count; });
-      ASSERT_EQ(list_servers(index, {selection}).servers, expected);
+      ASSERT_EQ(list_servers({&index}, {selection}).servers, expected);
     }
   }
 }

@@ -66,7 +66,7 @@ export function clientOf(t, url) {
     return match.outcome !== 'running' && match;
   });
   discovery.events = (query = '') => discovery.ok('GET', `${APP}/events?follow=false&after=oldest&${query}`);
-discovery.ticket = (body) => discovery.ok('POST', `${APP}/tickets`, body);
+  discovery.ticket = (body) => discovery.ok('POST', `${APP}/tickets`, body);
   discovery.listed = async (query = '') => (await discovery.ok('GET', `${APP}/servers?${query}`)).servers.map((server) => server.serverId).sort();
   discovery.follow = async (path) => {
     const stream = await follow(url + path, { Authorization: `Bearer ${TOKEN}` });
@@ -132,8 +132,8 @@ export async function startAgent(t, options = {}) {
 }
 
 // An agent around a game that does nothing, in rotation.
-export async function startMember(t, discovery, options = {}) {
-  const agent = await startAgent(t, { discovery, game: IDLE_GAME, ...options, args: ['--port', 7777, ...(options.args ?? [])] });
+export async function startMember(t, discovery, { port = 7777, ...options } = {}) {
+  const agent = await startAgent(t, { discovery, game: IDLE_GAME, ...options, args: ['--port', port, ...(options.args ?? [])] });
   await discovery.sees(agent.id, 'ready');
   return agent;
 }

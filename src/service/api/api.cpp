@@ -1,60 +1,22 @@
 #include "service/api/api.h"
 
 #include "base/text.h"
+#include "io/process.h"
+#include "net/address.h"
 #include "net/sha256.h"
 #include "service/api/documents.h"
 #include "service/api/handlers.h"
+#include "service/players/tokens.h"
 
 namespace fleet::api {
-
-enum class Needs : uint8_t {
-  nothing,
-  any_token,
-  agent,
-  allocate,
-  manage,
-  read,
-  allocate_or_read,
-  node,
-  deploy,
-  deploy_or_manage,
-  deploy_or_read
-};
 
 namespace {
 
 constexpr double kPublicBurstSeconds = 5;
-constexpr std::string_view kLaunchesOfNode = "/v1/apps/{app}/nodes/{id}/launches";
 constexpr std::string_view kForwardedFor = "X-Forwarded-For";
-constexpr std::array<std::string_view, 11> kNeeds = {"",
-                                                     "",
-                                                     "agent",
-                                                     "allocate",
-                                                     "manage",
-                                                     "read or manage",
-                                                     "allocate, read or manage",
-                                                     "node",
-                                                     "deploy",
-                                                     "deploy or manage",
-                                                     "deploy, read or manage"};
 constexpr std::string_view kLaunchCredential = "launch";  // No file lists those tokens, so no reload takes one away.
 
-bool allows(const Token& token, Needs needs) {
-  switch (needs) {
-    case Needs::agent: return token.has(Scope::agent);
-    case Needs::allocate: return token.has(Scope::allocate);
-    case Needs::manage: return token.has(Scope::manage);
-    case Needs::read: return token.has(Scope::read) || token.has(Scope::manage);
-    case Needs::allocate_or_read: return token.has(Scope::allocate) || allows(token, Needs::read);
-    case Needs::node: return token.has(Scope::node);
-    case Needs::deploy: return token.has(Scope::deploy);
-    case Needs::deploy_or_manage: return token.has(Scope::deploy) || token.has(Scope::manage);
-    case Needs::deploy_or_read: return token.has(Scope::deploy) || allows(token, Needs::read);
-    default: return true;
-  }
-}
-
-std::string_view token_of(const net::HttpExchange& exchange) {
+std::string_view bearer_of(const net::HttpExchange& exchange) {
   constexpr std::string_view kScheme = "bearer ";
   const std::string_view header = exchange.header("Authorization");
   return lower(header.substr(0, kScheme.size())) == kScheme ? trim(header.substr(kScheme.size())) : "";
@@ -71,108 +33,14 @@ net::HttpResponse unknown_token() { return failure(401, {"send a known token as 
 
 }  // namespace
 
-struct Api::Route {
-  std::string_view method;
-  std::string_view pattern;
-  Needs needs;
-  void (*plain)(const Call&) = nullptr;          // Runs once our copy of the store is up to date.
-  void (*special)(Api&, const Call&) = nullptr;  // Runs at once.
-};
-
-const std::vector<Api::Route>& Api::routes() {
-  using enum Needs;
-  static const std::vector<Route> table = {
-      {"POST", "/v1/apps/{app}/allocations", allocate, api::allocate},
-      {"GET", "/v1/apps/{app}/allocations/{id}", allocate, get_allocation},
-      {"DELETE", "/v1/apps/{app}/allocations/{id}", allocate, delete_allocation},
-      {"POST", "/v1/apps/{app}/tickets", allocate, create_ticket},
-      {"GET", "/v1/apps/{app}/tickets/{id}", allocate, get_ticket},
-      {"DELETE", "/v1/apps/{app}/tickets/{id}", allocate, cancel_ticket},
-      {"POST", "/v1/apps/{app}/quick-join", allocate, quick_join},
-      {"POST", "/v1/apps/{app}/servers/{id}/reservations", allocate, reserve},
-      {"GET", "/v1/apps/{app}/reservations/{id}", allocate, get_reservation},
-      {"DELETE", "/v1/apps/{app}/reservations/{id}", allocate, delete_reservation},
-      {"POST", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, publish_joinable},
-      {"GET", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, get_joinable},
-      {"DELETE", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, withdraw_joinable},
-      {"PUT", "/v1/apps/{app}/desired-capacity", allocate, set_desired_capacity},
-      {"GET", "/v1/apps/{app}/fleet-state", allocate_or_read, get_fleet_state},
-      {"GET", "/v1/apps/{app}/servers", nothing, list_servers},
-      {"GET", "/v1/apps/{app}/matches", allocate_or_read, list_matches},
-      {"GET", "/v1/apps/{app}/matches/{id}", allocate_or_read, get_match},
-      {"GET", "/v1/apps/{app}/events", allocate_or_read, stream_events},
-      {"POST", "/gameserverallocation", allocate, nullptr, [](Api&, const Call& call) { allocate_as_agones(call); }},
-
-      {"GET", "/api/fleets/{app}", read, get_config},
-      {"PATCH", "/api/fleets/{app}", manage, set_config},
-      {"GET", "/v1/apps/{app}/servers/{id}", read, get_server},
-      {"DELETE", "/v1/apps/{app}/servers/{id}", manage, forget_server},
-      {"POST", "/v1/apps/{app}/servers/{id}/retire", manage, retire},
-      {"DELETE", "/v1/apps/{app}/servers/{id}/retire", manage, end_retirement},
-      {"POST", "/v1/apps/{app}/servers/{id}/recycle", manage, recycle},
-      {"POST", "/v1/apps/{app}/servers/{id}/console", manage, run_command},
-      {"GET", "/v1/apps/{app}/servers/{id}/logs", read, stream_logs},
-      {"GET", "/v1/apps/{app}/servers/{id}/resources", read, stream_resources},
-      {"DELETE", "/v1/apps/{app}/servers/{id}/artifacts/{file}", manage, delete_artifact},
-
-      {"GET", "/v1/apps/{app}/deployments", deploy_or_read, list_deployments},
-      {"GET", "/v1/apps/{app}/deployments/{id}", deploy_or_read, get_deployment},
-      {"PUT", "/v1/apps/{app}/deployments/{id}", deploy, put_deployment},
-      {"DELETE", "/v1/apps/{app}/deployments/{id}", deploy, delete_deployment},
-      {"POST", "/v1/apps/{app}/deployments/{id}/rollback", deploy, roll_back},
-      {"POST", "/v1/apps/{app}/deployments/{id}/promote", deploy, promote},
-      {"PATCH", "/v1/apps/{app}/deployments/{id}/scale", deploy_or_manage, set_scale},
-      {"GET", "/v1/apps/{app}/nodes", deploy_or_read, list_nodes},
-      {"POST", "/v1/apps/{app}/nodes/{id}/drain", manage, drain_node},
-      {"DELETE", "/v1/apps/{app}/nodes/{id}/drain", manage, undrain_node},
-
-      {"GET", "/v1/apps/{app}/nodes/{id}", deploy_or_read, get_node},
-      {"PATCH", "/v1/apps/{app}/nodes/{id}/config", deploy, set_node_config},
-      {"POST", "/v1/apps/{app}/nodes/{id}/update", deploy, update_install},
-      {"POST", "/v1/apps/{app}/nodes/{id}/check-build", deploy, check_build},
-      {"POST", "/v1/apps/{app}/nodes/{id}/image", deploy, switch_image},
-      {"POST", "/v1/apps/{app}/nodes/{id}/self-update", deploy, update_node},
-      {"POST", "/v1/apps/{app}/nodes/{id}/slots/{slot}/reserve", deploy_or_manage, reserve_slot},
-      {"DELETE", "/v1/apps/{app}/nodes/{id}/slots/{slot}/demos/{file}", manage, delete_demo},
-      {"GET", "/v1/apps/{app}/nodes/{id}/logs", read, stream_node_logs},
-      {"GET", "/v1/apps/{app}/nodes/{id}/resources", read, stream_node_resources},
-
-      {"POST", kLaunchesOfNode, manage, start_launch},
-      {"GET", "/v1/apps/{app}/launches", read, list_launches},
-      {"GET", "/v1/apps/{app}/launches/{id}", read, get_launch},
-      {"DELETE", "/v1/apps/{app}/launches/{id}", manage, stop_launch},
-      {"GET", "/v1/apps/{app}/launches/{id}/status", read, get_launch_status},
-      {"POST", "/v1/apps/{app}/launches/{id}/console", manage, command_launch},
-      {"POST", "/v1/apps/{app}/launches/{id}/start-match", manage, start_match},
-      {"POST", "/v1/apps/{app}/launches/{id}/restore-round", manage, restore_round},
-      {"GET", "/v1/apps/{app}/launches/{id}/backup", read, get_backup},
-      {"POST", wire::kNodeEventsPath, node, nullptr,
-       [](Api&, const Call& call) {
-         if (speaks_with(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) take_events(call);
-       }},
-
-      {"GET", wire::kNodeSocketPath, node, nullptr, [](Api& self, const Call& call) { self.accept_node(call); }},
-      {"GET", wire::kSocketPath, agent, nullptr, [](Api& self, const Call& call) { self.accept_agent(call); }},
-      {"GET", "/health", nothing, nullptr, [](Api& self, const Call& call) { self.report_health(call); }},
-      {"GET", "/metrics", read, nullptr,
-       [](Api& self, const Call& call) { get_metrics(call, self.traffic_, self.webhooks_); }},
-      {"GET", "/api/fleets", any_token, nullptr,
-       [](Api&, const Call& call) { call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}}); }},
-      {"GET", "/v1/locations", nothing, nullptr,
-       [](Api& self, const Call& call) {
-         call.answer(Json{{"locations", self.apps_.locations}, {"returned", self.apps_.locations.items().size()}});
-       }},
-  };
-  return table;
-}
-
-Api::Api(service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks, Apps apps,
-         Settings settings)
+Api::Api(io::Loop& loop, service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks,
+         Apps apps, Settings settings)
     : service_(service),
       control_(control),
       webhooks_(webhooks),
       settings_(std::move(settings)),
-      streams_(service, settings_.limits.streams) {
+      streams_(service, settings_.limits.streams),
+      probes_(loop, service.context, service.cluster, heartbeats_) {
   service.demand.limit_waiters(settings_.limits.waiters);
   service.tickets.limit_waiters(settings_.limits.waiters);
   reload(std::move(apps));
@@ -202,12 +70,17 @@ void Api::reload(Apps apps) {
   events_.end_where(
       [this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::allocate_or_read); });
   webhooks_.configure(apps_.webhooks);
+  std::map<std::string, players::HeartbeatSettings> by_app;
+  for (const auto& [app, settings] : apps_.players) by_app[app] = settings.heartbeat;
+  heartbeats_.configure(std::move(by_app));
+  probes_.review_all();
+  budgets_.clear();
 }
 
 bool Api::may_still(const std::string& app, const std::string& credential, Needs needs) const {
   if (credential == kLaunchCredential) return apps_.agent_configs.contains(app);
   const auto token = apps_.tokens.find(credential);
-  return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs);
+  return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs, true);
 }
 
 std::string Api::client_address(net::HttpExchange& exchange) {
@@ -223,10 +96,10 @@ std::string Api::client_address(net::HttpExchange& exchange) {
 
 bool Api::admit_public(Call& call) {
   if (settings_.public_rate == 0) return true;
-  if (public_budgets_.size() >= kMaxTrackedAddresses) public_budgets_.clear();
+
   const double burst = settings_.public_rate * kPublicBurstSeconds;
-  std::string address = client_address(*call.exchange);
-  TokenBucket& budget = public_budgets_.try_emplace(address, settings_.public_rate, burst).first->second;
+  std::string address = net::household_of(client_address(*call.exchange));
+  TokenBucket& budget = by_address_.of(address, settings_.public_rate, burst);
   const Millis wait = budget.take(service_.context.now());
 
   net::Headers headers = {{"RateLimit-Limit", cat(burst)},
@@ -237,107 +110,197 @@ bool Api::admit_public(Call& call) {
     response.headers.insert(response.headers.end(), headers.begin(), headers.end());
     respond(std::move(response));
   };
-  call.charge = [this, address = std::move(address)](double requests) {
-    if (const auto found = public_budgets_.find(address); found != public_budgets_.end()) {
-      found->second.charge(requests);
-    }
+  call.charge = [this, address = std::move(address), burst](double requests) {
+    by_address_.of(address, settings_.public_rate, burst).charge(requests);
   };
   return wait == 0ms;
 }
 
 Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
-  return {exchange,
-          service_,
-          control_,
-          streams_,
-          events_,
-          apps_,
-          [this, exchange](net::HttpResponse response) {
-            ++traffic_.responses[response.status];
-            // Tokens never come from cookies, so another site's page gains nothing by reading an answer.
-            if (exchange->header("Authorization").empty()) {
-              response.headers.emplace_back("Access-Control-Allow-Origin", "*");
-            }
-            exchange->respond(std::move(response));
-          },
-          token_of(*exchange).empty() ? "" : net::sha256_hex(token_of(*exchange))};
+  std::string credential = bearer_of(*exchange).empty() ? "" : net::sha256_hex(bearer_of(*exchange));
+  // Tokens never come from cookies, so another site's page gains nothing by reading an answer. A studio's token is not
+  // for a page at all.
+  const auto respond = [this, exchange,
+                        any_page_may_read = !apps_.tokens.contains(credential)](net::HttpResponse response) {
+    ++traffic_.responses[response.status];
+    if (any_page_may_read) {
+      response.headers.emplace_back("Access-Control-Allow-Origin", "*");
+      if (response.status >= 400) response.headers.emplace_back("Access-Control-Expose-Headers", "Retry-After, *");
+    }
+    exchange->respond(std::move(response));
+  };
+  return {exchange, service_,    control_, streams_, events_,
+          apps_,    heartbeats_, budgets_, respond,  std::move(credential)};
 }
 
 // A match's backup is in these two, and only those who may send them get the memory for it.
 size_t Api::body_limit(const net::HttpExchange& exchange) const {
   const bool has_events = match_route(wire::kNodeEventsPath, exchange.target()).has_value();
   if (!has_events && !match_route(kLaunchesOfNode, exchange.target())) return net::HttpServer::kMaxBodyBytes;
-  const auto token = apps_.tokens.find(net::sha256_hex(token_of(exchange)));
-  const bool may = token != apps_.tokens.end() && allows(token->second, has_events ? Needs::node : Needs::manage);
+  const auto token = apps_.tokens.find(net::sha256_hex(bearer_of(exchange)));
+  const bool may = token != apps_.tokens.end() && allows(token->second, has_events ? Needs::node : Needs::manage, true);
   return may ? wire::kMaxPostBytes : net::HttpServer::kMaxBodyBytes;
+}
+
+const Token* Api::token_of(const Call& call) const {
+  const auto found = apps_.tokens.find(call.credential);
+  return found == apps_.tokens.end() ? nullptr : &found->second;
 }
 
 void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   Call call = make_call(exchange);
-  const auto found = apps_.tokens.find(call.credential);
-  const Token* token = found == apps_.tokens.end() ? nullptr : &found->second;
-  const std::string_view method = exchange->method() == "HEAD" ? "GET" : exchange->method();
-  if (token != nullptr) {
-    call.token_name = token->name;
-    ++traffic_.requests[token->app][token->name];
-  } else if (method == "GET" && match_route(wire::kSocketPath, exchange->target()) &&
-             providers::LaunchTokens::looks_like_one(token_of(*exchange))) {
-    return admit_launch(std::move(call));
-  } else if (exchange->target() != "/health" && !admit_public(call)) {
-    return call.answer(Error{"too many requests from this address", "rate_limited"});
+  const Token* token = token_of(call);
+  if (token == nullptr) {
+    const std::string_view bearer = bearer_of(*exchange);
+    if (match_route(wire::kSocketPath, exchange->target()) && providers::LaunchTokens::looks_like_one(bearer))
+      return admit_launch(std::move(call));
+    if (exchange->target() == "/health") return route(std::move(call), std::nullopt);
+    return handle_public(std::move(call), bearer.empty() ? Line::visitors : Line::players);
   }
+  call.token_name = token->name;
+  ++traffic_.requests[token->app][token->name];
+  call.is_an_operators = allows(*token, Needs::read, true);
+  call.is_trusted = token->has(Scope::allocate) || !heartbeats_.settings_of(token->app).is_open;
+  const bool only_beats = std::ranges::all_of(token->scopes, [](Scope scope) { return scope == Scope::heartbeat; });
+  if (only_beats || exchange->target().starts_with("/v1/heartbeat"))
+    return handle_public(std::move(call), Line::heartbeats);
+  waiting_room_.stand_aside();
+  route(std::move(call), std::nullopt);
+}
 
+void Api::handle_public(Call call, Line line) {
+  call.sender = client_address(*call.exchange);
+  call.respond = [this, respond = std::move(call.respond)](net::HttpResponse response) {
+    if (response.status != 429) return respond(std::move(response));
+    waiting_room_.refuse([respond, refusal = std::move(response)] { respond(refusal); });
+  };
+  if (!call.is_trusted && !admit_public(call))
+    return call.answer(Error{"too many requests from this address", "rate_limited"});
+  if (!waiting_room_.has_room(line))
+    return call.answer(Error{"too many requests from the public wait at this instance", "rate_limited"});
+  waiting_room_.enter(line, [this, call = std::move(call), line] { route(call, line); });
+}
+
+void Api::route(Call call, std::optional<Line> line) {
+  const net::HttpExchange& exchange = *call.exchange;
+  const std::string_view method = exchange.method() == "HEAD" ? "GET" : exchange.method();
   for (const Route& route : routes()) {
-    const bool preflight = method == "OPTIONS" && route.needs == Needs::nothing;
-    auto names = route.method == method || preflight ? match_route(route.pattern, exchange->target()) : std::nullopt;
+    const bool preflight =
+        method == "OPTIONS" && (route.needs == Needs::nothing || route.needs == Needs::allocate_or_player);
+    auto names = route.method == method || preflight ? match_route(route.pattern, exchange.target()) : std::nullopt;
     if (!names) continue;
     if (preflight) {
-      return call.respond(
-          {.headers = {{"Access-Control-Allow-Methods", "GET"}, {"Access-Control-Allow-Headers", "*"}}});
+      return call.respond({.headers = {{"Access-Control-Allow-Methods", "GET, POST, DELETE"},
+                                       {"Access-Control-Allow-Headers", "Authorization, *"},
+                                       {"Access-Control-Max-Age", "7200"}}});
     }
-    return dispatch(route, std::move(*names), std::move(call), token);
+    auto name = names->begin();
+    if (route.pattern.find("{app}") != std::string_view::npos) call.app = *name++;
+    if (name != names->end()) call.id = *name++;
+    call.parts.assign(name, names->end());
+    if (authorize(route, call)) dispatch(route, std::move(call), line);
+    return;
   }
-  if (auto document = method == "GET" ? find_document(exchange->target()) : std::nullopt) {
+  if (auto document = method == "GET" ? find_document(exchange.target()) : std::nullopt)
     return call.respond(std::move(*document));
-  }
   call.answer(service::not_found("route"));
 }
 
-void Api::dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token) {
-  const bool is_public = route.needs == Needs::nothing;
-  if (!is_public && token == nullptr) return call.respond(unknown_token());
-  call.app = !names.empty() ? names[0] : is_public ? "" : token->app;
-  if (is_public ? !names.empty() && !apps_.agent_configs.contains(call.app) : call.app != token->app) {
-    return call.answer(service::not_found("app"));
+// These two answer with the refusal themselves.
+bool Api::authorize(const Route& route, Call& call) {
+  const auto refuse = [&](net::HttpResponse refusal) {
+    call.respond(std::move(refusal));
+    return false;
+  };
+  const Token* token = token_of(call);
+  const bool names_app = route.pattern.find("{app}") != std::string_view::npos;
+  const bool is_known = apps_.agent_configs.contains(call.app);
+  if (route.needs == Needs::nothing) return !names_app || is_known || refuse(failure(404, service::not_found("app")));
+  if (token == nullptr)
+    return route.needs == Needs::allocate_or_player && is_known ? admit_player(call) : refuse(unknown_token());
+  if (!names_app) call.app = token->app;
+  if (call.app != token->app) return refuse(failure(404, service::not_found("app")));
+  return allows(*token, route.needs, heartbeats_.settings_of(call.app).is_open) ||
+         refuse(failure(403, {cat("this token lacks the ", scopes_for(route.needs), " scope"), "scope"}));
+}
+
+bool Api::admit_player(Call& call) {
+  const players::TokenSettings& settings = apps_.players.at(call.app).tokens;
+  const std::string_view bearer = bearer_of(*call.exchange);
+  const auto player = players::check_token(bearer, call.app, settings, apps_.player_secret, io::wall_clock());
+  if (player) {
+    call.player = *player;
+    return call.spend("calls by " + call.player, 5, 30);
   }
-  if (!is_public && !allows(*token, route.needs)) {
-    return call.respond(failure(403, {cat("this token lacks the ", name_of(route.needs, kNeeds), " scope")}));
+  const std::string& reason = player.error().code;
+  if (bearer.empty() || (reason == "malformed_token" && !settings.anonymous && !settings.takes_signed)) {
+    call.respond(unknown_token());
+  } else {
+    reason.find("_tokens_") != std::string::npos ? call.answer(player.error())
+                                                 : call.respond(failure(401, player.error()));
   }
-  if (names.size() > 1) call.id = names[1];
-  if (names.size() > 2) call.parts.assign(names.begin() + 2, names.end());
+  return false;
+}
+
+void Api::dispatch(const Route& route, Call call, std::optional<Line> line) {
   if (route.needs == Needs::manage || route.needs == Needs::deploy || route.needs == Needs::deploy_or_manage) {
     log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.token_name);
   }
-  if (route.special != nullptr) return route.special(*this, call);
+  if (call.sender.empty() &&
+      (route.needs == Needs::heartbeat || route.special == Special::player_token || route.special == Special::beacon)) {
+    call.sender = client_address(*call.exchange);
+  }
+  if (route.special != Special::none) return serve(route.special, call);
 
   if (const std::string& text = call.exchange->body(); !trim(text).empty()) {
-    auto body = Json::parse(text, Json::kMaxDepth, {"context"});
+    auto body = route.needs == Needs::heartbeat ? Json::parse(text, Json::kMaxDepth, {"meta"})
+                                                : Json::parse(text, Json::kMaxDepth, {"context"});
     if (!body) return call.refuse_input({"the body is not valid JSON: " + body.error().message});
     call.body = std::move(*body);
   }
-  service_.context.store.sync([call = std::move(call), handler = route.plain](bool available) {
-    available ? handler(call) : call.answer(service::store_unavailable());
+  service_.context.store.sync([this, call = std::move(call), handler = route.handle, line](bool available) {
+    if (!available) return call.answer(service::store_unavailable());
+    if (!line) return handler(call);
+    // The config may be read again while it waits.
+    waiting_room_.enter(*line, [call, handler] {
+      call.apps.players.contains(call.app) ? handler(call) : call.answer(service::not_found("app"));
+    });
   });
+}
+
+void Api::serve(Special special, const Call& call) {
+  switch (special) {
+    case Special::agones: return allocate_as_agones(call);
+    case Special::events:
+      if (speaks_with(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) take_events(call);
+      return;
+    case Special::node_socket: return accept_node(call);
+    case Special::agent_socket: return accept_agent(call);
+    case Special::beacon:
+      return call.exchange->wants_websocket() ? beacon_.accept(*call.exchange, call.sender)
+                                              : call.refuse_input({"this is a WebSocket"});
+    case Special::health: return report_health(call);
+    case Special::metrics: return get_metrics(call, traffic_, webhooks_);
+    case Special::fleets: {
+      const Json scopes =
+          Json::array_of(token_of(call)->scopes, [](Scope scope) { return Json(name_of(scope, kScopes)); });
+      return call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}, {"scopes", scopes}});
+    }
+    case Special::locations:
+      return call.answer(Json{{"locations", apps_.locations}, {"returned", apps_.locations.items().size()}});
+    case Special::player_token: return issue_player_token(call);
+    case Special::none: return;
+  }
 }
 
 // Another instance may have made the launch a moment ago, so a token is unknown only once our copy has caught up.
 void Api::admit_launch(Call call) {
-  if (!control_.tokens.holder_of(token_of(*call.exchange)) && !admit_public(call)) {
+  if (!control_.tokens.holder_of(bearer_of(*call.exchange)) && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
   service_.context.store.sync([this, call](bool available) mutable {
     if (!available) return call.answer(service::store_unavailable());
-    const auto holder = control_.tokens.holder_of(token_of(*call.exchange));
+    const auto holder = control_.tokens.holder_of(bearer_of(*call.exchange));
     if (!holder || !apps_.agent_configs.contains(holder->app)) return call.respond(unknown_token());
     call.app = holder->app;
     call.credential = kLaunchCredential;
@@ -390,10 +353,10 @@ void Api::report_health(const Call& call) const {
                     {"degraded", is_up ? Json::array() : Json::array().push("store")},
                     {"redis", is_up},
                     {"registry", is_up},
-                    {"probes", {{"pending", 0}}},
+                    {"probes", {{"pending", probes_.pending()}}},
                     {"agentPush", is_up},
                     {"agent", {{"connections", service_.gateway.sockets()}}},
-                    {"playerAuth", {{"anonymousAvailable", false}, {"signedAvailable", false}}}};
+                    {"playerAuth", {{"anonymousAvailable", !apps_.player_secret.empty()}, {"signedAvailable", true}}}};
   call.respond(is_up ? success(health) : failure(503, service::store_unavailable(), health));
 }
 

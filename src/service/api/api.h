@@ -1,32 +1,28 @@
 #pragma once
 
-#include <unordered_map>
-
-#include "base/token_bucket.h"
 #include "io/log.h"
 #include "net/proxies.h"
 #include "service/api/event_streams.h"
 #include "service/api/handlers.h"
 #include "service/api/limits.h"
+#include "service/api/routes.h"
 #include "service/api/streams.h"
+#include "service/api/waiting_room.h"
+#include "service/players/probes.h"
 
 namespace fleet::api {
-
-enum class Needs : uint8_t;
 
 // Discovery's front door: finds a request's route, checks its token, and hands it on.
 class Api {
  public:
-  static constexpr size_t kMaxTrackedAddresses = 65'536;
-
   struct Settings {
     Limits limits;
     double public_rate = 0;  // Requests a second from one address without a valid token, or 0 for any number.
     net::TrustedProxies proxies;
   };
 
-  Api(service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks, Apps apps,
-      Settings settings);
+  Api(io::Loop& loop, service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks,
+      Apps apps, Settings settings);
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
   size_t body_limit(const net::HttpExchange& exchange) const;
@@ -35,14 +31,19 @@ class Api {
   void stop_waiting();  // Ends streams, and answers calls that wait.
 
  private:
-  struct Route;
-  static const std::vector<Route>& routes();
+  using Line = WaitingRoom::Line;
 
   Call make_call(const std::shared_ptr<net::HttpExchange>& exchange);
   std::string client_address(net::HttpExchange& exchange);
   bool admit_public(Call& call);
   bool may_still(const std::string& app, const std::string& credential, Needs needs) const;
-  void dispatch(const Route& route, std::vector<std::string> names, Call call, const Token* token);
+  const Token* token_of(const Call& call) const;
+  void handle_public(Call call, Line line);
+  void route(Call call, std::optional<Line> line);
+  bool authorize(const Route& route, Call& call);
+  bool admit_player(Call& call);
+  void dispatch(const Route& route, Call call, std::optional<Line> line);
+  void serve(Special special, const Call& call);
   void admit_launch(Call call);
   std::optional<service::Origin> admit_socket(const Call& call, std::string_view header, std::string_view version);
   void accept_agent(const Call& call, const ServerId& only_server = {}, const std::string& address = "",
@@ -57,7 +58,12 @@ class Api {
   const Settings settings_;
   Streams streams_;
   EventStreams events_{service_.context};
-  std::unordered_map<std::string, TokenBucket> public_budgets_;
+  players::Heartbeats heartbeats_{service_.context};
+  players::Probes probes_;
+  net::Beacon beacon_{service_.context.scheduler, settings_.limits.beacons};
+  WaitingRoom waiting_room_{service_.context.scheduler, settings_.limits.public_calls};
+  Budgets by_address_;
+  Budgets budgets_;
   Traffic traffic_;
   log::Occasional full_;
   bool has_warned_of_proxy_ = false;

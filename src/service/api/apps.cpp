@@ -24,13 +24,18 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
     field["sha256"].fail("must be 64 hex digits, as `fleetctl token new` prints them");
   }
   Token token{.app = app, .name = field["name"].text_or("(unnamed)", 1, kMaxIdLength)};
-  for (const Field& scope : field["scopes"].items(kScopes.size())) token.scopes.push_back(scope.choice<Scope>(kScopes));
-  if (token.scopes.empty()) field["scopes"].fail("must list some of agent, allocate, manage, read, deploy and node");
+  for (const Field& scope : field["scopes"].items(kScopes.size())) {
+    const bool is_both = scope.json() == "both";  // PingCore's name for these two.
+    if (is_both) token.scopes.push_back(Scope::allocate);
+    token.scopes.push_back(is_both ? Scope::heartbeat : scope.choice<Scope>(kScopes));
+  }
+  if (token.scopes.empty())
+    field["scopes"].fail("must list some of agent, allocate, manage, read, deploy, node and heartbeat");
   if (!apps.tokens.emplace(hash, std::move(token)).second) field["sha256"].fail("is listed twice");
 }
 
 void read_app(const Field& field, Apps& apps) {
-  field.allow_only({"publicId", "tokens", "agentConfig", "webhooks"});
+  field.allow_only({"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat"});
   const std::string& id = field["publicId"].json().text();
   if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
   const Json& agent_config = field["agentConfig"].json();
@@ -39,6 +44,7 @@ void read_app(const Field& field, Apps& apps) {
   }
   if (!apps.agent_configs.emplace(id, agent_config).second) field["publicId"].fail("is listed twice");
   for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
+  apps.players[id] = players::read_settings(field);
   std::set<std::string> names;
   for (const Field& hook : field["webhooks"].items(kMaxWebhooksPerApp)) {
     if (!names.insert(apps.webhooks.emplace_back(history::read_webhook(hook, id)).name).second)
@@ -61,6 +67,11 @@ Apps read_file(const Field& file) {
                      {"name", location["name"].text_or(id, 1, 200)},
                      {"pingUrl", Json::or_null(location["pingUrl"].text_or("", 1, 2000))},
                      {"enabled", location["enabled"].boolean_or(true)}};
+    if (const std::string& url = locations[id]["pingUrl"].text();
+        !url.empty() && !url.starts_with("ws://") && !url.starts_with("wss://")) {
+      apps.warnings.push_back(
+          cat("the pingUrl of ", id, " is not ws:// or wss://, so game clients cannot measure against it"));
+    }
   }
   for (auto& [id, location] : locations) apps.locations.push(std::move(location));
   return apps;
@@ -73,11 +84,12 @@ Result<Apps> read_apps(std::string_view text) {
   return document ? read_json(*document, read_file) : document.error();
 }
 
-Apps dev_app(std::string_view token) {
+Apps dev_app(std::string_view token, bool has_player_secret) {
   Apps apps;
   apps.agent_configs["dev"] = nullptr;
   apps.tokens[net::sha256_hex(token)] = {
-      "dev", {Scope::agent, Scope::allocate, Scope::manage, Scope::deploy, Scope::node}, "dev"};
+      "dev", {Scope::agent, Scope::allocate, Scope::manage, Scope::deploy, Scope::node, Scope::heartbeat}, "dev"};
+  apps.players["dev"] = {{.anonymous = has_player_secret}, {.private_addresses = has_player_secret}};
   return apps;
 }
 

@@ -7,11 +7,13 @@
 #include <string>
 
 #include "service/history/webhook.h"
+#include "service/players/settings.h"
 
 namespace fleet::api {
 
-enum class Scope : uint8_t { agent, allocate, manage, read, deploy, node };
-inline constexpr std::array<std::string_view, 6> kScopes = {"agent", "allocate", "manage", "read", "deploy", "node"};
+enum class Scope : uint8_t { agent, allocate, manage, read, deploy, node, heartbeat };
+inline constexpr std::array<std::string_view, 7> kScopes = {"agent",  "allocate", "manage",   "read",
+                                                            "deploy", "node",     "heartbeat"};
 
 struct Token {
   std::string app;
@@ -29,9 +31,12 @@ struct Apps {
   std::set<std::string> location_ids;
   Json kubernetes;  // As it is written.
   std::vector<history::Webhook> webhooks;
+  std::map<std::string, players::Settings> players;  // For every app too.
+  std::string player_secret;
+  Warnings warnings;
 };
 
 Result<Apps> read_apps(std::string_view text);
-Apps dev_app(std::string_view token);
+Apps dev_app(std::string_view token, bool has_player_secret);
 
 }  // namespace fleet::api

@@ -15,6 +15,8 @@ int status_of(std::string_view code) {
       {"invalid_request", 400},
       {"slot_token_required", 400},
       {"demo_header_value_required", 400},
+      {"anonymous_tokens_disabled", 403},
+      {"signed_tokens_disabled", 403},
       {"not_found", 404},
       {"unknown_slot", 404},
       {"unknown_demo", 404},
@@ -24,6 +26,7 @@ int status_of(std::string_view code) {
       {"failed", 502},
       {"unsupported_request", 502},
       {"store_unavailable", 503},
+      {"anonymous_tokens_unavailable", 503},
       {"agent_push_unavailable", 503},
       {"shutting_down", 503},
       {"console_offline", 503},
@@ -101,6 +104,15 @@ const service::Server* Call::server() const {
   const service::Server* found = fleet().find(ServerId(id));
   if (found == nullptr) answer(service::not_found("server"));
   return found;
+}
+
+bool Call::spend(const std::string& budget, double per_second, double burst) const {
+  const Millis wait = budgets.of(cat(app, "/", budget), per_second, burst).take(service.context.now());
+  if (wait == 0ms) return true;
+  net::HttpResponse refusal = failure(429, {"too many " + budget, "rate_limited"});
+  refusal.headers = {{"Retry-After", cat(whole_seconds(wait))}};
+  respond(std::move(refusal));
+  return false;
 }
 
 void Call::refuse_input(const Error& error) const { respond(failure(400, error)); }

@@ -3,6 +3,8 @@
 #include "base/route.h"
 #include "net/http_server.h"
 #include "service/api/apps.h"
+#include "service/api/budgets.h"
+#include "service/players/heartbeats.h"
 #include "service/providers/control_plane.h"
 
 namespace fleet::api {
@@ -18,10 +20,16 @@ struct Call {
   Streams& streams;
   EventStreams& events;
   const Apps& apps;
+  players::Heartbeats& heartbeats;
+  Budgets& budgets;
   std::function<void(net::HttpResponse)> respond;
   std::string credential;  // The hash of its token.
   std::string token_name;
   std::function<void(double requests)> charge = [](double) {};  // To its address, if it has no token.
+  std::string sender;                                           // Its address, if it is the public's or a heartbeat's.
+  std::string player;                                           // If its token is a player's.
+  bool is_trusted = false;                                      // Its token is one that only the studio has.
+  bool is_an_operators = false;
   std::string app;
   std::string id;                  // The path's first placeholder after the app's.
   std::vector<std::string> parts;  // And any others.
@@ -29,6 +37,7 @@ struct Call {
   mutable Warnings warnings;  // Of what it asked for in vain. They go with any answer from then on.
 
   service::Index& fleet() const { return service.context.fleets[app]; }
+  service::Index& externals() const { return service.context.externals[app]; }
   service::Address address() const { return {app, ServerId(id)}; }
   Query query() const { return parse_query(exchange->target()); }
   std::string parameter(std::string_view name) const;
@@ -42,6 +51,8 @@ struct Call {
 
   // Each of these answers with the refusal itself, and gives nothing, if it must.
   const service::Server* server() const;
+  bool spend(const std::string& budget, double per_second,
+             double burst) const;  // It is named as a message would name it.
   template <typename Read>
   auto read(Read reader) const -> std::optional<std::invoke_result_t<Read, const Field&>> {
     AskedKeys asked;

@@ -38,6 +38,18 @@ void get_match(const Call& call);
 void list_matches(const Call& call);
 void stream_events(const Call& call);
 
+// public.cpp
+void issue_player_token(const Call& call);
+void take_heartbeat(const Call& call);
+void end_heartbeats(const Call& call);
+void verify_reservation(const Call& call);
+
+// inspection.cpp
+void inspect_queues(const Call& call);
+void inspect_tickets(const Call& call);
+void inspect_matches(const Call& call);
+void get_matchmaking_stats(const Call& call);
+
 // servers.cpp
 void list_servers(const Call& call);
 void get_fleet_state(const Call& call);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "net/beacon.h"
 #include "net/http_server.h"
 #include "service/fleet/demand.h"
 #include "service/fleet/gateway.h"
@@ -18,13 +19,17 @@ struct Limits {
     connections = std::min(net::HttpServer::kMaxConnections, sockets / 4);
     streams = std::min(kMaxStreams, connections / 2);
     waiters = std::min(service::Demand::kMaxWaiters, connections / 4);
+    public_calls = connections / 8;
+    beacons = std::min(net::Beacon::kMaxSockets, connections / 16);
     agents = std::min(service::Gateway::kMaxSockets, sockets - connections);
   }
 
   size_t connections = 0;
-  size_t streams = 0;  // These two are among the connections.
-  size_t waiters = 0;  // For servers, and as many for tickets.
-  size_t agents = 0;   // And nodes.
+  size_t streams = 0;       // These three are among the connections.
+  size_t waiters = 0;       // For servers, and as many for tickets.
+  size_t public_calls = 0;  // That wait for their turn, and as many for their refusal.
+  size_t beacons = 0;
+  size_t agents = 0;  // And nodes.
 };
 
 }  // namespace fleet::api

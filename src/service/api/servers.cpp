@@ -22,7 +22,7 @@ Json describe_publicly(const Server& server) {
       .add("name", server.identity.name)
       .add("players", players.count)
       .add("maxPlayers", players.capacity)
-      .add("meta", server.status.meta);
+      .add("meta", server.external ? Json(server.external->meta) : Json(server.status.meta));
 }
 
 std::string detail_of(const Server& server) {
@@ -32,22 +32,29 @@ std::string detail_of(const Server& server) {
              "its address is a proxy's: give Discovery --trusted-proxy, or the agent --address");
 }
 
-Json describe(const Server& server) {
-  const wire::Lifecycle lifecycle = server.lifecycle();
+std::string_view state_of(const Server& server) {
+  return server.external ? "external" : name_of(server.lifecycle().state, wire::kStates);
+}
+
+Json describe(const Call& call, const Server& server) {
+  const players::Verdict verdict = call.heartbeats.verdict_on(call.app, server);
+  const wire::Reason reason = server.external ? wire::Reason::none : server.lifecycle().reason;
   Json counters = Json::object();
   for (const auto& [name, counter] : server.status.counters) {
     counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}});
   }
   return describe_publicly(server)
-      .add("tier", "agent")
-      .add("state", name_of(lifecycle.state, wire::kStates))
-      .add("reason", Json::or_null(std::string(name_of(lifecycle.reason, wire::kReasons))))
+      .add("tier", server.external ? "heartbeat" : "agent")
+      .add("state", state_of(server))
+      .add("reason", Json::or_null(std::string(name_of(reason, wire::kReasons))))
+      .add("verified", Json::or_null(verdict.state))
+      .add("lastProbeError", Json::or_null(verdict.error))
       .add("detail", Json::or_null(detail_of(server)))
       .add("deployment", Json::or_null(server.standing.deployment))
       .add("node", Json::or_null(server.standing.node))
       .add("inUse", server.in_use())
       .add("private", server.is_private())
-      .add("counters", std::move(counters))
+      .add("counters", server.external ? Json() : std::move(counters))
       .add("pendingClaims", server.pending.size())
       .add("updatedAt", server.updated_at)
       .add("configError", Json::or_null(server.status.config_error))
@@ -69,7 +76,7 @@ struct Window {
 
   bool admits(const Server& server) const {
     const auto mentions = [&](std::string_view text) { return service::contains_ignoring_case(text, search); };
-    return (state.empty() || state == name_of(server.lifecycle().state, wire::kStates)) &&
+    return (state.empty() || state == state_of(server)) &&
            (mentions(server.identity.id.str()) || mentions(server.identity.name) || mentions(server.location()));
   }
 };
@@ -111,9 +118,10 @@ void list_servers(const Call& call) {
   const auto query = read_list_query(call.query(), call.warnings);
   if (!query) return call.refuse_input(query.error());
   call.check_locations(query->selection.latency);
-  const size_t tests = call.fleet().servers().size() * (1 + query->selection.conditions.size());
+  const size_t tests =
+      (call.fleet().servers().size() + call.externals().servers().size()) * (1 + query->selection.conditions.size());
   call.charge(std::floor(static_cast<double>(tests) / kTestsWorthARequest));
-  const service::Page page = service::list_servers(call.fleet(), *query);
+  const service::Page page = service::list_servers({&call.fleet(), &call.externals()}, *query);
   call.answer(
       Json{{"servers", Json::array_of(page.servers, [](const Server* server) { return describe_publicly(*server); })},
            {"totalServers", page.total},
@@ -127,24 +135,26 @@ void get_fleet_state(const Call& call) {
   if (!window) return call.refuse_input(window.error());
   Json servers = Json::array();
   int64_t matching = 0;
-  for (const auto& [id, server] : call.fleet().servers()) {
-    if (!window->admits(server)) continue;
-    // As text at once: a tree of the whole fleet would take ten times the memory.
-    if (matching >= window->offset && matching - window->offset < window->limit) {
-      servers.push(RawJson{describe(server).dump()});
+  for (const service::Index* index : {&call.fleet(), &call.externals()}) {
+    for (const auto& [id, server] : index->servers()) {
+      if (!window->admits(server)) continue;
+      // As text at once: a tree of the whole fleet would take ten times the memory.
+      if (matching >= window->offset && matching - window->offset < window->limit)
+        servers.push(RawJson{describe(call, server).dump()});
+      ++matching;
     }
-    ++matching;
   }
+  const size_t externals = call.externals().servers().size();
   const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
   call.answer(Json{{"servers", std::move(servers)},
                    {"matching", matching},
                    {"counts",
-                    {{"total", call.fleet().servers().size()},
+                    {{"total", call.fleet().servers().size() + externals},
                      {"ready", ready},
                      {"allocated", allocated},
                      {"inSession", in_session},
                      {"draining", draining},
-                     {"external", 0}}},
+                     {"external", externals}}},
                    {"retirements", describe_retirements(call, *window)},
                    {"desiredReadyServers", call.service.directives.desired(call.app)},
                    {"desiredByDeployment", describe_demand(call)}});
@@ -153,7 +163,7 @@ void get_fleet_state(const Call& call) {
 void get_server(const Call& call) {
   const Server* server = call.server();
   if (server == nullptr) return;
-  Json whole = describe(*server).add("connected", server->connected()).add("agentVersion", server->agent_version);
+  Json whole = describe(call, *server).add("connected", server->connected()).add("agentVersion", server->agent_version);
   whole.add("retiring", call.service.retirements.order_for(call.app, *server).retiring)
       .add("status", to_json(server->status));
   whole.add("exits", Json::array_of(server->exits, describe_exit));
@@ -179,6 +189,7 @@ void get_metrics(const Call& call, const Traffic& traffic, const history::Delive
   for (size_t state = 0; state < counts.size(); ++state) {
     out.sample(counts[state], {{"app", call.app}, {"state", wire::kStates[state]}});
   }
+  out.sample(call.externals().servers().size(), {{"app", call.app}, {"state", "external"}});
   out.gauge("fleet_discovery_players", "Players on all servers.").sample(players, {{"app", call.app}});
   out.gauge("fleet_discovery_sessions", "Running sessions.").sample(sessions, {{"app", call.app}});
   out.gauge("fleet_discovery_queued_tickets", "Tickets that wait for a match.")

@@ -1,14 +1,9 @@
 #include "service/fleet/allocator.h"
 
 #include "base/text.h"
-#include "config/config.h"
 #include "service/fleet/shortage.h"
 
 namespace fleet::service {
-
-namespace {
-
-Key hold_key(const std::string& app, const std::string& id) { return Attempts::key(app, "hold:" + id); }
 
 Json as_of(Json answer, Time now) {
   if (const Json& expires_at = answer["expiresAt"]; !expires_at.is_null()) {
@@ -17,12 +12,14 @@ Json as_of(Json answer, Time now) {
   return answer;
 }
 
-}  // namespace
-
-void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller,
-                      std::optional<Wait> wait) {
-  advance(std::make_shared<Call>(Call{std::move(key), std::move(choose), std::move(caller),
-                                      context_.now() + Attempts::kPatience, std::move(wait)}));
+void Allocator::start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller, std::optional<Wait> wait,
+                      store::Share share) {
+  advance(std::make_shared<Call>(Call{.key = std::move(key),
+                                      .choose = std::move(choose),
+                                      .caller = std::move(caller),
+                                      .deadline = context_.now() + Attempts::kPatience,
+                                      .wait = std::move(wait),
+                                      .share = share}));
 }
 
 // Nothing is claimed while it waits, so the key is as free as if the call had not come yet.
@@ -52,7 +49,7 @@ void Allocator::advance(const std::shared_ptr<Call>& call) {
   ServerId asked;
   if (!attempts_.is_open(call->key)) {
     if (!call->caller.is_waiting()) return call->caller.answer(caller_gone());
-    if (const Result<> room = context_.store.room_for(call->key.app, store::Share::grants); !room) {
+    if (const Result<> room = context_.store.room_for(call->key.app, call->share); !room) {
       return call->caller.answer(room.error());
     }
     auto next = call->choose(*call);
@@ -66,7 +63,10 @@ void Allocator::advance(const std::shared_ptr<Call>& call) {
     }
     asked = next->attempt.server;
     call->last_id = next->attempt.id;
-    attempts_.begin(call->key, std::move(next->attempt), std::move(next->request));
+    if (next->is_decided)
+      return attempts_.grant(call->key, next->attempt, std::move(next->claim),
+                             [this, call](Outcome) { advance(call); });
+    attempts_.begin(call->key, std::move(next->attempt), std::move(next->request), std::move(next->claim));
   }
   const auto over = [this, call, asked](const std::optional<Error>& refusal) {
     if (refusal && !asked.empty()) {
@@ -103,82 +103,6 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
   };
   start(Attempts::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller),
         std::move(wait));
-}
-
-Allocator::Try Allocator::hold_on(const Server& server, wire::HoldSeats request, const Key& key) {
-  if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
-  const Time now = context_.now();
-  Json answer =
-      Json{{"reservationId", request.id}, {"status", "pending"}, {"seats", request.seats}}.merge(server.endpoint());
-  answer.merge({{"playerIds", request.player_ids},
-                {"context", request.context},
-                {"createdAt", now},
-                {"expiresAt", now + request.ttl},
-                {"ownerKind", request.owner_kind},
-                {"ownerPlayerId", nullptr}});
-  return {{.id = request.id.str(),
-           .server = server.identity.id,
-           .claims = {{std::string(config::kPlayers), request.seats}},
-           .answer = std::move(answer),
-           .replay_for = kReplayWindow,
-           .hold_key = key.id},
-          std::move(request)};
-}
-
-void Allocator::reserve(const Address& server, wire::HoldSeats request, Caller caller) {
-  if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
-  const auto choose = [this, server, request](const Call& call) -> Result<Try> {
-    const Server* known = context_.fleets[server.app].find(server.server);
-    if (known == nullptr || !known->in_rotation()) return not_found("a server in rotation with that id was");
-    if (!call.last_refusal) return hold_on(*known, request, call.key);
-    const std::string& code = call.last_refusal->code;
-    if (code == "no_seats" || code == "allocation_reused") return *call.last_refusal;
-    return code == "draining" ? not_found("a server in rotation with that id was") : agent_silent();
-  };
-  start(hold_key(server.app, request.id.str()), choose, std::move(caller));
-}
-
-void Allocator::quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
-                           Caller caller) {
-  selection.seats = request.seats;
-  request.is_quick_join = true;
-  const auto choose = [this, request = std::move(request),
-                       selection = std::move(selection)](const Call& call) -> Result<Try> {
-    const Server* server = pick_for_quick_join(context_.fleets[call.key.app], selection, call.refused);
-    if (server == nullptr) return Error{"no server that fits has seats for the whole party", "no_seats"};
-    return hold_on(*server, request, call.key);
-  };
-  start(Attempts::key(app, "quick-join:" + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller));
-}
-
-void Allocator::add_lookup(const std::string& app, const Attempt& hold, Transaction& writes) {
-  writes.put({"hold", app, hold.id}, hold.hold_key, hold.replay_for);
-}
-
-Result<Json> Allocator::find_hold(const std::string& app, const ReservationId& id) {
-  const auto hold = attempts_.confirmed(Attempts::key(app, context_.store.get({"hold", app, id.str()}).text()));
-  if (!hold || hold->id != id.str() || context_.fleets[app].find_grant(id.str()) == nullptr) {
-    return not_found("reservation");
-  }
-  return as_of(hold->answer, context_.now());
-}
-
-void Allocator::release(const std::string& app, const ReservationId& id, const Answered& done) {
-  const Json answer{{"reservationId", id}, {"released", true}};
-  const auto forget = [this, app, id, answer, done](const wire::Reply& /*reply*/) {
-    // An agent that is away keeps the seats until the hold runs out, which oversells nothing.
-    const Key lookup{"hold", app, id.str()};
-    const Key key = Attempts::key(app, context_.store.get(lookup).text());
-    const auto hold = attempts_.confirmed(key);
-    if (!hold || hold->id != id.str()) return done(answer);
-    context_.store.commit(Transaction().expect(key, context_.store.revision(key)).erase(key).erase(lookup),
-                          [answer, done](Outcome outcome) {
-                            done(outcome == Outcome::unavailable ? Result<Json>(store_unavailable()) : answer);
-                          });
-  };
-  const Server* server = context_.fleets[app].find_grant(id.str());
-  if (server == nullptr) return forget({});
-  switchboard_.ask({app, server->identity.id}, wire::Release{id}, forget);
 }
 
 }  // namespace fleet::service

@@ -7,11 +7,14 @@
 
 namespace fleet::service {
 
+Json as_of(Json answer, Time now);  // With `expiresIn`, if it has an `expiresAt`.
+
 // Callers' requests for allocations and seats: picks a likely server, asks it, and tries the next on a refusal.
 class Allocator {
  public:
   static constexpr Millis kReplayWindow = 600s;
   static constexpr int kMaxTries = 64;
+  static constexpr size_t kMaxHoldsOfAPlayer = 2;
 
   Allocator(Context& context, Attempts& attempts, Switchboard& switchboard, Demand& demand)
       : context_(context), attempts_(attempts), switchboard_(switchboard), demand_(demand) {}
@@ -28,6 +31,8 @@ class Allocator {
   Result<Json> find_hold(const std::string& app, const ReservationId& id);
   void release(const std::string& app, const ReservationId& id, const Answered& done);
 
+  const Server* find_open_server(const Address& server);  // With an agent or without, if it is in rotation.
+
   // A quick-join's hold is found by its id too.
   static void add_lookup(const std::string& app, const Attempt& hold, Transaction& writes);
 
@@ -36,6 +41,8 @@ class Allocator {
     Attempt attempt;
     wire::Request request;
     std::optional<Key> wait_for;  // Instead of those: choose again once this attempt has ended.
+    Transaction claim;
+    bool is_decided = false;  // By the claim alone.
   };
 
   // For an allocation that would rather wait for a server than be refused.
@@ -55,13 +62,19 @@ class Allocator {
     std::string last_id;
     std::set<ServerId> refused;
     std::optional<Error> last_refusal;
+    store::Share share = store::Share::grants;
   };
 
   void start(Key key, std::function<Result<Try>(const Call&)> choose, Caller caller,
-             std::optional<Wait> wait = std::nullopt);
+             std::optional<Wait> wait = std::nullopt, store::Share share = store::Share::grants);
   void advance(const std::shared_ptr<Call>& call);
   void await_server(const std::shared_ptr<Call>& call);
-  Try hold_on(const Server& server, wire::HoldSeats request, const Key& key);
+
+  // allocator_holds.cpp
+  Result<Try> hold_on(const Server& server, wire::HoldSeats request, const Key& key);
+  Result<> count_for_player(const std::string& player, const Key& key, Transaction& claim);
+  const Server* host_of(const std::string& app, const std::string& hold);
+  void forget_hold(const std::string& app, const ReservationId& id, const Answered& done);
 
   // allocator_wishes.cpp
   struct Wishing;

@@ -12,6 +12,7 @@ store::Entry event_of(const std::string& app, std::string_view type, Time now, J
 // How matches are found in the history.
 namespace match_tags {
 inline const std::string kAll = "matches";
+inline const std::string kMatchmade = "matchmade";  // Not of matches, but of the matchmaker's summaries.
 inline std::string id(const std::string& id) { return "match:" + id; }
 inline std::string server(const std::string& id) { return "server:" + id; }
 inline std::string deployment(const std::string& name) { return "deployment:" + name; }

@@ -122,6 +122,17 @@ void Attempts::begin(const Key& key, Attempt attempt, wire::Request request, Tra
   open(key, std::move(attempt), 0);
 }
 
+void Attempts::grant(const Key& key, const Attempt& attempt, Transaction decision, store::Store::Done done) {
+  settling_(key.app, attempt, true, decision);
+  decision.expect(key, context_.store.revision(key)).put(key, to_record(attempt, true), attempt.replay_for);
+  context_.store.commit(std::move(decision), std::move(done));
+}
+
+size_t Attempts::open_matches(const std::string& app) const {
+  return std::ranges::count_if(
+      open_, [&](const auto& entry) { return entry.first.app == app && entry.second.attempt.hold_key.empty(); });
+}
+
 void Attempts::send(const Key& key, const Attempt& attempt, const wire::Request& request) {
   switchboard_.ask({key.app, attempt.server}, request, [this, key, id = attempt.id](const wire::Reply& reply) {
     if (reply) return replied(key, id, *reply);

@@ -49,9 +49,13 @@ class Attempts {
   bool is_in_doubt(const Address& server, const AllocationId& id) const;  // It runs, but may yet be ended as abandoned.
   std::optional<Key> starting_session(const Address& server) const;       // An open attempt that should end soon.
   size_t open_count() const { return open_.size(); }
+  size_t open_matches(const std::string& app) const;
 
   // For a key that is neither open nor confirmed. `claim` may hold more that must happen with it, or not at all.
   void begin(const Key& key, Attempt attempt, wire::Request request, Transaction claim = {});
+
+  // Instead, for a grant that `decision` makes by itself, with no agent to ask.
+  void grant(const Key& key, const Attempt& attempt, Transaction decision, store::Store::Done done);
 
   // Calls back when the open attempt has ended, with the refusal if we heard one, or else at the deadline.
   void await(const Key& key, Time deadline, Over over, std::function<bool()> is_waiting = Caller().is_waiting);

@@ -18,6 +18,7 @@ struct Context {
   std::function<void(const Note&)> note;
   Fleets fleets;
   Canaries canaries;
+  Fleets externals;  // Servers that have no agent, and only send heartbeats.
 
   Time now() const { return scheduler.now(); }
 };

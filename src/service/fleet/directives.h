@@ -38,6 +38,13 @@ class Directives {
     return Transaction().put(desired_key(app, asker), servers, kDesiredLifetime);
   }
 
+  // These two are the matchmaker's.
+  Json desired_by_location(const std::string& app) const { return store_.get({"desired", app, "locations"}); }
+  static Transaction save_demand(const std::string& app, int64_t servers, const Json& by_location) {
+    return save_desired(app, Asker::matchmaker, servers)
+        .put({"desired", app, "locations"}, by_location, kDesiredLifetime);
+  }
+
  private:
   static Key config_key(const std::string& app) { return {std::string(kConfig), app, ""}; }
   static Key desired_key(const std::string& app, Asker asker) {

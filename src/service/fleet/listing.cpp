@@ -17,6 +17,11 @@ bool is_before_ignoring_case(std::string_view one, std::string_view other) {
   return std::ranges::lexicographical_compare(one, other, {}, folded, folded);
 }
 
+template <typename Visit>
+void for_each_card(Indexes indexes, const Visit& visit) {
+  for (const Index* index : indexes) index->open_to_all().for_each(visit);
+}
+
 // Each server's place in the order, worked out once. Those without a value come last in either direction.
 struct Row {
   bool missing = false;
@@ -80,9 +85,9 @@ bool Selection::admits(const Card& card) const {
          (!latency.ceiling || latency.allows(card.location())) && contains_ignoring_case(card.name(), search);
 }
 
-Page list_servers(const Index& index, const ListQuery& query) {
+Page list_servers(Indexes indexes, const ListQuery& query) {
   std::vector<Row> rows;
-  index.open_to_all().for_each([&](const Card& card) {
+  for_each_card(indexes, [&](const Card& card) {
     if (query.selection.admits(card)) rows.emplace_back(row_of(card, query)).card = &card;
   });
   const auto before = [&](const Row& one, const Row& other) {
@@ -101,10 +106,10 @@ Page list_servers(const Index& index, const ListQuery& query) {
   return page;
 }
 
-const Server* pick_for_quick_join(const Index& index, const Selection& selection, const std::set<ServerId>& refused) {
+const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, const std::set<ServerId>& refused) {
   const Server* best = nullptr;
   std::tuple<bool, int64_t, int64_t, int64_t, std::string_view> best_rank;
-  index.open_to_all().for_each([&](const Card& card) {
+  for_each_card(indexes, [&](const Card& card) {
     if (!selection.admits(card)) return;
     const wire::CounterStatus& players = card.players();
     const std::tuple rank{card.server().status.last_resort,

@@ -84,7 +84,9 @@ void Matching::run(const std::string& app) {
   const matchmaker::Plan plan = matchmaker::plan(waiting, hosts, now);
   demand_.set_unplaced(app, count_unplaced(app, plan.left));  // First, or the scaler would see a match twice.
   for (const matchmaker::Match& match : plan.matches) start(app, match);
-  report_demand(app, plan.servers_wanted);
+  report_demand(app, plan);
+  // Anyone may queue tickets that never match, so with many of theirs a run that finds nothing is not soon repeated.
+  if (plan.matches.empty()) state.rests_until += std::min<Millis>(Millis(tickets_.queue(app).from_players() / 2), 1s);
   schedule(app, std::min(plan.reconsider_at, plan.servers_wanted > 0 ? now + kDemandRenewal : kNever));
 }
 
@@ -161,25 +163,33 @@ void Matching::start(const std::string& app, const matchmaker::Match& match) {
   state_of(app).claiming.insert(attempt.tickets.begin(), attempt.tickets.end());
 
   const Key key = Tickets::attempt_key(app, id.str());
-  Attempts::Over over = [this, app, tickets = attempt.tickets,
-                         server = attempt.server](const std::optional<Error>& refusal) {
+  Attempts::Over over = [this, app, tickets = attempt.tickets, server = attempt.server,
+                         is_backfill = match.backfill](const std::optional<Error>& refusal) {
     App& state = state_of(app);
     for (const TicketId& ticket : tickets) state.claiming.erase(ticket);
     if (refusal) state.refusing[server] = context_.now() + kRefusalRest;
+    if (refusal && is_backfill) {
+      context_.store.commit(
+          Transaction().put(refusal_key(app, server), {{"reason", refusal->code}, {"at", context_.now()}}, 300s),
+          nullptr);
+    }
     schedule(app, context_.now());
   };
   attempts_.begin(key, std::move(attempt), std::move(request), std::move(claim));
   attempts_.await(key, kNever, std::move(over));
 }
 
-void Matching::report_demand(const std::string& app, int64_t servers) {
+void Matching::report_demand(const std::string& app, const matchmaker::Plan& plan) {
   App& state = state_of(app);
-  const bool changed =
-      servers != state.servers_wanted || servers != directives_.desired(app, Directives::Asker::matchmaker).integer();
+  const int64_t servers = plan.servers_wanted;
+  const Json by_location = plan.wanted_by_location;
+  const bool changed = servers != state.servers_wanted ||
+                       servers != directives_.desired(app, Directives::Asker::matchmaker).integer() ||
+                       (servers > 0 && by_location != directives_.desired_by_location(app));
   if (!changed && (servers == 0 || context_.now() < state.wanted_at + kDemandRenewal)) return;
   state.servers_wanted = servers;
   state.wanted_at = context_.now();
-  context_.store.commit(Directives::save_desired(app, Directives::Asker::matchmaker, servers), nullptr);
+  context_.store.commit(Directives::save_demand(app, servers, by_location), nullptr);
 }
 
 }  // namespace fleet::service

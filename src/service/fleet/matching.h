@@ -11,6 +11,10 @@ class Matching {
  public:
   static constexpr Millis kRefusalRest = 1s;  // For a server that refused although its status had room.
 
+  static Key refusal_key(const std::string& app, const ServerId& server) {
+    return {"backfill_refusal", app, server.str()};
+  }
+
   Matching(Context& context, Cluster& cluster, Directives& directives, Attempts& attempts, Tickets& tickets,
            Demand& demand);
 
@@ -32,7 +36,7 @@ class Matching {
   Waiting count_unplaced(const std::string& app, const std::vector<const matchmaker::Ticket*>& tickets);
   const Server* server_for(const std::string& app, const matchmaker::Match& match);
   void start(const std::string& app, const matchmaker::Match& match);
-  void report_demand(const std::string& app, int64_t servers);
+  void report_demand(const std::string& app, const matchmaker::Plan& plan);
 
   Context& context_;
   Cluster& cluster_;

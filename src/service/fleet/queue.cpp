@@ -17,12 +17,14 @@ Json because(std::string_view reason, std::string message) {
 
 void Queue::add(matchmaker::Ticket ticket) {
   kinds_[ticket.kind()].players += ticket.party_size;
+  if (!ticket.owner.empty()) ++from_players_;
   tickets_.emplace(TicketId(ticket.id), std::move(ticket));
 }
 
 void Queue::remove(const TicketId& id) {
   const auto gone = tickets_.extract(id);
   if (!gone) return;
+  if (!gone.mapped().owner.empty()) --from_players_;
   const auto kind = kinds_.find(gone.mapped().kind());
   kind->second.players -= gone.mapped().party_size;
   if (kind->second.players == 0) kinds_.erase(kind);

@@ -11,6 +11,7 @@ class Queue {
   using Tickets = std::map<TicketId, matchmaker::Ticket>;
 
   const Tickets& all() const { return tickets_; }
+  size_t from_players() const { return from_players_; }
   void add(matchmaker::Ticket ticket);
   void remove(const TicketId& id);
 
@@ -26,6 +27,7 @@ class Queue {
   };
 
   Tickets tickets_;
+  size_t from_players_ = 0;
   std::map<matchmaker::Ticket::Kind, Kind, std::less<>> kinds_;
 };
 

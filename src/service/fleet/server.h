@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "wire/reports.h"
@@ -26,6 +27,14 @@ struct Standing {
   bool operator==(const Standing&) const = default;
 };
 
+// What a server with no agent has said in its heartbeat, beyond what an agent would.
+struct External {
+  RawJson meta;  // Its values may be of any type.
+  uint16_t probe_port = 0;
+  std::string source;  // Where the heartbeat came from.
+  bool is_trusted = false;
+};
+
 // What Discovery knows of one server: its agent's last word, which may be stale.
 struct Server {
   wire::Identity identity;  // With an address.
@@ -44,6 +53,7 @@ struct Server {
   wire::ByName<Pending> pending;  // By id.
 
   Standing standing;
+  std::shared_ptr<const External> external;
   std::vector<wire::SessionStatus> awaited;  // Matches that have left its status, of whose ends it has yet to tell.
 
   void add_exit(wire::Exit exit);

@@ -12,8 +12,38 @@ Key roster_key(const std::string& app, const std::string& backfill) { return {"r
 
 Time time_at(const Json& value) { return Time(Millis(value.integer())); }
 
+// What the matchmaker has done, for its inspection route. The tickets come oldest first.
+store::Entry summary_of(const std::string& app, const Attempt& attempt, const std::vector<Json>& tickets, Time now) {
+  int64_t players = 0;
+  for (const Json& record : tickets) players += record["ticket"]["partySize"].integer();
+  const Json& oldest = tickets.front()["ticket"];
+  const int64_t waited = std::max<int64_t>((now - time_at(tickets.front()["created_at"])) / 1s, 0);
+  const bool is_backfill = attempt.answer["backfill"].is_true();
+  const Json summary{{"matchedAt", now},
+                     {"queue", oldest["queue"]},
+                     {"sessionSize", oldest["sessionSize"]},
+                     {"players", players},
+                     {"tickets", tickets.size()},
+                     {"relaxed", !is_backfill && players < oldest["sessionSize"].integer()},
+                     {"backfill", is_backfill},
+                     {"location", attempt.answer["location"]},
+                     {"serverId", attempt.server},
+                     {"allocationId", attempt.id},
+                     {"anchorWaitSeconds", waited},
+                     {"maxWaitSeconds", waited}};
+  return {.app = app,
+          .text = summary.dump(),
+          .is_event = false,
+          .subject = "made:" + attempt.id,
+          .part = "made",
+          .tags = {match_tags::kMatchmade}};
+}
+
+bool is_waiting(const Json& record) { return !record.is_null() && record["match"].is_null(); }
+
+// A record of store 1 has no `expires_at`: the store itself drops it when its time has come.
 Time expiry_of(const Json& record) {
-  return record.is_null() || !record["match"].is_null() ? kNever : time_at(record["created_at"]) + kTicketLifetime;
+  return is_waiting(record) && !record["expires_at"].is_null() ? time_at(record["expires_at"]) : kNever;
 }
 
 }  // namespace
@@ -35,16 +65,16 @@ void Tickets::read_record(const Key& key) {
   queue.remove(TicketId(key.id));
   expired_[key.app].erase(TicketId(key.id));
   if (const auto known = expiries_.extract(key)) expiring_.erase({known.mapped(), key});
-  if (expiry == kNever) {
-    wake_waiters(key);
-  } else {
+  if (!is_waiting(record)) wake_waiters(key);
+  if (expiry != kNever) {
     expiring_.emplace(expiries_[key] = expiry, key);
     if (expiry < sweep_.due()) sweep_.at(expiry, [this] { sweep(); });
   }
-  if (expiry != kNever && expiry > context_.now() && record["attempt"].is_null()) {
+  if (is_waiting(record) && expiry > context_.now() && record["attempt"].is_null()) {
     if (auto ticket = read_json(record["ticket"], matchmaker::read_ticket)) {
       ticket->created_at = time_at(record["created_at"]);
       ticket->arrival = record["arrival"].integer();
+      ticket->owner = record["owner"].text();
       queue.add(std::move(*ticket));
     }
   }
@@ -106,9 +136,10 @@ void Tickets::limit_waiters(size_t most) {
 }
 
 void Tickets::rewrite(const Key& key, const Json& record, Transaction& writes) const {
-  const Millis left = time_at(record["created_at"]) + kTicketLifetime - context_.now();
+  const Time expires_at = time_at(record["created_at"]) + kTicketLifetime;
+  const Millis left = expires_at - context_.now();
   writes.expect(key, context_.store.revision(key))
-      .put(key, record,
+      .put(key, record.without("expires_at").add("expires_at", expires_at),
            record["match"].is_null() ? std::max(left, 0ms) + kKeptToAnnounce : std::max(left, kTimeToCollect));
 }
 
@@ -132,8 +163,8 @@ Json Tickets::describe(const std::string& app, const Json& record) const {
   Json answer{{"ticketId", ticket["ticketId"]},
               {"status", match.is_null() ? "queued" : "matched"},
               {"expiresIn", std::max<int64_t>(whole_seconds(expires_at - context_.now()), 0)},
-              {"ownerKind", "backend"},
-              {"ownerPlayerId", nullptr},
+              {"ownerKind", record["owner"].is_null() ? "backend" : "player"},
+              {"ownerPlayerId", record["owner"]},
               {"createdAt", record["created_at"]},
               {"expiresAt", expires_at},
               {"backfill", match["backfill"].is_true()}};
@@ -152,26 +183,45 @@ Json Tickets::describe(const std::string& app, const Json& record) const {
   return answer;
 }
 
+// One record names a player's latest ticket, so two instances cannot each queue one.
+Result<> Tickets::count_for_player(const std::string& app, const matchmaker::Ticket& ticket,
+                                   Transaction& writes) const {
+  if (ticket.owner.empty()) return {};
+  const Key own{"player_ticket", app, ticket.owner};
+  const Json latest = get(key(app, TicketId(context_.store.get(own).text())));
+  if (latest["owner"] == ticket.owner && latest["match"].is_null())
+    return Error{"a player may have one queued ticket", "too_many_tickets"};
+  writes.expect(own, context_.store.revision(own)).put(own, ticket.id, kTicketLifetime);
+  return {};
+}
+
 void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Warnings& warnings,
                      const Answered& done) {
   if (ticket.id.empty()) ticket.id = TicketId(context_.random.uuid());
-  if (const auto earlier = find(app, ticket.id)) return done(earlier);
+  if (const auto earlier = find(app, ticket.id)) {
+    return done((*earlier)["ownerPlayerId"].text() == ticket.owner
+                    ? earlier
+                    : Error{"that ticketId is someone else's", "ticket_id_taken"});
+  }
   if (queued(app).size() >= kMaxQueued) {
     return done(Error{cat(kMaxQueued, " tickets are queued already"), "rate_limited"});
   }
 
-  if (const Result<> room = context_.store.room_for(app, store::Share::tickets); !room) return done(room.error());
+  const store::Share share = ticket.owner.empty() ? store::Share::tickets : store::Share::extras;
+  if (const Result<> room = context_.store.room_for(app, share); !room) return done(room.error());
   Json record{{"ticket", to_json(ticket)}, {"created_at", context_.now()}, {"arrival", ++arrivals_}};
   if (!warnings.empty()) record.add("warnings", warnings);
+  if (!ticket.owner.empty()) record.add("owner", ticket.owner);
   Transaction write;
+  if (const Result<> counted = count_for_player(app, ticket, write); !counted) return done(counted.error());
   rewrite(key(app, ticket.id), record, write);
   if (const Json expired = stored(key(app, ticket.id)); !expired.is_null())
     write.append(event_for(app, "ticket.expired", expired));
   context_.store.commit(std::move(write), [this, app, ticket = std::move(ticket), warnings, done](Outcome outcome) {
-    // After a conflict this is the ticket of a call that overlapped ours, unless an expired one was just erased.
+    if (outcome == Outcome::conflict)
+      return create(app, ticket, warnings, done);  // Most likely with a call that overlapped ours.
     const Result<Json> found = find(app, ticket.id);
-    if (!found && outcome == Outcome::conflict) return create(app, ticket, warnings, done);
-    done(found ? found : store_unavailable());
+    done(found && (*found)["ownerPlayerId"].text() == ticket.owner ? found : store_unavailable());
   });
 }
 
@@ -184,20 +234,21 @@ Json Tickets::roster_of(const std::string& app, const AllocationId& backfill) co
   return context_.store.get(roster_key(app, backfill.str()), {"context"}).items();
 }
 
-void Tickets::cancel_by(const Key& key, Time deadline, const Answered& done) {
+void Tickets::cancel_by(const Key& key, const std::string& player, Time deadline, const Answered& done) {
   const Json record = get(key);
-  if (record.is_null()) return done(not_found("ticket"));
+  if (record.is_null() || (!player.empty() && record["owner"] != player)) return done(not_found("ticket"));
   if (!record["match"].is_null()) return done(Error{"the ticket is matched already", "already_matched"});
   if (context_.now() >= deadline) return done(agent_silent());
 
   // A match is on its way to a server, and the answer depends on whether it arrives.
   if (const Key attempt = attempt_key(key.app, record["attempt"].text()); attempts_.is_open(attempt)) {
-    return attempts_.await(attempt, deadline,
-                           [this, key, deadline, done](const auto&) { cancel_by(key, deadline, done); });
+    return attempts_.await(attempt, deadline, [this, key, player, deadline, done](const auto&) {
+      cancel_by(key, player, deadline, done);
+    });
   }
   context_.store.commit(Transaction().expect(key, context_.store.revision(key)).erase(key),
-                        [this, key, deadline, done](Outcome outcome) {
-                          if (outcome == Outcome::conflict) return cancel_by(key, deadline, done);
+                        [this, key, player, deadline, done](Outcome outcome) {
+                          if (outcome == Outcome::conflict) return cancel_by(key, player, deadline, done);
                           if (outcome == Outcome::unavailable) return done(store_unavailable());
                           done(Json{{"ticketId", key.id}, {"cancelled", true}});
                         });
@@ -213,6 +264,7 @@ bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool c
   bool all_there = true;
   const bool keeps_roster = confirmed && attempt.answer["backfill"].is_true();
   Json roster = Json::array();
+  std::vector<Json> matched;
   const Json::Array& teams = attempt.answer["teams"].items();
   for (size_t place = 0; place < attempt.tickets.size(); ++place) {
     const TicketId& id = attempt.tickets[place];
@@ -226,6 +278,7 @@ bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool c
       record.set("match", attempt.answer.without("teams").add("matchedAt", context_.now()));
       if (place < teams.size()) record.at("match").add("team", teams[place]);
       writes.append(event_for(app, "ticket.matched", record));
+      matched.push_back(record);
     } else {
       record.set("attempt", nullptr);
     }
@@ -234,6 +287,7 @@ bool Tickets::add_outcome(const std::string& app, const Attempt& attempt, bool c
       roster.push(roster_entry(*ticket));
     }
   }
+  if (confirmed && !matched.empty()) writes.append(summary_of(app, attempt, matched, context_.now()));
   if (keeps_roster) writes.put(roster_key(app, attempt.id), roster, kRosterLifetime);
   return all_there;
 }

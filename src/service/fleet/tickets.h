@@ -19,17 +19,20 @@ class Tickets {
 
   void create(const std::string& app, matchmaker::Ticket ticket, const Warnings& warnings, const Answered& done);
   Result<Json> find(const std::string& app, const TicketId& id) const;
-  void cancel(const std::string& app, const TicketId& id, const Answered& done) {
-    cancel_by(key(app, id), context_.now() + Attempts::kPatience, done);
+  // With a player, only if it is theirs.
+  void cancel(const std::string& app, const TicketId& id, const Answered& done, const std::string& player = "") {
+    cancel_by(key(app, id), player, context_.now() + Attempts::kPatience, done);
   }
 
   // Calls back once it is matched or gone, or after `patience`. False, and it does not, if too many wait.
   bool await_change(const std::string& app, const TicketId& id, Millis patience, Task changed);
+  bool has_room_to_spare() const { return waiters_.size() < most_waiters_ / 2; }
   void limit_waiters(size_t most);  // With 0, those that wait are answered now.
 
   Json roster_of(const std::string& app, const AllocationId& backfill) const;  // Empty once it is old.
 
   const Queue::Tickets& queued(const std::string& app) { return queued_[app].all(); }
+  const Queue& queue(const std::string& app) { return queued_[app]; }
   void on_queued(std::function<void(const std::string& app)> changed) { changed_ = std::move(changed); }
 
   static Key attempt_key(const std::string& app, const std::string& id) { return Attempts::key(app, "match:" + id); }
@@ -53,7 +56,8 @@ class Tickets {
   void rewrite(const Key& key, const Json& record, Transaction& writes) const;
   Json describe(const std::string& app, const Json& record) const;
   Json warnings_of(const std::string& app, const Json& record) const;
-  void cancel_by(const Key& key, Time deadline, const Answered& done);
+  Result<> count_for_player(const std::string& app, const matchmaker::Ticket& ticket, Transaction& writes) const;
+  void cancel_by(const Key& key, const std::string& player, Time deadline, const Answered& done);
 
   Context& context_;
   Cluster& cluster_;

@@ -1,5 +1,7 @@
 #include "service/history/deliveries.h"
 
+#include "io/process.h"
+
 namespace fleet::history {
 
 class Deliveries::Receiver {
@@ -93,8 +95,7 @@ class Deliveries::Receiver {
       next = std::min(next, event.due > context_.now() ? event.due : kNever);
       if (event.due > context_.now()) continue;
       event.due = kNever;
-      // By the wall clock, with which the receiver compares it.
-      const auto now = std::chrono::floor<Seconds>(std::chrono::system_clock::now().time_since_epoch());
+      const auto now = std::chrono::floor<Seconds>(io::wall_clock().time_since_epoch());
       line->send(hook_.request_for(cat("evt_", seq), event.body, now),
                  [this, sent = seq](const Result<net::HttpAnswer>& answer) { answered(sent, answer); });
     }

@@ -48,6 +48,22 @@ Tickets form_groups(const Tickets& tickets, Time now, const PlacesFor& places_fo
   return left;
 }
 
+// The one that their filters name, or of those that all accept, where the worst latency is least.
+std::string_view best_location_for(const Tickets& tickets) {
+  const wire::Meta& filters = tickets.front()->filters.meta;
+  if (const auto pinned = filters.find("location"); pinned != filters.end()) return pinned->second;
+  const auto measurer = std::ranges::find_if(tickets, [](const Ticket* one) { return !one->latency.measured.empty(); });
+  if (measurer == tickets.end()) return {};
+  std::pair<double, std::string_view> best{INFINITY, {}};
+  for (const auto& [location, own] : (*measurer)->latency.measured) {
+    double worst = 0;
+    for (const Ticket* ticket : tickets)
+      worst = std::max<double>(worst, ticket->latency.allows(location) ? ticket->latency.to(location) : INFINITY);
+    if (worst < best.first) best = {worst, location};
+  }
+  return best.second;
+}
+
 class Planner {
  public:
   Planner(const std::vector<Host>& hosts, Time now) : venues_(hosts), now_(now) {}
@@ -64,13 +80,16 @@ class Planner {
   }
 
   // The matches that those with nowhere to play could have, were there a server for each wherever it is wanted.
-  int64_t count_unhoused(const Tickets& tickets) {
+  void count_unhoused(const Tickets& tickets, Plan& result) {
     const Places anywhere(1);
-    int64_t count = 0;
     form_groups(
         tickets, now_, [&](const Ticket& ticket) { return open_to(ticket).none() ? anywhere : Places(); },
-        [&](const Ticket&) { return anywhere; }, [&](const Group&) { ++count; });
-    return count;
+        [&](const Ticket&) { return anywhere; },
+        [&](const Group& group) {
+          ++result.servers_wanted;
+          if (const std::string_view best = best_location_for(group.tickets); !best.empty())
+            ++result.wanted_by_location[std::string(best)];
+        });
   }
 
  private:
@@ -133,7 +152,7 @@ Plan plan(const std::vector<const Ticket*>& tickets, const std::vector<Host>& ho
   Plan result;
   Planner planner(hosts, now);
   const Tickets& left = result.left = planner.place(backfill(tickets, hosts, now, result.matches), result.matches);
-  result.servers_wanted = planner.count_unhoused(left);
+  planner.count_unhoused(left, result);
   for (const Ticket* ticket : left) result.reconsider_at = std::min(result.reconsider_at, next_change(*ticket, now));
   return result;
 }

@@ -34,8 +34,9 @@ struct Match {
 struct Plan {
   std::vector<Match> matches;
   std::vector<const Ticket*> left;
-  int64_t servers_wanted = 0;   // Further matches that would form if there were servers.
-  Time reconsider_at = kNever;  // When waiting alone may change the outcome.
+  int64_t servers_wanted = 0;                // Further matches that would form if there were servers.
+  Time reconsider_at = kNever;               // When waiting alone may change the outcome.
+  wire::ByName<int64_t> wanted_by_location;  // Of those wanted, the ones whose players have a best one.
 };
 
 // The whole matchmaker. Tickets come oldest first, and hosts in the order in which to fill them.

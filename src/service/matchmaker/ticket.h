@@ -58,6 +58,7 @@ struct Ticket {
   std::vector<TextRule> text_rules;
   int64_t teams = 0;
   std::string balance_by;
+  std::string owner;  // The player whose token made it, or empty for a backend.
 
   // What the tickets of one match have in common.
   using Kind = std::tuple<int64_t, int64_t, std::string, std::string, Filters>;

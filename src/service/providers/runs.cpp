@@ -81,7 +81,7 @@ void Runs::add_write(const std::string& app, const wire::NodeId& node, const wir
 void Runs::add_backup(const Key& key, const Json& backup, Json& record, Transaction& writes) const {
   if (backup.as<RawJson>() == nullptr) return;
   const Key beside{kBackup, key.app, key.id};
-  if (const Result<> room = context_.store.room_for(key.app, store::Share::backups);
+  if (const Result<> room = context_.store.room_for(key.app, store::Share::extras);
       !room && !context_.store.has(beside)) {
     return context_.note(
         {Level::warn, cat("not keeping a backup of ", key.app, "/", key.id, ": ", room.error().message)});

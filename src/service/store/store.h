@@ -55,7 +55,11 @@ enum class Outcome : uint8_t { committed, conflict, unavailable };  // After the
 
 // How much of the store one app may fill with new work, in quarters. Each leaves room for the next, and the last for
 // other apps.
-enum class Share : uint8_t { backups = 1, tickets = 2, grants = 3 };
+enum class Share : uint8_t {
+  extras = 1,
+  tickets = 2,
+  grants = 3
+};  // Extras are backups, and what the public asks for.
 
 // Records with compare-and-set, of which each instance of Discovery holds a whole copy. It knows nothing of fleets.
 // Changes reach every copy in one order, and no callback comes from inside a call but sync()'s.

@@ -1,0 +1,202 @@
+// What the matchmaker is doing, for people to look at.
+
+#include "config/config.h"
+#include "net/sha256.h"
+#include "service/api/handlers.h"
+#include "service/history/matches.h"
+
+namespace fleet::api {
+
+namespace {
+
+using matchmaker::Ticket;
+
+bool may_inspect(const Call& call) {
+  return call.is_an_operators || call.spend("calls of this app's matchmaking routes", 2, 120);
+}
+
+size_t limit_of(const Call& call, int64_t most) {
+  return std::clamp<int64_t>(parse_integer(call.parameter("limit")).value_or(most), 1, most);
+}
+
+int64_t waited_by(const Ticket& ticket, Time now) { return std::max<int64_t>((now - ticket.created_at) / 1s, 0); }
+
+struct QueueTally {
+  int64_t tickets = 0;
+  int64_t joining = 0;
+  int64_t longest_wait = 0;
+  int64_t sessions = 0;
+  int64_t open_seats = 0;
+  wire::ByName<int64_t> by_location;
+  int64_t anywhere = 0;
+
+  void add(const Ticket& ticket, Time now) {
+    constexpr size_t kMostTallied = 64;
+    ++tickets;
+    joining += ticket.join_in_progress ? 1 : 0;
+    longest_wait = std::max(longest_wait, waited_by(ticket, now));
+    if (!ticket.latency.ceiling) return static_cast<void>(++anywhere);
+    for (const auto& [location, milliseconds] : ticket.latency.measured) {
+      if (ticket.latency.allows(location) && (by_location.size() < kMostTallied || by_location.contains(location)))
+        ++by_location[location];
+    }
+  }
+
+  Json describe(const std::string& queue) const {
+    Json locations = by_location;
+    if (anywhere > 0) locations.set("*", anywhere);
+    return {{"queue", queue},
+            {"queuedTickets", tickets},
+            {"joinInProgressTickets", joining},
+            {"oldestWaitSeconds", longest_wait},
+            {"joinableSessions", sessions},
+            {"openSeats", open_seats},
+            {"queuedByLocation", std::move(locations)}};
+  }
+};
+
+Json last_refusal_of(const Call& call, const service::Server& server, Time published_at) {
+  constexpr std::array<std::string_view, 3> kAgentsOwn = {"server_not_in_session", "seats_unavailable", "counter_full"};
+  Json refusal = call.service.context.store.get(service::Matching::refusal_key(call.app, server.identity.id));
+  if (refusal["at"].integer() < epoch_ms(published_at)) return {};
+  const std::string reason = refusal["reason"].text();
+  if (std::ranges::count(kAgentsOwn, reason) > 0) return refusal;
+  return refusal.set("reason", reason == "offline" ? "agent_push_unavailable" : "no_capacity");
+}
+
+Json describe_opening(const Call& call, const service::Server& server, const wire::JoinableStatus& live) {
+  const Time now = call.service.context.now();
+  const int64_t on_their_way = server.pending_on(config::kPlayers);
+  int64_t joiners = on_their_way;
+  for (const wire::BackfillStatus& one : server.status.backfills)
+    joiners += now < one.started_at + wire::kJoinerPatience ? one.seats : 0;
+  return {{"serverId", server.identity.id},
+          {"queue", live.record.queue},
+          {"openSeats", live.published_seats},
+          {"effectiveOpenSeats", server.open_seats(now)},
+          {"pendingJoiners", joiners},
+          {"sessionSize", live.record.session_size},
+          {"publisher", live.from_game ? "agent" : "backend"},
+          {"allocatable", !live.record.session.empty() && server.in_rotation()},
+          {"deliveredToAgent", on_their_way == 0 && server.status.backfills.empty() ? Json() : Json(on_their_way == 0)},
+          {"location", Json::or_null(std::string(server.location()))},
+          {"publishedAt", server.updated_at - live.age},
+          {"expiresAt", server.updated_at + live.record.ttl},
+          {"lastBackfillRefusal", last_refusal_of(call, server, server.updated_at - live.age)}};
+}
+
+Json describe_queued(const Call& call, const Ticket& ticket) {
+  constexpr size_t kHashDigits = 12;
+  const Time now = call.service.context.now();
+  const Json given = to_json(ticket);
+  Json shown;
+  for (const char* key : {"ticketId", "queue", "sessionSize", "minSessionSize", "relaxAfterSeconds", "partySize",
+                          "joinInProgress", "attributes", "maxLatencyMs", "teams"}) {
+    shown.add(key, given[key]);
+  }
+  for (const char* key : {"rules", "latency"}) shown.add(key, given[key].members().empty() ? Json() : given[key]);
+  return shown.merge(
+      {{"filters", ticket.filters == matchmaker::Filters() ? Json() : given["filters"]},
+       {"ownerKind", ticket.owner.empty() ? "backend" : "player"},
+       {"playerIdHash", ticket.player_id.empty()
+                            ? Json()
+                            : Json(net::sha256_hex(cat(call.app, ":", ticket.player_id)).substr(0, kHashDigits))},
+       {"waitSeconds", waited_by(ticket, now)},
+       {"relaxed", now >= ticket.relaxes_at()},
+       {"createdAt", ticket.created_at},
+       {"waitingFor", call.service.tickets.queue(call.app).waiting_for(ticket.id, call.fleet(), now)}});
+}
+
+}  // namespace
+
+void inspect_queues(const Call& call) {
+  constexpr size_t kMaxListed = 500;
+  if (!may_inspect(call)) return;
+  const Time now = call.service.context.now();
+  wire::ByName<QueueTally> queues;
+  QueueTally unlisted;
+  const auto tally_of = [&](const std::string& name) -> QueueTally& {
+    return queues.size() < kMaxListed || queues.contains(name) ? queues[name] : unlisted;
+  };
+  for (const auto& [id, ticket] : call.service.tickets.queued(call.app)) tally_of(ticket.queue).add(ticket, now);
+  Json sessions = Json::array();
+  size_t live_sessions = 0;
+  for (const ServerId& id : call.fleet().joinable()) {
+    const service::Server& server = call.fleet().servers().at(id);
+    const wire::JoinableStatus* live = server.joinable(now);
+    if (live == nullptr) continue;
+    QueueTally& tally = tally_of(live->record.queue);
+    ++tally.sessions;
+    tally.open_seats += server.open_seats(now);
+    if (++live_sessions <= kMaxListed) sessions.push(describe_opening(call, server, *live));
+  }
+  call.answer(
+      Json{{"generatedAt", now},
+           {"totalQueuedTickets", call.service.tickets.queued(call.app).size()},
+           {"truncated", unlisted.tickets + unlisted.sessions > 0 || live_sessions > kMaxListed},
+           {"queues", Json::array_of(queues, [](const auto& entry) { return entry.second.describe(entry.first); })},
+           {"joinableSessions", std::move(sessions)}});
+}
+
+void inspect_tickets(const Call& call) {
+  if (!may_inspect(call)) return;
+  const std::string queue = call.parameter("queue");
+  std::vector<const Ticket*> tickets;
+  for (const auto& [id, ticket] : call.service.tickets.queued(call.app)) {
+    if (queue.empty() || ticket.queue == queue) tickets.push_back(&ticket);
+  }
+  std::vector<const Ticket*> oldest(std::min(tickets.size(), limit_of(call, 100)));
+  std::partial_sort_copy(tickets.begin(), tickets.end(), oldest.begin(), oldest.end(),
+                         [](const Ticket* one, const Ticket* other) {
+                           return std::tie(one->created_at, one->arrival) < std::tie(other->created_at, other->arrival);
+                         });
+  call.answer(
+      Json{{"generatedAt", call.service.context.now()},
+           {"returned", oldest.size()},
+           {"totalQueuedTickets", tickets.size()},
+           {"truncated", oldest.size() < tickets.size()},
+           {"tickets", Json::array_of(oldest, [&](const Ticket* ticket) { return describe_queued(call, *ticket); })}});
+}
+
+void inspect_matches(const Call& call) {
+  if (!may_inspect(call)) return;
+  const Time now = call.service.context.now();
+  const store::Scan scan{.app = call.app,
+                         .tag = service::match_tags::kMatchmade,
+                         .after = store::seq_at(now - 24h),
+                         .limit = limit_of(call, 50),
+                         .of_dossiers = true};
+  call.service.context.store.scan(scan, [answer = call.answerer(), now](const Result<store::Findings>& findings) {
+    if (!findings) return answer(findings.error());
+    Json matches = Json::array();
+    for (const store::Finding& finding : findings->found) {
+      if (!finding.texts.empty()) matches.push(RawJson{finding.texts.front()});
+    }
+    answer(Json{{"generatedAt", now}, {"returned", matches.items().size()}, {"matches", matches}});
+  });
+}
+
+void get_matchmaking_stats(const Call& call) {
+  const service::Directives& directives = call.service.directives;
+  const Json desired = directives.desired(call.app);
+  const Json by_backend = directives.desired(call.app, service::Directives::Asker::backend);
+  const Json stats{
+      {"queuedTickets", call.service.tickets.queued(call.app).size()},
+      {"pendingAllocations", call.service.attempts.open_matches(call.app)},
+      {"desiredReadyServers", desired},
+      {"desiredReadyServersByLocation", desired == by_backend ? Json() : directives.desired_by_location(call.app)}};
+  history::find_matches(
+      call.service.context, call.app, {.limit = 25}, [answer = call.answerer(), stats](const Result<Json>& page) {
+        if (!page) return answer(page);
+        const auto describe = [](const Json& text) {
+          const auto match = Json::parse(text.dump(), Json::kMaxEnvelopeDepth);
+          return match ? Json{{"allocationId", (*match)["allocationId"]},
+                              {"serverId", (*match)["serverId"]},
+                              {"createdAt", (*match)["startedAt"]}}
+                       : Json();
+        };
+        answer(Json(stats).add("recentAllocations", Json::array_of((*page)["matches"].items(), describe)));
+      });
+}
+
+}  // namespace fleet::api

@@ -1,0 +1,53 @@
+#include "service/api/waiting_room.h"
+
+#include <algorithm>
+
+namespace fleet::api {
+
+void WaitingRoom::enter(Line line, Task task) {
+  lines_[static_cast<size_t>(line)].push_back(std::move(task));
+  if (!turn_.armed()) turn_.after(0ms, [this] { serve(); });
+}
+
+void WaitingRoom::serve() {
+  using Clock = std::chrono::steady_clock;  // The scheduler's is too coarse for this.
+  const auto is_empty = [this] { return std::ranges::all_of(lines_, [](const auto& line) { return line.empty(); }); };
+  if (is_empty()) return;
+  const Time now = scheduler_.now();
+  if (const Time due = std::min(studio_called_at_ + kStandAside, served_at_ + kLongestAside); now < due)
+    return turn_.at(due, [this] { serve(); });
+
+  served_at_ = now;
+  const Clock::time_point start = Clock::now();
+  while (!is_empty() && Clock::now() < start + kSlice) {
+    std::deque<Task>& line = lines_[next_line_++ % lines_.size()];
+    if (line.empty()) continue;
+    const Task task = std::move(line.front());
+    line.pop_front();
+    task();
+  }
+  // It rests for as long as it has worked, so it takes half the loop's time at most.
+  unrested_ += Clock::now() - start;
+  const auto rest = std::chrono::floor<Millis>(unrested_);
+  unrested_ -= rest;
+  turn_.after(rest, [this] { serve(); });
+}
+
+void WaitingRoom::refuse(Task answer) {
+  if (refusals_.size() >= places_ || quick_refusals_.take(scheduler_.now()) == 0ms) return answer();
+  refusals_.emplace_back(scheduler_.now() + kRefusalDelay, std::move(answer));
+  if (!refusing_.armed()) refuse_due();
+}
+
+// A few at a time, or those that came together would come back together.
+void WaitingRoom::refuse_due() {
+  for (int count = 0; count < 2 && !refusals_.empty() && refusals_.front().first <= scheduler_.now(); ++count) {
+    const Task answer = std::move(refusals_.front().second);
+    refusals_.pop_front();
+    answer();
+  }
+  if (!refusals_.empty())
+    refusing_.at(std::max(refusals_.front().first, scheduler_.now() + 1ms), [this] { refuse_due(); });
+}
+
+}  // namespace fleet::api

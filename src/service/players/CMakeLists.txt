@@ -1,0 +1,1 @@
+fleet_library(players fleet_service)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "service/fleet/context.h"
+
+// A server's question whether a player who has come may have a held seat. `hold` is as the allocator describes it.
+namespace fleet::players {
+
+struct Arrival {
+  std::string server;
+  std::string player;
+};
+
+Json verify_for_the_trusted(const Json& hold, const Arrival& arrival);
+
+// It tells nothing but yes or no, and counts the players of a hold that names none.
+void admit(service::Context& context, const std::string& app, const Json& hold, const Arrival& arrival,
+           const service::Answered& done);
+
+}  // namespace fleet::players

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/url.h"
+#include "service/fleet/context.h"
+#include "service/players/settings.h"
+
+namespace fleet::players {
+
+// Who has sent a heartbeat.
+struct Sender {
+  std::string address;
+  bool is_trusted = false;
+};
+
+// Whether a server answers where players would be sent. With no `state`, nobody looks.
+struct Verdict {
+  std::string state;
+  std::string error;
+  Time at;
+};
+
+// Servers that have no agent, and list themselves by heartbeats. It keeps their index in step with the store.
+class Heartbeats {
+ public:
+  static constexpr Millis kLifetime = 90s;
+
+  explicit Heartbeats(service::Context& context);
+
+  void configure(std::map<std::string, HeartbeatSettings> by_app);
+  const HeartbeatSettings& settings_of(const std::string& app) const;
+
+  service::Server read_beat(const Field& body, const std::string& app, const Sender& sender) const;
+  void beat(const std::string& app, const service::Server& server, const service::Answered& done);
+  void remove(const std::string& app, const ServerId& id, const Sender& sender, const service::Answered& done);
+
+  // These three are for servers with an agent too.
+  Verdict verdict_on(const std::string& app, const service::Server& server) const;
+  Result<HostPort> probe_target(const std::string& app,
+                                const service::Server& server) const;  // Or why none may be sent.
+  service::Transaction save_verdict(const std::string& app, const service::Server& server, const HostPort& target,
+                                    const std::string& error) const;
+
+ private:
+  struct App {
+    wire::ByName<size_t> by_household;  // These two count the servers whose first write is on its way.
+    std::set<ServerId> arriving;
+    std::map<ServerId, Timer> hold_ends;
+  };
+
+  Result<> check_room(const std::string& app, const service::Server& server);
+  void refresh(const std::string& app, const ServerId& id);
+
+  service::Context& context_;
+  std::map<std::string, HeartbeatSettings> settings_;
+  std::map<std::string, App> apps_;
+};
+
+}  // namespace fleet::players

@@ -1,0 +1,57 @@
+// `fleetctl mcp`, driven by the MCP project's own client library.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { capacities, devConfig, sha256, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
+import { defer, program, run, until } from '../support/processes.js';
+
+async function connect(t, discovery, token = TOKEN) {
+  const client = new Client({ name: 'test', version: '1' });
+  await client.connect(new StdioClientTransport({ command: program('fleetctl'), args: ['mcp'], env: { ...process.env, FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: token } }));
+  defer(t, () => client.close());
+  client.text = async (name, given, isError = false) => {
+    const result = await client.callTool({ name, arguments: given });
+    assert.equal(result.isError, isError, result.content[0].text);
+    return result.content[0].text;
+  };
+  client.json = async (name, given) => JSON.parse(await client.text(name, given));
+  return client;
+}
+
+test('an assistant reads the fleet, and changes it only with the tool that says so', async (t) => {
+  const discovery = await startDiscovery(t);
+  const agent = await startMember(t, discovery, { game: 'echo one; echo two; echo three; exec sleep 1000' });
+  const { allocationId } = await discovery.allocate();
+  const client = await connect(t, discovery);
+  const { tools } = await client.listTools();
+  assert.deepEqual(tools.filter(({ annotations }) => !annotations.readOnlyHint || annotations.destructiveHint).map(({ name }) => name), ['update_fleet']);
+
+  assert.equal((await client.json('list_fleets')).fleets[0].publicId, 'dev');
+  assert.equal((await client.json('list_servers', { search: 'gs' })).servers[0].serverId, 'gs-1');
+  assert.equal((await client.json('get_server', { serverId: 'gs-1' })).inUse, true);
+  await until(async () => await client.text('get_server_logs', { serverId: 'gs-1', limit: 2 }) === 'two\nthree');
+  await until(async () => (await client.json('list_matches', { server: 'gs-1' })).matches.length === 1);
+  assert.equal((await client.json('get_match', { allocationId })).outcome, 'running');
+  for (const list of ['deployments', 'nodes', 'queues']) assert.deepEqual((await client.json(`list_${list}`))[list], []);
+
+  const { revision } = await client.json('get_fleet');
+  await client.json('update_fleet', { agentConfig: capacities(12), revision });
+  await until(async () => (await agent.counter('players')).capacity === '12');
+  assert.match(await client.text('update_fleet', { agentConfig: capacities(2), revision }, true), /changed/);
+});
+
+test("a mistake is the tool's error, and the token's scopes hold", async (t) => {
+  const discovery = await startDiscovery(t, { config: devConfig({ tokens: [{ sha256: sha256('reader'), scopes: ['read'] }] }) });
+  const client = await connect(t, discovery, 'reader');
+  assert.match(await client.text('update_fleet', { agentConfig: null }, true), /lacks the manage scope/);
+  assert.match(await client.text('get_server', {}, true), /serverId is required/);
+  assert.match(await client.text('get_server', { serverId: '../fleet-state' }, true), /not found/);
+  assert.match(await client.text('get_deployment', { name: 'none' }, true), /not found/);
+  await assert.rejects(client.callTool({ name: 'drop_fleet' }), /no such tool/);
+
+  const input = `{\n[]\n${' '.repeat(2 << 20)}{}\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\r\n`;
+  const { out } = await run(t, program('fleetctl'), ['mcp'], { input, env: { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'reader' } });
+  assert.deepEqual(out.trim().split('\n').map((line) => JSON.parse(line).error?.code ?? 'answered'), [-32700, -32600, -32700, 'answered']);
+});
