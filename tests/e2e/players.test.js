@@ -174,6 +174,7 @@ test('the inspection routes show queues, waiting tickets and what was matched', 
   assert.deepEqual([match.allocationId, match.queue, match.players, match.tickets, match.backfill], [allocationId, 'duel', 2, 2, false]);
   await until(async () => (await get('matchmaking-stats')).recentAllocations[0]?.allocationId === allocationId);
 
+  await agent.ok('POST', '/ready');
   await agent.ok('POST', `/v1/sessions/${allocationId}/joinable`, { queue: 'duel', openSeats: 3 });
   const [opening] = await until(async () => (await get('matchmaking/queues')).joinableSessions.at(0) && (await get('matchmaking/queues')).joinableSessions);
   assert.deepEqual([opening.serverId, opening.effectiveOpenSeats, opening.publisher, opening.deliveredToAgent], ['gs-1', 3, 'agent', null]);
