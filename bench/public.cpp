@@ -1,8 +1,8 @@
 // What the public's worst costs a studio's own allocations.
 
 #include <poll.h>
-#include <fstream>
 #include <deque>
+#include <fstream>
 #include <thread>
 
 #include "net/sha256.h"
@@ -72,8 +72,7 @@ class Crowd {
                              Json{{"sessionSize", 8}, {"queue", cat("q", random_.between(0, 9999))}}.dump(), anyone(),
                              anywhere);
       case quick_join:
-        return Http::request("POST", "/v1/apps/dev/quick-join",
-                             R"({"seats": 8, "ttlSeconds": 5})", anyone(), anywhere);
+        return Http::request("POST", "/v1/apps/dev/quick-join", R"({"seats": 8, "ttlSeconds": 5})", anyone(), anywhere);
       default: return beat_of(kHeartbeatServers + random_.between(0, 1'000'000));
     }
   }

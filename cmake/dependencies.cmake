@@ -9,6 +9,16 @@ foreach(pin IN LISTS pins)
   file(DOWNLOAD "${url}" "${FLEET_DEPS}/${name}" EXPECTED_HASH SHA256=${hash} TLS_VERIFY ON)
 endforeach()
 
+# The fleet page's libraries, which npm checks against the hashes in its lock file.
+set(page "${PROJECT_SOURCE_DIR}/src/service/page")
+set(FLEET_PAGE_MODULES "${page}/node_modules")
+set(FLEET_PAGE_LIBRARIES htm/dist/htm.mjs preact/dist/preact.mjs preact/hooks/dist/hooks.mjs uplot/dist/uPlot.esm.js
+                         uplot/dist/uPlot.min.css)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${page}/package-lock.json")
+if(NOT EXISTS "${FLEET_PAGE_MODULES}" OR NOT "${FLEET_PAGE_MODULES}/.package-lock.json" IS_NEWER_THAN "${page}/package-lock.json")
+  execute_process(COMMAND npm ci --ignore-scripts --no-audit --no-fund WORKING_DIRECTORY "${page}" COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(CURL REQUIRED)
 find_package(LibArchive REQUIRED)

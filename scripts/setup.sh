@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian 12, and nothing else.
-#   build  compilers, libraries and the pinned sources
+#   build  compilers, libraries, the pinned sources, and npm, with which CMake fetches the fleet page's libraries
 #   test   build, plus the real games and clients that the tests drive
 #   ci     test, plus the linters, the fuzzer's compiler and the slow tier's games, browser, S3 server and Kubernetes
 set -euo pipefail
@@ -112,7 +112,7 @@ refresh_openssl() {
 }
 
 install_node_packages() {
-  command -v npm >/dev/null || install_missing npm
+  
   if [[ ! tests/node_modules/.package-lock.json -nt tests/package-lock.json ]]; then
     say "installing the tests' npm packages"
     npm ci --prefix tests --silent
@@ -134,6 +134,7 @@ case $level in
   ci) install_missing "${build_packages[@]}" "${test_packages[@]}" "${ci_packages[@]}" ;;
   *) echo "usage: $0 build|test|ci" >&2; exit 2 ;;
 esac
+command -v npm >/dev/null || install_missing npm
 fetch_pinned_sources
 refresh_openssl
 [[ $level == build ]] || install_node_packages

@@ -28,8 +28,10 @@ endfunction()
 
 set(on_both_stores agent_socket agones_allocation allocations events history node_control operations players seats
                    settings)
-set(slow buckets chaos full_store game_client heartbeats kubernetes kubernetes_limits minetest openarena page release_day soak)
-set(release_only empty_root game_client kubernetes_limits packages page soak) # They test the static files or their memory, or take too long.
+set(slow buckets chaos full_store game_client heartbeats kubernetes kubernetes_limits minetest openarena page page_settings
+         page_views release_day soak)
+# These test the static files or their memory, or take too long.
+set(release_only empty_root game_client kubernetes_limits packages page page_settings page_views soak)
 # What these add runs on one thread.
 set(unthreaded events heartbeats import kubernetes kubernetes_api mcp minetest node_control players teams webhooks)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)

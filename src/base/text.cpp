@@ -99,6 +99,21 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+bool is_naturally_before(std::string_view one, std::string_view other) {
+  // Its next character or, with how many they are, its next digits.
+  const auto take_piece = [](std::string_view& text) {
+    const auto digits =
+        static_cast<size_t>(std::ranges::find_if(text, [](char c) { return c < '0' || c > '9'; }) - text.begin());
+    const std::string_view piece = text.substr(0, std::max<size_t>(digits, 1));
+    text.remove_prefix(piece.size());
+    return std::tuple{digits > 0 ? '0' : piece.front(), digits, piece};
+  };
+  while (!one.empty() && !other.empty()) {
+    if (const auto order = take_piece(one) <=> take_piece(other); std::is_neq(order)) return std::is_lt(order);
+  }
+  return !other.empty();
+}
+
 std::string lower(std::string_view text) {
   std::string out(text);
   for (char& c : out) {

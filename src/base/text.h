@@ -35,7 +35,8 @@ std::string cat(const Parts&... parts) {
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view text);
-std::string lower(std::string_view text);  // ASCII only.
+std::string lower(std::string_view text);                                // ASCII only.
+bool is_naturally_before(std::string_view one, std::string_view other);  // "gs-2" is before "gs-10".
 
 // Whether it has a length in that range, and only ASCII letters, digits and `others`.
 bool is_word(std::string_view text, std::string_view others, size_t min_length, size_t max_length);

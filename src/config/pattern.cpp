@@ -8,6 +8,8 @@ namespace fleet::config {
 
 Pattern::Pattern(std::string_view text) : compiled_(std::make_shared<RE2>(cat("(?m)", text), RE2::Quiet)) {}
 
+Pattern Pattern::literal_in_any_case(std::string_view text) { return Pattern("(?i)" + RE2::QuoteMeta(text)); }
+
 const std::string& Pattern::problem() const { return compiled_->error(); }
 bool Pattern::has_group() const { return compiled_->NumberOfCapturingGroups() > 0; }
 bool Pattern::found_in(std::string_view text) const { return RE2::PartialMatch(text, *compiled_); }

@@ -16,6 +16,7 @@ namespace fleet::config {
 class Pattern {
  public:
   explicit Pattern(std::string_view text);
+  static Pattern literal_in_any_case(std::string_view text);
 
   const std::string& problem() const;  // Empty if it compiled.
   bool has_group() const;

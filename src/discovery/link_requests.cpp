@@ -23,7 +23,7 @@ Reply decide(Server& server, const wire::Request& request) {
                         [&](const wire::GetReceipt& r) { return server.receipt(r.id); },
                         [&](const wire::EndSession& r) { return reply_of(server.cancel(r.id)); },
                         [&](const wire::Leave& r) { return reply_of(server.leave(r)); },
-                        [&](const wire::Recycle&) { return reply_of(server.recycle_now()); },
+                        [&](const wire::Recycle& r) { return reply_of(server.recycle_now(r)); },
                         [&](const wire::GetStatus&) { return Reply(Json{{"status", to_json(server.status())}}); },
                         [&](const wire::Release& r) {
                           server.release(r.id);

@@ -97,7 +97,11 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
          {"Host", "Connection", "Upgrade", "Sec-WebSocket-Key", "Sec-WebSocket-Version"}) {
       bytes += cat(name, ": ", header(name).substr(0, 200), "\r\n");
     }
-    auto socket = accept_websocket(shared_->loop, std::move(*stream_), bytes + "\r\n", max_message_bytes);
+    // A browser that offers subprotocols must be told one.
+    const std::string_view offers = header("Sec-WebSocket-Protocol");
+    std::string first_offer(trim(offers.substr(0, offers.find(','))).substr(0, 200));
+    auto socket =
+        accept_websocket(shared_->loop, std::move(*stream_), bytes + "\r\n", std::move(first_offer), max_message_bytes);
     stream_.reset();
     close();
     return socket;

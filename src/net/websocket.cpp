@@ -54,7 +54,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  void accept(std::string request) {
+  void accept(std::string request, std::string subprotocol) {
+    if (!subprotocol.empty()) {
+      socket_.set_option(
+          websocket::stream_base::decorator([subprotocol = std::move(subprotocol)](websocket::response_type& response) {
+            response.set("Sec-WebSocket-Protocol", subprotocol);
+          }));
+    }
     const auto bytes = std::make_shared<std::string>(std::move(request));
     socket_.async_accept(asio::buffer(*bytes), [self = shared_from_this(), bytes](ErrorCode error) {
       if (error) return self->ended(error);
@@ -188,9 +194,9 @@ void dial_websocket(io::Loop& loop, const WebSocketDial& dial, std::function<voi
 }
 
 std::unique_ptr<MessageSocket> accept_websocket(io::Loop& loop, Stream stream, std::string request,
-                                                size_t max_message_bytes) {
+                                                std::string subprotocol, size_t max_message_bytes) {
   const auto connection = std::make_shared<Connection>(loop, std::move(stream), max_message_bytes);
-  connection->accept(std::move(request));
+  connection->accept(std::move(request), std::move(subprotocol));
   return std::make_unique<Handle>(connection);
 }
 

@@ -30,6 +30,6 @@ class Stream;
 
 // Answers the upgrade request whose bytes are `request`.
 std::unique_ptr<MessageSocket> accept_websocket(io::Loop& loop, Stream stream, std::string request,
-                                                size_t max_message_bytes);
+                                                std::string subprotocol, size_t max_message_bytes);
 
 }  // namespace fleet::net

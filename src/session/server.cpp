@@ -236,8 +236,9 @@ Result<bool> Server::set_joinable(const std::optional<wire::Joinable>& record) {
   return published && has_session() && !draining();
 }
 
-Result<> Server::recycle_now() {
+Result<> Server::recycle_now(wire::Recycle request) {
   if (supervisor_.retiring()) return Error{"a retiring server is not restarted; return it to rotation", "retiring"};
+  if (request.only_if_idle && in_use()) return Error{"the server is in use", "in_use"};
   recycle(ExitReason::requested, "an operator asked for it");
   return {};
 }

@@ -79,7 +79,7 @@ class Server {
   void release(const ReservationId& id) { ledger_.release(id); }
   Result<> cancel(const AllocationId& id);
   Result<bool> set_joinable(const std::optional<wire::Joinable>& record);  // True if it is live.
-  Result<> recycle_now();
+  Result<> recycle_now(wire::Recycle request = {});
   void retire(wire::Retire retirement) { supervisor_.retire(retirement); }
   Result<> leave(wire::Leave request);
   void set_observed_address(std::string address) { observed_address_ = std::move(address); }

@@ -14,7 +14,8 @@ constexpr auto kAbilities =
                                                                    {"capacities", &Abilities::capacities},
                                                                    {"session_aliases", &Abilities::session_aliases},
                                                                    {"selectors", &Abilities::selectors},
-                                                                   {kMatchReports, &Abilities::match_reports}});
+                                                                   {kMatchReports, &Abilities::match_reports},
+                                                                   {"idle_recycle", &Abilities::idle_recycle}});
 
 }  // namespace
 

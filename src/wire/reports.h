@@ -53,8 +53,9 @@ struct Abilities {
   bool session_aliases = false;  // A joinable record that names no running session.
   bool selectors = false;        // `select` and `get_receipt`.
   bool match_reports = false;    // It tells how its matches end, if it is welcomed to.
+  bool idle_recycle = false;     // `only_if_idle` in a recycle.
 };
-inline constexpr Abilities kOwnAbilities{true, true, true, true, true};
+inline constexpr Abilities kOwnAbilities{true, true, true, true, true, true};
 
 struct Hello {
   std::string agent_version;

@@ -55,7 +55,7 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"set_joinable", read_set_joinable},
     {"set_config", [](const Field& f) -> Request { return SetConfig{f["agent_config"].json()}; }},
     {"retire", [](const Field& f) -> Request { return Retire{f["retiring"].boolean(), f["exit"].boolean_or(false)}; }},
-    {"recycle", [](const Field&) -> Request { return Recycle{}; }},
+    {"recycle", [](const Field& f) -> Request { return Recycle{f["only_if_idle"].boolean_or(false)}; }},
     {"console_command", [](const Field& f) -> Request { return ConsoleCommand{read_console_command(f["command"])}; }},
     {"get_server_status", [](const Field&) -> Request { return GetStatus{}; }},
     {"delete_artifact",
@@ -113,7 +113,9 @@ Json to_json(const Request& request) {
                  [&](const GetReceipt& r) { frame.add("allocation_id", r.id); },
                  [&](const Leave& r) { frame.add("only_if_idle", r.only_if_idle); },
                  [&](const GameExited& r) { frame.add("exit_code", r.code); },
-                 [](Recycle) {},
+                 [&](const Recycle& r) {
+                   if (r.only_if_idle) frame.add("only_if_idle", true);
+                 },
                  [](GetStatus) {},
              },
              request);

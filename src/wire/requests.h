@@ -82,7 +82,9 @@ struct GameExited {
   int code = 0;
 };
 
-struct Recycle {};
+struct Recycle {
+  bool only_if_idle = false;
+};
 
 struct ConsoleCommand {
   std::string command;

@@ -57,6 +57,18 @@ test('the agent\'s probes, JSON logs, and metrics from both that promtool accept
   for (const line of (agent.err + discovery.process.err).trim().split('\n')) assert.deepEqual(Object.keys(JSON.parse(line)), ['time', 'level', 'program', 'message']);
 });
 
+test('a recycle that is only for an idle server is refused by the agent of one that has a hold', async (t) => {
+  const discovery = await startDiscovery(t);
+  const agent = await startMember(t, discovery, { config: { capacities: { players: 2 } } });
+  const recycle = () => discovery.call('POST', `${APP}/servers/gs-1/recycle`, { onlyIfIdle: true });
+  const { reservationId } = await discovery.ok('POST', `${APP}/quick-join`, {});
+  const { status, body } = await recycle();
+  assert.deepEqual([status, body.reason], [409, 'in_use']);
+  await discovery.ok('DELETE', `${APP}/reservations/${reservationId}`);
+  assert.equal((await recycle()).status, 200);
+  await agent.started(2);
+});
+
 test('every documented route exists, and the document is served', async (t) => {
   const discovery = await startDiscovery(t);
   await startMember(t, discovery);

@@ -16,10 +16,16 @@ constexpr double kPublicBurstSeconds = 5;
 constexpr std::string_view kForwardedFor = "X-Forwarded-For";
 constexpr std::string_view kLaunchCredential = "launch";  // No file lists those tokens, so no reload takes one away.
 
-std::string_view bearer_of(const net::HttpExchange& exchange) {
+// A browser cannot give a WebSocket a header, so it may offer its token as a subprotocol.
+std::string bearer_of(const net::HttpExchange& exchange) {
   constexpr std::string_view kScheme = "bearer ";
+  constexpr std::string_view kOffer = "bearer.";
   const std::string_view header = exchange.header("Authorization");
-  return lower(header.substr(0, kScheme.size())) == kScheme ? trim(header.substr(kScheme.size())) : "";
+  if (lower(header.substr(0, kScheme.size())) == kScheme) return std::string(trim(header.substr(kScheme.size())));
+  for (const std::string_view offer : split(exchange.header("Sec-WebSocket-Protocol"), ',')) {
+    if (trim(offer).starts_with(kOffer)) return percent_decode(trim(offer).substr(kOffer.size()));
+  }
+  return "";
 }
 
 // It answers with the refusal itself.
@@ -129,8 +135,17 @@ Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
     }
     exchange->respond(std::move(response));
   };
-  return {exchange, service_,    control_, streams_, events_,
-          apps_,    heartbeats_, budgets_, respond,  std::move(credential)};
+  return {exchange,
+          service_,
+          control_,
+          streams_,
+          events_,
+          trends_,
+          apps_,
+          heartbeats_,
+          budgets_,
+          respond,
+          std::move(credential)};
 }
 
 // A match's backup is in these two, and only those who may send them get the memory for it.
@@ -151,7 +166,7 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   Call call = make_call(exchange);
   const Token* token = token_of(call);
   if (token == nullptr) {
-    const std::string_view bearer = bearer_of(*exchange);
+    const std::string bearer = bearer_of(*exchange);
     if (match_route(wire::kSocketPath, exchange->target()) && providers::LaunchTokens::looks_like_one(bearer))
       return admit_launch(std::move(call));
     if (exchange->target() == "/health") return route(std::move(call), std::nullopt);
@@ -226,7 +241,7 @@ bool Api::authorize(const Route& route, Call& call) {
 
 bool Api::admit_player(Call& call) {
   const players::TokenSettings& settings = apps_.players.at(call.app).tokens;
-  const std::string_view bearer = bearer_of(*call.exchange);
+  const std::string bearer = bearer_of(*call.exchange);
   const auto player = players::check_token(bearer, call.app, settings, apps_.player_secret, io::wall_clock());
   if (player) {
     call.player = *player;

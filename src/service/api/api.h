@@ -58,6 +58,7 @@ class Api {
   const Settings settings_;
   Streams streams_;
   EventStreams events_{service_.context};
+  service::Trends trends_{service_.context, service_.demand, service_.directives};
   players::Heartbeats heartbeats_{service_.context};
   players::Probes probes_;
   net::Beacon beacon_{service_.context.scheduler, settings_.limits.beacons};

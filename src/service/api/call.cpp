@@ -106,10 +106,10 @@ const service::Server* Call::server() const {
   return found;
 }
 
-bool Call::spend(const std::string& budget, double per_second, double burst) const {
-  const Millis wait = budgets.of(cat(app, "/", budget), per_second, burst).take(service.context.now());
+bool Call::spend(const std::string& what, double per_second, double burst) const {
+  const Millis wait = budgets.of(cat(app, "/", what), per_second, burst).take(service.context.now());
   if (wait == 0ms) return true;
-  net::HttpResponse refusal = failure(429, {"too many " + budget, "rate_limited"});
+  net::HttpResponse refusal = failure(429, {"too many " + what, "rate_limited"});
   refusal.headers = {{"Retry-After", cat(whole_seconds(wait))}};
   respond(std::move(refusal));
   return false;

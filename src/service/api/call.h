@@ -4,6 +4,7 @@
 #include "net/http_server.h"
 #include "service/api/apps.h"
 #include "service/api/budgets.h"
+#include "service/fleet/trends.h"
 #include "service/players/heartbeats.h"
 #include "service/providers/control_plane.h"
 
@@ -19,6 +20,7 @@ struct Call {
   providers::ControlPlane& control;
   Streams& streams;
   EventStreams& events;
+  service::Trends& trends;
   const Apps& apps;
   players::Heartbeats& heartbeats;
   Budgets& budgets;
@@ -51,8 +53,7 @@ struct Call {
 
   // Each of these answers with the refusal itself, and gives nothing, if it must.
   const service::Server* server() const;
-  bool spend(const std::string& budget, double per_second,
-             double burst) const;  // It is named as a message would name it.
+  bool spend(const std::string& what, double per_second, double burst) const;  // "Too many <what>".
   template <typename Read>
   auto read(Read reader) const -> std::optional<std::invoke_result_t<Read, const Field&>> {
     AskedKeys asked;

@@ -44,6 +44,10 @@ void take_heartbeat(const Call& call);
 void end_heartbeats(const Call& call);
 void verify_reservation(const Call& call);
 
+// overview.cpp
+void get_overview(const Call& call);
+void get_trends(const Call& call);
+
 // inspection.cpp
 void inspect_queues(const Call& call);
 void inspect_tickets(const Call& call);

@@ -13,6 +13,13 @@ namespace {
 Json describe_node(const scaler::Fleet& fleet, const scaler::Node& node) {
   const scaler::NodeRecord& record = node.record;
   const auto is_in_use = [&](const ServerId& id) { return fleet.find(id)->report.in_use; };
+  wire::ByName<int64_t> builds;
+  for (const ServerId& id : node.servers) {
+    const wire::Role& role = fleet.find(id)->launch.role;
+    const scaler::Deployment* deployment = fleet.find_deployment(role.deployment);
+    const scaler::Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
+    ++builds[revision != nullptr ? cat(role.deployment, " ", revision->recipe.version) : role.deployment];
+  }
   return {{"nodeId", node.id},
           {"connected", node.connected()},
           {"draining", node.draining},
@@ -24,6 +31,7 @@ Json describe_node(const scaler::Fleet& fleet, const scaler::Node& node) {
           {"inUse", std::ranges::count_if(node.servers, is_in_use) +
                         std::ranges::count_if(node.strays, &wire::SlotStatus::holds_run)},
           {"unavailable", Json::or_null(record.status.unavailable)},
+          {"builds", builds},
           {"downloads", record.status.downloads}};
 }
 

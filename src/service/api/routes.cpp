@@ -4,6 +4,22 @@
 
 namespace fleet::api {
 
+namespace {
+
+// For a read whose cost grows with the fleet. It tells its caller that cost, by which the fleet page paces itself.
+template <void (*Handle)(const Call&)>
+void timed(const Call& call) {
+  Call own = call;
+  own.respond = [respond = call.respond, start = std::chrono::steady_clock::now()](net::HttpResponse response) {
+    response.headers.emplace_back(
+        "Server-Timing", cat("work;dur=", std::chrono::ceil<Millis>(std::chrono::steady_clock::now() - start).count()));
+    respond(std::move(response));
+  };
+  Handle(own);
+}
+
+}  // namespace
+
 bool allows(const Token& token, Needs needs, bool app_is_open) {
   const bool reads = token.has(Scope::read) || token.has(Scope::manage);
   switch (needs) {
@@ -47,13 +63,15 @@ std::span<const Route> routes() {
       {"GET", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, get_joinable},
       {"DELETE", "/v1/apps/{app}/servers/{id}/joinable-session", allocate, withdraw_joinable},
       {"PUT", "/v1/apps/{app}/desired-capacity", allocate, set_desired_capacity},
-      {"GET", "/v1/apps/{app}/fleet-state", inspect, get_fleet_state},
+      {"GET", "/v1/apps/{app}/fleet-state", inspect, timed<get_fleet_state>},
       {"GET", "/v1/apps/{app}/servers", nothing, list_servers},
       {"GET", "/v1/apps/{app}/matches", allocate_or_read, list_matches},
       {"GET", "/v1/apps/{app}/matches/{id}", allocate_or_read, get_match},
       {"GET", "/v1/apps/{app}/events", allocate_or_read, stream_events},
       {"POST", "/gameserverallocation", allocate, nullptr, Special::agones},
 
+      {"GET", "/v1/apps/{app}/overview", read, timed<get_overview>},
+      {"GET", "/v1/apps/{app}/trends", read, timed<get_trends>},
       {"GET", "/api/fleets/{app}", read, get_config},
       {"PATCH", "/api/fleets/{app}", manage, set_config},
       {"GET", "/v1/apps/{app}/servers/{id}", read, get_server},
@@ -66,14 +84,14 @@ std::span<const Route> routes() {
       {"GET", "/v1/apps/{app}/servers/{id}/resources", read, stream_resources},
       {"DELETE", "/v1/apps/{app}/servers/{id}/artifacts/{file}", manage, delete_artifact},
 
-      {"GET", "/v1/apps/{app}/deployments", deploy_or_read, list_deployments},
+      {"GET", "/v1/apps/{app}/deployments", deploy_or_read, timed<list_deployments>},
       {"GET", "/v1/apps/{app}/deployments/{id}", deploy_or_read, get_deployment},
       {"PUT", "/v1/apps/{app}/deployments/{id}", deploy, put_deployment},
       {"DELETE", "/v1/apps/{app}/deployments/{id}", deploy, delete_deployment},
       {"POST", "/v1/apps/{app}/deployments/{id}/rollback", deploy, roll_back},
       {"POST", "/v1/apps/{app}/deployments/{id}/promote", deploy, promote},
       {"PATCH", "/v1/apps/{app}/deployments/{id}/scale", deploy_or_manage, set_scale},
-      {"GET", "/v1/apps/{app}/nodes", deploy_or_read, list_nodes},
+      {"GET", "/v1/apps/{app}/nodes", deploy_or_read, timed<list_nodes>},
       {"POST", "/v1/apps/{app}/nodes/{id}/drain", manage, drain_node},
       {"DELETE", "/v1/apps/{app}/nodes/{id}/drain", manage, undrain_node},
 
@@ -103,8 +121,8 @@ std::span<const Route> routes() {
       {"POST", "/v1/heartbeat", heartbeat, take_heartbeat},
       {"DELETE", "/v1/servers/{id}", heartbeat, end_heartbeats},
       {"GET", "/v1/reservations/verify/{id}", heartbeat, verify_reservation},
-      {"GET", "/v1/apps/{app}/matchmaking/queues", inspect, inspect_queues},
-      {"GET", "/v1/apps/{app}/matchmaking/tickets", inspect, inspect_tickets},
+      {"GET", "/v1/apps/{app}/matchmaking/queues", inspect, timed<inspect_queues>},
+      {"GET", "/v1/apps/{app}/matchmaking/tickets", inspect, timed<inspect_tickets>},
       {"GET", "/v1/apps/{app}/matchmaking/matches", inspect, inspect_matches},
       {"GET", "/v1/apps/{app}/matchmaking-stats", inspect, get_matchmaking_stats},
 

@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "service/api/handlers.h"
 #include "service/api/selection.h"
+#include "service/api/window.h"
 
 namespace fleet::api {
 
@@ -32,10 +33,6 @@ std::string detail_of(const Server& server) {
              "its address is a proxy's: give Discovery --trusted-proxy, or the agent --address");
 }
 
-std::string_view state_of(const Server& server) {
-  return server.external ? "external" : name_of(server.lifecycle().state, wire::kStates);
-}
-
 Json describe(const Call& call, const Server& server) {
   const players::Verdict verdict = call.heartbeats.verdict_on(call.app, server);
   const wire::Reason reason = server.external ? wire::Reason::none : server.lifecycle().reason;
@@ -57,6 +54,7 @@ Json describe(const Call& call, const Server& server) {
       .add("counters", server.external ? Json() : std::move(counters))
       .add("pendingClaims", server.pending.size())
       .add("updatedAt", server.updated_at)
+      .add("disconnectedAt", server.connected() ? Json() : Json(server.cut_off_at()))
       .add("configError", Json::or_null(server.status.config_error))
       .add("lastExit", server.exits.empty() ? Json() : describe_exit(server.exits.back()));
 }
@@ -67,40 +65,13 @@ Counts count_states(const service::Index& fleet) {
   return counts;
 }
 
-// Ours: fleet-state a page at a time.
-struct Window {
-  std::string search;
-  std::string state;
-  int64_t offset = 0;
-  int64_t limit = INT64_MAX;
-
-  bool admits(const Server& server) const {
-    const auto mentions = [&](std::string_view text) { return service::contains_ignoring_case(text, search); };
-    return (state.empty() || state == state_of(server)) &&
-           (mentions(server.identity.id.str()) || mentions(server.identity.name) || mentions(server.location()));
-  }
-};
-
-Result<Window> read_window(const Query& query) {
-  Window window;
-  for (const auto& [name, value] : query) {
-    if (name == "search") window.search = lower(value);
-    if (name == "state") window.state = value;
-    if (name != "offset" && name != "limit") continue;
-    const int64_t number = parse_integer(value).value_or(-1);
-    if (number < 0) return Error{name + " must be a whole number, 0 or more"};
-    (name == "offset" ? window.offset : window.limit) = number;
-  }
-  return window;
-}
-
 // No more of them than of servers, for a caller who pages.
 Json describe_retirements(const Call& call, const Window& window) {
   Json::Array all;
   for (const ServerId& id : call.service.retirements.ids(call.app)) {
-    if (std::ssize(all) >= window.limit) break;
+    if (all.size() >= window.limit) break;
     const auto retirement = call.service.retirements.find(call.app, id);
-    if (!retirement || !service::contains_ignoring_case(id.str(), window.search)) continue;
+    if (!retirement || !window.finds(id.str())) continue;
     const std::optional<Time> since = retirement->away_since;
     all.push_back({{"serverId", id},
                    {"version", Json::or_null(retirement->version)},
@@ -133,21 +104,14 @@ void list_servers(const Call& call) {
 void get_fleet_state(const Call& call) {
   const auto window = read_window(call.query());
   if (!window) return call.refuse_input(window.error());
-  Json servers = Json::array();
-  int64_t matching = 0;
-  for (const service::Index* index : {&call.fleet(), &call.externals()}) {
-    for (const auto& [id, server] : index->servers()) {
-      if (!window->admits(server)) continue;
-      // As text at once: a tree of the whole fleet would take ten times the memory.
-      if (matching >= window->offset && matching - window->offset < window->limit)
-        servers.push(RawJson{describe(call, server).dump()});
-      ++matching;
-    }
-  }
+  const service::Page page = window->cut({&call.fleet(), &call.externals()}, call.service.context.now());
+  // As text at once: a tree of the whole fleet would take ten times the memory.
+  Json servers =
+      Json::array_of(page.servers, [&](const Server* server) { return Json(RawJson{describe(call, *server).dump()}); });
   const size_t externals = call.externals().servers().size();
   const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
   call.answer(Json{{"servers", std::move(servers)},
-                   {"matching", matching},
+                   {"matching", page.total},
                    {"counts",
                     {{"total", call.fleet().servers().size() + externals},
                      {"ready", ready},
@@ -167,6 +131,7 @@ void get_server(const Call& call) {
   whole.add("retiring", call.service.retirements.order_for(call.app, *server).retiring)
       .add("status", to_json(server->status));
   whole.add("exits", Json::array_of(server->exits, describe_exit));
+  if (call.parameter("artifacts") == "false") return call.answer(whole.add("artifacts", Json::array()));
   call.service.switchboard.ask(
       call.address(), Json{{"type", service::Gateway::kListArtifacts}}, [call, whole](const wire::Reply& spool) {
         call.answer(Json(whole).add("artifacts", spool ? (*spool)["artifacts"] : Json::array()));

@@ -56,10 +56,10 @@ void Streams::open(const Call& call, const service::Address& address, const Json
       address, lease, [this, call, address, source = log_source, follows](const wire::Reply& leased) {
         if (!leased) return call.answer(leased);
         if (streams_.size() >= limit_) return call.answer(Error{"too many streams are open", "rate_limited"});
-        call.exchange->begin_stream("application/x-ndjson");
+
         const Time now = service_.context.now();
         streams_.push_back(
-            {call.exchange, call.credential, address, source, connection_of(address), follows, now, now});
+            {Outlet(call.exchange), call.credential, address, source, connection_of(address), follows, now, now});
       });
 }
 
@@ -87,20 +87,20 @@ bool Streams::Stream::take(const Json& frame, Time now) {
   }
   if (frame["replay_done"] != false) phase = Phase::live;
   if (!lines.empty()) written_at = now;
-  return exchange->stream(lines) && (follows || phase != Phase::live);
+  return outlet.write(lines) && (follows || phase != Phase::live);
 }
 
 // With a space, which to any reader of lines is only the start of the next.
 bool Streams::Stream::keep_alive(Time now) {
-  if (now < written_at + kLongestSilence) return exchange->stream("");
+  if (now < written_at + kLongestSilence) return outlet.write("");
   written_at = now;
-  return exchange->stream(" ");
+  return outlet.write(" ");
 }
 
 void Streams::end_if(const std::function<bool(Stream&)>& is_over) {
   streams_.remove_if([&](Stream& stream) {
     if (!is_over(stream)) return false;
-    stream.exchange->end_stream();
+    stream.outlet.end();
     return true;
   });
 }

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "service/api/call.h"
+#include "service/api/outlet.h"
 
 namespace fleet::api {
 
@@ -33,7 +34,7 @@ class Streams {
   };
 
   struct Stream {
-    std::shared_ptr<net::HttpExchange> exchange;
+    Outlet outlet;
     std::string credential;
     service::Address server;
     Json source;

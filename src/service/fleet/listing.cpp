@@ -13,6 +13,10 @@ constexpr double kLatencyStep = 25;
 char folded(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + ('a' - 'A')) : letter; }
 bool same_letter(char any_case, char lower_case) { return folded(any_case) == lower_case; }
 
+bool contains_ignoring_case(std::string_view text, std::string_view lower_part) {
+  return lower_part.empty() || !std::ranges::search(text, lower_part, same_letter).empty();
+}
+
 bool is_before_ignoring_case(std::string_view one, std::string_view other) {
   return std::ranges::lexicographical_compare(one, other, {}, folded, folded);
 }
@@ -52,10 +56,6 @@ Row row_of(const Card& card, const ListQuery& query) {
 }
 
 }  // namespace
-
-bool contains_ignoring_case(std::string_view text, std::string_view lower_part) {
-  return lower_part.empty() || !std::ranges::search(text, lower_part, same_letter).empty();
-}
 
 Condition::Condition(std::string key, Op op, std::vector<std::string> values)
     : key_(std::move(key)), op_(op), values_(std::move(values)), bound_(parse_number(values_.front())) {

@@ -60,6 +60,4 @@ Page list_servers(Indexes indexes, const ListQuery& query);
 // By latency in steps of 25 ms, and then the fullest that has the seats.
 const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, const std::set<ServerId>& refused);
 
-bool contains_ignoring_case(std::string_view text, std::string_view lower_part);
-
 }  // namespace fleet::service

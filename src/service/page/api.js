@@ -1,65 +1,67 @@
 // Discovery's API. Paths are relative, so the page also works under a proxy's prefix.
 
-/**
- * @typedef {{reason: string, exitCode: ?number, signal: ?string, detail: ?string, at: number}} Exit
- * @typedef {{serverId: string, name: string, state: string, reason: ?string, detail: ?string, ip: string, port: ?number,
- *   version: ?string, meta: Record<string, string>, counters: Record<string, {count: number, capacity: number}>,
- *   configError: ?string, lastExit: ?Exit}} Server
- */
+import { session, tokenRefused } from './session.js';
 
-export const session = { token: '', app: '' };
+const READ_PATIENCE_MS = 5000;
+const ACTION_PATIENCE_MS = 12_000;
 
+// With the status 0, Discovery has not answered.
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {string} message
+   * @param {{message: string, reason?: string}} body
    */
-  constructor(status, message) {
+  constructor(status, { message, reason }) {
     super(message);
     this.status = status;
+    this.reason = reason;
   }
-}
-
-/**
- * @param {string} path
- * @param {RequestInit} options
- */
-async function send(path, options) {
-  const response = await fetch(path, { ...options, headers: { ...options.headers, Authorization: `Bearer ${session.token}` } });
-  if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({ message: `Discovery answered ${response.status}` }));
-  throw new Refusal(response.status, refusal.message);
 }
 
 /**
  * @param {string} method
  * @param {string} path
- * @param {object} [body]
- * @param {Record<string, string>} [headers]
- * @returns {Promise<any>}
+ * @param {{body?: object, headers?: Record<string, string>, patienceMs?: number, token?: string}} options
+ * @returns {Promise<{answer: any, workMs: number}>} With how long Discovery says that it worked.
  */
-export async function call(method, path, body, headers) {
-  return (await send(path, { method, body: JSON.stringify(body), headers })).json();
+export async function request(method, path, { body, headers, token = session.token, patienceMs = method === 'GET' ? READ_PATIENCE_MS : ACTION_PATIENCE_MS } = {}) {
+  const signal = AbortSignal.timeout(patienceMs);
+  const doubt = method === 'GET' ? '' : ' It may or may not have been done.';
+  let response, answer;
+  try {
+    response = await fetch(path, { method, signal, cache: 'no-store', body: JSON.stringify(body), headers: { ...headers, Authorization: `Bearer ${token}` } });
+    answer = await response.json();
+  } catch {
+    const why = signal.aborted ? `did not answer in ${patienceMs / 1000} s` : `cannot be reached${response ? ` (${response.status})` : ''}`;
+    throw new Refusal(0, { message: `Discovery at ${location.host} ${why}.${doubt}` });
+  }
+  if (response.status === 401) tokenRefused(token);
+  if (!response.ok) throw new Refusal(response.status, answer);
+  return { answer, workMs: Number(response.headers.get('Server-Timing')?.match(/work;dur=(\d+)/)?.[1] ?? 0) };
 }
+
+/** @type {(...given: Parameters<typeof request>) => Promise<any>} */
+export const call = async (...given) => (await request(...given)).answer;
 
 /**
- * Reads NDJSON until it ends.
+ * A stream, over a WebSocket: all tabs together have only six HTTP connections.
  * @param {string} path
- * @param {AbortSignal} signal
- * @param {(items: any[], first: boolean) => void} take
  */
-export async function follow(path, signal, take) {
-  const reader = (await send(path, { signal })).body?.pipeThrough(new TextDecoderStream()).getReader();
-  take([], true);
-  for (let unread = '', piece; (piece = (await reader?.read())?.value) !== undefined; ) {
-    const lines = (unread + piece).split('\n');
-    unread = lines.pop() ?? '';
-    take(lines.map((line) => JSON.parse(line)), false);
-  }
+export function openStream(path) {
+  const offer = encodeURIComponent(session.token).replaceAll('(', '%28').replaceAll(')', '%29');
+  return new WebSocket(new URL(path, location.href).href.replace(/^http/, 'ws'), ['fleet', `bearer.${offer}`]);
 }
 
-export const appPath = () => `v1/apps/${encodeURIComponent(session.app)}`;
+/** @param {string[]} parts */
+export const appPath = (...parts) => ['v1', 'apps', session.app, ...parts].map(encodeURIComponent).join('/');
+
 export const configPath = () => `api/fleets/${encodeURIComponent(session.app)}`;
 
-/** @param {string} id */
-export const serverPath = (id) => `${appPath()}/servers/${encodeURIComponent(id)}`;
+/**
+ * Without what is empty.
+ * @param {Record<string, string | number | undefined>} values
+ */
+export const queryOf = (values) => `${new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, `${value}`]] : [])))}`;
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -1,78 +1,108 @@
-// Signing in, moving between the two views, and the refresh that keeps them live.
+// Signing in, and the frame around the views.
 
-import { call, configPath, Refusal, session } from './api.js';
-import { chooseServer, refreshDetail, setUpDetail } from './detail.js';
-import { byId, inputById, messageOf, pause } from './dom.js';
-import { refreshServers, setUpServers } from './servers.js';
-import { loadSettings, setUpSettings } from './settings.js';
+import { render } from 'preact';
+import { Question } from './actions.js';
+import { call, messageOf, Refusal } from './api.js';
+import { Deployments } from './deployments.js';
+import { duration } from './format.js';
+import { outage } from './live.js';
+import { Matches } from './matches.js';
+import { Matchmaking } from './matchmaking.js';
+import { Nodes } from './nodes.js';
+import { Overview } from './overview.js';
+import { html } from './parts.js';
+import { addressOf, currentView, details } from './place.js';
+import { Servers } from './servers.js';
+import { redraw, session, signOut } from './session.js';
+import { hasUnsavedSettings, Settings } from './settings.js';
 
-const REFRESH_MS = 1000;
+const VIEWS = Object.entries({ Overview, Servers, Deployments, Nodes, Matchmaking, Matches, Settings });
 
-/** @param {'sign-in' | 'servers' | 'settings'} view */
-function show(view) {
-  for (const id of ['sign-in', 'servers', 'settings']) byId(id).hidden = id !== view;
-  for (const id of ['servers', 'settings']) byId(`show-${id}`).ariaPressed = `${id === view}`;
-  byId('nav').hidden = view === 'sign-in';
-}
+let isSigningIn = false;
 
-function signOut(why = '') {
-  sessionStorage.removeItem('token');
-  Object.assign(session, { token: '', app: '' });
-  chooseServer('');
-  byId('app').textContent = '';
-  byId('sign-in-error').textContent = why;
-  show('sign-in');
-}
-
-/** @param {() => Promise<unknown>} work */
-async function attempt(work) {
+/** @param {string} token */
+async function signIn(token) {
+  isSigningIn = true;
+  redraw();
   try {
-    await work();
-    byId('trouble').hidden = true;
+    if (!/^[ -~]+$/.test(token)) throw new Refusal(401, { message: '' });
+    const { fleets: [{ publicId: app }], scopes } = await call('GET', 'api/fleets', { token });
+    if (!scopes.includes('read') && !scopes.includes('manage')) throw new Error('That token has neither the read nor the manage scope.');
+    if (![null, app].includes(sessionStorage.getItem('app'))) return signOut(token);
+    sessionStorage.setItem('app', app);
+    sessionStorage.setItem('token', token);
+    Object.assign(session, { token, app, scopes, problem: '' });
   } catch (error) {
-    if (error instanceof Refusal && error.status === 401) return signOut('Discovery does not know that token.');
-    if (error instanceof Refusal && error.status === 403) return signOut('That token lacks the manage scope.');
-    byId('trouble').textContent = `What you see may be out of date: ${messageOf(error)}`;
-    byId('trouble').hidden = false;
+    const status = error instanceof Refusal ? error.status : undefined;
+    if (status === 401 && token === sessionStorage.getItem('token')) sessionStorage.removeItem('token');
+    // A reload during an outage should not cost the session.
+    if (status === 0) setTimeout(() => session.token || token !== sessionStorage.getItem('token') || signIn(token), 2000);
+    Object.assign(session, { token: '', problem: status === 401 ? 'Discovery does not know that token.' : messageOf(error) });
+  } finally {
+    isSigningIn = false;
+    redraw();
   }
 }
 
-const refresh = () => attempt(() => Promise.all([refreshServers(), refreshDetail()]));
+function SignIn() {
+  const submit = (/** @type {SubmitEvent} */ event) => {
+    event.preventDefault();
+    signIn(String(new FormData(/** @type {HTMLFormElement} */ (event.currentTarget)).get('token')).trim());
+  };
+  return html`<form class="card sign-in" onSubmit=${submit}>
+    <label>A token with the read or manage scope <input name="token" type="password" autocomplete="off" required /></label>
+    <p class="outcome ${isSigningIn ? 'quiet' : 'error'}" role="status">${isSigningIn ? 'Signing in…' : session.problem}</p>
+    <button class="primary">Sign in</button>
+  </form>`;
+}
 
-/** @param {string} token */
-function signIn(token) {
-  return attempt(async () => {
-    session.token = token.trim();
-    session.app = (await call('GET', 'api/fleets')).fleets[0].publicId;
-    await call('GET', configPath());
-    sessionStorage.setItem('token', session.token);
-    inputById('token').value = '';
-    byId('app').textContent = session.app;
-    show('servers');
-    await refreshServers();
+function Staleness() {
+  const { problem, answeredAt } = (session.token && outage()) || {};
+  const age = answeredAt ? ` What you see is ${duration(Date.now() - answeredAt)} old.` : '';
+  return problem ? html`<p class="outage" role="alert">${problem}<span aria-live="off">${age}</span></p>` : null;
+}
+
+function Page() {
+  const [title, View] = VIEWS.find(([name]) => name.toLowerCase() === currentView()) ?? VIEWS[0];
+  document.title = session.token ? [details().open, title, session.app].filter(Boolean).join(' · ') : 'Fleet';
+  return html`
+    <header>
+      <div class="bar">
+        <h1>Fleet <span class="quiet">${session.token && session.app}</span></h1>
+        ${session.token && html`<nav>${VIEWS.map(([name]) => html`<a href=${addressOf(name.toLowerCase())} aria-current=${name === title && 'page'}>
+            ${name}${name === 'Settings' && hasUnsavedSettings() && html` <small>not saved</small>`}</a>`)}</nav>
+          <button onClick=${() => signOut()}>Sign out</button>`}
+      </div>
+    </header>
+    <${Staleness} />
+    <main tabindex="-1">${session.token ? html`<${View} key=${title + session.token} />` : html`<${SignIn} />`}</main>
+    <${Question} />`;
+}
+
+/**
+ * `fleetctl dev` prints a link with the token after the #, which is never sent to a server.
+ * @param {string} lastPlace
+ */
+function takeTokenFromAddress(lastPlace) {
+  const token = new URLSearchParams(location.hash.slice(1)).get('token');
+  if (token !== null) history.replaceState(null, '', location.pathname + lastPlace);
+  return token;
+}
+
+let isDue = false;
+addEventListener('redraw', () => {
+  if (isDue) return;
+  isDue = true;
+  queueMicrotask(() => {
+    isDue = false;
+    render(html`<${Page} />`, document.body);
   });
-}
+});
+addEventListener('hashchange', ({ oldURL }) => {
+  const token = takeTokenFromAddress(new URL(oldURL).hash);
+  token ? signIn(token) : redraw();
+});
+setInterval(() => outage() && redraw(), 1000);
 
-setUpServers((id) => {
-  chooseServer(id);
-  refresh();
-}, refresh);
-setUpDetail(refresh);
-setUpSettings();
-byId('sign-out').onclick = () => signOut();
-byId('show-servers').onclick = () => show('servers');
-byId('show-settings').onclick = () => attempt(() => loadSettings().then(() => show('settings')));
-byId('sign-in').onsubmit = (event) => {
-  event.preventDefault();
-  signIn(inputById('token').value);
-};
-
-// `fleetctl dev` prints a link with the token after the #, which is never sent to a server. It should not stay in sight.
-const token = new URLSearchParams(location.hash.slice(1)).get('token') ?? sessionStorage.getItem('token');
-history.replaceState(null, '', location.pathname);
-if (token) await signIn(token);
-if (byId('servers').hidden) show('sign-in');
-
-for (;; await pause(REFRESH_MS)) {
-  if (!byId('servers').hidden && !document.hidden) await refresh();
-}
+const token = takeTokenFromAddress('') ?? sessionStorage.getItem('token');
+token ? signIn(token) : redraw();

@@ -1,9 +1,13 @@
-// The state counts and the table. Discovery filters and pages, so the page's work does not grow with the fleet.
+// The table of servers. Discovery filters and pages, so the page's work does not grow with the fleet.
 
-import { appPath, call } from './api.js';
-import { byId, element, inputById, update } from './dom.js';
+import { appPath, queryOf } from './api.js';
+import { describeExit, plainName, spaced } from './format.js';
+import { usePoll } from './live.js';
+import { Badge, html, Lacking, Opener, Pager, table, Tile, typedIn } from './parts.js';
+import { adjust, details, hereWith } from './place.js';
+import { countersOf, ServerPanel } from './server.js';
 
-/** @import {Exit, Server} from './api.js' */
+/** @import {FleetState, Server} from './shapes.js' */
 
 const PAGE_SIZE = 50;
 const TILES = [
@@ -12,81 +16,39 @@ const TILES = [
   ['allocated', 'allocated', 'Allocated'],
   ['in_session', 'inSession', 'In session'],
   ['draining', 'draining', 'Draining'],
+  ['external', 'external', 'With no agent'],
 ];
 
-const view = { state: '', offset: 0, chosen: '', asked: 0 };
+/** @type {Record<string, (server: Server) => import('./parts.js').Content>} */
+const COLUMNS = {
+  Server: ({ serverId, name, tier }) => html`${tier === 'agent' ? html`<${Opener} id=${serverId} />` : serverId}
+    ${name !== serverId && html`<div class="quiet">${plainName(name)}</div>`}`,
+  State: ({ state, reason, detail, configError, lastProbeError }) => html`<${Badge} state=${state} reason=${reason} />
+    <div class="quiet">${detail}</div><div class="error">${configError ?? lastProbeError}</div>`,
+  Counters: countersOf,
+  Location: ({ meta }) => (meta.location ? String(meta.location) : '–'),
+  'Last exit': ({ lastExit }) => html`<div class=${lastExit?.reason === 'crashed' ? 'warn' : 'quiet'}>${lastExit ? describeExit(lastExit) : '–'}</div>`,
+};
 
-/** @param {Server} server */
-export function stateBadge({ state, reason }) {
-  return element('span', { className: `state ${state}` }, state.replace('_', ' ') + (reason ? ` · ${reason}` : ''));
-}
-
-/** @param {Exit} exit */
-export function describeExit({ reason, signal, exitCode, at }) {
-  const how = reason === 'crashed' ? ` (${signal ?? exitCode})` : '';
-  return `${reason.replace('_', ' ')}${how}, ${new Date(at).toLocaleString([], { dateStyle: 'short', timeStyle: 'medium', hour12: false })}`;
-}
-
-/** @param {Server} server */
-function row(server) {
-  const counters = Object.entries(server.counters).map(([name, { count, capacity }]) => {
-    const full = count >= capacity;
-    return element('div', { className: full ? 'warn' : '' }, `${name} ${count}/${capacity}${full ? ' · full' : ''}`);
-  });
-  const made = element('tr', { className: server.serverId === view.chosen ? 'chosen' : '' },
-    element('td', {}, element('button', {}, server.serverId),
-      server.name !== server.serverId && element('div', { className: 'quiet' }, server.name)),
-    element('td', {}, stateBadge(server),
-      server.detail !== null && element('div', { className: 'quiet' }, server.detail),
-      server.configError !== null && element('div', { className: 'error' }, server.configError)),
-    element('td', { className: 'counters' }, ...counters),
-    element('td', {}, server.meta.location ?? '–'),
-    element('td', { className: server.lastExit?.reason === 'crashed' ? 'warn' : 'quiet' },
-      server.lastExit ? describeExit(server.lastExit) : '–'));
-  made.dataset.id = server.serverId;
-  return made;
-}
-
-export async function refreshServers() {
-  const asked = ++view.asked;
-  const search = inputById('search').value;
-  const query = new URLSearchParams({ search, state: view.state, offset: `${view.offset}`, limit: `${PAGE_SIZE}` });
-  /** @type {{servers: Server[], matching: number, counts: Record<string, number>}} */
-  const { servers, matching, counts } = await call('GET', `${appPath()}/fleet-state?${query}`);
-  if (asked !== view.asked) return;
-  if (servers.length === 0) view.offset = 0;
-
-  update(byId('counts'), TILES.map(([state, key, label]) =>
-    element('button', { className: state, value: state, ariaPressed: `${state === view.state}` },
-      element('b', {}, counts[key].toLocaleString()), label)));
-  update(byId('rows'), servers.map(row));
-  byId('range').textContent = servers.length ? `${view.offset + 1}–${view.offset + servers.length} of ${matching.toLocaleString()}` : '';
-  byId('previous').toggleAttribute('disabled', view.offset === 0);
-  byId('next').toggleAttribute('disabled', view.offset + PAGE_SIZE >= matching);
-  byId('no-rows').hidden = servers.length > 0;
-  byId('no-rows').textContent = counts.total ? 'No server fits.' : 'No agent has connected yet.';
-}
-
-/** @param {string} id */
-export function markChosen(id) {
-  view.chosen = id;
-}
-
-/**
- * @param {(id: string) => void} choose
- * @param {() => void} refresh
- */
-export function setUpServers(choose, refresh) {
-  /** @param {Partial<typeof view>} change */
-  const show = (change) => {
-    Object.assign(view, change);
-    refresh();
-  };
-  /** @param {Event} event */
-  const target = (event) => /** @type {Element} */ (event.target);
-  byId('search').oninput = () => show({ offset: 0 });
-  byId('previous').onclick = () => show({ offset: Math.max(view.offset - PAGE_SIZE, 0) });
-  byId('next').onclick = () => show({ offset: view.offset + PAGE_SIZE });
-  byId('counts').onclick = (event) => show({ offset: 0, state: target(event).closest('button')?.value ?? view.state });
-  byId('rows').onclick = (event) => choose(target(event).closest('tr')?.dataset.id ?? '');
+export function Servers() {
+  const { search = '', state = '', trouble, offset, open } = details();
+  /** @type {{data?: FleetState, refusal?: Error}} */
+  const { data, refusal } = usePoll(`${appPath('fleet-state')}?${queryOf({ search, state, trouble, offset, limit: PAGE_SIZE, sort: 'natural' })}`);
+  return html`<div class="columns">
+    <div class="list">
+      <div class="tiles">${data && TILES.filter(([, key]) => key !== 'external' || data.counts[key]).map(([own, key, label]) =>
+        html`<${Tile} key=${key} label=${label} tone=${own} value=${data.counts[key]} isCurrent=${own === state && !trouble} href=${hereWith({ state: own, trouble: '', offset: 0 })} />`)}</div>
+      <section class="card" aria-label="Servers">
+        <div class="bar">
+          <input type="search" aria-label="Find a server" placeholder="Id, name, location, deployment or node" maxlength="128" value=${search}
+            onInput=${(/** @type {Event} */ event) => adjust({ search: typedIn(event), offset: 0 })} />
+          ${trouble && html`<a class="button" href=${hereWith({ trouble: '', offset: 0 })}>Only ${spaced(trouble)} ×</a>`}
+          <${Pager} offset=${Number(offset ?? 0)} step=${PAGE_SIZE} total=${data?.matching ?? 0} />
+        </div>
+        ${data ? table(data.servers, (server) => server.serverId, COLUMNS, data.counts.total ? 'No server fits.' : 'No agent has connected yet.')
+          : html`<${Lacking} refusal=${refusal} />`}
+      </section>
+    </div>
+    ${open && html`<${ServerPanel} key=${open} id=${open} />`}
+  </div>`;
 }

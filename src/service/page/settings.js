@@ -1,189 +1,155 @@
-// The Agent Settings and Recycle forms. A field's data-key is its path in agentConfig, and Discovery's errors begin
-// with that path, so each is shown beside its field.
+// The fleet's agentConfig. A save writes only what was edited, and overwrites nobody unseen.
 
-import { call, configPath } from './api.js';
-import { byId, element, messageOf } from './dom.js';
-
-/** @typedef {Record<string, any>} Config */
-
-/** @param {HTMLElement} form */
-const fieldsOf = (form) => /** @type {HTMLInputElement[]} */ ([...form.querySelectorAll('label > [data-key]')]);
-
-/** @type {Config} What the forms were filled from. A save writes only what the operator has changed since. */
-let shown = {};
+import { act, Action, confirmed, isBusy, Outcome } from './actions.js';
+import { call, configPath, messageOf } from './api.js';
+import { capacityField, dangersOf, describeEdit, edited, sectionsFor, textOf } from './config_edits.js';
+import { counted } from './format.js';
+import { usePoll } from './live.js';
+import { Facts, html, Lacking, typedIn } from './parts.js';
+import { draft, may } from './session.js';
 
 /**
- * @param {Config} config
- * @param {string[]} path
- * @returns {any}
+ * @import {Config, SavedConfig} from './shapes.js'
+ * @import {Edit, Field} from './config_edits.js'
  */
-const get = (config, path) => path.reduce((section, key) => section?.[key], config);
 
-/**
- * @param {unknown} one
- * @param {unknown} other
- */
-const same = (one, other) => JSON.stringify(one ?? undefined) === JSON.stringify(other ?? undefined);
+const edits = draft('settings', /** @type {Edit[]} */ ([]));
+const newCounter = draft('counter', { name: '', capacity: '' });
 
-/**
- * A config as the forms see it: each counter's capacity in one place, whichever key gives it.
- * @param {Config} config
- * @returns {Config}
- */
-function flatten(config) {
-  const declared = Object.fromEntries((config.counters ?? []).map((/** @type {Config} */ one) => [one.name, one.capacity]));
-  return { ...config, capacities: { ...declared, ...config.capacities } };
+/** Discovery's errors begin with a field's path, so each is shown beside its field. */
+let lastError = '';
+
+export const hasUnsavedSettings = () => edits.value.length > 0 || Boolean(newCounter.value.name || newCounter.value.capacity);
+
+/** @type {(config: Config, field: Field, text: string) => void} */
+function type(config, field, text) {
+  const before = edits.value.find((edit) => edit.field.key === field.key)?.before ?? textOf(config, field);
+  lastError = '';
+  edits.value = [...edits.value.filter((edit) => edit.field.key !== field.key), ...(text === before && !isBusy('settings') ? [] : [{ field, text, before }])];
 }
 
-/**
- * What is no number is sent as it was typed, for Discovery to say what is wrong with it.
- * @param {string} text
- */
-function parseLeniently(text) {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
-/** @param {HTMLInputElement} field */
-function valueOf({ value, dataset }) {
-  if (value.trim() === '') return undefined;
-  if (dataset.type === 'lines') return value.split('\n').map((line) => line.trim()).filter(Boolean);
-  return dataset.type === 'json' ? parseLeniently(value) : value;
-}
-
-/**
- * Undefined removes the key, and any section that this leaves empty.
- * @param {Config} section
- * @param {string[]} path
- * @param {unknown} value
- */
-function put(section, [key, ...rest], value) {
-  if (rest.length > 0) put((section[key] ??= {}), rest, value);
-  else section[key] = value;
-  if (section[key] === undefined || (rest.length > 0 && Object.keys(section[key]).length === 0)) delete section[key];
-}
-
-function addCounter(name = '', capacity = '') {
-  const remove = element('button', { type: 'button', ariaLabel: 'Remove this counter' }, '×');
-  const row = element('div', { className: 'bar' },
-    element('input', { value: name, placeholder: 'name', ariaLabel: 'Counter name' }),
-    element('input', { value: capacity, placeholder: 'capacity', ariaLabel: `Capacity of ${name || 'the new counter'}`, inputMode: 'numeric' }),
-    remove);
-  remove.onclick = () => row.remove();
-  byId('counters').append(row);
-}
-
-/** @returns {[string[], unknown][]} Each capacity that is on the form or was, with its path. */
-function readCapacities() {
-  const capacities = new Map(Object.keys(shown.capacities).map((name) => [name, undefined]));
-  for (const row of byId('counters').querySelectorAll('.bar')) {
-    const [name, capacity] = row.querySelectorAll('input');
-    capacity.dataset.key = `capacities.${name.value} `;
-    if (capacity.value.trim() !== '') capacities.set(name.value, parseLeniently(capacity.value));
-  }
-  return [...capacities].map(([name, capacity]) => [['capacities', name], capacity]);
-}
-
-/** @param {HTMLInputElement} field */
-const pathOf = (field) => field.dataset.key?.split('.') ?? [];
-
-/** @param {HTMLElement} form */
-function changesIn(form) {
-  /** @type {[string[], unknown][]} */
-  const values = fieldsOf(form).filter((field) => field.value !== field.dataset.shown).map((field) => [pathOf(field), valueOf(field)]);
-  if (form.id === 'agent-form') values.push(...readCapacities());
-  return values.filter(([path, value]) => !same(value, get(shown, path)));
+/** @param {Config} config */
+function addCounter(config) {
+  const [name, capacity] = [newCounter.value.name.trim(), newCounter.value.capacity.trim()];
+  if (!/^[\w.-]{1,50}$/.test(name)) throw new Error('A new counter needs a name, of up to 50 letters, digits, dots, dashes and underscores.');
+  if (!capacity) throw new Error(`The new counter ${name} needs a capacity.`);
+  type(config, capacityField(name), capacity);
+  newCounter.value = { name: '', capacity: '' };
 }
 
 /**
  * @param {Config} config
- * @param {[string[], unknown]} change
+ * @param {string} revision
  */
-function apply(config, [path, value]) {
-  if (!same(get(flatten(config), path), get(shown, path))) {
-    throw new Error(`Someone else has changed ${path.join('.')} since this form was filled. Nothing was saved: open Settings again to see it.`);
-  }
-  put(config, path, value);
-  if (path[0] === 'capacities' && value === undefined && config.counters) {
-    config.counters = config.counters.filter((/** @type {Config} */ one) => one.name !== path[1]);
-  }
+async function store(config, revision) {
+  const body = { agentConfig: Object.keys(config).length > 0 ? config : null };
+  /** @type {SavedConfig} */
+  const saved = await call('PATCH', configPath(), { body, headers: { 'If-Match': `"${revision}"` } });
+  const { applied, refused, unanswered } = saved.servers;
+  const report = [`${applied} of ${counted(applied + refused + unanswered, 'server')} applied it.`, ...(saved.warnings ?? []).map((warning) => `${warning}.`)];
+  if (unanswered > 0) report.push(`${counted(unanswered, 'server')} did not answer, and will be sent it on connecting again.`);
+  return report.join(' ');
 }
 
-/**
- * @param {HTMLElement} form
- * @param {Config} config
- */
-function fill(form, config) {
-  const flat = flatten(config);
-  for (const field of fieldsOf(form)) {
-    const value = get(flat, pathOf(field));
-    field.value = Array.isArray(value) ? value.join('\n') : `${value ?? ''}`;
-    field.dataset.shown = field.value;
-    put(shown, pathOf(field), value);
+/** @param {Config} shown */
+async function save(shown) {
+  if (newCounter.value.name || newCounter.value.capacity) addCounter(shown);
+  const sent = edits.value;
+  if (sent.length === 0) return 'Nothing has been changed.';
+  /** @type {SavedConfig} */
+  const { agentConfig, revision } = await call('GET', configPath());
+  const current = agentConfig ?? {};
+  const clashes = sent.filter(({ field, text, before }) => ![before, text].includes(textOf(current, field)));
+  if (clashes.length > 0) {
+    edits.value = edits.value.map((edit) => ({ ...edit, before: textOf(current, edit.field) }));
+    const changes = clashes.map(({ field }) => `"${field.label}" to ${textOf(current, field) || 'nothing'}`);
+    throw new Error(`Someone else has changed ${changes.join(' and ')}. Nothing was saved. Save again to replace it.`);
   }
-  if (form.id !== 'agent-form') return;
-  shown.capacities = flat.capacities;
-  byId('counters').replaceChildren();
-  for (const [name, capacity] of Object.entries({ players: '', sessions: '', ...flat.capacities })) addCounter(name, `${capacity ?? ''}`);
+  const config = edited(current, sent);
+  const dangers = dangersOf(current, config);
+  if (dangers.length > 0 && !await confirmed(dangers.join(' '), 'Save anyway')) return;
+  const report = await store(config, revision).catch((error) => {
+    lastError = messageOf(error);
+    throw error;
+  });
+  // What was typed meanwhile is still to be saved.
+  edits.value = edits.value.filter(({ field, text }) => !sent.some((one) => one.field.key === field.key && one.text === text))
+    .map((edit) => ({ ...edit, before: textOf(config, edit.field) }));
+  return `Saved. ${report}`;
 }
 
-/** @param {HTMLElement} form */
-function clearMessages(form) {
-  for (const error of form.querySelectorAll('p.error')) error.remove();
-  for (const field of form.querySelectorAll('[aria-invalid]')) field.removeAttribute('aria-invalid');
-  form.querySelector('output')?.replaceChildren();
+/** @param {string} revision */
+async function clear(revision) {
+  if (!await confirmed('Every key is removed, and each server returns to its own file.', 'Clear')) return;
+  const report = await store({}, revision);
+  edits.value = [];
+  return `Cleared. ${report}`;
 }
 
-/**
- * @param {HTMLElement} form
- * @param {string} message
- */
-function showError(form, message) {
-  const text = message.replace(/^agentConfig\./, '');
-  const keyed = /** @type {HTMLElement[]} */ ([...form.querySelectorAll('[data-key]')]);
-  const field = keyed.findLast(({ dataset }) => text.startsWith(dataset.key ?? ''));
-  field?.setAttribute('aria-invalid', 'true');
-  field?.focus();
-  const place = field?.closest('label, .bar, fieldset') ?? form.querySelector('output')?.parentElement;
-  place?.after(element('p', { className: 'error', role: 'alert' }, field ? text.replace(/^\S+/, 'This') : text));
+/** @param {{config: Config, field: Field}} props */
+function Input({ config, field }) {
+  const edit = edits.value.find((one) => one.field.key === field.key);
+  const path = `agentConfig.${field.key.replaceAll(' ', '.')}`;
+  const isAtFault = lastError.startsWith(`${path} `) || lastError.startsWith(`${path}[`);
+  const common = { value: edit?.text ?? textOf(config, field), 'aria-invalid': isAtFault, onInput: (/** @type {Event} */ event) => type(config, field, typedIn(event)) };
+  return html`<div class="field ${edit && 'edited'}">
+    <label>${field.label}
+      ${field.choices ? html`<select ...${common}><option value="">As in the file</option>${field.choices.map((choice) => html`<option>${choice}</option>`)}</select>`
+        : html`<${field.kind === 'lines' ? 'textarea' : 'input'} placeholder="As in the file" ...${common} />`}
+    </label>
+    ${edit && html`<small>Not saved</small>`}${isAtFault && html`<p class="error">${lastError.replace(/^\S+/, 'This')}</p>`}
+  </div>`;
 }
 
-/** @param {HTMLElement} form */
-async function save(form) {
-  clearMessages(form);
-  try {
-    const { agentConfig, revision } = await call('GET', configPath());
-    const config = agentConfig ?? {};
-    for (const change of changesIn(form)) apply(config, change);
-    const saved = await call('PATCH', configPath(), { agentConfig: Object.keys(config).length > 0 ? config : null }, { 'If-Match': `"${revision}"` });
-    fill(form, saved.agentConfig ?? {});
-    form.querySelector('output')?.append(`Saved, and applied by ${saved.servers.applied} of ${saved.servers.applied + saved.servers.refused + saved.servers.unanswered} servers.`);
-    for (const warning of saved.warnings ?? []) showError(form, warning);
-  } catch (error) {
-    showError(form, messageOf(error));
-  }
+/** @param {{config: Config}} props */
+function NewCounter({ config }) {
+  /** @type {(part: 'name' | 'capacity', label: string) => import('./parts.js').Content} */
+  const input = (part, label) => html`<input aria-label=${label} placeholder=${label} value=${newCounter.value[part]}
+    onInput=${(/** @type {Event} */ event) => (newCounter.value = { ...newCounter.value, [part]: typedIn(event) })} />`;
+  return html`<div class="whole">
+    <div class="bar">${input('name', 'New counter')}${input('capacity', 'Its capacity')}<${Action} of="counter" label="Add" work=${async () => addCounter(config)} /></div>
+    <${Outcome} of="counter" about=${JSON.stringify(newCounter.value)} />
+  </div>`;
 }
 
-const forms = () => [byId('agent-form'), byId('recycle-form')];
-
-export async function loadSettings() {
-  /** @type {Config} */
-  const config = (await call('GET', configPath())).agentConfig ?? {};
-  for (const form of forms()) {
-    clearMessages(form);
-    fill(form, config);
-  }
+/** @param {{config: Config, revision: string}} props */
+function Form({ config, revision }) {
+  const submit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    act('settings', () => save(config));
+  };
+  return html`<form class="settings" onSubmit=${submit}>
+    <div class="card">${Object.entries(sectionsFor(config, edits.value)).map(([title, fields]) => html`<fieldset key=${title}>
+      <legend>${title}</legend>
+      ${fields.map((field) => html`<${Input} key=${field.key} config=${config} field=${field} />`)}
+      ${title === 'Counters' && html`<${NewCounter} config=${config} />`}
+    </fieldset>`)}</div>
+    <section class="card plan">
+      <h2>${edits.value.length > 0 ? 'What saving will do' : 'The fleet\'s settings'}</h2>
+      ${edits.value.length === 0 ? html`<p class="quiet">They are laid over each server's own file. The SDK's ports wait for an agent's next start.</p>` : html`<ul>
+        ${edits.value.map((edit) => html`<li>${describeEdit(edit)}</li>`)}
+        ${dangersOf(config, edited(config, edits.value)).map((danger) => html`<li class="error">${danger}</li>`)}
+      </ul>`}
+      <div class="bar">
+        <button class="primary" aria-disabled=${isBusy('settings')} onClick=${(/** @type {MouseEvent} */ event) => event.detail > 1 && event.preventDefault()}>Save</button>
+        ${edits.value.length > 0 && html`<button type="button" onClick=${() => (edits.value = [])}>Discard edits</button>`}
+        ${Object.keys(config).length > 0 && html`<${Action} of="settings" label="Clear" work=${() => clear(revision)} />`}
+      </div>
+      <${Outcome} of="settings" about=${JSON.stringify(edits.value)} />
+    </section>
+  </form>`;
 }
 
-export function setUpSettings() {
-  byId('add-counter').onclick = () => addCounter();
-  for (const form of forms()) {
-    form.onsubmit = (event) => {
-      event.preventDefault();
-      save(form);
-    };
-  }
+export function Settings() {
+  /** @type {{data?: SavedConfig, refusal?: Error}} */
+  const { data, refusal } = usePoll(configPath(), 3000);
+  if (!data) return html`<${Lacking} refusal=${refusal} />`;
+  const config = data.agentConfig ?? {};
+  if (may('manage')) return html`<${Form} config=${config} revision=${data.revision} />`;
+  const fields = Object.values(sectionsFor(config, [])).flat();
+  return html`<section class="card">
+    <h2>The fleet's settings</h2>
+    <p class="quiet">${data.agentConfig ? 'They are laid over each server\'s own file.' : 'There are none, so each server goes by its own file.'}</p>
+    <${Facts} rows=${Object.fromEntries(fields.map((field) => [field.label, textOf(config, field)]))} />
+  </section>`;
 }

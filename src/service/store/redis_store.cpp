@@ -6,7 +6,7 @@
 #include "service/store/shared_store.h"
 
 namespace fleet::embedded {
-extern const std::string_view kRedisScript;
+extern const std::map<std::string_view, std::string_view> kScripts;
 }
 
 namespace fleet::store {
@@ -188,7 +188,7 @@ class RedisStore final : public SharedStore {
   // From here on: the steps from a new connection to being available.
 
   void introduce() {
-    commands_->send({"SCRIPT", "LOAD", std::string(embedded::kRedisScript)},
+    commands_->send({"SCRIPT", "LOAD", std::string(embedded::kScripts.at("redis.lua"))},
                     [this](const RedisReply& hash) { script_ = hash.text; });
     commands_->send({"INFO", "memory"}, [this](const RedisReply& info) {
       for (const std::string_view line : split(info.text, '\n')) {

@@ -1,0 +1,107 @@
+// How the fleet is doing, and what needs an operator's attention.
+
+#include "config/config.h"
+#include "service/api/handlers.h"
+#include "service/fleet/trouble.h"
+
+namespace fleet::api {
+
+namespace {
+
+class Concerns {
+ public:
+  // `kind` and `id` say where to look.
+  void add(std::string_view kind, std::string_view id, const std::string& message) {
+    constexpr size_t kMostOfAKind = 8;
+    if (++counts_[kind] <= kMostOfAKind) all_.push({{"kind", kind}, {"id", id}, {"message", message}});
+    if (counts_[kind] == kMostOfAKind + 1)
+      all_.push({{"kind", kind}, {"id", ""}, {"message", cat("More ", kind, " need attention.")}});
+  }
+
+  const Json& all() const { return all_; }
+
+ private:
+  Json all_ = Json::array();
+  std::map<std::string_view, size_t> counts_;
+};
+
+std::string counted(int64_t count, std::string_view one, std::string_view many) {
+  return cat(count, " ", count == 1 ? one : many);
+}
+
+void look_at_deployments(const Call& call, Concerns& concerns) {
+  const scaler::Plan plan = call.control.scaling.preview(call.app);
+  for (const auto& [name, outlook] : plan.outlooks) {
+    const scaler::Deployment& deployment = *call.control.census[call.app].find_deployment(name);
+    const auto add = [&, &id = name](const std::string& words) {
+      concerns.add("deployments", id, cat("Deployment ", id, " ", words, "."));
+    };
+    int64_t missing = 0;
+    for (const auto& [location, place] : outlook.places) missing += place.missing;
+    if (!deployment.why.empty())
+      add((deployment.stage == scaler::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
+    if (missing > 0)
+      add(cat("lacks ", counted(missing, "server", "servers"),
+              outlook.holdups.empty() ? "" : ": " + outlook.holdups.front()));
+    if (deployment.stage == scaler::Stage::canary) add("has a canary that waits to be promoted");
+  }
+  for (const auto& [id, node] : call.control.census[call.app].nodes()) {
+    const std::string& unavailable = node.record.status.unavailable;
+    if (!node.connected()) {
+      concerns.add("nodes", id.str(), cat("Node ", id, " is not connected."));
+    } else if (!unavailable.empty()) {
+      concerns.add("nodes", id.str(), cat("Node ", id, " starts no servers: ", unavailable, "."));
+    }
+  }
+}
+
+void look_at_tickets(const Call& call, Concerns& concerns) {
+  const Time long_ago = call.service.context.now() - 1min;
+  const int64_t late = std::ranges::count_if(call.service.tickets.queued(call.app), [long_ago](const auto& entry) {
+    return entry.second.created_at < long_ago;
+  });
+  if (late > 0) concerns.add("tickets", "", counted(late, "ticket has", "tickets have") + " waited for over a minute.");
+}
+
+}  // namespace
+
+void get_overview(const Call& call) {
+  constexpr std::array<std::string_view, service::kTroubles.size()> kWords = {
+      "", "lost touch with Discovery.", "become unhealthy.", "refused part of the fleet's config.",
+      "crashed in the last 10 minutes."};
+  std::array<int64_t, service::kTroubles.size()> troubled{};
+  int64_t ready = 0;
+  int64_t in_use = 0;
+  int64_t players = 0;
+  bool has_room = false;
+  for (const auto& [id, server] : call.fleet().servers()) {
+    ++troubled[static_cast<size_t>(service::trouble_of(server, call.service.context.now()))];
+    in_use += server.in_use() ? 1 : 0;
+    ready += !server.in_use() && server.in_rotation() ? 1 : 0;
+    players += server.counter(config::kPlayers).count;
+    has_room = has_room || (server.in_rotation() && server.free(config::kSessions) > 0);
+  }
+
+  Concerns concerns;
+  const store::Store& store = call.service.context.store;
+  if (store.bytes() > store.max_bytes() / 2)
+    concerns.add("store", "", "The store is over half full, so new tickets are refused.");
+  if (!has_room && !call.fleet().servers().empty())
+    concerns.add("servers", "", "No server has room for another match.");
+  for (size_t trouble = 1; trouble < troubled.size(); ++trouble) {
+    if (troubled[trouble] > 0)
+      concerns.add("servers", service::kTroubles[trouble],
+                   cat(counted(troubled[trouble], "server has ", "servers have "), kWords[trouble]));
+  }
+  look_at_deployments(call, concerns);
+  look_at_tickets(call, concerns);
+  call.answer(Json{{"ready", ready},
+                   {"inUse", in_use},
+                   {"players", players},
+                   {"queuedTickets", call.service.tickets.queued(call.app).size()},
+                   {"attention", concerns.all()}});
+}
+
+void get_trends(const Call& call) { call.answer(call.trends.describe(call.app)); }
+
+}  // namespace fleet::api

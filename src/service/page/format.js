@@ -1,0 +1,45 @@
+// Figures and users' text, as people read them.
+
+/** @import {Exit} from './shapes.js' */
+
+// A terminal's, Quake's and Minecraft's.
+const COLOUR_CODES = /\x1b\[[\d;]*m|\^\d|§[0-9a-fk-or]/g;
+
+/** @param {string} text */
+export const plainName = (text) => text.replace(COLOUR_CODES, '');
+
+/** @param {string} text */
+export const plainLine = (text) => text.replace(/\x1b\[[\d;]*m/g, '');
+
+/** @param {string} name */
+export const spaced = (name) => name.replaceAll('_', ' ');
+
+const DATE = new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
+const TIME = new Intl.DateTimeFormat([], { timeStyle: 'medium', hourCycle: 'h23' });
+
+/** @param {number} at */
+export const dateOf = (at) => DATE.format(at);
+
+/** @param {number} at */
+export const timeOf = (at) => (new Date(at).toDateString() === new Date().toDateString() ? TIME : DATE).format(at);
+
+/** @param {number} milliseconds */
+export function duration(milliseconds) {
+  const seconds = Math.max(Math.round(milliseconds / 1000), 0);
+  return seconds < 120 ? `${seconds} s` : seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+}
+
+/** @param {number} bytes */
+export const size = (bytes) => (bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} KiB` : `${Math.round(bytes / 2 ** 20).toLocaleString()} MiB`);
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? '' : 's'}`;
+
+/** @param {Exit} exit */
+export const describeExit = ({ reason, signal, exitCode, at }) =>
+  `${spaced(reason)}${reason === 'crashed' ? ` (${signal ?? exitCode})` : ''}, ${dateOf(at)}`;
+
+export const naturally = new Intl.Collator([], { numeric: true }).compare;
