@@ -17,7 +17,8 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
                         "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
-  line.arguments("PART", parts, "sidecar, grpc, wrapping, node, discovery, history, public or cores; default: all");
+  line.arguments("PART", parts,
+                 "sidecar, grpc, wrapping, node, discovery, history, public, readers, tls or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
   const auto wanted = [&](const char* part) { return parts.empty() || std::ranges::count(parts, part) > 0; };
 
@@ -30,5 +31,7 @@ int main(int argc, char** argv) {
   if (wanted("discovery")) bench::measure_discovery();
   if (wanted("history")) bench::measure_history();
   if (wanted("public")) bench::measure_public();
+  if (wanted("readers")) bench::measure_readers();
+  if (wanted("tls")) bench::measure_tls();
   if (wanted("cores")) bench::measure_cores();
 }

@@ -93,17 +93,6 @@ void keep_beating(const std::stop_token& stop, const std::string& port, int64_t&
   }
 }
 
-double allocations_p99(Fleet& fleet) {
-  Http http(fleet.port());
-  std::vector<double> samples(1000);
-  for (double& sample : samples) {
-    const std::string request = fleet.next_allocation();
-    sample = milliseconds_of([&] { http.call(request); });
-    std::this_thread::sleep_for(3ms);
-  }
-  return quantile(samples, 0.99);
-}
-
 std::string write_public_config() {
   const auto token = [](std::string_view text, const Words& scopes) {
     return Json{{"sha256", net::sha256_hex(text)}, {"scopes", scopes}};
@@ -130,9 +119,9 @@ void measure_public() {
         for (int64_t server = 0; server < kHeartbeatServers; ++server) http.call(beat_of(server));
         const std::jthread beating([&](const std::stop_token& stop) { keep_beating(stop, fleet.port(), next_beat); });
         const std::jthread pressing([&](const std::stop_token& stop) { crowd.press(stop); });
-        return allocations_p99(fleet);
+        return fleet.allocations_p99();
       },
-      [&] { return allocations_p99(fleet); });
+      [&] { return fleet.allocations_p99(); });
   if (!crowd.has_passed_every_budget()) give_up("some of the crowd were never refused");
   report({"An allocation's p99, with 5,000 heartbeat servers and the public past its budgets",
           "ms",

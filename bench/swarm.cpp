@@ -13,9 +13,9 @@ Words with_flags(Words command, const Words& flags) {
 
 }  // namespace
 
-Swarm::Swarm(const std::string& port)
-    : dial_{*parse_url(cat("http://127.0.0.1:", port, wire::kSocketPath)),
-            nullptr,
+Swarm::Swarm(const std::string& port, const net::TlsContext& tls)
+    : dial_{*parse_url(cat(tls ? "https" : "http", "://127.0.0.1:", port, wire::kSocketPath)),
+            tls,
             {{"Authorization", cat("Bearer ", kToken)},
              {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},
             wire::kMaxFrameToAgent,
@@ -65,6 +65,17 @@ std::string Fleet::next_allocation(const Json& context) {
   return Http::request(
       "POST", "/v1/apps/dev/allocations",
       Json{{"idempotencyKey", cat(++keys_)}, {"claims", {{"sessions", 1}}}, {"context", context}}.dump());
+}
+
+double Fleet::allocations_p99() {
+  Http http(port_);
+  std::vector<double> samples(1000);
+  for (double& sample : samples) {
+    const std::string request = next_allocation();
+    sample = milliseconds_of([&] { http.call(request); });
+    std::this_thread::sleep_for(3ms);
+  }
+  return quantile(samples, 0.99);
 }
 
 double Fleet::allocation_rate(const std::function<Json()>& context) {

@@ -12,7 +12,7 @@ namespace fleet::bench {
 // soon as it has it.
 class Swarm {
  public:
-  explicit Swarm(const std::string& port);
+  explicit Swarm(const std::string& port, const net::TlsContext& tls = nullptr);
   ~Swarm() { worker_.stop(); }
 
   void grow_to(size_t count);
@@ -34,6 +34,8 @@ class Fleet {
 
   const std::string& port() const { return port_; }
   double health_rate() const;
+  double rss_mib() const { return discovery_.rss_kib() / 1024; }
+  double allocations_p99();  // In milliseconds, from one caller who rests between them.
   std::string next_allocation(const Json& context = {});
   double allocation_rate(const std::function<Json()>& context = [] { return Json(); });
 

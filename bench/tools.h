@@ -115,6 +115,8 @@ void measure_discovery();
 void measure_history();
 void measure_node();
 void measure_public();
+void measure_readers();
+void measure_tls();
 void measure_cores();
 
 // Discovery with its SQLite store, and an agent that is linked to it.

@@ -28,7 +28,9 @@ struct HttpServer::Shared {
   size_t sessions = 0;
   size_t answering = 0;
   bool draining = false;
+  bool is_greeting = false;
   Task drained;
+  std::list<std::shared_ptr<Session>> greeting;  // Those whose TLS handshake waits for its turn.
 };
 
 class HttpServer::Session final : public HttpExchange, public std::enable_shared_from_this<Session> {
@@ -44,8 +46,11 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   void start() {
     set_waiting(true);
     allow(kRequestTimeout);
-    stream_->accept([self = shared_from_this()](ErrorCode error) {
-      if (!error) self->await_request(kRequestTimeout);
+    if (!shared_->tls) return shake_hands();
+    stream_->socket().async_wait(asio::socket_base::wait_read, [self = shared_from_this()](ErrorCode error) {
+      if (error || self->closed_) return;
+      self->turn_ = self->shared_->greeting.insert(self->shared_->greeting.end(), self);
+      if (!std::exchange(self->shared_->is_greeting, true)) greet_soon(self->shared_);
     });
   }
 
@@ -56,6 +61,8 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     deadline_.reset();
     --shared_->sessions;
     if (stream_) stream_->close();
+    // Later, since the line may hold the last reference.
+    if (turn_) shared_->loop.post([leaving = leave_line()] {});
   }
 
   std::string_view method() const override { return request().method_string(); }
@@ -134,6 +141,31 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   using Parser = http::request_parser<http::string_body>;
 
   const Parser::value_type& request() const { return parser_->get(); }
+
+  void shake_hands() {
+    stream_->accept([self = shared_from_this()](ErrorCode error) {
+      if (!error) self->await_request(kRequestTimeout);
+    });
+  }
+
+  std::shared_ptr<Session> leave_line() {
+    std::shared_ptr<Session> self = shared_from_this();
+    if (turn_) shared_->greeting.erase(*turn_);
+    turn_.reset();
+    return self;
+  }
+
+  // A handshake costs as much as twenty requests, so the loop does one for each of its turns. The newest goes first: in
+  // a crowd the oldest are about to give up, and a health check should not wait behind them.
+  static void greet_soon(const std::shared_ptr<Shared>& shared) {
+    shared->loop.post([shared] {
+      shared->is_greeting = !shared->greeting.empty();
+      if (!shared->is_greeting) return;
+      const std::shared_ptr<Session> newest = shared->greeting.back()->leave_line();
+      newest->client_left() ? newest->close() : newest->shake_hands();
+      greet_soon(shared);
+    });
+  }
 
   static std::string head(const HttpResponse& response) {
     const auto status = static_cast<http::status>(response.status);
@@ -255,6 +287,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   std::string writing_;
   Task after_writing_;
   std::optional<std::list<Session*>::iterator> place_;
+  std::optional<std::list<std::shared_ptr<Session>>::iterator> turn_;
   bool answering_ = false;
   bool closed_ = false;
 };
@@ -281,7 +314,10 @@ Result<std::unique_ptr<HttpServer>> HttpServer::open(io::Loop& loop, const HostP
   return server;
 }
 
-HttpServer::~HttpServer() { shared_->drained = nullptr; }
+HttpServer::~HttpServer() {
+  shared_->drained = nullptr;
+  while (!shared_->greeting.empty()) shared_->greeting.back()->close();
+}
 
 void HttpServer::set_tls(TlsContext tls) { shared_->tls = std::move(tls); }
 

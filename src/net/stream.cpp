@@ -2,22 +2,59 @@
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/ssl.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/error.hpp>
 
 namespace fleet::net {
 
 using asio::ip::tcp;
 
+namespace {
+
+ErrorCode tls_failure(int kind) {
+  if (kind == SSL_ERROR_ZERO_RETURN) return asio::error::eof;
+  if (kind == SSL_ERROR_SYSCALL && errno != 0) return {errno, boost::system::system_category()};
+  const auto code = ERR_get_error();
+  if (code == 0 || ERR_GET_REASON(code) == SSL_R_UNEXPECTED_EOF_WHILE_READING)
+    return asio::ssl::error::stream_truncated;
+  return {static_cast<int>(code), asio::error::get_ssl_category()};
+}
+
+}  // namespace
+
+// OpenSSL is given the socket itself. Asio's ssl::stream would keep four buffers of 17 KB for each connection.
 struct Stream::Parts {
-  using Tls = asio::ssl::stream<tcp::socket&>;
+  using Step = std::function<int(SSL*, size_t& count)>;
 
   explicit Parts(tcp::socket opened) : socket(std::move(opened)) {}
 
-  void handshake(Tls::handshake_type side, std::function<void(ErrorCode)> done) {
+  // Repeats the step whenever the socket is ready for it. `done` never runs from inside the first call.
+  void drive(Step step, Completion done) {
+    size_t count = 0;
+    ErrorCode error = asio::error::operation_aborted;
+    if (socket.is_open()) {
+      ERR_clear_error();
+      errno = 0;
+      const int outcome = SSL_get_error(tls.get(), step(tls.get(), count));
+      if (outcome == SSL_ERROR_WANT_READ || outcome == SSL_ERROR_WANT_WRITE) {
+        return socket.async_wait(outcome == SSL_ERROR_WANT_READ ? tcp::socket::wait_read : tcp::socket::wait_write,
+                                 [this, step = std::move(step), done = std::move(done)](ErrorCode failed) mutable {
+                                   failed ? done(failed, 0) : drive(std::move(step), std::move(done));
+                                 });
+      }
+      error = outcome == SSL_ERROR_NONE ? ErrorCode() : tls_failure(outcome);
+    }
+    asio::post(socket.get_executor(), [done = std::move(done), error, count] { done(error, count); });
+  }
+
+  void handshake(int (*side)(SSL*), std::function<void(ErrorCode)> done) {
     ErrorCode ignored;
     socket.set_option(tcp::no_delay(true), ignored);
-    if (tls) return tls->async_handshake(side, std::move(done));
-    done({});
+    if (!tls) return done({});
+    socket.non_blocking(true, ignored);
+    SSL_set_fd(tls.get(), socket.native_handle());
+    drive([side](SSL* ssl, size_t&) { return side(ssl); },
+          [done = std::move(done)](ErrorCode error, size_t) { done(error); });
   }
 
   // Having a socket closed with unread bytes would reset the peer, which could lose what we said last.
@@ -30,12 +67,14 @@ struct Stream::Parts {
   }
 
   tcp::socket socket;
-  std::unique_ptr<Tls> tls;
+  std::unique_ptr<SSL, void (*)(SSL*)> tls{nullptr, SSL_free};
   bool closed = false;
 };
 
 Stream::Stream(tcp::socket socket, const TlsContext& tls) : parts_(std::make_unique<Parts>(std::move(socket))) {
-  if (tls) parts_->tls = std::make_unique<Parts::Tls>(parts_->socket, *tls);
+  if (!tls) return;
+  parts_->tls.reset(SSL_new(tls->native_handle()));
+  if (!parts_->tls) std::abort();  // Out of memory. To go on would be to send secrets in the clear.
 }
 
 Stream::Stream(Stream&&) noexcept = default;
@@ -60,7 +99,7 @@ void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done
   ErrorCode not_an_address;
   const asio::ip::address address = asio::ip::make_address(server.host, not_an_address);
   if (parts_->tls) {
-    SSL* ssl = parts_->tls->native_handle();
+    SSL* ssl = parts_->tls.get();
     // Takes a name or an address, and has the handshake check the certificate against it.
     SSL_set1_host(ssl, server.host.c_str());
     if (not_an_address) SSL_set_tlsext_host_name(ssl, server.host.c_str());
@@ -70,7 +109,7 @@ void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done
     if (error || parts.closed) return done(error ? error : asio::error::operation_aborted);
     asio::async_connect(parts.socket, endpoints, [&parts, done](ErrorCode failed, const tcp::endpoint&) {
       if (failed) return done(failed);
-      parts.handshake(Parts::Tls::client, done);
+      parts.handshake(SSL_connect, done);
     });
   };
   if (!not_an_address) return dial({}, {{address, server.port}});  // Spares the resolver's thread.
@@ -81,16 +120,22 @@ void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done
                           });
 }
 
-void Stream::accept(std::function<void(ErrorCode)> done) { parts_->handshake(Parts::Tls::server, std::move(done)); }
+void Stream::accept(std::function<void(ErrorCode)> done) { parts_->handshake(SSL_accept, std::move(done)); }
 
 void Stream::read_some(const Pieces<asio::mutable_buffer>& pieces, Completion done) {
-  if (parts_->tls) return parts_->tls->async_read_some(pieces, std::move(done));
-  socket().async_read_some(pieces, std::move(done));
+  if (!parts_->tls || asio::buffer_size(pieces) == 0) return socket().async_read_some(pieces, std::move(done));
+  const asio::mutable_buffer room = *std::ranges::find_if(pieces, &asio::mutable_buffer::size);
+  parts_->drive([room](SSL* ssl, size_t& count) { return SSL_read_ex(ssl, room.data(), room.size(), &count); },
+                std::move(done));
 }
 
 void Stream::write_some(const Pieces<asio::const_buffer>& pieces, Completion done) {
-  if (parts_->tls) return parts_->tls->async_write_some(pieces, std::move(done));
-  socket().async_write_some(pieces, std::move(done));
+  if (!parts_->tls || asio::buffer_size(pieces) == 0) return socket().async_write_some(pieces, std::move(done));
+  const auto write_record = [pieces](SSL* ssl, size_t& count) {
+    std::array<char, SSL3_RT_MAX_PLAIN_LENGTH> record;  // NOLINT(*-member-init): only what is copied in is read
+    return SSL_write_ex(ssl, record.data(), asio::buffer_copy(asio::buffer(record), pieces), &count);
+  };
+  parts_->drive(write_record, std::move(done));
 }
 
 void Stream::tear_down(Completion done) {

@@ -37,6 +37,7 @@ struct Flags {
   std::string listen = "127.0.0.1:9350";
   std::string config;
   std::string store = "fleet-discovery.db";
+  std::string redis_ca_file;
   std::string tls_cert;
   std::string tls_key;
   std::string public_rate = "200";
@@ -53,6 +54,8 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--config", "FILE", flags.config, "Apps, tokens and locations");
   line.option("--store", "FILE|redis://HOST:PORT", flags.store,
               "Default fleet-discovery.db; instances can share Redis");
+  line.option("--redis-ca-file", "FILE", flags.redis_ca_file,
+              "Trust these CAs for a rediss:// store; default: the system's");
   line.option("--tls-cert", "FILE", flags.tls_cert, "Serve HTTPS with this PEM certificate chain");
   line.option("--tls-key", "FILE", flags.tls_key, "And its key");
   line.option("--public-rate", "N", flags.public_rate,
@@ -103,18 +106,22 @@ Result<api::Apps> load_apps(const std::string& path) {
   return apps;
 }
 
-Result<std::optional<store::RedisAddress>> read_redis_address(std::string_view where) {
-  constexpr std::string_view kScheme = "redis://";
+Result<std::optional<store::RedisAddress>> read_redis_address(std::string_view where, const std::string& ca_file) {
+  const bool has_tls = where.starts_with("rediss://");
+  const std::string_view scheme = has_tls ? "rediss://" : "redis://";
+  if (!has_tls && !ca_file.empty()) return Error{"--redis-ca-file needs --store rediss://HOST:PORT"};
   if (where.find("://") == std::string_view::npos) return std::optional<store::RedisAddress>();
   if (where.find('@') != std::string_view::npos) return Error{"--store takes no password: set FLEET_REDIS_PASSWORD"};
-  if (!where.starts_with(kScheme)) return Error{"--store must be a file or redis://HOST:PORT"};
-  const auto parts = split(where.substr(kScheme.size()), '/');
+  if (!where.starts_with(scheme)) return Error{"--store must be a file or redis://HOST:PORT, or rediss:// for TLS"};
+  const auto tls = has_tls ? net::client_tls(ca_file) : net::TlsContext();
+  if (!tls) return tls.error();
+  const auto parts = split(where.substr(scheme.size()), '/');
   const auto server = parse_host_port(parts.front(), 6379);
   const auto database =
       cli::read_number("--store's database", parts.size() > 1 && !parts[1].empty() ? parts[1] : "0", 0, INT32_MAX);
   if (!server || !database) return server ? database.error() : Error{"--store " + server.error().message};
   return std::optional(store::RedisAddress{*server, *database, io::environment("FLEET_REDIS_USER"),
-                                           io::environment("FLEET_REDIS_PASSWORD")});
+                                           io::environment("FLEET_REDIS_PASSWORD"), *tls});
 }
 
 Result<net::TlsContext> load_tls(const Flags& flags) {
@@ -147,7 +154,7 @@ Result<Settings> load_settings(const Flags& flags) {
   if (!address) return Error{"--listen " + address.error().message};
   const auto public_rate = cli::read_number("--public-rate", flags.public_rate, 0, 1'000'000);
   if (!public_rate) return public_rate.error();
-  const auto redis = read_redis_address(flags.store);
+  const auto redis = read_redis_address(flags.store, flags.redis_ca_file);
   if (!redis) return redis.error();
   const auto tls = load_tls(flags);
   if (!tls) return tls.error();

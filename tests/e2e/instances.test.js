@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, capacities, startDiscovery, startMember, startRedis, times } from '../support/fleet.js';
 import { fakeAgent, relay } from '../support/peers.js';
-import { until } from '../support/processes.js';
+import { certificate, freePort, until } from '../support/processes.js';
 
 async function pair(t) {
   const redis = await startRedis(t);
@@ -85,6 +85,48 @@ test('with Redis away calls get 503 and matches go on; when it returns empty, al
   await intact();
   assert.equal((await playing.sessions()).length, 1);
   assert.ok(!one.process.err.includes(redis.password));
+});
+
+test('after a failover to a replica that was behind, no key gets a second server and the matches go on', async (t) => {
+  const [primary, replica] = await times(2, () => startRedis(t, { args: ['--masterauth', 'redis-secret', '--repl-diskless-sync-delay', 0] }));
+  const replication = await relay(t, [primary.port]);
+  await replica.cli('replicaof', '127.0.0.1', new URL(replication.url).port);
+  const endpoint = [primary.port];
+  const redis = { ...primary, url: (await relay(t, endpoint)).url.replace('http', 'redis') };
+  const [one, other] = await times(2, () => startDiscovery(t, { redis }));
+  const agents = await times(3, (index) => startMember(t, index % 2 ? one : other, { id: `gs-${index}` }));
+  const matches = { copied: await one.allocate({ idempotencyKey: 'copied' }) };
+  const offsetOf = async (server) => Number((await server.cli('info', 'replication')).match(/master_repl_offset:(\d+)/)[1]);
+  await until(async () => /master_link_status:up/.test(await replica.cli('info', 'replication')));
+  replication.setSilent(true);
+  matches.lost = await one.allocate({ idempotencyKey: 'lost' });
+  await other.configure(capacities(9));
+  assert.ok(await offsetOf(replica) < await offsetOf(primary));
+
+  await primary.process.stop('SIGKILL');
+  endpoint[0] = replica.port;
+  await one.process.said(/READONLY|read only/);
+  await replica.cli('replicaof', 'no', 'one');
+  for (const instance of [other, one, await startDiscovery(t, { redis })]) {
+    for (const [idempotencyKey, match] of Object.entries(matches)) {
+      assert.deepEqual(await until(() => instance.allocate({ idempotencyKey })), { ...match, replayed: true });
+    }
+    assert.deepEqual((await instance.ok('GET', '/api/fleets/dev')).agentConfig, capacities(9));
+  }
+  await until(() => other.allocate({ idempotencyKey: 'new' }));
+  assert.deepEqual(await times(3, async (index) => (await agents[index].sessions()).length), [1, 1, 1]);
+});
+
+test('rediss:// reaches a Redis by TLS, and only one whose certificate is trusted and has its name', async (t) => {
+  const [{ cert, key }, port] = [await certificate(t, 'localhost'), await freePort()];
+  const redis = await startRedis(t, { args: ['--tls-port', port, '--tls-cert-file', cert, '--tls-key-file', key, '--tls-auth-clients', 'no'] });
+  const dial = (host, args, more) => startDiscovery(t, { redis: { ...redis, url: `rediss://${host}:${port}` }, args, ...more });
+  const [near, far] = await times(2, () => dial('localhost', ['--redis-ca-file', cert]));
+  const agent = await startMember(t, near);
+  assert.equal((await far.allocate({ context: { padding: 'x'.repeat(4000) } })).allocationId, (await agent.sessions())[0].allocationId);
+  for (const [host, args] of [['localhost', []], ['127.0.0.1', ['--redis-ca-file', cert]]]) {
+    await (await dial(host, args, { awaitsHealth: false })).process.said(/unavailable: certificate verify failed/);
+  }
 });
 
 test('a Redis that freezes, or wants another password, is reported and waited for', async (t) => {

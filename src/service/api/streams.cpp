@@ -16,10 +16,10 @@ Json lease_for(const Json& source, bool with_replay) {
 Streams::Streams(service::Service& service, size_t limit)
     : service_(service), limit_(limit), renewal_(service.context.scheduler) {
   service.switchboard.on_feed([this](const service::Address& from, const Json& frame) {
+    const Batch batch = read_batch(frame);
     end_if([&](Stream& stream) {
       if (stream.server != from) return false;
-      if (frame["type"] != "log_index")
-        return stream.source == frame["source"] && !stream.take(frame, service_.context.now());
+      if (frame["type"] != "log_index") return stream.source == frame["source"] && !take(stream, batch);
       const auto is_its = [&](const Json& listed) { return listed["source"] == stream.source; };
       return !stream.source.is_null() && std::ranges::none_of(frame["sources"].items(), is_its);
     });
@@ -52,61 +52,76 @@ void Streams::open(const Call& call, const service::Address& address, const Json
   const bool follows = call.parameter("follow") == "true" || call.parameter("follow") == "1";
   const Json lease = lease_for(log_source, true);
   // The lease's acknowledgement comes ahead of the first batch, so the stream is there for it.
-  service_.switchboard.ask(
-      address, lease, [this, call, address, source = log_source, follows](const wire::Reply& leased) {
-        if (!leased) return call.answer(leased);
-        if (streams_.size() >= limit_) return call.answer(Error{"too many streams are open", "rate_limited"});
+  service_.switchboard.ask(address, lease,
+                           [this, call, address, source = log_source, follows](const wire::Reply& leased) {
+                             if (!leased) return call.answer(leased);
+                             if (streams_.size() >= limit_)
+                               return call.answer(Error{"too many streams are open", "rate_limited"});
 
-        const Time now = service_.context.now();
-        streams_.push_back(
-            {Outlet(call.exchange), call.credential, address, source, connection_of(address), follows, now, now});
-      });
+                             const Time now = service_.context.now();
+                             streams_.push_back({outlets_.open(call.exchange), call.credential, address, source,
+                                                 connection_of(address), follows, now, now});
+                           });
 }
 
 bool Streams::Stream::is_repeat(int64_t at) {
   return phase == Phase::replaying && (at < to_skip.at || (at == to_skip.at && to_skip.items_at_that_time-- > 0));
 }
 
-bool Streams::Stream::take(const Json& frame, Time now) {
-  const bool is_log = frame["type"] == "log_batch";
+Streams::Batch Streams::read_batch(const Json& frame) {
   const bool begins_replay = frame["reset"].is_true();
-  const bool is_replay = begins_replay || !frame["replay_done"].is_null();
-  if (is_replay) progress_at = now;
-  if (phase == Phase::awaiting_replay && begins_replay) {
-    phase = Phase::replaying;
-    to_skip = sent;
-  }
-  if (phase != (is_replay ? Phase::replaying : Phase::live)) return true;
-
+  Batch batch{begins_replay, begins_replay || !frame["replay_done"].is_null(), frame["replay_done"] != false};
   std::string lines;
-  for (const Json& item : frame[is_log ? "lines" : "ticks"].items()) {
-    const int64_t at = item["at"].integer();
-    if (is_repeat(at)) continue;
-    sent = {at, at == sent.at ? sent.items_at_that_time + 1 : 1};
+  for (const Json& item : frame[frame["type"] == "log_batch" ? "lines" : "ticks"].items()) {
+    batch.times.push_back(item["at"].integer());
     lines += item.dump() + "\n";
   }
-  if (frame["replay_done"] != false) phase = Phase::live;
-  if (!lines.empty()) written_at = now;
-  return outlet.write(lines) && (follows || phase != Phase::live);
+  batch.lines = outlets_.share(std::move(lines));
+  return batch;
+}
+
+bool Streams::take(Stream& stream, const Batch& batch) {
+  const Time now = service_.context.now();
+  if (batch.is_replay) stream.progress_at = now;
+  if (stream.phase == Phase::awaiting_replay && batch.begins_replay) {
+    stream.phase = Phase::replaying;
+    stream.to_skip = stream.sent;
+  }
+  if (stream.phase != (batch.is_replay ? Phase::replaying : Phase::live)) return true;
+
+  std::string_view news = *batch.lines;
+  auto at = batch.times.begin();
+  for (; at != batch.times.end() && stream.is_repeat(*at); ++at) news.remove_prefix(news.find('\n') + 1);
+  for (; at != batch.times.end(); ++at)
+    stream.sent = {*at, *at == stream.sent.at ? stream.sent.items_at_that_time + 1 : 1};
+  if (batch.ends_replay) stream.phase = Phase::live;
+  if (!news.empty()) stream.written_at = now;
+  outlets_.write(*stream.outlet, news.size() == batch.lines->size() ? batch.lines : outlets_.share(std::string(news)));
+  return stream.outlet->is_open() && (stream.follows || stream.phase != Phase::live);
 }
 
 // With a space, which to any reader of lines is only the start of the next.
-bool Streams::Stream::keep_alive(Time now) {
-  if (now < written_at + kLongestSilence) return outlet.write("");
-  written_at = now;
-  return outlet.write(" ");
+bool Streams::keep_alive(Stream& stream) {
+  if (const Time now = service_.context.now(); now >= stream.written_at + kLongestSilence) {
+    stream.written_at = now;
+    outlets_.write(*stream.outlet, outlets_.share(" "));
+  }
+  return stream.outlet->is_open();
 }
 
 void Streams::end_if(const std::function<bool(Stream&)>& is_over) {
   streams_.remove_if([&](Stream& stream) {
     if (!is_over(stream)) return false;
-    stream.outlet.end();
+    outlets_.end(*stream.outlet);
     return true;
   });
 }
 
 void Streams::end_where(const std::function<bool(const std::string&, const std::string&)>& unwanted) {
-  end_if([&](const Stream& stream) { return unwanted(stream.server.app, stream.credential); });
+  end_if([&](const Stream& stream) {
+    if (unwanted(stream.server.app, stream.credential)) stream.outlet->cut();
+    return !stream.outlet->is_open();
+  });
 }
 
 void Streams::renew() {
@@ -114,7 +129,7 @@ void Streams::renew() {
   end_if([&](Stream& stream) {
     const bool stuck = stream.phase != Phase::live && now > stream.progress_at + kReplayPatience;
     const bool server_left = !service_.switchboard.owner_of(stream.server);
-    return stuck || server_left || !stream.keep_alive(now);
+    return stuck || server_left || !keep_alive(stream);
   });
 
   std::map<std::pair<service::Address, std::string>, const Stream*> neediest;

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "service/api/call.h"
-#include "service/api/outlet.h"
+#include "service/api/outlets.h"
 
 namespace fleet::api {
 
@@ -33,8 +33,17 @@ class Streams {
     int64_t items_at_that_time = 0;
   };
 
+  // A frame's items, which are turned into text once for all its readers.
+  struct Batch {
+    bool begins_replay;
+    bool is_replay;
+    bool ends_replay;
+    std::vector<int64_t> times;
+    Piece lines;
+  };
+
   struct Stream {
-    Outlet outlet;
+    std::shared_ptr<Outlet> outlet;
     std::string credential;
     service::Address server;
     Json source;
@@ -46,10 +55,12 @@ class Streams {
     Position sent;
     Position to_skip;  // In this replay.
 
-    bool take(const Json& frame, Time now);  // False once the stream is over.
     bool is_repeat(int64_t at);
-    bool keep_alive(Time now);
   };
+
+  Batch read_batch(const Json& frame);
+  bool take(Stream& stream, const Batch& batch);  // These two answer false once the stream is over.
+  bool keep_alive(Stream& stream);
 
   std::string connection_of(const service::Address& address) const;
   void await_replay(const service::Address& address);
@@ -58,6 +69,7 @@ class Streams {
 
   service::Service& service_;
   size_t limit_;
+  Outlets outlets_{service_.context.scheduler};
   std::list<Stream> streams_;
   Timer renewal_;
 };

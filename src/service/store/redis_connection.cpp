@@ -22,8 +22,8 @@ RedisReply copy_of(const redisReply& reply) {
 }  // namespace
 
 struct RedisConnection::State : std::enable_shared_from_this<State> {
-  State(io::Loop& loop, Replied on_push, std::function<void(const std::string&)> on_failure)
-      : stream(net::asio::ip::tcp::socket(loop.context()), nullptr),
+  State(io::Loop& loop, const net::TlsContext& tls, Replied on_push, std::function<void(const std::string&)> on_failure)
+      : stream(net::asio::ip::tcp::socket(loop.context()), tls),
         pushed(std::move(on_push)),
         failed(std::move(on_failure)) {}
 
@@ -76,9 +76,9 @@ struct RedisConnection::State : std::enable_shared_from_this<State> {
   bool alive = true;
 };
 
-RedisConnection::RedisConnection(io::Loop& loop, const HostPort& server, Replied pushed,
+RedisConnection::RedisConnection(io::Loop& loop, const HostPort& server, const net::TlsContext& tls, Replied pushed,
                                  std::function<void(const std::string&)> failed)
-    : state_(std::make_shared<State>(loop, std::move(pushed), std::move(failed))) {
+    : state_(std::make_shared<State>(loop, tls, std::move(pushed), std::move(failed))) {
   state_->stream.connect(server, [state = state_](net::ErrorCode error) {
     if (error) return state->fail(error.message());
     state->open = true;

@@ -8,6 +8,7 @@
 
 #include "base/url.h"
 #include "io/loop.h"
+#include "net/tls.h"
 
 namespace fleet::store {
 
@@ -26,7 +27,7 @@ class RedisConnection {
   using Replied = std::function<void(const RedisReply&)>;
 
   // An error reply fails the connection. Whatever arrives unasked goes to `pushed`. Any handler may destroy it.
-  RedisConnection(io::Loop& loop, const HostPort& server, Replied pushed,
+  RedisConnection(io::Loop& loop, const HostPort& server, const net::TlsContext& tls, Replied pushed,
                   std::function<void(const std::string&)> failed);
   ~RedisConnection();
 

@@ -115,7 +115,7 @@ class RedisStore final : public SharedStore {
   }
 
   std::unique_ptr<RedisConnection> connect(RedisConnection::Replied pushed) {
-    auto connection = std::make_unique<RedisConnection>(loop_, address_.server, std::move(pushed),
+    auto connection = std::make_unique<RedisConnection>(loop_, address_.server, address_.tls, std::move(pushed),
                                                         [this](const std::string& problem) { lose(problem); });
     if (!address_.password.empty()) {
       connection->send(address_.user.empty() ? Command{"AUTH", address_.password}

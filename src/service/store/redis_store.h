@@ -4,6 +4,7 @@
 
 #include "base/url.h"
 #include "io/loop.h"
+#include "net/tls.h"
 #include "service/store/store.h"
 
 namespace fleet::store {
@@ -13,6 +14,7 @@ struct RedisAddress {
   int64_t database = 0;
   std::string user;
   std::string password;
+  net::TlsContext tls;
 };
 
 // A store that any number of instances share. It keeps reconnecting, and is unavailable meanwhile. See SharedStore.
