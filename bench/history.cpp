@@ -16,8 +16,9 @@ constexpr auto kRoomForAll = "4096";  // In megabytes.
 
 Json roster_among(int64_t players, Random& random) {
   Json roster = Json::array();
-  for (int seat = 0; seat < kPlayersInAMatch; ++seat)
+  for (int seat = 0; seat < kPlayersInAMatch; ++seat) {
     roster.push({{"playerId", cat("player-", random.between(1, players))}});
+  }
   return roster;
 }
 

@@ -18,8 +18,9 @@ constexpr auto kChattyGame = "lines=$(printf '%099d\\n' $(seq 200)); while sleep
 
 std::deque<Http> follow_log(const std::string& port, size_t readers) {
   std::deque<Http> all;
-  while (all.size() < readers)
+  while (all.size() < readers) {
     all.emplace_back(port).send(Http::request("GET", "/v1/apps/dev/servers/chatty/logs?follow=true"));
+  }
   return all;
 }
 
@@ -76,8 +77,9 @@ void measure_readers() {
         bytes = 0;
         const auto start = Clock::now();
         const double p99 = fleet.allocations_p99();
-        if (static_cast<double>(bytes) < kReaders * kLogBytesASecond * milliseconds_since(start) / 1000)
+        if (static_cast<double>(bytes) < kReaders * kLogBytesASecond * milliseconds_since(start) / 1000) {
           give_up("the readers were not sent the whole log");
+        }
         return p99;
       },
       [&] { return fleet.allocations_p99(); });

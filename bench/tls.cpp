@@ -38,7 +38,7 @@ struct Certificate {
 Session shake_hands(const Context& context, int socket, int (*side)(SSL*)) {
   Session session(SSL_new(context.get()), SSL_free);
   SSL_set_fd(session.get(), socket);
-  if (side(session.get()) != 1) give_up("a TLS handshake failed");
+  if (side(session.get()) != 1) session.reset();
   return session;
 }
 
@@ -54,17 +54,19 @@ double bare_handshake_rate(const Certificate& certificate) {
              socklen_t size = sizeof address;
              auto* generic = reinterpret_cast<sockaddr*>(&address);
              if (bind(listener->get(), generic, size) != 0 || listen(listener->get(), 8) != 0 ||
-                 getsockname(listener->get(), generic, &size) != 0)
+                 getsockname(listener->get(), generic, &size) != 0) {
                give_up("cannot listen");
+             }
              threads.emplace_back([&, listener] {
-               for (int count = 0; count < kEach; ++count)
+               for (int count = 0; count < kEach; ++count) {
                  shake_hands(certificate.server, io::Fd(accept(listener->get(), nullptr, nullptr)).get(), SSL_accept);
+               }
              });
              threads.emplace_back([&, port = cat(ntohs(address.sin_port))] {
                io::Fd last;  // Open until the server has sent its tickets.
                for (int count = 0; count < kEach; ++count) {
                  io::Fd next = connect_to(port);
-                 shake_hands(certificate.client, next.get(), SSL_connect);
+                 if (!shake_hands(certificate.client, next.get(), SSL_connect)) give_up("a bare handshake failed");
                  last = std::move(next);
                }
                std::this_thread::sleep_for(5ms);
@@ -73,35 +75,68 @@ double bare_handshake_rate(const Certificate& certificate) {
          });
 }
 
-// On a new connection, as a load balancer's check is. Every answer here is one JSON object.
-Json ask(const Certificate& certificate, const std::string& port, const std::string& request) {
-  const io::Fd socket = connect_to(port);
-  const Session session = shake_hands(certificate.client, socket.get(), SSL_connect);
-  SSL_write(session.get(), request.data(), static_cast<int>(request.size()));
-  std::string answer(16 << 10, ' ');
-  if (SSL_read(session.get(), answer.data(), static_cast<int>(answer.size())) <= 0) give_up("Discovery did not answer");
-  return *Json::parse(answer.substr(answer.find("\r\n\r\n")));
+// It dials again until it is let in, as a real caller would.
+class Caller {
+ public:
+  Caller(const Certificate& certificate, const std::string& port) {
+    while (!session_) {
+      socket_ = connect_to(port);
+      session_ = shake_hands(certificate.client, socket_.get(), SSL_connect);
+    }
+  }
+
+  // Nothing if it has been hung up on. Every answer here is one JSON object, in one record.
+  Result<Json> ask(const std::string& request) {
+    SSL_write(session_.get(), request.data(), static_cast<int>(request.size()));
+    std::string answer(16 << 10, ' ');
+    if (SSL_read(session_.get(), answer.data(), static_cast<int>(answer.size())) <= 0) return Error{"no answer"};
+    return Json::parse(answer.substr(answer.find("\r\n\r\n")));
+  }
+
+ private:
+  io::Fd socket_;
+  Session session_{nullptr, SSL_free};
+};
+
+// On a new connection, as a load balancer's is.
+double time_health_check(const Certificate& certificate, const std::string& port) {
+  return milliseconds_of([&] {
+    while (!Caller(certificate, port).ask(Http::request("GET", "/health"))) continue;
+  });
 }
 
 struct Recovery {
   double seconds = 0;
-  double slowest_answer = 0;
+  double slowest_check = 0;
+  double slowest_call = 0;  // On a backend's kept connection.
 };
 
 Recovery await_crowd(const Certificate& certificate, const std::string& port) {
-  connect_to(port);
+  std::optional<Caller> backend(std::in_place, certificate, port);
   Recovery recovery;
   const auto start = Clock::now();
-  for (int64_t connected = 0; connected < kCrowd; std::this_thread::sleep_for(50ms)) {
+  const auto call = [&](const std::string& request) {
+    const auto asked = Clock::now();
+    Result<Json> answer = backend->ask(request);
+    while (!answer) answer = backend.emplace(certificate, port).ask(request);
+    recovery.slowest_call = std::max(recovery.slowest_call, milliseconds_since(asked));
+    return *answer;
+  };
+  std::jthread balancer([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(50ms)) {
+      recovery.slowest_check = std::max(recovery.slowest_check, time_health_check(certificate, port));
+    }
+  });
+  while (call(Http::request("GET", "/health"))["agent"]["connections"].integer() < kCrowd) {
     if (milliseconds_since(start) > 120'000) give_up("the agents did not all connect");
     const Json allocation{{"idempotencyKey", cat(Clock::now().time_since_epoch().count())},
                           {"claims", {{"sessions", 1}}}};
-    const double to_allocate = milliseconds_of(
-        [&] { ask(certificate, port, Http::request("POST", "/v1/apps/dev/allocations", allocation.dump())); });
-    const double to_check = milliseconds_of(
-        [&] { connected = ask(certificate, port, Http::request("GET", "/health"))["agent"]["connections"].integer(); });
-    recovery = {milliseconds_since(start) / 1000, std::max({recovery.slowest_answer, to_allocate, to_check})};
+    call(Http::request("POST", "/v1/apps/dev/allocations", allocation.dump()));
+    std::this_thread::sleep_for(50ms);
   }
+  recovery.seconds = milliseconds_since(start) / 1000;
+  balancer.request_stop();
+  balancer.join();
   return recovery;
 }
 
@@ -115,7 +150,7 @@ void measure_tls() {
   Words command = discovery_command(port);
   command.insert(command.end(), {"--tls-cert", certificate.cert, "--tls-key", certificate.key});
   std::optional<Child> discovery(std::in_place, command);
-  const auto check = [&] { return milliseconds_of([&] { ask(certificate, port, Http::request("GET", "/health")); }); };
+  const auto check = [&] { return time_health_check(certificate, port); };
   check();
   const double quiet = median({check(), check(), check()});
   const double empty_kib = discovery->rss_kib();
@@ -139,11 +174,17 @@ void measure_tls() {
           bare_rate,
           "bare handshakes",
           {ratio_at_least, 0.7}});
-  report({"The slowest /health or allocation meanwhile",
+  report({"The slowest /health meanwhile, on a new connection",
           "ms",
-          recovery.slowest_answer,
+          recovery.slowest_check,
           quiet,
           "in quiet",
+          {at_most, 100}});
+  report({"The slowest allocation or /health, on a kept one",
+          "ms",
+          recovery.slowest_call,
+          quiet,
+          "a new one in quiet",
           {at_most, 100}});
 }
 

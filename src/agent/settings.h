@@ -52,6 +52,6 @@ struct Settings {
   Result<> check(const config::Config& candidate) const;
 };
 
-Result<Settings> load_settings(const Flags& flags);
+Result<Settings> load_settings(const Flags& given);
 
 }  // namespace fleet::agent

@@ -136,8 +136,9 @@ void Courier::upload_next() {
   const Artifact& artifact = *next;
   const auto done = [this, id = artifact.id](const Result<int>& status) { uploaded(id, status); };
   announce(artifact.id, "uploading");
-  if (setup_.bucket)
+  if (setup_.bucket) {
     return static_cast<void>(bucket_upload_.emplace(*uploader_, *setup_.bucket, spool_, artifact, done));
+  }
   net::Headers headers = {{"Fleet-Artifact-Id", artifact.id},
                           {"Fleet-Server-Id", percent_encode(artifact.server.str())},
                           {"Fleet-File-Name", percent_encode(artifact.name)}};

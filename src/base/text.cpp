@@ -240,7 +240,7 @@ std::string printable(std::string_view text, Colours colours, size_t max_charact
 }
 
 std::string printable_in_units(std::string_view text, Colours colours, size_t max_units) {
-  const std::string clean = printable(text, colours, max_units);
+  std::string clean = printable(text, colours, max_units);
   std::string_view rest = clean;
   for (size_t units = 0; !rest.empty();) {
     const size_t before = clean.size() - rest.size();

@@ -49,15 +49,17 @@ void read_player_count(const Field& field, PlayerCount& count) {
   section.number("intervalMs", count.interval, 50, 3'600'000);
   section.pattern("joinPattern", count.join_pattern);
   section.pattern("leavePattern", count.leave_pattern);
-  if (count.join_pattern.empty() != count.leave_pattern.empty())
+  if (count.join_pattern.empty() != count.leave_pattern.empty()) {
     field.fail("needs both joinPattern and leavePattern, or neither");
+  }
   if (count.reads_log() && !count.command.empty()) field["command"].fail("cannot go with joinPattern");
   for (const auto& [key, text] : {std::pair{"pattern", &count.pattern},
                                   {"joinPattern", &count.join_pattern},
                                   {"leavePattern", &count.leave_pattern}}) {
-    if (!text->empty() && !Pattern(*text).has_group())
+    if (!text->empty() && !Pattern(*text).has_group()) {
       field[key].fail(text == &count.pattern ? "needs a group around the count"
                                              : "needs a group around the player's name");
+    }
   }
 }
 
@@ -67,16 +69,20 @@ void read_bucket(Section& section, Artifacts& artifacts) {
   section.number("partMb", artifacts.part_mb, 5, 4096);
   const Field& field = section.field();
   if (!artifacts.is_bucket()) {
-    if (const auto url = parse_url(artifacts.url); !url && !artifacts.url.empty())
+    if (const auto url = parse_url(artifacts.url); !url && !artifacts.url.empty()) {
       field["url"].fail(url.error().message);
-    if (!artifacts.endpoint.empty() || !artifacts.region.empty())
+    }
+    if (!artifacts.endpoint.empty() || !artifacts.region.empty()) {
       field["url"].fail("must be s3://BUCKET/PREFIX to have an endpoint or a region");
+    }
     return;
   }
-  if (!is_word(split(std::string_view(artifacts.url).substr(kBucketScheme.size()), '/').front(), "._-", 3, 255))
+  if (!is_word(split(std::string_view(artifacts.url).substr(kBucketScheme.size()), '/').front(), "._-", 3, 255)) {
     field["url"].fail("must be s3://BUCKET/PREFIX");
-  if (const auto url = parse_url(artifacts.endpoint); !url && !artifacts.endpoint.empty())
+  }
+  if (const auto url = parse_url(artifacts.endpoint); !url && !artifacts.endpoint.empty()) {
     field["endpoint"].fail(url.error().message);
+  }
 }
 
 void read_game(const Field& field, Game& game, const Placeholders& server) {

@@ -56,10 +56,12 @@ Result<> check_console_template(std::string_view command) {
 Result<std::string> fill_console_template(std::string_view command, const Json& match) {
   return fill_places(command, [&](std::string_view path) -> Result<std::string> {
     const Json& value = value_at(match, path);
-    if (value.is_null() || (value.as<std::string>() != nullptr && trim(value.text()).empty()))
+    if (value.is_null() || (value.as<std::string>() != nullptr && trim(value.text()).empty())) {
       return Error{cat("the match has no ", path)};
-    if (value.as<Json::Array>() != nullptr || value.as<Json::Object>() != nullptr)
+    }
+    if (value.as<Json::Array>() != nullptr || value.as<Json::Object>() != nullptr) {
       return Error{cat(path, " is neither text nor a number")};
+    }
     std::string text = value.as<std::string>() != nullptr ? value.text() : value.dump();
     if (!is_inert(text)) return Error{cat(path, " is over 256 characters, or could end the command or start another")};
     return text;

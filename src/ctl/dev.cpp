@@ -83,8 +83,9 @@ class Dev {
       return entry.starts_with("FLEET_TOKEN") || entry.starts_with("FLEET_CONFIG=");
     });
     command.environment.push_back("FLEET_TOKEN=" + target_.token);
-    if (name == "discovery" && io::environment("FLEET_PLAYER_SECRET").empty())
+    if (name == "discovery" && io::environment("FLEET_PLAYER_SECRET").empty()) {
       command.environment.push_back("FLEET_PLAYER_SECRET=" + player_secret_);
+    }
     commands_[name] = arguments;
     if (const Result<> started = children_.start(name, command); !started) fail(started.error());
   }

@@ -20,8 +20,9 @@ std::string length_of(const Json& match) {
 
 std::string describe_match(const Json& match) {
   std::vector<Row> rows;
-  for (const char* key : {"allocationId", "outcome", "serverId", "deployment", "version", "location", "result"})
+  for (const char* key : {"allocationId", "outcome", "serverId", "deployment", "version", "location", "result"}) {
     rows.push_back({key, text_of(match[key])});
+  }
   rows.push_back({"started", date_of(match["startedAt"])});
   rows.push_back({"length", length_of(match)});
   if (const Json& exit = match["exit"]; !exit.is_null()) {
@@ -66,9 +67,10 @@ std::string query_of(const std::map<std::string, std::string>& parameters) {
 
 Result<> matches(Client& client, const Options& options) {
   if (options.words.size() > 1) return usage("name one match, or none for a list");
-  if (!options.words.empty())
+  if (!options.words.empty()) {
     return show(client.call("GET", "/v1/apps/{app}/matches/" + percent_encode(options.words.front())), options,
                 describe_match);
+  }
   return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(options.query)), options, describe_matches);
 }
 

@@ -43,9 +43,10 @@ std::string describe_status(const Json& answer) {
     rows.push_back({"score", cat(text_of(match["team1_score"]), ":", text_of(match["team2_score"]))});
   }
   for (const Json& player : status["players"].items()) {
-    if (player["name"] != "")
+    if (player["name"] != "") {
       rows.push_back(
           {"player", cat(player["steam_id"].text(), " ", player["side"].text(), " ", player["name"].text())});
+    }
   }
   return table(rows);
 }
@@ -94,8 +95,9 @@ Result<> stop_launch(Client& client, const Options& options) {
 
 Result<> launches(Client& client, const Options& options) {
   if (options.words.size() > 1) return usage("name one launch or match, or none for all");
-  if (!options.words.empty())
+  if (!options.words.empty()) {
     return show(client.call("GET", launch_path(options.words.front())), options, describe_launch);
+  }
   return show(client.call("GET", "/v1/apps/{app}/launches"), options,
               [](const Json& all) { return describe_launches(all["launches"].items()); });
 }

@@ -54,8 +54,9 @@ Result<> ticket(Client& client, const Options& options) {
   body.text("ticketId", options.key).set("joinInProgress", options.join_in_progress);
   body.number("teams", "--teams", options.teams);
   if (!options.players.empty()) body.text("playerId", options.players.back());
-  if (options.players.size() > 1 && cat(options.players.size()) == options.party)
+  if (options.players.size() > 1 && cat(options.players.size()) == options.party) {
     body.set("playerIds", options.players);
+  }
   add_privacy(body.context(options.context), options);
   add_filters(body, options);
 

@@ -55,8 +55,9 @@ Json answer_line(Client& client, std::string_view line) {
   const auto request = line.size() > kMaxMessageBytes ? Error{"a message may have 1 MiB"} : Json::parse(line);
   Json answer{{"jsonrpc", "2.0"}, {"id", request ? (*request)["id"] : Json()}};
   if (!request) return answer.merge(rpc_error(parse_error, request.error().message));
-  if (request->as<Json::Object>() == nullptr)
+  if (request->as<Json::Object>() == nullptr) {
     return answer.merge(rpc_error(invalid_request, "a message must be one object"));
+  }
   if ((*request)["id"].is_null() || (*request)["method"].is_null()) return {};
   return answer.merge(answer_request(client, *request));
 }

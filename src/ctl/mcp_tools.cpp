@@ -111,8 +111,9 @@ std::string path_for(const Tool& tool, const Field& given) {
   std::string query;
   for (const Argument& argument : tool.arguments) {
     const Field value = given[names.emplace_back(argument.name)];
-    if (tool.kind == Tool::Kind::writes_config || (!value && !tool.is_required(argument) && argument.name != "limit"))
+    if (tool.kind == Tool::Kind::writes_config || (!value && !tool.is_required(argument) && argument.name != "limit")) {
       continue;
+    }
     const std::string text =
         argument.type == "integer" ? cat(value.integer_or(50, 0, INT64_MAX)) : percent_encode(value.text(1, 256));
     if (!tool.is_required(argument)) {
@@ -149,8 +150,9 @@ Result<std::string> call_tool(Client& client, const std::string& name, const Jso
       !fleet.empty() && path->find("{app}") != std::string::npos) {
     path->replace(path->find("{app}"), sizeof "{app}" - 1, percent_encode(fleet));
   }
-  if (tool->kind == Tool::Kind::reads_log)
+  if (tool->kind == Tool::Kind::reads_log) {
     return last_lines_of(client, *path, whole_number(arguments["limit"]).value_or(50));
+  }
   const Result<Json> answer =
       tool->kind == Tool::Kind::reads
           ? client.call("GET", *path)

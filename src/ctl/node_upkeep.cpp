@@ -43,8 +43,9 @@ Result<> switch_to_image(Client& client, const Options& options, const std::stri
   const auto say = [](const Json& begun) {
     return printable(cat(begun["image"].text(), ": ", begun["step"].text())) + "\n";
   };
-  if (Result<> shown = show(answer, options, say); !shown || !options.wait || (*answer)["step"] == "unchanged")
+  if (Result<> shown = show(answer, options, say); !shown || !options.wait || (*answer)["step"] == "unchanged") {
     return shown;
+  }
   return follow_work(client, options, [&](const Json& report) -> Progress {
     const Json work = work_in(report);
     if (work["image"] != options.image) return Error{"the node no longer reports that switch"};
@@ -69,9 +70,10 @@ Result<> update_install(Client& client, const Options& options) {
     if (!update["outcome"].is_null()) return outcome_of(update);
     return report["update_progress"]["update_id"] == id ? progress_bar(report["update_progress"]) : "starting";
   });
-  if (!outcome)
+  if (!outcome) {
     return Error{
         cat(outcome.error().message, ". See `fleetctl node logs ", options.subject, " --update ", id.text(), "`.")};
+  }
   tell(cat("Build ", build, " is installed."));
   return outcome;
 }

@@ -52,8 +52,9 @@ std::string describe_node(const Json& node) {
                            {"image", text_of(game["image"])}};
   if (!game["update"].is_null()) rows.push_back({"update", describe_work(game["update"], "id")});
   if (!game["image_update"].is_null()) rows.push_back({"image switch", describe_work(game["image_update"], "image")});
-  if (!report["agent_update"].is_null())
+  if (!report["agent_update"].is_null()) {
     rows.push_back({"self-update", describe_work(report["agent_update"], "image")});
+  }
   if (const Json& stuck = report["event_backlog"]; !stuck["reason"].is_null()) {
     rows.push_back({"stuck events", cat(stuck["event_count"].integer(), ": ", stuck["reason"].text())});
   }

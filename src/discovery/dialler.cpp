@@ -159,8 +159,9 @@ void Dialler::say_goodbye(const std::string& signal, Task gone) {
 }
 
 void Dialler::leave_if_done() {
-  if (phase_ == Phase::leaving && pongs_.empty() && open_requests_->empty())
+  if (phase_ == Phase::leaving && pongs_.empty() && open_requests_->empty()) {
     socket_->close(MessageSocket::normal, signal_);
+  }
 }
 
 void Dialler::closed(uint16_t code, const std::string& reason) {

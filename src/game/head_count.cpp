@@ -57,8 +57,9 @@ void HeadCount::run_command() {
 
 void HeadCount::take(const Result<int64_t>& players) {
   const std::string problem = players ? "" : players.error().message;
-  if (std::exchange(problem_, problem) != problem)
+  if (std::exchange(problem_, problem) != problem) {
     players ? log::info("playerCount.command answers") : log::warn("playerCount.command: ", problem);
+  }
   report_(players ? std::optional(*players) : std::nullopt);
 }
 

@@ -15,8 +15,9 @@ ErrorCode tls_failure(int kind) {
   if (kind == SSL_ERROR_ZERO_RETURN) return asio::error::eof;
   if (kind == SSL_ERROR_SYSCALL && errno != 0) return {errno, boost::system::system_category()};
   const auto code = ERR_get_error();
-  if (code == 0 || ERR_GET_REASON(code) == SSL_R_UNEXPECTED_EOF_WHILE_READING)
+  if (code == 0 || ERR_GET_REASON(code) == SSL_R_UNEXPECTED_EOF_WHILE_READING) {
     return asio::ssl::error::stream_truncated;
+  }
   return {static_cast<int>(code), asio::error::get_ssl_category()};
 }
 

@@ -132,6 +132,7 @@ Result<> Preparation::make_files() const {
 std::vector<std::string> Preparation::arguments() const {
   const int64_t whole_memory_mb = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 20;
   std::vector<std::string> words;
+  words.reserve(settings.commands.wrapper.size());
   for (const std::string& word : settings.commands.wrapper) {
     words.push_back(fill_in(word, kMemoryPlaceholder, cat(around.config.memory_mb.value_or(whole_memory_mb))));
   }
@@ -147,8 +148,9 @@ std::vector<std::string> Preparation::arguments() const {
   add("--address", around.config.pinned_ip.empty() ? settings.identity.address : around.config.pinned_ip);
   add("--location", settings.identity.location);
   add("--sdk-port", "0");
-  for (size_t index = 0; index < tenant.ports.size(); ++index)
+  for (size_t index = 0; index < tenant.ports.size(); ++index) {
     add("--port", cat(recipe.ports[index], "=", tenant.ports[index]));
+  }
   for (const auto& [key, value] : recipe.meta) add("--meta", cat(key, "=", value));
   if (tenant.run) {
     add("--max-players", cat(order.launch->max_players));

@@ -92,8 +92,9 @@ void Agents::gone(Watched& watched) {
 }
 
 void Agents::signal(const process::LaunchFolder& folder, int signal) const {
-  if (const auto found = watched_.find(folder.path()); found != watched_.end())
+  if (const auto found = watched_.find(folder.path()); found != watched_.end()) {
     send_signal(found->second.process, signal);
+  }
 }
 
 }  // namespace fleet::node

@@ -38,8 +38,9 @@ void read_launch(const Field& field, Commands& commands) {
 
 Commands::Tool read_tool(const Field& section, std::string_view key, bool is_required) {
   Commands::Tool tool{read_words(section[key])};
-  if (section && is_required && tool.command.empty())
+  if (section && is_required && tool.command.empty()) {
     section[key].fail(R"(is required, as in ["./program", "argument"])");
+  }
   if (const Field allowed = section["allow"]) tool.allowed = allowed.texts(64, 255);
   return tool;
 }

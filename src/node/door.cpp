@@ -12,8 +12,9 @@ namespace {
 
 void let_in(net::HttpExchange& call, NodeLink& link) {
   const bool is_plugin = match_route(kPluginPath, call.target()).has_value();
-  if (!is_plugin && !match_route(wire::kSocketPath, call.target()))
+  if (!is_plugin && !match_route(wire::kSocketPath, call.target())) {
     return call.respond(plain_answer(404, "try /ws/plugin"));
+  }
   if (is_plugin && !wire::speaks(call.header(wire::kNodeProtocolHeader), wire::kNodeProtocolVersion)) {
     return call.respond(
         plain_answer(426, cat("this node speaks ", wire::kNodeProtocolHeader, ": ", wire::kNodeProtocolVersion)));

@@ -121,9 +121,10 @@ std::optional<Job> Jobs::resume(Chore chore, Done done) {
     const process::LaunchFolder folder(path);
     const auto text = io::read_file(unfinished_mark(folder));
     const auto note = text ? Json::parse(*text) : text.error();
-    if (!note || !wire::is_uuid(folder.id()) || path != folder_of(settings_.state_dir, chore, folder.id()).path())
+    if (!note || !wire::is_uuid(folder.id()) || path != folder_of(settings_.state_dir, chore, folder.id()).path()) {
       continue;
-    const Job job{chore, folder.id(), (*note)["argument"].text(), (*note)["automatic"].is_true()};
+    }
+    Job job{chore, folder.id(), (*note)["argument"].text(), (*note)["automatic"].is_true()};
     const auto running = Agents::find_running(path);
     follow(job, running.empty() ? std::nullopt : std::optional(running.begin()->second), std::move(done));
     return job;
@@ -139,8 +140,9 @@ void Jobs::follow(const Job& job, const std::optional<ProcessId>& process, Done 
   agents_.watch(folder, process, [this, job, folder, done = std::move(done)](const Machine::Ending& ending) {
     Outcome outcome{problem_in(ending), ending.status || !ending.game_reason.empty(), ending.last_lines};
     if (!deadlines_.extract(job.id).mapped().armed()) outcome.problem = "the command took too long";
-    if (outcome.problem.empty() && job.chore == Chore::pull_programs)
+    if (outcome.problem.empty() && job.chore == Chore::pull_programs) {
       outcome.problem = Programs(settings_.state_dir).lack_of(job.id);
+    }
     unlink(unfinished_mark(folder).c_str());
     done(outcome);
   });

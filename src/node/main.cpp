@@ -47,7 +47,7 @@ Result<node::Node::Farewell> serve(const node::Settings& settings, const std::st
   saved->images.trial_problem = trial_problem;
 
   io::Loop loop;
-  node::Node node(loop, settings, std::move(*saved));
+  node::Node node(loop, settings, *saved);
   std::unique_ptr<net::HttpServer> status;
   if (settings.status_listen) {
     constexpr size_t kConnections = 32;

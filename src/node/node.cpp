@@ -23,7 +23,7 @@ std::set<wire::LaunchId> launches_in(const State& state) {
 
 }  // namespace
 
-Node::Node(io::Loop& loop, const Settings& settings, Saved saved)
+Node::Node(io::Loop& loop, const Settings& settings, const Saved& saved)
     : loop_(loop),
       settings_(settings),
       started_at_(loop.now()),
@@ -143,8 +143,9 @@ void Node::dial(std::function<void(Dialled)> done) {
 void Node::welcomed() {
   logs_.replay_watched();
   resources_.replay_if_watched(loop_.now());
-  if (settings_.is_on_trial)
+  if (settings_.is_on_trial) {
     trial_.at(started_at_ + Programs::kLeastTrial, [this] { leave({.has_passed_trial = true}); });
+  }
 }
 
 void Node::follow_changes() {

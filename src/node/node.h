@@ -22,7 +22,7 @@ class Node final : private Machine {
     bool has_passed_trial = false;
   };
 
-  Node(io::Loop& loop, const Settings& settings, Saved saved);
+  Node(io::Loop& loop, const Settings& settings, const Saved& saved);
 
   Result<> start();
   void stop(const std::string& signal);

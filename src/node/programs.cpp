@@ -39,8 +39,9 @@ std::string Programs::running() const {
 
 std::string Programs::lack_of(const std::string& job) const {
   for (const char* name : kPrograms) {
-    if (access(cat(folder_of(job), "/", name).c_str(), X_OK) != 0)
+    if (access(cat(folder_of(job), "/", name).c_str(), X_OK) != 0) {
       return cat("the command left no ", name, " in its folder");
+    }
   }
   return "";
 }
@@ -67,8 +68,9 @@ Error Programs::become(const std::string& job, Arguments arguments) const {
 void Programs::hand_over(const Arguments& arguments) const {
   const Json choice = read_choice(choice_path());
   if (!running().empty() || choice["job"].text().empty()) return;
-  if (choice["replaces"] == hash_of("/proc/self/exe"))
+  if (choice["replaces"] == hash_of("/proc/self/exe")) {
     return log::warn(become(choice["job"].text(), arguments).message);
+  }
   log::info("this program was installed after the last self-update, and takes its place");
   unlink(choice_path().c_str());
 }
@@ -96,8 +98,9 @@ Result<> Programs::run_trial(const std::string& job, Arguments arguments) const 
       const bool passed = WIFEXITED(status) && WEXITSTATUS(status) == kPassedTrial && loop.now() >= began + kLeastTrial;
       const std::string how = WIFEXITED(status) ? cat("exited with status ", WEXITSTATUS(status))
                                                 : "was ended by " + io::signal_name(WTERMSIG(status));
-      if (verdict && !passed)
+      if (verdict && !passed) {
         verdict = Error{cat("the new fleet-node ", how, " after ", whole_seconds(loop.now() - began), " s")};
+      }
       loop.stop();
     }
   });

@@ -42,7 +42,7 @@ Result<Config> load_config(const Settings& settings) {
   const std::string path = config_path(settings);
   const auto text = io::read_file(path);
   if (!text && text.error().code == "ENOENT") return settings.local;
-  const auto config = text ? read_saved(*text, settings.local) : text.error();
+  auto config = text ? read_saved(*text, settings.local) : text.error();
   if (!config) {
     return Error{cat(path, ": ", config.error().message, ". Mend it, or remove it to drop the controller's edits"),
                  "usage"};
@@ -57,8 +57,9 @@ Result<Images::Start> load_images(const Settings& settings) {
   const auto text = io::read_file(path);
   const auto saved = text ? Json::parse(*text) : text.error();
   if (!saved && saved.error().code != "ENOENT") log::warn("passing over ", path, ": ", saved.error().message);
-  if (saved && (*saved)["format"].integer() > Images::kFormat)
+  if (saved && (*saved)["format"].integer() > Images::kFormat) {
     return Error{path + ": a later release has written it", "usage"};
+  }
   return Images::Start{saved ? *saved : Json(), settings.commands.image, Programs(settings.state_dir).running(),
                        settings.is_on_trial};
 }

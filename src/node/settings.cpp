@@ -109,8 +109,9 @@ Result<> check_whole(const Flags& /*flags*/, Settings& settings) {
   if (settings.local.slots.empty() && !settings.commands.launch) {
     return Error{"--slots is required: how many servers this machine may run"};
   }
-  if (const auto tls = settings.local.controller.tls ? net::client_tls(settings.ca_file) : net::TlsContext(); !tls)
+  if (const auto tls = settings.local.controller.tls ? net::client_tls(settings.ca_file) : net::TlsContext(); !tls) {
     return tls.error();
+  }
   settings.agent = io::program_beside_us("fleet-agent");
   if (access(settings.agent.c_str(), X_OK) != 0) return Error{"fleet-agent must be in the same folder as fleet-node"};
   return {};

@@ -83,8 +83,9 @@ Result<api::Apps> read_apps(const std::string& path, bool has_player_secret) {
   auto apps = api::read_apps(*text);
   if (!apps) return Error{cat(path, ": ", apps.error().message)};
   for (history::Webhook& hook : apps->webhooks) {
-    if (const Result<> loaded = hook.load(); !loaded)
+    if (const Result<> loaded = hook.load(); !loaded) {
       return Error{cat(path, ": webhook ", hook.name, ": ", loaded.error().message)};
+    }
   }
   return apps;
 }
@@ -99,8 +100,9 @@ Result<api::Apps> load_apps(const std::string& path) {
   if (!apps) return apps;
   apps->player_secret = *secret;
   for (const auto& [app, settings] : apps->players) {
-    if (settings.tokens.anonymous && secret->empty())
+    if (settings.tokens.anonymous && secret->empty()) {
       log::warn(app, " has anonymous tokens, which need FLEET_PLAYER_SECRET");
+    }
   }
   for (const std::string& warning : apps->warnings) log::warn(path, ": ", warning);
   return apps;
@@ -163,8 +165,9 @@ Result<Settings> load_settings(const Flags& flags) {
 
   const auto retention = read_retention(flags, redis->has_value());
   if (!retention) return retention.error();
-  if (retention->bytes == 0 && !apps->webhooks.empty())
+  if (retention->bytes == 0 && !apps->webhooks.empty()) {
     return Error{"webhooks need the history, which --history-mb 0 turns off"};
+  }
 
   Settings settings{*address, *redis, *tls, *apps, *retention};
   if (!apps->kubernetes.is_null()) {

@@ -42,8 +42,9 @@ void Chronicle::add_joiners(const AllocationId& session, const RawJson& context)
   if (match == running_.end()) return;
   size_t bytes = 0;
   for (const RawJson& kept : match->contexts) bytes += kept.text.size();
-  if (bytes < 2 * wire::kMaxReportedRosterBytes && match->contexts.size() < wire::kMaxRosterEntries)
+  if (bytes < 2 * wire::kMaxReportedRosterBytes && match->contexts.size() < wire::kMaxRosterEntries) {
     match->contexts.push_back(context);
+  }
 }
 
 void Chronicle::end_all(wire::MatchOutcome outcome, Time now) {

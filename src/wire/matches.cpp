@@ -65,8 +65,9 @@ MatchReport read_match_report(const Field& field) {
   report.roster = field["roster"].json();
   if (field["result"]) report.result = {field["result"].json().dump()};
   if (field["exit"]) report.exit = read_exit(field["exit"].json());
-  for (const Field& line : field["last_lines"].items(kMaxCrashLines))
+  for (const Field& line : field["last_lines"].items(kMaxCrashLines)) {
     report.last_lines.push_back(line.text(0, kMaxCrashBytes));
+  }
   return report;
 }
 

@@ -87,8 +87,9 @@ void read_process(const Field& field, Recipe& recipe) {
   for (const Field& word : field["command"].items(kMaxArguments)) {
     recipe.command.push_back(read_argument(word, recipe.command.empty() ? 1 : 0));
   }
-  if (recipe.command.empty() && !recipe.pod)
+  if (recipe.command.empty() && !recipe.pod) {
     field["command"].fail(R"(is required, as in ["./server", "-port", "{port}"])");
+  }
   for (const auto& [name, value] : field["env"].members(kMaxVariables, kMaxLabelLength)) {
     check_variable(value, name);
     recipe.env[name] = read_argument(value, 0);

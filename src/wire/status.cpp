@@ -80,8 +80,9 @@ Traits read_traits(const Field& field) {
 
 Json to_json(const Attributes& attributes, const Traits& traits) {
   Json both = attributes;
-  for (const auto& [name, trait] : traits)
+  for (const auto& [name, trait] : traits) {
     both.set(name, trait.is_list || trait.values.empty() ? Json(trait.values) : Json(trait.values.front()));
+  }
   return both;
 }
 

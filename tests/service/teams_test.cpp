@@ -27,8 +27,9 @@ double spread_of(const std::vector<Party>& parties, const std::vector<int64_t>& 
 double least_spread(const std::vector<Party>& parties, int64_t teams, std::vector<int64_t> places = {}) {
   if (places.size() == parties.size()) return spread_of(parties, places, teams);
   double least = INFINITY;
-  for (places.push_back(0); places.back() < teams; ++places.back())
+  for (places.push_back(0); places.back() < teams; ++places.back()) {
     least = std::min(least, least_spread(parties, teams, places));
+  }
   return least;
 }
 

@@ -15,8 +15,9 @@ void Simulation::check_history() {
   std::map<std::string, std::string> told;  // Each match's parts, in order.
   for (const auto& [seq, entry] : store_.history.entries) {
     const std::string& subject = entry.subject;
-    if (subject.starts_with("match:") && entry.is_event)
+    if (subject.starts_with("match:") && entry.is_event) {
       told[subject.substr(subject.find(':') + 1)] += entry.part + " ";
+    }
   }
   for (const auto& [id, parts] : told) require(run_of_session_.contains(id), id + " is in the history, and never was");
 

@@ -37,8 +37,9 @@ struct ModelHistory {
     order.resize(std::min(order.size(), scan.limit));
     for (const store::Seq seq : order) {
       store::Finding& finding = findings.found.emplace_back(store::Finding{seq});
-      for (const store::Seq part : scan.of_dossiers ? marks[{scan.app, entries[seq].subject}] : std::set{seq})
+      for (const store::Seq part : scan.of_dossiers ? marks[{scan.app, entries[seq].subject}] : std::set{seq}) {
         finding.texts.push_back(entries[part].text);
+      }
     }
     return findings;
   }

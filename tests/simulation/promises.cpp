@@ -52,8 +52,9 @@ void Simulation::watch_step(Container& container, Server& server, const Server::
     note_place(container, server, server.ledger().sessions().size() > sessions_before);
   }
   const auto after = matches_of(server);
-  for (const session::Session& one : server.ledger().sessions())
+  for (const session::Session& one : server.ledger().sessions()) {
     run_of_session_.try_emplace(one.id.str(), server.setup().instance_id);
+  }
 
   const bool has_granted = after.size() > before.size() || server.ledger().holds().size() > holds_before;
   if (has_granted) {

@@ -120,8 +120,9 @@ void StoreClient::execute(const store::Transaction& transaction) {
   }
   for (const store::Entry& entry : holds&& keeps_history() ? transaction.entries : std::vector<store::Entry>()) {
     server_.history.append(entry, now());
-    for (const auto& [name, client] : server_.clients)
+    for (const auto& [name, client] : server_.clients) {
       client->down_.send([to = client, app = entry.app] { to->announce_event(app); });
+    }
   }
   down_.send([this, holds] { answer(holds ? Outcome::committed : Outcome::conflict); });
 }

@@ -128,8 +128,9 @@ TEST_P(AnyStore, TagsLeadToTheSameDossiersWheneverItRestarts) {
     Transaction writes;
     for (int one = next; one < next + kBatch; ++one) {
       writes.append({app, cat(one), true, cat("m", one), "start", "", {"open", cat("tenth", one % 10)}});
-      if (one >= 3 * kBatch && one % 1000 != 0)
+      if (one >= 3 * kBatch && one % 1000 != 0) {
         writes.append({app, "end", true, cat("m", one - (3 * kBatch)), "end", "", {}, "open"});
+      }
     }
     ASSERT_EQ(commit(writes), Outcome::committed);
     if (next % (7 * kBatch) == 0) restart();

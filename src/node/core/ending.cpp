@@ -50,8 +50,9 @@ wire::LaunchExit exit_of(const Tenant& tenant, const Machine::Ending& ending) {
   }
   if (!ending.status && (!tenant.run || ending.game_reason.empty())) return exit;
   exit.reason = tenant.run ? end_of_run(ending) : end_of_server(tenant, *ending.status);
-  if (exit.reason == LaunchEnd::launch_failed || exit.reason == LaunchEnd::config_rejected)
+  if (exit.reason == LaunchEnd::launch_failed || exit.reason == LaunchEnd::config_rejected) {
     exit.detail = ending.complaint();
+  }
   return exit;
 }
 

@@ -120,8 +120,9 @@ void Game::take_status(const Json& frame) {
   } else if (!presence_.is_ready) {
     frame["ready"].is_true() ? became_ready(frame) : await_ready();
   }
-  if (const std::string& id = frame["server_steam_id"].text(); presence_.is_ready && is_digits(id, 17, 17))
+  if (const std::string& id = frame["server_steam_id"].text(); presence_.is_ready && is_digits(id, 17, 17)) {
     presence_.steam_id = id;
+  }
   report();
   if (!frame["players"].items().empty()) empty_since_ = kNever;
 
@@ -143,8 +144,9 @@ void Game::became_ready(const Json& status) {
   }
   if (run_.commands.empty()) return;
   ask({{"type", "exec"}, {"command", join(run_.commands, "\n")}}, [this](const wire::Reply& reply) {
-    if (!reply)
+    if (!reply) {
       context_.note({Level::warn, cat(id_, " may not have run its launch's commands: ", reply.error().message)});
+    }
   });
 }
 

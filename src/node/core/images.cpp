@@ -13,8 +13,9 @@ Json digest_in(const std::vector<std::string>& lines) {
   Json digest;
   for (const std::string_view line : lines) {
     const size_t at = line.rfind(kScheme);
-    if (at != std::string_view::npos && is_sha256(trim(line.substr(at + kScheme.size()))))
+    if (at != std::string_view::npos && is_sha256(trim(line.substr(at + kScheme.size())))) {
       digest = trim(line.substr(at));
+    }
   }
   return digest;
 }
@@ -141,8 +142,9 @@ void Images::use_game() {
 
 wire::Reply Images::switch_programs(const std::string& image, bool pulls) {
   if (const Result<> allowed = check(Chore::pull_programs, image); !allowed) return allowed.error();
-  if (!pulls)
+  if (!pulls) {
     return image == programs_.image ? wire::Reply(Json{{"image", image}, {"step", "unchanged"}}) : image_missing();
+  }
   candidate_ = {random_.uuid(), image};
   workshop_.run({Chore::pull_programs, candidate_.job, image},
                 [this](const auto& outcome) { programs_pulled(outcome); });

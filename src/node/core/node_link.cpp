@@ -115,8 +115,9 @@ Json NodeLink::hello() {
   hello.status = status();
   reported_status_ = describe_upkeep().merge(to_json(hello.status));
   reported_slots_.clear();
-  for (const SlotConfig& slot : config.slots)
+  for (const SlotConfig& slot : config.slots) {
     reported_slots_[slot.id] = to_json(hello.slots.emplace_back(slots_.status(slot.id)));
+  }
   for (const auto& [slot, tenant] : slots_.state().tenants) {
     if (config.find(slot) == nullptr && !tenant.run) hello.former_slots.push_back(slots_.status(slot));
   }
@@ -193,8 +194,9 @@ void NodeLink::upkeep_changed() {
 
 void NodeLink::report_status() {
   const Json now = describe_upkeep().merge(to_json(status()));
-  if (std::exchange(reported_status_, now) != now)
+  if (std::exchange(reported_status_, now) != now) {
     outbox_.put(Lane::statuses, "", Json{{"type", "node_status"}}.merge(now));
+  }
 }
 
 void NodeLink::relay(const Json& frame) {

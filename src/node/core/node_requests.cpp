@@ -70,8 +70,9 @@ void NodeLink::answer(const Json& frame, const Respond& respond) {
     respond(reply ? reply : Error{wire::as_detail(slots_.redacted(reply.error().message)), reply.error().code});
   };
   const std::string& type = frame["type"].text();
-  if (std::ranges::count(kRequests, type) == 0)
+  if (std::ranges::count(kRequests, type) == 0) {
     return respond(Error{"this node does not know that request", "unsupported_request"});
+  }
   if (type == "start_server") return start_server(frame, bounded);
   if (type == "stop_server") return stop_server(frame, bounded);
   if (type == "set_config") return set_config(frame, bounded);
@@ -105,8 +106,9 @@ void NodeLink::stop_server(const Json& frame, const Respond& respond) {
   if (!id) return respond(id.error());
   // An agent cannot see who is on a plugin's game, so a run is stopped only in so many words.
   const bool when_idle = frame["fleet"]["when_idle"].is_true();
-  if (when_idle && game(*id) != nullptr)
+  if (when_idle && game(*id) != nullptr) {
     return respond(Error{"when_idle is for a deployment's server", "invalid_request"});
+  }
   slots_.stop(*id, when_idle ? Stop::when_idle : Stop::now, [respond, id](const Result<>& stopped) {
     respond(stopped ? wire::Reply(Json{{"allocation_id", *id}}) : stopped.error());
   });

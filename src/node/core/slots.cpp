@@ -198,8 +198,9 @@ void Slots::terminate(const Tenant& tenant) {
     machine_.terminate(tenant, true);
     pending.kill.every(kAnswerAfterKill, [this, &tenant, &pending] {
       machine_.terminate(tenant, true);
-      for (const Stopped& stopped : std::exchange(pending.stopped, {}))
+      for (const Stopped& stopped : std::exchange(pending.stopped, {})) {
         stopped(Error{"it has outlived SIGKILL", "failed"});
+      }
     });
   });
 }

@@ -60,8 +60,9 @@ Result<> Slots::configure(Config config, const Task& applied) {
 
 std::string Slots::redacted(std::string text) const {
   const auto hide = [&](const std::string& token) {
-    for (size_t at = 0; !token.empty() && (at = text.find(token, at)) != std::string::npos;)
+    for (size_t at = 0; !token.empty() && (at = text.find(token, at)) != std::string::npos;) {
       text.replace(at, token.size(), "[token]");
+    }
   };
   for (const SlotConfig& slot : config_.slots) hide(slot.token);
   for (const auto& [slot, tenant] : state_.tenants) {

@@ -131,8 +131,9 @@ Result<> DemoShelf::finish(const io::Folder& folder, const std::string& file_nam
                                .spooled_at = io::now(),
                                .size = demo.size};
   if (Result<> taken = spool_.take(folder, file_name, artifact); !taken) {
-    if (std::exchange(demo.error, taken.error().message).empty())
+    if (std::exchange(demo.error, taken.error().message).empty()) {
       log::warn("cannot keep the demo ", demo.key(), ": ", demo.error);
+    }
     return taken;
   }
   unlinkat(folder.fd(), (file_name + ".ready").c_str(), 0);

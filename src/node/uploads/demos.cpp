@@ -126,7 +126,7 @@ void Demos::uploaded(const std::string& key, const Result<int>& status) {
   Demo& demo = *shelf_->find(key);
   if (!status && status.error().code == "ENOENT") {
     shelf_->remove(key, "deleted");
-  } else if ((demo.error = turns_.answered(key, status, io::now())).empty()) {
+  } else if (demo.error = turns_.answered(key, status, io::now()); demo.error.empty()) {
     log::info("uploaded the demo ", key);
     shelf_->remove(key, "uploaded");
   } else {

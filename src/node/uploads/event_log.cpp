@@ -112,8 +112,9 @@ Result<EventLog::Batch> EventLog::oldest(const wire::LaunchId& id) const {
 
 void EventLog::receipt(const wire::LaunchId& id, int64_t end) {
   Stream& stream = streams_.at(id);
-  for (; stream.files.size() > 1 && first_in(stream.files[1]) <= end; stream.files.pop_front())
+  for (; stream.files.size() > 1 && first_in(stream.files[1]) <= end; stream.files.pop_front()) {
     spool_.remove(stream.files.front());
+  }
   // If this is lost they are only posted again.
   if (std::exchange(stream.receipted, end) != end && first_in(stream.files.front()) < end) {
     std::ignore = spool_.append(stream.files.front(), cat("#", end, "\n"), io::Lasts::a_crash);

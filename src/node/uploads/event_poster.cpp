@@ -26,8 +26,9 @@ EventPoster::EventPoster(io::Loop& loop, EventLog& log, std::set<wire::LaunchId>
       reporting_(loop) {}
 
 void EventPoster::post_to(std::optional<Target> target) {
-  if (target && target_ && target->url.origin() == target_->url.origin() && target->url.target == target_->url.target)
+  if (target && target_ && target->url.origin() == target_->url.origin() && target->url.target == target_->url.target) {
     return;
+  }
   target_ = std::move(target);
   client_.reset();
   if (target_) client_.emplace(loop_, target_->url, target_->tls);
@@ -54,8 +55,9 @@ void EventPoster::tidy() {
   std::vector<wire::LaunchId> done;
   for (const auto& [id, stream] : log_.streams()) {
     if (live_.contains(id) || (stream.pending() > 0 && loop_.now() < stream.written_at + kKeptWhileIdle)) continue;
-    if (stream.pending() > 0)
+    if (stream.pending() > 0) {
       log::error("dropping ", stream.pending(), " events of ", id, ", which no controller has taken in 7 days");
+    }
     done.push_back(id);
   }
   for (const wire::LaunchId& id : done) {
@@ -119,10 +121,11 @@ void EventPoster::answered(const wire::LaunchId& id, int64_t end, const Result<n
 }
 
 void EventPoster::fail(std::optional<wire::LaunchId> only, const std::string& why) {
-  Failure& failure = only ? failures_[*only] : pause_ ? *pause_ : pause_.emplace();
+  Failure& failure = only ? failures_[*only] : pause_ ? *pause_ : pause_.emplace(Failure());
   failure.retry_at = loop_.now() + std::max<Millis>(failure.backoff.next() * random_.between(750, 1250) / 1000, 1s);
-  if (std::exchange(reason_, wire::as_detail(why)) != reason_)
+  if (std::exchange(reason_, wire::as_detail(why)) != reason_) {
     log::warn("cannot post events: ", reason_, "; they are kept, and we keep trying");
+  }
   report_soon();
   wake_by(loop_.now());
 }
@@ -146,8 +149,9 @@ Json EventPoster::backlog() const {
     events += stream.pending();
   }
   Json servers = Json::array();
-  for (auto one = stuck.begin(); one != stuck.end() && servers.items().size() < kMaxListed; ++one)
+  for (auto one = stuck.begin(); one != stuck.end() && servers.items().size() < kMaxListed; ++one) {
     servers.push(one->second);
+  }
   return {{"servers", servers},
           {"server_count", stuck.size()},
           {"event_count", events},

@@ -78,7 +78,7 @@ void Api::reload(Apps apps) {
   webhooks_.configure(apps_.webhooks);
   std::map<std::string, players::HeartbeatSettings> by_app;
   for (const auto& [app, settings] : apps_.players) by_app[app] = settings.heartbeat;
-  heartbeats_.configure(std::move(by_app));
+  heartbeats_.configure(by_app);
   probes_.review_all();
   budgets_.clear();
 }
@@ -167,8 +167,9 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   const Token* token = token_of(call);
   if (token == nullptr) {
     const std::string bearer = bearer_of(*exchange);
-    if (match_route(wire::kSocketPath, exchange->target()) && providers::LaunchTokens::looks_like_one(bearer))
+    if (match_route(wire::kSocketPath, exchange->target()) && providers::LaunchTokens::looks_like_one(bearer)) {
       return admit_launch(std::move(call));
+    }
     if (exchange->target() == "/health") return route(std::move(call), std::nullopt);
     return handle_public(std::move(call), bearer.empty() ? Line::visitors : Line::players);
   }
@@ -177,8 +178,9 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   call.is_an_operators = allows(*token, Needs::read, true);
   call.is_trusted = token->has(Scope::allocate) || !heartbeats_.settings_of(token->app).is_open;
   const bool only_beats = std::ranges::all_of(token->scopes, [](Scope scope) { return scope == Scope::heartbeat; });
-  if (only_beats || exchange->target().starts_with("/v1/heartbeat"))
+  if (only_beats || exchange->target().starts_with("/v1/heartbeat")) {
     return handle_public(std::move(call), Line::heartbeats);
+  }
   waiting_room_.stand_aside();
   route(std::move(call), std::nullopt);
 }
@@ -189,10 +191,12 @@ void Api::handle_public(Call call, Line line) {
     if (response.status != 429) return respond(std::move(response));
     waiting_room_.refuse([respond, refusal = std::move(response)] { respond(refusal); });
   };
-  if (!call.is_trusted && !admit_public(call))
+  if (!call.is_trusted && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
-  if (!waiting_room_.has_room(line))
+  }
+  if (!waiting_room_.has_room(line)) {
     return call.answer(Error{"too many requests from the public wait at this instance", "rate_limited"});
+  }
   waiting_room_.enter(line, [this, call = std::move(call), line] { route(call, line); });
 }
 
@@ -216,8 +220,9 @@ void Api::route(Call call, std::optional<Line> line) {
     if (authorize(route, call)) dispatch(route, std::move(call), line);
     return;
   }
-  if (auto document = method == "GET" ? find_document(exchange.target()) : std::nullopt)
+  if (auto document = method == "GET" ? find_document(exchange.target()) : std::nullopt) {
     return call.respond(std::move(*document));
+  }
   call.answer(service::not_found("route"));
 }
 
@@ -231,8 +236,9 @@ bool Api::authorize(const Route& route, Call& call) {
   const bool names_app = route.pattern.find("{app}") != std::string_view::npos;
   const bool is_known = apps_.agent_configs.contains(call.app);
   if (route.needs == Needs::nothing) return !names_app || is_known || refuse(failure(404, service::not_found("app")));
-  if (token == nullptr)
+  if (token == nullptr) {
     return route.needs == Needs::allocate_or_player && is_known ? admit_player(call) : refuse(unknown_token());
+  }
   if (!names_app) call.app = token->app;
   if (call.app != token->app) return refuse(failure(404, service::not_found("app")));
   return allows(*token, route.needs, heartbeats_.settings_of(call.app).is_open) ||

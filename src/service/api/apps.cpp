@@ -29,8 +29,9 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
     if (is_both) token.scopes.push_back(Scope::allocate);
     token.scopes.push_back(is_both ? Scope::heartbeat : scope.choice<Scope>(kScopes));
   }
-  if (token.scopes.empty())
+  if (token.scopes.empty()) {
     field["scopes"].fail("must list some of agent, allocate, manage, read, deploy, node and heartbeat");
+  }
   if (!apps.tokens.emplace(hash, std::move(token)).second) field["sha256"].fail("is listed twice");
 }
 
@@ -47,8 +48,9 @@ void read_app(const Field& field, Apps& apps) {
   apps.players[id] = players::read_settings(field);
   std::set<std::string> names;
   for (const Field& hook : field["webhooks"].items(kMaxWebhooksPerApp)) {
-    if (!names.insert(apps.webhooks.emplace_back(history::read_webhook(hook, id)).name).second)
+    if (!names.insert(apps.webhooks.emplace_back(history::read_webhook(hook, id)).name).second) {
       hook["name"].fail("is listed twice");
+    }
   }
 }
 

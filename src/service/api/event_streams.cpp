@@ -38,12 +38,14 @@ void EventStreams::open(const Call& call) {
       Stream{call.exchange, call.app, call.credential, {}, call.parameter("follow") != "false"});
   const std::string types = call.parameter("types");
   for (const std::string_view type : types.empty() ? std::vector<std::string_view>() : split(types, ',')) {
-    if (const Result<> added = stream->filter.add(type); !added)
+    if (const Result<> added = stream->filter.add(type); !added) {
       return call.refuse_input({cat("types: \"", type.substr(0, kMaxIdLength), "\" ", added.error().message)});
+    }
   }
   const std::string after = call.parameter("after");
-  if (!after.empty() && after != "oldest" && !is_digits(after, 1, 16))
+  if (!after.empty() && after != "oldest" && !is_digits(after, 1, 16)) {
     return call.refuse_input({"after must be an event's cursor, or oldest"});
+  }
   stream->cursor = after.empty() ? store::kLastSeq : parse_integer(after).value_or(0);
   context_.store.scan(history::events_after(call.app, stream->cursor, kEventsAtOnce),
                       [this, call, stream, after](const Result<store::Findings>& findings) {

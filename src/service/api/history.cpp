@@ -10,16 +10,18 @@ namespace {
 
 // It answers with the refusal itself.
 bool has_history(const Call& call) {
-  if (!call.service.context.store.keeps_history())
+  if (!call.service.context.store.keeps_history()) {
     call.answer(Error{"this Discovery keeps no history: see --history-mb", "no_history"});
+  }
   return call.service.context.store.keeps_history();
 }
 
 Result<> read_bound(const std::string& name, const std::string& value, history::MatchQuery& query) {
   constexpr int64_t kLatestMs = store::kLastSeq / 1000;
   const int64_t number = is_digits(value, 1, 16) ? parse_integer(value).value_or(0) : -1;
-  if (number < 0)
+  if (number < 0) {
     return Error{name + (name == "cursor" ? " must be an earlier page's next" : " must be a whole number")};
+  }
   if (name == "limit") query.limit = std::clamp<size_t>(number, 1, history::MatchQuery::kMaxLimit);
   if (name == "since") query.after = std::max<int64_t>((std::min(number, kLatestMs) * 1000) - 1, 0);
   if (name == "until") query.before = std::min(query.before, std::min(number, kLatestMs) * 1000);

@@ -37,8 +37,9 @@ struct QueueTally {
     longest_wait = std::max(longest_wait, waited_by(ticket, now));
     if (!ticket.latency.ceiling) return static_cast<void>(++anywhere);
     for (const auto& [location, milliseconds] : ticket.latency.measured) {
-      if (ticket.latency.allows(location) && (by_location.size() < kMostTallied || by_location.contains(location)))
+      if (ticket.latency.allows(location) && (by_location.size() < kMostTallied || by_location.contains(location))) {
         ++by_location[location];
+      }
     }
   }
 
@@ -68,8 +69,9 @@ Json describe_opening(const Call& call, const service::Server& server, const wir
   const Time now = call.service.context.now();
   const int64_t on_their_way = server.pending_on(config::kPlayers);
   int64_t joiners = on_their_way;
-  for (const wire::BackfillStatus& one : server.status.backfills)
+  for (const wire::BackfillStatus& one : server.status.backfills) {
     joiners += now < one.started_at + wire::kJoinerPatience ? one.seats : 0;
+  }
   return {{"serverId", server.identity.id},
           {"queue", live.record.queue},
           {"openSeats", live.published_seats},

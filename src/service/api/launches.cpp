@@ -38,8 +38,9 @@ void send_launch(const Call& call, const wire::Order& order) {
     if (reply) return answer_with_launch(call, id.str());
     // Silence is no refusal, and `failed` comes with an exit that says more.
     const Error& error = reply.error();
-    if (error.code == "lost" || error.code == "failed")
+    if (error.code == "lost" || error.code == "failed") {
       return call.answer(Error{cat("launch ", id, ": ", error.message), error.code});
+    }
     call.control.runs.forget(call.app, id);
     call.answer(error);
   };
@@ -53,8 +54,9 @@ void start_launch(const Call& call) {
   // Not by call.read(), since keys that we do not know are the game's.
   const auto order = read_json(call.body, [&](const Field& body) {
     body.allow_only({"launchId", "launch"});
-    if (body["launch"].json().dump().size() > kMaxLaunchBytes)
+    if (body["launch"].json().dump().size() > kMaxLaunchBytes) {
       body["launch"].fail("is over the 2 MiB that a node takes");
+    }
     return wire::Order{
         .id = wire::LaunchId(body["launchId"] ? wire::read_uuid(body["launchId"]) : call.service.context.random.uuid()),
         .launch = wire::read_game_launch(body["launch"])};

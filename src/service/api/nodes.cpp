@@ -54,8 +54,9 @@ void pass_on_image(const Call& call, std::string_view type) {
   const auto frame = call.read([&](const Field& body) {
     return Json{{"type", type}, {"image", body["image"].text(1, 255)}, {"pull", body["pull"].boolean_or(true)}};
   });
-  if (frame)
+  if (frame) {
     pass_on(call, *frame, [](const Json& data) { return Json{{"image", data["image"]}, {"step", data["step"]}}; });
+  }
 }
 
 void stream_of_node(const Call& call, const Json& source) {

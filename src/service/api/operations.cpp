@@ -63,8 +63,9 @@ void delete_artifact(const Call& call) {
   if (call.server() == nullptr) return;
   call.service.switchboard.ask(call.address(), wire::DeleteArtifact{call.parts.front()},
                                [call](const wire::Reply& reply) {
-                                 if (!reply && reply.error().code == "invalid_request")
+                                 if (!reply && reply.error().code == "invalid_request") {
                                    return call.answer(service::not_found("match file"));
+                                 }
                                  call.answer(reply ? Json{{"deleted", true}} : reply);
                                });
 }

@@ -76,8 +76,9 @@ void Outlets::pass_on() {
   for (size_t left = outlets_.size(); left > 0 && writes < kWritesInATurn; --left) {
     Outlet& outlet = *outlets_.front();
     writes += outlet.pass_some_on() ? 1 : 0;
-    if (!outlet.is_open() || now >= outlet.cut_at_ || (outlet.cut_at_ != kNever && outlet.backlog_.empty()))
+    if (!outlet.is_open() || now >= outlet.cut_at_ || (outlet.cut_at_ != kNever && outlet.backlog_.empty())) {
       outlet.cut();
+    }
     if (!outlet.backlog_.empty()) pass_on_in(20ms);
     outlet.is_open_ ? outlets_.splice(outlets_.end(), outlets_, outlets_.begin()) : outlets_.pop_front();
   }

@@ -14,8 +14,9 @@ class Concerns {
   void add(std::string_view kind, std::string_view id, const std::string& message) {
     constexpr size_t kMostOfAKind = 8;
     if (++counts_[kind] <= kMostOfAKind) all_.push({{"kind", kind}, {"id", id}, {"message", message}});
-    if (counts_[kind] == kMostOfAKind + 1)
+    if (counts_[kind] == kMostOfAKind + 1) {
       all_.push({{"kind", kind}, {"id", ""}, {"message", cat("More ", kind, " need attention.")}});
+    }
   }
 
   const Json& all() const { return all_; }
@@ -38,11 +39,13 @@ void look_at_deployments(const Call& call, Concerns& concerns) {
     };
     int64_t missing = 0;
     for (const auto& [location, place] : outlook.places) missing += place.missing;
-    if (!deployment.why.empty())
+    if (!deployment.why.empty()) {
       add((deployment.stage == scaler::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
-    if (missing > 0)
+    }
+    if (missing > 0) {
       add(cat("lacks ", counted(missing, "server", "servers"),
               outlook.holdups.empty() ? "" : ": " + outlook.holdups.front()));
+    }
     if (deployment.stage == scaler::Stage::canary) add("has a canary that waits to be promoted");
   }
   for (const auto& [id, node] : call.control.census[call.app].nodes()) {
@@ -84,14 +87,17 @@ void get_overview(const Call& call) {
 
   Concerns concerns;
   const store::Store& store = call.service.context.store;
-  if (store.bytes() > store.max_bytes() / 2)
+  if (store.bytes() > store.max_bytes() / 2) {
     concerns.add("store", "", "The store is over half full, so new tickets are refused.");
-  if (!has_room && !call.fleet().servers().empty())
+  }
+  if (!has_room && !call.fleet().servers().empty()) {
     concerns.add("servers", "", "No server has room for another match.");
+  }
   for (size_t trouble = 1; trouble < troubled.size(); ++trouble) {
-    if (troubled[trouble] > 0)
+    if (troubled[trouble] > 0) {
       concerns.add("servers", service::kTroubles[trouble],
                    cat(counted(troubled[trouble], "server has ", "servers have "), kWords[trouble]));
+    }
   }
   look_at_deployments(call, concerns);
   look_at_tickets(call, concerns);

@@ -30,13 +30,16 @@ bool may_beat(const Call& call, const ServerId& id) {
 }  // namespace
 
 void issue_player_token(const Call& call) {
-  if (!call.apps.players.at(call.app).tokens.anonymous)
+  if (!call.apps.players.at(call.app).tokens.anonymous) {
     return call.answer(Error{"this app takes no anonymous tokens", "anonymous_tokens_disabled"});
-  if (call.apps.player_secret.empty())
+  }
+  if (call.apps.player_secret.empty()) {
     return call.answer(Error{"this Discovery has no FLEET_PLAYER_SECRET", "anonymous_tokens_unavailable"});
+  }
   if (!call.spend("tokens for " + net::household_of(call.sender), 10 / kMinute, 10) ||
-      !call.spend("tokens for this app", 200, 2000))
+      !call.spend("tokens for this app", 200, 2000)) {
     return;
+  }
   const std::string player = "anon:" + Random(io::random_seed()).uuid();
   const Time now = std::chrono::floor<Seconds>(io::wall_clock());
   call.answer(Json{{"token", players::issue_token(call.app, player, call.apps.player_secret, now)},
@@ -68,8 +71,9 @@ void verify_reservation(const Call& call) {
   const Result<Json> hold = call.service.allocator.find_hold(call.app, ReservationId(call.id));
   const bool is_live =
       hold && (*hold)["expiresIn"].integer() > 0 && count_characters(arrival.player) <= wire::kMaxPlayerIdLength;
-  if (is_live && !call.is_trusted)
+  if (is_live && !call.is_trusted) {
     return players::admit(call.service.context, call.app, *hold, arrival, call.answerer());
+  }
   net::HttpResponse response =
       success(is_live ? players::verify_for_the_trusted(*hold, arrival) : Json{{"valid", false}});
   if (call.is_trusted && arrival.server.empty()) response.headers.emplace_back("Deprecation", "@1790640000");

@@ -61,8 +61,9 @@ std::optional<matchmaker::Ticket> read_players_ticket(const Call& call) {
   });
   call.warnings = own.warnings;
   if (!ticket || call.service.tickets.find(call.app, ticket->id) ||
-      call.service.tickets.queue(call.app).from_players() < settings.max_tickets)
+      call.service.tickets.queue(call.app).from_players() < settings.max_tickets) {
     return ticket;
+  }
   call.answer(Error{cat(settings.max_tickets, " players' tickets are queued already"), "rate_limited"});
   return std::nullopt;
 }
@@ -208,8 +209,9 @@ void create_ticket(const Call& call) {
 void get_ticket(const Call& call) {
   const std::string given = call.parameter("waitMs");
   const Millis wait(given.empty() ? 0 : parse_integer(given).value_or(-1));
-  if (wait < 0ms || wait > service::Tickets::kLongestWait)
+  if (wait < 0ms || wait > service::Tickets::kLongestWait) {
     return call.refuse_input({"waitMs must be a whole number from 0 to 60000"});
+  }
   const TicketId id(call.id);
   const auto find = [call, id] { return if_theirs(call, call.service.tickets.find(call.app, id), "ticket"); };
   const Result<Json> ticket = find();

@@ -55,8 +55,9 @@ void Streams::open(const Call& call, const service::Address& address, const Json
   service_.switchboard.ask(address, lease,
                            [this, call, address, source = log_source, follows](const wire::Reply& leased) {
                              if (!leased) return call.answer(leased);
-                             if (streams_.size() >= limit_)
+                             if (streams_.size() >= limit_) {
                                return call.answer(Error{"too many streams are open", "rate_limited"});
+                             }
 
                              const Time now = service_.context.now();
                              streams_.push_back({outlets_.open(call.exchange), call.credential, address, source,
@@ -92,8 +93,9 @@ bool Streams::take(Stream& stream, const Batch& batch) {
   std::string_view news = *batch.lines;
   auto at = batch.times.begin();
   for (; at != batch.times.end() && stream.is_repeat(*at); ++at) news.remove_prefix(news.find('\n') + 1);
-  for (; at != batch.times.end(); ++at)
+  for (; at != batch.times.end(); ++at) {
     stream.sent = {*at, *at == stream.sent.at ? stream.sent.items_at_that_time + 1 : 1};
+  }
   if (batch.ends_replay) stream.phase = Phase::live;
   if (!news.empty()) stream.written_at = now;
   outlets_.write(*stream.outlet, news.size() == batch.lines->size() ? batch.lines : outlets_.share(std::string(news)));

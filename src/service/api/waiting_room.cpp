@@ -14,8 +14,9 @@ void WaitingRoom::serve() {
   const auto is_empty = [this] { return std::ranges::all_of(lines_, [](const auto& line) { return line.empty(); }); };
   if (is_empty()) return;
   const Time now = scheduler_.now();
-  if (const Time due = std::min(studio_called_at_ + kStandAside, served_at_ + kLongestAside); now < due)
+  if (const Time due = std::min(studio_called_at_ + kStandAside, served_at_ + kLongestAside); now < due) {
     return turn_.at(due, [this] { serve(); });
+  }
 
   served_at_ = now;
   const Clock::time_point start = Clock::now();
@@ -46,8 +47,9 @@ void WaitingRoom::refuse_due() {
     refusals_.pop_front();
     answer();
   }
-  if (!refusals_.empty())
+  if (!refusals_.empty()) {
     refusing_.at(std::max(refusals_.front().first, scheduler_.now() + 1ms), [this] { refuse_due(); });
+  }
 }
 
 }  // namespace fleet::api

@@ -63,9 +63,10 @@ void Allocator::advance(const std::shared_ptr<Call>& call) {
     }
     asked = next->attempt.server;
     call->last_id = next->attempt.id;
-    if (next->is_decided)
+    if (next->is_decided) {
       return attempts_.grant(call->key, next->attempt, std::move(next->claim),
                              [this, call](Outcome) { advance(call); });
+    }
     attempts_.begin(call->key, std::move(next->attempt), std::move(next->request), std::move(next->claim));
   }
   const auto over = [this, call, asked](const std::optional<Error>& refusal) {

@@ -41,8 +41,9 @@ Result<> Allocator::count_for_player(const std::string& player, const Key& key, 
                            hold->answer["expiresAt"].integer() > epoch_ms(context_.now());
     if (earlier != key && (is_theirs || attempts_.is_open(earlier))) live.push(name);
   }
-  if (live.items().size() >= kMaxHoldsOfAPlayer)
+  if (live.items().size() >= kMaxHoldsOfAPlayer) {
     return Error{cat("a player may have ", kMaxHoldsOfAPlayer, " holds"), "too_many_reservations"};
+  }
   claim.expect(own, context_.store.revision(own)).put(own, live.push(key.id), kReplayWindow);
   return {};
 }
@@ -90,8 +91,9 @@ void Allocator::reserve(const Address& server, wire::HoldSeats request, Caller c
     const Server* known = find_open_server(server);
     if (known == nullptr) return not_found("a server in rotation with that id was");
     // A quick-join's id is under another key.
-    if (!request.owner_player_id.empty() && context_.store.has(lookup_key(server.app, request.id.str())))
+    if (!request.owner_player_id.empty() && context_.store.has(lookup_key(server.app, request.id.str()))) {
       return id_taken();
+    }
     if (!call.last_refusal) return hold_on(*known, request, call.key);
     const std::string& code = call.last_refusal->code;
     if (code == "no_seats" || code == "allocation_reused") return *call.last_refusal;
@@ -140,8 +142,9 @@ void Allocator::forget_hold(const std::string& app, const ReservationId& id, con
   writes.expect(key, context_.store.revision(key)).erase(key).erase(lookup);
   context_.store.commit(std::move(writes),
                         [this, app, id, key, revision = context_.store.revision(key), answer, done](Outcome outcome) {
-                          if (outcome == Outcome::conflict && context_.store.revision(key) == revision)
+                          if (outcome == Outcome::conflict && context_.store.revision(key) == revision) {
                             return forget_hold(app, id, done);
+                          }
                           done(outcome == Outcome::unavailable ? Result<Json>(store_unavailable()) : answer);
                         });
 }

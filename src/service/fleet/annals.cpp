@@ -93,8 +93,9 @@ void Annals::status_changes(Server& server, const wire::Status& after) {
     server.can.match_reports ? server.awaited.push_back(session) : file(server, guess_end(server, session, now_));
   }
   for (const wire::SessionStatus& session : after.sessions) {
-    if (!server.can.match_reports && !is_among(before, session.id))
+    if (!server.can.match_reports && !is_among(before, session.id)) {
       file(server, {.id = session.id, .started_at = session.started_at});
+    }
   }
   while (server.awaited.size() > wire::kMaxUnkeptReports) {
     lose(server, server.awaited.front());
@@ -148,10 +149,11 @@ void Annals::file(const Server& server, const wire::MatchReport& report) {
       .add("outcome", outcome)
       .add("startedAt", report.started_at)
       .add("roster", report.roster.items());
-  if (!runs)
+  if (!runs) {
     data.add("endedAt", report.ended_at)
         .add("result", report.result)
         .add("exit", report.exit ? describe_exit(*report.exit) : Json());
+  }
 
   store::Entry entry = event_of(app_, runs ? "match.started" : "match.ended", now_, std::move(data));
   entry.subject = subject;
@@ -164,8 +166,9 @@ void Annals::file(const Server& server, const wire::MatchReport& report) {
   add_player_tags(report.roster, entry.tags);
   if (!runs) entry.untag = match_tags::outcome("running");
   entries_.push_back(std::move(entry));
-  if (!report.last_lines.empty())
+  if (!report.last_lines.empty()) {
     entries_.push_back({app_, Json{{"lastLines", report.last_lines}}.dump(), false, subject, "lines"});
+  }
 }
 
 }  // namespace fleet::service

@@ -121,8 +121,9 @@ bool Gateway::take_matches(Line& line, const Json& frame, std::vector<store::Ent
     for (const Json& one : reports) {
       const auto report = read_json(one, wire::read_match_report);
       if (report) Annals(line.address.app, context_.now(), entries).reported(*server, *report);
-      if (!report)
+      if (!report) {
         context_.note({Level::warn, cat("ignoring a match of ", line.address.server, ": ", report.error().message)});
+      }
     }
     kept = [this, id = line.id, through = frame["matches_through"].integer()] { owe_receipt(id, through); };
   }
@@ -159,8 +160,9 @@ void Gateway::take_status(Line& line, const Json& frame) {
     if (server.status.in_use && !status->in_use) server.idle_since = context_.now();
     const auto is_out = [](const wire::Status& one) { return one.lifecycle.state == wire::State::draining; };
     if (is_out(server.status) != is_out(*status)) server.rotation_since = context_.now();
-    if (context_.store.keeps_history())
+    if (context_.store.keeps_history()) {
       Annals(line.address.app, context_.now(), entries).status_changes(server, *status);
+    }
     if (status->leaving && leavers_.insert(line.id).second) receipt_timer_.after(0ms, [this] { send_receipts(); });
     server.status = std::move(*status);
     server.updated_at = context_.now();

@@ -33,8 +33,9 @@ void Gateway::inherit(const Address& address, const wire::Hello& hello, Server& 
   if (known != nullptr) {
     server.exits = known->exits;
     if (!known->status.in_use) server.idle_since = known->idle_since;
-    if (!is_same_run)
+    if (!is_same_run) {
       annals.left(*known, context_.store.revision(Roster::owner_key(address.app, address.server)), "replaced");
+    }
   }
   if (!is_same_run) annals.joined(server);
   for (const Json& report : hello.exits.items()) {
@@ -101,8 +102,9 @@ void Gateway::welcome(Line& line, Server server, int64_t owner_revision) {
              {"retiring", order.retiring},
              {"observed_address", line.origin.likely_address()}};
   if (order.exit) frame.add("exit", true);
-  if (server.can.match_reports && context_.store.keeps_history())
+  if (server.can.match_reports && context_.store.keeps_history()) {
     frame.add("can", Json::array().push(wire::kMatchReports));
+  }
   line.peer->send(frame);
   context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", line.origin.address, " with token ",
                                   line.origin.token_name)});

@@ -36,15 +36,17 @@ Json Queue::waiting_for(const TicketId& id, const Index& fleet, Time now) const 
   const matchmaker::Ticket& ticket = found->second;
   const Kind& kind = kinds_.find(ticket.kind())->second;
   const int64_t needed = now >= ticket.relaxes_at() ? ticket.smallest_match() : ticket.session_size;
-  if (kind.players < needed)
+  if (kind.players < needed) {
     return because("players", cat(kind.players, " of ", needed, " players are queued for such a match"));
+  }
 
   if (now >= kind.looked_at + 1s) {
     kind.looked_at = now;
     kind.open_locations.clear();
     for (const Server* server : fleet.with_room(config::kSessions)) {
-      if (ticket.filters.admit(server->identity.version, server->status.meta))
+      if (ticket.filters.admit(server->identity.version, server->status.meta)) {
         kind.open_locations.emplace(server->location());
+      }
     }
   }
   if (kind.open_locations.empty()) return because("server", "no server that fits its filters has room for a match");

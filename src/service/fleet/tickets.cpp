@@ -112,8 +112,9 @@ void Tickets::sweep() {
 
 store::Entry Tickets::event_for(const std::string& app, std::string_view type, const Json& record) const {
   Json data;
-  for (const char* name : {"ticketId", "queue", "partySize", "playerId", "playerIds"})
+  for (const char* name : {"ticketId", "queue", "partySize", "playerId", "playerIds"}) {
     data.add(name, record["ticket"][name]);
+  }
   return event_of(app, type, context_.now(),
                   data.add("createdAt", record["created_at"]).merge(record["match"].without("too_few_seats")));
 }
@@ -189,8 +190,9 @@ Result<> Tickets::count_for_player(const std::string& app, const matchmaker::Tic
   if (ticket.owner.empty()) return {};
   const Key own{"player_ticket", app, ticket.owner};
   const Json latest = get(key(app, TicketId(context_.store.get(own).text())));
-  if (latest["owner"] == ticket.owner && latest["match"].is_null())
+  if (latest["owner"] == ticket.owner && latest["match"].is_null()) {
     return Error{"a player may have one queued ticket", "too_many_tickets"};
+  }
   writes.expect(own, context_.store.revision(own)).put(own, ticket.id, kTicketLifetime);
   return {};
 }
@@ -215,11 +217,13 @@ void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Wa
   Transaction write;
   if (const Result<> counted = count_for_player(app, ticket, write); !counted) return done(counted.error());
   rewrite(key(app, ticket.id), record, write);
-  if (const Json expired = stored(key(app, ticket.id)); !expired.is_null())
+  if (const Json expired = stored(key(app, ticket.id)); !expired.is_null()) {
     write.append(event_for(app, "ticket.expired", expired));
+  }
   context_.store.commit(std::move(write), [this, app, ticket = std::move(ticket), warnings, done](Outcome outcome) {
-    if (outcome == Outcome::conflict)
+    if (outcome == Outcome::conflict) {
       return create(app, ticket, warnings, done);  // Most likely with a call that overlapped ours.
+    }
     const Result<Json> found = find(app, ticket.id);
     done(found && (*found)["ownerPlayerId"].text() == ticket.owner ? found : store_unavailable());
   });

@@ -33,8 +33,9 @@ void Trends::sample(const std::string& app, App& kept) {
   for (auto& [group, series] : kept.groups) series.emplace_back();
   for (const auto& [group, counted] : count(app)) {
     total = {total.ready + counted.ready, total.in_use + counted.in_use, total.waiting + counted.waiting};
-    if (kept.groups.size() < kMaxGroups || kept.groups.contains(group))
+    if (kept.groups.size() < kMaxGroups || kept.groups.contains(group)) {
       kept.groups.try_emplace(group, kept.times.size()).first->second.back() = counted;
+    }
   }
   if (kept.times.size() > kSamples) {
     kept.times.pop_front();

@@ -176,8 +176,9 @@ void Deliveries::add_metrics(const std::string& app, MetricsText& out) const {
   }
   out.gauge("fleet_discovery_webhook_lag_seconds",
             "The age of the oldest event that this instance has yet to deliver.");
-  for (const auto& [name, receiver] : own->second)
+  for (const auto& [name, receiver] : own->second) {
     out.sample(whole_seconds(receiver->lag()), {{"app", app}, {"webhook", name}});
+  }
   out.counter("fleet_discovery_webhook_gaps_total", "Times that events left the history undelivered.");
   for (const auto& [name, receiver] : own->second) out.sample(receiver->gaps, {{"app", app}, {"webhook", name}});
 }

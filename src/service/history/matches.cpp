@@ -25,8 +25,9 @@ Json assemble(const service::Index& fleet, const std::vector<std::string>& parts
     if (!part) continue;
     const Json& data = (*part)["data"];
     match.merge(data["roster"].items().empty() ? data.without("roster") : data);
-    if (const Json& file = (*part)["file"]; !file.is_null() && !files[file["id"].text()]["uploaded"].is_true())
+    if (const Json& file = (*part)["file"]; !file.is_null() && !files[file["id"].text()]["uploaded"].is_true()) {
       files[file["id"].text()] = file;
+    }
     if (const Json& lines = (*part)["lastLines"]; !lines.is_null()) last_lines = lines;
   }
   if (match["allocationId"].is_null()) return {};
@@ -113,8 +114,9 @@ void find_match(service::Context& context, const std::string& app, const std::st
       [&context, app, done](const Result<store::Findings>& findings) {
         if (!findings) return done(findings.error());
         std::vector<std::string> parts;
-        for (const store::Finding& finding : findings->found)
+        for (const store::Finding& finding : findings->found) {
           parts.insert(parts.end(), finding.texts.begin(), finding.texts.end());
+        }
         const Json match = assemble(context.fleets[app], parts);
         done(match.is_null() ? Result<Json>(service::not_found("match")) : match);
       });

@@ -13,8 +13,9 @@ constexpr double kEndless = std::numeric_limits<double>::infinity();
 // Equal texts get one number, so that they stand together in a lineup.
 double number_for(const wire::Trait& trait) {
   size_t sum = 0;
-  for (const std::string_view value : std::set<std::string_view>(trait.values.begin(), trait.values.end()))
+  for (const std::string_view value : std::set<std::string_view>(trait.values.begin(), trait.values.end())) {
     sum += std::hash<std::string_view>()(value);
+  }
   return static_cast<double>(sum >> 12);
 }
 

@@ -124,8 +124,9 @@ std::optional<Group> Grouping::form(Index oldest, const Places& places, int64_t 
     steps = std::max<int64_t>(steps, 0) + (2 * std::ssize(partners));  // Each size gets at least its plain try.
     Search search(all_, compatibility_, partners, steps);
     if (anchor.teams > 0 && !search.can_add_up_to((size / anchor.teams) - anchor.party_size)) continue;
-    if (anchor.teams > 0 || has_text_rules_)
+    if (anchor.teams > 0 || has_text_rules_) {
       search.is_viable = [&] { return can_play_together(oldest, search.chosen, size); };
+    }
     if (!search.fill(0, size - anchor.party_size, places)) continue;
     Group group{{&anchor}, search.shared};
     for (const Index partner : search.chosen) {

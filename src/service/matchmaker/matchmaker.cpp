@@ -57,8 +57,9 @@ std::string_view best_location_for(const Tickets& tickets) {
   std::pair<double, std::string_view> best{INFINITY, {}};
   for (const auto& [location, own] : (*measurer)->latency.measured) {
     double worst = 0;
-    for (const Ticket* ticket : tickets)
+    for (const Ticket* ticket : tickets) {
       worst = std::max<double>(worst, ticket->latency.allows(location) ? ticket->latency.to(location) : INFINITY);
+    }
     if (worst < best.first) best = {worst, location};
   }
   return best.second;
@@ -87,8 +88,9 @@ class Planner {
         [&](const Ticket&) { return anywhere; },
         [&](const Group& group) {
           ++result.servers_wanted;
-          if (const std::string_view best = best_location_for(group.tickets); !best.empty())
+          if (const std::string_view best = best_location_for(group.tickets); !best.empty()) {
             ++result.wanted_by_location[std::string(best)];
+          }
         });
   }
 
@@ -138,8 +140,9 @@ Json Match::context(const std::vector<int64_t>& teams) const {
   context.add("backfill", backfill).add("location", Json::or_null(std::string(host->location)));
   if (backfill) context.add("sessionId", host->joinable->public_id());
   if (!teams.empty()) context.add("teams", oldest.teams);
-  if (const auto chosen = backfill ? std::nullopt : choose_values(tickets); chosen && !chosen->empty())
+  if (const auto chosen = backfill ? std::nullopt : choose_values(tickets); chosen && !chosen->empty()) {
     context.add("chosen", *chosen);
+  }
   Json roster = Json::array();
   for (size_t place = 0; place < tickets.size(); ++place) {
     Json entry = roster_entry(*tickets[place]);

@@ -42,8 +42,8 @@ class Packing {
 class Balance {
  public:
   Balance(std::vector<Party> parties, int64_t teams) : parties_(std::move(parties)), sums_(teams) {
-    std::vector<int64_t> sizes;
-    for (const Party& party : parties_) sizes.push_back(party.size);
+    std::vector<int64_t> sizes(parties_.size());
+    std::ranges::transform(parties_, sizes.begin(), &Party::size);
     team_size_ = std::reduce(sizes.begin(), sizes.end()) / teams;
     Packing packing(sizes, teams, team_size_);
     if (deal(packing.rooms)) return;

@@ -56,8 +56,9 @@ void read_teams(const Field& body, Ticket& ticket) {
   }
   if (ticket.teams == 0) return;
   if (ticket.session_size % ticket.teams != 0) body["teams"].fail("must divide sessionSize into teams of equal size");
-  if (ticket.party_size > ticket.session_size / ticket.teams)
+  if (ticket.party_size > ticket.session_size / ticket.teams) {
     body["partySize"].fail("must not be more than a team's size", "party_too_large");
+  }
 }
 
 bool has_value(const wire::Traits& traits, const std::string& attribute, const std::string& value) {
@@ -160,8 +161,9 @@ Ticket read_ticket(const Field& body) {
   constexpr size_t kGeneratedIdBytes = 36;
   ticket.roster_bytes = roster_entry(ticket).dump().size() + 1 + (ticket.id.empty() ? kGeneratedIdBytes : 0);
   if (ticket.teams > 0) ticket.roster_bytes += sizeof R"(,"team":999)";
-  if (!ticket.text_rules.empty())
+  if (!ticket.text_rules.empty()) {
     ticket.roster_bytes += wire::to_json({}, ticket.traits).dump().size();  // For `chosen`.
+  }
   const size_t share =
       kMaxRosterBytes * static_cast<size_t>(ticket.party_size) / static_cast<size_t>(ticket.session_size);
   if (ticket.roster_bytes > share) {
@@ -179,8 +181,9 @@ Json to_json(const Ticket& ticket) {
                                {"widenPerSecond", rule.widen_per_second},
                                {"maxWiden", rule.max_widen}});
   }
-  for (const TextRule& rule : ticket.text_rules)
+  for (const TextRule& rule : ticket.text_rules) {
     rules.add(rule.attribute, {{"match", name_of(rule.kind, TextRule::kKinds)}});
+  }
   Json written = roster_entry(ticket);
   if (ticket.teams > 0) written.add("teams", ticket.teams).add("balanceBy", Json::or_null(ticket.balance_by));
   return written.merge(

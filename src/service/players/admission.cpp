@@ -15,14 +15,17 @@ bool is_listed(const Json& players, const std::string& player) {
 }  // namespace
 
 Json verify_for_the_trusted(const Json& hold, const Arrival& arrival) {
-  if (!arrival.server.empty() && hold["serverId"] != arrival.server)
+  if (!arrival.server.empty() && hold["serverId"] != arrival.server) {
     return {{"valid", false}, {"reason", "wrong_server"}};
+  }
   if (!arrival.player.empty() && !hold["playerIds"].is_null() && !is_listed(hold["playerIds"], arrival.player)) {
     return {{"valid", false}, {"reason", "not_in_reservation"}};
   }
   Json answer{{"valid", true}};
-  for (const char* key : {"reservationId", "serverId", "seats", "playerIds", "expiresAt", "ownerKind", "ownerPlayerId"})
+  for (const char* key :
+       {"reservationId", "serverId", "seats", "playerIds", "expiresAt", "ownerKind", "ownerPlayerId"}) {
     answer.add(key, hold[key]);
+  }
   return arrival.server.empty() ? answer : answer.add("context", hold["context"]);
 }
 

@@ -69,7 +69,7 @@ Heartbeats::Heartbeats(service::Context& context) : context_(context) {
   }
 }
 
-void Heartbeats::configure(std::map<std::string, HeartbeatSettings> by_app) {
+void Heartbeats::configure(const std::map<std::string, HeartbeatSettings>& by_app) {
   if (std::exchange(settings_, by_app) == by_app) return;
   for (const auto& [app, index] : context_.externals.all()) {
     for (const auto& [id, server] : index.servers()) refresh(app, id);
@@ -193,8 +193,9 @@ void Heartbeats::refresh(const std::string& app, const ServerId& id) {
 Result<HostPort> Heartbeats::probe_target(const std::string& app, const Server& server) const {
   const auto address = net::IpAddress::parse(server.identity.address);
   if (!address || server.identity.ports.empty()) return Error{"it has no IP address and port to probe"};
-  if (!address->is_public() && !settings_of(app).private_addresses)
+  if (!address->is_public() && !settings_of(app).private_addresses) {
     return Error{"its address is not public, so it is not probed"};
+  }
   if (server.external && !server.external->is_trusted && address->str() != server.external->source) {
     return Error{"its heartbeat comes from another address than its ip, so it is not probed"};
   }

@@ -26,7 +26,7 @@ class Heartbeats {
 
   explicit Heartbeats(service::Context& context);
 
-  void configure(std::map<std::string, HeartbeatSettings> by_app);
+  void configure(const std::map<std::string, HeartbeatSettings>& by_app);
   const HeartbeatSettings& settings_of(const std::string& app) const;
 
   service::Server read_beat(const Field& body, const std::string& app, const Sender& sender) const;

@@ -26,8 +26,9 @@ size_t Probes::pending() const {
   constexpr size_t kMostCounted = 1000;  // Anyone may ask, as often as they like.
   size_t count = flights_.size();
   for (auto next = by_time_.begin(); count < kMostCounted && next != by_time_.end() && next->first <= context_.now();
-       ++next)
+       ++next) {
     ++count;
+  }
   return count;
 }
 
@@ -45,8 +46,9 @@ void Probes::review_all() {
 void Probes::notice(const Subject& subject) {
   const service::Server* server = find(subject);
   if (server == nullptr) return review_at(subject, kNever);
-  if (!reviews_.contains(subject) || (subject.is_external && !server->in_rotation()))
+  if (!reviews_.contains(subject) || (subject.is_external && !server->in_rotation())) {
     review_at(subject, context_.now());
+  }
 }
 
 void Probes::review_at(const Subject& subject, Time time) {

@@ -42,8 +42,9 @@ bool is_p256(EVP_PKEY* key) {
 PublicKey read_public_key(const Field& field) {
   const Json& given = field.json();
   const std::string& pem = given.as<std::string>() != nullptr ? given.text() : given["pem"].text();
-  if (pem.find("PRIVATE") != std::string::npos || !given["d"].is_null())
+  if (pem.find("PRIVATE") != std::string::npos || !given["d"].is_null()) {
     field.fail("is a private key; give its public half");
+  }
   PublicKey read{given["kid"].text(), {pem.empty() ? from_jwk(given) : from_pem(pem), EVP_PKEY_free}};
   if (!is_p256(read.key.get())) field.fail("must be a P-256 public key, as PEM text or a JWK");
   ERR_clear_error();

@@ -18,8 +18,9 @@ Settings read_settings(const Field& app) {
   read.tokens.anonymous = tokens["anonymous"].boolean_or(false);
   read.tokens.takes_signed = static_cast<bool>(tokens["publicKeys"]);
   for (const Field& key : tokens["publicKeys"].items(kMaxKeys)) read.tokens.keys.push_back(read_public_key(key));
-  for (std::string& name : tokens["attributes"].texts(wire::kMaxAttributes, kMaxIdLength))
+  for (std::string& name : tokens["attributes"].texts(wire::kMaxAttributes, kMaxIdLength)) {
     read.tokens.attributes.insert(std::move(name));
+  }
   read.tokens.max_tickets = count(tokens["maxTickets"], read.tokens.max_tickets, 50'000);
 
   read.heartbeat.is_open = heartbeat["open"].boolean_or(false);

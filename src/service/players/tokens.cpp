@@ -63,8 +63,9 @@ Result<> check_studios_signature(const Jwt& jwt, const TokenSettings& settings) 
   if (settings.keys.empty()) return Error{"this app lists no public key", "no_signing_keys"};
   const Json& id = jwt.header["kid"];
   const auto may_be_it = [&](const PublicKey& key) { return id.is_null() || key.id.empty() || key.id == id.text(); };
-  if (std::ranges::none_of(settings.keys, may_be_it))
+  if (std::ranges::none_of(settings.keys, may_be_it)) {
     return Error{"this app lists no key with the token's kid", "unknown_kid"};
+  }
   const auto has_signed = [&](const PublicKey& key) {
     return may_be_it(key) && key.has_signed(jwt.signed_text, jwt.signature);
   };
@@ -75,14 +76,17 @@ Result<> check_times(const Json& claims, Time now) {
   const auto issued = claims["iat"].number();
   const auto expires = claims["exp"].number();
   const auto valid_from = claims["nbf"].is_null() ? issued : claims["nbf"].number();
-  if (!issued || !expires || !valid_from || *expires <= *issued)
+  if (!issued || !expires || !valid_from || *expires <= *issued) {
     return Error{"iat, exp and nbf must be seconds, with exp after iat", "invalid_claims"};
+  }
   const double seconds = std::chrono::duration<double>(now.time_since_epoch()).count();
   if (seconds >= *expires) return Error{"the token has expired", "token_expired"};
-  if (seconds + kClockSkewSeconds < std::max(*issued, *valid_from))
+  if (seconds + kClockSkewSeconds < std::max(*issued, *valid_from)) {
     return Error{"the token is not valid yet", "token_not_yet_valid"};
-  if (*expires - *issued > static_cast<double>(kLongestLifetime.count()))
+  }
+  if (*expires - *issued > static_cast<double>(kLongestLifetime.count())) {
     return Error{"a token may last 24 hours", "lifetime_too_long"};
+  }
   return {};
 }
 
@@ -115,8 +119,9 @@ Result<std::string> check_token(std::string_view token, const std::string& app, 
   if (!is_word(player, "_.:@-", 1, 128) || player.starts_with("anon:") != jwt->is_anonymous()) {
     return Error{"sub must be 1 to 128 of A-Z a-z 0-9 _ . : @ -, and not begin with anon:", "invalid_sub"};
   }
-  if (claims["aud"] != app && std::ranges::count(claims["aud"].items(), Json(app)) == 0)
+  if (claims["aud"] != app && std::ranges::count(claims["aud"].items(), Json(app)) == 0) {
     return Error{"the token is for another app", "audience_mismatch"};
+  }
   const Result<> is_current = check_times(claims, now);
   return is_current ? Result<std::string>(player) : is_current.error();
 }

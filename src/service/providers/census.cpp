@@ -173,10 +173,12 @@ void Census::add_write(const std::string& app, const scaler::Launch& launch, Tra
     return;
   }
   launch.is_worth_keeping() ? writes.put(key, to_json(launch), kKeptAfterEnd) : writes.erase(key);
-  if (context_.store.has(service::Roster::owner_key(app, id)))
+  if (context_.store.has(service::Roster::owner_key(app, id))) {
     service::Roster::add_removal(context_, app, id, "lost", writes);
-  if (const Key retirement = service::Retirements::key(app, id); context_.store.has(retirement))
+  }
+  if (const Key retirement = service::Retirements::key(app, id); context_.store.has(retirement)) {
     writes.erase(retirement);
+  }
 }
 
 Result<std::string> Census::address_of(const service::Address& server) {

@@ -26,12 +26,14 @@ NodeReports::NodeReports(const wire::NodeHello& hello, const Json& frame, scaler
   record_.version = hello.version;
   record_.location = hello.location;
   record_.status = hello.status;
-  for (const char* name : {"agent", "host", "cs2", "unavailable", "agent_update", "event_backlog"})
+  for (const char* name : {"agent", "host", "cs2", "unavailable", "agent_update", "event_backlog"}) {
     keep(name, frame[name]);
+  }
   keep("update_progress", {});
   take_config(frame["config"]);
-  for (const wire::SlotStatus& slot : hello.slots)
+  for (const wire::SlotStatus& slot : hello.slots) {
     std::ignore = take_slot(slot, frame["slot_status"].find("slot_id", slot.id));
+  }
   for (const wire::SlotStatus& slot : hello.former_slots) std::ignore = take_slot(slot, to_json(slot));
   for (const Json& demo : frame["demos"].items()) take_demo(demo);
   news_.exits = hello.exits;

@@ -41,8 +41,9 @@ void Runs::list(const Key& key) {
 
 Json Runs::blank(const wire::NodeId& node) const {
   Json record{{"nodeId", node}, {"createdAt", context_.now()}, {"events", 0}};
-  for (const char* key : {"matchId", "slotId", "address", "port", "tvPort", "phase", "score", "backupRound", "exit"})
+  for (const char* key : {"matchId", "slotId", "address", "port", "tvPort", "phase", "score", "backupRound", "exit"}) {
     record.add(key, nullptr);
+  }
   return record;
 }
 
@@ -71,8 +72,9 @@ void Runs::add_write(const std::string& app, const wire::NodeId& node, const wir
                      Transaction& writes) const {
   const Key key{kRun, app, id.str()};
   Json record = context_.store.get(key);
-  if (record.is_null() && !fields["slotId"].is_null() && context_.store.room_for(app, store::Share::grants))
+  if (record.is_null() && !fields["slotId"].is_null() && context_.store.room_for(app, store::Share::grants)) {
     record = blank(node);
+  }
   if (record["nodeId"] != node) return;
   add_backup(key, fields["backup"], record, writes);
   writes.expect(key, context_.store.revision(key)).put(key, record.merge(fields.without("backup")), kKept);
@@ -152,8 +154,9 @@ Json Runs::find(const std::string& app, const std::string& id) const {
 // A match that has been restored has no backup on its new server until a round begins there.
 Json Runs::backup_of(const std::string& app, const std::string& id) const {
   for (const std::string& launch : launches_named(app, id)) {
-    if (const Key key{kBackup, app, launch}; context_.store.has(key))
+    if (const Key key{kBackup, app, launch}; context_.store.has(key)) {
       return {{"launchId", launch}, {"backup", context_.store.get(key, {""})}};
+    }
   }
   return {};
 }
@@ -162,8 +165,9 @@ Json Runs::newest(const std::string& app) const {
   Json::Array all;
   if (const auto listing = listings_.find(app); listing != listings_.end()) {
     const Newest& entries = listing->second.all;
-    for (auto one = entries.begin(); one != entries.end() && all.size() < kMaxListed; ++one)
+    for (auto one = entries.begin(); one != entries.end() && all.size() < kMaxListed; ++one) {
       all.push_back(find(app, one->second));
+    }
   }
   return all;
 }

@@ -88,8 +88,9 @@ void plan_group(const Group& group, const Fleet& fleet, Planning& planning) {
 
 void look_after(const Node& node, Plan& plan, Clock& clock) {
   for (const wire::SlotStatus& stray : node.strays) {
-    if (node.connected() && !stray.leaving && !stray.holds_run())
+    if (node.connected() && !stray.leaving && !stray.holds_run()) {
       plan.slots_to_free.emplace_back(node.id, stray.launch);
+    }
   }
   if (!node.record.owner.empty() && node.servers.empty() && clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) {
     plan.forgotten.push_back(node.id);

@@ -211,7 +211,7 @@ bool Pool::make_way(const Team& team) {
 
 // Once for each, since a pod that fits nowhere would otherwise empty the fleet.
 void Pool::make_way_for_pod(const Team& team) {
-  constexpr Millis kSchedulersPatience = 5s;
+  static constexpr Millis kSchedulersPatience = 5s;
   if (!may_surge_ || exiting_ > 0) return;
   const auto stuck = std::ranges::find_if(team.entries, [this](const Entry& one) {
     const KnownPod* pod = one.member->pod;

@@ -62,8 +62,9 @@ void SqliteHistory::load() {
   };
   if (marks_ && !Statement(database_, "SELECT made, removed FROM entries WHERE seq > ? ORDER BY seq")
                      .with(marks_->written_through())
-                     .each(replay))
+                     .each(replay)) {
     marks_.reset();
+  }
 }
 
 bool SqliteHistory::before_commit() {
@@ -113,15 +114,18 @@ bool SqliteHistory::append(const Entry& entry, Time now) {
   if (entry.is_event) made.push_back({number_of_tag(entry.app, kEventTag), head_});
   if (subject) made.push_back({*subject, head_});
   for (const std::string& tag : entry.tags) {
-    if (const Mark mark{number_of_tag(entry.app, tag), first}; !std::ranges::binary_search(dossier->marks, mark))
+    if (const Mark mark{number_of_tag(entry.app, tag), first}; !std::ranges::binary_search(dossier->marks, mark)) {
       made.push_back(mark);
+    }
   }
   for (const Mark& mark : made) marks_->add(mark);
   bytes_ += cost_of(entry.text, made.size());
 
   std::vector<Mark> removed;
-  if (!entry.untag.empty() && !marks_->remove(removed.emplace_back(Mark{number_of_tag(entry.app, entry.untag), first})))
+  if (!entry.untag.empty() &&
+      !marks_->remove(removed.emplace_back(Mark{number_of_tag(entry.app, entry.untag), first}))) {
     return false;
+  }
   return insert_
       .with(head_, subject, int64_t{first == head_ ? 1 : 0}, entry.part, entry.is_event ? entry.app : "",
             std::as_bytes(std::span(made)), std::as_bytes(std::span(removed)), entry.text)

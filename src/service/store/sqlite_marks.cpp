@@ -22,8 +22,9 @@ void SqliteMarks::forget(const Mark& mark) { gathering_.erase(mark); }
 
 std::vector<Seq> SqliteMarks::newest_of(int64_t tag) const {
   std::vector<Seq> found;
-  for (auto mark = gathering_.lower_bound({tag, 0}); mark != gathering_.end() && mark->tag == tag; ++mark)
+  for (auto mark = gathering_.lower_bound({tag, 0}); mark != gathering_.end() && mark->tag == tag; ++mark) {
     found.push_back(mark->seq);
+  }
   return found;
 }
 
@@ -60,8 +61,9 @@ std::optional<std::vector<Seq>> SqliteMarks::find(int64_t tag, Seq after, Seq be
     auto first = marks->upper_bound({tag, after});
     if (first == marks->end() || first->tag != tag) continue;
     auto last = marks->lower_bound({tag, before});
-    for (size_t taken = 0; first != last && taken < limit; ++taken)
+    for (size_t taken = 0; first != last && taken < limit; ++taken) {
       found.push_back((newest_first ? --last : first++)->seq);
+    }
   }
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
