@@ -17,8 +17,9 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
                         "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
-  line.arguments("PART", parts,
-                 "sidecar, grpc, wrapping, node, discovery, history, public, readers, tls or cores; default: all");
+  line.arguments(
+      "PART", parts,
+      "sidecar, grpc, wrapping, node, discovery, history, public, readers, tls, churn or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
   const auto wanted = [&](const char* part) { return parts.empty() || std::ranges::count(parts, part) > 0; };
 
@@ -33,5 +34,6 @@ int main(int argc, char** argv) {
   if (wanted("public")) bench::measure_public();
   if (wanted("readers")) bench::measure_readers();
   if (wanted("tls")) bench::measure_tls();
+  if (wanted("churn")) bench::measure_churn();
   if (wanted("cores")) bench::measure_cores();
 }

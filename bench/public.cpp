@@ -119,9 +119,9 @@ void measure_public() {
         for (int64_t server = 0; server < kHeartbeatServers; ++server) http.call(beat_of(server));
         const std::jthread beating([&](const std::stop_token& stop) { keep_beating(stop, fleet.port(), next_beat); });
         const std::jthread pressing([&](const std::stop_token& stop) { crowd.press(stop); });
-        return fleet.allocations_p99();
+        return allocations_p99(fleet.port());
       },
-      [&] { return fleet.allocations_p99(); });
+      [&] { return allocations_p99(fleet.port()); });
   if (!crowd.has_passed_every_budget()) give_up("some of the crowd were never refused");
   report({"An allocation's p99, with 5,000 heartbeat servers and the public past its budgets",
           "ms",

@@ -1,5 +1,6 @@
 #include "swarm.h"
 
+#include <future>
 #include <thread>
 
 namespace fleet::bench {
@@ -11,15 +12,50 @@ Words with_flags(Words command, const Words& flags) {
   return command;
 }
 
+std::string next_allocation(const Json& context = {}) {
+  static int64_t keys = 0;
+  return Http::request(
+      "POST", "/v1/apps/dev/allocations",
+      Json{{"idempotencyKey", cat(++keys)}, {"claims", {{"sessions", 1}}}, {"context", context}}.dump());
+}
+
 }  // namespace
 
-Swarm::Swarm(const std::string& port, const net::TlsContext& tls)
+Swarm::Swarm(const std::string& port, const net::TlsContext& tls, std::string name)
     : dial_{*parse_url(cat(tls ? "https" : "http", "://127.0.0.1:", port, wire::kSocketPath)),
             tls,
             {{"Authorization", cat("Bearer ", kToken)},
              {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},
             wire::kMaxFrameToAgent,
-            discovery::Dialler::kUpgradeTimeout} {}
+            discovery::Dialler::kUpgradeTimeout},
+      name_(std::move(name)) {}
+
+void Swarm::restart_games(int times) {
+  for (int round = 0; round < times; ++round) {
+    for (size_t number = 0; number < agents_.size(); ++number) {
+      std::promise<void> done;
+      worker_.loop().post([&] {
+        agents_[number]->step([](session::Server& game) { std::ignore = game.recycle_now(); });
+        done.set_value();
+      });
+      done.get_future().wait();
+    }
+  }
+}
+
+void Swarm::churn(size_t changes_a_second) {
+  worker_.loop().post([this, changes_a_second] {
+    const auto change_some = [this, changes_a_second, start = Clock::now(), first = changes_.load()] {
+      const auto owed =
+          first + static_cast<int64_t>(milliseconds_since(start) * static_cast<double>(changes_a_second) / 1000);
+      for (int count = 0; count < 100 && changes_ < owed; ++count) {
+        const auto [round, number] = std::div(changes_++, std::ssize(agents_));
+        agents_[number]->step([players = 1 + (round % 2)](session::Server& game) { game.counted_players(players); });
+      }
+    };
+    changes_a_second > 0 ? churning_.every(1ms, change_some) : churning_.cancel();
+  });
+}
 
 void Swarm::grow_to(size_t count) {
   worker_.loop().post([this, count] {
@@ -36,9 +72,9 @@ void Swarm::add(size_t number) {
     }
   };
   const auto dial = [this](const auto& done) { net::dial_websocket(worker_.loop(), dial_, done); };
-  agents_.push_back(std::make_unique<test::ModelAgent>(worker_.loop(), cat("gs-", number), config::Config(), number + 1,
-                                                       test::ModelAgent::Hooks{dial, play},
-                                                       wire::Meta{{"location", cat("zone-", number % 8)}}));
+  agents_.push_back(std::make_unique<test::ModelAgent>(
+      worker_.loop(), cat(name_, "-", number), config::Config(), std::hash<std::string>()(name_) + number,
+      test::ModelAgent::Hooks{dial, play}, wire::Meta{{"location", cat("zone-", number % 8)}}));
 }
 
 double seconds_until_ready(const std::string& port, int64_t count) {
@@ -61,14 +97,8 @@ double Fleet::health_rate() const {
   return rate_of(port_, 64, 1s, [] { return Http::request("GET", "/health"); });
 }
 
-std::string Fleet::next_allocation(const Json& context) {
-  return Http::request(
-      "POST", "/v1/apps/dev/allocations",
-      Json{{"idempotencyKey", cat(++keys_)}, {"claims", {{"sessions", 1}}}, {"context", context}}.dump());
-}
-
-double Fleet::allocations_p99() {
-  Http http(port_);
+double allocations_p99(const std::string& port) {
+  Http http(port);
   std::vector<double> samples(1000);
   for (double& sample : samples) {
     const std::string request = next_allocation();
@@ -78,7 +108,7 @@ double Fleet::allocations_p99() {
   return quantile(samples, 0.99);
 }
 
-double Fleet::allocation_rate(const std::function<Json()>& context) {
+double Fleet::allocation_rate(const std::function<Json()>& context) const {
   return rate_of(port_, 64, 1500ms, [&] { return next_allocation(context()); });
 }
 

@@ -117,6 +117,7 @@ void measure_node();
 void measure_public();
 void measure_readers();
 void measure_tls();
+void measure_churn();
 void measure_cores();
 
 // Discovery with its SQLite store, and an agent that is linked to it.

@@ -5,8 +5,8 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { APP, sha256, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
-import { certificate, folder, until } from '../support/processes.js';
+import { APP, sha256, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
+import { certificate, connect, folder, until } from '../support/processes.js';
 
 const configWith = (...tokens) => ({ apps: [{ publicId: 'dev', tokens }] });
 const tokenOf = (name, ...scopes) => ({ name, sha256: sha256(name), scopes });
@@ -35,6 +35,17 @@ test('a changed config is read with no signal, also when a link is swung as Kube
   fs.renameSync(at('next'), at('current'));
   await until(() => discovery.ok('GET', '/metrics', undefined, 'new'));
   assert.equal((await discovery.call('GET', '/metrics', undefined, 'old')).status, 401);
+});
+
+test('a call that waits its turn while the config is read again is judged by the new one', async (t) => {
+  const discovery = await startDiscovery(t, { config: configWith(tokenOf('old', 'read')), args: ['--public-rate', 0] });
+  const sockets = await times(100, () => connect(t, discovery.port));
+  discovery.process.signal('SIGSTOP');
+  for (const socket of sockets) socket.write('GET /metrics HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer new\r\n\r\n');
+  discovery.at.write('config.json', configWith(tokenOf('new', 'read')));
+  for (const signal of ['SIGHUP', 'SIGCONT']) discovery.process.signal(signal);
+  await until(() => sockets.every(({ heard }) => /^HTTP\/1.1 (200|401)/.test(heard)));
+  await until(() => discovery.ok('GET', '/metrics', undefined, 'new'));
 });
 
 test('a renewed certificate is served, and half a renewal leaves the old one', async (t) => {

@@ -82,7 +82,7 @@ test('/health, desired-capacity and the rate limit have the fields that clients 
   const discovery = await startDiscovery(t);
   await startMember(t, discovery);
   const { degraded, agent, probes, playerAuth } = await discovery.ok('GET', '/health');
-  assert.deepEqual([degraded, agent, probes, playerAuth], [[], { connections: 1 }, { pending: 0 }, { anonymousAvailable: false, signedAvailable: false }]);
+  assert.deepEqual([degraded, agent, probes, playerAuth], [[], { connections: 1 }, { pending: 0 }, { anonymousAvailable: false, signedAvailable: true }]);
   assert.equal((await discovery.ok('PUT', `${APP}/desired-capacity`, { desiredReadyServers: 2 })).expiresIn, 600);
   const { headers } = await discovery.call('GET', `${APP}/servers`, undefined, null);
   assert.deepEqual(['limit', 'remaining', 'reset', 'policy'].map((name) => headers.get(`ratelimit-${name}`)), ['1000', '999', '1', '1000;w=5']);

@@ -62,6 +62,7 @@ void Api::stop_waiting() {
 
 void Api::reload(Apps apps) {
   apps_ = std::move(apps);
+  ++reloads_;
   for (const auto& [app, agent_config] : apps_.agent_configs) {
     const Json before = service_.directives.agent_config(app);
     service_.directives.set_initial_config(app, agent_config);
@@ -117,7 +118,10 @@ bool Api::admit_public(Call& call) {
     respond(std::move(response));
   };
   call.charge = [this, address = std::move(address), burst](double requests) {
-    by_address_.of(address, settings_.public_rate, burst).charge(requests);
+    TokenBucket& own = by_address_.of(address, settings_.public_rate, burst);
+    if (own.take(service_.context.now(), 0) > 0ms) return false;
+    own.charge(requests);
+    return true;
   };
   return wait == 0ms;
 }
@@ -197,7 +201,10 @@ void Api::handle_public(Call call, Line line) {
   if (!waiting_room_.has_room(line)) {
     return call.answer(Error{"too many requests from the public wait at this instance", "rate_limited"});
   }
-  waiting_room_.enter(line, [this, call = std::move(call), line] { route(call, line); });
+  waiting_room_.enter(line, [this, call = std::move(call), line, reloads = reloads_] {
+    // What was decided about its token at the door holds only under the same config.
+    reloads == reloads_ ? route(call, line) : handle(call.exchange);
+  });
 }
 
 void Api::route(Call call, std::optional<Line> line) {

@@ -55,6 +55,7 @@ class Api {
   providers::ControlPlane& control_;
   history::Deliveries& webhooks_;
   Apps apps_;
+  uint64_t reloads_ = 0;
   const Settings settings_;
   Streams streams_;
   EventStreams events_{service_.context};

@@ -27,10 +27,11 @@ struct Call {
   std::function<void(net::HttpResponse)> respond;
   std::string credential;  // The hash of its token.
   std::string token_name;
-  std::function<void(double requests)> charge = [](double) {};  // To its address, if it has no token.
-  std::string sender;                                           // Its address, if it is the public's or a heartbeat's.
-  std::string player;                                           // If its token is a player's.
-  bool is_trusted = false;                                      // Its token is one that only the studio has.
+  // To its address, if it has no token. False if others that waited with it have spent the budget.
+  std::function<bool(double requests)> charge = [](double) { return true; };
+  std::string sender;       // Its address, if it is the public's or a heartbeat's.
+  std::string player;       // If its token is a player's.
+  bool is_trusted = false;  // Its token is one that only the studio has.
   bool is_an_operators = false;
   std::string app;
   std::string id;                  // The path's first placeholder after the app's.

@@ -91,7 +91,9 @@ void list_servers(const Call& call) {
   call.check_locations(query->selection.latency);
   const size_t tests =
       (call.fleet().servers().size() + call.externals().servers().size()) * (1 + query->selection.conditions.size());
-  call.charge(std::floor(static_cast<double>(tests) / kTestsWorthARequest));
+  if (!call.charge(std::floor(static_cast<double>(tests) / kTestsWorthARequest))) {
+    return call.answer(Error{"too many requests from this address", "rate_limited"});
+  }
   const service::Page page = service::list_servers({&call.fleet(), &call.externals()}, *query);
   call.answer(
       Json{{"servers", Json::array_of(page.servers, [](const Server* server) { return describe_publicly(*server); })},
@@ -166,6 +168,8 @@ void get_metrics(const Call& call, const Traffic& traffic, const history::Delive
   out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
       .sample(service.attempts.open_count());
   out.gauge("fleet_discovery_agent_sockets", "Agent sockets at this instance.").sample(service.gateway.sockets());
+  out.gauge("fleet_discovery_status_lag_seconds", "How late this instance is in passing counts on to the others.")
+      .sample(std::chrono::duration<double>(service.gateway.status_lag()).count());
   out.gauge("fleet_discovery_instances", "Instances that share the store.").sample(service.cluster.size());
   out.gauge("fleet_discovery_store_up", "1 while the store is available.").sample(service.context.store.available());
   out.gauge("fleet_discovery_store_records", "Records in the store.").sample(service.context.store.size());

@@ -41,6 +41,7 @@ class Gateway {
 
   bool holds(const Address& server) const { return welcomed_.contains(server); }
   size_t sockets() const { return lines_.size(); }
+  Millis status_lag() const { return scribe_.lag(); }
   void on_status(Reported reported) { reported_ = std::move(reported); }
 
   void push_config(const std::string& app);

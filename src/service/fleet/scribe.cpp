@@ -28,6 +28,7 @@ bool Scribe::add(const Address& server, int64_t owner_revision, std::vector<stor
 
 void Scribe::write(const Address& server, int64_t owner_revision) {
   unwritten_of(server, owner_revision);
+  if (const auto place = due_at_.extract(server)) line_.erase({place.mapped(), server});
   if (!context_.store.available()) return;
   Unwritten unwritten = std::move(unwritten_.extract(server).mapped());
   Transaction with;
@@ -60,8 +61,20 @@ void Scribe::commit(const Address& server, Transaction with, Unwritten unwritten
 
 void Scribe::write_later(const Address& server, int64_t owner_revision) {
   unwritten_of(server, owner_revision);
-  if (!timer_.armed()) timer_.after(kCasualDelay, [this] { write_waiting(); });
+  const Time due = context_.now() + kCasualDelay;
+  if (due_at_.emplace(server, due).second) line_.emplace(due, server);
+  if (!timer_.armed()) timer_.at(due, [this] { write_due(); });
 }
+
+void Scribe::write_due() {
+  const Time now = context_.now();
+  for (size_t count = 0; count < kCasualWritesInATurn && !line_.empty() && line_.begin()->first <= now; ++count) {
+    write(Address(line_.begin()->second), 0);
+  }
+  if (!line_.empty()) timer_.at(std::max(line_.begin()->first, now + kCasualTurn), [this] { write_due(); });
+}
+
+Millis Scribe::lag() const { return line_.empty() ? 0ms : std::max(context_.now() - line_.begin()->first, 0ms); }
 
 void Scribe::hurry(const Address& server) {
   if (unwritten_.contains(server)) write(server, 0);

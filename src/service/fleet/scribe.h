@@ -11,6 +11,9 @@ namespace fleet::service {
 class Scribe {
  public:
   static constexpr Millis kCasualDelay = 250ms;
+  // Past 2,000 a second, what can wait does, so that counts grow stale before grants grow slow.
+  static constexpr size_t kCasualWritesInATurn = 4;
+  static constexpr Millis kCasualTurn = 2ms;
   static constexpr size_t kMaxUnwrittenEntries = 8192;  // These two are for each server.
   static constexpr size_t kMaxUnwrittenBytes = 32 << 20;
 
@@ -22,6 +25,7 @@ class Scribe {
   void write(const Address& server, int64_t owner_revision);
   void write_later(const Address& server, int64_t owner_revision);
   void hurry(const Address& server);  // If a write waits.
+  Millis lag() const;                 // How far past its time the oldest waiting write is.
 
  private:
   struct Unwritten {
@@ -34,10 +38,13 @@ class Scribe {
   Unwritten& unwritten_of(const Address& server, int64_t owner_revision);
   void commit(const Address& server, Transaction with, Unwritten unwritten);
   void write_waiting();
+  void write_due();
 
   Context& context_;
 
   std::map<Address, Unwritten> unwritten_;
+  std::map<Address, Time> due_at_;
+  std::set<std::pair<Time, Address>> line_;
   Timer timer_;
 };
 
