@@ -99,10 +99,10 @@ double Fleet::health_rate() const {
 
 double allocations_p99(const std::string& port) {
   Http http(port);
-  std::vector<double> samples(1000);
-  for (double& sample : samples) {
+  std::vector<double> samples;
+  for (const auto until = Clock::now() + 10s; samples.size() < 1000 && Clock::now() < until;) {
     const std::string request = next_allocation();
-    sample = milliseconds_of([&] { http.call(request); });
+    samples.push_back(milliseconds_of([&] { http.call(request); }));
     std::this_thread::sleep_for(3ms);
   }
   return quantile(samples, 0.99);

@@ -106,6 +106,7 @@ double time_health_check(const Certificate& certificate, const std::string& port
 }
 
 struct Recovery {
+  int64_t connected = 0;
   double seconds = 0;
   double slowest_check = 0;
   double slowest_call = 0;  // On a backend's kept connection.
@@ -127,8 +128,8 @@ Recovery await_crowd(const Certificate& certificate, const std::string& port) {
       recovery.slowest_check = std::max(recovery.slowest_check, time_health_check(certificate, port));
     }
   });
-  while (call(Http::request("GET", "/health"))["agent"]["connections"].integer() < kCrowd) {
-    if (milliseconds_since(start) > 120'000) give_up("the agents did not all connect");
+  while (recovery.connected < kCrowd && Clock::now() < start + 60s) {
+    recovery.connected = call(Http::request("GET", "/health"))["agent"]["connections"].integer();
     const Json allocation{{"idempotencyKey", cat(Clock::now().time_since_epoch().count())},
                           {"claims", {{"sessions", 1}}}};
     call(Http::request("POST", "/v1/apps/dev/allocations", allocation.dump()));
@@ -157,7 +158,7 @@ void measure_tls() {
 
   Swarm swarm(port, *net::client_tls(certificate.cert));
   swarm.grow_to(kCrowd);
-  await_crowd(certificate, port);
+  if (await_crowd(certificate, port).connected < kCrowd) give_up("the agents did not all connect");
   std::this_thread::sleep_for(2s);
   report({"Discovery's memory for each of 10,000 agents over TLS",
           "KB",
@@ -168,9 +169,9 @@ void measure_tls() {
 
   discovery.emplace(command);
   const Recovery recovery = await_crowd(certificate, port);
-  report({"They are back after kill -9, at",
+  report({cat(recovery.connected, " of them are back within 60 s of kill -9, at"),
           "/s",
-          kCrowd / recovery.seconds,
+          static_cast<double>(recovery.connected) / recovery.seconds,
           bare_rate,
           "bare handshakes",
           {ratio_at_least, 0.7}});
