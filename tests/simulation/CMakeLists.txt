@@ -44,9 +44,9 @@ plant_bug(holds_are_no_use session/ledger.cpp ".has_holds = !holds_.empty()" ".h
 plant_bug(calling_off_stops_players session/server.cpp "!process_.called_off.empty() && !in_use()"
           "!process_.called_off.empty()" "a game was stopped with players")
 plant_bug(stop_waits_for_sessions_only session/server.cpp "supervisor_.advance(in_use()" "supervisor_.advance(has_session()"
-          "a game was stopped with players")
+          "a game was stopped (with players|while it was reserved)")
 plant_bug(retiring_never_ends session/supervisor.cpp "Phase::running && recycle_)" "Phase::running && recycle_ && !retiring())"
-          "whose game called Shutdown")
+          "(whose game called Shutdown|not known to have run empty)") # The second, when the recycle that it put off comes.
 plant_bug(exit_never_comes session/supervisor.cpp "leaving() && !stopping()" "false" "was to exit")
 plant_bug(starts_for_the_gone service/fleet/attempts.cpp "mine->is_wanted() ?" "true ?" "a caller that had gone")
 plant_bug(confirms_to_the_gone service/fleet/attempts.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
