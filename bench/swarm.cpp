@@ -32,10 +32,10 @@ Swarm::Swarm(const std::string& port, const net::TlsContext& tls, std::string na
 
 void Swarm::restart_games(int times) {
   for (int round = 0; round < times; ++round) {
-    for (size_t number = 0; number < agents_.size(); ++number) {
+    for (const auto& agent : agents_) {
       std::promise<void> done;
       worker_.loop().post([&] {
-        agents_[number]->step([](session::Server& game) { std::ignore = game.recycle_now(); });
+        agent->step([](session::Server& game) { std::ignore = game.recycle_now(); });
         done.set_value();
       });
       done.get_future().wait();

@@ -23,10 +23,10 @@ struct Certificate {
   Context server{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
 
   Certificate() {
-    const Child maker({"sh", "-c",
-                       "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=bench "
-                       "-addext subjectAltName=IP:127.0.0.1 -out \"$0\" -keyout \"$1\" && echo made",
-                       cert, key});
+    constexpr auto kMake =
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=bench -addext "
+        "subjectAltName=IP:127.0.0.1 -out \"$0\" -keyout \"$1\" && echo made";
+    const Child maker({"sh", "-c", kMake, cert, key});
     Lines(maker.output()).until("made");
     SSL_CTX_set_verify(client.get(), SSL_VERIFY_PEER, nullptr);
     SSL_CTX_load_verify_file(client.get(), cert.c_str());
