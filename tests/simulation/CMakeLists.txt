@@ -9,6 +9,7 @@ if(FLEET_SANITIZE)
 endif()
 add_test(NAME simulation COMMAND simulate matches 1 1000)
 add_test(NAME simulation_of_deployments COMMAND simulate deployments 1 1000)
+add_test(NAME simulation_of_a_stale_takeover COMMAND simulate matches 2894 1)
 
 # The simulation again, with one line of the product spoilt. It must notice, and say what broke.
 function(plant_bug name file right wrong finding)

@@ -72,10 +72,14 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
   inherit(address, hello, server, claim);
 
   const Key owner = Roster::owner_key(address.app, address.server);
-  claim.expect(owner, context_.store.revision(owner)).put(owner, server.owner);
-  claim.put(Roster::record_key(address.app, address.server), to_json(server));
+  const Key record = Roster::record_key(address.app, address.server);
+  const int64_t last_owner = context_.store.revision(owner);
+  claim.expect(owner, last_owner).put(owner, server.owner);
+  // Or a match that our copy has yet to hear of would never be ended.
+  claim.expect(record, context_.store.revision(record)).put(record, to_json(server));
   retirements_.add_arrival(address.app, server, claim);
-  context_.store.commit(std::move(claim), [this, id, address, owner, server](Outcome outcome) {
+  context_.store.commit(std::move(claim), [this, id, address, owner, last_owner, server, hello](Outcome outcome) {
+    if (outcome == Outcome::conflict && context_.store.revision(owner) == last_owner) return take_ownership(id, hello);
     Line* waiting = find(id);
     if (outcome != Outcome::committed) {
       if (waiting != nullptr) waiting->peer->close("resync");
