@@ -62,7 +62,8 @@ const commands = {
   },
   record: (name, bytes) => fs.appendFileSync(demoPath(name), Buffer.alloc(Number(bytes), 'demo')),
   finish: (name) => fs.writeFileSync(`${demoPath(name)}.ready`, ''),
-  emit: (count, bytes = 0) => Array.from({ length: count }, () => emit('player_hurt', { padding: 'x'.repeat(bytes) })),
+  // After the command's result, since a node hangs up on a burst that its disk cannot keep up with.
+  emit: (count, bytes = 0) => setImmediate(() => Array.from({ length: count }, () => emit('player_hurt', { padding: 'x'.repeat(bytes) }))),
   // It ends without waiting for its last acknowledgements, as a crash would.
   chatter: (count, code) => setInterval(() => (nextSeq < count ? emit('player_hurt') : process.exit(Number(code))), 3),
   flood: (count) => Array.from({ length: count }, (_, score) => send({ type: 'score', team1_score: score + 1, team2_score: 0 })),
