@@ -86,9 +86,8 @@ void get_overview(const Call& call) {
   }
 
   Concerns concerns;
-  const store::Store& store = call.service.context.store;
-  if (store.bytes() > store.max_bytes() / 2) {
-    concerns.add("store", "", "The store is over half full, so new tickets are refused.");
+  if (const Result<> room = call.service.context.store.room_for(call.app, store::Share::tickets); !room) {
+    concerns.add("store", "", cat("New tickets are refused: ", room.error().message, "."));
   }
   if (!has_room && !call.fleet().servers().empty()) {
     concerns.add("servers", "", "No server has room for another match.");
