@@ -4,6 +4,7 @@ project(fleet-agent VERSION 0.1.0 LANGUAGES CXX
 
 option(FLEET_TESTS "Build the tests and benchmarks" OFF)
 option(FLEET_FUZZ "Build the fuzz targets (needs Clang)" OFF)
+option(FLEET_SMALL_OPENSSL "Link the OpenSSL that scripts/setup.sh builds, as packages and images do" OFF)
 option(FLEET_WERROR "Treat warnings as errors" OFF)
 set(FLEET_SANITIZE "" CACHE STRING "Value for -fsanitize=")
 

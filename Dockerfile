@@ -4,9 +4,9 @@ ARG BASE=debian:12
 FROM ${BASE} AS build
 WORKDIR /src
 COPY scripts/setup.sh scripts/
-RUN scripts/setup.sh build
+RUN scripts/setup.sh build small-openssl
 COPY . .
-RUN make build && cmake --install build --prefix /out && mkdir /out/data
+RUN make build-small && cmake --install build --prefix /out && mkdir /out/data
 
 FROM scratch AS agent
 COPY --from=build /out/bin/fleet-agent /fleet-agent

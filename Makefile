@@ -1,13 +1,20 @@
 # Only names for commands: CMake does the work.
-.PHONY: build run test test-slow sanitize lint fuzz bench package clean
+.PHONY: build build-small run test test-slow sanitize lint fuzz bench package clean
 
 # Most tests wait on other processes, so more run at once than there are cores.
 CTEST = ctest --output-on-failure --no-tests=error --timeout 600 --parallel 4
+# As the programs are shipped: with an OpenSSL that has only what TLS needs.
+SMALL = -DFLEET_SMALL_OPENSSL=ON
 export TEST_CORPUS = $(CURDIR)/build/corpus
 
 build:
 	scripts/setup.sh build
 	cmake --preset release --log-level=WARNING
+	cmake --build build --target programs
+
+build-small:
+	scripts/setup.sh build small-openssl
+	cmake --preset release --log-level=WARNING $(SMALL)
 	cmake --build build --target programs
 
 run: build
@@ -20,8 +27,8 @@ test:
 	$(CTEST) --test-dir build --label-exclude slow
 
 test-slow:
-	scripts/setup.sh ci
-	cmake --preset test --log-level=WARNING
+	scripts/setup.sh ci small-openssl
+	cmake --preset test --log-level=WARNING $(SMALL)
 	cmake --build build --target all fleet-bench
 	$(CTEST) --test-dir build --label-regex slow
 
@@ -42,12 +49,12 @@ fuzz:
 	scripts/fuzz.sh $(SECONDS)
 
 bench:
-	scripts/setup.sh test
-	cmake --preset test --log-level=WARNING
+	scripts/setup.sh test small-openssl
+	cmake --preset test --log-level=WARNING $(SMALL)
 	cmake --build build --target programs fleet-bench
 	build/bin/fleet-bench $(if $(PEER),--peer '$(PEER)') $(ONLY)
 
-package: build
+package: build-small
 	cpack --config build/CPackConfig.cmake -B build/packages
 
 clean:

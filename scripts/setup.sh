@@ -3,6 +3,7 @@
 #   build  compilers, libraries, the pinned sources, and npm, with which CMake fetches the fleet page's libraries
 #   test   build, plus the real games and clients that the tests drive
 #   ci     test, plus the linters, the fuzzer's compiler and the slow tier's games, browser, S3 server and Kubernetes
+# With a second word, small-openssl, it also builds the OpenSSL that packages and images are linked with.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -67,8 +68,8 @@ build_openssl() {
     dh dsa dso dtls ec2m engine gost idea legacy md4 mdc2 module multiblock nextprotoneg ocb ocsp padlockeng psk rc2 rc4
     rfc3779 rmd160 scrypt seed shared siphash siv sm2 sm3 sm4 srp srtp ssl-trace tests tls1 tls1_1 ts ui-console whirlpool)
   local prefix=$PWD/.deps/openssl
-  debian_source openssl "$1" && (
-    cd "$scratch"/openssl-*/ &&
+  (
+    debian_source openssl "$1" && cd "$scratch"/openssl-*/ &&
       ./Configure --prefix=/usr --libdir=lib --openssldir=/etc/ssl "${left_out[@]/#/no-}" -Os -ffunction-sections \
         -fdata-sections -fno-asynchronous-unwind-tables -fstack-protector-strong -D_FORTIFY_SOURCE=2 &&
       make -j"$(nproc)" build_libs && make DESTDIR="$scratch/openssl" install_dev &&
@@ -102,17 +103,15 @@ refresh_openssl() {
   version=$(dpkg-query -W -f '${Version}' libssl-dev)
   [[ $(cat .deps/openssl/built-beside 2>/dev/null) != "$version" ]] || return 0
   say "building a smaller OpenSSL from Debian's source package, which takes a few minutes"
-  if build_openssl "$version"; then
-    echo "$version" >.deps/openssl/built-beside
-  else
-    tail -n 20 "$scratch/openssl.log" 2>/dev/null || true
-    rm -rf .deps/openssl
-    say "that failed; the programs will use Debian's archives, and be 2.5 MB larger"
-  fi
+  build_openssl "$version" || {
+    say "that failed; it needs a mirror that serves Debian's sources"
+    tail -n 20 "$scratch/openssl.log"
+    exit 1
+  }
+  echo "$version" >.deps/openssl/built-beside
 }
 
 install_node_packages() {
-  
   if [[ ! tests/node_modules/.package-lock.json -nt tests/package-lock.json ]]; then
     say "installing the tests' npm packages"
     npm ci --prefix tests --silent
@@ -132,11 +131,11 @@ case $level in
   build) install_missing "${build_packages[@]}" ;;
   test) install_missing "${build_packages[@]}" "${test_packages[@]}" ;;
   ci) install_missing "${build_packages[@]}" "${test_packages[@]}" "${ci_packages[@]}" ;;
-  *) echo "usage: $0 build|test|ci" >&2; exit 2 ;;
+  *) echo "usage: $0 build|test|ci [small-openssl]" >&2; exit 2 ;;
 esac
 command -v npm >/dev/null || install_missing npm
 fetch_pinned_sources
-refresh_openssl
+[[ ${2:-} != small-openssl ]] || refresh_openssl
 [[ $level == build ]] || install_node_packages
 if [[ $level == ci ]]; then
   from_conda_forge kubernetes traefik kubernetes-server=1.34 kubernetes-client=1.34 etcd traefik
