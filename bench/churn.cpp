@@ -9,21 +9,12 @@ namespace fleet::bench {
 namespace {
 
 constexpr int64_t kAgentsOfEach = 5000;
+constexpr int64_t kSteadyOfBoth = 100;
 constexpr size_t kChangesOfEach = 10'000;  // A second.
 
 struct Instance {
-  Instance(const std::string& redis_port, const std::string& name)
-      : discovery({program("fleet-discovery"), "--listen", "127.0.0.1:" + port, "--store",
-                   "redis://127.0.0.1:" + redis_port}),
-        swarm(port, nullptr, name) {}
-
-  void await_health() const {
-    Http http(port);
-    for (http.send(Http::request("GET", "/health")); http.receive_any().first != 200;
-         http.send(Http::request("GET", "/health"))) {
-      std::this_thread::sleep_for(100ms);
-    }
-  }
+  Instance(const Redis& redis, const std::string& name)
+      : discovery(discovery_command(port, redis.url)), swarm({port}, nullptr, name) {}
 
   double lag_seconds() const {
     constexpr std::string_view kSample = "\nfleet_discovery_status_lag_seconds ";
@@ -40,18 +31,19 @@ struct Instance {
 
 void measure_churn() {
   using enum Target::Kind;
-  const std::string redis_port = free_port();
-  const Child redis({"redis-server", "--port", redis_port, "--bind", "127.0.0.1", "--save", "", "--logfile",
-                     "/dev/null", "--dir", scratch()});
-  Instance near(redis_port, "near");
-  Instance far(redis_port, "far");
+  const Redis redis;
+  Instance near(redis, "near");
+  Instance far(redis, "far");
   const std::array instances = {&near, &far};
-  for (const Instance* one : instances) one->await_health();
+  for (const Instance* one : instances) await_health(Http(one->port).asker());
   for (Instance* one : instances) one->swarm.grow_to(kAgentsOfEach);
   seconds_until_ready(near.port, 2 * kAgentsOfEach);
   for (Instance* one : instances) one->swarm.restart_games(10);
-  seconds_until_ready(near.port, 2 * kAgentsOfEach);
+  Swarm steady({near.port, far.port}, nullptr, Swarm::kSteady);
+  steady.grow_to(kSteadyOfBoth);
+  seconds_until_ready(near.port, (2 * kAgentsOfEach) + kSteadyOfBoth);
 
+  Audit audit(Swarm::kSteady);
   std::vector<double> rates;
   double lag = 0;
   double quiet_lag = 0;
@@ -62,7 +54,7 @@ void measure_churn() {
         std::this_thread::sleep_for(3s);
         const auto start = Clock::now();
         const int64_t before = near.swarm.changes() + far.swarm.changes();
-        const double p99 = allocations_p99(near.port);
+        const double p99 = audit.p99(near.port);
         rates.push_back(static_cast<double>(near.swarm.changes() + far.swarm.changes() - before) * 1000 /
                         milliseconds_since(start));
         lag = std::max(lag, near.lag_seconds());
@@ -72,7 +64,7 @@ void measure_churn() {
       [&] {
         std::this_thread::sleep_for(5s);
         quiet_lag = std::max(quiet_lag, near.lag_seconds());
-        return allocations_p99(near.port);
+        return audit.p99(near.port);
       });
   report({"Changes of count on 10,000 servers, two instances, Redis",
           "/s",
@@ -82,6 +74,7 @@ void measure_churn() {
           {ratio_at_least, 0.99}});
   report({"An allocation's p99 meanwhile", "ms", pressed, quiet, "in quiet", {ratio_at_most, 5}});
   report({"How late the other instance's counts are", "s", lag, quiet_lag, "in quiet"});
+  audit.check(Http(far.port).asker(), {steady.testimony(), near.swarm.testimony(), far.swarm.testimony()});
 }
 
 }  // namespace fleet::bench

@@ -12,7 +12,7 @@ void measure_discovery() {
     std::optional<Child> discovery(std::in_place, discovery_command(port));
     Http(port).call(Http::request("GET", "/health"));
     const double empty_kib = discovery->rss_kib();
-    Swarm swarm(port);
+    Swarm swarm({port});
     swarm.grow_to(kAgents);
     const double first_connection = seconds_until_ready(port, kAgents);
     report({"Discovery's memory for each of 10,000 agents",
@@ -31,12 +31,20 @@ void measure_discovery() {
   }
 
   Fleet small(kAgents / 10);
-  const double health_rate = small.health_rate();
-  Fleet large(kAgents);
-  const auto [of_large, of_small] =
-      median_round(7, [&] { return large.allocation_rate(); }, [&] { return small.allocation_rate(); });
-  report({"Allocate and end, 1,000 servers, SQLite", "/s", of_small, health_rate, "its GET /health", {at_least, 4000}});
-  report({"The same with 10,000 servers", "/s", of_large, of_small, "1,000 servers", {ratio_at_least, 0.7}});
+  const auto compare = [&](Row row, const Fleet& subject, const std::function<double()>& baseline) {
+    std::tie(row.value, row.baseline) = median_round(7, [&] { return subject.allocation_rate(); }, baseline);
+    report(row);
+  };
+  compare({"Allocate and end, 1,000 servers, SQLite", "/s", 0, 0, "its GET /health", {ratio_at_least, 0.15}}, small,
+          [&] { return small.health_rate(); });
+  const auto on_small = [&] { return small.allocation_rate(); };
+  {
+    const Redis redis;
+    compare({"The same on Redis", "/s", 0, 0, "on SQLite", {ratio_at_least, 0.7}}, Fleet(kAgents / 10, {}, redis.url),
+            on_small);
+  }
+  compare({"The same with 10,000 servers", "/s", 0, 0, "1,000 servers", {ratio_at_least, 0.7}}, Fleet(kAgents),
+          on_small);
 }
 
 }  // namespace fleet::bench

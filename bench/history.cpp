@@ -27,7 +27,7 @@ int64_t players_of(int64_t matches) { return matches * kPlayersInAMatch / kMatch
 // By Discovery's own code, but with no agents to wait for.
 void store_matches(const std::string& path, int64_t count) {
   io::Loop loop;
-  const auto store = store::open_sqlite(loop, "filler", path);
+  const auto store = store::open_sqlite(loop, "filler", path, [](const Error& error) { give_up(error.message); });
   if (!store) give_up(store.error().message);
   (*store)->retain({.bytes = size_t{4096} << 20});
   (*store)->open();

@@ -17,10 +17,14 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
                         "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
-  line.arguments(
-      "PART", parts,
-      "sidecar, grpc, wrapping, node, discovery, history, public, readers, tls, churn or cores; default: all");
+  line.arguments("PART", parts,
+                 "sidecar, grpc, wrapping, node, discovery, history, public, readers, tls, churn, turns, store, "
+                 "cluster or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
+  if (!parts.empty() && parts.front() == "agents") {
+    bench::play_agents({parts.begin() + 1, parts.end()});
+    return 0;
+  }
   const auto wanted = [&](const char* part) { return parts.empty() || std::ranges::count(parts, part) > 0; };
 
   std::cout << "| | Measured | Baseline | Ratio | Target |" << (peer.empty() ? "" : " Peer |")
@@ -35,5 +39,8 @@ int main(int argc, char** argv) {
   if (wanted("readers")) bench::measure_readers();
   if (wanted("tls")) bench::measure_tls();
   if (wanted("churn")) bench::measure_churn();
+  if (wanted("turns")) bench::measure_turns();
+  if (wanted("store")) bench::measure_store();
+  if (wanted("cluster")) bench::measure_cluster();
   if (wanted("cores")) bench::measure_cores();
 }

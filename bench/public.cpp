@@ -119,9 +119,9 @@ void measure_public() {
         for (int64_t server = 0; server < kHeartbeatServers; ++server) http.call(beat_of(server));
         const std::jthread beating([&](const std::stop_token& stop) { keep_beating(stop, fleet.port(), next_beat); });
         const std::jthread pressing([&](const std::stop_token& stop) { crowd.press(stop); });
-        return allocations_p99(fleet.port());
+        return fleet.allocations_p99();
       },
-      [&] { return allocations_p99(fleet.port()); });
+      [&] { return fleet.allocations_p99(); });
   if (!crowd.has_passed_every_budget()) give_up("some of the crowd were never refused");
   report({"An allocation's p99, with 5,000 heartbeat servers and the public past its budgets",
           "ms",
@@ -129,6 +129,7 @@ void measure_public() {
           quiet,
           "in quiet",
           {Target::Kind::ratio_at_most, 3}});
+  fleet.check_promises();
 }
 
 }  // namespace fleet::bench

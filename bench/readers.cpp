@@ -76,14 +76,15 @@ void measure_readers() {
         std::this_thread::sleep_for(6s);  // Until all have had their replay.
         bytes = 0;
         const auto start = Clock::now();
-        const double p99 = allocations_p99(fleet.port());
+        const double p99 = fleet.allocations_p99();
         if (static_cast<double>(bytes) < kReaders * kLogBytesASecond * milliseconds_since(start) / 1000) {
           give_up("the readers were not sent the whole log");
         }
         return p99;
       },
-      [&] { return allocations_p99(fleet.port()); });
+      [&] { return fleet.allocations_p99(); });
   report({"An allocation's p99, with 512 readers of that log", "ms", pressed, quiet, "in quiet", {ratio_at_most, 5}});
+  fleet.check_promises();
 }
 
 }  // namespace fleet::bench

@@ -7,12 +7,7 @@ namespace fleet::bench {
 
 namespace {
 
-Words with_flags(Words command, const Words& flags) {
-  command.insert(command.end(), flags.begin(), flags.end());
-  return command;
-}
-
-std::string next_allocation(const Json& context = {}) {
+std::string next_allocation(const Json& context) {
   static int64_t keys = 0;
   return Http::request(
       "POST", "/v1/apps/dev/allocations",
@@ -21,26 +16,42 @@ std::string next_allocation(const Json& context = {}) {
 
 }  // namespace
 
-Swarm::Swarm(const std::string& port, const net::TlsContext& tls, std::string name)
-    : dial_{*parse_url(cat(tls ? "https" : "http", "://127.0.0.1:", port, wire::kSocketPath)),
-            tls,
-            {{"Authorization", cat("Bearer ", kToken)},
-             {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},
-            wire::kMaxFrameToAgent,
-            discovery::Dialler::kUpgradeTimeout},
-      name_(std::move(name)) {}
+Swarm::Swarm(const Words& ports, const net::TlsContext& tls, std::string name) : name_(std::move(name)) {
+  for (const std::string& port : ports) {
+    dials_.push_back({*parse_url(cat(tls ? "https" : "http", "://127.0.0.1:", port, wire::kSocketPath)),
+                      tls,
+                      {{"Authorization", cat("Bearer ", kToken)},
+                       {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},
+                      wire::kMaxFrameToAgent,
+                      discovery::Dialler::kUpgradeTimeout});
+  }
+}
+
+void Swarm::on_its_thread(const Task& task) {
+  std::promise<void> done;
+  worker_.loop().post([&] {
+    task();
+    done.set_value();
+  });
+  done.get_future().wait();
+}
 
 void Swarm::restart_games(int times) {
   for (int round = 0; round < times; ++round) {
-    for (const auto& agent : agents_) {
-      std::promise<void> done;
-      worker_.loop().post([&] {
-        agent->step([](session::Server& game) { std::ignore = game.recycle_now(); });
-        done.set_value();
-      });
-      done.get_future().wait();
+    for (const Game& game : games_) {
+      on_its_thread([&] { game.agent->step([](session::Server& server) { std::ignore = server.recycle_now(); }); });
     }
   }
+}
+
+Json Swarm::testimony() {
+  Json testimony;
+  on_its_thread([&] {
+    testimony = {{"played", Json::array_of(played_, [](const AllocationId& id) { return Json(id); })},
+                 {"oversold", oversold_},
+                 {"stoppedInUse", stopped_in_use_}};
+  });
+  return testimony;
 }
 
 void Swarm::churn(size_t changes_a_second) {
@@ -49,8 +60,9 @@ void Swarm::churn(size_t changes_a_second) {
       const auto owed =
           first + static_cast<int64_t>(milliseconds_since(start) * static_cast<double>(changes_a_second) / 1000);
       for (int count = 0; count < 100 && changes_ < owed; ++count) {
-        const auto [round, number] = std::div(changes_++, std::ssize(agents_));
-        agents_[number]->step([players = 1 + (round % 2)](session::Server& game) { game.counted_players(players); });
+        const auto [round, number] = std::div(changes_++, std::ssize(games_));
+        games_[number].agent->step(
+            [players = 1 + (round % 2)](session::Server& game) { game.counted_players(players); });
       }
     };
     changes_a_second > 0 ? churning_.every(1ms, change_some) : churning_.cancel();
@@ -59,22 +71,42 @@ void Swarm::churn(size_t changes_a_second) {
 
 void Swarm::grow_to(size_t count) {
   worker_.loop().post([this, count] {
-    for (int added = 0; added < 20 && agents_.size() < count; ++added) add(agents_.size());
-    if (agents_.size() < count) grow_to(count);
+    for (int added = 0; added < 20 && games_.size() < count; ++added) add(games_.size());
+    if (games_.size() < count) grow_to(count);
   });
 }
 
-void Swarm::add(size_t number) {
-  const auto play = [this, number] {
-    test::ModelAgent& agent = *agents_[number];
-    if (!agent.server().ledger().sessions().empty()) {
-      agent.step([](session::Server& game) { game.end_session(game.last_session()); });
-    }
+void Swarm::play(Game& game, const std::string& id) {
+  const auto& sessions = game.agent->server().ledger().sessions();
+  if (sessions.size() > 1) oversold_.push_back(id);
+  if (!sessions.empty() && sessions.front().id == game.match) return;
+  if (game.match_ends.armed()) played_.erase(game.match);
+  game.match_ends.cancel();
+  if (sessions.empty()) return;
+  game.match = sessions.front().id;
+  const auto end = [&game] {
+    game.agent->step([](session::Server& server) { server.end_session(server.last_session()); });
   };
-  const auto dial = [this](const auto& done) { net::dial_websocket(worker_.loop(), dial_, done); };
-  agents_.push_back(std::make_unique<test::ModelAgent>(
-      worker_.loop(), cat(name_, "-", number), config::Config(), std::hash<std::string>()(name_) + number,
-      test::ModelAgent::Hooks{dial, play}, wire::Meta{{"location", cat("zone-", number % 8)}}));
+  const std::string& context = sessions.front().context.text;
+  if (context.find("lastsMs") == std::string::npos) return end();
+  played_.insert(game.match);
+  game.match_ends.after(Millis((*Json::parse(context))["lastsMs"].integer()), end);
+}
+
+void Swarm::add(size_t number) {
+  Game& game = games_.emplace_back(worker_.loop());
+  const std::string id = cat(name_, "-", number);
+  test::ModelAgent::Hooks hooks{
+      .dial =
+          [this](const auto& done) { net::dial_websocket(worker_.loop(), dials_[dialled_++ % dials_.size()], done); },
+      .changed = [this, &game, id] { play(game, id); },
+      .stopping_game =
+          [this, &game, id] {
+            if (game.agent->server().ledger().use().in_use()) stopped_in_use_.push_back(id);
+          }};
+  game.agent = std::make_unique<test::ModelAgent>(
+      worker_.loop(), id, config::Config(), std::hash<std::string>()(name_) + number, std::move(hooks),
+      wire::Meta{{"location", name_ == kSteady ? name_ : cat("zone-", number % 8)}});
 }
 
 double seconds_until_ready(const std::string& port, int64_t count) {
@@ -87,8 +119,9 @@ double seconds_until_ready(const std::string& port, int64_t count) {
   return milliseconds_since(start) / 1000;
 }
 
-Fleet::Fleet(int64_t agents, const Words& flags) : discovery_(with_flags(discovery_command(port_), flags)) {
-  Http(port_).call(Http::request("GET", "/health"));
+Fleet::Fleet(int64_t agents, const Words& flags, const std::string& store)
+    : discovery_(joined(discovery_command(port_, store), flags)) {
+  await_health(Http(port_).asker());
   swarm_.grow_to(agents);
   seconds_until_ready(port_, agents);
 }
@@ -97,16 +130,7 @@ double Fleet::health_rate() const {
   return rate_of(port_, 64, 1s, [] { return Http::request("GET", "/health"); });
 }
 
-double allocations_p99(const std::string& port) {
-  Http http(port);
-  std::vector<double> samples;
-  for (const auto until = Clock::now() + 10s; samples.size() < 1000 && Clock::now() < until;) {
-    const std::string request = next_allocation();
-    samples.push_back(milliseconds_of([&] { http.call(request); }));
-    std::this_thread::sleep_for(3ms);
-  }
-  return quantile(samples, 0.99);
-}
+void Fleet::check_promises() { audit_.check(Http(port_).asker(), {swarm_.testimony()}); }
 
 double Fleet::allocation_rate(const std::function<Json()>& context) const {
   return rate_of(port_, 64, 1500ms, [&] { return next_allocation(context()); });

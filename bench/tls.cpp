@@ -1,10 +1,11 @@
 // A crowd of agents that dial over TLS, all at once.
 
 #include <netinet/in.h>
-#include <openssl/ssl.h>
 #include <sys/socket.h>
+#include <list>
 #include <thread>
 
+#include "secure.h"
 #include "swarm.h"
 
 namespace fleet::bench {
@@ -12,35 +13,7 @@ namespace fleet::bench {
 namespace {
 
 constexpr int64_t kCrowd = 10'000;
-
-using Context = std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)>;
-using Session = std::unique_ptr<SSL, void (*)(SSL*)>;
-
-struct Certificate {
-  std::string cert = scratch() / "cert.pem";
-  std::string key = scratch() / "key.pem";
-  Context client{SSL_CTX_new(TLS_client_method()), SSL_CTX_free};
-  Context server{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
-
-  Certificate() {
-    constexpr auto kMake =
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=bench -addext "
-        "subjectAltName=IP:127.0.0.1 -out \"$0\" -keyout \"$1\" && echo made";
-    const Child maker({"sh", "-c", kMake, cert, key});
-    Lines(maker.output()).until("made");
-    SSL_CTX_set_verify(client.get(), SSL_VERIFY_PEER, nullptr);
-    SSL_CTX_load_verify_file(client.get(), cert.c_str());
-    SSL_CTX_use_certificate_chain_file(server.get(), cert.c_str());
-    SSL_CTX_use_PrivateKey_file(server.get(), key.c_str(), SSL_FILETYPE_PEM);
-  }
-};
-
-Session shake_hands(const Context& context, int socket, int (*side)(SSL*)) {
-  Session session(SSL_new(context.get()), SSL_free);
-  SSL_set_fd(session.get(), socket);
-  if (side(session.get()) != 1) session.reset();
-  return session;
-}
+constexpr int64_t kSteadyOfCrowd = 100;
 
 // Both ends, on every core, with nothing else to do.
 double bare_handshake_rate(const Certificate& certificate) {
@@ -75,34 +48,9 @@ double bare_handshake_rate(const Certificate& certificate) {
          });
 }
 
-// It dials again until it is let in, as a real caller would.
-class Caller {
- public:
-  Caller(const Certificate& certificate, const std::string& port) {
-    while (!session_) {
-      socket_ = connect_to(port);
-      session_ = shake_hands(certificate.client, socket_.get(), SSL_connect);
-    }
-  }
-
-  // Nothing if it has been hung up on. Every answer here is one JSON object, in one record.
-  Result<Json> ask(const std::string& request) {
-    SSL_write(session_.get(), request.data(), static_cast<int>(request.size()));
-    std::string answer(16 << 10, ' ');
-    if (SSL_read(session_.get(), answer.data(), static_cast<int>(answer.size())) <= 0) return Error{"no answer"};
-    return Json::parse(answer.substr(answer.find("\r\n\r\n")));
-  }
-
- private:
-  io::Fd socket_;
-  Session session_{nullptr, SSL_free};
-};
-
 // On a new connection, as a load balancer's is.
 double time_health_check(const Certificate& certificate, const std::string& port) {
-  return milliseconds_of([&] {
-    while (!Caller(certificate, port).ask(Http::request("GET", "/health"))) continue;
-  });
+  return milliseconds_of([&] { SecureHttp(certificate, {port}).insist(Http::request("GET", "/health")); });
 }
 
 struct Recovery {
@@ -112,16 +60,16 @@ struct Recovery {
   double slowest_call = 0;  // On a backend's kept connection.
 };
 
-Recovery await_crowd(const Certificate& certificate, const std::string& port) {
-  std::optional<Caller> backend(std::in_place, certificate, port);
-  Recovery recovery;
+Recovery await_crowd(const Certificate& certificate, const std::string& port, Audit& audit) {
   const auto start = Clock::now();
+  SecureHttp backend(certificate, {port});
+  backend.insist(Http::request("GET", "/health"));
+  Recovery recovery;
   const auto call = [&](const std::string& request) {
     const auto asked = Clock::now();
-    Result<Json> answer = backend->ask(request);
-    while (!answer) answer = backend.emplace(certificate, port).ask(request);
+    Json answer = backend.insist(request);
     recovery.slowest_call = std::max(recovery.slowest_call, milliseconds_since(asked));
-    return *answer;
+    return answer;
   };
   std::jthread balancer([&](const std::stop_token& stop) {
     for (; !stop.stop_requested(); std::this_thread::sleep_for(50ms)) {
@@ -130,9 +78,7 @@ Recovery await_crowd(const Certificate& certificate, const std::string& port) {
   });
   while (recovery.connected < kCrowd && Clock::now() < start + 60s) {
     recovery.connected = call(Http::request("GET", "/health"))["agent"]["connections"].integer();
-    const Json allocation{{"idempotencyKey", cat(Clock::now().time_since_epoch().count())},
-                          {"claims", {{"sessions", 1}}}};
-    call(Http::request("POST", "/v1/apps/dev/allocations", allocation.dump()));
+    audit.allocate(call);
     std::this_thread::sleep_for(50ms);
   }
   recovery.seconds = milliseconds_since(start) / 1000;
@@ -148,17 +94,22 @@ void measure_tls() {
   const Certificate certificate;
   const double bare_rate = bare_handshake_rate(certificate);
   const std::string port = free_port();
-  Words command = discovery_command(port);
-  command.insert(command.end(), {"--tls-cert", certificate.cert, "--tls-key", certificate.key});
+  const Words command = joined(discovery_command(port), certificate.flags());
   std::optional<Child> discovery(std::in_place, command);
   const auto check = [&] { return time_health_check(certificate, port); };
   check();
   const double quiet = median({check(), check(), check()});
   const double empty_kib = discovery->rss_kib();
 
-  Swarm swarm(port, *net::client_tls(certificate.cert));
-  swarm.grow_to(kCrowd);
-  if (await_crowd(certificate, port).connected < kCrowd) give_up("the agents did not all connect");
+  const net::TlsContext tls = *net::client_tls(certificate.cert);
+  Swarm steady({port}, tls, Swarm::kSteady);
+  steady.grow_to(kSteadyOfCrowd);
+  std::list<Swarm> crowd;
+  for (const char* name : {"one", "other"}) {
+    crowd.emplace_back(Words{port}, tls, name).grow_to((kCrowd - kSteadyOfCrowd) / 2);
+  }
+  Audit audit(Swarm::kSteady);
+  if (await_crowd(certificate, port, audit).connected < kCrowd) give_up("the agents did not all connect");
   std::this_thread::sleep_for(2s);
   report({"Discovery's memory for each of 10,000 agents over TLS",
           "KB",
@@ -168,8 +119,8 @@ void measure_tls() {
           {at_most, 35}});
 
   discovery.emplace(command);
-  const Recovery recovery = await_crowd(certificate, port);
-  report({cat(recovery.connected, " of them are back within 60 s of kill -9, at"),
+  const Recovery recovery = await_crowd(certificate, port, audit);
+  report({cat(recovery.connected, " of them are back ", static_cast<int>(recovery.seconds), " s after kill -9, at"),
           "/s",
           static_cast<double>(recovery.connected) / recovery.seconds,
           bare_rate,
@@ -187,6 +138,8 @@ void measure_tls() {
           quiet,
           "a new one in quiet",
           {at_most, 100}});
+  SecureHttp backend(certificate, {port});
+  audit.check([&](const std::string& request) { return backend.insist(request); }, {steady.testimony()});
 }
 
 }  // namespace fleet::bench

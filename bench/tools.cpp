@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 #include <iomanip>
 #include <iostream>
 #include <list>
@@ -82,13 +83,23 @@ std::string free_port() {
   }
 }
 
-io::Fd connect_to(const std::string& port) {
+io::Fd try_to_connect(const std::string& port) {
   const sockaddr_in address = loopback(port);
+  io::Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return {};
+  return socket;
+}
+
+Words joined(Words command, const Words& flags) {
+  command.insert(command.end(), flags.begin(), flags.end());
+  return command;
+}
+
+io::Fd connect_to(const std::string& port) {
   for (const auto start = Clock::now(); milliseconds_since(start) < 30'000; std::this_thread::sleep_for(50us)) {
-    io::Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return socket;
+    if (io::Fd socket = try_to_connect(port)) return socket;
   }
   give_up("nothing listens on port " + port);
 }
@@ -148,6 +159,17 @@ Child::~Child() {
 
 double Child::rss_kib() const { return number_after(*io::read_file(cat("/proc/", pid_, "/smaps_rollup")), "\nRss:"); }
 
+double Child::peak_rss_kib() const { return number_after(*io::read_file(cat("/proc/", pid_, "/status")), "\nVmHWM:"); }
+
+void Child::signal(int number) const { kill(pid_, number); }
+
+double Child::cpu_seconds() const {
+  clockid_t clock{};
+  timespec used{};
+  if (clock_getcpuclockid(pid_, &clock) != 0 || clock_gettime(clock, &used) != 0) give_up("a program has gone");
+  return static_cast<double>(used.tv_sec) + (static_cast<double>(used.tv_nsec) / 1e9);
+}
+
 double Child::wake_ups() const {
   double sum = 0;
   for (const auto& task : std::filesystem::directory_iterator(cat("/proc/", pid_, "/task"))) {
@@ -202,6 +224,20 @@ std::string Http::receive() {
   return body;
 }
 
+std::function<Json(const std::string&)> Http::asker() {
+  return [this](const std::string& bytes) {
+    send(bytes);
+    return *Json::parse(receive_any().second);
+  };
+}
+
+void await_health(const std::function<Json(const std::string&)>& ask) {
+  for (const auto start = Clock::now(); ask(Http::request("GET", "/health"))["status"] != "ok";) {
+    if (Clock::now() > start + 120s) give_up("Discovery does not become healthy");
+    std::this_thread::sleep_for(20ms);
+  }
+}
+
 void Http::watch() {
   call(request("GET", "/watch/gameserver"));
   await_line("result");
@@ -237,8 +273,15 @@ double rate_of(const std::string& port, size_t connections, Millis duration,
   return answers / milliseconds_since(start) * 1000;
 }
 
-Words discovery_command(const std::string& port) {
-  return {program("fleet-discovery"), "--listen", "127.0.0.1:" + port, "--store", scratch() / (port + ".db")};
+Redis::Redis(const Words& tls_flags)
+    : url(cat(tls_flags.empty() ? "redis" : "rediss", "://127.0.0.1:", port)),
+      server(
+          joined({"redis-server", "--bind", "127.0.0.1", "--save", "", "--logfile", "/dev/null", "--dir", scratch()},
+                 tls_flags.empty() ? Words{"--port", port} : joined({"--port", "0", "--tls-port", port}, tls_flags))) {}
+
+Words discovery_command(const std::string& port, const std::string& store) {
+  return {program("fleet-discovery"), "--listen", "127.0.0.1:" + port, "--store",
+          store.empty() ? (scratch() / (port + ".db")).string() : store};
 }
 
 Words member_command(const std::string& discovery_port, const std::string& sdk_port) {

@@ -28,7 +28,9 @@ std::pair<double, double> median_round(size_t rounds, const std::function<double
                                        const std::function<double()>& baseline);
 std::string program(const std::string& name);  // Beside this one.
 std::string free_port();
+io::Fd try_to_connect(const std::string& port);
 io::Fd connect_to(const std::string& port);  // Waits until it listens.
+Words joined(Words command, const Words& flags);
 void drop_from_page_cache(const std::string& path);
 const std::filesystem::path& scratch();  // Removed at exit.
 
@@ -58,7 +60,10 @@ class Child {
   ~Child();
 
   int output() const { return output_.get(); }
+  void signal(int number) const;
   double rss_kib() const;
+  double peak_rss_kib() const;
+  double cpu_seconds() const;
   double wake_ups() const;  // Of all its threads, so far.
 
  private:
@@ -94,6 +99,7 @@ class Http {
     send(bytes);
     return receive();
   }
+  std::function<Json(const std::string& request)> asker();  // Whatever the status.
   void watch();
   void await_line(std::string_view holding);
 
@@ -106,6 +112,7 @@ class Http {
 double rate_of(const std::string& port, size_t connections, Millis duration,
                const std::function<std::string()>& next_request);
 
+void await_health(const std::function<Json(const std::string& request)>& ask);
 double idle_mib(const Child& child, const std::string& port, bool can_watch);
 
 void measure_sidecar(const std::string& peer);
@@ -118,10 +125,22 @@ void measure_public();
 void measure_readers();
 void measure_tls();
 void measure_churn();
+void measure_turns();
+void measure_store();
+void measure_cluster();
 void measure_cores();
+void play_agents(const Words& arguments);  // For measure_cluster(), in a process of their own.
 
-// Discovery with its SQLite store, and an agent that is linked to it.
-Words discovery_command(const std::string& port);
+struct Redis {
+  explicit Redis(const Words& tls_flags = {});
+
+  std::string port = free_port();
+  std::string url;
+  Child server;
+};
+
+// Discovery, with a new SQLite store unless it is given one, and an agent that is linked to it.
+Words discovery_command(const std::string& port, const std::string& store = "");
 Words member_command(const std::string& discovery_port, const std::string& sdk_port);
 
 }  // namespace fleet::bench

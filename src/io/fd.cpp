@@ -93,4 +93,9 @@ Result<> replace_file(const std::string& path, std::string_view bytes, Lasts las
   return system_error("cannot write ", path);
 }
 
+bool has_hung_up(int socket) {
+  pollfd check{socket, POLLRDHUP, 0};
+  return poll(&check, 1, 0) > 0;
+}
+
 }  // namespace fleet::io

@@ -61,4 +61,7 @@ enum class Lasts : uint8_t { a_crash, a_power_cut };
 // For its owner alone. A reader finds the old bytes or the new.
 Result<> replace_file(const std::string& path, std::string_view bytes, Lasts lasts = Lasts::a_crash);
 
+// Asked of the kernel: after a pause, a loop has requests to read before it gets to the news that their clients left.
+bool has_hung_up(int socket);
+
 }  // namespace fleet::io

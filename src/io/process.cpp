@@ -42,6 +42,8 @@ int finish_process(int status) {
   return status;
 }
 
+void give_back_free_memory() { malloc_trim(0); }
+
 void raise_open_file_limit() {
   getrlimit(RLIMIT_NOFILE, &inherited_file_limit.emplace());
   const rlimit raised{inherited_file_limit->rlim_max, inherited_file_limit->rlim_max};

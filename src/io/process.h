@@ -14,6 +14,9 @@ void prepare_process();
 // Waits for stdout and stderr to be read, unless their reader stalls, and answers `status`.
 int finish_process(int status);
 
+// What has been freed in the middle of the heap stays ours until this is called. It takes time in proportion to it.
+void give_back_free_memory();
+
 // Lets the process open as many files as the system allows.
 void raise_open_file_limit();
 size_t open_file_limit();

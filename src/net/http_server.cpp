@@ -1,14 +1,14 @@
 #include "net/http_server.h"
 
-#include <poll.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/write.hpp>
+#include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/websocket/rfc6455.hpp>
-#include <charconv>
 #include <list>
 
 #include "base/text.h"
@@ -17,6 +17,7 @@
 namespace fleet::net {
 
 namespace http = boost::beast::http;
+using boost::beast::buffers_to_string;
 
 struct HttpServer::Shared {
   io::Loop& loop;
@@ -28,9 +29,8 @@ struct HttpServer::Shared {
   size_t sessions = 0;
   size_t answering = 0;
   bool draining = false;
-  bool is_greeting = false;
+
   Task drained;
-  std::list<std::shared_ptr<Session>> greeting;  // Those whose TLS handshake waits for its turn.
 };
 
 class HttpServer::Session final : public HttpExchange, public std::enable_shared_from_this<Session> {
@@ -43,14 +43,13 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   Session& operator=(const Session&) = delete;
   ~Session() override { close(); }
 
-  void start() {
+  void start(const Task& finished_link) {
     set_waiting(true);
     allow(kRequestTimeout);
-    if (!shared_->tls) return shake_hands();
-    stream_->socket().async_wait(asio::socket_base::wait_read, [self = shared_from_this()](ErrorCode error) {
-      if (error || self->closed_) return;
-      self->turn_ = self->shared_->greeting.insert(self->shared_->greeting.end(), self);
-      if (!std::exchange(self->shared_->is_greeting, true)) greet_soon(self->shared_);
+    if (finished_link) stream_->be_a_link();
+    stream_->accept([self = shared_from_this(), finished_link](ErrorCode error) {
+      if (finished_link) finished_link();
+      if (!error) self->await_request(kRequestTimeout);
     });
   }
 
@@ -61,8 +60,6 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     deadline_.reset();
     --shared_->sessions;
     if (stream_) stream_->close();
-    // Later, since the line may hold the last reference.
-    if (turn_) shared_->loop.post([leaving = leave_line()] {});
   }
 
   std::string_view method() const override { return request().method_string(); }
@@ -79,13 +76,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   std::string peer_address() override { return stream_->peer_address(); }
   bool wants_websocket() const override { return boost::beast::websocket::is_upgrade(request()); }
 
-  // Asked of the kernel: after a pause, the loop has requests to read before it gets to the news that their clients
-  // left.
-  bool client_left() override {
-    if (closed_) return true;
-    pollfd check{stream_->socket().native_handle(), POLLRDHUP, 0};
-    return poll(&check, 1, 0) > 0;
-  }
+  bool client_left() override { return closed_ || io::has_hung_up(stream_->socket().native_handle()); }
 
   void respond(HttpResponse response) override {
     const bool keep = parser_->is_done() && parser_->keep_alive() && !shared_->draining;
@@ -95,20 +86,23 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
       set_answering(false);
       keep ? await_request(kIdleTimeout) : linger();
     };
-    write(head(response) + (method() == "HEAD" ? "" : response.body));
+    if (method() == "HEAD") response.body.clear();
+    write(std::move(response.body.insert(0, head(response))));
   }
 
   std::unique_ptr<MessageSocket> upgrade(size_t max_message_bytes) override {
-    std::string bytes = cat("GET ", target(), " HTTP/1.1\r\n");
-    for (const std::string_view name :
-         {"Host", "Connection", "Upgrade", "Sec-WebSocket-Key", "Sec-WebSocket-Version"}) {
-      bytes += cat(name, ": ", header(name).substr(0, 200), "\r\n");
+    http::request_header<> essence;
+    essence.target(target());
+    for (const http::field name : {http::field::host, http::field::connection, http::field::upgrade,
+                                   http::field::sec_websocket_key, http::field::sec_websocket_version}) {
+      essence.set(name, request()[name].substr(0, 200));
     }
+    std::string bytes = buffers_to_string(http::fields::writer(essence, 11, http::verb::get).get());
     // A browser that offers subprotocols must be told one.
     const std::string_view offers = header("Sec-WebSocket-Protocol");
     std::string first_offer(trim(offers.substr(0, offers.find(','))).substr(0, 200));
-    auto socket =
-        accept_websocket(shared_->loop, std::move(*stream_), bytes + "\r\n", std::move(first_offer), max_message_bytes);
+    auto socket = accept_websocket(shared_->loop, std::move(*stream_), std::move(bytes), std::move(first_offer),
+                                   max_message_bytes);
     stream_.reset();
     close();
     return socket;
@@ -122,11 +116,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 
   bool stream(std::string_view piece) override {
     if (pending_.size() > kMaxQueuedBytes) close();
-    if (!piece.empty()) {
-      std::array<char, 16> size{};
-      const std::string_view digits(size.data(), std::to_chars(size.begin(), size.end(), piece.size(), 16).ptr);
-      write(cat(digits, "\r\n", piece, "\r\n"));
-    }
+    if (!piece.empty()) write(buffers_to_string(http::make_chunk(asio::buffer(piece))));
     return !closed_;
   }
 
@@ -134,7 +124,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 
   void end_stream() override {
     after_writing_ = [this] { close(); };
-    write("0\r\n\r\n");
+    write(buffers_to_string(http::make_chunk_last()));
   }
 
  private:
@@ -142,37 +132,11 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 
   const Parser::value_type& request() const { return parser_->get(); }
 
-  void shake_hands() {
-    stream_->accept([self = shared_from_this()](ErrorCode error) {
-      if (!error) self->await_request(kRequestTimeout);
-    });
-  }
-
-  std::shared_ptr<Session> leave_line() {
-    std::shared_ptr<Session> self = shared_from_this();
-    if (turn_) shared_->greeting.erase(*turn_);
-    turn_.reset();
-    return self;
-  }
-
-  // A handshake costs as much as twenty requests, so the loop does one for each of its turns. The newest goes first: in
-  // a crowd the oldest are about to give up, and a health check should not wait behind them.
-  static void greet_soon(const std::shared_ptr<Shared>& shared) {
-    shared->loop.post([shared] {
-      shared->is_greeting = !shared->greeting.empty();
-      if (!shared->is_greeting) return;
-      const std::shared_ptr<Session> newest = shared->greeting.back()->leave_line();
-      newest->client_left() ? newest->close() : newest->shake_hands();
-      greet_soon(shared);
-    });
-  }
-
   static std::string head(const HttpResponse& response) {
-    const auto status = static_cast<http::status>(response.status);
-    std::string text = cat("HTTP/1.1 ", response.status, " ", http::obsolete_reason(status), "\r\n");
-    if (!response.content_type.empty()) text += cat("Content-Type: ", response.content_type, "\r\n");
-    for (const auto& [name, value] : response.headers) text += cat(name, ": ", value, "\r\n");
-    return text + "\r\n";
+    http::fields fields;
+    if (!response.content_type.empty()) fields.insert(http::field::content_type, response.content_type);
+    for (const auto& [name, value] : response.headers) fields.insert(name, value);
+    return buffers_to_string(http::fields::writer(fields, 11, static_cast<unsigned>(response.status)).get());
   }
 
   void allow(Millis time) {
@@ -236,7 +200,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     if (parser_->is_header_done() && header("Expect") == "100-continue") {
       parser_->get().erase(http::field::expect);
       after_writing_ = [this] { read_request(); };
-      return write("HTTP/1.1 100 Continue\r\n\r\n");
+      return write(head({.status = 100}));
     }
     read_more();
   }
@@ -287,7 +251,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   std::string writing_;
   Task after_writing_;
   std::optional<std::list<Session*>::iterator> place_;
-  std::optional<std::list<std::shared_ptr<Session>>::iterator> turn_;
+
   bool answering_ = false;
   bool closed_ = false;
 };
@@ -296,17 +260,13 @@ Result<std::unique_ptr<HttpServer>> HttpServer::open(io::Loop& loop, const HostP
                                                      size_t max_connections, Handlers handlers) {
   std::unique_ptr<HttpServer> server(new HttpServer);
   server->shared_ = std::make_shared<Shared>(Shared{loop, std::move(tls), max_connections, std::move(handlers)});
-  auto listener = Listener::open(loop, address, [self = server.get()](io::Fd accepted) {
-    Shared& shared = *self->shared_;
-    if (shared.sessions >= shared.max_connections) {
-      shared.full.warn(shared.loop.now(), "all ", shared.max_connections,
-                       " HTTP connections are open: closing the idlest");
-      if (shared.waiting.empty()) return;
-      shared.waiting.front()->close();  // So that silent clients cannot lock others out.
-    }
-    const auto protocol = self->listener_->family() == AF_INET ? asio::ip::tcp::v4() : asio::ip::tcp::v6();
-    std::make_shared<Session>(self->shared_, asio::ip::tcp::socket(shared.loop.context(), protocol, accepted.release()))
-        ->start();
+  HttpServer* self = server.get();
+  server->lobby_.emplace(loop, server->shared_->handlers.room_for_links, [self](io::Fd socket, const Task& finished) {
+    if (self->make_room()) self->serve(std::move(socket), finished);
+  });
+  auto listener = Listener::open(loop, address, [self](io::Fd socket) {
+    if (!self->make_room()) return;
+    self->shared_->tls ? self->lobby_->enter(std::move(socket)) : self->serve(std::move(socket), nullptr);
   });
   if (!listener) return listener.error();
   server->listener_ = std::move(*listener);
@@ -314,15 +274,29 @@ Result<std::unique_ptr<HttpServer>> HttpServer::open(io::Loop& loop, const HostP
   return server;
 }
 
-HttpServer::~HttpServer() {
-  shared_->drained = nullptr;
-  while (!shared_->greeting.empty()) shared_->greeting.back()->close();
+HttpServer::~HttpServer() { shared_->drained = nullptr; }
+
+// So that silent clients cannot lock others out, whether before their handshake or after it.
+bool HttpServer::make_room() {
+  if (shared_->sessions + lobby_->callers() < shared_->max_connections) return true;
+  shared_->full.warn(shared_->loop.now(), "all ", shared_->max_connections,
+                     " HTTP connections are open: closing the idlest");
+  if (lobby_->callers() + shared_->waiting.size() == 0) return false;
+  lobby_->callers() > shared_->waiting.size() ? lobby_->drop_oldest_caller() : shared_->waiting.front()->close();
+  return true;
+}
+
+void HttpServer::serve(io::Fd socket, const Task& finished_link) {
+  const auto protocol = listener_->family() == AF_INET ? asio::ip::tcp::v4() : asio::ip::tcp::v6();
+  std::make_shared<Session>(shared_, asio::ip::tcp::socket(shared_->loop.context(), protocol, socket.release()))
+      ->start(finished_link);
 }
 
 void HttpServer::set_tls(TlsContext tls) { shared_->tls = std::move(tls); }
 
 void HttpServer::drain(Task drained) {
   listener_.reset();
+  lobby_.reset();
   shared_->draining = true;
   while (!shared_->waiting.empty()) shared_->waiting.front()->close();
   if (shared_->answering == 0) return drained();

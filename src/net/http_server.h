@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "net/listener.h"
+#include "net/lobby.h"
 #include "net/websocket.h"
 
 namespace fleet::net {
@@ -52,6 +53,7 @@ class HttpServer {
     std::function<void(const std::shared_ptr<HttpExchange>&)> request;
     std::function<HttpResponse(int status, const std::string& message)> refusal;
     std::function<size_t(const HttpExchange& headers)> body_limit = [](const HttpExchange&) { return kMaxBodyBytes; };
+    std::function<size_t()> room_for_links;  // How many more agents and nodes there are descriptors for.
   };
 
   static Result<std::unique_ptr<HttpServer>> open(io::Loop& loop, const HostPort& address, TlsContext tls,
@@ -67,10 +69,14 @@ class HttpServer {
  private:
   HttpServer() = default;
 
+  bool make_room();
+  void serve(io::Fd socket, const Task& finished_link);
+
   class Session;
   struct Shared;
   std::shared_ptr<Shared> shared_;
   std::unique_ptr<Listener> listener_;
+  std::optional<Lobby> lobby_;
   uint16_t port_ = 0;
 };
 

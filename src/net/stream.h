@@ -33,6 +33,7 @@ class Stream {
   // Resolves, connects and, with TLS, verifies that the peer is `server`. The stream must outlive `done`.
   void connect(const HostPort& server, std::function<void(ErrorCode)> done);
   void accept(std::function<void(ErrorCode)> done);
+  void be_a_link();  // At either end, before the handshake.
 
   // Asio's stream concept.
   template <typename Buffers, typename Handler>

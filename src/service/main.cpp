@@ -9,6 +9,7 @@
 #include "io/log.h"
 #include "io/process.h"
 #include "io/secret.h"
+#include "io/worker.h"
 #include "net/sha256.h"
 #include "service/api/api.h"
 #include "service/kubernetes/pod_provider.h"
@@ -41,6 +42,7 @@ struct Flags {
   std::string tls_cert;
   std::string tls_key;
   std::string public_rate = "200";
+  std::string max_connections = cat(net::HttpServer::kMaxConnections);
   std::string history_days = "7";
   std::string history_mb;
   std::vector<std::string> trusted_proxies;
@@ -60,6 +62,8 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--tls-key", "FILE", flags.tls_key, "And its key");
   line.option("--public-rate", "N", flags.public_rate,
               "Requests a second per address without a token; default 200, 0 for any");
+  line.option("--max-connections", "N", flags.max_connections,
+              "HTTP connections; default 4096. Agents get the rest of ulimit -n");
   line.repeated("--trusted-proxy", "CIDR", flags.trusted_proxies, "Believe X-Forwarded-For from these addresses");
   line.option("--history-days", "N", flags.history_days, "How long matches and events are kept; default 7");
   line.option("--history-mb", "N", flags.history_mb,
@@ -156,6 +160,8 @@ Result<Settings> load_settings(const Flags& flags) {
   if (!address) return Error{"--listen " + address.error().message};
   const auto public_rate = cli::read_number("--public-rate", flags.public_rate, 0, 1'000'000);
   if (!public_rate) return public_rate.error();
+  const auto connections = cli::read_number("--max-connections", flags.max_connections, 64, 65'536);
+  if (!connections) return connections.error();
   const auto redis = read_redis_address(flags.store, flags.redis_ca_file);
   if (!redis) return redis.error();
   const auto tls = load_tls(flags);
@@ -175,6 +181,7 @@ Result<Settings> load_settings(const Flags& flags) {
     if (!cluster) return Error{cat(flags.config, ": ", cluster.error().message)};
     settings.kubernetes = *cluster;
   }
+  settings.api.limits = api::Limits(io::open_file_limit(), static_cast<size_t>(*connections));
   settings.api.public_rate = static_cast<double>(*public_rate);
   for (const std::string& network : flags.trusted_proxies) {
     if (const Result<> added = settings.api.proxies.add(network); !added) {
@@ -211,6 +218,35 @@ struct Reloader {
   io::FileChanges certificate{{flags.tls_cert, flags.tls_key}};
 };
 
+// Work that is too long for the loop. Few fleets ever have any, so its thread starts with the first.
+class Aside {
+ public:
+  explicit Aside(io::Loop& loop) : loop_(loop) {}
+
+  void run(Task work, Task done) {
+    if (!worker_ || !worker_->started()) worker_.emplace();
+    (worker_->started() ? worker_->loop() : loop_)
+        .post([this, work = std::move(work), done = std::move(done)]() mutable {
+          std::exchange(work, nullptr)();
+          loop_.post(std::move(done));
+        });
+  }
+
+ private:
+  io::Loop& loop_;
+  std::optional<io::Worker> worker_;
+};
+
+// Whenever the store has halved, which is when a rush is over.
+void give_back_memory_as_it_shrinks(const store::Store& store, Timer& timer) {
+  timer.every(5s, [&store, most = std::make_shared<size_t>()] {
+    const size_t before = std::exchange(*most, std::max(*most, store.size()));
+    if (store.size() >= before / 2) return;
+    *most = store.size();
+    io::give_back_free_memory();
+  });
+}
+
 Result<> run(const Flags& flags) {
   Reloader reloader{flags};
   auto settings = load_settings(flags);
@@ -224,12 +260,19 @@ Result<> run(const Flags& flags) {
   io::Loop loop;
   const std::string instance = Random(io::random_seed()).uuid();
   const auto& redis = settings->redis;
+  Result<> outcome;
+  const auto fail = [&](const Error& error) {
+    outcome = error;
+    loop.stop();
+  };
   const auto store =
-      redis ? store::make_redis(loop, instance, *redis) : store::open_sqlite(loop, instance, flags.store);
+      redis ? store::make_redis(loop, instance, *redis) : store::open_sqlite(loop, instance, flags.store, fail);
   if (!store) return store.error();
   (*store)->retain(settings->retention);
   service::Service service(loop, **store, io::random_seed(),
                            [](const Note& note) { log::write(note.level, note.text); });
+  Aside aside(loop);
+  service.context.aside = {[&](Task work, Task done) { aside.run(std::move(work), std::move(done)); }};
   providers::ControlPlane control(service, {io::random_secret, net::sha256_hex});
   history::Deliveries webhooks(loop, service.context, service.cluster);
   api::Api api(loop, service, control, webhooks, std::move(settings->apps), settings->api);
@@ -242,9 +285,12 @@ Result<> run(const Flags& flags) {
       loop, settings->address, settings->tls, limits.connections,
       {.request = [&](const auto& exchange) { api.handle(exchange); },
        .refusal = [](int status, const std::string& message) { return api::failure(status, {message}); },
-       .body_limit = [&](const net::HttpExchange& exchange) { return api.body_limit(exchange); }});
+       .body_limit = [&](const net::HttpExchange& exchange) { return api.body_limit(exchange); },
+       .room_for_links = [&] { return api.room_for_links(); }});
   if (!server) return server.error();
 
+  Timer tidying(loop);
+  give_back_memory_as_it_shrinks(**store, tidying);
   Timer reloading(loop);
   reloading.every(1s, [&] { reloader.check(false, api, **server); });
   loop.on_signals({SIGHUP}, [&](int) { reloader.check(true, api, **server); });
@@ -265,10 +311,11 @@ Result<> run(const Flags& flags) {
   });
 
   (*store)->open();
+  if (!outcome) return outcome;
   log::info("listening on ", settings->tls ? "https://" : "http://",
             HostPort{settings->address.host, (*server)->port()}.str());
   loop.run();
-  return {};
+  return outcome;
 }
 
 }  // namespace

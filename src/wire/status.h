@@ -33,6 +33,7 @@ Claims read_claims(const Field& field);
 struct Trait {
   std::vector<std::string> values;
   bool is_list = false;
+  bool operator==(const Trait&) const = default;
 };
 using Traits = ByName<Trait>;
 
@@ -54,6 +55,7 @@ struct SessionStatus {
   Claims claims;
   Time started_at;
   bool is_private = false;
+  bool operator==(const SessionStatus&) const = default;
 };
 
 struct BackfillStatus {
@@ -62,12 +64,14 @@ struct BackfillStatus {
   int64_t seats = 0;
   Time started_at;
   std::string session_alias;
+  bool operator==(const BackfillStatus&) const = default;
 };
 
 struct HoldStatus {
   ReservationId id;
   int64_t seats = 0;
   Millis ttl{};
+  bool operator==(const HoldStatus&) const = default;
 };
 
 // Open seats in a running session, as they are offered.
@@ -82,6 +86,7 @@ struct Joinable {
   Traits traits;
 
   const std::string& public_id() const { return alias.empty() ? session.str() : alias; }
+  bool operator==(const Joinable&) const = default;
 };
 
 // The body that the SDK route and Discovery's route share. It leaves `session` to the caller.
@@ -92,6 +97,7 @@ struct JoinableStatus {
   int64_t published_seats = 0;
   Millis age{};
   bool from_game = true;
+  bool operator==(const JoinableStatus&) const = default;
 };
 
 // Since the agent started.
@@ -121,6 +127,8 @@ struct Status {
   std::vector<HoldStatus> holds;
   std::optional<JoinableStatus> joinable;
   std::string config_error;
+
+  bool operator==(const Status&) const = default;
 };
 
 Json to_json(const Joinable& record);

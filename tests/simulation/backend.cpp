@@ -8,6 +8,17 @@ void Backend::require(bool holds, const std::string& otherwise) {
 
 void Backend::start_instance(size_t slot) {
   instances_[slot] = std::make_unique<Instance>(world_, store_, random_.next(), [this] { return latency(); });
+  // In some worlds every plan is made aside, so that the fleet and the queue change under it.
+  if (seed_ % 4 == 1) {
+    Instance& instance = *instances_[slot];
+    const auto run = [this, &instance](Task work, Task done) {
+      world_.after(between(0ms, 300ms), instance.process.guard([work = std::move(work), done = std::move(done)] {
+        work();
+        done();
+      }));
+    };
+    instance.service.context.aside = {run, 1};
+  }
   instances_[slot]->store.open();
 }
 

@@ -25,7 +25,7 @@ struct Instance {
 // What the simulations share: a world from one seed, with Discovery's instances, their store, and what befalls those.
 class Backend {
  protected:
-  explicit Backend(uint64_t seed) : random_(seed) {}
+  explicit Backend(uint64_t seed) : seed_(seed), random_(seed) {}
 
   Millis between(Millis low, Millis high) { return Millis(random_.between(low.count(), high.count())); }
   Millis latency() { return between(0ms, random_.one_in(30) ? 300ms : 8ms); }
@@ -35,6 +35,7 @@ class Backend {
   void start_instance(size_t slot);
   bool strike_discovery();  // True if the store has lost its data.
 
+  uint64_t seed_;
   World world_;
   Random random_;
   StoreServer store_;

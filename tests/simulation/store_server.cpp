@@ -82,10 +82,15 @@ void StoreClient::put_back(const std::string& epoch, Changes records, Task done)
   });
 }
 
-void StoreClient::load(const std::string& epoch, std::function<void(Records)> done) {
+void StoreClient::load(const std::string& epoch, std::function<void(store::Records)> done) {
   ask(epoch, [this, done] {
     std::erase_if(server_.records, [&](const auto& entry) { return entry.second.expires_at <= now(); });
-    down_.send([done, all = Records(server_.records.begin(), server_.records.end())] { done(all); });
+    down_.send([done, all = server_.records] {
+      store::Records copy;
+      for (const auto& [key, record] : all)
+        copy.put(store::Row::make(key, record.value, record.revision, record.expires_at));
+      done(std::move(copy));
+    });
   });
 }
 
@@ -131,7 +136,7 @@ void StoreClient::publish(const Changes& changes, const StoreClient* writer) {
   for (const auto& [key, record] : changes) server_.records[key] = record;
   for (const auto& [name, client] : server_.clients) {
     client->down_.send([to = client, changes, by_us = client == writer] {
-      if (to->available()) to->apply(changes, by_us);
+      if (to->follows_changes()) to->apply(changes, by_us);
     });
   }
 }

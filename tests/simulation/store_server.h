@@ -43,7 +43,7 @@ class StoreClient final : public store::SharedStore {
  private:
   void greet(std::function<void(const Epoch&)> done) override;
   void put_back(const std::string& epoch, Changes records, Task done) override;
-  void load(const std::string& epoch, std::function<void(Records)> done) override;
+  void load(const std::string& epoch, std::function<void(store::Records)> done) override;
 
   void ask(const std::string& epoch, Task at_server);
   void execute(const store::Transaction& transaction);

@@ -38,7 +38,8 @@ class Sqlite final : public InRealTime {
   explicit Sqlite(const std::string& name) : path_(cat(required("TEST_FOLDER"), "/", name, ".db")) {}
 
   std::unique_ptr<store::Store> make(const std::string& instance) override {
-    auto opened = store::open_sqlite(loop(), instance, path_);
+    auto opened = store::open_sqlite(loop(), instance, path_,
+                                     [](const Error& error) { throw std::runtime_error(error.message); });
     if (!opened) throw std::runtime_error(opened.error().message);
     return std::move(*opened);
   }

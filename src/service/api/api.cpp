@@ -161,6 +161,11 @@ size_t Api::body_limit(const net::HttpExchange& exchange) const {
   return may ? wire::kMaxPostBytes : net::HttpServer::kMaxBodyBytes;
 }
 
+size_t Api::room_for_links() const {
+  const size_t most = settings_.limits.agents;
+  return most - std::min(most, service_.gateway.sockets() + control_.nodes.sockets());
+}
+
 const Token* Api::token_of(const Call& call) const {
   const auto found = apps_.tokens.find(call.credential);
   return found == apps_.tokens.end() ? nullptr : &found->second;
@@ -347,7 +352,7 @@ std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_v
     call.refuse_input({"this is a WebSocket"});
   } else if (!service_.context.store.available()) {
     call.answer(service::store_unavailable());
-  } else if (service_.gateway.sockets() + control_.nodes.sockets() >= settings_.limits.agents) {
+  } else if (room_for_links() == 0) {
     full_.warn(service_.context.now(), "refusing agents: all ", settings_.limits.agents,
                " sockets are taken; see ulimit -n");
     call.answer(Error{"this instance is full", "rate_limited"});
@@ -377,7 +382,8 @@ void Api::accept_node(const Call& call) {
 
 void Api::report_health(const Call& call) const {
   const bool is_up = service_.context.store.available();
-  const Json health{{"status", is_up ? "ok" : "degraded"},
+  const std::string_view otherwise = service_.context.store.is_loading() ? "loading" : "degraded";
+  const Json health{{"status", is_up ? "ok" : otherwise},
                     {"degraded", is_up ? Json::array() : Json::array().push("store")},
                     {"redis", is_up},
                     {"registry", is_up},

@@ -25,6 +25,7 @@ class Api {
       Apps apps, Settings settings);
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
+  size_t room_for_links() const;
   size_t body_limit(const net::HttpExchange& exchange) const;
   void reload(Apps apps);
   const Apps& apps() const { return apps_; }

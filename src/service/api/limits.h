@@ -14,9 +14,9 @@ struct Limits {
   static constexpr size_t kKeptForFiles = 64;
   static constexpr size_t kMaxStreams = 512;
 
-  constexpr explicit Limits(size_t open_files) {
+  constexpr explicit Limits(size_t open_files, size_t most_connections = net::HttpServer::kMaxConnections) {
     const size_t sockets = open_files - std::min(kKeptForFiles, open_files / 2);
-    connections = std::min(net::HttpServer::kMaxConnections, sockets / 4);
+    connections = std::min(most_connections, sockets / 4);
     streams = std::min(kMaxStreams, connections / 2);
     waiters = std::min(service::Demand::kMaxWaiters, connections / 4);
     public_calls = connections / 8;

@@ -82,6 +82,28 @@ Json describe_retirements(const Call& call, const Window& window) {
   return all;
 }
 
+// The whole fleet is megabytes, so it is written over several turns, straight into the text that is sent. A server that
+// goes meanwhile is left out.
+void answer_with_servers(Call call, const service::Page& page, Json rest) {
+  std::vector<std::pair<const service::Index*, ServerId>> places;
+  places.reserve(page.servers.size());
+  for (const Server* server : page.servers) {
+    places.emplace_back(server->external ? &call.externals() : &call.fleet(), server->identity.id);
+  }
+  const auto text = std::make_shared<std::string>(R"({"servers":[)");
+  call.respond = [text, respond = std::move(call.respond)](net::HttpResponse response) {
+    response.body = std::move(text->append("],").append(response.body, 1));
+    respond(std::move(response));
+  };
+  call.service.context.slices.for_each(
+      std::move(places),
+      [call, text](const auto& place) {
+        const Server* server = place.first->find(place.second);
+        if (server != nullptr) text->append(text->ends_with('[') ? "" : ",").append(describe(call, *server).dump());
+      },
+      [call, rest = std::move(rest)] { call.answer(rest); });
+}
+
 }  // namespace
 
 void list_servers(const Call& call) {
@@ -107,23 +129,20 @@ void get_fleet_state(const Call& call) {
   const auto window = read_window(call.query());
   if (!window) return call.refuse_input(window.error());
   const service::Page page = window->cut({&call.fleet(), &call.externals()}, call.service.context.now());
-  // As text at once: a tree of the whole fleet would take ten times the memory.
-  Json servers =
-      Json::array_of(page.servers, [&](const Server* server) { return Json(RawJson{describe(call, *server).dump()}); });
   const size_t externals = call.externals().servers().size();
   const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
-  call.answer(Json{{"servers", std::move(servers)},
-                   {"matching", page.total},
-                   {"counts",
-                    {{"total", call.fleet().servers().size() + externals},
-                     {"ready", ready},
-                     {"allocated", allocated},
-                     {"inSession", in_session},
-                     {"draining", draining},
-                     {"external", externals}}},
-                   {"retirements", describe_retirements(call, *window)},
-                   {"desiredReadyServers", call.service.directives.desired(call.app)},
-                   {"desiredByDeployment", describe_demand(call)}});
+  answer_with_servers(call, page,
+                      Json{{"matching", page.total},
+                           {"counts",
+                            {{"total", call.fleet().servers().size() + externals},
+                             {"ready", ready},
+                             {"allocated", allocated},
+                             {"inSession", in_session},
+                             {"draining", draining},
+                             {"external", externals}}},
+                           {"retirements", describe_retirements(call, *window)},
+                           {"desiredReadyServers", call.service.directives.desired(call.app)},
+                           {"desiredByDeployment", describe_demand(call)}});
 }
 
 void get_server(const Call& call) {

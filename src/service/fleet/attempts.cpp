@@ -98,6 +98,8 @@ void Attempts::close(const Key& key) {
 }
 
 void Attempts::read_record(const Key& key) {
+  // Most of a large store is these, so they are not parsed.
+  if (context_.store.text(key).starts_with(R"({"confirmed":true)")) return close(key);
   const Json record = context_.store.get(key, {"answer.context"});
   if (record.is_null() || record["confirmed"].is_true()) return close(key);
   Open* known = find(key, record["id"].text());

@@ -23,8 +23,6 @@ class Card {
   std::string_view location() const { return meta("location").value_or(""); }
   std::optional<std::string_view> meta(std::string_view key) const;
 
-  void prefetch() const { __builtin_prefetch(packed_.data()); }
-
  private:
   enum : uint8_t { kId, kName, kVersion, kFirstKey };  // Then each value after its key, in the order of the keys.
 
@@ -43,14 +41,7 @@ class Catalog {
   void add(const Server& server);
   void remove(const Server& server);
 
-  template <typename Visit>
-  void for_each(const Visit& visit) const {
-    constexpr size_t kAhead = 8;
-    for (size_t place = 0; place < cards_.size(); ++place) {
-      if (place + kAhead < cards_.size()) cards_[place + kAhead].prefetch();
-      visit(cards_[place]);
-    }
-  }
+  const std::vector<Card>& cards() const { return cards_; }
 
  private:
   std::vector<Card> cards_;

@@ -17,7 +17,9 @@ class Cluster {
   bool is_alive(const std::string& instance) const {
     return instance == context_.store.instance() || alive_.contains(instance);
   }
+  const std::set<std::string>& alive() const { return alive_; }
   size_t size() const { return alive_.size(); }
+  bool has_others() const { return alive_.size() > alive_.count(context_.store.instance()); }
 
   // One instance matches an app's tickets and tidies up after it. Two that both believe so for a moment do no harm,
   // since every step is a compare-and-set.

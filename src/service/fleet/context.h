@@ -10,6 +10,12 @@ using store::Key;
 using store::Outcome;
 using store::Transaction;
 
+// Where pure work that would hold up the loop is done instead. `done` runs on the loop.
+struct Aside {
+  std::function<void(Task work, Task done)> run;
+  size_t from_tickets = 500;  // Fewer are matched sooner than their servers are copied.
+};
+
 // What the parts of one instance of Discovery share. None of them has a socket, clock or logger of its own.
 struct Context {
   Scheduler& scheduler;
@@ -19,6 +25,8 @@ struct Context {
   Fleets fleets;
   Canaries canaries;
   Fleets externals;  // Servers that have no agent, and only send heartbeats.
+  Slices slices{scheduler};
+  Aside aside;
 
   Time now() const { return scheduler.now(); }
 };

@@ -20,12 +20,13 @@ bool is_casual(const wire::Status& before, const wire::Status& after) {
 }  // namespace
 
 Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Retirements& retirements,
-                 Switchboard& switchboard)
+                 Switchboard& switchboard, Counts& counts)
     : context_(context),
       roster_(roster),
       directives_(directives),
       retirements_(retirements),
       switchboard_(switchboard),
+      counts_(counts),
       scribe_(context),
       receipt_timer_(context.scheduler) {
   store::Store& store = context.store;
@@ -154,6 +155,7 @@ void Gateway::take_status(Line& line, const Json& frame) {
         {Level::warn, cat("ignoring a status from ", line.address.server, ": ", status.error().message)});
   }
   bool casual = false;
+  bool only_counts = false;
   std::vector<store::Entry> entries;
   context_.fleets[line.address.app].edit(line.address.server, [&](Server& server) {
     casual = is_casual(server.status, *status);
@@ -164,12 +166,19 @@ void Gateway::take_status(Line& line, const Json& frame) {
       Annals(line.address.app, context_.now(), entries).status_changes(server, *status);
     }
     if (status->leaving && leavers_.insert(line.id).second) receipt_timer_.after(0ms, [this] { send_receipts(); });
+    server.status.counters = status->counters;
+    only_counts = casual && entries.empty() && server.status == *status;
     server.status = std::move(*status);
     server.updated_at = context_.now();
   });
   if (!take_matches(line, frame, std::move(entries))) return;
-  casual&& frame["matches"].is_null() ? scribe_.write_later(line.address, line.owner_revision)
-                                      : scribe_.write(line.address, line.owner_revision);
+  if (!casual || !frame["matches"].is_null()) {
+    scribe_.write(line.address, line.owner_revision);
+  } else if (only_counts) {
+    counts_.changed(line.address);
+  } else {
+    scribe_.write_later(line.address, line.owner_revision);
+  }
   reported_(line.address, false);
 }
 
@@ -205,9 +214,11 @@ void Gateway::ask(const Address& to, const Json& frame, const std::string& from,
     line->peer->send(frame);
     return replied({});
   }
+  send_owed_config(*line);
   line->peer->request(frame, [this, to, replied = std::move(replied)](const wire::Reply& reply) {
     // So that whoever asked, on whichever instance, finds the index as the reply left it.
     scribe_.hurry(to);
+    counts_.hurry(to);
     replied(reply);
   });
 }
@@ -222,13 +233,24 @@ Json Gateway::config_for(const Server& server, const Json& agent_config) {
   return config::without_capacities(agent_config, std::move(reported));
 }
 
+// A large fleet gets it over several turns, but each agent before anything else that it is asked.
 void Gateway::push_config(const std::string& app) {
-  const Json agent_config = directives_.agent_config(app);
-  for (auto line = welcomed_.lower_bound({app}); line != welcomed_.end() && line->first.app == app; ++line) {
-    const Server* server = context_.fleets[app].find(line->first.server);
-    if (server == nullptr) continue;
-    lines_.at(line->second).peer->request(wire::to_json(wire::SetConfig{config_for(*server, agent_config)}), nullptr);
+  const auto agent_config = std::make_shared<const Json>(directives_.agent_config(app));
+  std::vector<LineId> ids;
+  for (auto& [id, line] : lines_) {
+    if (line.owner_revision == 0 || line.address.app != app) continue;
+    line.owed_config = agent_config;
+    ids.push_back(id);
   }
+  context_.slices.for_each(std::move(ids), [this](LineId id) {
+    if (Line* line = find(id)) send_owed_config(*line);
+  });
+}
+
+void Gateway::send_owed_config(Line& line) {
+  const std::shared_ptr<const Json> owed = std::exchange(line.owed_config, nullptr);
+  const Server* server = owed ? context_.fleets[line.address.app].find(line.address.server) : nullptr;
+  if (server != nullptr) line.peer->request(wire::to_json(wire::SetConfig{config_for(*server, *owed)}), nullptr);
 }
 
 void Gateway::close_where(const std::function<bool(const std::string&, const std::string&)>& unwanted,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/fleet/counts.h"
 #include "service/fleet/directives.h"
 #include "service/fleet/retirements.h"
 #include "service/fleet/scribe.h"
@@ -34,14 +35,15 @@ class Gateway {
 
   using Reported = std::function<void(const Address& server, bool in_hello)>;
 
-  Gateway(Context& context, Roster& roster, Directives& directives, Retirements& retirements, Switchboard& switchboard);
+  Gateway(Context& context, Roster& roster, Directives& directives, Retirements& retirements, Switchboard& switchboard,
+          Counts& counts);
 
   void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, Origin origin);
   void ask(const Address& to, const Json& frame, const std::string& from, Peer::Replied replied);
 
   bool holds(const Address& server) const { return welcomed_.contains(server); }
   size_t sockets() const { return lines_.size(); }
-  Millis status_lag() const { return scribe_.lag(); }
+  Millis status_lag() const { return std::max(scribe_.lag(), counts_.lag()); }
   void on_status(Reported reported) { reported_ = std::move(reported); }
 
   void push_config(const std::string& app);
@@ -60,12 +62,14 @@ class Gateway {
     bool leaving = false;
     Lessees lessees;
     std::map<std::string, RawJson> artifacts;
+    std::shared_ptr<const Json> owed_config;
   };
 
   Line* find(LineId id);
   Line* find(const Address& address);
 
   static Json config_for(const Server& server, const Json& agent_config);
+  void send_owed_config(Line& line);
 
   // gateway_hello.cpp
   void greet(LineId id, const Json& frame);
@@ -86,6 +90,7 @@ class Gateway {
   Directives& directives_;
   Retirements& retirements_;
   Switchboard& switchboard_;
+  Counts& counts_;
   Reported reported_;
   std::map<LineId, Line> lines_;
   std::map<Address, LineId> welcomed_;

@@ -23,7 +23,7 @@ bool is_before_ignoring_case(std::string_view one, std::string_view other) {
 
 template <typename Visit>
 void for_each_card(Indexes indexes, const Visit& visit) {
-  for (const Index* index : indexes) index->open_to_all().for_each(visit);
+  for (const Index* index : indexes) std::ranges::for_each(index->open_to_all().cards(), visit);
 }
 
 // Each server's place in the order, worked out once. Those without a value come last in either direction.

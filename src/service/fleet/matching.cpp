@@ -37,6 +37,7 @@ Matching::Matching(Context& context, Cluster& cluster, Directives& directives, A
 
 void Matching::schedule(const std::string& app, Time time) {
   App& state = state_of(app);
+  if (state.round) return static_cast<void>(state.next_round = std::min(state.next_round, time));
   time = std::max(time, state.rests_until);
   if (time < state.timer.due()) state.timer.at(time, [this, app] { run(app); });
 }
@@ -70,55 +71,65 @@ std::vector<matchmaker::Host> Matching::hosts_of(const std::string& app) {
 
 void Matching::run(const std::string& app) {
   if (!cluster_.leads(app)) return demand_.set_unplaced(app, {});
-  const Time now = context_.now();
   App& state = state_of(app);
-  std::vector<const matchmaker::Ticket*> waiting;
-  for (const auto& [id, ticket] : tickets_.queued(app)) {
-    if (!state.claiming.contains(id)) waiting.push_back(&ticket);
+  const size_t tickets = tickets_.queued(app).size();
+  std::vector<matchmaker::Host> hosts = tickets == 0 ? std::vector<matchmaker::Host>() : hosts_of(app);
+  state.rests_until = context_.now() + Millis((tickets + hosts.size()) / kInputsPerMillisecondOfRest);
+  state.next_round = state.timer.due();
+  state.timer.cancel();
+  Round& round = state.round.emplace(Round::Inputs{context_.now(), tickets_.queue(app).freeze(), state.claiming,
+                                                   std::move(hosts), demand_.offers(app)});
+  if (context_.aside.run && tickets >= context_.aside.from_tickets) {
+    round.copy_all_hosts();
+    return context_.aside.run([&round] { round.work(); }, [this, app] { carry_out(app); });
   }
-  std::ranges::stable_sort(
-      waiting, {}, [](const matchmaker::Ticket* ticket) { return std::pair{ticket->created_at, ticket->arrival}; });
-  const std::vector<matchmaker::Host> hosts = waiting.empty() ? std::vector<matchmaker::Host>() : hosts_of(app);
-  state.rests_until = now + Millis((waiting.size() + hosts.size()) / kInputsPerMillisecondOfRest);
-
-  const matchmaker::Plan plan = matchmaker::plan(waiting, hosts, now);
-  demand_.set_unplaced(app, count_unplaced(app, plan.left));  // First, or the scaler would see a match twice.
-  for (const matchmaker::Match& match : plan.matches) start(app, match);
-  report_demand(app, plan);
-  // Anyone may queue tickets that never match, so with many of theirs a run that finds nothing is not soon repeated.
-  if (plan.matches.empty()) state.rests_until += std::min<Millis>(Millis(tickets_.queue(app).from_players() / 2), 1s);
-  schedule(app, std::min(plan.reconsider_at, plan.servers_wanted > 0 ? now + kDemandRenewal : kNever));
+  round.work();
+  round.copy_chosen_hosts();
+  carry_out(app);
 }
 
-// The matches that would form on servers that deployments could start, and where.
-Waiting Matching::count_unplaced(const std::string& app, const std::vector<const matchmaker::Ticket*>& tickets) {
-  const std::vector<Offer>& offers = demand_.offers(app);
-  if (tickets.empty() || offers.empty()) return {};
-  std::vector<wire::Identity> identities(offers.size());
-  std::vector<matchmaker::Host> hosts;
-  // What finds no room is wanted all the same, which is what an operator must hear of.
-  for (const bool is_past_room : {false, true}) {
-    for (size_t index = 0; const Offer& offer : offers) {
-      identities[index].version = offer.version;
-      hosts.push_back({.identity = &identities[index++],
-                       .meta = &offer.meta,
-                       .location = offer.pool.location,
-                       .free_sessions = is_past_room ? std::ssize(tickets) : offer.room,
-                       .free_seats = wire::kMaxSessionSize,
-                       .last_resort = is_past_room});
-    }
-  }
-  Waiting unplaced;
-  const matchmaker::Plan plan = matchmaker::plan(tickets, hosts, context_.now());
-  for (const matchmaker::Match& match : plan.matches) ++unplaced[offers[match.host->identity - identities.data()].pool];
-  return unplaced;
+void Matching::carry_out(const std::string& app) {
+  const Round& round = *state_of(app).round;
+  demand_.set_unplaced(app, round.unplaced());  // First, or the scaler would see a match twice.
+  context_.slices.run(
+      [this, app, &matches = round.plan().matches, next = size_t{0}]() mutable {
+        if (next == matches.size() || !cluster_.leads(app)) return false;
+        start(app, matches[next++]);
+        return true;
+      },
+      [this, app] { end_round(app); });
+}
+
+void Matching::end_round(const std::string& app) {
+  App& state = state_of(app);
+  const matchmaker::Plan& plan = state.round->plan();
+  if (cluster_.leads(app)) report_demand(app, plan);
+  // Anyone may queue tickets that never match, so with many of theirs a run that finds nothing is not soon repeated.
+  if (plan.matches.empty()) state.rests_until += std::min<Millis>(Millis(tickets_.queue(app).from_players() / 2), 1s);
+  const Time renewal = plan.servers_wanted > 0 ? context_.now() + kDemandRenewal : kNever;
+  const Time next = std::min({state.next_round, plan.reconsider_at, renewal});
+  state.round.reset();
+  schedule(app, next);
+}
+
+// The plan may be some turns old.
+bool Matching::still_fits(const std::string& app, const matchmaker::Match& match, const Server& server) const {
+  const auto is_unchanged = [&](const matchmaker::Ticket* ticket) {
+    return tickets_.queue(app).holds(*ticket) && ticket->latency.allows(server.location()) &&
+           ticket->filters.admit(server.identity.version, server.status.meta);
+  };
+  if (!server.in_rotation() || !std::ranges::all_of(match.tickets, is_unchanged)) return false;
+  if (!match.backfill) return server.free(config::kSessions) > 0;
+  const AllocationId& session = match.host->joinable->session;
+  return server.open_seats(context_.now()) >= match.players() && server.status.joinable->record.session == session &&
+         !attempts_.is_in_doubt({app, server.identity.id}, session);
 }
 
 // The plan's, unless a canary's share sends this match, or has sent an earlier one, to a server like it.
 const Server* Matching::server_for(const std::string& app, const matchmaker::Match& match) {
   const Index& fleet = context_.fleets[app];
   const Server* server = fleet.find(match.host->identity->id);
-  if (match.backfill || server->standing.canary_percent == 0) return server;
+  if (server == nullptr || match.backfill || server->standing.canary_percent == 0) return server;
   const matchmaker::Filters& filters = match.tickets.front()->filters;
   const auto find = [&](const Index::Test& test) {
     return fleet.pick({{std::string(config::kSessions), 1}}, filters, {}, test);
@@ -133,7 +144,7 @@ const Server* Matching::server_for(const std::string& app, const matchmaker::Mat
 
 void Matching::start(const std::string& app, const matchmaker::Match& match) {
   const Server* chosen = server_for(app, match);
-  if (chosen == nullptr) return;  // The change that took its server brings another run.
+  if (chosen == nullptr || !still_fits(app, match, *chosen)) return schedule(app, context_.now() + kRefusalRest);
   const Server& server = *chosen;
   const AllocationId id(context_.random.uuid());
   Attempt attempt{.id = id.str(),

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "service/fleet/demand.h"
+#include "service/fleet/round.h"
 #include "service/fleet/tickets.h"
-#include "service/matchmaker/matchmaker.h"
 
 namespace fleet::service {
 
@@ -23,6 +22,8 @@ class Matching {
     explicit App(Scheduler& scheduler) : timer(scheduler) {}
     Timer timer;
     Time rests_until;
+    std::optional<Round> round;  // While one is being planned, or its matches started.
+    Time next_round = kNever;    // That was asked for meanwhile.
     std::set<TicketId> claiming;
     std::map<ServerId, Time> refusing;
     int64_t servers_wanted = 0;
@@ -33,7 +34,9 @@ class Matching {
   void schedule(const std::string& app, Time time);
   void run(const std::string& app);
   std::vector<matchmaker::Host> hosts_of(const std::string& app);
-  Waiting count_unplaced(const std::string& app, const std::vector<const matchmaker::Ticket*>& tickets);
+  void carry_out(const std::string& app);
+  void end_round(const std::string& app);
+  bool still_fits(const std::string& app, const matchmaker::Match& match, const Server& server) const;
   const Server* server_for(const std::string& app, const matchmaker::Match& match);
   void start(const std::string& app, const matchmaker::Match& match);
   void report_demand(const std::string& app, const matchmaker::Plan& plan);

@@ -54,8 +54,7 @@ void Operations::call_the_roll(const std::string& app, std::function<void(const 
     std::function<void(const RollCall&)> done;
   };
   const auto progress = std::make_shared<Progress>(Progress{{}, ids.size(), std::move(done)});
-  const Json frame = wire::to_json(wire::GetStatus{});
-  for (const ServerId& id : ids) {
+  context_.slices.for_each(std::move(ids), [this, app, progress](const ServerId& id) {
     const auto count = [progress, id](const wire::Reply& reply) {
       RollCall& roll = progress->roll;
       if (!reply) {
@@ -67,8 +66,8 @@ void Operations::call_the_roll(const std::string& app, std::function<void(const 
       }
       if (--progress->left == 0) progress->done(roll);
     };
-    switchboard_.ask({app, id}, frame, count, kRollCallPatience);
-  }
+    switchboard_.ask({app, id}, wire::to_json(wire::GetStatus{}), count, kRollCallPatience);
+  });
 }
 
 }  // namespace fleet::service

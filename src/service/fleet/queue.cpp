@@ -1,6 +1,7 @@
 #include "service/fleet/queue.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "base/text.h"
 #include "config/config.h"
@@ -18,16 +19,34 @@ Json because(std::string_view reason, std::string message) {
 void Queue::add(matchmaker::Ticket ticket) {
   kinds_[ticket.kind()].players += ticket.party_size;
   if (!ticket.owner.empty()) ++from_players_;
-  tickets_.emplace(TicketId(ticket.id), std::move(ticket));
+  ticket.place = side_by_side_.size();
+  side_by_side_.push_back(&tickets_.emplace(TicketId(ticket.id), std::move(ticket)).first->second);
+}
+
+bool Queue::holds(const matchmaker::Ticket& ticket) const {
+  return ticket.place < side_by_side_.size() && side_by_side_[ticket.place] == &ticket;
+}
+
+std::shared_ptr<Queue::Moment> Queue::freeze() {
+  assert(frozen_.expired());
+  auto moment = std::make_shared<Moment>(Moment{{side_by_side_.begin(), side_by_side_.end()}});
+  frozen_ = moment;
+  return moment;
 }
 
 void Queue::remove(const TicketId& id) {
-  const auto gone = tickets_.extract(id);
+  auto gone = tickets_.extract(id);
   if (!gone) return;
   if (!gone.mapped().owner.empty()) --from_players_;
   const auto kind = kinds_.find(gone.mapped().kind());
   kind->second.players -= gone.mapped().party_size;
   if (kind->second.players == 0) kinds_.erase(kind);
+  const size_t place = gone.mapped().place;
+  side_by_side_[place] = side_by_side_.back();
+  side_by_side_[place]->place = place;
+  side_by_side_.pop_back();
+  if (side_by_side_.size() < side_by_side_.capacity() / 16) side_by_side_.shrink_to_fit();
+  if (const std::shared_ptr<Moment> moment = frozen_.lock()) moment->departed.push_back(std::move(gone));
 }
 
 Json Queue::waiting_for(const TicketId& id, const Index& fleet, Time now) const {

@@ -32,13 +32,21 @@ void Roster::read_record(const Key& key, bool by_us) {
 }
 
 void Roster::find_orphans() {
+  const auto is_outdated = [this](const Server& server) {
+    return server.owner != context_.store.instance() &&
+           cluster_.is_alive(server.owner) == (server.orphaned_at != kNever);
+  };
+  std::vector<std::pair<Index*, ServerId>> outdated;
   for (auto& [app, index] : context_.fleets.all()) {
     for (const auto& [id, server] : index.servers()) {
-      const bool orphaned = !cluster_.is_alive(server.owner);
-      if (server.owner == context_.store.instance() || orphaned == (server.orphaned_at != kNever)) continue;
-      index.edit(id, [&](Server& edited) { edited.orphaned_at = orphaned ? context_.now() : kNever; });
+      if (is_outdated(server)) outdated.emplace_back(&index, id);
     }
   }
+  context_.slices.for_each(std::move(outdated), [this, is_outdated](const auto& place) {
+    place.first->edit(place.second, [&](Server& server) {
+      if (is_outdated(server)) server.orphaned_at = server.orphaned_at == kNever ? context_.now() : kNever;
+    });
+  });
 }
 
 void Roster::sweep() {

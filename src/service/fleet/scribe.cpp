@@ -1,4 +1,5 @@
 #include "service/fleet/scribe.h"
+
 #include <algorithm>
 
 namespace fleet::service {
@@ -81,7 +82,10 @@ void Scribe::hurry(const Address& server) {
 }
 
 void Scribe::write_waiting() {
-  while (context_.store.available() && !unwritten_.empty()) write(Address(unwritten_.begin()->first), 0);
+  std::vector<Address> servers;
+  servers.reserve(unwritten_.size());
+  for (const auto& [server, unwritten] : unwritten_) servers.push_back(server);
+  context_.slices.for_each(std::move(servers), [this](const Address& server) { hurry(server); });
 }
 
 }  // namespace fleet::service

@@ -11,7 +11,7 @@ namespace fleet::service {
 class Scribe {
  public:
   static constexpr Millis kCasualDelay = 250ms;
-  // Past 2,000 a second, what can wait does, so that counts grow stale before grants grow slow.
+  // Past 2,000 a second, what can wait does, so that labels and lists grow stale before grants grow slow.
   static constexpr size_t kCasualWritesInATurn = 4;
   static constexpr Millis kCasualTurn = 2ms;
   static constexpr size_t kMaxUnwrittenEntries = 8192;  // These two are for each server.

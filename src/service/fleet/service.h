@@ -23,7 +23,8 @@ struct Service {
   Retirements retirements{context, cluster};
   Switchboard switchboard{context, [this](const Address& to, const Json& frame, const std::string& from,
                                           Peer::Replied replied) { gateway.ask(to, frame, from, std::move(replied)); }};
-  Gateway gateway{context, roster, directives, retirements, switchboard};
+  Counts counts{context, cluster, switchboard};
+  Gateway gateway{context, roster, directives, retirements, switchboard, counts};
   Operations operations{context, retirements, switchboard};
   Attempts attempts{context, cluster, gateway, switchboard};
   Demand demand{context};

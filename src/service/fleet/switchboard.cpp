@@ -54,6 +54,7 @@ void Switchboard::relay(const std::string& instance, const Address& from, const 
 }
 
 void Switchboard::receive(const Json& message) {
+  if (const auto notice = notices_.find(message["do"].text()); notice != notices_.end()) return notice->second(message);
   const Address address{message["app"].text(), ServerId(message["server"].text()), message["node"].is_true()};
   const Json& frame = message["frame"];
   if (message["do"] == "reply") return finish(frame["reply_to"].integer(), wire::read_reply(frame));

@@ -44,6 +44,10 @@ class Switchboard {
   void relay(const std::string& instance, const Address& from, const Json& frame);
   void on_feed(Feed feed) { feed_ = std::move(feed); }
 
+  // For messages between instances that are about no socket, by their `do`.
+  using Notice = std::function<void(const Json& message)>;
+  void on_notice(const std::string& kind, Notice notice) { notices_[kind] = std::move(notice); }
+
  private:
   struct Call {
     explicit Call(Scheduler& scheduler) : timeout(scheduler) {}
@@ -63,6 +67,7 @@ class Switchboard {
   };
   Owner owner_of_node_ = [](const Address&) { return std::nullopt; };
   Feed feed_;
+  std::map<std::string, Notice> notices_;
   std::map<int64_t, Call> calls_;
   int64_t last_call_ = 0;
 };

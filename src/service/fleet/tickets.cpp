@@ -83,9 +83,11 @@ void Tickets::read_record(const Key& key) {
 
 // Every instance stops counting a ticket at its time, and the one that leads erases it, so that it is announced once.
 void Tickets::sweep() {
-  constexpr size_t kErasedAtOnce = 200;
+  constexpr size_t kDroppedAtOnce = 500;
+  constexpr size_t kErasedAtOnce = 50;
+  constexpr Millis kPause = 5ms;
   const Time now = context_.now();
-  while (!expiring_.empty() && expiring_.begin()->first <= now) {
+  for (size_t count = 0; count < kDroppedAtOnce && !expiring_.empty() && expiring_.begin()->first <= now; ++count) {
     const Key key = expiring_.extract(expiring_.begin()).value().second;
     queued_[key.app].remove(TicketId(key.id));
     expired_[key.app].emplace(key.id);
@@ -96,7 +98,7 @@ void Tickets::sweep() {
   for (const auto& [app, ids] : expired_) {
     if (ids.empty()) continue;
     const bool leads = cluster_.leads(app);
-    next = std::min(next, now + (leads && ids.size() > kErasedAtOnce ? 20ms : 1s));
+    next = std::min(next, now + (leads && ids.size() > kErasedAtOnce ? kPause : 1s));
     for (size_t count = 0; const TicketId& id : ids) {
       if (!leads || ++count > kErasedAtOnce) break;
       const Key own = key(app, id);
@@ -107,7 +109,7 @@ void Tickets::sweep() {
                             nullptr);
     }
   }
-  sweep_.at(std::max(next, now + 20ms), [this] { sweep(); });
+  sweep_.at(std::max(next, now + kPause), [this] { sweep(); });
 }
 
 store::Entry Tickets::event_for(const std::string& app, std::string_view type, const Json& record) const {

@@ -32,7 +32,7 @@ class Tickets {
   Json roster_of(const std::string& app, const AllocationId& backfill) const;  // Empty once it is old.
 
   const Queue::Tickets& queued(const std::string& app) { return queued_[app].all(); }
-  const Queue& queue(const std::string& app) { return queued_[app]; }
+  Queue& queue(const std::string& app) { return queued_[app]; }
   void on_queued(std::function<void(const std::string& app)> changed) { changed_ = std::move(changed); }
 
   static Key attempt_key(const std::string& app, const std::string& id) { return Attempts::key(app, "match:" + id); }

@@ -59,6 +59,7 @@ struct Ticket {
   int64_t teams = 0;
   std::string balance_by;
   std::string owner;  // The player whose token made it, or empty for a backend.
+  size_t place = 0;   // For whoever queues it. The matchmaker never reads it.
 
   // What the tickets of one match have in common.
   using Kind = std::tuple<int64_t, int64_t, std::string, std::string, Filters>;

@@ -38,7 +38,7 @@ function functions.greet(run_id, format)
   if redis.call('HSETNX', 'fleet:h:state', 'born', digits(microseconds())) == 1 then
     redis.call('HSET', 'fleet:h:state', 'head', redis.call('HGET', 'fleet:h:state', 'born'), 'bytes', 0)
   end
-local known = redis.call('HMGET', state, 'format', 'epoch')
+  local known = redis.call('HMGET', state, 'format', 'epoch')
   return {known[1], known[2], milliseconds_since('epoch'), milliseconds_since('restored')}
 end
 

@@ -152,7 +152,7 @@ class RedisStore final : public SharedStore {
     commands_.reset();
     feed_.reset();
     heard_while_loading_.reset();
-    loaded_.clear();
+    loaded_ = {};
     disconnected();
     while (!awaited_.empty()) answer(Outcome::unavailable);
     while (!scans_.empty()) answer_scan(away());
@@ -167,7 +167,7 @@ class RedisStore final : public SharedStore {
       if (available()) deliver(text);
       return;
     }
-    if (!available() && !heard_while_loading_) return;  // The scan will find it.
+    if (!follows_changes() && !heard_while_loading_) return;  // The scan will find it.
     const bool by_us = take_field(text) == sender_;
     Changes changes;
     while (!text.empty()) {
@@ -181,7 +181,7 @@ class RedisStore final : public SharedStore {
       std::ranges::move(changes, std::back_inserter(*heard_while_loading_));
       return;
     }
-    apply(std::move(changes), by_us);
+    apply(changes, by_us);
     if (by_us) answer(Outcome::committed);
   }
 
@@ -239,8 +239,8 @@ class RedisStore final : public SharedStore {
   void load(const std::string& epoch, std::function<void(Records)> done) override {
     heard_while_loading_.emplace();
     load_page(epoch, "0", [this, done] {
-      for (auto& [key, record] : std::exchange(heard_while_loading_, std::nullopt).value_or(Changes())) {
-        loaded_[key] = std::move(record);
+      for (const auto& [key, record] : std::exchange(heard_while_loading_, std::nullopt).value_or(Changes())) {
+        loaded_.put(Row::make(key, record.value, record.revision, record.expires_at));
       }
       done(std::exchange(loaded_, {}));
     });
@@ -251,11 +251,11 @@ class RedisStore final : public SharedStore {
     commands_->send(call("scan", {epoch, cursor}), [this, epoch, done](const RedisReply& page) {
       for (const RedisReply& row : page.items) {
         if (row.items.size() != 3) continue;
-        const std::string& stored = row.items[1].text;
+        const std::string_view stored = row.items[1].text;
         const size_t space = stored.find(' ');
         const int64_t ttl = number(row.items[2].text);
-        loaded_[row.items[0].text] = {stored.substr(space + 1), number(stored.substr(0, space)),
-                                      ttl < 0 ? kNever : now() + Millis(ttl)};
+        loaded_.put(Row::make(row.items[0].text, stored.substr(space + 1), number(stored.substr(0, space)),
+                              ttl < 0 ? kNever : now() + Millis(ttl)));
       }
       page.items.empty() || page.items[0].text == "0" ? then(done) : load_page(epoch, page.items[0].text, done);
     });

@@ -15,20 +15,17 @@ void SharedStore::disconnected() {
 
 void SharedStore::greeted(const Epoch& epoch) {
   if (epoch.id != epoch_) {
-    if (std::exchange(restoring_to_, epoch.id) != epoch.id) {
-      unrestored_.clear();
-      for (const auto& [key, record] : records()) unrestored_.push_back(key);
-    }
+    if (std::exchange(restoring_to_, epoch.id) != epoch.id) unrestored_ = records().all();
     if (!unrestored_.empty()) return restore();
     if (const Millis wait = std::max(kGrace - epoch.age, kQuiet - epoch.since_restore); wait > 0ms) {
       waits(wait);
       return wait_.after(wait, [this] { connected(); });
     }
   }
+  begin_loading();
   load(epoch.id, [this, id = epoch.id](Records loaded) {
     epoch_ = id;
-    replace_all(std::move(loaded));
-    set_available(true);
+    finish_loading(std::move(loaded));
   });
 }
 
@@ -38,10 +35,10 @@ void SharedStore::restore() {
   Changes batch;
   size_t left = unrestored_.size();
   for (size_t bytes = 0; left > 0 && batch.size() < kBatchRecords && bytes < kBatchBytes;) {
-    const auto found = records().find(unrestored_[--left]);
-    if (found == records().end()) continue;  // It has run out meanwhile.
-    bytes += found->second.value.size();
-    batch.emplace_back(*found);
+    const Row& row = *unrestored_[--left];
+    if (row.expires_at() <= now()) continue;
+    bytes += row.value().size();
+    batch.emplace_back(row.key(), Record{std::string(row.value()), row.revision(), row.expires_at()});
   }
   put_back(restoring_to_, std::move(batch), [this, left] {
     unrestored_.resize(left);

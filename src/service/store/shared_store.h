@@ -42,7 +42,7 @@ class SharedStore : public Store {
 
   std::string epoch_;  // That our copy is of.
   std::string restoring_to_;
-  std::vector<std::string> unrestored_;
+  std::vector<Row::Held> unrestored_;
   Timer wait_;
 };
 

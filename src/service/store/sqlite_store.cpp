@@ -4,6 +4,7 @@
 #include <deque>
 #include <filesystem>
 #include <span>
+#include <unordered_map>
 
 #include "io/log.h"
 #include "service/store/disk_budget.h"
@@ -17,6 +18,7 @@ constexpr int kApplicationId = 0x466C7444;  // "FltD"
 
 constexpr size_t kPageBytes = 4096;
 constexpr size_t kMostTrimmedPages = 1000;  // In one turn of the loop.
+constexpr size_t kMostCallsAwaitingLoad = 100;
 // A row's key is its revision, so new rows go at the end and many commits share a page. Our copy finds them.
 constexpr auto kSchema =
     "CREATE TABLE records (revision INTEGER PRIMARY KEY, key TEXT NOT NULL, value TEXT NOT NULL, expires_at INTEGER)";
@@ -25,9 +27,18 @@ using Database = std::unique_ptr<sqlite3, decltype([](sqlite3* database) { sqlit
 
 class SqliteStore final : public Store {
  public:
-  SqliteStore(io::Loop& loop, std::string instance) : Store(loop, std::move(instance)), loop_(loop), upkeep_(loop) {}
+  SqliteStore(io::Loop& loop, std::string instance, std::function<void(const Error&)> unreadable)
+      : Store(loop, std::move(instance)), loop_(loop), unreadable_(std::move(unreadable)), upkeep_(loop) {
+    on_available([this] {
+      if (upkeep_.armed()) return;
+      upkeep_.every(1s, [this] { keep_up(); });
+      loop_.post([this] {
+        for (const auto& synced : std::exchange(awaiting_load_, {})) synced(available());
+      });
+    });
+  }
 
-  Result<> load(const std::string& path) {
+  Result<> take_file(const std::string& path) {
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);  // Its count takes a lock for each allocation.
     sqlite3* opened = nullptr;
     const int status = sqlite3_open_v2(path.c_str(), &opened,
@@ -56,27 +67,31 @@ class SqliteStore final : public Store {
     delete_ = prepare("DELETE FROM records WHERE revision = ?");
     begin_ = prepare("BEGIN");
     commit_ = prepare("COMMIT");
-    return read_rows();
+    return {};
   }
 
   void open() override {
     measure_disk();
-    upkeep_.every(1s, [this] {
-      if (!history_->is_open()) history_->open(now());  // Its disk was full.
-      measure_disk();
-      purge();
-    });
-    replace_all(std::exchange(loaded_, {}));
-    set_available(true);
+    begin_loading();
+    loading().run([this] { return read_rows(); });
   }
 
   void commit(Transaction transaction, Done done) override {
+    if (is_loading()) {
+      if (done) loop_.post([done = std::move(done)] { done(Outcome::unavailable); });
+      return;
+    }
     if (queue_.empty()) loop_.post([this] { flush(); });
     if (!keeps_history()) transaction.entries.clear();
     queue_.push_back({std::move(transaction), std::move(done)});
   }
 
-  void sync(std::function<void(bool)> done) override { done(available()); }
+  // Most stores load in a moment, and a caller who comes in it should not have to know.
+  void sync(std::function<void(bool)> done) override {
+    if (!is_loading() || awaiting_load_.size() >= kMostCallsAwaitingLoad) return done(available());
+    awaiting_load_.push_back(std::move(done));
+  }
+
   void send(const std::string& /*instance*/, std::string /*message*/) override {}  // There is no other.
   void scan(const Scan& scan, Scanned done) override {
     loop_.post([this, scan, done = std::move(done)] { done(history_->scan(scan)); });
@@ -98,19 +113,33 @@ class SqliteStore final : public Store {
   Statement prepare(const char* sql) const { return {database_.get(), sql}; }
   int64_t number(const char* sql) const { return prepare(sql).first_number().value_or(-1); }
 
-  Result<> read_rows() {
+  // Answers whether there are more.
+  bool read_rows() {
+    const int64_t after = last_revision_;
     const auto take = [this](const Statement& row) {
       last_revision_ = row.number(0);
       const Time expires_at = row.is_null(3) ? kNever : Time(Millis(row.number(3)));
       if (expires_at <= now()) {
         expired_rows_.push_back(last_revision_);
       } else {
-        loaded_[std::string(row.text(1))] = {std::string(row.text(2)), last_revision_, expires_at};
+        loaded_.put(Row::make(row.text(1), row.text(2), last_revision_, expires_at));
       }
       return true;
     };
-    const Statement rows = prepare("SELECT revision, key, value, expires_at FROM records ORDER BY revision");
-    return rows.each(take) ? Result<>() : Error{problem()};
+    const Statement rows =
+        prepare("SELECT revision, key, value, expires_at FROM records WHERE revision > ? ORDER BY revision LIMIT 1000");
+    if (!rows.with(after).each(take)) {
+      unreadable_({problem()});
+      return false;
+    }
+    if (last_revision_ == after) finish_loading(std::exchange(loaded_, {}));
+    return last_revision_ != after;
+  }
+
+  void keep_up() {
+    if (!history_->is_open()) history_->open(now());  // Its disk was full.
+    measure_disk();
+    purge();
   }
 
   Retention affordable() const { return {retention().age, std::min(retention().bytes, budget_.history_bytes())}; }
@@ -131,7 +160,7 @@ class SqliteStore final : public Store {
                 budget_.log_bytes / kPageBytes, "; PRAGMA journal_size_limit = ", 2 * budget_.log_bytes));
   }
 
-  void expired(const Record& record) override { expired_rows_.push_back(record.revision); }
+  void expired(int64_t revision) override { expired_rows_.push_back(revision); }
 
   // What has run out goes a little at a time, in transactions of its own, which still fit when others no longer do.
   void purge() {
@@ -144,6 +173,7 @@ class SqliteStore final : public Store {
     };
     if ((count == 0 && !trims) || !transact(deletions)) return;
     expired_rows_.resize(expired_rows_.size() - count);
+    if (expired_rows_.empty()) expired_rows_.shrink_to_fit();
     purging_.after(0ms, [this] { purge(); });
   }
 
@@ -185,7 +215,7 @@ class SqliteStore final : public Store {
     set_available(written);
     for (Queued& queued : batch) {
       if (written && queued.changes) {
-        apply(std::move(*queued.changes), true);
+        apply(*queued.changes, true);
         for (const Entry& entry : queued.transaction.entries) announce_event(entry.app);
       }
       if (queued.done) {
@@ -226,6 +256,8 @@ class SqliteStore final : public Store {
   }
 
   io::Loop& loop_;
+  std::function<void(const Error&)> unreadable_;
+  std::vector<std::function<void(bool)>> awaiting_load_;
   Database database_;
   Statement insert_;
   Statement delete_;
@@ -243,11 +275,14 @@ class SqliteStore final : public Store {
 
 }  // namespace
 
-Result<std::unique_ptr<Store>> open_sqlite(io::Loop& loop, std::string instance, const std::string& path) {
-  auto store = std::make_unique<SqliteStore>(loop, std::move(instance));
-  if (const Result<> loaded = store->load(path); !loaded) {
-    return Error{cat("cannot use the store ", path, ": ", loaded.error().message), loaded.error().code};
-  }
+Result<std::unique_ptr<Store>> open_sqlite(io::Loop& loop, std::string instance, const std::string& path,
+                                           std::function<void(const Error&)> unreadable) {
+  const auto blame = [path](const Error& error) {
+    return Error{cat("cannot use the store ", path, ": ", error.message), error.code};
+  };
+  auto store = std::make_unique<SqliteStore>(
+      loop, std::move(instance), [blame, tell = std::move(unreadable)](const Error& error) { tell(blame(error)); });
+  if (const Result<> taken = store->take_file(path); !taken) return blame(taken.error());
   return std::unique_ptr<Store>(std::move(store));
 }
 

@@ -40,95 +40,95 @@ Transaction& Transaction::append(Entry entry) {
   return *this;
 }
 
-bool Store::has(const Key& key) const {
-  const auto found = records_.find(key.str());
-  return found != records_.end() && !found->second.value.empty();
+std::string_view Store::text(const Key& key) const {
+  const Row* row = records_.find(key.str());
+  return row == nullptr ? "" : row->value();
 }
 
 Json Store::get(const Key& key, Json::RawPaths raw) const {
-  const auto found = records_.find(key.str());
-  if (found == records_.end() || found->second.value.empty()) return {};
-  auto value = Json::parse(found->second.value, Json::kMaxEnvelopeDepth, raw);
+  const std::string_view stored = text(key);
+  if (stored.empty()) return {};
+  auto value = Json::parse(stored, Json::kMaxEnvelopeDepth, raw);
   return value ? std::move(*value) : Json();
 }
 
-int64_t Store::revision_of(const std::string& key) const {
-  const auto found = records_.find(key);
-  return found == records_.end() ? 0 : found->second.revision;
+int64_t Store::revision_of(std::string_view key) const {
+  const Row* row = records_.find(key);
+  return row == nullptr ? 0 : row->revision();
 }
 
 Result<> Store::room_for(const std::string& app, Share share) const {
-  const auto is_within = [this](const Usage& used, size_t quarters) {
+  const auto is_within = [this](const Records::Usage& used, size_t quarters) {
     return used.records < kMaxRecords / 4 * quarters && used.bytes < max_bytes() / 4 * quarters;
   };
-  if (!is_within(total_, 4)) return Error{"the store is full of keys and tickets", "rate_limited"};
-  const auto own = by_app_.find(app);
-  if (own == by_app_.end() || is_within(own->second, static_cast<size_t>(share))) return {};
-  return Error{cat("this app has filled its share of the store, with ", own->second.records, " records of ",
-                   own->second.bytes >> 10, " KiB in all"),
+  if (!is_within(records_.usage(), 4)) return Error{"the store is full of keys and tickets", "rate_limited"};
+  const Records::Usage own = records_.usage_of(app);
+  if (own.records == 0 || is_within(own, static_cast<size_t>(share))) return {};
+  return Error{cat("this app has filled its share of the store, with ", own.records, " records of ", own.bytes >> 10,
+                   " KiB in all"),
                "rate_limited"};
 }
 
-void Store::count(const std::string& key, const Record& record, bool added) {
-  const std::string_view after_kind = std::string_view(key).substr(key.find('/') + 1);
-  const size_t bytes = key.size() + record.value.size();
-  for (Usage* usage : {&total_, &by_app_[std::string(after_kind.substr(0, after_kind.find('/')))]}) {
-    *usage = added ? Usage{usage->records + 1, usage->bytes + bytes} : Usage{usage->records - 1, usage->bytes - bytes};
-  }
-}
-
-void Store::forget(const std::string& key) {
-  const auto found = records_.find(key);
-  if (found == records_.end()) return;
-  by_expiry_.erase({found->second.expires_at, found->first});
-  count(found->first, found->second, false);
-  records_.erase(found);
-}
-
-void Store::announce(const std::string& key, bool by_us) const {
-  const auto [first, last] = watchers_.equal_range(std::string_view(key).substr(0, key.find('/')));
+void Store::announce(std::string_view key, bool by_us) const {
+  const auto [first, last] = watchers_.equal_range(key.substr(0, key.find('/')));
   for (auto watcher = first; watcher != last; ++watcher) watcher->second(Key::parse(key), by_us);
 }
 
-void Store::apply(Changes changes, bool by_us) {
-  for (auto& [key, record] : changes) {
-    forget(key);
-    record.value.shrink_to_fit();
-    const auto& [kept_key, kept] = *records_.emplace(key, std::move(record)).first;
-    count(kept_key, kept, true);
-    if (kept.expires_at != kNever) by_expiry_.emplace(kept.expires_at, kept_key);
+void Store::apply(const Changes& changes, bool by_us) {
+  for (const auto& [key, record] : changes) {
+    records_.put(Row::make(key, record.value, record.revision, record.expires_at));
   }
-  if (!by_expiry_.empty() && by_expiry_.begin()->first < expiry_.due()) {
-    expiry_.at(by_expiry_.begin()->first, [this] { expire_due(); });
-  }
+  await_expiry();
   for (const auto& [key, record] : changes) announce(key, by_us);
 }
 
-void Store::replace_all(Records records) {
-  std::vector<std::string> gone;
-  for (const auto& [key, record] : records_) {
-    if (!records.contains(key)) gone.push_back(key);
+// What has changed is announced in the order in which it did, and then what has gone.
+void Store::finish_loading(Records records) {
+  std::vector<std::pair<int64_t, Row::Held>> changed;
+  for (Row::Held& row : records.all()) {
+    if (const int64_t revision = row->revision(); revision != revision_of(row->key())) {
+      changed.emplace_back(revision, std::move(row));
+    }
   }
-  std::ranges::sort(gone);
-  for (const std::string& key : gone) forget(key);
+  for (Row::Held& row : records_.all()) {
+    if (records.find(row->key()) == nullptr) changed.emplace_back(INT64_MAX, std::move(row));
+  }
+  std::ranges::sort(changed, [](const auto& one, const auto& other) {
+    return one.first != other.first ? one.first < other.first : one.second->key() < other.second->key();
+  });
+  for (auto& [order, row] : changed) unannounced_.push_back(std::move(row));
+  records_ = std::move(records);
+  await_expiry();
+  is_announcing_load_ = true;
+  loading_.run([this] { return announce_next(); });
+}
 
-  Changes changes;
-  for (auto& [key, record] : records) {
-    if (record.revision != revision_of(key)) changes.emplace_back(key, std::move(record));
+bool Store::announce_next() {
+  if (unannounced_.empty()) {
+    if (is_announcing_load_) set_available(true);
+    return false;
   }
-  std::ranges::sort(changes, {}, [](const auto& change) { return std::tie(change.second.revision, change.first); });
-  apply(std::move(changes), false);
-  for (const std::string& key : gone) announce(key, false);
+  const Row::Held row = std::move(unannounced_.front());
+  unannounced_.pop_front();
+  announce(row->key(), false);
+  return true;
+}
+
+void Store::await_expiry() {
+  const Row* next = records_.next_to_expire();
+  if (next != nullptr && next->expires_at() < expiry_.due()) expiry_.at(next->expires_at(), [this] { expire_due(); });
 }
 
 void Store::expire_due() {
-  while (!by_expiry_.empty() && by_expiry_.begin()->first <= now()) {
-    const std::string key(by_expiry_.begin()->second);
-    expired(records_.at(key));
-    forget(key);
-    announce(key, false);
+  constexpr int kMostInATurn = 500;
+  for (int count = 0; count < kMostInATurn; ++count) {
+    const Row* next = records_.next_to_expire();
+    if (next == nullptr || next->expires_at() > now()) break;
+    const Row::Held row = records_.take(next->key());
+    expired(row->revision());
+    announce(row->key(), false);
   }
-  if (!by_expiry_.empty()) expiry_.at(by_expiry_.begin()->first, [this] { expire_due(); });
+  await_expiry();
 }
 
 void Store::announce_event(const std::string& app) const {
@@ -136,6 +136,7 @@ void Store::announce_event(const std::string& app) const {
 }
 
 void Store::set_available(bool available) {
+  is_loading_ = is_announcing_load_ = false;
   if (std::exchange(available_, available) || !available) return;
   for (const Task& task : on_available_) task();
 }

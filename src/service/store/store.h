@@ -2,14 +2,13 @@
 
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/json.h"
-#include "base/scheduler.h"
+#include "base/slices.h"
 #include "service/store/history.h"
+#include "service/store/records.h"
 
 namespace fleet::store {
 
@@ -71,8 +70,7 @@ class Store {
   using Done = std::function<void(Outcome)>;
   using Changed = std::function<void(const Key& key, bool by_us)>;
 
-  Store(Scheduler& scheduler, std::string instance)
-      : scheduler_(scheduler), instance_(std::move(instance)), expiry_(scheduler) {}
+  Store(Scheduler& scheduler, std::string instance) : scheduler_(scheduler), instance_(std::move(instance)) {}
   virtual ~Store() = default;
 
   virtual void open() = 0;  // Once everyone who watches has said so.
@@ -90,13 +88,15 @@ class Store {
   bool keeps_history() const { return retention_.bytes > 0; }
   const std::string& instance() const { return instance_; }
   bool available() const { return available_; }
-  size_t size() const { return records_.size(); }
-  size_t bytes() const { return total_.bytes; }
+  bool is_loading() const { return is_loading_; }  // And so not available yet.
+  size_t size() const { return records_.usage().records; }
+  size_t bytes() const { return records_.usage().bytes; }
   // Whether new work may be taken on. What is under way is always written. The error's code is `rate_limited`.
   Result<> room_for(const std::string& app, Share share) const;
   virtual size_t max_bytes() const { return kMaxBytes; }
 
-  bool has(const Key& key) const;
+  std::string_view text(const Key& key) const;  // Until the next change. Empty if there is none.
+  bool has(const Key& key) const { return !text(key).empty(); }
   Json get(const Key& key, Json::RawPaths raw = {}) const;  // Null if there is none.
   int64_t revision(const Key& key) const { return revision_of(key.str()); }
 
@@ -106,41 +106,42 @@ class Store {
   void on_event(std::function<void(const std::string& app)> handler) { on_event_.push_back(std::move(handler)); }
 
  protected:
-  using Records = std::unordered_map<std::string, Record>;
+  static constexpr Millis kLoadingSlice = 20ms;  // Only /health waits for one.
+
   using Changes = std::vector<std::pair<std::string, Record>>;
 
   Time now() const { return scheduler_.now(); }
   Time expiry_after(Millis ttl) const { return ttl > 0ms ? now() + ttl : kNever; }
   const Records& records() const { return records_; }
-  int64_t revision_of(const std::string& key) const;
+  int64_t revision_of(std::string_view key) const;
+  Slices& loading() { return loading_; }
 
-  void apply(Changes changes, bool by_us);  // Watchers hear once all of them are in.
-  void replace_all(Records records);
+  void apply(const Changes& changes, bool by_us);  // Watchers hear once all of them are in.
+  void begin_loading() { is_loading_ = true; }
+  // It is available once watchers have heard of all that differs. Changes are applied meanwhile.
+  void finish_loading(Records records);
+  bool follows_changes() const { return available_ || is_announcing_load_; }
   void deliver(std::string_view message) const { on_message_(message); }
   void set_available(bool available);
   void announce_event(const std::string& app) const;
   const Retention& retention() const { return retention_; }
-  virtual void expired(const Record& /*record*/) {}
+  virtual void expired(int64_t /*revision*/) {}
 
  private:
-  struct Usage {
-    size_t records = 0;
-    size_t bytes = 0;
-  };
-
-  void count(const std::string& key, const Record& record, bool added);
-  void forget(const std::string& key);
-  void announce(const std::string& key, bool by_us) const;
+  void announce(std::string_view key, bool by_us) const;
+  bool announce_next();
+  void await_expiry();
   void expire_due();
 
   Scheduler& scheduler_;
   std::string instance_;
   bool available_ = false;
+  bool is_loading_ = false;
+  bool is_announcing_load_ = false;
   Records records_;
-  Usage total_;
-  std::map<std::string, Usage, std::less<>> by_app_;
-  std::set<std::pair<Time, std::string_view>> by_expiry_;
-  Timer expiry_;
+  std::deque<Row::Held> unannounced_;
+  Slices loading_{scheduler_, kLoadingSlice};
+  Timer expiry_{scheduler_};
   std::multimap<std::string, Changed, std::less<>> watchers_;
   std::function<void(std::string_view)> on_message_;
   std::vector<Task> on_available_;

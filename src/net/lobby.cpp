@@ -1,0 +1,63 @@
+#include "net/lobby.h"
+
+#include <sys/socket.h>
+#include <array>
+
+#include "net/tls.h"
+
+namespace fleet::net {
+
+Lobby::Lobby(io::Loop& loop, std::function<size_t()> room_for_links, Admit admit)
+    : loop_(loop), room_for_links_(std::move(room_for_links)), admit_(std::move(admit)) {}
+
+void Lobby::enter(io::Fd socket) {
+  auto watch = std::make_unique<io::FdWatch>(loop_, socket.get());
+  const auto guest = silent_.insert(silent_.end(), {std::move(socket), loop_.now(), std::move(watch)});
+  guest->watch->when_readable([this, guest] { heard_from(guest); });
+  if (!sweep_.armed()) sweep();
+}
+
+void Lobby::heard_from(Line::iterator guest) {
+  std::array<char, 4096> first_bytes;  // NOLINT(*-member-init): only what arrives is read
+  const ssize_t count = recv(guest->socket.get(), first_bytes.data(), first_bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+  const std::string_view hello(first_bytes.data(), std::max<ssize_t>(count, 0));
+  Line& line = hello.find(kLinkProtocols) == std::string_view::npos ? callers_ : links_;
+  guest->watch.reset();
+  guest->since = loop_.now();
+  line.splice(line.end(), silent_, guest);
+  while (links_.size() > std::max(room_for_links_(), kLeastRoomForLinks)) links_.pop_front();
+  admit_soon();
+}
+
+void Lobby::admit_soon() {
+  if (turn_.due() > loop_.now()) turn_.after(0ms, [this] { admit_next(); });
+}
+
+void Lobby::admit_next() {
+  while (!under_way_->empty() && under_way_->begin()->second <= loop_.now()) under_way_->erase(under_way_->begin());
+  const bool is_link = callers_.empty();
+  Line& line = is_link ? links_ : callers_;
+  if (line.empty()) return;
+  if (is_link && under_way_->size() >= kMaxLinksUnderWay) {
+    return turn_.at(under_way_->begin()->second, [this] { admit_next(); });
+  }
+  io::Fd socket = std::move(line.back().socket);
+  line.pop_back();
+  admit_soon();
+  if (io::has_hung_up(socket.get())) return;
+  if (!is_link) return admit_(std::move(socket), nullptr);
+  under_way_->emplace(++links_admitted_, loop_.now() + kLongestUnderWay);
+  admit_(std::move(socket), [this, weak = std::weak_ptr(under_way_), number = links_admitted_] {
+    if (const auto under_way = weak.lock(); under_way && under_way->erase(number) > 0) admit_soon();
+  });
+}
+
+void Lobby::sweep() {
+  for (Line* line : {&silent_, &callers_, &links_}) {
+    const Time too_old = loop_.now() - (line == &links_ ? kLinksPatience : kCallersPatience);
+    while (!line->empty() && line->front().since <= too_old) line->pop_front();
+  }
+  if (callers() + links_.size() > 0) sweep_.after(100ms, [this] { sweep(); });
+}
+
+}  // namespace fleet::net
