@@ -23,6 +23,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-Os")
 add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.")
 add_link_options(-Wl,--gc-sections)
+if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mstringop-strategy=libcall) # -Os would copy with `rep movsb`, which is slow for short strings.
+endif()
 if(FLEET_SANITIZE)
   add_compile_options(-fsanitize=${FLEET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>) # Asio's fences, which TSan does not model

@@ -27,10 +27,41 @@ struct Instance {
   Swarm swarm;
 };
 
+void measure_rounds(Instance& near, Instance& far, Audit& audit, const std::string& what) {
+  using enum Target::Kind;
+  const auto set_churn = [&](size_t changes) {
+    for (Instance* one : {&near, &far}) one->swarm.churn(changes);
+  };
+  const auto changes = [&] { return static_cast<double>(near.swarm.changes() + far.swarm.changes()); };
+  std::vector<double> rates;
+  double lag = 0;
+  double quiet_lag = 0;
+  const auto [pressed, quiet] = median_round(
+      3,
+      [&] {
+        set_churn(kChangesOfEach);
+        std::this_thread::sleep_for(3s);
+        const auto start = Clock::now();
+        const double before = changes();
+        const double p99 = audit.p99(near.port);
+        rates.push_back((changes() - before) * 1000 / milliseconds_since(start));
+        lag = std::max(lag, near.lag_seconds());
+        set_churn(0);
+        return p99;
+      },
+      [&] {
+        std::this_thread::sleep_for(5s);
+        quiet_lag = std::max(quiet_lag, near.lag_seconds());
+        return audit.p99(near.port);
+      });
+  report({what, "/s", median(rates), 2 * kChangesOfEach, "asked for", {ratio_at_least, 0.99}});
+  report({"An allocation's p99 meanwhile", "ms", pressed, quiet, "in quiet", {ratio_at_most, 5}});
+  report({"How late the other instance's counts are", "s", lag, quiet_lag, "in quiet"});
+}
+
 }  // namespace
 
 void measure_churn() {
-  using enum Target::Kind;
   const Redis redis;
   Instance near(redis, "near");
   Instance far(redis, "far");
@@ -44,36 +75,9 @@ void measure_churn() {
   seconds_until_ready(near.port, (2 * kAgentsOfEach) + kSteadyOfBoth);
 
   Audit audit(Swarm::kSteady);
-  std::vector<double> rates;
-  double lag = 0;
-  double quiet_lag = 0;
-  const auto [pressed, quiet] = median_round(
-      3,
-      [&] {
-        for (Instance* one : instances) one->swarm.churn(kChangesOfEach);
-        std::this_thread::sleep_for(3s);
-        const auto start = Clock::now();
-        const int64_t before = near.swarm.changes() + far.swarm.changes();
-        const double p99 = audit.p99(near.port);
-        rates.push_back(static_cast<double>(near.swarm.changes() + far.swarm.changes() - before) * 1000 /
-                        milliseconds_since(start));
-        lag = std::max(lag, near.lag_seconds());
-        for (Instance* one : instances) one->swarm.churn(0);
-        return p99;
-      },
-      [&] {
-        std::this_thread::sleep_for(5s);
-        quiet_lag = std::max(quiet_lag, near.lag_seconds());
-        return audit.p99(near.port);
-      });
-  report({"Changes of count on 10,000 servers, two instances, Redis",
-          "/s",
-          median(rates),
-          2 * kChangesOfEach,
-          "asked for",
-          {ratio_at_least, 0.99}});
-  report({"An allocation's p99 meanwhile", "ms", pressed, quiet, "in quiet", {ratio_at_most, 5}});
-  report({"How late the other instance's counts are", "s", lag, quiet_lag, "in quiet"});
+  measure_rounds(near, far, audit, "Changes of count on 10,000 servers, two instances, Redis");
+  for (Instance* one : instances) one->swarm.yield_cores();
+  measure_rounds(near, far, audit, "The same, from agents that yield the cores");
   audit.check(Http(far.port).asker(), {steady.testimony(), near.swarm.testimony(), far.swarm.testimony()});
 }
 

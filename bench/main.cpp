@@ -1,5 +1,7 @@
 // fleet-bench: one table, each row beside a baseline from the same run.
 
+#include <malloc.h>
+#include <openssl/ssl.h>
 #include <algorithm>
 #include <iostream>
 
@@ -11,6 +13,9 @@ int main(int argc, char** argv) {
   using namespace fleet;
   io::prepare_process();
   io::raise_open_file_limit();
+  mallopt(M_ARENA_MAX, 16);  // Our threads stand for machines, which do not wait for one another's heap.
+  // As the programs do. Or this machine's openssl.cnf would choose the curve, and one may cost ten times another.
+  OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
 
   std::string peer;
   std::vector<std::string> parts;

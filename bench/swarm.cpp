@@ -1,5 +1,6 @@
 #include "swarm.h"
 
+#include <sched.h>
 #include <future>
 #include <thread>
 
@@ -42,6 +43,12 @@ void Swarm::restart_games(int times) {
       on_its_thread([&] { game.agent->step([](session::Server& server) { std::ignore = server.recycle_now(); }); });
     }
   }
+}
+
+void Swarm::yield_cores() {
+  on_its_thread([] {
+    if (const sched_param none{}; sched_setscheduler(0, SCHED_IDLE, &none) != 0) give_up("cannot lower our priority");
+  });
 }
 
 Json Swarm::testimony() {

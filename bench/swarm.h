@@ -25,6 +25,7 @@ class Swarm {
   void grow_to(size_t count);
   void restart_games(int times);
   void churn(size_t changes_a_second);  // Of the player counts, each agent's in turn.
+  void yield_cores();  // From now on it runs only when nothing else would, which is how other machines look from here.
   int64_t changes() const { return changes_; }
   Json testimony();  // What its games have seen, for an Audit.
 

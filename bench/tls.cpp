@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <ctime>
 #include <list>
 #include <thread>
 
@@ -63,7 +64,7 @@ struct Recovery {
 Recovery await_crowd(const Certificate& certificate, const std::string& port, Audit& audit) {
   const auto start = Clock::now();
   SecureHttp backend(certificate, {port});
-  backend.insist(Http::request("GET", "/health"));
+  await_health([&](const std::string& request) { return backend.insist(request); });
   Recovery recovery;
   const auto call = [&](const std::string& request) {
     const auto asked = Clock::now();
@@ -118,6 +119,7 @@ void measure_tls() {
           "with none, in all",
           {at_most, 35}});
 
+  const std::clock_t ours_before = std::clock();
   discovery.emplace(command);
   const Recovery recovery = await_crowd(certificate, port, audit);
   report({cat(recovery.connected, " of them are back ", static_cast<int>(recovery.seconds), " s after kill -9, at"),
@@ -126,6 +128,8 @@ void measure_tls() {
           bare_rate,
           "bare handshakes",
           {ratio_at_least, 0.7}});
+  report({"Discovery's processor time for each", "ms", discovery->cpu_seconds() * 1000 / kCrowd,
+          static_cast<double>(std::clock() - ours_before) / CLOCKS_PER_SEC * 1000 / kCrowd, "the agents' own"});
   report({"The slowest /health meanwhile, on a new connection",
           "ms",
           recovery.slowest_check,

@@ -148,7 +148,9 @@ bool Json::operator==(const Json& other) const {
 }
 
 std::string Json::dump() const {
+  constexpr size_t kUsualBytes = 480;
   std::string out;
+  if (!members().empty()) out.reserve(kUsualBytes);
   write(out, kOneLine);
   return out;
 }

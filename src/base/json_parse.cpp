@@ -14,6 +14,8 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
+constexpr size_t kSmallBytes = 2048;
+
 // RFC 8259's number, which is stricter than from_chars.
 bool is_json_number(std::string_view token) {
   const auto take_one_of = [&](std::string_view set) {
@@ -64,7 +66,10 @@ class Reader {
   }
 
   Result<Json> read() {
-    if (!ok(parser_.iterate(padded_.data(), size_, padded_.size()).get(document_))) return Error{problem_};
+    // Its buffers are several times the largest text that it has seen, so the one that is kept sees only small ones.
+    thread_local ondemand::parser kept;
+    ondemand::parser& parser = size_ <= kSmallBytes ? kept : parser_;
+    if (!ok(parser.iterate(padded_.data(), size_, padded_.size()).get(document_))) return Error{problem_};
     ondemand::array top;
     Json::Array values;
     if (!ok(document_.get_array().get(top)) || !read_items(top, 0, values)) return located(problem_);
@@ -162,6 +167,7 @@ class Reader {
   bool read_object(ondemand::value value, int depth, Json& out) {
     ondemand::object object;
     Json::Object members;
+    if (size_ <= kSmallBytes) members.reserve(depth <= 2 ? 12 : 4);  // A large text may be all empty objects.
     if (!ok(value.get_object().get(object)) || !read_members(object, depth, members)) return false;
     out = std::move(members);
     return true;

@@ -3,7 +3,7 @@
 namespace fleet {
 
 void Slices::advance(Job job) {
-  for (const Time end = scheduler_.now() + slice_; job.step();) {
+  for (const Time end = scheduler_.now() + kSlice; job.step();) {
     if (scheduler_.now() < end) continue;
     waiting_.push_back(std::move(job));
     return take_turns();

@@ -12,7 +12,9 @@ class Slices {
  public:
   using Step = std::function<bool()>;  // Does a little, and answers whether there is more.
 
-  explicit Slices(Scheduler& scheduler, Millis slice = 2ms) : scheduler_(scheduler), slice_(slice), next_(scheduler) {}
+  static constexpr Millis kSlice = 2ms;
+
+  explicit Slices(Scheduler& scheduler) : scheduler_(scheduler), next_(scheduler) {}
 
   // The first slice runs in this call, so a short job is done when it returns.
   void run(Step step, Task done = nullptr) { advance({std::move(step), std::move(done)}); }
@@ -38,7 +40,7 @@ class Slices {
   void take_turns();
 
   Scheduler& scheduler_;
-  Millis slice_;
+
   std::deque<Job> waiting_;
   Timer next_;
 };

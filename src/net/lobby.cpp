@@ -11,15 +11,17 @@ Lobby::Lobby(io::Loop& loop, std::function<size_t()> room_for_links, Admit admit
     : loop_(loop), room_for_links_(std::move(room_for_links)), admit_(std::move(admit)) {}
 
 void Lobby::enter(io::Fd socket) {
-  auto watch = std::make_unique<io::FdWatch>(loop_, socket.get());
-  const auto guest = silent_.insert(silent_.end(), {std::move(socket), loop_.now(), std::move(watch)});
-  guest->watch->when_readable([this, guest] { heard_from(guest); });
+  listen_to(silent_.insert(silent_.end(), {std::move(socket), loop_.now()}));
   if (!sweep_.armed()) sweep();
 }
 
-void Lobby::heard_from(Line::iterator guest) {
+void Lobby::listen_to(Line::iterator guest) {
   std::array<char, 4096> first_bytes;  // NOLINT(*-member-init): only what arrives is read
   const ssize_t count = recv(guest->socket.get(), first_bytes.data(), first_bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+  if (count < 0 && errno == EAGAIN) {
+    if (!guest->watch) guest->watch = std::make_unique<io::FdWatch>(loop_, guest->socket.get());
+    return guest->watch->when_readable([this, guest] { listen_to(guest); });
+  }
   const std::string_view hello(first_bytes.data(), std::max<ssize_t>(count, 0));
   Line& line = hello.find(kLinkProtocols) == std::string_view::npos ? callers_ : links_;
   guest->watch.reset();

@@ -17,7 +17,7 @@ class Lobby {
  public:
   static constexpr Millis kCallersPatience = 10s;
   static constexpr Millis kLinksPatience = 8s;  // They give up after 10.
-  static constexpr size_t kMaxLinksUnderWay = 128;
+  static constexpr size_t kMaxLinksUnderWay = 64;
   static constexpr Millis kLongestUnderWay = 1s;    // After which a slow one no longer keeps others waiting.
   static constexpr size_t kLeastRoomForLinks = 16;  // So that a full instance can still say so.
 
@@ -38,7 +38,7 @@ class Lobby {
   };
   using Line = std::list<Guest>;
 
-  void heard_from(Line::iterator guest);
+  void listen_to(Line::iterator guest);
   void admit_soon();
   void admit_next();
   void sweep();

@@ -30,7 +30,7 @@ TEST(Slices, AShortJobIsDoneAtOnce) {
 
 TEST(Slices, LongJobsShareOneSliceOfEachTurnAndAllFinish) {
   HandTurnedLoop loop;
-  Slices slices(loop, 2ms);
+  Slices slices(loop);
   std::vector<int> items(21);
   std::iota(items.begin(), items.end(), 0);
   std::vector<std::vector<int>> seen(3);

@@ -32,7 +32,7 @@ test('a caller\'s handshake goes before those of a crowd of agents, and agents t
     await new Promise((resolve) => socket.write(socket === caller ? ofCaller : ofAgent, resolve));
   }
   discovery.process.signal('SIGCONT');
-  await until(() => answered.length > 128);
+  await until(() => answered.length > 100);
   assert.ok(answered.slice(0, 20).includes(caller));
   await (await agentFor(discovery.port)).said(/connected to Discovery/);
 });

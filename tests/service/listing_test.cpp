@@ -25,12 +25,36 @@ Server any_server(Random& random, const ServerId& id) {
 
 void change_one(Index& index, Random& random) {
   const ServerId id(cat("gs-", random.between(0, 20)));
-  switch (random.between(0, 6)) {
+  switch (random.between(0, 7)) {
     case 0: return index.erase(id);
     case 1: return index.add_pending(id, "claim", {{{"players", 1}}});
     case 2: return index.remove_pending(id, "claim");
     case 3: return index.edit(id, [](Server& server) { server.hung_up_at = server.connected() ? Time() : kNever; });
+    case 4:
+      if (const Server* server = index.find(id)) {
+        const int64_t players = random.between(0, 3);
+        index.recount(*server, {{"players", {players, random.between(3, 4), 3 - players}}}, Time());
+      }
+      return;
     default: return index.put(any_server(random, id));
+  }
+}
+
+TEST(Index, IsTheSameHoweverItCameToBe) {
+  Random random(1);
+  Index index;
+  const auto in_order = [](const Index& one) {
+    return Json::array_of(one.with_room("players"), [](const Server* server) { return Json(server->identity.id); });
+  };
+  for (int step = 0; step < 2000; ++step) {
+    change_one(index, random);
+    Index afresh;
+    for (const auto& [id, server] : index.servers()) {
+      afresh.put(server);
+      for (const auto& [grant, pending] : server.pending) afresh.add_pending(id, grant, pending);
+    }
+    ASSERT_EQ(in_order(index).dump(), in_order(afresh).dump());
+    ASSERT_EQ(index.most_seats(), afresh.most_seats());
   }
 }
 

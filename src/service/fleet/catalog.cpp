@@ -24,13 +24,18 @@ std::vector<char> pack(const std::vector<std::string_view>& texts) {
 
 Card::Card(const Server& server)
     : server_(&server),
-      players_(server.counter(config::kPlayers)),
-      updated_at_(server.updated_at),
+
       keys_(server.status.meta.size()) {
-  players_.free = server.free(config::kPlayers);
+  recount();
   std::vector<std::string_view> texts{server.identity.id.str(), server.identity.name, server.identity.version};
   for (const auto& [key, value] : server.status.meta) texts.insert(texts.end(), {key, value});
   packed_ = pack(texts);
+}
+
+void Card::recount() {
+  players_ = server_->counter(config::kPlayers);
+  players_.free = server_->free(config::kPlayers);
+  updated_at_ = server_->updated_at;
 }
 
 std::string_view Card::text(size_t number) const {

@@ -14,6 +14,8 @@ class Card {
  public:
   explicit Card(const Server& server);
 
+  void recount();
+
   const Server& server() const { return *server_; }
   const wire::CounterStatus& players() const { return players_; }  // Claims on their way are not free.
   Time updated_at() const { return updated_at_; }
@@ -40,6 +42,7 @@ class Catalog {
  public:
   void add(const Server& server);
   void remove(const Server& server);
+  void recount(const Server& server) { cards_[places_.at(&server)].recount(); }
 
   const std::vector<Card>& cards() const { return cards_; }
 

@@ -74,16 +74,13 @@ void Counts::take(const Json& message) {
     const Json::Array& fields = entry.items();
     if (fields.size() < 3) continue;
     Index& index = context_.fleets[fields[0].text()];
-    const ServerId id(fields[1].text());
-    if (const Server* known = index.find(id); known == nullptr || known->owner != message["from"].text()) continue;
-    index.edit(id, [&](Server& server) {
-      server.updated_at = Time(Millis(fields[2].integer()));
-      server.status.counters.clear();
-      for (size_t at = 3; at + 3 < fields.size(); at += 4) {
-        server.status.counters[fields[at].text()] = {fields[at + 1].integer(), fields[at + 2].integer(),
-                                                     fields[at + 3].integer()};
-      }
-    });
+    const Server* server = index.find(ServerId(fields[1].text()));
+    if (server == nullptr || server->owner != message["from"].text()) continue;
+    wire::ByName<wire::CounterStatus> counters;
+    for (size_t at = 3; at + 3 < fields.size(); at += 4) {
+      counters[fields[at].text()] = {fields[at + 1].integer(), fields[at + 2].integer(), fields[at + 3].integer()};
+    }
+    index.recount(*server, std::move(counters), Time(Millis(fields[2].integer())));
   }
 }
 

@@ -17,6 +17,14 @@ bool is_casual(const wire::Status& before, const wire::Status& after) {
          same_ids(before.holds, after.holds);
 }
 
+// `after` is left as it was.
+bool differs_only_in_counts(const wire::Status& before, wire::Status& after) {
+  auto counters = std::exchange(after.counters, before.counters);
+  const bool is_equal = before == after;
+  after.counters = std::move(counters);
+  return is_equal && !after.joinable;  // Another status renews that record.
+}
+
 }  // namespace
 
 Gateway::Gateway(Context& context, Roster& roster, Directives& directives, Retirements& retirements,
@@ -154,10 +162,16 @@ void Gateway::take_status(Line& line, const Json& frame) {
     return context_.note(
         {Level::warn, cat("ignoring a status from ", line.address.server, ": ", status.error().message)});
   }
+  Index& fleet = context_.fleets[line.address.app];
+  const Server* known = fleet.find(line.address.server);
+  if (known != nullptr && frame["matches"].is_null() && differs_only_in_counts(known->status, *status)) {
+    fleet.recount(*known, std::move(status->counters), context_.now());
+    counts_.changed(line.address);
+    return reported_(line.address, false);
+  }
   bool casual = false;
-  bool only_counts = false;
   std::vector<store::Entry> entries;
-  context_.fleets[line.address.app].edit(line.address.server, [&](Server& server) {
+  fleet.edit(line.address.server, [&](Server& server) {
     casual = is_casual(server.status, *status);
     if (server.status.in_use && !status->in_use) server.idle_since = context_.now();
     const auto is_out = [](const wire::Status& one) { return one.lifecycle.state == wire::State::draining; };
@@ -166,16 +180,14 @@ void Gateway::take_status(Line& line, const Json& frame) {
       Annals(line.address.app, context_.now(), entries).status_changes(server, *status);
     }
     if (status->leaving && leavers_.insert(line.id).second) receipt_timer_.after(0ms, [this] { send_receipts(); });
-    server.status.counters = status->counters;
-    only_counts = casual && entries.empty() && server.status == *status;
+
     server.status = std::move(*status);
     server.updated_at = context_.now();
   });
   if (!take_matches(line, frame, std::move(entries))) return;
   if (!casual || !frame["matches"].is_null()) {
     scribe_.write(line.address, line.owner_revision);
-  } else if (only_counts) {
-    counts_.changed(line.address);
+
   } else {
     scribe_.write_later(line.address, line.owner_revision);
   }

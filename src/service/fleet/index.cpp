@@ -75,18 +75,45 @@ void Index::set_listed(const Server& server, bool listed) {
   if (!server.is_private()) listed ? open_to_all_.add(server) : open_to_all_.remove(server);
   if (server.status.joinable && listed) joinable_.insert(server.identity.id);
   if (server.status.joinable && !listed) joinable_.erase(server.identity.id);
-  for (const auto& [name, counter] : server.status.counters) {
-    const Rank rank = rank_of(server, name);
-    if (rank.free == 0) continue;
-    auto& locations = room_[name];
-    const auto ranks = locations.try_emplace(std::string(server.location())).first;
-    if (listed) {
-      ranks->second.insert(rank);
-    } else if (ranks->second.erase(rank); ranks->second.empty()) {
-      locations.erase(ranks);
-      if (locations.empty()) room_.erase(name);
-    }
+  for (const auto& [name, counter] : server.status.counters) set_ranked(name, rank_of(server, name), listed);
+}
+
+void Index::set_ranked(const std::string& counter, const Rank& rank, bool listed) {
+  if (rank.free == 0) return;
+  auto& locations = room_[counter];
+  const auto ranks = locations.try_emplace(std::string(rank.server->location())).first;
+  if (listed) {
+    ranks->second.insert(rank);
+  } else if (ranks->second.erase(rank); ranks->second.empty()) {
+    locations.erase(ranks);
+    if (locations.empty()) room_.erase(counter);
   }
+}
+
+void Index::recount(const Server& server, wire::ByName<wire::CounterStatus> counters, Time updated_at) {
+  const auto write = [&](Server& own) {
+    own.status.counters.swap(counters);
+    own.updated_at = updated_at;
+  };
+  const auto is_alike = [](const auto& one, const auto& other) {
+    return one.first == other.first && one.second.capacity == other.second.capacity;
+  };
+  if (!server.in_rotation() || !std::ranges::equal(server.status.counters, counters, is_alike)) {
+    return edit(server.identity.id, write);
+  }
+  std::vector<Rank> before;
+  before.reserve(counters.size());
+  for (const auto& [name, counter] : counters) before.push_back(rank_of(server, name));
+  write(const_cast<Server&>(server));
+  for (auto old = before.begin(); const auto& [name, counter] : counters) {
+    if (const Rank rank = rank_of(server, name); rank != *old) {
+      set_ranked(name, *old, false);
+      set_ranked(name, rank, true);
+    }
+    ++old;
+  }
+  if (!server.is_private()) open_to_all_.recount(server);
+  changed_(server.identity.id);
 }
 
 void Index::edit(const ServerId& id, const std::function<void(Server&)>& change) {

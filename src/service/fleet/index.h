@@ -31,6 +31,8 @@ class Index {
 
   void put(Server server);  // Keeps its standing, and the claims that are on their way to it.
   void edit(const ServerId& id, const std::function<void(Server&)>& change);
+  // The commonest edit by far, at a third of the cost.
+  void recount(const Server& server, wire::ByName<wire::CounterStatus> counters, Time updated_at);
   void erase(const ServerId& id);
   void add_pending(const ServerId& id, const std::string& grant, const Pending& pending);
   void remove_pending(const ServerId& id, const std::string& grant);
@@ -59,6 +61,7 @@ class Index {
     Time idle_since;
     const Server* server;
 
+    bool operator==(const Rank&) const = default;
     bool operator<(const Rank& other) const {
       return std::tie(last_resort, is_outdated, tier, free, other.node_load, idle_since, server->identity.id) <
              std::tie(other.last_resort, other.is_outdated, other.tier, other.free, node_load, other.idle_since,
@@ -68,6 +71,7 @@ class Index {
 
   static Rank rank_of(const Server& server, const std::string& counter);
   void set_listed(const Server& server, bool listed);
+  void set_ranked(const std::string& counter, const Rank& rank, bool listed);
 
   std::function<void(const ServerId&)> changed_;
   Servers servers_;

@@ -106,8 +106,6 @@ class Store {
   void on_event(std::function<void(const std::string& app)> handler) { on_event_.push_back(std::move(handler)); }
 
  protected:
-  static constexpr Millis kLoadingSlice = 20ms;  // Only /health waits for one.
-
   using Changes = std::vector<std::pair<std::string, Record>>;
 
   Time now() const { return scheduler_.now(); }
@@ -140,7 +138,7 @@ class Store {
   bool is_announcing_load_ = false;
   Records records_;
   std::deque<Row::Held> unannounced_;
-  Slices loading_{scheduler_, kLoadingSlice};
+  Slices loading_{scheduler_};
   Timer expiry_{scheduler_};
   std::multimap<std::string, Changed, std::less<>> watchers_;
   std::function<void(std::string_view)> on_message_;
