@@ -1,5 +1,6 @@
 // 50,000 agents on three instances, with Redis and TLS, matches and players, through the loss of an instance.
 
+#include <sched.h>
 #include <csignal>
 #include <iostream>
 #include <list>
@@ -14,7 +15,8 @@ namespace fleet::bench {
 namespace {
 
 constexpr int64_t kWholeFleet = 50'000;
-constexpr int64_t kSwarmProcesses = 4;   // Each has its own limit of open files.
+// Each has its own limit of open files, and dials an address of its own: connect() crawls once one has 14,000 sockets.
+constexpr int64_t kSwarmProcesses = 4;
 constexpr int64_t kCountChanges = 5000;  // A second, so one on each server in ten.
 constexpr int kBackends = 10;
 constexpr Millis kBackendsPeriod =
@@ -24,8 +26,9 @@ constexpr size_t kOpenFilesNeeded = 20'000;
 
 struct Member {
   Member(const Certificate& certificate, const Redis& redis)
-      : command(joined(joined(discovery_command(port, redis.url), certificate.flags()),
-                       {"--redis-ca-file", certificate.cert, "--max-connections", "1024"})),
+      : command(joined({program("fleet-discovery"), "--listen", "0.0.0.0:" + port, "--store", redis.url,
+                        "--redis-ca-file", certificate.cert, "--max-connections", "1024"},
+                       certificate.flags())),
         process(std::in_place, command),
         http(certificate, {port}) {}
 
@@ -83,16 +86,24 @@ Matches make_matches_during(const Certificate& certificate, Words ports, Audit& 
   return matches;
 }
 
+// The instances listen on every address, so they get a network that has only loopback.
+void move_into_own_network() {
+  if (unshare(CLONE_NEWNET) != 0) give_up("50,000 agents need a network namespace, and so root");
+  const Child ip({"sh", "-c", "ip link set lo up && echo up"});
+  Lines(ip.output()).until("up");
+}
+
 }  // namespace
 
-// The name, the CA, and the ports. SIGUSR1 starts the players, and SIGUSR2 asks for the testimony.
+// The address, the CA, and the ports. SIGUSR1 starts the players, and SIGUSR2 asks for the testimony.
 void play_agents(const Words& arguments) {
   sigset_t orders;
   sigemptyset(&orders);
   sigaddset(&orders, SIGUSR1);
   sigaddset(&orders, SIGUSR2);
   pthread_sigmask(SIG_BLOCK, &orders, nullptr);
-  Swarm swarm({arguments.begin() + 2, arguments.end()}, *net::client_tls(arguments.at(1)), arguments.at(0));
+  Swarm swarm({arguments.begin() + 2, arguments.end()}, *net::client_tls(arguments.at(1)), "to-" + arguments.at(0),
+              arguments.at(0));
   swarm.grow_to(kWholeFleet / kSwarmProcesses);
   for (int order = 0; sigwait(&orders, &order) == 0;) {
     if (order == SIGUSR1) swarm.churn(kCountChanges / kSwarmProcesses);
@@ -103,6 +114,7 @@ void play_agents(const Words& arguments) {
 void measure_cluster() {
   using enum Target::Kind;
   if (io::open_file_limit() < kOpenFilesNeeded) give_up(cat("50,000 agents need ulimit -n ", kOpenFilesNeeded));
+  move_into_own_network();
   const Certificate certificate;
   const Redis redis(
       {"--tls-cert-file", certificate.cert, "--tls-key-file", certificate.key, "--tls-auth-clients", "no"});
@@ -116,7 +128,7 @@ void measure_cluster() {
   std::list<Child> swarms;
   while (swarms.size() < kSwarmProcesses) {
     swarms.emplace_back(
-        joined({program("fleet-bench"), "agents", cat("swarm", swarms.size()), certificate.cert}, ports));
+        joined({program("fleet-bench"), "agents", cat("127.0.0.", swarms.size() + 1), certificate.cert}, ports));
   }
   const double first_seconds = seconds_until_all_in(members, Clock::now());
   Audit audit("", 30s);
@@ -125,7 +137,7 @@ void measure_cluster() {
   const Matches idle = make_matches_during(certificate, ports, audit, for_a_while(15s));
 
   for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
-  std::this_thread::sleep_for(20s);  // Every server has had its first player, which is more than a change of count.
+  std::this_thread::sleep_for(40s);  // Every server has had its first player, which is more than a change of count.
   const std::array cpu_before = {survivor.cpu_seconds(), redis.server.cpu_seconds()};
   const Matches busy = make_matches_during(certificate, ports, audit, for_a_while(60s));
   report({"Matches on 50,000 agents, three instances, Redis and TLS", "/s", busy.rate(), 100, "asked for"});

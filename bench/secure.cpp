@@ -7,7 +7,7 @@ namespace fleet::bench {
 Certificate::Certificate() {
   constexpr auto kMake =
       "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=bench -addext "
-      "subjectAltName=IP:127.0.0.1 -out \"$0\" -keyout \"$1\" && echo made";
+      "subjectAltName=IP:127.0.0.1,IP:127.0.0.2,IP:127.0.0.3,IP:127.0.0.4 -out \"$0\" -keyout \"$1\" && echo made";
   const Child maker({"sh", "-c", kMake, cert, key});
   Lines(maker.output()).until("made");
   SSL_CTX_set_verify(client.get(), SSL_VERIFY_PEER, nullptr);

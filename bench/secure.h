@@ -9,7 +9,7 @@ namespace fleet::bench {
 using TlsSide = std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)>;
 using TlsSession = std::unique_ptr<SSL, void (*)(SSL*)>;
 
-// A new one for 127.0.0.1, with P-256.
+// A new one for 127.0.0.1 to 127.0.0.4, with P-256.
 struct Certificate {
   Certificate();
   Words flags() const { return {"--tls-cert", cert, "--tls-key", key}; }

@@ -17,9 +17,10 @@ std::string next_allocation(const Json& context) {
 
 }  // namespace
 
-Swarm::Swarm(const Words& ports, const net::TlsContext& tls, std::string name) : name_(std::move(name)) {
+Swarm::Swarm(const Words& ports, const net::TlsContext& tls, std::string name, const std::string& host)
+    : name_(std::move(name)) {
   for (const std::string& port : ports) {
-    dials_.push_back({*parse_url(cat(tls ? "https" : "http", "://127.0.0.1:", port, wire::kSocketPath)),
+    dials_.push_back({*parse_url(cat(tls ? "https" : "http", "://", host, ":", port, wire::kSocketPath)),
                       tls,
                       {{"Authorization", cat("Bearer ", kToken)},
                        {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},

@@ -19,7 +19,8 @@ class Swarm {
   static constexpr auto kSteady = "steady";
 
   // Each dial goes to the next port, as through a load balancer.
-  explicit Swarm(const Words& ports, const net::TlsContext& tls = nullptr, std::string name = "gs");
+  explicit Swarm(const Words& ports, const net::TlsContext& tls = nullptr, std::string name = "gs",
+                 const std::string& host = "127.0.0.1");
   ~Swarm() { worker_.stop(); }
 
   void grow_to(size_t count);

@@ -74,7 +74,7 @@ void Matching::run(const std::string& app) {
   App& state = state_of(app);
   const size_t tickets = tickets_.queued(app).size();
   std::vector<matchmaker::Host> hosts = tickets == 0 ? std::vector<matchmaker::Host>() : hosts_of(app);
-  state.rests_until = context_.now() + Millis((tickets + hosts.size()) / kInputsPerMillisecondOfRest);
+
   state.next_round = state.timer.due();
   state.timer.cancel();
   Round& round = state.round.emplace(Round::Inputs{context_.now(), tickets_.queue(app).freeze(), state.claiming,
@@ -104,6 +104,7 @@ void Matching::end_round(const std::string& app) {
   App& state = state_of(app);
   const matchmaker::Plan& plan = state.round->plan();
   if (cluster_.leads(app)) report_demand(app, plan);
+  state.rests_until = context_.now() + Millis(state.round->size() / kInputsPerMillisecondOfRest);
   // Anyone may queue tickets that never match, so with many of theirs a run that finds nothing is not soon repeated.
   if (plan.matches.empty()) state.rests_until += std::min<Millis>(Millis(tickets_.queue(app).from_players() / 2), 1s);
   const Time renewal = plan.servers_wanted > 0 ? context_.now() + kDemandRenewal : kNever;

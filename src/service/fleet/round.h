@@ -27,6 +27,7 @@ class Round {
 
   void work();
 
+  size_t size() const { return inputs_.queue->tickets.size() + inputs_.hosts.size(); }
   const matchmaker::Plan& plan() const { return plan_; }
   const Waiting& unplaced() const { return unplaced_; }
 
