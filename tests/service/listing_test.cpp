@@ -77,8 +77,9 @@ TEST(Listing, FollowsEveryChangeToTheFleet) {
           expected.push_back(&server);
         }
       }
-      const auto fullest =
-          std::ranges::min_element(expected, {}, [](const Server* one) { return one->free("players"); });
+      const auto fullest = std::ranges::max_element(expected, {}, [](const Server* one) {
+        return std::pair(one->counter("players").capacity - one->free("players"), -one->free("players"));
+      });
       ASSERT_EQ(pick_for_quick_join({&index}, selection, {}), expected.empty() ? nullptr : *fullest);
       std::ranges::stable_sort(expected, {}, [](const Server* one) { return -one->counter("players").count; });
       ASSERT_EQ(list_servers({&index}, {selection}).servers, expected);
