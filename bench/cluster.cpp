@@ -17,6 +17,8 @@ namespace {
 constexpr int64_t kWholeFleet = 50'000;
 // Each has its own limit of open files, and dials an address of its own: connect() crawls once one has 14,000 sockets.
 constexpr int64_t kSwarmProcesses = 4;
+// Of each. With no limit, its one thread takes longer over 12,500 greetings than an agent waits for the answer.
+constexpr size_t kDialsUnderWay = 100;
 constexpr int64_t kCountChanges = 5000;  // A second, so one on each server in ten.
 constexpr int kBackends = 10;
 constexpr Millis kBackendsPeriod =
@@ -104,6 +106,7 @@ void play_agents(const Words& arguments) {
   pthread_sigmask(SIG_BLOCK, &orders, nullptr);
   Swarm swarm({arguments.begin() + 2, arguments.end()}, *net::client_tls(arguments.at(1)), "to-" + arguments.at(0),
               arguments.at(0));
+  swarm.limit_dials_under_way(kDialsUnderWay);
   swarm.grow_to(kWholeFleet / kSwarmProcesses);
   for (int order = 0; sigwait(&orders, &order) == 0;) {
     if (order == SIGUSR1) swarm.churn(kCountChanges / kSwarmProcesses);

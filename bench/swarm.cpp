@@ -18,16 +18,7 @@ std::string next_allocation(const Json& context) {
 }  // namespace
 
 Swarm::Swarm(const Words& ports, const net::TlsContext& tls, std::string name, const std::string& host)
-    : name_(std::move(name)) {
-  for (const std::string& port : ports) {
-    dials_.push_back({*parse_url(cat(tls ? "https" : "http", "://", host, ":", port, wire::kSocketPath)),
-                      tls,
-                      {{"Authorization", cat("Bearer ", kToken)},
-                       {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}},
-                      wire::kMaxFrameToAgent,
-                      discovery::Dialler::kUpgradeTimeout});
-  }
-}
+    : balancer_(worker_.loop(), host, ports, tls), name_(std::move(name)) {}
 
 void Swarm::on_its_thread(const Task& task) {
   std::promise<void> done;
@@ -104,14 +95,12 @@ void Swarm::play(Game& game, const std::string& id) {
 void Swarm::add(size_t number) {
   Game& game = games_.emplace_back(worker_.loop());
   const std::string id = cat(name_, "-", number);
-  test::ModelAgent::Hooks hooks{
-      .dial =
-          [this](const auto& done) { net::dial_websocket(worker_.loop(), dials_[dialled_++ % dials_.size()], done); },
-      .changed = [this, &game, id] { play(game, id); },
-      .stopping_game =
-          [this, &game, id] {
-            if (game.agent->server().ledger().use().in_use()) stopped_in_use_.push_back(id);
-          }};
+  test::ModelAgent::Hooks hooks{.dial = [this](const auto& done) { balancer_.dial(done); },
+                                .changed = [this, &game, id] { play(game, id); },
+                                .stopping_game =
+                                    [this, &game, id] {
+                                      if (game.agent->server().ledger().use().in_use()) stopped_in_use_.push_back(id);
+                                    }};
   game.agent = std::make_unique<test::ModelAgent>(
       worker_.loop(), id, config::Config(), std::hash<std::string>()(name_) + number, std::move(hooks),
       wire::Meta{{"location", name_ == kSteady ? name_ : cat("zone-", number % 8)}});

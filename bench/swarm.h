@@ -4,8 +4,8 @@
 #include <set>
 
 #include "audit.h"
+#include "balancer.h"
 #include "io/worker.h"
-#include "net/websocket.h"
 #include "support/model_agent.h"
 
 namespace fleet::bench {
@@ -18,11 +18,11 @@ class Swarm {
   // where the load keeps a swarm's thread busy, these take the allocations that are timed.
   static constexpr auto kSteady = "steady";
 
-  // Each dial goes to the next port, as through a load balancer.
   explicit Swarm(const Words& ports, const net::TlsContext& tls = nullptr, std::string name = "gs",
                  const std::string& host = "127.0.0.1");
   ~Swarm() { worker_.stop(); }
 
+  void limit_dials_under_way(size_t most) { balancer_.limit_dials_under_way(most); }  // Before it grows.
   void grow_to(size_t count);
   void restart_games(int times);
   void churn(size_t changes_a_second);  // Of the player counts, each agent's in turn.
@@ -43,8 +43,7 @@ class Swarm {
   void on_its_thread(const Task& task);
 
   io::Worker worker_;
-  std::vector<net::WebSocketDial> dials_;
-  size_t dialled_ = 0;
+  Balancer balancer_;
   std::string name_;
   std::deque<Game> games_;
   std::set<AllocationId> played_;  // Those with a length, but for any that were ended from outside.
