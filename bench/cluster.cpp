@@ -19,7 +19,8 @@ constexpr int64_t kWholeFleet = 50'000;
 constexpr int64_t kSwarmProcesses = 4;
 // Of each. With no limit, its one thread takes longer over 12,500 greetings than an agent waits for the answer.
 constexpr size_t kDialsUnderWay = 100;
-constexpr int64_t kCountChanges = 5000;  // A second, so one on each server in ten.
+// A second. The first leaves two cores room for every process, and the second does not.
+constexpr std::array<size_t, 2> kCountChanges = {1000, 5000};
 constexpr int kBackends = 10;
 constexpr Millis kBackendsPeriod =
     100ms;  // So 100 matches a second, which is a fleet whose matches last eight minutes.
@@ -97,7 +98,7 @@ void move_into_own_network() {
 
 }  // namespace
 
-// The address, the CA, and the ports. SIGUSR1 starts the players, and SIGUSR2 asks for the testimony.
+// The address, the CA, and the ports. Each SIGUSR1 brings more players, and SIGUSR2 asks for the testimony.
 void play_agents(const Words& arguments) {
   sigset_t orders;
   sigemptyset(&orders);
@@ -108,8 +109,9 @@ void play_agents(const Words& arguments) {
               arguments.at(0));
   swarm.limit_dials_under_way(kDialsUnderWay);
   swarm.grow_to(kWholeFleet / kSwarmProcesses);
+  size_t step = 0;
   for (int order = 0; sigwait(&orders, &order) == 0;) {
-    if (order == SIGUSR1) swarm.churn(kCountChanges / kSwarmProcesses);
+    if (order == SIGUSR1) swarm.churn(kCountChanges.at(step++) / kSwarmProcesses);
     if (order == SIGUSR2) std::cout << swarm.testimony().dump() << '\n' << std::flush;
   }
 }
@@ -140,11 +142,11 @@ void measure_cluster() {
   const Matches idle = make_matches_during(certificate, ports, audit, for_a_while(15s));
 
   for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
-  std::this_thread::sleep_for(40s);  // Every server has had its first player, which is more than a change of count.
+  std::this_thread::sleep_for(55s);  // Every server has had its first player, which is more than a change of count.
   const std::array cpu_before = {survivor.cpu_seconds(), redis.server.cpu_seconds()};
   const Matches busy = make_matches_during(certificate, ports, audit, for_a_while(60s));
   report({"Matches on 50,000 agents, three instances, Redis and TLS", "/s", busy.rate(), 100, "asked for"});
-  report({"An allocation's p99, with 5,000 changes of count a second", "ms", quantile(busy.waits, 0.99),
+  report({"An allocation's p99, with 1,000 changes of count a second", "ms", quantile(busy.waits, 0.99),
           quantile(idle.waits, 0.99), "with none"});
   report({"One instance's processor time", "% of a core", (survivor.cpu_seconds() - cpu_before[0]) * 100 / busy.seconds,
           (redis.server.cpu_seconds() - cpu_before[1]) * 100 / busy.seconds, "Redis's"});
@@ -170,6 +172,12 @@ void measure_cluster() {
           static_cast<double>(troubled.waits.size()),
           "asked for",
           {at_most, 0}});
+
+  for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
+  const Matches pressed = make_matches_during(certificate, ports, audit, for_a_while(30s));
+  report({"Matches, with 5,000 changes of count a second", "/s", pressed.rate(), busy.rate(), "with 1,000"});
+  report(
+      {"An allocation's p99 meanwhile", "ms", quantile(pressed.waits, 0.99), quantile(busy.waits, 0.99), "with 1,000"});
 
   std::this_thread::sleep_for(5s);
   std::vector<Json> testimonies;
