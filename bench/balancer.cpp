@@ -1,5 +1,7 @@
 #include "balancer.h"
 
+#include <algorithm>
+
 #include "discovery/dialler.h"
 #include "wire/reports.h"
 
@@ -25,7 +27,7 @@ void Balancer::dial(Done done) {
 Balancer::Instance& Balancer::next_instance() {
   for (size_t tried = 0; tried < instances_.size(); ++tried) {
     Instance& instance = instances_[turn_++ % instances_.size()];
-    if (instance.passed_over_until <= loop_.now()) return instance;
+    if (is_in_rotation(instance)) return instance;
   }
   return instances_[turn_++ % instances_.size()];
 }
@@ -38,7 +40,12 @@ void Balancer::dial_next() {
   Instance& instance = next_instance();
   net::dial_websocket(loop_, instance.dial, [this, &instance, done = std::move(done)](Dialled outcome) {
     if (!outcome.socket) instance.passed_over_until = loop_.now() + 5s;
-    done(std::move(outcome));
+    if (outcome.socket ||
+        std::ranges::none_of(instances_, [this](const Instance& one) { return is_in_rotation(one); })) {
+      done(std::move(outcome));
+    } else {
+      waiting_.push_front(done);
+    }
     ++room_;
     dial_next();
   });

@@ -8,8 +8,8 @@
 
 namespace fleet::bench {
 
-// Where a swarm's dials go. As a load balancer does, it gives each to the next instance, and passes over one that has
-// just failed a dial.
+// Where a swarm's dials go. As a load balancer does, it gives each to the next instance. If that fails, it tries
+// another, and passes over the first for a while.
 class Balancer {
  public:
   using Done = std::function<void(Dialled)>;
@@ -25,6 +25,7 @@ class Balancer {
     Time passed_over_until;
   };
 
+  bool is_in_rotation(const Instance& instance) const { return instance.passed_over_until <= loop_.now(); }
   Instance& next_instance();
   void dial_next();
 

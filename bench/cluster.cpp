@@ -20,7 +20,7 @@ constexpr int64_t kSwarmProcesses = 4;
 // Of each. With no limit, its one thread takes longer over 12,500 greetings than an agent waits for the answer.
 constexpr size_t kDialsUnderWay = 100;
 // A second. The first leaves two cores room for every process, and the second does not.
-constexpr std::array<size_t, 2> kCountChanges = {1000, 5000};
+constexpr std::array<size_t, 3> kCountChanges = {1000, 5000, 0};
 constexpr int kBackends = 10;
 constexpr Millis kBackendsPeriod =
     100ms;  // So 100 matches a second, which is a fleet whose matches last eight minutes.
@@ -98,7 +98,7 @@ void move_into_own_network() {
 
 }  // namespace
 
-// The address, the CA, and the ports. Each SIGUSR1 brings more players, and SIGUSR2 asks for the testimony.
+// The address, the CA, and the ports. Each SIGUSR1 takes the next rate of changes, and SIGUSR2 asks for the testimony.
 void play_agents(const Words& arguments) {
   sigset_t orders;
   sigemptyset(&orders);
@@ -166,6 +166,8 @@ void measure_cluster() {
       {"All are back after kill -9 of one, replaced 10 s later", "s", back_seconds, first_seconds, "first connection"});
   report({"Matches meanwhile", "/s", troubled.rate(), busy.rate(), "before"});
   report({"An allocation's p99 meanwhile", "ms", quantile(troubled.waits, 0.99), quantile(busy.waits, 0.99), "before"});
+  report({"The slowest meanwhile, with its retries", "ms", std::ranges::max(troubled.waits),
+          std::ranges::max(busy.waits), "before"});
   report({"Allocations refused meanwhile",
           "",
           troubled.refused,
@@ -179,7 +181,8 @@ void measure_cluster() {
   report(
       {"An allocation's p99 meanwhile", "ms", quantile(pressed.waits, 0.99), quantile(busy.waits, 0.99), "with 1,000"});
 
-  std::this_thread::sleep_for(5s);
+  for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
+  std::this_thread::sleep_for(10s);
   std::vector<Json> testimonies;
   for (const Child& swarm : swarms) {
     swarm.signal(SIGUSR2);
