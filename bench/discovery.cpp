@@ -32,7 +32,9 @@ void measure_discovery() {
 
   Fleet small(kAgents / 10);
   const auto compare = [&](Row row, const Fleet& subject, const std::function<double()>& baseline) {
-    std::tie(row.value, row.baseline) = median_round(7, [&] { return subject.allocation_rate(); }, baseline);
+    const auto [ours, theirs] = median_round(7, [&] { return subject.allocation_rate(); }, baseline);
+    row.value = ours;
+    row.baseline = theirs;
     report(row);
   };
   compare({"Allocate and end, 1,000 servers, SQLite", "/s", 0, 0, "its GET /health", {ratio_at_least, 0.15}}, small,

@@ -87,8 +87,9 @@ void StoreClient::load(const std::string& epoch, std::function<void(store::Recor
     std::erase_if(server_.records, [&](const auto& entry) { return entry.second.expires_at <= now(); });
     down_.send([done, all = server_.records] {
       store::Records copy;
-      for (const auto& [key, record] : all)
+      for (const auto& [key, record] : all) {
         copy.put(store::Row::make(key, record.value, record.revision, record.expires_at));
+      }
       done(std::move(copy));
     });
   });
