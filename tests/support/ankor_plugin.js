@@ -66,7 +66,8 @@ const commands = {
   emit: (count, bytes = 0) => setImmediate(() => Array.from({ length: count }, () => emit('player_hurt', { padding: 'x'.repeat(bytes) }))),
   // It ends without waiting for its last acknowledgements, as a crash would.
   chatter: (count, code) => setInterval(() => (nextSeq < count ? emit('player_hurt') : process.exit(Number(code))), 3),
-  flood: (count) => Array.from({ length: count }, (_, score) => send({ type: 'score', team1_score: score + 1, team2_score: 0 })),
+  // After the command's result too, which on a slow machine would miss its 10 s behind them.
+  flood: (count) => setImmediate(() => Array.from({ length: count }, (_, score) => send({ type: 'score', team1_score: score + 1, team2_score: 0 }))),
   event: (...words) => emitText(words.join(' ')),
   frame: (...words) => sendText(words.join(' ')),
   pause: (why) => (game.pause = why),
