@@ -31,10 +31,9 @@ void measure_discovery() {
   }
 
   Fleet small(kAgents / 10);
-  const auto compare = [&](Row row, const Fleet& subject, const std::function<double()>& baseline) {
-    const auto [ours, theirs] = median_round(7, [&] { return subject.allocation_rate(); }, baseline);
-    row.value = ours;
-    row.baseline = theirs;
+  const auto compare = [&](const Row& blank, const Fleet& subject, const std::function<double()>& baseline) {
+    Row row = blank;
+    std::tie(row.value, row.baseline) = median_round(7, [&] { return subject.allocation_rate(); }, baseline);
     report(row);
   };
   compare({"Allocate and end, 1,000 servers, SQLite", "/s", 0, 0, "its GET /health", {ratio_at_least, 0.15}}, small,
