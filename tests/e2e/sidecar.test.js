@@ -69,7 +69,7 @@ test('a game with no SDK is ready once its port is open, and is reached at the o
   const discovery = await startDiscovery(t);
   const local = await freePort();
   const agent = await startSidecar(t, discovery, { config: { health: { intervalSeconds: 1 } }, ports: [{ name: 'game', public: 7001, local }] });
-  assert.match((await discovery.sees('pod-1', 'draining/booting')).detail, /port check/);
+  await until(async () => /port check/.test((await discovery.sees('pod-1', 'draining/booting')).detail));
   const game = net.createServer().listen(local, '127.0.0.1');
   t.after(() => game.close());
   await discovery.sees('pod-1', 'ready');
