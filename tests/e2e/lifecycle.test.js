@@ -19,7 +19,7 @@ test('any write to a listed route integrates the game, even a refused one; reads
     await agent.call('POST', '/unknown');
     assert.match((await discovery.ok('POST', `${APP}/servers/${agent.id}/reservations`, {})).status, /pending/);
     await agent.call(...write);
-    await until(async () => (await discovery.sees(agent.id, 'draining/booting')).detail === 'waiting for the game to call Ready()');
+    assert.equal((await discovery.sees(agent.id, 'draining/booting')).detail, 'waiting for the game to call Ready()');
     await agent.ok('POST', '/ready');
     await discovery.sees(agent.id, 'ready');
   }
