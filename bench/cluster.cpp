@@ -19,7 +19,7 @@ constexpr int64_t kWholeFleet = 50'000;
 constexpr int64_t kSwarmProcesses = 4;
 // Of each. With no limit, its one thread takes longer over 12,500 greetings than an agent waits for the answer.
 constexpr size_t kDialsUnderWay = 100;
-// A second. The first leaves two cores room for every process, and the second does not.
+// A second, in turn: what two cores can carry, more than they can, and none, so that the audit is not starved.
 constexpr std::array<size_t, 3> kCountChanges = {1000, 5000, 0};
 constexpr int kBackends = 10;
 constexpr Millis kBackendsPeriod =
@@ -137,11 +137,14 @@ void measure_cluster() {
   }
   const double first_seconds = seconds_until_all_in(members, Clock::now());
   Audit audit("", 30s);
+  const auto take_next_rate_of_changes = [&] {
+    for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
+  };
   const auto for_a_while = [](Millis time) { return [time] { std::this_thread::sleep_for(time); }; };
   std::this_thread::sleep_for(5s);
   const Matches idle = make_matches_during(certificate, ports, audit, for_a_while(15s));
 
-  for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
+  take_next_rate_of_changes();
   std::this_thread::sleep_for(55s);  // Every server has had its first player, which is more than a change of count.
   const std::array cpu_before = {survivor.cpu_seconds(), redis.server.cpu_seconds()};
   const Matches busy = make_matches_during(certificate, ports, audit, for_a_while(60s));
@@ -175,13 +178,13 @@ void measure_cluster() {
           "asked for",
           {at_most, 0}});
 
-  for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
+  take_next_rate_of_changes();
   const Matches pressed = make_matches_during(certificate, ports, audit, for_a_while(30s));
   report({"Matches, with 5,000 changes of count a second", "/s", pressed.rate(), busy.rate(), "with 1,000"});
   report(
       {"An allocation's p99 meanwhile", "ms", quantile(pressed.waits, 0.99), quantile(busy.waits, 0.99), "with 1,000"});
 
-  for (const Child& swarm : swarms) swarm.signal(SIGUSR1);
+  take_next_rate_of_changes();
   std::this_thread::sleep_for(10s);
   std::vector<Json> testimonies;
   for (const Child& swarm : swarms) {
