@@ -129,7 +129,7 @@ test('a fleet in Kubernetes', async (t) => {
     const drain = plane.startKubectl('drain', node);
     await drain.said(/would violate the pod's disruption budget/);
     await until(() => here().length === 1);
-await hasPodsOnlyFor('1 retiring', '1 ready', '1 ready');
+    await hasPodsOnlyFor('1 retiring', '1 ready', '1 ready');
     assert.deepEqual([here(), drain.ended], [[match.serverId], false]);
     await finish(match);
     assert.equal(await drain.exit, 0, drain.err);

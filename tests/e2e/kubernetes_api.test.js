@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { podFile } from '../support/cluster.js';
 import { sha256, startDiscovery, TOKEN } from '../support/fleet.js';
 import { DEPLOYMENT, deploymentFile, operate } from '../support/nodes.js';
-import { folder, listen, program, run, until } from '../support/processes.js';
+import { folder, listen, program, run, sleep, until } from '../support/processes.js';
 
 const APPS = [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['manage', 'deploy'] }] }];
 
@@ -23,6 +23,7 @@ async function startScene(t) {
     api.requests.push({ verb, name, at: Date.now(), token: request.headers.authorization, version: searchParams.get('resourceVersion') });
     const refusal = api.refuse(verb);
     if (refusal) return answer(...refusal);
+    await api.holds?.(verb);
     if (verb === 'watch') return [api.watches.push(response), response.flushHeaders()];
     if (verb === 'list') {
       const from = Number(searchParams.get('continue'));
@@ -72,6 +73,34 @@ test('a 429 is waited out, and a start whose answer was lost makes one pod', asy
   const [first, second] = api.asked('create');
   assert.ok(second.at - first.at >= 2000);
   assert.deepEqual([api.pods.size, (await status()).lastFailure], [1, null]);
+});
+
+for (const [what, refusal] of [
+  ['refused by an API server that has yet to load its roles', [403, { message: 'cannot create resource "pods"' }]],
+  ['answered with an error of the store', [500, { message: 'etcdserver: request timed out' }]],
+]) {
+  test(`a start whose answer was lost, and that is then ${what}, makes one pod`, async (t) => {
+    const { api, put, status } = await startScene(t);
+    api.losesAnswer = () => api.asked('create').length === 1;
+    api.refuse = (verb) => verb === 'create' && api.asked(verb).length === 2 && refusal;
+    await put(podFile({ scale: { max: 1 } }));
+    await until(async () => api.asked('create').length === 3 && (api.pods.size > 1 || (await status()).waitingFor.length === 0));
+    assert.deepEqual([api.pods.size, (await status()).lastFailure], [1, null]);
+  });
+}
+
+test('a start that is called off while it is under way leaves no pod behind', async (t) => {
+  const { api, discovery, put } = await startScene(t);
+  let letThrough;
+  api.holds = (verb) => verb === 'create' && new Promise((resolve) => (letThrough = resolve));
+  await put(podFile());
+  await until(() => letThrough);
+  await discovery.ok('DELETE', DEPLOYMENT);
+  await sleep(1000); // For a delete to overtake it, which would find nothing.
+  assert.equal((await discovery.call('GET', DEPLOYMENT)).status, 200, 'its launch has ended');
+  letThrough();
+  await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
+  assert.deepEqual([api.pods.size, api.asked('create').length], [0, 1]);
 });
 
 test('nothing starts while the pods cannot be listed, which is tried with growing waits', async (t) => {

@@ -101,14 +101,14 @@ export async function startControlPlane(t) {
   // What Discovery has asked of it.
   plane.requests = () => at.read('audit.log').split('\n').slice(0, -1).map((line) => JSON.parse(line));
   plane.startups = []; // While an API server starts, it refuses whatever needs a role that it has yet to load.
-plane.startApiServer = async () => {
+  plane.startApiServer = async () => {
     plane.apiServer = daemon('kube-apiserver', '--etcd-servers=http://127.0.0.1:2379', `--bind-address=${HOST}`, `--advertise-address=${HOST}`,
       `--secure-port=${API_PORT}`, `--cert-dir=${at('certs')}`, '--endpoint-reconciler-type=none', '--service-cluster-ip-range=10.96.0.0/24',
       `--token-auth-file=${at('tokens.csv')}`, '--authorization-mode=RBAC', '--service-account-issuer=https://cluster.test',
       `--service-account-key-file=${at('accounts.pem')}`, `--service-account-signing-key-file=${at('accounts.pem')}`,
       `--audit-policy-file=${at('audit.json')}`, `--audit-log-path=${at('audit.log')}`, '--disable-admission-plugins=TaintNodesByCondition');
     const from = Date.now();
-await until(() => plane.ok('GET', '/readyz'), 120_000);
+    await until(() => plane.ok('GET', '/readyz'), 120_000);
     plane.startups.push({ from, to: Date.now() });
   };
 

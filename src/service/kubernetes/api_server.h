@@ -16,7 +16,7 @@ class ApiLine {
     Json body;
     Seconds retry_after = 0s;
 
-    bool is_passing_trouble() const { return status == 0 || status == 429 || (status >= 502 && status <= 504); }
+    bool is_passing_trouble() const { return status == 0 || status == 429 || status >= 500; }
   };
 
   ApiLine(io::Loop& loop, const Settings& settings) : settings_(settings), client_(loop, settings.url, settings.tls) {}

@@ -57,21 +57,28 @@ std::optional<Errands::Errand> PodProvider::next_start() {
       view_.ports().hold(start.name, {});
       continue;
     }
-    const auto settle = [this, start](const ApiLine::Answer& answer) {
-      if (answer.is_passing_trouble()) {
-        starts_.push_front(start);
-      } else if (!answer.problem.empty() && answer.body["reason"] != "AlreadyExists") {
-        give_up(start, answer.problem);
-      }
-      return !answer.is_passing_trouble();
-    };
+    under_way_.insert(start.name);
     return Errands::Errand{{.method = "POST",
                             .target = pods_path_ + "?fieldValidation=Strict",
                             .body = start.manifest,
                             .patience = kWritePatience},
-                           settle};
+                           [this, start](const ApiLine::Answer& answer) { return settle_start(start, answer); }};
   }
   return std::nullopt;
+}
+
+// Roles and quotas are checked before names, so a refusal does not say that an earlier request made no pod. Such a
+// start is repeated until its pod shows, or until its launch is called off and a removal finds nothing.
+bool PodProvider::settle_start(Start start, const ApiLine::Answer& answer) {
+  under_way_.erase(start.name);
+  if (answer.problem.empty() || answer.body["reason"] == "AlreadyExists") return true;
+  if (!start.is_in_doubt && !answer.is_passing_trouble()) {
+    give_up(start, answer.problem);
+    return true;
+  }
+  start.is_in_doubt = true;
+  starts_.push_front(std::move(start));
+  return false;
 }
 
 Time PodProvider::follow(const std::string& app, const scaler::Plan& plan) {
@@ -92,6 +99,8 @@ std::optional<Errands::Errand> PodProvider::next_chore(Chores& chores) {
     const auto after_last = chores.waiting.upper_bound(chores.last);
     const auto next = chores.waiting.extract(after_last != chores.waiting.end() ? after_last : chores.waiting.begin());
     const scaler::PodChore& chore = next.mapped();
+    // A removal that overtook its start would find nothing, and so end the launch.
+    if (under_way_.contains(chore.server.str())) continue;
     if (!reminders_.is_due(cat(static_cast<int>(chore.kind), chore.server), context_.now())) continue;
     chores.last = next.key();
     return errand_for(next.key().first, chore);

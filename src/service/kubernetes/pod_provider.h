@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "service/kubernetes/cluster_view.h"
 #include "service/kubernetes/errands.h"
@@ -23,6 +24,7 @@ class PodProvider final : public providers::Provider {
     wire::LaunchId launch;
     std::string name;
     std::string manifest;
+    bool is_in_doubt = false;  // A request for it has had no clear answer, so its pod may exist.
   };
 
   // They take turns, so that one which is always refused holds up no other.
@@ -33,6 +35,7 @@ class PodProvider final : public providers::Provider {
   };
 
   std::optional<Errands::Errand> next_start();
+  bool settle_start(Start start, const ApiLine::Answer& answer);
   std::optional<Errands::Errand> next_chore(Chores& chores);
   Errands::Errand errand_for(const std::string& app, const scaler::PodChore& chore);
   void give_up(const Start& start, const std::string& failure);
@@ -43,6 +46,7 @@ class PodProvider final : public providers::Provider {
   providers::Census& census_;
   ClusterView view_;
   std::deque<Start> starts_;
+  std::set<std::string> under_way_;  // The names of the starts that await their answers.
   Chores marks_;
   Chores removals_;
   providers::Reminders reminders_;
