@@ -63,7 +63,7 @@ struct Records::Parts {
     }
   }
 
-  std::array<Table, 256> tables;  // One alone would stop the loop for a tenth of a second as it doubled.
+  std::array<Table, kParts> tables;
   boost::intrusive::multiset<Row, boost::intrusive::compare<ExpiresSooner>> by_expiry;
   Usage total;
   std::map<std::string, Usage, std::less<>> by_app;
@@ -87,6 +87,11 @@ std::vector<Row::Held> Records::all() const {
   rows.reserve(parts_->total.records);
   for (const Parts::Table& table : parts_->tables) rows.insert(rows.end(), table.begin(), table.end());
   return rows;
+}
+
+std::vector<Row::Held> Records::part(size_t number) const {
+  const Parts::Table& table = parts_->tables.at(number);
+  return {table.begin(), table.end()};
 }
 
 Records::Usage Records::usage() const { return parts_->total; }

@@ -45,6 +45,8 @@ class Records {
     size_t bytes = 0;
   };
 
+  static constexpr size_t kParts = 256;  // One table would stop the loop for a tenth of a second as it doubled.
+
   Records();
   Records(Records&&) noexcept;
   Records& operator=(Records&&) noexcept;
@@ -53,6 +55,7 @@ class Records {
   const Row* find(std::string_view key) const;
   const Row* next_to_expire() const;
   std::vector<Row::Held> all() const;
+  std::vector<Row::Held> part(size_t number) const;  // A key is in the same part of every copy.
   Usage usage() const;
   Usage usage_of(std::string_view app) const;
 

@@ -82,34 +82,21 @@ void Store::apply(const Changes& changes, bool by_us) {
   for (const auto& [key, record] : changes) announce(key, by_us);
 }
 
-// What has changed is announced in the order in which it did, and then what has gone.
 void Store::finish_loading(Records records) {
-  std::vector<std::pair<int64_t, Row::Held>> changed;
-  for (Row::Held& row : records.all()) {
-    if (const int64_t revision = row->revision(); revision != revision_of(row->key())) {
-      changed.emplace_back(revision, std::move(row));
-    }
+  while (unannounced_.compare_more()) {  // The load before this one was cut short.
   }
-  for (Row::Held& row : records_.all()) {
-    if (records.find(row->key()) == nullptr) changed.emplace_back(INT64_MAX, std::move(row));
-  }
-  std::ranges::sort(changed, [](const auto& one, const auto& other) {
-    return one.first != other.first ? one.first < other.first : one.second->key() < other.second->key();
-  });
-  for (auto& [order, row] : changed) unannounced_.push_back(std::move(row));
-  records_ = std::move(records);
+  unannounced_.begin(std::exchange(records_, std::move(records)));
   await_expiry();
   is_announcing_load_ = true;
-  loading_.run([this] { return announce_next(); });
+  loading_.run([this] { return unannounced_.compare_more() || announce_next(); });
 }
 
 bool Store::announce_next() {
-  if (unannounced_.empty()) {
+  const Row::Held row = unannounced_.take_next();
+  if (!row) {
     if (is_announcing_load_) set_available(true);
     return false;
   }
-  const Row::Held row = std::move(unannounced_.front());
-  unannounced_.pop_front();
   announce(row->key(), false);
   return true;
 }

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/slices.h"
+#include "service/store/differences.h"
 #include "service/store/history.h"
 #include "service/store/records.h"
 
@@ -137,7 +138,7 @@ class Store {
   bool is_loading_ = false;
   bool is_announcing_load_ = false;
   Records records_;
-  std::deque<Row::Held> unannounced_;
+  Differences unannounced_{records_};
   Slices loading_{scheduler_};
   Timer expiry_{scheduler_};
   std::multimap<std::string, Changed, std::less<>> watchers_;
