@@ -4,10 +4,24 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { APP, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
-import { connect, sleep, until } from '../support/processes.js';
+import { connect, SANITIZED, sleep, statusOf, until } from '../support/processes.js';
 import { fakeAgent } from '../support/peers.js';
 
 const typesOf = (events) => events.map((event) => event.type);
+
+async function stalledReader(t, discovery) {
+  const socket = await connect(t, discovery.port);
+  socket.pause().write(`GET ${APP}/events?after=oldest&types=match.ended HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`);
+  return socket;
+}
+
+async function endLargeMatches(t, discovery, count) {
+  const agent = await fakeAgent(t, discovery);
+  for (let number = 1; number <= count; number += 1) {
+    agent.send({ type: 'match_reports', matches_through: number, matches: [{ allocation_id: `m${number}`, outcome: 'completed', started_at: 1, ended_at: 2, result: 'x'.repeat(16_000) }] });
+    if (number % 100 === 0) await discovery.ended({ allocationId: `m${number}` });
+  }
+}
 
 describe('events', { concurrency: 3 }, () => {
   test('a server and its match are told in order, and a reader resumes where it was', async (t) => {
@@ -53,19 +67,27 @@ describe('events', { concurrency: 3 }, () => {
     assert.equal(new Set(servers.map(({ type, data }) => type + data.serverId)).size, servers.length);
   });
 
-  test('a reader that stalls costs nothing, and misses nothing', async (t) => {
+  test('a reader that stalls misses nothing', async (t) => {
     const discovery = await startDiscovery(t);
-    const stalled = await connect(t, discovery.port);
-    stalled.pause().write(`GET ${APP}/events?after=oldest&types=match.ended HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`);
-    const agent = await fakeAgent(t, discovery);
+    const stalled = await stalledReader(t, discovery);
     const count = 1500; // Three times what may wait for one reader.
-    for (let number = 1; number <= count; number += 1) {
-      agent.send({ type: 'match_reports', matches_through: number, matches: [{ allocation_id: `m${number}`, outcome: 'completed', started_at: 1, ended_at: 2, result: 'x'.repeat(16_000) }] });
-      if (number % 100 === 0) await discovery.ended({ allocationId: `m${number}` });
-    }
+    await endLargeMatches(t, discovery, count);
     stalled.resume();
     await until(() => stalled.heard.slice(-20_000).includes(`"m${count}"`));
     assert.deepEqual(stalled.heard.match(/"m\d+"/g), Array.from({ length: count }, (_, index) => `"m${index + 1}"`));
+  });
+
+  test('readers that stall far behind, as many as may be, keep little memory', async (t) => {
+    const discovery = await startDiscovery(t);
+    const count = 600; // More than the kernel takes for a socket.
+    await endLargeMatches(t, discovery, count);
+    const before = statusOf(discovery.process.pid, 'VmHWM');
+    await times(SANITIZED ? 3 : 63, () => stalledReader(t, discovery));
+    // It is served in the same turns as they are, so they have stalled by its end.
+    const last = (await stalledReader(t, discovery)).resume();
+    await until(() => last.heard.slice(-20_000).includes(`"m${count}"`));
+    const grown = statusOf(discovery.process.pid, 'VmHWM') - before;
+    assert.ok(SANITIZED || grown < 64_000, `it grew by ${grown} KB`);
   });
 
   test('a ticket says what it waits for, and is answered as soon as it is matched or cancelled', async (t) => {

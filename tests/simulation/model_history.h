@@ -33,12 +33,14 @@ struct ModelHistory {
     std::ranges::copy_if(marked, std::back_inserter(order),
                          [&](store::Seq seq) { return seq > scan.after && seq < scan.before; });
     if (scan.of_dossiers) std::ranges::reverse(order);
-    store::Findings findings{.has_more = order.size() > scan.limit, .head = head};
-    order.resize(std::min(order.size(), scan.limit));
+    store::Findings findings{.head = head};
+    size_t bytes = 0;
     for (const store::Seq seq : order) {
+      findings.has_more = findings.found.size() == scan.limit || bytes >= scan.enough_bytes;
+      if (findings.has_more) break;
       store::Finding& finding = findings.found.emplace_back(store::Finding{seq});
       for (const store::Seq part : scan.of_dossiers ? marks[{scan.app, entries[seq].subject}] : std::set{seq}) {
-        finding.texts.push_back(entries[part].text);
+        bytes += finding.texts.emplace_back(entries[part].text).size();
       }
     }
     return findings;

@@ -98,6 +98,15 @@ TEST_P(AnyStore, EntriesAreWrittenWithTheirTransactionOrNotAtAll) {
   EXPECT_EQ(scan({.tag = "event", .after = first.head}), Heard{});
 }
 
+TEST_P(AnyStore, AScanStopsWithTheEntryThatBringsItEnoughBytes) {
+  commit(Transaction().append({app, "one"}).append({app, "two"}).append({app, "three"}));
+  Findings some;
+  EXPECT_EQ(scan({.tag = "event", .enough_bytes = 4}, &some), (Heard{"one", "two"}));
+  ASSERT_TRUE(some.has_more);
+  EXPECT_EQ(scan({.tag = "event", .after = some.found.back().seq, .enough_bytes = 4}, &some), Heard{"three"});
+  EXPECT_FALSE(some.has_more);
+}
+
 TEST_P(AnyStore, ADossierTakesEachPartOnceAndIsFoundByAnyOfItsTags) {
   const Entry start{app, "start", true, "m1", "start", "end", {"all", "open"}};
   const Entry end{app, "end", true, "m1", "end", "", {"all", "late"}, "open"};

@@ -42,8 +42,9 @@ inline std::string with_cursor(const store::Finding& event) {
   return cat(R"({"cursor":")", event.seq, "\",", std::string_view(event.texts.front()).substr(1));
 }
 
+// Few bytes at a time, since a reader that stalls keeps all that was read for it.
 inline store::Scan events_after(const std::string& app, store::Seq cursor, size_t limit) {
-  return {.app = app, .tag = std::string(store::kEventTag), .after = cursor, .limit = limit};
+  return {.app = app, .tag = std::string(store::kEventTag), .after = cursor, .limit = limit, .enough_bytes = 256 << 10};
 }
 
 // Where the next scan starts.

@@ -34,14 +34,13 @@ struct Entry {
 };
 
 struct Scan {
-  static constexpr size_t kMaxBytes = 2 << 20;  // It stops early once it has found as much.
-
   std::string app;
   std::string tag;
   Seq after = 0;
   Seq before = kLastSeq;
   size_t limit = 100;
   bool of_dossiers = false;  // For a dossier's tag: whole ones, newest first. Otherwise single entries, oldest first.
+  size_t enough_bytes = 2 << 20;  // It stops early once it has found as much.
 };
 
 struct Finding {

@@ -25,7 +25,7 @@ void add_arguments(Entry entry, RedisConnection::Command& commit) {
 
 void add_arguments(const Scan& scan, RedisConnection::Command& find) {
   find.insert(find.end(), {scan.app, word_for(scan.app, scan.tag), cat(scan.after), cat(scan.before), cat(scan.limit),
-                           cat(Scan::kMaxBytes), scan.of_dossiers ? "1" : "0"});
+                           cat(scan.enough_bytes), scan.of_dossiers ? "1" : "0"});
 }
 
 Findings read_findings(const RedisReply& reply) {

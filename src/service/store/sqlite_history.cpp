@@ -179,7 +179,7 @@ Result<Findings> SqliteHistory::scan(const Scan& scan) const {
   Findings findings{.floor = floor_.with(scan.app).first_number().value_or(born_), .head = head_};
   size_t bytes = 0;
   for (const Seq seq : *marked) {
-    findings.has_more = findings.found.size() == scan.limit || bytes >= Scan::kMaxBytes;
+    findings.has_more = findings.found.size() == scan.limit || bytes >= scan.enough_bytes;
     if (findings.has_more) break;
     if (!add_texts(findings.found.emplace_back(Finding{seq}), scan.of_dossiers)) return unreadable;
     for (const std::string& text : findings.found.back().texts) bytes += text.size();
