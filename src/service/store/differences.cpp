@@ -8,28 +8,31 @@ namespace fleet::store {
 void Differences::begin(Records replaced) {
   replaced_ = std::move(replaced);
   next_part_ = 0;
-  found_.reserve(found_.size() + current_.usage().records + replaced_.usage().records);
 }
 
 bool Differences::compare_more() {
   if (next_part_ == Records::kParts) return false;
   const size_t part = next_part_++;
-  for (const Row::Held& row : current_.part(part)) {
+  Run run;
+  for (Row::Held& row : current_.part(part)) {
+    const int64_t revision = row->revision();
     const Row::Held earlier = replaced_.take(row->key());
-    if (!earlier || earlier->revision() != row->revision()) add(row->revision(), row);
+    if (!earlier || earlier->revision() != revision) run.push_back({revision, std::move(row)});
   }
-  for (const Row::Held& gone : replaced_.part(part)) add(INT64_MAX, replaced_.take(gone->key()));
+  for (const Row::Held& gone : replaced_.part(part)) run.push_back({INT64_MAX, replaced_.take(gone->key())});
+  std::ranges::sort(run, is_later);
+  add(std::move(run));
   return true;
 }
 
 Row::Held Differences::take_next() {
-  if (found_.empty()) {
-    found_ = std::vector<Found>();  // Gives the room back.
-    return {};
-  }
-  std::ranges::pop_heap(found_, is_later);
-  Row::Held row = std::move(found_.back().row);
-  found_.pop_back();
+  if (runs_.empty()) return {};
+  std::ranges::pop_heap(runs_, begins_later);
+  Run run = std::move(runs_.back());
+  runs_.pop_back();
+  Row::Held row = std::move(run.back().row);
+  run.pop_back();
+  add(std::move(run));
   return row;
 }
 
@@ -37,9 +40,10 @@ bool Differences::is_later(const Found& one, const Found& other) {
   return one.order != other.order ? one.order > other.order : one.row->key() > other.row->key();
 }
 
-void Differences::add(int64_t order, Row::Held row) {
-  found_.push_back({order, std::move(row)});
-  std::ranges::push_heap(found_, is_later);
+void Differences::add(Run run) {
+  if (run.empty()) return;
+  runs_.push_back(std::move(run));
+  std::ranges::push_heap(runs_, begins_later);
 }
 
 }  // namespace fleet::store

@@ -22,13 +22,16 @@ class Differences {
     Row::Held row;
   };
 
+  using Run = std::vector<Found>;  // What one part had, with the next to be taken last.
+
   static bool is_later(const Found& one, const Found& other);
-  void add(int64_t order, Row::Held row);
+  static bool begins_later(const Run& one, const Run& other) { return is_later(one.back(), other.back()); }
+  void add(Run run);
 
   const Records& current_;
   Records replaced_;
   size_t next_part_ = Records::kParts;
-  std::vector<Found> found_;  // A heap, since sorting them would take one long turn.
+  std::vector<Run> runs_;  // A heap. To sort them all at once would take one long turn.
 };
 
 }  // namespace fleet::store
