@@ -41,6 +41,7 @@ Logs::Logs(io::Loop& loop, NodeLink& link, Bin& bin, std::string state_dir)
       bin_(bin),
       state_dir_(std::move(state_dir)),
       own_(loop, link.dialler(), Json{{"kind", "agent"}}, book(), kKeptOwnLines),
+      finding_(loop),
       reading_(loop),
       indexing_(loop) {
   log::set_tap([this](Level level, const std::string& line) {
@@ -54,7 +55,13 @@ discovery::LogFeed::Book Logs::book() {
   return [this](size_t bytes) { return link_.outbox().book_log(bytes); };
 }
 
+// Finding them looks at every launch's folder, so a burst of launches shares one look.
+void Logs::sources_changed() {
+  if (!finding_.armed()) finding_.after(kReadPeriod, [this] { find_sources(); });
+}
+
 void Logs::find_sources() {
+  finding_.cancel();
   const auto folder = io::Folder::open(state_dir_ + "/launches");
   auto entries = folder ? folder->list() : folder.error();
   if (!entries) return;
@@ -80,7 +87,7 @@ void Logs::find_sources() {
       sources_.push_back({{{"kind", "server"}, {"allocation_id", launch.id()}}, launch, has_ended(entry)});
     }
   }
-  index_soon(kReadPeriod);
+  index_soon(0ms);
 }
 
 // Null while there is no such source. A feed that is new replays.
@@ -110,6 +117,7 @@ void Logs::watch(const Json& frame) {
   const bool starts = !leases_.contains(key);
   if (key.empty() || count_characters(replay_id) > kMaxReplayId || (starts && leases_.size() >= kMaxLeases)) return;
 
+  if (finding_.armed()) find_sources();
   Lease& lease = leases_[key];
   lease.until = loop_.now() + wire::kWatchLease;
   if (discovery::LogFeed* feed = feed_of(key, lease)) feed->watch(replay_id);

@@ -21,7 +21,7 @@ class Logs {
 
   void watch(const Json& frame);
   void replay_watched();  // On a new socket.
-  void find_sources();
+  void sources_changed();
 
  private:
   struct Source {
@@ -48,6 +48,7 @@ class Logs {
   };
 
   discovery::LogFeed::Book book();
+  void find_sources();
   discovery::LogFeed* feed_of(const std::string& key, Lease& lease);
   void read(Followed& followed);
   void tend_leases();
@@ -63,6 +64,7 @@ class Logs {
   wire::ByName<Lease> leases_;
   wire::ByName<Tally> tallies_;  // By their folders.
   Time indexed_at_;
+  Timer finding_;
   Timer reading_;
   Timer indexing_;
 };

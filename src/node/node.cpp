@@ -153,7 +153,7 @@ void Node::follow_changes() {
   const bool games_run = std::ranges::any_of(link_.slots().state().tenants, runs);
   builds_.limit_downloads(games_run ? settings_.paced_bytes_per_second : 0);
   demos_.set_games_running(games_run);
-  logs_.find_sources();
+  logs_.sources_changed();
   if (followed_ != link_.slots().config()) follow_config();
 }
 
