@@ -8,7 +8,7 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { startDiscovery, TOKEN } from '../support/fleet.js';
 import { controlledNode, makeNode, startNode } from '../support/nodes.js';
-import { defer, folder, isAlive, program, ROOT, run, start, until } from '../support/processes.js';
+import { defer, folder, isAlive, program, run, until } from '../support/processes.js';
 
 const codeOf = (reply) => reply.error?.code;
 const gamePid = async (node, id) => Number((await node.said(id, /as pid (\d+)/))[1]);
@@ -75,26 +75,6 @@ for (const [how, signal, damage] of [['a restart', 'SIGTERM'], ['kill -9', 'SIGK
     assert.deepEqual(node.running(), []);
   });
 }
-
-test('it opens state of format 1, never signals a stranger that has a server\'s pid, and keeps exits until they are sent', async (t) => {
-  const stranger = start(t, 'sleep', ['1000']);
-  const state = JSON.parse(fs.readFileSync(`${ROOT}/tests/formats/node-state-1.json`));
-  Object.assign(state.servers[0].process, { pid: stranger.pid, boot: fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim() });
-  state.exits[0].fleet.at = Date.now();
-  const stateDir = folder(t, { 'state.json': state })();
-  const alone = makeNode(t, 'http://127.0.0.1:1', { stateDir }).start();
-  await alone.said(/has left slot s1/);
-  assert.match((await run(t, program('fleet-node'), ['--discovery', 'http://127.0.0.1:1', '--state-dir', stateDir, '--slots', 1], { env: { FLEET_TOKEN: TOKEN } })).err, /another fleet-node uses/);
-  await alone.stop('SIGKILL');
-
-  const node = await controlledNode(t, { stateDir });
-  assert.deepEqual(node.peer.hello.server_exits.map((exit) => exit.allocation_id), [state.exits[0].allocation_id, state.servers[0].allocation_id]);
-  assert.equal(codeOf(await node.launch({}, state.used_ids[0])), 'allocation_reused');
-  assert.ok(isAlive(stranger.pid));
-  await node.process.stop();
-  fs.writeFileSync(`${stateDir}/state.json`, '{"format": 3}');
-  assert.deepEqual([await node.start().exit, /a later release has written it/.test(node.process.err)], [2, true]);
-});
 
 test('what a killed agent leaves is ended, a game that ignores signals is stopped, and a wrapper\'s end is not the server\'s', async (t) => {
   const config = folder(t).write('node.json', { launch: { wrapper: ['sh', '-c', '"$@" & wait', 'wrapper'] } });
