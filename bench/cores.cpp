@@ -63,7 +63,7 @@ double matching(int count) {
     const matchmaker::Plan plan = matchmaker::plan(waiting, hosts, kNow);
     if (std::ssize(plan.matches) < count / 5) give_up("too few matches formed");
     for (const matchmaker::Match& match : plan.matches) {
-      if (match.teams().empty() != (Teams == 0)) give_up("a match has no teams");
+      if (match.teams.empty() != (Teams == 0)) give_up("a match has no teams");
     }
   });
 }

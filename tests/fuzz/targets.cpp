@@ -196,7 +196,7 @@ void fuzz_discovery(std::string_view input) {
   twin.id = TicketId(ticket->id.str() == "twin" ? "other" : "twin");
   const std::vector<matchmaker::Host> hosts = {{&identity, &meta, "eu", 1}};
   for (const matchmaker::Match& match : matchmaker::plan({&*ticket, &twin}, hosts, kNow).matches) {
-    require(match.context(match.teams()).dump().size() <= wire::kMaxMatchContextBytes);
+    require(match.context().dump().size() <= wire::kMaxMatchContextBytes);
   }
 }
 

@@ -167,7 +167,7 @@ TEST(Matchmaker, TheOldestGoFirstEvenAcrossQueuesAndTheRestAskForServers) {
   fleet.add(9).queue = "stuck";
   for (const char* queue : {"a", "b", "a", "b", "b"}) fleet.add(1).queue = queue;
   EXPECT_EQ(fleet.groups(), "1 | 2 | ");
-  EXPECT_EQ(fleet.run().servers_wanted, 3);
+  EXPECT_EQ(fleet.run().unmet.value().servers, 3);
 }
 
 TEST(Matchmaker, AnOlderPartnerBeatsANearerOne) {
@@ -215,7 +215,7 @@ TEST(Matchmaker, TheLargestMatchFitsItsContext) {
                   {"ticketId", std::string(100, 'i')},
                   {"context", RawJson{Json{{"a", std::string(70, 'x')}}.dump()}}};
   for (int count = 0; count < 1000; ++count) fleet.tickets.push_back(*read_json(body, read_ticket));
-  const size_t bytes = fleet.run().matches.at(0).context({}).dump().size();
+  const size_t bytes = fleet.run().matches.at(0).context().dump().size();
   EXPECT_TRUE(bytes > 250'000 && bytes <= 256 << 10) << bytes;
 }
 

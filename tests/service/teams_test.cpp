@@ -48,25 +48,27 @@ std::vector<int64_t> sizes_of(const std::vector<Party>& parties) {
 }
 
 TEST(Teams, SmallMatchesFitAndAreBalancedExactlyAsWellAsCanBe) {
+  Work work;
   for (uint64_t seed = 1; seed <= 300; ++seed) {
     Random random(seed);
     const int64_t teams = random.between(2, 3);
     const int64_t size = random.between(1, teams == 2 ? 5 : 3);
     const std::vector<Party> parties = random_parties(random, teams * size, size);
     const double best = least_spread(parties, teams);
-    ASSERT_EQ(fit_in_teams(sizes_of(parties), teams, size), std::isfinite(best)) << seed;
+    ASSERT_EQ(fit_in_teams(sizes_of(parties), teams, size, work), std::isfinite(best)) << seed;
     if (std::isfinite(best)) {
-      ASSERT_EQ(spread_of(parties, make_teams(parties, teams), teams), best) << seed;
+      ASSERT_EQ(spread_of(parties, make_teams(parties, teams, work), teams), best) << seed;
     }
   }
 }
 
 TEST(Teams, LargeMatchesHaveEqualTeamsWhoseMeansAreNear) {
+  Work work;
   for (uint64_t seed = 1; seed <= 20; ++seed) {
     Random random(seed);
     const std::vector<Party> parties = random_parties(random, 200, 4);
-    ASSERT_TRUE(fit_in_teams(sizes_of(parties), 4, 50));
-    EXPECT_LT(spread_of(parties, make_teams(parties, 4), 4) / 50, 5) << seed;
+    ASSERT_TRUE(fit_in_teams(sizes_of(parties), 4, 50, work));
+    EXPECT_LT(spread_of(parties, make_teams(parties, 4, work), 4) / 50, 5) << seed;
   }
 }
 
@@ -92,13 +94,13 @@ TEST(Teams, EveryMatchThatFormsHasWholeTeamsAndAValueThatAllAccept) {
     }
     for (const Match& match : plan(waiting, hosts, now).matches) {
       ++formed;
-      const Json context = match.context(match.teams());
+      const Json context = match.context();
       std::vector<Party> parties;
       for (const Ticket* ticket : match.tickets) {
         parties.push_back({ticket->party_size});
         EXPECT_GT(std::ranges::count(ticket->traits.at("maps").values, context["chosen"]["maps"].text()), 0) << seed;
       }
-      EXPECT_EQ(spread_of(parties, match.teams(), 2), 0) << seed;
+      EXPECT_EQ(spread_of(parties, match.teams, 2), 0) << seed;
     }
   }
   EXPECT_GT(formed, 600U);

@@ -43,7 +43,7 @@ struct TwoInstances : ::testing::Test {
     auto waiting = std::make_shared<std::vector<Task>>();
     for (test::Instance* instance : {&near, &far}) {
       instance->service.context.aside = {
-          [waiting](Task work, Task done) { waiting->insert(waiting->end(), {std::move(work), std::move(done)}); }, 1};
+          [waiting](Task work, Task done) { waiting->insert(waiting->end(), {std::move(work), std::move(done)}); }};
     }
     near.service.tickets.create(test::kApp, {.id = TicketId(ticket)}, {}, [](const auto&) {});
     world.run_for(1s);
@@ -103,6 +103,11 @@ TEST_F(TwoInstances, AServerThatGoesUnderAPlanLeavesItsTicketQueued) {
   world.run_for(1s);
   finish();
   EXPECT_EQ((*near.service.tickets.find(test::kApp, TicketId("t1")))["status"].text(), "queued");
+}
+
+TEST_F(TwoInstances, NoTicketIsMatchedUntilTheWorkerHasRun) {
+  plan_aside_for("t1");
+  EXPECT_TRUE(agent.server().ledger().sessions().empty());
 }
 
 TEST_F(TwoInstances, APlanThatStillFitsIsCarriedOut) {

@@ -1,5 +1,7 @@
 // What the matchmaker is doing, for people to look at.
 
+#include <ranges>
+
 #include "config/config.h"
 #include "net/sha256.h"
 #include "service/api/handlers.h"
@@ -22,34 +24,23 @@ size_t limit_of(const Call& call, int64_t most) {
 int64_t waited_by(const Ticket& ticket, Time now) { return std::max<int64_t>((now - ticket.created_at) / 1s, 0); }
 
 struct QueueTally {
-  int64_t tickets = 0;
-  int64_t joining = 0;
-  int64_t longest_wait = 0;
+  const service::Queue::Totals* queued = nullptr;
   int64_t sessions = 0;
   int64_t open_seats = 0;
-  wire::ByName<int64_t> by_location;
-  int64_t anywhere = 0;
 
-  void add(const Ticket& ticket, Time now) {
-    constexpr size_t kMostTallied = 64;
-    ++tickets;
-    joining += ticket.join_in_progress ? 1 : 0;
-    longest_wait = std::max(longest_wait, waited_by(ticket, now));
-    if (!ticket.latency.ceiling) return static_cast<void>(++anywhere);
-    for (const auto& [location, milliseconds] : ticket.latency.measured) {
-      if (ticket.latency.allows(location) && (by_location.size() < kMostTallied || by_location.contains(location))) {
-        ++by_location[location];
-      }
+  Json describe(const std::string& queue, Time now) const {
+    constexpr size_t kMostLocations = 64;
+    static const service::Queue::Totals none;
+    const service::Queue::Totals& totals = queued == nullptr ? none : *queued;
+    Json locations = Json::object();
+    for (const auto& [location, tickets] : totals.by_location | std::views::take(kMostLocations)) {
+      locations.add(location, tickets);
     }
-  }
-
-  Json describe(const std::string& queue) const {
-    Json locations = by_location;
-    if (anywhere > 0) locations.set("*", anywhere);
+    if (totals.anywhere > 0) locations.set("*", totals.anywhere);
     return {{"queue", queue},
-            {"queuedTickets", tickets},
-            {"joinInProgressTickets", joining},
-            {"oldestWaitSeconds", longest_wait},
+            {"queuedTickets", totals.tickets.size()},
+            {"joinInProgressTickets", totals.joining},
+            {"oldestWaitSeconds", totals.tickets.empty() ? 0 : waited_by(**totals.tickets.begin(), now)},
             {"joinableSessions", sessions},
             {"openSeats", open_seats},
             {"queuedByLocation", std::move(locations)}};
@@ -120,7 +111,8 @@ void inspect_queues(const Call& call) {
   const auto tally_of = [&](const std::string& name) -> QueueTally& {
     return queues.size() < kMaxListed || queues.contains(name) ? queues[name] : unlisted;
   };
-  for (const auto& [id, ticket] : call.service.tickets.queued(call.app)) tally_of(ticket.queue).add(ticket, now);
+  const auto& queued = call.service.tickets.queue(call.app).by_name();
+  for (const auto& [name, totals] : queued | std::views::take(kMaxListed)) queues[name].queued = &totals;
   Json sessions = Json::array();
   size_t live_sessions = 0;
   for (const ServerId& id : call.fleet().joinable()) {
@@ -132,26 +124,24 @@ void inspect_queues(const Call& call) {
     tally.open_seats += server.open_seats(now);
     if (++live_sessions <= kMaxListed) sessions.push(describe_opening(call, server, *live));
   }
-  call.answer(
-      Json{{"generatedAt", now},
-           {"totalQueuedTickets", call.service.tickets.queued(call.app).size()},
-           {"truncated", unlisted.tickets + unlisted.sessions > 0 || live_sessions > kMaxListed},
-           {"queues", Json::array_of(queues, [](const auto& entry) { return entry.second.describe(entry.first); })},
-           {"joinableSessions", std::move(sessions)}});
+  call.answer(Json{
+      {"generatedAt", now},
+      {"totalQueuedTickets", call.service.tickets.queued(call.app).size()},
+      {"truncated", queued.size() > kMaxListed || unlisted.sessions > 0 || live_sessions > kMaxListed},
+      {"queues", Json::array_of(queues, [now](const auto& entry) { return entry.second.describe(entry.first, now); })},
+      {"joinableSessions", std::move(sessions)}});
 }
 
 void inspect_tickets(const Call& call) {
   if (!may_inspect(call)) return;
-  const std::string queue = call.parameter("queue");
-  std::vector<const Ticket*> tickets;
-  for (const auto& [id, ticket] : call.service.tickets.queued(call.app)) {
-    if (queue.empty() || ticket.queue == queue) tickets.push_back(&ticket);
-  }
+  static const service::Queue::ByAge none;
+  const service::Queue& all = call.service.tickets.queue(call.app);
+  const std::string name = call.parameter("queue");
+  const auto named = all.by_name().find(name);
+  const service::Queue::ByAge& of_name = named == all.by_name().end() ? none : named->second.tickets;
+  const service::Queue::ByAge& tickets = name.empty() ? all.by_age() : of_name;
   std::vector<const Ticket*> oldest(std::min(tickets.size(), limit_of(call, 100)));
-  std::partial_sort_copy(tickets.begin(), tickets.end(), oldest.begin(), oldest.end(),
-                         [](const Ticket* one, const Ticket* other) {
-                           return std::tie(one->created_at, one->arrival) < std::tie(other->created_at, other->arrival);
-                         });
+  std::copy_n(tickets.begin(), oldest.size(), oldest.begin());
   call.answer(
       Json{{"generatedAt", call.service.context.now()},
            {"returned", oldest.size()},

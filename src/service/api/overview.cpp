@@ -59,10 +59,7 @@ void look_at_deployments(const Call& call, Concerns& concerns) {
 }
 
 void look_at_tickets(const Call& call, Concerns& concerns) {
-  const Time long_ago = call.service.context.now() - 1min;
-  const int64_t late = std::ranges::count_if(call.service.tickets.queued(call.app), [long_ago](const auto& entry) {
-    return entry.second.created_at < long_ago;
-  });
+  const int64_t late = call.service.tickets.queue(call.app).made_before(call.service.context.now() - 1min);
   if (late > 0) concerns.add("tickets", "", counted(late, "ticket has", "tickets have") + " waited for over a minute.");
 }
 

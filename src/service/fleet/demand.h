@@ -3,27 +3,13 @@
 #include <list>
 
 #include "service/fleet/context.h"
+#include "service/matchmaker/unmet_demand.h"
 
 namespace fleet::service {
 
-// Where servers can be started.
-struct Pool {
-  std::string deployment;
-  int64_t revision = 0;
-  std::string location;
-  auto operator<=>(const Pool&) const = default;
-};
-
-// What a server that is started there would advertise.
-struct Offer {
-  Pool pool;
-  std::string version;
-  wire::Meta meta;
-  int64_t room = 0;  // For matches, on servers that are starting or could be.
-  bool operator==(const Offer&) const = default;
-};
-
-using Waiting = std::map<Pool, int64_t>;  // Matches.
+using matchmaker::Offer;
+using matchmaker::Pool;
+using matchmaker::Waiting;
 
 // Matches that have no server: the matchmaker's, and allocations that wait. Each is counted for one pool that could
 // serve it, and each instance keeps its own counts in the store, where whichever scales the app finds them.

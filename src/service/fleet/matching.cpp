@@ -8,8 +8,8 @@ namespace fleet::service {
 
 namespace {
 
-// A run's cost grows with its input, and so does the rest after it, which keeps the loop free for everything else.
-constexpr size_t kInputsPerMillisecondOfRest = 100;
+// Listing the hosts costs the loop more as there are more of them, and so the rest after it is longer.
+constexpr size_t kHostsPerMillisecondOfRest = 100;
 constexpr Millis kDemandRenewal = 60s;
 
 }  // namespace
@@ -22,12 +22,20 @@ Matching::Matching(Context& context, Cluster& cluster, Directives& directives, A
       attempts_(attempts),
       tickets_(tickets),
       demand_(demand) {
-  tickets.on_queued([this](const std::string& app) { schedule(app, context_.now()); });
-  const auto run_if_queued = [this](const std::string& app, const auto&...) {
+  tickets.on_queued([this](const std::string& app, matchmaker::SharedTicket ticket, bool is_queued) {
+    tell_planner(app, std::move(ticket), is_queued);
+    schedule(app, context_.now());
+  });
+  context.fleets.on_change([this](const std::string& app, const ServerId& server) {
+    App& state = state_of(app);
+    state.hosts.forget(server);
+    state.hosts_stale_at = Time();
+    schedule_new_hosts(app);
+  });
+  demand.on_offers([this](const std::string& app) {
+    state_of(app).changes.offers = demand_.offers(app);
     if (!tickets_.queued(app).empty()) schedule(app, context_.now());
-  };
-  context.fleets.on_change(run_if_queued);
-  demand.on_offers(run_if_queued);
+  });
   const Task run_all = [this] {
     for (const auto& [app, state] : apps_) schedule(app, context_.now());
   };
@@ -37,86 +45,119 @@ Matching::Matching(Context& context, Cluster& cluster, Directives& directives, A
 
 void Matching::schedule(const std::string& app, Time time) {
   App& state = state_of(app);
-  if (state.round) return static_cast<void>(state.next_round = std::min(state.next_round, time));
-  time = std::max(time, state.rests_until);
-  if (time < state.timer.due()) state.timer.at(time, [this, app] { run(app); });
+  if (state.is_in_turn) {
+    state.next_turn = std::min(state.next_turn, time);
+  } else if (time < state.timer.due()) {
+    state.timer.at(time, [this, app] { run_turn(app); });
+  }
 }
 
-std::vector<matchmaker::Host> Matching::hosts_of(const std::string& app) {
+void Matching::tell_planner(const std::string& app, matchmaker::SharedTicket ticket, bool is_waiting) {
+  App& state = state_of(app);
+  if (!state.planner || (is_waiting && state.claiming.contains(ticket->id))) return;
+  state.changes.tickets.push_back({std::move(ticket), is_waiting});
+}
+
+// The planner forgets a ticket when it puts it in a match, so it must hear of one that is still queued after all.
+void Matching::give_back(const std::string& app, const TicketId& id) {
+  if (auto ticket = tickets_.queue(app).find(id)) tell_planner(app, std::move(ticket), true);
+}
+
+void Matching::schedule_new_hosts(const std::string& app) {
+  const App& state = state_of(app);
+  if (tickets_.queued(app).empty()) return;
+  schedule(app, std::max({state.hosts_stale_at, state.hosts_rest_until, context_.now()}));
+}
+
+matchmaker::SharedHosts Matching::list_hosts(const std::string& app) {
   const Time now = context_.now();
   const Index& index = context_.fleets[app];
-  std::map<ServerId, Time>& refusing = state_of(app).refusing;
-  std::erase_if(refusing, [&](const auto& entry) { return entry.second <= now; });
+  App& state = state_of(app);
+  std::erase_if(state.refusing, [&](const auto& entry) { return entry.second <= now; });
 
-  std::vector<matchmaker::Host> hosts;
-  const auto add = [&](const Server& server) {
-    if (const auto resting = refusing.find(server.identity.id); resting != refusing.end()) {
-      return schedule(app, resting->second);
+  state.hosts_stale_at = kNever;
+  const auto stale_by = [&](Time time) { state.hosts_stale_at = std::min(state.hosts_stale_at, time); };
+  const auto list = [&](const Server& server) {
+    if (const auto resting = state.refusing.find(server.identity.id); resting != state.refusing.end()) {
+      return stale_by(resting->second);
     }
     const wire::JoinableStatus* joinable = server.joinable(now);
-    if (joinable != nullptr && attempts_.is_in_doubt({app, server.identity.id}, joinable->record.session)) {
-      schedule(app, now + kRefusalRest);
-      joinable = nullptr;
-    }
-    hosts.push_back({&server.identity, &server.status.meta, server.location(), server.free(config::kSessions),
-                     joinable != nullptr ? &joinable->record : nullptr, server.open_seats(now),
-                     server.free(config::kPlayers), server.status.last_resort, server.is_private()});
+    const bool is_in_doubt =
+        joinable != nullptr && attempts_.is_in_doubt({app, server.identity.id}, joinable->record.session);
+    if (is_in_doubt) stale_by(now + kRefusalRest);
+    if (joinable != nullptr) stale_by(server.updated_at + joinable->record.ttl);
+    state.hosts.list(server, joinable != nullptr && !is_in_doubt, now);
   };
-  for (const Server* server : index.with_room(config::kSessions)) add(*server);
+  for (const Server* server : index.with_room(config::kSessions)) list(*server);
   for (const ServerId& id : index.joinable()) {
-    if (const Server& server = index.servers().at(id); server.free(config::kSessions) == 0) add(server);
+    if (const Server& server = index.servers().at(id); server.free(config::kSessions) == 0) list(server);
   }
+  matchmaker::SharedHosts hosts = state.hosts.take_list();
+  state.hosts_rest_until = now + Millis(hosts->size() / kHostsPerMillisecondOfRest);
   return hosts;
 }
 
-void Matching::run(const std::string& app) {
-  if (!cluster_.leads(app)) return demand_.set_unplaced(app, {});
+void Matching::run_turn(const std::string& app) {
   App& state = state_of(app);
-  const size_t tickets = tickets_.queued(app).size();
-  std::vector<matchmaker::Host> hosts = tickets == 0 ? std::vector<matchmaker::Host>() : hosts_of(app);
-
-  state.next_round = state.timer.due();
-  state.timer.cancel();
-  Round& round = state.round.emplace(Round::Inputs{context_.now(), tickets_.queue(app).freeze(), state.claiming,
-                                                   std::move(hosts), demand_.offers(app)});
-  if (context_.aside.run && tickets >= context_.aside.from_tickets) {
-    round.copy_all_hosts();
-    return context_.aside.run([&round] { round.work(); }, [this, app] { carry_out(app); });
+  if (!cluster_.leads(app)) {
+    state.planner.reset();
+    state.changes = {};
+    return demand_.set_unplaced(app, {});
   }
-  round.work();
-  round.copy_chosen_hosts();
+  if (!state.planner) {
+    state.planner = std::make_unique<matchmaker::Planner>();
+    state.changes.offers = demand_.offers(app);
+    state.hosts_stale_at = state.hosts_rest_until = Time();
+    for (const matchmaker::Ticket* ticket : tickets_.queue(app).by_age()) give_back(app, ticket->id);
+  }
+  const Time now = context_.now();
+  if (!tickets_.queued(app).empty() && now >= std::max(state.hosts_stale_at, state.hosts_rest_until)) {
+    state.changes.hosts = list_hosts(app);
+  }
+
+  state.is_in_turn = true;
+  state.next_turn = kNever;
+  auto changes = std::make_shared<matchmaker::Changes>(std::exchange(state.changes, {}));
+  Task work = [&state, changes, now] { state.plan = state.planner->turn(std::move(*changes), now); };
+  if (context_.aside.run) return context_.aside.run(std::move(work), [this, app] { carry_out(app); });
+  work();
   carry_out(app);
 }
 
 void Matching::carry_out(const std::string& app) {
-  const Round& round = *state_of(app).round;
-  demand_.set_unplaced(app, round.unplaced());  // First, or the scaler would see a match twice.
+  App& state = state_of(app);
+  // First, or the scaler would see a match twice.
+  if (state.plan.unmet) demand_.set_unplaced(app, state.plan.unmet->by_pool);
   context_.slices.run(
-      [this, app, &matches = round.plan().matches, next = size_t{0}]() mutable {
-        if (next == matches.size() || !cluster_.leads(app)) return false;
-        start(app, matches[next++]);
+      [this, app, &state, next = size_t{0}]() mutable {
+        if (next == state.plan.matches.size()) return false;
+        const matchmaker::Match& match = state.plan.matches[next++];
+        const Server* server = cluster_.leads(app) ? server_for(app, match) : nullptr;
+        if (server != nullptr && still_fits(app, match, *server)) {
+          start(app, match, *server);
+          return true;
+        }
+        for (const matchmaker::Ticket* ticket : match.tickets) give_back(app, ticket->id);
+        state.hosts_stale_at = Time();  // The planner has counted that server's room as taken.
         return true;
       },
-      [this, app] { end_round(app); });
+      [this, app] { end_turn(app); });
 }
 
-void Matching::end_round(const std::string& app) {
+void Matching::end_turn(const std::string& app) {
   App& state = state_of(app);
-  const matchmaker::Plan& plan = state.round->plan();
-  if (cluster_.leads(app)) report_demand(app, plan);
-  state.rests_until = context_.now() + Millis(state.round->size() / kInputsPerMillisecondOfRest);
-  // Anyone may queue tickets that never match, so with many of theirs a run that finds nothing is not soon repeated.
-  if (plan.matches.empty()) state.rests_until += std::min<Millis>(Millis(tickets_.queue(app).from_players() / 2), 1s);
-  const Time renewal = plan.servers_wanted > 0 ? context_.now() + kDemandRenewal : kNever;
-  const Time next = std::min({state.next_round, plan.reconsider_at, renewal});
-  state.round.reset();
-  schedule(app, next);
+  const matchmaker::Plan plan = std::exchange(state.plan, {});
+  if (plan.unmet && cluster_.leads(app)) report_demand(app, *plan.unmet);
+  const Time renewal = state.servers_wanted > 0 ? context_.now() + kDemandRenewal : kNever;
+  state.is_in_turn = false;
+  schedule(app, std::min({state.next_turn, plan.next_turn_at, renewal}));
+  schedule_new_hosts(app);
 }
 
 // The plan may be some turns old.
 bool Matching::still_fits(const std::string& app, const matchmaker::Match& match, const Server& server) const {
   const auto is_unchanged = [&](const matchmaker::Ticket* ticket) {
-    return tickets_.queue(app).holds(*ticket) && ticket->latency.allows(server.location()) &&
+    return tickets_.queue(app).find(ticket->id).get() == ticket && ticket->latency.allows(server.location()) &&
            ticket->filters.admit(server.identity.version, server.status.meta);
   };
   if (!server.in_rotation() || !std::ranges::all_of(match.tickets, is_unchanged)) return false;
@@ -126,27 +167,32 @@ bool Matching::still_fits(const std::string& app, const matchmaker::Match& match
          !attempts_.is_in_doubt({app, server.identity.id}, session);
 }
 
-// The plan's, unless a canary's share sends this match, or has sent an earlier one, to a server like it.
+// The plan's server, or one as good in the same location if that has been taken meanwhile. A canary's share may then
+// send the match to the other revision.
 const Server* Matching::server_for(const std::string& app, const matchmaker::Match& match) {
   const Index& fleet = context_.fleets[app];
-  const Server* server = fleet.find(match.host->identity->id);
-  if (server == nullptr || match.backfill || server->standing.canary_percent == 0) return server;
-  const matchmaker::Filters& filters = match.tickets.front()->filters;
+  const matchmaker::Host& host = *match.host;
+  const Server* server = fleet.find(host.identity->id);
+  const auto& refusing = state_of(app).refusing;
+  if (server != nullptr && refusing.contains(server->identity.id)) server = nullptr;
+  if (match.backfill) return server;
+  matchmaker::Filters filters = match.tickets.front()->filters;
+  if (!host.location.empty()) filters.meta["location"] = host.location;
   const auto find = [&](const Index::Test& test) {
     return fleet.pick({{std::string(config::kSessions), 1}}, filters, {}, test);
   };
-  if (server->free(config::kSessions) == 0) {
-    server = find([taken = server](const Server& other) {
-      return other.standing.deployment == taken->standing.deployment && other.location() == taken->location();
+  if (server == nullptr || !server->in_rotation() || server->free(config::kSessions) == 0) {
+    const int64_t seats = std::min(host.free_seats, match.tickets.front()->session_size);
+    server = find([&, taken = server](const Server& other) {
+      return other.location() == host.location && other.free(config::kPlayers) >= seats &&
+             (host.last_resort || !other.status.last_resort) && !refusing.contains(other.identity.id) &&
+             (taken == nullptr || other.standing.deployment == taken->standing.deployment);
     });
   }
   return server == nullptr || !filters.version.empty() ? server : context_.canaries.steer(app, server, find);
 }
 
-void Matching::start(const std::string& app, const matchmaker::Match& match) {
-  const Server* chosen = server_for(app, match);
-  if (chosen == nullptr || !still_fits(app, match, *chosen)) return schedule(app, context_.now() + kRefusalRest);
-  const Server& server = *chosen;
+void Matching::start(const std::string& app, const matchmaker::Match& match, const Server& server) {
   const AllocationId id(context_.random.uuid());
   Attempt attempt{.id = id.str(),
                   .server = server.identity.id,
@@ -163,9 +209,8 @@ void Matching::start(const std::string& app, const matchmaker::Match& match) {
   }
   for (const matchmaker::Ticket* ticket : match.tickets) attempt.tickets.push_back(ticket->id);
 
-  const std::vector<int64_t> teams = match.teams();
-  if (!teams.empty()) attempt.answer.add("teams", teams);
-  RawJson context{match.context(teams).dump()};
+  if (!match.teams.empty()) attempt.answer.add("teams", match.teams);
+  RawJson context{match.context().dump()};
   wire::Request request =
       match.backfill
           ? wire::Request(wire::Backfill{id, match.host->joinable->session, match.players(), std::move(context)})
@@ -178,8 +223,14 @@ void Matching::start(const std::string& app, const matchmaker::Match& match) {
   Attempts::Over over = [this, app, tickets = attempt.tickets, server = attempt.server,
                          is_backfill = match.backfill](const std::optional<Error>& refusal) {
     App& state = state_of(app);
-    for (const TicketId& ticket : tickets) state.claiming.erase(ticket);
-    if (refusal) state.refusing[server] = context_.now() + kRefusalRest;
+    for (const TicketId& ticket : tickets) {
+      state.claiming.erase(ticket);
+      give_back(app, ticket);
+    }
+    if (refusal) {
+      state.refusing[server] = context_.now() + kRefusalRest;
+      state.hosts_stale_at = Time();
+    }
     if (refusal && is_backfill) {
       context_.store.commit(
           Transaction().put(refusal_key(app, server), {{"reason", refusal->code}, {"at", context_.now()}}, 300s),
@@ -191,10 +242,10 @@ void Matching::start(const std::string& app, const matchmaker::Match& match) {
   attempts_.await(key, kNever, std::move(over));
 }
 
-void Matching::report_demand(const std::string& app, const matchmaker::Plan& plan) {
+void Matching::report_demand(const std::string& app, const matchmaker::UnmetDemand& unmet) {
   App& state = state_of(app);
-  const int64_t servers = plan.servers_wanted;
-  const Json by_location = plan.wanted_by_location;
+  const int64_t servers = unmet.servers;
+  const Json by_location = unmet.by_location;
   const bool changed = servers != state.servers_wanted ||
                        servers != directives_.desired(app, Directives::Asker::matchmaker).integer() ||
                        (servers > 0 && by_location != directives_.desired_by_location(app));

@@ -1,11 +1,14 @@
 #pragma once
 
-#include "service/fleet/round.h"
+#include "service/fleet/demand.h"
+#include "service/fleet/host_copies.h"
 #include "service/fleet/tickets.h"
+#include "service/matchmaker/planner.h"
 
 namespace fleet::service {
 
-// Runs the matchmaker whenever tickets or servers change, on the instance that leads the app, and acts on its plan.
+// On the instance that leads an app, tells the app's planner what has changed, has the worker run its turns, and starts
+// the matches that they make.
 class Matching {
  public:
   static constexpr Millis kRefusalRest = 1s;  // For a server that refused although its status had room.
@@ -21,10 +24,15 @@ class Matching {
   struct App {
     explicit App(Scheduler& scheduler) : timer(scheduler) {}
     Timer timer;
-    Time rests_until;
-    std::optional<Round> round;  // While one is being planned, or its matches started.
-    Time next_round = kNever;    // That was asked for meanwhile.
-    std::set<TicketId> claiming;
+    bool is_in_turn = false;  // Until the turn's matches are started. The worker may be using the next two.
+    std::unique_ptr<matchmaker::Planner> planner;  // Null unless we lead.
+    matchmaker::Plan plan;
+    Time next_turn = kNever;  // That was asked for during this one.
+    matchmaker::Changes changes;
+    HostCopies hosts;
+    Time hosts_stale_at;  // From then on, the planner's hosts are not the index's.
+    Time hosts_rest_until;
+    std::set<TicketId> claiming;  // In the queue still, but on their way to a match.
     std::map<ServerId, Time> refusing;
     int64_t servers_wanted = 0;
     Time wanted_at;
@@ -32,14 +40,17 @@ class Matching {
 
   App& state_of(const std::string& app) { return apps_.try_emplace(app, context_.scheduler).first->second; }
   void schedule(const std::string& app, Time time);
-  void run(const std::string& app);
-  std::vector<matchmaker::Host> hosts_of(const std::string& app);
+  void tell_planner(const std::string& app, matchmaker::SharedTicket ticket, bool is_waiting);
+  void give_back(const std::string& app, const TicketId& id);
+  void schedule_new_hosts(const std::string& app);
+  void run_turn(const std::string& app);
+  matchmaker::SharedHosts list_hosts(const std::string& app);
   void carry_out(const std::string& app);
-  void end_round(const std::string& app);
+  void end_turn(const std::string& app);
   bool still_fits(const std::string& app, const matchmaker::Match& match, const Server& server) const;
   const Server* server_for(const std::string& app, const matchmaker::Match& match);
-  void start(const std::string& app, const matchmaker::Match& match);
-  void report_demand(const std::string& app, const matchmaker::Plan& plan);
+  void start(const std::string& app, const matchmaker::Match& match, const Server& server);
+  void report_demand(const std::string& app, const matchmaker::UnmetDemand& unmet);
 
   Context& context_;
   Cluster& cluster_;

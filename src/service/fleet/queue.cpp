@@ -14,45 +14,76 @@ Json because(std::string_view reason, std::string message) {
   return {{"reason", reason}, {"message", std::move(message)}};
 }
 
+Seconds second_of(Time time) { return std::chrono::floor<Seconds>(time.time_since_epoch()); }
+
+template <typename Counts>
+void add_to_count(Counts& counts, const typename Counts::key_type& key, int64_t amount) {
+  const auto entry = counts.try_emplace(key).first;
+  entry->second += amount;
+  if (entry->second == 0) counts.erase(entry);
+}
+
 }  // namespace
 
-void Queue::add(matchmaker::Ticket ticket) {
-  kinds_[ticket.kind()].players += ticket.party_size;
-  if (!ticket.owner.empty()) ++from_players_;
-  ticket.place = side_by_side_.size();
-  side_by_side_.push_back(&tickets_.emplace(TicketId(ticket.id), std::move(ticket)).first->second);
+void Queue::tally(const matchmaker::Ticket& ticket, Totals& totals, int64_t times) {
+  add_to_count(by_second_, second_of(ticket.created_at), times);
+  if (ticket.join_in_progress) totals.joining += times;
+  if (!ticket.latency.ceiling) {
+    totals.anywhere += times;
+    return;
+  }
+  for (const auto& [location, milliseconds] : ticket.latency.measured) {
+    if (milliseconds <= *ticket.latency.ceiling) add_to_count(totals.by_location, location, times);
+  }
 }
 
-bool Queue::holds(const matchmaker::Ticket& ticket) const {
-  return ticket.place < side_by_side_.size() && side_by_side_[ticket.place] == &ticket;
+matchmaker::SharedTicket Queue::find(const TicketId& id) const {
+  const auto found = tickets_.find(id);
+  return found == tickets_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<Queue::Moment> Queue::freeze() {
-  assert(frozen_.expired());
-  auto moment = std::make_shared<Moment>(Moment{{side_by_side_.begin(), side_by_side_.end()}});
-  frozen_ = moment;
-  return moment;
+matchmaker::SharedTicket Queue::add(matchmaker::Ticket ticket) {
+  auto added = std::make_shared<const matchmaker::Ticket>(std::move(ticket));
+  assert(!tickets_.contains(added->id));
+  tickets_.emplace(added->id, added);
+  kinds_[added->kind()].players += added->party_size;
+  if (!added->owner.empty()) ++from_players_;
+  Totals& totals = by_name_[added->queue];
+  by_age_.insert(by_age_.end(), added.get());
+  totals.tickets.insert(totals.tickets.end(), added.get());
+  tally(*added, totals, 1);
+  return added;
 }
 
-void Queue::remove(const TicketId& id) {
-  auto gone = tickets_.extract(id);
-  if (!gone) return;
-  if (!gone.mapped().owner.empty()) --from_players_;
-  const auto kind = kinds_.find(gone.mapped().kind());
-  kind->second.players -= gone.mapped().party_size;
+matchmaker::SharedTicket Queue::remove(const TicketId& id) {
+  const auto entry = tickets_.extract(id);
+  if (!entry) return nullptr;
+  const matchmaker::Ticket& gone = *entry.mapped();
+  if (!gone.owner.empty()) --from_players_;
+  const auto kind = kinds_.find(gone.kind());
+  kind->second.players -= gone.party_size;
   if (kind->second.players == 0) kinds_.erase(kind);
-  const size_t place = gone.mapped().place;
-  side_by_side_[place] = side_by_side_.back();
-  side_by_side_[place]->place = place;
-  side_by_side_.pop_back();
-  if (side_by_side_.size() < side_by_side_.capacity() / 16) side_by_side_.shrink_to_fit();
-  if (const std::shared_ptr<Moment> moment = frozen_.lock()) moment->departed.push_back(std::move(gone));
+  const auto totals = by_name_.find(gone.queue);
+  by_age_.erase(&gone);
+  totals->second.tickets.erase(&gone);
+  tally(gone, totals->second, -1);
+  if (totals->second.tickets.empty()) by_name_.erase(totals);
+  return entry.mapped();
+}
+
+int64_t Queue::made_before(Time time) const {
+  int64_t sum = 0;
+  for (const auto& [second, count] : by_second_) {
+    if (second >= second_of(time)) break;
+    sum += count;
+  }
+  return sum;
 }
 
 Json Queue::waiting_for(const TicketId& id, const Index& fleet, Time now) const {
   const auto found = tickets_.find(id);
   if (found == tickets_.end()) return because("placement", "its match is on its way to a server");
-  const matchmaker::Ticket& ticket = found->second;
+  const matchmaker::Ticket& ticket = *found->second;
   const Kind& kind = kinds_.find(ticket.kind())->second;
   const int64_t needed = now >= ticket.relaxes_at() ? ticket.smallest_match() : ticket.session_size;
   if (kind.players < needed) {

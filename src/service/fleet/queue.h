@@ -5,24 +5,35 @@
 
 namespace fleet::service {
 
-// One app's tickets that wait for a match.
+// One app's tickets that wait for a match. It keeps their totals as they come and go, so that no reader walks them.
 class Queue {
  public:
-  using Tickets = std::map<TicketId, matchmaker::Ticket>;
+  using Tickets = std::map<TicketId, matchmaker::SharedTicket>;
 
-  // The tickets of one moment, in no order. They stay as they are for as long as it lives, even those that leave the
-  // queue, so another thread may read them. There is one at a time.
-  struct Moment {
-    std::vector<const matchmaker::Ticket*> tickets;
-    std::vector<Tickets::node_type> departed;
+  struct OlderFirst {
+    bool operator()(const matchmaker::Ticket* one, const matchmaker::Ticket* other) const {
+      return std::tie(one->created_at, one->arrival, one->id) < std::tie(other->created_at, other->arrival, other->id);
+    }
+  };
+  using ByAge = std::set<const matchmaker::Ticket*, OlderFirst>;
+
+  // The tickets that name one queue.
+  struct Totals {
+    ByAge tickets;
+    int64_t joining = 0;
+    int64_t anywhere = 0;               // Those with no latency ceiling.
+    wire::ByName<int64_t> by_location;  // The others, in each location that they accept.
   };
 
   const Tickets& all() const { return tickets_; }
+  const ByAge& by_age() const { return by_age_; }
+  const wire::ByName<Totals>& by_name() const { return by_name_; }
   size_t from_players() const { return from_players_; }
-  bool holds(const matchmaker::Ticket& ticket) const;  // That very one, and not a later one with its id.
-  std::shared_ptr<Moment> freeze();
-  void add(matchmaker::Ticket ticket);
-  void remove(const TicketId& id);
+  int64_t made_before(Time time) const;  // Leaves out those of that time's own second.
+
+  matchmaker::SharedTicket find(const TicketId& id) const;
+  matchmaker::SharedTicket add(matchmaker::Ticket ticket);  // Its id must not be queued.
+  matchmaker::SharedTicket remove(const TicketId& id);      // Null if it is not queued.
 
   Json waiting_for(const TicketId& id, const Index& fleet, Time now) const;  // A reason, and the same in words.
 
@@ -35,9 +46,12 @@ class Queue {
     mutable Time looked_at;
   };
 
+  void tally(const matchmaker::Ticket& ticket, Totals& totals, int64_t times);
+
   Tickets tickets_;
-  std::vector<matchmaker::Ticket*> side_by_side_;  // To walk the map would take 10 ms for 100,000.
-  std::weak_ptr<Moment> frozen_;
+  ByAge by_age_;
+  wire::ByName<Totals> by_name_;
+  std::map<Seconds, int64_t> by_second_;  // Of their making. A ticket lives 300.
   size_t from_players_ = 0;
   std::map<matchmaker::Ticket::Kind, Kind, std::less<>> kinds_;
 };

@@ -61,8 +61,7 @@ Json Tickets::get(const Key& key) const {
 void Tickets::read_record(const Key& key) {
   const Json record = stored(key);
   const Time expiry = expiry_of(record);
-  Queue& queue = queued_[key.app];
-  queue.remove(TicketId(key.id));
+  dequeue(key);
   expired_[key.app].erase(TicketId(key.id));
   if (const auto known = expiries_.extract(key)) expiring_.erase({known.mapped(), key});
   if (!is_waiting(record)) wake_waiters(key);
@@ -75,10 +74,13 @@ void Tickets::read_record(const Key& key) {
       ticket->created_at = time_at(record["created_at"]);
       ticket->arrival = record["arrival"].integer();
       ticket->owner = record["owner"].text();
-      queue.add(std::move(*ticket));
+      changed_(key.app, queued_[key.app].add(std::move(*ticket)), true);
     }
   }
-  if (changed_) changed_(key.app);
+}
+
+void Tickets::dequeue(const Key& key) {
+  if (auto gone = queued_[key.app].remove(TicketId(key.id))) changed_(key.app, std::move(gone), false);
 }
 
 // Every instance stops counting a ticket at its time, and the one that leads erases it, so that it is announced once.
@@ -89,10 +91,9 @@ void Tickets::sweep() {
   const Time now = context_.now();
   for (size_t count = 0; count < kDroppedAtOnce && !expiring_.empty() && expiring_.begin()->first <= now; ++count) {
     const Key key = expiring_.extract(expiring_.begin()).value().second;
-    queued_[key.app].remove(TicketId(key.id));
+    dequeue(key);
     expired_[key.app].emplace(key.id);
     wake_waiters(key);
-    if (changed_) changed_(key.app);
   }
   Time next = expiring_.empty() ? kNever : expiring_.begin()->first;
   for (const auto& [app, ids] : expired_) {

@@ -33,7 +33,8 @@ class Tickets {
 
   const Queue::Tickets& queued(const std::string& app) { return queued_[app].all(); }
   Queue& queue(const std::string& app) { return queued_[app]; }
-  void on_queued(std::function<void(const std::string& app)> changed) { changed_ = std::move(changed); }
+  using Changed = std::function<void(const std::string& app, matchmaker::SharedTicket ticket, bool is_queued)>;
+  void on_queued(Changed changed) { changed_ = std::move(changed); }
 
   static Key attempt_key(const std::string& app, const std::string& id) { return Attempts::key(app, "match:" + id); }
   void add_claim(const std::string& app, const Attempt& attempt, Transaction& writes) const;
@@ -50,6 +51,7 @@ class Tickets {
   Json stored(const Key& key) const { return context_.store.get(key, {"ticket.context"}); }
   Json get(const Key& key) const;  // Null once it has expired.
   void read_record(const Key& key);
+  void dequeue(const Key& key);
   void wake_waiters(const Key& key);
   void sweep();
   store::Entry event_for(const std::string& app, std::string_view type, const Json& record) const;
@@ -70,7 +72,7 @@ class Tickets {
   Timer sweep_;
   std::multimap<Key, Waiter> waiters_;
   size_t most_waiters_ = 1024;
-  std::function<void(const std::string&)> changed_;
+  Changed changed_ = [](const auto&...) {};
 };
 
 }  // namespace fleet::service

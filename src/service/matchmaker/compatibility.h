@@ -18,6 +18,7 @@ class Compatibility {
   bool between(size_t one, size_t other) const {
     return admits(one, other) && admits(other, one) && !share_a_player(one, other);
   }
+  int64_t cost_of(size_t ticket) const { return costs_[ticket]; }  // Its part of the Work of one comparison.
   std::optional<double> value_of(size_t ticket, std::string_view attribute) const;
 
   // The attribute by whose order a ticket's partners are best looked for, and where in that order.
@@ -39,6 +40,7 @@ class Compatibility {
   std::vector<uint32_t> first_players_{0};
   std::vector<const Ticket*> with_text_rules_;  // Null for one without.
   std::vector<const wire::Traits*> traits_;
+  std::vector<int32_t> costs_;
   std::vector<Attribute> attributes_;
   std::vector<uint32_t> starts_{0};  // One for each ticket, and one past the last.
 };

@@ -7,60 +7,92 @@
 #include "service/matchmaker/compatibility.h"
 #include "service/matchmaker/lineup.h"
 #include "service/matchmaker/ticket.h"
+#include "service/matchmaker/work.h"
 
 namespace fleet::matchmaker {
 
 inline constexpr size_t kMaxLocations = 256;
-using Places = std::bitset<kMaxLocations>;  // Locations, by their number in one run.
-
-struct Candidate {
-  const Ticket* ticket;
-  Places places;  // Where it may play.
-  // Copied, so that a search does not fetch the ticket of each partner that it weighs.
-  int64_t party_size = ticket->party_size;
-  int64_t smallest_match = ticket->smallest_match();
-};
+using Places = std::bitset<kMaxLocations>;  // Locations, by their number in one search.
 
 struct Group {
   std::vector<const Ticket*> tickets;  // Oldest first.
   Places shared;                       // Those that are open, and that all of them accept.
 };
 
-// Forms groups from tickets of one queue and size. The search for each ticket's partners is bounded, so a run takes
-// about as much longer as there are more tickets.
+// Forms groups from tickets of one kind, around each ticket in turn. The search for a ticket's partners is bounded, and
+// pauses whenever its work is used up.
 class Grouping {
  public:
   using Index = Lineup::Index;  // Into the candidates, so a lower one is older.
 
-  explicit Grouping(Time now) : now_(now) {}
+  Grouping(Time now, Work& work) : now_(now), work_(work) {}
 
-  Index add(const Ticket& ticket, const Places& places);  // Oldest first, and all before any group is formed.
-  bool is_waiting(Index index) const { return waiting_[index]; }
+  void add(const Ticket& ticket, const Places& places);  // Oldest first, and all before any group is formed.
 
-  // Call it for each that is still waiting, oldest first.
-  std::optional<Group> form_around(Index oldest, const Places& open);
+  const Ticket* anchor() const;  // Whose turn it is. Null once each has had its turn.
+  // Goes on with the anchor's turn. A group's places were open when that turn began.
+  std::optional<Group> advance(const Places& open);
+  const std::vector<const Ticket*>& left() const { return left_; }  // Those whose turn made no group.
 
  private:
+  struct Candidate {
+    const Ticket* ticket;
+    Places places;  // Where it may play.
+    // Copied, so that a search does not fetch the ticket of each partner that it weighs.
+    int64_t party_size = ticket->party_size;
+    int64_t smallest_match = ticket->smallest_match();
+  };
+
   // The tickets of one party size.
   struct Lane {
     std::vector<Index> members;
     std::map<std::optional<std::string_view>, Lineup> lineups;  // By an attribute, or by age. Built when asked for.
   };
 
+  // One level of a depth-first search for the oldest partners that fill a match exactly.
+  struct Level {
+    size_t next_partner;
+    int64_t seats;
+    Places places;
+  };
+
+  // The anchor's turn. It tries each size of match from the largest down, first with a few partners and then with more.
+  struct Turn {
+    bool has_begun = false;
+    bool has_spares = false;
+    Places places;
+    int64_t size = 0;
+    int64_t steps = 0;
+    std::vector<Index> partners;
+    std::vector<std::bitset<wire::kMaxSessionSize + 1>> sums;  // What the partners from here on can add up to.
+    std::vector<Level> levels;                                 // Empty between two sizes.
+    std::vector<Index> chosen;
+  };
+
   const Ticket& ticket(Index index) const { return *all_[index].ticket; }
   void leave(Index index);
-  std::optional<Group> form(Index oldest, const Places& places, int64_t smallest, size_t spares);
-  std::vector<Index> partners_of(Index oldest, const Places& places, size_t spares);
-  bool can_play_together(Index oldest, const std::vector<Index>& partners, int64_t size) const;
-  Lineup& lineup_of(Lane& lane, std::optional<std::string_view> attribute) const;
+  bool accept_each_other(Index one, Index other);
+  int64_t smallest_size() const;
+  bool begin_turn(const Places& open);
+  void end_turn();
+  void find_partners();
+  bool begin_smaller_size();
+  void try_next_partner();
+  bool can_play_together();
+  Group take_group();
+  Lineup& lineup_of(Lane& lane, std::optional<std::string_view> attribute);
 
+  Time now_;
+  Work& work_;
   std::vector<Candidate> all_;
   Compatibility compatibility_;
-  Time now_;
   std::vector<bool> waiting_;
   int64_t players_ = 0;
   bool has_text_rules_ = false;
   std::map<int64_t, Lane> lanes_;
+  Index anchor_ = 0;
+  Turn turn_;
+  std::vector<const Ticket*> left_;
 };
 
 }  // namespace fleet::matchmaker

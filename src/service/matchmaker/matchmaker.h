@@ -3,11 +3,12 @@
 #include <vector>
 
 #include "service/matchmaker/ticket.h"
+#include "service/matchmaker/unmet_demand.h"
 #include "wire/reports.h"
 
 namespace fleet::matchmaker {
 
-// A server that is in rotation. It points into the index, which must not change during a run.
+// A server that is in rotation. What it points to must not change for as long as the matchmaker has it.
 struct Host {
   const wire::Identity* identity;
   const wire::Meta* meta;
@@ -20,26 +21,30 @@ struct Host {
   bool is_private = false;
 };
 
+using SharedHosts = std::shared_ptr<const std::vector<Host>>;  // In the order in which to fill them.
+
 struct Match {
   std::vector<const Ticket*> tickets;  // Oldest first.
   const Host* host;
   bool backfill = false;
+  std::vector<int64_t> teams;  // Of each ticket. Empty if the match has none.
 
   int64_t players() const;
-  bool is_private() const;                                // If any of its tickets is.
-  std::vector<int64_t> teams() const;                     // Of each ticket. Empty if the match has none.
-  Json context(const std::vector<int64_t>& teams) const;  // What the game is told.
+  bool is_private() const;  // If any of its tickets is.
+  Json context() const;     // What the game is told.
 };
 
+// What one turn of the matchmaker has made. Its matches point into the hosts that the turn had.
 struct Plan {
   std::vector<Match> matches;
-  std::vector<const Ticket*> left;
-  int64_t servers_wanted = 0;                // Further matches that would form if there were servers.
-  Time reconsider_at = kNever;               // When waiting alone may change the outcome.
-  wire::ByName<int64_t> wanted_by_location;  // Of those wanted, the ones whose players have a best one.
+  std::vector<SharedTicket> matched;  // Owns their tickets, which the matchmaker has forgotten.
+  std::optional<UnmetDemand> unmet;   // Absent if the turn only went on with searches.
+  Time next_turn_at = kNever;         // If nothing changes before then.
+  size_t searches_begun = 0;
+  int64_t work = 0;
 };
 
-// The whole matchmaker. Tickets come oldest first, and hosts in the order in which to fill them.
+// Every turn that is due at one moment, as one plan. Tickets come oldest first.
 Plan plan(const std::vector<const Ticket*>& tickets, const std::vector<Host>& hosts, Time now);
 
 }  // namespace fleet::matchmaker

@@ -12,8 +12,11 @@ namespace {
 // Places parties, largest first. Single players fit wherever there is room, so they are left to the caller.
 class Packing {
  public:
-  Packing(const std::vector<int64_t>& sizes, int64_t teams, int64_t team_size)
-      : rooms(teams, team_size), sizes_(sizes), steps_(500 + std::ssize(sizes) - std::ranges::count(sizes, 1)) {}
+  Packing(const std::vector<int64_t>& sizes, int64_t teams, int64_t team_size, Work& work)
+      : rooms(teams, team_size),
+        sizes_(sizes),
+        steps_(500 + std::ssize(sizes) - std::ranges::count(sizes, 1)),
+        work_(work) {}
 
   bool place() {
     if (places.size() == sizes_.size() || sizes_[places.size()] == 1) return true;
@@ -21,6 +24,7 @@ class Packing {
     for (auto room = rooms.begin(); room != rooms.end() && steps_ > 0; ++room) {
       if (*room < size || std::find(rooms.begin(), room, *room) != room) continue;  // A team like it has been tried.
       --steps_;
+      work_.done += 2 + std::ssize(rooms);
       *room -= size;
       places.push_back(room - rooms.begin());
       if (place()) return true;
@@ -36,16 +40,19 @@ class Packing {
  private:
   const std::vector<int64_t>& sizes_;
   int64_t steps_;
+  Work& work_;
 };
 
 // Teams are of one size, so their sums stand for their means. Parties come largest first, and then strongest first.
 class Balance {
  public:
-  Balance(std::vector<Party> parties, int64_t teams) : parties_(std::move(parties)), sums_(teams) {
+  Balance(std::vector<Party> parties, int64_t teams, Work& work)
+      : parties_(std::move(parties)), sums_(teams), work_(work) {
     std::vector<int64_t> sizes(parties_.size());
     std::ranges::transform(parties_, sizes.begin(), &Party::size);
     team_size_ = std::reduce(sizes.begin(), sizes.end()) / teams;
-    Packing packing(sizes, teams, team_size_);
+    work.done += std::ssize(parties_) * teams;
+    Packing packing(sizes, teams, team_size_, work);
     if (deal(packing.rooms)) return;
     packing.place();
     places_ = packing.places;
@@ -91,6 +98,7 @@ class Balance {
     for (size_t one = 0; one < parties_.size() && looks > 0; ++one) {
       for (size_t other = one + 1; other < parties_.size() && parties_[other].size == parties_[one].size;
            ++other, --looks) {
+        ++work_.done;
         const double gap = sums_[places_[one]] - sums_[places_[other]];
         const double moved = weight(one) - weight(other);
         if (std::abs(gap - (2 * moved)) < std::abs(gap)) {
@@ -110,6 +118,7 @@ class Balance {
       return;
     }
     for (size_t team = 0; team < rooms.size() && least_spread_ > 0 && steps_-- > 0; ++team) {
+      ++work_.done;
       if (rooms[team] < parties_[party].size) continue;
       const double before = std::exchange(sums_[team], sums_[team] + weight(party));
       rooms[team] -= parties_[party].size;
@@ -123,6 +132,7 @@ class Balance {
 
   std::vector<Party> parties_;
   std::vector<double> sums_;
+  Work& work_;
   int64_t team_size_ = 0;
   std::vector<int64_t> places_;
   std::vector<int64_t> best_;
@@ -132,20 +142,21 @@ class Balance {
 
 }  // namespace
 
-bool fit_in_teams(std::vector<int64_t> sizes, int64_t teams, int64_t team_size) {
+bool fit_in_teams(std::vector<int64_t> sizes, int64_t teams, int64_t team_size, Work& work) {
+  work.done += 10 + std::ssize(sizes);
   std::erase(sizes, 1);
   std::ranges::sort(sizes, std::greater());
-  return Packing(sizes, teams, team_size).place();
+  return Packing(sizes, teams, team_size, work).place();
 }
 
-std::vector<int64_t> make_teams(const std::vector<Party>& parties, int64_t teams) {
+std::vector<int64_t> make_teams(const std::vector<Party>& parties, int64_t teams, Work& work) {
   std::vector<size_t> order(parties.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t one) { return std::pair(parties[one].size, parties[one].strength); });
   std::vector<Party> sorted(parties.size());
   std::ranges::transform(order, sorted.begin(), [&](size_t one) { return parties[one]; });
-  const std::vector<int64_t> places = Balance(std::move(sorted), teams).search();
+  const std::vector<int64_t> places = Balance(std::move(sorted), teams, work).search();
   std::vector<int64_t> of_party(parties.size());
   for (size_t rank = 0; rank < order.size(); ++rank) of_party[order[rank]] = places[rank];
   return of_party;

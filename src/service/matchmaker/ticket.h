@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <memory>
 #include <span>
 
 #include "service/matchmaker/criteria.h"
@@ -59,11 +60,12 @@ struct Ticket {
   int64_t teams = 0;
   std::string balance_by;
   std::string owner;  // The player whose token made it, or empty for a backend.
-  size_t place = 0;   // For whoever queues it. The matchmaker never reads it.
 
   // What the tickets of one match have in common.
   using Kind = std::tuple<int64_t, int64_t, std::string, std::string, Filters>;
   auto kind() const { return std::tie(session_size, teams, queue, balance_by, filters); }
+  using Age = std::pair<Time, int64_t>;  // The lesser is the older.
+  Age age() const { return {created_at, arrival}; }
   std::vector<std::string_view> players() const;  // Those that are named.
 
   Time relaxes_at() const { return min_session_size ? created_at + relax_after : kNever; }
@@ -72,6 +74,8 @@ struct Ticket {
   bool admits(const wire::Attributes& others, Time now) const;
   bool admits(const wire::Traits& others) const;
 };
+
+using SharedTicket = std::shared_ptr<const Ticket>;  // The loop and the matchmaker's worker both read it.
 
 inline constexpr size_t kMaxRosterBytes = (256 << 10) - 4096;  // The rest of a match's context fits in the difference.
 

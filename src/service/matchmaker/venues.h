@@ -9,41 +9,30 @@
 
 namespace fleet::matchmaker {
 
-// The hosts that some filters admit, by location.
-class Venues {
+using Locations = std::vector<std::string>;  // Sorted. Places are numbered by such a list.
+
+// Finds the hosts that each set of filters admits, and counts the sessions that they have left. Hosts are looked up by
+// what they advertise, so that queues with a filter each do not cost a pass over the fleet each.
+class VenueFinder {
  public:
-  // `admitted` indexes `hosts`, in their order. `free` counts each host's sessions, for all filters together.
-  Venues(const std::vector<Host>& hosts, std::vector<int64_t>& free, const std::vector<size_t>& admitted);
-
-  Places open();  // Worked out each time, since tickets with other filters take the same hosts.
-  Places allowed_for(const Ticket& ticket) const;
-
-  // One that is no last resort; then one with seats for a full match; then where the worst latency is least; then the
-  // total; then the order of the hosts.
-  const Host& take_best(const Group& group);
-
- private:
-  struct Place {
-    std::string_view location;
+  // The admitted hosts of one location, as indexes into all hosts and in their order.
+  struct Site {
     std::vector<size_t> hosts;
     size_t next = 0;
     std::map<int64_t, size_t> next_with_seats;  // By how many.
   };
+  using Sites = std::map<std::string_view, Site>;
 
-  size_t first_with_seats(Place& place, int64_t seats) const;  // Or else its first.
-
-  const std::vector<Host>& hosts_;
-  std::vector<int64_t>& free_;
-  std::vector<Place> places_;
-};
-
-// The venues of each set of filters, for one run. Hosts are looked up by what they advertise, so that a queue in
-// which every party has a filter of its own does not cost a pass over the fleet for each.
-class VenueFinder {
- public:
   explicit VenueFinder(const std::vector<Host>& hosts);
 
-  Venues& operator[](const Filters& filters);
+  Sites& sites_for(const Filters& filters);
+  Locations open_locations(const Filters& filters);  // At most kMaxLocations.
+  void limit_memory();                               // No Venues may outlive this call.
+
+  bool has_room(Site& site) const;
+  size_t first_with_seats(Site& site, int64_t seats) const;  // Or else its first. It must have room.
+  const Host& host(size_t index) const { return hosts_[index]; }
+  void take_session(size_t index) { --free_[index]; }
 
  private:
   using Trait = std::pair<std::string_view, std::string_view>;  // A meta key and its value. No key: the version.
@@ -53,8 +42,28 @@ class VenueFinder {
   const std::vector<Host>& hosts_;
   std::vector<int64_t> free_;
   std::vector<size_t> with_room_;
+  size_t searches_ = 0;
   std::map<Trait, std::vector<size_t>> by_trait_;  // Built once there are many filters.
-  std::map<Filters, Venues> venues_;
+  std::map<Filters, Sites> sites_;
+};
+
+// The hosts that some filters admit in some locations. A search numbers its locations once, and so can go on with
+// newer hosts in each of its turns.
+class Venues {
+ public:
+  Venues(VenueFinder& finder, const Filters& filters, const Locations& locations);
+
+  Places open() const;  // Worked out each time, since tickets with other filters take the same hosts.
+  Places allowed_for(const Ticket& ticket) const;
+
+  // One that is no last resort; then one with seats for a full match; then where the worst latency is least; then the
+  // total; then the order of the hosts. The group's places must be open.
+  const Host& take_best(const Group& group);
+
+ private:
+  VenueFinder& finder_;
+  const Locations& locations_;
+  std::vector<VenueFinder::Site*> sites_;  // Null for a location that has no host any more.
 };
 
 }  // namespace fleet::matchmaker
