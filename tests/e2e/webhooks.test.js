@@ -7,9 +7,9 @@ import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { describe, test } from 'node:test';
 import { Webhook } from 'standardwebhooks';
-import { devConfig, startDiscovery, startMember, startRedis, times } from '../support/fleet.js';
+import { APP, devConfig, startDiscovery, startMember, startRedis, times } from '../support/fleet.js';
 import { fakeAgent } from '../support/peers.js';
-import { folder, freePort, listen, program, ROOT, run, start, until } from '../support/processes.js';
+import { folder, freePort, listen, program, ROOT, run, sleep, start, until } from '../support/processes.js';
 
 const newSecret = () => `whsec_${randomBytes(32).toString('base64')}`;
 const SECRET = newSecret();
@@ -29,6 +29,43 @@ async function startReceiver(t, answer = () => 200) {
     if (status) response.writeHead(status).end();
   });
   return Object.assign(receiver, { url: `http://127.0.0.1:${await listen(t, server)}/hooks?key=PRIVATE` });
+}
+
+// A Discovery with one webhook, for which each server that joins is one event.
+async function startHooked(t, answer) {
+  const receiver = await startReceiver(t, ({ data }) => answer(data.serverId));
+  const configWith = (more) =>
+    devConfig({ webhooks: [hook('backend', receiver.url, { events: ['server.joined'], ...more })] });
+  const discovery = await startDiscovery(t, { env, config: configWith() });
+  const triesOf = (id) => receiver.tries.filter(({ event }) => event.data.serverId === id).length;
+  return {
+    discovery,
+    triesOf,
+    async join(id) {
+      await fakeAgent(t, discovery, { id });
+      await until(() => triesOf(id) > 0);
+    },
+    async reload(more) {
+      const reloads = () => discovery.process.err.split('config.json again').length;
+      const before = reloads();
+      discovery.at.write('config.json', configWith(more));
+      discovery.process.signal('SIGHUP');
+      await until(() => reloads() > before);
+    },
+    // As if a day had passed since each pending event was first refused.
+    async restartADayLater() {
+      await discovery.process.stop();
+      const file = discovery.at('store.db');
+      const where = "WHERE key = 'webhook_progress/dev/backend'";
+      const record = (await run(t, 'sqlite3', [file, `SELECT value FROM records ${where}`])).out.trim();
+      const older = record.replace(/(?<="refused_at":)\d+/g, (time) => time - 86_400_000);
+      assert.equal((await run(t, 'sqlite3', [file, `UPDATE records SET value = '${older}' ${where}`])).status, 0);
+      await discovery.start();
+    },
+    concerns: async () => (await discovery.ok('GET', `${APP}/overview`)).attention
+      .map(({ message }) => message).filter((message) => message.startsWith('Webhook')).join(),
+    hasMetric: (pattern) => until(async () => (assert.match(await discovery.ok('GET', '/metrics'), pattern), true)),
+  };
 }
 
 describe('webhooks', { concurrency: 3 }, () => {
@@ -80,6 +117,59 @@ describe('webhooks', { concurrency: 3 }, () => {
     await until(() => receiver.taken.size === 10);
     assert.deepEqual([...receiver.taken.values()].sort((a, b) => a.cursor.localeCompare(b.cursor)), await second.events());
     assert.ok(new Webhook(other).verify(receiver.tries[0].body, receiver.tries[0].headers));
+  });
+
+  for (const how of ['a reload', 'a restart', 'kill -9']) {
+    test(`after ${how} an event that was refused is tried again, and those that were delivered are not`, async (t) => {
+      const { discovery, join, triesOf, reload, hasMetric } = await startHooked(t, (id) => (id === 'bad' ? 400 : 200));
+      for (const id of ['bad', 'a', 'b']) await join(id);
+      await hasMetric(/outcome="delivered"\} 2\n/);
+      if (how === 'a reload') {
+        await reload();
+      } else {
+        if (how === 'kill -9') await until(() => triesOf('bad') >= 3); // By then it has long saved its progress.
+        await discovery.process.stop(how === 'kill -9' ? 'SIGKILL' : 'SIGTERM');
+        await discovery.start();
+      }
+      const before = triesOf('bad');
+      await join('c');
+      await until(() => triesOf('bad') >= before + 2);
+      assert.deepEqual(['a', 'b', 'c'].map(triesOf), [1, 1, 1]);
+    });
+  }
+
+  test('an event that is refused for a day is given up, and that shows', async (t) => {
+    const hooked = await startHooked(t, (id) => ({ bad: 400, later: 503 })[id]);
+    for (const id of ['bad', 'later']) await hooked.join(id);
+    await hooked.hasMetric(/outcome="failed"\} ([2-9]|\d\d)/);
+    await hooked.restartADayLater();
+    await hooked.discovery.process.said(/webhook dev\/backend: event \d+ is given up/);
+    const [bad, later] = ['bad', 'later'].map(hooked.triesOf);
+    await until(() => hooked.triesOf('later') >= later + 2);
+    assert.equal(hooked.triesOf('bad'), bad);
+    await hooked.hasMetric(/webhook="backend",outcome="given_up"\} 1\n/);
+    const [{ cursor }] = await hooked.discovery.events();
+    assert.match(await hooked.concerns(), new RegExp(`^Webhook backend has refused 1 event for a day.* ${cursor}\\.$`));
+  });
+
+  test('410 stops a webhook, through a restart too, until its generation is raised', async (t) => {
+    let status = 410;
+    const { discovery, join, triesOf, reload, concerns, hasMetric } = await startHooked(t, () => status);
+    await join('a');
+    await discovery.process.said(/webhook dev\/backend: it has answered 410/);
+    status = 200;
+    await discovery.process.stop();
+    await discovery.start();
+    await fakeAgent(t, discovery, { id: 'b' });
+    await reload();
+    await sleep(1500); // Past the first retry.
+    assert.deepEqual(['a', 'b'].map(triesOf), [1, 0]);
+    assert.match(await concerns(), /^Webhook backend has answered 410.*generation/);
+    await hasMetric(/webhook_stopped\{app="dev",webhook="backend"\} 1\n/);
+
+    await reload({ generation: 2 });
+    await hasMetric(/outcome="delivered"\} 2\n[^]*webhook_stopped\{app="dev",webhook="backend"\} 0\n/);
+    assert.deepEqual([triesOf('a'), triesOf('b'), await concerns()], [2, 1, '']);
   });
 
   test('a mistake in a webhook is named, and its secret is not', async (t) => {

@@ -53,6 +53,7 @@ Api::Api(io::Loop& loop, service::Service& service, providers::ControlPlane& con
 }
 
 void Api::stop_waiting() {
+  webhooks_.finish();
   const auto all = [](const auto&, const auto&) { return true; };
   streams_.end_where(all);
   events_.end_where(all);

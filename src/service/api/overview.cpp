@@ -63,6 +63,17 @@ void look_at_tickets(const Call& call, Concerns& concerns) {
   if (late > 0) concerns.add("tickets", "", counted(late, "ticket has", "tickets have") + " waited for over a minute.");
 }
 
+void look_at_webhooks(const Call& call, Concerns& concerns) {
+  const service::Context& context = call.service.context;
+  for (const history::Webhook& hook : call.apps.webhooks) {
+    const auto progress = hook.app == call.app ? history::Progress::load(context.store, hook) : std::nullopt;
+    if (!progress) continue;
+    if (const auto words = progress->concerns(hook, context.now()); !words.empty()) {
+      concerns.add("store", hook.name, cat("Webhook ", hook.name, " ", join(words, ". It "), "."));
+    }
+  }
+}
+
 }  // namespace
 
 void get_overview(const Call& call) {
@@ -97,6 +108,7 @@ void get_overview(const Call& call) {
   }
   look_at_deployments(call, concerns);
   look_at_tickets(call, concerns);
+  look_at_webhooks(call, concerns);
   call.answer(Json{{"ready", ready},
                    {"inUse", in_use},
                    {"players", players},

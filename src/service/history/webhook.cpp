@@ -7,15 +7,20 @@ namespace fleet::history {
 
 Webhook read_webhook(const Field& field, const std::string& app) {
   constexpr size_t kMaxPathLength = 4096;
-  field.allow_only({"name", "url", "events", "secretFile", "secretEnv", "caFile"});
+  field.allow_only({"name", "url", "events", "secretFile", "secretEnv", "caFile", "generation"});
   Webhook hook{.app = app,
                .name = field["name"].text(1, kMaxIdLength),
                .secret_file = field["secretFile"].text_or("", 1, kMaxPathLength),
                .secret_variable = field["secretEnv"].text_or("", 1, kMaxIdLength),
                .ca_file = field["caFile"].text_or("", 1, kMaxPathLength)};
   if (!is_word(hook.name, "_.-", 1, kMaxIdLength)) field["name"].fail("must be of letters, digits and _ . -");
-  const auto url = parse_url(field["url"].text(1, kMaxPathLength));
-  url ? static_cast<void>(hook.url = *url) : field["url"].fail(url.error().message);
+  const std::string address = field["url"].text(1, kMaxPathLength);
+  if (const auto url = parse_url(address)) {
+    hook.url = *url;
+  } else {
+    field["url"].fail(url.error().message);
+  }
+  hook.fingerprint = net::sha256_hex(cat(field["generation"].integer_or(1, 1, INT32_MAX), " ", address));
   if (hook.secret_file.empty() == hook.secret_variable.empty()) field.fail("must have one of secretFile and secretEnv");
   for (const Field& type : field["events"].items(kEventTypes.size())) {
     if (const Result<> added = hook.filter.add(type.text(1, kMaxIdLength)); !added) type.fail(added.error().message);

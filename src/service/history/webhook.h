@@ -16,8 +16,9 @@ struct Webhook {
   std::string secret_file;
   std::string secret_variable;
   std::string ca_file;
+  std::string fingerprint;  // Of its URL and its generation. A 410 stops it for as long as this stays the same.
 
-  // From those three, by load().
+  // From its files and its variable, by load().
   std::vector<std::string> keys;
   net::TlsContext tls;
 
