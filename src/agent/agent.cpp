@@ -22,6 +22,24 @@ using Transport = game::PortOwner::Transport;
 constexpr std::string_view kHttpPortVariable = "AGONES_SDK_HTTP_PORT";
 constexpr std::string_view kGrpcPortVariable = "AGONES_SDK_GRPC_PORT";
 
+// An SDK's HTTP or gRPC client would send even its calls to us through the container's proxy.
+void keep_loopback_off_proxies(std::vector<std::string>& environment) {
+  const auto name_in = [](std::string_view entry) { return lower(entry.substr(0, entry.find('='))); };
+  const auto names_a_proxy = [&](std::string_view entry) {
+    const std::string name = name_in(entry);
+    return name == "http_proxy" || name == "https_proxy" || name == "all_proxy" || name == "grpc_proxy";
+  };
+  if (std::ranges::none_of(environment, names_a_proxy)) return;
+  std::erase_if(environment, [&](std::string_view entry) { return name_in(entry) == "no_proxy"; });
+  // A client reads one spelling and, if that is unset, often the other.
+  for (const auto& [name, other] : {std::pair{"no_proxy", "NO_PROXY"}, {"NO_PROXY", "no_proxy"}}) {
+    std::string hosts = io::environment(name);
+    if (hosts.empty()) hosts = io::environment(other);
+    if (hosts != "*") hosts += hosts.empty() ? "localhost,127.0.0.1" : ",localhost,127.0.0.1";
+    environment.push_back(cat(name, "=", hosts));
+  }
+}
+
 process::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_t grpc_port) {
   const config::Game& game = settings.config.game;
   process::Command command{*settings.game_arguments(sdk_port), game.root, process::own_environment(), game.uid,
@@ -33,6 +51,7 @@ process::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_
   });
   if (sdk_port != 0) command.environment.push_back(cat(kHttpPortVariable, "=", sdk_port));
   if (grpc_port != 0) command.environment.push_back(cat(kGrpcPortVariable, "=", grpc_port));
+  keep_loopback_off_proxies(command.environment);
   game::adopt_user(command);
   return command;
 }

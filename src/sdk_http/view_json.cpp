@@ -21,8 +21,9 @@ Json describe_health(const session::View& view) {
   Json health{{"disabled", !view.pings}};
   if (!view.pings && !view.is_agones()) return health;
   const session::PingRule rule = view.pings.value_or(session::PingRule{});
+  // Unity's SDK throws if a check that is not disabled lacks any of the three.
   health.add("period_seconds", rule.period.count()).add("failure_threshold", rule.failures);
-  if (view.is_agones()) health.add("initial_delay_seconds", 0);
+  health.add("initial_delay_seconds", 0);
   return health;
 }
 

@@ -154,7 +154,8 @@ test('a watcher that leaves too many allocations unread is cut off, with a log l
 
 test('the view says whether pings are judged, and calls that do nothing get one hint each', async (t) => {
   const agent = await startAgent(t, { config: { health: { check: 'sdk', intervalSeconds: 7 } } });
-  assert.deepEqual((await agent.view()).spec.health, { disabled: false, period_seconds: 7, failure_threshold: 3 });
+  assert.deepEqual((await agent.view()).spec.health,
+    { disabled: false, period_seconds: 7, failure_threshold: 3, initial_delay_seconds: 0 });
   for (const call of [['POST', '/reserve'], ['POST', '/alpha/player/connect'], ['GET', '/alpha/player/count'], ['GET', '/v1beta1/lists/a']]) {
     await times(2, () => agent.call(...call));
   }
