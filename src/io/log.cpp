@@ -8,6 +8,7 @@
 
 #include "base/field.h"
 #include "io/outlet.h"
+#include "io/program_name.h"
 
 namespace fleet::log {
 namespace {
@@ -73,3 +74,5 @@ void write(Level level, std::string_view message) {
 }
 
 }  // namespace fleet::log
+
+std::string fleet::io::program_name() { return log::logger != nullptr ? log::logger->name() : "fleet"; }

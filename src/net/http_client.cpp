@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "io/fd.h"
 #include "net/stream.h"
+#include "net/user_agent.h"
 
 namespace fleet::net {
 
@@ -28,6 +29,7 @@ std::string head_of(const HttpRequest& request, const Url& server) {
   head.method_string(request.method);
   head.target(request.target.empty() ? "/" : request.target);
   head.set(http::field::host, server.host_header());
+  head.set(http::field::user_agent, user_agent());
   for (const auto& [name, value] : request.headers) head.set(name, value);
   if (request.method != "GET") {
     head.set(http::field::content_length, cat(request.file ? request.file->size : request.body.size()));

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "net/stream.h"
+#include "net/user_agent.h"
 
 namespace fleet::net {
 namespace {
@@ -38,6 +39,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       done(status, error ? cat(error.message(), advice) : "");
     };
     socket_.set_option(websocket::stream_base::decorator([headers = dial.headers](websocket::request_type& request) {
+      request.set(beast::http::field::user_agent, user_agent());
       for (const auto& [name, value] : headers) request.set(name, value);
     }));
     socket_.next_layer().be_a_link();
