@@ -8,6 +8,7 @@
 namespace fleet::net {
 namespace {
 
+constexpr int kOff = 0;
 constexpr int kOn = 1;
 constexpr int kPerTurn = 64;  // So that in a rush, those accepted are served before more pile up.
 constexpr Millis kRetryDelay = 50ms;
@@ -31,11 +32,17 @@ Result<std::unique_ptr<Listener>> Listener::open(io::Loop& loop, const HostPort&
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
 
   io::Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  // [::] means every address, whatever net.ipv6.bindv6only says, and also on a kernel that has no IPv6.
+  if (!socket && errno == EAFNOSUPPORT && address.host == "::") {
+    return open(loop, {"0.0.0.0", address.port}, std::move(accepted));
+  }
+  if (!socket) return io::system_error(failure);
+  if (found->ai_family == AF_INET6) setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &kOff, sizeof kOff);
   // Not SO_REUSEPORT, which would let a second program share a port that is taken.
   setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &kOn, sizeof kOn);
   setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
   // A short backlog would stall a burst of connects for a second each.
-  if (!socket || bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(socket.get(), SOMAXCONN) != 0) {
+  if (bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(socket.get(), SOMAXCONN) != 0) {
     return io::system_error(failure);
   }
   return std::make_unique<Listener>(loop, std::move(socket), std::move(accepted));

@@ -41,7 +41,7 @@ std::string system_bundle() {
 
 Result<TlsContext> client_tls(const std::string& ca_file) {
   const std::string bundle = ca_file.empty() ? system_bundle() : ca_file;
-  if (bundle.empty()) return Error{"this system has no CA bundle: install ca-certificates, or give --ca-file"};
+  if (bundle.empty()) return Error{"this system has no CA bundle: install ca-certificates, or set SSL_CERT_FILE"};
   if (access(bundle.c_str(), R_OK) != 0) return io::system_error("cannot read the CA bundle ", bundle);
   const TlsContext context = make_context(ssl::context::tls_client);
   context->set_verify_mode(ssl::verify_peer);
