@@ -46,7 +46,7 @@ process::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_
                            game.gid};
   std::erase_if(command.environment, [&](std::string_view entry) {
     const std::string_view name = entry.substr(0, entry.find('='));
-    if (settings.bucket && std::ranges::count(artifacts::kBucketSecrets, name) > 0) return true;
+    if (settings.bucket && std::ranges::count(artifacts::kCredentialVariables, name) > 0) return true;
     return name == kHttpPortVariable || name == kGrpcPortVariable || std::ranges::count(kSecretVariables, name) > 0;
   });
   if (sdk_port != 0) command.environment.push_back(cat(kHttpPortVariable, "=", sdk_port));
@@ -80,6 +80,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
                   run_command(command, respond);
                 }),
       recycler_(loop, settings_.copies_image),
+      credential_process_(loop, family_),
       welcome_wait_(loop) {
   if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
@@ -111,23 +112,24 @@ Result<> Agent::open_spool() {
   if (artifacts.paths.empty()) return {};
   auto spool = artifacts::Spool::open(artifacts.spool_dir);
   if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
-  courier_.emplace(loop_, std::move(*spool),
-                   artifacts::Courier::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
-                                             settings_.artifacts_authorization, settings_.tls, settings_.own_files,
-                                             settings_.bucket},
-                   artifacts::Courier::Events{.changed =
-                                                  [this](const std::string& id, const Json& artifact) {
-                                                    if (fleet_) fleet_->artifacts.changed(id, artifact);
-                                                  },
-                                              .level =
-                                                  [this](uint64_t bytes, bool full) {
-                                                    tallies_.spool_bytes = bytes;
-                                                    core_.access([&](Server& server) { server.set_spool_full(full); });
-                                                  },
-                                              .filed =
-                                                  [this](const AllocationId& match, const wire::MatchFile& file) {
-                                                    if (fleet_) fleet_->link.report_file(match, file);
-                                                  }});
+  courier_.emplace(
+      loop_, std::move(*spool),
+      artifacts::Courier::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
+                                settings_.artifacts_authorization, settings_.tls, settings_.own_files, settings_.bucket,
+                                std::bind_front(&CredentialProcess::run, &credential_process_)},
+      artifacts::Courier::Events{.changed =
+                                     [this](const std::string& id, const Json& artifact) {
+                                       if (fleet_) fleet_->artifacts.changed(id, artifact);
+                                     },
+                                 .level =
+                                     [this](uint64_t bytes, bool full) {
+                                       tallies_.spool_bytes = bytes;
+                                       core_.access([&](Server& server) { server.set_spool_full(full); });
+                                     },
+                                 .filed =
+                                     [this](const AllocationId& match, const wire::MatchFile& file) {
+                                       if (fleet_) fleet_->link.report_file(match, file);
+                                     }});
   return courier_->started();
 }
 

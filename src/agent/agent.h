@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/credential_process.h"
 #include "agent/membership.h"
 #include "agent/status_routes.h"
 #include "artifacts/courier.h"
@@ -86,6 +87,7 @@ class Agent {
   std::optional<rcon::Client> console_;
   std::optional<rcon::Poll> poll_;
   recycle::Recycler recycler_;
+  CredentialProcess credential_process_;
   std::optional<artifacts::Courier> courier_;
   std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
   std::unique_ptr<sdk_grpc::Server> grpc_;

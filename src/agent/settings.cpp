@@ -66,6 +66,15 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
   return {};
 }
 
+Result<> check_own_config(const Flags& flags, const Settings& settings) {
+  if (flags.copy_image) {
+    config::Config copying = settings.config;
+    copying.recycle.policy = config::Policy::reinstall;
+    if (Result<> safe = settings.check(copying); !safe) return safe;
+  }
+  return settings.check(settings.config);
+}
+
 Result<> read_config(const Flags& flags, Settings& settings) {
   if (!flags.config.empty() || !flags.config_sections.is_null()) {
     auto text = flags.config.empty() ? std::string("{}") : io::read_file(flags.config);
@@ -89,12 +98,7 @@ Result<> read_config(const Flags& flags, Settings& settings) {
                         flags.ca_file, io::environment("SSL_CERT_FILE")};
   if (!settings.config.artifacts.paths.empty()) settings.own_files.push_back(settings.config.artifacts.spool_dir);
   std::erase(settings.own_files, "");
-  if (flags.copy_image) {
-    config::Config copying = settings.config;
-    copying.recycle.policy = config::Policy::reinstall;
-    if (Result<> safe = settings.check(copying); !safe) return safe;
-  }
-  return settings.check(settings.config);
+  return check_own_config(flags, settings);
 }
 
 Result<> read_listeners(const Flags& flags, Settings& settings) {
@@ -121,11 +125,10 @@ Result<> read_bucket(const Flags& flags, Settings& settings) {
   if (!settings.config.artifacts.is_bucket()) return {};
   const auto bucket = artifacts::load_bucket(settings.config.artifacts);
   if (!bucket) return bucket.error();
-  if ((bucket->key_id.empty() || bucket->secret.empty()) && !flags.check_config) {
-    return Error{"artifacts.url is a bucket, which needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"};
-  }
   settings.bucket = *bucket;
-  return {};
+  if (const auto source = artifacts::find_credentials(); !source && !flags.check_config) return source.error();
+  std::ranges::copy(artifacts::credential_files(), std::back_inserter(settings.own_files));
+  return check_own_config(flags, settings);
 }
 
 Result<> read_peers(const Flags& flags, Settings& settings) {

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "io/process.h"
-#include "io/secret.h"
 #include "net/sha256.h"
 
 namespace fleet::artifacts {
@@ -25,7 +24,7 @@ std::string Bucket::key_of(const Artifact& artifact) const {
 }
 
 net::HttpRequest Bucket::request(const std::string& method, const std::string& key, const std::string& query,
-                                 Time now) const {
+                                 const Credentials& credentials, Time now) const {
   constexpr std::string_view kPayload = "UNSIGNED-PAYLOAD";
   std::string path = endpoint.target;
   for (const std::string_view segment : split(key, '/')) path += "/" + percent_encode(segment);
@@ -34,19 +33,19 @@ net::HttpRequest Bucket::request(const std::string& method, const std::string& k
 
   net::Headers headers = {
       {"host", endpoint.host_header()}, {"x-amz-content-sha256", std::string(kPayload)}, {"x-amz-date", stamp}};
-  if (!session_token.empty()) headers.emplace_back("x-amz-security-token", session_token);
+  if (!credentials.session_token.empty()) headers.emplace_back("x-amz-security-token", credentials.session_token);
   std::string lines;
   std::vector<std::string> names;
   for (const auto& [header, value] : headers) lines += cat(names.emplace_back(header), ":", value, "\n");
 
   const std::vector<std::string> scope = {stamp.substr(0, 8), region, "s3", "aws4_request"};
-  std::string signing_key = "AWS4" + secret;
+  std::string signing_key = "AWS4" + credentials.secret;
   for (const std::string& part : scope) signing_key = net::hmac_sha256(signing_key, part);
   const std::string canonical =
       cat(method, "\n", path, "\n", query, "\n", lines, "\n", join(names, ";"), "\n", kPayload);
   const std::string signed_text =
       cat("AWS4-HMAC-SHA256\n", stamp, "\n", join(scope, "/"), "\n", net::sha256_hex(canonical));
-  headers.emplace_back("Authorization", cat("AWS4-HMAC-SHA256 Credential=", key_id, "/", join(scope, "/"),
+  headers.emplace_back("Authorization", cat("AWS4-HMAC-SHA256 Credential=", credentials.key_id, "/", join(scope, "/"),
                                             ", SignedHeaders=", join(names, ";"),
                                             ", Signature=", net::hex_of(net::hmac_sha256(signing_key, signed_text))));
   return {.method = method,
@@ -63,12 +62,6 @@ Result<Bucket> load_bucket(const config::Artifacts& settings) {
   for (const std::string_view segment :
        split(std::string_view(settings.url).substr(config::kBucketScheme.size()), '/')) {
     if (!segment.empty()) bucket.name.empty() ? bucket.name = segment : bucket.prefix += cat(segment, "/");
-  }
-  const std::array secrets = {&bucket.key_id, &bucket.secret, &bucket.session_token};
-  for (size_t index = 0; index < secrets.size(); ++index) {
-    const auto secret = io::read_secret(kBucketSecrets[index]);
-    if (!secret) return secret.error();
-    *secrets[index] = *secret;
   }
 
   const std::string given =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "artifacts/credentials.h"
 #include "artifacts/spool.h"
 #include "base/url.h"
 #include "config/config.h"
@@ -7,28 +8,23 @@
 
 namespace fleet::artifacts {
 
-inline constexpr std::array<const char*, 3> kBucketSecrets = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
-                                                              "AWS_SESSION_TOKEN"};
-
 // An S3 bucket, and how to sign for it.
 struct Bucket {
   Url endpoint;  // With the bucket's path, unless its host names it.
   std::string name;
   std::string prefix;
   std::string region;
-  std::string key_id;
-  std::string secret;
-  std::string session_token;
   uint64_t part_bytes = 0;
 
   std::string key_of(const Artifact& artifact) const;
   std::string url_of(const Artifact& artifact) const { return "s3://" + name + "/" + key_of(artifact); }
 
   // By SigV4, with the body left unsigned, so that a file is read once. `query` is encoded, and in order.
-  net::HttpRequest request(const std::string& method, const std::string& key, const std::string& query, Time now) const;
+  net::HttpRequest request(const std::string& method, const std::string& key, const std::string& query,
+                           const Credentials& credentials, Time now) const;
 };
 
-// From the config and the AWS_… variables. The credentials are empty if those are unset.
+// From the config and the AWS_… variables.
 Result<Bucket> load_bucket(const config::Artifacts& settings);
 
 }  // namespace fleet::artifacts

@@ -15,25 +15,27 @@ std::string element_of(std::string_view xml, std::string_view name) {
   return printable(xml.substr(0, xml.find('<')), Colours::remove, 2048);
 }
 
-// Not its message, which may repeat the key's id or the session's token.
-Error refusal_in(const net::HttpAnswer& answer) {
-  const std::string code = element_of(answer.body, "Code").substr(0, kMaxIdLength);
-  const std::string_view advice = code == "RequestTimeTooSkewed" ? "check this machine's clock"
-                                  : answer.status == 401 || answer.status == 403
-                                      ? "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and what they may do"
-                                  : answer.status / 100 == 3 || answer.status == 400
-                                      ? "check artifacts.region and artifacts.endpoint"
-                                      : "";
-  return {
-      cat("the bucket answered ", answer.status, code.empty() ? "" : " ", code, advice.empty() ? "" : ": ", advice)};
+bool has_expired(std::string_view code) { return code == "ExpiredToken" || code == "TokenRefreshRequired"; }
+
+bool blames_credentials(int status, std::string_view code) {
+  return status == 401 || status == 403 || code == "InvalidToken" || has_expired(code);
+}
+
+std::string advice_on(int status, std::string_view code, const CredentialSource& source) {
+  if (has_expired(code)) return "the credentials have expired; " + source.renewal;
+  if (code == "RequestTimeTooSkewed") return "check this machine's clock";
+  if (blames_credentials(status, code)) return cat("check ", source.name, " and what they may do");
+  if (status / 100 == 3 || status == 400) return "check artifacts.region and artifacts.endpoint";
+  return "";
 }
 
 }  // namespace
 
-BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, const Spool& spool, const Artifact& artifact,
-                           Uploader::Done done)
+BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, CredentialCache& credentials, const Spool& spool,
+                           const Artifact& artifact, Uploader::Done done)
     : uploader_(uploader),
       bucket_(bucket),
+      credentials_(credentials),
       spool_(spool),
       id_(artifact.id),
       key_(bucket.key_of(artifact)),
@@ -41,48 +43,69 @@ BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, const Spool
       part_bytes_(std::max(bucket.part_bytes, (artifact.size / kMaxParts) + 1)),
       done_(std::move(done)) {
   if (size_ <= part_bytes_) {
-    uploader_.send_part(spool_, id_, 0, size_, request("PUT", ""),
-                        if_ok([this](const net::HttpAnswer& answer) { done_(answer.status); }));
+    sign("PUT", "", [this](net::HttpRequest request) {
+      uploader_.send_part(spool_, id_, 0, size_, std::move(request),
+                          if_ok([this](const net::HttpAnswer& answer) { done_(answer.status); }));
+    });
     return;
   }
-  uploader_.call(request("POST", "uploads="), if_ok([this](const net::HttpAnswer& answer) {
-                   const std::string id = element_of(answer.body, "UploadId");
-                   if (id.empty()) return done_(Error{"the endpoint does not answer as S3 does"});
-                   upload_ = "uploadId=" + percent_encode(id);
-                   send_next_part();
-                 }));
+  const Then begun = [this](const net::HttpAnswer& answer) {
+    const std::string id = element_of(answer.body, "UploadId");
+    if (id.empty()) return done_(Error{"the endpoint does not answer as S3 does"});
+    upload_ = "uploadId=" + percent_encode(id);
+    send_next_part();
+  };
+  sign("POST",
+       "uploads=", [this, begun](net::HttpRequest request) { uploader_.call(std::move(request), if_ok(begun)); });
 }
 
-net::HttpRequest BucketUpload::request(const std::string& method, const std::string& query) const {
-  return bucket_.request(method, key_, query, io::wall_clock());
+void BucketUpload::sign(const std::string& method, const std::string& query,
+                        std::function<void(net::HttpRequest)> send) {
+  credentials_.get([this, method, query, send = std::move(send)](const Result<Credentials>& keys) {
+    if (!keys) return done_(keys.error());
+    send(bucket_.request(method, key_, query, *keys, io::wall_clock()));
+  });
+}
+
+// The error leaves out S3's own message, which may repeat the key's id or the session's token.
+Error BucketUpload::take_refusal(const net::HttpAnswer& answer) {
+  const std::string code = element_of(answer.body, "Code").substr(0, kMaxIdLength);
+  if (blames_credentials(answer.status, code)) credentials_.forget();
+  const std::string advice = advice_on(answer.status, code, credentials_.source());
+  return {
+      cat("the bucket answered ", answer.status, code.empty() ? "" : " ", code, advice.empty() ? "" : ": ", advice)};
 }
 
 // A completion can fail after its 200 has been sent.
 Uploader::Answered BucketUpload::if_ok(Then then) {
   return [this, then = std::move(then)](const Result<net::HttpAnswer>& answer) {
     if (answer && answer->ok() && answer->body.find("<Error>") == std::string::npos) return then(*answer);
-    const Error error = answer ? refusal_in(*answer) : answer.error();
+    const Error error = answer ? take_refusal(*answer) : answer.error();
     if (upload_.empty()) return done_(error);
     // Or the parts would be kept, and paid for.
-    uploader_.call(request("DELETE", upload_), [this, error](const Result<net::HttpAnswer>&) { done_(error); });
+    sign("DELETE", upload_, [this, error](net::HttpRequest request) {
+      uploader_.call(std::move(request), [this, error](const Result<net::HttpAnswer>&) { done_(error); });
+    });
   };
 }
 
 void BucketUpload::send_next_part() {
   const uint64_t offset = parts_ * part_bytes_;
   if (offset >= size_) return complete();
-  uploader_.send_part(
-      spool_, id_, offset, std::min(part_bytes_, size_ - offset),
-      request("PUT", cat("partNumber=", ++parts_, "&", upload_)), if_ok([this](const net::HttpAnswer& answer) {
-        receipts_ += cat("<Part><PartNumber>", parts_, "</PartNumber><ETag>", answer.etag, "</ETag></Part>");
-        send_next_part();
-      }));
+  const Then sent = [this](const net::HttpAnswer& answer) {
+    receipts_ += cat("<Part><PartNumber>", parts_, "</PartNumber><ETag>", answer.etag, "</ETag></Part>");
+    send_next_part();
+  };
+  sign("PUT", cat("partNumber=", ++parts_, "&", upload_), [this, offset, sent](net::HttpRequest request) {
+    uploader_.send_part(spool_, id_, offset, std::min(part_bytes_, size_ - offset), std::move(request), if_ok(sent));
+  });
 }
 
 void BucketUpload::complete() {
-  net::HttpRequest completion = request("POST", upload_);
-  completion.body = cat("<CompleteMultipartUpload>", receipts_, "</CompleteMultipartUpload>");
-  uploader_.call(std::move(completion), if_ok([this](const net::HttpAnswer& answer) { done_(answer.status); }));
+  sign("POST", upload_, [this](net::HttpRequest request) {
+    request.body = cat("<CompleteMultipartUpload>", receipts_, "</CompleteMultipartUpload>");
+    uploader_.call(std::move(request), if_ok([this](const net::HttpAnswer& answer) { done_(answer.status); }));
+  });
 }
 
 }  // namespace fleet::artifacts

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "artifacts/bucket.h"
+#include "artifacts/credential_cache.h"
 #include "artifacts/uploader.h"
 
 namespace fleet::artifacts {
@@ -10,19 +11,22 @@ class BucketUpload {
  public:
   static constexpr uint64_t kMaxParts = 10'000;
 
-  BucketUpload(Uploader& uploader, const Bucket& bucket, const Spool& spool, const Artifact& artifact,
-               Uploader::Done done);
+  BucketUpload(Uploader& uploader, const Bucket& bucket, CredentialCache& credentials, const Spool& spool,
+               const Artifact& artifact, Uploader::Done done);
 
  private:
   using Then = std::function<void(const net::HttpAnswer&)>;
 
-  net::HttpRequest request(const std::string& method, const std::string& query) const;
+  // Each request gets its keys anew, since a large file may take longer than they last.
+  void sign(const std::string& method, const std::string& query, std::function<void(net::HttpRequest)> send);
+  Error take_refusal(const net::HttpAnswer& answer);
   Uploader::Answered if_ok(Then then);
   void send_next_part();
   void complete();
 
   Uploader& uploader_;
   const Bucket& bucket_;
+  CredentialCache& credentials_;
   const Spool& spool_;
   const std::string id_;
   const std::string key_;

@@ -111,6 +111,15 @@ Result<> Courier::spool_files(const AllocationId& allocation, const config::Recy
                      [&](const std::string& path, const Error& error) { return may_pass_over(path, error, wipe); }});
 }
 
+// Only the main loop may start a process and wait for it.
+void Courier::run_on_main_loop(const std::vector<std::string>& command, const CommandDone& done) {
+  main_.post([this, command, done] {
+    setup_.run_credential_process(command, [this, done](const Result<std::string>& output) {
+      worker_.loop().post([done, output] { done(output); });
+    });
+  });
+}
+
 const Artifact* Courier::take_next() {
   const auto& all = spool_.artifacts();
   for (auto fresh = all.upper_bound(newest_tried_); fresh != all.end(); ++fresh) {
@@ -126,7 +135,7 @@ const Artifact* Courier::take_next() {
 }
 
 void Courier::upload_next() {
-  if (uploader_ && uploader_->is_busy()) return;
+  if ((uploader_ && uploader_->is_busy()) || credentials_.is_busy()) return;
   const Artifact* next = uploader_ ? take_next() : nullptr;
   if (next == nullptr) {
     if (!failed_.empty()) return retry_.at(retry_at_, [this] { upload_next(); });
@@ -137,7 +146,7 @@ void Courier::upload_next() {
   const auto done = [this, id = artifact.id](const Result<int>& status) { uploaded(id, status); };
   announce(artifact.id, "uploading");
   if (setup_.bucket) {
-    return static_cast<void>(bucket_upload_.emplace(*uploader_, *setup_.bucket, spool_, artifact, done));
+    return static_cast<void>(bucket_upload_.emplace(*uploader_, *setup_.bucket, credentials_, spool_, artifact, done));
   }
   net::Headers headers = {{"Fleet-Artifact-Id", artifact.id},
                           {"Fleet-Server-Id", percent_encode(artifact.server.str())},

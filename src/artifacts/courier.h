@@ -28,6 +28,7 @@ class Courier {
     net::TlsContext tls;
     std::vector<std::string> own_files;  // The agent's, and the spool. They are never taken.
     std::optional<Bucket> bucket;
+    RunCommand run_credential_process;  // It is called, and calls back, on the main loop.
   };
 
   struct Events {
@@ -49,6 +50,7 @@ class Courier {
  private:
   Result<> spool_files(const AllocationId& allocation, const config::Recycle& wipe);
   bool may_pass_over(const std::string& path, const Error& error, const config::Recycle& wipe);
+  void run_on_main_loop(const std::vector<std::string>& command, const CommandDone& done);
   const Artifact* take_next();
   void upload_next();
   void report(const Artifact& artifact, bool is_uploaded);
@@ -64,6 +66,7 @@ class Courier {
 
   io::Worker worker_;
   std::optional<Uploader> uploader_;  // If there is a URL.
+  CredentialCache credentials_{std::bind_front(&Courier::run_on_main_loop, this)};
   std::optional<BucketUpload> bucket_upload_;
   std::pair<AllocationId, size_t> reported_;  // The latest match, and how many of its files.
   std::set<std::string> unreported_;

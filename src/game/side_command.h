@@ -19,6 +19,7 @@ class SideCommand {
   SideCommand(io::Loop& loop, process::Family& family, Keeps keeps) : loop_(loop), family_(family), keeps_(keeps) {}
 
   Result<> run(const process::Command& command, Done done);
+  pid_t pid() const { return pid_; }
   bool kill();  // False if none was running. It does not call back.
 
  private:

@@ -20,6 +20,7 @@ class Family {
 
   void expect(pid_t child, Exited exited) { expected_[child] = std::move(exited); }
   void forget(pid_t child) { expected_.erase(child); }
+  void set_apart(pid_t child) { inherited_.insert(child); }  // It and its descendants are not the game's.
   void after_reaping(Task task) { after_reaping_ = std::move(task); }
 
   // Reaches `group` and every other descendant, also those in a group of their own.
