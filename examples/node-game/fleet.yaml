@@ -11,6 +11,8 @@ spec:
     spec:
       ports:
         - {name: game, portPolicy: Passthrough}
+      lists:
+        players: {capacity: 4}
       template:
         spec:
           containers:

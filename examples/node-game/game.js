@@ -5,7 +5,7 @@ import dgram from 'node:dgram';
 import { once } from 'node:events';
 import AgonesSDK from '@google-cloud/agones-sdk';
 
-const SEATS = 4;
+const PLAYERS = 'players'; // A list that the config declares, with the number of seats.
 const PING_MS = 2000;
 
 const agones = new AgonesSDK();
@@ -40,11 +40,13 @@ async function answer(line) {
   const [verb, name] = line.trim().split(' ');
   if (map === undefined) return 'no match is running';
   if (verb === 'join' && name) {
-    await agones.alpha.playerConnect(name);
+    if (!(await agones.beta.listContains(PLAYERS, name))) await agones.beta.appendListValue(PLAYERS, name);
     return `welcome to ${map}`;
   }
   if (verb !== 'leave' || !name) return 'say "join NAME" or "leave NAME"';
-  if ((await agones.alpha.playerDisconnect(name)) && (await agones.alpha.getPlayerCount()) === 0 && map !== undefined) {
+  if (!(await agones.beta.listContains(PLAYERS, name))) return 'goodbye';
+  await agones.beta.deleteListValue(PLAYERS, name);
+  if ((await agones.beta.getListLength(PLAYERS)) === 0 && map !== undefined) {
     console.log('the match is over');
     map = undefined;
     await agones.ready();
@@ -55,7 +57,6 @@ async function answer(line) {
 await agones.connect();
 setInterval(() => agones.health(giveUp), PING_MS);
 agones.watchGameServer(follow, giveUp);
-await agones.alpha.setPlayerCapacity(SEATS);
 
 socket.on('message', async (bytes, from) => {
   const reply = await answer(String(bytes)).catch((/** @type {Error} */ refusal) => refusal.message);

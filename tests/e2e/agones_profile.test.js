@@ -41,7 +41,7 @@ test('the Node game plays match after match under fleetctl dev, in one process',
     };
     await dev.said(new RegExp(`a match starts on ${map}`));
     for (const name of ['ann', 'bob', 'cat', 'dan']) assert.equal(await say(`join ${name}`), `welcome to ${map}`);
-    assert.match(await say('join eve'), /players are already at capacity/);
+    assert.match(await say('join eve'), /list players is at its capacity of 4/);
     await dev.shows(/in_session.*4\/4/);
     for (const name of ['ann', 'bob', 'cat', 'dan']) assert.equal(await say(`leave ${name}`), 'goodbye');
   }
