@@ -9,6 +9,7 @@
 #include "io/process.h"
 #include "net/sha256.h"
 #include "net/websocket.h"
+#include "node/core/addresses.h"
 #include "node/programs.h"
 
 namespace fleet::node {
@@ -167,7 +168,7 @@ void Node::follow_config() {
   const Url events = config.controller.url_of(config.controller.events_path);
   secure(events,
          [&](const net::TlsContext& tls) { journal_.post_to({{events, tls, [this] { return settings_.token(); }}}); });
-  secure(config.demo_upload ? *parse_url(config.demo_upload->url) : Url(),
+  secure(config.demo_upload ? *parse_demo_url(config.demo_upload->url) : Url(),
          [&](const net::TlsContext& tls) { demos_.upload_to(config.demo_upload, tls); });
   const auto caps_memory = [](const std::string& word) { return word.find(kMemoryPlaceholder) != std::string::npos; };
   if (config.memory_mb && std::ranges::none_of(settings_.commands.wrapper, caps_memory)) {

@@ -8,6 +8,7 @@
 #include "io/fd.h"
 #include "io/process.h"
 #include "io/secret.h"
+#include "node/core/addresses.h"
 #include "wire/reports.h"
 
 namespace fleet::node {
@@ -65,7 +66,8 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
     auto url = parse_url(flags.discovery);
     if (!url) return Error{"--discovery " + url.error().message};
     if (url->target.ends_with('/')) url->target.pop_back();
-    if (!is_controller_path(url->target + "/")) return Error{"--discovery must be a base URL, without a query"};
+    if (!is_controller_path(url->target + "/"))
+      return Error{"--discovery must be a base URL, without a query, and with % only in escapes"};
     settings.local.controller = {url->host_header(), url->tls, cat(url->target, wire::kNodeSocketPath),
                                  cat(url->target, wire::kNodeEventsPath)};
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "wire/match_config.h"
 #include "wire/node.h"
 
 namespace fleet::wire {
@@ -50,14 +51,32 @@ void check_cfg_name(const Field& field) {
   if (!std::ranges::all_of(split(name, '/'), is_part)) field.fail("must be names of A-Z a-z 0-9 _ -, joined by /");
 }
 
+// So that the game and its plugin need know none of the protocol's defaults.
+Json fill_in_defaults(const Field& launch) {
+  Json filled = with_defaults(launch, {{"hostname", nullptr},
+                                       {"steam_web_api_key", nullptr},
+                                       {"game_password", nullptr},
+                                       {"game_mode", "competitive"},
+                                       {"workshop_id", nullptr},
+                                       {"map_name", nullptr},
+                                       {"gotv", nullptr},
+                                       {"idle_shutdown_seconds", nullptr},
+                                       {"exec", Json::array()},
+                                       {"commands", Json::array()},
+                                       {"match", nullptr}});
+  filled.set("chat_tag", with_defaults(launch["chat_tag"], {{"text", "Ankor"}, {"color", "blue"}}));
+  if (launch["gotv"]) filled.set("gotv", with_defaults(launch["gotv"], {{"password", nullptr}}));
+  if (launch["match"]) filled.set("match", read_match_config(launch));
+  return filled;
+}
+
 }  // namespace
 
 GameLaunch read_game_launch(const Field& field) {
   if (!field) field.fail("is required");
   const Field tv = field["gotv"];
   const Field match = field["match"];
-  GameLaunch launch{.whole = field.json(),
-                    .password = read_password(field["game_password"]),
+  GameLaunch launch{.password = read_password(field["game_password"]),
                     .steam_web_api_key = field["steam_web_api_key"].text_or("", 0, 64),
                     .match_id = match["match_id"] ? read_uuid(match["match_id"]) : "",
                     .mode = kModes[field["game_mode"] ? field["game_mode"].choice<size_t>(kModeNames) : 1],
@@ -71,6 +90,7 @@ GameLaunch read_game_launch(const Field& field) {
   if (tv) tv["delay_seconds"].integer(0, INT32_MAX);
   std::ranges::for_each(field["exec"].items(16), check_cfg_name);
   for (const Field& line : field["commands"].items(128)) launch.commands.push_back(read_console_line(line, 1, 256));
+  launch.whole = fill_in_defaults(field);
   return launch;
 }
 

@@ -4,15 +4,15 @@
 
 namespace fleet::wire {
 
-// Ankor's `launch`: what a controller says of one run of the node's own game. What is not read here is the game's to
-// judge, as all of a match's rules are.
+// Ankor's `launch`: what a controller says of one run of the node's own game. Keys that the protocol does not name
+// are the game's to judge.
 struct GameLaunch {
   struct Mode {
     int type = 0;
     int mode = 0;
   };
 
-  Json whole;
+  Json whole;  // With its defaults filled in.
   std::string map_name;
   std::string workshop_id;
   std::string password;

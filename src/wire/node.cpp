@@ -8,6 +8,8 @@
 namespace fleet::wire {
 
 bool is_uuid(std::string_view text) {
+  // RFC 9562's nil and max UUIDs have no version.
+  if (text == "00000000-0000-0000-0000-000000000000" || text == "ffffffff-ffff-ffff-ffff-ffffffffffff") return true;
   constexpr std::string_view kShape = "xxxxxxxx-xxxx-vxxx-yxxx-xxxxxxxxxxxx";
   return std::ranges::equal(text, kShape, [](char c, char kind) {
     const std::string_view allowed = kind == 'x'   ? "0123456789abcdef"

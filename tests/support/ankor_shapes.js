@@ -20,7 +20,8 @@ const object = (fields, ...rules) => all(
 const boolean = oneOf(true, false);
 const count = integer(0);
 const detail = orNull(text(1, 512));
-const uuid = matching(/^[0-9a-f]{8}-[0-9a-f]{4}-[1-8][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/);
+const uuid = matching(
+  /^([0-9a-f]{8}-[0-9a-f]{4}-[1-8][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}|0{8}(-0{4}){3}-0{12})$/);
 const slotId = matching(/^[\w-]{1,32}$/);
 const fileName = matching(/^[\w.-]{1,156}\.dem$/);
 const image = matching(/^[A-Za-z0-9][\w.\-/:@]{0,254}$/);
@@ -29,7 +30,7 @@ const build = orNull(matching(/^\d{1,20}$/));
 const steamId = matching(/^\d{17}$/);
 const ipv4 = orNull(matching(/^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.(?!$)|$)){4}$/));
 const port = all(integer(1, 65535), rule((value) => value !== 4500, 'another port'));
-const path = matching(/^\/[\w\-.~!$&'()*+,;=:@/%]{0,254}$/);
+const path = all(text(1, 255), matching(/^\/([\w\-.~!$&'()*+,;=:@/]|%[0-9A-Fa-f]{2})*$/));
 const phase = oneOf('loading', 'warmup', 'pending_restore', 'knife', 'side_choice', 'live', 'post_live');
 const usage = object({ cap: count, used: count });
 const isUnique = (values) => new Set(values).size === values.length;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "node/core/addresses.h"
 
 namespace fleet::node {
 
@@ -58,14 +59,17 @@ std::vector<SlotConfig> read_slots(const Field& list, const Config& before, Auth
 void read_path(const Field& field, std::string& path) {
   if (!field) return;
   path = field.json().text();
-  if (!is_controller_path(path)) field.fail("must be a URL's path, from /, without a query");
+  if (!is_controller_path(path)) {
+    field.fail("must be a URL's path, from /, without a query, and with % only in escapes");
+  }
 }
 
 void read_controller(const Field& field, Controller& controller, Author author) {
   check_keys(field, author, {"host", "tls", "socket_path", "events_path"});
   if (const Field host = field["host"]) {
     controller.host = host.json().text();
-    if (!is_word(controller.host, ".-_:[]", 1, 260) || !parse_url("http://" + controller.host)) {
+    if (!is_word(controller.host, ".-_:[]", 1, 260) || !parse_url("http://" + controller.host) ||
+        (author == Author::controller && !is_host(controller.host))) {
       host.fail("must be HOST or HOST:PORT, without a scheme or path");
     }
   }
@@ -77,7 +81,15 @@ void read_controller(const Field& field, Controller& controller, Author author) 
 DemoUpload read_demo_upload(const Field& field, const DemoUpload& before, Author author) {
   check_keys(field, author, {"url", "header", "limit_mbit"});
   DemoUpload upload{.url = field["url"].text(1, 255), .limit_mbit = field["limit_mbit"].optional_integer(1, 10'000)};
-  if (const auto url = parse_url(upload.url); !url) field["url"].fail(url.error().message);
+  if (const auto url = parse_demo_url(upload.url); !url) {
+    field["url"].fail(url.error().message);
+  } else if (author == Author::controller && !is_host(url->server.str())) {
+    field["url"].fail("must have a host's name or address");
+  }
+  // The protocol counts in UTF-16.
+  if (printable_in_units(upload.url, Colours::remove, 255) != upload.url) {
+    field["url"].fail("must be printable text of at most 255 characters");
+  }
   const Field header = field["header"];
   if (!header) return upload;
 
@@ -149,18 +161,6 @@ std::vector<SlotConfig> even_slots(size_t count, PortRange ports) {
   return slots;
 }
 
-bool is_controller_path(std::string_view text) {
-  return text.starts_with('/') && is_word(text, "-._~!$&'()*+,;=:@/%", 1, 255);
-}
-
-bool is_ipv4(std::string_view text) {
-  const auto is_byte = [](std::string_view part) {
-    return is_digits(part, 1, 3) && parse_integer(part) <= 255 && (part == "0" || !part.starts_with('0'));
-  };
-  const auto parts = split(text, '.');
-  return parts.size() == 4 && std::ranges::all_of(parts, is_byte);
-}
-
 Config read_edit(const Field& edit, Config config, Author author) {
   if (const Field slots = edit["slots"]) config.slots = read_slots(slots, config, author);
   if (const Field address = edit["pinned_ip"]; names(edit, "pinned_ip")) {
@@ -196,6 +196,10 @@ Result<Config> read_saved(std::string_view text, const Config& local) {
   }
   if ((*saved)["format"] != kSavedFormat || merged["controller"]["host"].text().empty()) {
     return Error{"it is not a node's settings"};
+  }
+  // Release 0.1.0 saved paths with a % that begins no escape.
+  for (const char* key : {"socket_path", "events_path"}) {
+    merged.at("controller").set(key, with_stray_percents_escaped(merged["controller"][key].text()));
   }
   return read_json(merged, [](const Field& top) { return read_edit(top, {}, Author::operator_of_node); });
 }

@@ -51,8 +51,6 @@ struct Config {
 
 // Slots s1, s2 and so on, each at the start of an equal block of the ports.
 std::vector<SlotConfig> even_slots(size_t count, PortRange ports);
-bool is_ipv4(std::string_view text);
-bool is_controller_path(std::string_view text);
 
 // An operator's misspelt key is refused, and a slot of theirs needs no token.
 enum class Author : uint8_t { operator_of_node, controller };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "node/core/addresses.h"
 #include "wire/reports.h"
 
 namespace fleet::node {

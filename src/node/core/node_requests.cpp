@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "node/core/node_link.h"
+#include "wire/match_config.h"
 
 namespace fleet::node {
 
@@ -21,8 +22,7 @@ auto read_request(const Json& frame, Read read) {
 
 std::string read_command(const Field& field) {
   std::string command = field.text(1, 500);
-  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t' && c != '\n') || c == 0x7F; };
-  if (trim(command).empty() || std::ranges::any_of(command, is_control)) {
+  if (trim(command).empty() || wire::has_control_character(command, "\t\n")) {
     field.fail("must not be blank, or hold a control character but tabs and line breaks");
   }
   return command;

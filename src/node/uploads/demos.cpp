@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/log.h"
+#include "node/core/addresses.h"
 
 namespace fleet::node {
 
@@ -34,7 +35,7 @@ void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsCon
     uploader_.reset();
     if (target) {
       uploader_.emplace(worker_.loop(),
-                        artifacts::Uploader::Target{*parse_url(target->url), tls, target->limit_mbit, kPatience},
+                        artifacts::Uploader::Target{*parse_demo_url(target->url), tls, target->limit_mbit, kPatience},
                         games_run_);
     }
     progress_.cancel();
