@@ -1,6 +1,5 @@
 #include "node/core/state.h"
 
-#include "base/text.h"
 #include "wire/reports.h"
 
 namespace fleet::node {
@@ -31,11 +30,6 @@ Run read_run(const Field& field) {
           field["commands"].texts(SIZE_MAX, SIZE_MAX)};
 }
 
-// Format 1 numbers them from 0.
-std::string read_slot(const Field& field) {
-  return field.json().number() ? cat("s", field.integer(0, wire::kMaxSlots - 1) + 1) : wire::read_slot_id(field);
-}
-
 }  // namespace
 
 Json to_json(const Tenant& tenant) {
@@ -55,13 +49,13 @@ Json to_json(const Tenant& tenant) {
 
 Tenant read_tenant(const Field& field) {
   Tenant tenant{.id = wire::read_launch_id(field),
-                .slot = read_slot(field["slot"]),
+                .slot = wire::read_slot_id(field["slot"]),
                 .role = wire::read_role(field["role"]),
                 .build = field["build"].text(0, kMaxIdLength),
                 .stop = field["stop"].choice<Stop>(kStops),
+                .verdict = field["verdict"].choice<wire::LaunchEnd>(wire::kLaunchEnds),
                 .detail = wire::as_detail(field["detail"].json().text())};
   if (const Field run = field["run"]) tenant.run = read_run(run);
-  if (const Field verdict = field["verdict"]) tenant.verdict = verdict.choice<wire::LaunchEnd>(wire::kLaunchEnds);
   for (const Field& port : field["ports"].items(wire::kMaxPorts)) {
     tenant.ports.push_back(static_cast<uint16_t>(port.integer(1, UINT16_MAX)));
   }
@@ -84,7 +78,7 @@ Result<State> read_state(std::string_view text) {
   if (!document) return document.error();
   if ((*document)["format"].integer() > State::kFormat) return Error{"a later release has written it", "newer"};
   return read_json(*document, [](const Field& top) {
-    top["format"].integer(1, State::kFormat);
+    top["format"].integer(State::kFormat, State::kFormat);
     State state;
     for (const Field& one : top["servers"].items(SIZE_MAX)) {
       Tenant tenant = read_tenant(one);
