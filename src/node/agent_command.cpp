@@ -182,7 +182,7 @@ std::vector<std::string> environment_with(const wire::ByName<std::string>& own) 
 
 Result<process::Command> prepare_agent(const Surroundings& around, const Tenant& tenant, const wire::Order& order) {
   if (std::error_code ignored; !around.build.empty() && !std::filesystem::is_directory(around.build, ignored)) {
-    return Error{cat("the build's folder ", around.build, " is not on this node")};
+    return Error{"the build's folder is not on this node"};
   }
   const Preparation launch{around, tenant, order};
   const auto variables = launch.variables();

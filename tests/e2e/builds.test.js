@@ -73,8 +73,15 @@ test('a build is downloaded once, resumed when it breaks, and begun again where 
     assert.deepEqual(requests.map((request) => request.headers.range), [undefined, undefined, 'bytes=100000-', ...(resumes ? [] : [undefined])]);
   }
   const { build } = await serve(t, await archive(t, GAME), (bytes, count, response) => response.writeHead(403).end());
-  assert.match((await node.launch({ build })).error.detail, /cannot download http:\/\/127.0.0.1:\d+\/build: the server answered 403/);
+  assert.match((await node.launch({ build })).error.detail, /cannot download the build: the server answered 403/);
   assert.doesNotMatch(node.process.err, /password|secret/);
+});
+
+test('a download names its program and version', async (t) => {
+  const node = await controlledNode(t);
+  const { requests, build } = await serve(t, await archive(t, GAME), (bytes, count, response) => response.end(bytes));
+  await node.launch({ build });
+  assert.equal(requests[0].headers['user-agent'], `fleet-fetch/${node.peer.hello.fleet.version}`);
 });
 
 test('a download is paced while a server runs, shows its progress, and can be stopped', async (t) => {

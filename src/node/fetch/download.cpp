@@ -17,13 +17,6 @@ namespace {
 
 constexpr int kMaxFruitlessTries = 4;
 
-std::string safe_to_show(std::string_view url) {
-  url = url.substr(0, url.find_first_of("?#"));
-  const size_t host = url.find("//") + 2;
-  const size_t at = url.substr(0, url.find('/', host)).rfind('@');
-  return at == std::string_view::npos ? std::string(url) : cat(url.substr(0, host), url.substr(at + 1));
-}
-
 // One request, for all that the file does not have yet.
 class Transfer {
  public:
@@ -36,6 +29,7 @@ class Transfer {
   Result<> run(const std::string& url) {
     CURL* curl = curl_.get();
     curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "fleet-fetch/" FLEET_VERSION);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https,file");
     curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
@@ -122,16 +116,16 @@ Result<> complete(const std::string& url, const std::string& path, Progress& pro
 
 }  // namespace
 
+// No error names any part of the URL, since a token that may only read sees them, and the URL gives the game away.
 Result<> download(const wire::Build& build, const std::string& path, Progress& progress) {
-  const std::string url = safe_to_show(build.url);
   // What an earlier try left may have come from another file.
   for (bool may_be_mixed = access(path.c_str(), F_OK) == 0;; may_be_mixed = false) {
     const Result<> whole = complete(build.url, path, progress);
     const Result<std::string> hash = whole ? net::sha256_of_file(path) : whole.error();
-    if (!hash) return Error{cat("cannot download ", url, ": ", hash.error().message)};
+    if (!hash) return Error{"cannot download the build: " + hash.error().message};
     if (*hash == build.sha256) return {};
     unlink(path.c_str());
-    if (!may_be_mixed) return Error{cat("build.sha256 is ", build.sha256, ", but ", url, " has the hash ", *hash)};
+    if (!may_be_mixed) return Error{cat("build.sha256 is ", build.sha256, ", but the download has the hash ", *hash)};
   }
 }
 
