@@ -95,8 +95,14 @@ Json read_config(const Place& spec) {
   const auto carry = [&](const Place& from, const char* section, const char* key, int64_t most) {
     if (const int64_t number = from.integer_or(0, 0, most); number != 0) config.at(section).set(key, number);
   };
-  carry(spec["sdkServer"]["httpPort"], "integration", "sdkPort", UINT16_MAX);
-  carry(spec["sdkServer"]["grpcPort"], "integration", "grpcPort", UINT16_MAX);
+  const bool shares_network = spec["template"]["spec"]["hostNetwork"].is_true();
+  for (const auto& [theirs, ours] : {std::pair{"httpPort", "sdkPort"}, {"grpcPort", "grpcPort"}}) {
+    if (shares_network) {
+      spec["sdkServer"][theirs].drop("with hostNetwork each pod gets a free port, which is in the SDK's variable");
+    } else {
+      carry(spec["sdkServer"][theirs], "integration", ours, UINT16_MAX);
+    }
+  }
   if (spec["sdkServer"]["logLevel"].text_or("Info") != "Info") {
     spec["sdkServer"]["logLevel"].drop("give the container fleet-agent a FLEET_LOG_LEVEL");
   }

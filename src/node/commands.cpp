@@ -1,6 +1,7 @@
 #include "node/commands.h"
 
 #include "config/config_file.h"
+#include "wire/sdk_ports.h"
 
 namespace fleet::node {
 
@@ -29,6 +30,7 @@ void read_launch(const Field& field, Commands& commands) {
   if (const auto config = config::read_config(recipe.config.dump(), any); !config) {
     field["config"].fail("is not an agent's config: " + config.error().message);
   }
+  wire::refuse_sdk_ports(field["config"]);
   for (const std::string& word : recipe.command) {
     if (const auto filled = config::Placeholders{"id", any.ports, 1}.fill(word); !filled) {
       field["command"].fail("may name only the ports {port} and {port.tv}");
@@ -41,7 +43,7 @@ Commands::Tool read_tool(const Field& section, std::string_view key, bool is_req
   if (section && is_required && tool.command.empty()) {
     section[key].fail(R"(is required, as in ["./program", "argument"])");
   }
-  if (const Field allowed = section["allow"]) tool.allowed = allowed.texts(64, 255);
+  tool.allowed = section["allow"].texts(64, 255);
   return tool;
 }
 
@@ -56,12 +58,19 @@ Commands read_commands(const Field& top) {
   install.allow_only({"command", "versionCommand", "latestVersionCommand"});
   image.allow_only({"pullCommand", "name", "allow"});
   self.allow_only({"command", "allow"});
-  commands.tools = {read_tool(install, "command", true), read_tool(install, "versionCommand", true),
-                    read_tool(install, "latestVersionCommand", false), read_tool(image, "pullCommand", false),
-                    read_tool(self, "command", true)};
   commands.image = image["name"].text_or(commands.image, 1, 255);
   if (!wire::is_image_name(commands.image)) image["name"].fail("must be an image's reference");
+  Commands::Tool pull = read_tool(image, "pullCommand", false);
+  if (image["name"] && !image["allow"]) pull.allowed.emplace_back(repository_of(commands.image));
+  commands.tools = {read_tool(install, "command", true), read_tool(install, "versionCommand", true),
+                    read_tool(install, "latestVersionCommand", false), pull, read_tool(self, "command", true)};
   return commands;
+}
+
+std::string_view repository_of(std::string_view image) {
+  const size_t last_slash = image.rfind('/');
+  // A colon before the last slash begins a registry's port, and not a tag.
+  return image.substr(0, image.find_first_of(":@", last_slash == std::string_view::npos ? 0 : last_slash));
 }
 
 std::string fill_in(std::string text, std::string_view placeholder, const std::string& value) {

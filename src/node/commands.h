@@ -13,8 +13,7 @@ inline constexpr std::string_view kMemoryPlaceholder = "{memory_mb}";
 struct Commands {
   struct Tool {
     std::vector<std::string> command;
-    std::optional<std::vector<std::string>>
-        allowed;  // The repositories that its image may be from, unless any will do.
+    std::vector<std::string> allowed;  // The repositories that its image may be from.
   };
 
   std::optional<wire::Recipe> launch;
@@ -29,6 +28,8 @@ struct Commands {
 };
 
 Commands read_commands(const Field& top);
+
+std::string_view repository_of(std::string_view image);  // Without its tag and its digest.
 
 // Fills in a placeholder of the node's, but not a shell's ${name}.
 std::string fill_in(std::string text, std::string_view placeholder, const std::string& value);

@@ -43,15 +43,9 @@ process::LaunchFolder Jobs::folder_of(const std::string& state_dir, Chore chore,
 }
 
 bool Jobs::allows(Chore chore, const std::string& image) const {
-  const auto& allowed = settings_.commands.tool(chore).allowed;
-  const auto is_its = [&](const std::string& repository) {
-    if (!image.starts_with(repository)) return false;
-    const std::string_view rest = std::string_view(image).substr(repository.size());
-    // With a slash after it, a colon begins a port, and so another registry.
-    return rest.empty() ||
-           ((rest.starts_with(':') || rest.starts_with('@')) && rest.find('/') == std::string_view::npos);
-  };
-  return !allowed || std::ranges::any_of(*allowed, is_its);
+  const std::vector<std::string>& allowed = settings_.commands.tool(chore).allowed;
+  // An entry with a tag or a digest allows that one image.
+  return std::ranges::count(allowed, repository_of(image)) > 0 || std::ranges::count(allowed, image) > 0;
 }
 
 Result<std::string> Jobs::make_workplace(const Job& job) {

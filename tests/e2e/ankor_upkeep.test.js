@@ -108,11 +108,25 @@ describe('upkeep', { concurrency: 3 }, () => {
     assert.equal((await switchTo('games/arena:1', false)).outcome, 'completed');
   });
 
+  test('with no allow, no image may replace the node', async (t) => {
+    const node = await ankorNode(t, { ...IDLE, selfUpdate: { command: ['true'] } });
+    const { error } = await node.link.ask('update_agent', { image: 'node:2', pull: true });
+    assert.deepEqual([error?.code, /selfUpdate.allow/.test(error?.detail)], ['image_not_allowed', true]);
+  });
+
+  test("with no allow, the game's image stays in the repository of image.name", async (t) => {
+    const node = await ankorNode(t, { ...IDLE, image: { pullCommand: ['true'], name: 'host:5000/arena:1' } });
+    for (const image of ['host:5000/other:2', 'host:5001/arena:2', 'host:2', 'host:5000/arena:1/x']) {
+      assert.equal(await node.refusal('update_cs2_image', { image, pull: true }), 'image_not_allowed', image);
+    }
+    await node.ok('update_cs2_image', { image: `host:5000/arena:2@${DIGEST}`, pull: true });
+  });
+
   test('a self-update keeps games running, goes back if the new program does not come up, and lasts through a restart', async (t) => {
     // A byte more makes another program of the same.
     const script = `cp ${BIN}/fleet-node ${BIN}/fleet-agent ${BIN}/fleet-fetch .
       case $0 in *:broken) printf '#!/bin/sh\\nexit 3' >fleet-node;; *:partial) rm fleet-agent;; *:2) echo >>fleet-node;; esac`;
-    const node = await ankorNode(t, { ...IDLE, selfUpdate: { command: ['sh', '-c', script] } });
+    const node = await ankorNode(t, { ...IDLE, selfUpdate: { command: ['sh', '-c', script], allow: ['node'] } });
     const server = await node.play();
     const [{ pid: agent }, { image_id: first }] = [...node.agents(), node.link.hello.agent];
     const updateTo = async (image) => {

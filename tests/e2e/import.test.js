@@ -152,3 +152,9 @@ test('what cannot be read names its line', async (t) => {
     assert.deepEqual([done.status, done.out, cause.test(done.err)], [2, '', true], done.err);
   }
 });
+
+test("with hostNetwork, the SDK's ports are left out and named", async (t) => {
+  const done = await importing(t, FLEET.replace('hostIPC: no', 'hostNetwork: true'));
+  assert.deepEqual(done.deployment.config.integration, { profile: 'agones' });
+  assert.match(done.err, /sdkServer.grpcPort .*each pod gets a free port/);
+});

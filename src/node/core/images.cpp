@@ -95,8 +95,10 @@ Result<> Images::check(Chore chore, const std::string& image) const {
         "unsupported_request"};
   }
   if (Result<> allowed = host_.may_switch(); !allowed) return allowed;
-  return workshop_.allows(chore, image) ? Result<>()
-                                        : Error{"the node's config does not allow that image", "image_not_allowed"};
+  if (workshop_.allows(chore, image)) return {};
+  return Error{cat("the node's config does not list that image's repository in ",
+                   chore == Chore::pull_image ? "image.allow" : "selfUpdate.allow"),
+               "image_not_allowed"};
 }
 
 void Images::begin(Switch& which, Switch now) {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/config_file.h"
+#include "wire/sdk_ports.h"
 
 namespace fleet::scaler {
 
@@ -44,7 +45,11 @@ void check_sidecars_config(const Field& field, const config::Config& config) {
 void check_config(const Field& field, const wire::Recipe& recipe) {
   const auto config = config::read_config(recipe.config.dump(), sample_server(recipe));
   if (!config) return field.fail("has a mistake: " + config.error().message);
-  if (recipe.pod) return recipe.pod->has_sidecar ? check_sidecars_config(field, *config) : void();
+  if (!recipe.pod || recipe.pod->pod_template["spec"]["hostNetwork"].is_true()) wire::refuse_sdk_ports(field);
+  if (recipe.pod) {
+    if (recipe.pod->has_sidecar) check_sidecars_config(field, *config);
+    return;
+  }
   for (const char* key : {"root", "imageDir"}) {
     if (recipe.build.exists() && field["game"][key]) {
       field["game"][key].fail("cannot go with a build, since the node sets it");
