@@ -113,9 +113,11 @@ std::optional<Result<>> outcome_of(const Json& deployment, const Json& revision)
   }
   if (state == "removing") return Error{"someone is removing the deployment"};
   if (state != "complete" && state != "canary") return std::nullopt;
-  tell(cat(name_revision(deployment),
-           state == "canary" ? " is the canary. `fleetctl promote` releases it, and `fleetctl rollback` ends it."
-                             : " is rolled out."));
+  const std::string which = cat(deployment["name"].text(), " --revision ", revision.integer());
+  tell(cat(name_revision(deployment), state == "canary"
+                                          ? cat(" is the canary. `fleetctl promote ", which,
+                                                "` releases it, and `fleetctl rollback ", which, "` ends it.")
+                                          : " is rolled out."));
   return Result<>();
 }
 
@@ -127,6 +129,22 @@ Result<> follow_rollout(Client& client, const Result<Json>& answer, const Option
     const auto outcome = outcome_of(*now, (*answer)["revision"]);
     return outcome ? Progress(*outcome) : describe_progress(*now);
   });
+}
+
+// Posts a rollback or a promotion, with the revision that it is meant for.
+Result<Json> post_for_revision(Client& client, const Options& options, const std::string& action) {
+  const std::string path = deployment_path(options.subject);
+  Result<Json> body = Body().number("revision", "--revision", options.revision).finish();
+  if (!body) return body;
+  if (options.revision.empty()) {
+    Result<Json> deployment = client.call("GET", path);
+    if (!deployment) return deployment;
+    if ((*deployment)["state"] == "set_aside") return Error{(*deployment)["failure"].text()};
+    // Straight after a rollback, the operator has not seen it, or is repeating it. Discovery then refuses.
+    const Json& rolled_back = (*deployment)["rolledBackFrom"];
+    body->set("revision", (rolled_back.is_null() ? *deployment : rolled_back)["revision"]);
+  }
+  return client.call("POST", cat(path, "/", action), *body);
 }
 
 Result<Json> read_deployment_file(const std::string& name) {
@@ -160,14 +178,13 @@ Result<> deploy(Client& client, const Options& options) {
 }
 
 Result<> roll_back(Client& client, const Options& options) {
-  return follow_rollout(client, client.call("POST", deployment_path(options.subject) + "/rollback"), options,
-                        [](const Json& edit) {
-                          return cat(printable(edit["name"].text()), " is returning to ", name_revision(edit), ".\n");
-                        });
+  return follow_rollout(client, post_for_revision(client, options, "rollback"), options, [](const Json& edit) {
+    return cat(printable(edit["name"].text()), " is returning to ", name_revision(edit), ".\n");
+  });
 }
 
 Result<> promote(Client& client, const Options& options) {
-  return follow_rollout(client, client.call("POST", deployment_path(options.subject) + "/promote"), options,
+  return follow_rollout(client, post_for_revision(client, options, "promote"), options,
                         [](const Json& edit) { return cat(name_revision(edit), " is released.\n"); });
 }
 

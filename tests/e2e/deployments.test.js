@@ -118,8 +118,8 @@ test('a rollout lets a match finish, and a canary gets its share until it is pro
 test('a release that cannot work is rolled back with its cause, and the running servers stay', { concurrency: 3 }, async (t) => {
   const good = await archive(t, { run: '#!/bin/sh\nexec sleep 1000' });
   await Promise.all([
-    ['a wrong hash', { build: { ...good, sha256: sha256('other') } }, /build.sha256 is \w+, but file:\S+ has the hash/],
-    ['a missing file', { build: { url: 'file:///nowhere/build.zip', sha256: sha256('other') } }, /cannot download file:\/\/\/nowhere\/build.zip/],
+    ['a wrong hash', { build: { ...good, sha256: sha256('other') } }, /build.sha256 is \w+, but the download has the hash/],
+    ['a missing file', { build: { url: 'file:///nowhere/build.zip', sha256: sha256('other') } }, /cannot download the build: Couldn't read a file/],
     ['a wrong command', { build: good, command: ['./rnu'] }, /rnu/],
     ['a missing secret', { secrets: ['KEY'] }, /the secret KEY needs a node with --secrets-dir/],
     ['a game that exits at once', { command: ['sh', '-c', 'echo no such map; exit 1'] }, /\| no such map[^]*its game keeps exiting/],
@@ -143,7 +143,7 @@ test('a release whose matches crash is rolled back, and a first one that fails s
   const { discovery, node, put, deploy, reaches, has, status } = await studio(t);
   const at = folder(t);
   const first = { build: { path: at('later') } };
-  assert.match((await deploy(first, '--wait')).err, /revision 1 \(1\): it failed to start 3 times: the build's folder \S+ is not on this node/);
+  assert.match((await deploy(first, '--wait')).err, /revision 1 \(1\): it failed to start 3 times: the build's folder is not on this node/);
   at.write('later/map', '');
   await reaches('complete');
 
@@ -215,6 +215,38 @@ test('a bad file is refused with its cause, and changes nothing', async (t) => {
   const reordered = `\uFEFF${JSON.stringify(Object.fromEntries(Object.entries(deploymentFile()).reverse()), null, '\t').replaceAll('\n', '\r\n')}`;
   assert.match((await discovery.ctl('deploy', folder(t).write('arena.json', reordered))).out, /unchanged/);
   assert.deepEqual((await status()).revisions.map((one) => one.revision), [1]);
+});
+
+test('a port for the SDK is refused on nodes, where each server gets a free one', async (t) => {
+  const discovery = await startDiscovery(t);
+  for (const [config, advice] of [
+    [{ integration: { sdkPort: 9358 } }, /^config.integration.sdkPort cannot be set.*Unreal.*HttpPort={sdk_port}$/],
+    [{ agentConfig: { integration: { sdkPort: 9358 } } }, /^config.agentConfig.integration.sdkPort cannot be set/],
+    [{ integration: { grpcPort: 9357 } }, /^config.integration.grpcPort cannot be set.*AGONES_SDK_GRPC_PORT$/],
+  ]) {
+    const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile({ config }));
+    assert.deepEqual([answer.status, advice.test(answer.body.message)], [400, true], answer.text);
+  }
+});
+
+test("Unreal's argument gets the SDK's port", async (t) => {
+  const { discovery, put, has } = await studio(t);
+  const argument = '-ini:Game:[/Script/Agones.AgonesSubsystem]:HttpPort={sdk_port}';
+  await put({ command: ['sh', '-c', 'echo "$1 $AGONES_SDK_HTTP_PORT"; exec sleep 1000', 'sh', argument] });
+  const [{ serverId }] = await has('1 ready');
+  await until(async () => /Subsystem\]:HttpPort=(\d+) \1$/m.test((await discovery.ctl('logs', serverId)).out));
+});
+
+test('a deployment that release 0.1.0 stored with a port for the SDK still runs', async (t) => {
+  const discovery = await startDiscovery(t);
+  await operate(t, discovery).put({ config: { integration: { requireReady: false } } });
+  await discovery.process.stop();
+  const edit = `UPDATE records SET value = replace(value, '"requireReady":false', '"sdkPort":9358')
+    WHERE key = 'deployment/dev/arena' RETURNING value`;
+  assert.match((await run(t, 'sqlite3', [discovery.at('store.db'), edit])).out, /sdkPort/);
+  await discovery.start();
+  await startNode(t, discovery);
+  await operate(t, discovery).has('1 ready');
 });
 
 test('only the deploy scope runs code, and a launch\'s token is good for its one server until it ends', async (t) => {

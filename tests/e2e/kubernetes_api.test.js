@@ -145,6 +145,8 @@ test('a mistake in a deployment is named', async (t) => {
     [{ ports: [{ name: 'game', policy: 'Passthrough', containerPort: 1 }] }, /containerPort cannot go with the policy Passthrough/],
     [{ ports: [{ name: 'game', portPolicy: 'None' }] }, /portPolicy.*policy/],
     [{ config: { health: { check: 'log', logPattern: 'up' } } }, /config.health.check needs "agent": "entrypoint"/],
+    [{ spec: { hostNetwork: true }, config: { integration: { sdkPort: 9400 } } }, /sdkPort cannot be set/],
+    [{ spec: { hostNetwork: true }, agent: 'entrypoint', command: ['{sdk_port}'] }, /no pod can be made.*{sdk_port}/],
     [{ name: 'Arena' }, /name begins its pods' names/],
   ]) {
     const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(podFile(more)));
@@ -152,6 +154,34 @@ test('a mistake in a deployment is named', async (t) => {
   }
   const hooked = await discovery.ok('PUT', `${DEPLOYMENT}?dryRun=true`, deploymentFile(podFile({ container: { lifecycle: { preStop: {} } }, locations: { mars: {} } })));
   assert.match(hooked.warnings.join(), /preStop hook of its own.*cluster is not in mars/);
+});
+
+test('a pod with a network of its own gets the port for the SDK that its config names', async (t) => {
+  const { api, put } = await startScene(t);
+  await put(podFile({ config: { integration: { sdkPort: 9400 } } }));
+  const { spec } = await until(() => [...api.pods.values()][0]);
+  assert.equal(spec.containers.at(-1).env.find(({ name }) => name === 'AGONES_SDK_HTTP_PORT').value, '9400');
+});
+
+test('a value of any kind, at any place of a template, is accepted or refused', async (t) => {
+  const { discovery } = await startScene(t);
+  const container = { env: [{ name: 'A' }], ports: [{ containerPort: 1 }], lifecycle: { preStop: {} }, command: ['a'] };
+  const template = {
+    metadata: { labels: { a: 'b' }, annotations: { a: 'b' } },
+    spec: {
+      hostNetwork: true, affinity: {}, terminationGracePeriodSeconds: 9,
+      containers: [{ name: 'game', ...container }, { name: 'fleet-agent', ...container }],
+    },
+  };
+  // Every copy of `value` that has `odd` in one place.
+  const variants = (value, odd) => [odd, ...Object.keys(typeof value === 'object' ? value : {}).flatMap(
+    (key) => variants(value[key], odd).map((inner) => Object.assign(structuredClone(value), { [key]: inner })))];
+  const statuses = new Set();
+  for (const variant of [null, 5, 'text', [], [[]], {}].flatMap((odd) => variants(template, odd))) {
+    const file = deploymentFile(podFile({ template: variant }));
+    statuses.add((await discovery.call('PUT', `${DEPLOYMENT}?dryRun=true`, file)).status);
+  }
+  assert.deepEqual([...statuses].sort(), [200, 400]);
 });
 
 test("a mistake in Discovery's config is named", async (t) => {

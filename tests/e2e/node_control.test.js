@@ -99,7 +99,8 @@ test('launches share a node with a deployment, and neither its plan nor a drain 
 test('fleetctl installs with a progress bar, reads logs, switches images, and edits the config', async (t) => {
   const gate = folder(t);
   const install = { command: ['sh', '-c', `echo 'fetching 40%'; until [ -e ${gate('go')} ]; do sleep 0.02; done; [ $0 = update ] && echo 7 >build`, '{mode}'], versionCommand: ['cat', 'build'] };
-  const { discovery, node, ctl, fails, start } = await studio(t, { install, image: { pullCommand: ['true'] }, launch: await withPlugin() });
+  const image = { pullCommand: ['true'], name: 'game:1' };
+  const { discovery, node, ctl, fails, start } = await studio(t, { install, image, launch: await withPlugin() });
   await fails(/not installed.*fleetctl node update/, 'start', 'n1', gate.write('launch.json', LAUNCH));
   const update = discovery.startCtl('node', 'update', 'n1');
   const [, id] = await update.said(/Update (\S+) has begun[^]*\[##########-{15}\] 40% fetching/);
@@ -149,4 +150,19 @@ test('event posts need a node\'s token and protocol, must be in order, and alone
   const statuses = [post([]), post([frame(0)], 'reader'), post([frame(0)], TOKEN, '1.0'), post([frame(0, 70_000)], 'reader'), post([frame(0, 2 << 20)]),
     discovery.call('POST', `${NODE}/launches`, { launch: LAUNCH }, 'reader')];
   assert.deepEqual((await Promise.all(statuses)).map((answer) => answer.status), [400, 403, 426, 413, 413, 403]);
+});
+
+test("a misspelt key inside a node's config is refused, and a reported config can be sent back", async (t) => {
+  const { discovery } = await studio(t, { launch: { command: ['sleep', '1000'] } });
+  const upload = { url: 'http://127.0.0.1:1/', header: { name: 'X-Key', value: 'a value' } };
+  for (const [edit, nearest] of [
+    [{ controller: { event_path: '/events' } }, 'events_path'],
+    [{ demo_upload: { ...upload, limit_mbt: 5 } }, 'limit_mbit'],
+    [{ slots: [{ id: 's1', port: 1, tv_port: 2, gstl: GSLT('new') }] }, 'gslt'],
+  ]) {
+    const { status, body } = await discovery.call('PATCH', `${NODE}/config`, edit);
+    assert.deepEqual([status, body.message?.endsWith(`the nearest is "${nearest}"`)], [400, true]);
+  }
+  const { config } = await discovery.ok('PATCH', `${NODE}/config`, { demo_upload: upload });
+  assert.deepEqual((await discovery.ok('PATCH', `${NODE}/config`, config)).config, config);
 });

@@ -79,14 +79,6 @@ test('the agent decides whether a recycle needs confirming, whatever the page sh
   await page.press('Recycle');
   await page.press('Recycle anyway');
   await agent.started(2);
-
-  const old = await fakeAgent(t, discovery, { id: 'old' });
-  await page.press('old');
-  await page.shows('.panel h2', 'old');
-  await page.press('Recycle');
-  await page.shows('dialog', 'too old to say');
-  await page.press('Recycle anyway');
-  assert.equal((await old.next('recycle')).only_if_idle, undefined);
 });
 
 test('a stopped Discovery, and a server that has lost touch, are said to be so, with the age of what is shown', async (t) => {

@@ -78,8 +78,10 @@ test('an operator looks after a fleet', async (t) => {
     await page.control('Promote').waitFor();
     await inspect(page, 'deployment');
     for (const [verb, version] of [['Promote', '2'], ['Roll back', '1']]) {
+      const request = page.waitForRequest((one) => one.method() === 'POST');
       await page.press(verb);
       await page.locator('dialog .danger').click();
+      assert.deepEqual((await request).postDataJSON(), { revision: 2 });
       await page.shows('.outcome', `It now releases ${version}`);
       await until(async () => (await fleet.servers()).filter((one) => one.version === version && one.state === 'ready').length === 3);
     }

@@ -91,6 +91,23 @@ TEST(Pods, AreMarkedAsTheirAgentsSayAndKeepTheirMarksWhileNobodyCanTell) {
   }
 }
 
+TEST(Pods, OfADeploymentThatIsSetAsideAreStillMarkedAndNeverRemoved) {
+  Random random(3);
+  int marks = 0;
+  for (int round = 0; round < 1000; ++round) {
+    PodScene scene(random);
+    scene.fleet.set_deployment("game", Deployment::set_aside("game", "it is damaged"));
+    Memory memory;
+    const Plan planned = plan(scene.fleet, {}, memory, scene.now + 1h);
+    EXPECT_TRUE(planned.starts.empty() && planned.amended.empty() && planned.advanced.empty()) << round;
+    for (const PodChore& chore : planned.chores) {
+      EXPECT_EQ(chore.kind, scene.server.status.in_use ? PodChore::Kind::mark : PodChore::Kind::unmark) << round;
+      ++marks;
+    }
+  }
+  EXPECT_GT(marks, 50);
+}
+
 TEST(HostPorts, StayEvenlyUsedAndAreNotGivenAgainAtOnce) {
   kubernetes::HostPorts ports({7000, 7009});
   std::map<uint16_t, int> uses;

@@ -58,10 +58,10 @@ Json describe_deployment(const scaler::Group& group, const scaler::Outlook& outl
                          {"version", version_of(deployment, deployment.rejected)},
                          {"reason", deployment.why}};
   return {{"name", deployment.name},
-          {"provider", deployment.find(deployment.target)->recipe.provider()},
+          {"provider", deployment.is_set_aside ? Json() : deployment.find(deployment.target)->recipe.provider()},
           {"revision", deployment.target},
           {"version", version_of(deployment, deployment.target)},
-          {"state", name_of(deployment.stage, scaler::kStages)},
+          {"state", deployment.is_set_aside ? "set_aside" : name_of(deployment.stage, scaler::kStages)},
           {"failure", deployment.stage == scaler::Stage::failed ? Json(deployment.why) : Json()},
           {"rolledBackFrom", deployment.rejected != 0 ? rolled_back : Json()},
           {"waitingFor", outlook.holdups},
@@ -71,7 +71,7 @@ Json describe_deployment(const scaler::Group& group, const scaler::Outlook& outl
             {"readyTimeoutSeconds", policy.ready_timeout.count()}}},
           {"locations", Json::array_of(outlook.places, place)},
           {"servers", Json::array_of(outlook.servers, servers)},
-          {"revisions", Json::array_of(deployment.revisions, revision)},
+          {"revisions", deployment.is_set_aside ? Json::array() : Json::array_of(deployment.revisions, revision)},
           {"lastFailure", describe_failure(group)}};
 }
 
@@ -90,6 +90,11 @@ Deployments::Done answer_edit(const Call& call) {
 
 void edit_deployment(const Call& call, const Deployments::Edit& change) {
   call.control.deployments.edit(call.app, call.id, change, answer_edit(call));
+}
+
+std::optional<int64_t> read_revision(const Field& body) {
+  body.allow_only({"revision"});
+  return body["revision"].optional_integer(1, INT32_MAX);
 }
 
 // Mistakes that may be none, since a node or the app's config can come later.
@@ -127,8 +132,8 @@ void put_deployment(const Call& call) {
   if (file->name != call.id) {
     return call.refuse_input({cat("name is \"", file->name, "\", but the path names another")});
   }
-  if (file->recipe.pod && !call.control.scaling.has_cluster()) {
-    return call.refuse_input({"provider is kubernetes, but this Discovery has no kubernetes in its config"});
+  if (const Result<> usable = call.control.scaling.check(call.app, *file); !usable) {
+    return call.refuse_input(usable.error());
   }
   warn_of_gaps(call, *file);
   const Query query = call.query();
@@ -142,21 +147,26 @@ void put_deployment(const Call& call) {
   call.control.deployments.apply(call.app, *file, answer_edit(call));
 }
 
-void delete_deployment(const Call& call) {
-  edit_deployment(call, [](Deployment& deployment) {
-    deployment.stage = scaler::Stage::removing;
-    return Result<>();
-  });
-}
+void delete_deployment(const Call& call) { call.control.deployments.remove(call.app, call.id, answer_edit(call)); }
 
 void roll_back(const Call& call) {
-  edit_deployment(call, [now = call.service.context.now()](Deployment& deployment) {
+  const auto named = call.read(read_revision);
+  if (!named) return;
+  edit_deployment(call, [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
+    // Straight after a rollback, a request that names no revision is taken for a retry of that one.
+    const int64_t meant = named.value_or(deployment.rejected != 0 ? deployment.rejected : deployment.target);
+    if (Result<> current = deployment.check_is_current(meant); !current) return current;
     return deployment.roll_back("an operator asked for it", now);
   });
 }
 
 void promote(const Call& call) {
-  edit_deployment(call, [now = call.service.context.now()](Deployment& deployment) { return deployment.promote(now); });
+  const auto named = call.read(read_revision);
+  if (!named) return;
+  edit_deployment(call, [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
+    if (Result<> current = deployment.check_is_current(named.value_or(deployment.target)); !current) return current;
+    return deployment.promote(now);
+  });
 }
 
 void set_scale(const Call& call) {

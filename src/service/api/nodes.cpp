@@ -105,11 +105,19 @@ void undrain_node(const Call& call) { set_draining(call, false); }
 
 void set_node_config(const Call& call) {
   // The protocol passes over a key that it does not know, which would hide a misspelling.
-  const auto frame = call.read([](const Field& body) {
+  const auto frame = read_json(call.body, [](const Field& body) {
     body.allow_only({"slots", "pinned_ip", "controller", "auto_update", "memory_mb", "demo_upload"});
+    // A reported config can be sent back, so the keys that only a report has are known too.
+    for (const Field& slot : body["slots"].items(wire::kMaxSlots)) {
+      slot.allow_only({"id", "port", "tv_port", "gslt", "gslt_hint"});
+    }
+    body["controller"].allow_only({"host", "tls", "socket_path", "events_path"});
+    body["demo_upload"].allow_only({"url", "header", "limit_mbit"});
+    body["demo_upload"]["header"].allow_only({"name", "value", "value_sha256"});
     return Json{{"type", "set_config"}, {"config", body.json()}};
   });
-  if (frame) pass_on(call, *frame, [](const Json& config) { return Json{{"config", config}}; });
+  if (!frame) return call.refuse_input(frame.error());
+  pass_on(call, *frame, [](const Json& config) { return Json{{"config", config}}; });
 }
 
 void update_install(const Call& call) {

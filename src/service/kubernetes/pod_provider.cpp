@@ -31,6 +31,12 @@ PodProvider::PodProvider(io::Loop& loop, Settings settings, service::Context& co
            .complain = [this](Lane lane,
                               const std::string& words) { view_.complain(name_of(lane, Errands::kLanes), words); }}) {}
 
+Result<> PodProvider::check(const std::string& app, const wire::Order& order) const {
+  HostPorts all_free(settings_.ports);
+  const auto pod = make_pod(settings_, app, {.role = order.role, .id = order.id}, order, all_free);
+  return pod ? Result<>() : Error{"no pod can be made of it: " + pod.error().message};
+}
+
 void PodProvider::start(const std::string& app, const scaler::Launch& launch, const wire::Order& order) {
   Start start{app, order.id, order.role.server.str()};
   auto pod = make_pod(settings_, app, launch, order, view_.ports());

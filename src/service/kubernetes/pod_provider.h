@@ -15,6 +15,7 @@ class PodProvider final : public providers::Provider {
   PodProvider(io::Loop& loop, Settings settings, service::Context& context, providers::Census& census,
               ClusterView::IsOurs is_ours);
 
+  Result<> check(const std::string& app, const wire::Order& order) const override;
   void start(const std::string& app, const scaler::Launch& launch, const wire::Order& order) override;
   Time follow(const std::string& app, const scaler::Plan& plan) override;
 

@@ -58,7 +58,10 @@ function Scale({ name, pool: { location, scale, wanted, waiting, missing } }) {
 function Controls({ deployment: { name, version, state, revision, revisions } }) {
   /** @type {(action: string, verb: string, question: string) => import('./parts.js').Content} */
   const control = (action, verb, question) => html`<${Action} key=${action} of="release ${name}" label=${verb} work=${async () => {
-    if (await confirmed(question, verb)) return `It now releases ${(await call('POST', appPath('deployments', name, action))).version}.`;
+    if (!await confirmed(question, verb)) return;
+    // This is the revision that the question was about, whatever has been deployed while it was open.
+    const released = await call('POST', appPath('deployments', name, action), { body: { revision } });
+    return `It now releases ${released.version}.`;
   }} />`;
   return html`<div class="bar">
       ${state === 'canary' && control('promote', 'Promote', `All of ${name} will move to ${version}. Running matches finish first.`)}
@@ -71,13 +74,14 @@ function Controls({ deployment: { name, version, state, revision, revisions } })
 /** @param {{deployment: Deployment}} props */
 function Details({ deployment }) {
   const { name, lastFailure, rolledBackFrom, servers } = deployment;
+  const where = deployment.provider && `, on ${deployment.provider}`;
   return html`${may('deploy') && html`<${Controls} deployment=${deployment} />`}
     <${Facts} rows=${{
       State: html`<${Badge} state=${deployment.state} /> ${deployment.failure}`,
       Rollout: progressOf(deployment),
       'Waiting for': deployment.waitingFor.map((holdup) => html`<div>${holdup}</div>`),
       'Rolled back': rolledBackFrom && `From ${rolledBackFrom.version}: ${rolledBackFrom.reason}`,
-      Servers: html`<a href=${addressOf('servers', { search: name })}>${describeServers(servers)}</a>, on ${deployment.provider}`,
+      Servers: html`<a href=${addressOf('servers', { search: name })}>${describeServers(servers)}</a>${where}`,
     }} />
     ${deployment.locations.map((pool) => html`<${Scale} key=${pool.location} name=${name} pool=${pool} />`)}
     <h3>Revisions</h3>

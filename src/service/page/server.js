@@ -30,10 +30,10 @@ async function recycle(id) {
   try {
     await call('POST', path, { body: { onlyIfIdle: true } });
   } catch (error) {
-    if (!(error instanceof Refusal) || !['in_use', 'unsupported_request'].includes(error.reason ?? '')) throw error;
-    const doubt = error.reason === 'in_use' ? 'is in use' : 'may be in use: its agent is too old to say';
-    if (!await confirmed(`${id} ${doubt}. A recycle ends its matches, and drops its players and held seats.`, 'Recycle anyway')) return;
-    await call('POST', path);
+    if (!(error instanceof Refusal) || error.reason !== 'in_use') throw error;
+    const question = `${id} is in use. A recycle ends its matches, and drops its players and held seats.`;
+    if (!await confirmed(question, 'Recycle anyway')) return;
+    await call('POST', path, { body: { onlyIfIdle: false } });
   }
   return 'Its game is being restarted.';
 }

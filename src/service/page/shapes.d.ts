@@ -27,7 +27,7 @@ export type Pool = {
   location: string | null; wanted: number; waiting: number; missing: number; scale: { ready: number | string; min: number; max: number };
 };
 export type Deployment = {
-  name: string; provider: string; revision: number; version: string; state: string; failure: string | null; waitingFor: string[];
+  name: string; provider: string | null; revision: number; version: string; state: string; failure: string | null; waitingFor: string[];
   rolledBackFrom: { version: string | null; reason: string } | null; locations: Pool[];
   servers: { revision: number; starting: number; ready: number; inUse: number; outOfRotation: number; leaving: number }[];
   revisions: { revision: number; version: string; createdAt: number; good: boolean }[];

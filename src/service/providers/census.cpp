@@ -12,7 +12,7 @@ namespace {
 service::Standing standing_of(const scaler::Member& member, const scaler::Deployment* deployment) {
   const wire::Role& role = member.launch.role;
   service::Standing standing{role.deployment, std::string(member.machine()), member.machine_load()};
-  if (deployment == nullptr) return standing;
+  if (deployment == nullptr || deployment->is_set_aside) return standing;
   standing.is_canary = deployment->candidate() != nullptr && role.revision == deployment->target;
   standing.canary_percent = deployment->candidate() != nullptr ? deployment->policy.canary_percent : 0;
   standing.is_outdated = member.is_drained() || member.launch.withdrawn ||
@@ -105,7 +105,13 @@ auto Census::read(const Key& key, Read reader) -> std::optional<std::invoke_resu
 
 void Census::read_deployment(const Key& key) {
   scaler::Fleet& fleet = fleet_of(key.app);
-  fleet.set_deployment(key.id, read(key, scaler::read_deployment));
+  std::optional<scaler::Deployment> deployment;
+  if (context_.store.has(key)) {
+    Result<scaler::Deployment> stored = scaler::parse_deployment(context_.store.text(key));
+    deployment = stored ? std::move(*stored) : scaler::Deployment::set_aside(key.id, stored.error().message);
+    if (!stored) context_.note({Level::warn, cat(key.app, "/", key.id, ": ", deployment->why)});
+  }
+  fleet.set_deployment(key.id, std::move(deployment));
   if (const auto group = fleet.groups().find(key.id); group != fleet.groups().end()) {
     for (const scaler::Member& member : group->second.members) refresh(key.app, member.launch.role.server);
   }

@@ -6,13 +6,20 @@ namespace fleet::providers {
 
 Result<Deployments::Edited> Deployments::edited(const std::string& app, const std::string& name, const Edit& change) {
   const scaler::Deployment* known = census_[app].find_deployment(name);
-  if (known == nullptr && context_.store.has(Census::deployment_key(app, name))) {
-    return Error{"this version of Discovery cannot read that deployment as it is stored", "unreadable"};
-  }
   scaler::Deployment deployment = known != nullptr ? *known : scaler::Deployment();
+  if (deployment.is_set_aside) {
+    // Later revisions get numbers that none of its servers has, so that those servers count as old.
+    deployment = known->emptied(census_[app].groups().at(name).last_launched_revision(), context_.now());
+  }
+  const int64_t last_revision = deployment.revisions.empty() ? 0 : deployment.revisions.back().number;
   if (const Result<> done = change(deployment); !done) return done.error();
-  return Edited{known == nullptr || to_json(deployment) != to_json(*known),
-                known == nullptr || known->find(deployment.target) == nullptr, std::move(deployment)};
+  const Json record = to_json(deployment);
+  if (const auto read_back = scaler::parse_deployment(record.dump()); !read_back) {
+    return Error{"it could not be read back from the store: " + read_back.error().message, "invalid_request"};
+  }
+  return Edited{.changed = known == nullptr || record != to_json(*known),
+                .is_new_revision = deployment.target > last_revision,
+                .deployment = std::move(deployment)};
 }
 
 Result<Deployments::Edited> Deployments::try_out(const std::string& app, const scaler::DeploymentFile& file) {
@@ -30,14 +37,25 @@ void Deployments::apply(const std::string& app, const scaler::DeploymentFile& fi
   save(app, [this, app, file] { return try_out(app, file); }, done);
 }
 
+void Deployments::remove(const std::string& app, const std::string& name, const Done& done) {
+  const auto make = [this, app, name]() -> Result<Edited> {
+    if (census_[app].find_deployment(name) == nullptr) return service::not_found("deployment");
+    return edited(app, name, [](scaler::Deployment& deployment) {
+      deployment.stage = scaler::Stage::removing;
+      return Result<>();
+    });
+  };
+  save(app, make, done);
+}
+
 void Deployments::edit(const std::string& app, const std::string& name, const Edit& change, const Done& done) {
-  save(
-      app,
-      [this, app, name, change] {
-        return context_.store.has(Census::deployment_key(app, name)) ? edited(app, name, change)
-                                                                     : service::not_found("deployment");
-      },
-      done);
+  const auto make = [this, app, name, change]() -> Result<Edited> {
+    const scaler::Deployment* known = census_[app].find_deployment(name);
+    if (known == nullptr) return service::not_found("deployment");
+    if (known->is_set_aside) return Error{known->why, "unreadable"};
+    return edited(app, name, change);
+  };
+  save(app, make, done);
 }
 
 // After a conflict, which is mostly with the scaler, the change is made again on what is there now.

@@ -21,6 +21,8 @@ class Deployments {
 
   Result<Edited> try_out(const std::string& app, const scaler::DeploymentFile& file);
   void apply(const std::string& app, const scaler::DeploymentFile& file, const Done& done);
+  void remove(const std::string& app, const std::string& name, const Done& done);
+  // A deployment that is set aside refuses this. It can only be replaced or removed.
   void edit(const std::string& app, const std::string& name, const Edit& change, const Done& done);
   void set_draining(const std::string& app, const wire::NodeId& node, bool draining,
                     const std::function<void(const Result<>&)>& done);

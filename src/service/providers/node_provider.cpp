@@ -1,6 +1,14 @@
 #include "service/providers/node_provider.h"
 
+#include "wire/reports.h"
+
 namespace fleet::providers {
+
+Result<> NodeProvider::check(const std::string& /*app*/, const wire::Order& order) const {
+  const auto frame = wire::parse_frame(to_json(order).dump());
+  const auto received = frame ? read_json(*frame, wire::read_order) : frame.error();
+  return received ? Result<>() : Error{"a node would refuse it: " + received.error().message};
+}
 
 void NodeProvider::start(const std::string& app, const scaler::Launch& launch, const wire::Order& order) {
   nodes_.ask(app, launch.node, to_json(order), [this, app, id = order.id](const wire::Reply& reply) {

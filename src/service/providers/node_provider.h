@@ -11,6 +11,7 @@ class NodeProvider final : public Provider {
   NodeProvider(service::Context& context, Census& census, NodeGateway& nodes)
       : context_(context), census_(census), nodes_(nodes) {}
 
+  Result<> check(const std::string& app, const wire::Order& order) const override;
   void start(const std::string& app, const scaler::Launch& launch, const wire::Order& order) override;
   Time follow(const std::string& app, const scaler::Plan& plan) override;
 

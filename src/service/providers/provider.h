@@ -12,6 +12,8 @@ class Provider {
   Provider& operator=(const Provider&) = delete;
   virtual ~Provider() = default;
 
+  // Builds all that start() would send, and sends nothing.
+  virtual Result<> check(const std::string& app, const wire::Order& order) const = 0;
   // Asked once. If nothing comes of it, a later plan calls the launch off.
   virtual void start(const std::string& app, const scaler::Launch& launch, const wire::Order& order) = 0;
   // Takes from each plan what is its to do, in place of the last one's. Answers when it wants the next.

@@ -43,6 +43,16 @@ void Scaling::schedule(const std::string& app, Time time) {
   if (time < state.timer.due()) state.timer.at(time, [this, app] { run(app); });
 }
 
+Result<> Scaling::check(const std::string& app, const scaler::DeploymentFile& file) const {
+  const Provider* provider = file.recipe.pod ? pods_ : &nodes_;
+  if (provider == nullptr) return Error{"provider is kubernetes, but this Discovery has no kubernetes in its config"};
+  const wire::Order sample{.id = wire::LaunchId(context_.random.uuid()),
+                           .role = {.server = ServerId(file.name), .deployment = file.name, .revision = 1},
+                           .recipe = file.recipe,
+                           .token = "sample"};
+  return provider->check(app, sample);
+}
+
 scaler::Plan Scaling::preview(const std::string& app) {
   scaler::Memory memory = state_of(app).memory;
   return scaler::plan(census_[app], service_.demand.waiting(app), memory, context_.now());

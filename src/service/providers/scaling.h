@@ -15,9 +15,10 @@ class Scaling {
  public:
   Scaling(service::Service& service, Census& census, Provider& nodes, const LaunchTokens& tokens);
 
-  bool has_cluster() const { return pods_ != nullptr; }
   void set_cluster(Provider* pods) { pods_ = pods; }
 
+  // Whether a server of that file could be asked for. It is found out before the file is stored.
+  Result<> check(const std::string& app, const scaler::DeploymentFile& file) const;
   scaler::Plan preview(const std::string& app);  // For people: nothing comes of it.
 
  private:

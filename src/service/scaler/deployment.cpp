@@ -27,6 +27,27 @@ Revision::Revision(int64_t its_number, wire::Recipe its_recipe, Time now)
   term_timeout = config.stop.term_timeout;
 }
 
+Deployment Deployment::set_aside(std::string name, std::string_view problem) {
+  Deployment deployment{
+      .name = std::move(name),
+      .policy = *read_json(Json::object(), read_policy),
+      .stage = Stage::failed,
+      .why = cat("its stored record cannot be read (", problem,
+                 "), so it is set aside and its servers are left alone. Deploy it again, or remove it"),
+      .is_set_aside = true};
+  // Every deployment has a target. No launch has this one's number, and it is never started.
+  deployment.revisions.emplace_back(
+      0, wire::Recipe{.version = "unknown", .command = {"false"}, .config = Json::object()}, Time());
+  return deployment;
+}
+
+Deployment Deployment::emptied(int64_t last_revision, Time now) const {
+  Deployment next{.name = name, .policy = policy};
+  next.revisions.emplace_back(std::max<int64_t>(last_revision, 1), revisions.front().recipe, now);
+  next.begin(next.revisions.front().number, Stage::removing, now);
+  return next;
+}
+
 const Revision* Deployment::find(int64_t number) const {
   const auto found = std::ranges::find(revisions, number, &Revision::number);
   return found == revisions.end() ? nullptr : &*found;
@@ -43,6 +64,12 @@ const Revision* Deployment::candidate() const {
 }
 
 const Revision& Deployment::serving() const { return *(candidate() != nullptr ? fallback() : find(target)); }
+
+Result<> Deployment::check_is_current(int64_t number) const {
+  if (number == target) return {};
+  const std::string fate = number == rejected ? cat("has been rolled back (", why, ")") : "is not the current one";
+  return Error{cat("revision ", number, " ", fate, ": the deployment is at revision ", target), "revision_changed"};
+}
 
 void Deployment::apply(const DeploymentFile& file, Time now) {
   if (revisions.empty() || !scales_alike(policy_in_file, file.policy)) {
@@ -160,6 +187,11 @@ Deployment read_deployment(const Field& record) {
   }
   if (deployment.find(deployment.target) == nullptr) record["target"].fail("is not one of its revisions");
   return deployment;
+}
+
+Result<Deployment> parse_deployment(std::string_view stored) {
+  const auto record = Json::parse(stored, Json::kMaxEnvelopeDepth);
+  return record ? read_json(*record, read_deployment) : record.error();
 }
 
 }  // namespace fleet::scaler

@@ -42,11 +42,21 @@ struct Deployment {
   int64_t rejected = 0;  // The revision that it was rolled back from.
   std::string why;       // That, or why it has failed.
 
+  // Stands for a stored record that cannot be read. It is never stored, and no plan starts or ends a server for it.
+  bool is_set_aside = false;
+
+  static Deployment set_aside(std::string name, std::string_view problem);
+  // What takes the place of one that is set aside: it is being removed, until a file is applied to it.
+  Deployment emptied(int64_t last_revision, Time now) const;
+
   const Revision* find(int64_t number) const;
   const Revision* fallback() const;  // The last good one before the target.
   // The revision that keeps the buffer, and any that is being tried beside it.
   const Revision& serving() const;
   const Revision* candidate() const;
+
+  // Whether a caller who has seen that revision may still act on the deployment.
+  Result<> check_is_current(int64_t number) const;
 
   void apply(const DeploymentFile& file, Time now);
   void passed_trial(Time now);
@@ -63,5 +73,6 @@ struct Deployment {
 
 Json to_json(const Deployment& deployment);
 Deployment read_deployment(const Field& record);
+Result<Deployment> parse_deployment(std::string_view stored);
 
 }  // namespace fleet::scaler

@@ -2,6 +2,13 @@
 
 namespace fleet::scaler {
 
+int64_t Group::last_launched_revision() const {
+  int64_t last = 0;
+  for (const Member& member : members) last = std::max(last, member.launch.role.revision);
+  for (const auto& [id, launch] : ended) last = std::max(last, launch.role.revision);
+  return last;
+}
+
 const Deployment* Fleet::find_deployment(std::string_view name) const {
   const auto found = groups_.find(name);
   return found != groups_.end() && found->second.deployment ? &*found->second.deployment : nullptr;

@@ -10,9 +10,11 @@ namespace fleet::scaler {
 
 // A deployment and its launches.
 struct Group {
-  std::optional<Deployment> deployment;  // Without one, which we may only be unable to read, they are left alone.
+  std::optional<Deployment> deployment;  // Without one, which our copy may only lack, they are left alone.
   std::vector<Member> members;           // Side by side, since each plan reads them all.
   std::map<ServerId, Launch> ended;
+
+  int64_t last_launched_revision() const;  // 0 if there is no launch.
 };
 
 // One app's deployments, nodes and launches, kept up to date change by change.

@@ -53,8 +53,22 @@ bool look_after(const Member& member, const Deployment& deployment, Plan& plan, 
   return false;
 }
 
+void count_in(Outlook& outlook, const Member& member, Condition condition) {
+  ++outlook.servers[{member.launch.role.revision, member.launch.location}][static_cast<size_t>(condition)];
+}
+
+// The servers of a deployment that is set aside still take matches, so their pods must still be kept from eviction.
+void plan_set_aside(const Group& group, Planning& planning) {
+  Outlook& outlook = planning.plan.outlooks[group.deployment->name];
+  for (const Member& member : group.members) {
+    if (member.pod != nullptr) sync_pod_and_agent(member, planning.plan);
+    count_in(outlook, member, member.condition(planning.clock));
+  }
+}
+
 void plan_group(const Group& group, const Fleet& fleet, Planning& planning) {
   const Deployment& deployment = *group.deployment;
+  if (deployment.is_set_aside) return plan_set_aside(group, planning);
   Plan& plan = planning.plan;
   Outlook& outlook = plan.outlooks[deployment.name];
   Rollout rollout(group, planning.clock);
@@ -78,7 +92,7 @@ void plan_group(const Group& group, const Fleet& fleet, Planning& planning) {
       condition = Condition::leaving;
     }
     rollout.add(member, condition);
-    ++outlook.servers[{member.launch.role.revision, member.launch.location}][static_cast<size_t>(condition)];
+    count_in(outlook, member, condition);
   }
   const size_t starts_before = plan.starts.size();
   for (auto& [location, pool] : pools) pool.decide(outlook);

@@ -48,6 +48,17 @@ void remove(const Member& member, Seconds term_timeout, Plan& plan, Clock& clock
 
 }  // namespace
 
+void sync_pod_and_agent(const Member& member, Plan& plan) {
+  const KnownPod& pod = *member.pod;
+  const Report& report = member.report;
+  const ServerId& id = member.launch.role.server;
+  if (!report.connected()) return;
+  if (report.in_use != pod.is_marked && !pod.is_terminating && finished_at(member) == kNever) {
+    plan.chores.push_back({report.in_use ? Chore::mark : Chore::unmark, id});
+  }
+  if (pod.game_exit) plan.exits_to_tell.emplace_back(id, wire::GameExited{*pod.game_exit});
+}
+
 bool look_after_pod(const Member& member, const Deployment& deployment, Plan& plan, Clock& clock) {
   const Launch& launch = member.launch;
   const Report& report = member.report;
@@ -60,10 +71,7 @@ bool look_after_pod(const Member& member, const Deployment& deployment, Plan& pl
     return !has_vanished;
   }
   const KnownPod& pod = *member.pod;
-  if (report.connected() && report.in_use != pod.is_marked && !pod.is_terminating && finished_at(member) == kNever) {
-    plan.chores.push_back({report.in_use ? Chore::mark : Chore::unmark, id});
-  }
-  if (pod.game_exit && report.connected()) plan.exits_to_tell.emplace_back(id, wire::GameExited{*pod.game_exit});
+  sync_pod_and_agent(member, plan);
   if (launch.withdrawn) {
     const Revision* revision = deployment.find(launch.role.revision);
     remove(member, std::max<Seconds>(revision != nullptr ? revision->term_timeout : config::Stop().term_timeout, 1s),
