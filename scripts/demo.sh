@@ -97,6 +97,6 @@ fleetctl deploy "$work/arena.json" --wait 2>&1
 fleetctl deployments
 
 step "Stopping it all"
-fleetctl recycle "$(fleetctl servers | awk '$2 == "in_session" { print $1 }')" >/dev/null
+fleetctl recycle --force "$(fleetctl servers | awk '$2 == "in_session" { print $1 }')" >/dev/null
 kill "$dev"
 wait "$dev"

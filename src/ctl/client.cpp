@@ -32,6 +32,8 @@ std::string_view advice_for(long status, const Json& refusal) {
   if (refusal["message"].text().find("the node ") != std::string::npos) return "`fleetctl nodes` shows how it stands.";
   if (status == 404) return "`fleetctl servers` lists the servers and their states.";
   if (reason == "config_changed") return "Nothing was saved. Read it again with `fleetctl config get`.";
+  if (reason == "revision_changed") return "Nothing was changed. To act on that revision, name it with --revision.";
+  if (reason == "in_use") return "To end its matches too, add --force.";
   if (reason == "retiring") return "Use `fleetctl retire --undo SERVER`.";
   if (reason == "agent_push_unavailable") return "`fleetctl servers` shows whether it is connected.";
   if (reason.starts_with("console_")) return "`fleetctl logs --agent SERVER` may say why.";
@@ -96,6 +98,7 @@ Result<> Client::send(Request request, const OnBytes& on_success) {
   Transfer transfer{curl.get(), on_success};
   curl_easy_setopt(curl.get(), CURLOPT_URL, (target_.url + path).c_str());
   curl_easy_setopt(curl.get(), CURLOPT_CUSTOMREQUEST, method.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_USERAGENT, "fleetctl/" FLEET_VERSION);
   curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
   if (target_.url.starts_with("http://127.")) curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, kConnectSeconds);

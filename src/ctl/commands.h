@@ -40,6 +40,8 @@ struct Options {
   bool restore = false;
   bool no_wait = false;
   bool no_pull = false;
+  bool force = false;
+  bool allow_writes = false;
   std::string launch;
   std::string file;
   std::string round;

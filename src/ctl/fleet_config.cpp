@@ -14,7 +14,7 @@ namespace {
 constexpr auto kConfigPath = "/api/fleets/{app}";
 constexpr int kMostTries = 20;
 
-// In the form of Discovery's answer, so that one saved from `--json config get` brings its revision.
+// In the form of Discovery's answer, so that one saved from `config get` brings its revision.
 Result<Json> read_config_file(const std::string& name) {
   if (name == "null") return Json{{"agentConfig", nullptr}};
   const auto file = read_json_file(name);
@@ -30,7 +30,10 @@ Json with_capacities(const Json& agent_config, const Json& changes) {
       .set("capacities", Json::object().merge(agent_config["capacities"]).merge(changes));
 }
 
-std::string describe_config(const Json& answer) { return answer["agentConfig"].pretty() + "\n"; }
+// With its revision, so that a file which is saved from this cannot undo a later change by someone else.
+std::string describe_config(const Json& answer) {
+  return Json{{"revision", answer["revision"]}, {"agentConfig", answer["agentConfig"]}}.pretty() + "\n";
+}
 
 // `file` is null to change only capacities, and `revision` empty for whichever is current.
 Result<Json> save(Client& client, const Json& file, const Json& capacities, const std::string& revision) {
@@ -44,9 +47,7 @@ Result<Json> save(Client& client, const Json& file, const Json& capacities, cons
 }  // namespace
 
 Result<> get_config(Client& client, const Options& options) {
-  const Result<Json> answer = client.call("GET", kConfigPath);
-  if (answer && !options.json) tell("revision " + text_of((*answer)["revision"]));
-  return show(answer, options, describe_config);
+  return show(client.call("GET", kConfigPath), options, describe_config);
 }
 
 Result<> set_config(Client& client, const Options& options) {

@@ -115,10 +115,11 @@ void declare_operations(CommandLine& line, ctl::Options& options, Commands& comm
   retire.flag("--exit", options.exit, "Have each agent exit once it is not in use");
   retire.flag("--wait", options.wait, "Wait until none is in use, or with --exit until all have left");
   retire.flag("--undo", options.undo, "Return them to rotation, even while they are away");
-  add("recycle", "Restart a server's game now", ctl::recycle);
+  add("recycle", "Restart a server's game now, unless it is in use", ctl::recycle)
+      .flag("--force", options.force, "Even if it is in use, which ends its matches");
 
   CommandLine config = line.command("config", "Read or change the fleet's agentConfig");
-  commands.emplace_back(config.command("get", "Print it"), ctl::get_config);
+  commands.emplace_back(config.command("get", "Print it, with its revision"), ctl::get_config);
   CommandLine set =
       commands.emplace_back(config.command("set", "Replace it, or change capacities"), ctl::set_config).first;
   set.arguments("FILE", options.words, "JSON; - for stdin, null to clear");
@@ -138,8 +139,10 @@ void declare_deployments(CommandLine& line, ctl::Options& options, Commands& com
       .flag("--dry-run", options.dry_run, "Check the file and say what it would change");
   commands.emplace_back(line.command("deployments", "List the deployments, or show one"), ctl::deployments)
       .first.arguments("NAME", options.words, "Its name");
-  add("promote", "Release a deployment's canary", ctl::promote, "NAME", "it is rolled out");
-  add("rollback", "Return a deployment to its last good revision", ctl::roll_back, "NAME", "that is rolled out");
+  add("promote", "Release a deployment's canary", ctl::promote, "NAME", "it is rolled out")
+      .option("--revision", "N", options.revision, "The canary's; refused if another is current");
+  add("rollback", "Return a deployment to its last good revision", ctl::roll_back, "NAME", "that is rolled out")
+      .option("--revision", "N", options.revision, "The one to leave; required straight after a rollback");
   add("undeploy", "Remove a deployment, once its matches have ended", ctl::undeploy, "NAME", "its servers have left");
   CommandLine scale = add("scale", "Change how many servers a deployment keeps", ctl::scale, "NAME", "");
   scale.option("--ready", "N|N%", options.ready, "Idle servers, or their share of all");
@@ -267,8 +270,10 @@ int main(int argc, char** argv) {
   declare_operations(line, flags.options, commands);
   declare_matches(line, flags.options, commands);
   declare_history(line, flags.options, commands);
-  commands.emplace_back(line.command("mcp", "Serve the fleet to an assistant, as an MCP server on stdin and stdout"),
-                        ctl::serve_mcp);
+  commands
+      .emplace_back(line.command("mcp", "Serve the fleet to an assistant, as an MCP server on stdin and stdout"),
+                    ctl::serve_mcp)
+      .first.flag("--allow-writes", flags.options.allow_writes, "Also offer update_fleet, which changes the config");
   CommandLine token =
       line.command("token", "Make tokens").command("new", "Make one, with its entry for Discovery's config");
   token.repeated("--scope", "SCOPE", flags.options.scopes, ctl::kScopeChoices);

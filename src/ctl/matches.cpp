@@ -28,8 +28,9 @@ void add_privacy(Body& body, const Options& options) {
 }
 
 void add_filters(Body& body, const Options& options) {
-  body.set("filters",
-           {{"version", Json::or_null(options.version)}, {"meta", body.pairs("--meta", options.meta, false)}});
+  Json filters{{"meta", body.pairs("--meta", options.meta, false)}};
+  if (!options.version.empty()) filters.add("version", options.version);
+  body.set("filters", std::move(filters));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace fleet::ctl {
 
 namespace {
 
-// One that the path names is required, and any other goes in the query.
+// Of a tool that reads, one that the path names is required, and any other goes in the query.
 struct Argument {
   std::string name;
   std::string description;
@@ -27,8 +27,9 @@ struct Tool {
   std::vector<Argument> arguments;
   Kind kind = Kind::reads;
 
+  bool writes() const { return kind == Kind::writes_config; }
   bool is_required(const Argument& argument) const {
-    return argument.type == "object" || path.find(cat("{", argument.name, "}")) != std::string::npos;
+    return writes() || path.find(cat("{", argument.name, "}")) != std::string::npos;
   }
 };
 
@@ -43,7 +44,7 @@ const std::vector<Tool>& tools() {
        "and send it back with your changes.",
        "/api/fleets/{app}",
        {{"agentConfig", "With any of counters, capacities, lists, integration and recycle. Null clears it.", "object"},
-        {"revision", "From get_fleet. With it, the call fails if someone else has changed the config since."}},
+        {"revision", "From get_fleet. The call fails if someone else has changed the config since."}},
        Tool::Kind::writes_config},
       {"list_servers",
        "Servers with their states and counters, and how many are in each state.",
@@ -95,7 +96,7 @@ Json describe_tool(const Tool& tool) {
     properties.add(argument.name, {{"type", type}, {"description", argument.description}});
     if (tool.is_required(argument)) required.push(argument.name);
   }
-  const bool writes = tool.kind == Tool::Kind::writes_config;
+  const bool writes = tool.writes();
   return {
       {"name", tool.name},
       {"description", tool.description},
@@ -111,9 +112,7 @@ std::string path_for(const Tool& tool, const Field& given) {
   std::string query;
   for (const Argument& argument : tool.arguments) {
     const Field value = given[names.emplace_back(argument.name)];
-    if (tool.kind == Tool::Kind::writes_config || (!value && !tool.is_required(argument) && argument.name != "limit")) {
-      continue;
-    }
+    if (tool.writes() || (!value && !tool.is_required(argument) && argument.name != "limit")) continue;
     const std::string text =
         argument.type == "integer" ? cat(value.integer_or(50, 0, INT64_MAX)) : percent_encode(value.text(1, 256));
     if (!tool.is_required(argument)) {
@@ -125,6 +124,7 @@ std::string path_for(const Tool& tool, const Field& given) {
     }
   }
   given.allow_only(names);
+  if (tool.writes()) given["revision"].text(1, kMaxIdLength);
   return path + query;
 }
 
@@ -139,11 +139,18 @@ Result<std::string> last_lines_of(Client& client, const std::string& path, size_
 
 }  // namespace
 
-Json list_tools() { return Json::array_of(tools(), describe_tool); }
+Json list_tools(bool allow_writes) {
+  Json offered = Json::array();
+  for (const Tool& tool : tools()) {
+    if (allow_writes || !tool.writes()) offered.push(describe_tool(tool));
+  }
+  return offered;
+}
 
-Result<std::string> call_tool(Client& client, const std::string& name, const Json& arguments) {
+Result<std::string> call_tool(Client& client, const std::string& name, const Json& arguments, bool allow_writes) {
   const auto tool = std::ranges::find(tools(), name, &Tool::name);
   if (tool == tools().end()) return Error{"there is no such tool", "unknown_tool"};
+  if (tool->writes() && !allow_writes) return Error{"that tool needs `fleetctl mcp --allow-writes`", "unknown_tool"};
   Result<std::string> path = read_json(arguments, [&](const Field& given) { return path_for(*tool, given); });
   if (!path) return path;
   if (const std::string& fleet = arguments["fleetId"].text();

@@ -4,7 +4,7 @@
 
 namespace fleet::ctl {
 
-Json list_tools();
-Result<std::string> call_tool(Client& client, const std::string& name, const Json& arguments);
+Json list_tools(bool allow_writes);
+Result<std::string> call_tool(Client& client, const std::string& name, const Json& arguments, bool allow_writes);
 
 }  // namespace fleet::ctl

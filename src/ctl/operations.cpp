@@ -101,7 +101,7 @@ Result<> console(Client& client, const Options& options) {
 }
 
 Result<> recycle(Client& client, const Options& options) {
-  return show(client.call("POST", server_path(options) + "/recycle"), options,
+  return show(client.call("POST", server_path(options) + "/recycle", {{"onlyIfIdle", !options.force}}), options,
               [&](const Json&) { return printable(options.server) + " is recycling.\n"; });
 }
 

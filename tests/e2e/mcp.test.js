@@ -7,9 +7,10 @@ import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { capacities, devConfig, sha256, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
 import { defer, program, run, until } from '../support/processes.js';
 
-async function connect(t, discovery, token = TOKEN) {
+async function connect(t, discovery, { token = TOKEN, flags = ['--allow-writes'] } = {}) {
   const client = new Client({ name: 'test', version: '1' });
-  await client.connect(new StdioClientTransport({ command: program('fleetctl'), args: ['mcp'], env: { ...process.env, FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: token } }));
+  const env = { ...process.env, FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: token };
+  await client.connect(new StdioClientTransport({ command: program('fleetctl'), args: ['mcp', ...flags], env }));
   defer(t, () => client.close());
   client.text = async (name, given, isError = false) => {
     const result = await client.callTool({ name, arguments: given });
@@ -44,8 +45,9 @@ test('an assistant reads the fleet, and changes it only with the tool that says 
 
 test("a mistake is the tool's error, and the token's scopes hold", async (t) => {
   const discovery = await startDiscovery(t, { config: devConfig({ tokens: [{ sha256: sha256('reader'), scopes: ['read'] }] }) });
-  const client = await connect(t, discovery, 'reader');
-  assert.match(await client.text('update_fleet', { agentConfig: null }, true), /lacks the manage scope/);
+  const client = await connect(t, discovery, { token: 'reader' });
+  assert.match(await client.text('update_fleet', { agentConfig: null, revision: '1' }, true), /lacks the manage scope/);
+  assert.match(await client.text('update_fleet', { agentConfig: null }, true), /revision is required/);
   assert.match(await client.text('get_server', {}, true), /serverId is required/);
   assert.match(await client.text('get_server', { serverId: '../fleet-state' }, true), /not found/);
   assert.match(await client.text('get_deployment', { name: 'none' }, true), /not found/);
@@ -54,4 +56,38 @@ test("a mistake is the tool's error, and the token's scopes hold", async (t) => 
   const input = `{\n[]\n${' '.repeat(2 << 20)}{}\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\r\n`;
   const { out } = await run(t, program('fleetctl'), ['mcp'], { input, env: { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'reader' } });
   assert.deepEqual(out.trim().split('\n').map((line) => JSON.parse(line).error?.code ?? 'answered'), [-32700, -32600, -32700, 'answered']);
+});
+
+test('without --allow-writes, the tool that writes is neither offered nor run', async (t) => {
+  const client = await connect(t, await startDiscovery(t), { flags: [] });
+  assert.ok((await client.listTools()).tools.every(({ annotations }) => annotations.readOnlyHint));
+  const given = { agentConfig: capacities(2), revision: (await client.json('get_fleet')).revision };
+  await assert.rejects(client.callTool({ name: 'update_fleet', arguments: given }), /--allow-writes/);
+  assert.equal((await client.json('get_fleet')).agentConfig, null);
+});
+
+// The answers to these messages, once that version has been agreed.
+async function answersIn(t, protocolVersion, ...messages) {
+  const lines = [{ id: 0, method: 'initialize', params: { protocolVersion } }, ...messages];
+  const input = lines.map((one) => `${JSON.stringify(one)}\n`).join('');
+  const env = { FLEET_DISCOVERY: 'http://127.0.0.1:1', FLEET_TOKEN: TOKEN };
+  const { out } = await run(t, program('fleetctl'), ['mcp'], { input, env });
+  const [agreed, ...answers] = out.trim().split('\n').map((line) => JSON.parse(line));
+  assert.equal(agreed.result.protocolVersion, protocolVersion);
+  return answers;
+}
+
+const ping = (id) => ({ jsonrpc: '2.0', id, method: 'ping' });
+const pong = (id) => ({ jsonrpc: '2.0', id, result: {} });
+
+test('version 2025-03-26 has its batches answered, but for their notifications', async (t) => {
+  const answers = await answersIn(t, '2025-03-26', [ping(1), ping(), ping(2)], [ping()], ping(3));
+  assert.deepEqual(answers, [[pong(1), pong(2)], pong(3)]);
+});
+
+test('a batch is refused if it is too long, or in a version that has none', async (t) => {
+  for (const [version, size] of [['2025-03-26', 101], ['2025-06-18', 1]]) {
+    const [answer] = await answersIn(t, version, Array(size).fill(ping(1)));
+    assert.equal(answer.error.code, -32600);
+  }
 });

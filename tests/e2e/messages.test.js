@@ -89,7 +89,30 @@ test('fleetctl sends Content-Length with every write', async (t) => {
   }));
   const env = { FLEET_DISCOVERY: `http://127.0.0.1:${port}`, FLEET_TOKEN: TOKEN, FLEET_APP: 'dev' };
   for (const words of [['retire', 'gs-1'], ['retire', '--undo', 'gs-1'], ['recycle', 'gs-1']]) await run(t, program('fleetctl'), words, { env });
-  assert.deepEqual(lengths, ['0', '0', '0']);
+  assert.deepEqual(lengths, ['0', '0', `${JSON.stringify({ onlyIfIdle: true }).length}`]);
+});
+
+test('fleetctl names itself and its version, and sends its token with every request', async (t) => {
+  const seen = new Set();
+  const port = await listen(t, http.createServer(({ headers }, response) => {
+    seen.add(`${headers['user-agent']} ${headers.authorization}`);
+    response.end('{}');
+  }));
+  const env = { FLEET_DISCOVERY: `http://127.0.0.1:${port}`, FLEET_TOKEN: TOKEN };
+  for (const words of [['servers'], ['logs', 'gs-1']]) await run(t, program('fleetctl'), words, { env });
+  const version = (await run(t, program('fleetctl'), ['--version'])).out.trim();
+  assert.deepEqual([...seen], [`${version.replace(' ', '/')} Bearer ${TOKEN}`]);
+});
+
+test('fleetctl recycle ends no match without --force', async (t) => {
+  const discovery = await startDiscovery(t);
+  const agent = await startMember(t, discovery);
+  await discovery.allocate();
+  const refused = await discovery.ctl('recycle', 'gs-1');
+  assert.deepEqual([refused.status, /in use.*--force/.test(refused.err)], [1, true], refused.err);
+  assert.equal((await agent.sessions()).length, 1);
+  assert.equal((await discovery.ctl('recycle', 'gs-1', '--force')).status, 0);
+  await agent.started(2);
 });
 
 test('status 2, after which systemd does not start a program again, is for usage and config alone', async (t) => {

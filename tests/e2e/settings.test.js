@@ -33,10 +33,12 @@ test('of two writers who read one revision, the second is refused', async (t) =>
 test('fleetctl loses no writer\'s change: capacities are laid over each other, and a stale file is refused', async (t) => {
   const discovery = await startDiscovery(t);
   await discovery.configure(wiping('saves', 'tmp'));
-  const stale = folder(t).write('saved.json', (await discovery.ctl('--json', 'config', 'get')).out);
+  const saved = [await discovery.ctl('config', 'get'), await discovery.ctl('--json', 'config', 'get')];
   await discovery.configure(wiping('tmp'));
-  const refused = await discovery.ctl('config', 'set', stale);
-  assert.match(refused.err, /someone else has changed the config/);
+  for (const { out } of saved) {
+    const refused = await discovery.ctl('config', 'set', folder(t).write('saved.json', out));
+    assert.match(refused.err, /someone else has changed the config/);
+  }
 
   await times(8, (index) => discovery.ctl('config', 'set', '--capacity', `c${index}=${index}`));
   const { agentConfig } = await discovery.ok('GET', CONFIG);
