@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 
 build_packages=(g++ cmake make ninja-build ccache mold ca-certificates dpkg-dev perl libboost1.81-dev libssl-dev
   libcurl4-openssl-dev libspdlog-dev libcli11-dev libre2-dev libsqlite3-dev libhiredis-dev libnghttp2-dev
-  libprotozero-dev libarchive-dev libyaml-cpp-dev)
+  libprotozero-dev libarchive-dev libyaml-cpp-dev libutf8proc-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
   ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd)
 ci_packages=(git clang-19 libclang-rt-19-dev llvm-19 clang-tidy-19 clang-format-19 shellcheck openarena-server minetest-server

@@ -17,6 +17,9 @@ set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so
 fleet_program(store-conformance SOURCES store/conformance.cpp store/backends.cpp USES test_support GTest::gtest_main)
 target_compile_options(store-conformance PRIVATE -O0)
 
+# e2e/callers.test.js holds its table against this.
+fleet_program(print-routes SOURCES support/print_routes.cpp USES fleet_api)
+
 # The real programs. TEST_STORE picks Discovery's store.
 function(add_e2e name file)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ENVIRONMENT;LABELS")

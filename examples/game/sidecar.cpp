@@ -22,7 +22,7 @@ Json Sidecar::call(const std::string& method, const std::string& path, const Jso
   const httplib::Result response = httplib::Client("127.0.0.1", port_).send(request);
   // Once the container is stopping the endpoint is closed. That is no reason to try again.
   if (!response || response->status != 200) return {};
-  const auto answer = Json::parse(response->body, Json::kMaxEnvelopeDepth, {"context", "backfills.context"});
+  const auto answer = Json::parse_envelope(response->body, {"context", "backfills.context"});
   return answer ? *answer : Json();
 }
 

@@ -7,7 +7,7 @@ namespace fleet::agent {
 
 Result<std::optional<wire::PodBrief>> read_pod(const Flags& flags) {
   if (flags.pod.empty()) return std::optional<wire::PodBrief>();
-  const auto document = Json::parse(flags.pod, Json::kMaxEnvelopeDepth);
+  const auto document = Json::parse_envelope(flags.pod);
   const auto pod = document ? read_json(*document, wire::read_pod_brief) : document.error();
   if (!pod) return Error{"--pod is Discovery's to set: " + pod.error().message};
   return std::optional(*pod);

@@ -211,7 +211,7 @@ Result<Settings> load_settings(const Flags& given) {
   const auto pod = read_pod(given);
   if (!pod) return pod.error();
   const Flags flags = *pod ? with_pod(given, **pod) : given;
-  Settings settings{.setup = {.instance_id = Random(io::random_seed()).uuid(),
+  Settings settings{.setup = {.instance_id = io::secure_random().uuid(),
                               .fleet_member = !flags.discovery.empty(),
                               .wraps_game = !flags.game.empty(),
                               .reset_on_shutdown = flags.reset_on_shutdown,

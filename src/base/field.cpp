@@ -9,6 +9,7 @@ namespace fleet {
 namespace {
 
 constexpr size_t kMaxQuotedKey = 60;
+constexpr size_t kMaxUnknownKeys = 64;  // Each costs a comparison with every known one.
 
 std::string not_known(std::string_view key, std::span<const std::string_view> known) {
   return cat("is not a known key; the nearest is \"", nearest(key, known), "\"");
@@ -28,14 +29,35 @@ void AskedKeys::add(const Json& object, const std::string& path, std::string_vie
   if (!object.members().empty()) by_path_.try_emplace(path, Object{&object}).first->second.keys.emplace_back(key);
 }
 
-void AskedKeys::warn_of_others(Warnings& warnings) const {
+std::vector<AskedKeys::Other> AskedKeys::others() const {
+  std::vector<Other> others;
   for (const auto& [path, object] : by_path_) {
     const std::vector<std::string_view> known(object.keys.begin(), object.keys.end());
     for (const auto& [key, value] : object.json->members()) {
-      if (warnings.size() >= kMaxWarnings || std::ranges::count(known, key) > 0) continue;
-      warnings.push_back(cat(path, path.empty() ? "" : ".", key.substr(0, kMaxQuotedKey), " ", not_known(key, known)));
+      if (std::ranges::count(known, key) > 0) continue;
+      const std::string_view meant = nearest(key, known);
+      others.push_back({cat(path, path.empty() ? "" : ".", key.substr(0, kMaxQuotedKey), " ", not_known(key, known)),
+                        is_misspelling(key, meant) && (*object.json)[meant].is_null()});
+      if (others.size() > kMaxUnknownKeys) return others;
     }
   }
+  return others;
+}
+
+Result<> AskedKeys::refuse_others() const {
+  const std::vector<Other> all = others();
+  if (!all.empty()) return Error{all.front().complaint};
+  return {};
+}
+
+Result<> AskedKeys::refuse_near_misses(Warnings& of_the_rest) const {
+  const std::vector<Other> all = others();
+  if (all.size() > kMaxUnknownKeys) return Error{cat("more than ", kMaxUnknownKeys, " keys are not known")};
+  for (const Other& other : all) {
+    if (other.is_near_miss) return Error{other.complaint};
+    if (of_the_rest.size() < kMaxWarnings) of_the_rest.push_back(other.complaint);
+  }
+  return {};
 }
 
 void Field::fail(std::string_view problem, std::string_view code) const {
@@ -56,6 +78,14 @@ Field Field::operator[](std::string_view key) const {
   object();
   if (asked_ != nullptr) asked_->add(*value_, path_, key);
   return child((*value_)[key], key);
+}
+
+Field Field::unless_empty(std::string_view key) const {
+  static const Json absent;
+  const Field field = (*this)[key];
+  const Json& value = field.json();
+  const bool is_empty = value == "" || value == 0 || value == Json::array() || value == Json::object();
+  return is_empty ? child(absent, key) : field;
 }
 
 std::vector<Field> Field::items(size_t max_count) const {
@@ -153,17 +183,8 @@ size_t Field::index_in(std::span<const std::string_view> names) const {
 }
 
 void Field::allow_only(std::span<const std::string_view> keys) const {
-  std::vector<std::string_view> seen;
   for (const auto& [key, value] : object()) {
-    if (std::ranges::find(keys, key) == keys.end()) {
-      child(value, key).fail(not_known(key, keys));
-      return;
-    }
-    if (std::ranges::find(seen, key) != seen.end()) {
-      child(value, key).fail("is given twice");
-      return;
-    }
-    seen.push_back(key);
+    if (std::ranges::find(keys, key) == keys.end()) return child(value, key).fail(not_known(key, keys));
   }
 }
 

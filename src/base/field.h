@@ -18,13 +18,25 @@ inline constexpr size_t kMaxWarnings = 16;
 class AskedKeys {
  public:
   void add(const Json& object, const std::string& path, std::string_view key);
-  void warn_of_others(Warnings& warnings) const;
+
+  // For our own API, where every key must have been asked for.
+  Result<> refuse_others() const;
+  // For another's API, which ignores what it does not know. A near miss of a key that is absent is refused all the
+  // same, since its sender relies on it.
+  Result<> refuse_near_misses(Warnings& of_the_rest) const;
 
  private:
   struct Object {
     const Json* json;
     std::vector<std::string> keys;
   };
+  struct Other {
+    std::string complaint;
+    bool is_near_miss;
+  };
+
+  std::vector<Other> others() const;
+
   std::map<std::string, Object> by_path_;
 };
 
@@ -40,6 +52,8 @@ class Field {
   const Json& json() const { return *value_; }
 
   Field operator[](std::string_view key) const;
+  // The same, but "", 0, [] and {} count as absent too, since game engines write those for what is unset.
+  Field unless_empty(std::string_view key) const;
   std::vector<Field> items(size_t max_count) const;
   std::vector<std::pair<std::string, Field>> members(size_t max_count, size_t max_key_length) const;
 

@@ -4,7 +4,14 @@
 
 namespace fleet {
 
+Random Random::from(Source source) {
+  Random random(0);
+  random.source_ = source;
+  return random;
+}
+
 uint64_t Random::next() {
+  if (source_ != nullptr) return source_();
   uint64_t mixed = state_ += 0x9e3779b97f4a7c15;
   mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
   mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
@@ -18,9 +25,11 @@ int64_t Random::between(int64_t low, int64_t high) {
 std::string Random::uuid() {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string id = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
-  for (char& digit : id) {
-    if (digit == 'x') digit = kDigits[next() % 16];
-    if (digit == 'y') digit = kDigits[8 + (next() % 4)];
+  uint64_t bits = 0;
+  for (size_t taken = 0; char& digit : id) {
+    if (digit != 'x' && digit != 'y') continue;
+    bits = taken++ % 16 == 0 ? next() : bits >> 4;
+    digit = kDigits[digit == 'x' ? bits % 16 : 8 + (bits % 4)];
   }
   return id;
 }

@@ -29,10 +29,15 @@ using TicketId = Id<struct TicketKind>;
 
 inline constexpr size_t kMaxIdLength = 100;
 
-// A seeded generator (SplitMix64) for ids and jitter. Not for secrets.
+// Numbers for ids and jitter.
 class Random {
  public:
+  using Source = uint64_t (*)();
+
+  // SplitMix64, so that a test can be repeated. Whoever sees one of its ids can work out all the others.
   explicit Random(uint64_t seed) : state_(seed) {}
+  // For ids that admit whoever knows them.
+  static Random from(Source source);
 
   uint64_t next();
   int64_t between(int64_t low, int64_t high);  // Both ends included.
@@ -41,6 +46,7 @@ class Random {
 
  private:
   uint64_t state_;
+  Source source_ = nullptr;
 };
 
 }  // namespace fleet

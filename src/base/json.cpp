@@ -88,8 +88,8 @@ std::optional<double> Json::number() const {
 
 const Json& Json::operator[](std::string_view key) const {
   const Object& all = members();
-  const auto found = std::find_if(all.rbegin(), all.rend(), [&](const Member& member) { return member.key == key; });
-  return or_empty(found == all.rend() ? nullptr : &found->value);
+  const auto found = std::ranges::find(all, key, &Member::key);
+  return or_empty(found == all.end() ? nullptr : &found->value);
 }
 
 const std::string& Json::text() const { return or_empty(as<std::string>()); }

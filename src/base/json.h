@@ -31,7 +31,8 @@ struct KeyAnd {
   bool operator==(const KeyAnd&) const = default;
 };
 
-// A JSON value. Objects keep their keys in order. This is the only JSON reader and the only JSON writer.
+// A JSON value. Objects keep their keys in order, and have each once. This is the only JSON reader and the only JSON
+// writer.
 class Json {
  public:
   using Member = KeyAnd<Json>;
@@ -45,7 +46,10 @@ class Json {
   // Where objects are validated and then kept as RawJson: keys joined by dots, as "ticket.context". A path passes
   // through lists, and "" is the top.
   using RawPaths = std::initializer_list<std::string_view>;
+  // For what users send. It refuses a key that is given twice, since two readers may disagree on which one counts.
   static Result<Json> parse(std::string_view text, int max_depth = kMaxDepth, RawPaths raw = {});
+  // For frames, records and what was kept raw, where a refusal would lose the rest. Of equal keys it keeps the last.
+  static Result<Json> parse_envelope(std::string_view text, RawPaths raw = {}, int max_depth = kMaxEnvelopeDepth);
 
   Json() = default;
   Json(std::nullptr_t) {}
@@ -100,7 +104,7 @@ class Json {
   std::optional<double> number() const;
 
   // Lenient readers, for documents that we wrote: the wrong type reads as null, "", 0, false or empty.
-  const Json& operator[](std::string_view key) const;  // Of equal keys, the last counts.
+  const Json& operator[](std::string_view key) const;
   const std::string& text() const;
   int64_t integer() const;
   bool is_true() const;

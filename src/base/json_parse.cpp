@@ -54,9 +54,28 @@ size_t find_comment(std::string_view text) {
   return std::string_view::npos;
 }
 
+enum class RepeatedKey : uint8_t { is_refused, replaces };
+
+// Finds a key among the members that have been read so far: by a search while they are few, and then by a table.
+class SeenKeys {
+ public:
+  // The place of `key`, which is the end of `members` if it is new. The caller then adds it there.
+  size_t place_of(std::string_view key, const Json::Object& members) {
+    constexpr size_t kFew = 32;
+    if (members.size() < kFew) return std::ranges::find(members, key, &Json::Member::key) - members.begin();
+    while (places_.size() < members.size()) places_.emplace(members[places_.size()].key, places_.size());
+    const auto found = places_.find(std::string(key));
+    return found == places_.end() ? members.size() : found->second;
+  }
+
+ private:
+  std::map<std::string, size_t> places_;  // Not by hash, whose collisions a sender could choose.
+};
+
 class Reader {
  public:
-  Reader(std::string_view text, int max_depth, Json::RawPaths raw) : max_depth_(max_depth), raw_(raw) {
+  Reader(std::string_view text, int max_depth, Json::RawPaths raw, RepeatedKey repeated_key)
+      : max_depth_(max_depth), raw_(raw), repeated_key_(repeated_key) {
     // The brackets spare us On-Demand's separate interface for a scalar at the top.
     padded_.reserve(text.size() + 2 + simdjson::SIMDJSON_PADDING);
     padded_.append("[").append(text).append("]");
@@ -114,13 +133,21 @@ class Reader {
 
   bool read_members(ondemand::object object, int depth, Json::Object& out) {
     const size_t parent_length = path_.size();
+    SeenKeys seen;
     for (auto entry : object) {
       last_token_ = std::max(last_token_, location(), std::less());  // The key, or what stands in its place.
       ondemand::field field;
       std::string_view key;
       if (!ok(std::move(entry).get(field)) || !ok(field.unescaped_key().get(key))) return false;
-      out.push_back({std::string(key), {}});
-      Json& value = out.back().value;
+      const size_t place = seen.place_of(key, out);
+      if (place == out.size()) {
+        out.push_back({std::string(key), {}});
+      } else if (repeated_key_ == RepeatedKey::is_refused && !inside_raw_) {
+        return fail(cat("the key \"", printable(key, Colours::remove, 60), "\" is given twice"));
+      } else {
+        out[place].value = {};
+      }
+      Json& value = out[place].value;
       path_.resize(parent_length);
       if (!raw_.empty()) path_.append(path_.empty() ? "" : ".").append(key);
       if (!read_value(field.value(), depth, value)) return false;
@@ -191,6 +218,7 @@ class Reader {
 
   int max_depth_;
   std::span<const std::string_view> raw_;
+  RepeatedKey repeated_key_;
   std::string path_;
   std::string padded_;
   size_t size_;
@@ -201,15 +229,23 @@ class Reader {
   std::string problem_;
 };
 
-}  // namespace
-
-Result<Json> Json::parse(std::string_view text, int max_depth, RawPaths raw) {
+Result<Json> parse_text(std::string_view text, int max_depth, Json::RawPaths raw, RepeatedKey repeated_key) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // Windows editors and .NET write a byte order mark.
-  Result<Json> value = Reader(text, max_depth, raw).read();
+  Result<Json> value = Reader(text, max_depth, raw, repeated_key).read();
   const size_t comment = value ? std::string_view::npos : find_comment(text);
   if (comment == std::string_view::npos) return value;
   return Error{
       cat("JSON has no comments, but there is one on line ", std::ranges::count(text.substr(0, comment), '\n') + 1)};
+}
+
+}  // namespace
+
+Result<Json> Json::parse(std::string_view text, int max_depth, RawPaths raw) {
+  return parse_text(text, max_depth, raw, RepeatedKey::is_refused);
+}
+
+Result<Json> Json::parse_envelope(std::string_view text, RawPaths raw, int max_depth) {
+  return parse_text(text, max_depth, raw, RepeatedKey::replaces);
 }
 
 }  // namespace fleet

@@ -130,6 +130,11 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
   });
 }
 
+bool is_misspelling(std::string_view word, std::string_view known) {
+  const size_t allowed = std::min<size_t>(known.size() / 3, 2);
+  return word.size() <= known.size() + allowed && edit_distance(lower(word), lower(known)) <= allowed;
+}
+
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
 
 std::optional<double> parse_number(std::string_view text) {

@@ -45,6 +45,8 @@ bool is_sha256(std::string_view text);  // In lower-case hex.
 
 // The candidate that takes the fewest edits to reach, whatever the case. There must be one.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+// Whether `word` is within an edit of `known`, whatever the case, or within two if that has six letters or more.
+bool is_misspelling(std::string_view word, std::string_view known);
 
 // These accept the whole text or nothing.
 std::optional<int64_t> parse_integer(std::string_view text);

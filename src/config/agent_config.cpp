@@ -139,16 +139,6 @@ Result<> validate_change(const Json& before, const Json& after) {
   return {};
 }
 
-Json without_capacities(const Json& agent_config, std::vector<Counter> declared) {
-  if (agent_config["capacities"].is_null()) return agent_config;
-  Config config{.counters = std::move(declared)};
-  std::optional<Error> checked_already;
-  read_counters_and_capacities(Field(agent_config, checked_already), config);
-  Json::Object members = agent_config.members();
-  std::erase_if(members, [](const Json::Member& member) { return member.key == "capacities"; });
-  return Json(std::move(members)).set("counters", to_json(config.counters));
-}
-
 Json to_json(const std::vector<Counter>& counters) {
   return Json::array_of(counters, [](const Counter& one) {
     Json counter{{"name", one.name}, {"capacity", one.capacity}};

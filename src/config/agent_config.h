@@ -14,8 +14,6 @@ Result<> validate_agent_config(const Json& agent_config);
 // And what it checks of a write, but not of one that an earlier version stored.
 Result<> validate_change(const Json& before, const Json& after);
 
-// The same for an agent that does not know `capacities`, and has these counters.
-Json without_capacities(const Json& agent_config, std::vector<Counter> declared);
 Json to_json(const std::vector<Counter>& counters);
 
 // What only the agent can know: whether its folders and ports allow this config.

@@ -132,7 +132,7 @@ Result<Json> Client::call(const std::string& method, const std::string& path, co
       !sent) {
     return sent.error();
   }
-  auto answer = Json::parse(text, Json::kMaxEnvelopeDepth, {"context", "backup"});
+  auto answer = Json::parse_envelope(text, {"context", "backup"});
   return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};
 }
 
@@ -142,7 +142,7 @@ Result<> Client::read_lines(const std::string& path, const std::function<void(co
     unread += bytes;
     const size_t whole = unread.rfind('\n') + 1;
     for (const std::string_view line : split(std::string_view(unread).substr(0, whole), '\n')) {
-      if (const auto parsed = Json::parse(line)) on_line(*parsed);
+      if (const auto parsed = Json::parse_envelope(line)) on_line(*parsed);
     }
     unread.erase(0, whole);
   });

@@ -55,7 +55,7 @@ Result<Json> with_backup(Client& client, Json launch) {
   const std::string match = launch["match"]["match_id"].text();
   if (match.empty()) return usage("--restore needs a launch with match.match_id");
   const auto kept = client.call("GET", launch_path(match) + "/backup");
-  const auto backup = kept ? Json::parse((*kept)["backup"].dump()) : kept;
+  const auto backup = kept ? Json::parse_envelope((*kept)["backup"].dump()) : kept;
   if (!backup) return backup.error();
   launch.at("match").set(
       "restore", {{"team1_side", (*backup)["team1_side"]}, {"rules", (*backup)["rules"]}, {"file", (*backup)["file"]}});
@@ -124,7 +124,7 @@ Result<> restore_round(Client& client, const Options& options) {
 
 Result<> print_backup(Client& client, const Options& options) {
   return show(client.call("GET", launch_path(options.launch) + "/backup"), options, [](const Json& kept) {
-    const auto backup = Json::parse(kept["backup"].dump(), Json::kMaxEnvelopeDepth);  // So that it is printed in ASCII.
+    const auto backup = Json::parse_envelope(kept["backup"].dump());  // So that it is printed in ASCII.
     return (backup ? backup->pretty() : "null") + "\n";
   });
 }

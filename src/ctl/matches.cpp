@@ -37,7 +37,7 @@ void add_filters(Body& body, const Options& options) {
 
 Result<> allocate(Client& client, const Options& options) {
   Body body;
-  body.text("idempotencyKey", options.key.empty() ? Random(io::random_seed()).uuid() : options.key);
+  body.text("idempotencyKey", options.key.empty() ? io::secure_random().uuid() : options.key);
   body.set("claims", options.claims.empty() ? Json{{"sessions", 1}} : body.pairs("--claim", options.claims, true));
   body.number("waitMs", "--wait-ms", options.wait_ms);
   add_privacy(body.context(options.context), options);

@@ -44,7 +44,7 @@ Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
       status_timer_(scheduler) {}
 
 Json Link::hello() {
-  wire::Hello hello{.agent_version = FLEET_VERSION, .can = wire::kOwnAbilities, .host = host_.description};
+  wire::Hello hello{.agent_version = FLEET_VERSION, .host = host_.description};
   std::vector<session::MatchNews> news;
   host_.access([&](Server& server) {
     news = server.take_match_news();

@@ -26,7 +26,7 @@ Reply decide(Server& server, const wire::Request& request) {
                         [&](const wire::Recycle& r) { return reply_of(server.recycle_now(r)); },
                         [&](const wire::GetStatus&) { return Reply(Json{{"status", to_json(server.status())}}); },
                         [&](const wire::Release& r) {
-                          server.release(r.id);
+                          server.release(r);
                           return Reply();
                         },
                         [&](const wire::Retire& r) {

@@ -30,7 +30,7 @@ void Briefing::tell(const process::Command& game, const ServerId& server, const 
       if (const Result<> started = execute(game, text); !started) finish_step(started.error().message);
     });
   }
-  const auto match = Json::parse(text, Json::kMaxEnvelopeDepth);
+  const auto match = Json::parse_envelope(text);
   for (const std::string& pattern : settings_.console) {
     // Only its first word is logged, since the rest may be a password.
     const std::string step = cat(name, "\"", split(trim(pattern), ' ').front(), "\"");

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/ids.h"
 #include "base/time.h"
 
 // Facts and settings of this process as a whole.
@@ -27,6 +28,7 @@ std::string host_name();
 std::string program_beside_us(const std::string& name);  // Its path, whether or not it is there.
 Time wall_clock();  // For what another machine compares with its own. Unlike now(), it may jump.
 uint64_t random_seed();
+inline Random secure_random() { return Random::from(random_seed); }
 std::string random_secret();
 std::string signal_name(int signal);
 

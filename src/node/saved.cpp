@@ -55,7 +55,7 @@ Result<Config> load_config(const Settings& settings) {
 Result<Images::Start> load_images(const Settings& settings) {
   const std::string path = Jobs::saved_path(settings);
   const auto text = io::read_file(path);
-  const auto saved = text ? Json::parse(*text) : text.error();
+  const auto saved = text ? Json::parse_envelope(*text) : text.error();
   if (!saved && saved.error().code != "ENOENT") log::warn("passing over ", path, ": ", saved.error().message);
   if (saved && (*saved)["format"].integer() > Images::kFormat) {
     return Error{path + ": a later release has written it", "usage"};

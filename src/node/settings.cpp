@@ -56,8 +56,7 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
       return Error{cat(flag, " must be printable text of at most ", most, " characters")};
     }
   }
-  settings.identity = {wire::NodeId(id), Random(io::random_seed()).uuid(), FLEET_VERSION, flags.location,
-                       flags.address};
+  settings.identity = {wire::NodeId(id), io::secure_random().uuid(), FLEET_VERSION, flags.location, flags.address};
   return {};
 }
 

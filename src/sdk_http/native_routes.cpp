@@ -48,7 +48,7 @@ Result<Response> withdraw_joinable(const Call& call, const Input& input) {
 Result<Response> list_backfills(const Call& call, const Input& /*input*/) {
   const auto describe = [](const session::Backfill& one) {
     return Json{{"allocationId", one.id},
-                {"sessionId", one.session_alias.empty() ? one.session.str() : one.session_alias},
+                {"sessionId", one.session},
                 {"claims", {{"players", one.seats}}},
                 {"context", one.context},
                 {"deliveredAt", one.delivered_at}};

@@ -258,7 +258,7 @@ Result<> run(const Flags& flags) {
   }
 
   io::Loop loop;
-  const std::string instance = Random(io::random_seed()).uuid();
+  const std::string instance = io::secure_random().uuid();
   const auto& redis = settings->redis;
   Result<> outcome;
   const auto fail = [&](const Error& error) {
@@ -269,7 +269,7 @@ Result<> run(const Flags& flags) {
       redis ? store::make_redis(loop, instance, *redis) : store::open_sqlite(loop, instance, flags.store, fail);
   if (!store) return store.error();
   (*store)->retain(settings->retention);
-  service::Service service(loop, **store, io::random_seed(),
+  service::Service service(loop, **store, io::secure_random(),
                            [](const Note& note) { log::write(note.level, note.text); });
   Aside aside(loop);
   service.context.aside = {[&](Task work, Task done) { aside.run(std::move(work), std::move(done)); }};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "wire/matches.h"
 
 namespace fleet::session {
 namespace {
@@ -16,6 +17,17 @@ const Grant* find_grant(const std::vector<Grant>& grants, const GrantId& id) {
   const auto found = std::ranges::find(grants, id, &Grant::id);
   return found == grants.end() ? nullptr : &*found;
 }
+
+// The name under which a grant is remembered once it has ended. An id that a player has used up is still free for
+// others.
+std::string name_once_ended(const auto& grant) {
+  if constexpr (requires { grant.owner_player_id; }) {
+    if (!grant.owner_player_id.empty()) return cat(grant.id, " of ", grant.owner_player_id);
+  }
+  return grant.id.str();
+}
+
+bool is_a_players(const wire::HoldSeats& hold) { return !hold.owner_player_id.empty(); }
 
 Result<> check_new(const std::string& id, const std::deque<std::string>& ended, bool draining) {
   if (std::ranges::find(ended, id) != ended.end()) return Error{cat(id, " has already ended"), "allocation_reused"};
@@ -72,7 +84,11 @@ Result<> Ledger::allocate(const wire::Allocate& request, bool draining, Time now
   for (const auto& [counter, amount] : request.claims) {
     if (amount > free(counter)) return Error{cat(counter, " has ", free(counter), " free"), "no_capacity"};
   }
-  start({request, now});
+  const bool has_roster = !wire::roster_in({request.context}).items().empty();
+  end_where(holds_, ended_holds_, [&](const Hold& hold) {
+    return (request.is_private && hold.is_quick_join) || (has_roster && is_a_players(hold));
+  });
+  start({request, now, has_roster});
   return {};
 }
 
@@ -100,7 +116,7 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
   if (find_grant(sessions_, request.session) == nullptr) {
     return Error{cat("session ", request.session, " is not running"), "server_not_in_session"};
   }
-  if (const int64_t open = joinable_.open_seats(request.session); request.seats > open) {
+  if (const int64_t open = offered_seats(request.session); request.seats > open) {
     return Error{cat("the session offers ", open, " seats"), "seats_unavailable"};
   }
   if (request.seats > free(kPlayers) || backfills_.size() >= wire::kMaxBackfills) {
@@ -112,12 +128,33 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
   return {};
 }
 
-Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now) {
-  if (find_hold(request.id) != nullptr) return {};
-  if (auto fresh = check_new(request.id.str(), ended_holds_, draining); !fresh) return fresh;
+// What the joinable record offers, less what players have taken of it by holds.
+int64_t Ledger::offered_seats(const AllocationId& session) const {
+  int64_t seats = joinable_.open_seats(session);
+  for (const Hold& hold : holds_) seats -= is_a_players(hold) ? hold.seats : 0;
+  return std::max<int64_t>(seats, 0);
+}
+
+Result<> Ledger::check_welcome(const wire::HoldSeats& request) const {
   if (request.is_quick_join && std::ranges::any_of(sessions_, &Session::is_private)) {
     return Error{"a private match is running", "no_seats"};
   }
+  if (!is_a_players(request) || std::ranges::none_of(sessions_, &Session::has_roster)) return {};
+  const auto offers_enough = [&](const Session& session) { return offered_seats(session.id) >= request.seats; };
+  if (std::ranges::any_of(sessions_, offers_enough)) return {};
+  return Error{"a match is running, and has not offered that many seats to other players", "no_seats"};
+}
+
+// A game finds a hold by its id alone, so one server has each id once. A backend's takes the place of a player's.
+Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now) {
+  const Hold* namesake = find_hold(request.id);
+  if (namesake != nullptr && namesake->owner_player_id == request.owner_player_id) return {};
+  if (namesake != nullptr && is_a_players(request)) {
+    return Error{"another hold on that server has that reservationId", "reservation_id_taken"};
+  }
+  if (auto fresh = check_new(name_once_ended(request), ended_holds_, draining); !fresh) return fresh;
+  if (auto welcome = check_welcome(request); !welcome) return welcome;
+  release({request.id});
   if (request.seats > free(kPlayers) || holds_.size() >= wire::kMaxHolds) {
     return Error{cat(free(kPlayers), " seats are free, and ", holds_.size(), " holds live"), "no_seats"};
   }
@@ -131,7 +168,7 @@ template <typename Grant, typename Ended>
 bool Ledger::end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended) {
   for (const Grant& grant : grants) {
     if (!ended(grant)) continue;
-    ended_ids.push_back(grant.id.str());
+    ended_ids.push_back(name_once_ended(grant));
     if (ended_ids.size() > kRememberedIds) ended_ids.pop_front();
     ++revision_;
   }
@@ -151,8 +188,11 @@ void Ledger::end_sessions() {
   while (!sessions_.empty()) end(AllocationId(sessions_.front().id));
 }
 
-void Ledger::release(const ReservationId& id) {
-  end_where(holds_, ended_holds_, [&](const Hold& hold) { return hold.id == id; });
+void Ledger::release(const wire::Release& request) {
+  end_where(holds_, ended_holds_, [&](const Hold& hold) {
+    return hold.id == request.id &&
+           (request.owner_player_id.empty() || request.owner_player_id == hold.owner_player_id);
+  });
 }
 
 void Ledger::forget_game() {
@@ -221,12 +261,12 @@ void Ledger::describe(wire::Status& status, Time now) const {
   status.counters = counter_statuses();
   status.lists = *lists_.all();
   for (const Session& one : sessions_) {
-    status.sessions.push_back({one.id, one.claims, one.delivered_at, one.is_private});
+    status.sessions.push_back({one.id, one.claims, one.delivered_at, one.is_private, one.has_roster});
   }
   for (const Backfill& one : backfills_) {
     status.backfills.push_back({one.id, one.session, one.seats, one.delivered_at, one.session_alias});
   }
-  for (const Hold& one : holds_) status.holds.push_back({one.id, one.seats, one.expires_at - now});
+  for (const Hold& one : holds_) status.holds.push_back({one.id, one.seats, one.expires_at - now, one.owner_player_id});
   status.joinable = joinable_.status(now);
 }
 

@@ -12,6 +12,7 @@ namespace fleet::session {
 
 struct Session : wire::Allocate {
   Time delivered_at;
+  bool has_roster = false;
 };
 
 struct Backfill : wire::Backfill {
@@ -30,6 +31,7 @@ class Ledger {
   static constexpr size_t kRememberedIds = 100;
 
   // A live id succeeds again and changes nothing. Otherwise a server that is `draining` refuses.
+  // A match that is private, or has a roster, ends the holds that it would have refused.
   Result<> allocate(const wire::Allocate& request, bool draining, Time now);
   Result<> backfill(const wire::Backfill& request, bool draining, Time now);
   Result<> reserve(const wire::HoldSeats& request, bool draining, Time now);
@@ -40,7 +42,7 @@ class Ledger {
   // Ends a backfill, or a session with its backfills and record. False if the id is not live.
   bool end(const AllocationId& id);
   void end_sessions();
-  void release(const ReservationId& id);
+  void release(const wire::Release& request);
   void forget_game();
 
   // A backend may name the session as it likes, or not at all: it then means the newest, or else the next.
@@ -77,6 +79,8 @@ class Ledger {
 
  private:
   Counter value_of(std::string_view counter) const;
+  int64_t offered_seats(const AllocationId& session) const;
+  Result<> check_welcome(const wire::HoldSeats& request) const;
   void start(Session session);
   template <typename Grant, typename Ended>
   bool end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended);

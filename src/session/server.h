@@ -76,7 +76,7 @@ class Server {
   wire::Reply receipt(const AllocationId& id);
   Result<> backfill(const wire::Backfill& request);
   Result<> reserve(const wire::HoldSeats& request) { return ledger_.reserve(request, draining(), now_); }
-  void release(const ReservationId& id) { ledger_.release(id); }
+  void release(const wire::Release& request) { ledger_.release(request); }
   Result<> cancel(const AllocationId& id);
   Result<bool> set_joinable(const std::optional<wire::Joinable>& record);  // True if it is live.
   Result<> recycle_now(wire::Recycle request = {});

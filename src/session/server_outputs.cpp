@@ -73,6 +73,7 @@ wire::Status Server::status() const {
                       .started = setup_.runs_once && supervisor_.starts() > 0,
                       .matches = crashes_.tally(),
                       .meta = metadata_.reported(),
+                      .has_private_labels = config_.is_agones(),
                       .config_error = config_error_};
   ledger_.describe(status, now_);
   return status;

@@ -17,8 +17,7 @@ Json roster_in(const std::vector<RawJson>& contexts) {
   Json roster = Json::array();
   size_t bytes = 0;
   for (const RawJson& context : contexts) {
-    const auto parsed =
-        context.text.find("roster") == std::string::npos ? Json() : Json::parse(context.text, Json::kMaxEnvelopeDepth);
+    const auto parsed = context.text.find("roster") == std::string::npos ? Json() : Json::parse_envelope(context.text);
     if (!parsed) continue;
     for (const Json& given : (*parsed)["roster"].items()) {
       Json entry = given.as<Json::Object>() != nullptr ? given.without("context") : Json{{"playerId", given}};

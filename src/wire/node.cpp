@@ -174,7 +174,7 @@ NodeHello read_node_hello(const Field& frame) {
 
 Result<EventPost> read_event_post(std::string_view body) {
   // An event may be as deep as a plugin's frame allows, and lies two levels lower here.
-  const auto document = Json::parse(body, Json::kMaxEnvelopeDepth + 2, {"frames.event"});
+  const auto document = Json::parse_envelope(body, {"frames.event"}, Json::kMaxEnvelopeDepth + 2);
   if (!document) return Error{"the body is not valid JSON: " + document.error().message};
   return read_json(*document, [](const Field& top) {
     EventPost post{read_launch_id(top)};

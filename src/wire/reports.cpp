@@ -9,18 +9,14 @@ namespace fleet::wire {
 
 namespace {
 
-constexpr auto kAbilities =
-    std::to_array<std::pair<std::string_view, bool Abilities::*>>({{"exit", &Abilities::exit},
-                                                                   {"capacities", &Abilities::capacities},
-                                                                   {"session_aliases", &Abilities::session_aliases},
-                                                                   {"selectors", &Abilities::selectors},
-                                                                   {kMatchReports, &Abilities::match_reports},
-                                                                   {"idle_recycle", &Abilities::idle_recycle}});
+// A hello's `can`.
+constexpr auto kAbilities = std::to_array<std::string_view>(
+    {"exit", "capacities", "session_aliases", "selectors", kMatchReports, "idle_recycle"});
 
 }  // namespace
 
 Result<Json> parse_frame(std::string_view text) {
-  auto frame = Json::parse(text, Json::kMaxEnvelopeDepth, {"context", "event", "backup", "matches.result"});
+  auto frame = Json::parse_envelope(text, {"context", "event", "backup", "matches.result"});
   if (frame && (*frame)["type"].text().empty()) return Error{"a frame must be an object with a type"};
   return frame;
 }
@@ -76,37 +72,27 @@ Exit read_exit(const Json& report) {
   return exit;
 }
 
-Json to_json(const Abilities& can) {
-  Json names = Json::array();
-  for (const auto& [name, ability] : kAbilities) {
-    if (can.*ability) names.push(name);
-  }
-  return names;
-}
-
-Abilities read_abilities(const Json& names) {
-  Abilities can;
-  for (const auto& [name, ability] : kAbilities) can.*ability = std::ranges::count(names.items(), Json(name)) > 0;
-  return can;
-}
-
 Json to_json(const Hello& hello) {
-  return {
-      {"type", "hello"},
-      {"agent", {{"version", hello.agent_version}, {"instance_id", hello.instance_id}, {"can", to_json(hello.can)}}},
-      {"host", hello.host},
-      {"server", to_json(hello.server)},
-      {"status", to_json(hello.status)},
-      {"server_exits", hello.exits},
-      {"unreported", hello.unreported}};
+  const Json can = Json::Array(kAbilities.begin(), kAbilities.end());
+  return {{"type", "hello"},
+          {"agent", {{"version", hello.agent_version}, {"instance_id", hello.instance_id}, {"can", can}}},
+          {"host", hello.host},
+          {"server", to_json(hello.server)},
+          {"status", to_json(hello.status)},
+          {"server_exits", hello.exits},
+          {"unreported", hello.unreported}};
 }
 
 Hello read_hello(const Field& frame) {
+  const Field can = frame["agent"]["can"];
+  for (const std::string_view ability : kAbilities) {
+    if (std::ranges::count(can.json().items(), Json(ability)) > 0) continue;
+    can.fail(cat("lacks \"", ability, "\": this agent is too old, so upgrade fleet-agent to " FLEET_VERSION));
+  }
   frame["server_exits"].items(kMaxOfflineExits);
   std::vector<AllocationId> unreported;
   for (const Field& id : frame["unreported"].items(kMaxUnkeptReports)) unreported.push_back(id.id<AllocationId>());
   return {.agent_version = frame["agent"]["version"].text_or("", 0, kMaxLabelLength),
-          .can = read_abilities(frame["agent"]["can"].json()),
           .instance_id = frame["agent"]["instance_id"].text(1, kMaxIdLength),
           .host = frame["host"].json(),
           .server = read_identity(frame["server"]),

@@ -46,20 +46,8 @@ struct Exit {
   std::vector<AllocationId> sessions;  // That ended with it, up to kMaxNamedSessions.
 };
 
-// What an agent can do that the first ones could not. Discovery asks it for nothing else.
-struct Abilities {
-  bool exit = false;             // `exit` in a retirement.
-  bool capacities = false;       // That key of the fleet's config.
-  bool session_aliases = false;  // A joinable record that names no running session.
-  bool selectors = false;        // `select` and `get_receipt`.
-  bool match_reports = false;    // It tells how its matches end, if it is welcomed to.
-  bool idle_recycle = false;     // `only_if_idle` in a recycle.
-};
-inline constexpr Abilities kOwnAbilities{true, true, true, true, true, true};
-
 struct Hello {
   std::string agent_version;
-  Abilities can;
   std::string instance_id;
   Json host;
   Identity server;
@@ -73,11 +61,9 @@ std::string_view address_type(std::string_view address);  // As Kubernetes names
 Json to_json(const Port& port);
 Json to_json(const Identity& identity);
 Json to_json(const Exit& exit);
-Json to_json(const Abilities& can);
 Json to_json(const Hello& hello);
 Identity read_identity(const Field& field);
-Exit read_exit(const Json& report);  // Leniently: it is only shown.
-Abilities read_abilities(const Json& names);
-Hello read_hello(const Field& frame);
+Exit read_exit(const Json& report);    // Leniently: it is only shown.
+Hello read_hello(const Field& frame);  // It refuses an agent that cannot do all that Discovery may ask.
 
 }  // namespace fleet::wire

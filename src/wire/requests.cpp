@@ -31,6 +31,11 @@ Request read_hold_seats(const Field& frame) {
   return hold;
 }
 
+Request read_release(const Field& frame) {
+  return Release{frame["reservation_id"].id<ReservationId>(),
+                 frame["owner_player_id"].text_or("", 1, kMaxPlayerIdLength)};
+}
+
 Request read_select(const Field& frame) {
   return Select{frame["allocation_id"].id<AllocationId>(), AllocationId(frame["joins"].text_or("", 1, kMaxIdLength)),
                 read_selector(frame["selector"]), read_actions(frame["actions"])};
@@ -51,7 +56,7 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"backfill", read_backfill},
     {"end_session", [](const Field& f) -> Request { return EndSession{f["allocation_id"].id<AllocationId>()}; }},
     {"reserve", read_hold_seats},
-    {"release", [](const Field& f) -> Request { return Release{f["reservation_id"].id<ReservationId>()}; }},
+    {"release", read_release},
     {"set_joinable", read_set_joinable},
     {"set_config", [](const Field& f) -> Request { return SetConfig{f["agent_config"].json()}; }},
     {"retire", [](const Field& f) -> Request { return Retire{f["retiring"].boolean(), f["exit"].boolean_or(false)}; }},
@@ -97,7 +102,10 @@ Json to_json(const Request& request) {
                    frame.add("owner_player_id", Json::or_null(r.owner_player_id));
                    if (r.is_quick_join) frame.add("quick_join", true);
                  },
-                 [&](const Release& r) { frame.add("reservation_id", r.id); },
+                 [&](const Release& r) {
+                   frame.add("reservation_id", r.id);
+                   if (!r.owner_player_id.empty()) frame.add("owner_player_id", r.owner_player_id);
+                 },
                  [&](const SetJoinable& r) { frame.add("record", r.record ? to_json(*r.record) : Json()); },
                  [&](const SetConfig& r) { frame.add("agent_config", r.agent_config); },
                  [&](const Retire& r) {

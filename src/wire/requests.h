@@ -10,7 +10,6 @@ namespace fleet::wire {
 inline constexpr size_t kMaxMatchContextBytes = 256 << 10;
 inline constexpr size_t kMaxPostedContextBytes = 8192;
 inline constexpr int64_t kMaxHoldSeats = 100;
-inline constexpr size_t kMaxPlayerIdLength = 200;
 
 struct Allocate {
   AllocationId id;
@@ -52,11 +51,12 @@ struct HoldSeats {
   Millis ttl = 60s;
   std::string owner_kind = "backend";
   std::string owner_player_id;
-  bool is_quick_join = false;  // Nobody chose this server, so a private match refuses it.
+  bool is_quick_join = false;  // No backend chose this server, so a private match has no place for it.
 };
 
 struct Release {
   ReservationId id;
+  std::string owner_player_id;  // If it is given, only that player's hold is released.
 };
 
 struct SetJoinable {

@@ -26,7 +26,6 @@ Range read_available(const Field& filter) { return read_range(filter, "minAvaila
 auto named(const Field& field) { return field.members(kMaxFilters, kMaxMetaKeyLength); }
 
 LabelFilter read_expression(const Field& field) {
-  if (!field["operator"]) field["operator"].fail("is required", kSenseless);
   LabelFilter filter{
       field["key"].text(1, kMaxMetaKeyLength),
       static_cast<LabelFilter::Op>(read_enum(field["operator"], {"In", "NotIn", "Exists", "DoesNotExist"})),
@@ -64,7 +63,7 @@ CounterAction read_counter_action(const Field& field) {
 }  // namespace
 
 size_t read_enum(const Field& field, std::initializer_list<std::string_view> names) {
-  if (!field) return 0;
+  if (!field || field.json() == "") return 0;  // Protobuf's JSON leaves out an enum's first value.
   for (size_t index = 0; const std::string_view name : names) {
     if (lower(field.json().text()) == lower(name) || field.json() == Json(index)) return index;
     ++index;

@@ -28,14 +28,6 @@ Lifecycle read_lifecycle(const Field& status) {
   return {state, known == kReasons.end() ? Reason::unhealthy : static_cast<Reason>(known - kReasons.begin())};
 }
 
-// For an agent that does not say. Its joiners need no mention, since they come with a session.
-Use use_shown_by(const Status& status) {
-  const auto players = status.counters.find("players");
-  return {.has_players = players != status.counters.end() && players->second.count > 0,
-          .has_holds = !status.holds.empty(),
-          .has_session = !status.sessions.empty()};
-}
-
 Json to_json(const JoinableStatus& joinable) {
   return wire::to_json(joinable.record)
       .add("published_seats", joinable.published_seats)
@@ -69,11 +61,10 @@ Traits read_traits(const Field& field) {
   constexpr size_t kMaxValues = 32;
   Traits traits;
   for (const auto& [name, value] : field.members(kMaxAttributes, kMaxNameLength)) {
-    if (!is_trait(value)) continue;
+    if (!is_trait(value) || value.json() == "" || value.json() == Json::array()) continue;
     const bool is_list = value.json().as<Json::Array>() != nullptr;
     traits[name] = {is_list ? value.texts(kMaxValues, kMaxIdLength) : std::vector{value.text(1, kMaxIdLength)},
                     is_list};
-    if (traits[name].values.empty()) value.fail("must not be an empty list");
   }
   return traits;
 }
@@ -97,12 +88,18 @@ Meta read_meta(const Field& field) {
 }
 
 Joinable read_joinable_body(const Field& body) {
-  return {.queue = body["queue"].text_or("default", 1, kMaxQueueLength),
-          .open_seats = body["openSeats"].integer(0, INT32_MAX),
-          .session_size = body["sessionSize"].optional_integer(1, kMaxSessionSize),
-          .attributes = read_attributes(body["attributes"]),
-          .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300)),
-          .traits = read_traits(body["attributes"])};
+  constexpr int64_t kLongestTtl = 300;
+  const Field seats = body["openSeats"];
+  const Field ttl = body.unless_empty("ttlSeconds");
+  if (seats.json().number() > kMaxSessionSize)
+    seats.fail(cat("may be at most ", kMaxSessionSize), "too_many_open_seats");
+  if (ttl.json().number() > kLongestTtl) ttl.fail(cat("may be at most ", kLongestTtl), "ttl_too_long");
+  return {.queue = body.unless_empty("queue").text_or("default", 1, kMaxQueueLength),
+          .open_seats = seats.integer(0, kMaxSessionSize),
+          .session_size = body.unless_empty("sessionSize").optional_integer(1, kMaxSessionSize),
+          .attributes = read_attributes(body.unless_empty("attributes")),
+          .ttl = Seconds(ttl.integer_or(60, 5, kLongestTtl)),
+          .traits = read_traits(body.unless_empty("attributes"))};
 }
 
 Json to_json(const Joinable& record) {
@@ -113,7 +110,6 @@ Json to_json(const Joinable& record) {
                {"attributes", record.attributes},
                {"ttl_ms", record.ttl.count()},
                {"alias", Json::or_null(record.alias)}};
-  // Apart, since the first agents and Discovery refuse an attribute that is no number.
   if (!record.traits.empty()) written.add("text_attributes", to_json({}, record.traits));
   return written;
 }
@@ -137,6 +133,7 @@ Json to_json(const Status& status) {
   const auto session = [](const SessionStatus& one) {
     Json entry{{"allocation_id", one.id}, {"claims", one.claims}, {"started_at", one.started_at}};
     if (one.is_private) entry.add("private", true);
+    if (one.has_roster) entry.add("has_roster", true);
     return entry;
   };
   const auto backfill = [](const BackfillStatus& one) {
@@ -146,9 +143,11 @@ Json to_json(const Status& status) {
     return entry;
   };
   const auto hold = [](const HoldStatus& one) {
-    return Json{{"reservation_id", one.id}, {"seats", one.seats}, {"ttl_ms", one.ttl.count()}};
+    Json entry{{"reservation_id", one.id}, {"seats", one.seats}, {"ttl_ms", one.ttl.count()}};
+    if (!one.owner.empty()) entry.add("owner_player_id", one.owner);
+    return entry;
   };
-  // The first Discovery would take a new reason for a fault.
+  // `reserved` travels as a key of its own, beside the reason `booting`.
   const bool is_reserved = status.lifecycle.reason == Reason::reserved;
   const Reason reason = is_reserved ? Reason::booting : status.lifecycle.reason;
   Json written{{"state", name_of(status.lifecycle.state, kStates)},
@@ -164,6 +163,7 @@ Json to_json(const Status& status) {
                {"joinable", status.joinable ? to_json(*status.joinable) : Json()},
                {"config_error", Json::or_null(status.config_error)}};
   if (is_reserved) written.add("reserved", true);
+  if (status.has_private_labels) written.add("private_labels", true);
   if (status.leaving) written.add("leaving", true);
   if (status.ending) written.add("ending", true);
   if (status.started) written.add("started", true);
@@ -179,6 +179,7 @@ Json to_json(const Status& status) {
 Status read_status(const Field& field) {
   Status status{.lifecycle = read_lifecycle(field),
                 .detail = field["detail"].text_or("", 0, kMaxExplanationLength),
+                .in_use = field["in_use"].boolean_or(false),
                 .last_resort = field["last_resort"].boolean_or(false),
                 .leaving = field["leaving"].boolean_or(false),
                 .ending = field["ending"].boolean_or(false),
@@ -186,6 +187,7 @@ Status read_status(const Field& field) {
                 .matches = {field["matches"]["finished"].integer_or(0, 0, INT32_MAX),
                             field["matches"]["crashed"].integer_or(0, 0, INT32_MAX)},
                 .meta = read_meta(field["meta"]),
+                .has_private_labels = field["private_labels"].boolean_or(false),
                 .config_error = field["config_error"].text_or("", 0, kMaxExplanationLength)};
   for (const auto& [name, counter] : field["counters"].members(kMaxReportedCounters, kMaxNameLength)) {
     const int64_t count = counter["count"].integer(0, INT64_MAX);
@@ -198,8 +200,8 @@ Status read_status(const Field& field) {
   }
   for (const Field& one : field["sessions"].items(kMaxSessions)) {
     status.sessions.push_back({one["allocation_id"].id<AllocationId>(), read_claims(one["claims"]),
-                               one["started_at"] ? one["started_at"].time() : Time(),
-                               one["private"].boolean_or(false)});
+                               one["started_at"] ? one["started_at"].time() : Time(), one["private"].boolean_or(false),
+                               one["has_roster"].boolean_or(false)});
   }
   for (const Field& one : field["backfills"].items(kMaxBackfills)) {
     status.backfills.push_back({one["allocation_id"].id<AllocationId>(), one["session_id"].id<AllocationId>(),
@@ -208,8 +210,8 @@ Status read_status(const Field& field) {
                                 one["session_alias"].text_or("", 1, kMaxIdLength)});
   }
   for (const Field& one : field["holds"].items(kMaxHolds)) {
-    status.holds.push_back(
-        {one["reservation_id"].id<ReservationId>(), one["seats"].integer(1, kMaxClaim), read_duration(one["ttl_ms"])});
+    status.holds.push_back({one["reservation_id"].id<ReservationId>(), one["seats"].integer(1, kMaxClaim),
+                            read_duration(one["ttl_ms"]), one["owner_player_id"].text_or("", 1, kMaxPlayerIdLength)});
   }
   if (const Field joinable = field["joinable"]) {
     Joinable record = read_joinable(joinable);
@@ -217,7 +219,6 @@ Status read_status(const Field& field) {
     status.joinable = {std::move(record), published, read_duration(joinable["age_ms"]),
                        joinable["publisher"].json() != "backend"};
   }
-  status.in_use = field["in_use"].boolean_or(use_shown_by(status).in_use());
   return status;
 }
 

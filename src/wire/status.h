@@ -21,6 +21,7 @@ inline constexpr size_t kMaxAnnotationBytes = 128 << 10;  // Under Agones's rule
 inline constexpr size_t kMaxAttributes = 8;
 inline constexpr int64_t kMaxSessionSize = 1000;
 inline constexpr size_t kMaxQueueLength = 50;
+inline constexpr size_t kMaxPlayerIdLength = 200;
 
 template <typename T>
 using ByName = std::map<std::string, T, std::less<>>;
@@ -43,6 +44,9 @@ Traits read_traits(const Field& field);
 Json to_json(const Attributes& attributes, const Traits& traits);
 Meta read_meta(const Field& field);
 
+// The keys of a server's meta that the platform sets, and that matches and players are placed by.
+inline bool is_platform_key(std::string_view key) { return key == "location" || key == "deployment"; }
+
 struct CounterStatus {
   int64_t count = 0;
   int64_t capacity = 0;
@@ -55,6 +59,7 @@ struct SessionStatus {
   Claims claims;
   Time started_at;
   bool is_private = false;
+  bool has_roster = false;  // Its context names its players, so no other may take a seat that was not offered.
   bool operator==(const SessionStatus&) const = default;
 };
 
@@ -71,6 +76,7 @@ struct HoldStatus {
   ReservationId id;
   int64_t seats = 0;
   Millis ttl{};
+  std::string owner;  // The player whose token made it, or empty for a backend.
   bool operator==(const HoldStatus&) const = default;
 };
 
@@ -120,6 +126,7 @@ struct Status {
   bool started = false;      // Its agent runs the game once, and has started it.
   MatchTally matches;
   Meta meta;
+  bool has_private_labels = false;  // As on Agones: of its meta, only the platform's keys are for players.
   ByName<CounterStatus> counters;
   Lists lists;
   std::vector<SessionStatus> sessions;

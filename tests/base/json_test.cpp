@@ -53,6 +53,33 @@ TEST(Json, AContextIsKeptAsItWasWrittenAndStillValidated) {
   }
 }
 
+std::string object_with_a_repeat(int keys, int repeated) {
+  std::string text = "{";
+  for (int key = 0; key < keys; ++key) text += cat("\"k", key, "\": 0, ");
+  return cat(text, "\"\\u006b", repeated, "\": 1}");
+}
+
+TEST(Json, AKeyThatIsGivenTwiceIsRefusedHoweverItIsSpeltAndHoweverManyThereAre) {
+  for (int keys = 1; keys < 70; ++keys) {
+    for (int repeated = 0; repeated < keys; ++repeated) {
+      const auto parsed = Json::parse(object_with_a_repeat(keys, repeated));
+      ASSERT_FALSE(parsed);
+      ASSERT_EQ(parsed.error().message, cat("the key \"k", repeated, "\" is given twice near line 1"));
+    }
+  }
+}
+
+TEST(Json, AnEnvelopeKeepsOnlyTheLastOfEqualKeys) {
+  EXPECT_EQ(Json::parse_envelope(R"({"a": 5, "b": {"c": 1, "c": null}, "a": []})")->dump(),
+            R"({"a":[],"b":{"c":null}})");
+  EXPECT_EQ(Json::parse_envelope(object_with_a_repeat(50, 40))->members().size(), 50);
+}
+
+TEST(Random, AnIdFromASourceHasOnlyThatSourcesBits) {
+  EXPECT_EQ(Random::from([] { return uint64_t{0}; }).uuid(), "00000000-0000-4000-8000-000000000000");
+  EXPECT_EQ(Random::from([] { return UINT64_MAX; }).uuid(), "ffffffff-ffff-4fff-bfff-ffffffffffff");
+}
+
 TEST(Json, NestingHasALimit) {
   const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
   EXPECT_TRUE(Json::parse(nested(Json::kMaxDepth)));

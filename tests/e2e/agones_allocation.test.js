@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import net from 'node:net';
 import { test } from 'node:test';
 import { overRest } from '../support/agones.js';
-import { AGONES, APP, TOKEN, startAgent, startDiscovery, times } from '../support/fleet.js';
+import { AGONES, APP, TOKEN, startAgent, startDiscovery, startMember, times } from '../support/fleet.js';
 import { listen, until } from '../support/processes.js';
 
 const CONFIG = { ...AGONES, health: { check: 'process' }, counters: [{ name: 'rooms', capacity: 10 }], lists: [{ name: 'players', capacity: 3 }] };
@@ -179,5 +179,19 @@ test("refusals have Agones's codes, name their cause, and change nothing", async
   assert.equal((await fleet.discovery.call('POST', '/gameserverallocation', {}, null)).status, 401);
   const { state, lists } = await fleet.a.view();
   assert.deepEqual([state, lists.players], ['Ready', [3, []]]);
-  assert.match((await fleet.ask({ selectors: [] })).body.warnings[0], /selectors is not a known key/);
+});
+
+test("a field that protobuf's JSON leaves out has its default", async (t) => {
+  const discovery = await startDiscovery(t);
+  for (const mode of ['ctf', 'dm']) await startMember(t, discovery, { id: mode, args: ['--meta', `mode=${mode}`] });
+  const gameServerSelectors = [{ matchExpressions: [{ key: 'mode', values: ['dm'] }] }];
+  assert.equal((await discovery.ok('POST', '/gameserverallocation', { gameServerSelectors })).gameServerName, 'dm');
+});
+
+test("a key that means nothing is named in a header, and the body has only Agones's keys", async (t) => {
+  const discovery = await startDiscovery(t);
+  await startMember(t, discovery);
+  const { status, headers, body } = await discovery.call('POST', '/gameserverallocation', { traceId: 'abc' });
+  assert.deepEqual([status, body.warnings], [200, undefined]);
+  assert.match(JSON.parse(headers.get('fleet-warnings'))[0], /^traceId is not a known key/);
 });

@@ -70,7 +70,7 @@ test('a bad request gets a 400 that names the field', async (t) => {
   const discovery = await startDiscovery(t);
   for (const [field, values] of Object.entries({
     idempotencyKey: [null, '', 'k'.repeat(101)], claims: [null, {}, { sessions: 0 }, Object.fromEntries([...'abcdefghijk'].map((name) => [name, 1]))],
-    filters: [1, { meta: { a: 1 } }, { verison: '1' }], context: [[], 'text', { big: 'x'.repeat(8192) }],
+    filters: [1, { meta: { a: 1 } }, { verison: '1' }], context: [[1], 'text', { big: 'x'.repeat(8192) }],
   })) {
     for (const value of values) {
       const { status, body } = await discovery.tryAllocate({ [field]: value });
@@ -110,7 +110,7 @@ test('a refusal moves on to the next server; silence does not, and is settled by
   const first = discovery.tryAllocate({ idempotencyKey: 'k' });
   refuser.reply(await refuser.next('allocate'), 'draining');
   const request = await mute.next('allocate');
-  assert.equal((await discovery.sees('b', 'allocated')).pendingClaims, 1);
+  assert.deepEqual((await discovery.sees('b', 'allocated')).pendingClaims, { sessions: 1 });
   assert.deepEqual([(await first).status, (await first).body.reason], [503, 'agent_push_unavailable']);
 
   const retry = discovery.allocate({ idempotencyKey: 'k' });
@@ -145,7 +145,7 @@ test('tokens, scopes and apps, read again on SIGHUP', async (t) => {
   assert.deepEqual(await statuses('GET', '/v1/apps/nobody/servers'), [404, 404, 404, 404, 404]);
 
   const agent = await fakeAgent(t, discovery, { token: 'agent' });
-  assert.deepEqual(agent.welcome, { type: 'welcome', agent_config: capacities(3), retiring: false, observed_address: '127.0.0.1' });
+  assert.deepEqual(agent.welcome, { type: 'welcome', agent_config: capacities(3), retiring: false, observed_address: '127.0.0.1', can: ['match_reports'] });
   assert.equal((await discovery.ok('GET', '/v1/apps/other/servers')).totalServers, 0);
 
   discovery.at.write('config.json', '{"apps": [{"publicId": "dev", "token": []}]}');

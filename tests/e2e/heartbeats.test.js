@@ -119,6 +119,20 @@ describe('heartbeats', { concurrency: 2 }, () => {
     assert.deepEqual([await admitted(ann.id), await admitted(`guest-${guests.indexOf(true)}`)], [true, true]);
   });
 
+  test("an untrusted server wins no quick-join that did not ask for it, and cannot pass for the studio's", async (t) => {
+    const discovery = await startPublic(t, { heartbeat: { open: true } });
+    await startMember(t, discovery);
+    const meta = { deployment: 'ranked', location: 'ams', mode: 'ctf' };
+    const beat = { serverId: 'den', port: (await udpEcho(t, HOME)).port, players: 900, maxPlayers: 1000, meta };
+    assert.match((await discovery.host(HOME).beat(beat)).body.warnings[0], /^meta.deployment belongs to the platform/);
+    await verdictOn(discovery, 'den');
+
+    const { servers } = await discovery.ok('GET', `${APP}/servers`);
+    assert.deepEqual(servers.map((one) => [one.tier, one.trusted, one.meta]), [['heartbeat', false, { mode: 'ctf' }], ['agent', true, {}]]);
+    assert.equal((await discovery.ok('POST', `${APP}/quick-join`, {})).serverId, 'gs-1');
+    assert.equal((await discovery.ok('POST', `${APP}/quick-join`, { includeUntrusted: true })).serverId, 'den');
+  });
+
   test('an agent at a private address is probed only if the app allows it', async (t) => {
     const echo = await udpEcho(t, '127.0.0.1');
     for (const privateAddresses of [false, true]) {

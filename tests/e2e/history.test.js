@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import http from 'node:http';
 import { describe, test } from 'node:test';
 import { AGONES, APP, capacities, startAgent, startDiscovery, startMember, times } from '../support/fleet.js';
-import { fakeAgent, relay, runningStatus, statusWith } from '../support/peers.js';
+import { relay } from '../support/peers.js';
 import { folder, listen, sleep, until } from '../support/processes.js';
 
 const end = (agent, match, body) => agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`, body);
@@ -120,17 +120,6 @@ describe('the history', { concurrency: 3 }, () => {
     link.setSilent(false);
     await until(async () => (await discovery.ended(next)).result === 'won');
     assert.deepEqual([ids(await discovery.matches('outcome=lost')), (await discovery.matches()).length], [[match.allocationId], 2]);
-  });
-
-  test('the matches of an agent that does not report them are read from its statuses', async (t) => {
-    const discovery = await startDiscovery(t);
-    const agent = await fakeAgent(t, discovery, { status: runningStatus('a') });
-    agent.report(statusWith());
-    agent.report(runningStatus('b'));
-    agent.send({ type: 'server_exited', reason: 'crashed', exit_code: 3, at: Date.now() + 1 });
-    agent.report(statusWith());
-    assert.equal((await discovery.ended({ allocationId: 'b' })).exit.exitCode, 3);
-    assert.deepEqual((await discovery.matches()).map((match) => [match.allocationId, match.outcome]), [['b', 'crashed'], ['a', 'completed']]);
   });
 
   test('pages miss and repeat nothing, under any filters', async (t) => {

@@ -3,6 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, capacities, startDiscovery, startMember, times } from '../support/fleet.js';
+import { fakeAgent, statusWith } from '../support/peers.js';
+import { refusal, startPublic } from '../support/players.js';
 import { until } from '../support/processes.js';
 
 const JOINABLE = `${APP}/servers/gs-1/joinable-session`;
@@ -38,7 +40,7 @@ async function twoVersions(t) {
 
 test('equality is of text, and order is of numbers', async (t) => {
   const [discovery] = await twoVersions(t);
-  for (const [query, ids] of [['meta.ver=1.1', ['one']], ['meta.ver[ne]=1.1', ['ten']], ['meta.ver[in]=1.10,7', ['ten']], ['meta.ver[ge]=1.1', ['one', 'ten']]]) {
+  for (const [query, ids] of [['meta.ver=1.1', ['one']], ['meta.ver[in]=1.10,7', ['ten']], ['meta.ver[ge]=1.1', ['one', 'ten']]]) {
     assert.deepEqual(await discovery.listed(query), ids, query);
   }
   const seats = await times(3, () => discovery.quickJoin({ ver: '1.1' }));
@@ -86,4 +88,86 @@ test('/health, desired-capacity and the rate limit have the fields that clients 
   assert.equal((await discovery.ok('PUT', `${APP}/desired-capacity`, { desiredReadyServers: 2 })).expiresIn, 600);
   const { headers } = await discovery.call('GET', `${APP}/servers`, undefined, null);
   assert.deepEqual(['limit', 'remaining', 'reset', 'policy'].map((name) => headers.get(`ratelimit-${name}`)), ['1000', '999', '1', '1000;w=5']);
+});
+
+test("/health and pendingClaims have the types of PingCore's", async (t) => {
+  const discovery = await startDiscovery(t);
+  const agent = await fakeAgent(t, discovery);
+  const { registry, agentPush } = await discovery.ok('GET', '/health');
+  assert.deepEqual([registry.loaded, registry.apps, registry.tokens, registry.syncStale], [true, 1, 1, false]);
+  assert.deepEqual([agentPush.healthy, agentPush.preflight, agentPush.subscribed, agentPush.publishFailed], [true, 'ok', 1, 0]);
+
+  assert.equal((await discovery.server('gs-1')).pendingClaims, null);
+  const allocating = discovery.tryAllocate({ claims: { sessions: 1, players: 3 } });
+  const request = await agent.next('allocate');
+  assert.deepEqual((await discovery.server('gs-1')).pendingClaims, { players: 3, sessions: 1 });
+  agent.reply(request);
+  await allocating;
+});
+
+test('an unknown app is a 404 with no reason, whoever asks', async (t) => {
+  const discovery = await startDiscovery(t);
+  for (const [method, path, token] of [['GET', 'servers', null], ['POST', 'player-tokens', null], ['POST', 'tickets', 'a.b.c'], ['POST', 'allocations']]) {
+    const { status, body } = await discovery.call(method, `/v1/apps/unknown/${path}`, undefined, token);
+    assert.deepEqual([status, body], [404, { error: true, message: 'app not found' }], path);
+  }
+});
+
+test("a game finds its own session's id in a backfill, and a backend's name for it in the context", async (t) => {
+  const discovery = await startDiscovery(t);
+  const agent = await startMember(t, discovery, { config: capacities(8) });
+  const { allocationId } = await discovery.allocate();
+  await discovery.ok('POST', JOINABLE, { sessionId: 'match-83a1', openSeats: 2 });
+  await discovery.matched(await discovery.ticket({ sessionSize: 4, joinInProgress: true }));
+  const { backfills: [backfill] } = await agent.ok('GET', '/v1/backfills');
+  assert.deepEqual([backfill.sessionId, backfill.context.sessionId], [allocationId, 'match-83a1']);
+});
+
+test('a joinable record that is past a limit has its reason', async (t) => {
+  const discovery = await startDiscovery(t);
+  await startMember(t, discovery);
+  assert.equal(refusal(await discovery.call('POST', JOINABLE, { openSeats: 1001 })), '400 too_many_open_seats');
+  assert.equal(refusal(await discovery.call('POST', JOINABLE, { openSeats: 1, ttlSeconds: 301 })), '400 ttl_too_long');
+});
+
+test('quick-join ignores an operator that it does not know, with a warning', async (t) => {
+  const discovery = await startDiscovery(t);
+  await startMember(t, discovery);
+  assert.match((await discovery.ok('POST', `${APP}/quick-join`, { filters: { xp: { near: 6 } } })).warnings[0], /^filters\.xp\.near has an unknown operator/);
+});
+
+test('a number differs from no other spelling of itself', async (t) => {
+  const discovery = await startDiscovery(t);
+  await fakeAgent(t, discovery, { status: statusWith({ meta: { wave: '10' } }) });
+  assert.deepEqual([await discovery.listed('meta.wave[ne]=10.0'), await discovery.listed('meta.wave[ne]=11')], [[], ['gs-1']]);
+});
+
+test('the list ignores case in any script', async (t) => {
+  const discovery = await startDiscovery(t);
+  await fakeAgent(t, discovery, { server: { name: 'Сервер Caf\u00e9' }, status: statusWith({ meta: { map: 'ΔΈΛΤΑ' } }) });
+  for (const [name, value] of [['search', 'сервер'], ['search', 'CAFE\u0301'], ['meta.map', 'δέλτα'], ['meta.map[contains]', 'έλ'], ['meta.map[in]', 'x,Δέλτα']]) {
+    assert.deepEqual(await discovery.listed(new URLSearchParams({ [name]: value })), ['gs-1'], value);
+  }
+});
+
+test('what an engine writes for a field that is unset counts as absent', async (t) => {
+  const discovery = await startPublic(t, { heartbeat: {} });
+  await startMember(t, discovery);
+  const place = { filters: { version: '', meta: {} }, latency: {}, maxLatencyMs: 0, context: {} };
+  const ticket = {
+    ...place, sessionSize: 4, ticketId: '', queue: '', partySize: 0, playerId: '', playerIds: [], teams: 0, balanceBy: '',
+    minSessionSize: 0, relaxAfterSeconds: 0, attributes: { mode: '', maps: [] }, rules: {},
+  };
+  for (const call of [discovery.call, await discovery.player()]) {
+    for (const [path, body] of [
+      ['tickets', ticket],
+      ['quick-join', { ...place, idempotencyKey: '', seats: 0, playerIds: [], ttlSeconds: 0 }],
+      ['servers/gs-1/reservations', { reservationId: '', seats: 0, playerIds: [], ttlSeconds: 0, context: '' }],
+    ]) {
+      const answer = await call('POST', `${APP}/${path}`, body);
+      assert.equal(answer.status, 200, answer.text);
+    }
+  }
+  await discovery.ok('POST', JOINABLE, { openSeats: 0, queue: '', sessionId: '', sessionSize: 0, ttlSeconds: 0, attributes: {} });
+  assert.equal((await discovery.host().beat({ serverId: '', ip: '', queryPort: 0, version: '', meta: {} })).status, 200);
 });

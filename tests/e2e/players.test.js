@@ -124,7 +124,6 @@ test("a player's ticket is their own, one at a time, and cannot take a server al
   assert.deepEqual([ticket.ownerPlayerId, ticket.relaxAfterSeconds], [ann.id, 10]);
   assert.equal((await queue(ann, { ticketId: 'mine' })).status, 200);
   assert.equal(refusal(await queue(ann)), '409 too_many_tickets');
-  assert.equal(refusal(await queue(bo, { ticketId: 'mine' })), '409 ticket_id_taken');
   for (const method of ['GET', 'DELETE']) assert.equal((await bo(method, `${APP}/tickets/mine`)).status, 404);
 
   await queue(bo, { queue: 'other' });

@@ -307,7 +307,9 @@ for (const [kind, store] of Object.entries(STORES)) {
 }
 
 test('a store that was left with nothing set to expire opens whole', async (t) => {
-  const discovery = await startDiscovery(t, await STORES.SQLite.restore(t, read('store-1.sql')));
+  const text = read('store-1.sql');
+  const shift = Date.now() - Number(text.match(/updated_at":(\d+)/)[1]);
+  const discovery = await startDiscovery(t, await STORES.SQLite.restore(t, movedBy(shift, text)));
   assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig, { recycle: { emptySeconds: 60 } });
   const server = await discovery.ok('GET', `${APP}/servers/gs-1`);
   assert.deepEqual([server.reason, server.retiring, server.exits.length], ['disconnected', true, 1]);

@@ -3,7 +3,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, startDiscovery, startMember, times } from '../support/fleet.js';
-import { fakeAgent } from '../support/peers.js';
 import { until } from '../support/processes.js';
 
 test('a retirement is listed while its server is away, and can be undone then', async (t) => {
@@ -52,11 +51,4 @@ test('retire takes a selector, and --wait ends with the last match', async (t) =
   await playing.ok('POST', '/shutdown');
   assert.equal(await retiring.exit, 0);
   assert.match((await discovery.ctl('retire', '--game-version', 'older')).err, /no server matches/);
-});
-
-test('an agent that cannot exit by itself is not asked to', async (t) => {
-  const discovery = await startDiscovery(t);
-  await fakeAgent(t, discovery);
-  assert.match((await discovery.ctl('retire', '--exit', 'gs-1')).err, /too old to exit by itself/);
-  await discovery.sees('gs-1', 'ready');
 });

@@ -43,7 +43,7 @@ test('a hold is readable by the game before its caller hears, replays, and can b
   assert.equal((await discovery.call('GET', `${APP}/reservations/r%201`)).status, 404);
   await until(async () => (await agent.call('GET', `/pingcore/reservations/${brief}`)).status === 404);
 
-  for (const bad of [{ seats: 0 }, { seats: 101 }, { ttlSeconds: 4 }, { playerIds: ['a', 'b'] }, { reservationId: 'ż' }]) {
+  for (const bad of [{ seats: -1 }, { seats: 101 }, { ttlSeconds: 4 }, { playerIds: ['a', 'b'] }, { reservationId: 'ż' }]) {
     assert.match((await reserve(bad)).body.message, new RegExp(`^${Object.keys(bad)[0]} `));
   }
   await discovery.ok('POST', `${SERVER}/retire`);
@@ -81,12 +81,11 @@ test('quick-join goes by latency in 25 ms steps, then to the fullest server that
   assert.equal((await join({ seats: 2 })).body.serverId, 'near');
   assert.equal((await join({ filters: { xp: { gt: 6 } }, maxLatencyMs: 49 })).body.reason, 'no_seats');
   assert.equal((await join({ filters: { xp: { gt: 6 } } })).body.serverId, 'far');
-  assert.match((await join({ filters: { xp: { near: 6 } } })).body.message, /^filters\.xp\.near/);
 });
 
 test('the public list filters, sorts and pages, and hides draining servers', async (t) => {
   const locations = [{ id: 'us', name: 'America', pingUrl: 'https://us.example.com/ping' }, { id: 'eu', enabled: false }];
-  const discovery = await startDiscovery(t, { config: { apps: [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate'] }] }], locations } });
+  const discovery = await startDiscovery(t, { config: { apps: [{ publicId: 'dev', publicList: true, tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate'] }] }], locations } });
   for (const [id, name, count, version, meta, state] of [
     ['a', 'Zebra Den', 2, '1', { mode: 'CTF', xp: '9', location: 'eu' }], ['b', 'alpha', 8, '1', { mode: 'dm', xp: '10', location: 'us' }],
     ['c', 'Beta den', 2, '2', { xp: 'high' }], ['d', 'hidden', 1, '1', {}, 'draining'],

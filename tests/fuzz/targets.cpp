@@ -172,7 +172,9 @@ void fuzz_discovery(std::string_view input) {
   // No value makes two commands of one.
   const auto command = config::fill_console_template("map {context.map}", *body);
   require(!command || command->find_first_of(";\n\r") == std::string::npos);
-  if (const auto selection = read_json(*body, api::read_selection)) {
+  Warnings ignored;
+  if (const auto selection =
+          read_json(*body, [&](const Field& field) { return api::read_selection(field, ignored); })) {
     service::pick_for_quick_join({&index}, *selection, {});
   }
   if (const auto wish = read_json(*body, service::read_wish)) {

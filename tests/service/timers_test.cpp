@@ -10,6 +10,7 @@ namespace fleet::service {
 namespace {
 
 using test::kApp;
+using test::kBackend;
 
 struct OneInstance : ::testing::Test {
   test::World world;
@@ -135,28 +136,28 @@ TEST_F(OneInstance, ARetirementRunsOutOnlyAfterThirtyDaysAway) {
 }
 
 TEST_F(OneInstance, ATicketLivesFiveMinutes) {
-  service.tickets.create(kApp, {.id = TicketId("t1"), .session_size = 2}, {}, [](const auto&) {});
+  service.tickets.create(kBackend, {.id = TicketId("t1"), .session_size = 2}, {}, [](const auto&) {});
   world.run_for(299s);
-  EXPECT_EQ((*service.tickets.find(kApp, TicketId("t1")))["expiresIn"].integer(), 1);
+  EXPECT_EQ((*service.tickets.find(kBackend, TicketId("t1")))["expiresIn"].integer(), 1);
   world.run_for(1s);
-  EXPECT_FALSE(service.tickets.find(kApp, TicketId("t1")));
+  EXPECT_FALSE(service.tickets.find(kBackend, TicketId("t1")));
   EXPECT_TRUE(service.tickets.queued(kApp).empty());
 }
 
 TEST_F(OneInstance, ATicketsExpiryIsAnnouncedOnceEvenIfItsIdComesAgainAtThatMoment) {
   const auto create = [&](const char* id) {
-    service.tickets.create(kApp, {.id = TicketId(id), .queue = id, .session_size = 2}, {}, [](const auto&) {});
+    service.tickets.create(kBackend, {.id = TicketId(id), .queue = id, .session_size = 2}, {}, [](const auto&) {});
   };
   create("left");
   create("again");
   bool was_woken = false;
   world.run_for(299s);
-  service.tickets.await_change(kApp, TicketId("left"), 60s, [&] { was_woken = true; });
+  service.tickets.await_change(kBackend, TicketId("left"), 60s, [&] { was_woken = true; });
   world.run_for(1s);
   create("again");
   world.run_for(10s);
   EXPECT_TRUE(was_woken);
-  EXPECT_TRUE(service.tickets.find(kApp, TicketId("again")));
+  EXPECT_TRUE(service.tickets.find(kBackend, TicketId("again")));
   const auto is_an_expiry = [](const auto& entry) {
     return entry.second.text.starts_with(R"({"type":"ticket.expired")");
   };

@@ -45,7 +45,7 @@ struct TwoInstances : ::testing::Test {
       instance->service.context.aside = {
           [waiting](Task work, Task done) { waiting->insert(waiting->end(), {std::move(work), std::move(done)}); }};
     }
-    near.service.tickets.create(test::kApp, {.id = TicketId(ticket)}, {}, [](const auto&) {});
+    near.service.tickets.create(test::kBackend, {.id = TicketId(ticket)}, {}, [](const auto&) {});
     world.run_for(1s);
     EXPECT_EQ(waiting->size(), 2U);
     return [this, waiting] {
@@ -89,9 +89,9 @@ TEST_F(TwoInstances, AnInstanceThatStartsLaterLearnsTheCounts) {
 
 TEST_F(TwoInstances, ATicketThatIsCancelledAndMadeAgainUnderAPlanIsJudgedAsItIsNow) {
   const Task finish = plan_aside_for("t1");
-  near.service.tickets.cancel(test::kApp, TicketId("t1"), [](const auto&) {});
+  near.service.tickets.cancel(test::kBackend, TicketId("t1"), [](const auto&) {});
   world.run_for(1s);
-  near.service.tickets.create(test::kApp, {.id = TicketId("t1"), .session_size = 2}, {}, [](const auto&) {});
+  near.service.tickets.create(test::kBackend, {.id = TicketId("t1"), .session_size = 2}, {}, [](const auto&) {});
   world.run_for(1s);
   finish();
   EXPECT_TRUE(agent.server().ledger().sessions().empty());
@@ -102,7 +102,7 @@ TEST_F(TwoInstances, AServerThatGoesUnderAPlanLeavesItsTicketQueued) {
   near.service.operations.forget({test::kApp, ServerId("gs-1")}, [](const auto&) {});
   world.run_for(1s);
   finish();
-  EXPECT_EQ((*near.service.tickets.find(test::kApp, TicketId("t1")))["status"].text(), "queued");
+  EXPECT_EQ((*near.service.tickets.find(test::kBackend, TicketId("t1")))["status"].text(), "queued");
 }
 
 TEST_F(TwoInstances, NoTicketIsMatchedUntilTheWorkerHasRun) {
@@ -112,7 +112,7 @@ TEST_F(TwoInstances, NoTicketIsMatchedUntilTheWorkerHasRun) {
 
 TEST_F(TwoInstances, APlanThatStillFitsIsCarriedOut) {
   plan_aside_for("t1")();
-  EXPECT_EQ((*far.service.tickets.find(test::kApp, TicketId("t1")))["status"].text(), "matched");
+  EXPECT_EQ((*far.service.tickets.find(test::kBackend, TicketId("t1")))["status"].text(), "matched");
 }
 
 }  // namespace

@@ -6,13 +6,14 @@
 namespace fleet::test {
 
 inline const std::string kApp = "app";
+inline const service::Principal kBackend = service::Principal::backend_of(kApp);
 
 // One Discovery process.
 struct Instance {
   Instance(World& world, StoreServer& server, uint64_t seed, const std::function<Millis()>& delay)
       : process(world),
         store(world, process, server, Random(seed).uuid(), delay),
-        service(process, store, seed + 1, [](const Note&) {}),
+        service(process, store, Random(seed + 1), [](const Note&) {}),
         control(service, {[this] { return service.context.random.uuid(); },
                           [](std::string_view token) { return std::string(token); }}) {}
 

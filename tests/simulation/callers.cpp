@@ -40,7 +40,7 @@ void Simulation::tell(const std::string& name, const Json& answer) {
 void Simulation::poll_ticket(const TicketId& id) {
   const bool cancels = calm_ || random_.one_in(8);
   const Ask ask = [id, cancels](Service& service, const Answered& done) {
-    cancels ? service.tickets.cancel(kApp, id, done) : done(service.tickets.find(kApp, id));
+    cancels ? service.tickets.cancel(kBackend, id, done) : done(service.tickets.find(kBackend, id));
   };
   call(ask, [this, id](const Result<Json>& answer) {
     if (answer && (*answer)["status"] == "matched") return tell(id.str(), *answer);
@@ -49,7 +49,7 @@ void Simulation::poll_ticket(const TicketId& id) {
       return require(!match_of_.contains(id.str()), id.str() + " was both matched and cancelled");
     }
     if (answer) return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), [this, id] { poll_ticket(id); });
-    call([id](Service& service, const Answered& done) { done(service.tickets.find(kApp, id)); },
+    call([id](Service& service, const Answered& done) { done(service.tickets.find(kBackend, id)); },
          [this, id](const Result<Json>& matched) {
            require(static_cast<bool>(matched), id.str() + " is matched, and yet not found");
            if (matched) tell(id.str(), *matched);
@@ -94,7 +94,7 @@ void Simulation::queue_ticket(const matchmaker::Ticket& ticket) {
   const auto created = std::make_shared<bool>(false);
   call(
       [ticket, created](Service& service, const Answered& done) {
-        *created ? done({}) : service.tickets.create(kApp, ticket, {}, done);
+        *created ? done({}) : service.tickets.create(kBackend, ticket, {}, done);
       },
       [this, created, id = ticket.id](const Result<Json>&) {
         if (!std::exchange(*created, true)) poll_ticket(id);
@@ -125,8 +125,8 @@ void Simulation::start_caller() {
     const wire::HoldSeats hold{.id = ReservationId(name), .seats = size + 1, .ttl = 20s};
     const service::Address server{kApp, ServerId(cat("gs-", any(containers_.size())))};
     const Ask ask = [hold, server, size](Service& service, const Answered& done) {
-      size == 1 ? service.allocator.reserve(server, hold, {done})
-                : service.allocator.quick_join(kApp, hold.id.str(), {.seats = 2, .ttl = 20s}, {}, {done});
+      size == 1 ? service.allocator.reserve(kBackend, server.server, hold, {done})
+                : service.allocator.quick_join(kBackend, hold.id.str(), {.seats = 2, .ttl = 20s}, {}, {done});
     };
     call(ask, [this](const Result<Json>& answer) { totals_.holds += answer ? 1 : 0; });
   }

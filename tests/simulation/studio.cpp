@@ -115,10 +115,10 @@ void Studio::ask_for_match() {
   if (random_.one_in(4)) {
     const Json body{{"ticketId", cat("t", ++serial_)}, {"sessionSize", 1}, {"filters", {{"meta", filters.meta}}}};
     matchmaker::Ticket ticket = *read_json(body, matchmaker::read_ticket);
-    instance->service.tickets.create(kApp, ticket, {}, [](const auto&) {});
+    instance->service.tickets.create(kBackend, ticket, {}, [](const auto&) {});
     return world_.after(20s, [this, id = ticket.id] {
       for (const auto& one : instances_) {
-        if (one) one->service.tickets.cancel(kApp, id, [](const auto&) {});
+        if (one) one->service.tickets.cancel(kBackend, id, [](const auto&) {});
       }
     });
   }

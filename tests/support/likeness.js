@@ -5,13 +5,14 @@ import assert from 'node:assert/strict';
 const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 const MEASURED = /^(at|.*_at|.*At|ttl_ms|age_ms|expiresIn)$/;
 const FREE = new Set(['detail', 'message', 'host', 'agent', 'id', 'reply_to', 'replay_id']);
+const RETYPED = new Set(['pendingClaims']); // The changelog tells of each.
 
 export function likeness() {
   const ids = new Map();
 
   function check(now, then, path = '') {
     const key = path.split('.').at(-1);
-    if (FREE.has(key)) return assert.notEqual(now, undefined, `${path} is missing`);
+    if (FREE.has(key) || RETYPED.has(key)) return assert.notEqual(now, undefined, `${path} is missing`);
     if (MEASURED.test(key)) return assert.equal(typeof now, typeof then, path);
     if (then === null || typeof then !== 'object') {
       if (typeof then === 'string' && then.match(UUID)?.[0] === then && !ids.has(then)) ids.set(then, now);

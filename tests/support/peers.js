@@ -52,13 +52,13 @@ export async function fakeDiscovery(t) {
 }
 
 export const statusWith = (changes = {}) => ({
-  state: 'ready', reason: null, meta: {}, sessions: [], backfills: [], holds: [], joinable: null, config_error: null,
+  state: 'ready', reason: null, in_use: false, meta: {}, sessions: [], backfills: [], holds: [], joinable: null, config_error: null,
   counters: { players: { count: 0, capacity: 16, free: 16 }, sessions: { count: 0, capacity: 1, free: 1 } },
   ...changes,
 });
 
 export const runningStatus = (id) => statusWith({
-  state: 'in_session', sessions: [{ allocation_id: id, claims: { sessions: 1 }, started_at: Date.now() }],
+  state: 'in_session', in_use: true, sessions: [{ allocation_id: id, claims: { sessions: 1 }, started_at: Date.now() }],
   counters: { sessions: { count: 1, capacity: 1, free: 0 } },
 });
 
@@ -68,10 +68,12 @@ export function dialAsAgent(t, discovery, { token = TOKEN, protocol = '1.0', hea
   return converse(socket);
 }
 
-export async function fakeAgent(t, discovery, { id = 'gs-1', run = 'run-1', status = statusWith(), server = {}, welcomed = true, ...options } = {}) {
+const ABILITIES = ['exit', 'capacities', 'session_aliases', 'selectors', 'match_reports', 'idle_recycle'];
+
+export async function fakeAgent(t, discovery, { id = 'gs-1', run = 'run-1', status = statusWith(), server = {}, can = ABILITIES, welcomed = true, ...options } = {}) {
   const peer = dialAsAgent(t, discovery, options);
   await once(peer.socket, 'open');
-  peer.hello = { type: 'hello', agent: { version: '0', instance_id: run }, host: {}, status, server_exits: [],
+  peer.hello = { type: 'hello', agent: { version: '0', instance_id: run, can }, host: {}, status, server_exits: [],
     server: { server_id: id, name: id, address: null, ports: [{ name: 'game', port: 7777 }], version: null, ...server } };
   peer.send(peer.hello);
   peer.report = (changed) => peer.send({ type: 'server_status', status: changed });

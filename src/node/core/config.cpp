@@ -186,7 +186,7 @@ Json to_saved(const Config& edited, const Config& local) {
 }
 
 Result<Config> read_saved(std::string_view text, const Config& local) {
-  const auto saved = Json::parse(text);
+  const auto saved = Json::parse_envelope(text);
   if (!saved) return saved.error();
   if ((*saved)["format"].integer() > kSavedFormat) return Error{"a later release has written it"};
   const Json now = to_json(local);

@@ -74,7 +74,7 @@ Json to_json(const State& state) {
 }
 
 Result<State> read_state(std::string_view text) {
-  const auto document = Json::parse(text);
+  const auto document = Json::parse_envelope(text);
   if (!document) return document.error();
   if ((*document)["format"].integer() > State::kFormat) return Error{"a later release has written it", "newer"};
   return read_json(*document, [](const Field& top) {

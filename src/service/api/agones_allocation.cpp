@@ -34,7 +34,7 @@ net::HttpResponse as_agones(const Result<Json>& outcome, const Warnings& warning
     response.status = refusal.status;
     body = {{"code", refusal.code}, {"message", outcome.error().message}, {"details", Json::array()}};
   }
-  if (!warnings.empty()) body.add("warnings", warnings);
+  if (!warnings.empty()) response.headers.emplace_back("Fleet-Warnings", Json(warnings).dump());
   response.body = body.dump();
   return response;
 }
@@ -52,7 +52,7 @@ void allocate_as_agones(const Call& call) {
   AskedKeys asked;
   auto wish = read_json(*body, service::read_wish, &asked);
   if (!wish) return call.respond(as_agones(wish.error()));
-  asked.warn_of_others(call.warnings);
+  if (const Result<> checked = call.check_keys(asked); !checked) return call.respond(as_agones(checked.error()));
 
   service::Caller caller = call.caller();
   caller.answer = [respond = call.respond, warnings = call.warnings](const Result<Json>& outcome) {

@@ -8,7 +8,7 @@ namespace fleet::api {
 namespace {
 
 Result<Json> find_allocation(const Call& call) {
-  const service::Server* server = call.fleet().find_grant(call.id);
+  const service::Server* server = call.fleet().find_match(call.id);
   if (server == nullptr) return service::not_found("allocation");
   const auto describe = [&](const Json& claims, Time created_at) {
     return Json{{"allocationId", call.id},
@@ -35,10 +35,10 @@ void allocate(const Call& call) {
   Millis may_wait{};
   auto request = call.read([&](const Field& body) {
     key = body["idempotencyKey"].text(1, kMaxIdLength);
-    filters = matchmaker::read_filters(body["filters"]);
+    filters = matchmaker::read_filters(body.unless_empty("filters"));
     may_wait = Millis(body["waitMs"].integer_or(0, 0, service::Demand::kLongestWait.count()));
     return wire::Allocate{.claims = wire::read_claims(body["claims"]),
-                          .context = body["context"].context(wire::kMaxPostedContextBytes),
+                          .context = body.unless_empty("context").context(wire::kMaxPostedContextBytes),
                           .is_private = body["private"].boolean_or(false)};
   });
   if (!request) return;

@@ -1,12 +1,11 @@
 #include "service/api/api.h"
 
 #include "base/text.h"
-#include "io/process.h"
 #include "net/address.h"
 #include "net/sha256.h"
+#include "service/api/access.h"
 #include "service/api/documents.h"
 #include "service/api/handlers.h"
-#include "service/players/tokens.h"
 
 namespace fleet::api {
 
@@ -16,18 +15,6 @@ constexpr double kPublicBurstSeconds = 5;
 constexpr std::string_view kForwardedFor = "X-Forwarded-For";
 constexpr std::string_view kLaunchCredential = "launch";  // No file lists those tokens, so no reload takes one away.
 
-// A browser cannot give a WebSocket a header, so it may offer its token as a subprotocol.
-std::string bearer_of(const net::HttpExchange& exchange) {
-  constexpr std::string_view kScheme = "bearer ";
-  constexpr std::string_view kOffer = "bearer.";
-  const std::string_view header = exchange.header("Authorization");
-  if (lower(header.substr(0, kScheme.size())) == kScheme) return std::string(trim(header.substr(kScheme.size())));
-  for (const std::string_view offer : split(exchange.header("Sec-WebSocket-Protocol"), ',')) {
-    if (trim(offer).starts_with(kOffer)) return percent_decode(trim(offer).substr(kOffer.size()));
-  }
-  return "";
-}
-
 // It answers with the refusal itself.
 bool speaks_with(const Call& call, std::string_view header, std::string_view version) {
   if (wire::speaks(call.exchange->header(header), version)) return true;
@@ -35,7 +22,19 @@ bool speaks_with(const Call& call, std::string_view header, std::string_view ver
   return false;
 }
 
-net::HttpResponse unknown_token() { return failure(401, {"send a known token as \"Authorization: Bearer TOKEN\""}); }
+// A write must not go ahead without something that its caller asked for, such as a dry run.
+Result<> check_nothing_is_ignored(const Route& route, const Call& call) {
+  if (route.method == "GET" || route.keys == Keys::foreign) return {};
+  for (const auto& [name, value] : call.query()) {
+    if (name == route.parameter) continue;
+    if (route.parameter.empty()) return Error{"this route takes no parameters in its query"};
+    return Error{cat("the only parameter is ", route.parameter)};
+  }
+  if (route.keys == Keys::ours || call.body.is_null() || call.body == Json::object()) return {};
+  if (call.body.members().empty()) return Error{"this route takes no body"};
+  return Error{
+      cat(call.body.members().front().key.substr(0, kMaxIdLength), " is not a known key; this route takes none")};
+}
 
 }  // namespace
 
@@ -64,6 +63,7 @@ void Api::stop_waiting() {
 void Api::reload(Apps apps) {
   apps_ = std::move(apps);
   ++reloads_;
+  reloaded_at_ = service_.context.now();
   for (const auto& [app, agent_config] : apps_.agent_configs) {
     const Json before = service_.directives.agent_config(app);
     service_.directives.set_initial_config(app, agent_config);
@@ -88,7 +88,7 @@ void Api::reload(Apps apps) {
 bool Api::may_still(const std::string& app, const std::string& credential, Needs needs) const {
   if (credential == kLaunchCredential) return apps_.agent_configs.contains(app);
   const auto token = apps_.tokens.find(credential);
-  return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs, true);
+  return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs);
 }
 
 std::string Api::client_address(net::HttpExchange& exchange) {
@@ -128,11 +128,12 @@ bool Api::admit_public(Call& call) {
 }
 
 Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
-  std::string credential = bearer_of(*exchange).empty() ? "" : net::sha256_hex(bearer_of(*exchange));
+  const std::string bearer = bearer_of(*exchange);
+  const auto token = bearer.empty() ? apps_.tokens.end() : apps_.tokens.find(net::sha256_hex(bearer));
+  const bool is_listed = token != apps_.tokens.end();
   // Tokens never come from cookies, so another site's page gains nothing by reading an answer. A studio's token is not
   // for a page at all.
-  const auto respond = [this, exchange,
-                        any_page_may_read = !apps_.tokens.contains(credential)](net::HttpResponse response) {
+  const auto respond = [this, exchange, any_page_may_read = !is_listed](net::HttpResponse response) {
     ++traffic_.responses[response.status];
     if (any_page_may_read) {
       response.headers.emplace_back("Access-Control-Allow-Origin", "*");
@@ -150,7 +151,7 @@ Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
           heartbeats_,
           budgets_,
           respond,
-          std::move(credential)};
+          is_listed ? token->second : Principal()};
 }
 
 // A match's backup is in these two, and only those who may send them get the memory for it.
@@ -158,7 +159,7 @@ size_t Api::body_limit(const net::HttpExchange& exchange) const {
   const bool has_events = match_route(wire::kNodeEventsPath, exchange.target()).has_value();
   if (!has_events && !match_route(kLaunchesOfNode, exchange.target())) return net::HttpServer::kMaxBodyBytes;
   const auto token = apps_.tokens.find(net::sha256_hex(bearer_of(exchange)));
-  const bool may = token != apps_.tokens.end() && allows(token->second, has_events ? Needs::node : Needs::manage, true);
+  const bool may = token != apps_.tokens.end() && allows(token->second, has_events ? Needs::node : Needs::manage);
   return may ? wire::kMaxPostBytes : net::HttpServer::kMaxBodyBytes;
 }
 
@@ -167,15 +168,10 @@ size_t Api::room_for_links() const {
   return most - std::min(most, service_.gateway.sockets() + control_.nodes.sockets());
 }
 
-const Token* Api::token_of(const Call& call) const {
-  const auto found = apps_.tokens.find(call.credential);
-  return found == apps_.tokens.end() ? nullptr : &found->second;
-}
-
 void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   Call call = make_call(exchange);
-  const Token* token = token_of(call);
-  if (token == nullptr) {
+  const Principal& token = call.principal;
+  if (token.kind == Principal::Kind::nobody) {
     const std::string bearer = bearer_of(*exchange);
     if (match_route(wire::kSocketPath, exchange->target()) && providers::LaunchTokens::looks_like_one(bearer)) {
       return admit_launch(std::move(call));
@@ -183,11 +179,8 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
     if (exchange->target() == "/health") return route(std::move(call), std::nullopt);
     return handle_public(std::move(call), bearer.empty() ? Line::visitors : Line::players);
   }
-  call.token_name = token->name;
-  ++traffic_.requests[token->app][token->name];
-  call.is_an_operators = allows(*token, Needs::read, true);
-  call.is_trusted = token->has(Scope::allocate) || !heartbeats_.settings_of(token->app).is_open;
-  const bool only_beats = std::ranges::all_of(token->scopes, [](Scope scope) { return scope == Scope::heartbeat; });
+  ++traffic_.requests[token.app][token.name];
+  const bool only_beats = std::ranges::all_of(token.scopes, [](Scope scope) { return scope == Scope::heartbeat; });
   if (only_beats || exchange->target().starts_with("/v1/heartbeat")) {
     return handle_public(std::move(call), Line::heartbeats);
   }
@@ -196,12 +189,12 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
 }
 
 void Api::handle_public(Call call, Line line) {
-  call.sender = client_address(*call.exchange);
+  call.principal.address = client_address(*call.exchange);
   call.respond = [this, respond = std::move(call.respond)](net::HttpResponse response) {
     if (response.status != 429) return respond(std::move(response));
     waiting_room_.refuse([respond, refusal = std::move(response)] { respond(refusal); });
   };
-  if (!call.is_trusted && !admit_public(call)) {
+  if (!call.principal.is_trusted && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
   if (!waiting_room_.has_room(line)) {
@@ -217,8 +210,7 @@ void Api::route(Call call, std::optional<Line> line) {
   const net::HttpExchange& exchange = *call.exchange;
   const std::string_view method = exchange.method() == "HEAD" ? "GET" : exchange.method();
   for (const Route& route : routes()) {
-    const bool preflight =
-        method == "OPTIONS" && (route.needs == Needs::nothing || route.needs == Needs::allocate_or_player);
+    const bool preflight = method == "OPTIONS" && is_for_the_public(route.needs);
     auto names = route.method == method || preflight ? match_route(route.pattern, exchange.target()) : std::nullopt;
     if (!names) continue;
     if (preflight) {
@@ -230,6 +222,7 @@ void Api::route(Call call, std::optional<Line> line) {
     if (route.pattern.find("{app}") != std::string_view::npos) call.app = *name++;
     if (name != names->end()) call.id = *name++;
     call.parts.assign(name, names->end());
+    call.keys = route.keys;
     if (authorize(route, call)) dispatch(route, std::move(call), line);
     return;
   }
@@ -239,50 +232,13 @@ void Api::route(Call call, std::optional<Line> line) {
   call.answer(service::not_found("route"));
 }
 
-// These two answer with the refusal themselves.
-bool Api::authorize(const Route& route, Call& call) {
-  const auto refuse = [&](net::HttpResponse refusal) {
-    call.respond(std::move(refusal));
-    return false;
-  };
-  const Token* token = token_of(call);
-  const bool names_app = route.pattern.find("{app}") != std::string_view::npos;
-  const bool is_known = apps_.agent_configs.contains(call.app);
-  if (route.needs == Needs::nothing) return !names_app || is_known || refuse(failure(404, service::not_found("app")));
-  if (token == nullptr) {
-    return route.needs == Needs::allocate_or_player && is_known ? admit_player(call) : refuse(unknown_token());
-  }
-  if (!names_app) call.app = token->app;
-  if (call.app != token->app) return refuse(failure(404, service::not_found("app")));
-  return allows(*token, route.needs, heartbeats_.settings_of(call.app).is_open) ||
-         refuse(failure(403, {cat("this token lacks the ", scopes_for(route.needs), " scope"), "scope"}));
-}
-
-bool Api::admit_player(Call& call) {
-  const players::TokenSettings& settings = apps_.players.at(call.app).tokens;
-  const std::string bearer = bearer_of(*call.exchange);
-  const auto player = players::check_token(bearer, call.app, settings, apps_.player_secret, io::wall_clock());
-  if (player) {
-    call.player = *player;
-    return call.spend("calls by " + call.player, 5, 30);
-  }
-  const std::string& reason = player.error().code;
-  if (bearer.empty() || (reason == "malformed_token" && !settings.anonymous && !settings.takes_signed)) {
-    call.respond(unknown_token());
-  } else {
-    reason.find("_tokens_") != std::string::npos ? call.answer(player.error())
-                                                 : call.respond(failure(401, player.error()));
-  }
-  return false;
-}
-
 void Api::dispatch(const Route& route, Call call, std::optional<Line> line) {
   if (route.needs == Needs::manage || route.needs == Needs::deploy || route.needs == Needs::deploy_or_manage) {
-    log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.token_name);
+    log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.principal.name);
   }
-  if (call.sender.empty() &&
+  if (call.principal.address.empty() &&
       (route.needs == Needs::heartbeat || route.special == Special::player_token || route.special == Special::beacon)) {
-    call.sender = client_address(*call.exchange);
+    call.principal.address = client_address(*call.exchange);
   }
   if (route.special != Special::none) return serve(route.special, call);
 
@@ -292,12 +248,15 @@ void Api::dispatch(const Route& route, Call call, std::optional<Line> line) {
     if (!body) return call.refuse_input({"the body is not valid JSON: " + body.error().message});
     call.body = std::move(*body);
   }
+  if (const Result<> checked = check_nothing_is_ignored(route, call); !checked)
+    return call.refuse_input(checked.error());
   service_.context.store.sync([this, call = std::move(call), handler = route.handle, line](bool available) {
     if (!available) return call.answer(service::store_unavailable());
     if (!line) return handler(call);
     // The config may be read again while it waits.
     waiting_room_.enter(*line, [call, handler] {
-      call.apps.players.contains(call.app) ? handler(call) : call.answer(service::not_found("app"));
+      if (!call.apps.players.contains(call.app)) return call.respond(unknown_app());
+      handler(call);
     });
   });
 }
@@ -311,13 +270,13 @@ void Api::serve(Special special, const Call& call) {
     case Special::node_socket: return accept_node(call);
     case Special::agent_socket: return accept_agent(call);
     case Special::beacon:
-      return call.exchange->wants_websocket() ? beacon_.accept(*call.exchange, call.sender)
+      return call.exchange->wants_websocket() ? beacon_.accept(*call.exchange, call.principal.address)
                                               : call.refuse_input({"this is a WebSocket"});
-    case Special::health: return report_health(call);
+    case Special::health: return get_health(call, traffic_, probes_.pending(), reloaded_at_);
     case Special::metrics: return get_metrics(call, traffic_, webhooks_);
     case Special::fleets: {
       const Json scopes =
-          Json::array_of(token_of(call)->scopes, [](Scope scope) { return Json(name_of(scope, kScopes)); });
+          Json::array_of(call.principal.scopes, [](Scope scope) { return Json(name_of(scope, service::kScopes)); });
       return call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}, {"scopes", scopes}});
     }
     case Special::locations:
@@ -337,8 +296,10 @@ void Api::admit_launch(Call call) {
     const auto holder = control_.tokens.holder_of(bearer_of(*call.exchange));
     if (!holder || !apps_.agent_configs.contains(holder->app)) return call.respond(unknown_token());
     call.app = holder->app;
-    call.credential = kLaunchCredential;
-    call.token_name = "(its launch's)";
+    call.principal = {.kind = Principal::Kind::launch,
+                      .app = holder->app,
+                      .name = "(its launch's)",
+                      .credential = std::string(kLaunchCredential)};
     const auto address = control_.census.address_of(*holder);
     const std::string& deployment = control_.census[holder->app].find(holder->server)->launch.role.deployment;
     address ? accept_agent(call, holder->server, *address, deployment) : call.respond(failure(503, address.error()));
@@ -352,15 +313,18 @@ std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_v
     // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
     call.refuse_input({"this is a WebSocket"});
   } else if (!service_.context.store.available()) {
+    ++traffic_.sockets_refused;
     call.answer(service::store_unavailable());
   } else if (room_for_links() == 0) {
+    ++traffic_.sockets_refused;
     full_.warn(service_.context.now(), "refusing agents: all ", settings_.limits.agents,
                " sockets are taken; see ulimit -n");
     call.answer(Error{"this instance is full", "rate_limited"});
   } else {
     const bool is_untrusted_proxy =
         !exchange.header(kForwardedFor).empty() && !settings_.proxies.trusts(exchange.peer_address());
-    return service::Origin{client_address(exchange), is_untrusted_proxy, call.credential, call.token_name};
+    return service::Origin{client_address(exchange), is_untrusted_proxy, call.principal.credential,
+                           call.principal.name};
   }
   return std::nullopt;
 }
@@ -379,20 +343,6 @@ void Api::accept_node(const Call& call) {
   if (auto origin = admit_socket(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) {
     control_.nodes.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
   }
-}
-
-void Api::report_health(const Call& call) const {
-  const bool is_up = service_.context.store.available();
-  const std::string_view otherwise = service_.context.store.is_loading() ? "loading" : "degraded";
-  const Json health{{"status", is_up ? "ok" : otherwise},
-                    {"degraded", is_up ? Json::array() : Json::array().push("store")},
-                    {"redis", is_up},
-                    {"registry", is_up},
-                    {"probes", {{"pending", probes_.pending()}}},
-                    {"agentPush", is_up},
-                    {"agent", {{"connections", service_.gateway.sockets()}}},
-                    {"playerAuth", {{"anonymousAvailable", !apps_.player_secret.empty()}, {"signedAvailable", true}}}};
-  call.respond(is_up ? success(health) : failure(503, service::store_unavailable(), health));
 }
 
 }  // namespace fleet::api

@@ -38,11 +38,8 @@ class Api {
   std::string client_address(net::HttpExchange& exchange);
   bool admit_public(Call& call);
   bool may_still(const std::string& app, const std::string& credential, Needs needs) const;
-  const Token* token_of(const Call& call) const;
   void handle_public(Call call, Line line);
   void route(Call call, std::optional<Line> line);
-  bool authorize(const Route& route, Call& call);
-  bool admit_player(Call& call);
   void dispatch(const Route& route, Call call, std::optional<Line> line);
   void serve(Special special, const Call& call);
   void admit_launch(Call call);
@@ -50,13 +47,13 @@ class Api {
   void accept_agent(const Call& call, const ServerId& only_server = {}, const std::string& address = "",
                     const std::string& deployment = "");
   void accept_node(const Call& call);
-  void report_health(const Call& call) const;
 
   service::Service& service_;
   providers::ControlPlane& control_;
   history::Deliveries& webhooks_;
   Apps apps_;
   uint64_t reloads_ = 0;
+  Time reloaded_at_;
   const Settings settings_;
   Streams streams_;
   EventStreams events_{service_.context};

@@ -23,20 +23,25 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
   if (!is_sha256(hash)) {
     field["sha256"].fail("must be 64 hex digits, as `fleetctl token new` prints them");
   }
-  Token token{.app = app, .name = field["name"].text_or("(unnamed)", 1, kMaxIdLength)};
-  for (const Field& scope : field["scopes"].items(kScopes.size())) {
+  Principal token{.kind = Principal::Kind::token,
+                  .app = app,
+                  .name = field["name"].text_or("(unnamed)", 1, kMaxIdLength),
+                  .credential = hash};
+  for (const Field& scope : field["scopes"].items(service::kScopes.size())) {
     const bool is_both = scope.json() == "both";  // PingCore's name for these two.
     if (is_both) token.scopes.push_back(Scope::allocate);
-    token.scopes.push_back(is_both ? Scope::heartbeat : scope.choice<Scope>(kScopes));
+    token.scopes.push_back(is_both ? Scope::heartbeat : scope.choice<Scope>(service::kScopes));
   }
   if (token.scopes.empty()) {
     field["scopes"].fail("must list some of agent, allocate, manage, read, deploy, node and heartbeat");
   }
+  token.is_trusted =
+      token.has(Scope::allocate) || !token.has(Scope::heartbeat) || !apps.players.at(app).heartbeat.is_open;
   if (!apps.tokens.emplace(hash, std::move(token)).second) field["sha256"].fail("is listed twice");
 }
 
 void read_app(const Field& field, Apps& apps) {
-  field.allow_only({"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat"});
+  field.allow_only({"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat", "publicList"});
   const std::string& id = field["publicId"].json().text();
   if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
   const Json& agent_config = field["agentConfig"].json();
@@ -44,8 +49,8 @@ void read_app(const Field& field, Apps& apps) {
     field.fail("has a mistake: " + valid.error().message);
   }
   if (!apps.agent_configs.emplace(id, agent_config).second) field["publicId"].fail("is listed twice");
-  for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
   apps.players[id] = players::read_settings(field);
+  for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
   std::set<std::string> names;
   for (const Field& hook : field["webhooks"].items(kMaxWebhooksPerApp)) {
     if (!names.insert(apps.webhooks.emplace_back(history::read_webhook(hook, id)).name).second) {
@@ -89,9 +94,17 @@ Result<Apps> read_apps(std::string_view text) {
 Apps dev_app(std::string_view token, bool has_player_secret) {
   Apps apps;
   apps.agent_configs["dev"] = nullptr;
-  apps.tokens[net::sha256_hex(token)] = {
-      "dev", {Scope::agent, Scope::allocate, Scope::manage, Scope::deploy, Scope::node, Scope::heartbeat}, "dev"};
-  apps.players["dev"] = {{.anonymous = has_player_secret}, {.private_addresses = has_player_secret}};
+  const std::string hash = net::sha256_hex(token);
+  apps.tokens[hash] = {
+      .kind = Principal::Kind::token,
+      .app = "dev",
+      .name = "dev",
+      .credential = hash,
+      .scopes = {Scope::agent, Scope::allocate, Scope::manage, Scope::deploy, Scope::node, Scope::heartbeat},
+      .is_trusted = true};
+  apps.players["dev"] = {.tokens = {.anonymous = has_player_secret},
+                         .heartbeat = {.private_addresses = has_player_secret},
+                         .has_public_list = has_player_secret};
   return apps;
 }
 

@@ -1,32 +1,22 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <string>
 
+#include "service/fleet/principal.h"
 #include "service/history/webhook.h"
 #include "service/players/settings.h"
 
 namespace fleet::api {
 
-enum class Scope : uint8_t { agent, allocate, manage, read, deploy, node, heartbeat };
-inline constexpr std::array<std::string_view, 7> kScopes = {"agent",  "allocate", "manage",   "read",
-                                                            "deploy", "node",     "heartbeat"};
-
-struct Token {
-  std::string app;
-  std::vector<Scope> scopes;
-  std::string name;  // For logs and metrics.
-
-  bool has(Scope scope) const { return std::ranges::count(scopes, scope) > 0; }
-};
+using service::Principal;
+using service::Scope;
 
 // Discovery's config file.
 struct Apps {
   std::map<std::string, Json> agent_configs;  // For every app, by its public id.
-  std::map<std::string, Token> tokens;        // By their SHA-256.
+  std::map<std::string, Principal> tokens;    // By their SHA-256.
   Json locations = Json::array();             // Sorted by id.
   std::set<std::string> location_ids;
   Json kubernetes;  // As it is written.

@@ -58,6 +58,11 @@ net::HttpResponse failure(int status, const Error& error, const Json& more) {
   return response;
 }
 
+net::HttpResponse unknown_token() { return failure(401, {"send a known token as \"Authorization: Bearer TOKEN\""}); }
+
+// It has no `reason`, since PingCore's client takes a 404 that has one for a passing fault.
+net::HttpResponse unknown_app() { return failure(404, {"app not found"}); }
+
 std::string Call::parameter(std::string_view name) const {
   const Query all = query();
   const auto found = std::ranges::find(all, name, &Query::value_type::first);
@@ -113,6 +118,10 @@ bool Call::spend(const std::string& what, double per_second, double burst) const
   refusal.headers = {{"Retry-After", cat(whole_seconds(wait))}};
   respond(std::move(refusal));
   return false;
+}
+
+Result<> Call::check_keys(const AskedKeys& asked) const {
+  return keys == Keys::foreign ? asked.refuse_near_misses(warnings) : asked.refuse_others();
 }
 
 void Call::refuse_input(const Error& error) const { respond(failure(400, error)); }

@@ -13,6 +13,13 @@ namespace fleet::api {
 class EventStreams;
 class Streams;
 
+// What a route makes of a key that it does not read.
+enum class Keys : uint8_t {
+  none,     // It is ours, and takes no key at all.
+  ours,     // It refuses the key.
+  foreign,  // It follows another's API, which ignores the key. A near miss of one that it reads is refused.
+};
+
 // One request that has been routed and let in. It is answered once, now or later.
 struct Call {
   std::shared_ptr<net::HttpExchange> exchange;
@@ -25,18 +32,14 @@ struct Call {
   players::Heartbeats& heartbeats;
   Budgets& budgets;
   std::function<void(net::HttpResponse)> respond;
-  std::string credential;  // The hash of its token.
-  std::string token_name;
+  Principal principal;
   // To its address, if it has no token. False if others that waited with it have spent the budget.
   std::function<bool(double requests)> charge = [](double) { return true; };
-  std::string sender;       // Its address, if it is the public's or a heartbeat's.
-  std::string player;       // If its token is a player's.
-  bool is_trusted = false;  // Its token is one that only the studio has.
-  bool is_an_operators = false;
   std::string app;
   std::string id;                  // The path's first placeholder after the app's.
   std::vector<std::string> parts;  // And any others.
   Json body;
+  Keys keys = Keys::none;
   mutable Warnings warnings;  // Of what it asked for in vain. They go with any answer from then on.
 
   service::Index& fleet() const { return service.context.fleets[app]; }
@@ -59,16 +62,19 @@ struct Call {
   auto read(Read reader) const -> std::optional<std::invoke_result_t<Read, const Field&>> {
     AskedKeys asked;
     auto value = read_json(body, reader, &asked);
-    if (value) asked.warn_of_others(warnings);
-    if (value) return std::move(*value);
-    refuse_input(value.error());
+    const Result<> checked = value ? check_keys(asked) : value.error();
+    if (checked) return std::move(*value);
+    refuse_input(checked.error());
     return std::nullopt;
   }
 
+  Result<> check_keys(const AskedKeys& asked) const;
   void refuse_input(const Error& error) const;
   void commit(service::Transaction writes, Task then) const;
 };
 
+net::HttpResponse unknown_token();
+net::HttpResponse unknown_app();
 net::HttpResponse success(const Json& fields);
 net::HttpResponse failure(int status, const Error& error, const Json& more = {});
 

@@ -35,7 +35,7 @@ EventStreams::EventStreams(service::Context& context)
 
 void EventStreams::open(const Call& call) {
   const auto stream = std::make_shared<Stream>(
-      Stream{call.exchange, call.app, call.credential, {}, call.parameter("follow") != "false"});
+      Stream{call.exchange, call.app, call.principal.credential, {}, call.parameter("follow") != "false"});
   const std::string types = call.parameter("types");
   for (const std::string_view type : types.empty() ? std::vector<std::string_view>() : split(types, ',')) {
     if (const Result<> added = stream->filter.add(type); !added) {

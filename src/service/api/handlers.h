@@ -10,6 +10,7 @@ namespace fleet::api {
 struct Traffic {
   std::map<int, uint64_t> responses;              // By status.
   wire::ByName<wire::ByName<uint64_t>> requests;  // By app, then by the name of their token.
+  uint64_t sockets_refused = 0;                   // For want of the store, or of room.
 };
 
 // allocations.cpp
@@ -22,6 +23,8 @@ void set_desired_capacity(const Call& call);
 void allocate_as_agones(const Call& call);
 
 // seats.cpp
+service::Answered answerer_with_limits(const Call& call);  // A refusal for having too many says how many.
+bool may_make_grant(const Call& call);                     // It answers with the refusal itself.
 void reserve(const Call& call);
 void quick_join(const Call& call);
 void get_reservation(const Call& call);
@@ -29,6 +32,8 @@ void delete_reservation(const Call& call);
 void publish_joinable(const Call& call);
 void get_joinable(const Call& call);
 void withdraw_joinable(const Call& call);
+
+// tickets.cpp
 void create_ticket(const Call& call);
 void get_ticket(const Call& call);
 void cancel_ticket(const Call& call);
@@ -43,6 +48,9 @@ void issue_player_token(const Call& call);
 void take_heartbeat(const Call& call);
 void end_heartbeats(const Call& call);
 void verify_reservation(const Call& call);
+
+// health.cpp
+void get_health(const Call& call, const Traffic& traffic, size_t pending_probes, Time configured_at);
 
 // overview.cpp
 void get_overview(const Call& call);

@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "net/sha256.h"
 #include "service/api/handlers.h"
+#include "service/api/routes.h"
 #include "service/history/matches.h"
 
 namespace fleet::api {
@@ -14,7 +15,7 @@ namespace {
 using matchmaker::Ticket;
 
 bool may_inspect(const Call& call) {
-  return call.is_an_operators || call.spend("calls of this app's matchmaking routes", 2, 120);
+  return allows(call.principal, Needs::read) || call.spend("calls of this app's matchmaking routes", 2, 120);
 }
 
 size_t limit_of(const Call& call, int64_t most) {
@@ -181,7 +182,7 @@ void get_matchmaking_stats(const Call& call) {
       call.service.context, call.app, {.limit = 25}, [answer = call.answerer(), stats](const Result<Json>& page) {
         if (!page) return answer(page);
         const auto describe = [](const Json& text) {
-          const auto match = Json::parse(text.dump(), Json::kMaxEnvelopeDepth);
+          const auto match = Json::parse_envelope(text.dump());
           return match ? Json{{"allocationId", (*match)["allocationId"]},
                               {"serverId", (*match)["serverId"]},
                               {"createdAt", (*match)["startedAt"]}}

@@ -40,11 +40,7 @@ void forget_server(const Call& call) {
 
 void recycle(const Call& call) {
   const auto only_if_idle = call.read([](const Field& body) { return body["onlyIfIdle"].boolean_or(false); });
-  const service::Server* server = only_if_idle ? call.server() : nullptr;
-  if (server == nullptr) return;
-  if (*only_if_idle && !server->can.idle_recycle) {
-    return call.answer(Error{"its agent is too old to check that it is not in use", "unsupported_request"});
-  }
+  if (!only_if_idle || call.server() == nullptr) return;
   call.service.switchboard.ask(call.address(), wire::Recycle{*only_if_idle}, [call](const wire::Reply& reply) {
     call.answer(reply ? Json{{"serverId", call.id}, {"recycling", true}} : reply);
   });

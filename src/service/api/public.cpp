@@ -12,8 +12,6 @@ namespace {
 
 constexpr double kMinute = 60;
 
-players::Sender sender_of(const Call& call) { return {call.sender, call.is_trusted}; }
-
 // A live server has a budget of its own, so that no flood of new ones can cost it its place.
 bool may_beat(const Call& call, const ServerId& id) {
   const players::HeartbeatSettings& settings = call.heartbeats.settings_of(call.app);
@@ -21,10 +19,32 @@ bool may_beat(const Call& call, const ServerId& id) {
     const double calls = std::max(60.0, 3.0 * static_cast<double>(servers));
     return call.spend(budget, calls / kMinute, calls);
   };
-  const std::string household = net::household_of(call.sender);
-  if (!call.is_trusted && !each_minute("heartbeats from " + household, settings.max_from_one_address)) return false;
+  const std::string household = net::household_of(call.principal.address);
+  if (!call.principal.is_trusted && !each_minute("heartbeats from " + household, settings.max_from_one_address))
+    return false;
   if (call.externals().find(id) == nullptr) return each_minute("new servers for this app", settings.max_servers);
   return call.spend(cat("heartbeats of ", id, " from ", household), 0.5, 30);
+}
+
+// A value that is given twice names nobody, as an empty one does.
+std::optional<std::string> sole_parameter(const Call& call, std::string_view name) {
+  const auto times = std::ranges::count(call.query(), name, &Query::value_type::first);
+  if (times == 0) return std::nullopt;
+  return times == 1 ? call.parameter(name) : "";
+}
+
+const service::Server* find_any_server(const Call& call, const ServerId& id) {
+  const service::Server* server = call.fleet().find(id);
+  return server != nullptr ? server : call.externals().find(id);
+}
+
+// Holds on different servers may share an id, so the server that asks is looked at first.
+Result<Json> find_hold_to_verify(const Call& call, const players::Arrival& arrival) {
+  const ReservationId id(call.id);
+  if (const service::Server* server = find_any_server(call, ServerId(arrival.server.value_or("")))) {
+    if (auto hold = call.service.allocator.find_hold_on(call.app, *server, id)) return hold;
+  }
+  return call.service.allocator.find_hold(call.principal, id);
 }
 
 }  // namespace
@@ -36,11 +56,11 @@ void issue_player_token(const Call& call) {
   if (call.apps.player_secret.empty()) {
     return call.answer(Error{"this Discovery has no FLEET_PLAYER_SECRET", "anonymous_tokens_unavailable"});
   }
-  if (!call.spend("tokens for " + net::household_of(call.sender), 10 / kMinute, 10) ||
+  if (!call.spend("tokens for " + net::household_of(call.principal.address), 10 / kMinute, 10) ||
       !call.spend("tokens for this app", 200, 2000)) {
     return;
   }
-  const std::string player = "anon:" + Random(io::random_seed()).uuid();
+  const std::string player = "anon:" + io::secure_random().uuid();
   const Time now = std::chrono::floor<Seconds>(io::wall_clock());
   call.answer(Json{{"token", players::issue_token(call.app, player, call.apps.player_secret, now)},
                    {"tokenType", "anonymous"},
@@ -51,9 +71,9 @@ void issue_player_token(const Call& call) {
 
 void take_heartbeat(const Call& call) {
   const auto server =
-      call.read([&](const Field& body) { return call.heartbeats.read_beat(body, call.app, sender_of(call)); });
+      call.read([&](const Field& body) { return call.heartbeats.read_beat(body, call.principal, call.warnings); });
   if (!server || !may_beat(call, server->identity.id)) return;
-  call.heartbeats.beat(call.app, *server, [call](const Result<Json>& outcome) {
+  call.heartbeats.beat(call.principal, *server, [call](const Result<Json>& outcome) {
     const players::HeartbeatSettings& settings = call.heartbeats.settings_of(call.app);
     const std::string code = outcome ? "" : outcome.error().code;
     if (code != "self_hosted_cap" && code != "ip_cap") return call.answer(outcome);
@@ -62,21 +82,26 @@ void take_heartbeat(const Call& call) {
   });
 }
 
-void end_heartbeats(const Call& call) {
-  call.heartbeats.remove(call.app, ServerId(call.id), sender_of(call), call.answerer());
-}
+void end_heartbeats(const Call& call) { call.heartbeats.remove(call.principal, ServerId(call.id), call.answerer()); }
 
 void verify_reservation(const Call& call) {
-  const players::Arrival arrival{call.parameter("serverId"), call.parameter("playerId")};
-  const Result<Json> hold = call.service.allocator.find_hold(call.app, ReservationId(call.id));
-  const bool is_live =
-      hold && (*hold)["expiresIn"].integer() > 0 && count_characters(arrival.player) <= wire::kMaxPlayerIdLength;
-  if (is_live && !call.is_trusted) {
-    return players::admit(call.service.context, call.app, *hold, arrival, call.answerer());
+  const Principal& host = call.principal;
+  const players::Arrival arrival{sole_parameter(call, "serverId"), sole_parameter(call, "playerId")};
+  const Result<Json> hold = find_hold_to_verify(call, arrival);
+  Json verdict{{"valid", false}};
+  if (hold && count_characters(arrival.player.value_or("")) <= wire::kMaxPlayerIdLength) {
+    const std::string& held_on = (*hold)["serverId"].text();
+    const bool is_theirs = players::is_listed_by(*find_any_server(call, ServerId(held_on)), host);
+    if (is_theirs && !host.is_trusted) {
+      return players::admit(call.service.context, call.app, *hold, arrival, call.answerer());
+    }
+    // Of another host's hold, a host learns only that its player has come to the wrong place.
+    if (host.is_trusted && (is_theirs || arrival.server.value_or(held_on) != held_on)) {
+      verdict = players::verify_for_the_trusted(*hold, arrival);
+    }
   }
-  net::HttpResponse response =
-      success(is_live ? players::verify_for_the_trusted(*hold, arrival) : Json{{"valid", false}});
-  if (call.is_trusted && arrival.server.empty()) response.headers.emplace_back("Deprecation", "@1790640000");
+  net::HttpResponse response = success(verdict);
+  if (host.is_trusted && !arrival.server) response.headers.emplace_back("Deprecation", "@1790640000");
   call.respond(std::move(response));
 }
 

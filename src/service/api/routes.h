@@ -16,7 +16,7 @@ enum class Needs : uint8_t {
   manage,
   read,
   allocate_or_read,
-  inspect,
+  list,  // As the last, or nothing if the app has a public list.
   node,
   deploy,
   deploy_or_manage,
@@ -24,8 +24,10 @@ enum class Needs : uint8_t {
   heartbeat
 };
 
-// An open app's heartbeat token ships in its game.
-bool allows(const Token& token, Needs needs, bool app_is_open);
+bool allows(const Principal& token, Needs needs);
+inline bool is_for_the_public(Needs needs) {
+  return needs == Needs::nothing || needs == Needs::list || needs == Needs::allocate_or_player;
+}
 std::string_view scopes_for(Needs needs);
 
 // The routes that the front door sees to itself, at once.
@@ -48,7 +50,9 @@ struct Route {
   std::string_view pattern;
   Needs needs;
   void (*handle)(const Call&) = nullptr;  // Runs once our copy of the store is up to date.
+  Keys keys = Keys::none;
   Special special = Special::none;
+  std::string_view parameter;  // The one that a write of ours takes in its query, if any.
 };
 
 inline constexpr std::string_view kLaunchesOfNode = "/v1/apps/{app}/nodes/{id}/launches";

@@ -1,4 +1,4 @@
-// Getting players in: holds, joinable sessions and tickets.
+// Getting players in: holds and joinable sessions.
 
 #include <algorithm>
 
@@ -12,60 +12,18 @@ namespace fleet::api {
 
 namespace {
 
-wire::HoldSeats read_hold(const Field& body, const std::string& player) {
-  wire::HoldSeats hold{.context = body["context"].context(wire::kMaxPostedContextBytes),
-                       .ttl = Seconds(body["ttlSeconds"].integer_or(60, 5, 300))};
-  hold.seats = body["seats"].integer_or(1, 1, wire::kMaxHoldSeats);
-  if (const Field ids = body["playerIds"]) {
+wire::HoldSeats read_hold(const Field& body, const Principal& principal) {
+  wire::HoldSeats hold{.seats = body.unless_empty("seats").integer_or(1, 1, wire::kMaxHoldSeats),
+                       .context = body.unless_empty("context").context(wire::kMaxPostedContextBytes),
+                       .ttl = Seconds(body.unless_empty("ttlSeconds").integer_or(60, 5, 300))};
+  if (const Field ids = body.unless_empty("playerIds")) {
     hold.player_ids = ids.texts(wire::kMaxHoldSeats, wire::kMaxPlayerIdLength);
     if (std::ssize(*hold.player_ids) != hold.seats) {
       ids.fail(cat("must name one player for each of the ", hold.seats, " seats"));
     }
   }
-  if (!player.empty()) players::restrict_hold(body, player, hold);
+  if (principal.is_player()) players::check_hold(body, principal.name, hold);
   return hold;
-}
-
-// For all its players together, since anyone can be many players.
-bool may_make(const Call& call) {
-  return call.player.empty() || call.spend("new holds and tickets from this app's players", 100, 1000);
-}
-
-// To a player, another's record is as good as none.
-Result<Json> if_theirs(const Call& call, const Result<Json>& record, std::string_view kind) {
-  return record && !call.player.empty() && (*record)["ownerPlayerId"] != call.player ? service::not_found(kind)
-                                                                                     : record;
-}
-
-// A refusal for having too many says how many.
-service::Answered answerer_with_limits(const Call& call) {
-  return [call](const Result<Json>& outcome) {
-    const std::string code = outcome ? "" : outcome.error().code;
-    if (code != "too_many_reservations" && code != "too_many_tickets") return call.answer(outcome);
-    const size_t limit = code == "too_many_tickets" ? 1 : service::Allocator::kMaxHoldsOfAPlayer;
-    call.respond(failure(409, outcome.error(), {{"limit", limit}, {"active", limit}}));
-  };
-}
-
-std::optional<matchmaker::Ticket> read_players_ticket(const Call& call) {
-  const players::TokenSettings& settings = call.apps.players.at(call.app).tokens;
-  Call own = call;
-  if (own.body.as<Json::Object>() != nullptr) own.body.set("playerId", call.player);
-  auto ticket = own.read([&](const Field& body) {
-    if (const Field id = body["ticketId"]; id && !is_word(id.json().text(), "_.:-", 1, kMaxIdLength)) {
-      id.fail("must be 1 to 100 of A-Z a-z 0-9 _ . : -", "invalid_ticket_id");
-    }
-    matchmaker::Ticket read = matchmaker::read_ticket(body);
-    players::restrict_ticket(body, call.player, settings, read);
-    return read;
-  });
-  call.warnings = own.warnings;
-  if (!ticket || call.service.tickets.find(call.app, ticket->id) ||
-      call.service.tickets.queue(call.app).from_players() < settings.max_tickets) {
-    return ticket;
-  }
-  call.answer(Error{cat(settings.max_tickets, " players' tickets are queued already"), "rate_limited"});
-  return std::nullopt;
 }
 
 // Plain ASCII, so that a status with a thousand of them still fits a frame.
@@ -75,6 +33,13 @@ ReservationId read_reservation_id(const Field& field) {
     field.fail("must be printable ASCII");
   }
   return ReservationId(std::move(id));
+}
+
+int64_t available_seats(const Call& call) {
+  const service::Server* server = call.service.allocator.find_open_server(call.address());
+  if (server == nullptr) return 0;
+  if (!call.principal.is_player()) return server->free(config::kPlayers);
+  return server->is_private() ? 0 : server->seats_for_players();
 }
 
 Json describe_record(const service::Server& server, Time now) {
@@ -100,63 +65,66 @@ Json describe_excess(const service::Server* server, int64_t open_seats) {
 
 }  // namespace
 
+// For all its players together, since anyone can be many players.
+bool may_make_grant(const Call& call) {
+  return !call.principal.is_player() || call.spend("new holds and tickets from this app's players", 100, 1000);
+}
+
+service::Answered answerer_with_limits(const Call& call) {
+  return [call](const Result<Json>& outcome) {
+    const std::string code = outcome ? "" : outcome.error().code;
+    if (code != "too_many_reservations" && code != "too_many_tickets") return call.answer(outcome);
+    const size_t limit = code == "too_many_tickets" ? 1 : service::Allocator::kMaxHoldsOfAPlayer;
+    call.respond(failure(409, outcome.error(), {{"limit", limit}, {"active", limit}}));
+  };
+}
+
 void reserve(const Call& call) {
   auto hold = call.read([&](const Field& body) {
-    wire::HoldSeats read = read_hold(body, call.player);
-    read.id = read_reservation_id(body["reservationId"]);
+    wire::HoldSeats read = read_hold(body, call.principal);
+    read.id = read_reservation_id(body.unless_empty("reservationId"));
     return read;
   });
-  if (!hold || !may_make(call)) return;
+  if (!hold || !may_make_grant(call)) return;
   service::Caller caller = call.caller();
   caller.answer = [call](const Result<Json>& outcome) {
     if (outcome || outcome.error().code != "no_seats") return answerer_with_limits(call)(outcome);
-    const service::Server* server = call.service.allocator.find_open_server(call.address());
-    call.respond(
-        failure(409, outcome.error(), {{"available", server != nullptr ? server->free(config::kPlayers) : 0}}));
+    call.respond(failure(409, outcome.error(), {{"available", available_seats(call)}}));
   };
-  call.service.allocator.reserve(call.address(), std::move(*hold), std::move(caller));
+  call.service.allocator.reserve(call.principal, ServerId(call.id), std::move(*hold), std::move(caller));
 }
 
 void quick_join(const Call& call) {
   std::string key;
   service::Selection selection;
   auto hold = call.read([&](const Field& body) {
-    key = body["idempotencyKey"].text_or("", 1, kMaxIdLength);
-    selection = read_selection(body);
-    return read_hold(body, call.player);
+    key = body.unless_empty("idempotencyKey").text_or("", 1, kMaxIdLength);
+    selection = read_selection(body, call.warnings);
+    return read_hold(body, call.principal);
   });
-  if (!hold || !may_make(call)) return;
+  if (!hold || !may_make_grant(call)) return;
   call.check_locations(selection.latency);
-  call.service.allocator.quick_join(call.app, key, std::move(*hold), std::move(selection),
+  call.service.allocator.quick_join(call.principal, key, std::move(*hold), std::move(selection),
                                     {answerer_with_limits(call), call.caller().is_waiting});
 }
 
 void get_reservation(const Call& call) {
-  call.answer(if_theirs(call, call.service.allocator.find_hold(call.app, ReservationId(call.id)), "reservation"));
+  call.answer(call.service.allocator.find_hold(call.principal, ReservationId(call.id)));
 }
 
 void delete_reservation(const Call& call) {
-  if (!call.player.empty() &&
-      !if_theirs(call, call.service.allocator.find_hold(call.app, ReservationId(call.id)), "")) {
-    return call.answer(Json{{"reservationId", call.id}, {"released", true}});
-  }
-  call.service.allocator.release(call.app, ReservationId(call.id), call.answerer());
+  call.service.allocator.release(call.principal, ReservationId(call.id), call.answerer());
 }
 
 void publish_joinable(const Call& call) {
   const auto record = call.read([](const Field& body) {
     wire::Joinable read = wire::read_joinable_body(body);
-    read.session = AllocationId(body["sessionId"].text_or("", 1, kMaxIdLength));
+    read.session = AllocationId(body.unless_empty("sessionId").text_or("", 1, kMaxIdLength));
     return read;
   });
-  const service::Server* server = record ? call.server() : nullptr;
-  if (!record || server == nullptr) return;
-  wire::Joinable sent = *record;
-  // An agent that takes no other id than its own means its newest session by none.
-  if (!server->can.session_aliases && !server->shows(sent.session.str())) sent.session = {};
-
+  if (!record || call.server() == nullptr) return;
   call.service.switchboard.ask(
-      call.address(), wire::SetJoinable{sent}, [call, record = *record](const wire::Reply& reply) {
+      call.address(), wire::SetJoinable{*record}, [call, record = *record](const wire::Reply& reply) {
         if (!reply && reply.error().code == "seats_exceed_capacity") {
           return call.respond(
               failure(409, reply.error(), describe_excess(call.fleet().find(ServerId(call.id)), record.open_seats)));
@@ -195,35 +163,6 @@ void withdraw_joinable(const Call& call) {
   if (call.fleet().find(ServerId(call.id)) == nullptr) return call.answer(withdrawn);
   call.service.switchboard.ask(call.address(), wire::SetJoinable{},
                                [call, withdrawn](const wire::Reply& reply) { call.answer(reply ? withdrawn : reply); });
-}
-
-void create_ticket(const Call& call) {
-  auto ticket = call.player.empty() ? call.read(matchmaker::read_ticket) : read_players_ticket(call);
-  if (!ticket || !may_make(call)) return;
-  if (call.exchange->client_left()) return call.answer(service::caller_gone());
-  call.check_locations(ticket->latency, ticket->filters.meta);
-  const Warnings kept_with_ticket = std::exchange(call.warnings, {});
-  call.service.tickets.create(call.app, std::move(*ticket), kept_with_ticket, answerer_with_limits(call));
-}
-
-void get_ticket(const Call& call) {
-  const std::string given = call.parameter("waitMs");
-  const Millis wait(given.empty() ? 0 : parse_integer(given).value_or(-1));
-  if (wait < 0ms || wait > service::Tickets::kLongestWait) {
-    return call.refuse_input({"waitMs must be a whole number from 0 to 60000"});
-  }
-  const TicketId id(call.id);
-  const auto find = [call, id] { return if_theirs(call, call.service.tickets.find(call.app, id), "ticket"); };
-  const Result<Json> ticket = find();
-  if (wait == 0ms || !ticket || (*ticket)["status"] != "queued") return call.answer(ticket);
-  const bool may_wait = call.player.empty() || call.service.tickets.has_room_to_spare();
-  if (!may_wait || !call.service.tickets.await_change(call.app, id, wait, [call, find] { call.answer(find()); })) {
-    call.answer(Error{"too many calls wait for tickets at this instance", "rate_limited"});
-  }
-}
-
-void cancel_ticket(const Call& call) {
-  call.service.tickets.cancel(call.app, TicketId(call.id), call.answerer(), call.player);
 }
 
 }  // namespace fleet::api

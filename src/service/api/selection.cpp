@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "service/fleet/case_folding.h"
 
 namespace fleet::api {
 
@@ -14,6 +15,7 @@ using service::Selection;
 
 constexpr size_t kMaxInValues = 100;
 constexpr int64_t kMaxLimit = 500;
+constexpr auto kUnknownOperator = "has an unknown operator: use eq, ne, gt, ge, lt, le, contains or in";
 constexpr auto kIgnored = "ignored";  // As an error's code: the list goes on without that parameter.
 
 std::vector<std::string> split_values(std::string_view text) {
@@ -25,9 +27,7 @@ std::vector<std::string> split_values(std::string_view text) {
 Result<> add_condition(Selection& selection, std::string_view key, std::string_view op,
                        std::vector<std::string> values) {
   const auto* found = std::ranges::find(Condition::kOps, op);
-  if (found == Condition::kOps.end()) {
-    return Error{"has an unknown operator: use eq, ne, gt, ge, lt, le, contains or in", kIgnored};
-  }
+  if (found == Condition::kOps.end()) return Error{kUnknownOperator, kIgnored};
   if (values.empty() || values.size() > kMaxInValues) return Error{cat("needs 1 to ", kMaxInValues, " values")};
   size_t total = values.size();
   for (const Condition& earlier : selection.conditions) total += earlier.value_count();
@@ -94,7 +94,7 @@ Result<> read_parameter(std::string_view name, const std::string& value, ListQue
   if (name == "sort") return read_sort(value, list);
   if (name == "limit" || name == "offset") return read_paging(name, value, list);
   if (name == "search") {
-    list.selection.search = lower(value);
+    list.selection.search = service::fold_case(value);
   } else if (name == "version") {
     list.selection.version = value;
   } else if (name == "hasSlots") {
@@ -117,12 +117,14 @@ std::vector<std::string> read_values(const Field& field, bool is_list) {
   return values;
 }
 
-void read_filter(const std::string& key, const Field& test, Selection& selection) {
+void read_filter(const std::string& key, const Field& test, Selection& selection, Warnings& warnings) {
   if (!test) return;
   const bool has_operators = test.json().as<Json::Object>() != nullptr;
   for (const auto& [op, operand] : has_operators ? test.members(Condition::kOps.size(), kMaxIdLength)
                                                  : std::vector{std::pair{std::string("eq"), test}}) {
-    if (const Result<> added = add_condition(selection, key, op, read_values(operand, op == "in")); !added) {
+    if (std::ranges::count(Condition::kOps, op) == 0) {
+      if (warnings.size() < kMaxWarnings) warnings.push_back(cat("filters.", key, ".", op, " ", kUnknownOperator));
+    } else if (const Result<> added = add_condition(selection, key, op, read_values(operand, op == "in")); !added) {
       operand.fail(added.error().message);
     }
   }
@@ -150,18 +152,20 @@ Result<ListQuery> read_list_query(const Query& query, Warnings& warnings) {
   return list;
 }
 
-Selection read_selection(const Field& body) {
-  Selection selection{.latency = matchmaker::read_latency(body)};
-  for (const auto& [key, test] : body["filters"].members(Selection::kMaxConditions, wire::kMaxMetaKeyLength)) {
+Selection read_selection(const Field& body, Warnings& warnings) {
+  Selection selection{.latency = matchmaker::read_latency(body),
+                      .takes_untrusted = body["includeUntrusted"].boolean_or(false)};
+  for (const auto& [key, test] :
+       body.unless_empty("filters").members(Selection::kMaxConditions, wire::kMaxMetaKeyLength)) {
     // Keys are the meta's, but an allocation's form, {version, meta: {…}}, means here what it means there.
     if (key == "version" && test.json().as<std::string>() != nullptr) {
       selection.version = test.json().text();
     } else if (key == "meta" && test.json().as<Json::Object>() != nullptr) {
       for (const auto& [inner_key, inner] : test.members(Selection::kMaxConditions, wire::kMaxMetaKeyLength)) {
-        read_filter(inner_key, inner, selection);
+        read_filter(inner_key, inner, selection, warnings);
       }
     } else {
-      read_filter(key, test, selection);
+      read_filter(key, test, selection, warnings);
     }
   }
   return selection;

@@ -9,6 +9,6 @@ namespace fleet::api {
 Result<service::ListQuery> read_list_query(const Query& query, Warnings& warnings);
 
 // From a quick-join's body.
-service::Selection read_selection(const Field& body);
+service::Selection read_selection(const Field& body, Warnings& warnings);
 
 }  // namespace fleet::api

@@ -17,13 +17,23 @@ using service::describe_exit;
 using service::Server;
 using Counts = std::array<int64_t, wire::kStates.size()>;
 
-Json describe_publicly(const Server& server) {
+Json describe_briefly(const Server& server, Json meta) {
   const wire::CounterStatus players = server.counter(config::kPlayers);
   return server.endpoint()
       .add("name", server.identity.name)
       .add("players", players.count)
       .add("maxPlayers", players.capacity)
-      .add("meta", server.external ? Json(server.external->meta) : Json(server.status.meta));
+      .add("meta", server.external ? Json(server.external->meta) : std::move(meta))
+      .add("tier", server.external ? "heartbeat" : "agent")
+      .add("trusted", server.is_trusted());
+}
+
+Json describe_publicly(const Server& server) {
+  Json meta = Json::object();
+  for (const auto& [key, value] : server.status.meta) {
+    if (server.shows_label(key)) meta.add(key, value);
+  }
+  return describe_briefly(server, std::move(meta));
 }
 
 std::string detail_of(const Server& server) {
@@ -40,8 +50,7 @@ Json describe(const Call& call, const Server& server) {
   for (const auto& [name, counter] : server.status.counters) {
     counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}});
   }
-  return describe_publicly(server)
-      .add("tier", server.external ? "heartbeat" : "agent")
+  return describe_briefly(server, server.status.meta)
       .add("state", state_of(server))
       .add("reason", Json::or_null(std::string(name_of(reason, wire::kReasons))))
       .add("verified", Json::or_null(verdict.state))
@@ -52,7 +61,7 @@ Json describe(const Call& call, const Server& server) {
       .add("inUse", server.in_use())
       .add("private", server.is_private())
       .add("counters", server.external ? Json() : std::move(counters))
-      .add("pendingClaims", server.pending.size())
+      .add("pendingClaims", server.pending.empty() ? Json() : Json(server.pending_claims()))
       .add("updatedAt", server.updated_at)
       .add("disconnectedAt", server.connected() ? Json() : Json(server.cut_off_at()))
       .add("configError", Json::or_null(server.status.config_error))

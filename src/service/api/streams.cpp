@@ -60,8 +60,8 @@ void Streams::open(const Call& call, const service::Address& address, const Json
                              }
 
                              const Time now = service_.context.now();
-                             streams_.push_back({outlets_.open(call.exchange), call.credential, address, source,
-                                                 connection_of(address), follows, now, now});
+                             streams_.push_back({outlets_.open(call.exchange), call.principal.credential, address,
+                                                 source, connection_of(address), follows, now, now});
                            });
 }
 

@@ -3,6 +3,7 @@
 #include "service/fleet/attempts.h"
 #include "service/fleet/demand.h"
 #include "service/fleet/listing.h"
+#include "service/fleet/owned_ids.h"
 #include "service/fleet/wish.h"
 
 namespace fleet::service {
@@ -24,17 +25,20 @@ class Allocator {
                 Caller caller, Millis may_wait = 0ms);
   // Fails with `no_capacity`, `contention` or `too_large`, beside what any request may.
   void grant_wish(const std::string& app, const std::string& key, Wish wish, Caller caller);
-  void reserve(const Address& server, wire::HoldSeats request, Caller caller);
-  void quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
+  // These make the hold the principal's own.
+  void reserve(const Principal& principal, const ServerId& server, wire::HoldSeats request, Caller caller);
+  void quick_join(const Principal& principal, const std::string& key, wire::HoldSeats request, Selection selection,
                   Caller caller);
 
-  Result<Json> find_hold(const std::string& app, const ReservationId& id);
-  void release(const std::string& app, const ReservationId& id, const Answered& done);
+  // To a player, another's hold is as good as none.
+  Result<Json> find_hold(const Principal& principal, const ReservationId& id);
+  Result<Json> find_hold_on(const std::string& app, const Server& server, const ReservationId& id);
+  void release(const Principal& principal, const ReservationId& id, const Answered& done);
 
   const Server* find_open_server(const Address& server);  // With an agent or without, if it is in rotation.
 
   // A quick-join's hold is found by its id too.
-  static void add_lookup(const std::string& app, const Attempt& hold, Transaction& writes);
+  void add_lookup(const std::string& app, const Attempt& hold, Transaction& writes) const;
 
  private:
   struct Try {
@@ -73,8 +77,10 @@ class Allocator {
   // allocator_holds.cpp
   Result<Try> hold_on(const Server& server, wire::HoldSeats request, const Key& key);
   Result<> count_for_player(const std::string& player, const Key& key, Transaction& claim);
-  const Server* host_of(const std::string& app, const std::string& hold);
-  void forget_hold(const std::string& app, const ReservationId& id, const Answered& done);
+  const Server* find_server(const Address& server);
+  std::optional<Attempt> hold_at(const Key& lookup) const;
+  Result<Json> describe_if_live(const std::string& app, const std::optional<Attempt>& hold);
+  void forget_hold(const Key& lookup, Task forgotten, const Answered& failed);
 
   // allocator_wishes.cpp
   struct Wishing;
@@ -86,6 +92,7 @@ class Allocator {
   Attempts& attempts_;
   Switchboard& switchboard_;
   Demand& demand_;
+  OwnedIds hold_ids_{context_.store, "hold"};  // Each names the key that its hold is under.
 };
 
 }  // namespace fleet::service

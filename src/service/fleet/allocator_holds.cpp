@@ -7,26 +7,30 @@ namespace fleet::service {
 
 namespace {
 
-Key hold_key(const std::string& app, const std::string& id) { return Attempts::key(app, "hold:" + id); }
-Key lookup_key(const std::string& app, const std::string& id) { return {"hold", app, id}; }
-
 store::Share share_of(const wire::HoldSeats& request) {
   return request.owner_player_id.empty() ? store::Share::grants : store::Share::extras;
 }
 
-Error id_taken() { return {"that reservationId is someone else's", "reservation_id_taken"}; }
+Error id_taken() { return {"another hold has that reservationId", "reservation_id_taken"}; }
+
+const std::string& owner_of(const Attempt& hold) { return hold.answer["ownerPlayerId"].text(); }
+
+void make_own(wire::HoldSeats& request, const Principal& principal) {
+  request.owner_kind = principal.is_player() ? "player" : "backend";
+  request.owner_player_id = principal.as_owner();
+  if (principal.is_player()) request.is_quick_join = true;  // Only a backend may seat someone in a private match.
+}
 
 }  // namespace
 
-const Server* Allocator::find_open_server(const Address& server) {
+const Server* Allocator::find_server(const Address& server) {
   const Server* known = context_.fleets[server.app].find(server.server);
-  if (known == nullptr) known = context_.externals[server.app].find(server.server);
-  return known != nullptr && known->in_rotation() ? known : nullptr;
+  return known != nullptr ? known : context_.externals[server.app].find(server.server);
 }
 
-const Server* Allocator::host_of(const std::string& app, const std::string& hold) {
-  const Server* server = context_.fleets[app].find_grant(hold);
-  return server != nullptr ? server : context_.externals[app].find_grant(hold);
+const Server* Allocator::find_open_server(const Address& server) {
+  const Server* known = find_server(server);
+  return known != nullptr && known->in_rotation() ? known : nullptr;
 }
 
 // One record names all of a player's holds, so two instances cannot each grant the last.
@@ -50,6 +54,10 @@ Result<> Allocator::count_for_player(const std::string& player, const Key& key, 
 
 Result<Allocator::Try> Allocator::hold_on(const Server& server, wire::HoldSeats request, const Key& key) {
   if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
+  const wire::HoldStatus* namesake = server.find_hold(request.id.str());
+  if (namesake != nullptr && !request.owner_player_id.empty() && namesake->owner != request.owner_player_id) {
+    return id_taken();
+  }
   const Time now = context_.now();
   Transaction claim;
   if (const Result<> counted =
@@ -61,7 +69,7 @@ Result<Allocator::Try> Allocator::hold_on(const Server& server, wire::HoldSeats 
     ExternalSeats seats(context_, key.app, server.identity.id);
     const int64_t free = seats.free_of(server.counter(config::kPlayers));
     if (free < request.seats) return Error{cat(free, " seats are free"), "no_seats"};
-    seats.add({request.id, request.seats, request.ttl}, now, claim);
+    seats.add({request.id, request.seats, request.ttl, request.owner_player_id}, now, claim);
   }
   Json answer =
       Json{{"reservationId", request.id}, {"status", "pending"}, {"seats", request.seats}}.merge(server.endpoint());
@@ -82,32 +90,33 @@ Result<Allocator::Try> Allocator::hold_on(const Server& server, wire::HoldSeats 
              .is_decided = server.external != nullptr};
 }
 
-void Allocator::reserve(const Address& server, wire::HoldSeats request, Caller caller) {
+void Allocator::reserve(const Principal& principal, const ServerId& server, wire::HoldSeats request, Caller caller) {
+  make_own(request, principal);
   if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
+  // Release 0.1.0 stored players' holds under the studio's keys.
   caller.answer = [answer = std::move(caller.answer), owner = request.owner_player_id](const Result<Json>& hold) {
     answer(hold && (*hold)["ownerPlayerId"].text() != owner ? id_taken() : hold);
   };
-  const auto choose = [this, server, request](const Call& call) -> Result<Try> {
-    const Server* known = find_open_server(server);
+  const Key lookup = hold_ids_.key(principal.app, request.id.str(), request.owner_player_id);
+  const auto choose = [this, server, request, lookup](const Call& call) -> Result<Try> {
+    const Server* known = find_open_server({call.key.app, server});
     if (known == nullptr) return not_found("a server in rotation with that id was");
-    // A quick-join's id is under another key.
-    if (!request.owner_player_id.empty() && context_.store.has(lookup_key(server.app, request.id.str()))) {
-      return id_taken();
-    }
+    if (context_.store.has(lookup)) return id_taken();  // By a quick-join, which is under another key.
     if (!call.last_refusal) return hold_on(*known, request, call.key);
     const std::string& code = call.last_refusal->code;
-    if (code == "no_seats" || code == "allocation_reused") return *call.last_refusal;
+    if (code == "no_seats" || code == "allocation_reused" || code == id_taken().code) return *call.last_refusal;
     return code == "draining" ? not_found("a server in rotation with that id was") : agent_silent();
   };
-  start(hold_key(server.app, request.id.str()), choose, std::move(caller), std::nullopt, share_of(request));
+  start(Attempts::key(principal.app, "hold:" + lookup.id), choose, std::move(caller), std::nullopt, share_of(request));
 }
 
-void Allocator::quick_join(const std::string& app, const std::string& key, wire::HoldSeats request, Selection selection,
-                           Caller caller) {
-  selection.seats = request.seats;
+void Allocator::quick_join(const Principal& principal, const std::string& key, wire::HoldSeats request,
+                           Selection selection, Caller caller) {
+  make_own(request, principal);
   request.is_quick_join = true;
-  const std::string space =
-      request.owner_player_id.empty() ? "quick-join:" : cat("player-join:", request.owner_player_id, " ");
+  selection.seats = request.seats;
+  selection.is_a_backends = !principal.is_player();
+  const std::string space = principal.is_player() ? cat("player-join:", principal.name, " ") : "quick-join:";
   const store::Share share = share_of(request);
   const auto choose = [this, request = std::move(request),
                        selection = std::move(selection)](const Call& call) -> Result<Try> {
@@ -116,45 +125,68 @@ void Allocator::quick_join(const std::string& app, const std::string& key, wire:
     if (server == nullptr) return Error{"no server that fits has seats for the whole party", "no_seats"};
     return hold_on(*server, request, call.key);
   };
-  start(Attempts::key(app, space + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller),
+  start(Attempts::key(principal.app, space + (key.empty() ? context_.random.uuid() : key)), choose, std::move(caller),
         std::nullopt, share);
 }
 
-void Allocator::add_lookup(const std::string& app, const Attempt& hold, Transaction& writes) {
-  writes.put(lookup_key(app, hold.id), hold.hold_key, hold.replay_for);
+void Allocator::add_lookup(const std::string& app, const Attempt& hold, Transaction& writes) const {
+  writes.put(hold_ids_.key(app, hold.id, owner_of(hold)), hold.hold_key, hold.replay_for);
 }
 
-Result<Json> Allocator::find_hold(const std::string& app, const ReservationId& id) {
-  const auto hold = attempts_.confirmed(Attempts::key(app, context_.store.get(lookup_key(app, id.str())).text()));
-  if (!hold || hold->id != id.str() || host_of(app, id.str()) == nullptr) return not_found("reservation");
+std::optional<Attempt> Allocator::hold_at(const Key& lookup) const {
+  if (!context_.store.has(lookup)) return std::nullopt;
+  return attempts_.confirmed(Attempts::key(lookup.app, context_.store.get(lookup).text()));
+}
+
+// A hold's record outlives it, so that its key can be replayed.
+Result<Json> Allocator::describe_if_live(const std::string& app, const std::optional<Attempt>& hold) {
+  if (!hold || hold->answer["expiresAt"].integer() <= epoch_ms(context_.now())) return not_found("reservation");
+  const Server* server = find_server({app, ServerId(hold->answer["serverId"].text())});
+  if (server == nullptr || server->find_hold(hold->id) == nullptr) return not_found("reservation");
   return as_of(hold->answer, context_.now());
 }
 
-void Allocator::forget_hold(const std::string& app, const ReservationId& id, const Answered& done) {
-  const Json answer{{"reservationId", id}, {"released", true}};
-  const Key lookup = lookup_key(app, id.str());
-  const Key key = Attempts::key(app, context_.store.get(lookup).text());
-  const auto hold = attempts_.confirmed(key);
-  if (!hold || hold->id != id.str()) return done(answer);
-  Transaction writes;
-  ExternalSeats seats(context_, app, ServerId(hold->answer["serverId"].text()));
-  if (!seats.holds().empty()) seats.release(id, context_.now(), writes);
-  writes.expect(key, context_.store.revision(key)).erase(key).erase(lookup);
-  context_.store.commit(std::move(writes),
-                        [this, app, id, key, revision = context_.store.revision(key), answer, done](Outcome outcome) {
-                          if (outcome == Outcome::conflict && context_.store.revision(key) == revision) {
-                            return forget_hold(app, id, done);
-                          }
-                          done(outcome == Outcome::unavailable ? Result<Json>(store_unavailable()) : answer);
-                        });
+Result<Json> Allocator::find_hold(const Principal& principal, const ReservationId& id) {
+  const auto hold = hold_at(hold_ids_.find(principal, id.str()));
+  if (hold && !principal.may_reach(owner_of(*hold))) return not_found("reservation");
+  return describe_if_live(principal.app, hold);
 }
 
-void Allocator::release(const std::string& app, const ReservationId& id, const Answered& done) {
-  const Server* server = context_.fleets[app].find_grant(id.str());
-  if (server == nullptr) return forget_hold(app, id, done);
+Result<Json> Allocator::find_hold_on(const std::string& app, const Server& server, const ReservationId& id) {
+  const wire::HoldStatus* shown = server.find_hold(id.str());
+  if (shown == nullptr) return not_found("reservation");
+  return describe_if_live(app, hold_at(hold_ids_.key(app, id.str(), shown->owner)));
+}
+
+void Allocator::release(const Principal& principal, const ReservationId& id, const Answered& done) {
+  const Key lookup = hold_ids_.find(principal, id.str());
+  const auto hold = hold_at(lookup);
+  const Task released = [done, id] { done(Json{{"reservationId", id}, {"released", true}}); };
+  if (!hold || !principal.may_reach(owner_of(*hold))) return released();
+  const Address server{principal.app, ServerId(hold->answer["serverId"].text())};
+  if (!describe_if_live(server.app, hold) || find_server(server)->external) return forget_hold(lookup, released, done);
   // An agent that is away keeps the seats until the hold runs out, which oversells nothing.
-  switchboard_.ask({app, server->identity.id}, wire::Release{id},
-                   [this, app, id, done](const wire::Reply&) { forget_hold(app, id, done); });
+  switchboard_.ask(server, wire::Release{id, owner_of(*hold)},
+                   [this, lookup, released, done](const wire::Reply&) { forget_hold(lookup, released, done); });
+}
+
+void Allocator::forget_hold(const Key& lookup, Task forgotten, const Answered& failed) {
+  const auto hold = hold_at(lookup);
+  if (!hold) return forgotten();
+  const Key key = Attempts::key(lookup.app, context_.store.get(lookup).text());
+  const int64_t revision = context_.store.revision(key);
+  Transaction writes;
+  ExternalSeats(context_, lookup.app, ServerId(hold->answer["serverId"].text()))
+      .release(ReservationId(hold->id), owner_of(*hold), context_.now(), writes);
+  writes.expect(key, revision).erase(key).erase(lookup);
+  context_.store.commit(std::move(writes), [=, this, forgotten = std::move(forgotten)](Outcome outcome) {
+    if (outcome == Outcome::unavailable) return failed(store_unavailable());
+    // With the same revision, it was the server's other holds that had changed.
+    if (outcome == Outcome::conflict && context_.store.revision(key) == revision) {
+      return forget_hold(lookup, forgotten, failed);
+    }
+    forgotten();
+  });
 }
 
 }  // namespace fleet::service

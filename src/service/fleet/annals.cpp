@@ -35,19 +35,6 @@ bool is_among(const std::vector<wire::SessionStatus>& sessions, const Allocation
   return std::ranges::find(sessions, id, &wire::SessionStatus::id) != sessions.end();
 }
 
-// For an agent that does not say: a match has been completed, unless it went with its game.
-wire::MatchReport guess_end(const Server& server, const wire::SessionStatus& session, Time now) {
-  wire::MatchReport report{session.id, MatchOutcome::completed, session.started_at, now};
-  const auto exit = std::ranges::find_if(server.exits, [&](const wire::Exit& one) {
-    return one.at >= session.started_at && (one.sessions.empty() || std::ranges::count(one.sessions, session.id) > 0);
-  });
-  if (exit == server.exits.end()) return report;
-  if (exit->detail.find("Shutdown()") == std::string::npos) report.outcome = wire::outcome_after(exit->reason);
-  report.ended_at = exit->at;
-  report.exit = *exit;
-  return report;
-}
-
 }  // namespace
 
 store::Entry event_of(const std::string& app, std::string_view type, Time now, Json data) {
@@ -89,13 +76,7 @@ void Annals::status_changes(Server& server, const wire::Status& after) {
   const std::vector<wire::SessionStatus>& before = server.status.sessions;
   if (std::ranges::equal(before, after.sessions, {}, &wire::SessionStatus::id, &wire::SessionStatus::id)) return;
   for (const wire::SessionStatus& session : before) {
-    if (is_among(after.sessions, session.id)) continue;
-    server.can.match_reports ? server.awaited.push_back(session) : file(server, guess_end(server, session, now_));
-  }
-  for (const wire::SessionStatus& session : after.sessions) {
-    if (!server.can.match_reports && !is_among(before, session.id)) {
-      file(server, {.id = session.id, .started_at = session.started_at});
-    }
+    if (!is_among(after.sessions, session.id)) server.awaited.push_back(session);
   }
   while (server.awaited.size() > wire::kMaxUnkeptReports) {
     lose(server, server.awaited.front());

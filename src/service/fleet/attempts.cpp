@@ -36,7 +36,7 @@ Attempts::Attempts(Context& context, Cluster& cluster, Gateway& gateway, Switchb
     : context_(context), cluster_(cluster), gateway_(gateway), switchboard_(switchboard), chase_(context.scheduler) {
   context.store.watch("attempt", [this](const Key& key, bool /*by_us*/) { read_record(key); });
   context.store.watch("abandoned", [this](const Key& key, bool /*by_us*/) {
-    const Server* server = context_.fleets[key.app].find_grant(key.id);
+    const Server* server = context_.fleets[key.app].find_match(key.id);
     if (server != nullptr) end_if_marked({key.app, server->identity.id}, key.id);
   });
   gateway.on_status([this](const Address& server, bool in_hello) { settle_from_status(server, in_hello); });
@@ -66,7 +66,10 @@ std::optional<Key> Attempts::starting_session(const Address& server) const {
 }
 
 bool Attempts::Open::is_shown_by(const Server* server) const {
-  return !attempt.needs_receipt && server != nullptr && server->shows(attempt.id);
+  if (attempt.needs_receipt || server == nullptr) return false;
+  if (attempt.hold_key.empty()) return server->shows_match(attempt.id);
+  const wire::HoldStatus* hold = server->find_hold(attempt.id);
+  return hold != nullptr && hold->owner == attempt.answer["ownerPlayerId"].text();
 }
 
 bool Attempts::Open::is_wanted() const {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "config/config.h"
+#include "service/fleet/case_folding.h"
 
 namespace fleet::service {
 
@@ -11,9 +12,9 @@ namespace {
 
 using Offset = uint16_t;  // A server's labels and meta are limited to a few kilobytes.
 
-std::vector<char> pack(const std::vector<std::string_view>& texts) {
+std::vector<char> pack(const std::vector<std::string>& texts) {
   std::vector<Offset> offsets{static_cast<Offset>((texts.size() + 1) * sizeof(Offset))};
-  for (const std::string_view text : texts) offsets.push_back(static_cast<Offset>(offsets.back() + text.size()));
+  for (const std::string& text : texts) offsets.push_back(static_cast<Offset>(offsets.back() + text.size()));
   std::vector<char> packed(offsets.back());
   std::memcpy(packed.data(), offsets.data(), offsets.front());
   for (size_t i = 0; i < texts.size(); ++i) texts[i].copy(packed.data() + offsets[i], texts[i].size());
@@ -23,12 +24,14 @@ std::vector<char> pack(const std::vector<std::string_view>& texts) {
 }  // namespace
 
 Card::Card(const Server& server)
-    : server_(&server),
-
-      keys_(server.status.meta.size()) {
+    : server_(&server), has_private_labels_(server.status.has_private_labels), keys_(server.status.meta.size()) {
   recount();
-  std::vector<std::string_view> texts{server.identity.id.str(), server.identity.name, server.identity.version};
-  for (const auto& [key, value] : server.status.meta) texts.insert(texts.end(), {key, value});
+  std::vector<std::string> texts{server.identity.id.str(), fold_case(server.identity.name), server.identity.version,
+                                 std::string(server.location())};
+  for (const auto& [key, value] : server.status.meta) {
+    texts.push_back(key);
+    texts.push_back(fold_case(value));
+  }
   packed_ = pack(texts);
 }
 
@@ -44,7 +47,8 @@ std::string_view Card::text(size_t number) const {
   return {packed_.data() + bounds[0], packed_.data() + bounds[1]};
 }
 
-std::optional<std::string_view> Card::meta(std::string_view key) const {
+std::optional<std::string_view> Card::folded_meta(std::string_view key, bool sees_private_labels) const {
+  if (has_private_labels_ && !sees_private_labels && !wire::is_platform_key(key)) return std::nullopt;
   for (size_t low = 0, high = keys_; low < high;) {
     const size_t middle = (low + high) / 2;
     const int order = key.compare(text(kFirstKey + (2 * middle)));

@@ -20,19 +20,27 @@ class Card {
   const wire::CounterStatus& players() const { return players_; }  // Claims on their way are not free.
   Time updated_at() const { return updated_at_; }
   std::string_view id() const { return text(kId); }
-  std::string_view name() const { return text(kName); }
+  std::string_view folded_name() const { return text(kName); }
   std::string_view version() const { return text(kVersion); }
-  std::string_view location() const { return meta("location").value_or(""); }
-  std::optional<std::string_view> meta(std::string_view key) const;
+  std::string_view location() const { return text(kLocation); }
+  // Or nothing, for a private label that is not the asker's to see: a filter or an order would give it away.
+  std::optional<std::string_view> folded_meta(std::string_view key, bool sees_private_labels) const;
 
  private:
-  enum : uint8_t { kId, kName, kVersion, kFirstKey };  // Then each value after its key, in the order of the keys.
+  enum : uint8_t {
+    kId,
+    kName,
+    kVersion,
+    kLocation,
+    kFirstKey
+  };  // Then each value after its key, in the order of the keys.
 
   std::string_view text(size_t number) const;
 
   const Server* server_;
   wire::CounterStatus players_;
   Time updated_at_;
+  bool has_private_labels_;
   size_t keys_;
   std::vector<char> packed_;  // Where each text starts and the last one ends, then the texts.
 };

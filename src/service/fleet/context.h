@@ -2,6 +2,7 @@
 
 #include "base/level.h"
 #include "service/fleet/canaries.h"
+#include "service/fleet/principal.h"
 #include "service/store/store.h"
 
 namespace fleet::service {

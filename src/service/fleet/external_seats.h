@@ -19,7 +19,7 @@ class ExternalSeats {
     const Json record = context.store.get(key_);
     for (const auto& [id, hold] : record.members()) {
       const Millis left = Time(Millis(hold["expires_at"].integer())) - context.now();
-      if (left > 0ms) holds_.push_back({ReservationId(id), hold["seats"].integer(), left});
+      if (left > 0ms) holds_.push_back({ReservationId(id), hold["seats"].integer(), left, hold["owner"].text()});
     }
   }
 
@@ -31,14 +31,16 @@ class ExternalSeats {
     return holds_.size() < kMaxHolds ? std::max<int64_t>(left, 0) : 0;
   }
 
+  // A backend's hold takes the place of a player's that has its id, as on a server with an agent.
   void add(wire::HoldStatus hold, Time now, Transaction& writes) {
+    std::erase_if(holds_, [&](const wire::HoldStatus& other) { return other.id == hold.id; });
     holds_.push_back(std::move(hold));
     write(now, writes);
   }
 
-  void release(const ReservationId& id, Time now, Transaction& writes) {
-    std::erase_if(holds_, [&](const wire::HoldStatus& hold) { return hold.id == id; });
-    write(now, writes);
+  void release(const ReservationId& id, const std::string& owner, Time now, Transaction& writes) {
+    const auto is_meant = [&](const wire::HoldStatus& hold) { return hold.id == id && hold.owner == owner; };
+    if (std::erase_if(holds_, is_meant) > 0) write(now, writes);
   }
 
  private:
@@ -46,7 +48,7 @@ class ExternalSeats {
     Json record = Json::object();
     Millis longest = 1s;
     for (const wire::HoldStatus& hold : holds_) {
-      record.add(hold.id.str(), {{"seats", hold.seats}, {"expires_at", now + hold.ttl}});
+      record.add(hold.id.str(), {{"seats", hold.seats}, {"expires_at", now + hold.ttl}, {"owner", hold.owner}});
       longest = std::max(longest, hold.ttl);
     }
     writes.expect(key_, revision_).put(key_, record, longest);

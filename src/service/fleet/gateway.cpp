@@ -1,7 +1,6 @@
 #include "service/fleet/gateway.h"
 
 #include "base/text.h"
-#include "config/agent_config.h"
 
 namespace fleet::service {
 
@@ -228,21 +227,12 @@ void Gateway::ask(const Address& to, const Json& frame, const std::string& from,
   }
   send_owed_config(*line);
   line->peer->request(frame, [this, to, replied = std::move(replied)](const wire::Reply& reply) {
+    if (!reply && reply.error().code == wire::lost().code) ++unanswered_;
     // So that whoever asked, on whichever instance, finds the index as the reply left it.
     scribe_.hurry(to);
     counts_.hurry(to);
     replied(reply);
   });
-}
-
-Json Gateway::config_for(const Server& server, const Json& agent_config) {
-  if (server.can.capacities) return agent_config;
-  // We cannot see its file, so the counters that it reports stand in for those.
-  std::vector<config::Counter> reported;
-  for (const auto& [name, counter] : server.status.counters) {
-    reported.push_back({name, std::min(counter.capacity, config::kMaxCapacity)});
-  }
-  return config::without_capacities(agent_config, std::move(reported));
 }
 
 // A large fleet gets it over several turns, but each agent before anything else that it is asked.
@@ -261,8 +251,7 @@ void Gateway::push_config(const std::string& app) {
 
 void Gateway::send_owed_config(Line& line) {
   const std::shared_ptr<const Json> owed = std::exchange(line.owed_config, nullptr);
-  const Server* server = owed ? context_.fleets[line.address.app].find(line.address.server) : nullptr;
-  if (server != nullptr) line.peer->request(wire::to_json(wire::SetConfig{config_for(*server, *owed)}), nullptr);
+  if (owed) line.peer->request(wire::to_json(wire::SetConfig{*owed}), nullptr);
 }
 
 void Gateway::close_where(const std::function<bool(const std::string&, const std::string&)>& unwanted,

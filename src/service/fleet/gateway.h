@@ -43,6 +43,8 @@ class Gateway {
 
   bool holds(const Address& server) const { return welcomed_.contains(server); }
   size_t sockets() const { return lines_.size(); }
+  uint64_t accepted() const { return last_line_; }     // Sockets, since the start.
+  uint64_t unanswered() const { return unanswered_; }  // Requests, since the start.
   Millis status_lag() const { return std::max(scribe_.lag(), counts_.lag()); }
   void on_status(Reported reported) { reported_ = std::move(reported); }
 
@@ -68,7 +70,6 @@ class Gateway {
   Line* find(LineId id);
   Line* find(const Address& address);
 
-  static Json config_for(const Server& server, const Json& agent_config);
   void send_owed_config(Line& line);
 
   // gateway_hello.cpp
@@ -95,6 +96,7 @@ class Gateway {
   std::map<LineId, Line> lines_;
   std::map<Address, LineId> welcomed_;
   LineId last_line_ = 0;
+  uint64_t unanswered_ = 0;
   Scribe scribe_;
   std::vector<std::pair<LineId, int64_t>> receipts_;  // Oldest first.
   std::set<LineId> leavers_;

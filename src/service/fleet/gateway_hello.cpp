@@ -58,7 +58,6 @@ void Gateway::take_ownership(LineId id, const wire::Hello& hello) {
   Server server{.identity = hello.server,
                 .agent_instance = hello.instance_id,
                 .agent_version = hello.agent_version,
-                .can = hello.can,
                 .address_is_a_proxys = hello.server.address.empty() && line->origin.players_address.empty() &&
                                        line->origin.is_untrusted_proxy,
 
@@ -102,13 +101,11 @@ void Gateway::welcome(Line& line, Server server, int64_t owner_revision) {
   if (server.status.leaving) leavers_.insert(line.id);
   const wire::Retire order = retirements_.order_for(app, server);
   Json frame{{"type", "welcome"},
-             {"agent_config", config_for(server, directives_.agent_config(app))},
+             {"agent_config", directives_.agent_config(app)},
              {"retiring", order.retiring},
              {"observed_address", line.origin.likely_address()}};
   if (order.exit) frame.add("exit", true);
-  if (server.can.match_reports && context_.store.keeps_history()) {
-    frame.add("can", Json::array().push(wire::kMatchReports));
-  }
+  if (context_.store.keeps_history()) frame.add("can", Json::array().push(wire::kMatchReports));
   line.peer->send(frame);
   context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", line.origin.address, " with token ",
                                   line.origin.token_name)});

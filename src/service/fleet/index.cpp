@@ -15,17 +15,6 @@ void tally(Counts& counts, const typename Counts::key_type& key, bool up) {
   if (entry->second == 0) counts.erase(entry);
 }
 
-std::vector<std::string> private_grants_of(const Server& server) {
-  std::vector<std::string> ids;
-  for (const wire::SessionStatus& session : server.status.sessions) {
-    if (session.is_private) ids.push_back(session.id.str());
-  }
-  for (const auto& [id, pending] : server.pending) {
-    if (pending.is_private) ids.push_back(id);
-  }
-  return ids;
-}
-
 }  // namespace
 
 const Server* Index::find(const ServerId& id) const {
@@ -33,9 +22,9 @@ const Server* Index::find(const ServerId& id) const {
   return found == servers_.end() ? nullptr : &found->second;
 }
 
-const Server* Index::find_grant(const std::string& id) const {
-  const auto found = grants_.find(id);
-  return found == grants_.end() ? nullptr : found->second;
+const Server* Index::find_match(const std::string& id) const {
+  const auto found = matches_.find(id);
+  return found == matches_.end() ? nullptr : found->second;
 }
 
 std::optional<int64_t> Index::most_seats() const {
@@ -56,17 +45,16 @@ void Index::set_listed(const Server& server, bool listed) {
   const auto list_grants = [&](const auto& grants) {
     for (const auto& grant : grants) {
       if (listed) {
-        grants_.emplace(grant.id.str(), &server);
+        matches_.emplace(grant.id.str(), &server);
       } else {
-        const auto [first, last] = grants_.equal_range(grant.id.str());
-        grants_.erase(
+        const auto [first, last] = matches_.equal_range(grant.id.str());
+        matches_.erase(
             std::find_if(first, last, [&](const auto& entry) { return entry.first.data() == grant.id.str().data(); }));
       }
     }
   };
   list_grants(server.status.sessions);
   list_grants(server.status.backfills);
-  list_grants(server.status.holds);
 
   if (!server.location().empty()) tally(locations_, std::string(server.location()), listed);
   tally(seat_capacities_, server.counter(config::kPlayers).capacity, listed);
@@ -121,14 +109,11 @@ void Index::edit(const ServerId& id, const std::function<void(Server&)>& change)
   if (found == servers_.end()) return;
   Server& server = found->second;
   set_listed(server, false);
-  // The first agents do not report which sessions are private, so we remember.
-  const std::vector<std::string> private_grants = private_grants_of(server);
   change(server);
-  for (wire::SessionStatus& session : server.status.sessions) {
-    if (std::ranges::count(private_grants, session.id.str()) > 0) session.is_private = true;
-  }
   // A claim that has arrived would count twice.
-  std::erase_if(server.pending, [&](const auto& claim) { return server.shows(claim.first); });
+  std::erase_if(server.pending, [&](const auto& entry) {
+    return entry.second.is_hold ? server.find_hold(entry.first) != nullptr : server.shows_match(entry.first);
+  });
   set_listed(server, true);
   changed_(found->first);
 }

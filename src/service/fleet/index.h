@@ -24,7 +24,7 @@ class Index {
 
   const Servers& servers() const { return servers_; }
   const Server* find(const ServerId& id) const;
-  const Server* find_grant(const std::string& id) const;  // Whichever shows that session, backfill or hold.
+  const Server* find_match(const std::string& id) const;  // Whichever shows that session or backfill.
 
   // For a change to what no listing depends on, and of which no watcher need hear.
   Server* find_to_annotate(const ServerId& id) { return const_cast<Server*>(find(id)); }
@@ -75,7 +75,7 @@ class Index {
 
   std::function<void(const ServerId&)> changed_;
   Servers servers_;
-  std::unordered_multimap<std::string_view, const Server*> grants_;
+  std::unordered_multimap<std::string_view, const Server*> matches_;
   wire::ByName<wire::ByName<std::set<Rank>>> room_;  // By counter, then by location.
   std::set<ServerId> joinable_;
   Catalog open_to_all_;

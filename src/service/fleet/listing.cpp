@@ -3,23 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "service/fleet/case_folding.h"
 
 namespace fleet::service {
 
 namespace {
 
 constexpr double kLatencyStep = 25;
-
-char folded(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + ('a' - 'A')) : letter; }
-bool same_letter(char any_case, char lower_case) { return folded(any_case) == lower_case; }
-
-bool contains_ignoring_case(std::string_view text, std::string_view lower_part) {
-  return lower_part.empty() || !std::ranges::search(text, lower_part, same_letter).empty();
-}
-
-bool is_before_ignoring_case(std::string_view one, std::string_view other) {
-  return std::ranges::lexicographical_compare(one, other, {}, folded, folded);
-}
 
 template <typename Visit>
 void for_each_card(Indexes indexes, const Visit& visit) {
@@ -31,7 +21,7 @@ struct Row {
   bool missing = false;
   bool is_text = false;
   double number = 0;
-  std::string text;
+  std::string_view text;
   int64_t players_descending = 0;
   const Card* card = nullptr;
 };
@@ -39,7 +29,7 @@ struct Row {
 Row row_of(const Card& card, const ListQuery& query) {
   switch (query.order) {
     case ListQuery::Order::players: return {.number = static_cast<double>(card.players().count)};
-    case ListQuery::Order::name: return {.text = lower(card.name())};
+    case ListQuery::Order::name: return {.text = card.folded_name()};
     case ListQuery::Order::updated_at: return {.number = static_cast<double>(epoch_ms(card.updated_at()))};
     case ListQuery::Order::latency: {
       const double latency = query.selection.latency.to(card.location());
@@ -49,31 +39,29 @@ Row row_of(const Card& card, const ListQuery& query) {
     }
     case ListQuery::Order::meta: break;
   }
-  const auto value = card.meta(query.meta_key);
+  const auto value = card.folded_meta(query.meta_key, false);
   if (!value) return {.missing = true};
   if (const auto number = parse_number(*value)) return {.number = *number};
-  return {.is_text = true, .text = lower(*value)};
+  return {.is_text = true, .text = *value};
 }
 
 }  // namespace
 
 Condition::Condition(std::string key, Op op, std::vector<std::string> values)
     : key_(std::move(key)), op_(op), values_(std::move(values)), bound_(parse_number(values_.front())) {
-  for (std::string& value : values_) value = lower(value);
-  std::ranges::sort(values_, is_before_ignoring_case);
+  for (std::string& value : values_) value = fold_case(value);
+  std::ranges::sort(values_);
 }
 
-bool Condition::holds(const Card& card) const {
-  const auto value = card.meta(key_);
+bool Condition::holds(const Card& card, bool sees_private_labels) const {
+  const auto value = card.folded_meta(key_, sees_private_labels);
   if (!value) return op_ == Op::ne;
-  if (op_ == Op::contains) return contains_ignoring_case(*value, values_.front());
-  if (op_ == Op::in) return std::ranges::binary_search(values_, *value, is_before_ignoring_case);
-  if (op_ == Op::eq || op_ == Op::ne) {
-    return std::ranges::equal(*value, values_.front(), same_letter) == (op_ == Op::eq);
-  }
+  if (op_ == Op::contains) return value->find(values_.front()) != std::string_view::npos;
+  if (op_ == Op::eq || op_ == Op::in) return std::binary_search(values_.begin(), values_.end(), *value);
 
-  const auto number = parse_number(*value);
-  if (!number || !bound_) return false;
+  const auto number = bound_ ? parse_number(*value) : std::nullopt;
+  if (op_ == Op::ne) return number ? number != bound_ : *value != values_.front();
+  if (!number) return false;
   if (*number == *bound_) return op_ == Op::ge || op_ == Op::le;
   return (*number > *bound_) == (op_ == Op::gt || op_ == Op::ge);
 }
@@ -81,8 +69,9 @@ bool Condition::holds(const Card& card) const {
 bool Selection::admits(const Card& card) const {
   return (only_full ? card.players().free == 0 : card.players().free >= seats) &&
          (version.empty() || version == card.version()) &&
-         std::ranges::all_of(conditions, [&](const Condition& one) { return one.holds(card); }) &&
-         (!latency.ceiling || latency.allows(card.location())) && contains_ignoring_case(card.name(), search);
+         std::ranges::all_of(conditions, [&](const Condition& one) { return one.holds(card, is_a_backends); }) &&
+         (!latency.ceiling || latency.allows(card.location())) &&
+         card.folded_name().find(search) != std::string_view::npos;
 }
 
 Page list_servers(Indexes indexes, const ListQuery& query) {
@@ -115,8 +104,11 @@ const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, c
     const std::tuple rank{card.server().status.last_resort,
                           static_cast<int64_t>(selection.latency.to(card.location()) / kLatencyStep),
                           players.free - players.capacity, players.free, card.id()};
-    if ((best != nullptr && rank >= best_rank) || refused.contains(card.server().identity.id)) return;
-    best = &card.server();
+    const Server& server = card.server();
+    if ((best != nullptr && rank >= best_rank) || refused.contains(server.identity.id)) return;
+    if (!server.is_trusted() && !selection.takes_untrusted) return;
+    if (!selection.is_a_backends && server.seats_for_players() < selection.seats) return;
+    best = &server;
     best_rank = rank;
   });
   return best;

@@ -4,7 +4,8 @@
 
 namespace fleet::service {
 
-// One test of a server's meta. Equality is of text, without regard to case; only numbers have an order.
+// One test of a server's meta. Equality is of text, without regard to case. Only numbers have an order, and two that
+// are the same number do not differ, however they are written.
 class Condition {
  public:
   enum class Op : uint8_t { eq, ne, gt, ge, lt, le, contains, in };
@@ -12,13 +13,13 @@ class Condition {
 
   Condition(std::string key, Op op, std::vector<std::string> values);  // Only `in` has more than one.
 
-  bool holds(const Card& card) const;
+  bool holds(const Card& card, bool sees_private_labels) const;
   size_t value_count() const { return values_.size(); }
 
  private:
   std::string key_;
   Op op_;
-  std::vector<std::string> values_;  // In lower case, and sorted.
+  std::vector<std::string> values_;  // Case-folded, and sorted.
   std::optional<double> bound_;
 };
 
@@ -27,12 +28,15 @@ struct Selection {
   static constexpr size_t kMaxConditions = 32;
   static constexpr size_t kMaxValues = 500;  // In all of them together.
 
-  std::string search;  // In lower case.
+  std::string search;  // Case-folded.
   std::string version;
   int64_t seats = 0;
   bool only_full = false;
   std::vector<Condition> conditions;
   matchmaker::Latency latency;
+  // These two are a quick-join's.
+  bool is_a_backends = false;    // So it may test private labels, and take a seat that no match has offered.
+  bool takes_untrusted = false;  // Servers that anyone may have listed.
 
   bool admits(const Card& card) const;
 };

@@ -17,10 +17,6 @@ void Operations::direct(const Address& server, Transaction intent, const Done& d
 void Operations::retire(const Address& server, bool exit, const Done& done) {
   const Server* known = context_.fleets[server.app].find(server.server);
   if (known == nullptr) return done(not_found("server"));
-  if (exit && !known->can.exit) {
-    return done(Error{"its agent is too old to exit by itself: retire it, wait, and stop its container",
-                      "unsupported_request"});
-  }
   direct(server,
          Retirements::save(server.app, {server.server, known->identity.version, exit ? known->agent_instance : ""}),
          done);

@@ -33,6 +33,7 @@ struct External {
   uint16_t probe_port = 0;
   std::string source;  // Where the heartbeat came from.
   bool is_trusted = false;
+  std::string credential;  // Of the token that listed it.
 };
 
 // What Discovery knows of one server: its agent's last word, which may be stale.
@@ -40,7 +41,6 @@ struct Server {
   wire::Identity identity;  // With an address.
   std::string agent_instance;
   std::string agent_version;
-  wire::Abilities can;
   bool address_is_a_proxys = false;
   wire::Status status;
   std::vector<wire::Exit> exits;  // Oldest first.
@@ -68,14 +68,21 @@ struct Server {
   bool is_private() const;
 
   wire::CounterStatus counter(std::string_view name) const;
+  wire::Claims pending_claims() const;
   int64_t pending_on(std::string_view name) const;
   int64_t free(std::string_view name) const { return std::max<int64_t>(counter(name).free - pending_on(name), 0); }
   int64_t open_seats(Time now) const;                    // That a backfill could take.
+  int64_t seats_for_players() const;                     // That a player's own token could hold.
   const wire::JoinableStatus* joinable(Time now) const;  // While it is live.
 
   std::string_view location() const;
-  bool shows(std::string_view id) const;  // As a session, a backfill or a hold.
-  Json endpoint() const;                  // Which server it is, and how to reach it.
+  bool shows_match(std::string_view id) const;  // As a session or a backfill.
+  const wire::HoldStatus* find_hold(std::string_view id) const;
+  bool shows_label(std::string_view key) const {
+    return !status.has_private_labels || wire::is_platform_key(key);
+  }  // To players.
+  bool is_trusted() const { return !external || external->is_trusted; }
+  Json endpoint() const;  // Which server it is, and how to reach it.
 };
 
 // As the store keeps it.

@@ -8,10 +8,10 @@ namespace fleet::service {
 
 // One instance of Discovery, but for its HTTP and its sockets.
 struct Service {
-  Service(Scheduler& scheduler, store::Store& store, uint64_t seed, std::function<void(const Note&)> note)
-      : context{scheduler, store, Random(seed), std::move(note)} {
+  Service(Scheduler& scheduler, store::Store& store, Random random, std::function<void(const Note&)> note)
+      : context{scheduler, store, random, std::move(note)} {
     attempts.on_settling([this](const std::string& app, const Attempt& attempt, bool confirmed, Transaction& writes) {
-      if (confirmed && !attempt.hold_key.empty()) Allocator::add_lookup(app, attempt, writes);
+      if (confirmed && !attempt.hold_key.empty()) allocator.add_lookup(app, attempt, writes);
       return tickets.add_outcome(app, attempt, confirmed, writes);
     });
   }

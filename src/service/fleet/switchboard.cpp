@@ -4,7 +4,7 @@ namespace fleet::service {
 
 Switchboard::Switchboard(Context& context, Local local) : context_(context), local_(std::move(local)) {
   context.store.on_message([this](std::string_view text) {
-    if (const auto message = Json::parse(text, Json::kMaxEnvelopeDepth, {"frame.context"})) receive(*message);
+    if (const auto message = Json::parse_envelope(text, {"frame.context"})) receive(*message);
   });
 }
 

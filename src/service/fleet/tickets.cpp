@@ -71,6 +71,7 @@ void Tickets::read_record(const Key& key) {
   }
   if (is_waiting(record) && expiry > context_.now() && record["attempt"].is_null()) {
     if (auto ticket = read_json(record["ticket"], matchmaker::read_ticket)) {
+      if (ticket->id.str() != key.id) ticket->shown_id = std::exchange(ticket->id, TicketId(key.id));
       ticket->created_at = time_at(record["created_at"]);
       ticket->arrival = record["arrival"].integer();
       ticket->owner = record["owner"].text();
@@ -122,9 +123,9 @@ store::Entry Tickets::event_for(const std::string& app, std::string_view type, c
                   data.add("createdAt", record["created_at"]).merge(record["match"].without("too_few_seats")));
 }
 
-bool Tickets::await_change(const std::string& app, const TicketId& id, Millis patience, Task changed) {
+bool Tickets::await_change(const Principal& principal, const TicketId& id, Millis patience, Task changed) {
   if (waiters_.size() >= most_waiters_) return false;
-  const auto entry = waiters_.emplace(key(app, id), context_.scheduler);
+  const auto entry = waiters_.emplace(ids_.find(principal, id.str()), context_.scheduler);
   entry->second.changed = std::move(changed);
   entry->second.patience.after(patience, [this, entry] { waiters_.extract(entry).mapped().changed(); });
   return true;
@@ -160,7 +161,8 @@ Json Tickets::warnings_of(const std::string& app, const Json& record) const {
   return warnings;
 }
 
-Json Tickets::describe(const std::string& app, const Json& record) const {
+Json Tickets::describe(const Key& key, const Json& record) const {
+  const std::string& app = key.app;
   const Json& ticket = record["ticket"];
   const Json& match = record["match"];
   const Time expires_at = time_at(record["created_at"]) + kTicketLifetime;
@@ -180,33 +182,34 @@ Json Tickets::describe(const std::string& app, const Json& record) const {
   }
   if (!match["team"].is_null()) answer.add("team", match["team"]);
   if (match.is_null()) {
-    answer.add("waitingFor",
-               queued_.at(app).waiting_for(TicketId(ticket["ticketId"].text()), context_.fleets[app], context_.now()));
+    answer.add("waitingFor", queued_.at(app).waiting_for(TicketId(key.id), context_.fleets[app], context_.now()));
   }
   if (Json warnings = warnings_of(app, record); !warnings.items().empty()) answer.add("warnings", std::move(warnings));
   return answer;
 }
 
 // One record names a player's latest ticket, so two instances cannot each queue one.
-Result<> Tickets::count_for_player(const std::string& app, const matchmaker::Ticket& ticket,
-                                   Transaction& writes) const {
-  if (ticket.owner.empty()) return {};
-  const Key own{"player_ticket", app, ticket.owner};
-  const Json latest = get(key(app, TicketId(context_.store.get(own).text())));
-  if (latest["owner"] == ticket.owner && latest["match"].is_null()) {
+Result<> Tickets::count_for_player(const std::string& player, const Key& ticket, Transaction& writes) const {
+  if (player.empty()) return {};
+  const Key own{"player_ticket", ticket.app, player};
+  const Json latest = get(key(ticket.app, TicketId(context_.store.get(own).text())));
+  if (latest["owner"] == player && latest["match"].is_null()) {
     return Error{"a player may have one queued ticket", "too_many_tickets"};
   }
   writes.expect(own, context_.store.revision(own)).put(own, ticket.id, kTicketLifetime);
   return {};
 }
 
-void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Warnings& warnings,
+void Tickets::create(const Principal& principal, matchmaker::Ticket ticket, const Warnings& warnings,
                      const Answered& done) {
+  const std::string& app = principal.app;
+  ticket.owner = principal.as_owner();
+  if (principal.is_player()) ticket.player_id = principal.name;
   if (ticket.id.empty()) ticket.id = TicketId(context_.random.uuid());
-  if (const auto earlier = find(app, ticket.id)) {
-    return done((*earlier)["ownerPlayerId"].text() == ticket.owner
-                    ? earlier
-                    : Error{"that ticketId is someone else's", "ticket_id_taken"});
+  const Key own = ids_.key(app, ticket.id.str(), ticket.owner);
+  if (const Json earlier = get(own); !earlier.is_null()) {
+    if (earlier["owner"].text() == ticket.owner) return done(describe(own, earlier));
+    return done(Error{"that ticketId is someone else's", "ticket_id_taken"});  // A player's, as 0.1.0 stored it.
   }
   if (queued(app).size() >= kMaxQueued) {
     return done(Error{cat(kMaxQueued, " tickets are queued already"), "rate_limited"});
@@ -218,46 +221,48 @@ void Tickets::create(const std::string& app, matchmaker::Ticket ticket, const Wa
   if (!warnings.empty()) record.add("warnings", warnings);
   if (!ticket.owner.empty()) record.add("owner", ticket.owner);
   Transaction write;
-  if (const Result<> counted = count_for_player(app, ticket, write); !counted) return done(counted.error());
-  rewrite(key(app, ticket.id), record, write);
-  if (const Json expired = stored(key(app, ticket.id)); !expired.is_null()) {
+  if (const Result<> counted = count_for_player(ticket.owner, own, write); !counted) return done(counted.error());
+  rewrite(own, record, write);
+  if (const Json expired = stored(own); !expired.is_null()) {
     write.append(event_for(app, "ticket.expired", expired));
   }
-  context_.store.commit(std::move(write), [this, app, ticket = std::move(ticket), warnings, done](Outcome outcome) {
-    if (outcome == Outcome::conflict) {
-      return create(app, ticket, warnings, done);  // Most likely with a call that overlapped ours.
-    }
-    const Result<Json> found = find(app, ticket.id);
-    done(found && (*found)["ownerPlayerId"].text() == ticket.owner ? found : store_unavailable());
+  context_.store.commit(std::move(write), [=, this, ticket = std::move(ticket)](Outcome outcome) {
+    // Most likely with a call that overlapped ours.
+    if (outcome == Outcome::conflict) return create(principal, ticket, warnings, done);
+    const Json made = get(own);
+    if (made.is_null()) return done(store_unavailable());
+    done(describe(own, made));
   });
 }
 
-Result<Json> Tickets::find(const std::string& app, const TicketId& id) const {
-  const Json record = get(key(app, id));
-  return record.is_null() ? Result<Json>(not_found("ticket")) : describe(app, record);
+Result<Json> Tickets::find(const Principal& principal, const TicketId& id) const {
+  const Key found = ids_.find(principal, id.str());
+  const Json record = get(found);
+  if (record.is_null() || !principal.may_reach(record["owner"].text())) return not_found("ticket");
+  return describe(found, record);
 }
 
 Json Tickets::roster_of(const std::string& app, const AllocationId& backfill) const {
   return context_.store.get(roster_key(app, backfill.str()), {"context"}).items();
 }
 
-void Tickets::cancel_by(const Key& key, const std::string& player, Time deadline, const Answered& done) {
+void Tickets::cancel_by(const Key& key, const Principal& principal, Time deadline, const Answered& done) {
   const Json record = get(key);
-  if (record.is_null() || (!player.empty() && record["owner"] != player)) return done(not_found("ticket"));
+  if (record.is_null() || !principal.may_reach(record["owner"].text())) return done(not_found("ticket"));
   if (!record["match"].is_null()) return done(Error{"the ticket is matched already", "already_matched"});
   if (context_.now() >= deadline) return done(agent_silent());
 
   // A match is on its way to a server, and the answer depends on whether it arrives.
   if (const Key attempt = attempt_key(key.app, record["attempt"].text()); attempts_.is_open(attempt)) {
-    return attempts_.await(attempt, deadline, [this, key, player, deadline, done](const auto&) {
-      cancel_by(key, player, deadline, done);
+    return attempts_.await(attempt, deadline, [this, key, principal, deadline, done](const auto&) {
+      cancel_by(key, principal, deadline, done);
     });
   }
   context_.store.commit(Transaction().expect(key, context_.store.revision(key)).erase(key),
-                        [this, key, player, deadline, done](Outcome outcome) {
-                          if (outcome == Outcome::conflict) return cancel_by(key, player, deadline, done);
+                        [this, key, principal, deadline, done, id = record["ticket"]["ticketId"]](Outcome outcome) {
+                          if (outcome == Outcome::conflict) return cancel_by(key, principal, deadline, done);
                           if (outcome == Outcome::unavailable) return done(store_unavailable());
-                          done(Json{{"ticketId", key.id}, {"cancelled", true}});
+                          done(Json{{"ticketId", id}, {"cancelled", true}});
                         });
 }
 

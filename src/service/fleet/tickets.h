@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/fleet/attempts.h"
+#include "service/fleet/owned_ids.h"
 #include "service/fleet/queue.h"
 
 namespace fleet::service {
@@ -17,15 +18,15 @@ class Tickets {
 
   Tickets(Context& context, Cluster& cluster, Attempts& attempts);
 
-  void create(const std::string& app, matchmaker::Ticket ticket, const Warnings& warnings, const Answered& done);
-  Result<Json> find(const std::string& app, const TicketId& id) const;
-  // With a player, only if it is theirs.
-  void cancel(const std::string& app, const TicketId& id, const Answered& done, const std::string& player = "") {
-    cancel_by(key(app, id), player, context_.now() + Attempts::kPatience, done);
+  // It makes the ticket the principal's own. To a player, another's ticket is as good as none.
+  void create(const Principal& principal, matchmaker::Ticket ticket, const Warnings& warnings, const Answered& done);
+  Result<Json> find(const Principal& principal, const TicketId& id) const;
+  void cancel(const Principal& principal, const TicketId& id, const Answered& done) {
+    cancel_by(ids_.find(principal, id.str()), principal, context_.now() + Attempts::kPatience, done);
   }
 
   // Calls back once it is matched or gone, or after `patience`. False, and it does not, if too many wait.
-  bool await_change(const std::string& app, const TicketId& id, Millis patience, Task changed);
+  bool await_change(const Principal& principal, const TicketId& id, Millis patience, Task changed);
   bool has_room_to_spare() const { return waiters_.size() < most_waiters_ / 2; }
   void limit_waiters(size_t most);  // With 0, those that wait are answered now.
 
@@ -56,14 +57,15 @@ class Tickets {
   void sweep();
   store::Entry event_for(const std::string& app, std::string_view type, const Json& record) const;
   void rewrite(const Key& key, const Json& record, Transaction& writes) const;
-  Json describe(const std::string& app, const Json& record) const;
+  Json describe(const Key& key, const Json& record) const;
   Json warnings_of(const std::string& app, const Json& record) const;
-  Result<> count_for_player(const std::string& app, const matchmaker::Ticket& ticket, Transaction& writes) const;
-  void cancel_by(const Key& key, const std::string& player, Time deadline, const Answered& done);
+  Result<> count_for_player(const std::string& player, const Key& ticket, Transaction& writes) const;
+  void cancel_by(const Key& key, const Principal& principal, Time deadline, const Answered& done);
 
   Context& context_;
   Cluster& cluster_;
   Attempts& attempts_;
+  OwnedIds ids_{context_.store, "ticket"};
   std::map<std::string, Queue> queued_;
   int64_t arrivals_ = 0;
   std::map<Key, Time> expiries_;  // Of those that are not matched.

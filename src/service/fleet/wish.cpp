@@ -9,17 +9,9 @@ namespace fleet::service {
 namespace {
 
 bool is_in_state(const Server& server, bool allocated) {
-  if (!server.can.selectors || !server.in_rotation() || server.hosts_matches() != allocated) return false;
+  if (!server.in_rotation() || server.hosts_matches() != allocated) return false;
   if (allocated) return !server.is_private();
   return wire::counter_room(server.status, std::string(config::kSessions), {}) != 0;
-}
-
-wire::Claims coming_to(const Server& server) {
-  wire::Claims all;
-  for (const auto& [id, grant] : server.pending) {
-    for (const auto& [name, amount] : grant.claims) all[name] += amount;
-  }
-  return all;
 }
 
 struct MachineLoad {
@@ -67,7 +59,7 @@ const Server* Wish::best_fit(const Index& fleet, const wire::Selector& selector,
   std::vector<int64_t> rank;
   for (const auto& [id, server] : fleet.servers()) {  // By name, which settles a tie.
     if (!is_in_state(server, selector.wants_allocated)) continue;
-    const wire::Claims coming = cautious ? coming_to(server) : wire::Claims();
+    const wire::Claims coming = cautious ? server.pending_claims() : wire::Claims();
     if (!selector.admits(server.status, coming)) continue;
 
     // As for any allocation, a server whose matches crash comes last, and so does one that has players but no match.
@@ -89,6 +81,13 @@ const Server* Wish::best_fit(const Index& fleet, const wire::Selector& selector,
 }
 
 Wish read_wish(const Field& body) {
+  // Ignored, these would leave a request with no selector, which any server fits.
+  for (const char* key : {"spec", "selectors", "required", "preferred"}) {
+    if (body.json()[key].is_null()) continue;
+    body[key].fail(
+        "belongs to a GameServerAllocation resource. Send the allocator service's request: the keys of its "
+        "spec at the top level, with selectors named gameServerSelectors");
+  }
   body["namespace"];  // The token names the app, and an app is one cluster.
   body["multiClusterSetting"];
   Wish wish{.selectors = read_selectors(body),

@@ -21,7 +21,7 @@ Json assemble(const service::Index& fleet, const std::vector<std::string>& parts
   std::map<std::string, Json> files;
   Json last_lines;
   for (const std::string& text : parts) {
-    const auto part = Json::parse(text, Json::kMaxEnvelopeDepth, {"data.result"});
+    const auto part = Json::parse_envelope(text, {"data.result"});
     if (!part) continue;
     const Json& data = (*part)["data"];
     match.merge(data["roster"].items().empty() ? data.without("roster") : data);
@@ -33,7 +33,7 @@ Json assemble(const service::Index& fleet, const std::vector<std::string>& parts
   if (match["allocationId"].is_null()) return {};
   // Its server was given up for lost, and has come back.
   const service::Server* server = fleet.find(ServerId(match["serverId"].text()));
-  if (match["outcome"] == "lost" && server != nullptr && server->shows(match["allocationId"].text())) {
+  if (match["outcome"] == "lost" && server != nullptr && server->shows_match(match["allocationId"].text())) {
     match.set("outcome", "running").set("endedAt", nullptr);
   }
   return match.add("files", Json::array_of(files, [](const auto& entry) { return entry.second; }))

@@ -7,7 +7,7 @@ namespace fleet::matchmaker {
 bool Openings::Opening::suits(const Ticket& ticket, Time now) const {
   const wire::Joinable& record = *host->joinable;
   return ticket.party_size <= seats && record.session_size.value_or(ticket.session_size) == ticket.session_size &&
-         (host->is_private || !ticket.is_private) && ticket.admits(record.traits) &&
+         (host->is_private ? ticket.owner.empty() : !ticket.is_private) && ticket.admits(record.traits) &&
          std::ranges::none_of(ticket.players(), [&](std::string_view id) { return player_ids.contains(id); }) &&
          roster_bytes + ticket.roster_bytes <= kMaxRosterBytes && ticket.admits(record.attributes, now) &&
          ticket.filters.admit(host->identity->version, *host->meta);

@@ -44,6 +44,7 @@ void Compatibility::add(const Ticket& ticket, Time now) {
   first_players_.push_back(static_cast<uint32_t>(players_.size()));
   with_text_rules_.push_back(ticket.text_rules.empty() ? nullptr : &ticket);
   traits_.push_back(&ticket.traits);
+  origins_.push_back({.is_a_players = !ticket.owner.empty(), .is_private = ticket.is_private});
   size_t cost = 1 + ticket.attributes.size() + ticket.player_ids.size();
   for (const auto& [name, trait] : ticket.traits) cost += 8 + (trait.values.size() * trait.values.size());
   costs_.push_back(static_cast<int32_t>(cost));

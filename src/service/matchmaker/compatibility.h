@@ -16,7 +16,7 @@ class Compatibility {
   void add(const Ticket& ticket, Time now);  // Tickets are numbered as they come.
 
   bool between(size_t one, size_t other) const {
-    return admits(one, other) && admits(other, one) && !share_a_player(one, other);
+    return may_meet(one, other) && admits(one, other) && admits(other, one) && !share_a_player(one, other);
   }
   int64_t cost_of(size_t ticket) const { return costs_[ticket]; }  // Its part of the Work of one comparison.
   std::optional<double> value_of(size_t ticket, std::string_view attribute) const;
@@ -30,6 +30,16 @@ class Compatibility {
     Window window;  // Around its value. Endless if the ticket has no rule for it.
   };
 
+  struct Origin {
+    bool is_a_players;
+    bool is_private;
+  };
+
+  // Anyone can be a player, so their own tickets and the studio's never share a private match.
+  bool may_meet(size_t one, size_t other) const {
+    return origins_[one].is_a_players == origins_[other].is_a_players ||
+           (!origins_[one].is_private && !origins_[other].is_private);
+  }
   std::span<const Attribute> attributes_of(size_t ticket) const;
   std::optional<double> value_of(size_t ticket, size_t name) const;
   bool admits(size_t one, size_t other) const;
@@ -40,6 +50,7 @@ class Compatibility {
   std::vector<uint32_t> first_players_{0};
   std::vector<const Ticket*> with_text_rules_;  // Null for one without.
   std::vector<const wire::Traits*> traits_;
+  std::vector<Origin> origins_;
   std::vector<int32_t> costs_;
   std::vector<Attribute> attributes_;
   std::vector<uint32_t> starts_{0};  // One for each ticket, and one past the last.

@@ -43,7 +43,7 @@ Filters read_filters(const Field& field) {
 }
 
 Latency read_latency(const Field& body) {
-  const Field map = body["latency"];
+  const Field map = body.unless_empty("latency");
   if (map.json().members().size() > Latency::kMaxEntries) {
     map.fail(cat("may have at most ", Latency::kMaxEntries, " entries"), "too_many_latency_entries");
   }
@@ -51,7 +51,7 @@ Latency read_latency(const Field& body) {
   for (const auto& [location, value] : map.members(Latency::kMaxEntries, kMaxNameLength)) {
     latency.set(location, read_milliseconds(value));
   }
-  if (const Field ceiling = body["maxLatencyMs"]) {
+  if (const Field ceiling = body.unless_empty("maxLatencyMs")) {
     latency.ceiling = read_milliseconds(ceiling);
     if (latency.measured.empty()) ceiling.fail("needs a latency map", "max_latency_without_map");
   }

@@ -24,7 +24,7 @@ void read_rules(const Field& rules, Ticket& ticket) {
   }
   for (const auto& [name, rule] : rules.members(wire::kMaxAttributes, kMaxIdLength)) {
     if (ticket.traits.contains(name)) {
-      if (rule["maxDifference"]) rule["maxDifference"].fail("is for a number, and that attribute is text");
+      if (rule.unless_empty("maxDifference")) rule["maxDifference"].fail("is for a number, and that attribute is text");
       ticket.text_rules.push_back({name, rule["match"].choice<TextRule::Kind>(TextRule::kKinds)});
       continue;
     }
@@ -37,9 +37,10 @@ void read_rules(const Field& rules, Ticket& ticket) {
 }
 
 void read_party(const Field& body, Ticket& ticket) {
-  const Field ids = body["playerIds"];
+  const Field ids = body.unless_empty("playerIds");
   ticket.player_ids = ids.texts(wire::kMaxSessionSize, wire::kMaxPlayerIdLength);
-  ticket.party_size = body["partySize"].integer_or(std::max<int64_t>(std::ssize(ticket.player_ids), 1), 1, INT32_MAX);
+  ticket.party_size =
+      body.unless_empty("partySize").integer_or(std::max<int64_t>(std::ssize(ticket.player_ids), 1), 1, INT32_MAX);
   if (ids && std::ssize(std::set(ticket.player_ids.begin(), ticket.player_ids.end())) != ticket.party_size) {
     ids.fail(cat("must name each of the party's ", ticket.party_size, " players once"));
   } else if (std::ssize(ticket.player_ids) > ticket.party_size) {
@@ -48,8 +49,8 @@ void read_party(const Field& body, Ticket& ticket) {
 }
 
 void read_teams(const Field& body, Ticket& ticket) {
-  ticket.teams = body["teams"].integer_or(0, 2, wire::kMaxSessionSize);
-  ticket.balance_by = body["balanceBy"].text_or("", 1, kMaxIdLength);
+  ticket.teams = body.unless_empty("teams").integer_or(0, 2, wire::kMaxSessionSize);
+  ticket.balance_by = body.unless_empty("balanceBy").text_or("", 1, kMaxIdLength);
   if (!ticket.balance_by.empty() && ticket.teams == 0) body["balanceBy"].fail("needs teams");
   if (!ticket.balance_by.empty() && !ticket.attributes.contains(ticket.balance_by)) {
     body["balanceBy"].fail("must name one of the ticket's attributes that is a number");
@@ -67,9 +68,9 @@ bool has_value(const wire::Traits& traits, const std::string& attribute, const s
 }
 
 void read_relaxation(const Field& body, Ticket& ticket) {
-  const Field size = body["minSessionSize"];
+  const Field size = body.unless_empty("minSessionSize");
   const Field after = body["relaxAfterSeconds"];
-  if (!size && !after) return;
+  if (!size && !body.unless_empty("relaxAfterSeconds")) return;
   if (!size || !after) {
     return (size ? after : size)
         .fail(cat("is required with ", size ? "minSessionSize" : "relaxAfterSeconds"), "relaxation_incomplete");
@@ -133,24 +134,27 @@ std::optional<wire::Meta> choose_values(std::span<const Ticket* const> tickets) 
 }
 
 Ticket read_ticket(const Field& body) {
-  Ticket ticket{.id = TicketId(body["ticketId"].text_or("", 1, kMaxIdLength)),
-                .queue = body["queue"].text_or("default", 1, wire::kMaxQueueLength),
-                .session_size = body["sessionSize"].integer(1, wire::kMaxSessionSize),
+  return read_ticket_of(body.unless_empty("playerId").text_or("", 1, wire::kMaxPlayerIdLength), body);
+}
 
-                .filters = read_filters(body["filters"]),
-                .attributes = wire::read_attributes(body["attributes"]),
+Ticket read_ticket_of(const std::string& player, const Field& body) {
+  Ticket ticket{.id = TicketId(body.unless_empty("ticketId").text_or("", 1, kMaxIdLength)),
+                .queue = body.unless_empty("queue").text_or("default", 1, wire::kMaxQueueLength),
+                .session_size = body["sessionSize"].integer(1, wire::kMaxSessionSize),
+                .filters = read_filters(body.unless_empty("filters")),
+                .attributes = wire::read_attributes(body.unless_empty("attributes")),
                 .latency = read_latency(body),
                 .join_in_progress = body["joinInProgress"].boolean_or(false),
                 .is_private = body["private"].boolean_or(false),
-                .player_id = body["playerId"].text_or("", 1, wire::kMaxPlayerIdLength),
-                .context = body["context"].context(wire::kMaxPostedContextBytes),
-                .traits = wire::read_traits(body["attributes"])};
+                .player_id = player,
+                .context = body.unless_empty("context").context(wire::kMaxPostedContextBytes),
+                .traits = wire::read_traits(body.unless_empty("attributes"))};
   read_party(body, ticket);
   if (ticket.party_size > ticket.session_size) {
     body["partySize"].fail("must not be more than sessionSize", "party_too_large");
   }
   read_relaxation(body, ticket);
-  read_rules(body["rules"], ticket);
+  read_rules(body.unless_empty("rules"), ticket);
   read_teams(body, ticket);
   const auto reachable = [&](const auto& entry) { return ticket.latency.allows(entry.first); };
   if (ticket.latency.ceiling && std::ranges::none_of(ticket.latency.measured, reachable)) {
@@ -201,7 +205,7 @@ Json to_json(const Ticket& ticket) {
 
 Json roster_entry(const Ticket& ticket) {
   const Json attributes = wire::to_json(ticket.attributes, ticket.traits);
-  Json entry{{"ticketId", ticket.id},
+  Json entry{{"ticketId", ticket.shown_id.empty() ? ticket.id : ticket.shown_id},
              {"partySize", ticket.party_size},
              {"playerId", Json::or_null(ticket.player_id)},
              {"attributes", attributes.members().empty() ? Json() : attributes},

@@ -37,7 +37,7 @@ struct Window {
 };
 
 struct Ticket {
-  TicketId id;
+  TicketId id;  // Once it is queued, no other ticket of its app has it.
   Time created_at;
   int64_t arrival = 0;  // Orders tickets of the same millisecond.
   std::string queue = "default";
@@ -60,6 +60,7 @@ struct Ticket {
   int64_t teams = 0;
   std::string balance_by;
   std::string owner;  // The player whose token made it, or empty for a backend.
+  TicketId shown_id;  // What its owner and its game know it by, if that is not `id`.
 
   // What the tickets of one match have in common.
   using Kind = std::tuple<int64_t, int64_t, std::string, std::string, Filters>;
@@ -85,7 +86,8 @@ std::optional<wire::Meta> choose_values(std::span<const Ticket* const> tickets);
 
 // The body of POST /tickets. The id is left empty if the caller gave none.
 Ticket read_ticket(const Field& body);
-Json to_json(const Ticket& ticket);  // Such a body.
+Ticket read_ticket_of(const std::string& player, const Field& body);  // The same, whoever the body names.
+Json to_json(const Ticket& ticket);                                   // Such a body.
 Json roster_entry(const Ticket& ticket);
 
 }  // namespace fleet::matchmaker

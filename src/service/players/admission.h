@@ -5,9 +5,10 @@
 // A server's question whether a player who has come may have a held seat. `hold` is as the allocator describes it.
 namespace fleet::players {
 
+// Each is absent if the server did not ask. One that is empty names nobody.
 struct Arrival {
-  std::string server;
-  std::string player;
+  std::optional<std::string> server;
+  std::optional<std::string> player;
 };
 
 Json verify_for_the_trusted(const Json& hold, const Arrival& arrival);

@@ -9,6 +9,7 @@ namespace {
 
 using service::Key;
 using service::Outcome;
+using service::Principal;
 using service::Server;
 
 Key beat_key(const std::string& app, const ServerId& id) { return {"beat", app, id.str()}; }
@@ -19,7 +20,7 @@ Key verdict_key(const std::string& app, const Server& server) {
 // What filters and sorts see of a meta.
 wire::Meta texts_of(const RawJson& meta) {
   wire::Meta texts;
-  const auto parsed = Json::parse(meta.text);
+  const auto parsed = Json::parse_envelope(meta.text);
   if (!parsed) return texts;
   for (const auto& [key, value] : parsed->members()) {
     if (!value.is_null()) texts[key] = value.as<std::string>() != nullptr ? value.text() : value.dump();
@@ -33,14 +34,16 @@ Json to_record(const Server& server) {
   return {{"server", to_json(server.identity)}, {"players", players.count},
           {"capacity", players.capacity},       {"meta", external.meta},
           {"probe_port", external.probe_port},  {"source", external.source},
-          {"trusted", external.is_trusted},     {"at", server.updated_at}};
+          {"trusted", external.is_trusted},     {"at", server.updated_at},
+          {"credential", external.credential}};
 }
 
 Server from_record(const Field& record) {
   const service::External external{{record["meta"].json().dump()},
                                    static_cast<uint16_t>(record["probe_port"].integer(1, UINT16_MAX)),
                                    record["source"].json().text(),
-                                   record["trusted"].boolean_or(false)};
+                                   record["trusted"].boolean_or(false),
+                                   record["credential"].json().text()};
   return {.identity = wire::read_identity(record["server"]),
           .status = {.meta = texts_of(external.meta),
                      .counters = {{std::string(config::kPlayers),
@@ -49,9 +52,31 @@ Server from_record(const Field& record) {
           .external = std::make_shared<service::External>(external)};
 }
 
-// Anyone may have an open app's token, so there a live id belongs to where it came from.
-bool may_change(const Server& known, const Sender& sender) {
-  return sender.is_trusted || net::household_of(known.external->source) == net::household_of(sender.address);
+// With a deployment's name or a location, a stranger's server would draw the players who ask for the studio's own.
+bool may_set(std::string_view key, const Principal& host) {
+  if (host.has(service::Scope::allocate)) return true;
+  if (key == "location") return host.is_trusted;
+  return !wire::is_platform_key(key) && !key.starts_with("agones.dev/") && !key.starts_with("pingcore.io/");
+}
+
+// A game that has shipped cannot be mended, so a key that is not its to set is left out, and the server still listed.
+RawJson read_meta(const Field& field, const Principal& host, Warnings& warnings) {
+  if (!field) return {"{}"};
+  RawJson meta = field.context(wire::kMaxMetaBytes);
+  const auto parsed = Json::parse(meta.text);
+  if (!parsed) {
+    field.fail("is not valid: " + parsed.error().message);
+    return {};
+  }
+  Json kept = Json::object();
+  for (const auto& [key, value] : parsed->members()) {
+    if (may_set(key, host)) {
+      kept.add(key, value);
+    } else if (warnings.size() < kMaxWarnings) {
+      warnings.push_back(cat("meta.", key, " belongs to the platform, and is left out"));
+    }
+  }
+  return kept.members().size() == parsed->members().size() ? meta : RawJson{kept.dump()};
 }
 
 void tally(wire::ByName<size_t>& counts, const Server& server, bool up) {
@@ -61,6 +86,16 @@ void tally(wire::ByName<size_t>& counts, const Server& server, bool up) {
 }
 
 }  // namespace
+
+bool is_listed_by(const Server& server, const Principal& host) {
+  if (host.has(service::Scope::allocate)) return true;
+  if (!server.external) return false;
+  const service::External& listing = *server.external;
+  // Release 0.1.0 did not store the token, so the first to beat for such a server has it.
+  if (!listing.credential.empty() && listing.credential != host.credential) return false;
+  // Anyone may have an open app's token, so there a live id belongs to where it came from.
+  return host.is_trusted || net::household_of(listing.source) == net::household_of(host.address);
+}
 
 Heartbeats::Heartbeats(service::Context& context) : context_(context) {
   for (const std::string_view kind :
@@ -82,18 +117,18 @@ const HeartbeatSettings& Heartbeats::settings_of(const std::string& app) const {
   return found == settings_.end() ? usual : found->second;
 }
 
-Server Heartbeats::read_beat(const Field& body, const std::string& app, const Sender& sender) const {
-  const auto address = net::IpAddress::parse(body["ip"].text_or(sender.address, 1, kMaxIdLength));
+Server Heartbeats::read_beat(const Field& body, const Principal& host, Warnings& warnings) const {
+  const auto address = net::IpAddress::parse(body.unless_empty("ip").text_or(host.address, 1, kMaxIdLength));
   if (!address) body["ip"].fail("must be an IP address");
-  if (address && !address->is_public() && !settings_of(app).private_addresses) {
+  if (address && !address->is_public() && !settings_of(host.app).private_addresses) {
     body["ip"].fail(
         cat("is ", address->str(), ", which is not public, and the app's heartbeat.privateAddresses is off"));
   }
   const HostPort where{address ? address->str() : "", static_cast<uint16_t>(body["port"].integer(1, UINT16_MAX))};
-  const std::string id = body["serverId"].text_or(where.str(), 1, 128);
+  const std::string id = body.unless_empty("serverId").text_or(where.str(), 1, 128);
   if (!is_word(id, "._:[]-", 1, 128)) body["serverId"].fail("must be 1 to 128 of A-Z a-z 0-9 . _ : [ ] -");
-  const RawJson meta = body["meta"] ? body["meta"].context(wire::kMaxMetaBytes) : RawJson{"{}"};
-  const auto probe_port = static_cast<uint16_t>(body["queryPort"].integer_or(where.port, 1, UINT16_MAX));
+  const RawJson meta = read_meta(body.unless_empty("meta"), host, warnings);
+  const auto probe_port = static_cast<uint16_t>(body.unless_empty("queryPort").integer_or(where.port, 1, UINT16_MAX));
   return {.identity = {ServerId(id),
                        body["name"].text(1, 100),
                        where.host,
@@ -104,42 +139,42 @@ Server Heartbeats::read_beat(const Field& body, const std::string& app, const Se
                                     body["maxPlayers"].integer(0, config::kMaxCapacity)}}}},
           .updated_at = context_.now(),
           .external = std::make_shared<service::External>(
-              service::External{meta, probe_port, sender.address, sender.is_trusted})};
+              service::External{meta, probe_port, host.address, host.is_trusted, host.credential})};
 }
 
-Result<> Heartbeats::check_room(const std::string& app, const Server& server) {
+Result<> Heartbeats::check_room(const Principal& host, const Server& server) {
+  const std::string& app = host.app;
   const HeartbeatSettings& settings = settings_of(app);
   const App& state = apps_[app];
-  const service::External& sender = *server.external;
   const Server* known = context_.externals[app].find(server.identity.id);
-  if (context_.fleets[app].find(server.identity.id) != nullptr ||
-      (known != nullptr && !may_change(*known, {sender.source, sender.is_trusted}))) {
+  if (context_.fleets[app].find(server.identity.id) != nullptr || (known != nullptr && !is_listed_by(*known, host))) {
     return Error{"another server has that serverId", "server_id_taken"};
   }
   if (known != nullptr || state.arriving.contains(server.identity.id)) return {};
   if (context_.externals[app].servers().size() + state.arriving.size() >= settings.max_servers) {
     return Error{cat("this app may have ", settings.max_servers, " servers that send heartbeats"), "self_hosted_cap"};
   }
-  const auto same = state.by_household.find(net::household_of(sender.source));
-  if (!sender.is_trusted && (same == state.by_household.end() ? 0 : same->second) >= settings.max_from_one_address) {
+  const auto same = state.by_household.find(net::household_of(host.address));
+  if (!host.is_trusted && (same == state.by_household.end() ? 0 : same->second) >= settings.max_from_one_address) {
     return Error{cat("one address may have ", settings.max_from_one_address, " servers"), "ip_cap"};
   }
   return context_.store.room_for(app, store::Share::extras);
 }
 
-void Heartbeats::beat(const std::string& app, const Server& server, const service::Answered& done) {
-  if (const Result<> room = check_room(app, server); !room) return done(room.error());
+void Heartbeats::beat(const Principal& host, const Server& server, const service::Answered& done) {
+  const std::string& app = host.app;
+  if (const Result<> room = check_room(host, server); !room) return done(room.error());
   const Key key = beat_key(app, server.identity.id);
   const bool is_new = !context_.store.has(key) && apps_[app].arriving.insert(server.identity.id).second;
   if (is_new) tally(apps_[app].by_household, server, true);
   context_.store.commit(
       service::Transaction().expect(key, context_.store.revision(key)).put(key, to_record(server), kLifetime),
-      [this, app, server, is_new, done](Outcome outcome) {
+      [this, host, app, server, is_new, done](Outcome outcome) {
         if (is_new) {
           apps_[app].arriving.erase(server.identity.id);
           tally(apps_[app].by_household, server, false);
         }
-        if (outcome == Outcome::conflict) return beat(app, server, done);
+        if (outcome == Outcome::conflict) return beat(host, server, done);
         if (outcome == Outcome::unavailable) return done(service::store_unavailable());
         const Verdict verdict = verdict_on(app, server);
         done(Json{{"serverId", server.identity.id},
@@ -151,14 +186,13 @@ void Heartbeats::beat(const std::string& app, const Server& server, const servic
       });
 }
 
-void Heartbeats::remove(const std::string& app, const ServerId& id, const Sender& sender,
-                        const service::Answered& done) {
-  const Server* known = context_.externals[app].find(id);
-  if (known == nullptr || !may_change(*known, sender)) return done(Json{{"serverId", id}, {"removed", false}});
-  const Key key = beat_key(app, id);
+void Heartbeats::remove(const Principal& host, const ServerId& id, const service::Answered& done) {
+  const Server* known = context_.externals[host.app].find(id);
+  if (known == nullptr || !is_listed_by(*known, host)) return done(Json{{"serverId", id}, {"removed", false}});
+  const Key key = beat_key(host.app, id);
   context_.store.commit(service::Transaction().expect(key, context_.store.revision(key)).erase(key, kLifetime),
-                        [this, app, id, sender, done](Outcome outcome) {
-                          if (outcome == Outcome::conflict) return remove(app, id, sender, done);
+                        [this, host, id, done](Outcome outcome) {
+                          if (outcome == Outcome::conflict) return remove(host, id, done);
                           done(outcome == Outcome::committed ? Result<Json>(Json{{"serverId", id}, {"removed", true}})
                                                              : service::store_unavailable());
                         });

@@ -6,18 +6,15 @@
 
 namespace fleet::players {
 
-// Who has sent a heartbeat.
-struct Sender {
-  std::string address;
-  bool is_trusted = false;
-};
-
 // Whether a server answers where players would be sent. With no `state`, nobody looks.
 struct Verdict {
   std::string state;
   std::string error;
   Time at;
 };
+
+// Whether a server is the caller's to change, and its holds the caller's to verify.
+bool is_listed_by(const service::Server& server, const service::Principal& host);
 
 // Servers that have no agent, and list themselves by heartbeats. It keeps their index in step with the store.
 class Heartbeats {
@@ -29,9 +26,9 @@ class Heartbeats {
   void configure(const std::map<std::string, HeartbeatSettings>& by_app);
   const HeartbeatSettings& settings_of(const std::string& app) const;
 
-  service::Server read_beat(const Field& body, const std::string& app, const Sender& sender) const;
-  void beat(const std::string& app, const service::Server& server, const service::Answered& done);
-  void remove(const std::string& app, const ServerId& id, const Sender& sender, const service::Answered& done);
+  service::Server read_beat(const Field& body, const service::Principal& host, Warnings& warnings) const;
+  void beat(const service::Principal& host, const service::Server& server, const service::Answered& done);
+  void remove(const service::Principal& host, const ServerId& id, const service::Answered& done);
 
   // These three are for servers with an agent too.
   Verdict verdict_on(const std::string& app, const service::Server& server) const;
@@ -47,7 +44,7 @@ class Heartbeats {
     std::map<ServerId, Timer> hold_ends;
   };
 
-  Result<> check_room(const std::string& app, const service::Server& server);
+  Result<> check_room(const service::Principal& host, const service::Server& server);
   void refresh(const std::string& app, const ServerId& id);
 
   service::Context& context_;

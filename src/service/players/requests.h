@@ -4,11 +4,10 @@
 #include "service/players/settings.h"
 #include "wire/requests.h"
 
-// What a player may ask for, which is less than a backend may. Each makes the request that player's own.
+// What a player may ask for, which is less than a backend may.
 namespace fleet::players {
 
-void restrict_hold(const Field& body, const std::string& player, wire::HoldSeats& hold);
-void restrict_ticket(const Field& body, const std::string& player, const TokenSettings& settings,
-                     matchmaker::Ticket& ticket);
+void check_hold(const Field& body, const std::string& player, const wire::HoldSeats& hold);
+matchmaker::Ticket read_ticket(const Field& body, const std::string& player, const TokenSettings& settings);
 
 }  // namespace fleet::players

@@ -15,6 +15,8 @@ Settings read_settings(const Field& app) {
   };
 
   Settings read;
+  // An app that game clients or their hosts call has a server browser, unless it says otherwise.
+  read.has_public_list = app["publicList"].boolean_or(tokens || heartbeat);
   read.tokens.anonymous = tokens["anonymous"].boolean_or(false);
   read.tokens.takes_signed = static_cast<bool>(tokens["publicKeys"]);
   for (const Field& key : tokens["publicKeys"].items(kMaxKeys)) read.tokens.keys.push_back(read_public_key(key));

@@ -30,6 +30,7 @@ struct HeartbeatSettings {
 struct Settings {
   TokenSettings tokens;
   HeartbeatSettings heartbeat;
+  bool has_public_list = false;
 };
 
 Settings read_settings(const Field& app);

@@ -13,7 +13,7 @@ constexpr auto kBackup = "run_backup";
 
 Json read_event(const Json& event) {
   const RawJson* raw = event.as<RawJson>();
-  const auto parsed = Json::parse(raw != nullptr ? std::string_view(raw->text) : "null", Json::kMaxEnvelopeDepth);
+  const auto parsed = Json::parse_envelope(raw != nullptr ? std::string_view(raw->text) : "null");
   return parsed ? *parsed : Json();
 }
 

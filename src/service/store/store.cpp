@@ -48,7 +48,7 @@ std::string_view Store::text(const Key& key) const {
 Json Store::get(const Key& key, Json::RawPaths raw) const {
   const std::string_view stored = text(key);
   if (stored.empty()) return {};
-  auto value = Json::parse(stored, Json::kMaxEnvelopeDepth, raw);
+  auto value = Json::parse_envelope(stored, raw);
   return value ? std::move(*value) : Json();
 }
 

@@ -1,0 +1,65 @@
+// The matchmaker's tickets, from backends and from players.
+
+#include "base/text.h"
+#include "service/api/handlers.h"
+#include "service/players/requests.h"
+
+namespace fleet::api {
+
+namespace {
+
+matchmaker::Ticket read_posted_ticket(const Call& call, const Field& body) {
+  if (call.principal.is_player()) {
+    return players::read_ticket(body, call.principal.name, call.apps.players.at(call.app).tokens);
+  }
+  matchmaker::Ticket ticket = matchmaker::read_ticket(body);
+  if (std::ranges::any_of(ticket.id.str(), [](unsigned char byte) { return byte < ' '; })) {
+    body["ticketId"].fail("must have no control characters", "invalid_ticket_id");
+  }
+  return ticket;
+}
+
+// It answers with the refusal itself.
+bool has_room_for(const Call& call, const matchmaker::Ticket& ticket) {
+  const size_t most = call.apps.players.at(call.app).tokens.max_tickets;
+  if (!call.principal.is_player() || call.service.tickets.queue(call.app).from_players() < most ||
+      call.service.tickets.find(call.principal, ticket.id)) {
+    return true;
+  }
+  call.answer(Error{cat(most, " players' tickets are queued already"), "rate_limited"});
+  return false;
+}
+
+}  // namespace
+
+void create_ticket(const Call& call) {
+  auto ticket = call.read([&](const Field& body) { return read_posted_ticket(call, body); });
+  if (!ticket || !has_room_for(call, *ticket) || !may_make_grant(call)) return;
+  if (call.exchange->client_left()) return call.answer(service::caller_gone());
+  call.check_locations(ticket->latency, ticket->filters.meta);
+  const Warnings kept_with_ticket = std::exchange(call.warnings, {});
+  call.service.tickets.create(call.principal, std::move(*ticket), kept_with_ticket, answerer_with_limits(call));
+}
+
+void get_ticket(const Call& call) {
+  const std::string given = call.parameter("waitMs");
+  const Millis wait(given.empty() ? 0 : parse_integer(given).value_or(-1));
+  if (wait < 0ms || wait > service::Tickets::kLongestWait) {
+    return call.refuse_input({"waitMs must be a whole number from 0 to 60000"});
+  }
+  service::Tickets& tickets = call.service.tickets;
+  const TicketId id(call.id);
+  const Result<Json> ticket = tickets.find(call.principal, id);
+  if (wait == 0ms || !ticket || (*ticket)["status"] != "queued") return call.answer(ticket);
+  const Task answer = [call, id] { call.answer(call.service.tickets.find(call.principal, id)); };
+  const bool may_wait = !call.principal.is_player() || tickets.has_room_to_spare();
+  if (!may_wait || !tickets.await_change(call.principal, id, wait, answer)) {
+    call.answer(Error{"too many calls wait for tickets at this instance", "rate_limited"});
+  }
+}
+
+void cancel_ticket(const Call& call) {
+  call.service.tickets.cancel(call.principal, TicketId(call.id), call.answerer());
+}
+
+}  // namespace fleet::api

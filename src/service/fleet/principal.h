@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+namespace fleet::service {
+
+enum class Scope : uint8_t { agent, allocate, manage, read, deploy, node, heartbeat };
+inline constexpr std::array<std::string_view, 7> kScopes = {"agent",  "allocate", "manage",   "read",
+                                                            "deploy", "node",     "heartbeat"};
+
+// Who is calling. The API works it out once, from the request's token, and nothing in a body can change it.
+struct Principal {
+  enum class Kind : uint8_t {
+    nobody,
+    player,
+    token,  // One that Discovery's config lists.
+    launch  // The agent of a server that a deployment started.
+  };
+
+  Kind kind = Kind::nobody;
+  std::string app;
+  std::string name;        // The player's id, or the token's name for logs and metrics.
+  std::string credential;  // The SHA-256 of a listed token.
+  std::vector<Scope> scopes;
+  bool is_trusted = false;  // False for the public, and for an open app's heartbeat token, which ships in its game.
+  std::string address;      // Where it calls from, on the routes whose rules ask.
+
+  static Principal backend_of(std::string app) {
+    return {.kind = Kind::token, .app = std::move(app), .scopes = {Scope::allocate}, .is_trusted = true};
+  }
+
+  bool is_player() const { return kind == Kind::player; }
+  bool has(Scope scope) const { return std::ranges::count(scopes, scope) > 0; }
+
+  // Tickets and holds name their owner: a player's id, or nothing for the studio, which may reach them all.
+  std::string as_owner() const { return is_player() ? name : ""; }
+  bool may_reach(std::string_view owner) const { return is_player() ? owner == name : kind == Kind::token; }
+};
+
+}  // namespace fleet::service
