@@ -163,6 +163,14 @@ test('a pod with a network of its own gets the port for the SDK that its config 
   assert.equal(spec.containers.at(-1).env.find(({ name }) => name === 'AGONES_SDK_HTTP_PORT').value, '9400');
 });
 
+test('a template with a repeated key is refused, and nothing is stored', async (t) => {
+  const { discovery } = await startScene(t);
+  const file = JSON.stringify(deploymentFile(podFile({ container: { ports: [] } })));
+  const repeated = file.replace('"ports":[]', '"ports":5,"ports":[]');
+  assert.equal((await discovery.call('PUT', DEPLOYMENT, repeated)).status, 400);
+  assert.equal((await discovery.call('GET', DEPLOYMENT)).status, 404);
+});
+
 test('a value of any kind, at any place of a template, is accepted or refused', async (t) => {
   const { discovery } = await startScene(t);
   const container = { env: [{ name: 'A' }], ports: [{ containerPort: 1 }], lifecycle: { preStop: {} }, command: ['a'] };

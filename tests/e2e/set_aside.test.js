@@ -2,9 +2,9 @@
 
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { APP, startDiscovery } from '../support/fleet.js';
-import { DEPLOYMENT, operate, PLAYS, startNode } from '../support/nodes.js';
-import { run, until } from '../support/processes.js';
+import { APP, devConfig, startDiscovery } from '../support/fleet.js';
+import { DEPLOYMENT, deploymentFile, operate, PLAYS, startNode } from '../support/nodes.js';
+import { folder, run, until } from '../support/processes.js';
 
 async function sql(t, discovery, statement) {
   const done = await run(t, 'sqlite3', [discovery.at('store.db'), statement]);
@@ -73,4 +73,16 @@ describe('a deployment that is set aside', { concurrency: 4 }, () => {
     await endMatch(match);
     await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
   });
+});
+
+test('a pod template that release 0.1.0 stored with a repeated key opens, with the last of them', async (t) => {
+  const kubernetes = {
+    url: 'http://127.0.0.1:1', tokenFile: folder(t).write('token', 'a-token'),
+    namespace: 'games', agentImage: 'agent', discoveryUrl: 'http://discovery',
+  };
+  const discovery = await startDiscovery(t, { config: devConfig({}, { kubernetes }) });
+  const template = { spec: { containers: [{ name: 'game', ports: [] }] } };
+  await discovery.ok('PUT', DEPLOYMENT, deploymentFile({ provider: 'kubernetes', template }));
+  await damage(t, discovery, '"ports":[]', '"ports":5,"ports":[]');
+  assert.equal((await discovery.ok('GET', DEPLOYMENT)).state, 'trial');
 });

@@ -120,9 +120,13 @@ export async function listen(t, server) {
 }
 
 // Below the range that the kernel hands out, so it stays free while its server is down.
+const portsGiven = new Set(); // One that was given may not be bound yet.
+
 export async function freePort() {
   for (;;) {
     const port = 10_000 + Math.floor(Math.random() * 20_000);
+    if (portsGiven.has(port)) continue;
+    portsGiven.add(port);
     const server = net.createServer().listen(port, '127.0.0.1');
     if (!(await once(server, 'listening').catch(() => null))) continue;
     await once(server.close(), 'close');

@@ -92,10 +92,7 @@ void edit_deployment(const Call& call, const Deployments::Edit& change) {
   call.control.deployments.edit(call.app, call.id, change, answer_edit(call));
 }
 
-std::optional<int64_t> read_revision(const Field& body) {
-  body.allow_only({"revision"});
-  return body["revision"].optional_integer(1, INT32_MAX);
-}
+std::optional<int64_t> read_revision(const Field& body) { return body["revision"].optional_integer(1, INT32_MAX); }
 
 // Mistakes that may be none, since a node or the app's config can come later.
 void warn_of_gaps(const Call& call, const scaler::DeploymentFile& file) {

@@ -190,7 +190,7 @@ Deployment read_deployment(const Field& record) {
 }
 
 Result<Deployment> parse_deployment(std::string_view stored) {
-  const auto record = Json::parse(stored, Json::kMaxEnvelopeDepth);
+  const auto record = Json::parse_envelope(stored);
   return record ? read_json(*record, read_deployment) : record.error();
 }
 
