@@ -69,7 +69,7 @@ void look_at_webhooks(const Call& call, Concerns& concerns) {
     const auto progress = hook.app == call.app ? history::Progress::load(context.store, hook) : std::nullopt;
     if (!progress) continue;
     if (const auto words = progress->concerns(hook, context.now()); !words.empty()) {
-      concerns.add("store", hook.name, cat("Webhook ", hook.name, " ", join(words, ". It "), "."));
+      concerns.add("webhooks", hook.name, cat("Webhook ", hook.name, " ", join(words, ". It "), "."));
     }
   }
 }

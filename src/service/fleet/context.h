@@ -14,7 +14,6 @@ using store::Transaction;
 // Where pure work that would hold up the loop is done instead. `done` runs on the loop.
 struct Aside {
   std::function<void(Task work, Task done)> run;
-  size_t from_tickets = 500;  // Fewer are matched sooner than their servers are copied.
 };
 
 // What the parts of one instance of Discovery share. None of them has a socket, clock or logger of its own.
