@@ -16,8 +16,8 @@ namespace fleet::agent {
 
 namespace {
 
+using game::Transport;
 using session::Server;
-using Transport = game::PortOwner::Transport;
 
 constexpr std::string_view kHttpPortVariable = "AGONES_SDK_HTTP_PORT";
 constexpr std::string_view kGrpcPortVariable = "AGONES_SDK_GRPC_PORT";
@@ -72,6 +72,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
       game_port_(family_, settings_.game_port().value_or(0), Transport::either),
       console_port_(family_, settings_.console_port().value_or(0),
                     config_.console.uses_udp() ? Transport::udp : Transport::tcp),
+      port_watch_(loop, core_.access, game_port_, [this](session::IpFamily family) { fleet_->redial_over(family); }),
       probe_(
           loop, family_, settings_.config.health, [this] { return game_has_port(); },
           [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),

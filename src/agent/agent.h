@@ -8,7 +8,7 @@
 #include "game/game.h"
 #include "game/head_count.h"
 #include "game/neighbour.h"
-#include "game/port_owner.h"
+#include "game/port_watch.h"
 #include "game/probe.h"
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
@@ -81,6 +81,7 @@ class Agent {
   std::optional<game::Neighbour> neighbour_;  // In its place, for a sidecar.
   game::PortOwner game_port_;
   game::PortOwner console_port_;
+  game::PortWatch port_watch_;
   game::Probe probe_;
   std::optional<game::HeadCount> head_count_;
   game::Briefing briefing_;

@@ -36,6 +36,7 @@ void Agent::carry_out(const session::Effect& effect) {
 }
 
 void Agent::status_changed(bool urgent) {
+  if (urgent) port_watch_.update();
   if (fleet_) fleet_->link.status_changed(urgent);
   if (!courier_) return;
   core_.access([this](Server& server) { courier_->set_match_running(!server.ledger().sessions().empty()); });

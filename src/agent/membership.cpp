@@ -1,7 +1,10 @@
 #include "agent/membership.h"
 
+#include <sys/socket.h>
+
 #include "io/log.h"
 #include "io/process.h"
+#include "net/address.h"
 #include "net/websocket.h"
 
 namespace fleet::agent {
@@ -29,6 +32,15 @@ Membership::Membership(io::Loop& loop, const Settings& settings, discovery::Link
 
 Membership::~Membership() { log::set_tap(nullptr); }
 
+void Membership::redial_over(session::IpFamily family) {
+  const bool is_v4 = family == session::IpFamily::v4;
+  preferred_family_ = is_v4 ? AF_INET : AF_INET6;
+  const bool is_named = !net::IpAddress::parse(dialled_.url.server.host);
+  if (!link.online() || !is_named) return;
+  log::info("dialling Discovery again, over ", is_v4 ? "IPv4" : "IPv6", " if its name has such an address");
+  link.dialler().move();
+}
+
 discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& settings, discovery::Link::Host host) {
   host.dial = [this, &loop, &settings](std::function<void(Dialled)> done) {
     const auto upstream = settings.upstream();
@@ -37,10 +49,10 @@ discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& setti
     const Url& url = upstream->url;
     const net::Headers headers = {{"Authorization", "Bearer " + upstream->token},
                                   {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}};
-    net::dial_websocket(
-        loop,
-        {url, url.tls ? settings.tls : nullptr, headers, wire::kMaxFrameToAgent, discovery::Dialler::kUpgradeTimeout},
-        std::move(done));
+    net::dial_websocket(loop,
+                        {url, url.tls ? settings.tls : nullptr, headers, wire::kMaxFrameToAgent,
+                         discovery::Dialler::kUpgradeTimeout, preferred_family_},
+                        std::move(done));
   };
   host.note = [](const Note& note) { log::write(note.level, note.text); };
   host.lease = [this](const Json& frame) { lease(frame); };

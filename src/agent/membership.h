@@ -17,6 +17,8 @@ class Membership {
   Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host, const Task& on_tick);
   ~Membership();
 
+  void redial_over(session::IpFamily family);  // And prefers that family from then on.
+
   discovery::Link link;
   discovery::LogFeed game_log;
   discovery::ArtifactFeed artifacts;
@@ -30,6 +32,7 @@ class Membership {
   process::ResourceMeter meter_;
   Timer tick_;
   Settings::Upstream dialled_;
+  int preferred_family_ = 0;
 };
 
 }  // namespace fleet::agent

@@ -46,6 +46,7 @@ void settle_in_pod(const wire::PodBrief& pod, Settings& settings) {
   // That we run says nothing of a game whose image may still be on its way.
   if (!config.health.check && !config.requires_ready() && settings.game_port()) {
     config.health.check = config::Check::port;
+    config.health.start_timeout = config.health.start_timeout.value_or(0s);  // Its deployment limits the wait.
   }
 }
 

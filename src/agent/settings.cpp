@@ -92,6 +92,7 @@ Result<> read_config(const Flags& flags, Settings& settings) {
   const auto max_players = cli::read_number("--max-players", flags.max_players, 0, config::kMaxCapacity);
   if (!max_players) return max_players.error();
   settings.config.max_players = *max_players;
+  settings.config.has_port = settings.game_port().has_value();
 
   std::error_code ignored;
   settings.own_files = {std::filesystem::read_symlink("/proc/self/exe", ignored), flags.config, flags.token_file,

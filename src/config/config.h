@@ -115,7 +115,7 @@ struct Health {
   std::vector<std::string> command;
   Seconds interval = 5s;
   int64_t failures = 3;
-  Seconds start_timeout = 600s;
+  std::optional<Seconds> start_timeout;
   Seconds session_grace = 300s;
 };
 
@@ -186,13 +186,18 @@ struct Config {
   PlayerCount player_count;
   Artifacts artifacts;
 
-  int64_t max_players = 16;  // From the command line.
+  // From the command line.
+  int64_t max_players = 16;
+  bool has_port = false;
 
   // What is left unset follows the profile.
   bool is_agones() const { return integration.profile == Profile::agones; }
   bool requires_ready() const { return integration.require_ready.value_or(is_agones()); }
   bool ready_ends_sessions() const { return integration.ready_ends_sessions.value_or(is_agones()); }
   Check health_check() const { return health.check.value_or(is_agones() ? Check::sdk : Check::process); }
+  Seconds start_timeout() const { return health.start_timeout.value_or(600s); }
+  // Where no check is named, a game that merely runs is not ready until it has bound its port.
+  bool awaits_port() const { return has_port && !health.check && !is_agones(); }
   Millis shutdown_grace() const { return stop.shutdown_grace.value_or(is_agones() ? 1s : 0s); }
 
   // The declared counters, and `players` if they leave it out.

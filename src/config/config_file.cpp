@@ -115,7 +115,9 @@ void read_health(const Field& field, Health& health) {
   health.command = read_command(section["command"]);
   section.number("intervalSeconds", health.interval, 1, 3600);
   section.number("failures", health.failures, 1, 1000);
-  section.number("startTimeoutSeconds", health.start_timeout, 0, kMaxSeconds);
+  if (const Field timeout = section["startTimeoutSeconds"]) {
+    health.start_timeout = Seconds(timeout.integer(0, kMaxSeconds));
+  }
   section.number("sessionGraceSeconds", health.session_grace, 0, kMaxSeconds);
 }
 

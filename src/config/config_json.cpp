@@ -21,10 +21,12 @@ Json describe_list(const wire::Lists::value_type& list) {
 }  // namespace
 
 Json to_json(const Config& config) {
-  const auto& [counters, lists, integration, recycle, game, stop, health, console, player_count, artifacts,
-               max_players] = config;
+  const auto& [counters, lists, integration, recycle, game, stop, health, console, player_count, artifacts, max_players,
+               has_port] = config;
   // Written out, an assumed capacity would limit players who are counted in another way.
   const bool has_other_seats = config.is_agones() || lists.contains(kPlayers);
+  // Written out, the check would end the wait for the port, and the timeout would begin to apply to that wait.
+  const bool awaits_port = config.awaits_port();
   return without_unset({
       {"counters", to_json(has_other_seats ? counters : config.effective_counters())},
       {"lists", Json::array_of(lists, describe_list)},
@@ -64,12 +66,12 @@ Json to_json(const Config& config) {
         {"termTimeoutSeconds", stop.term_timeout.count()},
         {"waitForSessionsSeconds", stop.wait_for_sessions.count()}}},
       {"health",
-       {{"check", name_of(config.health_check(), kChecks)},
+       {{"check", awaits_port ? "" : name_of(config.health_check(), kChecks)},
         {"logPattern", health.log_pattern},
         {"command", health.command},
         {"intervalSeconds", health.interval.count()},
         {"failures", health.failures},
-        {"startTimeoutSeconds", health.start_timeout.count()},
+        {"startTimeoutSeconds", awaits_port && !health.start_timeout ? Json() : Json(config.start_timeout().count())},
         {"sessionGraceSeconds", health.session_grace.count()}}},
       {"console",
        {{"preset", console.preset},

@@ -2,8 +2,6 @@
 
 #include <netdb.h>
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <filesystem>
 
 #include "base/text.h"
@@ -28,34 +26,11 @@ std::optional<bool> holds_any(pid_t pid, const std::set<std::string>& sockets) {
 
 }  // namespace
 
-// Named as in /proc/PID/fd.
-std::set<std::string> PortOwner::bound_sockets() const {
-  constexpr size_t kMaxTableBytes = 64 << 20;
-  constexpr std::string_view kListening = "0A";
-  constexpr size_t kInodeField = 9;
-  std::array<char, 8> suffix{};
-  const std::string_view port(suffix.data(),
-                              static_cast<size_t>(snprintf(suffix.data(), suffix.size(), ":%04X", port_)));
-  std::set<std::string> sockets;
-  for (const std::string_view table : {"udp", "udp6", "tcp", "tcp6"}) {
-    const bool is_udp = table.starts_with("udp");
-    if (transport_ == (is_udp ? Transport::tcp : Transport::udp)) continue;
-    const auto text = io::read_file(cat("/proc/net/", table), kMaxTableBytes);
-    if (!text) continue;
-    for (const std::string_view row : split(*text, '\n')) {
-      if (row.find(port) == std::string_view::npos) continue;
-      auto fields = split(row, ' ');  // "0: 0100007F:1E61 00000000:0000 0A ..."
-      std::erase(fields, "");
-      if (fields.size() > kInodeField && fields[1].ends_with(port) && (is_udp || fields[3] == kListening)) {
-        sockets.insert(cat("socket:[", fields[kInodeField], "]"));
-      }
-    }
-  }
-  return sockets;
-}
+PortOwner::Is PortOwner::find() { return owner_of(sockets().value_or(std::vector<BoundSocket>())); }
 
-PortOwner::Is PortOwner::find() {
-  const std::set<std::string> sockets = bound_sockets();
+PortOwner::Is PortOwner::owner_of(const std::vector<BoundSocket>& bound) {
+  std::set<std::string> sockets;  // Named as in /proc/PID/fd.
+  for (const BoundSocket& socket : bound) sockets.insert(cat("socket:[", socket.inode, "]"));
   if (sockets.empty()) return Is::nobody;
   if (sockets == games_sockets_) return Is::game;
   const auto members = family_.descendants();

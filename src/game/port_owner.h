@@ -1,11 +1,11 @@
 #pragma once
 
+#include "game/bound_sockets.h"
 #include "process/family.h"
 
 namespace fleet::game {
 
-// Who has bound a local port, by the kernel's tables. Connecting would show up as a player, and binding could take the
-// port from the game.
+// Who has bound a local port.
 class PortOwner {
  public:
   enum class Is : uint8_t {
@@ -15,16 +15,16 @@ class PortOwner {
     stranger,
     unknown
   };  // A starter is one of process::Family::starters().
-  enum class Transport : uint8_t { tcp, udp, either };
 
   PortOwner(const process::Family& family, uint16_t port, Transport transport)
       : family_(family), port_(port), transport_(transport) {}
 
   Is find();
+  // The two steps of find(), of which the second searches /proc.
+  std::optional<std::vector<BoundSocket>> sockets() const { return sockets_bound_to(port_, transport_); }
+  Is owner_of(const std::vector<BoundSocket>& bound);
 
  private:
-  std::set<std::string> bound_sockets() const;
-
   const process::Family& family_;
   uint16_t port_;
   Transport transport_;

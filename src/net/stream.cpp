@@ -1,5 +1,6 @@
 #include "net/stream.h"
 
+#include <algorithm>
 #include <boost/asio/connect.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl/context.hpp>
@@ -70,6 +71,7 @@ struct Stream::Parts {
   tcp::socket socket;
   std::unique_ptr<SSL, void (*)(SSL*)> tls{nullptr, SSL_free};
   bool closed = false;
+  int preferred_family = AF_UNSPEC;
 };
 
 Stream::Stream(tcp::socket socket, const TlsContext& tls) : parts_(std::make_unique<Parts>(std::move(socket))) {
@@ -106,8 +108,10 @@ void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done
     if (not_an_address) SSL_set_tlsext_host_name(ssl, server.host.c_str());
   }
   Parts& parts = *parts_;
-  const auto dial = [&parts, done = std::move(done)](ErrorCode error, const std::vector<tcp::endpoint>& endpoints) {
+  const auto dial = [&parts, done = std::move(done)](ErrorCode error, std::vector<tcp::endpoint> endpoints) {
     if (error || parts.closed) return done(error ? error : asio::error::operation_aborted);
+    std::ranges::stable_partition(
+        endpoints, [&](const tcp::endpoint& one) { return one.protocol().family() == parts.preferred_family; });
     asio::async_connect(parts.socket, endpoints, [&parts, done](ErrorCode failed, const tcp::endpoint&) {
       if (failed) return done(failed);
       parts.handshake(SSL_connect, done);
@@ -120,6 +124,8 @@ void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done
                             dial(error, {found.begin(), found.end()});
                           });
 }
+
+void Stream::prefer_family(int family) { parts_->preferred_family = family; }
 
 void Stream::be_a_link() {
   if (!parts_->tls) return;

@@ -33,7 +33,8 @@ class Stream {
   // Resolves, connects and, with TLS, verifies that the peer is `server`. The stream must outlive `done`.
   void connect(const HostPort& server, std::function<void(ErrorCode)> done);
   void accept(std::function<void(ErrorCode)> done);
-  void be_a_link();  // At either end, before the handshake.
+  void be_a_link();                // At either end, before the handshake.
+  void prefer_family(int family);  // Before connect(), which then tries a name's addresses of that family first.
 
   // Asio's stream concept.
   template <typename Buffers, typename Handler>

@@ -43,6 +43,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       for (const auto& [name, value] : headers) request.set(name, value);
     }));
     socket_.next_layer().be_a_link();
+    socket_.next_layer().prefer_family(dial.preferred_family);
     socket_.next_layer().connect(dial.url.server, [self = shared_from_this(), url = dial.url, finish](ErrorCode error) {
       if (error) return finish(error, 0);
       const auto response = std::make_shared<websocket::response_type>();

@@ -21,6 +21,7 @@ struct WebSocketDial {
   Headers headers;
   size_t max_message_bytes;
   Millis timeout;
+  int preferred_family = 0;  // AF_INET or AF_INET6, or 0 for the system's order.
 };
 
 // Calls `done` exactly once, later.

@@ -6,7 +6,8 @@ Health::Health(const config::Config& config, Time started_at)
     : needs_pings_(config.health_check() == config::Check::sdk),
       interval_(config.health.interval),
       failures_(config.health.failures),
-      start_timeout_(config.health.start_timeout),
+      start_timeout_(config.start_timeout()),
+      times_wait_for_port_(config.health.start_timeout.has_value()),
       session_grace_(config.health.session_grace),
       has_passed_(config.health_check() == config::Check::process),
       booting_since_(started_at) {}
@@ -23,7 +24,7 @@ void Health::record(bool passed, Time now) {
 }
 
 void Health::advance(const Observed& game, Time now) {
-  const bool ready = game.integrated ? game.said_ready : has_passed_;
+  const bool ready = game.integrated ? game.said_ready : has_passed_ && !game.awaits_port;
   if (ready_ && !ready) booting_since_ = now;
   ready_ = ready;
   if (ready && !std::exchange(has_been_ready_, true) && needs_pings_) ping_due_ = now + interval_;
@@ -31,7 +32,7 @@ void Health::advance(const Observed& game, Time now) {
 
   if (hung_since_ != kNever) {
     give_up_at_ = hung_since_ + (game.in_use ? session_grace_ : 0ms);
-  } else if (!ready && !game.in_use && start_timeout_ > 0ms) {
+  } else if (!ready && !game.in_use && start_timeout_ > 0ms && (!game.awaits_port || times_wait_for_port_)) {
     give_up_at_ = booting_since_ + start_timeout_;
   } else {
     give_up_at_ = kNever;

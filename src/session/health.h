@@ -14,6 +14,7 @@ class Health {
     bool integrated;
     bool said_ready;
     bool in_use;
+    bool awaits_port;
   };
 
   Health(const config::Config& config, Time started_at);
@@ -32,6 +33,7 @@ class Health {
   Millis interval_;
   int64_t failures_;
   Millis start_timeout_;
+  bool times_wait_for_port_;  // Only on request, since some games bind no port at all.
   Millis session_grace_;
 
   bool has_passed_;

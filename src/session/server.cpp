@@ -86,12 +86,13 @@ void Server::advance() {
   }
 
   if (supervisor_.running()) {
-    health_.advance({integrated_ || config_.requires_ready(), process_.said_ready, in_use()}, now_);
+    health_.advance({awaits_ready_call(), process_.said_ready, in_use(), awaits_port()}, now_);
+    if (!health_.ready()) process_.was_port_seen_while_ready = false;
     note_emptiness();
     if (const auto reason = health_.verdict(now_); reason && may_give_up()) {
       recycle(*reason, reason == ExitReason::unhealthy
                            ? cat("the game missed ", health_.misses(), " health checks in a row")
-                           : cat("the game was not ready within ", config_.health.start_timeout.count(), " s"));
+                           : cat("the game was not ready within ", config_.start_timeout().count(), " s"));
     }
   }
   supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);

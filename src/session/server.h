@@ -7,6 +7,7 @@
 #include "session/chronicle.h"
 #include "session/crashes.h"
 #include "session/emptiness.h"
+#include "session/game_port.h"
 #include "session/health.h"
 #include "session/ledger.h"
 #include "session/metadata.h"
@@ -82,7 +83,7 @@ class Server {
   Result<> recycle_now(wire::Recycle request = {});
   void retire(wire::Retire retirement) { supervisor_.retire(retirement); }
   Result<> leave(wire::Leave request);
-  void set_observed_address(std::string address) { observed_address_ = std::move(address); }
+  void set_observed_address(std::string address);
   void configure(config::Config config, std::string error);
 
   // From the game's process and surroundings.
@@ -99,6 +100,12 @@ class Server {
   void set_spool_full(bool full) { spool_full_ = full; }
   void stop_container() { supervisor_.stop_container(now_); }
   void drain_announced() { supervisor_.drain_announced(now_); }
+
+  // The game's first port: see server_port.cpp.
+  void saw_port(PortSighting sighting);
+  PortLook next_port_look() const;
+  bool awaits_port() const;
+  std::optional<IpFamily> family_needed() const;  // The game's own, while players would be sent to the other.
 
   wire::Lifecycle lifecycle() const;
   wire::Status status() const;
@@ -122,6 +129,9 @@ class Server {
     bool ended = false;
     bool was_of_use = false;
     bool names_players = false;  // It has tracked one, or written the list of them.
+    bool has_bound_port = false;
+    bool was_port_seen_while_ready = false;
+    std::optional<PortSighting> port;  // At the latest look.
     Time allocated_at;
     Time ending_since;
     Time shutdown_at = kNever;  // When it is stopped, if it has not exited since its Shutdown().
@@ -147,6 +157,9 @@ class Server {
     return process_.said_shutdown || process_.ended || supervisor_.recycling() || supervisor_.stopping();
   }
   bool is_done_with_pod() const { return setup_.is_sidecar && supervisor_.has_ended_a_game(); }
+  bool awaits_ready_call() const { return integrated_ || config_.requires_ready(); }
+  // An address that the operator chose may lead through a translator or a proxy, so it is not judged.
+  bool minds_family() const { return config_.has_port && setup_.fleet_member && setup_.identity.address.empty(); }
   bool may_give_up() const;
   bool in_use() const { return ledger_.use().in_use(); }
   void note_emptiness();
@@ -154,6 +167,8 @@ class Server {
   bool minds_emptiness() const { return config_.recycle.empty > 0s && !supervisor_.recycling(); }
   GameState game_state() const;
   std::string why_draining() const;
+  std::string why_port_is_awaited() const;
+  std::string why_unreachable() const;
   std::string why_never_empty() const;
   std::string detail() const;
 
@@ -192,6 +207,7 @@ class Server {
   Process process_;
   AllocationId last_session_;
   std::string observed_address_ = "127.0.0.1";
+  std::optional<IpFamily> observed_family_;  // Once Discovery has named an address that is no host name.
   // These two outlive the process: the next one is the same game.
   bool integrated_ = false;
   bool has_counted_players_ = false;

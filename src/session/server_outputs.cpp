@@ -21,7 +21,7 @@ wire::Lifecycle Server::lifecycle() const {
       .recycle_failed = !supervisor_.failure().empty(),
       .shutting_down = process_.said_shutdown || supervisor_.recycling() || !process_.called_off.empty(),
       .booting = !supervisor_.running() || !health_.ready(),
-      .unhealthy = health_.failing() || spool_full_,
+      .unhealthy = health_.failing() || spool_full_ || family_needed().has_value(),
       .reserved = ledger_.reserved_until().has_value(),
       .has_session = has_session(),
   });
@@ -32,10 +32,12 @@ std::string Server::why_draining() const {
   switch (lifecycle().reason) {
     case wire::Reason::booting:
       if (!supervisor_.running()) return "the game is not running";
-      if (integrated_ || config_.requires_ready()) return "waiting for the game to call Ready()";
+      if (awaits_ready_call()) return "waiting for the game to call Ready()";
+      if (awaits_port()) return why_port_is_awaited();
       return cat("waiting for the ", check, " check to pass");
     case wire::Reason::unhealthy:
       if (!supervisor_.failure().empty()) return "the recycle failed: " + supervisor_.failure();
+      if (family_needed()) return why_unreachable();
       return health_.failing() ? cat("the ", check, " check is failing") : "the spool of match files is full";
     case wire::Reason::shutdown:
       if (supervisor_.stopping()) return "the container is stopping";

@@ -38,13 +38,16 @@ test('the README\'s tour: allocate, follow the log, type a command, change a cap
 });
 
 test('dev runs several servers, each with its port, or none for an editor', async (t) => {
-  const several = await startDev(t, ['--servers', 3, '--', 'sh', '-c', 'echo "port {port}"; exec sleep 1000']);
+  const game = ['sh', '-c', 'echo "port {port}"; exec "$0" {port}', program('example-game')];
+  const several = await startDev(t, ['--servers', 3, '--', ...game]);
   await several.shows(/gs-1 +ready[^]*gs-2 +ready[^]*gs-3 +ready/);
   await several.said(`gs-3 game +\\| port ${JSON.parse(await several.ok('--json', 'servers', 'gs-3')).port}\n`);
 
   const port = await freePort();
   const editor = await startDev(t, ['--sdk-port', port]);
   await editor.said(/SDK endpoint/);
+  await fetch(`http://127.0.0.1:${port}/ready`, { method: 'POST' });
+  await editor.shows(/ready/);
   await editor.ok('allocate');
   await fetch(`http://127.0.0.1:${port}/shutdown`, { method: 'POST' });
   await editor.shows(/draining\/booting +0\/16 +0\/1/);

@@ -143,7 +143,8 @@ test('the agent\'s own files are never taken, whatever the patterns say', async 
   const [discovery, receiver] = [await startDiscovery(t), await target(t)];
   const at = folder(t, { 'root/token.txt': TOKEN, 'root/score.txt': '' });
   at.write('root/fleet.json', configFor(at, receiver.url, { paths: ['*.txt', '*.json'] }));
-  const agent = await startMember(t, discovery, { args: ['--config', at('root/fleet.json'), '--token-file', at('root/token.txt')] });
+  const args = ['--config', at('root/fleet.json'), '--token-file', at('root/token.txt')];
+  const agent = await startAgent(t, { discovery, game: IDLE_GAME, args });
   await agent.stop();
   assert.deepEqual([receiver.uploads.map((one) => one.name), fs.readdirSync(at('root'))], [['score.txt'], ['fleet.json', 'token.txt']]);
 });

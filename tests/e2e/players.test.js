@@ -168,6 +168,7 @@ test('the inspection routes show queues, waiting tickets and what was matched', 
   tickets.push(await discovery.ticket({ sessionSize: 2, queue: 'duel' }));
   await until(async () => (assert.deepEqual((await get('matchmaking-stats')).desiredReadyServersByLocation, { ams: 1 }), true));
   const agent = await startAgent(t, { discovery, game: IDLE_GAME, config: capacities(8), args: ['--port', 7777] });
+  await agent.ok('POST', '/ready');
   const { allocationId } = await discovery.matched(tickets[0]);
   const [match] = await until(async () => (await get('matchmaking/matches')).matches.at(0) && (await get('matchmaking/matches')).matches);
   assert.deepEqual([match.allocationId, match.queue, match.players, match.tickets, match.backfill], [allocationId, 'duel', 2, 2, false]);

@@ -7,7 +7,7 @@ import { buffer } from 'node:stream/consumers';
 import { WebSocketServer } from 'ws';
 import { EVENT_POST, FRAMES } from './ankor_shapes.js';
 import { TOKEN } from './fleet.js';
-import { makeNode } from './nodes.js';
+import { makeNode, readyOnceItRuns } from './nodes.js';
 import { defer, folder, freePort, listen, ROOT, seed, until } from './processes.js';
 
 const [KIB, MIB] = [1024, 1024 * 1024];
@@ -171,6 +171,7 @@ export const withPlugin = async (more = {}) => ({ ...PLUGIN, pluginPort: await f
 export async function nodeWith(t, url, config, { args = [], ...options } = {}) {
   const at = folder(t);
   const whole = { slots: await slotsOf(2), ...config };
+  if (config?.launch) whole.launch = { ...config.launch, config: readyOnceItRuns(config.launch.config) };
   const node = makeNode(t, url, { slots: null, args: ['--config', at.write('node.json', whole), ...args], ...options });
   return Object.assign(node, { config: whole, rewrite: (more) => at.write('node.json', { ...whole, ...more }) });
 }

@@ -64,8 +64,12 @@ export async function archive(t, files, { name = 'build.tar.gz', pack = 'tar -ca
   return { url: `file://${at(name)}`, sha256: sha256(fs.readFileSync(at(name))) };
 }
 
+// For a game that binds no port, which is otherwise never ready.
+export const readyOnceItRuns = (config) => ({ ...config, health: { check: 'process', ...config?.health } });
+
 export const deploymentFile = (more = {}) => ({
-  name: 'arena', version: '1', command: ['sleep', '1000'], config: ONE_MATCH, ...more,
+  name: 'arena', version: '1', command: ['sleep', '1000'], ...more,
+  config: more.provider === 'kubernetes' ? more.config : readyOnceItRuns('config' in more ? more.config : ONE_MATCH),
   scale: { ready: 1, max: 8, downAfterSeconds: 0, ...more.scale },
 });
 

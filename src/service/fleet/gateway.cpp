@@ -163,6 +163,7 @@ void Gateway::take_status(Line& line, const Json& frame) {
   }
   Index& fleet = context_.fleets[line.address.app];
   const Server* known = fleet.find(line.address.server);
+  if (known != nullptr) bar_proxys_address(*known, *status);
   if (known != nullptr && frame["matches"].is_null() && differs_only_in_counts(known->status, *status)) {
     fleet.recount(*known, std::move(status->counters), context_.now());
     counts_.changed(line.address);

@@ -76,6 +76,7 @@ class Gateway {
   void greet(LineId id, const Json& frame);
   void take_ownership(LineId id, const wire::Hello& hello);
   void inherit(const Address& address, const wire::Hello& hello, Server& server, Transaction& claim);
+  static void bar_proxys_address(const Server& server, wire::Status& status);
   void welcome(Line& line, Server server, int64_t owner_revision);
 
   void take_report(Line& line, const Json& frame);

@@ -24,12 +24,19 @@ void Gateway::greet(LineId id, const Json& frame) {
   switchboard_.ask(line.address, Json{{"type", kPing}}, decide, kRivalPatience);
 }
 
+// A server whose only address is a proxy's is out of rotation, whatever its agent reports: players would not reach it.
+void Gateway::bar_proxys_address(const Server& server, wire::Status& status) {
+  if (!server.address_is_a_proxys || status.lifecycle.state == wire::State::draining) return;
+  status.lifecycle = {wire::State::draining, wire::Reason::unhealthy};
+}
+
 // What carries over from the server's last connection, and what the history must hear of the time between.
 void Gateway::inherit(const Address& address, const wire::Hello& hello, Server& server, Transaction& claim) {
   Annals annals(address.app, context_.now(), claim.entries);
   const Server* known = context_.fleets[address.app].find(address.server);
   const bool is_same_run = known != nullptr && known->agent_instance == hello.instance_id;
   server.status = hello.status;
+  bar_proxys_address(server, server.status);
   if (known != nullptr) {
     server.exits = known->exits;
     if (!known->status.in_use) server.idle_since = known->idle_since;

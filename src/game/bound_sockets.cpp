@@ -1,0 +1,145 @@
+// The kernel shows its sockets in two ways. sock_diag is quick, and says whether a socket is for IPv6 alone, but it
+// is a module that a kernel or a sandbox may lack. Reading /proc/net/tcp takes many milliseconds.
+
+#include "game/bound_sockets.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include "base/text.h"
+#include "io/fd.h"
+
+namespace fleet::game {
+
+namespace {
+
+using Sockets = std::vector<BoundSocket>;
+using AddressWords = std::array<uint32_t, 4>;  // As the kernel keeps an address.
+
+struct Table {
+  const char* name;
+  uint8_t family;
+  bool is_udp;
+};
+constexpr std::array<Table, 4> kTables = {
+    {{"udp", AF_INET, true}, {"udp6", AF_INET6, true}, {"tcp", AF_INET, false}, {"tcp6", AF_INET6, false}}};
+
+BoundSocket describe(const Table& table, uint64_t inode, const AddressWords& address, bool is_v6_only) {
+  const bool is_v4 = table.family == AF_INET || (address[0] == 0 && address[1] == 0 && address[2] == htonl(0xFFFF));
+  const bool is_dual_stack = address == AddressWords{} && !is_v6_only;
+  return {.inode = inode, .is_udp = table.is_udp, .takes_v4 = is_v4 || is_dual_stack, .takes_v6 = !is_v4};
+}
+
+// What is missing at the end reads as zeros.
+template <typename Struct>
+Struct read_front(std::string_view bytes) {
+  Struct value{};
+  std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
+  return value;
+}
+
+// Takes a netlink message or attribute of that length off the front, with its padding, and answers its payload.
+std::string_view take_payload(std::string_view& bytes, size_t header_size, size_t length) {
+  const std::string_view whole = bytes.substr(0, std::max(length, header_size));
+  bytes.remove_prefix(std::min<size_t>(bytes.size(), NLMSG_ALIGN(whole.size())));
+  return whole.substr(std::min(whole.size(), header_size));
+}
+
+BoundSocket read_diag_message(const Table& table, std::string_view payload) {
+  const auto socket = read_front<inet_diag_msg>(payload);
+  AddressWords address{};
+  std::ranges::copy(socket.id.idiag_src, address.begin());
+  bool is_v6_only = false;
+  for (payload.remove_prefix(std::min(payload.size(), sizeof socket)); !payload.empty();) {
+    const auto attribute = read_front<nlattr>(payload);
+    const std::string_view value = take_payload(payload, sizeof attribute, attribute.nla_len);
+    if (attribute.nla_type == INET_DIAG_SKV6ONLY) is_v6_only = read_front<uint8_t>(value) != 0;
+  }
+  return describe(table, socket.idiag_inode, address, is_v6_only);
+}
+
+std::optional<Sockets> ask_sock_diag(const Table& table, uint16_t port) {
+  struct Request {
+    nlmsghdr header;
+    inet_diag_req_v2 body;
+  };
+  const Request request{.header = {.nlmsg_len = sizeof(Request),
+                                   .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                                   .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+                        .body = {.sdiag_family = table.family,
+                                 .sdiag_protocol = static_cast<uint8_t>(table.is_udp ? IPPROTO_UDP : IPPROTO_TCP),
+                                 .idiag_states = table.is_udp ? UINT32_MAX : 1U << TCP_LISTEN,
+                                 .id = {.idiag_sport = htons(port)}}};
+  // The kernel writes each part of its answer before the call that would wait for it.
+  const io::Fd kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  if (!kernel || send(kernel.get(), &request, sizeof request, 0) < 0) return std::nullopt;
+
+  Sockets found;
+  std::array<char, 8192> buffer{};
+  for (ssize_t count = 0; (count = recv(kernel.get(), buffer.data(), buffer.size(), 0)) > 0;) {
+    for (std::string_view rest(buffer.data(), static_cast<size_t>(count)); !rest.empty();) {
+      const auto header = read_front<nlmsghdr>(rest);
+      const std::string_view payload = take_payload(rest, sizeof header, header.nlmsg_len);
+      if (header.nlmsg_type == NLMSG_DONE && read_front<int>(payload) == 0) return found;
+      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return std::nullopt;
+      found.push_back(read_diag_message(table, payload));
+    }
+  }
+  return std::nullopt;
+}
+
+uint32_t take_hex(std::string_view& text, size_t digits) {
+  const std::string_view word = text.substr(0, digits);
+  text.remove_prefix(word.size());
+  uint32_t number = 0;
+  std::from_chars(word.data(), word.data() + word.size(), number, 16);
+  return number;
+}
+
+// This table does not say whether a socket is for IPv6 alone, so one on [::] is taken to serve both families.
+std::optional<Sockets> read_proc(const Table& table, uint16_t port) {
+  constexpr size_t kMaxTableBytes = 64 << 20;
+  constexpr std::string_view kListening = "0A";
+  constexpr size_t kInodeField = 9;
+  const auto text = io::read_file(cat("/proc/net/", table.name), kMaxTableBytes);
+  if (!text) return std::nullopt;
+  Sockets found;
+  for (const std::string_view row : split(*text, '\n')) {
+    auto fields = split(row, ' ');  // "0: 0100007F:1E61 00000000:0000 0A ..."
+    std::erase(fields, "");
+    if (fields.size() <= kInodeField || (!table.is_udp && fields[3] != kListening)) continue;
+    auto local = split(fields[1], ':');
+    if (local.size() != 2 || take_hex(local[1], 4) != port) continue;
+    AddressWords address{};
+    for (uint32_t& word : address) word = take_hex(local[0], 8);
+    const auto inode = static_cast<uint64_t>(parse_integer(fields[kInodeField]).value_or(0));
+    found.push_back(describe(table, inode, address, false));
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<Sockets> sockets_bound_to(uint16_t port, Transport transport) {
+  Sockets all;
+  for (const Table& table : kTables) {
+    if (transport == (table.is_udp ? Transport::tcp : Transport::udp)) continue;
+    std::optional<Sockets> found = ask_sock_diag(table, port);
+    if (!found) found = read_proc(table, port);
+    if (found) all.insert(all.end(), found->begin(), found->end());
+    if (!found && table.family == AF_INET) return std::nullopt;  // A kernel may have no IPv6 at all.
+  }
+  return all;
+}
+
+}  // namespace fleet::game
