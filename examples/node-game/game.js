@@ -9,6 +9,8 @@ const PLAYERS = 'players'; // A list that the config declares, with the number o
 const PING_MS = 2000;
 
 const agones = new AgonesSDK();
+/** @type {import('@google-cloud/agones-sdk/src/beta').default} The SDK's own types leave this member out. */
+const beta = /** @type {any} */ (agones).beta;
 const socket = dgram.createSocket('udp4');
 /** @type {string | undefined} The map, while a match runs. */
 let map;
@@ -40,13 +42,13 @@ async function answer(line) {
   const [verb, name] = line.trim().split(' ');
   if (map === undefined) return 'no match is running';
   if (verb === 'join' && name) {
-    if (!(await agones.beta.listContains(PLAYERS, name))) await agones.beta.appendListValue(PLAYERS, name);
+    if (!(await beta.listContains(PLAYERS, name))) await beta.appendListValue(PLAYERS, name);
     return `welcome to ${map}`;
   }
   if (verb !== 'leave' || !name) return 'say "join NAME" or "leave NAME"';
-  if (!(await agones.beta.listContains(PLAYERS, name))) return 'goodbye';
-  await agones.beta.deleteListValue(PLAYERS, name);
-  if ((await agones.beta.getListLength(PLAYERS)) === 0 && map !== undefined) {
+  if (!(await beta.listContains(PLAYERS, name))) return 'goodbye';
+  await beta.deleteListValue(PLAYERS, name);
+  if ((await beta.getListLength(PLAYERS)) === 0 && map !== undefined) {
     console.log('the match is over');
     map = undefined;
     await agones.ready();
