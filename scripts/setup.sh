@@ -2,7 +2,8 @@
 # Installs what is missing on Debian 12, and nothing else.
 #   build  compilers, libraries, the pinned sources, and npm, with which CMake fetches the fleet page's libraries
 #   test   build, plus the real games and clients that the tests drive
-#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's games, browser, S3 server and Kubernetes
+#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's games, browser, S3 server, old Redis
+#          and Kubernetes
 # With a second word, small-openssl, it also builds the OpenSSL that packages and images are linked with.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -44,16 +45,22 @@ install_missing() {
   done
 }
 
-# debian_source PACKAGE OLDEST: unpacks the newest source that the mirror has, with Debian's patches, into $scratch.
-# The system's own lists are left alone.
-debian_source() {
-  local apt=(-qq -o "Dir::Etc::SourceList=$scratch/apt/sources.list" -o "Dir::Etc::SourceParts=$scratch/apt/parts"
+# other_sources TYPE RELEASES [RELEASE]: sets `apt` to the options with which apt reads the mirror's lists of that type,
+# for our releases that match RELEASES, or for another in their place. The system's own lists are left alone.
+other_sources() {
+  apt=(-qq -o "Dir::Etc::SourceList=$scratch/apt/sources.list" -o "Dir::Etc::SourceParts=$scratch/apt/parts"
     -o "Dir::State::Lists=$scratch/apt/lists" -o "Dir::Cache=$scratch/apt/cache" -o "APT::Sandbox::User=$(id -un)")
   mkdir -p "$scratch"/apt/{parts,lists/partial,cache}
   # shellcheck disable=SC2016 # apt expands these
-  apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' |
-    grep -E ' bookworm(-security|-updates)? main$' | sort -u >"$scratch/apt/sources.list" &&
-    apt-get "${apt[@]}" update || return 1
+  apt-get indextargets --no-release-info --format "$1"' $(REPO_URI) $(RELEASE) $(COMPONENT)' |
+    grep -E " $2 main\$" | sed "s/ bookworm / ${3:-bookworm} /" | sort -u >"$scratch/apt/sources.list" &&
+    apt-get "${apt[@]}" update
+}
+
+# debian_source PACKAGE OLDEST: unpacks the newest source that the mirror has, with Debian's patches, into $scratch.
+debian_source() {
+  local apt
+  other_sources deb-src 'bookworm(-security|-updates)?' || return 1
   local version
   for version in $(apt-cache "${apt[@]}" showsrc --only-source "$1" | sed -n 's/^Version: //p' | sort -rV); do
     dpkg --compare-versions "$version" ge "$2" &&
@@ -126,6 +133,16 @@ from_conda_forge() {
   micromamba create -y -q -p "$PWD/.deps/$1" -c conda-forge "${@:3}" >/dev/null
 }
 
+# Redis 6.0, the oldest that Discovery works with, is Debian 11's. It is unpacked with its libraries, not installed.
+unpack_old_redis() {
+  [[ ! -x .deps/redis-6.0/usr/bin/redis-server ]] || return 0
+  say "unpacking Redis 6.0 from Debian 11"
+  local apt package packages=(libssl1.1 liblua5.1-0 lua-bitop lua-cjson redis-server redis-tools)
+  other_sources deb bookworm bullseye
+  (cd "$scratch" && apt-get "${apt[@]}" download "${packages[@]/%//bullseye}")
+  for package in "${packages[@]}"; do dpkg-deb --extract "$scratch/${package}"_*.deb .deps/redis-6.0; done
+}
+
 level=${1:-build}
 case $level in
   build) install_missing "${build_packages[@]}" ;;
@@ -140,4 +157,5 @@ fetch_pinned_sources
 if [[ $level == ci ]]; then
   from_conda_forge kubernetes traefik kubernetes-server=1.34 kubernetes-client=1.34 etcd traefik
   from_conda_forge seaweedfs weed seaweedfs=4.18
+  unpack_old_redis
 fi

@@ -29,11 +29,11 @@ function(add_e2e name file)
                "TEST_SANITIZED=${FLEET_SANITIZE}")
 endfunction()
 
-set(on_both_stores agent_socket agones_allocation allocations events history node_control operations players seats
+set(on_both_stores agent_socket agones_allocation allocations events history history_shares node_control operations players seats
                    settings)
 # `make test-slow` links the programs as they are shipped, which is what empty_root and packages are about.
-set(slow buckets chaos empty_root full_store game_client heartbeats kubernetes kubernetes_limits minetest openarena packages
-         page page_settings page_views release_day soak)
+set(slow buckets chaos empty_root full_store game_client heartbeats kubernetes kubernetes_limits minetest old_redis openarena
+         packages page page_settings page_views release_day soak)
 # These test the static files or their memory, or take too long.
 set(release_only empty_root game_client kubernetes_limits packages page page_settings page_views soak)
 # What these add runs on one thread.

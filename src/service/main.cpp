@@ -14,6 +14,7 @@
 #include "service/api/api.h"
 #include "service/kubernetes/pod_provider.h"
 #include "service/players/tokens.h"
+#include "service/store/backup.h"
 #include "service/store/redis_store.h"
 #include "service/store/sqlite_store.h"
 
@@ -25,20 +26,22 @@ constexpr auto kProgram = "fleet-discovery";
 constexpr Millis kStopPatience = 8s;  // Longer than a call waits for an agent.
 
 constexpr auto kExamples =
-    R"(Each flag can also come from a variable: --store from FLEET_STORE, and so on. Redis's password
-comes from FLEET_REDIS_PASSWORD, and its user, if any, from FLEET_REDIS_USER. Anonymous
+    R"(Each flag but --backup and --restore can also come from a variable: --store from FLEET_STORE, and so on.
+Redis's password comes from FLEET_REDIS_PASSWORD, and its user, if any, from FLEET_REDIS_USER. Anonymous
 player tokens are signed with FLEET_PLAYER_SECRET. --config and the certificate are read again
 when they change, or on SIGHUP.
 
 Examples:
   FLEET_TOKEN=secret fleet-discovery       # one app, "dev", with one token of every scope
-  fleet-discovery --listen 0.0.0.0:9350 --config discovery.json --store redis://redis:6379)";
+  fleet-discovery --listen 0.0.0.0:9350 --config discovery.json --store redis://redis:6379
+  fleet-discovery --store redis://redis:6379 --backup monday.db)";
 
 struct Flags {
   std::string listen = "127.0.0.1:9350";
   std::string config;
   std::string store = "fleet-discovery.db";
   std::string redis_ca_file;
+  bool redis_may_lose_data = false;
   std::string tls_cert;
   std::string tls_key;
   std::string public_rate = "200";
@@ -47,6 +50,9 @@ struct Flags {
   std::string history_mb;
   std::vector<std::string> trusted_proxies;
   cli::LogFlags log;
+  // Lists, so that an empty name is not taken for an absent flag, which would start a server.
+  std::vector<std::string> backup;
+  std::vector<std::string> restore;
 };
 
 cli::CommandLine declare(Flags& flags) {
@@ -58,6 +64,8 @@ cli::CommandLine declare(Flags& flags) {
               "Default fleet-discovery.db; instances can share Redis");
   line.option("--redis-ca-file", "FILE", flags.redis_ca_file,
               "Trust these CAs for a rediss:// store; default: the system's");
+  line.flag("--redis-may-lose-data", flags.redis_may_lose_data,
+            "Make a new store on a Redis with no append-only file or replica");
   line.option("--tls-cert", "FILE", flags.tls_cert, "Serve HTTPS with this PEM certificate chain");
   line.option("--tls-key", "FILE", flags.tls_key, "And its key");
   line.option("--public-rate", "N", flags.public_rate,
@@ -69,6 +77,9 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--history-mb", "N", flags.history_mb,
               "And how much of them; default 1024, or 256 in Redis; 0 for no history");
   flags.log.declare(line);
+  line.ignore_environment();
+  line.repeated("--backup", "FILE", flags.backup, "Copy --store, which may be in use, to a new file, and exit");
+  line.repeated("--restore", "FILE", flags.restore, "Fill an empty --store from a backup, and exit");
   return line;
 }
 
@@ -112,7 +123,9 @@ Result<api::Apps> load_apps(const std::string& path) {
   return apps;
 }
 
-Result<std::optional<store::RedisAddress>> read_redis_address(std::string_view where, const std::string& ca_file) {
+Result<std::optional<store::RedisAddress>> read_redis_address(const Flags& flags) {
+  const std::string_view where = flags.store;
+  const std::string& ca_file = flags.redis_ca_file;
   const bool has_tls = where.starts_with("rediss://");
   const std::string_view scheme = has_tls ? "rediss://" : "redis://";
   if (!has_tls && !ca_file.empty()) return Error{"--redis-ca-file needs --store rediss://HOST:PORT"};
@@ -127,7 +140,7 @@ Result<std::optional<store::RedisAddress>> read_redis_address(std::string_view w
       cli::read_number("--store's database", parts.size() > 1 && !parts[1].empty() ? parts[1] : "0", 0, INT32_MAX);
   if (!server || !database) return server ? database.error() : Error{"--store " + server.error().message};
   return std::optional(store::RedisAddress{*server, *database, io::environment("FLEET_REDIS_USER"),
-                                           io::environment("FLEET_REDIS_PASSWORD"), *tls});
+                                           io::environment("FLEET_REDIS_PASSWORD"), *tls, flags.redis_may_lose_data});
 }
 
 Result<net::TlsContext> load_tls(const Flags& flags) {
@@ -162,7 +175,7 @@ Result<Settings> load_settings(const Flags& flags) {
   if (!public_rate) return public_rate.error();
   const auto connections = cli::read_number("--max-connections", flags.max_connections, 64, 65'536);
   if (!connections) return connections.error();
-  const auto redis = read_redis_address(flags.store, flags.redis_ca_file);
+  const auto redis = read_redis_address(flags);
   if (!redis) return redis.error();
   const auto tls = load_tls(flags);
   if (!tls) return tls.error();
@@ -247,7 +260,21 @@ void give_back_memory_as_it_shrinks(const store::Store& store, Timer& timer) {
   });
 }
 
+Result<> copy_store(const Flags& flags) {
+  const bool restores = flags.backup.empty();
+  const std::string& file = restores ? flags.restore.front() : flags.backup.front();
+  if (flags.backup.size() + flags.restore.size() > 1) return Error{"give one --backup or one --restore", "usage"};
+  if (file.empty()) return Error{cat(restores ? "--restore" : "--backup", " needs the name of a file"), "usage"};
+  const auto redis = read_redis_address(flags);
+  if (!redis) return Error{redis.error().message, "usage"};
+  const store::Location location = redis->has_value() ? store::Location(**redis) : flags.store;
+  const Result<> copied = restores ? store::restore(file, location) : store::back_up(location, file);
+  if (copied) log::info(restores ? "restored the store from " : "backed up the store to ", file);
+  return copied;
+}
+
 Result<> run(const Flags& flags) {
+  if (!flags.backup.empty() || !flags.restore.empty()) return copy_store(flags);
   Reloader reloader{flags};
   auto settings = load_settings(flags);
   if (!settings) return Error{settings.error().message, "usage"};
@@ -266,7 +293,7 @@ Result<> run(const Flags& flags) {
     loop.stop();
   };
   const auto store =
-      redis ? store::make_redis(loop, instance, *redis) : store::open_sqlite(loop, instance, flags.store, fail);
+      redis ? store::make_redis(loop, instance, *redis, fail) : store::open_sqlite(loop, instance, flags.store, fail);
   if (!store) return store.error();
   (*store)->retain(settings->retention);
   service::Service service(loop, **store, io::secure_random(),

@@ -53,6 +53,9 @@ plant_bug(starts_for_the_gone service/fleet/attempts.cpp "mine->is_wanted() ?" "
 plant_bug(confirms_to_the_gone service/fleet/attempts.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
 plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.age" "1s - epoch.age"
           "(two matches|nobody was told|cancelled)")
+plant_bug(old_claims_are_trusted service/fleet/attempts.cpp "is_inherited(" "false && is_inherited("
+          "ended from outside after its caller was told")
+plant_bug(old_records_stay service/store/shared_store.cpp "has_gone && " "false && " "old data has brought back")
 
 plant_bug(index_decides_places session/server_selection.cpp "!request.selector.admits(now)" "false" "no list has")
 plant_bug(joins_in_doubt service/fleet/allocator_wishes.cpp "!attempts_.is_in_doubt({app, server.identity.id}, session.id)"

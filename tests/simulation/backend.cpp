@@ -2,6 +2,44 @@
 
 namespace fleet::test {
 
+namespace {
+
+bool is_open_claim(const std::string& key, const store::Record& record) {
+  return key.starts_with("attempt/") && record.value.starts_with(R"({"confirmed":false)");
+}
+
+std::string id_of_claim(const store::Record& record) { return (*Json::parse(record.value))["id"].text(); }
+
+}  // namespace
+
+Backend::Backend(uint64_t seed) : seed_(seed), random_(seed) {
+  store_.committed = [this](const store::Store::Changes& changes) { note_commit(changes); };
+  store_.served = [this] { check_for_old_records(); };
+}
+
+// A snapshot is taken at the worst moment: between a claim and its confirmation.
+void Backend::note_commit(const store::Store::Changes& changes) {
+  for (const auto& [key, record] : changes) {
+    last_revision_of_[key] = record.revision;
+    if (has_snapshots() && is_open_claim(key, record) && random_.one_in(3)) {
+      snapshot_ = store_.data;
+      claim_in_snapshot_ = id_of_claim(record);
+    }
+  }
+}
+
+void Backend::check_for_old_records() {
+  for (const auto& [key, record] : store_.data.records) {
+    require(record.value.empty() || record.revision >= last_revision_of_[key], "old data has brought back " + key);
+  }
+}
+
+void Backend::note_open_claims() {
+  for (const auto& [key, record] : store_.data.records) {
+    if (is_open_claim(key, record)) claims_in_doubt_.insert(id_of_claim(record));
+  }
+}
+
 void Backend::require(bool holds, const std::string& otherwise) {
   if (!holds && failure_.empty()) failure_ = otherwise;
 }
@@ -53,6 +91,11 @@ bool Backend::lose_data() {
     return false;
   }
   restoring_until_ = world_.now() + store::SharedStore::kGrace + 1s;
+  note_open_claims();
+  if (snapshot_) {
+    return_from_snapshot();
+    return true;
+  }
   store_.lose_data();
   const bool keeps_connections = random_.one_in(4);  // It was emptied, not restarted.
   for (size_t slot = 0; slot < instances_.size(); ++slot) {
@@ -60,6 +103,22 @@ bool Backend::lose_data() {
     if (instances_[slot] && !keeps_connections) instances_[slot]->store.sever();
   }
   return true;
+}
+
+void Backend::return_from_snapshot() {
+  const Millis outage = between(0ms, 8s) + (random_.one_in(2) ? snapshots_.long_outage : 0ms);
+  store_.down_until = world_.now() + outage;
+  restoring_until_ += outage;
+  store_.return_with(*std::exchange(snapshot_, std::nullopt));
+  const bool none_survives = snapshots_.may_outlast_every_instance && random_.one_in(2);
+  for (size_t slot = 0; slot < instances_.size(); ++slot) {
+    if (none_survives) kill_instance(slot, between(0ms, outage));
+    if (instances_[slot]) instances_[slot]->store.sever();
+  }
+  if (!none_survives) return;
+  has_forgotten_ = true;
+  last_revision_of_.clear();
+  note_open_claims();
 }
 
 }  // namespace fleet::test

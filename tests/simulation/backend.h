@@ -26,7 +26,7 @@ struct Instance {
 // What the simulations share: a world from one seed, with Discovery's instances, their store, and what befalls those.
 class Backend {
  protected:
-  explicit Backend(uint64_t seed) : seed_(seed), random_(seed) {}
+  explicit Backend(uint64_t seed);
 
   Millis between(Millis low, Millis high) { return Millis(random_.between(low.count(), high.count())); }
   Millis latency() { return between(0ms, random_.one_in(30) ? 300ms : 8ms); }
@@ -42,12 +42,28 @@ class Backend {
   StoreServer store_;
   std::vector<std::unique_ptr<Instance>> instances_;  // Null while one is down.
   Time restoring_until_;
+  // In some worlds the store returns from a snapshot where in others it would return empty.
+  struct Snapshots {
+    Millis long_outage = 8s;
+    bool may_outlast_every_instance = false;
+  } snapshots_;
+  bool has_forgotten_ = false;             // It has done so, and no instance was left to put back the rest.
+  std::set<std::string> claims_in_doubt_;  // The ids of those that were open in any data that it came back with.
+  std::string claim_in_snapshot_;          // The one at which the latest was taken.
   bool calm_ = false;
   std::string failure_;
 
  private:
   void kill_instance(size_t slot, Millis down_for);
   bool lose_data();
+  bool has_snapshots() const { return seed_ % 4 == 3; }
+  void note_commit(const store::Store::Changes& changes);
+  void note_open_claims();
+  void return_from_snapshot();
+  void check_for_old_records();
+
+  std::optional<StoreServer::Data> snapshot_;
+  std::map<std::string, int64_t> last_revision_of_;
 };
 
 }  // namespace fleet::test

@@ -29,8 +29,8 @@ void Simulation::call(const Ask& ask, const Answered& answered) {
 
 void Simulation::tell(const std::string& name, const Json& answer) {
   const std::string& id = answer["allocationId"].text();
-  require(match_of_.try_emplace(name, id).first->second == id, name + " was given two matches");
-  require(!cancelled_.contains(name), name + " was both cancelled and matched");
+  require_unless_forgotten(match_of_.try_emplace(name, id).first->second == id, name + " was given two matches");
+  require_unless_forgotten(!cancelled_.contains(name), name + " was both cancelled and matched");
   require(granted_.contains(id) && granted_[id].find(Json(name).dump()) != std::string::npos,
           name + " was told of a match that no game has for it");
   require(!ended_from_outside_.contains(id), name + " was told of a match that had been ended from outside");
@@ -46,12 +46,12 @@ void Simulation::poll_ticket(const TicketId& id) {
     if (answer && (*answer)["status"] == "matched") return tell(id.str(), *answer);
     if (answer ? (*answer)["cancelled"].is_true() : answer.error().code == "not_found") {
       cancelled_.insert(id.str());
-      return require(!match_of_.contains(id.str()), id.str() + " was both matched and cancelled");
+      return require_unless_forgotten(!match_of_.contains(id.str()), id.str() + " was both matched and cancelled");
     }
     if (answer) return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), [this, id] { poll_ticket(id); });
     call([id](Service& service, const Answered& done) { done(service.tickets.find(kBackend, id)); },
          [this, id](const Result<Json>& matched) {
-           require(static_cast<bool>(matched), id.str() + " is matched, and yet not found");
+           require_unless_forgotten(static_cast<bool>(matched), id.str() + " is matched, and yet not found");
            if (matched) tell(id.str(), *matched);
          });
   });

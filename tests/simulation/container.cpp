@@ -68,6 +68,8 @@ void Simulation::play(Container& container) {
     // Once it is calm, matches run on, so that an abandoned one cannot pass unnoticed by ending.
     if (calm_ || ledger.sessions().empty()) return;
     const AllocationId session = ledger.sessions()[any(ledger.sessions().size())].id;
+    // A match that old data could end is a long one.
+    if (session.str() == claim_in_snapshot_ || claims_in_doubt_.contains(session.str())) return;
     // Nobody comes to a match that nobody was told of, so it never finishes.
     switch (told_.contains(session.str()) ? any(12) : 4 + any(8)) {
       case 0: return game.shutdown();

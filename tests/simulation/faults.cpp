@@ -29,6 +29,7 @@ void Simulation::cut_off(Container& container) {
 
 void Simulation::ask_again_after_loss() {
   ++totals_.data_losses;
+  if (has_forgotten_) return;  // A caller that asked again would settle its claim, and hide what becomes of the others.
   for (const auto& [key, request] : requests_) {
     world_.after(between(0ms, 8s), [this, key] { allocate(key, requests_[key]); });
   }

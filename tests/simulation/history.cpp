@@ -13,7 +13,7 @@ void Simulation::check_history() {
     for (const session::Session& one : server.ledger().sessions()) running.insert(one.id.str());
   }
   std::map<std::string, std::string> told;  // Each match's parts, in order.
-  for (const auto& [seq, entry] : store_.history.entries) {
+  for (const auto& [seq, entry] : store_.data.history.entries) {
     const std::string& subject = entry.subject;
     if (subject.starts_with("match:") && entry.is_event) {
       told[subject.substr(subject.find(':') + 1)] += entry.part + " ";

@@ -61,8 +61,9 @@ void Simulation::check_agreement() {
     const wire::Status truth = server.status();
     const ServerId& id = server.setup().identity.id;
     const auto is_told = [&](const AllocationId& grant) {
-      require(told_.contains(grant.str()) || may_go_untold_.contains(grant.str()),
-              cat(grant, " still runs, though nobody was told of it"));
+      require_unless_forgotten(
+          told_.contains(grant.str()) || may_go_untold_.contains(grant.str()) || claims_in_doubt_.contains(grant.str()),
+          cat(grant, " still runs, though nobody was told of it"));
     };
     for (const wire::SessionStatus& session : truth.sessions) is_told(session.id);
     for (const wire::BackfillStatus& backfill : truth.backfills) is_told(backfill.id);

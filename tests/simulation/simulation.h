@@ -51,7 +51,9 @@ struct Totals {
 // A fleet under faults, from one seed. It is checked after every step of an agent and every answer to a caller.
 class Simulation : Backend {
  public:
-  Simulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {}
+  Simulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {
+    snapshots_ = {.long_outage = service::Attempts::kAbandonAfter, .may_outlast_every_instance = true};
+  }
   ~Simulation() {
     containers_.clear();
     instances_.clear();
@@ -64,6 +66,10 @@ class Simulation : Backend {
   static constexpr auto kList = "guests";
 
   void operate();
+  // For what is promised only while the store, or some instance, remembers every key.
+  void require_unless_forgotten(bool holds, const std::string& otherwise) {
+    require(holds || has_forgotten_, otherwise);
+  }
   void check_agreement();
 
   // history.cpp

@@ -8,9 +8,9 @@ namespace fleet::test {
 
 using store::Outcome;
 
-void StoreServer::lose_data() {
-  records.clear();
-  history = {};
+void StoreServer::return_with(Data older) {
+  data = std::move(older);
+  data.span.through = std::max(data.span.through, data.last_revision);
   ++epoch;
   epoch_began.reset();
   restored_at = {};
@@ -67,7 +67,10 @@ void StoreClient::ask(const std::string& epoch, Task at_server) {
 void StoreClient::greet(std::function<void(const Epoch&)> done) {
   ask("", [this, done] {
     if (!server_.epoch_began) server_.epoch_began = now();
-    const Epoch current{cat(server_.epoch), now() - *server_.epoch_began, now() - server_.restored_at};
+    const Epoch current{cat(server_.epoch),
+                        now() - *server_.epoch_began,
+                        now() - server_.restored_at,
+                        {server_.data.span.since, server_.data.last_revision}};
     down_.send([done, current] { done(current); });
   });
 }
@@ -75,17 +78,34 @@ void StoreClient::greet(std::function<void(const Epoch&)> done) {
 void StoreClient::put_back(const std::string& epoch, Changes records, Task done) {
   ask(epoch, [this, records = std::move(records), done]() mutable {
     server_.restored_at = now();
-    std::erase_if(records,
-                  [this](const auto& ours) { return server_.records[ours.first].revision >= ours.second.revision; });
+    forget_expired();
+    std::erase_if(records, [this](const auto& ours) {
+      const auto found = server_.data.records.find(ours.first);
+      if (found == server_.data.records.end()) return server_.data.span.covers(ours.second.revision);
+      return found->second.revision >= ours.second.revision;
+    });
     publish(records, nullptr);
     down_.send(done);
   });
 }
 
-void StoreClient::load(const std::string& epoch, std::function<void(store::Records)> done) {
-  ask(epoch, [this, done] {
-    std::erase_if(server_.records, [&](const auto& entry) { return entry.second.expires_at <= now(); });
-    down_.send([done, all = server_.records] {
+void StoreClient::forget_expired() {
+  std::erase_if(server_.data.records, [&](const auto& entry) { return entry.second.expires_at <= now(); });
+}
+
+void StoreClient::load(const std::string& epoch, std::optional<Span> restored,
+                       std::function<void(store::Records)> done) {
+  ask(epoch, [this, restored, done] {
+    forget_expired();
+    if (restored) {
+      Span& span = server_.data.span;
+      span = {std::min(span.since, restored->since), std::max(span.through, restored->through)};
+      server_.data.last_revision = std::max(server_.data.last_revision, restored->through);
+      server_.restored_at = now();
+    } else {
+      server_.served();
+    }
+    down_.send([done, all = server_.data.records] {
       store::Records copy;
       for (const auto& [key, record] : all) {
         copy.put(store::Row::make(key, record.value, record.revision, record.expires_at));
@@ -107,34 +127,35 @@ void StoreClient::commit(store::Transaction transaction, Done done) {
     return;
   }
   awaited_.push_back(std::move(done));
-  ask(epoch(), [this, transaction = std::move(transaction)] { execute(transaction); });
+  ask(era(), [this, transaction = std::move(transaction)] { execute(transaction); });
 }
 
 void StoreClient::execute(const store::Transaction& transaction) {
   const bool holds = std::ranges::all_of(transaction.expected, [&](const auto& expected) {
-    const auto found = server_.records.find(expected.first);
+    const auto found = server_.data.records.find(expected.first);
     return expected.second ==
-           (found == server_.records.end() || found->second.expires_at <= now() ? 0 : found->second.revision);
+           (found == server_.data.records.end() || found->second.expires_at <= now() ? 0 : found->second.revision);
   });
+  Changes changes;
   if (holds && !transaction.writes.empty()) {
-    Changes changes;
-    ++server_.revision;
+    server_.data.last_revision = ++server_.revision;
     for (const store::Transaction::Write& write : transaction.writes) {
       changes.emplace_back(write.key, store::Record{write.value, server_.revision, expiry_after(write.ttl)});
     }
     publish(changes, this);
   }
   for (const store::Entry& entry : holds&& keeps_history() ? transaction.entries : std::vector<store::Entry>()) {
-    server_.history.append(entry, now());
+    server_.data.history.append(entry, now());
     for (const auto& [name, client] : server_.clients) {
       client->down_.send([to = client, app = entry.app] { to->announce_event(app); });
     }
   }
+  server_.committed(changes);
   down_.send([this, holds] { answer(holds ? Outcome::committed : Outcome::conflict); });
 }
 
 void StoreClient::publish(const Changes& changes, const StoreClient* writer) {
-  for (const auto& [key, record] : changes) server_.records[key] = record;
+  for (const auto& [key, record] : changes) server_.data.records[key] = record;
   for (const auto& [name, client] : server_.clients) {
     client->down_.send([to = client, changes, by_us = client == writer] {
       if (to->follows_changes()) to->apply(changes, by_us);
@@ -148,7 +169,7 @@ void StoreClient::sync(std::function<void(bool)> done) {
 
 void StoreClient::scan(const store::Scan& scan, store::Scanned done) {
   commit({}, [this, scan, done = std::move(done)](Outcome outcome) {
-    done(outcome == Outcome::committed ? Result<store::Findings>(server_.history.scan(scan))
+    done(outcome == Outcome::committed ? Result<store::Findings>(server_.data.history.scan(scan))
                                        : Error{"the store is away"});
   });
 }

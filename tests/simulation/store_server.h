@@ -10,16 +10,28 @@ class StoreClient;
 
 // What Redis is to real instances: one order of commits, at the far end of connections that lag and break.
 struct StoreServer {
-  void lose_data();
+  // All that a snapshot has.
+  struct Data {
+    std::map<std::string, store::Record> records;
+    ModelHistory history;
+    int64_t last_revision = 0;
+    store::SharedStore::Span span;
+  };
 
-  std::map<std::string, store::Record> records;
-  ModelHistory history;
+  void return_with(Data older);
+  void lose_data() { return_with({.span = {.since = revision + 1}}); }
+
+  Data data;
   int64_t revision = 0;  // Goes on rising through a loss, as one that is taken from a clock does.
   int64_t epoch = 1;
   std::optional<Time> epoch_began = Time();  // When the first instance greeted it. The first epoch is an old one.
   Time restored_at;
   std::map<std::string, StoreClient*> clients;
   Time down_until;
+
+  // For the simulation, which judges the instances by them.
+  std::function<void(const store::Store::Changes&)> committed = [](const auto&) {};
+  Task served = [] {};  // An instance has read the data, and will serve from it.
 };
 
 class StoreClient final : public store::SharedStore {
@@ -43,9 +55,10 @@ class StoreClient final : public store::SharedStore {
  private:
   void greet(std::function<void(const Epoch&)> done) override;
   void put_back(const std::string& epoch, Changes records, Task done) override;
-  void load(const std::string& epoch, std::function<void(store::Records)> done) override;
+  void load(const std::string& epoch, std::optional<Span> restored, std::function<void(store::Records)> done) override;
 
   void ask(const std::string& epoch, Task at_server);
+  void forget_expired();
   void execute(const store::Transaction& transaction);
   void publish(const Changes& changes, const StoreClient* writer);
   void answer(store::Outcome outcome);

@@ -27,7 +27,8 @@ void Simulation::wish_for_place(const std::string& name) {
 
 void Simulation::hear_of_place(const std::string& name, const Json& answer) {
   const std::string& server = answer["gameServerName"].text();
-  require(match_of_.try_emplace(name, server).first->second == server, name + " was given two matches");
+  require_unless_forgotten(match_of_.try_emplace(name, server).first->second == server,
+                           name + " was given two matches");
   const auto place = places_.find({name, server});
   require(place != places_.end(), name + " was told of a place that it was not given");
   if (place == places_.end() || std::exchange(place->second.told, true)) return;

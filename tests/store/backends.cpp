@@ -53,7 +53,8 @@ class Redis final : public InRealTime {
   std::unique_ptr<store::Store> make(const std::string& instance) override {
     const auto port = static_cast<uint16_t>(parse_integer(required("TEST_REDIS_PORT")).value_or(0));
     return store::make_redis(loop(), instance,
-                             {.server = {"127.0.0.1", port}, .password = required("TEST_REDIS_PASSWORD")});
+                             {.server = {"127.0.0.1", port}, .password = required("TEST_REDIS_PASSWORD")},
+                             [](const Error& error) { throw std::runtime_error(error.message); });
   }
 };
 

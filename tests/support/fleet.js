@@ -20,16 +20,18 @@ function expecting(call) {
   };
 }
 
-export async function startRedis(t, { args = [] } = {}) {
+export async function startRedis(t, { args = [], command = 'redis-server', env, isKnown = true } = {}) {
   const cwd = folder(t)();
   const port = await freePort();
   const redis = { port, url: `redis://127.0.0.1:${port}`, password: 'redis-secret' };
   redis.start = async () => {
-    redis.process = start(t, 'redis-server', ['--port', port, '--bind', '127.0.0.1', '--save', '', '--requirepass', redis.password, ...args], { cwd });
+    const flags = ['--port', port, '--bind', '127.0.0.1', '--save', '', '--requirepass', redis.password, ...args];
+    redis.process = start(t, command, flags, { cwd, env });
     await redis.process.said(/Ready to accept/);
   };
   redis.cli = async (...words) => (await run(t, 'redis-cli', ['-p', port, ...words], { env: { REDISCLI_AUTH: redis.password } })).out;
   await redis.start();
+  if (!isKnown) return redis;
   // As one that Discovery has long known, so that no test but those of a restart spends the wait for a restore.
   await redis.cli('hset', 'fleet:store', 'run_id', (await redis.cli('info', 'server')).match(/run_id:\w+/)[0], 'epoch', 1);
   return redis;
@@ -82,11 +84,12 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
   const port = await freePort();
   const discovery = Object.assign(clientOf(t, `http://127.0.0.1:${port}`), { port });
   const { at } = discovery;
+  const redisEnv = { FLEET_REDIS_PASSWORD: redis?.password ?? '', FLEET_REDIS_MAY_LOSE_DATA: '1' };
   discovery.start = async () => {
     const [command, ...rest] = [...prefix, program('fleet-discovery')];
     discovery.process = start(t, command,
       [...rest, '--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
-      { env: { FLEET_TOKEN: TOKEN, FLEET_REDIS_PASSWORD: redis?.password ?? '', ...env } });
+      { env: { FLEET_TOKEN: TOKEN, ...redisEnv, ...env } });
     await discovery.process.said(/listening on/);
     if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));
   };
@@ -131,8 +134,9 @@ export async function startAgent(t, options = {}) {
   return agent;
 }
 
-// An agent around a game that does nothing, in rotation.
+// An agent around a game that does nothing, in rotation. The game binds no port, so its check is that it runs.
 export async function startMember(t, discovery, { port = 7777, ...options } = {}) {
+  options.config = { ...options.config, health: { check: 'process', ...options.config?.health } };
   const agent = await startAgent(t, { discovery, game: IDLE_GAME, ...options, args: ['--port', port, ...(options.args ?? [])] });
   await discovery.sees(agent.id, 'ready');
   return agent;

@@ -81,11 +81,11 @@ Attempts::Open* Attempts::find(const Key& key, const std::string& id) {
   return found != open_.end() && found->second.attempt.id == id ? &found->second : nullptr;
 }
 
-void Attempts::open(const Key& key, Attempt attempt, int64_t revision) {
+void Attempts::open(const Key& key, Attempt attempt, int64_t revision, std::string era) {
   by_server_.emplace(Address{key.app, attempt.server}, key);
   context_.fleets[key.app].add_pending(attempt.server, attempt.id,
                                        {attempt.claims, !attempt.hold_key.empty(), attempt.is_private});
-  open_[key] = {std::move(attempt), context_.now(), revision};
+  open_[key] = {std::move(attempt), context_.now(), revision, std::move(era)};
 }
 
 void Attempts::close(const Key& key) {
@@ -111,11 +111,12 @@ void Attempts::read_record(const Key& key) {
     return;
   }
   close(key);
-  open(key, from_record(record), context_.store.revision(key));
+  open(key, from_record(record), context_.store.revision(key), record["era"].text());
 }
 
 void Attempts::begin(const Key& key, Attempt attempt, wire::Request request, Transaction claim) {
-  claim.expect(key, context_.store.revision(key)).put(key, to_record(attempt, false));
+  const std::string& era = context_.store.era();
+  claim.expect(key, context_.store.revision(key)).put(key, to_record(attempt, false).add("era", era));
   context_.store.commit(std::move(claim), [this, key, id = attempt.id, request = std::move(request)](Outcome outcome) {
     const Open* mine = find(key, id);
     if (mine == nullptr) return;
@@ -124,7 +125,7 @@ void Attempts::begin(const Key& key, Attempt attempt, wire::Request request, Tra
     }
     if (mine->revision == 0) close(key);
   });
-  open(key, std::move(attempt), 0);
+  open(key, std::move(attempt), 0, era);
 }
 
 void Attempts::grant(const Key& key, const Attempt& attempt, Transaction decision, store::Store::Done done) {
@@ -157,6 +158,7 @@ void Attempts::granted(const Key& key, const std::string& id) {
   if (open == nullptr) return;
   open->granted_at = std::min(open->granted_at, context_.now());
   if (open->is_wanted()) return settle(key, id, Verdict::confirm);
+  if (is_inherited(*open)) return settle(key, id, Verdict::confirm);
   if (context_.now() >= open->granted_at + kAbandonAfter && cluster_.leads(key.app)) settle(key, id, Verdict::abandon);
 }
 
@@ -195,8 +197,11 @@ void Attempts::settle(const Key& key, const std::string& id, Verdict verdict) {
     settling_(key.app, attempt, false, writes);
     writes.erase(key);
   }
-  // A stray hold needs no mark: it runs out by itself, and its caller may want the id again.
-  if (verdict == Verdict::abandon && attempt.hold_key.empty()) {
+  if (is_inherited(*open)) {
+    // The lost write may as well have been a mark, which an instance could yet put back.
+    if (verdict == Verdict::confirm) writes.erase(mark_key(key.app, id), kMarkLifetime);
+  } else if (verdict == Verdict::abandon && attempt.hold_key.empty()) {
+    // A stray hold needs no mark: it runs out by itself, and its caller may want the id again.
     writes.put(mark_key(key.app, id), attempt.server, kMarkLifetime);
     context_.note({Level::warn, cat("giving up on ", id, " at ", key.app, "/", attempt.server)});
   }
@@ -244,7 +249,7 @@ void Attempts::chase() {
       granted(key, open.attempt.id);
     } else if (open.refusal) {
       settle(key, open.attempt.id, Verdict::refused);
-    } else if (age >= kAbandonAfter && cluster_.leads(key.app)) {
+    } else if (age >= (is_inherited(open) ? kAbandonInheritedAfter : kAbandonAfter) && cluster_.leads(key.app)) {
       settle(key, open.attempt.id, Verdict::abandon);
     } else if (age >= kPatience && (gateway_.holds(server) || (open.attempt.needs_receipt && open.is_wanted()))) {
       probe(key, open);

@@ -27,12 +27,15 @@ struct Attempt {
 //   2. the claim ends by one compare-and-set, as confirmed or as released, and callers are told only of the first;
 //   3. a claim that is released without a refusal leaves a mark, and a grant that shows up under a mark is ended;
 //   4. an allocation is sent and confirmed only while a caller waits for it, and is released if none comes back in
-//   time.
+//   time;
+//   5. a claim from an earlier era of the store may have been confirmed, and its callers told, by a write that is lost.
+//   So it is confirmed if its agent has the grant, and it never leaves a mark.
 class Attempts {
  public:
   static constexpr Millis kSoon = 1s;  // An attempt that takes longer has met with trouble.
   static constexpr Millis kPatience = 5s;
   static constexpr Millis kAbandonAfter = 60s;
+  static constexpr Millis kAbandonInheritedAfter = 10min;  // As long as a server that is cut off is remembered.
   static constexpr Millis kMarkLifetime = 24h;
 
   // Adds to the transaction that ends an attempt. False means that it must not be confirmed.
@@ -74,6 +77,7 @@ class Attempts {
     Attempt attempt;
     Time since;
     int64_t revision = 0;  // 0 while our claim is on its way to the store.
+    std::string era;       // The store's, when it was claimed.
     bool settling = false;
     bool probing = false;
     std::optional<Error> refusal;
@@ -87,7 +91,8 @@ class Attempts {
   enum class Verdict : uint8_t { confirm, refused, abandon };
 
   Open* find(const Key& key, const std::string& id);
-  void open(const Key& key, Attempt attempt, int64_t revision);
+  bool is_inherited(const Open& open) const { return open.era != context_.store.era(); }
+  void open(const Key& key, Attempt attempt, int64_t revision, std::string era);
   void close(const Key& key);
   void read_record(const Key& key);
   void send(const Key& key, const Attempt& attempt, const wire::Request& request);

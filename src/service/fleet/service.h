@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/fleet/allocator.h"
+#include "service/fleet/lost_endings.h"
 #include "service/fleet/matching.h"
 #include "service/fleet/operations.h"
 
@@ -27,6 +28,7 @@ struct Service {
   Gateway gateway{context, roster, directives, retirements, switchboard, counts};
   Operations operations{context, retirements, switchboard};
   Attempts attempts{context, cluster, gateway, switchboard};
+  LostEndings lost_endings{context};
   Demand demand{context};
   Allocator allocator{context, attempts, switchboard, demand};
   Tickets tickets{context, cluster, attempts};

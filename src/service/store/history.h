@@ -57,7 +57,8 @@ struct Findings {
 
 using Scanned = std::function<void(const Result<Findings>&)>;
 
-// The oldest entries go when either is passed.
+// Entries go once they are too old. Past the size, the app that has the most loses its oldest, so that each keeps an
+// equal share however much another writes.
 struct Retention {
   Millis age = 7 * 24h;
   size_t bytes = size_t{1} << 30;  // With 0, there is no history.

@@ -29,20 +29,45 @@ local functions = {}
 
 local function milliseconds_since(field) return (microseconds() - (redis.call('HGET', state, field) or 0)) / 1000 end
 
--- A Redis that has restarted or been emptied begins a new epoch.
-function functions.greet(run_id, format)
+local function number_in(field) return tonumber(redis.call('HGET', state, field) or 0) end
+local function raise(field, number) redis.call('HSET', state, field, digits(math.max(number_in(field), number))) end
+
+-- At its maxmemory Redis refuses a script's first write if that needs memory, and none that follow. What is under way
+-- must be written all the same: it is the instances that refuse new work.
+local function write_even_if_full() redis.call('DEL', 'fleet:nothing') end
+
+-- A Redis that has restarted, been emptied or evicted keys begins a new epoch. `since` and `through` are the span of
+-- revisions of which its data has missed none. Answers nothing if there is no store, and none may be made.
+function functions.greet(run_id, format, evicted, may_create)
+  if may_create == '0' and redis.call('EXISTS', state) == 0 then return {} end
+  if redis.call('HGET', state, 'epoch') == 'restoring' then
+    return redis.error_reply('a restore into it has not finished: wait for that, or run --restore again')
+  end
+  write_even_if_full()
+  redis.call('HSETNX', state, 'since', number_in('revision') > 0 and '0' or digits(microseconds()))
   if redis.call('HGET', state, 'run_id') ~= run_id then
     redis.call('HSET', state, 'run_id', run_id, 'epoch', digits(microseconds()))
+    raise('through', number_in('revision'))
+  elseif tonumber(evicted) > tonumber(redis.call('HGET', state, 'evicted') or evicted) then
+    redis.call('HSET', state, 'epoch', digits(microseconds()), 'since', digits(microseconds()), 'through', '0')
   end
+  redis.call('HSET', state, 'evicted', evicted)
   redis.call('HSETNX', state, 'format', format)
   if redis.call('HSETNX', 'fleet:h:state', 'born', digits(microseconds())) == 1 then
     redis.call('HSET', 'fleet:h:state', 'head', redis.call('HGET', 'fleet:h:state', 'born'), 'bytes', 0)
   end
-  local known = redis.call('HMGET', state, 'format', 'epoch')
-  return {known[1], known[2], milliseconds_since('epoch'), milliseconds_since('restored')}
+  local known = redis.call('HMGET', state, 'format', 'epoch', 'since', 'revision')
+  return {known[1], known[2], milliseconds_since('epoch'), milliseconds_since('restored'), known[3], known[4] or '0'}
 end
 
-function functions.scan(_, cursor)
+-- `since` and `through` come from an instance that has just put back its whole copy.
+function functions.scan(_, cursor, since, through)
+  if since then
+    write_even_if_full()
+    redis.call('HSET', state, 'restored', digits(microseconds()), 'since', digits(math.min(number_in('since'), since)))
+    raise('through', through)
+    raise('revision', through) -- This server's clock may be behind the last one's.
+  end
   local page = redis.call('SCAN', cursor, 'MATCH', prefix .. '*', 'COUNT', 500)
   local found = {page[1]}
   for _, key in ipairs(page[2]) do
@@ -52,10 +77,13 @@ function functions.scan(_, cursor)
 end
 
 function functions.restore(_, channel)
+  write_even_if_full()
   redis.call('HSET', state, 'restored', digits(microseconds()))
-  local changes = {}
+  local since, through, changes = number_in('since'), number_in('through'), {}
   for i = 4, #ARGV, 4 do
-    if tonumber(revision_of(ARGV[i])) < tonumber(ARGV[i + 1]) then
+    local ours, theirs = tonumber(revision_of(ARGV[i])), tonumber(ARGV[i + 1])
+    local has_gone = ours == 0 and since <= theirs and theirs <= through
+    if ours < theirs and not has_gone then
       changes[#changes + 1] = write(ARGV[i], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3])
     end
   end
@@ -63,21 +91,52 @@ function functions.restore(_, channel)
 end
 
 -- The history: a stream of entries by their number, and one sorted set of marks, each "TAG NUMBER".
-local entries, marks, history = 'fleet:h:entries', 'fleet:h:marks', 'fleet:h:state'
+-- The stream is only ever cut at its start, since Redis frees nothing in the middle of one. So an entry that outlasts
+-- its neighbours, because its app has kept within its share, moves to a stream of that app's own.
+local entries, marks, history, shares = 'fleet:h:entries', 'fleet:h:marks', 'fleet:h:state', 'fleet:h:shares'
 
+local function spared(app) return 'fleet:h:spared:' .. app end
 local function mark_of(tag, seq) return tag .. ' ' .. string.rep('0', 16 - #seq) .. seq end
 local function seq_of(mark) return string.sub(mark, -16) end
 local function under(tag) return redis.call('ZRANGEBYLEX', marks, '(' .. tag .. ' ', '(' .. tag .. '!') end
 local function cost_of(text, made) return 128 + #text + 3 * #made end
 
+local function each_mark(list) return string.gmatch(list, '[^,]+') end
+
+-- An entry that was stored before there were shares has no app, and does not say what it removed.
 local function fields_of(row)
   local f = row[2]
-  return {seq = string.sub(row[1], 1, -3), subject = f[2], part = f[4], event_of = f[6], made = f[8], text = f[10]}
+  return {seq = string.sub(row[1], 1, -3), subject = f[2], part = f[4], event_of = f[6], made = f[8], text = f[10],
+          app = f[12] or '', removed = f[14] or ''}
 end
 
-local function entry_at(mark)
-  local row = redis.call('XRANGE', entries, seq_of(mark), seq_of(mark))[1]
+local function add_to(stream, entry)
+  redis.call('XADD', stream, entry.seq, 's', entry.subject, 'p', entry.part, 'e', entry.event_of, 'm', entry.made,
+             't', entry.text, 'a', entry.app, 'r', entry.removed)
+end
+
+local function count(entry, sign)
+  local bytes = sign * cost_of(entry.text, entry.made)
+  redis.call('HINCRBY', history, 'bytes', bytes)
+  if entry.app ~= '' then redis.call('HINCRBY', shares, entry.app, bytes) end
+end
+
+local function entry_at(app, mark)
+  local seq = seq_of(mark)
+  local row = redis.call('XRANGE', entries, seq, seq)[1] or redis.call('XRANGE', spared(app), seq, seq)[1]
   return row and fields_of(row)
+end
+
+local function oldest_in(stream)
+  local row = redis.call('XRANGE', stream, '-', '+', 'COUNT', 1)[1]
+  return row and fields_of(row)
+end
+
+local function all_streams()
+  local streams = {}
+  for _, app in ipairs(redis.call('HKEYS', shares)) do streams[#streams + 1] = spared(app) end
+  streams[#streams + 1] = entries
+  return streams
 end
 
 local function append(channel, app, text, event_tag, subject, part, unless, untag, tags, max_parts)
@@ -85,37 +144,113 @@ local function append(channel, app, text, event_tag, subject, part, unless, unta
   local parts = subject ~= '' and under(subject) or {}
   if #parts >= tonumber(max_parts) and tags == '' then return end
   for _, mark in ipairs(parts) do
-    local known = entry_at(mark)
+    local known = entry_at(app, mark)
     if known and (known.part == part or known.part == unless) then return end
   end
   local first, made = parts[1] and seq_of(parts[1]) or seq, {}
   local function mark(tag, at)
     if tag ~= '' and redis.call('ZADD', marks, 0, mark_of(tag, at)) == 1 then made[#made + 1] = mark_of(tag, at) end
   end
-  if untag ~= '' then redis.call('ZREM', marks, mark_of(untag, first)) end
+  local removed = untag ~= '' and mark_of(untag, first) or ''
+  if removed ~= '' then redis.call('ZREM', marks, removed) end
   mark(event_tag, seq)
   mark(subject, seq)
   for tag in string.gmatch(tags, '%S+') do mark(tag, first) end
-  made = table.concat(made, ',')
-  redis.call('XADD', entries, seq, 's', subject, 'p', part, 'e', event_tag ~= '' and app or '', 'm', made, 't', text)
+  local entry = {seq = seq, subject = subject, part = part, event_of = event_tag ~= '' and app or '',
+                 made = table.concat(made, ','), text = text, app = app, removed = removed}
+  add_to(entries, entry)
+  count(entry, 1)
   redis.call('HSET', history, 'head', seq)
-  redis.call('HINCRBY', history, 'bytes', cost_of(text, made))
   if event_tag ~= '' then redis.call('PUBLISH', channel .. ':events', app) end
+end
+
+local function drop(stream, entry)
+  redis.call('XDEL', stream, entry.seq)
+  for mark in each_mark(entry.made) do redis.call('ZREM', marks, mark) end
+  local floor = 'floor:' .. entry.event_of
+  if entry.event_of ~= '' and tonumber(entry.seq) > tonumber(redis.call('HGET', history, floor) or 0) then
+    redis.call('HSET', history, floor, entry.seq)
+  end
+  count(entry, -1)
+end
+
+local function app_with_most()
+  local sizes, app, most = redis.call('HGETALL', shares), nil, 0
+  for i = 1, #sizes, 2 do
+    if tonumber(sizes[i + 1]) > most then app, most = sizes[i], tonumber(sizes[i + 1]) end
+  end
+  return app
+end
+
+-- One step towards dropping the app's oldest entry.
+local function make_room(app)
+  local oldest, own = oldest_in(entries), app and oldest_in(spared(app))
+  if oldest and (oldest.app == '' or not app or (oldest.app == app and not own)) then
+    drop(entries, oldest)
+  elseif own then
+    drop(spared(app), own)
+  elseif oldest then
+    add_to(spared(oldest.app), oldest)
+    redis.call('XDEL', entries, oldest.seq)
+  else -- The sum is of entries that went without it.
+    redis.call('HSET', app and shares or history, app or 'bytes', 0)
+  end
 end
 
 -- Answers 1 if there may be more to do.
 function functions.trim(_, age_ms, max_bytes)
-  local oldest = microseconds() - age_ms * 1000
-  for _ = 1, 200 do
-    local row = redis.call('XRANGE', entries, '-', '+', 'COUNT', 1)[1]
-    local entry = row and fields_of(row)
-    if not entry or (tonumber(entry.seq) >= oldest and redis.call('HGET', history, 'bytes') + 0 <= max_bytes + 0) then return 0 end
-    redis.call('XTRIM', entries, 'MINID', entry.seq .. '-1')
-    for mark in string.gmatch(entry.made, '[^,]+') do redis.call('ZREM', marks, mark) end
-    if entry.event_of ~= '' then redis.call('HSET', history, 'floor:' .. entry.event_of, entry.seq) end
-    redis.call('HINCRBY', history, 'bytes', -cost_of(entry.text, entry.made))
+  write_even_if_full()
+  local too_old, steps = microseconds() - age_ms * 1000, 200
+  for _, stream in ipairs(all_streams()) do
+    local entry = oldest_in(stream)
+    while entry and tonumber(entry.seq) < too_old do
+      drop(stream, entry)
+      steps = steps - 1
+      if steps == 0 then return 1 end
+      entry = oldest_in(stream)
+    end
+  end
+  -- To choose an app reads every share, so with many apps it is done less often.
+  local app, steps_for_each_choice = nil, 1 + math.floor(redis.call('HLEN', shares) / 20)
+  for step = 0, steps - 1 do
+    if tonumber(redis.call('HGET', history, 'bytes') or 0) <= tonumber(max_bytes) then return 0 end
+    if step % steps_for_each_choice == 0 then app = app_with_most() end
+    make_room(app)
   end
   return 1
+end
+
+-- For a backup: the next entries from `first` to `last`, each as `adopt` takes it.
+function functions.entries(_, first, last)
+  local page_size, found, page = 100, {}, {}
+  for _, stream in ipairs(all_streams()) do
+    for _, row in ipairs(redis.call('XRANGE', stream, first, last, 'COUNT', page_size)) do
+      found[#found + 1] = fields_of(row)
+    end
+  end
+  table.sort(found, function(one, other) return tonumber(one.seq) < tonumber(other.seq) end)
+  for i = 1, math.min(#found, page_size) do
+    local entry, made = found[i], {}
+    for mark in each_mark(entry.made) do
+      if entry.app ~= '' or redis.call('ZSCORE', marks, mark) then made[#made + 1] = mark end
+    end
+    page[i] = {entry.seq, entry.app, entry.subject, entry.part, entry.event_of, table.concat(made, ','), entry.removed,
+               entry.text}
+  end
+  return page
+end
+
+-- For a restore: entries that have their numbers already, oldest first.
+function functions.adopt()
+  for i = 3, #ARGV, 8 do
+    local entry = {}
+    entry.seq, entry.app, entry.subject, entry.part, entry.event_of, entry.made, entry.removed, entry.text =
+        unpack(ARGV, i, i + 7)
+    add_to(entries, entry)
+    count(entry, 1)
+    for mark in each_mark(entry.made) do redis.call('ZADD', marks, 0, mark) end
+    for mark in each_mark(entry.removed) do redis.call('ZREM', marks, mark) end
+  end
 end
 
 -- Answers the floor, the head, whether there is more, and then for each finding its number and its texts.
@@ -130,9 +265,9 @@ function functions.find(_, app, tag, after, before, limit, max_bytes, of_dossier
       answer[3] = 1
       break
     end
-    local entry, finding = entry_at(mark), {seq_of(mark)}
+    local entry, finding = entry_at(app, mark), {seq_of(mark)}
     for _, part in ipairs(not entry and {} or of_dossiers == '1' and under(entry.subject) or {mark}) do
-      finding[#finding + 1] = (part == mark and entry or entry_at(part)).text
+      finding[#finding + 1] = (part == mark and entry or entry_at(app, part)).text
       bytes = bytes + #finding[#finding]
     end
     answer[#answer + 1] = finding
@@ -146,6 +281,7 @@ function functions.commit(_, channel, sender, expected, written)
   for i = 7, first_write - 1, 2 do
     if revision_of(ARGV[i]) ~= ARGV[i + 1] then return redis.call('PUBLISH', channel .. ':' .. sender, 'conflict') end
   end
+  write_even_if_full()
   -- From the clock, so that revisions go on rising after a loss.
   local revision = digits(math.max(microseconds(), (redis.call('HGET', state, 'revision') or 0) + 1))
   redis.call('HSET', state, 'revision', revision)
@@ -155,7 +291,7 @@ function functions.commit(_, channel, sender, expected, written)
   publish(channel, sender, changes)
 end
 
-if ARGV[1] ~= 'greet' and redis.call('HGET', state, 'epoch') ~= ARGV[2] then
+if ARGV[1] ~= 'greet' and (redis.call('HGET', state, 'epoch') or '') ~= ARGV[2] then
   return redis.error_reply('it has lost its data')
 end
 return functions[ARGV[1]](unpack(ARGV, 2, 9))

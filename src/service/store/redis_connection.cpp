@@ -4,6 +4,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/write.hpp>
 
+#include "base/text.h"
 #include "net/stream.h"
 
 namespace fleet::store {
@@ -20,6 +21,8 @@ RedisReply copy_of(const redisReply& reply) {
 }
 
 }  // namespace
+
+int64_t RedisReply::number() const { return parse_integer(text).value_or(0); }
 
 struct RedisConnection::State : std::enable_shared_from_this<State> {
   State(io::Loop& loop, const net::TlsContext& tls, Replied on_push, std::function<void(const std::string&)> on_failure)
@@ -76,15 +79,19 @@ struct RedisConnection::State : std::enable_shared_from_this<State> {
   bool alive = true;
 };
 
-RedisConnection::RedisConnection(io::Loop& loop, const HostPort& server, const net::TlsContext& tls, Replied pushed,
+RedisConnection::RedisConnection(io::Loop& loop, const RedisAddress& address, Replied pushed,
                                  std::function<void(const std::string&)> failed)
-    : state_(std::make_shared<State>(loop, tls, std::move(pushed), std::move(failed))) {
-  state_->stream.connect(server, [state = state_](net::ErrorCode error) {
+    : state_(std::make_shared<State>(loop, address.tls, std::move(pushed), std::move(failed))) {
+  state_->stream.connect(address.server, [state = state_](net::ErrorCode error) {
     if (error) return state->fail(error.message());
     state->open = true;
     state->read();
     state->write();
   });
+  if (!address.password.empty()) {
+    send(address.user.empty() ? Command{"AUTH", address.password} : Command{"AUTH", address.user, address.password});
+  }
+  if (address.database != 0) send({"SELECT", cat(address.database)});
 }
 
 RedisConnection::~RedisConnection() {

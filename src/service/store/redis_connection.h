@@ -12,7 +12,18 @@
 
 namespace fleet::store {
 
+struct RedisAddress {
+  HostPort server;
+  int64_t database = 0;
+  std::string user;
+  std::string password;
+  net::TlsContext tls;
+  bool may_lose_data = false;  // A new store may be made there, though it has no append-only file or replica.
+};
+
 struct RedisReply {
+  int64_t number() const;  // 0 if it is none.
+
   bool is_error = false;
   std::string text;  // A number too.
   std::vector<RedisReply> items;
@@ -27,7 +38,7 @@ class RedisConnection {
   using Replied = std::function<void(const RedisReply&)>;
 
   // An error reply fails the connection. Whatever arrives unasked goes to `pushed`. Any handler may destroy it.
-  RedisConnection(io::Loop& loop, const HostPort& server, const net::TlsContext& tls, Replied pushed,
+  RedisConnection(io::Loop& loop, const RedisAddress& address, Replied pushed,
                   std::function<void(const std::string&)> failed);
   ~RedisConnection();
 

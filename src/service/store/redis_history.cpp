@@ -10,7 +10,26 @@ std::string word_for(std::string_view app, std::string_view tag) {
   return tag.empty() ? "" : cat(number_of_tag(app, tag));
 }
 
-Seq seq_in(const RedisReply& reply) { return parse_integer(reply.text).value_or(0); }
+// Marks are "TAG NUMBER" with commas between, and the number has 16 digits so that they sort.
+std::string words_for(const std::vector<Mark>& marks) {
+  std::string words;
+  for (const Mark& mark : marks) {
+    const std::string seq = cat(mark.seq);
+    words += cat(words.empty() ? "" : ",", mark.tag, " ", std::string(16 - std::min<size_t>(seq.size(), 16), '0'), seq);
+  }
+  return words;
+}
+
+std::vector<Mark> marks_in_words(std::string_view words) {
+  std::vector<Mark> marks;
+  for (const std::string_view word : split(words, ',')) {
+    const size_t space = word.find(' ');
+    if (space == std::string_view::npos) continue;
+    marks.push_back(
+        {parse_integer(word.substr(0, space)).value_or(0), parse_integer(word.substr(space + 1)).value_or(0)});
+  }
+  return marks;
+}
 
 }  // namespace
 
@@ -31,14 +50,32 @@ void add_arguments(const Scan& scan, RedisConnection::Command& find) {
 Findings read_findings(const RedisReply& reply) {
   const std::vector<RedisReply>& fields = reply.items;
   if (fields.size() < 3) return {};
-  Findings findings{.has_more = fields[2].text == "1", .floor = seq_in(fields[0]), .head = seq_in(fields[1])};
+  Findings findings{.has_more = fields[2].text == "1", .floor = fields[0].number(), .head = fields[1].number()};
   for (size_t index = 3; index < fields.size(); ++index) {
     const std::vector<RedisReply>& row = fields[index].items;
     if (row.empty()) continue;
-    Finding& finding = findings.found.emplace_back(Finding{seq_in(row.front())});
+    Finding& finding = findings.found.emplace_back(Finding{row.front().number()});
     for (size_t part = 1; part < row.size(); ++part) finding.texts.push_back(row[part].text);
   }
   return findings;
+}
+
+StoredEntry read_entry(const RedisReply& row) {
+  const std::vector<RedisReply>& fields = row.items;
+  return {.seq = fields.at(0).number(),
+          .app = fields.at(1).text,
+          .subject = parse_integer(fields.at(2).text),
+          .part = fields.at(3).text,
+          .event_of = fields.at(4).text,
+          .made = marks_in_words(fields.at(5).text),
+          .removed = marks_in_words(fields.at(6).text),
+          .text = fields.at(7).text};
+}
+
+void add_arguments(const StoredEntry& entry, RedisConnection::Command& adopt) {
+  adopt.insert(adopt.end(), {cat(entry.seq), std::string(entry.app), entry.subject ? cat(*entry.subject) : "",
+                             std::string(entry.part), std::string(entry.event_of), words_for(entry.made),
+                             words_for(entry.removed), std::string(entry.text)});
 }
 
 }  // namespace fleet::store

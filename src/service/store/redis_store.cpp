@@ -1,13 +1,10 @@
 #include "service/store/redis_store.h"
 
 #include "io/log.h"
-#include "service/store/redis_connection.h"
 #include "service/store/redis_history.h"
+#include "service/store/redis_script.h"
+#include "service/store/redis_server_info.h"
 #include "service/store/shared_store.h"
-
-namespace fleet::embedded {
-extern const std::map<std::string_view, std::string_view> kScripts;
-}
 
 namespace fleet::store {
 namespace {
@@ -16,29 +13,20 @@ using Command = RedisConnection::Command;
 
 constexpr size_t kMaxAwaited = 200'000;
 
-int64_t number(std::string_view text) { return parse_integer(text).value_or(0); }
-
-// The script publishes fields as "SIZE:BYTES", one after another.
-std::string_view take_field(std::string_view& rest) {
-  const size_t colon = std::min(rest.find(':'), rest.size() - 1);
-  const std::string_view field = rest.substr(colon + 1, static_cast<size_t>(number(rest.substr(0, colon))));
-  rest.remove_prefix(colon + 1 + field.size());
-  return field;
-}
-
 class RedisStore final : public SharedStore {
  public:
-  RedisStore(io::Loop& loop, std::string instance, RedisAddress address)
+  RedisStore(io::Loop& loop, std::string instance, RedisAddress address, std::function<void(const Error&)> unfit)
       : SharedStore(loop, std::move(instance)),
         loop_(loop),
         address_(std::move(address)),
-        channel_(cat("fleet:", address_.database)),  // Redis shares channels between its databases.
+        channel_(channel_of(address_)),
+        unfit_(std::move(unfit)),
         timer_(loop),
         watchdog_(loop) {
     on_available([this] {
       last_problem_.clear();
       log::info("connected to Redis at ", address_.server.str());
-      trim();
+      keep_up();
     });
   }
 
@@ -59,7 +47,7 @@ class RedisStore final : public SharedStore {
       return;
     }
     Command command =
-        call("commit", {epoch(), channel_, sender_, cat(transaction.expected.size()), cat(transaction.writes.size())});
+        call("commit", {era(), channel_, sender_, cat(transaction.expected.size()), cat(transaction.writes.size())});
     for (auto& [key, revision] : transaction.expected) command.insert(command.end(), {std::move(key), cat(revision)});
     for (Transaction::Write& write : transaction.writes) {
       command.push_back(std::move(write.key));
@@ -73,7 +61,7 @@ class RedisStore final : public SharedStore {
 
   void scan(const Scan& scan, Scanned done) override {
     if (!available()) return loop_.post([done = std::move(done)] { done(away()); });
-    Command command = call("find", {epoch()});
+    Command command = call("find", {era()});
     add_arguments(scan, command);
     scans_.push_back(std::move(done));
     commands_->send(command, [this](const RedisReply& reply) { answer_scan(read_findings(reply)); });
@@ -88,7 +76,16 @@ class RedisStore final : public SharedStore {
     if (available()) commands_->send({"PUBLISH", cat(channel_, ":", instance), std::move(message)});
   }
 
+  // Redis needs more for a record than its bytes, and the history takes a quarter.
+  size_t max_bytes() const override {
+    return info_.max_memory > 0 ? std::min(kMaxBytes, info_.max_memory / 2) : kMaxBytes;
+  }
+
+  std::vector<std::string> warnings() const override { return warnings_; }
+
  private:
+  bool is_out_of_memory() const override { return info_.is_nearly_full(); }
+
   std::string outcome_channel() const { return cat(channel_, ":", sender_); }
 
   static Error away() { return {"the store is unavailable; try again", "store_unavailable"}; }
@@ -99,13 +96,46 @@ class RedisStore final : public SharedStore {
     done(findings);
   }
 
-  // A Redis that is full refuses allocations too, so the history leaves most of it alone.
-  void trim() {
+  void keep_up() {
     if (!available()) return;
-    const size_t bytes = max_memory_ > 0 ? std::min(retention().bytes, max_memory_ / 4) : retention().bytes;
-    commands_->send(call("trim", {epoch(), cat(retention().age.count()), cat(bytes)}), [this](const RedisReply& more) {
-      trimming_.after(more.text == "1" ? 0s : 1s, [this] { trim(); });
+    check_for_evictions([this] { trim(); });
+  }
+
+  void trim() {
+    const size_t bytes = info_.history_bytes(retention().bytes);
+    commands_->send(call("trim", {era(), cat(retention().age.count()), cat(bytes)}), [this](const RedisReply& more) {
+      if (more.number() == 1) return trim();
+      upkeep_.after(1s, [this] { keep_up(); });
     });
+  }
+
+  // To exit over a policy that changes under us would throw away the copy that can mend its harm. So we go on, and
+  // treat each eviction as a loss of data: greet begins a new epoch, in which the keys are put back.
+  void check_for_evictions(Task if_none) {
+    commands_->send({"INFO"}, [this, if_none = std::move(if_none)](const RedisReply& reply) {
+      const int64_t evicted_before = info_.evicted_keys;
+      take_info(reply);
+      if (info_.evicted_keys > evicted_before) return lose("it has evicted keys: set maxmemory-policy to noeviction");
+      if_none();
+    });
+  }
+
+  void take_info(const RedisReply& reply) {
+    info_ = RedisServerInfo::parse(reply.text);
+    if (!has_copy()) return;  // It may yet be refused, with a message of its own.
+    std::vector<std::string> warnings;
+    if (const Result<> safe = info_.check_eviction(); !safe) {
+      warnings.push_back(cat("No instance can start on this Redis, because ", safe.error().message, "."));
+    }
+    if (!info_.is_durable) {
+      warnings.emplace_back(
+          "Redis has neither an append-only file nor a replica, so a restart loses the history and undelivered "
+          "webhooks.");
+    }
+    for (const std::string& warning : warnings) {
+      if (std::ranges::count(warnings_, warning) == 0) log::warn(warning);
+    }
+    warnings_ = std::move(warnings);
   }
 
   Command call(const std::string& function, const Command& arguments) const {
@@ -115,14 +145,8 @@ class RedisStore final : public SharedStore {
   }
 
   std::unique_ptr<RedisConnection> connect(RedisConnection::Replied pushed) {
-    auto connection = std::make_unique<RedisConnection>(loop_, address_.server, address_.tls, std::move(pushed),
-                                                        [this](const std::string& problem) { lose(problem); });
-    if (!address_.password.empty()) {
-      connection->send(address_.user.empty() ? Command{"AUTH", address_.password}
-                                             : Command{"AUTH", address_.user, address_.password});
-    }
-    if (address_.database != 0) connection->send({"SELECT", cat(address_.database)});
-    return connection;
+    return std::make_unique<RedisConnection>(loop_, address_, std::move(pushed),
+                                             [this](const std::string& problem) { lose(problem); });
   }
 
   void expect_progress() {
@@ -157,6 +181,7 @@ class RedisStore final : public SharedStore {
     while (!awaited_.empty()) answer(Outcome::unavailable);
     while (!scans_.empty()) answer_scan(away());
     watchdog_.cancel();
+    upkeep_.cancel();
     timer_.after(kRedialDelay, [this] { open(); });
   }
 
@@ -168,15 +193,8 @@ class RedisStore final : public SharedStore {
       return;
     }
     if (!follows_changes() && !heard_while_loading_) return;  // The scan will find it.
-    const bool by_us = take_field(text) == sender_;
-    Changes changes;
-    while (!text.empty()) {
-      std::string key(take_field(text));
-      const int64_t revision = number(take_field(text));
-      std::string value(take_field(text));
-      changes.emplace_back(std::move(key),
-                           Record{std::move(value), revision, expiry_after(Millis(number(take_field(text))))});
-    }
+    auto [sender, changes] = read_published(text, now());
+    const bool by_us = sender == sender_;
     if (heard_while_loading_) {
       std::ranges::move(changes, std::back_inserter(*heard_while_loading_));
       return;
@@ -188,29 +206,38 @@ class RedisStore final : public SharedStore {
   // From here on: the steps from a new connection to being available.
 
   void introduce() {
-    commands_->send({"SCRIPT", "LOAD", std::string(embedded::kScripts.at("redis.lua"))},
-                    [this](const RedisReply& hash) { script_ = hash.text; });
-    commands_->send({"INFO", "memory"}, [this](const RedisReply& info) {
-      for (const std::string_view line : split(info.text, '\n')) {
-        if (line.starts_with("maxmemory:")) max_memory_ = number(fleet::trim(line.substr(line.find(':') + 1)));
-      }
-    });
-    commands_->send({"INFO", "server"}, [this](const RedisReply& info) {
-      run_id_ = info.text.substr(std::min(info.text.find("run_id:"), info.text.size()), 47);
+    commands_->send({"SCRIPT", "LOAD", redis_script()}, [this](const RedisReply& hash) {
+      script_ = hash.text;
       connected();
     });
   }
 
   void greet(std::function<void(const Epoch&)> done) override {
     expect_progress();
-    commands_->send(call("greet", {run_id_, cat(kFormat)}), [this, done](const RedisReply& reply) {
-      const std::vector<RedisReply>& fields = reply.items;
-      if (fields.size() != 4 || number(fields[0].text) > kFormat) {
-        return lose("its data was written by a later version of fleet-discovery");
-      }
-      watchdog_.cancel();
-      done({fields[1].text, Millis(number(fields[2].text)), Millis(number(fields[3].text))});
+    commands_->send({"INFO"}, [this, done](const RedisReply& info) {
+      take_info(info);
+      if (const Result<> safe = info_.check_eviction(); !safe && !has_copy()) return refuse(safe.error());
+      const bool may_create = info_.is_durable || address_.may_lose_data || has_copy();
+      commands_->send(call("greet", {info_.run_id, cat(kFormat), cat(info_.evicted_keys), may_create ? "1" : "0"}),
+                      [this, done](const RedisReply& reply) { take_greeting(reply.items, done); });
     });
+  }
+
+  void take_greeting(const std::vector<RedisReply>& fields, const std::function<void(const Epoch&)>& done) {
+    if (fields.empty()) return refuse(redis_may_lose_data());
+    if (fields.size() != 6 || fields[0].number() > kFormat) {
+      return lose("its data was written by a later version of fleet-discovery");
+    }
+    watchdog_.cancel();
+    done({.id = fields[1].text,
+          .age = Millis(fields[2].number()),
+          .since_restore = Millis(fields[3].number()),
+          .span = {fields[4].number(), fields[5].number()}});
+  }
+
+  void refuse(const Error& reason) {
+    watchdog_.cancel();
+    unfit_({cat("cannot use Redis at ", address_.server.str(), ": ", reason.message), reason.code});
   }
 
   void waits(Millis time) override {
@@ -227,18 +254,15 @@ class RedisStore final : public SharedStore {
 
   void put_back(const std::string& epoch, Changes records, Task done) override {
     Command command = call("restore", {epoch, channel_});
-    for (auto& [key, record] : records) {
-      const Millis ttl = record.expires_at == kNever ? 0ms : std::max(record.expires_at - now(), 1ms);
-      command.insert(command.end(), {std::move(key), cat(record.revision), std::move(record.value), cat(ttl.count())});
-    }
+    add_arguments(std::move(records), now(), command);
     expect_progress();
     commands_->send(command, [this, done](const RedisReply&) { then(done); });
   }
 
   // A scan is no snapshot, but with all that changed meanwhile laid over it, it is one.
-  void load(const std::string& epoch, std::function<void(Records)> done) override {
+  void load(const std::string& epoch, std::optional<Span> restored, std::function<void(Records)> done) override {
     heard_while_loading_.emplace();
-    load_page(epoch, "0", [this, done] {
+    load_page(epoch, restored, "0", [this, done] {
       for (const auto& [key, record] : std::exchange(heard_while_loading_, std::nullopt).value_or(Changes())) {
         loaded_.put(Row::make(key, record.value, record.revision, record.expires_at));
       }
@@ -246,18 +270,14 @@ class RedisStore final : public SharedStore {
     });
   }
 
-  void load_page(const std::string& epoch, const std::string& cursor, const Task& done) {
+  void load_page(const std::string& epoch, std::optional<Span> restored, const std::string& cursor, const Task& done) {
+    Command command = call("scan", {epoch, cursor});
+    if (restored) command.insert(command.end(), {cat(restored->since), cat(restored->through)});
     expect_progress();
-    commands_->send(call("scan", {epoch, cursor}), [this, epoch, done](const RedisReply& page) {
-      for (const RedisReply& row : page.items) {
-        if (row.items.size() != 3) continue;
-        const std::string_view stored = row.items[1].text;
-        const size_t space = stored.find(' ');
-        const int64_t ttl = number(row.items[2].text);
-        loaded_.put(Row::make(row.items[0].text, stored.substr(space + 1), number(stored.substr(0, space)),
-                              ttl < 0 ? kNever : now() + Millis(ttl)));
-      }
-      page.items.empty() || page.items[0].text == "0" ? then(done) : load_page(epoch, page.items[0].text, done);
+    commands_->send(command, [this, epoch, restored, done](const RedisReply& page) {
+      const std::string next = read_page(page, now(), loaded_);
+      if (next != "0") return load_page(epoch, restored, next, done);
+      check_for_evictions([this, done] { then(done); });
     });
   }
 
@@ -265,27 +285,29 @@ class RedisStore final : public SharedStore {
   const RedisAddress address_;
   const std::string channel_;
   const std::string events_channel_ = channel_ + ":events";
+  const std::function<void(const Error&)> unfit_;
   std::unique_ptr<RedisConnection> commands_;
   std::unique_ptr<RedisConnection> feed_;
   int64_t connections_ = 0;
   std::string sender_;  // New for each connection, so that a late outcome is not taken for an awaited one.
   std::string script_;
-  std::string run_id_;
+  RedisServerInfo info_;
+  std::vector<std::string> warnings_;
   std::deque<Done> awaited_;  // Outcomes come on the feed, in the order of the requests.
   std::deque<Scanned> scans_;
-  size_t max_memory_ = 0;
   Records loaded_;
   std::optional<Changes> heard_while_loading_;
   std::string last_problem_;
   Timer timer_;
   Timer watchdog_;
-  Timer trimming_{loop_};
+  Timer upkeep_{loop_};
 };
 
 }  // namespace
 
-std::unique_ptr<Store> make_redis(io::Loop& loop, std::string instance, RedisAddress address) {
-  return std::make_unique<RedisStore>(loop, std::move(instance), std::move(address));
+std::unique_ptr<Store> make_redis(io::Loop& loop, std::string instance, RedisAddress address,
+                                  std::function<void(const Error&)> unfit) {
+  return std::make_unique<RedisStore>(loop, std::move(instance), std::move(address), std::move(unfit));
 }
 
 }  // namespace fleet::store

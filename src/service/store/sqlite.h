@@ -62,8 +62,8 @@ class Statement {
     bytes.empty() ? sqlite3_bind_zeroblob(statement_.get(), place, 0)
                   : sqlite3_bind_blob64(statement_.get(), place, bytes.data(), bytes.size(), nullptr);
   }
-  void bind(int place, const std::string& text) const {
-    sqlite3_bind_text64(statement_.get(), place, text.data(), text.size(), nullptr, SQLITE_UTF8);
+  void bind(int place, std::string_view text) const {
+    sqlite3_bind_text64(statement_.get(), place, text.empty() ? "" : text.data(), text.size(), nullptr, SQLITE_UTF8);
   }
 
   std::unique_ptr<sqlite3_stmt, Finalize> statement_;

@@ -36,18 +36,21 @@ void SqliteHistory::open(Time now) {
       return;
     }
   }
+  if (sqlite3_exec(database_, SqliteShares::kTable, nullptr, nullptr, nullptr) != SQLITE_OK) return;
   insert_ = {database_, "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)"};
-  entry_ = {database_, "SELECT subject, part, made, text, is_first FROM entries WHERE seq = ?"};
-  oldest_ = {database_, "SELECT seq, event_of, made, text FROM entries ORDER BY seq"};
-  delete_ = {database_, "DELETE FROM entries WHERE seq <= ?"};
+  entry_ = {database_, "SELECT subject, part, made, text, is_first, event_of FROM entries WHERE seq = ?"};
+  oldest_ = {database_, "SELECT seq, made FROM entries ORDER BY seq"};
+  delete_ = {database_, "DELETE FROM entries WHERE seq = ?"};
   floor_ = {database_, "SELECT seq FROM floors WHERE app = ?"};
-  set_floor_ = {database_, "INSERT OR REPLACE INTO floors VALUES (?, ?)"};
+  set_floor_ = {database_,
+                "INSERT INTO floors VALUES (?, ?) ON CONFLICT (app) DO UPDATE SET seq = max(seq, excluded.seq)"};
   set_totals_ = {database_, "UPDATE history SET head = ?, bytes = ?, marked_through = ?"};
   load();
 }
 
 void SqliteHistory::load() {
   marks_.reset();
+  shares_.emplace(database_);
   Statement(database_, "SELECT born, head, bytes, marked_through FROM history").each([this](const Statement& row) {
     born_ = row.number(0);
     head_ = row.number(1);
@@ -56,11 +59,13 @@ void SqliteHistory::load() {
     return false;
   });
   const auto replay = [this](const Statement& row) {
-    for (const Mark& mark : marks_in(row.text(0))) marks_->add(mark);
+    const std::vector<Mark> made = marks_in(row.text(0));
+    shares_->count(row.number(2), made, cost_of(row.text(3), made.size()));
+    for (const Mark& mark : made) marks_->add(mark);
     for (const Mark& mark : marks_in(row.text(1))) marks_->forget(mark);
     return true;
   };
-  if (marks_ && !Statement(database_, "SELECT made, removed FROM entries WHERE seq > ? ORDER BY seq")
+  if (marks_ && !Statement(database_, "SELECT made, removed, seq, text FROM entries WHERE seq > ? ORDER BY seq")
                      .with(marks_->written_through())
                      .each(replay)) {
     marks_.reset();
@@ -68,7 +73,12 @@ void SqliteHistory::load() {
 }
 
 bool SqliteHistory::before_commit() {
-  return !is_dirty_ || (marks_->write_some(head_) && set_totals_.with(head_, bytes_, marks_->written_through()).run());
+  if (!is_dirty_) return true;
+  const Seq written_before = marks_->written_through();
+  if (!marks_->write_some(head_)) return false;
+  // load() counts again only the entries whose marks are unwritten.
+  const bool saves_shares = shares_->must_be_saved() || marks_->written_through() != written_before;
+  return (!saves_shares || shares_->save(head_)) && set_totals_.with(head_, bytes_, marks_->written_through()).run();
 }
 
 void SqliteHistory::rolled_back() {
@@ -106,30 +116,77 @@ bool SqliteHistory::append(const Entry& entry, Time now) {
   const auto dossier = subject ? dossier_for(entry, *subject) : Dossier();
   if (!dossier || dossier->rules_it_out) return dossier.has_value();
 
-  is_dirty_ = true;
-  head_ = std::max(seq_at(now), head_ + 1);
-  const Seq first = std::min(dossier->first, head_);
-  std::vector<Mark> made;
-  made.reserve(2 + entry.tags.size());
-  if (entry.is_event) made.push_back({number_of_tag(entry.app, kEventTag), head_});
-  if (subject) made.push_back({*subject, head_});
+  const Seq seq = std::max(seq_at(now), head_ + 1);
+  const Seq first = std::min(dossier->first, seq);
+  StoredEntry stored{.seq = seq,
+                     .app = entry.app,
+                     .subject = subject,
+                     .is_first = first == seq,
+                     .part = entry.part,
+                     .event_of = entry.is_event ? entry.app : std::string_view(),
+                     .text = entry.text};
+  stored.made.reserve(3 + entry.tags.size());
+  if (entry.is_event) stored.made.push_back({number_of_tag(entry.app, kEventTag), seq});
+  if (subject) stored.made.push_back({*subject, seq});
   for (const std::string& tag : entry.tags) {
     if (const Mark mark{number_of_tag(entry.app, tag), first}; !std::ranges::binary_search(dossier->marks, mark)) {
-      made.push_back(mark);
+      stored.made.push_back(mark);
     }
   }
-  for (const Mark& mark : made) marks_->add(mark);
-  bytes_ += cost_of(entry.text, made.size());
+  if (!entry.untag.empty()) stored.removed.push_back({number_of_tag(entry.app, entry.untag), first});
+  return insert(std::move(stored));
+}
 
-  std::vector<Mark> removed;
-  if (!entry.untag.empty() &&
-      !marks_->remove(removed.emplace_back(Mark{number_of_tag(entry.app, entry.untag), first}))) {
-    return false;
-  }
-  return insert_
-      .with(head_, subject, int64_t{first == head_ ? 1 : 0}, entry.part, entry.is_event ? entry.app : "",
-            std::as_bytes(std::span(made)), std::as_bytes(std::span(removed)), entry.text)
-      .run();
+bool SqliteHistory::insert(StoredEntry entry) {
+  is_dirty_ = true;
+  head_ = entry.seq;
+  if (!entry.app.empty()) entry.made.insert(entry.made.begin(), {shares_->tag_for(entry.app), entry.seq});
+  for (const Mark& mark : entry.made) marks_->add(mark);
+  const int64_t cost = cost_of(entry.text, entry.made.size());
+  bytes_ += cost;
+  shares_->count(entry.seq, entry.made, cost);
+  return std::ranges::all_of(entry.removed, [this](const Mark& mark) { return marks_->remove(mark); }) &&
+         insert_
+             .with(entry.seq, entry.subject, int64_t{entry.is_first ? 1 : 0}, entry.part, entry.event_of,
+                   std::as_bytes(std::span(entry.made)), std::as_bytes(std::span(entry.removed)), entry.text)
+             .run();
+}
+
+bool SqliteHistory::set_bounds(const HistoryBounds& bounds) {
+  is_dirty_ = true;
+  born_ = bounds.born;
+  head_ = bounds.head;
+  const auto set_floor = [this](const auto& floor) { return set_floor_.with(floor.first, floor.second).run(); };
+  return Statement(database_, "UPDATE history SET born = ?").with(born_).run() &&
+         std::ranges::all_of(bounds.floors, set_floor);
+}
+
+std::optional<HistoryBounds> SqliteHistory::bounds_in(sqlite3* database) {
+  const auto born = Statement(database, "SELECT born FROM history").first_number();
+  if (!born) return std::nullopt;
+  HistoryBounds bounds{*born, Statement(database, "SELECT head FROM history").first_number().value_or(*born)};
+  Statement(database, "SELECT app, seq FROM floors").each([&](const Statement& row) {
+    bounds.floors.emplace(row.text(0), row.number(1));
+    return true;
+  });
+  return bounds;
+}
+
+bool SqliteHistory::each_entry(sqlite3* database, const std::function<bool(const StoredEntry&)>& take) {
+  const SqliteShares shares(database);
+  const Statement rows(database, "SELECT seq, subject, part, event_of, made, removed, text FROM entries ORDER BY seq");
+  return rows.each([&](const Statement& row) {
+    StoredEntry entry{.seq = row.number(0),
+                      .subject = row.is_null(1) ? std::nullopt : std::optional(row.number(1)),
+                      .part = row.text(2),
+                      .event_of = row.text(3),
+                      .made = marks_in(row.text(4)),
+                      .removed = marks_in(row.text(5)),
+                      .text = row.text(6)};
+    entry.app = shares.app_of(entry.made);
+    if (!entry.app.empty()) entry.made.erase(entry.made.begin());
+    return take(entry);
+  });
 }
 
 bool SqliteHistory::is_over(const Retention& retention, Time now) const {
@@ -139,21 +196,48 @@ bool SqliteHistory::is_over(const Retention& retention, Time now) const {
 
 bool SqliteHistory::trim(const Retention& retention, Time now, size_t most_pages) {
   is_dirty_ = true;
-  bool ok = true;
-  Seq last = 0;
-  size_t pages = 0;
-  const bool was_read = oldest_.each([&](const Statement& row) {
-    if (std::cmp_less_equal(bytes_, retention.bytes) && row.number(0) >= seq_at(now - retention.age)) return false;
-    last = row.number(0);
-    const std::vector<Mark> made = marks_in(row.text(2));
-    ok = std::ranges::all_of(made, [this](const Mark& mark) { return marks_->remove(mark); }) &&
-         (row.text(1).empty() || set_floor_.with(std::string(row.text(1)), last).run());
-    bytes_ -= cost_of(row.text(3), made.size());
-    pages += 1 + made.size();  // Each mark may be on a page of its own.
-    return ok && pages < most_pages;
-  });
+  for (size_t pages = 0; pages < most_pages && is_over(retention, now);) {
+    const std::optional<Seq> seq = next_to_go(retention, now);
+    const std::optional<size_t> touched = seq ? drop(*seq) : std::nullopt;
+    if (!touched) return false;
+    pages += *touched;
+  }
+  return true;
+}
 
-  return was_read && ok && delete_.with(last).run();
+std::optional<Seq> SqliteHistory::next_to_go(const Retention& retention, Time now) {
+  std::optional<Seq> oldest;
+  bool has_app = false;
+  oldest_.each([&](const Statement& row) {
+    oldest = row.number(0);
+    has_app = !shares_->app_of(marks_in(row.text(1))).empty();
+    return false;
+  });
+  const std::optional<int64_t> largest = shares_->largest();
+  if (!oldest || !has_app || !largest || *oldest < seq_at(now - retention.age)) return oldest;
+  const auto own = marks_->find(*largest, 0, kLastSeq, 1, false);
+  if (!own) return std::nullopt;
+  if (!own->empty()) return own->front();
+  shares_->clear(*largest);  // Its sum is of entries that went without it.
+  return oldest;
+}
+
+std::optional<size_t> SqliteHistory::drop(Seq seq) {
+  std::vector<Mark> made;
+  std::string event_of;
+  int64_t cost = 0;
+  const bool was_read = entry_.with(seq).each([&](const Statement& row) {
+    made = marks_in(row.text(2));
+    cost = cost_of(row.text(3), made.size());
+    event_of = row.text(5);
+    return false;
+  });
+  if (!was_read || cost == 0) return std::nullopt;
+  bytes_ -= cost;
+  shares_->discount(made, cost);
+  const bool is_dropped = std::ranges::all_of(made, [this](const Mark& mark) { return marks_->remove(mark); }) &&
+                          (event_of.empty() || set_floor_.with(event_of, seq).run()) && delete_.with(seq).run();
+  return is_dropped ? std::optional(1 + made.size()) : std::nullopt;  // Each mark may be on a page of its own.
 }
 
 bool SqliteHistory::add_texts(Finding& finding, bool of_dossier) const {

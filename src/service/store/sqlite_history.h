@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/store/sqlite_marks.h"
+#include "service/store/sqlite_shares.h"
 
 namespace fleet::store {
 
@@ -22,6 +23,12 @@ class SqliteHistory {
 
   Result<Findings> scan(const Scan& scan) const;
 
+  // For a history that comes from another store, oldest first, or goes to one.
+  bool insert(StoredEntry entry);
+  bool set_bounds(const HistoryBounds& bounds);
+  static std::optional<HistoryBounds> bounds_in(sqlite3* database);  // Nothing if it has no history.
+  static bool each_entry(sqlite3* database, const std::function<bool(const StoredEntry&)>& take);
+
  private:
   // What an entry must know of those that came before it about its subject.
   struct Dossier {
@@ -37,10 +44,13 @@ class SqliteHistory {
   }
   std::optional<Dossier> dossier_for(const Entry& entry, int64_t subject) const;
   std::optional<Dossier> dossier_of(const std::vector<Seq>& parts, const Entry& entry) const;
+  std::optional<Seq> next_to_go(const Retention& retention, Time now);
+  std::optional<size_t> drop(Seq seq);  // Answers how many pages that may have touched.
   bool add_texts(Finding& finding, bool of_dossier) const;
 
   sqlite3* database_;
   std::optional<SqliteMarks> marks_;
+  std::optional<SqliteShares> shares_;
   bool is_dirty_ = false;
   Seq born_ = 0;
   Seq head_ = 0;

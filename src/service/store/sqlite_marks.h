@@ -3,17 +3,10 @@
 #include <memory_resource>
 #include <set>
 
-#include "service/store/history.h"
 #include "service/store/sqlite.h"
+#include "service/store/stored_history.h"
 
 namespace fleet::store {
-
-// That a tag leads to an entry.
-struct Mark {
-  int64_t tag = 0;
-  Seq seq = 0;
-  auto operator<=>(const Mark&) const = default;
-};
 
 // The index of a SQLite history. Each new mark would dirty a page of its own, so they gather in memory, and then go to
 // the table in order, a few with each commit. The entries have all that is needed to make the unwritten ones again.

@@ -7,28 +7,27 @@
 #include <unordered_map>
 
 #include "io/log.h"
+#include "net/sha256.h"
 #include "service/store/disk_budget.h"
+#include "service/store/sqlite_file.h"
 #include "service/store/sqlite_history.h"
 
 namespace fleet::store {
 
 namespace {
 
-constexpr int kApplicationId = 0x466C7444;  // "FltD"
-
 constexpr size_t kPageBytes = 4096;
 constexpr size_t kMostTrimmedPages = 1000;  // In one turn of the loop.
 constexpr size_t kMostCallsAwaitingLoad = 100;
-// A row's key is its revision, so new rows go at the end and many commits share a page. Our copy finds them.
-constexpr auto kSchema =
-    "CREATE TABLE records (revision INTEGER PRIMARY KEY, key TEXT NOT NULL, value TEXT NOT NULL, expires_at INTEGER)";
-
-using Database = std::unique_ptr<sqlite3, decltype([](sqlite3* database) { sqlite3_close_v2(database); })>;
 
 class SqliteStore final : public Store {
  public:
-  SqliteStore(io::Loop& loop, std::string instance, std::function<void(const Error&)> unreadable)
-      : Store(loop, std::move(instance)), loop_(loop), unreadable_(std::move(unreadable)), upkeep_(loop) {
+  SqliteStore(io::Loop& loop, std::string instance, SqliteFile file, std::function<void(const Error&)> unreadable)
+      : Store(loop, std::move(instance)),
+        loop_(loop),
+        unreadable_(std::move(unreadable)),
+        file_(std::move(file)),
+        upkeep_(loop) {
     on_available([this] {
       if (upkeep_.armed()) return;
       upkeep_.every(1s, [this] { keep_up(); });
@@ -38,35 +37,23 @@ class SqliteStore final : public Store {
     });
   }
 
-  Result<> take_file(const std::string& path) {
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);  // Its count takes a lock for each allocation.
-    sqlite3* opened = nullptr;
-    const int status = sqlite3_open_v2(path.c_str(), &opened,
-                                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
-    database_.reset(opened);
-    if (status != SQLITE_OK || !execute("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")) {
-      if (sqlite3_errcode(opened) == SQLITE_BUSY) {
-        return Error{"another program has it open; instances that share a fleet need redis://"};
-      }
-      return Error{problem(), sqlite3_errcode(opened) == SQLITE_NOTADB ? "usage" : ""};
+  Result<> set_up() {
+    // A store that exists is not written to here, and the files beside it are kept, so that it opens on a full disk.
+    // Zeroing what is deleted would take as much room in the log as the rows had.
+    int keeps_files = 1;
+    sqlite3_file_control(file_.handle(), "main", SQLITE_FCNTL_PERSIST_WAL, &keeps_files);
+    if (!file_.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST")) {
+      return file_.problem();
     }
-    if (number("SELECT count(*) FROM sqlite_schema") == 0) {
-      execute(cat(kSchema, "; PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kFormat));
-    } else if (number("PRAGMA application_id") != kApplicationId) {
-      return Error{"it is some other program's database", "usage"};
-    } else if (number("PRAGMA user_version") > kFormat) {
-      return Error{"it was written by a later version of fleet-discovery", "usage"};
-    }
-    // A store that exists is not written to here, so that it opens on a full disk. Zeroing what is deleted would take
-    // as much room in the log as the rows had.
-    if (!execute("COMMIT; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST")) {
-      return Error{problem()};
-    }
-    history_.emplace(opened).open(now());
-    insert_ = prepare("INSERT INTO records VALUES (?, ?, ?, ?)");
-    delete_ = prepare("DELETE FROM records WHERE revision = ?");
-    begin_ = prepare("BEGIN");
-    commit_ = prepare("COMMIT");
+    sqlite3_busy_timeout(file_.handle(), 0);  // The loop must never wait for a backup.
+    // Commits are lost only with the machine's memory, or by going back to a copy.
+    const auto boot = io::read_file("/proc/sys/kernel/random/boot_id");
+    era_ = net::sha256_hex((boot ? *boot : instance()) + file_.copy_id()).substr(0, 16);
+    history_.emplace(file_.handle()).open(now());
+    insert_ = file_.record_inserter();
+    delete_ = file_.prepare("DELETE FROM records WHERE revision = ?");
+    begin_ = file_.prepare("BEGIN");
+    commit_ = file_.prepare("COMMIT");
     return {};
   }
 
@@ -97,6 +84,7 @@ class SqliteStore final : public Store {
     loop_.post([this, scan, done = std::move(done)] { done(history_->scan(scan)); });
   }
   size_t max_bytes() const override { return std::min(kMaxBytes, budget_.record_bytes()); }
+  const std::string& era() const override { return era_; }
 
  private:
   struct Queued {
@@ -105,20 +93,12 @@ class SqliteStore final : public Store {
     std::optional<Changes> changes;  // Nothing after a conflict.
   };
 
-  std::string problem() const { return sqlite3_errmsg(database_.get()); }
-  bool execute(const std::string& sql) const {
-    return sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK;
-  }
-
-  Statement prepare(const char* sql) const { return {database_.get(), sql}; }
-  int64_t number(const char* sql) const { return prepare(sql).first_number().value_or(-1); }
-
   // Answers whether there are more.
   bool read_rows() {
     const int64_t after = last_revision_;
     const auto take = [this](const Statement& row) {
       last_revision_ = row.number(0);
-      const Time expires_at = row.is_null(3) ? kNever : Time(Millis(row.number(3)));
+      const Time expires_at = SqliteFile::expiry_in(row);
       if (expires_at <= now()) {
         expired_rows_.push_back(last_revision_);
       } else {
@@ -126,10 +106,8 @@ class SqliteStore final : public Store {
       }
       return true;
     };
-    const Statement rows =
-        prepare("SELECT revision, key, value, expires_at FROM records WHERE revision > ? ORDER BY revision LIMIT 1000");
-    if (!rows.with(after).each(take)) {
-      unreadable_({problem()});
+    if (!file_.records_after(after, 1000).each(take)) {
+      unreadable_(file_.problem());
       return false;
     }
     if (last_revision_ == after) finish_loading(std::exchange(loaded_, {}));
@@ -145,7 +123,7 @@ class SqliteStore final : public Store {
   Retention affordable() const { return {retention().age, std::min(retention().bytes, budget_.history_bytes())}; }
 
   void measure_disk() {
-    const std::string path = sqlite3_db_filename(database_.get(), "main");
+    const std::string path = file_.path();
     std::error_code error;
     const size_t free = std::filesystem::space(path, error).available;
     if (error) return;  // It is in memory.
@@ -156,8 +134,9 @@ class SqliteStore final : public Store {
     const size_t beside_file = free + size_of(path + "-wal");
     budget_ =
         DiskBudget(std::min(beside_file + size_of(path), (4 * kMaxBytes) + (16 * retention().bytes)), beside_file);
-    execute(cat("PRAGMA max_page_count = ", (budget_.file_bytes / kPageBytes) + 1, "; PRAGMA wal_autocheckpoint = ",
-                budget_.log_bytes / kPageBytes, "; PRAGMA journal_size_limit = ", 2 * budget_.log_bytes));
+    file_.execute(cat("PRAGMA max_page_count = ", (budget_.file_bytes / kPageBytes) + 1,
+                      "; PRAGMA wal_autocheckpoint = ", budget_.log_bytes / kPageBytes,
+                      "; PRAGMA journal_size_limit = ", 2 * budget_.log_bytes));
   }
 
   void expired(int64_t revision) override { expired_rows_.push_back(revision); }
@@ -227,7 +206,7 @@ class SqliteStore final : public Store {
   bool write(const Queued& queued) {
     if (!queued.changes) return true;
     for (size_t i = 0; const auto& [key, record] : *queued.changes) {
-      const auto expires_at = record.expires_at == kNever ? std::nullopt : std::optional(epoch_ms(record.expires_at));
+      const auto expires_at = SqliteFile::column_for(record.expires_at);
       const bool is_kept = queued.transaction.writes[i++].outlives_writer;
       if (is_kept && !insert_.with(record.revision, key, record.value, expires_at).run()) return false;
     }
@@ -242,23 +221,24 @@ class SqliteStore final : public Store {
 
   bool transact(const std::function<bool()>& writes) {
     // Leases are not stored, so they would prove nothing of a disk that has failed: this write does.
-    const bool has_begun = begin_.run() && (available() || execute(cat("PRAGMA user_version = ", kFormat)));
+    const bool has_begun = begin_.run() && (available() || file_.execute(cat("PRAGMA user_version = ", kFormat)));
     if (has_begun && writes() && history_->before_commit() && commit_.run()) {
       history_->committed();
       return true;
     }
-    if (available()) log::error("cannot write to the store: ", problem());
-    execute("ROLLBACK");
+    if (available()) log::error("cannot write to the store: ", sqlite3_errmsg(file_.handle()));
+    file_.execute("ROLLBACK");
     history_->rolled_back();
     // If the disk is full, the log's room may be what the next write needs.
-    execute("PRAGMA wal_checkpoint(TRUNCATE)");
+    file_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
     return false;
   }
 
   io::Loop& loop_;
   std::function<void(const Error&)> unreadable_;
   std::vector<std::function<void(bool)>> awaiting_load_;
-  Database database_;
+  SqliteFile file_;
+  std::string era_;
   Statement insert_;
   Statement delete_;
   Statement begin_;
@@ -280,9 +260,12 @@ Result<std::unique_ptr<Store>> open_sqlite(io::Loop& loop, std::string instance,
   const auto blame = [path](const Error& error) {
     return Error{cat("cannot use the store ", path, ": ", error.message), error.code};
   };
-  auto store = std::make_unique<SqliteStore>(
-      loop, std::move(instance), [blame, tell = std::move(unreadable)](const Error& error) { tell(blame(error)); });
-  if (const Result<> taken = store->take_file(path); !taken) return blame(taken.error());
+  auto file = SqliteFile::own(path);
+  if (!file) return blame(file.error());
+  auto store =
+      std::make_unique<SqliteStore>(loop, std::move(instance), std::move(*file),
+                                    [blame, tell = std::move(unreadable)](const Error& error) { tell(blame(error)); });
+  if (const Result<> ready = store->set_up(); !ready) return blame(ready.error());
   return std::unique_ptr<Store>(std::move(store));
 }
 

@@ -62,6 +62,7 @@ Result<> Store::room_for(const std::string& app, Share share) const {
     return used.records < kMaxRecords / 4 * quarters && used.bytes < max_bytes() / 4 * quarters;
   };
   if (!is_within(records_.usage(), 4)) return Error{"the store is full of keys and tickets", "rate_limited"};
+  if (is_out_of_memory()) return Error{"the store is at the limit of its memory", "rate_limited"};
   const Records::Usage own = records_.usage_of(app);
   if (own.records == 0 || is_within(own, static_cast<size_t>(share))) return {};
   return Error{cat("this app has filled its share of the store, with ", own.records, " records of ", own.bytes >> 10,
@@ -77,6 +78,7 @@ void Store::announce(std::string_view key, bool by_us) const {
 void Store::apply(const Changes& changes, bool by_us) {
   for (const auto& [key, record] : changes) {
     records_.put(Row::make(key, record.value, record.revision, record.expires_at));
+    last_applied_revision_ = std::max(last_applied_revision_, record.revision);
   }
   await_expiry();
   for (const auto& [key, record] : changes) announce(key, by_us);

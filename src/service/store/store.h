@@ -68,6 +68,7 @@ class Store {
   static constexpr size_t kMaxRecords = 2'000'000;
   static constexpr size_t kMaxBytes = size_t{1} << 30;
 
+  using Changes = std::vector<std::pair<std::string, Record>>;
   using Done = std::function<void(Outcome)>;
   using Changed = std::function<void(const Key& key, bool by_us)>;
 
@@ -95,6 +96,11 @@ class Store {
   // Whether new work may be taken on. What is under way is always written. The error's code is `rate_limited`.
   Result<> room_for(const std::string& app, Share share) const;
   virtual size_t max_bytes() const { return kMaxBytes; }
+  virtual std::vector<std::string> warnings() const { return {}; }  // Whole sentences, for the operator.
+
+  // It changes whenever the store may have lost its latest commits: a record that was written in an earlier era may
+  // have been replaced since, by a write of which nothing is left.
+  virtual const std::string& era() const = 0;
 
   std::string_view text(const Key& key) const;  // Until the next change. Empty if there is none.
   bool has(const Key& key) const { return !text(key).empty(); }
@@ -107,12 +113,11 @@ class Store {
   void on_event(std::function<void(const std::string& app)> handler) { on_event_.push_back(std::move(handler)); }
 
  protected:
-  using Changes = std::vector<std::pair<std::string, Record>>;
-
   Time now() const { return scheduler_.now(); }
   Time expiry_after(Millis ttl) const { return ttl > 0ms ? now() + ttl : kNever; }
   const Records& records() const { return records_; }
   int64_t revision_of(std::string_view key) const;
+  int64_t last_applied_revision() const { return last_applied_revision_; }
   Slices& loading() { return loading_; }
 
   void apply(const Changes& changes, bool by_us);  // Watchers hear once all of them are in.
@@ -125,6 +130,7 @@ class Store {
   void announce_event(const std::string& app) const;
   const Retention& retention() const { return retention_; }
   virtual void expired(int64_t /*revision*/) {}
+  virtual bool is_out_of_memory() const { return false; }  // Whatever has filled it.
 
  private:
   void announce(std::string_view key, bool by_us) const;
@@ -138,6 +144,7 @@ class Store {
   bool is_loading_ = false;
   bool is_announcing_load_ = false;
   Records records_;
+  int64_t last_applied_revision_ = 0;
   Differences unannounced_{records_};
   Slices loading_{scheduler_};
   Timer expiry_{scheduler_};

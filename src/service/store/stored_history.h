@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "service/store/history.h"
+
+// A history as both stores keep it, which is how it passes from one to the other.
+namespace fleet::store {
+
+// That a tag leads to an entry.
+struct Mark {
+  int64_t tag = 0;
+  Seq seq = 0;
+  auto operator<=>(const Mark&) const = default;
+};
+
+// It does not own its text.
+struct StoredEntry {
+  Seq seq = 0;
+  std::string_view app;  // Whose share it counts towards. Empty if it was stored before there were shares.
+  std::optional<int64_t> subject;
+  bool is_first = false;  // Of its dossier. False is always safe, and only costs a look at the index.
+  std::string_view part;
+  std::string_view event_of;  // Its app, if it is an event.
+  std::vector<Mark> made;
+  std::vector<Mark> removed;
+  std::string_view text;
+};
+
+struct HistoryBounds {
+  Seq born = 0;
+  Seq head = 0;
+  std::map<std::string, Seq> floors;  // By app.
+};
+
+}  // namespace fleet::store
