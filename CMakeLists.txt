@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fleet-agent VERSION 0.1.0 LANGUAGES CXX
+project(fleet-agent VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Game server sidecar with an Agones-compatible SDK endpoint")
 
 option(FLEET_TESTS "Build the tests and benchmarks" OFF)

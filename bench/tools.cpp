@@ -142,11 +142,11 @@ void report(const Row& row) {
 Child::Child(const Words& command) {
   auto output = io::make_pipe();
   const io::Fd null(open("/dev/null", O_RDWR));
-  const auto pid =
-      process::spawn({.arguments = command,
-                      .environment = {cat("FLEET_TOKEN=", kToken),
-                                      "FLEET_PLAYER_SECRET=the player secret of the benchmark", "PATH=/usr/bin:/bin"}},
-                     {null.get(), output->write.get(), null.get()});
+  const auto pid = process::spawn(
+      {.arguments = command,
+       .environment = {cat("FLEET_TOKEN=", kToken), "FLEET_PLAYER_SECRET=the player secret of the benchmark",
+                       "FLEET_REDIS_MAY_LOSE_DATA=1", "PATH=/usr/bin:/bin"}},
+      {null.get(), output->write.get(), null.get()});
   if (!pid) give_up(pid.error().message);
   pid_ = *pid;
   output_ = std::move(output->read);

@@ -8,7 +8,7 @@ install(TARGETS example-game example-player DESTINATION lib/fleet-agent)
 install(DIRECTORY docs/man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES deploy/fleet-discovery.service deploy/fleet-node.service DESTINATION lib/systemd/system)
 install(FILES deploy/fleet-node.sysusers DESTINATION lib/sysusers.d RENAME fleet-node.conf)
-install(FILES README.md fleet-config.example.json DESTINATION "${docs}")
+install(FILES README.md CHANGELOG.md fleet-config.example.json DESTINATION "${docs}")
 install(DIRECTORY docs DESTINATION "${docs}" PATTERN man EXCLUDE)
 install(FILES LICENSE DESTINATION "${docs}" RENAME copyright)
 

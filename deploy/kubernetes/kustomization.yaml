@@ -2,7 +2,7 @@
 resources: [namespaces.yaml, access.yaml, budget.yaml, redis.yaml, discovery.yaml, ingress.yaml]
 
 images:
-  - {name: fleet-discovery, newName: fleet-discovery, newTag: 0.1.0}
+  - {name: fleet-discovery, newName: fleet-discovery, newTag: 0.2.0}
 
 configMapGenerator:
   - name: discovery

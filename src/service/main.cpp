@@ -231,7 +231,7 @@ struct Reloader {
   io::FileChanges certificate{{flags.tls_cert, flags.tls_key}};
 };
 
-// Work that is too long for the loop. Few fleets ever have any, so its thread starts with the first.
+// Runs the matchmaker's searches off the loop. Its thread starts with the first, since many fleets have no tickets.
 class Aside {
  public:
   explicit Aside(io::Loop& loop) : loop_(loop) {}

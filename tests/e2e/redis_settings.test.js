@@ -50,6 +50,8 @@ describe('Redis\'s settings', { concurrency: 4 }, () => {
     const discovery = await startDiscovery(t, { redis, env: WITHOUT_THE_FLAG });
     await discovery.ticket({ sessionSize: 2 });
     await discovery.process.said(/neither an append-only file nor a replica/);
+    const { attention } = await discovery.ok('GET', `${APP}/overview`);
+    assert.match(attention.find(({ kind }) => kind === 'store').message, /neither an append-only file nor a replica/);
   });
 
   test('an append-only file is enough for a new store', async (t) => {

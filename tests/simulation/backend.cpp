@@ -55,7 +55,7 @@ void Backend::start_instance(size_t slot) {
         done();
       }));
     };
-    instance.service.context.aside = {run, 1};
+    instance.service.context.aside = {run};
   }
   instances_[slot]->store.open();
 }

@@ -16,8 +16,8 @@ const NODE_GAMES_FILES = { 'game.mjs': path.join(ROOT, 'examples/node-game/game.
 
 const IMAGES = {
   'redis:7': { entrypoint: ['redis-server'] },
-  'fleet-discovery:0.1.0': { entrypoint: [program('fleet-discovery')], env: { FLEET_LISTEN: '0.0.0.0:9350' } },
-  'fleet-agent:0.1.0': { files: { 'fleet-agent': program('fleet-agent') } },
+  'fleet-discovery:0.2.0': { entrypoint: [program('fleet-discovery')], env: { FLEET_LISTEN: '0.0.0.0:9350' } },
+  'fleet-agent:0.2.0': { files: { 'fleet-agent': program('fleet-agent') } },
   'node-game:1': { entrypoint: NODE_GAME, files: NODE_GAMES_FILES },
   'node-game:2': { entrypoint: NODE_GAME, files: NODE_GAMES_FILES },
   'node-game:3': { entrypoint: NODE_GAME, files: NODE_GAMES_FILES },

@@ -97,6 +97,7 @@ void get_overview(const Call& call) {
   if (const Result<> room = call.service.context.store.room_for(call.app, store::Share::tickets); !room) {
     concerns.add("store", "", cat("New tickets are refused: ", room.error().message, "."));
   }
+  for (const std::string& warning : call.service.context.store.warnings()) concerns.add("store", "", warning);
   if (!has_room && !call.fleet().servers().empty()) {
     concerns.add("servers", "", "No server has room for another match.");
   }

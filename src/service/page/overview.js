@@ -38,7 +38,7 @@ export function Overview() {
     <section class="card attention">
       <h2>Needs attention</h2>
       ${data.attention.length === 0 ? html`<p class="quiet">Nothing does.</p>`
-        : html`<ul>${data.attention.map((concern) => html`<li key=${concern.kind + concern.id}>${concernOf(concern)}</li>`)}</ul>`}
+        : html`<ul>${data.attention.map((concern) => html`<li key=${concern.message}>${concernOf(concern)}</li>`)}</ul>`}
     </section>
     ${trends && html`<section class="card">
       <h2>The last hour</h2>
