@@ -50,14 +50,14 @@ struct OneInstance : ::testing::Test {
 
 TEST_F(OneInstance, AHelloThatWasStoredThoughItSeemedToFailLeavesNoServerThatLooksConnected) {
   const std::string key = Roster::record_key(kApp, ServerId("gs-1")).str();
-  const std::string hello = store.records.at(key).value;
+  const std::string hello = store.data.records.at(key).value;
   reachable = false;
   wire->cut({true, true});
   world.run_for(1s);
   instance.store.disconnect();
-  store.records.at(key) = {hello, ++store.revision};
+  store.data.records.at(key) = {hello, ++store.revision};
   world.run_for(25s);
-  EXPECT_FALSE((*Json::parse(store.records.at(key).value))["hung_up_at"].is_null());
+  EXPECT_FALSE((*Json::parse(store.data.records.at(key).value))["hung_up_at"].is_null());
 }
 
 TEST_F(OneInstance, ASilentAgentIsDroppedAfterFortyFiveSecondsAndForgottenTenMinutesLater) {
@@ -119,10 +119,10 @@ TEST_F(CallerHangsUp, ItsMatchIsKeptIfTheKeyIsAskedAgainInTime) {
 
 TEST_F(OneInstance, ARetirementRunsOutOnlyAfterThirtyDaysAway) {
   const Key key = Retirements::key(kApp, ServerId("gs-1"));
-  const auto lifetime = [&] { return store.records.at(key.str()).expires_at - world.now(); };
+  const auto lifetime = [&] { return store.data.records.at(key.str()).expires_at - world.now(); };
   service.operations.retire({kApp, ServerId("gs-1")}, false, [](const auto&) {});
   world.run_for(60s);
-  EXPECT_EQ(store.records.at(key.str()).expires_at, kNever);
+  EXPECT_EQ(store.data.records.at(key.str()).expires_at, kNever);
 
   reachable = false;
   wire->cut({true, true});
@@ -131,7 +131,7 @@ TEST_F(OneInstance, ARetirementRunsOutOnlyAfterThirtyDaysAway) {
 
   reachable = true;
   world.run_for(60s);
-  EXPECT_EQ(store.records.at(key.str()).expires_at, kNever);
+  EXPECT_EQ(store.data.records.at(key.str()).expires_at, kNever);
   EXPECT_EQ(server()->lifecycle().reason, wire::Reason::retiring);
 }
 
@@ -161,7 +161,7 @@ TEST_F(OneInstance, ATicketsExpiryIsAnnouncedOnceEvenIfItsIdComesAgainAtThatMome
   const auto is_an_expiry = [](const auto& entry) {
     return entry.second.text.starts_with(R"({"type":"ticket.expired")");
   };
-  EXPECT_EQ(std::ranges::count_if(store.history.entries, is_an_expiry), 2);
+  EXPECT_EQ(std::ranges::count_if(store.data.history.entries, is_an_expiry), 2);
 }
 
 }  // namespace
