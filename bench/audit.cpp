@@ -32,7 +32,7 @@ double Audit::p99(const std::string& port) {
   std::vector<double> samples;
   for (const auto until = Clock::now() + 10s; samples.size() < 1000 && Clock::now() < until;) {
     samples.push_back(milliseconds_of([&] {
-      if (!allocate(http.asker())) give_up("an allocation was refused");
+      if (!allocate(http.source())) give_up("an allocation was refused");
     }));
     std::this_thread::sleep_for(3ms);
   }

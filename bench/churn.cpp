@@ -66,7 +66,7 @@ void measure_churn() {
   Instance near(redis, "near");
   Instance far(redis, "far");
   const std::array instances = {&near, &far};
-  for (const Instance* one : instances) await_health(Http(one->port).asker());
+  for (const Instance* one : instances) await_health(Http(one->port).source());
   for (Instance* one : instances) one->swarm.grow_to(kAgentsOfEach);
   seconds_until_ready(near.port, 2 * kAgentsOfEach);
   for (Instance* one : instances) one->swarm.restart_games(10);
@@ -78,7 +78,7 @@ void measure_churn() {
   measure_rounds(near, far, audit, "Changes of count on 10,000 servers, two instances, Redis");
   for (Instance* one : instances) one->swarm.yield_cores();
   measure_rounds(near, far, audit, "The same, from agents that yield the cores");
-  audit.check(Http(far.port).asker(), {steady.testimony(), near.swarm.testimony(), far.swarm.testimony()});
+  audit.check(Http(far.port).source(), {steady.testimony(), near.swarm.testimony(), far.swarm.testimony()});
 }
 
 }  // namespace fleet::bench

@@ -1,10 +1,10 @@
-// How the matchmaker, the server list and the scaler grow with their input.
+// How the matchmaker, the server list and the planner grow with their input.
 
 #include "tools.h"
 
-#include "service/fleet/listing.h"
-#include "service/matchmaker/matchmaker.h"
-#include "service/scaler/plan.h"
+#include "service/index/listing.h"
+#include "service/matchmaker/match.h"
+#include "service/planner/plan.h"
 
 namespace fleet::bench {
 
@@ -19,7 +19,7 @@ double typical_milliseconds(const std::function<void()>& work) {
   return median(samples);
 }
 
-void fill(service::Index& index, int servers) {
+void fill(service::ServerIndex& index, int servers) {
   Random random(1);
   for (int number = 0; number < servers; ++number) {
     const int64_t players = random.between(0, 16);
@@ -53,14 +53,14 @@ double matching(int count) {
     ticket.latency.ceiling = 100;
     waiting.push_back(&ticket);
   }
-  service::Index index;
+  service::ServerIndex index;
   fill(index, count / 3);
   std::vector<matchmaker::Host> hosts;
   for (const auto& [id, server] : index.servers()) {
     hosts.push_back({&server.identity, &server.status.meta, server.location(), 1});
   }
   return typical_milliseconds([&] {
-    const matchmaker::Plan plan = matchmaker::plan(waiting, hosts, kNow);
+    const matchmaker::TurnResult plan = matchmaker::plan(waiting, hosts, kNow);
     if (std::ssize(plan.matches) < count / 5) give_up("too few matches formed");
     for (const matchmaker::Match& match : plan.matches) {
       if (match.teams.empty() != (Teams == 0)) give_up("a match has no teams");
@@ -86,11 +86,11 @@ double matching_private_lobbies(int count) {
 }
 
 double listing(int count) {
-  service::Index index;
+  service::ServerIndex index;
   fill(index, count);
   const service::ListQuery query{.selection = {.seats = 1,
-                                               .conditions = {{"mode", service::Condition::Op::eq, {"ctf"}},
-                                                              {"xp", service::Condition::Op::ge, {"20"}}}}};
+                                               .conditions = {{"mode", service::MetaFilter::Op::eq, {"ctf"}},
+                                                              {"xp", service::MetaFilter::Op::ge, {"20"}}}}};
   return typical_milliseconds([&] {
     if (service::list_servers({&index}, query).servers.size() != query.limit) give_up("the page is not full");
   });
@@ -106,24 +106,24 @@ double scaling(int count) {
                   {"command", Json::array().push("game")},
                   {"locations", locations},
                   {"scale", {{"ready", "21%"}, {"max", count}}}};
-  scaler::Deployment deployment;
-  deployment.apply(*read_json(file, scaler::read_deployment_file), kNow - 1h);
-  deployment.stage = scaler::Stage::complete;
-  scaler::Fleet fleet;
+  planner::Deployment deployment;
+  deployment.apply(*read_json(file, planner::read_deployment_file), kNow - 1h);
+  deployment.stage = planner::Stage::complete;
+  planner::FleetState fleet;
   fleet.set_deployment(deployment.name, deployment);
 
   Random random(1);
   for (int first = 0; first < count; first += kServersOnANode) {
     const wire::NodeId node(cat("node-", first));
-    scaler::NodeRecord record{
+    planner::NodeRecord record{
         .location = cat("zone-", first / kServersOnANode % kZones), .capacity = wire::kMaxSlots, .owner = "instance"};
     for (int number = first; number < first + kServersOnANode; ++number) {
-      const scaler::Launch launch{.role = {ServerId(cat("ranked-", number)), "ranked", 1},
-                                  .id = wire::LaunchId(random.uuid()),
-                                  .node = node,
-                                  .location = record.location,
-                                  .created_at = kNow - 1h,
-                                  .has_worked = true};
+      const planner::Launch launch{.role = {ServerId(cat("ranked-", number)), "ranked", 1},
+                                   .id = wire::LaunchId(random.uuid()),
+                                   .node = node,
+                                   .location = record.location,
+                                   .created_at = kNow - 1h,
+                                   .has_worked = true};
       const service::Server server{
           .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .in_use = !random.one_in(5)}};
       fleet.set_launch(launch.role.server, launch, kNow);
@@ -132,9 +132,9 @@ double scaling(int count) {
     }
     fleet.set_node(node, std::move(record), kNever, kNow);
   }
-  scaler::Memory memory;
+  planner::PlannerMemory memory;
   return typical_milliseconds([&] {
-    if (scaler::plan(fleet, {}, memory, kNow).starts.empty()) give_up("the scaler starts nothing");
+    if (planner::plan(fleet, {}, memory, kNow).starts.empty()) give_up("the planner starts nothing");
   });
 }
 
@@ -157,7 +157,7 @@ void measure_cores() {
   report_growth(
       {.what = "A filtered page from 10,000 servers", .unit = "ms", .baseline_is = "1,000 servers", .target = linear},
       listing);
-  report_growth({.what = "The scaler's plan for 10,000 servers",
+  report_growth({.what = "The planner's plan for 10,000 servers",
                  .unit = "ms",
                  .baseline_is = "1,000 servers",
                  .target = {Target::Kind::ratio_at_most, 12}},

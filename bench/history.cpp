@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "service/fleet/annals.h"
+#include "service/registry/history_recorder.h"
 #include "service/store/sqlite_store.h"
 #include "swarm.h"
 
@@ -41,10 +41,10 @@ void store_matches(const std::string& path, int64_t count) {
                                .started_at = loop.now(),
                                .ended_at = loop.now(),
                                .roster = roster_among(players_of(count), random)};
-      service::Annals(app, loop.now(), writes.entries).reported(server, report);
+      service::HistoryRecorder(app, loop.now(), writes.entries).reported(server, report);
       report.outcome = wire::MatchOutcome::completed;
       report.result = {R"({"winner":1})"};
-      service::Annals(app, loop.now(), writes.entries).reported(server, report);
+      service::HistoryRecorder(app, loop.now(), writes.entries).reported(server, report);
     }
     (*store)->commit(std::move(writes), [&](store::Outcome outcome) {
       if (outcome != store::Outcome::committed) give_up("the store did not take the matches");

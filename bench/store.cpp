@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "io/process.h"
-#include "service/fleet/server.h"
+#include "service/index/server.h"
 #include "service/matchmaker/ticket.h"
 #include "service/store/sqlite.h"
 #include "service/store/sqlite_store.h"
@@ -63,7 +63,7 @@ void measure_start() {
   double slowest = 0;
   await_health([&](const std::string& request) {
     Json health;
-    slowest = std::max(slowest, milliseconds_of([&] { health = http.asker()(request); }));
+    slowest = std::max(slowest, milliseconds_of([&] { health = http.source()(request); }));
     if (health["status"] != "ok" && health["status"] != "loading") give_up("/health says " + health.dump());
     return health;
   });

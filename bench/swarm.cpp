@@ -118,7 +118,7 @@ double seconds_until_ready(const std::string& port, int64_t count) {
 
 Fleet::Fleet(int64_t agents, const Words& flags, const std::string& store)
     : discovery_(joined(discovery_command(port_, store), flags)) {
-  await_health(Http(port_).asker());
+  await_health(Http(port_).source());
   swarm_.grow_to(agents);
   seconds_until_ready(port_, agents);
 }
@@ -127,7 +127,7 @@ double Fleet::health_rate() const {
   return rate_of(port_, 64, 1s, [] { return Http::request("GET", "/health"); });
 }
 
-void Fleet::check_promises() { audit_.check(Http(port_).asker(), {swarm_.testimony()}); }
+void Fleet::check_promises() { audit_.check(Http(port_).source(), {swarm_.testimony()}); }
 
 double Fleet::allocation_rate(const std::function<Json()>& context) const {
   return rate_of(port_, 64, 1500ms, [&] { return next_allocation(context()); });

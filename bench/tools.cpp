@@ -224,7 +224,7 @@ std::string Http::receive() {
   return body;
 }
 
-std::function<Json(const std::string&)> Http::asker() {
+std::function<Json(const std::string&)> Http::source() {
   return [this](const std::string& bytes) {
     send(bytes);
     return *Json::parse(receive_any().second);

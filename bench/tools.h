@@ -99,7 +99,7 @@ class Http {
     send(bytes);
     return receive();
   }
-  std::function<Json(const std::string& request)> asker();  // Whatever the status.
+  std::function<Json(const std::string& request)> source();  // Whatever the status.
   void watch();
   void await_line(std::string_view holding);
 

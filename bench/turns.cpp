@@ -47,7 +47,7 @@ void measure_turns() {
           [&] { Http(fleet.port()).call(Http::request("GET", "/v1/apps/dev/fleet-state")); });
   measure("in a change of their config", [&, capacity = 10]() mutable {
     const Json change{{"agentConfig", {{"capacities", {{"players", ++capacity}}}}}};
-    const Json answer = Http(fleet.port()).asker()(Http::request("PATCH", "/api/fleets/dev", change.dump()));
+    const Json answer = Http(fleet.port()).source()(Http::request("PATCH", "/api/fleets/dev", change.dump()));
     if (answer["servers"]["applied"] != 10'000) give_up("not all took the config: " + answer.dump());
     rest();
   });

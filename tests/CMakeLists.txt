@@ -3,12 +3,12 @@ find_package(GTest REQUIRED)
 add_library(test_support STATIC support/world.cpp support/wire.cpp support/model_agent.cpp support/model_node.cpp
             simulation/store_server.cpp)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC fleet_discovery fleet_node_core fleet_service)
+target_link_libraries(test_support PUBLIC fleet_discovery fleet_node_core fleet_tickets)
 
 # The pure cores. These folders mirror src/.
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 fleet_program(unit-tests SOURCES ${unit_tests}
-              USES test_support fleet_process fleet_rcon fleet_kubernetes fleet_recycle GTest::gtest_main)
+              USES test_support fleet_process fleet_rcon fleet_kubernetes fleet_nodes fleet_recycle GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0) # They compile in a third of the time.
 add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.
@@ -56,6 +56,6 @@ endforeach()
 add_subdirectory(simulation)
 if(FLEET_FUZZ)
   fleet_program(fuzz SOURCES fuzz/targets.cpp
-                USES test_support fleet_api fleet_import fleet_kubernetes fleet_providers fleet_rcon fleet_sdk_grpc fleet_sdk_http)
+                USES test_support fleet_api fleet_import fleet_kubernetes fleet_nodes fleet_rcon fleet_sdk_grpc fleet_sdk_http)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

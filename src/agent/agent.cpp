@@ -8,7 +8,7 @@
 #include "config/agent_config.h"
 #include "game/user.h"
 #include "io/log.h"
-#include "io/outlet.h"
+#include "io/output_stream.h"
 #include "io/process.h"
 #include "process/launch_folder.h"
 
@@ -67,35 +67,36 @@ Agent::Agent(io::Loop& loop, Settings settings)
       core_(loop, settings_.setup, config_,
             {.view_changed = [this](const session::SharedView& view) { return watchers_.push(view); },
              .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}),
-      family_(loop),
-      game_(loop, family_, settings_.config, tallies_.dropped_output_bytes, game_events()),
-      game_port_(family_, settings_.game_port().value_or(0), Transport::either),
-      console_port_(family_, settings_.console_port().value_or(0),
+      processes_(loop),
+      game_(loop, processes_, settings_.config, tallies_.dropped_output_bytes, game_events()),
+      game_port_(processes_, settings_.game_port().value_or(0), Transport::either),
+      console_port_(processes_, settings_.console_port().value_or(0),
                     config_.console.uses_udp() ? Transport::udp : Transport::tcp),
-      port_watch_(loop, core_.access, game_port_, [this](session::IpFamily family) { fleet_->redial_over(family); }),
+      port_watch_(loop, core_.access, game_port_,
+                  [this](session::IpFamily processes) { fleet_->redial_over(processes); }),
       probe_(
-          loop, family_, settings_.config.health, [this] { return game_has_port(); },
+          loop, processes_, settings_.config.health, [this] { return game_has_port(); },
           [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),
-      briefing_(loop, family_, settings_.config.game.on_session,
-                [this](const std::string& command, const discovery::Link::Respond& respond) {
-                  run_command(command, respond);
-                }),
+      session_hook_(loop, processes_, settings_.config.game.on_session,
+                    [this](const std::string& command, const discovery::Link::Respond& respond) {
+                      run_command(command, respond);
+                    }),
       recycler_(loop, settings_.copies_image),
-      credential_process_(loop, family_),
+      credential_process_(loop, processes_),
       welcome_wait_(loop) {
   if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
   }
   if (config_.player_count.is_set()) {
-    head_count_.emplace(loop, family_, settings_.config.player_count, [this](std::optional<int64_t> players) {
+    player_counter_.emplace(loop, processes_, settings_.config.player_count, [this](std::optional<int64_t> players) {
       core_.access([&](Server& server) { server.counted_players(players); });
     });
   }
-  if (settings_.setup.is_sidecar) neighbour_.emplace(loop, config_.stop.term_timeout, neighbour_events());
+  if (settings_.setup.is_sidecar) sidecar_game_.emplace(loop, config_.stop.term_timeout, sidecar_game_events());
 }
 
 Agent::~Agent() {
-  if (neighbour_) neighbour_->release();  // Or the hook's thread would never end.
+  if (sidecar_game_) sidecar_game_->release();  // Or the hook's thread would never end.
 }
 
 Result<> Agent::start() {
@@ -113,25 +114,25 @@ Result<> Agent::open_spool() {
   if (artifacts.paths.empty()) return {};
   auto spool = artifacts::Spool::open(artifacts.spool_dir);
   if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
-  courier_.emplace(
+  upload_worker_.emplace(
       loop_, std::move(*spool),
-      artifacts::Courier::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
-                                settings_.artifacts_authorization, settings_.tls, settings_.own_files, settings_.bucket,
-                                std::bind_front(&CredentialProcess::run, &credential_process_)},
-      artifacts::Courier::Events{.changed =
-                                     [this](const std::string& id, const Json& artifact) {
-                                       if (fleet_) fleet_->artifacts.changed(id, artifact);
-                                     },
-                                 .level =
-                                     [this](uint64_t bytes, bool full) {
-                                       tallies_.spool_bytes = bytes;
-                                       core_.access([&](Server& server) { server.set_spool_full(full); });
-                                     },
-                                 .filed =
-                                     [this](const AllocationId& match, const wire::MatchFile& file) {
-                                       if (fleet_) fleet_->link.report_file(match, file);
-                                     }});
-  return courier_->started();
+      artifacts::UploadWorker::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
+                                     settings_.artifacts_authorization, settings_.tls, settings_.own_files,
+                                     settings_.bucket, std::bind_front(&CredentialProcess::run, &credential_process_)},
+      artifacts::UploadWorker::Events{.changed =
+                                          [this](const std::string& id, const Json& artifact) {
+                                            if (fleet_) fleet_->artifacts.changed(id, artifact);
+                                          },
+                                      .level =
+                                          [this](uint64_t bytes, bool full) {
+                                            tallies_.spool_bytes = bytes;
+                                            core_.access([&](Server& server) { server.set_spool_full(full); });
+                                          },
+                                      .filed =
+                                          [this](const AllocationId& match, const wire::MatchFile& file) {
+                                            if (fleet_) fleet_->link.report_file(match, file);
+                                          }});
+  return upload_worker_->started();
 }
 
 void Agent::join_fleet() {
@@ -149,7 +150,7 @@ void Agent::join_fleet() {
             if (welcome_wait_.armed()) boot();
           },
       .lost = [this] { tallies_.linked = false; }};
-  if (neighbour_) host.game_exited = [this](const ExitStatus& status) { neighbour_->exited(status); };
+  if (sidecar_game_) host.game_exited = [this](const ExitStatus& status) { sidecar_game_->exited(status); };
   const Task heed_node = [this] {
     if (settings_.launch_folder && settings_.launch_folder->is_asked_to_leave()) {
       core_.access([](Server& server) { std::ignore = server.leave({}); });
@@ -175,7 +176,7 @@ void Agent::signalled(int signal) {
   log::info("received ", io::signal_name(signal));
   if (stop_signal_.empty()) stop_signal_ = io::signal_name(signal);
   if (awaits_reports_) return leave();
-  if (neighbour_) return begin_pods_end();
+  if (sidecar_game_) return begin_pods_end();
   welcome_wait_.cancel();
   core_.access(&Server::stop_container);
 }
@@ -186,7 +187,7 @@ void Agent::restart_poll() {
   if (!console_) return log::warn("no player count: the console needs console.port or a --port");
   poll_.emplace(loop_, *console_, config_.integration.rcon, [this](std::optional<int64_t> players) {
     core_.access([&](Server& server) {
-      if (!head_count_) server.counted_players(players);
+      if (!player_counter_) server.counted_players(players);
       if (config_.health.check == config::Check::console) server.probed(players.has_value());
     });
   });
@@ -214,7 +215,7 @@ void Agent::run_command(const std::string& command, const discovery::Link::Respo
     return console_->ask(command, [this, respond](const Result<std::string>& answer) {
       // A node's controller gets no output but by the log.
       if (answer && !answer->empty() && settings_.setup.runs_once) {
-        io::Outlet::out().put(answer->substr(0, kMaxOutputBytes) + (answer->ends_with('\n') ? "" : "\n"));
+        io::OutputStream::out().put(answer->substr(0, kMaxOutputBytes) + (answer->ends_with('\n') ? "" : "\n"));
       }
       respond(answer ? wire::Reply(Json{{"output", answer->substr(0, kMaxOutputBytes)}}) : answer.error());
     });
@@ -224,10 +225,10 @@ void Agent::run_command(const std::string& command, const discovery::Link::Respo
 }
 
 wire::Reply Agent::delete_artifact(const std::string& id) {
-  if (!courier_ || !fleet_ || !fleet_->artifacts.holds(id)) {
+  if (!upload_worker_ || !fleet_ || !fleet_->artifacts.holds(id)) {
     return Error{"the spool has no such file", "invalid_request"};
   }
-  courier_->remove(id);
+  upload_worker_->remove(id);
   return {};
 }
 

@@ -3,13 +3,13 @@
 #include "agent/credential_process.h"
 #include "agent/membership.h"
 #include "agent/status_routes.h"
-#include "artifacts/courier.h"
-#include "game/briefing.h"
+#include "artifacts/upload_worker.h"
 #include "game/game.h"
-#include "game/head_count.h"
-#include "game/neighbour.h"
+#include "game/player_counter.h"
 #include "game/port_watch.h"
 #include "game/probe.h"
+#include "game/session_hook.h"
+#include "game/sidecar_game.h"
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
 #include "sdk_grpc/server.h"
@@ -25,7 +25,7 @@ class Agent {
   // For Discovery to keep the last matches' reports, before an exit that is hurried and one that is not.
   static constexpr Millis kHurriedReportWait = 2s;
   static constexpr Millis kReportWait = 10min;
-  static constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .patience = 10s};
+  static constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .timeout = 10s};
 
   Agent(io::Loop& loop, Settings settings);
   ~Agent();
@@ -47,7 +47,7 @@ class Agent {
   bool game_has_port();
   Result<> check_console_owner();
   // agent_sidecar.cpp
-  game::Neighbour::Events neighbour_events();
+  game::SidecarGame::Events sidecar_game_events();
   void begin_pods_end();
   Result<> open_hook();
 
@@ -76,20 +76,20 @@ class Agent {
   sdk::Watchers watchers_;  // Only from inside a step of the core.
   session::Core core_;
   std::optional<Membership> fleet_;
-  process::Family family_;
+  process::ProcessTree processes_;
   game::Game game_;
-  std::optional<game::Neighbour> neighbour_;  // In its place, for a sidecar.
+  std::optional<game::SidecarGame> sidecar_game_;  // In its place, for a sidecar.
   game::PortOwner game_port_;
   game::PortOwner console_port_;
   game::PortWatch port_watch_;
   game::Probe probe_;
-  std::optional<game::HeadCount> head_count_;
-  game::Briefing briefing_;
+  std::optional<game::PlayerCounter> player_counter_;
+  game::SessionHook session_hook_;
   std::optional<rcon::Client> console_;
   std::optional<rcon::Poll> poll_;
   recycle::Recycler recycler_;
   CredentialProcess credential_process_;
-  std::optional<artifacts::Courier> courier_;
+  std::optional<artifacts::UploadWorker> upload_worker_;
   std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
   std::unique_ptr<sdk_grpc::Server> grpc_;
   std::unique_ptr<sdk_http::ThreadedServer> status_server_;

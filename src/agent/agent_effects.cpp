@@ -10,14 +10,14 @@ using session::Server;
 void Agent::carry_out(const session::Effect& effect) {
   std::visit(Overloaded{
                  [](const session::ViewChanged&) {},  // Core has seen to it.
-                 [](const Note& note) { log::write(note.level, note.text); },
+                 [](const LogEntry& note) { log::write(note.level, note.text); },
                  [&](session::StatusChanged changed) { status_changed(changed.urgent); },
                  [&](const session::SessionStarted& started) {
-                   if (game_running_) briefing_.tell(command_, settings_.setup.identity.id, started.session);
+                   if (game_running_) session_hook_.tell(command_, settings_.setup.identity.id, started.session);
                  },
                  [&](session::Prepare) { prepare(); },
                  [&](session::Launch) { launch(); },
-                 [&](session::StopGame) { neighbour_ ? neighbour_->stop() : game_.stop(); },
+                 [&](session::StopGame) { sidecar_game_ ? sidecar_game_->stop() : game_.stop(); },
                  [&](session::HurryStop) { game_.hurry_stop(); },
                  [&](const wire::Exit& exit) { game_ended(exit); },
                  [&](session::AnnounceDrain) {
@@ -38,8 +38,8 @@ void Agent::carry_out(const session::Effect& effect) {
 void Agent::status_changed(bool urgent) {
   if (urgent) port_watch_.update();
   if (fleet_) fleet_->link.status_changed(urgent);
-  if (!courier_) return;
-  core_.access([this](Server& server) { courier_->set_match_running(!server.ledger().sessions().empty()); });
+  if (!upload_worker_) return;
+  core_.access([this](Server& server) { upload_worker_->set_match_running(!server.ledger().sessions().empty()); });
 }
 
 void Agent::game_ended(const wire::Exit& exit) {
@@ -51,10 +51,10 @@ void Agent::game_ended(const wire::Exit& exit) {
 }
 
 void Agent::collect_artifacts(const config::Recycle& wipe, const std::function<void(const Result<>&)>& done) {
-  if (!courier_) return done({});
+  if (!upload_worker_) return done({});
   AllocationId match;
   core_.access([&](const Server& server) { match = server.last_session(); });
-  courier_->collect(match, wipe, done);
+  upload_worker_->collect(match, wipe, done);
 }
 
 void Agent::prepare() {
@@ -72,7 +72,7 @@ void Agent::prepare() {
 }
 
 void Agent::launch() {
-  const Result<> outcome = neighbour_ ? Result<>() : game_.launch(command_);
+  const Result<> outcome = sidecar_game_ ? Result<>() : game_.launch(command_);
   core_.access([&](Server& server) { server.launched(outcome); });
   if (outcome) watch_game();
 }
@@ -80,7 +80,7 @@ void Agent::launch() {
 void Agent::watch_game() {
   game_running_ = true;
   probe_.start(command_);
-  if (head_count_) head_count_->start(command_);
+  if (player_counter_) player_counter_->start(command_);
   restart_poll();
 }
 
@@ -91,8 +91,8 @@ game::Game::Events Agent::game_events() {
     game_status_ = status.code;
     probe_.stop();
     poll_.reset();
-    if (head_count_) head_count_->stop();
-    briefing_.stop();
+    if (player_counter_) player_counter_->stop();
+    session_hook_.stop();
     core_.access([&](Server& server) { server.exited(status); });
   };
   events.stopped = [this] {
@@ -110,7 +110,7 @@ game::Game::Events Agent::game_events() {
   if (settings_.setup.fleet_member || config_.health.check == config::Check::log || config_.player_count.reads_log()) {
     events.line = [this](std::string_view line, Time at) {
       probe_.saw_line(line);
-      if (head_count_) head_count_->saw_line(line);
+      if (player_counter_) player_counter_->saw_line(line);
       if (fleet_) fleet_->game_log.add(line, at);
     };
   }
@@ -119,9 +119,9 @@ game::Game::Events Agent::game_events() {
 
 void Agent::finish() {
   probe_.stop();
-  if (head_count_) head_count_->stop();
-  briefing_.stop();
-  courier_ ? courier_->finish([this] { leave(); }) : leave();
+  if (player_counter_) player_counter_->stop();
+  session_hook_.stop();
+  upload_worker_ ? upload_worker_->finish([this] { leave(); }) : leave();
 }
 
 // Only we know how the last matches went. Unless someone is waiting for us to stop, that is worth a stay.
@@ -130,7 +130,7 @@ void Agent::leave() {
   discovery::Link& link = fleet_->link;
   awaits_reports_ = stop_signal_.empty();
   const Millis hurried = link.online() ? kHurriedReportWait : 0ms;
-  link.await_reports_kept(awaits_reports_ && !neighbour_ ? kReportWait : hurried, [this] {
+  link.await_reports_kept(awaits_reports_ && !sidecar_game_ ? kReportWait : hurried, [this] {
     awaits_reports_ = false;
     fleet_->link.say_goodbye(stop_signal_, [this] { loop_.stop(); });
   });

@@ -41,7 +41,7 @@ Result<> Agent::open_status() {
 Result<> Agent::open_endpoint() {
   if (!config_.integration.agones_sdk) return {};
   const HostPort address{"127.0.0.1", settings_.local.sdk_port.value_or(config_.integration.sdk_port)};
-  auto server = sdk_http::ThreadedServer::open(loop_, address, {.connections = max_connections_, .patience = 0s},
+  auto server = sdk_http::ThreadedServer::open(loop_, address, {.connections = max_connections_, .timeout = 0s},
                                                [this](const sdk_http::Request& request) {
                                                  ++tallies_.sdk_requests;
                                                  return sdk_http::answer(request, core_.access, watchers_);

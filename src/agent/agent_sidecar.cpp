@@ -4,7 +4,7 @@
 
 namespace fleet::agent {
 
-game::Neighbour::Events Agent::neighbour_events() {
+game::SidecarGame::Events Agent::sidecar_game_events() {
   const auto exited = [this](const ExitStatus& status) {
     if (!game_running_) return begin_pods_end();
     const game::Game::Events events = game_events();
@@ -22,7 +22,7 @@ game::Neighbour::Events Agent::neighbour_events() {
 // The kubelet's signal and its hook tell of one deletion, so the second must hurry nothing.
 void Agent::begin_pods_end() {
   welcome_wait_.cancel();
-  neighbour_->pod_is_ending();
+  sidecar_game_->pod_is_ending();
   core_.access([](session::Server& server) {
     if (!server.stopping()) server.stop_container();
   });
@@ -33,7 +33,7 @@ Result<> Agent::open_hook() {
   const auto answer = [this](const sdk_http::Request& request) {
     if (request.target != settings_.hook->path) return sdk_http::refusal(404, "this port is the kubelet's");
     loop_.post([this] { begin_pods_end(); });
-    neighbour_->await_release();
+    sidecar_game_->await_release();
     return sdk_http::Response{200, "{}"};
   };
   auto server = sdk_http::ThreadedServer::open(loop_, settings_.hook->address, kStatusLimits, answer);

@@ -19,7 +19,7 @@ void CredentialProcess::run(const std::vector<std::string>& arguments, const art
   });
   // Without its code, which would be taken for a fault of the file that waits.
   if (!started) return done(Error{started.error().message});
-  family_.set_apart(command_.pid());
+  processes_.set_apart(command_.pid());
   timeout_.after(kTimeout, [this, done] {
     command_.kill();
     done(Error{cat("it did not finish within ", whole_seconds(kTimeout), " s")});

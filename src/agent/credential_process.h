@@ -11,13 +11,13 @@ class CredentialProcess {
  public:
   static constexpr Millis kTimeout = 30s;
 
-  CredentialProcess(io::Loop& loop, process::Family& family)
-      : family_(family), command_(loop, family, game::SideCommand::Keeps::output), timeout_(loop) {}
+  CredentialProcess(io::Loop& loop, process::ProcessTree& processes)
+      : processes_(processes), command_(loop, processes, game::SideCommand::Keeps::output), timeout_(loop) {}
 
   void run(const std::vector<std::string>& arguments, const artifacts::CommandDone& done);  // One at a time.
 
  private:
-  process::Family& family_;
+  process::ProcessTree& processes_;
   game::SideCommand command_;
   Timer timeout_;
 };

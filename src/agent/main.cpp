@@ -7,7 +7,7 @@
 
 #include "agent/agent.h"
 #include "config/config_file.h"
-#include "io/outlet.h"
+#include "io/output_stream.h"
 #include "io/process.h"
 
 namespace {
@@ -55,7 +55,7 @@ int main(int argc, char** argv) {
   if (flags.launch_dir.empty()) return start(flags, line);
 
   const process::LaunchFolder folder(flags.launch_dir);
-  io::Outlet::rotate(folder.log(), folder.older_log(), process::LaunchFolder::kLogBytes);
+  io::OutputStream::rotate(folder.log(), folder.older_log(), process::LaunchFolder::kLogBytes);
   const int status = start(flags, line);
   folder.write_exit(status);
   return status;

@@ -54,7 +54,7 @@ discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& setti
                          discovery::Dialler::kUpgradeTimeout, preferred_family_},
                         std::move(done));
   };
-  host.note = [](const Note& note) { log::write(note.level, note.text); };
+  host.note = [](const LogEntry& note) { log::write(note.level, note.text); };
   host.lease = [this](const Json& frame) { lease(frame); };
   host.welcomed = [this, then = std::move(host.welcomed)] {
     // Leases belong to the socket that asked for them.

@@ -5,20 +5,20 @@
 
 namespace fleet::agent {
 
-Result<std::optional<wire::PodBrief>> read_pod(const Flags& flags) {
-  if (flags.pod.empty()) return std::optional<wire::PodBrief>();
+Result<std::optional<wire::PodSettings>> read_pod(const Flags& flags) {
+  if (flags.pod.empty()) return std::optional<wire::PodSettings>();
   const auto document = Json::parse_envelope(flags.pod);
-  const auto pod = document ? read_json(*document, wire::read_pod_brief) : document.error();
+  const auto pod = document ? read_json(*document, wire::read_pod_settings) : document.error();
   if (!pod) return Error{"--pod is Discovery's to set: " + pod.error().message};
   return std::optional(*pod);
 }
 
-Flags with_pod(Flags flags, const wire::PodBrief& pod) {
+Flags with_pod(Flags flags, const wire::PodSettings& pod) {
   flags.discovery = pod.discovery;
   flags.token_file.clear();
   flags.server_id = pod.server.str();
   flags.game_version = pod.version;
-  flags.address = pod.is_reached_at_pod_ip ? io::environment(wire::PodBrief::kIpVariable) : "";
+  flags.address = pod.is_reached_at_pod_ip ? io::environment(wire::PodSettings::kIpVariable) : "";
   flags.location.clear();
   flags.ports.clear();
   for (const auto& [name, outer, local] : pod.ports) flags.ports.push_back(cat(name, "=", outer, ":", local));
@@ -33,7 +33,7 @@ Flags with_pod(Flags flags, const wire::PodBrief& pod) {
   return flags;
 }
 
-void settle_in_pod(const wire::PodBrief& pod, Settings& settings) {
+void settle_in_pod(const wire::PodSettings& pod, Settings& settings) {
   config::Config& config = settings.config;
   // An eviction may come before the pod is marked as in use.
   if (config.stop.wait_for_sessions == 0s) {
@@ -41,8 +41,8 @@ void settle_in_pod(const wire::PodBrief& pod, Settings& settings) {
   }
   if (!pod.sidecar) return;
   settings.setup.is_sidecar = true;
-  settings.hook = {{io::environment(wire::PodBrief::kIpVariable), pod.sidecar->hook_port},
-                   cat(wire::PodBrief::kHookPath, pod.sidecar->hook_key)};
+  settings.hook = {{io::environment(wire::PodSettings::kIpVariable), pod.sidecar->hook_port},
+                   cat(wire::PodSettings::kHookPath, pod.sidecar->hook_key)};
   // That we run says nothing of a game whose image may still be on its way.
   if (!config.health.check && !config.requires_ready() && settings.game_port()) {
     config.health.check = config::Check::port;

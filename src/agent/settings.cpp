@@ -161,9 +161,9 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
 
 Result<Settings::Upstream> Settings::upstream() const {
   if (!discovery) {
-    const auto door = launch_folder->door();
-    if (!door) return Error{"it has left no address"};
-    return Upstream{{false, {"127.0.0.1", door->port}, std::string(wire::kSocketPath)}, door->key};
+    const auto node_endpoint = launch_folder->node_endpoint();
+    if (!node_endpoint) return Error{"it has left no address"};
+    return Upstream{{false, {"127.0.0.1", node_endpoint->port}, std::string(wire::kSocketPath)}, node_endpoint->key};
   }
   const auto token = io::read_secret("FLEET_TOKEN", token_file);
   if (!token) return token.error();
@@ -222,7 +222,8 @@ Result<Settings> load_settings(const Flags& given) {
                     .copies_image = flags.copy_image,
                     .only_checks = flags.check_config};
   if (!flags.launch_dir.empty()) settings.launch_folder.emplace(flags.launch_dir);
-  if (flags.once && settings.launch_folder && settings.launch_folder->door()) settings.setup.fleet_member = true;
+  if (flags.once && settings.launch_folder && settings.launch_folder->node_endpoint())
+    settings.setup.fleet_member = true;
   if (flags.reset_on_shutdown && !flags.game.empty()) {
     return Error{"--reset-on-shutdown is for an agent that wraps no game"};
   }

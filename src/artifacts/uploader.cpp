@@ -45,7 +45,7 @@ void Uploader::send_part(const Spool& spool, const std::string& id, uint64_t off
 }
 
 void Uploader::call(net::HttpRequest request, Answered answered) {
-  request.patience = target_.patience;
+  request.timeout = target_.timeout;
   client_.send(std::move(request), [this, answered = std::move(answered)](const Result<net::HttpAnswer>& answer) {
     file_ = {};
     answered(answer);

@@ -16,7 +16,7 @@ class Uploader {
     Url url;
     net::TlsContext tls;
     std::optional<double> limit_mbit;
-    Millis patience = 60s;
+    Millis timeout = 60s;
   };
   using Done = std::function<void(const Result<int>& status)>;
 

@@ -11,7 +11,7 @@ enum class Level : uint8_t { debug, info, warn, error };
 inline constexpr std::array<std::string_view, 4> kLevelNames = {"debug", "info", "warn", "error"};
 
 // A log line as a value, for pure code that has no logger.
-struct Note {
+struct LogEntry {
   Level level;
   std::string text;
 };

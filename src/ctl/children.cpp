@@ -5,8 +5,8 @@
 
 namespace fleet::ctl {
 
-Children::Children(io::Loop& loop, Events events) : loop_(loop), events_(std::move(events)), family_(loop) {
-  family_.after_reaping(events_.reaped);
+Children::Children(io::Loop& loop, Events events) : loop_(loop), events_(std::move(events)), processes_(loop) {
+  processes_.after_reaping(events_.reaped);
 }
 
 Result<> Children::start(const std::string& name, const process::Command& command) {
@@ -21,7 +21,7 @@ Result<> Children::start(const std::string& name, const process::Command& comman
   io::set_nonblocking(child->output.get());
   child->watch = std::make_unique<io::FdWatch>(loop_, child->output.get());
   pump(*child);
-  family_.expect(*pid, [this, child, name](const ExitStatus& status) {
+  processes_.expect(*pid, [this, child, name](const ExitStatus& status) {
     while (read_some(*child)) continue;
     children_.erase(child);
     events_.exited(name, status);
@@ -51,7 +51,7 @@ void Children::pump(Child& child) {
 std::map<pid_t, std::string> Children::running() const {
   std::map<pid_t, std::string> all;
   for (const Child& child : children_) all[child.pid] = child.name;
-  for (const auto& member : family_.descendants().value_or(std::vector<process::Family::Member>())) {
+  for (const auto& member : processes_.descendants().value_or(std::vector<process::ProcessTree::Member>())) {
     if (member.parent == getpid()) all.try_emplace(member.pid);
   }
   return all;

@@ -3,8 +3,8 @@
 #include <list>
 
 #include "io/fd.h"
-#include "process/family.h"
 #include "process/line_splitter.h"
+#include "process/process_tree.h"
 #include "process/spawn.h"
 
 namespace fleet::ctl {
@@ -37,7 +37,7 @@ class Children {
 
   io::Loop& loop_;
   Events events_;
-  process::Family family_;
+  process::ProcessTree processes_;
   std::list<Child> children_;
 };
 

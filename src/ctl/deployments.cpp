@@ -16,7 +16,7 @@ std::string name_revision(const Json& one) {
   return printable(cat("revision ", one["revision"].integer(), " (", text_of(one["version"]), ")"));
 }
 
-std::string holdups_of(const Json& deployment) {
+std::string conditions_of(const Json& deployment) {
   std::vector<std::string> words;
   if (!deployment["failure"].is_null()) words.push_back(deployment["failure"].text());
   for (const Json& one : deployment["waitingFor"].items()) words.push_back(one.text());
@@ -44,8 +44,8 @@ std::string describe_all(const Json& answer) {
     Row& row = rows.emplace_back(
         Row{one["name"].text(), text_of(one["revision"]), one["version"].text(), one["state"].text()});
     for (const char* key : {"starting", "ready", "inUse", "leaving"}) row.push_back(cat(count_servers(one, key)));
-    row.push_back(holdups_of(one).empty() && !one["rolledBackFrom"].is_null() ? describe_rollback(one)
-                                                                              : holdups_of(one));
+    row.push_back(conditions_of(one).empty() && !one["rolledBackFrom"].is_null() ? describe_rollback(one)
+                                                                                 : conditions_of(one));
   }
   return rows.size() > 1 ? table(rows) : "No deployments. Make one with `fleetctl deploy FILE`.\n";
 }
@@ -62,7 +62,7 @@ std::string describe_one(const Json& deployment) {
   std::vector<Row> facts = {{"deployment", deployment["name"].text()},
                             {"state", cat(name_revision(deployment), ", ", deployment["state"].text())}};
   if (!deployment["rolledBackFrom"].is_null()) facts.push_back({"rollback", describe_rollback(deployment)});
-  if (const std::string words = holdups_of(deployment); !words.empty()) facts.push_back({"note", words});
+  if (const std::string words = conditions_of(deployment); !words.empty()) facts.push_back({"note", words});
   for (const Json& place : deployment["locations"].items()) {
     const Json& scale = place["scale"];
     facts.push_back(
@@ -92,7 +92,7 @@ std::string describe_progress(const Json& deployment) {
     };
     return count_servers(deployment, "ready", is_meant) + count_servers(deployment, "inUse", is_meant);
   };
-  const std::string words = holdups_of(deployment);
+  const std::string words = conditions_of(deployment);
   return cat(deployment["state"].text(), ": ", up(true), " new and ", up(false), " old servers are up",
              words.empty() ? "" : "; ", words);
 }

@@ -87,7 +87,7 @@ void Dialler::receive(std::string_view text) {
     phase_ = Phase::refused;
     last_problem_ = cat("Discovery refused this ", policy_.member, " (", (*frame)["reason"].text(),
                         "): ", (*frame)["detail"].text());
-    timer_.after(kRefusalPatience, [this] {
+    timer_.after(kRefusalTimeout, [this] {
       socket_->close(MessageSocket::normal, "");
       give_up(last_problem_);
     });

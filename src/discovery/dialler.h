@@ -20,8 +20,8 @@ class Dialler {
  public:
   static constexpr Millis kUpgradeTimeout = 10s;
   static constexpr Millis kWelcomeTimeout = 15s;
-  static constexpr Millis kRefusalPatience = 5s;  // For the close that should follow a hello_refused.
-  static constexpr Millis kCloseFlush = 100ms;    // The end of a goodbye's time, which is left for the close.
+  static constexpr Millis kRefusalTimeout = 5s;  // For the close that should follow a hello_refused.
+  static constexpr Millis kCloseFlush = 100ms;   // The end of a goodbye's time, which is left for the close.
 
   struct Policy {
     Millis first_wait;
@@ -44,7 +44,7 @@ class Dialler {
 
   struct Events {
     Dial dial;
-    std::function<void(const Note&)> note;
+    std::function<void(const LogEntry&)> note;
     std::function<Json()> hello;
     std::function<void(const Json& frame)> welcomed;
     std::function<void(const Json& frame, const Respond&)> request;

@@ -45,7 +45,7 @@ Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
 
 Json Link::hello() {
   wire::Hello hello{.agent_version = FLEET_VERSION, .host = host_.description};
-  std::vector<session::MatchNews> news;
+  std::vector<session::MatchEvent> news;
   host_.access([&](Server& server) {
     news = server.take_match_news();
     hello.instance_id = server.setup().instance_id;
@@ -61,10 +61,10 @@ Json Link::hello() {
 
 void Link::welcome(const Json& frame) {
   // Running matches are told again, since the last Discovery may have kept no history, or have lost it.
-  std::vector<session::MatchNews> news;
+  std::vector<session::MatchEvent> news;
   host_.access([&](Server& server) {
     news = server.take_match_news();
-    std::ranges::copy(server.chronicle().running(), std::back_inserter(news));
+    std::ranges::copy(server.match_tracker().running(), std::back_inserter(news));
     const std::string& address = frame["observed_address"].text();
     if (!address.empty()) server.set_observed_address(address.substr(0, wire::kMaxLabelLength));
     server.retire(wire::read_retire(frame));
@@ -82,7 +82,7 @@ void Link::welcome(const Json& frame) {
 
 void Link::status_changed(bool urgent) {
   if (!online()) {
-    std::vector<session::MatchNews> news;
+    std::vector<session::MatchEvent> news;
     host_.access([&](Server& server) { news = server.take_match_news(); });
     return queue_reports(std::move(news));
   }
@@ -97,7 +97,7 @@ void Link::status_changed(bool urgent) {
 void Link::send_status() {
   status_timer_.cancel();
   std::optional<wire::Status> status;
-  std::vector<session::MatchNews> news;
+  std::vector<session::MatchEvent> news;
   host_.access([&](Server& server) {
     news = server.take_match_news();
     if (online()) status = server.take_status();
@@ -122,7 +122,7 @@ void Link::send_status() {
   if (matches_.has_unsent()) status_timer_.after(kCasualStatusGap, [this] { status_changed(false); });
 }
 
-void Link::queue_reports(std::vector<session::MatchNews> news) {
+void Link::queue_reports(std::vector<session::MatchEvent> news) {
   for (auto& [report, contexts] : news) {
     if (wants_matches_ == false) return;
     report.roster = wire::roster_in(contexts);
@@ -151,18 +151,18 @@ void Link::check_reports_kept() {
   if (wants_matches_ == false) matches_.clear();
   if (!matches_.is_empty()) return;
   is_dropping_ = false;
-  if (reports_patience_.armed()) reports_patience_.after(0ms, reports_kept_);
+  if (reports_timeout_.armed()) reports_timeout_.after(0ms, reports_kept_);
 }
 
-void Link::await_reports_kept(Millis patience, Task done) {
+void Link::await_reports_kept(Millis timeout, Task done) {
   send_status();
   reports_kept_ = std::move(done);
   const bool waits = wants_matches_ == true && !matches_.is_empty();
-  if (waits && !online() && patience > 0ms) {
-    host_.note({Level::info,
-                cat("waiting up to ", whole_seconds(patience), " s to tell Discovery how the last matches went")});
+  if (waits && !online() && timeout > 0ms) {
+    host_.note(
+        {Level::info, cat("waiting up to ", whole_seconds(timeout), " s to tell Discovery how the last matches went")});
   }
-  reports_patience_.after(waits ? patience : 0ms, reports_kept_);
+  reports_timeout_.after(waits ? timeout : 0ms, reports_kept_);
 }
 
 void Link::report_exit(const wire::Exit& exit) {

@@ -29,7 +29,7 @@ class Link {
   struct Host {
     session::Access access;
     Dialler::Dial dial;
-    std::function<void(const Note&)> note;
+    std::function<void(const LogEntry&)> note;
     std::function<wire::Reply(const Json& agent_config)> configure;
     std::function<void(const std::string& command, Respond)> run_command;
     std::function<wire::Reply(const std::string& id)> delete_artifact;
@@ -52,8 +52,8 @@ class Link {
   void report_exit(const wire::Exit& exit);
   void report_file(const AllocationId& match, const wire::MatchFile& file);
 
-  // Calls back once Discovery has kept all that we had to tell of matches, or after `patience`.
-  void await_reports_kept(Millis patience, Task done);
+  // Calls back once Discovery has kept all that we had to tell of matches, or after `timeout`.
+  void await_reports_kept(Millis timeout, Task done);
 
   void announce_drain(Task announced);                     // Calls back once Discovery has read the status, or is away.
   void say_goodbye(const std::string& signal, Task gone);  // The last call.
@@ -64,7 +64,7 @@ class Link {
   void answer(const Json& frame, const Respond& respond);
   void send_status();
   void take_notice(const Json& frame);
-  void queue_reports(std::vector<session::MatchNews> news);
+  void queue_reports(std::vector<session::MatchEvent> news);
   void queue_report(const wire::MatchReport& report);
   void check_reports_kept();
 
@@ -81,7 +81,7 @@ class Link {
   MatchFeed matches_;
   std::optional<bool> wants_matches_;  // As the last welcome said.
   bool is_dropping_ = false;
-  Timer reports_patience_{scheduler_};
+  Timer reports_timeout_{scheduler_};
   Task reports_kept_;
 };
 

@@ -53,16 +53,16 @@ Result<Plumbing> make_plumbing(const config::Game& settings) {
 
 }  // namespace
 
-Game::Game(io::Loop& loop, process::Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
-           Events events)
-    : family_(family),
+Game::Game(io::Loop& loop, process::ProcessTree& processes, const config::Config& config,
+           std::atomic<uint64_t>& dropped_bytes, Events events)
+    : processes_(processes),
       config_(config),
       events_(std::move(events)),
       input_(loop),
-      out_(loop, io::Outlet::out(), dropped_bytes, events_.line),
-      err_(loop, io::Outlet::err(), dropped_bytes, events_.line),
+      out_(loop, io::OutputStream::out(), dropped_bytes, events_.line),
+      err_(loop, io::OutputStream::err(), dropped_bytes, events_.line),
       ladder_(loop, config.stop, [this](Step step) { take(step); }) {
-  family_.after_reaping([this] { check_stopped(); });
+  processes_.after_reaping([this] { check_stopped(); });
 }
 
 Result<> Game::launch(const process::Command& command) {
@@ -78,7 +78,7 @@ Result<> Game::launch(const process::Command& command) {
   input_.attach(std::move(plumbing->in.write));
   out_.attach(std::move(plumbing->out.read));
   err_.attach(std::move(plumbing->err.read));
-  family_.expect(*pid, [this](const ExitStatus& status) {
+  processes_.expect(*pid, [this](const ExitStatus& status) {
     running_ = false;
     out_.drain();  // Its last words are part of the report of a crash.
     err_.drain();
@@ -89,7 +89,7 @@ Result<> Game::launch(const process::Command& command) {
 
 void Game::check_stopped() {
   if (running_ || group_ == 0) return;
-  if (family_.any_left(group_)) {
+  if (processes_.any_left(group_)) {
     if (ladder_.step() == Step::idle) {
       log::warn(
           "the command has exited and left processes behind, which are now stopped: a launcher must stay in the "
@@ -110,11 +110,11 @@ void Game::take(Step step) {
   if (step == Step::command) return send_stop_commands();
   if (step == Step::kill) {
     if (running_) log::warn("the game has not stopped: sending SIGKILL");
-    return family_.signal_all(group_, SIGKILL);
+    return processes_.signal_all(group_, SIGKILL);
   }
   const int signal = kStopSignalNumbers[static_cast<size_t>(config_.stop.signal)];
   // The command gets it only once: many games take a second one as the order to quit without saving.
-  step == Step::signal_command ? forward(signal) : family_.signal_all(group_, signal, running_ ? group_ : 0);
+  step == Step::signal_command ? forward(signal) : processes_.signal_all(group_, signal, running_ ? group_ : 0);
   kill(-group_, SIGCONT);  // A stopped process would never see it.
 }
 

@@ -3,7 +3,7 @@
 #include "game/input.h"
 #include "game/output.h"
 #include "game/stop_ladder.h"
-#include "process/family.h"
+#include "process/process_tree.h"
 #include "process/spawn.h"
 
 namespace fleet::game {
@@ -12,14 +12,14 @@ namespace fleet::game {
 class Game {
  public:
   struct Events {
-    process::Family::Exited exited;
+    process::ProcessTree::Exited exited;
     Task stopped;                                           // After exited, once its descendants are gone too.
     Output::OnLine line;                                    // May be null.
     std::function<void(Task undelivered)> stop_by_console;  // Sends the stop commands.
   };
 
-  Game(io::Loop& loop, process::Family& family, const config::Config& config, std::atomic<uint64_t>& dropped_bytes,
-       Events events);
+  Game(io::Loop& loop, process::ProcessTree& processes, const config::Config& config,
+       std::atomic<uint64_t>& dropped_bytes, Events events);
 
   Result<> launch(const process::Command& command);
   void stop() { ladder_.begin(); }
@@ -32,7 +32,7 @@ class Game {
   void send_stop_commands();
   void check_stopped();
 
-  process::Family& family_;
+  process::ProcessTree& processes_;
   const config::Config& config_;
   Events events_;
   Input input_;

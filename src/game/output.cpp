@@ -7,10 +7,10 @@
 
 namespace fleet::game {
 
-Output::Output(io::Loop& loop, io::Outlet& outlet, std::atomic<uint64_t>& dropped_bytes, OnLine on_line)
-    : loop_(loop), outlet_(outlet), dropped_bytes_(dropped_bytes), on_line_(std::move(on_line)), patience_(loop) {}
+Output::Output(io::Loop& loop, io::OutputStream& output, std::atomic<uint64_t>& dropped_bytes, OnLine on_line)
+    : loop_(loop), output_(output), dropped_bytes_(dropped_bytes), on_line_(std::move(on_line)), timeout_(loop) {}
 
-Output::~Output() { outlet_.flush(0ms); }  // Takes back our call for room.
+Output::~Output() { output_.flush(0ms); }  // Takes back our call for room.
 
 void Output::attach(io::Fd source) {
   source_ = std::move(source);
@@ -34,10 +34,10 @@ void Output::detach() {
 
 void Output::pump() {
   if (!watch_ || ended_) return;
-  if (!stalled_ && outlet_.full([this] { loop_.post([this] { resume(); }); })) {
-    return patience_.after(kPatience, [this] {
+  if (!stalled_ && output_.full([this] { loop_.post([this] { resume(); }); })) {
+    return timeout_.after(kTimeout, [this] {
       stalled_ = true;
-      log::warn("nobody has read the game's output for ", whole_seconds(kPatience), " s: dropping it until they do");
+      log::warn("nobody has read the game's output for ", whole_seconds(kTimeout), " s: dropping it until they do");
       pump();
     });
   }
@@ -54,7 +54,7 @@ bool Output::carry_piece() {
     return false;
   }
   const std::string_view piece(buffer.data(), count);
-  if (stalled_ || !outlet_.put(std::string(piece))) {
+  if (stalled_ || !output_.put(std::string(piece))) {
     dropped_now_ += piece.size();
     dropped_bytes_ += piece.size();
   }
@@ -63,7 +63,7 @@ bool Output::carry_piece() {
 }
 
 void Output::resume() {
-  patience_.cancel();
+  timeout_.cancel();
   if (dropped_now_ > 0) log::warn(std::exchange(dropped_now_, 0), " bytes of the game's output were dropped");
   if (!std::exchange(stalled_, false)) pump();
 }

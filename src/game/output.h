@@ -6,7 +6,7 @@
 
 #include "io/fd.h"
 #include "io/loop.h"
-#include "io/outlet.h"
+#include "io/output_stream.h"
 #include "process/line_splitter.h"
 
 namespace fleet::game {
@@ -15,10 +15,10 @@ namespace fleet::game {
 // us; one that has stalled costs output instead.
 class Output {
  public:
-  static constexpr Millis kPatience = 5s;
+  static constexpr Millis kTimeout = 5s;
   using OnLine = std::function<void(std::string_view line, Time at)>;
 
-  Output(io::Loop& loop, io::Outlet& outlet, std::atomic<uint64_t>& dropped_bytes, OnLine on_line);
+  Output(io::Loop& loop, io::OutputStream& output, std::atomic<uint64_t>& dropped_bytes, OnLine on_line);
   ~Output();
 
   void attach(io::Fd source);
@@ -31,14 +31,14 @@ class Output {
   void resume();
 
   io::Loop& loop_;
-  io::Outlet& outlet_;
+  io::OutputStream& output_;
   std::atomic<uint64_t>& dropped_bytes_;
   OnLine on_line_;
   process::LineSplitter lines_;
   io::Fd source_;
   std::unique_ptr<io::FdWatch> watch_;
   bool ended_ = false;
-  Timer patience_;
+  Timer timeout_;
   bool stalled_ = false;
   uint64_t dropped_now_ = 0;  // In this stall.
 };

@@ -33,11 +33,11 @@ PortOwner::Is PortOwner::owner_of(const std::vector<BoundSocket>& bound) {
   for (const BoundSocket& socket : bound) sockets.insert(cat("socket:[", socket.inode, "]"));
   if (sockets.empty()) return Is::nobody;
   if (sockets == games_sockets_) return Is::game;
-  const auto members = family_.descendants();
+  const auto members = processes_.descendants();
   if (!members) return Is::unknown;
 
   bool saw_all = true;
-  for (const process::Family::Member& member : *members) {
+  for (const process::ProcessTree::Member& member : *members) {
     const std::optional<bool> holds = holds_any(member.pid, sockets);
     if (holds == true) {
       games_sockets_ = sockets;
@@ -47,7 +47,7 @@ PortOwner::Is PortOwner::owner_of(const std::vector<BoundSocket>& bound) {
   }
   if (!saw_all) return Is::unknown;
   const auto holds = [&](pid_t pid) { return holds_any(pid, sockets) == true; };
-  return std::ranges::any_of(family_.starters(), holds) ? Is::starter : Is::stranger;
+  return std::ranges::any_of(processes_.starters(), holds) ? Is::starter : Is::stranger;
 }
 
 bool is_this_machine(const std::string& host) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "game/bound_sockets.h"
-#include "process/family.h"
+#include "process/process_tree.h"
 
 namespace fleet::game {
 
@@ -14,10 +14,10 @@ class PortOwner {
     starter,
     stranger,
     unknown
-  };  // A starter is one of process::Family::starters().
+  };  // A starter is one of process::ProcessTree::starters().
 
-  PortOwner(const process::Family& family, uint16_t port, Transport transport)
-      : family_(family), port_(port), transport_(transport) {}
+  PortOwner(const process::ProcessTree& processes, uint16_t port, Transport transport)
+      : processes_(processes), port_(port), transport_(transport) {}
 
   Is find();
   // The two steps of find(), of which the second searches /proc.
@@ -25,7 +25,7 @@ class PortOwner {
   Is owner_of(const std::vector<BoundSocket>& bound);
 
  private:
-  const process::Family& family_;
+  const process::ProcessTree& processes_;
   uint16_t port_;
   Transport transport_;
   std::set<std::string> games_sockets_;  // As last found, so that the game is not searched for each look.

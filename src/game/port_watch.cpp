@@ -8,8 +8,8 @@ namespace fleet::game {
 
 namespace {
 
-using session::PortLook;
-using session::PortSighting;
+using session::PortCheck;
+using session::PortStatus;
 using session::Server;
 
 // We cannot know whether players use UDP or TCP, so a family counts only if each that is bound serves it.
@@ -23,9 +23,9 @@ bool serves(const std::vector<BoundSocket>& sockets, bool BoundSocket::* family)
 }  // namespace
 
 void PortWatch::update() {
-  PortLook next = PortLook::never;
+  PortCheck next = PortCheck::never;
   access_.look([&](const Server& server) { next = server.next_port_look(); });
-  if (next != PortLook::now) return schedule(next);
+  if (next != PortCheck::now) return schedule(next);
   watching_since_ = scheduler_.now();
   look();
 }
@@ -34,8 +34,8 @@ void PortWatch::look() {
   timer_.cancel();
   bool needs_owner = false;
   access_.look([&](const Server& server) { needs_owner = server.awaits_port() && server.setup().wraps_game; });
-  const PortSighting sighting = sight(needs_owner);
-  PortLook next = PortLook::never;
+  const PortStatus sighting = sight(needs_owner);
+  PortCheck next = PortCheck::never;
   std::optional<session::IpFamily> family;
   access_([&](Server& server) { server.saw_port(sighting); });
   access_.look([&](const Server& server) {
@@ -46,32 +46,32 @@ void PortWatch::look() {
   schedule(next);
 }
 
-PortSighting PortWatch::sight(bool needs_owner) {
+PortStatus PortWatch::sight(bool needs_owner) {
   const auto sockets = port_.sockets();
   if (!sockets) {
     log::warn("this system shows no table of sockets, so the game is taken to have bound its port: mount /proc");
-    return {.holder = PortSighting::Holder::game};
+    return {.holder = PortStatus::Holder::game};
   }
   if (sockets->empty()) return {};
   if (needs_owner && port_.owner_of(*sockets) == PortOwner::Is::stranger) {
-    return {.holder = PortSighting::Holder::stranger};
+    return {.holder = PortStatus::Holder::stranger};
   }
   const bool takes_v4 = serves(*sockets, &BoundSocket::takes_v4);
   const bool takes_v6 = serves(*sockets, &BoundSocket::takes_v6);
-  if (!takes_v4 && !takes_v6) return {.holder = PortSighting::Holder::game};  // Each transport has its own family.
-  return {.holder = PortSighting::Holder::game, .takes_v4 = takes_v4, .takes_v6 = takes_v6};
+  if (!takes_v4 && !takes_v6) return {.holder = PortStatus::Holder::game};  // Each transport has its own family.
+  return {.holder = PortStatus::Holder::game, .takes_v4 = takes_v4, .takes_v6 = takes_v6};
 }
 
 // The gap between looks grows with the wait, so a quick game is seen quickly and one that never binds costs little.
-void PortWatch::schedule(PortLook next) {
-  if (next == PortLook::never) {
+void PortWatch::schedule(PortCheck next) {
+  if (next == PortCheck::never) {
     redial_at_ = kNever;
     return timer_.cancel();
   }
   const Time now = scheduler_.now();
   const Millis waited = now - watching_since_;
   const Millis gap =
-      next == PortLook::seldom ? std::clamp<Millis>(waited, 100ms, 60s) : std::clamp<Millis>(waited / 10, 20ms, 1s);
+      next == PortCheck::seldom ? std::clamp<Millis>(waited, 100ms, 60s) : std::clamp<Millis>(waited / 10, 20ms, 1s);
   if (now + gap < timer_.due()) timer_.after(gap, [this] { look(); });
 }
 

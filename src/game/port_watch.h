@@ -23,8 +23,8 @@ class PortWatch {
 
  private:
   void look();
-  session::PortSighting sight(bool needs_owner);
-  void schedule(session::PortLook next);
+  session::PortStatus sight(bool needs_owner);
+  void schedule(session::PortCheck next);
   void redial_if_due(std::optional<session::IpFamily> family);
 
   Scheduler& scheduler_;

@@ -7,9 +7,9 @@ namespace fleet::game {
 
 using config::Check;
 
-Probe::Probe(io::Loop& loop, process::Family& family, const config::Health& settings,
+Probe::Probe(io::Loop& loop, process::ProcessTree& processes, const config::Health& settings,
              std::function<bool()> game_has_port, std::function<void(bool)> report)
-    : side_(loop, family, SideCommand::Keeps::nothing),
+    : side_(loop, processes, SideCommand::Keeps::nothing),
       settings_(settings),
       game_has_port_(std::move(game_has_port)),
       report_(std::move(report)),

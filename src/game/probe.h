@@ -11,8 +11,8 @@ class Probe {
  public:
   static constexpr Millis kEagerPeriod = 250ms;  // For the port, until it is first seen.
 
-  Probe(io::Loop& loop, process::Family& family, const config::Health& settings, std::function<bool()> game_has_port,
-        std::function<void(bool passed)> report);
+  Probe(io::Loop& loop, process::ProcessTree& processes, const config::Health& settings,
+        std::function<bool()> game_has_port, std::function<void(bool passed)> report);
 
   void start(const process::Command& game);  // An exec check runs as the game does.
   void stop();

@@ -25,7 +25,7 @@ Result<> SideCommand::run(const process::Command& command, Done done) {
   io::set_nonblocking(pipe_.get());
   watch_ = std::make_unique<io::FdWatch>(loop_, pipe_.get());
   await_output();
-  family_.expect(*pid, [this, done = std::move(done)](const ExitStatus& status) {
+  processes_.expect(*pid, [this, done = std::move(done)](const ExitStatus& status) {
     while (kept_.size() < kMaxOutputBytes && read_piece()) continue;
     kill();
     done(status, std::exchange(kept_, {}));
@@ -48,7 +48,7 @@ void SideCommand::await_output() {
 
 bool SideCommand::kill() {
   if (pid_ == 0) return false;
-  family_.forget(pid_);
+  processes_.forget(pid_);
   ::kill(-std::exchange(pid_, 0), SIGKILL);
   watch_.reset();
   pipe_ = {};

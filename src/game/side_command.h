@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "io/fd.h"
-#include "process/family.h"
+#include "process/process_tree.h"
 #include "process/spawn.h"
 
 namespace fleet::game {
@@ -16,7 +16,8 @@ class SideCommand {
   enum class Keeps : uint8_t { nothing, output, errors };
   using Done = std::function<void(const ExitStatus& status, const std::string& kept)>;
 
-  SideCommand(io::Loop& loop, process::Family& family, Keeps keeps) : loop_(loop), family_(family), keeps_(keeps) {}
+  SideCommand(io::Loop& loop, process::ProcessTree& processes, Keeps keeps)
+      : loop_(loop), processes_(processes), keeps_(keeps) {}
 
   Result<> run(const process::Command& command, Done done);
   pid_t pid() const { return pid_; }
@@ -27,7 +28,7 @@ class SideCommand {
   void await_output();
 
   io::Loop& loop_;
-  process::Family& family_;
+  process::ProcessTree& processes_;
   const Keeps keeps_;
   pid_t pid_ = 0;
   io::Fd pipe_;

@@ -33,14 +33,14 @@ class StopLadder {
 
  private:
   void take(Step step) {
-    const Millis patience = patience_for(step);
+    const Millis timeout = timeout_for(step);
     step_ = step;
     const Step next = step == Step::kill ? Step::kill : static_cast<Step>(static_cast<int>(step) + 1);
-    timer_.after(patience, [this, next] { take(next); });
+    timer_.after(timeout, [this, next] { take(next); });
     take_(step);
   }
 
-  Millis patience_for(Step step) {
+  Millis timeout_for(Step step) {
     if (step == Step::command) return settings_.command_timeout;
     if (step == Step::kill) return kKillRepeat;
     if (step_ < Step::signal_command) kill_at_ = scheduler_.now() + settings_.term_timeout;

@@ -7,23 +7,23 @@
 #include "base/text.h"
 #include "config/config_file.h"
 #include "import/fleet.h"
-#include "wire/recipe.h"
+#include "wire/server_template.h"
 
 namespace fleet::import {
 
 namespace {
 
 struct Resources {
-  std::vector<Place> fleets;
-  std::vector<Place> autoscalers;
+  std::vector<YamlField> fleets;
+  std::vector<YamlField> autoscalers;
 };
 
-void sort_out(const Place& document, Resources& found) {
+void sort_out(const YamlField& document, Resources& found) {
   if (!document) return;
   if (!document.is_map() || !document["kind"]) return document.fail("is not a Kubernetes resource, which has a kind");
   const std::string kind = document["kind"].text();
   if (kind.ends_with("List")) {
-    for (const Place& item : document["items"].items()) sort_out(item, found);
+    for (const YamlField& item : document["items"].items()) sort_out(item, found);
     return;
   }
   const std::string version = document["apiVersion"].text();
@@ -36,16 +36,16 @@ void sort_out(const Place& document, Resources& found) {
   }
 }
 
-std::string namespace_of(const Place& resource) { return resource["metadata"]["namespace"].text_or(""); }
+std::string namespace_of(const YamlField& resource) { return resource["metadata"]["namespace"].text_or(""); }
 
-std::string full_name(const Place& fleet) {
+std::string full_name(const YamlField& fleet) {
   return cat(namespace_of(fleet), namespace_of(fleet).empty() ? "" : "/", name_in(fleet).text());
 }
 
-Result<Place> choose_fleet(const Resources& found, const std::string& wanted) {
+Result<YamlField> choose_fleet(const Resources& found, const std::string& wanted) {
   std::vector<std::string> names;
-  std::vector<Place> fitting;
-  for (const Place& fleet : found.fleets) {
+  std::vector<YamlField> fitting;
+  for (const YamlField& fleet : found.fleets) {
     names.push_back(full_name(fleet));
     if (wanted.empty() || names.back() == wanted || names.back().ends_with("/" + wanted)) fitting.push_back(fleet);
   }
@@ -54,10 +54,10 @@ Result<Place> choose_fleet(const Resources& found, const std::string& wanted) {
   return Error{cat("a deployment is one fleet, so choose with --fleet among ", join(names, ", "))};
 }
 
-std::optional<Place> choose_autoscaler(const Resources& found, const Place& fleet) {
-  std::optional<Place> chosen;
-  for (const Place& autoscaler : found.autoscalers) {
-    const Place target = autoscaler["spec"]["fleetName"];
+std::optional<YamlField> choose_autoscaler(const Resources& found, const YamlField& fleet) {
+  std::optional<YamlField> chosen;
+  for (const YamlField& autoscaler : found.autoscalers) {
+    const YamlField target = autoscaler["spec"]["fleetName"];
     const bool is_beside = namespace_of(autoscaler).empty() || namespace_of(fleet).empty() ||
                            namespace_of(autoscaler) == namespace_of(fleet);
     if (target.text() != name_in(fleet).text() || !is_beside) {
@@ -72,8 +72,9 @@ std::optional<Place> choose_autoscaler(const Resources& found, const Place& flee
 }
 
 Result<> check_deployment(const Json& deployment) {
-  const auto recipe = read_json(deployment, wire::read_recipe);
-  const auto config = recipe ? config::read_config(recipe->config.dump(), {}) : recipe.error();
+  const auto server_template = read_json(deployment, wire::read_server_template);
+  const auto config =
+      server_template ? config::read_config(server_template->config.dump(), {}) : server_template.error();
   return config ? Result<>() : config.error();
 }
 
@@ -81,36 +82,37 @@ Result<> check_deployment(const Json& deployment) {
 
 Result<Imported> from_agones(const std::vector<File>& files, const std::string& wanted) {
   std::list<Yaml> documents;
-  Findings findings;
+  Diagnostics diagnostics;
   Resources found;
   for (const File& file : files) {
     auto parsed = parse_yaml(file.text);
     if (!parsed) return Error{cat(file.name, ":", parsed.error().message)};
-    for (Yaml& document : *parsed) sort_out({documents.emplace_back(std::move(document)), file.name, findings}, found);
+    for (Yaml& document : *parsed)
+      sort_out({documents.emplace_back(std::move(document)), file.name, diagnostics}, found);
   }
   if (found.fleets.empty() && !found.autoscalers.empty()) {
-    const Place target = found.autoscalers.front()["spec"]["fleetName"];
+    const YamlField target = found.autoscalers.front()["spec"]["fleetName"];
     target.fail(cat("is ", target.text(), ", but none of the files has that Fleet"));
   }
-  const Result<Place> fleet = choose_fleet(found, wanted);
-  if (findings.error || !fleet) {
-    return findings.error
-               ? *findings.error
-               : Error{join(findings.notes, "; ") + (findings.notes.empty() ? "" : "; ") + fleet.error().message};
+  const Result<YamlField> fleet = choose_fleet(found, wanted);
+  if (diagnostics.error || !fleet) {
+    return diagnostics.error
+               ? *diagnostics.error
+               : Error{join(diagnostics.notes, "; ") + (diagnostics.notes.empty() ? "" : "; ") + fleet.error().message};
   }
 
-  const std::optional<Place> autoscaler = choose_autoscaler(found, *fleet);
+  const std::optional<YamlField> autoscaler = choose_autoscaler(found, *fleet);
   Json deployment = read_fleet(*fleet);
   if (autoscaler) apply_autoscaler(*autoscaler, deployment);
   if (const Result<> valid = check_deployment(deployment); !valid) {
     fleet->fail("makes a deployment whose " + valid.error().message);
   }
-  if (findings.error) return *findings.error;
-  for (const Place& resource : autoscaler ? std::vector{*fleet, *autoscaler} : std::vector{*fleet}) {
+  if (diagnostics.error) return *diagnostics.error;
+  for (const YamlField& resource : autoscaler ? std::vector{*fleet, *autoscaler} : std::vector{*fleet}) {
     for (const char* bookkeeping : {"metadata", "status"}) resource[bookkeeping].take();
     resource.name_the_rest();
   }
-  return Imported{std::move(deployment), std::move(findings.notes)};
+  return Imported{std::move(deployment), std::move(diagnostics.notes)};
 }
 
 }  // namespace fleet::import

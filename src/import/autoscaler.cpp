@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kMostPercent = 99;
 
-Json read_buffer(const Place& buffer) {
+Json read_buffer(const YamlField& buffer) {
   for (const char* key : {"bufferSize", "maxReplicas"}) {
     if (!buffer[key]) buffer[key].fail("is required");
   }
@@ -22,7 +22,7 @@ Json read_buffer(const Place& buffer) {
 }
 
 // Agones bounds the capacity of all its servers together, and keeps at least one.
-Json read_room(const Place& policy, const Json& declared) {
+Json read_room(const YamlField& policy, const Json& declared) {
   for (const char* key : {"bufferSize", "maxCapacity"}) {
     if (!policy[key]) policy[key].fail("is required");
   }
@@ -39,7 +39,7 @@ Json read_room(const Place& policy, const Json& declared) {
 }
 
 // Null for one that has no like here.
-Json read_policy(const Place& policy, const Json& config) {
+Json read_policy(const YamlField& policy, const Json& config) {
   const std::string type = policy["type"].text();
   if (type == "Buffer") return read_buffer(policy["buffer"]);
   if (type == "Counter") return read_room(policy["counter"], config["counters"]);
@@ -51,7 +51,7 @@ Json read_policy(const Place& policy, const Json& config) {
     return {};
   }
   Json first;
-  for (const Place& link : policy["chain"].items()) {
+  for (const YamlField& link : policy["chain"].items()) {
     link["id"].take();
     first.is_null() ? void(first = read_policy(link, config)) : link.drop("an earlier policy always applies");
   }
@@ -60,7 +60,7 @@ Json read_policy(const Place& policy, const Json& config) {
 
 }  // namespace
 
-void apply_autoscaler(const Place& autoscaler, Json& deployment) {
+void apply_autoscaler(const YamlField& autoscaler, Json& deployment) {
   autoscaler["spec"]["sync"].take();  // Scaling here follows each event at once.
   const Json scale = read_policy(autoscaler["spec"]["policy"], deployment["config"]);
   if (scale.is_null()) {

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
-#include "wire/pod_recipe.h"
+#include "wire/pod_template.h"
 
 namespace fleet::import {
 
@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kAgonesCapacity = 1000;  // Of a counter or list that names none.
 constexpr int64_t kAnHour = 3600;
 
-std::string read_name(const Place& place) {
+std::string read_name(const YamlField& place) {
   constexpr size_t kLongest = 50;
   const std::string given = place.text();
   std::string name = lower(given).substr(0, kLongest);
@@ -35,7 +35,7 @@ std::string version_of(std::string_view image) {
 }
 
 template <size_t N>
-std::string read_choice(const Place& place, const std::array<std::string_view, N>& choices) {
+std::string read_choice(const YamlField& place, const std::array<std::string_view, N>& choices) {
   std::string choice = place.text_or(choices.front());
   if (std::ranges::count(choices, choice) == 0) {
     place.fail("must be one of " + join({choices.begin(), choices.end()}, ", "));
@@ -43,9 +43,9 @@ std::string read_choice(const Place& place, const std::array<std::string_view, N
   return choice;
 }
 
-Json read_ports(const Place& list) {
+Json read_ports(const YamlField& list) {
   Json ports = Json::array();
-  for (const Place& one : list.items()) {
+  for (const YamlField& one : list.items()) {
     const std::string policy = read_choice(one["portPolicy"], wire::kPortPolicies);
     const std::string name = one["name"].text_or("");
     Json port{{"name", !name.empty()           ? name
@@ -63,15 +63,15 @@ Json read_ports(const Place& list) {
   return ports;
 }
 
-int64_t read_capacity(const Place& place) {
+int64_t read_capacity(const YamlField& place) {
   const int64_t capacity = place.integer_or(kAgonesCapacity, 0, INT64_MAX);
   if (capacity > config::kMaxCapacity) place.note(cat("becomes ", config::kMaxCapacity, ", the most that it can be"));
   return std::min(capacity, config::kMaxCapacity);
 }
 
-void read_counts(const Place& spec, Json& config) {
+void read_counts(const YamlField& spec, Json& config) {
   Json& counters = config.at("counters");
-  for (const Place& one : spec["counters"].members()) {
+  for (const YamlField& one : spec["counters"].members()) {
     const int64_t capacity = read_capacity(one["capacity"]);
     counters.push({{"name", one.key()}, {"capacity", capacity}, {"count", one["count"].integer_or(0, 0, capacity)}});
   }
@@ -81,18 +81,18 @@ void read_counts(const Place& spec, Json& config) {
   }
   // For our own allocations and the matchmaker.
   if (counters.find("name", config::kSessions).is_null()) counters.push({{"name", config::kSessions}, {"capacity", 1}});
-  for (const Place& one : spec["lists"].members()) {
+  for (const YamlField& one : spec["lists"].members()) {
     Json values = Json::array();
-    for (const Place& value : one["values"].items()) values.push(value.text());
+    for (const YamlField& value : one["values"].items()) values.push(value.text());
     config.at("lists").push({{"name", one.key()},
                              {"capacity", one["capacity"].integer_or(kAgonesCapacity, 0, wire::kMaxListCapacity)},
                              {"values", values}});
   }
 }
 
-Json read_config(const Place& spec) {
+Json read_config(const YamlField& spec) {
   Json config{{"integration", {{"profile", "agones"}}}};
-  const auto carry = [&](const Place& from, const char* section, const char* key, int64_t most) {
+  const auto carry = [&](const YamlField& from, const char* section, const char* key, int64_t most) {
     if (const int64_t number = from.integer_or(0, 0, most); number != 0) config.at(section).set(key, number);
   };
   const bool shares_network = spec["template"]["spec"]["hostNetwork"].is_true();
@@ -107,7 +107,7 @@ Json read_config(const Place& spec) {
     spec["sdkServer"]["logLevel"].drop("give the container fleet-agent a FLEET_LOG_LEVEL");
   }
 
-  const Place health = spec["health"];
+  const YamlField health = spec["health"];
   if (health["disabled"].is_true()) config.at("health").set("check", "process");
   carry(health["periodSeconds"], "health", "intervalSeconds", kAnHour);
   carry(health["failureThreshold"], "health", "failures", 1000);
@@ -117,16 +117,16 @@ Json read_config(const Place& spec) {
   return config;
 }
 
-Json read_texts(const Place& map) {
+Json read_texts(const YamlField& map) {
   Json texts;
-  for (const Place& one : map.members()) texts.add(one.key(), one.text());
+  for (const YamlField& one : map.members()) texts.add(one.key(), one.text());
   return texts;
 }
 
-Json read_pod(const Place& server, const Json& labels, bool is_packed) {
-  const Place pod = server["spec"]["template"];
+Json read_pod(const YamlField& server, const Json& labels, bool is_packed) {
+  const YamlField pod = server["spec"]["template"];
   Json spec = Json::object();
-  for (const Place& one : pod["spec"].members()) {
+  for (const YamlField& one : pod["spec"].members()) {
     const Json value = one.take();
     if (one.key() == "restartPolicy" && value != "Never") {
       one.drop("a pod that ends is replaced");
@@ -149,19 +149,19 @@ Json read_pod(const Place& server, const Json& labels, bool is_packed) {
   return {{"metadata", metadata}, {"spec", spec}};
 }
 
-Json read_rollout(const Place& strategy) {
+Json read_rollout(const YamlField& strategy) {
   if (strategy["type"].text_or("RollingUpdate") != "RollingUpdate") {
     strategy["type"].drop("old servers leave only as new ones become ready");
   }
-  const Place unavailable = strategy["rollingUpdate"]["maxUnavailable"];
+  const YamlField unavailable = strategy["rollingUpdate"]["maxUnavailable"];
   if (unavailable.take() != "25%") unavailable.drop("no old server leaves before its successor is ready");
-  const Place surge = strategy["rollingUpdate"]["maxSurge"];
+  const YamlField surge = strategy["rollingUpdate"]["maxSurge"];
   return {{"surge", surge ? read_amount(surge, 100) : "25%"}};
 }
 
-Json read_meta(const Place& labels, const std::string& fleet) {
+Json read_meta(const YamlField& labels, const std::string& fleet) {
   Json meta;
-  for (const Place& one : labels.members()) {
+  for (const YamlField& one : labels.members()) {
     const bool is_ours = one.key() == "deployment" || one.key() == "location";
     is_ours ? one.note("goes on the pod, but allocations see Discovery's own label of that name")
             : void(meta.add(one.key(), one.text()));
@@ -171,12 +171,12 @@ Json read_meta(const Place& labels, const std::string& fleet) {
 
 }  // namespace
 
-Place name_in(const Place& fleet) {
-  const Place metadata = fleet["metadata"];
+YamlField name_in(const YamlField& fleet) {
+  const YamlField metadata = fleet["metadata"];
   return metadata[!metadata["name"] && metadata["generateName"] ? "generateName" : "name"];
 }
 
-Json read_amount(const Place& place, int64_t most_percent) {
+Json read_amount(const YamlField& place, int64_t most_percent) {
   Json value = place.take();
   if (value.as<std::string>() == nullptr) return place.integer_or(0, 0, config::kMaxCapacity);
   const std::string& text = value.text();
@@ -185,18 +185,18 @@ Json read_amount(const Place& place, int64_t most_percent) {
   return value;
 }
 
-Json read_fleet(const Place& fleet) {
+Json read_fleet(const YamlField& fleet) {
   constexpr std::array<std::string_view, 2> kSchedulings = {"Packed", "Distributed"};
-  const Place spec = fleet["spec"];
-  const Place server = spec["template"];
-  const Place containers = server["spec"]["template"]["spec"]["containers"];
+  const YamlField spec = fleet["spec"];
+  const YamlField server = spec["template"];
+  const YamlField containers = server["spec"]["template"]["spec"]["containers"];
   if (containers.items().empty()) containers.fail("must list the game's container");
   const std::string game =
       server["spec"]["container"].text_or(containers.items().empty() ? "" : containers.items().front()["name"].text());
   const int64_t replicas = spec["replicas"].integer_or(0, 0, kMostServers);
   server["spec"]["scheduling"].take();  // The fleet's own overrides it.
   server["spec"]["immutableReplicas"].take();
-  if (const Place safe = server["spec"]["eviction"]["safe"]; safe.text_or("Never") != "Never") {
+  if (const YamlField safe = server["spec"]["eviction"]["safe"]; safe.text_or("Never") != "Never") {
     safe.drop("a pod can be evicted exactly while it is not in use");
   }
   spec["priorities"].drop("the emptiest node gives its idle servers back first");

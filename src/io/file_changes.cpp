@@ -13,13 +13,13 @@ bool FileChanges::any() {
 }
 
 std::string FileChanges::look() const {
-  std::string marks;
+  std::string stamps;
   for (const std::string& path : paths_) {
     struct stat facts{};
     if (stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) continue;
-    marks += cat(facts.st_ino, " ", facts.st_size, " ", facts.st_ctim.tv_sec, ".", facts.st_ctim.tv_nsec, "\n");
+    stamps += cat(facts.st_ino, " ", facts.st_size, " ", facts.st_ctim.tv_sec, ".", facts.st_ctim.tv_nsec, "\n");
   }
-  return marks;
+  return stamps;
 }
 
 }  // namespace fleet::io

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "base/field.h"
-#include "io/outlet.h"
+#include "io/output_stream.h"
 #include "io/program_name.h"
 
 namespace fleet::log {
@@ -42,7 +42,7 @@ class Sink final : public spdlog::sinks::base_sink<std::mutex> {
         format_ == Format::json
             ? Json{{"time", time}, {"level", level_name}, {"program", program}, {"message", message}}.dump()
             : cat(time, " ", program, " ", level_name, ": ", message);
-    io::Outlet::err().put(line + "\n");
+    io::OutputStream::err().put(line + "\n");
     if (tap_) tap_(level, message);
   }
 

@@ -26,7 +26,7 @@ void warn(const auto&... parts) { write(Level::warn, cat(parts...)); }
 void error(const auto&... parts) { write(Level::error, cat(parts...)); }
 
 // For a warning that a flood would repeat without end: once a minute. Not for several threads.
-class Occasional {
+class OncePerMinute {
  public:
   void warn(Time now, const auto&... parts) {
     if (budget_.take(now) == 0ms) log::warn(parts...);

@@ -14,7 +14,7 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "io/outlet.h"
+#include "io/output_stream.h"
 
 namespace fleet::io {
 
@@ -36,9 +36,9 @@ void prepare_process() {
 }
 
 int finish_process(int status) {
-  constexpr Millis kPatience = 5s;
-  Outlet::out().flush(kPatience);
-  Outlet::err().flush(kPatience);
+  constexpr Millis kTimeout = 5s;
+  OutputStream::out().flush(kTimeout);
+  OutputStream::err().flush(kTimeout);
   return status;
 }
 

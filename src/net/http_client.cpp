@@ -42,9 +42,10 @@ std::string head_of(const HttpRequest& request, const Url& server) {
 }  // namespace
 
 // One connection. It lives for as long as an operation is pending, which may be longer than its client.
-class HttpClient::Line : public std::enable_shared_from_this<Line> {
+class HttpClient::Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Line(io::Loop& loop, const TlsContext& tls) : stream_(asio::ip::tcp::socket(loop.context()), tls), timer_(loop) {}
+  Connection(io::Loop& loop, const TlsContext& tls)
+      : stream_(asio::ip::tcp::socket(loop.context()), tls), timer_(loop) {}
 
   bool is_busy() const { return done_ != nullptr; }
   bool is_kept() const { return is_open_ && !is_busy(); }
@@ -76,7 +77,7 @@ class HttpClient::Line : public std::enable_shared_from_this<Line> {
   uint64_t unread_bytes() const { return request_.file ? request_.file->size - offset_ : 0; }
 
   void expect_progress() {
-    timer_.after(request_.patience, [this] { finish(Error{"the target stalled"}); });
+    timer_.after(request_.timeout, [this] { finish(Error{"the target stalled"}); });
   }
 
   void write_piece() {
@@ -160,17 +161,17 @@ class HttpClient::Line : public std::enable_shared_from_this<Line> {
 };
 
 void HttpClient::send(HttpRequest request, Done done) {
-  if (!line_ || !line_->is_kept()) {
+  if (!connection_ || !connection_->is_kept()) {
     drop();
-    line_ = std::make_shared<Line>(loop_, tls_);
+    connection_ = std::make_shared<Connection>(loop_, tls_);
   }
-  line_->send(server_, std::move(request), std::move(done));
+  connection_->send(server_, std::move(request), std::move(done));
 }
 
 void HttpClient::drop() {
-  if (line_) std::exchange(line_, nullptr)->close();
+  if (connection_) std::exchange(connection_, nullptr)->close();
 }
 
-bool HttpClient::is_busy() const { return line_ && line_->is_busy(); }
+bool HttpClient::is_busy() const { return connection_ && connection_->is_busy(); }
 
 }  // namespace fleet::net

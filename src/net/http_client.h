@@ -18,7 +18,7 @@ struct HttpRequest {
   Headers headers;
   std::string body;
   std::optional<FileBody> file;  // Instead.
-  Millis patience = 60s;         // With a peer that neither takes nor sends anything.
+  Millis timeout = 60s;          // With a peer that neither takes nor sends anything.
   size_t max_answer_bytes = 0;   // With 0, the answer's body is not read.
   // Takes a successful answer's body as it comes, however long, beginning with an empty piece.
   std::function<void(std::string_view piece)> stream;
@@ -50,12 +50,12 @@ class HttpClient {
   bool is_busy() const;
 
  private:
-  class Line;
+  class Connection;
 
   io::Loop& loop_;
   const Url server_;
   const TlsContext tls_;
-  std::shared_ptr<Line> line_;
+  std::shared_ptr<Connection> connection_;
 };
 
 }  // namespace fleet::net

@@ -24,7 +24,7 @@ struct HttpServer::Shared {
   TlsContext tls;
   size_t max_connections;
   Handlers handlers;
-  log::Occasional full;
+  log::OncePerMinute full;
   std::list<Session*> waiting;  // For a request, longest first.
   size_t sessions = 0;
   size_t answering = 0;
@@ -155,13 +155,13 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     if (shared_->answering == 0 && shared_->drained) std::exchange(shared_->drained, nullptr)();
   }
 
-  void await_request(Millis patience) {
+  void await_request(Millis timeout) {
     parser_ = std::make_unique<Parser>();
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(UINT64_MAX);  // Until the headers are in.
     body_limit_ = 0;
     set_waiting(true);
-    allow(patience);
+    allow(timeout);
     if (buffer_.size() > 0) return read_request();
     stream_->async_read_some(buffer_.prepare(1024), [self = shared_from_this()](ErrorCode error, size_t count) {
       self->buffer_.commit(count);
@@ -261,12 +261,13 @@ Result<std::unique_ptr<HttpServer>> HttpServer::open(io::Loop& loop, const HostP
   std::unique_ptr<HttpServer> server(new HttpServer);
   server->shared_ = std::make_shared<Shared>(Shared{loop, std::move(tls), max_connections, std::move(handlers)});
   HttpServer* self = server.get();
-  server->lobby_.emplace(loop, server->shared_->handlers.room_for_links, [self](io::Fd socket, const Task& finished) {
-    if (self->make_room()) self->serve(std::move(socket), finished);
-  });
+  server->handshakes_.emplace(loop, server->shared_->handlers.room_for_links,
+                              [self](io::Fd socket, const Task& finished) {
+                                if (self->make_room()) self->serve(std::move(socket), finished);
+                              });
   auto listener = Listener::open(loop, address, [self](io::Fd socket) {
     if (!self->make_room()) return;
-    self->shared_->tls ? self->lobby_->enter(std::move(socket)) : self->serve(std::move(socket), nullptr);
+    self->shared_->tls ? self->handshakes_->enter(std::move(socket)) : self->serve(std::move(socket), nullptr);
   });
   if (!listener) return listener.error();
   server->listener_ = std::move(*listener);
@@ -278,11 +279,12 @@ HttpServer::~HttpServer() { shared_->drained = nullptr; }
 
 // So that silent clients cannot lock others out, whether before their handshake or after it.
 bool HttpServer::make_room() {
-  if (shared_->sessions + lobby_->callers() < shared_->max_connections) return true;
+  if (shared_->sessions + handshakes_->callers() < shared_->max_connections) return true;
   shared_->full.warn(shared_->loop.now(), "all ", shared_->max_connections,
                      " HTTP connections are open: closing the idlest");
-  if (lobby_->callers() + shared_->waiting.size() == 0) return false;
-  lobby_->callers() > shared_->waiting.size() ? lobby_->drop_oldest_caller() : shared_->waiting.front()->close();
+  if (handshakes_->callers() + shared_->waiting.size() == 0) return false;
+  handshakes_->callers() > shared_->waiting.size() ? handshakes_->drop_oldest_caller()
+                                                   : shared_->waiting.front()->close();
   return true;
 }
 
@@ -296,7 +298,7 @@ void HttpServer::set_tls(TlsContext tls) { shared_->tls = std::move(tls); }
 
 void HttpServer::drain(Task drained) {
   listener_.reset();
-  lobby_.reset();
+  handshakes_.reset();
   shared_->draining = true;
   while (!shared_->waiting.empty()) shared_->waiting.front()->close();
   if (shared_->answering == 0) return drained();

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "net/handshake_queue.h"
 #include "net/listener.h"
-#include "net/lobby.h"
 #include "net/websocket.h"
 
 namespace fleet::net {
@@ -76,7 +76,7 @@ class HttpServer {
   struct Shared;
   std::shared_ptr<Shared> shared_;
   std::unique_ptr<Listener> listener_;
-  std::optional<Lobby> lobby_;
+  std::optional<HandshakeQueue> handshakes_;
   uint16_t port_ = 0;
 };
 

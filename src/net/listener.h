@@ -31,7 +31,7 @@ class Listener {
   io::FdWatch watch_;
   Timer retry_;
   Accepted accepted_;
-  log::Occasional exhausted_;
+  log::OncePerMinute exhausted_;
 };
 
 }  // namespace fleet::net

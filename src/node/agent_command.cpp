@@ -8,7 +8,7 @@
 #include "config/section.h"
 #include "io/fd.h"
 #include "io/secret.h"
-#include "node/uploads/demo_shelf.h"
+#include "node/uploads/demo_store.h"
 
 namespace fleet::node {
 
@@ -18,16 +18,17 @@ using Variables = wire::ByName<std::string>;
 
 // One launch, as it is being prepared.
 struct Preparation {
-  const Surroundings& around;
-  const Tenant& tenant;
-  const wire::Order& order;
+  const LaunchContext& around;
+  const SlotOccupant& occupant;
+  const wire::StartRequest& start_request;
   const Settings& settings = around.settings;
-  const wire::Recipe& recipe = tenant.run ? *settings.commands.launch : order.recipe;
-  const process::LaunchFolder folder = folder_of(settings.state_dir, tenant);
+  const wire::ServerTemplate& server_template =
+      occupant.run ? *settings.commands.launch : start_request.server_template;
+  const process::LaunchFolder folder = folder_of(settings.state_dir, occupant);
   const std::string data = folder.path() + "/data";
   const std::string launch_file = data + "/launch.json";
-  const bool is_in_install = tenant.run && settings.commands.has(Chore::install);
-  const bool has_own_copy = !around.build.empty() && !recipe.build.shared;
+  const bool is_in_install = occupant.run && settings.commands.has(JobKind::install);
+  const bool has_own_copy = !around.build.empty() && !server_template.build.shared;
 
   std::string fill(const std::string& text) const {
     return fill_in(fill_in(fill_in(text, "{data}", data), "{install}", settings.install_dir()), "{image}",
@@ -45,15 +46,15 @@ struct Preparation {
 
 // Shared files get no game.root, which keeps every recycle policy from wiping them.
 Json Preparation::agent_config() const {
-  const std::string slot = cat(settings.state_dir, "/slots/", tenant.slot);
-  Json config = recipe.config;
+  const std::string slot = cat(settings.state_dir, "/slots/", occupant.slot);
+  Json config = server_template.config;
   if (has_own_copy) config.at("game").set("root", slot + "/game").set("imageDir", around.build);
   if (around.build.empty() && !is_in_install && config["game"]["root"].is_null()) config.at("game").set("root", data);
   // For each deployment, since what one has left must not go to another's URL.
-  config.at("artifacts").set("spoolDir", cat(slot, "/spool/", tenant.run ? "_own" : order.role.deployment));
-  if (tenant.run) {
+  config.at("artifacts").set("spoolDir", cat(slot, "/spool/", occupant.run ? "_own" : start_request.role.deployment));
+  if (occupant.run) {
     // A plugin knows better who is there.
-    const int64_t idle = tenant.run->has_plugin ? 0 : std::min(tenant.run->idle_limit.count(), config::kMaxSeconds);
+    const int64_t idle = occupant.run->has_plugin ? 0 : std::min(occupant.run->idle_limit.count(), config::kMaxSeconds);
     config.set("recycle", {{"policy", "restart"}, {"emptySeconds", idle}});
   }
   return config;
@@ -61,13 +62,13 @@ Json Preparation::agent_config() const {
 
 // Those that Ankor's game image reads, and two of ours. They hold a controller's text, so nothing in them is filled in.
 Variables Preparation::ankor_variables() const {
-  const wire::GameLaunch& launch = *order.launch;
+  const wire::GameLaunch& launch = *start_request.launch;
   Variables all = {{"FLEET_LAUNCH_FILE", launch_file},
-                   {"FLEET_DEMO_DIR", DemoShelf::folder_for(settings.state_dir, tenant)},
-                   {"ANKOR_ALLOCATION_ID", tenant.id.str()},
-                   {"SRCDS_TOKEN", tenant.run->token},
-                   {"CS2_PORT", cat(tenant.ports.front())},
-                   {"CS2_TV_PORT", cat(tenant.ports.back())},
+                   {"FLEET_DEMO_DIR", DemoStore::folder_for(settings.state_dir, occupant)},
+                   {"ANKOR_ALLOCATION_ID", occupant.id.str()},
+                   {"SRCDS_TOKEN", occupant.run->token},
+                   {"CS2_PORT", cat(occupant.ports.front())},
+                   {"CS2_TV_PORT", cat(occupant.ports.back())},
                    {"CS2_TV_ENABLE", launch.has_tv ? "1" : "0"},
                    {"CS2_PASSWORD", launch.password},
                    {"CS2_MAXPLAYERS", cat(launch.max_players)},
@@ -77,23 +78,23 @@ Variables Preparation::ankor_variables() const {
                    {"CS2_WORKSHOP_MAP", launch.workshop_id},
                    {"CS2_AUTHKEY", launch.steam_web_api_key},
                    {"CS2_EXTRA_ARGS", ""}};
-  if (tenant.run->has_plugin) {
-    all["ANKOR_WS_URL"] =
-        cat("ws://127.0.0.1:", around.door_port, kPluginPath, "?slot_id=", tenant.slot, "&key=", tenant.run->key);
+  if (occupant.run->has_plugin) {
+    all["ANKOR_WS_URL"] = cat("ws://127.0.0.1:", around.listener_port, kPluginPath, "?slot_id=", occupant.slot,
+                              "&key=", occupant.run->key);
   }
   return all;
 }
 
 Result<Variables> Preparation::variables() const {
-  Variables own = tenant.run ? ankor_variables() : Variables{{"FLEET_TOKEN", order.token}};
-  config::Placeholders known{.id = tenant.name()};
-  for (const uint16_t port : tenant.ports) known.ports.emplace_back(recipe.ports[known.ports.size()], port);
-  for (const auto& [name, value] : recipe.env) {
+  Variables own = occupant.run ? ankor_variables() : Variables{{"FLEET_TOKEN", start_request.token}};
+  config::Placeholders known{.id = occupant.name()};
+  for (const uint16_t port : occupant.ports) known.ports.emplace_back(server_template.ports[known.ports.size()], port);
+  for (const auto& [name, value] : server_template.env) {
     const auto filled = known.fill(fill(value));
     if (!filled) return Error{cat("env.", name, " ", filled.error().message)};
     own[name] = *filled;
   }
-  for (const std::string& name : recipe.secrets) {
+  for (const std::string& name : server_template.secrets) {
     if (settings.secrets_dir.empty()) return Error{cat("the secret ", name, " needs a node with --secrets-dir")};
     const auto value = io::read_secret(name.c_str(), settings.secrets_dir + "/" + name);
     if (!value) return Error{cat("the secret ", name, ": ", value.error().message)};
@@ -103,7 +104,7 @@ Result<Variables> Preparation::variables() const {
 }
 
 Result<> Preparation::give_to_game(const std::string& path) const {
-  const Json& game = recipe.config["game"];
+  const Json& game = server_template.config["game"];
   if (game["uid"].is_null()) return {};
   const auto id = [&](const char* key) {
     return static_cast<uid_t>(game[game[key].is_null() ? "uid" : key].integer());
@@ -121,12 +122,12 @@ Result<> Preparation::make_folder(const std::string& path) const {
 Result<> Preparation::make_files() const {
   Result<> ready = make_folder(data);
   if (ready) ready = io::replace_file(folder.path() + "/config.json", agent_config().pretty());
-  if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(tenant).dump());
-  if (!ready || !tenant.run) return ready;
-  folder.write_door({around.door_port, tenant.run->key});
-  ready = io::replace_file(launch_file, order.launch->whole.pretty() + "\n");
+  if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(occupant).dump());
+  if (!ready || !occupant.run) return ready;
+  folder.write_node_endpoint({around.listener_port, occupant.run->key});
+  ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
   if (ready) ready = give_to_game(launch_file);
-  return ready ? make_folder(DemoShelf::folder_for(settings.state_dir, tenant)) : ready;
+  return ready ? make_folder(DemoStore::folder_for(settings.state_dir, occupant)) : ready;
 }
 
 std::vector<std::string> Preparation::arguments() const {
@@ -143,32 +144,32 @@ std::vector<std::string> Preparation::arguments() const {
   add("--launch-dir", folder.path());
   add("--config", folder.path() + "/config.json");
   add("--ca-file", settings.ca_file);
-  add("--server-id", tenant.name());
-  add("--game-version", recipe.version);
+  add("--server-id", occupant.name());
+  add("--game-version", server_template.version);
   add("--address", around.config.pinned_ip.empty() ? settings.identity.address : around.config.pinned_ip);
   add("--location", settings.identity.location);
   add("--sdk-port", "0");
-  for (size_t index = 0; index < tenant.ports.size(); ++index) {
-    add("--port", cat(recipe.ports[index], "=", tenant.ports[index]));
+  for (size_t index = 0; index < occupant.ports.size(); ++index) {
+    add("--port", cat(server_template.ports[index], "=", occupant.ports[index]));
   }
-  for (const auto& [key, value] : recipe.meta) add("--meta", cat(key, "=", value));
-  if (tenant.run) {
-    add("--max-players", cat(order.launch->max_players));
+  for (const auto& [key, value] : server_template.meta) add("--meta", cat(key, "=", value));
+  if (occupant.run) {
+    add("--max-players", cat(start_request.launch->max_players));
     words.emplace_back("--once");
   } else {
     add("--discovery", around.config.controller.base_url());
-    add("--meta", "deployment=" + order.role.deployment);
+    add("--meta", "deployment=" + start_request.role.deployment);
   }
   if (has_own_copy) words.emplace_back("--copy-image");
   words.insert(words.end(), {"--expand-args", "--"});
-  for (const std::string& word : recipe.command) words.push_back(fill(word));
+  for (const std::string& word : server_template.command) words.push_back(fill(word));
   return words;
 }
 
 }  // namespace
 
-process::LaunchFolder folder_of(const std::string& state_dir, const Tenant& tenant) {
-  return process::LaunchFolder(cat(state_dir, "/launches/", tenant.id, ".", tenant.slot));
+process::LaunchFolder folder_of(const std::string& state_dir, const SlotOccupant& occupant) {
+  return process::LaunchFolder(cat(state_dir, "/launches/", occupant.id, ".", occupant.slot));
 }
 
 std::vector<std::string> environment_with(const wire::ByName<std::string>& own) {
@@ -180,32 +181,33 @@ std::vector<std::string> environment_with(const wire::ByName<std::string>& own) 
   return entries;
 }
 
-Result<process::Command> prepare_agent(const Surroundings& around, const Tenant& tenant, const wire::Order& order) {
+Result<process::Command> prepare_agent(const LaunchContext& around, const SlotOccupant& occupant,
+                                       const wire::StartRequest& start_request) {
   if (std::error_code ignored; !around.build.empty() && !std::filesystem::is_directory(around.build, ignored)) {
     return Error{"the build's folder is not on this node"};
   }
-  const Preparation launch{around, tenant, order};
+  const Preparation launch{around, occupant, start_request};
   const auto variables = launch.variables();
   if (const Result<> ready = variables ? launch.make_files() : variables.error(); !ready) return ready.error();
   return process::Command{.arguments = launch.arguments(),
-                          .folder = launch.is_in_install         ? around.settings.install_dir()
-                                    : launch.recipe.build.shared ? around.build
-                                                                 : launch.data,
+                          .folder = launch.is_in_install                  ? around.settings.install_dir()
+                                    : launch.server_template.build.shared ? around.build
+                                                                          : launch.data,
                           .environment = environment_with(*variables),
                           .outlives_us = true};
 }
 
-std::optional<Tenant> tenant_in(const process::LaunchFolder& folder) {
+std::optional<SlotOccupant> occupant_in(const process::LaunchFolder& folder) {
   const auto text = io::read_file(folder.path() + "/tenant.json");
   const auto document = text ? Json::parse(*text) : text.error();
-  if (auto tenant = document ? read_json(*document, read_tenant) : document.error()) {
-    if (tenant->run) tenant->run->was_ready = true;  // For all that we know.
-    if (tenant->run) tenant->run->commands.clear();
-    return *tenant;
+  if (auto occupant = document ? read_json(*document, read_occupant) : document.error()) {
+    if (occupant->run) occupant->run->was_ready = true;  // For all that we know.
+    if (occupant->run) occupant->run->commands.clear();
+    return *occupant;
   }
   const std::string slot = folder.name().substr(folder.name().find('.') + 1);
   if (!wire::is_uuid(folder.id()) || !wire::is_slot_id(slot)) return std::nullopt;
-  return Tenant{wire::LaunchId(folder.id()), slot};
+  return SlotOccupant{wire::LaunchId(folder.id()), slot};
 }
 
 }  // namespace fleet::node

@@ -9,21 +9,22 @@
 namespace fleet::node {
 
 // What the node knows as it starts one.
-struct Surroundings {
+struct LaunchContext {
   const Settings& settings;
   const Config& config;
   std::string build;  // The folder of a deployment's files, if it has any.
   std::string image;
-  uint16_t door_port = 0;
+  uint16_t listener_port = 0;
 };
 
-process::LaunchFolder folder_of(const std::string& state_dir, const Tenant& tenant);
+process::LaunchFolder folder_of(const std::string& state_dir, const SlotOccupant& occupant);
 
 // Makes the launch's folders and the agent's config file too.
-Result<process::Command> prepare_agent(const Surroundings& around, const Tenant& tenant, const wire::Order& order);
+Result<process::Command> prepare_agent(const LaunchContext& around, const SlotOccupant& occupant,
+                                       const wire::StartRequest& start_request);
 
 // For a node that has lost its state.
-std::optional<Tenant> tenant_in(const process::LaunchFolder& folder);
+std::optional<SlotOccupant> occupant_in(const process::LaunchFolder& folder);
 
 // Ours without the FLEET_ variables, which would be read as an agent's flags and hold our token, and with `own`.
 std::vector<std::string> environment_with(const wire::ByName<std::string>& own);

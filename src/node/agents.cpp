@@ -74,7 +74,7 @@ void Agents::await(Watched& watched, const std::optional<ProcessId>& process) {
 
 void Agents::gone(Watched& watched) {
   const process::LaunchFolder folder(watched.folder);
-  Machine::Ending ending{reap(watched.process)};
+  Machine::AgentExit ending{reap(watched.process)};
   if (const auto own_word = folder.exit()) {
     ending.status = {*own_word};
   } else if (const auto running = find_running(folder.path()); running.contains(folder.path())) {

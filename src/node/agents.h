@@ -11,7 +11,7 @@ namespace fleet::node {
 // any time.
 class Agents {
  public:
-  using Ended = std::function<void(const Machine::Ending&)>;
+  using Ended = std::function<void(const Machine::AgentExit&)>;
 
   explicit Agents(io::Loop& loop) : loop_(loop) {}
 

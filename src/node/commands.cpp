@@ -22,16 +22,16 @@ void read_launch(const Field& field, Commands& commands) {
   if (field.json().without("wrapper").members().empty()) return;
   commands.has_plugin = field["plugin"].boolean_or(false);
   commands.plugin_port = static_cast<uint16_t>(field["pluginPort"].integer_or(kPluginPort, 1, UINT16_MAX));
-  wire::Recipe& recipe = commands.launch.emplace(wire::Recipe{.ports = {"game", "tv"}});
-  wire::read_process(field, recipe);
+  wire::ServerTemplate& server_template = commands.launch.emplace(wire::ServerTemplate{.ports = {"game", "tv"}});
+  wire::read_process(field, server_template);
 
   if (field["config"]["recycle"]) field["config"]["recycle"].fail("does not apply, since a launch runs once");
   const config::Placeholders any{"id", {{"game", 1}, {"tv", 2}}, 0};
-  if (const auto config = config::read_config(recipe.config.dump(), any); !config) {
+  if (const auto config = config::read_config(server_template.config.dump(), any); !config) {
     field["config"].fail("is not an agent's config: " + config.error().message);
   }
   wire::refuse_sdk_ports(field["config"]);
-  for (const std::string& word : recipe.command) {
+  for (const std::string& word : server_template.command) {
     if (const auto filled = config::Placeholders{"id", any.ports, 1}.fill(word); !filled) {
       field["command"].fail("may name only the ports {port} and {port.tv}");
     }

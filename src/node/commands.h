@@ -16,15 +16,15 @@ struct Commands {
     std::vector<std::string> allowed;  // The repositories that its image may be from.
   };
 
-  std::optional<wire::Recipe> launch;
+  std::optional<wire::ServerTemplate> launch;
   bool has_plugin = false;
   uint16_t plugin_port = kPluginPort;
   std::vector<std::string> wrapper;
   std::string image{Images::kNoImage};
-  std::array<Tool, kChores.size()> tools;
+  std::array<Tool, kJobKinds.size()> tools;
 
-  const Tool& tool(Chore chore) const { return tools[static_cast<size_t>(chore)]; }
-  bool has(Chore chore) const { return !tool(chore).command.empty(); }
+  const Tool& tool(JobKind kind) const { return tools[static_cast<size_t>(kind)]; }
+  bool has(JobKind kind) const { return !tool(kind).command.empty(); }
 };
 
 Commands read_commands(const Field& top);

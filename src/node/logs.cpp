@@ -5,7 +5,7 @@
 #include "io/folder.h"
 #include "io/log.h"
 #include "node/agent_command.h"
-#include "node/jobs.h"
+#include "node/agent_job_runner.h"
 
 namespace fleet::node {
 
@@ -35,10 +35,10 @@ Time last_written(const process::LaunchFolder& folder) {
 Logs::Followed::Followed(Logs& logs, const Source& source)
     : feed(logs.loop_, logs.link_.dialler(), source.name, logs.book()), tail(source.folder, kHistoryBytes) {}
 
-Logs::Logs(io::Loop& loop, NodeLink& link, Bin& bin, std::string state_dir)
+Logs::Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir)
     : loop_(loop),
       link_(link),
-      bin_(bin),
+      trash_(trash),
       state_dir_(std::move(state_dir)),
       own_(loop, link.dialler(), Json{{"kind", "agent"}}, book(), kKeptOwnLines),
       finding_(loop),
@@ -75,14 +75,14 @@ void Logs::find_sources() {
   sources_.clear();
   if (const std::string id = link_.install().update_id(); !id.empty()) {
     sources_.push_back({{{"kind", "cs2_update"}, {"update_id", id}},
-                        Jobs::folder_of(state_dir_, Chore::install, id),
+                        AgentJobRunner::folder_of(state_dir_, JobKind::install, id),
                         !link_.install().is_updating()});
   }
   auto ended = static_cast<size_t>(std::ranges::count_if(*entries, has_ended));
   for (const io::Entry& entry : *entries) {
     const process::LaunchFolder launch(folder->path_of(entry.name));
     if (has_ended(entry) && ended-- > kKeptEnded) {
-      bin_.discard(launch.path());
+      trash_.discard(launch.path());
     } else {
       sources_.push_back({{{"kind", "server"}, {"allocation_id", launch.id()}}, launch, has_ended(entry)});
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "discovery/log_feed.h"
-#include "node/builds/bin.h"
+#include "node/builds/trash.h"
 #include "node/core/node_link.h"
 #include "node/log_tail.h"
 
@@ -16,7 +16,7 @@ class Logs {
   static constexpr size_t kMaxLeases = 256;
   static constexpr Millis kReadPeriod = 250ms;
 
-  Logs(io::Loop& loop, NodeLink& link, Bin& bin, std::string state_dir);
+  Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir);
   ~Logs();
 
   void watch(const Json& frame);
@@ -57,7 +57,7 @@ class Logs {
 
   io::Loop& loop_;
   NodeLink& link_;
-  Bin& bin_;
+  Trash& trash_;
   const std::string state_dir_;
   discovery::LogFeed own_;
   std::vector<Source> sources_;  // In the index's order.

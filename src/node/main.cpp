@@ -37,7 +37,7 @@ Result<std::unique_ptr<net::HttpServer>> open_beacon(io::Loop& loop, const node:
   return opened;
 }
 
-Result<node::Node::Farewell> serve(const node::Settings& settings, const std::string& trial_problem) {
+Result<node::Node::StopReason> serve(const node::Settings& settings, const std::string& trial_problem) {
   const io::Fd lock(open((settings.state_dir + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock) return io::system_error("cannot write in ", settings.state_dir);
   // Of the kind that no child inherits, even for the moment before its exec.
@@ -72,7 +72,7 @@ Result<node::Node::Farewell> serve(const node::Settings& settings, const std::st
   });
   if (const Result<> started = node.start(); !started) return started.error();
   loop.run();
-  return node.farewell();
+  return node.stop_reason();
 }
 
 // Gives the exit status. After a self-update that has failed, it serves again.
@@ -80,11 +80,11 @@ Result<int> run(const node::Settings& settings, const node::Programs::Arguments&
   const node::Programs programs(settings.state_dir);
   if (!settings.is_on_trial) programs.hand_over(arguments);
   for (Error trial; trial.code != "stopped";) {
-    const auto farewell = serve(settings, trial.message);
-    if (!farewell) return farewell.error();
-    if (farewell->programs_to_try.empty()) return farewell->has_passed_trial ? node::Programs::kPassedTrial : 0;
+    const auto stop_reason = serve(settings, trial.message);
+    if (!stop_reason) return stop_reason.error();
+    if (stop_reason->programs_to_try.empty()) return stop_reason->has_passed_trial ? node::Programs::kPassedTrial : 0;
     log::info("trying the new programs; the games run on");
-    trial = programs.try_out(farewell->programs_to_try, arguments);
+    trial = programs.try_out(stop_reason->programs_to_try, arguments);
     log::error("the self-update has failed, and these programs stay: ", trial.message);
   }
   return 0;

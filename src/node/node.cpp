@@ -18,24 +18,24 @@ namespace {
 
 std::set<wire::LaunchId> launches_in(const State& state) {
   std::set<wire::LaunchId> ids;
-  for (const auto& [slot, tenant] : state.tenants) ids.insert(tenant.id);
+  for (const auto& [slot, occupant] : state.occupants) ids.insert(occupant.id);
   return ids;
 }
 
 }  // namespace
 
-Node::Node(io::Loop& loop, const Settings& settings, const Saved& saved)
+Node::Node(io::Loop& loop, const Settings& settings, const SavedState& saved)
     : loop_(loop),
       settings_(settings),
       started_at_(loop.now()),
-      bin_(settings.state_dir + "/discarded"),
-      builds_(loop, bin_, settings.state_dir + "/builds"),
+      trash_(settings.state_dir + "/discarded"),
+      builds_(loop, trash_, settings.state_dir + "/builds"),
       agents_(loop),
-      jobs_(loop, settings, agents_, bin_, [this](const std::string& job) { leave({.programs_to_try = job}); }),
+      jobs_(loop, settings, agents_, trash_, [this](const std::string& job) { leave({.programs_to_try = job}); }),
       journal_(loop, settings.state_dir + "/events", launches_in(saved.state), journal_events()),
       link_(loop, *this, jobs_, journal_, saved.state, host(saved), io::random_seed()),
-      logs_(loop, link_, bin_, settings.state_dir),
-      demos_(loop, bin_, settings.state_dir, launches_in(saved.state),
+      logs_(loop, link_, trash_, settings.state_dir),
+      demos_(loop, trash_, settings.state_dir, launches_in(saved.state),
              [this](const Json& frame) { link_.report_demo(frame); }),
       resources_(link_.dialler()),
       meter_(settings.state_dir),
@@ -45,19 +45,20 @@ Node::Node(io::Loop& loop, const Settings& settings, const Saved& saved)
       trial_(loop) {}
 
 Result<> Node::start() {
-  const auto& tenants = link_.slots().state().tenants;
+  const auto& occupants = link_.slots().state().occupants;
   const auto any_run = [&](const auto& is_so) {
-    return std::ranges::any_of(tenants,
+    return std::ranges::any_of(occupants,
                                [&](const auto& entry) { return entry.second.run && is_so(*entry.second.run); });
   };
   if (settings_.commands.launch || any_run([](const Run&) { return true; })) {
     const bool has_plugins = settings_.commands.has_plugin || any_run([](const Run& run) { return run.has_plugin; });
-    auto door = open_door(loop_, has_plugins ? settings_.commands.plugin_port : 0, link_);
-    if (!door) return Error{"the plugin socket: " + door.error().message, door.error().code};
-    door_ = std::move(*door);
+    auto node_endpoint = open_plugin_listener(loop_, has_plugins ? settings_.commands.plugin_port : 0, link_);
+    if (!node_endpoint) return Error{"the plugin socket: " + node_endpoint.error().message, node_endpoint.error().code};
+    plugin_listener_ = std::move(*node_endpoint);
   }
-  for (const auto& [slot, tenant] : tenants) {
-    if (tenant.run) folder_of(settings_.state_dir, tenant).write_door({door_->port(), tenant.run->key});
+  for (const auto& [slot, occupant] : occupants) {
+    if (occupant.run)
+      folder_of(settings_.state_dir, occupant).write_node_endpoint({plugin_listener_->port(), occupant.run->key});
   }
   resources_.add(meter_.sample(loop_.now()));
   tick_.every(wire::kTickPeriod, [this] {
@@ -70,23 +71,23 @@ Result<> Node::start() {
 }
 
 void Node::stop(const std::string& signal) {
-  farewell_ = {};
+  stop_reason_ = {};
   if (!std::exchange(is_stopping_, true)) link_.stop(signal, [this] { loop_.stop(); });
 }
 
-void Node::leave(Farewell why) {
+void Node::leave(StopReason why) {
   if (is_stopping_) return;
   stop("SIGTERM");  // The protocol knows no other cause.
-  farewell_ = std::move(why);
+  stop_reason_ = std::move(why);
 }
 
-NodeLink::Host Node::host(const Saved& saved) {
+NodeLink::Host Node::host(const SavedState& saved) {
   const auto own_hash = net::sha256_of_file("/proc/self/exe");
   return {.identity = settings_.identity,
           .config = saved.config,
           .spare_ports = settings_.ports,
           .dial = [this](std::function<void(Dialled)> done) { dial(std::move(done)); },
-          .note = [](const Note& note) { log::write(note.level, note.text); },
+          .note = [](const LogEntry& note) { log::write(note.level, note.text); },
           .sha256 = net::sha256_hex,
           .new_run =
               [this] {
@@ -116,7 +117,7 @@ NodeLink::Host Node::host(const Saved& saved) {
 EventJournal::Events Node::journal_events() {
   return {.stored =
               [this](const wire::LaunchId& id) {
-                if (Game* game = link_.game(id)) game->acknowledge();
+                if (GameRun* game = link_.game(id)) game->acknowledge();
               },
           .backlog = [this](const Json& backlog) { link_.report_backlog(backlog); },
           .trouble_changed = [this] { link_.report_status(); }};
@@ -151,7 +152,7 @@ void Node::welcomed() {
 
 void Node::follow_changes() {
   const auto runs = [](const auto& entry) { return entry.second.process.has_value(); };
-  const bool games_run = std::ranges::any_of(link_.slots().state().tenants, runs);
+  const bool games_run = std::ranges::any_of(link_.slots().state().occupants, runs);
   builds_.limit_downloads(games_run ? settings_.paced_bytes_per_second : 0);
   demos_.set_games_running(games_run);
   logs_.sources_changed();
@@ -209,26 +210,27 @@ void Node::report_downloads() {
   if (!builds_.describe_fetches().empty()) download_tick_.after(1s, [this] { report_downloads(); });
 }
 
-Result<ProcessId> Node::start(const Tenant& tenant, const wire::Order& order) {
-  const std::string build = tenant.build.empty() ? order.recipe.build.path : builds_.path_of(tenant.build);
-  const auto command = prepare_agent(
-      {settings_, link_.slots().config(), build, link_.images().game(), door_ ? door_->port() : uint16_t{0}}, tenant,
-      order);
+Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartRequest& start_request) {
+  const std::string build =
+      occupant.build.empty() ? start_request.server_template.build.path : builds_.path_of(occupant.build);
+  const auto command = prepare_agent({settings_, link_.slots().config(), build, link_.images().game(),
+                                      plugin_listener_ ? plugin_listener_->port() : uint16_t{0}},
+                                     occupant, start_request);
   Result<ProcessId> process =
-      command ? Agents::start(*command, folder_of(settings_.state_dir, tenant)) : command.error();
+      command ? Agents::start(*command, folder_of(settings_.state_dir, occupant)) : command.error();
   if (process) ++starts_;
   return process;
 }
 
-void Node::terminate(const Tenant& tenant, bool by_force) {
-  agents_.signal(folder_of(settings_.state_dir, tenant), by_force ? SIGKILL : SIGTERM);
+void Node::terminate(const SlotOccupant& occupant, bool by_force) {
+  agents_.signal(folder_of(settings_.state_dir, occupant), by_force ? SIGKILL : SIGTERM);
 }
 
 std::string Node::metrics() {
   const Slots& slots = link_.slots();
   std::array<size_t, wire::kSlotStates.size()> counts{};
-  for (const SlotConfig& slot : slots.config().slots) counts[0] += slots.state().tenants.contains(slot.id) ? 0 : 1;
-  for (const auto& [slot, tenant] : slots.state().tenants) ++counts[static_cast<size_t>(slots.status(slot).state)];
+  for (const SlotConfig& slot : slots.config().slots) counts[0] += slots.state().occupants.contains(slot.id) ? 0 : 1;
+  for (const auto& [slot, occupant] : slots.state().occupants) ++counts[static_cast<size_t>(slots.status(slot).state)];
   const wire::NodeStatus now = link_.status();
 
   MetricsText out;

@@ -2,11 +2,11 @@
 
 #include "discovery/resource_feed.h"
 #include "node/agent_command.h"
+#include "node/agent_job_runner.h"
 #include "node/builds/builds.h"
-#include "node/door.h"
-#include "node/jobs.h"
 #include "node/logs.h"
-#include "node/saved.h"
+#include "node/plugin_listener.h"
+#include "node/saved_state.h"
 #include "node/uploads/demos.h"
 #include "node/uploads/event_journal.h"
 #include "process/resource_meter.h"
@@ -17,16 +17,16 @@ namespace fleet::node {
 class Node final : private Machine {
  public:
   // Why its loop has stopped, if not for a signal.
-  struct Farewell {
+  struct StopReason {
     std::string programs_to_try;
     bool has_passed_trial = false;
   };
 
-  Node(io::Loop& loop, const Settings& settings, const Saved& saved);
+  Node(io::Loop& loop, const Settings& settings, const SavedState& saved);
 
   Result<> start();
   void stop(const std::string& signal);
-  const Farewell& farewell() const { return farewell_; }
+  const StopReason& stop_reason() const { return stop_reason_; }
   std::string metrics();
 
  private:
@@ -36,19 +36,19 @@ class Node final : private Machine {
   Result<> save(const Config& config) override { return save_config(settings_, config); }
   void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
   void keep_only(const std::set<std::string>& builds) override { builds_.keep_only(builds); }
-  Result<ProcessId> start(const Tenant& tenant, const wire::Order& order) override;
-  void watch(const Tenant& tenant, std::function<void(const Ending&)> ended) override {
-    agents_.watch(folder_of(settings_.state_dir, tenant), tenant.process, std::move(ended));
+  Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) override;
+  void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override {
+    agents_.watch(folder_of(settings_.state_dir, occupant), occupant.process, std::move(ended));
   }
-  void ask_to_leave(const Tenant& tenant) override { folder_of(settings_.state_dir, tenant).ask_to_leave(); }
-  void terminate(const Tenant& tenant, bool by_force) override;
+  void ask_to_leave(const SlotOccupant& occupant) override { folder_of(settings_.state_dir, occupant).ask_to_leave(); }
+  void terminate(const SlotOccupant& occupant, bool by_force) override;
 
-  NodeLink::Host host(const Saved& saved);
+  NodeLink::Host host(const SavedState& saved);
   EventJournal::Events journal_events();
   Result<net::TlsContext> tls_for(const Url& url);
   void dial(std::function<void(Dialled)> done);
   void welcomed();
-  void leave(Farewell why);
+  void leave(StopReason why);
   void follow_changes();
   void follow_config();
   void report_downloads();
@@ -57,20 +57,20 @@ class Node final : private Machine {
   const Settings& settings_;
   const Time started_at_;
   net::TlsContext tls_;  // Once anything has needed it.
-  Bin bin_;
+  Trash trash_;
   Builds builds_;
   Agents agents_;
-  Jobs jobs_;
+  AgentJobRunner jobs_;
   EventJournal journal_;
   NodeLink link_;
   Logs logs_;
   Demos demos_;
-  std::unique_ptr<net::HttpServer> door_;
+  std::unique_ptr<net::HttpServer> plugin_listener_;
   discovery::ResourceFeed resources_;
   process::ResourceMeter meter_;
   std::optional<Config> followed_;
   bool is_stopping_ = false;
-  Farewell farewell_;
+  StopReason stop_reason_;
   Timer tick_;
   Timer download_tick_;
   Timer following_;

@@ -94,7 +94,7 @@ Result<> read_config_file(const Flags& flags, Settings& settings) {
                     "memory_mb", "demo_upload"});
     if (top["slots"] && !flags.slots.empty()) top["slots"].fail("cannot go with --slots");
     settings.commands = read_commands(top);
-    settings.local.auto_update = settings.commands.has(Chore::read_latest);
+    settings.local.auto_update = settings.commands.has(JobKind::read_latest);
     return read_edit(top, settings.local, Author::operator_of_node);
   };
   const auto document = config::parse_file(*text);

@@ -1,5 +1,7 @@
 #include "process/launch_folder.h"
 
+#include <tuple>
+
 #include <unistd.h>
 
 #include "base/text.h"
@@ -36,14 +38,14 @@ std::optional<LaunchFolder::GameEnd> LaunchFolder::game_end() const {
   return GameEnd{words->first, code ? std::optional(static_cast<int>(*code)) : std::nullopt};
 }
 
-void LaunchFolder::write_door(const Door& door) const {
-  std::ignore = io::replace_file(path_ + "/door", cat(door.port, " ", door.key));
+void LaunchFolder::write_node_endpoint(const NodeEndpoint& node_endpoint) const {
+  std::ignore = io::replace_file(path_ + "/door", cat(node_endpoint.port, " ", node_endpoint.key));
 }
 
-std::optional<LaunchFolder::Door> LaunchFolder::door() const {
+std::optional<LaunchFolder::NodeEndpoint> LaunchFolder::node_endpoint() const {
   const auto words = read_pair("door");
   if (!words) return std::nullopt;
-  return Door{static_cast<uint16_t>(parse_integer(words->first).value_or(0)), words->second};
+  return NodeEndpoint{static_cast<uint16_t>(parse_integer(words->first).value_or(0)), words->second};
 }
 
 }  // namespace fleet::process

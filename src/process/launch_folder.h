@@ -35,12 +35,12 @@ class LaunchFolder {
   std::optional<GameEnd> game_end() const;
 
   // Where such an agent finds its node, which may listen elsewhere after a restart.
-  struct Door {
+  struct NodeEndpoint {
     uint16_t port;
     std::string key;
   };
-  void write_door(const Door& door) const;
-  std::optional<Door> door() const;
+  void write_node_endpoint(const NodeEndpoint& node_endpoint) const;
+  std::optional<NodeEndpoint> node_endpoint() const;
 
  private:
   std::optional<std::pair<std::string, std::string>> read_pair(const char* file) const;

@@ -27,7 +27,7 @@ struct Streams {
 };
 
 // Starts the command in a session of its own, with default signals and no other descriptor of ours. Nobody waits
-// for it: see Family. An error's code is errno's name.
+// for it: see ProcessTree. An error's code is errno's name.
 Result<pid_t> spawn(const Command& command, Streams streams);
 
 std::vector<std::string> own_environment();

@@ -17,7 +17,7 @@ constexpr std::string_view kInfo = "\xff\xff\xff\xffI";
 constexpr size_t kChallengeBytes = 4;
 constexpr int kMostChallenges = 3;
 
-Turn read_info(std::string_view rest, bool& bots_are_apart) {
+NextStep read_info(std::string_view rest, bool& bots_are_apart) {
   size_t at = 1;  // Past the protocol's version.
   for (int text = 0; text < 4 && at < rest.size(); ++text) at = std::min(rest.find('\0', at), rest.size()) + 1;
   at += 2;  // Past the app id.
@@ -34,9 +34,11 @@ class A2s final : public Dialect {
  public:
   explicit A2s(bool& bots_are_apart) : bots_are_apart_(bots_are_apart) {}
 
-  Turn ask(const std::string& /*command*/) override { return {.send = {std::string(kQuery)}, .sent_command = true}; }
+  NextStep ask(const std::string& /*command*/) override {
+    return {.send = {std::string(kQuery)}, .sent_command = true};
+  }
 
-  Turn receive(std::string_view datagram) override {
+  NextStep receive(std::string_view datagram) override {
     if (datagram.starts_with(kInfo)) return read_info(datagram.substr(kInfo.size()), bots_are_apart_);
     if (!datagram.starts_with(kChallenge) || datagram.size() < kChallenge.size() + kChallengeBytes) {
       return nonsense("something that is not A2S");

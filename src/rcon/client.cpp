@@ -78,7 +78,7 @@ void Client::send_current() {
                            .failed = [this](const std::string& problem) { connection_failed(problem); }});
 }
 
-void Client::follow(const Turn& turn) {
+void Client::follow(const NextStep& turn) {
   if (!current_) {
     if (turn.outcome) hang_up();
     return;

@@ -37,7 +37,7 @@ class Client {
   std::unique_ptr<Dialect> make_dialect();
   void start_next();
   void send_current();
-  void follow(const Turn& turn);
+  void follow(const NextStep& turn);
   void connection_failed(const std::string& problem);
   void finish(const Result<std::string>& answer);
   void hang_up();

@@ -13,7 +13,7 @@ namespace fleet::rcon {
 inline constexpr size_t kMaxAnswerBytes = 1 << 20;
 
 // What the client must do next.
-struct Turn {
+struct NextStep {
   std::vector<std::string> send;  // Each in a write or datagram of its own.
   bool sent_command = false;
   bool silence_ends_answer = false;
@@ -24,9 +24,9 @@ struct Turn {
 class Dialect {
  public:
   virtual ~Dialect() = default;
-  virtual Turn ask(const std::string& command) = 0;
-  virtual Turn receive(std::string_view bytes) = 0;  // Also between requests. With UDP, one datagram.
-  virtual std::string take_answer() = 0;             // What has come, once silence has ended it.
+  virtual NextStep ask(const std::string& command) = 0;
+  virtual NextStep receive(std::string_view bytes) = 0;  // Also between requests. With UDP, one datagram.
+  virtual std::string take_answer() = 0;                 // What has come, once silence has ended it.
 };
 
 std::unique_ptr<Dialect> make_source(std::string password, config::SourceQuirks quirks);
@@ -35,8 +35,8 @@ std::unique_ptr<Dialect> make_econ(std::string password, std::string nonce);  //
 // Most games count their bots among their players. One that is seen not to sets `bots_are_apart`, which outlives it.
 std::unique_ptr<Dialect> make_a2s(bool& bots_are_apart);
 
-inline Turn refused() { return {.outcome = Error{"the console refused the password", "refused"}}; }
-inline Turn nonsense(const std::string& what) { return {.outcome = Error{"the console sent " + what, "nonsense"}}; }
-inline Turn too_long() { return nonsense("an answer of over 1 MiB"); }
+inline NextStep refused() { return {.outcome = Error{"the console refused the password", "refused"}}; }
+inline NextStep nonsense(const std::string& what) { return {.outcome = Error{"the console sent " + what, "nonsense"}}; }
+inline NextStep too_long() { return nonsense("an answer of over 1 MiB"); }
 
 }  // namespace fleet::rcon

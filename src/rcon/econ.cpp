@@ -11,13 +11,13 @@ class Econ final : public Dialect {
  public:
   Econ(std::string password, std::string nonce) : password_(std::move(password)), nonce_(std::move(nonce)) {}
 
-  Turn ask(const std::string& command) override {
+  NextStep ask(const std::string& command) override {
     command_ = command;
-    return phase_ == Phase::idle ? send_command() : Turn();
+    return phase_ == Phase::idle ? send_command() : NextStep();
   }
 
-  Turn receive(std::string_view bytes) override {
-    Turn turn;
+  NextStep receive(std::string_view bytes) override {
+    NextStep turn;
     for (const char byte : bytes) {
       if (byte == '\n') {
         take_line(std::exchange(line_, {}), turn);
@@ -38,15 +38,15 @@ class Econ final : public Dialect {
   enum class Phase : uint8_t { awaiting_prompt, logging_in, idle, asked };
 
   // An empty server answers `status` with nothing at all, so only the echo tells us that it has answered.
-  Turn send_command() {
+  NextStep send_command() {
     phase_ = Phase::asked;
     return {.send = {cat(command_, "\necho ", nonce_, "\n")}, .sent_command = true};
   }
 
-  void take_line(const std::string& line, Turn& turn) {
+  void take_line(const std::string& line, NextStep& turn) {
     switch (phase_) {
       case Phase::awaiting_prompt:
-        turn = line.starts_with("Enter password") ? Turn{.send = {password_ + "\n"}}
+        turn = line.starts_with("Enter password") ? NextStep{.send = {password_ + "\n"}}
                                                   : nonsense("no password prompt: " + line.substr(0, 80));
         phase_ = Phase::logging_in;
         return;

@@ -14,11 +14,11 @@ class Quake3 final : public Dialect {
  public:
   explicit Quake3(std::string password) : password_(std::move(password)) {}
 
-  Turn ask(const std::string& command) override {
+  NextStep ask(const std::string& command) override {
     return {.send = {cat(kOutOfBand, "rcon ", password_, " ", command)}, .sent_command = true};
   }
 
-  Turn receive(std::string_view datagram) override {
+  NextStep receive(std::string_view datagram) override {
     if (!datagram.starts_with(kAnswerPrefix)) return nonsense("something that is not Quake 3 RCON");
     answer_ += datagram.substr(kAnswerPrefix.size());
     if (answer_.starts_with("Bad rconpassword") || answer_.starts_with("No rconpassword")) return refused();

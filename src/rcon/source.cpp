@@ -34,15 +34,15 @@ class Source final : public Dialect {
  public:
   Source(std::string password, config::SourceQuirks quirks) : password_(std::move(password)), quirks_(quirks) {}
 
-  Turn ask(const std::string& command) override {
+  NextStep ask(const std::string& command) override {
     command_ = command;
     if (phase_ == Phase::idle) return send_command();
     return {.send = {packet(id_, login, password_)}};
   }
 
-  Turn receive(std::string_view bytes) override {
+  NextStep receive(std::string_view bytes) override {
     input_ += bytes;
-    Turn turn;
+    NextStep turn;
     std::string_view rest = input_;
     while (rest.size() >= kHeaderBytes && !turn.outcome) {
       const int32_t size = field_at(rest, 0);
@@ -71,13 +71,13 @@ class Source final : public Dialect {
 
   int32_t marker_id() const { return id_ + 1; }
 
-  Turn send_command() {
+  NextStep send_command() {
     id_ = (id_ % 1'000'000) + 2;
     phase_ = Phase::asked;
     return {.send = {packet(id_, command_or_verdict, command_)}, .sent_command = true};
   }
 
-  void take_packet(int32_t id, int32_t type, std::string_view body, Turn& turn) {
+  void take_packet(int32_t id, int32_t type, std::string_view body, NextStep& turn) {
     if (phase_ == Phase::idle) return;
     if (id == kRefusedId && (phase_ == Phase::logging_in || quirks_.echoes_ids)) {
       turn = refused();

@@ -42,8 +42,8 @@ class Server {
   std::map<uint64_t, Client> clients_;
   uint64_t last_id_ = 0;
   std::unique_ptr<net::Listener> listener_;
-  log::Occasional full_;
-  log::Occasional broken_;
+  log::OncePerMinute full_;
+  log::OncePerMinute broken_;
 };
 
 }  // namespace fleet::sdk_grpc

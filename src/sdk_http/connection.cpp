@@ -16,8 +16,8 @@ void set_receive_timeout(int socket, Millis timeout) {
 
 }  // namespace
 
-Connection::Connection(io::Fd socket, Millis patience) : socket_(std::move(socket)), patience_(patience) {
-  if (patience > 0ms) set_receive_timeout(fd(), patience);
+Connection::Connection(io::Fd socket, Millis timeout) : socket_(std::move(socket)), timeout_(timeout) {
+  if (timeout > 0ms) set_receive_timeout(fd(), timeout);
 }
 
 bool Connection::await_input() {
@@ -68,7 +68,7 @@ Connection::Woken Connection::await(short events) {
   // POLLRDHUP: a watcher that has left must be noticed while there is nothing to send it.
   std::array<pollfd, 2> waits = {
       {{fd(), static_cast<short>(events | POLLRDHUP), 0}, {watcher_ ? watcher_->wake_fd() : -1, POLLIN, 0}}};
-  if (poll(waits.data(), waits.size(), patience_ > 0ms ? static_cast<int>(patience_.count()) : -1) <= 0) {
+  if (poll(waits.data(), waits.size(), timeout_ > 0ms ? static_cast<int>(timeout_.count()) : -1) <= 0) {
     return Woken::to_end;
   }
   if (waits[1].revents != 0) {

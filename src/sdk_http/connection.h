@@ -14,7 +14,7 @@ namespace fleet::sdk_http {
 // One client's socket, buffered, for the thread that serves it. Any thread may call cut() and the const methods.
 class Connection {
  public:
-  Connection(io::Fd socket, Millis patience);  // 0 waits for ever.
+  Connection(io::Fd socket, Millis timeout);  // 0 waits for ever.
 
   bool await_input();  // False once the client has left.
   size_t read(char* out, size_t size);
@@ -42,7 +42,7 @@ class Connection {
   Woken await(short events);
 
   io::Fd socket_;
-  Millis patience_;
+  Millis timeout_;
   std::atomic<bool> cut_ = false;
   std::shared_ptr<sdk::Watcher> watcher_;
   std::array<char, 4096> buffer_{};

@@ -9,7 +9,7 @@
 namespace fleet::sdk_http {
 
 struct Client {
-  Client(io::Fd socket, Millis patience) : connection(std::move(socket), patience) {}
+  Client(io::Fd socket, Millis timeout) : connection(std::move(socket), timeout) {}
 
   Connection connection;
   std::atomic<bool> busy = false;  // It is being answered, or it watches.

@@ -59,7 +59,7 @@ void ThreadedServer::refuse(std::list<Client>::iterator client, std::string_view
 
 void ThreadedServer::serve(io::Fd socket) {
   const std::lock_guard lock(mutex_);
-  const auto client = clients_.emplace(clients_.end(), std::move(socket), limits_.patience);
+  const auto client = clients_.emplace(clients_.end(), std::move(socket), limits_.timeout);
   client->answered_at = io::now();
   if (clients_.size() > limits_.connections) {
     if (!cut_idlest()) return refuse(client, cat("all ", limits_.connections, " connections are busy"));

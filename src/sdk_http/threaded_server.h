@@ -19,7 +19,7 @@ class ThreadedServer {
  public:
   struct Limits {
     size_t connections;  // At the limit, the one that has been idle longest makes room.
-    Millis patience;     // With a client that sends or reads nothing. 0 is for ever.
+    Millis timeout;      // With a client that sends or reads nothing. 0 is for ever.
   };
 
   // `handler` is called from the connections' threads; everything else belongs to the loop.
@@ -46,8 +46,8 @@ class ThreadedServer {
   std::unique_ptr<net::Listener> listener_;
   std::list<Client> refused_;  // Kept open for a moment, or they might never read why.
   Timer forget_refused_;
-  log::Occasional full_;
-  log::Occasional refusals_;
+  log::OncePerMinute full_;
+  log::OncePerMinute refusals_;
   std::mutex mutex_;
   std::condition_variable client_left_;
   std::list<Client> clients_;

@@ -12,8 +12,8 @@
 #include "io/worker.h"
 #include "net/sha256.h"
 #include "service/api/api.h"
-#include "service/kubernetes/pod_provider.h"
 #include "service/players/tokens.h"
+#include "service/providers/kubernetes/pod_provider.h"
 #include "service/store/backup.h"
 #include "service/store/redis_store.h"
 #include "service/store/sqlite_store.h"
@@ -23,7 +23,7 @@ namespace {
 using namespace fleet;
 
 constexpr auto kProgram = "fleet-discovery";
-constexpr Millis kStopPatience = 8s;  // Longer than a call waits for an agent.
+constexpr Millis kStopTimeout = 8s;  // Longer than a call waits for an agent.
 
 constexpr auto kExamples =
     R"(Each flag but --backup and --restore can also come from a variable: --store from FLEET_STORE, and so on.
@@ -232,9 +232,9 @@ struct Reloader {
 };
 
 // Runs the matchmaker's searches off the loop. Its thread starts with the first, since many fleets have no tickets.
-class Aside {
+class WorkerExecutor {
  public:
-  explicit Aside(io::Loop& loop) : loop_(loop) {}
+  explicit WorkerExecutor(io::Loop& loop) : loop_(loop) {}
 
   void run(Task work, Task done) {
     if (!worker_ || !worker_->started()) worker_.emplace();
@@ -279,7 +279,7 @@ Result<> run(const Flags& flags) {
   auto settings = load_settings(flags);
   if (!settings) return Error{settings.error().message, "usage"};
   const api::Limits limits = settings->api.limits;
-  if (limits.agents < service::Gateway::kMaxSockets) {
+  if (limits.agents < service::AgentGateway::kMaxSockets) {
     log::info("the limit of ", io::open_file_limit(), " open files (ulimit -n) allows ", limits.agents, " agents and ",
               limits.connections, " HTTP connections");
   }
@@ -297,16 +297,16 @@ Result<> run(const Flags& flags) {
   if (!store) return store.error();
   (*store)->retain(settings->retention);
   service::Service service(loop, **store, io::secure_random(),
-                           [](const Note& note) { log::write(note.level, note.text); });
-  Aside aside(loop);
-  service.context.aside = {[&](Task work, Task done) { aside.run(std::move(work), std::move(done)); }};
-  providers::ControlPlane control(service, {io::random_secret, net::sha256_hex});
-  history::Deliveries webhooks(loop, service.context, service.cluster);
+                           [](const LogEntry& note) { log::write(note.level, note.text); });
+  WorkerExecutor worker(loop);
+  service.context.worker = {[&](Task work, Task done) { worker.run(std::move(work), std::move(done)); }};
+  service::ControlPlane control(service, {io::random_secret, net::sha256_hex});
+  history::WebhookDispatcher webhooks(loop, service.context, service.instances);
   api::Api api(loop, service, control, webhooks, std::move(settings->apps), settings->api);
   std::optional<kubernetes::PodProvider> pods;
   if (settings->kubernetes) {
     const auto is_ours = [&](const std::string& app) { return api.apps().agent_configs.contains(app); };
-    control.scaling.set_cluster(&pods.emplace(loop, *settings->kubernetes, service.context, control.census, is_ours));
+    control.scaling.set_cluster(&pods.emplace(loop, *settings->kubernetes, service.context, control.cache, is_ours));
   }
   const auto server = net::HttpServer::open(
       loop, settings->address, settings->tls, limits.connections,
@@ -327,13 +327,13 @@ Result<> run(const Flags& flags) {
   loop.on_signals({SIGTERM, SIGINT}, [&](int signal) {
     if (stop_anyway.armed()) return loop.stop();
     log::info("stopping on ", io::signal_name(signal));
-    stop_anyway.after(kStopPatience, [&] { loop.stop(); });
+    stop_anyway.after(kStopTimeout, [&] { loop.stop(); });
     api.stop_waiting();
     (*server)->drain([&] {
       const auto all = [](const auto&, const auto&) { return true; };
       service.gateway.close_where(all, "stopping", MessageSocket::going_away);
       control.nodes.close_where(all, "stopping", MessageSocket::going_away);
-      service.cluster.leave([&] { loop.stop(); });
+      service.instances.leave([&] { loop.stop(); });
     });
   });
 

@@ -35,7 +35,7 @@ struct Finish {
   int exit_status;
 };
 
-using Effect = std::variant<ViewChanged, StatusChanged, Note, wire::Exit, Prepare, Launch, StopGame, HurryStop,
+using Effect = std::variant<ViewChanged, StatusChanged, LogEntry, wire::Exit, Prepare, Launch, StopGame, HurryStop,
                             AnnounceDrain, CloseEndpoint, Finish, SessionStarted>;
 using Effects = std::vector<Effect>;
 

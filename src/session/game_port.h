@@ -7,7 +7,7 @@ namespace fleet::session {
 enum class IpFamily : uint8_t { v4, v6 };
 
 // What one look at the game's first port found.
-struct PortSighting {
+struct PortStatus {
   enum class Holder : uint8_t { nobody, game, stranger };
 
   Holder holder = Holder::nobody;
@@ -19,7 +19,7 @@ struct PortSighting {
 };
 
 // When the core wants the next look.
-enum class PortLook : uint8_t {
+enum class PortCheck : uint8_t {
   never,
   now,
   soon,    // The server is out of rotation until the port changes.

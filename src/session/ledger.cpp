@@ -10,7 +10,7 @@ namespace {
 
 using config::kPlayers;
 using config::kSessions;
-using wire::kJoinerPatience;
+using wire::kJoinerTimeout;
 
 template <typename Grant, typename GrantId>
 const Grant* find_grant(const std::vector<Grant>& grants, const GrantId& id) {
@@ -231,7 +231,7 @@ void Ledger::advance(Time now) {
   const int64_t present = players().count;
   int64_t arrived = std::max<int64_t>(present - std::exchange(players_seen_, present), 0);
   for (Backfill& backfill : backfills_) {
-    if (now >= backfill.delivered_at + kJoinerPatience) backfill.pending = 0;
+    if (now >= backfill.delivered_at + kJoinerTimeout) backfill.pending = 0;
     const int64_t theirs = std::min(arrived, backfill.pending);
     backfill.pending -= theirs;
     arrived -= theirs;
@@ -242,7 +242,7 @@ Time Ledger::deadline() const {
   Time soonest = std::min(joinable_.deadline(), reserved_until_.value_or(kNever));
   if (!holds_.empty()) soonest = std::min(soonest, holds_.front().expires_at);
   for (const Backfill& backfill : backfills_) {
-    if (backfill.pending > 0) return std::min(soonest, backfill.delivered_at + kJoinerPatience);
+    if (backfill.pending > 0) return std::min(soonest, backfill.delivered_at + kJoinerTimeout);
   }
   return soonest;
 }

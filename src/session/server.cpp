@@ -47,7 +47,7 @@ Effects Server::step(Time now, const Event& event) {
 
 Time Server::deadline() const {
   const Time health = supervisor_.running() ? health_.deadline(may_give_up()) : kNever;
-  const Time empty = minds_emptiness() ? process_.emptiness.deadline(config_.recycle.empty) : kNever;
+  const Time empty = minds_emptiness() ? process_.empty_timer.deadline(config_.recycle.empty) : kNever;
   return std::min(
       {ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty, crashes_.deadline()});
 }
@@ -66,7 +66,7 @@ bool Server::game_counts_players() const {
 void Server::note_emptiness() {
   wire::Use use = ledger_.use();
   use.has_session |= setup_.runs_once && supervisor_.running() && health_.ready();
-  process_.emptiness.advance(use, game_counts_players(), now_);
+  process_.empty_timer.advance(use, game_counts_players(), now_);
 }
 
 void Server::advance() {
@@ -77,7 +77,7 @@ void Server::advance() {
   if (now_ >= process_.shutdown_at) recycle_for_shutdown();
 
   note_emptiness();
-  if (minds_emptiness() && process_.emptiness.has_lasted(config_.recycle.empty, now_)) {
+  if (minds_emptiness() && process_.empty_timer.has_lasted(config_.recycle.empty, now_)) {
     recycle(ExitReason::idle_empty, cat("the session had no players for ", config_.recycle.empty.count(), " s"));
   }
 
@@ -96,7 +96,7 @@ void Server::advance() {
     }
   }
   supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);
-  if (supervisor_.has_finished()) chronicle_.end_all(outcome_after(ExitReason::requested), now_);
+  if (supervisor_.has_finished()) match_tracker_.end_all(outcome_after(ExitReason::requested), now_);
   if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
   if (is_ending() && config_.is_agones() && process_.ending_since == Time()) process_.ending_since = now_;
 }
@@ -117,7 +117,7 @@ wire::MatchOutcome Server::outcome_after(ExitReason reason) const {
 
 void Server::forget_game(ExitReason why, const std::optional<wire::Exit>& exit) {
   ledger_.forget_game();
-  chronicle_.follow(ledger_, outcome_after(why), now_, exit);
+  match_tracker_.follow(ledger_, outcome_after(why), now_, exit);
   metadata_.forget_game();
   selections_.forget_game();
   process_ = {};
@@ -167,10 +167,10 @@ void Server::stamp_allocation() { process_.allocated_at = std::max(now_, process
 
 void Server::session_started(const AllocationId& id) {
   last_session_ = id;
-  process_.emptiness.start_over();  // Its players get the whole wait.
-  const size_t before = chronicle_.running().size();
+  process_.empty_timer.start_over();  // Its players get the whole wait.
+  const size_t before = match_tracker_.running().size();
   note_sessions(wire::MatchOutcome::completed);
-  if (chronicle_.running().size() > before && config_.game.on_session.is_set()) {
+  if (match_tracker_.running().size() > before && config_.game.on_session.is_set()) {
     effects_.emplace_back(SessionStarted{ledger_.sessions().back()});
   }
 }
@@ -214,7 +214,7 @@ Result<> Server::allocate(const wire::Allocate& request) {
 Result<> Server::backfill(const wire::Backfill& request) {
   const size_t before = ledger_.backfills().size();
   Result<> granted = ledger_.backfill(request, draining(), now_);
-  if (ledger_.backfills().size() > before) chronicle_.add_joiners(request.session, request.context);
+  if (ledger_.backfills().size() > before) match_tracker_.add_joiners(request.session, request.context);
   return granted;
 }
 
@@ -257,7 +257,7 @@ void Server::configure(config::Config config, std::string error) {
   config_error_ = std::move(error);
   if (!config_.counts_from_outside()) {
     ledger_.counters().track(config::kPlayers, std::nullopt);
-    process_.emptiness.console_failed();
+    process_.empty_timer.console_failed();
   }
   apply_config();
 }
@@ -305,9 +305,9 @@ void Server::probed(bool passed) {
 
 void Server::counted_players(std::optional<int64_t> count) {
   if (!supervisor_.running()) return;
-  if (!count) return process_.emptiness.console_failed();  // The last count stands, so its seats stay taken.
+  if (!count) return process_.empty_timer.console_failed();  // The last count stands, so its seats stay taken.
   ledger_.counters().track(config::kPlayers, count);
-  process_.emptiness.console_answered(now_);
+  process_.empty_timer.console_answered(now_);
 }
 
 void Server::set_notice(Topic topic, const std::string& text) {

@@ -4,14 +4,14 @@
 #include <map>
 #include <set>
 
-#include "session/chronicle.h"
 #include "session/crashes.h"
-#include "session/emptiness.h"
+#include "session/empty_timer.h"
 #include "session/game_port.h"
 #include "session/health.h"
 #include "session/ledger.h"
+#include "session/match_tracker.h"
 #include "session/metadata.h"
-#include "session/selections.h"
+#include "session/select_receipts.h"
 #include "session/supervisor.h"
 #include "session/view.h"
 
@@ -53,7 +53,9 @@ class Server {
   void shutdown();
   void shutdown_answered();
   void end_session(const AllocationId& id);  // Or a backfill.
-  Result<> set_result(const AllocationId& id, RawJson result) { return chronicle_.set_result(id, std::move(result)); }
+  Result<> set_result(const AllocationId& id, RawJson result) {
+    return match_tracker_.set_result(id, std::move(result));
+  }
   void publish_joinable(wire::Joinable record);
   void withdraw_joinable(const AllocationId& session) { ledger_.joinable().withdraw_for(session); }
   void hint(std::string_view advice);  // For the game's authors. Each constant is logged once.
@@ -102,8 +104,8 @@ class Server {
   void drain_announced() { supervisor_.drain_announced(now_); }
 
   // The game's first port: see server_port.cpp.
-  void saw_port(PortSighting sighting);
-  PortLook next_port_look() const;
+  void saw_port(PortStatus sighting);
+  PortCheck next_port_look() const;
   bool awaits_port() const;
   std::optional<IpFamily> family_needed() const;  // The game's own, while players would be sent to the other.
 
@@ -111,8 +113,8 @@ class Server {
   wire::Status status() const;
   // The status, if it has changed since it was last taken. Until then, lesser changes are not announced again.
   std::optional<wire::Status> take_status();
-  std::vector<MatchNews> take_match_news() { return chronicle_.take_news(); }
-  const Chronicle& chronicle() const { return chronicle_; }
+  std::vector<MatchEvent> take_match_news() { return match_tracker_.take_news(); }
+  const MatchTracker& match_tracker() const { return match_tracker_; }
   const SharedView& view() const { return view_; }
   const Ledger& ledger() const { return ledger_; }
   config::Profile profile() const { return config_.integration.profile; }
@@ -131,11 +133,11 @@ class Server {
     bool names_players = false;  // It has tracked one, or written the list of them.
     bool has_bound_port = false;
     bool was_port_seen_while_ready = false;
-    std::optional<PortSighting> port;  // At the latest look.
+    std::optional<PortStatus> port;  // At the latest look.
     Time allocated_at;
     Time ending_since;
     Time shutdown_at = kNever;  // When it is stopped, if it has not exited since its Shutdown().
-    Emptiness emptiness;
+    EmptyTimer empty_timer;
     AllocationId called_off;  // Its last session, which Discovery ended. It is recycled once nobody else is on it.
   };
 
@@ -179,7 +181,7 @@ class Server {
   void session_started(const AllocationId& id);
   void apply_config();
   void forget_game(wire::ExitReason why = wire::ExitReason::requested, const std::optional<wire::Exit>& exit = {});
-  void note_sessions(wire::MatchOutcome of_those_gone) { chronicle_.follow(ledger_, of_those_gone, now_); }
+  void note_sessions(wire::MatchOutcome of_those_gone) { match_tracker_.follow(ledger_, of_those_gone, now_); }
   wire::MatchOutcome outcome_after(wire::ExitReason reason) const;
   bool take_as_result(const std::string& annotation);
   void recycle(wire::ExitReason reason, std::string detail);
@@ -187,7 +189,7 @@ class Server {
   void advance();
   void publish_view();
   void publish_status();
-  void note(Level level, std::string text) { effects_.emplace_back(Note{level, std::move(text)}); }
+  void note(Level level, std::string text) { effects_.emplace_back(LogEntry{level, std::move(text)}); }
 
   const Setup setup_;
   config::Config config_;
@@ -199,9 +201,9 @@ class Server {
 
   Supervisor supervisor_;
   Ledger ledger_;
-  Chronicle chronicle_{setup_.fleet_member};
+  MatchTracker match_tracker_{setup_.fleet_member};
   Metadata metadata_;
-  Selections selections_;
+  SelectReceipts selections_;
   Health health_;
   CrashStreak crashes_;
   Process process_;

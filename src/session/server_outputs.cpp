@@ -50,7 +50,7 @@ std::string Server::why_draining() const {
 }
 
 std::string Server::why_never_empty() const {
-  if (config_.recycle.empty == 0s || process_.emptiness.is_known()) return "";
+  if (config_.recycle.empty == 0s || process_.empty_timer.is_known()) return "";
   if (config_.counts_from_outside()) {
     return has_session() ? cat("emptySeconds waits: ", config_.polls_console() ? "the console" : "playerCount",
                                " gives no player count")

@@ -6,7 +6,7 @@
 
 namespace fleet::session {
 
-using Holder = PortSighting::Holder;
+using Holder = PortStatus::Holder;
 
 void Server::set_observed_address(std::string address) {
   observed_family_.reset();
@@ -15,7 +15,7 @@ void Server::set_observed_address(std::string address) {
   observed_address_ = std::move(address);
 }
 
-void Server::saw_port(PortSighting sighting) {
+void Server::saw_port(PortStatus sighting) {
   if (!supervisor_.running()) return;
   process_.port = sighting;
   process_.has_bound_port |= sighting.holder == Holder::game;
@@ -31,13 +31,13 @@ std::optional<IpFamily> Server::family_needed() const {
   return observed_family_ == IpFamily::v4 ? IpFamily::v6 : IpFamily::v4;
 }
 
-PortLook Server::next_port_look() const {
-  if (!supervisor_.running()) return PortLook::never;
-  if (awaits_port()) return process_.port ? PortLook::soon : PortLook::now;
-  if (!minds_family() || !health_.ready()) return PortLook::never;
-  if (family_needed()) return PortLook::soon;
-  if (process_.has_bound_port) return PortLook::never;
-  return process_.was_port_seen_while_ready ? PortLook::seldom : PortLook::now;
+PortCheck Server::next_port_look() const {
+  if (!supervisor_.running()) return PortCheck::never;
+  if (awaits_port()) return process_.port ? PortCheck::soon : PortCheck::now;
+  if (!minds_family() || !health_.ready()) return PortCheck::never;
+  if (family_needed()) return PortCheck::soon;
+  if (process_.has_bound_port) return PortCheck::never;
+  return process_.was_port_seen_while_ready ? PortCheck::seldom : PortCheck::now;
 }
 
 std::string Server::why_port_is_awaited() const {

@@ -7,7 +7,7 @@
 
 namespace fleet::session {
 
-using Fate = Selections::Fate;
+using Fate = SelectReceipts::Fate;
 
 Result<> Server::check_selected(const wire::Select& request) const {
   if (draining()) return Error{"the server is out of rotation", "draining"};

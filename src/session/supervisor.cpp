@@ -15,12 +15,12 @@ void Supervisor::boot(bool wraps_game) {
 
 bool Supervisor::prepared(const Result<>& outcome, Time now) {
   if (phase_ != Phase::preparing) return false;
-  phase_ = Phase::resting;
+  phase_ = Phase::cooling;
   if (stopping() || (retiring() && starts_ > 0)) return false;
   if (!outcome) {
     failure_ = outcome.error().message;
-    effects_.emplace_back(Note{Level::error, "the recycle failed, so the game is not started: " + failure_});
-    rest_after_failure(now);
+    effects_.emplace_back(LogEntry{Level::error, "the recycle failed, so the game is not started: " + failure_});
+    cool_down_after_failure(now);
     return false;
   }
   failure_.clear();
@@ -38,10 +38,10 @@ void Supervisor::launched(const Result<>& outcome, Time now) {
     ++starts_;
     return;
   }
-  phase_ = Phase::resting;
-  effects_.emplace_back(Note{Level::error, outcome.error().message});
+  phase_ = Phase::cooling;
+  effects_.emplace_back(LogEntry{Level::error, outcome.error().message});
   effects_.emplace_back(wire::Exit{.reason = ExitReason::launch_failed, .detail = outcome.error().message, .at = now});
-  if (starts_ > 0) return rest_after_failure(now);
+  if (starts_ > 0) return cool_down_after_failure(now);
   begin_stop(outcome.error().code == "ENOENT" ? 127 : 126, now);  // As a shell does.
 }
 
@@ -59,10 +59,10 @@ wire::Exit Supervisor::report_exit(const ExitStatus& status, bool asked, std::ve
     report.reason = status.code == 0 ? ExitReason::clean_exit : ExitReason::crashed;
     report.detail = trim(during);
   }
-  effects_.emplace_back(Note{report.reason == ExitReason::crashed ? Level::warn : Level::info,
-                             !status.is_known        ? "the game has gone"
-                             : status.signal.empty() ? cat("the game exited with status ", status.code, during)
-                                                     : cat("the game was ended by ", status.signal, during)});
+  effects_.emplace_back(LogEntry{report.reason == ExitReason::crashed ? Level::warn : Level::info,
+                                 !status.is_known        ? "the game has gone"
+                                 : status.signal.empty() ? cat("the game exited with status ", status.code, during)
+                                                         : cat("the game was ended by ", status.signal, during)});
   effects_.emplace_back(report);
   return report;
 }
@@ -80,7 +80,7 @@ wire::Exit Supervisor::exited(const ExitStatus& status, Life life, Time now) {
   } else if (!asked && !settings_.restart_on_exit) {
     begin_stop(status.code, now);
   } else if (gave_up_as_it_started) {
-    rest_after_failure(now);
+    cool_down_after_failure(now);
   } else {
     failed_before_ = false;
     backoff_.reset();
@@ -89,16 +89,16 @@ wire::Exit Supervisor::exited(const ExitStatus& status, Life life, Time now) {
   return report;
 }
 
-void Supervisor::stopped() { phase_ = Phase::resting; }
+void Supervisor::stopped() { phase_ = Phase::cooling; }
 
-void Supervisor::rest_after_failure(Time now) {
+void Supervisor::cool_down_after_failure(Time now) {
   const Millis wait = std::exchange(failed_before_, true) ? backoff_.next() : 0ms;
-  if (wait > 0ms) effects_.emplace_back(Note{Level::warn, cat("trying again in ", whole_seconds(wait), " s")});
+  if (wait > 0ms) effects_.emplace_back(LogEntry{Level::warn, cat("trying again in ", whole_seconds(wait), " s")});
   start_at_ = now + wait;
 }
 
 void Supervisor::recycle(ExitReason reason, std::string detail) {
-  if (phase_ == Phase::resting) start_at_ = {};  // Whoever asks has no use for the backoff.
+  if (phase_ == Phase::cooling) start_at_ = {};  // Whoever asks has no use for the backoff.
   if (recycle_ || (!alive_ && phase_ != Phase::launching) || phase_ == Phase::ending) return;
   recycle_ = {reason, std::move(detail)};
 }
@@ -110,15 +110,15 @@ void Supervisor::stop_game() {
 
 void Supervisor::advance(bool in_use, Time now) {
   if (leaving() && !stopping() && !in_use) {
-    effects_.emplace_back(Note{Level::info, "leaving the fleet: it is retired, and not in use"});
+    effects_.emplace_back(LogEntry{Level::info, "leaving the fleet: it is retired, and not in use"});
     // It is out of rotation already, and a wait to announce that would let a player in.
     stop_step_ = StopStep::finishing_matches;
   }
   if (stopping()) return advance_stop(in_use, now);
   if (phase_ == Phase::running && recycle_) {
-    effects_.emplace_back(Note{Level::info, "recycling: " + recycle_->detail});
+    effects_.emplace_back(LogEntry{Level::info, "recycling: " + recycle_->detail});
     stop_game();
-  } else if (phase_ == Phase::resting && !retiring() && now >= start_at_) {
+  } else if (phase_ == Phase::cooling && !retiring() && now >= start_at_) {
     phase_ = Phase::preparing;
     effects_.emplace_back(Prepare{});
   }
@@ -126,7 +126,7 @@ void Supervisor::advance(bool in_use, Time now) {
 
 Time Supervisor::deadline() const {
   if (stopping()) return step_ends_at_;
-  return phase_ == Phase::resting && !retiring() ? start_at_ : kNever;
+  return phase_ == Phase::cooling && !retiring() ? start_at_ : kNever;
 }
 
 void Supervisor::begin_stop(int exit_status, Time now) {
@@ -153,7 +153,7 @@ void Supervisor::advance_stop(bool in_use, Time now) {
     stop_step_ = StopStep::finishing_matches;
     step_ends_at_ = now + settings_.wait_for_sessions;
     if (in_use && !recycle_ && step_ends_at_ > now) {
-      effects_.emplace_back(Note{Level::info, "letting running matches finish"});
+      effects_.emplace_back(LogEntry{Level::info, "letting running matches finish"});
     }
   }
   if (stop_step_ == StopStep::finishing_matches && (now >= step_ends_at_ || !in_use || recycle_)) {

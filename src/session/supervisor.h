@@ -58,7 +58,7 @@ class Supervisor {
   uint64_t starts() const { return starts_; }
 
  private:
-  enum class Phase : uint8_t { unborn, unwrapped, resting, preparing, launching, running, ending };
+  enum class Phase : uint8_t { unborn, unwrapped, cooling, preparing, launching, running, ending };
   enum class StopStep : uint8_t { none, announcing, finishing_matches, stopping_game, done };
 
   struct Recycle {
@@ -67,7 +67,7 @@ class Supervisor {
   };
 
   wire::Exit report_exit(const ExitStatus& status, bool asked, std::vector<AllocationId> sessions, Time now);
-  void rest_after_failure(Time now);
+  void cool_down_after_failure(Time now);
   void begin_stop(int exit_status, Time now);
   void advance_stop(bool in_use, Time now);
   void stop_game();

@@ -54,22 +54,25 @@ std::string read_slot_id(const Field& field) {
 
 LaunchId read_launch_id(const Field& frame) { return LaunchId(read_uuid(frame["allocation_id"])); }
 
-Json to_json(const Order& order) {
-  if (order.launch) return {{"type", "start_server"}, {"allocation_id", order.id}, {"launch", order.launch->whole}};
+Json to_json(const StartRequest& start_request) {
+  if (start_request.launch)
+    return {{"type", "start_server"}, {"allocation_id", start_request.id}, {"launch", start_request.launch->whole}};
   return {{"type", "start_server"},
-          {"allocation_id", order.id},
+          {"allocation_id", start_request.id},
           {"launch", nullptr},
-          {"fleet", to_json(order.role).add("token", order.token).add("recipe", to_json(order.recipe))}};
+          {"fleet", to_json(start_request.role)
+                        .add("token", start_request.token)
+                        .add("recipe", to_json(start_request.server_template))}};
 }
 
-Order read_order(const Field& frame) {
+StartRequest read_start_request(const Field& frame) {
   const Field ours = frame["fleet"];
   if (!ours) return {.id = read_launch_id(frame), .launch = read_game_launch(frame["launch"])};
-  Order order{read_launch_id(frame), read_role(ours), read_recipe(ours["recipe"]),
-              ours["token"].text(1, kMaxLabelLength)};
-  if (!is_plain_name(order.role.deployment)) ours["deployment"].fail(kPlainNameRule);
-  if (order.role.server.empty()) ours["server_id"].fail("is required");
-  return order;
+  StartRequest start_request{read_launch_id(frame), read_role(ours), read_server_template(ours["recipe"]),
+                             ours["token"].text(1, kMaxLabelLength)};
+  if (!is_plain_name(start_request.role.deployment)) ours["deployment"].fail(kPlainNameRule);
+  if (start_request.role.server.empty()) ours["server_id"].fail("is required");
+  return start_request;
 }
 
 Json stop_when_idle(const LaunchId& id) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "wire/game_launch.h"
-#include "wire/recipe.h"
+#include "wire/server_template.h"
 
 // Ankor's agent socket, which a node speaks. What its frames have no place for travels under the key `fleet`.
 namespace fleet::wire {
@@ -34,10 +34,10 @@ struct Role {
 };
 
 // The request `start_server`: for a server of a deployment, or with a `launch` for the node's own game.
-struct Order {
+struct StartRequest {
   LaunchId id;
   Role role;
-  Recipe recipe;
+  ServerTemplate server_template;
   std::string token;  // For the agent.
   std::optional<GameLaunch> launch;
 };
@@ -115,7 +115,7 @@ struct NodeHello {
 };
 
 Json to_json(const Role& role);
-Json to_json(const Order& order);
+Json to_json(const StartRequest& start_request);
 Json to_json(const SlotStatus& slot);
 Json to_json(const LaunchExit& exit);
 Json to_json(const NodeStatus& status);
@@ -126,7 +126,7 @@ Role read_role(const Field& field);
 std::string read_uuid(const Field& field);
 std::string read_slot_id(const Field& field);
 LaunchId read_launch_id(const Field& frame);
-Order read_order(const Field& frame);
+StartRequest read_start_request(const Field& frame);
 SlotStatus read_slot_status(const Field& field);
 LaunchExit read_launch_exit(const Field& field);
 NodeStatus read_node_status(const Field& frame);

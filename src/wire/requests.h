@@ -72,7 +72,7 @@ struct Retire {
   bool exit = false;  // The agent leaves once its server is not in use.
 };
 
-// From a scaler. Unlike a retirement it is the agent that remembers it, and it cannot be taken back.
+// From the planner. Unlike a retirement it is the agent that remembers it, and it cannot be taken back.
 struct Leave {
   bool only_if_idle = false;  // Otherwise a server that is in use takes nothing new, and leaves when it has finished.
 };

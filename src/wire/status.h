@@ -14,7 +14,7 @@ namespace fleet::wire {
 inline constexpr size_t kMaxSessions = 256;
 inline constexpr size_t kMaxBackfills = 256;
 inline constexpr size_t kMaxHolds = 1000;
-inline constexpr Millis kJoinerPatience = 60s;  // How long a backfill's seats wait for its players.
+inline constexpr Millis kJoinerTimeout = 60s;  // How long a backfill's seats wait for its players.
 inline constexpr size_t kMaxMetaBytes = 2048;
 inline constexpr size_t kMaxMetaKeyLength = 253;
 inline constexpr size_t kMaxAnnotationBytes = 128 << 10;  // Under Agones's rules.

@@ -15,15 +15,15 @@
 #include "sdk_grpc/session.h"
 #include "sdk_http/routes.h"
 #include "sdk_http/view_json.h"
+#include "service/allocation/agones_request.h"
 #include "service/api/apps.h"
 #include "service/api/selection.h"
-#include "service/fleet/wish.h"
-#include "service/kubernetes/manifest.h"
-#include "service/kubernetes/objects.h"
-#include "service/matchmaker/matchmaker.h"
+#include "service/matchmaker/match.h"
+#include "service/planner/plan.h"
 #include "service/players/tokens.h"
-#include "service/providers/node_reports.h"
-#include "service/scaler/plan.h"
+#include "service/providers/kubernetes/manifest.h"
+#include "service/providers/kubernetes/objects.h"
+#include "service/providers/nodes/node_reports.h"
 #include "support/model_agent.h"
 #include "support/model_node.h"
 #include "support/wire.h"
@@ -117,42 +117,44 @@ void fuzz_sdk(std::string_view input) {
 
 // What Discovery has accepted, it must be able to store and to plan for, and a node to read.
 // What Discovery makes, it must know again when the cluster shows it.
-void check_pod(const wire::Order& order) {
+void check_pod(const wire::StartRequest& start_request) {
   const kubernetes::Settings settings;
   kubernetes::HostPorts ports(settings.ports);
-  const auto pod = kubernetes::make_pod(settings, "app", {}, order, ports);
+  const auto pod = kubernetes::make_pod(settings, "app", {}, start_request, ports);
   if (pod) {
     require(kubernetes::read_pod(*pod).app == "app");
   }
 }
 
 void fuzz_deployment(const Json& body) {
-  const auto file = read_json(body, scaler::read_deployment_file);
+  const auto file = read_json(body, planner::read_deployment_file);
   if (!file) {
     return;
   }
-  scaler::Deployment deployment;
+  planner::Deployment deployment;
   deployment.apply(*file, kNow);
   const auto stored =
-      read_json(*Json::parse(to_json(deployment).dump(), Json::kMaxEnvelopeDepth), scaler::read_deployment);
-  require(stored && stored->serving().recipe == file->recipe);
-  const wire::Order order{wire::LaunchId(Random(1).uuid()), {ServerId("a"), file->name, 1}, file->recipe, "token"};
-  if (order.recipe.pod) {
-    return check_pod(order);
+      read_json(*Json::parse(to_json(deployment).dump(), Json::kMaxEnvelopeDepth), planner::read_deployment);
+  require(stored && stored->serving().server_template == file->server_template);
+  const wire::StartRequest start_request{
+      wire::LaunchId(Random(1).uuid()), {ServerId("a"), file->name, 1}, file->server_template, "token"};
+  if (start_request.server_template.pod) {
+    return check_pod(start_request);
   }
-  require(static_cast<bool>(read_json(*wire::parse_frame(to_json(order).dump()), wire::read_order)));
+  require(static_cast<bool>(read_json(*wire::parse_frame(to_json(start_request).dump()), wire::read_start_request)));
 
-  scaler::Fleet fleet;
+  planner::FleetState fleet;
   fleet.set_deployment(file->name, *stored);
-  fleet.set_node(wire::NodeId("n"), scaler::NodeRecord{.location = "east", .capacity = 4, .owner = "us"}, kNever, kNow);
-  scaler::Memory memory;
-  require(scaler::plan(fleet, {}, memory, kNow).starts.size() <= 4);
+  fleet.set_node(wire::NodeId("n"), planner::NodeRecord{.location = "east", .capacity = 4, .owner = "us"}, kNever,
+                 kNow);
+  planner::PlannerMemory memory;
+  require(planner::plan(fleet, {}, memory, kNow).starts.size() <= 4);
 }
 
 void fuzz_discovery(std::string_view input) {
   const sdk_http::Request request = request_of(input);
   const wire::Meta meta = {{"xp", "10"}, {"mode", "ctf"}, {"location", "eu"}};
-  service::Index index;
+  service::ServerIndex index;
   index.put(
       {.identity = {ServerId("a")}, .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = meta}});
   Warnings warnings;
@@ -177,9 +179,10 @@ void fuzz_discovery(std::string_view input) {
           read_json(*body, [&](const Field& field) { return api::read_selection(field, ignored); })) {
     service::pick_for_quick_join({&index}, *selection, {});
   }
-  if (const auto wish = read_json(*body, service::read_wish)) {
+  if (const auto agones_request = read_json(*body, service::read_agones_request)) {
     // What Discovery has accepted, its agent must be able to read.
-    const wire::Select select{AllocationId("a2"), AllocationId("a1"), wish->selectors.back(), wish->actions};
+    const wire::Select select{AllocationId("a2"), AllocationId("a1"), agones_request->selectors.back(),
+                              agones_request->actions};
     const auto sent = wire::read_request(*wire::parse_frame(wire::to_json(select).dump()));
     require(static_cast<bool>(sent));
     Sidecar sidecar(input);
@@ -210,24 +213,24 @@ void fuzz_frames(std::string_view input) {
         server.add_exit(wire::read_exit(exit));
       }
       require(static_cast<bool>(read_json(*Json::parse(to_json(server).dump()), service::read_server)));
-      service::Index index;
+      service::ServerIndex index;
       for (int again = 0; again < 2; ++again) {
         index.put(server);
       }
       std::ignore = server.open_seats(kNow);
     }
     std::ignore = read_json((*frame)["status"], wire::read_status);
-    std::ignore = read_json(*frame, wire::read_order);
+    std::ignore = read_json(*frame, wire::read_start_request);
     for (const Json& report : (*frame)["matches"].items()) std::ignore = read_json(report, wire::read_match_report);
     std::ignore = read_json(*frame, wire::read_launch_exit);
     if (const auto hello = read_json(*frame, wire::read_node_hello)) {
-      scaler::NodeRecord record{.status = hello->status};
+      planner::NodeRecord record{.status = hello->status};
       for (const wire::SlotStatus& slot : hello->slots) {
         if (slot.state != wire::SlotState::idle) {
           record.occupied[slot.id] = slot;
         }
       }
-      require(static_cast<bool>(read_json(*Json::parse(to_json(record).dump()), scaler::read_node_record)));
+      require(static_cast<bool>(read_json(*Json::parse(to_json(record).dump()), planner::read_node_record)));
     }
   }
 
@@ -259,8 +262,8 @@ void fuzz_node(std::string_view input) {
     plugin.socket->send(std::string(one));
     node.controller().socket->send(std::string(one));
     if (auto frame = wire::parse_frame(one)) node.controller().send(frame->set("allocation_id", id));
-    for (size_t chore = 0; chore < node::kChores.size(); ++chore) {
-      node.workshop.finish(static_cast<node::Chore>(chore), {.last_lines = {std::string(one)}});
+    for (size_t kind = 0; kind < node::kJobKinds.size(); ++kind) {
+      node.job_runner.finish(static_cast<node::JobKind>(kind), {.last_lines = {std::string(one)}});
     }
     node.world.run_for(2s);
   }
@@ -268,7 +271,7 @@ void fuzz_node(std::string_view input) {
   for (const test::ModelNode::Peer& controller : node.controllers) {
     const auto hello = read_json(controller.frames.at(0), wire::read_node_hello);
     require(static_cast<bool>(hello));
-    providers::NodeReports reports(*hello, controller.frames[0], {});
+    nodes::NodeReports reports(*hello, controller.frames[0], {});
     for (const Json& frame : controller.frames) require(static_cast<bool>(reports.take(frame)));
     if (const auto frame = wire::parse_frame(input)) std::ignore = reports.take(*frame);
     require(static_cast<bool>(Json::parse(reports.describe().dump(), 2 * Json::kMaxEnvelopeDepth)));
@@ -324,7 +327,7 @@ void fuzz_console(std::string_view input) {
   for (const auto& dialect : dialects) {
     dialect->ask("status");
     for (const std::string_view piece : split(input, '~')) {
-      const rcon::Turn turn = dialect->receive(piece);
+      const rcon::NextStep turn = dialect->receive(piece);
       if (!turn.outcome) {
         continue;
       }

@@ -2,13 +2,13 @@
 
 #include <gtest/gtest.h>
 
-#include "node/core/demo_turns.h"
+#include "node/core/demo_retry_policy.h"
 #include "support/model_node.h"
 
 namespace {
 
 using namespace fleet;
-using node::Chore;
+using node::JobKind;
 using test::ModelNode;
 
 Json status_with(const Json& players) { return {{"type", "server_status"}, {"ready", true}, {"players", players}}; }
@@ -61,7 +61,7 @@ TEST(NodeTimers, ASilentControllerIsLeftWithinAMinuteAndRedialledEverMoreSlowly)
 
 TEST(NodeTimers, TheLatestBuildIsReadEachHalfHourAndOnRequestOnceAMinute) {
   ModelNode node(true);
-  const auto was_read = [&] { return node.workshop.finish(Chore::read_latest, {.last_lines = {"5"}}); };
+  const auto was_read = [&] { return node.job_runner.finish(JobKind::read_latest, {.last_lines = {"5"}}); };
   EXPECT_TRUE(was_read());
   for (const auto& [wait, reads] : {std::pair{0s, true}, {59s, false}, {1s, true}}) {
     node.world.run_for(wait);
@@ -86,8 +86,8 @@ TEST(NodeTimers, APluginIsHungUpOnWhenTheDiskIs512EventsBehind) {
   EXPECT_TRUE(plugin.of("ack").empty());
 }
 
-TEST(DemoTurns, FailuresAreRetriedEverMoreSlowlyAndHeldAfterADay) {
-  node::DemoTurns turns;
+TEST(DemoRetryPolicy, FailuresAreRetriedEverMoreSlowlyAndHeldAfterADay) {
+  node::DemoRetryPolicy turns;
   const Time start(1000h);
   Time now = start;
   for (Millis wait = 30s; now < start + 24h; wait = std::min<Millis>(wait * 2, 15min)) {

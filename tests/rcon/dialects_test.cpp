@@ -27,7 +27,7 @@ std::string converse(Dialect& dialect, const std::vector<std::string>& pieces) {
     std::filesystem::create_directories(corpus + "/console");
     std::ofstream(cat(corpus, "/console/", std::hash<std::string>()(join(pieces, "")) >> 1)) << join(pieces, "~");
   }
-  Turn turn = dialect.ask("status");
+  NextStep turn = dialect.ask("status");
   for (const std::string& piece : pieces) {
     turn = dialect.receive(piece);
     if (turn.outcome) return *turn.outcome ? **turn.outcome : "error: " + turn.outcome->error().code;

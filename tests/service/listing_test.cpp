@@ -1,6 +1,6 @@
 // The list and quick-join read a catalog that the index keeps beside its servers. The two must never disagree.
 
-#include "service/fleet/listing.h"
+#include "service/index/listing.h"
 
 #include <gtest/gtest.h>
 
@@ -23,7 +23,7 @@ Server any_server(Random& random, const ServerId& id) {
   return server;
 }
 
-void change_one(Index& index, Random& random) {
+void change_one(ServerIndex& index, Random& random) {
   const ServerId id(cat("gs-", random.between(0, 20)));
   switch (random.between(0, 7)) {
     case 0: return index.erase(id);
@@ -40,15 +40,15 @@ void change_one(Index& index, Random& random) {
   }
 }
 
-TEST(Index, IsTheSameHoweverItCameToBe) {
+TEST(ServerIndex, IsTheSameHoweverItCameToBe) {
   Random random(1);
-  Index index;
-  const auto in_order = [](const Index& one) {
+  ServerIndex index;
+  const auto in_order = [](const ServerIndex& one) {
     return Json::array_of(one.with_room("players"), [](const Server* server) { return Json(server->identity.id); });
   };
   for (int step = 0; step < 2000; ++step) {
     change_one(index, random);
-    Index afresh;
+    ServerIndex afresh;
     for (const auto& [id, server] : index.servers()) {
       afresh.put(server);
       for (const auto& [grant, pending] : server.pending) afresh.add_pending(id, grant, pending);
@@ -62,12 +62,12 @@ TEST(Listing, FollowsEveryChangeToTheFleet) {
   for (uint64_t seed = 1; seed <= 20; ++seed) {
     SCOPED_TRACE(cat("seed ", seed));
     Random random(seed);
-    Index index;
+    ServerIndex index;
     for (int step = 0; step < 200; ++step) {
       change_one(index, random);
       const std::string key = cat("key", random.between(0, 12));
       const std::string value(random.between(0, 2), '\0');
-      const Selection selection{.version = "1", .seats = 1, .conditions = {{key, Condition::Op::ne, {value}}}};
+      const Selection selection{.version = "1", .seats = 1, .conditions = {{key, MetaFilter::Op::ne, {value}}}};
 
       std::vector<const Server*> expected;
       for (const auto& [id, server] : index.servers()) {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "service/matchmaker/matchmaker.h"
+#include "service/matchmaker/match.h"
 
 namespace fleet::matchmaker {
 
@@ -32,7 +32,7 @@ struct Fleet {
     return hosts.emplace_back(&identities.emplace_back(), &metas.emplace_back(wire::Meta{{"location", location}}),
                               location, sessions);
   }
-  Plan run() const {
+  TurnResult run() const {
     std::vector<const Ticket*> waiting;
     waiting.reserve(tickets.size());
     for (const Ticket& ticket : tickets) waiting.push_back(&ticket);
@@ -200,7 +200,7 @@ TEST(Matchmaker, EachOfManyFiltersFindsItsOwnServer) {
     fleet.add(1).filters = {.version = "0", .meta = {{"lobby", cat(100 - lobby)}, {"location", "eu"}}};
   }
   fleet.add(1).filters = {.version = "1"};
-  const Plan planned = fleet.run();
+  const TurnResult planned = fleet.run();
   EXPECT_EQ(planned.matches.size(), 50);  // Lobbies 98, 96 … 2, and the first server of version 1.
   for (const Match& match : planned.matches) {
     EXPECT_TRUE(match.tickets.front()->filters.admit(match.host->identity->version, *match.host->meta));

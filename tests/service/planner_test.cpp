@@ -1,204 +1,200 @@
-// Which queues the matchmaker searches, and how they share its work. Work is counted, and nothing here is timed.
-
-#include "service/matchmaker/planner.h"
+// The planner's rules, one plan at a time. The simulation has them over time, and under faults.
 
 #include <gtest/gtest.h>
 
 #include "base/text.h"
+#include "service/planner/plan.h"
 
-namespace fleet::matchmaker {
-
+namespace fleet::planner {
 namespace {
 
-constexpr auto kPlayer = "anon:1";
+DeploymentFile file_with(const std::string& keys) {
+  const Json file =
+      Json{{"name", "game"}, {"version", "1"}, {"command", Json::array().push("game")}}.merge(*Json::parse(keys));
+  return *read_json(file, read_deployment_file);
+}
 
-struct Turns : ::testing::Test {
-  Planner planner;
-  Changes changes;
-  Time now{1'790'000'000s};
-  int64_t arrivals = 0;
-  const wire::Identity identity;
-  const wire::Meta meta;
-  const wire::Joinable record{.queue = "default"};
-  std::vector<Match> matches;
-  std::vector<SharedTicket> matched;
-  UnmetDemand unmet;
-  size_t searches = 0;
-  int64_t work = 0;
-
-  SharedTicket add(Ticket ticket) {
-    ticket.created_at = now;
-    ticket.arrival = ++arrivals;
-    return changes.tickets.emplace_back(std::make_shared<Ticket>(std::move(ticket)), true).ticket;
+struct Fixture {
+  void deploy(const std::string& keys, bool releases = true) {
+    deployment.apply(file_with(keys), now);
+    if (releases) deployment.passed_trial(now);
+    fleet.set_deployment("game", deployment);
   }
 
-  // Parties of 2 and 3 that add up to a match in very many ways, none of which fills its teams.
-  void add_costly_queue(const std::string& name, const std::string& owner = "") {
-    for (int number = 0; number < 200; ++number) {
-      const int64_t party = number % 20 == 0 ? 2 : 3;
-      add({.queue = name, .session_size = 64, .party_size = party, .teams = 16, .owner = owner});
+  void add_node(const std::string& id, int64_t slots, const std::string& location = "") {
+    nodes[id] = {.location = location, .capacity = slots, .owner = "instance"};
+    fleet.set_node(wire::NodeId(id), nodes[id], kNever, now);
+  }
+
+  // With players, it is in use.
+  void add_servers(int64_t count, const std::string& node, int64_t players = 0, int64_t revision = 1) {
+    while (count-- > 0) {
+      const ServerId id(cat(node, "-", ++serial));
+      const Launch launch{{id, "game", revision},
+                          wire::LaunchId(id.str()),
+                          wire::NodeId(node),
+                          nodes[node].location,
+                          "",
+                          now,
+                          1,
+                          "",
+                          false,
+                          true};
+      const service::Server server{.status = {.lifecycle = {wire::State::ready, wire::Reason::none},
+                                              .in_use = players > 0,
+                                              .counters = {{"players", {players, 10, 10 - players}}}},
+                                   .rotation_since = now};
+      fleet.set_launch(id, launch, now);
+      fleet.set_server(id, &server, now);
+      nodes[node].occupied[id.str()] = {.state = wire::SlotState::running, .launch = launch.id};
     }
+    fleet.set_node(wire::NodeId(node), nodes[node], kNever, now);
   }
 
-  void set_hosts(std::vector<Host> hosts) { changes.hosts = std::make_shared<std::vector<Host>>(std::move(hosts)); }
-  Host host(const char* location, int64_t sessions) const { return {&identity, &meta, location, sessions}; }
+  Plan plan(const matchmaker::Waiting& waiting = {}) { return planner::plan(fleet, waiting, memory, now); }
 
-  Plan turn() {
-    now += 1ms;
-    Plan plan = planner.turn(std::exchange(changes, {}), now);
-    matches.insert(matches.end(), plan.matches.begin(), plan.matches.end());
-    matched.insert(matched.end(), plan.matched.begin(), plan.matched.end());
-    if (plan.unmet) unmet = *plan.unmet;
-    searches += plan.searches_begun;
-    work += plan.work;
-    return plan;
-  }
-
-  // Until nothing is due within a second. Answers how many searches that began.
-  size_t settle() {
-    const size_t before = searches;
-    for (Time next = turn().next_turn_at; next <= now + 1s; next = turn().next_turn_at) now = std::max(now, next - 1ms);
-    return searches - before;
-  }
+  Time now{1'790'000'000s};
+  FleetState fleet;
+  Deployment deployment;
+  PlannerMemory memory;
+  std::map<std::string, NodeRecord> nodes;
+  int serial = 0;
 };
 
-TEST_F(Turns, ATicketHasOnlyItsOwnQueueSearched) {
-  set_hosts({host("eu", 9)});
-  for (int queue = 0; queue < 50; ++queue) add({.queue = cat(queue), .session_size = 4});
-  EXPECT_EQ(settle(), 50U);
-  add({.queue = "7", .session_size = 4});
-  EXPECT_EQ(settle(), 1U);
-  EXPECT_EQ(settle(), 0U);
+int64_t count_withdrawn(const Plan& plan) {
+  return std::ranges::count_if(plan.amended, [](const auto& one) { return one.second.withdrawn; });
 }
 
-TEST_F(Turns, AQueueIsSearchedAgainOnlyWhenALocationOpensOrCloses) {
-  set_hosts({host("eu", 9)});
-  for (int count = 0; count < 2; ++count) add({.session_size = 4, .party_size = 3});
-  add({.queue = "too few", .session_size = 4});
-  settle();
-  set_hosts({host("eu", 3), host("eu", 1)});
-  EXPECT_EQ(settle(), 0U);
-  set_hosts({host("eu", 3), host("us", 1)});
-  EXPECT_EQ(settle(), 1U);
-}
-
-TEST_F(Turns, AQueueIsSearchedAgainWhenItsTimeToRelaxComes) {
-  set_hosts({host("eu", 9)});
-  const SharedTicket ticket = add({.session_size = 4, .min_session_size = 1, .relax_after = 10s});
-  add({.queue = "other", .session_size = 4});
-  EXPECT_EQ(turn().next_turn_at, ticket->relaxes_at());
-  now = ticket->relaxes_at();
-  EXPECT_EQ(settle(), 1U);
-  EXPECT_EQ(matches.size(), 1U);
-}
-
-TEST_F(Turns, NewSeatsHaveOnlyTheirJoinersSearched) {
-  add({.session_size = 4, .join_in_progress = true});
-  add({.session_size = 6});
-  add({.queue = "other", .session_size = 4, .join_in_progress = true});
-  settle();
-  set_hosts({{&identity, &meta, "eu", 0, &record, 2}});
-  EXPECT_EQ(settle(), 1U);
-  EXPECT_TRUE(matches.size() == 1 && matches.front().backfill);
-}
-
-TEST_F(Turns, ACostlySearchTakesManyShortTurnsAndAnotherQueueIsMatchedInTheNext) {
-  set_hosts({host("eu", 9)});
-  add_costly_queue("costly");
-  for (int count = 0; count < 20; ++count) {
-    const SharedTicket ticket = add({.queue = "plain"});
-    const Plan plan = turn();
-    EXPECT_EQ(plan.matched, std::vector{ticket});
-    EXPECT_LT(plan.work, 2 * Planner::kSlice);
-    EXPECT_LE(plan.next_turn_at, now);
-    set_hosts({host("eu", 9)});
-  }
-}
-
-TEST_F(Turns, PlayersCostlyQueuesShareOneSliceAndLeaveTheOthersTheirs) {
-  set_hosts({host("eu", 9)});
-  for (int queue = 0; queue < 10; ++queue) add_costly_queue(cat(queue), kPlayer);
-  turn();
-  work = 0;
-  for (int count = 0; count < 20; ++count) turn();
-  EXPECT_LT(work, 11 * Planner::kSlice);
-
-  add({.queue = "a backend's"});
-  add({.queue = "a player's", .owner = kPlayer});
-  EXPECT_EQ(turn().matches.size(), 2U);
-}
-
-TEST_F(Turns, ABackendsTicketDoesNotWaitBehindThePlayersManyNewQueues) {
-  set_hosts({host("eu", 9)});
-  for (int queue = 0; queue < 2000; ++queue) add({.queue = cat(queue), .session_size = 8, .owner = kPlayer});
-  add({.queue = "a backend's"});
-  const Plan plan = turn();
-  EXPECT_EQ(plan.matches.size(), 1U);
-  EXPECT_LT(plan.searches_begun, 50U);
-}
-
-TEST_F(Turns, ALongQueueIsMatchedBesideACostlyOne) {
-  set_hosts({host("eu", 5000)});
-  add_costly_queue("costly");
-  for (int count = 0; count < 4000; ++count) add({.session_size = 2});
-  for (int count = 0; count < 100; ++count) turn();
-  EXPECT_EQ(matches.size(), 2000U);
-}
-
-TEST_F(Turns, TheOneFreeServerGoesToTheOldestEvenIfItsQueueIsLong) {
-  const SharedTicket oldest = add({.session_size = 2});
-  for (int count = 1; count < 4000; ++count) add({.session_size = 2});
-  add({.queue = "short"});
-  settle();
-  EXPECT_EQ(unmet.servers, 2001);
-  set_hosts({host("eu", 1)});
-  ASSERT_EQ(turn().matches.size(), 1U);
-  EXPECT_EQ(matches.front().tickets.front(), oldest.get());
-  EXPECT_EQ(unmet.servers, 2000);
-}
-
-TEST_F(Turns, QueuesShareTheRoomOfAnOfferAndMoveUpWhenItFrees) {
-  const Pool first{"first"};
-  const Pool second{"second"};
-  changes.offers = {{.pool = first, .room = 1}, {.pool = second, .room = 1}};
-  add({.queue = "a"});
-  const SharedTicket leaver = add({.queue = "b"});
-  add({.queue = "c"});
-  settle();
-  EXPECT_EQ(unmet.by_pool, (Waiting{{first, 2}, {second, 1}}));
-  changes.tickets.push_back({leaver, false});
-  settle();
-  EXPECT_EQ(unmet.by_pool, (Waiting{{first, 1}, {second, 1}}));
-}
-
-TEST_F(Turns, WhateverChangesUnderItsSearchesNoTicketIsMatchedTwiceOrAfterItLeftAndNoMatchIsMissed) {
+TEST(Planner, WantsWhatIsInUsePlusTheBufferPlusWhatWaitsWithinMinAndMax) {
   Random random(1);
-  std::vector<SharedTicket> all;
-  std::set<SharedTicket> waiting;
-  const auto check = [&] {
-    for (const SharedTicket& ticket : std::exchange(matched, {})) ASSERT_EQ(waiting.erase(ticket), 1U);
-  };
-  for (int round = 0; round < 300; ++round) {
-    for (int64_t count = random.one_in(30) ? 1000 : random.between(0, 3); count > 0; --count) {
-      const char* owner = random.one_in(2) ? kPlayer : "";
-      waiting.insert(all.emplace_back(add({.queue = owner, .session_size = random.between(2, 3), .owner = owner})));
-    }
-    for (int count = 0; count < 5 && !all.empty(); ++count) {
-      const SharedTicket& leaver = all[random.between(0, std::ssize(all) - 1)];
-      waiting.erase(leaver);
-      changes.tickets.push_back({leaver, false});
-    }
-    if (random.one_in(3)) set_hosts({host("eu", random.between(0, 20)), host("us", random.between(0, 1))});
-    turn();
-    check();
+  for (int round = 0; round < 500; ++round) {
+    const int64_t min = random.between(0, 10);
+    const int64_t max = random.between(min, 25);
+    const int64_t ready = random.between(0, 8);
+    const int64_t busy = random.between(0, 15);
+    const int64_t idle = random.between(0, 12);
+    const int64_t waiting = random.between(0, 4);
+    Fixture fixture;
+    fixture.deploy(
+        cat(R"({"scale": {"downAfterSeconds": 0, "ready": )", ready, R"(, "min": )", min, R"(, "max": )", max, "}}"));
+    fixture.add_node("a", 64);
+    fixture.add_servers(busy, "a", 1);
+    fixture.add_servers(idle, "a");
+
+    const Plan plan = fixture.plan({{{"game", 1, ""}, waiting}});
+    const int64_t wanted = std::clamp(busy + ready + waiting, min, max);
+    EXPECT_EQ(busy + idle + std::ssize(plan.starts) - std::ssize(plan.dismissed), std::max(wanted, busy))
+        << "round " << round;
+    EXPECT_EQ(plan.statuses.at("game").places.at("").wanted, wanted);
+    for (const ServerId& id : plan.dismissed) EXPECT_FALSE(fixture.fleet.find(id)->report.in_use);
   }
-  set_hosts({host("asia", 100'000)});
-  settle();
-  check();
-  EXPECT_LE(waiting.size(), 6U);  // Of each of the four kinds, fewer than fill a match.
-  EXPECT_EQ(unmet.servers, 0);
+}
+
+TEST(Planner, AShareIsOfAllServersAndACounterIsRoom) {
+  Fixture fixture;
+  fixture.add_node("a", 64);
+  fixture.deploy(R"({"scale": {"ready": "20%"}})");
+  fixture.add_servers(8, "a", 7);
+  EXPECT_EQ(fixture.plan().starts.size(), 2);
+
+  Fixture rooms;
+  rooms.add_node("a", 64);
+  rooms.deploy(R"({"scale": {"ready": 45, "counter": "players"}})");
+  rooms.add_servers(8, "a", 7);  // 24 seats are free, and a server brings 10.
+  EXPECT_EQ(rooms.plan().starts.size(), 3);
+}
+
+TEST(Planner, FillsTheFullestNodeAndEmptiesTheEmptiestAfterTheWait) {
+  Fixture fixture;
+  fixture.add_node("empty", 4);
+  fixture.add_node("full", 4);
+  fixture.deploy(R"({"scale": {"ready": 6}})");
+  fixture.add_servers(1, "empty");
+  fixture.add_servers(3, "full");
+  const Plan up = fixture.plan();
+  ASSERT_EQ(up.starts.size(), 2);
+  EXPECT_EQ(up.starts[0].node.str(), "full");
+  EXPECT_EQ(up.starts[1].node.str(), "empty");
+
+  fixture.deploy(R"({"scale": {"ready": 3, "downAfterSeconds": 100}})");
+  EXPECT_EQ(fixture.plan().reconsider_at, fixture.now + 100s);
+  fixture.now += 99s;
+  EXPECT_TRUE(fixture.plan().dismissed.empty());
+  fixture.now += 1s;
+  EXPECT_EQ(fixture.plan().dismissed, std::set{ServerId("empty-1")});
+}
+
+TEST(Planner, StartsAServerWhereTheMatchWaits) {
+  Fixture fixture;
+  fixture.add_node("a", 4, "east");
+  fixture.add_node("b", 4, "west");
+  fixture.deploy(R"({"scale": {"ready": 1}})");
+  fixture.add_servers(2, "a");
+  const Plan plan = fixture.plan({{{"game", 1, "west"}, 1}});
+  ASSERT_EQ(plan.starts.size(), 1);
+  EXPECT_EQ(plan.starts[0].location, "west");
+}
+
+TEST(Planner, ARolloutSurgesAndOldServersGoOnlyAsNewOnesAreReady) {
+  Fixture fixture;
+  fixture.add_node("a", 64);
+  fixture.deploy("{}");
+  fixture.deploy(R"({"version": "2", "scale": {"ready": 8}, "rollout": {"surge": 2}})");
+  fixture.add_servers(8, "a");
+  fixture.add_servers(3, "a", 1);
+  const Plan first = fixture.plan();
+  EXPECT_EQ(first.starts.size(), 2);
+  EXPECT_EQ(count_withdrawn(first), 0);
+
+  fixture.add_servers(2, "a", 0, 2);
+  const Plan second = fixture.plan();
+  EXPECT_EQ(second.starts.size(), 2);
+  EXPECT_EQ(count_withdrawn(second), 2 + 3);
+}
+
+TEST(Planner, WithNoRoomOneOldServerMakesWayAndAnIdleOneFirst) {
+  for (const int64_t idle : {0, 2}) {
+    Fixture fixture;
+    fixture.add_node("a", 4);
+    fixture.deploy("{}");
+    fixture.add_servers(4 - idle, "a", 1);
+    fixture.add_servers(idle, "a");
+    fixture.deploy(R"({"version": "2", "scale": {"ready": 2}})", false);
+    fixture.now += 1h;
+    const Plan plan = fixture.plan();
+    ASSERT_EQ(count_withdrawn(plan), 1);
+    EXPECT_EQ(fixture.fleet.find(plan.amended.begin()->first)->report.in_use, idle == 0);
+    EXPECT_TRUE(plan.advanced.empty()) << "the wait for room is not the new revision's fault";
+  }
+}
+
+TEST(Planner, NobodyIsGivenUpOnForTheTimeThatDiscoveryWasAway) {
+  Fixture fixture;
+  fixture.add_node("a", 4);
+  fixture.deploy("{}");
+  fixture.add_servers(2, "a");
+  const service::Server silent{.hung_up_at = fixture.now};
+  fixture.fleet.set_server(ServerId("a-1"), &silent, fixture.now);
+  fixture.fleet.set_server(ServerId("a-2"), nullptr, fixture.now);
+  fixture.fleet.set_node(wire::NodeId("a"), fixture.nodes["a"], fixture.now, fixture.now);
+
+  fixture.memory.watching_since = fixture.now += 1h;
+  EXPECT_TRUE(fixture.plan().amended.empty());
+  fixture.now += kNodeKeptWhileAway;
+  const Plan later = fixture.plan();
+  EXPECT_TRUE(later.amended.at(ServerId("a-1")).withdrawn);
+  EXPECT_EQ(later.amended.at(ServerId("a-2")).ended_at, fixture.now);
+}
+
+TEST(Deployment, KeepsTenRevisionsAndAlwaysTheLastGoodOne) {
+  Fixture fixture;
+  fixture.deploy("{}");
+  for (int version = 2; version <= 30; ++version) fixture.deploy(cat(R"({"version": ")", version, "\"}"), false);
+  EXPECT_EQ(fixture.deployment.revisions.size(), 10);
+  ASSERT_TRUE(fixture.deployment.roll_back("why", fixture.now));
+  EXPECT_EQ(fixture.deployment.target, 1);
+  EXPECT_EQ(to_json(*read_json(to_json(fixture.deployment), read_deployment)), to_json(fixture.deployment));
 }
 
 }  // namespace
-
-}  // namespace fleet::matchmaker
+}  // namespace fleet::planner

@@ -3,15 +3,15 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "service/kubernetes/host_ports.h"
-#include "service/scaler/plan.h"
+#include "service/planner/plan.h"
+#include "service/providers/kubernetes/host_ports.h"
 
-namespace fleet::scaler {
+namespace fleet::planner {
 namespace {
 
 // One launch, in any state.
-struct PodScene {
-  explicit PodScene(Random& random) {
+struct PodFixture {
+  explicit PodFixture(Random& random) {
     const auto file = Json::parse(R"({"name": "game", "version": "1", "provider": "kubernetes",
                                       "template": {"spec": {"containers": [{"name": "game"}]}}})");
     Deployment deployment;
@@ -51,7 +51,7 @@ struct PodScene {
 
   Time now{1'790'000'000s};
   ServerId id{"game-1"};
-  Fleet fleet;
+  FleetState fleet;
   bool is_known = false;
   service::Server server;
   Launch launch;
@@ -62,16 +62,17 @@ TEST(Pods, AreRemovedOnlyOnceThatIsStoredAndGetTheirWholeGraceWhileTheyMayHaveAM
   Random random(1);
   int removals = 0;
   for (int round = 0; round < 3000; ++round) {
-    const PodScene scene(random);
-    Memory memory;
-    for (const PodChore& chore : plan(scene.fleet, {}, memory, scene.now + Seconds(random.between(0, 500))).chores) {
-      if (chore.kind != PodChore::Kind::remove) continue;
+    const PodFixture fixture(random);
+    PlannerMemory memory;
+    for (const PodAction& action :
+         plan(fixture.fleet, {}, memory, fixture.now + Seconds(random.between(0, 500))).actions) {
+      if (action.kind != PodAction::Kind::remove) continue;
       ++removals;
-      EXPECT_TRUE(scene.launch.withdrawn) << round;
-      if (scene.game_is_over() || (!scene.is_known && !scene.launch.has_worked)) continue;
-      EXPECT_FALSE(chore.grace) << round;
-      EXPECT_FALSE(scene.is_connected()) << round;
-      EXPECT_FALSE(scene.pod.has_lost_agent) << round;
+      EXPECT_TRUE(fixture.launch.withdrawn) << round;
+      if (fixture.game_is_over() || (!fixture.is_known && !fixture.launch.has_worked)) continue;
+      EXPECT_FALSE(action.grace) << round;
+      EXPECT_FALSE(fixture.is_connected()) << round;
+      EXPECT_FALSE(fixture.pod.has_lost_agent) << round;
     }
   }
   EXPECT_GT(removals, 300);
@@ -80,14 +81,14 @@ TEST(Pods, AreRemovedOnlyOnceThatIsStoredAndGetTheirWholeGraceWhileTheyMayHaveAM
 TEST(Pods, AreMarkedAsTheirAgentsSayAndKeepTheirMarksWhileNobodyCanTell) {
   Random random(2);
   for (int round = 0; round < 1000; ++round) {
-    const PodScene scene(random);
-    if (scene.pod.is_terminating || !scene.pod.ending.empty() || scene.server.status.ending) continue;
-    Memory memory;
-    bool is_marked = scene.pod.is_marked;
-    for (const PodChore& chore : plan(scene.fleet, {}, memory, scene.now).chores) {
-      if (chore.kind != PodChore::Kind::remove) is_marked = chore.kind == PodChore::Kind::mark;
+    const PodFixture fixture(random);
+    if (fixture.pod.is_terminating || !fixture.pod.ending.empty() || fixture.server.status.ending) continue;
+    PlannerMemory memory;
+    bool is_marked = fixture.pod.is_marked;
+    for (const PodAction& action : plan(fixture.fleet, {}, memory, fixture.now).actions) {
+      if (action.kind != PodAction::Kind::remove) is_marked = action.kind == PodAction::Kind::mark;
     }
-    EXPECT_EQ(is_marked, scene.is_connected() ? scene.server.status.in_use : scene.pod.is_marked) << round;
+    EXPECT_EQ(is_marked, fixture.is_connected() ? fixture.server.status.in_use : fixture.pod.is_marked) << round;
   }
 }
 
@@ -95,13 +96,13 @@ TEST(Pods, OfADeploymentThatIsSetAsideAreStillMarkedAndNeverRemoved) {
   Random random(3);
   int marks = 0;
   for (int round = 0; round < 1000; ++round) {
-    PodScene scene(random);
-    scene.fleet.set_deployment("game", Deployment::set_aside("game", "it is damaged"));
-    Memory memory;
-    const Plan planned = plan(scene.fleet, {}, memory, scene.now + 1h);
+    PodFixture fixture(random);
+    fixture.fleet.set_deployment("game", Deployment::set_aside("game", "it is damaged"));
+    PlannerMemory memory;
+    const Plan planned = plan(fixture.fleet, {}, memory, fixture.now + 1h);
     EXPECT_TRUE(planned.starts.empty() && planned.amended.empty() && planned.advanced.empty()) << round;
-    for (const PodChore& chore : planned.chores) {
-      EXPECT_EQ(chore.kind, scene.server.status.in_use ? PodChore::Kind::mark : PodChore::Kind::unmark) << round;
+    for (const PodAction& action : planned.actions) {
+      EXPECT_EQ(action.kind, fixture.server.status.in_use ? PodAction::Kind::mark : PodAction::Kind::unmark) << round;
       ++marks;
     }
   }
@@ -126,4 +127,4 @@ TEST(HostPorts, StayEvenlyUsedAndAreNotGivenAgainAtOnce) {
 }
 
 }  // namespace
-}  // namespace fleet::scaler
+}  // namespace fleet::planner

@@ -1,4 +1,4 @@
-#include "service/fleet/queue.h"
+#include "service/tickets/queue.h"
 
 #include <gtest/gtest.h>
 

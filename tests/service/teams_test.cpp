@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/text.h"
-#include "service/matchmaker/matchmaker.h"
+#include "service/matchmaker/match.h"
 #include "service/matchmaker/teams.h"
 
 namespace fleet::matchmaker {

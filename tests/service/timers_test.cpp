@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "simulation/simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace fleet::service {
 
@@ -49,7 +49,7 @@ struct OneInstance : ::testing::Test {
 };
 
 TEST_F(OneInstance, AHelloThatWasStoredThoughItSeemedToFailLeavesNoServerThatLooksConnected) {
-  const std::string key = Roster::record_key(kApp, ServerId("gs-1")).str();
+  const std::string key = ServerRegistry::record_key(kApp, ServerId("gs-1")).str();
   const std::string hello = store.data.records.at(key).value;
   reachable = false;
   wire->cut({true, true});

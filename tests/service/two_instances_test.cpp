@@ -1,9 +1,9 @@
-// What instances tell each other, and what becomes of a plan while it is made aside.
+// What instances tell each other, and what becomes of a plan while it is made on the worker.
 
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "simulation/simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace fleet::service {
 
@@ -39,17 +39,17 @@ struct TwoInstances : ::testing::Test {
   }
 
   // The work waits until the test runs what this answers.
-  Task plan_aside_for(const char* ticket) {
+  Task plan_on_worker_for(const char* ticket) {
     auto waiting = std::make_shared<std::vector<Task>>();
     for (test::Instance* instance : {&near, &far}) {
-      instance->service.context.aside = {
+      instance->service.context.worker = {
           [waiting](Task work, Task done) { waiting->insert(waiting->end(), {std::move(work), std::move(done)}); }};
     }
     near.service.tickets.create(test::kBackend, {.id = TicketId(ticket)}, {}, [](const auto&) {});
     world.run_for(1s);
     EXPECT_EQ(waiting->size(), 2U);
     return [this, waiting] {
-      near.service.context.aside = far.service.context.aside = {};
+      near.service.context.worker = far.service.context.worker = {};
       for (const Task& task : *waiting) task();
       world.run_for(3s);
     };
@@ -58,7 +58,7 @@ struct TwoInstances : ::testing::Test {
 
 TEST_F(TwoInstances, ACountReachesTheOtherWithNoWrite) {
   count(1);
-  const Key record = Roster::record_key(test::kApp, ServerId("gs-1"));
+  const Key record = ServerRegistry::record_key(test::kApp, ServerId("gs-1"));
   const int64_t revision = far.store.revision(record);
   count(7);
   EXPECT_EQ(players_at(far), 7);
@@ -88,7 +88,7 @@ TEST_F(TwoInstances, AnInstanceThatStartsLaterLearnsTheCounts) {
 }
 
 TEST_F(TwoInstances, ATicketThatIsCancelledAndMadeAgainUnderAPlanIsJudgedAsItIsNow) {
-  const Task finish = plan_aside_for("t1");
+  const Task finish = plan_on_worker_for("t1");
   near.service.tickets.cancel(test::kBackend, TicketId("t1"), [](const auto&) {});
   world.run_for(1s);
   near.service.tickets.create(test::kBackend, {.id = TicketId("t1"), .session_size = 2}, {}, [](const auto&) {});
@@ -98,7 +98,7 @@ TEST_F(TwoInstances, ATicketThatIsCancelledAndMadeAgainUnderAPlanIsJudgedAsItIsN
 }
 
 TEST_F(TwoInstances, AServerThatGoesUnderAPlanLeavesItsTicketQueued) {
-  const Task finish = plan_aside_for("t1");
+  const Task finish = plan_on_worker_for("t1");
   near.service.operations.forget({test::kApp, ServerId("gs-1")}, [](const auto&) {});
   world.run_for(1s);
   finish();
@@ -106,12 +106,12 @@ TEST_F(TwoInstances, AServerThatGoesUnderAPlanLeavesItsTicketQueued) {
 }
 
 TEST_F(TwoInstances, NoTicketIsMatchedUntilTheWorkerHasRun) {
-  plan_aside_for("t1");
+  plan_on_worker_for("t1");
   EXPECT_TRUE(agent.server().ledger().sessions().empty());
 }
 
 TEST_F(TwoInstances, APlanThatStillFitsIsCarriedOut) {
-  plan_aside_for("t1")();
+  plan_on_worker_for("t1")();
   EXPECT_EQ((*far.service.tickets.find(test::kBackend, TicketId("t1")))["status"].text(), "matched");
 }
 

@@ -38,7 +38,7 @@ TEST_F(GamePort, AGameThatUsesTheSdkStillHasTenMinutesToCallReady) {
 TEST_F(GamePort, AGameOfTheWrongFamilyIsNotStopped) {
   server.step(start, [](Server& s) {
     s.set_observed_address("2001:db8::7");
-    s.saw_port({.holder = PortSighting::Holder::game, .takes_v6 = false});
+    s.saw_port({.holder = PortStatus::Holder::game, .takes_v6 = false});
   });
   EXPECT_FALSE(is_stopped_after(24h));
   EXPECT_EQ(server.lifecycle().reason, wire::Reason::unhealthy);

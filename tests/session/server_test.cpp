@@ -145,12 +145,12 @@ TEST_F(Scenario, ARetiringServerLeavesOnlyOnceItIsNotInUseAndGivesUpOnAHungGame)
 
 TEST_F(Scenario, EachCrashedMatchInARowDoublesHowLongOthersGoFirst) {
   boot();
-  for (const Seconds rest : {30s, 60s, 120s, 0s, 30s}) {
+  for (const Seconds cooldown : {30s, 60s, 120s, 0s, 30s}) {
     allocate(cat("a", epoch_ms(now)).c_str());
-    game_exits(rest > 0s ? 139 : 0);
+    game_exits(cooldown > 0s ? 139 : 0);
     launch();
-    wait(std::max<Millis>(rest - 1ms, 0ms));
-    EXPECT_EQ(server->status().last_resort, rest > 0s);
+    wait(std::max<Millis>(cooldown - 1ms, 0ms));
+    EXPECT_EQ(server->status().last_resort, cooldown > 0s);
     wait(1ms);
     EXPECT_EQ(server->status().detail, "");
   }

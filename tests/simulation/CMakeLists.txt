@@ -1,6 +1,7 @@
-add_library(simulation_parts OBJECT main.cpp backend.cpp simulation.cpp callers.cpp container.cpp faults.cpp
-            history.cpp promises.cpp wishes.cpp studio.cpp studio_checks.cpp studio_servers.cpp)
-target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_providers)
+add_library(simulation_parts OBJECT main.cpp backend.cpp match_simulation.cpp callers.cpp container.cpp faults.cpp
+            history.cpp promises.cpp agones_requests.cpp deployment_simulation.cpp deployment_checks.cpp
+            deployment_servers.cpp)
+target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_nodes)
 fleet_program(simulate USES simulation_parts)
 if(FLEET_SANITIZE)
   add_test(NAME simulation COMMAND simulate matches 1 20)
@@ -32,13 +33,13 @@ set(world matches)
 plant_bug(holds_are_free session/ledger.cpp "left -= hold.seats" "left -= 0" "oversold")
 plant_bug(grants_while_draining session/server.cpp "ledger_.allocate(request, draining()" "ledger_.allocate(request, false"
           "while draining")
-plant_bug(silence_is_refusal service/fleet/attempts.cpp "reply.error().code == \"lost\"" "false" "nobody was told")
-plant_bug(claims_without_cas service/fleet/attempts.cpp "claim.expect(key, context_.store.revision(key))" "claim"
+plant_bug(silence_is_refusal service/allocation/allocation_claims.cpp "reply.error().code == \"lost\"" "false" "nobody was told")
+plant_bug(claims_without_cas service/allocation/allocation_claims.cpp "writes.expect(key, context_.store.revision(key)).put" "writes.put"
           "(two matches|nobody was told)")
 
 plant_bug(unknown_is_zero session/server.cpp "use, game_counts_players()" "use, true"
           "not known to have run empty")
-plant_bug(failed_poll_is_zero session/server.cpp "if (!count) return process_.emptiness.console_failed();"
+plant_bug(failed_poll_is_zero session/server.cpp "if (!count) return process_.empty_timer.console_failed();"
           "if (!count) count = 0;" "(with players on it|not known to have run empty)")
 plant_bug(holds_are_no_use session/ledger.cpp ".has_holds = !holds_.empty()" ".has_holds = false"
           "(on their way|not known to have run empty)")
@@ -49,23 +50,23 @@ plant_bug(stop_waits_for_sessions_only session/server.cpp "supervisor_.advance(i
 plant_bug(retiring_never_ends session/supervisor.cpp "Phase::running && recycle_)" "Phase::running && recycle_ && !retiring())"
           "(whose game called Shutdown|not known to have run empty)") # The second, when the recycle that it put off comes.
 plant_bug(exit_never_comes session/supervisor.cpp "leaving() && !stopping()" "false" "was to exit")
-plant_bug(starts_for_the_gone service/fleet/attempts.cpp "mine->is_wanted() ?" "true ?" "a caller that had gone")
-plant_bug(confirms_to_the_gone service/fleet/attempts.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
+plant_bug(starts_for_the_gone service/allocation/allocation_claims.cpp "mine->is_wanted() ?" "true ?" "a caller that had gone")
+plant_bug(confirms_to_the_gone service/allocation/allocation_claims.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
 plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.age" "1s - epoch.age"
           "(two matches|nobody was told|cancelled)")
-plant_bug(old_claims_are_trusted service/fleet/attempts.cpp "is_inherited(" "false && is_inherited("
+plant_bug(old_claims_are_trusted service/allocation/allocation_claims.cpp "is_inherited(" "false && is_inherited("
           "ended from outside after its caller was told")
 plant_bug(old_records_stay service/store/shared_store.cpp "has_gone && " "false && " "old data has brought back")
 
 plant_bug(index_decides_places session/server_selection.cpp "!request.selector.admits(now)" "false" "no list has")
-plant_bug(joins_in_doubt service/fleet/allocator_wishes.cpp "!attempts_.is_in_doubt({app, server.identity.id}, session.id)"
+plant_bug(joins_in_doubt service/allocation/allocator_agones.cpp "!claims_.is_in_doubt({app, server.identity.id}, session.id)"
           "true" "sent to a match that was ended")
 
 set(world deployments)
-plant_bug(leaving_is_stopping node/core/slots.cpp "how == Stop::now ? terminate(*tenant)" "true ? terminate(*tenant)"
+plant_bug(leaving_is_stopping node/core/slots.cpp "how == Stop::now ? terminate(*occupant)" "true ? terminate(*occupant)"
           "stopped while it was in use")
-plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state_.tenants, was_given) && " "" "a port was given twice")
-plant_bug(leavers_do_not_count service/scaler/pool.cpp "scale_.max + surge_ - total_" "scale_.max" "past max")
-plant_bug(plans_without_cas service/providers/scaling.cpp "unchanged(fence).put" "writes.put" "past max")
-plant_bug(lost_starts_stay service/scaler/plan.cpp "clock.has_passed(launch.created_at, member.patience())" "false"
+plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state_.occupants, was_given) && " "" "a port was given twice")
+plant_bug(leavers_do_not_count service/planner/pool.cpp "scale_.max + surge_ - total_" "scale_.max" "past max")
+plant_bug(plans_without_cas service/deployments/scaling.cpp "unchanged(fence).put" "writes.put" "past max")
+plant_bug(lost_starts_stay service/planner/plan.cpp "clock.has_passed(launch.created_at, replica.timeout())" "false"
           "has not reached what is wanted")

@@ -46,7 +46,7 @@ void Backend::require(bool holds, const std::string& otherwise) {
 
 void Backend::start_instance(size_t slot) {
   instances_[slot] = std::make_unique<Instance>(world_, store_, random_.next(), [this] { return latency(); });
-  // In some worlds every plan is made aside, so that the fleet and the queue change under it.
+  // In some worlds every plan is made on the worker, so that the fleet and the queue change under it.
   if (seed_ % 4 == 1) {
     Instance& instance = *instances_[slot];
     const auto run = [this, &instance](Task work, Task done) {
@@ -55,7 +55,7 @@ void Backend::start_instance(size_t slot) {
         done();
       }));
     };
-    instance.service.context.aside = {run};
+    instance.service.context.worker = {run};
   }
   instances_[slot]->store.open();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/providers/control_plane.h"
+#include "service/control_plane.h"
 #include "simulation/store_server.h"
 
 namespace fleet::test {
@@ -13,14 +13,14 @@ struct Instance {
   Instance(World& world, StoreServer& server, uint64_t seed, const std::function<Millis()>& delay)
       : process(world),
         store(world, process, server, Random(seed).uuid(), delay),
-        service(process, store, Random(seed + 1), [](const Note&) {}),
+        service(process, store, Random(seed + 1), [](const LogEntry&) {}),
         control(service, {[this] { return service.context.random.uuid(); },
                           [](std::string_view token) { return std::string(token); }}) {}
 
   Process process;
   StoreClient store;
   service::Service service;
-  providers::ControlPlane control;
+  service::ControlPlane control;
 };
 
 // What the simulations share: a world from one seed, with Discovery's instances, their store, and what befalls those.

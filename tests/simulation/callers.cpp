@@ -1,7 +1,7 @@
 // Backends that ask for matches and seats, and what must hold of their answers.
 
 #include "base/text.h"
-#include "simulation/simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace fleet::test {
 
@@ -9,7 +9,7 @@ using service::Answered;
 using service::Service;
 
 // As a backend should: to any instance, and again with the same key after a 503 or a silence.
-void Simulation::call(const Ask& ask, const Answered& answered) {
+void MatchSimulation::call(const Ask& ask, const Answered& answered) {
   const auto settled = std::make_shared<bool>(false);
   const Task again = [this, ask, answered, settled] {
     if (!std::exchange(*settled, true)) call(ask, answered);
@@ -27,7 +27,7 @@ void Simulation::call(const Ask& ask, const Answered& answered) {
   });
 }
 
-void Simulation::tell(const std::string& name, const Json& answer) {
+void MatchSimulation::tell(const std::string& name, const Json& answer) {
   const std::string& id = answer["allocationId"].text();
   require_unless_forgotten(match_of_.try_emplace(name, id).first->second == id, name + " was given two matches");
   require_unless_forgotten(!cancelled_.contains(name), name + " was both cancelled and matched");
@@ -37,7 +37,7 @@ void Simulation::tell(const std::string& name, const Json& answer) {
   if (told_.insert(id).second) ++(answer["backfill"].is_true() ? totals_.backfills : totals_.matches);
 }
 
-void Simulation::poll_ticket(const TicketId& id) {
+void MatchSimulation::poll_ticket(const TicketId& id) {
   const bool cancels = calm_ || random_.one_in(8);
   const Ask ask = [id, cancels](Service& service, const Answered& done) {
     cancels ? service.tickets.cancel(kBackend, id, done) : done(service.tickets.find(kBackend, id));
@@ -57,7 +57,7 @@ void Simulation::poll_ticket(const TicketId& id) {
   });
 }
 
-void Simulation::allocate(const std::string& key, const wire::Allocate& request) {
+void MatchSimulation::allocate(const std::string& key, const wire::Allocate& request) {
   requests_[key] = request;
   impatient_.erase(request.context.text);
   call([key, request](Service& service,
@@ -68,7 +68,7 @@ void Simulation::allocate(const std::string& key, const wire::Allocate& request)
 }
 
 // It asks once, and closes its connection: as soon as its call has been read, or a little later.
-void Simulation::allocate_and_hang_up(const std::string& key, const wire::Allocate& request) {
+void MatchSimulation::allocate_and_hang_up(const std::string& key, const wire::Allocate& request) {
   Instance* instance = instances_[any(instances_.size())].get();
   if (instance == nullptr || !instance->store.available()) return;
   ++totals_.hang_ups;
@@ -89,7 +89,7 @@ void Simulation::allocate_and_hang_up(const std::string& key, const wire::Alloca
   if (random_.one_in(3)) world_.after(between(0ms, 90s), [this, key, request] { allocate(key, request); });
 }
 
-void Simulation::queue_ticket(const matchmaker::Ticket& ticket) {
+void MatchSimulation::queue_ticket(const matchmaker::Ticket& ticket) {
   // A repeat that arrived after the cancellation would rightly be a new ticket, so none is sent that late.
   const auto created = std::make_shared<bool>(false);
   call(
@@ -101,13 +101,13 @@ void Simulation::queue_ticket(const matchmaker::Ticket& ticket) {
       });
 }
 
-void Simulation::start_caller() {
+void MatchSimulation::start_caller() {
   const std::string name = cat("caller-", ++callers_);
   const int64_t size = random_.between(1, 2);
   const size_t kind = any(7);
   if (kind == 6) {
     // Several at once, who want the same last places.
-    for (int64_t count = 0; count < size; ++count) wish_for_place(cat(name, "-", count));
+    for (int64_t count = 0; count < size; ++count) ask_for_place(cat(name, "-", count));
     return;
   }
   if (kind < 3) {
@@ -123,7 +123,7 @@ void Simulation::start_caller() {
     queue_ticket({.id = TicketId(name), .session_size = size, .join_in_progress = random_.one_in(2)});
   } else {
     const wire::HoldSeats hold{.id = ReservationId(name), .seats = size + 1, .ttl = 20s};
-    const service::Address server{kApp, ServerId(cat("gs-", any(containers_.size())))};
+    const service::PeerAddress server{kApp, ServerId(cat("gs-", any(containers_.size())))};
     const Ask ask = [hold, server, size](Service& service, const Answered& done) {
       size == 1 ? service.allocator.reserve(kBackend, server.server, hold, {done})
                 : service.allocator.quick_join(kBackend, hold.id.str(), {.seats = 2, .ttl = 20s}, {}, {done});

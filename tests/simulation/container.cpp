@@ -1,14 +1,14 @@
 // The game servers, and the games in them.
 
 #include "base/text.h"
-#include "simulation/simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace fleet::test {
 
 using session::Server;
 using Counting = Container::Counting;
 
-void Simulation::start_container(size_t slot) {
+void MatchSimulation::start_container(size_t slot) {
   containers_[slot] = std::make_unique<Container>(world_);
   Container& container = *containers_[slot];
   container.counting = static_cast<Counting>(any(3));
@@ -40,7 +40,7 @@ void Simulation::start_container(size_t slot) {
   container.play.every(between(500ms, 3s), [this, &container] { play(container); });
 }
 
-void Simulation::dial(Container& container, const std::function<void(Dialled)>& done) {
+void MatchSimulation::dial(Container& container, const std::function<void(Dialled)>& done) {
   world_.after(latency(), container.process.guard([this, &container, done] {
     Instance* instance = instances_[any(instances_.size())].get();
     if (instance == nullptr || world_.now() < container.unreachable_until) return done({.problem = "no route"});
@@ -52,7 +52,7 @@ void Simulation::dial(Container& container, const std::function<void(Dialled)>& 
   }));
 }
 
-void Simulation::play(Container& container) {
+void MatchSimulation::play(Container& container) {
   if (!container.agent->game_runs()) return;
   container.acts_itself = true;
   container.agent->step([this, &container](Server& game) {
@@ -85,7 +85,7 @@ void Simulation::play(Container& container) {
 }
 
 // Players come to a match or a seat that they were given, and leave when they like.
-void Simulation::count_players(Container& container, Server& game) {
+void MatchSimulation::count_players(Container& container, Server& game) {
   if (container.counting == Counting::never) return;
   if (container.counting == Counting::by_console && !calm_ && random_.one_in(4)) {
     container.count_is_known = false;

@@ -1,10 +1,10 @@
 // What goes wrong.
 
-#include "simulation/simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace fleet::test {
 
-void Simulation::inject_fault() {
+void MatchSimulation::inject_fault() {
   ++totals_.faults;
   const size_t place = any(containers_.size());
   Container& container = *containers_[place];
@@ -22,12 +22,12 @@ void Simulation::inject_fault() {
   }
 }
 
-void Simulation::cut_off(Container& container) {
+void MatchSimulation::cut_off(Container& container) {
   if (const auto wire = container.wire.lock()) wire->cut({random_.one_in(2), random_.one_in(2)});
   container.unreachable_until = world_.now() + (random_.one_in(2) ? between(0ms, 80s) : 0ms);
 }
 
-void Simulation::ask_again_after_loss() {
+void MatchSimulation::ask_again_after_loss() {
   ++totals_.data_losses;
   if (has_forgotten_) return;  // A caller that asked again would settle its claim, and hide what becomes of the others.
   for (const auto& [key, request] : requests_) {

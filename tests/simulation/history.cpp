@@ -1,10 +1,10 @@
 // What the history must say at the end of a run.
 
-#include "simulation/simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace fleet::test {
 
-void Simulation::check_history() {
+void MatchSimulation::check_history() {
   std::set<std::string> runs;
   std::set<std::string> running;
   for (const auto& container : containers_) {
@@ -24,16 +24,16 @@ void Simulation::check_history() {
   const bool was_lost = store_.epoch > 1;  // The history goes with the store's data.
   for (const auto& [id, run] : run_of_session_) {
     const std::string& parts = told[id];
-    const std::string finding = cat("the history of ", id, " is \"", parts, "\"");
+    const std::string scan_row = cat("the history of ", id, " is \"", parts, "\"");
     if (was_lost) {
-      require(running.contains(id) || !parts.ends_with("running "), finding);
+      require(running.contains(id) || !parts.ends_with("running "), scan_row);
     } else if (runs.contains(run)) {
-      require(parts == (running.contains(id) ? "running " : "running ended "), finding);
+      require(parts == (running.contains(id) ? "running " : "running ended "), scan_row);
     } else {
       // Its agent has gone, and may not have been heard.
       require(parts == "running ended " || parts == "running lost " || parts == "running lost ended " ||
                   (parts.empty() && !told_.contains(id)),
-              finding);
+              scan_row);
     }
   }
 }

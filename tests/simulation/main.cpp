@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "base/text.h"
-#include "simulation/simulation.h"
-#include "simulation/studio.h"
+#include "simulation/deployment_simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace {
 
@@ -31,7 +31,7 @@ int main(int argc, char** argv) {
     std::cerr << "usage: simulate matches|deployments FIRST_SEED COUNT\n";
     return 2;
   }
-  const auto chosen =
-      which == "matches" ? run<test::Simulation, test::Totals> : run<test::Studio, test::Studio::Totals>;
+  const auto chosen = which == "matches" ? run<test::MatchSimulation, test::Totals>
+                                         : run<test::DeploymentSimulation, test::DeploymentSimulation::Totals>;
   return chosen(parse_integer(argv[2]).value_or(1), parse_integer(argv[3]).value_or(1));
 }

@@ -1,7 +1,7 @@
 // What must hold of each step that a server takes.
 
 #include "base/text.h"
-#include "simulation/simulation.h"
+#include "simulation/match_simulation.h"
 
 namespace fleet::test {
 
@@ -38,7 +38,7 @@ bool is_known_to_be_empty(const Container& container, const Server& server) {
 
 }  // namespace
 
-void Simulation::watch_step(Container& container, Server& server, const Server::Event& event) {
+void MatchSimulation::watch_step(Container& container, Server& server, const Server::Event& event) {
   const bool was_draining = server.lifecycle().state == wire::State::draining;
   const bool was_empty = is_known_to_be_empty(container, server);
   const auto before = matches_of(server);
@@ -84,7 +84,7 @@ void Simulation::watch_step(Container& container, Server& server, const Server::
 }
 
 // Nothing automatic stops a healthy server that is in use, short of a deadline that the operator set.
-void Simulation::judge_stop(Container& container) {
+void MatchSimulation::judge_stop(Container& container) {
   const Server& server = container.agent->server();
   if (server.view()->stage.state == session::GameState::shutdown || world_.now() >= container.stop_deadline) return;
   require(container.players == 0, "a game was stopped with players on it");

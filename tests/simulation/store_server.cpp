@@ -49,16 +49,16 @@ void StoreClient::sever() {
   if (server_.clients.erase(instance()) == 0) return;
   up_.drop_all();
   severed_ = true;
-  if (!available() || !awaited_.empty()) lose_patience();
+  if (!available() || !awaited_.empty()) hang_up_early();
 }
 
-void StoreClient::lose_patience() {
-  if (!watchdog_.armed()) watchdog_.after(kPatience, [this] { disconnect(); });
+void StoreClient::hang_up_early() {
+  if (!watchdog_.armed()) watchdog_.after(kTimeout, [this] { disconnect(); });
 }
 
 // An empty epoch stands for any.
 void StoreClient::ask(const std::string& epoch, Task at_server) {
-  if (severed_) return lose_patience();
+  if (severed_) return hang_up_early();
   up_.send([this, epoch, at_server = std::move(at_server)] {
     epoch.empty() || epoch == cat(server_.epoch) ? at_server() : down_.send([this] { disconnect(); });
   });
@@ -169,7 +169,7 @@ void StoreClient::sync(std::function<void(bool)> done) {
 
 void StoreClient::scan(const store::Scan& scan, store::Scanned done) {
   commit({}, [this, scan, done = std::move(done)](Outcome outcome) {
-    done(outcome == Outcome::committed ? Result<store::Findings>(server_.data.history.scan(scan))
+    done(outcome == Outcome::committed ? Result<store::ScanResult>(server_.data.history.scan(scan))
                                        : Error{"the store is away"});
   });
 }

@@ -61,14 +61,14 @@ class AnyStore : public ::testing::TestWithParam<const char*> {
   }
 
   // Each finding's texts, joined.
-  Heard scan(Scan wanted, Findings* whole = nullptr) const {
-    std::optional<Findings> findings;
+  Heard scan(Scan wanted, ScanResult* whole = nullptr) const {
+    std::optional<ScanResult> scan_result;
     wanted.app = app;
-    store->scan(wanted, [&](const Result<Findings>& found) { findings = *found; });
-    until([&] { return findings.has_value(); });
+    store->scan(wanted, [&](const Result<ScanResult>& found) { scan_result = *found; });
+    until([&] { return scan_result.has_value(); });
     Heard texts;
-    for (const Finding& finding : findings.value_or(Findings()).found) texts.push_back(join(finding.texts, "+"));
-    if (whole != nullptr) *whole = findings.value_or(Findings());
+    for (const ScanRow& scan_row : scan_result.value_or(ScanResult()).found) texts.push_back(join(scan_row.texts, "+"));
+    if (whole != nullptr) *whole = scan_result.value_or(ScanResult());
     return texts;
   }
 
@@ -90,7 +90,7 @@ TEST_P(AnyStore, EntriesAreWrittenWithTheirTransactionOrNotAtAll) {
   EXPECT_EQ(commit(Transaction().append({app, "three"})), Outcome::committed);
   EXPECT_GT(std::ranges::count(announced, app), 0);
   restart();
-  Findings first;
+  ScanResult first;
   EXPECT_EQ(scan({.tag = "event", .limit = 2}, &first), (Heard{"one", "two"}));
   ASSERT_TRUE(first.has_more);
   EXPECT_LT(first.floor, first.found.front().seq);
@@ -100,7 +100,7 @@ TEST_P(AnyStore, EntriesAreWrittenWithTheirTransactionOrNotAtAll) {
 
 TEST_P(AnyStore, AScanStopsWithTheEntryThatBringsItEnoughBytes) {
   commit(Transaction().append({app, "one"}).append({app, "two"}).append({app, "three"}));
-  Findings some;
+  ScanResult some;
   EXPECT_EQ(scan({.tag = "event", .enough_bytes = 4}, &some), (Heard{"one", "two"}));
   ASSERT_TRUE(some.has_more);
   EXPECT_EQ(scan({.tag = "event", .after = some.found.back().seq, .enough_bytes = 4}, &some), Heard{"three"});
@@ -117,11 +117,11 @@ TEST_P(AnyStore, ADossierTakesEachPartOnceAndIsFoundByAnyOfItsTags) {
              .append({app, "note", false, "m1", "note"})
              .append(end));
   EXPECT_EQ(scan({.tag = "event"}), (Heard{"start", "second", "end"}));
-  Findings all;
-  EXPECT_EQ(scan({.tag = "all", .of_dossiers = true}, &all), (Heard{"second", "start+end+note"}));
-  EXPECT_EQ(scan({.tag = "all", .before = all.found.at(0).seq, .of_dossiers = true}), Heard{"start+end+note"});
-  EXPECT_EQ(scan({.tag = "open", .of_dossiers = true}), Heard{"second"});
-  EXPECT_EQ(scan({.tag = "late", .of_dossiers = true}), Heard{"start+end+note"});
+  ScanResult all;
+  EXPECT_EQ(scan({.tag = "all", .of_groups = true}, &all), (Heard{"second", "start+end+note"}));
+  EXPECT_EQ(scan({.tag = "all", .before = all.found.at(0).seq, .of_groups = true}), Heard{"start+end+note"});
+  EXPECT_EQ(scan({.tag = "open", .of_groups = true}), Heard{"second"});
+  EXPECT_EQ(scan({.tag = "late", .of_groups = true}), Heard{"start+end+note"});
 
   Transaction flood;
   for (size_t part = 0; part < 2 * kMaxParts; ++part) flood.append({app, "file", false, "m2", cat(part)});
@@ -129,7 +129,7 @@ TEST_P(AnyStore, ADossierTakesEachPartOnceAndIsFoundByAnyOfItsTags) {
   EXPECT_EQ(scan({.tag = "m2", .limit = 1000}).size(), kMaxParts + 1);
 }
 
-// More marks than SQLite gathers in memory, so that restarts find them in each stage of being written.
+// More links than SQLite gathers in memory, so that restarts find them in each stage of being written.
 TEST_P(AnyStore, TagsLeadToTheSameDossiersWheneverItRestarts) {
   constexpr int kBatch = 250;
   const int count = std::string_view(GetParam()) == "sqlite" ? 80 * kBatch : 4 * kBatch;
@@ -144,8 +144,8 @@ TEST_P(AnyStore, TagsLeadToTheSameDossiersWheneverItRestarts) {
     ASSERT_EQ(commit(writes), Outcome::committed);
     if (next % (7 * kBatch) == 0) restart();
   }
-  EXPECT_EQ(scan({.tag = "open", .limit = 100'000, .of_dossiers = true}).size(), (3 * kBatch) + ((count - 1) / 1000));
-  const Heard tenth = scan({.tag = "tenth3", .limit = 100'000, .of_dossiers = true});
+  EXPECT_EQ(scan({.tag = "open", .limit = 100'000, .of_groups = true}).size(), (3 * kBatch) + ((count - 1) / 1000));
+  const Heard tenth = scan({.tag = "tenth3", .limit = 100'000, .of_groups = true});
   ASSERT_EQ(tenth.size(), count / 10);
   EXPECT_EQ(tenth.front(), cat(count - 7));
   EXPECT_EQ(tenth.back(), "3+end");

@@ -9,7 +9,7 @@ ModelAgent::ModelAgent(Scheduler& scheduler, const std::string& id, const config
     : link(scheduler,
            {.access = {[this](const Server::Event& event) { step(event); }},
             .dial = hooks.dial,
-            .note = [](const Note&) {}},
+            .note = [](const LogEntry&) {}},
            seed),
       scheduler_(scheduler),
       hooks_(std::move(hooks)),

@@ -16,7 +16,7 @@ std::vector<Json> ModelNode::Peer::of(std::string_view type) const {
 }
 
 ModelNode::ModelNode(bool has_commands) {
-  workshop.has_commands = has_commands;
+  job_runner.has_commands = has_commands;
   const auto dial = [this](const std::function<void(Dialled)>& done) {
     dials.push_back(world.now());
     process_.post([this, done] {
@@ -31,11 +31,11 @@ ModelNode::ModelNode(bool has_commands) {
       .config = {.slots = node::even_slots(2, ports), .controller = {"controller"}, .auto_update = has_commands},
       .spare_ports = ports,
       .dial = dial,
-      .note = [](const Note&) {},
+      .note = [](const LogEntry&) {},
       .new_run = [] { return node::Run{.key = "key", .has_plugin = true}; },
       .delete_demo = [](const auto&, const auto&, const auto& respond) { respond(Error{"none", "unknown_demo"}); }};
-  link_.emplace(process_, static_cast<Machine&>(*this), workshop, journal, node::State(), std::move(host), 1).start();
-  workshop.finish(node::Chore::read_version, {.last_lines = {"5"}});
+  link_.emplace(process_, static_cast<Machine&>(*this), job_runner, journal, node::State(), std::move(host), 1).start();
+  job_runner.finish(node::JobKind::read_version, {.last_lines = {"5"}});
   world.run_for(0ms);
 }
 
@@ -73,8 +73,8 @@ void ModelNode::fetch(const wire::Build& /*build*/, std::function<void(const Res
   process_.post([done] { done({}); });
 }
 
-void ModelNode::terminate(const node::Tenant& tenant, bool /*by_force*/) {
-  process_.post([this, id = tenant.id] {
+void ModelNode::terminate(const node::SlotOccupant& occupant, bool /*by_force*/) {
+  process_.post([this, id = occupant.id] {
     if (const auto ended = watched_.extract(id)) ended.mapped()({ExitStatus{0}});
   });
 }

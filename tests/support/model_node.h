@@ -6,42 +6,42 @@
 namespace fleet::test {
 
 // The operator's commands, which end when a test says so.
-struct ModelWorkshop final : node::Workshop {
-  bool can(node::Chore /*chore*/) const override { return has_commands; }
-  bool allows(node::Chore /*chore*/, const std::string& /*image*/) const override { return true; }
-  void run(const node::Job& job, Done done) override { running[job.chore] = std::move(done); }
-  std::optional<node::Job> resume(node::Chore /*chore*/, Done /*done*/) override { return std::nullopt; }
+struct ModelJobRunner final : node::JobRunner {
+  bool can(node::JobKind /*kind*/) const override { return has_commands; }
+  bool allows(node::JobKind /*kind*/, const std::string& /*image*/) const override { return true; }
+  void run(const node::Job& job, Done done) override { running[job.kind] = std::move(done); }
+  std::optional<node::Job> resume(node::JobKind /*kind*/, Done /*done*/) override { return std::nullopt; }
   std::string last_line(const node::Job& /*job*/) const override { return ""; }
   Result<> save(const Json& /*images*/) override { return {}; }
   bool are_our_programs(const std::string& /*job*/) const override { return true; }
   void try_programs(const std::string& /*job*/) override {}
 
   // False if none was running.
-  bool finish(node::Chore chore, const Outcome& outcome) {
-    const auto job = running.extract(chore);
+  bool finish(node::JobKind kind, const Outcome& outcome) {
+    const auto job = running.extract(kind);
     if (job) job.mapped()(outcome);
     return !job.empty();
   }
 
   bool has_commands = false;
-  std::map<node::Chore, Done> running;
+  std::map<node::JobKind, Done> running;
 };
 
 // A disk that takes each event at once, unless it is stuck.
 struct ModelJournal final : node::Journal {
-  std::optional<Mark> mark(const wire::LaunchId& id) const override {
-    return marks.contains(id) ? std::optional(marks.at(id)) : std::nullopt;
+  std::optional<Position> position(const wire::LaunchId& id) const override {
+    return positions.contains(id) ? std::optional(positions.at(id)) : std::nullopt;
   }
 
   void append(const wire::LaunchId& id, int64_t seq, std::string /*event*/) override {
-    marks[id].taken = seq + 1;
-    if (!is_stuck) marks[id].stored = seq + 1;
+    positions[id].taken = seq + 1;
+    if (!is_stuck) positions[id].stored = seq + 1;
   }
 
-  void close(const wire::LaunchId& id) override { marks.erase(id); }
+  void close(const wire::LaunchId& id) override { positions.erase(id); }
 
   bool is_stuck = false;
-  std::map<wire::LaunchId, Mark> marks;
+  std::map<wire::LaunchId, Position> positions;
 };
 
 // The real core of a node with two slots and a game of its own, whose controller and plugins are played by hand.
@@ -67,7 +67,7 @@ class ModelNode final : node::Machine {
   Peer& controller() { return controllers.back(); }
 
   World world;
-  ModelWorkshop workshop;
+  ModelJobRunner job_runner;
   ModelJournal journal;
   bool is_reachable = true;
   std::vector<Time> dials;
@@ -82,19 +82,20 @@ class ModelNode final : node::Machine {
   Result<> save(const node::Config& /*config*/) override { return {}; }
   void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
   void keep_only(const std::set<std::string>& /*builds*/) override {}
-  Result<node::ProcessId> start(const node::Tenant& /*tenant*/, const wire::Order& /*order*/) override {
+  Result<node::ProcessId> start(const node::SlotOccupant& /*occupant*/,
+                                const wire::StartRequest& /*start_request*/) override {
     return node::ProcessId();
   }
-  void watch(const node::Tenant& tenant, std::function<void(const Ending&)> ended) override {
-    watched_[tenant.id] = std::move(ended);
+  void watch(const node::SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override {
+    watched_[occupant.id] = std::move(ended);
   }
-  void ask_to_leave(const node::Tenant& /*tenant*/) override {}
-  void terminate(const node::Tenant& tenant, bool by_force) override;
+  void ask_to_leave(const node::SlotOccupant& /*occupant*/) override {}
+  void terminate(const node::SlotOccupant& occupant, bool by_force) override;
 
   Process process_{world};
   Random random_{1};
   std::deque<Peer> plugins_;
-  std::map<wire::LaunchId, std::function<void(const Ending&)>> watched_;
+  std::map<wire::LaunchId, std::function<void(const AgentExit&)>> watched_;
   std::optional<node::NodeLink> link_;
 };
 

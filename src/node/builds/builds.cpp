@@ -30,7 +30,7 @@ Result<Builds::Fetch> Builds::start(const wire::Build& build) const {
 void Builds::fetch(const wire::Build& build, Done done) {
   if (access(path_of(build.sha256).c_str(), F_OK) == 0) return loop_.post([done] { done({}); });
   log::info("fetching the build ", build.sha256);
-  bin_.discard(draft_of(path_of(build.sha256)));
+  trash_.discard(draft_of(path_of(build.sha256)));
   Result<Fetch> started = start(build);
   if (!started) return loop_.post([done, error = started.error()] { done(error); });
   Fetch& fetch = fetches_[build.sha256] = std::move(*started);
@@ -57,7 +57,7 @@ void Builds::finish(const std::string& hash) {
   const Fetch& fetch = ended.mapped();
   int status = 0;
   waitpid(fetch.pid, &status, 0);
-  bin_.discard(draft_of(path_of(hash)));
+  trash_.discard(draft_of(path_of(hash)));
   limit_downloads(bytes_per_second_);
   if (WIFSIGNALED(status)) return fetch.done(Error{"fleet-fetch was ended by " + io::signal_name(WTERMSIG(status))});
   fetch.done(status == 0 ? Result<>() : Error{fetch.complaint});
@@ -74,7 +74,7 @@ void Builds::keep_only(const std::set<std::string>& hashes) {
     const std::string hash = entry.name.substr(0, entry.name.find('.'));
     if (hash.size() != 64 || hashes.contains(hash) || fetches_.contains(hash)) continue;
     if (hash == entry.name) log::info("removing the build ", hash, ", which no revision needs");
-    bin_.discard(path_of(entry.name));
+    trash_.discard(path_of(entry.name));
   }
 }
 

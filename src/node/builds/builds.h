@@ -3,9 +3,9 @@
 #include <set>
 
 #include "io/fd.h"
-#include "node/builds/bin.h"
 #include "node/builds/progress.h"
-#include "wire/recipe.h"
+#include "node/builds/trash.h"
+#include "wire/server_template.h"
 
 namespace fleet::node {
 
@@ -14,7 +14,7 @@ class Builds {
  public:
   using Done = std::function<void(const Result<>&)>;
 
-  Builds(io::Loop& loop, Bin& bin, std::string folder) : loop_(loop), bin_(bin), folder_(std::move(folder)) {}
+  Builds(io::Loop& loop, Trash& trash, std::string folder) : loop_(loop), trash_(trash), folder_(std::move(folder)) {}
 
   std::string path_of(const std::string& hash) const { return folder_ + "/" + hash; }
   void fetch(const wire::Build& build, Done done);
@@ -39,7 +39,7 @@ class Builds {
   void finish(const std::string& hash);
 
   io::Loop& loop_;
-  Bin& bin_;
+  Trash& trash_;
   const std::string folder_;
   int64_t bytes_per_second_ = 0;
   std::map<std::string, Fetch> fetches_;

@@ -11,9 +11,9 @@ using wire::LaunchEnd;
 namespace {
 
 // By the statuses that fleet-agent documents.
-LaunchEnd end_of_server(const Tenant& tenant, const ExitStatus& status) {
+LaunchEnd end_of_server(const SlotOccupant& occupant, const ExitStatus& status) {
   switch (status.code) {
-    case 0: return tenant.stop == Stop::unasked ? LaunchEnd::clean_exit : LaunchEnd::requested;
+    case 0: return occupant.stop == Stop::unasked ? LaunchEnd::clean_exit : LaunchEnd::requested;
     case 2: return LaunchEnd::config_rejected;
     case 126:
     case 127: return LaunchEnd::launch_failed;
@@ -21,7 +21,7 @@ LaunchEnd end_of_server(const Tenant& tenant, const ExitStatus& status) {
   }
 }
 
-LaunchEnd end_of_run(const Machine::Ending& ending) {
+LaunchEnd end_of_run(const Machine::AgentExit& ending) {
   // Without a word of its game, the agent was either killed with it or never came to start it.
   if (ending.game_reason.empty()) return ending.status->signal.empty() ? LaunchEnd::launch_failed : LaunchEnd::crashed;
   if (ending.game_reason == "requested") return LaunchEnd::clean_exit;  // By the game itself, or by hand.
@@ -32,7 +32,7 @@ LaunchEnd end_of_run(const Machine::Ending& ending) {
 
 }  // namespace
 
-std::string Machine::Ending::complaint() const {
+std::string Machine::AgentExit::complaint() const {
   constexpr std::string_view kMark = " error: ";
   const auto last = std::find_if(last_lines.rbegin(), last_lines.rend(),
                                  [&](const std::string& line) { return line.find(kMark) != std::string::npos; });
@@ -40,16 +40,16 @@ std::string Machine::Ending::complaint() const {
   return last_lines.empty() ? "" : last_lines.back();
 }
 
-wire::LaunchExit exit_of(const Tenant& tenant, const Machine::Ending& ending) {
+wire::LaunchExit exit_of(const SlotOccupant& occupant, const Machine::AgentExit& ending) {
   wire::LaunchExit exit{.code = ending.game_code, .last_lines = ending.last_lines};
   if (ending.status && ending.game_reason.empty()) exit.code = ending.status->code;
-  if (tenant.stop == Stop::now) {
-    exit.reason = tenant.verdict;
-    exit.detail = tenant.detail;
+  if (occupant.stop == Stop::now) {
+    exit.reason = occupant.verdict;
+    exit.detail = occupant.detail;
     return exit;
   }
-  if (!ending.status && (!tenant.run || ending.game_reason.empty())) return exit;
-  exit.reason = tenant.run ? end_of_run(ending) : end_of_server(tenant, *ending.status);
+  if (!ending.status && (!occupant.run || ending.game_reason.empty())) return exit;
+  exit.reason = occupant.run ? end_of_run(ending) : end_of_server(occupant, *ending.status);
   if (exit.reason == LaunchEnd::launch_failed || exit.reason == LaunchEnd::config_rejected) {
     exit.detail = ending.complaint();
   }

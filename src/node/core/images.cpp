@@ -30,8 +30,8 @@ Json Images::Switch::describe() const {
           {"detail", Json::or_null(detail)}};
 }
 
-Images::Images(Scheduler& scheduler, Workshop& workshop, const Start& start, Host host, uint64_t seed)
-    : workshop_(workshop),
+Images::Images(Scheduler& scheduler, JobRunner& job_runner, const Start& start, Host host, uint64_t seed)
+    : job_runner_(job_runner),
       host_(std::move(host)),
       random_(seed),
       configured_(start.game_image),
@@ -57,11 +57,11 @@ Images::Images(Scheduler& scheduler, Workshop& workshop, const Start& start, Hos
 }
 
 void Images::start() {
-  if (const auto job = workshop_.resume(Chore::pull_image, [this](const auto& outcome) { game_pulled(outcome); })) {
+  if (const auto job = job_runner_.resume(JobKind::pull_image, [this](const auto& outcome) { game_pulled(outcome); })) {
     begin(game_switch_, {job->argument, "pulling"});
   }
   if (const auto job =
-          workshop_.resume(Chore::pull_programs, [this](const auto& outcome) { programs_pulled(outcome); })) {
+          job_runner_.resume(JobKind::pull_programs, [this](const auto& outcome) { programs_pulled(outcome); })) {
     candidate_ = {job->id, job->argument};
     begin(programs_switch_, {job->argument, "pulling"});
   }
@@ -79,25 +79,25 @@ Json Images::describe_game() const {
 
 Result<> Images::save() const {
   const auto describe = [](const Programs& one) { return Json{{"job", one.job}, {"image", one.image}}; };
-  return workshop_.save({{"format", kFormat},
-                         {"configured", configured_},
-                         {"game", game_},
-                         {"pulled", pulled_},
-                         {"programs", describe(programs_)},
-                         {"candidate", programs_switch_.step == "switching" ? describe(candidate_) : Json()},
-                         {"failure", programs_switch_.detail.empty() ? Json() : programs_switch_.describe()}});
+  return job_runner_.save({{"format", kFormat},
+                           {"configured", configured_},
+                           {"game", game_},
+                           {"pulled", pulled_},
+                           {"programs", describe(programs_)},
+                           {"candidate", programs_switch_.step == "switching" ? describe(candidate_) : Json()},
+                           {"failure", programs_switch_.detail.empty() ? Json() : programs_switch_.describe()}});
 }
 
-Result<> Images::check(Chore chore, const std::string& image) const {
-  if (!workshop_.can(chore)) {
+Result<> Images::check(JobKind kind, const std::string& image) const {
+  if (!job_runner_.can(kind)) {
     return Error{
-        cat("the node's config has no ", chore == Chore::pull_image ? "image.pullCommand" : "selfUpdate.command"),
+        cat("the node's config has no ", kind == JobKind::pull_image ? "image.pullCommand" : "selfUpdate.command"),
         "unsupported_request"};
   }
   if (Result<> allowed = host_.may_switch(); !allowed) return allowed;
-  if (workshop_.allows(chore, image)) return {};
+  if (job_runner_.allows(kind, image)) return {};
   return Error{cat("the node's config does not list that image's repository in ",
-                   chore == Chore::pull_image ? "image.allow" : "selfUpdate.allow"),
+                   kind == JobKind::pull_image ? "image.allow" : "selfUpdate.allow"),
                "image_not_allowed"};
 }
 
@@ -115,9 +115,10 @@ void Images::end(Switch& which, std::string_view outcome, const std::string& pro
 }
 
 wire::Reply Images::switch_game(const std::string& image, bool pulls) {
-  if (const Result<> allowed = check(Chore::pull_image, image); !allowed) return allowed.error();
+  if (const Result<> allowed = check(JobKind::pull_image, image); !allowed) return allowed.error();
   if (pulls) {
-    workshop_.run({Chore::pull_image, random_.uuid(), image}, [this](const auto& outcome) { game_pulled(outcome); });
+    job_runner_.run({JobKind::pull_image, random_.uuid(), image},
+                    [this](const auto& outcome) { game_pulled(outcome); });
   } else if (image == configured_ || image == game_ || !Json(pulled_).find("image", image).is_null()) {
     soon_.after(0ms, [this] { use_game(); });
   } else {
@@ -127,7 +128,7 @@ wire::Reply Images::switch_game(const std::string& image, bool pulls) {
   return Json{{"image", image}, {"step", game_switch_.step}};
 }
 
-void Images::game_pulled(const Workshop::Outcome& outcome) {
+void Images::game_pulled(const JobRunner::Outcome& outcome) {
   if (!outcome.problem.empty()) return end(game_switch_, "pull_failed", outcome.problem);
   std::erase_if(pulled_, [this](const Json& one) { return one["image"] == game_switch_.image; });
   if (pulled_.size() >= kRememberedPulls) pulled_.erase(pulled_.begin());
@@ -143,24 +144,24 @@ void Images::use_game() {
 }
 
 wire::Reply Images::switch_programs(const std::string& image, bool pulls) {
-  if (const Result<> allowed = check(Chore::pull_programs, image); !allowed) return allowed.error();
+  if (const Result<> allowed = check(JobKind::pull_programs, image); !allowed) return allowed.error();
   if (!pulls) {
     return image == programs_.image ? wire::Reply(Json{{"image", image}, {"step", "unchanged"}}) : image_missing();
   }
   candidate_ = {random_.uuid(), image};
-  workshop_.run({Chore::pull_programs, candidate_.job, image},
-                [this](const auto& outcome) { programs_pulled(outcome); });
+  job_runner_.run({JobKind::pull_programs, candidate_.job, image},
+                  [this](const auto& outcome) { programs_pulled(outcome); });
   begin(programs_switch_, {image, "pulling"});
   return Json{{"image", image}, {"step", "pulling"}};
 }
 
-void Images::programs_pulled(const Workshop::Outcome& outcome) {
+void Images::programs_pulled(const JobRunner::Outcome& outcome) {
   if (!outcome.problem.empty()) return end(programs_switch_, "pull_failed", outcome.problem);
-  if (workshop_.are_our_programs(candidate_.job)) return end(programs_switch_, "unchanged");
+  if (job_runner_.are_our_programs(candidate_.job)) return end(programs_switch_, "unchanged");
   programs_switch_.step = "switching";
   if (const Result<> saved = save(); !saved) return end(programs_switch_, "failed", saved.error().message);
   host_.changed();
-  workshop_.try_programs(candidate_.job);
+  job_runner_.try_programs(candidate_.job);
 }
 
 }  // namespace fleet::node

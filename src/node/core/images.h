@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/scheduler.h"
-#include "node/core/workshop.h"
+#include "node/core/job_runner.h"
 #include "wire/requests.h"
 
 namespace fleet::node {
@@ -24,10 +24,10 @@ class Images {
   struct Host {
     std::function<Result<>()> may_switch;
     Task changed;
-    std::function<void(const Note&)> note;
+    std::function<void(const LogEntry&)> note;
   };
 
-  Images(Scheduler& scheduler, Workshop& workshop, const Start& start, Host host, uint64_t seed);
+  Images(Scheduler& scheduler, JobRunner& job_runner, const Start& start, Host host, uint64_t seed);
 
   void start();
   wire::Reply switch_game(const std::string& image, bool pulls);
@@ -54,15 +54,15 @@ class Images {
     std::string image{kNoImage};
   };
 
-  Result<> check(Chore chore, const std::string& image) const;
+  Result<> check(JobKind kind, const std::string& image) const;
   void begin(Switch& which, Switch now);
   void end(Switch& which, std::string_view outcome, const std::string& problem = "");
-  void game_pulled(const Workshop::Outcome& outcome);
+  void game_pulled(const JobRunner::Outcome& outcome);
   void use_game();
-  void programs_pulled(const Workshop::Outcome& outcome);
+  void programs_pulled(const JobRunner::Outcome& outcome);
   Result<> save() const;
 
-  Workshop& workshop_;
+  JobRunner& job_runner_;
   Host host_;
   Random random_;
   const std::string configured_;

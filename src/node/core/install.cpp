@@ -8,7 +8,7 @@ namespace fleet::node {
 
 namespace {
 
-Result<std::string> build_in(const Workshop::Outcome& outcome) {
+Result<std::string> build_in(const JobRunner::Outcome& outcome) {
   if (!outcome.problem.empty()) return Error{outcome.problem};
   const auto last = std::find_if(outcome.last_lines.rbegin(), outcome.last_lines.rend(),
                                  [](const std::string& line) { return is_digits(trim(line), 1, 20); });
@@ -42,21 +42,21 @@ Json read_progress(std::string_view line) {
   return {{"percent", percent <= 100 ? percent : std::nullopt}, {"message", wire::as_detail(trim(line))}};
 }
 
-Install::Install(Scheduler& scheduler, Workshop& workshop, Host host, uint64_t seed)
+Install::Install(Scheduler& scheduler, JobRunner& job_runner, Host host, uint64_t seed)
     : scheduler_(scheduler),
-      workshop_(workshop),
+      job_runner_(job_runner),
       host_(std::move(host)),
       random_(seed),
       polling_(scheduler),
       progress_(scheduler) {}
 
 void Install::start(const Task& build_known) {
-  if (workshop_.can(Chore::read_latest)) {
+  if (job_runner_.can(JobKind::read_latest)) {
     read_latest();
     polling_.every(kPollPeriod, [this] { read_latest(); });
   }
   if (const auto job =
-          workshop_.resume(Chore::install, [this](const Workshop::Outcome& outcome) { finish(outcome); })) {
+          job_runner_.resume(JobKind::install, [this](const JobRunner::Outcome& outcome) { finish(outcome); })) {
     begin(*job);
     return build_known();
   }
@@ -68,28 +68,28 @@ void Install::start(const Task& build_known) {
 }
 
 void Install::read_version(std::function<void(const std::string&)> then) {
-  if (!workshop_.can(Chore::install)) {
+  if (!job_runner_.can(JobKind::install)) {
     build_ = "0";  // The game's files are the operator's to see to.
     return then("");
   }
-  workshop_.run({Chore::read_version, random_.uuid()},
-                [this, then = std::move(then), number = ++version_reads_](const Workshop::Outcome& outcome) {
-                  if (number != version_reads_) return;
-                  const auto build = build_in(outcome);
-                  build_ = build ? *build : "";
-                  then(build ? "" : "install.versionCommand: " + build.error().message);
-                });
+  job_runner_.run({JobKind::read_version, random_.uuid()},
+                  [this, then = std::move(then), number = ++version_reads_](const JobRunner::Outcome& outcome) {
+                    if (number != version_reads_) return;
+                    const auto build = build_in(outcome);
+                    build_ = build ? *build : "";
+                    then(build ? "" : "install.versionCommand: " + build.error().message);
+                  });
 }
 
 void Install::check_latest() {
-  if (!workshop_.can(Chore::read_latest) || scheduler_.now() < checked_at_ + kCheckGap) return;
+  if (!job_runner_.can(JobKind::read_latest) || scheduler_.now() < checked_at_ + kCheckGap) return;
   checked_at_ = scheduler_.now();
   read_latest();
 }
 
 void Install::read_latest() {
   if (std::exchange(is_reading_latest_, true)) return;
-  workshop_.run({Chore::read_latest, random_.uuid()}, [this](const Workshop::Outcome& outcome) {
+  job_runner_.run({JobKind::read_latest, random_.uuid()}, [this](const JobRunner::Outcome& outcome) {
     is_reading_latest_ = false;
     const auto build = build_in(outcome);
     if (!build) return host_.note({Level::warn, "install.latestVersionCommand: " + build.error().message});
@@ -113,10 +113,11 @@ void Install::update_if_due() {
 }
 
 Result<std::string> Install::update(const std::string& mode, bool is_automatic) {
-  if (!workshop_.can(Chore::install)) return Error{"the node's config has no install.command", "unsupported_request"};
+  if (!job_runner_.can(JobKind::install))
+    return Error{"the node's config has no install.command", "unsupported_request"};
   if (const Result<> allowed = host_.may_update(); !allowed) return allowed.error();
-  const Job job{Chore::install, random_.uuid(), mode, is_automatic};
-  workshop_.run(job, [this](const Workshop::Outcome& outcome) { finish(outcome); });
+  const Job job{JobKind::install, random_.uuid(), mode, is_automatic};
+  job_runner_.run(job, [this](const JobRunner::Outcome& outcome) { finish(outcome); });
   begin(job);
   return job.id;
 }
@@ -131,12 +132,12 @@ void Install::begin(const Job& job) {
 }
 
 void Install::report_progress() {
-  const std::string line = workshop_.last_line(update_->job);
+  const std::string line = job_runner_.last_line(update_->job);
   if (std::exchange(last_line_, line) == line) return;
   host_.progress(Json{{"type", "cs2_update_progress"}, {"update_id", update_->job.id}}.merge(read_progress(line)));
 }
 
-void Install::finish(const Workshop::Outcome& outcome) {
+void Install::finish(const JobRunner::Outcome& outcome) {
   report_progress();
   progress_.cancel();
   read_version([this, outcome](const std::string& no_version) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/scheduler.h"
-#include "node/core/workshop.h"
+#include "node/core/job_runner.h"
 
 namespace fleet::node {
 
@@ -17,10 +17,10 @@ class Install {
     std::function<Result<>()> may_update;
     Task changed;
     std::function<void(const Json& frame)> progress;
-    std::function<void(const Note&)> note;
+    std::function<void(const LogEntry&)> note;
   };
 
-  Install(Scheduler& scheduler, Workshop& workshop, Host host, uint64_t seed);
+  Install(Scheduler& scheduler, JobRunner& job_runner, Host host, uint64_t seed);
 
   void start(const Task& build_known);
   Result<std::string> update(const std::string& mode, bool is_automatic = false);  // Gives its id.
@@ -44,10 +44,10 @@ class Install {
   void read_latest();
   void begin(const Job& job);
   void report_progress();
-  void finish(const Workshop::Outcome& outcome);
+  void finish(const JobRunner::Outcome& outcome);
 
   Scheduler& scheduler_;
-  Workshop& workshop_;
+  JobRunner& job_runner_;
   Host host_;
   Random random_;
   std::string build_;

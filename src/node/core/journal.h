@@ -8,7 +8,7 @@ namespace fleet::node {
 class Journal {
  public:
   // How far a launch's events have come, each as the number of the first that has not.
-  struct Mark {
+  struct Position {
     int64_t taken = 0;
     int64_t stored = 0;
     size_t unstored_bytes = 0;
@@ -16,7 +16,7 @@ class Journal {
 
   virtual ~Journal() = default;
 
-  virtual std::optional<Mark> mark(const wire::LaunchId& id) const = 0;               // Nothing before its first event.
+  virtual std::optional<Position> position(const wire::LaunchId& id) const = 0;       // Nothing before its first event.
   virtual void append(const wire::LaunchId& id, int64_t seq, std::string event) = 0;  // In order.
   virtual void close(const wire::LaunchId& id) = 0;                                   // It has had its last.
 };

@@ -12,7 +12,7 @@ namespace fleet::node {
 // What the node's rules need of the machine. The simulation has its own. No callback comes from inside a call.
 class Machine {
  public:
-  struct Ending {
+  struct AgentExit {
     std::optional<ExitStatus> status;  // Nothing, if nobody saw how.
     std::vector<std::string> last_lines;
     // From an agent that ran its command once, if that has ended.
@@ -33,11 +33,11 @@ class Machine {
   virtual void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) = 0;
   virtual void keep_only(const std::set<std::string>& builds) = 0;
 
-  virtual Result<ProcessId> start(const Tenant& tenant, const wire::Order& order) = 0;
+  virtual Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) = 0;
   // Calls back once its agent, which an earlier run of the node may have started, and all of that one's have gone.
-  virtual void watch(const Tenant& tenant, std::function<void(const Ending&)> ended) = 0;
-  virtual void ask_to_leave(const Tenant& tenant) = 0;
-  virtual void terminate(const Tenant& tenant, bool by_force) = 0;
+  virtual void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) = 0;
+  virtual void ask_to_leave(const SlotOccupant& occupant) = 0;
+  virtual void terminate(const SlotOccupant& occupant, bool by_force) = 0;
 };
 
 }  // namespace fleet::node

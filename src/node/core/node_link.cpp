@@ -12,7 +12,7 @@ namespace fleet::node {
 
 using Lane = Outbox::Lane;
 
-NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, Workshop& workshop, Journal& journal, State earlier,
+NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, JobRunner& job_runner, Journal& journal, State earlier,
                    Host host, uint64_t seed)
     : scheduler_(scheduler),
       machine_(machine),
@@ -35,36 +35,36 @@ NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, Workshop& workshop, J
                 receipt_.at(receipt_asked_at_ + kReceiptGap, [this] { ask_for_receipt(); });
               }),
       slots_(scheduler, machine, host_.config, host_.spare_ports, std::move(earlier),
-             {.admit = [this](const wire::Order& order) { return admit(order); },
+             {.admit = [this](const wire::StartRequest& start_request) { return admit(start_request); },
               .launched =
-                  [this](const Tenant& tenant) {
-                    if (tenant.run) games_.try_emplace(tenant.id, game_context_, tenant, false);
+                  [this](const SlotOccupant& occupant) {
+                    if (occupant.run) games_.try_emplace(occupant.id, game_context_, occupant, false);
                   },
               .changed = [this](const std::string& slot) { slot_changed(slot); },
               .exited = [this](const wire::LaunchExit& exit) { exited(exit); },
               .note = host_.note}),
       game_context_{scheduler, slots_, journal, [this](const Json& frame) { relay(frame); }, host_.note},
-      install_(scheduler, workshop,
+      install_(scheduler, job_runner,
                {.updates_itself = [this] { return slots_.config().auto_update; },
                 .may_update = [this] { return may_update_install(); },
                 .changed = [this] { upkeep_changed(); },
                 .progress = [this](const Json& frame) { outbox_.put(Lane::update_progress, "", frame); },
                 .note = host_.note},
                seed + 1),
-      images_(scheduler, workshop, host_.images,
+      images_(scheduler, job_runner, host_.images,
               {[this] { return may_begin_maintenance(); }, [this] { upkeep_changed(); }, host_.note}, seed + 2),
       first_dial_(scheduler),
       review_(scheduler),
       backlog_{{"servers", Json::array()}, {"server_count", 0}, {"event_count", 0}, {"reason", nullptr}},
       receipt_(scheduler) {
-  for (const auto& [slot, tenant] : slots_.state().tenants) {
-    if (tenant.run) games_.try_emplace(tenant.id, game_context_, tenant, true);
+  for (const auto& [slot, occupant] : slots_.state().occupants) {
+    if (occupant.run) games_.try_emplace(occupant.id, game_context_, occupant, true);
   }
 }
 
 void NodeLink::start() {
   const Task dial = [this] { dialler_.start(); };
-  first_dial_.after(kVersionPatience, dial);
+  first_dial_.after(kVersionTimeout, dial);
   images_.start();
   install_.start([this, dial] {
     if (first_dial_.armed()) first_dial_.after(0ms, dial);
@@ -80,7 +80,7 @@ void NodeLink::stop(const std::string& signal, Task gone) {
   });
 }
 
-Game* NodeLink::game(const wire::LaunchId& id) {
+GameRun* NodeLink::game(const wire::LaunchId& id) {
   const auto found = games_.find(id);
   return found == games_.end() ? nullptr : &found->second;
 }
@@ -119,8 +119,8 @@ Json NodeLink::hello() {
   for (const SlotConfig& slot : config.slots) {
     reported_slots_[slot.id] = to_json(hello.slots.emplace_back(slots_.status(slot.id)));
   }
-  for (const auto& [slot, tenant] : slots_.state().tenants) {
-    if (config.find(slot) == nullptr && !tenant.run) hello.former_slots.push_back(slots_.status(slot));
+  for (const auto& [slot, occupant] : slots_.state().occupants) {
+    if (config.find(slot) == nullptr && !occupant.run) hello.former_slots.push_back(slots_.status(slot));
   }
   exits_in_hello_.clear();
   unreceipted_exits_.clear();
@@ -156,7 +156,7 @@ void NodeLink::welcome() {
 
 void NodeLink::exited(const wire::LaunchExit& exit) {
   report_exit(exit);
-  if (Game* ended = game(exit.launch)) {
+  if (GameRun* ended = game(exit.launch)) {
     ended->end([this, id = exit.launch] {
       game_context_.journal.close(id);
       games_.erase(id);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node/core/game.h"
+#include "node/core/game_run.h"
 #include "node/core/images.h"
 #include "node/core/install.h"
 #include "node/core/outbox.h"
@@ -24,8 +24,8 @@ class NodeLink {
                                                       .member = "node",
                                                       .protocol = wire::kNodeProtocolVersion,
                                                       .meanwhile = "the games run on"};
-  static constexpr Millis kVersionPatience = 5s;  // For which the first hello waits to say which build is installed.
-  static constexpr Millis kReceiptGap = 1500ms;   // Between the pings that show that exits have been read.
+  static constexpr Millis kVersionTimeout = 5s;  // For which the first hello waits to say which build is installed.
+  static constexpr Millis kReceiptGap = 1500ms;  // Between the pings that show that exits have been read.
   static constexpr size_t kDemosInHello = 50;
 
   using Respond = discovery::Dialler::Respond;
@@ -35,7 +35,7 @@ class NodeLink {
     Config config;
     PortRange spare_ports;
     discovery::Dialler::Dial dial;
-    std::function<void(const Note&)> note;
+    std::function<void(const LogEntry&)> note;
     Sha256 sha256 = [](std::string_view) { return std::string(); };
     std::function<std::optional<Run>()> new_run = [] {
       return std::nullopt;
@@ -53,7 +53,7 @@ class NodeLink {
     Task changed = [] {};  // The slots, the config or the upkeep.
   };
 
-  NodeLink(Scheduler& scheduler, Machine& machine, Workshop& workshop, Journal& journal, State earlier, Host host,
+  NodeLink(Scheduler& scheduler, Machine& machine, JobRunner& job_runner, Journal& journal, State earlier, Host host,
            uint64_t seed);
 
   void start();
@@ -64,7 +64,7 @@ class NodeLink {
   const Slots& slots() const { return slots_; }
   const Install& install() const { return install_; }
   const Images& images() const { return images_; }
-  Game* game(const wire::LaunchId& id);
+  GameRun* game(const wire::LaunchId& id);
   wire::NodeStatus status();
 
   void report_status();                 // If it has changed.
@@ -85,7 +85,7 @@ class NodeLink {
 
   // node_requests.cpp
   std::string_view maintenance() const;
-  Result<> admit(const wire::Order& order);
+  Result<> admit(const wire::StartRequest& start_request);
   Result<> may_begin_maintenance() const;
   Result<> may_update_install() const;
   void answer(const Json& frame, const Respond& respond);
@@ -105,8 +105,8 @@ class NodeLink {
   discovery::Dialler dialler_;
   Outbox outbox_;
   Slots slots_;
-  const Game::Context game_context_;
-  std::map<wire::LaunchId, Game> games_;
+  const GameRun::Context game_context_;
+  std::map<wire::LaunchId, GameRun> games_;
   Install install_;
   Images images_;
   Timer first_dial_;

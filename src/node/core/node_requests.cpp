@@ -54,15 +54,15 @@ Result<> NodeLink::may_begin_maintenance() const {
 
 Result<> NodeLink::may_update_install() const {
   if (Result<> allowed = may_begin_maintenance(); !allowed) return allowed;
-  return slots_.state().tenants.empty() ? Result<>()
-                                        : Error{"the game is updated only while every slot is idle", "slots_held"};
+  return slots_.state().occupants.empty() ? Result<>()
+                                          : Error{"the game is updated only while every slot is idle", "slots_held"};
 }
 
-Result<> NodeLink::admit(const wire::Order& order) {
+Result<> NodeLink::admit(const wire::StartRequest& start_request) {
   if (Result<> allowed = may_begin_maintenance(); !allowed) return allowed;
   report_status();  // The disk may have filled, or have been cleared.
   if (const std::string why = machine_.status().unavailable; !why.empty()) return Error{why, "node_unavailable"};
-  return order.launch ? install_.admit_launch() : Result<>();
+  return start_request.launch ? install_.admit_launch() : Result<>();
 }
 
 void NodeLink::answer(const Json& frame, const Respond& respond) {
@@ -85,10 +85,10 @@ void NodeLink::answer(const Json& frame, const Respond& respond) {
 }
 
 void NodeLink::start_server(const Json& frame, const Respond& respond) {
-  auto order = read_request(frame, wire::read_order);
-  if (!order) return respond(order.error());
+  auto start_request = read_request(frame, wire::read_start_request);
+  if (!start_request) return respond(start_request.error());
   std::optional<Run> run;
-  if (const auto& launch = order->launch) {
+  if (const auto& launch = start_request->launch) {
     run = host_.new_run();
     if (!run) return respond(Error{"the node's config has no launch.command", "cs2_not_installed"});
     run->match_id = launch->match_id;
@@ -96,7 +96,7 @@ void NodeLink::start_server(const Json& frame, const Respond& respond) {
     run->idle_limit = launch->idle_limit;
     if (!run->has_plugin) run->commands = launch->commands;
   }
-  slots_.start(*order, std::move(run), [respond, id = order->id](const Result<std::string>& slot) {
+  slots_.start(*start_request, std::move(run), [respond, id = start_request->id](const Result<std::string>& slot) {
     respond(slot ? wire::Reply(Json{{"allocation_id", id}, {"slot_id", *slot}}) : slot.error());
   });
 }

@@ -16,14 +16,14 @@ double at_least_one(size_t slots) { return static_cast<double>(std::max<size_t>(
 }  // namespace
 
 // Of the bytes, logs have 16 MiB and 256 KiB a second, and half as much is left for replies.
-Outbox::Budgets::Budgets(size_t slots)
+Outbox::RateLimits::RateLimits(size_t slots)
     : bytes(within((8 + at_least_one(slots)) * kMiB, (128 + (16 * at_least_one(slots))) * kKiB)),
       states(within(64 + (32 * at_least_one(slots)), 2 + at_least_one(slots))),
       relays(within(16 * at_least_one(slots), at_least_one(slots))),
       update_progress(within(50, 10)),
       demo_progress(within(10, 2)) {}
 
-TokenBucket& Outbox::Budgets::of(Lane lane) {
+TokenBucket& Outbox::RateLimits::of(Lane lane) {
   switch (lane) {
     case Lane::relays: return relays;
     case Lane::update_progress: return update_progress;
@@ -37,15 +37,15 @@ Outbox::Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<
 
 void Outbox::start_over(size_t slots) {
   queues_ = {};
-  budgets_ = Budgets(slots_ = slots);
+  budgets_ = RateLimits(slots_ = slots);
 }
 
 // A controller may count by the slots of the hello, or by those of now.
 void Outbox::resize(size_t slots) {
   if (slots >= slots_) return;
-  Budgets smaller(slots_ = slots);
-  for (const auto bucket : {&Budgets::bytes, &Budgets::states, &Budgets::relays}) {
-    for (Budgets* one : {&smaller, &budgets_}) (one->*bucket).take(scheduler_.now(), 0);
+  RateLimits smaller(slots_ = slots);
+  for (const auto bucket : {&RateLimits::bytes, &RateLimits::states, &RateLimits::relays}) {
+    for (RateLimits* one : {&smaller, &budgets_}) (one->*bucket).take(scheduler_.now(), 0);
     (smaller.*bucket).charge((budgets_.*bucket).used());
   }
   budgets_ = smaller;
@@ -53,13 +53,13 @@ void Outbox::resize(size_t slots) {
 
 void Outbox::put(Lane lane, const std::string& key, const Json& frame) {
   Queue& queue = queues_[static_cast<size_t>(lane)];
-  if (queue.frames.insert_or_assign(key, RawJson{frame.dump()}).second) queue.order.push_back(key);
+  if (queue.frames.insert_or_assign(key, RawJson{frame.dump()}).second) queue.start_request.push_back(key);
   flush();
 }
 
 void Outbox::withdraw(Lane lane, const std::string& key) {
   Queue& queue = queues_[static_cast<size_t>(lane)];
-  if (queue.frames.erase(key) > 0) std::erase(queue.order, key);
+  if (queue.frames.erase(key) > 0) std::erase(queue.start_request, key);
 }
 
 void Outbox::flush() {
@@ -78,12 +78,12 @@ void Outbox::flush() {
 
 Millis Outbox::send_from(Lane lane) {
   const Time now = scheduler_.now();
-  for (Queue& queue = queues_[static_cast<size_t>(lane)]; !queue.order.empty();) {
+  for (Queue& queue = queues_[static_cast<size_t>(lane)]; !queue.start_request.empty();) {
     Millis wait = dialler_.queued_bytes() > kBusySocketBytes ? 100ms : budgets_.bytes.take(now, 0);
     if (wait == 0ms) wait = budgets_.of(lane).take(now);
     if (wait > 0ms) return wait;
-    auto entry = queue.frames.extract(queue.order.front());
-    queue.order.pop_front();
+    auto entry = queue.frames.extract(queue.start_request.front());
+    queue.start_request.pop_front();
     budgets_.bytes.charge(static_cast<double>(entry.mapped().text.size()));
     dialler_.report(std::move(entry.mapped()));
     if (lane == Lane::exits) exit_sent_(entry.key());

@@ -26,12 +26,12 @@ class Outbox {
   static constexpr size_t kLanes = 6;
 
   struct Queue {
-    std::deque<std::string> order;
+    std::deque<std::string> start_request;
     std::map<std::string, RawJson> frames;
   };
 
-  struct Budgets {
-    explicit Budgets(size_t slots);
+  struct RateLimits {
+    explicit RateLimits(size_t slots);
     TokenBucket& of(Lane lane);
 
     TokenBucket bytes;
@@ -48,7 +48,7 @@ class Outbox {
   std::function<void(const std::string& key)> exit_sent_;
   std::array<Queue, kLanes> queues_;
   size_t slots_ = 0;
-  Budgets budgets_{0};
+  RateLimits budgets_{0};
   Time logs_free_at_;
   Timer timer_;
 };

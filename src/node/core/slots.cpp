@@ -16,19 +16,19 @@ Slots::Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange sp
       state_(std::move(earlier)),
       events_(std::move(events)) {
   std::erase_if(state_.exits, [&](const wire::LaunchExit& exit) { return exit.at + kExitLifetime < scheduler_.now(); });
-  for (auto& [slot, tenant] : state_.tenants) {
-    follow(tenant);
-    if (tenant.run && tenant.stop != Stop::now && config_.find(slot) == nullptr) {
-      tenant.stop = Stop::now;
-      tenant.verdict = LaunchEnd::slot_removed;
+  for (auto& [slot, occupant] : state_.occupants) {
+    follow(occupant);
+    if (occupant.run && occupant.stop != Stop::now && config_.find(slot) == nullptr) {
+      occupant.stop = Stop::now;
+      occupant.verdict = LaunchEnd::slot_removed;
     }
-    if (tenant.stop == Stop::now) terminate(tenant);
+    if (occupant.stop == Stop::now) terminate(occupant);
   }
 }
 
-const Tenant* Slots::find(const wire::LaunchId& id) const {
-  const auto found = std::ranges::find(state_.tenants, id, [](const auto& entry) { return entry.second.id; });
-  return found == state_.tenants.end() ? nullptr : &found->second;
+const SlotOccupant* Slots::find(const wire::LaunchId& id) const {
+  const auto found = std::ranges::find(state_.occupants, id, [](const auto& entry) { return entry.second.id; });
+  return found == state_.occupants.end() ? nullptr : &found->second;
 }
 
 wire::SlotStatus Slots::status(const std::string& slot) const {
@@ -38,59 +38,63 @@ wire::SlotStatus Slots::status(const std::string& slot) const {
   wire::SlotStatus status{
       .id = slot,
       .has_proven_token = config != nullptr && proven != proven_tokens_.end() && proven->second == config->token};
-  const auto found = state_.tenants.find(slot);
-  if (found == state_.tenants.end()) {
+  const auto found = state_.occupants.find(slot);
+  if (found == state_.occupants.end()) {
     status.reserved = config == nullptr || reservations_.contains(slot);
     return status;
   }
-  const Tenant& tenant = found->second;
-  const Presence presence = pending_.contains(slot) ? pending_.at(slot).presence : Presence();
-  const bool runs = tenant.run ? presence.is_ready : tenant.process.has_value();
-  status.state = tenant.stop == Stop::now ? stopping : runs ? running : starting;
-  status.launch = tenant.id;
-  status.role = tenant.role;
-  status.leaving = tenant.stop != Stop::unasked;
-  status.match_id = tenant.run ? tenant.run->match_id : "";
-  status.plugin_online = presence.is_online;
-  status.steam_id = presence.steam_id;
+  const SlotOccupant& occupant = found->second;
+  const GameStatus game_status = pending_.contains(slot) ? pending_.at(slot).game_status : GameStatus();
+  const bool runs = occupant.run ? game_status.is_ready : occupant.process.has_value();
+  status.state = occupant.stop == Stop::now ? stopping : runs ? running : starting;
+  status.launch = occupant.id;
+  status.role = occupant.role;
+  status.leaving = occupant.stop != Stop::unasked;
+  status.match_id = occupant.run ? occupant.run->match_id : "";
+  status.plugin_online = game_status.is_online;
+  status.steam_id = game_status.steam_id;
   return status;
 }
 
 // A game between two matches has let go of its ports, and after a change of the slots they may be any.
 bool Slots::is_free(uint16_t port) const {
   const auto was_given = [&](const auto& entry) { return std::ranges::count(entry.second.ports, port) > 0; };
-  return std::ranges::none_of(state_.tenants, was_given) && machine_.is_free(port);
+  return std::ranges::none_of(state_.occupants, was_given) && machine_.is_free(port);
 }
 
-Result<SlotConfig> Slots::admit(const wire::Order& order) {
-  if (find(order.id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
-  if (std::ranges::count(state_.used_ids, order.id) > 0) return Error{"that id has been used", "allocation_reused"};
-  if (const Result<> allowed = events_.admit(order); !allowed) return allowed.error();
+Result<SlotConfig> Slots::admit(const wire::StartRequest& start_request) {
+  if (find(start_request.id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
+  if (std::ranges::count(state_.used_ids, start_request.id) > 0)
+    return Error{"that id has been used", "allocation_reused"};
+  if (const Result<> allowed = events_.admit(start_request); !allowed) return allowed.error();
   std::string blocked;
   // The first, whose copy of the build is the likeliest to be there already.
   for (const SlotConfig& slot : config_.slots) {
-    if (state_.tenants.contains(slot.id) || reservations_.contains(slot.id)) continue;
-    if (!order.launch || (is_free(slot.port) && is_free(slot.tv_port))) return slot;
+    if (state_.occupants.contains(slot.id) || reservations_.contains(slot.id)) continue;
+    if (!start_request.launch || (is_free(slot.port) && is_free(slot.tv_port))) return slot;
     blocked += cat(blocked.empty() ? ", or their ports are: " : " ", slot.id);
   }
   return Error{cat("all ", config_.slots.size(), " slots are taken", blocked), "no_free_slot"};
 }
 
-void Slots::start(wire::Order order, std::optional<Run> run, Started started) {
-  const Result<SlotConfig> slot = admit(order);
+void Slots::start(wire::StartRequest start_request, std::optional<Run> run, Started started) {
+  const Result<SlotConfig> slot = admit(start_request);
   if (!slot) return started(slot.error());
-  const wire::Build build = order.recipe.build;
-  Tenant& tenant = state_.tenants[slot->id] = {
-      .id = order.id, .slot = slot->id, .role = order.role, .build = build.sha256, .run = std::move(run)};
-  if (tenant.run) tenant.run->token = slot->token;
+  const wire::Build build = start_request.server_template.build;
+  SlotOccupant& occupant = state_.occupants[slot->id] = {.id = start_request.id,
+                                                         .slot = slot->id,
+                                                         .role = start_request.role,
+                                                         .build = build.sha256,
+                                                         .run = std::move(run)};
+  if (occupant.run) occupant.run->token = slot->token;
   if (const Result<> saved = machine_.save(state_); !saved) {
-    state_.tenants.erase(slot->id);
+    state_.occupants.erase(slot->id);
     return started(Error{saved.error().message, "node_unavailable"});
   }
-  pending_of(tenant).order = std::move(order);
-  pending_of(tenant).started = std::move(started);
+  pending_of(occupant).start_request = std::move(start_request);
+  pending_of(occupant).started = std::move(started);
   events_.changed(slot->id);
-  if (build.url.empty()) return launch(tenant);
+  if (build.url.empty()) return launch(occupant);
   if (!fetching_.insert(build.sha256).second) return;
   machine_.fetch(build, [this, hash = build.sha256](const Result<>& outcome) { fetched(hash, outcome); });
 }
@@ -99,10 +103,10 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   fetching_.erase(hash);
   std::vector<std::string> waiting;
   for (const auto& [slot, pending] : pending_) {
-    if (pending.order && pending.order->recipe.build.sha256 == hash) waiting.push_back(slot);
+    if (pending.start_request && pending.start_request->server_template.build.sha256 == hash) waiting.push_back(slot);
   }
   for (const std::string& slot : waiting) {
-    outcome ? launch(state_.tenants.at(slot))
+    outcome ? launch(state_.occupants.at(slot))
             : vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
   }
   tidy_builds();
@@ -124,80 +128,82 @@ Result<std::vector<uint16_t>> Slots::choose_ports(const SlotConfig& slot, size_t
   return Error{cat("it needs ", count, " ports, and ", ports.size(), " of the node's --ports are free")};
 }
 
-void Slots::launch(Tenant& tenant) {
-  Pending& pending = pending_of(tenant);
-  const wire::Order order = *std::exchange(pending.order, std::nullopt);
-  const SlotConfig& slot = *config_.find(tenant.slot);
-  auto ports = tenant.run ? std::vector{slot.port, slot.tv_port} : choose_ports(slot, order.recipe.ports.size());
-  if (ports) tenant.ports = std::move(*ports);
-  const Result<ProcessId> process = ports ? machine_.start(tenant, order) : ports.error();
-  if (!process) return vacate(tenant.slot, {.reason = LaunchEnd::launch_failed, .detail = process.error().message});
-  tenant.process = *process;
+void Slots::launch(SlotOccupant& occupant) {
+  Pending& pending = pending_of(occupant);
+  const wire::StartRequest start_request = *std::exchange(pending.start_request, std::nullopt);
+  const SlotConfig& slot = *config_.find(occupant.slot);
+  auto ports = occupant.run ? std::vector{slot.port, slot.tv_port}
+                            : choose_ports(slot, start_request.server_template.ports.size());
+  if (ports) occupant.ports = std::move(*ports);
+  const Result<ProcessId> process = ports ? machine_.start(occupant, start_request) : ports.error();
+  if (!process) return vacate(occupant.slot, {.reason = LaunchEnd::launch_failed, .detail = process.error().message});
+  occupant.process = *process;
   save();
-  follow(tenant);
-  events_.note({Level::info, cat("started ", tenant.name(), " in slot ", tenant.slot, " as pid ", process->pid)});
-  events_.launched(tenant);
-  if (tenant.run) return;
-  events_.changed(tenant.slot);
-  std::exchange(pending.started, nullptr)(tenant.slot);
+  follow(occupant);
+  events_.note({Level::info, cat("started ", occupant.name(), " in slot ", occupant.slot, " as pid ", process->pid)});
+  events_.launched(occupant);
+  if (occupant.run) return;
+  events_.changed(occupant.slot);
+  std::exchange(pending.started, nullptr)(occupant.slot);
 }
 
-void Slots::follow(const Tenant& tenant) {
-  machine_.watch(tenant,
-                 [this, &tenant](const Machine::Ending& ending) { vacate(tenant.slot, exit_of(tenant, ending)); });
+void Slots::follow(const SlotOccupant& occupant) {
+  machine_.watch(occupant, [this, &occupant](const Machine::AgentExit& ending) {
+    vacate(occupant.slot, exit_of(occupant, ending));
+  });
 }
 
-void Slots::report(const wire::LaunchId& id, const Presence& presence) {
-  Tenant* tenant = tenant_of(id);
-  if (tenant == nullptr) return;
-  Pending& pending = pending_of(*tenant);
-  if (std::exchange(pending.presence, presence) == presence) return;
-  Run& run = *tenant->run;
-  if (presence.is_ready && run.has_plugin && !run.token.empty()) proven_tokens_[tenant->slot] = run.token;
-  if (presence.is_ready && !std::exchange(run.was_ready, true)) {
+void Slots::report(const wire::LaunchId& id, const GameStatus& game_status) {
+  SlotOccupant* occupant = occupant_of(id);
+  if (occupant == nullptr) return;
+  Pending& pending = pending_of(*occupant);
+  if (std::exchange(pending.game_status, game_status) == game_status) return;
+  Run& run = *occupant->run;
+  if (game_status.is_ready && run.has_plugin && !run.token.empty()) proven_tokens_[occupant->slot] = run.token;
+  if (game_status.is_ready && !std::exchange(run.was_ready, true)) {
     run.commands.clear();
     save();
   }
-  if (presence.has_started && pending.started) std::exchange(pending.started, nullptr)(tenant->slot);
-  events_.changed(tenant->slot);
+  if (game_status.has_started && pending.started) std::exchange(pending.started, nullptr)(occupant->slot);
+  events_.changed(occupant->slot);
 }
 
 void Slots::stop(const wire::LaunchId& id, Stop how, Stopped stopped) {
-  Tenant* tenant = tenant_of(id);
-  if (tenant == nullptr) {
+  SlotOccupant* occupant = occupant_of(id);
+  if (occupant == nullptr) {
     remember(id);  // Its start may still be on its way.
     save();
     return stopped(Error{"no server has that id", "unknown_allocation"});
   }
-  Pending& pending = pending_of(*tenant);
-  if (pending.order) {
+  Pending& pending = pending_of(*occupant);
+  if (pending.start_request) {
     pending.stopped.push_back(std::move(stopped));
-    return vacate(tenant->slot, {.reason = LaunchEnd::requested});
+    return vacate(occupant->slot, {.reason = LaunchEnd::requested});
   }
-  if (how > tenant->stop) {
-    tenant->stop = how;
-    how == Stop::now ? terminate(*tenant) : machine_.ask_to_leave(*tenant);
+  if (how > occupant->stop) {
+    occupant->stop = how;
+    how == Stop::now ? terminate(*occupant) : machine_.ask_to_leave(*occupant);
     save();
-    events_.changed(tenant->slot);
+    events_.changed(occupant->slot);
   }
   how == Stop::now ? pending.stopped.push_back(std::move(stopped)) : stopped({});
 }
 
 void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& detail) {
-  Tenant* tenant = tenant_of(id);
-  if (tenant == nullptr || tenant->stop == Stop::now) return;
-  tenant->verdict = verdict;
-  tenant->detail = detail;
+  SlotOccupant* occupant = occupant_of(id);
+  if (occupant == nullptr || occupant->stop == Stop::now) return;
+  occupant->verdict = verdict;
+  occupant->detail = detail;
   stop(id, Stop::now, [](const Result<>&) {});
 }
 
-void Slots::terminate(const Tenant& tenant) {
-  machine_.terminate(tenant, false);
-  Pending& pending = pending_of(tenant);
-  pending.kill.after(kKillAfter, [this, &tenant, &pending] {
-    machine_.terminate(tenant, true);
-    pending.kill.every(kAnswerAfterKill, [this, &tenant, &pending] {
-      machine_.terminate(tenant, true);
+void Slots::terminate(const SlotOccupant& occupant) {
+  machine_.terminate(occupant, false);
+  Pending& pending = pending_of(occupant);
+  pending.kill.after(kKillAfter, [this, &occupant, &pending] {
+    machine_.terminate(occupant, true);
+    pending.kill.every(kAnswerAfterKill, [this, &occupant, &pending] {
+      machine_.terminate(occupant, true);
       for (const Stopped& stopped : std::exchange(pending.stopped, {})) {
         stopped(Error{"it has outlived SIGKILL", "failed"});
       }
@@ -208,22 +214,22 @@ void Slots::terminate(const Tenant& tenant) {
 void Slots::vacate(std::string slot, wire::LaunchExit exit) {
   exit.detail = wire::as_detail(redacted(exit.detail));
   for (std::string& line : exit.last_lines) line = redacted(line);
-  const Tenant tenant = std::move(state_.tenants.extract(slot).mapped());
+  const SlotOccupant occupant = std::move(state_.occupants.extract(slot).mapped());
   const auto pending = pending_.extract(slot);
   exit.slot = std::move(slot);
-  exit.launch = tenant.id;
+  exit.launch = occupant.id;
   exit.at = scheduler_.now();
   state_.exits.push_back(exit);
   if (state_.exits.size() > kMaxUnsentExits) state_.exits.pop_front();
-  remember(tenant.id);
+  remember(occupant.id);
   save();
 
   const std::string how = cat(name_of(exit.reason, wire::kLaunchEnds), exit.detail.empty() ? "" : ": ", exit.detail);
   events_.note({exit.reason <= LaunchEnd::idle_empty ? Level::info : Level::warn,
-                cat(tenant.name(), " has left slot ", exit.slot, " (", how, ")")});
+                cat(occupant.name(), " has left slot ", exit.slot, " (", how, ")")});
   events_.exited(exit);
   // A run's controller would not know a slot that is not in the config.
-  if (!tenant.run || config_.find(exit.slot) != nullptr) events_.changed(exit.slot);
+  if (!occupant.run || config_.find(exit.slot) != nullptr) events_.changed(exit.slot);
   tidy_builds();
   if (!pending) return;
   if (pending.mapped().started) pending.mapped().started(Error{how, "failed"});
@@ -251,7 +257,7 @@ void Slots::want_builds(std::set<std::string> hashes) {
 void Slots::tidy_builds() {
   if (!wanted_builds_) return;
   std::set<std::string> kept = *wanted_builds_;
-  for (const auto& [slot, tenant] : state_.tenants) kept.insert(tenant.build);
+  for (const auto& [slot, occupant] : state_.occupants) kept.insert(occupant.build);
   machine_.keep_only(kept);
 }
 

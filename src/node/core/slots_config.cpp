@@ -9,7 +9,7 @@ namespace fleet::node {
 
 Result<> Slots::reserve(const std::string& slot) {
   if (config_.find(slot) == nullptr) return Error{cat("there is no slot ", slot), "unknown_slot"};
-  if (state_.tenants.contains(slot)) return Error{cat("slot ", slot, " holds a server"), "slot_held"};
+  if (state_.occupants.contains(slot)) return Error{cat("slot ", slot, " holds a server"), "slot_held"};
   reservations_.try_emplace(slot, scheduler_).first->second.after(kReservation, [this, slot] {
     reservations_.erase(slot);
     events_.changed(slot);
@@ -20,12 +20,12 @@ Result<> Slots::reserve(const std::string& slot) {
 
 std::vector<std::string> Slots::held_against(const Config& config) const {
   std::vector<std::string> held;
-  for (const auto& [id, tenant] : state_.tenants) {
+  for (const auto& [id, occupant] : state_.occupants) {
     const SlotConfig* before = config_.find(id);
     const SlotConfig* after = config.find(id);
     const bool is_moved =
         before != nullptr && (after == nullptr || after->port != before->port || after->tv_port != before->tv_port);
-    const std::string token = tenant.run ? tenant.run->token : "";
+    const std::string token = occupant.run ? occupant.run->token : "";
     const auto takes_token = [&](const SlotConfig& other) {
       return !token.empty() && other.token == token && &other != after;
     };
@@ -38,7 +38,7 @@ Result<> Slots::configure(Config config, const Task& applied) {
   if (const auto held = held_against(config); !held.empty()) {
     return Error{"held slots would change: " + join(held, ", "), "slot_held"};
   }
-  if (config.controller != config_.controller && !state_.tenants.empty()) {
+  if (config.controller != config_.controller && !state_.occupants.empty()) {
     return Error{"the controller changes only while every slot is idle", "slots_held"};
   }
   if (const Result<> saved = config == config_ ? Result<>() : machine_.save(config); !saved) {
@@ -65,8 +65,8 @@ std::string Slots::redacted(std::string text) const {
     }
   };
   for (const SlotConfig& slot : config_.slots) hide(slot.token);
-  for (const auto& [slot, tenant] : state_.tenants) {
-    if (tenant.run) hide(tenant.run->token);
+  for (const auto& [slot, occupant] : state_.occupants) {
+    if (occupant.run) hide(occupant.run->token);
   }
   return text;
 }

@@ -32,43 +32,43 @@ Run read_run(const Field& field) {
 
 }  // namespace
 
-Json to_json(const Tenant& tenant) {
-  const std::optional<ProcessId>& process = tenant.process;
-  return {{"allocation_id", tenant.id},
-          {"slot", tenant.slot},
-          {"role", to_json(tenant.role)},
-          {"build", tenant.build},
-          {"ports", tenant.ports},
-          {"run", tenant.run ? describe_run(*tenant.run) : Json()},
-          {"stop", name_of(tenant.stop, kStops)},
-          {"verdict", name_of(tenant.verdict, wire::kLaunchEnds)},
-          {"detail", tenant.detail},
+Json to_json(const SlotOccupant& occupant) {
+  const std::optional<ProcessId>& process = occupant.process;
+  return {{"allocation_id", occupant.id},
+          {"slot", occupant.slot},
+          {"role", to_json(occupant.role)},
+          {"build", occupant.build},
+          {"ports", occupant.ports},
+          {"run", occupant.run ? describe_run(*occupant.run) : Json()},
+          {"stop", name_of(occupant.stop, kStops)},
+          {"verdict", name_of(occupant.verdict, wire::kLaunchEnds)},
+          {"detail", occupant.detail},
           {"process",
            process ? Json{{"boot", process->boot}, {"pid", process->pid}, {"started", process->started}} : Json()}};
 }
 
-Tenant read_tenant(const Field& field) {
-  Tenant tenant{.id = wire::read_launch_id(field),
-                .slot = wire::read_slot_id(field["slot"]),
-                .role = wire::read_role(field["role"]),
-                .build = field["build"].text(0, kMaxIdLength),
-                .stop = field["stop"].choice<Stop>(kStops),
-                .verdict = field["verdict"].choice<wire::LaunchEnd>(wire::kLaunchEnds),
-                .detail = wire::as_detail(field["detail"].json().text())};
-  if (const Field run = field["run"]) tenant.run = read_run(run);
+SlotOccupant read_occupant(const Field& field) {
+  SlotOccupant occupant{.id = wire::read_launch_id(field),
+                        .slot = wire::read_slot_id(field["slot"]),
+                        .role = wire::read_role(field["role"]),
+                        .build = field["build"].text(0, kMaxIdLength),
+                        .stop = field["stop"].choice<Stop>(kStops),
+                        .verdict = field["verdict"].choice<wire::LaunchEnd>(wire::kLaunchEnds),
+                        .detail = wire::as_detail(field["detail"].json().text())};
+  if (const Field run = field["run"]) occupant.run = read_run(run);
   for (const Field& port : field["ports"].items(wire::kMaxPorts)) {
-    tenant.ports.push_back(static_cast<uint16_t>(port.integer(1, UINT16_MAX)));
+    occupant.ports.push_back(static_cast<uint16_t>(port.integer(1, UINT16_MAX)));
   }
   if (const Field process = field["process"]) {
-    tenant.process = {process["boot"].text(0, kMaxIdLength), process["pid"].integer(1, INT32_MAX),
-                      process["started"].integer(0, INT64_MAX)};
+    occupant.process = {process["boot"].text(0, kMaxIdLength), process["pid"].integer(1, INT32_MAX),
+                        process["started"].integer(0, INT64_MAX)};
   }
-  return tenant;
+  return occupant;
 }
 
 Json to_json(const State& state) {
   return {{"format", State::kFormat},
-          {"servers", Json::array_of(state.tenants, [](const auto& entry) { return to_json(entry.second); })},
+          {"servers", Json::array_of(state.occupants, [](const auto& entry) { return to_json(entry.second); })},
           {"exits", Json::array_of(state.exits, [](const wire::LaunchExit& exit) { return to_json(exit); })},
           {"used_ids", Json::Array(state.used_ids.begin(), state.used_ids.end())}};
 }
@@ -81,8 +81,8 @@ Result<State> read_state(std::string_view text) {
     top["format"].integer(State::kFormat, State::kFormat);
     State state;
     for (const Field& one : top["servers"].items(SIZE_MAX)) {
-      Tenant tenant = read_tenant(one);
-      state.tenants[tenant.slot] = std::move(tenant);
+      SlotOccupant occupant = read_occupant(one);
+      state.occupants[occupant.slot] = std::move(occupant);
     }
     for (const Field& one : top["exits"].items(SIZE_MAX)) state.exits.push_back(wire::read_launch_exit(one));
     for (const Field& one : top["used_ids"].items(SIZE_MAX)) state.used_ids.push_back(one.id<wire::LaunchId>());

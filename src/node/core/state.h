@@ -29,7 +29,7 @@ struct Run {
 };
 
 // The launch that holds a slot.
-struct Tenant {
+struct SlotOccupant {
   wire::LaunchId id;
   std::string slot;
   wire::Role role;
@@ -48,13 +48,13 @@ struct Tenant {
 struct State {
   static constexpr int kFormat = 2;
 
-  wire::ByName<Tenant> tenants;         // By slot.
-  std::deque<wire::LaunchExit> exits;   // That no controller is known to have read, oldest first.
-  std::deque<wire::LaunchId> used_ids;  // The latest that may not start again.
+  wire::ByName<SlotOccupant> occupants;  // By slot.
+  std::deque<wire::LaunchExit> exits;    // That no controller is known to have read, oldest first.
+  std::deque<wire::LaunchId> used_ids;   // The latest that may not start again.
 };
 
-Json to_json(const Tenant& tenant);
-Tenant read_tenant(const Field& field);
+Json to_json(const SlotOccupant& occupant);
+SlotOccupant read_occupant(const Field& field);
 
 Json to_json(const State& state);
 Result<State> read_state(std::string_view text);  // Fails with the code `newer` for a later release's.

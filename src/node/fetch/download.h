@@ -1,7 +1,7 @@
 #pragma once
 
 #include "node/fetch/limits.h"
-#include "wire/recipe.h"
+#include "wire/server_template.h"
 
 namespace fleet::node {
 

@@ -7,7 +7,7 @@
 
 namespace fleet::node {
 
-Demos::Demos(io::Loop& main, Bin& bin, const std::string& state_dir, const std::set<wire::LaunchId>& live,
+Demos::Demos(io::Loop& main, Trash& trash, const std::string& state_dir, const std::set<wire::LaunchId>& live,
              Report report)
     : main_(main), report_(std::move(report)) {
   auto spool = worker_.started() ? artifacts::Spool::open(state_dir + "/demos") : worker_.started().error();
@@ -20,8 +20,8 @@ Demos::Demos(io::Loop& main, Bin& bin, const std::string& state_dir, const std::
     this->report("demo_removed", demo, {{"reason", reason}});
   };
   shelf_.emplace(std::move(*spool), state_dir, live,
-                 DemoShelf::Events{[this](const Demo& demo) { announce(demo); }, removed,
-                                   [&bin](const std::string& folder) { bin.discard(folder); }});
+                 DemoStore::Events{[this](const Demo& demo) { announce(demo); }, removed,
+                                   [&trash](const std::string& folder) { trash.discard(folder); }});
   on_worker([this] { look(); });
 }
 
@@ -35,7 +35,7 @@ void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsCon
     uploader_.reset();
     if (target) {
       uploader_.emplace(worker_.loop(),
-                        artifacts::Uploader::Target{*parse_demo_url(target->url), tls, target->limit_mbit, kPatience},
+                        artifacts::Uploader::Target{*parse_demo_url(target->url), tls, target->limit_mbit, kTimeout},
                         games_run_);
     }
     progress_.cancel();

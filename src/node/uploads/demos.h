@@ -1,24 +1,25 @@
 #pragma once
 
 #include "artifacts/uploader.h"
-#include "node/builds/bin.h"
+#include "node/builds/trash.h"
 #include "node/core/config.h"
-#include "node/core/demo_turns.h"
-#include "node/uploads/demo_shelf.h"
+#include "node/core/demo_retry_policy.h"
+#include "node/uploads/demo_store.h"
 #include "wire/requests.h"
 
 namespace fleet::node {
 
-// Lists, uploads and deletes the demos of a DemoShelf, on a thread of its own. Call it from the main loop, where its
+// Lists, uploads and deletes the demos of a DemoStore, on a thread of its own. Call it from the main loop, where its
 // frames and callbacks arrive too.
 class Demos {
  public:
   static constexpr Millis kLookPeriod = 1s;
-  static constexpr Millis kPatience = 2min;
+  static constexpr Millis kTimeout = 2min;
 
   using Report = std::function<void(const Json& frame)>;
 
-  Demos(io::Loop& main, Bin& bin, const std::string& state_dir, const std::set<wire::LaunchId>& live, Report report);
+  Demos(io::Loop& main, Trash& trash, const std::string& state_dir, const std::set<wire::LaunchId>& live,
+        Report report);
   ~Demos() { worker_.stop(); }
 
   void upload_to(const std::optional<DemoUpload>& target, const net::TlsContext& tls);
@@ -27,7 +28,7 @@ class Demos {
   void remove(const std::string& slot, const std::string& file, std::function<void(const wire::Reply&)> done);
 
  private:
-  using Demo = DemoShelf::Demo;
+  using Demo = DemoStore::Demo;
 
   void on_worker(Task task);
   void look();
@@ -46,9 +47,9 @@ class Demos {
   io::Worker worker_;  // All below belongs to it.
   std::optional<DemoUpload> target_;
   std::optional<artifacts::Uploader> uploader_;
-  DemoTurns turns_;
+  DemoRetryPolicy turns_;
   std::string uploading_;
-  std::optional<DemoShelf> shelf_;  // Unless its spool cannot be opened.
+  std::optional<DemoStore> shelf_;  // Unless its spool cannot be opened.
   Timer looking_{worker_.loop()};
   Timer retry_{worker_.loop()};
   Timer progress_{worker_.loop()};

@@ -16,7 +16,7 @@ EventJournal::EventJournal(io::Loop& main, const std::string& path, std::set<wir
     return;
   }
   for (const auto& [id, stream] : log_->streams()) {
-    if (live.contains(id)) streams_[id].mark = {stream.stored, stream.stored};
+    if (live.contains(id)) streams_[id].position = {stream.stored, stream.stored};
   }
   poster_.emplace(worker_.loop(), *log_, std::move(live),
                   [this](const Json& backlog) { main_.post([this, backlog] { events_.backlog(backlog); }); });
@@ -26,15 +26,15 @@ void EventJournal::post_to(std::optional<EventPoster::Target> target) {
   if (poster_) worker_.loop().post([this, target = std::move(target)] { poster_->post_to(target); });
 }
 
-std::optional<Journal::Mark> EventJournal::mark(const wire::LaunchId& id) const {
+std::optional<Journal::Position> EventJournal::position(const wire::LaunchId& id) const {
   const auto found = streams_.find(id);
-  return found == streams_.end() ? std::nullopt : std::optional(found->second.mark);
+  return found == streams_.end() ? std::nullopt : std::optional(found->second.position);
 }
 
 void EventJournal::append(const wire::LaunchId& id, int64_t seq, std::string event) {
   Stream& stream = streams_.try_emplace(id, Stream{{seq, seq}}).first->second;
-  ++stream.mark.taken;
-  stream.mark.unstored_bytes += event.size();
+  ++stream.position.taken;
+  stream.position.unstored_bytes += event.size();
   stream.unstored.push_back(std::move(event));
   if (!retry_.armed()) write(id);
 }
@@ -56,7 +56,7 @@ void EventJournal::write(const wire::LaunchId& id) {
   if (stream.unstored.empty() || !poster_) return;
   stream.is_writing = true;
   if (writes_++ == 0) watch_disk();
-  worker_.loop().post([this, id, first = stream.mark.stored, events = stream.unstored] {
+  worker_.loop().post([this, id, first = stream.position.stored, events = stream.unstored] {
     main_.post(
         [this, id, count = events.size(), outcome = log_->append(id, first, events)] { written(id, count, outcome); });
     poster_->stored(id);
@@ -76,15 +76,15 @@ void EventJournal::written(const wire::LaunchId& id, size_t count, const Result<
   if (!retry_.armed()) set_trouble("");
   const auto stored = stream.unstored.begin() + static_cast<ptrdiff_t>(count);
   std::for_each(stream.unstored.begin(), stored,
-                [&](const std::string& event) { stream.mark.unstored_bytes -= event.size(); });
+                [&](const std::string& event) { stream.position.unstored_bytes -= event.size(); });
   stream.unstored.erase(stream.unstored.begin(), stored);
-  stream.mark.stored += static_cast<int64_t>(count);
+  stream.position.stored += static_cast<int64_t>(count);
   events_.stored(id);
   write(id);
 }
 
 void EventJournal::watch_disk() {
-  watchdog_.after(kDiskPatience, [this] { set_trouble("the disk has not taken a write of events in 10 s"); });
+  watchdog_.after(kDiskTimeout, [this] { set_trouble("the disk has not taken a write of events in 10 s"); });
 }
 
 void EventJournal::set_trouble(const std::string& trouble) {

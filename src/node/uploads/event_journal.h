@@ -10,7 +10,7 @@ namespace fleet::node {
 // its events arrive too.
 class EventJournal final : public Journal {
  public:
-  static constexpr Millis kDiskPatience = 10s;
+  static constexpr Millis kDiskTimeout = 10s;
 
   struct Events {
     std::function<void(const wire::LaunchId&)> stored;
@@ -21,7 +21,7 @@ class EventJournal final : public Journal {
   EventJournal(io::Loop& main, const std::string& path, std::set<wire::LaunchId> live, Events events);
   ~EventJournal() override { worker_.stop(); }
 
-  std::optional<Mark> mark(const wire::LaunchId& id) const override;
+  std::optional<Position> position(const wire::LaunchId& id) const override;
   void append(const wire::LaunchId& id, int64_t seq, std::string event) override;
   void close(const wire::LaunchId& id) override;
 
@@ -30,7 +30,7 @@ class EventJournal final : public Journal {
 
  private:
   struct Stream {
-    Mark mark;
+    Position position;
     std::vector<std::string> unstored;
     bool is_writing = false;
     bool is_closed = false;

@@ -94,7 +94,7 @@ void EventPoster::post(const wire::LaunchId& id) {
                              {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)},
                              {"Content-Type", "application/json"}},
                  .body = cat(R"({"allocation_id":")", id, R"(","frames":[)", batch->frames, "]}"),
-                 .patience = kPatience,
+                 .timeout = kTimeout,
                  .max_answer_bytes = 1 << 20},
                 [this, id, end = batch->end](const Result<net::HttpAnswer>& answer) { answered(id, end, answer); });
 }

@@ -12,7 +12,7 @@ namespace fleet::node {
 // Posts what an EventLog holds: each launch's in order, and the launches in turn. It reads from disk on its loop.
 class EventPoster {
  public:
-  static constexpr Millis kPatience = 15s;
+  static constexpr Millis kTimeout = 15s;
   static constexpr Millis kGap = 100ms;  // From an event to its post, so that several go together.
   static constexpr Millis kKeptWhileIdle = 7 * 24h;
   static constexpr size_t kMaxListed = 100;

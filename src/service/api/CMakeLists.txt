@@ -1,4 +1,4 @@
-fleet_library(api fleet_history fleet_players fleet_providers fleet_net)
+fleet_library(api fleet_history fleet_players fleet_nodes fleet_net)
 fleet_favour_speed(fleet_api)
 file(GLOB page CONFIGURE_DEPENDS ../page/*.html ../page/*.css ../page/*.js)
 list(TRANSFORM FLEET_PAGE_LIBRARIES PREPEND "${FLEET_PAGE_MODULES}/")

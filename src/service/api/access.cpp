@@ -8,12 +8,12 @@ namespace fleet::api {
 
 namespace {
 
-bool refuse(const Call& call, net::HttpResponse refusal) {
+bool refuse(const ApiCall& call, net::HttpResponse refusal) {
   call.respond(std::move(refusal));
   return false;
 }
 
-bool admit_player(Call& call) {
+bool admit_player(ApiCall& call) {
   const players::TokenSettings& settings = call.apps.players.at(call.app).tokens;
   const std::string bearer = bearer_of(*call.exchange);
   const auto player = players::check_token(bearer, call.app, settings, call.apps.player_secret, io::wall_clock());
@@ -46,15 +46,15 @@ std::string bearer_of(const net::HttpExchange& exchange) {
   return "";
 }
 
-bool authorize(const Route& route, Call& call) {
+bool authorize(const Route& route, ApiCall& call) {
   const bool names_app = route.pattern.find("{app}") != std::string_view::npos;
   const auto app = call.apps.players.find(call.app);
   if (names_app && app == call.apps.players.end() && is_for_the_public(route.needs)) return refuse(call, unknown_app());
-  if (route.needs == Needs::nothing || (route.needs == Needs::list && app->second.has_public_list)) return true;
+  if (route.needs == Access::nothing || (route.needs == Access::list && app->second.has_public_list)) return true;
 
   if (call.principal.kind != Principal::Kind::token) {
-    if (route.needs == Needs::allocate_or_player) return admit_player(call);
-    if (route.needs != Needs::list) return refuse(call, unknown_token());
+    if (route.needs == Access::allocate_or_player) return admit_player(call);
+    if (route.needs != Access::list) return refuse(call, unknown_token());
     return refuse(call, failure(401, {"this app's list needs a token, unless its config has \"publicList\": true"}));
   }
   if (!names_app) call.app = call.principal.app;

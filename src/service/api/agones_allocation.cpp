@@ -41,7 +41,7 @@ net::HttpResponse as_agones(const Result<Json>& outcome, const Warnings& warning
 
 }  // namespace
 
-void allocate_as_agones(const Call& call) {
+void allocate_as_agones(const ApiCall& call) {
   const std::string key(call.exchange->header("Idempotency-Key"));
   if (key.size() > kMaxIdLength || printable(key) != key) {
     return call.respond(as_agones(Error{cat("Idempotency-Key must be text of at most ", kMaxIdLength, " bytes")}));
@@ -50,17 +50,19 @@ void allocate_as_agones(const Call& call) {
   const auto body = trim(text).empty() ? Json() : Json::parse(text);
   if (!body) return call.respond(as_agones(Error{"the body is not valid JSON: " + body.error().message}));
   AskedKeys asked;
-  auto wish = read_json(*body, service::read_wish, &asked);
-  if (!wish) return call.respond(as_agones(wish.error()));
+  auto agones_request = read_json(*body, service::read_agones_request, &asked);
+  if (!agones_request) return call.respond(as_agones(agones_request.error()));
   if (const Result<> checked = call.check_keys(asked); !checked) return call.respond(as_agones(checked.error()));
 
   service::Caller caller = call.caller();
   caller.answer = [respond = call.respond, warnings = call.warnings](const Result<Json>& outcome) {
     respond(as_agones(outcome, warnings));
   };
-  call.service.context.store.sync([&service = call.service, app = call.app, key, wish = std::move(*wish),
+  call.service.context.store.sync([&service = call.service, app = call.app, key,
+                                   agones_request = std::move(*agones_request),
                                    caller = std::move(caller)](bool available) {
-    available ? service.allocator.grant_wish(app, key, wish, caller) : caller.answer(service::store_unavailable());
+    available ? service.allocator.allocate_as_agones(app, key, agones_request, caller)
+              : caller.answer(service::store_unavailable());
   });
 }
 

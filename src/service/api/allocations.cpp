@@ -7,7 +7,7 @@ namespace fleet::api {
 
 namespace {
 
-Result<Json> find_allocation(const Call& call) {
+Result<Json> find_allocation(const ApiCall& call) {
   const service::Server* server = call.fleet().find_match(call.id);
   if (server == nullptr) return service::not_found("allocation");
   const auto describe = [&](const Json& claims, Time created_at) {
@@ -29,7 +29,7 @@ Result<Json> find_allocation(const Call& call) {
 
 }  // namespace
 
-void allocate(const Call& call) {
+void allocate(const ApiCall& call) {
   std::string key;
   matchmaker::Filters filters;
   Millis may_wait{};
@@ -46,23 +46,23 @@ void allocate(const Call& call) {
   call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), call.caller(), may_wait);
 }
 
-void get_allocation(const Call& call) { call.answer(find_allocation(call)); }
+void get_allocation(const ApiCall& call) { call.answer(find_allocation(call)); }
 
-void delete_allocation(const Call& call) {
+void delete_allocation(const ApiCall& call) {
   const Result<Json> found = find_allocation(call);
   call.answer(
       found ? Error{"a confirmed allocation is ended by its game, or by recycling its server", "allocation_confirmed"}
             : found);
 }
 
-void set_desired_capacity(const Call& call) {
+void set_desired_capacity(const ApiCall& call) {
   const auto servers =
       call.read([](const Field& body) { return body["desiredReadyServers"].integer(0, config::kMaxCapacity); });
   if (!servers) return;
-  call.commit(service::Directives::save_desired(call.app, service::Directives::Asker::backend, *servers),
+  call.commit(service::AppSettings::save_desired(call.app, service::AppSettings::Source::backend, *servers),
               [answer = call.answerer(), servers] {
                 answer(Json{{"desiredReadyServers", servers},
-                            {"expiresIn", whole_seconds(service::Directives::kDesiredLifetime)}});
+                            {"expiresIn", whole_seconds(service::AppSettings::kDesiredLifetime)}});
               });
 }
 

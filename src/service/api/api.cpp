@@ -16,21 +16,21 @@ constexpr std::string_view kForwardedFor = "X-Forwarded-For";
 constexpr std::string_view kLaunchCredential = "launch";  // No file lists those tokens, so no reload takes one away.
 
 // It answers with the refusal itself.
-bool speaks_with(const Call& call, std::string_view header, std::string_view version) {
+bool speaks_with(const ApiCall& call, std::string_view header, std::string_view version) {
   if (wire::speaks(call.exchange->header(header), version)) return true;
   call.respond(failure(426, {cat("this Discovery speaks ", header, ": ", version.substr(0, version.find('.')), ".x")}));
   return false;
 }
 
 // A write must not go ahead without something that its caller asked for, such as a dry run.
-Result<> check_nothing_is_ignored(const Route& route, const Call& call) {
-  if (route.method == "GET" || route.keys == Keys::foreign) return {};
+Result<> check_nothing_is_ignored(const Route& route, const ApiCall& call) {
+  if (route.method == "GET" || route.keys == UnknownKeys::foreign) return {};
   for (const auto& [name, value] : call.query()) {
     if (name == route.parameter) continue;
     if (route.parameter.empty()) return Error{"this route takes no parameters in its query"};
     return Error{cat("the only parameter is ", route.parameter)};
   }
-  if (route.keys == Keys::ours || call.body.is_null() || call.body == Json::object()) return {};
+  if (route.keys == UnknownKeys::ours || call.body.is_null() || call.body == Json::object()) return {};
   if (call.body.members().empty()) return Error{"this route takes no body"};
   return Error{
       cat(call.body.members().front().key.substr(0, kMaxIdLength), " is not a known key; this route takes none")};
@@ -38,14 +38,14 @@ Result<> check_nothing_is_ignored(const Route& route, const Call& call) {
 
 }  // namespace
 
-Api::Api(io::Loop& loop, service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks,
-         Apps apps, Settings settings)
+Api::Api(io::Loop& loop, service::Service& service, service::ControlPlane& control,
+         history::WebhookDispatcher& webhooks, Apps apps, Settings settings)
     : service_(service),
       control_(control),
       webhooks_(webhooks),
       settings_(std::move(settings)),
       streams_(service, settings_.limits.streams),
-      probes_(loop, service.context, service.cluster, heartbeats_) {
+      probes_(loop, service.context, service.instances, heartbeats_) {
   service.demand.limit_waiters(settings_.limits.waiters);
   service.tickets.limit_waiters(settings_.limits.waiters);
   reload(std::move(apps));
@@ -65,27 +65,27 @@ void Api::reload(Apps apps) {
   ++reloads_;
   reloaded_at_ = service_.context.now();
   for (const auto& [app, agent_config] : apps_.agent_configs) {
-    const Json before = service_.directives.agent_config(app);
-    service_.directives.set_initial_config(app, agent_config);
-    if (service_.directives.agent_config(app) != before) service_.gateway.push_config(app);
+    const Json before = service_.app_settings.agent_config(app);
+    service_.app_settings.set_initial_config(app, agent_config);
+    if (service_.app_settings.agent_config(app) != before) service_.gateway.push_config(app);
   }
   service_.gateway.close_where(
-      [this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::agent); }, "resync",
+      [this](const auto& app, const auto& hash) { return !may_still(app, hash, Access::agent); }, "resync",
       MessageSocket::policy);
-  control_.nodes.close_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::node); },
+  control_.nodes.close_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Access::node); },
                              "resync", MessageSocket::policy);
-  streams_.end_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::read); });
+  streams_.end_where([this](const auto& app, const auto& hash) { return !may_still(app, hash, Access::read); });
   events_.end_where(
-      [this](const auto& app, const auto& hash) { return !may_still(app, hash, Needs::allocate_or_read); });
+      [this](const auto& app, const auto& hash) { return !may_still(app, hash, Access::allocate_or_read); });
   webhooks_.configure(apps_.webhooks);
   std::map<std::string, players::HeartbeatSettings> by_app;
   for (const auto& [app, settings] : apps_.players) by_app[app] = settings.heartbeat;
   heartbeats_.configure(by_app);
   probes_.review_all();
-  budgets_.clear();
+  rate_limiters_.clear();
 }
 
-bool Api::may_still(const std::string& app, const std::string& credential, Needs needs) const {
+bool Api::may_still(const std::string& app, const std::string& credential, Access needs) const {
   if (credential == kLaunchCredential) return apps_.agent_configs.contains(app);
   const auto token = apps_.tokens.find(credential);
   return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs);
@@ -102,7 +102,7 @@ std::string Api::client_address(net::HttpExchange& exchange) {
   return settings_.proxies.client_of(peer, forwarded_for);
 }
 
-bool Api::admit_public(Call& call) {
+bool Api::admit_public(ApiCall& call) {
   if (settings_.public_rate == 0) return true;
 
   const double burst = settings_.public_rate * kPublicBurstSeconds;
@@ -127,7 +127,7 @@ bool Api::admit_public(Call& call) {
   return wait == 0ms;
 }
 
-Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
+ApiCall Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
   const std::string bearer = bearer_of(*exchange);
   const auto token = bearer.empty() ? apps_.tokens.end() : apps_.tokens.find(net::sha256_hex(bearer));
   const bool is_listed = token != apps_.tokens.end();
@@ -149,7 +149,7 @@ Call Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
           trends_,
           apps_,
           heartbeats_,
-          budgets_,
+          rate_limiters_,
           respond,
           is_listed ? token->second : Principal()};
 }
@@ -159,7 +159,7 @@ size_t Api::body_limit(const net::HttpExchange& exchange) const {
   const bool has_events = match_route(wire::kNodeEventsPath, exchange.target()).has_value();
   if (!has_events && !match_route(kLaunchesOfNode, exchange.target())) return net::HttpServer::kMaxBodyBytes;
   const auto token = apps_.tokens.find(net::sha256_hex(bearer_of(exchange)));
-  const bool may = token != apps_.tokens.end() && allows(token->second, has_events ? Needs::node : Needs::manage);
+  const bool may = token != apps_.tokens.end() && allows(token->second, has_events ? Access::node : Access::manage);
   return may ? wire::kMaxPostBytes : net::HttpServer::kMaxBodyBytes;
 }
 
@@ -169,44 +169,44 @@ size_t Api::room_for_links() const {
 }
 
 void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
-  Call call = make_call(exchange);
+  ApiCall call = make_call(exchange);
   const Principal& token = call.principal;
   if (token.kind == Principal::Kind::nobody) {
     const std::string bearer = bearer_of(*exchange);
-    if (match_route(wire::kSocketPath, exchange->target()) && providers::LaunchTokens::looks_like_one(bearer)) {
+    if (match_route(wire::kSocketPath, exchange->target()) && deployments::LaunchTokens::looks_like_one(bearer)) {
       return admit_launch(std::move(call));
     }
     if (exchange->target() == "/health") return route(std::move(call), std::nullopt);
-    return handle_public(std::move(call), bearer.empty() ? Line::visitors : Line::players);
+    return handle_public(std::move(call), bearer.empty() ? Lane::visitors : Lane::players);
   }
   ++traffic_.requests[token.app][token.name];
   const bool only_beats = std::ranges::all_of(token.scopes, [](Scope scope) { return scope == Scope::heartbeat; });
   if (only_beats || exchange->target().starts_with("/v1/heartbeat")) {
-    return handle_public(std::move(call), Line::heartbeats);
+    return handle_public(std::move(call), Lane::heartbeats);
   }
-  waiting_room_.stand_aside();
+  admission_queue_.yield_to_studio();
   route(std::move(call), std::nullopt);
 }
 
-void Api::handle_public(Call call, Line line) {
+void Api::handle_public(ApiCall call, Lane lane) {
   call.principal.address = client_address(*call.exchange);
   call.respond = [this, respond = std::move(call.respond)](net::HttpResponse response) {
     if (response.status != 429) return respond(std::move(response));
-    waiting_room_.refuse([respond, refusal = std::move(response)] { respond(refusal); });
+    admission_queue_.refuse([respond, refusal = std::move(response)] { respond(refusal); });
   };
   if (!call.principal.is_trusted && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
-  if (!waiting_room_.has_room(line)) {
+  if (!admission_queue_.has_room(lane)) {
     return call.answer(Error{"too many requests from the public wait at this instance", "rate_limited"});
   }
-  waiting_room_.enter(line, [this, call = std::move(call), line, reloads = reloads_] {
+  admission_queue_.enter(lane, [this, call = std::move(call), lane, reloads = reloads_] {
     // What was decided about its token at the door holds only under the same config.
-    reloads == reloads_ ? route(call, line) : handle(call.exchange);
+    reloads == reloads_ ? route(call, lane) : handle(call.exchange);
   });
 }
 
-void Api::route(Call call, std::optional<Line> line) {
+void Api::route(ApiCall call, std::optional<Lane> lane) {
   const net::HttpExchange& exchange = *call.exchange;
   const std::string_view method = exchange.method() == "HEAD" ? "GET" : exchange.method();
   for (const Route& route : routes()) {
@@ -223,7 +223,7 @@ void Api::route(Call call, std::optional<Line> line) {
     if (name != names->end()) call.id = *name++;
     call.parts.assign(name, names->end());
     call.keys = route.keys;
-    if (authorize(route, call)) dispatch(route, std::move(call), line);
+    if (authorize(route, call)) dispatch(route, std::move(call), lane);
     return;
   }
   if (auto document = method == "GET" ? find_document(exchange.target()) : std::nullopt) {
@@ -232,36 +232,36 @@ void Api::route(Call call, std::optional<Line> line) {
   call.answer(service::not_found("route"));
 }
 
-void Api::dispatch(const Route& route, Call call, std::optional<Line> line) {
-  if (route.needs == Needs::manage || route.needs == Needs::deploy || route.needs == Needs::deploy_or_manage) {
+void Api::dispatch(const Route& route, ApiCall call, std::optional<Lane> lane) {
+  if (route.needs == Access::manage || route.needs == Access::deploy || route.needs == Access::deploy_or_manage) {
     log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.principal.name);
   }
-  if (call.principal.address.empty() &&
-      (route.needs == Needs::heartbeat || route.special == Special::player_token || route.special == Special::beacon)) {
+  if (call.principal.address.empty() && (route.needs == Access::heartbeat || route.special == Special::player_token ||
+                                         route.special == Special::beacon)) {
     call.principal.address = client_address(*call.exchange);
   }
   if (route.special != Special::none) return serve(route.special, call);
 
   if (const std::string& text = call.exchange->body(); !trim(text).empty()) {
-    auto body = route.needs == Needs::heartbeat ? Json::parse(text, Json::kMaxDepth, {"meta"})
-                                                : Json::parse(text, Json::kMaxDepth, {"context"});
+    auto body = route.needs == Access::heartbeat ? Json::parse(text, Json::kMaxDepth, {"meta"})
+                                                 : Json::parse(text, Json::kMaxDepth, {"context"});
     if (!body) return call.refuse_input({"the body is not valid JSON: " + body.error().message});
     call.body = std::move(*body);
   }
   if (const Result<> checked = check_nothing_is_ignored(route, call); !checked)
     return call.refuse_input(checked.error());
-  service_.context.store.sync([this, call = std::move(call), handler = route.handle, line](bool available) {
+  service_.context.store.sync([this, call = std::move(call), handler = route.handle, lane](bool available) {
     if (!available) return call.answer(service::store_unavailable());
-    if (!line) return handler(call);
+    if (!lane) return handler(call);
     // The config may be read again while it waits.
-    waiting_room_.enter(*line, [call, handler] {
+    admission_queue_.enter(*lane, [call, handler] {
       if (!call.apps.players.contains(call.app)) return call.respond(unknown_app());
       handler(call);
     });
   });
 }
 
-void Api::serve(Special special, const Call& call) {
+void Api::serve(Special special, const ApiCall& call) {
   switch (special) {
     case Special::agones: return allocate_as_agones(call);
     case Special::events:
@@ -287,7 +287,7 @@ void Api::serve(Special special, const Call& call) {
 }
 
 // Another instance may have made the launch a moment ago, so a token is unknown only once our copy has caught up.
-void Api::admit_launch(Call call) {
+void Api::admit_launch(ApiCall call) {
   if (!control_.tokens.holder_of(bearer_of(*call.exchange)) && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
@@ -300,13 +300,14 @@ void Api::admit_launch(Call call) {
                       .app = holder->app,
                       .name = "(its launch's)",
                       .credential = std::string(kLaunchCredential)};
-    const auto address = control_.census.address_of(*holder);
-    const std::string& deployment = control_.census[holder->app].find(holder->server)->launch.role.deployment;
+    const auto address = control_.cache.address_of(*holder);
+    const std::string& deployment = control_.cache[holder->app].find(holder->server)->launch.role.deployment;
     address ? accept_agent(call, holder->server, *address, deployment) : call.respond(failure(503, address.error()));
   });
 }
 
-std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_view header, std::string_view version) {
+std::optional<service::Origin> Api::admit_socket(const ApiCall& call, std::string_view header,
+                                                 std::string_view version) {
   net::HttpExchange& exchange = *call.exchange;
   if (!speaks_with(call, header, version)) return std::nullopt;
   if (!exchange.wants_websocket()) {
@@ -329,7 +330,7 @@ std::optional<service::Origin> Api::admit_socket(const Call& call, std::string_v
   return std::nullopt;
 }
 
-void Api::accept_agent(const Call& call, const ServerId& only_server, const std::string& address,
+void Api::accept_agent(const ApiCall& call, const ServerId& only_server, const std::string& address,
                        const std::string& deployment) {
   auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion);
   if (!origin) return;
@@ -339,7 +340,7 @@ void Api::accept_agent(const Call& call, const ServerId& only_server, const std:
   service_.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
 }
 
-void Api::accept_node(const Call& call) {
+void Api::accept_node(const ApiCall& call) {
   if (auto origin = admit_socket(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) {
     control_.nodes.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
   }

@@ -2,12 +2,12 @@
 
 #include "io/log.h"
 #include "net/proxies.h"
+#include "service/api/admission_queue.h"
 #include "service/api/event_streams.h"
 #include "service/api/handlers.h"
 #include "service/api/limits.h"
 #include "service/api/routes.h"
 #include "service/api/streams.h"
-#include "service/api/waiting_room.h"
 #include "service/players/probes.h"
 
 namespace fleet::api {
@@ -21,7 +21,7 @@ class Api {
     net::TrustedProxies proxies;
   };
 
-  Api(io::Loop& loop, service::Service& service, providers::ControlPlane& control, history::Deliveries& webhooks,
+  Api(io::Loop& loop, service::Service& service, service::ControlPlane& control, history::WebhookDispatcher& webhooks,
       Apps apps, Settings settings);
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
@@ -32,40 +32,40 @@ class Api {
   void stop_waiting();  // Ends streams, and answers calls that wait.
 
  private:
-  using Line = WaitingRoom::Line;
+  using Lane = AdmissionQueue::Lane;
 
-  Call make_call(const std::shared_ptr<net::HttpExchange>& exchange);
+  ApiCall make_call(const std::shared_ptr<net::HttpExchange>& exchange);
   std::string client_address(net::HttpExchange& exchange);
-  bool admit_public(Call& call);
-  bool may_still(const std::string& app, const std::string& credential, Needs needs) const;
-  void handle_public(Call call, Line line);
-  void route(Call call, std::optional<Line> line);
-  void dispatch(const Route& route, Call call, std::optional<Line> line);
-  void serve(Special special, const Call& call);
-  void admit_launch(Call call);
-  std::optional<service::Origin> admit_socket(const Call& call, std::string_view header, std::string_view version);
-  void accept_agent(const Call& call, const ServerId& only_server = {}, const std::string& address = "",
+  bool admit_public(ApiCall& call);
+  bool may_still(const std::string& app, const std::string& credential, Access needs) const;
+  void handle_public(ApiCall call, Lane lane);
+  void route(ApiCall call, std::optional<Lane> lane);
+  void dispatch(const Route& route, ApiCall call, std::optional<Lane> lane);
+  void serve(Special special, const ApiCall& call);
+  void admit_launch(ApiCall call);
+  std::optional<service::Origin> admit_socket(const ApiCall& call, std::string_view header, std::string_view version);
+  void accept_agent(const ApiCall& call, const ServerId& only_server = {}, const std::string& address = "",
                     const std::string& deployment = "");
-  void accept_node(const Call& call);
+  void accept_node(const ApiCall& call);
 
   service::Service& service_;
-  providers::ControlPlane& control_;
-  history::Deliveries& webhooks_;
+  service::ControlPlane& control_;
+  history::WebhookDispatcher& webhooks_;
   Apps apps_;
   uint64_t reloads_ = 0;
   Time reloaded_at_;
   const Settings settings_;
   Streams streams_;
   EventStreams events_{service_.context};
-  service::Trends trends_{service_.context, service_.demand, service_.directives};
+  service::Trends trends_{service_.context, service_.demand, service_.app_settings};
   players::Heartbeats heartbeats_{service_.context};
   players::Probes probes_;
   net::Beacon beacon_{service_.context.scheduler, settings_.limits.beacons};
-  WaitingRoom waiting_room_{service_.context.scheduler, settings_.limits.public_calls};
-  Budgets by_address_;
-  Budgets budgets_;
-  Traffic traffic_;
-  log::Occasional full_;
+  AdmissionQueue admission_queue_{service_.context.scheduler, settings_.limits.public_calls};
+  RateLimiters by_address_;
+  RateLimiters rate_limiters_;
+  TrafficCounters traffic_;
+  log::OncePerMinute full_;
   bool has_warned_of_proxy_ = false;
 };
 

@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
-#include "service/fleet/principal.h"
 #include "service/history/webhook.h"
 #include "service/players/settings.h"
+#include "service/principal.h"
 
 namespace fleet::api {
 

@@ -6,11 +6,11 @@ namespace fleet::api {
 
 namespace {
 
-using providers::Deployments;
-using scaler::Deployment;
+using deployments::Deployments;
+using planner::Deployment;
 
-Json describe_failure(const scaler::Group& group) {
-  const scaler::Launch* last = nullptr;
+Json describe_failure(const planner::DeploymentState& group) {
+  const planner::Launch* last = nullptr;
   for (const auto& [id, launch] : group.ended) {
     if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
   }
@@ -20,17 +20,18 @@ Json describe_failure(const scaler::Group& group) {
 }
 
 Json version_of(const Deployment& deployment, int64_t number) {
-  const scaler::Revision* revision = deployment.find(number);
-  return revision != nullptr ? Json(revision->recipe.version) : Json();
+  const planner::Revision* revision = deployment.find(number);
+  return revision != nullptr ? Json(revision->server_template.version) : Json();
 }
 
-// With nothing of the recipes but their versions: a URL or a variable may hold a secret, and `read` is enough for this.
-Json describe_deployment(const scaler::Group& group, const scaler::Outlook& outlook) {
+// With nothing of the templates but their versions: a URL or a variable may hold a secret, and `read` is enough for
+// this.
+Json describe_deployment(const planner::DeploymentState& group, const planner::DeploymentStatus& status) {
   const Deployment& deployment = *group.deployment;
-  const scaler::Policy& policy = deployment.policy;
-  const auto revision = [](const scaler::Revision& one) {
+  const planner::Policy& policy = deployment.policy;
+  const auto revision = [](const planner::Revision& one) {
     return Json{{"revision", one.number},
-                {"version", one.recipe.version},
+                {"version", one.server_template.version},
                 {"createdAt", one.created_at},
                 {"good", one.is_good}};
   };
@@ -57,48 +58,49 @@ Json describe_deployment(const scaler::Group& group, const scaler::Outlook& outl
   const Json rolled_back{{"revision", deployment.rejected},
                          {"version", version_of(deployment, deployment.rejected)},
                          {"reason", deployment.why}};
-  return {{"name", deployment.name},
-          {"provider", deployment.is_set_aside ? Json() : deployment.find(deployment.target)->recipe.provider()},
-          {"revision", deployment.target},
-          {"version", version_of(deployment, deployment.target)},
-          {"state", deployment.is_set_aside ? "set_aside" : name_of(deployment.stage, scaler::kStages)},
-          {"failure", deployment.stage == scaler::Stage::failed ? Json(deployment.why) : Json()},
-          {"rolledBackFrom", deployment.rejected != 0 ? rolled_back : Json()},
-          {"waitingFor", outlook.holdups},
-          {"rollout",
-           {{"surge", to_json(policy.surge)},
-            {"canary", policy.canary_percent},
-            {"readyTimeoutSeconds", policy.ready_timeout.count()}}},
-          {"locations", Json::array_of(outlook.places, place)},
-          {"servers", Json::array_of(outlook.servers, servers)},
-          {"revisions", deployment.is_set_aside ? Json::array() : Json::array_of(deployment.revisions, revision)},
-          {"lastFailure", describe_failure(group)}};
+  return {
+      {"name", deployment.name},
+      {"provider", deployment.is_set_aside ? Json() : deployment.find(deployment.target)->server_template.provider()},
+      {"revision", deployment.target},
+      {"version", version_of(deployment, deployment.target)},
+      {"state", deployment.is_set_aside ? "set_aside" : name_of(deployment.stage, planner::kStages)},
+      {"failure", deployment.stage == planner::Stage::failed ? Json(deployment.why) : Json()},
+      {"rolledBackFrom", deployment.rejected != 0 ? rolled_back : Json()},
+      {"waitingFor", status.conditions},
+      {"rollout",
+       {{"surge", to_json(policy.surge)},
+        {"canary", policy.canary_percent},
+        {"readyTimeoutSeconds", policy.ready_timeout.count()}}},
+      {"locations", Json::array_of(status.places, place)},
+      {"servers", Json::array_of(status.servers, servers)},
+      {"revisions", deployment.is_set_aside ? Json::array() : Json::array_of(deployment.revisions, revision)},
+      {"lastFailure", describe_failure(group)}};
 }
 
-Deployments::Done answer_edit(const Call& call) {
+Deployments::Done answer_edit(const ApiCall& call) {
   return [answer = call.answerer()](const Result<Deployments::Edited>& edited) {
     if (!edited) return answer(edited.error());
     const Deployment& deployment = edited->deployment;
     answer(Json{{"name", deployment.name},
                 {"revision", deployment.target},
                 {"version", version_of(deployment, deployment.target)},
-                {"state", name_of(deployment.stage, scaler::kStages)},
+                {"state", name_of(deployment.stage, planner::kStages)},
                 {"changed", edited->changed},
                 {"newRevision", edited->is_new_revision}});
   };
 }
 
-void edit_deployment(const Call& call, const Deployments::Edit& change) {
+void edit_deployment(const ApiCall& call, const Deployments::Edit& change) {
   call.control.deployments.edit(call.app, call.id, change, answer_edit(call));
 }
 
 std::optional<int64_t> read_revision(const Field& body) { return body["revision"].optional_integer(1, INT32_MAX); }
 
 // Mistakes that may be none, since a node or the app's config can come later.
-void warn_of_gaps(const Call& call, const scaler::DeploymentFile& file) {
-  const auto& nodes = call.control.census[call.app].nodes();
-  const auto capacities = scaler::Revision(0, file.recipe, {}).capacities;
-  const auto& pod = file.recipe.pod;
+void warn_of_gaps(const ApiCall& call, const planner::DeploymentFile& file) {
+  const auto& nodes = call.control.cache[call.app].nodes();
+  const auto capacities = planner::Revision(0, file.server_template, {}).capacities;
+  const auto& pod = file.server_template.pod;
   if (pod && pod->has_sidecar &&
       !pod->pod_template["spec"]["containers"].find("name", pod->container)["lifecycle"]["preStop"].is_null()) {
     call.warn(
@@ -107,7 +109,7 @@ void warn_of_gaps(const Call& call, const scaler::DeploymentFile& file) {
   }
   for (const auto& entry : file.policy.pools) {
     const std::string& location = entry.first;
-    if (pod && !location.empty() && location != call.control.census[call.app].cluster().record.location) {
+    if (pod && !location.empty() && location != call.control.cache[call.app].cluster().record.location) {
       call.warn(cat("the cluster is not in ", location, ": see kubernetes.location"));
     }
     if (!pod && std::ranges::none_of(nodes, [&](const auto& one) {
@@ -123,8 +125,8 @@ void warn_of_gaps(const Call& call, const scaler::DeploymentFile& file) {
 
 }  // namespace
 
-void put_deployment(const Call& call) {
-  const auto file = read_json(call.body, scaler::read_deployment_file);
+void put_deployment(const ApiCall& call) {
+  const auto file = read_json(call.body, planner::read_deployment_file);
   if (!file) return call.refuse_input(file.error());
   if (file->name != call.id) {
     return call.refuse_input({cat("name is \"", file->name, "\", but the path names another")});
@@ -144,9 +146,9 @@ void put_deployment(const Call& call) {
   call.control.deployments.apply(call.app, *file, answer_edit(call));
 }
 
-void delete_deployment(const Call& call) { call.control.deployments.remove(call.app, call.id, answer_edit(call)); }
+void delete_deployment(const ApiCall& call) { call.control.deployments.remove(call.app, call.id, answer_edit(call)); }
 
-void roll_back(const Call& call) {
+void roll_back(const ApiCall& call) {
   const auto named = call.read(read_revision);
   if (!named) return;
   edit_deployment(call, [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
@@ -157,7 +159,7 @@ void roll_back(const Call& call) {
   });
 }
 
-void promote(const Call& call) {
+void promote(const ApiCall& call) {
   const auto named = call.read(read_revision);
   if (!named) return;
   edit_deployment(call, [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
@@ -166,35 +168,35 @@ void promote(const Call& call) {
   });
 }
 
-void set_scale(const Call& call) {
+void set_scale(const ApiCall& call) {
   edit_deployment(call, [change = call.body](Deployment& deployment) -> Result<> {
-    auto policy = scaler::rescaled(deployment.policy, change);
+    auto policy = planner::rescaled(deployment.policy, change);
     if (!policy) return Error{policy.error().message, "invalid_request"};
     deployment.policy = std::move(*policy);
     return {};
   });
 }
 
-void list_deployments(const Call& call) {
-  const scaler::Plan plan = call.control.scaling.preview(call.app);
-  const auto& groups = call.control.census[call.app].groups();
-  call.answer(Json{{"deployments", Json::array_of(plan.outlooks, [&](const auto& one) {
+void list_deployments(const ApiCall& call) {
+  const planner::Plan plan = call.control.scaling.preview(call.app);
+  const auto& groups = call.control.cache[call.app].groups();
+  call.answer(Json{{"deployments", Json::array_of(plan.statuses, [&](const auto& one) {
                       return describe_deployment(groups.at(one.first), one.second);
                     })}});
 }
 
-void get_deployment(const Call& call) {
-  const scaler::Fleet& fleet = call.control.census[call.app];
+void get_deployment(const ApiCall& call) {
+  const planner::FleetState& fleet = call.control.cache[call.app];
   if (fleet.find_deployment(call.id) == nullptr) return call.answer(service::not_found("deployment"));
   call.answer(
-      describe_deployment(fleet.groups().at(call.id), call.control.scaling.preview(call.app).outlooks.at(call.id)));
+      describe_deployment(fleet.groups().at(call.id), call.control.scaling.preview(call.app).statuses.at(call.id)));
 }
 
-Json describe_demand(const Call& call) {
+Json describe_demand(const ApiCall& call) {
   Json all = Json::array();
-  const scaler::Plan plan = call.control.scaling.preview(call.app);
-  for (const auto& [name, outlook] : plan.outlooks) {
-    for (const auto& [location, place] : outlook.places) {
+  const planner::Plan plan = call.control.scaling.preview(call.app);
+  for (const auto& [name, status] : plan.statuses) {
+    for (const auto& [location, place] : status.places) {
       all.push({{"deployment", name},
                 {"location", Json::or_null(location)},
                 {"wanted", place.wanted},
@@ -205,27 +207,29 @@ Json describe_demand(const Call& call) {
   return all;
 }
 
-void add_deployment_metrics(const Call& call, MetricsText& out) {
+void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
   constexpr std::array<std::string_view, 5> kConditions = {"starting", "ready", "in_use", "out_of_rotation", "leaving"};
-  const scaler::Fleet& fleet = call.control.census[call.app];
-  const scaler::Plan plan = call.control.scaling.preview(call.app);
-  const auto by_place = [&](std::string_view metric, std::string_view help, int64_t scaler::Outlook::Place::* figure) {
+  const planner::FleetState& fleet = call.control.cache[call.app];
+  const planner::Plan plan = call.control.scaling.preview(call.app);
+  const auto by_place = [&](std::string_view metric, std::string_view help,
+                            int64_t planner::DeploymentStatus::Place::* figure) {
     out.gauge(metric, help);
-    for (const auto& [name, outlook] : plan.outlooks) {
-      for (const auto& [location, place] : outlook.places) {
+    for (const auto& [name, status] : plan.statuses) {
+      for (const auto& [location, place] : status.places) {
         out.sample(place.*figure, {{"app", call.app}, {"deployment", name}, {"location", location}});
       }
     }
   };
-  by_place("fleet_discovery_wanted_servers", "Servers that a deployment wants.", &scaler::Outlook::Place::wanted);
+  by_place("fleet_discovery_wanted_servers", "Servers that a deployment wants.",
+           &planner::DeploymentStatus::Place::wanted);
   by_place("fleet_discovery_missing_servers", "Those of them that cannot be started.",
-           &scaler::Outlook::Place::missing);
+           &planner::DeploymentStatus::Place::missing);
   by_place("fleet_discovery_waiting_matches", "Matches that wait for one of its servers.",
-           &scaler::Outlook::Place::waiting);
+           &planner::DeploymentStatus::Place::waiting);
 
   out.gauge("fleet_discovery_deployment_servers", "A deployment's servers.");
-  for (const auto& [name, outlook] : plan.outlooks) {
-    for (const auto& [key, counts] : outlook.servers) {
+  for (const auto& [name, status] : plan.statuses) {
+    for (const auto& [key, counts] : status.servers) {
       for (size_t condition = 0; condition < counts.size(); ++condition) {
         out.sample(counts[condition], {{"app", call.app},
                                        {"deployment", name},
@@ -236,7 +240,7 @@ void add_deployment_metrics(const Call& call, MetricsText& out) {
     }
   }
   out.gauge("fleet_discovery_rollout_failed", "1 while its last revision has failed or been rolled back.");
-  for (const auto& [name, outlook] : plan.outlooks) {
+  for (const auto& [name, status] : plan.statuses) {
     out.sample(!fleet.find_deployment(name)->why.empty(), {{"app", call.app}, {"deployment", name}});
   }
   out.gauge("fleet_discovery_node_up", "1 while the node is connected.");

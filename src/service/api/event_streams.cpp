@@ -33,7 +33,7 @@ EventStreams::EventStreams(service::Context& context)
   });
 }
 
-void EventStreams::open(const Call& call) {
+void EventStreams::open(const ApiCall& call) {
   const auto stream = std::make_shared<Stream>(
       Stream{call.exchange, call.app, call.principal.credential, {}, call.parameter("follow") != "false"});
   const std::string types = call.parameter("types");
@@ -48,16 +48,16 @@ void EventStreams::open(const Call& call) {
   }
   stream->cursor = after.empty() ? store::kLastSeq : parse_integer(after).value_or(0);
   context_.store.scan(history::events_after(call.app, stream->cursor, kEventsAtOnce),
-                      [this, call, stream, after](const Result<store::Findings>& findings) {
-                        findings ? begin(call, stream, *findings, after) : call.answer(findings.error());
+                      [this, call, stream, after](const Result<store::ScanResult>& scan_result) {
+                        scan_result ? begin(call, stream, *scan_result, after) : call.answer(scan_result.error());
                       });
 }
 
-void EventStreams::begin(const Call& call, const Shared& stream, const store::Findings& findings,
+void EventStreams::begin(const ApiCall& call, const Shared& stream, const store::ScanResult& scan_result,
                          const std::string& after) {
-  if (after.empty()) stream->cursor = findings.head;
-  if (after == "oldest") stream->cursor = findings.floor;
-  if (stream->cursor < findings.floor) {
+  if (after.empty()) stream->cursor = scan_result.head;
+  if (after == "oldest") stream->cursor = scan_result.floor;
+  if (stream->cursor < scan_result.floor) {
     return call.respond(failure(
         410, {"events after that cursor have left the history; start again with after=oldest", "cursor_expired"}));
   }
@@ -67,19 +67,19 @@ void EventStreams::begin(const Call& call, const Shared& stream, const store::Fi
   if (after.empty()) stream->exchange->stream(position_line(stream->cursor));
   streams_.push_back(stream);
   stream->is_behind = true;  // It has not been told of what came during the scan.
-  take(stream, findings);
+  take(stream, scan_result);
 }
 
-void EventStreams::take(const Shared& stream, const store::Findings& findings) {
-  if (stream->cursor < findings.floor) return end(stream);  // Its reader hears of the gap when it asks again.
+void EventStreams::take(const Shared& stream, const store::ScanResult& scan_result) {
+  if (stream->cursor < scan_result.floor) return end(stream);  // Its reader hears of the gap when it asks again.
   std::string lines;
-  for (const store::Finding& event : findings.found) {
+  for (const store::ScanRow& event : scan_result.found) {
     if (stream->filter.admits(event)) lines += history::with_cursor(event) + "\n";
   }
   if (!lines.empty()) stream->written_at = context_.now();
-  stream->cursor = history::cursor_after(findings, stream->cursor);
-  stream->is_behind |= findings.has_more;
-  if (!stream->exchange->stream(lines) || (!stream->follows && !findings.has_more)) return end(stream);
+  stream->cursor = history::cursor_after(scan_result, stream->cursor);
+  stream->is_behind |= scan_result.has_more;
+  if (!stream->exchange->stream(lines) || (!stream->follows && !scan_result.has_more)) return end(stream);
   if (stream->is_behind) read_soon();
 }
 
@@ -107,11 +107,11 @@ void EventStreams::read() {
     stream->is_behind = false;
     stream->is_reading = true;
     context_.store.scan(history::events_after(stream->app, stream->cursor, 5 * kEventsAtOnce),
-                        [this, weak = std::weak_ptr(stream)](const Result<store::Findings>& findings) {
+                        [this, weak = std::weak_ptr(stream)](const Result<store::ScanResult>& scan_result) {
                           const Shared open = weak.lock();
                           if (!open) return;
                           open->is_reading = false;
-                          if (findings) take(open, *findings);
+                          if (scan_result) take(open, *scan_result);
                         });
   }
 }

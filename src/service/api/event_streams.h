@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "service/api/call.h"
+#include "service/api/api_call.h"
 #include "service/history/events.h"
 
 namespace fleet::api {
@@ -16,7 +16,7 @@ class EventStreams {
 
   explicit EventStreams(service::Context& context);
 
-  void open(const Call& call);
+  void open(const ApiCall& call);
   void end_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted);
 
  private:
@@ -33,8 +33,8 @@ class EventStreams {
   };
   using Shared = std::shared_ptr<Stream>;
 
-  void begin(const Call& call, const Shared& stream, const store::Findings& findings, const std::string& after);
-  void take(const Shared& stream, const store::Findings& findings);
+  void begin(const ApiCall& call, const Shared& stream, const store::ScanResult& scan_result, const std::string& after);
+  void take(const Shared& stream, const store::ScanResult& scan_result);
   void end(const Shared& stream);
   void read_soon();
   void read();

@@ -9,49 +9,49 @@ namespace fleet::api {
 
 namespace {
 
-using RollCall = service::Operations::RollCall;
+using ConfigResults = service::Operations::ConfigResults;
 
 // Of the content too, since one from Discovery's own file changes with no write to the store.
-Json current_config(const Call& call) {
+Json current_config(const ApiCall& call) {
   constexpr size_t kRevisionDigits = 16;
-  const service::Directives& directives = call.service.directives;
-  Json agent_config = directives.agent_config(call.app);
-  const std::string hash = net::sha256_hex(cat(directives.config_revision(call.app), " ", agent_config.dump()));
+  const service::AppSettings& app_settings = call.service.app_settings;
+  Json agent_config = app_settings.agent_config(call.app);
+  const std::string hash = net::sha256_hex(cat(app_settings.config_revision(call.app), " ", agent_config.dump()));
   return {
       {"publicId", call.app}, {"agentConfig", std::move(agent_config)}, {"revision", hash.substr(0, kRevisionDigits)}};
 }
 
-void show_config(const Call& call, const Json& answer) {
+void show_config(const ApiCall& call, const Json& answer) {
   net::HttpResponse response = success(answer);
   response.headers = {{"ETag", cat("\"", answer["revision"].text(), "\"")}, {"Cache-Control", "no-store"}};
   call.respond(std::move(response));
 }
 
 // A weak tag will do, since a proxy that compresses makes ours one.
-bool is_unchanged(const Call& call, const std::string& revision) {
+bool is_unchanged(const ApiCall& call, const std::string& revision) {
   const std::string tags = call.exchange->list_header("If-Match");
   return tags.empty() || tags == "*" || tags.find(revision) != std::string::npos;
 }
 
-Json describe_roll(const RollCall& roll) {
+Json describe_results(const ConfigResults& results) {
   Warnings warnings;
   size_t refused = 0;
-  for (const auto& [reason, servers] : roll.refusals) {
+  for (const auto& [reason, servers] : results.refusals) {
     refused += servers.size();
     if (warnings.size() >= kMaxWarnings) continue;
     warnings.push_back(cat(servers.size(), servers.size() == 1 ? " server (" : " servers (such as ", servers.front(),
                            ") refused part of it: ", reason));
   }
-  Json outcome{{"servers", {{"applied", roll.applied}, {"refused", refused}, {"unanswered", roll.unanswered}}}};
+  Json outcome{{"servers", {{"applied", results.applied}, {"refused", refused}, {"unanswered", results.unanswered}}}};
   if (!warnings.empty()) outcome.add("warnings", warnings);
   return outcome;
 }
 
 }  // namespace
 
-void get_config(const Call& call) { show_config(call, current_config(call)); }
+void get_config(const ApiCall& call) { show_config(call, current_config(call)); }
 
-void set_config(const Call& call) {
+void set_config(const ApiCall& call) {
   if (std::ranges::count(call.body.members(), "agentConfig", &Json::Member::key) == 0) {
     return call.refuse_input({"agentConfig is required: an object, or null to clear it"});
   }
@@ -63,14 +63,16 @@ void set_config(const Call& call) {
   if (const Result<> valid = config::validate_change(before["agentConfig"], agent_config); !valid) {
     return call.refuse_input(valid.error());
   }
-  call.service.context.store.commit(
-      call.service.directives.replace_config(call.app, agent_config), [call](service::Outcome outcome) {
-        if (outcome == service::Outcome::conflict) return set_config(call);
-        if (outcome == service::Outcome::unavailable) return call.answer(service::store_unavailable());
-        call.service.operations.call_the_roll(call.app, [call, saved = current_config(call)](const RollCall& roll) {
-          show_config(call, Json(saved).merge(describe_roll(roll)));
-        });
-      });
+  call.service.context.store.commit(call.service.app_settings.replace_config(call.app, agent_config),
+                                    [call](service::Outcome outcome) {
+                                      if (outcome == service::Outcome::conflict) return set_config(call);
+                                      if (outcome == service::Outcome::unavailable)
+                                        return call.answer(service::store_unavailable());
+                                      call.service.operations.collect_config_results(
+                                          call.app, [call, saved = current_config(call)](const ConfigResults& results) {
+                                            show_config(call, Json(saved).merge(describe_results(results)));
+                                          });
+                                    });
 }
 
 }  // namespace fleet::api

@@ -1,127 +1,127 @@
 #pragma once
 
 #include "base/metrics_text.h"
-#include "service/api/call.h"
-#include "service/history/deliveries.h"
+#include "service/api/api_call.h"
+#include "service/history/webhook_dispatcher.h"
 
 namespace fleet::api {
 
 // What has come through the front door.
-struct Traffic {
+struct TrafficCounters {
   std::map<int, uint64_t> responses;              // By status.
   wire::ByName<wire::ByName<uint64_t>> requests;  // By app, then by the name of their token.
   uint64_t sockets_refused = 0;                   // For want of the store, or of room.
 };
 
 // allocations.cpp
-void allocate(const Call& call);
-void get_allocation(const Call& call);
-void delete_allocation(const Call& call);
-void set_desired_capacity(const Call& call);
+void allocate(const ApiCall& call);
+void get_allocation(const ApiCall& call);
+void delete_allocation(const ApiCall& call);
+void set_desired_capacity(const ApiCall& call);
 
 // agones_allocation.cpp
-void allocate_as_agones(const Call& call);
+void allocate_as_agones(const ApiCall& call);
 
 // seats.cpp
-service::Answered answerer_with_limits(const Call& call);  // A refusal for having too many says how many.
-bool may_make_grant(const Call& call);                     // It answers with the refusal itself.
-void reserve(const Call& call);
-void quick_join(const Call& call);
-void get_reservation(const Call& call);
-void delete_reservation(const Call& call);
-void publish_joinable(const Call& call);
-void get_joinable(const Call& call);
-void withdraw_joinable(const Call& call);
+service::Answered answerer_with_limits(const ApiCall& call);  // A refusal for having too many says how many.
+bool may_make_grant(const ApiCall& call);                     // It answers with the refusal itself.
+void reserve(const ApiCall& call);
+void quick_join(const ApiCall& call);
+void get_reservation(const ApiCall& call);
+void delete_reservation(const ApiCall& call);
+void publish_joinable(const ApiCall& call);
+void get_joinable(const ApiCall& call);
+void withdraw_joinable(const ApiCall& call);
 
 // tickets.cpp
-void create_ticket(const Call& call);
-void get_ticket(const Call& call);
-void cancel_ticket(const Call& call);
+void create_ticket(const ApiCall& call);
+void get_ticket(const ApiCall& call);
+void cancel_ticket(const ApiCall& call);
 
 // history.cpp
-void get_match(const Call& call);
-void list_matches(const Call& call);
-void stream_events(const Call& call);
+void get_match(const ApiCall& call);
+void list_matches(const ApiCall& call);
+void stream_events(const ApiCall& call);
 
 // public.cpp
-void issue_player_token(const Call& call);
-void take_heartbeat(const Call& call);
-void end_heartbeats(const Call& call);
-void verify_reservation(const Call& call);
+void issue_player_token(const ApiCall& call);
+void take_heartbeat(const ApiCall& call);
+void end_heartbeats(const ApiCall& call);
+void verify_reservation(const ApiCall& call);
 
 // health.cpp
-void get_health(const Call& call, const Traffic& traffic, size_t pending_probes, Time configured_at);
+void get_health(const ApiCall& call, const TrafficCounters& traffic, size_t pending_probes, Time configured_at);
 
 // overview.cpp
-void get_overview(const Call& call);
-void get_trends(const Call& call);
+void get_overview(const ApiCall& call);
+void get_trends(const ApiCall& call);
 
 // inspection.cpp
-void inspect_queues(const Call& call);
-void inspect_tickets(const Call& call);
-void inspect_matches(const Call& call);
-void get_matchmaking_stats(const Call& call);
+void inspect_queues(const ApiCall& call);
+void inspect_tickets(const ApiCall& call);
+void inspect_matches(const ApiCall& call);
+void get_matchmaking_stats(const ApiCall& call);
 
 // servers.cpp
-void list_servers(const Call& call);
-void get_fleet_state(const Call& call);
-void get_server(const Call& call);
-void get_metrics(const Call& call, const Traffic& traffic, const history::Deliveries& webhooks);
+void list_servers(const ApiCall& call);
+void get_fleet_state(const ApiCall& call);
+void get_server(const ApiCall& call);
+void get_metrics(const ApiCall& call, const TrafficCounters& traffic, const history::WebhookDispatcher& webhooks);
 
 // fleet_config.cpp
-void get_config(const Call& call);
-void set_config(const Call& call);
+void get_config(const ApiCall& call);
+void set_config(const ApiCall& call);
 
 // deployments.cpp
-void put_deployment(const Call& call);
-void delete_deployment(const Call& call);
-void roll_back(const Call& call);
-void promote(const Call& call);
-void set_scale(const Call& call);
-void list_deployments(const Call& call);
-void get_deployment(const Call& call);
+void put_deployment(const ApiCall& call);
+void delete_deployment(const ApiCall& call);
+void roll_back(const ApiCall& call);
+void promote(const ApiCall& call);
+void set_scale(const ApiCall& call);
+void list_deployments(const ApiCall& call);
+void get_deployment(const ApiCall& call);
 
-Json describe_demand(const Call& call);
-void add_deployment_metrics(const Call& call, MetricsText& out);
+Json describe_demand(const ApiCall& call);
+void add_deployment_metrics(const ApiCall& call, MetricsText& out);
 
 // nodes.cpp
-void ask_node(const Call& call, const wire::NodeId& node, const Json& frame, service::Answered answered,
-              Millis patience = 15s);
-const scaler::Node* find_node(const Call& call);  // It answers with the refusal itself, if it gives none.
-void list_nodes(const Call& call);
-void get_node(const Call& call);
-void drain_node(const Call& call);
-void undrain_node(const Call& call);
-void set_node_config(const Call& call);
-void update_install(const Call& call);
-void check_build(const Call& call);
-void switch_image(const Call& call);
-void update_node(const Call& call);
-void reserve_slot(const Call& call);
-void delete_demo(const Call& call);
-void stream_node_logs(const Call& call);
-void stream_node_resources(const Call& call);
+void ask_node(const ApiCall& call, const wire::NodeId& node, const Json& frame, service::Answered answered,
+              Millis timeout = 15s);
+const planner::Node* find_node(const ApiCall& call);  // It answers with the refusal itself, if it gives none.
+void list_nodes(const ApiCall& call);
+void get_node(const ApiCall& call);
+void drain_node(const ApiCall& call);
+void undrain_node(const ApiCall& call);
+void set_node_config(const ApiCall& call);
+void update_install(const ApiCall& call);
+void check_build(const ApiCall& call);
+void switch_image(const ApiCall& call);
+void update_node(const ApiCall& call);
+void reserve_slot(const ApiCall& call);
+void delete_demo(const ApiCall& call);
+void stream_node_logs(const ApiCall& call);
+void stream_node_resources(const ApiCall& call);
 
 // launches.cpp
-void start_launch(const Call& call);
-void list_launches(const Call& call);
-void get_launch(const Call& call);
-void stop_launch(const Call& call);
-void get_launch_status(const Call& call);
-void command_launch(const Call& call);
-void start_match(const Call& call);
-void restore_round(const Call& call);
-void get_backup(const Call& call);
-void take_events(const Call& call);
+void start_launch(const ApiCall& call);
+void list_launches(const ApiCall& call);
+void get_launch(const ApiCall& call);
+void stop_launch(const ApiCall& call);
+void get_launch_status(const ApiCall& call);
+void command_launch(const ApiCall& call);
+void start_match(const ApiCall& call);
+void restore_round(const ApiCall& call);
+void get_backup(const ApiCall& call);
+void take_events(const ApiCall& call);
 
 // operations.cpp
-void retire(const Call& call);
-void end_retirement(const Call& call);
-void forget_server(const Call& call);
-void recycle(const Call& call);
-void run_command(const Call& call);
-void delete_artifact(const Call& call);
-void stream_logs(const Call& call);
-void stream_resources(const Call& call);
+void retire(const ApiCall& call);
+void end_retirement(const ApiCall& call);
+void forget_server(const ApiCall& call);
+void recycle(const ApiCall& call);
+void run_command(const ApiCall& call);
+void delete_artifact(const ApiCall& call);
+void stream_logs(const ApiCall& call);
+void stream_resources(const ApiCall& call);
 
 }  // namespace fleet::api

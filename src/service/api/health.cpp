@@ -5,9 +5,9 @@
 
 namespace fleet::api {
 
-void get_health(const Call& call, const Traffic& traffic, size_t pending_probes, Time configured_at) {
+void get_health(const ApiCall& call, const TrafficCounters& traffic, size_t pending_probes, Time configured_at) {
   const store::Store& store = call.service.context.store;
-  const service::Gateway& gateway = call.service.gateway;
+  const service::AgentGateway& gateway = call.service.gateway;
   const bool is_up = store.available();
   const auto by_state = [&](std::string_view up, std::string_view loading, std::string_view down) {
     if (is_up) return up;

@@ -9,7 +9,7 @@ namespace fleet::api {
 namespace {
 
 // It answers with the refusal itself.
-bool has_history(const Call& call) {
+bool has_history(const ApiCall& call) {
   if (!call.service.context.store.keeps_history()) {
     call.answer(Error{"this Discovery keeps no history: see --history-mb", "no_history"});
   }
@@ -56,17 +56,17 @@ Result<history::MatchQuery> read_match_query(const Query& given) {
 
 }  // namespace
 
-void get_match(const Call& call) {
+void get_match(const ApiCall& call) {
   if (has_history(call)) history::find_match(call.service.context, call.app, call.id, call.answerer());
 }
 
-void list_matches(const Call& call) {
+void list_matches(const ApiCall& call) {
   const auto query = read_match_query(call.query());
   if (!query) return call.refuse_input(query.error());
   if (has_history(call)) history::find_matches(call.service.context, call.app, *query, call.answerer());
 }
 
-void stream_events(const Call& call) {
+void stream_events(const ApiCall& call) {
   if (has_history(call)) call.events.open(call);
 }
 

@@ -14,11 +14,11 @@ namespace {
 
 using matchmaker::Ticket;
 
-bool may_inspect(const Call& call) {
-  return allows(call.principal, Needs::read) || call.spend("calls of this app's matchmaking routes", 2, 120);
+bool may_inspect(const ApiCall& call) {
+  return allows(call.principal, Access::read) || call.spend("calls of this app's matchmaking routes", 2, 120);
 }
 
-size_t limit_of(const Call& call, int64_t most) {
+size_t limit_of(const ApiCall& call, int64_t most) {
   return std::clamp<int64_t>(parse_integer(call.parameter("limit")).value_or(most), 1, most);
 }
 
@@ -48,7 +48,7 @@ struct QueueTally {
   }
 };
 
-Json last_refusal_of(const Call& call, const service::Server& server, Time published_at) {
+Json last_refusal_of(const ApiCall& call, const service::Server& server, Time published_at) {
   constexpr std::array<std::string_view, 3> kAgentsOwn = {"server_not_in_session", "seats_unavailable", "counter_full"};
   Json refusal = call.service.context.store.get(service::Matching::refusal_key(call.app, server.identity.id));
   if (refusal["at"].integer() < epoch_ms(published_at)) return {};
@@ -57,12 +57,12 @@ Json last_refusal_of(const Call& call, const service::Server& server, Time publi
   return refusal.set("reason", reason == "offline" ? "agent_push_unavailable" : "no_capacity");
 }
 
-Json describe_opening(const Call& call, const service::Server& server, const wire::JoinableStatus& live) {
+Json describe_opening(const ApiCall& call, const service::Server& server, const wire::JoinableStatus& live) {
   const Time now = call.service.context.now();
   const int64_t on_their_way = server.pending_on(config::kPlayers);
   int64_t joiners = on_their_way;
   for (const wire::BackfillStatus& one : server.status.backfills) {
-    joiners += now < one.started_at + wire::kJoinerPatience ? one.seats : 0;
+    joiners += now < one.started_at + wire::kJoinerTimeout ? one.seats : 0;
   }
   return {{"serverId", server.identity.id},
           {"queue", live.record.queue},
@@ -79,7 +79,7 @@ Json describe_opening(const Call& call, const service::Server& server, const wir
           {"lastBackfillRefusal", last_refusal_of(call, server, server.updated_at - live.age)}};
 }
 
-Json describe_queued(const Call& call, const Ticket& ticket) {
+Json describe_queued(const ApiCall& call, const Ticket& ticket) {
   constexpr size_t kHashDigits = 12;
   const Time now = call.service.context.now();
   const Json given = to_json(ticket);
@@ -103,7 +103,7 @@ Json describe_queued(const Call& call, const Ticket& ticket) {
 
 }  // namespace
 
-void inspect_queues(const Call& call) {
+void inspect_queues(const ApiCall& call) {
   constexpr size_t kMaxListed = 500;
   if (!may_inspect(call)) return;
   const Time now = call.service.context.now();
@@ -133,7 +133,7 @@ void inspect_queues(const Call& call) {
       {"joinableSessions", std::move(sessions)}});
 }
 
-void inspect_tickets(const Call& call) {
+void inspect_tickets(const ApiCall& call) {
   if (!may_inspect(call)) return;
   static const service::Queue::ByAge none;
   const service::Queue& all = call.service.tickets.queue(call.app);
@@ -151,33 +151,33 @@ void inspect_tickets(const Call& call) {
            {"tickets", Json::array_of(oldest, [&](const Ticket* ticket) { return describe_queued(call, *ticket); })}});
 }
 
-void inspect_matches(const Call& call) {
+void inspect_matches(const ApiCall& call) {
   if (!may_inspect(call)) return;
   const Time now = call.service.context.now();
   const store::Scan scan{.app = call.app,
                          .tag = service::match_tags::kMatchmade,
                          .after = store::seq_at(now - 24h),
                          .limit = limit_of(call, 50),
-                         .of_dossiers = true};
-  call.service.context.store.scan(scan, [answer = call.answerer(), now](const Result<store::Findings>& findings) {
-    if (!findings) return answer(findings.error());
+                         .of_groups = true};
+  call.service.context.store.scan(scan, [answer = call.answerer(), now](const Result<store::ScanResult>& scan_result) {
+    if (!scan_result) return answer(scan_result.error());
     Json matches = Json::array();
-    for (const store::Finding& finding : findings->found) {
-      if (!finding.texts.empty()) matches.push(RawJson{finding.texts.front()});
+    for (const store::ScanRow& scan_row : scan_result->found) {
+      if (!scan_row.texts.empty()) matches.push(RawJson{scan_row.texts.front()});
     }
     answer(Json{{"generatedAt", now}, {"returned", matches.items().size()}, {"matches", matches}});
   });
 }
 
-void get_matchmaking_stats(const Call& call) {
-  const service::Directives& directives = call.service.directives;
-  const Json desired = directives.desired(call.app);
-  const Json by_backend = directives.desired(call.app, service::Directives::Asker::backend);
+void get_matchmaking_stats(const ApiCall& call) {
+  const service::AppSettings& app_settings = call.service.app_settings;
+  const Json desired = app_settings.desired(call.app);
+  const Json by_backend = app_settings.desired(call.app, service::AppSettings::Source::backend);
   const Json stats{
       {"queuedTickets", call.service.tickets.queued(call.app).size()},
-      {"pendingAllocations", call.service.attempts.open_matches(call.app)},
+      {"pendingAllocations", call.service.claims.open_matches(call.app)},
       {"desiredReadyServers", desired},
-      {"desiredReadyServersByLocation", desired == by_backend ? Json() : directives.desired_by_location(call.app)}};
+      {"desiredReadyServersByLocation", desired == by_backend ? Json() : app_settings.desired_by_location(call.app)}};
   history::find_matches(
       call.service.context, call.app, {.limit = 25}, [answer = call.answerer(), stats](const Result<Json>& page) {
         if (!page) return answer(page);

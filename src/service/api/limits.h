@@ -4,8 +4,8 @@
 
 #include "net/beacon.h"
 #include "net/http_server.h"
-#include "service/fleet/demand.h"
-#include "service/fleet/gateway.h"
+#include "service/allocation/demand.h"
+#include "service/registry/agent_gateway.h"
 
 namespace fleet::api {
 
@@ -21,7 +21,7 @@ struct Limits {
     waiters = std::min(service::Demand::kMaxWaiters, connections / 4);
     public_calls = connections / 8;
     beacons = std::min(net::Beacon::kMaxSockets, connections / 16);
-    agents = std::min(service::Gateway::kMaxSockets, sockets - connections);
+    agents = std::min(service::AgentGateway::kMaxSockets, sockets - connections);
   }
 
   size_t connections = 0;

@@ -2,7 +2,7 @@
 
 #include "config/config.h"
 #include "service/api/handlers.h"
-#include "service/fleet/trouble.h"
+#include "service/index/trouble.h"
 
 namespace fleet::api {
 
@@ -30,25 +30,25 @@ std::string counted(int64_t count, std::string_view one, std::string_view many) 
   return cat(count, " ", count == 1 ? one : many);
 }
 
-void look_at_deployments(const Call& call, Concerns& concerns) {
-  const scaler::Plan plan = call.control.scaling.preview(call.app);
-  for (const auto& [name, outlook] : plan.outlooks) {
-    const scaler::Deployment& deployment = *call.control.census[call.app].find_deployment(name);
+void look_at_deployments(const ApiCall& call, Concerns& concerns) {
+  const planner::Plan plan = call.control.scaling.preview(call.app);
+  for (const auto& [name, status] : plan.statuses) {
+    const planner::Deployment& deployment = *call.control.cache[call.app].find_deployment(name);
     const auto add = [&, &id = name](const std::string& words) {
       concerns.add("deployments", id, cat("Deployment ", id, " ", words, "."));
     };
     int64_t missing = 0;
-    for (const auto& [location, place] : outlook.places) missing += place.missing;
+    for (const auto& [location, place] : status.places) missing += place.missing;
     if (!deployment.why.empty()) {
-      add((deployment.stage == scaler::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
+      add((deployment.stage == planner::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
     }
     if (missing > 0) {
       add(cat("lacks ", counted(missing, "server", "servers"),
-              outlook.holdups.empty() ? "" : ": " + outlook.holdups.front()));
+              status.conditions.empty() ? "" : ": " + status.conditions.front()));
     }
-    if (deployment.stage == scaler::Stage::canary) add("has a canary that waits to be promoted");
+    if (deployment.stage == planner::Stage::canary) add("has a canary that waits to be promoted");
   }
-  for (const auto& [id, node] : call.control.census[call.app].nodes()) {
+  for (const auto& [id, node] : call.control.cache[call.app].nodes()) {
     const std::string& unavailable = node.record.status.unavailable;
     if (!node.connected()) {
       concerns.add("nodes", id.str(), cat("Node ", id, " is not connected."));
@@ -58,12 +58,12 @@ void look_at_deployments(const Call& call, Concerns& concerns) {
   }
 }
 
-void look_at_tickets(const Call& call, Concerns& concerns) {
+void look_at_tickets(const ApiCall& call, Concerns& concerns) {
   const int64_t late = call.service.tickets.queue(call.app).made_before(call.service.context.now() - 1min);
   if (late > 0) concerns.add("tickets", "", counted(late, "ticket has", "tickets have") + " waited for over a minute.");
 }
 
-void look_at_webhooks(const Call& call, Concerns& concerns) {
+void look_at_webhooks(const ApiCall& call, Concerns& concerns) {
   const service::Context& context = call.service.context;
   for (const history::Webhook& hook : call.apps.webhooks) {
     const auto progress = hook.app == call.app ? history::Progress::load(context.store, hook) : std::nullopt;
@@ -76,7 +76,7 @@ void look_at_webhooks(const Call& call, Concerns& concerns) {
 
 }  // namespace
 
-void get_overview(const Call& call) {
+void get_overview(const ApiCall& call) {
   constexpr std::array<std::string_view, service::kTroubles.size()> kWords = {
       "", "lost touch with Discovery.", "become unhealthy.", "refused part of the fleet's config.",
       "crashed in the last 10 minutes."};
@@ -117,6 +117,6 @@ void get_overview(const Call& call) {
                    {"attention", concerns.all()}});
 }
 
-void get_trends(const Call& call) { call.answer(call.trends.describe(call.app)); }
+void get_trends(const ApiCall& call) { call.answer(call.trends.describe(call.app)); }
 
 }  // namespace fleet::api

@@ -13,7 +13,7 @@ namespace {
 constexpr double kMinute = 60;
 
 // A live server has a budget of its own, so that no flood of new ones can cost it its place.
-bool may_beat(const Call& call, const ServerId& id) {
+bool may_beat(const ApiCall& call, const ServerId& id) {
   const players::HeartbeatSettings& settings = call.heartbeats.settings_of(call.app);
   const auto each_minute = [&](const std::string& budget, size_t servers) {
     const double calls = std::max(60.0, 3.0 * static_cast<double>(servers));
@@ -27,19 +27,19 @@ bool may_beat(const Call& call, const ServerId& id) {
 }
 
 // A value that is given twice names nobody, as an empty one does.
-std::optional<std::string> sole_parameter(const Call& call, std::string_view name) {
+std::optional<std::string> sole_parameter(const ApiCall& call, std::string_view name) {
   const auto times = std::ranges::count(call.query(), name, &Query::value_type::first);
   if (times == 0) return std::nullopt;
   return times == 1 ? call.parameter(name) : "";
 }
 
-const service::Server* find_any_server(const Call& call, const ServerId& id) {
+const service::Server* find_any_server(const ApiCall& call, const ServerId& id) {
   const service::Server* server = call.fleet().find(id);
   return server != nullptr ? server : call.externals().find(id);
 }
 
 // Holds on different servers may share an id, so the server that asks is looked at first.
-Result<Json> find_hold_to_verify(const Call& call, const players::Arrival& arrival) {
+Result<Json> find_hold_to_verify(const ApiCall& call, const players::Arrival& arrival) {
   const ReservationId id(call.id);
   if (const service::Server* server = find_any_server(call, ServerId(arrival.server.value_or("")))) {
     if (auto hold = call.service.allocator.find_hold_on(call.app, *server, id)) return hold;
@@ -49,7 +49,7 @@ Result<Json> find_hold_to_verify(const Call& call, const players::Arrival& arriv
 
 }  // namespace
 
-void issue_player_token(const Call& call) {
+void issue_player_token(const ApiCall& call) {
   if (!call.apps.players.at(call.app).tokens.anonymous) {
     return call.answer(Error{"this app takes no anonymous tokens", "anonymous_tokens_disabled"});
   }
@@ -69,7 +69,7 @@ void issue_player_token(const Call& call) {
                    {"expiresIn", players::kAnonymousLifetime.count()}});
 }
 
-void take_heartbeat(const Call& call) {
+void take_heartbeat(const ApiCall& call) {
   const auto server =
       call.read([&](const Field& body) { return call.heartbeats.read_beat(body, call.principal, call.warnings); });
   if (!server || !may_beat(call, server->identity.id)) return;
@@ -82,9 +82,9 @@ void take_heartbeat(const Call& call) {
   });
 }
 
-void end_heartbeats(const Call& call) { call.heartbeats.remove(call.principal, ServerId(call.id), call.answerer()); }
+void end_heartbeats(const ApiCall& call) { call.heartbeats.remove(call.principal, ServerId(call.id), call.answerer()); }
 
-void verify_reservation(const Call& call) {
+void verify_reservation(const ApiCall& call) {
   const Principal& host = call.principal;
   const players::Arrival arrival{sole_parameter(call, "serverId"), sole_parameter(call, "playerId")};
   const Result<Json> hold = find_hold_to_verify(call, arrival);

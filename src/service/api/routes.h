@@ -2,12 +2,12 @@
 
 #include <span>
 
-#include "service/api/call.h"
+#include "service/api/api_call.h"
 
 namespace fleet::api {
 
 // What a request's token must be good for.
-enum class Needs : uint8_t {
+enum class Access : uint8_t {
   nothing,
   any_token,
   agent,
@@ -24,11 +24,11 @@ enum class Needs : uint8_t {
   heartbeat
 };
 
-bool allows(const Principal& token, Needs needs);
-inline bool is_for_the_public(Needs needs) {
-  return needs == Needs::nothing || needs == Needs::list || needs == Needs::allocate_or_player;
+bool allows(const Principal& token, Access needs);
+inline bool is_for_the_public(Access needs) {
+  return needs == Access::nothing || needs == Access::list || needs == Access::allocate_or_player;
 }
-std::string_view scopes_for(Needs needs);
+std::string_view scopes_for(Access needs);
 
 // The routes that the front door sees to itself, at once.
 enum class Special : uint8_t {
@@ -48,9 +48,9 @@ enum class Special : uint8_t {
 struct Route {
   std::string_view method;
   std::string_view pattern;
-  Needs needs;
-  void (*handle)(const Call&) = nullptr;  // Runs once our copy of the store is up to date.
-  Keys keys = Keys::none;
+  Access needs;
+  void (*handle)(const ApiCall&) = nullptr;  // Runs once our copy of the store is up to date.
+  UnknownKeys keys = UnknownKeys::none;
   Special special = Special::none;
   std::string_view parameter;  // The one that a write of ours takes in its query, if any.
 };

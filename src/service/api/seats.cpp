@@ -35,7 +35,7 @@ ReservationId read_reservation_id(const Field& field) {
   return ReservationId(std::move(id));
 }
 
-int64_t available_seats(const Call& call) {
+int64_t available_seats(const ApiCall& call) {
   const service::Server* server = call.service.allocator.find_open_server(call.address());
   if (server == nullptr) return 0;
   if (!call.principal.is_player()) return server->free(config::kPlayers);
@@ -66,11 +66,11 @@ Json describe_excess(const service::Server* server, int64_t open_seats) {
 }  // namespace
 
 // For all its players together, since anyone can be many players.
-bool may_make_grant(const Call& call) {
+bool may_make_grant(const ApiCall& call) {
   return !call.principal.is_player() || call.spend("new holds and tickets from this app's players", 100, 1000);
 }
 
-service::Answered answerer_with_limits(const Call& call) {
+service::Answered answerer_with_limits(const ApiCall& call) {
   return [call](const Result<Json>& outcome) {
     const std::string code = outcome ? "" : outcome.error().code;
     if (code != "too_many_reservations" && code != "too_many_tickets") return call.answer(outcome);
@@ -79,7 +79,7 @@ service::Answered answerer_with_limits(const Call& call) {
   };
 }
 
-void reserve(const Call& call) {
+void reserve(const ApiCall& call) {
   auto hold = call.read([&](const Field& body) {
     wire::HoldSeats read = read_hold(body, call.principal);
     read.id = read_reservation_id(body.unless_empty("reservationId"));
@@ -94,7 +94,7 @@ void reserve(const Call& call) {
   call.service.allocator.reserve(call.principal, ServerId(call.id), std::move(*hold), std::move(caller));
 }
 
-void quick_join(const Call& call) {
+void quick_join(const ApiCall& call) {
   std::string key;
   service::Selection selection;
   auto hold = call.read([&](const Field& body) {
@@ -108,22 +108,22 @@ void quick_join(const Call& call) {
                                     {answerer_with_limits(call), call.caller().is_waiting});
 }
 
-void get_reservation(const Call& call) {
+void get_reservation(const ApiCall& call) {
   call.answer(call.service.allocator.find_hold(call.principal, ReservationId(call.id)));
 }
 
-void delete_reservation(const Call& call) {
+void delete_reservation(const ApiCall& call) {
   call.service.allocator.release(call.principal, ReservationId(call.id), call.answerer());
 }
 
-void publish_joinable(const Call& call) {
+void publish_joinable(const ApiCall& call) {
   const auto record = call.read([](const Field& body) {
     wire::Joinable read = wire::read_joinable_body(body);
     read.session = AllocationId(body.unless_empty("sessionId").text_or("", 1, kMaxIdLength));
     return read;
   });
   if (!record || call.server() == nullptr) return;
-  call.service.switchboard.ask(
+  call.service.router.ask(
       call.address(), wire::SetJoinable{*record}, [call, record = *record](const wire::Reply& reply) {
         if (!reply && reply.error().code == "seats_exceed_capacity") {
           return call.respond(
@@ -141,7 +141,7 @@ void publish_joinable(const Call& call) {
       });
 }
 
-void get_joinable(const Call& call) {
+void get_joinable(const ApiCall& call) {
   const service::Server* server = call.server();
   if (server == nullptr) return;
   const auto describe = [&](const wire::BackfillStatus& one) {
@@ -150,7 +150,7 @@ void get_joinable(const Call& call) {
                 {"seats", one.seats},
                 {"createdAt", one.started_at},
                 {"matchedAt", one.started_at},
-                {"expiresAt", one.started_at + wire::kJoinerPatience},
+                {"expiresAt", one.started_at + wire::kJoinerTimeout},
                 {"roster", call.service.tickets.roster_of(call.app, one.id)}};
   };
   call.answer(Json{{"serverId", call.id},
@@ -158,11 +158,11 @@ void get_joinable(const Call& call) {
                    {"backfills", Json::array_of(server->status.backfills, describe)}});
 }
 
-void withdraw_joinable(const Call& call) {
+void withdraw_joinable(const ApiCall& call) {
   const Json withdrawn{{"serverId", call.id}, {"withdrawn", true}};
   if (call.fleet().find(ServerId(call.id)) == nullptr) return call.answer(withdrawn);
-  call.service.switchboard.ask(call.address(), wire::SetJoinable{},
-                               [call, withdrawn](const wire::Reply& reply) { call.answer(reply ? withdrawn : reply); });
+  call.service.router.ask(call.address(), wire::SetJoinable{},
+                          [call, withdrawn](const wire::Reply& reply) { call.answer(reply ? withdrawn : reply); });
 }
 
 }  // namespace fleet::api

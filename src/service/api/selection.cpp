@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "service/fleet/case_folding.h"
+#include "service/index/case_folding.h"
 
 namespace fleet::api {
 
 namespace {
 
-using service::Condition;
 using service::ListQuery;
+using service::MetaFilter;
 using service::Selection;
 
 constexpr size_t kMaxInValues = 100;
@@ -26,16 +26,16 @@ std::vector<std::string> split_values(std::string_view text) {
 
 Result<> add_condition(Selection& selection, std::string_view key, std::string_view op,
                        std::vector<std::string> values) {
-  const auto* found = std::ranges::find(Condition::kOps, op);
-  if (found == Condition::kOps.end()) return Error{kUnknownOperator, kIgnored};
+  const auto* found = std::ranges::find(MetaFilter::kOps, op);
+  if (found == MetaFilter::kOps.end()) return Error{kUnknownOperator, kIgnored};
   if (values.empty() || values.size() > kMaxInValues) return Error{cat("needs 1 to ", kMaxInValues, " values")};
   size_t total = values.size();
-  for (const Condition& earlier : selection.conditions) total += earlier.value_count();
+  for (const MetaFilter& earlier : selection.conditions) total += earlier.value_count();
   if (selection.conditions.size() == Selection::kMaxConditions || total > Selection::kMaxValues) {
     return Error{cat("is one too many: at most ", Selection::kMaxConditions, " filters, with ", Selection::kMaxValues,
                      " values in all")};
   }
-  selection.conditions.emplace_back(std::string(key), static_cast<Condition::Op>(found - Condition::kOps.begin()),
+  selection.conditions.emplace_back(std::string(key), static_cast<MetaFilter::Op>(found - MetaFilter::kOps.begin()),
                                     std::move(values));
   return {};
 }
@@ -57,7 +57,7 @@ Result<> read_sort(std::string_view value, ListQuery& list) {
     return Error{"must be players, name, updatedAt, latency or meta.KEY, with - to reverse", kIgnored};
   }
   list.reversed = reversed;
-  list.order = static_cast<ListQuery::Order>(found - kOrders.begin());
+  list.order = static_cast<ListQuery::SortKey>(found - kOrders.begin());
   if (found == kOrders.end()) list.meta_key = value.substr(5);
   return {};
 }
@@ -120,9 +120,9 @@ std::vector<std::string> read_values(const Field& field, bool is_list) {
 void read_filter(const std::string& key, const Field& test, Selection& selection, Warnings& warnings) {
   if (!test) return;
   const bool has_operators = test.json().as<Json::Object>() != nullptr;
-  for (const auto& [op, operand] : has_operators ? test.members(Condition::kOps.size(), kMaxIdLength)
+  for (const auto& [op, operand] : has_operators ? test.members(MetaFilter::kOps.size(), kMaxIdLength)
                                                  : std::vector{std::pair{std::string("eq"), test}}) {
-    if (std::ranges::count(Condition::kOps, op) == 0) {
+    if (std::ranges::count(MetaFilter::kOps, op) == 0) {
       if (warnings.size() < kMaxWarnings) warnings.push_back(cat("filters.", key, ".", op, " ", kUnknownOperator));
     } else if (const Result<> added = add_condition(selection, key, op, read_values(operand, op == "in")); !added) {
       operand.fail(added.error().message);
@@ -143,7 +143,7 @@ Result<ListQuery> read_list_query(const Query& query, Warnings& warnings) {
   }
   if (matchmaker::Latency& latency = list.selection.latency; latency.measured.empty()) {
     if (std::exchange(latency.ceiling, std::nullopt)) warnings.emplace_back("maxLatencyMs needs latency.ID parameters");
-    if (list.order == ListQuery::Order::latency) {
+    if (list.order == ListQuery::SortKey::latency) {
       warnings.emplace_back("sort=latency needs latency.ID parameters");
       list.order = ListQuery().order;
       list.reversed = ListQuery().reversed;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/route.h"
-#include "service/fleet/listing.h"
+#include "service/index/listing.h"
 
 namespace fleet::api {
 

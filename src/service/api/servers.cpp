@@ -5,9 +5,9 @@
 #include "base/metrics_text.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "service/api/fleet_state_query.h"
 #include "service/api/handlers.h"
 #include "service/api/selection.h"
-#include "service/api/window.h"
 
 namespace fleet::api {
 
@@ -15,7 +15,7 @@ namespace {
 
 using service::describe_exit;
 using service::Server;
-using Counts = std::array<int64_t, wire::kStates.size()>;
+using CounterSync = std::array<int64_t, wire::kStates.size()>;
 
 Json describe_briefly(const Server& server, Json meta) {
   const wire::CounterStatus players = server.counter(config::kPlayers);
@@ -43,8 +43,8 @@ std::string detail_of(const Server& server) {
              "its address is a proxy's: give Discovery --trusted-proxy, or the agent --address");
 }
 
-Json describe(const Call& call, const Server& server) {
-  const players::Verdict verdict = call.heartbeats.verdict_on(call.app, server);
+Json describe(const ApiCall& call, const Server& server) {
+  const players::ProbeResult verdict = call.heartbeats.probe_result_of(call.app, server);
   const wire::Reason reason = server.external ? wire::Reason::none : server.lifecycle().reason;
   Json counters = Json::object();
   for (const auto& [name, counter] : server.status.counters) {
@@ -56,8 +56,8 @@ Json describe(const Call& call, const Server& server) {
       .add("verified", Json::or_null(verdict.state))
       .add("lastProbeError", Json::or_null(verdict.error))
       .add("detail", Json::or_null(detail_of(server)))
-      .add("deployment", Json::or_null(server.standing.deployment))
-      .add("node", Json::or_null(server.standing.node))
+      .add("deployment", Json::or_null(server.deployment_info.deployment))
+      .add("node", Json::or_null(server.deployment_info.node))
       .add("inUse", server.in_use())
       .add("private", server.is_private())
       .add("counters", server.external ? Json() : std::move(counters))
@@ -68,19 +68,19 @@ Json describe(const Call& call, const Server& server) {
       .add("lastExit", server.exits.empty() ? Json() : describe_exit(server.exits.back()));
 }
 
-Counts count_states(const service::Index& fleet) {
-  Counts counts{};
+CounterSync count_states(const service::ServerIndex& fleet) {
+  CounterSync counts{};
   for (const auto& [id, server] : fleet.servers()) ++counts[static_cast<size_t>(server.lifecycle().state)];
   return counts;
 }
 
 // No more of them than of servers, for a caller who pages.
-Json describe_retirements(const Call& call, const Window& window) {
+Json describe_retirements(const ApiCall& call, const FleetStateQuery& fleet_query) {
   Json::Array all;
   for (const ServerId& id : call.service.retirements.ids(call.app)) {
-    if (all.size() >= window.limit) break;
+    if (all.size() >= fleet_query.limit) break;
     const auto retirement = call.service.retirements.find(call.app, id);
-    if (!retirement || !window.finds(id.str())) continue;
+    if (!retirement || !fleet_query.finds(id.str())) continue;
     const std::optional<Time> since = retirement->away_since;
     all.push_back({{"serverId", id},
                    {"version", Json::or_null(retirement->version)},
@@ -93,8 +93,8 @@ Json describe_retirements(const Call& call, const Window& window) {
 
 // The whole fleet is megabytes, so it is written over several turns, straight into the text that is sent. A server that
 // goes meanwhile is left out.
-void answer_with_servers(Call call, const service::Page& page, Json rest) {
-  std::vector<std::pair<const service::Index*, ServerId>> places;
+void answer_with_servers(ApiCall call, const service::Page& page, Json rest) {
+  std::vector<std::pair<const service::ServerIndex*, ServerId>> places;
   places.reserve(page.servers.size());
   for (const Server* server : page.servers) {
     places.emplace_back(server->external ? &call.externals() : &call.fleet(), server->identity.id);
@@ -104,7 +104,7 @@ void answer_with_servers(Call call, const service::Page& page, Json rest) {
     response.body = std::move(text->append("],").append(response.body, 1));
     respond(std::move(response));
   };
-  call.service.context.slices.for_each(
+  call.service.context.slicer.for_each(
       std::move(places),
       [call, text](const auto& place) {
         const Server* server = place.first->find(place.second);
@@ -115,7 +115,7 @@ void answer_with_servers(Call call, const service::Page& page, Json rest) {
 
 }  // namespace
 
-void list_servers(const Call& call) {
+void list_servers(const ApiCall& call) {
   constexpr double kTestsWorthARequest = 1000;
   const auto query = read_list_query(call.query(), call.warnings);
   if (!query) return call.refuse_input(query.error());
@@ -134,10 +134,10 @@ void list_servers(const Call& call) {
            {"offset", query->offset}});
 }
 
-void get_fleet_state(const Call& call) {
-  const auto window = read_window(call.query());
-  if (!window) return call.refuse_input(window.error());
-  const service::Page page = window->cut({&call.fleet(), &call.externals()}, call.service.context.now());
+void get_fleet_state(const ApiCall& call) {
+  const auto fleet_query = read_fleet_state_query(call.query());
+  if (!fleet_query) return call.refuse_input(fleet_query.error());
+  const service::Page page = fleet_query->cut({&call.fleet(), &call.externals()}, call.service.context.now());
   const size_t externals = call.externals().servers().size();
   const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
   answer_with_servers(call, page,
@@ -149,28 +149,28 @@ void get_fleet_state(const Call& call) {
                              {"inSession", in_session},
                              {"draining", draining},
                              {"external", externals}}},
-                           {"retirements", describe_retirements(call, *window)},
-                           {"desiredReadyServers", call.service.directives.desired(call.app)},
+                           {"retirements", describe_retirements(call, *fleet_query)},
+                           {"desiredReadyServers", call.service.app_settings.desired(call.app)},
                            {"desiredByDeployment", describe_demand(call)}});
 }
 
-void get_server(const Call& call) {
+void get_server(const ApiCall& call) {
   const Server* server = call.server();
   if (server == nullptr) return;
   Json whole = describe(call, *server).add("connected", server->connected()).add("agentVersion", server->agent_version);
-  whole.add("retiring", call.service.retirements.order_for(call.app, *server).retiring)
+  whole.add("retiring", call.service.retirements.request_for(call.app, *server).retiring)
       .add("status", to_json(server->status));
   whole.add("exits", Json::array_of(server->exits, describe_exit));
   if (call.parameter("artifacts") == "false") return call.answer(whole.add("artifacts", Json::array()));
-  call.service.switchboard.ask(
-      call.address(), Json{{"type", service::Gateway::kListArtifacts}}, [call, whole](const wire::Reply& spool) {
-        call.answer(Json(whole).add("artifacts", spool ? (*spool)["artifacts"] : Json::array()));
-      });
+  call.service.router.ask(call.address(), Json{{"type", service::AgentGateway::kListArtifacts}},
+                          [call, whole](const wire::Reply& spool) {
+                            call.answer(Json(whole).add("artifacts", spool ? (*spool)["artifacts"] : Json::array()));
+                          });
 }
 
-void get_metrics(const Call& call, const Traffic& traffic, const history::Deliveries& webhooks) {
+void get_metrics(const ApiCall& call, const TrafficCounters& traffic, const history::WebhookDispatcher& webhooks) {
   service::Service& service = call.service;
-  const Counts counts = count_states(call.fleet());
+  const CounterSync counts = count_states(call.fleet());
   int64_t players = 0;
   size_t sessions = 0;
   for (const auto& [id, server] : call.fleet().servers()) {
@@ -190,15 +190,15 @@ void get_metrics(const Call& call, const Traffic& traffic, const history::Delive
   out.gauge("fleet_discovery_queued_tickets", "Tickets that wait for a match.")
       .sample(service.tickets.queued(call.app).size(), {{"app", call.app}});
   out.gauge("fleet_discovery_desired_ready_servers", "Ready servers that are asked for.")
-      .sample(service.directives.desired(call.app).integer(), {{"app", call.app}});
+      .sample(service.app_settings.desired(call.app).integer(), {{"app", call.app}});
   add_deployment_metrics(call, out);
   webhooks.add_metrics(call.app, out);
   out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
-      .sample(service.attempts.open_count());
+      .sample(service.claims.open_count());
   out.gauge("fleet_discovery_agent_sockets", "Agent sockets at this instance.").sample(service.gateway.sockets());
   out.gauge("fleet_discovery_status_lag_seconds", "How late this instance is in passing counts on to the others.")
       .sample(std::chrono::duration<double>(service.gateway.status_lag()).count());
-  out.gauge("fleet_discovery_instances", "Instances that share the store.").sample(service.cluster.size());
+  out.gauge("fleet_discovery_instances", "Instances that share the store.").sample(service.instances.size());
   out.gauge("fleet_discovery_store_up", "1 while the store is available.").sample(service.context.store.available());
   out.gauge("fleet_discovery_store_records", "Records in the store.").sample(service.context.store.size());
   out.gauge("fleet_discovery_store_bytes", "Size of the store's records.").sample(service.context.store.bytes());

@@ -15,7 +15,7 @@ Json lease_for(const Json& source, bool with_replay) {
 
 Streams::Streams(service::Service& service, size_t limit)
     : service_(service), limit_(limit), renewal_(service.context.scheduler) {
-  service.switchboard.on_feed([this](const service::Address& from, const Json& frame) {
+  service.router.on_feed([this](const service::PeerAddress& from, const Json& frame) {
     const Batch batch = read_batch(frame);
     end_if([&](Stream& stream) {
       if (stream.server != from) return false;
@@ -25,7 +25,7 @@ Streams::Streams(service::Service& service, size_t limit)
     });
   });
   // Each connection writes one of these, and a lease ends with its connection.
-  service.context.store.watch(service::Roster::kOwner, [this](const service::Key& key, bool /*by_us*/) {
+  service.context.store.watch(service::ServerRegistry::kOwner, [this](const service::Key& key, bool /*by_us*/) {
     await_replay({key.app, ServerId(key.id)});
   });
   service.context.store.watch(
@@ -33,12 +33,12 @@ Streams::Streams(service::Service& service, size_t limit)
   renewal_.every(kRenewal, [this] { renew(); });
 }
 
-std::string Streams::connection_of(const service::Address& address) const {
+std::string Streams::connection_of(const service::PeerAddress& address) const {
   return address.is_node ? service_.context.store.get({"node", address.app, address.server.str()})["connection"].text()
                          : "";
 }
 
-void Streams::await_replay(const service::Address& address) {
+void Streams::await_replay(const service::PeerAddress& address) {
   for (Stream& stream : streams_) {
     if (stream.server != address) continue;
     const std::string connection = connection_of(address);
@@ -48,21 +48,20 @@ void Streams::await_replay(const service::Address& address) {
   }
 }
 
-void Streams::open(const Call& call, const service::Address& address, const Json& log_source) {
+void Streams::open(const ApiCall& call, const service::PeerAddress& address, const Json& log_source) {
   const bool follows = call.parameter("follow") == "true" || call.parameter("follow") == "1";
   const Json lease = lease_for(log_source, true);
   // The lease's acknowledgement comes ahead of the first batch, so the stream is there for it.
-  service_.switchboard.ask(address, lease,
-                           [this, call, address, source = log_source, follows](const wire::Reply& leased) {
-                             if (!leased) return call.answer(leased);
-                             if (streams_.size() >= limit_) {
-                               return call.answer(Error{"too many streams are open", "rate_limited"});
-                             }
+  service_.router.ask(address, lease, [this, call, address, source = log_source, follows](const wire::Reply& leased) {
+    if (!leased) return call.answer(leased);
+    if (streams_.size() >= limit_) {
+      return call.answer(Error{"too many streams are open", "rate_limited"});
+    }
 
-                             const Time now = service_.context.now();
-                             streams_.push_back({outlets_.open(call.exchange), call.principal.credential, address,
-                                                 source, connection_of(address), follows, now, now});
-                           });
+    const Time now = service_.context.now();
+    streams_.push_back({writers_.open(call.exchange), call.principal.credential, address, source,
+                        connection_of(address), follows, now, now});
+  });
 }
 
 bool Streams::Stream::is_repeat(int64_t at) {
@@ -77,7 +76,7 @@ Streams::Batch Streams::read_batch(const Json& frame) {
     batch.times.push_back(item["at"].integer());
     lines += item.dump() + "\n";
   }
-  batch.lines = outlets_.share(std::move(lines));
+  batch.lines = writers_.share(std::move(lines));
   return batch;
 }
 
@@ -98,50 +97,49 @@ bool Streams::take(Stream& stream, const Batch& batch) {
   }
   if (batch.ends_replay) stream.phase = Phase::live;
   if (!news.empty()) stream.written_at = now;
-  outlets_.write(*stream.outlet, news.size() == batch.lines->size() ? batch.lines : outlets_.share(std::string(news)));
-  return stream.outlet->is_open() && (stream.follows || stream.phase != Phase::live);
+  writers_.write(*stream.writer, news.size() == batch.lines->size() ? batch.lines : writers_.share(std::string(news)));
+  return stream.writer->is_open() && (stream.follows || stream.phase != Phase::live);
 }
 
 // With a space, which to any reader of lines is only the start of the next.
 bool Streams::keep_alive(Stream& stream) {
   if (const Time now = service_.context.now(); now >= stream.written_at + kLongestSilence) {
     stream.written_at = now;
-    outlets_.write(*stream.outlet, outlets_.share(" "));
+    writers_.write(*stream.writer, writers_.share(" "));
   }
-  return stream.outlet->is_open();
+  return stream.writer->is_open();
 }
 
 void Streams::end_if(const std::function<bool(Stream&)>& is_over) {
   streams_.remove_if([&](Stream& stream) {
     if (!is_over(stream)) return false;
-    outlets_.end(*stream.outlet);
+    writers_.end(*stream.writer);
     return true;
   });
 }
 
 void Streams::end_where(const std::function<bool(const std::string&, const std::string&)>& unwanted) {
   end_if([&](const Stream& stream) {
-    if (unwanted(stream.server.app, stream.credential)) stream.outlet->cut();
-    return !stream.outlet->is_open();
+    if (unwanted(stream.server.app, stream.credential)) stream.writer->cut();
+    return !stream.writer->is_open();
   });
 }
 
 void Streams::renew() {
   const Time now = service_.context.now();
   end_if([&](Stream& stream) {
-    const bool stuck = stream.phase != Phase::live && now > stream.progress_at + kReplayPatience;
-    const bool server_left = !service_.switchboard.owner_of(stream.server);
+    const bool stuck = stream.phase != Phase::live && now > stream.progress_at + kReplayTimeout;
+    const bool server_left = !service_.router.owner_of(stream.server);
     return stuck || server_left || !keep_alive(stream);
   });
 
-  std::map<std::pair<service::Address, std::string>, const Stream*> neediest;
+  std::map<std::pair<service::PeerAddress, std::string>, const Stream*> neediest;
   for (const Stream& stream : streams_) {
     const Stream*& chosen = neediest[{stream.server, stream.source.dump()}];
     if (chosen == nullptr || stream.phase == Phase::awaiting_replay) chosen = &stream;
   }
   for (const auto& [lease, stream] : neediest) {
-    service_.switchboard.ask(stream->server, lease_for(stream->source, stream->phase == Phase::awaiting_replay),
-                             nullptr);
+    service_.router.ask(stream->server, lease_for(stream->source, stream->phase == Phase::awaiting_replay), nullptr);
   }
 }
 

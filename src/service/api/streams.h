@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "service/api/call.h"
-#include "service/api/outlets.h"
+#include "service/api/api_call.h"
+#include "service/api/stream_writers.h"
 
 namespace fleet::api {
 
@@ -15,12 +15,12 @@ namespace fleet::api {
 class Streams {
  public:
   static constexpr Millis kRenewal = 3s;  // Far inside the lease, so that a stream soon resumes after a reconnection.
-  static constexpr Millis kReplayPatience = 10s;
+  static constexpr Millis kReplayTimeout = 10s;
   static constexpr Millis kLongestSilence = 15s;  // Or a proxy would close it.
 
   Streams(service::Service& service, size_t limit);
 
-  void open(const Call& call, const service::Address& address,
+  void open(const ApiCall& call, const service::PeerAddress& address,
             const Json& log_source);  // No source means resource ticks.
   void end_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted);
 
@@ -43,9 +43,9 @@ class Streams {
   };
 
   struct Stream {
-    std::shared_ptr<Outlet> outlet;
+    std::shared_ptr<StreamWriter> writer;
     std::string credential;
-    service::Address server;
+    service::PeerAddress server;
     Json source;
     std::string connection;  // A node's.
     bool follows;
@@ -62,14 +62,14 @@ class Streams {
   bool take(Stream& stream, const Batch& batch);  // These two answer false once the stream is over.
   bool keep_alive(Stream& stream);
 
-  std::string connection_of(const service::Address& address) const;
-  void await_replay(const service::Address& address);
+  std::string connection_of(const service::PeerAddress& address) const;
+  void await_replay(const service::PeerAddress& address);
   void end_if(const std::function<bool(Stream&)>& is_over);
   void renew();
 
   service::Service& service_;
   size_t limit_;
-  Outlets outlets_{service_.context.scheduler};
+  StreamWriters writers_{service_.context.scheduler};
   std::list<Stream> streams_;
   Timer renewal_;
 };

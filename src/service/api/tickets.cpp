@@ -8,7 +8,7 @@ namespace fleet::api {
 
 namespace {
 
-matchmaker::Ticket read_posted_ticket(const Call& call, const Field& body) {
+matchmaker::Ticket read_posted_ticket(const ApiCall& call, const Field& body) {
   if (call.principal.is_player()) {
     return players::read_ticket(body, call.principal.name, call.apps.players.at(call.app).tokens);
   }
@@ -20,7 +20,7 @@ matchmaker::Ticket read_posted_ticket(const Call& call, const Field& body) {
 }
 
 // It answers with the refusal itself.
-bool has_room_for(const Call& call, const matchmaker::Ticket& ticket) {
+bool has_room_for(const ApiCall& call, const matchmaker::Ticket& ticket) {
   const size_t most = call.apps.players.at(call.app).tokens.max_tickets;
   if (!call.principal.is_player() || call.service.tickets.queue(call.app).from_players() < most ||
       call.service.tickets.find(call.principal, ticket.id)) {
@@ -32,7 +32,7 @@ bool has_room_for(const Call& call, const matchmaker::Ticket& ticket) {
 
 }  // namespace
 
-void create_ticket(const Call& call) {
+void create_ticket(const ApiCall& call) {
   auto ticket = call.read([&](const Field& body) { return read_posted_ticket(call, body); });
   if (!ticket || !has_room_for(call, *ticket) || !may_make_grant(call)) return;
   if (call.exchange->client_left()) return call.answer(service::caller_gone());
@@ -41,7 +41,7 @@ void create_ticket(const Call& call) {
   call.service.tickets.create(call.principal, std::move(*ticket), kept_with_ticket, answerer_with_limits(call));
 }
 
-void get_ticket(const Call& call) {
+void get_ticket(const ApiCall& call) {
   const std::string given = call.parameter("waitMs");
   const Millis wait(given.empty() ? 0 : parse_integer(given).value_or(-1));
   if (wait < 0ms || wait > service::Tickets::kLongestWait) {
@@ -58,7 +58,7 @@ void get_ticket(const Call& call) {
   }
 }
 
-void cancel_ticket(const Call& call) {
+void cancel_ticket(const ApiCall& call) {
   call.service.tickets.cancel(call.principal, TicketId(call.id), call.answerer());
 }
 

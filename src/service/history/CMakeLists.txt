@@ -1,1 +1,1 @@
-fleet_library(history fleet_service)
+fleet_library(history fleet_registry)

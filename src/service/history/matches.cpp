@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "service/fleet/annals.h"
+#include "service/registry/history_recorder.h"
 
 namespace fleet::history {
 
@@ -11,8 +11,8 @@ namespace {
 
 namespace tags = service::match_tags;
 
-// Null if the dossier has neither the match's start nor its end.
-Json assemble(const service::Index& fleet, const std::vector<std::string>& parts) {
+// Null if the group has neither the match's start nor its end.
+Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>& parts) {
   Json match{{"allocationId", nullptr},
              {"roster", Json::array()},
              {"endedAt", nullptr},
@@ -50,8 +50,8 @@ class Search : public std::enable_shared_from_this<Search> {
         scan_{app, narrowest_tag(), query_.after, query_.before, query_.limit, true} {}
 
   void go_on() {
-    context_.store.scan(scan_, [self = shared_from_this()](const Result<store::Findings>& findings) {
-      findings ? self->take(*findings) : self->done_(findings.error());
+    context_.store.scan(scan_, [self = shared_from_this()](const Result<store::ScanResult>& scan_result) {
+      scan_result ? self->take(*scan_result) : self->done_(scan_result.error());
     });
   }
 
@@ -76,18 +76,18 @@ class Search : public std::enable_shared_from_this<Search> {
 
   bool is_full() const { return page_.size() == query_.limit || bytes_ >= kMaxPageBytes; }
 
-  void take(const store::Findings& findings) {
-    for (const store::Finding& finding : findings.found) {
+  void take(const store::ScanResult& scan_result) {
+    for (const store::ScanRow& scan_row : scan_result.found) {
       if (is_full()) return answer(true);
-      scan_.before = finding.seq;
-      const Json match = assemble(context_.fleets[scan_.app], finding.texts);
+      scan_.before = scan_row.seq;
+      const Json match = assemble(context_.fleets[scan_.app], scan_row.texts);
       if (!admits(match)) continue;
       RawJson text{match.without("lastLines").dump()};
       bytes_ += text.text.size();
       page_.emplace_back(std::move(text));
     }
     scan_.limit = MatchQuery::kMaxLimit;
-    findings.has_more && !is_full() && ++scans_ < kMaxScans ? go_on() : answer(findings.has_more);
+    scan_result.has_more && !is_full() && ++scans_ < kMaxScans ? go_on() : answer(scan_result.has_more);
   }
 
   void answer(bool has_more) const {
@@ -107,15 +107,15 @@ class Search : public std::enable_shared_from_this<Search> {
 
 void find_match(service::Context& context, const std::string& app, const std::string& id,
                 const service::Answered& done) {
-  // The tag of an id that may be shared leads to whole dossiers. Any other is on each entry of one.
+  // The tag of an id that may be shared leads to whole groups. Any other is on each entry of one.
   const bool is_shared = tags::may_be_shared(id);
   context.store.scan(
-      {.app = app, .tag = tags::id(id), .limit = is_shared ? 1 : 2 * store::kMaxParts, .of_dossiers = is_shared},
-      [&context, app, done](const Result<store::Findings>& findings) {
-        if (!findings) return done(findings.error());
+      {.app = app, .tag = tags::id(id), .limit = is_shared ? 1 : 2 * store::kMaxParts, .of_groups = is_shared},
+      [&context, app, done](const Result<store::ScanResult>& scan_result) {
+        if (!scan_result) return done(scan_result.error());
         std::vector<std::string> parts;
-        for (const store::Finding& finding : findings->found) {
-          parts.insert(parts.end(), finding.texts.begin(), finding.texts.end());
+        for (const store::ScanRow& scan_row : scan_result->found) {
+          parts.insert(parts.end(), scan_row.texts.begin(), scan_row.texts.end());
         }
         const Json match = assemble(context.fleets[app], parts);
         done(match.is_null() ? Result<Json>(service::not_found("match")) : match);

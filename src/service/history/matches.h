@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/fleet/context.h"
+#include "service/context.h"
 
 // Reading matches back from the history.
 namespace fleet::history {

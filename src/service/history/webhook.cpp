@@ -60,7 +60,7 @@ net::HttpRequest Webhook::request_for(const std::string& id, const std::string& 
                       {"webhook-timestamp", cat(sent_at.count())},
                       {"webhook-signature", join(signatures, " ")}},
           .body = body,
-          .patience = 15s,
+          .timeout = 15s,
           .max_answer_bytes = 1 << 20};
 }
 

@@ -4,22 +4,22 @@
 #include <map>
 #include <set>
 
-#include "service/matchmaker/matchmaker.h"
+#include "service/matchmaker/match.h"
 #include "service/matchmaker/work.h"
 
 namespace fleet::matchmaker {
 
 // The seats that some hosts offer in running sessions, less those that have been given out since.
-class Openings {
+class BackfillSeats {
  public:
-  explicit Openings(const std::vector<Host>& hosts);
+  explicit BackfillSeats(const std::vector<Host>& hosts);
 
   // Seats a joinInProgress ticket, if a session suits it. One plan has one match for each session that gets any.
   bool seat(const Ticket& ticket, Time now, std::vector<Match>& matches, Work& work);
   void begin_plan() { match_of_.clear(); }
 
   // The names of the queues in which a session is new, has changed, or has more seats than `earlier` had left.
-  std::set<std::string_view> queues_with_more_than(const Openings& earlier) const;
+  std::set<std::string_view> queues_with_more_than(const BackfillSeats& earlier) const;
 
  private:
   struct Opening {

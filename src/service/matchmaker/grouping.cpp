@@ -16,7 +16,7 @@ constexpr int64_t kWorkPerSum = 8;
 
 }  // namespace
 
-void Grouping::add(const Ticket& ticket, const Places& places) {
+void Grouping::add(const Ticket& ticket, const LocationSet& places) {
   const auto index = static_cast<Index>(all_.size());
   all_.push_back({&ticket, places});
   compatibility_.add(ticket, now_);
@@ -45,7 +45,7 @@ int64_t Grouping::smallest_size() const {
   return now_ >= oldest.relaxes_at() ? oldest.smallest_match() : oldest.session_size;
 }
 
-std::optional<Group> Grouping::advance(const Places& open) {
+std::optional<TicketGroup> Grouping::advance(const LocationSet& open) {
   bool may_match = turn_.has_begun || begin_turn(open);
   while (may_match) {
     if (turn_.levels.empty()) {
@@ -62,7 +62,7 @@ std::optional<Group> Grouping::advance(const Places& open) {
   return std::nullopt;
 }
 
-bool Grouping::begin_turn(const Places& open) {
+bool Grouping::begin_turn(const LocationSet& open) {
   work_.done += Work::kPerTicket;
   leave(anchor_);  // Matched or not, so that it stands in nobody's way.
   turn_.places = all_[anchor_].places & open;
@@ -100,7 +100,7 @@ void Grouping::find_partners() {
       }
       return wanted > 0 && --looks > 0;
     };
-    lineup_of(lane, lead ? std::optional(lead->first) : std::nullopt)
+    sorted_tickets_of(lane, lead ? std::optional(lead->first) : std::nullopt)
         .walk(lead ? lead->second : Window{0, 0}, waiting_, consider);
   }
   std::ranges::sort(turn_.partners);
@@ -181,8 +181,8 @@ bool Grouping::can_play_together() {
   return choose_values(tickets).has_value();
 }
 
-Group Grouping::take_group() {
-  Group group{{anchor()}, turn_.levels.back().places};
+TicketGroup Grouping::take_group() {
+  TicketGroup group{{anchor()}, turn_.levels.back().places};
   for (const Index partner : turn_.chosen) {
     group.tickets.push_back(&ticket(partner));
     leave(partner);
@@ -191,16 +191,16 @@ Group Grouping::take_group() {
   return group;
 }
 
-Lineup& Grouping::lineup_of(Lane& lane, std::optional<std::string_view> attribute) {
-  if (const auto built = lane.lineups.find(attribute); built != lane.lineups.end()) return built->second;
+SortedTickets& Grouping::sorted_tickets_of(Lane& lane, std::optional<std::string_view> attribute) {
+  if (const auto built = lane.sortings.find(attribute); built != lane.sortings.end()) return built->second;
   work_.done += Work::kPerTicket * std::ssize(lane.members) / 4;
-  std::vector<Lineup::Entry> entries;
+  std::vector<SortedTickets::Entry> entries;
   for (const Index index : lane.members) {
     if (const auto value = attribute ? compatibility_.value_of(index, *attribute) : 0) {
       entries.push_back({*value, index});
     }
   }
-  return lane.lineups.try_emplace(attribute, std::move(entries)).first->second;
+  return lane.sortings.try_emplace(attribute, std::move(entries)).first->second;
 }
 
 }  // namespace fleet::matchmaker

@@ -5,39 +5,39 @@
 #include <vector>
 
 #include "service/matchmaker/compatibility.h"
-#include "service/matchmaker/lineup.h"
+#include "service/matchmaker/sorted_tickets.h"
 #include "service/matchmaker/ticket.h"
 #include "service/matchmaker/work.h"
 
 namespace fleet::matchmaker {
 
 inline constexpr size_t kMaxLocations = 256;
-using Places = std::bitset<kMaxLocations>;  // Locations, by their number in one search.
+using LocationSet = std::bitset<kMaxLocations>;  // Locations, by their number in one search.
 
-struct Group {
+struct TicketGroup {
   std::vector<const Ticket*> tickets;  // Oldest first.
-  Places shared;                       // Those that are open, and that all of them accept.
+  LocationSet shared;                  // Those that are open, and that all of them accept.
 };
 
 // Forms groups from tickets of one kind, around each ticket in turn. The search for a ticket's partners is bounded, and
 // pauses whenever its work is used up.
 class Grouping {
  public:
-  using Index = Lineup::Index;  // Into the candidates, so a lower one is older.
+  using Index = SortedTickets::Index;  // Into the candidates, so a lower one is older.
 
   Grouping(Time now, Work& work) : now_(now), work_(work) {}
 
-  void add(const Ticket& ticket, const Places& places);  // Oldest first, and all before any group is formed.
+  void add(const Ticket& ticket, const LocationSet& places);  // Oldest first, and all before any group is formed.
 
   const Ticket* anchor() const;  // Whose turn it is. Null once each has had its turn.
   // Goes on with the anchor's turn. A group's places were open when that turn began.
-  std::optional<Group> advance(const Places& open);
+  std::optional<TicketGroup> advance(const LocationSet& open);
   const std::vector<const Ticket*>& left() const { return left_; }  // Those whose turn made no group.
 
  private:
   struct Candidate {
     const Ticket* ticket;
-    Places places;  // Where it may play.
+    LocationSet places;  // Where it may play.
     // Copied, so that a search does not fetch the ticket of each partner that it weighs.
     int64_t party_size = ticket->party_size;
     int64_t smallest_match = ticket->smallest_match();
@@ -46,21 +46,22 @@ class Grouping {
   // The tickets of one party size.
   struct Lane {
     std::vector<Index> members;
-    std::map<std::optional<std::string_view>, Lineup> lineups;  // By an attribute, or by age. Built when asked for.
+    std::map<std::optional<std::string_view>, SortedTickets>
+        sortings;  // By an attribute, or by age. Built when asked for.
   };
 
   // One level of a depth-first search for the oldest partners that fill a match exactly.
   struct Level {
     size_t next_partner;
     int64_t seats;
-    Places places;
+    LocationSet places;
   };
 
   // The anchor's turn. It tries each size of match from the largest down, first with a few partners and then with more.
   struct Turn {
     bool has_begun = false;
     bool has_spares = false;
-    Places places;
+    LocationSet places;
     int64_t size = 0;
     int64_t steps = 0;
     std::vector<Index> partners;
@@ -73,14 +74,14 @@ class Grouping {
   void leave(Index index);
   bool accept_each_other(Index one, Index other);
   int64_t smallest_size() const;
-  bool begin_turn(const Places& open);
+  bool begin_turn(const LocationSet& open);
   void end_turn();
   void find_partners();
   bool begin_smaller_size();
   void try_next_partner();
   bool can_play_together();
-  Group take_group();
-  Lineup& lineup_of(Lane& lane, std::optional<std::string_view> attribute);
+  TicketGroup take_group();
+  SortedTickets& sorted_tickets_of(Lane& lane, std::optional<std::string_view> attribute);
 
   Time now_;
   Work& work_;

@@ -9,7 +9,7 @@ namespace fleet::matchmaker {
 namespace {
 
 constexpr Millis kWideningStep = 500ms;
-constexpr Places kAnywhere(1);
+constexpr LocationSet kAnywhere(1);
 
 Time next_change(const Ticket& ticket, Time now) {
   const bool widens = std::ranges::any_of(ticket.rules, [&](const Rule& rule) {
@@ -65,16 +65,17 @@ std::vector<Host> hosts_for(const std::vector<Offer>& offers, std::vector<wire::
   return hosts;
 }
 
-int64_t count_in(const Waiting& waiting, const Pool& pool) {
+int64_t count_in(const Waiting& waiting, const PoolKey& pool) {
   const auto found = waiting.find(pool);
   return found == waiting.end() ? 0 : found->second;
 }
 
 }  // namespace
 
-void make_match(Group group, Bucket& bucket, Venues& venues, Plan& plan, Work& work) {
-  const Host& host = venues.take_best(group);
-  for (const Ticket* ticket : group.tickets) plan.matched.push_back(bucket.remove(*ticket));
+void make_match(TicketGroup group, WaitingTickets& waiting_tickets, HostsByLocation& candidates, TurnResult& plan,
+                Work& work) {
+  const Host& host = candidates.take_best(group);
+  for (const Ticket* ticket : group.tickets) plan.matched.push_back(waiting_tickets.remove(*ticket));
   work.done += Work::kPerTicket * std::ssize(group.tickets);
   std::vector<int64_t> teams = teams_for(group.tickets, work);
   plan.matches.push_back({.tickets = std::move(group.tickets), .host = &host, .teams = std::move(teams)});
@@ -86,20 +87,21 @@ Search::OfferedHosts::OfferedHosts(std::vector<Offer> given, const Filters& filt
       hosts(hosts_for(offers, identities)),
       finder(hosts),
       locations(finder.open_locations(filters)),
-      venues(finder, filters, locations) {}
+      candidates(finder, filters, locations) {}
 
-Search::Search(Bucket& bucket, const Filters& filters, const Waiting& counted, Locations open, Time now)
-    : bucket_(bucket), filters_(filters), counted_(counted), locations_(std::move(open)), now_(now) {}
+Search::Search(WaitingTickets& waiting_tickets, const Filters& filters, const Waiting& counted, Locations open,
+               Time now)
+    : waiting_tickets_(waiting_tickets), filters_(filters), counted_(counted), locations_(std::move(open)), now_(now) {}
 
-void Search::begin_turn(const Scene& scene, int64_t allowance) {
+void Search::begin_turn(const TurnContext& context, int64_t allowance) {
   work_.limit = work_.done + allowance;
-  venues_.emplace(scene.venues, filters_, locations_);
+  candidates_.emplace(context.candidates, filters_, locations_);
 }
 
 Search::Urgency Search::urgency() const {
   if (stage_ == Stage::backfilling) {
-    const auto next = bucket_.tickets().lower_bound(next_);
-    return {stage_, next == bucket_.tickets().end() ? Ticket::Age() : next->first.first};
+    const auto next = waiting_tickets_.tickets().lower_bound(next_);
+    return {stage_, next == waiting_tickets_.tickets().end() ? Ticket::Age() : next->first.first};
   }
   // The counting stages are alike, so that each search counts to its end before the next one reads its counts.
   if (stage_ != Stage::placing) return {Stage::counting_servers, {}};
@@ -107,23 +109,23 @@ Search::Urgency Search::urgency() const {
   return {stage_, anchor == nullptr || grouped_ < tickets_.size() ? Ticket::Age() : anchor->age()};
 }
 
-void Search::step(const Scene& scene) {
-  if (stage_ == Stage::backfilling) return take_next_ticket(scene);
+void Search::step(const TurnContext& context) {
+  if (stage_ == Stage::backfilling) return take_next_ticket(context);
   if (grouped_ < tickets_.size()) return add_to_grouping(*tickets_[grouped_++]);
   Grouping& grouping = grouping_.value();
-  if (grouping.anchor() == nullptr) return end_stage(scene);
-  std::optional<Group> group = grouping.advance(open_places());
-  if (group && bucket_.has_all(group->tickets)) use(std::move(*group), scene);
+  if (grouping.anchor() == nullptr) return end_stage(context);
+  std::optional<TicketGroup> group = grouping.advance(open_places());
+  if (group && waiting_tickets_.has_all(group->tickets)) use(std::move(*group), context);
 }
 
-void Search::take_next_ticket(const Scene& scene) {
-  const auto next = bucket_.tickets().lower_bound(next_);
-  if (next == bucket_.tickets().end()) return begin_stage(Stage::placing);
+void Search::take_next_ticket(const TurnContext& context) {
+  const auto next = waiting_tickets_.tickets().lower_bound(next_);
+  if (next == waiting_tickets_.tickets().end()) return begin_stage(Stage::placing);
   next_ = {next->first.first, next->first.second + 1};
   const Ticket& ticket = *next->second;
   work_.done += Work::kPerTicket;
-  if (scene.openings.seat(ticket, now_, scene.plan.matches, work_)) {
-    scene.plan.matched.push_back(bucket_.remove(ticket));
+  if (context.backfill_seats.seat(ticket, now_, context.plan.matches, work_)) {
+    context.plan.matched.push_back(waiting_tickets_.remove(ticket));
     return;
   }
   held_.push_back(next->second);
@@ -136,56 +138,57 @@ void Search::begin_stage(Stage stage) {
   grouping_.emplace(now_, work_);
 }
 
-void Search::end_stage(const Scene& scene) {
+void Search::end_stage(const TurnContext& context) {
   if (stage_ == Stage::placing) {
     tickets_ = grouping_.value().left();
     return begin_stage(Stage::counting_servers);
   }
-  if (stage_ == Stage::counting_offers || scene.offers.empty() || !bucket_.may_fill_a_match()) {
+  if (stage_ == Stage::counting_offers || context.offers.empty() || !waiting_tickets_.may_fill_a_match()) {
     stage_ = Stage::done;
     return;
   }
-  std::vector<Offer> offers = scene.offers;
-  for (Offer& offer : offers) offer.room -= count_in(scene.counted, offer.pool) - count_in(counted_, offer.pool);
+  std::vector<Offer> offers = context.offers;
+  for (Offer& offer : offers) offer.room -= count_in(context.counted, offer.pool) - count_in(counted_, offer.pool);
   offered_.emplace(std::move(offers), filters_);
   begin_stage(Stage::counting_offers);
 }
 
 void Search::add_to_grouping(const Ticket& ticket) {
-  const Venues& venues = stage_ == Stage::counting_offers ? offered_.value().venues : venues_.value();
-  Places places = venues.allowed_for(ticket) & venues.open();
+  const HostsByLocation& candidates =
+      stage_ == Stage::counting_offers ? offered_.value().candidates : candidates_.value();
+  LocationSet places = candidates.allowed_for(ticket) & candidates.open();
   work_.done += std::ssize(locations_) * (1 + std::ssize(ticket.latency.measured));
   if (stage_ == Stage::counting_servers) {
     // Those with nowhere to play are grouped as if there were a server wherever it is wanted.
-    places = places.none() ? kAnywhere : Places();
-    findings_.changes_at = std::min(findings_.changes_at, next_change(ticket, now_));
+    places = places.none() ? kAnywhere : LocationSet();
+    outcome_.changes_at = std::min(outcome_.changes_at, next_change(ticket, now_));
   }
   grouping_.value().add(ticket, places);
 }
 
-Places Search::open_places() const {
+LocationSet Search::open_places() const {
   if (stage_ == Stage::counting_servers) return kAnywhere;
-  return stage_ == Stage::counting_offers ? offered_.value().venues.open() : venues_.value().open();
+  return stage_ == Stage::counting_offers ? offered_.value().candidates.open() : candidates_.value().open();
 }
 
-void Search::use(Group group, const Scene& scene) {
-  UnmetDemand& unmet = findings_.unmet;
+void Search::use(TicketGroup group, const TurnContext& context) {
+  UnmetDemand& unmet = outcome_.unmet;
   if (stage_ == Stage::placing) {
     // The group may have been in the making for some turns. If its places have filled, the next search counts it.
     group.shared &= open_places();
-    if (group.shared.any()) make_match(std::move(group), bucket_, venues_.value(), scene.plan, work_);
+    if (group.shared.any()) make_match(std::move(group), waiting_tickets_, candidates_.value(), context.plan, work_);
   } else if (stage_ == Stage::counting_servers) {
     ++unmet.servers;
     if (const std::string_view best = best_location_for(group.tickets); !best.empty()) {
       ++unmet.by_location[std::string(best)];
     }
-    SharedGroup& kept = findings_.unhoused.emplace_back();
-    for (const Ticket* ticket : group.tickets) kept.push_back(bucket_.find(*ticket));
+    SharedTicketGroup& kept = outcome_.unplaced.emplace_back();
+    for (const Ticket* ticket : group.tickets) kept.push_back(waiting_tickets_.find(*ticket));
   } else {
     OfferedHosts& offered = offered_.value();
-    const Host& host = offered.venues.take_best(group);
+    const Host& host = offered.candidates.take_best(group);
     ++unmet.by_pool[offered.offers[host.identity - offered.identities.data()].pool];
-    findings_.exceeds_offers |= host.last_resort;
+    outcome_.exceeds_offers |= host.last_resort;
   }
 }
 

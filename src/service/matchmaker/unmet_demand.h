@@ -8,23 +8,23 @@
 namespace fleet::matchmaker {
 
 // Where servers can be started.
-struct Pool {
+struct PoolKey {
   std::string deployment;
   int64_t revision = 0;
   std::string location;
-  auto operator<=>(const Pool&) const = default;
+  auto operator<=>(const PoolKey&) const = default;
 };
 
 // What a server that is started there would advertise.
 struct Offer {
-  Pool pool;
+  PoolKey pool;
   std::string version;
   wire::Meta meta;
   int64_t room = 0;  // For matches, on servers that are starting or could be.
   bool operator==(const Offer&) const = default;
 };
 
-using Waiting = std::map<Pool, int64_t>;  // Matches.
+using Waiting = std::map<PoolKey, int64_t>;  // Matches.
 
 // The matches that would form if there were servers for them.
 struct UnmetDemand {

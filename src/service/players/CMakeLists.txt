@@ -1,1 +1,1 @@
-fleet_library(players fleet_service)
+fleet_library(players fleet_allocation)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "service/fleet/owned_ids.h"
+#include "service/allocation/owned_ids.h"
 
 namespace fleet::players {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/fleet/context.h"
+#include "service/context.h"
 
 // A server's question whether a player who has come may have a held seat. `hold` is as the allocator describes it.
 namespace fleet::players {

@@ -1,7 +1,7 @@
 #include "service/players/heartbeats.h"
 
 #include "net/address.h"
-#include "service/fleet/external_seats.h"
+#include "service/allocation/external_seats.h"
 
 namespace fleet::players {
 
@@ -30,7 +30,7 @@ wire::Meta texts_of(const RawJson& meta) {
 
 Json to_record(const Server& server) {
   const wire::CounterStatus players = server.counter(config::kPlayers);
-  const service::External& external = *server.external;
+  const service::HeartbeatInfo& external = *server.external;
   return {{"server", to_json(server.identity)}, {"players", players.count},
           {"capacity", players.capacity},       {"meta", external.meta},
           {"probe_port", external.probe_port},  {"source", external.source},
@@ -39,17 +39,17 @@ Json to_record(const Server& server) {
 }
 
 Server from_record(const Field& record) {
-  const service::External external{{record["meta"].json().dump()},
-                                   static_cast<uint16_t>(record["probe_port"].integer(1, UINT16_MAX)),
-                                   record["source"].json().text(),
-                                   record["trusted"].boolean_or(false),
-                                   record["credential"].json().text()};
+  const service::HeartbeatInfo external{{record["meta"].json().dump()},
+                                        static_cast<uint16_t>(record["probe_port"].integer(1, UINT16_MAX)),
+                                        record["source"].json().text(),
+                                        record["trusted"].boolean_or(false),
+                                        record["credential"].json().text()};
   return {.identity = wire::read_identity(record["server"]),
           .status = {.meta = texts_of(external.meta),
                      .counters = {{std::string(config::kPlayers),
                                    {record["players"].json().integer(), record["capacity"].json().integer()}}}},
           .updated_at = record["at"].time(),
-          .external = std::make_shared<service::External>(external)};
+          .external = std::make_shared<service::HeartbeatInfo>(external)};
 }
 
 // With a deployment's name or a location, a stranger's server would draw the players who ask for the studio's own.
@@ -90,7 +90,7 @@ void tally(wire::ByName<size_t>& counts, const Server& server, bool up) {
 bool is_listed_by(const Server& server, const Principal& host) {
   if (host.has(service::Scope::allocate)) return true;
   if (!server.external) return false;
-  const service::External& listing = *server.external;
+  const service::HeartbeatInfo& listing = *server.external;
   // Release 0.1.0 did not store the token, so the first to beat for such a server has it.
   if (!listing.credential.empty() && listing.credential != host.credential) return false;
   // Anyone may have an open app's token, so there a live id belongs to where it came from.
@@ -138,8 +138,8 @@ Server Heartbeats::read_beat(const Field& body, const Principal& host, Warnings&
                                    {body["players"].integer(0, config::kMaxCapacity),
                                     body["maxPlayers"].integer(0, config::kMaxCapacity)}}}},
           .updated_at = context_.now(),
-          .external = std::make_shared<service::External>(
-              service::External{meta, probe_port, host.address, host.is_trusted, host.credential})};
+          .external = std::make_shared<service::HeartbeatInfo>(
+              service::HeartbeatInfo{meta, probe_port, host.address, host.is_trusted, host.credential})};
 }
 
 Result<> Heartbeats::check_room(const Principal& host, const Server& server) {
@@ -176,13 +176,13 @@ void Heartbeats::beat(const Principal& host, const Server& server, const service
         }
         if (outcome == Outcome::conflict) return beat(host, server, done);
         if (outcome == Outcome::unavailable) return done(service::store_unavailable());
-        const Verdict verdict = verdict_on(app, server);
+        const ProbeResult result = probe_result_of(app, server);
         done(Json{{"serverId", server.identity.id},
                   {"ip", server.identity.address},
                   {"expiresIn", whole_seconds(kLifetime)},
                   {"verificationMode", name_of(settings_of(app).probe, kProbes)},
-                  {"verified", Json::or_null(verdict.state)},
-                  {"lastProbeError", Json::or_null(verdict.error)}});
+                  {"verified", Json::or_null(result.state)},
+                  {"lastProbeError", Json::or_null(result.error)}});
       });
 }
 
@@ -200,7 +200,7 @@ void Heartbeats::remove(const Principal& host, const ServerId& id, const service
 
 void Heartbeats::refresh(const std::string& app, const ServerId& id) {
   App& state = apps_[app];
-  service::Index& index = context_.externals[app];
+  service::ServerIndex& index = context_.externals[app];
   if (const Server* known = index.find(id)) tally(state.by_household, *known, false);
   state.hold_ends.erase(id);
   auto server = read_json(context_.store.get(beat_key(app, id), {"meta"}), from_record);
@@ -216,8 +216,8 @@ void Heartbeats::refresh(const std::string& app, const ServerId& id) {
       refresh(app, id);
     });
   }
-  const std::string verdict = verdict_on(app, *server).state;
-  server->status.lifecycle = verdict.empty() || verdict == "verified"
+  const std::string result = probe_result_of(app, *server).state;
+  server->status.lifecycle = result.empty() || result == "verified"
                                  ? wire::Lifecycle{wire::State::ready, wire::Reason::none}
                                  : wire::Lifecycle{wire::State::draining, wire::Reason::unhealthy};
   tally(state.by_household, *server, true);
@@ -237,7 +237,7 @@ Result<HostPort> Heartbeats::probe_target(const std::string& app, const Server& 
 }
 
 // A verdict is on one address by one kind of probe, so a server that moves starts again.
-Verdict Heartbeats::verdict_on(const std::string& app, const Server& server) const {
+ProbeResult Heartbeats::probe_result_of(const std::string& app, const Server& server) const {
   const Probe probe = settings_of(app).probe;
   if (probe == Probe::none) return {};
   const auto target = probe_target(app, server);
@@ -248,8 +248,8 @@ Verdict Heartbeats::verdict_on(const std::string& app, const Server& server) con
           Time(Millis(saved["at"].integer()))};
 }
 
-service::Transaction Heartbeats::save_verdict(const std::string& app, const Server& server, const HostPort& target,
-                                              const std::string& error) const {
+service::Transaction Heartbeats::save_probe_result(const std::string& app, const Server& server, const HostPort& target,
+                                                   const std::string& error) const {
   const Json record{{"target", target.str()},
                     {"probe", name_of(settings_of(app).probe, kProbes)},
                     {"error", Json::or_null(error)},

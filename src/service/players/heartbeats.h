@@ -1,13 +1,13 @@
 #pragma once
 
 #include "base/url.h"
-#include "service/fleet/context.h"
+#include "service/context.h"
 #include "service/players/settings.h"
 
 namespace fleet::players {
 
 // Whether a server answers where players would be sent. With no `state`, nobody looks.
-struct Verdict {
+struct ProbeResult {
   std::string state;
   std::string error;
   Time at;
@@ -31,11 +31,11 @@ class Heartbeats {
   void remove(const service::Principal& host, const ServerId& id, const service::Answered& done);
 
   // These three are for servers with an agent too.
-  Verdict verdict_on(const std::string& app, const service::Server& server) const;
+  ProbeResult probe_result_of(const std::string& app, const service::Server& server) const;
   Result<HostPort> probe_target(const std::string& app,
                                 const service::Server& server) const;  // Or why none may be sent.
-  service::Transaction save_verdict(const std::string& app, const service::Server& server, const HostPort& target,
-                                    const std::string& error) const;
+  service::Transaction save_probe_result(const std::string& app, const service::Server& server, const HostPort& target,
+                                         const std::string& error) const;
 
  private:
   struct App {

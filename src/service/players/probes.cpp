@@ -7,15 +7,15 @@
 
 namespace fleet::players {
 
-Probes::Probes(io::Loop& loop, service::Context& context, service::Cluster& cluster, Heartbeats& heartbeats)
-    : loop_(loop), context_(context), cluster_(cluster), heartbeats_(heartbeats), timer_(loop) {
+Probes::Probes(io::Loop& loop, service::Context& context, service::Instances& instances, Heartbeats& heartbeats)
+    : loop_(loop), context_(context), instances_(instances), heartbeats_(heartbeats), timer_(loop) {
   for (const bool is_external : {false, true}) {
     (is_external ? context.externals : context.fleets)
         .on_change([this, is_external](const std::string& app, const ServerId& id) {
           if (heartbeats_.settings_of(app).probe != Probe::none) notice({app, id, is_external});
         });
   }
-  cluster.on_change([this] { review_all(); });
+  instances.on_change([this] { review_all(); });
 }
 
 const service::Server* Probes::find(const Subject& subject) {
@@ -68,14 +68,14 @@ void Probes::review_due() {
   for (int count = 0; count < kReviewedAtOnce && !by_time_.empty() && by_time_.begin()->first <= now; ++count) {
     const Subject subject = by_time_.begin()->second;
     const service::Server* server = find(subject);
-    const Verdict verdict = server != nullptr ? heartbeats_.verdict_on(subject.app, *server) : Verdict();
-    const auto target = verdict.state.empty() ? Error() : heartbeats_.probe_target(subject.app, *server);
-    const Time due = verdict.at + (verdict.error.empty() ? kPeriod : kPeriodAfterFailure);
-    const bool sends = target && due <= now && cluster_.leads(subject.app) &&
+    const ProbeResult result = server != nullptr ? heartbeats_.probe_result_of(subject.app, *server) : ProbeResult();
+    const auto target = result.state.empty() ? Error() : heartbeats_.probe_target(subject.app, *server);
+    const Time due = result.at + (result.error.empty() ? kPeriod : kPeriodAfterFailure);
+    const bool sends = target && due <= now && instances_.leads(subject.app) &&
                        std::ranges::count(flights_, subject, &Flight::subject) == 0;
     if (sends && (flights_.size() >= kAtOnce || budget_.take(now) > 0ms)) break;
     review_at(subject, kNever);
-    if (!verdict.state.empty()) review_at(subject, due > now ? due : now + 10s);
+    if (!result.state.empty()) review_at(subject, due > now ? due : now + 10s);
     if (sends) send(subject, *target);
   }
   timer_.at(by_time_.empty() ? kNever : std::max(by_time_.begin()->first, now + 10ms), [this] { review_due(); });
@@ -111,7 +111,7 @@ void Probes::wait(Flights::iterator flight) {
 
 void Probes::land(Flights::iterator flight, const std::string& error) {
   if (const service::Server* server = find(flight->subject)) {
-    context_.store.commit(heartbeats_.save_verdict(flight->subject.app, *server, flight->target, error), nullptr);
+    context_.store.commit(heartbeats_.save_probe_result(flight->subject.app, *server, flight->target, error), nullptr);
   }
   flights_.erase(flight);
 }

@@ -4,7 +4,7 @@
 
 #include "base/token_bucket.h"
 #include "net/channel.h"
-#include "service/fleet/cluster.h"
+#include "service/instances/instances.h"
 #include "service/players/heartbeats.h"
 
 namespace fleet::players {
@@ -17,7 +17,7 @@ class Probes {
   static constexpr Millis kPeriod = 300s;
   static constexpr Millis kPeriodAfterFailure = 30s;
 
-  Probes(io::Loop& loop, service::Context& context, service::Cluster& cluster, Heartbeats& heartbeats);
+  Probes(io::Loop& loop, service::Context& context, service::Instances& instances, Heartbeats& heartbeats);
 
   void review_all();  // After a change of the settings.
   size_t pending() const;
@@ -51,7 +51,7 @@ class Probes {
 
   io::Loop& loop_;
   service::Context& context_;
-  service::Cluster& cluster_;
+  service::Instances& instances_;
   Heartbeats& heartbeats_;
   std::map<Subject, Time> reviews_;
   std::set<std::pair<Time, Subject>> by_time_;

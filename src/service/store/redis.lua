@@ -90,18 +90,18 @@ function functions.restore(_, channel)
   publish(channel, '', changes)
 end
 
--- The history: a stream of entries by their number, and one sorted set of marks, each "TAG NUMBER".
+-- The history: a stream of entries by their number, and one sorted set of links, each "TAG NUMBER".
 -- The stream is only ever cut at its start, since Redis frees nothing in the middle of one. So an entry that outlasts
 -- its neighbours, because its app has kept within its share, moves to a stream of that app's own.
-local entries, marks, history, shares = 'fleet:h:entries', 'fleet:h:marks', 'fleet:h:state', 'fleet:h:shares'
+local entries, links, history, shares = 'fleet:h:entries', 'fleet:h:marks', 'fleet:h:state', 'fleet:h:shares'
 
 local function spared(app) return 'fleet:h:spared:' .. app end
-local function mark_of(tag, seq) return tag .. ' ' .. string.rep('0', 16 - #seq) .. seq end
-local function seq_of(mark) return string.sub(mark, -16) end
-local function under(tag) return redis.call('ZRANGEBYLEX', marks, '(' .. tag .. ' ', '(' .. tag .. '!') end
+local function link_of(tag, seq) return tag .. ' ' .. string.rep('0', 16 - #seq) .. seq end
+local function seq_of(link) return string.sub(link, -16) end
+local function under(tag) return redis.call('ZRANGEBYLEX', links, '(' .. tag .. ' ', '(' .. tag .. '!') end
 local function cost_of(text, made) return 128 + #text + 3 * #made end
 
-local function each_mark(list) return string.gmatch(list, '[^,]+') end
+local function each_link(list) return string.gmatch(list, '[^,]+') end
 
 -- An entry that was stored before there were shares has no app, and does not say what it removed.
 local function fields_of(row)
@@ -121,8 +121,8 @@ local function count(entry, sign)
   if entry.app ~= '' then redis.call('HINCRBY', shares, entry.app, bytes) end
 end
 
-local function entry_at(app, mark)
-  local seq = seq_of(mark)
+local function entry_at(app, link)
+  local seq = seq_of(link)
   local row = redis.call('XRANGE', entries, seq, seq)[1] or redis.call('XRANGE', spared(app), seq, seq)[1]
   return row and fields_of(row)
 end
@@ -143,19 +143,19 @@ local function append(channel, app, text, event_tag, subject, part, unless, unta
   local seq = digits(math.max(microseconds(), (redis.call('HGET', history, 'head') or 0) + 1))
   local parts = subject ~= '' and under(subject) or {}
   if #parts >= tonumber(max_parts) and tags == '' then return end
-  for _, mark in ipairs(parts) do
-    local known = entry_at(app, mark)
+  for _, link in ipairs(parts) do
+    local known = entry_at(app, link)
     if known and (known.part == part or known.part == unless) then return end
   end
   local first, made = parts[1] and seq_of(parts[1]) or seq, {}
-  local function mark(tag, at)
-    if tag ~= '' and redis.call('ZADD', marks, 0, mark_of(tag, at)) == 1 then made[#made + 1] = mark_of(tag, at) end
+  local function link(tag, at)
+    if tag ~= '' and redis.call('ZADD', links, 0, link_of(tag, at)) == 1 then made[#made + 1] = link_of(tag, at) end
   end
-  local removed = untag ~= '' and mark_of(untag, first) or ''
-  if removed ~= '' then redis.call('ZREM', marks, removed) end
-  mark(event_tag, seq)
-  mark(subject, seq)
-  for tag in string.gmatch(tags, '%S+') do mark(tag, first) end
+  local removed = untag ~= '' and link_of(untag, first) or ''
+  if removed ~= '' then redis.call('ZREM', links, removed) end
+  link(event_tag, seq)
+  link(subject, seq)
+  for tag in string.gmatch(tags, '%S+') do link(tag, first) end
   local entry = {seq = seq, subject = subject, part = part, event_of = event_tag ~= '' and app or '',
                  made = table.concat(made, ','), text = text, app = app, removed = removed}
   add_to(entries, entry)
@@ -166,7 +166,7 @@ end
 
 local function drop(stream, entry)
   redis.call('XDEL', stream, entry.seq)
-  for mark in each_mark(entry.made) do redis.call('ZREM', marks, mark) end
+  for link in each_link(entry.made) do redis.call('ZREM', links, link) end
   local floor = 'floor:' .. entry.event_of
   if entry.event_of ~= '' and tonumber(entry.seq) > tonumber(redis.call('HGET', history, floor) or 0) then
     redis.call('HSET', history, floor, entry.seq)
@@ -231,8 +231,8 @@ function functions.entries(_, first, last)
   table.sort(found, function(one, other) return tonumber(one.seq) < tonumber(other.seq) end)
   for i = 1, math.min(#found, page_size) do
     local entry, made = found[i], {}
-    for mark in each_mark(entry.made) do
-      if entry.app ~= '' or redis.call('ZSCORE', marks, mark) then made[#made + 1] = mark end
+    for link in each_link(entry.made) do
+      if entry.app ~= '' or redis.call('ZSCORE', links, link) then made[#made + 1] = link end
     end
     page[i] = {entry.seq, entry.app, entry.subject, entry.part, entry.event_of, table.concat(made, ','), entry.removed,
                entry.text}
@@ -248,29 +248,29 @@ function functions.adopt()
         unpack(ARGV, i, i + 7)
     add_to(entries, entry)
     count(entry, 1)
-    for mark in each_mark(entry.made) do redis.call('ZADD', marks, 0, mark) end
-    for mark in each_mark(entry.removed) do redis.call('ZREM', marks, mark) end
+    for link in each_link(entry.made) do redis.call('ZADD', links, 0, link) end
+    for link in each_link(entry.removed) do redis.call('ZREM', links, link) end
   end
 end
 
--- Answers the floor, the head, whether there is more, and then for each finding its number and its texts.
-function functions.find(_, app, tag, after, before, limit, max_bytes, of_dossiers)
-  local low, high = '(' .. mark_of(tag, after), '(' .. mark_of(tag, before)
-  local found = of_dossiers == '1' and redis.call('ZREVRANGEBYLEX', marks, high, low, 'LIMIT', 0, limit + 1)
-      or redis.call('ZRANGEBYLEX', marks, low, high, 'LIMIT', 0, limit + 1)
+-- Answers the floor, the head, whether there is more, and then for each row its number and its texts.
+function functions.find(_, app, tag, after, before, limit, max_bytes, of_groups)
+  local low, high = '(' .. link_of(tag, after), '(' .. link_of(tag, before)
+  local found = of_groups == '1' and redis.call('ZREVRANGEBYLEX', links, high, low, 'LIMIT', 0, limit + 1)
+      or redis.call('ZRANGEBYLEX', links, low, high, 'LIMIT', 0, limit + 1)
   local known = redis.call('HMGET', history, 'floor:' .. app, 'born', 'head')
   local answer, bytes = {known[1] or known[2], known[3], 0}, 0
-  for i, mark in ipairs(found) do
+  for i, link in ipairs(found) do
     if i > limit + 0 or bytes >= max_bytes + 0 then
       answer[3] = 1
       break
     end
-    local entry, finding = entry_at(app, mark), {seq_of(mark)}
-    for _, part in ipairs(not entry and {} or of_dossiers == '1' and under(entry.subject) or {mark}) do
-      finding[#finding + 1] = (part == mark and entry or entry_at(app, part)).text
-      bytes = bytes + #finding[#finding]
+    local entry, row = entry_at(app, link), {seq_of(link)}
+    for _, part in ipairs(not entry and {} or of_groups == '1' and under(entry.subject) or {link}) do
+      row[#row + 1] = (part == link and entry or entry_at(app, part)).text
+      bytes = bytes + #row[#row]
     end
-    answer[#answer + 1] = finding
+    answer[#answer + 1] = row
   end
   return answer
 end

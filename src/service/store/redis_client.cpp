@@ -54,9 +54,9 @@ void RedisClient::hear(const RedisReply& push) {
 
 // The loop never runs again after a failure, so no reply comes late.
 void RedisClient::wait_for(const bool& is_done) {
-  constexpr Millis kPatience = 30s;
-  Timer patience(loop_);
-  patience.after(kPatience, [this] { fail("it does not answer"); });
+  constexpr Millis kTimeout = 30s;
+  Timer timeout(loop_);
+  timeout.after(kTimeout, [this] { fail("it does not answer"); });
   while (outcome_ && !is_done) loop_.run();
 }
 

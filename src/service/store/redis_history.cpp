@@ -11,24 +11,24 @@ std::string word_for(std::string_view app, std::string_view tag) {
 }
 
 // Marks are "TAG NUMBER" with commas between, and the number has 16 digits so that they sort.
-std::string words_for(const std::vector<Mark>& marks) {
+std::string words_for(const std::vector<TagLink>& links) {
   std::string words;
-  for (const Mark& mark : marks) {
-    const std::string seq = cat(mark.seq);
-    words += cat(words.empty() ? "" : ",", mark.tag, " ", std::string(16 - std::min<size_t>(seq.size(), 16), '0'), seq);
+  for (const TagLink& link : links) {
+    const std::string seq = cat(link.seq);
+    words += cat(words.empty() ? "" : ",", link.tag, " ", std::string(16 - std::min<size_t>(seq.size(), 16), '0'), seq);
   }
   return words;
 }
 
-std::vector<Mark> marks_in_words(std::string_view words) {
-  std::vector<Mark> marks;
+std::vector<TagLink> links_in_words(std::string_view words) {
+  std::vector<TagLink> links;
   for (const std::string_view word : split(words, ',')) {
     const size_t space = word.find(' ');
     if (space == std::string_view::npos) continue;
-    marks.push_back(
+    links.push_back(
         {parse_integer(word.substr(0, space)).value_or(0), parse_integer(word.substr(space + 1)).value_or(0)});
   }
-  return marks;
+  return links;
 }
 
 }  // namespace
@@ -44,20 +44,20 @@ void add_arguments(Entry entry, RedisConnection::Command& commit) {
 
 void add_arguments(const Scan& scan, RedisConnection::Command& find) {
   find.insert(find.end(), {scan.app, word_for(scan.app, scan.tag), cat(scan.after), cat(scan.before), cat(scan.limit),
-                           cat(scan.enough_bytes), scan.of_dossiers ? "1" : "0"});
+                           cat(scan.enough_bytes), scan.of_groups ? "1" : "0"});
 }
 
-Findings read_findings(const RedisReply& reply) {
+ScanResult read_scan_result(const RedisReply& reply) {
   const std::vector<RedisReply>& fields = reply.items;
   if (fields.size() < 3) return {};
-  Findings findings{.has_more = fields[2].text == "1", .floor = fields[0].number(), .head = fields[1].number()};
+  ScanResult scan_result{.has_more = fields[2].text == "1", .floor = fields[0].number(), .head = fields[1].number()};
   for (size_t index = 3; index < fields.size(); ++index) {
     const std::vector<RedisReply>& row = fields[index].items;
     if (row.empty()) continue;
-    Finding& finding = findings.found.emplace_back(Finding{row.front().number()});
-    for (size_t part = 1; part < row.size(); ++part) finding.texts.push_back(row[part].text);
+    ScanRow& scan_row = scan_result.found.emplace_back(ScanRow{row.front().number()});
+    for (size_t part = 1; part < row.size(); ++part) scan_row.texts.push_back(row[part].text);
   }
-  return findings;
+  return scan_result;
 }
 
 StoredEntry read_entry(const RedisReply& row) {
@@ -67,8 +67,8 @@ StoredEntry read_entry(const RedisReply& row) {
           .subject = parse_integer(fields.at(2).text),
           .part = fields.at(3).text,
           .event_of = fields.at(4).text,
-          .made = marks_in_words(fields.at(5).text),
-          .removed = marks_in_words(fields.at(6).text),
+          .made = links_in_words(fields.at(5).text),
+          .removed = links_in_words(fields.at(6).text),
           .text = fields.at(7).text};
 }
 

@@ -8,7 +8,7 @@ namespace fleet::store {
 
 void add_arguments(Entry entry, RedisConnection::Command& commit);
 void add_arguments(const Scan& scan, RedisConnection::Command& find);
-Findings read_findings(const RedisReply& reply);
+ScanResult read_scan_result(const RedisReply& reply);
 
 StoredEntry read_entry(const RedisReply& row);  // Of `entries`. Its text stays in the reply.
 void add_arguments(const StoredEntry& entry, RedisConnection::Command& adopt);

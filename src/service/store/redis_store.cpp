@@ -64,7 +64,7 @@ class RedisStore final : public SharedStore {
     Command command = call("find", {era()});
     add_arguments(scan, command);
     scans_.push_back(std::move(done));
-    commands_->send(command, [this](const RedisReply& reply) { answer_scan(read_findings(reply)); });
+    commands_->send(command, [this](const RedisReply& reply) { answer_scan(read_scan_result(reply)); });
   }
 
   void sync(std::function<void(bool)> done) override {
@@ -90,10 +90,10 @@ class RedisStore final : public SharedStore {
 
   static Error away() { return {"the store is unavailable; try again", "store_unavailable"}; }
 
-  void answer_scan(const Result<Findings>& findings) {
+  void answer_scan(const Result<ScanResult>& scan_result) {
     const Scanned done = std::move(scans_.front());
     scans_.pop_front();
-    done(findings);
+    done(scan_result);
   }
 
   void keep_up() {
@@ -150,7 +150,7 @@ class RedisStore final : public SharedStore {
   }
 
   void expect_progress() {
-    watchdog_.after(kPatience, [this] { lose("it does not answer"); });
+    watchdog_.after(kTimeout, [this] { lose("it does not answer"); });
   }
 
   void request(const Command& command, Done done) {

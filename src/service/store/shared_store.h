@@ -11,9 +11,9 @@ namespace fleet::store {
 // all have had time to.
 class SharedStore : public Store {
  public:
-  static constexpr Millis kPatience = 3s;  // With a server that says nothing.
+  static constexpr Millis kTimeout = 3s;  // With a server that says nothing.
   static constexpr Millis kRedialDelay = 200ms;
-  // An instance whose sockets have gone silent needs a second until its next write, its patience, and a redial.
+  // An instance whose sockets have gone silent needs a second until its next write, its timeout, and a redial.
   static constexpr Millis kGrace = 6s;
   static constexpr Millis kQuiet = 2s;  // After the last records that anyone put back.
   static constexpr size_t kBatchRecords = 200;

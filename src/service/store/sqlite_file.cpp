@@ -11,7 +11,7 @@ namespace fleet::store {
 namespace {
 
 constexpr int kApplicationId = 0x466C7444;  // "FltD"
-constexpr int kLockPatienceMs = 1000;       // For a process that is just opening or closing the file.
+constexpr int kLockTimeoutMs = 1000;        // For a process that is just opening or closing the file.
 constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
 
 // A row's key is its revision, so new rows go at the end and many commits share a page. Our copy finds them.
@@ -65,7 +65,7 @@ Result<> SqliteFile::open(const std::string& path, int flags) {
   const int status = sqlite3_open_v2(path.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   database_.reset(opened);
   if (status != SQLITE_OK) return problem();
-  sqlite3_busy_timeout(opened, kLockPatienceMs);
+  sqlite3_busy_timeout(opened, kLockTimeoutMs);
   if (!execute("SELECT count(*) FROM sqlite_schema")) return problem();
   return {};
 }

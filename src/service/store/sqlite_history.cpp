@@ -8,7 +8,7 @@ namespace fleet::store {
 
 namespace {
 
-// An entry lists the marks that it has made, and the one that it has removed, as pairs of 64-bit numbers.
+// An entry lists the links that it has made, and the one that it has removed, as pairs of 64-bit numbers.
 constexpr auto kHistorySchema = R"(
   CREATE TABLE entries (seq INTEGER PRIMARY KEY, subject INTEGER, is_first INTEGER NOT NULL, part TEXT NOT NULL,
                         event_of TEXT NOT NULL, made BLOB NOT NULL, removed BLOB NOT NULL, text TEXT NOT NULL);
@@ -16,13 +16,13 @@ constexpr auto kHistorySchema = R"(
   CREATE TABLE floors (app TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TABLE history (born INTEGER NOT NULL, head INTEGER NOT NULL, bytes INTEGER NOT NULL, marked_through INTEGER NOT NULL);)";
 
-int64_t cost_of(std::string_view text, size_t marks) { return static_cast<int64_t>(64 + text.size() + (48 * marks)); }
+int64_t cost_of(std::string_view text, size_t links) { return static_cast<int64_t>(64 + text.size() + (48 * links)); }
 
-std::vector<Mark> marks_in(std::string_view blob) {
-  std::vector<Mark> marks(blob.size() / sizeof(Mark));
-  std::ranges::copy(std::as_bytes(std::span(blob)).first(marks.size() * sizeof(Mark)),
-                    std::as_writable_bytes(std::span(marks)).begin());
-  return marks;
+std::vector<TagLink> links_in(std::string_view blob) {
+  std::vector<TagLink> links(blob.size() / sizeof(TagLink));
+  std::ranges::copy(std::as_bytes(std::span(blob)).first(links.size() * sizeof(TagLink)),
+                    std::as_writable_bytes(std::span(links)).begin());
+  return links;
 }
 
 }  // namespace
@@ -49,75 +49,76 @@ void SqliteHistory::open(Time now) {
 }
 
 void SqliteHistory::load() {
-  marks_.reset();
+  tag_index_.reset();
   shares_.emplace(database_);
   Statement(database_, "SELECT born, head, bytes, marked_through FROM history").each([this](const Statement& row) {
     born_ = row.number(0);
     head_ = row.number(1);
     bytes_ = row.number(2);
-    marks_.emplace(database_, row.number(3), head_);
+    tag_index_.emplace(database_, row.number(3), head_);
     return false;
   });
   const auto replay = [this](const Statement& row) {
-    const std::vector<Mark> made = marks_in(row.text(0));
+    const std::vector<TagLink> made = links_in(row.text(0));
     shares_->count(row.number(2), made, cost_of(row.text(3), made.size()));
-    for (const Mark& mark : made) marks_->add(mark);
-    for (const Mark& mark : marks_in(row.text(1))) marks_->forget(mark);
+    for (const TagLink& link : made) tag_index_->add(link);
+    for (const TagLink& link : links_in(row.text(1))) tag_index_->forget(link);
     return true;
   };
-  if (marks_ && !Statement(database_, "SELECT made, removed, seq, text FROM entries WHERE seq > ? ORDER BY seq")
-                     .with(marks_->written_through())
-                     .each(replay)) {
-    marks_.reset();
+  if (tag_index_ && !Statement(database_, "SELECT made, removed, seq, text FROM entries WHERE seq > ? ORDER BY seq")
+                         .with(tag_index_->written_through())
+                         .each(replay)) {
+    tag_index_.reset();
   }
 }
 
 bool SqliteHistory::before_commit() {
   if (!is_dirty_) return true;
-  const Seq written_before = marks_->written_through();
-  if (!marks_->write_some(head_)) return false;
-  // load() counts again only the entries whose marks are unwritten.
-  const bool saves_shares = shares_->must_be_saved() || marks_->written_through() != written_before;
-  return (!saves_shares || shares_->save(head_)) && set_totals_.with(head_, bytes_, marks_->written_through()).run();
+  const Seq written_before = tag_index_->written_through();
+  if (!tag_index_->write_some(head_)) return false;
+  // load() counts again only the entries whose links are unwritten.
+  const bool saves_shares = shares_->must_be_saved() || tag_index_->written_through() != written_before;
+  return (!saves_shares || shares_->save(head_)) &&
+         set_totals_.with(head_, bytes_, tag_index_->written_through()).run();
 }
 
 void SqliteHistory::rolled_back() {
   if (std::exchange(is_dirty_, false)) load();
 }
 
-std::optional<SqliteHistory::Dossier> SqliteHistory::dossier_for(const Entry& entry, int64_t subject) const {
+std::optional<SqliteHistory::EntryGroup> SqliteHistory::group_for(const Entry& entry, int64_t subject) const {
   // One that has just begun is all in memory, which spares a page of the index.
-  if (auto recent = dossier_of(marks_->newest_of(subject), entry); recent && recent->is_whole) return recent;
+  if (auto recent = group_of(tag_index_->newest_of(subject), entry); recent && recent->is_whole) return recent;
   const auto parts = parts_of(subject);
-  return parts ? dossier_of(*parts, entry) : std::nullopt;
+  return parts ? group_of(*parts, entry) : std::nullopt;
 }
 
-std::optional<SqliteHistory::Dossier> SqliteHistory::dossier_of(const std::vector<Seq>& parts,
-                                                                const Entry& entry) const {
-  Dossier dossier{.rules_it_out = parts.size() >= kMaxParts && entry.tags.empty()};
+std::optional<SqliteHistory::EntryGroup> SqliteHistory::group_of(const std::vector<Seq>& parts,
+                                                                 const Entry& entry) const {
+  EntryGroup group{.rules_it_out = parts.size() >= kMaxParts && entry.tags.empty()};
   for (const Seq part : parts) {
-    dossier.first = std::min(dossier.first, part);
+    group.first = std::min(group.first, part);
     const auto take = [&](const Statement& row) {
-      dossier.rules_it_out |= row.text(1) == entry.part || row.text(1) == entry.unless;
-      dossier.is_whole |= row.number(4) != 0;
-      const std::vector<Mark> made = marks_in(row.text(2));
-      dossier.marks.insert(dossier.marks.end(), made.begin(), made.end());
+      group.rules_it_out |= row.text(1) == entry.part || row.text(1) == entry.unless;
+      group.is_whole |= row.number(4) != 0;
+      const std::vector<TagLink> made = links_in(row.text(2));
+      group.links.insert(group.links.end(), made.begin(), made.end());
       return false;
     };
     if (!entry_.with(part).each(take)) return std::nullopt;
   }
-  std::ranges::sort(dossier.marks);
-  return dossier;
+  std::ranges::sort(group.links);
+  return group;
 }
 
 bool SqliteHistory::append(const Entry& entry, Time now) {
   if (!is_open()) return false;
   const auto subject = entry.subject.empty() ? std::nullopt : std::optional(number_of_tag(entry.app, entry.subject));
-  const auto dossier = subject ? dossier_for(entry, *subject) : Dossier();
-  if (!dossier || dossier->rules_it_out) return dossier.has_value();
+  const auto group = subject ? group_for(entry, *subject) : EntryGroup();
+  if (!group || group->rules_it_out) return group.has_value();
 
   const Seq seq = std::max(seq_at(now), head_ + 1);
-  const Seq first = std::min(dossier->first, seq);
+  const Seq first = std::min(group->first, seq);
   StoredEntry stored{.seq = seq,
                      .app = entry.app,
                      .subject = subject,
@@ -129,8 +130,8 @@ bool SqliteHistory::append(const Entry& entry, Time now) {
   if (entry.is_event) stored.made.push_back({number_of_tag(entry.app, kEventTag), seq});
   if (subject) stored.made.push_back({*subject, seq});
   for (const std::string& tag : entry.tags) {
-    if (const Mark mark{number_of_tag(entry.app, tag), first}; !std::ranges::binary_search(dossier->marks, mark)) {
-      stored.made.push_back(mark);
+    if (const TagLink link{number_of_tag(entry.app, tag), first}; !std::ranges::binary_search(group->links, link)) {
+      stored.made.push_back(link);
     }
   }
   if (!entry.untag.empty()) stored.removed.push_back({number_of_tag(entry.app, entry.untag), first});
@@ -141,11 +142,11 @@ bool SqliteHistory::insert(StoredEntry entry) {
   is_dirty_ = true;
   head_ = entry.seq;
   if (!entry.app.empty()) entry.made.insert(entry.made.begin(), {shares_->tag_for(entry.app), entry.seq});
-  for (const Mark& mark : entry.made) marks_->add(mark);
+  for (const TagLink& link : entry.made) tag_index_->add(link);
   const int64_t cost = cost_of(entry.text, entry.made.size());
   bytes_ += cost;
   shares_->count(entry.seq, entry.made, cost);
-  return std::ranges::all_of(entry.removed, [this](const Mark& mark) { return marks_->remove(mark); }) &&
+  return std::ranges::all_of(entry.removed, [this](const TagLink& link) { return tag_index_->remove(link); }) &&
          insert_
              .with(entry.seq, entry.subject, int64_t{entry.is_first ? 1 : 0}, entry.part, entry.event_of,
                    std::as_bytes(std::span(entry.made)), std::as_bytes(std::span(entry.removed)), entry.text)
@@ -180,8 +181,8 @@ bool SqliteHistory::each_entry(sqlite3* database, const std::function<bool(const
                       .subject = row.is_null(1) ? std::nullopt : std::optional(row.number(1)),
                       .part = row.text(2),
                       .event_of = row.text(3),
-                      .made = marks_in(row.text(4)),
-                      .removed = marks_in(row.text(5)),
+                      .made = links_in(row.text(4)),
+                      .removed = links_in(row.text(5)),
                       .text = row.text(6)};
     entry.app = shares.app_of(entry.made);
     if (!entry.app.empty()) entry.made.erase(entry.made.begin());
@@ -210,12 +211,12 @@ std::optional<Seq> SqliteHistory::next_to_go(const Retention& retention, Time no
   bool has_app = false;
   oldest_.each([&](const Statement& row) {
     oldest = row.number(0);
-    has_app = !shares_->app_of(marks_in(row.text(1))).empty();
+    has_app = !shares_->app_of(links_in(row.text(1))).empty();
     return false;
   });
   const std::optional<int64_t> largest = shares_->largest();
   if (!oldest || !has_app || !largest || *oldest < seq_at(now - retention.age)) return oldest;
-  const auto own = marks_->find(*largest, 0, kLastSeq, 1, false);
+  const auto own = tag_index_->find(*largest, 0, kLastSeq, 1, false);
   if (!own) return std::nullopt;
   if (!own->empty()) return own->front();
   shares_->clear(*largest);  // Its sum is of entries that went without it.
@@ -223,11 +224,11 @@ std::optional<Seq> SqliteHistory::next_to_go(const Retention& retention, Time no
 }
 
 std::optional<size_t> SqliteHistory::drop(Seq seq) {
-  std::vector<Mark> made;
+  std::vector<TagLink> made;
   std::string event_of;
   int64_t cost = 0;
   const bool was_read = entry_.with(seq).each([&](const Statement& row) {
-    made = marks_in(row.text(2));
+    made = links_in(row.text(2));
     cost = cost_of(row.text(3), made.size());
     event_of = row.text(5);
     return false;
@@ -235,40 +236,40 @@ std::optional<size_t> SqliteHistory::drop(Seq seq) {
   if (!was_read || cost == 0) return std::nullopt;
   bytes_ -= cost;
   shares_->discount(made, cost);
-  const bool is_dropped = std::ranges::all_of(made, [this](const Mark& mark) { return marks_->remove(mark); }) &&
+  const bool is_dropped = std::ranges::all_of(made, [this](const TagLink& link) { return tag_index_->remove(link); }) &&
                           (event_of.empty() || set_floor_.with(event_of, seq).run()) && delete_.with(seq).run();
-  return is_dropped ? std::optional(1 + made.size()) : std::nullopt;  // Each mark may be on a page of its own.
+  return is_dropped ? std::optional(1 + made.size()) : std::nullopt;  // Each link may be on a page of its own.
 }
 
-bool SqliteHistory::add_texts(Finding& finding, bool of_dossier) const {
+bool SqliteHistory::add_texts(ScanRow& scan_row, bool of_group) const {
   std::optional<int64_t> subject;
   const auto take = [&](const Statement& row) {
     subject = row.number(0);
-    finding.texts.emplace_back(row.text(3));
+    scan_row.texts.emplace_back(row.text(3));
     return false;
   };
-  if (!entry_.with(finding.seq).each(take)) return false;
-  if (!of_dossier || !subject) return true;
+  if (!entry_.with(scan_row.seq).each(take)) return false;
+  if (!of_group || !subject) return true;
   const auto parts = parts_of(*subject);
   return parts &&
-         std::ranges::all_of(*parts, [&](Seq part) { return part <= finding.seq || entry_.with(part).each(take); });
+         std::ranges::all_of(*parts, [&](Seq part) { return part <= scan_row.seq || entry_.with(part).each(take); });
 }
 
-Result<Findings> SqliteHistory::scan(const Scan& scan) const {
+Result<ScanResult> SqliteHistory::scan(const Scan& scan) const {
   const Error unreadable{"the history cannot be read; try again", "store_unavailable"};
-  const auto marked = marks_ ? marks_->find(number_of_tag(scan.app, scan.tag), scan.after, scan.before, scan.limit + 1,
-                                            scan.of_dossiers)
-                             : std::nullopt;
-  if (!marked) return unreadable;
-  Findings findings{.floor = floor_.with(scan.app).first_number().value_or(born_), .head = head_};
+  const auto linked = tag_index_ ? tag_index_->find(number_of_tag(scan.app, scan.tag), scan.after, scan.before,
+                                                    scan.limit + 1, scan.of_groups)
+                                 : std::nullopt;
+  if (!linked) return unreadable;
+  ScanResult scan_result{.floor = floor_.with(scan.app).first_number().value_or(born_), .head = head_};
   size_t bytes = 0;
-  for (const Seq seq : *marked) {
-    findings.has_more = findings.found.size() == scan.limit || bytes >= scan.enough_bytes;
-    if (findings.has_more) break;
-    if (!add_texts(findings.found.emplace_back(Finding{seq}), scan.of_dossiers)) return unreadable;
-    for (const std::string& text : findings.found.back().texts) bytes += text.size();
+  for (const Seq seq : *linked) {
+    scan_result.has_more = scan_result.found.size() == scan.limit || bytes >= scan.enough_bytes;
+    if (scan_result.has_more) break;
+    if (!add_texts(scan_result.found.emplace_back(ScanRow{seq}), scan.of_groups)) return unreadable;
+    for (const std::string& text : scan_result.found.back().texts) bytes += text.size();
   }
-  return findings;
+  return scan_result;
 }
 
 }  // namespace fleet::store

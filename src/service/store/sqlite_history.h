@@ -1,7 +1,7 @@
 #pragma once
 
-#include "service/store/sqlite_marks.h"
 #include "service/store/sqlite_shares.h"
+#include "service/store/sqlite_tag_index.h"
 
 namespace fleet::store {
 
@@ -11,7 +11,7 @@ class SqliteHistory {
  public:
   explicit SqliteHistory(sqlite3* database) : database_(database) {}
 
-  bool is_open() const { return marks_.has_value(); }
+  bool is_open() const { return tag_index_.has_value(); }
   void open(Time now);  // Makes the tables, if the store has none yet.
 
   bool append(const Entry& entry, Time now);
@@ -21,7 +21,7 @@ class SqliteHistory {
   void committed() { is_dirty_ = false; }
   void rolled_back();
 
-  Result<Findings> scan(const Scan& scan) const;
+  Result<ScanResult> scan(const Scan& scan) const;
 
   // For a history that comes from another store, oldest first, or goes to one.
   bool insert(StoredEntry entry);
@@ -31,25 +31,25 @@ class SqliteHistory {
 
  private:
   // What an entry must know of those that came before it about its subject.
-  struct Dossier {
+  struct EntryGroup {
     Seq first = kLastSeq;
     bool rules_it_out = false;
     bool is_whole = false;  // It has the entry that began it.
-    std::vector<Mark> marks;
+    std::vector<TagLink> links;
   };
 
   void load();
   std::optional<std::vector<Seq>> parts_of(int64_t subject) const {
-    return marks_->find(subject, 0, kLastSeq, 2 * kMaxParts, false);
+    return tag_index_->find(subject, 0, kLastSeq, 2 * kMaxParts, false);
   }
-  std::optional<Dossier> dossier_for(const Entry& entry, int64_t subject) const;
-  std::optional<Dossier> dossier_of(const std::vector<Seq>& parts, const Entry& entry) const;
+  std::optional<EntryGroup> group_for(const Entry& entry, int64_t subject) const;
+  std::optional<EntryGroup> group_of(const std::vector<Seq>& parts, const Entry& entry) const;
   std::optional<Seq> next_to_go(const Retention& retention, Time now);
   std::optional<size_t> drop(Seq seq);  // Answers how many pages that may have touched.
-  bool add_texts(Finding& finding, bool of_dossier) const;
+  bool add_texts(ScanRow& scan_row, bool of_group) const;
 
   sqlite3* database_;
-  std::optional<SqliteMarks> marks_;
+  std::optional<SqliteTagIndex> tag_index_;
   std::optional<SqliteShares> shares_;
   bool is_dirty_ = false;
   Seq born_ = 0;

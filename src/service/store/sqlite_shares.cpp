@@ -29,7 +29,7 @@ int64_t SqliteShares::tag_for(std::string_view app) {
   return tag;
 }
 
-std::string_view SqliteShares::app_of(const std::vector<Mark>& made) const {
+std::string_view SqliteShares::app_of(const std::vector<TagLink>& made) const {
   const auto found = made.empty() ? by_tag_.end() : by_tag_.find(made.front().tag);
   return found == by_tag_.end() ? std::string_view() : found->second.app;
 }
@@ -39,19 +39,19 @@ std::optional<int64_t> SqliteShares::largest() const {
   return found == by_tag_.end() ? std::nullopt : std::optional(found->first);
 }
 
-SqliteShares::Share* SqliteShares::find(const std::vector<Mark>& made) {
+SqliteShares::Share* SqliteShares::find(const std::vector<TagLink>& made) {
   const auto found = made.empty() ? by_tag_.end() : by_tag_.find(made.front().tag);
   return found == by_tag_.end() ? nullptr : &found->second;
 }
 
-void SqliteShares::count(Seq seq, const std::vector<Mark>& made, int64_t bytes) {
+void SqliteShares::count(Seq seq, const std::vector<TagLink>& made, int64_t bytes) {
   Share* share = find(made);
   if (share == nullptr || seq <= share->through) return;
   share->bytes += bytes;
   share->is_saved = false;
 }
 
-void SqliteShares::discount(const std::vector<Mark>& made, int64_t bytes) {
+void SqliteShares::discount(const std::vector<TagLink>& made, int64_t bytes) {
   Share* share = find(made);
   if (share == nullptr) return;
   share->bytes -= bytes;

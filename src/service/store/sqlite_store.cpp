@@ -163,7 +163,7 @@ class SqliteStore final : public Store {
         bytes += write.value.size() + write.key.size();
       }
       for (const Entry& entry : queue_.front().transaction.entries) {
-        bytes += entry.text.size() + (2 * (2 + entry.tags.size()) * kPageBytes);  // For the marks that it sets off.
+        bytes += entry.text.size() + (2 * (2 + entry.tags.size()) * kPageBytes);  // For the links that it sets off.
       }
       batch.push_back(std::move(queue_.front()));
     }

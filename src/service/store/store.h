@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/json.h"
-#include "base/slices.h"
-#include "service/store/differences.h"
+#include "base/time_slicer.h"
 #include "service/store/history.h"
+#include "service/store/record_diff.h"
 #include "service/store/records.h"
 
 namespace fleet::store {
@@ -118,7 +118,7 @@ class Store {
   const Records& records() const { return records_; }
   int64_t revision_of(std::string_view key) const;
   int64_t last_applied_revision() const { return last_applied_revision_; }
-  Slices& loading() { return loading_; }
+  TimeSlicer& loading() { return loading_; }
 
   void apply(const Changes& changes, bool by_us);  // Watchers hear once all of them are in.
   void begin_loading() { is_loading_ = true; }
@@ -145,8 +145,8 @@ class Store {
   bool is_announcing_load_ = false;
   Records records_;
   int64_t last_applied_revision_ = 0;
-  Differences unannounced_{records_};
-  Slices loading_{scheduler_};
+  RecordDiff unannounced_{records_};
+  TimeSlicer loading_{scheduler_};
   Timer expiry_{scheduler_};
   std::multimap<std::string, Changed, std::less<>> watchers_;
   std::function<void(std::string_view)> on_message_;

@@ -9,10 +9,10 @@
 namespace fleet::store {
 
 // That a tag leads to an entry.
-struct Mark {
+struct TagLink {
   int64_t tag = 0;
   Seq seq = 0;
-  auto operator<=>(const Mark&) const = default;
+  auto operator<=>(const TagLink&) const = default;
 };
 
 // It does not own its text.
@@ -20,11 +20,11 @@ struct StoredEntry {
   Seq seq = 0;
   std::string_view app;  // Whose share it counts towards. Empty if it was stored before there were shares.
   std::optional<int64_t> subject;
-  bool is_first = false;  // Of its dossier. False is always safe, and only costs a look at the index.
+  bool is_first = false;  // Of its group. False is always safe, and only costs a look at the index.
   std::string_view part;
   std::string_view event_of;  // Its app, if it is an event.
-  std::vector<Mark> made;
-  std::vector<Mark> removed;
+  std::vector<TagLink> made;
+  std::vector<TagLink> removed;
   std::string_view text;
 };
 

@@ -1,0 +1,67 @@
+#include "game/player_counter.h"
+
+#include "base/text.h"
+#include "io/log.h"
+
+namespace fleet::game {
+
+PlayerCounter::PlayerCounter(io::Loop& loop, process::ProcessTree& processes, const config::PlayerCount& settings,
+                             Report report)
+    : settings_(settings),
+      report_(std::move(report)),
+      side_(loop, processes, SideCommand::Keeps::output),
+      count_(settings.pattern.empty() ? R"((\d+))" : settings.pattern),
+      joins_(settings.join_pattern),
+      leaves_(settings.leave_pattern),
+      period_(loop) {}
+
+void PlayerCounter::start(const process::Command& game) {
+  if (settings_.reads_log()) {
+    // Again and again, since a match is empty only as of the last count.
+    period_.every(std::min<Millis>(settings_.interval, 2s), [this] { report_(std::ssize(names_)); });
+    return report_(0);
+  }
+  command_ = game;
+  command_.arguments = settings_.command;
+  period_.every(settings_.interval, [this] { run_command(); });
+  run_command();
+}
+
+void PlayerCounter::stop() {
+  period_.cancel();
+  side_.kill();
+  names_.clear();
+}
+
+void PlayerCounter::saw_line(std::string_view line) {
+  constexpr size_t kMaxNameBytes = 200;
+  if (!settings_.reads_log() || !period_.armed()) return;
+  const std::string plain = printable(line);
+  const size_t before = names_.size();
+  if (const auto name = joins_.first_group(plain)) {
+    if (before < kMaxNames) names_.emplace(name->substr(0, kMaxNameBytes));
+  } else if (const auto gone = leaves_.first_group(plain)) {
+    names_.erase(std::string(gone->substr(0, kMaxNameBytes)));
+  }
+  if (names_.size() != before) report_(std::ssize(names_));
+}
+
+void PlayerCounter::run_command() {
+  if (side_.kill()) take(Error{"it did not finish within intervalMs"});
+  const Result<> started = side_.run(command_, [this](const ExitStatus& status, const std::string& output) {
+    const int64_t players = parse_integer(count_.first_group(output).value_or("")).value_or(-1);
+    if (status.code != 0) return take(Error{cat("it exited with status ", status.code)});
+    take(players >= 0 && players <= config::kMaxCapacity ? Result<int64_t>(players) : Error{"its output has no count"});
+  });
+  if (!started) take(started.error());
+}
+
+void PlayerCounter::take(const Result<int64_t>& players) {
+  const std::string problem = players ? "" : players.error().message;
+  if (std::exchange(problem_, problem) != problem) {
+    players ? log::info("playerCount.command answers") : log::warn("playerCount.command: ", problem);
+  }
+  report_(players ? std::optional(*players) : std::nullopt);
+}
+
+}  // namespace fleet::game

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <set>
+
+#include "config/config.h"
+#include "config/pattern.h"
+#include "game/side_command.h"
+
+namespace fleet::game {
+
+// Counts the players of a game whose console we do not speak: by a command's output, or by who joins and leaves in its
+// log.
+class PlayerCounter {
+ public:
+  static constexpr size_t kMaxNames = 10'000;
+
+  using Report = std::function<void(std::optional<int64_t> players)>;  // Nothing is unknown, never 0.
+
+  PlayerCounter(io::Loop& loop, process::ProcessTree& processes, const config::PlayerCount& settings, Report report);
+
+  void start(const process::Command& game);  // The command runs as the game does.
+  void stop();
+  void saw_line(std::string_view line);
+
+ private:
+  void run_command();
+  void take(const Result<int64_t>& players);
+
+  const config::PlayerCount& settings_;
+  Report report_;
+  SideCommand side_;
+  config::Pattern count_;
+  config::Pattern joins_;
+  config::Pattern leaves_;
+  process::Command command_;
+  std::set<std::string, std::less<>> names_;
+  std::string problem_;
+  Timer period_;
+};
+
+}  // namespace fleet::game

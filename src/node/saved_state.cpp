@@ -1,0 +1,86 @@
+#include "node/saved_state.h"
+
+#include "io/log.h"
+#include "node/agent_command.h"
+#include "node/agent_job_runner.h"
+#include "node/programs.h"
+
+namespace fleet::node {
+
+namespace {
+
+std::string state_path(const Settings& settings) { return settings.state_dir + "/state.json"; }
+std::string config_path(const Settings& settings) { return settings.state_dir + "/settings.json"; }
+
+Result<State> load_state(const std::string& path) {
+  const auto text = io::read_file(path, size_t{64} << 20);
+  if (!text && text.error().code == "ENOENT") return State();
+  auto state = text ? read_state(*text) : text.error();
+  if (state) return state;
+  if (state.error().code == "newer") return Error{cat(path, ": ", state.error().message), "usage"};
+  log::warn(path, " is damaged (", state.error().message,
+            "), and is kept as state.json.damaged; servers that run are found without it");
+  std::rename(path.c_str(), (path + ".damaged").c_str());
+  return State();
+}
+
+// The file may be damaged, or not have been written in time.
+void add_running(const Settings& settings, State& state) {
+  for (const auto& [folder, process] : Agents::find_running(settings.state_dir + "/launches/")) {
+    const auto running = occupant_in(process::LaunchFolder(folder));
+    if (!running) continue;
+    SlotOccupant& occupant = state.occupants[running->slot];
+    if (occupant.id != running->id) occupant = *running;
+    if (occupant.ports.empty()) occupant.ports = running->ports;
+    occupant.process = process;
+    log::info("adopting ", occupant.name(), " in slot ", occupant.slot, ", pid ", process.pid);
+  }
+}
+
+// Without it the node might lose slots that have matches in them, or dial the wrong controller.
+Result<Config> load_config(const Settings& settings) {
+  const std::string path = config_path(settings);
+  const auto text = io::read_file(path);
+  if (!text && text.error().code == "ENOENT") return settings.local;
+  auto config = text ? read_saved(*text, settings.local) : text.error();
+  if (!config) {
+    return Error{cat(path, ": ", config.error().message, ". Mend it, or remove it to drop the controller's edits"),
+                 "usage"};
+  }
+  // So that an edit which the operator has overruled does not come back.
+  if (to_saved(*config, settings.local).pretty() != *text) std::ignore = save_config(settings, *config);
+  return config;
+}
+
+Result<Images::Start> load_images(const Settings& settings) {
+  const std::string path = AgentJobRunner::saved_path(settings);
+  const auto text = io::read_file(path);
+  const auto saved = text ? Json::parse_envelope(*text) : text.error();
+  if (!saved && saved.error().code != "ENOENT") log::warn("passing over ", path, ": ", saved.error().message);
+  if (saved && (*saved)["format"].integer() > Images::kFormat) {
+    return Error{path + ": a later release has written it", "usage"};
+  }
+  return Images::Start{saved ? *saved : Json(), settings.commands.image, Programs(settings.state_dir).running(),
+                       settings.is_on_trial};
+}
+
+}  // namespace
+
+Result<SavedState> load_saved(const Settings& settings) {
+  const auto config = load_config(settings);
+  const auto images = config ? load_images(settings) : config.error();
+  auto state = images ? load_state(state_path(settings)) : images.error();
+  if (!state) return state.error();
+  add_running(settings, *state);
+  return SavedState{std::move(*state), *config, *images};
+}
+
+Result<> save_state(const Settings& settings, const State& state) {
+  return io::replace_file(state_path(settings), to_json(state).dump());
+}
+
+Result<> save_config(const Settings& settings, const Config& config) {
+  return io::replace_file(config_path(settings), to_saved(config, settings.local).pretty(), io::Lasts::a_power_cut);
+}
+
+}  // namespace fleet::node

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <list>
+
+#include "service/registry/agent_gateway.h"
+
+namespace fleet::service {
+
+// One try at a grant on one server: an allocation, a backfill or a hold.
+struct AllocationClaim {
+  std::string id;
+  ServerId server;
+  wire::Claims amounts;  // Of the counters that it takes.
+  Json answer;           // What its callers are told, once it is confirmed.
+  Millis replay_for{};
+  std::vector<TicketId> tickets;
+  std::string hold_key;  // For a hold, the name of the key that it is under.
+  bool is_private = false;
+  bool needs_receipt = false;  // No status can show it. Only its agent's reply does, which completes the answer.
+
+  // An allocation, of which only its caller is ever told. Tickets are polled, and a hold runs out by itself.
+  bool needs_caller() const { return tickets.empty() && hold_key.empty(); }
+};
+
+// One key, one match. A grant whose reply was lost may be running, and no agent can know about another. So:
+//   1. the key is claimed in the store, with the id and the server, before anything is sent;
+//   2. the claim ends by one compare-and-set, as confirmed or as released, and callers are told only of the first;
+//   3. a claim that is released without a refusal leaves a tombstone, and a grant that shows up under a tombstone is
+//   ended;
+//   4. an allocation is sent and confirmed only while a caller waits for it, and is released if none comes back in
+//   time;
+//   5. a claim from an earlier era of the store may have been confirmed, and its callers told, by a write that is lost.
+//   So it is confirmed if its agent has the grant, and it never leaves a tombstone.
+class AllocationClaims {
+ public:
+  static constexpr Millis kSoon = 1s;  // A claim that takes longer has met with trouble.
+  static constexpr Millis kTimeout = 5s;
+  static constexpr Millis kAbandonAfter = 60s;
+  static constexpr Millis kAbandonInheritedAfter = 10min;  // As long as a server that is cut off is remembered.
+  static constexpr Millis kTombstoneLifetime = 24h;
+
+  // Adds to the transaction that ends a claim. False means that it must not be confirmed.
+  using Settling =
+      std::function<bool(const std::string& app, const AllocationClaim& claim, bool confirmed, Transaction& writes)>;
+  using Over = std::function<void(const std::optional<Error>& refusal)>;
+
+  AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router);
+
+  static Key key(const std::string& app, const std::string& name) { return {"attempt", app, name}; }
+
+  bool is_open(const Key& key) const { return open_.contains(key); }
+  std::optional<AllocationClaim> confirmed(const Key& key) const;
+  bool is_in_doubt(const PeerAddress& server,
+                   const AllocationId& id) const;                        // It runs, but may yet be ended as abandoned.
+  std::optional<Key> starting_session(const PeerAddress& server) const;  // An open claim that should end soon.
+  size_t open_count() const { return open_.size(); }
+  size_t open_matches(const std::string& app) const;
+
+  // For a key that is neither open nor confirmed. `writes` may hold more that must happen with it, or not at all.
+  void begin(const Key& key, AllocationClaim claim, wire::Request request, Transaction writes = {});
+
+  // Instead, for a grant that `decision` makes by itself, with no agent to ask.
+  void grant(const Key& key, const AllocationClaim& claim, Transaction decision, store::Store::Done done);
+
+  // Calls back when the open claim has ended, with the refusal if we heard one, or else at the deadline.
+  void await(const Key& key, Time deadline, Over over, std::function<bool()> is_waiting = Caller().is_waiting);
+
+  void on_settling(Settling settling) { settling_ = std::move(settling); }
+
+ private:
+  struct Waiter {
+    explicit Waiter(Scheduler& scheduler) : deadline(scheduler) {}
+    Timer deadline;
+    Over over;
+    std::function<bool()> is_waiting;
+  };
+
+  struct Open {
+    AllocationClaim claim;
+    Time since;
+    int64_t revision = 0;  // 0 while our claim is on its way to the store.
+    std::string era;       // The store's, when it was claimed.
+    bool settling = false;
+    bool probing = false;
+    std::optional<Error> refusal;
+    std::list<Waiter> waiters;
+    Time granted_at = kNever;  // When we learnt that the agent has it.
+
+    bool is_wanted() const;
+    bool is_shown_by(const Server* server) const;
+  };
+
+  enum class Verdict : uint8_t { confirm, refused, abandon };
+
+  Open* find(const Key& key, const std::string& id);
+  bool is_inherited(const Open& open) const { return open.era != context_.store.era(); }
+  void open(const Key& key, AllocationClaim claim, int64_t revision, std::string era);
+  void close(const Key& key);
+  void read_record(const Key& key);
+  void send(const Key& key, const AllocationClaim& claim, const wire::Request& request);
+  void replied(const Key& key, const std::string& id, const Json& receipt);
+  void granted(const Key& key, const std::string& id);
+  void refused(const Key& key, const std::string& id, const Error& refusal);
+  void probe(const Key& key, Open& open);
+  void settle(const Key& key, const std::string& id, Verdict verdict);
+  void settle_from_status(const PeerAddress& server, bool in_hello);
+  void end_if_abandoned(const PeerAddress& server, const std::string& id);
+  void chase();
+
+  Context& context_;
+  Instances& instances_;
+  AgentGateway& gateway_;
+  RequestRouter& router_;
+  Settling settling_;
+  std::map<Key, Open> open_;
+  std::set<std::pair<PeerAddress, Key>> by_server_;
+  Timer chase_;
+};
+
+}  // namespace fleet::service

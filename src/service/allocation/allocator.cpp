@@ -1,0 +1,107 @@
+#include "service/allocation/allocator.h"
+
+#include "base/text.h"
+#include "service/allocation/shortage.h"
+
+namespace fleet::service {
+
+Json as_of(Json answer, Time now) {
+  if (const Json& expires_at = answer["expiresAt"]; !expires_at.is_null()) {
+    answer.add("expiresIn", std::max<int64_t>(whole_seconds(Millis(expires_at.integer()) - now.time_since_epoch()), 0));
+  }
+  return answer;
+}
+
+void Allocator::start(Key key, std::function<Result<Candidate>(const PendingCall&)> choose, Caller caller,
+                      std::optional<Wait> wait, store::Share share) {
+  advance(std::make_shared<PendingCall>(PendingCall{.key = std::move(key),
+                                                    .choose = std::move(choose),
+                                                    .caller = std::move(caller),
+                                                    .deadline = context_.now() + AllocationClaims::kTimeout,
+                                                    .wait = std::move(wait),
+                                                    .share = share}));
+}
+
+// Nothing is claimed while it waits, so the key is as free as if the call had not come yet.
+void Allocator::await_server(const std::shared_ptr<PendingCall>& call) {
+  const auto can_go_on = [this, call, since = context_.now()] {
+    if (context_.now() >= since + Demand::kRecheck) call->refused.clear();
+    return !call->caller.is_waiting() || claims_.is_open(call->key) || context_.store.has(call->key) ||
+           context_.fleets[call->key.app].pick(call->wait->claims, call->wait->filters, call->refused) != nullptr;
+  };
+  const Task resume = [this, call] {
+    call->deadline = context_.now() + AllocationClaims::kTimeout;
+    call->tries = 0;
+    advance(call);
+  };
+  const Result<> added =
+      demand_.add_waiter(call->key.app, {call->key.id, call->wait->filters, call->wait->until, can_go_on, resume});
+  if (!added) call->caller.answer(added.error());
+}
+
+void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
+  if (const auto granted = claims_.confirmed(call->key)) {
+    return call->caller.answer(as_of(granted->answer, context_.now()).add("replayed", granted->id != call->last_id));
+  }
+  if (!context_.store.available()) return call->caller.answer(store_unavailable());
+  if (context_.now() >= call->deadline || ++call->tries > kMaxTries) return call->caller.answer(agent_silent());
+
+  ServerId asked;
+  if (!claims_.is_open(call->key)) {
+    if (!call->caller.is_waiting()) return call->caller.answer(caller_gone());
+    if (const Result<> room = context_.store.room_for(call->key.app, call->share); !room) {
+      return call->caller.answer(room.error());
+    }
+    auto next = call->choose(*call);
+    if (!next) {
+      return call->wait && context_.now() < call->wait->until ? await_server(call) : call->caller.answer(next.error());
+    }
+    if (next->wait_for) {
+      const Time until = std::min(call->deadline, context_.now() + AllocationClaims::kSoon);
+      return claims_.await(*next->wait_for, until, [this, call](const auto&) { advance(call); }, [] { return false; });
+    }
+    asked = next->claim.server;
+    call->last_id = next->claim.id;
+    if (next->is_decided) {
+      return claims_.grant(call->key, next->claim, std::move(next->writes), [this, call](Outcome) { advance(call); });
+    }
+    claims_.begin(call->key, std::move(next->claim), std::move(next->request), std::move(next->writes));
+  }
+  const auto over = [this, call, asked](const std::optional<Error>& refusal) {
+    if (refusal && !asked.empty()) {
+      call->refused.insert(asked);
+      call->last_refusal = refusal;
+    }
+    advance(call);
+  };
+  claims_.await(call->key, call->deadline, over, call->caller.is_waiting);
+}
+
+void Allocator::allocate(const std::string& app, const std::string& key, wire::Allocate request,
+                         matchmaker::Filters filters, Caller caller, Millis may_wait) {
+  auto wait = may_wait > 0ms ? std::optional(Wait{context_.now() + may_wait, request.claims, filters}) : std::nullopt;
+  const auto choose = [this, request = std::move(request),
+                       filters = std::move(filters)](const PendingCall& call) -> Result<Candidate> {
+    const ServerIndex& fleet = context_.fleets[call.key.app];
+    const Server* server = fleet.pick(request.claims, filters, call.refused);
+    if (server == nullptr) return Error{explain_shortage(fleet, request.claims, filters), "no_capacity"};
+    if (filters.version.empty()) {
+      server = context_.canaries.steer(call.key.app, server, [&](const ServerIndex::Test& test) {
+        return fleet.pick(request.claims, filters, call.refused, test);
+      });
+    }
+    const AllocationId id(context_.random.uuid());
+    const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(server->endpoint());
+    return Candidate{{.id = id.str(),
+                      .server = server->identity.id,
+                      .amounts = request.claims,
+                      .answer = answer,
+                      .replay_for = kReplayWindow,
+                      .is_private = request.is_private},
+                     wire::Allocate{id, request.claims, request.context, request.is_private}};
+  };
+  start(AllocationClaims::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose,
+        std::move(caller), std::move(wait));
+}
+
+}  // namespace fleet::service

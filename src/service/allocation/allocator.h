@@ -1,0 +1,99 @@
+#pragma once
+
+#include "service/allocation/agones_request.h"
+#include "service/allocation/allocation_claims.h"
+#include "service/allocation/demand.h"
+#include "service/allocation/owned_ids.h"
+#include "service/index/listing.h"
+
+namespace fleet::service {
+
+Json as_of(Json answer, Time now);  // With `expiresIn`, if it has an `expiresAt`.
+
+// Callers' requests for allocations and seats: picks a likely server, asks it, and tries the next on a refusal.
+class Allocator {
+ public:
+  static constexpr Millis kReplayWindow = 600s;
+  static constexpr int kMaxTries = 64;
+  static constexpr size_t kMaxHoldsOfAPlayer = 2;
+
+  Allocator(Context& context, AllocationClaims& claims, RequestRouter& router, Demand& demand)
+      : context_(context), claims_(claims), router_(router), demand_(demand) {}
+
+  // In each of these, an empty key or id means that the caller will not ask again.
+  void allocate(const std::string& app, const std::string& key, wire::Allocate request, matchmaker::Filters filters,
+                Caller caller, Millis may_wait = 0ms);
+  // Fails with `no_capacity`, `contention` or `too_large`, beside what any request may.
+  void allocate_as_agones(const std::string& app, const std::string& key, AgonesRequest agones_request, Caller caller);
+  // These make the hold the principal's own.
+  void reserve(const Principal& principal, const ServerId& server, wire::HoldSeats request, Caller caller);
+  void quick_join(const Principal& principal, const std::string& key, wire::HoldSeats request, Selection selection,
+                  Caller caller);
+
+  // To a player, another's hold is as good as none.
+  Result<Json> find_hold(const Principal& principal, const ReservationId& id);
+  Result<Json> find_hold_on(const std::string& app, const Server& server, const ReservationId& id);
+  void release(const Principal& principal, const ReservationId& id, const Answered& done);
+
+  const Server* find_open_server(const PeerAddress& server);  // With an agent or without, if it is in rotation.
+
+  // A quick-join's hold is found by its id too.
+  void add_lookup(const std::string& app, const AllocationClaim& hold, Transaction& writes) const;
+
+ private:
+  struct Candidate {
+    AllocationClaim claim;
+    wire::Request request;
+    std::optional<Key> wait_for;  // Instead of those: choose again once this claim has ended.
+    Transaction writes;
+    bool is_decided = false;  // By the claim alone.
+  };
+
+  // For an allocation that would rather wait for a server than be refused.
+  struct Wait {
+    Time until;
+    wire::Claims claims;
+    matchmaker::Filters filters;
+  };
+
+  struct PendingCall {
+    Key key;
+    std::function<Result<Candidate>(const PendingCall&)> choose;
+    Caller caller;
+    Time deadline;
+    std::optional<Wait> wait;
+    int tries = 0;
+    std::string last_id;
+    std::set<ServerId> refused;
+    std::optional<Error> last_refusal;
+    store::Share share = store::Share::grants;
+  };
+
+  void start(Key key, std::function<Result<Candidate>(const PendingCall&)> choose, Caller caller,
+             std::optional<Wait> wait = std::nullopt, store::Share share = store::Share::grants);
+  void advance(const std::shared_ptr<PendingCall>& call);
+  void await_server(const std::shared_ptr<PendingCall>& call);
+
+  // allocator_holds.cpp
+  Result<Candidate> hold_on(const Server& server, wire::HoldSeats request, const Key& key);
+  Result<> count_for_player(const std::string& player, const Key& key, Transaction& writes);
+  const Server* find_server(const PeerAddress& server);
+  std::optional<AllocationClaim> hold_at(const Key& lookup) const;
+  Result<Json> describe_if_live(const std::string& app, const std::optional<AllocationClaim>& hold);
+  void forget_hold(const Key& lookup, Task forgotten, const Answered& failed);
+
+  // allocator_agones.cpp
+  struct AgonesSearch;
+  Result<Candidate> choose_for(AgonesSearch& search, const PendingCall& call);
+  Candidate candidate_on(const Server& server, const wire::Selector& selector, AgonesSearch& search,
+                         const std::string& app);
+  AllocationId session_to_join(const std::string& app, const Server& server) const;
+
+  Context& context_;
+  AllocationClaims& claims_;
+  RequestRouter& router_;
+  Demand& demand_;
+  OwnedIds hold_ids_{context_.store, "hold"};  // Each names the key that its hold is under.
+};
+
+}  // namespace fleet::service

@@ -1,0 +1,36 @@
+#include "service/allocation/owned_ids.h"
+
+namespace fleet::service {
+
+OwnedIds::OwnedIds(store::Store& store, std::string kind) : store_(store), kind_(std::move(kind)) {
+  store.watch(kind_, [this](const store::Key& changed, bool /*by_us*/) {
+    if (changed.id.find(kSeparator) == std::string::npos) return;
+    if (store_.has(changed)) {
+      of_players_.insert(changed);
+    } else {
+      of_players_.erase(changed);
+    }
+  });
+}
+
+std::string OwnedIds::stored_id(const std::string& id, const std::string& owner) {
+  return owner.empty() ? id : id + kSeparator + owner;
+}
+
+store::Key OwnedIds::key(const std::string& app, const std::string& id, const std::string& owner) const {
+  return {kind_, app, stored_id(id, owner)};
+}
+
+store::Key OwnedIds::find(const Principal& caller, const std::string& id) const {
+  store::Key own = key(caller.app, id, caller.as_owner());
+  // An erasure counts too: a backend that has just cancelled its ticket must not find a stranger's in its place.
+  if (store_.revision(own) != 0) return own;
+  // Release 0.1.0 stored players' records in the studio's space.
+  if (caller.is_player()) return key(caller.app, id, "");
+
+  const auto first = of_players_.lower_bound({kind_, caller.app, id + kSeparator});
+  const auto end = of_players_.lower_bound({kind_, caller.app, id + static_cast<char>(kSeparator + 1)});
+  return first != end && std::next(first) == end ? *first : own;
+}
+
+}  // namespace fleet::service

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "base/route.h"
+#include "net/http_server.h"
+#include "service/api/apps.h"
+#include "service/api/rate_limiters.h"
+#include "service/api/trends.h"
+#include "service/control_plane.h"
+#include "service/players/heartbeats.h"
+
+namespace fleet::api {
+
+class EventStreams;
+class Streams;
+
+// What a route makes of a key that it does not read.
+enum class UnknownKeys : uint8_t {
+  none,     // It is ours, and takes no key at all.
+  ours,     // It refuses the key.
+  foreign,  // It follows another's API, which ignores the key. A near miss of one that it reads is refused.
+};
+
+// One request that has been routed and let in. It is answered once, now or later.
+struct ApiCall {
+  std::shared_ptr<net::HttpExchange> exchange;
+  service::Service& service;
+  service::ControlPlane& control;
+  Streams& streams;
+  EventStreams& events;
+  service::Trends& trends;
+  const Apps& apps;
+  players::Heartbeats& heartbeats;
+  RateLimiters& rate_limiters;
+  std::function<void(net::HttpResponse)> respond;
+  Principal principal;
+  // To its address, if it has no token. False if others that waited with it have spent the budget.
+  std::function<bool(double requests)> charge = [](double) { return true; };
+  std::string app;
+  std::string id;                  // The path's first placeholder after the app's.
+  std::vector<std::string> parts;  // And any others.
+  Json body;
+  UnknownKeys keys = UnknownKeys::none;
+  mutable Warnings warnings;  // Of what it asked for in vain. They go with any answer from then on.
+
+  service::ServerIndex& fleet() const { return service.context.fleets[app]; }
+  service::ServerIndex& externals() const { return service.context.externals[app]; }
+  service::PeerAddress address() const { return {app, ServerId(id)}; }
+  Query query() const { return parse_query(exchange->target()); }
+  std::string parameter(std::string_view name) const;
+
+  void answer(const Result<Json>& outcome) const;
+  service::Answered answerer() const;
+  service::Caller caller() const;
+  void warn(std::string warning) const;
+  void check_location(std::string_view where, const std::string& location) const;
+  void check_locations(const matchmaker::Latency& latency, const wire::Meta& filters = {}) const;
+
+  // Each of these answers with the refusal itself, and gives nothing, if it must.
+  const service::Server* server() const;
+  bool spend(const std::string& what, double per_second, double burst) const;  // "Too many <what>".
+  template <typename Read>
+  auto read(Read reader) const -> std::optional<std::invoke_result_t<Read, const Field&>> {
+    AskedKeys asked;
+    auto value = read_json(body, reader, &asked);
+    const Result<> checked = value ? check_keys(asked) : value.error();
+    if (checked) return std::move(*value);
+    refuse_input(checked.error());
+    return std::nullopt;
+  }
+
+  Result<> check_keys(const AskedKeys& asked) const;
+  void refuse_input(const Error& error) const;
+  void commit(service::Transaction writes, Task then) const;
+};
+
+net::HttpResponse unknown_token();
+net::HttpResponse unknown_app();
+net::HttpResponse success(const Json& fields);
+net::HttpResponse failure(int status, const Error& error, const Json& more = {});
+
+}  // namespace fleet::api

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "service/deployments/deployments.h"
+#include "service/deployments/scaling.h"
+#include "service/providers/nodes/node_provider.h"
+
+namespace fleet::service {
+
+// The parts of one instance of Discovery that run deployments and nodes.
+struct ControlPlane {
+  ControlPlane(Service& service, deployments::LaunchTokens::Crypto crypto)
+      : cache(service.context, service.instances),
+        tokens(cache, std::move(crypto)),
+        runs(service.context, cache),
+        nodes(service.context, service.router, cache, runs),
+        slots(service.context, cache, nodes),
+        scaling(service, cache, slots, tokens),
+        deployments(service.context, cache) {}
+
+  deployments::DeploymentCache cache;
+  deployments::LaunchTokens tokens;
+  nodes::GameRuns runs;
+  nodes::NodeGateway nodes;
+  nodes::NodeProvider slots;
+  deployments::Scaling scaling;
+  deployments::Deployments deployments;
+};
+
+}  // namespace fleet::service

@@ -1,0 +1,2 @@
+fleet_library(deployments fleet_planner fleet_tickets)
+fleet_compile_apart(scaling.cpp)

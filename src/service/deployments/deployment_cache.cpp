@@ -1,0 +1,221 @@
+#include "service/deployments/deployment_cache.h"
+
+#include "base/text.h"
+#include "service/registry/history_recorder.h"
+#include "service/registry/retirements.h"
+#include "service/registry/server_registry.h"
+
+namespace fleet::deployments {
+
+namespace {
+
+service::DeploymentInfo deployment_info_of(const planner::Replica& replica, const planner::Deployment* deployment) {
+  const wire::Role& role = replica.launch.role;
+  service::DeploymentInfo deployment_info{role.deployment, std::string(replica.machine()), replica.machine_load()};
+  if (deployment == nullptr || deployment->is_set_aside) return deployment_info;
+  deployment_info.is_canary = deployment->candidate() != nullptr && role.revision == deployment->target;
+  deployment_info.canary_percent = deployment->candidate() != nullptr ? deployment->policy.canary_percent : 0;
+  deployment_info.is_outdated = replica.is_drained() || replica.launch.withdrawn ||
+                                (!deployment_info.is_canary && role.revision != deployment->serving().number);
+  return deployment_info;
+}
+
+}  // namespace
+
+LogEntry news_of(const std::string& app, const planner::Launch& failed) {
+  return {Level::warn, cat(app, "/", failed.role.server, " failed to start on ", failed.place(), ": ", failed.failure)};
+}
+
+void DeploymentCache::add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes) {
+  constexpr std::array<std::string_view, 6> kEvents = {"started",  "failed",    "canary",
+                                                       "released", "completed", "removing"};
+  writes.put(deployment_key(app, deployment.name), to_json(deployment));
+  const planner::Deployment* before = fleet_of(app).find_deployment(deployment.name);
+  const bool has_new_target = before == nullptr || before->target != deployment.target;
+  if (!has_new_target && before->stage == deployment.stage) return;
+  const bool went_back = has_new_target && deployment.rejected != 0;
+  writes.append(service::event_of(app, cat("rollout.", went_back ? "rolled_back" : name_of(deployment.stage, kEvents)),
+                                  context_.now(),
+                                  {{"deployment", deployment.name},
+                                   {"revision", deployment.target},
+                                   {"version", deployment.find(deployment.target)->server_template.version},
+                                   {"rolledBackFrom", deployment.rejected != 0 ? Json(deployment.rejected) : Json()},
+                                   {"reason", Json::or_null(deployment.why)}}));
+}
+
+DeploymentCache::DeploymentCache(service::Context& context, service::Instances& instances)
+    : context_(context), instances_(instances) {
+  const auto watch = [this](std::string_view kind, std::function<void(const Key&)> take) {
+    context_.store.watch(kind, [this, take = std::move(take)](const Key& key, bool /*by_us*/) {
+      take(key);
+      changed_(key.app);
+    });
+  };
+  watch("deployment", [this](const Key& key) { read_deployment(key); });
+  watch("launch", [this](const Key& key) { read_launch(key); });
+  watch("node", [this](const Key& key) { read_node(key); });
+  watch("drain", [this](const Key& key) {
+    fleet_of(key.app).set_draining(wire::NodeId(key.id), context_.store.has(key), context_.now());
+    refresh(key.app, wire::NodeId(key.id));
+  });
+  context.fleets.on_change([this](const std::string& app, const ServerId& id) {
+    if (fleet_of(app).find(id) == nullptr) return;
+    refresh(app, id);
+    changed_(app);
+  });
+  instances.on_change([this] { find_orphans(); });
+}
+
+planner::FleetState& DeploymentCache::fleet_of(const std::string& app) {
+  const auto [entry, is_new] = fleets_.try_emplace(app);
+  if (is_new) entry->second.set_cluster(kubernetes_);
+  return entry->second;
+}
+
+void DeploymentCache::set_cluster(const planner::ClusterState& state) {
+  if (std::exchange(kubernetes_, state) == state) return;
+  for (auto& [app, fleet] : fleets_) {
+    fleet.set_cluster(state);
+    changed_(app);
+  }
+}
+
+void DeploymentCache::set_pod(const std::string& app, const ServerId& id, const std::optional<planner::Pod>& pod) {
+  planner::FleetState& fleet = fleet_of(app);
+  const auto known = fleet.pods().find(id);
+  const std::optional<planner::Pod> before =
+      known == fleet.pods().end() ? std::nullopt : std::optional<planner::Pod>(known->second);
+  if (before == pod) return;
+  fleet.set_pod(id, pod, context_.now());
+  refresh(app, id);
+  if (!before || !pod || before->machine != pod->machine) {
+    for (const ServerId& neighbour : fleet.pods_on((pod ? pod : before)->machine)) refresh(app, neighbour);
+  }
+  if (!pod) end_launch(app, before->launch, "");
+  changed_(app);
+}
+
+template <typename Read>
+auto DeploymentCache::read(const Key& key, Read reader) -> std::optional<std::invoke_result_t<Read, const Field&>> {
+  if (!context_.store.has(key)) return std::nullopt;
+  auto value = read_json(context_.store.get(key), reader);
+  if (value) return std::move(*value);
+  context_.note({Level::warn, cat("skipping the stored ", key.str(), ": ", value.error().message)});
+  return std::nullopt;
+}
+
+void DeploymentCache::read_deployment(const Key& key) {
+  planner::FleetState& fleet = fleet_of(key.app);
+  std::optional<planner::Deployment> deployment;
+  if (context_.store.has(key)) {
+    Result<planner::Deployment> stored = planner::parse_deployment(context_.store.text(key));
+    deployment = stored ? std::move(*stored) : planner::Deployment::set_aside(key.id, stored.error().message);
+    if (!stored) context_.note({Level::warn, cat(key.app, "/", key.id, ": ", deployment->why)});
+  }
+  fleet.set_deployment(key.id, std::move(deployment));
+  if (const auto group = fleet.groups().find(key.id); group != fleet.groups().end()) {
+    for (const planner::Replica& replica : group->second.replicas) refresh(key.app, replica.launch.role.server);
+  }
+}
+
+void DeploymentCache::read_launch(const Key& key) {
+  planner::FleetState& fleet = fleet_of(key.app);
+  const ServerId id(key.id);
+  const auto node_of_it = [&] { return fleet.find(id) != nullptr ? fleet.find(id)->launch.node : wire::NodeId(); };
+  const wire::NodeId before = node_of_it();
+  fleet.set_launch(id, read(key, planner::read_launch), context_.now());
+  const wire::NodeId after = node_of_it();
+  before == after ? refresh(key.app, id) : refresh(key.app, after.empty() ? before : after);
+}
+
+Time DeploymentCache::cut_off_at(const planner::NodeRecord& record, const planner::Node* known) const {
+  if (record.hung_up_at != kNever || instances_.is_alive(record.owner)) return record.hung_up_at;
+  return known != nullptr ? std::min(known->cut_off_at, context_.now()) : context_.now();
+}
+
+void DeploymentCache::read_node(const Key& key) {
+  planner::FleetState& fleet = fleet_of(key.app);
+  const wire::NodeId id(key.id);
+  auto record = read(key, planner::read_node_record);
+  const Time since = record ? cut_off_at(*record, fleet.find_node(id)) : context_.now();
+  fleet.set_node(id, std::move(record), since, context_.now());
+  refresh(key.app, id);
+}
+
+void DeploymentCache::find_orphans() {
+  for (auto& [app, fleet] : fleets_) {
+    for (const auto& [id, node] : fleet.nodes()) {
+      if (node.record.owner.empty()) continue;
+      if (const Time since = cut_off_at(node.record, &node); since != node.cut_off_at) {
+        fleet.set_node(id, node.record, since, context_.now());
+      }
+    }
+    changed_(app);
+  }
+}
+
+void DeploymentCache::refresh(const std::string& app, const ServerId& id) {
+  planner::FleetState& fleet = fleet_of(app);
+  service::ServerIndex& index = context_.fleets[app];
+  const service::Server* server = index.find(id);
+  fleet.set_server(id, server, context_.now());
+  const planner::Replica* replica = fleet.find(id);
+  if (server == nullptr || replica == nullptr) return;
+  const service::DeploymentInfo deployment_info =
+      deployment_info_of(*replica, fleet.find_deployment(replica->launch.role.deployment));
+  if (deployment_info != server->deployment_info)
+    index.edit(id, [&](service::Server& edited) { edited.deployment_info = deployment_info; });
+}
+
+void DeploymentCache::refresh(const std::string& app, const wire::NodeId& id) {
+  if (const planner::Node* node = fleet_of(app).find_node(id)) {
+    for (const ServerId& server : node->servers) refresh(app, server);
+  }
+}
+
+void DeploymentCache::add_write(const std::string& app, const planner::Launch& launch, Transaction& writes) const {
+  const ServerId& id = launch.role.server;
+  const Key key = launch_key(app, id);
+  writes.expect(key, context_.store.revision(key));
+  if (launch.ended_at == kNever) {
+    writes.put(key, to_json(launch));
+    return;
+  }
+  launch.is_worth_keeping() ? writes.put(key, to_json(launch), kKeptAfterEnd) : writes.erase(key);
+  if (context_.store.has(service::ServerRegistry::owner_key(app, id))) {
+    service::ServerRegistry::add_removal(context_, app, id, "lost", writes);
+  }
+  if (const Key retirement = service::Retirements::key(app, id); context_.store.has(retirement)) {
+    writes.erase(retirement);
+  }
+}
+
+Result<std::string> DeploymentCache::address_of(const service::PeerAddress& server) {
+  const planner::Replica& replica = *fleet_of(server.app).find(server.server);
+  if (!replica.launch.is_pod()) return std::string();
+  const service::Server* known = context_.fleets[server.app].find(server.server);
+  // Its pod is being given no time for a match.
+  if (replica.launch.withdrawn && !replica.launch.has_worked && known == nullptr) {
+    return Error{"this launch is called off"};
+  }
+  if (replica.pod != nullptr && !replica.pod->address.empty()) return replica.pod->address;
+  if (known != nullptr) return known->identity.address;
+  return Error{"the cluster has not shown where this pod runs"};
+}
+
+void DeploymentCache::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure) {
+  const planner::Replica* replica = fleet_of(app).find(id);
+  if (replica == nullptr || replica->report.connected()) return;
+  planner::Launch launch = replica->launch;
+  launch.ended_at = context_.now();
+  if (!failure.empty()) {
+    launch.failure = failure;
+    launch.bad_machine.clear();
+    context_.note(news_of(app, launch));
+  }
+  Transaction writes;
+  add_write(app, launch, writes);
+  context_.store.commit(std::move(writes), nullptr);
+}
+
+}  // namespace fleet::deployments

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "service/instances/instances.h"
+#include "service/instances/request_router.h"
+#include "service/planner/fleet_state.h"
+
+namespace fleet::deployments {
+
+using service::Key;
+using service::Outcome;
+using service::Transaction;
+
+LogEntry news_of(const std::string& app, const planner::Launch& failed);
+
+// Keeps each app's planner::Fleet in step with the store and the index, and tells the index what its servers are to
+// their deployments.
+class DeploymentCache {
+ public:
+  static constexpr Millis kKeptAfterEnd = 600s;
+
+  using Changed = std::function<void(const std::string& app)>;
+
+  DeploymentCache(service::Context& context, service::Instances& instances);
+
+  static Key deployment_key(const std::string& app, const std::string& name) { return {"deployment", app, name}; }
+  static Key launch_key(const std::string& app, const ServerId& id) { return {"launch", app, id.str()}; }
+  static Key node_key(const std::string& app, const wire::NodeId& id) { return {"node", app, id.str()}; }
+  static Key drain_key(const std::string& app, const wire::NodeId& id) { return {"drain", app, id.str()}; }
+
+  const planner::FleetState& operator[](const std::string& app) { return fleet_of(app); }
+  const std::map<std::string, planner::FleetState>& all() const { return fleets_; }
+  void on_change(Changed changed) { changed_ = std::move(changed); }
+
+  // Unless it has changed since we read it. With its end goes all that is stored of its server.
+  void add_write(const std::string& app, const planner::Launch& launch, Transaction& writes) const;
+  void add_write(const std::string& app, const planner::Deployment& deployment,
+                 Transaction& writes);  // With its event.
+
+  // On its provider's word that it has nothing of it, unless its agent is here to say otherwise.
+  void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure);
+
+  // For the players of a launch whose agent dials: empty if that knows best, or why it may not join now.
+  Result<std::string> address_of(const service::PeerAddress& server);
+
+  // A cluster is not in the store: each instance watches it for itself.
+  void set_cluster(const planner::ClusterState& state);
+  void set_pod(const std::string& app, const ServerId& id, const std::optional<planner::Pod>& pod);
+
+ private:
+  planner::FleetState& fleet_of(const std::string& app);
+  template <typename Read>
+  auto read(const Key& key, Read reader) -> std::optional<std::invoke_result_t<Read, const Field&>>;
+  void read_deployment(const Key& key);
+  void read_launch(const Key& key);
+  void read_node(const Key& key);
+  void find_orphans();
+  Time cut_off_at(const planner::NodeRecord& record, const planner::Node* known) const;
+  void refresh(const std::string& app, const ServerId& id);
+  void refresh(const std::string& app, const wire::NodeId& id);
+
+  service::Context& context_;
+  service::Instances& instances_;
+  std::map<std::string, planner::FleetState> fleets_;
+  planner::ClusterState kubernetes_;
+  Changed changed_;
+};
+
+}  // namespace fleet::deployments

@@ -1,0 +1,86 @@
+#include "service/deployments/deployments.h"
+
+#include "base/text.h"
+
+namespace fleet::deployments {
+
+Result<Deployments::Edited> Deployments::edited(const std::string& app, const std::string& name, const Edit& change) {
+  const planner::Deployment* known = cache_[app].find_deployment(name);
+  planner::Deployment deployment = known != nullptr ? *known : planner::Deployment();
+  if (deployment.is_set_aside) {
+    // Later revisions get numbers that none of its servers has, so that those servers count as old.
+    deployment = known->emptied(cache_[app].groups().at(name).last_launched_revision(), context_.now());
+  }
+  const int64_t last_revision = deployment.revisions.empty() ? 0 : deployment.revisions.back().number;
+  if (const Result<> done = change(deployment); !done) return done.error();
+  const Json record = to_json(deployment);
+  if (const auto read_back = planner::parse_deployment(record.dump()); !read_back) {
+    return Error{"it could not be read back from the store: " + read_back.error().message, "invalid_request"};
+  }
+  return Edited{.changed = known == nullptr || record != to_json(*known),
+                .is_new_revision = deployment.target > last_revision,
+                .deployment = std::move(deployment)};
+}
+
+Result<Deployments::Edited> Deployments::try_out(const std::string& app, const planner::DeploymentFile& file) {
+  const auto& groups = cache_[app].groups();
+  if (!groups.contains(file.name) && groups.size() >= kMaxDeployments) {
+    return Error{cat("an app can have ", kMaxDeployments, " deployments"), "too_many_deployments"};
+  }
+  return edited(app, file.name, [&](planner::Deployment& deployment) {
+    deployment.apply(file, context_.now());
+    return Result<>();
+  });
+}
+
+void Deployments::apply(const std::string& app, const planner::DeploymentFile& file, const Done& done) {
+  save(app, [this, app, file] { return try_out(app, file); }, done);
+}
+
+void Deployments::remove(const std::string& app, const std::string& name, const Done& done) {
+  const auto make = [this, app, name]() -> Result<Edited> {
+    if (cache_[app].find_deployment(name) == nullptr) return service::not_found("deployment");
+    return edited(app, name, [](planner::Deployment& deployment) {
+      deployment.stage = planner::Stage::removing;
+      return Result<>();
+    });
+  };
+  save(app, make, done);
+}
+
+void Deployments::edit(const std::string& app, const std::string& name, const Edit& change, const Done& done) {
+  const auto make = [this, app, name, change]() -> Result<Edited> {
+    const planner::Deployment* known = cache_[app].find_deployment(name);
+    if (known == nullptr) return service::not_found("deployment");
+    if (known->is_set_aside) return Error{known->why, "unreadable"};
+    return edited(app, name, change);
+  };
+  save(app, make, done);
+}
+
+// After a conflict, which is mostly with the planner, the change is made again on what is there now.
+void Deployments::save(const std::string& app, const std::function<Result<Edited>()>& make, const Done& done,
+                       int tries_left) {
+  const Result<Edited> outcome = make();
+  if (!outcome || !outcome->changed) return done(outcome);
+  const Key key = DeploymentCache::deployment_key(app, outcome->deployment.name);
+  Transaction writes;
+  cache_.add_write(app, outcome->deployment, writes.expect(key, context_.store.revision(key)));
+  context_.store.commit(std::move(writes), [this, app, make, done, tries_left, outcome](Outcome written) {
+    if (written == Outcome::conflict && tries_left > 0) {
+      return save(app, make, done, tries_left - 1);
+    }
+    done(written == Outcome::committed ? outcome : service::store_unavailable());
+  });
+}
+
+void Deployments::set_draining(const std::string& app, const wire::NodeId& node, bool draining,
+                               const std::function<void(const Result<>&)>& done) {
+  if (cache_[app].find_node(node) == nullptr) return done(service::not_found("node"));
+  const Key key = DeploymentCache::drain_key(app, node);
+  context_.store.commit(draining ? Transaction().put(key, true) : Transaction().erase(key), [done](Outcome outcome) {
+    done(outcome == Outcome::committed ? Result<>() : service::store_unavailable());
+  });
+}
+
+}  // namespace fleet::deployments

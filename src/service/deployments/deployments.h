@@ -1,0 +1,38 @@
+#pragma once
+
+#include "service/deployments/deployment_cache.h"
+
+namespace fleet::deployments {
+
+// What an operator does to deployments and nodes. Each only writes to the store: the planner does the rest.
+class Deployments {
+ public:
+  static constexpr size_t kMaxDeployments = 200;  // In each app.
+
+  using Edit = std::function<Result<>(planner::Deployment&)>;
+  struct Edited {
+    bool changed = false;
+    bool is_new_revision = false;
+    planner::Deployment deployment;
+  };
+  using Done = std::function<void(const Result<Edited>&)>;
+
+  Deployments(service::Context& context, DeploymentCache& cache) : context_(context), cache_(cache) {}
+
+  Result<Edited> try_out(const std::string& app, const planner::DeploymentFile& file);
+  void apply(const std::string& app, const planner::DeploymentFile& file, const Done& done);
+  void remove(const std::string& app, const std::string& name, const Done& done);
+  // A deployment that is set aside refuses this. It can only be replaced or removed.
+  void edit(const std::string& app, const std::string& name, const Edit& change, const Done& done);
+  void set_draining(const std::string& app, const wire::NodeId& node, bool draining,
+                    const std::function<void(const Result<>&)>& done);
+
+ private:
+  Result<Edited> edited(const std::string& app, const std::string& name, const Edit& change);
+  void save(const std::string& app, const std::function<Result<Edited>()>& make, const Done& done, int tries_left = 20);
+
+  service::Context& context_;
+  DeploymentCache& cache_;
+};
+
+}  // namespace fleet::deployments

@@ -1,0 +1,157 @@
+#include "service/deployments/scaling.h"
+
+namespace fleet::deployments {
+
+namespace {
+
+// A plan's cost grows with the fleet, and so does the rest after it, which keeps the loop free for everything else.
+constexpr size_t kServersPerMillisecondOfCooldown = 500;
+constexpr Millis kFollowerCooldown = 100ms;
+constexpr size_t kMaxAmendmentsInACommit = 256;
+
+std::optional<LogEntry> news_of(const std::string& app, const planner::Deployment& before,
+                                const planner::Deployment& after) {
+  const std::string name = cat(app, "/", after.name, ": ");
+  if (after.target != before.target) {
+    return LogEntry{Level::warn,
+                    cat(name, "back to revision ", after.target, " from ", before.target, ", because ", after.why)};
+  }
+  if (after.stage == before.stage) return std::nullopt;
+  if (after.stage == planner::Stage::failed) {
+    return LogEntry{Level::warn, cat(name, "revision ", after.target, " has failed, because ", after.why)};
+  }
+  return LogEntry{Level::info, cat(name, "revision ", after.target, ", ", name_of(after.stage, planner::kStages))};
+}
+
+}  // namespace
+
+Scaling::Scaling(service::Service& service, DeploymentCache& cache, Provider& nodes, const LaunchTokens& tokens)
+    : service_(service), context_(service.context), cache_(cache), nodes_(nodes), tokens_(tokens) {
+  const auto run_soon = [this](const std::string& app) { schedule(app, context_.now()); };
+  cache.on_change(run_soon);
+  service.demand.on_waiting(run_soon);
+  context_.store.on_available([this, run_soon] {
+    for (const auto& [app, fleet] : cache_.all()) {
+      state_of(app).memory.watching_since = context_.now();
+      run_soon(app);
+    }
+  });
+}
+
+void Scaling::schedule(const std::string& app, Time time) {
+  App& state = state_of(app);
+  time = std::max(time, state.cooldown_until);
+  if (time < state.timer.due()) state.timer.at(time, [this, app] { run(app); });
+}
+
+Result<> Scaling::check(const std::string& app, const planner::DeploymentFile& file) const {
+  const Provider* provider = file.server_template.pod ? pods_ : &nodes_;
+  if (provider == nullptr) return Error{"provider is kubernetes, but this Discovery has no kubernetes in its config"};
+  const wire::StartRequest sample{.id = wire::LaunchId(context_.random.uuid()),
+                                  .role = {.server = ServerId(file.name), .deployment = file.name, .revision = 1},
+                                  .server_template = file.server_template,
+                                  .token = "sample"};
+  return provider->check(app, sample);
+}
+
+planner::Plan Scaling::preview(const std::string& app) {
+  planner::PlannerMemory memory = state_of(app).memory;
+  return planner::plan(cache_[app], service_.demand.waiting(app), memory, context_.now());
+}
+
+void Scaling::run(const std::string& app) {
+  App& state = state_of(app);
+  if (state.is_committing || !context_.store.available()) return;
+  const planner::FleetState& fleet = cache_[app];
+  planner::Plan plan = planner::plan(fleet, service_.demand.waiting(app), state.memory, context_.now());
+
+  const bool leads = service_.instances.leads(app);
+  size_t servers = 0;
+  for (const auto& [name, group] : fleet.groups()) servers += group.replicas.size();
+  state.cooldown_until =
+      context_.now() + Millis(servers / kServersPerMillisecondOfCooldown) + (leads ? 0ms : kFollowerCooldown);
+  schedule(app, plan.reconsider_at);
+  if (leads) commit(app, plan);
+  leads ? remind(app, plan) : remind(app, {});
+  service_.demand.set_offers(app, std::move(plan.offers));
+}
+
+Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<planner::Launch>& starts,
+                                           Transaction& writes) {
+  StartRequests start_requests;
+  std::set<ServerId> named;
+  for (planner::Launch& launch : starts) {
+    ServerId& id = launch.role.server;
+    do {
+      launch.id = wire::LaunchId(context_.random.uuid());
+      id = ServerId(cat(launch.role.deployment, "-", launch.id.str().substr(0, 8)));
+    } while (context_.store.has(DeploymentCache::launch_key(app, id)) || !named.insert(id).second);
+    const wire::ServerTemplate& server_template =
+        cache_[app].find_deployment(launch.role.deployment)->find(launch.role.revision)->server_template;
+    wire::StartRequest start_request{launch.id, launch.role, server_template, tokens_.issue(app, launch)};
+    start_requests.emplace_back(launch, std::move(start_request));
+    cache_.add_write(app, launch, writes);
+  }
+  return start_requests;
+}
+
+void Scaling::commit(const std::string& app, planner::Plan& plan) {
+  store::Store& store = context_.store;
+  Transaction writes;
+  const auto unchanged = [&](const Key& key) -> Transaction& { return writes.expect(key, store.revision(key)); };
+  std::vector<ServerId> dismissed;
+  std::vector<LogEntry> news;
+  for (const auto& [id, launch] : plan.amended) {
+    if (writes.expected.size() == kMaxAmendmentsInACommit) break;
+    cache_.add_write(app, launch, writes);
+    if (plan.dismissed.contains(id)) dismissed.push_back(id);
+    if (launch.failure != cache_[app].find(id)->launch.failure) news.push_back(news_of(app, launch));
+  }
+  StartRequests start_requests = add_starts(app, plan.starts, writes);
+  for (const planner::Deployment& deployment : plan.advanced) {
+    cache_.add_write(app, deployment, writes);
+    if (const auto note = news_of(app, *cache_[app].find_deployment(deployment.name), deployment)) {
+      news.push_back(*note);
+    }
+  }
+  for (const std::string& name : plan.removed) writes.erase(DeploymentCache::deployment_key(app, name));
+  for (const wire::NodeId& id : plan.forgotten)
+    unchanged(DeploymentCache::node_key(app, id)).erase(DeploymentCache::node_key(app, id));
+  if (writes.writes.empty()) return;
+
+  // An operator may just have changed what the plan was made for.
+  for (const auto& [name, status] : plan.statuses) unchanged(DeploymentCache::deployment_key(app, name));
+  const Key fence{"scaler", app, ""};
+  unchanged(fence).put(fence, true);
+  state_of(app).is_committing = true;
+  store.commit(std::move(writes),
+               [this, app, start_requests = std::move(start_requests), dismissed, news](Outcome outcome) {
+                 state_of(app).is_committing = false;
+                 schedule(app, context_.now());
+                 if (outcome != Outcome::committed) return;
+                 std::ranges::for_each(news, context_.note);
+                 for (const auto& [launch, start_request] : start_requests)
+                   (launch.is_pod() ? *pods_ : nodes_).start(app, launch, start_request);
+                 for (const ServerId& id : dismissed) {
+                   service_.router.ask({app, id}, wire::Leave{.only_if_idle = true}, nullptr);
+                 }
+               });
+}
+
+void Scaling::remind(const std::string& app, const planner::Plan& plan) {
+  ResendLimiter& resends = state_of(app).resends;
+  resends.forget_old(context_.now());
+  const auto tell = [&](const ServerId& id, const wire::Request& request) {
+    if (resends.is_due(cat(request.index(), id), context_.now())) {
+      service_.router.ask({app, id}, request, nullptr);
+    }
+  };
+  for (const auto& [id, exit] : plan.exits_to_tell) tell(id, exit);
+  for (const ServerId& id : plan.agents_to_leave) tell(id, wire::Leave{});
+  schedule(app, resends.next());
+  for (Provider* provider : {&nodes_, pods_}) {
+    if (provider != nullptr) schedule(app, provider->follow(app, plan));
+  }
+}
+
+}  // namespace fleet::deployments

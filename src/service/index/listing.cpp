@@ -1,0 +1,117 @@
+#include "service/index/listing.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "service/index/case_folding.h"
+
+namespace fleet::service {
+
+namespace {
+
+constexpr double kLatencyStep = 25;
+
+template <typename Visit>
+void for_each_entry(Indexes indexes, const Visit& visit) {
+  for (const ServerIndex* index : indexes) std::ranges::for_each(index->open_to_all().entries(), visit);
+}
+
+// Each server's place in the order, worked out once. Those without a value come last in either direction.
+struct Row {
+  bool missing = false;
+  bool is_text = false;
+  double number = 0;
+  std::string_view text;
+  int64_t players_descending = 0;
+  const ListEntry* entry = nullptr;
+};
+
+Row row_of(const ListEntry& entry, const ListQuery& query) {
+  switch (query.order) {
+    case ListQuery::SortKey::players: return {.number = static_cast<double>(entry.players().count)};
+    case ListQuery::SortKey::name: return {.text = entry.folded_name()};
+    case ListQuery::SortKey::updated_at: return {.number = static_cast<double>(epoch_ms(entry.updated_at()))};
+    case ListQuery::SortKey::latency: {
+      const double latency = query.selection.latency.to(entry.location());
+      return {.missing = latency == matchmaker::Latency::kUnmeasured,
+              .number = latency,
+              .players_descending = -entry.players().count};
+    }
+    case ListQuery::SortKey::meta: break;
+  }
+  const auto value = entry.folded_meta(query.meta_key, false);
+  if (!value) return {.missing = true};
+  if (const auto number = parse_number(*value)) return {.number = *number};
+  return {.is_text = true, .text = *value};
+}
+
+}  // namespace
+
+MetaFilter::MetaFilter(std::string key, Op op, std::vector<std::string> values)
+    : key_(std::move(key)), op_(op), values_(std::move(values)), bound_(parse_number(values_.front())) {
+  for (std::string& value : values_) value = fold_case(value);
+  std::ranges::sort(values_);
+}
+
+bool MetaFilter::holds(const ListEntry& entry, bool sees_private_labels) const {
+  const auto value = entry.folded_meta(key_, sees_private_labels);
+  if (!value) return op_ == Op::ne;
+  if (op_ == Op::contains) return value->find(values_.front()) != std::string_view::npos;
+  if (op_ == Op::eq || op_ == Op::in) return std::binary_search(values_.begin(), values_.end(), *value);
+
+  const auto number = bound_ ? parse_number(*value) : std::nullopt;
+  if (op_ == Op::ne) return number ? number != bound_ : *value != values_.front();
+  if (!number) return false;
+  if (*number == *bound_) return op_ == Op::ge || op_ == Op::le;
+  return (*number > *bound_) == (op_ == Op::gt || op_ == Op::ge);
+}
+
+bool Selection::admits(const ListEntry& entry) const {
+  return (only_full ? entry.players().free == 0 : entry.players().free >= seats) &&
+         (version.empty() || version == entry.version()) &&
+         std::ranges::all_of(conditions, [&](const MetaFilter& one) { return one.holds(entry, is_a_backends); }) &&
+         (!latency.ceiling || latency.allows(entry.location())) &&
+         entry.folded_name().find(search) != std::string_view::npos;
+}
+
+Page list_servers(Indexes indexes, const ListQuery& query) {
+  std::vector<Row> rows;
+  for_each_entry(indexes, [&](const ListEntry& entry) {
+    if (query.selection.admits(entry)) rows.emplace_back(row_of(entry, query)).entry = &entry;
+  });
+  const auto before = [&](const Row& one, const Row& other) {
+    if (one.missing != other.missing) return other.missing;
+    const auto order =
+        std::tie(one.is_text, one.number, one.text) <=> std::tie(other.is_text, other.number, other.text);
+    if (std::is_neq(order)) return std::is_lt(order) != query.reversed;
+    return std::pair(one.players_descending, one.entry->id()) < std::pair(other.players_descending, other.entry->id());
+  };
+  const size_t first = std::min(query.offset, rows.size());
+  const size_t last = std::min(first + query.limit, rows.size());
+  std::partial_sort(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(last), rows.end(), before);
+
+  Page page{.total = rows.size()};
+  for (size_t i = first; i < last; ++i) page.servers.push_back(&rows[i].entry->server());
+  return page;
+}
+
+const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, const std::set<ServerId>& refused) {
+  const Server* best = nullptr;
+  std::tuple<bool, int64_t, int64_t, int64_t, std::string_view> best_rank;
+  for_each_entry(indexes, [&](const ListEntry& entry) {
+    if (!selection.admits(entry)) return;
+    const wire::CounterStatus& players = entry.players();
+    const std::tuple rank{entry.server().status.last_resort,
+                          static_cast<int64_t>(selection.latency.to(entry.location()) / kLatencyStep),
+                          players.free - players.capacity, players.free, entry.id()};
+    const Server& server = entry.server();
+    if ((best != nullptr && rank >= best_rank) || refused.contains(server.identity.id)) return;
+    if (!server.is_trusted() && !selection.takes_untrusted) return;
+    if (!selection.is_a_backends && server.seats_for_players() < selection.seats) return;
+    best = &server;
+    best_rank = rank;
+  });
+  return best;
+}
+
+}  // namespace fleet::service

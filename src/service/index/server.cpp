@@ -1,0 +1,138 @@
+#include "service/index/server.h"
+
+#include <algorithm>
+
+#include "config/config.h"
+
+namespace fleet::service {
+
+namespace {
+
+// What the joinable record offers, less what players have taken of it by holds. The agent counts the same way.
+int64_t offered_seats(const wire::Status& status) {
+  int64_t seats = status.joinable ? status.joinable->record.open_seats : 0;
+  for (const wire::HoldStatus& hold : status.holds) seats -= hold.owner.empty() ? 0 : hold.seats;
+  return seats;
+}
+
+}  // namespace
+
+void Server::add_exit(wire::Exit exit) {
+  // An agent that missed its welcome reports the same ones again.
+  if (std::ranges::count(exits, exit.at, &wire::Exit::at) > 0) return;
+  exits.push_back(std::move(exit));
+  if (exits.size() > kKeptExits) exits.erase(exits.begin());
+}
+
+wire::Lifecycle Server::lifecycle() const {
+  wire::Facts facts = wire::facts_behind(status.lifecycle);
+  facts.disconnected = !connected();
+  facts.claim_on_its_way = pending_on(config::kSessions) > 0;
+  return wire::lifecycle_of(facts);
+}
+
+bool Server::hosts_matches() const {
+  return !status.sessions.empty() || std::ranges::any_of(pending, [](const auto& one) { return !one.second.is_hold; });
+}
+
+bool Server::is_private() const {
+  return std::ranges::any_of(status.sessions, &wire::SessionStatus::is_private) ||
+         std::ranges::any_of(pending, [](const auto& one) { return one.second.is_private; });
+}
+
+wire::CounterStatus Server::counter(std::string_view name) const {
+  const auto found = status.counters.find(name);
+  return found == status.counters.end() ? wire::CounterStatus() : found->second;
+}
+
+wire::Claims Server::pending_claims() const {
+  wire::Claims all;
+  for (const auto& [id, grant] : pending) {
+    for (const auto& [name, amount] : grant.claims) all[name] += amount;
+  }
+  return all;
+}
+
+int64_t Server::pending_on(std::string_view name) const {
+  int64_t sum = 0;
+  for (const auto& [id, grant] : pending) {
+    if (const auto claim = grant.claims.find(name); claim != grant.claims.end()) sum += claim->second;
+  }
+  return sum;
+}
+
+const wire::JoinableStatus* Server::joinable(Time now) const {
+  return status.joinable && now < updated_at + status.joinable->record.ttl ? &*status.joinable : nullptr;
+}
+
+int64_t Server::open_seats(Time now) const {
+  if (joinable(now) == nullptr || !in_rotation() || status.backfills.size() >= wire::kMaxBackfills) return 0;
+  const int64_t offered = offered_seats(status) - pending_on(config::kPlayers);
+  return std::clamp<int64_t>(std::min(offered, free(config::kPlayers)), 0, wire::kMaxSessionSize);
+}
+
+int64_t Server::seats_for_players() const {
+  const int64_t seats = free(config::kPlayers);
+  if (std::ranges::none_of(status.sessions, &wire::SessionStatus::has_roster)) return seats;
+  return std::clamp<int64_t>(offered_seats(status), 0, seats);
+}
+
+std::string_view Server::location() const {
+  const auto found = status.meta.find("location");
+  return found == status.meta.end() ? std::string_view() : found->second;
+}
+
+bool Server::shows_match(std::string_view id) const {
+  const auto has_id = [&](const auto& grant) { return grant.id.str() == id; };
+  return std::ranges::any_of(status.sessions, has_id) || std::ranges::any_of(status.backfills, has_id);
+}
+
+const wire::HoldStatus* Server::find_hold(std::string_view id) const {
+  const auto found = std::ranges::find_if(status.holds, [&](const auto& hold) { return hold.id.str() == id; });
+  return found == status.holds.end() ? nullptr : &*found;
+}
+
+Json Server::endpoint() const {
+  return {{"serverId", identity.id},
+          {"ip", identity.address},
+          {"port", identity.ports.empty() ? Json() : Json(identity.ports.front().port)},
+          {"ports", Json::array_of(identity.ports, [](const wire::Port& port) { return to_json(port); })},
+          {"version", Json::or_null(identity.version)}};
+}
+
+Json to_json(const Server& server) {
+  Json record{{"owner", server.owner},
+              {"hung_up_at", server.hung_up_at == kNever ? Json() : Json(server.hung_up_at)},
+              {"updated_at", server.updated_at},
+              {"idle_since", server.idle_since},
+              {"rotation_since", server.rotation_since},
+              {"address_is_a_proxys", server.address_is_a_proxys},
+              {"agent", {{"instance_id", server.agent_instance}, {"version", server.agent_version}}},
+              {"server", to_json(server.identity)},
+              {"status", to_json(server.status)},
+              {"exits", Json::array_of(server.exits, [](const wire::Exit& exit) { return to_json(exit); })}};
+  for (const wire::SessionStatus& one : server.awaited) record.at("awaited").add(one.id.str(), one.started_at);
+  return record;
+}
+
+Server read_server(const Field& record) {
+  Server server{.identity = wire::read_identity(record["server"]),
+                .agent_instance = record["agent"]["instance_id"].json().text(),
+                .agent_version = record["agent"]["version"].json().text(),
+                .address_is_a_proxys = record["address_is_a_proxys"].boolean_or(false),
+                .status = wire::read_status(record["status"]),
+                .updated_at = record["updated_at"].time(),
+                .idle_since = Time(Millis(record["idle_since"].json().integer())),
+                .rotation_since = Time(Millis(record["rotation_since"].json().integer())),
+                .owner = record["owner"].json().text(),
+                .hung_up_at = record["hung_up_at"] ? record["hung_up_at"].time() : kNever};
+  // The earliest records of this format do not say, and what is not known to be idle is in use.
+  if (!record["status"]["in_use"]) server.status.in_use = true;
+  for (const Json& exit : record["exits"].json().items()) server.exits.push_back(wire::read_exit(exit));
+  for (const auto& [id, started_at] : record["awaited"].json().members()) {
+    server.awaited.push_back({.id = AllocationId(id), .started_at = Time(Millis(started_at.integer()))});
+  }
+  return server;
+}
+
+}  // namespace fleet::service

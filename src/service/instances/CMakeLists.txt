@@ -1,0 +1,2 @@
+fleet_library(instances fleet_index)
+fleet_favour_speed(fleet_instances)

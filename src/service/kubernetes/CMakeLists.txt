@@ -1,1 +1,0 @@
-fleet_library(kubernetes fleet_providers fleet_net)

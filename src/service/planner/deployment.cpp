@@ -1,0 +1,200 @@
+#include "service/planner/deployment.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::planner {
+
+namespace {
+
+constexpr Millis kWatchAfterRelease = 1h;
+
+bool scales_alike(const Json& written, const Policy& policy) {
+  const auto before = read_json(written, read_policy);
+  return before && before->pools == policy.pools;
+}
+
+}  // namespace
+
+Revision::Revision(int64_t its_number, wire::ServerTemplate its_template, Time now)
+    : number(its_number), server_template(std::move(its_template)), created_at(now) {
+  const config::Config config = config_of(server_template);
+  for (const auto& [name, list] : config.lists) capacities[name] = list.capacity;
+  for (const config::Counter& counter : config.effective_counters()) {
+    if (!counter.is_assumed || !capacities.contains(counter.name)) capacities[counter.name] = counter.capacity;
+  }
+  term_timeout = config.stop.term_timeout;
+}
+
+Deployment Deployment::set_aside(std::string name, std::string_view problem) {
+  Deployment deployment{
+      .name = std::move(name),
+      .policy = *read_json(Json::object(), read_policy),
+      .stage = Stage::failed,
+      .why = cat("its stored record cannot be read (", problem,
+                 "), so it is set aside and its servers are left alone. Deploy it again, or remove it"),
+      .is_set_aside = true};
+  // Every deployment has a target. No launch has this one's number, and it is never started.
+  deployment.revisions.emplace_back(
+      0, wire::ServerTemplate{.version = "unknown", .command = {"false"}, .config = Json::object()}, Time());
+  return deployment;
+}
+
+Deployment Deployment::emptied(int64_t last_revision, Time now) const {
+  Deployment next{.name = name, .policy = policy};
+  next.revisions.emplace_back(std::max<int64_t>(last_revision, 1), revisions.front().server_template, now);
+  next.begin(next.revisions.front().number, Stage::removing, now);
+  return next;
+}
+
+const Revision* Deployment::find(int64_t number) const {
+  const auto found = std::ranges::find(revisions, number, &Revision::number);
+  return found == revisions.end() ? nullptr : &*found;
+}
+
+const Revision* Deployment::fallback() const {
+  const auto found = std::find_if(revisions.rbegin(), revisions.rend(),
+                                  [this](const Revision& one) { return one.is_good && one.number < target; });
+  return found == revisions.rend() ? nullptr : &*found;
+}
+
+const Revision* Deployment::candidate() const {
+  return (stage == Stage::trial || stage == Stage::canary) && fallback() != nullptr ? find(target) : nullptr;
+}
+
+const Revision& Deployment::serving() const { return *(candidate() != nullptr ? fallback() : find(target)); }
+
+Result<> Deployment::check_is_current(int64_t number) const {
+  if (number == target) return {};
+  const std::string fate = number == rejected ? cat("has been rolled back (", why, ")") : "is not the current one";
+  return Error{cat("revision ", number, " ", fate, ": the deployment is at revision ", target), "revision_changed"};
+}
+
+void Deployment::apply(const DeploymentFile& file, Time now) {
+  if (revisions.empty() || !scales_alike(policy_in_file, file.policy)) {
+    policy = file.policy;
+    policy_in_file = file.policy.written;
+  } else {
+    policy = *read_json(policy.written.set("rollout", file.policy.written["rollout"]), read_policy);
+  }
+  name = file.name;
+
+  if (candidate() != nullptr && serving().server_template == file.server_template) {
+    std::ignore = roll_back("the earlier file was deployed again", now);
+  } else if (revisions.empty() || find(target)->server_template != file.server_template) {
+    add_revision(file.server_template, now);
+  } else if (stage == Stage::failed || stage == Stage::removing) {
+    begin(target, Stage::trial, now);
+  } else if (stage == Stage::canary && policy.canary_percent == 0) {
+    release(now);
+  }
+}
+
+void Deployment::add_revision(const wire::ServerTemplate& server_template, Time now) {
+  const int64_t number = revisions.empty() ? 1 : revisions.back().number + 1;
+  revisions.emplace_back(number, server_template, now);
+  begin(number, Stage::trial, now);
+  // However many have failed since, the last good one stays.
+  if (revisions.size() > kKeptRevisions) {
+    revisions.erase(revisions.begin() + (fallback() == &revisions.front() ? 1 : 0));
+  }
+}
+
+void Deployment::begin(int64_t number, Stage first, Time now) {
+  target = number;
+  stage = first;
+  since = now;
+  watched_until = candidate() != nullptr ? kNever : Time();
+  rejected = 0;
+  why.clear();
+}
+
+void Deployment::mark_target(bool is_good) {
+  std::ranges::find(revisions, target, &Revision::number)->is_good = is_good;
+}
+
+void Deployment::release(Time now) {
+  stage = Stage::rolling;
+  watched_until = std::min(watched_until, now + kWatchAfterRelease);
+  why.clear();
+  mark_target(true);
+}
+
+void Deployment::passed_trial(Time now) {
+  if (candidate() == nullptr || policy.canary_percent == 0) return release(now);
+  stage = Stage::canary;
+}
+
+void Deployment::failed_trial(const std::string& reason, Time now) {
+  if (roll_back(reason, now)) return;
+  stage = Stage::failed;
+  why = reason;
+}
+
+Result<> Deployment::promote(Time now) {
+  if (stage == Stage::canary) release(now);
+  if (stage == Stage::rolling || stage == Stage::complete) {
+    return rejected == 0 ? Result<>() : Error{cat("revision ", rejected, " has been rolled back: ", why), "no_canary"};
+  }
+  return Error{
+      stage == Stage::removing ? "it is being removed" : cat("no server of revision ", target, " is ready yet"),
+      "no_canary"};
+}
+
+Result<> Deployment::roll_back(std::string reason, Time now) {
+  if (stage == Stage::removing) return Error{"it is being removed", "no_earlier_revision"};
+  if (fallback() == nullptr) return Error{"no earlier revision is known to be good", "no_earlier_revision"};
+  const int64_t from = target;
+  mark_target(false);
+  begin(fallback()->number, Stage::rolling, now);
+  rejected = from;
+  why = std::move(reason);
+  return {};
+}
+
+Json to_json(const Deployment& deployment) {
+  const auto describe = [](const Revision& one) {
+    return Json{{"number", one.number},
+                {"recipe", to_json(one.server_template)},
+                {"created_at", one.created_at},
+                {"good", one.is_good}};
+  };
+  return {{"name", deployment.name},
+          {"revisions", Json::array_of(deployment.revisions, describe)},
+          {"target", deployment.target},
+          {"policy", deployment.policy.written},
+          {"policy_in_file", deployment.policy_in_file},
+          {"stage", name_of(deployment.stage, kStages)},
+          {"since", deployment.since},
+          {"watched_until", deployment.watched_until == kNever ? Json() : Json(deployment.watched_until)},
+          {"rejected", deployment.rejected},
+          {"why", deployment.why}};
+}
+
+Deployment read_deployment(const Field& record) {
+  Deployment deployment{.name = record["name"].json().text(),
+                        .target = record["target"].integer(1, INT32_MAX),
+                        .policy = read_policy(record["policy"]),
+                        .policy_in_file = record["policy_in_file"].json(),
+                        .stage = record["stage"].choice<Stage>(kStages),
+                        .since = record["since"].time(),
+                        .watched_until = record["watched_until"] ? record["watched_until"].time() : kNever,
+                        .rejected = record["rejected"].json().integer(),
+                        .why = record["why"].json().text()};
+  for (const Field& one : record["revisions"].items(SIZE_MAX)) {
+    deployment.revisions
+        .emplace_back(one["number"].integer(1, INT32_MAX), wire::read_server_template(one["recipe"]),
+                      one["created_at"].time())
+        .is_good = one["good"].boolean();
+  }
+  if (deployment.find(deployment.target) == nullptr) record["target"].fail("is not one of its revisions");
+  return deployment;
+}
+
+Result<Deployment> parse_deployment(std::string_view stored) {
+  const auto record = Json::parse_envelope(stored);
+  return record ? read_json(*record, read_deployment) : record.error();
+}
+
+}  // namespace fleet::planner

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "service/planner/deployment_file.h"
+
+namespace fleet::planner {
+
+struct Revision {
+  Revision(int64_t its_number, wire::ServerTemplate its_template, Time now);
+
+  int64_t number;
+  wire::ServerTemplate server_template;
+  wire::ByName<int64_t> capacities;  // Of the counters and lists that its config declares.
+  Seconds term_timeout;
+  Time created_at;
+  bool is_good = false;  // It was released, and has not been rolled back.
+};
+
+enum class Stage : uint8_t {
+  trial,    // No server of the revision has shown yet that it works.
+  failed,   // The trial has run out, and there is nothing to return to. It is still tried.
+  canary,   // It has its share of the matches, until it is promoted.
+  rolling,  // It is released, and replaces the others.
+  complete,
+  removing,
+};
+inline constexpr std::array<std::string_view, 6> kStages = {"trial",   "failed",   "canary",
+                                                            "rolling", "complete", "removing"};
+
+// A deployment as the store keeps it, and the steps that its rollout can take.
+struct Deployment {
+  static constexpr size_t kKeptRevisions = 10;
+
+  std::string name;
+  std::vector<Revision> revisions;  // Oldest first.
+  int64_t target = 0;
+  Policy policy;
+  Json policy_in_file;  // `fleetctl scale` holds until a file brings another.
+
+  Stage stage = Stage::trial;
+  Time since;            // When `target` became that.
+  Time watched_until;    // For matches that crash.
+  int64_t rejected = 0;  // The revision that it was rolled back from.
+  std::string why;       // That, or why it has failed.
+
+  // Stands for a stored record that cannot be read. It is never stored, and no plan starts or ends a server for it.
+  bool is_set_aside = false;
+
+  static Deployment set_aside(std::string name, std::string_view problem);
+  // What takes the place of one that is set aside: it is being removed, until a file is applied to it.
+  Deployment emptied(int64_t last_revision, Time now) const;
+
+  const Revision* find(int64_t number) const;
+  const Revision* fallback() const;  // The last good one before the target.
+  // The revision that keeps the buffer, and any that is being tried beside it.
+  const Revision& serving() const;
+  const Revision* candidate() const;
+
+  // Whether a caller who has seen that revision may still act on the deployment.
+  Result<> check_is_current(int64_t number) const;
+
+  void apply(const DeploymentFile& file, Time now);
+  void passed_trial(Time now);
+  void failed_trial(const std::string& reason, Time now);
+  Result<> promote(Time now);
+  Result<> roll_back(std::string reason, Time now);
+
+ private:
+  void add_revision(const wire::ServerTemplate& server_template, Time now);
+  void begin(int64_t number, Stage first, Time now);
+  void release(Time now);
+  void mark_target(bool is_good);
+};
+
+Json to_json(const Deployment& deployment);
+Deployment read_deployment(const Field& record);
+Result<Deployment> parse_deployment(std::string_view stored);
+
+}  // namespace fleet::planner

@@ -1,0 +1,62 @@
+#include "service/planner/launch.h"
+
+#include "base/text.h"
+
+namespace fleet::planner {
+
+std::string Launch::place() const { return !is_pod() ? node.str() : bad_machine.empty() ? "Kubernetes" : bad_machine; }
+
+void Launch::end(const wire::LaunchExit& exit, Time now) {
+  ended_at = now;
+  const bool was_meant =
+      was_meant_to_end() || exit.reason == wire::LaunchEnd::requested || exit.reason == wire::LaunchEnd::lost;
+  if (!has_worked && !was_meant) {
+    failure = !exit.detail.empty()
+                  ? exit.detail
+                  : cat("it exited", exit.code ? cat(" with status ", *exit.code) : "", " before it was ready");
+  }
+  if (!failure.empty()) last_lines = exit.last_lines;
+}
+
+Json to_json(const Launch& launch) {
+  return {{"role", to_json(launch.role)},
+          {"id", launch.id},
+          {"node", launch.node},
+          {"location", launch.location},
+          {"token_sha256", launch.token_hash},
+          {"created_at", launch.created_at},
+          {"attempt", launch.attempt},
+          {"bad_machine", launch.bad_machine},
+          {"had_way_made", launch.had_way_made},
+          {"has_worked", launch.has_worked},
+          {"withdrawn", launch.withdrawn},
+          {"dismissed_at", launch.dismissed_at},
+          {"finished", launch.matches.finished},
+          {"crashed", launch.matches.crashed},
+          {"ended_at", launch.ended_at == kNever ? Json() : Json(launch.ended_at)},
+          {"failure", launch.failure},
+          {"last_lines", launch.last_lines}};
+}
+
+Launch read_launch(const Field& record) {
+  const Json& json = record.json();
+  Launch launch{.role = wire::read_role(record["role"]),
+                .id = record["id"].id<wire::LaunchId>(),
+                .node = wire::NodeId(json["node"].text()),
+                .location = json["location"].text(),
+                .token_hash = json["token_sha256"].text(),
+                .created_at = record["created_at"].time(),
+                .attempt = json["attempt"].integer(),
+                .bad_machine = json["bad_machine"].text(),
+                .had_way_made = json["had_way_made"].is_true(),
+                .has_worked = json["has_worked"].is_true(),
+                .withdrawn = json["withdrawn"].is_true(),
+                .dismissed_at = record["dismissed_at"].time(),
+                .matches = {json["finished"].integer(), json["crashed"].integer()},
+                .ended_at = record["ended_at"] ? record["ended_at"].time() : kNever,
+                .failure = json["failure"].text()};
+  for (const Json& line : json["last_lines"].items()) launch.last_lines.push_back(line.text());
+  return launch;
+}
+
+}  // namespace fleet::planner

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "wire/node.h"
+
+namespace fleet::planner {
+
+// One server of a deployment. It is in the store before its node hears of it, and until its node says that it has gone.
+struct Launch {
+  wire::Role role;
+  wire::LaunchId id;
+  wire::NodeId node;  // Empty for a pod.
+  std::string location;
+  std::string token_hash;
+  Time created_at;
+  int64_t attempt = 1;  // One more than that of the last failure on its node.
+
+  // Of a pod.
+  std::string bad_machine;    // Where it has failed; until then, where the attempt before it did.
+  bool had_way_made = false;  // It lacked room, and an old server has left for it.
+
+  bool has_worked = false;   // It has been in rotation for a while, or in use.
+  bool withdrawn = false;    // It is to leave once it is not in use.
+  Time dismissed_at;         // When it was last asked to leave only if it is idle.
+  wire::MatchTally matches;  // While its revision is watched.
+
+  // One that has failed or played matches is kept a while after its end.
+  Time ended_at = kNever;
+  std::string failure;
+  std::vector<std::string> last_lines;
+
+  bool is_pod() const { return node.empty(); }
+  std::string place() const;  // Of its failure, for people.
+  bool was_meant_to_end() const { return withdrawn || dismissed_at != Time(); }
+  void end(const wire::LaunchExit& exit, Time now);
+  bool is_worth_keeping() const { return !failure.empty() || matches != wire::MatchTally(); }
+};
+
+Json to_json(const Launch& launch);
+Launch read_launch(const Field& record);
+
+}  // namespace fleet::planner

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+
+#include "service/matchmaker/unmet_demand.h"
+#include "service/planner/fleet_state.h"
+#include "wire/requests.h"
+
+namespace fleet::planner {
+
+// The most servers that a pool has wanted lately, so that a lull gives none back.
+class Peak {
+ public:
+  int64_t advance(int64_t running, int64_t wanted, Millis window, PlanClock& clock);
+
+ private:
+  std::optional<int64_t> current_;
+  std::deque<std::pair<Time, int64_t>> earlier_;  // When each was last wanted. They fall.
+};
+
+using Peaks = std::map<matchmaker::PoolKey, Peak>;
+
+// All that is carried from one plan to the next. Losing it only delays things.
+struct PlannerMemory {
+  Time watching_since;  // When this instance last got its store.
+  Peaks peaks;
+};
+
+// How a deployment stands, for people.
+struct DeploymentStatus {
+  struct Place {
+    int64_t wanted = 0;
+    int64_t waiting = 0;  // Matches.
+    int64_t missing = 0;  // Servers that are wanted and cannot be started.
+  };
+
+  std::map<std::pair<int64_t, std::string>, std::array<int64_t, 5>>
+      servers;  // By revision and location, then ReplicaState.
+  wire::ByName<Place> places;
+  std::vector<std::string> conditions;
+
+  void add_condition(std::string words);
+};
+
+struct Plan {
+  // These are committed together, and only then does anybody hear of them.
+  std::vector<Launch> starts;  // Without ids or tokens yet.
+  std::map<ServerId, Launch> amended;
+  std::set<ServerId> dismissed;  // Among those: to be asked to leave only if they are idle.
+  std::vector<Deployment> advanced;
+  std::vector<std::string> removed;
+  std::vector<wire::NodeId> forgotten;
+
+  // These follow from what is committed already, and are said until they show.
+  std::vector<ServerId> agents_to_leave;
+  std::vector<std::pair<ServerId, wire::GameExited>> exits_to_tell;
+  std::vector<std::pair<wire::NodeId, wire::LaunchId>> slots_to_free;
+  std::vector<PodAction> actions;
+
+  std::vector<matchmaker::Offer> offers;
+  wire::ByName<DeploymentStatus> statuses;
+  Time reconsider_at = kNever;
+
+  Launch& amend(const Replica& replica) {
+    return amended.try_emplace(replica.launch.role.server, replica.launch).first->second;
+  }
+  void withdraw(const Replica& replica, std::string failure = "");
+};
+
+inline constexpr size_t kMaxStartsInAPlan = 256;  // The next plan follows as soon as this one is committed.
+inline constexpr Millis kNodeKeptWhileAway = 600s;
+
+// The whole planner.
+Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMemory& memory, Time now);
+
+}  // namespace fleet::planner

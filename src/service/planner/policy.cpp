@@ -1,0 +1,94 @@
+#include "service/planner/policy.h"
+
+#include "base/text.h"
+#include "config/config.h"
+
+namespace fleet::planner {
+
+namespace {
+
+constexpr int64_t kDay = 86'400;
+
+Amount read_amount(const Field& field, Amount fallback, int64_t most_percent) {
+  if (!field) return fallback;
+  const auto* text = field.json().as<std::string>();
+  if (text == nullptr) return {field.integer(0, config::kMaxCapacity)};
+  const int64_t percent = text->ends_with('%') ? parse_integer(text->substr(0, text->size() - 1)).value_or(-1) : -1;
+  if (percent >= 0 && percent <= most_percent) return {percent, true};
+  field.fail(cat("must be a number, or a share from \"0%\" to \"", most_percent, "%\""));
+  return fallback;
+}
+
+Scale read_scale(const Field& field, Scale scale) {
+  field.allow_only({"ready", "counter", "min", "max", "downAfterSeconds"});
+  scale.ready = read_amount(field["ready"], scale.ready, 99);
+  scale.counter = field["counter"].text_or(scale.counter, 1, kMaxIdLength);
+  scale.min = field["min"].integer_or(scale.min, 0, Scale::kMaxServers);
+  scale.max = field["max"].integer_or(scale.max, 0, Scale::kMaxServers);
+  scale.down_after = Seconds(field["downAfterSeconds"].integer_or(scale.down_after.count(), 0, kDay));
+  if (scale.min > scale.max) field["min"].fail(cat("is ", scale.min, ", which is more than the max of ", scale.max));
+  return scale;
+}
+
+}  // namespace
+
+// A share is one of all, so 20% beside 8 in use is 2. It is never none, or the first match would find nothing.
+int64_t Scale::buffer(int64_t used) const {
+  if (!ready.is_percent || ready.value == 0) return ready.value;
+  const int64_t rest = 100 - ready.value;
+  return std::max<int64_t>(((used * ready.value) + rest - 1) / rest, 1);
+}
+
+const Scale* Policy::scale_at(std::string_view location) const {
+  const auto found = is_anywhere() ? pools.begin() : pools.find(location);
+  return found == pools.end() ? nullptr : &found->second;
+}
+
+Policy read_policy(const Field& deployment) {
+  Policy policy{.written = Json::object()};
+  for (const char* key : {"scale", "locations", "rollout"}) policy.written.add(key, deployment[key].json());
+
+  const Scale usual = read_scale(deployment["scale"], {});
+  for (const auto& [location, scale] : deployment["locations"].members(Policy::kMaxLocations, kMaxIdLength)) {
+    policy.pools[location] = read_scale(scale, usual);
+  }
+  if (policy.pools.empty()) policy.pools[""] = usual;
+
+  const Field rollout = deployment["rollout"];
+  rollout.allow_only({"surge", "canary", "readyTimeoutSeconds"});
+  policy.surge = read_amount(rollout["surge"], policy.surge, 100);
+  policy.canary_percent = rollout["canary"].integer_or(0, 0, 100);
+  policy.ready_timeout = Seconds(rollout["readyTimeoutSeconds"].integer_or(policy.ready_timeout.count(), 5, kDay));
+  return policy;
+}
+
+Result<Policy> rescaled(const Policy& policy, const Json& change) {
+  Json keys = Json::object();
+  for (const auto& [key, value] : change.members()) {
+    if (key != "location") keys.set(key, value);
+  }
+  if (keys.members().empty()) return Error{"give some of ready, counter, min, max and downAfterSeconds"};
+  const auto laid_over = [&](const Json& section) { return Json::object().merge(section).merge(keys); };
+
+  Json written = policy.written;
+  if (change["location"].is_null()) return read_json(written.set("scale", laid_over(written["scale"])), read_policy);
+  const std::string& location = change["location"].text();
+  if (policy.is_anywhere() || !policy.pools.contains(location)) {
+    return Error{"location is not one of the deployment's locations"};
+  }
+  Json locations = written["locations"];
+  locations.set(location, laid_over(locations[location]));
+  return read_json(written.set("locations", std::move(locations)), read_policy);
+}
+
+Json to_json(const Amount& amount) { return amount.is_percent ? Json(cat(amount.value, "%")) : Json(amount.value); }
+
+Json to_json(const Scale& scale) {
+  return {{"ready", to_json(scale.ready)},
+          {"counter", Json::or_null(scale.counter)},
+          {"min", scale.min},
+          {"max", scale.max},
+          {"downAfterSeconds", scale.down_after.count()}};
+}
+
+}  // namespace fleet::planner

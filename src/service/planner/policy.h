@@ -1,0 +1,50 @@
+#pragma once
+
+#include "wire/status.h"
+
+namespace fleet::planner {
+
+// A count, or a percentage of something.
+struct Amount {
+  int64_t value = 0;
+  bool is_percent = false;
+
+  int64_t of(int64_t whole) const { return is_percent ? ((whole * value) + 99) / 100 : value; }
+  bool operator==(const Amount&) const = default;
+};
+
+struct Scale {
+  static constexpr int64_t kMaxServers = 100'000;
+
+  Amount ready{1};
+  std::string counter;  // If `ready` is room in it, and not idle servers.
+  int64_t min = 0;
+  int64_t max = 50;
+  Seconds down_after = 120s;
+
+  int64_t buffer(int64_t used) const;
+  bool operator==(const Scale&) const = default;
+};
+
+// The keys of a deployment that can change without a new revision.
+struct Policy {
+  static constexpr size_t kMaxLocations = 100;
+
+  Json written;  // As its file has them, so that a location goes on following the keys that it does not override.
+  wire::ByName<Scale> pools;  // By location. With no `locations` there is one, "", for any node.
+  Amount surge{25, true};
+  int64_t canary_percent = 0;
+  Seconds ready_timeout = 300s;
+
+  bool is_anywhere() const { return pools.begin()->first.empty(); }
+  const Scale* scale_at(std::string_view location) const;
+};
+
+Policy read_policy(const Field& deployment);
+// With the keys of `change` laid over its `scale`, or over those of the `location` that it names.
+Result<Policy> rescaled(const Policy& policy, const Json& change);
+
+Json to_json(const Amount& amount);
+Json to_json(const Scale& scale);
+
+}  // namespace fleet::planner

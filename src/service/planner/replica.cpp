@@ -1,0 +1,70 @@
+#include "service/planner/replica.h"
+
+#include "config/config.h"
+
+namespace fleet::planner {
+
+namespace {
+
+bool ended_thrice_for_nothing(const std::vector<wire::Exit>& exits) {
+  constexpr size_t kTimes = 3;
+  if (exits.size() < kTimes) return false;
+  const auto last = std::span(exits).last(kTimes);
+  const auto was_for_nothing = [](const wire::Exit& exit) {
+    return exit.sessions.empty() && exit.reason != wire::ExitReason::requested;
+  };
+  return std::ranges::all_of(last, was_for_nothing) && last.back().at - last.front().at < 60s;
+}
+
+}  // namespace
+
+AgentReport::AgentReport(const service::Server& server, std::string_view scaled_counter)
+    : is_known(true),
+      in_use(server.in_use()),
+      leaving(server.status.leaving),
+      ending_since(server.status.ending ? server.updated_at : kNever),
+      keeps_exiting(ended_thrice_for_nothing(server.exits)),
+      lifecycle(server.status.lifecycle),
+      since(server.rotation_since),
+      cut_off_at(server.cut_off_at()),
+      counter(server.counter(scaled_counter)),
+      sessions(server.counter(config::kSessions).capacity),
+      matches(server.status.matches) {
+  counter.free = server.free(scaled_counter);
+  if (const auto list = server.status.lists.find(scaled_counter);
+      list != server.status.lists.end() && counter.capacity == 0) {
+    const int64_t taken = std::ssize(list->second.values);
+    counter = {taken, list->second.capacity, list->second.capacity - taken};
+  }
+}
+
+int64_t Replica::machine_load() const {
+  if (!launch.is_pod()) return node->load();
+  return pod != nullptr && pod->neighbours != nullptr ? std::ssize(*pod->neighbours) : 0;
+}
+
+ReplicaState Replica::state(PlanClock& clock) const {
+  using enum ReplicaState;
+  if (launch.withdrawn || slot.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
+  if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerTimeout)) return leaving;
+  if (clock.has_watched(report.is_known ? report.cut_off_at : machine_cut_off_at(), kCutOffGrace)) return out;
+  if (report.lifecycle.reason == wire::Reason::retiring) return out;
+  if (report.in_use) return busy;
+  if (report.in_rotation() && report.connected()) return ready;
+  return report.lifecycle.reason == wire::Reason::unhealthy ? out : starting;
+}
+
+bool Replica::is_steady(PlanClock& clock) const {
+  if (report.matches.finished > 0) return true;
+  const bool is_up = report.in_rotation() || report.lifecycle.reason == wire::Reason::reserved;
+  return is_up && report.connected() && clock.has_passed(report.since, kSteady);
+}
+
+bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
+  if (slot.state != wire::SlotState::running) return false;
+  if (report.is_known && !report.connected()) return clock.has_watched(report.cut_off_at, timeout);
+  if (report.in_use || report.in_rotation() || report.lifecycle.reason == wire::Reason::retiring) return false;
+  return clock.has_watched(std::max(slot.since, report.since), timeout);
+}
+
+}  // namespace fleet::planner

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+
+#include "service/planner/plan.h"
+
+namespace fleet::planner {
+
+// Judges a deployment's target revision by its launches, and moves the rollout on or back.
+class Rollout {
+ public:
+  static constexpr int64_t kFailedAttempts = 3;
+  static constexpr int64_t kCrashedMatches = 3;
+  static constexpr int64_t kMatchesToTrust = 20;
+
+  Rollout(const DeploymentState& group, PlanClock& clock);
+
+  void add(const Replica& replica, ReplicaState state);
+  void decide(std::span<const Launch> starts, DeploymentStatus& status, Plan& plan);
+
+ private:
+  void note(const Launch& launch);
+  std::string why_trial_failed(bool is_starting, const DeploymentStatus& status);
+  std::optional<Deployment> advance(bool is_starting, const DeploymentStatus& status);
+  void explain(DeploymentStatus& status) const;
+
+  const DeploymentState& group_;
+  const Deployment& deployment_;
+  PlanClock& clock_;
+
+  // Of the target.
+  wire::MatchTally matches_;
+  Time first_launch_at_ = kNever;
+  const Launch* last_failure_ = nullptr;
+  const Replica* unready_ = nullptr;
+  bool has_first_attempt_ = false;  // That may yet succeed.
+  bool is_proven_ = false;
+  bool is_in_use_ = false;
+
+  int64_t others_ = 0;
+  int64_t finishing_ = 0;
+  int64_t leaving_ = 0;
+};
+
+bool is_watched(const Deployment& deployment, const Launch& launch, PlanClock& clock);
+
+}  // namespace fleet::planner

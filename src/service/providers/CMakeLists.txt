@@ -1,2 +1,0 @@
-fleet_library(providers fleet_scaler)
-fleet_compile_apart(scaling.cpp)

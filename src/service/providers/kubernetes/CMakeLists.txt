@@ -1,0 +1,1 @@
+fleet_library(kubernetes fleet_deployments fleet_net)

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "service/deployments/deployment_cache.h"
+#include "service/providers/kubernetes/host_ports.h"
+#include "service/providers/kubernetes/objects.h"
+#include "service/providers/kubernetes/watcher.h"
+
+namespace fleet::kubernetes {
+
+// Watches our pods and the cluster's machines, and tells the DeploymentCache. Every instance of Discovery has its own.
+class ClusterView {
+ public:
+  using IsOurs = std::function<bool(const std::string& app)>;
+
+  ClusterView(io::Loop& loop, const Settings& settings, service::Context& context, deployments::DeploymentCache& cache,
+              IsOurs is_ours);
+
+  HostPorts& ports() { return ports_; }
+  // kubectl drain refuses a pod that nothing controls, and Kubernetes deletes one whose owner has gone. The namespace
+  // is an owner that cannot go first.
+  Json owner() const;
+  void doubt_pods() { pod_watcher_.list_again(); }
+  // Through the store, since only the instance that leads hears it.
+  void complain(std::string_view topic, const std::string& words);
+
+ private:
+  void put_pod(const std::string& name, const Json& object);
+  void erase_pod(const std::string& name);
+  void set_machine(const std::string& name, std::optional<Machine> machine);
+  void show(const std::string& name, const SeenPod& pod);
+  void show_state();
+
+  const Settings& settings_;
+  service::Context& context_;
+  deployments::DeploymentCache& cache_;
+  const IsOurs is_ours_;
+  HostPorts ports_;
+  std::map<std::string, SeenPod> pods_;
+  std::map<std::string, std::set<std::string>> pods_by_machine_;
+  std::map<std::string, Machine> machines_;
+  std::string namespace_uid_;
+  std::map<std::string, std::string> complaints_;
+  planner::ClusterState state_;
+  Watcher namespace_watcher_;
+  Watcher machine_watcher_;
+  Watcher pod_watcher_;
+};
+
+}  // namespace fleet::kubernetes

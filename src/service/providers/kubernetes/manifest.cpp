@@ -1,0 +1,251 @@
+#include "service/providers/kubernetes/manifest.h"
+
+#include "base/text.h"
+#include "config/placeholders.h"
+#include "service/planner/deployment_file.h"
+#include "service/providers/kubernetes/labels.h"
+#include "wire/pod_settings.h"
+
+namespace fleet::kubernetes {
+
+namespace {
+
+using wire::PodSettings;
+using wire::PodTemplate;
+using wire::PortPolicy;
+
+constexpr uint16_t kHookPort = 9359;
+constexpr size_t kSidecarPorts = 3;
+
+// Kubernetes fills in $(NAME) in a container's words and variables.
+std::string as_plain_text(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) escaped.append(letter == '$' ? 2 : 1, letter);
+  return escaped;
+}
+
+void set_usual(Json& object, std::string_view key, Json value) {
+  if (object[key].is_null()) object.set(key, std::move(value));
+}
+
+// Ours come first, so that the template's can refer to them.
+void set_variables(Json& container, Json::Array variables) {
+  const Json ours = variables;
+  for (const Json& one : container["env"].items()) {
+    if (ours.find("name", one["name"].text()).is_null()) variables.push_back(one);
+  }
+  container.set("env", std::move(variables));
+}
+
+Json variable(std::string_view name, std::string_view value) {
+  return {{"name", name}, {"value", as_plain_text(value)}};
+}
+
+class Manifest {
+ public:
+  Manifest(const Settings& settings, const planner::Launch& launch, const wire::StartRequest& start_request)
+      : settings_(settings),
+        launch_(launch),
+        start_request_(start_request),
+        server_template_(start_request.server_template.pod.value()),
+        spec_(server_template_.pod_template["spec"]),
+        containers_(spec_["containers"].items()) {
+    // First, so that the kubelet starts it first.
+    if (server_template_.has_sidecar) {
+      Json agent = spec_["containers"].find("name", PodTemplate::kAgentContainer);
+      std::erase(containers_, agent);
+      containers_.insert(containers_.begin(), agent.set("name", PodTemplate::kAgentContainer));
+    }
+    write_pod_settings();
+  }
+
+  Result<> assign_ports(HostPorts& range) {
+    std::set<uint16_t> named;
+    size_t needed = pod_settings_.sidecar && pod_settings_.shares_host_network ? kSidecarPorts : 0;
+    for (const wire::PodPort& port : server_template_.ports) {
+      named.insert({port.container_port, port.host_port});
+      if (port.policy == PortPolicy::dynamic || port.policy == PortPolicy::passthrough) ++needed;
+    }
+    if (const auto& own = pod_settings_.sidecar) named.insert({own->http_port, own->grpc_port, own->hook_port});
+    const std::vector<uint16_t> free = range.take(start_request_.role.server.str(), needed, named);
+    if (free.size() < needed) {
+      return Error{cat("it needs ", needed, " host ports, which kubernetes.ports does not have")};
+    }
+
+    auto next = free.begin();
+    for (wire::PodPort port : server_template_.ports) {
+      if (port.policy == PortPolicy::dynamic || port.policy == PortPolicy::passthrough) port.host_port = *next++;
+      if (port.policy == PortPolicy::passthrough) port.container_port = port.host_port;
+      declare(port);
+      pod_settings_.ports.push_back(
+          {port.name, port.policy == PortPolicy::none ? port.container_port : port.host_port, port.container_port});
+    }
+    if (next == free.end()) return {};
+    for (uint16_t* own :
+         {&pod_settings_.sidecar->http_port, &pod_settings_.sidecar->grpc_port, &pod_settings_.sidecar->hook_port}) {
+      *own = *next++;
+      declare({.protocol = wire::PortProtocol::tcp,
+               .container_port = *own,
+               .host_port = *own,
+               .container = std::string(PodTemplate::kAgentContainer)});
+    }
+    return {};
+  }
+
+  Result<> prepare_game() {
+    config::Placeholders known{.id = start_request_.role.server.str(),
+                               .sdk_port = pod_settings_.sidecar ? pod_settings_.sidecar->http_port : usual_sdk_port_};
+    for (const PodSettings::Port& port : pod_settings_.ports) known.ports.emplace_back(port.name, port.local);
+    Json::Array variables = pod_settings_.sidecar
+                                ? Json::Array{variable("AGONES_SDK_HTTP_PORT", cat(pod_settings_.sidecar->http_port)),
+                                              variable("AGONES_SDK_GRPC_PORT", cat(pod_settings_.sidecar->grpc_port))}
+                                : agents_variables();
+    for (const auto& [name, text] : start_request_.server_template.env) {
+      const auto filled = known.fill(text);
+      if (!filled) return Error{cat("env.", name, " ", filled.error().message)};
+      variables.push_back(variable(name, *filled));
+    }
+    Json& game = container(server_template_.container);
+    set_variables(game, std::move(variables));
+    set_usual(game, "terminationMessagePolicy", "FallbackToLogsOnError");
+
+    Json command;
+    for (const std::string& word : start_request_.server_template.command) {
+      const auto filled = known.fill(word);
+      if (!filled) return Error{"command " + filled.error().message};
+      command.push(as_plain_text(*filled));
+    }
+    if (command.is_null()) return {};
+    pod_settings_.sidecar ? game.set("command", command).set("args", nullptr) : game.set("args", command);
+    return {};
+  }
+
+  void prepare_sidecar() {
+    if (!pod_settings_.sidecar) return;
+    Json& agent = container(PodTemplate::kAgentContainer);
+    set_variables(agent, agents_variables());
+    set_usual(agent, "image", settings_.agent_image);
+    set_usual(agent, "command", Json::array().push("/fleet-agent"));
+    set_usual(agent, "terminationMessagePolicy", "FallbackToLogsOnError");
+    set_usual(agent, "resources", {{"requests", {{"cpu", "10m"}, {"memory", "16Mi"}}}});
+    set_usual(agent, "securityContext",
+              {{"runAsNonRoot", true},
+               {"runAsUser", 65532},
+               {"allowPrivilegeEscalation", false},
+               {"readOnlyRootFilesystem", true},
+               {"capabilities", {{"drop", Json::array().push("ALL")}}},
+               {"seccompProfile", {{"type", "RuntimeDefault"}}}});
+    // The kubelet signals the game only once this has returned.
+    const Json hook{{"port", pod_settings_.sidecar->hook_port},
+                    {"path", cat(PodSettings::kHookPath, pod_settings_.sidecar->hook_key)}};
+    set_usual(container(server_template_.container).at("lifecycle"), "preStop", {{"httpGet", hook}});
+  }
+
+  Json finish(const std::string& app) {
+    spec_.set("containers", containers_)
+        .set("restartPolicy", "Never")
+        .set("terminationGracePeriodSeconds", pod_settings_.grace.count());
+    if (spec_["serviceAccountName"].is_null()) set_usual(spec_, "automountServiceAccountToken", false);
+    if (spec_["affinity"].is_null() && spec_["topologySpreadConstraints"].is_null()) spec_.set("affinity", affinity());
+
+    Json metadata = server_template_.pod_template["metadata"];
+    metadata.set("name", start_request_.role.server);
+    metadata.at("labels")
+        .merge(use_marks(false)["labels"])
+        .set(kManagerLabel, kManager)
+        .set(kDeploymentLabel, start_request_.role.deployment)
+        .set(kRevisionLabel, cat(start_request_.role.revision))
+        .set(kLaunchLabel, start_request_.id);
+    metadata.at("annotations")
+        .merge(use_marks(false)["annotations"])
+        .set(kAppAnnotation, app)
+        .set(kGameAnnotation, server_template_.container);
+    set_usual(metadata.at("annotations"), "kubectl.kubernetes.io/default-container", server_template_.container);
+    return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata}, {"spec", spec_}};
+  }
+
+ private:
+  Json& container(std::string_view name) {
+    return *std::ranges::find_if(containers_, [&](const Json& one) { return one["name"].text() == name; });
+  }
+
+  void write_pod_settings() {
+    const Json& grace = spec_["terminationGracePeriodSeconds"];
+    pod_settings_ = {.discovery = settings_.discovery_url,
+                     .server = start_request_.role.server,
+                     .version = start_request_.server_template.version,
+                     .meta = start_request_.server_template.meta,
+                     .config = start_request_.server_template.config,
+                     .grace = grace.is_null() ? kUsualGrace : Seconds(whole_number(grace).value_or(0)),
+                     .is_reached_at_pod_ip =
+                         !server_template_.ports.empty() && server_template_.ports.front().policy == PortPolicy::none,
+                     .shares_host_network = spec_["hostNetwork"].is_true()};
+    pod_settings_.meta["deployment"] = start_request_.role.deployment;
+    if (!launch_.location.empty()) pod_settings_.meta["location"] = launch_.location;
+    const config::Integration integration = planner::config_of(start_request_.server_template).integration;
+    if (server_template_.has_sidecar)
+      pod_settings_.sidecar = {integration.sdk_port, integration.grpc_port, kHookPort, start_request_.id.str()};
+    if (!pod_settings_.shares_host_network) usual_sdk_port_ = integration.sdk_port;
+  }
+
+  void declare(const wire::PodPort& port) {
+    for (const wire::PortProtocol protocol : {wire::PortProtocol::udp, wire::PortProtocol::tcp}) {
+      if (port.protocol != protocol && port.protocol != wire::PortProtocol::both) continue;
+      container(port.container)
+          .at("ports")
+          .push({{"containerPort", port.container_port},
+                 {"hostPort", port.host_port},
+                 {"protocol", name_of(protocol, wire::kPortProtocols)}});
+    }
+  }
+
+  Json::Array agents_variables() const {
+    return {variable(PodSettings::kVariable, to_json(pod_settings_).dump()),
+            variable("FLEET_TOKEN", start_request_.token),
+            Json{{"name", PodSettings::kIpVariable}, {"valueFrom", {{"fieldRef", {{"fieldPath", "status.podIP"}}}}}}};
+  }
+
+  // Beside others of ours, so that a machine can be given back; but not where the last attempt failed.
+  Json affinity() const {
+    const auto prefer = [](std::string_view key, Json term) {
+      return Json{{"preferredDuringSchedulingIgnoredDuringExecution",
+                   Json::array().push(Json{{"weight", 100}}.set(key, std::move(term)))}};
+    };
+    if (!launch_.bad_machine.empty()) {
+      const Json elsewhere{
+          {"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array().push(launch_.bad_machine)}};
+      return {{"nodeAffinity", prefer("preference", {{"matchFields", Json::array().push(elsewhere)}})}};
+    }
+    const Json ours{{"matchLabels", Json().set(kManagerLabel, kManager)}};
+    return {{"podAffinity",
+             prefer("podAffinityTerm", {{"topologyKey", "kubernetes.io/hostname"}, {"labelSelector", ours}})}};
+  }
+
+  const Settings& settings_;
+  const planner::Launch& launch_;
+  const wire::StartRequest& start_request_;
+  const PodTemplate& server_template_;
+  Json spec_;
+  Json::Array containers_;
+  PodSettings pod_settings_;
+  std::optional<uint16_t> usual_sdk_port_;
+};
+
+}  // namespace
+
+Json use_marks(bool in_use) {
+  return {{"labels", Json().set(kInUseLabel, in_use ? "true" : "false")},
+          {"annotations", Json().set(kEvictableAnnotation, in_use ? "false" : "true")}};
+}
+
+Result<Json> make_pod(const Settings& settings, const std::string& app, const planner::Launch& launch,
+                      const wire::StartRequest& start_request, HostPorts& ports) {
+  Manifest manifest(settings, launch, start_request);
+  Result<> made = manifest.assign_ports(ports);
+  if (made) made = manifest.prepare_game();
+  if (!made) return made.error();
+  manifest.prepare_sidecar();
+  return manifest.finish(app);
+}
+
+}  // namespace fleet::kubernetes

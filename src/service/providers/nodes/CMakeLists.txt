@@ -1,0 +1,1 @@
+fleet_library(nodes fleet_deployments)

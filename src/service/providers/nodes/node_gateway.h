@@ -1,0 +1,75 @@
+#pragma once
+
+#include "service/providers/nodes/game_runs.h"
+#include "service/providers/nodes/node_reports.h"
+#include "service/registry/agent_gateway.h"
+
+namespace fleet::nodes {
+
+// The controller's end of Ankor's agent socket. It writes what the nodes report to the store, and decides nothing.
+class NodeGateway {
+ public:
+  static constexpr size_t kMaxNodes = 10'000;  // In each app.
+
+  // A frame for ask() that we answer ourselves.
+  static constexpr std::string_view kDescribe = "describe";
+
+  NodeGateway(service::Context& context, service::RequestRouter& router, DeploymentCache& cache, GameRuns& runs);
+
+  static service::PeerAddress address_of(const std::string& app, const wire::NodeId& node) {
+    return {app, ServerId(node.str()), true};
+  }
+
+  void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, service::Origin origin);
+  // Through whichever instance has the node's socket.
+  void ask(const std::string& app, const wire::NodeId& node, const Json& frame, wire::Peer::Replied replied,
+           Millis timeout = service::RequestRouter::kTimeout) {
+    router_.ask(address_of(app, node), frame, std::move(replied), timeout);
+  }
+
+  size_t sockets() const { return connections_.size(); }
+  void close_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted,
+                   const std::string& reason, MessageSocket::Code code);
+
+ private:
+  using ConnectionId = uint64_t;
+
+  struct Connection {
+    std::string app;
+    service::Origin origin;
+    std::unique_ptr<wire::Peer> peer;
+    wire::NodeId node;
+    std::optional<NodeReports> reports;  // From its admission on.
+    service::Subscribers subscribers;
+    std::optional<std::set<std::string>> builds;  // That it has been told to keep.
+    bool is_welcomed = false;
+    bool is_writing = false;
+  };
+
+  Connection* find(ConnectionId id);
+  Connection* find(const std::string& app, const wire::NodeId& node);
+  void greet(ConnectionId id, const Json& frame);
+  void admit(ConnectionId id, const wire::NodeHello& hello, const Json& frame);
+  void welcome(ConnectionId id, Connection& connection);
+  void take_report(ConnectionId id, const Json& frame);
+  void read_new_matches(ConnectionId id, Connection& connection);
+  void publish(ConnectionId id);
+  void add_writes(const Connection& connection, NodeReports::News news, Transaction& writes);
+  void published(ConnectionId id, NodeReports::News news, Outcome outcome);
+  void hang_up(ConnectionId id, const std::string& why);
+  void write_hang_ups();
+  void name_builds(Connection& connection);
+  void answer(const service::PeerAddress& to, const Json& frame, const std::string& from, wire::Peer::Replied replied);
+
+  service::Context& context_;
+  service::RequestRouter& router_;
+  DeploymentCache& cache_;
+  GameRuns& runs_;
+  std::map<ConnectionId, Connection> connections_;
+  std::map<std::pair<std::string, wire::NodeId>, ConnectionId> admitted_;
+  ConnectionId last_connection_ = 0;
+  Timer hang_ups_;
+  Timer daily_;
+};
+
+}  // namespace fleet::nodes

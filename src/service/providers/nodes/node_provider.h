@@ -1,0 +1,25 @@
+#pragma once
+
+#include "service/deployments/provider.h"
+#include "service/providers/nodes/node_gateway.h"
+
+namespace fleet::nodes {
+
+// Servers in the slots of machines that run fleet-node.
+class NodeProvider final : public deployments::Provider {
+ public:
+  NodeProvider(service::Context& context, DeploymentCache& cache, NodeGateway& nodes)
+      : context_(context), cache_(cache), nodes_(nodes) {}
+
+  Result<> check(const std::string& app, const wire::StartRequest& start_request) const override;
+  void start(const std::string& app, const planner::Launch& launch, const wire::StartRequest& start_request) override;
+  Time follow(const std::string& app, const planner::Plan& plan) override;
+
+ private:
+  service::Context& context_;
+  DeploymentCache& cache_;
+  NodeGateway& nodes_;
+  std::map<std::string, deployments::ResendLimiter> resends_;
+};
+
+}  // namespace fleet::nodes

@@ -1,0 +1,156 @@
+#include "service/registry/history_recorder.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::service {
+
+namespace {
+
+using wire::MatchOutcome;
+
+Json introduce(const Server& server, size_t room = 0) {
+  Json::Object members;
+  members.reserve(room);
+  Json data = std::move(members);
+  data.add("serverId", server.identity.id).add("deployment", Json::or_null(server.deployment_info.deployment));
+  data.add("version", Json::or_null(server.identity.version))
+      .add("location", Json::or_null(std::string(server.location())));
+  return data;
+}
+
+void add_player_tags(const Json& roster, std::vector<std::string>& tags) {
+  const size_t most = tags.size() + (2 * wire::kMaxRosterEntries);
+  const auto add = [&](const Json& id) {
+    if (!id.is_null() && tags.size() < most) tags.push_back(match_tags::player(id.number() ? id.dump() : id.text()));
+  };
+  for (const Json& entry : roster.items()) {
+    add(entry["playerId"]);
+    std::ranges::for_each(entry["playerIds"].items(), add);
+  }
+}
+
+bool is_among(const std::vector<wire::SessionStatus>& sessions, const AllocationId& id) {
+  return std::ranges::find(sessions, id, &wire::SessionStatus::id) != sessions.end();
+}
+
+}  // namespace
+
+store::Entry event_of(const std::string& app, std::string_view type, Time now, Json data) {
+  return {app, Json{{"type", type}, {"timestamp", rfc3339(now)}, {"data", std::move(data)}}.dump()};
+}
+
+Json describe_exit(const wire::Exit& exit) {
+  return {{"reason", name_of(exit.reason, wire::kExitReasons)},
+          {"exitCode", exit.code},
+          {"signal", Json::or_null(exit.signal)},
+          {"detail", Json::or_null(exit.detail)},
+          {"at", exit.at},
+          {"allocationIds", exit.sessions}};
+}
+
+void HistoryRecorder::joined(const Server& server) {
+  entries_.push_back(event_of(app_, "server.joined", now_, introduce(server).merge(server.endpoint())));
+}
+
+void HistoryRecorder::left(const Server& server, int64_t connection, std::string_view why) {
+  for (const auto* open : {&server.awaited, &server.status.sessions}) {
+    for (const wire::SessionStatus& session : *open) lose(server, session);
+  }
+  store::Entry& entry =
+      entries_.emplace_back(event_of(app_, "server.left", now_, introduce(server).add("reason", why)));
+  entry.subject = cat("connection:", server.identity.id, ":", server.agent_instance, ":", connection);
+  entry.part = "left";
+}
+
+void HistoryRecorder::exited(const Server& server, const wire::Exit& exit) {
+  if (wire::outcome_after(exit.reason) != MatchOutcome::crashed) return;
+  store::Entry& entry =
+      entries_.emplace_back(event_of(app_, "server.crashed", now_, introduce(server).add("exit", describe_exit(exit))));
+  entry.subject = cat("exit:", server.identity.id, ":", epoch_ms(exit.at));
+  entry.part = "exit";
+}
+
+void HistoryRecorder::status_changes(Server& server, const wire::Status& after) {
+  const std::vector<wire::SessionStatus>& before = server.status.sessions;
+  if (std::ranges::equal(before, after.sessions, {}, &wire::SessionStatus::id, &wire::SessionStatus::id)) return;
+  for (const wire::SessionStatus& session : before) {
+    if (!is_among(after.sessions, session.id)) server.awaited.push_back(session);
+  }
+  while (server.awaited.size() > wire::kMaxUnkeptReports) {
+    lose(server, server.awaited.front());
+    server.awaited.erase(server.awaited.begin());
+  }
+}
+
+void HistoryRecorder::reported(Server& server, const wire::MatchReport& report) {
+  if (const auto& one = report.file) {
+    const Json described{{"id", one->id},
+                         {"name", one->name},
+                         {"size", one->size},
+                         {"uploaded", one->is_uploaded},
+                         {"url", Json::or_null(one->url)}};
+    return entries_.push_back({app_, Json{{"file", described}}.dump(), false, subject_of(one->server, report.id),
+                               cat(one->is_uploaded ? "uploaded:" : "spooled:", one->id)});
+  }
+  if (report.outcome != MatchOutcome::running) {
+    std::erase_if(server.awaited, [&](const wire::SessionStatus& one) { return one.id == report.id; });
+  } else if (!is_among(server.status.sessions, report.id) && !is_among(server.awaited, report.id) &&
+             server.awaited.size() < wire::kMaxUnkeptReports) {
+    server.awaited.push_back({.id = report.id, .started_at = report.started_at});  // No status has shown it.
+  }
+  file(server, report);
+}
+
+void HistoryRecorder::lose_awaited(Server& server, const std::vector<AllocationId>& except) {
+  std::erase_if(server.awaited, [&](const wire::SessionStatus& session) {
+    const bool is_lost = std::ranges::count(except, session.id) == 0;
+    if (is_lost) lose(server, session);
+    return is_lost;
+  });
+}
+
+void HistoryRecorder::lose(const Server& server, const wire::SessionStatus& session) {
+  file(server, {.id = session.id, .started_at = session.started_at});
+  file(server, {session.id, MatchOutcome::lost, session.started_at, now_});
+}
+
+std::string HistoryRecorder::subject_of(const ServerId& server, const AllocationId& match) const {
+  return match_tags::may_be_shared(match.str()) ? cat("own:", match, ":", server) : match_tags::id(match.str());
+}
+
+// `lost` is our guess, so the agent's own word may still follow it.
+void HistoryRecorder::file(const Server& server, const wire::MatchReport& report) {
+  const bool runs = report.outcome == MatchOutcome::running;
+  const std::string subject = subject_of(server.identity.id, report.id);
+  const std::string_view outcome = name_of(report.outcome, wire::kMatchOutcomes);
+  Json data = introduce(server, 11);
+  data.add("allocationId", report.id)
+      .add("outcome", outcome)
+      .add("startedAt", report.started_at)
+      .add("roster", report.roster.items());
+  if (!runs) {
+    data.add("endedAt", report.ended_at)
+        .add("result", report.result)
+        .add("exit", report.exit ? describe_exit(*report.exit) : Json());
+  }
+
+  store::Entry entry = event_of(app_, runs ? "match.started" : "match.ended", now_, std::move(data));
+  entry.subject = subject;
+  entry.part = runs || report.outcome == MatchOutcome::lost ? outcome : "ended";
+  entry.unless = "ended";
+  entry.tags = {match_tags::kAll, match_tags::server(server.identity.id.str())};
+  if (report.outcome != MatchOutcome::completed) entry.tags.push_back(match_tags::outcome(outcome));  // Most are.
+  if (!server.deployment_info.deployment.empty())
+    entry.tags.push_back(match_tags::deployment(server.deployment_info.deployment));
+  if (match_tags::may_be_shared(report.id.str())) entry.tags.push_back(match_tags::id(report.id.str()));
+  add_player_tags(report.roster, entry.tags);
+  if (!runs) entry.untag = match_tags::outcome("running");
+  entries_.push_back(std::move(entry));
+  if (!report.last_lines.empty()) {
+    entries_.push_back({app_, Json{{"lastLines", report.last_lines}}.dump(), false, subject, "lines"});
+  }
+}
+
+}  // namespace fleet::service

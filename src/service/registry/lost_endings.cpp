@@ -1,0 +1,86 @@
+#include "service/registry/lost_endings.h"
+
+#include <algorithm>
+
+#include "service/registry/history_recorder.h"
+
+namespace fleet::service {
+
+namespace {
+
+bool is_accounted_for(const Server* server, const AllocationId& match) {
+  return server != nullptr &&
+         (server->shows_match(match.str()) || std::ranges::count(server->awaited, match, &wire::SessionStatus::id) > 0);
+}
+
+// As far as a `match.started` event tells of it, with that match as one whose end is awaited.
+Server server_in(const Json& started) {
+  Server server;
+  server.identity.id = ServerId(started["serverId"].text());
+  server.identity.version = started["version"].text();
+  server.deployment_info.deployment = started["deployment"].text();
+  server.status.meta["location"] = started["location"].text();
+  server.awaited.push_back(
+      {.id = AllocationId(started["allocationId"].text()), .started_at = Time(Millis(started["startedAt"].integer()))});
+  return server;
+}
+
+}  // namespace
+
+LostEndings::LostEndings(Context& context) : context_(context), pause_(context.scheduler) {
+  context.store.on_available([this] {
+    if (checked_era_.empty()) checked_era_ = context_.store.era();  // We have put nothing back.
+    if (checked_era_ != context_.store.era()) begin();
+  });
+}
+
+// If the store goes away meanwhile, it begins again when that returns.
+void LostEndings::begin() {
+  checking_ = std::make_shared<bool>();
+  pause_.cancel();
+  apps_.clear();
+  for (const auto& [app, index] : context_.fleets.all()) apps_.push_back(app);
+  scan(store::kLastSeq);
+}
+
+void LostEndings::scan(store::Seq before) {
+  if (apps_.empty()) {
+    checked_era_ = context_.store.era();
+    return;
+  }
+  context_.store.scan(
+      {.app = apps_.front(), .tag = match_tags::outcome("running"), .before = before, .of_groups = true},
+      [this, check = std::weak_ptr(checking_)](const Result<store::ScanResult>& scan_result) {
+        if (scan_result && !check.expired()) take(*scan_result);
+      });
+}
+
+void LostEndings::take(const store::ScanResult& scan_result) {
+  // A true end that is on its way to the store gets there first, and the store then leaves ours out.
+  constexpr Millis kTimeForTrueEnds = 2s;
+  const std::string& app = apps_.front();
+  Transaction endings;
+  for (const store::ScanRow& match : scan_result.found) {
+    for (const std::string& text : match.texts) {
+      const auto event = Json::parse(text, Json::kMaxEnvelopeDepth);
+      if (!event || (*event)["type"] != "match.started") continue;
+      Server then = server_in((*event)["data"]);
+      if (is_accounted_for(context_.fleets[app].find(then.identity.id), then.awaited.front().id)) continue;
+      HistoryRecorder(app, context_.now(), endings.entries).lose_awaited(then, {});
+    }
+  }
+  if (endings.entries.empty()) return go_on(scan_result);
+  pause_.after(kTimeForTrueEnds, [this, scan_result, endings] {
+    context_.store.commit(endings, [this, scan_result, check = std::weak_ptr(checking_)](Outcome outcome) {
+      if (outcome == Outcome::committed && !check.expired()) go_on(scan_result);
+    });
+  });
+}
+
+void LostEndings::go_on(const store::ScanResult& scan_result) {
+  if (scan_result.has_more) return scan(scan_result.found.back().seq);
+  apps_.pop_front();
+  scan(store::kLastSeq);
+}
+
+}  // namespace fleet::service

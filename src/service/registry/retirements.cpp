@@ -1,0 +1,66 @@
+#include "service/registry/retirements.h"
+
+namespace fleet::service {
+
+Retirements::Retirements(Context& context, Instances& instances)
+    : context_(context), instances_(instances), sweep_(context.scheduler) {
+  context.store.watch(kKind, [this](const Key& changed, bool /*by_us*/) {
+    if (context_.store.has(changed)) {
+      ids_[changed.app].emplace(changed.id);
+    } else {
+      ids_[changed.app].erase(ServerId(changed.id));
+    }
+  });
+  sweep_.every(10s, [this] { sweep(); });
+}
+
+std::optional<Retirement> Retirements::find(const std::string& app, const ServerId& id) const {
+  const Json record = context_.store.get(key(app, id));
+  if (record.is_null()) return std::nullopt;
+  Retirement retirement{id, record["version"].text(), record["exit_run"].text()};
+  if (!record["away_since"].is_null()) retirement.away_since = Time(Millis(record["away_since"].integer()));
+  return retirement;
+}
+
+wire::Retire Retirements::request_for(const std::string& app, const Server& server) const {
+  const auto retirement = find(app, server.identity.id);
+  if (!retirement || retirement->version != server.identity.version) return {.retiring = false};
+  if (retirement->exit_run.empty()) return {.retiring = true};
+  const bool is_meant = retirement->exit_run == server.agent_instance;
+  return {.retiring = is_meant, .exit = is_meant};
+}
+
+Transaction Retirements::save(const std::string& app, const Retirement& retirement) {
+  const Json record{{"version", retirement.version},
+                    {"exit_run", Json::or_null(retirement.exit_run)},
+                    {"away_since", retirement.away_since}};
+  return Transaction().put(key(app, retirement.server), record, retirement.away_since ? kKeptWhileAway : 0ms);
+}
+
+void Retirements::add_arrival(const std::string& app, const Server& server, Transaction& writes) const {
+  const Key own = key(app, server.identity.id);
+  if (context_.store.has(own) && !request_for(app, server).retiring) {
+    writes.expect(own, context_.store.revision(own)).erase(own);
+  }
+}
+
+void Retirements::add_departure(const std::string& app, const ServerId& id, Transaction& writes) const {
+  if (const auto retirement = find(app, id); retirement && !retirement->exit_run.empty()) writes.erase(key(app, id));
+}
+
+// A record runs out only while its server is away.
+void Retirements::sweep() {
+  for (const auto& [app, ids] : ids_) {
+    if (!instances_.leads(app)) continue;
+    for (const ServerId& id : ids) {
+      auto retirement = find(app, id);
+      const bool is_away = context_.fleets[app].find(id) == nullptr;
+      if (!retirement || is_away == retirement->away_since.has_value()) continue;
+      retirement->away_since = is_away ? std::optional(context_.now()) : std::nullopt;
+      context_.store.commit(save(app, *retirement).expect(key(app, id), context_.store.revision(key(app, id))),
+                            nullptr);
+    }
+  }
+}
+
+}  // namespace fleet::service

@@ -1,0 +1,65 @@
+#include "session/match_tracker.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fleet::session {
+
+namespace {
+
+const AllocationId& id_of(const MatchEvent& match) { return match.report.id; }
+
+}  // namespace
+
+void MatchTracker::tell(MatchEvent news) {
+  if (is_read_ && news_.size() < wire::kMaxUnkeptReports) news_.push_back(std::move(news));
+}
+
+void MatchTracker::end(MatchEvent match, wire::MatchOutcome outcome, Time now, const std::optional<wire::Exit>& exit) {
+  match.report.outcome = outcome;
+  match.report.ended_at = now;
+  match.report.exit = exit;
+  tell(std::move(match));
+}
+
+void MatchTracker::follow(const Ledger& ledger, wire::MatchOutcome outcome, Time now,
+                          const std::optional<wire::Exit>& exit) {
+  const std::vector<Session>& sessions = ledger.sessions();
+  if (is_over_ || std::ranges::equal(sessions, running_, {}, &Session::id, id_of)) return;
+  for (MatchEvent& match : std::exchange(running_, {})) {
+    const bool runs_on = running_.size() < sessions.size() && sessions[running_.size()].id == id_of(match);
+    runs_on ? running_.push_back(std::move(match)) : end(std::move(match), outcome, now, exit);
+  }
+  while (running_.size() < sessions.size()) {
+    const Session& session = sessions[running_.size()];
+    tell(running_.emplace_back(MatchEvent{{.id = session.id, .started_at = session.delivered_at}, {session.context}}));
+  }
+}
+
+void MatchTracker::add_joiners(const AllocationId& session, const RawJson& context) {
+  const auto match = std::ranges::find(running_, session, id_of);
+  if (match == running_.end()) return;
+  size_t bytes = 0;
+  for (const RawJson& kept : match->contexts) bytes += kept.text.size();
+  if (bytes < 2 * wire::kMaxReportedRosterBytes && match->contexts.size() < wire::kMaxRosterEntries) {
+    match->contexts.push_back(context);
+  }
+}
+
+void MatchTracker::end_all(wire::MatchOutcome outcome, Time now) {
+  is_over_ = true;
+  for (MatchEvent& match : std::exchange(running_, {})) end(std::move(match), outcome, now, std::nullopt);
+}
+
+Result<> MatchTracker::set_result(const AllocationId& session, RawJson result) {
+  const auto match = std::ranges::find(running_, session, id_of);
+  if (match == running_.end()) return Error{cat("session ", session, " is not running"), "not_found"};
+  if (result.text.size() > wire::kMaxResultBytes) {
+    return Error{cat("result has ", result.text.size(), " bytes, and may have ", wire::kMaxResultBytes)};
+  }
+  match->report.result = std::move(result);
+  return {};
+}
+
+}  // namespace fleet::session

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "wire/status.h"
+
+namespace fleet::wire {
+
+// All that Discovery tells the agent of a pod, in one variable. It outranks the agent's flags, since an image's
+// entrypoint may name a port that is right only where nothing maps it.
+struct PodSettings {
+  static constexpr std::string_view kVariable = "FLEET_POD";
+  static constexpr const char* kIpVariable = "FLEET_POD_IP";
+  static constexpr std::string_view kHookPath = "/before-stop/";
+
+  struct Port {
+    std::string name;
+    uint16_t outer = 0;
+    uint16_t local = 0;
+  };
+
+  // What only an agent beside the game's container needs.
+  struct Sidecar {
+    uint16_t http_port = 0;
+    uint16_t grpc_port = 0;
+    uint16_t hook_port = 0;
+    std::string hook_key;  // After kHookPath, so that nobody but the kubelet can stop the server.
+  };
+
+  std::string discovery;
+  ServerId server;
+  std::string version;
+  Meta meta;
+  std::vector<Port> ports;
+  Json config;
+  Seconds grace{};  // From the pod's deletion until it is killed.
+  bool is_reached_at_pod_ip = false;
+  bool shares_host_network = false;
+  std::optional<Sidecar> sidecar;
+};
+
+Json to_json(const PodSettings& pod_settings);
+PodSettings read_pod_settings(const Field& field);
+
+}  // namespace fleet::wire

@@ -1,0 +1,153 @@
+// What must hold of each launch, and once the faults have stopped.
+
+#include "simulation/deployment_simulation.h"
+
+namespace fleet::test {
+
+namespace {
+
+bool can_work(const planner::Deployment& deployment) {
+  const std::string& version = deployment.find(deployment.target)->server_template.version;
+  return version.starts_with("good") || version.starts_with("crashes");
+}
+
+}  // namespace
+
+void DeploymentSimulation::check_launch(const ModelMachine& machine, const node::SlotOccupant& occupant) {
+  for (const auto& [launch, server] : machine.servers) {
+    require(server.occupant.slot != occupant.slot, "a slot was given twice");
+    require(std::ranges::find_first_of(server.occupant.ports, occupant.ports) == server.occupant.ports.end(),
+            "a port was given twice");
+  }
+  const Game& game = *std::ranges::find(games_, occupant.role.deployment, &Game::name);
+  int64_t running = 1;
+  for (const auto& other : machines_) {
+    for (const auto& [launch, server] : other->servers) {
+      require(server.occupant.role.server != occupant.role.server, "a server was started twice");
+      running +=
+          server.occupant.role.deployment == game.name && (!game.has_locations || other->location == machine.location)
+              ? 1
+              : 0;
+    }
+  }
+  require(running <= game.max + game.surge, cat(running, " servers run, which is past max by more than the surge"));
+}
+
+// What only an operator can: promote a canary, and replace a first revision that never worked.
+void DeploymentSimulation::mend_deployments() {
+  const Instance* instance = any_instance();
+  if (instance == nullptr || !instance->control.cache.all().contains(kApp)) return;
+  for (const Game& game : games_) {
+    const planner::Deployment* deployment = instance->control.cache.all().at(kApp).find_deployment(game.name);
+    if (deployment == nullptr) continue;
+    if (deployment->stage == planner::Stage::failed && !can_work(*deployment)) deploy(game, "good");
+    if (deployment->stage == planner::Stage::canary) {
+      edit(game, [now = world_.now()](planner::Deployment& one) { return one.promote(now); });
+    }
+  }
+}
+
+int64_t DeploymentSimulation::free_slots(const planner::FleetState& fleet, const std::string& location) const {
+  int64_t free = 0;
+  for (const auto& machine : machines_) {
+    if (fleet.find_node(machine->id)->draining || (!location.empty() && machine->location != location)) continue;
+    free += static_cast<int64_t>(machine->slots);
+    for (const auto& [launch, server] : machine->servers)
+      free -= server.occupant.slot <= cat("s", machine->slots) ? 1 : 0;
+  }
+  return free;
+}
+
+std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet, const Game& game,
+                                                const std::string& location) {
+  const planner::Deployment* deployment = fleet.find_deployment(game.name);
+  int64_t running = 0;
+  for (const auto& machine : machines_) {
+    for (const auto& [launch, server] : machine->servers) {
+      const wire::Role& role = server.start_request.role;
+      if (role.deployment != game.name || (!location.empty() && machine->location != location)) continue;
+      if (deployment == nullptr || role.revision != deployment->target || fleet.find_node(machine->id)->draining) {
+        return cat(role.server, " is left over");
+      }
+      if (server.agent->server().lifecycle().state != wire::State::ready) return cat(role.server, " is not ready");
+      ++running;
+    }
+  }
+  if (deployment == nullptr) return "";
+
+  // Worked out here afresh, for a fleet that nobody uses.
+  const planner::Scale& scale = *deployment->policy.scale_at(location);
+  const int64_t room = scale.ready.is_percent ? 1 : scale.ready.value;
+  const int64_t wanted =
+      std::clamp(game.scales_by_counter ? (room + game.sessions - 1) / game.sessions : room, scale.min, scale.max);
+  const bool has_room = free_slots(fleet, location) > 0;
+  if (running > wanted || (running < wanted && has_room)) {
+    return cat(game.name, " has ", running, " servers, and wants ", wanted);
+  }
+  const bool has_nowhere_to_run = deployment->stage == planner::Stage::failed && !has_room && running == 0;
+  if (has_nowhere_to_run) return "";
+  if (deployment->stage != planner::Stage::complete) {
+    return cat(game.name, " is still ", name_of(deployment->stage, planner::kStages));
+  }
+  return can_work(*deployment) ? "" : game.name + " has settled on a revision that cannot work";
+}
+
+std::string DeploymentSimulation::what_is_amiss(Instance& instance, const ModelMachine& machine) {
+  const planner::Node* node = instance.control.cache[kApp].find_node(machine.id);
+  if (machine.node() == nullptr || node == nullptr || !node->connected() || !machine.link.is_up()) {
+    return cat(machine.id, " is away");
+  }
+  if (machine.node()->slots().state().occupants.size() != machine.servers.size()) {
+    return cat(machine.id, " is wrong about its servers");
+  }
+  if (node->servers.size() != machine.servers.size() || !node->strays.empty()) {
+    return cat("Discovery is wrong about ", machine.id);
+  }
+  for (const auto& [launch, server] : machine.servers) {
+    const service::Server* seen = instance.service.context.fleets[kApp].find(server.start_request.role.server);
+    if (seen == nullptr || !seen->in_rotation() || !server.link.is_up()) {
+      return cat(server.start_request.role.server, " is not in rotation");
+    }
+  }
+  return "";
+}
+
+std::string DeploymentSimulation::what_is_amiss() {
+  for (const auto& instance : instances_) {
+    if (!instance || !instance->store.available()) return "an instance is down";
+    const planner::FleetState& fleet = instance->control.cache[kApp];
+    if (instance->service.claims.open_count() > 0 || !instance->service.tickets.queued(kApp).empty()) {
+      return "a match is still on its way";
+    }
+    for (const auto& machine : machines_) {
+      if (std::string amiss = what_is_amiss(*instance, *machine); !amiss.empty()) return amiss;
+    }
+    for (const Game& game : games_) {
+      for (const std::string& location :
+           game.has_locations ? std::vector<std::string>{"east", "west"} : std::vector<std::string>{""}) {
+        if (std::string amiss = what_is_amiss(fleet, game, location); !amiss.empty()) return amiss;
+      }
+    }
+  }
+  return "";
+}
+
+// From however few servers it has, a fleet with room serves an allocation that waits.
+void DeploymentSimulation::check_scaling_up() {
+  Instance& instance = *instances_[any(instances_.size())];
+  const planner::FleetState& fleet = instance.control.cache[kApp];
+  const planner::Deployment* deployment = fleet.find_deployment(games_.front().name);
+  if (deployment == nullptr) return;
+  totals_.rollbacks += deployment->rejected != 0 && !deployment->why.starts_with("an operator") ? 1 : 0;
+  if (free_slots(fleet, "") == 0) return;
+  const auto answer = std::make_shared<std::optional<Result<Json>>>();
+  instance.service.allocator.allocate(
+      kApp, "last", {.claims = {{"sessions", 1}}}, {.meta = {{"deployment", deployment->name}}},
+      {[answer](const Result<Json>& outcome) { *answer = outcome; }}, service::Demand::kLongestWait);
+  while (!*answer) world_.run_for(1s);
+  if (const Result<Json>& outcome = **answer; !outcome) {
+    require(false, "an allocation waited in vain: " + outcome.error().message);
+  }
+}
+
+}  // namespace fleet::test

@@ -1,0 +1,174 @@
+// The run as a whole: what operators and callers do, and what goes wrong.
+
+#include "simulation/deployment_simulation.h"
+
+namespace fleet::test {
+
+namespace {
+
+constexpr Millis kBusyTime = 60s;
+// Past the longest cut, the silence that shows it, the longest redial, and the longest wait after a failed start.
+constexpr Millis kLongestSettling = 400s;
+
+}  // namespace
+
+std::string DeploymentSimulation::run() {
+  instances_.resize(1 + any(2));
+  for (size_t slot = 0; slot < instances_.size(); ++slot) start_instance(slot);
+  for (size_t count = 1 + any(3); machines_.size() < count;) {
+    machines_.push_back(
+        std::make_unique<ModelMachine>(*this, cat("n", machines_.size()), machines_.size() == 1 ? "west" : "east"));
+    machines_.back()->start_node();
+  }
+  for (size_t count = random_.one_in(4) ? 2 : 1; games_.size() < count;) {
+    games_.push_back({cat("game", games_.size()), random_.between(1, 4), random_.between(0, 2), random_.between(1, 2),
+                      random_.one_in(3), random_.one_in(4)});
+    world_.after(1s, [this, game = games_.back()] { deploy(game, random_.one_in(8) ? "hangs" : "good"); });
+  }
+
+  // Half the faults strike just as something is under way.
+  for (int count = 0; count < 16; ++count) {
+    const Millis when = between(1s, kBusyTime);
+    world_.after(when, [this] { random_.one_in(3) ? operate() : ask_for_match(); });
+    if (random_.one_in(2)) {
+      world_.after(random_.one_in(2) ? when + between(0ms, 80ms) : between(0ms, kBusyTime), [this] { inject_fault(); });
+    }
+  }
+  world_.run_for(kBusyTime + 1s);
+  calm_ = true;
+
+  // Twice in a row, so that a fleet which only passes through the right state does not count.
+  std::string amiss;
+  int times_right = 0;
+  for (const Time end = world_.now() + kLongestSettling; times_right < 2 && failure_.empty() && world_.now() < end;) {
+    mend_deployments();
+    world_.run_for(7s);
+    amiss = what_is_amiss();
+    times_right = amiss.empty() ? times_right + 1 : 0;
+  }
+  require(times_right == 2, "the fleet has not reached what is wanted: " + amiss);
+  if (failure_.empty()) check_scaling_up();
+  return failure_;
+}
+
+Instance* DeploymentSimulation::any_instance() {
+  Instance* instance = instances_[any(instances_.size())].get();
+  return instance != nullptr && instance->store.available() ? instance : nullptr;
+}
+
+void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour) {
+  const std::string number = cat(++serial_);
+  Json scale{{"ready", random_.one_in(5) ? Json("30%") : Json(random_.between(0, 2))},
+             {"min", random_.between(0, 1)},
+             {"max", game.max},
+             {"downAfterSeconds", random_.between(0, 6)}};
+  if (game.scales_by_counter) scale.add("counter", "sessions");
+  const Json file{
+      {"name", game.name},
+      {"version", cat(behaviour, "-", number)},
+      {"build",
+       {{"url", cat("https://example.com/", behaviour)}, {"sha256", std::string(64 - number.size(), '0') + number}}},
+      {"command", Json::array().push("./game")},
+      {"ports", Json::array().push("game").push("query")},
+      {"config", {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", game.sessions}})}}},
+      {"scale", scale},
+      {"locations", game.has_locations ? Json{{"east", Json::object()}, {"west", Json::object()}} : Json()},
+      {"rollout", {{"surge", game.surge}, {"canary", random_.one_in(4) ? 30 : 0}, {"readyTimeoutSeconds", 15}}}};
+  if (Instance* instance = any_instance()) {
+    ++totals_.revisions;
+    instance->control.deployments.apply(kApp, *read_json(file, planner::read_deployment_file), [](const auto&) {});
+  }
+}
+
+void DeploymentSimulation::edit(const Game& game, const deployments::Deployments::Edit& change) {
+  if (Instance* instance = any_instance()) {
+    instance->control.deployments.edit(kApp, game.name, change, [](const auto&) {});
+  }
+}
+
+void DeploymentSimulation::operate() {
+  using planner::Deployment;
+  constexpr std::array kBehaviours = {"good", "good", "good", "missing", "hangs", "exits", "crashes"};
+  const Game& game = games_[any(games_.size())];
+  const Time now = world_.now();
+  const size_t deed = any(14);
+  if (deed < kBehaviours.size()) return deploy(game, kBehaviours[deed]);
+  if (deed == 7) return edit(game, [now](Deployment& one) { return one.roll_back("an operator asked for it", now); });
+  if (deed == 8) return edit(game, [now](Deployment& one) { return one.promote(now); });
+  if (deed <= 10) {
+    return edit(game, [removes = deed == 9 && random_.one_in(2), ready = random_.between(0, 5)](Deployment& one) {
+      one.policy = *planner::rescaled(one.policy, {{"ready", ready}});
+      if (removes) one.stage = planner::Stage::removing;
+      return Result<>();
+    });
+  }
+  if (Instance* instance = any_instance()) {
+    totals_.drains += deed == 13 ? 0 : 1;
+    instance->control.deployments.set_draining(kApp, machines_[any(machines_.size())]->id, deed != 13,
+                                               [](const auto&) {});
+  }
+}
+
+void DeploymentSimulation::ask_for_match() {
+  Instance* instance = any_instance();
+  if (instance == nullptr) return;
+  matchmaker::Filters filters;
+  if (random_.one_in(4)) filters.meta["location"] = random_.one_in(2) ? "east" : "west";
+  if (random_.one_in(4)) {
+    const Json body{{"ticketId", cat("t", ++serial_)}, {"sessionSize", 1}, {"filters", {{"meta", filters.meta}}}};
+    matchmaker::Ticket ticket = *read_json(body, matchmaker::read_ticket);
+    instance->service.tickets.create(kBackend, ticket, {}, [](const auto&) {});
+    return world_.after(20s, [this, id = ticket.id] {
+      for (const auto& one : instances_) {
+        if (one) one->service.tickets.cancel(kBackend, id, [](const auto&) {});
+      }
+    });
+  }
+  instance->service.allocator.allocate(kApp, cat("k", ++serial_), {.claims = {{"sessions", 1}}}, filters,
+                                       {[](const auto&) {}}, between(0ms, 15s));
+}
+
+void DeploymentSimulation::cut(Link& link) {
+  const auto wire = link.wire.lock();
+  if (wire && random_.one_in(3)) return wire->stall(any(2), between(0ms, 12s));
+  if (wire) wire->cut({!random_.one_in(4), !random_.one_in(4)});
+  link.unreachable_until = world_.now() + (random_.one_in(2) ? between(0ms, 45s) : 0ms);
+}
+
+// The leader's writes are held up for about as long as its lease, just as there are servers to start.
+void DeploymentSimulation::make_two_leaders() {
+  if (instances_.size() < 2 || !instances_[0] || !instances_[1] || world_.now() < restoring_until_) return;
+  const size_t leader = instances_[0]->service.instances.leads(kApp) ? 0 : 1;
+  instances_[leader]->store.stall(true, between(service::Instances::kLease - 1s, service::Instances::kLease + 1s));
+  const auto want_all = [](planner::Deployment& one) {
+    one.policy = *planner::rescaled(one.policy, {{"ready", 5}});
+    return Result<>();
+  };
+  instances_[1 - leader]->control.deployments.edit(kApp, games_.front().name, want_all, [](const auto&) {});
+}
+
+void DeploymentSimulation::inject_fault() {
+  ++totals_.faults;
+  ModelMachine& machine = *machines_[any(machines_.size())];
+  Server* server =
+      machine.servers.empty()
+          ? nullptr
+          : &std::next(machine.servers.begin(), static_cast<ptrdiff_t>(any(machine.servers.size())))->second;
+  switch (any(13)) {
+    case 0:
+    case 1: return machine.kill_node(between(0ms, 20s), random_.one_in(3));
+    case 2:  // The machine loses power.
+      machine.kill_node(between(0ms, 30s), false);
+      return machine.servers.clear();
+    case 3:
+    case 4: return cut(machine.link);
+    case 5: machine.disk_full_until = world_.now() + between(0ms, 15s); return;
+    case 6: return server != nullptr ? machine.end_server(server->occupant.id, ExitStatus{137, "SIGKILL"}) : void();
+    case 7: return server != nullptr ? cut(server->link) : void();
+    case 8: return server != nullptr ? server->agent->end_game({139, "SIGSEGV"}) : void();
+    case 9: return make_two_leaders();
+    default: strike_discovery();
+  }
+}
+
+}  // namespace fleet::test

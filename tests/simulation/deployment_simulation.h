@@ -1,0 +1,147 @@
+#pragma once
+
+#include "node/core/node_link.h"
+#include "simulation/backend.h"
+#include "support/model_agent.h"
+#include "support/model_node.h"
+
+namespace fleet::test {
+
+// A studio that deploys onto its own machines under faults, from one seed: the real planner, the real core of each
+// node, and real agents' cores around games that play by themselves.
+class DeploymentSimulation : Backend {
+ public:
+  struct Totals {
+    int64_t faults = 0;
+    int64_t launches = 0;
+    int64_t matches = 0;
+    int64_t revisions = 0;
+    int64_t rollbacks = 0;  // Automatic ones that still stood at the end.
+    int64_t drains = 0;
+    int64_t adoptions = 0;
+
+    std::string describe() const {
+      return cat(faults, " faults, ", launches, " launches, ", matches, " matches, ", revisions, " revisions, ",
+                 rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted");
+    }
+  };
+
+  DeploymentSimulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {}
+  ~DeploymentSimulation() {
+    machines_.clear();
+    instances_.clear();
+  }
+
+  std::string run();  // What went wrong first, if anything did.
+
+ private:
+  struct Link {
+    std::weak_ptr<Wire> wire;
+    Time unreachable_until;
+
+    bool is_up() const { return !wire.expired() && !wire.lock()->is_cut(); }
+  };
+
+  // An agent and its game. How the game behaves is in its version's name.
+  struct Server {
+    Server(World& world, node::SlotOccupant held, wire::StartRequest given)
+        : process(world), boot(process), occupant(std::move(held)), start_request(std::move(given)) {}
+
+    Process process;
+    Timer boot;
+    node::SlotOccupant occupant;
+    wire::StartRequest start_request;
+    Link link;
+    std::set<AllocationId> playing;
+    std::unique_ptr<ModelAgent> agent;
+  };
+
+  // A machine, which outlives the runs of fleet-node on it.
+  class ModelMachine final : public node::Machine {
+   public:
+    ModelMachine(DeploymentSimulation& studio, std::string name, std::string zone)
+        : id(std::move(name)), location(std::move(zone)), studio_(studio) {}
+
+    void start_node();
+    void kill_node(Millis down_for, bool loses_state);
+    void end_server(const wire::LaunchId& launch, const std::optional<ExitStatus>& status);
+    const node::NodeLink* node() const { return daemon_ ? &*daemon_->core : nullptr; }
+
+    const wire::NodeId id;
+    const std::string location;
+    size_t slots = 0;
+    Time disk_full_until;
+    Link link;
+    std::map<wire::LaunchId, Server> servers;
+
+   private:
+    struct Daemon {
+      explicit Daemon(World& world) : process(world), tick(process) {}
+      Process process;
+      Timer tick;
+      std::map<wire::LaunchId, std::function<void(const AgentExit&)>> watching;
+      ModelJobRunner job_runner;
+      ModelJournal journal;
+      std::optional<node::NodeLink> core;
+    };
+
+    wire::NodeStatus status() override;
+    bool is_free(uint16_t /*port*/) override { return true; }  // As it seems while a game is between two matches.
+    Result<> save(const node::State& state) override;
+    Result<> save(const node::Config& /*config*/) override { return {}; }
+    void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
+    void keep_only(const std::set<std::string>& builds) override;
+    Result<node::ProcessId> start(const node::SlotOccupant& occupant, const wire::StartRequest& start_request) override;
+    void watch(const node::SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override;
+    void ask_to_leave(const node::SlotOccupant& occupant) override;
+    void terminate(const node::SlotOccupant& occupant, bool by_force) override;
+
+    DeploymentSimulation& studio_;
+    node::State saved_;
+    std::set<std::string> builds_;
+    std::unique_ptr<Daemon> daemon_;
+  };
+
+  // What never changes of a deployment, so that a bound can be checked without asking Discovery.
+  struct Game {
+    std::string name;
+    int64_t max = 0;
+    int64_t surge = 0;
+    int64_t sessions = 1;
+    bool has_locations = false;
+    bool scales_by_counter = false;
+  };
+
+  using Accept = std::function<bool(Instance&, const std::function<std::unique_ptr<MessageSocket>()>& socket)>;
+
+  // studio.cpp
+  void operate();
+  void deploy(const Game& game, std::string_view behaviour);
+  void edit(const Game& game, const deployments::Deployments::Edit& change);
+  void ask_for_match();
+  void inject_fault();
+  void cut(Link& link);
+  void make_two_leaders();
+  Instance* any_instance();  // That can be reached, or null.
+
+  // studio_servers.cpp
+  void dial(Process& process, Link& link, const Accept& accept, const std::function<void(Dialled)>& done);
+  void start_agent(ModelMachine& machine, Server& server);
+  void play(Server& server);
+
+  // studio_checks.cpp
+  void check_launch(const ModelMachine& machine, const node::SlotOccupant& occupant);
+  std::string what_is_amiss();
+  static std::string what_is_amiss(Instance& instance, const ModelMachine& machine);
+  std::string what_is_amiss(const planner::FleetState& fleet, const Game& game, const std::string& location);
+  int64_t free_slots(const planner::FleetState& fleet, const std::string& location) const;
+  void mend_deployments();
+  void check_scaling_up();
+
+  Totals& totals_;
+  std::vector<Game> games_;
+  std::vector<std::unique_ptr<ModelMachine>> machines_;
+  int64_t serial_ = 0;
+};
+
+}  // namespace fleet::test
