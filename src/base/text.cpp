@@ -132,7 +132,10 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
 
 bool is_misspelling(std::string_view word, std::string_view known) {
   const size_t allowed = std::min<size_t>(known.size() / 3, 2);
-  return word.size() <= known.size() + allowed && edit_distance(lower(word), lower(known)) <= allowed;
+  if (word.size() > 2 * known.size()) return false;
+  std::string letters = lower(word);
+  std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
+  return std::min(edit_distance(lower(word), lower(known)), edit_distance(letters, lower(known))) <= allowed;
 }
 
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }

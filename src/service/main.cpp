@@ -129,6 +129,10 @@ Result<std::optional<store::RedisAddress>> read_redis_address(const Flags& flags
   const bool has_tls = where.starts_with("rediss://");
   const std::string_view scheme = has_tls ? "rediss://" : "redis://";
   if (!has_tls && !ca_file.empty()) return Error{"--redis-ca-file needs --store rediss://HOST:PORT"};
+  if (where.find('/') == std::string_view::npos && where.find(':') != std::string_view::npos &&
+      parse_host_port(where)) {
+    return Error{cat("--store looks like an address: write redis://", where, ", or ./", where, " for a file")};
+  }
   if (where.find("://") == std::string_view::npos) return std::optional<store::RedisAddress>();
   if (where.find('@') != std::string_view::npos) return Error{"--store takes no password: set FLEET_REDIS_PASSWORD"};
   if (!where.starts_with(scheme)) return Error{"--store must be a file or redis://HOST:PORT, or rediss:// for TLS"};
@@ -149,7 +153,7 @@ Result<net::TlsContext> load_tls(const Flags& flags) {
 }
 
 Result<store::Retention> read_retention(const Flags& flags, bool is_in_memory) {
-  const std::string usual = is_in_memory ? "256" : "1024";
+  const std::string usual = is_in_memory ? cat(store::kUsualRedisHistoryMb) : "1024";
   const auto days = cli::read_number("--history-days", flags.history_days, 1, 3650);
   const auto megabytes =
       cli::read_number("--history-mb", flags.history_mb.empty() ? usual : flags.history_mb, 0, 1 << 19);
@@ -213,7 +217,10 @@ struct Reloader {
 
   void reload_config(api::Api& api) const {
     auto apps = load_apps(flags.config);
-    if (!apps) return log::error(apps.error().message, "; keeping the config as it was");
+    if (!apps) {
+      log::error(apps.error().message, "; keeping the config as it was");
+      return api.note_failed_reload();
+    }
     if (apps->kubernetes != api.apps().kubernetes) log::warn("a change to kubernetes takes a restart");
     api.reload(std::move(*apps));
     log::info("read ", flags.config, " again");
@@ -268,9 +275,7 @@ Result<> copy_store(const Flags& flags) {
   const auto redis = read_redis_address(flags);
   if (!redis) return Error{redis.error().message, "usage"};
   const store::Location location = redis->has_value() ? store::Location(**redis) : flags.store;
-  const Result<> copied = restores ? store::restore(file, location) : store::back_up(location, file);
-  if (copied) log::info(restores ? "restored the store from " : "backed up the store to ", file);
-  return copied;
+  return restores ? store::restore(file, location) : store::back_up(location, file);
 }
 
 Result<> run(const Flags& flags) {
@@ -333,7 +338,7 @@ Result<> run(const Flags& flags) {
       const auto all = [](const auto&, const auto&) { return true; };
       service.gateway.close_where(all, "stopping", MessageSocket::going_away);
       control.nodes.close_where(all, "stopping", MessageSocket::going_away);
-      service.instances.leave([&] { loop.stop(); });
+      webhooks.when_idle([&] { service.instances.leave([&] { loop.stop(); }); });
     });
   });
 

@@ -116,7 +116,7 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
   if (find_grant(sessions_, request.session) == nullptr) {
     return Error{cat("session ", request.session, " is not running"), "server_not_in_session"};
   }
-  if (const int64_t open = offered_seats(request.session); request.seats > open) {
+  if (const int64_t open = joinable_.open_seats(request.session); request.seats > open) {
     return Error{cat("the session offers ", open, " seats"), "seats_unavailable"};
   }
   if (request.seats > free(kPlayers) || backfills_.size() >= wire::kMaxBackfills) {
@@ -128,19 +128,17 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
   return {};
 }
 
-// What the joinable record offers, less what players have taken of it by holds.
-int64_t Ledger::offered_seats(const AllocationId& session) const {
-  int64_t seats = joinable_.open_seats(session);
-  for (const Hold& hold : holds_) seats -= is_a_players(hold) ? hold.seats : 0;
-  return std::max<int64_t>(seats, 0);
+// Whether the hold may take only seats that the game has offered.
+bool Ledger::needs_offer(const wire::HoldSeats& request) const {
+  return is_a_players(request) && std::ranges::any_of(sessions_, &Session::has_roster);
 }
 
 Result<> Ledger::check_welcome(const wire::HoldSeats& request) const {
   if (request.is_quick_join && std::ranges::any_of(sessions_, &Session::is_private)) {
     return Error{"a private match is running", "no_seats"};
   }
-  if (!is_a_players(request) || std::ranges::none_of(sessions_, &Session::has_roster)) return {};
-  const auto offers_enough = [&](const Session& session) { return offered_seats(session.id) >= request.seats; };
+  if (!needs_offer(request)) return {};
+  const auto offers_enough = [&](const Session& session) { return joinable_.open_seats(session.id) >= request.seats; };
   if (std::ranges::any_of(sessions_, offers_enough)) return {};
   return Error{"a match is running, and has not offered that many seats to other players", "no_seats"};
 }
@@ -154,10 +152,13 @@ Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now
   }
   if (auto fresh = check_new(name_once_ended(request), ended_holds_, draining); !fresh) return fresh;
   if (auto welcome = check_welcome(request); !welcome) return welcome;
-  release({request.id});
-  if (request.seats > free(kPlayers) || holds_.size() >= wire::kMaxHolds) {
-    return Error{cat(free(kPlayers), " seats are free, and ", holds_.size(), " holds live"), "no_seats"};
+  const int64_t seats = free(kPlayers) + (namesake != nullptr ? namesake->seats : 0);
+  if (request.seats > seats || (namesake == nullptr && holds_.size() >= wire::kMaxHolds)) {
+    return Error{cat(seats, " seats are free, and ", holds_.size(), " holds live"), "no_seats"};
   }
+  release({request.id});
+  // An offered seat is used up as by a backfill, since a hold that ends does not say whether its player came.
+  if (needs_offer(request)) joinable_.lower(request.seats);
   const Time expires_at = now + request.ttl;
   holds_.insert(std::ranges::upper_bound(holds_, expires_at, {}, &Hold::expires_at), {request, expires_at});
   ++revision_;

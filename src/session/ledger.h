@@ -79,7 +79,7 @@ class Ledger {
 
  private:
   Counter value_of(std::string_view counter) const;
-  int64_t offered_seats(const AllocationId& session) const;
+  bool needs_offer(const wire::HoldSeats& request) const;
   Result<> check_welcome(const wire::HoldSeats& request) const;
   void start(Session session);
   template <typename Grant, typename Ended>

@@ -7,7 +7,7 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { overGrpc } from '../support/agones.js';
 import { startDev } from '../support/dev.js';
-import { AGONES, APP, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
+import { AGONES, APP, devConfig, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
 import { ROOT, defer, folder, until } from '../support/processes.js';
 
 const UNPINGED = { ...AGONES, health: { check: 'process' } };
@@ -133,7 +133,7 @@ test('when the container stops, the game sees a deletion_timestamp, and the SDK 
 });
 
 test('tracked players and the players list count as players, apart from each other, and no value is public', async (t) => {
-  const discovery = await startDiscovery(t);
+  const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }) });
   const { agent, sdk } = await startReady(t, discovery, { ...UNPINGED, lists: [{ name: 'players', capacity: 20 }], recycle: { emptySeconds: 1 } });
   const shows = (players, maxPlayers) => until(async () => {
     const answer = await discovery.call('GET', `${APP}/servers`, undefined, null);

@@ -133,7 +133,7 @@ test('an attempt that a reconnection shows lost frees its key, and is ended if i
 
 test('tokens, scopes and apps, read again on SIGHUP', async (t) => {
   const tokens = (...scopes) => scopes.map((scope) => ({ sha256: sha256(scope), scopes: [scope] }));
-  const config = { apps: [{ publicId: 'dev', tokens: tokens('agent', 'allocate', 'manage'), agentConfig: capacities(3) }, { publicId: 'other', tokens: [] }] };
+  const config = { apps: [{ publicId: 'dev', tokens: tokens('agent', 'allocate', 'manage'), agentConfig: capacities(3) }, { publicId: 'other', tokens: [], publicList: true }] };
   const discovery = await startDiscovery(t, { config });
   const statuses = (method, path) => times(5, async (index) => (await discovery.call(method, path, undefined, [null, 'wrong', 'agent', 'allocate', 'manage'][index])).status);
   assert.deepEqual(await statuses('POST', `${APP}/allocations`), [401, 401, 403, 400, 403]);

@@ -184,24 +184,74 @@ describe('backups', { concurrency: 3 }, () => {
     assert.equal((await volume.run('ls', '-A', volume.at())).out, '');
   });
 
-  test('a restore into Redis that is cut short is not served from, and can be run again', async (t) => {
-    const [source, target] = [await emptyStore(t, 'sqlite'), await emptyStore(t, 'redis')];
-    const file = folder(t)('backup.db');
-    const original = await source.serve();
-    const [match] = await playBulkyMatches(original, await startMember(t, original), 1);
-    const bulky = { sessionSize: 2, filters: { version: 'none' }, context: { filler: 'x'.repeat(8000) } };
-    await times(200, () => original.ticket(bulky));
-    await copies(t, source.location, '--backup', file);
-    await target.redis.cli('config', 'set', 'maxmemory', '2mb');
-    await refuses(t, /OOM/, target.location, '--restore', file);
-    await target.redis.cli('config', 'set', 'maxmemory', '0');
+  test('a restore into Redis that was cut short is not served from, and can be run again', async (t) => {
+    const [target, file] = [await emptyStore(t, 'redis'), await smallBackup(t)];
+    await target.redis.cli('hset', 'fleet:store', 'epoch', 'restoring');
+    await target.redis.cli('set', 'fleet:r:ticket/dev/half', '1 {}');
     const discovery = await target.serve([], { awaitsHealth: false });
     await discovery.process.said(/a restore into it has not finished/);
     await discovery.process.stop();
 
     await copies(t, target.location, '--restore', file);
     await discovery.start();
-    assert.deepEqual(await until(() => discovery.ended(match)), await original.ended(match));
+    await until(() => discovery.ok('GET', `${APP}/tickets/from-the-backup`));
+    assert.equal(Number(await target.redis.cli('exists', 'fleet:r:ticket/dev/half')), 0);
+  });
+
+  test('a backup whose records do not fit in Redis is refused before anything is written', async (t) => {
+    const [source, target] = [await emptyStore(t, 'sqlite'), await emptyStore(t, 'redis')];
+    const [original, file] = [await source.serve(), folder(t)('backup.db')];
+    const bulky = { sessionSize: 2, filters: { version: 'none' }, context: { filler: 'x'.repeat(8000) } };
+    await times(200, () => original.ticket(bulky));
+    await copies(t, source.location, '--backup', file);
+    await target.redis.cli('config', 'set', 'maxmemory', '2mb');
+    await refuses(t, /over half of its maxmemory/, target.location, '--restore', file);
+    await copies(t, target.location, '--restore', await smallBackup(t));
+  });
+
+  test('a Redis at its maxmemory can be backed up', async (t) => {
+    const [source, file] = [await emptyStore(t, 'redis'), folder(t)('backup.db')];
+    await (await source.serve()).ticket({ ticketId: 'kept', sessionSize: 2 });
+    await source.redis.cli('config', 'set', 'maxmemory', '100kb');
+    await copies(t, source.location, '--backup', file);
+    assert.match((await run(t, 'sqlite3', [file, 'SELECT key FROM records'])).out, /ticket\/dev\/kept/);
+  });
+
+  test('the write-ahead log of a store that was moved away is not deleted, by a restore or by a start', async (t) => {
+    const [store, file] = [await emptyStore(t, 'sqlite'), await smallBackup(t)];
+    const discovery = await store.serve();
+    await discovery.ticket({ ticketId: 'newest', sessionSize: 2 });
+    await discovery.process.stop('SIGKILL');
+    fs.renameSync(store.location, `${store.location}.old`);
+    await refuses(t, /-wal has the newest data/, store.location, '--restore', file);
+    await refuses(t, /-wal has the newest data/, store.location);
+
+    fs.renameSync(`${store.location}.old`, store.location);
+    await discovery.start();
+    await discovery.ok('GET', `${APP}/tickets/newest`);
+  });
+
+  test('a store that is moved under an instance takes no write until it is back', async (t) => {
+    const store = await emptyStore(t, 'sqlite');
+    const discovery = await store.serve();
+    fs.renameSync(store.location, `${store.location}.old`);
+    assert.equal((await discovery.call('POST', `${APP}/tickets`, { sessionSize: 2 })).status, 503);
+    assert.equal((await discovery.call('GET', '/health')).status, 503);
+    await discovery.process.said(/has been moved or deleted/);
+
+    fs.renameSync(`${store.location}.old`, store.location);
+    await until(() => discovery.ticket({ sessionSize: 2 }));
+  });
+
+  test('a plain copy of a store in use, which holds nothing, is not restored', async (t) => {
+    const [store, at] = [await emptyStore(t, 'sqlite'), folder(t)];
+    await (await store.serve()).ticket({ sessionSize: 2 });
+    fs.copyFileSync(store.location, at('copy.db'));
+    await refuses(t, /it holds nothing/, at('store.db'), '--restore', at('copy.db'));
+  });
+
+  test("Redis's address without its scheme is not taken for a file's name", async (t) => {
+    await refuses(t, /write redis:\/\/127.0.0.1:6379/, '127.0.0.1:6379', '--restore', await smallBackup(t));
   });
 
   test('a restore makes no store on a Redis that may lose it, without the flag', async (t) => {

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
-import { APP, startDiscovery, times, TOKEN } from '../support/fleet.js';
+import { APP, devConfig, startDiscovery, times, TOKEN } from '../support/fleet.js';
 import { dialAsAgent, fakeAgent } from '../support/peers.js';
 import { connect, folder, MEMORY_CAP, program, run, SANITIZED, sqliteFrom, start, statusOf, until } from '../support/processes.js';
 
@@ -46,7 +46,7 @@ test('input past each limit is refused, under a memory cap', async (t) => {
 });
 
 test('a flood without a token is rationed, and spares callers who have one', async (t) => {
-  const discovery = await startDiscovery(t, { args: ['--public-rate', 1] });
+  const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }), args: ['--public-rate', 1] });
   const statuses = await times(60, async () => (await discovery.call('GET', `${APP}/servers`, undefined, null)).status);
   assert.ok(statuses.includes(200) && statuses.includes(429));
   await times(60, () => discovery.ok('GET', `${APP}/servers`));
@@ -73,7 +73,7 @@ test('with no config there is still a token, printed once', async (t) => {
 });
 
 test('a list\'s filters are limited in total, and charged by their work', async (t) => {
-  const discovery = await startDiscovery(t, { args: ['--public-rate', 2] });
+  const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }), args: ['--public-rate', 2] });
   await times(200, (index) => fakeAgent(t, discovery, { id: `gs-${index}` }));
   const filters = (values) => Array.from({ length: 32 }, (_, key) => `meta.k${key}[in]=${Array(values).fill(1)}`).join('&');
   const list = (query) => discovery.call('GET', `${APP}/servers?${query}`, undefined, null);

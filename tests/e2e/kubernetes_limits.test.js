@@ -107,7 +107,7 @@ test('a cluster', async (t) => {
     await until(async () => (await open('/health')).resume().statusCode === 200);
 
     await deploy(podFile(), '--wait');
-    const listed = JSON.parse(Buffer.concat(await (await open(`${APP}/servers`)).toArray()));
+    const listed = JSON.parse(Buffer.concat(await (await open(`${APP}/servers`, { headers: { Authorization: `Bearer ${TOKEN}` } })).toArray()));
     const [{ serverId, ip }] = listed.servers;
     assert.equal(ip, cluster.addresses[cluster.pod(serverId).spec.nodeName]);
     const following = await open(`${APP}/servers/${serverId}/logs?source=agent&follow=true`, { headers: { Authorization: `Bearer ${TOKEN}` } });

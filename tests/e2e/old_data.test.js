@@ -7,7 +7,7 @@ import { APP, capacities, startDiscovery, startMember, startRedis } from '../sup
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
 import { folder, run, until } from '../support/processes.js';
-import { copyStore } from '../support/stores.js';
+import { copyStore, removeStore } from '../support/stores.js';
 
 const CLAIM = 'attempt/dev/allocation:k';
 const isOpen = (record) => record.includes('"confirmed":false');
@@ -62,12 +62,26 @@ describe('old data', { concurrency: 4 }, () => {
     const match = await allocateAround(discovery, agent, claimInFile(t, store), backUp);
     await discovery.process.stop('SIGKILL');
     assert.ok(isOpen(await claimInFile(t, backup)()));
-    fs.rmSync(store);
+    removeStore(store);
     assert.equal((await copyStore(t, store, '--restore', backup)).status, 0);
 
     await discovery.start();
     await until(async () => isConfirmed(await claimInFile(t, store)()));
     assert.equal((await agent.sessions())[0].allocationId, match.allocationId);
+  });
+
+  test("so is one in sqlite3's own copy, which is put in the store's place by hand", async (t) => {
+    const discovery = await startDiscovery(t);
+    const agent = await startMember(t, discovery);
+    const [store, copy] = [discovery.at('store.db'), folder(t)('copy.db')];
+    await allocateAround(discovery, agent, claimInFile(t, store), () => run(t, 'sqlite3', [store, `.backup ${copy}`]));
+    await discovery.process.stop('SIGKILL');
+    removeStore(store);
+    fs.copyFileSync(copy, store);
+    assert.ok(isOpen(await claimInFile(t, copy)()));
+
+    await discovery.start();
+    await until(async () => isConfirmed(await claimInFile(t, store)()));
   });
 
   test('a snapshot brings back no deployment, drain or ticket that an instance knows to have gone', async (t) => {

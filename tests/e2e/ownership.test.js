@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, capacities, sha256, startMember, times } from '../support/fleet.js';
+import { fakeAgent, statusWith } from '../support/peers.js';
 import { publicConfig, refusal, startPublic } from '../support/players.js';
 import { until } from '../support/processes.js';
 
@@ -132,6 +133,53 @@ test('a player holds only those seats of a matchmade match that its game has off
   assert.equal((await ann('POST', `${APP}/quick-join`, { seats: 2 })).status, 200);
   assert.equal((await bo('POST', HOLDS, { seats: 2 })).body.available, 1);
   await discovery.ok('POST', HOLDS, { seats: 5 });
+});
+
+test('an offered seat is sold once, though its hold is released', async (t) => {
+  const { discovery, agent, ann, bo } = await withServer(t);
+  await agent.offer((await matchmake(discovery)).allocationId, { openSeats: 1 });
+  const { body: hold } = await ann('POST', HOLDS, {});
+  await ann('DELETE', `${APP}/reservations/${hold.reservationId}`);
+  assert.equal(refusal(await bo('POST', HOLDS, {})), '409 no_seats');
+});
+
+test("a backend's hold that is refused leaves the player's that has its id", async (t) => {
+  const { discovery, agent, ann } = await withServer(t);
+  await ann('POST', HOLDS, { reservationId: 'party-7' });
+  assert.equal(refusal(await discovery.call('POST', HOLDS, { reservationId: 'party-7', seats: 50 })), '409 no_seats');
+  assert.deepEqual((await agent.holds()).map((one) => one.ownerKind), ['player']);
+});
+
+test("a player's hold that a backend's has replaced is gone for that player", async (t) => {
+  const { discovery, ann } = await withServer(t);
+  await ann('POST', HOLDS, { reservationId: 'party-7' });
+  await discovery.ok('POST', HOLDS, { reservationId: 'party-7' });
+  assert.equal((await ann('GET', `${APP}/reservations/party-7`)).status, 404);
+});
+
+test("an agent that names no hold's owner, as in 0.1.0, is not asked to take a player's for a backend's", async (t) => {
+  const discovery = await startPublic(t);
+  const [agent, ann] = [await fakeAgent(t, discovery), await discovery.player()];
+  const holding = ann('POST', HOLDS, { reservationId: 'party-7' });
+  const request = await agent.next('reserve');
+  agent.report(statusWith({ holds: [{ reservation_id: 'party-7', seats: 1, ttl_ms: 60_000 }] }));
+  agent.reply(request);
+  assert.equal((await holding).status, 200);
+
+  assert.equal(refusal(await discovery.call('POST', HOLDS, { reservationId: 'party-7' })), '409 reservation_id_taken');
+  assert.equal((await ann('GET', `${APP}/reservations/party-7`)).status, 200);
+});
+
+test("the event of a player's ticket is not under the id of a backend's", async (t) => {
+  const { discovery, ann, bo } = await withServer(t);
+  await discovery.ticket({ ticketId: 'user-42', sessionSize: 2, queue: 'ranked' });
+  await ann('POST', TICKETS, { ticketId: 'user-42', sessionSize: 2 });
+  await bo('POST', TICKETS, { ticketId: 'other', sessionSize: 2 });
+  const told = await until(async () => {
+    const events = (await discovery.events()).filter(({ type }) => type === 'ticket.matched');
+    return events.length === 2 && events.map(({ data }) => [data.ticketId, data.ownerKind, data.ownerPlayerId]);
+  });
+  assert.deepEqual(told, [[null, 'player', ann.id], ['other', 'player', bo.id]]);
 });
 
 test('a player still joins a match that has no roster', async (t) => {

@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { APP, capacities, sha256, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
+import { APP, capacities, devConfig, sha256, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
 import { fakeAgent } from '../support/peers.js';
 import { until } from '../support/processes.js';
 
@@ -88,9 +88,9 @@ test('what is ignored is named in warnings, with the nearest that is known', asy
   const config = { apps: [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate', 'manage'] }] }], locations: [{ id: 'eu-west' }] };
   const discovery = await startDiscovery(t, { config });
   await startMember(t, discovery);
-  assert.match(`${(await discovery.ticket({ sessionSize: 2, maxLatency: 50 })).warnings}`, /^maxLatency is not a known key; the nearest is "maxLatencyMs"$/);
+  assert.match(`${(await discovery.ticket({ sessionSize: 2, maxLatencyMillis: 50 })).warnings}`, /^maxLatencyMillis is not a known key; the nearest is "maxLatencyMs"$/);
   assert.match(`${(await discovery.ticket({ sessionSize: 3, latency: { 'eu-wset': 5 } })).warnings}`, /eu-wset.*"eu-west"/);
-  assert.match(`${(await discovery.ok('POST', `${APP}/quick-join`, { seat: 2 })).warnings}`, /^seat .*"seats"$/);
+  assert.match(`${(await discovery.ok('POST', `${APP}/quick-join`, { seatCount: 2 })).warnings}`, /^seatCount .*"seats"$/);
   assert.match(`${(await discovery.allocate({ selector: {} })).warnings}`, /^selector is not a known key; the nearest is "\w+"$/);
   assert.match((await discovery.ctl('ticket', '--size', 4, '--meta', 'location=eu-wset')).err, /warning: .*eu-wset.*"eu-west"/);
 });
@@ -129,7 +129,7 @@ test('every answer that names a server gives all its ports, and its version', as
 const via = (addresses) => ({ 'X-Forwarded-For': addresses });
 
 test('a trusted proxy\'s X-Forwarded-For gives an agent\'s address, and each caller a rate limit of its own', async (t) => {
-  const discovery = await startDiscovery(t, { args: ['--trusted-proxy', '127.0.0.0/8', '--trusted-proxy', '10.0.0.1', '--public-rate', 1] });
+  const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }), args: ['--trusted-proxy', '127.0.0.0/8', '--trusted-proxy', '10.0.0.1', '--public-rate', 1] });
   await fakeAgent(t, discovery, { headers: via('192.0.2.66, 203.0.113.7, 10.0.0.1') });
   assert.equal((await discovery.server('gs-1')).ip, '203.0.113.7', 'what the client itself put first is not believed');
   const list = async (address) => (await discovery.call('GET', `${APP}/servers`, undefined, null, via(address))).status;

@@ -36,6 +36,19 @@ describe('Redis\'s settings', { concurrency: 4 }, () => {
     assert.deepEqual(await until(() => newcomer.allocate({ idempotencyKey: 'k' })), { ...match, replayed: true });
   });
 
+  test('an eviction is noticed after the count of evictions has been reset', async (t) => {
+    const redis = await startRedis(t);
+    const discovery = await startDiscovery(t, { redis });
+    await startMember(t, discovery, { config: capacities(8, 2) });
+    const match = await discovery.allocate({ idempotencyKey: 'k' });
+    await redis.cli('hset', 'fleet:store', 'evicted', 1000); // What earlier evictions leave, and a reset does not clear.
+
+    await redis.cli('config', 'set', 'maxmemory-policy', 'volatile-lru', 'maxmemory', '500kb');
+    await discovery.process.said(/it has evicted keys/);
+    await redis.cli('config', 'set', 'maxmemory', '0', 'maxmemory-policy', 'noeviction');
+    assert.deepEqual(await until(() => discovery.allocate({ idempotencyKey: 'k' })), { ...match, replayed: true });
+  });
+
   test('no new store is made on a Redis with neither an append-only file nor a replica', async (t) => {
     const redis = await startRedis(t, { isKnown: false });
     const refused = await runDiscovery(t, ['--store', redis.url]);

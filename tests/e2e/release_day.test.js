@@ -5,7 +5,7 @@ import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import { sha256, startDiscovery, times } from '../support/fleet.js';
-import { archive, operate, startNode } from '../support/nodes.js';
+import { agentsOn, archive, operate, startNode } from '../support/nodes.js';
 import { folder, ROOT, SANITIZED, sleep, until } from '../support/processes.js';
 
 // Fifty agents under a sanitizer would starve two cores.
@@ -45,7 +45,7 @@ test(`${SERVERS} servers go through a rollout, a bad build, a drain, and kill -9
     }
   });
   const counting = (async () => {
-    for (; playing; await sleep(250)) most = Math.max(most, nodes.flatMap((node) => node.agents()).length);
+    for (; playing; await sleep(250)) most = Math.max(most, agentsOn(nodes).length);
   })();
   const playOn = (count = matches.length + PLAYING) => until(() => matches.length >= count);
   try {
@@ -84,6 +84,6 @@ test(`${SERVERS} servers go through a rollout, a bad build, a drain, and kill -9
   await until(() => (assert.deepEqual(noted('ended'), granted), true));
   assert.deepEqual([noted('began'), refusals], [granted, []]);
   assert.ok(most <= SERVERS + Math.ceil(SERVERS / 4), `${most} servers ran at once`);
-  await until(() => nodes.flatMap((node) => node.agents()).length === SERVERS);
+  await until(() => agentsOn(nodes).length === SERVERS);
   t.diagnostic(`${matches.length} matches; at most ${most} servers`);
 });

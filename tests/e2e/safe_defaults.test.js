@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { AGONES, APP, devConfig, startDiscovery, startMember } from '../support/fleet.js';
+import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { fakeAgent } from '../support/peers.js';
 import { refusal, startPublic } from '../support/players.js';
 import { until } from '../support/processes.js';
@@ -102,4 +103,18 @@ test('an agent that is too old is refused at its hello, and told to upgrade', as
   const discovery = await startDiscovery(t);
   const agent = await fakeAgent(t, discovery, { can: ['exit', 'capacities'], welcomed: false });
   assert.match((await agent.next('hello_refused')).detail, /too old, so upgrade fleet-agent/);
+});
+
+test('a near miss is refused however its words are joined', async (t) => {
+  const discovery = await startDiscovery(t);
+  const { status, body } = await discovery.tryAllocate({ is_private: true });
+  assert.deepEqual([status, body.message], [400, 'is_private is not a known key; the nearest is "private"']);
+});
+
+test("a deployment whose game never binds its port says so", async (t) => {
+  const discovery = await startDiscovery(t);
+  await startNode(t, discovery);
+  const file = { name: 'arena', version: '1', command: ['sleep', '1000'], rollout: { readyTimeoutSeconds: 5 } };
+  await discovery.ok('PUT', DEPLOYMENT, file);
+  assert.match(JSON.stringify(await operate(t, discovery).reaches('failed')), /not ready within 5 s: [^"]*bind its port/);
 });

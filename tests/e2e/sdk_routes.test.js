@@ -139,11 +139,13 @@ test('a joinable record is echoed, and a bad field is named', async (t) => {
   assert.deepEqual((await publish({ openSeats: 3 })).body, { queue: 'default', openSeats: 3, sessionId: 'a/1' });
   const whole = { queue: 'ranked', openSeats: 0, sessionSize: 8, attributes: { skill: 1210.5 }, ttlSeconds: 60 };
   assert.deepEqual((await publish(whole)).body, { ...whole, sessionId: 'a/1' });
+  const unset = { openSeats: 3, queue: '', sessionSize: 0 };
+  assert.deepEqual((await publish(unset)).body, { queue: 'default', openSeats: 3, sessionId: 'a/1' });
   await agent.said(/the joinable record is not live: session a\/1 is not running/);
 
   const nine = Object.fromEntries([...'abcdefghi'].map((name) => [name, 1]));
   for (const [field, values] of Object.entries({
-    openSeats: [null, -1, 1.5, '2'], queue: ['', 'q'.repeat(51)], sessionSize: [0, 1001], attributes: [{ a: true }, nine, 3], ttlSeconds: [4, 301],
+    openSeats: [null, -1, 1.5, '2'], queue: [7, 'q'.repeat(51)], sessionSize: [-1, 1001], attributes: [{ a: true }, nine, 3], ttlSeconds: [4, 301],
   })) {
     for (const value of values) {
       const answer = await publish({ openSeats: 1, [field]: value });

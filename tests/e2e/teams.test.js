@@ -39,7 +39,7 @@ test('a ticket that could never have its teams is refused by its field', async (
   const discovery = await startDiscovery(t);
   for (const [more, field] of [[{ teams: 4 }, 'teams'], [{ teams: 2, partySize: 4 }, 'partySize'], [{ balanceBy: 'skill', attributes: { skill: 1 } }, 'balanceBy'],
     [{ teams: 2, balanceBy: 'mode', attributes: { mode: 'ctf' } }, 'balanceBy'], [{ playerIds: ['a', 'a'] }, 'playerIds'], [{ playerIds: ['a'], partySize: 2 }, 'playerIds'],
-    [{ attributes: { maps: [] } }, 'attributes.maps'], [{ attributes: { mode: 'a' }, rules: { mode: { maxDifference: 1 } } }, 'rules.mode.maxDifference']]) {
+    [{ attributes: { maps: [7] } }, 'attributes.maps[0]'], [{ attributes: { mode: 'a' }, rules: { mode: { maxDifference: 1 } } }, 'rules.mode.maxDifference']]) {
     const { status, body } = await discovery.call('POST', `${APP}/tickets`, { sessionSize: 6, ...more });
     assert.deepEqual([status, body.message.split(' ')[0]], [400, field], body.message);
   }

@@ -24,7 +24,7 @@ async function startReceiver(t, answer = () => 200) {
     if (body === null) return;
     const event = new Webhook(SECRET).verify(body, request.headers);
     receiver.tries.push({ event, body, headers: request.headers });
-    const status = answer(event);
+    const status = await answer(event);
     if (status === 200) receiver.taken.set(request.headers['webhook-id'], event);
     if (status) response.writeHead(status).end();
   });
@@ -69,6 +69,18 @@ async function startHooked(t, answer) {
 }
 
 describe('webhooks', { concurrency: 3 }, () => {
+  test('an event that is answered while Discovery stops is not sent again', async (t) => {
+    const hooked = await startHooked(t, async (id) => {
+      if (id === 'slow') await hooked.discovery.process.said(/stopping on SIGTERM/).then(() => sleep(300));
+      return 200;
+    });
+    await hooked.join('slow');
+    await hooked.discovery.process.stop();
+    await hooked.discovery.start();
+    await hooked.join('later');
+    assert.equal(hooked.triesOf('slow'), 1);
+  });
+
   test('the example backend queues parties, hears of their match and prints its result', async (t) => {
     const port = await freePort();
     const discovery = await startDiscovery(t, { env, config: devConfig({ webhooks: [hook('backend', `http://127.0.0.1:${port}/`)] }) });

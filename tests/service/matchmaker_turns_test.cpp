@@ -137,6 +137,19 @@ TEST_F(Turns, ABackendsTicketDoesNotWaitBehindThePlayersManyNewQueues) {
   EXPECT_LT(plan.searches_begun, 50U);
 }
 
+TEST_F(Turns, ATicketThatLeavesAndReturnsDuringASearchIsInItsMatchOnce) {
+  set_hosts({host("eu", 1000)});
+  std::vector<SharedTicket> tickets(2100);
+  for (SharedTicket& ticket : tickets) ticket = add({.session_size = 7});
+  ASSERT_TRUE(turn().matches.empty()) << "the search has not yet read the whole queue";
+  for (const bool is_waiting : {false, true}) {
+    for (const SharedTicket& ticket : tickets) changes.tickets.push_back({ticket, is_waiting});
+  }
+  settle();
+  EXPECT_EQ(matches.size(), 300U);
+  for (const Match& match : matches) EXPECT_EQ(std::set(match.tickets.begin(), match.tickets.end()).size(), 7U);
+}
+
 TEST_F(Turns, ALongQueueIsMatchedBesideACostlyOne) {
   set_hosts({host("eu", 5000)});
   add_costly_queue("costly");

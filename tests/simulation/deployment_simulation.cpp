@@ -40,7 +40,11 @@ std::string DeploymentSimulation::run() {
   // Twice in a row, so that a fleet which only passes through the right state does not count.
   std::string amiss;
   int times_right = 0;
-  for (const Time end = world_.now() + kLongestSettling; times_right < 2 && failure_.empty() && world_.now() < end;) {
+  // A claim that the store came back with waits longer for an agent that has gone.
+  const Millis settling = claims_in_doubt_.empty()
+                              ? kLongestSettling
+                              : kLongestSettling + service::AllocationClaims::kAbandonInheritedAfter;
+  for (const Time end = world_.now() + settling; times_right < 2 && failure_.empty() && world_.now() < end;) {
     mend_deployments();
     world_.run_for(7s);
     amiss = what_is_amiss();

@@ -24,16 +24,16 @@ void MatchSimulation::check_history() {
   const bool was_lost = store_.epoch > 1;  // The history goes with the store's data.
   for (const auto& [id, run] : run_of_session_) {
     const std::string& parts = told[id];
-    const std::string scan_row = cat("the history of ", id, " is \"", parts, "\"");
+    const std::string problem = cat("the history of ", id, " is \"", parts, "\"");
     if (was_lost) {
-      require(running.contains(id) || !parts.ends_with("running "), scan_row);
+      require(running.contains(id) || !parts.ends_with("running "), problem);
     } else if (runs.contains(run)) {
-      require(parts == (running.contains(id) ? "running " : "running ended "), scan_row);
+      require(parts == (running.contains(id) ? "running " : "running ended "), problem);
     } else {
       // Its agent has gone, and may not have been heard.
       require(parts == "running ended " || parts == "running lost " || parts == "running lost ended " ||
                   (parts.empty() && !told_.contains(id)),
-              scan_row);
+              problem);
     }
   }
 }

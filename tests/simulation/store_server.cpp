@@ -49,16 +49,16 @@ void StoreClient::sever() {
   if (server_.clients.erase(instance()) == 0) return;
   up_.drop_all();
   severed_ = true;
-  if (!available() || !awaited_.empty()) hang_up_early();
+  if (!available() || !awaited_.empty()) time_out_soon();
 }
 
-void StoreClient::hang_up_early() {
+void StoreClient::time_out_soon() {
   if (!watchdog_.armed()) watchdog_.after(kTimeout, [this] { disconnect(); });
 }
 
 // An empty epoch stands for any.
 void StoreClient::ask(const std::string& epoch, Task at_server) {
-  if (severed_) return hang_up_early();
+  if (severed_) return time_out_soon();
   up_.send([this, epoch, at_server = std::move(at_server)] {
     epoch.empty() || epoch == cat(server_.epoch) ? at_server() : down_.send([this] { disconnect(); });
   });

@@ -62,7 +62,7 @@ class StoreClient final : public store::SharedStore {
   void execute(const store::Transaction& transaction);
   void publish(const Changes& changes, const StoreClient* writer);
   void answer(store::Outcome outcome);
-  void hang_up_early();
+  void time_out_soon();
 
   Process& process_;
   StoreServer& server_;

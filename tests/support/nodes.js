@@ -10,17 +10,25 @@ import { defer, folder, program, run, start, until } from './processes.js';
 export const DEPLOYMENT = `${APP}/deployments/arena`;
 const ONE_MATCH = { counters: [{ name: 'sessions', capacity: 1 }] };
 
-// Every process that runs for a launch under this folder: agents, wrappers and games.
-export function processesIn(stateDir) {
+// Every process that runs for a launch under these folders: agents, wrappers and games.
+export function processesIn(...stateDirs) {
   return fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name)).flatMap((pid) => {
     try {
       const words = fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
-      const isOurs = words.some((word) => word.startsWith(`--launch-dir=${stateDir}/`)) || fs.readlinkSync(`/proc/${pid}/cwd`).startsWith(`${stateDir}/`);
+      const isOurs = stateDirs.some((dir) => words.some((word) => word.startsWith(`--launch-dir=${dir}/`)))
+        || stateDirs.some((dir) => fs.readlinkSync(`/proc/${pid}/cwd`).startsWith(`${dir}/`));
       return isOurs ? [{ pid: Number(pid), words, isAgent: words[0].endsWith('fleet-agent') }] : [];
     } catch {
       return [];
     }
   });
+}
+
+// One for each launch, since an agent's child looks like it until it has become the game. All come from one listing of
+// /proc, so that a server and its replacement on another node are not both counted.
+export function agentsOn(nodes) {
+  const agents = processesIn(...nodes.map((node) => node.stateDir)).filter((one) => one.isAgent);
+  return [...new Map(agents.reverse().map((one) => [one.words.join(), one])).values()];
 }
 
 // The node skips ports that are taken, so a range that another test has picked too does no harm.
@@ -43,8 +51,7 @@ export function makeNode(t, url, { id = 'n1', slots = 4, args = [], env = {}, pr
       ...(slots ? ['--slots', slots] : []), '--ports', `${first}-${first + (slots ?? 1) * 8 - 1}`, ...args];
     return (node.process = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env } }));
   };
-  // One for each launch, since an agent's child looks like it until it has become the game.
-  node.agents = () => [...new Map(node.running().filter((one) => one.isAgent).reverse().map((one) => [one.words.join(), one])).values()];
+  node.agents = () => agentsOn([node]);
   node.builds = () => fs.readdirSync(`${stateDir}/builds`);
   return node;
 }

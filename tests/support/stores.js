@@ -1,5 +1,6 @@
 // What the tests of Discovery's stores have in common.
 
+import fs from 'node:fs';
 import { program, run } from './processes.js';
 
 // Runs fleet-discovery to its end, with the password that every Redis of the tests has.
@@ -22,4 +23,8 @@ export async function playBulkyMatches(discovery, agent, count) {
   }
   await discovery.ended(played.at(-1));
   return played;
+}
+
+export function removeStore(file) {
+  for (const suffix of ['', '-wal', '-shm']) fs.rmSync(file + suffix, { force: true });
 }

@@ -58,6 +58,10 @@ Result<Allocator::Candidate> Allocator::hold_on(const Server& server, wire::Hold
   if (namesake != nullptr && !request.owner_player_id.empty() && namesake->owner != request.owner_player_id) {
     return id_taken();
   }
+  // An agent of 0.1.0 names no owner, and would answer as if a player's hold were this one.
+  if (namesake != nullptr && namesake->owner.empty() && hold_ids_.is_used_by_a_player(key.app, request.id.str())) {
+    return id_taken();
+  }
   const Time now = context_.now();
   Transaction writes;
   if (const Result<> counted =
@@ -143,7 +147,14 @@ std::optional<AllocationClaim> Allocator::hold_at(const Key& lookup) const {
 Result<Json> Allocator::describe_if_live(const std::string& app, const std::optional<AllocationClaim>& hold) {
   if (!hold || hold->answer["expiresAt"].integer() <= epoch_ms(context_.now())) return not_found("reservation");
   const Server* server = find_server({app, ServerId(hold->answer["serverId"].text())});
-  if (server == nullptr || server->find_hold(hold->id) == nullptr) return not_found("reservation");
+  const wire::HoldStatus* shown = server != nullptr ? server->find_hold(hold->id) : nullptr;
+  if (shown == nullptr) return not_found("reservation");
+  if (shown->owner != owner_of(*hold)) {
+    // Another's has taken its place, unless the agent is of 0.1.0 and names no owner.
+    const auto studios = hold_at(hold_ids_.key(app, hold->id, ""));
+    const bool is_the_studios = studios && studios->answer["serverId"] == hold->answer["serverId"];
+    if (!shown->owner.empty() || is_the_studios) return not_found("reservation");
+  }
   return as_of(hold->answer, context_.now());
 }
 

@@ -21,6 +21,11 @@ store::Key OwnedIds::key(const std::string& app, const std::string& id, const st
   return {kind_, app, stored_id(id, owner)};
 }
 
+bool OwnedIds::is_used_by_a_player(const std::string& app, const std::string& id) const {
+  const auto first = of_players_.lower_bound({kind_, app, id + kSeparator});
+  return first != of_players_.end() && first->app == app && first->id.starts_with(id + kSeparator);
+}
+
 store::Key OwnedIds::find(const Principal& caller, const std::string& id) const {
   store::Key own = key(caller.app, id, caller.as_owner());
   // An erasure counts too: a backend that has just cancelled its ticket must not find a stranger's in its place.

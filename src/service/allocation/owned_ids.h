@@ -20,6 +20,7 @@ class OwnedIds {
   // For what the caller means by `id`: its own record or, for the studio, that of the one player who has used the id.
   // It grants nothing, so check the record's owner.
   store::Key find(const Principal& caller, const std::string& id) const;
+  bool is_used_by_a_player(const std::string& app, const std::string& id) const;
 
  private:
   static constexpr char kSeparator = '\x1f';  // No id that a caller chooses may have a control character.

@@ -13,7 +13,8 @@ namespace {
 
 constexpr double kPublicBurstSeconds = 5;
 constexpr std::string_view kForwardedFor = "X-Forwarded-For";
-constexpr std::string_view kLaunchCredential = "launch";  // No file lists those tokens, so no reload takes one away.
+// No file lists a launch's token, so its credential is this and its node's id.
+constexpr std::string_view kLaunchCredential = "launch on ";
 
 // It answers with the refusal itself.
 bool speaks_with(const ApiCall& call, std::string_view header, std::string_view version) {
@@ -65,6 +66,7 @@ void Api::reload(Apps apps) {
   ++reloads_;
   reloaded_at_ = service_.context.now();
   for (const auto& [app, agent_config] : apps_.agent_configs) {
+    service_.context.fleets[app];  // So that an app with no server is looked after too.
     const Json before = service_.app_settings.agent_config(app);
     service_.app_settings.set_initial_config(app, agent_config);
     if (service_.app_settings.agent_config(app) != before) service_.gateway.push_config(app);
@@ -86,7 +88,13 @@ void Api::reload(Apps apps) {
 }
 
 bool Api::may_still(const std::string& app, const std::string& credential, Access needs) const {
-  if (credential == kLaunchCredential) return apps_.agent_configs.contains(app);
+  if (credential.starts_with(kLaunchCredential)) {
+    // Whoever had a node's token was sent launches' tokens, so those are good only while the node's latest one is.
+    const planner::Node* node =
+        control_.cache[app].find_node(wire::NodeId(credential.substr(kLaunchCredential.size())));
+    if (node == nullptr || node->record.credential.empty()) return apps_.agent_configs.contains(app);
+    return may_still(app, node->record.credential, Access::node);
+  }
   const auto token = apps_.tokens.find(credential);
   return token != apps_.tokens.end() && token->second.app == app && allows(token->second, needs);
 }
@@ -296,13 +304,18 @@ void Api::admit_launch(ApiCall call) {
     const auto holder = control_.tokens.holder_of(bearer_of(*call.exchange));
     if (!holder || !apps_.agent_configs.contains(holder->app)) return call.respond(unknown_token());
     call.app = holder->app;
+    const planner::Launch& launch = control_.cache[holder->app].find(holder->server)->launch;
     call.principal = {.kind = Principal::Kind::launch,
                       .app = holder->app,
                       .name = "(its launch's)",
-                      .credential = std::string(kLaunchCredential)};
+                      .credential = cat(kLaunchCredential, launch.node)};
+    // Not 401, at which its agent would leave: the node may only be changing to a new token.
+    if (!may_still(call.app, call.principal.credential, Access::agent)) {
+      return call.respond(failure(503, {"the token of this launch's node has been revoked"}));
+    }
     const auto address = control_.cache.address_of(*holder);
-    const std::string& deployment = control_.cache[holder->app].find(holder->server)->launch.role.deployment;
-    address ? accept_agent(call, holder->server, *address, deployment) : call.respond(failure(503, address.error()));
+    if (!address) return call.respond(failure(503, address.error()));
+    accept_agent(call, holder->server, *address, launch.role.deployment);
   });
 }
 

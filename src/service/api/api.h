@@ -28,6 +28,7 @@ class Api {
   size_t room_for_links() const;
   size_t body_limit(const net::HttpExchange& exchange) const;
   void reload(Apps apps);
+  void note_failed_reload() { apps_.is_stale = true; }
   const Apps& apps() const { return apps_; }
   void stop_waiting();  // Ends streams, and answers calls that wait.
 

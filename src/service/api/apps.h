@@ -24,6 +24,7 @@ struct Apps {
   std::map<std::string, players::Settings> players;  // For every app too.
   std::string player_secret;
   Warnings warnings;
+  bool is_stale = false;  // The file has changed since, and cannot be used.
 };
 
 Result<Apps> read_apps(std::string_view text);

@@ -21,7 +21,7 @@ void get_health(const ApiCall& call, const TrafficCounters& traffic, size_t pend
                       {"tokens", call.apps.tokens.size()},
                       {"lastSyncAt", rfc3339(configured_at)},
                       {"syncAgeMs", (call.service.context.now() - configured_at).count()},
-                      {"syncStale", false}};
+                      {"syncStale", call.apps.is_stale}};
   // Requests reach another instance's agents through the store.
   const Json agent_push{{"healthy", is_up},
                         {"preflight", by_state("ok", "pending", "failed")},

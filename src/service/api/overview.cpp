@@ -97,6 +97,11 @@ void get_overview(const ApiCall& call) {
   if (const Result<> room = call.service.context.store.room_for(call.app, store::Share::tickets); !room) {
     concerns.add("store", "", cat("New tickets are refused: ", room.error().message, "."));
   }
+  if (call.apps.is_stale) {
+    concerns.add("config", "",
+                 "Discovery's config file has a mistake, which its log names. The earlier one still holds, with all "
+                 "its tokens.");
+  }
   for (const std::string& warning : call.service.context.store.warnings()) concerns.add("store", "", warning);
   if (!has_room && !call.fleet().servers().empty()) {
     concerns.add("servers", "", "No server has room for another match.");

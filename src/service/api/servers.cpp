@@ -38,9 +38,7 @@ Json describe_publicly(const Server& server) {
 
 std::string detail_of(const Server& server) {
   if (!server.connected()) return "its agent is not connected";
-  if (!server.address_is_a_proxys) return server.status.detail;
-  return cat(server.status.detail, server.status.detail.empty() ? "" : "; ",
-             "its address is a proxy's: give Discovery --trusted-proxy, or the agent --address");
+  return server.detail();
 }
 
 Json describe(const ApiCall& call, const Server& server) {

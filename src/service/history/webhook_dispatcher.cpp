@@ -30,6 +30,15 @@ void WebhookDispatcher::finish() {
   }
 }
 
+void WebhookDispatcher::when_idle(Task idle) {
+  for (const auto& [app, senders] : senders_) {
+    if (std::ranges::any_of(senders, [](const auto& one) { return one.second->is_sending(); })) {
+      return idle_check_.after(10ms, [this, idle = std::move(idle)] { when_idle(idle); });
+    }
+  }
+  idle();
+}
+
 void WebhookDispatcher::add_metrics(const std::string& app, MetricsText& out) const {
   const auto own = senders_.find(app);
   if (own == senders_.end() || own->second.empty()) return;

@@ -13,7 +13,8 @@ class WebhookDispatcher {
   WebhookDispatcher(io::Loop& loop, service::Context& context, service::Instances& instances);
 
   void configure(const std::vector<Webhook>& webhooks);
-  void finish();  // This instance is stopping.
+  void when_idle(Task idle);  // Calls back once no post awaits its answer.
+  void finish();              // This instance is stopping.
   void add_metrics(const std::string& app, MetricsText& out) const;
 
  private:
@@ -22,6 +23,7 @@ class WebhookDispatcher {
   service::Instances& instances_;
   std::map<std::string, wire::ByName<std::shared_ptr<WebhookSender>>> senders_;  // By app.
   Timer tick_;
+  Timer idle_check_{loop_};
 };
 
 }  // namespace fleet::history

@@ -51,6 +51,10 @@ void WebhookSender::finish() {
   save();
 }
 
+bool WebhookSender::is_sending() const {
+  return std::ranges::any_of(connections_, [](const Connection& connection) { return connection.client.is_busy(); });
+}
+
 bool WebhookSender::is_stopped() const {
   const std::optional<Progress> stored = Progress::load(context_.store, hook_);
   return stored && stored->is_stopped(hook_);

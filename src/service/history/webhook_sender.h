@@ -27,6 +27,7 @@ class WebhookSender {
 
   Millis lag() const { return progress_ ? progress_->lag(context_.now()) : 0ms; }
   bool is_stopped() const;
+  bool is_sending() const;
 
   std::array<uint64_t, kFates.size()> tries{};
   uint64_t gaps = 0;

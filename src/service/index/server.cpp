@@ -8,12 +8,7 @@ namespace fleet::service {
 
 namespace {
 
-// What the joinable record offers, less what players have taken of it by holds. The agent counts the same way.
-int64_t offered_seats(const wire::Status& status) {
-  int64_t seats = status.joinable ? status.joinable->record.open_seats : 0;
-  for (const wire::HoldStatus& hold : status.holds) seats -= hold.owner.empty() ? 0 : hold.seats;
-  return seats;
-}
+int64_t offered_seats(const wire::Status& status) { return status.joinable ? status.joinable->record.open_seats : 0; }
 
 }  // namespace
 
@@ -75,6 +70,12 @@ int64_t Server::seats_for_players() const {
   const int64_t seats = free(config::kPlayers);
   if (std::ranges::none_of(status.sessions, &wire::SessionStatus::has_roster)) return seats;
   return std::clamp<int64_t>(offered_seats(status), 0, seats);
+}
+
+std::string Server::detail() const {
+  if (!address_is_a_proxys) return status.detail;
+  return cat(status.detail, status.detail.empty() ? "" : "; ",
+             "its address is a proxy's: give Discovery --trusted-proxy, or the agent --address");
 }
 
 std::string_view Server::location() const {

@@ -76,6 +76,7 @@ struct Server {
   const wire::JoinableStatus* joinable(Time now) const;  // While it is live.
 
   std::string_view location() const;
+  std::string detail() const;                   // What an operator should know of it, in words.
   bool shows_match(std::string_view id) const;  // As a session or a backfill.
   const wire::HoldStatus* find_hold(std::string_view id) const;
   bool shows_label(std::string_view key) const {

@@ -124,6 +124,8 @@ void Search::take_next_ticket(const TurnContext& context) {
   next_ = {next->first.first, next->first.second + 1};
   const Ticket& ticket = *next->second;
   work_.done += Work::kPerTicket;
+  // One that was matched and given back meanwhile may be in `tickets_` already. Its return brings another search.
+  if (next->first.second > last_added_) return;
   if (context.backfill_seats.seat(ticket, now_, context.plan.matches, work_)) {
     context.plan.matched.push_back(waiting_tickets_.remove(ticket));
     return;

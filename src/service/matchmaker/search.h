@@ -72,6 +72,7 @@ class Search {
   const Waiting& counted_;
   const Locations locations_;
   const Time now_;
+  const uint64_t last_added_ = waiting_tickets_.last_added();
   Work work_;
   Stage stage_ = Stage::backfilling;
   WaitingTickets::Position next_{};

@@ -19,6 +19,7 @@ class WaitingTickets {
   bool has_all(std::span<const Ticket* const> tickets) const;
 
   const Tickets& tickets() const { return tickets_; }
+  uint64_t last_added() const { return added_; }  // The number in its position.
   bool may_fill_a_match() const;
   bool has_joiners() const { return joiners_ > 0; }
   bool has_backend_tickets() const { return from_backends_ > 0; }

@@ -17,7 +17,7 @@ const linesOf = ({ ready, inUse, waiting }) => [
 
 /** @param {Totals['attention'][number]} concern */
 function concernOf({ kind, id, message }) {
-  if (kind === 'store' || kind === 'webhooks') return message;
+  if (kind === 'store' || kind === 'config' || kind === 'webhooks') return message;
   const address = kind === 'tickets' ? addressOf('matchmaking') : addressOf(kind, kind === 'servers' ? { trouble: id } : { open: id });
   return html`<a href=${address}>${message}</a>`;
 }

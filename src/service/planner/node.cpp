@@ -19,6 +19,7 @@ Json to_json(const NodeRecord& record) {
           {"occupied", Json::array_of(record.occupied, describe)},
           {"owner", record.owner},
           {"connection", record.connection},
+          {"credential", record.credential},
           {"hung_up_at", record.hung_up_at == kNever ? Json() : Json(record.hung_up_at)}};
 }
 
@@ -32,6 +33,7 @@ NodeRecord read_node_record(const Field& field) {
                     .capacity = json["capacity"].integer(),
                     .owner = json["owner"].text(),
                     .connection = json["connection"].text(),
+                    .credential = json["credential"].text(),
                     .hung_up_at = field["hung_up_at"] ? field["hung_up_at"].time() : kNever};
   for (const Field& one : field["occupied"].items(NodeRecord::kMaxSlots)) {
     const wire::SlotStatus slot = wire::read_slot_status(one);

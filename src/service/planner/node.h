@@ -20,6 +20,7 @@ struct NodeRecord {
 
   std::string owner;       // The instance of Discovery that has, or last had, its socket.
   std::string connection;  // Names that socket, so that nothing heard on an earlier one is written over it.
+  std::string credential;  // The SHA-256 of the token that opened it. Release 0.1.0 did not store it.
   Time hung_up_at = kNever;
 };
 

@@ -42,9 +42,9 @@ bool look_after(const Replica& replica, const Deployment& deployment, Plan& plan
     failure = "its game keeps exiting";
   } else if (replica.is_stuck(timeout, clock)) {
     if (!launch.has_worked) {
-      failure =
-          cat("it was not ready within ", timeout.count(), " s",
-              replica.pod == nullptr || replica.pod->waiting_reason.empty() ? "" : ": " + replica.pod->waiting_reason);
+      const bool pod_waits = replica.pod != nullptr && !replica.pod->waiting_reason.empty();
+      const std::string& why = pod_waits ? replica.pod->waiting_reason : report.detail;
+      failure = cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
     }
   } else if (replica.slot.state != wire::SlotState::idle || !replica.node->connected() ||
              !clock.has_passed(launch.created_at, replica.timeout())) {

@@ -31,6 +31,7 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
       sessions(server.counter(config::kSessions).capacity),
       matches(server.status.matches) {
   counter.free = server.free(scaled_counter);
+  if (!in_rotation()) detail = server.detail();
   if (const auto list = server.status.lists.find(scaled_counter);
       list != server.status.lists.end() && counter.capacity == 0) {
     const int64_t taken = std::ssize(list->second.values);

@@ -32,6 +32,7 @@ struct AgentReport {
   wire::CounterStatus counter;
   int64_t sessions = 0;  // Its capacity for them.
   wire::MatchTally matches;
+  std::string detail;  // Why it is out of rotation, if its agent or Discovery can say.
 
   bool connected() const { return is_known && cut_off_at == kNever; }
   bool in_rotation() const { return is_known && lifecycle.state != wire::State::draining; }

@@ -79,11 +79,13 @@ std::optional<Deployment> Rollout::advance(bool is_starting, const DeploymentSta
 void Rollout::explain(DeploymentStatus& status) const {
   if (unready_ != nullptr && !unready_->machine().empty()) {
     const Node& node = *unready_->node;
+    const std::string& detail = unready_->report.detail;
     const auto download =
         node.record.status.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
     status.add_condition(download != node.record.status.downloads.end()
                              ? cat(node.id, " is ", download->second)
-                             : cat(unready_->launch.role.server, " is starting on ", unready_->machine()));
+                             : cat(unready_->launch.role.server, " is starting on ", unready_->machine(),
+                                   detail.empty() ? "" : ": ", detail));
   }
   if (finishing_ > 0) {
     status.add_condition(cat(

@@ -29,7 +29,6 @@ Server server_in(const Json& started) {
 
 LostEndings::LostEndings(Context& context) : context_(context), pause_(context.scheduler) {
   context.store.on_available([this] {
-    if (checked_era_.empty()) checked_era_ = context_.store.era();  // We have put nothing back.
     if (checked_era_ != context_.store.era()) begin();
   });
 }
@@ -55,24 +54,33 @@ void LostEndings::scan(store::Seq before) {
       });
 }
 
-void LostEndings::take(const store::ScanResult& scan_result) {
-  // A true end that is on its way to the store gets there first, and the store then leaves ours out.
-  constexpr Millis kTimeForTrueEnds = 2s;
+// The entries that end those of these matches which no server accounts for.
+std::vector<store::Entry> LostEndings::endings_for(const store::ScanResult& running) {
   const std::string& app = apps_.front();
-  Transaction endings;
-  for (const store::ScanRow& match : scan_result.found) {
+  std::vector<store::Entry> endings;
+  for (const store::ScanRow& match : running.found) {
     for (const std::string& text : match.texts) {
       const auto event = Json::parse(text, Json::kMaxEnvelopeDepth);
       if (!event || (*event)["type"] != "match.started") continue;
       Server then = server_in((*event)["data"]);
       if (is_accounted_for(context_.fleets[app].find(then.identity.id), then.awaited.front().id)) continue;
-      HistoryRecorder(app, context_.now(), endings.entries).lose_awaited(then, {});
+      HistoryRecorder(app, context_.now(), endings).lose_awaited(then, {});
     }
   }
-  if (endings.entries.empty()) return go_on(scan_result);
-  pause_.after(kTimeForTrueEnds, [this, scan_result, endings] {
-    context_.store.commit(endings, [this, scan_result, check = std::weak_ptr(checking_)](Outcome outcome) {
-      if (outcome == Outcome::committed && !check.expired()) go_on(scan_result);
+  return endings;
+}
+
+// The index may be behind the scan, so the matches are judged again once our copy has caught up. A true end that is on
+// its way gets to the store during the pause, and the store then leaves ours out.
+void LostEndings::take(const store::ScanResult& running) {
+  constexpr Millis kTimeForTrueEnds = 2s;
+  if (endings_for(running).empty()) return go_on(running);
+  pause_.after(kTimeForTrueEnds, [this, running] {
+    context_.store.sync([this, running, check = std::weak_ptr(checking_)](bool is_available) {
+      if (!is_available || check.expired()) return;
+      context_.store.commit({.entries = endings_for(running)}, [this, running, check](Outcome outcome) {
+        if (outcome == Outcome::committed && !check.expired()) go_on(running);
+      });
     });
   });
 }

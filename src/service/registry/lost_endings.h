@@ -8,7 +8,7 @@ namespace fleet::service {
 
 // When the store comes back with older data, instances put back its records but not its history. That may then show a
 // match as running whose end it once had, and which no agent will report again. This gives each such match the outcome
-// `lost`.
+// `lost`. It looks in each era of the store that is new to this instance, its first included.
 class LostEndings {
  public:
   explicit LostEndings(Context& context);
@@ -16,7 +16,8 @@ class LostEndings {
  private:
   void begin();
   void scan(store::Seq before);
-  void take(const store::ScanResult& scan_result);
+  std::vector<store::Entry> endings_for(const store::ScanResult& running);
+  void take(const store::ScanResult& running);
   void go_on(const store::ScanResult& scan_result);
 
   Context& context_;

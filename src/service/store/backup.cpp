@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "io/log.h"
 #include "service/store/redis_backup.h"
 
 namespace fleet::store {
@@ -84,10 +85,19 @@ Result<> write_backup(const Location& store, const std::string& file) {
   return draft.publish();
 }
 
+bool is_empty(const SqliteFile& store) {
+  return store.number("SELECT EXISTS (SELECT 1 FROM records WHERE value != '')") == 0 &&
+         store.number("SELECT EXISTS (SELECT 1 FROM entries)") <= 0;  // The first stores have no such table.
+}
+
 Result<SqliteFile> open_backup(const std::string& path) {
   auto file = SqliteFile::read(path);
   if (file && file->number("SELECT quick_check = 'ok' FROM pragma_quick_check(1)") != 1) {
     return Error{"it is damaged", "usage"};
+  }
+  if (file && file->copy_id().empty()) {
+    if (is_empty(*file)) return Error{"it holds nothing, as a plain copy of a store that was in use may", "usage"};
+    log::warn(path, " was not made by --backup, so it lacks whatever was still in its store's -wal file");
   }
   return file;
 }
@@ -96,10 +106,7 @@ Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path) {
   const auto store = SqliteFile::own(path);  // Which keeps Discovery out meanwhile.
   if (!store) return store.error();
   if (store->path().empty()) return Error{"it is in memory, and would be gone at once", "usage"};
-  if (store->number("SELECT EXISTS (SELECT 1 FROM records WHERE value != '')") != 0 ||
-      store->number("SELECT EXISTS (SELECT 1 FROM entries)") > 0) {
-    return not_empty();
-  }
+  if (!is_empty(*store)) return not_empty();
   // This removes its write-ahead log, which SQLite would otherwise apply to the file that takes its place.
   if (!store->execute("PRAGMA journal_mode = DELETE")) return store->problem();
   Draft draft(store->path());
@@ -111,8 +118,9 @@ Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path) {
 
 Result<> back_up(const Location& store, const std::string& file) {
   const Result<> done = write_backup(store, file);
-  if (done) return {};
-  return Error{cat("cannot back up ", name_of(store), ": ", done.error().message), done.error().code};
+  if (!done) return Error{cat("cannot back up ", name_of(store), ": ", done.error().message), done.error().code};
+  log::info("backed up ", name_of(store), " to ", file);
+  return {};
 }
 
 Result<> restore(const std::string& file, const Location& store) {
@@ -121,8 +129,10 @@ Result<> restore(const std::string& file, const Location& store) {
   const auto* redis = std::get_if<RedisAddress>(&store);
   const Result<> done =
       redis != nullptr ? copy_to_redis(*backup, *redis) : copy_to_sqlite(*backup, std::get<std::string>(store));
-  if (done) return {};
-  return Error{cat("cannot restore into ", name_of(store), ": ", done.error().message), done.error().code};
+  if (!done) return Error{cat("cannot restore into ", name_of(store), ": ", done.error().message), done.error().code};
+  log::info("restored ", name_of(store), " from ", file, ", with ",
+            backup->number("SELECT count(*) FROM records WHERE value != ''"), " records");
+  return {};
 }
 
 }  // namespace fleet::store

@@ -48,7 +48,7 @@ function functions.greet(run_id, format, evicted, may_create)
   if redis.call('HGET', state, 'run_id') ~= run_id then
     redis.call('HSET', state, 'run_id', run_id, 'epoch', digits(microseconds()))
     raise('through', number_in('revision'))
-  elseif tonumber(evicted) > tonumber(redis.call('HGET', state, 'evicted') or evicted) then
+  elseif evicted ~= (redis.call('HGET', state, 'evicted') or evicted) then
     redis.call('HSET', state, 'epoch', digits(microseconds()), 'since', digits(microseconds()), 'through', '0')
   end
   redis.call('HSET', state, 'evicted', evicted)
@@ -222,26 +222,44 @@ end
 
 -- For a backup: the next entries from `first` to `last`, each as `adopt` takes it.
 function functions.entries(_, first, last)
-  local page_size, found, page = 100, {}, {}
-  for _, stream in ipairs(all_streams()) do
-    for _, row in ipairs(redis.call('XRANGE', stream, first, last, 'COUNT', page_size)) do
-      found[#found + 1] = fields_of(row)
-    end
+  local function next_in(stream, from)
+    local row = redis.call('XRANGE', stream, from, last, 'COUNT', 1)[1]
+    return row and {stream = stream, entry = fields_of(row), order = tonumber(string.sub(row[1], 1, -3))}
   end
-  table.sort(found, function(one, other) return tonumber(one.seq) < tonumber(other.seq) end)
-  for i = 1, math.min(#found, page_size) do
-    local entry, made = found[i], {}
+  local heads, page = {}, {} -- The next entry of each stream that has one.
+  for _, stream in ipairs(all_streams()) do heads[#heads + 1] = next_in(stream, first) end
+  while #page < 100 and #heads > 0 do
+    local oldest = 1
+    for i = 2, #heads do
+      if heads[i].order < heads[oldest].order then oldest = i end
+    end
+    local head = table.remove(heads, oldest)
+    heads[#heads + 1] = next_in(head.stream, digits(head.order + 1))
+    local entry, made = head.entry, {}
     for link in each_link(entry.made) do
       if entry.app ~= '' or redis.call('ZSCORE', links, link) then made[#made + 1] = link end
     end
-    page[i] = {entry.seq, entry.app, entry.subject, entry.part, entry.event_of, table.concat(made, ','), entry.removed,
-               entry.text}
+    page[#page + 1] = {entry.seq, entry.app, entry.subject, entry.part, entry.event_of, table.concat(made, ','),
+                       entry.removed, entry.text}
   end
   return page
 end
 
+-- For a backup: answers the history's head, and marks that moment among the changes that the caller hears.
+function functions.cut(_, callers_channel)
+  redis.call('PUBLISH', callers_channel, 'cut')
+  return redis.call('HGET', history, 'head') or '0'
+end
+
+-- For a restore: sets fields of a hash.
+function functions.set(_, key)
+  write_even_if_full()
+  redis.call('HSET', key, unpack(ARGV, 4))
+end
+
 -- For a restore: entries that have their numbers already, oldest first.
 function functions.adopt()
+  write_even_if_full()
   for i = 3, #ARGV, 8 do
     local entry = {}
     entry.seq, entry.app, entry.subject, entry.part, entry.event_of, entry.made, entry.removed, entry.text =

@@ -8,6 +8,7 @@
 #include "service/store/redis_history.h"
 #include "service/store/redis_script.h"
 #include "service/store/redis_server_info.h"
+#include "service/store/redis_store.h"
 #include "service/store/shared_store.h"
 #include "service/store/sqlite_history.h"
 
@@ -28,8 +29,17 @@ std::map<std::string, std::string> hash_at(RedisClient& redis, const std::string
   return fields;
 }
 
+// Unlike a plain HSET, this works at Redis's maxmemory.
+void set_fields(RedisClient& redis, const std::string& epoch, const std::string& key,
+                const RedisClient::Command& fields) {
+  RedisClient::Command command = redis.script({"set", epoch, key});
+  command.insert(command.end(), fields.begin(), fields.end());
+  redis.call(command);
+}
+
 // Answers the epoch.
 Result<std::string> check_source(RedisClient& redis) {
+  const RedisServerInfo info = RedisServerInfo::parse(redis.call({"INFO"}).text);
   auto state = hash_at(redis, kStateKey);
   const RedisReply clock = redis.call({"TIME"});
   if (!redis.outcome()) return redis.outcome().error();
@@ -41,7 +51,9 @@ Result<std::string> check_source(RedisClient& redis) {
     const Millis now = Seconds(clock.items.at(0).number()) + Millis(clock.items.at(1).number() / 1000);
     return now - Millis(parse_integer(state[field]).value_or(0) / 1000);
   };
-  if (age_of("epoch") < SharedStore::kGrace || age_of("restored") < SharedStore::kQuiet) {
+  // Until an instance has greeted a Redis that has restarted, its epoch is the old one.
+  const bool awaits_instances = state["run_id"] != info.run_id && info.uptime < SharedStore::kGrace;
+  if (awaits_instances || age_of("epoch") < SharedStore::kGrace || age_of("restored") < SharedStore::kQuiet) {
     return Error{"it has just started, and instances may still be putting back what they hold: try again"};
   }
   return state["epoch"];
@@ -112,7 +124,8 @@ Result<> check_target(RedisClient& redis, const RedisAddress& address, const Red
 
 // What an empty store or an unfinished restore has left.
 void clear_target(RedisClient& redis) {
-  redis.call({"HSET", kStateKey, "epoch", kRestoringEpoch, "run_id", "", "since", "0", "through", "0"});
+  const std::string epoch = hash_at(redis, kStateKey)["epoch"];
+  set_fields(redis, epoch, kStateKey, {"epoch", kRestoringEpoch, "run_id", "", "since", "0", "through", "0"});
   std::string cursor = "0";
   do {
     const RedisReply page = redis.call({"SCAN", cursor, "MATCH", "fleet:[rh]:*", "COUNT", "1000"});
@@ -149,8 +162,10 @@ bool send_history(const SqliteFile& file, RedisClient& redis, size_t most_bytes)
   constexpr size_t kArgumentsInABatch = 800;
   const std::optional<HistoryBounds> bounds = SqliteHistory::bounds_in(file.handle());
   if (!bounds) return true;  // The first stores had no history.
-  redis.call({"HSET", kHistoryKey, "born", cat(bounds->born), "head", cat(bounds->head), "bytes", "0"});
-  for (const auto& [app, floor] : bounds->floors) redis.call({"HSET", kHistoryKey, cat(kFloorPrefix, app), cat(floor)});
+  set_fields(redis, kRestoringEpoch, kHistoryKey, {"born", cat(bounds->born), "head", cat(bounds->head), "bytes", "0"});
+  for (const auto& [app, floor] : bounds->floors) {
+    set_fields(redis, kRestoringEpoch, kHistoryKey, {cat(kFloorPrefix, app), cat(floor)});
+  }
 
   const RedisClient::Command opening = redis.script({"adopt", kRestoringEpoch});
   const RedisClient::Command trimming = redis.script({"trim", kRestoringEpoch, cat(kLastSeq), cat(most_bytes)});
@@ -167,6 +182,10 @@ bool send_history(const SqliteFile& file, RedisClient& redis, size_t most_bytes)
   flush();
   if (redis.outcome() && bounds_in(redis, bounds->head).floors != bounds->floors) {
     log::warn("the oldest of the history is left out, since it may take only a quarter of Redis's maxmemory");
+  }
+  const int64_t megabytes = (parse_integer(hash_at(redis, kHistoryKey)["bytes"]).value_or(0) >> 20) + 1;
+  if (megabytes > kUsualRedisHistoryMb) {
+    log::warn("to keep the whole history, start the instances with --history-mb ", megabytes, " or more");
   }
   return was_read;
 }
@@ -188,7 +207,7 @@ Result<> copy_from_redis(const RedisAddress& address, const SqliteFile& file) {
   do {
     cursor = read_page(redis.call(redis.script({"scan", *epoch, cursor})), io::now(), records);
   } while (cursor != "0");
-  const Seq head = redis.call_and_stop_hearing({"HGET", kHistoryKey, "head"}).number();
+  const Seq head = redis.stop_hearing(*epoch);
   for (const Row::Held& row : changed.all()) records.put(changed.take(row->key()));
 
   // The history comes first, since its oldest entries may be leaving Redis.
@@ -201,12 +220,18 @@ Result<> copy_to_redis(const SqliteFile& file, const RedisAddress& address) {
   RedisClient redis(address, [](std::string_view) {});
   const RedisServerInfo info = RedisServerInfo::parse(redis.call({"INFO"}).text);
   if (const Result<> usable = check_target(redis, address, info); !usable) return usable;
+  const auto record_bytes = static_cast<size_t>(file.number("SELECT total(length(key) + length(value)) FROM records"));
+  if (info.max_memory > 0 && record_bytes > info.max_memory / 2) {
+    return Error{cat("the backup's records take ", record_bytes, " bytes, which is over half of its maxmemory"),
+                 "usage"};
+  }
   clear_target(redis);
   if (!file.execute("BEGIN")) return file.problem();
   const std::optional<int64_t> revision = send_records(file, redis, channel_of(address));
   if (!revision || !send_history(file, redis, info.history_bytes(INT64_MAX))) return file.problem();
   // With no run_id, the first instance begins an epoch of its own.
-  redis.call({"HSET", kStateKey, "format", cat(kFormat), "revision", cat(*revision), "restored", "0", "epoch", "1"});
+  set_fields(redis, kRestoringEpoch, kStateKey,
+             {"format", cat(kFormat), "revision", cat(*revision), "restored", "0", "epoch", "1"});
   return redis.outcome();
 }
 

@@ -11,6 +11,8 @@ Result<> copy_from_redis(const RedisAddress& address, const SqliteFile& file);
 // Until it has finished, instances do not use that Redis, and another call begins again.
 Result<> copy_to_redis(const SqliteFile& file, const RedisAddress& address);
 
-inline Error not_empty() { return {"it is not empty, and a restore replaces nothing", "usage"}; }
+inline Error not_empty() {
+  return {"it is not empty, and a restore replaces nothing: name a store that is new", "usage"};
+}
 
 }  // namespace fleet::store

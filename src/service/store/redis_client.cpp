@@ -23,13 +23,10 @@ RedisClient::Command RedisClient::script(const Command& arguments) const {
   return command;
 }
 
-RedisReply RedisClient::call_and_stop_hearing(const Command& command) {
-  commands_.send({"MULTI"});
-  commands_.send(command);
-  commands_.send({"PUBLISH", own_channel_, "stop"});
-  const RedisReply replies = call({"EXEC"});
+Seq RedisClient::stop_hearing(const std::string& epoch) {
+  const RedisReply head = call(script({"cut", epoch, own_channel_}));
   wait_for(has_stopped_hearing_);
-  return replies.items.empty() ? RedisReply() : replies.items.front();
+  return head.number();
 }
 
 RedisReply RedisClient::ask(RedisConnection& connection, const Command& command) {

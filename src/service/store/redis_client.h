@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/store/history.h"
 #include "service/store/redis_connection.h"
 
 namespace fleet::store {
@@ -15,8 +16,8 @@ class RedisClient {
 
   RedisReply call(const Command& command) { return ask(commands_, command); }
   Command script(const Command& arguments) const;  // The first names the function.
-  // Runs a command, and hears of every change that came before it and of none that came after.
-  RedisReply call_and_stop_hearing(const Command& command);
+  // Answers the history's head at one moment, and hears of every change before that moment and of none after it.
+  Seq stop_hearing(const std::string& epoch);
 
   const Result<>& outcome() const { return outcome_; }
 

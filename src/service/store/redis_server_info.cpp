@@ -14,6 +14,7 @@ RedisServerInfo RedisServerInfo::parse(std::string_view text) {
   }
   const auto number = [&](std::string_view name) { return parse_integer(fields[name]).value_or(0); };
   return {.run_id = cat("run_id:", fields["run_id"]),
+          .uptime = Seconds(number("uptime_in_seconds")),
           .eviction_policy = std::string(fields["maxmemory_policy"]),
           .evicted_keys = number("evicted_keys"),
           .used_memory = static_cast<size_t>(number("used_memory") - number("mem_not_counted_for_evict")),

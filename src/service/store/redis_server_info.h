@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "base/time.h"
 
 namespace fleet::store {
 
@@ -17,6 +18,7 @@ struct RedisServerInfo {
   Result<> check_eviction() const;
 
   std::string run_id;
+  Seconds uptime{};
   std::string eviction_policy;
   int64_t evicted_keys = 0;
   size_t used_memory = 0;

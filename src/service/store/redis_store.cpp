@@ -116,6 +116,7 @@ class RedisStore final : public SharedStore {
       const int64_t evicted_before = info_.evicted_keys;
       take_info(reply);
       if (info_.evicted_keys > evicted_before) return lose("it has evicted keys: set maxmemory-policy to noeviction");
+      if (info_.evicted_keys < evicted_before) return lose("its count of evicted keys was reset, which may hide more");
       if_none();
     });
   }

@@ -20,10 +20,24 @@ constexpr auto kSchema =
 
 Error in_use() { return {"another program has it open; instances that share a fleet need redis://"}; }
 
+// SQLite deletes a write-ahead log whose database has gone, and with it that database's newest commits.
+Result<> check_for_orphaned_log(const std::string& path) {
+  const auto has_content = [](const std::string& name) {
+    struct stat facts{};
+    return stat(name.c_str(), &facts) == 0 && facts.st_size > 0;
+  };
+  if (has_content(path) || !has_content(path + "-wal")) return {};
+  return Error{cat(path,
+                   "-wal has the newest data of a store that is no longer there: stop any instance, and move "
+                   "the -wal and -shm files to where that store went, or delete them"),
+               "usage"};
+}
+
 }  // namespace
 
 Result<SqliteFile> SqliteFile::own(const std::string& path) {
   SqliteFile file;
+  if (const Result<> alone = check_for_orphaned_log(path); !alone) return alone.error();
   if (const Result<> locked = file.lock(path); !locked) return locked.error();
   if (const Result<> opened = file.open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE); !opened) {
     return opened.error();
@@ -87,6 +101,19 @@ void SqliteFile::make_private() const {
       log::warn(io::system_error("cannot keep other users from reading ", name).message);
     }
   }
+}
+
+bool SqliteFile::has_moved() const {
+  int has_moved = 0;
+  sqlite3_file_control(handle(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+  return has_moved != 0;
+}
+
+std::string SqliteFile::log_id() const {
+  struct statx facts{};
+  statx(AT_FDCWD, (path() + "-wal").c_str(), 0, STATX_INO | STATX_BTIME, &facts);
+  return cat(facts.stx_dev_major, ":", facts.stx_dev_minor, " ", facts.stx_ino, " ", facts.stx_btime.tv_sec, ".",
+             facts.stx_btime.tv_nsec);
 }
 
 Error SqliteFile::problem() const {

@@ -15,6 +15,8 @@ class SqliteFile {
 
   sqlite3* handle() const { return database_.get(); }
   std::string path() const { return sqlite3_db_filename(handle(), "main"); }  // Empty if it is in memory.
+  bool has_moved() const;      // Its path leads to another file by now, or to none.
+  std::string log_id() const;  // Tells its write-ahead log from any other file that has had that name.
   Error problem() const;
   bool execute(const std::string& sql) const;
   Statement prepare(const char* sql) const { return {handle(), sql}; }

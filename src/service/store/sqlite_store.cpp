@@ -46,10 +46,10 @@ class SqliteStore final : public Store {
       return file_.problem();
     }
     sqlite3_busy_timeout(file_.handle(), 0);  // The loop must never wait for a backup.
-    // Commits are lost only with the machine's memory, or by going back to a copy.
-    const auto boot = io::read_file("/proc/sys/kernel/random/boot_id");
-    era_ = net::sha256_hex((boot ? *boot : instance()) + file_.copy_id()).substr(0, 16);
     history_.emplace(file_.handle()).open(now());
+    // Commits are lost only with the machine's memory, or by going back to a copy, which comes with another log.
+    const auto boot = io::read_file("/proc/sys/kernel/random/boot_id");
+    era_ = net::sha256_hex(cat(boot ? *boot : instance(), file_.copy_id(), file_.log_id())).substr(0, 16);
     insert_ = file_.record_inserter();
     delete_ = file_.prepare("DELETE FROM records WHERE revision = ?");
     begin_ = file_.prepare("BEGIN");
@@ -220,6 +220,11 @@ class SqliteStore final : public Store {
   }
 
   bool transact(const std::function<bool()>& writes) {
+    if (file_.has_moved()) {
+      if (available()) log::error(file_.path(), " has been moved or deleted, so nothing is written until it is back");
+      set_available(false);
+      return false;
+    }
     // Leases are not stored, so they would prove nothing of a disk that has failed: this write does.
     const bool has_begun = begin_.run() && (available() || file_.execute(cat("PRAGMA user_version = ", kFormat)));
     if (has_begun && writes() && history_->before_commit() && commit_.run()) {

@@ -120,6 +120,11 @@ store::Entry Tickets::event_for(const std::string& app, std::string_view type, c
   for (const char* name : {"ticketId", "queue", "partySize", "playerId", "playerIds"}) {
     data.add(name, record["ticket"][name]);
   }
+  const bool is_a_players = !record["owner"].is_null();
+  data.add("ownerKind", is_a_players ? "player" : "backend").add("ownerPlayerId", record["owner"]);
+  // A player may choose the id of a backend's ticket, and the backend must not take this event for its own.
+  const Json namesake = is_a_players ? stored(key(app, TicketId(data["ticketId"].text()))) : Json();
+  if (!namesake.is_null() && namesake["owner"].is_null()) data.set("ticketId", nullptr);
   return event_of(app, type, context_.now(),
                   data.add("createdAt", record["created_at"]).merge(record["match"].without("too_few_seats")));
 }

@@ -99,7 +99,8 @@ void NodeGateway::admit(ConnectionId id, const wire::NodeHello& hello, const Jso
   connection->reports.emplace(hello, frame,
                               planner::NodeRecord{.address = connection->origin.address,
                                                   .owner = context_.store.instance(),
-                                                  .connection = context_.random.uuid()});
+                                                  .connection = context_.random.uuid(),
+                                                  .credential = connection->origin.credential});
   publish(id);
 }
 
