@@ -34,7 +34,7 @@ double store_keys(const std::string& path, int64_t count) {
     const service::Server server{.identity = {.id = ServerId(cat("gs-", revision % 10'000)),
                                               .address = "203.0.113.7",
                                               .ports = {{"game", 7777}}}};
-    const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(server.endpoint());
+    const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(encode(server.endpoint()));
     const std::string key = "attempt/dev/allocation:" + random.uuid();
     const std::string value = Json{{"confirmed", true}, {"id", id}, {"answer", answer}}.dump();
     if (!insert.with(revision, key, value, epoch_ms(io::wall_clock() + 600s)).run()) give_up("cannot fill " + path);

@@ -3,7 +3,7 @@
 #include "base/level.h"
 #include "service/index/canaries.h"
 #include "service/principal.h"
-#include "service/store/store.h"
+#include "service/schema.h"
 
 namespace fleet::service {
 
@@ -40,7 +40,6 @@ struct Caller {
 };
 
 inline Error caller_gone() { return {"the caller has closed its connection", "caller_gone"}; }
-inline Error store_unavailable() { return {"the store is unavailable; try again", "store_unavailable"}; }
 inline Error agent_silent() {
   return {"the server's agent has not answered; try again with the same key", "agent_push_unavailable"};
 }

@@ -169,7 +169,7 @@ struct Settings {
   api::Apps apps;
   store::Retention retention;
   std::optional<kubernetes::Settings> kubernetes;
-  api::Api::Settings api{.limits = api::Limits(io::open_file_limit())};
+  api::Discovery::Settings api{.limits = api::Limits(io::open_file_limit())};
 };
 
 Result<Settings> load_settings(const Flags& flags) {
@@ -210,19 +210,19 @@ Result<Settings> load_settings(const Flags& flags) {
 
 // The files that may change while we run. One that cannot be used leaves what it had given before.
 struct Reloader {
-  void check(bool forced, api::Api& api, net::HttpServer& server) {
-    if ((config.any() || forced) && !flags.config.empty()) reload_config(api);
+  void check(bool forced, api::Discovery& discovery, net::HttpServer& server) {
+    if ((config.any() || forced) && !flags.config.empty()) reload_config(discovery);
     if ((certificate.any() || forced) && !flags.tls_cert.empty()) reload_certificate(server);
   }
 
-  void reload_config(api::Api& api) const {
+  void reload_config(api::Discovery& discovery) const {
     auto apps = load_apps(flags.config);
     if (!apps) {
       log::error(apps.error().message, "; keeping the config as it was");
-      return api.note_failed_reload();
+      return discovery.note_failed_reload();
     }
-    if (apps->kubernetes != api.apps().kubernetes) log::warn("a change to kubernetes takes a restart");
-    api.reload(std::move(*apps));
+    if (apps->kubernetes != discovery.apps().kubernetes) log::warn("a change to kubernetes takes a restart");
+    discovery.reload(std::move(*apps));
     log::info("read ", flags.config, " again");
   }
 
@@ -306,11 +306,11 @@ Result<> run(const Flags& flags) {
   WorkerExecutor worker(loop);
   service.context.worker = {[&](Task work, Task done) { worker.run(std::move(work), std::move(done)); }};
   service::ControlPlane control(service, {io::random_secret, net::sha256_hex});
-  history::WebhookDispatcher webhooks(loop, service.context, service.instances);
-  api::Api api(loop, service, control, webhooks, std::move(settings->apps), settings->api);
+  api::Discovery discovery(loop, service, control, std::move(settings->apps), settings->api);
+  api::Api api(discovery);
   std::optional<kubernetes::PodProvider> pods;
   if (settings->kubernetes) {
-    const auto is_ours = [&](const std::string& app) { return api.apps().agent_configs.contains(app); };
+    const auto is_ours = [&](const std::string& app) { return discovery.apps().agent_configs.contains(app); };
     control.scaling.set_cluster(&pods.emplace(loop, *settings->kubernetes, service.context, control.cache, is_ours));
   }
   const auto server = net::HttpServer::open(
@@ -318,14 +318,14 @@ Result<> run(const Flags& flags) {
       {.request = [&](const auto& exchange) { api.handle(exchange); },
        .refusal = [](int status, const std::string& message) { return api::failure(status, {message}); },
        .body_limit = [&](const net::HttpExchange& exchange) { return api.body_limit(exchange); },
-       .room_for_links = [&] { return api.room_for_links(); }});
+       .room_for_links = [&] { return discovery.room_for_links(); }});
   if (!server) return server.error();
 
   Timer tidying(loop);
   give_back_memory_as_it_shrinks(**store, tidying);
   Timer reloading(loop);
-  reloading.every(1s, [&] { reloader.check(false, api, **server); });
-  loop.on_signals({SIGHUP}, [&](int) { reloader.check(true, api, **server); });
+  reloading.every(1s, [&] { reloader.check(false, discovery, **server); });
+  loop.on_signals({SIGHUP}, [&](int) { reloader.check(true, discovery, **server); });
 
   // Calls in progress are answered first, since they need the agents' sockets.
   Timer stop_anyway(loop);
@@ -333,12 +333,12 @@ Result<> run(const Flags& flags) {
     if (stop_anyway.armed()) return loop.stop();
     log::info("stopping on ", io::signal_name(signal));
     stop_anyway.after(kStopTimeout, [&] { loop.stop(); });
-    api.stop_waiting();
+    discovery.stop_waiting();
     (*server)->drain([&] {
       const auto all = [](const auto&, const auto&) { return true; };
       service.gateway.close_where(all, "stopping", MessageSocket::going_away);
       control.nodes.close_where(all, "stopping", MessageSocket::going_away);
-      webhooks.when_idle([&] { service.instances.leave([&] { loop.stop(); }); });
+      discovery.webhooks.when_idle([&] { service.instances.leave([&] { loop.stop(); }); });
     });
   });
 

@@ -13,12 +13,7 @@ inline constexpr std::array<std::string_view, 7> kScopes = {"agent",  "allocate"
 
 // Who is calling. The API works it out once, from the request's token, and nothing in a body can change it.
 struct Principal {
-  enum class Kind : uint8_t {
-    nobody,
-    player,
-    token,  // One that Discovery's config lists.
-    launch  // The agent of a server that a deployment started.
-  };
+  enum class Kind : uint8_t { nobody, player, token };  // A token is one that Discovery's config lists.
 
   Kind kind = Kind::nobody;
   std::string app;
@@ -26,7 +21,7 @@ struct Principal {
   std::string credential;  // The SHA-256 of a listed token.
   std::vector<Scope> scopes;
   bool is_trusted = false;  // False for the public, and for an open app's heartbeat token, which ships in its game.
-  std::string address;      // Where it calls from, on the routes whose rules ask.
+  std::string address;      // Where it calls from, if it is the public or sends heartbeats.
 
   static Principal backend_of(std::string app) {
     return {.kind = Kind::token, .app = std::move(app), .scopes = {Scope::allocate}, .is_trusted = true};

@@ -34,7 +34,7 @@ plant_bug(holds_are_free session/ledger.cpp "left -= hold.seats" "left -= 0" "ov
 plant_bug(grants_while_draining session/server.cpp "ledger_.allocate(request, draining()" "ledger_.allocate(request, false"
           "while draining")
 plant_bug(silence_is_refusal service/allocation/allocation_claims.cpp "reply.error().code == \"lost\"" "false" "nobody was told")
-plant_bug(claims_without_cas service/allocation/allocation_claims.cpp "writes.expect(key, context_.store.revision(key)).put" "writes.put"
+plant_bug(claims_without_cas service/allocation/allocation_claims.cpp "if_unchanged(context_.store, key, writes)" "writes"
           "(two matches|nobody was told)")
 
 plant_bug(unknown_is_zero session/server.cpp "use, game_counts_players()" "use, true"
@@ -50,7 +50,7 @@ plant_bug(stop_waits_for_sessions_only session/server.cpp "supervisor_.advance(i
 plant_bug(retiring_never_ends session/supervisor.cpp "Phase::running && recycle_)" "Phase::running && recycle_ && !retiring())"
           "(whose game called Shutdown|not known to have run empty)") # The second, when the recycle that it put off comes.
 plant_bug(exit_never_comes session/supervisor.cpp "leaving() && !stopping()" "false" "was to exit")
-plant_bug(starts_for_the_gone service/allocation/allocation_claims.cpp "mine->is_wanted() ?" "true ?" "a caller that had gone")
+plant_bug(starts_for_the_gone service/allocation/allocation_claims.cpp "!mine->is_wanted()" "false" "a caller that had gone")
 plant_bug(confirms_to_the_gone service/allocation/allocation_claims.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
 plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.age" "1s - epoch.age"
           "(two matches|nobody was told|cancelled)")

@@ -1,41 +1,23 @@
 #include "service/allocation/allocation_claims.h"
 
+#include <cassert>
+
 #include "base/text.h"
 #include "config/config.h"
+#include "service/allocation/hold.h"
 
 namespace fleet::service {
 
 namespace {
 
-Key tombstone_key(const std::string& app, const std::string& id) { return {"abandoned", app, id}; }
-
-Json to_record(const AllocationClaim& claim, bool confirmed) {
-  Json record{{"confirmed", confirmed}, {"id", claim.id}, {"answer", claim.answer}};
-  if (confirmed) return record;
-  record.add("server", claim.server).add("claims", claim.amounts).add("replay_ms", claim.replay_for.count());
-  if (claim.needs_receipt) record.add("needs_receipt", true);
-  return record.add("tickets", claim.tickets).add("hold_key", claim.hold_key).add("private", claim.is_private);
-}
-
-AllocationClaim from_record(const Json& record) {
-  AllocationClaim claim{.id = record["id"].text(),
-                        .server = ServerId(record["server"].text()),
-                        .answer = record["answer"],
-                        .replay_for = Millis(record["replay_ms"].integer()),
-                        .hold_key = record["hold_key"].text(),
-                        .is_private = record["private"].is_true(),
-                        .needs_receipt = record["needs_receipt"].is_true()};
-  for (const auto& [name, amount] : record["claims"].members()) claim.amounts[name] = amount.integer();
-  for (const Json& ticket : record["tickets"].items()) claim.tickets.emplace_back(ticket.text());
-  return claim;
-}
+Key tombstone_key(const std::string& app, const std::string& id) { return schema::kTombstones.key(app, id); }
 
 }  // namespace
 
 AllocationClaims::AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router)
     : context_(context), instances_(instances), gateway_(gateway), router_(router), chase_(context.scheduler) {
-  context.store.watch("attempt", [this](const Key& key, bool /*by_us*/) { read_record(key); });
-  context.store.watch("abandoned", [this](const Key& key, bool /*by_us*/) {
+  schema::kClaims.watch(context.store, [this](const Key& key) { read_record(key); });
+  schema::kTombstones.watch(context.store, [this](const Key& key) {
     const Server* server = context_.fleets[key.app].find_match(key.id);
     if (server != nullptr) end_if_abandoned({key.app, server->identity.id}, key.id);
   });
@@ -44,8 +26,9 @@ AllocationClaims::AllocationClaims(Context& context, Instances& instances, Agent
 }
 
 std::optional<AllocationClaim> AllocationClaims::confirmed(const Key& key) const {
-  const Json record = context_.store.get(key, {"answer.context"});
-  return record["confirmed"].is_true() ? std::optional(from_record(record)) : std::nullopt;
+  auto claim = schema::kClaims.get(context_.store, key);
+  if (claim && !claim->is_confirmed) claim.reset();
+  return claim;
 }
 
 bool AllocationClaims::is_in_doubt(const PeerAddress& server, const AllocationId& id) const {
@@ -69,7 +52,7 @@ bool AllocationClaims::Open::is_shown_by(const Server* server) const {
   if (claim.needs_receipt || server == nullptr) return false;
   if (claim.hold_key.empty()) return server->shows_match(claim.id);
   const wire::HoldStatus* hold = server->find_hold(claim.id);
-  return hold != nullptr && hold->owner == claim.answer["ownerPlayerId"].text();
+  return hold != nullptr && hold->owner == decode<Hold>(claim.answer).owner;
 }
 
 bool AllocationClaims::Open::is_wanted() const {
@@ -81,11 +64,12 @@ AllocationClaims::Open* AllocationClaims::find(const Key& key, const std::string
   return found != open_.end() && found->second.claim.id == id ? &found->second : nullptr;
 }
 
-void AllocationClaims::open(const Key& key, AllocationClaim claim, int64_t revision, std::string era) {
+void AllocationClaims::open(const Key& key, AllocationClaim claim, int64_t revision) {
   by_server_.emplace(PeerAddress{key.app, claim.server}, key);
   context_.fleets[key.app].add_pending(claim.server, claim.id,
                                        {claim.amounts, !claim.hold_key.empty(), claim.is_private});
-  open_[key] = {std::move(claim), context_.now(), revision, std::move(era)};
+  open_[key] = {.claim = std::move(claim), .since = context_.now(), .revision = revision};
+  assert(by_server_.size() == open_.size());
 }
 
 void AllocationClaims::close(const Key& key) {
@@ -93,6 +77,7 @@ void AllocationClaims::close(const Key& key) {
   if (!closed) return;
   const AllocationClaim& claim = closed.mapped().claim;
   by_server_.erase({{key.app, claim.server}, key});
+  assert(by_server_.size() == open_.size());
   context_.fleets[key.app].remove_pending(claim.server, claim.id);
   // Later, when the index and every other watcher have seen what else changed with it.
   for (Waiter& waiter : closed.mapped().waiters) {
@@ -103,35 +88,38 @@ void AllocationClaims::close(const Key& key) {
 void AllocationClaims::read_record(const Key& key) {
   // Most of a large store is these, so they are not parsed.
   if (context_.store.text(key).starts_with(R"({"confirmed":true)")) return close(key);
-  const Json record = context_.store.get(key, {"answer.context"});
-  if (record.is_null() || record["confirmed"].is_true()) return close(key);
-  Open* known = find(key, record["id"].text());
-  if (known != nullptr && known->claim.server.str() == record["server"].text()) {
+  auto claim = schema::kClaims.get(context_.store, key);
+  if (!claim || claim->is_confirmed) return close(key);
+  Open* known = find(key, claim->id);
+  if (known != nullptr && known->claim.server == claim->server) {
     known->revision = context_.store.revision(key);
     return;
   }
   close(key);
-  open(key, from_record(record), context_.store.revision(key), record["era"].text());
+  open(key, std::move(*claim), context_.store.revision(key));
+}
+
+void AllocationClaims::add_confirmation(const Key& key, const AllocationClaim& claim, Transaction& writes) const {
+  schema::kClaims.put(writes, key, {.id = claim.id, .answer = claim.answer, .is_confirmed = true}, claim.replay_for);
 }
 
 void AllocationClaims::begin(const Key& key, AllocationClaim claim, wire::Request request, Transaction writes) {
-  const std::string& era = context_.store.era();
-  writes.expect(key, context_.store.revision(key)).put(key, to_record(claim, false).add("era", era));
+  claim.era = context_.store.era();
+  schema::kClaims.put(if_unchanged(context_.store, key, writes), key, claim, store::kForever);
   context_.store.commit(std::move(writes), [this, key, id = claim.id, request = std::move(request)](Outcome outcome) {
     const Open* mine = find(key, id);
     if (mine == nullptr) return;
-    if (outcome == Outcome::committed) {
-      return mine->is_wanted() ? send(key, mine->claim, request) : refused(key, id, caller_gone());
-    }
+    if (outcome == Outcome::committed && !mine->is_wanted()) return refused(key, id, caller_gone());
+    if (outcome == Outcome::committed) return send(key, mine->claim, request);
     if (mine->revision == 0) close(key);
   });
-  open(key, std::move(claim), 0, era);
+  open(key, std::move(claim), 0);
 }
 
 void AllocationClaims::grant(const Key& key, const AllocationClaim& claim, Transaction decision,
                              store::Store::Done done) {
   settling_(key.app, claim, true, decision);
-  decision.expect(key, context_.store.revision(key)).put(key, to_record(claim, true), claim.replay_for);
+  add_confirmation(key, claim, if_unchanged(context_.store, key, decision));
   context_.store.commit(std::move(decision), std::move(done));
 }
 
@@ -185,7 +173,8 @@ void AllocationClaims::await(const Key& key, Time deadline, Over over, std::func
 
 void AllocationClaims::settle(const Key& key, const std::string& id, Verdict verdict) {
   Open* open = find(key, id);
-  if (open == nullptr || open->revision == 0 || std::exchange(open->settling, true)) return;
+  if (open == nullptr || open->revision == 0 || open->settling) return;
+  open->settling = true;
   const AllocationClaim& claim = open->claim;
 
   Transaction writes;
@@ -194,17 +183,17 @@ void AllocationClaims::settle(const Key& key, const std::string& id, Verdict ver
     writes = {};
   }
   if (verdict == Verdict::confirm) {
-    writes.put(key, to_record(claim, true), claim.replay_for);
+    add_confirmation(key, claim, writes);
   } else {
     settling_(key.app, claim, false, writes);
     writes.erase(key);
   }
   if (is_inherited(*open)) {
     // The lost write may as well have been a tombstone, which an instance could yet put back.
-    if (verdict == Verdict::confirm) writes.erase(tombstone_key(key.app, id), kTombstoneLifetime);
+    if (verdict == Verdict::confirm) writes.erase(tombstone_key(key.app, id), schema::kTombstones.lifetime);
   } else if (verdict == Verdict::abandon && claim.hold_key.empty()) {
     // A stray hold needs no tombstone: it runs out by itself, and its caller may want the id again.
-    writes.put(tombstone_key(key.app, id), claim.server, kTombstoneLifetime);
+    schema::kTombstones.put(writes, tombstone_key(key.app, id), claim.server);
     context_.note({Level::warn, cat("giving up on ", id, " at ", key.app, "/", claim.server)});
   }
   writes.expect(key, open->revision);
@@ -261,7 +250,8 @@ void AllocationClaims::chase() {
 
 // Requests are answered in order, so by the reply to GetStatus a status would have shown the grant.
 void AllocationClaims::probe(const Key& key, Open& open) {
-  if (std::exchange(open.probing, true)) return;
+  if (open.probing) return;
+  open.probing = true;
   const AllocationClaim& claim = open.claim;
   const auto question =
       claim.needs_receipt ? wire::Request(wire::GetReceipt{AllocationId(claim.id)}) : wire::GetStatus{};

@@ -17,6 +17,16 @@ struct AllocationClaim {
   std::string hold_key;  // For a hold, the name of the key that it is under.
   bool is_private = false;
   bool needs_receipt = false;  // No status can show it. Only its agent's reply does, which completes the answer.
+  bool is_confirmed = false;   // From then on only its id and its answer are stored.
+  std::string era;             // The store's, when it was claimed.
+
+  static void fields(auto& self, auto& field) {
+    field("confirmed", self.is_confirmed)("id", self.id)("answer", self.answer);
+    if (self.is_confirmed) return;
+    field("server", self.server)("claims", self.amounts)("replay_ms", self.replay_for);
+    field.or_absent("needs_receipt", self.needs_receipt)("tickets", self.tickets)("hold_key", self.hold_key);
+    field("private", self.is_private)("era", self.era);
+  }
 
   // An allocation, of which only its caller is ever told. Tickets are polled, and a hold runs out by itself.
   bool needs_caller() const { return tickets.empty() && hold_key.empty(); }
@@ -25,19 +35,16 @@ struct AllocationClaim {
 // One key, one match. A grant whose reply was lost may be running, and no agent can know about another. So:
 //   1. the key is claimed in the store, with the id and the server, before anything is sent;
 //   2. the claim ends by one compare-and-set, as confirmed or as released, and callers are told only of the first;
-//   3. a claim that is released without a refusal leaves a tombstone, and a grant that shows up under a tombstone is
-//   ended;
-//   4. an allocation is sent and confirmed only while a caller waits for it, and is released if none comes back in
-//   time;
+//   3. a claim that is released without a refusal leaves a tombstone, and a grant that shows up under one is ended;
+//   4. an allocation is sent and confirmed only while a caller waits for it, and is released if no caller comes back;
 //   5. a claim from an earlier era of the store may have been confirmed, and its callers told, by a write that is lost.
-//   So it is confirmed if its agent has the grant, and it never leaves a tombstone.
+//      So it is confirmed if its agent has the grant, and it never leaves a tombstone.
 class AllocationClaims {
  public:
   static constexpr Millis kSoon = 1s;  // A claim that takes longer has met with trouble.
   static constexpr Millis kTimeout = 5s;
   static constexpr Millis kAbandonAfter = 60s;
   static constexpr Millis kAbandonInheritedAfter = 10min;  // As long as a server that is cut off is remembered.
-  static constexpr Millis kTombstoneLifetime = 24h;
 
   // Adds to the transaction that ends a claim. False means that it must not be confirmed.
   using Settling =
@@ -46,12 +53,12 @@ class AllocationClaims {
 
   AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router);
 
-  static Key key(const std::string& app, const std::string& name) { return {"attempt", app, name}; }
+  static Key key(const std::string& app, const std::string& name) { return schema::kClaims.key(app, name); }
 
   bool is_open(const Key& key) const { return open_.contains(key); }
   std::optional<AllocationClaim> confirmed(const Key& key) const;
-  bool is_in_doubt(const PeerAddress& server,
-                   const AllocationId& id) const;                        // It runs, but may yet be ended as abandoned.
+  // It runs, but may yet be ended as abandoned.
+  bool is_in_doubt(const PeerAddress& server, const AllocationId& id) const;
   std::optional<Key> starting_session(const PeerAddress& server) const;  // An open claim that should end soon.
   size_t open_count() const { return open_.size(); }
   size_t open_matches(const std::string& app) const;
@@ -79,7 +86,6 @@ class AllocationClaims {
     AllocationClaim claim;
     Time since;
     int64_t revision = 0;  // 0 while our claim is on its way to the store.
-    std::string era;       // The store's, when it was claimed.
     bool settling = false;
     bool probing = false;
     std::optional<Error> refusal;
@@ -93,9 +99,10 @@ class AllocationClaims {
   enum class Verdict : uint8_t { confirm, refused, abandon };
 
   Open* find(const Key& key, const std::string& id);
-  bool is_inherited(const Open& open) const { return open.era != context_.store.era(); }
-  void open(const Key& key, AllocationClaim claim, int64_t revision, std::string era);
+  bool is_inherited(const Open& open) const { return open.claim.era != context_.store.era(); }
+  void open(const Key& key, AllocationClaim claim, int64_t revision);
   void close(const Key& key);
+  void add_confirmation(const Key& key, const AllocationClaim& claim, Transaction& writes) const;
   void read_record(const Key& key);
   void send(const Key& key, const AllocationClaim& claim, const wire::Request& request);
   void replied(const Key& key, const std::string& id, const Json& receipt);

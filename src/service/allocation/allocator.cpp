@@ -43,7 +43,7 @@ void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
   if (const auto granted = claims_.confirmed(call->key)) {
     return call->caller.answer(as_of(granted->answer, context_.now()).add("replayed", granted->id != call->last_id));
   }
-  if (!context_.store.available()) return call->caller.answer(store_unavailable());
+  if (!context_.store.available()) return call->caller.answer(store::unavailable());
   if (context_.now() >= call->deadline || ++call->tries > kMaxTries) return call->caller.answer(agent_silent());
 
   ServerId asked;
@@ -53,9 +53,8 @@ void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
       return call->caller.answer(room.error());
     }
     auto next = call->choose(*call);
-    if (!next) {
-      return call->wait && context_.now() < call->wait->until ? await_server(call) : call->caller.answer(next.error());
-    }
+    if (!next && call->wait && context_.now() < call->wait->until) return await_server(call);
+    if (!next) return call->caller.answer(next.error());
     if (next->wait_for) {
       const Time until = std::min(call->deadline, context_.now() + AllocationClaims::kSoon);
       return claims_.await(*next->wait_for, until, [this, call](const auto&) { advance(call); }, [] { return false; });
@@ -91,7 +90,7 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
       });
     }
     const AllocationId id(context_.random.uuid());
-    const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(server->endpoint());
+    const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(encode(server->endpoint()));
     return Candidate{{.id = id.str(),
                       .server = server->identity.id,
                       .amounts = request.claims,

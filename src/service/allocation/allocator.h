@@ -3,6 +3,7 @@
 #include "service/allocation/agones_request.h"
 #include "service/allocation/allocation_claims.h"
 #include "service/allocation/demand.h"
+#include "service/allocation/hold.h"
 #include "service/allocation/owned_ids.h"
 #include "service/index/listing.h"
 
@@ -13,7 +14,7 @@ Json as_of(Json answer, Time now);  // With `expiresIn`, if it has an `expiresAt
 // Callers' requests for allocations and seats: picks a likely server, asks it, and tries the next on a refusal.
 class Allocator {
  public:
-  static constexpr Millis kReplayWindow = 600s;
+  static constexpr Millis kReplayWindow = schema::kClaims.lifetime;
   static constexpr int kMaxTries = 64;
   static constexpr size_t kMaxHoldsOfAPlayer = 2;
 
@@ -31,14 +32,14 @@ class Allocator {
                   Caller caller);
 
   // To a player, another's hold is as good as none.
-  Result<Json> find_hold(const Principal& principal, const ReservationId& id);
-  Result<Json> find_hold_on(const std::string& app, const Server& server, const ReservationId& id);
+  Result<Hold> find_hold(const Principal& principal, const ReservationId& id);
+  Result<Hold> find_hold_on(const std::string& app, const Server& server, const ReservationId& id);
   void release(const Principal& principal, const ReservationId& id, const Answered& done);
 
   const Server* find_open_server(const PeerAddress& server);  // With an agent or without, if it is in rotation.
 
   // A quick-join's hold is found by its id too.
-  void add_lookup(const std::string& app, const AllocationClaim& hold, Transaction& writes) const;
+  void add_lookup(const std::string& app, const AllocationClaim& claim, Transaction& writes) const;
 
  private:
   struct Candidate {
@@ -78,9 +79,10 @@ class Allocator {
   Result<Candidate> hold_on(const Server& server, wire::HoldSeats request, const Key& key);
   Result<> count_for_player(const std::string& player, const Key& key, Transaction& writes);
   const Server* find_server(const PeerAddress& server);
-  std::optional<AllocationClaim> hold_at(const Key& lookup) const;
-  Result<Json> describe_if_live(const std::string& app, const std::optional<AllocationClaim>& hold);
-  void forget_hold(const Key& lookup, Task forgotten, const Answered& failed);
+  std::optional<Hold> hold_under(const Key& claim) const;
+  std::optional<Hold> hold_at(const Key& lookup) const;
+  Result<Hold> if_live(const std::string& app, const std::optional<Hold>& hold);
+  void forget_hold(const Key& lookup, const Hold& hold, const Answered& done, const Json& released);
 
   // allocator_agones.cpp
   struct AgonesSearch;
@@ -93,7 +95,7 @@ class Allocator {
   AllocationClaims& claims_;
   RequestRouter& router_;
   Demand& demand_;
-  OwnedIds hold_ids_{context_.store, "hold"};  // Each names the key that its hold is under.
+  OwnedIds hold_ids_{context_.store, schema::kHoldClaims.kind};
 };
 
 }  // namespace fleet::service

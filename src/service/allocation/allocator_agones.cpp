@@ -16,7 +16,7 @@ constexpr Millis kUnkeyedLifetime = 30s;  // Only until its one caller has read 
 Json describe_for_agones(const Server& server) {
   const std::string& address = server.identity.address;
   return {{"gameServerName", server.identity.id},
-          {"ports", server.endpoint()["ports"]},
+          {"ports", encode(server.endpoint().ports)},
           {"address", address},
           {"addresses", Json::array().push({{"type", wire::address_type(address)}, {"address", address}})},
           {"nodeName", address},

@@ -13,8 +13,6 @@ store::Share share_of(const wire::HoldSeats& request) {
 
 Error id_taken() { return {"another hold has that reservationId", "reservation_id_taken"}; }
 
-const std::string& owner_of(const AllocationClaim& hold) { return hold.answer["ownerPlayerId"].text(); }
-
 void make_own(wire::HoldSeats& request, const Principal& principal) {
   request.owner_kind = principal.is_player() ? "player" : "backend";
   request.owner_player_id = principal.as_owner();
@@ -35,20 +33,20 @@ const Server* Allocator::find_open_server(const PeerAddress& server) {
 
 // One record names all of a player's holds, so two instances cannot each grant the last.
 Result<> Allocator::count_for_player(const std::string& player, const Key& key, Transaction& writes) {
-  const Key own{"player_holds", key.app, player};
-  const Json known = context_.store.get(own);
-  Json live = Json::array();
-  for (const Json& name : known.items()) {
-    const Key earlier = AllocationClaims::key(key.app, name.text());
-    const auto hold = claims_.confirmed(earlier);
-    const bool is_theirs = hold && hold->answer["ownerPlayerId"] == player &&
-                           hold->answer["expiresAt"].integer() > epoch_ms(context_.now());
-    if (earlier != key && (is_theirs || claims_.is_open(earlier))) live.push(name);
-  }
-  if (live.items().size() >= kMaxHoldsOfAPlayer) {
+  if (player.empty()) return {};
+  const Key own = schema::kPlayerHolds.key(key.app, player);
+  std::vector<std::string> live = schema::kPlayerHolds.get(context_.store, own).value_or(std::vector<std::string>());
+  std::erase_if(live, [&](const std::string& name) {
+    const Key earlier = AllocationClaims::key(key.app, name);
+    const auto hold = hold_under(earlier);
+    const bool is_theirs = hold && hold->owner == player && hold->expires_at > context_.now();
+    return earlier == key || (!is_theirs && !claims_.is_open(earlier));
+  });
+  if (live.size() >= kMaxHoldsOfAPlayer) {
     return Error{cat("a player may have ", kMaxHoldsOfAPlayer, " holds"), "too_many_reservations"};
   }
-  writes.expect(own, context_.store.revision(own)).put(own, live.push(key.id), kReplayWindow);
+  live.push_back(key.id);
+  schema::kPlayerHolds.put(if_unchanged(context_.store, own, writes), own, live);
   return {};
 }
 
@@ -64,29 +62,26 @@ Result<Allocator::Candidate> Allocator::hold_on(const Server& server, wire::Hold
   }
   const Time now = context_.now();
   Transaction writes;
-  if (const Result<> counted =
-          request.owner_player_id.empty() ? Result<>() : count_for_player(request.owner_player_id, key, writes);
-      !counted) {
-    return counted.error();
-  }
+  if (const Result<> counted = count_for_player(request.owner_player_id, key, writes); !counted) return counted.error();
   if (server.external) {
     ExternalSeats seats(context_, key.app, server.identity.id);
     const int64_t free = seats.free_of(server.counter(config::kPlayers));
     if (free < request.seats) return Error{cat(free, " seats are free"), "no_seats"};
     seats.add({request.id, request.seats, request.ttl, request.owner_player_id}, now, writes);
   }
-  Json answer =
-      Json{{"reservationId", request.id}, {"status", "pending"}, {"seats", request.seats}}.merge(server.endpoint());
-  answer.merge({{"playerIds", request.player_ids},
-                {"context", request.context},
-                {"createdAt", now},
-                {"expiresAt", now + request.ttl},
-                {"ownerKind", request.owner_kind},
-                {"ownerPlayerId", Json::or_null(request.owner_player_id)}});
+  const Hold hold{.id = request.id,
+                  .seats = request.seats,
+                  .endpoint = server.endpoint(),
+                  .players = request.player_ids,
+                  .context = request.context,
+                  .created_at = now,
+                  .expires_at = now + request.ttl,
+                  .owner_kind = request.owner_kind,
+                  .owner = request.owner_player_id};
   return Candidate{.claim = {.id = request.id.str(),
                              .server = server.identity.id,
                              .amounts = {{std::string(config::kPlayers), request.seats}},
-                             .answer = std::move(answer),
+                             .answer = encode(hold),
                              .replay_for = kReplayWindow,
                              .hold_key = key.id},
                    .request = std::move(request),
@@ -99,7 +94,7 @@ void Allocator::reserve(const Principal& principal, const ServerId& server, wire
   if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
   // Release 0.1.0 stored players' holds under the studio's keys.
   caller.answer = [answer = std::move(caller.answer), owner = request.owner_player_id](const Result<Json>& hold) {
-    answer(hold && (*hold)["ownerPlayerId"].text() != owner ? id_taken() : hold);
+    answer(hold && decode<Hold>(*hold).owner != owner ? id_taken() : hold);
   };
   const Key lookup = hold_ids_.key(principal.app, request.id.str(), request.owner_player_id);
   const auto choose = [this, server, request, lookup](const PendingCall& call) -> Result<Candidate> {
@@ -134,71 +129,70 @@ void Allocator::quick_join(const Principal& principal, const std::string& key, w
         std::move(caller), std::nullopt, share);
 }
 
-void Allocator::add_lookup(const std::string& app, const AllocationClaim& hold, Transaction& writes) const {
-  writes.put(hold_ids_.key(app, hold.id, owner_of(hold)), hold.hold_key, hold.replay_for);
+void Allocator::add_lookup(const std::string& app, const AllocationClaim& claim, Transaction& writes) const {
+  schema::kHoldClaims.put(writes, hold_ids_.key(app, claim.id, decode<Hold>(claim.answer).owner), claim.hold_key);
 }
 
-std::optional<AllocationClaim> Allocator::hold_at(const Key& lookup) const {
-  if (!context_.store.has(lookup)) return std::nullopt;
-  return claims_.confirmed(AllocationClaims::key(lookup.app, context_.store.get(lookup).text()));
+std::optional<Hold> Allocator::hold_under(const Key& claim) const {
+  const auto confirmed = claims_.confirmed(claim);
+  if (!confirmed) return std::nullopt;
+  return decode<Hold>(confirmed->answer);
+}
+
+std::optional<Hold> Allocator::hold_at(const Key& lookup) const {
+  const auto claim = schema::kHoldClaims.get(context_.store, lookup);
+  return claim ? hold_under(AllocationClaims::key(lookup.app, *claim)) : std::nullopt;
 }
 
 // A hold's record outlives it, so that its key can be replayed.
-Result<Json> Allocator::describe_if_live(const std::string& app, const std::optional<AllocationClaim>& hold) {
-  if (!hold || hold->answer["expiresAt"].integer() <= epoch_ms(context_.now())) return not_found("reservation");
-  const Server* server = find_server({app, ServerId(hold->answer["serverId"].text())});
-  const wire::HoldStatus* shown = server != nullptr ? server->find_hold(hold->id) : nullptr;
+Result<Hold> Allocator::if_live(const std::string& app, const std::optional<Hold>& hold) {
+  if (!hold || hold->expires_at <= context_.now()) return not_found("reservation");
+  const Server* server = find_server({app, hold->endpoint.server});
+  const wire::HoldStatus* shown = server != nullptr ? server->find_hold(hold->id.str()) : nullptr;
   if (shown == nullptr) return not_found("reservation");
-  if (shown->owner != owner_of(*hold)) {
-    // Another's has taken its place, unless the agent is of 0.1.0 and names no owner.
-    const auto studios = hold_at(hold_ids_.key(app, hold->id, ""));
-    const bool is_the_studios = studios && studios->answer["serverId"] == hold->answer["serverId"];
-    if (!shown->owner.empty() || is_the_studios) return not_found("reservation");
+  if (shown->owner == hold->owner) return *hold;
+  // Another's has taken its place, unless the agent is of 0.1.0 and names no owner.
+  const auto studios = hold_at(hold_ids_.key(app, hold->id.str(), ""));
+  if (!shown->owner.empty() || (studios && studios->endpoint.server == hold->endpoint.server)) {
+    return not_found("reservation");
   }
-  return as_of(hold->answer, context_.now());
+  return *hold;
 }
 
-Result<Json> Allocator::find_hold(const Principal& principal, const ReservationId& id) {
+Result<Hold> Allocator::find_hold(const Principal& principal, const ReservationId& id) {
   const auto hold = hold_at(hold_ids_.find(principal, id.str()));
-  if (hold && !principal.may_reach(owner_of(*hold))) return not_found("reservation");
-  return describe_if_live(principal.app, hold);
+  if (hold && !principal.may_reach(hold->owner)) return not_found("reservation");
+  return if_live(principal.app, hold);
 }
 
-Result<Json> Allocator::find_hold_on(const std::string& app, const Server& server, const ReservationId& id) {
+Result<Hold> Allocator::find_hold_on(const std::string& app, const Server& server, const ReservationId& id) {
   const wire::HoldStatus* shown = server.find_hold(id.str());
   if (shown == nullptr) return not_found("reservation");
-  return describe_if_live(app, hold_at(hold_ids_.key(app, id.str(), shown->owner)));
+  return if_live(app, hold_at(hold_ids_.key(app, id.str(), shown->owner)));
 }
 
 void Allocator::release(const Principal& principal, const ReservationId& id, const Answered& done) {
   const Key lookup = hold_ids_.find(principal, id.str());
   const auto hold = hold_at(lookup);
-  const Task released = [done, id] { done(Json{{"reservationId", id}, {"released", true}}); };
-  if (!hold || !principal.may_reach(owner_of(*hold))) return released();
-  const PeerAddress server{principal.app, ServerId(hold->answer["serverId"].text())};
-  if (!describe_if_live(server.app, hold) || find_server(server)->external) return forget_hold(lookup, released, done);
+  const Json released{{"reservationId", id}, {"released", true}};
+  if (!hold || !principal.may_reach(hold->owner)) return done(released);
+  const PeerAddress server{principal.app, hold->endpoint.server};
+  if (!if_live(server.app, hold) || find_server(server)->external) return forget_hold(lookup, *hold, done, released);
   // An agent that is away keeps the seats until the hold runs out, which oversells nothing.
-  router_.ask(server, wire::Release{id, owner_of(*hold)},
-              [this, lookup, released, done](const wire::Reply&) { forget_hold(lookup, released, done); });
+  router_.ask(server, wire::Release{id, hold->owner},
+              [=, this](const wire::Reply&) { forget_hold(lookup, *hold, done, released); });
 }
 
-void Allocator::forget_hold(const Key& lookup, Task forgotten, const Answered& failed) {
-  const auto hold = hold_at(lookup);
-  if (!hold) return forgotten();
-  const Key key = AllocationClaims::key(lookup.app, context_.store.get(lookup).text());
-  const int64_t revision = context_.store.revision(key);
-  Transaction writes;
-  ExternalSeats(context_, lookup.app, ServerId(hold->answer["serverId"].text()))
-      .release(ReservationId(hold->id), owner_of(*hold), context_.now(), writes);
-  writes.expect(key, revision).erase(key).erase(lookup);
-  context_.store.commit(std::move(writes), [=, this, forgotten = std::move(forgotten)](Outcome outcome) {
-    if (outcome == Outcome::unavailable) return failed(store_unavailable());
-    // With the same revision, it was the server's other holds that had changed.
-    if (outcome == Outcome::conflict && context_.store.revision(key) == revision) {
-      return forget_hold(lookup, forgotten, failed);
-    }
-    forgotten();
-  });
+void Allocator::forget_hold(const Key& lookup, const Hold& hold, const Answered& done, const Json& released) {
+  const auto forget = [=, this](Transaction& writes) -> Result<Json> {
+    const auto stored = hold_at(lookup);
+    if (!stored || stored->created_at != hold.created_at) return released;  // Its id may have been used again.
+    ExternalSeats(context_, lookup.app, hold.endpoint.server).release(hold.id, hold.owner, context_.now(), writes);
+    const Key claim = AllocationClaims::key(lookup.app, schema::kHoldClaims.get(context_.store, lookup).value());
+    if_unchanged(context_.store, claim, writes).erase(claim).erase(lookup);
+    return released;
+  };
+  store::update(context_.store, lookup, forget, done);
 }
 
 }  // namespace fleet::service

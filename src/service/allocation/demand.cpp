@@ -8,31 +8,29 @@ namespace fleet::service {
 
 namespace {
 
-constexpr std::string_view kDemandKind = "demand";
-constexpr Millis kDemandLease = 6s;
-// A check may try each waiter against each server, so the rest after it grows with both.
+// A check may try each waiter against each server, so the cooldown after it grows with both.
 constexpr size_t kPairsPerMillisecondOfCooldown = 20'000;
 
 }  // namespace
 
 Demand::Demand(Context& context) : context_(context) {
-  context.store.watch(kDemandKind, [this](const Key& key, bool /*by_us*/) { read_record(key); });
+  schema::kDemand.watch(context.store, [this](const Key& key) { read_record(key); });
   context.fleets.on_change([this](const std::string& app, const ServerId&) {
-    if (waiters_ > 0) check_by(app, context_.now());
+    if (waiters_ > 0) state_of(app).check.run_soon();
   });
 }
 
 void Demand::read_record(const Key& key) {
   if (key.id == context_.store.instance()) return;
   Waiting theirs;
-  const Json record = context_.store.get(key);
-  for (const Json& one : record.items()) {
-    theirs[{one["deployment"].text(), one["revision"].integer(), one["location"].text()}] = one["matches"].integer();
+  for (const PoolDemand& one : schema::kDemand.get(context_.store, key).value_or(std::vector<PoolDemand>())) {
+    theirs[one.pool] = one.matches;
   }
   auto& elsewhere = state_of(key.app).elsewhere;
-  const bool changed = std::exchange(elsewhere[key.id], theirs) != theirs;
+  const bool changed = elsewhere[key.id] != theirs;
+  elsewhere[key.id] = theirs;
   if (theirs.empty()) elsewhere.erase(key.id);
-  if (changed) waiting_changed_(key.app);
+  if (changed) waiting_changed_.emit(key.app);
 }
 
 Waiting Demand::waiting(const std::string& app) {
@@ -49,7 +47,7 @@ void Demand::set_offers(const std::string& app, std::vector<Offer> offers) {
   if (state.offers == offers) return;
   state.offers = std::move(offers);
   count(app);
-  offers_changed_(app);
+  offers_changed_.emit(app);
 }
 
 void Demand::set_unplaced(const std::string& app, Waiting matches) {
@@ -63,7 +61,7 @@ Result<> Demand::add_waiter(const std::string& app, Waiter waiter) {
     return Error{cat(most_waiters_, " allocations wait at this instance already"), "rate_limited"};
   }
   ++waiters_;
-  check_by(app, std::min(waiter.until, context_.now() + kRecheck));
+  state_of(app).check.run_by(std::min(waiter.until, context_.now() + kRecheck));
   state_of(app).waiters.push_back(std::move(waiter));
   count(app);
   return {};
@@ -90,22 +88,21 @@ void Demand::turn_waiters_away() {
   for (const auto& [app, state] : apps_) check_waiters(app);
 }
 
-void Demand::check_by(const std::string& app, Time time) {
-  App& state = state_of(app);
-  time = std::max(time, state.cooldown_until);
-  if (time < state.check.due()) state.check.at(time, [this, app] { check_waiters(app); });
+Demand::App& Demand::state_of(const std::string& app) {
+  if (const auto found = apps_.find(app); found != apps_.end()) return found->second;
+  return apps_.try_emplace(app, context_.scheduler, [this, app] { check_waiters(app); }).first->second;
 }
 
 void Demand::check_waiters(const std::string& app) {
   App& state = state_of(app);
   const Time now = context_.now();
-  state.cooldown_until =
-      now + Millis(state.waiters.size() * context_.fleets[app].servers().size() / kPairsPerMillisecondOfCooldown);
+  state.check.cool_down_for(
+      Millis(state.waiters.size() * context_.fleets[app].servers().size() / kPairsPerMillisecondOfCooldown));
   auto next = state.waiters.begin();
   for (size_t left = state.waiters.size(); left > 0; --left) {  // Not those that come back meanwhile.
     const auto waiter = next++;
     if (!is_stopping_ && now < waiter->until && !waiter->can_go_on()) {
-      check_by(app, std::min(waiter->until, now + kRecheck));
+      state_of(app).check.run_by(std::min(waiter->until, now + kRecheck));
       continue;
     }
     const Task resume = std::move(waiter->resume);
@@ -136,21 +133,17 @@ void Demand::count(const std::string& app) {
   if (own == state.own) return;
   state.own = std::move(own);
   publish(app);
-  waiting_changed_(app);
+  waiting_changed_.emit(app);
 }
 
 void Demand::publish(const std::string& app) {
   App& state = state_of(app);
-  const Json record = Json::array_of(state.own, [](const auto& entry) {
-    const auto& [pool, matches] = entry;
-    return Json{{"deployment", pool.deployment},
-                {"revision", pool.revision},
-                {"location", pool.location},
-                {"matches", matches}};
-  });
-  context_.store.commit(
-      Transaction().lease({std::string(kDemandKind), app, context_.store.instance()}, record, kDemandLease), nullptr);
-  state.renewal.at(state.own.empty() ? kNever : context_.now() + kDemandLease / 3, [this, app] { publish(app); });
+  std::vector<PoolDemand> record;
+  record.reserve(state.own.size());
+  for (const auto& [pool, matches] : state.own) record.push_back({pool, matches});
+  schema::kDemand.save(context_.store, schema::kDemand.key(app, context_.store.instance()), record);
+  state.renewal.at(state.own.empty() ? kNever : context_.now() + schema::kDemand.lifetime / 3,
+                   [this, app] { publish(app); });
 }
 
 }  // namespace fleet::service

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "base/debouncer.h"
 #include "service/context.h"
 #include "service/matchmaker/unmet_demand.h"
 
@@ -10,6 +11,16 @@ namespace fleet::service {
 using matchmaker::Offer;
 using matchmaker::PoolKey;
 using matchmaker::Waiting;
+
+struct PoolDemand {
+  PoolKey pool;
+  int64_t matches = 0;
+
+  static void fields(auto& self, auto& field) {
+    field("deployment", self.pool.deployment)("revision", self.pool.revision)("location", self.pool.location);
+    field("matches", self.matches);
+  }
+};
 
 // Matches that have no server: the matchmaker's, and allocations that wait. Each is counted for one pool that could
 // serve it, and each instance keeps its own counts in the store, where whichever scales the app finds them.
@@ -33,7 +44,7 @@ class Demand {
 
   void set_offers(const std::string& app, std::vector<Offer> offers);  // The better first.
   const std::vector<Offer>& offers(const std::string& app) { return state_of(app).offers; }
-  void on_offers(Changed changed) { offers_changed_ = std::move(changed); }
+  void on_offers(Changed changed) { offers_changed_.connect(std::move(changed)); }
 
   Result<> add_waiter(const std::string& app, Waiter waiter);
   // For a caller that cannot wait, but will ask again. However often it does, that is one match.
@@ -43,23 +54,21 @@ class Demand {
   void turn_waiters_away();  // For good: this instance is stopping.
 
   Waiting waiting(const std::string& app);  // At all instances.
-  void on_waiting(Changed changed) { waiting_changed_ = std::move(changed); }
+  void on_waiting(Changed changed) { waiting_changed_.connect(std::move(changed)); }
 
  private:
   struct App {
-    explicit App(Scheduler& scheduler) : check(scheduler), renewal(scheduler) {}
+    App(Scheduler& scheduler, Task check_waiters) : check(scheduler, std::move(check_waiters)), renewal(scheduler) {}
     std::vector<Offer> offers;
     std::list<Waiter> waiters;  // Oldest first.
     Waiting unplaced;
     Waiting own;
     std::map<std::string, Waiting> elsewhere;  // By instance.
-    Timer check;
+    Debouncer check;
     Timer renewal;
-    Time cooldown_until;
   };
 
-  App& state_of(const std::string& app) { return apps_.try_emplace(app, context_.scheduler).first->second; }
-  void check_by(const std::string& app, Time time);
+  App& state_of(const std::string& app);
   void check_waiters(const std::string& app);
   void count(const std::string& app);
   void publish(const std::string& app);
@@ -70,8 +79,8 @@ class Demand {
   size_t waiters_ = 0;
   size_t most_waiters_ = kMaxWaiters;
   bool is_stopping_ = false;
-  Changed offers_changed_ = [](const std::string&) {};
-  Changed waiting_changed_ = [](const std::string&) {};
+  Signal<const std::string&> offers_changed_;
+  Signal<const std::string&> waiting_changed_;
 };
 
 }  // namespace fleet::service

@@ -8,18 +8,26 @@
 
 namespace fleet::service {
 
+struct HeldSeats {
+  int64_t seats = 0;
+  Time expires_at;
+  std::string owner;
+
+  static void fields(auto& self, auto& field) {
+    field("seats", self.seats)("expires_at", self.expires_at)("owner", self.owner);
+  }
+};
+
 // The holds on a server that has no agent to decide. One record has them all, so its compare-and-set sells a seat once.
 class ExternalSeats {
  public:
-  static constexpr std::string_view kKind = "seats";
   static constexpr size_t kMaxHolds = 256;
 
   ExternalSeats(const Context& context, const std::string& app, const ServerId& server)
-      : key_{std::string(kKind), app, server.str()}, revision_(context.store.revision(key_)) {
-    const Json record = context.store.get(key_);
-    for (const auto& [id, hold] : record.members()) {
-      const Millis left = Time(Millis(hold["expires_at"].integer())) - context.now();
-      if (left > 0ms) holds_.push_back({ReservationId(id), hold["seats"].integer(), left, hold["owner"].text()});
+      : key_(schema::kHeldSeats.key(app, server.str())), revision_(context.store.revision(key_)) {
+    for (const auto& [id, held] : schema::kHeldSeats.get(context.store, key_).value_or(wire::ByName<HeldSeats>())) {
+      const Millis left = held.expires_at - context.now();
+      if (left > 0ms) holds_.push_back({ReservationId(id), held.seats, left, held.owner});
     }
   }
 
@@ -45,13 +53,13 @@ class ExternalSeats {
 
  private:
   void write(Time now, Transaction& writes) const {
-    Json record = Json::object();
+    wire::ByName<HeldSeats> record;
     Millis longest = 1s;
     for (const wire::HoldStatus& hold : holds_) {
-      record.add(hold.id.str(), {{"seats", hold.seats}, {"expires_at", now + hold.ttl}, {"owner", hold.owner}});
+      record[hold.id.str()] = {hold.seats, now + hold.ttl, hold.owner};
       longest = std::max(longest, hold.ttl);
     }
-    writes.expect(key_, revision_).put(key_, record, longest);
+    schema::kHeldSeats.put(writes.expect(key_, revision_), key_, record, longest);
   }
 
   Key key_;

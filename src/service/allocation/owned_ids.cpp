@@ -2,7 +2,7 @@
 
 namespace fleet::service {
 
-OwnedIds::OwnedIds(store::Store& store, std::string kind) : store_(store), kind_(std::move(kind)) {
+OwnedIds::OwnedIds(store::Store& store, std::string_view kind) : store_(store), kind_(kind) {
   store.watch(kind_, [this](const store::Key& changed, bool /*by_us*/) {
     if (changed.id.find(kSeparator) == std::string::npos) return;
     if (store_.has(changed)) {

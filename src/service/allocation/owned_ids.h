@@ -11,7 +11,7 @@ namespace fleet::service {
 // and the studio has another, so nobody can take an id that someone else is about to use.
 class OwnedIds {
  public:
-  OwnedIds(store::Store& store, std::string kind);
+  OwnedIds(store::Store& store, std::string_view kind);
 
   static std::string stored_id(const std::string& id, const std::string& owner);
 

@@ -14,9 +14,10 @@ bool refuse(const ApiCall& call, net::HttpResponse refusal) {
 }
 
 bool admit_player(ApiCall& call) {
-  const players::TokenSettings& settings = call.apps.players.at(call.app).tokens;
+  const players::TokenSettings& settings = call.discovery.apps().players.at(call.app).tokens;
   const std::string bearer = bearer_of(*call.exchange);
-  const auto player = players::check_token(bearer, call.app, settings, call.apps.player_secret, io::wall_clock());
+  const auto player =
+      players::check_token(bearer, call.app, settings, call.discovery.apps().player_secret, io::wall_clock());
   if (player) {
     call.principal.kind = Principal::Kind::player;
     call.principal.app = call.app;
@@ -32,7 +33,25 @@ bool admit_player(ApiCall& call) {
   return false;
 }
 
+std::string in_words(const std::vector<Scope>& scopes) {
+  std::string words;
+  for (const Scope& scope : scopes) {
+    if (!words.empty()) words += &scope == &scopes.back() ? " or " : ", ";
+    words += name_of(scope, service::kScopes);
+  }
+  return words;
+}
+
 }  // namespace
+
+bool Access::admits(const Principal& token) const {
+  return scopes.empty() || std::ranges::any_of(scopes, [&](Scope scope) { return token.has(scope); });
+}
+
+bool Access::is_for_operators_changes() const {
+  const auto changes = [](Scope scope) { return scope == Scope::manage || scope == Scope::deploy; };
+  return !scopes.empty() && std::ranges::all_of(scopes, changes);
+}
 
 // A browser cannot give a WebSocket a header, so it may offer its token as a subprotocol.
 std::string bearer_of(const net::HttpExchange& exchange) {
@@ -46,21 +65,23 @@ std::string bearer_of(const net::HttpExchange& exchange) {
   return "";
 }
 
-bool authorize(const Route& route, ApiCall& call) {
-  const bool names_app = route.pattern.find("{app}") != std::string_view::npos;
-  const auto app = call.apps.players.find(call.app);
-  if (names_app && app == call.apps.players.end() && is_for_the_public(route.needs)) return refuse(call, unknown_app());
-  if (route.needs == Access::nothing || (route.needs == Access::list && app->second.has_public_list)) return true;
+bool authorize(const Access& access, bool names_app, ApiCall& call) {
+  using enum Access::Others;
+  const auto& apps = call.discovery.apps().players;
+  const auto app = apps.find(call.app);
+  if (names_app && app == apps.end() && access.is_for_the_public()) return refuse(call, unknown_app());
+  const bool is_list = access.others == anyone_if_list_is_public;
+  if (access.others == anyone || (is_list && app->second.has_public_list)) return true;
 
   if (call.principal.kind != Principal::Kind::token) {
-    if (route.needs == Access::allocate_or_player) return admit_player(call);
-    if (route.needs != Access::list) return refuse(call, unknown_token());
+    if (access.others == players) return admit_player(call);
+    if (!is_list) return refuse(call, unknown_token());
     return refuse(call, failure(401, {"this app's list needs a token, unless its config has \"publicList\": true"}));
   }
   if (!names_app) call.app = call.principal.app;
   if (call.app != call.principal.app) return refuse(call, unknown_app());
-  return allows(call.principal, route.needs) ||
-         refuse(call, failure(403, {cat("this token lacks the ", scopes_for(route.needs), " scope"), "scope"}));
+  if (access.admits(call.principal)) return true;
+  return refuse(call, failure(403, {cat("this token lacks the ", in_words(access.scopes), " scope"), "scope"}));
 }
 
 }  // namespace fleet::api

@@ -61,8 +61,8 @@ void allocate_as_agones(const ApiCall& call) {
   call.service.context.store.sync([&service = call.service, app = call.app, key,
                                    agones_request = std::move(*agones_request),
                                    caller = std::move(caller)](bool available) {
-    available ? service.allocator.allocate_as_agones(app, key, agones_request, caller)
-              : caller.answer(service::store_unavailable());
+    if (!available) return caller.answer(store::unavailable());
+    service.allocator.allocate_as_agones(app, key, agones_request, caller);
   });
 }
 

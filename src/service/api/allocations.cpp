@@ -16,7 +16,7 @@ Result<Json> find_allocation(const ApiCall& call) {
                 {"claims", claims},
                 {"createdAt", created_at},
                 {"expiresAt", nullptr}}
-        .merge(server->endpoint());
+        .merge(encode(server->endpoint()));
   };
   for (const wire::SessionStatus& session : server->status.sessions) {
     if (session.id.str() == call.id) return describe(session.claims, session.started_at);
@@ -59,11 +59,11 @@ void set_desired_capacity(const ApiCall& call) {
   const auto servers =
       call.read([](const Field& body) { return body["desiredReadyServers"].integer(0, config::kMaxCapacity); });
   if (!servers) return;
-  call.commit(service::AppSettings::save_desired(call.app, service::AppSettings::Source::backend, *servers),
-              [answer = call.answerer(), servers] {
-                answer(Json{{"desiredReadyServers", servers},
-                            {"expiresIn", whole_seconds(service::AppSettings::kDesiredLifetime)}});
-              });
+  call.commit(
+      service::AppSettings::save_desired(call.app, service::AppSettings::Source::backend, *servers),
+      [answer = call.answerer(), servers] {
+        answer(Json{{"desiredReadyServers", servers}, {"expiresIn", whole_seconds(schema::kDesiredServers.lifetime)}});
+      });
 }
 
 }  // namespace fleet::api

@@ -87,12 +87,12 @@ void ApiCall::warn(std::string warning) const {
 
 void ApiCall::check_location(std::string_view where, const std::string& location) const {
   constexpr size_t kMaxCandidates = 100;
-  if (fleet().locations().contains(location) || apps.location_ids.contains(location)) return;
+  if (fleet().locations().contains(location) || discovery.apps().location_ids.contains(location)) return;
   std::vector<std::string_view> known;
   const auto consider = [&](const std::string& one) {
     if (known.size() < kMaxCandidates) known.emplace_back(one);
   };
-  std::ranges::for_each(apps.location_ids, consider);
+  std::ranges::for_each(discovery.apps().location_ids, consider);
   std::ranges::for_each(fleet().locations(), consider, &wire::ByName<size_t>::value_type::first);
   warn(cat(where, ": \"", location.substr(0, kMaxIdLength), "\" is not a known location",
            known.empty() ? "" : cat("; the nearest is \"", nearest(location, known), "\"")));
@@ -112,7 +112,7 @@ const service::Server* ApiCall::server() const {
 }
 
 bool ApiCall::spend(const std::string& what, double per_second, double burst) const {
-  const Millis wait = rate_limiters.of(cat(app, "/", what), per_second, burst).take(service.context.now());
+  const Millis wait = discovery.rate_limiters.of(cat(app, "/", what), per_second, burst).take(service.context.now());
   if (wait == 0ms) return true;
   net::HttpResponse refusal = failure(429, {"too many " + what, "rate_limited"});
   refusal.headers = {{"Retry-After", cat(whole_seconds(wait))}};
@@ -121,7 +121,7 @@ bool ApiCall::spend(const std::string& what, double per_second, double burst) co
 }
 
 Result<> ApiCall::check_keys(const AskedKeys& asked) const {
-  return keys == UnknownKeys::foreign ? asked.refuse_near_misses(warnings) : asked.refuse_others();
+  return ignores_unknown_keys ? asked.refuse_near_misses(warnings) : asked.refuse_others();
 }
 
 void ApiCall::refuse_input(const Error& error) const { respond(failure(400, error)); }
@@ -129,7 +129,8 @@ void ApiCall::refuse_input(const Error& error) const { respond(failure(400, erro
 void ApiCall::commit(service::Transaction writes, Task then) const {
   service.context.store.commit(std::move(writes),
                                [refuse = answerer(), then = std::move(then)](service::Outcome outcome) {
-                                 outcome == service::Outcome::committed ? then() : refuse(service::store_unavailable());
+                                 if (outcome != service::Outcome::committed) return refuse(store::unavailable());
+                                 then();
                                });
 }
 

@@ -2,35 +2,16 @@
 
 #include "base/route.h"
 #include "net/http_server.h"
-#include "service/api/apps.h"
-#include "service/api/rate_limiters.h"
-#include "service/api/trends.h"
-#include "service/control_plane.h"
-#include "service/players/heartbeats.h"
+#include "service/api/discovery.h"
 
 namespace fleet::api {
-
-class EventStreams;
-class Streams;
-
-// What a route makes of a key that it does not read.
-enum class UnknownKeys : uint8_t {
-  none,     // It is ours, and takes no key at all.
-  ours,     // It refuses the key.
-  foreign,  // It follows another's API, which ignores the key. A near miss of one that it reads is refused.
-};
 
 // One request that has been routed and let in. It is answered once, now or later.
 struct ApiCall {
   std::shared_ptr<net::HttpExchange> exchange;
-  service::Service& service;
-  service::ControlPlane& control;
-  Streams& streams;
-  EventStreams& events;
-  service::Trends& trends;
-  const Apps& apps;
-  players::Heartbeats& heartbeats;
-  RateLimiters& rate_limiters;
+  Discovery& discovery;
+  service::Service& service = discovery.service;
+  service::ControlPlane& control = discovery.control;
   std::function<void(net::HttpResponse)> respond;
   Principal principal;
   // To its address, if it has no token. False if others that waited with it have spent the budget.
@@ -39,7 +20,7 @@ struct ApiCall {
   std::string id;                  // The path's first placeholder after the app's.
   std::vector<std::string> parts;  // And any others.
   Json body;
-  UnknownKeys keys = UnknownKeys::none;
+  bool ignores_unknown_keys = false;
   mutable Warnings warnings;  // Of what it asked for in vain. They go with any answer from then on.
 
   service::ServerIndex& fleet() const { return service.context.fleets[app]; }

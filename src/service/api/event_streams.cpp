@@ -1,5 +1,7 @@
 #include "service/api/event_streams.h"
 
+#include "service/api/api_call.h"
+
 #include "service/api/streams.h"
 
 namespace fleet::api {
@@ -49,7 +51,8 @@ void EventStreams::open(const ApiCall& call) {
   stream->cursor = after.empty() ? store::kLastSeq : parse_integer(after).value_or(0);
   context_.store.scan(history::events_after(call.app, stream->cursor, kEventsAtOnce),
                       [this, call, stream, after](const Result<store::ScanResult>& scan_result) {
-                        scan_result ? begin(call, stream, *scan_result, after) : call.answer(scan_result.error());
+                        if (!scan_result) return call.answer(scan_result.error());
+                        begin(call, stream, *scan_result, after);
                       });
 }
 
@@ -87,7 +90,7 @@ void EventStreams::end(const Shared& stream) {
   if (streams_.remove(stream) > 0) stream->exchange->end_stream();
 }
 
-void EventStreams::end_where(const std::function<bool(const std::string&, const std::string&)>& unwanted) {
+void EventStreams::end_where(const service::TokenTest& unwanted) {
   for (const Shared& stream : std::list(streams_)) {
     if (unwanted(stream->app, stream->credential)) end(stream);
   }

@@ -2,10 +2,13 @@
 
 #include <list>
 
-#include "service/api/api_call.h"
+#include "net/http_server.h"
 #include "service/history/events.h"
+#include "service/service.h"
 
 namespace fleet::api {
+
+struct ApiCall;
 
 // Open streams of events. Each reads the history from its own cursor, and no faster than its reader takes it.
 class EventStreams {
@@ -17,7 +20,7 @@ class EventStreams {
   explicit EventStreams(service::Context& context);
 
   void open(const ApiCall& call);
-  void end_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted);
+  void end_where(const service::TokenTest& unwanted);
 
  private:
   struct Stream {

@@ -16,7 +16,8 @@ Json current_config(const ApiCall& call) {
   constexpr size_t kRevisionDigits = 16;
   const service::AppSettings& app_settings = call.service.app_settings;
   Json agent_config = app_settings.agent_config(call.app);
-  const std::string hash = net::sha256_hex(cat(app_settings.config_revision(call.app), " ", agent_config.dump()));
+  const std::string hash = net::sha256_hex(
+      cat(call.service.context.store.revision(schema::kFleetConfigs.key(call.app)), " ", agent_config.dump()));
   return {
       {"publicId", call.app}, {"agentConfig", std::move(agent_config)}, {"revision", hash.substr(0, kRevisionDigits)}};
 }
@@ -55,24 +56,26 @@ void set_config(const ApiCall& call) {
   if (std::ranges::count(call.body.members(), "agentConfig", &Json::Member::key) == 0) {
     return call.refuse_input({"agentConfig is required: an object, or null to clear it"});
   }
-  const Json before = current_config(call);
-  if (!is_unchanged(call, before["revision"].text())) {
-    return call.answer(Error{"someone else has changed the config since it was read", "config_changed"});
-  }
-  const Json& agent_config = call.body["agentConfig"];
-  if (const Result<> valid = config::validate_change(before["agentConfig"], agent_config); !valid) {
-    return call.refuse_input(valid.error());
-  }
-  call.service.context.store.commit(call.service.app_settings.replace_config(call.app, agent_config),
-                                    [call](service::Outcome outcome) {
-                                      if (outcome == service::Outcome::conflict) return set_config(call);
-                                      if (outcome == service::Outcome::unavailable)
-                                        return call.answer(service::store_unavailable());
-                                      call.service.operations.collect_config_results(
-                                          call.app, [call, saved = current_config(call)](const ConfigResults& results) {
-                                            show_config(call, Json(saved).merge(describe_results(results)));
-                                          });
-                                    });
+  const service::Key key = schema::kFleetConfigs.key(call.app);
+  const auto replace = [call, key](service::Transaction& writes) -> Result<> {
+    const Json before = current_config(call);
+    if (!is_unchanged(call, before["revision"].text())) {
+      return Error{"someone else has changed the config since it was read", "config_changed"};
+    }
+    schema::kFleetConfigs.put(writes, key, {call.body["agentConfig"]});
+    return config::validate_change(before["agentConfig"], call.body["agentConfig"]);
+  };
+  store::update(call.service.context.store, key, replace, [call](const Result<>& replaced) {
+    if (!replaced) {
+      const Error& error = replaced.error();
+      if (error.code == "config_changed" || error.code == store::unavailable().code) return call.answer(error);
+      return call.refuse_input(error);
+    }
+    call.service.operations.collect_config_results(call.app,
+                                                   [call, saved = current_config(call)](const ConfigResults& results) {
+                                                     show_config(call, Json(saved).merge(describe_results(results)));
+                                                   });
+  });
 }
 
 }  // namespace fleet::api

@@ -39,8 +39,9 @@ Result<FleetStateQuery> read_fleet_state_query(const Query& query) {
   FleetStateQuery fleet_query;
   for (const auto& [name, value] : query) {
     if (name == "search" && value.size() > kMaxSearchBytes) return Error{"search may have 512 bytes"};
-    if (name == "search" && !trim(value).empty())
+    if (name == "search" && !trim(value).empty()) {
       fleet_query.search = config::Pattern::literal_in_any_case(trim(value));
+    }
     if (name == "state") fleet_query.state = value;
     if (name == "trouble") fleet_query.trouble = value;
     if (name == "sort") fleet_query.in_natural_order = value == "natural";

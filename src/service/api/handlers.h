@@ -6,13 +6,6 @@
 
 namespace fleet::api {
 
-// What has come through the front door.
-struct TrafficCounters {
-  std::map<int, uint64_t> responses;              // By status.
-  wire::ByName<wire::ByName<uint64_t>> requests;  // By app, then by the name of their token.
-  uint64_t sockets_refused = 0;                   // For want of the store, or of room.
-};
-
 // allocations.cpp
 void allocate(const ApiCall& call);
 void get_allocation(const ApiCall& call);
@@ -49,8 +42,17 @@ void take_heartbeat(const ApiCall& call);
 void end_heartbeats(const ApiCall& call);
 void verify_reservation(const ApiCall& call);
 
-// health.cpp
-void get_health(const ApiCall& call, const TrafficCounters& traffic, size_t pending_probes, Time configured_at);
+// about.cpp
+void get_health(const ApiCall& call);
+void list_fleets(const ApiCall& call);
+void list_locations(const ApiCall& call);
+
+// sockets.cpp
+bool speaks_protocol(const ApiCall& call, std::string_view header, std::string_view version);  // Or answers with 426.
+void accept_agent(const ApiCall& call);
+void accept_launched_agent(const ApiCall& call);
+void accept_node(const ApiCall& call);
+void accept_beacon(const ApiCall& call);
 
 // overview.cpp
 void get_overview(const ApiCall& call);
@@ -66,7 +68,7 @@ void get_matchmaking_stats(const ApiCall& call);
 void list_servers(const ApiCall& call);
 void get_fleet_state(const ApiCall& call);
 void get_server(const ApiCall& call);
-void get_metrics(const ApiCall& call, const TrafficCounters& traffic, const history::WebhookDispatcher& webhooks);
+void get_metrics(const ApiCall& call);
 
 // fleet_config.cpp
 void get_config(const ApiCall& call);

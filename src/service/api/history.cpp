@@ -67,7 +67,7 @@ void list_matches(const ApiCall& call) {
 }
 
 void stream_events(const ApiCall& call) {
-  if (has_history(call)) call.events.open(call);
+  if (has_history(call)) call.discovery.events.open(call);
 }
 
 }  // namespace fleet::api

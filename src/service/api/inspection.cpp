@@ -4,8 +4,8 @@
 
 #include "config/config.h"
 #include "net/sha256.h"
+#include "service/api/access.h"
 #include "service/api/handlers.h"
-#include "service/api/routes.h"
 #include "service/history/matches.h"
 
 namespace fleet::api {
@@ -15,7 +15,7 @@ namespace {
 using matchmaker::Ticket;
 
 bool may_inspect(const ApiCall& call) {
-  return allows(call.principal, Access::read) || call.spend("calls of this app's matchmaking routes", 2, 120);
+  return may::kRead.admits(call.principal) || call.spend("calls of this app's matchmaking routes", 2, 120);
 }
 
 size_t limit_of(const ApiCall& call, int64_t most) {
@@ -50,11 +50,13 @@ struct QueueTally {
 
 Json last_refusal_of(const ApiCall& call, const service::Server& server, Time published_at) {
   constexpr std::array<std::string_view, 3> kAgentsOwn = {"server_not_in_session", "seats_unavailable", "counter_full"};
-  Json refusal = call.service.context.store.get(service::Matching::refusal_key(call.app, server.identity.id));
-  if (refusal["at"].integer() < epoch_ms(published_at)) return {};
-  const std::string reason = refusal["reason"].text();
-  if (std::ranges::count(kAgentsOwn, reason) > 0) return refusal;
-  return refusal.set("reason", reason == "offline" ? "agent_push_unavailable" : "no_capacity");
+  const service::Key key = schema::kBackfillRefusals.key(call.app, server.identity.id.str());
+  auto refusal = schema::kBackfillRefusals.get(call.service.context.store, key);
+  if (!refusal || refusal->at < published_at) return {};
+  if (std::ranges::count(kAgentsOwn, refusal->reason) == 0) {
+    refusal->reason = refusal->reason == "offline" ? "agent_push_unavailable" : "no_capacity";
+  }
+  return encode(*refusal);
 }
 
 Json describe_opening(const ApiCall& call, const service::Server& server, const wire::JoinableStatus& live) {
@@ -171,13 +173,13 @@ void inspect_matches(const ApiCall& call) {
 
 void get_matchmaking_stats(const ApiCall& call) {
   const service::AppSettings& app_settings = call.service.app_settings;
-  const Json desired = app_settings.desired(call.app);
-  const Json by_backend = app_settings.desired(call.app, service::AppSettings::Source::backend);
-  const Json stats{
-      {"queuedTickets", call.service.tickets.queued(call.app).size()},
-      {"pendingAllocations", call.service.claims.open_matches(call.app)},
-      {"desiredReadyServers", desired},
-      {"desiredReadyServersByLocation", desired == by_backend ? Json() : app_settings.desired_by_location(call.app)}};
+  const auto desired = app_settings.desired(call.app);
+  const auto by_backend = app_settings.desired(call.app, service::AppSettings::Source::backend);
+  const Json stats{{"queuedTickets", call.service.tickets.queued(call.app).size()},
+                   {"pendingAllocations", call.service.claims.open_matches(call.app)},
+                   {"desiredReadyServers", desired},
+                   {"desiredReadyServersByLocation",
+                    desired == by_backend ? Json() : Json(app_settings.desired_by_location(call.app))}};
   history::find_matches(
       call.service.context, call.app, {.limit = 25}, [answer = call.answerer(), stats](const Result<Json>& page) {
         if (!page) return answer(page);

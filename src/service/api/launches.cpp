@@ -67,7 +67,8 @@ void start_launch(const ApiCall& call) {
   if (node->draining) return call.answer(Error{"the node is draining", "draining"});
   call.control.runs.create(call.app, node->id, *start_request,
                            [call, start_request = *start_request](const Result<>& created) {
-                             created ? send_launch(call, start_request) : call.answer(created.error());
+                             if (!created) return call.answer(created.error());
+                             send_launch(call, start_request);
                            });
 }
 
@@ -85,7 +86,8 @@ void stop_launch(const ApiCall& call) {
   ask_node(
       call, wire::NodeId(launch["nodeId"].text()), {{"type", "stop_server"}, {"allocation_id", id}},
       [call, id](const Result<Json>& reply) {
-        reply || reply.error().code == "unknown_allocation" ? answer_with_launch(call, id) : call.answer(reply);
+        if (!reply && reply.error().code != "unknown_allocation") return call.answer(reply);
+        answer_with_launch(call, id);
       },
       kStopTimeout);
 }
@@ -109,10 +111,11 @@ void get_backup(const ApiCall& call) {
 }
 
 void take_events(const ApiCall& call) {
+  if (!speaks_protocol(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) return;
   const auto post = wire::read_event_post(call.exchange->body());
   if (!post) return call.respond(failure(400, post.error(), {{"detail", post.error().message}}));
   call.service.context.store.sync([call, post = *post](bool available) {
-    if (!available) return call.answer(service::store_unavailable());
+    if (!available) return call.answer(store::unavailable());
     call.control.runs.take_events(call.app, post, [answer = call.answerer()](const Result<>& taken) {
       answer(taken ? Result<Json>(Json{{"rejected", Json::array()}}) : taken.error());
     });

@@ -63,7 +63,7 @@ void stream_of_node(const ApiCall& call, const Json& source) {
   const planner::Node* node = find_node(call);
   if (node == nullptr) return;
   if (!node->connected()) return call.answer(Error{"the node is not connected", "offline"});
-  call.streams.open(call, nodes::NodeGateway::address_of(call.app, node->id), source);
+  call.discovery.streams.open(call, nodes::NodeGateway::address_of(call.app, node->id), source);
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ service::Operations::Done answer_with(const ApiCall& call, const Json& success) 
 }
 
 void stream(const ApiCall& call, const Json& source) {
-  if (call.server() != nullptr) call.streams.open(call, call.address(), source);
+  if (call.server() != nullptr) call.discovery.streams.open(call, call.address(), source);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ void look_at_tickets(const ApiCall& call, Concerns& concerns) {
 
 void look_at_webhooks(const ApiCall& call, Concerns& concerns) {
   const service::Context& context = call.service.context;
-  for (const history::Webhook& hook : call.apps.webhooks) {
+  for (const history::Webhook& hook : call.discovery.apps().webhooks) {
     const auto progress = hook.app == call.app ? history::Progress::load(context.store, hook) : std::nullopt;
     if (!progress) continue;
     if (const auto words = progress->concerns(hook, context.now()); !words.empty()) {
@@ -97,7 +97,7 @@ void get_overview(const ApiCall& call) {
   if (const Result<> room = call.service.context.store.room_for(call.app, store::Share::tickets); !room) {
     concerns.add("store", "", cat("New tickets are refused: ", room.error().message, "."));
   }
-  if (call.apps.is_stale) {
+  if (call.discovery.apps().is_stale) {
     concerns.add("config", "",
                  "Discovery's config file has a mistake, which its log names. The earlier one still holds, with all "
                  "its tokens.");
@@ -122,6 +122,6 @@ void get_overview(const ApiCall& call) {
                    {"attention", concerns.all()}});
 }
 
-void get_trends(const ApiCall& call) { call.answer(call.trends.describe(call.app)); }
+void get_trends(const ApiCall& call) { call.answer(call.discovery.trends.describe(call.app)); }
 
 }  // namespace fleet::api

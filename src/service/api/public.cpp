@@ -14,14 +14,15 @@ constexpr double kMinute = 60;
 
 // A live server has a budget of its own, so that no flood of new ones can cost it its place.
 bool may_beat(const ApiCall& call, const ServerId& id) {
-  const players::HeartbeatSettings& settings = call.heartbeats.settings_of(call.app);
+  const players::HeartbeatSettings& settings = call.discovery.heartbeats.settings_of(call.app);
   const auto each_minute = [&](const std::string& budget, size_t servers) {
     const double calls = std::max(60.0, 3.0 * static_cast<double>(servers));
     return call.spend(budget, calls / kMinute, calls);
   };
   const std::string household = net::household_of(call.principal.address);
-  if (!call.principal.is_trusted && !each_minute("heartbeats from " + household, settings.max_from_one_address))
+  if (!call.principal.is_trusted && !each_minute("heartbeats from " + household, settings.max_from_one_address)) {
     return false;
+  }
   if (call.externals().find(id) == nullptr) return each_minute("new servers for this app", settings.max_servers);
   return call.spend(cat("heartbeats of ", id, " from ", household), 0.5, 30);
 }
@@ -39,7 +40,7 @@ const service::Server* find_any_server(const ApiCall& call, const ServerId& id) 
 }
 
 // Holds on different servers may share an id, so the server that asks is looked at first.
-Result<Json> find_hold_to_verify(const ApiCall& call, const players::Arrival& arrival) {
+Result<service::Hold> find_hold_to_verify(const ApiCall& call, const players::Arrival& arrival) {
   const ReservationId id(call.id);
   if (const service::Server* server = find_any_server(call, ServerId(arrival.server.value_or("")))) {
     if (auto hold = call.service.allocator.find_hold_on(call.app, *server, id)) return hold;
@@ -50,19 +51,19 @@ Result<Json> find_hold_to_verify(const ApiCall& call, const players::Arrival& ar
 }  // namespace
 
 void issue_player_token(const ApiCall& call) {
-  if (!call.apps.players.at(call.app).tokens.anonymous) {
+  if (!call.discovery.apps().players.at(call.app).tokens.anonymous) {
     return call.answer(Error{"this app takes no anonymous tokens", "anonymous_tokens_disabled"});
   }
-  if (call.apps.player_secret.empty()) {
+  if (call.discovery.apps().player_secret.empty()) {
     return call.answer(Error{"this Discovery has no FLEET_PLAYER_SECRET", "anonymous_tokens_unavailable"});
   }
-  if (!call.spend("tokens for " + net::household_of(call.principal.address), 10 / kMinute, 10) ||
+  if (!call.spend("tokens for " + net::household_of(call.discovery.client_address(*call.exchange)), 10 / kMinute, 10) ||
       !call.spend("tokens for this app", 200, 2000)) {
     return;
   }
   const std::string player = "anon:" + io::secure_random().uuid();
   const Time now = std::chrono::floor<Seconds>(io::wall_clock());
-  call.answer(Json{{"token", players::issue_token(call.app, player, call.apps.player_secret, now)},
+  call.answer(Json{{"token", players::issue_token(call.app, player, call.discovery.apps().player_secret, now)},
                    {"tokenType", "anonymous"},
                    {"playerId", player},
                    {"expiresAt", now + players::kAnonymousLifetime},
@@ -70,11 +71,11 @@ void issue_player_token(const ApiCall& call) {
 }
 
 void take_heartbeat(const ApiCall& call) {
-  const auto server =
-      call.read([&](const Field& body) { return call.heartbeats.read_beat(body, call.principal, call.warnings); });
+  const auto server = call.read(
+      [&](const Field& body) { return call.discovery.heartbeats.read_beat(body, call.principal, call.warnings); });
   if (!server || !may_beat(call, server->identity.id)) return;
-  call.heartbeats.beat(call.principal, *server, [call](const Result<Json>& outcome) {
-    const players::HeartbeatSettings& settings = call.heartbeats.settings_of(call.app);
+  call.discovery.heartbeats.beat(call.principal, *server, [call](const Result<Json>& outcome) {
+    const players::HeartbeatSettings& settings = call.discovery.heartbeats.settings_of(call.app);
     const std::string code = outcome ? "" : outcome.error().code;
     if (code != "self_hosted_cap" && code != "ip_cap") return call.answer(outcome);
     call.respond(failure(409, outcome.error(),
@@ -82,15 +83,17 @@ void take_heartbeat(const ApiCall& call) {
   });
 }
 
-void end_heartbeats(const ApiCall& call) { call.heartbeats.remove(call.principal, ServerId(call.id), call.answerer()); }
+void end_heartbeats(const ApiCall& call) {
+  call.discovery.heartbeats.remove(call.principal, ServerId(call.id), call.answerer());
+}
 
 void verify_reservation(const ApiCall& call) {
   const Principal& host = call.principal;
   const players::Arrival arrival{sole_parameter(call, "serverId"), sole_parameter(call, "playerId")};
-  const Result<Json> hold = find_hold_to_verify(call, arrival);
+  const Result<service::Hold> hold = find_hold_to_verify(call, arrival);
   Json verdict{{"valid", false}};
   if (hold && count_characters(arrival.player.value_or("")) <= wire::kMaxPlayerIdLength) {
-    const std::string& held_on = (*hold)["serverId"].text();
+    const std::string& held_on = hold->endpoint.server.str();
     const bool is_theirs = players::is_listed_by(*find_any_server(call, ServerId(held_on)), host);
     if (is_theirs && !host.is_trusted) {
       return players::admit(call.service.context, call.app, *hold, arrival, call.answerer());

@@ -2,60 +2,29 @@
 
 #include <span>
 
-#include "service/api/api_call.h"
+#include "service/api/access.h"
 
 namespace fleet::api {
 
-// What a request's token must be good for.
-enum class Access : uint8_t {
-  nothing,
-  any_token,
-  agent,
-  allocate,
-  allocate_or_player,
-  manage,
-  read,
-  allocate_or_read,
-  list,  // As the last, or nothing if the app has a public list.
-  node,
-  deploy,
-  deploy_or_manage,
-  deploy_or_read,
-  heartbeat
+// What is made of a request's body.
+enum class Body : uint8_t {
+  none,       // The route is ours, and takes no key at all.
+  ours,       // JSON. A key that the handler does not read is refused.
+  foreign,    // JSON, for another's API, which ignores such a key. A near miss of one that is read is refused.
+  heartbeat,  // The same, with its `meta` kept as it was written, where others have a `context`.
+  unread,     // The handler runs at once, and sees to the body and the store itself.
 };
 
-bool allows(const Principal& token, Access needs);
-inline bool is_for_the_public(Access needs) {
-  return needs == Access::nothing || needs == Access::list || needs == Access::allocate_or_player;
-}
-std::string_view scopes_for(Access needs);
-
-// The routes that the front door sees to itself, at once.
-enum class Special : uint8_t {
-  none,
-  agones,
-  events,
-  node_socket,
-  agent_socket,
-  beacon,
-  health,
-  metrics,
-  fleets,
-  locations,
-  player_token
-};
-
+// The handler of a route runs once our copy of the store is up to date.
 struct Route {
   std::string_view method;
   std::string_view pattern;
-  Access needs;
-  void (*handle)(const ApiCall&) = nullptr;  // Runs once our copy of the store is up to date.
-  UnknownKeys keys = UnknownKeys::none;
-  Special special = Special::none;
-  std::string_view parameter;  // The one that a write of ours takes in its query, if any.
+  const Access& access;
+  void (*handle)(const ApiCall&);
+  Body body = Body::none;
+  std::string_view parameter;                              // The one that a write of ours takes in its query, if any.
+  size_t max_body_bytes = net::HttpServer::kMaxBodyBytes;  // More is granted only to a token that may call it.
 };
-
-inline constexpr std::string_view kLaunchesOfNode = "/v1/apps/{app}/nodes/{id}/launches";
 
 std::span<const Route> routes();
 

@@ -109,7 +109,9 @@ void quick_join(const ApiCall& call) {
 }
 
 void get_reservation(const ApiCall& call) {
-  call.answer(call.service.allocator.find_hold(call.principal, ReservationId(call.id)));
+  const Result<service::Hold> hold = call.service.allocator.find_hold(call.principal, ReservationId(call.id));
+  if (!hold) return call.answer(hold.error());
+  call.answer(service::as_of(encode(*hold), call.service.context.now()));
 }
 
 void delete_reservation(const ApiCall& call) {

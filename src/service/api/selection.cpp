@@ -142,7 +142,8 @@ Result<ListQuery> read_list_query(const Query& query, Warnings& warnings) {
     if (warnings.size() < kMaxWarnings) warnings.push_back(std::move(problem));
   }
   if (matchmaker::Latency& latency = list.selection.latency; latency.measured.empty()) {
-    if (std::exchange(latency.ceiling, std::nullopt)) warnings.emplace_back("maxLatencyMs needs latency.ID parameters");
+    if (latency.ceiling) warnings.emplace_back("maxLatencyMs needs latency.ID parameters");
+    latency.ceiling.reset();
     if (list.order == ListQuery::SortKey::latency) {
       warnings.emplace_back("sort=latency needs latency.ID parameters");
       list.order = ListQuery().order;

@@ -15,11 +15,11 @@ namespace {
 
 using service::describe_exit;
 using service::Server;
-using CounterSync = std::array<int64_t, wire::kStates.size()>;
+using StateCounts = std::array<int64_t, wire::kStates.size()>;
 
 Json describe_briefly(const Server& server, Json meta) {
   const wire::CounterStatus players = server.counter(config::kPlayers);
-  return server.endpoint()
+  return encode(server.endpoint())
       .add("name", server.identity.name)
       .add("players", players.count)
       .add("maxPlayers", players.capacity)
@@ -42,7 +42,7 @@ std::string detail_of(const Server& server) {
 }
 
 Json describe(const ApiCall& call, const Server& server) {
-  const players::ProbeResult verdict = call.heartbeats.probe_result_of(call.app, server);
+  const players::ProbeResult probed = call.discovery.heartbeats.probe_result_of(call.app, server);
   const wire::Reason reason = server.external ? wire::Reason::none : server.lifecycle().reason;
   Json counters = Json::object();
   for (const auto& [name, counter] : server.status.counters) {
@@ -51,8 +51,8 @@ Json describe(const ApiCall& call, const Server& server) {
   return describe_briefly(server, server.status.meta)
       .add("state", state_of(server))
       .add("reason", Json::or_null(std::string(name_of(reason, wire::kReasons))))
-      .add("verified", Json::or_null(verdict.state))
-      .add("lastProbeError", Json::or_null(verdict.error))
+      .add("verified", Json::or_null(probed.state))
+      .add("lastProbeError", Json::or_null(probed.error))
       .add("detail", Json::or_null(detail_of(server)))
       .add("deployment", Json::or_null(server.deployment_info.deployment))
       .add("node", Json::or_null(server.deployment_info.node))
@@ -66,8 +66,8 @@ Json describe(const ApiCall& call, const Server& server) {
       .add("lastExit", server.exits.empty() ? Json() : describe_exit(server.exits.back()));
 }
 
-CounterSync count_states(const service::ServerIndex& fleet) {
-  CounterSync counts{};
+StateCounts count_states(const service::ServerIndex& fleet) {
+  StateCounts counts{};
   for (const auto& [id, server] : fleet.servers()) ++counts[static_cast<size_t>(server.lifecycle().state)];
   return counts;
 }
@@ -84,7 +84,7 @@ Json describe_retirements(const ApiCall& call, const FleetStateQuery& fleet_quer
                    {"version", Json::or_null(retirement->version)},
                    {"exit", !retirement->exit_run.empty()},
                    {"away", call.fleet().find(id) == nullptr},
-                   {"expiresAt", since ? Json(*since + service::Retirements::kKeptWhileAway) : Json()}});
+                   {"expiresAt", since ? Json(*since + schema::kRetirements.lifetime) : Json()}});
   }
   return all;
 }
@@ -166,9 +166,10 @@ void get_server(const ApiCall& call) {
                           });
 }
 
-void get_metrics(const ApiCall& call, const TrafficCounters& traffic, const history::WebhookDispatcher& webhooks) {
+void get_metrics(const ApiCall& call) {
+  const TrafficCounters& traffic = call.discovery.traffic;
   service::Service& service = call.service;
-  const CounterSync counts = count_states(call.fleet());
+  const StateCounts counts = count_states(call.fleet());
   int64_t players = 0;
   size_t sessions = 0;
   for (const auto& [id, server] : call.fleet().servers()) {
@@ -188,9 +189,9 @@ void get_metrics(const ApiCall& call, const TrafficCounters& traffic, const hist
   out.gauge("fleet_discovery_queued_tickets", "Tickets that wait for a match.")
       .sample(service.tickets.queued(call.app).size(), {{"app", call.app}});
   out.gauge("fleet_discovery_desired_ready_servers", "Ready servers that are asked for.")
-      .sample(service.app_settings.desired(call.app).integer(), {{"app", call.app}});
+      .sample(service.app_settings.desired(call.app).value_or(0), {{"app", call.app}});
   add_deployment_metrics(call, out);
-  webhooks.add_metrics(call.app, out);
+  call.discovery.webhooks.add_metrics(call.app, out);
   out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
       .sample(service.claims.open_count());
   out.gauge("fleet_discovery_agent_sockets", "Agent sockets at this instance.").sample(service.gateway.sockets());

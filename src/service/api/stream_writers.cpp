@@ -23,7 +23,10 @@ bool StreamWriter::is_open() { return is_open_ && (socket_ || exchange_->stream(
 void StreamWriter::cut() {
   backlog_.clear();
   backlog_bytes_ = 0;
-  if (std::exchange(is_open_, false)) socket_ ? socket_->close(MessageSocket::normal, "") : exchange_->end_stream();
+  if (!is_open_) return;
+  is_open_ = false;
+  if (socket_) return socket_->close(MessageSocket::normal, "");
+  exchange_->end_stream();
 }
 
 bool StreamWriter::pass_some_on() {
@@ -32,7 +35,11 @@ bool StreamWriter::pass_some_on() {
   std::string lines;
   for (; !backlog_.empty() && lines.size() < kEnough; backlog_.pop_front()) lines += *backlog_.front();
   backlog_bytes_ -= lines.size();
-  socket_ ? socket_->send(std::move(lines)) : void(exchange_->stream(lines));
+  if (socket_) {
+    socket_->send(std::move(lines));
+  } else {
+    exchange_->stream(lines);
+  }
   return true;
 }
 
@@ -80,7 +87,11 @@ void StreamWriters::pass_on() {
       writer.cut();
     }
     if (!writer.backlog_.empty()) pass_on_in(20ms);
-    writer.is_open_ ? writers_.splice(writers_.end(), writers_, writers_.begin()) : writers_.pop_front();
+    if (writer.is_open_) {
+      writers_.splice(writers_.end(), writers_, writers_.begin());
+    } else {
+      writers_.pop_front();
+    }
   }
   if (writes > 0) pass_on_in(1ms);
 }

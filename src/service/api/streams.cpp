@@ -1,5 +1,7 @@
 #include "service/api/streams.h"
 
+#include "service/api/api_call.h"
+
 #include <algorithm>
 
 namespace fleet::api {
@@ -25,24 +27,25 @@ Streams::Streams(service::Service& service, size_t limit)
     });
   });
   // Each connection writes one of these, and a lease ends with its connection.
-  service.context.store.watch(service::ServerRegistry::kOwner, [this](const service::Key& key, bool /*by_us*/) {
-    await_replay({key.app, ServerId(key.id)});
-  });
-  service.context.store.watch(
-      "node", [this](const service::Key& key, bool /*by_us*/) { await_replay({key.app, ServerId(key.id), true}); });
+  schema::kServerOwners.watch(service.context.store,
+                              [this](const service::Key& key) { await_replay({key.app, ServerId(key.id)}); });
+  schema::kNodes.watch(service.context.store,
+                       [this](const service::Key& key) { await_replay({key.app, ServerId(key.id), true}); });
   renewal_.every(kRenewal, [this] { renew(); });
 }
 
 std::string Streams::connection_of(const service::PeerAddress& address) const {
-  return address.is_node ? service_.context.store.get({"node", address.app, address.server.str()})["connection"].text()
-                         : "";
+  return address.is_node
+             ? service_.context.store.get(schema::kNodes.key(address.app, address.server.str()))["connection"].text()
+             : "";
 }
 
 void Streams::await_replay(const service::PeerAddress& address) {
   for (Stream& stream : streams_) {
     if (stream.server != address) continue;
     const std::string connection = connection_of(address);
-    if (std::exchange(stream.connection, connection) == connection && address.is_node) continue;
+    if (address.is_node && stream.connection == connection) continue;
+    stream.connection = connection;
     stream.phase = Phase::awaiting_replay;
     stream.progress_at = service_.context.now();
   }
@@ -59,8 +62,14 @@ void Streams::open(const ApiCall& call, const service::PeerAddress& address, con
     }
 
     const Time now = service_.context.now();
-    streams_.push_back({writers_.open(call.exchange), call.principal.credential, address, source,
-                        connection_of(address), follows, now, now});
+    streams_.push_back({.writer = writers_.open(call.exchange),
+                        .credential = call.principal.credential,
+                        .server = address,
+                        .source = source,
+                        .connection = connection_of(address),
+                        .follows = follows,
+                        .progress_at = now,
+                        .written_at = now});
   });
 }
 
@@ -118,7 +127,7 @@ void Streams::end_if(const std::function<bool(Stream&)>& is_over) {
   });
 }
 
-void Streams::end_where(const std::function<bool(const std::string&, const std::string&)>& unwanted) {
+void Streams::end_where(const service::TokenTest& unwanted) {
   end_if([&](const Stream& stream) {
     if (unwanted(stream.server.app, stream.credential)) stream.writer->cut();
     return !stream.writer->is_open();

@@ -2,10 +2,13 @@
 
 #include <list>
 
-#include "service/api/api_call.h"
+#include "net/http_server.h"
 #include "service/api/stream_writers.h"
+#include "service/service.h"
 
 namespace fleet::api {
+
+struct ApiCall;
 
 // Operators' open log and resource streams: keeps their leases alive, and turns the batches of agents and nodes into
 // NDJSON.
@@ -22,7 +25,7 @@ class Streams {
 
   void open(const ApiCall& call, const service::PeerAddress& address,
             const Json& log_source);  // No source means resource ticks.
-  void end_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted);
+  void end_where(const service::TokenTest& unwanted);
 
  private:
   enum class Phase : uint8_t { awaiting_replay, replaying, live };

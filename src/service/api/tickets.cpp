@@ -10,7 +10,7 @@ namespace {
 
 matchmaker::Ticket read_posted_ticket(const ApiCall& call, const Field& body) {
   if (call.principal.is_player()) {
-    return players::read_ticket(body, call.principal.name, call.apps.players.at(call.app).tokens);
+    return players::read_ticket(body, call.principal.name, call.discovery.apps().players.at(call.app).tokens);
   }
   matchmaker::Ticket ticket = matchmaker::read_ticket(body);
   if (std::ranges::any_of(ticket.id.str(), [](unsigned char byte) { return byte < ' '; })) {
@@ -21,7 +21,7 @@ matchmaker::Ticket read_posted_ticket(const ApiCall& call, const Field& body) {
 
 // It answers with the refusal itself.
 bool has_room_for(const ApiCall& call, const matchmaker::Ticket& ticket) {
-  const size_t most = call.apps.players.at(call.app).tokens.max_tickets;
+  const size_t most = call.discovery.apps().players.at(call.app).tokens.max_tickets;
   if (!call.principal.is_player() || call.service.tickets.queue(call.app).from_players() < most ||
       call.service.tickets.find(call.principal, ticket.id)) {
     return true;

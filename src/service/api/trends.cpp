@@ -18,7 +18,7 @@ std::map<Trends::Group, Trends::Sample> Trends::count(const std::string& app) {
     own.in_use += server.in_use() ? 1 : 0;
     own.ready += !server.in_use() && server.in_rotation() ? 1 : 0;
   }
-  int64_t for_no_deployment = app_settings_.desired(app, AppSettings::Source::matchmaker).integer();
+  int64_t for_no_deployment = app_settings_.desired(app, AppSettings::Source::matchmaker).value_or(0);
   for (const auto& [pool, matches] : demand_.waiting(app)) {
     counts[{pool.deployment, pool.location}].waiting += matches;
     for_no_deployment -= matches;

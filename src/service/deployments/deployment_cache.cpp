@@ -51,10 +51,10 @@ DeploymentCache::DeploymentCache(service::Context& context, service::Instances& 
       changed_(key.app);
     });
   };
-  watch("deployment", [this](const Key& key) { read_deployment(key); });
-  watch("launch", [this](const Key& key) { read_launch(key); });
-  watch("node", [this](const Key& key) { read_node(key); });
-  watch("drain", [this](const Key& key) {
+  watch(schema::kDeployments.kind, [this](const Key& key) { read_deployment(key); });
+  watch(schema::kLaunches.kind, [this](const Key& key) { read_launch(key); });
+  watch(schema::kNodes.kind, [this](const Key& key) { read_node(key); });
+  watch(schema::kDrains.kind, [this](const Key& key) {
     fleet_of(key.app).set_draining(wire::NodeId(key.id), context_.store.has(key), context_.now());
     refresh(key.app, wire::NodeId(key.id));
   });

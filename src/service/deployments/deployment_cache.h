@@ -22,10 +22,12 @@ class DeploymentCache {
 
   DeploymentCache(service::Context& context, service::Instances& instances);
 
-  static Key deployment_key(const std::string& app, const std::string& name) { return {"deployment", app, name}; }
-  static Key launch_key(const std::string& app, const ServerId& id) { return {"launch", app, id.str()}; }
-  static Key node_key(const std::string& app, const wire::NodeId& id) { return {"node", app, id.str()}; }
-  static Key drain_key(const std::string& app, const wire::NodeId& id) { return {"drain", app, id.str()}; }
+  static Key deployment_key(const std::string& app, const std::string& name) {
+    return schema::kDeployments.key(app, name);
+  }
+  static Key launch_key(const std::string& app, const ServerId& id) { return schema::kLaunches.key(app, id.str()); }
+  static Key node_key(const std::string& app, const wire::NodeId& id) { return schema::kNodes.key(app, id.str()); }
+  static Key drain_key(const std::string& app, const wire::NodeId& id) { return schema::kDrains.key(app, id.str()); }
 
   const planner::FleetState& operator[](const std::string& app) { return fleet_of(app); }
   const std::map<std::string, planner::FleetState>& all() const { return fleets_; }

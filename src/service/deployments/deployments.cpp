@@ -34,7 +34,7 @@ Result<Deployments::Edited> Deployments::try_out(const std::string& app, const p
 }
 
 void Deployments::apply(const std::string& app, const planner::DeploymentFile& file, const Done& done) {
-  save(app, [this, app, file] { return try_out(app, file); }, done);
+  save(app, file.name, [this, app, file] { return try_out(app, file); }, done);
 }
 
 void Deployments::remove(const std::string& app, const std::string& name, const Done& done) {
@@ -45,7 +45,7 @@ void Deployments::remove(const std::string& app, const std::string& name, const 
       return Result<>();
     });
   };
-  save(app, make, done);
+  save(app, name, make, done);
 }
 
 void Deployments::edit(const std::string& app, const std::string& name, const Edit& change, const Done& done) {
@@ -55,23 +55,17 @@ void Deployments::edit(const std::string& app, const std::string& name, const Ed
     if (known->is_set_aside) return Error{known->why, "unreadable"};
     return edited(app, name, change);
   };
-  save(app, make, done);
+  save(app, name, make, done);
 }
 
-// After a conflict, which is mostly with the planner, the change is made again on what is there now.
-void Deployments::save(const std::string& app, const std::function<Result<Edited>()>& make, const Done& done,
-                       int tries_left) {
-  const Result<Edited> outcome = make();
-  if (!outcome || !outcome->changed) return done(outcome);
-  const Key key = DeploymentCache::deployment_key(app, outcome->deployment.name);
-  Transaction writes;
-  cache_.add_write(app, outcome->deployment, writes.expect(key, context_.store.revision(key)));
-  context_.store.commit(std::move(writes), [this, app, make, done, tries_left, outcome](Outcome written) {
-    if (written == Outcome::conflict && tries_left > 0) {
-      return save(app, make, done, tries_left - 1);
-    }
-    done(written == Outcome::committed ? outcome : service::store_unavailable());
-  });
+void Deployments::save(const std::string& app, const std::string& name, const std::function<Result<Edited>()>& make,
+                       const Done& done) {
+  const auto write = [this, app, make](Transaction& writes) {
+    Result<Edited> outcome = make();
+    if (outcome && outcome->changed) cache_.add_write(app, outcome->deployment, writes);
+    return outcome;
+  };
+  store::update(context_.store, DeploymentCache::deployment_key(app, name), write, done);
 }
 
 void Deployments::set_draining(const std::string& app, const wire::NodeId& node, bool draining,
@@ -79,7 +73,7 @@ void Deployments::set_draining(const std::string& app, const wire::NodeId& node,
   if (cache_[app].find_node(node) == nullptr) return done(service::not_found("node"));
   const Key key = DeploymentCache::drain_key(app, node);
   context_.store.commit(draining ? Transaction().put(key, true) : Transaction().erase(key), [done](Outcome outcome) {
-    done(outcome == Outcome::committed ? Result<>() : service::store_unavailable());
+    done(outcome == Outcome::committed ? Result<>() : store::unavailable());
   });
 }
 

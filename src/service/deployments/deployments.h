@@ -29,7 +29,8 @@ class Deployments {
 
  private:
   Result<Edited> edited(const std::string& app, const std::string& name, const Edit& change);
-  void save(const std::string& app, const std::function<Result<Edited>()>& make, const Done& done, int tries_left = 20);
+  void save(const std::string& app, const std::string& name, const std::function<Result<Edited>()>& make,
+            const Done& done);
 
   service::Context& context_;
   DeploymentCache& cache_;

@@ -4,41 +4,46 @@ namespace fleet::history {
 
 namespace {
 
-Time time_in(const Json& value) { return value.is_null() ? kNever : Time(Millis(value.integer())); }
+struct PendingEvent {
+  store::Seq seq = 0;
+  std::optional<Time> refused_at;
+
+  static void fields(auto& self, auto& field) { field("seq", self.seq).or_absent("refused_at", self.refused_at); }
+};
+
+struct ProgressRecord {
+  int format = Progress::kFormat;
+  Progress progress;
+  std::vector<PendingEvent> pending;
+
+  static void fields(auto& self, auto& field) {
+    field("format", self.format)("read_through", self.progress.read_through)("pending", self.pending);
+    field("given_up", self.progress.given_up)("last_given_up", self.progress.last_given_up);
+    field("given_up_at", self.progress.given_up_at)("stopped_for", self.progress.stopped_for);
+  }
+};
 
 }  // namespace
 
 std::optional<Progress> Progress::load(const store::Store& store, const Webhook& hook) {
-  const Json record = store.get(key(hook));
-  if (record.is_null()) {
-    // Release 0.1.0 kept only the position, in a record of another kind.
-    const Json position = store.get({"webhook", hook.app, hook.name});
-    return position.is_null() ? std::nullopt : std::optional(Progress{.read_through = position.integer()});
-  }
-  Progress progress{.read_through = record["read_through"].integer(),
-                    .given_up = record["given_up"].integer(),
-                    .last_given_up = record["last_given_up"].integer(),
-                    .given_up_at = time_in(record["given_up_at"]),
-                    .stopped_for = record["stopped_for"].text()};
-  for (const Json& event : record["pending"].items()) {
-    progress.pending[event["seq"].integer()] = time_in(event["refused_at"]);
-  }
-  return progress;
+  if (auto progress = schema::kWebhookProgress.get(store, key(hook))) return progress;
+  const auto position = schema::kWebhookPositions.get(store, schema::kWebhookPositions.key(hook.app, hook.name));
+  if (!position) return std::nullopt;
+  return Progress{.read_through = *position};
 }
 
 Json to_json(const Progress& progress) {
-  const auto describe = [](const auto& entry) {
-    Json event{{"seq", entry.first}};
-    if (entry.second != kNever) event.add("refused_at", entry.second);
-    return event;
-  };
-  return {{"format", Progress::kFormat},
-          {"read_through", progress.read_through},
-          {"pending", Json::array_of(progress.pending, describe)},
-          {"given_up", progress.given_up},
-          {"last_given_up", progress.last_given_up},
-          {"given_up_at", progress.given_up_at},
-          {"stopped_for", progress.stopped_for}};
+  ProgressRecord record{.progress = progress};
+  for (const auto& [seq, refused_at] : progress.pending) {
+    record.pending.push_back({seq, refused_at == kNever ? std::nullopt : std::optional(refused_at)});
+  }
+  return encode(record);
+}
+
+void from_json(const Json& record, Progress& progress) {
+  const auto read = decode<ProgressRecord>(record);
+  progress = read.progress;
+  for (const PendingEvent& event : read.pending) progress.pending[event.seq] = event.refused_at.value_or(kNever);
 }
 
 Millis Progress::lag(Time now) const {

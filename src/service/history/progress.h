@@ -3,7 +3,7 @@
 #include <map>
 
 #include "service/history/webhook.h"
-#include "service/store/store.h"
+#include "service/schema.h"
 
 namespace fleet::history {
 
@@ -23,7 +23,7 @@ struct Progress {
 
   std::string stopped_for;  // The fingerprint that the webhook had when it answered 410.
 
-  static store::Key key(const Webhook& hook) { return {"webhook_progress", hook.app, hook.name}; }
+  static store::Key key(const Webhook& hook) { return schema::kWebhookProgress.key(hook.app, hook.name); }
   static std::optional<Progress> load(const store::Store& store, const Webhook& hook);  // Nothing for a new webhook.
 
   bool is_stopped(const Webhook& hook) const { return stopped_for == hook.fingerprint; }
@@ -35,6 +35,7 @@ struct Progress {
 };
 
 Json to_json(const Progress& progress);
+void from_json(const Json& record, Progress& progress);
 
 inline constexpr std::string_view kStoppedWords =
     "has answered 410, and is sent nothing until you change its url or raise its generation in Discovery's config";

@@ -68,10 +68,9 @@ void WebhookSender::note(Level level, std::string_view text) const {
 void WebhookSender::save() {
   saving_.cancel();
   if (!progress_) return;
-  const Json record = to_json(*progress_);
-  if (record.dump() == context_.store.text(Progress::key(hook_))) return;
+  if (to_json(*progress_).dump() == context_.store.text(Progress::key(hook_))) return;
   saved_at_ = context_.now();
-  context_.store.commit(service::Transaction().put(Progress::key(hook_), record), nullptr);
+  schema::kWebhookProgress.save(context_.store, Progress::key(hook_), *progress_);
 }
 
 void WebhookSender::save_soon() {

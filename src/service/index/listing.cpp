@@ -28,18 +28,18 @@ struct Row {
 
 Row row_of(const ListEntry& entry, const ListQuery& query) {
   switch (query.order) {
-    case ListQuery::SortKey::players: return {.number = static_cast<double>(entry.players().count)};
-    case ListQuery::SortKey::name: return {.text = entry.folded_name()};
-    case ListQuery::SortKey::updated_at: return {.number = static_cast<double>(epoch_ms(entry.updated_at()))};
+    case ListQuery::SortKey::players: return {.number = static_cast<double>(entry.players.count)};
+    case ListQuery::SortKey::name: return {.text = entry.folded_name};
+    case ListQuery::SortKey::updated_at: return {.number = static_cast<double>(epoch_ms(entry.updated_at))};
     case ListQuery::SortKey::latency: {
-      const double latency = query.selection.latency.to(entry.location());
+      const double latency = query.selection.latency.to(entry.location);
       return {.missing = latency == matchmaker::Latency::kUnmeasured,
               .number = latency,
-              .players_descending = -entry.players().count};
+              .players_descending = -entry.players.count};
     }
     case ListQuery::SortKey::meta: break;
   }
-  const auto value = entry.folded_meta(query.meta_key, false);
+  const auto value = entry.folded_value(query.meta_key, false);
   if (!value) return {.missing = true};
   if (const auto number = parse_number(*value)) return {.number = *number};
   return {.is_text = true, .text = *value};
@@ -54,7 +54,7 @@ MetaFilter::MetaFilter(std::string key, Op op, std::vector<std::string> values)
 }
 
 bool MetaFilter::holds(const ListEntry& entry, bool sees_private_labels) const {
-  const auto value = entry.folded_meta(key_, sees_private_labels);
+  const auto value = entry.folded_value(key_, sees_private_labels);
   if (!value) return op_ == Op::ne;
   if (op_ == Op::contains) return value->find(values_.front()) != std::string_view::npos;
   if (op_ == Op::eq || op_ == Op::in) return std::binary_search(values_.begin(), values_.end(), *value);
@@ -67,11 +67,11 @@ bool MetaFilter::holds(const ListEntry& entry, bool sees_private_labels) const {
 }
 
 bool Selection::admits(const ListEntry& entry) const {
-  return (only_full ? entry.players().free == 0 : entry.players().free >= seats) &&
-         (version.empty() || version == entry.version()) &&
+  return (only_full ? entry.players.free == 0 : entry.players.free >= seats) &&
+         (version.empty() || version == entry.version) &&
          std::ranges::all_of(conditions, [&](const MetaFilter& one) { return one.holds(entry, is_a_backends); }) &&
-         (!latency.ceiling || latency.allows(entry.location())) &&
-         entry.folded_name().find(search) != std::string_view::npos;
+         (!latency.ceiling || latency.allows(entry.location)) &&
+         entry.folded_name.find(search) != std::string_view::npos;
 }
 
 Page list_servers(Indexes indexes, const ListQuery& query) {
@@ -84,14 +84,14 @@ Page list_servers(Indexes indexes, const ListQuery& query) {
     const auto order =
         std::tie(one.is_text, one.number, one.text) <=> std::tie(other.is_text, other.number, other.text);
     if (std::is_neq(order)) return std::is_lt(order) != query.reversed;
-    return std::pair(one.players_descending, one.entry->id()) < std::pair(other.players_descending, other.entry->id());
+    return std::tie(one.players_descending, one.entry->id) < std::tie(other.players_descending, other.entry->id);
   };
   const size_t first = std::min(query.offset, rows.size());
   const size_t last = std::min(first + query.limit, rows.size());
   std::partial_sort(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(last), rows.end(), before);
 
   Page page{.total = rows.size()};
-  for (size_t i = first; i < last; ++i) page.servers.push_back(&rows[i].entry->server());
+  for (size_t i = first; i < last; ++i) page.servers.push_back(rows[i].entry->server);
   return page;
 }
 
@@ -100,11 +100,11 @@ const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, c
   std::tuple<bool, int64_t, int64_t, int64_t, std::string_view> best_rank;
   for_each_entry(indexes, [&](const ListEntry& entry) {
     if (!selection.admits(entry)) return;
-    const wire::CounterStatus& players = entry.players();
-    const std::tuple rank{entry.server().status.last_resort,
-                          static_cast<int64_t>(selection.latency.to(entry.location()) / kLatencyStep),
-                          players.free - players.capacity, players.free, entry.id()};
-    const Server& server = entry.server();
+    const wire::CounterStatus& players = entry.players;
+    const std::tuple rank{entry.server->status.last_resort,
+                          static_cast<int64_t>(selection.latency.to(entry.location) / kLatencyStep),
+                          players.free - players.capacity, players.free, std::string_view(entry.id)};
+    const Server& server = *entry.server;
     if ((best != nullptr && rank >= best_rank) || refused.contains(server.identity.id)) return;
     if (!server.is_trusted() && !selection.takes_untrusted) return;
     if (!selection.is_a_backends && server.seats_for_players() < selection.seats) return;

@@ -93,12 +93,11 @@ const wire::HoldStatus* Server::find_hold(std::string_view id) const {
   return found == status.holds.end() ? nullptr : &*found;
 }
 
-Json Server::endpoint() const {
-  return {{"serverId", identity.id},
-          {"ip", identity.address},
-          {"port", identity.ports.empty() ? Json() : Json(identity.ports.front().port)},
-          {"ports", Json::array_of(identity.ports, [](const wire::Port& port) { return to_json(port); })},
-          {"version", Json::or_null(identity.version)}};
+Endpoint Server::endpoint() const {
+  Endpoint endpoint{.server = identity.id, .address = identity.address, .version = identity.version};
+  for (const wire::Port& port : identity.ports) endpoint.ports.push_back({port.name, port.port});
+  if (!identity.ports.empty()) endpoint.port = identity.ports.front().port;
+  return endpoint;
 }
 
 Json to_json(const Server& server) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/codec.h"
 #include "wire/reports.h"
 
 namespace fleet::service {
@@ -34,6 +35,27 @@ struct HeartbeatInfo {
   std::string source;  // Where the heartbeat came from.
   bool is_trusted = false;
   std::string credential;  // Of the token that listed it.
+};
+
+// Which server it is and how players reach it, as every answer that names one says.
+struct Endpoint {
+  struct Port {
+    std::string name;
+    uint16_t port = 0;
+
+    static void fields(auto& self, auto& field) { field("name", self.name)("port", self.port); }
+  };
+
+  ServerId server;
+  std::string address;
+  uint16_t port = 0;  // The first of them, if there is one.
+  std::vector<Port> ports;
+  std::string version;
+
+  static void fields(auto& self, auto& field) {
+    field("serverId", self.server)("ip", self.address).or_null("port", self.port)("ports", self.ports);
+    field.or_null("version", self.version);
+  }
 };
 
 // What Discovery knows of one server: its agent's last word, which may be stale.
@@ -79,11 +101,10 @@ struct Server {
   std::string detail() const;                   // What an operator should know of it, in words.
   bool shows_match(std::string_view id) const;  // As a session or a backfill.
   const wire::HoldStatus* find_hold(std::string_view id) const;
-  bool shows_label(std::string_view key) const {
-    return !status.has_private_labels || wire::is_platform_key(key);
-  }  // To players.
+  // To players.
+  bool shows_label(std::string_view key) const { return !status.has_private_labels || wire::is_platform_key(key); }
   bool is_trusted() const { return !external || external->is_trusted; }
-  Json endpoint() const;  // Which server it is, and how to reach it.
+  Endpoint endpoint() const;
 };
 
 // As the store keeps it.

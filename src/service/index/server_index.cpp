@@ -1,6 +1,7 @@
 #include "service/index/server_index.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "config/config.h"
 
@@ -11,7 +12,7 @@ namespace {
 template <typename CounterSync>
 void tally(CounterSync& counts, const typename CounterSync::key_type& key, bool up) {
   const auto entry = counts.try_emplace(key).first;
-  up ? ++entry->second : --entry->second;
+  entry->second = up ? entry->second + 1 : entry->second - 1;
   if (entry->second == 0) counts.erase(entry);
 }
 
@@ -53,8 +54,10 @@ void ServerIndex::set_listed(const Server& server, bool listed) {
         matches_.emplace(grant.id.str(), &server);
       } else {
         const auto [first, last] = matches_.equal_range(grant.id.str());
-        matches_.erase(
-            std::find_if(first, last, [&](const auto& entry) { return entry.first.data() == grant.id.str().data(); }));
+        const auto own =
+            std::find_if(first, last, [&](const auto& one) { return one.first.data() == grant.id.str().data(); });
+        assert(own != last);
+        matches_.erase(own);
       }
     }
   };
@@ -65,7 +68,8 @@ void ServerIndex::set_listed(const Server& server, bool listed) {
   tally(seat_capacities_, server.counter(config::kPlayers).capacity, listed);
 
   if (!server.in_rotation()) return;
-  if (!server.is_private()) listed ? open_to_all_.add(server) : open_to_all_.remove(server);
+  if (!server.is_private() && listed) open_to_all_.add(server);
+  if (!server.is_private() && !listed) open_to_all_.remove(server);
   if (server.status.joinable && listed) joinable_.insert(server.identity.id);
   if (server.status.joinable && !listed) joinable_.erase(server.identity.id);
   for (const auto& [name, counter] : server.status.counters) set_ranked(name, rank_of(server, name), listed);
@@ -75,12 +79,10 @@ void ServerIndex::set_ranked(const std::string& counter, const Rank& rank, bool 
   if (rank.free == 0) return;
   auto& locations = room_[counter];
   const auto ranks = locations.try_emplace(std::string(rank.server->location())).first;
-  if (listed) {
-    ranks->second.insert(rank);
-  } else if (ranks->second.erase(rank); ranks->second.empty()) {
-    locations.erase(ranks);
-    if (locations.empty()) room_.erase(counter);
-  }
+  [[maybe_unused]] const bool has_changed = listed ? ranks->second.insert(rank).second : ranks->second.erase(rank) == 1;
+  assert(has_changed);  // A server is unlisted before anything that its rank depends on changes.
+  if (ranks->second.empty()) locations.erase(ranks);
+  if (locations.empty()) room_.erase(counter);
 }
 
 void ServerIndex::recount(const Server& server, wire::ByName<wire::CounterStatus> counters, Time updated_at) {
@@ -190,12 +192,7 @@ std::vector<const Server*> ServerIndex::with_room(std::string_view counter) cons
 
 ServerIndex& Fleets::operator[](const std::string& app) {
   if (const auto found = indexes_.find(app); found != indexes_.end()) return found->second;
-  return indexes_
-      .try_emplace(app,
-                   [this, app](const ServerId& id) {
-                     for (const Changed& changed : watchers_) changed(app, id);
-                   })
-      .first->second;
+  return indexes_.try_emplace(app, [this, app](const ServerId& id) { changed_.emit(app, id); }).first->second;
 }
 
 }  // namespace fleet::service

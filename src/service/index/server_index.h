@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/signal.h"
 #include "service/index/server.h"
 #include "service/index/server_list.h"
 #include "service/matchmaker/criteria.h"
@@ -89,11 +90,11 @@ class Fleets {
   ServerIndex& operator[](const std::string& app);
   std::map<std::string, ServerIndex>& all() { return indexes_; }
   using Changed = std::function<void(const std::string& app, const ServerId& server)>;
-  void on_change(Changed changed) { watchers_.push_back(std::move(changed)); }
+  void on_change(Changed changed) { changed_.connect(std::move(changed)); }
 
  private:
   std::map<std::string, ServerIndex> indexes_;
-  std::vector<Changed> watchers_;
+  Signal<const std::string&, const ServerId&> changed_;
 };
 
 }  // namespace fleet::service

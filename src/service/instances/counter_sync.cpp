@@ -3,7 +3,7 @@
 namespace fleet::service {
 
 CounterSync::CounterSync(Context& context, Instances& instances, RequestRouter& router)
-    : context_(context), instances_(instances), turn_(context.scheduler) {
+    : context_(context), instances_(instances) {
   router.on_notice("counts", [this](const Json& message) { take(message); });
   router.on_notice("recount", [this](const Json&) { change_all(); });
   // While the store was away nothing went either way, and one whose lease had run out was sent nothing.
@@ -15,9 +15,7 @@ CounterSync::CounterSync(Context& context, Instances& instances, RequestRouter& 
 }
 
 void CounterSync::changed(const PeerAddress& server) {
-  if (!instances_.has_others()) return;
-  if (const auto [place, is_new] = waiting_.insert(server); is_new) queue_.emplace_back(context_.now(), place);
-  if (!turn_.armed()) turn_.after(kTurn, [this] { send_some(); });
+  if (instances_.has_others()) unsent_.add(server, context_.now() + kTurn);
 }
 
 void CounterSync::change_all() {
@@ -31,21 +29,13 @@ void CounterSync::change_all() {
 }
 
 void CounterSync::hurry(const PeerAddress& server) {
-  if (!waiting_.contains(server)) return;
-  Json entries;
-  add_entry(server, entries);
-  tell_others({{"do", "counts"}, {"servers", std::move(entries)}});
+  if (unsent_.contains(server)) send({server});
 }
 
-Millis CounterSync::lag() const { return queue_.empty() ? 0ms : context_.now() - queue_.front().first; }
-
-void CounterSync::send_some() {
+void CounterSync::send(const std::vector<PeerAddress>& servers) {
   Json entries;
-  for (size_t count = 0; count < kInAMessage && !queue_.empty(); ++count, queue_.pop_front()) {
-    add_entry(waiting_.extract(queue_.front().second).value(), entries);
-  }
+  for (const PeerAddress& server : servers) add_entry(server, entries);
   tell_others({{"do", "counts"}, {"servers", std::move(entries)}});
-  if (!queue_.empty()) turn_.after(kTurn, [this] { send_some(); });
 }
 
 // [app, id, updated at], and then [name, count, capacity, free] for each counter, all in one list.

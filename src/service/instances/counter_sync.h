@@ -1,7 +1,6 @@
 #pragma once
 
-#include <deque>
-
+#include "base/work_queue.h"
 #include "service/instances/instances.h"
 #include "service/instances/request_router.h"
 
@@ -19,20 +18,18 @@ class CounterSync {
 
   void changed(const PeerAddress& server);
   void hurry(const PeerAddress& server);  // If it waits.
-  Millis lag() const;                     // How long the first in line has waited.
+  Millis lag() const { return unsent_.lag(); }
 
  private:
   void change_all();
-  void send_some();
+  void send(const std::vector<PeerAddress>& servers);
   void add_entry(const PeerAddress& address, Json& entries);
   void tell_others(Json message);
   void take(const Json& message);
 
   Context& context_;
   Instances& instances_;
-  std::set<PeerAddress> waiting_;
-  std::deque<std::pair<Time, std::set<PeerAddress>::iterator>> queue_;
-  Timer turn_;
+  WorkQueue<PeerAddress> unsent_{context_.scheduler, {kInAMessage, kTurn}, std::bind_front(&CounterSync::send, this)};
 };
 
 }  // namespace fleet::service

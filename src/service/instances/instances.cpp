@@ -4,26 +4,19 @@
 
 namespace fleet::service {
 
-namespace {
-
-constexpr std::string_view kLeaseKind = "lease";
-
-}  // namespace
-
 Instances::Instances(Context& context) : context_(context), renewal_(context.scheduler) {
-  context.store.watch(kLeaseKind, [this](const Key& key, bool /*by_us*/) {
-    const bool changed = context_.store.get(key).is_null() ? alive_.erase(key.id) > 0 : alive_.insert(key.id).second;
-    if (!changed) return;
-    for (const Task& task : on_change_) task();
+  schema::kInstances.watch(context.store, [this](const Key& key) {
+    const bool has_changed = context_.store.has(key) ? alive_.insert(key.id).second : alive_.erase(key.id) > 0;
+    if (has_changed) changed_.emit();
   });
   context.store.on_available([this] { renew(); });
   renewal_.every(kRenewal, [this] { renew(); });
 }
 
-Key Instances::own_key() const { return {std::string(kLeaseKind), "", context_.store.instance()}; }
+Key Instances::own_key() const { return schema::kInstances.key("", context_.store.instance()); }
 
 void Instances::renew() {
-  if (renewal_.armed()) context_.store.commit(Transaction().lease(own_key(), true, kLease), nullptr);
+  if (renewal_.armed()) schema::kInstances.save(context_.store, own_key(), true);
 }
 
 bool Instances::leads(const std::string& app) const {

@@ -9,7 +9,7 @@ namespace fleet::service {
 // Which instances of Discovery are alive, by the leases that they keep in the store.
 class Instances {
  public:
-  static constexpr Millis kLease = 4s;
+  static constexpr Millis kLease = schema::kInstances.lifetime;
   static constexpr Millis kRenewal = 1s;
 
   explicit Instances(Context& context);
@@ -25,7 +25,7 @@ class Instances {
   // since every step is a compare-and-set.
   bool leads(const std::string& app) const;
 
-  void on_change(Task task) { on_change_.push_back(std::move(task)); }
+  void on_change(Task task) { changed_.connect(std::move(task)); }
   void leave(const Task& left);
 
  private:
@@ -34,7 +34,7 @@ class Instances {
 
   Context& context_;
   std::set<std::string> alive_;
-  std::vector<Task> on_change_;
+  Signal<> changed_;
   Timer renewal_;
 };
 

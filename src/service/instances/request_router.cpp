@@ -48,8 +48,8 @@ void RequestRouter::relay(const std::string& instance, const PeerAddress& from, 
   if (instance != context_.store.instance()) {
     send(instance,
          {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"node", from.is_node}, {"frame", frame}});
-  } else if (feed_) {
-    feed_(from, frame);
+  } else {
+    fed_.emit(from, frame);
   }
 }
 

@@ -42,7 +42,7 @@ class RequestRouter {
 
   // Leased frames, on their way to an instance that asked for them.
   void relay(const std::string& instance, const PeerAddress& from, const Json& frame);
-  void on_feed(Feed feed) { feed_ = std::move(feed); }
+  void on_feed(Feed feed) { fed_.connect(std::move(feed)); }
 
   // For messages between instances that are about no socket, by their `do`.
   using Notice = std::function<void(const Json& message)>;
@@ -66,7 +66,7 @@ class RequestRouter {
     replied(offline());
   };
   Owner owner_of_node_ = [](const PeerAddress&) { return std::nullopt; };
-  Feed feed_;
+  Signal<const PeerAddress&, const Json&> fed_;
   std::map<std::string, Notice> notices_;
   std::map<int64_t, PendingRequest> calls_;
   int64_t last_call_ = 0;

@@ -9,48 +9,51 @@ namespace fleet::players {
 
 namespace {
 
-bool is_listed(const Json& players, const std::string& player) {
-  return std::ranges::count(players.items(), Json(player)) > 0;
+bool is_listed(const std::vector<std::string>& players, const std::string& player) {
+  return std::ranges::count(players, player) > 0;
 }
 
 }  // namespace
 
-Json verify_for_the_trusted(const Json& hold, const Arrival& arrival) {
-  if (arrival.server && hold["serverId"] != *arrival.server) {
+Json verify_for_the_trusted(const service::Hold& hold, const Arrival& arrival) {
+  if (arrival.server && hold.endpoint.server.str() != *arrival.server)
     return {{"valid", false}, {"reason", "wrong_server"}};
-  }
-  if (arrival.player && !hold["playerIds"].is_null() && !is_listed(hold["playerIds"], *arrival.player)) {
+  if (arrival.player && hold.players && !is_listed(*hold.players, *arrival.player)) {
     return {{"valid", false}, {"reason", "not_in_reservation"}};
   }
-  Json answer{{"valid", true}};
-  for (const char* key :
-       {"reservationId", "serverId", "seats", "playerIds", "expiresAt", "ownerKind", "ownerPlayerId"}) {
-    answer.add(key, hold[key]);
-  }
-  return arrival.server ? answer.add("context", hold["context"]) : answer;
+  Json answer{{"valid", true},
+              {"reservationId", hold.id},
+              {"serverId", hold.endpoint.server},
+              {"seats", hold.seats},
+              {"playerIds", hold.players},
+              {"expiresAt", hold.expires_at},
+              {"ownerKind", hold.owner_kind},
+              {"ownerPlayerId", Json::or_null(hold.owner)}};
+  if (arrival.server) answer.add("context", hold.context);
+  return answer;
 }
 
-void admit(service::Context& context, const std::string& app, const Json& hold, const Arrival& arrival,
+void admit(service::Context& context, const std::string& app, const service::Hold& hold, const Arrival& arrival,
            const service::Answered& done) {
-  const auto say = [&](bool is_valid) { done(Json{{"valid", is_valid}}); };
-  const Millis left = Time(Millis(hold["expiresAt"].integer())) - context.now();
-  const std::string player = arrival.player.value_or("");
-  if (player.empty() || hold["serverId"] != arrival.server.value_or("") || left <= 0ms) return say(false);
-  if (!hold["playerIds"].is_null()) return say(is_listed(hold["playerIds"], player));
-
   // With its time, since an id may be used again once it is released.
-  const std::string id = service::OwnedIds::stored_id(hold["reservationId"].text(), hold["ownerPlayerId"].text());
-  const service::Key key{"admitted", app, cat(hold["createdAt"].integer(), ":", id)};
-  Json admitted = context.store.get(key).items();
-  if (admitted.items().empty() && !hold["ownerPlayerId"].is_null()) admitted.push(hold["ownerPlayerId"]);
-  if (is_listed(admitted, player)) return say(true);
-  if (std::ssize(admitted.items()) >= hold["seats"].integer()) return say(false);
-  context.store.commit(
-      service::Transaction().expect(key, context.store.revision(key)).put(key, admitted.push(player), left),
-      [&context, app, hold, arrival, done](service::Outcome outcome) {
-        outcome == service::Outcome::unavailable ? done(service::store_unavailable())
-                                                 : admit(context, app, hold, arrival, done);
-      });
+  const std::string id = cat(epoch_ms(hold.created_at), ":", service::OwnedIds::stored_id(hold.id.str(), hold.owner));
+  const service::Key key = schema::kAdmittedPlayers.key(app, id);
+  const auto decide = [&context, key, hold, arrival](service::Transaction& writes) -> Result<Json> {
+    const auto say = [](bool is_valid) { return Json{{"valid", is_valid}}; };
+    const Millis left = hold.expires_at - context.now();
+    const std::string player = arrival.player.value_or("");
+    if (player.empty() || hold.endpoint.server.str() != arrival.server || left <= 0ms) return say(false);
+    if (hold.players) return say(is_listed(*hold.players, player));
+
+    auto admitted = schema::kAdmittedPlayers.get(context.store, key).value_or(std::vector<std::string>());
+    if (admitted.empty() && !hold.owner.empty()) admitted.push_back(hold.owner);
+    if (is_listed(admitted, player)) return say(true);
+    if (std::ssize(admitted) >= hold.seats) return say(false);
+    admitted.push_back(player);
+    schema::kAdmittedPlayers.put(writes, key, admitted, left);
+    return say(true);
+  };
+  store::update(context.store, key, decide, done);
 }
 
 }  // namespace fleet::players

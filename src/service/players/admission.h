@@ -1,8 +1,9 @@
 #pragma once
 
+#include "service/allocation/hold.h"
 #include "service/context.h"
 
-// A server's question whether a player who has come may have a held seat. `hold` is as the allocator describes it.
+// A server's question whether a player who has come may have a held seat.
 namespace fleet::players {
 
 // Each is absent if the server did not ask. One that is empty names nobody.
@@ -11,10 +12,10 @@ struct Arrival {
   std::optional<std::string> player;
 };
 
-Json verify_for_the_trusted(const Json& hold, const Arrival& arrival);
+Json verify_for_the_trusted(const service::Hold& hold, const Arrival& arrival);
 
 // It tells nothing but yes or no, and counts the players of a hold that names none.
-void admit(service::Context& context, const std::string& app, const Json& hold, const Arrival& arrival,
+void admit(service::Context& context, const std::string& app, const service::Hold& hold, const Arrival& arrival,
            const service::Answered& done);
 
 }  // namespace fleet::players

@@ -5,6 +5,31 @@
 
 namespace fleet::players {
 
+struct Heartbeat {
+  Json identity;
+  int64_t players = 0;
+  int64_t capacity = 0;
+  service::HeartbeatInfo info;
+  Time at;
+
+  static void fields(auto& self, auto& field) {
+    field("server", self.identity)("players", self.players)("capacity", self.capacity)("meta", self.info.meta);
+    field("probe_port", self.info.probe_port)("source", self.info.source)("trusted", self.info.is_trusted);
+    field("at", self.at)("credential", self.info.credential);
+  }
+};
+
+struct ProbeRecord {
+  std::string target;
+  std::string probe;
+  std::string error;
+  Time at;
+
+  static void fields(auto& self, auto& field) {
+    field("target", self.target)("probe", self.probe).or_null("error", self.error)("at", self.at);
+  }
+};
+
 namespace {
 
 using service::Key;
@@ -12,9 +37,10 @@ using service::Outcome;
 using service::Principal;
 using service::Server;
 
-Key beat_key(const std::string& app, const ServerId& id) { return {"beat", app, id.str()}; }
-Key verdict_key(const std::string& app, const Server& server) {
-  return {server.external ? "beat_probe" : "agent_probe", app, server.identity.id.str()};
+Key beat_key(const std::string& app, const ServerId& id) { return schema::kHeartbeats.key(app, id.str()); }
+
+const store::Table<ProbeRecord>& probes_of(const Server& server) {
+  return server.external ? schema::kHeartbeatProbes : schema::kAgentProbes;
 }
 
 // What filters and sorts see of a meta.
@@ -28,28 +54,23 @@ wire::Meta texts_of(const RawJson& meta) {
   return texts;
 }
 
-Json to_record(const Server& server) {
+Heartbeat heartbeat_of(const Server& server) {
   const wire::CounterStatus players = server.counter(config::kPlayers);
-  const service::HeartbeatInfo& external = *server.external;
-  return {{"server", to_json(server.identity)}, {"players", players.count},
-          {"capacity", players.capacity},       {"meta", external.meta},
-          {"probe_port", external.probe_port},  {"source", external.source},
-          {"trusted", external.is_trusted},     {"at", server.updated_at},
-          {"credential", external.credential}};
+  return {.identity = to_json(server.identity),
+          .players = players.count,
+          .capacity = players.capacity,
+          .info = *server.external,
+          .at = server.updated_at};
 }
 
-Server from_record(const Field& record) {
-  const service::HeartbeatInfo external{{record["meta"].json().dump()},
-                                        static_cast<uint16_t>(record["probe_port"].integer(1, UINT16_MAX)),
-                                        record["source"].json().text(),
-                                        record["trusted"].boolean_or(false),
-                                        record["credential"].json().text()};
-  return {.identity = wire::read_identity(record["server"]),
-          .status = {.meta = texts_of(external.meta),
-                     .counters = {{std::string(config::kPlayers),
-                                   {record["players"].json().integer(), record["capacity"].json().integer()}}}},
-          .updated_at = record["at"].time(),
-          .external = std::make_shared<service::HeartbeatInfo>(external)};
+std::optional<Server> server_of(const Heartbeat& beat) {
+  const auto identity = read_json(beat.identity, wire::read_identity);
+  if (!identity) return std::nullopt;
+  return Server{.identity = *identity,
+                .status = {.meta = texts_of(beat.info.meta),
+                           .counters = {{std::string(config::kPlayers), {beat.players, beat.capacity}}}},
+                .updated_at = beat.at,
+                .external = std::make_shared<service::HeartbeatInfo>(beat.info)};
 }
 
 // With a deployment's name or a location, a stranger's server would draw the players who ask for the studio's own.
@@ -81,7 +102,7 @@ RawJson read_meta(const Field& field, const Principal& host, Warnings& warnings)
 
 void tally(wire::ByName<size_t>& counts, const Server& server, bool up) {
   const auto entry = counts.try_emplace(net::household_of(server.external->source)).first;
-  up ? ++entry->second : --entry->second;
+  entry->second = up ? entry->second + 1 : entry->second - 1;
   if (entry->second == 0) counts.erase(entry);
 }
 
@@ -99,13 +120,14 @@ bool is_listed_by(const Server& server, const Principal& host) {
 
 Heartbeats::Heartbeats(service::Context& context) : context_(context) {
   for (const std::string_view kind :
-       {std::string_view("beat"), std::string_view("beat_probe"), service::ExternalSeats::kKind}) {
+       {schema::kHeartbeats.kind, schema::kHeartbeatProbes.kind, schema::kHeldSeats.kind}) {
     context.store.watch(kind, [this](const Key& key, bool /*by_us*/) { refresh(key.app, ServerId(key.id)); });
   }
 }
 
 void Heartbeats::configure(const std::map<std::string, HeartbeatSettings>& by_app) {
-  if (std::exchange(settings_, by_app) == by_app) return;
+  if (settings_ == by_app) return;
+  settings_ = by_app;
   for (const auto& [app, index] : context_.externals.all()) {
     for (const auto& [id, server] : index.servers()) refresh(app, id);
   }
@@ -167,35 +189,34 @@ void Heartbeats::beat(const Principal& host, const Server& server, const service
   const Key key = beat_key(app, server.identity.id);
   const bool is_new = !context_.store.has(key) && apps_[app].arriving.insert(server.identity.id).second;
   if (is_new) tally(apps_[app].by_household, server, true);
-  context_.store.commit(
-      service::Transaction().expect(key, context_.store.revision(key)).put(key, to_record(server), kLifetime),
-      [this, host, app, server, is_new, done](Outcome outcome) {
-        if (is_new) {
-          apps_[app].arriving.erase(server.identity.id);
-          tally(apps_[app].by_household, server, false);
-        }
-        if (outcome == Outcome::conflict) return beat(host, server, done);
-        if (outcome == Outcome::unavailable) return done(service::store_unavailable());
-        const ProbeResult result = probe_result_of(app, server);
-        done(Json{{"serverId", server.identity.id},
-                  {"ip", server.identity.address},
-                  {"expiresIn", whole_seconds(kLifetime)},
-                  {"verificationMode", name_of(settings_of(app).probe, kProbes)},
-                  {"verified", Json::or_null(result.state)},
-                  {"lastProbeError", Json::or_null(result.error)}});
-      });
+  service::Transaction writes;
+  schema::kHeartbeats.put(if_unchanged(context_.store, key, writes), key, heartbeat_of(server));
+  context_.store.commit(std::move(writes), [this, host, app, server, is_new, done](Outcome outcome) {
+    if (is_new) {
+      apps_[app].arriving.erase(server.identity.id);
+      tally(apps_[app].by_household, server, false);
+    }
+    if (outcome == Outcome::conflict) return beat(host, server, done);
+    if (outcome == Outcome::unavailable) return done(store::unavailable());
+    const ProbeResult result = probe_result_of(app, server);
+    done(Json{{"serverId", server.identity.id},
+              {"ip", server.identity.address},
+              {"expiresIn", whole_seconds(schema::kHeartbeats.lifetime)},
+              {"verificationMode", name_of(settings_of(app).probe, kProbes)},
+              {"verified", Json::or_null(result.state)},
+              {"lastProbeError", Json::or_null(result.error)}});
+  });
 }
 
 void Heartbeats::remove(const Principal& host, const ServerId& id, const service::Answered& done) {
-  const Server* known = context_.externals[host.app].find(id);
-  if (known == nullptr || !is_listed_by(*known, host)) return done(Json{{"serverId", id}, {"removed", false}});
   const Key key = beat_key(host.app, id);
-  context_.store.commit(service::Transaction().expect(key, context_.store.revision(key)).erase(key, kLifetime),
-                        [this, host, id, done](Outcome outcome) {
-                          if (outcome == Outcome::conflict) return remove(host, id, done);
-                          done(outcome == Outcome::committed ? Result<Json>(Json{{"serverId", id}, {"removed", true}})
-                                                             : service::store_unavailable());
-                        });
+  const auto erase = [this, host, id, key](service::Transaction& writes) -> Result<Json> {
+    const Server* known = context_.externals[host.app].find(id);
+    const bool is_theirs = known != nullptr && is_listed_by(*known, host);
+    if (is_theirs) writes.erase(key, schema::kHeartbeats.lifetime);
+    return Json{{"serverId", id}, {"removed", is_theirs}};
+  };
+  store::update(context_.store, key, erase, done);
 }
 
 void Heartbeats::refresh(const std::string& app, const ServerId& id) {
@@ -203,7 +224,8 @@ void Heartbeats::refresh(const std::string& app, const ServerId& id) {
   service::ServerIndex& index = context_.externals[app];
   if (const Server* known = index.find(id)) tally(state.by_household, *known, false);
   state.hold_ends.erase(id);
-  auto server = read_json(context_.store.get(beat_key(app, id), {"meta"}), from_record);
+  const auto beat = schema::kHeartbeats.get(context_.store, beat_key(app, id));
+  auto server = beat ? server_of(*beat) : std::nullopt;
   if (!server) return index.erase(id);
 
   const service::ExternalSeats seats(context_, app, id);
@@ -236,25 +258,24 @@ Result<HostPort> Heartbeats::probe_target(const std::string& app, const Server& 
   return HostPort{address->str(), server.external ? server.external->probe_port : server.identity.ports.front().port};
 }
 
-// A verdict is on one address by one kind of probe, so a server that moves starts again.
+// A result is of one address by one kind of probe, so a server that moves starts again.
 ProbeResult Heartbeats::probe_result_of(const std::string& app, const Server& server) const {
   const Probe probe = settings_of(app).probe;
   if (probe == Probe::none) return {};
   const auto target = probe_target(app, server);
   if (!target) return {"unverified", target.error().message};
-  const Json saved = context_.store.get(verdict_key(app, server));
-  if (saved["target"] != target->str() || saved["probe"] != name_of(probe, kProbes)) return {"pending"};
-  return {saved["error"].is_null() ? "verified" : "unverified", saved["error"].text(),
-          Time(Millis(saved["at"].integer()))};
+  const auto saved = probes_of(server).get(context_.store, probes_of(server).key(app, server.identity.id.str()));
+  if (!saved || saved->target != target->str() || saved->probe != name_of(probe, kProbes)) return {"pending"};
+  return {saved->error.empty() ? "verified" : "unverified", saved->error, saved->at};
 }
 
-service::Transaction Heartbeats::save_probe_result(const std::string& app, const Server& server, const HostPort& target,
-                                                   const std::string& error) const {
-  const Json record{{"target", target.str()},
-                    {"probe", name_of(settings_of(app).probe, kProbes)},
-                    {"error", Json::or_null(error)},
-                    {"at", context_.now()}};
-  return service::Transaction().put(verdict_key(app, server), record, 15min);
+void Heartbeats::save_probe_result(const std::string& app, const Server& server, const HostPort& target,
+                                   const std::string& error) const {
+  const ProbeRecord record{.target = target.str(),
+                           .probe = std::string(name_of(settings_of(app).probe, kProbes)),
+                           .error = error,
+                           .at = context_.now()};
+  probes_of(server).save(context_.store, probes_of(server).key(app, server.identity.id.str()), record);
 }
 
 }  // namespace fleet::players

@@ -19,8 +19,6 @@ bool is_listed_by(const service::Server& server, const service::Principal& host)
 // Servers that have no agent, and list themselves by heartbeats. It keeps their index in step with the store.
 class Heartbeats {
  public:
-  static constexpr Millis kLifetime = 90s;
-
   explicit Heartbeats(service::Context& context);
 
   void configure(const std::map<std::string, HeartbeatSettings>& by_app);
@@ -34,8 +32,8 @@ class Heartbeats {
   ProbeResult probe_result_of(const std::string& app, const service::Server& server) const;
   Result<HostPort> probe_target(const std::string& app,
                                 const service::Server& server) const;  // Or why none may be sent.
-  service::Transaction save_probe_result(const std::string& app, const service::Server& server, const HostPort& target,
-                                         const std::string& error) const;
+  void save_probe_result(const std::string& app, const service::Server& server, const HostPort& target,
+                         const std::string& error) const;
 
  private:
   struct App {

@@ -8,7 +8,7 @@
 namespace fleet::players {
 
 Probes::Probes(io::Loop& loop, service::Context& context, service::Instances& instances, Heartbeats& heartbeats)
-    : loop_(loop), context_(context), instances_(instances), heartbeats_(heartbeats), timer_(loop) {
+    : loop_(loop), context_(context), instances_(instances), heartbeats_(heartbeats) {
   for (const bool is_external : {false, true}) {
     (is_external ? context.externals : context.fleets)
         .on_change([this, is_external](const std::string& app, const ServerId& id) {
@@ -24,19 +24,14 @@ const service::Server* Probes::find(const Subject& subject) {
 
 size_t Probes::pending() const {
   constexpr size_t kMostCounted = 1000;  // Anyone may ask, as often as they like.
-  size_t count = flights_.size();
-  for (auto next = by_time_.begin(); count < kMostCounted && next != by_time_.end() && next->first <= context_.now();
-       ++next) {
-    ++count;
-  }
-  return count;
+  return flights_.size() + reviews_.count_due(kMostCounted) + sends_.count_due(kMostCounted);
 }
 
 void Probes::review_all() {
   for (const bool is_external : {false, true}) {
     for (const auto& [app, index] : (is_external ? context_.externals : context_.fleets).all()) {
       if (heartbeats_.settings_of(app).probe == Probe::none) continue;
-      for (const auto& [id, server] : index.servers()) review_at({app, id, is_external}, context_.now());
+      for (const auto& [id, server] : index.servers()) reviews_.add({app, id, is_external}, context_.now());
     }
   }
 }
@@ -45,40 +40,41 @@ void Probes::review_all() {
 // probed.
 void Probes::notice(const Subject& subject) {
   const service::Server* server = find(subject);
-  if (server == nullptr) return review_at(subject, kNever);
+  if (server == nullptr) return reviews_.remove(subject);
   if (!reviews_.contains(subject) || (subject.is_external && !server->in_rotation())) {
-    review_at(subject, context_.now());
+    reviews_.add(subject, context_.now());
   }
 }
 
-void Probes::review_at(const Subject& subject, Time time) {
-  if (const auto known = reviews_.find(subject); known != reviews_.end()) {
-    if (time != kNever && known->second <= time) return;  // It keeps its place in the line.
-    by_time_.erase({known->second, subject});
-    reviews_.erase(known);
-  }
-  if (time == kNever) return;
-  by_time_.emplace(reviews_[subject] = time, subject);
-  if (time < timer_.due()) timer_.at(time, [this] { review_due(); });
+// kNever for a server that has gone, or whose app has no probes.
+Time Probes::due_at(const Subject& subject) {
+  const service::Server* server = find(subject);
+  const ProbeResult last = server != nullptr ? heartbeats_.probe_result_of(subject.app, *server) : ProbeResult();
+  if (last.state.empty()) return kNever;
+  return last.at + (last.error.empty() ? kPeriod : kPeriodAfterFailure);
 }
 
-void Probes::review_due() {
-  constexpr int kReviewedAtOnce = 50;
+void Probes::review(const std::vector<Subject>& subjects) {
   const Time now = context_.now();
-  for (int count = 0; count < kReviewedAtOnce && !by_time_.empty() && by_time_.begin()->first <= now; ++count) {
-    const Subject subject = by_time_.begin()->second;
-    const service::Server* server = find(subject);
-    const ProbeResult result = server != nullptr ? heartbeats_.probe_result_of(subject.app, *server) : ProbeResult();
-    const auto target = result.state.empty() ? Error() : heartbeats_.probe_target(subject.app, *server);
-    const Time due = result.at + (result.error.empty() ? kPeriod : kPeriodAfterFailure);
-    const bool sends = target && due <= now && instances_.leads(subject.app) &&
-                       std::ranges::count(flights_, subject, &Flight::subject) == 0;
-    if (sends && (flights_.size() >= kAtOnce || budget_.take(now) > 0ms)) break;
-    review_at(subject, kNever);
-    if (!result.state.empty()) review_at(subject, due > now ? due : now + 10s);
-    if (sends) send(subject, *target);
+  for (const Subject& subject : subjects) {
+    const Time due = due_at(subject);
+    if (due == kNever) continue;
+    reviews_.add(subject, due > now ? due : now + 10s);
+    if (due <= now && instances_.leads(subject.app) && heartbeats_.probe_target(subject.app, *find(subject))) {
+      sends_.add(subject, now);
+    }
   }
-  timer_.at(by_time_.empty() ? kNever : std::max(by_time_.begin()->first, now + 10ms), [this] { review_due(); });
+}
+
+void Probes::send_due(const std::vector<Subject>& subjects) {
+  for (const Subject& subject : subjects) {
+    if (due_at(subject) > context_.now() || std::ranges::count(flights_, subject, &Flight::subject) > 0) continue;
+    if (flights_.size() >= kAtOnce) {
+      sends_.add(subject, context_.now());
+    } else if (const auto target = heartbeats_.probe_target(subject.app, *find(subject))) {
+      send(subject, *target);
+    }
+  }
 }
 
 void Probes::send(const Subject& subject, const HostPort& target) {
@@ -91,14 +87,17 @@ void Probes::send(const Subject& subject, const HostPort& target) {
   const auto end = [this, flight](const std::string& error) {
     flight->timer.after(0ms, [this, flight, error] { land(flight, error); });
   };
-  flight->channel.emplace(
-      loop_, is_udp ? net::Channel::Kind::udp : net::Channel::Kind::tcp, target,
-      net::Channel::Events{.opened = [this, flight, is_udp, end] { is_udp ? wait(flight) : end(""); },
-                           .received =
-                               [flight, end](std::string_view bytes) {
-                                 if (bytes == flight->challenge) end("");
-                               },
-                           .failed = end});
+  flight->channel.emplace(loop_, is_udp ? net::Channel::Kind::udp : net::Channel::Kind::tcp, target,
+                          net::Channel::Events{.opened =
+                                                   [this, flight, is_udp, end] {
+                                                     if (is_udp) return wait(flight);
+                                                     end("");
+                                                   },
+                                               .received =
+                                                   [flight, end](std::string_view bytes) {
+                                                     if (bytes == flight->challenge) end("");
+                                                   },
+                                               .failed = end});
   flight->timer.after(3s, [this, flight] { land(flight, "it did not answer in 3 s"); });
 }
 
@@ -111,7 +110,7 @@ void Probes::wait(Flights::iterator flight) {
 
 void Probes::land(Flights::iterator flight, const std::string& error) {
   if (const service::Server* server = find(flight->subject)) {
-    context_.store.commit(heartbeats_.save_probe_result(flight->subject.app, *server, flight->target, error), nullptr);
+    heartbeats_.save_probe_result(flight->subject.app, *server, flight->target, error);
   }
   flights_.erase(flight);
 }

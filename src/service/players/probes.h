@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "base/token_bucket.h"
+#include "base/work_queue.h"
 #include "net/channel.h"
 #include "service/instances/instances.h"
 #include "service/players/heartbeats.h"
@@ -12,7 +12,7 @@ namespace fleet::players {
 // Sends the probes of the apps that this instance leads, at a bounded rate.
 class Probes {
  public:
-  static constexpr double kPerSecond = 100;
+  static constexpr Millis kBetweenProbes = 10ms;
   static constexpr size_t kAtOnce = 48;
   static constexpr Millis kPeriod = 300s;
   static constexpr Millis kPeriodAfterFailure = 30s;
@@ -43,8 +43,9 @@ class Probes {
 
   const service::Server* find(const Subject& subject);
   void notice(const Subject& subject);
-  void review_at(const Subject& subject, Time time);
-  void review_due();
+  void review(const std::vector<Subject>& subjects);
+  void send_due(const std::vector<Subject>& subjects);
+  Time due_at(const Subject& subject);
   void send(const Subject& subject, const HostPort& target);
   void wait(Flights::iterator flight);
   void land(Flights::iterator flight, const std::string& error);
@@ -53,11 +54,9 @@ class Probes {
   service::Context& context_;
   service::Instances& instances_;
   Heartbeats& heartbeats_;
-  std::map<Subject, Time> reviews_;
-  std::set<std::pair<Time, Subject>> by_time_;
+  WorkQueue<Subject> reviews_{loop_, {50, 10ms}, std::bind_front(&Probes::review, this)};
+  WorkQueue<Subject> sends_{loop_, {1, kBetweenProbes}, std::bind_front(&Probes::send_due, this)};
   Flights flights_;
-  TokenBucket budget_{kPerSecond, 10};
-  Timer timer_;
 };
 
 }  // namespace fleet::players

@@ -32,54 +32,37 @@ AgentGateway::AgentGateway(Context& context, ServerRegistry& registry, AppSettin
       registry_(registry),
       app_settings_(app_settings),
       retirements_(retirements),
-      router_(router),
+
       counter_sync_(counter_sync),
+      connections_(context, router, Peer::kAgent,
+                   {.hello = std::bind_front(&AgentGateway::greet, this),
+                    .report = std::bind_front(&AgentGateway::take_report, this),
+                    .current_closed = std::bind_front(&AgentGateway::hang_up, this)}),
       record_writer_(context),
       receipt_timer_(context.scheduler) {
   store::Store& store = context.store;
-  store.watch(ServerRegistry::kOwner, [this](const Key& key, bool /*by_us*/) {
+  schema::kServerOwners.watch(store, [this](const Key& key) {
     // The server has a newer socket, here or elsewhere.
-    Connection* connection = find(PeerAddress{key.app, ServerId(key.id)});
-    if (connection == nullptr || connection->leaving || connection->owner_revision == context_.store.revision(key))
+    Connection* connection = connections_.find_current({key.app, ServerId(key.id)});
+    if (connection == nullptr || connection->is_closing || connection->owner_revision == context_.store.revision(key))
       return;
-    connection->leaving = true;
+    connection->is_closing = true;
     connection->peer->close("resync");
   });
-  store.watch(AppSettings::kConfig, [this](const Key& key, bool /*by_us*/) { push_config(key.app); });
-  store.watch(Retirements::kKind, [this](const Key& key, bool /*by_us*/) {
-    const Connection* connection = find(PeerAddress{key.app, ServerId(key.id)});
+  schema::kFleetConfigs.watch(store, [this](const Key& key) { push_config(key.app); });
+  schema::kRetirements.watch(store, [this](const Key& key) {
+    const Connection* connection = connections_.find_current({key.app, ServerId(key.id)});
     const Server* server = context_.fleets[key.app].find(ServerId(key.id));
     if (connection == nullptr || server == nullptr) return;
     connection->peer->request(wire::to_json(retirements_.request_for(key.app, *server)), nullptr);
   });
 }
 
-AgentGateway::Connection* AgentGateway::find(ConnectionId id) {
-  const auto found = connections_.find(id);
-  return found == connections_.end() ? nullptr : &found->second;
-}
-
-AgentGateway::Connection* AgentGateway::find(const PeerAddress& address) {
-  const auto found = welcomed_.find(address);
-  return found == welcomed_.end() ? nullptr : find(found->second);
-}
-
-void AgentGateway::accept(const std::string& app, std::unique_ptr<MessageSocket> socket, Origin origin) {
-  const ConnectionId id = ++last_connection_;
-  Peer::Events events{.hello = [this, id](const Json& frame) { greet(id, frame); },
-                      .report = [this, id](const Json& frame) { take_report(connections_.at(id), frame); },
-                      .gone = [this, id](const std::string& why) { hang_up(id, why); }};
-  connections_[id] = {id,
-                      {app},
-                      std::move(origin),
-                      std::make_unique<Peer>(context_.scheduler, Peer::kAgent, std::move(socket), std::move(events))};
-}
-
 void AgentGateway::take_report(Connection& connection, const Json& frame) {
   const std::string& type = frame["type"].text();
   const auto& [app, id, is_node] = connection.address;
-  if (connection.owner_revision == 0 || connection.leaving) {
-    if (type == "shutdown" && !connection.leaving) connection.peer->close("", MessageSocket::normal);
+  if (connection.owner_revision == 0 || connection.is_closing) {
+    if (type == "shutdown" && !connection.is_closing) connection.peer->close("", MessageSocket::normal);
   } else if (type == "server_status") {
     take_status(connection, frame);
   } else if (type == "server_exited") {
@@ -87,14 +70,14 @@ void AgentGateway::take_report(Connection& connection, const Json& frame) {
   } else if (type == wire::kMatchReports) {
     if (take_matches(connection, frame)) record_writer_.write(connection.address, connection.owner_revision);
   } else if (type == "shutdown") {
-    connection.leaving = true;
+    connection.is_closing = true;
     context_.fleets[app].edit(id, [&](Server& server) { server.hung_up_at = context_.now(); });
     Transaction with;
     retirements_.add_departure(app, id, with);
     record_writer_.hurry(connection.address);
     registry_.forget(app, id, connection.owner_revision, "shutdown", std::move(with));
   } else if (type == "log_batch" || type == "resource_batch") {
-    connection.subscribers.relay(router_, connection.address, frame, context_.now());
+    connections_.relay_to_subscribers(connection, frame);
   } else if (type == "artifact") {
     constexpr size_t kMaxArtifactBytes = 8192;
     const std::string& artifact = frame["artifact"]["id"].text();
@@ -147,8 +130,8 @@ bool AgentGateway::take_matches(Connection& connection, const Json& frame, std::
 
 void AgentGateway::owe_receipt(ConnectionId id, int64_t through) {
   receipts_.emplace_back(id, through);
-  // An agent that is leaving stays until it has its receipt.
-  const Time due = context_.now() + (leavers_.contains(id) ? 0ms : kReceiptDelay);
+  const Connection* connection = connections_.find(id);
+  const Time due = context_.now() + (connection != nullptr && connection->is_leaving ? 0ms : kReceiptDelay);
   if (due < receipt_timer_.due()) receipt_timer_.at(due, [this] { send_receipts(); });
 }
 
@@ -156,7 +139,7 @@ void AgentGateway::send_receipts() {
   const std::map<ConnectionId, int64_t> newest(receipts_.rbegin(), receipts_.rend());
   receipts_.clear();
   for (const auto& [id, through] : newest) {
-    if (const Connection* connection = find(id))
+    if (const Connection* connection = connections_.find(id))
       connection->peer->send({{"type", "matches_kept"}, {"through", through}});
   }
 }
@@ -173,7 +156,7 @@ void AgentGateway::take_status(Connection& connection, const Json& frame) {
   if (known != nullptr && frame["matches"].is_null() && differs_only_in_counts(known->status, *status)) {
     fleet.recount(*known, std::move(status->counters), context_.now());
     counter_sync_.changed(connection.address);
-    return reported_(connection.address, false);
+    return reported_.emit(connection.address, false);
   }
   bool casual = false;
   std::vector<store::Entry> entries;
@@ -185,8 +168,8 @@ void AgentGateway::take_status(Connection& connection, const Json& frame) {
     if (context_.store.keeps_history()) {
       HistoryRecorder(connection.address.app, context_.now(), entries).status_changes(server, *status);
     }
-    if (status->leaving && leavers_.insert(connection.id).second)
-      receipt_timer_.after(0ms, [this] { send_receipts(); });
+    if (status->leaving && !connection.is_leaving) receipt_timer_.after(0ms, [this] { send_receipts(); });
+    connection.is_leaving = connection.is_leaving || status->leaving;
 
     server.status = std::move(*status);
     server.updated_at = context_.now();
@@ -198,39 +181,28 @@ void AgentGateway::take_status(Connection& connection, const Json& frame) {
   } else {
     record_writer_.write_later(connection.address, connection.owner_revision);
   }
-  reported_(connection.address, false);
+  reported_.emit(connection.address, false);
 }
 
-void AgentGateway::hang_up(ConnectionId id, const std::string& why) {
-  const auto gone = connections_.extract(id);
-  const Connection& connection = gone.mapped();
-  leavers_.erase(id);
-  const auto current = welcomed_.find(connection.address);
-  if (current == welcomed_.end() || current->second != id) return;
-  welcomed_.erase(current);
+void AgentGateway::hang_up(const Connection& connection, const std::string& why) {
   context_.note({Level::info, cat(connection.address.app, "/", connection.address.server, " disconnected: ", why)});
   context_.fleets[connection.address.app].edit(connection.address.server, [&](Server& server) {
     if (server.owner == context_.store.instance()) server.hung_up_at = context_.now();
   });
-  if (!connection.leaving) record_writer_.write(connection.address, connection.owner_revision);
+  if (!connection.is_closing) record_writer_.write(connection.address, connection.owner_revision);
 }
 
 void AgentGateway::ask(const PeerAddress& to, const Json& frame, const std::string& from, Peer::Replied replied) {
-  Connection* connection = find(to);
-  if (connection == nullptr || connection->leaving) return replied(offline());
+  Connection* connection = connections_.find_current(to);
+  if (connection == nullptr || connection->is_closing) return replied(offline());
   const std::string& type = frame["type"].text();
-  if (type == kPing) return connection->peer->ping(std::move(replied));
+  if (connections_.handle(*connection, frame, from, replied)) return;
   if (type == kListArtifacts) {
     return replied(Json{
         {"artifacts", Json::array_of(connection->artifacts, [](const auto& entry) { return Json(entry.second); })}});
   }
   if (type == kDismiss) {
     connection->peer->close("agent_deleted");
-    return replied({});
-  }
-  if (type.starts_with("watch_")) {
-    connection->subscribers.add(from, context_.now());
-    connection->peer->send(frame);
     return replied({});
   }
   send_owed_config(*connection);
@@ -247,30 +219,19 @@ void AgentGateway::ask(const PeerAddress& to, const Json& frame, const std::stri
 void AgentGateway::push_config(const std::string& app) {
   const auto agent_config = std::make_shared<const Json>(app_settings_.agent_config(app));
   std::vector<ConnectionId> ids;
-  for (auto& [id, connection] : connections_) {
+  for (auto& [id, connection] : connections_.all()) {
     if (connection.owner_revision == 0 || connection.address.app != app) continue;
     connection.owed_config = agent_config;
     ids.push_back(id);
   }
   context_.slicer.for_each(std::move(ids), [this](ConnectionId id) {
-    if (Connection* connection = find(id)) send_owed_config(*connection);
+    if (Connection* connection = connections_.find(id)) send_owed_config(*connection);
   });
 }
 
 void AgentGateway::send_owed_config(Connection& connection) {
   const std::shared_ptr<const Json> owed = std::exchange(connection.owed_config, nullptr);
   if (owed) connection.peer->request(wire::to_json(wire::SetConfig{*owed}), nullptr);
-}
-
-void AgentGateway::close_where(const std::function<bool(const std::string&, const std::string&)>& unwanted,
-                               const std::string& reason, MessageSocket::Code code) {
-  std::vector<ConnectionId> ids;
-  for (const auto& [id, connection] : connections_) {
-    if (unwanted(connection.address.app, connection.origin.credential)) ids.push_back(id);
-  }
-  for (const ConnectionId id : ids) {
-    if (const Connection* connection = find(id)) connection->peer->close(reason, code);
-  }
 }
 
 }  // namespace fleet::service

@@ -5,8 +5,7 @@
 
 namespace fleet::service {
 
-void AgentGateway::greet(ConnectionId id, const Json& frame) {
-  Connection& connection = connections_.at(id);
+void AgentGateway::greet(Connection& connection, const Json& frame) {
   const auto hello = read_json(frame, wire::read_hello);
   if (!hello) return connection.peer->refuse_hello(hello.error().message);
   if (const ServerId& only = connection.origin.only_server; !only.empty() && only != hello->server.id) {
@@ -14,14 +13,9 @@ void AgentGateway::greet(ConnectionId id, const Json& frame) {
   }
   connection.address.server = hello->server.id;
   const Server* known = context_.fleets[connection.address.app].find(hello->server.id);
-  if (known == nullptr || known->agent_instance == hello->instance_id) return take_ownership(id, *hello);
-
-  // Another run of the agent has this id. It keeps it for as long as it answers.
-  const auto decide = [this, id, hello = *hello](const wire::Reply& pong) {
-    if (!pong) return take_ownership(id, hello);
-    if (const Connection* rival = find(id)) rival->peer->close("node_connected");
-  };
-  router_.ask(connection.address, Json{{"type", kPing}}, decide, kRivalTimeout);
+  if (known == nullptr || known->agent_instance == hello->instance_id) return take_ownership(connection.id, *hello);
+  connections_.admit_unless_rival_answers(connection,
+                                          [this, id = connection.id, hello = *hello] { take_ownership(id, hello); });
 }
 
 // A server whose only address is a proxy's is out of rotation, whatever its agent reports: players would not reach it.
@@ -31,8 +25,8 @@ void AgentGateway::bar_proxys_address(const Server& server, wire::Status& status
 }
 
 // What carries over from the server's last connection, and what the history must hear of the time between.
-void AgentGateway::inherit(const PeerAddress& address, const wire::Hello& hello, Server& server, Transaction& claim) {
-  HistoryRecorder recorder(address.app, context_.now(), claim.entries);
+void AgentGateway::inherit(const PeerAddress& address, const wire::Hello& hello, Server& server, Transaction& writes) {
+  HistoryRecorder recorder(address.app, context_.now(), writes.entries);
   const Server* known = context_.fleets[address.app].find(address.server);
   const bool is_same_run = known != nullptr && known->agent_instance == hello.instance_id;
   server.status = hello.status;
@@ -60,7 +54,7 @@ void AgentGateway::inherit(const PeerAddress& address, const wire::Hello& hello,
 }
 
 void AgentGateway::take_ownership(ConnectionId id, const wire::Hello& hello) {
-  const Connection* connection = find(id);
+  const Connection* connection = connections_.find(id);
   if (connection == nullptr) return;
   const PeerAddress address = connection->address;
   Server server{.identity = hello.server,
@@ -75,25 +69,25 @@ void AgentGateway::take_ownership(ConnectionId id, const wire::Hello& hello) {
                 .owner = context_.store.instance()};
   if (server.identity.address.empty()) server.identity.address = connection->origin.likely_address();
   server.deployment_info.deployment = connection->origin.deployment;
-  Transaction claim;
-  inherit(address, hello, server, claim);
+  Transaction writes;
+  inherit(address, hello, server, writes);
 
   const Key owner = ServerRegistry::owner_key(address.app, address.server);
   const Key record = ServerRegistry::record_key(address.app, address.server);
   const int64_t last_owner = context_.store.revision(owner);
-  claim.expect(owner, last_owner).put(owner, server.owner);
+  schema::kServerOwners.put(writes.expect(owner, last_owner), owner, server.owner);
   // Or a match that our copy has yet to hear of would never be ended.
-  claim.expect(record, context_.store.revision(record)).put(record, to_json(server));
-  retirements_.add_arrival(address.app, server, claim);
-  context_.store.commit(std::move(claim), [this, id, address, owner, last_owner, server, hello](Outcome outcome) {
+  schema::kServers.put(if_unchanged(context_.store, record, writes), record, server);
+  retirements_.add_arrival(address.app, server, writes);
+  context_.store.commit(std::move(writes), [this, id, address, owner, last_owner, server, hello](Outcome outcome) {
     if (outcome == Outcome::conflict && context_.store.revision(owner) == last_owner) return take_ownership(id, hello);
-    Connection* waiting = find(id);
+    Connection* waiting = connections_.find(id);
     if (outcome != Outcome::committed) {
       if (waiting != nullptr) waiting->peer->close("resync");
     } else if (waiting != nullptr) {
       welcome(*waiting, server, context_.store.revision(owner));
-      welcomed_[address] = id;
-      reported_(address, true);
+      connections_.make_current(*waiting);
+      reported_.emit(address, true);
     } else {
       Server gone = server;
       gone.hung_up_at = context_.now();
@@ -106,7 +100,7 @@ void AgentGateway::take_ownership(ConnectionId id, const wire::Hello& hello) {
 void AgentGateway::welcome(Connection& connection, Server server, int64_t owner_revision) {
   const std::string& app = connection.address.app;
   connection.owner_revision = owner_revision;
-  if (server.status.leaving) leavers_.insert(connection.id);
+  connection.is_leaving = server.status.leaving;
   const wire::Retire order = retirements_.request_for(app, server);
   Json frame{{"type", "welcome"},
              {"agent_config", app_settings_.agent_config(app)},

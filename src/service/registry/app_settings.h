@@ -4,51 +4,50 @@
 
 namespace fleet::service {
 
+struct FleetConfig {
+  Json agent_config;
+
+  static void fields(auto& self, auto& field) { field("agentConfig", self.agent_config); }
+};
+
 // What operators have said of apps. Agents hear of it in `welcome`, and whenever it changes.
 class AppSettings {
  public:
-  static constexpr std::string_view kConfig = "config";
-  static constexpr Millis kDesiredLifetime = 600s;
-
   explicit AppSettings(store::Store& store) : store_(store) {}
 
   // The stored one; until one is stored, the one in Discovery's own file.
   Json agent_config(const std::string& app) const {
-    const Json stored = store_.get(config_key(app));
+    if (auto stored = schema::kFleetConfigs.get(store_, schema::kFleetConfigs.key(app))) return stored->agent_config;
     const auto initial = initial_.find(app);
-    return !stored.is_null() || initial == initial_.end() ? stored["agentConfig"] : initial->second;
+    return initial == initial_.end() ? Json() : initial->second;
   }
   void set_initial_config(const std::string& app, Json agent_config) { initial_[app] = std::move(agent_config); }
-  int64_t config_revision(const std::string& app) const { return store_.revision(config_key(app)); }
-  Transaction replace_config(const std::string& app, const Json& agent_config) const {
-    return Transaction()
-        .expect(config_key(app), config_revision(app))
-        .put(config_key(app), {{"agentConfig", agent_config}});
-  }
 
-  // A backend and the matchmaker each have their say, and the larger counts.
+  // A backend and the matchmaker each say how many ready servers they want, and the larger number counts.
   enum class Source : uint8_t { backend, matchmaker };
-  Json desired(const std::string& app, Source source) const { return store_.get(desired_key(app, source)); }
-  Json desired(const std::string& app) const {
-    const Json backend = desired(app, Source::backend);
-    const Json matchmaker = desired(app, Source::matchmaker);
-    return backend.is_null() || matchmaker.integer() > backend.integer() ? matchmaker : backend;
+  std::optional<int64_t> desired(const std::string& app, Source source) const {
+    return schema::kDesiredServers.get(store_, desired_key(app, source));
+  }
+  std::optional<int64_t> desired(const std::string& app) const {
+    return std::max(desired(app, Source::backend), desired(app, Source::matchmaker));
   }
   static Transaction save_desired(const std::string& app, Source source, int64_t servers) {
-    return Transaction().put(desired_key(app, source), servers, kDesiredLifetime);
+    Transaction writes;
+    return schema::kDesiredServers.put(writes, desired_key(app, source), servers);
   }
 
   // These two are the matchmaker's.
-  Json desired_by_location(const std::string& app) const { return store_.get({"desired", app, "locations"}); }
-  static Transaction save_demand(const std::string& app, int64_t servers, const Json& by_location) {
-    return save_desired(app, Source::matchmaker, servers)
-        .put({"desired", app, "locations"}, by_location, kDesiredLifetime);
+  std::optional<wire::ByName<int64_t>> desired_by_location(const std::string& app) const {
+    return schema::kDesiredLocations.get(store_, schema::kDesiredLocations.key(app, "locations"));
+  }
+  static Transaction save_demand(const std::string& app, int64_t servers, const wire::ByName<int64_t>& by_location) {
+    Transaction writes = save_desired(app, Source::matchmaker, servers);
+    return schema::kDesiredLocations.put(writes, schema::kDesiredLocations.key(app, "locations"), by_location);
   }
 
  private:
-  static Key config_key(const std::string& app) { return {std::string(kConfig), app, ""}; }
   static Key desired_key(const std::string& app, Source source) {
-    return {"desired", app, source == Source::backend ? "backend" : "matchmaker"};
+    return schema::kDesiredServers.key(app, source == Source::backend ? "backend" : "matchmaker");
   }
 
   store::Store& store_;

@@ -51,7 +51,7 @@ Json describe_exit(const wire::Exit& exit) {
 }
 
 void HistoryRecorder::joined(const Server& server) {
-  entries_.push_back(event_of(app_, "server.joined", now_, introduce(server).merge(server.endpoint())));
+  entries_.push_back(event_of(app_, "server.joined", now_, introduce(server).merge(encode(server.endpoint()))));
 }
 
 void HistoryRecorder::left(const Server& server, int64_t connection, std::string_view why) {

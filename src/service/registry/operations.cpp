@@ -8,7 +8,7 @@ bool Operations::knows(const PeerAddress& server) const {
 
 void Operations::direct(const PeerAddress& server, Transaction intent, const Done& done) {
   context_.store.commit(std::move(intent), [this, server, done](Outcome outcome) {
-    if (outcome != Outcome::committed) return done(store_unavailable());
+    if (outcome != Outcome::committed) return done(store::unavailable());
     // An agent answers in order, so by this reply it has acted.
     router_.ask(server, wire::GetStatus{}, [done](const wire::Reply&) { done({}); });
   });
@@ -18,7 +18,8 @@ void Operations::retire(const PeerAddress& server, bool exit, const Done& done) 
   const Server* known = context_.fleets[server.app].find(server.server);
   if (known == nullptr) return done(not_found("server"));
   direct(server,
-         Retirements::save(server.app, {server.server, known->identity.version, exit ? known->agent_instance : ""}),
+         Retirements::save(server.app, server.server,
+                           {.version = known->identity.version, .exit_run = exit ? known->agent_instance : ""}),
          done);
 }
 
@@ -34,7 +35,7 @@ void Operations::forget(const PeerAddress& server, const Done& done) {
     Transaction writes;
     ServerRegistry::add_removal(context_, app, id, "removed", writes.erase(Retirements::key(app, id)));
     context_.store.commit(std::move(writes), [done](Outcome outcome) {
-      done(outcome == Outcome::committed ? Result<>() : store_unavailable());
+      done(outcome == Outcome::committed ? Result<>() : store::unavailable());
     });
   });
 }

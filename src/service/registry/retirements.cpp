@@ -4,7 +4,7 @@ namespace fleet::service {
 
 Retirements::Retirements(Context& context, Instances& instances)
     : context_(context), instances_(instances), sweep_(context.scheduler) {
-  context.store.watch(kKind, [this](const Key& changed, bool /*by_us*/) {
+  schema::kRetirements.watch(context.store, [this](const Key& changed) {
     if (context_.store.has(changed)) {
       ids_[changed.app].emplace(changed.id);
     } else {
@@ -12,14 +12,6 @@ Retirements::Retirements(Context& context, Instances& instances)
     }
   });
   sweep_.every(10s, [this] { sweep(); });
-}
-
-std::optional<Retirement> Retirements::find(const std::string& app, const ServerId& id) const {
-  const Json record = context_.store.get(key(app, id));
-  if (record.is_null()) return std::nullopt;
-  Retirement retirement{id, record["version"].text(), record["exit_run"].text()};
-  if (!record["away_since"].is_null()) retirement.away_since = Time(Millis(record["away_since"].integer()));
-  return retirement;
 }
 
 wire::Retire Retirements::request_for(const std::string& app, const Server& server) const {
@@ -30,11 +22,10 @@ wire::Retire Retirements::request_for(const std::string& app, const Server& serv
   return {.retiring = is_meant, .exit = is_meant};
 }
 
-Transaction Retirements::save(const std::string& app, const Retirement& retirement) {
-  const Json record{{"version", retirement.version},
-                    {"exit_run", Json::or_null(retirement.exit_run)},
-                    {"away_since", retirement.away_since}};
-  return Transaction().put(key(app, retirement.server), record, retirement.away_since ? kKeptWhileAway : 0ms);
+Transaction Retirements::save(const std::string& app, const ServerId& id, const Retirement& retirement) {
+  Transaction writes;
+  const Millis lifetime = retirement.away_since ? schema::kRetirements.lifetime : store::kForever;
+  return schema::kRetirements.put(writes, key(app, id), retirement, lifetime);
 }
 
 void Retirements::add_arrival(const std::string& app, const Server& server, Transaction& writes) const {
@@ -57,7 +48,7 @@ void Retirements::sweep() {
       const bool is_away = context_.fleets[app].find(id) == nullptr;
       if (!retirement || is_away == retirement->away_since.has_value()) continue;
       retirement->away_since = is_away ? std::optional(context_.now()) : std::nullopt;
-      context_.store.commit(save(app, *retirement).expect(key(app, id), context_.store.revision(key(app, id))),
+      context_.store.commit(save(app, id, *retirement).expect(key(app, id), context_.store.revision(key(app, id))),
                             nullptr);
     }
   }

@@ -8,26 +8,28 @@
 namespace fleet::service {
 
 struct Retirement {
-  ServerId server;
   std::string version;   // A server retires for a release, so another version is another server.
   std::string exit_run;  // If it is to exit: the run of its agent that is meant.
   std::optional<Time> away_since;
+
+  static void fields(auto& self, auto& field) {
+    field("version", self.version).or_null("exit_run", self.exit_run)("away_since", self.away_since);
+  }
 };
 
 // The servers that operators have retired, present or away.
 class Retirements {
  public:
-  static constexpr std::string_view kKind = "retire";
-  static constexpr Millis kKeptWhileAway = 30 * 24h;
-
   Retirements(Context& context, Instances& instances);
 
-  static Key key(const std::string& app, const ServerId& id) { return {std::string(kKind), app, id.str()}; }
-  std::optional<Retirement> find(const std::string& app, const ServerId& id) const;
+  static Key key(const std::string& app, const ServerId& id) { return schema::kRetirements.key(app, id.str()); }
+  std::optional<Retirement> find(const std::string& app, const ServerId& id) const {
+    return schema::kRetirements.get(context_.store, key(app, id));
+  }
   const std::set<ServerId>& ids(const std::string& app) { return ids_[app]; }
   wire::Retire request_for(const std::string& app, const Server& server) const;
 
-  static Transaction save(const std::string& app, const Retirement& retirement);
+  static Transaction save(const std::string& app, const ServerId& id, const Retirement& retirement);
   // What goes with a server's arrival or its goodbye: the end of a retirement that has done its job.
   void add_arrival(const std::string& app, const Server& server, Transaction& writes) const;
   void add_departure(const std::string& app, const ServerId& id, Transaction& writes) const;

@@ -4,7 +4,7 @@
 
 namespace fleet::service {
 
-ServerRecordWriter::ServerRecordWriter(Context& context) : context_(context), timer_(context.scheduler) {
+ServerRecordWriter::ServerRecordWriter(Context& context) : context_(context) {
   context.store.on_available([this] { write_waiting(); });
 }
 
@@ -30,13 +30,13 @@ bool ServerRecordWriter::add(const PeerAddress& server, int64_t owner_revision, 
 
 void ServerRecordWriter::write(const PeerAddress& server, int64_t owner_revision) {
   unwritten_of(server, owner_revision);
-  if (const auto place = due_at_.extract(server)) queue_.erase({place.mapped(), server});
+  due_.remove(server);
   if (!context_.store.available()) return;
   PendingWrite unwritten = std::move(unwritten_.extract(server).mapped());
   Transaction with;
   if (const Server* known = context_.fleets[server.app].find(server.server)) {
     with.expect(ServerRegistry::owner_key(server.app, server.server), unwritten.owner_revision);
-    with.put(ServerRegistry::record_key(server.app, server.server), to_json(*known));
+    schema::kServers.put(with, ServerRegistry::record_key(server.app, server.server), *known);
   }
   commit(server, std::move(with), std::move(unwritten));
 }
@@ -63,21 +63,11 @@ void ServerRecordWriter::commit(const PeerAddress& server, Transaction with, Pen
 
 void ServerRecordWriter::write_later(const PeerAddress& server, int64_t owner_revision) {
   unwritten_of(server, owner_revision);
-  const Time due = context_.now() + kCasualDelay;
-  if (due_at_.emplace(server, due).second) queue_.emplace(due, server);
-  if (!timer_.armed()) timer_.at(due, [this] { write_due(); });
+  due_.add(server, context_.now() + kCasualDelay);
 }
 
-void ServerRecordWriter::write_due() {
-  const Time now = context_.now();
-  for (size_t count = 0; count < kCasualWritesInATurn && !queue_.empty() && queue_.begin()->first <= now; ++count) {
-    write(PeerAddress(queue_.begin()->second), 0);
-  }
-  if (!queue_.empty()) timer_.at(std::max(queue_.begin()->first, now + kCasualTurn), [this] { write_due(); });
-}
-
-Millis ServerRecordWriter::lag() const {
-  return queue_.empty() ? 0ms : std::max(context_.now() - queue_.begin()->first, 0ms);
+void ServerRecordWriter::write_due(const std::vector<PeerAddress>& servers) {
+  for (const PeerAddress& server : servers) write(server, 0);
 }
 
 void ServerRecordWriter::hurry(const PeerAddress& server) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/work_queue.h"
 #include "service/instances/request_router.h"
 #include "service/registry/history_recorder.h"
 #include "service/registry/server_registry.h"
@@ -25,7 +26,7 @@ class ServerRecordWriter {
   void write(const PeerAddress& server, int64_t owner_revision);
   void write_later(const PeerAddress& server, int64_t owner_revision);
   void hurry(const PeerAddress& server);  // If a write waits.
-  Millis lag() const;                     // How far past its time the oldest waiting write is.
+  Millis lag() const { return due_.lag(); }
 
  private:
   struct PendingWrite {
@@ -38,14 +39,13 @@ class ServerRecordWriter {
   PendingWrite& unwritten_of(const PeerAddress& server, int64_t owner_revision);
   void commit(const PeerAddress& server, Transaction with, PendingWrite unwritten);
   void write_waiting();
-  void write_due();
+  void write_due(const std::vector<PeerAddress>& servers);
 
   Context& context_;
 
   std::map<PeerAddress, PendingWrite> unwritten_;
-  std::map<PeerAddress, Time> due_at_;
-  std::set<std::pair<Time, PeerAddress>> queue_;
-  Timer timer_;
+  WorkQueue<PeerAddress> due_{
+      context_.scheduler, {kCasualWritesInATurn, kCasualTurn}, std::bind_front(&ServerRecordWriter::write_due, this)};
 };
 
 }  // namespace fleet::service

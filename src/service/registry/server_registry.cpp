@@ -7,7 +7,7 @@ namespace fleet::service {
 
 ServerRegistry::ServerRegistry(Context& context, Instances& instances)
     : context_(context), instances_(instances), sweep_(context.scheduler) {
-  context.store.watch("server", [this](const Key& key, bool by_us) { read_record(key, by_us); });
+  context.store.watch(schema::kServers.kind, [this](const Key& key, bool by_us) { read_record(key, by_us); });
   instances.on_change([this] { find_orphans(); });
   sweep_.every(10s, [this] {
     sweep();

@@ -12,12 +12,8 @@ class ServerRegistry {
 
   ServerRegistry(Context& context, Instances& instances);
 
-  static Key record_key(const std::string& app, const ServerId& id) { return {"server", app, id.str()}; }
-
-  // Rewritten for each connection. Every write of the server's record expects its revision, so that an instance
-  // which has lost the socket, and does not know it yet, can overwrite nothing.
-  static constexpr std::string_view kOwner = "owner";
-  static Key owner_key(const std::string& app, const ServerId& id) { return {std::string(kOwner), app, id.str()}; }
+  static Key record_key(const std::string& app, const ServerId& id) { return schema::kServers.key(app, id.str()); }
+  static Key owner_key(const std::string& app, const ServerId& id) { return schema::kServerOwners.key(app, id.str()); }
 
   // `why` is for the history.
   static void add_removal(Context& context, const std::string& app, const ServerId& id, std::string_view why,

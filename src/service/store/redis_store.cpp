@@ -60,7 +60,7 @@ class RedisStore final : public SharedStore {
   }
 
   void scan(const Scan& scan, Scanned done) override {
-    if (!available()) return loop_.post([done = std::move(done)] { done(away()); });
+    if (!available()) return loop_.post([done = std::move(done)] { done(unavailable()); });
     Command command = call("find", {era()});
     add_arguments(scan, command);
     scans_.push_back(std::move(done));
@@ -87,8 +87,6 @@ class RedisStore final : public SharedStore {
   bool is_out_of_memory() const override { return info_.is_nearly_full(); }
 
   std::string outcome_channel() const { return cat(channel_, ":", sender_); }
-
-  static Error away() { return {"the store is unavailable; try again", "store_unavailable"}; }
 
   void answer_scan(const Result<ScanResult>& scan_result) {
     const Scanned done = std::move(scans_.front());
@@ -180,7 +178,7 @@ class RedisStore final : public SharedStore {
     loaded_ = {};
     disconnected();
     while (!awaited_.empty()) answer(Outcome::unavailable);
-    while (!scans_.empty()) answer_scan(away());
+    while (!scans_.empty()) answer_scan(unavailable());
     watchdog_.cancel();
     upkeep_.cancel();
     timer_.after(kRedialDelay, [this] { open(); });

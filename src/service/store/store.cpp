@@ -120,14 +120,11 @@ void Store::expire_due() {
   await_expiry();
 }
 
-void Store::announce_event(const std::string& app) const {
-  for (const auto& handler : on_event_) handler(app);
-}
-
 void Store::set_available(bool available) {
   is_loading_ = is_announcing_load_ = false;
-  if (std::exchange(available_, available) || !available) return;
-  for (const Task& task : on_available_) task();
+  const bool has_returned = available && !available_;
+  available_ = available;
+  if (has_returned) became_available_.emit();
 }
 
 }  // namespace fleet::store

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/signal.h"
 #include "base/time_slicer.h"
 #include "service/store/history.h"
 #include "service/store/record_diff.h"
@@ -52,6 +53,8 @@ struct Transaction {
 };
 
 enum class Outcome : uint8_t { committed, conflict, unavailable };  // After the last, it may have happened or not.
+
+inline Error unavailable() { return {"the store is unavailable; try again", "store_unavailable"}; }
 
 // How much of the store one app may fill with new work, in quarters. Each leaves room for the next, and the last for
 // other apps.
@@ -109,8 +112,8 @@ class Store {
 
   void watch(std::string_view kind, Changed changed) { watchers_.emplace(kind, std::move(changed)); }
   void on_message(std::function<void(std::string_view)> handler) { on_message_ = std::move(handler); }
-  void on_available(Task task) { on_available_.push_back(std::move(task)); }
-  void on_event(std::function<void(const std::string& app)> handler) { on_event_.push_back(std::move(handler)); }
+  void on_available(Task task) { became_available_.connect(std::move(task)); }
+  void on_event(std::function<void(const std::string& app)> handler) { event_stored_.connect(std::move(handler)); }
 
  protected:
   Time now() const { return scheduler_.now(); }
@@ -127,7 +130,7 @@ class Store {
   bool follows_changes() const { return available_ || is_announcing_load_; }
   void deliver(std::string_view message) const { on_message_(message); }
   void set_available(bool available);
-  void announce_event(const std::string& app) const;
+  void announce_event(const std::string& app) const { event_stored_.emit(app); }
   const Retention& retention() const { return retention_; }
   virtual void expired(int64_t /*revision*/) {}
   virtual bool is_out_of_memory() const { return false; }  // Whatever has filled it.
@@ -150,8 +153,8 @@ class Store {
   Timer expiry_{scheduler_};
   std::multimap<std::string, Changed, std::less<>> watchers_;
   std::function<void(std::string_view)> on_message_;
-  std::vector<Task> on_available_;
-  std::vector<std::function<void(const std::string&)>> on_event_;
+  Signal<> became_available_;
+  Signal<const std::string&> event_stored_;
   Retention retention_;
 };
 

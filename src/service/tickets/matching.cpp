@@ -194,22 +194,23 @@ const Server* Matching::server_for(const std::string& app, const matchmaker::Mat
 
 void Matching::start(const std::string& app, const matchmaker::Match& match, const Server& server) {
   const AllocationId id(context_.random.uuid());
+  TicketMatch placed{.endpoint = server.endpoint(),
+                     .id = id,
+                     .is_backfill = match.backfill,
+                     .location = std::string(server.location()),
+                     .teams = match.teams};
+  if (const int64_t seats = server.counter(config::kPlayers).capacity; seats < match.tickets.front()->session_size) {
+    placed.too_few_seats = seats;
+  }
   AllocationClaim claim{.id = id.str(),
                         .server = server.identity.id,
-                        .answer = server.endpoint(),
+                        .answer = encode(placed),
                         .replay_for = AllocationClaims::kAbandonAfter,
                         .is_private = !match.backfill && match.is_private()};
   claim.amounts[std::string(match.backfill ? config::kPlayers : config::kSessions)] =
       match.backfill ? match.players() : 1;
-  claim.answer.merge({{"allocationId", id},
-                      {"backfill", match.backfill},
-                      {"location", Json::or_null(std::string(server.location()))}});
-  if (const int64_t seats = server.counter(config::kPlayers).capacity; seats < match.tickets.front()->session_size) {
-    claim.answer.add("too_few_seats", seats);
-  }
   for (const matchmaker::Ticket* ticket : match.tickets) claim.tickets.push_back(ticket->id);
 
-  if (!match.teams.empty()) claim.answer.add("teams", match.teams);
   RawJson context{match.context().dump()};
   wire::Request request =
       match.backfill
@@ -232,9 +233,8 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
       state.hosts_stale_at = Time();
     }
     if (refusal && is_backfill) {
-      context_.store.commit(
-          Transaction().put(refusal_key(app, server), {{"reason", refusal->code}, {"at", context_.now()}}, 300s),
-          nullptr);
+      const Key record = schema::kBackfillRefusals.key(app, server.str());
+      schema::kBackfillRefusals.save(context_.store, record, {refusal->code, context_.now()});
     }
     schedule(app, context_.now());
   };
@@ -245,9 +245,9 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
 void Matching::report_demand(const std::string& app, const matchmaker::UnmetDemand& unmet) {
   App& state = state_of(app);
   const int64_t servers = unmet.servers;
-  const Json by_location = unmet.by_location;
+  const wire::ByName<int64_t>& by_location = unmet.by_location;
   const bool changed = servers != state.servers_wanted ||
-                       servers != app_settings_.desired(app, AppSettings::Source::matchmaker).integer() ||
+                       servers != app_settings_.desired(app, AppSettings::Source::matchmaker).value_or(0) ||
                        (servers > 0 && by_location != app_settings_.desired_by_location(app));
   if (!changed && (servers == 0 || context_.now() < state.wanted_at + kDemandRenewal)) return;
   state.servers_wanted = servers;

@@ -13,10 +13,6 @@ class Matching {
  public:
   static constexpr Millis kRefusalCooldown = 1s;  // For a server that refused although its status had room.
 
-  static Key refusal_key(const std::string& app, const ServerId& server) {
-    return {"backfill_refusal", app, server.str()};
-  }
-
   Matching(Context& context, Instances& instances, AppSettings& app_settings, AllocationClaims& claims,
            Tickets& tickets, Demand& demand);
 

@@ -9,12 +9,31 @@ using store::Key;
 using store::Outcome;
 using store::Transaction;
 
+struct GameRun {
+  wire::NodeId node;
+  Time created_at;
+  int64_t events = 0;  // How many its plugin has posted.
+  std::string match_id;
+  std::string slot;  // Empty until its node has shown it.
+  std::string address;
+  std::optional<int64_t> port;
+  std::optional<int64_t> tv_port;
+  std::string phase;
+  Json score;
+  std::optional<int64_t> backup_round;
+  Json exit;
+
+  static void fields(auto& self, auto& field) {
+    field("nodeId", self.node)("createdAt", self.created_at)("events", self.events).or_null("matchId", self.match_id);
+    field.or_null("slotId", self.slot).or_null("address", self.address)("port", self.port)("tvPort", self.tv_port);
+    field.or_null("phase", self.phase)("score", self.score)("backupRound", self.backup_round)("exit", self.exit);
+  }
+};
+
 // What is known of launches of nodes' own games, which belong to no deployment: where each runs, how its match stands,
 // and how it ended. No plan ever starts or stops one.
 class GameRuns {
  public:
-  static constexpr Millis kKept = 7 * 24h;  // These two count from the last write.
-  static constexpr Millis kBackupKept = 24h;
   static constexpr Millis kStartTimeout = 65s;
   static constexpr size_t kMaxListed = 500;
 
@@ -49,10 +68,10 @@ class GameRuns {
   };
 
   void list(const Key& key);
-  Json blank(const wire::NodeId& node) const;
-  void add_backup(const Key& key, const Json& backup, Json& record, Transaction& writes) const;
+  std::optional<GameRun> get(const Key& key) const { return schema::kGameRuns.get(context_.store, key); }
+  void add_backup(const Key& key, const Json& backup, GameRun& run, Transaction& writes) const;
   std::vector<std::string> launches_named(const std::string& app, const std::string& id) const;
-  std::string_view state_of(const std::string& app, const std::string& id, const Json& record) const;
+  std::string_view state_of(const std::string& app, const std::string& id, const GameRun& run) const;
 
   service::Context& context_;
   DeploymentCache& cache_;

@@ -20,7 +20,9 @@ class NodeGateway {
     return {app, ServerId(node.str()), true};
   }
 
-  void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, service::Origin origin);
+  void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, service::Origin origin) {
+    connections_.accept(address_of(app, {}), std::move(socket), std::move(origin));
+  }
   // Through whichever instance has the node's socket.
   void ask(const std::string& app, const wire::NodeId& node, const Json& frame, wire::Peer::Replied replied,
            Millis timeout = service::RequestRouter::kTimeout) {
@@ -28,35 +30,30 @@ class NodeGateway {
   }
 
   size_t sockets() const { return connections_.size(); }
-  void close_where(const std::function<bool(const std::string& app, const std::string& credential)>& unwanted,
-                   const std::string& reason, MessageSocket::Code code);
+  void close_where(const service::TokenTest& is_unwanted, const std::string& reason, MessageSocket::Code code) {
+    connections_.close_where(is_unwanted, reason, code);
+  }
 
  private:
-  using ConnectionId = uint64_t;
-
-  struct Connection {
-    std::string app;
-    service::Origin origin;
-    std::unique_ptr<wire::Peer> peer;
+  struct Node {
     wire::NodeId node;
-    std::optional<NodeReports> reports;  // From its admission on.
-    service::Subscribers subscribers;
+    std::optional<NodeReports> reports;           // From its admission on.
     std::optional<std::set<std::string>> builds;  // That it has been told to keep.
     bool is_welcomed = false;
     bool is_writing = false;
   };
+  using Connection = service::Connections<Node>::Connection;
+  using ConnectionId = service::Connections<Node>::Id;
 
-  Connection* find(ConnectionId id);
-  Connection* find(const std::string& app, const wire::NodeId& node);
-  void greet(ConnectionId id, const Json& frame);
+  void greet(Connection& connection, const Json& frame);
   void admit(ConnectionId id, const wire::NodeHello& hello, const Json& frame);
-  void welcome(ConnectionId id, Connection& connection);
-  void take_report(ConnectionId id, const Json& frame);
-  void read_new_matches(ConnectionId id, Connection& connection);
-  void publish(ConnectionId id);
-  void add_writes(const Connection& connection, NodeReports::News news, Transaction& writes);
-  void published(ConnectionId id, NodeReports::News news, Outcome outcome);
-  void hang_up(ConnectionId id, const std::string& why);
+  void welcome(Connection& connection);
+  void take_report(Connection& connection, const Json& frame);
+  void read_new_matches(Connection& connection);
+  void publish(Connection& connection);
+  void add_writes(const Connection& connection, NodeReports::Changes changes, Transaction& writes);
+  void published(ConnectionId id, NodeReports::Changes changes, Outcome outcome);
+  void hang_up(const Connection& connection, const std::string& why);
   void write_hang_ups();
   void name_builds(Connection& connection);
   void answer(const service::PeerAddress& to, const Json& frame, const std::string& from, wire::Peer::Replied replied);
@@ -65,9 +62,7 @@ class NodeGateway {
   service::RequestRouter& router_;
   DeploymentCache& cache_;
   GameRuns& runs_;
-  std::map<ConnectionId, Connection> connections_;
-  std::map<std::pair<std::string, wire::NodeId>, ConnectionId> admitted_;
-  ConnectionId last_connection_ = 0;
+  service::Connections<Node> connections_;
   Timer hang_ups_;
   Timer daily_;
 };

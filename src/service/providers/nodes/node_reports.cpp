@@ -36,7 +36,7 @@ NodeReports::NodeReports(const wire::NodeHello& hello, const Json& frame, planne
   }
   for (const wire::SlotStatus& slot : hello.former_slots) std::ignore = take_slot(slot, to_json(slot));
   for (const Json& demo : frame["demos"].items()) take_demo(demo);
-  news_.exits = hello.exits;
+  changes_.exits = hello.exits;
 }
 
 void NodeReports::keep(const char* name, const Json& part) { parts_.set(name, within(kMaxPartBytes, part)); }
@@ -50,7 +50,7 @@ Result<> NodeReports::take(const Json& frame) {
   if (type == "node_status") {
     const auto status = read_json(frame, wire::read_node_status);
     if (!status) return status.error();
-    has_news_ |= std::exchange(record_.status, *status) != *status;
+    has_changes_ |= std::exchange(record_.status, *status) != *status;
     for (const char* name : {"cs2", "unavailable", "agent_update"}) keep(name, frame[name]);
   } else if (type == "server_exited") {
     const auto exit = read_json(frame, wire::read_launch_exit);
@@ -93,7 +93,7 @@ void NodeReports::take_exit(const wire::LaunchExit& exit) {
   if (const auto slot = slots_.find(exit.slot); slot != slots_.end() && slot->second.status.launch == exit.launch) {
     slot->second.status = {exit.slot};
   }
-  if (news_.exits.size() < kMaxUnwrittenExits) news_.exits.push_back(exit);
+  if (changes_.exits.size() < kMaxUnwrittenExits) changes_.exits.push_back(exit);
   count_slots();
 }
 
@@ -114,7 +114,7 @@ void NodeReports::count_slots() {
     if (!slot.status.reserved) ++record_.capacity;
     if (slot.status.state != wire::SlotState::idle) record_.occupied[id] = slot.status;
   }
-  has_news_ = true;
+  has_changes_ = true;
 }
 
 void NodeReports::take_demo(const Json& demo) {
@@ -136,10 +136,10 @@ void NodeReports::take_match(const wire::LaunchId& id, const Json& match) {
 
 // A match's last words may come after its exit, so the slots do not say which ids will do.
 void NodeReports::note_run(const wire::LaunchId& id, const Json& fields) {
-  const bool has_room = news_.runs.size() < 2 * planner::NodeRecord::kMaxSlots || news_.runs.contains(id);
+  const bool has_room = changes_.runs.size() < 2 * planner::NodeRecord::kMaxSlots || changes_.runs.contains(id);
   if (!wire::is_uuid(id.str()) || !has_room) return;
-  news_.runs[id].merge(fields);
-  has_news_ = true;
+  changes_.runs[id].merge(fields);
+  has_changes_ = true;
 }
 
 void NodeReports::restate(const wire::SlotStatus& slot) {
@@ -157,16 +157,18 @@ void NodeReports::restate_runs() {
   }
 }
 
-std::optional<NodeReports::News> NodeReports::take_news() {
-  return std::exchange(has_news_, false) ? std::optional(std::exchange(news_, {})) : std::nullopt;
+std::optional<NodeReports::Changes> NodeReports::take_changes() {
+  if (!has_changes_) return std::nullopt;
+  has_changes_ = false;
+  return std::exchange(changes_, {});
 }
 
-void NodeReports::put_back(News news) {
-  for (const auto& [id, later] : news_.runs) news.runs[id].merge(later);
-  news.exits.insert(news.exits.end(), news_.exits.begin(), news_.exits.end());
-  news.exits.resize(std::min(news.exits.size(), kMaxUnwrittenExits));
-  news_ = std::move(news);
-  has_news_ = true;
+void NodeReports::put_back(Changes changes) {
+  for (const auto& [id, later] : changes_.runs) changes.runs[id].merge(later);
+  changes.exits.insert(changes.exits.end(), changes_.exits.begin(), changes_.exits.end());
+  changes.exits.resize(std::min(changes.exits.size(), kMaxUnwrittenExits));
+  changes_ = std::move(changes);
+  has_changes_ = true;
 }
 
 Json NodeReports::describe() const {

@@ -14,7 +14,7 @@ class NodeReports {
   static constexpr size_t kMaxItemBytes = 4 << 10;  // Of a slot or a demo.
 
   // What the store has yet to hear, beside the record.
-  struct News {
+  struct Changes {
     std::vector<wire::LaunchExit> exits;
     std::map<wire::LaunchId, Json> runs;  // As GameRuns::add_write() takes them.
   };
@@ -27,8 +27,8 @@ class NodeReports {
   void take_match(const wire::LaunchId& id, const Json& match);  // From a reply to get_server_status.
   void restate_runs();
 
-  std::optional<News> take_news();  // Nothing while the store is up to date.
-  void put_back(News news);
+  std::optional<Changes> take_changes();  // Nothing while the store is up to date.
+  void put_back(Changes changes);
   std::vector<wire::LaunchId> take_new_matches() { return std::exchange(new_matches_, {}); }
 
   const planner::NodeRecord& record() const { return record_; }
@@ -54,8 +54,8 @@ class NodeReports {
   wire::ByName<Slot> slots_;
   wire::ByName<Json> demos_;
   Json parts_;
-  News news_;
-  bool has_news_ = true;
+  Changes changes_;
+  bool has_changes_ = true;
   std::vector<wire::LaunchId> new_matches_;  // Whose plugins have connected, and may have said things that were lost.
 };
 

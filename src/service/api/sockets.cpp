@@ -1,0 +1,81 @@
+// The routes that become WebSockets: for agents, nodes, and players who measure their latency.
+
+#include "base/text.h"
+#include "service/api/access.h"
+#include "service/api/handlers.h"
+
+namespace fleet::api {
+
+namespace {
+
+// It answers with the refusal itself, if it gives nothing.
+std::optional<service::Origin> admit_socket(const ApiCall& call, std::string_view header, std::string_view version) {
+  Discovery& discovery = call.discovery;
+  if (!speaks_protocol(call, header, version)) return std::nullopt;
+  if (!call.exchange->wants_websocket()) {
+    // Not 426, which would stop an agent for good: a proxy that drops upgrades can be mended.
+    call.refuse_input({"this is a WebSocket"});
+  } else if (!call.service.context.store.available()) {
+    ++discovery.traffic.sockets_refused;
+    call.answer(store::unavailable());
+  } else if (discovery.room_for_links() == 0) {
+    ++discovery.traffic.sockets_refused;
+    discovery.full_warning.warn(call.service.context.now(), "refusing agents: all ", discovery.settings.limits.agents,
+                                " sockets are taken; see ulimit -n");
+    call.answer(Error{"this instance is full", "rate_limited"});
+  } else {
+    return service::Origin{.address = discovery.client_address(*call.exchange),
+                           .is_untrusted_proxy = discovery.is_from_untrusted_proxy(*call.exchange),
+                           .credential = call.principal.credential,
+                           .token_name = call.principal.name};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool speaks_protocol(const ApiCall& call, std::string_view header, std::string_view version) {
+  if (wire::speaks(call.exchange->header(header), version)) return true;
+  call.respond(failure(426, {cat("this Discovery speaks ", header, ": ", version.substr(0, version.find('.')), ".x")}));
+  return false;
+}
+
+void accept_agent(const ApiCall& call) {
+  if (auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion)) {
+    call.service.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+  }
+}
+
+void accept_launched_agent(const ApiCall& call) {
+  const auto holder = call.control.tokens.holder_of(bearer_of(*call.exchange));
+  if (!holder || !call.discovery.apps().agent_configs.contains(holder->app)) return call.respond(unknown_token());
+  const planner::Launch& launch = call.control.cache[holder->app].find(holder->server)->launch;
+  const std::string credential = cat(Discovery::kLaunchCredential, launch.node);
+  // Not 401, at which its agent would leave: the node may only be changing to a new token.
+  if (!call.discovery.is_still_good(holder->app, credential, may::kAgent)) {
+    return call.respond(failure(503, {"the token of this launch's node has been revoked"}));
+  }
+  const auto address = call.control.cache.address_of(*holder);
+  if (!address) return call.respond(failure(503, address.error()));
+  auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion);
+  if (!origin) return;
+  origin->credential = credential;
+  origin->token_name = "(its launch's)";
+  origin->only_server = holder->server;
+  origin->players_address = *address;
+  origin->deployment = launch.role.deployment;
+  call.service.gateway.accept(holder->app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+}
+
+void accept_node(const ApiCall& call) {
+  if (auto origin = admit_socket(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) {
+    call.control.nodes.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+  }
+}
+
+void accept_beacon(const ApiCall& call) {
+  if (!call.exchange->wants_websocket()) return call.refuse_input({"this is a WebSocket"});
+  call.discovery.beacon.accept(*call.exchange, call.discovery.client_address(*call.exchange));
+}
+
+}  // namespace fleet::api
