@@ -153,9 +153,8 @@ Result<Hold> Allocator::if_live(const std::string& app, const std::optional<Hold
   if (shown->owner == hold->owner) return *hold;
   // Another's has taken its place, unless the agent is of 0.1.0 and names no owner.
   const auto studios = hold_at(hold_ids_.key(app, hold->id.str(), ""));
-  if (!shown->owner.empty() || (studios && studios->endpoint.server == hold->endpoint.server)) {
-    return not_found("reservation");
-  }
+  const bool is_the_studios = studios && studios->owner.empty() && studios->endpoint.server == hold->endpoint.server;
+  if (!shown->owner.empty() || is_the_studios) return not_found("reservation");
   return *hold;
 }
 
