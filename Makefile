@@ -1,5 +1,5 @@
 # Only names for commands: CMake does the work.
-.PHONY: build build-small run test test-slow sanitize lint fuzz bench package clean
+.PHONY: build build-small build-asan build-tsan run test test-slow sanitize lint fuzz bench package clean
 
 # Most tests wait on other processes, so more run at once than there are cores.
 CTEST = ctest --output-on-failure --no-tests=error --timeout 600 --parallel 4
@@ -33,11 +33,13 @@ test-slow:
 	$(CTEST) --test-dir build --label-regex slow
 
 sanitize: sanitize-asan sanitize-tsan
-sanitize-%:
+sanitize-%: build-%
+	$(CTEST) --test-dir build/$*
+
+build-asan build-tsan: build-%:
 	scripts/setup.sh ci
 	cmake --preset $* --log-level=WARNING
 	cmake --build build/$*
-	$(CTEST) --test-dir build/$*
 
 lint:
 	scripts/setup.sh ci

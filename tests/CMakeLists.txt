@@ -38,6 +38,9 @@ set(slow buckets chaos empty_root full_store game_client heartbeats kubernetes k
 set(release_only empty_root game_client kubernetes_limits packages page page_settings page_views soak)
 # What these add runs on one thread.
 set(unthreaded events heartbeats import kubernetes kubernetes_api mcp minetest node_control players teams webhooks)
+# These start first, so that the run does not end with one of them alone.
+set(longest chaos crowds deployments full_store heartbeats instances kubernetes kubernetes_limits page player_calls
+            real_games release release_day sdk_transport soak)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")
 foreach(suite IN LISTS suites)
@@ -47,6 +50,9 @@ foreach(suite IN LISTS suites)
     add_e2e(${suite} ${suite} LABELS slow)
   else()
     add_e2e(${suite} ${suite})
+  endif()
+  if(suite IN_LIST longest)
+    set_property(TEST ${suite} PROPERTY COST 1)
   endif()
   if(suite IN_LIST on_both_stores)
     add_e2e(${suite}_on_redis ${suite} ENVIRONMENT TEST_STORE=redis)
