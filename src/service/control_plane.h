@@ -14,8 +14,10 @@ struct ControlPlane {
         runs(service.context, cache),
         nodes(service.context, service.router, cache, runs),
         slots(service.context, cache, nodes),
-        scaling(service, cache, slots, tokens),
-        deployments(service.context, cache) {}
+        scaling(service, cache, tokens),
+        deployments(service.context, cache) {
+    scaling.add_provider(planner::Node::kProvider, slots);
+  }
 
   deployments::DeploymentCache cache;
   deployments::LaunchTokens tokens;

@@ -308,11 +308,9 @@ Result<> run(const Flags& flags) {
   service::ControlPlane control(service, {io::random_secret, net::sha256_hex});
   api::Discovery discovery(loop, service, control, std::move(settings->apps), settings->api);
   api::Api api(discovery);
-  std::optional<kubernetes::PodProvider> pods;
-  if (settings->kubernetes) {
-    const auto is_ours = [&](const std::string& app) { return discovery.apps().agent_configs.contains(app); };
-    control.scaling.set_cluster(&pods.emplace(loop, *settings->kubernetes, service.context, control.cache, is_ours));
-  }
+  const auto is_ours = [&](const std::string& app) { return discovery.apps().agent_configs.contains(app); };
+  const auto pods = kubernetes::make_provider(loop, settings->kubernetes, service.context, control.cache, is_ours);
+  control.scaling.add_provider(kubernetes::kProvider, *pods);
   const auto server = net::HttpServer::open(
       loop, settings->address, settings->tls, limits.connections,
       {.request = [&](const auto& exchange) { api.handle(exchange); },

@@ -21,8 +21,10 @@
 #include "service/matchmaker/match.h"
 #include "service/planner/plan.h"
 #include "service/players/tokens.h"
+#include "service/providers/kubernetes/cluster_provider.h"
 #include "service/providers/kubernetes/manifest.h"
 #include "service/providers/kubernetes/objects.h"
+#include "service/providers/nodes/node_provider.h"
 #include "service/providers/nodes/node_reports.h"
 #include "support/model_agent.h"
 #include "support/model_node.h"
@@ -127,7 +129,12 @@ void check_pod(const wire::StartRequest& start_request) {
 }
 
 void fuzz_deployment(const Json& body) {
-  const auto file = read_json(body, planner::read_deployment_file);
+  const auto file = read_json(body, [](const Field& top) {
+    planner::DeploymentFile read = planner::read_deployment_file(top);
+    const auto check = read.server_template.pod ? kubernetes::check_pod_file : nodes::check_node_file;
+    check(top, read);
+    return read;
+  });
   if (!file) {
     return;
   }

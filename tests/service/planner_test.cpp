@@ -30,16 +30,12 @@ struct Fixture {
   void add_servers(int64_t count, const std::string& node, int64_t players = 0, int64_t revision = 1) {
     while (count-- > 0) {
       const ServerId id(cat(node, "-", ++serial));
-      const Launch launch{{id, "game", revision},
-                          wire::LaunchId(id.str()),
-                          wire::NodeId(node),
-                          nodes[node].location,
-                          "",
-                          now,
-                          1,
-                          "",
-                          false,
-                          true};
+      const Launch launch{.role = {id, "game", revision},
+                          .id = wire::LaunchId(id.str()),
+                          .node = wire::NodeId(node),
+                          .location = nodes[node].location,
+                          .created_at = now,
+                          .has_worked = true};
       const service::Server server{.status = {.lifecycle = {wire::State::ready, wire::Reason::none},
                                               .in_use = players > 0,
                                               .counters = {{"players", {players, 10, 10 - players}}}},
@@ -184,6 +180,23 @@ TEST(Planner, NobodyIsGivenUpOnForTheTimeThatDiscoveryWasAway) {
   const Plan later = fixture.plan();
   EXPECT_TRUE(later.amended.at(ServerId("a-1")).withdrawn);
   EXPECT_EQ(later.amended.at(ServerId("a-2")).ended_at, fixture.now);
+}
+
+TEST(Planner, AnElasticPlaceHasRoomAgainOnceItShowsALaunch) {
+  Fixture fixture;
+  fixture.deploy(R"({"scale": {"ready": 5}})");
+  const wire::NodeId id("elastic");
+  fixture.fleet.set_place({.provider = "nodes", .id = id, .is_elastic = true, .capacity = {2}, .cut_off_at = kNever});
+  const Launch launch{
+      .role = {ServerId("a"), "game", 1}, .id = wire::LaunchId("l"), .node = id, .created_at = fixture.now};
+  fixture.fleet.set_launch(launch.role.server, launch, fixture.now);
+  EXPECT_EQ(fixture.plan().starts.size(), 1);
+
+  fixture.fleet.set_observation(launch.role.server, launch.id, Observation{Observation::Phase::running}, fixture.now);
+  EXPECT_EQ(fixture.plan().starts.size(), 2);
+
+  fixture.fleet.set_observation(launch.role.server, launch.id, std::nullopt, fixture.now);
+  EXPECT_EQ(count_withdrawn(fixture.plan()), 1) << "it has gone";
 }
 
 TEST(Deployment, KeepsTenRevisionsAndAlwaysTheLastGoodOne) {

@@ -3,11 +3,13 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "service/planner/plan.h"
 #include "service/providers/kubernetes/host_ports.h"
+#include "service/providers/kubernetes/pod_reconciler.h"
 
-namespace fleet::planner {
+namespace fleet::kubernetes {
 namespace {
+
+using namespace planner;
 
 // One launch, in any state.
 struct PodFixture {
@@ -17,7 +19,11 @@ struct PodFixture {
     Deployment deployment;
     deployment.apply(*read_json(*file, read_deployment_file), now);
     fleet.set_deployment("game", deployment);
-    fleet.set_cluster({.slots = 10, .cut_off_at = kNever, .unavailable = ""});
+    Place cluster = cluster_place();
+    cluster.capacity.slots = 10;
+    cluster.cut_off_at = kNever;
+    cluster.unavailable.clear();
+    fleet.set_place(cluster);
 
     is_known = !random.one_in(4);
     server.status = {.lifecycle = {wire::State::ready, wire::Reason::none},
@@ -36,17 +42,26 @@ struct PodFixture {
            .is_terminating = random.one_in(4),
            .grace = 1h};
     if (random.one_in(4)) {
-      pod.ending = "a container exited";
+      pod.exit_reason = "a container exited";
       pod.has_lost_agent = random.one_in(2);
     }
     fleet.set_launch(id, launch, now);
-    fleet.set_pod(id, pod, now);
+    pods.set(id, pod, now);
+    fleet.set_observation(id, pod.launch, pods.observe(id), now);
     if (is_known) fleet.set_server(id, &server, now);
   }
 
+  Plan plan_at(Time time) const {
+    PlannerMemory memory;
+    return plan(fleet, {}, memory, time);
+  }
+  std::vector<PodAction> actions_at(Time time) const {
+    PlanClock clock(time, Time());
+    return reconcile(pods, fleet, plan_at(time), clock);
+  }
   bool is_connected() const { return is_known && server.connected(); }
   bool game_is_over() const {
-    return server.status.ending || (!pod.ending.empty() && !(pod.has_lost_agent && pod.is_marked));
+    return server.status.ending || (!pod.exit_reason.empty() && !(pod.has_lost_agent && pod.is_marked));
   }
 
   Time now{1'790'000'000s};
@@ -56,6 +71,7 @@ struct PodFixture {
   service::Server server;
   Launch launch;
   Pod pod;
+  Pods pods;
 };
 
 TEST(Pods, AreRemovedOnlyOnceThatIsStoredAndGetTheirWholeGraceWhileTheyMayHaveAMatch) {
@@ -63,9 +79,7 @@ TEST(Pods, AreRemovedOnlyOnceThatIsStoredAndGetTheirWholeGraceWhileTheyMayHaveAM
   int removals = 0;
   for (int round = 0; round < 3000; ++round) {
     const PodFixture fixture(random);
-    PlannerMemory memory;
-    for (const PodAction& action :
-         plan(fixture.fleet, {}, memory, fixture.now + Seconds(random.between(0, 500))).actions) {
+    for (const PodAction& action : fixture.actions_at(fixture.now + Seconds(random.between(0, 500)))) {
       if (action.kind != PodAction::Kind::remove) continue;
       ++removals;
       EXPECT_TRUE(fixture.launch.withdrawn) << round;
@@ -82,10 +96,9 @@ TEST(Pods, AreMarkedAsTheirAgentsSayAndKeepTheirMarksWhileNobodyCanTell) {
   Random random(2);
   for (int round = 0; round < 1000; ++round) {
     const PodFixture fixture(random);
-    if (fixture.pod.is_terminating || !fixture.pod.ending.empty() || fixture.server.status.ending) continue;
-    PlannerMemory memory;
+    if (fixture.pod.is_terminating || !fixture.pod.exit_reason.empty() || fixture.server.status.ending) continue;
     bool is_marked = fixture.pod.is_marked;
-    for (const PodAction& action : plan(fixture.fleet, {}, memory, fixture.now).actions) {
+    for (const PodAction& action : fixture.actions_at(fixture.now)) {
       if (action.kind != PodAction::Kind::remove) is_marked = action.kind == PodAction::Kind::mark;
     }
     EXPECT_EQ(is_marked, fixture.is_connected() ? fixture.server.status.in_use : fixture.pod.is_marked) << round;
@@ -98,10 +111,9 @@ TEST(Pods, OfADeploymentThatIsSetAsideAreStillMarkedAndNeverRemoved) {
   for (int round = 0; round < 1000; ++round) {
     PodFixture fixture(random);
     fixture.fleet.set_deployment("game", Deployment::set_aside("game", "it is damaged"));
-    PlannerMemory memory;
-    const Plan planned = plan(fixture.fleet, {}, memory, fixture.now + 1h);
+    const Plan planned = fixture.plan_at(fixture.now + 1h);
     EXPECT_TRUE(planned.starts.empty() && planned.amended.empty() && planned.advanced.empty()) << round;
-    for (const PodAction& action : planned.actions) {
+    for (const PodAction& action : fixture.actions_at(fixture.now + 1h)) {
       EXPECT_EQ(action.kind, fixture.server.status.in_use ? PodAction::Kind::mark : PodAction::Kind::unmark) << round;
       ++marks;
     }
@@ -109,8 +121,21 @@ TEST(Pods, OfADeploymentThatIsSetAsideAreStillMarkedAndNeverRemoved) {
   EXPECT_GT(marks, 50);
 }
 
+TEST(Pods, CountTheirNeighboursAsTheyComeAndGo) {
+  const ServerId first("a");
+  const ServerId second("b");
+  Pods pods;
+  pods.set(first, Pod{.machine = "n1"}, Time());
+  EXPECT_EQ(pods.set(second, Pod(), Time()), std::set{second});
+  EXPECT_EQ(pods.observe(second).machine_load, 0);
+  EXPECT_EQ(pods.set(second, Pod{.machine = "n1"}, Time()), (std::set{first, second}));
+  EXPECT_EQ(pods.observe(first).machine_load, 2);
+  EXPECT_EQ(pods.set(second, std::nullopt, Time()), std::set{first});
+  EXPECT_EQ(pods.observe(first).machine_load, 1);
+}
+
 TEST(HostPorts, StayEvenlyUsedAndAreNotGivenAgainAtOnce) {
-  kubernetes::HostPorts ports({7000, 7009});
+  HostPorts ports({7000, 7009});
   std::map<uint16_t, int> uses;
   for (int pod = 0; pod < 30; ++pod) {
     const std::vector<uint16_t> taken = ports.take(cat(pod), 3, {7004});
@@ -120,11 +145,11 @@ TEST(HostPorts, StayEvenlyUsedAndAreNotGivenAgainAtOnce) {
   EXPECT_EQ(uses.size(), 9U);
   for (const auto& [port, count] : uses) EXPECT_EQ(count, 10) << port;
 
-  kubernetes::HostPorts two({1, 2});
+  HostPorts two({1, 2});
   EXPECT_EQ(two.take("a", 1, {}).front(), 1);
   two.hold("a", {});
   EXPECT_EQ(two.take("b", 3, {}), (std::vector<uint16_t>{2, 1}));
 }
 
 }  // namespace
-}  // namespace fleet::planner
+}  // namespace fleet::kubernetes

@@ -9,14 +9,15 @@ namespace {
 using deployments::Deployments;
 using planner::Deployment;
 
-Json describe_failure(const planner::DeploymentState& group) {
+Json describe_failure(const planner::FleetState& fleet, const planner::DeploymentState& group) {
   const planner::Launch* last = nullptr;
   for (const auto& [id, launch] : group.ended) {
     if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
   }
   if (last == nullptr) return {};
-  return {{"serverId", last->role.server}, {"node", last->place()},   {"revision", last->role.revision},
-          {"at", last->ended_at},          {"reason", last->failure}, {"lastLines", last->last_lines}};
+  return {{"serverId", last->role.server},   {"node", fleet.where_it_failed(*last)},
+          {"revision", last->role.revision}, {"at", last->ended_at},
+          {"reason", last->failure},         {"lastLines", last->last_lines}};
 }
 
 Json version_of(const Deployment& deployment, int64_t number) {
@@ -26,7 +27,9 @@ Json version_of(const Deployment& deployment, int64_t number) {
 
 // With nothing of the templates but their versions: a URL or a variable may hold a secret, and `read` is enough for
 // this.
-Json describe_deployment(const planner::DeploymentState& group, const planner::DeploymentStatus& status) {
+Json describe_deployment(const planner::FleetState& fleet, const std::string& name,
+                         const planner::DeploymentStatus& status) {
+  const planner::DeploymentState& group = fleet.groups().at(name);
   const Deployment& deployment = *group.deployment;
   const planner::Policy& policy = deployment.policy;
   const auto revision = [](const planner::Revision& one) {
@@ -74,7 +77,7 @@ Json describe_deployment(const planner::DeploymentState& group, const planner::D
       {"locations", Json::array_of(status.places, place)},
       {"servers", Json::array_of(status.servers, servers)},
       {"revisions", deployment.is_set_aside ? Json::array() : Json::array_of(deployment.revisions, revision)},
-      {"lastFailure", describe_failure(group)}};
+      {"lastFailure", describe_failure(fleet, group)}};
 }
 
 Deployments::Done answer_edit(const ApiCall& call) {
@@ -98,27 +101,12 @@ std::optional<int64_t> read_revision(const Field& body) { return body["revision"
 
 // Mistakes that may be none, since a node or the app's config can come later.
 void warn_of_gaps(const ApiCall& call, const planner::DeploymentFile& file) {
-  const auto& nodes = call.control.cache[call.app].nodes();
+  const deployments::Provider& provider = call.control.scaling.provider_of(file.server_template);
+  for (const std::string& warning : provider.warnings(call.app, file)) call.warn(warning);
   const auto capacities = planner::Revision(0, file.server_template, {}).capacities;
-  const auto& pod = file.server_template.pod;
-  if (pod && pod->has_sidecar &&
-      !pod->pod_template["spec"]["containers"].find("name", pod->container)["lifecycle"]["preStop"].is_null()) {
-    call.warn(
-        "the game's container has a preStop hook of its own, so that alone holds back SIGTERM if its pod is evicted "
-        "during a match");
-  }
-  for (const auto& entry : file.policy.pools) {
-    const std::string& location = entry.first;
-    if (pod && !location.empty() && location != call.control.cache[call.app].cluster().record.location) {
-      call.warn(cat("the cluster is not in ", location, ": see kubernetes.location"));
-    }
-    if (!pod && std::ranges::none_of(nodes, [&](const auto& one) {
-          return location.empty() || one.second.record.location == location;
-        })) {
-      call.warn(location.empty() ? "no node has joined this app yet" : cat("no node has --location ", location));
-    }
-    if (const std::string& counter = entry.second.counter; !counter.empty() && !capacities.contains(counter)) {
-      call.warn(cat("scale.counter: the deployment's config has no counter \"", counter, "\""));
+  for (const auto& [location, scale] : file.policy.pools) {
+    if (!scale.counter.empty() && !capacities.contains(scale.counter)) {
+      call.warn(cat("scale.counter: the deployment's config has no counter \"", scale.counter, "\""));
     }
   }
 }
@@ -126,7 +114,7 @@ void warn_of_gaps(const ApiCall& call, const planner::DeploymentFile& file) {
 }  // namespace
 
 void put_deployment(const ApiCall& call) {
-  const auto file = read_json(call.body, planner::read_deployment_file);
+  const auto file = call.control.scaling.read_file(call.body);
   if (!file) return call.refuse_input(file.error());
   if (file->name != call.id) {
     return call.refuse_input({cat("name is \"", file->name, "\", but the path names another")});
@@ -179,17 +167,15 @@ void set_scale(const ApiCall& call) {
 
 void list_deployments(const ApiCall& call) {
   const planner::Plan plan = call.control.scaling.preview(call.app);
-  const auto& groups = call.control.cache[call.app].groups();
   call.answer(Json{{"deployments", Json::array_of(plan.statuses, [&](const auto& one) {
-                      return describe_deployment(groups.at(one.first), one.second);
+                      return describe_deployment(call.control.cache[call.app], one.first, one.second);
                     })}});
 }
 
 void get_deployment(const ApiCall& call) {
   const planner::FleetState& fleet = call.control.cache[call.app];
   if (fleet.find_deployment(call.id) == nullptr) return call.answer(service::not_found("deployment"));
-  call.answer(
-      describe_deployment(fleet.groups().at(call.id), call.control.scaling.preview(call.app).statuses.at(call.id)));
+  call.answer(describe_deployment(fleet, call.id, call.control.scaling.preview(call.app).statuses.at(call.id)));
 }
 
 Json describe_demand(const ApiCall& call) {
@@ -212,7 +198,7 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
   const planner::FleetState& fleet = call.control.cache[call.app];
   const planner::Plan plan = call.control.scaling.preview(call.app);
   const auto by_place = [&](std::string_view metric, std::string_view help,
-                            int64_t planner::DeploymentStatus::Place::* figure) {
+                            int64_t planner::DeploymentStatus::Location::* figure) {
     out.gauge(metric, help);
     for (const auto& [name, status] : plan.statuses) {
       for (const auto& [location, place] : status.places) {
@@ -221,11 +207,11 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
     }
   };
   by_place("fleet_discovery_wanted_servers", "Servers that a deployment wants.",
-           &planner::DeploymentStatus::Place::wanted);
+           &planner::DeploymentStatus::Location::wanted);
   by_place("fleet_discovery_missing_servers", "Those of them that cannot be started.",
-           &planner::DeploymentStatus::Place::missing);
+           &planner::DeploymentStatus::Location::missing);
   by_place("fleet_discovery_waiting_matches", "Matches that wait for one of its servers.",
-           &planner::DeploymentStatus::Place::waiting);
+           &planner::DeploymentStatus::Location::waiting);
 
   out.gauge("fleet_discovery_deployment_servers", "A deployment's servers.");
   for (const auto& [name, status] : plan.statuses) {

@@ -55,7 +55,7 @@ void accept_launched_agent(const ApiCall& call) {
   if (!call.discovery.is_still_good(holder->app, credential, may::kAgent)) {
     return call.respond(failure(503, {"the token of this launch's node has been revoked"}));
   }
-  const auto address = call.control.cache.address_of(*holder);
+  const auto address = call.control.scaling.address_of(*holder);
   if (!address) return call.respond(failure(503, address.error()));
   auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion);
   if (!origin) return;

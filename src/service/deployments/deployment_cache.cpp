@@ -11,19 +11,19 @@ namespace {
 
 service::DeploymentInfo deployment_info_of(const planner::Replica& replica, const planner::Deployment* deployment) {
   const wire::Role& role = replica.launch.role;
-  service::DeploymentInfo deployment_info{role.deployment, std::string(replica.machine()), replica.machine_load()};
+  service::DeploymentInfo deployment_info{role.deployment, replica.observed.machine, replica.observed.machine_load};
   if (deployment == nullptr || deployment->is_set_aside) return deployment_info;
   deployment_info.is_canary = deployment->candidate() != nullptr && role.revision == deployment->target;
   deployment_info.canary_percent = deployment->candidate() != nullptr ? deployment->policy.canary_percent : 0;
-  deployment_info.is_outdated = replica.is_drained() || replica.launch.withdrawn ||
+  deployment_info.is_outdated = replica.observed.is_drained || replica.launch.withdrawn ||
                                 (!deployment_info.is_canary && role.revision != deployment->serving().number);
   return deployment_info;
 }
 
 }  // namespace
 
-LogEntry news_of(const std::string& app, const planner::Launch& failed) {
-  return {Level::warn, cat(app, "/", failed.role.server, " failed to start on ", failed.place(), ": ", failed.failure)};
+LogEntry DeploymentCache::news_of(const std::string& app, const planner::Launch& failed) {
+  return {Level::warn, cat(app, "/", fleet_of(app).describe_failure(failed))};
 }
 
 void DeploymentCache::add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes) {
@@ -68,30 +68,25 @@ DeploymentCache::DeploymentCache(service::Context& context, service::Instances& 
 
 planner::FleetState& DeploymentCache::fleet_of(const std::string& app) {
   const auto [entry, is_new] = fleets_.try_emplace(app);
-  if (is_new) entry->second.set_cluster(kubernetes_);
+  if (is_new) {
+    for (const auto& [id, place] : places_) entry->second.set_place(place);
+  }
   return entry->second;
 }
 
-void DeploymentCache::set_cluster(const planner::ClusterState& state) {
-  if (std::exchange(kubernetes_, state) == state) return;
+void DeploymentCache::set_place(const planner::Place& place) {
+  if (places_[place.id] == place) return;
+  places_[place.id] = place;
   for (auto& [app, fleet] : fleets_) {
-    fleet.set_cluster(state);
+    fleet.set_place(place);
     changed_(app);
   }
 }
 
-void DeploymentCache::set_pod(const std::string& app, const ServerId& id, const std::optional<planner::Pod>& pod) {
-  planner::FleetState& fleet = fleet_of(app);
-  const auto known = fleet.pods().find(id);
-  const std::optional<planner::Pod> before =
-      known == fleet.pods().end() ? std::nullopt : std::optional<planner::Pod>(known->second);
-  if (before == pod) return;
-  fleet.set_pod(id, pod, context_.now());
+void DeploymentCache::set_observation(const std::string& app, const ServerId& id, const wire::LaunchId& launch,
+                                      std::optional<planner::Observation> seen) {
+  fleet_of(app).set_observation(id, launch, std::move(seen), context_.now());
   refresh(app, id);
-  if (!before || !pod || before->machine != pod->machine) {
-    for (const ServerId& neighbour : fleet.pods_on((pod ? pod : before)->machine)) refresh(app, neighbour);
-  }
-  if (!pod) end_launch(app, before->launch, "");
   changed_(app);
 }
 
@@ -125,7 +120,8 @@ void DeploymentCache::read_launch(const Key& key) {
   const wire::NodeId before = node_of_it();
   fleet.set_launch(id, read(key, planner::read_launch), context_.now());
   const wire::NodeId after = node_of_it();
-  before == after ? refresh(key.app, id) : refresh(key.app, after.empty() ? before : after);
+  if (before == after) return refresh(key.app, id);
+  refresh(key.app, after.empty() ? before : after);
 }
 
 Time DeploymentCache::cut_off_at(const planner::NodeRecord& record, const planner::Node* known) const {
@@ -188,19 +184,6 @@ void DeploymentCache::add_write(const std::string& app, const planner::Launch& l
   if (const Key retirement = service::Retirements::key(app, id); context_.store.has(retirement)) {
     writes.erase(retirement);
   }
-}
-
-Result<std::string> DeploymentCache::address_of(const service::PeerAddress& server) {
-  const planner::Replica& replica = *fleet_of(server.app).find(server.server);
-  if (!replica.launch.is_pod()) return std::string();
-  const service::Server* known = context_.fleets[server.app].find(server.server);
-  // Its pod is being given no time for a match.
-  if (replica.launch.withdrawn && !replica.launch.has_worked && known == nullptr) {
-    return Error{"this launch is called off"};
-  }
-  if (replica.pod != nullptr && !replica.pod->address.empty()) return replica.pod->address;
-  if (known != nullptr) return known->identity.address;
-  return Error{"the cluster has not shown where this pod runs"};
 }
 
 void DeploymentCache::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure) {

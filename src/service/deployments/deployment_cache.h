@@ -10,10 +10,8 @@ using service::Key;
 using service::Outcome;
 using service::Transaction;
 
-LogEntry news_of(const std::string& app, const planner::Launch& failed);
-
-// Keeps each app's planner::Fleet in step with the store and the index, and tells the index what its servers are to
-// their deployments.
+// Keeps each app's planner::FleetState in step with the store and the index, and tells the index what its servers are
+// to their deployments.
 class DeploymentCache {
  public:
   static constexpr Millis kKeptAfterEnd = 600s;
@@ -41,12 +39,13 @@ class DeploymentCache {
   // On its provider's word that it has nothing of it, unless its agent is here to say otherwise.
   void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure);
 
-  // For the players of a launch whose agent dials: empty if that knows best, or why it may not join now.
-  Result<std::string> address_of(const service::PeerAddress& server);
+  LogEntry news_of(const std::string& app, const planner::Launch& failed);
 
-  // A cluster is not in the store: each instance watches it for itself.
-  void set_cluster(const planner::ClusterState& state);
-  void set_pod(const std::string& app, const ServerId& id, const std::optional<planner::Pod>& pod);
+  // From a provider whose places are not in the store, so that each instance watches them for itself. They are every
+  // app's.
+  void set_place(const planner::Place& place);
+  void set_observation(const std::string& app, const ServerId& id, const wire::LaunchId& launch,
+                       std::optional<planner::Observation> seen);
 
  private:
   planner::FleetState& fleet_of(const std::string& app);
@@ -63,7 +62,7 @@ class DeploymentCache {
   service::Context& context_;
   service::Instances& instances_;
   std::map<std::string, planner::FleetState> fleets_;
-  planner::ClusterState kubernetes_;
+  std::map<wire::NodeId, planner::Place> places_;
   Changed changed_;
 };
 

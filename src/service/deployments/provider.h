@@ -4,8 +4,8 @@
 
 namespace fleet::deployments {
 
-// Where servers run. It tells the DeploymentCache what it sees, decides nothing, and is asked only for what is
-// committed.
+// Where servers run. It reports its places and what it sees of each server to the DeploymentCache, chooses no server to
+// start or to stop, and is asked only for what is committed.
 class Provider {
  public:
   Provider() = default;
@@ -13,13 +13,25 @@ class Provider {
   Provider& operator=(const Provider&) = delete;
   virtual ~Provider() = default;
 
+  // Finds the mistakes that a file can have only with this provider.
+  virtual void check_file(const Field& top, const planner::DeploymentFile& file) const = 0;
   // Builds all that start() would send, and sends nothing.
   virtual Result<> check(const std::string& app, const wire::StartRequest& start_request) const = 0;
-  // Asked once. If nothing comes of it, a later plan calls the launch off.
+  // Mistakes that may be none, since a place can come later.
+  virtual std::vector<std::string> warnings(const std::string& app, const planner::DeploymentFile& file) const = 0;
+
+  // Asked once. If nothing comes of it, a later plan withdraws the launch.
   virtual void start(const std::string& app, const planner::Launch& launch,
                      const wire::StartRequest& start_request) = 0;
-  // Takes from each plan what is its to do, in place of the last one's. Answers when it wants the next.
-  virtual Time follow(const std::string& app, const planner::Plan& plan) = 0;
+  // For the players of a launch whose agent dials: empty if that knows best, or why it may not join now.
+  virtual Result<std::string> address_of(const std::string& /*app*/, const planner::Replica& /*replica*/) const {
+    return std::string();
+  }
+  // Clears away what the plan has withdrawn and what no launch accounts for, in place of what the last plan asked.
+  // Answers when it wants the next.
+  virtual Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) = 0;
+  // Another instance leads the app, so what the last plan asked is to be dropped.
+  virtual void stand_down(const std::string& /*app*/) {}
 };
 
 // Plans repeat what they ask until it shows. This lets it through every so often.

@@ -25,8 +25,8 @@ std::optional<LogEntry> news_of(const std::string& app, const planner::Deploymen
 
 }  // namespace
 
-Scaling::Scaling(service::Service& service, DeploymentCache& cache, Provider& nodes, const LaunchTokens& tokens)
-    : service_(service), context_(service.context), cache_(cache), nodes_(nodes), tokens_(tokens) {
+Scaling::Scaling(service::Service& service, DeploymentCache& cache, const LaunchTokens& tokens)
+    : service_(service), context_(service.context), cache_(cache), tokens_(tokens) {
   const auto run_soon = [this](const std::string& app) { schedule(app, context_.now()); };
   cache.on_change(run_soon);
   service.demand.on_waiting(run_soon);
@@ -44,14 +44,29 @@ void Scaling::schedule(const std::string& app, Time time) {
   if (time < state.timer.due()) state.timer.at(time, [this, app] { run(app); });
 }
 
+Provider& Scaling::provider_of(const wire::ServerTemplate& server_template) const {
+  return *providers_.at(std::string(server_template.provider()));
+}
+
+Result<planner::DeploymentFile> Scaling::read_file(const Json& body) const {
+  return read_json(body, [this](const Field& top) {
+    planner::DeploymentFile file = planner::read_deployment_file(top);
+    provider_of(file.server_template).check_file(top, file);
+    return file;
+  });
+}
+
 Result<> Scaling::check(const std::string& app, const planner::DeploymentFile& file) const {
-  const Provider* provider = file.server_template.pod ? pods_ : &nodes_;
-  if (provider == nullptr) return Error{"provider is kubernetes, but this Discovery has no kubernetes in its config"};
   const wire::StartRequest sample{.id = wire::LaunchId(context_.random.uuid()),
                                   .role = {.server = ServerId(file.name), .deployment = file.name, .revision = 1},
                                   .server_template = file.server_template,
                                   .token = "sample"};
-  return provider->check(app, sample);
+  return provider_of(file.server_template).check(app, sample);
+}
+
+Result<std::string> Scaling::address_of(const service::PeerAddress& server) const {
+  const planner::Replica& replica = *cache_[server.app].find(server.server);
+  return providers_.at(replica.place->provider)->address_of(server.app, replica);
 }
 
 planner::Plan Scaling::preview(const std::string& app) {
@@ -71,8 +86,12 @@ void Scaling::run(const std::string& app) {
   state.cooldown_until =
       context_.now() + Millis(servers / kServersPerMillisecondOfCooldown) + (leads ? 0ms : kFollowerCooldown);
   schedule(app, plan.reconsider_at);
-  if (leads) commit(app, plan);
-  leads ? remind(app, plan) : remind(app, {});
+  if (leads) {
+    commit(app, plan);
+    remind(app, plan);
+  } else {
+    for (const auto& [name, provider] : providers_) provider->stand_down(app);
+  }
   service_.demand.set_offers(app, std::move(plan.offers));
 }
 
@@ -105,7 +124,7 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
     if (writes.expected.size() == kMaxAmendmentsInACommit) break;
     cache_.add_write(app, launch, writes);
     if (plan.dismissed.contains(id)) dismissed.push_back(id);
-    if (launch.failure != cache_[app].find(id)->launch.failure) news.push_back(news_of(app, launch));
+    if (launch.failure != cache_[app].find(id)->launch.failure) news.push_back(cache_.news_of(app, launch));
   }
   StartRequests start_requests = add_starts(app, plan.starts, writes);
   for (const planner::Deployment& deployment : plan.advanced) {
@@ -130,8 +149,9 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
                  schedule(app, context_.now());
                  if (outcome != Outcome::committed) return;
                  std::ranges::for_each(news, context_.note);
-                 for (const auto& [launch, start_request] : start_requests)
-                   (launch.is_pod() ? *pods_ : nodes_).start(app, launch, start_request);
+                 for (const auto& [launch, start_request] : start_requests) {
+                   provider_of(start_request.server_template).start(app, launch, start_request);
+                 }
                  for (const ServerId& id : dismissed) {
                    service_.router.ask({app, id}, wire::Leave{.only_if_idle = true}, nullptr);
                  }
@@ -149,9 +169,8 @@ void Scaling::remind(const std::string& app, const planner::Plan& plan) {
   for (const auto& [id, exit] : plan.exits_to_tell) tell(id, exit);
   for (const ServerId& id : plan.agents_to_leave) tell(id, wire::Leave{});
   schedule(app, resends.next());
-  for (Provider* provider : {&nodes_, pods_}) {
-    if (provider != nullptr) schedule(app, provider->follow(app, plan));
-  }
+  const planner::PlanClock clock(context_.now(), state_of(app).memory.watching_since);
+  for (const auto& [name, provider] : providers_) schedule(app, provider->follow(app, plan, clock));
 }
 
 }  // namespace fleet::deployments

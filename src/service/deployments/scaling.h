@@ -9,17 +9,21 @@ namespace fleet::deployments {
 // Runs the planner whenever anything that it reads has changed. Every instance plans, since each needs the offers; the
 // one that leads the app acts.
 //   1. A plan is committed by compare-and-set on one key for the app, so of two that believe they lead, one acts.
-//   2. A start is sent once. If that is lost, the launch is called off and another is made.
+//   2. A start is sent once. If that is lost, the launch is withdrawn and another is made.
 //   3. Nothing is ever stopped: agents are asked to leave, and they decide when.
 class Scaling {
  public:
-  Scaling(service::Service& service, DeploymentCache& cache, Provider& nodes, const LaunchTokens& tokens);
+  Scaling(service::Service& service, DeploymentCache& cache, const LaunchTokens& tokens);
 
-  void set_cluster(Provider* pods) { pods_ = pods; }
+  // Every provider that a file can name must be added before the store opens.
+  void add_provider(std::string_view name, Provider& provider) { providers_.emplace(name, &provider); }
+  Provider& provider_of(const wire::ServerTemplate& server_template) const;
 
+  Result<planner::DeploymentFile> read_file(const Json& body) const;  // With its provider's rules.
   // Whether a server of that file could be asked for. It is found out before the file is stored.
   Result<> check(const std::string& app, const planner::DeploymentFile& file) const;
-  planner::Plan preview(const std::string& app);  // For people: nothing comes of it.
+  Result<std::string> address_of(const service::PeerAddress& server) const;  // As its provider answers.
+  planner::Plan preview(const std::string& app);                             // For people: nothing comes of it.
 
  private:
   struct App {
@@ -43,8 +47,7 @@ class Scaling {
   service::Service& service_;
   service::Context& context_;
   DeploymentCache& cache_;
-  Provider& nodes_;
-  Provider* pods_ = nullptr;
+  wire::ByName<Provider*> providers_;
   const LaunchTokens& tokens_;
   std::map<std::string, App> apps_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/planner/deployment_file.h"
+#include "service/planner/place.h"
 
 namespace fleet::planner {
 
@@ -10,6 +11,7 @@ struct Revision {
   int64_t number;
   wire::ServerTemplate server_template;
   wire::ByName<int64_t> capacities;  // Of the counters and lists that its config declares.
+  Resources needs = kOneSlot;        // Of each of its servers.
   Seconds term_timeout;
   Time created_at;
   bool is_good = false;  // It was released, and has not been rolled back.

@@ -13,10 +13,10 @@ struct DeploymentFile {
   Policy policy;
 };
 
-// Finds every mistake that can be found without a node, so that none of those costs a rollout.
+// Finds every mistake that can be found without its provider, so that none of those costs a rollout.
 DeploymentFile read_deployment_file(const Field& top);
 
-config::Config config_of(
-    const wire::ServerTemplate& server_template);  // As far as it is the same for all of its servers.
+// As far as it is the same for all of its servers.
+config::Config config_of(const wire::ServerTemplate& server_template);
 
 }  // namespace fleet::planner

@@ -1,6 +1,34 @@
 #include "service/planner/fleet_state.h"
 
+#include <cassert>
+
+#include "base/text.h"
+
 namespace fleet::planner {
+
+namespace {
+
+using Phase = Observation::Phase;
+
+void observe(Replica& replica, Observation seen, Time now) {
+  seen.since = seen.phase == replica.observed.phase ? replica.observed.since : now;
+  replica.observed = std::move(seen);
+}
+
+Observation observation_of(const Node& node, const wire::SlotStatus* slot) {
+  Observation seen{.is_drained = node.draining, .machine_load = node.load(), .machine = node.id.str()};
+  if (slot == nullptr) return seen;
+  seen.leaving = slot->leaving;
+  if (slot->state != wire::SlotState::idle) seen.phase = Phase::present;
+  if (slot->state == wire::SlotState::running) seen.phase = Phase::running;
+  return seen;
+}
+
+}  // namespace
+
+std::string Place::is_not_in(std::string_view other_location) const {
+  return cat(noun, " is not in ", other_location, ": see ", provider, ".location");
+}
 
 int64_t DeploymentState::last_launched_revision() const {
   int64_t last = 0;
@@ -19,9 +47,26 @@ const Node* FleetState::find_node(const wire::NodeId& id) const {
   return found == nodes_.end() ? nullptr : &found->second;
 }
 
+const Place* FleetState::find_elastic_place(std::string_view provider) const {
+  for (const auto& [id, place] : other_places_) {
+    if (place.is_elastic && place.provider == provider) return &place;
+  }
+  return nullptr;
+}
+
+std::string_view FleetState::where_it_failed(const Launch& launch) const {
+  if (!launch.bad_machine.empty()) return launch.bad_machine;
+  const auto place = other_places_.find(launch.node);
+  return place != other_places_.end() ? place->second.name : launch.node.str();
+}
+
+std::string FleetState::describe_failure(const Launch& launch) const {
+  return cat(launch.role.server, " failed to start on ", where_it_failed(launch), ": ", launch.failure);
+}
+
 const Replica* FleetState::find(const ServerId& id) const {
-  const auto found = places_.find(id.str());
-  return found == places_.end() ? nullptr : &found->second.group->replicas[found->second.index];
+  const auto found = positions_.find(id.str());
+  return found == positions_.end() ? nullptr : &found->second.group->replicas[found->second.index];
 }
 
 const Replica* FleetState::find(const wire::LaunchId& id) const {
@@ -32,7 +77,10 @@ const Replica* FleetState::find(const wire::LaunchId& id) const {
 Replica* FleetState::replica(const ServerId& id) { return const_cast<Replica*>(find(id)); }
 
 Node& FleetState::node(const wire::NodeId& id, Time now) {
-  return nodes_.try_emplace(id, Node{.id = id, .cut_off_at = now}).first->second;
+  const auto [entry, is_new] = nodes_.try_emplace(id);
+  if (is_new)
+    entry->second = {{.provider = std::string(Node::kProvider), .id = id, .name = id.str(), .cut_off_at = now}};
+  return entry->second;
 }
 
 void FleetState::drop_if_empty(const std::string& name) {
@@ -46,7 +94,7 @@ void FleetState::set_deployment(const std::string& name, std::optional<Deploymen
 }
 
 void FleetState::set_launch(const ServerId& id, std::optional<Launch> launch, Time now) {
-  const bool lives = launch && launch->ended_at == kNever;
+  const bool lives = launch && !launch->has_ended();
   if (Replica* known = replica(id); known != nullptr && lives) {
     known->launch = std::move(*launch);
     return;
@@ -64,26 +112,38 @@ void FleetState::set_launch(const ServerId& id, std::optional<Launch> launch, Ti
     group.ended[id] = std::move(*launch);
     return;
   }
-  Node& host = launch->is_pod() ? *cluster_ : node(launch->node, now);
-  places_[id.str()] = {&group, group.replicas.size()};
+  positions_[id.str()] = {&group, group.replicas.size()};
   servers_[launch->id.str()] = id;
-  group.replicas.push_back({.node = &host, .launch = std::move(*launch)});
-  if (&host == cluster_.get()) return match_pod(id, now);
+  Replica& added = group.replicas.emplace_back(Replica{.launch = std::move(*launch)});
+  if (const auto place = other_places_.find(added.launch.node); place != other_places_.end()) {
+    added.place = &place->second;
+    ++place->second.used.slots;
+    match_observation(added, now);
+    return;
+  }
+  Node& host = node(added.launch.node, now);
+  added.place = &host;
   host.servers.insert(id);
   match_slots(host, now);
 }
 
 void FleetState::remove_replica(const ServerId& id, Time now) {
-  const auto place = places_.extract(id.str());
-  if (!place) return;
-  const auto [group, index] = place.mapped();
-  const Launch launch = std::exchange(group->replicas[index], group->replicas.back()).launch;
+  const auto position = positions_.extract(id.str());
+  if (!position) return;
+  const auto [group, index] = position.mapped();
+  const Replica removed = std::exchange(group->replicas[index], group->replicas.back());
+  const Launch& launch = removed.launch;
+  assert(launch.role.server == id);
   group->replicas.pop_back();
-  if (index < group->replicas.size()) places_.at(group->replicas[index].launch.role.server.str()).index = index;
+  if (index < group->replicas.size()) positions_.at(group->replicas[index].launch.role.server.str()).index = index;
   servers_.erase(launch.id.str());
   drop_if_empty(launch.role.deployment);
 
-  if (launch.is_pod()) return match_pod(id, now);
+  if (const auto place = other_places_.find(launch.node); place != other_places_.end()) {
+    if (!removed.observed.is_shown()) --place->second.used.slots;
+    assert(place->second.used.slots >= 0);
+    return;
+  }
   Node& host = nodes_.at(launch.node);
   host.servers.erase(id);
   match_slots(host, now);
@@ -92,6 +152,10 @@ void FleetState::remove_replica(const ServerId& id, Time now) {
 void FleetState::set_node(const wire::NodeId& id, std::optional<NodeRecord> record, Time cut_off_at, Time now) {
   Node& host = node(id, now);
   host.record = std::move(record).value_or(NodeRecord());
+  host.location = host.record.location;
+  host.capacity = {.slots = host.record.capacity};
+  host.unavailable = host.record.status.unavailable;
+  host.downloads = host.record.status.downloads;
   host.cut_off_at = cut_off_at;
   match_slots(host, now);
 }
@@ -108,62 +172,46 @@ void FleetState::match_slots(Node& node, Time now) {
   node.strays.clear();
   for (const auto& [name, slot] : node.record.occupied) {
     const Replica* occupant = find(slot.launch);
-    if (occupant != nullptr && occupant->node == &node) {
+    if (occupant != nullptr && occupant->place == &node) {
       shown[occupant] = &slot;
     } else {
       node.strays.push_back(slot);
     }
   }
+  node.used = {.slots = std::ssize(node.servers) + std::ssize(node.strays)};
   for (const ServerId& id : node.servers) {
     Replica& one = *replica(id);
-    const wire::SlotStatus* slot = shown[&one];
-    const wire::SlotState state = slot != nullptr ? slot->state : wire::SlotState::idle;
-    one.slot = {state, slot != nullptr && slot->leaving, state == one.slot.state ? one.slot.since : now};
+    assert(one.place == &node);
+    observe(one, observation_of(node, shown[&one]), now);
   }
   if (node.record.owner.empty() && !node.draining && node.servers.empty()) nodes_.erase(wire::NodeId(node.id));
 }
 
-void FleetState::set_cluster(const ClusterState& state) {
-  cluster_->record = {.location = state.location, .status = {state.unavailable}, .capacity = state.slots};
-  cluster_->cut_off_at = state.cut_off_at;
-  complaints_ = state.complaints;
+void FleetState::set_place(const Place& place) {
+  assert(!nodes_.contains(place.id));
+  Place& known = other_places_[place.id];
+  const Resources used = known.used;
+  known = place;
+  known.used = used;
 }
 
-std::set<ServerId> FleetState::pods_on(const std::string& machine) const {
-  const auto found = machines_.find(machine);
-  return found == machines_.end() ? std::set<ServerId>() : found->second;
+void FleetState::set_observation(const ServerId& id, const wire::LaunchId& launch, std::optional<Observation> seen,
+                                 Time now) {
+  observations_.erase({id, launch});
+  if (seen) observations_[{id, launch}] = std::move(*seen);
+  Replica* one = replica(id);
+  if (one != nullptr && other_places_.contains(one->launch.node)) match_observation(*one, now);
 }
 
-void FleetState::set_pod(const ServerId& id, const std::optional<Pod>& pod, Time now) {
-  const auto before = pods_.extract(id);
-  if (const auto machine = before ? machines_.find(before.mapped().machine) : machines_.end();
-      machine != machines_.end()) {
-    machine->second.erase(id);
-    if (machine->second.empty()) machines_.erase(machine);
+void FleetState::match_observation(Replica& one, Time now) {
+  Place& place = other_places_.at(one.launch.node);
+  if (!one.observed.is_shown()) --place.used.slots;
+  if (const auto seen = observations_.find({one.launch.role.server, one.launch.id}); seen != observations_.end()) {
+    observe(one, seen->second, now);
+  } else if (one.observed.is_shown()) {
+    observe(one, {.phase = Phase::gone}, now);
   }
-  if (pod) {
-    const bool is_as_before =
-        before && before.mapped().lacks_room == pod->lacks_room && before.mapped().ending == pod->ending;
-    std::set<ServerId>* neighbours = pod->machine.empty() ? nullptr : &machines_[pod->machine];
-    if (neighbours != nullptr) neighbours->insert(id);
-    pods_[id] = {*pod, is_as_before ? before.mapped().since : now, neighbours};
-  }
-  match_pod(id, now);
-}
-
-void FleetState::match_pod(const ServerId& id, Time now) {
-  const auto found = pods_.find(id);
-  const KnownPod* pod = found == pods_.end() ? nullptr : &found->second;
-  stray_pods_.erase(id);
-  cluster_->servers.erase(id);
-  if (Replica* one = replica(id); one != nullptr && one->launch.is_pod()) {
-    one->pod = pod != nullptr && pod->launch == one->launch.id ? std::exchange(pod, nullptr) : nullptr;
-    const auto state = one->pod != nullptr ? wire::SlotState::running : wire::SlotState::idle;
-    one->slot = {state, one->pod != nullptr && one->pod->is_terminating,
-                 state == one->slot.state ? one->slot.since : now};
-    if (one->pod == nullptr) cluster_->servers.insert(id);
-  }
-  if (pod != nullptr) stray_pods_.insert(id);
+  if (!one.observed.is_shown()) ++place.used.slots;
 }
 
 void FleetState::set_server(const ServerId& id, const service::Server* server, Time now) {
@@ -172,14 +220,14 @@ void FleetState::set_server(const ServerId& id, const service::Server* server, T
   if (server != nullptr) {
     const Deployment* deployment = find_deployment(one->launch.role.deployment);
     const Scale* scale = deployment != nullptr ? deployment->policy.scale_at(one->launch.location) : nullptr;
-    const Time ending_since = one->report.ending_since;
+    const Time game_over_at = one->report.game_over_at;
     one->report = AgentReport(*server, scale != nullptr ? std::string_view(scale->counter) : "");
-    one->report.ending_since = std::min(one->report.ending_since, ending_since);
+    one->report.game_over_at = std::min(one->report.game_over_at, game_over_at);
   } else if (one->report.is_known) {
     const AgentReport last_word = std::exchange(one->report, {});
     one->report.since = now;
     one->report.matches = last_word.matches;
-    one->report.ending_since = last_word.ending_since;
+    one->report.game_over_at = last_word.game_over_at;
   }
 }
 

@@ -4,12 +4,10 @@
 
 namespace fleet::planner {
 
-std::string Launch::place() const { return !is_pod() ? node.str() : bad_machine.empty() ? "Kubernetes" : bad_machine; }
-
 void Launch::end(const wire::LaunchExit& exit, Time now) {
   ended_at = now;
   const bool was_meant =
-      was_meant_to_end() || exit.reason == wire::LaunchEnd::requested || exit.reason == wire::LaunchEnd::lost;
+      was_asked_to_leave() || exit.reason == wire::LaunchEnd::requested || exit.reason == wire::LaunchEnd::lost;
   if (!has_worked && !was_meant) {
     failure = !exit.detail.empty()
                   ? exit.detail

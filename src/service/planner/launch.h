@@ -4,17 +4,18 @@
 
 namespace fleet::planner {
 
-// One server of a deployment. It is in the store before its node hears of it, and until its node says that it has gone.
+// One server of a deployment. It is in the store before its provider hears of it, and until that says that it has gone.
+// ReplicaState has its states.
 struct Launch {
   wire::Role role;
   wire::LaunchId id;
-  wire::NodeId node;  // Empty for a pod.
+  wire::NodeId node;  // The id of its Place.
   std::string location;
   std::string token_hash;
   Time created_at;
-  int64_t attempt = 1;  // One more than that of the last failure on its node.
+  int64_t attempt = 1;  // One more than that of the last failure in its place.
 
-  // Of a pod.
+  // In an elastic place.
   std::string bad_machine;    // Where it has failed; until then, where the attempt before it did.
   bool had_way_made = false;  // It lacked room, and an old server has left for it.
 
@@ -28,9 +29,8 @@ struct Launch {
   std::string failure;
   std::vector<std::string> last_lines;
 
-  bool is_pod() const { return node.empty(); }
-  std::string place() const;  // Of its failure, for people.
-  bool was_meant_to_end() const { return withdrawn || dismissed_at != Time(); }
+  bool has_ended() const { return ended_at != kNever; }
+  bool was_asked_to_leave() const { return withdrawn || dismissed_at != Time(); }
   void end(const wire::LaunchExit& exit, Time now);
   bool is_worth_keeping() const { return !failure.empty() || matches != wire::MatchTally(); }
 };

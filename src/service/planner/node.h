@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "wire/node.h"
+#include "service/planner/place.h"
 
 namespace fleet::planner {
 
@@ -27,18 +27,13 @@ struct NodeRecord {
 Json to_json(const NodeRecord& record);
 NodeRecord read_node_record(const Field& field);
 
-struct Node {
-  wire::NodeId id;
+// A place whose state is in the store, so that every instance knows it.
+struct Node : Place {
+  static constexpr std::string_view kProvider = "nodes";
+
   NodeRecord record;
-  Time cut_off_at;
-  bool draining = false;
   std::set<ServerId> servers;            // Of its launches.
   std::vector<wire::SlotStatus> strays;  // What it runs beside those.
-
-  bool connected() const { return cut_off_at == kNever; }
-  int64_t load() const { return std::ssize(servers) + std::ssize(strays); }
-  int64_t free_slots() const { return std::max<int64_t>(record.capacity - load(), 0); }
-  bool takes_launches() const { return connected() && !draining && record.status.unavailable.empty(); }
 };
 
 }  // namespace fleet::planner

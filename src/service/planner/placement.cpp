@@ -10,8 +10,8 @@ Millis wait_after(const Launch& failed) {
   return std::min<Millis>(1s * (1 << std::clamp<int64_t>(failed.attempt - 1, 0, 6)), 60s);
 }
 
-std::string describe(const Launch& failed) {
-  return cat(failed.role.server, " failed to start on ", failed.place(), ": ", failed.failure);
+bool suits(const Place& place, const Revision& revision, std::string_view location) {
+  return (location.empty() || place.location == location) && place.provider == revision.server_template.provider();
 }
 
 }  // namespace
@@ -42,87 +42,138 @@ FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
   }
 }
 
-const FailureBackoff::Failure* FailureBackoff::find(const wire::NodeId& node, int64_t revision) const {
-  const auto found = backoff_.empty() ? backoff_.end() : backoff_.find({node, revision});
+void FailureBackoff::add(const Launch& failing) {
+  backoff_[{failing.node, failing.role.revision}] = {.last = &failing, .may_try = false};
+}
+
+const FailureBackoff::Failure* FailureBackoff::find(const wire::NodeId& place, int64_t revision) const {
+  const auto found = backoff_.empty() ? backoff_.end() : backoff_.find({place, revision});
   return found == backoff_.end() ? nullptr : &found->second;
 }
 
-Placement::Placement(const FleetState& fleet) {
-  const auto add = [this](const Node& node) {
-    rooms_.push_back({&node, node.takes_launches() ? node.free_slots() : 0});
+Placement::Placement(const FleetState& fleet) : fleet_(fleet) {
+  const auto add = [this](const Place& one) {
+    rooms_.push_back({&one, one.takes_launches() ? one.capacity - one.used : Resources()});
   };
   for (const auto& [id, node] : fleet.nodes()) add(node);
-  std::ranges::stable_sort(rooms_, std::greater(), [](const Room& room) { return room.node->load(); });
-  add(fleet.cluster());
+  for (const auto& [id, other] : fleet.other_places()) add(other);
+  std::ranges::stable_sort(rooms_, std::greater(), [](const Room& room) { return room.place->load(); });
 }
 
-int64_t Placement::place(const Request& request, int64_t count, Time now, std::vector<Launch>& starts) {
+int64_t Placement::place(const Pool& pool, const ReplicaSet& set, int64_t missing, int64_t most, Time now, Plan& plan) {
+  int64_t placed = 0;
+  for (const auto& [location, matches] : set.waiting) {
+    if (location == pool.location) continue;
+    const int64_t count = std::min(set.servers_for(matches) - set.fresh_in(location), most - placed);
+    placed += fill(pool, *set.revision, location, count, now, plan);
+  }
+  return placed + fill(pool, *set.revision, pool.location, std::min(missing, most) - placed, now, plan);
+}
+
+int64_t Placement::fill(const Pool& pool, const Revision& revision, std::string_view location, int64_t count, Time now,
+                        Plan& plan) {
   int64_t placed = 0;
   for (const bool despite_failure : {false, true}) {
     for (Room& room : rooms_) {
       if (placed >= count) return placed;
-      if (room.free == 0 || !room.suits(request)) continue;
-      const FailureBackoff::Failure* failure = request.backoff.find(room.node->id, request.revision.number);
+      const int64_t fits = room.free.room_for(revision.needs);
+      if (fits == 0 || !suits(*room.place, revision, location)) continue;
+      const FailureBackoff::Failure* failure = pool.backoff.find(room.place->id, revision.number);
       if ((failure != nullptr) != despite_failure || (despite_failure && !failure->may_try)) continue;
-      const int64_t here = despite_failure ? 1 : std::min(room.free, count - placed);
-      starts.insert(starts.end(), here,
-                    {.role = {.deployment = std::string(request.deployment), .revision = request.revision.number},
-                     .node = room.node->id,
-                     .location = room.node->record.location,
-                     .created_at = now,
-                     .attempt = despite_failure ? failure->last->attempt + 1 : 1,
-                     .bad_machine = despite_failure ? failure->last->bad_machine : ""});
-      room.free -= here;
+      const int64_t here = despite_failure ? 1 : std::min(fits, count - placed);
+      plan.starts.insert(plan.starts.end(), here,
+                         {.role = {.deployment = pool.deployment.name, .revision = revision.number},
+                          .node = room.place->id,
+                          .location = room.place->location,
+                          .created_at = now,
+                          .attempt = despite_failure ? failure->last->attempt + 1 : 1,
+                          .bad_machine = despite_failure ? failure->last->bad_machine : ""});
+      room.free = room.free - (revision.needs * here);
       placed += here;
     }
   }
   return placed;
 }
 
-// Only its scheduler knows whether it has room, so nothing is said of that here.
-Placement::Shortage Placement::explain_cluster(const Request& request) const {
-  const Node& cluster = *rooms_.back().node;
-  if (!cluster.takes_launches()) return {false, cluster.record.status.unavailable};
-  if (!rooms_.back().suits(request)) {
-    return {false, cat("the cluster is not in ", request.location, ": see kubernetes.location")};
-  }
-  const FailureBackoff::Failure* failure = request.backoff.find(cluster.id, request.revision.number);
-  return {false, failure != nullptr ? describe(*failure->last) : ""};
+Placement::Shortage Placement::explain_elastic(const Pool& pool, const Revision& revision, const Place& elastic) const {
+  if (!elastic.takes_launches()) return {.words = elastic.unavailable};
+  if (!suits(elastic, revision, pool.location)) return {.words = elastic.is_not_in(pool.location)};
+  const FailureBackoff::Failure* failure = pool.backoff.find(elastic.id, revision.number);
+  return {.words = failure != nullptr ? fleet_.describe_failure(*failure->last) : ""};
 }
 
-Placement::Shortage Placement::explain(const Request& request, PlanClock& clock) const {
-  if (request.revision.server_template.pod) return explain_cluster(request);
-  const std::string where = request.location.empty() ? "" : cat(" in ", request.location);
-  Shortage shortage{true, cat("no node", where, " is connected")};
+Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set, PlanClock& clock) const {
+  const Revision& revision = *set.revision;
+  if (const Place* elastic = fleet_.find_elastic_place(revision.server_template.provider())) {
+    return explain_elastic(pool, revision, *elastic);
+  }
+  bool is_any_connected = false;
+  bool may_room_return = false;
+  const Place* refusing = nullptr;
   for (const Room& room : rooms_) {
-    const Node& node = *room.node;
-    if (!room.suits(request)) continue;
-    if (const auto* failure = request.backoff.find(node.id, request.revision.number);
-        failure != nullptr && room.free > 0) {
-      return {false, describe(*failure->last)};
+    const Place& one = *room.place;
+    if (!suits(one, revision, pool.location)) continue;
+    const FailureBackoff::Failure* failure = pool.backoff.find(one.id, revision.number);
+    if (failure != nullptr && room.free.room_for(revision.needs) > 0) {
+      return {.words = fleet_.describe_failure(*failure->last)};
     }
-    if (!node.connected()) {
-      if (node.free_slots() > 0 && !clock.has_watched(node.cut_off_at, Replica::kCutOffGrace)) {
-        shortage.is_lack_of_slots = false;
-      }
-    } else if (!node.record.status.unavailable.empty()) {
-      shortage.words = cat(node.id, " takes no server: ", node.record.status.unavailable);
-    } else if (shortage.words.starts_with("no node")) {
-      shortage.words = cat("no node", where, " has a free slot");
+    if (one.connected()) {
+      is_any_connected = true;
+      if (!one.unavailable.empty()) refusing = &one;
+    } else if (one.free_slots() > 0 && !clock.has_watched(one.cut_off_at, Replica::kCutOffGrace)) {
+      may_room_return = true;
     }
   }
-  return shortage;
+  if (refusing != nullptr) return {!may_room_return, cat(refusing->name, " takes no server: ", refusing->unavailable)};
+  const std::string where = pool.location.empty() ? "" : cat(" in ", pool.location);
+  return {!may_room_return, cat("no node", where, is_any_connected ? " has a free slot" : " is connected")};
 }
 
-wire::ByName<int64_t> Placement::free_by_location(const Request& request) const {
-  wire::ByName<int64_t> free;
+void Placement::offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const {
+  const Revision& revision = *set.revision;
+  wire::ByName<int64_t> free;  // In servers, by location.
   for (const Room& room : rooms_) {
-    if (!room.suits(request) || !room.node->connected()) continue;
-    const FailureBackoff::Failure* failure = request.backoff.find(room.node->id, request.revision.number);
-    const int64_t slots = request.revision.server_template.pod ? Scale::kMaxServers : room.free;
-    free[room.node->record.location] += failure == nullptr ? slots : std::min<int64_t>(slots, failure->may_try ? 1 : 0);
+    if (!suits(*room.place, revision, pool.location) || !room.place->connected()) continue;
+    int64_t fits = room.place->is_elastic ? Scale::kMaxServers : room.free.room_for(revision.needs);
+    if (const auto* failure = pool.backoff.find(room.place->id, revision.number)) {
+      fits = std::min<int64_t>(fits, failure->may_try ? 1 : 0);
+    }
+    free[room.place->location] += fits;
   }
-  return free;
+  if (free.empty()) free[pool.location] = 0;
+  for (const auto& [location, fits] : free) {
+    const int64_t coming = pool.location.empty() && free.size() > 1 ? set.fresh_in(location) : set.starting;
+    const int64_t servers = coming + std::clamp<int64_t>(pool.scale.max - pool.total, 0, fits);
+    // Matches that name no version wait for the serving revision, so only that one has room to offer.
+    const int64_t matches = &set == &pool.serving ? servers * set.sessions : 0;
+    wire::Meta meta = revision.server_template.meta;
+    meta["deployment"] = pool.deployment.name;
+    if (!location.empty()) meta["location"] = location;
+    plan.offers.push_back({{pool.deployment.name, revision.number, location},
+                           revision.server_template.version,
+                           std::move(meta),
+                           matches});
+  }
+}
+
+void release_surplus(const Pool& pool, ReplicaSet& set, int64_t surplus, Time now, Plan& plan) {
+  if (surplus <= 0) return;
+  for (const PoolEntry& entry : set.entries) {
+    if (entry.state != ReplicaState::starting || entry.replica->observed.lacks_room_since == kNever) continue;
+    plan.withdraw(*entry.replica);
+    --set.starting;
+    --surplus;
+    if (surplus == 0) return;
+  }
+  std::erase_if(set.entries, [](const PoolEntry& one) { return one.state != ReplicaState::ready; });
+  std::ranges::stable_sort(set.entries, {}, &PoolEntry::machine_rank);
+  for (const PoolEntry& entry : set.entries) {
+    const Supply left = set.up - pool.supply_of(entry);
+    if (surplus == 0 || count_missing(pool, set, left) > 0) return;
+    set.up = left;
+    --surplus;
+    plan.dismiss(*entry.replica, now);
+  }
 }
 
 }  // namespace fleet::planner

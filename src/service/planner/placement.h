@@ -1,10 +1,11 @@
 #pragma once
 
-#include "service/planner/fleet_state.h"
+#include "service/planner/plan.h"
 
+// A plan's second step: where servers go, and where they are taken from.
 namespace fleet::planner {
 
-// Where a deployment's servers have failed to start. Such a node is tried last, with one server at a time, and only
+// Where a deployment's servers have failed to start. Such a place is tried last, with one server at a time, and only
 // after a wait that doubles.
 class FailureBackoff {
  public:
@@ -15,51 +16,46 @@ class FailureBackoff {
 
   FailureBackoff(const DeploymentState& group, PlanClock& clock);
 
-  void add(const Launch& failing) {
-    backoff_[{failing.node, failing.role.revision}] = {&failing, false};
-  }  // In this plan.
-  const Failure* find(const wire::NodeId& node, int64_t revision) const;
+  void add(const Launch& failing);  // One that this plan withdraws.
+  const Failure* find(const wire::NodeId& place, int64_t revision) const;
 
  private:
   std::map<std::pair<wire::NodeId, int64_t>, Failure> backoff_;
 };
 
-// Hands out the free slots of one plan, from the fullest node on, so that the emptiest can be given back.
+// Hands out the room of one plan, from the fullest place on, so that the emptiest can be given back.
 class Placement {
  public:
-  struct Request {
-    std::string_view deployment;
-    const Revision& revision;
-    std::string_view location;  // Empty for any.
-    const FailureBackoff& backoff;
-  };
-
   struct Shortage {
-    bool is_lack_of_slots = false;  // And not something that waiting may mend.
+    bool is_lack_of_room = false;  // And not something that waiting may mend.
     std::string words;
   };
 
   explicit Placement(const FleetState& fleet);
 
-  // As many of `count` as there is room for.
-  int64_t place(const Request& request, int64_t count, Time now, std::vector<Launch>& starts);
-  Shortage explain(const Request& request, PlanClock& clock) const;
-  wire::ByName<int64_t> free_by_location(const Request& request) const;
+  // Adds a start for each server that is missing and has room, and for each that a waiting match needs in a location of
+  // its own, but no more than `most` in all. Answers how many.
+  int64_t place(const Pool& pool, const ReplicaSet& set, int64_t missing, int64_t most, Time now, Plan& plan);
+  Shortage explain(const Pool& pool, const ReplicaSet& set, PlanClock& clock) const;
+  // Tells the matchmaker how many more matches the set could take, by location.
+  void offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const;
 
  private:
   struct Room {
-    const Node* node;
-    int64_t free;
-
-    bool suits(const Request& request) const {
-      return node->id.empty() == request.revision.server_template.pod.has_value() &&
-             (request.location.empty() || node->record.location == request.location);
-    }
+    const Place* place;
+    Resources free;
   };
 
-  Shortage explain_cluster(const Request& request) const;
+  int64_t fill(const Pool& pool, const Revision& revision, std::string_view location, int64_t count, Time now,
+               Plan& plan);
+  Shortage explain_elastic(const Pool& pool, const Revision& revision, const Place& elastic) const;
 
-  std::vector<Room> rooms_;  // The cluster's is the last.
+  const FleetState& fleet_;
+  std::vector<Room> rooms_;
 };
+
+// Gives up that many of the set's servers: first those that wait for room, for which an elastic place would add
+// machines, and then idle ones.
+void release_surplus(const Pool& pool, ReplicaSet& set, int64_t surplus, Time now, Plan& plan);
 
 }  // namespace fleet::planner

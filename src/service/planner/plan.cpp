@@ -1,26 +1,65 @@
 #include "service/planner/plan.h"
 
 #include "base/text.h"
-#include "service/planner/pod_reconciler.h"
-#include "service/planner/pool.h"
+#include "service/planner/placement.h"
+#include "service/planner/replacement.h"
 #include "service/planner/rollout.h"
 
 namespace fleet::planner {
 
 namespace {
 
-void remind(const Replica& replica, Plan& plan) {
-  const bool is_shown = replica.slot.state != wire::SlotState::idle;
-  if (replica.report.connected() && !replica.report.leaving) plan.agents_to_leave.push_back(replica.launch.role.server);
-  if (replica.launch.is_pod()) return;
-  // A node that does not have it says so, which ends it. That must not happen while its agent is here.
-  if (replica.node->connected() && !replica.slot.leaving && (is_shown || !replica.report.connected())) {
-    plan.slots_to_free.emplace_back(replica.node->id, replica.launch.id);
-  }
+constexpr Millis kInfancy = 60s;
+
+// What the deployments of one plan share.
+struct PlanContext {
+  const FleetState& fleet;
+  const matchmaker::Waiting& waiting;
+  Plan& plan;
+  PlanClock clock;
+  Placement placement;
+  Peaks earlier;
+  Peaks& peaks;  // What no pool moves here from `earlier` is forgotten.
+};
+
+// Why a server that is over has failed to start. Empty if it has not.
+std::string failure_of(const Replica& replica, Time now) {
+  const Observation& observed = replica.observed;
+  const Launch& launch = replica.launch;
+  const bool has_played = replica.report.in_use || replica.report.matches != wire::MatchTally();
+  const bool crashed_young = observed.game_exit.value_or(0) != 0 && now < launch.created_at + kInfancy;
+  if (observed.leaving || launch.was_asked_to_leave() || has_played || (launch.has_worked && !crashed_young)) return "";
+  if (!observed.exit_reason.empty()) return observed.exit_reason;
+  return "its game called Shutdown(), or was not ready or healthy in time";
 }
 
-// What one launch needs, whatever the others do. False if it is to be counted on no longer.
-bool look_after(const Replica& replica, const Deployment& deployment, Plan& plan, PlanClock& clock) {
+// Nothing while the launch is sound. Otherwise its failure, which is empty if its revision is not to blame.
+std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout, PlanClock& clock) {
+  const Observation& observed = replica.observed;
+  const AgentReport& report = replica.report;
+  if (observed.phase == Observation::Phase::gone) return "";
+  if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever))
+    return failure_of(replica, clock.now());
+  if (report.keeps_exiting && !report.in_use && !report.in_rotation()) return "its game keeps exiting";
+  if (replica.is_stuck(timeout, clock)) {
+    if (replica.launch.has_worked) return "";
+    const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
+    return cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
+  }
+  const bool is_overdue = !observed.is_shown() && replica.place->connected() &&
+                          clock.has_passed(replica.launch.created_at, replica.place->start_timeout);
+  if (is_overdue) return "";
+  return std::nullopt;
+}
+
+void pass_on_exit(const Replica& replica, Plan& plan) {
+  if (!replica.observed.game_exit || !replica.report.connected()) return;
+  plan.exits_to_tell.emplace_back(replica.launch.role.server, wire::GameExited{*replica.observed.game_exit});
+}
+
+// Does what one launch needs, whatever the others do, and answers the state that this leaves it in.
+ReplicaState look_after(const Replica& replica, const Deployment& deployment, FailureBackoff& backoff, Plan& plan,
+                        PlanClock& clock) {
   const Launch& launch = replica.launch;
   const AgentReport& report = replica.report;
   if (!launch.has_worked && (report.in_use || replica.is_steady(clock))) plan.amend(replica).has_worked = true;
@@ -30,44 +69,90 @@ bool look_after(const Replica& replica, const Deployment& deployment, Plan& plan
   if (!report.is_known && clock.has_watched(replica.machine_cut_off_at(), kNodeKeptWhileAway)) {
     plan.amend(replica).ended_at = clock.now();
   }
-  if (launch.is_pod() && !look_after_pod(replica, deployment, plan, clock)) return false;
+  pass_on_exit(replica, plan);
   if (launch.withdrawn) {
-    remind(replica, plan);
-    return false;
+    if (report.connected() && !report.leaving) plan.agents_to_leave.push_back(launch.role.server);
+    plan.withdrawn.push_back(launch.role.server);
+    return ReplicaState::leaving;
   }
-
-  const Seconds timeout = deployment.policy.ready_timeout;
-  std::string failure;
-  if (report.keeps_exiting && !report.in_use && !report.in_rotation()) {
-    failure = "its game keeps exiting";
-  } else if (replica.is_stuck(timeout, clock)) {
-    if (!launch.has_worked) {
-      const bool pod_waits = replica.pod != nullptr && !replica.pod->waiting_reason.empty();
-      const std::string& why = pod_waits ? replica.pod->waiting_reason : report.detail;
-      failure = cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
-    }
-  } else if (replica.slot.state != wire::SlotState::idle || !replica.node->connected() ||
-             !clock.has_passed(launch.created_at, replica.timeout())) {
-    return true;
-  }
-  plan.withdraw(replica, std::move(failure));
-  return false;
+  const std::optional<std::string> failure = why_withdraw(replica, deployment.policy.ready_timeout, clock);
+  if (!failure) return replica.state(clock);
+  plan.withdraw(replica, *failure);
+  if (!failure->empty()) backoff.add(plan.amend(replica));
+  return ReplicaState::leaving;
 }
 
 void count_in(DeploymentStatus& status, const Replica& replica, ReplicaState state) {
   ++status.servers[{replica.launch.role.revision, replica.launch.location}][static_cast<size_t>(state)];
 }
 
-// The servers of a deployment that is set aside still take matches, so their pods must still be kept from eviction.
+// Starts what sizing finds missing, as far as the rollout allows and placement has room, and says what stops the rest.
+void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanContext& context) {
+  Plan& plan = context.plan;
+  const int64_t missing = count_missing(pool, set, set.all());
+  const Allowance allowance = allowance_for(pool, set);
+  const int64_t most = std::min(allowance.starts, static_cast<int64_t>(kMaxStartsInAPlan - plan.starts.size()));
+  const int64_t started = context.placement.place(pool, set, missing, most, context.clock.now(), plan);
+  set.starting += started;
+  pool.total += started;
+  if (started >= missing || plan.starts.size() == kMaxStartsInAPlan) return;
+
+  Placement::Shortage shortage{.is_lack_of_room = true};
+  if (started < allowance.starts) {
+    shortage = context.placement.explain(pool, set, context.clock);
+  } else if (started >= allowance.below_max) {
+    shortage.words = cat("it is at its max of ", pool.scale.max, pool.location.empty() ? "" : " in ", pool.location);
+  }
+  const bool awaits_surge = started >= allowance.starts && started < allowance.below_max;
+  if (!awaits_surge) status.places[pool.location].missing += missing - started;
+  status.add_condition(shortage.words);
+  if (shortage.is_lack_of_room && set.starting == 0 && pool.leaving_idle == 0) make_way(pool, set, plan);
+}
+
+void plan_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
+  Plan& plan = context.plan;
+  set_needs(pool, context.waiting);
+  DeploymentStatus::Location& figures = status.places[pool.location];
+  figures.wanted = pool.wanted;
+  withdraw_replaced(pool, plan);
+
+  // Offers are made before any start, so that an offer does not change with our own answer to it.
+  for (const ReplicaSet* set : {&pool.serving, &pool.candidate}) {
+    if (set->revision != nullptr) context.placement.offer(pool, *set, plan);
+    for (const auto& [location, matches] : set->waiting) figures.waiting += matches;
+  }
+  for (ReplicaSet* set : pool.sets()) {
+    start_missing(pool, *set, status, context);
+    make_way_for_unscheduled(pool, *set, plan, context.clock);
+  }
+  for (ReplicaSet* set : pool.sets()) {
+    const matchmaker::PoolKey key{pool.deployment.name, set->revision->number, pool.location};
+    Peak& peak = context.peaks[key];
+    peak = std::move(context.earlier[key]);
+    release_surplus(pool, *set, count_surplus(pool, *set, peak, context.clock), context.clock.now(), plan);
+  }
+}
+
+// An elastic place takes launches that it cannot run yet, so placement never sees what holds them up.
+void explain_waits(const DeploymentState& group, const Place& elastic, DeploymentStatus& status) {
+  status.add_condition(elastic.unavailable);
+  for (const std::string& condition : elastic.conditions) status.add_condition(condition);
+  const auto held_up = std::ranges::find_if(
+      group.replicas, [](const Replica& one) { return !one.observed.waiting_reason.empty() && !one.launch.withdrawn; });
+  if (held_up != group.replicas.end()) {
+    status.add_condition(cat(held_up->launch.role.server, " is waiting: ", held_up->observed.waiting_reason));
+  }
+}
+
 void plan_set_aside(const DeploymentState& group, PlanContext& context) {
   DeploymentStatus& status = context.plan.statuses[group.deployment->name];
   for (const Replica& replica : group.replicas) {
-    if (replica.pod != nullptr) sync_pod_and_agent(replica, context.plan);
+    pass_on_exit(replica, context.plan);
     count_in(status, replica, replica.state(context.clock));
   }
 }
 
-void plan_group(const DeploymentState& group, const FleetState& fleet, PlanContext& context) {
+void plan_group(const DeploymentState& group, PlanContext& context) {
   const Deployment& deployment = *group.deployment;
   if (deployment.is_set_aside) return plan_set_aside(group, context);
   Plan& plan = context.plan;
@@ -78,13 +163,11 @@ void plan_group(const DeploymentState& group, const FleetState& fleet, PlanConte
   wire::ByName<Pool> pools;
   if (deployment.stage != Stage::removing) {
     for (const auto& [location, scale] : deployment.policy.pools) {
-      pools.try_emplace(location, deployment, location, scale, backoff, context);
+      pools.try_emplace(location, Pool{deployment, location, scale, backoff});
     }
   }
   for (const Replica& replica : group.replicas) {
-    const bool is_kept = look_after(replica, deployment, plan, context.clock);
-    if (!is_kept && !replica.launch.withdrawn && !plan.amend(replica).failure.empty()) backoff.add(plan.amend(replica));
-    ReplicaState state = is_kept ? replica.state(context.clock) : ReplicaState::leaving;
+    ReplicaState state = look_after(replica, deployment, backoff, plan, context.clock);
     const auto pool = deployment.policy.is_anywhere() ? pools.begin() : pools.find(replica.launch.location);
     if (pool != pools.end()) {
       pool->second.add(replica, state);
@@ -96,39 +179,26 @@ void plan_group(const DeploymentState& group, const FleetState& fleet, PlanConte
     count_in(status, replica, state);
   }
   const size_t starts_before = plan.starts.size();
-  for (auto& [location, pool] : pools) pool.decide(status);
-  if (deployment.find(deployment.target)->server_template.pod) explain_pods(group, fleet, status);
+  for (auto& [location, pool] : pools) plan_pool(pool, status, context);
+  const std::string_view provider = deployment.find(deployment.target)->server_template.provider();
+  if (const Place* elastic = context.fleet.find_elastic_place(provider)) explain_waits(group, *elastic, status);
   rollout.decide(std::span(plan.starts).subspan(starts_before), status, plan);
 }
 
-void look_after(const Node& node, Plan& plan, PlanClock& clock) {
-  for (const wire::SlotStatus& stray : node.strays) {
-    if (node.connected() && !stray.leaving && !stray.holds_run()) {
-      plan.slots_to_free.emplace_back(node.id, stray.launch);
-    }
-  }
-  if (!node.record.owner.empty() && node.servers.empty() && clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) {
-    plan.forgotten.push_back(node.id);
-  }
-}
-
 }  // namespace
-
-int64_t Peak::advance(int64_t running, int64_t wanted, Millis window, PlanClock& clock) {
-  const int64_t until_now = std::exchange(current_, wanted).value_or(running);
-  while (!earlier_.empty() && earlier_.back().second <= std::max(until_now, wanted)) earlier_.pop_back();
-  if (until_now > wanted) earlier_.emplace_back(clock.now(), until_now);
-  while (!earlier_.empty() && clock.has_passed(earlier_.front().first, window)) earlier_.pop_front();
-  return earlier_.empty() ? wanted : earlier_.front().second;
-}
 
 void Plan::withdraw(const Replica& replica, std::string failure) {
   Launch& launch = amend(replica);
   launch.withdrawn = true;
   launch.failure = std::move(failure);
-  if (launch.failure.empty() || replica.pod == nullptr) return;
-  launch.bad_machine = replica.pod->machine;
-  launch.last_lines = replica.pod->last_lines;
+  if (launch.failure.empty() || !replica.place->is_elastic || !replica.observed.is_shown()) return;
+  launch.bad_machine = replica.observed.machine;
+  launch.last_lines = replica.observed.last_lines;
+}
+
+void Plan::dismiss(const Replica& replica, Time now) {
+  amend(replica).dismissed_at = now;
+  dismissed.insert(replica.launch.role.server);
 }
 
 void DeploymentStatus::add_condition(std::string words) {
@@ -137,18 +207,23 @@ void DeploymentStatus::add_condition(std::string words) {
 
 Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMemory& memory, Time now) {
   Plan result;
-  PlanContext context{result,  PlanClock(now, memory.watching_since), Placement(fleet),
-                      waiting, std::exchange(memory.peaks, {}),       memory.peaks};
+  PlanContext context{.fleet = fleet,
+                      .waiting = waiting,
+                      .plan = result,
+                      .clock = PlanClock(now, memory.watching_since),
+                      .placement = Placement(fleet),
+                      .earlier = std::exchange(memory.peaks, {}),
+                      .peaks = memory.peaks};
   // Rollouts go first, so that a slot which one of them has freed is not taken by a neighbour.
   for (const bool is_settled : {false, true}) {
     for (const auto& [name, group] : fleet.groups()) {
-      if (group.deployment && (group.deployment->stage == Stage::complete) == is_settled) {
-        plan_group(group, fleet, context);
-      }
+      if (group.deployment && (group.deployment->stage == Stage::complete) == is_settled) plan_group(group, context);
     }
   }
-  for (const auto& [id, node] : fleet.nodes()) look_after(node, result, context.clock);
-  remove_stray_pods(fleet, result, context.clock);
+  for (const auto& [id, node] : fleet.nodes()) {
+    const bool is_empty = !node.record.owner.empty() && node.servers.empty();
+    if (is_empty && context.clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) result.forgotten.push_back(id);
+  }
   result.reconsider_at = context.clock.next();
   return result;
 }

@@ -1,22 +1,10 @@
 #pragma once
 
-#include <deque>
-
-#include "service/matchmaker/unmet_demand.h"
 #include "service/planner/fleet_state.h"
+#include "service/planner/sizing.h"
 #include "wire/requests.h"
 
 namespace fleet::planner {
-
-// The most servers that a pool has wanted lately, so that a lull gives none back.
-class Peak {
- public:
-  int64_t advance(int64_t running, int64_t wanted, Millis window, PlanClock& clock);
-
- private:
-  std::optional<int64_t> current_;
-  std::deque<std::pair<Time, int64_t>> earlier_;  // When each was last wanted. They fall.
-};
 
 using Peaks = std::map<matchmaker::PoolKey, Peak>;
 
@@ -28,15 +16,15 @@ struct PlannerMemory {
 
 // How a deployment stands, for people.
 struct DeploymentStatus {
-  struct Place {
+  struct Location {
     int64_t wanted = 0;
     int64_t waiting = 0;  // Matches.
     int64_t missing = 0;  // Servers that are wanted and cannot be started.
   };
 
-  std::map<std::pair<int64_t, std::string>, std::array<int64_t, 5>>
-      servers;  // By revision and location, then ReplicaState.
-  wire::ByName<Place> places;
+  // By revision and location, then ReplicaState.
+  std::map<std::pair<int64_t, std::string>, std::array<int64_t, 5>> servers;
+  wire::ByName<Location> places;
   std::vector<std::string> conditions;
 
   void add_condition(std::string words);
@@ -54,8 +42,7 @@ struct Plan {
   // These follow from what is committed already, and are said until they show.
   std::vector<ServerId> agents_to_leave;
   std::vector<std::pair<ServerId, wire::GameExited>> exits_to_tell;
-  std::vector<std::pair<wire::NodeId, wire::LaunchId>> slots_to_free;
-  std::vector<PodAction> actions;
+  std::vector<ServerId> withdrawn;  // For their providers to clear away, when that is safe.
 
   std::vector<matchmaker::Offer> offers;
   wire::ByName<DeploymentStatus> statuses;
@@ -65,12 +52,14 @@ struct Plan {
     return amended.try_emplace(replica.launch.role.server, replica.launch).first->second;
   }
   void withdraw(const Replica& replica, std::string failure = "");
+  void dismiss(const Replica& replica, Time now);
 };
 
 inline constexpr size_t kMaxStartsInAPlan = 256;  // The next plan follows as soon as this one is committed.
 inline constexpr Millis kNodeKeptWhileAway = 600s;
 
-// The whole planner.
+// The whole planner: how many servers are wanted (sizing), where they go (placement), and how a rollout advances
+// (replacement and rollout).
 Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMemory& memory, Time now);
 
 }  // namespace fleet::planner

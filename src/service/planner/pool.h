@@ -1,19 +1,11 @@
 #pragma once
 
-#include "service/planner/placement.h"
-#include "service/planner/plan.h"
+#include "service/planner/deployment.h"
+#include "service/planner/replica.h"
 
 namespace fleet::planner {
 
-// What the pools of one plan share.
-struct PlanContext {
-  Plan& plan;
-  PlanClock clock;
-  Placement placement;
-  const matchmaker::Waiting& waiting;
-  Peaks earlier;
-  Peaks& peaks;  // What no pool moves here from `earlier` is forgotten.
-};
+class FailureBackoff;
 
 // What some servers offer, or what is asked of them. All three must be met.
 struct Supply {
@@ -29,71 +21,56 @@ struct Supply {
   }
 };
 
-// The servers of one deployment in one of its locations: which to start, and which to ask to leave.
-class Pool {
- public:
-  Pool(const Deployment& deployment, std::string location, const Scale& scale, const FailureBackoff& backoff,
-       PlanContext& context);
+struct PoolEntry {
+  const Replica* replica;
+  ReplicaState state;
+
+  // The order in which to give servers up: the emptiest machine first, and all of one before any of the next.
+  std::tuple<bool, int64_t, std::string_view> machine_rank() const {
+    return {!replica->observed.is_drained, replica->observed.machine_load, replica->observed.machine};
+  }
+};
+
+// A pool's servers of one revision that is wanted.
+struct ReplicaSet {
+  const Revision* revision = nullptr;
+  int64_t unit = 0;      // The room in a fresh server.
+  int64_t sessions = 0;  // And its capacity for matches.
+  Supply up;
+  int64_t starting = 0;
+  int64_t out = 0;
+  std::vector<PoolEntry> entries;
+  wire::ByName<int64_t> waiting;  // Matches, by location.
+  Supply need;
+
+  Supply all() const { return up + Supply{starting * unit, starting, starting}; }
+  int64_t servers_for(int64_t matches) const { return (matches + sessions - 1) / sessions; }
+  int64_t fresh_in(std::string_view location) const;
+};
+
+// The servers of one deployment in one of its locations, counted for the steps of one plan.
+struct Pool {
+  const Deployment& deployment;
+  std::string location;  // Empty for any.
+  const Scale& scale;
+  const FailureBackoff& backoff;
+
+  ReplicaSet serving{&deployment.serving()};
+  ReplicaSet candidate{deployment.candidate()};  // Without a revision, unless one is being tried.
+  std::vector<PoolEntry> outdated;               // Of any other revision, or on a machine that is being drained.
+  bool is_replacing = deployment.candidate() != nullptr;  // Or it has outdated servers, even ones that are leaving.
+  int64_t total = 0;                                      // With those that are leaving.
+  int64_t used = 0;                                       // In the units of the buffer.
+  int64_t in_use = 0;
+  int64_t leaving_idle = 0;  // Their room will be free in a moment.
+  int64_t leaving_in_use = 0;
+  int64_t wanted = 0;
 
   void add(const Replica& replica, ReplicaState state);
-  void decide(DeploymentStatus& status);
-
- private:
-  struct Entry {
-    const Replica* replica;
-    ReplicaState state;
-  };
-
-  // Those of a revision that is wanted.
-  struct ReplicaSet {
-    const Revision* revision = nullptr;
-    int64_t unit = 0;      // The room in a fresh one.
-    int64_t sessions = 0;  // And its capacity for matches.
-    Supply up;
-    int64_t starting = 0;
-    int64_t out = 0;
-    std::vector<Entry> entries;
-    wire::ByName<int64_t> waiting;  // Matches, by location.
-    Supply need;
-
-    Supply all() const { return up + Supply{starting * unit, starting, starting}; }
-    int64_t servers_for(int64_t matches) const { return (matches + sessions - 1) / sessions; }
-    int64_t fresh_in(std::string_view location) const;
-  };
-
-  Supply supply_of(const Entry& entry) const;
-  int64_t gap(const ReplicaSet& set, const Supply& supply) const;  // In servers. Less than 0 is a surplus.
-  Placement::Request request(const ReplicaSet& set, std::string_view location) const;
-
-  void size_up(ReplicaSet& set) const;
-  void set_needs();
-  void withdraw_replaced();
-  void withdraw(const Replica& replica);
-  void grow(ReplicaSet& set, DeploymentStatus& status);
-  int64_t start_for_waiting(ReplicaSet& set, int64_t most);
-  bool make_way(const ReplicaSet& set);
-  void make_way_for_pod(const ReplicaSet& set);
-  int64_t drop_unscheduled(ReplicaSet& set, int64_t most);
-  void shrink(ReplicaSet& set);
-  void offer(const ReplicaSet& set) const;
-
-  const Deployment& deployment_;
-  const std::string location_;
-  const Scale& scale_;
-  const FailureBackoff& backoff_;
-  PlanContext& context_;
-
-  ReplicaSet serving_;
-  ReplicaSet candidate_;
-  std::vector<Entry> outdated_;  // Of any other revision, or on a node that is being drained.
-  int64_t total_ = 0;            // With those that are leaving.
-  int64_t used_ = 0;             // In the units of the buffer.
-  int64_t in_use_ = 0;
-  int64_t exiting_ = 0;  // Leaving, and not in use: their slots will be free in a moment.
-  int64_t finishing_ = 0;
-  bool may_surge_ = false;
-  int64_t wanted_ = 0;
-  int64_t surge_ = 0;
+  void count_as_leaving(const Replica& replica);
+  std::vector<ReplicaSet*> sets();  // That have a revision. The candidate comes first.
+  Supply supply_of(const PoolEntry& entry) const;
+  Supply supply_with_outdated() const;  // Of those and the serving revision's that are up.
 };
 
 }  // namespace fleet::planner

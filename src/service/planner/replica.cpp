@@ -22,7 +22,7 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
     : is_known(true),
       in_use(server.in_use()),
       leaving(server.status.leaving),
-      ending_since(server.status.ending ? server.updated_at : kNever),
+      game_over_at(server.status.ending ? server.updated_at : kNever),
       keeps_exiting(ended_thrice_for_nothing(server.exits)),
       lifecycle(server.status.lifecycle),
       since(server.rotation_since),
@@ -39,14 +39,9 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
   }
 }
 
-int64_t Replica::machine_load() const {
-  if (!launch.is_pod()) return node->load();
-  return pod != nullptr && pod->neighbours != nullptr ? std::ssize(*pod->neighbours) : 0;
-}
-
 ReplicaState Replica::state(PlanClock& clock) const {
   using enum ReplicaState;
-  if (launch.withdrawn || slot.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
+  if (launch.withdrawn || observed.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
   if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerTimeout)) return leaving;
   if (clock.has_watched(report.is_known ? report.cut_off_at : machine_cut_off_at(), kCutOffGrace)) return out;
   if (report.lifecycle.reason == wire::Reason::retiring) return out;
@@ -62,10 +57,10 @@ bool Replica::is_steady(PlanClock& clock) const {
 }
 
 bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
-  if (slot.state != wire::SlotState::running) return false;
+  if (observed.phase != Observation::Phase::running) return false;
   if (report.is_known && !report.connected()) return clock.has_watched(report.cut_off_at, timeout);
   if (report.in_use || report.in_rotation() || report.lifecycle.reason == wire::Reason::retiring) return false;
-  return clock.has_watched(std::max(slot.since, report.since), timeout);
+  return clock.has_watched(std::max(observed.since, report.since), timeout);
 }
 
 }  // namespace fleet::planner

@@ -27,8 +27,8 @@ void Rollout::note(const Launch& launch) {
 
 void Rollout::add(const Replica& replica, ReplicaState state) {
   const bool is_leaving = state == ReplicaState::leaving;
-  if (is_leaving && replica.node->connected()) ++leaving_;
-  if (is_leaving && replica.report.in_use) ++finishing_;
+  if (is_leaving && replica.place->connected()) ++leaving_;
+  if (is_leaving && replica.report.in_use) ++leaving_in_use_;
   if (replica.launch.role.revision != deployment_.target) {
     ++others_;
     return;
@@ -43,7 +43,7 @@ void Rollout::add(const Replica& replica, ReplicaState state) {
 
 // Empty while it has not.
 std::string Rollout::why_trial_failed(bool is_starting, const DeploymentStatus& status) {
-  if (last_failure_ != nullptr && last_failure_->attempt >= kFailedAttempts && last_failure_->ended_at != kNever &&
+  if (last_failure_ != nullptr && last_failure_->attempt >= kFailedAttempts && last_failure_->has_ended() &&
       !has_first_attempt_) {
     return cat("it failed to start ", last_failure_->attempt, " times: ", last_failure_->failure);
   }
@@ -77,19 +77,19 @@ std::optional<Deployment> Rollout::advance(bool is_starting, const DeploymentSta
 }
 
 void Rollout::explain(DeploymentStatus& status) const {
-  if (unready_ != nullptr && !unready_->machine().empty()) {
-    const Node& node = *unready_->node;
+  if (unready_ != nullptr && !unready_->observed.machine.empty()) {
+    const Place& place = *unready_->place;
     const std::string& detail = unready_->report.detail;
-    const auto download =
-        node.record.status.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
-    status.add_condition(download != node.record.status.downloads.end()
-                             ? cat(node.id, " is ", download->second)
-                             : cat(unready_->launch.role.server, " is starting on ", unready_->machine(),
+    const auto download = place.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
+    status.add_condition(download != place.downloads.end()
+                             ? cat(place.name, " is ", download->second)
+                             : cat(unready_->launch.role.server, " is starting on ", unready_->observed.machine,
                                    detail.empty() ? "" : ": ", detail));
   }
-  if (finishing_ > 0) {
-    status.add_condition(cat(
-        finishing_, finishing_ == 1 ? " server that is leaving is" : " servers that are leaving are", " still in use"));
+  if (leaving_in_use_ > 0) {
+    status.add_condition(cat(leaving_in_use_,
+                             leaving_in_use_ == 1 ? " server that is leaving is" : " servers that are leaving are",
+                             " still in use"));
   }
   if (deployment_.stage == Stage::canary) {
     status.add_condition(cat("it has ", deployment_.policy.canary_percent, "% of the matches until it is promoted"));

@@ -6,7 +6,8 @@
 
 namespace fleet::planner {
 
-// Judges a deployment's target revision by its launches, and moves the rollout on or back.
+// A plan's third step, with replacement.h: judges a deployment's target revision by its launches, and moves the rollout
+// on or back.
 class Rollout {
  public:
   static constexpr int64_t kFailedAttempts = 3;
@@ -38,7 +39,7 @@ class Rollout {
   bool is_in_use_ = false;
 
   int64_t others_ = 0;
-  int64_t finishing_ = 0;
+  int64_t leaving_in_use_ = 0;
   int64_t leaving_ = 0;
 };
 

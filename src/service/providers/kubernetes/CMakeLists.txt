@@ -1,1 +1,2 @@
 fleet_library(kubernetes fleet_deployments fleet_net)
+fleet_compile_apart(pod_reconciler.cpp)

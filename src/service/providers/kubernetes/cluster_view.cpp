@@ -14,14 +14,13 @@ constexpr int64_t kMostUnshown = 64;
 }  // namespace
 
 ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Context& context,
-                         deployments::DeploymentCache& cache, IsOurs is_ours)
+                         deployments::DeploymentCache& cache, ClusterProvider& provider, IsOurs is_ours)
     : settings_(settings),
       context_(context),
       cache_(cache),
+      provider_(provider),
       is_ours_(std::move(is_ours)),
       ports_(settings.ports),
-      // No more than can be sent within a second, so that none is called off while it waits its turn.
-      state_{settings.location, std::min(kMostUnshown, settings.requests_per_second), loop.now()},
       namespace_watcher_(
           loop, settings, cat("/api/v1/namespaces?fieldSelector=metadata.name%3D", settings.name_space),
           {[this](const std::string&, const Json& object) { namespace_uid_ = object["metadata"]["uid"].text(); },
@@ -41,6 +40,10 @@ ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Cont
     complaints_[key.id] = context_.store.get(key).text();
     show_state();
   });
+  state_.location = settings.location;
+  // No more than can be sent within a second, so that none is withdrawn while it waits its turn.
+  state_.capacity.slots = std::min(kMostUnshown, settings.requests_per_second);
+  state_.cut_off_at = loop.now();
   state_.unavailable = pod_watcher_.problem();
   show_state();
 }
@@ -74,9 +77,9 @@ void ClusterView::show_state() {
   }
   state_.unavailable = problem;
   state_.cut_off_at = problem.empty() ? kNever : std::min(state_.cut_off_at, context_.now());
-  state_.complaints.clear();
-  for (const auto& [topic, words] : complaints_) state_.complaints.push_back(words);
-  cache_.set_cluster(state_);
+  state_.conditions.clear();
+  for (const auto& [topic, words] : complaints_) state_.conditions.push_back(words);
+  cache_.set_place(state_);
 }
 
 void ClusterView::put_pod(const std::string& name, const Json& object) {
@@ -97,7 +100,7 @@ void ClusterView::erase_pod(const std::string& name) {
     found->second.erase(name);
     if (found->second.empty()) pods_by_machine_.erase(found);
   }
-  if (cache_.all().contains(pod.app)) cache_.set_pod(pod.app, ServerId(name), std::nullopt);
+  if (cache_.all().contains(pod.app)) provider_.set_pod(pod.app, ServerId(name), std::nullopt);
 }
 
 void ClusterView::set_machine(const std::string& name, std::optional<Machine> machine) {
@@ -115,7 +118,7 @@ void ClusterView::set_machine(const std::string& name, std::optional<Machine> ma
 void ClusterView::show(const std::string& name, const SeenPod& pod) {
   if (!is_ours_(pod.app)) return;
   const auto machine = machines_.find(pod.facts.machine);
-  cache_.set_pod(pod.app, ServerId(name), pod.on(machine != machines_.end() ? machine->second : Machine()));
+  provider_.set_pod(pod.app, ServerId(name), pod.on(machine != machines_.end() ? machine->second : Machine()));
 }
 
 }  // namespace fleet::kubernetes

@@ -1,19 +1,19 @@
 #pragma once
 
-#include "service/deployments/deployment_cache.h"
+#include "service/providers/kubernetes/cluster_provider.h"
 #include "service/providers/kubernetes/host_ports.h"
 #include "service/providers/kubernetes/objects.h"
 #include "service/providers/kubernetes/watcher.h"
 
 namespace fleet::kubernetes {
 
-// Watches our pods and the cluster's machines, and tells the DeploymentCache. Every instance of Discovery has its own.
+// Watches our pods and the cluster's machines, and tells the provider. Every instance of Discovery has its own.
 class ClusterView {
  public:
   using IsOurs = std::function<bool(const std::string& app)>;
 
   ClusterView(io::Loop& loop, const Settings& settings, service::Context& context, deployments::DeploymentCache& cache,
-              IsOurs is_ours);
+              ClusterProvider& provider, IsOurs is_ours);
 
   HostPorts& ports() { return ports_; }
   // kubectl drain refuses a pod that nothing controls, and Kubernetes deletes one whose owner has gone. The namespace
@@ -33,6 +33,7 @@ class ClusterView {
   const Settings& settings_;
   service::Context& context_;
   deployments::DeploymentCache& cache_;
+  ClusterProvider& provider_;
   const IsOurs is_ours_;
   HostPorts ports_;
   std::map<std::string, SeenPod> pods_;
@@ -40,7 +41,7 @@ class ClusterView {
   std::map<std::string, Machine> machines_;
   std::string namespace_uid_;
   std::map<std::string, std::string> complaints_;
-  planner::ClusterState state_;
+  planner::Place state_ = cluster_place();
   Watcher namespace_watcher_;
   Watcher machine_watcher_;
   Watcher pod_watcher_;

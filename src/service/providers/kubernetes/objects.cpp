@@ -29,21 +29,22 @@ std::vector<std::string> last_lines_of(const std::string& log) {
 }
 
 // Of a container that the server cannot do without.
-void note_end(const Json& container, planner::Pod& pod) {
-  if (!pod.ending.empty()) return;
+void note_end(const Json& container, Pod& pod) {
+  if (!pod.exit_reason.empty()) return;
   if (const Json& waiting = container["state"]["waiting"];
       std::ranges::count(kHopeless, waiting["reason"].text()) > 0) {
-    pod.ending = reason_and_message(waiting);
+    pod.exit_reason = reason_and_message(waiting);
   }
   const Json& end = container["state"]["terminated"];
   if (end.is_null()) return;
   const std::string reason = as_words(end["reason"]);
-  pod.ending = cat("its container ", as_words(container["name"]), " exited with status ", end["exitCode"].integer(),
-                   reason.empty() || reason == "Error" || reason == "Completed" ? "" : cat(" (", reason, ")"));
+  pod.exit_reason =
+      cat("its container ", as_words(container["name"]), " exited with status ", end["exitCode"].integer(),
+          reason.empty() || reason == "Error" || reason == "Completed" ? "" : cat(" (", reason, ")"));
   pod.last_lines = last_lines_of(end["message"].text());
 }
 
-void read_containers(const Json& status, const std::string& game_name, planner::Pod& pod) {
+void read_containers(const Json& status, const std::string& game_name, Pod& pod) {
   const Json& containers = status["containerStatuses"];
   const Json& game = containers.find("name", game_name);
   const Json& agent = containers.find("name", wire::PodTemplate::kAgentContainer);
@@ -103,22 +104,22 @@ SeenPod read_pod(const Json& pod) {
     }
   }
 
-  planner::Pod& facts = seen.facts;
+  Pod& facts = seen.facts;
   if (const Json& scheduled = of_type(status["conditions"], "PodScheduled");
       scheduled["status"] == "False" && facts.machine.empty()) {
     facts.waiting_reason = reason_and_message(scheduled);
     facts.lacks_room = scheduled["reason"] == "Unschedulable";
   }
   const bool is_over = status["phase"] == "Failed" || status["phase"] == "Succeeded";
-  if (is_over) facts.ending = reason_and_message(status);
+  if (is_over) facts.exit_reason = reason_and_message(status);
   read_containers(status, metadata["annotations"][kGameAnnotation].text(), facts);
-  if (is_over && facts.ending.empty()) facts.ending = "its pod has ended";
+  if (is_over && facts.exit_reason.empty()) facts.exit_reason = "its pod has ended";
   return seen;
 }
 
 // One that tolerates a cordon would only be replaced by another on the same machine.
-planner::Pod SeenPod::on(const Machine& machine) const {
-  planner::Pod pod = facts;
+Pod SeenPod::on(const Machine& machine) const {
+  Pod pod = facts;
   pod.address = machine.address;
   pod.is_cordoned = machine.is_cordoned && !tolerates_cordon;
   pod.cut_off_at = machine.cut_off_at;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "service/planner/pod.h"
+#include "service/providers/kubernetes/pod.h"
 
 // What we keep of the objects that the API server shows.
 namespace fleet::kubernetes {
@@ -17,11 +17,11 @@ struct Machine {
 
 struct SeenPod {
   std::string app;  // Empty if it is not one of ours after all.
-  planner::Pod facts;
+  Pod facts;
   std::set<uint16_t> host_ports;
   bool tolerates_cordon = false;
 
-  planner::Pod on(const Machine& machine) const;
+  Pod on(const Machine& machine) const;
 };
 
 Machine read_machine(const Json& node, Time now);

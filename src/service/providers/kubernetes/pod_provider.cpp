@@ -7,21 +7,39 @@ namespace fleet::kubernetes {
 
 namespace {
 
-using Action = planner::PodAction::Kind;
+using Action = PodAction::Kind;
 using Lane = WriteQueue::Lane;
 
 constexpr int kNotFound = 404;
 constexpr Millis kWriteTimeout = 15s;
 
+class NoCluster final : public ClusterProvider {
+ public:
+  using ClusterProvider::ClusterProvider;
+
+  Result<> check(const std::string& /*app*/, const wire::StartRequest& /*start_request*/) const override {
+    return Error{"provider is kubernetes, but " + cluster_place().unavailable};
+  }
+  // No plan starts a server in a place that is unavailable.
+  void start(const std::string&, const planner::Launch&, const wire::StartRequest&) override {}
+  Time follow(const std::string&, const planner::Plan&, planner::PlanClock) override { return kNever; }
+};
+
 }  // namespace
+
+std::unique_ptr<deployments::Provider> make_provider(io::Loop& loop, const std::optional<Settings>& settings,
+                                                     service::Context& context, deployments::DeploymentCache& cache,
+                                                     ClusterView::IsOurs is_ours) {
+  if (!settings) return std::make_unique<NoCluster>(context, cache);
+  return std::make_unique<PodProvider>(loop, *settings, context, cache, std::move(is_ours));
+}
 
 PodProvider::PodProvider(io::Loop& loop, Settings settings, service::Context& context,
                          deployments::DeploymentCache& cache, ClusterView::IsOurs is_ours)
-    : settings_(std::move(settings)),
+    : ClusterProvider(context, cache),
+      settings_(std::move(settings)),
       pods_path_(cat("/api/v1/namespaces/", settings_.name_space, "/pods")),
-      context_(context),
-      cache_(cache),
-      view_(loop, settings_, context, cache, std::move(is_ours)),
+      view_(loop, settings_, context, cache, *this, std::move(is_ours)),
       write_queue_(loop, settings_,
                    {.next =
                         [this](Lane lane) {
@@ -62,7 +80,7 @@ std::optional<WriteQueue::Write> PodProvider::next_start() {
     const Start start = std::move(starts_.front());
     starts_.pop_front();
     const planner::Replica* replica = cache_[start.app].find(start.launch);
-    if (replica != nullptr && replica->pod != nullptr) continue;
+    if (replica != nullptr && replica->observed.is_shown()) continue;
     if (replica == nullptr || replica->launch.withdrawn) {
       view_.ports().hold(start.name, {});
       continue;
@@ -79,7 +97,7 @@ std::optional<WriteQueue::Write> PodProvider::next_start() {
 }
 
 // Roles and quotas are checked before names, so a refusal does not say that an earlier request made no pod. Such a
-// start is repeated until its pod shows, or until its launch is called off and a removal finds nothing.
+// start is repeated until its pod shows, or until its launch is withdrawn and a removal finds nothing.
 bool PodProvider::settle_start(Start start, const ApiConnection::Answer& answer) {
   under_way_.erase(start.name);
   if (answer.problem.empty() || answer.body["reason"] == "AlreadyExists") return true;
@@ -92,16 +110,22 @@ bool PodProvider::settle_start(Start start, const ApiConnection::Answer& answer)
   return false;
 }
 
-Time PodProvider::follow(const std::string& app, const planner::Plan& plan) {
+void PodProvider::stand_down(const std::string& app) {
   for (ActionQueue* actions : {&marks_, &removals_}) {
     std::erase_if(actions->waiting, [&](const auto& entry) { return entry.first.first == app; });
   }
-  if (plan.actions.empty()) return kNever;
-  for (const planner::PodAction& action : plan.actions) {
-    (action.kind == Action::remove ? removals_ : marks_).waiting.emplace(ActionQueue::Key(app, action.server), action);
+}
+
+Time PodProvider::follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) {
+  stand_down(app);
+  const std::vector<PodAction> actions = reconcile(pods_of(app), cache_[app], plan, clock);
+  if (actions.empty()) return clock.next();
+  for (const PodAction& action : actions) {
+    ActionQueue& queue = action.kind == Action::remove ? removals_ : marks_;
+    queue.waiting.emplace(ActionQueue::Key(app, action.server), action);
   }
   write_queue_.wake();
-  return context_.now() + deployments::ResendLimiter::kPeriod;
+  return std::min(clock.next(), clock.now() + deployments::ResendLimiter::kPeriod);
 }
 
 std::optional<WriteQueue::Write> PodProvider::next_action(ActionQueue& actions) {
@@ -110,7 +134,7 @@ std::optional<WriteQueue::Write> PodProvider::next_action(ActionQueue& actions) 
     const auto after_last = actions.waiting.upper_bound(actions.last);
     const auto next =
         actions.waiting.extract(after_last != actions.waiting.end() ? after_last : actions.waiting.begin());
-    const planner::PodAction& action = next.mapped();
+    const PodAction& action = next.mapped();
     // A removal that overtook its start would find nothing, and so end the launch.
     if (under_way_.contains(action.server.str())) continue;
     if (!resends_.is_due(cat(static_cast<int>(action.kind), action.server), context_.now())) continue;
@@ -120,7 +144,7 @@ std::optional<WriteQueue::Write> PodProvider::next_action(ActionQueue& actions) 
   return std::nullopt;
 }
 
-WriteQueue::Write PodProvider::write_for(const std::string& app, const planner::PodAction& action) {
+WriteQueue::Write PodProvider::write_for(const std::string& app, const PodAction& action) {
   net::HttpRequest request{.target = cat(pods_path_, "/", percent_encode(action.server.str())),
                            .timeout = kWriteTimeout};
   if (action.kind == Action::remove) {
@@ -130,7 +154,7 @@ WriteQueue::Write PodProvider::write_for(const std::string& app, const planner::
     request.method = "PATCH";
     request.body = Json{{"metadata", use_marks(action.kind == Action::mark)}}.dump();
   }
-  const bool is_unshown = !cache_[app].pods().contains(action.server);
+  const bool is_unshown = pods_of(app).find(action.server) == nullptr;
   const auto settle = [this, app, id = action.server, is_unshown](const ApiConnection::Answer& answer) {
     const bool is_absent = answer.status == kNotFound && answer.body["reason"] == "NotFound";
     if (is_unshown && answer.problem.empty()) view_.doubt_pods();  // It is there, so our watch has stalled.

@@ -141,7 +141,7 @@ void NodeGateway::add_writes(const Connection& connection, NodeReports::Changes 
     if (replica == nullptr || replica->launch.node != connection.node) continue;
     planner::Launch launch = replica->launch;
     launch.end(exit, context_.now());
-    if (launch.failure != replica->launch.failure) context_.note(deployments::news_of(connection.address.app, launch));
+    if (launch.failure != replica->launch.failure) context_.note(cache_.news_of(connection.address.app, launch));
     cache_.add_write(connection.address.app, launch, writes);
   }
   for (const auto& [launch, fields] : changes.runs)

@@ -1,8 +1,58 @@
 #include "service/providers/nodes/node_provider.h"
 
+#include "base/text.h"
 #include "wire/reports.h"
+#include "wire/sdk_ports.h"
 
 namespace fleet::nodes {
+
+namespace {
+
+std::vector<std::pair<wire::NodeId, wire::LaunchId>> slots_to_free(const planner::FleetState& fleet,
+                                                                   const planner::Plan& plan) {
+  std::vector<std::pair<wire::NodeId, wire::LaunchId>> slots;
+  for (const ServerId& id : plan.withdrawn) {
+    const planner::Replica* replica = fleet.find(id);
+    if (replica == nullptr || replica->place->provider != planner::Node::kProvider) continue;
+    // A node that does not have the launch says so, which ends it. That must not happen while its agent is here.
+    const bool is_safe = replica->observed.is_shown() || !replica->report.connected();
+    if (is_safe && replica->place->connected() && !replica->observed.leaving) {
+      slots.emplace_back(replica->launch.node, replica->launch.id);
+    }
+  }
+  for (const auto& [id, node] : fleet.nodes()) {
+    for (const wire::SlotStatus& stray : node.strays) {
+      if (node.connected() && !stray.leaving && !stray.holds_run()) slots.emplace_back(id, stray.launch);
+    }
+  }
+  return slots;
+}
+
+}  // namespace
+
+void check_node_file(const Field& top, const planner::DeploymentFile& file) {
+  const wire::Build& build = file.server_template.build;
+  const Field field = top["config"];
+  wire::refuse_sdk_ports(field);
+  for (const char* key : {"root", "imageDir"}) {
+    if (build.exists() && field["game"][key]) field["game"][key].fail("cannot go with a build, since the node sets it");
+  }
+  if (field["artifacts"]["spoolDir"]) field["artifacts"]["spoolDir"].fail("is the node's to set");
+  if (build.shared && planner::config_of(file.server_template).recycle.policy != config::Policy::restart) {
+    field["recycle"]["policy"].fail("would delete files of a build that servers share");
+  }
+}
+
+std::vector<std::string> NodeProvider::warnings(const std::string& app, const planner::DeploymentFile& file) const {
+  std::vector<std::string> found;
+  for (const auto& pool : file.policy.pools) {
+    const std::string& location = pool.first;
+    const auto is_there = [&](const auto& node) { return location.empty() || node.second.location == location; };
+    if (std::ranges::any_of(cache_[app].nodes(), is_there)) continue;
+    found.push_back(location.empty() ? "no node has joined this app yet" : cat("no node has --location ", location));
+  }
+  return found;
+}
 
 Result<> NodeProvider::check(const std::string& /*app*/, const wire::StartRequest& start_request) const {
   const auto frame = wire::parse_frame(to_json(start_request).dump());
@@ -21,10 +71,10 @@ void NodeProvider::start(const std::string& app, const planner::Launch& launch,
   });
 }
 
-Time NodeProvider::follow(const std::string& app, const planner::Plan& plan) {
+Time NodeProvider::follow(const std::string& app, const planner::Plan& plan, planner::PlanClock /*clock*/) {
   deployments::ResendLimiter& resends = resends_[app];
   resends.forget_old(context_.now());
-  for (const auto& [node, launch] : plan.slots_to_free) {
+  for (const auto& [node, launch] : slots_to_free(cache_[app], plan)) {
     if (!resends.is_due(launch.str(), context_.now())) continue;
     nodes_.ask(app, node, wire::stop_when_idle(launch),
                [this, app, asked = node, id = launch](const wire::Reply& reply) {

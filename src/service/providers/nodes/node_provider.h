@@ -5,15 +5,20 @@
 
 namespace fleet::nodes {
 
+// Finds the mistakes that a file can have only on nodes.
+void check_node_file(const Field& top, const planner::DeploymentFile& file);
+
 // Servers in the slots of machines that run fleet-node.
 class NodeProvider final : public deployments::Provider {
  public:
   NodeProvider(service::Context& context, DeploymentCache& cache, NodeGateway& nodes)
       : context_(context), cache_(cache), nodes_(nodes) {}
 
+  void check_file(const Field& top, const planner::DeploymentFile& file) const override { check_node_file(top, file); }
   Result<> check(const std::string& app, const wire::StartRequest& start_request) const override;
+  std::vector<std::string> warnings(const std::string& app, const planner::DeploymentFile& file) const override;
   void start(const std::string& app, const planner::Launch& launch, const wire::StartRequest& start_request) override;
-  Time follow(const std::string& app, const planner::Plan& plan) override;
+  Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) override;
 
  private:
   service::Context& context_;

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "wire/node.h"
+
+// What a provider tells the planner: its places, and what it sees of each server.
+namespace fleet::planner {
+
+// What a place has, or what a server takes of it.
+struct Resources {
+  int64_t slots = 0;
+
+  int64_t room_for(const Resources& each) const { return std::max<int64_t>(slots / each.slots, 0); }  // In servers.
+  Resources operator-(const Resources& other) const { return {slots - other.slots}; }
+  Resources operator*(int64_t servers) const { return {slots * servers}; }
+  bool operator==(const Resources&) const = default;
+};
+
+inline constexpr Resources kOneSlot{.slots = 1};
+
+// Somewhere that launches can be sent.
+struct Place {
+  std::string provider;  // As a deployment's file names it.
+  wire::NodeId id;       // As its launches name it.
+  std::string name;      // For people.
+  std::string noun;      // What an elastic one is called inside a sentence.
+  std::string location;
+  // An elastic place picks a machine for each server itself, and may add machines. Only it knows whether it has room,
+  // so its resources limit only the launches that it does not show yet.
+  bool is_elastic = false;
+  Resources capacity;
+  Resources used;             // FleetState keeps this.
+  Millis start_timeout = 5s;  // A launch that it has not shown by then is withdrawn.
+  Time cut_off_at;
+  bool draining = false;
+  std::string unavailable;              // Why it takes no launch, if it does not.
+  std::vector<std::string> conditions;  // What else its deployments wait for.
+  wire::ByName<std::string> downloads;  // How far each has come, by its build's hash.
+
+  bool connected() const { return cut_off_at == kNever; }
+  bool takes_launches() const { return connected() && !draining && unavailable.empty(); }
+  int64_t load() const { return used.slots; }
+  int64_t free_slots() const { return (capacity - used).room_for(kOneSlot); }
+  std::string is_not_in(std::string_view other_location) const;  // Those words, with the setting to change.
+  bool operator==(const Place&) const = default;
+};
+
+// What a provider sees of one launch.
+struct Observation {
+  enum class Phase : uint8_t {
+    unseen,
+    present,  // But it does not run: it is being prepared, or cleared away.
+    running,  // From here on, its ready timeout counts.
+    gone,
+  };
+
+  Phase phase = Phase::unseen;
+  bool leaving = false;
+  bool is_over = false;          // It will serve no longer, and stays until it is withdrawn.
+  bool is_drained = false;       // Its machine is.
+  std::optional<int> game_exit;  // Only where its agent cannot see that for itself.
+  Time since;                    // When it came into its phase. FleetState keeps this.
+  Time cut_off_at = kNever;      // Its machine's.
+  Time lacks_room_since = kNever;
+  int64_t machine_load = 0;  // In servers, with this one.
+  std::string machine;       // Empty until it has one.
+  std::string waiting_reason;
+  std::string exit_reason;
+  std::vector<std::string> last_lines;
+
+  bool is_shown() const { return phase == Phase::present || phase == Phase::running; }
+};
+
+}  // namespace fleet::planner

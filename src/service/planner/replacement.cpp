@@ -1,0 +1,73 @@
+#include "service/planner/replacement.h"
+
+namespace fleet::planner {
+
+namespace {
+
+constexpr Millis kSchedulerTimeout = 5s;
+
+void withdraw_from(Pool& pool, const Replica& replica, Plan& plan) {
+  plan.withdraw(replica);
+  pool.count_as_leaving(replica);
+}
+
+bool would_free_room(const Replica& replica) {
+  const Place& place = *replica.place;
+  return (place.takes_launches() || (place.draining && place.connected())) && !replica.observed.machine.empty();
+}
+
+}  // namespace
+
+Allowance allowance_for(const Pool& pool, const ReplicaSet& set) {
+  const int64_t max = pool.scale.max;
+  const int64_t surge = pool.is_replacing ? pool.deployment.policy.surge.of(std::max<int64_t>(pool.wanted, 1)) : 0;
+  const int64_t below_max = std::min(max + surge - pool.total, max - set.all().servers - set.out);
+  if (&set != &pool.serving || pool.outdated.empty()) return {below_max, below_max};
+  const int64_t missing = std::max<int64_t>(count_missing(pool, set, pool.supply_with_outdated()), 0);
+  return {below_max, std::min(below_max, missing + surge - set.starting)};
+}
+
+void withdraw_replaced(Pool& pool, Plan& plan) {
+  Supply left = pool.supply_with_outdated();
+  std::ranges::stable_sort(pool.outdated, {}, [&](const PoolEntry& one) {
+    return std::tuple(one.state != ReplicaState::starting, pool.supply_of(one).room, one.machine_rank());
+  });
+  // Until the pool has a successor, a server that is in use may be needed for the next match too.
+  const bool has_successor = pool.serving.up.servers > 0 || count_missing(pool, pool.serving, {}) <= 0;
+  std::erase_if(pool.outdated, [&](const PoolEntry& entry) {
+    const Replica& replica = *entry.replica;
+    const Supply own = pool.supply_of(entry);
+    const bool is_busy = entry.state == ReplicaState::busy;
+    if (is_busy && !has_successor && !replica.observed.is_drained) return false;
+    const bool is_no_loss = entry.state == ReplicaState::out || (is_busy && own.room == 0) ||
+                            (entry.state == ReplicaState::starting && !replica.launch.has_worked);
+    if (!is_no_loss && count_missing(pool, pool.serving, left - own) > 0) return false;
+    left = left - own;
+    withdraw_from(pool, replica, plan);
+    return true;
+  });
+}
+
+bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan) {
+  const bool is_first_candidate = &set == &pool.candidate && set.up.servers + set.out == 0 && pool.scale.max > 0;
+  const std::vector<PoolEntry>& old =
+      pool.outdated.empty() && is_first_candidate ? pool.serving.entries : pool.outdated;
+  const auto chosen = std::ranges::min_element(old, {}, [](const PoolEntry& one) {
+    return std::tuple(!would_free_room(*one.replica), one.replica->report.in_use, one.machine_rank());
+  });
+  if (chosen == old.end() || !would_free_room(*chosen->replica)) return false;
+  if (chosen->replica->report.in_use && pool.leaving_in_use > 0) return false;
+  withdraw_from(pool, *chosen->replica, plan);
+  return true;
+}
+
+void make_way_for_unscheduled(Pool& pool, const ReplicaSet& set, Plan& plan, PlanClock& clock) {
+  if (!pool.is_replacing || pool.leaving_idle > 0) return;
+  const auto stuck = std::ranges::find_if(set.entries, [&](const PoolEntry& one) {
+    return !one.replica->launch.had_way_made &&
+           clock.has_passed(one.replica->observed.lacks_room_since, kSchedulerTimeout);
+  });
+  if (stuck != set.entries.end() && make_way(pool, set, plan)) plan.amend(*stuck->replica).had_way_made = true;
+}
+
+}  // namespace fleet::planner

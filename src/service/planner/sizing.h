@@ -1,0 +1,29 @@
+#pragma once
+
+#include <deque>
+
+#include "service/matchmaker/unmet_demand.h"
+#include "service/planner/pool.h"
+
+// A plan's first step: how many servers are wanted. It knows nothing of places, nor of what a rollout allows.
+namespace fleet::planner {
+
+// The most servers that a pool has wanted lately, so that a lull gives none back.
+class Peak {
+ public:
+  int64_t advance(int64_t running, int64_t wanted, Millis window, PlanClock& clock);
+
+ private:
+  std::optional<int64_t> current_;
+  std::deque<std::pair<Time, int64_t>> earlier_;  // When each was last wanted. They fall.
+};
+
+// Sets the pool's `wanted` and the `need` of its sets. Each source of demand adds to a need, or is a floor for it.
+void set_needs(Pool& pool, const matchmaker::Waiting& waiting);
+
+// The servers that `supply` lacks to meet the set's need, within max. Less than 0 is a surplus.
+int64_t count_missing(const Pool& pool, const ReplicaSet& set, const Supply& supply);
+// The servers that the set has not needed for as long as its scale says to keep them.
+int64_t count_surplus(const Pool& pool, const ReplicaSet& set, Peak& peak, PlanClock& clock);
+
+}  // namespace fleet::planner

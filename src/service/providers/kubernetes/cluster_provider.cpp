@@ -1,0 +1,77 @@
+#include "service/providers/kubernetes/cluster_provider.h"
+
+#include "wire/sdk_ports.h"
+
+namespace fleet::kubernetes {
+
+namespace {
+
+// A sidecar has neither the game's output nor its standard input, and the game has one life.
+void check_sidecars_config(const Field& field, const config::Config& config) {
+  constexpr std::string_view kNeedsEntrypoint = R"(needs "agent": "entrypoint")";
+  if (config.recycle.policy != config::Policy::restart) field["recycle"]["policy"].fail(kNeedsEntrypoint);
+  if (config.health.check == config::Check::log || config.health.check == config::Check::exec) {
+    field["health"]["check"].fail(kNeedsEntrypoint);
+  }
+  for (const char* key : {"onExit", "uid", "gid", "tty"}) {
+    if (field["game"][key]) field["game"][key].fail(kNeedsEntrypoint);
+  }
+  if (field["stop"]["shutdownCommand"]) field["stop"]["shutdownCommand"].fail(kNeedsEntrypoint);
+}
+
+}  // namespace
+
+void check_pod_file(const Field& top, const planner::DeploymentFile& file) {
+  const wire::PodTemplate& pod = *file.server_template.pod;
+  if (file.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos ||
+      file.name.ends_with('-')) {
+    top["name"].fail("begins its pods' names, so it must be of a-z 0-9 and -, with no - at the end");
+  }
+  if (pod.pod_template["spec"]["hostNetwork"].is_true()) wire::refuse_sdk_ports(top["config"]);
+  if (pod.has_sidecar) check_sidecars_config(top["config"], planner::config_of(file.server_template));
+}
+
+ClusterProvider::ClusterProvider(service::Context& context, deployments::DeploymentCache& cache)
+    : context_(context), cache_(cache) {
+  cache.set_place(cluster_place());
+}
+
+std::vector<std::string> ClusterProvider::warnings(const std::string& app, const planner::DeploymentFile& file) const {
+  std::vector<std::string> found;
+  const wire::PodTemplate& pod = *file.server_template.pod;
+  const Json& game = pod.pod_template["spec"]["containers"].find("name", pod.container);
+  if (pod.has_sidecar && !game["lifecycle"]["preStop"].is_null()) {
+    found.emplace_back(
+        "the game's container has a preStop hook of its own, so that alone holds back SIGTERM if its pod is evicted "
+        "during a match");
+  }
+  const planner::Place& cluster = *cache_[app].find_elastic_place(kProvider);
+  for (const auto& [location, scale] : file.policy.pools) {
+    if (!location.empty() && location != cluster.location) found.push_back(cluster.is_not_in(location));
+  }
+  return found;
+}
+
+Result<std::string> ClusterProvider::address_of(const std::string& app, const planner::Replica& replica) const {
+  const planner::Launch& launch = replica.launch;
+  const service::Server* known = context_.fleets[app].find(launch.role.server);
+  // The reconciler gives such a pod no time for a match.
+  if (launch.withdrawn && !launch.has_worked && known == nullptr) return Error{"this launch is called off"};
+  const KnownPod* pod = replica.observed.is_shown() ? pods_.at(app).find(launch.role.server) : nullptr;
+  if (pod != nullptr && !pod->address.empty()) return pod->address;
+  if (known != nullptr) return known->identity.address;
+  return Error{"the cluster has not shown where this pod runs"};
+}
+
+void ClusterProvider::set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod) {
+  Pods& pods = pods_[app];
+  std::optional<Pod> before;
+  if (const Pod* known = pods.find(id)) before = *known;
+  if (before == pod) return;
+  const std::set<ServerId> changed = pods.set(id, pod, context_.now());
+  if (before && (!pod || pod->launch != before->launch)) cache_.set_observation(app, id, before->launch, std::nullopt);
+  for (const ServerId& one : changed) cache_.set_observation(app, one, pods.find(one)->launch, pods.observe(one));
+  if (!pod) cache_.end_launch(app, before->launch, "");
+}
+
+}  // namespace fleet::kubernetes

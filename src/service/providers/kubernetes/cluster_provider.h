@@ -1,0 +1,33 @@
+#pragma once
+
+#include "service/deployments/deployment_cache.h"
+#include "service/deployments/provider.h"
+#include "service/providers/kubernetes/pod.h"
+
+namespace fleet::kubernetes {
+
+// Finds the mistakes that a file can have only on Kubernetes.
+void check_pod_file(const Field& top, const planner::DeploymentFile& file);
+
+// The half of the provider that needs no API server. It keeps the pods that it is shown, and reports them in the
+// planner's words.
+class ClusterProvider : public deployments::Provider {
+ public:
+  ClusterProvider(service::Context& context, deployments::DeploymentCache& cache);
+
+  void check_file(const Field& top, const planner::DeploymentFile& file) const override { check_pod_file(top, file); }
+  std::vector<std::string> warnings(const std::string& app, const planner::DeploymentFile& file) const override;
+  Result<std::string> address_of(const std::string& app, const planner::Replica& replica) const override;
+
+  const Pods& pods_of(const std::string& app) { return pods_[app]; }
+  void set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod);
+
+ protected:
+  service::Context& context_;
+  deployments::DeploymentCache& cache_;
+
+ private:
+  std::map<std::string, Pods> pods_;
+};
+
+}  // namespace fleet::kubernetes

@@ -1,0 +1,80 @@
+#include "service/providers/kubernetes/pod_reconciler.h"
+
+namespace fleet::kubernetes {
+
+namespace {
+
+using planner::AgentReport;
+using planner::PlanClock;
+using planner::Replica;
+using Kind = PodAction::Kind;
+
+// When nothing on the pod could be a match any more. kNever until then.
+Time finished_at(const KnownPod& pod, const AgentReport& report) {
+  if (pod.has_lost_agent && pod.is_marked) return kNever;
+  return std::min(report.game_over_at, pod.exit_reason.empty() ? kNever : pod.since);
+}
+
+bool has_wrong_mark(const KnownPod& pod, const AgentReport& report) {
+  return report.connected() && report.in_use != pod.is_marked && !pod.is_terminating &&
+         finished_at(pod, report) == kNever;
+}
+
+Seconds term_timeout_of(const planner::FleetState& fleet, const wire::Role& role) {
+  const planner::Deployment* deployment = fleet.find_deployment(role.deployment);
+  const planner::Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
+  return std::max<Seconds>(revision != nullptr ? revision->term_timeout : config::Stop().term_timeout, 1s);
+}
+
+// A pod's own grace is long enough for a match, so that is what it gets unless we know that it has none.
+std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod, Seconds term_timeout,
+                                    PlanClock& clock) {
+  const AgentReport& report = replica.report;
+  const ServerId& id = replica.launch.role.server;
+  if (!replica.observed.is_shown()) {
+    // The cluster says that it has no such pod, which ends the launch. That must not happen while its agent is here.
+    if (replica.place->connected() && !report.connected()) return PodAction{Kind::remove, id};
+    return std::nullopt;
+  }
+  const Time finished = finished_at(*pod, report);
+  if (pod->is_terminating) {
+    // A game that ignores SIGTERM would hold up a drain for all of its grace.
+    if (pod->grace > term_timeout && clock.has_passed(finished, term_timeout)) return PodAction{Kind::remove, id, 1s};
+    return std::nullopt;
+  }
+  const bool has_no_match = finished != kNever || (!report.is_known && !replica.launch.has_worked);
+  if (has_no_match) return PodAction{Kind::remove, id, term_timeout};
+  // With its sidecar lost, no hook would hold the signal back, so the game gets its grace before the removal.
+  const bool is_due = pod->has_lost_agent
+                          ? clock.has_passed(pod->since, pod->grace)
+                          : !report.is_known || clock.has_watched(report.cut_off_at, Replica::kCutOffGrace);
+  if (is_due) return PodAction{Kind::remove, id};
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<PodAction> reconcile(const Pods& pods, const planner::FleetState& fleet, const planner::Plan& plan,
+                                 PlanClock& clock) {
+  std::vector<PodAction> actions;
+  for (const auto& [id, pod] : pods.all()) {
+    const Replica* replica = fleet.find(id);
+    if (replica == nullptr || replica->launch.id != pod.launch || replica->place->provider != kProvider) {
+      // A stray's agent cannot join, so we cannot ask what it knows. The wait is longer than we could go on leading
+      // with a copy of the store that lacks its launch.
+      if (!pod.is_terminating && clock.has_watched(pod.since, Replica::kAnswerTimeout))
+        actions.push_back({Kind::remove, id});
+    } else if (has_wrong_mark(pod, replica->report) && plan.statuses.contains(replica->launch.role.deployment)) {
+      actions.push_back({replica->report.in_use ? Kind::mark : Kind::unmark, id});
+    }
+  }
+  for (const ServerId& id : plan.withdrawn) {
+    const Replica* replica = fleet.find(id);
+    if (replica == nullptr || replica->place->provider != kProvider) continue;
+    const auto removal = removal_of(*replica, pods.find(id), term_timeout_of(fleet, replica->launch.role), clock);
+    if (removal) actions.push_back(*removal);
+  }
+  return actions;
+}
+
+}  // namespace fleet::kubernetes
