@@ -1,7 +1,7 @@
 add_library(simulation_parts OBJECT main.cpp backend.cpp match_simulation.cpp callers.cpp container.cpp faults.cpp
             history.cpp promises.cpp agones_requests.cpp deployment_simulation.cpp deployment_checks.cpp
-            deployment_servers.cpp)
-target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_nodes)
+            deployment_servers.cpp deployment_cluster.cpp)
+target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_nodes fleet_kubernetes)
 fleet_program(simulate USES simulation_parts)
 if(FLEET_SANITIZE)
   add_test(NAME simulation COMMAND simulate matches 1 20)
@@ -69,3 +69,7 @@ plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state
 plant_bug(leavers_do_not_count service/planner/replacement.cpp "max + surge - pool.total" "max" "past max")
 plant_bug(plans_without_cas service/deployments/scaling.cpp "unchanged(fence).put" "writes.put" "past max")
 plant_bug(lost_starts_stay service/planner/plan.cpp "if (is_overdue)" "if (false)" "has not reached what is wanted")
+plant_bug(busy_pods_get_no_grace service/providers/kubernetes/pod_reconciler.cpp "if (has_no_match)" "if (true)"
+          "stopped while it was in use")
+plant_bug(unshown_pods_stay service/providers/kubernetes/pod_reconciler.cpp "replica.place->connected() && !report.connected()"
+          "false" "has not reached what is wanted")

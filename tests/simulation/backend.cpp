@@ -57,6 +57,7 @@ void Backend::start_instance(size_t slot) {
     };
     instance.service.context.worker = {run};
   }
+  if (equip_) equip_(*instances_[slot]);
   instances_[slot]->store.open();
 }
 

@@ -21,6 +21,7 @@ struct Instance {
   StoreClient store;
   service::Service service;
   service::ControlPlane control;
+  std::unique_ptr<deployments::Provider> pods;  // In a world with a cluster.
 };
 
 // What the simulations share: a world from one seed, with Discovery's instances, their store, and what befalls those.
@@ -41,6 +42,7 @@ class Backend {
   Random random_;
   StoreServer store_;
   std::vector<std::unique_ptr<Instance>> instances_;  // Null while one is down.
+  std::function<void(Instance&)> equip_;              // Adds to each new instance, before its store opens.
   Time restoring_until_;
   // In some worlds the store returns from a snapshot where in others it would return empty.
   struct Snapshots {

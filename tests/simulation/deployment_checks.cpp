@@ -11,26 +11,47 @@ bool can_work(const planner::Deployment& deployment) {
   return version.starts_with("good") || version.starts_with("crashes");
 }
 
+bool is_in_rotation(Instance& instance, const ServerId& id) {
+  const service::Server* seen = instance.service.context.fleets[kApp].find(id);
+  return seen != nullptr && seen->in_rotation();
+}
+
 }  // namespace
 
-void DeploymentSimulation::check_launch(const ModelMachine& machine, const node::SlotOccupant& occupant) {
+std::vector<const DeploymentSimulation::Server*> DeploymentSimulation::servers() const {
+  std::vector<const Server*> all;
+  for (const auto& machine : machines_) {
+    for (const auto& [launch, server] : machine->servers) all.push_back(&server);
+  }
+  if (!cluster_) return all;
+  for (const auto& [id, pod] : cluster_->pods) {
+    if (pod.server) all.push_back(pod.server.get());
+  }
+  return all;
+}
+
+void DeploymentSimulation::check_slot(const ModelMachine& machine, const node::SlotOccupant& occupant) {
   for (const auto& [launch, server] : machine.servers) {
     require(server.occupant.slot != occupant.slot, "a slot was given twice");
     require(std::ranges::find_first_of(server.occupant.ports, occupant.ports) == server.occupant.ports.end(),
             "a port was given twice");
   }
-  const Game& game = *std::ranges::find(games_, occupant.role.deployment, &Game::name);
-  int64_t running = 1;
-  for (const auto& other : machines_) {
-    for (const auto& [launch, server] : other->servers) {
-      require(server.occupant.role.server != occupant.role.server, "a server was started twice");
-      running +=
-          server.occupant.role.deployment == game.name && (!game.has_locations || other->location == machine.location)
-              ? 1
-              : 0;
-    }
+}
+
+void DeploymentSimulation::check_launch(const Server& started) {
+  const wire::Role& role = started.start_request.role;
+  const Game& game = *std::ranges::find(games_, role.deployment, &Game::name);
+  int64_t running = 0;
+  for (const Server* server : servers()) {
+    const wire::Role& other = server->start_request.role;
+    require(server == &started || other.server != role.server, "a server was started twice");
+    if (other.deployment == game.name && (!game.has_locations || server->location == started.location)) ++running;
   }
   require(running <= game.max + game.surge, cat(running, " servers run, which is past max by more than the surge"));
+}
+
+void DeploymentSimulation::check_stop(const Server& server) {
+  require(!server.agent->server().ledger().use().in_use(), "a server was stopped while it was in use");
 }
 
 // What only an operator can: promote a canary, and replace a first revision that never worked.
@@ -47,7 +68,8 @@ void DeploymentSimulation::mend_deployments() {
   }
 }
 
-int64_t DeploymentSimulation::free_slots(const planner::FleetState& fleet, const std::string& location) const {
+bool DeploymentSimulation::has_room(const planner::FleetState& fleet, const std::string& location) const {
+  if (cluster_) return location.empty() || location == ModelCluster::kLocation;
   int64_t free = 0;
   for (const auto& machine : machines_) {
     if (fleet.find_node(machine->id)->draining || (!location.empty() && machine->location != location)) continue;
@@ -55,23 +77,22 @@ int64_t DeploymentSimulation::free_slots(const planner::FleetState& fleet, const
     for (const auto& [launch, server] : machine->servers)
       free -= server.occupant.slot <= cat("s", machine->slots) ? 1 : 0;
   }
-  return free;
+  return free > 0;
 }
 
 std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet, const Game& game,
                                                 const std::string& location) {
   const planner::Deployment* deployment = fleet.find_deployment(game.name);
   int64_t running = 0;
-  for (const auto& machine : machines_) {
-    for (const auto& [launch, server] : machine->servers) {
-      const wire::Role& role = server.start_request.role;
-      if (role.deployment != game.name || (!location.empty() && machine->location != location)) continue;
-      if (deployment == nullptr || role.revision != deployment->target || fleet.find_node(machine->id)->draining) {
-        return cat(role.server, " is left over");
-      }
-      if (server.agent->server().lifecycle().state != wire::State::ready) return cat(role.server, " is not ready");
-      ++running;
-    }
+  for (const Server* server : servers()) {
+    const wire::Role& role = server->start_request.role;
+    if (role.deployment != game.name || (!location.empty() && server->location != location)) continue;
+    const bool is_drained = cluster_ ? cluster_->pods.at(role.server).facts.is_cordoned
+                                     : fleet.find_node(wire::NodeId(server->machine))->draining;
+    if (deployment == nullptr || role.revision != deployment->target || is_drained)
+      return cat(role.server, " is left over");
+    if (server->agent->server().lifecycle().state != wire::State::ready) return cat(role.server, " is not ready");
+    ++running;
   }
   if (deployment == nullptr) return "";
 
@@ -80,16 +101,22 @@ std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet
   const int64_t room = scale.ready.is_percent ? 1 : scale.ready.value;
   const int64_t wanted =
       std::clamp(game.scales_by_counter ? (room + game.sessions - 1) / game.sessions : room, scale.min, scale.max);
-  const bool has_room = free_slots(fleet, location) > 0;
-  if (running > wanted || (running < wanted && has_room)) {
+  const bool can_grow = has_room(fleet, location);
+  if (running > wanted || (running < wanted && can_grow)) {
     return cat(game.name, " has ", running, " servers, and wants ", wanted);
   }
-  const bool has_nowhere_to_run = deployment->stage == planner::Stage::failed && !has_room && running == 0;
+  const bool has_nowhere_to_run = deployment->stage == planner::Stage::failed && !can_grow && running == 0;
   if (has_nowhere_to_run) return "";
   if (deployment->stage != planner::Stage::complete) {
     return cat(game.name, " is still ", name_of(deployment->stage, planner::kStages));
   }
   return can_work(*deployment) ? "" : game.name + " has settled on a revision that cannot work";
+}
+
+std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet, const Game& game) {
+  if (!game.has_locations) return what_is_amiss(fleet, game, "");
+  const std::string amiss = what_is_amiss(fleet, game, "east");
+  return amiss.empty() ? what_is_amiss(fleet, game, "west") : amiss;
 }
 
 std::string DeploymentSimulation::what_is_amiss(Instance& instance, const ModelMachine& machine) {
@@ -104,10 +131,26 @@ std::string DeploymentSimulation::what_is_amiss(Instance& instance, const ModelM
     return cat("Discovery is wrong about ", machine.id);
   }
   for (const auto& [launch, server] : machine.servers) {
-    const service::Server* seen = instance.service.context.fleets[kApp].find(server.start_request.role.server);
-    if (seen == nullptr || !seen->in_rotation() || !server.link.is_up()) {
+    if (!is_in_rotation(instance, server.start_request.role.server) || !server.link.is_up()) {
       return cat(server.start_request.role.server, " is not in rotation");
     }
+  }
+  return "";
+}
+
+std::string DeploymentSimulation::what_is_amiss(Instance& instance, const ModelCluster& cluster) {
+  const planner::FleetState& fleet = instance.control.cache[kApp];
+  if (!fleet.find_elastic_place(kubernetes::kProvider)->connected()) return "the cluster is away";
+  for (const auto& [name, group] : fleet.groups()) {
+    for (const planner::Replica& replica : group.replicas) {
+      if (!cluster.pods.contains(replica.launch.role.server)) return cat(replica.launch.role.server, " has no pod");
+    }
+  }
+  for (const auto& [id, pod] : cluster.pods) {
+    if (!pod.server || !is_in_rotation(instance, id) || !pod.server->link.is_up())
+      return cat(id, " is not in rotation");
+    if (pod.facts.is_marked != pod.server->agent->server().ledger().use().in_use())
+      return cat(id, " has the wrong mark");
   }
   return "";
 }
@@ -122,11 +165,9 @@ std::string DeploymentSimulation::what_is_amiss() {
     for (const auto& machine : machines_) {
       if (std::string amiss = what_is_amiss(*instance, *machine); !amiss.empty()) return amiss;
     }
+    if (std::string amiss = cluster_ ? what_is_amiss(*instance, *cluster_) : ""; !amiss.empty()) return amiss;
     for (const Game& game : games_) {
-      for (const std::string& location :
-           game.has_locations ? std::vector<std::string>{"east", "west"} : std::vector<std::string>{""}) {
-        if (std::string amiss = what_is_amiss(fleet, game, location); !amiss.empty()) return amiss;
-      }
+      if (std::string amiss = what_is_amiss(fleet, game); !amiss.empty()) return amiss;
     }
   }
   return "";
@@ -139,7 +180,7 @@ void DeploymentSimulation::check_scaling_up() {
   const planner::Deployment* deployment = fleet.find_deployment(games_.front().name);
   if (deployment == nullptr) return;
   totals_.rollbacks += deployment->rejected != 0 && !deployment->why.starts_with("an operator") ? 1 : 0;
-  if (free_slots(fleet, "") == 0) return;
+  if (!has_room(fleet, "")) return;
   const auto answer = std::make_shared<std::optional<Result<Json>>>();
   instance.service.allocator.allocate(
       kApp, "last", {.claims = {{"sessions", 1}}}, {.meta = {{"deployment", deployment->name}}},

@@ -79,9 +79,10 @@ void DeploymentSimulation::ModelMachine::keep_only(const std::set<std::string>& 
 
 Result<node::ProcessId> DeploymentSimulation::ModelMachine::start(const node::SlotOccupant& occupant,
                                                                   const wire::StartRequest& start_request) {
-  ++studio_.totals_.launches;
-  studio_.check_launch(*this, occupant);
-  studio_.start_agent(*this, servers.try_emplace(occupant.id, studio_.world_, occupant, start_request).first->second);
+  studio_.check_slot(*this, occupant);
+  Server& server = servers.try_emplace(occupant.id, studio_.world_, start_request, id.str(), location).first->second;
+  server.occupant = occupant;
+  studio_.start_agent(server, [this, launch = occupant.id] { end_server(launch, ExitStatus()); });
   return node::ProcessId{.pid = 1};
 }
 
@@ -110,12 +111,13 @@ void DeploymentSimulation::ModelMachine::ask_to_leave(const node::SlotOccupant& 
 
 void DeploymentSimulation::ModelMachine::terminate(const node::SlotOccupant& occupant, bool /*by_force*/) {
   if (!servers.contains(occupant.id)) return;
-  studio_.require(!servers.at(occupant.id).agent->server().ledger().use().in_use(),
-                  "a server was stopped while it was in use");
+  studio_.check_stop(servers.at(occupant.id));
   end_server(occupant.id, ExitStatus());
 }
 
-void DeploymentSimulation::start_agent(ModelMachine& machine, Server& server) {
+void DeploymentSimulation::start_agent(Server& server, const Task& exit) {
+  ++totals_.launches;
+  check_launch(server);
   const wire::StartRequest& start_request = server.start_request;
   config::Config config;
   config.counters = planner::config_of(start_request.server_template).counters;
@@ -124,17 +126,13 @@ void DeploymentSimulation::start_agent(ModelMachine& machine, Server& server) {
 
   const Accept accept = [&start_request](Instance& instance, const auto& socket) {
     const auto holder = instance.control.tokens.holder_of(start_request.token);
-    if (holder) {
-      instance.service.gateway.accept(kApp, socket(), {.address = "192.0.2.1", .only_server = holder->server});
-    }
-    return holder.has_value();
+    if (!holder || !instance.control.scaling.address_of(*holder)) return false;
+    instance.service.gateway.accept(kApp, socket(), {.address = "192.0.2.1", .only_server = holder->server});
+    return true;
   };
   const Task judge_stop = [this, &server] {
-    const session::Server& core = server.agent->server();
-    require(core.view()->stage.state == session::GameState::shutdown || !core.ledger().use().in_use(),
-            "a server was stopped while it was in use");
+    if (server.agent->server().view()->stage.state != session::GameState::shutdown) check_stop(server);
   };
-  const Task exit = [&machine, id = start_request.id] { machine.end_server(id, ExitStatus()); };
   ModelAgent::Hooks hooks{
       .dial = [this, &server, accept](const auto& done) { dial(server.process, server.link, accept, done); },
       .changed = [this, &server] { play(server); },
@@ -150,7 +148,7 @@ void DeploymentSimulation::start_agent(ModelMachine& machine, Server& server) {
       .finished = [&server, exit] { server.process.post(exit); }};
   server.agent = std::make_unique<ModelAgent>(
       server.process, start_request.role.server.str(), config, random_.next(), std::move(hooks),
-      wire::Meta{{"deployment", start_request.role.deployment}, {"location", machine.location}});
+      wire::Meta{{"deployment", start_request.role.deployment}, {"location", server.location}});
 }
 
 void DeploymentSimulation::play(Server& server) {

@@ -12,14 +12,26 @@ constexpr Millis kLongestSettling = 400s;
 
 }  // namespace
 
-std::string DeploymentSimulation::run() {
-  instances_.resize(1 + any(2));
-  for (size_t slot = 0; slot < instances_.size(); ++slot) start_instance(slot);
-  for (size_t count = 1 + any(3); machines_.size() < count;) {
+void DeploymentSimulation::build_hosts() {
+  for (size_t count = 1 + any(3); count > 0; --count) {
+    if (cluster_) {
+      cluster_->add_machine(random_.between(1, 3));
+      continue;
+    }
     machines_.push_back(
         std::make_unique<ModelMachine>(*this, cat("n", machines_.size()), machines_.size() == 1 ? "west" : "east"));
     machines_.back()->start_node();
   }
+}
+
+std::string DeploymentSimulation::run() {
+  if (seed_ % 3 == 0) {
+    cluster_.emplace(*this);
+    equip_ = [this](Instance& instance) { cluster_->equip(instance); };
+  }
+  instances_.resize(1 + any(2));
+  for (size_t slot = 0; slot < instances_.size(); ++slot) start_instance(slot);
+  build_hosts();
   for (size_t count = random_.one_in(4) ? 2 : 1; games_.size() < count;) {
     games_.push_back({cat("game", games_.size()), random_.between(1, 4), random_.between(0, 2), random_.between(1, 2),
                       random_.one_in(3), random_.one_in(4)});
@@ -36,6 +48,7 @@ std::string DeploymentSimulation::run() {
   }
   world_.run_for(kBusyTime + 1s);
   calm_ = true;
+  if (cluster_) cluster_->add_machine(100);  // Its autoscaler catches up.
 
   // Twice in a row, so that a fleet which only passes through the right state does not count.
   std::string amiss;
@@ -67,20 +80,25 @@ void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour) 
              {"max", game.max},
              {"downAfterSeconds", random_.between(0, 6)}};
   if (game.scales_by_counter) scale.add("counter", "sessions");
-  const Json file{
-      {"name", game.name},
-      {"version", cat(behaviour, "-", number)},
-      {"build",
-       {{"url", cat("https://example.com/", behaviour)}, {"sha256", std::string(64 - number.size(), '0') + number}}},
-      {"command", Json::array().push("./game")},
-      {"ports", Json::array().push("game").push("query")},
-      {"config", {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", game.sessions}})}}},
-      {"scale", scale},
-      {"locations", game.has_locations ? Json{{"east", Json::object()}, {"west", Json::object()}} : Json()},
-      {"rollout", {{"surge", game.surge}, {"canary", random_.one_in(4) ? 30 : 0}, {"readyTimeoutSeconds", 15}}}};
+  Json file{{"name", game.name},
+            {"version", cat(behaviour, "-", number)},
+            {"command", Json::array().push("./game")},
+            {"ports", Json::array().push("game").push("query")},
+            {"config", {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", game.sessions}})}}},
+            {"scale", scale},
+            {"locations", game.has_locations ? Json{{"east", Json::object()}, {"west", Json::object()}} : Json()},
+            {"rollout", {{"surge", game.surge}, {"canary", random_.one_in(4) ? 30 : 0}, {"readyTimeoutSeconds", 15}}}};
+  if (cluster_) {
+    file.merge(*Json::parse(R"({"provider": "kubernetes", "agent": "entrypoint",
+                                "template": {"spec": {"containers": [{"name": "game"}]}}})"));
+    file.at("config").set("stop", Json{{"termTimeoutSeconds", 1}});  // Shorter than a match.
+  } else {
+    file.set("build", Json{{"url", cat("https://example.com/", behaviour)},
+                           {"sha256", std::string(64 - number.size(), '0') + number}});
+  }
   if (Instance* instance = any_instance()) {
     ++totals_.revisions;
-    instance->control.deployments.apply(kApp, *read_json(file, planner::read_deployment_file), [](const auto&) {});
+    instance->control.deployments.apply(kApp, *instance->control.scaling.read_file(file), [](const auto&) {});
   }
 }
 
@@ -108,6 +126,7 @@ void DeploymentSimulation::operate() {
   }
   if (Instance* instance = any_instance()) {
     totals_.drains += deed == 13 ? 0 : 1;
+    if (cluster_) return cluster_->cordon_any(deed != 13);
     instance->control.deployments.set_draining(kApp, machines_[any(machines_.size())]->id, deed != 13,
                                                [](const auto&) {});
   }
@@ -153,6 +172,13 @@ void DeploymentSimulation::make_two_leaders() {
 
 void DeploymentSimulation::inject_fault() {
   ++totals_.faults;
+  if (cluster_) {
+    const size_t target = any(13);
+    if (target < 9) return cluster_->inject_fault();
+    if (target == 9) return make_two_leaders();
+    strike_discovery();
+    return;
+  }
   ModelMachine& machine = *machines_[any(machines_.size())];
   Server* server =
       machine.servers.empty()

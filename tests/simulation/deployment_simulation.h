@@ -1,19 +1,22 @@
 #pragma once
 
 #include "node/core/node_link.h"
+#include "service/providers/kubernetes/pod_reconciler.h"
 #include "simulation/backend.h"
 #include "support/model_agent.h"
 #include "support/model_node.h"
 
 namespace fleet::test {
 
-// A studio that deploys onto its own machines under faults, from one seed: the real planner, the real core of each
-// node, and real agents' cores around games that play by themselves.
+// A studio that deploys under faults, from one seed: onto its own machines or, for every third seed, onto a cluster. It
+// has the real planner, the real core of each node or the real rules for pods, and real agents' cores around games that
+// play by themselves.
 class DeploymentSimulation : Backend {
  public:
   struct Totals {
     int64_t faults = 0;
     int64_t launches = 0;
+    int64_t pods = 0;  // Among those.
     int64_t matches = 0;
     int64_t revisions = 0;
     int64_t rollbacks = 0;  // Automatic ones that still stood at the end.
@@ -21,8 +24,8 @@ class DeploymentSimulation : Backend {
     int64_t adoptions = 0;
 
     std::string describe() const {
-      return cat(faults, " faults, ", launches, " launches, ", matches, " matches, ", revisions, " revisions, ",
-                 rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted");
+      return cat(faults, " faults, ", launches, " launches (", pods, " in pods), ", matches, " matches, ", revisions,
+                 " revisions, ", rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted");
     }
   };
 
@@ -44,13 +47,19 @@ class DeploymentSimulation : Backend {
 
   // An agent and its game. How the game behaves is in its version's name.
   struct Server {
-    Server(World& world, node::SlotOccupant held, wire::StartRequest given)
-        : process(world), boot(process), occupant(std::move(held)), start_request(std::move(given)) {}
+    Server(World& world, wire::StartRequest given, std::string host, std::string zone)
+        : process(world),
+          boot(process),
+          start_request(std::move(given)),
+          machine(std::move(host)),
+          location(std::move(zone)) {}
 
     Process process;
     Timer boot;
-    node::SlotOccupant occupant;
     wire::StartRequest start_request;
+    std::string machine;
+    std::string location;
+    node::SlotOccupant occupant;  // On a node.
     Link link;
     std::set<AllocationId> playing;
     std::unique_ptr<ModelAgent> agent;
@@ -102,6 +111,53 @@ class DeploymentSimulation : Backend {
     std::unique_ptr<Daemon> daemon_;
   };
 
+  class ModelProvider;
+
+  // A cluster's API server, scheduler and kubelets. Its agents wrap their games.
+  class ModelCluster {
+   public:
+    static constexpr std::string_view kLocation = "east";
+
+    struct Pod {
+      kubernetes::Pod facts;
+      wire::StartRequest start_request;
+      bool fits_nowhere = false;
+      std::unique_ptr<Server> server;  // While its container runs.
+    };
+
+    explicit ModelCluster(DeploymentSimulation& studio) : studio_(studio) {}
+
+    void equip(Instance& instance);
+    void add_machine(int64_t slots);
+    void cordon_any(bool is_cordoned);
+    void inject_fault();
+
+    std::map<ServerId, Pod> pods;
+
+   private:
+    friend class ModelProvider;
+
+    struct Machine {
+      std::string name;
+      int64_t slots = 0;
+      bool is_cordoned = false;
+    };
+
+    bool loses_request();
+    void create(const wire::StartRequest& start_request);
+    void carry_out(const kubernetes::PodAction& action);
+    void schedule(const ServerId& id);
+    void start_container(const ServerId& id);
+    void end_container(const ServerId& id, int status);
+    void terminate(const ServerId& id, Seconds grace);
+    void erase(const ServerId& id);
+    void publish();
+
+    DeploymentSimulation& studio_;
+    std::vector<Machine> machines_;
+    Time unreachable_until_;
+  };
+
   // What never changes of a deployment, so that a bound can be checked without asking Discovery.
   struct Game {
     std::string name;
@@ -114,7 +170,8 @@ class DeploymentSimulation : Backend {
 
   using Accept = std::function<bool(Instance&, const std::function<std::unique_ptr<MessageSocket>()>& socket)>;
 
-  // studio.cpp
+  // deployment_simulation.cpp
+  void build_hosts();
   void operate();
   void deploy(const Game& game, std::string_view behaviour);
   void edit(const Game& game, const deployments::Deployments::Edit& change);
@@ -124,23 +181,29 @@ class DeploymentSimulation : Backend {
   void make_two_leaders();
   Instance* any_instance();  // That can be reached, or null.
 
-  // studio_servers.cpp
+  // deployment_servers.cpp
   void dial(Process& process, Link& link, const Accept& accept, const std::function<void(Dialled)>& done);
-  void start_agent(ModelMachine& machine, Server& server);
+  void start_agent(Server& server, const Task& exit);
   void play(Server& server);
 
-  // studio_checks.cpp
-  void check_launch(const ModelMachine& machine, const node::SlotOccupant& occupant);
+  // deployment_checks.cpp
+  std::vector<const Server*> servers() const;  // All that run.
+  void check_slot(const ModelMachine& machine, const node::SlotOccupant& occupant);
+  void check_launch(const Server& started);
+  void check_stop(const Server& server);
   std::string what_is_amiss();
   static std::string what_is_amiss(Instance& instance, const ModelMachine& machine);
+  static std::string what_is_amiss(Instance& instance, const ModelCluster& cluster);
+  std::string what_is_amiss(const planner::FleetState& fleet, const Game& game);
   std::string what_is_amiss(const planner::FleetState& fleet, const Game& game, const std::string& location);
-  int64_t free_slots(const planner::FleetState& fleet, const std::string& location) const;
+  bool has_room(const planner::FleetState& fleet, const std::string& location) const;
   void mend_deployments();
   void check_scaling_up();
 
   Totals& totals_;
   std::vector<Game> games_;
   std::vector<std::unique_ptr<ModelMachine>> machines_;
+  std::optional<ModelCluster> cluster_;  // In place of those.
   int64_t serial_ = 0;
 };
 
