@@ -9,14 +9,17 @@ namespace fleet::planner {
 
 // The life of a launch:
 //
-//   starting <--> ready <--> busy     The agent moves among these and `out`, as it likes.
-//      |            | ^       |
-//      |  dismissed | | kept  |       A dismissal asks an idle server to leave. It lapses if a match came first.
-//      v            v |       v
-//      +-------> leaving <----+       A withdrawal is for good, from any state. The server leaves once it is idle.
-//                   |
-//                   v
-//                 ended               Its provider has nothing of it, whatever its state was. It is no Replica now.
+//   +------------------------------------+
+//   |  starting    ready    busy    out  |   Its agent's reports, and its silence, move it among these.
+//   +------------------------------------+
+//       | withdraw     | dismiss    ^        A withdrawal is for good: the server leaves once it is not in use.
+//       v              v            | lapse  A dismissal is for a ready one, and lapses if a match comes first.
+//   +------------------------------------+
+//   |              leaving               |   Also when its agent or its provider begins that by itself.
+//   +------------------------------------+
+//       | end                                From any state, once its provider has nothing of it.
+//       v
+//     ended                                  It is no Replica now, and no longer counts towards `max`.
 enum class ReplicaState : uint8_t {
   starting,  // Or between two matches: it will be ready by itself.
   ready,
