@@ -67,7 +67,7 @@ plant_bug(leaving_is_stopping node/core/slots.cpp "how == Stop::now ? terminate(
           "stopped while it was in use")
 plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state_.occupants, was_given) && " "" "a port was given twice")
 plant_bug(leavers_do_not_count service/planner/replacement.cpp "max + surge - pool.total" "max" "past max")
-plant_bug(plans_without_cas service/deployments/scaling.cpp "unchanged(fence).put" "writes.put" "past max")
+plant_bug(plans_without_cas service/deployments/scaling.cpp "unchanged(fence)" "writes" "past max")
 plant_bug(lost_starts_stay service/planner/plan.cpp "if (is_overdue)" "if (false)" "has not reached what is wanted")
 plant_bug(busy_pods_get_no_grace service/providers/kubernetes/pod_reconciler.cpp "if (has_no_match)" "if (true)"
           "stopped while it was in use")

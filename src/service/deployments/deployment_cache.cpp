@@ -29,7 +29,7 @@ LogEntry DeploymentCache::news_of(const std::string& app, const planner::Launch&
 void DeploymentCache::add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes) {
   constexpr std::array<std::string_view, 6> kEvents = {"started",  "failed",    "canary",
                                                        "released", "completed", "removing"};
-  writes.put(deployment_key(app, deployment.name), to_json(deployment));
+  schema::kDeployments.put(writes, deployment_key(app, deployment.name), deployment);
   const planner::Deployment* before = fleet_of(app).find_deployment(deployment.name);
   const bool has_new_target = before == nullptr || before->target != deployment.target;
   if (!has_new_target && before->stage == deployment.stage) return;
@@ -48,7 +48,7 @@ DeploymentCache::DeploymentCache(service::Context& context, service::Instances& 
   const auto watch = [this](std::string_view kind, std::function<void(const Key&)> take) {
     context_.store.watch(kind, [this, take = std::move(take)](const Key& key, bool /*by_us*/) {
       take(key);
-      changed_(key.app);
+      changed_.emit(key.app);
     });
   };
   watch(schema::kDeployments.kind, [this](const Key& key) { read_deployment(key); });
@@ -61,7 +61,7 @@ DeploymentCache::DeploymentCache(service::Context& context, service::Instances& 
   context.fleets.on_change([this](const std::string& app, const ServerId& id) {
     if (fleet_of(app).find(id) == nullptr) return;
     refresh(app, id);
-    changed_(app);
+    changed_.emit(app);
   });
   instances.on_change([this] { find_orphans(); });
 }
@@ -79,7 +79,7 @@ void DeploymentCache::set_place(const planner::Place& place) {
   places_[place.id] = place;
   for (auto& [app, fleet] : fleets_) {
     fleet.set_place(place);
-    changed_(app);
+    changed_.emit(app);
   }
 }
 
@@ -87,7 +87,7 @@ void DeploymentCache::set_observation(const std::string& app, const ServerId& id
                                       std::optional<planner::Observation> seen) {
   fleet_of(app).set_observation(id, launch, std::move(seen), context_.now());
   refresh(app, id);
-  changed_(app);
+  changed_.emit(app);
 }
 
 template <typename Read>
@@ -146,7 +146,7 @@ void DeploymentCache::find_orphans() {
         fleet.set_node(id, node.record, since, context_.now());
       }
     }
-    changed_(app);
+    changed_.emit(app);
   }
 }
 
@@ -174,10 +174,10 @@ void DeploymentCache::add_write(const std::string& app, const planner::Launch& l
   const Key key = launch_key(app, id);
   writes.expect(key, context_.store.revision(key));
   if (launch.ended_at == kNever) {
-    writes.put(key, to_json(launch));
+    schema::kLaunches.put(writes, key, launch, store::kForever);
     return;
   }
-  launch.is_worth_keeping() ? writes.put(key, to_json(launch), kKeptAfterEnd) : writes.erase(key);
+  if (launch.is_worth_keeping()) { schema::kLaunches.put(writes, key, launch); } else { writes.erase(key); }
   if (context_.store.has(service::ServerRegistry::owner_key(app, id))) {
     service::ServerRegistry::add_removal(context_, app, id, "lost", writes);
   }

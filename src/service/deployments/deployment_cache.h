@@ -14,8 +14,6 @@ using service::Transaction;
 // to their deployments.
 class DeploymentCache {
  public:
-  static constexpr Millis kKeptAfterEnd = 600s;
-
   using Changed = std::function<void(const std::string& app)>;
 
   DeploymentCache(service::Context& context, service::Instances& instances);
@@ -29,7 +27,7 @@ class DeploymentCache {
 
   const planner::FleetState& operator[](const std::string& app) { return fleet_of(app); }
   const std::map<std::string, planner::FleetState>& all() const { return fleets_; }
-  void on_change(Changed changed) { changed_ = std::move(changed); }
+  void on_change(Changed changed) { changed_.connect(std::move(changed)); }
 
   // Unless it has changed since we read it. With its end goes all that is stored of its server.
   void add_write(const std::string& app, const planner::Launch& launch, Transaction& writes) const;
@@ -63,7 +61,7 @@ class DeploymentCache {
   service::Instances& instances_;
   std::map<std::string, planner::FleetState> fleets_;
   std::map<wire::NodeId, planner::Place> places_;
-  Changed changed_;
+  Signal<const std::string&> changed_;
 };
 
 }  // namespace fleet::deployments

@@ -38,10 +38,9 @@ Scaling::Scaling(service::Service& service, DeploymentCache& cache, const Launch
   });
 }
 
-void Scaling::schedule(const std::string& app, Time time) {
-  App& state = state_of(app);
-  time = std::max(time, state.cooldown_until);
-  if (time < state.timer.due()) state.timer.at(time, [this, app] { run(app); });
+Scaling::App& Scaling::state_of(const std::string& app) {
+  if (const auto found = apps_.find(app); found != apps_.end()) return found->second;
+  return apps_.try_emplace(app, context_.scheduler, [this, app] { run(app); }).first->second;
 }
 
 Provider& Scaling::provider_of(const wire::ServerTemplate& server_template) const {
@@ -83,8 +82,7 @@ void Scaling::run(const std::string& app) {
   const bool leads = service_.instances.leads(app);
   size_t servers = 0;
   for (const auto& [name, group] : fleet.groups()) servers += group.replicas.size();
-  state.cooldown_until =
-      context_.now() + Millis(servers / kServersPerMillisecondOfCooldown) + (leads ? 0ms : kFollowerCooldown);
+  state.planning.cool_down_for(Millis(servers / kServersPerMillisecondOfCooldown) + (leads ? 0ms : kFollowerCooldown));
   schedule(app, plan.reconsider_at);
   if (leads) {
     commit(app, plan);
@@ -140,8 +138,8 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
 
   // An operator may just have changed what the plan was made for.
   for (const auto& [name, status] : plan.statuses) unchanged(DeploymentCache::deployment_key(app, name));
-  const Key fence{"scaler", app, ""};
-  unchanged(fence).put(fence, true);
+  const Key fence = schema::kPlanFences.key(app);
+ schema::kPlanFences.put(unchanged(fence), fence, true);
   state_of(app).is_committing = true;
   store.commit(std::move(writes),
                [this, app, start_requests = std::move(start_requests), dismissed, news](Outcome outcome) {

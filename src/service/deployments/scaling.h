@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/debouncer.h"
 #include "service/deployments/launch_tokens.h"
 #include "service/deployments/provider.h"
 #include "service/service.h"
@@ -27,9 +28,8 @@ class Scaling {
 
  private:
   struct App {
-    explicit App(Scheduler& scheduler) : timer(scheduler) {}
-    Timer timer;
-    Time cooldown_until;
+    App(Scheduler& scheduler, Task run) : planning(scheduler, std::move(run)) {}
+ Debouncer planning;
     planner::PlannerMemory memory;
     bool is_committing = false;
     ResendLimiter resends;
@@ -37,8 +37,8 @@ class Scaling {
 
   using StartRequests = std::vector<std::pair<planner::Launch, wire::StartRequest>>;
 
-  App& state_of(const std::string& app) { return apps_.try_emplace(app, context_.scheduler).first->second; }
-  void schedule(const std::string& app, Time time);
+  App& state_of(const std::string& app);
+  void schedule(const std::string& app, Time time) { state_of(app).planning.run_by(time); }
   void run(const std::string& app);
   void commit(const std::string& app, planner::Plan& plan);
   StartRequests add_starts(const std::string& app, std::vector<planner::Launch>& starts, Transaction& writes);

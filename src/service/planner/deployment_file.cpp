@@ -17,11 +17,10 @@ config::Placeholders sample_server(const wire::ServerTemplate& server_template) 
 void check_placeholders(const Field& top, const wire::ServerTemplate& server_template) {
   config::Placeholders known = sample_server(server_template);
   const auto check = [&](const Field& text) {
-    const auto filled = known.fill(text.json().text());
-    if (filled) return;
-    const std::string& problem = filled.error().message;
-    text.fail(problem.starts_with("has {port") ? cat(split(problem, ',').front(), ", but ports has no such name")
-                                               : "has {sdk_port}, which only command can have");
+    if (const auto filled = sample_server(server_template).fill(text.json().text()); !filled) {
+      text.fail(cat(split(filled.error().message, ',').front(), ", but ports has no such name"));
+    }
+    if (!known.fill(text.json().text())) text.fail("has {sdk_port}, which only command can have");
   };
   for (const Field& word : top["command"].items(SIZE_MAX)) check(word);
   known.sdk_port.reset();

@@ -7,8 +7,6 @@ namespace fleet::kubernetes {
 
 namespace {
 
-constexpr std::string_view kComplaintKind = "complaint";
-constexpr Millis kComplaintLease = 45s;  // Longer than the longest wait before it is made again.
 constexpr int64_t kMostUnshown = 64;
 
 }  // namespace
@@ -36,8 +34,8 @@ ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Cont
                        "/pods?labelSelector=", percent_encode(cat(kManagerLabel, "=", kManager, ",", kLaunchLabel))),
                    {[this](const std::string& name, const Json& object) { put_pod(name, object); },
                     [this](const std::string& name) { erase_pod(name); }, [this] { show_state(); }}) {
-  context.store.watch(kComplaintKind, [this](const service::Key& key, bool /*by_us*/) {
-    complaints_[key.id] = context_.store.get(key).text();
+  schema::kComplaints.watch(context.store, [this](const service::Key& key) {
+    complaints_[key.id] = schema::kComplaints.get(context_.store, key).value_or("");
     show_state();
   });
   state_.location = settings.location;
@@ -57,12 +55,11 @@ Json ClusterView::owner() const {
 }
 
 void ClusterView::complain(std::string_view topic, const std::string& words) {
-  const service::Key key{std::string(kComplaintKind), "", std::string(topic)};
+  const service::Key key = schema::kComplaints.key("", std::string(topic));
   const std::string complaint = cat("Kubernetes does not let us ", topic, " pods: ", words);
   if (!words.empty() && complaints_[key.id] != complaint) context_.note({Level::warn, complaint});
-  context_.store.commit(
-      words.empty() ? service::Transaction().erase(key) : service::Transaction().lease(key, complaint, kComplaintLease),
-      nullptr);
+  if (words.empty()) return context_.store.commit(service::Transaction().erase(key), nullptr);
+  schema::kComplaints.save(context_.store, key, complaint);
 }
 
 void ClusterView::show_state() {
