@@ -67,9 +67,9 @@ export const podFile = ({ container, spec, ...more } = {}) => ({
 });
 
 // One line to the Node game, and its answer.
-export async function say({ ip, address = ip, port, ports }, line, patience = 20_000) {
+export async function say({ ip, address = ip, port, ports }, line, timeout = 20_000) {
   const socket = dgram.createSocket('udp4');
   socket.send(line, port ?? ports[0].port, address);
-  const [answer] = await once(socket, 'message', { signal: AbortSignal.timeout(patience) }).finally(() => socket.close());
+  const [answer] = await once(socket, 'message', { signal: AbortSignal.timeout(timeout) }).finally(() => socket.close());
   return String(answer).trim();
 }

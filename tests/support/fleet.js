@@ -50,11 +50,11 @@ export function clientOf(t, url) {
   discovery.state = () => discovery.ok('GET', `${APP}/fleet-state`);
   discovery.server = async (id) => (await discovery.state()).servers.find((server) => server.serverId === id);
   // Waits for a state such as "ready" or "draining/booting".
-  discovery.sees = (id, wanted, patience) => until(async () => {
+  discovery.sees = (id, wanted, timeout) => until(async () => {
     const server = await discovery.server(id);
     assert.equal([server?.state, server?.reason].filter(Boolean).join('/'), wanted);
     return server;
-  }, patience);
+  }, timeout);
   discovery.tryAllocate = (body = {}) => discovery.call('POST', `${APP}/allocations`, { idempotencyKey: randomUUID(), claims: { sessions: 1 }, ...body });
   discovery.allocate = expecting(discovery.tryAllocate);
   discovery.configure = (agentConfig) => discovery.ok('PATCH', '/api/fleets/dev', { agentConfig });

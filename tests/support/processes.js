@@ -17,7 +17,7 @@ export const BIN = process.env.TEST_BIN ?? path.join(ROOT, 'build/bin');
 export const SANITIZED = Boolean(process.env.TEST_SANITIZED);
 export const program = (name) => path.join(BIN, name);
 
-const PATIENCE_MS = 40_000;
+const TIMEOUT_MS = 40_000;
 const cleanups = new WeakMap();
 
 // Last in, first out: agents stop before their Discovery, and both before their folder goes.
@@ -34,8 +34,8 @@ export function defer(t, cleanup) {
 }
 
 // Resolves to the first truthy result. Until then the check may also throw, as an assertion does.
-export async function until(check, patience = PATIENCE_MS) {
-  for (const deadline = Date.now() + patience; ; await sleep(10)) {
+export async function until(check, timeout = TIMEOUT_MS) {
+  for (const deadline = Date.now() + timeout; ; await sleep(10)) {
     let last;
     try {
       const result = await check();

@@ -2,8 +2,8 @@
 
 import { session, tokenRefused } from './session.js';
 
-const READ_PATIENCE_MS = 5000;
-const ACTION_PATIENCE_MS = 12_000;
+const READ_TIMEOUT_MS = 5000;
+const ACTION_TIMEOUT_MS = 12_000;
 
 // With the status 0, Discovery has not answered.
 export class Refusal extends Error {
@@ -21,18 +21,18 @@ export class Refusal extends Error {
 /**
  * @param {string} method
  * @param {string} path
- * @param {{body?: object, headers?: Record<string, string>, patienceMs?: number, token?: string}} options
+ * @param {{body?: object, headers?: Record<string, string>, timeoutMs?: number, token?: string}} options
  * @returns {Promise<{answer: any, workMs: number}>} With how long Discovery says that it worked.
  */
-export async function request(method, path, { body, headers, token = session.token, patienceMs = method === 'GET' ? READ_PATIENCE_MS : ACTION_PATIENCE_MS } = {}) {
-  const signal = AbortSignal.timeout(patienceMs);
+export async function request(method, path, { body, headers, token = session.token, timeoutMs = method === 'GET' ? READ_TIMEOUT_MS : ACTION_TIMEOUT_MS } = {}) {
+  const signal = AbortSignal.timeout(timeoutMs);
   const doubt = method === 'GET' ? '' : ' It may or may not have been done.';
   let response, answer;
   try {
     response = await fetch(path, { method, signal, cache: 'no-store', body: JSON.stringify(body), headers: { ...headers, Authorization: `Bearer ${token}` } });
     answer = await response.json();
   } catch {
-    const why = signal.aborted ? `did not answer in ${patienceMs / 1000} s` : `cannot be reached${response ? ` (${response.status})` : ''}`;
+    const why = signal.aborted ? `did not answer in ${timeoutMs / 1000} s` : `cannot be reached${response ? ` (${response.status})` : ''}`;
     throw new Refusal(0, { message: `Discovery at ${location.host} ${why}.${doubt}` });
   }
   if (response.status === 401) tokenRefused(token);

@@ -12,7 +12,7 @@ import { draft, may } from './session.js';
 
 const KEPT_LINES = 2000;
 const KEPT_COMMANDS = 50;
-const PATIENCE_MS = 70_000; // Longer than any console.timeoutMs.
+const TIMEOUT_MS = 70_000; // Longer than any console.timeoutMs.
 
 /** @type {Map<string, {at: number, command: string, output: string}[]>} What each server has taken from this tab. */
 const exchanges = new Map();
@@ -54,7 +54,7 @@ function Prompt({ id, about }) {
     event.preventDefault();
     const [command, at] = [typed.value, Date.now()];
     act(key, async () => {
-      const { output } = await call('POST', appPath('servers', id, 'console'), { body: { command }, patienceMs: PATIENCE_MS });
+      const { output } = await call('POST', appPath('servers', id, 'console'), { body: { command }, timeoutMs: TIMEOUT_MS });
       exchanges.set(id, [...exchanges.get(id) ?? [], { at, command, output: output ?? '' }].slice(-KEPT_COMMANDS));
       recalled.current = 0;
       if (typed.value === command) typed.value = '';
