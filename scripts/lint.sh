@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
 files '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
+files '*.js' '*.ts' | xargs -0 tests/node_modules/.bin/prettier --check --log-level warn
 files '*.sh' .ci/run | xargs -0 shellcheck
 tests/node_modules/.bin/tsc -p src/service/page
 tests/node_modules/.bin/tsc -p examples/node-game
