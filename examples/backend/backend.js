@@ -11,22 +11,37 @@ import { Webhook } from 'standardwebhooks';
 /** @typedef {{type: 'match.ended', data: {allocationId: string, outcome: string, result: unknown}}} Ended */
 /** @typedef {(Matched | Expired | Ended) & {cursor: string}} Event */
 
-const { FLEET_DISCOVERY = 'http://127.0.0.1:9350', FLEET_APP = 'dev', FLEET_TOKEN = '', WEBHOOK_SECRET = '', PORT = '8080' } = process.env;
+const {
+  FLEET_DISCOVERY = 'http://127.0.0.1:9350',
+  FLEET_APP = 'dev',
+  FLEET_TOKEN = '',
+  WEBHOOK_SECRET = '',
+  PORT = '8080',
+} = process.env;
 const webhook = new Webhook(WEBHOOK_SECRET);
 
 /** @param {string} party */
 async function queue(party) {
   const [names, skill = '1000'] = party.split(':');
-  const ticket = { playerIds: names.split('+'), sessionSize: 4, teams: 2, balanceBy: 'skill', attributes: { skill: Number(skill) } };
+  const ticket = {
+    playerIds: names.split('+'),
+    sessionSize: 4,
+    teams: 2,
+    balanceBy: 'skill',
+    attributes: { skill: Number(skill) },
+  };
   const response = await fetch(`${FLEET_DISCOVERY}/v1/apps/${FLEET_APP}/tickets`, {
-    method: 'POST', headers: { Authorization: `Bearer ${FLEET_TOKEN}` }, body: JSON.stringify(ticket),
+    method: 'POST',
+    headers: { Authorization: `Bearer ${FLEET_TOKEN}` },
+    body: JSON.stringify(ticket),
   });
   console.log(response.ok ? `queued ${names}` : `cannot queue ${names}: ${await response.text()}`);
 }
 
 /** @param {Event} event */
 function hear({ type, data }) {
-  if (type === 'ticket.matched') console.log(`${data.playerIds.join('+')}: team ${data.team} at ${data.ip}:${data.port}`);
+  if (type === 'ticket.matched')
+    console.log(`${data.playerIds.join('+')}: team ${data.team} at ${data.ip}:${data.port}`);
   if (type === 'ticket.expired') console.log(`${data.playerIds.join('+')}: no match was found`);
   if (type === 'match.ended') console.log(`match ${data.allocationId} ${data.outcome}: ${JSON.stringify(data.result)}`);
 }
@@ -37,7 +52,9 @@ function hear({ type, data }) {
  */
 async function verified(request) {
   try {
-    return /** @type {Event} */ (webhook.verify(await text(request), /** @type {Record<string, string>} */ (request.headers)));
+    return /** @type {Event} */ (
+      webhook.verify(await text(request), /** @type {Record<string, string>} */ (request.headers))
+    );
   } catch {
     return undefined;
   }

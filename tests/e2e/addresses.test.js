@@ -40,7 +40,10 @@ async function startServer(t, host, addresses, { prefix = [], args = [], ...bind
   return { discovery, agent, firstAddress, allocated: async () => (await waiting).body.ip };
 }
 
-for (const [game, options] of [['has no SDK', {}], ['calls Ready()', { ready: true }]]) {
+for (const [game, options] of [
+  ['has no SDK', {}],
+  ['calls Ready()', { ready: true }],
+]) {
   test(`players get the IPv4 address of a game that binds 0.0.0.0 and ${game}`, async (t) => {
     const { agent, firstAddress, allocated } = await startServer(t, 'both.test', ['0.0.0.0'], options);
     assert.deepEqual([firstAddress, await allocated()], ['::1', '127.0.0.1']);
@@ -98,7 +101,10 @@ test('a server behind such a proxy is in rotation if it names its address', asyn
 
 test('[::] takes IPv4 too where sockets are for IPv6 alone by default', async (t) => {
   const script = 'ip link set lo up && echo 1 >/proc/sys/net/ipv6/bindv6only && exec "$@"';
-  const { port, process: { pid } } = await listenEverywhere(t, ['unshare', '--net', 'sh', '-c', script, 'sh']);
+  const {
+    port,
+    process: { pid },
+  } = await listenEverywhere(t, ['unshare', '--net', 'sh', '-c', script, 'sh']);
   for (const host of ['127.0.0.1', '[::1]']) {
     const words = ['--target', pid, '--net', 'curl', '-s', '--noproxy', '*', `http://${host}:${port}/health`];
     assert.equal(await start(t, 'nsenter', words).exit, 0, host);

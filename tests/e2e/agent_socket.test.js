@@ -9,7 +9,11 @@ import { SANITIZED, until } from '../support/processes.js';
 
 test('the upgrade needs a token and our major version', async (t) => {
   const discovery = await startDiscovery(t);
-  for (const [options, status] of [[{ token: 'wrong' }, 401], [{ protocol: '2.0' }, 426], [{ protocol: '10.0' }, 426]]) {
+  for (const [options, status] of [
+    [{ token: 'wrong' }, 401],
+    [{ protocol: '2.0' }, 426],
+    [{ protocol: '10.0' }, 426],
+  ]) {
     assert.equal((await once(dialAsAgent(t, discovery, options).socket, 'unexpected-response'))[1].statusCode, status);
   }
   await fakeAgent(t, discovery, { protocol: '1.7' });
@@ -27,7 +31,13 @@ test('each breach of the protocol has its close, and what is unknown or malforme
     [() => discovery.ok('DELETE', `${APP}/servers/gs-1`), [1008, 'agent_deleted']],
   ]) {
     const agent = await fakeAgent(t, discovery);
-    for (const frame of ['nonsense', '{"type": "from_the_future"}', '{"type": "server_status", "status": {"state": 3}}', '{"type": "reply", "reply_to": 99}']) agent.socket.send(frame);
+    for (const frame of [
+      'nonsense',
+      '{"type": "from_the_future"}',
+      '{"type": "server_status", "status": {"state": 3}}',
+      '{"type": "reply", "reply_to": 99}',
+    ])
+      agent.socket.send(frame);
     agent.socket.ping();
     await once(agent.socket, 'pong');
     assert.equal((await discovery.server('gs-1')).state, 'ready');
@@ -50,7 +60,10 @@ test('a flood of frames closes the socket', async (t) => {
 test('a server id belongs to the run of the agent that still answers', async (t) => {
   const discovery = await startDiscovery(t);
   const first = await fakeAgent(t, discovery);
-  assert.deepEqual(await (await fakeAgent(t, discovery, { run: 'rival', welcomed: false })).closed, [1008, 'node_connected']);
+  assert.deepEqual(await (await fakeAgent(t, discovery, { run: 'rival', welcomed: false })).closed, [
+    1008,
+    'node_connected',
+  ]);
   const frozen = await fakeAgent(t, discovery, { autoPong: false });
   assert.deepEqual(await first.closed, [1008, 'resync']);
   await fakeAgent(t, discovery, { run: 'successor' });

@@ -7,50 +7,78 @@ import { overRest } from '../support/agones.js';
 import { AGONES, APP, TOKEN, startAgent, startDiscovery, startMember, times } from '../support/fleet.js';
 import { listen, until } from '../support/processes.js';
 
-const CONFIG = { ...AGONES, health: { check: 'process' }, counters: [{ name: 'rooms', capacity: 10 }], lists: [{ name: 'players', capacity: 3 }] };
+const CONFIG = {
+  ...AGONES,
+  health: { check: 'process' },
+  counters: [{ name: 'rooms', capacity: 10 }],
+  lists: [{ name: 'players', capacity: 3 }],
+};
 const withRoom = (gameServerState) => ({ gameServerState, lists: { players: { minAvailable: 1 } } });
-const place = (name) => ({ gameServerSelectors: [withRoom('ALLOCATED'), withRoom('READY')], lists: { players: { addValues: [name] } } });
+const place = (name) => ({
+  gameServerSelectors: [withRoom('ALLOCATED'), withRoom('READY')],
+  lists: { players: { addValues: [name] } },
+});
 
 // `servers` has each one's flags, by its id.
 async function startFleet(t, servers, route = (discovery) => discovery) {
   const discovery = await startDiscovery(t);
   const dialled = await route(discovery);
   const fleet = { discovery };
-  await Promise.all(Object.entries(servers).map(async ([id, args]) => {
-    const agent = await startAgent(t, { discovery: dialled, id, config: CONFIG, args: ['--port', 7777, ...args] });
-    fleet[id] = { agent, ...(await overRest(t, agent)) };
-    await fleet[id].ready();
-    await discovery.sees(id, 'ready');
-  }));
-  fleet.ask = (body, key) => discovery.call('POST', '/gameserverallocation', body, TOKEN, key && { 'Idempotency-Key': key });
+  await Promise.all(
+    Object.entries(servers).map(async ([id, args]) => {
+      const agent = await startAgent(t, { discovery: dialled, id, config: CONFIG, args: ['--port', 7777, ...args] });
+      fleet[id] = { agent, ...(await overRest(t, agent)) };
+      await fleet[id].ready();
+      await discovery.sees(id, 'ready');
+    }),
+  );
+  fleet.ask = (body, key) =>
+    discovery.call('POST', '/gameserverallocation', body, TOKEN, key && { 'Idempotency-Key': key });
   fleet.pick = async (body) => {
     const answer = await fleet.ask(body);
     return answer.body.gameServerName ?? answer.status;
   };
   fleet.free = async (id) => [await fleet[id].ready(), await discovery.sees(id, 'ready')];
-  fleet.rooms = async (id, count) => [await fleet[id].setCounterCount('rooms', count), await until(async () => (await discovery.server(id)).counters.rooms.count === count)];
+  fleet.rooms = async (id, count) => [
+    await fleet[id].setCounterCount('rooms', count),
+    await until(async () => (await discovery.server(id)).counters.rooms.count === count),
+  ];
   return fleet;
 }
 
 test("the answer is Agones's, and the game sees the metadata and the actions with its allocation", async (t) => {
-  const fleet = await startFleet(t, { a: ['--address', 'play.example.com', '--meta', 'agones.dev/fleet=ranked', '--meta', 'open=yes', '--location', 'eu'] });
+  const fleet = await startFleet(t, {
+    a: ['--address', 'play.example.com', '--meta', 'agones.dev/fleet=ranked', '--meta', 'open=yes', '--location', 'eu'],
+  });
   const views = await fleet.a.watch();
   const { body } = await fleet.ask({
     namespace: 'default',
     gameServerSelectors: [{ matchLabels: { 'agones.dev/fleet': 'ranked' } }],
     metadata: { labels: { open: 'no', location: 'us' }, annotations: { map: 'Dust 2' } },
-    counters: { rooms: { action: 'Increment', amount: '99', capacity: 4 }, missing: { action: 'Increment', amount: 1 } },
+    counters: {
+      rooms: { action: 'Increment', amount: '99', capacity: 4 },
+      missing: { action: 'Increment', amount: 1 },
+    },
     lists: { players: { capacity: '2', addValues: ['ann', 'ann', 'bob', 'cat'], deleteValues: ['ann'] } },
   });
   const labels = { 'agones.dev/fleet': 'ranked', open: 'no', location: 'eu' };
   const view = await until(() => views[1]);
   const annotations = { map: 'Dust 2', 'agones.dev/last-allocated': view.annotations['agones.dev/last-allocated'] };
   assert.deepEqual(body, {
-    gameServerName: 'a', ports: [{ name: 'game', port: 7777 }], address: 'play.example.com', addresses: [{ type: 'ExternalDNS', address: 'play.example.com' }],
-    nodeName: 'play.example.com', source: 'local', metadata: { labels, annotations },
-    counters: { players: { count: '0', capacity: '16' }, rooms: { count: '4', capacity: '4' } }, lists: { players: { capacity: '2', values: ['bob'] } },
+    gameServerName: 'a',
+    ports: [{ name: 'game', port: 7777 }],
+    address: 'play.example.com',
+    addresses: [{ type: 'ExternalDNS', address: 'play.example.com' }],
+    nodeName: 'play.example.com',
+    source: 'local',
+    metadata: { labels, annotations },
+    counters: { players: { count: '0', capacity: '16' }, rooms: { count: '4', capacity: '4' } },
+    lists: { players: { capacity: '2', values: ['bob'] } },
   });
-  assert.deepEqual([view.state, view.labels, view.annotations.map, view.counters.rooms, view.lists], ['Allocated', labels, 'Dust 2', [4, 4], { players: [2, ['bob']] }]);
+  assert.deepEqual(
+    [view.state, view.labels, view.annotations.map, view.counters.rooms, view.lists],
+    ['Allocated', labels, 'Dust 2', [4, 4], { players: [2, ['bob']] }],
+  );
   await fleet.discovery.sees('a', 'in_session');
 });
 
@@ -75,12 +103,23 @@ test('each kind of filter picks its server, and the first selector that fits win
     assert.equal(await fleet.pick({ gameServerSelectors }), wanted, JSON.stringify(gameServerSelectors));
     if (fleet[wanted]) await fleet.free(wanted);
   }
-  assert.equal(await fleet.pick({ preferredGameServerSelectors: [expression('In', ['solo'])], requiredGameServerSelector: expression('DoesNotExist'), metaPatch: { labels: { old: 'style' } } }), 'c');
+  assert.equal(
+    await fleet.pick({
+      preferredGameServerSelectors: [expression('In', ['solo'])],
+      requiredGameServerSelector: expression('DoesNotExist'),
+      metaPatch: { labels: { old: 'style' } },
+    }),
+    'c',
+  );
   assert.equal((await fleet.c.view()).labels.old, 'style');
 });
 
 test('Packed fills the busiest machine, and Distributed follows priorities or chance', async (t) => {
-  const fleet = await startFleet(t, { a: ['--address', '192.0.2.1'], b: ['--address', '192.0.2.2'], c: ['--address', '192.0.2.2'] });
+  const fleet = await startFleet(t, {
+    a: ['--address', '192.0.2.1'],
+    b: ['--address', '192.0.2.2'],
+    c: ['--address', '192.0.2.2'],
+  });
   await fleet.rooms('a', 9);
   await fleet.rooms('c', 5);
   const priorities = (order) => [{ type: 'Counter', key: 'rooms', order }];
@@ -113,7 +152,10 @@ test('a label locks a server until its game opens it again', async (t) => {
   const fleet = await startFleet(t, { a: ['--meta', 'agones.dev/sdk-open=true'] });
   await fleet.a.allocate();
   await fleet.discovery.sees('a', 'in_session');
-  const lock = { gameServerSelectors: [{ gameServerState: 'ALLOCATED', matchLabels: { 'agones.dev/sdk-open': 'true' } }], metadata: { labels: { 'agones.dev/sdk-open': 'false' } } };
+  const lock = {
+    gameServerSelectors: [{ gameServerState: 'ALLOCATED', matchLabels: { 'agones.dev/sdk-open': 'true' } }],
+    metadata: { labels: { 'agones.dev/sdk-open': 'false' } },
+  };
   for (let round = 0; round < 2; ++round) {
     assert.deepEqual((await times(5, () => fleet.pick(lock))).sort(), [429, 429, 429, 429, 'a']);
     await fleet.a.setLabel('open', 'true');
@@ -133,15 +175,27 @@ test('a held seat is not sold as a place, and a private match is not joined', as
 test('a key replays its answer, even when the reply to the first try was lost', async (t) => {
   let losesReply = false;
   const fleet = await startFleet(t, { a: [] }, async (discovery) => ({
-    url: `http://127.0.0.1:${await listen(t, net.createServer((agent) => {
-      const upstream = net.connect(discovery.port, '127.0.0.1').on('error', () => {});
-      let asked = false;
-      upstream.on('data', (bytes) => (asked ||= losesReply && bytes.includes('"select"'))).pipe(agent);
-      agent.on('data', (bytes) => (asked ? [(losesReply = false), agent.destroy(), upstream.destroy()] : upstream.write(bytes)));
-    }))}`,
+    url: `http://127.0.0.1:${await listen(
+      t,
+      net.createServer((agent) => {
+        const upstream = net.connect(discovery.port, '127.0.0.1').on('error', () => {});
+        let asked = false;
+        upstream.on('data', (bytes) => (asked ||= losesReply && bytes.includes('"select"'))).pipe(agent);
+        agent.on('data', (bytes) =>
+          asked ? [(losesReply = false), agent.destroy(), upstream.destroy()] : upstream.write(bytes),
+        );
+      }),
+    )}`,
   }));
-  const take = { gameServerSelectors: [{ gameServerState: 'ALLOCATED' }, {}], counters: { rooms: { action: 'Increment', amount: 1 } } };
-  for (const [key, count, isLost] of [['first', '1', true], ['second', '2', true], ['third', '3', false]]) {
+  const take = {
+    gameServerSelectors: [{ gameServerState: 'ALLOCATED' }, {}],
+    counters: { rooms: { action: 'Increment', amount: 1 } },
+  };
+  for (const [key, count, isLost] of [
+    ['first', '1', true],
+    ['second', '2', true],
+    ['third', '3', false],
+  ]) {
     losesReply = isLost;
     const answer = await until(async () => {
       const tried = await fleet.ask(take, key);

@@ -7,7 +7,16 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { overGrpc } from '../support/agones.js';
 import { startDev } from '../support/dev.js';
-import { AGONES, APP, devConfig, IDLE_GAME, spawnAgent, startAgent, startDiscovery, startMember } from '../support/fleet.js';
+import {
+  AGONES,
+  APP,
+  devConfig,
+  IDLE_GAME,
+  spawnAgent,
+  startAgent,
+  startDiscovery,
+  startMember,
+} from '../support/fleet.js';
 import { ROOT, defer, folder, until } from '../support/processes.js';
 
 const UNPINGED = { ...AGONES, health: { check: 'process' } };
@@ -33,8 +42,15 @@ test('the Node game plays match after match under fleetctl dev, in one process',
 
   for (const map of ['dunes', 'harbour', 'glacier']) {
     await dev.shows(/ready/);
-    const answer = await fetch(`${url}/gameserverallocation`, { method: 'POST', headers: { Authorization: `Bearer ${token}` }, body: JSON.stringify({ metadata: { annotations: { map } } }) });
-    const { address, ports: [{ port }] } = await answer.json();
+    const answer = await fetch(`${url}/gameserverallocation`, {
+      method: 'POST',
+      headers: { Authorization: `Bearer ${token}` },
+      body: JSON.stringify({ metadata: { annotations: { map } } }),
+    });
+    const {
+      address,
+      ports: [{ port }],
+    } = await answer.json();
     const say = async (line) => {
       player.send(line, port, address);
       return String((await once(player, 'message'))[0]).trim();
@@ -58,13 +74,20 @@ test('its defaults show in --check-config, and any key overrides them', async (t
   };
   assert.deepEqual(await effective({}), [false, false, 'process', 0]);
   assert.deepEqual(await effective(AGONES), [true, true, 'sdk', 1000]);
-  const overridden = { integration: { profile: 'agones', requireReady: false, readyEndsSessions: false }, health: { check: 'process' }, stop: { shutdownGraceMs: 0 } };
+  const overridden = {
+    integration: { profile: 'agones', requireReady: false, readyEndsSessions: false },
+    health: { check: 'process' },
+    stop: { shutdownGraceMs: 0 },
+  };
   assert.deepEqual(await effective(overridden), [false, false, 'process', 0]);
 });
 
 test('a list or a first count that cannot be is refused by name', async (t) => {
   for (const [config, message] of [
-    [{ lists: [{ name: 'a', capacity: 1, values: ['x', 'y'] }] }, /lists\[0\].values must be distinct, and no more than the capacity/],
+    [
+      { lists: [{ name: 'a', capacity: 1, values: ['x', 'y'] }] },
+      /lists\[0\].values must be distinct, and no more than the capacity/,
+    ],
     [{ lists: [{ name: 'a' }, { name: 'a' }] }, /lists\[1\].name is declared twice/],
     [{ lists: [{ name: 'a', capacity: 1001 }] }, /capacity must be a whole number from 0 to 1000/],
     [{ lists: [{ name: 'a', value: [] }] }, /the nearest is "values"/],
@@ -79,13 +102,26 @@ test('a list or a first count that cannot be is refused by name', async (t) => {
 
 test('REST refuses as Agones does, and takes a mask', async (t) => {
   const agent = await startAgent(t, { config: { ...AGONES, lists: [{ name: 'a', values: ['x', 'y'] }] } });
-  for (const [status, code, ...call] of [[404, 5, 'GET', '/nothing'], [501, 12, 'GET', '/ready'], [400, 3, 'POST', '/ready', '{'], [400, 3, 'POST', '/reserve', { seconds: 'soon' }]]) {
+  for (const [status, code, ...call] of [
+    [404, 5, 'GET', '/nothing'],
+    [501, 12, 'GET', '/ready'],
+    [400, 3, 'POST', '/ready', '{'],
+    [400, 3, 'POST', '/reserve', { seconds: 'soon' }],
+  ]) {
     const answer = await agent.call(...call);
     assert.deepEqual([answer.status, answer.body.code, answer.body.details], [status, code, []], call.join(' '));
   }
   const patch = (query, body) => agent.ok('PATCH', `/v1beta1/lists/a${query}`, body);
-  assert.deepEqual(await patch('', { name: 'a', values: ['z', 'y', 'z'] }), { name: 'a', capacity: '1000', values: ['y', 'z'] });
-  assert.deepEqual(await patch('?update_mask=capacity', { capacity: '5', values: [] }), { name: 'a', capacity: '5', values: ['y', 'z'] });
+  assert.deepEqual(await patch('', { name: 'a', values: ['z', 'y', 'z'] }), {
+    name: 'a',
+    capacity: '1000',
+    values: ['y', 'z'],
+  });
+  assert.deepEqual(await patch('?update_mask=capacity', { capacity: '5', values: [] }), {
+    name: 'a',
+    capacity: '5',
+    values: ['y', 'z'],
+  });
   assert.deepEqual((await patch('', { values: [] })).values, []);
 });
 
@@ -111,11 +147,19 @@ test('each allocation is stamped anew, and Ready() frees the server for the next
   const discovery = await startDiscovery(t);
   const { sdk } = await startReady(t, discovery);
   const stamps = [];
-  for (const allocate of [() => discovery.allocate(), sdk.allocate, sdk.allocate, async () => [await sdk.ready(), await discovery.sees('gs-1', 'ready'), await discovery.allocate()]]) {
+  for (const allocate of [
+    () => discovery.allocate(),
+    sdk.allocate,
+    sdk.allocate,
+    async () => [await sdk.ready(), await discovery.sees('gs-1', 'ready'), await discovery.allocate()],
+  ]) {
     await allocate();
     stamps.push(Date.parse((await sdk.view()).annotations['agones.dev/last-allocated']));
   }
-  assert.ok(stamps.every((stamp, index) => stamp > (stamps[index - 1] ?? 0)), String(stamps));
+  assert.ok(
+    stamps.every((stamp, index) => stamp > (stamps[index - 1] ?? 0)),
+    String(stamps),
+  );
 });
 
 test('when the container stops, the game sees a deletion_timestamp, and the SDK answers until it has exited', async (t) => {
@@ -134,12 +178,17 @@ test('when the container stops, the game sees a deletion_timestamp, and the SDK 
 
 test('tracked players and the players list count as players, apart from each other, and no value is public', async (t) => {
   const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }) });
-  const { agent, sdk } = await startReady(t, discovery, { ...UNPINGED, lists: [{ name: 'players', capacity: 20 }], recycle: { emptySeconds: 1 } });
-  const shows = (players, maxPlayers) => until(async () => {
-    const answer = await discovery.call('GET', `${APP}/servers`, undefined, null);
-    assert.doesNotMatch(answer.text, /secret/);
-    return answer.body.servers[0].players === players && answer.body.servers[0].maxPlayers === maxPlayers;
+  const { agent, sdk } = await startReady(t, discovery, {
+    ...UNPINGED,
+    lists: [{ name: 'players', capacity: 20 }],
+    recycle: { emptySeconds: 1 },
   });
+  const shows = (players, maxPlayers) =>
+    until(async () => {
+      const answer = await discovery.call('GET', `${APP}/servers`, undefined, null);
+      assert.doesNotMatch(answer.text, /secret/);
+      return answer.body.servers[0].players === players && answer.body.servers[0].maxPlayers === maxPlayers;
+    });
   await shows(0, 20);
   await discovery.allocate();
   await sdk.appendListValue('players', 'secret-ann');

@@ -6,7 +6,7 @@ import { APP, capacities, sha256, startDiscovery, startMember, times, TOKEN } fr
 import { fakeAgent, runningStatus, statusWith } from '../support/peers.js';
 import { connect, httpPost, until } from '../support/processes.js';
 
-test('an allocation is in the game\'s view before its caller hears, with its context as it was written', async (t) => {
+test("an allocation is in the game's view before its caller hears, with its context as it was written", async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery);
   await agent.ok('POST', '/ready');
@@ -14,15 +14,37 @@ test('an allocation is in the game\'s view before its caller hears, with its con
   const context = '{"z": 1, "a": [18446744073709551615, 123456789012345678901234567890, 1.50], "é": "\\u00e9"}';
   const body = `{"idempotencyKey": "k", "claims": {"sessions": 1, "players": 4}, "context": ${context} }`;
   const { allocationId, ...answer } = await discovery.ok('POST', `${APP}/allocations`, body);
-  assert.deepEqual(answer, { error: false, status: 'confirmed', serverId: 'gs-1', ip: '127.0.0.1', port: 7777, ports: [{ name: 'game', port: 7777 }], version: null, replayed: false });
-  const { status, object_meta: { annotations } } = await agent.view();
-  assert.deepEqual([status.state, annotations], ['Allocated', { 'pingcore.io/allocation-id': allocationId, 'pingcore.io/allocation-context': context }]);
+  assert.deepEqual(answer, {
+    error: false,
+    status: 'confirmed',
+    serverId: 'gs-1',
+    ip: '127.0.0.1',
+    port: 7777,
+    ports: [{ name: 'game', port: 7777 }],
+    version: null,
+    replayed: false,
+  });
+  const {
+    status,
+    object_meta: { annotations },
+  } = await agent.view();
+  assert.deepEqual(
+    [status.state, annotations],
+    ['Allocated', { 'pingcore.io/allocation-id': allocationId, 'pingcore.io/allocation-context': context }],
+  );
   assert.ok((await agent.call('GET', '/v1/sessions')).text.includes(context));
 
   const path = `${APP}/allocations/${allocationId}`;
   assert.deepEqual((await discovery.ok('GET', path)).claims, { players: 4, sessions: 1 });
   assert.equal((await discovery.call('DELETE', path)).status, 409);
-  assert.deepEqual((await discovery.state()).counts, { total: 1, ready: 0, allocated: 0, inSession: 1, draining: 0, external: 0 });
+  assert.deepEqual((await discovery.state()).counts, {
+    total: 1,
+    ready: 0,
+    allocated: 0,
+    inSession: 1,
+    draining: 0,
+    external: 0,
+  });
 
   await agent.ok('POST', `/v1/sessions/${allocationId}/ended`);
   await discovery.sees('gs-1', 'ready');
@@ -37,30 +59,53 @@ test('64 callers racing for 10 servers get 10 matches, and a refusal is not reme
   const answers = await times(64, (index) => discovery.tryAllocate({ idempotencyKey: `k${index}` }));
   const granted = answers.filter((answer) => answer.status === 200).map((answer) => answer.body.allocationId);
   assert.equal(answers.filter((answer) => answer.body.reason === 'no_capacity').length, 54);
-  assert.deepEqual((await times(10, (index) => agents[index].sessions())).map(([one]) => one.allocationId).sort(), granted.sort());
+  assert.deepEqual(
+    (await times(10, (index) => agents[index].sessions())).map(([one]) => one.allocationId).sort(),
+    granted.sort(),
+  );
 
   await startMember(t, discovery, { id: 'late' });
-  assert.equal((await discovery.allocate({ idempotencyKey: `k${answers.findIndex((answer) => answer.status === 409)}` })).serverId, 'late');
+  assert.equal(
+    (await discovery.allocate({ idempotencyKey: `k${answers.findIndex((answer) => answer.status === 409)}` })).serverId,
+    'late',
+  );
 });
 
 test('overlapping calls with one key get one match', async (t) => {
   const discovery = await startDiscovery(t);
   await startMember(t, discovery);
   const answers = await times(20, () => discovery.allocate({ idempotencyKey: 'same' }));
-  assert.deepEqual([new Set(answers.map((one) => one.allocationId)).size, answers.filter((one) => !one.replayed).length], [1, 1]);
+  assert.deepEqual(
+    [new Set(answers.map((one) => one.allocationId)).size, answers.filter((one) => !one.replayed).length],
+    [1, 1],
+  );
 });
 
 test('partly used servers fill first, filters are exact, and the annotations never fall back to an older session', async (t) => {
   const discovery = await startDiscovery(t);
   const member = (id, ...args) => startMember(t, discovery, { id, config: capacities(8, 3), args });
-  const [, second] = [await member('a', '--game-version', '1', '--location', 'eu'), await member('b', '--game-version', '2', '--location', 'us')];
-  const older = await discovery.allocate({ filters: { version: '2', meta: { location: 'us' } }, claims: { sessions: 1, players: 5 } });
+  const [, second] = [
+    await member('a', '--game-version', '1', '--location', 'eu'),
+    await member('b', '--game-version', '2', '--location', 'us'),
+  ];
+  const older = await discovery.allocate({
+    filters: { version: '2', meta: { location: 'us' } },
+    claims: { sessions: 1, players: 5 },
+  });
   const newer = await discovery.allocate();
   assert.deepEqual([older.serverId, newer.serverId], ['b', 'b']);
-  assert.equal((await discovery.allocate({ claims: { players: 4 } })).serverId, 'a', 'claims count though the game reports no players');
-  for (const body of [{ filters: { meta: { location: 'EU' } } }, { claims: { rooms: 1 } }]) assert.equal((await discovery.tryAllocate(body)).status, 409);
+  assert.equal(
+    (await discovery.allocate({ claims: { players: 4 } })).serverId,
+    'a',
+    'claims count though the game reports no players',
+  );
+  for (const body of [{ filters: { meta: { location: 'EU' } } }, { claims: { rooms: 1 } }])
+    assert.equal((await discovery.tryAllocate(body)).status, 409);
 
-  assert.deepEqual((await second.sessions()).map((one) => one.allocationId), [older.allocationId, newer.allocationId]);
+  assert.deepEqual(
+    (await second.sessions()).map((one) => one.allocationId),
+    [older.allocationId, newer.allocationId],
+  );
   await second.ok('POST', `/v1/sessions/${newer.allocationId}/ended`);
   const view = await second.view();
   assert.deepEqual([view.status.state, view.object_meta.annotations], ['Allocated', {}]);
@@ -69,8 +114,10 @@ test('partly used servers fill first, filters are exact, and the annotations nev
 test('a bad request gets a 400 that names the field', async (t) => {
   const discovery = await startDiscovery(t);
   for (const [field, values] of Object.entries({
-    idempotencyKey: [null, '', 'k'.repeat(101)], claims: [null, {}, { sessions: 0 }, Object.fromEntries([...'abcdefghijk'].map((name) => [name, 1]))],
-    filters: [1, { meta: { a: 1 } }, { verison: '1' }], context: [[1], 'text', { big: 'x'.repeat(8192) }],
+    idempotencyKey: [null, '', 'k'.repeat(101)],
+    claims: [null, {}, { sessions: 0 }, Object.fromEntries([...'abcdefghijk'].map((name) => [name, 1]))],
+    filters: [1, { meta: { a: 1 } }, { verison: '1' }],
+    context: [[1], 'text', { big: 'x'.repeat(8192) }],
   })) {
     for (const value of values) {
       const { status, body } = await discovery.tryAllocate({ [field]: value });
@@ -106,7 +153,11 @@ test('Discovery stopped or killed under a match: the game notices nothing, and a
 
 test('a refusal moves on to the next server; silence does not, and is settled by the next status', async (t) => {
   const discovery = await startDiscovery(t);
-  const [refuser, mute, spare] = [await fakeAgent(t, discovery, { id: 'a' }), await fakeAgent(t, discovery, { id: 'b' }), await fakeAgent(t, discovery, { id: 'c' })];
+  const [refuser, mute, spare] = [
+    await fakeAgent(t, discovery, { id: 'a' }),
+    await fakeAgent(t, discovery, { id: 'b' }),
+    await fakeAgent(t, discovery, { id: 'c' }),
+  ];
   const first = discovery.tryAllocate({ idempotencyKey: 'k' });
   refuser.reply(await refuser.next('allocate'), 'draining');
   const request = await mute.next('allocate');
@@ -116,7 +167,10 @@ test('a refusal moves on to the next server; silence does not, and is settled by
   const retry = discovery.allocate({ idempotencyKey: 'k' });
   mute.report(runningStatus(request.allocation_id));
   assert.deepEqual([(await retry).serverId, (await retry).allocationId], ['b', request.allocation_id]);
-  assert.deepEqual(spare.frames.map((frame) => frame.type), ['welcome']);
+  assert.deepEqual(
+    spare.frames.map((frame) => frame.type),
+    ['welcome'],
+  );
 });
 
 test('an attempt that a reconnection shows lost frees its key, and is ended if it turns up after all', async (t) => {
@@ -125,7 +179,10 @@ test('an attempt that a reconnection shows lost frees its key, and is ended if i
   await startMember(t, discovery, { id: 'b' });
   const allocating = discovery.allocate();
   const lost = await before.next('allocate');
-  const after = await fakeAgent(t, discovery, { id: 'a', status: statusWith({ state: 'draining', reason: 'booting' }) });
+  const after = await fakeAgent(t, discovery, {
+    id: 'a',
+    status: statusWith({ state: 'draining', reason: 'booting' }),
+  });
   assert.equal((await allocating).serverId, 'b');
   after.report(runningStatus(lost.allocation_id));
   assert.equal((await after.next('end_session')).allocation_id, lost.allocation_id);
@@ -133,9 +190,19 @@ test('an attempt that a reconnection shows lost frees its key, and is ended if i
 
 test('tokens, scopes and apps, read again on SIGHUP', async (t) => {
   const tokens = (...scopes) => scopes.map((scope) => ({ sha256: sha256(scope), scopes: [scope] }));
-  const config = { apps: [{ publicId: 'dev', tokens: tokens('agent', 'allocate', 'manage'), agentConfig: capacities(3) }, { publicId: 'other', tokens: [], publicList: true }] };
+  const config = {
+    apps: [
+      { publicId: 'dev', tokens: tokens('agent', 'allocate', 'manage'), agentConfig: capacities(3) },
+      { publicId: 'other', tokens: [], publicList: true },
+    ],
+  };
   const discovery = await startDiscovery(t, { config });
-  const statuses = (method, path) => times(5, async (index) => (await discovery.call(method, path, undefined, [null, 'wrong', 'agent', 'allocate', 'manage'][index])).status);
+  const statuses = (method, path) =>
+    times(
+      5,
+      async (index) =>
+        (await discovery.call(method, path, undefined, [null, 'wrong', 'agent', 'allocate', 'manage'][index])).status,
+    );
   assert.deepEqual(await statuses('POST', `${APP}/allocations`), [401, 401, 403, 400, 403]);
   assert.deepEqual(await statuses('GET', `${APP}/fleet-state`), [401, 401, 403, 200, 200]);
   assert.deepEqual(await statuses('GET', '/api/fleets/dev'), [401, 401, 403, 403, 200]);
@@ -145,7 +212,13 @@ test('tokens, scopes and apps, read again on SIGHUP', async (t) => {
   assert.deepEqual(await statuses('GET', '/v1/apps/nobody/servers'), [404, 404, 404, 404, 404]);
 
   const agent = await fakeAgent(t, discovery, { token: 'agent' });
-  assert.deepEqual(agent.welcome, { type: 'welcome', agent_config: capacities(3), retiring: false, observed_address: '127.0.0.1', can: ['match_reports'] });
+  assert.deepEqual(agent.welcome, {
+    type: 'welcome',
+    agent_config: capacities(3),
+    retiring: false,
+    observed_address: '127.0.0.1',
+    can: ['match_reports'],
+  });
   assert.equal((await discovery.ok('GET', '/v1/apps/other/servers')).totalServers, 0);
 
   discovery.at.write('config.json', '{"apps": [{"publicId": "dev", "token": []}]}');
@@ -162,9 +235,21 @@ test('no match is started for a caller that has gone', async (t) => {
   const agent = await startMember(t, discovery, { config: capacities(16, 200) });
   const callers = await times(100, () => connect(t, discovery.port));
   discovery.process.signal('SIGSTOP');
-  await times(100, (index) => new Promise((sent) => callers[index].end(httpPost(`${APP}/allocations`, TOKEN, { idempotencyKey: `k${index}`, claims: { sessions: 1 } }), sent)));
+  await times(
+    100,
+    (index) =>
+      new Promise((sent) =>
+        callers[index].end(
+          httpPost(`${APP}/allocations`, TOKEN, { idempotencyKey: `k${index}`, claims: { sessions: 1 } }),
+          sent,
+        ),
+      ),
+  );
   discovery.process.signal('SIGCONT');
   await until(() => callers.every((caller) => caller.destroyed));
   const { allocationId } = await discovery.allocate();
-  assert.deepEqual((await agent.sessions()).map((one) => one.allocationId), [allocationId]);
+  assert.deepEqual(
+    (await agent.sessions()).map((one) => one.allocationId),
+    [allocationId],
+  );
 });

@@ -13,22 +13,51 @@ import { defer, folder, ROOT, sleep, smallVolume, until } from '../support/proce
 
 const IDLE = { launch: { command: ['sleep', '1000'] } };
 // It does what is typed into it.
-const SHELL = { launch: { command: ['sh']} };
+const SHELL = { launch: { command: ['sh'] } };
 
 describe('launches', { concurrency: 3 }, () => {
   test('the game gets its launch as a file and as variables, never through a shell, and no secret is reported or logged', async (t) => {
     const out = folder(t);
     const script = `cp "$FLEET_LAUNCH_FILE" ${out('launch')}; env >${out('env')}; echo "+sv_setsteamaccount $SRCDS_TOKEN $*"; exec sleep 1000`;
-    const node = await ankorNode(t, { launch: { command: ['sh', '-c', script, 'sh', '{port}', '{port.tv}'] } }, { args: ['--log-level', 'debug'] });
-    const launch = matchLaunch({ record_demo: true },
-      { hostname: '$(touch pwned) {port}', game_password: '`id`{port}', game_mode: 'wingman', steam_web_api_key: 'WEBKEY123' });
+    const node = await ankorNode(
+      t,
+      { launch: { command: ['sh', '-c', script, 'sh', '{port}', '{port.tv}'] } },
+      { args: ['--log-level', 'debug'] },
+    );
+    const launch = matchLaunch(
+      { record_demo: true },
+      {
+        hostname: '$(touch pwned) {port}',
+        game_password: '`id`{port}',
+        game_mode: 'wingman',
+        steam_web_api_key: 'WEBKEY123',
+      },
+    );
     const server = await node.play(launch);
     const [slot] = node.config.slots;
     await server.said(new RegExp(`sv_setsteamaccount \\[token\\] ${slot.port} ${slot.tv_port}`));
     assert.equal(JSON.parse(out.read('launch')).hostname, launch.hostname);
-    const env = Object.fromEntries(out.read('env').split('\n').map((line) => line.split(/=(.*)/, 2)));
-    const wanted = { ANKOR_ALLOCATION_ID: server.id, SRCDS_TOKEN: GSLT('s1'), CS2_PORT: `${slot.port}`, CS2_TV_PORT: `${slot.tv_port}`, CS2_TV_ENABLE: '1',
-      CS2_PASSWORD: '`id`{port}', CS2_MAXPLAYERS: '10', CS2_GAME_TYPE: '0', CS2_GAME_MODE: '2', CS2_STARTMAP: 'de_test', CS2_WORKSHOP_MAP: '', CS2_AUTHKEY: 'WEBKEY123', FLEET_TOKEN: undefined };
+    const env = Object.fromEntries(
+      out
+        .read('env')
+        .split('\n')
+        .map((line) => line.split(/=(.*)/, 2)),
+    );
+    const wanted = {
+      ANKOR_ALLOCATION_ID: server.id,
+      SRCDS_TOKEN: GSLT('s1'),
+      CS2_PORT: `${slot.port}`,
+      CS2_TV_PORT: `${slot.tv_port}`,
+      CS2_TV_ENABLE: '1',
+      CS2_PASSWORD: '`id`{port}',
+      CS2_MAXPLAYERS: '10',
+      CS2_GAME_TYPE: '0',
+      CS2_GAME_MODE: '2',
+      CS2_STARTMAP: 'de_test',
+      CS2_WORKSHOP_MAP: '',
+      CS2_AUTHKEY: 'WEBKEY123',
+      FLEET_TOKEN: undefined,
+    };
     assert.deepEqual(Object.fromEntries(Object.keys(wanted).map((name) => [name, env[name]])), wanted);
     assert.equal(node.link.slots.s1.match_id, launch.match.match_id);
     await server.stop();
@@ -38,10 +67,25 @@ describe('launches', { concurrency: 3 }, () => {
 
   test('a launch that does not fit is refused by its field, and a refused id stays usable', async (t) => {
     const node = await ankorNode(t, IDLE);
-    for (const [launch, field] of [[{ max_players: 65 }, 'max_players'], [{ map_name: null }, 'map_name'], [{ map_name: '../x' }, 'map_name'], [{ commands: ['a\nquit'] }, 'commands'],
-      [{ game_password: 'a;b' }, 'game_password'], [{ exec: ['../x'] }, 'exec'], [{ game_mode: 'tag' }, 'game_mode'], [matchLaunch({}, { workshop_id: '1' }), 'workshop_id']]) {
-      const { error } = await node.link.ask('start_server', { allocation_id: randomUUID(), launch: { ...LAUNCH, ...launch } });
-      assert.deepEqual([error.code, error.detail.startsWith(`launch.${field}`)], ['invalid_request', true], error.detail);
+    for (const [launch, field] of [
+      [{ max_players: 65 }, 'max_players'],
+      [{ map_name: null }, 'map_name'],
+      [{ map_name: '../x' }, 'map_name'],
+      [{ commands: ['a\nquit'] }, 'commands'],
+      [{ game_password: 'a;b' }, 'game_password'],
+      [{ exec: ['../x'] }, 'exec'],
+      [{ game_mode: 'tag' }, 'game_mode'],
+      [matchLaunch({}, { workshop_id: '1' }), 'workshop_id'],
+    ]) {
+      const { error } = await node.link.ask('start_server', {
+        allocation_id: randomUUID(),
+        launch: { ...LAUNCH, ...launch },
+      });
+      assert.deepEqual(
+        [error.code, error.detail.startsWith(`launch.${field}`)],
+        ['invalid_request', true],
+        error.detail,
+      );
     }
     const stranger = dgram.createSocket('udp4').bind(node.config.slots[0].tv_port);
     defer(t, () => stranger.close());
@@ -58,7 +102,11 @@ describe('launches', { concurrency: 3 }, () => {
 
   test('a game runs once, and its exit says how it ended', async (t) => {
     const node = await ankorNode(t, SHELL);
-    for (const [command, ending] of [['exit 0', ['clean_exit', 0]], ['exit 3', ['crashed', 3]], ['kill -SEGV $$', ['crashed', 139]]]) {
+    for (const [command, ending] of [
+      ['exit 0', ['clean_exit', 0]],
+      ['exit 3', ['crashed', 3]],
+      ['kill -SEGV $$', ['crashed', 139]],
+    ]) {
       const server = await node.play({ commands: ['echo one', 'echo two'] });
       await server.said(/^one\ntwo$/m);
       await node.link.ask('console_command', { ...server.named, command });
@@ -66,7 +114,12 @@ describe('launches', { concurrency: 3 }, () => {
       await server.is('idle');
     }
     const server = await node.play();
-    await node.restart('SIGKILL', () => node.running().sort((a, b) => b.isAgent - a.isAgent).forEach(({ pid }) => process.kill(pid, 'SIGKILL')));
+    await node.restart('SIGKILL', () =>
+      node
+        .running()
+        .sort((a, b) => b.isAgent - a.isAgent)
+        .forEach(({ pid }) => process.kill(pid, 'SIGKILL')),
+    );
     assert.deepEqual(await server.ending(), ['lost', null]);
   });
 
@@ -74,7 +127,10 @@ describe('launches', { concurrency: 3 }, () => {
     const node = await ankorNode(t, { launch: { command: ['./no-such-game'] } });
     const id = randomUUID();
     assert.equal(await node.refusesLaunch({}, id), 'failed');
-    assert.deepEqual([node.controller.exits.get(id).reason, /no-such-game/.test(node.controller.exits.get(id).detail)], ['launch_failed', true]);
+    assert.deepEqual(
+      [node.controller.exits.get(id).reason, /no-such-game/.test(node.controller.exits.get(id).detail)],
+      ['launch_failed', true],
+    );
     assert.equal(await node.refusesLaunch({}, id), 'allocation_reused');
   });
 
@@ -82,12 +138,17 @@ describe('launches', { concurrency: 3 }, () => {
     const node = await ankorNode(t, { launch: { command: ['sh'], config: { integration: { requireReady: true } } } });
     const server = await node.launch({ idle_shutdown_seconds: 2 });
     const port = (await server.said(/SDK endpoint on 127.0.0.1:(\d+)/))[1];
-    const count = (players) => fetch(`http://127.0.0.1:${port}/v1beta1/counters/players`, { method: 'PATCH', body: JSON.stringify({ count: players }) });
+    const count = (players) =>
+      fetch(`http://127.0.0.1:${port}/v1beta1/counters/players`, {
+        method: 'PATCH',
+        body: JSON.stringify({ count: players }),
+      });
     assert.deepEqual([(await server.status()).ready, node.link.slots.s1.state], [false, 'starting']);
     await count(3);
     await fetch(`http://127.0.0.1:${port}/ready`, { method: 'POST' });
     assert.equal((await server.is('running')).plugin_online, true);
-    for (const type of ['start_match', 'restore_round']) assert.equal(await node.refusal(type, { ...server.named, round: 1 }), 'no_match');
+    for (const type of ['start_match', 'restore_round'])
+      assert.equal(await node.refusal(type, { ...server.named, round: 1 }), 'no_match');
 
     await node.restart('SIGKILL');
     await server.is('running');
@@ -101,7 +162,10 @@ describe('launches', { concurrency: 3 }, () => {
   test('a plugin says when its game is ready, refuses a config, or is empty', async (t) => {
     const node = await ankorNode(t, { launch: await withPlugin() });
     const refused = await node.launch({ commands: ['reject the roster is too long'] });
-    assert.deepEqual(await refused.exit().then((exit) => [exit.reason, exit.detail]), ['config_rejected', 'the roster is too long']);
+    assert.deepEqual(await refused.exit().then((exit) => [exit.reason, exit.detail]), [
+      'config_rejected',
+      'the roster is too long',
+    ]);
 
     const server = await node.launch({ commands: ['loading', 'join'], idle_shutdown_seconds: 1 });
     await until(() => node.link.slots[server.slot].plugin_online);
@@ -132,19 +196,49 @@ describe('launches', { concurrency: 3 }, () => {
     const header = { name: 'X-Key', value: 'a SECRET value' };
     const url = `${node.controller.url}/demos`;
     await node.play();
-    for (const [edit, code] of [[{ slots: [s2] }, 'slot_held'], [{ slots: [{ ...s1, port: s3.port }, s2] }, 'slot_held'],
-      [{ slots: [{ ...s1, gslt: GSLT('new') }, { ...s2, gslt: GSLT('s1') }] }, 'slot_held'], [{ slots: [s1, { ...s3, gslt: undefined }] }, 'slot_token_required'],
-      [{ slots: [s1, { ...s2, gslt: GSLT('s1') }] }, 'invalid_request'], [{ slots: [s1, { ...s2, port: 4500 }] }, 'invalid_request'], [{ pinned_ip: '01.2.3.4' }, 'invalid_request'],
-      [{ demo_upload: { url, header: { name: 'X-Key' } } }, 'demo_header_value_required'], [{ demo_upload: { url, header: { ...header, name: 'Host' } } }, 'invalid_request'],
-      [{ demo_upload: { url, header: { ...header, value: 'a\r\nb' } } }, 'invalid_request'], [{ demo_upload: { url: 'http://me:SECRET@127.0.0.1/' } }, 'invalid_request']]) {
-      assert.equal(await node.refusal('set_config', { config: { memory_mb: 2048, ...edit } }), code, JSON.stringify(edit));
+    for (const [edit, code] of [
+      [{ slots: [s2] }, 'slot_held'],
+      [{ slots: [{ ...s1, port: s3.port }, s2] }, 'slot_held'],
+      [
+        {
+          slots: [
+            { ...s1, gslt: GSLT('new') },
+            { ...s2, gslt: GSLT('s1') },
+          ],
+        },
+        'slot_held',
+      ],
+      [{ slots: [s1, { ...s3, gslt: undefined }] }, 'slot_token_required'],
+      [{ slots: [s1, { ...s2, gslt: GSLT('s1') }] }, 'invalid_request'],
+      [{ slots: [s1, { ...s2, port: 4500 }] }, 'invalid_request'],
+      [{ pinned_ip: '01.2.3.4' }, 'invalid_request'],
+      [{ demo_upload: { url, header: { name: 'X-Key' } } }, 'demo_header_value_required'],
+      [{ demo_upload: { url, header: { ...header, name: 'Host' } } }, 'invalid_request'],
+      [{ demo_upload: { url, header: { ...header, value: 'a\r\nb' } } }, 'invalid_request'],
+      [{ demo_upload: { url: 'http://me:SECRET@127.0.0.1/' } }, 'invalid_request'],
+    ]) {
+      assert.equal(
+        await node.refusal('set_config', { config: { memory_mb: 2048, ...edit } }),
+        code,
+        JSON.stringify(edit),
+      );
     }
     assert.deepEqual(await set({ launch: { command: ['touch', 'pwned'] } }), before);
 
-    const edited = await set({ slots: [s1, s3], pinned_ip: '203.0.113.9', memory_mb: 2048, demo_upload: { url, header, limit_mbit: 5 } });
-    assert.deepEqual([edited.slots.map((slot) => slot.gslt_hint), edited.demo_upload.header], [['00000000s1', '00000000s3'], { name: 'X-Key', value_sha256: sha256(header.value) }]);
+    const edited = await set({
+      slots: [s1, s3],
+      pinned_ip: '203.0.113.9',
+      memory_mb: 2048,
+      demo_upload: { url, header, limit_mbit: 5 },
+    });
+    assert.deepEqual(
+      [edited.slots.map((slot) => slot.gslt_hint), edited.demo_upload.header],
+      [['00000000s1', '00000000s3'], { name: 'X-Key', value_sha256: sha256(header.value) }],
+    );
     const added = await node.link.got('slot_status', (slot) => slot.slot_id === 's3');
-    assert.ok(node.link.frames.indexOf(added) > node.link.frames.findLastIndex((frame) => frame.request === 'set_config'));
+    assert.ok(
+      node.link.frames.indexOf(added) > node.link.frames.findLastIndex((frame) => frame.request === 'set_config'),
+    );
     assert.deepEqual(await set(edited), edited);
     assert.doesNotMatch(node.link.texts.join() + node.process.err, /SECRET/);
     assert.equal(fs.statSync(`${node.stateDir}/settings.json`).mode & 0o077, 0);
@@ -163,34 +257,52 @@ describe('launches', { concurrency: 3 }, () => {
     assert.equal(await node.refusal('reserve_slot', { slot_id: 's9' }), 'unknown_slot');
     await node.ok('reserve_slot', { slot_id: 's2' });
     assert.deepEqual([node.link.slots.s2.reserved, await node.refusesLaunch()], [true, 'no_free_slot']);
-    await node.ok('set_config', { config: { slots: [node.config.slots[0], { ...node.config.slots[1], gslt: GSLT('new') }] } });
+    await node.ok('set_config', {
+      config: { slots: [node.config.slots[0], { ...node.config.slots[1], gslt: GSLT('new') }] },
+    });
     await node.launch();
   });
 
   test('with too little disk it is unavailable, and saves no half of an edit', async (t) => {
     const volume = await smallVolume(t, 4);
     const node = await ankorNode(t, IDLE, { prefix: volume.prefix, stateDir: volume.at('state') });
-    assert.deepEqual([node.link.hello.unavailable.code, await node.refusesLaunch()], ['disk_space', 'node_unavailable']);
+    assert.deepEqual(
+      [node.link.hello.unavailable.code, await node.refusesLaunch()],
+      ['disk_space', 'node_unavailable'],
+    );
     await volume.run('sh', '-c', `cat /dev/zero >${volume.at('filler')}`);
     assert.equal(await node.refusal('set_config', { config: { memory_mb: 2048 } }), 'failed');
     assert.equal((await node.ok('set_config', { config: {} })).memory_mb, null);
   });
 
   test('it opens state of format 2, and a node with no game of its own says so', async (t) => {
-    const files = Object.fromEntries(['state', 'settings', 'images'].map((name) => [`${name}.json`, fs.readFileSync(`${ROOT}/tests/formats/node-2/${name}.json`)]));
+    const files = Object.fromEntries(
+      ['state', 'settings', 'images'].map((name) => [
+        `${name}.json`,
+        fs.readFileSync(`${ROOT}/tests/formats/node-2/${name}.json`),
+      ]),
+    );
     const [{ allocation_id: id }] = JSON.parse(files['state.json']).servers;
     const node = await ankorNode(t, { ...IDLE, image: { name: 'game:1' } }, { stateDir: folder(t, files)() });
     assert.deepEqual([node.link.hello.config.pinned_ip, node.link.hello.cs2.image], ['203.0.113.9', 'game:2']);
     assert.equal((await until(() => node.controller.exits.get(id))).reason, 'lost');
     const plain = await controlledNode(t);
-    assert.equal((await plain.peer.ask({ type: 'start_server', allocation_id: randomUUID(), launch: LAUNCH })).error.code, 'cs2_not_installed');
+    assert.equal(
+      (await plain.peer.ask({ type: 'start_server', allocation_id: randomUUID(), launch: LAUNCH })).error.code,
+      'cs2_not_installed',
+    );
   });
 
   test('a mistake in the config file names its key', async (t) => {
-    for (const [config, cause] of [[{ lunch: {} }, /lunch.*launch/], [{ launch: { command: 'game' } }, /launch.command/], [{ launch: { command: ['a', '{port.rcon}'] } }, /launch.command/],
-      [{ launch: { command: ['a'], config: { helth: {} } } }, /launch.config.*helth/], [{ ...IDLE, install: { command: ['a'] } }, /install.versionCommand is required/],
+    for (const [config, cause] of [
+      [{ lunch: {} }, /lunch.*launch/],
+      [{ launch: { command: 'game' } }, /launch.command/],
+      [{ launch: { command: ['a', '{port.rcon}'] } }, /launch.command/],
+      [{ launch: { command: ['a'], config: { helth: {} } } }, /launch.config.*helth/],
+      [{ ...IDLE, install: { command: ['a'] } }, /install.versionCommand is required/],
       [{ launch: { command: ['a'], config: { integration: { sdkPort: 9358 } } } }, /sdkPort cannot be set/],
-      [{ ...IDLE, slots: [{ id: 's1', port: 1, tv_port: 1 }] }, /slots\[0\].tv_port/]]) {
+      [{ ...IDLE, slots: [{ id: 's1', port: 1, tv_port: 1 }] }, /slots\[0\].tv_port/],
+    ]) {
       const node = await nodeWith(t, 'http://127.0.0.1:1', config);
       assert.deepEqual([await node.start().exit, cause.test(node.process.err)], [2, true], node.process.err);
     }

@@ -50,7 +50,8 @@ describe('the link', { concurrency: 4 }, () => {
     });
   }
 
-  for (const status of [401, 426]) test(`after ${status} it stays away`, async (t) => staysAway(...await unwelcomed(t, { dialStatus: status })));
+  for (const status of [401, 426])
+    test(`after ${status} it stays away`, async (t) => staysAway(...(await unwelcomed(t, { dialStatus: status }))));
 
   test('it redials after 429, 503, each other reason, a frame that either side finds too large, and a broken socket', async (t) => {
     const [controller] = await unwelcomed(t, { dialStatus: 429, welcomes: true });
@@ -58,7 +59,8 @@ describe('the link', { concurrency: 4 }, () => {
     controller.dialStatus = 503;
     await until(() => controller.dials.length === 2);
     controller.dialStatus = 0;
-    for (const close of [...REDIALLED.map((reason) => [1008, reason]), [1009]]) (await controller.accept()).socket.close(...close);
+    for (const close of [...REDIALLED.map((reason) => [1008, reason]), [1009]])
+      (await controller.accept()).socket.close(...close);
     const link = await controller.accept();
     link.socket.send(JSON.stringify({ type: 'padding', text: 'x'.repeat(2 << 20) }));
     assert.equal((await link.closed)[0], 1009);
@@ -69,7 +71,9 @@ describe('the link', { concurrency: 4 }, () => {
 
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGQUIT']) {
     test(`on ${signal} it says shutdown, finishes what is open, refuses more, and leaves its games running`, async (t) => {
-      const node = await ankorNode(t, { launch: { command: ['sh', '-c', 'trap "sleep 2; exit" TERM; echo trapped; while :; do sleep 0.1; done'] } });
+      const node = await ankorNode(t, {
+        launch: { command: ['sh', '-c', 'trap "sleep 2; exit" TERM; echo trapped; while :; do sleep 0.1; done'] },
+      });
       const [stays, goes] = [await node.play(), await node.play()];
       await goes.said(/trapped/);
       const stopped = goes.stop();
@@ -101,24 +105,43 @@ describe('the link', { concurrency: 4 }, () => {
     const node = await ankorNode(t, { launch: await withPlugin() });
     const id = '0199a0b4-5c00-7000-8000-00000000abc1';
     for (const text of ['nonsense', '[]', '{"type": "weather"}']) node.link.socket.send(text);
-    const twice = await Promise.all([1, 2].map(() => node.link.ask('start_server', { allocation_id: id, launch: LAUNCH }, 'same')));
-    assert.deepEqual(twice.map((reply) => reply.ok), [true, true]);
+    const twice = await Promise.all(
+      [1, 2].map(() => node.link.ask('start_server', { allocation_id: id, launch: LAUNCH }, 'same')),
+    );
+    assert.deepEqual(
+      twice.map((reply) => reply.ok),
+      [true, true],
+    );
     const unknown = await node.link.ask('make_tea');
     assert.deepEqual([unknown.error.code, unknown.request], ['unsupported_request', null]);
-    for (const type of Object.keys(REQUESTS)) assert.equal(await node.refusal(type, { allocation_id: id.toUpperCase() }), 'invalid_request', type);
+    for (const type of Object.keys(REQUESTS))
+      assert.equal(await node.refusal(type, { allocation_id: id.toUpperCase() }), 'invalid_request', type);
     assert.equal(node.link.of('reply').filter((reply) => reply.reply_to === 'same').length, 1);
   });
 
   test('floods of output, scores and changes stay within the budgets, and the newest of each arrives', async (t) => {
     const launch = await withPlugin();
-    launch.command = ['sh', '-c', 'while :; do printf "\\033[2J\\033[31m\\007%02500d\\n" $(seq 100); sleep 0.02; done & exec "$@"', 'sh', ...launch.command];
+    launch.command = [
+      'sh',
+      '-c',
+      'while :; do printf "\\033[2J\\033[31m\\007%02500d\\n" $(seq 100); sleep 0.02; done & exec "$@"',
+      'sh',
+      ...launch.command,
+    ];
     const node = await ankorNode(t, { launch });
     const server = await node.play();
     await server.said(/\x1b\[31m0000/);
     node.link.send({ type: 'watch_resources', replay: true });
     await server.type('flood 2000');
     for (let number = 1; number <= 200; number += 1) {
-      await node.ok('set_config', { config: { slots: [{ ...node.config.slots[0], gslt: undefined }, { ...node.config.slots[1], gslt: `TOKENNUMBER${number}` }] } });
+      await node.ok('set_config', {
+        config: {
+          slots: [
+            { ...node.config.slots[0], gslt: undefined },
+            { ...node.config.slots[1], gslt: `TOKENNUMBER${number}` },
+          ],
+        },
+      });
     }
     await node.ok('reserve_slot', { slot_id: 's2' });
     await node.link.got('score', (frame) => frame.team1_score === 2000);
@@ -134,8 +157,27 @@ describe('the link', { concurrency: 4 }, () => {
 });
 
 test('the manual has a row for every frame, request, error, exit and close', () => {
-  const rows = fs.readFileSync(`${ROOT}/docs/node-protocol.md`, 'utf8').match(/^\| [^|]+/gm).join('\n');
-  const names = [...Object.keys(FRAMES), ...Object.entries(REQUESTS).flatMap(([type, [, ...errors]]) => [type, ...errors]), ...COMMON_ERRORS, ...EXIT_REASONS,
-    'welcome', 'hello_refused', 'watch_logs', 'watch_resources', 'check_cs2_build', ...REDIALLED, 'agent_deleted', 'welcome_timeout', 'SIGQUIT'];
-  assert.deepEqual(names.filter((name) => !rows.includes(`\`${name}\``)), []);
+  const rows = fs
+    .readFileSync(`${ROOT}/docs/node-protocol.md`, 'utf8')
+    .match(/^\| [^|]+/gm)
+    .join('\n');
+  const names = [
+    ...Object.keys(FRAMES),
+    ...Object.entries(REQUESTS).flatMap(([type, [, ...errors]]) => [type, ...errors]),
+    ...COMMON_ERRORS,
+    ...EXIT_REASONS,
+    'welcome',
+    'hello_refused',
+    'watch_logs',
+    'watch_resources',
+    'check_cs2_build',
+    ...REDIALLED,
+    'agent_deleted',
+    'welcome_timeout',
+    'SIGQUIT',
+  ];
+  assert.deepEqual(
+    names.filter((name) => !rows.includes(`\`${name}\``)),
+    [],
+  );
 });

@@ -11,9 +11,14 @@ import { folder, moveIntoOwnNetwork, ROOT, sleep, until } from '../support/proce
 
 moveIntoOwnNetwork();
 
-const eventsOf = (node, server, count) => until(() => node.controller.events.get(server.id)?.length === count && node.controller.events.get(server.id));
-const uploadTo = (node, more) => node.ok('set_config', { config: { demo_upload: { url: `${node.controller.url}/demos`, header: null, limit_mbit: null, ...more } } });
-const demoIs = (node, name, wanted) => until(() => node.link.demos[name] && wanted(node.link.demos[name]) && node.link.demos[name]);
+const eventsOf = (node, server, count) =>
+  until(() => node.controller.events.get(server.id)?.length === count && node.controller.events.get(server.id));
+const uploadTo = (node, more) =>
+  node.ok('set_config', {
+    config: { demo_upload: { url: `${node.controller.url}/demos`, header: null, limit_mbit: null, ...more } },
+  });
+const demoIs = (node, name, wanted) =>
+  until(() => node.link.demos[name] && wanted(node.link.demos[name]) && node.link.demos[name]);
 
 describe('matches', { concurrency: 3 }, () => {
   test('a match goes from warmup to live, restores a round, and ends with its events and demo delivered', async (t) => {
@@ -23,11 +28,17 @@ describe('matches', { concurrency: 3 }, () => {
     const server = await node.play(launch);
     await server.said(/dialling ws:\/\/127.0.0.1:4500\/ws\/plugin\?slot_id=s1&key=[0-9a-f]{16}$/m);
     const restore = (round) => node.refusal('restore_round', { ...server.named, round });
-    assert.deepEqual([(await server.status()).match.phase, await restore(1), await node.refusal('start_match', server.named)], ['warmup', 'not_live', 'team_empty']);
+    assert.deepEqual(
+      [(await server.status()).match.phase, await restore(1), await node.refusal('start_match', server.named)],
+      ['warmup', 'not_live', 'team_empty'],
+    );
     await server.type('join');
     await node.ok('start_match', server.named);
     assert.equal(await node.refusal('start_match', server.named), 'not_in_warmup');
-    assert.equal(await node.refusal('console_command', { ...server.named, command: 'changelevel de_nuke' }), 'command_blocked');
+    assert.equal(
+      await node.refusal('console_command', { ...server.named, command: 'changelevel de_nuke' }),
+      'command_blocked',
+    );
     for (const team of [1, 2, 1]) await server.type(`win ${team}`);
     await node.link.got('score', (score) => score.team1_score === 2 && score.team2_score === 1);
     const name = `20260101-120000_${launch.match.match_id}_de_test.dem`;
@@ -38,22 +49,40 @@ describe('matches', { concurrency: 3 }, () => {
     await server.is('running');
     assert.equal(await restore(9), 'no_backup');
     assert.deepEqual(await node.ok('restore_round', { ...server.named, round: 2 }), { ...server.named, round: 2 });
-    assert.deepEqual(await server.status().then(({ match }) => [match.phase, match.team1_score, match.team2_score]), ['live', 1, 0]);
-    for (const why of ['at_halftime', 'between_rounds']) assert.equal(await server.type(`pause ${why}`).then(() => restore(1)), why);
+    assert.deepEqual(await server.status().then(({ match }) => [match.phase, match.team1_score, match.team2_score]), [
+      'live',
+      1,
+      0,
+    ]);
+    for (const why of ['at_halftime', 'between_rounds'])
+      assert.equal(await server.type(`pause ${why}`).then(() => restore(1)), why);
 
     await server.type('end');
     assert.deepEqual(await server.ending(), ['clean_exit', 0]);
     assert.equal(node.link.of('phase_change').at(-1).phase, 'post_live');
-    assert.deepEqual((await eventsOf(node, server, 11)).map((event) => event.type).join(' '),
-      `going_live round_backup ${'round_end round_backup '.repeat(3)}match_restored round_backup map_end`);
+    assert.deepEqual(
+      (await eventsOf(node, server, 11)).map((event) => event.type).join(' '),
+      `going_live round_backup ${'round_end round_backup '.repeat(3)}match_restored round_backup map_end`,
+    );
     assert.equal((await node.link.got('demo_removed')).reason, 'uploaded');
     const [{ headers, body }] = node.controller.demos;
-    assert.deepEqual([body.equals(Buffer.alloc(100_000, 'demo')), ...['content-type', 'content-length', 'ankor-file-name', 'ankor-allocation-id', 'ankor-match-id', 'x-key'].map((key) => headers[key])],
-      [true, 'application/octet-stream', '100000', name, server.id, launch.match.match_id, 'k']);
-    await until(() => ['events', 'demos'].every((spool) => fs.readdirSync(`${node.stateDir}/${spool}`).every((file) => !file.endsWith('.data'))));
+    assert.deepEqual(
+      [
+        body.equals(Buffer.alloc(100_000, 'demo')),
+        ...['content-type', 'content-length', 'ankor-file-name', 'ankor-allocation-id', 'ankor-match-id', 'x-key'].map(
+          (key) => headers[key],
+        ),
+      ],
+      [true, 'application/octet-stream', '100000', name, server.id, launch.match.match_id, 'k'],
+    );
+    await until(() =>
+      ['events', 'demos'].every((spool) =>
+        fs.readdirSync(`${node.stateDir}/${spool}`).every((file) => !file.endsWith('.data')),
+      ),
+    );
   });
 
-  test('a plugin\'s payloads pass untouched, and it can speak for no other server', async (t) => {
+  test("a plugin's payloads pass untouched, and it can speak for no other server", async (t) => {
     const node = await ankorNode(t, { launch: await withPlugin() });
     const [server, other] = [await node.play(matchLaunch()), await node.play()];
     const payload = '{"type":"round_backup","z":18446744073709551615,"a":1.10,"name":"é"}';
@@ -63,13 +92,21 @@ describe('matches', { concurrency: 3 }, () => {
     await eventsOf(node, server, 1);
     assert.ok(node.controller.posts[0].includes(payload) && node.link.texts.some((text) => text.includes(payload)));
     assert.equal(await node.refusal('console_command', { ...server.named, command: 'refuse out_of_tea' }), 'failed');
-    for (const type of ['start_match', 'restore_round']) assert.equal(await node.refusal(type, { ...other.named, round: 1 }), 'no_match');
+    for (const type of ['start_match', 'restore_round'])
+      assert.equal(await node.refusal(type, { ...other.named, round: 1 }), 'no_match');
     assert.equal(await node.refusal('get_server_status', { allocation_id: randomUUID() }), 'unknown_allocation');
 
     const url = (await other.said(/dialling (\S+)/))[1];
     const dial = (to, protocol = '0.11') => new WebSocket(to, { headers: { 'Ankor-Protocol': protocol } });
     const refusalOf = async (socket) => (await once(socket, 'error'))[0].message.match(/\d+/)[0];
-    assert.deepEqual([await refusalOf(dial(url.replace('s2', 's1'))), await refusalOf(dial(`${url}0`)), await refusalOf(dial(url, '1.0'))], ['401', '401', '426']);
+    assert.deepEqual(
+      [
+        await refusalOf(dial(url.replace('s2', 's1'))),
+        await refusalOf(dial(`${url}0`)),
+        await refusalOf(dial(url, '1.0')),
+      ],
+      ['401', '401', '426'],
+    );
     await other.type('unplug');
     await until(() => !node.link.slots.s2.plugin_online);
     assert.equal(await node.refusal('get_server_status', other.named), 'plugin_offline');
@@ -89,12 +126,18 @@ describe('matches', { concurrency: 3 }, () => {
     const node = await ankorNode(t, { launch: await withPlugin() });
     const [stuck, other] = [await node.play(), await node.play()];
     const { controller } = node;
-    controller.answerEvents = (post) => (post.allocation_id === stuck.id ? [409, { detail: 'not yet' }] : [200, { rejected: [{ seq: 0, reason: 'dull' }] }]);
+    controller.answerEvents = (post) =>
+      post.allocation_id === stuck.id
+        ? [409, { detail: 'not yet' }]
+        : [200, { rejected: [{ seq: 0, reason: 'dull' }] }];
     await stuck.type('emit 1000');
     await other.type('emit 6 900000');
     await eventsOf(node, other, 6);
     await until(() => node.link.backlog.event_count === 1000);
-    assert.deepEqual([node.link.backlog.servers, node.link.backlog.reason], [[{ allocation_id: stuck.id, pending: 1000 }], 'HTTP 409: not yet']);
+    assert.deepEqual(
+      [node.link.backlog.servers, node.link.backlog.reason],
+      [[{ allocation_id: stuck.id, pending: 1000 }], 'HTTP 409: not yet'],
+    );
 
     controller.answerEvents = () => [503];
     await other.type('emit 1');
@@ -103,25 +146,42 @@ describe('matches', { concurrency: 3 }, () => {
     await node.restart('SIGKILL', () => (controller.answerEvents = () => [200, { received: true }]));
     await until(() => /without a receipt/.test(node.link.backlog.reason));
     controller.answerEvents = () => [200, { rejected: [] }];
-    await Promise.all([eventsOf(node, stuck, 1000), eventsOf(node, other, 7), until(() => node.link.backlog.reason === null)]);
+    await Promise.all([
+      eventsOf(node, stuck, 1000),
+      eventsOf(node, other, 7),
+      until(() => node.link.backlog.reason === null),
+    ]);
   });
 
   test('a node that cannot keep events says so, and takes no launch', async (t) => {
-    const node = await ankorNode(t, { launch: await withPlugin() }, { stateDir: folder(t, { events: 'a file in the way' })() });
-    assert.deepEqual([node.link.hello.unavailable.code, await node.refusesLaunch()], ['event_storage', 'node_unavailable']);
+    const node = await ankorNode(
+      t,
+      { launch: await withPlugin() },
+      { stateDir: folder(t, { events: 'a file in the way' })() },
+    );
+    assert.deepEqual(
+      [node.link.hello.unavailable.code, await node.refusesLaunch()],
+      ['event_storage', 'node_unavailable'],
+    );
   });
 
   test('demos are listed, kept without a target, skipped or held as the target says, paced, and deleted', async (t) => {
     const node = await ankorNode(t, { launch: await withPlugin() });
     const server = await node.play();
     const remove = (name, slot = 's1') => node.refusal('delete_demo', { slot_id: slot, file_name: name });
-    const finish = (name, bytes) => server.type(`record ${name} ${bytes}`).then(() => server.type(`finish ${name}`)).then(() => demoIs(node, `${name}.dem`, (demo) => !demo.recording));
+    const finish = (name, bytes) =>
+      server
+        .type(`record ${name} ${bytes}`)
+        .then(() => server.type(`finish ${name}`))
+        .then(() => demoIs(node, `${name}.dem`, (demo) => !demo.recording));
     await server.type('record open 10');
     await demoIs(node, 'open.dem', (demo) => demo.recording);
     await finish('invalid', 20);
     await finish('large', 400_000);
-    assert.deepEqual([await remove('open.dem'), await remove('none.dem'), await remove('open.dem', 's9'), await remove('../open.dem')],
-      ['demo_recording', 'unknown_demo', 'unknown_slot', 'invalid_request']);
+    assert.deepEqual(
+      [await remove('open.dem'), await remove('none.dem'), await remove('open.dem', 's9'), await remove('../open.dem')],
+      ['demo_recording', 'unknown_demo', 'unknown_slot', 'invalid_request'],
+    );
 
     node.controller.answerDemo = ({ headers }) => [headers['ankor-file-name'] === 'invalid.dem' ? 422 : 403];
     await uploadTo(node);
@@ -143,20 +203,29 @@ describe('matches', { concurrency: 3 }, () => {
     await demoIs(node, 'open.dem', (demo) => /503.*retrying in 30 s/.test(demo.upload_error));
     await node.restart('SIGKILL', () => (node.controller.answerDemo = () => [200]));
     await until(() => node.controller.demos.length === 2);
-    assert.deepEqual(node.controller.demos.map(({ body }) => body.length), [400_000, 10]);
+    assert.deepEqual(
+      node.controller.demos.map(({ body }) => body.length),
+      [400_000, 10],
+    );
   });
 
   test('Teeworlds is installed, started, commanded, left idle and stopped, with the example config', async (t) => {
     const config = JSON.parse(fs.readFileSync(`${ROOT}/examples/teeworlds/node.json`));
     config.launch.config.integration.rcon.intervalMs = 200;
     const secrets = folder(t, { ECON_PASSWORD: 'pw', FLEET_RCON_PASSWORD: 'pw' });
-    const node = await ankorNode(t, config, { args: ['--secrets-dir', secrets()], env: { HOME: secrets(), XDG_DATA_HOME: secrets() } });
+    const node = await ankorNode(t, config, {
+      args: ['--secrets-dir', secrets()],
+      env: { HOME: secrets(), XDG_DATA_HOME: secrets() },
+    });
     assert.equal(await node.refusesLaunch({ map_name: 'dm2' }), 'cs2_not_installed');
     await node.ok('update_cs2', { mode: 'update' });
     await until(() => node.link.status.cs2.update?.outcome);
     assert.equal(node.link.status.cs2.update.outcome, 'completed', node.link.status.cs2.update.detail);
 
-    const [kept, idle] = [await node.play({ map_name: 'dm2', commands: ['sv_scorelimit 77'] }), await node.play({ map_name: 'dm1', idle_shutdown_seconds: 2 })];
+    const [kept, idle] = [
+      await node.play({ map_name: 'dm2', commands: ['sv_scorelimit 77'] }),
+      await node.play({ map_name: 'dm1', idle_shutdown_seconds: 2 }),
+    ];
     await kept.type('sv_scorelimit\nsv_map');
     await kept.said(/Value: 77[^]*Value: dm2/);
     assert.deepEqual(await kept.status().then((status) => [status.ready, status.players]), [true, []]);
@@ -180,7 +249,11 @@ test('through kill -9 and outages at random moments, no acknowledged event is lo
     controller.answerEvents = () => (isDown ? [503] : random(10) === 0 ? undefined : [200, { rejected: [] }]);
     if (isDown) controller.links.forEach((link) => link.socket.terminate());
   };
-  const restart = () => node.process.stop('SIGKILL').then(() => sleep(random(300))).then(node.start);
+  const restart = () =>
+    node.process
+      .stop('SIGKILL')
+      .then(() => sleep(random(300)))
+      .then(node.start);
 
   for (let round = 0; round < Number(process.env.TEST_ROUNDS ?? 30); round += 1) {
     setDown(random(4) === 0);
@@ -188,7 +261,12 @@ test('through kill -9 and outages at random moments, no acknowledged event is lo
     if (link.welcomed && link.socket.readyState === WebSocket.OPEN) {
       const id = randomUUID();
       codes.set(id, random(2));
-      link.send({ type: 'start_server', id, allocation_id: id, launch: { ...LAUNCH, commands: [`chatter ${100 + random(500)} ${codes.get(id)}`] } });
+      link.send({
+        type: 'start_server',
+        id,
+        allocation_id: id,
+        launch: { ...LAUNCH, commands: [`chatter ${100 + random(500)} ${codes.get(id)}`] },
+      });
     }
     await sleep(random(700));
     if (random(3) > 0) await restart().then(() => sleep(random(500)));
@@ -198,14 +276,31 @@ test('through kill -9 and outages at random moments, no acknowledged event is lo
   await restart();
 
   const frames = () => controller.links.flatMap((link) => link.frames);
-  const shown = () => new Set(frames().flatMap((frame) => frame.slot_status ?? [frame.data ?? frame]).map((one) => one.allocation_id).filter(Boolean));
+  const shown = () =>
+    new Set(
+      frames()
+        .flatMap((frame) => frame.slot_status ?? [frame.data ?? frame])
+        .map((one) => one.allocation_id)
+        .filter(Boolean),
+    );
   await until(() => node.running().length === 0);
-  await until(() => (assert.deepEqual([...shown(), ...fs.readdirSync(acks())].filter((id) => !controller.exits.has(id)), []), true));
+  await until(
+    () => (
+      assert.deepEqual(
+        [...shown(), ...fs.readdirSync(acks())].filter((id) => !controller.exits.has(id)),
+        [],
+      ),
+      true
+    ),
+  );
   const acknowledged = fs.readdirSync(acks());
   assert.ok(acknowledged.length >= 3, 'too few matches were played to tell');
   for (const id of acknowledged) {
     await until(() => controller.events.get(id)?.length > Number(acks.read(id)));
     assert.ok(controller.events.get(id).every((event, seq) => event.number === seq));
-    assert.deepEqual([controller.exits.get(id).reason, controller.exits.get(id).exit_code], [codes.get(id) ? 'crashed' : 'clean_exit', codes.get(id)]);
+    assert.deepEqual(
+      [controller.exits.get(id).reason, controller.exits.get(id).exit_code],
+      [codes.get(id) ? 'crashed' : 'clean_exit', codes.get(id)],
+    );
   }
 });

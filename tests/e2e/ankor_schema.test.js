@@ -78,11 +78,23 @@ describe("Ankor's schema", { concurrency: 3 }, () => {
     const launch = matchLaunch({ rules: { max_rounds: 30 }, later: [1] }, { chat_tag: { text: 'Cup' } });
     await (await node.play(launch)).said(/copied/);
     assert.deepEqual(JSON.parse(out.read('launch')), {
-      ...launch, hostname: null, steam_web_api_key: null, game_password: null, workshop_id: null, gotv: null,
-      game_mode: 'competitive', chat_tag: { text: 'Cup', color: 'blue' },
+      ...launch,
+      hostname: null,
+      steam_web_api_key: null,
+      game_password: null,
+      workshop_id: null,
+      gotv: null,
+      game_mode: 'competitive',
+      chat_tag: { text: 'Cup', color: 'blue' },
       match: {
-        ...launch.match, send_statistics: false, knife_decision_seconds: 60, ready_mode: 'auto', restore: null,
-        spectators_ready_up: false, allow_force_ready: false, ready_timeout_seconds: null,
+        ...launch.match,
+        send_statistics: false,
+        knife_decision_seconds: 60,
+        ready_mode: 'auto',
+        restore: null,
+        spectators_ready_up: false,
+        allow_force_ready: false,
+        ready_timeout_seconds: null,
         rules: { ...RULES, max_rounds: 30 },
       },
     });
@@ -92,16 +104,21 @@ describe("Ankor's schema", { concurrency: 3 }, () => {
     const nil = '00000000-0000-0000-0000-000000000000';
     const node = await ankorNode(t, IDLE);
     await node.launch(matchLaunch({ match_id: nil }), nil);
-    const { slots: { s1 } } = await node.restart('SIGTERM');
+    const {
+      slots: { s1 },
+    } = await node.restart('SIGTERM');
     assert.deepEqual([s1.allocation_id, s1.match_id], [nil, nil]);
   });
 
   test('a demo goes to a URL with a scheme in capitals and letters that are not ASCII', async (t) => {
     const targets = [];
-    const port = await listen(t, http.createServer((request, response) => {
-      targets.push(request.url);
-      request.resume().on('end', () => response.end());
-    }));
+    const port = await listen(
+      t,
+      http.createServer((request, response) => {
+        targets.push(request.url);
+        request.resume().on('end', () => response.end());
+      }),
+    );
     const url = `HTTP://127.0.0.1:${port}/Démos?cup=été%21`;
     const node = await ankorNode(t, { launch: await withPlugin() });
     assert.equal((await node.ok('set_config', { config: { demo_upload: { url } } })).demo_upload.url, url);

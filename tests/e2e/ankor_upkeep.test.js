@@ -18,7 +18,14 @@ function depot(t) {
     code=$(cat ${at('go')}); rm ${at('go')}
     [ "$code" = 0 ] || { echo 'No subscription'; exit "$code"; }
     cp ${at('latest')} build`;
-  at.config = { ...IDLE, install: { command: ['sh', '-c', script, '{mode}', '{validate}'], versionCommand: ['cat', 'build'], latestVersionCommand: ['cat', at('latest')] } };
+  at.config = {
+    ...IDLE,
+    install: {
+      command: ['sh', '-c', script, '{mode}', '{validate}'],
+      versionCommand: ['cat', 'build'],
+      latestVersionCommand: ['cat', at('latest')],
+    },
+  };
   return at;
 }
 
@@ -31,23 +38,50 @@ describe('upkeep', { concurrency: 3 }, () => {
     const node = await ankorNode(t, steam.config);
     assert.deepEqual([node.link.hello.cs2.build_id, await node.refusesLaunch()], [null, 'cs2_not_installed']);
     const { update_id: id } = await node.ok('update_cs2', { mode: 'update' });
-    assert.deepEqual(await node.link.got('cs2_update_progress'), { type: 'cs2_update_progress', update_id: id, percent: 42.5, message: 'downloading' });
-    assert.deepEqual([node.link.status.unavailable.operation, await node.refusesLaunch(), await node.refusal('update_cs2', { mode: 'verify' })],
-      ['cs2_update', 'maintenance_running', 'maintenance_running']);
+    assert.deepEqual(await node.link.got('cs2_update_progress'), {
+      type: 'cs2_update_progress',
+      update_id: id,
+      percent: 42.5,
+      message: 'downloading',
+    });
+    assert.deepEqual(
+      [
+        node.link.status.unavailable.operation,
+        await node.refusesLaunch(),
+        await node.refusal('update_cs2', { mode: 'verify' }),
+      ],
+      ['cs2_update', 'maintenance_running', 'maintenance_running'],
+    );
     await node.logSays({ kind: 'cs2_update', update_id: id }, /progress: 42.50/);
     steam.write('go', '0');
-    assert.deepEqual(await updateEnded(node, id), { id, mode: 'update', automatic: false, outcome: 'completed', detail: null });
+    assert.deepEqual(await updateEnded(node, id), {
+      id,
+      mode: 'update',
+      automatic: false,
+      outcome: 'completed',
+      detail: null,
+    });
     assert.deepEqual([node.link.status.cs2.build_id, node.link.status.unavailable], ['9', null]);
 
     const server = await node.play();
     assert.equal(await node.refusal('update_cs2', { mode: 'reinstall' }), 'slots_held');
     await server.stop();
-    for (const [mode, code, outcome, build] of [['verify', '8', 'failed', '9'], ['reinstall', '8', 'failed', null], ['reinstall', '0', 'completed', '9']]) {
+    for (const [mode, code, outcome, build] of [
+      ['verify', '8', 'failed', '9'],
+      ['reinstall', '8', 'failed', null],
+      ['reinstall', '0', 'completed', '9'],
+    ]) {
       steam.write('go', code);
       const update = await updateEnded(node, (await node.ok('update_cs2', { mode })).update_id);
-      assert.deepEqual([update.outcome, node.link.status.cs2.build_id, update.detail], [outcome, build, code === '0' ? null : 'the command exited with status 8: No subscription']);
+      assert.deepEqual(
+        [update.outcome, node.link.status.cs2.build_id, update.detail],
+        [outcome, build, code === '0' ? null : 'the command exited with status 8: No subscription'],
+      );
     }
-    assert.equal(steam.read('runs'), 'update  0 0 .\nverify validate 1 0 build.\nreinstall validate 1 1 .\nreinstall validate 1 1 .\n');
+    assert.equal(
+      steam.read('runs'),
+      'update  0 0 .\nverify validate 1 0 build.\nreinstall validate 1 1 .\nreinstall validate 1 1 .\n',
+    );
   });
 
   test('an update outlives the node, and one whose end nobody saw is unobserved', async (t) => {
@@ -80,27 +114,46 @@ describe('upkeep', { concurrency: 3 }, () => {
     assert.equal(node.link.status.cs2.update, null);
     steam.write('go', '0');
     await server.stop();
-    assert.deepEqual([(await ended(node, ({ cs2 }) => cs2.update)).automatic, node.link.status.cs2.build_id], [true, '10']);
+    assert.deepEqual(
+      [(await ended(node, ({ cs2 }) => cs2.update)).automatic, node.link.status.cs2.build_id],
+      [true, '10'],
+    );
     await node.launch();
   });
 
-  test('without the operator\'s commands, updates are unsupported', async (t) => {
+  test("without the operator's commands, updates are unsupported", async (t) => {
     const node = await ankorNode(t, IDLE);
-    for (const type of ['update_cs2', 'update_cs2_image', 'update_agent']) assert.equal(await node.refusal(type, { mode: 'update', image: 'a:1', pull: true }), 'unsupported_request');
+    for (const type of ['update_cs2', 'update_cs2_image', 'update_agent'])
+      assert.equal(await node.refusal(type, { mode: 'update', image: 'a:1', pull: true }), 'unsupported_request');
   });
 
   test('update_cs2_image pulls an image that is allowed, and later launches use it', async (t) => {
     const pullCommand = ['sh', '-c', `case $0 in *:bad) echo 'no such tag'; exit 1;; esac; echo "Digest: ${DIGEST}"`];
-    const node = await ankorNode(t, { launch: { command: ['sh', '-c', 'echo "running $0"; exec sleep 1000', '{image}'] }, image: { pullCommand, name: 'games/arena:1', allow: ['games/arena'] } });
+    const node = await ankorNode(t, {
+      launch: { command: ['sh', '-c', 'echo "running $0"; exec sleep 1000', '{image}'] },
+      image: { pullCommand, name: 'games/arena:1', allow: ['games/arena'] },
+    });
     const switchTo = async (image, pull) => {
       await node.ok('update_cs2_image', { image, pull });
       return ended(node, ({ cs2 }) => cs2.image_update?.image === image && cs2.image_update);
     };
     const before = await node.play();
-    for (const [image, pull, code] of [['games/arena:2', false, 'image_missing'], ['games/arena2', true, 'image_not_allowed'], ['games/arena:1/x', true, 'image_not_allowed'], ['--privileged', true, 'invalid_request']]) {
+    for (const [image, pull, code] of [
+      ['games/arena:2', false, 'image_missing'],
+      ['games/arena2', true, 'image_not_allowed'],
+      ['games/arena:1/x', true, 'image_not_allowed'],
+      ['--privileged', true, 'invalid_request'],
+    ]) {
       assert.equal(await node.refusal('update_cs2_image', { image, pull }), code, image);
     }
-    assert.deepEqual(await switchTo('games/arena:bad', true).then((one) => [one.outcome, /no such tag/.test(one.detail), node.link.status.cs2.image]), ['pull_failed', true, 'games/arena:1']);
+    assert.deepEqual(
+      await switchTo('games/arena:bad', true).then((one) => [
+        one.outcome,
+        /no such tag/.test(one.detail),
+        node.link.status.cs2.image,
+      ]),
+      ['pull_failed', true, 'games/arena:1'],
+    );
     assert.equal((await switchTo('games/arena:2', true)).outcome, 'completed');
     const { hello } = await node.restart('SIGTERM');
     assert.deepEqual([hello.cs2.image, hello.cs2.image_id], ['games/arena:2', DIGEST]);
@@ -133,16 +186,31 @@ describe('upkeep', { concurrency: 3 }, () => {
       assert.equal((await node.ok('update_agent', { image, pull: true })).step, 'pulling');
       return until(() => {
         node.link = node.controller.links.findLast((link) => link.hello);
-        return node.link.status.agent_update?.image === image && node.link.status.agent_update.outcome && node.link.status.agent_update;
+        return (
+          node.link.status.agent_update?.image === image &&
+          node.link.status.agent_update.outcome &&
+          node.link.status.agent_update
+        );
       });
     };
     assert.equal(await node.refusal('update_agent', { image: 'node:2', pull: false }), 'image_missing');
     assert.equal((await updateTo('node:same')).outcome, 'unchanged');
     assert.match((await updateTo('node:partial')).detail, /left no fleet-agent/);
-    assert.deepEqual(await updateTo('node:broken').then((one) => [one.outcome, /exited with status 3/.test(one.detail), node.link.hello.agent.image_id]), ['failed', true, first]);
+    assert.deepEqual(
+      await updateTo('node:broken').then((one) => [
+        one.outcome,
+        /exited with status 3/.test(one.detail),
+        node.link.hello.agent.image_id,
+      ]),
+      ['failed', true, first],
+    );
 
     assert.equal((await updateTo('node:2')).outcome, 'completed');
-    assert.ok(node.controller.links.some((link) => link.hello.agent.image === 'node:2' && link.hello.unavailable?.operation === 'agent_update'));
+    assert.ok(
+      node.controller.links.some(
+        (link) => link.hello.agent.image === 'node:2' && link.hello.unavailable?.operation === 'agent_update',
+      ),
+    );
     assert.match(fs.readlinkSync(`/proc/${node.process.pid}/exe`), /\/programs\//);
     await server.is('running');
     assert.equal((await node.ok('update_agent', { image: 'node:2', pull: false })).step, 'unchanged');

@@ -97,7 +97,10 @@ describe('backups', { concurrency: 3 }, () => {
         const idsOf = (type) => kept.filter((event) => event.type === type).map((event) => event.data.allocationId);
         const [started, ended] = [idsOf('match.started'), idsOf('match.ended')];
         assert.deepEqual(await listed(restored, ''), started);
-        assert.deepEqual(await listed(restored, 'outcome=running'), started.filter((id) => !ended.includes(id)));
+        assert.deepEqual(
+          await listed(restored, 'outcome=running'),
+          started.filter((id) => !ended.includes(id)),
+        );
         const [first, second] = await listed(restored, 'player=player-0');
         assert.deepEqual([first, second], [before[0].allocationId, before[3].allocationId]);
       });
@@ -110,10 +113,13 @@ describe('backups', { concurrency: 3 }, () => {
       const [{ cursor }] = await discovery.events();
       const played = await playBulkyMatches(discovery, agent, 70);
       const statusAt = async (instance) => (await instance.call('GET', eventsAfter(cursor))).status;
-      await until(async () => await statusAt(discovery) === 410);
+      await until(async () => (await statusAt(discovery)) === 410);
       await copies(t, source.location, '--backup', file);
 
-      const target = await emptyStore(t, KINDS.find((kind) => kind !== from));
+      const target = await emptyStore(
+        t,
+        KINDS.find((kind) => kind !== from),
+      );
       await copies(t, target.location, '--restore', file);
       const restored = await target.serve(['--history-mb', 1]);
       assert.equal(await statusAt(restored), 410);
@@ -156,7 +162,8 @@ describe('backups', { concurrency: 3 }, () => {
         [await sqliteFrom(t, 'CREATE TABLE theirs (x)'), /some other program's/],
         [await sqliteFrom(t, later), /later version/],
         ['', /needs the name of a file/],
-      ]) await refuses(t, message, target.location, '--restore', file);
+      ])
+        await refuses(t, message, target.location, '--restore', file);
       assert.ok(target.redis ? Number(await target.redis.cli('dbsize')) === 1 : !fs.existsSync(target.location));
     });
 
@@ -263,7 +270,10 @@ describe('backups', { concurrency: 3 }, () => {
   test('a new SQLite store and the files beside it are for their owner alone', async (t) => {
     const discovery = await startDiscovery(t, { prefix: ['sh', '-c', 'umask 0 && exec "$@"', 'sh'] });
     await discovery.ticket({ sessionSize: 2 });
-    assert.deepEqual(fs.readdirSync(discovery.at()).map((name) => modeOf(discovery.at(name))), [0o600, 0o600, 0o600]);
+    assert.deepEqual(
+      fs.readdirSync(discovery.at()).map((name) => modeOf(discovery.at(name))),
+      [0o600, 0o600, 0o600],
+    );
   });
 
   test('so are those of a store that others could read', async (t) => {

@@ -9,32 +9,42 @@ import { defer, folder, listen, until } from '../support/processes.js';
 
 const EXPIRED = '<Error><Code>ExpiredToken</Code><Message>The provided token has expired.</Message></Error>';
 const UNSET = {
-  AWS_ACCESS_KEY_ID: '', AWS_SECRET_ACCESS_KEY: '', AWS_SESSION_TOKEN: '', AWS_PROFILE: '',
-  AWS_SHARED_CREDENTIALS_FILE: '', AWS_CONFIG_FILE: '',
+  AWS_ACCESS_KEY_ID: '',
+  AWS_SECRET_ACCESS_KEY: '',
+  AWS_SESSION_TOKEN: '',
+  AWS_PROFILE: '',
+  AWS_SHARED_CREDENTIALS_FILE: '',
+  AWS_CONFIG_FILE: '',
 };
 
-const keysNamed = (name, profile = 'default') => (
-  `[${profile}]\r\naws_access_key_id = ${name}\r\naws_secret_access_key=SECRET\r\naws_session_token = ${name}-TOKEN\r\n`);
+const keysNamed = (name, profile = 'default') =>
+  `[${profile}]\r\naws_access_key_id = ${name}\r\naws_secret_access_key=SECRET\r\naws_session_token = ${name}-TOKEN\r\n`;
 
 // A credential_process that prints the keys "key-1", "key-2" and so on.
 function processIn(at, expiration) {
   const printed = { Version: 1, AccessKeyId: 'key-%s', SecretAccessKey: 'SECRET', SessionToken: 'key-%s-TOKEN' };
-  at.write('get keys', `#!/bin/sh
+  at.write(
+    'get keys',
+    `#!/bin/sh
     echo run >>"$1"
     count=$(wc -l <"$1")
-    printf '${JSON.stringify({ ...printed, Expiration: expiration })}' $count $count`, 0o755);
+    printf '${JSON.stringify({ ...printed, Expiration: expiration })}' $count $count`,
+    0o755,
+  );
   at.write('.aws/config', `[default]\ncredential_process = "${at('get keys')}" '${at('the runs')}'\n`);
 }
 
 // An agent whose game has left `files`, with a home of its own. The bucket answers as S3 does to `expired` keys.
 async function startUploading(t, at, { files = { 'a.dem': 'a' }, expired = [], env, game = IDLE_GAME, recycle } = {}) {
   const taken = [];
-  const server = http.createServer((request, response) => request.resume().on('end', () => {
-    const key = request.headers.authorization.match(/Credential=([^/]+)/)[1];
-    if (expired.includes(key)) return response.writeHead(400).end(EXPIRED);
-    taken.push({ key, token: request.headers['x-amz-security-token'], name: request.url.split('/').at(-1) });
-    return response.writeHead(200, { ETag: '"1"' }).end('<Result><UploadId>1</UploadId></Result>');
-  }));
+  const server = http.createServer((request, response) =>
+    request.resume().on('end', () => {
+      const key = request.headers.authorization.match(/Credential=([^/]+)/)[1];
+      if (expired.includes(key)) return response.writeHead(400).end(EXPIRED);
+      taken.push({ key, token: request.headers['x-amz-security-token'], name: request.url.split('/').at(-1) });
+      return response.writeHead(200, { ETag: '"1"' }).end('<Result><UploadId>1</UploadId></Result>');
+    }),
+  );
   for (const [name, content] of Object.entries(files)) at.write(`root/${name}`, content);
   const endpoint = `http://127.0.0.1:${await listen(t, server)}`;
   const artifacts = { paths: ['*'], url: 's3://replays', endpoint, partMb: 5, spoolDir: at('spool') };
@@ -54,7 +64,7 @@ async function startUploading(t, at, { files = { 'a.dem': 'a' }, expired = [], e
 
 const fromNow = (minutes) => new Date(Date.now() + minutes * 60_000).toISOString();
 
-describe('a bucket\'s credentials', { concurrency: 3 }, () => {
+describe("a bucket's credentials", { concurrency: 3 }, () => {
   test('in variables are said to have expired', async (t) => {
     const env = { AWS_ACCESS_KEY_ID: 'old', AWS_SECRET_ACCESS_KEY: 'SECRET', AWS_SESSION_TOKEN: 'old-TOKEN' };
     const { agent } = await startUploading(t, folder(t), { expired: ['old'], env });
@@ -123,8 +133,11 @@ describe('a bucket\'s credentials', { concurrency: 3 }, () => {
     ['fails', 'sh -c "echo SECRET; echo SECRET >&2; exit 3"', /credential_process failed: it exited with status 3/],
     ['is missing', '/no/such/program', /credential_process failed: .*\/no\/such\/program/],
     ['prints no JSON', 'echo SECRET', /credential_process failed: it did not print JSON/],
-    ['prints old keys', `echo '{"Version":1,"AccessKeyId":"a","SecretAccessKey":"SECRET","Expiration":"2020-01-01T00:00:00Z"}'`,
-      /credentials that expired at 2020-01-01T00:00:00Z/],
+    [
+      'prints old keys',
+      `echo '{"Version":1,"AccessKeyId":"a","SecretAccessKey":"SECRET","Expiration":"2020-01-01T00:00:00Z"}'`,
+      /credentials that expired at 2020-01-01T00:00:00Z/,
+    ],
   ]) {
     test(`from a process that ${fault} are tried again, and the file is kept`, async (t) => {
       const at = folder(t, { '.aws/config': `[profile default]\ncredential_process = ${command}` });

@@ -13,12 +13,42 @@ const ENDPOINT = 'http://127.0.0.1:8333';
 const CREDENTIALS = { AWS_ACCESS_KEY_ID: 'the-key', AWS_SECRET_ACCESS_KEY: 'the/SECRET+key' };
 
 async function startBucket(t) {
-  const identity = { name: 'studio', credentials: [{ accessKey: 'the-key', secretKey: CREDENTIALS.AWS_SECRET_ACCESS_KEY }], actions: ['Admin'] };
+  const identity = {
+    name: 'studio',
+    credentials: [{ accessKey: 'the-key', secretKey: CREDENTIALS.AWS_SECRET_ACCESS_KEY }],
+    actions: ['Admin'],
+  };
   const at = folder(t, { 's3.json': { identities: [identity] } });
-  start(t, `${ROOT}/.deps/seaweedfs/bin/weed`, ['server', `-dir=${at()}`, '-ip=127.0.0.1', '-s3', `-s3.config=${at('s3.json')}`, `-s3.localSocket=${at('s3.sock')}`,
-    `-filer.localSocket=${at('filer.sock')}`, '-master.volumeSizeLimitMB=64', '-volume.max=40', '-volume.preStopSeconds=0', '-volume.minFreeSpace=0'], { cwd: at() });
-  const curl = (path, ...more) => run(t, 'curl', ['-sf', '--aws-sigv4', 'aws:amz:us-east-1:s3', '--user', Object.values(CREDENTIALS).join(':'),
-    '-H', 'x-amz-content-sha256: UNSIGNED-PAYLOAD', ...more, `${ENDPOINT}/${path}`]);
+  start(
+    t,
+    `${ROOT}/.deps/seaweedfs/bin/weed`,
+    [
+      'server',
+      `-dir=${at()}`,
+      '-ip=127.0.0.1',
+      '-s3',
+      `-s3.config=${at('s3.json')}`,
+      `-s3.localSocket=${at('s3.sock')}`,
+      `-filer.localSocket=${at('filer.sock')}`,
+      '-master.volumeSizeLimitMB=64',
+      '-volume.max=40',
+      '-volume.preStopSeconds=0',
+      '-volume.minFreeSpace=0',
+    ],
+    { cwd: at() },
+  );
+  const curl = (path, ...more) =>
+    run(t, 'curl', [
+      '-sf',
+      '--aws-sigv4',
+      'aws:amz:us-east-1:s3',
+      '--user',
+      Object.values(CREDENTIALS).join(':'),
+      '-H',
+      'x-amz-content-sha256: UNSIGNED-PAYLOAD',
+      ...more,
+      `${ENDPOINT}/${path}`,
+    ]);
   await until(async () => (await curl('replays', '-X', 'PUT')).status === 0, 120_000);
   return async (key) => {
     const { status, out } = await curl(key.split('/').map(encodeURIComponent).join('/'), '-D', '-', '-o', at('object'));
@@ -29,22 +59,41 @@ async function startBucket(t) {
 
 test('wrong credentials are named and lose no file; with the right ones each arrives whole, a large one in parts', async (t) => {
   const [read, discovery, root, spool] = [await startBucket(t), await startDiscovery(t), folder(t), folder(t)];
-  const files = { 'demos/large.dem': randomBytes(12 << 20), 'demos/é + a&b=%41.dem': randomBytes(1000), 'demos/empty.dem': Buffer.alloc(0) };
-  const config = { game: { root: root() }, artifacts: { paths: ['demos'], spoolDir: spool(), url: 's3://replays/season 1/', endpoint: ENDPOINT, partMb: 5 } };
+  const files = {
+    'demos/large.dem': randomBytes(12 << 20),
+    'demos/é + a&b=%41.dem': randomBytes(1000),
+    'demos/empty.dem': Buffer.alloc(0),
+  };
+  const config = {
+    game: { root: root() },
+    artifacts: { paths: ['demos'], spoolDir: spool(), url: 's3://replays/season 1/', endpoint: ENDPOINT, partMb: 5 },
+  };
   const game = 'env | grep ^AWS_; exec sleep 1000';
-  const refused = await startMember(t, discovery, { config, game, env: { ...CREDENTIALS, AWS_SECRET_ACCESS_KEY: 'a-wrong-SECRET' } });
+  const refused = await startMember(t, discovery, {
+    config,
+    game,
+    env: { ...CREDENTIALS, AWS_SECRET_ACCESS_KEY: 'a-wrong-SECRET' },
+  });
   const match = await discovery.allocate();
   for (const [name, bytes] of Object.entries(files)) root.write(name, bytes);
   await discovery.ok('POST', `${APP}/servers/gs-1/recycle`);
   await until(async () => {
     const { artifacts } = await discovery.ok('GET', `${APP}/servers/gs-1`);
-    return artifacts.filter(({ error }) => /403 SignatureDoesNotMatch: check AWS_ACCESS_KEY_ID/.test(error)).length === 3;
+    return (
+      artifacts.filter(({ error }) => /403 SignatureDoesNotMatch: check AWS_ACCESS_KEY_ID/.test(error)).length === 3
+    );
   });
-  assert.deepEqual((await discovery.ended(match)).files.map((file) => file.uploaded), [false, false, false]);
+  assert.deepEqual(
+    (await discovery.ended(match)).files.map((file) => file.uploaded),
+    [false, false, false],
+  );
   await refused.stop();
 
   const agent = await startMember(t, discovery, { config, game, env: CREDENTIALS });
-  const uploaded = await until(() => discovery.ended(match).then((now) => now.files.every((file) => file.uploaded) && now.files), 90_000);
+  const uploaded = await until(
+    () => discovery.ended(match).then((now) => now.files.every((file) => file.uploaded) && now.files),
+    90_000,
+  );
   for (const { name, url } of uploaded) {
     assert.equal(url, `s3://replays/season 1/gs-1/${match.allocationId}/${name}`);
     const { hash, etag } = await read(url.slice('s3://'.length));

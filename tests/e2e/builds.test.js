@@ -11,20 +11,30 @@ import { folder, listen, smallVolume, until } from '../support/processes.js';
 
 const GAME = { run: '#!/bin/sh\necho "in $PWD:" $(find . -type f | sort); exec sleep 1000', 'maps/dün e.txt': 'sand' };
 const python = (code) => `python3 -c 'import io, sys, tarfile, zipfile\n${code}' "$0"`;
-const tarOf = (...entries) => python(`with tarfile.open(sys.argv[1], "w") as tar:
+const tarOf = (...entries) =>
+  python(`with tarfile.open(sys.argv[1], "w") as tar:
   for name, kind, link in ${JSON.stringify(entries)}:
     entry = tarfile.TarInfo(name); entry.type = getattr(tarfile, kind); entry.linkname = link; tar.addfile(entry)`);
 
 async function serve(t, build, answer) {
   const bytes = fs.readFileSync(new URL(build.url));
   const requests = [];
-  const port = await listen(t, http.createServer((request, response) => answer(bytes, requests.push(request), response, Number(request.headers.range?.match(/\d+/) ?? 0))));
+  const port = await listen(
+    t,
+    http.createServer((request, response) =>
+      answer(bytes, requests.push(request), response, Number(request.headers.range?.match(/\d+/) ?? 0)),
+    ),
+  );
   return { requests, build: { ...build, url: `http://user:password@127.0.0.1:${port}/build?signature=secret` } };
 }
 
 test('tar with gzip or zstd, and zip, each run in a copy; a shared build runs where it is', async (t) => {
   const node = await controlledNode(t);
-  for (const format of [{}, { name: 'build.tar.zst' }, { name: 'build.zip', pack: 'python3 -m zipfile -c "$0" run maps' }]) {
+  for (const format of [
+    {},
+    { name: 'build.tar.zst' },
+    { name: 'build.zip', pack: 'python3 -m zipfile -c "$0" run maps' },
+  ]) {
     const { data } = await node.launch({ build: await archive(t, GAME, format), command: ['./run'] });
     await node.said(data.allocation_id, /^in \S+\/slots\/s\d\/game: .\/maps\/dün e.txt .\/run$/m);
   }
@@ -48,7 +58,12 @@ test('an archive that would write outside its folder, or is damaged, fails the l
     [tarOf(['twin', 'LNKTYPE', outside('kept')]), /would land outside the build/],
     [tarOf(['door', 'SYMTYPE', outside()], ['twin', 'LNKTYPE', 'door/kept']), /its entry twin/],
     [tarOf(['pipe', 'FIFOTYPE', '']), /it is no file, folder or link/],
-    [python('entry = tarfile.TarInfo("huge"); entry.size = 1 << 40; open(sys.argv[1], "wb").write(entry.tobuf(tarfile.GNU_FORMAT) + bytes(2048))'), /over 200 GiB/],
+    [
+      python(
+        'entry = tarfile.TarInfo("huge"); entry.size = 1 << 40; open(sys.argv[1], "wb").write(entry.tobuf(tarfile.GNU_FORMAT) + bytes(2048))',
+      ),
+      /over 200 GiB/,
+    ],
     ['echo "<html>Please sign in</html>" >"$0"', /it must be a tar, plain or with gzip or zstd, or a zip/],
     ['head -c 200000 /dev/urandom >big; tar -czf - . | head -c 100000 >"$0"', /cannot unpack the build/],
   ]) {
@@ -63,14 +78,27 @@ test('an archive that would write outside its folder, or is damaged, fails the l
 test('a build is downloaded once, resumed when it breaks, and begun again where it cannot be', async (t) => {
   const node = await controlledNode(t, { slots: 8 });
   for (const resumes of [true, false]) {
-    const { requests, build } = await serve(t, await archive(t, { ...GAME, big: randomBytes(300_000) }), (bytes, count, response, from) => {
-      if (count === 1) return response.writeHead(503).end();
-      if (count === 2) return response.writeHead(200, { 'Content-Length': bytes.length }).write(bytes.subarray(0, 100_000), () => response.socket.end());
-      if (!resumes) return response.end(bytes);
-      return response.writeHead(206, { 'Content-Range': `bytes ${from}-${bytes.length - 1}/${bytes.length}` }).end(bytes.subarray(from));
-    });
-    for (const reply of await times(3, () => node.launch({ build, command: ['./run'] }))) assert.ok(reply.ok, reply.error?.detail);
-    assert.deepEqual(requests.map((request) => request.headers.range), [undefined, undefined, 'bytes=100000-', ...(resumes ? [] : [undefined])]);
+    const { requests, build } = await serve(
+      t,
+      await archive(t, { ...GAME, big: randomBytes(300_000) }),
+      (bytes, count, response, from) => {
+        if (count === 1) return response.writeHead(503).end();
+        if (count === 2)
+          return response
+            .writeHead(200, { 'Content-Length': bytes.length })
+            .write(bytes.subarray(0, 100_000), () => response.socket.end());
+        if (!resumes) return response.end(bytes);
+        return response
+          .writeHead(206, { 'Content-Range': `bytes ${from}-${bytes.length - 1}/${bytes.length}` })
+          .end(bytes.subarray(from));
+      },
+    );
+    for (const reply of await times(3, () => node.launch({ build, command: ['./run'] })))
+      assert.ok(reply.ok, reply.error?.detail);
+    assert.deepEqual(
+      requests.map((request) => request.headers.range),
+      [undefined, undefined, 'bytes=100000-', ...(resumes ? [] : [undefined])],
+    );
   }
   const { build } = await serve(t, await archive(t, GAME), (bytes, count, response) => response.writeHead(403).end());
   assert.match((await node.launch({ build })).error.detail, /cannot download the build: the server answered 403/);
@@ -87,10 +115,14 @@ test('a download names its program and version', async (t) => {
 test('a download is paced while a server runs, shows its progress, and can be stopped', async (t) => {
   const node = await controlledNode(t, { args: ['--download-mbit', 1] });
   await node.launch();
-  const { build } = await serve(t, await archive(t, { big: randomBytes(20_000_000) }), (bytes, count, response) => response.end(bytes));
+  const { build } = await serve(t, await archive(t, { big: randomBytes(20_000_000) }), (bytes, count, response) =>
+    response.end(bytes),
+  );
   const id = randomUUID();
   const launch = node.launch({ build }, id);
-  await until(() => node.peer.frames.some((frame) => frame.fleet?.downloads?.[build.sha256] === 'downloading, 0 of 20 MB'));
+  await until(() =>
+    node.peer.frames.some((frame) => frame.fleet?.downloads?.[build.sha256] === 'downloading, 0 of 20 MB'),
+  );
   assert.ok((await node.stop(id)).ok);
   assert.deepEqual([(await launch).ok, (await node.exitOf(id)).reason], [false, 'requested']);
   await node.peer.ask({ type: 'keep_builds', sha256: [] });
@@ -101,7 +133,10 @@ test('with under 1 GiB free, a node takes no launch, and says so', async (t) => 
   const { at, prefix } = await smallVolume(t, 500);
   const node = await controlledNode(t, { prefix, stateDir: at() });
   assert.equal(node.peer.hello.unavailable.code, 'disk_space');
-  assert.equal((await node.launch({ build: { url: 'file:///build.zip', sha256: sha256('') } })).error.code, 'node_unavailable');
+  assert.equal(
+    (await node.launch({ build: { url: 'file:///build.zip', sha256: sha256('') } })).error.code,
+    'node_unavailable',
+  );
 });
 
 test('under a node that is root, a game runs as game.uid, and can write to its own files but not to the build or its log', async (t) => {

@@ -109,7 +109,13 @@ const ROUTES = {
 };
 
 const listed = (token, scopes) => ({ sha256: sha256(token), scopes });
-const appWith = (publicId, tokens, more) => ({ publicId, tokens, playerTokens: { anonymous: true }, publicList: false, ...more });
+const appWith = (publicId, tokens, more) => ({
+  publicId,
+  tokens,
+  playerTokens: { anonymous: true },
+  publicList: false,
+  ...more,
+});
 
 // The untrusted host has an open app of its own, and calls that one.
 async function everyCaller(t) {
@@ -119,7 +125,9 @@ async function everyCaller(t) {
     appWith('other', [listed('another app', SCOPES)]),
   ];
   const discovery = await startPublic(t, {}, { config: { apps } });
-  const spy = folder(t, { 'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } } });
+  const spy = folder(t, {
+    'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } },
+  });
   await startNode(t, discovery, { args: ['--config', spy('node.json')], env: { SPY: spy('token') } });
   const { put, has } = operate(t, discovery);
   await put({ scale: { max: 1 } });

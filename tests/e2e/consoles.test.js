@@ -8,31 +8,80 @@ import { freePort, run, until } from '../support/processes.js';
 
 const env = { FLEET_RCON_PASSWORD: PASSWORD };
 const quickly = { integration: { rcon: { intervalMs: 50 } } };
-const polling = (t, console, more = {}) => startAgent(t, { game: IDLE_GAME, env, config: { console, ...quickly }, ...more });
-const counts = (agent, count) => until(async () => (assert.equal((await agent.counter('players')).count, String(count), agent.err), true));
+const polling = (t, console, more = {}) =>
+  startAgent(t, { game: IDLE_GAME, env, config: { console, ...quickly }, ...more });
+const counts = (agent, count) =>
+  until(async () => (assert.equal((await agent.counter('players')).count, String(count), agent.err), true));
 
-test('the contract\'s example counts players on a stand-in that Debian\'s rcon accepts too; the game\'s own count wins', async (t) => {
+test("the contract's example counts players on a stand-in that Debian's rcon accepts too; the game's own count wins", async (t) => {
   const stand = await sourceConsole(t, () => 'map de_dust2, 7 players');
   const client = await run(t, 'rconclt', [`${PASSWORD}@127.0.0.1:${stand.port}`, 'status']);
   assert.match(client.out, /7 players/, client.err);
 
-  const agent = await startAgent(t, { game: IDLE_GAME, env, config: CONTRACT_EXAMPLE, args: ['--port', `27015:${stand.port}`] });
+  const agent = await startAgent(t, {
+    game: IDLE_GAME,
+    env,
+    config: CONTRACT_EXAMPLE,
+    args: ['--port', `27015:${stand.port}`],
+  });
   await counts(agent, 7);
   assert.equal((await agent.counter('players', { count: 2 })).count, '2');
 });
 
 const rows = (count, row) => Array.from({ length: count }, (_, index) => row(index)).join('\n');
 for (const [name, preset, quirks, answer, count] of [
-  ['TF2, long and split', 'source', { emptyFirst: true }, `${'x'.repeat(9000)}\nplayers : 2 humans, 1 bots (24 max)\n# "players : 9 humans"`, 2],
-  ['a server that does not mirror the end marker', 'source', { mirrors: false }, 'players : 5 humans, 0 bots (24 max)', 5],
-  ['EssentialsX with hidden players', 'minecraft', { strict: true }, '§6There are §c0§6/§c2§6 out of maximum §c40§6 players online.', 2],
-  ['a row of another shape', 'palworld', { mirrors: false, echoesIds: false }, 'name,playeruid,steamid\nann,,steam_76561\n', 1],
+  [
+    'TF2, long and split',
+    'source',
+    { emptyFirst: true },
+    `${'x'.repeat(9000)}\nplayers : 2 humans, 1 bots (24 max)\n# "players : 9 humans"`,
+    2,
+  ],
+  [
+    'a server that does not mirror the end marker',
+    'source',
+    { mirrors: false },
+    'players : 5 humans, 0 bots (24 max)',
+    5,
+  ],
+  [
+    'EssentialsX with hidden players',
+    'minecraft',
+    { strict: true },
+    '§6There are §c0§6/§c2§6 out of maximum §c40§6 players online.',
+    2,
+  ],
+  [
+    'a row of another shape',
+    'palworld',
+    { mirrors: false, echoesIds: false },
+    'name,playeruid,steamid\nann,,steam_76561\n',
+    1,
+  ],
   ['CS2', 'source', {}, 'players  : 3 humans, 0 bots (0 max)', 3],
-  ['Minecraft', 'minecraft', { strict: true, fragment: 12_000 }, `There are 4 of a max of 20 players online: ${'name, '.repeat(3000)}`, 4],
+  [
+    'Minecraft',
+    'minecraft',
+    { strict: true, fragment: 12_000 },
+    `There are 4 of a max of 20 players online: ${'name, '.repeat(3000)}`,
+    4,
+  ],
   ['older Minecraft with plugins', 'minecraft', { strict: true }, '§6There are §c5§6/§c20', 5],
   ['Factorio', 'factorio', { mirrors: false }, 'Online players (6):\n', 6],
-  ['Palworld', 'palworld', { mirrors: false, echoesIds: false, overstates: true }, 'name,playeruid,steamid\nŻółć,12,76561\nbo,34,76562\n', 2],
-  ['ARK', 'ark', { mirrors: false, keepsAlive: true, fragment: 100 }, rows(30, (index) => `${index}. ann, 000${index}`), 30],
+  [
+    'Palworld',
+    'palworld',
+    { mirrors: false, echoesIds: false, overstates: true },
+    'name,playeruid,steamid\nŻółć,12,76561\nbo,34,76562\n',
+    2,
+  ],
+  [
+    'ARK',
+    'ark',
+    { mirrors: false, keepsAlive: true, fragment: 100 },
+    rows(30, (index) => `${index}. ann, 000${index}`),
+    30,
+  ],
 ]) {
   test(`preset ${preset}: ${name}`, async (t) => {
     const stand = await sourceConsole(t, () => answer, quirks);
@@ -53,10 +102,20 @@ test('A2S, on a stand-in that qstat accepts too, counts the humans', async (t) =
 test('a console that is silent, hangs up or talks nonsense reads unhealthy, never as an empty match', async (t) => {
   const discovery = await startDiscovery(t);
   const stand = await sourceConsole(t, () => 'There are 3');
-  const config = { console: { preset: 'minecraft', port: stand.port, timeoutMs: 100 }, health: { check: 'console' }, ...quickly, recycle: { emptySeconds: 1 } };
+  const config = {
+    console: { preset: 'minecraft', port: stand.port, timeoutMs: 100 },
+    health: { check: 'console' },
+    ...quickly,
+    recycle: { emptySeconds: 1 },
+  };
   const agent = await startMember(t, discovery, { config, env });
   await discovery.allocate();
-  for (const fault of [() => undefined, (_, socket) => void socket.destroy(), (_, socket) => void socket.write('HTTP/1.1 400 Bad Request\r\n\r\n'), () => 'Unknown command']) {
+  for (const fault of [
+    () => undefined,
+    (_, socket) => void socket.destroy(),
+    (_, socket) => void socket.write('HTTP/1.1 400 Bad Request\r\n\r\n'),
+    () => 'Unknown command',
+  ]) {
     stand.answer = fault;
     await discovery.sees('gs-1', 'draining/unhealthy');
     const since = Date.now();
@@ -70,25 +129,43 @@ test('a console that is silent, hangs up or talks nonsense reads unhealthy, neve
 test('a refused password is tried once, and a console that is not up logs once', async (t) => {
   const discovery = await startDiscovery(t);
   const stand = await sourceConsole(t, () => '1');
-  const refused = await polling(t, { preset: 'source', port: stand.port }, { discovery, env: { FLEET_RCON_PASSWORD: 'wrong-secret' } });
+  const refused = await polling(
+    t,
+    { preset: 'source', port: stand.port },
+    { discovery, env: { FLEET_RCON_PASSWORD: 'wrong-secret' } },
+  );
   const absent = await polling(t, { preset: 'source', port: await freePort() });
   await refused.said(/check FLEET_RCON_PASSWORD/);
-  assert.equal((await discovery.call('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).body.reason, 'console_offline');
+  assert.equal(
+    (await discovery.call('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).body.reason,
+    'console_offline',
+  );
   await absent.said(/no player count/);
   await absent.stop();
-  assert.deepEqual([stand.logins, absent.err.match(/no player count/g).length, refused.err.includes('wrong-secret')], [1, 1, false]);
+  assert.deepEqual(
+    [stand.logins, absent.err.match(/no player count/g).length, refused.err.includes('wrong-secret')],
+    [1, 1, false],
+  );
 });
 
 test('operators, the poll and the stop command share one connection, and the fleet can start the poll', async (t) => {
   const discovery = await startDiscovery(t);
-  const stand = await sourceConsole(t, (command) => (command === 'quit' ? void process.kill(pid, 'SIGINT') : command === 'hang' ? undefined : `8 for ${command}`));
-  const config = { console: { port: stand.port, timeoutMs: 1000 }, stop: { shutdownCommand: 'quit', shutdownVia: 'console', shutdownTimeoutSeconds: 600 } };
+  const stand = await sourceConsole(t, (command) =>
+    command === 'quit' ? void process.kill(pid, 'SIGINT') : command === 'hang' ? undefined : `8 for ${command}`,
+  );
+  const config = {
+    console: { port: stand.port, timeoutMs: 1000 },
+    stop: { shutdownCommand: 'quit', shutdownVia: 'console', shutdownTimeoutSeconds: 600 },
+  };
   const agent = await startMember(t, discovery, { config, env });
   const pid = await agent.started(1);
   await discovery.configure({ integration: { rcon: { playerCountCommand: 'count', intervalMs: 50 } } });
   await counts(agent, 8);
   const type = (command) => discovery.call('POST', `${APP}/servers/gs-1/console`, { command });
-  assert.deepEqual((await Promise.all(['a', 'b', 'c'].map(type))).map((one) => one.body.output), ['8 for a', '8 for b', '8 for c']);
+  assert.deepEqual(
+    (await Promise.all(['a', 'b', 'c'].map(type))).map((one) => one.body.output),
+    ['8 for a', '8 for b', '8 for c'],
+  );
   assert.equal(stand.logins, 1);
   assert.equal((await type('kick bo\nquit')).status, 400);
   assert.equal((await type('hang')).body.reason, 'console_timeout');
@@ -97,7 +174,10 @@ test('operators, the poll and the stop command share one connection, and the fle
 });
 
 test('a stop command that cannot be delivered gives way to SIGTERM at once', async (t) => {
-  const agent = await startAgent(t, { game: IDLE_GAME, config: { console: { preset: 'minecraft', port: await freePort() }, stop: { shutdownTimeoutSeconds: 600 } } });
+  const agent = await startAgent(t, {
+    game: IDLE_GAME,
+    config: { console: { preset: 'minecraft', port: await freePort() }, stop: { shutdownTimeoutSeconds: 600 } },
+  });
   assert.equal(await agent.stop(), 0);
   assert.match(agent.err, /could not be delivered/);
 });

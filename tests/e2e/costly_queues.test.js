@@ -7,7 +7,12 @@ import { connect, httpPost, SANITIZED } from '../support/processes.js';
 
 // Parties of one side never play with those of another.
 const party = (partySize, side) => ({
-  queue: 'costly', sessionSize: 64, teams: 16, partySize, attributes: { side }, rules: { side: { maxDifference: 0 } },
+  queue: 'costly',
+  sessionSize: 64,
+  teams: 16,
+  partySize,
+  attributes: { side },
+  rules: { side: { maxDifference: 0 } },
 });
 
 test('a ticket is matched before an older match that lies behind a costly search', async (t) => {
@@ -18,7 +23,10 @@ test('a ticket is matched before an older match that lies behind a costly search
   await times(15, () => discovery.ticket(party(4, 2)));
 
   // On one connection, so that the second follows the first at once.
-  const tickets = [{ ticketId: 'older', ...party(4, 2) }, { ticketId: 'plain', sessionSize: 1 }];
+  const tickets = [
+    { ticketId: 'older', ...party(4, 2) },
+    { ticketId: 'plain', sessionSize: 1 },
+  ];
   const backend = await connect(t, discovery.port);
   backend.write(tickets.map((ticket) => httpPost(`${APP}/tickets`, TOKEN, ticket)).join(''));
   await Promise.all(tickets.map(discovery.matched));
@@ -30,6 +38,10 @@ test('tickets and allocations that race for the same servers get one each', asyn
   const discovery = await startDiscovery(t);
   const agents = await times(8, (index) => startMember(t, discovery, { id: `gs-${index}`, config: capacities(4) }));
   const grants = await times(8, async (index) =>
-    (index % 2 === 0 ? discovery.allocate() : discovery.matched(await discovery.ticket({ sessionSize: 1 }))));
-  assert.deepEqual(grants.map((grant) => grant.serverId).sort(), agents.map((agent) => agent.id));
+    index % 2 === 0 ? discovery.allocate() : discovery.matched(await discovery.ticket({ sessionSize: 1 })),
+  );
+  assert.deepEqual(
+    grants.map((grant) => grant.serverId).sort(),
+    agents.map((agent) => agent.id),
+  );
 });

@@ -12,23 +12,44 @@ const configWith = (...tokens) => ({ apps: [{ publicId: 'dev', tokens }] });
 const tokenOf = (name, ...scopes) => ({ name, sha256: sha256(name), scopes });
 
 test('a read token sees the fleet and its metrics, and changes nothing; logs and metrics name each token', async (t) => {
-  const config = configWith(tokenOf('prometheus', 'read'), tokenOf('on-call', 'manage'), { sha256: sha256(TOKEN), scopes: ['agent', 'allocate'] });
+  const config = configWith(tokenOf('prometheus', 'read'), tokenOf('on-call', 'manage'), {
+    sha256: sha256(TOKEN),
+    scopes: ['agent', 'allocate'],
+  });
   const discovery = await startDiscovery(t, { config });
   await startMember(t, discovery);
   const server = `${APP}/servers/gs-1`;
-  for (const path of ['/metrics', '/api/fleets/dev', `${APP}/fleet-state`, server, `${server}/logs`, `${server}/resources`]) {
+  for (const path of [
+    '/metrics',
+    '/api/fleets/dev',
+    `${APP}/fleet-state`,
+    server,
+    `${server}/logs`,
+    `${server}/resources`,
+  ]) {
     await discovery.ok('GET', path, undefined, 'prometheus');
   }
-  for (const [method, path] of [['PATCH', '/api/fleets/dev'], ['DELETE', server], ['POST', `${APP}/allocations`], ...['console', 'recycle', 'retire'].map((verb) => ['POST', `${server}/${verb}`])]) {
+  for (const [method, path] of [
+    ['PATCH', '/api/fleets/dev'],
+    ['DELETE', server],
+    ['POST', `${APP}/allocations`],
+    ...['console', 'recycle', 'retire'].map((verb) => ['POST', `${server}/${verb}`]),
+  ]) {
     assert.equal((await discovery.call(method, path, undefined, 'prometheus')).status, 403, path);
   }
   await discovery.ok('POST', `${server}/retire`, undefined, 'on-call');
   await discovery.process.said(/POST \S+\/retire by token on-call/);
-  assert.match(await discovery.ok('GET', '/metrics', undefined, 'prometheus'), /^fleet_discovery_token_requests_total\{app="dev",token="on-call"\} 1$/m);
+  assert.match(
+    await discovery.ok('GET', '/metrics', undefined, 'prometheus'),
+    /^fleet_discovery_token_requests_total\{app="dev",token="on-call"\} 1$/m,
+  );
 });
 
 test('a changed config is read with no signal, also when a link is swung as Kubernetes does it', async (t) => {
-  const at = folder(t, { 'one/config.json': configWith(tokenOf('old', 'read')), 'two/config.json': configWith(tokenOf('new', 'read')) });
+  const at = folder(t, {
+    'one/config.json': configWith(tokenOf('old', 'read')),
+    'two/config.json': configWith(tokenOf('new', 'read')),
+  });
   fs.symlinkSync('one', at('current'));
   const discovery = await startDiscovery(t, { args: ['--config', at('current/config.json')] });
   fs.symlinkSync('two', at('next'));
@@ -50,7 +71,10 @@ test('a call that waits its turn while the config is read again is judged by the
 
 test('a renewed certificate is served, and half a renewal leaves the old one', async (t) => {
   const [served, renewed] = [await certificate(t, 'old.test'), await certificate(t, 'new.test')];
-  const discovery = await startDiscovery(t, { args: ['--tls-cert', served.cert, '--tls-key', served.key], awaitsHealth: false });
+  const discovery = await startDiscovery(t, {
+    args: ['--tls-cert', served.cert, '--tls-key', served.key],
+    awaitsHealth: false,
+  });
   const name = async () => {
     const socket = tls.connect({ host: '127.0.0.1', port: discovery.port, rejectUnauthorized: false });
     await once(socket, 'secureConnect');

@@ -12,17 +12,23 @@ import { certificate, connect, defer, listen, program, run, SANITIZED, until } f
 
 // The first bytes that `dial` sends to a port.
 async function helloOf(t, dial) {
-  const server = net.createServer((socket) => socket.on('error', () => {}).once('data', (bytes) => [server.emit('hello', bytes), socket.destroy()]));
+  const server = net.createServer((socket) =>
+    socket.on('error', () => {}).once('data', (bytes) => [server.emit('hello', bytes), socket.destroy()]),
+  );
   const heard = once(server, 'hello');
   await dial(await listen(t, server));
   return (await heard)[0];
 }
 
-test('a caller\'s handshake goes before those of a crowd of agents, and agents that stall keep none out', async (t) => {
+test("a caller's handshake goes before those of a crowd of agents, and agents that stall keep none out", async (t) => {
   const { cert, key } = await certificate(t, 'localhost');
   const discovery = await startDiscovery(t, { args: ['--tls-cert', cert, '--tls-key', key], awaitsHealth: false });
-  const agentFor = (port) => startAgent(t, { discovery: { url: `https://localhost:${port}` }, args: ['--ca-file', cert, '--port', 7777] });
-  const [ofAgent, ofCaller] = [await helloOf(t, agentFor), await helloOf(t, (port) => tls.connect(port, '127.0.0.1').on('error', () => {}))];
+  const agentFor = (port) =>
+    startAgent(t, { discovery: { url: `https://localhost:${port}` }, args: ['--ca-file', cert, '--port', 7777] });
+  const [ofAgent, ofCaller] = [
+    await helloOf(t, agentFor),
+    await helloOf(t, (port) => tls.connect(port, '127.0.0.1').on('error', () => {})),
+  ];
 
   const [caller, ...crowd] = await times(301, () => connect(t, discovery.port));
   const answered = [];
@@ -38,26 +44,37 @@ test('a caller\'s handshake goes before those of a crowd of agents, and agents t
 });
 
 test('--max-connections leaves the other descriptors to agents', async (t) => {
-  const discovery = await startDiscovery(t, { prefix: ['prlimit', '--nofile=1024:1024'], args: ['--max-connections', 64] });
+  const discovery = await startDiscovery(t, {
+    prefix: ['prlimit', '--nofile=1024:1024'],
+    args: ['--max-connections', 64],
+  });
   await discovery.process.said(/allows 896 agents and 64 HTTP connections/);
   assert.match((await run(t, program('fleet-discovery'), ['--max-connections', 1])).err, /--max-connections.*64/);
 });
 
 test('a queue that is planned aside is matched, each ticket once, while others come and go', async (t) => {
   const discovery = await startDiscovery(t);
-  for (let made = 0; made < 600; made += 50) await times(50, () => discovery.ticket({ sessionSize: 2, filters: { version: 'none' } }));
+  for (let made = 0; made < 600; made += 50)
+    await times(50, () => discovery.ticket({ sessionSize: 2, filters: { version: 'none' } }));
   const agent = await startMember(t, discovery, { config: capacities(64, 20) });
-  const [tickets] = await Promise.all([times(40, () => discovery.ticket({ sessionSize: 2 })), times(40, async () => {
-    await discovery.ok('DELETE', `${APP}/tickets/${(await discovery.ticket({ sessionSize: 900 })).ticketId}`);
-  })]);
+  const [tickets] = await Promise.all([
+    times(40, () => discovery.ticket({ sessionSize: 2 })),
+    times(40, async () => {
+      await discovery.ok('DELETE', `${APP}/tickets/${(await discovery.ticket({ sessionSize: 900 })).ticketId}`);
+    }),
+  ]);
   const matched = await Promise.all(tickets.map(discovery.matched));
-  assert.deepEqual(matched.map((ticket) => ticket.allocationId).sort(), (await agent.sessions()).flatMap(({ allocationId }) => [allocationId, allocationId]).sort());
+  assert.deepEqual(
+    matched.map((ticket) => ticket.allocationId).sort(),
+    (await agent.sessions()).flatMap(({ allocationId }) => [allocationId, allocationId]).sort(),
+  );
 });
 
 test('a fleet that takes many turns is listed whole, and each agent has a new config before it is asked about it', async (t) => {
   const discovery = await startDiscovery(t);
   const agents = [];
-  while (agents.length < 600) agents.push(...await times(50, (index) => fakeAgent(t, discovery, { id: `gs-${agents.length + index}` })));
+  while (agents.length < 600)
+    agents.push(...(await times(50, (index) => fakeAgent(t, discovery, { id: `gs-${agents.length + index}` }))));
   const states = await times(3, () => discovery.ok('GET', `${APP}/fleet-state`));
   for (const { servers } of states) assert.equal(new Set(servers.map((server) => server.serverId)).size, 600);
 
@@ -76,8 +93,11 @@ async function withManyRecords(t) {
   const ticket = await discovery.ticket({ sessionSize: 2 });
   discovery.process.signal('SIGTERM');
   await discovery.process.exit;
-  const filled = await run(t, 'sqlite3', [discovery.at('store.db'), `INSERT INTO records
-    SELECT 1000 + value, 'attempt/dev/allocation:' || value, '{"confirmed":true,"id":"a","answer":{}}', NULL FROM generate_series(1, ${SANITIZED ? 100_000 : 900_000})`]);
+  const filled = await run(t, 'sqlite3', [
+    discovery.at('store.db'),
+    `INSERT INTO records
+    SELECT 1000 + value, 'attempt/dev/allocation:' || value, '{"confirmed":true,"id":"a","answer":{}}', NULL FROM generate_series(1, ${SANITIZED ? 100_000 : 900_000})`,
+  ]);
   assert.equal(filled.status, 0, filled.err);
   return [discovery, ticket];
 }
@@ -86,7 +106,10 @@ test('while a large store is read /health says so, and a call waits for all of i
   const [discovery, ticket] = await withManyRecords(t);
   const starting = discovery.start();
   await discovery.process.said(/listening on/);
-  const [health, found] = await Promise.all([discovery.call('GET', '/health'), discovery.call('GET', `${APP}/tickets/${ticket.ticketId}`)]);
+  const [health, found] = await Promise.all([
+    discovery.call('GET', '/health'),
+    discovery.call('GET', `${APP}/tickets/${ticket.ticketId}`),
+  ]);
   assert.deepEqual([health.status, health.body.status, found.body.status], [503, 'loading', 'queued']);
   await starting;
 });

@@ -18,17 +18,32 @@ async function studio(t) {
 
   async function allThatIsRead() {
     const servers = (await fleet.servers()).map(({ serverId }) => `servers/${serverId}`);
-    const paths = ['deployments', 'overview', 'fleet-state', 'nodes', 'nodes/n1', 'nodes/n1/logs', 'launches',
-      'events?follow=false&after=oldest', ...servers.flatMap((path) => [path, `${path}/logs?source=agent`])];
-    const answers = await Promise.all([DEPLOYMENT, '/metrics', ...paths.map((path) => `${APP}/${path}`)]
-      .map((path) => discovery.call('GET', path, undefined, 'reader')));
+    const paths = [
+      'deployments',
+      'overview',
+      'fleet-state',
+      'nodes',
+      'nodes/n1',
+      'nodes/n1/logs',
+      'launches',
+      'events?follow=false&after=oldest',
+      ...servers.flatMap((path) => [path, `${path}/logs?source=agent`]),
+    ];
+    const answers = await Promise.all(
+      [DEPLOYMENT, '/metrics', ...paths.map((path) => `${APP}/${path}`)].map((path) =>
+        discovery.call('GET', path, undefined, 'reader'),
+      ),
+    );
     return answers.map(({ text }) => text).join('\n');
   }
   return { allThatIsRead, ...fleet };
 }
 
 const download = (status) => async (t) => {
-  const port = await listen(t, http.createServer((request, response) => response.writeHead(status).end('other')));
+  const port = await listen(
+    t,
+    http.createServer((request, response) => response.writeHead(status).end('other')),
+  );
   const url = `http://hidden-user:hidden-word@localhost:${port}/hidden-path?hidden-query`;
   return { build: { url, sha256: sha256('') } };
 };
@@ -43,7 +58,7 @@ describe('a reader', { concurrency: 6 }, () => {
   ]) {
     test(`sees the cause of ${what}, and nothing private`, async (t) => {
       const { put, reaches, allThatIsRead } = await studio(t);
-      await put({ ...PRIVATE, ...await make(t) });
+      await put({ ...PRIVATE, ...(await make(t)) });
       assert.match((await reaches('failed')).failure, cause);
       assert.doesNotMatch(await allThatIsRead(), /hidden-|localhost/);
     });

@@ -17,14 +17,28 @@ async function studio(t, nodeOptions, discoveryOptions) {
 
 test('a deployment keeps its buffer, each server with its own ports, copy and variables, and gives servers back', async (t) => {
   const secrets = folder(t, { DB_PASSWORD: 'hunter2\r\n' });
-  const { discovery, node, deploy, has, endMatch } = await studio(t, { args: ['--location', 'ams', '--address', 'play.example.com', '--secrets-dir', secrets()] });
-  const build = await archive(t, { run: `#!/bin/sh\necho "$@" $MODE $DB_PASSWORD "$FLEET_TOKEN" $(ls); touch written\n${PLAYS[2]}` });
-  const file = { build, command: ['./run', '{port}', '{port.query}'], ports: ['game', 'query'], env: { MODE: 'ctf-{id}' }, secrets: ['DB_PASSWORD'], meta: { mode: 'ranked' }, scale: { ready: 2 } };
+  const { discovery, node, deploy, has, endMatch } = await studio(t, {
+    args: ['--location', 'ams', '--address', 'play.example.com', '--secrets-dir', secrets()],
+  });
+  const build = await archive(t, {
+    run: `#!/bin/sh\necho "$@" $MODE $DB_PASSWORD "$FLEET_TOKEN" $(ls); touch written\n${PLAYS[2]}`,
+  });
+  const file = {
+    build,
+    command: ['./run', '{port}', '{port.query}'],
+    ports: ['game', 'query'],
+    env: { MODE: 'ctf-{id}' },
+    secrets: ['DB_PASSWORD'],
+    meta: { mode: 'ranked' },
+    scale: { ready: 2 },
+  };
   const deployed = await deploy(file, '--wait');
   assert.equal(deployed.status, 0, deployed.err);
   assert.match((await deploy(file)).out, /arena is unchanged, at revision 1/);
 
-  const match = await discovery.allocate({ filters: { meta: { deployment: 'arena', location: 'ams', mode: 'ranked' } } });
+  const match = await discovery.allocate({
+    filters: { meta: { deployment: 'arena', location: 'ams', mode: 'ranked' } },
+  });
   const servers = await has('1 in_session', '1 ready', '1 ready');
   assert.equal(new Set(servers.flatMap((one) => one.ports.map((port) => port.port))).size, 6);
   for (const { serverId, ports, ip, deployment, node: host } of servers) {
@@ -62,7 +76,9 @@ test('from zero, tickets and allocations that wait each get a server, counted on
 
   const same = await times(3, () => discovery.allocate({ idempotencyKey: 'k', waitMs: 30_000 }));
   assert.equal(new Set(same.map((one) => one.allocationId)).size, 1);
-  const tickets = await times(2, () => discovery.ticket({ sessionSize: 2, latency: { east: 90, west: 20 }, maxLatencyMs: 50 }));
+  const tickets = await times(2, () =>
+    discovery.ticket({ sessionSize: 2, latency: { east: 90, west: 20 }, maxLatencyMs: 50 }),
+  );
   assert.equal((await discovery.matched(tickets[0])).location, 'west');
   await times(3, () => discovery.allocate({ waitMs: 30_000 }));
   await has(...Array(5).fill('1 in_session'));
@@ -74,7 +90,10 @@ test('from zero, tickets and allocations that wait each get a server, counted on
   const caller = await connect(t, discovery.port);
   caller.write(httpPost(`${APP}/allocations`, TOKEN, { ...inTheWest, idempotencyKey: 'gone', waitMs: 60_000 }));
   await until(async () => (await demand()).waiting === 1);
-  assert.match(await discovery.ok('GET', '/metrics'), /fleet_discovery_missing_servers{app="dev",deployment="arena",location="west"} 1/);
+  assert.match(
+    await discovery.ok('GET', '/metrics'),
+    /fleet_discovery_missing_servers{app="dev",deployment="arena",location="west"} 1/,
+  );
   assert.match((await discovery.ctl('deployments', 'arena')).out, /no node in west has a free slot/);
   caller.destroy();
   await until(async () => (await demand()).waiting === 0);
@@ -92,14 +111,24 @@ test('a rollout lets a match finish, and a canary gets its share until it is pro
   await put({ command: PLAYS });
   await reaches('complete');
   const match = await discovery.allocate();
-  await put({ command: PLAYS, version: '2', config: { counters: [{ name: 'sessions', capacity: 100 }] }, scale: { ready: 0, min: 1 } });
+  await put({
+    command: PLAYS,
+    version: '2',
+    config: { counters: [{ name: 'sessions', capacity: 100 }] },
+    scale: { ready: 0, min: 1 },
+  });
   await has('1 retiring', '2 ready');
   assert.match((await reaches('rolling')).waitingFor.join(), /1 server that is leaving is still in use/);
   await discovery.ok('GET', `${APP}/allocations/${match.allocationId}`);
   await endMatch(match);
   await reaches('complete');
 
-  const canary = { version: '3', config: { counters: [{ name: 'sessions', capacity: 100 }] }, scale: { ready: 0, min: 1 }, rollout: { canary: 10 } };
+  const canary = {
+    version: '3',
+    config: { counters: [{ name: 'sessions', capacity: 100 }] },
+    scale: { ready: 0, min: 1 },
+    rollout: { canary: 10 },
+  };
   assert.match((await deploy(canary, '--dry-run')).out, /would get revision 3/);
   assert.equal((await discovery.ctl('promote', 'arena')).status, 0);
   assert.match((await deploy(canary, '--wait')).err, /revision 3 \(3\) is the canary/);
@@ -115,35 +144,62 @@ test('a rollout lets a match finish, and a canary gets its share until it is pro
   await has('2 retiring', '3 retiring', '4 ready');
 });
 
-test('a release that cannot work is rolled back with its cause, and the running servers stay', { concurrency: 3 }, async (t) => {
-  const good = await archive(t, { run: '#!/bin/sh\nexec sleep 1000' });
-  await Promise.all([
-    ['a wrong hash', { build: { ...good, sha256: sha256('other') } }, /build.sha256 is \w+, but the download has the hash/],
-    ['a missing file', { build: { url: 'file:///nowhere/build.zip', sha256: sha256('other') } }, /cannot download the build: Couldn't read a file/],
-    ['a wrong command', { build: good, command: ['./rnu'] }, /rnu/],
-    ['a missing secret', { secrets: ['KEY'] }, /the secret KEY needs a node with --secrets-dir/],
-    ['a game that exits at once', { command: ['sh', '-c', 'echo no such map; exit 1'] }, /\| no such map[^]*its game keeps exiting/],
-    ['a game that is never ready', { config: { integration: { requireReady: true } }, rollout: { readyTimeoutSeconds: 5 } }, /not ready within 5 s/],
-  ].map(([name, broken, cause]) => t.test(name, async (t) => {
-    const { node, put, deploy, reaches, has } = await studio(t);
-    await put();
-    await reaches('complete');
-    const [before] = await has('1 ready');
-    const failed = await deploy({ version: '2', ...broken }, '--wait');
-    assert.equal(failed.status, 1);
-    assert.match(failed.err, /revision 2 \(2\) was rolled back/);
-    assert.match(failed.err, cause);
-    assert.equal((await reaches('complete')).revision, 1);
-    assert.equal((await has('1 ready'))[0].serverId, before.serverId);
-    await until(() => node.agents().length === 1);
-  })));
-});
+test(
+  'a release that cannot work is rolled back with its cause, and the running servers stay',
+  { concurrency: 3 },
+  async (t) => {
+    const good = await archive(t, { run: '#!/bin/sh\nexec sleep 1000' });
+    await Promise.all(
+      [
+        [
+          'a wrong hash',
+          { build: { ...good, sha256: sha256('other') } },
+          /build.sha256 is \w+, but the download has the hash/,
+        ],
+        [
+          'a missing file',
+          { build: { url: 'file:///nowhere/build.zip', sha256: sha256('other') } },
+          /cannot download the build: Couldn't read a file/,
+        ],
+        ['a wrong command', { build: good, command: ['./rnu'] }, /rnu/],
+        ['a missing secret', { secrets: ['KEY'] }, /the secret KEY needs a node with --secrets-dir/],
+        [
+          'a game that exits at once',
+          { command: ['sh', '-c', 'echo no such map; exit 1'] },
+          /\| no such map[^]*its game keeps exiting/,
+        ],
+        [
+          'a game that is never ready',
+          { config: { integration: { requireReady: true } }, rollout: { readyTimeoutSeconds: 5 } },
+          /not ready within 5 s/,
+        ],
+      ].map(([name, broken, cause]) =>
+        t.test(name, async (t) => {
+          const { node, put, deploy, reaches, has } = await studio(t);
+          await put();
+          await reaches('complete');
+          const [before] = await has('1 ready');
+          const failed = await deploy({ version: '2', ...broken }, '--wait');
+          assert.equal(failed.status, 1);
+          assert.match(failed.err, /revision 2 \(2\) was rolled back/);
+          assert.match(failed.err, cause);
+          assert.equal((await reaches('complete')).revision, 1);
+          assert.equal((await has('1 ready'))[0].serverId, before.serverId);
+          await until(() => node.agents().length === 1);
+        }),
+      ),
+    );
+  },
+);
 
 test('a release whose matches crash is rolled back, and a first one that fails says so and is still tried', async (t) => {
   const { discovery, node, put, deploy, reaches, has, status } = await studio(t);
   const at = folder(t);
   const first = { build: { path: at('later') } };
-  assert.match((await deploy(first, '--wait')).err, /revision 1 \(1\): it failed to start 3 times: the build's folder is not on this node/);
+  assert.match(
+    (await deploy(first, '--wait')).err,
+    /revision 1 \(1\): it failed to start 3 times: the build's folder is not on this node/,
+  );
   at.write('later/map', '');
   await reaches('complete');
 
@@ -157,7 +213,11 @@ test('a release whose matches crash is rolled back, and a first one that fails s
     await until(async () => (await discovery.server(serverId))?.state !== 'in_session');
   }
   await has('1 ready');
-  assert.deepEqual((await status()).rolledBackFrom, { revision: 2, version: '2', reason: '3 of its 3 matches crashed' });
+  assert.deepEqual((await status()).rolledBackFrom, {
+    revision: 2,
+    version: '2',
+    reason: '3 of its 3 matches crashed',
+  });
 });
 
 test('a drain moves servers to another node as their matches end, beside a server that was started by hand', async (t) => {
@@ -171,7 +231,10 @@ test('a drain moves servers to another node as their matches end, beside a serve
   await drain.said(/waiting for 1 servers, of which 1 are in use/);
   await endMatch(match);
   assert.equal(await drain.exit, 0);
-  assert.deepEqual((await has('1 ready', '1 ready', 'own ready')).map((one) => one.node), ['n2', 'n2', null]);
+  assert.deepEqual(
+    (await has('1 ready', '1 ready', 'own ready')).map((one) => one.node),
+    ['n2', 'n2', null],
+  );
   assert.deepEqual([node.running(), byHand.ended], [[], false]);
 
   await node.process.stop();
@@ -203,18 +266,27 @@ test('a bad file is refused with its cause, and changes nothing', async (t) => {
     [{ build: { path: '/srv/game' }, config: { game: { root: '/' } } }, /config.game.root cannot go with a build/],
     [{ provider: 'docker' }, /provider must be one of: nodes, kubernetes/],
     [{ template: {} }, /template needs "provider": "kubernetes"/],
-    [{ provider: 'kubernetes', template: { spec: { containers: [{ name: 'game' }] } } }, /this Discovery has no kubernetes in its config/],
+    [
+      { provider: 'kubernetes', template: { spec: { containers: [{ name: 'game' }] } } },
+      /this Discovery has no kubernetes in its config/,
+    ],
   ]) {
     const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(more));
     assert.deepEqual([answer.status, cause.test(answer.body.message)], [400, true], answer.text);
   }
-  assert.equal((await discovery.call('PUT', `${DEPLOYMENT}?dry-run=true`, deploymentFile({ version: '2' }))).status, 400);
+  assert.equal(
+    (await discovery.call('PUT', `${DEPLOYMENT}?dry-run=true`, deploymentFile({ version: '2' }))).status,
+    400,
+  );
   assert.equal((await discovery.call('PATCH', `${DEPLOYMENT}/scale`, { location: 'mars', ready: 1 })).status, 400);
   assert.equal((await discovery.call('POST', `${DEPLOYMENT}/rollback`)).body.reason, 'no_earlier_revision');
 
   const reordered = `\uFEFF${JSON.stringify(Object.fromEntries(Object.entries(deploymentFile()).reverse()), null, '\t').replaceAll('\n', '\r\n')}`;
   assert.match((await discovery.ctl('deploy', folder(t).write('arena.json', reordered))).out, /unchanged/);
-  assert.deepEqual((await status()).revisions.map((one) => one.revision), [1]);
+  assert.deepEqual(
+    (await status()).revisions.map((one) => one.revision),
+    [1],
+  );
 });
 
 test('a port for the SDK is refused on nodes, where each server gets a free one', async (t) => {
@@ -249,11 +321,23 @@ test('a deployment that release 0.1.0 stored with a port for the SDK still runs'
   await operate(t, discovery).has('1 ready');
 });
 
-test('only the deploy scope runs code, and a launch\'s token is good for its one server until it ends', async (t) => {
-  const tokens = [[TOKEN, 'agent', 'allocate', 'manage', 'deploy', 'node'], ['old', 'agent', 'allocate', 'manage', 'read'], ['ci', 'deploy']];
-  const config = { apps: [{ publicId: 'dev', tokens: tokens.map(([token, ...scopes]) => ({ sha256: sha256(token), scopes })) }] };
-  const spy = folder(t, { 'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } } });
-  const { discovery, has } = await studio(t, { args: ['--config', spy('node.json')], env: { SPY: spy('token') } }, { config });
+test("only the deploy scope runs code, and a launch's token is good for its one server until it ends", async (t) => {
+  const tokens = [
+    [TOKEN, 'agent', 'allocate', 'manage', 'deploy', 'node'],
+    ['old', 'agent', 'allocate', 'manage', 'read'],
+    ['ci', 'deploy'],
+  ];
+  const config = {
+    apps: [{ publicId: 'dev', tokens: tokens.map(([token, ...scopes]) => ({ sha256: sha256(token), scopes })) }],
+  };
+  const spy = folder(t, {
+    'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } },
+  });
+  const { discovery, has } = await studio(
+    t,
+    { args: ['--config', spy('node.json')], env: { SPY: spy('token') } },
+    { config },
+  );
   assert.equal((await discovery.call('PUT', DEPLOYMENT, deploymentFile(), 'old')).status, 403);
   assert.equal((await discovery.call('GET', '/ws/agent', undefined, 'old')).status, 403);
   await discovery.ok('PUT', DEPLOYMENT, deploymentFile({ env: { KEY: 'not-for-readers' } }), 'ci');
@@ -262,7 +346,10 @@ test('only the deploy scope runs code, and a launch\'s token is good for its one
 
   const token = spy.read('token').trim();
   assert.equal((await discovery.call('GET', `${APP}/fleet-state`, undefined, token)).status, 401);
-  assert.match((await (await fakeAgent(t, discovery, { token, welcomed: false })).next('hello_refused')).detail, /only for the server arena-/);
+  assert.match(
+    (await (await fakeAgent(t, discovery, { token, welcomed: false })).next('hello_refused')).detail,
+    /only for the server arena-/,
+  );
   discovery.process.signal('SIGHUP');
   await discovery.process.said(/again/);
   assert.doesNotMatch(discovery.process.err, /disconnected: resync/);
@@ -295,10 +382,15 @@ test('fleetctl dev --deploy outlasts its children, and leaves nothing behind', a
   const dev = await startDev(t, ['--deploy', at('arena.json')]);
   await dev.said(/revision 1 \(1\) is rolled out/);
   const { serverId } = JSON.parse(await dev.ok('allocate', '--json'));
-  const children = () => fs.readFileSync(`/proc/${dev.pid}/task/${dev.pid}/children`, 'utf8').trim().split(' ').map(Number);
+  const children = () =>
+    fs.readFileSync(`/proc/${dev.pid}/task/${dev.pid}/children`, 'utf8').trim().split(' ').map(Number);
   const commandOf = (pid) => fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-  const stateDir = children().map(commandOf).join().match(/--state-dir\0([^\0]+)/)[1];
-  for (const pid of children().filter((one) => /fleet-(node|discovery)\0/.test(commandOf(one)))) process.kill(pid, 'SIGKILL');
+  const stateDir = children()
+    .map(commandOf)
+    .join()
+    .match(/--state-dir\0([^\0]+)/)[1];
+  for (const pid of children().filter((one) => /fleet-(node|discovery)\0/.test(commandOf(one))))
+    process.kill(pid, 'SIGKILL');
   await dev.said(/adopting arena-/);
   await until(() => dev.ok('allocate', '--wait-ms', 20_000));
   await dev.shows(new RegExp(`${serverId} +in_session`));

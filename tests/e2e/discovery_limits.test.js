@@ -5,7 +5,18 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { APP, devConfig, startDiscovery, times, TOKEN } from '../support/fleet.js';
 import { dialAsAgent, fakeAgent } from '../support/peers.js';
-import { connect, folder, MEMORY_CAP, program, run, SANITIZED, sqliteFrom, start, statusOf, until } from '../support/processes.js';
+import {
+  connect,
+  folder,
+  MEMORY_CAP,
+  program,
+  run,
+  SANITIZED,
+  sqliteFrom,
+  start,
+  statusOf,
+  until,
+} from '../support/processes.js';
 
 const closed = (socket) => socket.readableEnded || socket.destroyed;
 
@@ -68,37 +79,49 @@ test('SIGTERM answers the calls in progress, and then sends the agents on', asyn
 test('with no config there is still a token, printed once', async (t) => {
   const discovery = start(t, program('fleet-discovery'), ['--listen', '127.0.0.1:0'], { cwd: folder(t)() });
   const [[, token], [, url]] = [await discovery.said(/: ([0-9a-f]{48})\n/), await discovery.said(/listening on (\S+)/)];
-  const statuses = await times(2, async (index) => (await fetch(`${url}${APP}/fleet-state`, { headers: { Authorization: `Bearer ${index ? token : ''}` } })).status);
+  const statuses = await times(
+    2,
+    async (index) =>
+      (await fetch(`${url}${APP}/fleet-state`, { headers: { Authorization: `Bearer ${index ? token : ''}` } })).status,
+  );
   assert.deepEqual([statuses, discovery.err.includes(token)], [[401, 200], false]);
 });
 
-test('a list\'s filters are limited in total, and charged by their work', async (t) => {
+test("a list's filters are limited in total, and charged by their work", async (t) => {
   const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }), args: ['--public-rate', 2] });
   await times(200, (index) => fakeAgent(t, discovery, { id: `gs-${index}` }));
-  const filters = (values) => Array.from({ length: 32 }, (_, key) => `meta.k${key}[in]=${Array(values).fill(1)}`).join('&');
+  const filters = (values) =>
+    Array.from({ length: 32 }, (_, key) => `meta.k${key}[in]=${Array(values).fill(1)}`).join('&');
   const list = (query) => discovery.call('GET', `${APP}/servers?${query}`, undefined, null);
   assert.match((await list(filters(100))).body.message, /500 values in all/);
   const statuses = await times(6, async () => (await list(filters(10))).status);
   assert.ok(statuses.includes(429), 'six cheap calls would fit the burst of ten');
 });
 
-test('with few descriptors, agents past the limit are refused with a log line, and /health still answers', { timeout: 60_000 }, async (t) => {
-  const discovery = await startDiscovery(t, { prefix: ['prlimit', '--nofile=1024:1024'] });
-  await discovery.process.said(/1024 open files .* allows 720 agents/);
-  let refused = 0;
-  for (let made = 0; made < 2000; made += 50) {
-    await times(50, (index) => fakeAgent(t, discovery, { id: `gs-${made + index}` }).catch(() => (refused += 1)));
-  }
-  assert.deepEqual([(await discovery.ok('GET', '/health')).agent.connections, refused], [720, 1280]);
-  await discovery.process.said(/refusing agents: all 720 sockets are taken/);
-});
+test(
+  'with few descriptors, agents past the limit are refused with a log line, and /health still answers',
+  { timeout: 60_000 },
+  async (t) => {
+    const discovery = await startDiscovery(t, { prefix: ['prlimit', '--nofile=1024:1024'] });
+    await discovery.process.said(/1024 open files .* allows 720 agents/);
+    let refused = 0;
+    for (let made = 0; made < 2000; made += 50) {
+      await times(50, (index) => fakeAgent(t, discovery, { id: `gs-${made + index}` }).catch(() => (refused += 1)));
+    }
+    assert.deepEqual([(await discovery.ok('GET', '/health')).agent.connections, refused], [720, 1280]);
+    await discovery.process.said(/refusing agents: all 720 sockets are taken/);
+  },
+);
 
 test('a store that is in use, foreign, later or no database is refused and left as it is', async (t) => {
   const inUse = (await startDiscovery(t)).at('store.db');
   for (const [store, message, status = 2] of [
     [inUse, /another program has it open/, 1],
     [await sqliteFrom(t, 'CREATE TABLE theirs (x)'), /some other program's/],
-    [await sqliteFrom(t, 'CREATE TABLE records (x); PRAGMA application_id = 1181512772; PRAGMA user_version = 2'), /later version/],
+    [
+      await sqliteFrom(t, 'CREATE TABLE records (x); PRAGMA application_id = 1181512772; PRAGMA user_version = 2'),
+      /later version/,
+    ],
     [folder(t).write('notes.txt', 'Not a database, but long enough to look like one. '.repeat(9)), /not a database/],
   ]) {
     const before = fs.readFileSync(store);

@@ -7,7 +7,16 @@ import https from 'node:https';
 import { test } from 'node:test';
 import { clientOf, devConfig, startAgent, startDiscovery, startRedis, TOKEN } from '../support/fleet.js';
 import {
-  certificate, folder, freePort, listen, moveIntoOwnNetwork, program, ROOT, run, start, until,
+  certificate,
+  folder,
+  freePort,
+  listen,
+  moveIntoOwnNetwork,
+  program,
+  ROOT,
+  run,
+  start,
+  until,
 } from '../support/processes.js';
 
 moveIntoOwnNetwork();
@@ -17,15 +26,56 @@ test('alone in an empty root, as nobody, it wraps a static game and reaches Disc
   const { cert, key } = await certificate(t, 'discovery.test');
   const { port } = await startDiscovery(t, { args: ['--tls-cert', cert, '--tls-key', key], awaitsHealth: false });
   // What a container runtime puts there, with a name service module that no static program could load.
-  const root = folder(t, { 'etc/hosts': '127.0.0.1 discovery.test\n', 'etc/nsswitch.conf': 'hosts: mymachines files\n', 'ca.pem': fs.readFileSync(cert) });
+  const root = folder(t, {
+    'etc/hosts': '127.0.0.1 discovery.test\n',
+    'etc/nsswitch.conf': 'hosts: mymachines files\n',
+    'ca.pem': fs.readFileSync(cert),
+  });
   for (const name of ['fleet-agent', 'example-game']) fs.copyFileSync(program(name), root(name));
 
   const url = `https://discovery.test:${port}`;
-  const agent = start(t, 'chroot', ['--userspec=65534:65534', root(), '/fleet-agent', '--discovery', url, '--ca-file', '/ca.pem',
-    '--sdk-port', 0, '--port', await freePort(), '--server-id', 'gs-1', '--', '/example-game'], { env: { FLEET_TOKEN: TOKEN } });
+  const agent = start(
+    t,
+    'chroot',
+    [
+      '--userspec=65534:65534',
+      root(),
+      '/fleet-agent',
+      '--discovery',
+      url,
+      '--ca-file',
+      '/ca.pem',
+      '--sdk-port',
+      0,
+      '--port',
+      await freePort(),
+      '--server-id',
+      'gs-1',
+      '--',
+      '/example-game',
+    ],
+    { env: { FLEET_TOKEN: TOKEN } },
+  );
   await agent.said(/listening on UDP/);
-  const post = async (path, body) => JSON.parse((await run(t, 'curl', ['-s', '--noproxy', '*', '--cacert', cert, '--resolve', `discovery.test:${port}:127.0.0.1`,
-    '-H', `Authorization: Bearer ${TOKEN}`, '-d', JSON.stringify(body), `${url}/v1/apps/dev/${path}`])).out);
+  const post = async (path, body) =>
+    JSON.parse(
+      (
+        await run(t, 'curl', [
+          '-s',
+          '--noproxy',
+          '*',
+          '--cacert',
+          cert,
+          '--resolve',
+          `discovery.test:${port}:127.0.0.1`,
+          '-H',
+          `Authorization: Bearer ${TOKEN}`,
+          '-d',
+          JSON.stringify(body),
+          `${url}/v1/apps/dev/${path}`,
+        ])
+      ).out,
+    );
   await until(async () => (await post('allocations', { idempotencyKey: 'k', claims: { sessions: 1 } })).allocationId);
   await agent.said(/match .* begins/);
   await post('servers/gs-1/console', { command: 'end' });
@@ -38,8 +88,10 @@ const BUNDLE = '/etc/ssl/certs/ca-certificates.crt';
 // Runs Discovery as the Dockerfile's stage describes it, with `bundle` in place of the build stage's CA bundle.
 async function startImage(t, { bundle, files = {}, args = [], env = {} }) {
   const stage = fs.readFileSync(`${ROOT}/Dockerfile`, 'utf8').match(/^FROM scratch AS discovery\n([^]*?)\n\n/m)[1];
-  const operands = (word) => [...stage.matchAll(new RegExp(`^${word} (.*)`, 'gm'))]
-    .map(([, rest]) => rest.split(' ').filter((one) => !one.startsWith('--')));
+  const operands = (word) =>
+    [...stage.matchAll(new RegExp(`^${word} (.*)`, 'gm'))].map(([, rest]) =>
+      rest.split(' ').filter((one) => !one.startsWith('--')),
+    );
   const [[user]] = operands('USER');
   const root = folder(t, { 'etc/hosts': '127.0.0.1 localhost\n', ...files });
   const built = { '/out/bin/fleet-discovery': program('fleet-discovery'), [BUNDLE]: bundle };
@@ -52,21 +104,26 @@ async function startImage(t, { bundle, files = {}, args = [], env = {} }) {
   }
   fs.mkdirSync(root('data'));
   fs.chownSync(root('data'), ...user.split(':').map(Number));
-  const variables = Object.fromEntries(operands('ENV').flat().map((entry) => entry.split('=')));
+  const variables = Object.fromEntries(
+    operands('ENV')
+      .flat()
+      .map((entry) => entry.split('=')),
+  );
   const [uid, gid] = user.split(':');
   const words = ['--root', root(), '--wd', operands('WORKDIR')[0][0], '--setuid', uid, '--setgid', gid];
-  const image = start(t, 'unshare', [...words, ...JSON.parse(operands('ENTRYPOINT')[0].join(' ')), ...args],
-    { env: { ...variables, SSL_CERT_FILE: undefined, FLEET_TOKEN: TOKEN, ...env } });
+  const image = start(t, 'unshare', [...words, ...JSON.parse(operands('ENTRYPOINT')[0].join(' ')), ...args], {
+    env: { ...variables, SSL_CERT_FILE: undefined, FLEET_TOKEN: TOKEN, ...env },
+  });
   await until(() => image.ended || image.err.includes('listening on'));
   return Object.assign(image, { at: (host) => clientOf(t, `http://${host}:${operands('EXPOSE')[0][0]}`) });
 }
 
-test('Discovery\'s image answers over IPv4 and IPv6', async (t) => {
+test("Discovery's image answers over IPv4 and IPv6", async (t) => {
   const image = await startImage(t, {});
   for (const host of ['127.0.0.1', '[::1]']) await until(() => image.at(host).ok('GET', '/health'), 10_000);
 });
 
-test('Discovery\'s image calls an https:// webhook', async (t) => {
+test("Discovery's image calls an https:// webhook", async (t) => {
   const { cert, key } = await certificate(t, 'localhost');
   let calls = 0;
   const server = https.createServer({ cert: fs.readFileSync(cert), key: fs.readFileSync(key) }, (request, response) => {
@@ -85,12 +142,14 @@ test('Discovery\'s image calls an https:// webhook', async (t) => {
   await until(() => calls > 0);
 });
 
-test('Discovery\'s image keeps its store at rediss://', async (t) => {
+test("Discovery's image keeps its store at rediss://", async (t) => {
   const [{ cert, key }, port] = [await certificate(t, 'localhost'), await freePort()];
   const tls = ['--tls-port', port, '--tls-cert-file', cert, '--tls-key-file', key, '--tls-auth-clients', 'no'];
   const redis = await startRedis(t, { args: [...tls, '--appendonly', 'yes'] });
   const image = await startImage(t, {
-    bundle: cert, args: ['--store', `rediss://localhost:${port}`], env: { FLEET_REDIS_PASSWORD: redis.password },
+    bundle: cert,
+    args: ['--store', `rediss://localhost:${port}`],
+    env: { FLEET_REDIS_PASSWORD: redis.password },
   });
   assert.ok(!image.ended, image.err);
   await until(() => image.at('127.0.0.1').ok('GET', '/health'));

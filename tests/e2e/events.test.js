@@ -11,14 +11,24 @@ const typesOf = (events) => events.map((event) => event.type);
 
 async function stalledReader(t, discovery) {
   const socket = await connect(t, discovery.port);
-  socket.pause().write(`GET ${APP}/events?after=oldest&types=match.ended HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`);
+  socket
+    .pause()
+    .write(
+      `GET ${APP}/events?after=oldest&types=match.ended HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`,
+    );
   return socket;
 }
 
 async function endLargeMatches(t, discovery, count) {
   const agent = await fakeAgent(t, discovery);
   for (let number = 1; number <= count; number += 1) {
-    agent.send({ type: 'match_reports', matches_through: number, matches: [{ allocation_id: `m${number}`, outcome: 'completed', started_at: 1, ended_at: 2, result: 'x'.repeat(16_000) }] });
+    agent.send({
+      type: 'match_reports',
+      matches_through: number,
+      matches: [
+        { allocation_id: `m${number}`, outcome: 'completed', started_at: 1, ended_at: 2, result: 'x'.repeat(16_000) },
+      ],
+    });
     if (number % 100 === 0) await discovery.ended({ allocationId: `m${number}` });
   }
 }
@@ -31,7 +41,10 @@ describe('events', { concurrency: 3 }, () => {
     const match = await discovery.matched(await discovery.ticket({ sessionSize: 1, playerId: 'ann' }));
     await until(() => live.lines.length === 4);
     assert.deepEqual(typesOf(live.lines), ['position', 'server.joined', 'match.started', 'ticket.matched']);
-    assert.deepEqual([live.lines[3].data.playerId, live.lines[3].data.allocationId, live.lines[3].data.port], ['ann', match.allocationId, 7777]);
+    assert.deepEqual(
+      [live.lines[3].data.playerId, live.lines[3].data.allocationId, live.lines[3].data.port],
+      ['ann', match.allocationId, 7777],
+    );
 
     await discovery.process.stop();
     await until(() => live.ended);
@@ -45,7 +58,8 @@ describe('events', { concurrency: 3 }, () => {
     assert.deepEqual(typesOf(resumed.lines), ['server.crashed', 'match.ended', 'server.left']);
     assert.deepEqual(await discovery.events(), [...live.lines.slice(1), ...resumed.lines]);
     assert.match((await discovery.ctl('events', '--types', 'server.left')).out, /^\S+Z +server.left .*"shutdown"\}\n$/);
-    for (const query of ['after=x', 'types=match.end']) assert.equal((await discovery.call('GET', `${APP}/events?${query}`)).status, 400);
+    for (const query of ['after=x', 'types=match.end'])
+      assert.equal((await discovery.call('GET', `${APP}/events?${query}`)).status, 400);
   });
 
   test('a rollout and its rollback are told, and matches are found by deployment', async (t) => {
@@ -55,13 +69,18 @@ describe('events', { concurrency: 3 }, () => {
     await put();
     await reaches('complete');
     const match = await discovery.allocate({ waitMs: 10_000 });
-    assert.deepEqual((await discovery.matches('deployment=arena')).map((one) => one.allocationId), [match.allocationId]);
+    assert.deepEqual(
+      (await discovery.matches('deployment=arena')).map((one) => one.allocationId),
+      [match.allocationId],
+    );
     await put({ version: '2', rollout: { canary: 10 } });
     await reaches('canary');
     await discovery.ok('POST', `${DEPLOYMENT}/rollback`);
     await reaches('complete');
-    assert.deepEqual((await discovery.events('types=rollout.*')).map(({ type, data }) => `${type.slice(8)} ${data.version}`),
-      ['started 1', 'released 1', 'completed 1', 'started 2', 'canary 2', 'rolled_back 1', 'completed 1']);
+    assert.deepEqual(
+      (await discovery.events('types=rollout.*')).map(({ type, data }) => `${type.slice(8)} ${data.version}`),
+      ['started 1', 'released 1', 'completed 1', 'started 2', 'canary 2', 'rolled_back 1', 'completed 1'],
+    );
     const servers = await discovery.events('types=server.joined,server.left');
     assert.ok(servers.every(({ data }) => data.deployment === 'arena'));
     assert.equal(new Set(servers.map(({ type, data }) => type + data.serverId)).size, servers.length);
@@ -74,7 +93,10 @@ describe('events', { concurrency: 3 }, () => {
     await endLargeMatches(t, discovery, count);
     stalled.resume();
     await until(() => stalled.heard.slice(-20_000).includes(`"m${count}"`));
-    assert.deepEqual(stalled.heard.match(/"m\d+"/g), Array.from({ length: count }, (_, index) => `"m${index + 1}"`));
+    assert.deepEqual(
+      stalled.heard.match(/"m\d+"/g),
+      Array.from({ length: count }, (_, index) => `"m${index + 1}"`),
+    );
   });
 
   test('readers that stall far behind, as many as may be, keep little memory', async (t) => {
@@ -94,7 +116,13 @@ describe('events', { concurrency: 3 }, () => {
     const discovery = await startDiscovery(t);
     const read = (id, query = '') => discovery.call('GET', `${APP}/tickets/${id}?${query}`);
     const waits = (id, reason) => until(async () => (await read(id)).body.waitingFor.reason === reason);
-    const picky = { sessionSize: 2, attributes: { skill: 1 }, rules: { skill: { maxDifference: 5 } }, latency: { eu: 10 }, maxLatencyMs: 50 };
+    const picky = {
+      sessionSize: 2,
+      attributes: { skill: 1 },
+      rules: { skill: { maxDifference: 5 } },
+      latency: { eu: 10 },
+      maxLatencyMs: 50,
+    };
     assert.match((await discovery.ticket({ ticketId: 'a', ...picky })).waitingFor.message, /1 of 2 players/);
     await discovery.ticket({ ticketId: 'b', sessionSize: 2, attributes: { skill: 99 } });
     await waits('a', 'server');
@@ -114,6 +142,9 @@ describe('events', { concurrency: 3 }, () => {
     const waiting = times(3, () => read('c', 'waitMs=60000'));
     await sleep(200);
     await discovery.process.stop();
-    assert.deepEqual((await waiting).map(({ body }) => body.status), ['queued', 'queued', 'queued']);
+    assert.deepEqual(
+      (await waiting).map(({ body }) => body.status),
+      ['queued', 'queued', 'queued'],
+    );
   });
 });

@@ -6,13 +6,16 @@ import { startDev } from '../support/dev.js';
 import { sha256, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
 import { BIN, folder, freePort, program, ROOT, run, start } from '../support/processes.js';
 
-test('make run\'s demo scales from zero, plays a match with a backfill and a quick-join, and rolls out during it', async (t) => {
+test("make run's demo scales from zero, plays a match with a backfill and a quick-join, and rolls out during it", async (t) => {
   const demo = await run(t, `${ROOT}/scripts/demo.sh`, [BIN]);
   assert.equal(demo.status, 0, demo.out + demo.err);
-  assert.match(demo.out, /ann joins by the roster[^]*cy joins by a backfill[^]*di joins by a hold[^]*retiring +4\/16.* 1\.0 [^]*"version":"2\.0"[^]*is rolled out/);
+  assert.match(
+    demo.out,
+    /ann joins by the roster[^]*cy joins by a backfill[^]*di joins by a hold[^]*retiring +4\/16.* 1\.0 [^]*"version":"2\.0"[^]*is rolled out/,
+  );
 });
 
-test('the README\'s tour: allocate, follow the log, type a command, change a capacity, retire', async (t) => {
+test("the README's tour: allocate, follow the log, type a command, change a capacity, retire", async (t) => {
   const dev = await startDev(t);
   await dev.said(/listening on UDP/);
   await dev.shows(/^SERVER +STATE +PLAYERS.*\ngs-1 +ready +0\/16 +0\/1 /);
@@ -23,7 +26,10 @@ test('the README\'s tour: allocate, follow the log, type a command, change a cap
   assert.equal((await run(t, program('example-player'), [match.ip, match.port, 'stranger'])).status, 1);
   await dev.ok('console', 'gs-1', 'say', 'hello', '--', '-all');
   await ann.said(/hello -all/);
-  assert.deepEqual(JSON.parse(await dev.ok('config', 'set', '--capacity', 'players=32')), JSON.parse(await dev.ok('config', 'get')));
+  assert.deepEqual(
+    JSON.parse(await dev.ok('config', 'set', '--capacity', 'players=32')),
+    JSON.parse(await dev.ok('config', 'get')),
+  );
   await dev.shows(/in_session +1\/32 +1\/1/);
   await dev.ok('retire', 'gs-1');
   assert.match(await dev.ok('servers', 'gs-1'), /state +draining\/retiring[^]*session +[0-9a-f-]{36}/);
@@ -60,7 +66,10 @@ test('dev runs several servers, each with its port, or none for an editor', asyn
 test('escapes in names, labels and logs show as text, and errors say what to do next', async (t) => {
   const discovery = await startDiscovery(t);
   const nasty = '\x1b]0;title\x07\x1b[2J\u009b\u202e<b>x';
-  const agent = await startMember(t, discovery, { game: ['sh', '-c', 'echo "$0"; exec sleep 1000', nasty], args: ['--name', nasty, '--location', `${nasty}\nsecond`] });
+  const agent = await startMember(t, discovery, {
+    game: ['sh', '-c', 'echo "$0"; exec sleep 1000', nasty],
+    args: ['--name', nasty, '--location', `${nasty}\nsecond`],
+  });
   await agent.said(/<b>x/);
   const env = { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: TOKEN, XDG_STATE_HOME: folder(t)() };
   for (const words of [['servers'], ['servers', 'gs-1'], ['logs', 'gs-1'], ['logs', 'gs-1', '--json']]) {
@@ -69,7 +78,12 @@ test('escapes in names, labels and logs show as text, and errors say what to do 
   const badConfig = folder(t).write('bad.json', { counters: [{ name: 'a', capacity: -1 }] });
   for (const [words, status, message, more] of [
     [['servers'], 1, /Set FLEET_TOKEN/, { FLEET_TOKEN: 'wrong' }],
-    [['servers'], 1, /cannot reach Discovery.*fleetctl dev/, { FLEET_DISCOVERY: `http://127.0.0.1:${await freePort()}` }],
+    [
+      ['servers'],
+      1,
+      /cannot reach Discovery.*fleetctl dev/,
+      { FLEET_DISCOVERY: `http://127.0.0.1:${await freePort()}` },
+    ],
     [['logs', 'gs-9'], 1, /server not found.*fleetctl servers/],
     [['allocate', '--claim', 'sessions=2'], 1, /no server.*fleetctl servers/],
     [['console', 'gs-1', 'a\nb'], 1, /one line/],
@@ -85,6 +99,8 @@ test('escapes in names, labels and logs show as text, and errors say what to do 
 });
 
 test('token new prints a token and the hash that Discovery wants', async (t) => {
-  const made = JSON.parse((await run(t, program('fleetctl'), ['token', 'new', '--scope', 'agent', '--scope', 'manage', '--json'])).out);
+  const made = JSON.parse(
+    (await run(t, program('fleetctl'), ['token', 'new', '--scope', 'agent', '--scope', 'manage', '--json'])).out,
+  );
   assert.deepEqual(made, { token: made.token, sha256: sha256(made.token), scopes: ['agent', 'manage'] });
 });

@@ -6,7 +6,12 @@ import { test } from 'node:test';
 import { APP, capacities, sha256, startDiscovery, startMember, startRedis, times, TOKEN } from '../support/fleet.js';
 import { connect, httpPost, SANITIZED, smallVolume, until } from '../support/processes.js';
 
-const BULKY = { sessionSize: 2, queue: 'nobody-plays', filters: { version: 'none' }, context: { filler: 'x'.repeat(8000) } };
+const BULKY = {
+  sessionSize: 2,
+  queue: 'nobody-plays',
+  filters: { version: 'none' },
+  context: { filler: 'x'.repeat(8000) },
+};
 // A sanitizer makes each ticket twenty times dearer, and needs only the same paths, not the same load.
 const [BURSTS, RESTORED] = SANITIZED ? [2, 1000] : [6, 34_000];
 
@@ -20,10 +25,14 @@ async function fillWithTickets(discovery, token = TOKEN) {
   }
 }
 
-test('a burst of tickets fills only its app\'s share of a 24 MB volume, and there is room again when they go', async (t) => {
+test("a burst of tickets fills only its app's share of a 24 MB volume, and there is room again when they go", async (t) => {
   const { at, prefix } = await smallVolume(t, 24);
   const app = (publicId, token) => ({ publicId, tokens: [{ sha256: sha256(token), scopes: ['agent', 'allocate'] }] });
-  const discovery = await startDiscovery(t, { prefix, args: ['--store', at('store.db')], config: { apps: [app('dev', TOKEN), app('other', 'other')] } });
+  const discovery = await startDiscovery(t, {
+    prefix,
+    args: ['--store', at('store.db')],
+    config: { apps: [app('dev', TOKEN), app('other', 'other')] },
+  });
   await startMember(t, discovery);
   for (let round = 0; round < BURSTS; round++) {
     const { ids, refusal } = await fillWithTickets(discovery);
@@ -43,7 +52,10 @@ test('a volume that is full to the last byte still opens, replays a known key, a
   await discovery.process.stop();
 
   const rows = `INSERT INTO records SELECT NULL, 'filler/dev/' || value, hex(zeroblob(4000)), ${Date.now() + 12_000} FROM generate_series(1, 2800)`;
-  assert.equal((await volume.run('sqlite3', store, `PRAGMA journal_mode = OFF; ${rows}; PRAGMA journal_mode = WAL`)).status, 0);
+  assert.equal(
+    (await volume.run('sqlite3', store, `PRAGMA journal_mode = OFF; ${rows}; PRAGMA journal_mode = WAL`)).status,
+    0,
+  );
   await volume.run('sh', '-c', 'cat /dev/zero > "$0"; truncate -s -300K "$0"', volume.at('ballast'));
   await discovery.start();
   assert.deepEqual(await until(() => discovery.allocate({ idempotencyKey: 'k' })), { ...match, replayed: true });
@@ -73,5 +85,8 @@ test(`${RESTORED} tickets with 8 KB contexts are put back after Redis restarts`,
   await redis.start();
   await until(async () => Number(await redis.cli('dbsize')) > RESTORED, 120_000);
   await until(() => discovery.ok('GET', `${APP}/tickets/t${RESTORED - 1}`));
-  assert.match(await discovery.ok('GET', '/metrics'), new RegExp(`^fleet_discovery_queued_tickets\\S* ${RESTORED}$`, 'm'));
+  assert.match(
+    await discovery.ok('GET', '/metrics'),
+    new RegExp(`^fleet_discovery_queued_tickets\\S* ${RESTORED}$`, 'm'),
+  );
 });

@@ -11,9 +11,16 @@ import { folder, isAlive, UNSHARE, until } from '../support/processes.js';
 
 const CALL = 'curl -s --noproxy "*" -X POST 127.0.0.1:$AGONES_SDK_HTTP_PORT';
 
-test('outside a fleet the agent ends with the game\'s status', async (t) => {
+test("outside a fleet the agent ends with the game's status", async (t) => {
   const notExecutable = folder(t).write('game', '');
-  for (const [game, status] of [['exit 0', 0], ['exit 7', 7], ['kill -9 $$', 137], [['no-such-game'], 127], [['./no-such-game'], 127], [[notExecutable], 126]]) {
+  for (const [game, status] of [
+    ['exit 0', 0],
+    ['exit 7', 7],
+    ['kill -9 $$', 137],
+    [['no-such-game'], 127],
+    [['./no-such-game'], 127],
+    [[notExecutable], 126],
+  ]) {
     const agent = spawnAgent(t, { game });
     assert.equal(await agent.exit, status, agent.err);
     if (status === 126 || status === 127) assert.match(agent.err, /cannot start .*game: \w+/);
@@ -22,15 +29,24 @@ test('outside a fleet the agent ends with the game\'s status', async (t) => {
 
 test('output comes through byte for byte, and arguments go in as they are', async (t) => {
   const bytes = randomBytes(3_000_000);
-  const agent = spawnAgent(t, { game: ['sh', '-c', 'cat "$0"; printf "%s|" "$@" >&2', folder(t).write('bytes', bytes), '[a,b]', '--', '--help', ''], keepsOutput: false });
+  const agent = spawnAgent(t, {
+    game: ['sh', '-c', 'cat "$0"; printf "%s|" "$@" >&2', folder(t).write('bytes', bytes), '[a,b]', '--', '--help', ''],
+    keepsOutput: false,
+  });
   const pieces = [];
-  await once(agent.child.stdout.on('data', (piece) => pieces.push(piece)), 'end');
+  await once(
+    agent.child.stdout.on('data', (piece) => pieces.push(piece)),
+    'end',
+  );
   assert.ok(Buffer.concat(pieces).equals(bytes));
   await agent.said(/\[a,b\]\|--\|--help\|\|/);
 });
 
 test('stdin is passed on, and stays open after ours has ended', async (t) => {
-  const agent = spawnAgent(t, { game: 'while read line; do echo "got $line"; [ "$line" = bye ] && exit; done; echo ended', config: { stop: { shutdownCommand: 'bye' } } });
+  const agent = spawnAgent(t, {
+    game: 'while read line; do echo "got $line"; [ "$line" = bye ] && exit; done; echo ended',
+    config: { stop: { shutdownCommand: 'bye' } },
+  });
   agent.child.stdin.end('one\nhalf');
   await agent.said(/got one/);
   assert.equal(await agent.stop(), 0);
@@ -39,9 +55,15 @@ test('stdin is passed on, and stays open after ours has ended', async (t) => {
 
 test('the game gets its folder and port, default signals, a group of its own, and no secret or descriptor of ours', async (t) => {
   const root = folder(t);
-  const secrets = { FLEET_RCON_PASSWORD: 'secret-1', FLEET_ARTIFACTS_AUTHORIZATION: 'secret-2', FLEET_TOKEN: 'secret-3' };
+  const secrets = {
+    FLEET_RCON_PASSWORD: 'secret-1',
+    FLEET_ARTIFACTS_AUTHORIZATION: 'secret-2',
+    FLEET_TOKEN: 'secret-3',
+  };
   const agent = await startAgent(t, {
-    game: IDLE_GAME, config: { game: { root: root() } }, env: { ...secrets, KEPT: 'yes' },
+    game: IDLE_GAME,
+    config: { game: { root: root() } },
+    env: { ...secrets, KEPT: 'yes' },
     prefix: ['sh', '-c', 'trap "" TERM HUP; ulimit -Sn 1024; exec 7</dev/null; exec "$@"', 'sh'],
   });
   const pid = await agent.started(1);
@@ -64,20 +86,30 @@ test('a game of another user, or of the same one, cannot read the agent', async 
   const other = spawnAgent(t, { game, config: { game: { uid: 1234, gid: 4321 } }, cwd: '/' });
   await other.exit;
   assert.equal(other.out, '1234\n4321\nreopened\n');
-  const same = spawnAgent(t, { game: 'cat /proc/$PPID/environ', prefix: ['setpriv', '--bounding-set=-all', '--inh-caps=-all'] });
+  const same = spawnAgent(t, {
+    game: 'cat /proc/$PPID/environ',
+    prefix: ['setpriv', '--bounding-set=-all', '--inh-caps=-all'],
+  });
   await same.exit;
   assert.match(same.out + same.err, /environ: Permission denied/);
 });
 
 test('game.tty gives the game a terminal, and changes none of its bytes', async (t) => {
-  const agent = spawnAgent(t, { game: '[ -t 0 ] && [ -t 1 ] && read line && printf "terminal\\n$line\\n"', config: { game: { tty: true } } });
+  const agent = spawnAgent(t, {
+    game: '[ -t 0 ] && [ -t 1 ] && read line && printf "terminal\\n$line\\n"',
+    config: { game: { tty: true } },
+  });
   agent.child.stdin.write('typed\n');
   assert.equal(await agent.exit, 0);
   assert.equal(agent.out, 'terminal\ntyped\n');
 });
 
 test('agonesSdk false leaves no endpoint and no variable', async (t) => {
-  const agent = spawnAgent(t, { game: 'echo "${AGONES_SDK_HTTP_PORT-unset}"', config: { integration: { agonesSdk: false } }, env: { AGONES_SDK_HTTP_PORT: '9358' } });
+  const agent = spawnAgent(t, {
+    game: 'echo "${AGONES_SDK_HTTP_PORT-unset}"',
+    config: { integration: { agonesSdk: false } },
+    env: { AGONES_SDK_HTTP_PORT: '9358' },
+  });
   await agent.exit;
   assert.equal(agent.out, 'unset\n');
   assert.doesNotMatch(agent.err, /SDK endpoint on/);
@@ -85,7 +117,9 @@ test('agonesSdk false leaves no endpoint and no variable', async (t) => {
 
 test('SIGHUP, SIGUSR1 and SIGUSR2 are forwarded; SIGINT and SIGQUIT stop as SIGTERM does', async (t) => {
   for (const last of ['SIGINT', 'SIGQUIT']) {
-    const agent = spawnAgent(t, { game: 'for s in HUP USR1 USR2; do trap "echo got SIG$s" $s; done; echo up; while :; do sleep 0.05; done' });
+    const agent = spawnAgent(t, {
+      game: 'for s in HUP USR1 USR2; do trap "echo got SIG$s" $s; done; echo up; while :; do sleep 0.05; done',
+    });
     await agent.said(/^up/m);
     for (const signal of ['SIGHUP', 'SIGUSR1', 'SIGUSR2']) {
       agent.signal(signal);
@@ -98,7 +132,10 @@ test('SIGHUP, SIGUSR1 and SIGUSR2 are forwarded; SIGINT and SIGQUIT stop as SIGT
 test('the ladder goes from the command to SIGTERM to SIGKILL, by its deadlines or by further signals', async (t) => {
   const game = 'trap "echo term" TERM; echo up; read line; echo "$line"; while :; do sleep 0.05; done';
   for (const seconds of [1, 600]) {
-    const agent = spawnAgent(t, { game, config: { stop: { shutdownCommand: 'quit', shutdownTimeoutSeconds: seconds, termTimeoutSeconds: seconds } } });
+    const agent = spawnAgent(t, {
+      game,
+      config: { stop: { shutdownCommand: 'quit', shutdownTimeoutSeconds: seconds, termTimeoutSeconds: seconds } },
+    });
     for (const sign of [/^up/m, /^quit/m, /^term/m]) {
       await agent.said(sign);
       if (seconds === 600 || sign.test('up')) agent.signal('SIGTERM');
@@ -110,7 +147,10 @@ test('the ladder goes from the command to SIGTERM to SIGKILL, by its deadlines o
 });
 
 test('a game that never reads its full stdin is still stopped', async (t) => {
-  const agent = await startAgent(t, { game: IDLE_GAME, config: { stop: { shutdownCommand: 'quit', shutdownTimeoutSeconds: 1 } } });
+  const agent = await startAgent(t, {
+    game: IDLE_GAME,
+    config: { stop: { shutdownCommand: 'quit', shutdownTimeoutSeconds: 1 } },
+  });
   agent.child.stdin.write(Buffer.alloc(2_000_000));
   await agent.view();
   assert.equal(await agent.stop(), 0);
@@ -127,10 +167,12 @@ test('what a launcher leaves behind is stopped, even in a session of its own', a
   assert.ok(!isAlive(Number(at.read('pid'))));
 });
 
-test('as PID 1 it leaves no zombie, and stops in the contract\'s order', async (t) => {
+test("as PID 1 it leaves no zombie, and stops in the contract's order", async (t) => {
   const discovery = await fakeDiscovery(t);
   const starting = startAgent(t, {
-    discovery, prefix: [...UNSHARE, '--pid', '--fork', '--mount-proc', '--kill-child'], config: { stop: { shutdownCommand: 'quit' } },
+    discovery,
+    prefix: [...UNSHARE, '--pid', '--fork', '--mount-proc', '--kill-child'],
+    config: { stop: { shutdownCommand: 'quit' } },
     game: `echo "parent $PPID"; for i in $(seq 50); do (true &); done
            while grep -qs "^State:.Z" /proc/[0-9]*/status; do sleep 0.05; done; echo "no zombies"
            read line; ${CALL}/health; echo "$line: curl says $?"`,
@@ -148,8 +190,14 @@ test('as PID 1 it leaves no zombie, and stops in the contract\'s order', async (
   assert.equal(await agent.exit, 0);
   assert.deepEqual(await link.closed, [1000, 'SIGTERM']);
   const [drain, ...rest] = link.frames.slice(seen);
-  assert.deepEqual([drain.status.state, drain.status.reason, drain.status.joinable, drain.status.sessions.length], ['draining', 'shutdown', null, 1]);
-  assert.deepEqual(rest.filter((frame) => !frame.status).map((frame) => frame.reason ?? frame.signal), ['requested', 'SIGTERM']);
+  assert.deepEqual(
+    [drain.status.state, drain.status.reason, drain.status.joinable, drain.status.sessions.length],
+    ['draining', 'shutdown', null, 1],
+  );
+  assert.deepEqual(
+    rest.filter((frame) => !frame.status).map((frame) => frame.reason ?? frame.signal),
+    ['requested', 'SIGTERM'],
+  );
   assert.match(agent.out, /quit: curl says 7/, 'the endpoint refuses connections by then');
   assert.ok(watch.ended);
 });
@@ -168,7 +216,10 @@ test('waitForSessionsSeconds lets a match finish first', async (t) => {
 });
 
 test('a stalled reader costs output, which is reported, and freezes neither the game nor the agent', async (t) => {
-  const agent = await startAgent(t, { game: 'head -c 20000000 /dev/zero; echo finished >&2; exec sleep 1000', keepsOutput: false });
+  const agent = await startAgent(t, {
+    game: 'head -c 20000000 /dev/zero; echo finished >&2; exec sleep 1000',
+    keepsOutput: false,
+  });
   await agent.view();
   await agent.said(/finished/);
   agent.child.stdout.resume();

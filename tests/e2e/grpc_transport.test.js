@@ -7,7 +7,18 @@ import net from 'node:net';
 import { test } from 'node:test';
 import { overGrpc } from '../support/agones.js';
 import { AGONES, spawnAgent, startAgent, startDiscovery, times } from '../support/fleet.js';
-import { ROOT, SANITIZED, connect, defer, freePort, listen, moveIntoOwnNetwork, seed, statusOf, until } from '../support/processes.js';
+import {
+  ROOT,
+  SANITIZED,
+  connect,
+  defer,
+  freePort,
+  listen,
+  moveIntoOwnNetwork,
+  seed,
+  statusOf,
+  until,
+} from '../support/processes.js';
 
 moveIntoOwnNetwork(); // Where the usual ports are free.
 
@@ -15,7 +26,8 @@ const SDK = '/agones.dev.sdk.SDK';
 const SAYS_PORT = 'echo "grpc=$AGONES_SDK_GRPC_PORT."; exec sleep 1000';
 const EMPTY = Buffer.alloc(5);
 const varint = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...varint(value >> 7)]);
-const field = (number, text) => Buffer.concat([Buffer.from([(number << 3) | 2, ...varint(Buffer.byteLength(text))]), Buffer.from(text)]);
+const field = (number, text) =>
+  Buffer.concat([Buffer.from([(number << 3) | 2, ...varint(Buffer.byteLength(text))]), Buffer.from(text)]);
 
 function framed(...fields) {
   const bytes = Buffer.concat([EMPTY, ...fields]);
@@ -28,9 +40,13 @@ async function rawClient(t, port, settings) {
   defer(t, () => session.destroy());
   await once(session, 'remoteSettings');
   session.open = (method, headers) => {
-    const stream = session.request({ ':method': 'POST', ':path': `${SDK}/${method}`, 'content-type': 'application/grpc', ...headers }).on('error', () => {});
+    const stream = session
+      .request({ ':method': 'POST', ':path': `${SDK}/${method}`, 'content-type': 'application/grpc', ...headers })
+      .on('error', () => {});
     stream.status = new Promise((resolve) => {
-      const take = (fields) => fields['grpc-status'] && resolve([Number(fields['grpc-status']), decodeURIComponent(fields['grpc-message'] ?? '')]);
+      const take = (fields) =>
+        fields['grpc-status'] &&
+        resolve([Number(fields['grpc-status']), decodeURIComponent(fields['grpc-message'] ?? '')]);
       stream.on('response', take).on('trailers', take);
     });
     return stream;
@@ -44,16 +60,26 @@ async function rawClient(t, port, settings) {
 
 // Keeps what a real client sends, for the fuzzer to start from.
 function recording(t, port) {
-  return listen(t, net.createServer((client) => {
-    const sent = [];
-    client.on('data', (bytes) => sent.push(bytes)).on('close', () => seed('grpc', Buffer.concat(sent).subarray(0, 4000)));
-    client.pipe(net.connect(port, '127.0.0.1').on('error', () => {})).pipe(client);
-  }));
+  return listen(
+    t,
+    net.createServer((client) => {
+      const sent = [];
+      client
+        .on('data', (bytes) => sent.push(bytes))
+        .on('close', () => seed('grpc', Buffer.concat(sent).subarray(0, 4000)));
+      client.pipe(net.connect(port, '127.0.0.1').on('error', () => {})).pipe(client);
+    }),
+  );
 }
 
 test('the port is 9357, or what is asked for, or a free one; and the game is told', async (t) => {
   const portOf = async (options) => {
-    const agent = spawnAgent(t, { game: SAYS_PORT, sdkPort: await freePort(), ...options, env: { AGONES_SDK_GRPC_PORT: '1', ...options.env } });
+    const agent = spawnAgent(t, {
+      game: SAYS_PORT,
+      sdkPort: await freePort(),
+      ...options,
+      env: { AGONES_SDK_GRPC_PORT: '1', ...options.env },
+    });
     return Object.assign(agent, { told: Number((await agent.said(/grpc=(\d*)\./))[1]) });
   };
   for (const options of [{ sdkPort: 0 }, { args: ['--port', 9357] }]) assert.ok((await portOf(options)).told > 30_000);
@@ -92,11 +118,13 @@ test('a bad message gets a status and changes nothing, and its connection goes o
     [12, 'Nothing', EMPTY],
     [8, 'Ready', Buffer.from([0, 255, 255, 255, 255])],
     [3, 'Ready', EMPTY, { 'content-type': 'text/plain' }],
-  ]) assert.equal(await client.call(method, bytes, headers), code, `${method} ${bytes.toString('hex')}`);
+  ])
+    assert.equal(await client.call(method, bytes, headers), code, `${method} ${bytes.toString('hex')}`);
   assert.equal((await agent.view()).object_meta.resource_version, '1');
 
   const slow = client.open('SetLabel').resume();
-  for (const byte of framed(field(9, 'unknown'), field(1, 'map'), field(2, 'dust'))) await new Promise((sent) => slow.write(Buffer.from([byte]), sent));
+  for (const byte of framed(field(9, 'unknown'), field(1, 'map'), field(2, 'dust')))
+    await new Promise((sent) => slow.write(Buffer.from([byte]), sent));
   assert.deepEqual(await slow.end().status, [0, '']);
   assert.deepEqual((await agent.view()).object_meta.labels, { map: 'dust' });
 });
@@ -112,7 +140,13 @@ test('HTTP/1.1 is told where to go, and noise is hung up on', async (t) => {
 
   const relay = await recording(t, port);
   const sdk = await overGrpc(t, { grpcPort: () => relay });
-  await Promise.all([sdk.watch(), sdk.health(), sdk.playerConnect('ann'), sdk.setCounterCount('players', 1), sdk.setListCapacity('guests', 2)]);
+  await Promise.all([
+    sdk.watch(),
+    sdk.health(),
+    sdk.playerConnect('ann'),
+    sdk.setCounterCount('players', 1),
+    sdk.setListCapacity('guests', 2),
+  ]);
   await sdk.appendListValue('guests', 'ann');
   assert.deepEqual((await sdk.view()).lists, { guests: [2, ['ann']] });
 });
@@ -158,7 +192,10 @@ test('streams, half-sent requests and connections are limited, and calls still g
   const client = await rawClient(t, port);
   assert.equal(client.remoteSettings.maxConcurrentStreams, 256);
   await times(128, () => once(client.open('WatchGameServer').end(EMPTY), 'data'));
-  assert.deepEqual(await client.open('Health').status, [8, 'this connection has 128 watches and health streams already']);
+  assert.deepEqual(await client.open('Health').status, [
+    8,
+    'this connection has 128 watches and health streams already',
+  ]);
   assert.equal(await client.call('Ready'), 0);
 
   const hoarder = await rawClient(t, port);

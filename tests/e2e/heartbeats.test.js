@@ -14,10 +14,11 @@ const [HOME, ELSEWHERE] = ['198.51.100.7', '198.51.100.8'];
 for (const address of [HOME, ELSEWHERE]) execFileSync('ip', ['address', 'add', `${address}/32`, 'dev', 'lo']);
 
 const reserve = (discovery, body, id = 'den') => discovery.call('POST', `${APP}/servers/${id}/reservations`, body);
-const verdictOn = (discovery, id) => until(async () => {
-  const server = await discovery.server(id);
-  return server.verified !== 'pending' && server;
-});
+const verdictOn = (discovery, id) =>
+  until(async () => {
+    const server = await discovery.server(id);
+    return server.verified !== 'pending' && server;
+  });
 
 describe('heartbeats', { concurrency: 2 }, () => {
   test('a server is probed, listed, reserved and verified, and vanishes 90 s after its last beat', async (t) => {
@@ -25,11 +26,25 @@ describe('heartbeats', { concurrency: 2 }, () => {
     const echo = await udpEcho(t, HOME);
     const host = discovery.host(HOME);
     const before = Date.now();
-    const { body } = await host.beat({ serverId: 'den', queryPort: echo.port, players: 1, meta: { mode: 'ctf', mods: ['a'], level: 3 } });
-    assert.deepEqual([body.ip, body.expiresIn, body.verificationMode, body.verified], [HOME, 90, 'udp-echo', 'pending']);
+    const { body } = await host.beat({
+      serverId: 'den',
+      queryPort: echo.port,
+      players: 1,
+      meta: { mode: 'ctf', mods: ['a'], level: 3 },
+    });
+    assert.deepEqual(
+      [body.ip, body.expiresIn, body.verificationMode, body.verified],
+      [HOME, 90, 'udp-echo', 'pending'],
+    );
     const server = await verdictOn(discovery, 'den');
-    assert.deepEqual([server.verified, server.tier, server.state, server.counters, server.meta], ['verified', 'heartbeat', 'external', null, { mode: 'ctf', mods: ['a'], level: 3 }]);
-    assert.deepEqual(echo.heard.map((datagram) => [datagram.length, datagram.toString('latin1', 0, 5)])[0], [21, 'DSCV1']);
+    assert.deepEqual(
+      [server.verified, server.tier, server.state, server.counters, server.meta],
+      ['verified', 'heartbeat', 'external', null, { mode: 'ctf', mods: ['a'], level: 3 }],
+    );
+    assert.deepEqual(echo.heard.map((datagram) => [datagram.length, datagram.toString('latin1', 0, 5)])[0], [
+      21,
+      'DSCV1',
+    ]);
     assert.deepEqual(await discovery.listed('meta.level=3'), ['den']);
     assert.equal(refusal(await discovery.tryAllocate()), '409 no_capacity');
 
@@ -44,7 +59,7 @@ describe('heartbeats', { concurrency: 2 }, () => {
     assert.equal((await discovery.ok('POST', `${APP}/quick-join`, { seats: 3, ttlSeconds: 5 })).serverId, 'den');
     await until(async () => (await reserve(discovery, { seats: 3 })).status === 200);
 
-    await until(async () => !await discovery.server('den'), 120_000);
+    await until(async () => !(await discovery.server('den')), 120_000);
     assert.ok(Date.now() - before >= 90_000);
     assert.deepEqual(await discovery.listed(), []);
   });
@@ -55,7 +70,11 @@ describe('heartbeats', { concurrency: 2 }, () => {
     for (let round = 0; round < 10; ++round) {
       const id = `den-${round}`;
       await instances[round % 2].host(HOME).beat({ serverId: id, players: 3 });
-      const answers = await times(12, (index) => (index % 4 < 2 ? reserve(instances[index % 2], { ttlSeconds: 300 }, id) : instances[index % 2].call('POST', `${APP}/quick-join`, { ttlSeconds: 300 })));
+      const answers = await times(12, (index) =>
+        index % 4 < 2
+          ? reserve(instances[index % 2], { ttlSeconds: 300 }, id)
+          : instances[index % 2].call('POST', `${APP}/quick-join`, { ttlSeconds: 300 }),
+      );
       assert.deepEqual(answers.map(refusal).sort(), ['200', ...Array(11).fill('409 no_seats')]);
     }
   });
@@ -81,9 +100,28 @@ describe('heartbeats', { concurrency: 2 }, () => {
     const discovery = await startPublic(t, { heartbeat: { maxServers: 2 } });
     await startMember(t, discovery);
     const host = discovery.host(HOME);
-    const inside = ['127.0.0.1', '10.0.0.1', '169.254.0.9', '100.64.0.1', '::1', 'fe80::1', 'fd00::1', '::ffff:192.168.0.1', '0.0.0.0', 'localhost'];
-    for (const [field, values] of Object.entries({ ip: inside, name: [null, ''], port: [0, 65_536], players: [-1], serverId: ['a/b'], meta: [{ x: 'x'.repeat(2048) }] })) {
-      for (const value of values) assert.match((await host.beat({ [field]: value })).body.message, new RegExp(`^${field}`), value);
+    const inside = [
+      '127.0.0.1',
+      '10.0.0.1',
+      '169.254.0.9',
+      '100.64.0.1',
+      '::1',
+      'fe80::1',
+      'fd00::1',
+      '::ffff:192.168.0.1',
+      '0.0.0.0',
+      'localhost',
+    ];
+    for (const [field, values] of Object.entries({
+      ip: inside,
+      name: [null, ''],
+      port: [0, 65_536],
+      players: [-1],
+      serverId: ['a/b'],
+      meta: [{ x: 'x'.repeat(2048) }],
+    })) {
+      for (const value of values)
+        assert.match((await host.beat({ [field]: value })).body.message, new RegExp(`^${field}`), value);
     }
     assert.equal(refusal(await discovery.call('POST', '/v1/heartbeat', {})), '403 scope');
     assert.equal(refusal(await host('POST', `${APP}/allocations`, {})), '403 scope');
@@ -93,21 +131,36 @@ describe('heartbeats', { concurrency: 2 }, () => {
     const answers = await times(5, (port) => host.beat({ port: port + 1 }));
     assert.deepEqual(answers.map(({ body }) => body.limit ?? 'taken').sort(), [2, 2, 2, 2, 'taken']);
     assert.equal((await host.beat({ ip: '2001:db8::1' })).status, 200);
-    for (const removed of [true, false]) assert.equal((await host('DELETE', `/v1/servers/${encodeURIComponent('[2001:db8::1]:7777')}`)).body.removed, removed);
+    for (const removed of [true, false])
+      assert.equal(
+        (await host('DELETE', `/v1/servers/${encodeURIComponent('[2001:db8::1]:7777')}`)).body.removed,
+        removed,
+      );
   });
 
   test("an open app's token cannot aim a probe, take a server's id, fill the list or learn of a hold", async (t) => {
     const discovery = await startPublic(t, { heartbeat: { open: true, maxPerAddress: 3 } });
-    const [echo, bystander, liar] = [await udpEcho(t, HOME), await udpEcho(t, ELSEWHERE), await udpEcho(t, HOME, () => 'DSCV1')];
+    const [echo, bystander, liar] = [
+      await udpEcho(t, HOME),
+      await udpEcho(t, ELSEWHERE),
+      await udpEcho(t, HOME, () => 'DSCV1'),
+    ];
     const [host, other] = [discovery.host(HOME), discovery.host(ELSEWHERE)];
-    assert.match((await host.beat({ serverId: 'aimed', ip: ELSEWHERE, port: bystander.port })).body.lastProbeError, /another address/);
+    assert.match(
+      (await host.beat({ serverId: 'aimed', ip: ELSEWHERE, port: bystander.port })).body.lastProbeError,
+      /another address/,
+    );
     await host.beat({ serverId: 'liar', port: liar.port });
     await host.beat({ serverId: 'den', port: echo.port });
     assert.equal(refusal(await host.beat({ serverId: 'fourth' })), '409 ip_cap');
     assert.equal(refusal(await other.beat({ serverId: 'den' })), '409 server_id_taken');
     assert.equal((await other('DELETE', '/v1/servers/den')).body.removed, false);
-    for (const path of ['fleet-state', 'matchmaking/queues', 'matchmaking-stats']) assert.equal(refusal(await host('GET', `${APP}/${path}`)), '403 scope');
-    assert.deepEqual([(await verdictOn(discovery, 'liar')).verified, (await verdictOn(discovery, 'den')).verified], ['unverified', 'verified']);
+    for (const path of ['fleet-state', 'matchmaking/queues', 'matchmaking-stats'])
+      assert.equal(refusal(await host('GET', `${APP}/${path}`)), '403 scope');
+    assert.deepEqual(
+      [(await verdictOn(discovery, 'liar')).verified, (await verdictOn(discovery, 'den')).verified],
+      ['unverified', 'verified'],
+    );
     assert.deepEqual([await discovery.listed(), bystander.heard], [['den'], []]);
 
     const ann = await discovery.player();
@@ -128,7 +181,13 @@ describe('heartbeats', { concurrency: 2 }, () => {
     await verdictOn(discovery, 'den');
 
     const { servers } = await discovery.ok('GET', `${APP}/servers`);
-    assert.deepEqual(servers.map((one) => [one.tier, one.trusted, one.meta]), [['heartbeat', false, { mode: 'ctf' }], ['agent', true, {}]]);
+    assert.deepEqual(
+      servers.map((one) => [one.tier, one.trusted, one.meta]),
+      [
+        ['heartbeat', false, { mode: 'ctf' }],
+        ['agent', true, {}],
+      ],
+    );
     assert.equal((await discovery.ok('POST', `${APP}/quick-join`, {})).serverId, 'gs-1');
     assert.equal((await discovery.ok('POST', `${APP}/quick-join`, { includeUntrusted: true })).serverId, 'den');
   });
@@ -138,7 +197,10 @@ describe('heartbeats', { concurrency: 2 }, () => {
     for (const privateAddresses of [false, true]) {
       const discovery = await startPublic(t, { heartbeat: { probe: 'udp-echo', privateAddresses } });
       await startMember(t, discovery, { port: echo.port });
-      assert.deepEqual([(await verdictOn(discovery, 'gs-1')).verified, echo.heard.length > 0], [privateAddresses ? 'verified' : 'unverified', privateAddresses]);
+      assert.deepEqual(
+        [(await verdictOn(discovery, 'gs-1')).verified, echo.heard.length > 0],
+        [privateAddresses ? 'verified' : 'unverified', privateAddresses],
+      );
     }
   });
 });

@@ -21,10 +21,17 @@ describe('the history', { concurrency: 3 }, () => {
     const discovery = await startDiscovery(t);
     const agent = await startGame(t, discovery, { args: ['--location', 'eu', '--game-version', '1.4'] });
     const before = Date.now();
-    const match = await discovery.matched((await times(2, (index) => discovery.ticket({ sessionSize: 2, playerId: `p${index}`, context: { secret: 1 } })))[0]);
+    const match = await discovery.matched(
+      (
+        await times(2, (index) => discovery.ticket({ sessionSize: 2, playerId: `p${index}`, context: { secret: 1 } }))
+      )[0],
+    );
     const path = `${APP}/matches/${match.allocationId}`;
     const running = await discovery.ok('GET', path);
-    assert.deepEqual([running.outcome, running.endedAt, running.roster.map((one) => one.playerId).sort()], ['running', null, ['p0', 'p1']]);
+    assert.deepEqual(
+      [running.outcome, running.endedAt, running.roster.map((one) => one.playerId).sort()],
+      ['running', null, ['p0', 'p1']],
+    );
 
     await agent.ok('POST', `/v1/sessions/${match.allocationId}/joinable`, { openSeats: 1 });
     await discovery.matched(await discovery.ticket({ sessionSize: 2, playerId: 'late', joinInProgress: true }));
@@ -34,20 +41,33 @@ describe('the history', { concurrency: 3 }, () => {
     await discovery.process.stop('SIGKILL').then(discovery.start);
     const { body, text } = await discovery.call('GET', path);
     assert.match(text, /"winner": 18446744073709551615/);
-    assert.deepEqual([body.outcome, body.serverId, body.version, body.location, body.roster.length, body.exit], ['completed', 'gs-1', '1.4', 'eu', 3, null]);
+    assert.deepEqual(
+      [body.outcome, body.serverId, body.version, body.location, body.roster.length, body.exit],
+      ['completed', 'gs-1', '1.4', 'eu', 3, null],
+    );
     assert.ok(body.startedAt >= before - 1000 && body.endedAt >= body.startedAt);
     assert.doesNotMatch(text, /secret/);
     assert.deepEqual(ids(await discovery.matches('player=late')), [match.allocationId]);
     assert.equal((await discovery.call('GET', `${APP}/matches/never-was`)).status, 404);
-    assert.match((await discovery.ctl('matches', '--player', 'p0')).out, new RegExp(`${match.allocationId} .* completed +gs-1 +1.4 +3`));
+    assert.match(
+      (await discovery.ctl('matches', '--player', 'p0')).out,
+      new RegExp(`${match.allocationId} .* completed +gs-1 +1.4 +3`),
+    );
     assert.match((await discovery.ctl('matches', match.allocationId)).out, /result .*winner/);
   });
 
   test('a crash has its exit, its last 200 lines and its files; other ends have their own outcomes', async (t) => {
     const discovery = await startDiscovery(t);
     const at = folder(t);
-    const url = `http://127.0.0.1:${await listen(t, http.createServer((request, response) => request.resume().on('end', () => response.end())))}/`;
-    const config = { game: { root: at() }, artifacts: { paths: ['*.dmp'], spoolDir: folder(t)(), url }, recycle: { emptySeconds: 1 } };
+    const url = `http://127.0.0.1:${await listen(
+      t,
+      http.createServer((request, response) => request.resume().on('end', () => response.end())),
+    )}/`;
+    const config = {
+      game: { root: at() },
+      artifacts: { paths: ['*.dmp'], spoolDir: folder(t)(), url },
+      recycle: { emptySeconds: 1 },
+    };
     const agent = await startGame(t, discovery, { game: ['sh'], config });
     const play = async (deed) => {
       await until(async () => (await agent.ok('POST', '/ready'), (await discovery.server('gs-1')).state === 'ready'));
@@ -56,9 +76,16 @@ describe('the history', { concurrency: 3 }, () => {
       await deed();
       return discovery.ended(match);
     };
-    const crash = await play(() => agent.child.stdin.write('seq 300; echo core >a.dmp; printf "last words"; kill -SEGV $$\n'));
-    assert.deepEqual([crash.outcome, crash.exit.signal, crash.lastLines.length, crash.lastLines.slice(-2)], ['crashed', 'SIGSEGV', 200, ['300', 'last words']]);
-    await until(async () => (await discovery.ended(crash)).files.some((file) => file.name === 'a.dmp' && file.size === 5 && file.uploaded));
+    const crash = await play(() =>
+      agent.child.stdin.write('seq 300; echo core >a.dmp; printf "last words"; kill -SEGV $$\n'),
+    );
+    assert.deepEqual(
+      [crash.outcome, crash.exit.signal, crash.lastLines.length, crash.lastLines.slice(-2)],
+      ['crashed', 'SIGSEGV', 200, ['300', 'last words']],
+    );
+    await until(async () =>
+      (await discovery.ended(crash)).files.some((file) => file.name === 'a.dmp' && file.size === 5 && file.uploaded),
+    );
 
     assert.equal((await play(() => agent.child.stdin.write('exit 0\n'))).outcome, 'completed');
     assert.equal((await play(() => agent.ok('POST', '/shutdown'))).outcome, 'completed');
@@ -72,7 +99,10 @@ describe('the history', { concurrency: 3 }, () => {
   test('a stock SDK gives its result as an annotation, and one that is too large ends the match all the same', async (t) => {
     const discovery = await startDiscovery(t);
     const score = { score: 'x'.repeat(16_000) };
-    for (const [id, config] of [['pingcore', {}], ['agones', { ...AGONES, health: { check: 'process' } }]]) {
+    for (const [id, config] of [
+      ['pingcore', {}],
+      ['agones', { ...AGONES, health: { check: 'process' } }],
+    ]) {
       const agent = await startAgent(t, { discovery, id, config });
       await agent.ok('POST', '/ready');
       await agent.ok('POST', '/allocate');
@@ -97,7 +127,10 @@ describe('the history', { concurrency: 3 }, () => {
     await agent.said(/to tell Discovery how the last matches went/);
     await discovery.start();
     assert.deepEqual([await agent.exit, (await discovery.ended(match)).result], [0, 7]);
-    assert.deepEqual((await discovery.events('types=match.*')).map((event) => event.type), ['match.started', 'match.ended']);
+    assert.deepEqual(
+      (await discovery.events('types=match.*')).map((event) => event.type),
+      ['match.started', 'match.ended'],
+    );
   });
 
   test('a match whose agent is killed is lost, and one that was only given up on gets its true end', async (t) => {
@@ -107,7 +140,10 @@ describe('the history', { concurrency: 3 }, () => {
     await first.stop('SIGKILL');
     const link = await relay(t, [discovery.port]);
     const second = await startAgent(t, { discovery: link });
-    assert.deepEqual(await discovery.ended(match).then((one) => [one.outcome, one.roster]), ['lost', [{ playerId: 'ann' }]]);
+    assert.deepEqual(await discovery.ended(match).then((one) => [one.outcome, one.roster]), [
+      'lost',
+      [{ playerId: 'ann' }],
+    ]);
 
     await discovery.sees('gs-1', 'ready');
     const next = await discovery.allocate();
@@ -119,29 +155,48 @@ describe('the history', { concurrency: 3 }, () => {
     await end(second, next, { result: 'won' });
     link.setSilent(false);
     await until(async () => (await discovery.ended(next)).result === 'won');
-    assert.deepEqual([ids(await discovery.matches('outcome=lost')), (await discovery.matches()).length], [[match.allocationId], 2]);
+    assert.deepEqual(
+      [ids(await discovery.matches('outcome=lost')), (await discovery.matches()).length],
+      [[match.allocationId], 2],
+    );
   });
 
   test('pages miss and repeat nothing, under any filters', async (t) => {
     const discovery = await startDiscovery(t);
-    const agents = await times(2, (index) => startGame(t, discovery, { id: `gs-${index}`, config: capacities(16, 1), args: ['--meta', `n=${index}`] }));
+    const agents = await times(2, (index) =>
+      startGame(t, discovery, { id: `gs-${index}`, config: capacities(16, 1), args: ['--meta', `n=${index}`] }),
+    );
     const played = [];
     let middle;
     for (let number = 0; number < 30; number += 1) {
-      if (number === 20) middle = await sleep(20).then(Date.now).finally(() => sleep(20));
-      const match = await discovery.allocate({ waitMs: 5000, filters: { meta: { n: `${number % 2}` } }, context: { roster: [{ playerIds: [`ü ${number % 3}`, 'all'] }] } });
+      if (number === 20)
+        middle = await sleep(20)
+          .then(Date.now)
+          .finally(() => sleep(20));
+      const match = await discovery.allocate({
+        waitMs: 5000,
+        filters: { meta: { n: `${number % 2}` } },
+        context: { roster: [{ playerIds: [`ü ${number % 3}`, 'all'] }] },
+      });
       await end(agents[number % 2], match);
-      played.unshift({ ...await discovery.ended(match), number });
+      played.unshift({ ...(await discovery.ended(match)), number });
     }
     const walk = async (query, cursor) => {
       const page = await discovery.ok('GET', `${APP}/matches?limit=4&${query}${cursor ? `&cursor=${cursor}` : ''}`);
       return [...page.matches, ...(page.next ? await walk(query, page.next) : [])];
     };
-    for (const [query, admits] of [['player=all', () => true], ['server=gs-1', (n) => n % 2], ['player=%C3%BC%200&server=gs-0&outcome=completed', (n) => n % 6 === 0],
-      [`since=${middle}`, (n) => n >= 20], [`until=${middle}&server=gs-0`, (n) => n < 20 && n % 2 === 0], ['deployment=none', () => false]]) {
+    for (const [query, admits] of [
+      ['player=all', () => true],
+      ['server=gs-1', (n) => n % 2],
+      ['player=%C3%BC%200&server=gs-0&outcome=completed', (n) => n % 6 === 0],
+      [`since=${middle}`, (n) => n >= 20],
+      [`until=${middle}&server=gs-0`, (n) => n < 20 && n % 2 === 0],
+      ['deployment=none', () => false],
+    ]) {
       assert.deepEqual(ids(await walk(query)), ids(played.filter((match) => admits(match.number))), query);
     }
-    for (const query of ['playr=ann', 'player=', 'outcome=won', 'since=yesterday', 'cursor=-1']) assert.equal((await discovery.call('GET', `${APP}/matches?${query}`)).status, 400, query);
+    for (const query of ['playr=ann', 'player=', 'outcome=won', 'since=yesterday', 'cursor=-1'])
+      assert.equal((await discovery.call('GET', `${APP}/matches?${query}`)).status, 400, query);
   });
 
   test('past its size the oldest matches go, and a cursor among them is told so', async (t) => {

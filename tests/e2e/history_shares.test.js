@@ -32,7 +32,7 @@ async function twoApps(t) {
 const isTrimmed = (discovery, match) =>
   until(async () => (await discovery.call('GET', `${APP}/matches/${match.allocationId}`)).status === 404);
 
-test('an app that fills the history pushes out none of another\'s events, before a restart or after', async (t) => {
+test("an app that fills the history pushes out none of another's events, before a restart or after", async (t) => {
   const { discovery, quiet, quietAgent, loudAgent } = await twoApps(t);
   await playBulkyMatches(quiet, quietAgent, 3);
   const [{ cursor }, ...events] = await quiet.events('oldest');
@@ -41,7 +41,10 @@ test('an app that fills the history pushes out none of another\'s events, before
   await isTrimmed(discovery, (await playBulkyMatches(discovery, loudAgent, 80))[0]);
 
   assert.deepEqual(await quiet.events(cursor), events);
-  assert.deepEqual((await quiet.matches()).map((match) => match.outcome), ['completed', 'completed', 'completed']);
+  assert.deepEqual(
+    (await quiet.matches()).map((match) => match.outcome),
+    ['completed', 'completed', 'completed'],
+  );
 });
 
 test('an app that had the history to itself gives up half of it, oldest first, when another needs that', async (t) => {
@@ -52,5 +55,8 @@ test('an app that had the history to itself gives up half of it, oldest first, w
 
   const kept = (await quiet.matches()).map((match) => match.allocationId).reverse();
   assert.ok(kept.length >= 25 && kept.length <= 33, `${kept.length} are kept`);
-  assert.deepEqual(kept, earlier.slice(-kept.length).map((match) => match.allocationId));
+  assert.deepEqual(
+    kept,
+    earlier.slice(-kept.length).map((match) => match.allocationId),
+  );
 });

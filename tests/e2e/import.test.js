@@ -54,35 +54,71 @@ const BUFFER = '{type: Buffer, buffer: {bufferSize: 20%, minReplicas: 2, maxRepl
 const BOTH = `---\n${FLEET}---\n${autoscaler(BUFFER)}---\n# Nothing more.\n`;
 
 const DEPLOYMENT = {
-  name: 'ranked', provider: 'kubernetes', version: '1.10', container: 'game',
-  ports: [{ name: 'game', policy: 'Dynamic', protocol: 'UDP', containerPort: 7654 }, { name: 'query', policy: 'Static', protocol: 'TCPUDP', containerPort: 27015, hostPort: 27016 }],
+  name: 'ranked',
+  provider: 'kubernetes',
+  version: '1.10',
+  container: 'game',
+  ports: [
+    { name: 'game', policy: 'Dynamic', protocol: 'UDP', containerPort: 7654 },
+    { name: 'query', policy: 'Static', protocol: 'TCPUDP', containerPort: 27015, hostPort: 27016 },
+  ],
   meta: { mode: '5', 'agones.dev/fleet': 'ranked' },
   config: {
-    integration: { profile: 'agones', grpcPort: 9001 }, health: { intervalSeconds: 10, failures: 4 }, stop: { termTimeoutSeconds: 90 },
-    counters: [{ name: 'rooms', capacity: 10, count: 1 }, { name: 'sessions', capacity: 1 }], lists: [{ name: 'guests', capacity: 20, values: ['ann'] }],
+    integration: { profile: 'agones', grpcPort: 9001 },
+    health: { intervalSeconds: 10, failures: 4 },
+    stop: { termTimeoutSeconds: 90 },
+    counters: [
+      { name: 'rooms', capacity: 10, count: 1 },
+      { name: 'sessions', capacity: 1 },
+    ],
+    lists: [{ name: 'guests', capacity: 20, values: ['ann'] }],
   },
-  scale: { ready: '20%', min: 2, max: 30 }, rollout: { surge: 2 },
+  scale: { ready: '20%', min: 2, max: 30 },
+  rollout: { surge: 2 },
   template: {
     metadata: { labels: { mode: '5' } },
     spec: {
-      hostIPC: false, volumes: [{ name: 'keys', secret: { secretName: 'keys', defaultMode: 288 } }], affinity: {},
-      containers: [{ name: 'logs', image: 'logs:1', tty: true }, { name: 'game', image: 'registry.example.com:5000/ranked:1.10', args: ['two\nlines\n'], tty: true }],
+      hostIPC: false,
+      volumes: [{ name: 'keys', secret: { secretName: 'keys', defaultMode: 288 } }],
+      affinity: {},
+      containers: [
+        { name: 'logs', image: 'logs:1', tty: true },
+        { name: 'game', image: 'registry.example.com:5000/ranked:1.10', args: ['two\nlines\n'], tty: true },
+      ],
     },
   },
 };
 
 async function importing(t, texts, ...flags) {
   const at = folder(t);
-  const names = [texts].flat().map((text, index) => (seed('import', text), at.write(`${index}.yaml`, text), `${index}.yaml`));
+  const names = [texts]
+    .flat()
+    .map((text, index) => (seed('import', text), at.write(`${index}.yaml`, text), `${index}.yaml`));
   const done = await run(t, program('fleetctl'), ['import', ...names, ...flags], { cwd: at() });
   return { ...done, deployment: done.status === 0 && JSON.parse(done.out) };
 }
 
 // As `kubectl get fleets,fleetautoscalers -o yaml` prints them: a list, with what the cluster has added.
-const listed = (...documents) => `apiVersion: v1\nitems:\n${documents.map((text) => `- ${text
-  .replace(/^#.*\n/, '').replace(/^metadata:.*\n( {2}name: ranked\n)?/m, (whole, name) => `metadata:\n${name ?? '  name: any\n'}  namespace: default\n  uid: 5c1d\n  creationTimestamp: "2026-01-02T03:04:05Z"\n`)
-  .replace('      container: game\n', '$&      eviction: {safe: Never}\n      immutableReplicas: 1\n      scheduling: Packed\n')
-  .replace('      labels:', '      creationTimestamp: null\n$&').concat('status:\n  readyReplicas: 3').replaceAll('\n', '\n  ')}\n`).join('')}kind: List\nmetadata:\n  resourceVersion: ""\n`;
+const listed = (...documents) =>
+  `apiVersion: v1\nitems:\n${documents
+    .map(
+      (text) =>
+        `- ${text
+          .replace(/^#.*\n/, '')
+          .replace(
+            /^metadata:.*\n( {2}name: ranked\n)?/m,
+            (whole, name) =>
+              `metadata:\n${name ?? '  name: any\n'}  namespace: default\n  uid: 5c1d\n  creationTimestamp: "2026-01-02T03:04:05Z"\n`,
+          )
+          .replace(
+            '      container: game\n',
+            '$&      eviction: {safe: Never}\n      immutableReplicas: 1\n      scheduling: Packed\n',
+          )
+          .replace('      labels:', '      creationTimestamp: null\n$&')
+          .concat('status:\n  readyReplicas: 3')
+          .replaceAll('\n', '\n  ')}\n`,
+    )
+    .join('')}kind: List\nmetadata:\n  resourceVersion: ""\n`;
 
 test('a fleet and its autoscaler come out the same however they are saved', async (t) => {
   for (const [how, texts] of Object.entries({
@@ -102,10 +138,26 @@ test('each kind of autoscaler becomes a scale, or is named', async (t) => {
   const fixed = { ready: 3, min: 3, max: 3 };
   const schedule = `{id: evening, type: Schedule, schedule: {policy: ${BUFFER}}}`;
   for (const [policy, scale, note] of [
-    ['{type: Counter, counter: {key: rooms, bufferSize: 5, minCapacity: 11, maxCapacity: 109}}', { counter: 'rooms', ready: 5, min: 2, max: 10 }, /^$/],
-    ['{type: List, list: {key: guests, bufferSize: 10%, maxCapacity: 100}}', { counter: 'guests', ready: '10%', min: 1, max: 5 }, /^$/],
-    ['{type: Webhook, webhook: {url: "http://scaler"}}', fixed, /1.yaml:6: spec.policy is not carried over: .*Webhook.*\n.*at its 3 replicas/],
-    [`{type: Chain, chain: [${schedule}, ${BUFFER}]}`, DEPLOYMENT.scale, /^1.yaml:6: spec.policy.chain\[0\] is not carried over: .*cron job[^\n]*\n$/],
+    [
+      '{type: Counter, counter: {key: rooms, bufferSize: 5, minCapacity: 11, maxCapacity: 109}}',
+      { counter: 'rooms', ready: 5, min: 2, max: 10 },
+      /^$/,
+    ],
+    [
+      '{type: List, list: {key: guests, bufferSize: 10%, maxCapacity: 100}}',
+      { counter: 'guests', ready: '10%', min: 1, max: 5 },
+      /^$/,
+    ],
+    [
+      '{type: Webhook, webhook: {url: "http://scaler"}}',
+      fixed,
+      /1.yaml:6: spec.policy is not carried over: .*Webhook.*\n.*at its 3 replicas/,
+    ],
+    [
+      `{type: Chain, chain: [${schedule}, ${BUFFER}]}`,
+      DEPLOYMENT.scale,
+      /^1.yaml:6: spec.policy.chain\[0\] is not carried over: .*cron job[^\n]*\n$/,
+    ],
   ]) {
     const done = await importing(t, [FLEET, autoscaler(policy)]);
     assert.deepEqual(done.deployment.scale, scale, done.err);
@@ -114,11 +166,25 @@ test('each kind of autoscaler becomes a scale, or is named', async (t) => {
 });
 
 test('all that is left out is named, with its line', async (t) => {
-  const fleet = FLEET.replace('  replicas: 3', '$&\n  priorities: [{type: Counter}]\n  invented: {by: us}').replace('failureThreshold: 4', '$&, initialDelaySeconds: 9').replace('name: ranked', 'name: ranked.eu');
+  const fleet = FLEET.replace('  replicas: 3', '$&\n  priorities: [{type: Counter}]\n  invented: {by: us}')
+    .replace('failureThreshold: 4', '$&, initialDelaySeconds: 9')
+    .replace('name: ranked', 'name: ranked.eu');
   const done = await importing(t, [fleet, `${autoscaler(BUFFER, 'other')}---\napiVersion: v1\nkind: Service\n`]);
-  assert.deepEqual(done.err.trim().split('\n').map((line) => line.replace(/ is not carried.*/, '')).sort(), [
-    '0.yaml:20: spec.template.spec.health.initialDelaySeconds', '0.yaml:5: metadata.name becomes ranked-eu', '0.yaml:8: spec.priorities', '0.yaml:9: spec.invented',
-    '1.yaml:1: this document', '1.yaml:8: this document']);
+  assert.deepEqual(
+    done.err
+      .trim()
+      .split('\n')
+      .map((line) => line.replace(/ is not carried.*/, ''))
+      .sort(),
+    [
+      '0.yaml:20: spec.template.spec.health.initialDelaySeconds',
+      '0.yaml:5: metadata.name becomes ranked-eu',
+      '0.yaml:8: spec.priorities',
+      '0.yaml:9: spec.invented',
+      '1.yaml:1: this document',
+      '1.yaml:8: this document',
+    ],
+  );
   assert.equal(done.deployment.meta['agones.dev/fleet'], 'ranked.eu');
 });
 
@@ -130,7 +196,10 @@ test('of several fleets, one is chosen', async (t) => {
 });
 
 test('what cannot be read names its line', async (t) => {
-  const bomb = Array.from({ length: 30 }, (_, level) => `a${level + 1}: &a${level + 1} [*a${level}, *a${level}, *a${level}]`).join('\n');
+  const bomb = Array.from(
+    { length: 30 },
+    (_, level) => `a${level + 1}: &a${level + 1} [*a${level}, *a${level}, *a${level}]`,
+  ).join('\n');
   for (const [text, cause] of [
     [FLEET.replace('  scheduling', '\tscheduling'), /0.yaml:8: /],
     [FLEET.replace('replicas: 3', 'replicas: many'), /0.yaml:7: spec.replicas must be a whole number/],

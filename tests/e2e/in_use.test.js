@@ -29,7 +29,11 @@ test('under the example config, a stock Agones game that never counts its player
 
 for (const [seats, grant] of [
   ['a hold', (discovery) => discovery.ok('POST', `${APP}/servers/gs-1/reservations`, {})],
-  ['a backfill', async (discovery) => discovery.matched(await discovery.ok('POST', `${APP}/tickets`, { sessionSize: 4, joinInProgress: true }))],
+  [
+    'a backfill',
+    async (discovery) =>
+      discovery.matched(await discovery.ok('POST', `${APP}/tickets`, { sessionSize: 4, joinInProgress: true })),
+  ],
 ]) {
   test(`emptySeconds waits for ${seats}`, async (t) => {
     const discovery = await startDiscovery(t);

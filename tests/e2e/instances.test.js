@@ -32,13 +32,18 @@ test('each instance sees every server, and reaches an agent on the other', async
 
 test('keys and tickets are shared', async (t) => {
   const [, ...instances] = await pair(t);
-  const agents = await times(4, (index) => startMember(t, instances[index % 2], { id: `gs-${index}`, config: capacities(16, 10) }));
+  const agents = await times(4, (index) =>
+    startMember(t, instances[index % 2], { id: `gs-${index}`, config: capacities(16, 10) }),
+  );
   const answers = await times(40, (index) => instances[index % 2].allocate({ idempotencyKey: `k${index % 5}` }));
   const tickets = await times(40, (index) => instances[index % 2].ok('POST', `${APP}/tickets`, { sessionSize: 4 }));
   const matches = await times(40, (index) => instances[(index + 1) % 2].matched(tickets[index]));
   const told = new Set([...answers, ...matches].map((one) => one.allocationId));
   assert.equal(told.size, 5 + 10);
-  assert.deepEqual(new Set((await times(4, (index) => agents[index].sessions())).flat().map((one) => one.allocationId)), told);
+  assert.deepEqual(
+    new Set((await times(4, (index) => agents[index].sessions())).flat().map((one) => one.allocationId)),
+    told,
+  );
 });
 
 test('when an instance is killed, its servers read disconnected until they dial the other', async (t) => {
@@ -65,7 +70,10 @@ test('with Redis away calls get 503 and matches go on; when it returns empty, al
   await redis.process.stop('SIGKILL');
   for (const instance of [one, other]) {
     await until(async () => (await instance.call('GET', '/health')).body.degraded?.includes('store'));
-    assert.deepEqual([(await instance.tryAllocate()).status, (await instance.call('GET', `${APP}/fleet-state`)).status], [503, 503]);
+    assert.deepEqual(
+      [(await instance.tryAllocate()).status, (await instance.call('GET', `${APP}/fleet-state`)).status],
+      [503, 503],
+    );
   }
   await finishing.ok('POST', '/allocate');
   await redis.start();
@@ -88,7 +96,9 @@ test('with Redis away calls get 503 and matches go on; when it returns empty, al
 });
 
 test('after a failover to a replica that was behind, no key gets a second server and the matches go on', async (t) => {
-  const [primary, replica] = await times(2, () => startRedis(t, { args: ['--masterauth', 'redis-secret', '--repl-diskless-sync-delay', 0] }));
+  const [primary, replica] = await times(2, () =>
+    startRedis(t, { args: ['--masterauth', 'redis-secret', '--repl-diskless-sync-delay', 0] }),
+  );
   const replication = await relay(t, [primary.port]);
   await replica.cli('replicaof', '127.0.0.1', new URL(replication.url).port);
   const endpoint = [primary.port];
@@ -96,12 +106,13 @@ test('after a failover to a replica that was behind, no key gets a second server
   const [one, other] = await times(2, () => startDiscovery(t, { redis }));
   const agents = await times(3, (index) => startMember(t, index % 2 ? one : other, { id: `gs-${index}` }));
   const matches = { copied: await one.allocate({ idempotencyKey: 'copied' }) };
-  const offsetOf = async (server) => Number((await server.cli('info', 'replication')).match(/master_repl_offset:(\d+)/)[1]);
+  const offsetOf = async (server) =>
+    Number((await server.cli('info', 'replication')).match(/master_repl_offset:(\d+)/)[1]);
   await until(async () => /master_link_status:up/.test(await replica.cli('info', 'replication')));
   replication.setSilent(true);
   matches.lost = await one.allocate({ idempotencyKey: 'lost' });
   await other.configure(capacities(9));
-  assert.ok(await offsetOf(replica) < await offsetOf(primary));
+  assert.ok((await offsetOf(replica)) < (await offsetOf(primary)));
 
   await primary.process.stop('SIGKILL');
   endpoint[0] = replica.port;
@@ -119,12 +130,21 @@ test('after a failover to a replica that was behind, no key gets a second server
 
 test('rediss:// reaches a Redis by TLS, and only one whose certificate is trusted and has its name', async (t) => {
   const [{ cert, key }, port] = [await certificate(t, 'localhost'), await freePort()];
-  const redis = await startRedis(t, { args: ['--tls-port', port, '--tls-cert-file', cert, '--tls-key-file', key, '--tls-auth-clients', 'no'] });
-  const dial = (host, args, more) => startDiscovery(t, { redis: { ...redis, url: `rediss://${host}:${port}` }, args, ...more });
+  const redis = await startRedis(t, {
+    args: ['--tls-port', port, '--tls-cert-file', cert, '--tls-key-file', key, '--tls-auth-clients', 'no'],
+  });
+  const dial = (host, args, more) =>
+    startDiscovery(t, { redis: { ...redis, url: `rediss://${host}:${port}` }, args, ...more });
   const [near, far] = await times(2, () => dial('localhost', ['--redis-ca-file', cert]));
   const agent = await startMember(t, near);
-  assert.equal((await far.allocate({ context: { padding: 'x'.repeat(4000) } })).allocationId, (await agent.sessions())[0].allocationId);
-  for (const [host, args] of [['localhost', []], ['127.0.0.1', ['--redis-ca-file', cert]]]) {
+  assert.equal(
+    (await far.allocate({ context: { padding: 'x'.repeat(4000) } })).allocationId,
+    (await agent.sessions())[0].allocationId,
+  );
+  for (const [host, args] of [
+    ['localhost', []],
+    ['127.0.0.1', ['--redis-ca-file', cert]],
+  ]) {
     await (await dial(host, args, { awaitsHealth: false })).process.said(/unavailable: certificate verify failed/);
   }
 });
@@ -141,7 +161,10 @@ test('a Redis that freezes, or wants another password, is reported and waited fo
 
 for (const [fate, hinder] of [
   ['its old sockets go silent', (_, link) => link.strand()],
-  ['it is paused for 3 s', (survivor) => [survivor.process.signal('SIGSTOP'), setTimeout(() => survivor.process.signal('SIGCONT'), 3000)]],
+  [
+    'it is paused for 3 s',
+    (survivor) => [survivor.process.signal('SIGSTOP'), setTimeout(() => survivor.process.signal('SIGCONT'), 3000)],
+  ],
 ]) {
   test(`Redis and one instance start again empty, and no key gets a second match, though ${fate} at the other`, async (t) => {
     const redis = await startRedis(t);
@@ -149,7 +172,8 @@ for (const [fate, hinder] of [
     const survivor = await startDiscovery(t, { redis: { ...redis, url: link.url.replace('http', 'redis') } });
     const doomed = await startDiscovery(t, { redis });
     const agent = await startMember(t, doomed, { config: capacities(16, 200) });
-    const allocateAll = () => times(100, async (index) => (await until(() => doomed.allocate({ idempotencyKey: `k${index}` }))).allocationId);
+    const allocateAll = () =>
+      times(100, async (index) => (await until(() => doomed.allocate({ idempotencyKey: `k${index}` }))).allocationId);
     const matches = await allocateAll();
     await survivor.state();
 

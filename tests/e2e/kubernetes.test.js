@@ -15,14 +15,25 @@ test('a fleet in Kubernetes', async (t) => {
   const { plane, kubelets, discovery } = cluster;
   const { has, reaches, servers, status, deploy } = operate(t, discovery);
   const imported = JSON.parse((await discovery.ctl('import', `${ROOT}/examples/node-game/fleet.yaml`)).out);
-  const release = (version, { image = `node-game:${version}`, ...scale } = {}, ...flags) => discovery.ctl('deploy', folder(t).write('arena.json', {
-    ...imported, version, scale: { ...imported.scale, downAfterSeconds: 0, ...scale },
-    template: { ...imported.template, spec: onGameNodes({ containers: [{ ...imported.template.spec.containers[0], image }] }) },
-  }), ...flags);
+  const release = (version, { image = `node-game:${version}`, ...scale } = {}, ...flags) =>
+    discovery.ctl(
+      'deploy',
+      folder(t).write('arena.json', {
+        ...imported,
+        version,
+        scale: { ...imported.scale, downAfterSeconds: 0, ...scale },
+        template: {
+          ...imported.template,
+          spec: onGameNodes({ containers: [{ ...imported.template.spec.containers[0], image }] }),
+        },
+      }),
+      ...flags,
+    );
   const succeeds = async (running) => assert.equal((await running).status, 0, (await running).err);
   const scale = (keys) => discovery.ok('PATCH', `${DEPLOYMENT}/scale`, keys);
   const isMarked = (id) => cluster.pod(id).metadata.labels['fleet-discovery/in-use'] === 'true';
-  const evict = (name) => plane.call('POST', `${PODS}/${name}/eviction`, { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
+  const evict = (name) =>
+    plane.call('POST', `${PODS}/${name}/eviction`, { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
   const join = async (match) => {
     assert.match(await until(async () => (await say(match, 'join ann')).match(/welcome.*/)?.[0]), /welcome/);
     return match;
@@ -39,7 +50,13 @@ test('a fleet in Kubernetes', async (t) => {
   const hasPodsOnlyFor = async (...wanted) => {
     await has(...wanted);
     await until(async () => {
-      assert.deepEqual(cluster.pods().map((pod) => pod.metadata.name).sort(), (await servers()).map((one) => one.serverId).sort());
+      assert.deepEqual(
+        cluster
+          .pods()
+          .map((pod) => pod.metadata.name)
+          .sort(),
+        (await servers()).map((one) => one.serverId).sort(),
+      );
       return true;
     });
     return has(...wanted);
@@ -48,7 +65,10 @@ test('a fleet in Kubernetes', async (t) => {
   await t.test('is imported from Agones, and its unchanged game takes a match over gRPC', async () => {
     await succeeds(release('1', {}, '--wait'));
     await has('1 ready', '1 ready');
-    const body = { gameServerSelectors: [{ matchLabels: { 'agones.dev/fleet': 'arena', mode: 'duel' } }], metadata: { annotations: { map: 'dunes' } } };
+    const body = {
+      gameServerSelectors: [{ matchLabels: { 'agones.dev/fleet': 'arena', mode: 'duel' } }],
+      metadata: { annotations: { map: 'dunes' } },
+    };
     const match = await discovery.ok('POST', '/gameserverallocation', body);
     const pod = cluster.pod(match.gameServerName);
     assert.equal(match.address, cluster.addresses[pod.spec.nodeName]);
@@ -58,7 +78,10 @@ test('a fleet in Kubernetes', async (t) => {
     await has('1 in_session', '1 ready', '1 ready');
     assert.equal(new Set(cluster.pods().map((one) => one.spec.nodeName)).size, 1, 'they are packed');
     await until(() => isMarked(match.gameServerName));
-    assert.equal(cluster.pod(match.gameServerName).metadata.annotations['cluster-autoscaler.kubernetes.io/safe-to-evict'], 'false');
+    assert.equal(
+      cluster.pod(match.gameServerName).metadata.annotations['cluster-autoscaler.kubernetes.io/safe-to-evict'],
+      'false',
+    );
     assert.equal((await evict(match.gameServerName)).status, 429);
     await say(match, 'leave bob');
     await finish(match);
@@ -66,20 +89,24 @@ test('a fleet in Kubernetes', async (t) => {
     await until(() => cluster.pods().every((pod) => !isMarked(pod.metadata.name)));
   });
 
-  await t.test('scales down to zero, is not scaled by its file again, and comes back for either kind of request', async () => {
-    await scale({ ready: 0 });
-    await hasPodsOnlyFor();
-    assert.match((await release('1')).out, /unchanged/);
-    await finish(await play());
-    await hasPodsOnlyFor();
+  await t.test(
+    'scales down to zero, is not scaled by its file again, and comes back for either kind of request',
+    async () => {
+      await scale({ ready: 0 });
+      await hasPodsOnlyFor();
+      assert.match((await release('1')).out, /unchanged/);
+      await finish(await play());
+      await hasPodsOnlyFor();
 
-    await scale({ downAfterSeconds: 60 });
-    const ask = () => discovery.call('POST', '/gameserverallocation', { gameServerSelectors: [{ matchLabels: { mode: 'duel' } }] });
-    assert.equal((await ask()).status, 429);
-    await has('1 ready');
-    await finish(await join((await ask()).body));
-    await scale({ ready: 2, downAfterSeconds: 0 });
-  });
+      await scale({ downAfterSeconds: 60 });
+      const ask = () =>
+        discovery.call('POST', '/gameserverallocation', { gameServerSelectors: [{ matchLabels: { mode: 'duel' } }] });
+      assert.equal((await ask()).status, 429);
+      await has('1 ready');
+      await finish(await join((await ask()).body));
+      await scale({ ready: 2, downAfterSeconds: 0 });
+    },
+  );
 
   await t.test('rolls out and back under matches', async () => {
     const old = await play();
@@ -124,7 +151,11 @@ test('a fleet in Kubernetes', async (t) => {
     await hasPodsOnlyFor('1 in_session', '1 ready', '1 ready');
     await until(() => isMarked(match.serverId));
     const node = cluster.pod(match.serverId).spec.nodeName;
-    const here = () => cluster.pods().filter((pod) => pod.spec.nodeName === node).map((pod) => pod.metadata.name);
+    const here = () =>
+      cluster
+        .pods()
+        .filter((pod) => pod.spec.nodeName === node)
+        .map((pod) => pod.metadata.name);
     assert.equal(here().length, 3);
     const drain = plane.startKubectl('drain', node);
     await drain.said(/would violate the pod's disruption budget/);
@@ -137,28 +168,42 @@ test('a fleet in Kubernetes', async (t) => {
   });
 
   for (const [version, victim, kill] of [
-    ['2', 'the API server', async () => {
-      await plane.apiServer.stop('SIGKILL');
-      await until(async () => /cannot reach the API server/.test((await status()).waitingFor));
-      await finish(await play());
-      await plane.startApiServer();
-    }],
-    ['3', 'every instance of Discovery', async () => {
-      await Promise.all(cluster.instances().map((one) => one.signal('SIGKILL') && one.exit));
-      await until(() => cluster.instances().every((one) => one.state.running));
-      await cluster.isUp();
-    }],
+    [
+      '2',
+      'the API server',
+      async () => {
+        await plane.apiServer.stop('SIGKILL');
+        await until(async () => /cannot reach the API server/.test((await status()).waitingFor));
+        await finish(await play());
+        await plane.startApiServer();
+      },
+    ],
+    [
+      '3',
+      'every instance of Discovery',
+      async () => {
+        await Promise.all(cluster.instances().map((one) => one.signal('SIGKILL') && one.exit));
+        await until(() => cluster.instances().every((one) => one.state.running));
+        await cluster.isUp();
+      },
+    ],
   ]) {
     await t.test(`doubles and orphans no pod when ${victim} is killed during a rollout`, async () => {
       await succeeds(release(version === '2' ? '1' : '2', { ready: 4, max: 5 }, '--wait'));
       const match = await play();
-      await until(async () => (await servers()).filter((one) => one.state === 'ready').length === 4 && cluster.pods().length === 5);
+      await until(
+        async () =>
+          (await servers()).filter((one) => one.state === 'ready').length === 4 && cluster.pods().length === 5,
+      );
       let most = 0;
       const counting = setInterval(() => (most = Math.max(most, cluster.pods().length)), 5).unref();
       await succeeds(release(version, { ready: 4, max: 5 }));
       await reaches('rolling');
       await kill();
-      await until(async () => (await servers()).filter((one) => one.version === version && one.state === 'ready').length >= 3, 90_000);
+      await until(
+        async () => (await servers()).filter((one) => one.version === version && one.state === 'ready').length >= 3,
+        90_000,
+      );
       await finish(match);
       await reaches('complete');
       await hasPodsOnlyFor(...Array(4).fill(`${version} ready`));
@@ -173,7 +218,10 @@ test('a fleet in Kubernetes', async (t) => {
     const pod = kubelets.pod(match.serverId);
     pod.container('game').signal('SIGKILL');
     await hasPodsOnlyFor('3 ready');
-    assert.match(pod.container('fleet-agent').log, new RegExp(`exited with status 137 during match ${match.allocationId}`));
+    assert.match(
+      pod.container('fleet-agent').log,
+      new RegExp(`exited with status 137 during match ${match.allocationId}`),
+    );
   });
 
   await t.test('leaves a match to its game when the sidecar dies', async () => {
@@ -190,16 +238,48 @@ test('a fleet in Kubernetes', async (t) => {
   });
 
   await t.test('maps each kind of port, and fills in the command and the variables', async () => {
-    const ports = ['query', { name: 'mapped', containerPort: 7654, protocol: 'TCPUDP' }, { name: 'fixed', policy: 'Static', containerPort: 27015, hostPort: 27016 }, { name: 'inner', policy: 'None', containerPort: 8080 }];
-    const command = ['sh', '-c', 'echo "$0 $1 $NOTE $AGONES_SDK_HTTP_PORT"; exec sleep 1000', '{port}', '{port.mapped}'];
-    await succeeds(deploy(podFile({ version: 'ports', ports, command, env: { NOTE: '{id} $(PATH) $$' }, meta: { motd: 'a,b $(PATH)' } }), '--wait'));
+    const ports = [
+      'query',
+      { name: 'mapped', containerPort: 7654, protocol: 'TCPUDP' },
+      { name: 'fixed', policy: 'Static', containerPort: 27015, hostPort: 27016 },
+      { name: 'inner', policy: 'None', containerPort: 8080 },
+    ];
+    const command = [
+      'sh',
+      '-c',
+      'echo "$0 $1 $NOTE $AGONES_SDK_HTTP_PORT"; exec sleep 1000',
+      '{port}',
+      '{port.mapped}',
+    ];
+    await succeeds(
+      deploy(
+        podFile({ version: 'ports', ports, command, env: { NOTE: '{id} $(PATH) $$' }, meta: { motd: 'a,b $(PATH)' } }),
+        '--wait',
+      ),
+    );
     const [server] = await hasPodsOnlyFor('ports ready');
     const match = await discovery.allocate({ filters: { meta: { motd: 'a,b $(PATH)' } } });
     const [query, mapped, fixed, inner] = match.ports.map((one) => one.port);
-    assert.deepEqual([fixed, inner, query === mapped, [query, mapped].every((port) => port >= 7000 && port <= 8000)], [27016, 8080, false, true]);
-    assert.deepEqual(cluster.pod(server.serverId).spec.containers[1].ports.map((one) => [one.hostPort, one.containerPort, one.protocol]),
-      [[query, query, 'UDP'], [mapped, 7654, 'UDP'], [mapped, 7654, 'TCP'], [27016, 27015, 'UDP'], [undefined, 8080, 'UDP']]);
-    assert.equal(kubelets.pod(server.serverId).container('game').log, `${query} 7654 ${server.serverId} $(PATH) $$ 9358\n`);
+    assert.deepEqual(
+      [fixed, inner, query === mapped, [query, mapped].every((port) => port >= 7000 && port <= 8000)],
+      [27016, 8080, false, true],
+    );
+    assert.deepEqual(
+      cluster
+        .pod(server.serverId)
+        .spec.containers[1].ports.map((one) => [one.hostPort, one.containerPort, one.protocol]),
+      [
+        [query, query, 'UDP'],
+        [mapped, 7654, 'UDP'],
+        [mapped, 7654, 'TCP'],
+        [27016, 27015, 'UDP'],
+        [undefined, 8080, 'UDP'],
+      ],
+    );
+    assert.equal(
+      kubelets.pod(server.serverId).container('game').log,
+      `${query} 7654 ${server.serverId} $(PATH) $$ 9358\n`,
+    );
     await discovery.ok('POST', `${APP}/servers/${match.serverId}/recycle`);
     await until(() => !cluster.pod(server.serverId));
   });
@@ -210,20 +290,45 @@ test('a fleet in Kubernetes', async (t) => {
   });
 
   await t.test('recycles in place when the image has the agent, whatever port its entrypoint names', async () => {
-    await succeeds(deploy(podFile({ version: 'wrapped', agent: 'entrypoint', container: { image: 'with-agent:1', args: undefined }, scale: { max: 1 } }), '--wait'));
+    await succeeds(
+      deploy(
+        podFile({
+          version: 'wrapped',
+          agent: 'entrypoint',
+          container: { image: 'with-agent:1', args: undefined },
+          scale: { max: 1 },
+        }),
+        '--wait',
+      ),
+    );
     const [{ serverId }] = await hasPodsOnlyFor('wrapped ready');
     const match = await discovery.allocate();
-    assert.deepEqual(cluster.pod(serverId).spec.containers.map((one) => one.ports[0].hostPort), [match.port]);
+    assert.deepEqual(
+      cluster.pod(serverId).spec.containers.map((one) => one.ports[0].hostPort),
+      [match.port],
+    );
     await until(() => isMarked(serverId));
     await discovery.ok('POST', `${APP}/servers/${match.serverId}/recycle`);
-    await until(() => kubelets.pod(serverId).container('game').log.match(/as pid/g).length === 2 && !isMarked(serverId));
+    await until(
+      () =>
+        kubelets
+          .pod(serverId)
+          .container('game')
+          .log.match(/as pid/g).length === 2 && !isMarked(serverId),
+    );
     await succeeds(discovery.ctl('undeploy', 'arena', '--wait'));
     assert.deepEqual((await plane.ok('GET', PODS)).items, []);
   });
 
   await t.test('was never refused anything, and no log has a token', () => {
     const hadItsRoles = (at) => at > installedAt && !plane.startups.some(({ from, to }) => at >= from && at <= to);
-    assert.deepEqual(plane.requests().filter((one) => one.responseStatus?.code === 403 && hadItsRoles(Date.parse(one.requestReceivedTimestamp))), []);
-    for (const pod of kubelets.all()) for (const { log } of pod.containers) assert.doesNotMatch(log, new RegExp(`${TOKEN}|launch/dev/|eyJ`));
+    assert.deepEqual(
+      plane
+        .requests()
+        .filter((one) => one.responseStatus?.code === 403 && hadItsRoles(Date.parse(one.requestReceivedTimestamp))),
+      [],
+    );
+    for (const pod of kubelets.all())
+      for (const { log } of pod.containers) assert.doesNotMatch(log, new RegExp(`${TOKEN}|launch/dev/|eyJ`));
   });
 });

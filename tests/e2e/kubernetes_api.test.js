@@ -16,22 +16,34 @@ async function startScene(t) {
   const server = http.createServer(async (request, response) => {
     const { pathname, searchParams } = new URL(request.url, 'http://api');
     const [, collection, name] = pathname.match(/(pods|nodes|namespaces$)\/?(.*)/);
-    const verb = searchParams.has('watch') ? 'watch' : { GET: 'list', POST: 'create', DELETE: 'delete' }[request.method];
+    const verb = searchParams.has('watch')
+      ? 'watch'
+      : { GET: 'list', POST: 'create', DELETE: 'delete' }[request.method];
     const body = Buffer.concat(await request.toArray()).toString();
     const answer = (status, value, headers) => response.writeHead(status, headers).end(JSON.stringify(value));
     if (collection !== 'pods') return verb === 'watch' ? response.flushHeaders() : answer(200, { items: [] });
-    api.requests.push({ verb, name, at: Date.now(), token: request.headers.authorization, version: searchParams.get('resourceVersion') });
+    api.requests.push({
+      verb,
+      name,
+      at: Date.now(),
+      token: request.headers.authorization,
+      version: searchParams.get('resourceVersion'),
+    });
     const refusal = api.refuse(verb);
     if (refusal) return answer(...refusal);
     await api.holds?.(verb);
     if (verb === 'watch') return [api.watches.push(response), response.flushHeaders()];
     if (verb === 'list') {
       const from = Number(searchParams.get('continue'));
-      return answer(200, { items: [...api.pods.values()].slice(from, from + 1), metadata: { resourceVersion: '5', continue: from + 1 < api.pods.size ? `${from + 1}` : '' } });
+      return answer(200, {
+        items: [...api.pods.values()].slice(from, from + 1),
+        metadata: { resourceVersion: '5', continue: from + 1 < api.pods.size ? `${from + 1}` : '' },
+      });
     }
     const pod = verb === 'create' ? JSON.parse(body) : api.pods.get(name);
     if (!pod) return answer(404, { reason: 'NotFound' });
-    if (verb === 'create' && api.pods.has(pod.metadata.name)) return answer(409, { reason: 'AlreadyExists', message: 'it exists' });
+    if (verb === 'create' && api.pods.has(pod.metadata.name))
+      return answer(409, { reason: 'AlreadyExists', message: 'it exists' });
     if (verb === 'create') api.pods.set(pod.metadata.name, pod);
     else api.pods.delete(name);
     if (api.losesAnswer?.()) return request.socket.destroy();
@@ -39,7 +51,13 @@ async function startScene(t) {
     return answer(200, pod);
   });
   const at = folder(t, { token: 'first\n' });
-  const kubernetes = { url: `http://127.0.0.1:${await listen(t, server)}`, tokenFile: at('token'), namespace: 'games', agentImage: 'agent', discoveryUrl: 'http://discovery' };
+  const kubernetes = {
+    url: `http://127.0.0.1:${await listen(t, server)}`,
+    tokenFile: at('token'),
+    namespace: 'games',
+    agentImage: 'agent',
+    discoveryUrl: 'http://discovery',
+  };
   const discovery = await startDiscovery(t, { config: { apps: APPS, kubernetes } });
   await discovery.process.said(/watching the pods/);
   api.asked = (verb) => api.requests.filter((one) => one.verb === verb);
@@ -59,13 +77,17 @@ test('a watch goes on from its bookmark, and after a 410 the pods are listed aga
   at.write('token', 'second\n');
   tell('ERROR', { code: 410, message: 'too old resource version' });
   await until(() => api.asked('create').length === 4 && api.pods.size === 3);
-  assert.deepEqual([[...api.pods.keys()].slice(0, 2), api.asked('delete').filter((one) => one.name !== lost)], [kept, []]);
+  assert.deepEqual(
+    [[...api.pods.keys()].slice(0, 2), api.asked('delete').filter((one) => one.name !== lost)],
+    [kept, []],
+  );
   assert.deepEqual([api.requests.at(-1).token, (await status()).lastFailure], ['Bearer second', null]);
 });
 
 test('a 429 is waited out, and a start whose answer was lost makes one pod', async (t) => {
   const { api, put, status } = await startScene(t);
-  api.refuse = (verb) => api.asked(verb).length === 1 && verb === 'create' && [429, { message: 'slow down' }, { 'Retry-After': 2 }];
+  api.refuse = (verb) =>
+    api.asked(verb).length === 1 && verb === 'create' && [429, { message: 'slow down' }, { 'Retry-After': 2 }];
   api.losesAnswer = () => api.asked('create').length === 2;
   await put(podFile());
   await until(async () => /does not let us start pods: slow down/.test((await status()).waitingFor));
@@ -84,7 +106,9 @@ for (const [what, refusal] of [
     api.losesAnswer = () => api.asked('create').length === 1;
     api.refuse = (verb) => verb === 'create' && api.asked(verb).length === 2 && refusal;
     await put(podFile({ scale: { max: 1 } }));
-    await until(async () => api.asked('create').length === 3 && (api.pods.size > 1 || (await status()).waitingFor.length === 0));
+    await until(
+      async () => api.asked('create').length === 3 && (api.pods.size > 1 || (await status()).waitingFor.length === 0),
+    );
     assert.deepEqual([api.pods.size, (await status()).lastFailure], [1, null]);
   });
 }
@@ -141,8 +165,14 @@ test('a mistake in a deployment is named', async (t) => {
     [{ build: { path: '/srv' } }, /build is for nodes/],
     [{ secrets: ['KEY'] }, /secretKeyRef/],
     [{ agent: 'beside' }, /agent must be one of: sidecar, entrypoint/],
-    [{ ports: [{ name: 'game', policy: 'Static', containerPort: 1 }] }, /ports\[0\].hostPort is required by the policy Static/],
-    [{ ports: [{ name: 'game', policy: 'Passthrough', containerPort: 1 }] }, /containerPort cannot go with the policy Passthrough/],
+    [
+      { ports: [{ name: 'game', policy: 'Static', containerPort: 1 }] },
+      /ports\[0\].hostPort is required by the policy Static/,
+    ],
+    [
+      { ports: [{ name: 'game', policy: 'Passthrough', containerPort: 1 }] },
+      /containerPort cannot go with the policy Passthrough/,
+    ],
     [{ ports: [{ name: 'game', portPolicy: 'None' }] }, /portPolicy.*policy/],
     [{ config: { health: { check: 'log', logPattern: 'up' } } }, /config.health.check needs "agent": "entrypoint"/],
     [{ spec: { hostNetwork: true }, config: { integration: { sdkPort: 9400 } } }, /sdkPort cannot be set/],
@@ -152,7 +182,11 @@ test('a mistake in a deployment is named', async (t) => {
     const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(podFile(more)));
     assert.deepEqual([answer.status, cause.test(answer.body.message)], [400, true], answer.text);
   }
-  const hooked = await discovery.ok('PUT', `${DEPLOYMENT}?dryRun=true`, deploymentFile(podFile({ container: { lifecycle: { preStop: {} } }, locations: { mars: {} } })));
+  const hooked = await discovery.ok(
+    'PUT',
+    `${DEPLOYMENT}?dryRun=true`,
+    deploymentFile(podFile({ container: { lifecycle: { preStop: {} } }, locations: { mars: {} } })),
+  );
   assert.match(hooked.warnings.join(), /preStop hook of its own.*cluster is not in mars/);
 });
 
@@ -177,13 +211,22 @@ test('a value of any kind, at any place of a template, is accepted or refused', 
   const template = {
     metadata: { labels: { a: 'b' }, annotations: { a: 'b' } },
     spec: {
-      hostNetwork: true, affinity: {}, terminationGracePeriodSeconds: 9,
-      containers: [{ name: 'game', ...container }, { name: 'fleet-agent', ...container }],
+      hostNetwork: true,
+      affinity: {},
+      terminationGracePeriodSeconds: 9,
+      containers: [
+        { name: 'game', ...container },
+        { name: 'fleet-agent', ...container },
+      ],
     },
   };
   // Every copy of `value` that has `odd` in one place.
-  const variants = (value, odd) => [odd, ...Object.keys(typeof value === 'object' ? value : {}).flatMap(
-    (key) => variants(value[key], odd).map((inner) => Object.assign(structuredClone(value), { [key]: inner })))];
+  const variants = (value, odd) => [
+    odd,
+    ...Object.keys(typeof value === 'object' ? value : {}).flatMap((key) =>
+      variants(value[key], odd).map((inner) => Object.assign(structuredClone(value), { [key]: inner })),
+    ),
+  ];
   const statuses = new Set();
   for (const variant of [null, 5, 'text', [], [[]], {}].flatMap((odd) => variants(template, odd))) {
     const file = deploymentFile(podFile({ template: variant }));
@@ -194,7 +237,13 @@ test('a value of any kind, at any place of a template, is accepted or refused', 
 
 test("a mistake in Discovery's config is named", async (t) => {
   const at = folder(t, { token: 'a-token' });
-  const right = { url: 'http://127.0.0.1:1', tokenFile: at('token'), namespace: 'games', agentImage: 'agent', discoveryUrl: 'http://discovery' };
+  const right = {
+    url: 'http://127.0.0.1:1',
+    tokenFile: at('token'),
+    namespace: 'games',
+    agentImage: 'agent',
+    discoveryUrl: 'http://discovery',
+  };
   for (const [more, cause] of [
     [{ url: undefined }, /kubernetes.url is required outside a cluster/],
     [{ tokenFile: at('none') }, /kubernetes.tokenFile .*none/],
@@ -205,7 +254,9 @@ test("a mistake in Discovery's config is named", async (t) => {
     [{ discoveryURL: 'x' }, /discoveryURL.*discoveryUrl/],
   ]) {
     const file = at.write('config.json', { apps: APPS, kubernetes: { ...right, ...more } });
-    const done = await run(t, program('fleet-discovery'), ['--config', file, '--store', at('store.db')], { env: { KUBERNETES_SERVICE_HOST: '' } });
+    const done = await run(t, program('fleet-discovery'), ['--config', file, '--store', at('store.db')], {
+      env: { KUBERNETES_SERVICE_HOST: '' },
+    });
     assert.deepEqual([done.status, cause.test(done.err)], [2, true], done.err);
   }
 });

@@ -12,9 +12,16 @@ const lastExit = (discovery) => until(async () => (await discovery.server('gs-1'
 test('any write to a listed route integrates the game, even a refused one; reads and unknown routes do not', async (t) => {
   const discovery = await startDiscovery(t);
   let count = 0;
-  for (const write of [['POST', '/health'], ['POST', '/reserve'], ['PATCH', '/v1beta1/lists/a'], ['PUT', '/metadata/label', '{'], ['POST', '/ready', ' '.repeat(70_000)]]) {
+  for (const write of [
+    ['POST', '/health'],
+    ['POST', '/reserve'],
+    ['PATCH', '/v1beta1/lists/a'],
+    ['PUT', '/metadata/label', '{'],
+    ['POST', '/ready', ' '.repeat(70_000)],
+  ]) {
     const agent = await startMember(t, discovery, { id: `gs-${++count}` });
-    for (const read of ['/gameserver', '/v1/backfills', '/pingcore/reservations', '/v1beta1/counters/players']) await agent.ok('GET', read);
+    for (const read of ['/gameserver', '/v1/backfills', '/pingcore/reservations', '/v1beta1/counters/players'])
+      await agent.ok('GET', read);
     await agent.watch();
     await agent.call('POST', '/unknown');
     assert.match((await discovery.ok('POST', `${APP}/servers/${agent.id}/reservations`, {})).status, /pending/);
@@ -36,7 +43,9 @@ test('requireReady holds back even the first process', async (t) => {
 test('Shutdown() restarts the game once, and nothing of the old process is left', async (t) => {
   const discovery = await startDiscovery(t);
   const at = folder(t);
-  const agent = await startMember(t, discovery, { game: `trap "while [ ! -e ${at('go')} ]; do sleep 0.02; done; exit 3" TERM; echo up; while :; do sleep 0.02; done` });
+  const agent = await startMember(t, discovery, {
+    game: `trap "while [ ! -e ${at('go')} ]; do sleep 0.02; done; exit 3" TERM; echo up; while :; do sleep 0.02; done`,
+  });
   await agent.said(/^up/m);
   const watch = await agent.watch();
   await agent.ok('POST', '/allocate');
@@ -57,12 +66,18 @@ test('Shutdown() restarts the game once, and nothing of the old process is left'
 
   await discovery.sees('gs-1', 'draining/booting');
   const { status, object_meta: meta } = await agent.view();
-  assert.deepEqual([status.state, status.counters.players, meta.labels, meta.annotations], ['Scheduled', { count: '0', capacity: '16' }, {}, {}]);
+  assert.deepEqual(
+    [status.state, status.counters.players, meta.labels, meta.annotations],
+    ['Scheduled', { count: '0', capacity: '16' }, {}, {}],
+  );
   assert.deepEqual((await agent.ok('GET', '/pingcore/reservations')).reservations, []);
   await agent.ok('POST', '/ready');
   await discovery.sees('gs-1', 'ready');
   await until(() => watch.states().at(-1) === 'Ready');
-  assert.deepEqual([...new Set(watch.states().slice(watch.states().indexOf('Shutdown')))], ['Shutdown', 'Scheduled', 'Ready']);
+  assert.deepEqual(
+    [...new Set(watch.states().slice(watch.states().indexOf('Shutdown')))],
+    ['Shutdown', 'Scheduled', 'Ready'],
+  );
   assert.deepEqual([agent.gamePids().length, (await lastExit(discovery)).reason], [2, 'requested']);
 });
 
@@ -83,13 +98,20 @@ test('a game that keeps crashing is restarted with a growing wait, and its match
   process.kill(await agent.started(1), 'SIGSEGV');
   await agent.said(/trying again in 1 s[^]*trying again in 2 s/);
   assert.equal((await discovery.call('GET', `${APP}/allocations/${allocationId}`)).status, 404);
-  assert.deepEqual((await discovery.ok('GET', SERVER)).exits.slice(0, 2).map((exit) => exit.signal ?? exit.exitCode), ['SIGSEGV', 5]);
+  assert.deepEqual(
+    (await discovery.ok('GET', SERVER)).exits.slice(0, 2).map((exit) => exit.signal ?? exit.exitCode),
+    ['SIGSEGV', 5],
+  );
   fs.rmSync(at('broken'));
   await discovery.sees('gs-1', 'ready');
 });
 
 test('game.onExit "exit" ends a member with its game', async (t) => {
-  assert.equal(await spawnAgent(t, { discovery: await startDiscovery(t), game: 'exit 9', config: { game: { onExit: 'exit' } } }).exit, 9);
+  assert.equal(
+    await spawnAgent(t, { discovery: await startDiscovery(t), game: 'exit 9', config: { game: { onExit: 'exit' } } })
+      .exit,
+    9,
+  );
 });
 
 test('labels reach Discovery but never move the server; annotations stay home; a count is capped', async (t) => {
@@ -101,7 +123,10 @@ test('labels reach Discovery but never move the server; annotations stay home; a
   await agent.counter('context', { capacity: 1 });
   await agent.counter('players', { count: 40 });
   const server = await until(async () => (await discovery.state()).servers.find((one) => one.players > 0));
-  assert.deepEqual([server.meta, server.players, server.counters.context], [{ map: 'mine', tier: 'gold' }, 16, { count: 0, capacity: 1 }]);
+  assert.deepEqual(
+    [server.meta, server.players, server.counters.context],
+    [{ map: 'mine', tier: 'gold' }, 16, { count: 0, capacity: 1 }],
+  );
   assert.equal((await agent.view()).object_meta.labels.location, 'mine');
 });
 
@@ -139,12 +164,19 @@ test('retirement outlasts restarts, until the server comes back with another ver
   await discovery.sees('gs-1', 'ready');
 });
 
-test('the fleet\'s settings apply at once, end no session, spare the game\'s capacity, and clear back to the file', async (t) => {
+test("the fleet's settings apply at once, end no session, spare the game's capacity, and clear back to the file", async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery, { config: capacities(10, 2) });
-  const shown = async () => Object.values((await agent.view()).status.counters).map(({ count, capacity }) => `${count}/${capacity}`).join();
+  const shown = async () =>
+    Object.values((await agent.view()).status.counters)
+      .map(({ count, capacity }) => `${count}/${capacity}`)
+      .join();
   await discovery.allocate();
-  await discovery.configure({ ...capacities(20, 0), recycle: { policy: 'reinstall' }, integration: { agonesSdk: false } });
+  await discovery.configure({
+    ...capacities(20, 0),
+    recycle: { policy: 'reinstall' },
+    integration: { agonesSdk: false },
+  });
   await until(async () => (await shown()) === '0/20,1/0');
   await until(async () => /reinstall_requires_image_source/.test((await discovery.server('gs-1')).configError));
   assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig.recycle, { policy: 'reinstall' });
@@ -152,8 +184,12 @@ test('the fleet\'s settings apply at once, end no session, spare the game\'s cap
   await agent.counter('players', { capacity: 7 });
   await discovery.configure(null);
   await until(async () => (await shown()) === '0/7,1/2' && (await discovery.server('gs-1')).configError === null);
-  for (const [body, key] of [[{ agentConfig: { counters: [{ name: '!', capacity: 1 }] } }, /counters\[0\]\.name/], [{ agentConfig: { game: { root: '/' } } }, /game/],
-    [{ agentConfig: { recycle: { paths: ['../x'] } } }, /recycle\.paths\[0\]/], [{}, /agentConfig is required/]]) {
+  for (const [body, key] of [
+    [{ agentConfig: { counters: [{ name: '!', capacity: 1 }] } }, /counters\[0\]\.name/],
+    [{ agentConfig: { game: { root: '/' } } }, /game/],
+    [{ agentConfig: { recycle: { paths: ['../x'] } } }, /recycle\.paths\[0\]/],
+    [{}, /agentConfig is required/],
+  ]) {
     const refused = await discovery.call('PATCH', '/api/fleets/dev', body);
     assert.match(`${refused.status} ${refused.body.message}`, new RegExp(`^400 .*${key.source}`));
   }
@@ -163,7 +199,10 @@ test('the fleet\'s settings apply at once, end no session, spare the game\'s cap
 test('emptySeconds frees a match that nobody joined, but not one with players', async (t) => {
   const discovery = await startDiscovery(t);
   const config = { recycle: { emptySeconds: 1 } };
-  const [busy, empty] = [await startMember(t, discovery, { id: 'busy', config }), await startMember(t, discovery, { config })];
+  const [busy, empty] = [
+    await startMember(t, discovery, { id: 'busy', config }),
+    await startMember(t, discovery, { config }),
+  ];
   await busy.counter('players', { count: 1 });
   await empty.counter('players', { count: 0 });
   for (const agent of [busy, empty]) await agent.ok('POST', '/allocate');
@@ -176,19 +215,33 @@ test('the port, log and exec checks end booting', async (t) => {
   const port = await freePort();
   for (const [health, then] of [
     [{ check: 'port' }, `exec node -e "require('dgram').createSocket('udp4').bind(${port}, '127.0.0.1')"`],
-    [{ check: 'log', logPattern: '^Server is up$' }, 'printf "\\033[32mServer is up\\033[0m\\r\\n" >&2; exec sleep 1000'],
+    [
+      { check: 'log', logPattern: '^Server is up$' },
+      'printf "\\033[32mServer is up\\033[0m\\r\\n" >&2; exec sleep 1000',
+    ],
     [{ check: 'exec', command: ['test', '-e', 'up'], intervalSeconds: 1 }, 'touch up; exec sleep 1000'],
   ]) {
-    const agent = await startAgent(t, { discovery, id: health.check, game: `read go; ${then}`, config: { health, game: { root: folder(t)() } }, args: ['--port', `1:${port}`] });
-    await until(async () => (await discovery.server(agent.id)).detail === `waiting for the ${health.check} check to pass`);
+    const agent = await startAgent(t, {
+      discovery,
+      id: health.check,
+      game: `read go; ${then}`,
+      config: { health, game: { root: folder(t)() } },
+      args: ['--port', `1:${port}`],
+    });
+    await until(
+      async () => (await discovery.server(agent.id)).detail === `waiting for the ${health.check} check to pass`,
+    );
     agent.child.stdin.write('\n');
     await discovery.sees(agent.id, 'ready');
   }
 });
 
-test('a ready line that is the game\'s first output is never missed', async (t) => {
+test("a ready line that is the game's first output is never missed", async (t) => {
   const discovery = await startDiscovery(t);
-  await startMember(t, discovery, { game: 'echo up; exec sleep 1000', config: { health: { check: 'log', logPattern: '^up$' } } });
+  await startMember(t, discovery, {
+    game: 'echo up; exec sleep 1000',
+    config: { health: { check: 'log', logPattern: '^up$' } },
+  });
   for (let start = 0; start < 40; start += 1) {
     await discovery.ok('POST', `${SERVER}/recycle`);
     await discovery.sees('gs-1', 'ready');
@@ -197,7 +250,11 @@ test('a ready line that is the game\'s first output is never missed', async (t) 
 
 test('missed checks make a server unhealthy, a pass heals it, and twice as many recycle it', async (t) => {
   const discovery = await startDiscovery(t);
-  const agent = await startAgent(t, { discovery, game: IDLE_GAME, config: { health: { check: 'sdk', intervalSeconds: 1, failures: 2 } } });
+  const agent = await startAgent(t, {
+    discovery,
+    game: IDLE_GAME,
+    config: { health: { check: 'sdk', intervalSeconds: 1, failures: 2 } },
+  });
   await agent.ok('POST', '/ready');
   await discovery.sees('gs-1', 'draining/unhealthy');
   await agent.ok('POST', '/health');
@@ -207,7 +264,11 @@ test('missed checks make a server unhealthy, a pass heals it, and twice as many 
 
 test('a game that never gets ready, behind a check that hangs, is recycled', async (t) => {
   const discovery = await startDiscovery(t);
-  await startAgent(t, { discovery, game: IDLE_GAME, config: { health: { check: 'exec', command: 'sleep 1000', intervalSeconds: 1, startTimeoutSeconds: 2 } } });
+  await startAgent(t, {
+    discovery,
+    game: IDLE_GAME,
+    config: { health: { check: 'exec', command: 'sleep 1000', intervalSeconds: 1, startTimeoutSeconds: 2 } },
+  });
   assert.equal((await lastExit(discovery)).reason, 'start_timeout');
 });
 
@@ -215,8 +276,14 @@ test('reset-paths runs before every start, the first included, and a failure nev
   const discovery = await startDiscovery(t);
   const at = folder(t, { 'root/saves/from-a-crash': '', 'root/kept': '', 'outside/precious': '' });
   fs.symlinkSync(at('outside'), at('root/link'));
-  const config = { game: { root: at('root') }, recycle: { policy: 'reset-paths', paths: ['saves', 'link', 'missing/deep'] } };
-  const agent = await startMember(t, discovery, { config, game: 'echo "[$(ls saves)]"; touch saves/match; echo saved; exec sleep 1000' });
+  const config = {
+    game: { root: at('root') },
+    recycle: { policy: 'reset-paths', paths: ['saves', 'link', 'missing/deep'] },
+  };
+  const agent = await startMember(t, discovery, {
+    config,
+    game: 'echo "[$(ls saves)]"; touch saves/match; echo saved; exec sleep 1000',
+  });
   await agent.said(/saved/);
   fs.renameSync(at('root'), at('away'));
   await discovery.ok('POST', `${SERVER}/recycle`);
@@ -229,8 +296,15 @@ test('reset-paths runs before every start, the first included, and a failure nev
 test('reinstall makes the root from the image, and mends what a match changed', async (t) => {
   const discovery = await startDiscovery(t);
   const at = folder(t, { 'image/data/map': 'clean' });
-  at.write('image/game', '#!/bin/sh\ncat data/map; ls data; echo dirty > data/map; touch data/new; echo played; exec sleep 1000\n', 0o755);
-  const agent = await startMember(t, discovery, { game: ['./game'], config: { game: { root: at('root'), imageDir: at('image') }, recycle: { policy: 'reinstall' } } });
+  at.write(
+    'image/game',
+    '#!/bin/sh\ncat data/map; ls data; echo dirty > data/map; touch data/new; echo played; exec sleep 1000\n',
+    0o755,
+  );
+  const agent = await startMember(t, discovery, {
+    game: ['./game'],
+    config: { game: { root: at('root'), imageDir: at('image') }, recycle: { policy: 'reinstall' } },
+  });
   await agent.said(/played/);
   await discovery.ok('POST', `${SERVER}/recycle`);
   await agent.said(/^cleanmap\nplayed\ncleanmap\nplayed\n/);

@@ -15,18 +15,40 @@ async function linked(t, options = {}, welcome = {}) {
 
 test('the handshake', async (t) => {
   const tokenFile = folder(t).write('token', '\uFEFFfrom-a-file\r\n');
-  const { discovery, link, agent } = await linked(t, { args: ['--port', 7777, '--location', 'eu', '--game-version', '1.2', '--meta', 'mode=a,b', '--token-file', tokenFile] });
+  const { discovery, link, agent } = await linked(t, {
+    args: [
+      '--port',
+      7777,
+      '--location',
+      'eu',
+      '--game-version',
+      '1.2',
+      '--meta',
+      'mode=a,b',
+      '--token-file',
+      tokenFile,
+    ],
+  });
   const [{ url, headers }] = discovery.dials;
   assert.deepEqual([url, headers.authorization, headers['fleet-protocol']], ['/v1/agent', 'Bearer from-a-file', '1.0']);
   const { agent: about, host, server, status, server_exits: exits } = link.hello;
-  assert.deepEqual(server, { server_id: 'gs-1', name: 'gs-1', address: null, ports: [{ name: 'game', port: 7777 }], version: '1.2' });
-  assert.deepEqual([status.state, status.reason, status.meta, exits], ['draining', 'booting', { location: 'eu', mode: 'a,b' }, []]);
+  assert.deepEqual(server, {
+    server_id: 'gs-1',
+    name: 'gs-1',
+    address: null,
+    ports: [{ name: 'game', port: 7777 }],
+    version: '1.2',
+  });
+  assert.deepEqual(
+    [status.state, status.reason, status.meta, exits],
+    ['draining', 'booting', { location: 'eu', mode: 'a,b' }, []],
+  );
   assert.ok(host.cpu_count > 0 && host.kernel);
   const view = await agent.view();
   assert.deepEqual([view.object_meta.uid, view.status.address], [about.instance_id, '203.0.113.1']);
 });
 
-test('the fleet\'s sdkPort applies from the first start', async (t) => {
+test("the fleet's sdkPort applies from the first start", async (t) => {
   const sdkPort = await freePort();
   const { agent } = await linked(t, { sdkPort: null }, { agent_config: { integration: { sdkPort } } });
   assert.equal(agent.port, sdkPort);
@@ -49,7 +71,10 @@ test('requests: the status comes ahead of the reply, a live id changes nothing, 
   assert.equal(await code({ type: 'end_session', allocation_id: 'a1' }), 'unknown_allocation');
   assert.equal(await code({ type: 'allocate', claims: 3 }), 'invalid_request');
   assert.equal(await code({ type: 'console_command', command: 'a\nb' }), 'invalid_request');
-  assert.equal(await code({ type: 'set_config', agent_config: { recycle: { policy: 'reinstall' } } }), 'reinstall_requires_image_source');
+  assert.equal(
+    await code({ type: 'set_config', agent_config: { recycle: { policy: 'reinstall' } } }),
+    'reinstall_requires_image_source',
+  );
   for (const nonsense of ['not json', '[]', '{"type": "from_the_future"}']) link.socket.send(nonsense);
   assert.equal(await code({ type: 'from_the_future' }), 'unsupported_request');
 });
@@ -74,7 +99,10 @@ test('it redials after a close, a 503 and an oversized frame, and brings what it
 
   const second = await discovery.accept();
   assert.equal(second.hello.status.sessions.length, 1);
-  assert.deepEqual(second.hello.server_exits.map(({ reason, signal, exit_code: code }) => [reason, signal, code]), [['crashed', 'SIGKILL', null]]);
+  assert.deepEqual(
+    second.hello.server_exits.map(({ reason, signal, exit_code: code }) => [reason, signal, code]),
+    [['crashed', 'SIGKILL', null]],
+  );
   second.socket.send('x'.repeat(2 * 1024 * 1024 + 1));
   assert.equal((await second.closed)[0], 1009);
   assert.deepEqual((await discovery.accept()).hello.server_exits, []);
@@ -84,8 +112,15 @@ test('when it is turned away for good, or its token is, it says why and the game
   for (const [turnAway, message] of [
     [(discovery) => (discovery.refuseWith = 426), /\(426\).*dials no more/],
     [(discovery) => (discovery.refuseWith = 401), /does not know this token/],
-    [async (discovery) => (await discovery.accept(null)).send({ type: 'hello_refused', reason: 'no', detail: 'because' }), /because.*dials no more/],
-    [async (discovery) => (await discovery.accept()).socket.close(1008, 'agent_deleted'), /removed this server.*dials no more/],
+    [
+      async (discovery) =>
+        (await discovery.accept(null)).send({ type: 'hello_refused', reason: 'no', detail: 'because' }),
+      /because.*dials no more/,
+    ],
+    [
+      async (discovery) => (await discovery.accept()).socket.close(1008, 'agent_deleted'),
+      /removed this server.*dials no more/,
+    ],
   ]) {
     const discovery = await fakeDiscovery(t);
     const agent = spawnAgent(t, { discovery, game: IDLE_GAME });
@@ -98,7 +133,11 @@ test('when it is turned away for good, or its token is, it says why and the game
 });
 
 test('a log flood is paced, cleaned and sent only under a lease', async (t) => {
-  const { link } = await linked(t, { game: ['sh', '-c', 'exec yes "$(printf "\\033[31mred\\033]0;title\\007\\033[2J\\010")"'], stdio: ['pipe', 'ignore', 'pipe'], keepsOutput: false });
+  const { link } = await linked(t, {
+    game: ['sh', '-c', 'exec yes "$(printf "\\033[31mred\\033]0;title\\007\\033[2J\\010")"'],
+    stdio: ['pipe', 'ignore', 'pipe'],
+    keepsOutput: false,
+  });
   await link.ask({ type: 'get_server_status' });
   assert.ok(!link.frames.some((frame) => frame.type === 'log_batch'));
   link.send({ type: 'watch_logs', source: 'server', replay_id: 'mine' });
@@ -112,7 +151,10 @@ test('a log flood is paced, cleaned and sent only under a lease', async (t) => {
 
 test('TLS is verified, by issuer and by name', async (t) => {
   const [right, stranger] = [await certificate(t, 'localhost'), await certificate(t, 'localhost')];
-  const { port, process: discovery } = await startDiscovery(t, { args: ['--tls-cert', right.cert, '--tls-key', right.key], awaitsHealth: false });
+  const { port, process: discovery } = await startDiscovery(t, {
+    args: ['--tls-cert', right.cert, '--tls-key', right.key],
+    awaitsHealth: false,
+  });
   const dial = (host, ca) => spawnAgent(t, { discovery: { url: `https://${host}:${port}/` }, args: ['--ca-file', ca] });
   await dial('localhost', stranger.cert).said(/certificate verify failed/);
   await dial('127.0.0.1', right.cert).said(/certificate verify failed/);

@@ -5,7 +5,16 @@ import fs from 'node:fs';
 import http from 'node:http';
 import { test } from 'node:test';
 import { createHash, randomBytes } from 'node:crypto';
-import { APP, IDLE_GAME, sha256, spawnAgent, startAgent, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
+import {
+  APP,
+  IDLE_GAME,
+  sha256,
+  spawnAgent,
+  startAgent,
+  startDiscovery,
+  startMember,
+  TOKEN,
+} from '../support/fleet.js';
 import { defer, folder, listen, program, SANITIZED, start, statusOf, until } from '../support/processes.js';
 
 const SERVER = `${APP}/servers/gs-1`;
@@ -13,25 +22,42 @@ const SERVER = `${APP}/servers/gs-1`;
 // `verdict` gives each whole upload its status.
 async function target(t, verdict = () => 200) {
   const taken = { uploads: [], bytes: 0, verdict };
-  const port = await listen(t, http.createServer((request, response) => {
-    const hash = createHash('sha256');
-    request.on('error', () => {}).on('data', (piece) => [hash.update(piece), (taken.bytes += piece.length)]).on('end', () => {
-      const upload = { name: decodeURIComponent(request.headers['fleet-file-name']), headers: request.headers, url: request.url, sha256: hash.digest('hex') };
-      taken.uploads.push(Object.assign(upload, { status: taken.verdict(upload) }));
-      response.writeHead(upload.status).end();
-    });
-  }));
+  const port = await listen(
+    t,
+    http.createServer((request, response) => {
+      const hash = createHash('sha256');
+      request
+        .on('error', () => {})
+        .on('data', (piece) => [hash.update(piece), (taken.bytes += piece.length)])
+        .on('end', () => {
+          const upload = {
+            name: decodeURIComponent(request.headers['fleet-file-name']),
+            headers: request.headers,
+            url: request.url,
+            sha256: hash.digest('hex'),
+          };
+          taken.uploads.push(Object.assign(upload, { status: taken.verdict(upload) }));
+          response.writeHead(upload.status).end();
+        });
+    }),
+  );
   return Object.assign(taken, { url: `http://127.0.0.1:${port}/in?key=url-secret` });
 }
 
-const configFor = (at, url, more = {}) => ({ game: { root: at('root') }, artifacts: { paths: ['demos/*.dem', '**/*.log', 'dumps'], url, spoolDir: at('spool'), ...more } });
+const configFor = (at, url, more = {}) => ({
+  game: { root: at('root') },
+  artifacts: { paths: ['demos/*.dem', '**/*.log', 'dumps'], url, spoolDir: at('spool'), ...more },
+});
 const spooled = (at) => fs.readdirSync(at('spool')).filter((name) => name.endsWith('.data'));
 
-test('a match\'s files are saved before the wipe, sent oldest first with their origin, and then deleted', async (t) => {
+test("a match's files are saved before the wipe, sent oldest first with their origin, and then deleted", async (t) => {
   const [discovery, receiver] = [await startDiscovery(t), await target(t)];
   const at = folder(t, { 'root/demos/from-a-crash.dem': 'old', 'outside/secret.log': 'secret' });
   const config = { ...configFor(at, receiver.url), recycle: { policy: 'reset-paths', paths: ['demos'] } };
-  const agent = await startMember(t, discovery, { config, env: { FLEET_ARTIFACTS_AUTHORIZATION: 'Bearer upload-secret' } });
+  const agent = await startMember(t, discovery, {
+    config,
+    env: { FLEET_ARTIFACTS_AUTHORIZATION: 'Bearer upload-secret' },
+  });
   const { allocationId } = await discovery.allocate();
   const names = ['demos/ż\r\nX: y.dem', 'demos/a.dem', 'dumps/deep/core', 'top.log', 'a/b/c.log'];
   for (const name of [...names, 'demos/other.txt']) at.write(`root/${name}`, name);
@@ -44,19 +70,28 @@ test('a match\'s files are saved before the wipe, sent oldest first with their o
   const [first, ...rest] = receiver.uploads;
   assert.deepEqual([first.name, first.headers['fleet-allocation-id']], ['demos/from-a-crash.dem', undefined]);
   assert.deepEqual(rest.map((one) => one.name).sort(), [...names].sort());
-  assert.deepEqual(rest.map((one) => one.name).filter((name) => name.endsWith('.dem')), names.slice(0, 2));
+  assert.deepEqual(
+    rest.map((one) => one.name).filter((name) => name.endsWith('.dem')),
+    names.slice(0, 2),
+  );
   for (const { name, url, headers, sha256: hash } of rest) {
-    assert.deepEqual([url, headers.authorization, headers['fleet-server-id'], headers['fleet-allocation-id'], hash],
-      ['/in?key=url-secret', 'Bearer upload-secret', 'gs-1', allocationId, sha256(name)]);
+    assert.deepEqual(
+      [url, headers.authorization, headers['fleet-server-id'], headers['fleet-allocation-id'], hash],
+      ['/in?key=url-secret', 'Bearer upload-secret', 'gs-1', allocationId, sha256(name)],
+    );
   }
   assert.ok(at.has('outside/secret.log'));
   assert.doesNotMatch(agent.err, /-secret/);
 });
 
 test('a 422 keeps and skips a file, a full spool reads unhealthy, and an operator can delete from it', async (t) => {
-  const [discovery, receiver] = [await startDiscovery(t), await target(t, ({ name }) => (name === 'bad.log' ? 422 : 204))];
+  const [discovery, receiver] = [
+    await startDiscovery(t),
+    await target(t, ({ name }) => (name === 'bad.log' ? 422 : 204)),
+  ];
   const at = folder(t, { 'root/bad.log': Buffer.alloc(1_100_000), 'root/good.log': '' });
-  const wrap = () => startAgent(t, { discovery, game: IDLE_GAME, config: configFor(at, receiver.url, { maxSpoolMb: 1 }) });
+  const wrap = () =>
+    startAgent(t, { discovery, game: IDLE_GAME, config: configFor(at, receiver.url, { maxSpoolMb: 1 }) });
   const first = await wrap();
   await until(() => receiver.uploads.length === 2 && spooled(at).length === 1);
   assert.match((await spawnAgent(t, { config: configFor(at, receiver.url) }).said(/another agent uses.*/))[0], /spool/);
@@ -65,21 +100,35 @@ test('a 422 keeps and skips a file, a full spool reads unhealthy, and an operato
   await wrap();
   await until(async () => /spool/.test((await discovery.sees('gs-1', 'draining/unhealthy')).detail));
   const artifact = await until(async () => (await discovery.ok('GET', SERVER)).artifacts[0]);
-  assert.deepEqual([artifact.name, artifact.state, artifact.size, receiver.uploads.length], ['bad.log', 'rejected', 1_100_000, 2]);
+  assert.deepEqual(
+    [artifact.name, artifact.state, artifact.size, receiver.uploads.length],
+    ['bad.log', 'rejected', 1_100_000, 2],
+  );
   await discovery.ok('DELETE', `${SERVER}/artifacts/${artifact.id}`);
   await discovery.sees('gs-1', 'ready');
 });
 
 test('a spool of format 1 opens whole, half-done moves are cleared, and a later format is refused', async (t) => {
   const receiver = await target(t);
-  const description = '{"format":1,"name":"demos%2Fa.dem","server_id":"old","allocation_id":"a1","spooled_at":1790000000000,"rejected":false}\n';
+  const description =
+    '{"format":1,"name":"demos%2Fa.dem","server_id":"old","allocation_id":"a1","spooled_at":1790000000000,"rejected":false}\n';
   const at = folder(t, {
-    'spool/1790000000000000.json': description, 'spool/1790000000000000.data': 'demo', 'spool/1790000000000001.json': description,
-    'spool/1790000000000001.data.part': 'half', 'spool/1790000000000002.data': 'no description', 'spool/notes.txt': 'not ours',
+    'spool/1790000000000000.json': description,
+    'spool/1790000000000000.data': 'demo',
+    'spool/1790000000000001.json': description,
+    'spool/1790000000000001.data.part': 'half',
+    'spool/1790000000000002.data': 'no description',
+    'spool/notes.txt': 'not ours',
   });
   const agent = await startAgent(t, { config: configFor(at, receiver.url) });
   await until(() => fs.readdirSync(at('spool')).join() === 'notes.txt');
-  assert.deepEqual(receiver.uploads.map(({ name, headers }) => [name, headers['fleet-allocation-id']]), [['demos/a.dem', 'a1'], ['1790000000000002.data', undefined]]);
+  assert.deepEqual(
+    receiver.uploads.map(({ name, headers }) => [name, headers['fleet-allocation-id']]),
+    [
+      ['demos/a.dem', 'a1'],
+      ['1790000000000002.data', undefined],
+    ],
+  );
   await agent.stop();
 
   at.write('spool/1790000000000003.data', '');
@@ -88,13 +137,16 @@ test('a spool of format 1 opens whole, half-done moves are cleared, and a later 
   assert.deepEqual([await refusing.exit, /later version/.test(refusing.err), spooled(at).length], [2, true, 1]);
 });
 
-test('a container stop sends the last match\'s files, also to a spool on another file system', async (t) => {
+test("a container stop sends the last match's files, also to a spool on another file system", async (t) => {
   const receiver = await target(t);
   const at = folder(t, { 'root/keep': '' });
   const spoolDir = fs.mkdtempSync('/dev/shm/fleet-test-');
   defer(t, () => fs.rmSync(spoolDir, { recursive: true }));
   assert.notEqual(fs.statSync(spoolDir).dev, fs.statSync(at()).dev);
-  const agent = await startAgent(t, { game: 'trap "printf last > last.log; exit" TERM; echo up; while :; do sleep 0.02; done', config: configFor(at, receiver.url, { spoolDir }) });
+  const agent = await startAgent(t, {
+    game: 'trap "printf last > last.log; exit" TERM; echo up; while :; do sleep 0.02; done',
+    config: configFor(at, receiver.url, { spoolDir }),
+  });
   await agent.said(/^up/m);
   assert.equal(await agent.stop(), 0);
   assert.deepEqual([receiver.uploads.map((one) => one.sha256), at.has('root/last.log')], [[sha256('last')], false]);
@@ -139,14 +191,17 @@ test('300 MB arrive whole through a target that fails twice and an agent that is
   assert.equal(receiver.uploads[2].sha256, hash.digest('hex'));
 });
 
-test('the agent\'s own files are never taken, whatever the patterns say', async (t) => {
+test("the agent's own files are never taken, whatever the patterns say", async (t) => {
   const [discovery, receiver] = [await startDiscovery(t), await target(t)];
   const at = folder(t, { 'root/token.txt': TOKEN, 'root/score.txt': '' });
   at.write('root/fleet.json', configFor(at, receiver.url, { paths: ['*.txt', '*.json'] }));
   const args = ['--config', at('root/fleet.json'), '--token-file', at('root/token.txt')];
   const agent = await startAgent(t, { discovery, game: IDLE_GAME, args });
   await agent.stop();
-  assert.deepEqual([receiver.uploads.map((one) => one.name), fs.readdirSync(at('root'))], [['score.txt'], ['fleet.json', 'token.txt']]);
+  assert.deepEqual(
+    [receiver.uploads.map((one) => one.name), fs.readdirSync(at('root'))],
+    [['score.txt'], ['fleet.json', 'token.txt']],
+  );
 });
 
 test('a folder that the agent may not read is passed over with one warning, unless a wipe would reach it', async (t) => {
@@ -155,9 +210,27 @@ test('a folder that the agent may not read is passed over with one warning, unle
   for (const name of ['root', 'root/saves', 'spool']) fs.chownSync(at(name), 65534, 65534);
   fs.chmodSync(at('root/lost+found'), 0o700);
   fs.copyFileSync(program('fleet-agent'), at('fleet-agent'));
-  at.write('fleet.json', { ...configFor(at, receiver.url, { paths: ['**/*.dmp'] }), recycle: { policy: 'reset-paths', paths: ['saves'] } });
-  const agent = start(t, at('fleet-agent'), ['--discovery', discovery.url, '--server-id', 'gs-1', '--sdk-port', 0, '--config', at('fleet.json'), '--', ...IDLE_GAME],
-    { uid: 65534, gid: 65534, env: { FLEET_TOKEN: TOKEN } });
+  at.write('fleet.json', {
+    ...configFor(at, receiver.url, { paths: ['**/*.dmp'] }),
+    recycle: { policy: 'reset-paths', paths: ['saves'] },
+  });
+  const agent = start(
+    t,
+    at('fleet-agent'),
+    [
+      '--discovery',
+      discovery.url,
+      '--server-id',
+      'gs-1',
+      '--sdk-port',
+      0,
+      '--config',
+      at('fleet.json'),
+      '--',
+      ...IDLE_GAME,
+    ],
+    { uid: 65534, gid: 65534, env: { FLEET_TOKEN: TOKEN } },
+  );
   await discovery.sees('gs-1', 'ready');
   await until(() => receiver.uploads.length === 1);
 
@@ -177,6 +250,9 @@ test('no one file holds up the rest: a 413 sets it aside, and any other answer s
   await until(() => spooled(at).length === 3 && receiver.uploads.some((one) => one.status === 200));
   receiver.verdict = () => 200;
   await until(() => spooled(at).length === 1);
-  assert.deepEqual((await discovery.ok('GET', SERVER)).artifacts.filter((one) => one.state === 'rejected').map((one) => one.name), ['413.log']);
+  assert.deepEqual(
+    (await discovery.ok('GET', SERVER)).artifacts.filter((one) => one.state === 'rejected').map((one) => one.name),
+    ['413.log'],
+  );
   assert.match(agent.err, /keeping and skipping 413\.log/);
 });

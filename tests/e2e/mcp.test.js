@@ -27,15 +27,19 @@ test('an assistant reads the fleet, and changes it only with the tool that says 
   const { allocationId } = await discovery.allocate();
   const client = await connect(t, discovery);
   const { tools } = await client.listTools();
-  assert.deepEqual(tools.filter(({ annotations }) => !annotations.readOnlyHint || annotations.destructiveHint).map(({ name }) => name), ['update_fleet']);
+  assert.deepEqual(
+    tools.filter(({ annotations }) => !annotations.readOnlyHint || annotations.destructiveHint).map(({ name }) => name),
+    ['update_fleet'],
+  );
 
   assert.equal((await client.json('list_fleets')).fleets[0].publicId, 'dev');
   assert.equal((await client.json('list_servers', { search: 'gs' })).servers[0].serverId, 'gs-1');
   assert.equal((await client.json('get_server', { serverId: 'gs-1' })).inUse, true);
-  await until(async () => await client.text('get_server_logs', { serverId: 'gs-1', limit: 2 }) === 'two\nthree');
+  await until(async () => (await client.text('get_server_logs', { serverId: 'gs-1', limit: 2 })) === 'two\nthree');
   await until(async () => (await client.json('list_matches', { server: 'gs-1' })).matches.length === 1);
   assert.equal((await client.json('get_match', { allocationId })).outcome, 'running');
-  for (const list of ['deployments', 'nodes', 'queues']) assert.deepEqual((await client.json(`list_${list}`))[list], []);
+  for (const list of ['deployments', 'nodes', 'queues'])
+    assert.deepEqual((await client.json(`list_${list}`))[list], []);
 
   const { revision } = await client.json('get_fleet');
   await client.json('update_fleet', { agentConfig: capacities(12), revision });
@@ -44,7 +48,9 @@ test('an assistant reads the fleet, and changes it only with the tool that says 
 });
 
 test("a mistake is the tool's error, and the token's scopes hold", async (t) => {
-  const discovery = await startDiscovery(t, { config: devConfig({ tokens: [{ sha256: sha256('reader'), scopes: ['read'] }] }) });
+  const discovery = await startDiscovery(t, {
+    config: devConfig({ tokens: [{ sha256: sha256('reader'), scopes: ['read'] }] }),
+  });
   const client = await connect(t, discovery, { token: 'reader' });
   assert.match(await client.text('update_fleet', { agentConfig: null, revision: '1' }, true), /lacks the manage scope/);
   assert.match(await client.text('update_fleet', { agentConfig: null }, true), /revision is required/);
@@ -54,8 +60,17 @@ test("a mistake is the tool's error, and the token's scopes hold", async (t) => 
   await assert.rejects(client.callTool({ name: 'drop_fleet' }), /no such tool/);
 
   const input = `{\n[]\n${' '.repeat(2 << 20)}{}\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\r\n`;
-  const { out } = await run(t, program('fleetctl'), ['mcp'], { input, env: { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'reader' } });
-  assert.deepEqual(out.trim().split('\n').map((line) => JSON.parse(line).error?.code ?? 'answered'), [-32700, -32600, -32700, 'answered']);
+  const { out } = await run(t, program('fleetctl'), ['mcp'], {
+    input,
+    env: { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'reader' },
+  });
+  assert.deepEqual(
+    out
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).error?.code ?? 'answered'),
+    [-32700, -32600, -32700, 'answered'],
+  );
 });
 
 test('without --allow-writes, the tool that writes is neither offered nor run', async (t) => {
@@ -72,7 +87,10 @@ async function answersIn(t, protocolVersion, ...messages) {
   const input = lines.map((one) => `${JSON.stringify(one)}\n`).join('');
   const env = { FLEET_DISCOVERY: 'http://127.0.0.1:1', FLEET_TOKEN: TOKEN };
   const { out } = await run(t, program('fleetctl'), ['mcp'], { input, env });
-  const [agreed, ...answers] = out.trim().split('\n').map((line) => JSON.parse(line));
+  const [agreed, ...answers] = out
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
   assert.equal(agreed.result.protocolVersion, protocolVersion);
   return answers;
 }
@@ -86,7 +104,10 @@ test('version 2025-03-26 has its batches answered, but for their notifications',
 });
 
 test('a batch is refused if it is too long, or in a version that has none', async (t) => {
-  for (const [version, size] of [['2025-03-26', 101], ['2025-06-18', 1]]) {
+  for (const [version, size] of [
+    ['2025-03-26', 101],
+    ['2025-06-18', 1],
+  ]) {
     const [answer] = await answersIn(t, version, Array(size).fill(ping(1)));
     assert.equal(answer.error.code, -32600);
   }

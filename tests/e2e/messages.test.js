@@ -8,11 +8,15 @@ import { test } from 'node:test';
 import { spawnAgent, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
 import { certificate, folder, listen, program, run, start } from '../support/processes.js';
 
-test('a game of another user gets that user\'s home, or else its root, unless it was given one', async (t) => {
+test("a game of another user gets that user's home, or else its root, unless it was given one", async (t) => {
   const at = folder(t, { 'root/keep': '', 'given/keep': '' });
   fs.chownSync(at('given'), 65534, 65534);
   const identity = async (uid, HOME = '/root') => {
-    const agent = spawnAgent(t, { game: 'echo "$HOME $USER $LOGNAME"', env: { HOME, USER: 'root' }, config: { game: { uid, root: at('root') } } });
+    const agent = spawnAgent(t, {
+      game: 'echo "$HOME $USER $LOGNAME"',
+      env: { HOME, USER: 'root' },
+      config: { game: { uid, root: at('root') } },
+    });
     await agent.exit;
     return agent.out.trim();
   };
@@ -32,7 +36,9 @@ test('a script that cannot start is told from one that is missing', async (t) =>
   ]) {
     await spawnAgent(t, { game: [at.write('start.sh', script, 0o755)] }).said(message);
   }
-  await spawnAgent(t, { game: ['/bin/true'], config: { game: { root: at('nowhere') } } }).said(/nowhere: that folder does not exist/);
+  await spawnAgent(t, { game: ['/bin/true'], config: { game: { root: at('nowhere') } } }).said(
+    /nowhere: that folder does not exist/,
+  );
 });
 
 test('an error from a variable names the variable', async (t) => {
@@ -41,7 +47,12 @@ test('an error from a variable names the variable', async (t) => {
     ['fleet-agent', ['--port', 'x'], { FLEET_PORT: '7777' }, /^fleet-agent: --port: "x"/],
     ['fleet-agent', [], { FLEET_CONFIG: '/no/such.json' }, /\/no\/such\.json.*\(from FLEET_CONFIG\)/],
     ['fleet-discovery', [], { FLEET_LISTEN: 'nowhere' }, /^fleet-discovery: FLEET_LISTEN must be HOST:PORT/],
-    ['fleetctl', ['servers'], { FLEET_DISCOVERY: 'nowhere', FLEET_TOKEN: TOKEN }, /^fleetctl: FLEET_DISCOVERY must start with http/],
+    [
+      'fleetctl',
+      ['servers'],
+      { FLEET_DISCOVERY: 'nowhere', FLEET_TOKEN: TOKEN },
+      /^fleetctl: FLEET_DISCOVERY must start with http/,
+    ],
   ]) {
     const refused = await run(t, program(name), args, { env });
     assert.match(refused.err, message);
@@ -49,8 +60,9 @@ test('an error from a variable names the variable', async (t) => {
   }
 });
 
-test('a mistake in a config\'s JSON is placed on its line', async (t) => {
-  const lines = (fifth) => `{\n  "recycle": {"emptySeconds": 5}, "game": {"root": "a//b#c"},\n\n\n${fifth}\n  "stop": {}\n}\n`;
+test("a mistake in a config's JSON is placed on its line", async (t) => {
+  const lines = (fifth) =>
+    `{\n  "recycle": {"emptySeconds": 5}, "game": {"root": "a//b#c"},\n\n\n${fifth}\n  "stop": {}\n}\n`;
   for (const [fifth, message] of [
     ['  // the "stop section', /JSON has no comments, but there is one on line 5/],
     ['  /* old */', /line 5/],
@@ -69,8 +81,6 @@ test('example-game --help starts no game', async (t) => {
   assert.equal(await game.exit, 0);
 });
 
-
-
 test('fleetctl suggests https:// to a TLS port, and brackets an IPv6 address', async (t) => {
   const { cert, key } = await certificate(t, 'localhost');
   const secure = await startDiscovery(t, { args: ['--tls-cert', cert, '--tls-key', key], awaitsHealth: false });
@@ -78,26 +88,38 @@ test('fleetctl suggests https:// to a TLS port, and brackets an IPv6 address', a
 
   const discovery = await startDiscovery(t);
   await startMember(t, discovery, { args: ['--address', '::1'] });
-  for (const words of [['servers'], ['servers', 'gs-1']]) assert.match((await discovery.ctl(...words)).out, /\[::1\]:7777/);
+  for (const words of [['servers'], ['servers', 'gs-1']])
+    assert.match((await discovery.ctl(...words)).out, /\[::1\]:7777/);
 });
 
 test('fleetctl sends Content-Length with every write', async (t) => {
   const lengths = [];
-  const port = await listen(t, http.createServer((request, response) => {
-    lengths.push(request.headers['content-length']);
-    response.end('{}');
-  }));
+  const port = await listen(
+    t,
+    http.createServer((request, response) => {
+      lengths.push(request.headers['content-length']);
+      response.end('{}');
+    }),
+  );
   const env = { FLEET_DISCOVERY: `http://127.0.0.1:${port}`, FLEET_TOKEN: TOKEN, FLEET_APP: 'dev' };
-  for (const words of [['retire', 'gs-1'], ['retire', '--undo', 'gs-1'], ['recycle', 'gs-1']]) await run(t, program('fleetctl'), words, { env });
+  for (const words of [
+    ['retire', 'gs-1'],
+    ['retire', '--undo', 'gs-1'],
+    ['recycle', 'gs-1'],
+  ])
+    await run(t, program('fleetctl'), words, { env });
   assert.deepEqual(lengths, ['0', '0', `${JSON.stringify({ onlyIfIdle: true }).length}`]);
 });
 
 test('fleetctl names itself and its version, and sends its token with every request', async (t) => {
   const seen = new Set();
-  const port = await listen(t, http.createServer(({ headers }, response) => {
-    seen.add(`${headers['user-agent']} ${headers.authorization}`);
-    response.end('{}');
-  }));
+  const port = await listen(
+    t,
+    http.createServer(({ headers }, response) => {
+      seen.add(`${headers['user-agent']} ${headers.authorization}`);
+      response.end('{}');
+    }),
+  );
   const env = { FLEET_DISCOVERY: `http://127.0.0.1:${port}`, FLEET_TOKEN: TOKEN };
   for (const words of [['servers'], ['logs', 'gs-1']]) await run(t, program('fleetctl'), words, { env });
   const version = (await run(t, program('fleetctl'), ['--version'])).out.trim();

@@ -17,7 +17,8 @@ function join(t, name) {
   const socket = dgram.createSocket('udp4');
   defer(t, () => socket.close());
   let [peer, sequence] = [0, 65_500];
-  const send = (channel, bytes) => socket.send(Buffer.from([0x4f, 0x45, 0x74, 0x03, ...u16(peer), channel, ...bytes]), PORT, '127.0.0.1');
+  const send = (channel, bytes) =>
+    socket.send(Buffer.from([0x4f, 0x45, 0x74, 0x03, ...u16(peer), channel, ...bytes]), PORT, '127.0.0.1');
   const say = (command, ...bytes) => send(1, [3, ...u16(sequence++ & 0xffff), 1, ...u16(command), ...bytes]);
   const answers = new Map([
     [0x02, () => say(0x50, ...counted('salt'), ...counted('verifier'), 0)],
@@ -31,7 +32,8 @@ function join(t, name) {
       body = body.subarray(3);
     }
     if (body[0] === 0 && body[1] === 1) peer = body.readUInt16BE(2);
-    const command = body[0] === 1 ? body.readUInt16BE(1) : body[0] === 2 && body.readUInt16BE(5) === 0 && body.readUInt16BE(7);
+    const command =
+      body[0] === 1 ? body.readUInt16BE(1) : body[0] === 2 && body.readUInt16BE(5) === 0 && body.readUInt16BE(7);
     answers.get(command)?.();
     answers.delete(command);
   });
@@ -40,16 +42,35 @@ function join(t, name) {
     else if (answers.has(0x02)) send(1, [1, ...u16(0x02), 29, ...u16(0), ...u16(37), ...u16(41), ...counted(name)]);
   }, 200);
   defer(t, () => clearInterval(knocking));
-  return { chat: (text) => say(0x32, ...u16(text.length), ...[...text].flatMap((letter) => u16(letter.charCodeAt(0)))), leave: () => send(0, [0, 3]) };
+  return {
+    chat: (text) => say(0x32, ...u16(text.length), ...[...text].flatMap((letter) => u16(letter.charCodeAt(0)))),
+    leave: () => send(0, [0, 3]),
+  };
 }
 
 test('Minetest is ready by its log, counts who joins and leaves but not who chats, and is recycled when it empties', async (t) => {
   const discovery = await startDiscovery(t);
   const at = folder(t, { 'minetest.conf': 'ipv6_server = false\nmg_name = singlenode\n' });
-  const config = { ...JSON.parse(fs.readFileSync(`${ROOT}/examples/minetest/fleet-config.json`)), recycle: { emptySeconds: 3 } };
-  const game = ['/usr/lib/minetest/minetestserver', '--gameid', 'minetest', '--world', at('world'), '--config', at('minetest.conf'), '--port', PORT, '--logfile', ''];
+  const config = {
+    ...JSON.parse(fs.readFileSync(`${ROOT}/examples/minetest/fleet-config.json`)),
+    recycle: { emptySeconds: 3 },
+  };
+  const game = [
+    '/usr/lib/minetest/minetestserver',
+    '--gameid',
+    'minetest',
+    '--world',
+    at('world'),
+    '--config',
+    at('minetest.conf'),
+    '--port',
+    PORT,
+    '--logfile',
+    '',
+  ];
   const agent = await startAgent(t, { discovery, game, config, args: ['--port', PORT], env: { HOME: at() } });
-  const players = (count) => until(async () => (assert.equal((await discovery.server('gs-1')).players, count, agent.err), true));
+  const players = (count) =>
+    until(async () => (assert.equal((await discovery.server('gs-1')).players, count, agent.err), true));
   await discovery.sees('gs-1', 'ready');
   const [ann, bob] = [join(t, 'ann'), join(t, 'bob')];
   await players(2);

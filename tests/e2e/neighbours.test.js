@@ -9,7 +9,12 @@ const noteOf = (discovery, id) => until(async () => (await discovery.server(id))
 
 test('with requireReady, an agent whose SDK port is taken starts no game', async (t) => {
   const first = await startAgent(t);
-  const second = spawnAgent(t, { discovery: await startDiscovery(t), sdkPort: first.port, game: 'echo started; exec sleep 1000', config: { integration: { requireReady: true } } });
+  const second = spawnAgent(t, {
+    discovery: await startDiscovery(t),
+    sdkPort: first.port,
+    game: 'echo started; exec sleep 1000',
+    config: { integration: { requireReady: true } },
+  });
   await until(() => second.ended || second.out);
   assert.equal(second.out, '');
   assert.equal(await second.exit, 1);
@@ -23,11 +28,21 @@ test('without it the game runs, and the server says what can happen', async (t) 
   assert.match(await noteOf(discovery, 'gs-1'), /may reach another server and end that one's match/);
 });
 
-test('a port check does not pass on a neighbour\'s port, until the game has it', async (t) => {
+test("a port check does not pass on a neighbour's port, until the game has it", async (t) => {
   const discovery = await startDiscovery(t);
   const port = await freePort();
-  const server = (id) => startAgent(t, { discovery, id, args: ['--port', port], config: { health: { check: 'port' } },
-    game: ['node', '-e', `const bind = () => require('net').createServer().on('error', () => setTimeout(bind, 50)).listen(${port}, '127.0.0.1'); bind()`] });
+  const server = (id) =>
+    startAgent(t, {
+      discovery,
+      id,
+      args: ['--port', port],
+      config: { health: { check: 'port' } },
+      game: [
+        'node',
+        '-e',
+        `const bind = () => require('net').createServer().on('error', () => setTimeout(bind, 50)).listen(${port}, '127.0.0.1'); bind()`,
+      ],
+    });
   const first = await server('first');
   await discovery.sees('first', 'ready');
   await server('second');
@@ -39,7 +54,11 @@ test('a port check does not pass on a neighbour\'s port, until the game has it',
 
 test('one file and one command line serve several servers', async (t) => {
   const at = folder(t, { 'gs-1-7001/keep': '' });
-  const config = { game: { root: at('{id}-{port}') }, console: { port: '{port.rcon}' }, artifacts: { paths: ['*.dem'], spoolDir: at('spool/{id}') } };
+  const config = {
+    game: { root: at('{id}-{port}') },
+    console: { port: '{port.rcon}' },
+    artifacts: { paths: ['*.dem'], spoolDir: at('spool/{id}') },
+  };
   const args = ['--port', '80:7001', '--port', 'rcon=7002'];
   const words = ['{id}', '{port}/{port.rcon}', '{sdk_port}', '${id}', '{"a": {port}}', '{other}'];
   const game = ['sh', '-c', 'pwd; printf "%s|" "$@"; exec sleep 1000', 'sh', ...words];
@@ -48,7 +67,11 @@ test('one file and one command line serve several servers', async (t) => {
   assert.equal(agent.out, `${at('gs-1-7001')}\ngs-1|7001/7002|${agent.port}|\${id}|{"a": 7001}|{other}|`);
   assert.ok(at.has('spool/gs-1'));
   await agent.stop();
-  assert.equal((await (await startAgent(t, { config, game, args })).said(/\n(.*other.*)/))[1].split('|')[0], '{id}', 'not without the flag');
+  assert.equal(
+    (await (await startAgent(t, { config, game, args })).said(/\n(.*other.*)/))[1].split('|')[0],
+    '{id}',
+    'not without the flag',
+  );
 
   const check = async (changes) => {
     const checked = spawnAgent(t, { config, args: [...args, '--check-config'], ...changes });

@@ -16,16 +16,43 @@ const gamePid = async (node, id) => Number((await node.said(id, /as pid (\d+)/))
 test('it says hello as the protocol has it, fills its slots, and refuses what it must', async (t) => {
   const node = await controlledNode(t, { slots: 2, args: ['--status-listen', '127.0.0.1:0'] });
   const { hello } = node.peer;
-  assert.deepEqual([node.controller.dials[0].headers['ankor-protocol'], node.controller.dials[0].headers.authorization], ['0.10', `Bearer ${TOKEN}`]);
-  assert.deepEqual(Object.keys(hello).sort(), ['agent', 'agent_update', 'config', 'country', 'cs2', 'demos', 'event_backlog', 'fleet', 'host', 'public_ip', 'server_exits', 'slot_status', 'type', 'unavailable']);
+  assert.deepEqual(
+    [node.controller.dials[0].headers['ankor-protocol'], node.controller.dials[0].headers.authorization],
+    ['0.10', `Bearer ${TOKEN}`],
+  );
+  assert.deepEqual(Object.keys(hello).sort(), [
+    'agent',
+    'agent_update',
+    'config',
+    'country',
+    'cs2',
+    'demos',
+    'event_backlog',
+    'fleet',
+    'host',
+    'public_ip',
+    'server_exits',
+    'slot_status',
+    'type',
+    'unavailable',
+  ]);
   assert.match(hello.agent.image_id, /^sha256:[0-9a-f]{64}$/);
-  assert.deepEqual(hello.slot_status.map((slot) => [slot.slot_id, slot.state, slot.allocation_id, slot.gslt_state]), [['s1', 'idle', null, 'unchecked'], ['s2', 'idle', null, 'unchecked']]);
+  assert.deepEqual(
+    hello.slot_status.map((slot) => [slot.slot_id, slot.state, slot.allocation_id, slot.gslt_state]),
+    [
+      ['s1', 'idle', null, 'unchecked'],
+      ['s2', 'idle', null, 'unchecked'],
+    ],
+  );
 
   const stranger = dgram.createSocket('udp4').bind(node.first);
   defer(t, () => stranger.close());
   await once(stranger, 'listening');
   const [id, second] = [randomUUID(), randomUUID()];
-  assert.deepEqual((await node.launch({ command: ['sh', '-c', 'echo port {port}; exec sleep 1000'] }, id)).data, { allocation_id: id, slot_id: 's1' });
+  assert.deepEqual((await node.launch({ command: ['sh', '-c', 'echo port {port}; exec sleep 1000'] }, id)).data, {
+    allocation_id: id,
+    slot_id: 's1',
+  });
   assert.ok(Number((await node.said(id, /^port (\d+)/m))[1]) > node.first);
   assert.equal(codeOf(await node.launch({}, id)), 'allocation_in_use');
   await node.launch({}, second);
@@ -45,17 +72,32 @@ test('it says hello as the protocol has it, fills its slots, and refuses what it
   const late = randomUUID();
   assert.equal(codeOf(await node.stop(late)), 'unknown_allocation');
   assert.equal(codeOf(await node.launch({}, late)), 'allocation_reused');
-  const metrics = await (await fetch(`http://127.0.0.1:${(await node.process.said(/status on port (\d+)/))[1]}/metrics`)).text();
-  assert.match(metrics, /fleet_node_link_up 1[^]*fleet_node_slots{state="running"} 1[^]*fleet_node_server_exits_total{reason="requested"} 1/);
+  const metrics = await (
+    await fetch(`http://127.0.0.1:${(await node.process.said(/status on port (\d+)/))[1]}/metrics`)
+  ).text();
+  assert.match(
+    metrics,
+    /fleet_node_link_up 1[^]*fleet_node_slots{state="running"} 1[^]*fleet_node_server_exits_total{reason="requested"} 1/,
+  );
   assert.equal((await run(t, 'promtool', ['check', 'metrics'], { input: metrics })).status, 0);
 });
 
-for (const [how, signal, damage] of [['a restart', 'SIGTERM'], ['kill -9', 'SIGKILL'], ['kill -9 and a damaged state file', 'SIGKILL', '{"format": 1, "serv']]) {
+for (const [how, signal, damage] of [
+  ['a restart', 'SIGTERM'],
+  ['kill -9', 'SIGKILL'],
+  ['kill -9 and a damaged state file', 'SIGKILL', '{"format": 1, "serv'],
+]) {
   test(`games outlive ${how}: they are adopted, read and stopped, and one that ended meanwhile is reported`, async (t) => {
     const node = await controlledNode(t);
     const [lives, ends] = [randomUUID(), randomUUID()];
     await node.launch({ command: ['sh', '-c', 'echo still here; exec sleep 1000'] }, lives);
-    await node.launch({ command: ['sh', '-c', 'trap "exit 7" USR1; echo trapped; sleep 1000 & wait'], config: { game: { onExit: 'exit' } } }, ends);
+    await node.launch(
+      {
+        command: ['sh', '-c', 'trap "exit 7" USR1; echo trapped; sleep 1000 & wait'],
+        config: { game: { onExit: 'exit' } },
+      },
+      ends,
+    );
     const pid = await gamePid(node, lives);
     await node.said(ends, /^trapped/m);
     await node.process.stop(signal);
@@ -76,7 +118,7 @@ for (const [how, signal, damage] of [['a restart', 'SIGTERM'], ['kill -9', 'SIGK
   });
 }
 
-test('what a killed agent leaves is ended, a game that ignores signals is stopped, and a wrapper\'s end is not the server\'s', async (t) => {
+test("what a killed agent leaves is ended, a game that ignores signals is stopped, and a wrapper's end is not the server's", async (t) => {
   const config = folder(t).write('node.json', { launch: { wrapper: ['sh', '-c', '"$@" & wait', 'wrapper'] } });
   const node = await controlledNode(t, { args: ['--config', config] });
   const [id, stubborn] = [randomUUID(), randomUUID()];
@@ -98,29 +140,60 @@ test('what a killed agent leaves is ended, a game that ignores signals is stoppe
 test('a log is bounded on disk, and the leases bring logs and resources', async (t) => {
   const node = await controlledNode(t);
   const id = randomUUID();
-  await node.launch({ command: ['sh', '-c', 'yes "a line of a chatty game" | head -c 20000000; while :; do echo done; sleep 0.1; done'] }, id);
+  await node.launch(
+    {
+      command: ['sh', '-c', 'yes "a line of a chatty game" | head -c 20000000; while :; do echo done; sleep 0.1; done'],
+    },
+    id,
+  );
   await node.said(id, /^done/m);
   const launch = `${node.stateDir}/launches/${id}.s1`;
   assert.ok(fs.statSync(`${launch}/log`).size + fs.statSync(`${launch}/log.1`).size < 12 << 20);
 
   node.peer.send({ type: 'watch_logs', source: { kind: 'server', allocation_id: id }, replay_id: 'r' });
-  await until(() => node.peer.frames.some((frame) => frame.type === 'log_batch' && frame.replay_id === null && frame.lines.at(-1).line === 'done'));
-  assert.deepEqual(node.peer.frames.filter((frame) => frame.reset).map((frame) => [frame.source, frame.replay_id]), [[{ kind: 'server', allocation_id: id }, 'r']]);
-  assert.deepEqual((await node.peer.next('log_index')).sources.map((one) => one.source.kind), ['agent', 'server']);
+  await until(() =>
+    node.peer.frames.some(
+      (frame) => frame.type === 'log_batch' && frame.replay_id === null && frame.lines.at(-1).line === 'done',
+    ),
+  );
+  assert.deepEqual(
+    node.peer.frames.filter((frame) => frame.reset).map((frame) => [frame.source, frame.replay_id]),
+    [[{ kind: 'server', allocation_id: id }, 'r']],
+  );
+  assert.deepEqual(
+    (await node.peer.next('log_index')).sources.map((one) => one.source.kind),
+    ['agent', 'server'],
+  );
   node.peer.send({ type: 'watch_logs', source: { kind: 'agent' } });
-  await until(() => node.peer.frames.some((frame) => frame.source?.kind === 'agent' && /started arena-/.test(JSON.stringify(frame.lines))));
+  await until(() =>
+    node.peer.frames.some(
+      (frame) => frame.source?.kind === 'agent' && /started arena-/.test(JSON.stringify(frame.lines)),
+    ),
+  );
   node.peer.send({ type: 'watch_resources', replay: true });
   assert.ok((await node.peer.next('resource_batch')).ticks[0].memory.cap > 0);
 });
 
-test('a second machine with a node\'s id is turned away, and bad flags name themselves', async (t) => {
+test("a second machine with a node's id is turned away, and bad flags name themselves", async (t) => {
   const discovery = await startDiscovery(t);
   const first = await startNode(t, discovery);
-  await makeNode(t, discovery.url).start().said(/another node is connected with this node id/);
+  await makeNode(t, discovery.url)
+    .start()
+    .said(/another node is connected with this node id/);
   assert.doesNotMatch(first.process.err, /closed/);
 
-  for (const [words, cause] of [[['--slots', 65], /--slots/], [['--slots', 4, '--ports', '7000-7003'], /at least 2 for each of the 4 slots/], [['--slots', 1, '--ports', '7000'], /FIRST-LAST/], [[], /--slots is required/]]) {
-    const done = await run(t, program('fleet-node'), ['--discovery', discovery.url, '--state-dir', folder(t)(), ...words], { env: { FLEET_TOKEN: TOKEN } });
+  for (const [words, cause] of [
+    [['--slots', 65], /--slots/],
+    [['--slots', 4, '--ports', '7000-7003'], /at least 2 for each of the 4 slots/],
+    [['--slots', 1, '--ports', '7000'], /FIRST-LAST/],
+    [[], /--slots is required/],
+  ]) {
+    const done = await run(
+      t,
+      program('fleet-node'),
+      ['--discovery', discovery.url, '--state-dir', folder(t)(), ...words],
+      { env: { FLEET_TOKEN: TOKEN } },
+    );
     assert.deepEqual([done.status, cause.test(done.err)], [2, true], done.err);
   }
 });

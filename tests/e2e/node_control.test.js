@@ -22,13 +22,18 @@ async function studio(t, config) {
     assert.equal(done.status, 0, done.err);
     return done;
   };
-  const fails = async (pattern, ...words) => discovery.ctl('node', ...words).then((done) => assert.deepEqual([done.status, pattern.test(done.err)], [1, true], done.err));
-  const start = async (launch, ...flags) => JSON.parse((await ctl('start', 'n1', folder(t).write('launch.json', launch), '--wait', '--json', ...flags)).out);
-  const shows = (id, wanted) => until(async () => {
-    const launch = await discovery.ok('GET', `${APP}/launches/${id}`);
-    assert.deepEqual({ ...launch, ...wanted }, launch);
-    return launch;
-  });
+  const fails = async (pattern, ...words) =>
+    discovery
+      .ctl('node', ...words)
+      .then((done) => assert.deepEqual([done.status, pattern.test(done.err)], [1, true], done.err));
+  const start = async (launch, ...flags) =>
+    JSON.parse((await ctl('start', 'n1', folder(t).write('launch.json', launch), '--wait', '--json', ...flags)).out);
+  const shows = (id, wanted) =>
+    until(async () => {
+      const launch = await discovery.ok('GET', `${APP}/launches/${id}`);
+      assert.deepEqual({ ...launch, ...wanted }, launch);
+      return launch;
+    });
   return { holder, discovery, node, ctl, fails, start, shows };
 }
 
@@ -38,13 +43,21 @@ for (const send_statistics of [false, true]) {
     const launch = matchLaunch({ send_statistics }, { commands: ['join'] });
     const match = launch.match.match_id;
     const first = await start(launch);
-    assert.deepEqual([first.state, first.address, first.port, first.matchId], ['running', '127.0.0.1', node.config.slots[0].port, match]);
+    assert.deepEqual(
+      [first.state, first.address, first.port, first.matchId],
+      ['running', '127.0.0.1', node.config.slots[0].port, match],
+    );
     await fails(/backup not found/, 'backup', match);
     await fails(/not_live/, 'restore-round', match, 1);
     await ctl('start-match', match);
     for (const team of [1, 1, 2]) await ctl('console', first.launchId, 'win', team);
     await ctl('restore-round', match, 3);
-    await shows(match, { phase: 'live', score: { team1: 2, team2: 0 }, backupRound: 3, events: send_statistics ? 10 : 5 });
+    await shows(match, {
+      phase: 'live',
+      score: { team1: 2, team2: 0 },
+      backupRound: 3,
+      events: send_statistics ? 10 : 5,
+    });
     assert.match((await ctl('status', match)).out, /phase +live\nscore +2:0\nplayer +76561198000000001 ct A player/);
 
     await holder.process.stop('SIGKILL');
@@ -76,14 +89,20 @@ test('a score that was lost while Discovery was away is read again, and so is an
 });
 
 test('launches share a node with a deployment, and neither its plan nor a drain stops them', async (t) => {
-  const { discovery, ctl, fails, start, shows } = await studio(t, { slots: await slotsOf(3), launch: { command: ['sleep', '1000'] } });
+  const { discovery, ctl, fails, start, shows } = await studio(t, {
+    slots: await slotsOf(3),
+    launch: { command: ['sleep', '1000'] },
+  });
   const operator = operate(t, discovery);
   const tryLaunch = (launchId) => discovery.call('POST', `${NODE}/launches`, { launchId, launch: LAUNCH });
   const { launchId } = await start(LAUNCH);
   await operator.put({ scale: { ready: 5 } });
   await operator.has('1 ready', '1 ready');
   const id = randomUUID();
-  assert.deepEqual([(await tryLaunch(id)).body.reason, (await tryLaunch(launchId)).body.reason], ['no_free_slot', 'allocation_reused']);
+  assert.deepEqual(
+    [(await tryLaunch(id)).body.reason, (await tryLaunch(launchId)).body.reason],
+    ['no_free_slot', 'allocation_reused'],
+  );
   await fails(/launch not found/, 'status', id);
   assert.match((await ctl('show', 'n1')).out, new RegExp(`3/3 +1 [^]*s1 +\\d+ +running +${launchId}[^]*s3 .* arena`));
 
@@ -98,7 +117,15 @@ test('launches share a node with a deployment, and neither its plan nor a drain 
 
 test('fleetctl installs with a progress bar, reads logs, switches images, and edits the config', async (t) => {
   const gate = folder(t);
-  const install = { command: ['sh', '-c', `echo 'fetching 40%'; until [ -e ${gate('go')} ]; do sleep 0.02; done; [ $0 = update ] && echo 7 >build`, '{mode}'], versionCommand: ['cat', 'build'] };
+  const install = {
+    command: [
+      'sh',
+      '-c',
+      `echo 'fetching 40%'; until [ -e ${gate('go')} ]; do sleep 0.02; done; [ $0 = update ] && echo 7 >build`,
+      '{mode}',
+    ],
+    versionCommand: ['cat', 'build'],
+  };
   const image = { pullCommand: ['true'], name: 'game:1' };
   const { discovery, node, ctl, fails, start } = await studio(t, { install, image, launch: await withPlugin() });
   await fails(/not installed.*fleetctl node update/, 'start', 'n1', gate.write('launch.json', LAUNCH));
@@ -134,22 +161,44 @@ test('fleetctl installs with a progress bar, reads logs, switches images, and ed
   const { slots } = JSON.parse((await ctl('config', 'n1')).out);
   await fails(/held slots would change: s1/, 'config', 'n1', gate.write('edit.json', { slots: [] }));
   await fails(/pinned_ip/, 'config', 'n1', gate.write('edit.json', { pined_ip: null }));
-  await ctl('config', 'n1', gate.write('edit.json', { slots: [{ ...slots[0], gslt: GSLT('new') }], pinned_ip: '203.0.113.9' }));
+  await ctl(
+    'config',
+    'n1',
+    gate.write('edit.json', { slots: [{ ...slots[0], gslt: GSLT('new') }], pinned_ip: '203.0.113.9' }),
+  );
   const shown = await discovery.ok('GET', NODE);
-  assert.deepEqual([shown.slots, shown.address, shown.report.slot_status.length, shown.report.demos], [1, '203.0.113.9', 1, []]);
+  assert.deepEqual(
+    [shown.slots, shown.address, shown.report.slot_status.length, shown.report.demos],
+    [1, '203.0.113.9', 1, []],
+  );
   assert.doesNotMatch(JSON.stringify(shown) + discovery.process.err, /SECRET/);
 });
 
-test('event posts need a node\'s token and protocol, must be in order, and alone with launches may be large', async (t) => {
-  const tokens = [{ sha256: sha256(TOKEN), scopes: ['node'] }, { sha256: sha256('reader'), scopes: ['read'] }];
+test("event posts need a node's token and protocol, must be in order, and alone with launches may be large", async (t) => {
+  const tokens = [
+    { sha256: sha256(TOKEN), scopes: ['node'] },
+    { sha256: sha256('reader'), scopes: ['read'] },
+  ];
   const discovery = await startDiscovery(t, { config: { apps: [{ publicId: 'dev', tokens }] } });
-  const post = (frames, token = TOKEN, protocol = '0.12') => discovery.call('POST', '/api/node/events', { allocation_id: randomUUID(), frames }, token, { 'Ankor-Protocol': protocol });
+  const post = (frames, token = TOKEN, protocol = '0.12') =>
+    discovery.call('POST', '/api/node/events', { allocation_id: randomUUID(), frames }, token, {
+      'Ankor-Protocol': protocol,
+    });
   const frame = (seq, bytes = 0) => ({ seq, event: { text: 'x'.repeat(bytes) } });
   assert.deepEqual((await post([frame(4, 2_000_000), frame(5)])).body.rejected, []);
   assert.match((await post([frame(0), frame(2)])).body.detail, /frames\[1\].seq must follow/);
-  const statuses = [post([]), post([frame(0)], 'reader'), post([frame(0)], TOKEN, '1.0'), post([frame(0, 70_000)], 'reader'), post([frame(0, 2 << 20)]),
-    discovery.call('POST', `${NODE}/launches`, { launch: LAUNCH }, 'reader')];
-  assert.deepEqual((await Promise.all(statuses)).map((answer) => answer.status), [400, 403, 426, 413, 413, 403]);
+  const statuses = [
+    post([]),
+    post([frame(0)], 'reader'),
+    post([frame(0)], TOKEN, '1.0'),
+    post([frame(0, 70_000)], 'reader'),
+    post([frame(0, 2 << 20)]),
+    discovery.call('POST', `${NODE}/launches`, { launch: LAUNCH }, 'reader'),
+  ];
+  assert.deepEqual(
+    (await Promise.all(statuses)).map((answer) => answer.status),
+    [400, 403, 426, 413, 413, 403],
+  );
 });
 
 test("a misspelt key inside a node's config is refused, and a reported config can be sent back", async (t) => {

@@ -39,7 +39,7 @@ async function removeDeployment(discovery) {
 }
 
 describe('old data', { concurrency: 4 }, () => {
-  test('an open claim in Redis\'s snapshot is confirmed and not given up on, though no instance is left', async (t) => {
+  test("an open claim in Redis's snapshot is confirmed and not given up on, though no instance is left", async (t) => {
     const redis = await startRedis(t);
     const discovery = await startDiscovery(t, { redis });
     const agent = await startMember(t, discovery);

@@ -11,7 +11,10 @@ const HOME = `${ROOT}/.deps/redis-6.0/usr`;
 
 async function startOldRedis(t) {
   assert.ok(fs.existsSync(HOME), 'Redis 6.0 is missing: run scripts/setup.sh ci');
-  const libraries = fs.readdirSync(`${HOME}/lib`).map((name) => `${HOME}/lib/${name}`).join(':');
+  const libraries = fs
+    .readdirSync(`${HOME}/lib`)
+    .map((name) => `${HOME}/lib/${name}`)
+    .join(':');
   const redis = await startRedis(t, { command: `${HOME}/bin/redis-server`, env: { LD_LIBRARY_PATH: libraries } });
   assert.match(await redis.cli('info', 'server'), /redis_version:6\.0\./);
   return redis;

@@ -13,16 +13,29 @@ test('logs replay the last 2,000 lines and then follow, with none missed or repe
   const agent = await startMember(t, discovery, { game: ECHO });
   await agent.said(/^2500$/m);
   const numbers = Array.from({ length: 2000 }, (_, index) => String(index + 501));
-  assert.deepEqual((await discovery.ok('GET', `${SERVER}/logs`)).map((one) => one.line), numbers);
+  assert.deepEqual(
+    (await discovery.ok('GET', `${SERVER}/logs`)).map((one) => one.line),
+    numbers,
+  );
 
-  const followers = [await discovery.follow(`${SERVER}/logs?follow=true`), await discovery.follow(`${SERVER}/logs?follow=true`)];
+  const followers = [
+    await discovery.follow(`${SERVER}/logs?follow=true`),
+    await discovery.follow(`${SERVER}/logs?follow=true`),
+  ];
   assert.equal((await discovery.ok('POST', `${SERVER}/console`, { command: 'hello' })).output, null);
   agent.child.stdin.write(`${'é'.repeat(5000)}\n`);
   for (const { lines } of followers) {
     await until(() => lines.at(-1)?.line.includes('é'));
-    assert.deepEqual(lines.slice(-1002).map((one) => one.line), [...numbers.slice(-1000), 'you said hello', `you said ${'é'.repeat(1991)}`]);
+    assert.deepEqual(
+      lines.slice(-1002).map((one) => one.line),
+      [...numbers.slice(-1000), 'you said hello', `you said ${'é'.repeat(1991)}`],
+    );
   }
-  assert.ok((await discovery.ok('GET', `${SERVER}/logs?source=agent`)).some((one) => one.level === 'info' && one.line === 'state: ready'));
+  assert.ok(
+    (await discovery.ok('GET', `${SERVER}/logs?source=agent`)).some(
+      (one) => one.level === 'info' && one.line === 'state: ready',
+    ),
+  );
   assert.equal((await discovery.call('GET', `${SERVER}/logs?source=kernel`)).status, 400);
 });
 
@@ -36,11 +49,12 @@ test('resource ticks', async (t) => {
   assert.ok(lines[1].at > lines[0].at && lines[1].cpu.average <= 100);
 });
 
-test('the agent\'s probes, JSON logs, and metrics from both that promtool accepts', async (t) => {
+test("the agent's probes, JSON logs, and metrics from both that promtool accepts", async (t) => {
   const discovery = await startDiscovery(t, { args: ['--log-format', 'json'] });
   const status = `127.0.0.1:${await freePort()}`;
   const agent = await startMember(t, discovery, { args: ['--status-listen', status, '--log-format', 'json'] });
-  const probes = () => Promise.all(['healthz', 'readyz'].map(async (path) => (await fetch(`http://${status}/${path}`)).status));
+  const probes = () =>
+    Promise.all(['healthz', 'readyz'].map(async (path) => (await fetch(`http://${status}/${path}`)).status));
   assert.deepEqual(await probes(), [200, 200]);
   await agent.ok('POST', '/v1/sessions/two%0Alines%1B[2J/joinable', { openSeats: 0 });
   assert.deepEqual(await probes(), [200, 503]);
@@ -54,7 +68,8 @@ test('the agent\'s probes, JSON logs, and metrics from both that promtool accept
     assert.equal(checked.status, 0, checked.err);
   }
   await agent.said(/not live: session two ?lines is/);
-  for (const line of (agent.err + discovery.process.err).trim().split('\n')) assert.deepEqual(Object.keys(JSON.parse(line)), ['time', 'level', 'program', 'message']);
+  for (const line of (agent.err + discovery.process.err).trim().split('\n'))
+    assert.deepEqual(Object.keys(JSON.parse(line)), ['time', 'level', 'program', 'message']);
 });
 
 test('a recycle that is only for an idle server is refused by the agent of one that has a hold', async (t) => {
@@ -74,7 +89,11 @@ test('every documented route exists, and the document is served', async (t) => {
   await startMember(t, discovery);
   assert.equal((await discovery.ok('GET', '/openapi.json', undefined, null)).openapi, '3.1.0');
   for (const route of discoveryContract.untried) {
-    const [method, path] = route.replace('{publicId}', 'dev').replace('{serverId}', 'gs-1').replace(/{\w+}/g, 'x').split(' ');
+    const [method, path] = route
+      .replace('{publicId}', 'dev')
+      .replace('{serverId}', 'gs-1')
+      .replace(/{\w+}/g, 'x')
+      .split(' ');
     assert.notEqual((await discovery.call(method, `${path}?follow=false`)).body?.message, 'route not found', route);
   }
 });

@@ -34,7 +34,10 @@ test('a body that gives a key twice is refused, but a context that does is passe
   const match = await matchmake(discovery, { sessionSize: 2, playerId: 'bo' });
   assert.match((await agent.call('GET', '/v1/sessions')).text, /{"a":1,"a":2}/);
   const { roster } = await until(() => discovery.ok('GET', `${APP}/matches/${match.allocationId}`));
-  assert.deepEqual(roster.map((one) => one.playerId), [ann.id, 'bo']);
+  assert.deepEqual(
+    roster.map((one) => one.playerId),
+    [ann.id, 'bo'],
+  );
 });
 
 test("a hold that has a running allocation's id hides nothing, and takes its own seat", async (t) => {
@@ -45,7 +48,10 @@ test("a hold that has a running allocation's id hides nothing, and takes its own
   assert.equal((await discovery.ok('GET', `${APP}/allocations/${allocationId}`)).serverId, 'gs-1');
 
   assert.equal((await bo('POST', HOLDS, { reservationId: allocationId })).status, 200);
-  assert.deepEqual((await agent.holds()).map((one) => one.ownerPlayerId), [bo.id]);
+  assert.deepEqual(
+    (await agent.holds()).map((one) => one.ownerPlayerId),
+    [bo.id],
+  );
 });
 
 test('a ticketId that a player has chosen is still free for a backend, and for another player', async (t) => {
@@ -56,7 +62,11 @@ test('a ticketId that a player has chosen is still free for a backend, and for a
 
   await discovery.ok('DELETE', `${TICKETS}/party-7`);
   assert.equal((await discovery.call('GET', `${TICKETS}/party-7`)).status, 404);
-  assert.deepEqual((await bo('DELETE', `${TICKETS}/party-7`)).body, { error: false, ticketId: 'party-7', cancelled: true });
+  assert.deepEqual((await bo('DELETE', `${TICKETS}/party-7`)).body, {
+    error: false,
+    ticketId: 'party-7',
+    cancelled: true,
+  });
   assert.equal((await ann('GET', `${TICKETS}/party-7`)).body.ownerPlayerId, ann.id);
 });
 
@@ -64,7 +74,10 @@ test('a game, and a backend, know a ticket by the id that its player chose', asy
   const { discovery, agent, ann } = await withServer(t);
   await ann('POST', TICKETS, { ticketId: 'minted', sessionSize: 2 });
   await matchmake(discovery, { sessionSize: 2, ticketId: 'ours' });
-  assert.deepEqual((await agent.sessions())[0].context.roster.map((one) => one.ticketId), ['minted', 'ours']);
+  assert.deepEqual(
+    (await agent.sessions())[0].context.roster.map((one) => one.ticketId),
+    ['minted', 'ours'],
+  );
   assert.equal((await discovery.ok('GET', `${TICKETS}/minted`)).ownerPlayerId, ann.id);
 });
 
@@ -73,7 +86,10 @@ test("a backend's hold takes the place of a player's that has its id, and that p
   await ann('POST', HOLDS, { reservationId: 'party-7' });
   assert.equal((await discovery.ok('POST', HOLDS, { reservationId: 'party-7', seats: 2 })).ownerKind, 'backend');
   await ann('DELETE', `${APP}/reservations/party-7`);
-  assert.deepEqual((await agent.holds()).map((one) => [one.ownerKind, one.seats]), [['backend', 2]]);
+  assert.deepEqual(
+    (await agent.holds()).map((one) => [one.ownerKind, one.seats]),
+    [['backend', 2]],
+  );
   assert.equal((await discovery.ok('GET', `${APP}/reservations/party-7`)).seats, 2);
 });
 
@@ -87,7 +103,10 @@ test('an id that a player has used and released is not used up for a backend', a
 test("a player's hold names nobody else", async (t) => {
   const { ann, bo } = await withServer(t);
   for (const path of [HOLDS, `${APP}/quick-join`]) {
-    assert.match((await ann('POST', path, { seats: 2, playerIds: [ann.id, bo.id] })).body.message, /^playerIds may name only/);
+    assert.match(
+      (await ann('POST', path, { seats: 2, playerIds: [ann.id, bo.id] })).body.message,
+      /^playerIds may name only/,
+    );
   }
   assert.deepEqual((await ann('POST', HOLDS, { playerIds: [ann.id] })).body.playerIds, [ann.id]);
 });
@@ -98,7 +117,10 @@ test("a private match has no holds but its backend's", async (t) => {
   await discovery.ok('POST', `${APP}/quick-join`, {});
   await discovery.ok('POST', HOLDS, { reservationId: 'invited' });
   await discovery.allocate({ private: true });
-  assert.deepEqual((await agent.holds()).map((one) => one.reservationId), ['invited']);
+  assert.deepEqual(
+    (await agent.holds()).map((one) => one.reservationId),
+    ['invited'],
+  );
   assert.equal((await ann('GET', `${APP}/reservations/${early.reservationId}`)).status, 404);
   assert.equal(refusal(await ann('POST', HOLDS, {})), '409 no_seats');
 });
@@ -107,9 +129,13 @@ test("a player's ticket never fills a private match, and a backend's does", asyn
   const { discovery, agent, ann, bo } = await withServer(t);
   await agent.offer((await discovery.allocate({ private: true })).allocationId, { openSeats: 4 });
   const join = { sessionSize: 4, joinInProgress: true };
-  const tickets = [(await ann('POST', TICKETS, join)).body, (await bo('POST', TICKETS, { ...join, private: true })).body];
+  const tickets = [
+    (await ann('POST', TICKETS, join)).body,
+    (await bo('POST', TICKETS, { ...join, private: true })).body,
+  ];
   assert.equal((await matchmake(discovery, join)).backfill, true);
-  for (const { ticketId } of tickets) assert.equal((await discovery.ok('GET', `${TICKETS}/${ticketId}`)).status, 'queued');
+  for (const { ticketId } of tickets)
+    assert.equal((await discovery.ok('GET', `${TICKETS}/${ticketId}`)).status, 'queued');
 });
 
 test("a player's ticket makes no match with a backend's private one", async (t) => {
@@ -117,7 +143,10 @@ test("a player's ticket makes no match with a backend's private one", async (t) 
   await ann('POST', TICKETS, { sessionSize: 2 });
   await discovery.ticket({ sessionSize: 2, private: true, playerId: 'host' });
   await matchmake(discovery, { sessionSize: 2, private: true, playerId: 'guest' });
-  assert.deepEqual((await agent.sessions())[0].context.roster.map((one) => one.playerId), ['host', 'guest']);
+  assert.deepEqual(
+    (await agent.sessions())[0].context.roster.map((one) => one.playerId),
+    ['host', 'guest'],
+  );
 });
 
 test('a player holds only those seats of a matchmade match that its game has offered', async (t) => {
@@ -147,7 +176,10 @@ test("a backend's hold that is refused leaves the player's that has its id", asy
   const { discovery, agent, ann } = await withServer(t);
   await ann('POST', HOLDS, { reservationId: 'party-7' });
   assert.equal(refusal(await discovery.call('POST', HOLDS, { reservationId: 'party-7', seats: 50 })), '409 no_seats');
-  assert.deepEqual((await agent.holds()).map((one) => one.ownerKind), ['player']);
+  assert.deepEqual(
+    (await agent.holds()).map((one) => one.ownerKind),
+    ['player'],
+  );
 });
 
 test("a player's hold that a backend's has replaced is gone for that player", async (t) => {
@@ -179,7 +211,10 @@ test("the event of a player's ticket is not under the id of a backend's", async 
     const events = (await discovery.events()).filter(({ type }) => type === 'ticket.matched');
     return events.length === 2 && events.map(({ data }) => [data.ticketId, data.ownerKind, data.ownerPlayerId]);
   });
-  assert.deepEqual(told, [[null, 'player', ann.id], ['other', 'player', bo.id]]);
+  assert.deepEqual(told, [
+    [null, 'player', ann.id],
+    ['other', 'player', bo.id],
+  ]);
 });
 
 test('a player still joins a match that has no roster', async (t) => {
@@ -212,7 +247,11 @@ test("a host cannot replace or delete another's server, or read its holds", asyn
 test('a hold that names players admits nobody whose id is empty, or given twice', async (t) => {
   const { host } = await twoHosts(t);
   const isValid = async (query) => (await host.verify('r', `serverId=den&${query}`)).valid;
-  assert.deepEqual(await Promise.all(['playerId=ann', 'playerId=', 'playerId=ann&playerId=eve'].map(isValid)), [true, false, false]);
+  assert.deepEqual(await Promise.all(['playerId=ann', 'playerId=', 'playerId=ann&playerId=eve'].map(isValid)), [
+    true,
+    false,
+    false,
+  ]);
 });
 
 test('a host verifies the hold that is on its own server, though another has the same id', async (t) => {

@@ -18,13 +18,21 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a 
   await must('tar', '-xf', made('.tar.gz'), '--one-top-level=tar', '--strip-components=1');
 
   for (const prefix of ['deb/usr', 'tar']) {
-    for (const file of ['bin/fleet-fetch', 'share/man/man1/fleetctl.1', 'share/man/man1/fleet-node.1', 'lib/systemd/system/fleet-discovery.service', 'lib/sysusers.d/fleet-node.conf',
-      'share/doc/fleet-agent/copyright', 'share/doc/fleet-agent/NOTICE.md']) {
+    for (const file of [
+      'bin/fleet-fetch',
+      'share/man/man1/fleetctl.1',
+      'share/man/man1/fleet-node.1',
+      'lib/systemd/system/fleet-discovery.service',
+      'lib/sysusers.d/fleet-node.conf',
+      'share/doc/fleet-agent/copyright',
+      'share/doc/fleet-agent/NOTICE.md',
+    ]) {
       assert.ok(at.has(`${prefix}/${file}`), file);
     }
     assert.match(at.read(`${prefix}/lib/systemd/system/fleet-node.service`), /^KillMode=process$/m);
     assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 20);
-    for (const name of ['fleet-agent', 'fleet-discovery', 'fleet-node']) assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
+    for (const name of ['fleet-agent', 'fleet-discovery', 'fleet-node'])
+      assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
 
     const dev = await startDev(t, ['--', at(prefix, 'lib/fleet-agent/example-game')], at(prefix, 'bin/fleetctl'));
     await dev.said(/listening on UDP/);
@@ -34,7 +42,14 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a 
     ann.child.stdin.write('\n');
     await dev.said(/ann joins[^]*the match is over[^]*state: ready/);
 
-    const file = { name: 'arena', version: '1', build: { path: at(prefix, 'lib/fleet-agent') }, command: ['./example-game'] };
-    await (await startDev(t, ['--deploy', at.write('arena.json', file)], at(prefix, 'bin/fleetctl'))).said(/is rolled out/);
+    const file = {
+      name: 'arena',
+      version: '1',
+      build: { path: at(prefix, 'lib/fleet-agent') },
+      command: ['./example-game'],
+    };
+    await (
+      await startDev(t, ['--deploy', at.write('arena.json', file)], at(prefix, 'bin/fleetctl'))
+    ).said(/is rolled out/);
   }
 });

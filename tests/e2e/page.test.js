@@ -16,7 +16,8 @@ async function openAt(t, discovery, place, options) {
 }
 
 const idsOn = (page) => page.locator('.opener').allInnerTexts();
-const focusOf = (page) => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent.slice(0, 40));
+const focusOf = (page) =>
+  page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent.slice(0, 40));
 
 test("from fleetctl dev's link, an operator follows a log, types a command, retires and recycles", async (t) => {
   const dev = await startDev(t, ['--servers', 3, '--', program('example-game')]);
@@ -33,7 +34,7 @@ test("from fleetctl dev's link, an operator follows a log, types a command, reti
   await page.shows('.log', 'server says: good luck');
   await page.shows('.log .typed', '> say good luck');
   await page.field('Console command').press('ArrowUp');
-  await until(async () => await page.field('Console command').inputValue() === 'say good luck');
+  await until(async () => (await page.field('Console command').inputValue()) === 'say good luck');
   await page.field('Filter the log').fill('ANN');
   await page.lacks('.log div', 'good luck');
   await page.shows('figcaption', /CPU\s*\d+ %/);
@@ -53,7 +54,8 @@ test('ten tabs stay live, each with a server open', async (t) => {
   const discovery = await startDiscovery(t);
   await times(10, (index) => startMember(t, discovery, { id: `gs-${index}`, game: ['cat'] }));
   const tabs = [];
-  for (let index = 0; index < 10; ++index) tabs.push(await openAt(t, discovery, `servers?open=gs-${index}`, { beside: tabs[0] }));
+  for (let index = 0; index < 10; ++index)
+    tabs.push(await openAt(t, discovery, `servers?open=gs-${index}`, { beside: tabs[0] }));
   for (const tab of tabs) await tab.shows('figcaption', /CPU\s*\d+ %/);
   await discovery.configure(capacities(77));
   for (const [index, tab] of tabs.entries()) {
@@ -94,8 +96,14 @@ test('a stopped Discovery, and a server that has lost touch, are said to be so, 
   discovery.process.signal('SIGSTOP');
   await settings.press('Save');
   await page.mouse.wheel(0, 2000);
-  await page.shows('.outage', new RegExp(`Discovery at 127.0.0.1:${discovery.port} did not answer.*What you see is \\d+ s old`));
-  assert.deepEqual([(await page.locator('.outage').boundingBox()).y, await page.evaluate(() => scrollY > 100)], [0, true]);
+  await page.shows(
+    '.outage',
+    new RegExp(`Discovery at 127.0.0.1:${discovery.port} did not answer.*What you see is \\d+ s old`),
+  );
+  assert.deepEqual(
+    [(await page.locator('.outage').boundingBox()).y, await page.evaluate(() => scrollY > 100)],
+    [0, true],
+  );
   await page.picture('outage');
   await settings.shows('.outcome.error', 'did not answer');
   assert.equal(await settings.field('Capacity of players').inputValue(), '9');
@@ -108,7 +116,10 @@ test('a double click acts once, and shows that it is working', async (t) => {
   const agent = await startMember(t, discovery);
   const page = await openAt(t, discovery, 'servers?open=gs-1');
   const writes = [];
-  page.on('request', (request) => request.method() !== 'GET' && writes.push(`${request.method()} ${request.url().split('/').pop()}`));
+  page.on(
+    'request',
+    (request) => request.method() !== 'GET' && writes.push(`${request.method()} ${request.url().split('/').pop()}`),
+  );
   agent.signal('SIGSTOP');
   await page.control('Recycle').dblclick();
   await page.shows('.outcome', 'Working');
@@ -137,11 +148,21 @@ test('outcomes and drafts stay with their own server and control, and a fault th
   await page.field('Console command').fill('kick cheater');
   await page.press('Send');
   await page.shows('.panel form + .outcome.error', /./);
-  assert.deepEqual([await page.field('Console command').inputValue(), await page.locator('.typed').count(), await page.locator('.outcome.error').count()], ['kick cheater', 0, 1]);
+  assert.deepEqual(
+    [
+      await page.field('Console command').inputValue(),
+      await page.locator('.typed').count(),
+      await page.locator('.outcome.error').count(),
+    ],
+    ['kick cheater', 0, 1],
+  );
 
   await page.press('gs-1');
   await page.shows('.panel', 'ready');
-  assert.deepEqual([await page.field('Console command').inputValue(), await page.locator('.outcome.error').count()], ['', 0]);
+  assert.deepEqual(
+    [await page.field('Console command').inputValue(), await page.locator('.outcome.error').count()],
+    ['', 0],
+  );
   await page.press('away');
   await page.shows('.outcome.error', /./);
   await fakeAgent(t, discovery, { id: 'away' });
@@ -150,7 +171,13 @@ test('outcomes and drafts stay with their own server and control, and a fault th
 });
 
 test('the address holds the place and never a token, and signing out leaves nothing', async (t) => {
-  const other = { publicId: 'other', tokens: [{ sha256: sha256('a reader (of, other)'), scopes: ['read'] }, { sha256: sha256('backend'), scopes: ['allocate'] }] };
+  const other = {
+    publicId: 'other',
+    tokens: [
+      { sha256: sha256('a reader (of, other)'), scopes: ['read'] },
+      { sha256: sha256('backend'), scopes: ['allocate'] },
+    ],
+  };
   const config = devConfig();
   config.apps.push(other);
   const discovery = await startDiscovery(t, { config });
@@ -164,10 +191,28 @@ test('the address holds the place and never a token, and signing out leaves noth
   await page.press('Nodes');
   await page.goBack();
   await page.shows('.panel h2', 'gs-1');
-  assert.deepEqual([await page.field('Find a server').inputValue(), await idsOn(page), await page.field('Console command').inputValue()], ['gs-1', ['gs-1'], 'a secret']);
+  assert.deepEqual(
+    [
+      await page.field('Find a server').inputValue(),
+      await idsOn(page),
+      await page.field('Console command').inputValue(),
+    ],
+    ['gs-1', ['gs-1'], 'a secret'],
+  );
 
   const signIn = async (token) => [await page.field('A token').fill(token), await page.press('Sign in')];
-  discovery.at.write('config.json', { apps: [{ publicId: 'dev', tokens: [{ sha256: sha256('new (one)'), scopes: ['manage'] }, { sha256: sha256(TOKEN), scopes: ['agent'] }] }, other] });
+  discovery.at.write('config.json', {
+    apps: [
+      {
+        publicId: 'dev',
+        tokens: [
+          { sha256: sha256('new (one)'), scopes: ['manage'] },
+          { sha256: sha256(TOKEN), scopes: ['agent'] },
+        ],
+      },
+      other,
+    ],
+  });
   await page.evaluate(() => (location.hash = 'token=new%20(one)'));
   await until(async () => (await discovery.call('GET', '/api/fleets', undefined, 'new (one)')).status === 200);
   await page.evaluate(() => (location.hash = 'token=new%20(one)'));
@@ -176,26 +221,34 @@ test('the address holds the place and never a token, and signing out leaves noth
 
   discovery.at.write('config.json', config);
   await page.shows('.sign-in', 'no longer knows your token');
-  for (const [token, why] of [['wrong', 'does not know'], ['backend', 'neither the read nor']]) await signIn(token).then(() => page.shows('.sign-in', why));
+  for (const [token, why] of [
+    ['wrong', 'does not know'],
+    ['backend', 'neither the read nor'],
+  ])
+    await signIn(token).then(() => page.shows('.sign-in', why));
   await signIn(TOKEN);
   await page.shows('.panel h2', 'gs-1');
 
   await page.evaluate(() => (location.hash = `token=${encodeURIComponent('a reader (of, other)')}`));
   await page.shows('h1', 'other');
-  assert.doesNotMatch(page.url() + await page.evaluate(() => JSON.stringify(sessionStorage)), /secret|gs-1|token=/);
+  assert.doesNotMatch(page.url() + (await page.evaluate(() => JSON.stringify(sessionStorage))), /secret|gs-1|token=/);
   await page.press('Sign out');
   await page.shows('.sign-in', 'A token');
   for (let step = 0; step < 3; ++step) await page.goBack();
   await page.shows('.sign-in', 'A token');
-  assert.doesNotMatch(page.url() + await page.innerText('body') + await page.title(), /token=|other|dev/);
+  assert.doesNotMatch(page.url() + (await page.innerText('body')) + (await page.title()), /token=|other|dev/);
   assert.equal(await page.evaluate(() => sessionStorage.length), 0);
 });
 
 test('a panel opens in view, the keyboard reaches the console, and updates cost no focus or click', async (t) => {
   const discovery = await startDiscovery(t);
   const agents = await times(60, (index) => fakeAgent(t, discovery, { id: `gs-${index + 1}` }));
-  const setPlayers = (count) => agents[44].report(statusWith({ counters: { players: { count, capacity: 16, free: 16 - count } } }));
-  for (const [players, viewport] of [[3, WIDE], [5, NARROW]]) {
+  const setPlayers = (count) =>
+    agents[44].report(statusWith({ counters: { players: { count, capacity: 16, free: 16 - count } } }));
+  for (const [players, viewport] of [
+    [3, WIDE],
+    [5, NARROW],
+  ]) {
     const page = await openAt(t, discovery, 'servers', { viewport });
     await page.control('gs-45').hover();
     await page.mouse.down();
@@ -209,7 +262,7 @@ test('a panel opens in view, the keyboard reaches the console, and updates cost 
     }
 
     assert.equal(await focusOf(page), 'gs-45');
-    for (let tabs = 0; await focusOf(page) !== 'Console command'; ++tabs) {
+    for (let tabs = 0; (await focusOf(page)) !== 'Console command'; ++tabs) {
       assert.ok(tabs < 8);
       await page.keyboard.press('Tab');
     }
@@ -225,15 +278,31 @@ test('a panel opens in view, the keyboard reaches the console, and updates cost 
 test('search forgives spaces and case, the order is natural, and a name is plain text', async (t) => {
   const discovery = await startDiscovery(t);
   const markup = '<img src=x onerror="throw 1">';
-  for (const id of ['gs-10', 'gs-2', 'gs-41']) await fakeAgent(t, discovery, { id, server: { name: id === 'gs-2' ? '\x1b[31mZürich\x1b[0m ^1Den §aone' : id } });
+  for (const id of ['gs-10', 'gs-2', 'gs-41'])
+    await fakeAgent(t, discovery, { id, server: { name: id === 'gs-2' ? '\x1b[31mZürich\x1b[0m ^1Den §aone' : id } });
   const old = await fakeAgent(t, discovery, { id: 'gs-1' });
-  old.send({ type: 'server_exited', reason: 'crashed', exit_code: 3, signal: null, detail: null, at: Date.UTC(2025, 2, 4, 12) });
-  await startMember(t, discovery, { id: '<b>/?#&', game: ['sh', '-c', 'echo "$0"; exec sleep 1000', markup], args: ['--name', markup, '--location', markup] });
+  old.send({
+    type: 'server_exited',
+    reason: 'crashed',
+    exit_code: 3,
+    signal: null,
+    detail: null,
+    at: Date.UTC(2025, 2, 4, 12),
+  });
+  await startMember(t, discovery, {
+    id: '<b>/?#&',
+    game: ['sh', '-c', 'echo "$0"; exec sleep 1000', markup],
+    args: ['--name', markup, '--location', markup],
+  });
   const page = await openAt(t, discovery, 'servers');
   await page.shows('tr', /gs-1.*crashed \(3\), Mar 4, 2025/);
   await page.shows('td', /^gs-2\s*Zürich Den one$/);
   assert.deepEqual(await idsOn(page), ['<b>/?#&', 'gs-1', 'gs-2', 'gs-10', 'gs-41']);
-  for (const [search, id] of [['gs-41 ', 'gs-41'], ['ZÜRICH', 'gs-2'], ['/?#&', '<b>/?#&']]) {
+  for (const [search, id] of [
+    ['gs-41 ', 'gs-41'],
+    ['ZÜRICH', 'gs-2'],
+    ['/?#&', '<b>/?#&'],
+  ]) {
     await page.field('Find a server').fill(search);
     await until(async () => `${await idsOn(page)}` === id);
   }

@@ -27,7 +27,10 @@ test('a new counter leaves the others alone, and needs a capacity', async (t) =>
   await page.shows('.plan', 'Capacity of rooms becomes 5');
   await page.save('Saved. 1 of 1 server applied it.');
   assert.deepEqual(await stored(), { capacities: { rooms: 5 } });
-  assert.deepEqual(await times(3, async (index) => (await agent.counter(['players', 'sessions', 'rooms'][index])).capacity), ['24', '2', '5']);
+  assert.deepEqual(
+    await times(3, async (index) => (await agent.counter(['players', 'sessions', 'rooms'][index])).capacity),
+    ['24', '2', '5'],
+  );
 
   await page.field('Capacity of players').fill('-3');
   await page.save('must be a whole number');
@@ -51,8 +54,15 @@ test('removing sessions is warned of before it is saved', async (t) => {
 
 test('every stored key is shown, and Clear clears', async (t) => {
   const lists = [{ name: 'maps', values: ['dust'] }];
-  const { page, stored } = await setUp(t, { integration: { requireReady: false }, lists, recycle: { emptySeconds: 5 } });
-  assert.deepEqual([await page.field('Wait for Ready').inputValue(), JSON.parse(await page.field('lists').inputValue())], ['false', lists]);
+  const { page, stored } = await setUp(t, {
+    integration: { requireReady: false },
+    lists,
+    recycle: { emptySeconds: 5 },
+  });
+  assert.deepEqual(
+    [await page.field('Wait for Ready').inputValue(), JSON.parse(await page.field('lists').inputValue())],
+    ['false', lists],
+  );
   await page.field('Seconds until').fill('');
   await page.save('Saved');
   assert.deepEqual(await stored(), { integration: { requireReady: false }, lists });
@@ -83,7 +93,10 @@ test('a save says who refused it and why, and edits outlast it, a change of view
   await page.press('Settings not saved');
   await page.shows('.edited', /Capacity of players.*Not saved/);
   await page.save('Saved');
-  assert.deepEqual([await stored(), (await discovery.server('gs-1')).configError], [{ capacities: { players: 12 } }, null]);
+  assert.deepEqual(
+    [await stored(), (await discovery.server('gs-1')).configError],
+    [{ capacities: { players: 12 } }, null],
+  );
 });
 
 test('a save sends If-Match, writes only what was edited, and overwrites nobody unseen', async (t) => {
@@ -93,7 +106,10 @@ test('a save sends If-Match, writes only what was edited, and overwrites nobody 
   await page.field('Seconds until').fill('90');
   const { revision } = await discovery.configure({ capacities: { players: 9 } });
   await page.save('Saved');
-  assert.deepEqual([await stored(), conditions], [{ capacities: { players: 9 }, recycle: { emptySeconds: 90 } }, [`"${revision}"`]]);
+  assert.deepEqual(
+    [await stored(), conditions],
+    [{ capacities: { players: 9 }, recycle: { emptySeconds: 90 } }, [`"${revision}"`]],
+  );
 
   await page.field('Seconds until').fill('120');
   await discovery.configure({ recycle: { emptySeconds: 30 } });

@@ -22,13 +22,24 @@ test('an operator looks after a fleet', async (t) => {
   const inPanel = (text) => page.shows('.panel', text);
 
   const place = folder(t, { 'root/demos/keep': '' });
-  const bucket = await listen(t, http.createServer((request, response) => request.resume().on('end', () => response.end())));
+  const bucket = await listen(
+    t,
+    http.createServer((request, response) => request.resume().on('end', () => response.end())),
+  );
   const crasher = await startMember(t, discovery, {
-    id: LONG_NAME, args: ['--location', 'zurich'],
+    id: LONG_NAME,
+    args: ['--location', 'zurich'],
     game: 'trap "echo 1 > demos/final.dem; echo out of \\"<i>memory\\"; exit 3" USR1; sleep 1000 > /dev/null 2>&1 & wait',
-    config: { ...capacities(8), game: { root: place('root') }, artifacts: { paths: ['demos'], url: `http://127.0.0.1:${bucket}`, spoolDir: place('spool') } },
+    config: {
+      ...capacities(8),
+      game: { root: place('root') },
+      artifacts: { paths: ['demos'], url: `http://127.0.0.1:${bucket}`, spoolDir: place('spool') },
+    },
   });
-  const crashed = await discovery.allocate({ filters: { meta: { location: 'zurich' } }, context: { roster: [{ playerId: 'ann' }, { playerId: 'bo' }] } });
+  const crashed = await discovery.allocate({
+    filters: { meta: { location: 'zurich' } },
+    context: { roster: [{ playerId: 'ann' }, { playerId: 'bo' }] },
+  });
   await crasher.ok('POST', '/ready');
   await crasher.ok('PUT', `/v1/sessions/${crashed.allocationId}/result`, { result: { winner: 'ann' } });
   process.kill(await crasher.started(1), 'SIGUSR1');
@@ -37,7 +48,9 @@ test('an operator looks after a fleet', async (t) => {
   await crasher.ok('POST', '/ready');
 
   await t.test('matchmaking shows queues, and why a ticket waits', async () => {
-    await discovery.matched(await discovery.ticket({ queue: 'solo', sessionSize: 1, playerId: 'cy', filters: { version: '1' } }));
+    await discovery.matched(
+      await discovery.ticket({ queue: 'solo', sessionSize: 1, playerId: 'cy', filters: { version: '1' } }),
+    );
     await discovery.ticket({ queue: 'squads', sessionSize: 4, ticketId: 'party-7', partySize: 3 });
     await discovery.ticket({ queue: 'beta', sessionSize: 1, filters: { version: '9' } });
     await page.press('Matchmaking');
@@ -77,13 +90,19 @@ test('an operator looks after a fleet', async (t) => {
     await fleet.put({ version: '2', command: PLAYS, scale: { ready: 3 }, rollout: { canary: 25 } });
     await page.control('Promote').waitFor();
     await inspect(page, 'deployment');
-    for (const [verb, version] of [['Promote', '2'], ['Roll back', '1']]) {
+    for (const [verb, version] of [
+      ['Promote', '2'],
+      ['Roll back', '1'],
+    ]) {
       const request = page.waitForRequest((one) => one.method() === 'POST');
       await page.press(verb);
       await page.locator('dialog .danger').click();
       assert.deepEqual((await request).postDataJSON(), { revision: 2 });
       await page.shows('.outcome', `It now releases ${version}`);
-      await until(async () => (await fleet.servers()).filter((one) => one.version === version && one.state === 'ready').length === 3);
+      await until(
+        async () =>
+          (await fleet.servers()).filter((one) => one.version === version && one.state === 'ready').length === 3,
+      );
     }
     await inPanel(/Rolled back\s*From 2/);
     await page.press('Close');
@@ -114,8 +133,13 @@ test('an operator looks after a fleet', async (t) => {
     const refused = [];
     reader.on('response', (response) => response.ok() || refused.push(response.url()));
     for (const [address, text] of Object.entries({
-      overview: 'All servers', [`servers?open=${LONG_NAME}`]: 'out of', 'deployments?open=arena': 'Revisions', 'nodes?open=ams-1': 'Memory',
-      matchmaking: 'party-7', [`matches?open=${crashed.allocationId}`]: 'winner', settings: '600',
+      overview: 'All servers',
+      [`servers?open=${LONG_NAME}`]: 'out of',
+      'deployments?open=arena': 'Revisions',
+      'nodes?open=ams-1': 'Memory',
+      matchmaking: 'party-7',
+      [`matches?open=${crashed.allocationId}`]: 'winner',
+      settings: '600',
     })) {
       await reader.control('Sign out').waitFor();
       await reader.goto(`${discovery.url}/#${address}`);
@@ -128,7 +152,7 @@ test('an operator looks after a fleet', async (t) => {
     await inspect(reader, 'sign-in');
   });
 
-  await t.test("a node shows its slots, builds and load, and is drained but for its match", async () => {
+  await t.test('a node shows its slots, builds and load, and is drained but for its match', async () => {
     await page.press('Nodes');
     await page.shows('tr', /ams-1.*amsterdam.*4 of 8 taken, 1 in use.*arena 1 × 4/);
     await inspect(page, 'nodes');

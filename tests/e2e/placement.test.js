@@ -36,7 +36,10 @@ test('a server that crashes on every match gets at most two of ten, and each cra
   assert.match(detail, /crashed, so other servers go first/);
   assert.deepEqual(lastExit.allocationIds, [crashed.at(-1).allocationId]);
   await agents.gs0.said(`SIGKILL during match ${crashed[0].allocationId}`);
-  assert.match((await discovery.ctl('servers', 'gs0')).out, new RegExp(`exit +\\d{4}-\\d\\d-\\d\\d.* crashed.*${crashed[0].allocationId}`));
+  assert.match(
+    (await discovery.ctl('servers', 'gs0')).out,
+    new RegExp(`exit +\\d{4}-\\d\\d-\\d\\d.* crashed.*${crashed[0].allocationId}`),
+  );
 });
 
 test('nobody is matched against themselves', async (t) => {
@@ -45,17 +48,24 @@ test('nobody is matched against themselves', async (t) => {
   const tickets = [];
   for (const playerId of ['ann', 'ann', 'bo']) tickets.push(await discovery.ticket({ sessionSize: 2, playerId }));
   await discovery.matched(tickets[0]);
-  assert.deepEqual((await agent.sessions())[0].context.roster.map((one) => one.playerId), ['ann', 'bo']);
+  assert.deepEqual(
+    (await agent.sessions())[0].context.roster.map((one) => one.playerId),
+    ['ann', 'bo'],
+  );
 });
 
 test('a match prefers a server with room for it, and is otherwise made with a warning', async (t) => {
   const discovery = await startDiscovery(t);
   await startMember(t, discovery, { id: 'a-small', config: capacities(8) });
   await startMember(t, discovery, { id: 'b-large', config: capacities(40) });
-  const match = async () => discovery.matched((await times(5, () => discovery.ticket({ sessionSize: 40, partySize: 8 })))[0]);
+  const match = async () =>
+    discovery.matched((await times(5, () => discovery.ticket({ sessionSize: 40, partySize: 8 })))[0]);
   const [first, second] = [await match(), await match()];
   assert.deepEqual([first.serverId, first.warnings], ['b-large', undefined]);
-  assert.deepEqual([second.serverId, second.warnings], ['a-small', ['sessionSize is 40, but the players capacity of its server is 8']]);
+  assert.deepEqual(
+    [second.serverId, second.warnings],
+    ['a-small', ['sessionSize is 40, but the players capacity of its server is 8']],
+  );
 });
 
 test('allocations and tickets go to servers that are not in use first', async (t) => {
@@ -85,14 +95,32 @@ for (const [what, begin] of [
 }
 
 test('what is ignored is named in warnings, with the nearest that is known', async (t) => {
-  const config = { apps: [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate', 'manage'] }] }], locations: [{ id: 'eu-west' }] };
+  const config = {
+    apps: [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate', 'manage'] }] }],
+    locations: [{ id: 'eu-west' }],
+  };
   const discovery = await startDiscovery(t, { config });
   await startMember(t, discovery);
-  assert.match(`${(await discovery.ticket({ sessionSize: 2, maxLatencyMillis: 50 })).warnings}`, /^maxLatencyMillis is not a known key; the nearest is "maxLatencyMs"$/);
-  assert.match(`${(await discovery.ticket({ sessionSize: 3, latency: { 'eu-wset': 5 } })).warnings}`, /eu-wset.*"eu-west"/);
-  assert.match(`${(await discovery.ok('POST', `${APP}/quick-join`, { seatCount: 2 })).warnings}`, /^seatCount .*"seats"$/);
-  assert.match(`${(await discovery.allocate({ selector: {} })).warnings}`, /^selector is not a known key; the nearest is "\w+"$/);
-  assert.match((await discovery.ctl('ticket', '--size', 4, '--meta', 'location=eu-wset')).err, /warning: .*eu-wset.*"eu-west"/);
+  assert.match(
+    `${(await discovery.ticket({ sessionSize: 2, maxLatencyMillis: 50 })).warnings}`,
+    /^maxLatencyMillis is not a known key; the nearest is "maxLatencyMs"$/,
+  );
+  assert.match(
+    `${(await discovery.ticket({ sessionSize: 3, latency: { 'eu-wset': 5 } })).warnings}`,
+    /eu-wset.*"eu-west"/,
+  );
+  assert.match(
+    `${(await discovery.ok('POST', `${APP}/quick-join`, { seatCount: 2 })).warnings}`,
+    /^seatCount .*"seats"$/,
+  );
+  assert.match(
+    `${(await discovery.allocate({ selector: {} })).warnings}`,
+    /^selector is not a known key; the nearest is "\w+"$/,
+  );
+  assert.match(
+    (await discovery.ctl('ticket', '--size', 4, '--meta', 'location=eu-wset')).err,
+    /warning: .*eu-wset.*"eu-west"/,
+  );
 });
 
 test('no_capacity says what is lacking', async (t) => {
@@ -104,9 +132,15 @@ test('no_capacity says what is lacking', async (t) => {
   };
   assert.match(await refusal(), /no server has joined/);
   await startMember(t, discovery, { args: ['--game-version', '1.4.0'] });
-  assert.match(await refusal({ filters: { version: '1.40' } }), /no server has the version "1.40"; the nearest is "1.4.0"/);
+  assert.match(
+    await refusal({ filters: { version: '1.40' } }),
+    /no server has the version "1.40"; the nearest is "1.4.0"/,
+  );
   assert.match(await refusal({ filters: { meta: { mode: 'duel' } } }), /no server has the meta mode=duel/);
-  assert.match(await refusal({ claims: { session: 1 } }), /no server has a counter "session"; the nearest is "sessions"/);
+  assert.match(
+    await refusal({ claims: { session: 1 } }),
+    /no server has a counter "session"; the nearest is "sessions"/,
+  );
   assert.match(await refusal({ claims: { players: 99 } }), /a players capacity of 99/);
   await discovery.allocate();
   assert.match(await refusal(), /all that fit are full/);
@@ -122,14 +156,20 @@ test('every answer that names a server gives all its ports, and its version', as
     await discovery.matched(await discovery.ticket({ sessionSize: 1 })),
     await discovery.ok('POST', `${APP}/quick-join`, {}),
   ]) {
-    assert.deepEqual([port, ports?.map((one) => one.port), ports?.[1].name, version], [7777, [7777, 7778], 'voice', '3']);
+    assert.deepEqual(
+      [port, ports?.map((one) => one.port), ports?.[1].name, version],
+      [7777, [7777, 7778], 'voice', '3'],
+    );
   }
 });
 
 const via = (addresses) => ({ 'X-Forwarded-For': addresses });
 
-test('a trusted proxy\'s X-Forwarded-For gives an agent\'s address, and each caller a rate limit of its own', async (t) => {
-  const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }), args: ['--trusted-proxy', '127.0.0.0/8', '--trusted-proxy', '10.0.0.1', '--public-rate', 1] });
+test("a trusted proxy's X-Forwarded-For gives an agent's address, and each caller a rate limit of its own", async (t) => {
+  const discovery = await startDiscovery(t, {
+    config: devConfig({ publicList: true }),
+    args: ['--trusted-proxy', '127.0.0.0/8', '--trusted-proxy', '10.0.0.1', '--public-rate', 1],
+  });
   await fakeAgent(t, discovery, { headers: via('192.0.2.66, 203.0.113.7, 10.0.0.1') });
   assert.equal((await discovery.server('gs-1')).ip, '203.0.113.7', 'what the client itself put first is not believed');
   const list = async (address) => (await discovery.call('GET', `${APP}/servers`, undefined, null, via(address))).status;

@@ -25,34 +25,61 @@ async function makeOthers(discovery) {
   const honest = await discovery.player();
   const match = await discovery.allocate({ private: true, context: { roster: [VICTIM] } });
   const open = match.serverId === 'gs-0' ? 'gs-1' : 'gs-0';
-  const hold = (call, reservationId) => call('POST', `${APP}/servers/${open}/reservations`, { reservationId, ttlSeconds: 300 });
+  const hold = (call, reservationId) =>
+    call('POST', `${APP}/servers/${open}/reservations`, { reservationId, ttlSeconds: 300 });
   const queue = (call, ticketId) => call('POST', `${APP}/tickets`, { ticketId, sessionSize: 100, queue: 'never' });
-  await Promise.all([hold(discovery.ok, 'ours'), queue(discovery.ok, 'ours'), hold(honest, 'theirs'), queue(honest, 'theirs')]);
+  await Promise.all([
+    hold(discovery.ok, 'ours'),
+    queue(discovery.ok, 'ours'),
+    hold(honest, 'theirs'),
+    queue(honest, 'theirs'),
+  ]);
   const read = async (call, path) => {
-    const { status, body: { expiresIn, waitingFor, ...record } } = await call('GET', `${APP}/${path}`);
+    const {
+      status,
+      body: { expiresIn, waitingFor, ...record },
+    } = await call('GET', `${APP}/${path}`);
     assert.equal(status, 200, path);
     return record;
   };
-  const snapshot = () => Promise.all([
-    read(discovery.call, `allocations/${match.allocationId}`), read(discovery.call, 'reservations/ours'), read(discovery.call, 'tickets/ours'),
-    read(honest, 'reservations/theirs'), read(honest, 'tickets/theirs'),
-  ]);
+  const snapshot = () =>
+    Promise.all([
+      read(discovery.call, `allocations/${match.allocationId}`),
+      read(discovery.call, 'reservations/ours'),
+      read(discovery.call, 'tickets/ours'),
+      read(honest, 'reservations/theirs'),
+      read(honest, 'tickets/theirs'),
+    ]);
   return { honest, match, open, snapshot };
 }
 
 // As text, since an object cannot repeat a key or spell one oddly. The context tells who sent it.
 function oddBody(random, sender, ids, names, base) {
-  const members = [...base, ['context', { sender: sender.id }]].map(([key, value]) => `"${key}":${JSON.stringify(value)}`);
+  const members = [...base, ['context', { sender: sender.id }]].map(
+    ([key, value]) => `"${key}":${JSON.stringify(value)}`,
+  );
   const name = () => JSON.stringify(random.pick(names));
   const extras = [
-    () => `"playerId":${name()}`, () => `"playerId":"x","playerId":${name()}`, () => `"player\\u0049d":${name()}`,
-    () => `"playerId":null`, () => `"playerId":[${name()}]`, () => `"playerIds":[${name()}]`, () => `"playerIds":[]`,
-    () => `"playerIds":["${sender.id}"]`, () => `"seats":2,"playerIds":["${sender.id}",${name()}]`,
-    () => `"owner":${name()}`, () => `"ownerPlayerId":${name()},"ownerKind":"backend"`, () => `"roster":[{"playerId":${name()}}]`,
-    () => `"ticketId":${JSON.stringify(random.pick(ids))}`, () => `"reservationId":${JSON.stringify(random.pick(ids))}`,
-    () => `"idempotencyKey":${JSON.stringify(random.pick(ids))}`, () => '"private":true', () => '"joinInProgress":true',
+    () => `"playerId":${name()}`,
+    () => `"playerId":"x","playerId":${name()}`,
+    () => `"player\\u0049d":${name()}`,
+    () => `"playerId":null`,
+    () => `"playerId":[${name()}]`,
+    () => `"playerIds":[${name()}]`,
+    () => `"playerIds":[]`,
+    () => `"playerIds":["${sender.id}"]`,
+    () => `"seats":2,"playerIds":["${sender.id}",${name()}]`,
+    () => `"owner":${name()}`,
+    () => `"ownerPlayerId":${name()},"ownerKind":"backend"`,
+    () => `"roster":[{"playerId":${name()}}]`,
+    () => `"ticketId":${JSON.stringify(random.pick(ids))}`,
+    () => `"reservationId":${JSON.stringify(random.pick(ids))}`,
+    () => `"idempotencyKey":${JSON.stringify(random.pick(ids))}`,
+    () => '"private":true',
+    () => '"joinInProgress":true',
   ];
-  for (let count = random.below(3); count > 0; --count) members.splice(random.below(members.length + 1), 0, random.pick(extras)());
+  for (let count = random.below(3); count > 0; --count)
+    members.splice(random.below(members.length + 1), 0, random.pick(extras)());
   return `{${members.join(',')}}`;
 }
 
@@ -70,7 +97,8 @@ function oddCall(random, sender, ids, names) {
 }
 
 function assertNamesOnly(player, record, what) {
-  for (const named of [record.ownerPlayerId, record.playerId, ...record.playerIds ?? []]) assert.equal(named ?? player, player, what);
+  for (const named of [record.ownerPlayerId, record.playerId, ...(record.playerIds ?? [])])
+    assert.equal(named ?? player, player, what);
 }
 
 for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; ++seed) {
@@ -103,7 +131,8 @@ for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; ++seed) {
     assert.ok(seen.hold > 0 && seen.ticket > 0, 'some calls must succeed');
     assert.deepEqual(await snapshot(), before);
     const rosters = await until(async () => (await arena.sessions()).length > 1 && (await arena.sessions()).slice(1));
-    for (const entry of rosters.flatMap((one) => one.context.roster)) assert.equal(entry.playerId, entry.context.sender);
+    for (const entry of rosters.flatMap((one) => one.context.roster))
+      assert.equal(entry.playerId, entry.context.sender);
     for (const agent of [...agents, arena]) {
       const { reservations } = await agent.ok('GET', '/pingcore/reservations');
       const attackersHolds = reservations.filter((hold) => hold.context);

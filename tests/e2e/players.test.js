@@ -3,16 +3,37 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
-import { CompactSign, exportJWK, exportPKCS8, exportSPKI, generateKeyPair, jwtVerify, SignJWT, UnsecuredJWT } from 'jose';
+import {
+  CompactSign,
+  exportJWK,
+  exportPKCS8,
+  exportSPKI,
+  generateKeyPair,
+  jwtVerify,
+  SignJWT,
+  UnsecuredJWT,
+} from 'jose';
 import WebSocket from 'ws';
-import { APP, capacities, devConfig, IDLE_GAME, startAgent, startDiscovery, startMember, times } from '../support/fleet.js';
+import {
+  APP,
+  capacities,
+  devConfig,
+  IDLE_GAME,
+  startAgent,
+  startDiscovery,
+  startMember,
+  times,
+} from '../support/fleet.js';
 import { startNode } from '../support/nodes.js';
 import { PLAYER_SECRET, refusal, startPublic } from '../support/players.js';
 import { folder, program, run, until } from '../support/processes.js';
 
 const bytes = (text) => new TextEncoder().encode(text);
 const [first, second, stranger] = await times(3, () => generateKeyPair('ES256', { extractable: true }));
-const publicKeys = [{ kid: 'first', pem: await exportSPKI(first.publicKey) }, { ...await exportJWK(second.publicKey), kid: 'second' }];
+const publicKeys = [
+  { kid: 'first', pem: await exportSPKI(first.publicKey) },
+  { ...(await exportJWK(second.publicKey)), kid: 'second' },
+];
 const now = () => Math.floor(Date.now() / 1000);
 const claims = (changes) => ({ sub: 'steam:76', aud: 'dev', iat: now(), exp: now() + 600, ...changes });
 const signed = (changes, header = {}, key = first.privateKey) =>
@@ -22,14 +43,21 @@ const queue = (player, more) => player('POST', `${APP}/tickets`, { sessionSize: 
 test('an anonymous token is a JWT that any library reads, and none is given until the config and the secret allow it', async (t) => {
   const discovery = await startPublic(t);
   const [ann, bo] = await times(2, discovery.player);
-  const { payload } = await jwtVerify(ann.token, bytes(PLAYER_SECRET), { audience: 'dev', issuer: 'pingcore-discovery', algorithms: ['HS256'] });
+  const { payload } = await jwtVerify(ann.token, bytes(PLAYER_SECRET), {
+    audience: 'dev',
+    issuer: 'pingcore-discovery',
+    algorithms: ['HS256'],
+  });
   assert.deepEqual([payload.sub, payload.exp - payload.iat], [ann.id, 21_600]);
   assert.match(ann.id, /^anon:[0-9a-f-]{36}$/);
   assert.notEqual(ann.id, bo.id);
   assert.equal((await discovery.call('POST', '/v1/apps/other/player-tokens', undefined, null)).status, 404);
   assert.equal(refusal(await queue(discovery.as(await signed()))), '403 signed_tokens_disabled');
 
-  for (const [options, expected] of [[{ config: devConfig() }, '403 anonymous_tokens_disabled'], [{ env: {} }, '503 anonymous_tokens_unavailable']]) {
+  for (const [options, expected] of [
+    [{ config: devConfig() }, '403 anonymous_tokens_disabled'],
+    [{ env: {} }, '503 anonymous_tokens_unavailable'],
+  ]) {
     const other = await startPublic(t, {}, options);
     assert.equal(refusal(await other.as(null)('POST', `${APP}/player-tokens`)), expected);
     assert.equal(refusal(await queue(other.as(ann.token))), expected);
@@ -39,9 +67,18 @@ test('an anonymous token is a JWT that any library reads, and none is given unti
 
 test("a studio's token is taken with any listed key, and each fault has its reason", async (t) => {
   const discovery = await startPublic(t, { playerTokens: { anonymous: true, publicKeys } });
-  for (const [sub, header, key] of [['a', { kid: 'first' }, first], ['b', { kid: 'second' }, second], ['c', {}, second]]) {
-    const token = await new SignJWT().setSubject(sub).setAudience(['other', 'dev']).setIssuedAt().setExpirationTime('1h')
-      .setProtectedHeader({ alg: 'ES256', ...header }).sign(key.privateKey);
+  for (const [sub, header, key] of [
+    ['a', { kid: 'first' }, first],
+    ['b', { kid: 'second' }, second],
+    ['c', {}, second],
+  ]) {
+    const token = await new SignJWT()
+      .setSubject(sub)
+      .setAudience(['other', 'dev'])
+      .setIssuedAt()
+      .setExpirationTime('1h')
+      .setProtectedHeader({ alg: 'ES256', ...header })
+      .sign(key.privateKey);
     assert.equal((await queue(discovery.as(token))).body.ownerPlayerId, sub);
   }
 
@@ -49,21 +86,37 @@ test("a studio's token is taken with any listed key, and each fault has its reas
   const [header, , signature] = (await signed()).split('.');
   for (const [reason, ...tokens] of [
     ['malformed_token', 'one.two', 'a.b.c', signed({ padding: 'x'.repeat(4096) })],
-    ['unsupported_alg', new UnsecuredJWT(claims()).encode(), new UnsecuredJWT(claims(ours)).encode(), signed(ours),
-      signed({}, { alg: 'HS256' }, bytes(publicKeys[0].pem)), signed({}, { alg: 'HS256' }, bytes(PLAYER_SECRET))],
+    [
+      'unsupported_alg',
+      new UnsecuredJWT(claims()).encode(),
+      new UnsecuredJWT(claims(ours)).encode(),
+      signed(ours),
+      signed({}, { alg: 'HS256' }, bytes(publicKeys[0].pem)),
+      signed({}, { alg: 'HS256' }, bytes(PLAYER_SECRET)),
+    ],
     ['unknown_kid', signed({}, { kid: 'third' })],
-    ['bad_signature', signed({}, {}, stranger.privateKey), signed({}, { kid: 'second' }), signed(ours, { alg: 'HS256' }, bytes('another secret')),
+    [
+      'bad_signature',
+      signed({}, {}, stranger.privateKey),
+      signed({}, { kid: 'second' }),
+      signed(ours, { alg: 'HS256' }, bytes('another secret')),
       signed({}, { jwk: await exportJWK(stranger.publicKey) }, stranger.privateKey),
-      [header, (await signed({ sub: 'admin' })).split('.')[1], signature].join('.')],
+      [header, (await signed({ sub: 'admin' })).split('.')[1], signature].join('.'),
+    ],
     ['missing_claim', ...['sub', 'aud', 'iat', 'exp'].map((name) => signed({ [name]: undefined }))],
     ['invalid_sub', ...['anon:1', 'a b', 'x'.repeat(129), 7].map((sub) => signed({ sub }))],
     ['invalid_claims', signed({ exp: 'soon' }), signed({ exp: now() - 1 })],
-    ['audience_mismatch', signed({ aud: 'other' }), signed({ ...ours, aud: 'other' }, { alg: 'HS256' }, bytes(PLAYER_SECRET))],
+    [
+      'audience_mismatch',
+      signed({ aud: 'other' }),
+      signed({ ...ours, aud: 'other' }, { alg: 'HS256' }, bytes(PLAYER_SECRET)),
+    ],
     ['token_expired', signed({ iat: now() - 600, exp: now() - 1 })],
     ['token_not_yet_valid', signed({ iat: now() + 300 }), signed({ nbf: now() + 300 })],
     ['lifetime_too_long', signed({ exp: now() + 90_000 })],
   ]) {
-    for (const token of await Promise.all(tokens)) assert.equal(refusal(await queue(discovery.as(token))), `401 ${reason}`, token);
+    for (const token of await Promise.all(tokens))
+      assert.equal(refusal(await queue(discovery.as(token))), `401 ${reason}`, token);
   }
   const keyless = await startPublic(t, { playerTokens: { publicKeys: [] } });
   assert.equal(refusal(await queue(keyless.as(await signed()))), '401 no_signing_keys');
@@ -72,11 +125,17 @@ test("a studio's token is taken with any listed key, and each fault has its reas
 test('a key or a secret that will not do stops the start, and says why', async (t) => {
   const rsa = await generateKeyPair('RS256');
   for (const [key, secret, why] of [
-    [await exportPKCS8(first.privateKey), '', /publicKeys\[0\] is a private key/], [await exportSPKI(rsa.publicKey), '', /must be a P-256 public key/],
+    [await exportPKCS8(first.privateKey), '', /publicKeys\[0\] is a private key/],
+    [await exportSPKI(rsa.publicKey), '', /must be a P-256 public key/],
     [publicKeys[0], 'short', /FLEET_PLAYER_SECRET must have at least 32/],
   ]) {
     const config = folder(t).write('config.json', devConfig({ playerTokens: { publicKeys: [key] } }));
-    const failed = await run(t, program('fleet-discovery'), ['--listen', '127.0.0.1:0', '--store', ':memory:', '--config', config], { env: { FLEET_PLAYER_SECRET: secret } });
+    const failed = await run(
+      t,
+      program('fleet-discovery'),
+      ['--listen', '127.0.0.1:0', '--store', ':memory:', '--config', config],
+      { env: { FLEET_PLAYER_SECRET: secret } },
+    );
     assert.notEqual(failed.status, 0);
     assert.match(failed.err, why);
     assert.doesNotMatch(failed.err, /BEGIN/);
@@ -88,7 +147,8 @@ test("a player's holds are their own, and two at most", async (t) => {
   const agent = await startMember(t, discovery, { config: capacities(20) });
   const [ann, bo] = await times(2, discovery.player);
   const reserve = (player, body) => player('POST', `${APP}/servers/gs-1/reservations`, body);
-  for (const body of [{ seats: 9 }, { context: { note: 'x'.repeat(1024) } }]) assert.equal((await reserve(ann, body)).status, 400);
+  for (const body of [{ seats: 9 }, { context: { note: 'x'.repeat(1024) } }])
+    assert.equal((await reserve(ann, body)).status, 400);
 
   const hold = (await reserve(ann, { reservationId: 'mine' })).body;
   assert.deepEqual([hold.ownerKind, hold.ownerPlayerId], ['player', ann.id]);
@@ -103,9 +163,19 @@ test("a player's holds are their own, and two at most", async (t) => {
   const { body: third } = await join(ann, 'other');
   assert.deepEqual([third.reason, third.limit, third.active], ['too_many_reservations', 2, 2]);
   await ann('DELETE', `${APP}/reservations/mine`);
-  assert.deepEqual((await times(5, (index) => join(ann, `race-${index}`))).map(({ status }) => status).sort(), [200, 409, 409, 409, 409]);
+  assert.deepEqual(
+    (await times(5, (index) => join(ann, `race-${index}`))).map(({ status }) => status).sort(),
+    [200, 409, 409, 409, 409],
+  );
 
-  for (const route of ['POST allocations', 'GET fleet-state', 'GET matches', 'GET matchmaking/tickets', 'GET servers/gs-1', 'PUT desired-capacity']) {
+  for (const route of [
+    'POST allocations',
+    'GET fleet-state',
+    'GET matches',
+    'GET matchmaking/tickets',
+    'GET servers/gs-1',
+    'PUT desired-capacity',
+  ]) {
     const [method, path] = route.split(' ');
     assert.equal((await ann(method, `${APP}/${path}`)).status, 401, route);
   }
@@ -115,12 +185,23 @@ test("a player's ticket is their own, one at a time, and cannot take a server al
   const discovery = await startPublic(t, { playerTokens: { anonymous: true, attributes: ['mode'], maxTickets: 2 } });
   const [ann, bo, cy] = await times(3, discovery.player);
   for (const [reason, body] of [
-    ['party_too_large_for_player', { partySize: 9, sessionSize: 20 }], ['session_too_small_for_player', { sessionSize: 1 }],
-    ['session_too_small_for_player', { minSessionSize: 1, relaxAfterSeconds: 10 }], ['party_fills_session_for_player', { partySize: 4 }],
-    ['context_too_large', { context: { note: 'x'.repeat(1024) } }], ['too_many_attributes', { attributes: { skill: 9000 } }], ['invalid_ticket_id', { ticketId: 'a b' }],
-  ]) assert.equal(refusal(await queue(ann, body)), `400 ${reason}`);
+    ['party_too_large_for_player', { partySize: 9, sessionSize: 20 }],
+    ['session_too_small_for_player', { sessionSize: 1 }],
+    ['session_too_small_for_player', { minSessionSize: 1, relaxAfterSeconds: 10 }],
+    ['party_fills_session_for_player', { partySize: 4 }],
+    ['context_too_large', { context: { note: 'x'.repeat(1024) } }],
+    ['too_many_attributes', { attributes: { skill: 9000 } }],
+    ['invalid_ticket_id', { ticketId: 'a b' }],
+  ])
+    assert.equal(refusal(await queue(ann, body)), `400 ${reason}`);
 
-  const { body: ticket } = await queue(ann, { ticketId: 'mine', playerId: 'admin', attributes: { mode: 1 }, minSessionSize: 3, relaxAfterSeconds: 1 });
+  const { body: ticket } = await queue(ann, {
+    ticketId: 'mine',
+    playerId: 'admin',
+    attributes: { mode: 1 },
+    minSessionSize: 3,
+    relaxAfterSeconds: 1,
+  });
   assert.deepEqual([ticket.ownerPlayerId, ticket.relaxAfterSeconds], [ann.id, 10]);
   assert.equal((await queue(ann, { ticketId: 'mine' })).status, 200);
   assert.equal(refusal(await queue(ann)), '409 too_many_tickets');
@@ -138,7 +219,10 @@ test("past a budget a caller is told when to come back, and nobody else's is spe
   await startMember(t, discovery);
   const ann = await discovery.player();
   const greedy = discovery.as(null, '198.51.100.1');
-  for (const [burst, call] of [[10, () => greedy('POST', `${APP}/player-tokens`)], [30, () => ann('GET', `${APP}/tickets/none`)]]) {
+  for (const [burst, call] of [
+    [10, () => greedy('POST', `${APP}/player-tokens`)],
+    [30, () => ann('GET', `${APP}/tickets/none`)],
+  ]) {
     let taken = 0;
     const refused = await until(async () => {
       const answers = await times(burst, call);
@@ -157,32 +241,66 @@ test('the inspection routes show queues, waiting tickets and what was matched', 
   const discovery = await startPublic(t);
   const get = (path) => discovery.ok('GET', `${APP}/${path}`);
   const ann = await discovery.player();
-  const tickets = [(await queue(ann, { sessionSize: 2, queue: 'duel', latency: { ams: 20, nyc: 90 }, context: { secret: 1 } })).body];
+  const tickets = [
+    (await queue(ann, { sessionSize: 2, queue: 'duel', latency: { ams: 20, nyc: 90 }, context: { secret: 1 } })).body,
+  ];
   await discovery.ticket({ sessionSize: 4, queue: 'team', latency: { ams: 20, nyc: 90 }, maxLatencyMs: 50 });
-  assert.deepEqual((await get('matchmaking/queues')).queues.map((one) => [one.queue, one.queuedTickets, one.queuedByLocation]), [['duel', 1, { '*': 1 }], ['team', 1, { ams: 1 }]]);
+  assert.deepEqual(
+    (await get('matchmaking/queues')).queues.map((one) => [one.queue, one.queuedTickets, one.queuedByLocation]),
+    [
+      ['duel', 1, { '*': 1 }],
+      ['team', 1, { ams: 1 }],
+    ],
+  );
   const oldest = await get('matchmaking/tickets?limit=0');
   assert.deepEqual([oldest.returned, oldest.truncated, oldest.tickets[0].ownerKind], [1, true, 'player']);
   assert.match(oldest.tickets[0].playerIdHash, /^[0-9a-f]{12}$/);
   assert.doesNotMatch(JSON.stringify(oldest), /secret|anon:/);
 
   tickets.push(await discovery.ticket({ sessionSize: 2, queue: 'duel' }));
-  await until(async () => (assert.deepEqual((await get('matchmaking-stats')).desiredReadyServersByLocation, { ams: 1 }), true));
+  await until(
+    async () => (assert.deepEqual((await get('matchmaking-stats')).desiredReadyServersByLocation, { ams: 1 }), true),
+  );
   const agent = await startAgent(t, { discovery, game: IDLE_GAME, config: capacities(8), args: ['--port', 7777] });
   await agent.ok('POST', '/ready');
   const { allocationId } = await discovery.matched(tickets[0]);
-  const [match] = await until(async () => (await get('matchmaking/matches')).matches.at(0) && (await get('matchmaking/matches')).matches);
-  assert.deepEqual([match.allocationId, match.queue, match.players, match.tickets, match.backfill], [allocationId, 'duel', 2, 2, false]);
+  const [match] = await until(
+    async () => (await get('matchmaking/matches')).matches.at(0) && (await get('matchmaking/matches')).matches,
+  );
+  assert.deepEqual(
+    [match.allocationId, match.queue, match.players, match.tickets, match.backfill],
+    [allocationId, 'duel', 2, 2, false],
+  );
   await until(async () => (await get('matchmaking-stats')).recentAllocations[0]?.allocationId === allocationId);
 
   await agent.ok('POST', '/ready');
   await agent.ok('POST', `/v1/sessions/${allocationId}/joinable`, { queue: 'duel', openSeats: 3 });
-  const [opening] = await until(async () => (await get('matchmaking/queues')).joinableSessions.at(0) && (await get('matchmaking/queues')).joinableSessions);
-  assert.deepEqual([opening.serverId, opening.effectiveOpenSeats, opening.publisher, opening.deliveredToAgent], ['gs-1', 3, 'agent', null]);
+  const [opening] = await until(
+    async () =>
+      (await get('matchmaking/queues')).joinableSessions.at(0) && (await get('matchmaking/queues')).joinableSessions,
+  );
+  assert.deepEqual(
+    [opening.serverId, opening.effectiveOpenSeats, opening.publisher, opening.deliveredToAgent],
+    ['gs-1', 3, 'agent', null],
+  );
 });
 
 test('Discovery and a node answer the beacon, for so many frames, and a pingUrl that is no WebSocket is warned of', async (t) => {
-  const discovery = await startDiscovery(t, { config: devConfig({}, { locations: [{ id: 'a', pingUrl: 'https://a.example.com' }, { id: 'b', pingUrl: 'wss://b.example.com' }] }) });
-  assert.deepEqual([...discovery.process.err.matchAll(/the pingUrl of (\w+)/g)].map((found) => found[1]), ['a']);
+  const discovery = await startDiscovery(t, {
+    config: devConfig(
+      {},
+      {
+        locations: [
+          { id: 'a', pingUrl: 'https://a.example.com' },
+          { id: 'b', pingUrl: 'wss://b.example.com' },
+        ],
+      },
+    ),
+  });
+  assert.deepEqual(
+    [...discovery.process.err.matchAll(/the pingUrl of (\w+)/g)].map((found) => found[1]),
+    ['a'],
+  );
   const node = await startNode(t, discovery, { args: ['--beacon-listen', '127.0.0.1:0'] });
   for (const address of [`${discovery.port}/v1/ping`, (await node.process.said(/beacon on port (\d+)/))[1]]) {
     const socket = new WebSocket(`ws://127.0.0.1:${address}`).on('error', () => {});

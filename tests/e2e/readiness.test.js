@@ -17,11 +17,12 @@ async function startServer(t, options) {
   return { discovery, port, agent };
 }
 
-const says = (discovery, pattern, id = 'gs-1') => until(async () => {
-  const server = await discovery.server(id);
-  assert.match(`${server?.detail}`, pattern);
-  return server;
-});
+const says = (discovery, pattern, id = 'gs-1') =>
+  until(async () => {
+    const server = await discovery.server(id);
+    assert.match(`${server?.detail}`, pattern);
+    return server;
+  });
 
 describe('a game with a --port', { concurrency: 3 }, () => {
   for (const [how, options, prefix] of [
@@ -30,8 +31,10 @@ describe('a game with a --port', { concurrency: 3 }, () => {
     ['on a kernel without sock_diag', {}, withoutFamily('AF_NETLINK')],
   ]) {
     test(`takes no match until it has bound the port ${how}`, async (t) => {
-      const { discovery, agent } = await startServer(t, (port) => (
-        { game: bindingGame(port, ['127.0.0.1'], options), prefix }));
+      const { discovery, agent } = await startServer(t, (port) => ({
+        game: bindingGame(port, ['127.0.0.1'], options),
+        prefix,
+      }));
       assert.equal((await says(discovery, AWAITS_PORT)).reason, 'booting');
       assert.notEqual((await discovery.tryAllocate()).status, 200);
       await letBind(agent);
@@ -97,7 +100,10 @@ describe('a game with a --port', { concurrency: 3 }, () => {
     const bind = 'require("dgram").createSocket("udp4").bind(Number(process.argv[1]), "127.0.0.1")';
     const script = `until [ -e ${at('loaded')} ]; do sleep 0.05; done; exec "$0" -e '${bind}' {port}`;
     await discovery.ok('PUT', `${APP}/deployments/arena`, {
-      name: 'arena', version: '1', command: ['sh', '-c', script, process.execPath], scale: { ready: 1, max: 1 },
+      name: 'arena',
+      version: '1',
+      command: ['sh', '-c', script, process.execPath],
+      scale: { ready: 1, max: 1 },
     });
     const { has } = operate(t, discovery);
     await says(discovery, AWAITS_PORT, (await has('1 booting'))[0].serverId);

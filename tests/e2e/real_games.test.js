@@ -11,7 +11,14 @@ import { defer, folder, isAlive, moveIntoOwnNetwork, ROOT, until } from '../supp
 moveIntoOwnNetwork();
 
 const COMMON = ['sv_register 0', 'bindaddr 127.0.0.1', 'sv_port 8303', 'ec_port 8404', 'ec_password pw', 'sv_map dm1'];
-const DDNET = ['/usr/games/DDNet-Server', ...COMMON, 'ec_bindaddr [::1]', 'sv_ipv4only 1', 'sv_max_clients_per_ip 16', 'sv_connlimit_time 0'];
+const DDNET = [
+  '/usr/games/DDNet-Server',
+  ...COMMON,
+  'ec_bindaddr [::1]',
+  'sv_ipv4only 1',
+  'sv_max_clients_per_ip 16',
+  'sv_connlimit_time 0',
+];
 const TEEWORLDS = ['/usr/games/teeworlds-server', ...COMMON, 'ec_bindaddr 127.0.0.1'];
 
 function example(game, recycle) {
@@ -22,10 +29,17 @@ function example(game, recycle) {
 
 function wrap(t, discovery, game, config) {
   const home = folder(t)();
-  return startAgent(t, { discovery, game, config, args: ['--port', 8303], env: { FLEET_RCON_PASSWORD: 'pw', HOME: home, XDG_DATA_HOME: home }, cwd: home });
+  return startAgent(t, {
+    discovery,
+    game,
+    config,
+    args: ['--port', 8303],
+    env: { FLEET_RCON_PASSWORD: 'pw', HOME: home, XDG_DATA_HOME: home },
+    cwd: home,
+  });
 }
 
-test('with the contract\'s example config, DDNet reads ready, takes an allocation and stops cleanly', async (t) => {
+test("with the contract's example config, DDNet reads ready, takes an allocation and stops cleanly", async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await wrap(t, discovery, DDNET, CONTRACT_EXAMPLE);
   await agent.said(/server name is/);
@@ -51,8 +65,13 @@ test('DDNet: real clients are counted, their chat is not, and an emptied match i
   await discovery.allocate();
 
   const watch = await agent.watch();
-  await until(() => (clients[0].game.Say('I server: id=9 addr=<{1.2.3.4:5}> name=fake'), agent.out.includes('id=9 addr')));
-  assert.match((await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).output, /name='bot2'/);
+  await until(
+    () => (clients[0].game.Say('I server: id=9 addr=<{1.2.3.4:5}> name=fake'), agent.out.includes('id=9 addr')),
+  );
+  assert.match(
+    (await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).output,
+    /name='bot2'/,
+  );
   assert.equal(watch.lines.length, 1);
 
   await Promise.all(clients.splice(0).map((client) => client.Disconnect()));
@@ -69,7 +88,10 @@ test('Teeworlds gets its console back straight after a recycle or a crash', asyn
     const pid = await agent.started(start);
     await until(async () => (await discovery.ok('GET', `${APP}/servers/gs-1`)).exits.length === start - 1);
     await discovery.sees('gs-1', 'ready', 20_000);
-    assert.match((await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'echo hello' })).output, /^[^\n]*: hello\n$/);
+    assert.match(
+      (await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'echo hello' })).output,
+      /^[^\n]*: hello\n$/,
+    );
     if (start === 1) await discovery.ok('POST', `${APP}/servers/gs-1/recycle`);
     if (start === 2) process.kill(pid, 'SIGKILL');
   }
@@ -82,8 +104,15 @@ test('of two Teeworlds servers that name one console port, recycling the second 
   await discovery.sees('gs-1', 'ready');
   await discovery.allocate();
   const home = folder(t)();
-  const second = await startAgent(t, { discovery, id: 'gs-2', game: [...TEEWORLDS, 'sv_port 8304'], args: ['--port', 8304], cwd: home,
-    config: { ...example('teeworlds'), health: {}, stop: { shutdownTimeoutSeconds: 2 } }, env: { FLEET_RCON_PASSWORD: 'pw', HOME: home, XDG_DATA_HOME: home } });
+  const second = await startAgent(t, {
+    discovery,
+    id: 'gs-2',
+    game: [...TEEWORLDS, 'sv_port 8304'],
+    args: ['--port', 8304],
+    cwd: home,
+    config: { ...example('teeworlds'), health: {}, stop: { shutdownTimeoutSeconds: 2 } },
+    env: { FLEET_RCON_PASSWORD: 'pw', HOME: home, XDG_DATA_HOME: home },
+  });
   await discovery.ok('POST', `${APP}/servers/gs-2/recycle`);
   await second.started(2);
   assert.deepEqual([first.gamePids().map(isAlive), (await discovery.server('gs-1')).state], [[true], 'in_session']);
@@ -93,11 +122,17 @@ test('of two Teeworlds servers that name one console port, recycling the second 
 test('the example deployment runs four Teeworlds servers on one node, each with its own console', async (t) => {
   const discovery = await startDiscovery(t);
   const secrets = folder(t, { ECON_PASSWORD: 'not-on-a-command-line', FLEET_RCON_PASSWORD: 'not-on-a-command-line\n' });
-  const node = await startNode(t, discovery, { args: ['--secrets-dir', secrets()], env: { HOME: secrets(), XDG_DATA_HOME: secrets() } });
+  const node = await startNode(t, discovery, {
+    args: ['--secrets-dir', secrets()],
+    env: { HOME: secrets(), XDG_DATA_HOME: secrets() },
+  });
   const deployed = await discovery.ctl('deploy', `${ROOT}/examples/teeworlds/deployment.json`, '--wait');
   assert.equal(deployed.status, 0, deployed.err);
   for (const { serverId, port } of await operate(t, discovery).has(...Array(4).fill('0.7.5 ready'))) {
-    assert.match((await discovery.ok('POST', `${APP}/servers/${serverId}/console`, { command: 'sv_port' })).output, new RegExp(`Value: ${port}`));
+    assert.match(
+      (await discovery.ok('POST', `${APP}/servers/${serverId}/console`, { command: 'sv_port' })).output,
+      new RegExp(`Value: ${port}`),
+    );
   }
   assert.equal(new Set((await times(4, () => discovery.allocate())).map((match) => match.port)).size, 4);
   assert.doesNotMatch(JSON.stringify(node.running()), /not-on-a-command-line/);

@@ -8,7 +8,7 @@ import { playBulkyMatches, runDiscovery } from '../support/stores.js';
 
 const WITHOUT_THE_FLAG = { FLEET_REDIS_MAY_LOSE_DATA: '' };
 
-describe('Redis\'s settings', { concurrency: 4 }, () => {
+describe("Redis's settings", { concurrency: 4 }, () => {
   for (const policy of ['volatile-lru', 'allkeys-random']) {
     test(`with maxmemory-policy ${policy}, Discovery exits with 2, though CONFIG is forbidden`, async (t) => {
       const args = ['--maxmemory-policy', policy, '--appendonly', 'yes', '--rename-command', 'CONFIG', ''];
@@ -82,7 +82,7 @@ describe('Redis\'s settings', { concurrency: 4 }, () => {
     assert.doesNotMatch(discovery.process.err, /append-only/);
   });
 
-  test('at maxmemory what is new gets 429, a known key replays, and a match\'s end is still kept', async (t) => {
+  test("at maxmemory what is new gets 429, a known key replays, and a match's end is still kept", async (t) => {
     const redis = await startRedis(t, { args: ['--maxmemory', '8mb'] });
     const discovery = await startDiscovery(t, { redis });
     const agent = await startMember(t, discovery, { config: capacities(8, 2) });

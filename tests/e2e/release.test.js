@@ -16,7 +16,11 @@ const FORMATS = `${ROOT}/tests/formats`;
 const RELEASES = fs.readdirSync(FORMATS).filter((name) => /^\d/.test(name));
 const EARLY = 'before-0.1.0'; // It had no deployments, history or players, and its programs are not supported.
 const read = (name) => fs.readFileSync(`${FORMATS}/${name}`, 'utf8');
-const parseLines = (text) => text.trim().split('\n').map((line) => JSON.parse(line));
+const parseLines = (text) =>
+  text
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
 const ticketAt = (id) => `${APP}/tickets/${id}`;
 
 // As if the recording had just been made. Times are 13 digits, and revisions and cursors have more.
@@ -86,7 +90,10 @@ async function replayAgent(t, events) {
     }
   }
   await until(() => agent.frames.some((frame) => frame.type === 'matches_kept'));
-  assert.deepEqual((await discovery.matches()).map((match) => match.outcome), ['running', 'completed']);
+  assert.deepEqual(
+    (await discovery.matches()).map((match) => match.outcome),
+    ['running', 'completed'],
+  );
 }
 
 async function replayDiscovery(t, [{ setup }, ...events]) {
@@ -140,7 +147,10 @@ const SCENARIOS = {
     assert.deepEqual([hold.replayed, hold.playerIds], [true, ['bo']]);
     assertIncludes(await discovery.matches(), seen.matches, 'matches');
     assertIncludes((await discovery.events()).slice(0, seen.events.length), seen.events, 'events');
-    assert.deepEqual((await discovery.matches('player=cy')).map((match) => match.result), [{ winner: 'cy' }]);
+    assert.deepEqual(
+      (await discovery.matches('player=cy')).map((match) => match.result),
+      [{ winner: 'cy' }],
+    );
   },
 
   async 'leaves players their own holds and tickets'(t, { discovery }) {
@@ -175,7 +185,10 @@ const SCENARIOS = {
     const { allocationId } = seen.allocations.running;
     assert.equal((await discovery.ok('GET', `${APP}/allocations/${allocationId}`)).serverId, 'gs-1');
     assert.equal((await discovery.ok('GET', `${APP}/matches/${allocationId}`)).outcome, 'running');
-    assert.deepEqual(agent.frames.filter((frame) => ['end_session', 'release'].includes(frame.type)), []);
+    assert.deepEqual(
+      agent.frames.filter((frame) => ['end_session', 'release'].includes(frame.type)),
+      [],
+    );
   },
 
   async 'has its deployment, with the revision before, and its drain'(t, { discovery, seen }) {
@@ -183,7 +196,13 @@ const SCENARIOS = {
     assertIncludes(await discovery.ok('GET', DEPLOYMENT), { name, revision, version, scale });
     await startNode(t, discovery, { id: 'n2' });
     const { nodes } = await discovery.ok('GET', `${APP}/nodes`);
-    assert.deepEqual(nodes.map((node) => [node.nodeId, node.draining]), [['n1', false], ['n2', true]]);
+    assert.deepEqual(
+      nodes.map((node) => [node.nodeId, node.draining]),
+      [
+        ['n1', false],
+        ['n2', true],
+      ],
+    );
     await discovery.ok('POST', `${DEPLOYMENT}/rollback`);
     assert.equal((await discovery.ok('GET', DEPLOYMENT)).version, '1');
   },
@@ -201,7 +220,10 @@ const SCENARIOS = {
     await fakeAgent(t, discovery, { id: 'newest' });
     const newest = (await discovery.events()).at(-1).cursor;
     await until(() => [...missed, newest].every((cursor) => receiver.taken.includes(cursor)));
-    assert.deepEqual(receiver.taken.filter((cursor) => seen.delivered.includes(cursor)), []);
+    assert.deepEqual(
+      receiver.taken.filter((cursor) => seen.delivered.includes(cursor)),
+      [],
+    );
   },
 };
 
@@ -235,7 +257,10 @@ for (const release of RELEASES) {
       const { slot_status: slots, server_exits: exits } = node.peer.hello;
       const slot = slots.find((one) => one.slot_id === server.slot);
       assert.deepEqual([slot.state, slot.allocation_id], ['running', server.allocation_id]);
-      assert.deepEqual(exits.map((exit) => exit.allocation_id), state.exits.map((exit) => exit.allocation_id));
+      assert.deepEqual(
+        exits.map((exit) => exit.allocation_id),
+        state.exits.map((exit) => exit.allocation_id),
+      );
       assert.equal((await node.launch({}, state.used_ids[0])).error.code, 'allocation_reused');
     });
 
@@ -247,7 +272,10 @@ for (const release of RELEASES) {
       await alone.stop('SIGKILL');
       const { server_exits: exits } = (await controlledNode(t, { stateDir })).peer.hello;
       const ended = [...state.exits, server];
-      assert.deepEqual(exits.map((exit) => exit.allocation_id), ended.map((one) => one.allocation_id));
+      assert.deepEqual(
+        exits.map((exit) => exit.allocation_id),
+        ended.map((one) => one.allocation_id),
+      );
       assert.ok(isAlive(stranger.pid));
     });
   });
@@ -271,11 +299,14 @@ for (const release of [EARLY, ...RELEASES]) {
     const place = folder(t, { 'root/keep': '' });
     fs.cpSync(`${FORMATS}/${release}/spool`, place('spool'), { recursive: true });
     const uploads = [];
-    const port = await listen(t, http.createServer(async (request, response) => {
-      const { 'fleet-file-name': name, 'fleet-server-id': server, 'fleet-allocation-id': match } = request.headers;
-      uploads.push([decodeURIComponent(name), server, Boolean(match), (await request.toArray()).join('')]);
-      response.end();
-    }));
+    const port = await listen(
+      t,
+      http.createServer(async (request, response) => {
+        const { 'fleet-file-name': name, 'fleet-server-id': server, 'fleet-allocation-id': match } = request.headers;
+        uploads.push([decodeURIComponent(name), server, Boolean(match), (await request.toArray()).join('')]);
+        response.end();
+      }),
+    );
     const discovery = await startDiscovery(t);
     const artifacts = { paths: ['demos'], url: `http://127.0.0.1:${port}`, spoolDir: place('spool') };
     await startMember(t, discovery, { id: 'successor', config: { game: { root: place('root') }, artifacts } });

@@ -18,15 +18,23 @@ test(`${SERVERS} servers go through a rollout, a bad build, a drain, and kill -9
   const nodes = await times(2, (index) => startNode(t, discovery, { id: `n${index}`, slots: SERVERS + 2 }));
   const { deploy, servers, status } = operate(t, discovery);
   const game = fs.readFileSync(`${ROOT}/tests/support/timed_game.sh`);
-  const release = async (version, change = {}) => deploy({
-    version, build: { ...(await archive(t, { game, version })), ...change }, command: ['./game'], env: { LEDGER: ledger('ledger'), MATCH_SECONDS: String(MATCH_SECONDS) },
-    config: { counters: [{ name: 'sessions', capacity: 1 }], integration: { requireReady: true } },
-    scale: { ready: SERVERS - PLAYING, min: SERVERS, max: SERVERS, downAfterSeconds: 5 },
-  }, '--wait');
-  const isWhole = (version) => until(async () => {
-    const now = await servers();
-    return now.length === SERVERS && now.every((one) => one.version === version && one.reason !== 'disconnected');
-  }, 90_000);
+  const release = async (version, change = {}) =>
+    deploy(
+      {
+        version,
+        build: { ...(await archive(t, { game, version })), ...change },
+        command: ['./game'],
+        env: { LEDGER: ledger('ledger'), MATCH_SECONDS: String(MATCH_SECONDS) },
+        config: { counters: [{ name: 'sessions', capacity: 1 }], integration: { requireReady: true } },
+        scale: { ready: SERVERS - PLAYING, min: SERVERS, max: SERVERS, downAfterSeconds: 5 },
+      },
+      '--wait',
+    );
+  const isWhole = (version) =>
+    until(async () => {
+      const now = await servers();
+      return now.length === SERVERS && now.every((one) => one.version === version && one.reason !== 'disconnected');
+    }, 90_000);
   assert.equal((await release('1')).status, 0);
   await isWhole('1');
 
@@ -79,7 +87,8 @@ test(`${SERVERS} servers go through a rollout, a bad build, a drain, and kill -9
     await Promise.all([callers, counting]);
   }
 
-  const noted = (word) => [...ledger.read('ledger').matchAll(new RegExp(`${word} (\\S+)`, 'g'))].map((found) => found[1]).sort();
+  const noted = (word) =>
+    [...ledger.read('ledger').matchAll(new RegExp(`${word} (\\S+)`, 'g'))].map((found) => found[1]).sort();
   const granted = matches.map((match) => match.allocationId).sort();
   await until(() => (assert.deepEqual(noted('ended'), granted), true));
   assert.deepEqual([noted('began'), refusals], [granted, []]);

@@ -43,11 +43,18 @@ test('retire --exit --wait: idle agents leave at once, the others when not in us
 test('retire takes a selector, and --wait ends with the last match', async (t) => {
   const discovery = await startDiscovery(t);
   const [playing] = await times(4, (index) =>
-    startMember(t, discovery, { id: `gs-${index}`, args: ['--game-version', index < 3 ? 'old' : 'new', '--location', index === 2 ? 'us' : 'eu'] }));
+    startMember(t, discovery, {
+      id: `gs-${index}`,
+      args: ['--game-version', index < 3 ? 'old' : 'new', '--location', index === 2 ? 'us' : 'eu'],
+    }),
+  );
   await playing.ok('POST', '/allocate');
   const retiring = discovery.startCtl('retire', '--game-version', 'old', '--meta', 'location=eu', '--wait');
   await retiring.said(/waiting for gs-0\n/);
-  assert.deepEqual((await discovery.state()).servers.map((server) => server.reason), ['retiring', 'retiring', null, null]);
+  assert.deepEqual(
+    (await discovery.state()).servers.map((server) => server.reason),
+    ['retiring', 'retiring', null, null],
+  );
   await playing.ok('POST', '/shutdown');
   assert.equal(await retiring.exit, 0);
   assert.match((await discovery.ctl('retire', '--game-version', 'older')).err, /no server matches/);

@@ -34,7 +34,10 @@ describe('revoking a token', { concurrency: 2 }, () => {
     const isStale = async () => (await discovery.ok('GET', '/health')).registry.syncStale;
     discovery.at.write('config.json', '{"apps": [,]}');
     await until(isStale);
-    assert.deepEqual((await discovery.ok('GET', `${APP}/overview`)).attention.map(({ kind }) => kind), ['config']);
+    assert.deepEqual(
+      (await discovery.ok('GET', `${APP}/overview`)).attention.map(({ kind }) => kind),
+      ['config'],
+    );
 
     discovery.at.write('config.json', devConfig());
     await until(async () => !(await isStale()));

@@ -29,7 +29,10 @@ describe('rollbacks and promotions', { concurrency: 5 }, () => {
     assert.deepEqual(await post('rollback'), [200, 2]);
     assert.deepEqual(await post('rollback'), CHANGED);
     assert.deepEqual(await post('rollback', { revision: 3 }), CHANGED);
-    assert.deepEqual((await status()).revisions.map((one) => one.good), [true, true, false]);
+    assert.deepEqual(
+      (await status()).revisions.map((one) => one.good),
+      [true, true, false],
+    );
     assert.deepEqual(await post('rollback', { revision: 2 }), [200, 1]);
   });
 

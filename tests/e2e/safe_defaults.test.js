@@ -11,7 +11,13 @@ import { until } from '../support/processes.js';
 const SERVER = `${APP}/servers/gs-1`;
 
 test('the list needs a token, unless the app is for the public', async (t) => {
-  const apps = { plain: {}, listed: { publicList: true }, players: { playerTokens: {} }, hosts: { heartbeat: {} }, shy: { heartbeat: {}, publicList: false } };
+  const apps = {
+    plain: {},
+    listed: { publicList: true },
+    players: { playerTokens: {} },
+    hosts: { heartbeat: {} },
+    shy: { heartbeat: {}, publicList: false },
+  };
   const config = devConfig();
   config.apps.push(...Object.entries(apps).map(([publicId, more]) => ({ publicId, ...more })));
   const discovery = await startDiscovery(t, { config });
@@ -22,7 +28,10 @@ test('the list needs a token, unless the app is for the public', async (t) => {
 
 async function labelledAsOnAgones(t) {
   const discovery = await startPublic(t);
-  const agent = await startMember(t, discovery, { config: { ...AGONES, integration: { ...AGONES.integration, requireReady: false }, health: { check: 'process' } }, args: ['--location', 'ams', '--meta', 'customer=acme'] });
+  const agent = await startMember(t, discovery, {
+    config: { ...AGONES, integration: { ...AGONES.integration, requireReady: false }, health: { check: 'process' } },
+    args: ['--location', 'ams', '--meta', 'customer=acme'],
+  });
   await agent.ok('POST', '/ready');
   await agent.ok('PUT', '/metadata/label', { key: 'password', value: 'hunter2' });
   await until(async () => (await discovery.server('gs-1')).meta['agones.dev/sdk-password']);
@@ -36,7 +45,10 @@ test('the list shows no label of a server in the agones profile', async (t) => {
 
 test("no filter gives such a label away, but a backend's quick-join may test it", async (t) => {
   const discovery = await labelledAsOnAgones(t);
-  assert.deepEqual([await discovery.listed('meta.customer=acme'), await discovery.listed('meta.location=ams')], [[], ['gs-1']]);
+  assert.deepEqual(
+    [await discovery.listed('meta.customer=acme'), await discovery.listed('meta.location=ams')],
+    [[], ['gs-1']],
+  );
   const join = { filters: { customer: 'acme' } };
   assert.equal(refusal(await (await discovery.player())('POST', `${APP}/quick-join`, join)), '409 no_seats');
   await discovery.ok('POST', `${APP}/quick-join`, join);
@@ -73,7 +85,11 @@ test("a route of PingCore's refuses a near miss of a key", async (t) => {
     ['servers/gs-1/reservations', { playerId: 'ann' }, 'playerIds'],
   ]) {
     const answer = await discovery.call('POST', `${APP}/${path}`, body);
-    assert.deepEqual([answer.status, answer.body.message.endsWith(`the nearest is "${meant}"`)], [400, true], answer.text);
+    assert.deepEqual(
+      [answer.status, answer.body.message.endsWith(`the nearest is "${meant}"`)],
+      [400, true],
+      answer.text,
+    );
   }
   assert.equal((await discovery.server('gs-1')).inUse, false);
 });
@@ -89,7 +105,10 @@ test("Agones's route refuses a GameServerAllocation resource, or a misspelt sele
   await startMember(t, discovery);
   const selectors = [{ matchLabels: { 'agones.dev/fleet': 'other' } }];
   for (const [body, message] of [
-    [{ apiVersion: 'allocation.agones.dev/v1', kind: 'GameServerAllocation', spec: { selectors } }, /^spec belongs to a GameServerAllocation/],
+    [
+      { apiVersion: 'allocation.agones.dev/v1', kind: 'GameServerAllocation', spec: { selectors } },
+      /^spec belongs to a GameServerAllocation/,
+    ],
     [{ selectors }, /gameServerSelectors/],
     [{ gameServerSelectors: [{ matchLabel: { mode: 'dm' } }] }, /the nearest is "matchLabels"/],
   ]) {
@@ -111,10 +130,13 @@ test('a near miss is refused however its words are joined', async (t) => {
   assert.deepEqual([status, body.message], [400, 'is_private is not a known key; the nearest is "private"']);
 });
 
-test("a deployment whose game never binds its port says so", async (t) => {
+test('a deployment whose game never binds its port says so', async (t) => {
   const discovery = await startDiscovery(t);
   await startNode(t, discovery);
   const file = { name: 'arena', version: '1', command: ['sleep', '1000'], rollout: { readyTimeoutSeconds: 5 } };
   await discovery.ok('PUT', DEPLOYMENT, file);
-  assert.match(JSON.stringify(await operate(t, discovery).reaches('failed')), /not ready within 5 s: [^"]*bind its port/);
+  assert.match(
+    JSON.stringify(await operate(t, discovery).reaches('failed')),
+    /not ready within 5 s: [^"]*bind its port/,
+  );
 });

@@ -6,15 +6,33 @@ import { capacities, sdkContract, startAgent } from '../support/fleet.js';
 import { MEMORY_CAP, until } from '../support/processes.js';
 
 test('the view has every key that the stock Unity SDK needs', async (t) => {
-  const agent = await startAgent(t, { args: ['--port', '7777:7000', '--port', 'query=7778', '--address', 'play.example.com'] });
-  const { object_meta: { uid, creation_timestamp: created, ...meta }, ...rest } = await agent.view();
+  const agent = await startAgent(t, {
+    args: ['--port', '7777:7000', '--port', 'query=7778', '--address', 'play.example.com'],
+  });
+  const {
+    object_meta: { uid, creation_timestamp: created, ...meta },
+    ...rest
+  } = await agent.view();
   assert.match(uid, /^[0-9a-f-]{36}$/);
   assert.ok(Math.abs(Number(created) - Date.now() / 1000) < 120);
-  assert.deepEqual(meta, { name: 'gs-1', namespace: 'default', resource_version: '1', generation: '1', labels: {}, annotations: {} });
+  assert.deepEqual(meta, {
+    name: 'gs-1',
+    namespace: 'default',
+    resource_version: '1',
+    generation: '1',
+    labels: {},
+    annotations: {},
+  });
   assert.deepEqual(rest, {
     spec: { health: { disabled: true } },
     status: {
-      state: 'Scheduled', address: 'play.example.com', addresses: [], ports: [{ name: 'game', port: 7777 }, { name: 'query', port: 7778 }],
+      state: 'Scheduled',
+      address: 'play.example.com',
+      addresses: [],
+      ports: [
+        { name: 'game', port: 7777 },
+        { name: 'query', port: 7778 },
+      ],
       counters: { players: { count: '0', capacity: '16' }, sessions: { count: '0', capacity: '1' } },
     },
   });
@@ -23,12 +41,17 @@ test('the view has every key that the stock Unity SDK needs', async (t) => {
 test('the view goes from Scheduled through Ready and Allocated to Shutdown, a watch line each', async (t) => {
   const agent = await startAgent(t);
   const watch = await agent.watch();
-  for (const path of ['/health', '/ready', '/ready', '/allocate', '/allocate']) assert.deepEqual(await agent.ok('POST', path), {});
+  for (const path of ['/health', '/ready', '/ready', '/allocate', '/allocate'])
+    assert.deepEqual(await agent.ok('POST', path), {});
   const [session, ...others] = await agent.sessions();
   assert.deepEqual(others, []);
   assert.match(session.allocationId, /^self-\d{13}$/);
-  assert.deepEqual((await agent.view()).object_meta.annotations, { 'pingcore.io/allocation-id': session.allocationId, 'pingcore.io/allocation-context': '{}' });
-  for (const id of ['unknown', session.allocationId]) assert.deepEqual(await agent.ok('POST', `/v1/sessions/${id}/ended`), {});
+  assert.deepEqual((await agent.view()).object_meta.annotations, {
+    'pingcore.io/allocation-id': session.allocationId,
+    'pingcore.io/allocation-context': '{}',
+  });
+  for (const id of ['unknown', session.allocationId])
+    assert.deepEqual(await agent.ok('POST', `/v1/sessions/${id}/ended`), {});
   await agent.ok('POST', '/shutdown');
   await agent.ok('POST', '/ready');
   await until(() => watch.lines.length >= 5);
@@ -59,7 +82,10 @@ test('--reset-on-shutdown starts afresh, as a new process would', async (t) => {
 
 test('counters', async (t) => {
   const agent = await startAgent(t, { config: capacities(32, 4) });
-  const patch = async (name, body) => Object.values(await agent.counter(name, body)).slice(1).join('/');
+  const patch = async (name, body) =>
+    Object.values(await agent.counter(name, body))
+      .slice(1)
+      .join('/');
   assert.deepEqual(await agent.counter('players'), { name: 'players', count: '0', capacity: '32' });
   assert.equal(await patch('players', { count: '5' }), '5/32');
   assert.equal(await patch('players', { countDiff: -2, count: null, unknown: true }), '3/32');
@@ -68,14 +94,23 @@ test('counters', async (t) => {
   assert.equal(await patch('players', { countDiff: '-100' }), '0/8');
   assert.equal(await patch('players', { count: '9223372036854775807' }), '9223372036854775807/8');
 
-  for (const body of [{ count: 1.5 }, { count: true }, { count: '' }, { count: 'many' }, { capacity: -1 }, { countDiff: 1 }, '{"count": 99999999999999999999}', '[]']) {
+  for (const body of [
+    { count: 1.5 },
+    { count: true },
+    { count: '' },
+    { count: 'many' },
+    { capacity: -1 },
+    { countDiff: 1 },
+    '{"count": 99999999999999999999}',
+    '[]',
+  ]) {
     assert.equal((await agent.call('PATCH', '/v1beta1/counters/players', body)).status, 400, JSON.stringify(body));
   }
   assert.deepEqual((await agent.view()).status.counters.players, { count: '9223372036854775807', capacity: '8' });
 
   await agent.ok('POST', '/allocate');
   assert.equal(await patch('sessions', { capacity: 2 }), '1/2');
-  assert.equal(await patch('sessions', { countDiff: 1 }), '1/2', 'a difference applies to the game\'s own count');
+  assert.equal(await patch('sessions', { countDiff: 1 }), '1/2', "a difference applies to the game's own count");
 
   assert.equal((await agent.call('GET', '/v1beta1/counters/rooms')).status, 404);
   assert.equal(await patch('rooms', { count: 1 }), '1/0');
@@ -89,7 +124,13 @@ test('labels and annotations are stored as given, within their limits', async (t
   for (const kind of ['label', 'annotation']) {
     const put = (body) => agent.call('PUT', `/metadata/${kind}`, body);
     assert.deepEqual((await put({ key: 'map', value: 'düst' })).body, {});
-    for (const bad of [{ key: 'k' }, { key: 1, value: 'v' }, { key: 'k', value: 1 }, { key: '', value: '' }, { key: 'k'.repeat(254), value: '' }]) {
+    for (const bad of [
+      { key: 'k' },
+      { key: 1, value: 'v' },
+      { key: 'k', value: 1 },
+      { key: '', value: '' },
+      { key: 'k'.repeat(254), value: '' },
+    ]) {
       assert.equal((await put(bad)).status, 400, JSON.stringify(bad));
     }
     const room = 2048 - Buffer.byteLength(JSON.stringify({ map: 'düst', big: '' }));
@@ -97,7 +138,10 @@ test('labels and annotations are stored as given, within their limits', async (t
     assert.deepEqual((await agent.view()).object_meta[`${kind}s`], { map: 'düst' });
     assert.equal((await put({ key: 'big', value: 'x'.repeat(room) })).status, 200);
   }
-  assert.match((await agent.call('PUT', '/metadata/annotation', { key: 'pingcore.io/allocation-id', value: 'x' })).body.message, /platform/);
+  assert.match(
+    (await agent.call('PUT', '/metadata/annotation', { key: 'pingcore.io/allocation-id', value: 'x' })).body.message,
+    /platform/,
+  );
 });
 
 test('routes that answer but do nothing', async (t) => {
@@ -145,7 +189,11 @@ test('a joinable record is echoed, and a bad field is named', async (t) => {
 
   const nine = Object.fromEntries([...'abcdefghi'].map((name) => [name, 1]));
   for (const [field, values] of Object.entries({
-    openSeats: [null, -1, 1.5, '2'], queue: [7, 'q'.repeat(51)], sessionSize: [-1, 1001], attributes: [{ a: true }, nine, 3], ttlSeconds: [4, 301],
+    openSeats: [null, -1, 1.5, '2'],
+    queue: [7, 'q'.repeat(51)],
+    sessionSize: [-1, 1001],
+    attributes: [{ a: true }, nine, 3],
+    ttlSeconds: [4, 301],
   })) {
     for (const value of values) {
       const answer = await publish({ openSeats: 1, [field]: value });

@@ -8,7 +8,19 @@ import { test } from 'node:test';
 import WebSocket from 'ws';
 import { capacities, IDLE_GAME, spawnAgent, startAgent, times } from '../support/fleet.js';
 import { fakeDiscovery } from '../support/peers.js';
-import { connect, defer, folder, MEMORY_CAP, program, run, SANITIZED, sleep, start, statusOf, until } from '../support/processes.js';
+import {
+  connect,
+  defer,
+  folder,
+  MEMORY_CAP,
+  program,
+  run,
+  SANITIZED,
+  sleep,
+  start,
+  statusOf,
+  until,
+} from '../support/processes.js';
 
 const WATCH = 'GET /watch/gameserver HTTP/1.1\r\nHost: localhost\r\n\r\n';
 const answers = (socket) => socket.heard.match(/HTTP\/1.1 \d+/g)?.map((line) => Number(line.slice(-3))) ?? [];
@@ -37,10 +49,14 @@ test('Unity decodes each piece by itself: one ASCII line to a chunk, and nothing
   const socket = await connect(t, agent.port);
   socket.write('GET /watch/gameserver HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}');
   await until(() => socket.heard.includes('Scheduled'));
-  for (let again = 0; again < 2; again += 1) await agent.ok('PUT', '/metadata/label', { key: 'name', value: 'Żółć 🎮' });
+  for (let again = 0; again < 2; again += 1)
+    await agent.ok('PUT', '/metadata/label', { key: 'name', value: 'Żółć 🎮' });
   await agent.ok('POST', '/ready');
   await until(() => socket.heard.includes('Ready'));
-  const pieces = socket.heard.split('\r\n\r\n')[1].split('\r\n').filter((_, index) => index % 2 === 1);
+  const pieces = socket.heard
+    .split('\r\n\r\n')[1]
+    .split('\r\n')
+    .filter((_, index) => index % 2 === 1);
   assert.equal(pieces.length, 3);
   for (const piece of pieces) assert.match(piece, /^\{"result":[ -~]+\}\n$/);
   assert.equal(JSON.parse(pieces[1]).result.object_meta.labels.name, 'Żółć 🎮');
@@ -48,7 +64,18 @@ test('Unity decodes each piece by itself: one ASCII line to a chunk, and nothing
 
 test('libcurl: localhost, bodies on GETs, Expect, form types, large form bodies and ranges', async (t) => {
   const agent = await startAgent(t);
-  const curl = async (path, ...args) => (await run(t, 'curl', ['-s', '--noproxy', '*', '-w', ' %{http_code}', ...args, `http://localhost:${agent.port}${path}`])).out;
+  const curl = async (path, ...args) =>
+    (
+      await run(t, 'curl', [
+        '-s',
+        '--noproxy',
+        '*',
+        '-w',
+        ' %{http_code}',
+        ...args,
+        `http://localhost:${agent.port}${path}`,
+      ])
+    ).out;
   assert.match(await curl('/gameserver', '-X', 'GET', '-d', '{}'), /"Scheduled".* 200$/);
   assert.match(await curl('/gameserver', '-r', '0-9'), /"Scheduled".*\} 200$/);
   assert.equal(await curl('/health', '-H', 'Expect: 100-continue', '-d', '{}'), '{} 200');
@@ -61,7 +88,9 @@ test('libcurl: localhost, bodies on GETs, Expect, form types, large form bodies 
 
 test('a write with no body framing does not swallow the next request', async (t) => {
   const socket = await connect(t, (await startAgent(t)).port);
-  socket.write('POST /ready HTTP/1.1\r\nHost: x\r\n\r\nDELETE /v1/sessions/a/joinable HTTP/1.1\r\nHost: x\r\n\r\nGET /gameserver HTTP/1.1\r\nHost: x\r\n\r\n');
+  socket.write(
+    'POST /ready HTTP/1.1\r\nHost: x\r\n\r\nDELETE /v1/sessions/a/joinable HTTP/1.1\r\nHost: x\r\n\r\nGET /gameserver HTTP/1.1\r\nHost: x\r\n\r\n',
+  );
   await until(() => socket.heard.includes('"Ready"'));
   assert.deepEqual(answers(socket), [200, 200, 200]);
 });
@@ -80,8 +109,13 @@ test('a connection outlasts 100 requests, a 404 and 5 idle seconds', async (t) =
 
 test('what is not HTTP gets JSON or a closed door, and the agent carries on under a memory cap', async (t) => {
   const agent = await startAgent(t, { prefix: MEMORY_CAP });
-  for (const bytes of ['NONSENSE\r\n\r\n', `GET /${'a'.repeat(9000)} HTTP/1.1\r\n\r\n`, 'POST /ready HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n',
-    'POST /ready HTTP/1.1\r\nContent-Length: 99999999999999\r\n\r\n', `GET / HTTP/1.1\r\n${'A: b\r\n'.repeat(500)}\r\n`]) {
+  for (const bytes of [
+    'NONSENSE\r\n\r\n',
+    `GET /${'a'.repeat(9000)} HTTP/1.1\r\n\r\n`,
+    'POST /ready HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n',
+    'POST /ready HTTP/1.1\r\nContent-Length: 99999999999999\r\n\r\n',
+    `GET / HTTP/1.1\r\n${'A: b\r\n'.repeat(500)}\r\n`,
+  ]) {
     const socket = await connect(t, agent.port);
     socket.write(bytes);
     await until(() => socket.readableEnded);
@@ -123,7 +157,17 @@ async function withLargeMatches(t) {
   const starting = startAgent(t, { discovery, config: capacities(16, 200) });
   const [link, agent] = [await discovery.accept(), await starting];
   await agent.ok('POST', '/ready');
-  agent.allocate = async (id) => assert.ok((await link.ask({ type: 'allocate', allocation_id: id, claims: { sessions: 1 }, context: { roster: 'x'.repeat(240_000) } })).ok);
+  agent.allocate = async (id) =>
+    assert.ok(
+      (
+        await link.ask({
+          type: 'allocate',
+          allocation_id: id,
+          claims: { sessions: 1 },
+          context: { roster: 'x'.repeat(240_000) },
+        })
+      ).ok,
+    );
   return agent;
 }
 
@@ -137,7 +181,10 @@ test('a watcher outlasts a burst of large views, and sees every allocation and t
   }
   await until(() => watch.ended || watch.lines.at(-1).result.status.counters.players.count === '90');
   assert.equal(watch.ended, false);
-  assert.deepEqual([...new Set(watch.lines.map((line) => line.result.object_meta.annotations['pingcore.io/allocation-id']))], [undefined, ...ids]);
+  assert.deepEqual(
+    [...new Set(watch.lines.map((line) => line.result.object_meta.annotations['pingcore.io/allocation-id']))],
+    [undefined, ...ids],
+  );
 });
 
 test('a watcher that leaves too many allocations unread is cut off, with a log line', async (t) => {
@@ -154,14 +201,26 @@ test('a watcher that leaves too many allocations unread is cut off, with a log l
 
 test('the view says whether pings are judged, and calls that do nothing get one hint each', async (t) => {
   const agent = await startAgent(t, { config: { health: { check: 'sdk', intervalSeconds: 7 } } });
-  assert.deepEqual((await agent.view()).spec.health,
-    { disabled: false, period_seconds: 7, failure_threshold: 3, initial_delay_seconds: 0 });
-  for (const call of [['POST', '/reserve'], ['POST', '/alpha/player/connect'], ['GET', '/alpha/player/count'], ['GET', '/v1beta1/lists/a']]) {
+  assert.deepEqual((await agent.view()).spec.health, {
+    disabled: false,
+    period_seconds: 7,
+    failure_threshold: 3,
+    initial_delay_seconds: 0,
+  });
+  for (const call of [
+    ['POST', '/reserve'],
+    ['POST', '/alpha/player/connect'],
+    ['GET', '/alpha/player/count'],
+    ['GET', '/v1beta1/lists/a'],
+  ]) {
     await times(2, () => agent.call(...call));
   }
   await agent.stop();
-  assert.deepEqual(agent.err.match(/(?<=info: ).*(?= nothing in the pingcore profile| that is not declared)/g),
-    ['Reserve() does', 'player tracking does', 'the game asked for a list']);
+  assert.deepEqual(agent.err.match(/(?<=info: ).*(?= nothing in the pingcore profile| that is not declared)/g), [
+    'Reserve() does',
+    'player tracking does',
+    'the game asked for a list',
+  ]);
 });
 
 test('a watcher that stops reading skips to the latest count, and the others miss nothing', async (t) => {
@@ -176,7 +235,10 @@ test('a watcher that stops reading skips to the latest count, and the others mis
   const changes = 1000;
   for (let count = 1; count <= changes; count += 1) await agent.counter('players', { count });
   await until(() => watch.lines.length === changes + 1);
-  assert.deepEqual(watch.lines.map((line) => Number(line.result.status.counters.players.count)), [...Array(changes + 1).keys()]);
+  assert.deepEqual(
+    watch.lines.map((line) => Number(line.result.status.counters.players.count)),
+    [...Array(changes + 1).keys()],
+  );
   stalled.resume();
   await until(() => stalled.heard.includes(`"count":"${changes}"`));
   assert.ok(stalled.heard.match(/"result"/g).length < changes / 2);
@@ -199,7 +261,18 @@ test('threads have small stacks, and a connection that cannot have one gets 503 
   fs.copyFileSync(program('fleet-agent'), at('fleet-agent'));
   // A user of its own, since the limit counts all of a user's threads.
   const user = 100_000 + process.pid;
-  const agent = start(t, 'setpriv', ['--reuid', user, '--regid', user, '--clear-groups', 'prlimit', '--nproc=32', at('fleet-agent'), '--sdk-port', 0]);
+  const agent = start(t, 'setpriv', [
+    '--reuid',
+    user,
+    '--regid',
+    user,
+    '--clear-groups',
+    'prlimit',
+    '--nproc=32',
+    at('fleet-agent'),
+    '--sdk-port',
+    0,
+  ]);
   const port = Number((await agent.said(/SDK endpoint on 127.0.0.1:(\d+)/))[1]);
   const before = statusOf(agent.pid, 'VmSize');
   const statuses = [];
@@ -218,9 +291,16 @@ test('the endpoint binds 127.0.0.1 alone, and shares its port with nobody', asyn
   const agent = await startAgent(t);
   await assert.rejects(once(net.connect(agent.port, '127.0.0.2'), 'connect'), { code: 'ECONNREFUSED' });
 
-  const second = spawnAgent(t, { sdkPort: agent.port, game: 'echo "port: ${AGONES_SDK_HTTP_PORT-unset}"', env: { AGONES_SDK_HTTP_PORT: '1' } });
+  const second = spawnAgent(t, {
+    sdkPort: agent.port,
+    game: 'echo "port: ${AGONES_SDK_HTTP_PORT-unset}"',
+    env: { AGONES_SDK_HTTP_PORT: '1' },
+  });
   assert.equal(await second.exit, 0);
   assert.equal(second.out, 'port: unset\n');
-  assert.match(second.err, /warn: the game runs without an SDK endpoint: .*in use.*end that one's match: use --sdk-port 0/);
+  assert.match(
+    second.err,
+    /warn: the game runs without an SDK endpoint: .*in use.*end that one's match: use --sdk-port 0/,
+  );
   assert.equal(await spawnAgent(t, { sdkPort: agent.port }).exit, 1, 'with no game either, there is nothing to do');
 });

@@ -43,7 +43,11 @@ async function setAsideUnderAMatch(t) {
 describe('a deployment that is set aside', { concurrency: 4 }, () => {
   test('is shown with its cause, keeps its record, and its servers go on taking matches', async (t) => {
     const { discovery, record, status } = await setAsideUnderAMatch(t);
-    const { state, failure, servers: [servers] } = await status();
+    const {
+      state,
+      failure,
+      servers: [servers],
+    } = await status();
     assert.deepEqual([state, servers.revision, servers.ready, servers.inUse], ['set_aside', 2, 1, 1]);
     assert.match(failure, /cannot be read \(stage must be one of/);
     assert.match((await discovery.ctl('deployments')).out, /arena .* set_aside .* Deploy it again, or remove it/);
@@ -51,7 +55,11 @@ describe('a deployment that is set aside', { concurrency: 4 }, () => {
     assert.match(attention.find((one) => one.id === 'arena').message, /set aside/);
     await discovery.allocate();
 
-    for (const [method, action, body] of [['POST', 'rollback'], ['POST', 'promote'], ['PATCH', 'scale', { max: 0 }]]) {
+    for (const [method, action, body] of [
+      ['POST', 'rollback'],
+      ['POST', 'promote'],
+      ['PATCH', 'scale', { max: 0 }],
+    ]) {
       assert.equal((await discovery.call(method, `${DEPLOYMENT}/${action}`, body)).body.reason, 'unreadable');
     }
     await discovery.process.stop();
@@ -77,8 +85,11 @@ describe('a deployment that is set aside', { concurrency: 4 }, () => {
 
 test('a pod template that release 0.1.0 stored with a repeated key opens, with the last of them', async (t) => {
   const kubernetes = {
-    url: 'http://127.0.0.1:1', tokenFile: folder(t).write('token', 'a-token'),
-    namespace: 'games', agentImage: 'agent', discoveryUrl: 'http://discovery',
+    url: 'http://127.0.0.1:1',
+    tokenFile: folder(t).write('token', 'a-token'),
+    namespace: 'games',
+    agentImage: 'agent',
+    discoveryUrl: 'http://discovery',
   };
   const discovery = await startDiscovery(t, { config: devConfig({}, { kubernetes }) });
   const template = { spec: { containers: [{ name: 'game', ports: [] }] } };

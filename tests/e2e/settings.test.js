@@ -8,9 +8,16 @@ import { folder, until } from '../support/processes.js';
 const CONFIG = '/api/fleets/dev';
 const wiping = (...paths) => ({ recycle: { policy: 'reset-paths', paths } });
 
-test('--capacity changes one counter, and leaves those of the server\'s own file', async (t) => {
+test("--capacity changes one counter, and leaves those of the server's own file", async (t) => {
   const discovery = await startDiscovery(t);
-  await startMember(t, discovery, { config: { counters: [{ name: 'sessions', capacity: 4 }, { name: 'rooms', capacity: 4 }] } });
+  await startMember(t, discovery, {
+    config: {
+      counters: [
+        { name: 'sessions', capacity: 4 },
+        { name: 'rooms', capacity: 4 },
+      ],
+    },
+  });
   assert.equal((await discovery.ctl('config', 'set', '--capacity', 'players=32')).status, 0);
   const { counters } = await until(async () => {
     const server = await discovery.server('gs-1');
@@ -23,14 +30,19 @@ test('of two writers who read one revision, the second is refused', async (t) =>
   const discovery = await startDiscovery(t);
   await discovery.configure(wiping('saves', 'tmp'));
   const read = { 'If-Match': (await discovery.call('GET', CONFIG)).headers.get('etag') };
-  const answers = await times(8, (index) => discovery.call('PATCH', CONFIG, { agentConfig: wiping(`tmp${index}`) }, TOKEN, read));
+  const answers = await times(8, (index) =>
+    discovery.call('PATCH', CONFIG, { agentConfig: wiping(`tmp${index}`) }, TOKEN, read),
+  );
   assert.deepEqual(answers.map((answer) => answer.status).sort(), [200, ...Array(7).fill(412)]);
   const saved = answers.find((answer) => answer.status === 200);
   const now = await discovery.call('GET', CONFIG);
-  assert.deepEqual([now.body.agentConfig, now.headers.get('etag')], [saved.body.agentConfig, saved.headers.get('etag')]);
+  assert.deepEqual(
+    [now.body.agentConfig, now.headers.get('etag')],
+    [saved.body.agentConfig, saved.headers.get('etag')],
+  );
 });
 
-test('fleetctl loses no writer\'s change: capacities are laid over each other, and a stale file is refused', async (t) => {
+test("fleetctl loses no writer's change: capacities are laid over each other, and a stale file is refused", async (t) => {
   const discovery = await startDiscovery(t);
   await discovery.configure(wiping('saves', 'tmp'));
   const saved = [await discovery.ctl('config', 'get'), await discovery.ctl('--json', 'config', 'get')];

@@ -9,13 +9,29 @@ import { freePort, until } from '../support/processes.js';
 
 async function startSidecar(t, discovery, brief = {}) {
   const sidecar = { http_port: 0, grpc_port: 0, hook_port: await freePort(), hook_key: 'its-key' };
-  const pod = { discovery: discovery.url, server_id: 'pod-1', version: '7', ports: [], config: AGONES, grace_seconds: 3600, sidecar, ...brief };
+  const pod = {
+    discovery: discovery.url,
+    server_id: 'pod-1',
+    version: '7',
+    ports: [],
+    config: AGONES,
+    grace_seconds: 3600,
+    sidecar,
+    ...brief,
+  };
   const agent = await startAgent(t, { env: { FLEET_POD: JSON.stringify(pod), FLEET_POD_IP: '127.0.0.1' } });
-  agent.hook = (key = 'its-key') => fetch(`http://127.0.0.1:${sidecar.hook_port}/before-stop/${key}`).then((answer) => answer.status, () => 'cut');
+  agent.hook = (key = 'its-key') =>
+    fetch(`http://127.0.0.1:${sidecar.hook_port}/before-stop/${key}`).then(
+      (answer) => answer.status,
+      () => 'cut',
+    );
   return agent;
 }
 
-for (const order of [['hook', 'signal'], ['signal', 'hook']]) {
+for (const order of [
+  ['hook', 'signal'],
+  ['signal', 'hook'],
+]) {
   test(`the hook returns only after the match, whichever comes first: ${order}`, async (t) => {
     const discovery = await startDiscovery(t);
     const agent = await startSidecar(t, discovery, { config: { ...AGONES, health: { check: 'process' } } });
@@ -68,19 +84,35 @@ test('a sidecar that nobody answers ends by itself, and claims no exit status fo
 test('a game with no SDK is ready once its port is open, and is reached at the outer one', async (t) => {
   const discovery = await startDiscovery(t);
   const local = await freePort();
-  const agent = await startSidecar(t, discovery, { config: { health: { intervalSeconds: 1 } }, ports: [{ name: 'game', public: 7001, local }] });
+  const agent = await startSidecar(t, discovery, {
+    config: { health: { intervalSeconds: 1 } },
+    ports: [{ name: 'game', public: 7001, local }],
+  });
   await until(async () => /port check/.test((await discovery.sees('pod-1', 'draining/booting')).detail));
   const game = net.createServer().listen(local, '127.0.0.1');
   t.after(() => game.close());
   await discovery.sees('pod-1', 'ready');
-  assert.deepEqual([(await discovery.allocate()).port, (await discovery.ok('GET', `${APP}/servers`)).servers.length], [7001, 1]);
+  assert.deepEqual(
+    [(await discovery.allocate()).port, (await discovery.ok('GET', `${APP}/servers`)).servers.length],
+    [7001, 1],
+  );
   await agent.stop('SIGKILL'); // It would wait for that match.
 });
 
 test('an agent that wraps its game in a pod waits for the match too, and keeps the sections of its own file', async (t) => {
   const discovery = await startDiscovery(t);
-  const pod = { discovery: discovery.url, server_id: 'pod-1', ports: [], config: { capacities: { players: 5 } }, grace_seconds: 600 };
-  const checked = spawnAgent(t, { config: { stop: { termTimeoutSeconds: 7 } }, args: ['--check-config'], env: { FLEET_POD: JSON.stringify(pod) } });
+  const pod = {
+    discovery: discovery.url,
+    server_id: 'pod-1',
+    ports: [],
+    config: { capacities: { players: 5 } },
+    grace_seconds: 600,
+  };
+  const checked = spawnAgent(t, {
+    config: { stop: { termTimeoutSeconds: 7 } },
+    args: ['--check-config'],
+    env: { FLEET_POD: JSON.stringify(pod) },
+  });
   assert.equal(await checked.exit, 0, checked.err);
   const { stop, counters } = JSON.parse(checked.out);
   assert.deepEqual([stop.waitForSessionsSeconds, counters.find((one) => one.name === 'players').capacity], [593, 5]);

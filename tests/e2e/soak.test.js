@@ -28,7 +28,9 @@ test('after 1,000 recycles and 100,000 sessions, descriptors, threads and memory
     if (start.includes('"server_status"')) tally.restarted = start.includes('waiting for the game') ? tally.exits : 0;
     wake();
   });
-  game.removeAllListeners('data').on('data', (bytes) => [(tally.answers += bytes.toString().split('{}').length - 1), wake()]);
+  game
+    .removeAllListeners('data')
+    .on('data', (bytes) => [(tally.answers += bytes.toString().split('{}').length - 1), wake()]);
   const post = (paths) => {
     const answers = tally.answers + paths.length;
     game.write(paths.map((path) => `POST ${path} HTTP/1.1\r\n\r\n`).join(''));
@@ -43,13 +45,18 @@ test('after 1,000 recycles and 100,000 sessions, descriptors, threads and memory
       await reach('restarted', exits);
     }
     await post(['/ready']);
-    for (const end = made + sessions; made < end; ) {
+    for (const end = made + sessions; made < end;) {
       const ids = Array.from({ length: BATCH / 10 }, () => `a${++made}`);
-      for (const id of ids) link.send({ type: 'allocate', id, allocation_id: id, claims: { sessions: 1 }, context: { id } });
+      for (const id of ids)
+        link.send({ type: 'allocate', id, allocation_id: id, claims: { sessions: 1 }, context: { id } });
       await reach('granted', made);
       await post(ids.map((id) => `/v1/sessions/${id}/ended`));
     }
-    return { descriptors: fs.readdirSync(`/proc/${agent.pid}/fd`).length, threads: statusOf(agent.pid, 'Threads'), memory: statusOf(agent.pid, 'RssAnon') };
+    return {
+      descriptors: fs.readdirSync(`/proc/${agent.pid}/fd`).length,
+      threads: statusOf(agent.pid, 'Threads'),
+      memory: statusOf(agent.pid, 'RssAnon'),
+    };
   };
 
   tally.restarted = 0;

@@ -39,7 +39,10 @@ for (const profile of ['pingcore', 'agones']) {
 }
 
 const NO_PROXIES = Object.fromEntries(
-  Object.keys(process.env).filter((name) => /_proxy$/i.test(name)).map((name) => [name, undefined]));
+  Object.keys(process.env)
+    .filter((name) => /_proxy$/i.test(name))
+    .map((name) => [name, undefined]),
+);
 
 for (const [given, expected] of [
   [{}, ' '],

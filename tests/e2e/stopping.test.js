@@ -12,20 +12,26 @@ const LOOP = 'while :; do sleep 0.02; done';
 
 test('a launcher is signalled alone, so that it can have its game save and quit', async (t) => {
   const at = folder(t, {
-    'game': 'echo up; while [ ! -e quit ]; do sleep 0.02; done; touch saved',
-    'launcher': 'sh game & trap "touch quit" TERM; wait; wait',
+    game: 'echo up; while [ ! -e quit ]; do sleep 0.02; done; touch saved',
+    launcher: 'sh game & trap "touch quit" TERM; wait; wait',
   });
-  const agent = await startAgent(t, { game: ['sh', 'launcher'], config: { game: { root: at() }, stop: { termTimeoutSeconds: 600 } } });
+  const agent = await startAgent(t, {
+    game: ['sh', 'launcher'],
+    config: { game: { root: at() }, stop: { termTimeoutSeconds: 600 } },
+  });
   await agent.said(/^up/m);
   assert.deepEqual([await agent.stop(), at.has('saved')], [0, true]);
 });
 
 test('a launcher that passes nothing on is signalled once, and its game half-way to SIGKILL', async (t) => {
   const at = folder(t, {
-    'game': `trap "echo game; exit" TERM; echo up; ${LOOP}`,
-    'launcher': 'trap "echo launcher" TERM; sh game & while kill -0 $! 2>/dev/null; do wait; done',
+    game: `trap "echo game; exit" TERM; echo up; ${LOOP}`,
+    launcher: 'trap "echo launcher" TERM; sh game & while kill -0 $! 2>/dev/null; do wait; done',
   });
-  const agent = await startAgent(t, { game: ['sh', 'launcher'], config: { game: { root: at() }, stop: { termTimeoutSeconds: 4 } } });
+  const agent = await startAgent(t, {
+    game: ['sh', 'launcher'],
+    config: { game: { root: at() }, stop: { termTimeoutSeconds: 4 } },
+  });
   await agent.said(/^up/m);
   await agent.stop();
   assert.equal(agent.out, 'up\nlauncher\ngame\n');
@@ -33,16 +39,30 @@ test('a launcher that passes nothing on is signalled once, and its game half-way
 
 test('stop.signal, and a list of commands on stdin', async (t) => {
   const stop = { shutdownCommand: ['save', 'quit'], shutdownTimeoutSeconds: 1, signal: 'SIGINT' };
-  const agent = await startAgent(t, { game: `trap "echo SIGINT; exit" INT; echo up; head -2; ${LOOP}`, config: { stop } });
+  const agent = await startAgent(t, {
+    game: `trap "echo SIGINT; exit" INT; echo up; head -2; ${LOOP}`,
+    config: { stop },
+  });
   await agent.said(/^up/m);
   await agent.stop();
   assert.equal(agent.out, 'up\nsave\nquit\nSIGINT\n');
 });
 
-for (const [preset, save] of [['palworld', 'Save'], ['ark', 'SaveWorld']]) {
+for (const [preset, save] of [
+  ['palworld', 'Save'],
+  ['ark', 'SaveWorld'],
+]) {
   test(`the ${preset} preset saves before it exits`, async (t) => {
-    const stand = await sourceConsole(t, (command) => (command === 'DoExit' ? void process.kill(pid, 'SIGINT') : 'done'), { mirrors: false });
-    const agent = await startAgent(t, { game: IDLE_GAME, env: { FLEET_RCON_PASSWORD: PASSWORD }, config: { console: { preset, port: stand.port } } });
+    const stand = await sourceConsole(
+      t,
+      (command) => (command === 'DoExit' ? void process.kill(pid, 'SIGINT') : 'done'),
+      { mirrors: false },
+    );
+    const agent = await startAgent(t, {
+      game: IDLE_GAME,
+      env: { FLEET_RCON_PASSWORD: PASSWORD },
+      config: { console: { preset, port: stand.port } },
+    });
     const pid = await agent.started(1);
     await agent.stop();
     assert.deepEqual(stand.commands.slice(-2), [save, 'DoExit']);
@@ -51,7 +71,10 @@ for (const [preset, save] of [['palworld', 'Save'], ['ark', 'SaveWorld']]) {
 
 test('a game that calls Shutdown() as it boots gets the waits of a crash, whether it exits or is stopped', async (t) => {
   const discovery = await startDiscovery(t);
-  for (const [id, then] of [['exits', 'exit 0'], ['waits', 'exec sleep 1000']]) {
+  for (const [id, then] of [
+    ['exits', 'exit 0'],
+    ['waits', 'exec sleep 1000'],
+  ]) {
     const agent = spawnAgent(t, { discovery, id, game: `${CALL}/shutdown; ${then}` });
     await until(() => /trying again in 2 s/.test(agent.err) || agent.gamePids().length > 10);
     assert.ok(agent.gamePids().length <= 4);
@@ -60,7 +83,10 @@ test('a game that calls Shutdown() as it boots gets the waits of a crash, whethe
 
 test('shutdownGraceMs lets the code after Shutdown() run', async (t) => {
   const discovery = await startDiscovery(t);
-  const agent = await startMember(t, discovery, { game: `read go; ${CALL}/shutdown; sleep 0.3; echo saved`, config: { stop: { shutdownGraceMs: 600_000 } } });
+  const agent = await startMember(t, discovery, {
+    game: `read go; ${CALL}/shutdown; sleep 0.3; echo saved`,
+    config: { stop: { shutdownGraceMs: 600_000 } },
+  });
   agent.child.stdin.write('\n');
   await agent.started(2);
   assert.match(agent.out, /saved/);

@@ -20,7 +20,7 @@ test('a quiet stream sends something before a proxy would close it, and fleetctl
   await reader.said(/first\n.*second\n/);
 });
 
-test('an open log gets a restarted agent\'s first lines, though someone else reads them first', async (t) => {
+test("an open log gets a restarted agent's first lines, though someone else reads them first", async (t) => {
   const discovery = await startDiscovery(t);
   const first = await startMember(t, discovery, { game: 'echo old; exec sleep 1000' });
   const { lines } = await discovery.follow(`${LOGS}?follow=true`);
@@ -32,7 +32,10 @@ test('an open log gets a restarted agent\'s first lines, though someone else rea
   await until(async () => (await discovery.ok('GET', LOGS)).some((one) => one.line === 'new'));
   second.child.stdin.write('later\n');
   await until(() => lines.at(-1).line === 'later');
-  assert.deepEqual(lines.map((one) => one.line), ['old', 'new', 'later']);
+  assert.deepEqual(
+    lines.map((one) => one.line),
+    ['old', 'new', 'later'],
+  );
 });
 
 test('30 readers who ask for one log at once are all served', { timeout: 60_000 }, async (t) => {

@@ -8,15 +8,26 @@ test('three duos make no 3 against 3; with two single players they do, in balanc
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery);
   await agent.ok('POST', '/ready');
-const queue = (names, skill, maps, mode = 'ctf') => discovery.ticket({
-    ticketId: names, playerIds: [...names], sessionSize: 6, teams: 2, balanceBy: 'skill',
-    attributes: { skill, maps, mode }, rules: { maps: { match: 'overlap' }, mode: { match: 'equal' } },
-  });
+  const queue = (names, skill, maps, mode = 'ctf') =>
+    discovery.ticket({
+      ticketId: names,
+      playerIds: [...names],
+      sessionSize: 6,
+      teams: 2,
+      balanceBy: 'skill',
+      attributes: { skill, maps, mode },
+      rules: { maps: { match: 'overlap' }, mode: { match: 'equal' } },
+    });
   const all = ['dust', 'lake', 'mine'];
   const first = await queue('ab', 1000, all);
   await queue('cd', 2000, ['mine', 'lake']);
   await queue('ef', 1500, all);
-  for (const misfit of [['a', 1500, all], ['g', 1500, all, 'dm'], ['h', 1500, 'dust']]) await queue(...misfit);
+  for (const misfit of [
+    ['a', 1500, all],
+    ['g', 1500, all, 'dm'],
+    ['h', 1500, 'dust'],
+  ])
+    await queue(...misfit);
   assert.equal((await discovery.ok('GET', `${APP}/tickets/ab?waitMs=300`)).waitingFor.reason, 'compatible_players');
   for (const id of 'ah') await discovery.ok('DELETE', `${APP}/tickets/${id}`);
   await queue('i', 1000, 'lake');
@@ -25,11 +36,25 @@ const queue = (names, skill, maps, mode = 'ctf') => discovery.ticket({
   const { team } = await discovery.matched(first);
   const [{ context }] = await agent.sessions();
   assert.deepEqual([context.teams, context.chosen], [2, { maps: 'lake', mode: 'ctf' }]);
-  assert.deepEqual(context.roster.map((entry) => [entry.playerIds.join(''), entry.team === team]), [['ab', true], ['cd', false], ['i', false], ['j', true]]);
+  assert.deepEqual(
+    context.roster.map((entry) => [entry.playerIds.join(''), entry.team === team]),
+    [
+      ['ab', true],
+      ['cd', false],
+      ['i', false],
+      ['j', true],
+    ],
+  );
 
   const [{ allocationId }] = await agent.sessions();
   await agent.ok('POST', `/v1/sessions/${allocationId}/joinable`, { openSeats: 2, attributes: { mode: 'ctf' } });
-  const joiner = (mode) => discovery.ticket({ sessionSize: 6, joinInProgress: true, attributes: { mode }, rules: { mode: { match: 'equal' } } });
+  const joiner = (mode) =>
+    discovery.ticket({
+      sessionSize: 6,
+      joinInProgress: true,
+      attributes: { mode },
+      rules: { mode: { match: 'equal' } },
+    });
   const other = await joiner('dm');
   assert.equal((await discovery.matched(await joiner('ctf'))).backfill, true);
   assert.equal((await discovery.ok('GET', `${APP}/tickets/${other.ticketId}`)).status, 'queued');
@@ -37,9 +62,16 @@ const queue = (names, skill, maps, mode = 'ctf') => discovery.ticket({
 
 test('a ticket that could never have its teams is refused by its field', async (t) => {
   const discovery = await startDiscovery(t);
-  for (const [more, field] of [[{ teams: 4 }, 'teams'], [{ teams: 2, partySize: 4 }, 'partySize'], [{ balanceBy: 'skill', attributes: { skill: 1 } }, 'balanceBy'],
-    [{ teams: 2, balanceBy: 'mode', attributes: { mode: 'ctf' } }, 'balanceBy'], [{ playerIds: ['a', 'a'] }, 'playerIds'], [{ playerIds: ['a'], partySize: 2 }, 'playerIds'],
-    [{ attributes: { maps: [7] } }, 'attributes.maps[0]'], [{ attributes: { mode: 'a' }, rules: { mode: { maxDifference: 1 } } }, 'rules.mode.maxDifference']]) {
+  for (const [more, field] of [
+    [{ teams: 4 }, 'teams'],
+    [{ teams: 2, partySize: 4 }, 'partySize'],
+    [{ balanceBy: 'skill', attributes: { skill: 1 } }, 'balanceBy'],
+    [{ teams: 2, balanceBy: 'mode', attributes: { mode: 'ctf' } }, 'balanceBy'],
+    [{ playerIds: ['a', 'a'] }, 'playerIds'],
+    [{ playerIds: ['a'], partySize: 2 }, 'playerIds'],
+    [{ attributes: { maps: [7] } }, 'attributes.maps[0]'],
+    [{ attributes: { mode: 'a' }, rules: { mode: { maxDifference: 1 } } }, 'rules.mode.maxDifference'],
+  ]) {
     const { status, body } = await discovery.call('POST', `${APP}/tickets`, { sessionSize: 6, ...more });
     assert.deepEqual([status, body.message.split(' ')[0]], [400, field], body.message);
   }

@@ -22,13 +22,13 @@ async function startListener(t) {
   return { url: `http://127.0.0.1:${await listen(t, server)}`, hearsFrom };
 }
 
-test('an agent\'s dial names it', async (t) => {
+test("an agent's dial names it", async (t) => {
   const listener = await startListener(t);
   spawnAgent(t, { discovery: listener });
   await listener.hearsFrom('fleet-agent');
 });
 
-test('a node\'s dial names it', async (t) => {
+test("a node's dial names it", async (t) => {
   const listener = await startListener(t);
   makeNode(t, listener.url).start();
   await listener.hearsFrom('fleet-node');

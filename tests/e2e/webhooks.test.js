@@ -62,8 +62,11 @@ async function startHooked(t, answer) {
       assert.equal((await run(t, 'sqlite3', [file, `UPDATE records SET value = '${older}' ${where}`])).status, 0);
       await discovery.start();
     },
-    concerns: async () => (await discovery.ok('GET', `${APP}/overview`)).attention
-      .map(({ message }) => message).filter((message) => message.startsWith('Webhook')).join(),
+    concerns: async () =>
+      (await discovery.ok('GET', `${APP}/overview`)).attention
+        .map(({ message }) => message)
+        .filter((message) => message.startsWith('Webhook'))
+        .join(),
     hasMetric: (pattern) => until(async () => (assert.match(await discovery.ok('GET', '/metrics'), pattern), true)),
   };
 }
@@ -83,32 +86,55 @@ describe('webhooks', { concurrency: 3 }, () => {
 
   test('the example backend queues parties, hears of their match and prints its result', async (t) => {
     const port = await freePort();
-    const discovery = await startDiscovery(t, { env, config: devConfig({ webhooks: [hook('backend', `http://127.0.0.1:${port}/`)] }) });
+    const discovery = await startDiscovery(t, {
+      env,
+      config: devConfig({ webhooks: [hook('backend', `http://127.0.0.1:${port}/`)] }),
+    });
     const agent = await startMember(t, discovery);
     const at = folder(t, { 'backend.mjs': fs.readFileSync(`${ROOT}/examples/backend/backend.js`) });
     fs.symlinkSync(`${ROOT}/tests/node_modules`, at('node_modules'));
-    const backend = start(t, process.execPath, [at('backend.mjs'), 'ann+bob:1400', 'cy:1300', 'di:1500'],
-      { env: { ...env, PORT: port, FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'the-test-token' } });
-    const [duo, cy, di] = await times(3, async (index) => (await backend.said(new RegExp(`${['ann\\+bob', 'cy', 'di'][index]}: team (\\d) at 127.0.0.1:7777`)))[1]);
+    const backend = start(t, process.execPath, [at('backend.mjs'), 'ann+bob:1400', 'cy:1300', 'di:1500'], {
+      env: { ...env, PORT: port, FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'the-test-token' },
+    });
+    const [duo, cy, di] = await times(
+      3,
+      async (index) =>
+        (await backend.said(new RegExp(`${['ann\\+bob', 'cy', 'di'][index]}: team (\\d) at 127.0.0.1:7777`)))[1],
+    );
     assert.ok(cy === di && cy !== duo);
     const [match] = await agent.sessions();
     await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`, { result: { winner: 1 } });
     await backend.said(/completed: \{"winner":1\}/);
-    assert.equal((await fetch(`http://127.0.0.1:${port}/`, { method: 'POST', body: '{"type": "match.ended"}' })).status, 401);
+    assert.equal(
+      (await fetch(`http://127.0.0.1:${port}/`, { method: 'POST', body: '{"type": "match.ended"}' })).status,
+      401,
+    );
   });
 
   test('a receiver that hangs, and an event that is refused, hold up nothing else, and show in the metrics', async (t) => {
     const hanging = await startReceiver(t, () => undefined);
     const picky = await startReceiver(t, ({ data }) => ({ s0: 500, s1: 422 })[data.serverId] ?? 200);
-    const webhooks = [hook('hanging', hanging.url), hook('picky', picky.url, { events: ['server.*'] }), hook('dead', `http://127.0.0.1:${await freePort()}/`)];
+    const webhooks = [
+      hook('hanging', hanging.url),
+      hook('picky', picky.url, { events: ['server.*'] }),
+      hook('dead', `http://127.0.0.1:${await freePort()}/`),
+    ];
     const discovery = await startDiscovery(t, { env, config: devConfig({ webhooks }) });
     for (let number = 0; number < 300; number += 1) await fakeAgent(t, discovery, { id: `s${number}` });
     await until(() => picky.taken.size === 298);
     const triesOf = (id) => picky.tries.filter(({ event }) => event.data.serverId === id);
     await until(() => triesOf('s0').length >= 2);
-    assert.deepEqual([new Set(triesOf('s0').map(({ headers }) => headers['webhook-id'])).size, triesOf('s1').length], [1, 1]);
+    assert.deepEqual(
+      [new Set(triesOf('s0').map(({ headers }) => headers['webhook-id'])).size, triesOf('s1').length],
+      [1, 1],
+    );
     const metrics = await discovery.ok('GET', '/metrics');
-    for (const pattern of [/webhook="picky",outcome="rejected"\} 1\n/, /webhook="dead",outcome="failed"\} [1-9]/, /lag_seconds\{app="dev",webhook="hanging"\} [1-9]/]) assert.match(metrics, pattern);
+    for (const pattern of [
+      /webhook="picky",outcome="rejected"\} 1\n/,
+      /webhook="dead",outcome="failed"\} [1-9]/,
+      /lag_seconds\{app="dev",webhook="hanging"\} [1-9]/,
+    ])
+      assert.match(metrics, pattern);
     assert.match(discovery.process.err, /webhook dev\/dead: Connection refused/);
     assert.doesNotMatch(discovery.process.err, /PRIVATE|whsec_/);
   });
@@ -118,7 +144,10 @@ describe('webhooks', { concurrency: 3 }, () => {
     const receiver = await startReceiver(t, () => (isUp ? 200 : 503));
     const other = newSecret();
     const secretFile = folder(t).write('secret', `\ufeff${other} ${SECRET}\r\n`);
-    const options = { redis: await startRedis(t), config: devConfig({ webhooks: [{ name: 'backend', url: receiver.url, secretFile }] }) };
+    const options = {
+      redis: await startRedis(t),
+      config: devConfig({ webhooks: [{ name: 'backend', url: receiver.url, secretFile }] }),
+    };
     const first = await startDiscovery(t, options);
     await times(5, (index) => fakeAgent(t, first, { id: `a${index}` }));
     await until(() => receiver.tries.length >= 5);
@@ -127,7 +156,10 @@ describe('webhooks', { concurrency: 3 }, () => {
     await times(5, (index) => fakeAgent(t, second, { id: `b${index}` }));
     isUp = true;
     await until(() => receiver.taken.size === 10);
-    assert.deepEqual([...receiver.taken.values()].sort((a, b) => a.cursor.localeCompare(b.cursor)), await second.events());
+    assert.deepEqual(
+      [...receiver.taken.values()].sort((a, b) => a.cursor.localeCompare(b.cursor)),
+      await second.events(),
+    );
     assert.ok(new Webhook(other).verify(receiver.tries[0].body, receiver.tries[0].headers));
   });
 
@@ -185,9 +217,16 @@ describe('webhooks', { concurrency: 3 }, () => {
   });
 
   test('a mistake in a webhook is named, and its secret is not', async (t) => {
-    for (const [given, cause] of [[{ events: ['match.end'] }, /events\[0\].*match.ended/], [{ url: 'ftp://x' }, /url/], [{ secretEnv: undefined }, /secretFile and secretEnv/], [{ secretEnv: 'SHORT' }, /SHORT must hold whsec_/]]) {
+    for (const [given, cause] of [
+      [{ events: ['match.end'] }, /events\[0\].*match.ended/],
+      [{ url: 'ftp://x' }, /url/],
+      [{ secretEnv: undefined }, /secretFile and secretEnv/],
+      [{ secretEnv: 'SHORT' }, /SHORT must hold whsec_/],
+    ]) {
       const config = folder(t).write('config.json', devConfig({ webhooks: [hook('a', 'http://127.0.0.1:1/', given)] }));
-      const { status, err } = await run(t, program('fleet-discovery'), ['--config', config], { env: { ...env, SHORT: 'whsec_PRIVATE' } });
+      const { status, err } = await run(t, program('fleet-discovery'), ['--config', config], {
+        env: { ...env, SHORT: 'whsec_PRIVATE' },
+      });
       assert.deepEqual([status, cause.test(err), /PRIVATE/.test(err)], [2, true, false], err);
     }
   });

@@ -32,11 +32,17 @@ async function tap(t, discovery, events) {
     const far = new WebSocket(discovery.url + url, { headers: passedOn });
     near.pause();
     far.on('open', () => near.resume());
-    for (const [name, from, to] of [['agent', near, far], ['discovery', far, near]]) {
-      from.on('error', () => {}).on('close', () => to.close()).on('message', (text) => {
-        events.push({ [name]: JSON.parse(text) });
-        to.send(String(text));
-      });
+    for (const [name, from, to] of [
+      ['agent', near, far],
+      ['discovery', far, near],
+    ]) {
+      from
+        .on('error', () => {})
+        .on('close', () => to.close())
+        .on('message', (text) => {
+          events.push({ [name]: JSON.parse(text) });
+          to.send(String(text));
+        });
     }
   });
   return { url: `http://127.0.0.1:${await listen(t, server)}` };
@@ -182,7 +188,7 @@ async function dumpRedis(redis) {
   const commands = [];
   for (const key of (await ask('keys', '*')).sort()) {
     const ttl = await ask('pttl', key);
-    commands.push(...await readers[await ask('type', key)](key), ...(ttl > 0 ? [['pexpire', key, ttl]] : []));
+    commands.push(...(await readers[await ask('type', key)](key)), ...(ttl > 0 ? [['pexpire', key, ttl]] : []));
   }
   return commands;
 }
@@ -194,8 +200,9 @@ test('frames', async (t) => saveLines('frames.ndjson', await play(t, await start
 test('a store in SQLite, and the state of its node', async (t) => {
   const discovery = await startStudio(t);
   const { seen, node } = await fill(t, discovery);
-  const header = ['application_id', 'user_version']
-    .map((name) => `SELECT 'PRAGMA ${name} = ' || ${name} || ';' FROM pragma_${name}`);
+  const header = ['application_id', 'user_version'].map(
+    (name) => `SELECT 'PRAGMA ${name} = ' || ${name} || ';' FROM pragma_${name}`,
+  );
   save('store.sql', (await run(t, 'sqlite3', [discovery.at('store.db'), ...header, '.dump'])).out);
   save('store-seen.json', `${JSON.stringify(seen)}\n`);
 
@@ -217,9 +224,12 @@ test('a store in Redis', async (t) => {
 test('a spool', async (t) => {
   const at = folder(t, { 'root/demos/found at start.dem': 'first' });
   let asked = 0;
-  const port = await listen(t, http.createServer((request, response) => {
-    request.resume().on('end', () => response.writeHead(++asked === 1 ? 422 : 503).end());
-  }));
+  const port = await listen(
+    t,
+    http.createServer((request, response) => {
+      request.resume().on('end', () => response.writeHead(++asked === 1 ? 422 : 503).end());
+    }),
+  );
   const artifacts = { paths: ['demos'], url: `http://127.0.0.1:${port}`, spoolDir: `${OUT}/spool` };
   const discovery = { url: `http://127.0.0.1:${await freePort()}` };
   const agent = await startAgent(t, { discovery, game: 'cat', config: { game: { root: at('root') }, artifacts } });

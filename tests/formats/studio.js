@@ -12,11 +12,14 @@ const KEEP_HISTORY = ['--history-days', 3650];
 
 async function startReceiver(t) {
   const receiver = { status: 200, taken: [] };
-  const port = await listen(t, http.createServer(async (request, response) => {
-    const { cursor } = await json(request).catch(() => ({}));
-    if (cursor && receiver.status === 200) receiver.taken.push(cursor);
-    response.writeHead(receiver.status).end();
-  }));
+  const port = await listen(
+    t,
+    http.createServer(async (request, response) => {
+      const { cursor } = await json(request).catch(() => ({}));
+      if (cursor && receiver.status === 200) receiver.taken.push(cursor);
+      response.writeHead(receiver.status).end();
+    }),
+  );
   return Object.assign(receiver, { url: `http://127.0.0.1:${port}/` });
 }
 

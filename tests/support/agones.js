@@ -4,7 +4,8 @@ import assert from 'node:assert/strict';
 import AgonesSDK from '@google-cloud/agones-sdk';
 import { defer, until } from './processes.js';
 
-const mapOf = (pairs, convert = (value) => value) => Object.fromEntries(pairs.map(([key, value]) => [key, convert(value)]));
+const mapOf = (pairs, convert = (value) => value) =>
+  Object.fromEntries(pairs.map(([key, value]) => [key, convert(value)]));
 
 export async function overGrpc(t, agent) {
   process.env.AGONES_SDK_GRPC_PORT = await agent.grpcPort();
@@ -12,9 +13,16 @@ export async function overGrpc(t, agent) {
   defer(t, () => [sdk.close(), sdk.alpha.client.close(), sdk.beta.client.close()]);
   await sdk.connect();
   const plain = ({ objectMeta: meta, spec, status }) => ({
-    name: meta.name, uid: meta.uid, deleted: meta.deletionTimestamp, labels: mapOf(meta.labelsMap), annotations: mapOf(meta.annotationsMap),
+    name: meta.name,
+    uid: meta.uid,
+    deleted: meta.deletionTimestamp,
+    labels: mapOf(meta.labelsMap),
+    annotations: mapOf(meta.annotationsMap),
     health: [spec.health.disabled, spec.health.periodSeconds, spec.health.failureThreshold],
-    state: status.state, address: status.address, addresses: status.addressesList, ports: status.portsList,
+    state: status.state,
+    address: status.address,
+    addresses: status.addressesList,
+    ports: status.portsList,
     players: status.players && [status.players.count, status.players.capacity, status.players.idsList],
     counters: mapOf(status.countersMap, (one) => [one.count, one.capacity]),
     lists: mapOf(status.listsMap, (one) => [one.capacity, one.valuesList]),
@@ -24,7 +32,10 @@ export async function overGrpc(t, agent) {
     health: async () => sdk.health(() => {}),
     async watch() {
       const views = [];
-      sdk.watchGameServer((view) => views.push(plain(view)), (error) => (views.error = error));
+      sdk.watchGameServer(
+        (view) => views.push(plain(view)),
+        (error) => (views.error = error),
+      );
       return until(() => views.length > 0 && views);
     },
   };
@@ -47,9 +58,16 @@ export async function overRest(t, agent) {
     throw Object.assign(new Error(answer.body.message), { code, details: answer.body.message });
   }
   const plain = ({ object_meta: meta, spec: { health }, status }) => ({
-    name: meta.name, uid: meta.uid, deleted: Number(meta.deletion_timestamp ?? 0), labels: meta.labels, annotations: meta.annotations,
+    name: meta.name,
+    uid: meta.uid,
+    deleted: Number(meta.deletion_timestamp ?? 0),
+    labels: meta.labels,
+    annotations: meta.annotations,
     health: [health.disabled, health.period_seconds ?? 0, health.failure_threshold ?? 0],
-    state: status.state, address: status.address, addresses: status.addresses, ports: status.ports,
+    state: status.state,
+    address: status.address,
+    addresses: status.addresses,
+    ports: status.ports,
     players: status.players && [Number(status.players.count), Number(status.players.capacity), status.players.ids],
     counters: mapOf(Object.entries(status.counters), (one) => [Number(one.count), Number(one.capacity)]),
     lists: mapOf(Object.entries(status.lists ?? {}), (one) => [Number(one.capacity), one.values]),
@@ -64,7 +82,9 @@ export async function overRest(t, agent) {
       lines.push = (...more) => views.push(...more.map((line) => plain(line.result)));
       return views;
     },
-    ...Object.fromEntries(['health', 'ready', 'allocate', 'shutdown'].map((name) => [name, () => call('POST', `/${name}`, {})])),
+    ...Object.fromEntries(
+      ['health', 'ready', 'allocate', 'shutdown'].map((name) => [name, () => call('POST', `/${name}`, {})]),
+    ),
     reserve: (seconds) => call('POST', '/reserve', { seconds: String(seconds) }),
     setLabel: (key, value) => call('PUT', '/metadata/label', { key, value }),
     setAnnotation: (key, value) => call('PUT', '/metadata/annotation', { key, value }),

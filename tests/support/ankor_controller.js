@@ -26,8 +26,21 @@ function budgetsFor(slots) {
   const bytes = bucket('bytes', (32 + n) * MIB, (512 + 16 * n) * KIB);
   const states = bucket('state frames', 64 + 32 * n, 2 + n);
   const [logFrames, logBytes] = [bucket('log frames', 128, 32), bucket('log bytes', 16 * MIB, 256 * KIB)];
-  const [resources, updates, demos, relays] = [bucket('resources', 10, 1), bucket('update progress', 50, 10), bucket('demo progress', 10, 2), bucket('relays', 16 * n, n)];
-  const own = { resource_batch: resources, cs2_update_progress: updates, demo_progress: demos, phase_change: relays, score: relays, backup: relays, reply: () => {} };
+  const [resources, updates, demos, relays] = [
+    bucket('resources', 10, 1),
+    bucket('update progress', 50, 10),
+    bucket('demo progress', 10, 2),
+    bucket('relays', 16 * n, n),
+  ];
+  const own = {
+    resource_batch: resources,
+    cs2_update_progress: updates,
+    demo_progress: demos,
+    phase_change: relays,
+    score: relays,
+    backup: relays,
+    reply: () => {},
+  };
   return (type, size) => {
     bytes(size);
     if (type !== 'log_batch') return (own[type] ?? states)();
@@ -54,7 +67,9 @@ function attend(controller, socket, judge) {
   // Resolves to nothing if the socket closes first.
   link.ask = (type, fields = {}, id = randomUUID()) => {
     link.send({ type, id, ...fields });
-    return until(() => link.frames.find((frame) => frame.reply_to === id) ?? (socket.readyState === socket.CLOSED && {}));
+    return until(
+      () => link.frames.find((frame) => frame.reply_to === id) ?? (socket.readyState === socket.CLOSED && {}),
+    );
   };
 
   const keep = {
@@ -68,7 +83,10 @@ function attend(controller, socket, judge) {
     },
     slot_status: (slot) => {
       const before = link.slots[slot.slot_id]?.allocation_id;
-      assert.ok(!before || before === slot.allocation_id || controller.exits.has(before), `${before} left its slot before its exit was reported`);
+      assert.ok(
+        !before || before === slot.allocation_id || controller.exits.has(before),
+        `${before} left its slot before its exit was reported`,
+      );
       link.slots[slot.slot_id] = slot;
     },
     reply: (reply) => assert.ok(open.delete(reply.reply_to), 'a reply that nobody awaits'),
@@ -78,35 +96,64 @@ function attend(controller, socket, judge) {
     demo: (demo) => (link.demos[demo.file_name] = demo),
     demo_removed: (demo) => delete link.demos[demo.file_name],
   };
-  socket.on('error', () => {}).on('ping', judge(((pings) => () => pings())(bucket('pings', 5, 1)))).on('message', judge((text) => {
-    const frame = JSON.parse(text);
-    link.frames.push(frame);
-    link.texts.push(String(text));
-    assert.ok(text.length <= 960 * KIB, 'a frame is too large');
-    assert.equal(frame.type === 'hello', !link.hello, 'hello comes first, and once');
-    assert.ok(link.welcomed || ['hello', 'reply', 'shutdown'].includes(frame.type), `${frame.type} came before the welcome`);
-    FRAMES[frame.type](frame, frame.type);
-    keep[frame.type]?.(frame);
-    spend(frame.type, text.length);
-  }));
+  socket
+    .on('error', () => {})
+    .on(
+      'ping',
+      judge(
+        (
+          (pings) => () =>
+            pings()
+        )(bucket('pings', 5, 1)),
+      ),
+    )
+    .on(
+      'message',
+      judge((text) => {
+        const frame = JSON.parse(text);
+        link.frames.push(frame);
+        link.texts.push(String(text));
+        assert.ok(text.length <= 960 * KIB, 'a frame is too large');
+        assert.equal(frame.type === 'hello', !link.hello, 'hello comes first, and once');
+        assert.ok(
+          link.welcomed || ['hello', 'reply', 'shutdown'].includes(frame.type),
+          `${frame.type} came before the welcome`,
+        );
+        FRAMES[frame.type](frame, frame.type);
+        keep[frame.type]?.(frame);
+        spend(frame.type, text.length);
+      }),
+    );
   return link;
 }
 
 export async function startController(t) {
-  const controller = { links: [], dials: [], exits: new Map(), events: new Map(), posts: [], demos: [], welcomes: true, dialStatus: 0 };
+  const controller = {
+    links: [],
+    dials: [],
+    exits: new Map(),
+    events: new Map(),
+    posts: [],
+    demos: [],
+    welcomes: true,
+    dialStatus: 0,
+  };
   // These two give a status, or a status and a body. With nothing, the connection is cut.
   controller.answerEvents = () => [200, { rejected: [] }];
   controller.answerDemo = () => [200];
   const faults = [];
-  const judge = (check) => async (...args) => {
-    try {
-      await check(...args);
-    } catch (error) {
-      faults.push(error);
-    }
-  };
+  const judge =
+    (check) =>
+    async (...args) => {
+      try {
+        await check(...args);
+      } catch (error) {
+        faults.push(error);
+      }
+    };
   defer(t, () => assert.ifError(faults[0]));
-  const checkHeaders = ({ headers }, token) => assert.deepEqual([headers['ankor-protocol'], headers.authorization], ['0.10', token]);
+  const checkHeaders = ({ headers }, token) =>
+    assert.deepEqual([headers['ankor-protocol'], headers.authorization], ['0.10', token]);
 
   function takeEvents(request, body) {
     checkHeaders(request, `Bearer ${TOKEN}`);
@@ -125,22 +172,30 @@ export async function startController(t) {
     return answer;
   }
 
-  const server = http.createServer(judge(async (request, response) => {
-    const body = await buffer(request).catch(() => null);
-    if (!body) return;
-    const isDemo = request.url === '/demos';
-    if (isDemo) checkHeaders(request, undefined);
-    const answer = isDemo ? await controller.answerDemo(request) : takeEvents(request, body);
-    if (isDemo && answer?.[0] === 200) controller.demos.push({ headers: request.headers, body });
-    answer ? response.writeHead(answer[0]).end(JSON.stringify(answer[1])) : response.destroy();
-  }));
+  const server = http.createServer(
+    judge(async (request, response) => {
+      const body = await buffer(request).catch(() => null);
+      if (!body) return;
+      const isDemo = request.url === '/demos';
+      if (isDemo) checkHeaders(request, undefined);
+      const answer = isDemo ? await controller.answerDemo(request) : takeEvents(request, body);
+      if (isDemo && answer?.[0] === 200) controller.demos.push({ headers: request.headers, body });
+      answer ? response.writeHead(answer[0]).end(JSON.stringify(answer[1])) : response.destroy();
+    }),
+  );
   const sockets = new WebSocketServer({ noServer: true });
-  server.on('upgrade', judge((request, socket, head) => {
-    controller.dials.push(request.url);
-    checkHeaders(request, `Bearer ${TOKEN}`);
-    if (controller.dialStatus) return void socket.end(`HTTP/1.1 ${controller.dialStatus} No\r\nContent-Length: 0\r\n\r\n`);
-    sockets.handleUpgrade(request, socket, head, (opened) => controller.links.push(attend(controller, opened, judge)));
-  }));
+  server.on(
+    'upgrade',
+    judge((request, socket, head) => {
+      controller.dials.push(request.url);
+      checkHeaders(request, `Bearer ${TOKEN}`);
+      if (controller.dialStatus)
+        return void socket.end(`HTTP/1.1 ${controller.dialStatus} No\r\nContent-Length: 0\r\n\r\n`);
+      sockets.handleUpgrade(request, socket, head, (opened) =>
+        controller.links.push(attend(controller, opened, judge)),
+      );
+    }),
+  );
   controller.url = `http://127.0.0.1:${await listen(t, server)}`;
 
   let accepted = 0;
@@ -157,12 +212,27 @@ export const GSLT = (slot) => `SECRETSECRETSECRETSECR${slot.padStart(10, '0')}`;
 
 export function matchLaunch(match = {}, more = {}) {
   const team = (name, player) => ({ name, players: [player] });
-  const roster = { team1: team('Blue', '76561198000000001'), team2: team('Orange', '76561198000000002'), spectators: [] };
-  return { ...LAUNCH, match: { match_id: randomUUID(), roster, sides: 'team1_ct', record_demo: false, ...match }, ...more };
+  const roster = {
+    team1: team('Blue', '76561198000000001'),
+    team2: team('Orange', '76561198000000002'),
+    spectators: [],
+  };
+  return {
+    ...LAUNCH,
+    match: { match_id: randomUUID(), roster, sides: 'team1_ct', record_demo: false, ...match },
+    ...more,
+  };
 }
 
-export const slotsOf = (count) => Promise.all(Array.from({ length: count }, async (_, index) => (
-  { id: `s${index + 1}`, port: await freePort(), tv_port: await freePort(), gslt: GSLT(`s${index + 1}`) })));
+export const slotsOf = (count) =>
+  Promise.all(
+    Array.from({ length: count }, async (_, index) => ({
+      id: `s${index + 1}`,
+      port: await freePort(),
+      tv_port: await freePort(),
+      gslt: GSLT(`s${index + 1}`),
+    })),
+  );
 
 export const PLUGIN = { command: [process.execPath, `${ROOT}/tests/support/ankor_plugin.js`], plugin: true };
 export const withPlugin = async (more = {}) => ({ ...PLUGIN, pluginPort: await freePort(), ...more });
@@ -192,7 +262,8 @@ export async function ankorNode(t, config, options) {
     return reply.data;
   };
   node.refusal = async (type, fields) => (await node.link.ask(type, fields)).error?.code;
-  node.refusesLaunch = (launch = {}, id = randomUUID()) => node.refusal('start_server', { allocation_id: id, launch: { ...LAUNCH, ...launch } });
+  node.refusesLaunch = (launch = {}, id = randomUUID()) =>
+    node.refusal('start_server', { allocation_id: id, launch: { ...LAUNCH, ...launch } });
   node.launch = async (launch = {}, id = randomUUID()) => {
     const { slot_id: slot } = await node.ok('start_server', { allocation_id: id, launch: { ...LAUNCH, ...launch } });
     const server = { id, slot, named: { allocation_id: id } };
@@ -214,7 +285,11 @@ export async function ankorNode(t, config, options) {
     node.link.send({ type: 'watch_logs', source, replay_id: null });
     const isIts = (batch) => Object.entries(source).every(([key, value]) => batch.source[key] === value);
     return until(() => {
-      const text = node.link.of('log_batch').filter(isIts).flatMap((batch) => batch.lines.map((one) => one.line)).join('\n');
+      const text = node.link
+        .of('log_batch')
+        .filter(isIts)
+        .flatMap((batch) => batch.lines.map((one) => one.line))
+        .join('\n');
       assert.match(text, pattern);
       return text.match(pattern);
     });

@@ -7,7 +7,17 @@ import { seed } from './processes.js';
 const { env } = process;
 const launch = JSON.parse(fs.readFileSync(env.FLEET_LAUNCH_FILE));
 const { match } = launch;
-const game = { phase: 'warmup', round: 0, scores: [0, 0], players: [], ready: true, configError: null, answers: true, connects: true, pause: null };
+const game = {
+  phase: 'warmup',
+  round: 0,
+  scores: [0, 0],
+  players: [],
+  ready: true,
+  configError: null,
+  answers: true,
+  connects: true,
+  pause: null,
+};
 const backups = new Map();
 const unacknowledged = [];
 let [socket, nextSeq] = [null, 0];
@@ -26,9 +36,24 @@ function emitText(event) {
 const emit = (type, fields) => emitText(JSON.stringify({ type, number: nextSeq, ...fields }));
 
 function sendStatus(request_id = null) {
-  const state = match && { match_id: match.match_id ?? null, phase: game.phase, team1_side: 'ct', team2_side: 't', team1_score: game.scores[0], team2_score: game.scores[1] };
-  send({ type: 'server_status', request_id, map_name: launch.map_name, ready: game.ready, config_error: game.configError,
-    server_steam_id: game.ready ? '90071992547409921' : null, players: game.players, match: state ?? null });
+  const state = match && {
+    match_id: match.match_id ?? null,
+    phase: game.phase,
+    team1_side: 'ct',
+    team2_side: 't',
+    team1_score: game.scores[0],
+    team2_score: game.scores[1],
+  };
+  send({
+    type: 'server_status',
+    request_id,
+    map_name: launch.map_name,
+    ready: game.ready,
+    config_error: game.configError,
+    server_steam_id: game.ready ? '90071992547409921' : null,
+    players: game.players,
+    match: state ?? null,
+  });
 }
 
 function enter(phase) {
@@ -37,8 +62,18 @@ function enter(phase) {
 
 function beginRound(round, scores) {
   Object.assign(game, { round, scores });
-  const backup = { type: 'round_backup', timestamp: 1, tick: 1, round, team1_side: 'ct', team1_score: scores[0], team2_score: scores[1],
-    rules: { max_rounds: 24, overtime: true, overtime_max_rounds: 6, friendly_fire: true }, file: `${round} ${scores.join(' ')} ${'é\t'.repeat(50_000)}`, roster: match.roster };
+  const backup = {
+    type: 'round_backup',
+    timestamp: 1,
+    tick: 1,
+    round,
+    team1_side: 'ct',
+    team1_score: scores[0],
+    team2_score: scores[1],
+    rules: { max_rounds: 24, overtime: true, overtime_max_rounds: 6, friendly_fire: true },
+    file: `${round} ${scores.join(' ')} ${'é\t'.repeat(50_000)}`,
+    roster: match.roster,
+  };
   backups.set(round, scores);
   send({ type: 'score', team1_score: scores[0], team2_score: scores[1] });
   match.send_statistics ? emit('round_backup', backup) : send({ type: 'backup', backup });
@@ -47,11 +82,18 @@ function beginRound(round, scores) {
 const demoPath = (name = `20260101-120000_${match.match_id}_${launch.map_name}`) => `${env.FLEET_DEMO_DIR}/${name}.dem`;
 
 const commands = {
-  join: () => (game.players = [['76561198000000001', 'ct'], ['76561198000000002', 't']].map(([steam_id, side]) => ({ steam_id, side, name: 'A player' }))),
+  join: () =>
+    (game.players = [
+      ['76561198000000001', 'ct'],
+      ['76561198000000002', 't'],
+    ].map(([steam_id, side]) => ({ steam_id, side, name: 'A player' }))),
   leave: () => (game.players = []),
   win: (team) => {
     emit('round_end', { round: game.round });
-    beginRound(game.round + 1, game.scores.map((score, index) => score + Number(index + 1 === Number(team))));
+    beginRound(
+      game.round + 1,
+      game.scores.map((score, index) => score + Number(index + 1 === Number(team))),
+    );
   },
   end: () => {
     emit('map_end');
@@ -63,11 +105,15 @@ const commands = {
   record: (name, bytes) => fs.appendFileSync(demoPath(name), Buffer.alloc(Number(bytes), 'demo')),
   finish: (name) => fs.writeFileSync(`${demoPath(name)}.ready`, ''),
   // After the command's result, since a node hangs up on a burst that its disk cannot keep up with.
-  emit: (count, bytes = 0) => setImmediate(() => Array.from({ length: count }, () => emit('player_hurt', { padding: 'x'.repeat(bytes) }))),
+  emit: (count, bytes = 0) =>
+    setImmediate(() => Array.from({ length: count }, () => emit('player_hurt', { padding: 'x'.repeat(bytes) }))),
   // It ends without waiting for its last acknowledgements, as a crash would.
   chatter: (count, code) => setInterval(() => (nextSeq < count ? emit('player_hurt') : process.exit(Number(code))), 3),
   // After the command's result too, which on a slow machine would miss its 10 s behind them.
-  flood: (count) => setImmediate(() => Array.from({ length: count }, (_, score) => send({ type: 'score', team1_score: score + 1, team2_score: 0 }))),
+  flood: (count) =>
+    setImmediate(() =>
+      Array.from({ length: count }, (_, score) => send({ type: 'score', team1_score: score + 1, team2_score: 0 })),
+    ),
   event: (...words) => emitText(words.join(' ')),
   frame: (...words) => sendText(words.join(' ')),
   pause: (why) => (game.pause = why),

@@ -10,25 +10,39 @@ import { defer } from './processes.js';
 export const WIDE = { width: 1360, height: 800 };
 export const NARROW = { width: 390, height: 780 };
 
-const browser = await chromium.launch({ executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(), args: ['--disable-quic'] });
+const browser = await chromium.launch({
+  executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
+  args: ['--disable-quic'],
+});
 after(() => browser.close());
 
 // A page in a profile of its own or, `beside` another, a tab that shares its connections.
 export async function open(t, url, { beside, viewport = WIDE, isSelfContained = true } = {}) {
-  const context = beside?.context() ?? await browser.newContext({ viewport });
+  const context = beside?.context() ?? (await browser.newContext({ viewport }));
   const page = await context.newPage();
   const problems = [];
   page.on('pageerror', (error) => problems.push(error.stack));
   page.on('console', (message) => /Content Security Policy/.test(message.text()) && problems.push(message.text()));
-  if (isSelfContained) page.on('request', (request) => request.url().startsWith(new URL(url).origin) || problems.push(`fetched ${request.url()}`));
+  if (isSelfContained)
+    page.on(
+      'request',
+      (request) => request.url().startsWith(new URL(url).origin) || problems.push(`fetched ${request.url()}`),
+    );
   defer(t, () => (beside ? page : context).close().then(() => assert.deepEqual(problems, [])));
   await page.goto(url);
-  page.control = (name) => page.getByRole('button', { name, exact: true }).or(page.getByRole('link', { name, exact: true })).filter({ visible: true }).first();
+  page.control = (name) =>
+    page
+      .getByRole('button', { name, exact: true })
+      .or(page.getByRole('link', { name, exact: true }))
+      .filter({ visible: true })
+      .first();
   page.press = (name) => page.control(name).click();
   page.shows = (selector, text) => page.locator(selector).filter({ hasText: text, visible: true }).first().waitFor();
-  page.lacks = (selector, text) => page.locator(selector).filter({ hasText: text }).first().waitFor({ state: 'detached' });
+  page.lacks = (selector, text) =>
+    page.locator(selector).filter({ hasText: text }).first().waitFor({ state: 'detached' });
   page.field = (label) => page.getByLabel(label).first();
-  page.picture = (name) => process.env.TEST_SCREENSHOTS && page.screenshot({ path: `${process.env.TEST_SCREENSHOTS}/${name}.png` });
+  page.picture = (name) =>
+    process.env.TEST_SCREENSHOTS && page.screenshot({ path: `${process.env.TEST_SCREENSHOTS}/${name}.png` });
   return page;
 }
 
@@ -42,12 +56,26 @@ export async function inspect(page, name) {
       const { violations } = await page.evaluate(() => axe.run({ resultTypes: ['violations'] }));
       await page.picture(`${name}-${width}-${colorScheme}`);
       const where = `${name}, ${width} and ${colorScheme}`;
-      assert.deepEqual(violations.filter(({ impact }) => ['serious', 'critical'].includes(impact)).map(({ id, nodes }) => `${id}: ${nodes[0].html}`), [], where);
-      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${where} runs off the screen`);
+      assert.deepEqual(
+        violations
+          .filter(({ impact }) => ['serious', 'critical'].includes(impact))
+          .map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
+        [],
+        where,
+      );
+      assert.ok(
+        await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+        `${where} runs off the screen`,
+      );
     }
     if (viewport !== NARROW) continue;
-    const small = await page.locator('button, .button, input, select, nav a').evaluateAll((all) =>
-      all.filter((one) => one.offsetParent && Math.min(one.offsetWidth, one.offsetHeight) < 44).map((one) => one.outerHTML));
+    const small = await page
+      .locator('button, .button, input, select, nav a')
+      .evaluateAll((all) =>
+        all
+          .filter((one) => one.offsetParent && Math.min(one.offsetWidth, one.offsetHeight) < 44)
+          .map((one) => one.outerHTML),
+      );
     assert.deepEqual(small, [], name);
   }
 }

@@ -12,7 +12,10 @@ import { folder, program, ROOT, until } from './processes.js';
 
 export const PODS = '/api/v1/namespaces/games/pods';
 const NODE_GAME = [process.execPath, '--preserve-symlinks', '--preserve-symlinks-main', '/game.mjs'];
-const NODE_GAMES_FILES = { 'game.mjs': path.join(ROOT, 'examples/node-game/game.js'), node_modules: path.join(ROOT, 'tests/node_modules') };
+const NODE_GAMES_FILES = {
+  'game.mjs': path.join(ROOT, 'examples/node-game/game.js'),
+  node_modules: path.join(ROOT, 'tests/node_modules'),
+};
 
 const IMAGES = {
   'redis:7': { entrypoint: ['redis-server'] },
@@ -31,8 +34,12 @@ export async function installCluster(t) {
   await kubelets.addNode('system', { labels: { pool: 'system' } });
   const taints = [{ key: 'games', effect: 'NoSchedule' }];
   const addresses = {};
-  for (const name of ['n1', 'n2']) addresses[name] = await kubelets.addNode(name, { labels: { pool: 'games' }, taints });
-  await plane.ok('POST', '/api/v1/persistentvolumes', { metadata: { name: 'disk' }, spec: { capacity: { storage: '2Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/data' } } });
+  for (const name of ['n1', 'n2'])
+    addresses[name] = await kubelets.addNode(name, { labels: { pool: 'games' }, taints });
+  await plane.ok('POST', '/api/v1/persistentvolumes', {
+    metadata: { name: 'disk' },
+    spec: { capacity: { storage: '2Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/data' } },
+  });
 
   const at = folder(t);
   fs.cpSync(path.join(ROOT, 'deploy/kubernetes'), at(), { recursive: true });
@@ -42,27 +49,58 @@ export async function installCluster(t) {
   const install = () => plane.kubectl('apply', '-k', at());
   await install();
 
-  const service = await until(() => [...kubelets.network.services.values()].find((one) => one.metadata.name === 'discovery'));
+  const service = await until(() =>
+    [...kubelets.network.services.values()].find((one) => one.metadata.name === 'discovery'),
+  );
   const discovery = clientOf(t, `http://${service.spec.clusterIP}:9350`);
-  const instances = () => kubelets.all().filter((pod) => !pod.stopped).flatMap((pod) => pod.container('discovery') ?? []);
-  const isUp = () => until(() => {
-    const logs = instances().map((one) => one.log.slice(one.log.lastIndexOf('listening on')));
-    assert.equal(instances().filter((one, index) => one.ready && logs[index].includes('watching the pods')).length, 2, logs.join('\n'));
-    return discovery.ok('GET', '/health');
-  }, 120_000);
+  const instances = () =>
+    kubelets
+      .all()
+      .filter((pod) => !pod.stopped)
+      .flatMap((pod) => pod.container('discovery') ?? []);
+  const isUp = () =>
+    until(() => {
+      const logs = instances().map((one) => one.log.slice(one.log.lastIndexOf('listening on')));
+      assert.equal(
+        instances().filter((one, index) => one.ready && logs[index].includes('watching the pods')).length,
+        2,
+        logs.join('\n'),
+      );
+      return discovery.ok('GET', '/health');
+    }, 120_000);
   await isUp();
   const pods = () => [...kubelets.objects.values()].filter((pod) => pod.metadata.namespace === 'games');
-  return { plane, kubelets, addresses, discovery, instances, isUp, install, pods, pod: (name) => pods().find((pod) => pod.metadata.name === name) };
+  return {
+    plane,
+    kubelets,
+    addresses,
+    discovery,
+    instances,
+    isUp,
+    install,
+    pods,
+    pod: (name) => pods().find((pod) => pod.metadata.name === name),
+  };
 }
 
 // On the nodes that are for games.
-export const onGameNodes = (spec) => ({ nodeSelector: { pool: 'games' }, tolerations: [{ key: 'games', operator: 'Exists' }], ...spec });
+export const onGameNodes = (spec) => ({
+  nodeSelector: { pool: 'games' },
+  tolerations: [{ key: 'games', operator: 'Exists' }],
+  ...spec,
+});
 
 // A game with no SDK, which is ready as soon as it runs.
 export const podFile = ({ container, spec, ...more } = {}) => ({
-  provider: 'kubernetes', command: undefined,
+  provider: 'kubernetes',
+  command: undefined,
   config: { health: { check: 'process' } },
-  template: { spec: onGameNodes({ containers: [{ name: 'game', image: 'shell:1', args: ['-c', 'exec sleep 1000'], ...container }], ...spec }) },
+  template: {
+    spec: onGameNodes({
+      containers: [{ name: 'game', image: 'shell:1', args: ['-c', 'exec sleep 1000'], ...container }],
+      ...spec,
+    }),
+  },
   ...more,
 });
 
@@ -70,6 +108,8 @@ export const podFile = ({ container, spec, ...more } = {}) => ({
 export async function say({ ip, address = ip, port, ports }, line, timeout = 20_000) {
   const socket = dgram.createSocket('udp4');
   socket.send(line, port ?? ports[0].port, address);
-  const [answer] = await once(socket, 'message', { signal: AbortSignal.timeout(timeout) }).finally(() => socket.close());
+  const [answer] = await once(socket, 'message', { signal: AbortSignal.timeout(timeout) }).finally(() =>
+    socket.close(),
+  );
   return String(answer).trim();
 }

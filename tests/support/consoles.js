@@ -15,7 +15,19 @@ export function packet(id, type, body, overstatedBy = 0) {
 }
 
 // `answer` gives a command's text, or nothing to stay silent. The other options are the games' quirks.
-export async function sourceConsole(t, answer, { mirrors = true, fragment = 4096, strict = false, echoesIds = true, overstates = false, keepsAlive = false, emptyFirst = false } = {}) {
+export async function sourceConsole(
+  t,
+  answer,
+  {
+    mirrors = true,
+    fragment = 4096,
+    strict = false,
+    echoesIds = true,
+    overstates = false,
+    keepsAlive = false,
+    emptyFirst = false,
+  } = {},
+) {
   const stand = { commands: [], logins: 0, answer };
   const respond = (socket, id, type, body) => {
     if (type === 3) {
@@ -30,21 +42,26 @@ export async function sourceConsole(t, answer, { mirrors = true, fragment = 4096
     if (keepsAlive) socket.write(packet(0, 0, 'Keep Alive'));
     const bytes = Buffer.from(text);
     for (let at = 0; at === 0 || at < bytes.length; at += fragment) {
-      socket.write(packet(echoesIds ? id : 0, 0, bytes.subarray(at, at + fragment), overstates ? bytes.length - text.length : 0));
+      socket.write(
+        packet(echoesIds ? id : 0, 0, bytes.subarray(at, at + fragment), overstates ? bytes.length - text.length : 0),
+      );
     }
   };
-  stand.port = await listen(t, net.createServer((socket) => {
-    let unread = Buffer.alloc(0);
-    socket.on('data', (bytes) => {
-      unread = Buffer.concat([unread, bytes]);
-      while (unread.length >= 4 && unread.length >= 4 + unread.readInt32LE(0)) {
-        const end = 4 + unread.readInt32LE(0);
-        if (strict && unread.length > end) return socket.destroy();
-        respond(socket, unread.readInt32LE(4), unread.readInt32LE(8), unread.toString('utf8', 12, end - 2));
-        unread = unread.subarray(end);
-      }
-    });
-  }));
+  stand.port = await listen(
+    t,
+    net.createServer((socket) => {
+      let unread = Buffer.alloc(0);
+      socket.on('data', (bytes) => {
+        unread = Buffer.concat([unread, bytes]);
+        while (unread.length >= 4 && unread.length >= 4 + unread.readInt32LE(0)) {
+          const end = 4 + unread.readInt32LE(0);
+          if (strict && unread.length > end) return socket.destroy();
+          respond(socket, unread.readInt32LE(4), unread.readInt32LE(8), unread.toString('utf8', 12, end - 2));
+          unread = unread.subarray(end);
+        }
+      });
+    }),
+  );
   return stand;
 }
 

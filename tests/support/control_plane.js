@@ -27,8 +27,15 @@ export async function shell(t, script, ...words) {
 export async function startControlPlane(t) {
   const at = folder(t, {
     'tokens.csv': `${ADMIN},admin,admin,system:masters\n`,
-    'accounts.pem': generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs1', format: 'pem' }),
-    'audit.json': { apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules: [{ level: 'Metadata', users: [DISCOVERYS_ACCOUNT] }] },
+    'accounts.pem': generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({
+      type: 'pkcs1',
+      format: 'pem',
+    }),
+    'audit.json': {
+      apiVersion: 'audit.k8s.io/v1',
+      kind: 'Policy',
+      rules: [{ level: 'Metadata', users: [DISCOVERYS_ACCOUNT] }],
+    },
   });
   const ca = at('certs/apiserver.crt');
   const kubeconfig = at.write('kubeconfig', {
@@ -46,12 +53,29 @@ export async function startControlPlane(t) {
 
   const agent = new https.Agent({ keepAlive: true, maxSockets: 32 });
   defer(t, () => agent.destroy());
-  const open = (method, target, body) => new Promise((resolve, reject) => {
-    const headers = { Authorization: `Bearer ${ADMIN}`, 'Content-Type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' };
-    const text = JSON.stringify(body) ?? '';
-    https.request({ host: HOST, port: API_PORT, path: target, method, headers: { ...headers, 'Content-Length': Buffer.byteLength(text) }, agent, ca: fs.readFileSync(ca) }, resolve)
-      .on('error', reject).end(text);
-  });
+  const open = (method, target, body) =>
+    new Promise((resolve, reject) => {
+      const headers = {
+        Authorization: `Bearer ${ADMIN}`,
+        'Content-Type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+      };
+      const text = JSON.stringify(body) ?? '';
+      https
+        .request(
+          {
+            host: HOST,
+            port: API_PORT,
+            path: target,
+            method,
+            headers: { ...headers, 'Content-Length': Buffer.byteLength(text) },
+            agent,
+            ca: fs.readFileSync(ca),
+          },
+          resolve,
+        )
+        .on('error', reject)
+        .end(text);
+    });
   const plane = { ca, kubeconfig, daemon };
   plane.call = async (...request) => {
     const answer = await open(...request);
@@ -85,7 +109,9 @@ export async function startControlPlane(t) {
       const listed = new Set(items.map((one) => one.metadata.uid));
       for (const [uid, object] of objects) if (!listed.has(uid)) take(object, true);
       items.forEach((one) => take(one, false));
-      for await (const line of readline.createInterface(await open('GET', `${collection}?watch=1&resourceVersion=${metadata.resourceVersion}`))) {
+      for await (const line of readline.createInterface(
+        await open('GET', `${collection}?watch=1&resourceVersion=${metadata.resourceVersion}`),
+      )) {
         const { type, object } = JSON.parse(line);
         if (type === 'ERROR' || isOver) return;
         take(object, type === 'DELETED');
@@ -99,14 +125,32 @@ export async function startControlPlane(t) {
   };
 
   // What Discovery has asked of it.
-  plane.requests = () => at.read('audit.log').split('\n').slice(0, -1).map((line) => JSON.parse(line));
+  plane.requests = () =>
+    at
+      .read('audit.log')
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
   plane.startups = []; // While an API server starts, it refuses whatever needs a role that it has yet to load.
   plane.startApiServer = async () => {
-    plane.apiServer = daemon('kube-apiserver', '--etcd-servers=http://127.0.0.1:2379', `--bind-address=${HOST}`, `--advertise-address=${HOST}`,
-      `--secure-port=${API_PORT}`, `--cert-dir=${at('certs')}`, '--endpoint-reconciler-type=none', '--service-cluster-ip-range=10.96.0.0/24',
-      `--token-auth-file=${at('tokens.csv')}`, '--authorization-mode=RBAC', '--service-account-issuer=https://cluster.test',
-      `--service-account-key-file=${at('accounts.pem')}`, `--service-account-signing-key-file=${at('accounts.pem')}`,
-      `--audit-policy-file=${at('audit.json')}`, `--audit-log-path=${at('audit.log')}`, '--disable-admission-plugins=TaintNodesByCondition');
+    plane.apiServer = daemon(
+      'kube-apiserver',
+      '--etcd-servers=http://127.0.0.1:2379',
+      `--bind-address=${HOST}`,
+      `--advertise-address=${HOST}`,
+      `--secure-port=${API_PORT}`,
+      `--cert-dir=${at('certs')}`,
+      '--endpoint-reconciler-type=none',
+      '--service-cluster-ip-range=10.96.0.0/24',
+      `--token-auth-file=${at('tokens.csv')}`,
+      '--authorization-mode=RBAC',
+      '--service-account-issuer=https://cluster.test',
+      `--service-account-key-file=${at('accounts.pem')}`,
+      `--service-account-signing-key-file=${at('accounts.pem')}`,
+      `--audit-policy-file=${at('audit.json')}`,
+      `--audit-log-path=${at('audit.log')}`,
+      '--disable-admission-plugins=TaintNodesByCondition',
+    );
     const from = Date.now();
     await until(() => plane.ok('GET', '/readyz'), 120_000);
     plane.startups.push({ from, to: Date.now() });

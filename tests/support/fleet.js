@@ -29,11 +29,19 @@ export async function startRedis(t, { args = [], command = 'redis-server', env, 
     redis.process = start(t, command, flags, { cwd, env });
     await redis.process.said(/Ready to accept/);
   };
-  redis.cli = async (...words) => (await run(t, 'redis-cli', ['-p', port, ...words], { env: { REDISCLI_AUTH: redis.password } })).out;
+  redis.cli = async (...words) =>
+    (await run(t, 'redis-cli', ['-p', port, ...words], { env: { REDISCLI_AUTH: redis.password } })).out;
   await redis.start();
   if (!isKnown) return redis;
   // As one that Discovery has long known, so that no test but those of a restart spends the wait for a restore.
-  await redis.cli('hset', 'fleet:store', 'run_id', (await redis.cli('info', 'server')).match(/run_id:\w+/)[0], 'epoch', 1);
+  await redis.cli(
+    'hset',
+    'fleet:store',
+    'run_id',
+    (await redis.cli('info', 'server')).match(/run_id:\w+/)[0],
+    'epoch',
+    1,
+  );
   return redis;
 }
 
@@ -50,26 +58,31 @@ export function clientOf(t, url) {
   discovery.state = () => discovery.ok('GET', `${APP}/fleet-state`);
   discovery.server = async (id) => (await discovery.state()).servers.find((server) => server.serverId === id);
   // Waits for a state such as "ready" or "draining/booting".
-  discovery.sees = (id, wanted, timeout) => until(async () => {
-    const server = await discovery.server(id);
-    assert.equal([server?.state, server?.reason].filter(Boolean).join('/'), wanted);
-    return server;
-  }, timeout);
-  discovery.tryAllocate = (body = {}) => discovery.call('POST', `${APP}/allocations`, { idempotencyKey: randomUUID(), claims: { sessions: 1 }, ...body });
+  discovery.sees = (id, wanted, timeout) =>
+    until(async () => {
+      const server = await discovery.server(id);
+      assert.equal([server?.state, server?.reason].filter(Boolean).join('/'), wanted);
+      return server;
+    }, timeout);
+  discovery.tryAllocate = (body = {}) =>
+    discovery.call('POST', `${APP}/allocations`, { idempotencyKey: randomUUID(), claims: { sessions: 1 }, ...body });
   discovery.allocate = expecting(discovery.tryAllocate);
   discovery.configure = (agentConfig) => discovery.ok('PATCH', '/api/fleets/dev', { agentConfig });
-  discovery.matched = (ticket) => until(async () => {
-    const now = await discovery.ok('GET', `${APP}/tickets/${ticket.ticketId}`);
-    return now.status === 'matched' && now;
-  });
+  discovery.matched = (ticket) =>
+    until(async () => {
+      const now = await discovery.ok('GET', `${APP}/tickets/${ticket.ticketId}`);
+      return now.status === 'matched' && now;
+    });
   discovery.matches = async (query = '') => (await discovery.ok('GET', `${APP}/matches?${query}`)).matches;
-  discovery.ended = ({ allocationId }) => until(async () => {
-    const match = await discovery.ok('GET', `${APP}/matches/${allocationId}`);
-    return match.outcome !== 'running' && match;
-  });
+  discovery.ended = ({ allocationId }) =>
+    until(async () => {
+      const match = await discovery.ok('GET', `${APP}/matches/${allocationId}`);
+      return match.outcome !== 'running' && match;
+    });
   discovery.events = (query = '') => discovery.ok('GET', `${APP}/events?follow=false&after=oldest&${query}`);
   discovery.ticket = (body) => discovery.ok('POST', `${APP}/tickets`, body);
-  discovery.listed = async (query = '') => (await discovery.ok('GET', `${APP}/servers?${query}`)).servers.map((server) => server.serverId).sort();
+  discovery.listed = async (query = '') =>
+    (await discovery.ok('GET', `${APP}/servers?${query}`)).servers.map((server) => server.serverId).sort();
   discovery.follow = async (path) => {
     const stream = await follow(url + path, { Authorization: `Bearer ${TOKEN}` });
     defer(t, stream.close);
@@ -87,9 +100,20 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
   const redisEnv = { FLEET_REDIS_PASSWORD: redis?.password ?? '', FLEET_REDIS_MAY_LOSE_DATA: '1' };
   discovery.start = async () => {
     const [command, ...rest] = [...prefix, program('fleet-discovery')];
-    discovery.process = start(t, command,
-      [...rest, '--listen', `127.0.0.1:${port}`, '--store', redis?.url ?? at('store.db'), ...(config ? ['--config', at('config.json')] : []), ...args],
-      { env: { FLEET_TOKEN: TOKEN, ...redisEnv, ...env } });
+    discovery.process = start(
+      t,
+      command,
+      [
+        ...rest,
+        '--listen',
+        `127.0.0.1:${port}`,
+        '--store',
+        redis?.url ?? at('store.db'),
+        ...(config ? ['--config', at('config.json')] : []),
+        ...args,
+      ],
+      { env: { FLEET_TOKEN: TOKEN, ...redisEnv, ...env } },
+    );
     await discovery.process.said(/listening on/);
     if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));
   };
@@ -98,13 +122,21 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
   return discovery;
 }
 
-export function spawnAgent(t, { discovery, id = 'gs-1', config, game, args = [], env = {}, prefix = [], sdkPort = 0, ...options } = {}) {
-  const [command, ...rest] = [...prefix, program('fleet-agent'), '--server-id', id,
+export function spawnAgent(
+  t,
+  { discovery, id = 'gs-1', config, game, args = [], env = {}, prefix = [], sdkPort = 0, ...options } = {},
+) {
+  const [command, ...rest] = [
+    ...prefix,
+    program('fleet-agent'),
+    '--server-id',
+    id,
     ...(sdkPort === null ? [] : ['--sdk-port', sdkPort]),
     ...(discovery ? ['--discovery', discovery.url] : []),
     ...(config === undefined ? [] : ['--config', folder(t).write('config.json', config)]),
     ...args,
-    ...(game ? ['--', ...(typeof game === 'string' ? ['sh', '-c', game] : game)] : [])];
+    ...(game ? ['--', ...(typeof game === 'string' ? ['sh', '-c', game] : game)] : []),
+  ];
   const agent = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env }, ...options });
   agent.id = id;
   agent.gamePids = () => [...agent.err.matchAll(/started .* as pid (\d+)/g)].map((found) => Number(found[1]));
@@ -137,20 +169,41 @@ export async function startAgent(t, options = {}) {
 // An agent around a game that does nothing, in rotation. The game binds no port, so its check is that it runs.
 export async function startMember(t, discovery, { port = 7777, ...options } = {}) {
   options.config = { ...options.config, health: { check: 'process', ...options.config?.health } };
-  const agent = await startAgent(t, { discovery, game: IDLE_GAME, ...options, args: ['--port', port, ...(options.args ?? [])] });
+  const agent = await startAgent(t, {
+    discovery,
+    game: IDLE_GAME,
+    ...options,
+    args: ['--port', port, ...(options.args ?? [])],
+  });
   await discovery.sees(agent.id, 'ready');
   return agent;
 }
 
 // Discovery's config for the app "dev", whose token has every scope.
 export const devConfig = (app = {}, more = {}) => ({
-  apps: [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate', 'manage', 'deploy', 'node'] }], ...app }], ...more,
+  apps: [
+    {
+      publicId: 'dev',
+      tokens: [{ sha256: sha256(TOKEN), scopes: ['agent', 'allocate', 'manage', 'deploy', 'node'] }],
+      ...app,
+    },
+  ],
+  ...more,
 });
 
 export const AGONES = { integration: { profile: 'agones' } };
 export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
-export const capacities = (players, sessions = 1) => ({ counters: [{ name: 'players', capacity: players }, { name: 'sessions', capacity: sessions }] });
+export const capacities = (players, sessions = 1) => ({
+  counters: [
+    { name: 'players', capacity: players },
+    { name: 'sessions', capacity: sessions },
+  ],
+});
 export const CONTRACT_EXAMPLE = {
   ...capacities(32, 4),
-  integration: { agonesSdk: true, sdkPort: 9358, rcon: { playerCountCommand: 'status', playerCountPattern: '(\\d+) players', intervalMs: 10000 } },
+  integration: {
+    agonesSdk: true,
+    sdkPort: 9358,
+    rcon: { playerCountCommand: 'status', playerCountPattern: '(\\d+) players', intervalMs: 10000 },
+  },
 };

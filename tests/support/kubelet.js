@@ -14,20 +14,41 @@ import { startNetwork } from './cluster_network.js';
 import { API_PORT, HOST } from './control_plane.js';
 import { BIN, defer, folder, ROOT, sleep, until } from './processes.js';
 
-const SHARED = ['/usr', '/bin', '/sbin', '/lib', '/lib64', '/dev', '/proc', '/sys', '/etc/alternatives', ROOT, BIN, path.dirname(process.execPath)].filter(fs.existsSync);
-const ENTER_ROOT = 'root=$1; shift; while [ "$1" != -- ]; do mount --rbind "$1" "$root$1"; shift; done; shift; exec chroot "$root" "$@"';
+const SHARED = [
+  '/usr',
+  '/bin',
+  '/sbin',
+  '/lib',
+  '/lib64',
+  '/dev',
+  '/proc',
+  '/sys',
+  '/etc/alternatives',
+  ROOT,
+  BIN,
+  path.dirname(process.execPath),
+].filter(fs.existsSync);
+const ENTER_ROOT =
+  'root=$1; shift; while [ "$1" != -- ]; do mount --rbind "$1" "$root$1"; shift; done; shift; exec chroot "$root" "$@"';
 
-const expand = (text, env) => text.replace(/\$\$|\$\((\w+)\)/g, (whole, name) => (name ? env[name] ?? whole : '$'));
+const expand = (text, env) => text.replace(/\$\$|\$\((\w+)\)/g, (whole, name) => (name ? (env[name] ?? whole) : '$'));
 const pathOf = (pod) => `/api/v1/namespaces/${pod.metadata.namespace}/pods/${pod.metadata.name}`;
 const portOf = (container, port) => container.ports?.find((one) => one.name === port)?.containerPort ?? port;
-const get = (host, port, target) => new Promise((resolve) => {
-  http.get({ host, port, path: target, agent: false }, (answer) => resolve(answer.resume().statusCode < 400)).on('error', () => resolve(false));
-});
+const get = (host, port, target) =>
+  new Promise((resolve) => {
+    http
+      .get({ host, port, path: target, agent: false }, (answer) => resolve(answer.resume().statusCode < 400))
+      .on('error', () => resolve(false));
+  });
 
 class Pod {
   constructor(object, { plane, network, images, at, hostIp }) {
     Object.assign(this, { object, plane, network, images, at, hostIp, name: object.metadata.name });
-    this.containers = object.spec.containers.map((spec) => ({ spec, log: '', state: { waiting: { reason: 'ContainerCreating' } } }));
+    this.containers = object.spec.containers.map((spec) => ({
+      spec,
+      log: '',
+      state: { waiting: { reason: 'ContainerCreating' } },
+    }));
     this.started = this.start();
   }
 
@@ -49,7 +70,10 @@ class Pod {
     for (const container of this.containers) {
       const { image } = container.spec;
       if (this.images[image]) await this.run(container);
-      else container.state = { waiting: { reason: 'ErrImagePull', message: `failed to pull image "${image}": not found` } };
+      else
+        container.state = {
+          waiting: { reason: 'ErrImagePull', message: `failed to pull image "${image}": not found` },
+        };
     }
     this.report();
   }
@@ -57,8 +81,14 @@ class Pod {
   async environmentOf({ env = [] }) {
     const values = { PATH: process.env.PATH, KUBERNETES_SERVICE_HOST: HOST, KUBERNETES_SERVICE_PORT: API_PORT };
     for (const { name, value = '', valueFrom: { fieldRef, secretKeyRef } = {} } of env) {
-      const secret = secretKeyRef && await this.ask('GET', `/api/v1/namespaces/${this.object.metadata.namespace}/secrets/${secretKeyRef.name}`);
-      values[name] = secret ? atob(secret.data[secretKeyRef.key]) : fieldRef ? { 'status.podIP': this.link.ip }[fieldRef.fieldPath] : expand(value, values);
+      const secret =
+        secretKeyRef &&
+        (await this.ask('GET', `/api/v1/namespaces/${this.object.metadata.namespace}/secrets/${secretKeyRef.name}`));
+      values[name] = secret
+        ? atob(secret.data[secretKeyRef.key])
+        : fieldRef
+          ? { 'status.podIP': this.link.ip }[fieldRef.fieldPath]
+          : expand(value, values);
     }
     return values;
   }
@@ -67,7 +97,11 @@ class Pod {
     const { namespace } = this.object.metadata;
     if (configMap) return (await this.ask('GET', `/api/v1/namespaces/${namespace}/configmaps/${configMap.name}`)).data;
     if (!projected) return {};
-    const request = await this.ask('POST', `/api/v1/namespaces/${namespace}/serviceaccounts/${this.object.spec.serviceAccountName}/token`, { spec: {} });
+    const request = await this.ask(
+      'POST',
+      `/api/v1/namespaces/${namespace}/serviceaccounts/${this.object.spec.serviceAccountName}/token`,
+      { spec: {} },
+    );
     return { token: request.status.token, 'ca.crt': fs.readFileSync(this.plane.ca), namespace };
   }
 
@@ -78,51 +112,101 @@ class Pod {
     container.root = this.at(root);
     for (const shared of [...SHARED, '/tmp']) fs.mkdirSync(this.at(root, shared), { recursive: true });
     this.at.write(`${root}/etc/hosts`, this.network.hosts(this.object.metadata.namespace));
-    for (const [name, target] of Object.entries(image.files ?? {})) if (!container.pid) fs.symlinkSync(target, this.at(root, name));
+    for (const [name, target] of Object.entries(image.files ?? {}))
+      if (!container.pid) fs.symlinkSync(target, this.at(root, name));
     for (const mount of spec.volumeMounts ?? []) {
       const files = await this.filesOf(this.object.spec.volumes.find((one) => one.name === mount.name));
       for (const [name, content] of Object.entries(files)) this.at.write(`${root}${mount.mountPath}/${name}`, content);
     }
-    const env = { ...image.env, ...await this.environmentOf(spec) };
-    const words = [...spec.command ?? image.entrypoint, ...spec.args ?? (spec.command ? [] : image.cmd ?? [])].map((word) => expand(word, env));
-    const [command, ...rest] = [...this.link.enter, 'unshare', '--mount', 'setpriv', '--pdeathsig', 'KILL', 'sh', '-ec', ENTER_ROOT, 'sh', container.root, ...SHARED, '--', ...words];
+    const env = { ...image.env, ...(await this.environmentOf(spec)) };
+    const words = [
+      ...(spec.command ?? image.entrypoint),
+      ...(spec.args ?? (spec.command ? [] : (image.cmd ?? []))),
+    ].map((word) => expand(word, env));
+    const [command, ...rest] = [
+      ...this.link.enter,
+      'unshare',
+      '--mount',
+      'setpriv',
+      '--pdeathsig',
+      'KILL',
+      'sh',
+      '-ec',
+      ENTER_ROOT,
+      'sh',
+      container.root,
+      ...SHARED,
+      '--',
+      ...words,
+    ];
     const child = spawn(command, rest, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (container.log += text));
     Object.assign(container, { pid: child.pid, state: { running: {} }, ready: !spec.readinessProbe });
     container.signal = (name) => child.kill(name);
     child.on('exit', () => spawn('kill', ['-KILL', '--', `-${child.pid}`], { stdio: 'ignore' }));
-    container.exit = once(child, 'close').then(([code, signal]) => this.exited(container, code ?? 128 + os.constants.signals[signal]));
+    container.exit = once(child, 'close').then(([code, signal]) =>
+      this.exited(container, code ?? 128 + os.constants.signals[signal]),
+    );
     if (spec.readinessProbe) this.probe(container);
   }
 
   exited(container, exitCode) {
-    const message = exitCode !== 0 && container.spec.terminationMessagePolicy === 'FallbackToLogsOnError' ? container.log.slice(-2048) : undefined;
-    Object.assign(container, { ready: false, state: { terminated: { exitCode, message, reason: exitCode === 0 ? 'Completed' : 'Error' } } });
+    const message =
+      exitCode !== 0 && container.spec.terminationMessagePolicy === 'FallbackToLogsOnError'
+        ? container.log.slice(-2048)
+        : undefined;
+    Object.assign(container, {
+      ready: false,
+      state: { terminated: { exitCode, message, reason: exitCode === 0 ? 'Completed' : 'Error' } },
+    });
     if (this.stopped) return;
     this.report();
-    if (this.object.spec.restartPolicy === 'Always') this.started = this.started.then(() => sleep(500)).then(() => this.stopped || this.run(container));
+    if (this.object.spec.restartPolicy === 'Always')
+      this.started = this.started.then(() => sleep(500)).then(() => this.stopped || this.run(container));
   }
 
   async probe(container) {
     const { httpGet, tcpSocket } = container.spec.readinessProbe;
     const port = portOf(container.spec, (httpGet ?? tcpSocket).port);
-    const connects = () => new Promise((resolve) => net.connect(port, this.link.ip, function () { resolve(this.end() && true); }).on('error', () => resolve(false)).resume());
-    for (; container.state.running && !container.ready; await sleep(100)) container.ready = await (httpGet ? get(this.link.ip, port, httpGet.path) : connects());
+    const connects = () =>
+      new Promise((resolve) =>
+        net
+          .connect(port, this.link.ip, function () {
+            resolve(this.end() && true);
+          })
+          .on('error', () => resolve(false))
+          .resume(),
+      );
+    for (; container.state.running && !container.ready; await sleep(100))
+      container.ready = await (httpGet ? get(this.link.ip, port, httpGet.path) : connects());
     if (!this.stopped) this.report();
   }
 
   report() {
     const states = this.containers.map((one) => one.state);
-    const hasEnded = states.every((one) => one.terminated) && (this.stopped || this.object.spec.restartPolicy === 'Never');
+    const hasEnded =
+      states.every((one) => one.terminated) && (this.stopped || this.object.spec.restartPolicy === 'Never');
     const ending = states.some((one) => one.terminated?.exitCode) ? 'Failed' : 'Succeeded';
     const status = {
       phase: hasEnded ? ending : states.some((one) => one.waiting) ? 'Pending' : 'Running',
       podIP: this.link.ip,
       podIPs: [{ ip: this.link.ip }],
-      conditions: [{ type: 'PodScheduled', status: 'True' }, { type: 'Ready', status: this.containers.every((one) => one.ready) ? 'True' : 'False' }],
-      containerStatuses: this.containers.map(({ spec, state, ready = false }) => ({ name: spec.name, image: spec.image, imageID: '', restartCount: 0, state, ready })),
+      conditions: [
+        { type: 'PodScheduled', status: 'True' },
+        { type: 'Ready', status: this.containers.every((one) => one.ready) ? 'True' : 'False' },
+      ],
+      containerStatuses: this.containers.map(({ spec, state, ready = false }) => ({
+        name: spec.name,
+        image: spec.image,
+        imageID: '',
+        restartCount: 0,
+        state,
+        ready,
+      })),
     };
-    return (this.reported = Promise.resolve(this.reported).then(() => this.ask('PATCH', `${pathOf(this.object)}/status`, { status })));
+    return (this.reported = Promise.resolve(this.reported).then(() =>
+      this.ask('PATCH', `${pathOf(this.object)}/status`, { status }),
+    ));
   }
 
   async stopContainer(container) {
@@ -136,14 +220,20 @@ class Pod {
 
   // A later deletion may shorten the grace.
   terminate(graceSeconds) {
-    this.timers = [...this.timers ?? [], setTimeout(() => this.containers.forEach((one) => one.signal?.('SIGKILL')), graceSeconds * 1000)];
+    this.timers = [
+      ...(this.timers ?? []),
+      setTimeout(() => this.containers.forEach((one) => one.signal?.('SIGKILL')), graceSeconds * 1000),
+    ];
     return (this.stopped ??= (async () => {
       await this.started;
       if (graceSeconds === 0) this.containers.forEach((one) => one.signal?.('SIGKILL'));
       await Promise.all(this.containers.map((one) => this.stopContainer(one)));
       this.link.close();
       await this.report();
-      await this.ask('DELETE', pathOf(this.object), { gracePeriodSeconds: 0, preconditions: { uid: this.object.metadata.uid } });
+      await this.ask('DELETE', pathOf(this.object), {
+        gracePeriodSeconds: 0,
+        preconditions: { uid: this.object.metadata.uid },
+      });
     })()).then(() => this.timers.forEach(clearTimeout));
   }
 }
@@ -158,13 +248,16 @@ export async function startKubelets(t, plane, images) {
   const objects = plane.mirror('/api/v1/pods', (object, isGone) => {
     const { uid, deletionGracePeriodSeconds } = object.metadata;
     if (!addresses.has(object.spec.nodeName) || isOver) return;
-    if (!pods.has(uid)) pods.set(uid, new Pod(object, { plane, network, images, at, hostIp: addresses.get(object.spec.nodeName) }));
-    if (isGone || deletionGracePeriodSeconds !== undefined) pods.get(uid).terminate(isGone ? 0 : deletionGracePeriodSeconds);
+    if (!pods.has(uid))
+      pods.set(uid, new Pod(object, { plane, network, images, at, hostIp: addresses.get(object.spec.nodeName) }));
+    if (isGone || deletionGracePeriodSeconds !== undefined)
+      pods.get(uid).terminate(isGone ? 0 : deletionGracePeriodSeconds);
   });
   defer(t, async () => {
     isOver = true;
     await Promise.all([...pods.values()].map((pod) => Object.assign(pod, { isAbandoned: true }).terminate(0)));
-    for (const pod of pods.values()) for (const { log } of pod.containers) assert.doesNotMatch(log, /Sanitizer|runtime error:/);
+    for (const pod of pods.values())
+      for (const { log } of pod.containers) assert.doesNotMatch(log, /Sanitizer|runtime error:/);
   });
 
   return {
@@ -180,8 +273,13 @@ export async function startKubelets(t, plane, images) {
         metadata: { name, labels: { 'kubernetes.io/hostname': name, ...labels } },
         spec: { taints },
         status: {
-          capacity: room, allocatable: room, conditions: [{ type: 'Ready', status: 'True' }],
-          addresses: [{ type: 'InternalIP', address: `10.1.0.${number}` }, { type: 'ExternalIP', address: addresses.get(name) }],
+          capacity: room,
+          allocatable: room,
+          conditions: [{ type: 'Ready', status: 'True' }],
+          addresses: [
+            { type: 'InternalIP', address: `10.1.0.${number}` },
+            { type: 'ExternalIP', address: addresses.get(name) },
+          ],
         },
       });
       return addresses.get(name);

@@ -12,16 +12,20 @@ const ONE_MATCH = { counters: [{ name: 'sessions', capacity: 1 }] };
 
 // Every process that runs for a launch under these folders: agents, wrappers and games.
 export function processesIn(...stateDirs) {
-  return fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name)).flatMap((pid) => {
-    try {
-      const words = fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
-      const isOurs = stateDirs.some((dir) => words.some((word) => word.startsWith(`--launch-dir=${dir}/`)))
-        || stateDirs.some((dir) => fs.readlinkSync(`/proc/${pid}/cwd`).startsWith(`${dir}/`));
-      return isOurs ? [{ pid: Number(pid), words, isAgent: words[0].endsWith('fleet-agent') }] : [];
-    } catch {
-      return [];
-    }
-  });
+  return fs
+    .readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((pid) => {
+      try {
+        const words = fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0');
+        const isOurs =
+          stateDirs.some((dir) => words.some((word) => word.startsWith(`--launch-dir=${dir}/`))) ||
+          stateDirs.some((dir) => fs.readlinkSync(`/proc/${pid}/cwd`).startsWith(`${dir}/`));
+        return isOurs ? [{ pid: Number(pid), words, isAgent: words[0].endsWith('fleet-agent') }] : [];
+      } catch {
+        return [];
+      }
+    });
 }
 
 // One for each launch, since an agent's child looks like it until it has become the game. All come from one listing of
@@ -32,7 +36,19 @@ export function agentsOn(nodes) {
 }
 
 // The node skips ports that are taken, so a range that another test has picked too does no harm.
-export function makeNode(t, url, { id = 'n1', slots = 4, args = [], env = {}, prefix = [], stateDir = folder(t)('state'), path = program('fleet-node') } = {}) {
+export function makeNode(
+  t,
+  url,
+  {
+    id = 'n1',
+    slots = 4,
+    args = [],
+    env = {},
+    prefix = [],
+    stateDir = folder(t)('state'),
+    path = program('fleet-node'),
+  } = {},
+) {
   const first = 10_000 + Math.floor(Math.random() * 19_000);
   const node = { id, stateDir, first, running: () => processesIn(stateDir) };
   // Games outlive their node, so they are ended apart from it.
@@ -47,8 +63,20 @@ export function makeNode(t, url, { id = 'n1', slots = 4, args = [], env = {}, pr
     }
   });
   node.start = () => {
-    const [command, ...rest] = [...prefix, path, '--discovery', url, '--state-dir', stateDir, '--node-id', id,
-      ...(slots ? ['--slots', slots] : []), '--ports', `${first}-${first + (slots ?? 1) * 8 - 1}`, ...args];
+    const [command, ...rest] = [
+      ...prefix,
+      path,
+      '--discovery',
+      url,
+      '--state-dir',
+      stateDir,
+      '--node-id',
+      id,
+      ...(slots ? ['--slots', slots] : []),
+      '--ports',
+      `${first}-${first + (slots ?? 1) * 8 - 1}`,
+      ...args,
+    ];
     return (node.process = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env } }));
   };
   node.agents = () => agentsOn([node]);
@@ -75,7 +103,10 @@ export async function archive(t, files, { name = 'build.tar.gz', pack = 'tar -ca
 export const readyOnceItRuns = (config) => ({ ...config, health: { check: 'process', ...config?.health } });
 
 export const deploymentFile = (more = {}) => ({
-  name: 'arena', version: '1', command: ['sleep', '1000'], ...more,
+  name: 'arena',
+  version: '1',
+  command: ['sleep', '1000'],
+  ...more,
   config: more.provider === 'kubernetes' ? more.config : readyOnceItRuns('config' in more ? more.config : ONE_MATCH),
   scale: { ready: 1, max: 8, downAfterSeconds: 0, ...more.scale },
 });
@@ -89,19 +120,27 @@ export function operate(t, discovery) {
     servers,
     put: (more) => discovery.ok('PUT', DEPLOYMENT, deploymentFile(more)),
     deploy: (more, ...flags) => discovery.ctl('deploy', folder(t).write('arena.json', deploymentFile(more)), ...flags),
-    reaches: (state) => until(async () => {
-      const now = await status();
-      assert.equal(now.state, state, JSON.stringify(now));
-      return now;
-    }),
+    reaches: (state) =>
+      until(async () => {
+        const now = await status();
+        assert.equal(now.state, state, JSON.stringify(now));
+        return now;
+      }),
     // Waits for servers such as "1 ready": a version and a state.
-    has: (...wanted) => until(async () => {
-      const now = await servers();
-      assert.deepEqual(now.map((one) => `${one.version} ${one.reason ?? one.state}`).sort(), wanted.sort());
-      return now;
-    }),
+    has: (...wanted) =>
+      until(async () => {
+        const now = await servers();
+        assert.deepEqual(now.map((one) => `${one.version} ${one.reason ?? one.state}`).sort(), wanted.sort());
+        return now;
+      }),
     endMatch: async (match) => {
-      const pid = Number(await until(async () => (await discovery.ok('GET', `${APP}/servers/${match.serverId}/logs?source=agent`)).map((one) => one.line.match(/as pid (\d+)/)?.[1]).findLast(Boolean)));
+      const pid = Number(
+        await until(async () =>
+          (await discovery.ok('GET', `${APP}/servers/${match.serverId}/logs?source=agent`))
+            .map((one) => one.line.match(/as pid (\d+)/)?.[1])
+            .findLast(Boolean),
+        ),
+      );
       process.kill(pid, 'SIGUSR1');
     },
   };
@@ -116,14 +155,31 @@ export async function controlledNode(t, options) {
   node.controller = controller;
   node.connect = async () => (node.peer = await controller.accept());
   node.order = (recipe = {}, id = randomUUID()) => ({
-    type: 'start_server', allocation_id: id, launch: null,
-    fleet: { server_id: `arena-${id.slice(0, 8)}`, deployment: 'arena', revision: 1, token: 'its-token', recipe: { version: '1', command: ['sleep', '1000'], ...recipe } },
+    type: 'start_server',
+    allocation_id: id,
+    launch: null,
+    fleet: {
+      server_id: `arena-${id.slice(0, 8)}`,
+      deployment: 'arena',
+      revision: 1,
+      token: 'its-token',
+      recipe: { version: '1', command: ['sleep', '1000'], ...recipe },
+    },
   });
   // Its agent is turned away, so that the controller hears only the node.
   node.launch = (recipe, id) => node.peer.ask(node.order(recipe, id));
   node.stop = (id) => node.peer.ask({ type: 'stop_server', allocation_id: id });
-  node.exitOf = (id) => until(() => [...node.peer.hello.server_exits, ...node.peer.frames].find((one) => one.allocation_id === id && 'exit_code' in one));
-  node.logOf = (id) => fs.readFileSync(`${node.stateDir}/launches/${fs.readdirSync(`${node.stateDir}/launches`).find((name) => name.startsWith(id))}/log`, 'utf8');
+  node.exitOf = (id) =>
+    until(() =>
+      [...node.peer.hello.server_exits, ...node.peer.frames].find(
+        (one) => one.allocation_id === id && 'exit_code' in one,
+      ),
+    );
+  node.logOf = (id) =>
+    fs.readFileSync(
+      `${node.stateDir}/launches/${fs.readdirSync(`${node.stateDir}/launches`).find((name) => name.startsWith(id))}/log`,
+      'utf8',
+    );
   node.said = (id, pattern) => until(() => (assert.match(node.logOf(id), pattern), node.logOf(id).match(pattern)));
   controller.onlyPath = '/ws/agent';
   node.start();

@@ -13,15 +13,20 @@ export function contract(name) {
       ...operation,
       name: `${method.toUpperCase()} ${path}`,
       pattern: new RegExp(`^${method.toUpperCase()} ${path.replace(/{\w+}/g, '[^/]+')}(\\?|$)`),
-    })));
+    })),
+  );
   const untried = new Set(operations.map((operation) => operation.name));
   const compiled = new Map();
 
   function validate(content, value, what) {
     const [{ schema }] = Object.values(content);
-    if (!compiled.has(schema)) compiled.set(schema, ajv.compile(JSON.parse(JSON.stringify(schema).replaceAll('"#/', `"${name}#/`))));
+    if (!compiled.has(schema))
+      compiled.set(schema, ajv.compile(JSON.parse(JSON.stringify(schema).replaceAll('"#/', `"${name}#/`))));
     const valid = compiled.get(schema);
-    assert.ok(valid(value), `${what} does not fit ${name}.json: ${JSON.stringify(valid.errors?.[0])} in ${JSON.stringify(value)}`);
+    assert.ok(
+      valid(value),
+      `${what} does not fit ${name}.json: ${JSON.stringify(valid.errors?.[0])} in ${JSON.stringify(value)}`,
+    );
   }
 
   function check(method, path, status, answer) {
@@ -39,7 +44,11 @@ export function contract(name) {
     const response = await fetch(base + path, { method, body: text, headers });
     const answer = { status: response.status, headers: response.headers, text: await response.text() };
     const type = response.headers.get('content-type');
-    if (type === 'application/x-ndjson') answer.lines = answer.text.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+    if (type === 'application/x-ndjson')
+      answer.lines = answer.text
+        .split('\n')
+        .filter(Boolean)
+        .map((line) => JSON.parse(line));
     else answer.body = type === 'application/json' ? JSON.parse(answer.text) : answer.text;
     for (const value of answer.lines ?? [answer.body]) check(method, path, answer.status, value);
     return answer;
@@ -61,6 +70,8 @@ export async function follow(url, headers) {
       unread = lines.pop();
       stream.lines.push(...lines.map((line) => JSON.parse(line)));
     }
-  })().catch(() => {}).then(() => (stream.ended = true));
+  })()
+    .catch(() => {})
+    .then(() => (stream.ended = true));
   return stream;
 }

@@ -17,7 +17,10 @@ export function publicConfig(app = {}, more = {}) {
 // Behind a proxy, so that a test can call from any address.
 export async function startPublic(t, app, { more, args = [], ...options } = {}) {
   const discovery = await startDiscovery(t, {
-    config: publicConfig(app, more), env: { FLEET_PLAYER_SECRET: PLAYER_SECRET }, args: ['--trusted-proxy', '127.0.0.1', ...args], ...options,
+    config: publicConfig(app, more),
+    env: { FLEET_PLAYER_SECRET: PLAYER_SECRET },
+    args: ['--trusted-proxy', '127.0.0.1', ...args],
+    ...options,
   });
   let callers = 0;
   discovery.as = (token, address = `203.0.113.${(++callers % 250) + 1}`) => {
@@ -30,8 +33,10 @@ export async function startPublic(t, app, { more, args = [], ...options } = {}) 
   };
   discovery.host = (address) => {
     const host = discovery.as(HOST_TOKEN, address);
-    host.beat = (more) => host('POST', '/v1/heartbeat', { name: 'Den', port: 7777, players: 0, maxPlayers: 4, ...more });
-    host.verify = async (hold, query) => (await host('GET', `/v1/reservations/verify/${hold}?${new URLSearchParams(query)}`)).body;
+    host.beat = (more) =>
+      host('POST', '/v1/heartbeat', { name: 'Den', port: 7777, players: 0, maxPlayers: 4, ...more });
+    host.verify = async (hold, query) =>
+      (await host('GET', `/v1/reservations/verify/${hold}?${new URLSearchParams(query)}`)).body;
     return host;
   };
   return discovery;

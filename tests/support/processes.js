@@ -52,7 +52,15 @@ export function seed(target, text) {
   if (!process.env.TEST_CORPUS || text.length > 10_000) return;
   const corpus = path.join(process.env.TEST_CORPUS, target);
   fs.mkdirSync(corpus, { recursive: true });
-  fs.writeFileSync(path.join(corpus, createHash('sha1').update(String(text).replace(/[0-9a-f-]{36}|\d+/g, '')).digest('hex')), text);
+  fs.writeFileSync(
+    path.join(
+      corpus,
+      createHash('sha1')
+        .update(String(text).replace(/[0-9a-f-]{36}|\d+/g, ''))
+        .digest('hex'),
+    ),
+    text,
+  );
 }
 
 // A temporary folder holding `files`. Objects are written as JSON.
@@ -63,7 +71,11 @@ export function folder(t, files = {}) {
   const at = (...names) => path.join(root, ...names);
   at.write = (name, content, mode) => {
     fs.mkdirSync(path.dirname(at(name)), { recursive: true });
-    fs.writeFileSync(at(name), typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content), { mode });
+    fs.writeFileSync(
+      at(name),
+      typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content),
+      { mode },
+    );
     if (name.endsWith('config.json')) seed('config', fs.readFileSync(at(name)));
     return at(name);
   };
@@ -84,11 +96,12 @@ export function start(t, command, args = [], { env = {}, keepsOutput = true, ...
     running.ended = true;
     return code ?? signal;
   });
-  running.said = (pattern) => until(() => {
-    const found = (running.out + running.err).match(pattern);
-    assert.ok(found, `${command} never said ${pattern}:\n${running.out.slice(-2000)}${running.err.slice(-4000)}`);
-    return found;
-  });
+  running.said = (pattern) =>
+    until(() => {
+      const found = (running.out + running.err).match(pattern);
+      assert.ok(found, `${command} never said ${pattern}:\n${running.out.slice(-2000)}${running.err.slice(-4000)}`);
+      return found;
+    });
   running.signal = (name) => child.kill(name);
   running.stop = (name = 'SIGTERM') => {
     child.kill(name);
@@ -151,7 +164,8 @@ export function httpPost(path, token, body) {
 }
 
 // A field of /proc/PID/status; sizes are in KiB.
-export const statusOf = (pid, field) => Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(`${field}:\\s*(\\d+)`)[1]);
+export const statusOf = (pid, field) =>
+  Number(fs.readFileSync(`/proc/${pid}/status`, 'utf8').match(`${field}:\\s*(\\d+)`)[1]);
 
 export function isAlive(pid) {
   try {
@@ -170,23 +184,65 @@ export const UNSHARE = ['unshare', ...(process.getuid() === 0 ? [] : ['--map-roo
 export async function smallVolume(t, megabytes) {
   const at = folder(t);
   const [command, ...rest] = UNSHARE;
-  const holder = start(t, command, [...rest, '--mount', 'sh', '-c', `mount -t tmpfs -o size=${megabytes}m small "$0" && echo mounted && exec sleep 1000`, at()]);
+  const holder = start(t, command, [
+    ...rest,
+    '--mount',
+    'sh',
+    '-c',
+    `mount -t tmpfs -o size=${megabytes}m small "$0" && echo mounted && exec sleep 1000`,
+    at(),
+  ]);
   await holder.said(/mounted/);
-  const prefix = ['nsenter', '--target', holder.pid, '--mount', ...(process.getuid() === 0 ? [] : ['--user', '--preserve-credentials'])];
+  const prefix = [
+    'nsenter',
+    '--target',
+    holder.pid,
+    '--mount',
+    ...(process.getuid() === 0 ? [] : ['--user', '--preserve-credentials']),
+  ];
   return { at, prefix, run: (...words) => run(t, prefix[0], [...prefix.slice(1), ...words]) };
 }
 
 // Runs the calling test file again where only loopback exists, since real games announce themselves to the world.
 export function moveIntoOwnNetwork() {
   if (process.env.TEST_HAS_OWN_NETWORK) return;
-  const again = [...UNSHARE.slice(1), '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', process.execPath, ...process.execArgv, process.argv[1]];
-  process.exit(spawnSync('unshare', again, { stdio: 'inherit', env: { ...process.env, TEST_HAS_OWN_NETWORK: '1' } }).status ?? 1);
+  const again = [
+    ...UNSHARE.slice(1),
+    '--net',
+    'sh',
+    '-c',
+    'ip link set lo up && exec "$@"',
+    'sh',
+    process.execPath,
+    ...process.execArgv,
+    process.argv[1],
+  ];
+  process.exit(
+    spawnSync('unshare', again, { stdio: 'inherit', env: { ...process.env, TEST_HAS_OWN_NETWORK: '1' } }).status ?? 1,
+  );
 }
 
 export async function certificate(t, host) {
   const at = folder(t);
-  const made = await run(t, 'openssl', ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes', '-days', 2,
-    '-subj', `/CN=${host}`, '-addext', `subjectAltName=DNS:${host}`, '-keyout', at('key.pem'), '-out', at('cert.pem')]);
+  const made = await run(t, 'openssl', [
+    'req',
+    '-x509',
+    '-newkey',
+    'ec',
+    '-pkeyopt',
+    'ec_paramgen_curve:prime256v1',
+    '-nodes',
+    '-days',
+    2,
+    '-subj',
+    `/CN=${host}`,
+    '-addext',
+    `subjectAltName=DNS:${host}`,
+    '-keyout',
+    at('key.pem'),
+    '-out',
+    at('cert.pem'),
+  ]);
   assert.equal(made.status, 0, made.err);
   return { cert: at('cert.pem'), key: at('key.pem') };
 }

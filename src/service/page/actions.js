@@ -17,11 +17,12 @@ let question = null;
  * @param {string} verb
  * @returns {Promise<boolean>}
  */
-export const confirmed = (text, verb) => new Promise((resolve) => {
-  question?.answer(false);
-  question = { text, verb, answer: resolve };
-  redraw();
-});
+export const confirmed = (text, verb) =>
+  new Promise((resolve) => {
+    question?.answer(false);
+    question = { text, verb, answer: resolve };
+    redraw();
+  });
 
 export function Question() {
   const dialog = useRef(/** @type {?HTMLDialogElement} */ (null));
@@ -50,7 +51,10 @@ export async function act(key, work) {
   if (isBusy(key)) return;
   outcomes.set(key, { isBusy: true });
   redraw();
-  const outcome = await work().then((text) => ({ text: text ?? '', isError: false }), (error) => ({ text: messageOf(error), isError: true }));
+  const outcome = await work().then(
+    (text) => ({ text: text ?? '', isError: false }),
+    (error) => ({ text: messageOf(error), isError: true }),
+  );
   // Or the control would offer the same again, from data that is older than the action.
   if (!outcome.isError) await refresh();
   outcomes.set(key, outcome);

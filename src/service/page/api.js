@@ -24,15 +24,27 @@ export class Refusal extends Error {
  * @param {{body?: object, headers?: Record<string, string>, timeoutMs?: number, token?: string}} options
  * @returns {Promise<{answer: any, workMs: number}>} With how long Discovery says that it worked.
  */
-export async function request(method, path, { body, headers, token = session.token, timeoutMs = method === 'GET' ? READ_TIMEOUT_MS : ACTION_TIMEOUT_MS } = {}) {
+export async function request(
+  method,
+  path,
+  { body, headers, token = session.token, timeoutMs = method === 'GET' ? READ_TIMEOUT_MS : ACTION_TIMEOUT_MS } = {},
+) {
   const signal = AbortSignal.timeout(timeoutMs);
   const doubt = method === 'GET' ? '' : ' It may or may not have been done.';
   let response, answer;
   try {
-    response = await fetch(path, { method, signal, cache: 'no-store', body: JSON.stringify(body), headers: { ...headers, Authorization: `Bearer ${token}` } });
+    response = await fetch(path, {
+      method,
+      signal,
+      cache: 'no-store',
+      body: JSON.stringify(body),
+      headers: { ...headers, Authorization: `Bearer ${token}` },
+    });
     answer = await response.json();
   } catch {
-    const why = signal.aborted ? `did not answer in ${timeoutMs / 1000} s` : `cannot be reached${response ? ` (${response.status})` : ''}`;
+    const why = signal.aborted
+      ? `did not answer in ${timeoutMs / 1000} s`
+      : `cannot be reached${response ? ` (${response.status})` : ''}`;
     throw new Refusal(0, { message: `Discovery at ${location.host} ${why}.${doubt}` });
   }
   if (response.status === 401) tokenRefused(token);
@@ -61,7 +73,8 @@ export const configPath = () => `api/fleets/${encodeURIComponent(session.app)}`;
  * Without what is empty.
  * @param {Record<string, string | number | undefined>} values
  */
-export const queryOf = (values) => `${new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, `${value}`]] : [])))}`;
+export const queryOf = (values) =>
+  `${new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, `${value}`]] : [])))}`;
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -39,11 +39,14 @@ const SECTIONS = {
 export const capacityField = (name, under = 'capacities') => field(`${under} ${name}`, `Capacity of ${name}`);
 
 /** @param {Config} config */
-const declaredIn = (config) => /** @type {string[]} */ ((config.counters ?? []).map((/** @type {Config} */ one) => one.name));
+const declaredIn = (config) =>
+  /** @type {string[]} */ ((config.counters ?? []).map((/** @type {Config} */ one) => one.name));
 
 /** @type {(section: Config, path?: string[]) => string[]} */
-const keysOf = (section, path = []) => Object.entries(section).flatMap(([name, value]) =>
-  (value?.constructor === Object ? keysOf(value, [...path, name]) : value === null ? [] : [[...path, name].join(' ')]));
+const keysOf = (section, path = []) =>
+  Object.entries(section).flatMap(([name, value]) =>
+    value?.constructor === Object ? keysOf(value, [...path, name]) : value === null ? [] : [[...path, name].join(' ')],
+  );
 
 /**
  * Every key that is stored or being edited has a field, even one that this page has never heard of.
@@ -57,14 +60,27 @@ export function sectionsFor(config, edits) {
   /** @type {Record<string, Field[]>} */
   const sections = {
     Counters: [
-      ...declared.map((name) => ({ ...capacityField(name, 'counters'), ...(set.includes(name) && { label: `Declared capacity of ${name}` }) })),
-      ...[...new Set([...['players', 'sessions'].filter((name) => !declared.includes(name)), ...set])].map((name) => capacityField(name)),
+      ...declared.map((name) => ({
+        ...capacityField(name, 'counters'),
+        ...(set.includes(name) && { label: `Declared capacity of ${name}` }),
+      })),
+      ...[...new Set([...['players', 'sessions'].filter((name) => !declared.includes(name)), ...set])].map((name) =>
+        capacityField(name),
+      ),
     ],
     ...SECTIONS,
   };
-  const isNew = (/** @type {Field} */ one) => !Object.values(sections).flat().some(({ key }) => key === one.key);
-  sections.Counters.push(...edits.map((edit) => edit.field).filter((one) => one.key.startsWith('capacities ') && isNew(one)));
-  const others = keysOf(config).filter((key) => key !== 'counters' || declared.length === 0).map((key) => field(key, key.replaceAll(' ', '.'))).filter(isNew);
+  const isNew = (/** @type {Field} */ one) =>
+    !Object.values(sections)
+      .flat()
+      .some(({ key }) => key === one.key);
+  sections.Counters.push(
+    ...edits.map((edit) => edit.field).filter((one) => one.key.startsWith('capacities ') && isNew(one)),
+  );
+  const others = keysOf(config)
+    .filter((key) => key !== 'counters' || declared.length === 0)
+    .map((key) => field(key, key.replaceAll(' ', '.')))
+    .filter(isNew);
   return others.length > 0 ? { ...sections, 'Other keys, as JSON': others } : sections;
 }
 
@@ -74,9 +90,17 @@ export function sectionsFor(config, edits) {
  */
 export function textOf(config, { key, kind }) {
   const path = key.split(' ');
-  const value = path[0] === 'counters' && path[1] ? config.counters?.[declaredIn(config).indexOf(path[1])]?.capacity
-    : path.reduce((section, name) => (Object.hasOwn(section ?? {}, name) ? section[name] : undefined), config);
-  return value === undefined || value === null ? '' : kind === 'lines' ? value.join('\n') : kind === 'text' ? `${value}` : JSON.stringify(value);
+  const value =
+    path[0] === 'counters' && path[1]
+      ? config.counters?.[declaredIn(config).indexOf(path[1])]?.capacity
+      : path.reduce((section, name) => (Object.hasOwn(section ?? {}, name) ? section[name] : undefined), config);
+  return value === undefined || value === null
+    ? ''
+    : kind === 'lines'
+      ? value.join('\n')
+      : kind === 'text'
+        ? `${value}`
+        : JSON.stringify(value);
 }
 
 /**
@@ -85,7 +109,11 @@ export function textOf(config, { key, kind }) {
  */
 function valueOf({ field: { kind }, text }) {
   if (text.trim() === '') return undefined;
-  if (kind === 'lines') return text.split('\n').map((line) => line.trim()).filter(Boolean);
+  if (kind === 'lines')
+    return text
+      .split('\n')
+      .map((line) => line.trim())
+      .filter(Boolean);
   try {
     return kind === 'json' ? JSON.parse(text) : text;
   } catch {
@@ -98,7 +126,10 @@ function valueOf({ field: { kind }, text }) {
  * @type {(section: Config | undefined, path: string[], value: unknown) => Config | undefined}
  */
 function withKey(section, [name, ...rest], value) {
-  const entries = Object.entries({ ...section, [name]: rest.length > 0 ? withKey(section?.[name], rest, value) : value }).filter(([, one]) => one !== undefined && one !== null);
+  const entries = Object.entries({
+    ...section,
+    [name]: rest.length > 0 ? withKey(section?.[name], rest, value) : value,
+  }).filter(([, one]) => one !== undefined && one !== null);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
@@ -107,17 +138,23 @@ function withKey(section, [name, ...rest], value) {
  * @param {Edit[]} edits
  * @returns {Config}
  */
-export const edited = (config, edits) => edits.reduce((made, edit) => {
-  const [path, value] = [edit.field.key.split(' '), valueOf(edit)];
-  if (path[0] !== 'counters' || !path[1]) return withKey(made, path, value) ?? {};
-  const counters = (made.counters ?? []).flatMap((/** @type {Config} */ one) => (one.name !== path[1] ? [one] : value === undefined ? [] : [{ ...one, capacity: value }]));
-  return withKey(made, ['counters'], counters.length > 0 ? counters : undefined) ?? {};
-}, config);
+export const edited = (config, edits) =>
+  edits.reduce((made, edit) => {
+    const [path, value] = [edit.field.key.split(' '), valueOf(edit)];
+    if (path[0] !== 'counters' || !path[1]) return withKey(made, path, value) ?? {};
+    const counters = (made.counters ?? []).flatMap((/** @type {Config} */ one) =>
+      one.name !== path[1] ? [one] : value === undefined ? [] : [{ ...one, capacity: value }],
+    );
+    return withKey(made, ['counters'], counters.length > 0 ? counters : undefined) ?? {};
+  }, config);
 
 /** @param {Edit} edit */
 export function describeEdit({ field: { key, label }, text, before }) {
-  if (text.trim() !== '') return `${label} becomes ${text.replaceAll('\n', ', ')}${before && `, from ${before.replaceAll('\n', ', ')}`}, on every server.`;
-  return key.startsWith('counters ') ? `The counter ${key.split(' ')[1]} is removed from the fleet's set.` : `${label} returns to each server's own file.`;
+  if (text.trim() !== '')
+    return `${label} becomes ${text.replaceAll('\n', ', ')}${before && `, from ${before.replaceAll('\n', ', ')}`}, on every server.`;
+  return key.startsWith('counters ')
+    ? `The counter ${key.split(' ')[1]} is removed from the fleet's set.`
+    : `${label} returns to each server's own file.`;
 }
 
 /**
@@ -127,11 +164,16 @@ export function describeEdit({ field: { key, label }, text, before }) {
  */
 export function dangersOf(before, after) {
   const hostsNothing = (/** @type {Config} */ config) =>
-    (config.capacities?.sessions ?? (config.counters ? Number(textOf(config, capacityField('sessions', 'counters'))) : 1)) === 0;
+    (config.capacities?.sessions ??
+      (config.counters ? Number(textOf(config, capacityField('sessions', 'counters'))) : 1)) === 0;
   const deletes = ['reset-paths', 'reinstall'].includes(after.recycle?.policy);
   const wipeOf = (/** @type {Config} */ config) => JSON.stringify([config.recycle?.policy, config.recycle?.paths]);
   return [
-    hostsNothing(after) && !hostsNothing(before) && 'No server will have room in its sessions counter, so allocations and the matchmaker will stop.',
-    deletes && wipeOf(before) !== wipeOf(after) && 'Files will be deleted on every server, each time that its game restarts.',
+    hostsNothing(after) &&
+      !hostsNothing(before) &&
+      'No server will have room in its sessions counter, so allocations and the matchmaker will stop.',
+    deletes &&
+      wipeOf(before) !== wipeOf(after) &&
+      'Files will be deleted on every server, each time that its game restarts.',
   ].filter((danger) => danger !== false);
 }

@@ -22,7 +22,11 @@ const drawn = new WeakMap();
 
 /** @param {Line} line */
 function rowOf(line) {
-  if (!drawn.has(line)) drawn.set(line, html`<div key=${line.key} class=${line.level ?? ''}><time>${timeOf(line.at)}</time> ${plainLine(line.line)}</div>`);
+  if (!drawn.has(line))
+    drawn.set(
+      line,
+      html`<div key=${line.key} class=${line.level ?? ''}><time>${timeOf(line.at)}</time> ${plainLine(line.line)}</div>`,
+    );
   return drawn.get(line);
 }
 
@@ -34,13 +38,22 @@ function Log({ id, source }) {
   const box = useRef(/** @type {HTMLElement} */ (document.body));
   const isAtEnd = useRef(true);
   const rows = useMemo(() => {
-    const typed = (exchanges.get(id) ?? []).map(({ at, command, output }) => ({ key: `at ${at}`, at, level: 'typed', line: `> ${command}\n${output}`.trim() }));
-    return [...typed, ...lines].filter(({ line }) => line.toLowerCase().includes(filter.toLowerCase())).sort((one, other) => one.at - other.at).map(rowOf);
+    const typed = (exchanges.get(id) ?? []).map(({ at, command, output }) => ({
+      key: `at ${at}`,
+      at,
+      level: 'typed',
+      line: `> ${command}\n${output}`.trim(),
+    }));
+    return [...typed, ...lines]
+      .filter(({ line }) => line.toLowerCase().includes(filter.toLowerCase()))
+      .sort((one, other) => one.at - other.at)
+      .map(rowOf);
   }, [lines, filter, exchanges.get(id)]);
   useLayoutEffect(() => {
     if (isAtEnd.current) box.current.scrollTop = box.current.scrollHeight;
   }, [rows]);
-  const notePlace = () => (isAtEnd.current = box.current.scrollTop + box.current.clientHeight >= box.current.scrollHeight - 20);
+  const notePlace = () =>
+    (isAtEnd.current = box.current.scrollTop + box.current.clientHeight >= box.current.scrollHeight - 20);
   return html`<input type="search" aria-label="Filter the log" placeholder="Filter" onInput=${(/** @type {Event} */ event) => setFilter(typedIn(event))} />
     <div class="log" role="log" aria-live="off" aria-label="Log" tabindex="0" ref=${box} onScroll=${notePlace}>${rows}</div>`;
 }
@@ -54,8 +67,11 @@ function Prompt({ id, about }) {
     event.preventDefault();
     const [command, at] = [typed.value, Date.now()];
     act(key, async () => {
-      const { output } = await call('POST', appPath('servers', id, 'console'), { body: { command }, timeoutMs: TIMEOUT_MS });
-      exchanges.set(id, [...exchanges.get(id) ?? [], { at, command, output: output ?? '' }].slice(-KEPT_COMMANDS));
+      const { output } = await call('POST', appPath('servers', id, 'console'), {
+        body: { command },
+        timeoutMs: TIMEOUT_MS,
+      });
+      exchanges.set(id, [...(exchanges.get(id) ?? []), { at, command, output: output ?? '' }].slice(-KEPT_COMMANDS));
       recalled.current = 0;
       if (typed.value === command) typed.value = '';
     });

@@ -10,21 +10,40 @@ import { draft, may } from './session.js';
 
 /** @import {Deployment, Pool} from './shapes.js' */
 
-const CONDITIONS = /** @type {const} */ ([['starting', 'starting'], ['ready', 'ready'], ['inUse', 'in use'], ['outOfRotation', 'out of rotation'], ['leaving', 'leaving']]);
-const SCALE = /** @type {const} */ ([['ready', 'Ready'], ['min', 'Least'], ['max', 'Most']]);
+const CONDITIONS = /** @type {const} */ ([
+  ['starting', 'starting'],
+  ['ready', 'ready'],
+  ['inUse', 'in use'],
+  ['outOfRotation', 'out of rotation'],
+  ['leaving', 'leaving'],
+]);
+const SCALE = /** @type {const} */ ([
+  ['ready', 'Ready'],
+  ['min', 'Least'],
+  ['max', 'Most'],
+]);
 
 /**
  * @param {Deployment['servers']} servers
  * @param {(typeof CONDITIONS)[number][0][]} conditions
  */
-const sum = (servers, conditions = CONDITIONS.map(([key]) => key)) => servers.flatMap((row) => conditions.map((key) => row[key])).reduce((all, one) => all + one, 0);
+const sum = (servers, conditions = CONDITIONS.map(([key]) => key)) =>
+  servers.flatMap((row) => conditions.map((key) => row[key])).reduce((all, one) => all + one, 0);
 
 /** @param {Deployment['servers']} servers */
-const describeServers = (servers) => CONDITIONS.flatMap(([key, words]) => (sum(servers, [key]) ? [`${sum(servers, [key])} ${words}`] : [])).join(', ') || 'none';
+const describeServers = (servers) =>
+  CONDITIONS.flatMap(([key, words]) => (sum(servers, [key]) ? [`${sum(servers, [key])} ${words}`] : [])).join(', ') ||
+  'none';
 
 /** @param {Deployment} deployment */
 function progressOf({ servers, revision, version }) {
-  const [done, all] = [sum(servers.filter((row) => row.revision === revision), ['ready', 'inUse']), sum(servers)];
+  const [done, all] = [
+    sum(
+      servers.filter((row) => row.revision === revision),
+      ['ready', 'inUse'],
+    ),
+    sum(servers),
+  ];
   return html`<progress aria-label="Rollout" max=${all || 1} value=${done} /><div class="quiet">${done} of ${all} serve version ${version}</div>`;
 }
 
@@ -36,37 +55,55 @@ function Scale({ name, pool: { location, scale, wanted, waiting, missing } }) {
     event.preventDefault();
     const sent = edits.value;
     // A percentage, or a mistake, goes as it was typed.
-    const changes = Object.entries(sent).map(([field, text]) => [field, /^\s*\d+\s*$/.test(text) ? Number(text) : text]);
+    const changes = Object.entries(sent).map(([field, text]) => [
+      field,
+      /^\s*\d+\s*$/.test(text) ? Number(text) : text,
+    ]);
     act(key, async () => {
-      await call('PATCH', appPath('deployments', name, 'scale'), { body: { ...Object.fromEntries(changes), location: location ?? undefined } });
+      await call('PATCH', appPath('deployments', name, 'scale'), {
+        body: { ...Object.fromEntries(changes), location: location ?? undefined },
+      });
       edits.value = Object.fromEntries(Object.entries(edits.value).filter(([field, text]) => text !== sent[field]));
       return 'Scaled.';
     });
   };
   return html`<h3>Scale${location && ` in ${location}`}</h3>
     <p class="quiet">${wanted} wanted${missing > 0 && `, of which ${missing} cannot start`}; matches waiting: ${waiting}</p>
-    ${!may('deploy', 'manage') ? html`<${Facts} rows=${Object.fromEntries(SCALE.map(([field, label]) => [label, `${scale[field]}`]))} />` : html`
+    ${
+      !may('deploy', 'manage')
+        ? html`<${Facts} rows=${Object.fromEntries(SCALE.map(([field, label]) => [label, `${scale[field]}`]))} />`
+        : html`
       <form class="bar scale" onSubmit=${save}>
-        ${SCALE.map(([field, label]) => html`<label class=${field in edits.value ? 'edited' : ''}>${label}
-          <input value=${edits.value[field] ?? scale[field]} onInput=${(/** @type {Event} */ event) => (edits.value = { ...edits.value, [field]: typedIn(event) })} /></label>`)}
+        ${SCALE.map(
+          ([field, label]) => html`<label class=${field in edits.value ? 'edited' : ''}>${label}
+          <input value=${edits.value[field] ?? scale[field]} onInput=${(/** @type {Event} */ event) => (edits.value = { ...edits.value, [field]: typedIn(event) })} /></label>`,
+        )}
         <button aria-disabled=${isBusy(key)}>Scale</button>
       </form>
-      <${Outcome} of=${key} />`}`;
+      <${Outcome} of=${key} />`
+    }`;
 }
 
 /** @param {{deployment: Deployment}} props */
 function Controls({ deployment: { name, version, state, revision, revisions } }) {
   /** @type {(action: string, verb: string, question: string) => import('./parts.js').Content} */
-  const control = (action, verb, question) => html`<${Action} key=${action} of="release ${name}" label=${verb} work=${async () => {
-    if (!await confirmed(question, verb)) return;
-    // This is the revision that the question was about, whatever has been deployed while it was open.
-    const released = await call('POST', appPath('deployments', name, action), { body: { revision } });
-    return `It now releases ${released.version}.`;
-  }} />`;
+  const control = (action, verb, question) =>
+    html`<${Action} key=${action} of="release ${name}" label=${verb} work=${async () => {
+      if (!(await confirmed(question, verb))) return;
+      // This is the revision that the question was about, whatever has been deployed while it was open.
+      const released = await call('POST', appPath('deployments', name, action), { body: { revision } });
+      return `It now releases ${released.version}.`;
+    }} />`;
   return html`<div class="bar">
       ${state === 'canary' && control('promote', 'Promote', `All of ${name} will move to ${version}. Running matches finish first.`)}
-      ${revisions.some((one) => one.good && one.revision !== revision) &&
-        control('rollback', 'Roll back', `${name} will leave ${version} for its last good revision. Running matches finish first.`)}
+      ${
+        revisions.some((one) => one.good && one.revision !== revision) &&
+        control(
+          'rollback',
+          'Roll back',
+          `${name} will leave ${version} for its last good revision. Running matches finish first.`,
+        )
+      }
     </div>
     <${Outcome} of="release ${name}" about=${`${revision}`} />`;
 }
@@ -85,14 +122,23 @@ function Details({ deployment }) {
     }} />
     ${deployment.locations.map((pool) => html`<${Scale} key=${pool.location} name=${name} pool=${pool} />`)}
     <h3>Revisions</h3>
-    ${table(deployment.revisions.toSorted((one, other) => other.revision - one.revision), (one) => `revision ${one.revision}`, {
-      Revision: ({ revision, good }) => `${revision}${revision === deployment.revision ? ', current' : good ? ', good' : ''}`,
-      Version: ({ version }) => version,
-      Made: ({ createdAt }) => dateOf(createdAt),
-      Servers: ({ revision }) => describeServers(servers.filter((row) => row.revision === revision)),
-    }, '')}
-    ${lastFailure && html`<h3>The last failure</h3>
-      <p>${lastFailure.serverId} on ${lastFailure.node}, ${dateOf(lastFailure.at)}: ${lastFailure.reason}</p><${LastLines} lines=${lastFailure.lastLines} />`}`;
+    ${table(
+      deployment.revisions.toSorted((one, other) => other.revision - one.revision),
+      (one) => `revision ${one.revision}`,
+      {
+        Revision: ({ revision, good }) =>
+          `${revision}${revision === deployment.revision ? ', current' : good ? ', good' : ''}`,
+        Version: ({ version }) => version,
+        Made: ({ createdAt }) => dateOf(createdAt),
+        Servers: ({ revision }) => describeServers(servers.filter((row) => row.revision === revision)),
+      },
+      '',
+    )}
+    ${
+      lastFailure &&
+      html`<h3>The last failure</h3>
+      <p>${lastFailure.serverId} on ${lastFailure.node}, ${dateOf(lastFailure.at)}: ${lastFailure.reason}</p><${LastLines} lines=${lastFailure.lastLines} />`
+    }`;
 }
 
 export function Deployments() {
@@ -102,12 +148,17 @@ export function Deployments() {
   const { open } = details();
   const chosen = data.deployments.find(({ name }) => name === open);
   return html`<div class="columns">
-    <section class="card list" aria-label="Deployments">${table(data.deployments, ({ name }) => name, {
-      Deployment: ({ name }) => html`<${Opener} id=${name} />`,
-      State: ({ state, waitingFor }) => html`<${Badge} state=${state} /><div class="quiet">${waitingFor[0]}</div>`,
-      Rollout: progressOf,
-      Servers: ({ servers }) => describeServers(servers),
-    }, 'There is no deployment. "fleetctl deploy" makes one.')}</section>
+    <section class="card list" aria-label="Deployments">${table(
+      data.deployments,
+      ({ name }) => name,
+      {
+        Deployment: ({ name }) => html`<${Opener} id=${name} />`,
+        State: ({ state, waitingFor }) => html`<${Badge} state=${state} /><div class="quiet">${waitingFor[0]}</div>`,
+        Rollout: progressOf,
+        Servers: ({ servers }) => describeServers(servers),
+      },
+      'There is no deployment. "fleetctl deploy" makes one.',
+    )}</section>
     ${open && html`<${Panel} key=${open} id=${open}>${chosen ? html`<${Details} deployment=${chosen} />` : html`<p class="quiet">There is no such deployment.</p>`}<//>`}
   </div>`;
 }

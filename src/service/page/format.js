@@ -26,11 +26,16 @@ export const timeOf = (at) => (new Date(at).toDateString() === new Date().toDate
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
   const seconds = Math.max(Math.round(milliseconds / 1000), 0);
-  return seconds < 120 ? `${seconds} s` : seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+  return seconds < 120
+    ? `${seconds} s`
+    : seconds < 7200
+      ? `${Math.round(seconds / 60)} min`
+      : `${Math.round(seconds / 3600)} h`;
 }
 
 /** @param {number} bytes */
-export const size = (bytes) => (bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} KiB` : `${Math.round(bytes / 2 ** 20).toLocaleString()} MiB`);
+export const size = (bytes) =>
+  bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} KiB` : `${Math.round(bytes / 2 ** 20).toLocaleString()} MiB`;
 
 /**
  * @param {number} count

@@ -40,7 +40,11 @@ export function usePoll(path, periodMs = 1000, { isOptional = false } = {}) {
       const isRefused = outcome instanceof Refusal;
       timer = setTimeout(pollIfSeen, Math.max(periodMs, isRefused ? 0 : REST_FACTOR * outcome.workMs));
       const isAway = isRefused && (outcome.status === 0 || outcome.status === 429 || outcome.status >= 500);
-      own.problem = !isAway ? '' : outcome.status === 0 ? outcome.message : `Discovery at ${location.host} says: ${outcome.message}.`;
+      own.problem = !isAway
+        ? ''
+        : outcome.status === 0
+          ? outcome.message
+          : `Discovery at ${location.host} says: ${outcome.message}.`;
       if (!isAway) {
         own.answeredAt = Date.now();
         setState(isRefused ? { refusal: outcome } : { data: outcome.answer });
@@ -80,7 +84,10 @@ export function useStream(path, kept) {
       let isReplay = true;
       socket = openStream(path);
       socket.onmessage = ({ data }) => {
-        const more = String(data).split('\n').filter((line) => line.trim()).map((line) => ({ ...JSON.parse(line), key: ++count }));
+        const more = String(data)
+          .split('\n')
+          .filter((line) => line.trim())
+          .map((line) => ({ ...JSON.parse(line), key: ++count }));
         setItems(isReplay ? more : (earlier) => [...earlier, ...more].slice(-kept));
         isReplay = false;
       };

@@ -26,8 +26,12 @@ async function signIn(token) {
   redraw();
   try {
     if (!/^[ -~]+$/.test(token)) throw new Refusal(401, { message: '' });
-    const { fleets: [{ publicId: app }], scopes } = await call('GET', 'api/fleets', { token });
-    if (!scopes.includes('read') && !scopes.includes('manage')) throw new Error('That token has neither the read nor the manage scope.');
+    const {
+      fleets: [{ publicId: app }],
+      scopes,
+    } = await call('GET', 'api/fleets', { token });
+    if (!scopes.includes('read') && !scopes.includes('manage'))
+      throw new Error('That token has neither the read nor the manage scope.');
     if (![null, app].includes(sessionStorage.getItem('app'))) return signOut(token);
     sessionStorage.setItem('app', app);
     sessionStorage.setItem('token', token);
@@ -36,8 +40,12 @@ async function signIn(token) {
     const status = error instanceof Refusal ? error.status : undefined;
     if (status === 401 && token === sessionStorage.getItem('token')) sessionStorage.removeItem('token');
     // A reload during an outage should not cost the session.
-    if (status === 0) setTimeout(() => session.token || token !== sessionStorage.getItem('token') || signIn(token), 2000);
-    Object.assign(session, { token: '', problem: status === 401 ? 'Discovery does not know that token.' : messageOf(error) });
+    if (status === 0)
+      setTimeout(() => session.token || token !== sessionStorage.getItem('token') || signIn(token), 2000);
+    Object.assign(session, {
+      token: '',
+      problem: status === 401 ? 'Discovery does not know that token.' : messageOf(error),
+    });
   } finally {
     isSigningIn = false;
     redraw();
@@ -69,9 +77,14 @@ function Page() {
     <header>
       <div class="bar">
         <h1>Fleet <span class="quiet">${session.token && session.app}</span></h1>
-        ${session.token && html`<nav>${VIEWS.map(([name]) => html`<a href=${addressOf(name.toLowerCase())} aria-current=${name === title && 'page'}>
-            ${name}${name === 'Settings' && hasUnsavedSettings() && html` <small>not saved</small>`}</a>`)}</nav>
-          <button onClick=${() => signOut()}>Sign out</button>`}
+        ${
+          session.token &&
+          html`<nav>${VIEWS.map(
+            ([name]) => html`<a href=${addressOf(name.toLowerCase())} aria-current=${name === title && 'page'}>
+            ${name}${name === 'Settings' && hasUnsavedSettings() && html` <small>not saved</small>`}</a>`,
+          )}</nav>
+          <button onClick=${() => signOut()}>Sign out</button>`
+        }
       </div>
     </header>
     <${Staleness} />

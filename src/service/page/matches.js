@@ -28,7 +28,10 @@ const describeParty = ({ playerId, playerIds, ticketId, team }) => html`<div>
 function MatchPanel({ id }) {
   /** @type {{data?: Match, refusal?: Error}} */
   const { data: match, refusal } = usePoll(appPath('matches', id), 3000);
-  return html`<${Panel} id=${id}>${!match ? html`<${Lacking} refusal=${refusal} />` : html`
+  return html`<${Panel} id=${id}>${
+    !match
+      ? html`<${Lacking} refusal=${refusal} />`
+      : html`
     <${Facts} rows=${{
       Outcome: html`<${Badge} state=${match.outcome} />`,
       Started: `${dateOf(match.startedAt)}, for ${lengthOf(match)}`,
@@ -40,7 +43,8 @@ function MatchPanel({ id }) {
       Files: match.files.map(describeFile),
     }} />
     ${match.result !== null && html`<h3>Result</h3><pre>${JSON.stringify(match.result, null, 2)}</pre>`}
-    ${match.lastLines?.length ? html`<h3>The game's last lines</h3><${LastLines} lines=${match.lastLines} />` : null}`}
+    ${match.lastLines?.length ? html`<h3>The game's last lines</h3><${LastLines} lines=${match.lastLines} />` : null}`
+  }
   <//>`;
 }
 
@@ -48,8 +52,14 @@ export function Matches() {
   const { by = 'player', search = '', outcome = '', cursor, open } = details();
   const id = by === 'id' && search.trim();
   /** @type {{data?: {matches?: Match[], next?: ?string} & Match, refusal?: Error}} */
-  const { data, refusal } = usePoll(id ? appPath('matches', id) : `${appPath('matches')}?${queryOf({ [by]: search.trim(), outcome, cursor, limit: 50 })}`, 3000);
-  const set = (/** @type {string} */ name) => (/** @type {Event} */ event) => adjust({ [name]: typedIn(event), cursor: '' });
+  const { data, refusal } = usePoll(
+    id
+      ? appPath('matches', id)
+      : `${appPath('matches')}?${queryOf({ [by]: search.trim(), outcome, cursor, limit: 50 })}`,
+    3000,
+  );
+  const set = (/** @type {string} */ name) => (/** @type {Event} */ event) =>
+    adjust({ [name]: typedIn(event), cursor: '' });
   return html`<div class="columns">
     <section class="card list" aria-label="Matches">
       <div class="bar">
@@ -61,13 +71,23 @@ export function Matches() {
         ${cursor && html`<a class="button" href=${hereWith({ cursor: '' })}>Newest</a>`}
         ${data?.next && html`<a class="button" href=${hereWith({ cursor: data.next })}>Older</a>`}
       </div>
-      ${!data ? html`<${Lacking} refusal=${refusal} />` : table(data.matches ?? [data], ({ allocationId }) => allocationId, {
-        Started: ({ allocationId, startedAt }) => html`<${Opener} id=${allocationId} label=${dateOf(startedAt)} />`,
-        Outcome: (match) => html`<${Badge} state=${match.outcome} />`,
-        Server: ({ serverId }) => serverId,
-        Version: ({ version }) => version ?? '–',
-        Length: lengthOf,
-      }, 'No match fits.')}
+      ${
+        !data
+          ? html`<${Lacking} refusal=${refusal} />`
+          : table(
+              data.matches ?? [data],
+              ({ allocationId }) => allocationId,
+              {
+                Started: ({ allocationId, startedAt }) =>
+                  html`<${Opener} id=${allocationId} label=${dateOf(startedAt)} />`,
+                Outcome: (match) => html`<${Badge} state=${match.outcome} />`,
+                Server: ({ serverId }) => serverId,
+                Version: ({ version }) => version ?? '–',
+                Length: lengthOf,
+              },
+              'No match fits.',
+            )
+      }
     </section>
     ${open && html`<${MatchPanel} key=${open} id=${open} />`}
   </div>`;

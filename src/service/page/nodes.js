@@ -18,8 +18,12 @@ const COLUMNS = {
   State: ({ connected, draining, unavailable }) =>
     html`<${Badge} state=${!connected ? 'disconnected' : draining ? 'draining' : unavailable ? 'unavailable' : 'ready'} /><div class="quiet">${unavailable}</div>`,
   Location: ({ location }) => location ?? '–',
-  Slots: ({ slots, servers, inUse }) => html`<progress aria-label="Slots taken" max=${slots || 1} value=${servers} /><div class="quiet">${servers} of ${slots} taken, ${inUse} in use</div>`,
-  Builds: ({ builds, downloads }) => html`${Object.entries(builds).map(([build, count]) => html`<div>${build} × ${count}</div>`)}
+  Slots: ({ slots, servers, inUse }) =>
+    html`<progress aria-label="Slots taken" max=${slots || 1} value=${servers} /><div class="quiet">${servers} of ${slots} taken, ${inUse} in use</div>`,
+  Builds: ({
+    builds,
+    downloads,
+  }) => html`${Object.entries(builds).map(([build, count]) => html`<div>${build} × ${count}</div>`)}
     ${Object.entries(downloads).map(([hash, progress]) => html`<div class="quiet">${hash.slice(0, 8)}: ${progress}</div>`)}`,
 };
 
@@ -31,8 +35,11 @@ function Details({ node }) {
     return draining ? 'It takes servers again.' : 'Its idle servers leave now, and the others after their matches.';
   };
   return html`${!node.connected && html`<p class="notice" role="status">It is not connected, so these figures are its last.</p>`}
-    ${may('manage') && html`<div class="bar"><${Action} of="drain ${id}" label=${draining ? 'Stop draining' : 'Drain'} work=${toggle} /></div>
-      <${Outcome} of="drain ${id}" about=${`${draining}`} />`}
+    ${
+      may('manage') &&
+      html`<div class="bar"><${Action} of="drain ${id}" label=${draining ? 'Stop draining' : 'Drain'} work=${toggle} /></div>
+      <${Outcome} of="drain ${id}" about=${`${draining}`} />`
+    }
     <${Load} of=${appPath('nodes', id)} />
     <${Facts} rows=${{
       ...Object.fromEntries(Object.entries(COLUMNS).map(([name, cell]) => [name, cell(node)])),
@@ -48,7 +55,8 @@ export function Nodes() {
   if (!data) return html`<${Lacking} refusal=${refusal} />`;
   const { search = '', open } = details();
   const offset = Number(details().offset ?? 0);
-  const found = data.nodes.filter(({ nodeId, location }) => `${nodeId} ${location ?? ''}`.toLowerCase().includes(search.trim().toLowerCase()))
+  const found = data.nodes
+    .filter(({ nodeId, location }) => `${nodeId} ${location ?? ''}`.toLowerCase().includes(search.trim().toLowerCase()))
     .sort((one, other) => naturally(one.nodeId, other.nodeId));
   const chosen = data.nodes.find(({ nodeId }) => nodeId === open);
   return html`<div class="columns">
@@ -57,8 +65,12 @@ export function Nodes() {
         <input type="search" aria-label="Find a node" placeholder="Id or location" value=${search} onInput=${(/** @type {Event} */ event) => adjust({ search: typedIn(event), offset: 0 })} />
         <${Pager} offset=${offset} step=${PAGE_SIZE} total=${found.length} />
       </div>
-      ${table(found.slice(offset, offset + PAGE_SIZE), ({ nodeId }) => nodeId, { Node: ({ nodeId }) => html`<${Opener} id=${nodeId} />`, ...COLUMNS },
-        data.nodes.length > 0 ? 'No node fits.' : 'No node has joined yet.')}
+      ${table(
+        found.slice(offset, offset + PAGE_SIZE),
+        ({ nodeId }) => nodeId,
+        { Node: ({ nodeId }) => html`<${Opener} id=${nodeId} />`, ...COLUMNS },
+        data.nodes.length > 0 ? 'No node fits.' : 'No node has joined yet.',
+      )}
     </section>
     ${open && html`<${Panel} key=${open} id=${open}>${chosen ? html`<${Details} node=${chosen} />` : html`<p class="quiet">There is no such node.</p>`}<//>`}
   </div>`;

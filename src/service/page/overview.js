@@ -18,7 +18,10 @@ const linesOf = ({ ready, inUse, waiting }) => [
 /** @param {Totals['attention'][number]} concern */
 function concernOf({ kind, id, message }) {
   if (kind === 'store' || kind === 'config' || kind === 'webhooks') return message;
-  const address = kind === 'tickets' ? addressOf('matchmaking') : addressOf(kind, kind === 'servers' ? { trouble: id } : { open: id });
+  const address =
+    kind === 'tickets'
+      ? addressOf('matchmaking')
+      : addressOf(kind, kind === 'servers' ? { trouble: id } : { open: id });
   return html`<a href=${address}>${message}</a>`;
 }
 
@@ -37,15 +40,24 @@ export function Overview() {
     </div>
     <section class="card attention">
       <h2>Needs attention</h2>
-      ${data.attention.length === 0 ? html`<p class="quiet">Nothing does.</p>`
-        : html`<ul>${data.attention.map((concern) => html`<li key=${concern.message}>${concernOf(concern)}</li>`)}</ul>`}
+      ${
+        data.attention.length === 0
+          ? html`<p class="quiet">Nothing does.</p>`
+          : html`<ul>${data.attention.map((concern) => html`<li key=${concern.message}>${concernOf(concern)}</li>`)}</ul>`
+      }
     </section>
-    ${trends && html`<section class="card">
+    ${
+      trends &&
+      html`<section class="card">
       <h2>The last hour</h2>
       <${Plot} title="All servers" height=${180} times=${trends.times} lines=${linesOf(trends.total)} />
-      <div class="groups">${trends.groups.length > 1 && trends.groups.map((group) => {
-        const title = `${group.deployment ?? 'No deployment'}${group.location ? ` in ${group.location}` : ''}`;
-        return html`<${Plot} key=${title} title=${title} times=${trends.times} lines=${linesOf(group)} />`;
-      })}</div>
-    </section>`}`;
+      <div class="groups">${
+        trends.groups.length > 1 &&
+        trends.groups.map((group) => {
+          const title = `${group.deployment ?? 'No deployment'}${group.location ? ` in ${group.location}` : ''}`;
+          return html`<${Plot} key=${title} title=${title} times=${trends.times} lines=${linesOf(group)} />`;
+        })
+      }</div>
+    </section>`
+    }`;
 }

@@ -11,21 +11,28 @@ import { details, hereWith } from './place.js';
 export const html = htm.bind(h);
 
 /** @param {{state: string, reason?: ?string}} props */
-export const Badge = ({ state, reason }) => html`<span class="badge ${state}">${spaced(state)}${reason && ` · ${reason}`}</span>`;
+export const Badge = ({ state, reason }) =>
+  html`<span class="badge ${state}">${spaced(state)}${reason && ` · ${reason}`}</span>`;
 
 /** @param {{rows: Record<string, Content>}} props Those that are empty are left out. */
-export const Facts = ({ rows }) => html`<dl>${Object.entries(rows).map(([name, value]) =>
-  (Array.isArray(value) ? value.length > 0 : value) ? html`<div key=${name}><dt>${name}</dt><dd>${value}</dd></div>` : null)}</dl>`;
+export const Facts = ({ rows }) =>
+  html`<dl>${Object.entries(rows).map(([name, value]) =>
+    (Array.isArray(value) ? value.length > 0 : value)
+      ? html`<div key=${name}><dt>${name}</dt><dd>${value}</dd></div>`
+      : null,
+  )}</dl>`;
 
 /** @param {{lines: string[]}} props */
-export const LastLines = ({ lines }) => html`<pre class="log" tabindex="0" role="group" aria-label="Last lines">${plainLine(lines.join('\n'))}</pre>`;
+export const LastLines = ({ lines }) =>
+  html`<pre class="log" tabindex="0" role="group" aria-label="Last lines">${plainLine(lines.join('\n'))}</pre>`;
 
 /** @param {{label: string, value: number, href: string, tone?: string, isCurrent?: boolean}} props */
 export const Tile = ({ label, value, href, tone, isCurrent }) =>
   html`<a class="tile ${tone}" href=${href} aria-current=${isCurrent}><b>${value.toLocaleString()}</b> ${label}</a>`;
 
 /** @param {{id: string, label?: string}} props A link that opens this view's panel. */
-export const Opener = ({ id, label = id }) => html`<a class="opener" data-id=${id} href=${hereWith({ open: id })}>${label}</a>`;
+export const Opener = ({ id, label = id }) =>
+  html`<a class="opener" data-id=${id} href=${hereWith({ open: id })}>${label}</a>`;
 
 /**
  * On a narrow screen each row becomes a card, whose cells carry their column's name.
@@ -40,9 +47,11 @@ export function table(rows, keyOf, columns, ifNone) {
   const { open } = details();
   return html`<table>
     <thead><tr>${Object.keys(columns).map((name) => html`<th>${name}</th>`)}</tr></thead>
-    <tbody>${rows.map((row) => html`<tr key=${keyOf(row)} class=${keyOf(row) === open ? 'chosen' : ''}>
+    <tbody>${rows.map(
+      (row) => html`<tr key=${keyOf(row)} class=${keyOf(row) === open ? 'chosen' : ''}>
       ${Object.entries(columns).map(([name, cell]) => html`<td data-label=${name}><div>${cell(row)}</div></td>`)}
-    </tr>`)}</tbody>
+    </tr>`,
+    )}</tbody>
   </table>`;
 }
 
@@ -82,7 +91,8 @@ export function Panel({ id, title = id, children }) {
 }
 
 /** @param {{refusal?: Error}} props What stands in for data that has not come. */
-export const Lacking = ({ refusal }) => (refusal ? html`<p class="error" role="alert">${refusal.message}</p>` : html`<p class="quiet">Loading…</p>`);
+export const Lacking = ({ refusal }) =>
+  refusal ? html`<p class="error" role="alert">${refusal.message}</p>` : html`<p class="quiet">Loading…</p>`;
 
 /** @param {Event} event */
 export const typedIn = (event) => /** @type {HTMLInputElement} */ (event.currentTarget).value;

@@ -17,13 +17,44 @@ const WHOLE_STEPS = [1, 10, 100, 1000, 10_000, 100_000].flatMap((power) => [powe
  */
 function makePlot(place, lines, height) {
   const colour = (/** @type {string} */ name) => () => getComputedStyle(place).getPropertyValue(`--${name}`);
-  const axis = { stroke: colour('quiet'), grid: { stroke: colour('line'), width: 1 }, ticks: { show: false }, font: '11px system-ui' };
-  return new uPlot({
-    width: place.clientWidth, height, legend: { show: false }, cursor: { show: false },
-    scales: { y: { range: (_, _least, most) => [0, Math.max(most * 1.1, 1)] } },
-    axes: [{ ...axis, size: 24, space: 70, values: [[60, '{HH}:{mm}'], [1, '{HH}:{mm}:{ss}']] }, { ...axis, size: 48, space: 22, incrs: WHOLE_STEPS }],
-    series: [{}, ...lines.map(({ tone }, index) => ({ stroke: colour(tone), width: 2, dash: [[], [], [4, 4]][index], points: { show: false } }))],
-  }, [[], ...lines.map(() => [])], place);
+  const axis = {
+    stroke: colour('quiet'),
+    grid: { stroke: colour('line'), width: 1 },
+    ticks: { show: false },
+    font: '11px system-ui',
+  };
+  return new uPlot(
+    {
+      width: place.clientWidth,
+      height,
+      legend: { show: false },
+      cursor: { show: false },
+      scales: { y: { range: (_, _least, most) => [0, Math.max(most * 1.1, 1)] } },
+      axes: [
+        {
+          ...axis,
+          size: 24,
+          space: 70,
+          values: [
+            [60, '{HH}:{mm}'],
+            [1, '{HH}:{mm}:{ss}'],
+          ],
+        },
+        { ...axis, size: 48, space: 22, incrs: WHOLE_STEPS },
+      ],
+      series: [
+        {},
+        ...lines.map(({ tone }, index) => ({
+          stroke: colour(tone),
+          width: 2,
+          dash: [[], [], [4, 4]][index],
+          points: { show: false },
+        })),
+      ],
+    },
+    [[], ...lines.map(() => [])],
+    place,
+  );
 }
 
 /** @param {{title: import('./parts.js').Content, times: number[], lines: Line[], height?: number, unit?: string}} props */
@@ -48,8 +79,10 @@ export function Plot({ title, times, lines, height = 110, unit = '' }) {
     plot.current?.setScale('x', { min: Math.min((times[0] ?? Infinity) / 1000, last - 30), max: last });
   }, [times.at(-1)]);
   return html`<figure>
-    <figcaption><h3>${title}</h3>${lines.map(({ label, tone, values }) =>
-      html`<span class="key ${tone}">${label} <b>${values.at(-1)?.toLocaleString() ?? '–'}${unit}</b></span>`)}</figcaption>
+    <figcaption><h3>${title}</h3>${lines.map(
+      ({ label, tone, values }) =>
+        html`<span class="key ${tone}">${label} <b>${values.at(-1)?.toLocaleString() ?? '–'}${unit}</b></span>`,
+    )}</figcaption>
     <div class="plot" ref=${place} aria-hidden="true"></div>
   </figure>`;
 }

@@ -14,10 +14,12 @@ import { may } from './session.js';
 
 /** @param {Server} server */
 export function countersOf({ counters, players, maxPlayers, disconnectedAt }) {
-  const lines = Object.entries(counters ?? { players: { count: players, capacity: maxPlayers } }).map(([name, { count, capacity }]) => {
-    const isFull = name === 'players' && count > 0 && count >= capacity;
-    return html`<div key=${name} class=${isFull ? 'warn' : ''}>${name} ${count}/${capacity}${isFull && ' · full'}</div>`;
-  });
+  const lines = Object.entries(counters ?? { players: { count: players, capacity: maxPlayers } }).map(
+    ([name, { count, capacity }]) => {
+      const isFull = name === 'players' && count > 0 && count >= capacity;
+      return html`<div key=${name} class=${isFull ? 'warn' : ''}>${name} ${count}/${capacity}${isFull && ' · full'}</div>`;
+    },
+  );
   return html`${lines}${disconnectedAt && html`<div class="warn">${duration(Date.now() - disconnectedAt)} old</div>`}`;
 }
 
@@ -32,7 +34,7 @@ async function recycle(id) {
   } catch (error) {
     if (!(error instanceof Refusal) || error.reason !== 'in_use') throw error;
     const question = `${id} is in use. A recycle ends its matches, and drops its players and held seats.`;
-    if (!await confirmed(question, 'Recycle anyway')) return;
+    if (!(await confirmed(question, 'Recycle anyway'))) return;
     await call('POST', path, { body: { onlyIfIdle: false } });
   }
   return 'Its game is being restarted.';
@@ -40,7 +42,7 @@ async function recycle(id) {
 
 /** @param {{server: WholeServer}} props */
 function Controls({ server: { serverId: id, retiring, disconnectedAt } }) {
-  const toggle = async () => void await call(retiring ? 'DELETE' : 'POST', appPath('servers', id, 'retire'));
+  const toggle = async () => void (await call(retiring ? 'DELETE' : 'POST', appPath('servers', id, 'retire')));
   const about = `${disconnectedAt} ${retiring}`;
   return html`<div class="bar">
       <${Action} of="retire ${id}" label=${retiring ? 'Return to rotation' : 'Retire'} work=${toggle} />
@@ -62,14 +64,21 @@ const factsOf = (server) => ({
   State: html`<${Badge} state=${server.state} reason=${server.reason} /> ${server.detail}`,
   Address: server.port ? `${server.ip.includes(':') ? `[${server.ip}]` : server.ip}:${server.port}` : server.ip,
   Version: server.version,
-  Deployment: server.deployment && html`<a href=${addressOf('deployments', { open: server.deployment })}>${server.deployment}</a> on ${server.node}`,
+  Deployment:
+    server.deployment &&
+    html`<a href=${addressOf('deployments', { open: server.deployment })}>${server.deployment}</a> on ${server.node}`,
   Counters: countersOf(server),
   Holds: server.status.holds.length > 0 && counted(server.status.holds.length, 'hold'),
   Matches: html`${server.status.sessions.slice(0, 10).map(({ allocation_id: id }) => html`<div key=${id}><a href=${addressOf('matches', { open: id })}>${id}</a></div>`)}
     <a href=${addressOf('matches', { by: 'server', search: server.serverId })}>All of its matches</a>`,
-  Meta: Object.entries(server.meta).map(([key, value]) => `${key}=${value}`).join(', '),
+  Meta: Object.entries(server.meta)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(', '),
   'Config error': server.configError,
-  'Last exits': server.exits.slice(-3).reverse().map((exit) => html`<div>${describeExit(exit)}${exit.detail && `: ${exit.detail}`}</div>`),
+  'Last exits': server.exits
+    .slice(-3)
+    .reverse()
+    .map((exit) => html`<div>${describeExit(exit)}${exit.detail && `: ${exit.detail}`}</div>`),
 });
 
 /** @param {{id: string}} props */
@@ -77,12 +86,16 @@ export function ServerPanel({ id }) {
   const path = appPath('servers', id);
   /** @type {{data?: WholeServer, refusal?: Error}} */
   const { data: server, refusal } = usePoll(`${path}?artifacts=false`);
-  return html`<${Panel} id=${id}>${!server ? html`<${Lacking} refusal=${refusal} />` : html`
+  return html`<${Panel} id=${id}>${
+    !server
+      ? html`<${Lacking} refusal=${refusal} />`
+      : html`
     ${server.disconnectedAt && html`<p class="notice" role="status">Its agent is not connected. These figures are ${duration(Date.now() - server.disconnectedAt)} old.</p>`}
     ${may('manage') && html`<${Controls} server=${server} />`}
     <${Console} id=${id} about=${`${server.disconnectedAt} ${server.reason}`} />
     <${Load} of=${path} />
     <${Facts} rows=${factsOf(server)} />
-    <${Files} path=${path} />`}
+    <${Files} path=${path} />`
+  }
   <//>`;
 }

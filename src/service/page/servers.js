@@ -27,17 +27,25 @@ const COLUMNS = {
     <div class="quiet">${detail}</div><div class="error">${configError ?? lastProbeError}</div>`,
   Counters: countersOf,
   Location: ({ meta }) => (meta.location ? String(meta.location) : '–'),
-  'Last exit': ({ lastExit }) => html`<div class=${lastExit?.reason === 'crashed' ? 'warn' : 'quiet'}>${lastExit ? describeExit(lastExit) : '–'}</div>`,
+  'Last exit': ({ lastExit }) =>
+    html`<div class=${lastExit?.reason === 'crashed' ? 'warn' : 'quiet'}>${lastExit ? describeExit(lastExit) : '–'}</div>`,
 };
 
 export function Servers() {
   const { search = '', state = '', trouble, offset, open } = details();
   /** @type {{data?: FleetState, refusal?: Error}} */
-  const { data, refusal } = usePoll(`${appPath('fleet-state')}?${queryOf({ search, state, trouble, offset, limit: PAGE_SIZE, sort: 'natural' })}`);
+  const { data, refusal } = usePoll(
+    `${appPath('fleet-state')}?${queryOf({ search, state, trouble, offset, limit: PAGE_SIZE, sort: 'natural' })}`,
+  );
   return html`<div class="columns">
     <div class="list">
-      <div class="tiles">${data && TILES.filter(([, key]) => key !== 'external' || data.counts[key]).map(([own, key, label]) =>
-        html`<${Tile} key=${key} label=${label} tone=${own} value=${data.counts[key]} isCurrent=${own === state && !trouble} href=${hereWith({ state: own, trouble: '', offset: 0 })} />`)}</div>
+      <div class="tiles">${
+        data &&
+        TILES.filter(([, key]) => key !== 'external' || data.counts[key]).map(
+          ([own, key, label]) =>
+            html`<${Tile} key=${key} label=${label} tone=${own} value=${data.counts[key]} isCurrent=${own === state && !trouble} href=${hereWith({ state: own, trouble: '', offset: 0 })} />`,
+        )
+      }</div>
       <section class="card" aria-label="Servers">
         <div class="bar">
           <input type="search" aria-label="Find a server" placeholder="Id, name, location, deployment or node" maxlength="128" value=${search}
@@ -45,8 +53,16 @@ export function Servers() {
           ${trouble && html`<a class="button" href=${hereWith({ trouble: '', offset: 0 })}>Only ${spaced(trouble)} ×</a>`}
           <${Pager} offset=${Number(offset ?? 0)} step=${PAGE_SIZE} total=${data?.matching ?? 0} />
         </div>
-        ${data ? table(data.servers, (server) => server.serverId, COLUMNS, data.counts.total ? 'No server fits.' : 'No agent has connected yet.')
-          : html`<${Lacking} refusal=${refusal} />`}
+        ${
+          data
+            ? table(
+                data.servers,
+                (server) => server.serverId,
+                COLUMNS,
+                data.counts.total ? 'No server fits.' : 'No agent has connected yet.',
+              )
+            : html`<${Lacking} refusal=${refusal} />`
+        }
       </section>
     </div>
     ${open && html`<${ServerPanel} key=${open} id=${open} />`}

@@ -19,19 +19,24 @@ const newCounter = draft('counter', { name: '', capacity: '' });
 /** Discovery's errors begin with a field's path, so each is shown beside its field. */
 let lastError = '';
 
-export const hasUnsavedSettings = () => edits.value.length > 0 || Boolean(newCounter.value.name || newCounter.value.capacity);
+export const hasUnsavedSettings = () =>
+  edits.value.length > 0 || Boolean(newCounter.value.name || newCounter.value.capacity);
 
 /** @type {(config: Config, field: Field, text: string) => void} */
 function type(config, field, text) {
   const before = edits.value.find((edit) => edit.field.key === field.key)?.before ?? textOf(config, field);
   lastError = '';
-  edits.value = [...edits.value.filter((edit) => edit.field.key !== field.key), ...(text === before && !isBusy('settings') ? [] : [{ field, text, before }])];
+  edits.value = [
+    ...edits.value.filter((edit) => edit.field.key !== field.key),
+    ...(text === before && !isBusy('settings') ? [] : [{ field, text, before }]),
+  ];
 }
 
 /** @param {Config} config */
 function addCounter(config) {
   const [name, capacity] = [newCounter.value.name.trim(), newCounter.value.capacity.trim()];
-  if (!/^[\w.-]{1,50}$/.test(name)) throw new Error('A new counter needs a name, of up to 50 letters, digits, dots, dashes and underscores.');
+  if (!/^[\w.-]{1,50}$/.test(name))
+    throw new Error('A new counter needs a name, of up to 50 letters, digits, dots, dashes and underscores.');
   if (!capacity) throw new Error(`The new counter ${name} needs a capacity.`);
   type(config, capacityField(name), capacity);
   newCounter.value = { name: '', capacity: '' };
@@ -46,8 +51,12 @@ async function store(config, revision) {
   /** @type {SavedConfig} */
   const saved = await call('PATCH', configPath(), { body, headers: { 'If-Match': `"${revision}"` } });
   const { applied, refused, unanswered } = saved.servers;
-  const report = [`${applied} of ${counted(applied + refused + unanswered, 'server')} applied it.`, ...(saved.warnings ?? []).map((warning) => `${warning}.`)];
-  if (unanswered > 0) report.push(`${counted(unanswered, 'server')} did not answer, and will be sent it on connecting again.`);
+  const report = [
+    `${applied} of ${counted(applied + refused + unanswered, 'server')} applied it.`,
+    ...(saved.warnings ?? []).map((warning) => `${warning}.`),
+  ];
+  if (unanswered > 0)
+    report.push(`${counted(unanswered, 'server')} did not answer, and will be sent it on connecting again.`);
   return report.join(' ');
 }
 
@@ -67,20 +76,21 @@ async function save(shown) {
   }
   const config = edited(current, sent);
   const dangers = dangersOf(current, config);
-  if (dangers.length > 0 && !await confirmed(dangers.join(' '), 'Save anyway')) return;
+  if (dangers.length > 0 && !(await confirmed(dangers.join(' '), 'Save anyway'))) return;
   const report = await store(config, revision).catch((error) => {
     lastError = messageOf(error);
     throw error;
   });
   // What was typed meanwhile is still to be saved.
-  edits.value = edits.value.filter(({ field, text }) => !sent.some((one) => one.field.key === field.key && one.text === text))
+  edits.value = edits.value
+    .filter(({ field, text }) => !sent.some((one) => one.field.key === field.key && one.text === text))
     .map((edit) => ({ ...edit, before: textOf(config, edit.field) }));
   return `Saved. ${report}`;
 }
 
 /** @param {string} revision */
 async function clear(revision) {
-  if (!await confirmed('Every key is removed, and each server returns to its own file.', 'Clear')) return;
+  if (!(await confirmed('Every key is removed, and each server returns to its own file.', 'Clear'))) return;
   const report = await store({}, revision);
   edits.value = [];
   return `Cleared. ${report}`;
@@ -91,11 +101,18 @@ function Input({ config, field }) {
   const edit = edits.value.find((one) => one.field.key === field.key);
   const path = `agentConfig.${field.key.replaceAll(' ', '.')}`;
   const isAtFault = lastError.startsWith(`${path} `) || lastError.startsWith(`${path}[`);
-  const common = { value: edit?.text ?? textOf(config, field), 'aria-invalid': isAtFault, onInput: (/** @type {Event} */ event) => type(config, field, typedIn(event)) };
+  const common = {
+    value: edit?.text ?? textOf(config, field),
+    'aria-invalid': isAtFault,
+    onInput: (/** @type {Event} */ event) => type(config, field, typedIn(event)),
+  };
   return html`<div class="field ${edit && 'edited'}">
     <label>${field.label}
-      ${field.choices ? html`<select ...${common}><option value="">As in the file</option>${field.choices.map((choice) => html`<option>${choice}</option>`)}</select>`
-        : html`<${field.kind === 'lines' ? 'textarea' : 'input'} placeholder="As in the file" ...${common} />`}
+      ${
+        field.choices
+          ? html`<select ...${common}><option value="">As in the file</option>${field.choices.map((choice) => html`<option>${choice}</option>`)}</select>`
+          : html`<${field.kind === 'lines' ? 'textarea' : 'input'} placeholder="As in the file" ...${common} />`
+      }
     </label>
     ${edit && html`<small>Not saved</small>`}${isAtFault && html`<p class="error">${lastError.replace(/^\S+/, 'This')}</p>`}
   </div>`;
@@ -119,17 +136,23 @@ function Form({ config, revision }) {
     act('settings', () => save(config));
   };
   return html`<form class="settings" onSubmit=${submit}>
-    <div class="card">${Object.entries(sectionsFor(config, edits.value)).map(([title, fields]) => html`<fieldset key=${title}>
+    <div class="card">${Object.entries(sectionsFor(config, edits.value)).map(
+      ([title, fields]) => html`<fieldset key=${title}>
       <legend>${title}</legend>
       ${fields.map((field) => html`<${Input} key=${field.key} config=${config} field=${field} />`)}
       ${title === 'Counters' && html`<${NewCounter} config=${config} />`}
-    </fieldset>`)}</div>
+    </fieldset>`,
+    )}</div>
     <section class="card plan">
-      <h2>${edits.value.length > 0 ? 'What saving will do' : 'The fleet\'s settings'}</h2>
-      ${edits.value.length === 0 ? html`<p class="quiet">They are laid over each server's own file. The SDK's ports wait for an agent's next start.</p>` : html`<ul>
+      <h2>${edits.value.length > 0 ? 'What saving will do' : "The fleet's settings"}</h2>
+      ${
+        edits.value.length === 0
+          ? html`<p class="quiet">They are laid over each server's own file. The SDK's ports wait for an agent's next start.</p>`
+          : html`<ul>
         ${edits.value.map((edit) => html`<li>${describeEdit(edit)}</li>`)}
         ${dangersOf(config, edited(config, edits.value)).map((danger) => html`<li class="error">${danger}</li>`)}
-      </ul>`}
+      </ul>`
+      }
       <div class="bar">
         <button class="primary" aria-disabled=${isBusy('settings')} onClick=${(/** @type {MouseEvent} */ event) => event.detail > 1 && event.preventDefault()}>Save</button>
         ${edits.value.length > 0 && html`<button type="button" onClick=${() => (edits.value = [])}>Discard edits</button>`}
@@ -149,7 +172,7 @@ export function Settings() {
   const fields = Object.values(sectionsFor(config, [])).flat();
   return html`<section class="card">
     <h2>The fleet's settings</h2>
-    <p class="quiet">${data.agentConfig ? 'They are laid over each server\'s own file.' : 'There are none, so each server goes by its own file.'}</p>
+    <p class="quiet">${data.agentConfig ? "They are laid over each server's own file." : 'There are none, so each server goes by its own file.'}</p>
     <${Facts} rows=${Object.fromEntries(fields.map((field) => [field.label, textOf(config, field)]))} />
   </section>`;
 }
