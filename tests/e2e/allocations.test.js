@@ -6,7 +6,7 @@ import { APP, capacities, sha256, startDiscovery, startMember, times, TOKEN } fr
 import { fakeAgent, runningStatus, statusWith } from '../support/peers.js';
 import { connect, httpPost, until } from '../support/processes.js';
 
-test("an allocation is in the game's view before its caller hears, with its context as it was written", async (t) => {
+test('an allocation', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery);
   await agent.ok('POST', '/ready');
@@ -14,43 +14,64 @@ test("an allocation is in the game's view before its caller hears, with its cont
   const context = '{"z": 1, "a": [18446744073709551615, 123456789012345678901234567890, 1.50], "é": "\\u00e9"}';
   const body = `{"idempotencyKey": "k", "claims": {"sessions": 1, "players": 4}, "context": ${context} }`;
   const { allocationId, ...answer } = await discovery.ok('POST', `${APP}/allocations`, body);
-  assert.deepEqual(answer, {
-    error: false,
-    status: 'confirmed',
-    serverId: 'gs-1',
-    ip: '127.0.0.1',
-    port: 7777,
-    ports: [{ name: 'game', port: 7777 }],
-    version: null,
-    replayed: false,
+
+  await t.test("is confirmed with its server's address", () => {
+    assert.deepEqual(answer, {
+      error: false,
+      status: 'confirmed',
+      serverId: 'gs-1',
+      ip: '127.0.0.1',
+      port: 7777,
+      ports: [{ name: 'game', port: 7777 }],
+      version: null,
+      replayed: false,
+    });
   });
-  const {
-    status,
-    object_meta: { annotations },
-  } = await agent.view();
-  assert.deepEqual(
-    [status.state, annotations],
-    ['Allocated', { 'pingcore.io/allocation-id': allocationId, 'pingcore.io/allocation-context': context }],
-  );
-  assert.ok((await agent.call('GET', '/v1/sessions')).text.includes(context));
+
+  await t.test("is in the game's view before its caller hears, with its context as it was written", async () => {
+    const {
+      status,
+      object_meta: { annotations },
+    } = await agent.view();
+    assert.deepEqual(
+      [status.state, annotations],
+      ['Allocated', { 'pingcore.io/allocation-id': allocationId, 'pingcore.io/allocation-context': context }],
+    );
+    assert.ok((await agent.call('GET', '/v1/sessions')).text.includes(context));
+  });
 
   const path = `${APP}/allocations/${allocationId}`;
-  assert.deepEqual((await discovery.ok('GET', path)).claims, { players: 4, sessions: 1 });
-  assert.equal((await discovery.call('DELETE', path)).status, 409);
-  assert.deepEqual((await discovery.state()).counts, {
-    total: 1,
-    ready: 0,
-    allocated: 0,
-    inSession: 1,
-    draining: 0,
-    external: 0,
+
+  await t.test('can be read, but not cancelled, while it runs', async () => {
+    assert.deepEqual((await discovery.ok('GET', path)).claims, { players: 4, sessions: 1 });
+    assert.equal((await discovery.call('DELETE', path)).status, 409);
   });
 
-  await agent.ok('POST', `/v1/sessions/${allocationId}/ended`);
-  await discovery.sees('gs-1', 'ready');
-  assert.equal((await discovery.call('GET', path)).status, 404);
-  assert.deepEqual(await discovery.ok('POST', `${APP}/allocations`, body), { ...answer, allocationId, replayed: true });
-  assert.deepEqual(await agent.sessions(), []);
+  await t.test('counts its server as in session', async () => {
+    assert.deepEqual((await discovery.state()).counts, {
+      total: 1,
+      ready: 0,
+      allocated: 0,
+      inSession: 1,
+      draining: 0,
+      external: 0,
+    });
+  });
+
+  await t.test('frees its server and is gone when the game ends it', async () => {
+    await agent.ok('POST', `/v1/sessions/${allocationId}/ended`);
+    await discovery.sees('gs-1', 'ready');
+    assert.equal((await discovery.call('GET', path)).status, 404);
+  });
+
+  await t.test('replays for its key after its end, and starts no session', async () => {
+    assert.deepEqual(await discovery.ok('POST', `${APP}/allocations`, body), {
+      ...answer,
+      allocationId,
+      replayed: true,
+    });
+    assert.deepEqual(await agent.sessions(), []);
+  });
 });
 
 test('64 callers racing for 10 servers get 10 matches, and a refusal is not remembered', async (t) => {
@@ -81,7 +102,7 @@ test('overlapping calls with one key get one match', async (t) => {
   );
 });
 
-test('partly used servers fill first, filters are exact, and the annotations never fall back to an older session', async (t) => {
+test('two servers with room for three sessions each', async (t) => {
   const discovery = await startDiscovery(t);
   const member = (id, ...args) => startMember(t, discovery, { id, config: capacities(8, 3), args });
   const [, second] = [
@@ -93,22 +114,33 @@ test('partly used servers fill first, filters are exact, and the annotations nev
     claims: { sessions: 1, players: 5 },
   });
   const newer = await discovery.allocate();
-  assert.deepEqual([older.serverId, newer.serverId], ['b', 'b']);
-  assert.equal(
-    (await discovery.allocate({ claims: { players: 4 } })).serverId,
-    'a',
-    'claims count though the game reports no players',
-  );
-  for (const body of [{ filters: { meta: { location: 'EU' } } }, { claims: { rooms: 1 } }])
-    assert.equal((await discovery.tryAllocate(body)).status, 409);
 
-  assert.deepEqual(
-    (await second.sessions()).map((one) => one.allocationId),
-    [older.allocationId, newer.allocationId],
-  );
-  await second.ok('POST', `/v1/sessions/${newer.allocationId}/ended`);
-  const view = await second.view();
-  assert.deepEqual([view.status.state, view.object_meta.annotations], ['Allocated', {}]);
+  await t.test('the one that a filter has chosen fills first', () => {
+    assert.deepEqual([older.serverId, newer.serverId], ['b', 'b']);
+  });
+
+  await t.test('a claim that does not fit goes to the other', async () => {
+    assert.equal(
+      (await discovery.allocate({ claims: { players: 4 } })).serverId,
+      'a',
+      'claims count though the game reports no players',
+    );
+  });
+
+  await t.test('a filter in another case, or a claim on an unknown counter, finds none', async () => {
+    for (const body of [{ filters: { meta: { location: 'EU' } } }, { claims: { rooms: 1 } }])
+      assert.equal((await discovery.tryAllocate(body)).status, 409);
+  });
+
+  await t.test('the annotations never fall back to an older session', async () => {
+    assert.deepEqual(
+      (await second.sessions()).map((one) => one.allocationId),
+      [older.allocationId, newer.allocationId],
+    );
+    await second.ok('POST', `/v1/sessions/${newer.allocationId}/ended`);
+    const view = await second.view();
+    assert.deepEqual([view.status.state, view.object_meta.annotations], ['Allocated', {}]);
+  });
 });
 
 test('a bad request gets a 400 that names the field', async (t) => {
@@ -128,27 +160,38 @@ test('a bad request gets a 400 that names the field', async (t) => {
   assert.equal((await discovery.call('POST', `${APP}/allocations`, ' '.repeat(65_537))).status, 413);
 });
 
-test('Discovery stopped or killed under a match: the game notices nothing, and all is known again', async (t) => {
+test('Discovery is stopped, and then killed, under a match', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery);
   const match = await discovery.allocate({ idempotencyKey: 'k' });
   await discovery.configure({ recycle: { emptySeconds: 9999 } });
   const ticket = await discovery.ok('POST', `${APP}/tickets`, { sessionSize: 2, context: { kept: true } });
   const watch = await agent.watch();
-  for (const signal of ['SIGTERM', 'SIGKILL']) {
-    assert.equal(await discovery.process.stop(signal), signal === 'SIGTERM' ? 0 : signal);
-    await discovery.start();
-    await discovery.ok('GET', `${APP}/allocations/${match.allocationId}`);
-    assert.deepEqual(await discovery.allocate({ idempotencyKey: 'k' }), { ...match, replayed: true });
-    await discovery.sees('gs-1', 'in_session', 5000);
-  }
-  assert.deepEqual([watch.lines.length, watch.ended, agent.gamePids().length], [1, false, 1]);
-  assert.equal((await discovery.ok('GET', '/api/fleets/dev')).agentConfig.recycle.emptySeconds, 9999);
 
-  const second = await startMember(t, discovery, { id: 'gs-2' });
-  await discovery.ok('POST', `${APP}/tickets`, { sessionSize: 2 });
-  await discovery.matched(ticket);
-  assert.deepEqual((await second.sessions())[0].context.roster[0].context, { kept: true });
+  await t.test('the allocation and its key are known after each restart', async () => {
+    for (const signal of ['SIGTERM', 'SIGKILL']) {
+      assert.equal(await discovery.process.stop(signal), signal === 'SIGTERM' ? 0 : signal);
+      await discovery.start();
+      await discovery.ok('GET', `${APP}/allocations/${match.allocationId}`);
+      assert.deepEqual(await discovery.allocate({ idempotencyKey: 'k' }), { ...match, replayed: true });
+      await discovery.sees('gs-1', 'in_session', 5000);
+    }
+  });
+
+  await t.test('the game notices nothing', () => {
+    assert.deepEqual([watch.lines.length, watch.ended, agent.gamePids().length], [1, false, 1]);
+  });
+
+  await t.test("the fleet's settings are kept", async () => {
+    assert.equal((await discovery.ok('GET', '/api/fleets/dev')).agentConfig.recycle.emptySeconds, 9999);
+  });
+
+  await t.test('a queued ticket is kept, with its context', async () => {
+    const second = await startMember(t, discovery, { id: 'gs-2' });
+    await discovery.ok('POST', `${APP}/tickets`, { sessionSize: 2 });
+    await discovery.matched(ticket);
+    assert.deepEqual((await second.sessions())[0].context.roster[0].context, { kept: true });
+  });
 });
 
 test('a refusal moves on to the next server; silence does not, and is settled by the next status', async (t) => {
@@ -188,7 +231,7 @@ test('an attempt that a reconnection shows lost frees its key, and is ended if i
   assert.equal((await after.next('end_session')).allocation_id, lost.allocation_id);
 });
 
-test('tokens, scopes and apps, read again on SIGHUP', async (t) => {
+test('a config with two apps, and a token for each scope', async (t) => {
   const tokens = (...scopes) => scopes.map((scope) => ({ sha256: sha256(scope), scopes: [scope] }));
   const config = {
     apps: [
@@ -203,31 +246,48 @@ test('tokens, scopes and apps, read again on SIGHUP', async (t) => {
       async (index) =>
         (await discovery.call(method, path, undefined, [null, 'wrong', 'agent', 'allocate', 'manage'][index])).status,
     );
-  assert.deepEqual(await statuses('POST', `${APP}/allocations`), [401, 401, 403, 400, 403]);
-  assert.deepEqual(await statuses('GET', `${APP}/fleet-state`), [401, 401, 403, 200, 200]);
-  assert.deepEqual(await statuses('GET', '/api/fleets/dev'), [401, 401, 403, 403, 200]);
-  assert.deepEqual(await statuses('GET', '/metrics'), [401, 401, 403, 403, 200]);
-  assert.deepEqual(await statuses('GET', '/v1/agent'), [401, 401, 426, 403, 403]);
-  assert.deepEqual(await statuses('GET', '/v1/apps/other/fleet-state'), [401, 401, 404, 404, 404]);
-  assert.deepEqual(await statuses('GET', '/v1/apps/nobody/servers'), [404, 404, 404, 404, 404]);
+
+  await t.test('each route admits only its scopes', async () => {
+    assert.deepEqual(await statuses('POST', `${APP}/allocations`), [401, 401, 403, 400, 403]);
+    assert.deepEqual(await statuses('GET', `${APP}/fleet-state`), [401, 401, 403, 200, 200]);
+    assert.deepEqual(await statuses('GET', '/api/fleets/dev'), [401, 401, 403, 403, 200]);
+    assert.deepEqual(await statuses('GET', '/metrics'), [401, 401, 403, 403, 200]);
+    assert.deepEqual(await statuses('GET', '/v1/agent'), [401, 401, 426, 403, 403]);
+  });
+
+  await t.test('another app, or an unknown one, is not found', async () => {
+    assert.deepEqual(await statuses('GET', '/v1/apps/other/fleet-state'), [401, 401, 404, 404, 404]);
+    assert.deepEqual(await statuses('GET', '/v1/apps/nobody/servers'), [404, 404, 404, 404, 404]);
+  });
 
   const agent = await fakeAgent(t, discovery, { token: 'agent' });
-  assert.deepEqual(agent.welcome, {
-    type: 'welcome',
-    agent_config: capacities(3),
-    retiring: false,
-    observed_address: '127.0.0.1',
-    can: ['match_reports'],
-  });
-  assert.equal((await discovery.ok('GET', '/v1/apps/other/servers')).totalServers, 0);
 
-  discovery.at.write('config.json', '{"apps": [{"publicId": "dev", "token": []}]}');
-  discovery.process.signal('SIGHUP');
-  await discovery.process.said(/apps\[0\]\.token is not a known key.*keeping the config/);
-  discovery.at.write('config.json', { apps: [{ publicId: 'dev', tokens: tokens('manage') }] });
-  discovery.process.signal('SIGHUP');
-  await agent.closed;
-  await until(async () => (await statuses('GET', `${APP}/fleet-state`)).join() === '401,401,401,401,200');
+  await t.test("an agent is welcomed with its app's config", () => {
+    assert.deepEqual(agent.welcome, {
+      type: 'welcome',
+      agent_config: capacities(3),
+      retiring: false,
+      observed_address: '127.0.0.1',
+      can: ['match_reports'],
+    });
+  });
+
+  await t.test('an agent is not listed in the other app', async () => {
+    assert.equal((await discovery.ok('GET', '/v1/apps/other/servers')).totalServers, 0);
+  });
+
+  await t.test('SIGHUP keeps the config when the file has a mistake', async () => {
+    discovery.at.write('config.json', '{"apps": [{"publicId": "dev", "token": []}]}');
+    discovery.process.signal('SIGHUP');
+    await discovery.process.said(/apps\[0\]\.token is not a known key.*keeping the config/);
+  });
+
+  await t.test('SIGHUP revokes the tokens that the file no longer has', async () => {
+    discovery.at.write('config.json', { apps: [{ publicId: 'dev', tokens: tokens('manage') }] });
+    discovery.process.signal('SIGHUP');
+    await agent.closed;
+    await until(async () => (await statuses('GET', `${APP}/fleet-state`)).join() === '401,401,401,401,200');
+  });
 });
 
 test('no match is started for a caller that has gone', async (t) => {

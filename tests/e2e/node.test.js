@@ -13,73 +13,105 @@ import { defer, folder, isAlive, program, run, until } from '../support/processe
 const codeOf = (reply) => reply.error?.code;
 const gamePid = async (node, id) => Number((await node.said(id, /as pid (\d+)/))[1]);
 
-test('it says hello as the protocol has it, fills its slots, and refuses what it must', async (t) => {
+test('a node with two slots', async (t) => {
   const node = await controlledNode(t, { slots: 2, args: ['--status-listen', '127.0.0.1:0'] });
-  const { hello } = node.peer;
-  assert.deepEqual(
-    [node.controller.dials[0].headers['ankor-protocol'], node.controller.dials[0].headers.authorization],
-    ['0.10', `Bearer ${TOKEN}`],
-  );
-  assert.deepEqual(Object.keys(hello).sort(), [
-    'agent',
-    'agent_update',
-    'config',
-    'country',
-    'cs2',
-    'demos',
-    'event_backlog',
-    'fleet',
-    'host',
-    'public_ip',
-    'server_exits',
-    'slot_status',
-    'type',
-    'unavailable',
-  ]);
-  assert.match(hello.agent.image_id, /^sha256:[0-9a-f]{64}$/);
-  assert.deepEqual(
-    hello.slot_status.map((slot) => [slot.slot_id, slot.state, slot.allocation_id, slot.gslt_state]),
-    [
-      ['s1', 'idle', null, 'unchecked'],
-      ['s2', 'idle', null, 'unchecked'],
-    ],
-  );
 
-  const stranger = dgram.createSocket('udp4').bind(node.first);
-  defer(t, () => stranger.close());
-  await once(stranger, 'listening');
-  const [id, second] = [randomUUID(), randomUUID()];
-  assert.deepEqual((await node.launch({ command: ['sh', '-c', 'echo port {port}; exec sleep 1000'] }, id)).data, {
-    allocation_id: id,
-    slot_id: 's1',
+  await t.test("dials with its token and the protocol's version", () => {
+    assert.deepEqual(
+      [node.controller.dials[0].headers['ankor-protocol'], node.controller.dials[0].headers.authorization],
+      ['0.10', `Bearer ${TOKEN}`],
+    );
   });
-  assert.ok(Number((await node.said(id, /^port (\d+)/m))[1]) > node.first);
-  assert.equal(codeOf(await node.launch({}, id)), 'allocation_in_use');
-  await node.launch({}, second);
-  assert.equal(codeOf(await node.launch()), 'no_free_slot');
-  assert.equal(codeOf(await node.launch({}, '../../etc')), 'invalid_request');
-  assert.equal(codeOf(await node.launch({ command: [] })), 'invalid_request');
-  const unknown = await node.peer.ask({ type: 'make_tea' });
-  assert.deepEqual([codeOf(unknown), unknown.request], ['unsupported_request', null]);
 
-  const pid = await gamePid(node, id);
-  assert.deepEqual((await node.stop(id)).data, { allocation_id: id });
-  const types = node.peer.frames.filter((frame) => frame.slot_id === 's1').map((frame) => frame.state ?? frame.reason);
-  assert.deepEqual([types, isAlive(pid)], [['starting', 'running', 'stopping', 'requested', 'idle'], false]);
-  assert.equal(codeOf(await node.launch({}, id)), 'allocation_reused');
+  await t.test("says hello with the protocol's keys, and both slots idle", () => {
+    const { hello } = node.peer;
+    assert.deepEqual(Object.keys(hello).sort(), [
+      'agent',
+      'agent_update',
+      'config',
+      'country',
+      'cs2',
+      'demos',
+      'event_backlog',
+      'fleet',
+      'host',
+      'public_ip',
+      'server_exits',
+      'slot_status',
+      'type',
+      'unavailable',
+    ]);
+    assert.match(hello.agent.image_id, /^sha256:[0-9a-f]{64}$/);
+    assert.deepEqual(
+      hello.slot_status.map((slot) => [slot.slot_id, slot.state, slot.allocation_id, slot.gslt_state]),
+      [
+        ['s1', 'idle', null, 'unchecked'],
+        ['s2', 'idle', null, 'unchecked'],
+      ],
+    );
+  });
 
-  // A start that its own stop has overtaken comes to nothing.
-  const late = randomUUID();
-  assert.equal(codeOf(await node.stop(late)), 'unknown_allocation');
-  assert.equal(codeOf(await node.launch({}, late)), 'allocation_reused');
-  const metrics = await (
-    await fetch(`http://127.0.0.1:${(await node.process.said(/status on port (\d+)/))[1]}/metrics`)
-  ).text();
-  assert.match(
-    metrics,
-    /fleet_node_link_up 1[^]*fleet_node_slots{state="running"} 1[^]*fleet_node_server_exits_total{reason="requested"} 1/,
-  );
-  assert.equal((await run(t, 'promtool', ['check', 'metrics'], { input: metrics })).status, 0);
+  const [id, second] = [randomUUID(), randomUUID()];
+
+  await t.test('starts a server in the first slot, on a port that no stranger holds', async () => {
+    const stranger = dgram.createSocket('udp4').bind(node.first);
+    defer(t, () => stranger.close());
+    await once(stranger, 'listening');
+    assert.deepEqual((await node.launch({ command: ['sh', '-c', 'echo port {port}; exec sleep 1000'] }, id)).data, {
+      allocation_id: id,
+      slot_id: 's1',
+    });
+    assert.ok(Number((await node.said(id, /^port (\d+)/m))[1]) > node.first);
+  });
+
+  await t.test('refuses a launch whose id is in use', async () => {
+    assert.equal(codeOf(await node.launch({}, id)), 'allocation_in_use');
+  });
+
+  await t.test('refuses a third launch', async () => {
+    await node.launch({}, second);
+    assert.equal(codeOf(await node.launch()), 'no_free_slot');
+  });
+
+  await t.test('refuses a launch with a bad id or no command', async () => {
+    assert.equal(codeOf(await node.launch({}, '../../etc')), 'invalid_request');
+    assert.equal(codeOf(await node.launch({ command: [] })), 'invalid_request');
+  });
+
+  await t.test('answers an unknown request as unsupported', async () => {
+    const unknown = await node.peer.ask({ type: 'make_tea' });
+    assert.deepEqual([codeOf(unknown), unknown.request], ['unsupported_request', null]);
+  });
+
+  await t.test('ends the game on a stop, and has reported each state of its slot', async () => {
+    const pid = await gamePid(node, id);
+    assert.deepEqual((await node.stop(id)).data, { allocation_id: id });
+    const types = node.peer.frames
+      .filter((frame) => frame.slot_id === 's1')
+      .map((frame) => frame.state ?? frame.reason);
+    assert.deepEqual([types, isAlive(pid)], [['starting', 'running', 'stopping', 'requested', 'idle'], false]);
+  });
+
+  await t.test('refuses the id of a launch that has ended', async () => {
+    assert.equal(codeOf(await node.launch({}, id)), 'allocation_reused');
+  });
+
+  await t.test('refuses a start that its own stop has overtaken', async () => {
+    const late = randomUUID();
+    assert.equal(codeOf(await node.stop(late)), 'unknown_allocation');
+    assert.equal(codeOf(await node.launch({}, late)), 'allocation_reused');
+  });
+
+  await t.test('counts its link, slots and exits in metrics that promtool accepts', async () => {
+    const metrics = await (
+      await fetch(`http://127.0.0.1:${(await node.process.said(/status on port (\d+)/))[1]}/metrics`)
+    ).text();
+    assert.match(
+      metrics,
+      /fleet_node_link_up 1[^]*fleet_node_slots{state="running"} 1[^]*fleet_node_server_exits_total{reason="requested"} 1/,
+    );
+    assert.equal((await run(t, 'promtool', ['check', 'metrics'], { input: metrics })).status, 0);
+  });
 });
 
 for (const [how, signal, damage] of [
@@ -118,26 +150,35 @@ for (const [how, signal, damage] of [
   });
 }
 
-test("what a killed agent leaves is ended, a game that ignores signals is stopped, and a wrapper's end is not the server's", async (t) => {
+test('a server under a wrapper', async (t) => {
   const config = folder(t).write('node.json', { launch: { wrapper: ['sh', '-c', '"$@" & wait', 'wrapper'] } });
   const node = await controlledNode(t, { args: ['--config', config] });
-  const [id, stubborn] = [randomUUID(), randomUUID()];
+  const id = randomUUID();
   await node.launch({ command: ['sh', '-c', 'setsid sleep 1000 & echo launched; wait'] }, id);
   await node.said(id, /^launched/m);
-  process.kill(node.running().find((one) => one.words.includes('wrapper')).pid, 'SIGKILL');
-  await until(() => !node.running().some((one) => one.words.includes('wrapper')));
-  assert.equal(codeOf(await node.launch({}, id)), 'allocation_in_use');
-  process.kill(node.agents()[0].pid, 'SIGKILL');
-  await node.exitOf(id);
-  await until(() => node.running().length === 0);
 
-  await node.launch({ command: ['sh', '-c', 'trap "" TERM; echo deaf; sleep 1000'] }, stubborn);
-  await node.said(stubborn, /^deaf/m);
-  assert.ok((await node.stop(stubborn)).ok);
-  await until(() => node.running().length === 0);
+  await t.test('keeps its slot when only the wrapper is killed', async () => {
+    process.kill(node.running().find((one) => one.words.includes('wrapper')).pid, 'SIGKILL');
+    await until(() => !node.running().some((one) => one.words.includes('wrapper')));
+    assert.equal(codeOf(await node.launch({}, id)), 'allocation_in_use');
+  });
+
+  await t.test('has all that it left ended when its agent is killed', async () => {
+    process.kill(node.agents()[0].pid, 'SIGKILL');
+    await node.exitOf(id);
+    await until(() => node.running().length === 0);
+  });
+
+  await t.test('is stopped though its game ignores SIGTERM', async () => {
+    const stubborn = randomUUID();
+    await node.launch({ command: ['sh', '-c', 'trap "" TERM; echo deaf; sleep 1000'] }, stubborn);
+    await node.said(stubborn, /^deaf/m);
+    assert.ok((await node.stop(stubborn)).ok);
+    await until(() => node.running().length === 0);
+  });
 });
 
-test('a log is bounded on disk, and the leases bring logs and resources', async (t) => {
+test('a node whose game has written 20 MB', async (t) => {
   const node = await controlledNode(t);
   const id = randomUUID();
   await node.launch(
@@ -147,53 +188,72 @@ test('a log is bounded on disk, and the leases bring logs and resources', async 
     id,
   );
   await node.said(id, /^done/m);
-  const launch = `${node.stateDir}/launches/${id}.s1`;
-  assert.ok(fs.statSync(`${launch}/log`).size + fs.statSync(`${launch}/log.1`).size < 12 << 20);
 
-  node.peer.send({ type: 'watch_logs', source: { kind: 'server', allocation_id: id }, replay_id: 'r' });
-  await until(() =>
-    node.peer.frames.some(
-      (frame) => frame.type === 'log_batch' && frame.replay_id === null && frame.lines.at(-1).line === 'done',
-    ),
-  );
-  assert.deepEqual(
-    node.peer.frames.filter((frame) => frame.reset).map((frame) => [frame.source, frame.replay_id]),
-    [[{ kind: 'server', allocation_id: id }, 'r']],
-  );
-  assert.deepEqual(
-    (await node.peer.next('log_index')).sources.map((one) => one.source.kind),
-    ['agent', 'server'],
-  );
-  node.peer.send({ type: 'watch_logs', source: { kind: 'agent' } });
-  await until(() =>
-    node.peer.frames.some(
-      (frame) => frame.source?.kind === 'agent' && /started arena-/.test(JSON.stringify(frame.lines)),
-    ),
-  );
-  node.peer.send({ type: 'watch_resources', replay: true });
-  assert.ok((await node.peer.next('resource_batch')).ticks[0].memory.cap > 0);
+  await t.test('keeps under 12 MB of the log on disk', () => {
+    const launch = `${node.stateDir}/launches/${id}.s1`;
+    assert.ok(fs.statSync(`${launch}/log`).size + fs.statSync(`${launch}/log.1`).size < 12 << 20);
+  });
+
+  await t.test('replays the log once and then follows it, on watch_logs', async () => {
+    node.peer.send({ type: 'watch_logs', source: { kind: 'server', allocation_id: id }, replay_id: 'r' });
+    await until(() =>
+      node.peer.frames.some(
+        (frame) => frame.type === 'log_batch' && frame.replay_id === null && frame.lines.at(-1).line === 'done',
+      ),
+    );
+    assert.deepEqual(
+      node.peer.frames.filter((frame) => frame.reset).map((frame) => [frame.source, frame.replay_id]),
+      [[{ kind: 'server', allocation_id: id }, 'r']],
+    );
+  });
+
+  await t.test("names its own log and the server's in the index", async () => {
+    assert.deepEqual(
+      (await node.peer.next('log_index')).sources.map((one) => one.source.kind),
+      ['agent', 'server'],
+    );
+  });
+
+  await t.test('sends its own log, on watch_logs for the agent', async () => {
+    node.peer.send({ type: 'watch_logs', source: { kind: 'agent' } });
+    await until(() =>
+      node.peer.frames.some(
+        (frame) => frame.source?.kind === 'agent' && /started arena-/.test(JSON.stringify(frame.lines)),
+      ),
+    );
+  });
+
+  await t.test('sends its resources, on watch_resources', async () => {
+    node.peer.send({ type: 'watch_resources', replay: true });
+    assert.ok((await node.peer.next('resource_batch')).ticks[0].memory.cap > 0);
+  });
 });
 
-test("a second machine with a node's id is turned away, and bad flags name themselves", async (t) => {
+test('fleet-node, beside a Discovery', async (t) => {
   const discovery = await startDiscovery(t);
-  const first = await startNode(t, discovery);
-  await makeNode(t, discovery.url)
-    .start()
-    .said(/another node is connected with this node id/);
-  assert.doesNotMatch(first.process.err, /closed/);
 
-  for (const [words, cause] of [
-    [['--slots', 65], /--slots/],
-    [['--slots', 4, '--ports', '7000-7003'], /at least 2 for each of the 4 slots/],
-    [['--slots', 1, '--ports', '7000'], /FIRST-LAST/],
-    [[], /--slots is required/],
-  ]) {
-    const done = await run(
-      t,
-      program('fleet-node'),
-      ['--discovery', discovery.url, '--state-dir', folder(t)(), ...words],
-      { env: { FLEET_TOKEN: TOKEN } },
-    );
-    assert.deepEqual([done.status, cause.test(done.err)], [2, true], done.err);
-  }
+  await t.test('is turned away when another machine has its id, and that one stays connected', async () => {
+    const first = await startNode(t, discovery);
+    await makeNode(t, discovery.url)
+      .start()
+      .said(/another node is connected with this node id/);
+    assert.doesNotMatch(first.process.err, /closed/);
+  });
+
+  await t.test('ends with status 2 and the cause when a flag is bad', async () => {
+    for (const [words, cause] of [
+      [['--slots', 65], /--slots/],
+      [['--slots', 4, '--ports', '7000-7003'], /at least 2 for each of the 4 slots/],
+      [['--slots', 1, '--ports', '7000'], /FIRST-LAST/],
+      [[], /--slots is required/],
+    ]) {
+      const done = await run(
+        t,
+        program('fleet-node'),
+        ['--discovery', discovery.url, '--state-dir', folder(t)(), ...words],
+        { env: { FLEET_TOKEN: TOKEN } },
+      );
+      assert.deepEqual([done.status, cause.test(done.err)], [2, true], done.err);
+    }
+  });
 });
