@@ -8,7 +8,8 @@
 #include "config/section.h"
 #include "io/fd.h"
 #include "io/secret.h"
-#include "node/uploads/demo_store.h"
+#include "node/ankor/game_variables.h"
+#include "node/ankor/uploads/demo_store.h"
 
 namespace fleet::node {
 
@@ -27,16 +28,15 @@ struct Preparation {
   const process::LaunchFolder folder = folder_of(settings.state_dir, occupant);
   const std::string data = folder.path() + "/data";
   const std::string launch_file = data + "/launch.json";
-  const bool is_in_install = occupant.run && settings.commands.has(JobKind::install);
+  const bool is_in_install = occupant.run && settings.commands.has(ankor::JobKind::install);
   const bool has_own_copy = !around.build.empty() && !server_template.build.shared;
 
   std::string fill(const std::string& text) const {
-    return fill_in(fill_in(fill_in(text, "{data}", data), "{install}", settings.install_dir()), "{image}",
-                   around.image);
+    return ankor::fill_in(ankor::fill_in(ankor::fill_in(text, "{data}", data), "{install}", settings.install_dir()),
+                          "{image}", around.image);
   }
 
   Json agent_config() const;
-  Variables ankor_variables() const;
   Result<Variables> variables() const;
   Result<> give_to_game(const std::string& path) const;
   Result<> make_folder(const std::string& path) const;
@@ -60,33 +60,10 @@ Json Preparation::agent_config() const {
   return config;
 }
 
-// Those that Ankor's game image reads, and two of ours. They hold a controller's text, so nothing in them is filled in.
-Variables Preparation::ankor_variables() const {
-  const wire::GameLaunch& launch = *start_request.launch;
-  Variables all = {{"FLEET_LAUNCH_FILE", launch_file},
-                   {"FLEET_DEMO_DIR", DemoStore::folder_for(settings.state_dir, occupant)},
-                   {"ANKOR_ALLOCATION_ID", occupant.id.str()},
-                   {"SRCDS_TOKEN", occupant.run->token},
-                   {"CS2_PORT", cat(occupant.ports.front())},
-                   {"CS2_TV_PORT", cat(occupant.ports.back())},
-                   {"CS2_TV_ENABLE", launch.has_tv ? "1" : "0"},
-                   {"CS2_PASSWORD", launch.password},
-                   {"CS2_MAXPLAYERS", cat(launch.max_players)},
-                   {"CS2_GAME_TYPE", cat(launch.mode.type)},
-                   {"CS2_GAME_MODE", cat(launch.mode.mode)},
-                   {"CS2_STARTMAP", launch.map_name.empty() ? "de_dust2" : launch.map_name},
-                   {"CS2_WORKSHOP_MAP", launch.workshop_id},
-                   {"CS2_AUTHKEY", launch.steam_web_api_key},
-                   {"CS2_EXTRA_ARGS", ""}};
-  if (occupant.run->has_plugin) {
-    all["ANKOR_WS_URL"] = cat("ws://127.0.0.1:", around.listener_port, kPluginPath, "?slot_id=", occupant.slot,
-                              "&key=", occupant.run->key);
-  }
-  return all;
-}
-
 Result<Variables> Preparation::variables() const {
-  Variables own = occupant.run ? ankor_variables() : Variables{{"FLEET_TOKEN", start_request.token}};
+  Variables own = occupant.run ? ankor::game_variables(occupant, *start_request.launch,
+                                                       {settings.state_dir, launch_file}, around.listener_port)
+                               : Variables{{"FLEET_TOKEN", start_request.token}};
   config::Placeholders known{.id = occupant.name()};
   for (const uint16_t port : occupant.ports) known.ports.emplace_back(server_template.ports[known.ports.size()], port);
   for (const auto& [name, value] : server_template.env) {
@@ -127,7 +104,7 @@ Result<> Preparation::make_files() const {
   folder.write_node_endpoint({around.listener_port, occupant.run->key});
   ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
   if (ready) ready = give_to_game(launch_file);
-  return ready ? make_folder(DemoStore::folder_for(settings.state_dir, occupant)) : ready;
+  return ready ? make_folder(ankor::DemoStore::folder_for(settings.state_dir, occupant)) : ready;
 }
 
 std::vector<std::string> Preparation::arguments() const {
@@ -135,7 +112,8 @@ std::vector<std::string> Preparation::arguments() const {
   std::vector<std::string> words;
   words.reserve(settings.commands.wrapper.size());
   for (const std::string& word : settings.commands.wrapper) {
-    words.push_back(fill_in(word, kMemoryPlaceholder, cat(around.config.memory_mb.value_or(whole_memory_mb))));
+    words.push_back(
+        ankor::fill_in(word, ankor::kMemoryPlaceholder, cat(around.config.memory_mb.value_or(whole_memory_mb))));
   }
   words.push_back(settings.agent);
   const auto add = [&](std::string_view flag, const std::string& value) {
@@ -167,19 +145,6 @@ std::vector<std::string> Preparation::arguments() const {
 }
 
 }  // namespace
-
-process::LaunchFolder folder_of(const std::string& state_dir, const SlotOccupant& occupant) {
-  return process::LaunchFolder(cat(state_dir, "/launches/", occupant.id, ".", occupant.slot));
-}
-
-std::vector<std::string> environment_with(const wire::ByName<std::string>& own) {
-  std::vector<std::string> entries = process::own_environment();
-  std::erase_if(entries, [&](std::string_view entry) {
-    return entry.starts_with("FLEET_") || own.contains(entry.substr(0, entry.find('=')));
-  });
-  for (const auto& [name, value] : own) entries.push_back(cat(name, "=", value));
-  return entries;
-}
 
 Result<process::Command> prepare_agent(const LaunchContext& around, const SlotOccupant& occupant,
                                        const wire::StartRequest& start_request) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node/core/state.h"
+#include "node/agents/agents.h"
 #include "node/settings.h"
 #include "process/launch_folder.h"
 #include "process/spawn.h"
@@ -17,16 +17,11 @@ struct LaunchContext {
   uint16_t listener_port = 0;
 };
 
-process::LaunchFolder folder_of(const std::string& state_dir, const SlotOccupant& occupant);
-
 // Makes the launch's folders and the agent's config file too.
 Result<process::Command> prepare_agent(const LaunchContext& around, const SlotOccupant& occupant,
                                        const wire::StartRequest& start_request);
 
 // For a node that has lost its state.
 std::optional<SlotOccupant> occupant_in(const process::LaunchFolder& folder);
-
-// Ours without the FLEET_ variables, which would be read as an agent's flags and hold our token, and with `own`.
-std::vector<std::string> environment_with(const wire::ByName<std::string>& own);
 
 }  // namespace fleet::node

@@ -4,8 +4,6 @@
 
 #include "io/folder.h"
 #include "io/log.h"
-#include "node/agent_command.h"
-#include "node/agent_job_runner.h"
 
 namespace fleet::node {
 
@@ -35,11 +33,12 @@ Time last_written(const process::LaunchFolder& folder) {
 Logs::Followed::Followed(Logs& logs, const Source& source)
     : feed(logs.loop_, logs.link_.dialler(), source.name, logs.book()), tail(source.folder, kHistoryBytes) {}
 
-Logs::Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir)
+Logs::Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir, FindUpdateLog update_log)
     : loop_(loop),
       link_(link),
       trash_(trash),
       state_dir_(std::move(state_dir)),
+      update_log_(std::move(update_log)),
       own_(loop, link.dialler(), Json{{"kind", "agent"}}, book(), kKeptOwnLines),
       finding_(loop),
       reading_(loop),
@@ -73,10 +72,8 @@ void Logs::find_sources() {
                 [](const io::Entry& entry) { return !wire::is_uuid(process::LaunchFolder(entry.name).id()); });
 
   sources_.clear();
-  if (const std::string id = link_.install().update_id(); !id.empty()) {
-    sources_.push_back({{{"kind", "cs2_update"}, {"update_id", id}},
-                        AgentJobRunner::folder_of(state_dir_, JobKind::install, id),
-                        !link_.install().is_updating()});
+  if (const auto update = update_log_()) {
+    sources_.push_back({{{"kind", "cs2_update"}, {"update_id", update->id}}, update->folder, update->has_ended});
   }
   auto ended = static_cast<size_t>(std::ranges::count_if(*entries, has_ended));
   for (const io::Entry& entry : *entries) {

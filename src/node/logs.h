@@ -1,9 +1,10 @@
 #pragma once
 
 #include "discovery/log_feed.h"
+#include "node/agents/log_tail.h"
+#include "node/ankor/runtime.h"
 #include "node/builds/trash.h"
 #include "node/core/node_link.h"
-#include "node/log_tail.h"
 
 namespace fleet::node {
 
@@ -16,7 +17,9 @@ class Logs {
   static constexpr size_t kMaxLeases = 256;
   static constexpr Millis kReadPeriod = 250ms;
 
-  Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir);
+  using FindUpdateLog = std::function<std::optional<ankor::Runtime::UpdateLog>()>;
+
+  Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir, FindUpdateLog update_log);
   ~Logs();
 
   void watch(const Json& frame);
@@ -59,6 +62,7 @@ class Logs {
   NodeLink& link_;
   Trash& trash_;
   const std::string state_dir_;
+  const FindUpdateLog update_log_;
   discovery::LogFeed own_;
   std::vector<Source> sources_;  // In the index's order.
   wire::ByName<Lease> leases_;

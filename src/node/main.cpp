@@ -11,9 +11,9 @@
 #include "io/log.h"
 #include "io/process.h"
 #include "net/beacon.h"
-#include "net/http_server.h"
+#include "net/plain_answer.h"
+#include "node/ankor/programs.h"
 #include "node/node.h"
-#include "node/programs.h"
 
 namespace {
 
@@ -21,7 +21,7 @@ using namespace fleet;
 
 constexpr auto kProgram = "fleet-node";
 
-using node::plain_answer;
+using net::plain_answer;
 
 Result<std::unique_ptr<net::HttpServer>> open_beacon(io::Loop& loop, const node::Settings& settings,
                                                      net::Beacon& beacon) {
@@ -76,13 +76,14 @@ Result<node::Node::StopReason> serve(const node::Settings& settings, const std::
 }
 
 // Gives the exit status. After a self-update that has failed, it serves again.
-Result<int> run(const node::Settings& settings, const node::Programs::Arguments& arguments) {
-  const node::Programs programs(settings.state_dir);
+Result<int> run(const node::Settings& settings, const node::ankor::Programs::Arguments& arguments) {
+  const node::ankor::Programs programs(settings.state_dir);
   if (!settings.is_on_trial) programs.hand_over(arguments);
   for (Error trial; trial.code != "stopped";) {
     const auto stop_reason = serve(settings, trial.message);
     if (!stop_reason) return stop_reason.error();
-    if (stop_reason->programs_to_try.empty()) return stop_reason->has_passed_trial ? node::Programs::kPassedTrial : 0;
+    if (stop_reason->programs_to_try.empty())
+      return stop_reason->has_passed_trial ? node::ankor::Programs::kPassedTrial : 0;
     log::info("trying the new programs; the games run on");
     trial = programs.try_out(stop_reason->programs_to_try, arguments);
     log::error("the self-update has failed, and these programs stay: ", trial.message);

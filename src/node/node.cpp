@@ -9,20 +9,9 @@
 #include "io/process.h"
 #include "net/sha256.h"
 #include "net/websocket.h"
-#include "node/core/addresses.h"
-#include "node/programs.h"
+#include "node/ankor/programs.h"
 
 namespace fleet::node {
-
-namespace {
-
-std::set<wire::LaunchId> launches_in(const State& state) {
-  std::set<wire::LaunchId> ids;
-  for (const auto& [slot, occupant] : state.occupants) ids.insert(occupant.id);
-  return ids;
-}
-
-}  // namespace
 
 Node::Node(io::Loop& loop, const Settings& settings, const SavedState& saved)
     : loop_(loop),
@@ -31,12 +20,12 @@ Node::Node(io::Loop& loop, const Settings& settings, const SavedState& saved)
       trash_(settings.state_dir + "/discarded"),
       builds_(loop, trash_, settings.state_dir + "/builds"),
       agents_(loop),
-      jobs_(loop, settings, agents_, trash_, [this](const std::string& job) { leave({.programs_to_try = job}); }),
-      journal_(loop, settings.state_dir + "/events", launches_in(saved.state), journal_events()),
-      link_(loop, *this, jobs_, journal_, saved.state, host(saved), io::random_seed()),
-      logs_(loop, link_, trash_, settings.state_dir),
-      demos_(loop, trash_, settings.state_dir, launches_in(saved.state),
-             [this](const Json& frame) { link_.report_demo(frame); }),
+      link_(loop, *this, saved.state, link_host(saved), io::random_seed()),
+      logs_(loop, link_, trash_, settings.state_dir, [this] { return ankor_.update_log(); }),
+      ankor_(loop, link_, agents_, trash_, {settings.commands, settings.state_dir, settings.agent}, saved.images,
+             {.tls_for = [this](const Url& url) { return tls_for(url); },
+              .token = [this] { return settings_.token(); },
+              .try_programs = [this](const std::string& job) { leave({.programs_to_try = job}); }}),
       resources_(link_.dialler()),
       meter_(settings.state_dir),
       tick_(loop),
@@ -45,27 +34,13 @@ Node::Node(io::Loop& loop, const Settings& settings, const SavedState& saved)
       trial_(loop) {}
 
 Result<> Node::start() {
-  const auto& occupants = link_.slots().state().occupants;
-  const auto any_run = [&](const auto& is_so) {
-    return std::ranges::any_of(occupants,
-                               [&](const auto& entry) { return entry.second.run && is_so(*entry.second.run); });
-  };
-  if (settings_.commands.launch || any_run([](const Run&) { return true; })) {
-    const bool has_plugins = settings_.commands.has_plugin || any_run([](const Run& run) { return run.has_plugin; });
-    auto node_endpoint = open_plugin_listener(loop_, has_plugins ? settings_.commands.plugin_port : 0, link_);
-    if (!node_endpoint) return Error{"the plugin socket: " + node_endpoint.error().message, node_endpoint.error().code};
-    plugin_listener_ = std::move(*node_endpoint);
-  }
-  for (const auto& [slot, occupant] : occupants) {
-    if (occupant.run)
-      folder_of(settings_.state_dir, occupant).write_node_endpoint({plugin_listener_->port(), occupant.run->key});
-  }
+  if (Result<> opened = ankor_.open_listener(); !opened) return opened;
   resources_.add(meter_.sample(loop_.now()));
   tick_.every(wire::kTickPeriod, [this] {
     resources_.add(meter_.sample(loop_.now()));
     link_.report_status();
   });
-  link_.start();
+  link_.start(ankor_.extension());
   follow_changes();
   return {};
 }
@@ -81,46 +56,22 @@ void Node::leave(StopReason why) {
   stop_reason_ = std::move(why);
 }
 
-NodeLink::Host Node::host(const SavedState& saved) {
-  const auto own_hash = net::sha256_of_file("/proc/self/exe");
+NodeLink::Host Node::link_host(const SavedState& saved) {
   return {.identity = settings_.identity,
           .config = saved.config,
           .spare_ports = settings_.ports,
           .dial = [this](std::function<void(Dialled)> done) { dial(std::move(done)); },
           .note = [](const LogEntry& note) { log::write(note.level, note.text); },
           .sha256 = net::sha256_hex,
-          .new_run =
-              [this] {
-                const Run run{.key = io::random_secret().substr(0, 16), .has_plugin = settings_.commands.has_plugin};
-                return settings_.commands.launch ? std::optional(run) : std::nullopt;
-              },
-          .images = saved.images,
-          .description = process::describe_host(),
-          .binary_hash = own_hash ? *own_hash : net::sha256_hex(""),
-          .lease =
+          .notice =
               [this](const Json& frame) {
                 if (frame["type"] == "watch_logs") logs_.watch(frame);
                 if (frame["type"] == "watch_resources") resources_.watch(frame["replay"].is_true(), loop_.now());
               },
-          .delete_demo = [this](const auto& slot, const auto& file,
-                                const auto& respond) { demos_.remove(slot, file, respond); },
-          .exited =
-              [this](const wire::LaunchExit& exit) {
-                ++exits_[static_cast<size_t>(exit.reason)];
-                demos_.ended(exit.launch);
-              },
+          .exited = [this](const wire::LaunchExit& exit) { ++exits_[static_cast<size_t>(exit.reason)]; },
           .welcomed = [this] { welcomed(); },
-          .gave_up = [this] { journal_.post_to(std::nullopt); },
+          .gave_up = [this] { ankor_.stop_posting_events(); },
           .changed = [this] { following_.after(0ms, [this] { follow_changes(); }); }};
-}
-
-EventJournal::Events Node::journal_events() {
-  return {.stored =
-              [this](const wire::LaunchId& id) {
-                if (GameRun* game = link_.game(id)) game->acknowledge();
-              },
-          .backlog = [this](const Json& backlog) { link_.report_backlog(backlog); },
-          .trouble_changed = [this] { link_.report_status(); }};
 }
 
 Result<net::TlsContext> Node::tls_for(const Url& url) {
@@ -146,7 +97,7 @@ void Node::welcomed() {
   logs_.replay_watched();
   resources_.replay_if_watched(loop_.now());
   if (settings_.is_on_trial) {
-    trial_.at(started_at_ + Programs::kLeastTrial, [this] { leave({.has_passed_trial = true}); });
+    trial_.at(started_at_ + ankor::Programs::kLeastTrial, [this] { leave({.has_passed_trial = true}); });
   }
 }
 
@@ -154,33 +105,19 @@ void Node::follow_changes() {
   const auto runs = [](const auto& entry) { return entry.second.process.has_value(); };
   const bool games_run = std::ranges::any_of(link_.slots().state().occupants, runs);
   builds_.limit_downloads(games_run ? settings_.paced_bytes_per_second : 0);
-  demos_.set_games_running(games_run);
+  ankor_.follow_changes(games_run);
   logs_.sources_changed();
-  if (followed_ != link_.slots().config()) follow_config();
-}
-
-void Node::follow_config() {
-  const Config& config = followed_.emplace(link_.slots().config());
-  // Nothing goes in the clear for want of certificates.
-  const auto secure = [this](const Url& url, const auto& use) {
-    const auto tls = tls_for(url);
-    tls ? use(*tls) : log::error("nothing is sent to ", url.origin(), ": ", tls.error().message);
-  };
-  const Url events = config.controller.url_of(config.controller.events_path);
-  secure(events,
-         [&](const net::TlsContext& tls) { journal_.post_to({{events, tls, [this] { return settings_.token(); }}}); });
-  secure(config.demo_upload ? *parse_demo_url(config.demo_upload->url) : Url(),
-         [&](const net::TlsContext& tls) { demos_.upload_to(config.demo_upload, tls); });
-  const auto caps_memory = [](const std::string& word) { return word.find(kMemoryPlaceholder) != std::string::npos; };
-  if (config.memory_mb && std::ranges::none_of(settings_.commands.wrapper, caps_memory)) {
-    log::warn("memory_mb limits nothing: it takes a launch.wrapper with ", kMemoryPlaceholder);
-  }
 }
 
 wire::NodeStatus Node::status() {
-  const Result<> room = check_disk(settings_.state_dir);
-  if (room && !journal_.trouble().empty()) return {journal_.trouble(), builds_.describe_fetches(), "event_storage"};
-  return {room ? "" : room.error().message, builds_.describe_fetches()};
+  wire::NodeStatus now{.downloads = builds_.describe_fetches()};
+  if (const Result<> room = check_disk(settings_.state_dir); !room) {
+    now.unavailable = room.error().message;
+  } else if (!ankor_.event_storage_problem().empty()) {
+    now.unavailable = ankor_.event_storage_problem();
+    now.code = "event_storage";
+  }
+  return now;
 }
 
 // A game may use either protocol, on either family.
@@ -213,9 +150,8 @@ void Node::report_downloads() {
 Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartRequest& start_request) {
   const std::string build =
       occupant.build.empty() ? start_request.server_template.build.path : builds_.path_of(occupant.build);
-  const auto command = prepare_agent({settings_, link_.slots().config(), build, link_.images().game(),
-                                      plugin_listener_ ? plugin_listener_->port() : uint16_t{0}},
-                                     occupant, start_request);
+  const auto command = prepare_agent(
+      {settings_, link_.slots().config(), build, ankor_.game_image(), ankor_.listener_port()}, occupant, start_request);
   Result<ProcessId> process =
       command ? Agents::start(*command, folder_of(settings_.state_dir, occupant)) : command.error();
   if (process) ++starts_;

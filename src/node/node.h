@@ -2,13 +2,10 @@
 
 #include "discovery/resource_feed.h"
 #include "node/agent_command.h"
-#include "node/agent_job_runner.h"
+#include "node/ankor/runtime.h"
 #include "node/builds/builds.h"
 #include "node/logs.h"
-#include "node/plugin_listener.h"
 #include "node/saved_state.h"
-#include "node/uploads/demos.h"
-#include "node/uploads/event_journal.h"
 #include "process/resource_meter.h"
 
 namespace fleet::node {
@@ -43,14 +40,12 @@ class Node final : private Machine {
   void ask_to_leave(const SlotOccupant& occupant) override { folder_of(settings_.state_dir, occupant).ask_to_leave(); }
   void terminate(const SlotOccupant& occupant, bool by_force) override;
 
-  NodeLink::Host host(const SavedState& saved);
-  EventJournal::Events journal_events();
+  NodeLink::Host link_host(const SavedState& saved);
   Result<net::TlsContext> tls_for(const Url& url);
   void dial(std::function<void(Dialled)> done);
   void welcomed();
   void leave(StopReason why);
   void follow_changes();
-  void follow_config();
   void report_downloads();
 
   io::Loop& loop_;
@@ -60,15 +55,11 @@ class Node final : private Machine {
   Trash trash_;
   Builds builds_;
   Agents agents_;
-  AgentJobRunner jobs_;
-  EventJournal journal_;
   NodeLink link_;
   Logs logs_;
-  Demos demos_;
-  std::unique_ptr<net::HttpServer> plugin_listener_;
+  ankor::Runtime ankor_;
   discovery::ResourceFeed resources_;
   process::ResourceMeter meter_;
-  std::optional<Config> followed_;
   bool is_stopping_ = false;
   StopReason stop_reason_;
   Timer tick_;

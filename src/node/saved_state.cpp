@@ -2,8 +2,8 @@
 
 #include "io/log.h"
 #include "node/agent_command.h"
-#include "node/agent_job_runner.h"
-#include "node/programs.h"
+#include "node/ankor/agent_job_runner.h"
+#include "node/ankor/programs.h"
 
 namespace fleet::node {
 
@@ -52,16 +52,16 @@ Result<Config> load_config(const Settings& settings) {
   return config;
 }
 
-Result<Images::Start> load_images(const Settings& settings) {
-  const std::string path = AgentJobRunner::saved_path(settings);
+Result<ankor::Images::Start> load_images(const Settings& settings) {
+  const std::string path = ankor::AgentJobRunner::saved_path(settings.state_dir);
   const auto text = io::read_file(path);
   const auto saved = text ? Json::parse_envelope(*text) : text.error();
   if (!saved && saved.error().code != "ENOENT") log::warn("passing over ", path, ": ", saved.error().message);
-  if (saved && (*saved)["format"].integer() > Images::kFormat) {
+  if (saved && (*saved)["format"].integer() > ankor::Images::kFormat) {
     return Error{path + ": a later release has written it", "usage"};
   }
-  return Images::Start{saved ? *saved : Json(), settings.commands.image, Programs(settings.state_dir).running(),
-                       settings.is_on_trial};
+  return ankor::Images::Start{saved ? *saved : Json(), settings.commands.image,
+                              ankor::Programs(settings.state_dir).running(), settings.is_on_trial};
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace fleet::node {
 struct SavedState {
   State state;    // With the agents that run, even if its file lacks them.
   Config config;  // With the controller's edits.
-  Images::Start images;
+  ankor::Images::Start images;
 };
 
 Result<SavedState> load_saved(const Settings& settings);  // An error's code is `usage` if it will not pass.

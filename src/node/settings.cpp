@@ -93,8 +93,8 @@ Result<> read_config_file(const Flags& flags, Settings& settings) {
     top.allow_only({"slots", "launch", "install", "image", "selfUpdate", "controller", "pinned_ip", "auto_update",
                     "memory_mb", "demo_upload"});
     if (top["slots"] && !flags.slots.empty()) top["slots"].fail("cannot go with --slots");
-    settings.commands = read_commands(top);
-    settings.local.auto_update = settings.commands.has(JobKind::read_latest);
+    settings.commands = ankor::read_commands(top);
+    settings.local.auto_update = settings.commands.has(ankor::JobKind::read_latest);
     return read_edit(top, settings.local, Author::operator_of_node);
   };
   const auto document = config::parse_file(*text);

@@ -3,7 +3,7 @@
 #include "base/url.h"
 #include "cli/command_line.h"
 #include "net/tls.h"
-#include "node/commands.h"
+#include "node/ankor/commands.h"
 
 namespace fleet::node {
 
@@ -32,7 +32,7 @@ cli::CommandLine declare(Flags& flags);
 // The flags and the config file, checked. Its paths are whole, since agents run in other folders.
 struct Settings {
   wire::NodeHello identity;
-  Commands commands;
+  ankor::Commands commands;
   Config local;  // Before any edit of the controller's.
   PortRange ports;
   std::string ca_file;
@@ -46,7 +46,7 @@ struct Settings {
 
   bool is_on_trial = false;
 
-  std::string install_dir() const { return state_dir + "/install"; }
+  std::string install_dir() const { return ankor::install_dir(state_dir); }
   Result<std::string> token() const;  // From the file each time, so that it can be rotated.
 };
 

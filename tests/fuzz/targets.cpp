@@ -269,8 +269,8 @@ void fuzz_node(std::string_view input) {
     plugin.socket->send(std::string(one));
     node.controller().socket->send(std::string(one));
     if (auto frame = wire::parse_frame(one)) node.controller().send(frame->set("allocation_id", id));
-    for (size_t kind = 0; kind < node::kJobKinds.size(); ++kind) {
-      node.job_runner.finish(static_cast<node::JobKind>(kind), {.last_lines = {std::string(one)}});
+    for (size_t kind = 0; kind < node::ankor::kJobKinds.size(); ++kind) {
+      node.job_runner.finish(static_cast<node::ankor::JobKind>(kind), {.last_lines = {std::string(one)}});
     }
     node.world.run_for(2s);
   }

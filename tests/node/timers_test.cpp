@@ -2,13 +2,13 @@
 
 #include <gtest/gtest.h>
 
-#include "node/core/demo_retry_policy.h"
+#include "node/ankor/core/demo_retry_policy.h"
 #include "support/model_node.h"
 
 namespace {
 
 using namespace fleet;
-using node::JobKind;
+using node::ankor::JobKind;
 using test::ModelNode;
 
 Json status_with(const Json& players) { return {{"type", "server_status"}, {"ready", true}, {"players", players}}; }
@@ -87,7 +87,7 @@ TEST(NodeTimers, APluginIsHungUpOnWhenTheDiskIs512EventsBehind) {
 }
 
 TEST(DemoRetryPolicy, FailuresAreRetriedEverMoreSlowlyAndHeldAfterADay) {
-  node::DemoRetryPolicy turns;
+  node::ankor::DemoRetryPolicy turns;
   const Time start(1000h);
   Time now = start;
   for (Millis wait = 30s; now < start + 24h; wait = std::min<Millis>(wait * 2, 15min)) {

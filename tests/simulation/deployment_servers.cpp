@@ -38,10 +38,10 @@ void DeploymentSimulation::ModelMachine::start_node() {
       .spare_ports = kPorts,
       .dial = [this, accept](const auto& done) { studio_.dial(daemon_->process, link, accept, done); },
       .note = [](const LogEntry&) {}};
-  daemon_->core
-      .emplace(daemon_->process, *this, daemon_->job_runner, daemon_->journal,
-               *node::read_state(to_json(saved_).dump()), std::move(host), studio_.random_.next())
-      .start();
+  node::NodeLink& core = daemon_->core.emplace(daemon_->process, *this, *node::read_state(to_json(saved_).dump()), host,
+                                               studio_.random_.next());
+  core.start(daemon_->ankor.emplace(daemon_->process, core, daemon_->job_runner, daemon_->journal,
+                                    node::ankor::Extension::Host{.note = host.note}, 1));
   daemon_->tick.every(wire::kTickPeriod, [this] { daemon_->core->report_status(); });
 }
 

@@ -92,6 +92,7 @@ class DeploymentSimulation : Backend {
       ModelJobRunner job_runner;
       ModelJournal journal;
       std::optional<node::NodeLink> core;
+      std::optional<node::ankor::Extension> ankor;
     };
 
     wire::NodeStatus status() override;

@@ -31,11 +31,14 @@ ModelNode::ModelNode(bool has_commands) {
       .config = {.slots = node::even_slots(2, ports), .controller = {"controller"}, .auto_update = has_commands},
       .spare_ports = ports,
       .dial = dial,
-      .note = [](const LogEntry&) {},
-      .new_run = [] { return node::Run{.key = "key", .has_plugin = true}; },
+      .note = [](const LogEntry&) {}};
+  node::ankor::Extension::Host ankor_host{
+      .note = host.note,
+      .new_run = [] { return node::RunRecord{.key = "key", .has_plugin = true}; },
       .delete_demo = [](const auto&, const auto&, const auto& respond) { respond(Error{"none", "unknown_demo"}); }};
-  link_.emplace(process_, static_cast<Machine&>(*this), job_runner, journal, node::State(), std::move(host), 1).start();
-  job_runner.finish(node::JobKind::read_version, {.last_lines = {"5"}});
+  link_.emplace(process_, static_cast<Machine&>(*this), node::State(), std::move(host), 1);
+  link_->start(ankor_.emplace(process_, *link_, job_runner, journal, std::move(ankor_host), 2));
+  job_runner.finish(node::ankor::JobKind::read_version, {.last_lines = {"5"}});
   world.run_for(0ms);
 }
 
@@ -64,7 +67,7 @@ wire::LaunchId ModelNode::launch(const Json& more) {
 }
 
 ModelNode::Peer& ModelNode::connect_plugin(const wire::LaunchId& id) {
-  link_->game(id)->accept_plugin(connect(plugins_.emplace_back()));
+  ankor_->game(id)->accept_plugin(connect(plugins_.emplace_back()));
   world.run_for(0ms);
   return plugins_.back();
 }

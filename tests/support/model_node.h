@@ -1,34 +1,34 @@
 #pragma once
 
-#include "node/core/node_link.h"
+#include "node/ankor/core/extension.h"
 #include "support/wire.h"
 
 namespace fleet::test {
 
 // The operator's commands, which end when a test says so.
-struct ModelJobRunner final : node::JobRunner {
-  bool can(node::JobKind /*kind*/) const override { return has_commands; }
-  bool allows(node::JobKind /*kind*/, const std::string& /*image*/) const override { return true; }
-  void run(const node::Job& job, Done done) override { running[job.kind] = std::move(done); }
-  std::optional<node::Job> resume(node::JobKind /*kind*/, Done /*done*/) override { return std::nullopt; }
-  std::string last_line(const node::Job& /*job*/) const override { return ""; }
+struct ModelJobRunner final : node::ankor::JobRunner {
+  bool can(node::ankor::JobKind /*kind*/) const override { return has_commands; }
+  bool allows(node::ankor::JobKind /*kind*/, const std::string& /*image*/) const override { return true; }
+  void run(const node::ankor::Job& job, Done done) override { running[job.kind] = std::move(done); }
+  std::optional<node::ankor::Job> resume(node::ankor::JobKind /*kind*/, Done /*done*/) override { return std::nullopt; }
+  std::string last_line(const node::ankor::Job& /*job*/) const override { return ""; }
   Result<> save(const Json& /*images*/) override { return {}; }
   bool are_our_programs(const std::string& /*job*/) const override { return true; }
   void try_programs(const std::string& /*job*/) override {}
 
   // False if none was running.
-  bool finish(node::JobKind kind, const Outcome& outcome) {
+  bool finish(node::ankor::JobKind kind, const Outcome& outcome) {
     const auto job = running.extract(kind);
     if (job) job.mapped()(outcome);
     return !job.empty();
   }
 
   bool has_commands = false;
-  std::map<node::JobKind, Done> running;
+  std::map<node::ankor::JobKind, Done> running;
 };
 
 // A disk that takes each event at once, unless it is stuck.
-struct ModelJournal final : node::Journal {
+struct ModelJournal final : node::ankor::Journal {
   std::optional<Position> position(const wire::LaunchId& id) const override {
     return positions.contains(id) ? std::optional(positions.at(id)) : std::nullopt;
   }
@@ -97,6 +97,7 @@ class ModelNode final : node::Machine {
   std::deque<Peer> plugins_;
   std::map<wire::LaunchId, std::function<void(const AgentExit&)>> watched_;
   std::optional<node::NodeLink> link_;
+  std::optional<node::ankor::Extension> ankor_;
 };
 
 }  // namespace fleet::test

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "node/core/game_run.h"
-#include "node/core/images.h"
-#include "node/core/install.h"
+#include "node/core/link_extension.h"
 #include "node/core/outbox.h"
+#include "node/core/slots.h"
 
 namespace fleet::node {
 
-// A node as its controller sees it: the slots, their games and its upkeep, behind Ankor's agent socket. It has no
-// socket or clock of its own.
+// A node as its controller sees it: the slots, behind Ankor's agent socket. It has no socket or clock of its own.
 class NodeLink {
  public:
   static constexpr auto kRequests = std::to_array<std::string_view>(
@@ -24,9 +22,8 @@ class NodeLink {
                                                       .member = "node",
                                                       .protocol = wire::kNodeProtocolVersion,
                                                       .meanwhile = "the games run on"};
-  static constexpr Millis kVersionTimeout = 5s;  // For which the first hello waits to say which build is installed.
-  static constexpr Millis kReceiptGap = 1500ms;  // Between the pings that show that exits have been read.
-  static constexpr size_t kDemosInHello = 50;
+  static constexpr Millis kExtensionTimeout = 5s;  // The longest that the first hello waits for the extension.
+  static constexpr Millis kReceiptGap = 1500ms;    // Between the pings that show that exits have been read.
 
   using Respond = discovery::Dialler::Respond;
 
@@ -37,66 +34,45 @@ class NodeLink {
     discovery::Dialler::Dial dial;
     std::function<void(const LogEntry&)> note;
     Sha256 sha256 = [](std::string_view) { return std::string(); };
-    std::function<std::optional<Run>()> new_run = [] {
-      return std::nullopt;
-    };  // With a key of its own, if the node has a game.
-    Images::Start images;
-    // For the fields that Ankor requires.
-    Json description;
-    std::string binary_hash;
 
-    std::function<void(const Json& frame)> lease = [](const Json&) {};
-    std::function<void(const std::string& slot, const std::string& file, const Respond&)> delete_demo;
+    std::function<void(const Json& frame)> notice = [](const Json&) {};  // A frame that wants no reply.
     std::function<void(const wire::LaunchExit&)> exited = [](const wire::LaunchExit&) {};
     Task welcomed = [] {};
     Task gave_up = [] {};
-    Task changed = [] {};  // The slots, the config or the upkeep.
+    Task changed = [] {};  // The slots, the config or the extension's status.
   };
 
-  NodeLink(Scheduler& scheduler, Machine& machine, JobRunner& job_runner, Journal& journal, State earlier, Host host,
-           uint64_t seed);
+  NodeLink(Scheduler& scheduler, Machine& machine, State earlier, Host host, uint64_t seed);
 
-  void start();
+  void start(LinkExtension& extension);  // Before the scheduler runs.
   void stop(const std::string& signal, Task gone);
 
   discovery::Dialler& dialler() { return dialler_; }
   Outbox& outbox() { return outbox_; }
+  Slots& slots() { return slots_; }
   const Slots& slots() const { return slots_; }
-  const Install& install() const { return install_; }
-  const Images& images() const { return images_; }
-  GameRun* game(const wire::LaunchId& id);
   wire::NodeStatus status();
 
-  void report_status();                 // If it has changed.
-  void report_demo(const Json& frame);  // A demo, demo_progress or demo_removed.
-  void report_backlog(const Json& backlog);
+  void report_status();    // To the controller, if it has changed.
+  void announce_change();  // To the controller, and to the host.
 
  private:
   Json hello();
-  Json describe_upkeep() const;
-  Json newest_demos() const;
   void welcome();
+  void notice(const Json& frame);
+  void launched(const SlotOccupant& occupant);
   void slot_changed(const std::string& slot);
-  void upkeep_changed();
   void exited(const wire::LaunchExit& exit);
   void report_exit(const wire::LaunchExit& exit);
   void ask_for_receipt();
-  void relay(const Json& frame);
 
   // node_requests.cpp
-  std::string_view maintenance() const;
   Result<> admit(const wire::StartRequest& start_request);
-  Result<> may_begin_maintenance() const;
-  Result<> may_update_install() const;
   void answer(const Json& frame, const Respond& respond);
   void start_server(const Json& frame, const Respond& respond);
   void stop_server(const Json& frame, const Respond& respond);
   void set_config(const Json& frame, const Respond& respond);
-  void ask_game(const Json& frame, const Respond& respond);
-  void delete_demo(const Json& frame, const Respond& respond) const;
   wire::Reply reserve_slot(const Json& frame);
-  wire::Reply update_install(const Json& frame);
-  wire::Reply switch_image(const Json& frame);
   wire::Reply keep_builds(const Json& frame);
 
   Scheduler& scheduler_;
@@ -105,15 +81,9 @@ class NodeLink {
   discovery::Dialler dialler_;
   Outbox outbox_;
   Slots slots_;
-  const GameRun::Context game_context_;
-  std::map<wire::LaunchId, GameRun> games_;
-  Install install_;
-  Images images_;
+  LinkExtension* extension_ = nullptr;
   Timer first_dial_;
-  Timer review_;
 
-  wire::ByName<Json> demos_;  // By slot and name.
-  Json backlog_;
   // What the controller has been sent.
   Json reported_status_;
   wire::ByName<Json> reported_slots_;

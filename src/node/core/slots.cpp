@@ -77,7 +77,7 @@ Result<SlotConfig> Slots::admit(const wire::StartRequest& start_request) {
   return Error{cat("all ", config_.slots.size(), " slots are taken", blocked), "no_free_slot"};
 }
 
-void Slots::start(wire::StartRequest start_request, std::optional<Run> run, Started started) {
+void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run, Started started) {
   const Result<SlotConfig> slot = admit(start_request);
   if (!slot) return started(slot.error());
   const wire::Build build = start_request.server_template.build;
@@ -158,7 +158,7 @@ void Slots::report(const wire::LaunchId& id, const GameStatus& game_status) {
   if (occupant == nullptr) return;
   Pending& pending = pending_of(*occupant);
   if (std::exchange(pending.game_status, game_status) == game_status) return;
-  Run& run = *occupant->run;
+  RunRecord& run = *occupant->run;
   if (game_status.is_ready && run.has_plugin && !run.token.empty()) proven_tokens_[occupant->slot] = run.token;
   if (game_status.is_ready && !std::exchange(run.was_ready, true)) {
     run.commands.clear();

@@ -42,7 +42,7 @@ class Slots {
   Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange spare, State earlier, Events events);
 
   // A run has started once its game has, and any other server with its agent.
-  void start(wire::StartRequest start_request, std::optional<Run> run, Started started);
+  void start(wire::StartRequest start_request, std::optional<RunRecord> run, Started started);
   // With Stop::when_idle the agent decides, and the answer does not wait for it.
   void stop(const wire::LaunchId& id, Stop how, Stopped stopped);
   void end(const wire::LaunchId& id, wire::LaunchEnd verdict, const std::string& detail = "");

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kStops = {"unasked", "when_idle", "now"};
 
-Json describe_run(const Run& run) {
+Json describe_run(const RunRecord& run) {
   return {{"key", run.key},
           {"token", run.token},
           {"match_id", run.match_id},
@@ -19,7 +19,7 @@ Json describe_run(const Run& run) {
           {"commands", run.commands}};
 }
 
-Run read_run(const Field& field) {
+RunRecord read_run(const Field& field) {
   return {field["key"].text(1, kMaxIdLength),
           field["token"].text(0, kMaxIdLength),
           field["match_id"].text(0, kMaxIdLength),

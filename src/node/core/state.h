@@ -16,8 +16,8 @@ struct ProcessId {
 
 enum class Stop : uint8_t { unasked, when_idle, now };
 
-// What a launch of the node's own game has beside.
-struct Run {
+// What the slots keep of a run: a launch of the node's own game, which belongs to no deployment.
+struct RunRecord {
   std::string key;    // With which its agent and its plugin dial the node.
   std::string token;  // Its slot's, as that was at the start.
   std::string match_id;
@@ -35,7 +35,7 @@ struct SlotOccupant {
   wire::Role role;
   std::string build;  // Its hash, if it is an archive.
   std::vector<uint16_t> ports;
-  std::optional<Run> run;
+  std::optional<RunRecord> run;
   std::optional<ProcessId> process;
   Stop stop = Stop::unasked;
   wire::LaunchEnd verdict = wire::LaunchEnd::requested;  // These two say why it is stopped now.

@@ -1,0 +1,1 @@
+fleet_library(node_agents fleet_node_core fleet_process)

@@ -1,0 +1,113 @@
+#include "node/agents/agents.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <algorithm>
+#include <csignal>
+
+#include "base/text.h"
+#include "io/process.h"
+#include "node/agents/log_tail.h"
+#include "node/agents/process_table.h"
+
+namespace fleet::node {
+
+namespace {
+
+// In the environment of the agent and all that it starts.
+std::string marker_of(const process::LaunchFolder& folder) { return "FLEET_LAUNCH_ID=" + folder.id(); }
+
+// Only of our own child.
+std::optional<ExitStatus> reap(const io::Fd& process) {
+  siginfo_t facts{};
+  if (waitid(P_PIDFD, process.get(), &facts, WEXITED | WNOHANG) != 0 || facts.si_pid == 0) return std::nullopt;
+  if (facts.si_code == CLD_EXITED) return ExitStatus{facts.si_status};
+  return ExitStatus{128 + facts.si_status, io::signal_name(facts.si_status)};
+}
+
+// An agent that was killed took its game's command with it, but not what a launcher had started, which holds the ports.
+void kill_what_it_left(const process::LaunchFolder& folder) {
+  const std::string marker = marker_of(folder);
+  each_process("environ", [&](const ProcessId& process, const std::vector<std::string_view>& entries) {
+    if (std::ranges::count(entries, marker) > 0) send_signal(open_process(process), SIGKILL);
+  });
+}
+
+}  // namespace
+
+std::map<std::string, ProcessId> Agents::find_running(const std::string& under) {
+  constexpr std::string_view kFlag = "--launch-dir=";
+  const std::string ours = cat(kFlag, under);
+  std::map<std::string, ProcessId> found;
+  each_process("cmdline", [&](const ProcessId& process, const std::vector<std::string_view>& arguments) {
+    const auto argument = std::ranges::find_if(arguments, [&](std::string_view one) { return one.starts_with(ours); });
+    if (argument == arguments.end() || !runs_as_us(process)) return;
+    // A wrapper has the same words, and came first.
+    ProcessId& oldest = found.try_emplace(std::string(argument->substr(kFlag.size())), process).first->second;
+    if (process.started < oldest.started) oldest = process;
+  });
+  return found;
+}
+
+Result<ProcessId> Agents::start(process::Command command, const process::LaunchFolder& folder) {
+  command.environment.push_back(marker_of(folder));
+  const std::string log_path = folder.log();
+  const io::Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const io::Fd log_file(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!log_file) return io::system_error("cannot write ", log_path);
+  const auto pid = process::spawn(command, {nothing.get(), log_file.get(), log_file.get()});
+  if (!pid) return pid.error();
+  return identify(*pid).value_or(ProcessId{.pid = *pid});
+}
+
+void Agents::watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended) {
+  await(watched_[folder.path()] = {folder.path(), std::move(ended)}, process);
+}
+
+void Agents::await(Watched& watched, const std::optional<ProcessId>& process) {
+  watched.exit.reset();
+  watched.process = process ? open_process(*process) : io::Fd();
+  if (!watched.process) return loop_.post([this, &watched] { gone(watched); });
+  watched.exit = std::make_unique<io::FdWatch>(loop_, watched.process.get());
+  watched.exit->when_readable([this, &watched] { gone(watched); });
+}
+
+void Agents::gone(Watched& watched) {
+  const process::LaunchFolder folder(watched.folder);
+  Machine::AgentExit ending{reap(watched.process)};
+  if (const auto own_word = folder.exit()) {
+    ending.status = {*own_word};
+  } else if (const auto running = find_running(folder.path()); running.contains(folder.path())) {
+    return await(watched, running.at(folder.path()));  // It was only a wrapper that ended.
+  } else {
+    kill_what_it_left(folder);
+  }
+  ending.last_lines = last_lines(folder, wire::kMaxLastLines);
+  if (const auto game = folder.game_end()) {
+    ending.game_reason = game->reason;
+    ending.game_code = game->code;
+  }
+  const auto last = watched_.extract(folder.path());
+  last.mapped().ended(ending);
+}
+
+void Agents::signal(const process::LaunchFolder& folder, int signal) const {
+  if (const auto found = watched_.find(folder.path()); found != watched_.end()) {
+    send_signal(found->second.process, signal);
+  }
+}
+
+process::LaunchFolder folder_of(const std::string& state_dir, const SlotOccupant& occupant) {
+  return process::LaunchFolder(cat(state_dir, "/launches/", occupant.id, ".", occupant.slot));
+}
+
+std::vector<std::string> environment_with(const wire::ByName<std::string>& own) {
+  std::vector<std::string> entries = process::own_environment();
+  std::erase_if(entries, [&](std::string_view entry) {
+    return entry.starts_with("FLEET_") || own.contains(entry.substr(0, entry.find('=')));
+  });
+  for (const auto& [name, value] : own) entries.push_back(cat(name, "=", value));
+  return entries;
+}
+
+}  // namespace fleet::node

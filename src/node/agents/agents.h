@@ -1,0 +1,46 @@
+#pragma once
+
+#include "io/fd.h"
+#include "io/loop.h"
+#include "node/core/machine.h"
+#include "process/launch_folder.h"
+#include "process/spawn.h"
+
+namespace fleet::node {
+
+// The node's agents, each known by its folder. They owe nothing to this process, which may be killed and come back at
+// any time.
+class Agents {
+ public:
+  using Ended = std::function<void(const Machine::AgentExit&)>;
+
+  explicit Agents(io::Loop& loop) : loop_(loop) {}
+
+  static std::map<std::string, ProcessId> find_running(const std::string& under);  // By their folders.
+  static Result<ProcessId> start(process::Command command, const process::LaunchFolder& folder);
+
+  void watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended);
+  void signal(const process::LaunchFolder& folder, int signal) const;
+
+ private:
+  struct Watched {
+    std::string folder;
+    Ended ended;
+    io::Fd process;
+    std::unique_ptr<io::FdWatch> exit;
+  };
+
+  void await(Watched& watched, const std::optional<ProcessId>& process);
+  void gone(Watched& watched);
+
+  io::Loop& loop_;
+  std::map<std::string, Watched> watched_;
+};
+
+process::LaunchFolder folder_of(const std::string& state_dir, const SlotOccupant& occupant);
+
+// An agent's environment: the node's, with `own` added. The node's FLEET_ variables are left out, since they hold its
+// token and would be read as the agent's flags.
+std::vector<std::string> environment_with(const wire::ByName<std::string>& own);
+
+}  // namespace fleet::node

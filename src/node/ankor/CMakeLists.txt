@@ -1,0 +1,1 @@
+fleet_library(node_ankor fleet_node_agents fleet_node_ankor_uploads)

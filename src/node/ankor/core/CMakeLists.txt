@@ -1,0 +1,1 @@
+fleet_library(node_ankor_core fleet_node_core)

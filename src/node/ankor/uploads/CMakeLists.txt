@@ -1,0 +1,1 @@
+fleet_library(node_ankor_uploads fleet_artifacts fleet_node_ankor_core fleet_node_builds)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <set>
+
+#include "base/backoff.h"
+#include "base/token_bucket.h"
+#include "net/http_client.h"
+#include "node/ankor/uploads/event_log.h"
+
+namespace fleet::node::ankor {
+
+// Posts what an EventLog holds: each launch's in order, and the launches in turn. It reads from disk on its loop.
+class EventPoster {
+ public:
+  static constexpr Millis kTimeout = 15s;
+  static constexpr Millis kGap = 100ms;  // From an event to its post, so that several go together.
+  static constexpr Millis kKeptWhileIdle = 7 * 24h;
+  static constexpr size_t kMaxListed = 100;
+
+  struct Target {
+    Url url;
+    net::TlsContext tls;
+    std::function<Result<std::string>()> token;
+  };
+
+  // Launches that are not among `live` have ended.
+  EventPoster(io::Loop& loop, EventLog& log, std::set<wire::LaunchId> live, std::function<void(const Json&)> backlog);
+
+  void post_to(std::optional<Target> target);
+  void stored(const wire::LaunchId& id);
+  void ended(const wire::LaunchId& id);
+
+ private:
+  struct Failure {
+    Backoff backoff{1s, 30s};
+    Time retry_at;
+  };
+
+  void wake_by(Time time);
+  void tidy();
+  void post_next();
+  void post(const wire::LaunchId& id);
+  void answered(const wire::LaunchId& id, int64_t end, const Result<net::HttpAnswer>& answer);
+  void fail(std::optional<wire::LaunchId> only, const std::string& why);
+  void report_soon();
+  Json backlog() const;
+
+  io::Loop& loop_;
+  EventLog& log_;
+  std::set<wire::LaunchId> live_;
+  std::function<void(const Json&)> report_;
+  std::optional<Target> target_;
+  std::optional<net::HttpClient> client_;
+  TokenBucket bytes_{(16 << 20) / 60.0, 16 << 20};  // No minute then has more than the 32 MiB that any node may post.
+  Random random_;
+  wire::LaunchId last_;
+  std::optional<Failure> pause_;  // Of all.
+  std::map<wire::LaunchId, Failure> failures_;
+  std::string reason_;
+  Json reported_;
+  Time reported_at_;
+  Timer next_;
+  Timer reporting_;
+};
+
+}  // namespace fleet::node::ankor

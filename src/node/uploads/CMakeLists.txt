@@ -1,1 +1,0 @@
-fleet_library(node_uploads fleet_artifacts fleet_node_builds fleet_node_core)
