@@ -46,7 +46,7 @@ async function startFleet(t, servers, route = (discovery) => discovery) {
   return fleet;
 }
 
-test("the answer is Agones's, and the game sees the metadata and the actions with its allocation", async (t) => {
+test('an allocation with metadata and actions', async (t) => {
   const fleet = await startFleet(t, {
     a: ['--address', 'play.example.com', '--meta', 'agones.dev/fleet=ranked', '--meta', 'open=yes', '--location', 'eu'],
   });
@@ -64,22 +64,31 @@ test("the answer is Agones's, and the game sees the metadata and the actions wit
   const labels = { 'agones.dev/fleet': 'ranked', open: 'no', location: 'eu' };
   const view = await until(() => views[1]);
   const annotations = { map: 'Dust 2', 'agones.dev/last-allocated': view.annotations['agones.dev/last-allocated'] };
-  assert.deepEqual(body, {
-    gameServerName: 'a',
-    ports: [{ name: 'game', port: 7777 }],
-    address: 'play.example.com',
-    addresses: [{ type: 'ExternalDNS', address: 'play.example.com' }],
-    nodeName: 'play.example.com',
-    source: 'local',
-    metadata: { labels, annotations },
-    counters: { players: { count: '0', capacity: '16' }, rooms: { count: '4', capacity: '4' } },
-    lists: { players: { capacity: '2', values: ['bob'] } },
+
+  await t.test('is answered as Agones answers', () => {
+    assert.deepEqual(body, {
+      gameServerName: 'a',
+      ports: [{ name: 'game', port: 7777 }],
+      address: 'play.example.com',
+      addresses: [{ type: 'ExternalDNS', address: 'play.example.com' }],
+      nodeName: 'play.example.com',
+      source: 'local',
+      metadata: { labels, annotations },
+      counters: { players: { count: '0', capacity: '16' }, rooms: { count: '4', capacity: '4' } },
+      lists: { players: { capacity: '2', values: ['bob'] } },
+    });
   });
-  assert.deepEqual(
-    [view.state, view.labels, view.annotations.map, view.counters.rooms, view.lists],
-    ['Allocated', labels, 'Dust 2', [4, 4], { players: [2, ['bob']] }],
-  );
-  await fleet.discovery.sees('a', 'in_session');
+
+  await t.test('reaches the game with them, in one view', () => {
+    assert.deepEqual(
+      [view.state, view.labels, view.annotations.map, view.counters.rooms, view.lists],
+      ['Allocated', labels, 'Dust 2', [4, 4], { players: [2, ['bob']] }],
+    );
+  });
+
+  await t.test('puts its server in session', async () => {
+    await fleet.discovery.sees('a', 'in_session');
+  });
 });
 
 test('each kind of filter picks its server, and the first selector that fits wins', async (t) => {
@@ -207,32 +216,46 @@ test('a key replays its answer, even when the reply to the first try was lost', 
   assert.equal(await fleet.a.getCounterCount('rooms'), 3);
 });
 
-test("refusals have Agones's codes, name their cause, and change nothing", async (t) => {
+test('a refused allocation', async (t) => {
   const fleet = await startFleet(t, { a: [] });
   const selecting = (selector) => ({ gameServerSelectors: [selector] });
   const labels = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [`k${index}`, 'v'.repeat(60)]));
-  for (const [status, code, message, body, key] of [
-    [429, 8, /^there is no available GameServer to allocate$/, selecting({ matchLabels: { a: 'b' } })],
-    [400, 3, /not valid JSON/, '{'],
-    [400, 3, /gameServerSelectors must be a list/, { gameServerSelectors: {} }],
-    [400, 3, /Idempotency-Key/, {}, 'k'.repeat(101)],
-    [500, 422, /gameServerState must be one of/, selecting({ gameServerState: 'BUSY' })],
-    [500, 422, /maxCount must be at least minCount/, selecting({ counters: { rooms: { minCount: 2, maxCount: 1 } } })],
-    [500, 422, /values is required by In/, selecting({ matchExpressions: [{ key: 'a', operator: 'In' }] })],
-    [500, 422, /amount must not be negative/, { counters: { rooms: { action: 'Increment', amount: -1 } } }],
-    [500, 422, /action must be Increment or Decrement/, { counters: { rooms: { amount: 1 } } }],
-    [500, 422, /key is required/, { priorities: [{}] }],
-    [500, 422, /labels.map must be at most 63/, { metadata: { labels: { map: 'two words' } } }],
-    [500, 422, /belongs to the platform/, { metadata: { annotations: { 'pingcore.io/allocation-id': 'x' } } }],
-    [500, 422, /larger than 2048 bytes/, { metadata: { labels }, lists: { players: { addValues: ['ann'] } } }],
-  ]) {
-    const answer = await fleet.ask(body, key);
-    assert.deepEqual([answer.status, answer.body.code], [status, code], answer.text);
-    assert.match(answer.body.message, message);
-  }
-  assert.equal((await fleet.discovery.call('POST', '/gameserverallocation', {}, null)).status, 401);
-  const { state, lists } = await fleet.a.view();
-  assert.deepEqual([state, lists.players], ['Ready', [3, []]]);
+
+  await t.test("has Agones's code, and names its cause", async () => {
+    for (const [status, code, message, body, key] of [
+      [429, 8, /^there is no available GameServer to allocate$/, selecting({ matchLabels: { a: 'b' } })],
+      [400, 3, /not valid JSON/, '{'],
+      [400, 3, /gameServerSelectors must be a list/, { gameServerSelectors: {} }],
+      [400, 3, /Idempotency-Key/, {}, 'k'.repeat(101)],
+      [500, 422, /gameServerState must be one of/, selecting({ gameServerState: 'BUSY' })],
+      [
+        500,
+        422,
+        /maxCount must be at least minCount/,
+        selecting({ counters: { rooms: { minCount: 2, maxCount: 1 } } }),
+      ],
+      [500, 422, /values is required by In/, selecting({ matchExpressions: [{ key: 'a', operator: 'In' }] })],
+      [500, 422, /amount must not be negative/, { counters: { rooms: { action: 'Increment', amount: -1 } } }],
+      [500, 422, /action must be Increment or Decrement/, { counters: { rooms: { amount: 1 } } }],
+      [500, 422, /key is required/, { priorities: [{}] }],
+      [500, 422, /labels.map must be at most 63/, { metadata: { labels: { map: 'two words' } } }],
+      [500, 422, /belongs to the platform/, { metadata: { annotations: { 'pingcore.io/allocation-id': 'x' } } }],
+      [500, 422, /larger than 2048 bytes/, { metadata: { labels }, lists: { players: { addValues: ['ann'] } } }],
+    ]) {
+      const answer = await fleet.ask(body, key);
+      assert.deepEqual([answer.status, answer.body.code], [status, code], answer.text);
+      assert.match(answer.body.message, message);
+    }
+  });
+
+  await t.test('is 401 without a token', async () => {
+    assert.equal((await fleet.discovery.call('POST', '/gameserverallocation', {}, null)).status, 401);
+  });
+
+  await t.test("has changed nothing in the game's view", async () => {
+    const { state, lists } = await fleet.a.view();
+    assert.deepEqual([state, lists.players], ['Ready', [3, []]]);
+  });
 });
 
 test("a field that protobuf's JSON leaves out has its default", async (t) => {

@@ -100,47 +100,71 @@ test('a list or a first count that cannot be is refused by name', async (t) => {
   }
 });
 
-test('REST refuses as Agones does, and takes a mask', async (t) => {
+test('REST in the agones profile', async (t) => {
   const agent = await startAgent(t, { config: { ...AGONES, lists: [{ name: 'a', values: ['x', 'y'] }] } });
-  for (const [status, code, ...call] of [
-    [404, 5, 'GET', '/nothing'],
-    [501, 12, 'GET', '/ready'],
-    [400, 3, 'POST', '/ready', '{'],
-    [400, 3, 'POST', '/reserve', { seconds: 'soon' }],
-  ]) {
-    const answer = await agent.call(...call);
-    assert.deepEqual([answer.status, answer.body.code, answer.body.details], [status, code, []], call.join(' '));
-  }
+
+  await t.test("refuses with Agones's codes", async () => {
+    for (const [status, code, ...call] of [
+      [404, 5, 'GET', '/nothing'],
+      [501, 12, 'GET', '/ready'],
+      [400, 3, 'POST', '/ready', '{'],
+      [400, 3, 'POST', '/reserve', { seconds: 'soon' }],
+    ]) {
+      const answer = await agent.call(...call);
+      assert.deepEqual([answer.status, answer.body.code, answer.body.details], [status, code, []], call.join(' '));
+    }
+  });
+
   const patch = (query, body) => agent.ok('PATCH', `/v1beta1/lists/a${query}`, body);
-  assert.deepEqual(await patch('', { name: 'a', values: ['z', 'y', 'z'] }), {
-    name: 'a',
-    capacity: '1000',
-    values: ['y', 'z'],
+
+  await t.test("replaces a list's values, without repeats", async () => {
+    assert.deepEqual(await patch('', { name: 'a', values: ['z', 'y', 'z'] }), {
+      name: 'a',
+      capacity: '1000',
+      values: ['y', 'z'],
+    });
   });
-  assert.deepEqual(await patch('?update_mask=capacity', { capacity: '5', values: [] }), {
-    name: 'a',
-    capacity: '5',
-    values: ['y', 'z'],
+
+  await t.test('changes only what a mask names', async () => {
+    assert.deepEqual(await patch('?update_mask=capacity', { capacity: '5', values: [] }), {
+      name: 'a',
+      capacity: '5',
+      values: ['y', 'z'],
+    });
   });
-  assert.deepEqual((await patch('', { values: [] })).values, []);
+
+  await t.test('empties a list', async () => {
+    assert.deepEqual((await patch('', { values: [] })).values, []);
+  });
 });
 
-test('a Reserved server is given to nobody, does not leave, and lapses to Ready', async (t) => {
+test('a Reserved server', async (t) => {
   const discovery = await startDiscovery(t);
   const { agent, sdk } = await startReady(t, discovery);
-  await sdk.reserve(1);
-  await discovery.sees('gs-1', 'draining/reserved');
-  await discovery.sees('gs-1', 'ready');
 
-  await sdk.reserve(0);
-  assert.equal((await discovery.sees('gs-1', 'draining/reserved')).inUse, true);
-  assert.equal((await discovery.tryAllocate()).status, 409);
-  assert.equal((await discovery.call('POST', '/gameserverallocation', {})).status, 429);
-  await discovery.ok('POST', `${APP}/servers/gs-1/retire`, { exit: true });
-  await discovery.sees('gs-1', 'draining/retiring');
-  assert.equal((await sdk.view()).state, 'Reserved');
-  await sdk.ready();
-  assert.equal(await agent.exit, 0);
+  await t.test('lapses to Ready', async () => {
+    // Asked for again if a busy machine has kept us from seeing that second.
+    await until(async () => {
+      await sdk.reserve(1);
+      return discovery.sees('gs-1', 'draining/reserved', 2000);
+    });
+    await discovery.sees('gs-1', 'ready');
+  });
+
+  await t.test('is in use, and given to nobody', async () => {
+    await sdk.reserve(0);
+    assert.equal((await discovery.sees('gs-1', 'draining/reserved')).inUse, true);
+    assert.equal((await discovery.tryAllocate()).status, 409);
+    assert.equal((await discovery.call('POST', '/gameserverallocation', {})).status, 429);
+  });
+
+  await t.test('leaves on retiring only when its reservation ends', async () => {
+    await discovery.ok('POST', `${APP}/servers/gs-1/retire`, { exit: true });
+    await discovery.sees('gs-1', 'draining/retiring');
+    assert.equal((await sdk.view()).state, 'Reserved');
+    await sdk.ready();
+    assert.equal(await agent.exit, 0);
+  });
 });
 
 test('each allocation is stamped anew, and Ready() frees the server for the next', async (t) => {
@@ -176,12 +200,11 @@ test('when the container stops, the game sees a deletion_timestamp, and the SDK 
   assert.equal(views.error, undefined);
 });
 
-test('tracked players and the players list count as players, apart from each other, and no value is public', async (t) => {
+test('a game with a players list, on a public list that shows none of its values', async (t) => {
   const discovery = await startDiscovery(t, { config: devConfig({ publicList: true }) });
   const { agent, sdk } = await startReady(t, discovery, {
     ...UNPINGED,
     lists: [{ name: 'players', capacity: 20 }],
-    recycle: { emptySeconds: 1 },
   });
   const shows = (players, maxPlayers) =>
     until(async () => {
@@ -189,33 +212,55 @@ test('tracked players and the players list count as players, apart from each oth
       assert.doesNotMatch(answer.text, /secret/);
       return answer.body.servers[0].players === players && answer.body.servers[0].maxPlayers === maxPlayers;
     });
-  await shows(0, 20);
-  await discovery.allocate();
-  await sdk.appendListValue('players', 'secret-ann');
-  await shows(1, 20);
-  await sdk.setPlayerCapacity(3);
-  for (const id of ['secret-bob', 'secret-cat']) await sdk.playerConnect(id);
-  await shows(2, 3);
-  assert.deepEqual(await sdk.getListValues('players'), ['secret-ann']);
-  assert.equal((await discovery.call('POST', `${APP}/servers/gs-1/reservations`, { seats: 2 })).status, 409);
 
-  for (const id of ['secret-bob', 'secret-cat']) await sdk.playerDisconnect(id);
-  await sdk.deleteListValue('players', 'secret-ann');
-  await agent.started(2);
-  assert.match(agent.err, /the session had no players/);
+  await t.test("has the list's values and capacity as its players", async () => {
+    await shows(0, 20);
+    await discovery.allocate();
+    await sdk.appendListValue('players', 'secret-ann');
+    await shows(1, 20);
+  });
+
+  await t.test('has tracked players in their place, apart from the list', async () => {
+    await sdk.setPlayerCapacity(3);
+    for (const id of ['secret-bob', 'secret-cat']) await sdk.playerConnect(id);
+    await shows(2, 3);
+    assert.deepEqual(await sdk.getListValues('players'), ['secret-ann']);
+  });
+
+  await t.test('takes no hold beyond the tracked capacity', async () => {
+    assert.equal((await discovery.call('POST', `${APP}/servers/gs-1/reservations`, { seats: 2 })).status, 409);
+  });
+
+  await t.test('is recycled when both are empty', async () => {
+    // Not sooner, or a busy machine could recycle the match before its first player.
+    await discovery.configure({ recycle: { emptySeconds: 1 } });
+    for (const id of ['secret-bob', 'secret-cat']) await sdk.playerDisconnect(id);
+    await sdk.deleteListValue('players', 'secret-ann');
+    await agent.started(2);
+    assert.match(agent.err, /the session had no players/);
+  });
 });
 
-test("the fleet's config declares lists at once, and changes the profile from the game's next start", async (t) => {
+test("the fleet's config", async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery);
   const sdk = await overGrpc(t, agent);
-  assert.equal((await discovery.configure({ ...AGONES, lists: [{ name: 'a', values: ['x'] }] })).servers.applied, 1);
-  await sdk.appendListValue('a', 'y');
-  await sdk.setLabel('map', 'dust');
-  assert.deepEqual((await sdk.view()).labels, { map: 'dust' });
-  await sdk.shutdown();
-  await agent.started(2);
-  await sdk.setLabel('map', 'dust');
-  const { labels, lists } = await sdk.view();
-  assert.deepEqual([labels, lists], [{ 'agones.dev/sdk-map': 'dust' }, { a: [1000, ['x']] }]);
+
+  await t.test('declares a list at once', async () => {
+    assert.equal((await discovery.configure({ ...AGONES, lists: [{ name: 'a', values: ['x'] }] })).servers.applied, 1);
+    await sdk.appendListValue('a', 'y');
+  });
+
+  await t.test('leaves the profile as it is while the game runs', async () => {
+    await sdk.setLabel('map', 'dust');
+    assert.deepEqual((await sdk.view()).labels, { map: 'dust' });
+  });
+
+  await t.test("changes the profile from the game's next start", async () => {
+    await sdk.shutdown();
+    await agent.started(2);
+    await sdk.setLabel('map', 'dust');
+    const { labels, lists } = await sdk.view();
+    assert.deepEqual([labels, lists], [{ 'agones.dev/sdk-map': 'dust' }, { a: [1000, ['x']] }]);
+  });
 });

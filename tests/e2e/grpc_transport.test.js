@@ -72,7 +72,7 @@ function recording(t, port) {
   );
 }
 
-test('the port is 9357, or what is asked for, or a free one; and the game is told', async (t) => {
+test('the port that the game is told', async (t) => {
   const portOf = async (options) => {
     const agent = spawnAgent(t, {
       game: SAYS_PORT,
@@ -82,17 +82,33 @@ test('the port is 9357, or what is asked for, or a free one; and the game is tol
     });
     return Object.assign(agent, { told: Number((await agent.said(/grpc=(\d*)\./))[1]) });
   };
-  for (const options of [{ sdkPort: 0 }, { args: ['--port', 9357] }]) assert.ok((await portOf(options)).told > 30_000);
-  assert.equal((await portOf({})).told, 9357);
-  const second = await portOf({});
-  assert.match(second.err, /warn: cannot listen on 127.0.0.1:9357.*gRPC takes a free port/);
-  assert.equal(await (await rawClient(t, second.told)).call('GetGameServer'), 0);
+
+  await t.test("is a free one if the SDK's is, or if the game has 9357", async () => {
+    for (const options of [{ sdkPort: 0 }, { args: ['--port', 9357] }])
+      assert.ok((await portOf(options)).told > 30_000);
+  });
+
+  await t.test('is otherwise 9357', async () => {
+    assert.equal((await portOf({})).told, 9357);
+  });
+
+  await t.test('is a free one, with a warning, if 9357 is taken', async () => {
+    const second = await portOf({});
+    assert.match(second.err, /warn: cannot listen on 127.0.0.1:9357.*gRPC takes a free port/);
+    assert.equal(await (await rawClient(t, second.told)).call('GetGameServer'), 0);
+  });
 
   const config = { integration: { grpcPort: 9401 } };
-  assert.equal((await portOf({ config })).told, 9401);
-  assert.equal((await portOf({ config, env: { FLEET_GRPC_PORT: '9402' } })).told, 9402);
-  assert.equal((await portOf({ config, sdkPort: 0, args: ['--grpc-port', 9403] })).told, 9403);
-  assert.equal((await portOf({ config: { integration: { agonesSdk: false } } })).told, 0);
+
+  await t.test('is what the config, a variable or a flag asks for', async () => {
+    assert.equal((await portOf({ config })).told, 9401);
+    assert.equal((await portOf({ config, env: { FLEET_GRPC_PORT: '9402' } })).told, 9402);
+    assert.equal((await portOf({ config, sdkPort: 0, args: ['--grpc-port', 9403] })).told, 9403);
+  });
+
+  await t.test('is none when the SDK is off', async () => {
+    assert.equal((await portOf({ config: { integration: { agonesSdk: false } } })).told, 0);
+  });
 });
 
 test("gRPC's C core, as a game, makes each kind of call and meets each kind of refusal", async (t) => {
@@ -163,50 +179,67 @@ test('pings count as they arrive, on a stream that stays open, and their silence
   assert.deepEqual(await pings.end().status, [0, '']);
 });
 
-test('a watcher that stops reading holds up nobody, skips to the latest, and is cut off in the end', async (t) => {
+test('a watcher that stops reading', async (t) => {
   const agent = await startAgent(t, { config: AGONES });
   const sdk = await overGrpc(t, agent);
   const client = await rawClient(t, await agent.grpcPort());
   const [late, stalled] = [client.open('WatchGameServer').end(EMPTY), client.open('WatchGameServer').end(EMPTY)];
   await Promise.all([once(late, 'response'), once(stalled, 'response')]);
-  const before = statusOf(agent.pid, 'VmRSS');
-  for (let round = 0; round < 300; ++round) await sdk.setAnnotation('big', `${'x'.repeat(100_000)} round ${round}.`);
-  if (!SANITIZED) assert.ok(statusOf(agent.pid, 'VmRSS') - before < 8000);
 
-  let heard = '';
-  late.on('data', (bytes) => (heard += bytes.toString('latin1')));
-  await until(() => heard.includes('round 299.'));
-  assert.ok(heard.length < 3_000_000);
+  await t.test('holds up no call, and costs little memory', async () => {
+    const before = statusOf(agent.pid, 'VmRSS');
+    for (let round = 0; round < 300; ++round) await sdk.setAnnotation('big', `${'x'.repeat(100_000)} round ${round}.`);
+    if (!SANITIZED) assert.ok(statusOf(agent.pid, 'VmRSS') - before < 8000);
+  });
 
-  late.close();
-  for (let round = 0; round < 200; ++round) await sdk.allocate();
-  await agent.said(/warn: cutting off 1 of the game's watchers/);
-  await until(() => stalled.resume().closed);
-  assert.equal(stalled.rstCode, http2.constants.NGHTTP2_ENHANCE_YOUR_CALM);
-  assert.equal(await client.call('GetGameServer'), 0);
+  await t.test('skips to the latest view when it reads again', async () => {
+    let heard = '';
+    late.on('data', (bytes) => (heard += bytes.toString('latin1')));
+    await until(() => heard.includes('round 299.'));
+    assert.ok(heard.length < 3_000_000);
+  });
+
+  await t.test('is cut off after too many allocations, and its connection goes on', async () => {
+    late.close();
+    for (let round = 0; round < 200; ++round) await sdk.allocate();
+    await agent.said(/warn: cutting off 1 of the game's watchers/);
+    await until(() => stalled.resume().closed);
+    assert.equal(stalled.rstCode, http2.constants.NGHTTP2_ENHANCE_YOUR_CALM);
+    assert.equal(await client.call('GetGameServer'), 0);
+  });
 });
 
-test('streams, half-sent requests and connections are limited, and calls still get through', async (t) => {
+test('limits', async (t) => {
   const agent = await startAgent(t);
   const port = await agent.grpcPort();
   const client = await rawClient(t, port);
-  assert.equal(client.remoteSettings.maxConcurrentStreams, 256);
-  await times(128, () => once(client.open('WatchGameServer').end(EMPTY), 'data'));
-  assert.deepEqual(await client.open('Health').status, [
-    8,
-    'this connection has 128 watches and health streams already',
-  ]);
-  assert.equal(await client.call('Ready'), 0);
 
-  const hoarder = await rawClient(t, port);
-  const halves = Array.from({ length: 20 }, () => hoarder.open('SetLabel'));
-  for (const stream of halves) stream.write(framed(field(1, 'x'.repeat(250_000))).subarray(0, 200_000));
-  assert.match((await Promise.race(halves.map((stream) => stream.status))).join(), /^8,.*2 MiB/);
+  await t.test('a connection may have 256 streams', () => {
+    assert.equal(client.remoteSettings.maxConcurrentStreams, 256);
+  });
 
-  const idle = await times(140, () => connect(t, port));
-  await until(() => idle.some((socket) => socket.destroyed));
-  assert.equal(await (await rawClient(t, port)).call('GetGameServer'), 0);
-  assert.equal(await client.call('GetGameServer'), 0);
+  await t.test('a connection with 128 watches is refused another, and its calls get through', async () => {
+    await times(128, () => once(client.open('WatchGameServer').end(EMPTY), 'data'));
+    assert.deepEqual(await client.open('Health').status, [
+      8,
+      'this connection has 128 watches and health streams already',
+    ]);
+    assert.equal(await client.call('Ready'), 0);
+  });
+
+  await t.test('half-sent requests are refused past 2 MiB', async () => {
+    const hoarder = await rawClient(t, port);
+    const halves = Array.from({ length: 20 }, () => hoarder.open('SetLabel'));
+    for (const stream of halves) stream.write(framed(field(1, 'x'.repeat(250_000))).subarray(0, 200_000));
+    assert.match((await Promise.race(halves.map((stream) => stream.status))).join(), /^8,.*2 MiB/);
+  });
+
+  await t.test('too many idle connections are closed, and calls get through', async () => {
+    const idle = await times(140, () => connect(t, port));
+    await until(() => idle.some((socket) => socket.destroyed));
+    assert.equal(await (await rawClient(t, port)).call('GetGameServer'), 0);
+    assert.equal(await client.call('GetGameServer'), 0);
+  });
 });
 
 test('a call that began before a restart does not touch the next game', async (t) => {

@@ -38,25 +38,38 @@ test('the view has every key that the stock Unity SDK needs', async (t) => {
   });
 });
 
-test('the view goes from Scheduled through Ready and Allocated to Shutdown, a watch line each', async (t) => {
+test('a game with a watcher', async (t) => {
   const agent = await startAgent(t);
   const watch = await agent.watch();
-  for (const path of ['/health', '/ready', '/ready', '/allocate', '/allocate'])
-    assert.deepEqual(await agent.ok('POST', path), {});
-  const [session, ...others] = await agent.sessions();
-  assert.deepEqual(others, []);
-  assert.match(session.allocationId, /^self-\d{13}$/);
-  assert.deepEqual((await agent.view()).object_meta.annotations, {
-    'pingcore.io/allocation-id': session.allocationId,
-    'pingcore.io/allocation-context': '{}',
+
+  await t.test('gets an empty answer to each call, also when it repeats one', async () => {
+    for (const path of ['/health', '/ready', '/ready', '/allocate', '/allocate'])
+      assert.deepEqual(await agent.ok('POST', path), {});
   });
-  for (const id of ['unknown', session.allocationId])
-    assert.deepEqual(await agent.ok('POST', `/v1/sessions/${id}/ended`), {});
-  await agent.ok('POST', '/shutdown');
-  await agent.ok('POST', '/ready');
-  await until(() => watch.lines.length >= 5);
-  assert.deepEqual(watch.states(), ['Scheduled', 'Ready', 'Allocated', 'Ready', 'Shutdown']);
-  assert.equal((await agent.view()).status.state, 'Shutdown');
+
+  const [session, ...others] = await agent.sessions();
+
+  await t.test('has one session after allocating itself twice, with its id in the annotations', async () => {
+    assert.deepEqual(others, []);
+    assert.match(session.allocationId, /^self-\d{13}$/);
+    assert.deepEqual((await agent.view()).object_meta.annotations, {
+      'pingcore.io/allocation-id': session.allocationId,
+      'pingcore.io/allocation-context': '{}',
+    });
+  });
+
+  await t.test('can end that session, or an unknown one', async () => {
+    for (const id of ['unknown', session.allocationId])
+      assert.deepEqual(await agent.ok('POST', `/v1/sessions/${id}/ended`), {});
+  });
+
+  await t.test('stays at Shutdown after a late Ready(), and its watcher has a line for each state', async () => {
+    await agent.ok('POST', '/shutdown');
+    await agent.ok('POST', '/ready');
+    await until(() => watch.lines.length >= 5);
+    assert.deepEqual(watch.states(), ['Scheduled', 'Ready', 'Allocated', 'Ready', 'Shutdown']);
+    assert.equal((await agent.view()).status.state, 'Shutdown');
+  });
 });
 
 test('Ready() during a session ends it only with readyEndsSessions', async (t) => {
@@ -86,37 +99,58 @@ test('counters', async (t) => {
     Object.values(await agent.counter(name, body))
       .slice(1)
       .join('/');
-  assert.deepEqual(await agent.counter('players'), { name: 'players', count: '0', capacity: '32' });
-  assert.equal(await patch('players', { count: '5' }), '5/32');
-  assert.equal(await patch('players', { countDiff: -2, count: null, unknown: true }), '3/32');
-  assert.equal(await patch('players', { count: 7, countDiff: 100 }), '7/32');
-  assert.equal(await patch('players', '{"countDiff": 2.0, "capacity": "8"}'), '9/8');
-  assert.equal(await patch('players', { countDiff: '-100' }), '0/8');
-  assert.equal(await patch('players', { count: '9223372036854775807' }), '9223372036854775807/8');
 
-  for (const body of [
-    { count: 1.5 },
-    { count: true },
-    { count: '' },
-    { count: 'many' },
-    { capacity: -1 },
-    { countDiff: 1 },
-    '{"count": 99999999999999999999}',
-    '[]',
-  ]) {
-    assert.equal((await agent.call('PATCH', '/v1beta1/counters/players', body)).status, 400, JSON.stringify(body));
-  }
-  assert.deepEqual((await agent.view()).status.counters.players, { count: '9223372036854775807', capacity: '8' });
+  await t.test("one starts at zero, with the config's capacity", async () => {
+    assert.deepEqual(await agent.counter('players'), { name: 'players', count: '0', capacity: '32' });
+  });
 
-  await agent.ok('POST', '/allocate');
-  assert.equal(await patch('sessions', { capacity: 2 }), '1/2');
-  assert.equal(await patch('sessions', { countDiff: 1 }), '1/2', "a difference applies to the game's own count");
+  await t.test('a count or a difference is applied, as a number or as text', async () => {
+    assert.equal(await patch('players', { count: '5' }), '5/32');
+    assert.equal(await patch('players', { countDiff: -2, count: null, unknown: true }), '3/32');
+    assert.equal(await patch('players', { count: 7, countDiff: 100 }), '7/32');
+    assert.equal(await patch('players', '{"countDiff": 2.0, "capacity": "8"}'), '9/8');
+  });
 
-  assert.equal((await agent.call('GET', '/v1beta1/counters/rooms')).status, 404);
-  assert.equal(await patch('rooms', { count: 1 }), '1/0');
-  assert.equal((await agent.call('PATCH', '/v1beta1/counters/no%20spaces', {})).status, 400);
-  for (let made = 3; made < 64; made += 1) await patch(`c${made}`, {});
-  assert.match((await agent.call('PATCH', '/v1beta1/counters/one-more', {})).body.message, /at most 64/);
+  await t.test('a count goes from zero to the largest of 64 bits', async () => {
+    assert.equal(await patch('players', { countDiff: '-100' }), '0/8');
+    assert.equal(await patch('players', { count: '9223372036854775807' }), '9223372036854775807/8');
+  });
+
+  await t.test('a bad patch is refused, and changes nothing', async () => {
+    for (const body of [
+      { count: 1.5 },
+      { count: true },
+      { count: '' },
+      { count: 'many' },
+      { capacity: -1 },
+      { countDiff: 1 },
+      '{"count": 99999999999999999999}',
+      '[]',
+    ]) {
+      assert.equal((await agent.call('PATCH', '/v1beta1/counters/players', body)).status, 400, JSON.stringify(body));
+    }
+    assert.deepEqual((await agent.view()).status.counters.players, { count: '9223372036854775807', capacity: '8' });
+  });
+
+  await t.test("sessions counts an allocation, beside the game's own count", async () => {
+    await agent.ok('POST', '/allocate');
+    assert.equal(await patch('sessions', { capacity: 2 }), '1/2');
+    assert.equal(await patch('sessions', { countDiff: 1 }), '1/2', "a difference applies to the game's own count");
+  });
+
+  await t.test('an unknown one is made by its first patch', async () => {
+    assert.equal((await agent.call('GET', '/v1beta1/counters/rooms')).status, 404);
+    assert.equal(await patch('rooms', { count: 1 }), '1/0');
+  });
+
+  await t.test('a name with a space is refused', async () => {
+    assert.equal((await agent.call('PATCH', '/v1beta1/counters/no%20spaces', {})).status, 400);
+  });
+
+  await t.test('a 65th is refused', async () => {
+    for (let made = 3; made < 64; made += 1) await patch(`c${made}`, {});
+    assert.match((await agent.call('PATCH', '/v1beta1/counters/one-more', {})).body.message, /at most 64/);
+  });
 });
 
 test('labels and annotations are stored as given, within their limits', async (t) => {
@@ -177,29 +211,37 @@ test('routes that answer but do nothing', async (t) => {
   assert.deepEqual(await agent.view(), before);
 });
 
-test('a joinable record is echoed, and a bad field is named', async (t) => {
+test('a joinable record', async (t) => {
   const agent = await startAgent(t);
   const publish = (body) => agent.call('POST', '/v1/sessions/a%2F1/joinable', body);
-  assert.deepEqual((await publish({ openSeats: 3 })).body, { queue: 'default', openSeats: 3, sessionId: 'a/1' });
-  const whole = { queue: 'ranked', openSeats: 0, sessionSize: 8, attributes: { skill: 1210.5 }, ttlSeconds: 60 };
-  assert.deepEqual((await publish(whole)).body, { ...whole, sessionId: 'a/1' });
-  const unset = { openSeats: 3, queue: '', sessionSize: 0 };
-  assert.deepEqual((await publish(unset)).body, { queue: 'default', openSeats: 3, sessionId: 'a/1' });
-  await agent.said(/the joinable record is not live: session a\/1 is not running/);
 
-  const nine = Object.fromEntries([...'abcdefghi'].map((name) => [name, 1]));
-  for (const [field, values] of Object.entries({
-    openSeats: [null, -1, 1.5, '2'],
-    queue: [7, 'q'.repeat(51)],
-    sessionSize: [-1, 1001],
-    attributes: [{ a: true }, nine, 3],
-    ttlSeconds: [4, 301],
-  })) {
-    for (const value of values) {
-      const answer = await publish({ openSeats: 1, [field]: value });
-      assert.deepEqual([answer.status, answer.body.message.startsWith(field)], [400, true], answer.text);
+  await t.test('is echoed, with defaults for what it leaves unset', async () => {
+    assert.deepEqual((await publish({ openSeats: 3 })).body, { queue: 'default', openSeats: 3, sessionId: 'a/1' });
+    const whole = { queue: 'ranked', openSeats: 0, sessionSize: 8, attributes: { skill: 1210.5 }, ttlSeconds: 60 };
+    assert.deepEqual((await publish(whole)).body, { ...whole, sessionId: 'a/1' });
+    const unset = { openSeats: 3, queue: '', sessionSize: 0 };
+    assert.deepEqual((await publish(unset)).body, { queue: 'default', openSeats: 3, sessionId: 'a/1' });
+  });
+
+  await t.test('is logged as not live when its session is not running', async () => {
+    await agent.said(/the joinable record is not live: session a\/1 is not running/);
+  });
+
+  await t.test('is refused by name for a bad field', async () => {
+    const nine = Object.fromEntries([...'abcdefghi'].map((name) => [name, 1]));
+    for (const [field, values] of Object.entries({
+      openSeats: [null, -1, 1.5, '2'],
+      queue: [7, 'q'.repeat(51)],
+      sessionSize: [-1, 1001],
+      attributes: [{ a: true }, nine, 3],
+      ttlSeconds: [4, 301],
+    })) {
+      for (const value of values) {
+        const answer = await publish({ openSeats: 1, [field]: value });
+        assert.deepEqual([answer.status, answer.body.message.startsWith(field)], [400, true], answer.text);
+      }
     }
-  }
+  });
 });
 
 test('a malformed or oversized body is refused in JSON, and changes nothing, under a memory cap', async (t) => {
