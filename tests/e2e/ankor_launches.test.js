@@ -16,7 +16,7 @@ const IDLE = { launch: { command: ['sleep', '1000'] } };
 const SHELL = { launch: { command: ['sh'] } };
 
 describe('launches', { concurrency: 3 }, () => {
-  test('the game gets its launch as a file and as variables, never through a shell, and no secret is reported or logged', async (t) => {
+  test('a launch with shell syntax and secrets in it', async (t) => {
     const out = folder(t);
     const script = `cp "$FLEET_LAUNCH_FILE" ${out('launch')}; env >${out('env')}; echo "+sv_setsteamaccount $SRCDS_TOKEN $*"; exec sleep 1000`;
     const node = await ankorNode(
@@ -35,34 +35,52 @@ describe('launches', { concurrency: 3 }, () => {
     );
     const server = await node.play(launch);
     const [slot] = node.config.slots;
-    await server.said(new RegExp(`sv_setsteamaccount \\[token\\] ${slot.port} ${slot.tv_port}`));
-    assert.equal(JSON.parse(out.read('launch')).hostname, launch.hostname);
-    const env = Object.fromEntries(
-      out
-        .read('env')
-        .split('\n')
-        .map((line) => line.split(/=(.*)/, 2)),
-    );
-    const wanted = {
-      ANKOR_ALLOCATION_ID: server.id,
-      SRCDS_TOKEN: GSLT('s1'),
-      CS2_PORT: `${slot.port}`,
-      CS2_TV_PORT: `${slot.tv_port}`,
-      CS2_TV_ENABLE: '1',
-      CS2_PASSWORD: '`id`{port}',
-      CS2_MAXPLAYERS: '10',
-      CS2_GAME_TYPE: '0',
-      CS2_GAME_MODE: '2',
-      CS2_STARTMAP: 'de_test',
-      CS2_WORKSHOP_MAP: '',
-      CS2_AUTHKEY: 'WEBKEY123',
-      FLEET_TOKEN: undefined,
-    };
-    assert.deepEqual(Object.fromEntries(Object.keys(wanted).map((name) => [name, env[name]])), wanted);
-    assert.equal(node.link.slots.s1.match_id, launch.match.match_id);
-    await server.stop();
-    assert.equal((await server.exit()).reason, 'requested');
-    assert.doesNotMatch(node.link.texts.join() + node.process.err, /SECRET|WEBKEY/);
+
+    await t.test("gives the command its slot's ports", async () => {
+      await server.said(new RegExp(`sv_setsteamaccount \\[token\\] ${slot.port} ${slot.tv_port}`));
+    });
+
+    await t.test('reaches the game as a file, untouched by a shell', () => {
+      assert.equal(JSON.parse(out.read('launch')).hostname, launch.hostname);
+    });
+
+    await t.test("reaches the game as variables, without the node's token", () => {
+      const env = Object.fromEntries(
+        out
+          .read('env')
+          .split('\n')
+          .map((line) => line.split(/=(.*)/, 2)),
+      );
+      const wanted = {
+        ANKOR_ALLOCATION_ID: server.id,
+        SRCDS_TOKEN: GSLT('s1'),
+        CS2_PORT: `${slot.port}`,
+        CS2_TV_PORT: `${slot.tv_port}`,
+        CS2_TV_ENABLE: '1',
+        CS2_PASSWORD: '`id`{port}',
+        CS2_MAXPLAYERS: '10',
+        CS2_GAME_TYPE: '0',
+        CS2_GAME_MODE: '2',
+        CS2_STARTMAP: 'de_test',
+        CS2_WORKSHOP_MAP: '',
+        CS2_AUTHKEY: 'WEBKEY123',
+        FLEET_TOKEN: undefined,
+      };
+      assert.deepEqual(Object.fromEntries(Object.keys(wanted).map((name) => [name, env[name]])), wanted);
+    });
+
+    await t.test('shows its match in its slot', () => {
+      assert.equal(node.link.slots.s1.match_id, launch.match.match_id);
+    });
+
+    await t.test('ends as requested on a stop', async () => {
+      await server.stop();
+      assert.equal((await server.exit()).reason, 'requested');
+    });
+
+    await t.test('leaves no secret in a frame or the log', () => {
+      assert.doesNotMatch(node.link.texts.join() + node.process.err, /SECRET|WEBKEY/);
+    });
   });
 
   test('a launch that does not fit is refused by its field, and a refused id stays usable', async (t) => {
@@ -187,7 +205,7 @@ describe('launches', { concurrency: 3 }, () => {
     assert.equal(node.link.slots[silent.slot].state, 'running');
   });
 
-  test('set_config is all or nothing, keeps what it is not given, and lasts until the operator changes that key', async (t) => {
+  test('set_config, while a server runs', async (t) => {
     const node = await ankorNode(t, IDLE);
     const set = (config) => node.ok('set_config', { config });
     const { config: before } = node.link.hello;
@@ -196,58 +214,81 @@ describe('launches', { concurrency: 3 }, () => {
     const header = { name: 'X-Key', value: 'a SECRET value' };
     const url = `${node.controller.url}/demos`;
     await node.play();
-    for (const [edit, code] of [
-      [{ slots: [s2] }, 'slot_held'],
-      [{ slots: [{ ...s1, port: s3.port }, s2] }, 'slot_held'],
-      [
-        {
-          slots: [
-            { ...s1, gslt: GSLT('new') },
-            { ...s2, gslt: GSLT('s1') },
-          ],
-        },
-        'slot_held',
-      ],
-      [{ slots: [s1, { ...s3, gslt: undefined }] }, 'slot_token_required'],
-      [{ slots: [s1, { ...s2, gslt: GSLT('s1') }] }, 'invalid_request'],
-      [{ slots: [s1, { ...s2, port: 4500 }] }, 'invalid_request'],
-      [{ pinned_ip: '01.2.3.4' }, 'invalid_request'],
-      [{ demo_upload: { url, header: { name: 'X-Key' } } }, 'demo_header_value_required'],
-      [{ demo_upload: { url, header: { ...header, name: 'Host' } } }, 'invalid_request'],
-      [{ demo_upload: { url, header: { ...header, value: 'a\r\nb' } } }, 'invalid_request'],
-      [{ demo_upload: { url: 'http://me:SECRET@127.0.0.1/' } }, 'invalid_request'],
-    ]) {
-      assert.equal(
-        await node.refusal('set_config', { config: { memory_mb: 2048, ...edit } }),
-        code,
-        JSON.stringify(edit),
-      );
-    }
-    assert.deepEqual(await set({ launch: { command: ['touch', 'pwned'] } }), before);
 
-    const edited = await set({
-      slots: [s1, s3],
-      pinned_ip: '203.0.113.9',
-      memory_mb: 2048,
-      demo_upload: { url, header, limit_mbit: 5 },
+    await t.test('refuses an edit that does not fit, with its code', async () => {
+      for (const [edit, code] of [
+        [{ slots: [s2] }, 'slot_held'],
+        [{ slots: [{ ...s1, port: s3.port }, s2] }, 'slot_held'],
+        [
+          {
+            slots: [
+              { ...s1, gslt: GSLT('new') },
+              { ...s2, gslt: GSLT('s1') },
+            ],
+          },
+          'slot_held',
+        ],
+        [{ slots: [s1, { ...s3, gslt: undefined }] }, 'slot_token_required'],
+        [{ slots: [s1, { ...s2, gslt: GSLT('s1') }] }, 'invalid_request'],
+        [{ slots: [s1, { ...s2, port: 4500 }] }, 'invalid_request'],
+        [{ pinned_ip: '01.2.3.4' }, 'invalid_request'],
+        [{ demo_upload: { url, header: { name: 'X-Key' } } }, 'demo_header_value_required'],
+        [{ demo_upload: { url, header: { ...header, name: 'Host' } } }, 'invalid_request'],
+        [{ demo_upload: { url, header: { ...header, value: 'a\r\nb' } } }, 'invalid_request'],
+        [{ demo_upload: { url: 'http://me:SECRET@127.0.0.1/' } }, 'invalid_request'],
+      ]) {
+        assert.equal(
+          await node.refusal('set_config', { config: { memory_mb: 2048, ...edit } }),
+          code,
+          JSON.stringify(edit),
+        );
+      }
     });
-    assert.deepEqual(
-      [edited.slots.map((slot) => slot.gslt_hint), edited.demo_upload.header],
-      [['00000000s1', '00000000s3'], { name: 'X-Key', value_sha256: sha256(header.value) }],
-    );
-    const added = await node.link.got('slot_status', (slot) => slot.slot_id === 's3');
-    assert.ok(
-      node.link.frames.indexOf(added) > node.link.frames.findLastIndex((frame) => frame.request === 'set_config'),
-    );
-    assert.deepEqual(await set(edited), edited);
-    assert.doesNotMatch(node.link.texts.join() + node.process.err, /SECRET/);
-    assert.equal(fs.statSync(`${node.stateDir}/settings.json`).mode & 0o077, 0);
 
-    assert.deepEqual((await node.restart('SIGKILL')).hello.config, edited);
-    const { allocation_id: held } = node.link.slots.s1;
-    const { hello } = await node.restart('SIGTERM', () => node.rewrite({ slots: [node.config.slots[1]] }));
-    assert.deepEqual(hello.config, { ...edited, slots: [s2] });
-    assert.equal((await until(() => node.controller.exits.get(held))).reason, 'slot_removed');
+    await t.test('has applied no part of a refused edit, and ignores a launch command', async () => {
+      assert.deepEqual(await set({ launch: { command: ['touch', 'pwned'] } }), before);
+    });
+
+    let edited;
+    await t.test('applies an edit, and shows secrets only as hints and hashes', async () => {
+      edited = await set({
+        slots: [s1, s3],
+        pinned_ip: '203.0.113.9',
+        memory_mb: 2048,
+        demo_upload: { url, header, limit_mbit: 5 },
+      });
+      assert.deepEqual(
+        [edited.slots.map((slot) => slot.gslt_hint), edited.demo_upload.header],
+        [['00000000s1', '00000000s3'], { name: 'X-Key', value_sha256: sha256(header.value) }],
+      );
+    });
+
+    await t.test('reports a new slot after its reply', async () => {
+      const added = await node.link.got('slot_status', (slot) => slot.slot_id === 's3');
+      assert.ok(
+        node.link.frames.indexOf(added) > node.link.frames.findLastIndex((frame) => frame.request === 'set_config'),
+      );
+    });
+
+    await t.test('takes back what it reported, unchanged', async () => {
+      assert.deepEqual(await set(edited), edited);
+    });
+
+    await t.test('keeps secrets out of frames and logs, in a file that only the node reads', () => {
+      assert.doesNotMatch(node.link.texts.join() + node.process.err, /SECRET/);
+      assert.equal(fs.statSync(`${node.stateDir}/settings.json`).mode & 0o077, 0);
+    });
+
+    await t.test('lasts through kill -9', async () => {
+      assert.deepEqual((await node.restart('SIGKILL')).hello.config, edited);
+    });
+
+    await t.test('gives way for a key that the operator changes in the file', async () => {
+      const { allocation_id: held } = node.link.slots.s1;
+      const { hello } = await node.restart('SIGTERM', () => node.rewrite({ slots: [node.config.slots[1]] }));
+      assert.deepEqual(hello.config, { ...edited, slots: [s2] });
+      assert.equal((await until(() => node.controller.exits.get(held))).reason, 'slot_removed');
+    });
   });
 
   test('a reserved slot takes no launch until it has a new token', async (t) => {

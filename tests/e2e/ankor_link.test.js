@@ -101,25 +101,37 @@ describe('the link', { concurrency: 4 }, () => {
     assert.deepEqual([other.dials, node.controller.dials.length], [['/elsewhere', '/elsewhere'], 1]);
   });
 
-  test('it answers a request once, skips frames that it does not know, and names what is wrong with a request', async (t) => {
+  test('a node that has been sent frames that it does not know', async (t) => {
     const node = await ankorNode(t, { launch: await withPlugin() });
     const id = '0199a0b4-5c00-7000-8000-00000000abc1';
     for (const text of ['nonsense', '[]', '{"type": "weather"}']) node.link.socket.send(text);
-    const twice = await Promise.all(
-      [1, 2].map(() => node.link.ask('start_server', { allocation_id: id, launch: LAUNCH }, 'same')),
-    );
-    assert.deepEqual(
-      twice.map((reply) => reply.ok),
-      [true, true],
-    );
-    const unknown = await node.link.ask('make_tea');
-    assert.deepEqual([unknown.error.code, unknown.request], ['unsupported_request', null]);
-    for (const type of Object.keys(REQUESTS))
-      assert.equal(await node.refusal(type, { allocation_id: id.toUpperCase() }), 'invalid_request', type);
-    assert.equal(node.link.of('reply').filter((reply) => reply.reply_to === 'same').length, 1);
+
+    await t.test('carries out a request that comes twice with one id', async () => {
+      const twice = await Promise.all(
+        [1, 2].map(() => node.link.ask('start_server', { allocation_id: id, launch: LAUNCH }, 'same')),
+      );
+      assert.deepEqual(
+        twice.map((reply) => reply.ok),
+        [true, true],
+      );
+    });
+
+    await t.test('answers an unknown request as unsupported', async () => {
+      const unknown = await node.link.ask('make_tea');
+      assert.deepEqual([unknown.error.code, unknown.request], ['unsupported_request', null]);
+    });
+
+    await t.test('answers a malformed request as invalid', async () => {
+      for (const type of Object.keys(REQUESTS))
+        assert.equal(await node.refusal(type, { allocation_id: id.toUpperCase() }), 'invalid_request', type);
+    });
+
+    await t.test('has replied once to the request that came twice', () => {
+      assert.equal(node.link.of('reply').filter((reply) => reply.reply_to === 'same').length, 1);
+    });
   });
 
-  test('floods of output, scores and changes stay within the budgets, and the newest of each arrives', async (t) => {
+  test('under a flood of output', async (t) => {
     const launch = await withPlugin();
     launch.command = [
       'sh',
@@ -132,27 +144,34 @@ describe('the link', { concurrency: 4 }, () => {
     const server = await node.play();
     await server.said(/\x1b\[31m0000/);
     node.link.send({ type: 'watch_resources', replay: true });
-    await server.type('flood 2000');
-    for (let number = 1; number <= 200; number += 1) {
-      await node.ok('set_config', {
-        config: {
-          slots: [
-            { ...node.config.slots[0], gslt: undefined },
-            { ...node.config.slots[1], gslt: `TOKENNUMBER${number}` },
-          ],
-        },
-      });
-    }
-    await node.ok('reserve_slot', { slot_id: 's2' });
-    await node.link.got('score', (frame) => frame.team1_score === 2000);
-    await until(() => node.link.slots.s2.reserved);
-    await node.link.got('resource_batch', (batch) => !batch.reset);
-    assert.equal((await node.link.got('log_index')).sources.length, 2);
 
-    // Leases outlast the socket.
-    node.link.socket.terminate();
-    await node.connect();
-    await Promise.all(['log_batch', 'resource_batch'].map((type) => node.link.got(type, (batch) => batch.reset)));
+    await t.test('the newest of 2,000 scores and of 200 changes arrives, within the budgets', async () => {
+      await server.type('flood 2000');
+      for (let number = 1; number <= 200; number += 1) {
+        await node.ok('set_config', {
+          config: {
+            slots: [
+              { ...node.config.slots[0], gslt: undefined },
+              { ...node.config.slots[1], gslt: `TOKENNUMBER${number}` },
+            ],
+          },
+        });
+      }
+      await node.ok('reserve_slot', { slot_id: 's2' });
+      await node.link.got('score', (frame) => frame.team1_score === 2000);
+      await until(() => node.link.slots.s2.reserved);
+    });
+
+    await t.test('resources and the log index still arrive', async () => {
+      await node.link.got('resource_batch', (batch) => !batch.reset);
+      assert.equal((await node.link.got('log_index')).sources.length, 2);
+    });
+
+    await t.test('leases outlast the socket', async () => {
+      node.link.socket.terminate();
+      await node.connect();
+      await Promise.all(['log_batch', 'resource_batch'].map((type) => node.link.got(type, (batch) => batch.reset)));
+    });
   });
 });
 
