@@ -17,7 +17,7 @@ async function startGame(t, discovery, options) {
 const ids = (matches) => matches.map((match) => match.allocationId);
 
 describe('the history', { concurrency: 3 }, () => {
-  test('a match has its server, roster and result, and keeps them through a restart', async (t) => {
+  test('a match of two tickets', async (t) => {
     const discovery = await startDiscovery(t);
     const agent = await startGame(t, discovery, { args: ['--location', 'eu', '--game-version', '1.4'] });
     const before = Date.now();
@@ -27,36 +27,54 @@ describe('the history', { concurrency: 3 }, () => {
       )[0],
     );
     const path = `${APP}/matches/${match.allocationId}`;
-    const running = await discovery.ok('GET', path);
-    assert.deepEqual(
-      [running.outcome, running.endedAt, running.roster.map((one) => one.playerId).sort()],
-      ['running', null, ['p0', 'p1']],
-    );
 
-    await agent.ok('POST', `/v1/sessions/${match.allocationId}/joinable`, { openSeats: 1 });
-    await discovery.matched(await discovery.ticket({ sessionSize: 2, playerId: 'late', joinInProgress: true }));
-    await agent.ok('PUT', `/v1/sessions/${match.allocationId}/result`, { result: 'an early one' });
-    await end(agent, match, '{"result": {"winner": 18446744073709551615, "é": [1]}}');
-    await discovery.ended(match);
-    await discovery.process.stop('SIGKILL').then(discovery.start);
-    const { body, text } = await discovery.call('GET', path);
-    assert.match(text, /"winner": 18446744073709551615/);
-    assert.deepEqual(
-      [body.outcome, body.serverId, body.version, body.location, body.roster.length, body.exit],
-      ['completed', 'gs-1', '1.4', 'eu', 3, null],
-    );
-    assert.ok(body.startedAt >= before - 1000 && body.endedAt >= body.startedAt);
-    assert.doesNotMatch(text, /secret/);
-    assert.deepEqual(ids(await discovery.matches('player=late')), [match.allocationId]);
-    assert.equal((await discovery.call('GET', `${APP}/matches/never-was`)).status, 404);
-    assert.match(
-      (await discovery.ctl('matches', '--player', 'p0')).out,
-      new RegExp(`${match.allocationId} .* completed +gs-1 +1.4 +3`),
-    );
-    assert.match((await discovery.ctl('matches', match.allocationId)).out, /result .*winner/);
+    await t.test('reads as running, with its roster', async () => {
+      const running = await discovery.ok('GET', path);
+      assert.deepEqual(
+        [running.outcome, running.endedAt, running.roster.map((one) => one.playerId).sort()],
+        ['running', null, ['p0', 'p1']],
+      );
+    });
+
+    await t.test('keeps its last result, server and backfilled roster through a restart', async () => {
+      await agent.ok('POST', `/v1/sessions/${match.allocationId}/joinable`, { openSeats: 1 });
+      await discovery.matched(await discovery.ticket({ sessionSize: 2, playerId: 'late', joinInProgress: true }));
+      await agent.ok('PUT', `/v1/sessions/${match.allocationId}/result`, { result: 'an early one' });
+      await end(agent, match, '{"result": {"winner": 18446744073709551615, "é": [1]}}');
+      await discovery.ended(match);
+      await discovery.process.stop('SIGKILL').then(discovery.start);
+      const { body, text } = await discovery.call('GET', path);
+      assert.match(text, /"winner": 18446744073709551615/);
+      assert.deepEqual(
+        [body.outcome, body.serverId, body.version, body.location, body.roster.length, body.exit],
+        ['completed', 'gs-1', '1.4', 'eu', 3, null],
+      );
+      assert.ok(body.startedAt >= before - 1000 && body.endedAt >= body.startedAt);
+    });
+
+    await t.test("keeps no ticket's context", async () => {
+      const { text } = await discovery.call('GET', path);
+      assert.doesNotMatch(text, /secret/);
+    });
+
+    await t.test('is found by a player who joined late', async () => {
+      assert.deepEqual(ids(await discovery.matches('player=late')), [match.allocationId]);
+    });
+
+    await t.test('is not found by another id', async () => {
+      assert.equal((await discovery.call('GET', `${APP}/matches/never-was`)).status, 404);
+    });
+
+    await t.test('shows in fleetctl matches', async () => {
+      assert.match(
+        (await discovery.ctl('matches', '--player', 'p0')).out,
+        new RegExp(`${match.allocationId} .* completed +gs-1 +1.4 +3`),
+      );
+      assert.match((await discovery.ctl('matches', match.allocationId)).out, /result .*winner/);
+    });
   });
 
-  test('a crash has its exit, its last 200 lines and its files; other ends have their own outcomes', async (t) => {
+  test('the outcome of a match', async (t) => {
     const discovery = await startDiscovery(t);
     const at = folder(t);
     const url = `http://127.0.0.1:${await listen(
@@ -76,24 +94,48 @@ describe('the history', { concurrency: 3 }, () => {
       await deed();
       return discovery.ended(match);
     };
-    const crash = await play(() =>
-      agent.child.stdin.write('seq 300; echo core >a.dmp; printf "last words"; kill -SEGV $$\n'),
-    );
-    assert.deepEqual(
-      [crash.outcome, crash.exit.signal, crash.lastLines.length, crash.lastLines.slice(-2)],
-      ['crashed', 'SIGSEGV', 200, ['300', 'last words']],
-    );
-    await until(async () =>
-      (await discovery.ended(crash)).files.some((file) => file.name === 'a.dmp' && file.size === 5 && file.uploaded),
-    );
 
-    assert.equal((await play(() => agent.child.stdin.write('exit 0\n'))).outcome, 'completed');
-    assert.equal((await play(() => agent.ok('POST', '/shutdown'))).outcome, 'completed');
-    assert.equal((await play(() => agent.counter('players', { count: 0 }))).outcome, 'empty');
-    assert.equal((await play(() => discovery.ok('POST', `${APP}/servers/gs-1/recycle`))).outcome, 'stopped');
-    assert.equal((await play(() => agent.stop())).outcome, 'stopped');
-    assert.deepEqual(ids(await discovery.matches('outcome=crashed')), [crash.allocationId]);
-    assert.deepEqual(await discovery.matches('outcome=running'), []);
+    let crash;
+    await t.test('is crashed after a signal, with its exit and last 200 lines', async () => {
+      crash = await play(() =>
+        agent.child.stdin.write('seq 300; echo core >a.dmp; printf "last words"; kill -SEGV $$\n'),
+      );
+      assert.deepEqual(
+        [crash.outcome, crash.exit.signal, crash.lastLines.length, crash.lastLines.slice(-2)],
+        ['crashed', 'SIGSEGV', 200, ['300', 'last words']],
+      );
+    });
+
+    await t.test("has a crash's files once they are uploaded", async () => {
+      await until(async () =>
+        (await discovery.ended(crash)).files.some((file) => file.name === 'a.dmp' && file.size === 5 && file.uploaded),
+      );
+    });
+
+    await t.test('is completed after exit 0', async () => {
+      assert.equal((await play(() => agent.child.stdin.write('exit 0\n'))).outcome, 'completed');
+    });
+
+    await t.test('is completed after Shutdown()', async () => {
+      assert.equal((await play(() => agent.ok('POST', '/shutdown'))).outcome, 'completed');
+    });
+
+    await t.test('is empty after its players leave', async () => {
+      assert.equal((await play(() => agent.counter('players', { count: 0 }))).outcome, 'empty');
+    });
+
+    await t.test('is stopped after a recycle', async () => {
+      assert.equal((await play(() => discovery.ok('POST', `${APP}/servers/gs-1/recycle`))).outcome, 'stopped');
+    });
+
+    await t.test('is stopped after its agent is', async () => {
+      assert.equal((await play(() => agent.stop())).outcome, 'stopped');
+    });
+
+    await t.test('filters the list', async () => {
+      assert.deepEqual(ids(await discovery.matches('outcome=crashed')), [crash.allocationId]);
+      assert.deepEqual(await discovery.matches('outcome=running'), []);
+    });
   });
 
   test('a stock SDK gives its result as an annotation, and one that is too large ends the match all the same', async (t) => {
@@ -133,35 +175,40 @@ describe('the history', { concurrency: 3 }, () => {
     );
   });
 
-  test('a match whose agent is killed is lost, and one that was only given up on gets its true end', async (t) => {
+  test('a match that Discovery loses', async (t) => {
     const discovery = await startDiscovery(t);
     const first = await startGame(t, discovery);
     const match = await discovery.allocate({ context: { roster: ['ann'] } });
     await first.stop('SIGKILL');
     const link = await relay(t, [discovery.port]);
     const second = await startAgent(t, { discovery: link });
-    assert.deepEqual(await discovery.ended(match).then((one) => [one.outcome, one.roster]), [
-      'lost',
-      [{ playerId: 'ann' }],
-    ]);
 
-    await discovery.sees('gs-1', 'ready');
-    const next = await discovery.allocate();
-    link.setSilent(true);
-    link.cut();
-    await discovery.sees('gs-1', 'draining/disconnected');
-    await discovery.ok('DELETE', `${APP}/servers/gs-1`);
-    assert.equal((await discovery.ended(next)).outcome, 'lost');
-    await end(second, next, { result: 'won' });
-    link.setSilent(false);
-    await until(async () => (await discovery.ended(next)).result === 'won');
-    assert.deepEqual(
-      [ids(await discovery.matches('outcome=lost')), (await discovery.matches()).length],
-      [[match.allocationId], 2],
-    );
+    await t.test('is lost, with its roster, when its agent was killed', async () => {
+      assert.deepEqual(await discovery.ended(match).then((one) => [one.outcome, one.roster]), [
+        'lost',
+        [{ playerId: 'ann' }],
+      ]);
+    });
+
+    await t.test('gets its true end when its agent was only given up on', async () => {
+      await discovery.sees('gs-1', 'ready');
+      const next = await discovery.allocate();
+      link.setSilent(true);
+      link.cut();
+      await discovery.sees('gs-1', 'draining/disconnected');
+      await discovery.ok('DELETE', `${APP}/servers/gs-1`);
+      assert.equal((await discovery.ended(next)).outcome, 'lost');
+      await end(second, next, { result: 'won' });
+      link.setSilent(false);
+      await until(async () => (await discovery.ended(next)).result === 'won');
+      assert.deepEqual(
+        [ids(await discovery.matches('outcome=lost')), (await discovery.matches()).length],
+        [[match.allocationId], 2],
+      );
+    });
   });
 
-  test('pages miss and repeat nothing, under any filters', async (t) => {
+  test('the pages of 30 matches', async (t) => {
     const discovery = await startDiscovery(t);
     const agents = await times(2, (index) =>
       startGame(t, discovery, { id: `gs-${index}`, config: capacities(16, 1), args: ['--meta', `n=${index}`] }),
@@ -185,18 +232,24 @@ describe('the history', { concurrency: 3 }, () => {
       const page = await discovery.ok('GET', `${APP}/matches?limit=4&${query}${cursor ? `&cursor=${cursor}` : ''}`);
       return [...page.matches, ...(page.next ? await walk(query, page.next) : [])];
     };
-    for (const [query, admits] of [
-      ['player=all', () => true],
-      ['server=gs-1', (n) => n % 2],
-      ['player=%C3%BC%200&server=gs-0&outcome=completed', (n) => n % 6 === 0],
-      [`since=${middle}`, (n) => n >= 20],
-      [`until=${middle}&server=gs-0`, (n) => n < 20 && n % 2 === 0],
-      ['deployment=none', () => false],
-    ]) {
-      assert.deepEqual(ids(await walk(query)), ids(played.filter((match) => admits(match.number))), query);
-    }
-    for (const query of ['playr=ann', 'player=', 'outcome=won', 'since=yesterday', 'cursor=-1'])
-      assert.equal((await discovery.call('GET', `${APP}/matches?${query}`)).status, 400, query);
+
+    await t.test('miss and repeat nothing, under any filters', async () => {
+      for (const [query, admits] of [
+        ['player=all', () => true],
+        ['server=gs-1', (n) => n % 2],
+        ['player=%C3%BC%200&server=gs-0&outcome=completed', (n) => n % 6 === 0],
+        [`since=${middle}`, (n) => n >= 20],
+        [`until=${middle}&server=gs-0`, (n) => n < 20 && n % 2 === 0],
+        ['deployment=none', () => false],
+      ]) {
+        assert.deepEqual(ids(await walk(query)), ids(played.filter((match) => admits(match.number))), query);
+      }
+    });
+
+    await t.test('are refused for a bad query', async () => {
+      for (const query of ['playr=ann', 'player=', 'outcome=won', 'since=yesterday', 'cursor=-1'])
+        assert.equal((await discovery.call('GET', `${APP}/matches?${query}`)).status, 400, query);
+    });
   });
 
   test('past its size the oldest matches go, and a cursor among them is told so', async (t) => {

@@ -9,36 +9,46 @@ import { until } from '../support/processes.js';
 
 const JOINABLE = `${APP}/servers/gs-1/joinable-session`;
 
-test("a backend names a joinable session as it likes, and hears that name back with each backfill's roster", async (t) => {
+test('a joinable session that a backend names as it likes', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery, { config: capacities(8) });
   const record = { sessionId: 'match-83a1', openSeats: 2, sessionSize: 4 };
-  assert.equal((await discovery.ok('POST', JOINABLE, record)).allocatable, false);
-  await discovery.allocate();
-  const published = await discovery.ok('POST', JOINABLE, record);
-  assert.deepEqual([published.sessionId, published.allocatable], ['match-83a1', true]);
 
-  const ticket = await discovery.matched(
-    await discovery.ticket({ sessionSize: 4, joinInProgress: true, playerId: 'ann' }),
-  );
-  const {
-    record: live,
-    backfills: [backfill],
-  } = await discovery.ok('GET', JOINABLE);
-  assert.deepEqual([ticket.backfill, live.sessionId, backfill.sessionId], [true, 'match-83a1', 'match-83a1']);
-  assert.deepEqual(
-    [backfill.roster.map((one) => one.playerId), backfill.expiresAt - backfill.matchedAt],
-    [['ann'], 60_000],
-  );
+  await t.test('is allocatable only once its server has a match', async () => {
+    assert.equal((await discovery.ok('POST', JOINABLE, record)).allocatable, false);
+    await discovery.allocate();
+    const published = await discovery.ok('POST', JOINABLE, record);
+    assert.deepEqual([published.sessionId, published.allocatable], ['match-83a1', true]);
+  });
 
-  await agent.counter('players', { count: 3 });
-  await until(async () => (await discovery.server('gs-1')).players === 3);
-  const { body } = await discovery.call('POST', JOINABLE, { openSeats: 6 });
-  assert.deepEqual(
-    [body.reason, body.openSeats, body.freeCapacity, body.counter],
-    ['seats_exceed_capacity', 6, 5, { name: 'players', count: 3, capacity: 8 }],
-  );
-  await discovery.ok('DELETE', `${APP}/servers/nobody/joinable-session`);
+  await t.test("gives that name back with each backfill's roster", async () => {
+    const ticket = await discovery.matched(
+      await discovery.ticket({ sessionSize: 4, joinInProgress: true, playerId: 'ann' }),
+    );
+    const {
+      record: live,
+      backfills: [backfill],
+    } = await discovery.ok('GET', JOINABLE);
+    assert.deepEqual([ticket.backfill, live.sessionId, backfill.sessionId], [true, 'match-83a1', 'match-83a1']);
+    assert.deepEqual(
+      [backfill.roster.map((one) => one.playerId), backfill.expiresAt - backfill.matchedAt],
+      [['ann'], 60_000],
+    );
+  });
+
+  await t.test('is refused for more seats than are free, with the counter', async () => {
+    await agent.counter('players', { count: 3 });
+    await until(async () => (await discovery.server('gs-1')).players === 3);
+    const { body } = await discovery.call('POST', JOINABLE, { openSeats: 6 });
+    assert.deepEqual(
+      [body.reason, body.openSeats, body.freeCapacity, body.counter],
+      ['seats_exceed_capacity', 6, 5, { name: 'players', count: 3, capacity: 8 }],
+    );
+  });
+
+  await t.test('can be withdrawn from an unknown server', async () => {
+    await discovery.ok('DELETE', `${APP}/servers/nobody/joinable-session`);
+  });
 });
 
 async function twoVersions(t) {
@@ -228,26 +238,35 @@ test('what an engine writes for a field that is unset counts as absent', async (
     attributes: { mode: '', maps: [] },
     rules: {},
   };
-  for (const call of [discovery.call, await discovery.player()]) {
-    for (const [path, body] of [
-      ['tickets', ticket],
-      ['quick-join', { ...place, idempotencyKey: '', seats: 0, playerIds: [], ttlSeconds: 0 }],
-      ['servers/gs-1/reservations', { reservationId: '', seats: 0, playerIds: [], ttlSeconds: 0, context: '' }],
-    ]) {
-      const answer = await call('POST', `${APP}/${path}`, body);
-      assert.equal(answer.status, 200, answer.text);
+
+  await t.test('in a ticket, a quick-join and a hold, from a backend or a player', async () => {
+    for (const call of [discovery.call, await discovery.player()]) {
+      for (const [path, body] of [
+        ['tickets', ticket],
+        ['quick-join', { ...place, idempotencyKey: '', seats: 0, playerIds: [], ttlSeconds: 0 }],
+        ['servers/gs-1/reservations', { reservationId: '', seats: 0, playerIds: [], ttlSeconds: 0, context: '' }],
+      ]) {
+        const answer = await call('POST', `${APP}/${path}`, body);
+        assert.equal(answer.status, 200, answer.text);
+      }
     }
-  }
-  await discovery.ok('POST', JOINABLE, {
-    openSeats: 0,
-    queue: '',
-    sessionId: '',
-    sessionSize: 0,
-    ttlSeconds: 0,
-    attributes: {},
   });
-  assert.equal(
-    (await discovery.host().beat({ serverId: '', ip: '', queryPort: 0, version: '', meta: {} })).status,
-    200,
-  );
+
+  await t.test('in a joinable session', async () => {
+    await discovery.ok('POST', JOINABLE, {
+      openSeats: 0,
+      queue: '',
+      sessionId: '',
+      sessionSize: 0,
+      ttlSeconds: 0,
+      attributes: {},
+    });
+  });
+
+  await t.test('in a heartbeat', async () => {
+    assert.equal(
+      (await discovery.host().beat({ serverId: '', ip: '', queryPort: 0, version: '', meta: {} })).status,
+      200,
+    );
+  });
 });

@@ -11,7 +11,7 @@ async function endAll(agent) {
   for (const { allocationId } of await agent.sessions()) await agent.ok('POST', `/v1/sessions/${allocationId}/ended`);
 }
 
-test('a server that crashes on every match gets at most two of ten, and each crash names its match and date', async (t) => {
+test('ten matches on three servers, of which one always crashes', async (t) => {
   const discovery = await startDiscovery(t);
   const agents = {};
   for (const id of ['gs0', 'gs1', 'gs2']) agents[id] = await startMember(t, discovery, { id });
@@ -29,17 +29,28 @@ test('a server that crashes on every match gets at most two of ten, and each cra
     await discovery.sees(match.serverId, 'ready');
   }
   const [crashed, ...others] = ['gs0', 'gs1', 'gs2'].map((id) => matches.filter((match) => match.serverId === id));
-  assert.ok([1, 2].includes(crashed.length), `gs0 got ${crashed.length}`);
-  assert.ok(Math.abs(others[0].length - others[1].length) <= 1, 'the longest idle goes first');
 
-  const { detail, lastExit } = await discovery.server('gs0');
-  assert.match(detail, /crashed, so other servers go first/);
-  assert.deepEqual(lastExit.allocationIds, [crashed.at(-1).allocationId]);
-  await agents.gs0.said(`SIGKILL during match ${crashed[0].allocationId}`);
-  assert.match(
-    (await discovery.ctl('servers', 'gs0')).out,
-    new RegExp(`exit +\\d{4}-\\d\\d-\\d\\d.* crashed.*${crashed[0].allocationId}`),
-  );
+  await t.test('at most two go to that one', () => {
+    assert.ok([1, 2].includes(crashed.length), `gs0 got ${crashed.length}`);
+  });
+
+  await t.test('the others take turns', () => {
+    assert.ok(Math.abs(others[0].length - others[1].length) <= 1, 'the longest idle goes first');
+  });
+
+  await t.test('its state says why it is passed over, and names the last match', async () => {
+    const { detail, lastExit } = await discovery.server('gs0');
+    assert.match(detail, /crashed, so other servers go first/);
+    assert.deepEqual(lastExit.allocationIds, [crashed.at(-1).allocationId]);
+  });
+
+  await t.test("its log and fleetctl name a crash's match", async () => {
+    await agents.gs0.said(`SIGKILL during match ${crashed[0].allocationId}`);
+    assert.match(
+      (await discovery.ctl('servers', 'gs0')).out,
+      new RegExp(`exit +\\d{4}-\\d\\d-\\d\\d.* crashed.*${crashed[0].allocationId}`),
+    );
+  });
 });
 
 test('nobody is matched against themselves', async (t) => {
@@ -123,27 +134,46 @@ test('what is ignored is named in warnings, with the nearest that is known', asy
   );
 });
 
-test('no_capacity says what is lacking', async (t) => {
+test('no_capacity says', async (t) => {
   const discovery = await startDiscovery(t);
   const refusal = async (body) => {
     const answer = await discovery.tryAllocate(body);
     assert.equal(answer.body.reason, 'no_capacity');
     return answer.body.message;
   };
-  assert.match(await refusal(), /no server has joined/);
+
+  await t.test('that no server has joined', async () => {
+    assert.match(await refusal(), /no server has joined/);
+  });
+
   await startMember(t, discovery, { args: ['--game-version', '1.4.0'] });
-  assert.match(
-    await refusal({ filters: { version: '1.40' } }),
-    /no server has the version "1.40"; the nearest is "1.4.0"/,
-  );
-  assert.match(await refusal({ filters: { meta: { mode: 'duel' } } }), /no server has the meta mode=duel/);
-  assert.match(
-    await refusal({ claims: { session: 1 } }),
-    /no server has a counter "session"; the nearest is "sessions"/,
-  );
-  assert.match(await refusal({ claims: { players: 99 } }), /a players capacity of 99/);
-  await discovery.allocate();
-  assert.match(await refusal(), /all that fit are full/);
+
+  await t.test('that none has the version, and the nearest', async () => {
+    assert.match(
+      await refusal({ filters: { version: '1.40' } }),
+      /no server has the version "1.40"; the nearest is "1.4.0"/,
+    );
+  });
+
+  await t.test('that none has the meta', async () => {
+    assert.match(await refusal({ filters: { meta: { mode: 'duel' } } }), /no server has the meta mode=duel/);
+  });
+
+  await t.test('that none has the counter, and the nearest', async () => {
+    assert.match(
+      await refusal({ claims: { session: 1 } }),
+      /no server has a counter "session"; the nearest is "sessions"/,
+    );
+  });
+
+  await t.test('that none has the capacity', async () => {
+    assert.match(await refusal({ claims: { players: 99 } }), /a players capacity of 99/);
+  });
+
+  await t.test('that all that fit are full', async () => {
+    await discovery.allocate();
+    assert.match(await refusal(), /all that fit are full/);
+  });
 });
 
 test('every answer that names a server gives all its ports, and its version', async (t) => {

@@ -394,9 +394,9 @@ test('a running session that offers three seats', async (t) => {
     );
   });
 
-  let deliveredAt, context, backfill;
+  const [{ deliveredAt, context, ...backfill }] = await agent.backfills();
+
   await t.test('gives the game the backfill, with its context', async () => {
-    [{ deliveredAt, context, ...backfill }] = await agent.backfills();
     assert.deepEqual(backfill, { allocationId: joined.allocationId, sessionId: agent.session, claims: { players: 2 } });
     assert.deepEqual(
       { ...context, roster: context.roster.length },

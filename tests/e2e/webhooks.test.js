@@ -111,7 +111,7 @@ describe('webhooks', { concurrency: 3 }, () => {
     );
   });
 
-  test('a receiver that hangs, and an event that is refused, hold up nothing else, and show in the metrics', async (t) => {
+  test('300 events for a receiver that hangs, one that refuses two, and one that is dead', async (t) => {
     const hanging = await startReceiver(t, () => undefined);
     const picky = await startReceiver(t, ({ data }) => ({ s0: 500, s1: 422 })[data.serverId] ?? 200);
     const webhooks = [
@@ -121,22 +121,34 @@ describe('webhooks', { concurrency: 3 }, () => {
     ];
     const discovery = await startDiscovery(t, { env, config: devConfig({ webhooks }) });
     for (let number = 0; number < 300; number += 1) await fakeAgent(t, discovery, { id: `s${number}` });
-    await until(() => picky.taken.size === 298);
-    const triesOf = (id) => picky.tries.filter(({ event }) => event.data.serverId === id);
-    await until(() => triesOf('s0').length >= 2);
-    assert.deepEqual(
-      [new Set(triesOf('s0').map(({ headers }) => headers['webhook-id'])).size, triesOf('s1').length],
-      [1, 1],
-    );
-    const metrics = await discovery.ok('GET', '/metrics');
-    for (const pattern of [
-      /webhook="picky",outcome="rejected"\} 1\n/,
-      /webhook="dead",outcome="failed"\} [1-9]/,
-      /lag_seconds\{app="dev",webhook="hanging"\} [1-9]/,
-    ])
-      assert.match(metrics, pattern);
-    assert.match(discovery.process.err, /webhook dev\/dead: Connection refused/);
-    assert.doesNotMatch(discovery.process.err, /PRIVATE|whsec_/);
+
+    await t.test('all that are not refused arrive', async () => {
+      await until(() => picky.taken.size === 298);
+    });
+
+    await t.test('a 500 is tried again with the same id, and a 422 is not', async () => {
+      const triesOf = (id) => picky.tries.filter(({ event }) => event.data.serverId === id);
+      await until(() => triesOf('s0').length >= 2);
+      assert.deepEqual(
+        [new Set(triesOf('s0').map(({ headers }) => headers['webhook-id'])).size, triesOf('s1').length],
+        [1, 1],
+      );
+    });
+
+    await t.test('each fault shows in the metrics', async () => {
+      const metrics = await discovery.ok('GET', '/metrics');
+      for (const pattern of [
+        /webhook="picky",outcome="rejected"\} 1\n/,
+        /webhook="dead",outcome="failed"\} [1-9]/,
+        /lag_seconds\{app="dev",webhook="hanging"\} [1-9]/,
+      ])
+        assert.match(metrics, pattern);
+    });
+
+    await t.test('the log names the dead receiver, and no secret', () => {
+      assert.match(discovery.process.err, /webhook dev\/dead: Connection refused/);
+      assert.doesNotMatch(discovery.process.err, /PRIVATE|whsec_/);
+    });
   });
 
   test('every event arrives although its receiver was down and the instance that sent it was killed', async (t) => {
