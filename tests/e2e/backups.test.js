@@ -64,7 +64,7 @@ async function listed(discovery, query, cursor) {
 
 describe('backups', { concurrency: 3 }, () => {
   for (const from of KINDS) {
-    test(`a backup of ${from} under steady matches restores whole into each store`, async (t) => {
+    test(`a backup of ${from} under steady matches`, async (t) => {
       const [source, file] = [await emptyStore(t, from), folder(t)('backup.db')];
       const discovery = await source.serve();
       await discovery.configure(capacities(9));
@@ -80,29 +80,34 @@ describe('backups', { concurrency: 3 }, () => {
       await until(() => steady.played.length > count + 2);
       await steady.stop();
       const events = await discovery.events();
-      assert.deepEqual([modeOf(file), fs.readdirSync(path.dirname(file))], [0o600, ['backup.db']]);
 
-      await times(KINDS.length, async (index) => {
-        const target = await emptyStore(t, KINDS[index]);
-        await copies(t, target.location, '--restore', file);
-        const restored = await target.serve();
-        assert.deepEqual((await restored.ok('GET', '/api/fleets/dev')).agentConfig, capacities(9));
-        assert.deepEqual(await restored.ok('GET', DEPLOYMENT), deployment);
-        assert.deepEqual(await restored.allocate({ idempotencyKey: 'long' }), { ...long, replayed: true });
+      await t.test('is one file that only its owner reads', () => {
+        assert.deepEqual([modeOf(file), fs.readdirSync(path.dirname(file))], [0o600, ['backup.db']]);
+      });
 
-        const kept = await restored.events();
-        assert.deepEqual(kept, events.slice(0, kept.length));
-        assert.deepEqual(await restored.ok('GET', eventsAfter(kept[9].cursor)), kept.slice(10));
-        for (const match of before) assert.deepEqual(await restored.ended(match), match);
-        const idsOf = (type) => kept.filter((event) => event.type === type).map((event) => event.data.allocationId);
-        const [started, ended] = [idsOf('match.started'), idsOf('match.ended')];
-        assert.deepEqual(await listed(restored, ''), started);
-        assert.deepEqual(
-          await listed(restored, 'outcome=running'),
-          started.filter((id) => !ended.includes(id)),
-        );
-        const [first, second] = await listed(restored, 'player=player-0');
-        assert.deepEqual([first, second], [before[0].allocationId, before[3].allocationId]);
+      await t.test('restores whole into each store', async () => {
+        await times(KINDS.length, async (index) => {
+          const target = await emptyStore(t, KINDS[index]);
+          await copies(t, target.location, '--restore', file);
+          const restored = await target.serve();
+          assert.deepEqual((await restored.ok('GET', '/api/fleets/dev')).agentConfig, capacities(9));
+          assert.deepEqual(await restored.ok('GET', DEPLOYMENT), deployment);
+          assert.deepEqual(await restored.allocate({ idempotencyKey: 'long' }), { ...long, replayed: true });
+
+          const kept = await restored.events();
+          assert.deepEqual(kept, events.slice(0, kept.length));
+          assert.deepEqual(await restored.ok('GET', eventsAfter(kept[9].cursor)), kept.slice(10));
+          for (const match of before) assert.deepEqual(await restored.ended(match), match);
+          const idsOf = (type) => kept.filter((event) => event.type === type).map((event) => event.data.allocationId);
+          const [started, ended] = [idsOf('match.started'), idsOf('match.ended')];
+          assert.deepEqual(await listed(restored, ''), started);
+          assert.deepEqual(
+            await listed(restored, 'outcome=running'),
+            started.filter((id) => !ended.includes(id)),
+          );
+          const [first, second] = await listed(restored, 'player=player-0');
+          assert.deepEqual([first, second], [before[0].allocationId, before[3].allocationId]);
+        });
       });
     });
 

@@ -11,7 +11,7 @@ import { certificate, connect, folder, until } from '../support/processes.js';
 const configWith = (...tokens) => ({ apps: [{ publicId: 'dev', tokens }] });
 const tokenOf = (name, ...scopes) => ({ name, sha256: sha256(name), scopes });
 
-test('a read token sees the fleet and its metrics, and changes nothing; logs and metrics name each token', async (t) => {
+test('named tokens', async (t) => {
   const config = configWith(tokenOf('prometheus', 'read'), tokenOf('on-call', 'manage'), {
     sha256: sha256(TOKEN),
     scopes: ['agent', 'allocate'],
@@ -19,30 +19,42 @@ test('a read token sees the fleet and its metrics, and changes nothing; logs and
   const discovery = await startDiscovery(t, { config });
   await startMember(t, discovery);
   const server = `${APP}/servers/gs-1`;
-  for (const path of [
-    '/metrics',
-    '/api/fleets/dev',
-    `${APP}/fleet-state`,
-    server,
-    `${server}/logs`,
-    `${server}/resources`,
-  ]) {
-    await discovery.ok('GET', path, undefined, 'prometheus');
-  }
-  for (const [method, path] of [
-    ['PATCH', '/api/fleets/dev'],
-    ['DELETE', server],
-    ['POST', `${APP}/allocations`],
-    ...['console', 'recycle', 'retire'].map((verb) => ['POST', `${server}/${verb}`]),
-  ]) {
-    assert.equal((await discovery.call(method, path, undefined, 'prometheus')).status, 403, path);
-  }
-  await discovery.ok('POST', `${server}/retire`, undefined, 'on-call');
-  await discovery.process.said(/POST \S+\/retire by token on-call/);
-  assert.match(
-    await discovery.ok('GET', '/metrics', undefined, 'prometheus'),
-    /^fleet_discovery_token_requests_total\{app="dev",token="on-call"\} 1$/m,
-  );
+
+  await t.test('one with the read scope sees the fleet and its metrics', async () => {
+    for (const path of [
+      '/metrics',
+      '/api/fleets/dev',
+      `${APP}/fleet-state`,
+      server,
+      `${server}/logs`,
+      `${server}/resources`,
+    ]) {
+      await discovery.ok('GET', path, undefined, 'prometheus');
+    }
+  });
+
+  await t.test('one with the read scope changes nothing', async () => {
+    for (const [method, path] of [
+      ['PATCH', '/api/fleets/dev'],
+      ['DELETE', server],
+      ['POST', `${APP}/allocations`],
+      ...['console', 'recycle', 'retire'].map((verb) => ['POST', `${server}/${verb}`]),
+    ]) {
+      assert.equal((await discovery.call(method, path, undefined, 'prometheus')).status, 403, path);
+    }
+  });
+
+  await t.test('the log names the one that made a change', async () => {
+    await discovery.ok('POST', `${server}/retire`, undefined, 'on-call');
+    await discovery.process.said(/POST \S+\/retire by token on-call/);
+  });
+
+  await t.test('the metrics count requests by name', async () => {
+    assert.match(
+      await discovery.ok('GET', '/metrics', undefined, 'prometheus'),
+      /^fleet_discovery_token_requests_total\{app="dev",token="on-call"\} 1$/m,
+    );
+  });
 });
 
 test('a changed config is read with no signal, also when a link is swung as Kubernetes does it', async (t) => {

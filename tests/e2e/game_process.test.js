@@ -53,7 +53,7 @@ test('stdin is passed on, and stays open after ours has ended', async (t) => {
   assert.equal(agent.out, 'got one\ngot half\ngot bye\n');
 });
 
-test('the game gets its folder and port, default signals, a group of its own, and no secret or descriptor of ours', async (t) => {
+test('a game that has started', async (t) => {
   const root = folder(t);
   const secrets = {
     FLEET_RCON_PASSWORD: 'secret-1',
@@ -68,16 +68,39 @@ test('the game gets its folder and port, default signals, a group of its own, an
   });
   const pid = await agent.started(1);
   const read = (name) => fs.readFileSync(`/proc/${pid}/${name}`, 'utf8');
-  await until(() => fs.readdirSync(`/proc/${pid}/fd`).join() === '0,1,2');
-  assert.equal(fs.readlinkSync(`/proc/${pid}/cwd`), root());
-  assert.match(read('status'), /SigBlk:\s0+\nSigIgn:\s0+\n/);
-  assert.match(read('limits'), /Max open files +1024 /);
-  assert.equal(Number(read('stat').split(' ')[4]), pid);
-  assert.ok(read('environ').includes(`AGONES_SDK_HTTP_PORT=${agent.port}\0`) && read('environ').includes('KEPT=yes'));
-  assert.doesNotMatch(read('environ') + agent.err, /secret-/);
 
-  agent.signal('SIGKILL');
-  await until(() => !isAlive(pid));
+  await t.test('has no descriptor of ours', async () => {
+    await until(() => fs.readdirSync(`/proc/${pid}/fd`).join() === '0,1,2');
+  });
+
+  await t.test('runs in game.root', () => {
+    assert.equal(fs.readlinkSync(`/proc/${pid}/cwd`), root());
+  });
+
+  await t.test('has default signals', () => {
+    assert.match(read('status'), /SigBlk:\s0+\nSigIgn:\s0+\n/);
+  });
+
+  await t.test('has the limit of open files that the agent was given', () => {
+    assert.match(read('limits'), /Max open files +1024 /);
+  });
+
+  await t.test('leads a group of its own', () => {
+    assert.equal(Number(read('stat').split(' ')[4]), pid);
+  });
+
+  await t.test("gets the SDK's port and the agent's variables", () => {
+    assert.ok(read('environ').includes(`AGONES_SDK_HTTP_PORT=${agent.port}\0`) && read('environ').includes('KEPT=yes'));
+  });
+
+  await t.test('gets no secret, and none is logged', () => {
+    assert.doesNotMatch(read('environ') + agent.err, /secret-/);
+  });
+
+  await t.test('dies with its agent', async () => {
+    agent.signal('SIGKILL');
+    await until(() => !isAlive(pid));
+  });
 });
 
 test('a game of another user, or of the same one, cannot read the agent', async (t) => {
@@ -167,7 +190,7 @@ test('what a launcher leaves behind is stopped, even in a session of its own', a
   assert.ok(!isAlive(Number(at.read('pid'))));
 });
 
-test("as PID 1 it leaves no zombie, and stops in the contract's order", async (t) => {
+test('as PID 1', async (t) => {
   const discovery = await fakeDiscovery(t);
   const starting = startAgent(t, {
     discovery,
@@ -179,27 +202,33 @@ test("as PID 1 it leaves no zombie, and stops in the contract's order", async (t
   });
   const link = await discovery.accept();
   const agent = await starting;
-  await agent.said(/parent 1\nno zombies/);
-  await agent.ok('POST', '/allocate');
-  await agent.ok('POST', `/v1/sessions/${(await agent.sessions())[0].allocationId}/joinable`, { openSeats: 2 });
-  await until(() => link.frames.at(-1).status?.joinable);
-  const watch = await agent.watch();
 
-  const seen = link.frames.length;
-  process.kill(Number(fs.readFileSync(`/proc/${agent.pid}/task/${agent.pid}/children`, 'utf8')), 'SIGTERM');
-  assert.equal(await agent.exit, 0);
-  assert.deepEqual(await link.closed, [1000, 'SIGTERM']);
-  const [drain, ...rest] = link.frames.slice(seen);
-  assert.deepEqual(
-    [drain.status.state, drain.status.reason, drain.status.joinable, drain.status.sessions.length],
-    ['draining', 'shutdown', null, 1],
-  );
-  assert.deepEqual(
-    rest.filter((frame) => !frame.status).map((frame) => frame.reason ?? frame.signal),
-    ['requested', 'SIGTERM'],
-  );
-  assert.match(agent.out, /quit: curl says 7/, 'the endpoint refuses connections by then');
-  assert.ok(watch.ended);
+  await t.test('it leaves no zombie', async () => {
+    await agent.said(/parent 1\nno zombies/);
+  });
+
+  await t.test("it stops in the contract's order", async () => {
+    await agent.ok('POST', '/allocate');
+    await agent.ok('POST', `/v1/sessions/${(await agent.sessions())[0].allocationId}/joinable`, { openSeats: 2 });
+    await until(() => link.frames.at(-1).status?.joinable);
+    const watch = await agent.watch();
+
+    const seen = link.frames.length;
+    process.kill(Number(fs.readFileSync(`/proc/${agent.pid}/task/${agent.pid}/children`, 'utf8')), 'SIGTERM');
+    assert.equal(await agent.exit, 0);
+    assert.deepEqual(await link.closed, [1000, 'SIGTERM']);
+    const [drain, ...rest] = link.frames.slice(seen);
+    assert.deepEqual(
+      [drain.status.state, drain.status.reason, drain.status.joinable, drain.status.sessions.length],
+      ['draining', 'shutdown', null, 1],
+    );
+    assert.deepEqual(
+      rest.filter((frame) => !frame.status).map((frame) => frame.reason ?? frame.signal),
+      ['requested', 'SIGTERM'],
+    );
+    assert.match(agent.out, /quit: curl says 7/, 'the endpoint refuses connections by then');
+    assert.ok(watch.ended);
+  });
 });
 
 test('waitForSessionsSeconds lets a match finish first', async (t) => {

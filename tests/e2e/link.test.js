@@ -54,29 +54,51 @@ test("the fleet's sdkPort applies from the first start", async (t) => {
   assert.equal(agent.port, sdkPort);
 });
 
-test('requests: the status comes ahead of the reply, a live id changes nothing, and an ended one is refused', async (t) => {
+test('requests', async (t) => {
   const { link, agent } = await linked(t);
   const code = async (frame) => (await link.ask(frame)).error?.code;
   const allocate = (id) => ({ type: 'allocate', allocation_id: id, claims: { sessions: 1 }, context: null });
 
-  const reply = await link.ask(allocate('a1'));
-  assert.deepEqual(reply, { type: 'reply', reply_to: 'r1', request: 'allocate', ok: true, data: {} });
-  assert.equal(link.frames[link.frames.indexOf(reply) - 1].status.sessions[0].allocation_id, 'a1');
-  assert.equal((await agent.view()).object_meta.annotations['pingcore.io/allocation-context'], '{}');
-  assert.deepEqual([await code(allocate('a1')), await code(allocate('a2'))], [undefined, 'no_capacity']);
-  assert.equal((await link.ask({ type: 'get_server_status' })).data.status.state, 'in_session');
+  await t.test('allocate sends the status ahead of its reply', async () => {
+    const reply = await link.ask(allocate('a1'));
+    assert.deepEqual(reply, { type: 'reply', reply_to: 'r1', request: 'allocate', ok: true, data: {} });
+    assert.equal(link.frames[link.frames.indexOf(reply) - 1].status.sessions[0].allocation_id, 'a1');
+  });
 
-  await agent.ok('POST', '/v1/sessions/a1/ended');
-  assert.deepEqual([await code(allocate('a1')), await code(allocate('a3'))], ['allocation_reused', 'draining']);
-  assert.equal(await code({ type: 'end_session', allocation_id: 'a1' }), 'unknown_allocation');
-  assert.equal(await code({ type: 'allocate', claims: 3 }), 'invalid_request');
-  assert.equal(await code({ type: 'console_command', command: 'a\nb' }), 'invalid_request');
-  assert.equal(
-    await code({ type: 'set_config', agent_config: { recycle: { policy: 'reinstall' } } }),
-    'reinstall_requires_image_source',
-  );
-  for (const nonsense of ['not json', '[]', '{"type": "from_the_future"}']) link.socket.send(nonsense);
-  assert.equal(await code({ type: 'from_the_future' }), 'unsupported_request');
+  await t.test('a null context is an empty one to the game', async () => {
+    assert.equal((await agent.view()).object_meta.annotations['pingcore.io/allocation-context'], '{}');
+  });
+
+  await t.test('a live id changes nothing, and a second finds no capacity', async () => {
+    assert.deepEqual([await code(allocate('a1')), await code(allocate('a2'))], [undefined, 'no_capacity']);
+  });
+
+  await t.test('get_server_status reads in_session', async () => {
+    assert.equal((await link.ask({ type: 'get_server_status' })).data.status.state, 'in_session');
+  });
+
+  await t.test('an ended id cannot be allocated or ended again', async () => {
+    await agent.ok('POST', '/v1/sessions/a1/ended');
+    assert.deepEqual([await code(allocate('a1')), await code(allocate('a3'))], ['allocation_reused', 'draining']);
+    assert.equal(await code({ type: 'end_session', allocation_id: 'a1' }), 'unknown_allocation');
+  });
+
+  await t.test('a malformed one is invalid_request', async () => {
+    assert.equal(await code({ type: 'allocate', claims: 3 }), 'invalid_request');
+    assert.equal(await code({ type: 'console_command', command: 'a\nb' }), 'invalid_request');
+  });
+
+  await t.test('set_config refuses what the agent cannot do', async () => {
+    assert.equal(
+      await code({ type: 'set_config', agent_config: { recycle: { policy: 'reinstall' } } }),
+      'reinstall_requires_image_source',
+    );
+  });
+
+  await t.test('nonsense is passed over, and an unknown type is unsupported', async () => {
+    for (const nonsense of ['not json', '[]', '{"type": "from_the_future"}']) link.socket.send(nonsense);
+    assert.equal(await code({ type: 'from_the_future' }), 'unsupported_request');
+  });
 });
 
 test('ending the only session recycles the game, since nothing else would tell it', async (t) => {
@@ -87,25 +109,32 @@ test('ending the only session recycles the game, since nothing else would tell i
   await agent.started(2);
 });
 
-test('it redials after a close, a 503 and an oversized frame, and brings what it holds and the exits it owes', async (t) => {
+test('the link', async (t) => {
   const { discovery, link, agent } = await linked(t);
-  discovery.refuseWith = 503;
-  link.socket.close(1008, 'resync');
-  await agent.said(/answered 503/);
-  process.kill(await agent.started(1), 'SIGKILL');
-  await agent.started(2);
-  await agent.ok('POST', '/allocate');
-  discovery.refuseWith = 0;
 
-  const second = await discovery.accept();
-  assert.equal(second.hello.status.sessions.length, 1);
-  assert.deepEqual(
-    second.hello.server_exits.map(({ reason, signal, exit_code: code }) => [reason, signal, code]),
-    [['crashed', 'SIGKILL', null]],
-  );
-  second.socket.send('x'.repeat(2 * 1024 * 1024 + 1));
-  assert.equal((await second.closed)[0], 1009);
-  assert.deepEqual((await discovery.accept()).hello.server_exits, []);
+  let second;
+  await t.test('is dialled again after a close and a 503, with the session and the exit that is owed', async () => {
+    discovery.refuseWith = 503;
+    link.socket.close(1008, 'resync');
+    await agent.said(/answered 503/);
+    process.kill(await agent.started(1), 'SIGKILL');
+    await agent.started(2);
+    await agent.ok('POST', '/allocate');
+    discovery.refuseWith = 0;
+
+    second = await discovery.accept();
+    assert.equal(second.hello.status.sessions.length, 1);
+    assert.deepEqual(
+      second.hello.server_exits.map(({ reason, signal, exit_code: code }) => [reason, signal, code]),
+      [['crashed', 'SIGKILL', null]],
+    );
+  });
+
+  await t.test('is dialled again after an oversized frame, with no exit told twice', async () => {
+    second.socket.send('x'.repeat(2 * 1024 * 1024 + 1));
+    assert.equal((await second.closed)[0], 1009);
+    assert.deepEqual((await discovery.accept()).hello.server_exits, []);
+  });
 });
 
 test('when it is turned away for good, or its token is, it says why and the game runs on', async (t) => {

@@ -50,7 +50,7 @@ const configFor = (at, url, more = {}) => ({
 });
 const spooled = (at) => fs.readdirSync(at('spool')).filter((name) => name.endsWith('.data'));
 
-test("a match's files are saved before the wipe, sent oldest first with their origin, and then deleted", async (t) => {
+test("a match's files, at a recycle that wipes them", async (t) => {
   const [discovery, receiver] = [await startDiscovery(t), await target(t)];
   const at = folder(t, { 'root/demos/from-a-crash.dem': 'old', 'outside/secret.log': 'secret' });
   const config = { ...configFor(at, receiver.url), recycle: { policy: 'reset-paths', paths: ['demos'] } };
@@ -68,23 +68,41 @@ test("a match's files are saved before the wipe, sent oldest first with their or
 
   await until(() => receiver.uploads.length === 6 && fs.readdirSync(at('spool')).length === 0);
   const [first, ...rest] = receiver.uploads;
-  assert.deepEqual([first.name, first.headers['fleet-allocation-id']], ['demos/from-a-crash.dem', undefined]);
-  assert.deepEqual(rest.map((one) => one.name).sort(), [...names].sort());
-  assert.deepEqual(
-    rest.map((one) => one.name).filter((name) => name.endsWith('.dem')),
-    names.slice(0, 2),
-  );
-  for (const { name, url, headers, sha256: hash } of rest) {
+
+  await t.test('go after those that a crash left, which name no match', () => {
+    assert.deepEqual([first.name, first.headers['fleet-allocation-id']], ['demos/from-a-crash.dem', undefined]);
+  });
+
+  await t.test('are those that match a pattern, and no symlink', () => {
+    assert.deepEqual(rest.map((one) => one.name).sort(), [...names].sort());
+  });
+
+  await t.test('are sent oldest first', () => {
     assert.deepEqual(
-      [url, headers.authorization, headers['fleet-server-id'], headers['fleet-allocation-id'], hash],
-      ['/in?key=url-secret', 'Bearer upload-secret', 'gs-1', allocationId, sha256(name)],
+      rest.map((one) => one.name).filter((name) => name.endsWith('.dem')),
+      names.slice(0, 2),
     );
-  }
-  assert.ok(at.has('outside/secret.log'));
-  assert.doesNotMatch(agent.err, /-secret/);
+  });
+
+  await t.test('arrive whole, with their origin and the credentials', () => {
+    for (const { name, url, headers, sha256: hash } of rest) {
+      assert.deepEqual(
+        [url, headers.authorization, headers['fleet-server-id'], headers['fleet-allocation-id'], hash],
+        ['/in?key=url-secret', 'Bearer upload-secret', 'gs-1', allocationId, sha256(name)],
+      );
+    }
+  });
+
+  await t.test('leave what a symlink points to', () => {
+    assert.ok(at.has('outside/secret.log'));
+  });
+
+  await t.test('leave no secret in the log', () => {
+    assert.doesNotMatch(agent.err, /-secret/);
+  });
 });
 
-test('a 422 keeps and skips a file, a full spool reads unhealthy, and an operator can delete from it', async (t) => {
+test('a spool with a file that got a 422', async (t) => {
   const [discovery, receiver] = [
     await startDiscovery(t),
     await target(t, ({ name }) => (name === 'bad.log' ? 422 : 204)),
@@ -93,22 +111,39 @@ test('a 422 keeps and skips a file, a full spool reads unhealthy, and an operato
   const wrap = () =>
     startAgent(t, { discovery, game: IDLE_GAME, config: configFor(at, receiver.url, { maxSpoolMb: 1 }) });
   const first = await wrap();
-  await until(() => receiver.uploads.length === 2 && spooled(at).length === 1);
-  assert.match((await spawnAgent(t, { config: configFor(at, receiver.url) }).said(/another agent uses.*/))[0], /spool/);
+
+  await t.test('keeps that file, and sends the next', async () => {
+    await until(() => receiver.uploads.length === 2 && spooled(at).length === 1);
+  });
+
+  await t.test('is refused to a second agent', async () => {
+    assert.match(
+      (await spawnAgent(t, { config: configFor(at, receiver.url) }).said(/another agent uses.*/))[0],
+      /spool/,
+    );
+  });
+
   await first.stop();
 
   await wrap();
-  await until(async () => /spool/.test((await discovery.sees('gs-1', 'draining/unhealthy')).detail));
-  const artifact = await until(async () => (await discovery.ok('GET', SERVER)).artifacts[0]);
-  assert.deepEqual(
-    [artifact.name, artifact.state, artifact.size, receiver.uploads.length],
-    ['bad.log', 'rejected', 1_100_000, 2],
-  );
-  await discovery.ok('DELETE', `${SERVER}/artifacts/${artifact.id}`);
-  await discovery.sees('gs-1', 'ready');
+
+  let artifact;
+  await t.test('reads unhealthy when it is full, and lists the file as rejected', async () => {
+    await until(async () => /spool/.test((await discovery.sees('gs-1', 'draining/unhealthy')).detail));
+    artifact = await until(async () => (await discovery.ok('GET', SERVER)).artifacts[0]);
+    assert.deepEqual(
+      [artifact.name, artifact.state, artifact.size, receiver.uploads.length],
+      ['bad.log', 'rejected', 1_100_000, 2],
+    );
+  });
+
+  await t.test('is healthy again when an operator deletes the file', async () => {
+    await discovery.ok('DELETE', `${SERVER}/artifacts/${artifact.id}`);
+    await discovery.sees('gs-1', 'ready');
+  });
 });
 
-test('a spool of format 1 opens whole, half-done moves are cleared, and a later format is refused', async (t) => {
+test('a spool on disk', async (t) => {
   const receiver = await target(t);
   const description =
     '{"format":1,"name":"demos%2Fa.dem","server_id":"old","allocation_id":"a1","spooled_at":1790000000000,"rejected":false}\n';
@@ -120,21 +155,26 @@ test('a spool of format 1 opens whole, half-done moves are cleared, and a later 
     'spool/1790000000000002.data': 'no description',
     'spool/notes.txt': 'not ours',
   });
-  const agent = await startAgent(t, { config: configFor(at, receiver.url) });
-  await until(() => fs.readdirSync(at('spool')).join() === 'notes.txt');
-  assert.deepEqual(
-    receiver.uploads.map(({ name, headers }) => [name, headers['fleet-allocation-id']]),
-    [
-      ['demos/a.dem', 'a1'],
-      ['1790000000000002.data', undefined],
-    ],
-  );
-  await agent.stop();
 
-  at.write('spool/1790000000000003.data', '');
-  at.write('spool/1790000000000003.json', { format: 2 });
-  const refusing = spawnAgent(t, { config: configFor(at, receiver.url) });
-  assert.deepEqual([await refusing.exit, /later version/.test(refusing.err), spooled(at).length], [2, true, 1]);
+  await t.test('of format 1 is sent whole, and its half-done moves are cleared', async () => {
+    const agent = await startAgent(t, { config: configFor(at, receiver.url) });
+    await until(() => fs.readdirSync(at('spool')).join() === 'notes.txt');
+    assert.deepEqual(
+      receiver.uploads.map(({ name, headers }) => [name, headers['fleet-allocation-id']]),
+      [
+        ['demos/a.dem', 'a1'],
+        ['1790000000000002.data', undefined],
+      ],
+    );
+    await agent.stop();
+  });
+
+  await t.test('of a later format is refused, and left as it is', async () => {
+    at.write('spool/1790000000000003.data', '');
+    at.write('spool/1790000000000003.json', { format: 2 });
+    const refusing = spawnAgent(t, { config: configFor(at, receiver.url) });
+    assert.deepEqual([await refusing.exit, /later version/.test(refusing.err), spooled(at).length], [2, true, 1]);
+  });
 });
 
 test("a container stop sends the last match's files, also to a spool on another file system", async (t) => {
@@ -204,7 +244,7 @@ test("the agent's own files are never taken, whatever the patterns say", async (
   );
 });
 
-test('a folder that the agent may not read is passed over with one warning, unless a wipe would reach it', async (t) => {
+test('a folder that the agent may not read', async (t) => {
   const [discovery, receiver] = [await startDiscovery(t), await target(t)];
   const at = folder(t, { 'root/lost+found/a.dmp': '', 'root/saves/crash.dmp': '', 'spool/.keep': '' });
   for (const name of ['root', 'root/saves', 'spool']) fs.chownSync(at(name), 65534, 65534);
@@ -231,13 +271,21 @@ test('a folder that the agent may not read is passed over with one warning, unle
     ],
     { uid: 65534, gid: 65534, env: { FLEET_TOKEN: TOKEN } },
   );
-  await discovery.sees('gs-1', 'ready');
-  await until(() => receiver.uploads.length === 1);
 
-  fs.mkdirSync(at('root/saves/theirs'), 0o700);
-  await discovery.ok('POST', `${SERVER}/recycle`);
-  assert.match((await discovery.sees('gs-1', 'draining/unhealthy')).detail, /saves\/theirs: Permission denied/);
-  assert.equal(agent.err.match(/passing over lost\+found/g).length, 1);
+  await t.test('holds up neither the server nor other files', async () => {
+    await discovery.sees('gs-1', 'ready');
+    await until(() => receiver.uploads.length === 1);
+  });
+
+  await t.test('makes the server unhealthy if a wipe would reach it', async () => {
+    fs.mkdirSync(at('root/saves/theirs'), 0o700);
+    await discovery.ok('POST', `${SERVER}/recycle`);
+    assert.match((await discovery.sees('gs-1', 'draining/unhealthy')).detail, /saves\/theirs: Permission denied/);
+  });
+
+  await t.test('is warned of once', () => {
+    assert.equal(agent.err.match(/passing over lost\+found/g).length, 1);
+  });
 });
 
 test('no one file holds up the rest: a 413 sets it aside, and any other answer sends it to the back', async (t) => {

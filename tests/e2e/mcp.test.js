@@ -21,56 +21,95 @@ async function connect(t, discovery, { token = TOKEN, flags = ['--allow-writes']
   return client;
 }
 
-test('an assistant reads the fleet, and changes it only with the tool that says so', async (t) => {
+test('an assistant', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery, { game: 'echo one; echo two; echo three; exec sleep 1000' });
   const { allocationId } = await discovery.allocate();
   const client = await connect(t, discovery);
-  const { tools } = await client.listTools();
-  assert.deepEqual(
-    tools.filter(({ annotations }) => !annotations.readOnlyHint || annotations.destructiveHint).map(({ name }) => name),
-    ['update_fleet'],
-  );
 
-  assert.equal((await client.json('list_fleets')).fleets[0].publicId, 'dev');
-  assert.equal((await client.json('list_servers', { search: 'gs' })).servers[0].serverId, 'gs-1');
-  assert.equal((await client.json('get_server', { serverId: 'gs-1' })).inUse, true);
-  await until(async () => (await client.text('get_server_logs', { serverId: 'gs-1', limit: 2 })) === 'two\nthree');
-  await until(async () => (await client.json('list_matches', { server: 'gs-1' })).matches.length === 1);
-  assert.equal((await client.json('get_match', { allocationId })).outcome, 'running');
-  for (const list of ['deployments', 'nodes', 'queues'])
-    assert.deepEqual((await client.json(`list_${list}`))[list], []);
+  await t.test('has one tool that changes anything, which says so', async () => {
+    const { tools } = await client.listTools();
+    assert.deepEqual(
+      tools
+        .filter(({ annotations }) => !annotations.readOnlyHint || annotations.destructiveHint)
+        .map(({ name }) => name),
+      ['update_fleet'],
+    );
+  });
+
+  await t.test('reads fleets and servers', async () => {
+    assert.equal((await client.json('list_fleets')).fleets[0].publicId, 'dev');
+    assert.equal((await client.json('list_servers', { search: 'gs' })).servers[0].serverId, 'gs-1');
+    assert.equal((await client.json('get_server', { serverId: 'gs-1' })).inUse, true);
+  });
+
+  await t.test("reads the end of a server's log", async () => {
+    await until(async () => (await client.text('get_server_logs', { serverId: 'gs-1', limit: 2 })) === 'two\nthree');
+  });
+
+  await t.test('reads matches', async () => {
+    await until(async () => (await client.json('list_matches', { server: 'gs-1' })).matches.length === 1);
+    assert.equal((await client.json('get_match', { allocationId })).outcome, 'running');
+  });
+
+  await t.test('reads deployments, nodes and queues', async () => {
+    for (const list of ['deployments', 'nodes', 'queues'])
+      assert.deepEqual((await client.json(`list_${list}`))[list], []);
+  });
 
   const { revision } = await client.json('get_fleet');
-  await client.json('update_fleet', { agentConfig: capacities(12), revision });
-  await until(async () => (await agent.counter('players')).capacity === '12');
-  assert.match(await client.text('update_fleet', { agentConfig: capacities(2), revision }, true), /changed/);
+
+  await t.test("changes the fleet's config at its current revision", async () => {
+    await client.json('update_fleet', { agentConfig: capacities(12), revision });
+    await until(async () => (await agent.counter('players')).capacity === '12');
+  });
+
+  await t.test('is refused at an older revision', async () => {
+    assert.match(await client.text('update_fleet', { agentConfig: capacities(2), revision }, true), /changed/);
+  });
 });
 
-test("a mistake is the tool's error, and the token's scopes hold", async (t) => {
+test('an assistant with a read token', async (t) => {
   const discovery = await startDiscovery(t, {
     config: devConfig({ tokens: [{ sha256: sha256('reader'), scopes: ['read'] }] }),
   });
   const client = await connect(t, discovery, { token: 'reader' });
-  assert.match(await client.text('update_fleet', { agentConfig: null, revision: '1' }, true), /lacks the manage scope/);
-  assert.match(await client.text('update_fleet', { agentConfig: null }, true), /revision is required/);
-  assert.match(await client.text('get_server', {}, true), /serverId is required/);
-  assert.match(await client.text('get_server', { serverId: '../fleet-state' }, true), /not found/);
-  assert.match(await client.text('get_deployment', { name: 'none' }, true), /not found/);
-  await assert.rejects(client.callTool({ name: 'drop_fleet' }), /no such tool/);
 
-  const input = `{\n[]\n${' '.repeat(2 << 20)}{}\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\r\n`;
-  const { out } = await run(t, program('fleetctl'), ['mcp'], {
-    input,
-    env: { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'reader' },
+  await t.test('cannot change the fleet', async () => {
+    assert.match(
+      await client.text('update_fleet', { agentConfig: null, revision: '1' }, true),
+      /lacks the manage scope/,
+    );
   });
-  assert.deepEqual(
-    out
-      .trim()
-      .split('\n')
-      .map((line) => JSON.parse(line).error?.code ?? 'answered'),
-    [-32700, -32600, -32700, 'answered'],
-  );
+
+  await t.test('is told by the tool of a missing argument', async () => {
+    assert.match(await client.text('update_fleet', { agentConfig: null }, true), /revision is required/);
+    assert.match(await client.text('get_server', {}, true), /serverId is required/);
+  });
+
+  await t.test('is told by the tool of an unknown server or deployment', async () => {
+    assert.match(await client.text('get_server', { serverId: '../fleet-state' }, true), /not found/);
+    assert.match(await client.text('get_deployment', { name: 'none' }, true), /not found/);
+  });
+
+  await t.test('is refused an unknown tool', async () => {
+    await assert.rejects(client.callTool({ name: 'drop_fleet' }), /no such tool/);
+  });
+
+  await t.test('gets an error for each line that is no request, and is answered after them', async () => {
+    const input = `{\n[]\n${' '.repeat(2 << 20)}{}\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\r\n`;
+    const { out } = await run(t, program('fleetctl'), ['mcp'], {
+      input,
+      env: { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'reader' },
+    });
+    assert.deepEqual(
+      out
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line).error?.code ?? 'answered'),
+      [-32700, -32600, -32700, 'answered'],
+    );
+  });
 });
 
 test('without --allow-writes, the tool that writes is neither offered nor run', async (t) => {

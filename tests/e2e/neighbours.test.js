@@ -52,7 +52,7 @@ test("a port check does not pass on a neighbour's port, until the game has it", 
   assert.equal((await discovery.sees('second', 'ready')).detail, null);
 });
 
-test('one file and one command line serve several servers', async (t) => {
+test('placeholders in a file and a command line that several servers share', async (t) => {
   const at = folder(t, { 'gs-1-7001/keep': '' });
   const config = {
     game: { root: at('{id}-{port}') },
@@ -62,23 +62,35 @@ test('one file and one command line serve several servers', async (t) => {
   const args = ['--port', '80:7001', '--port', 'rcon=7002'];
   const words = ['{id}', '{port}/{port.rcon}', '{sdk_port}', '${id}', '{"a": {port}}', '{other}'];
   const game = ['sh', '-c', 'pwd; printf "%s|" "$@"; exec sleep 1000', 'sh', ...words];
-  const agent = await startAgent(t, { config, game, args: [...args, '--expand-args'] });
-  await agent.said(/other/);
-  assert.equal(agent.out, `${at('gs-1-7001')}\ngs-1|7001/7002|${agent.port}|\${id}|{"a": 7001}|{other}|`);
-  assert.ok(at.has('spool/gs-1'));
-  await agent.stop();
-  assert.equal(
-    (await (await startAgent(t, { config, game, args })).said(/\n(.*other.*)/))[1].split('|')[0],
-    '{id}',
-    'not without the flag',
-  );
+
+  await t.test('are filled in with --expand-args', async () => {
+    const agent = await startAgent(t, { config, game, args: [...args, '--expand-args'] });
+    await agent.said(/other/);
+    assert.equal(agent.out, `${at('gs-1-7001')}\ngs-1|7001/7002|${agent.port}|\${id}|{"a": 7001}|{other}|`);
+    assert.ok(at.has('spool/gs-1'));
+    await agent.stop();
+  });
+
+  await t.test('stay in the command line without that flag', async () => {
+    assert.equal(
+      (await (await startAgent(t, { config, game, args })).said(/\n(.*other.*)/))[1].split('|')[0],
+      '{id}',
+      'not without the flag',
+    );
+  });
 
   const check = async (changes) => {
     const checked = spawnAgent(t, { config, args: [...args, '--check-config'], ...changes });
     return [await checked.exit, checked.out + checked.err].join(' ');
   };
-  assert.match(await check(), /^0 [^]*"port": 7002/);
-  assert.match(await check({ args: ['--port', 1] }), /^2 .*console\.port has \{port\.rcon\}, but no such --port/);
-  assert.match(await check({ id: '..' }), /^2 .*game\.root has \{id\}, but the id "\.\." cannot name a folder/);
-  assert.match(await check({ config: { game: { root: '{sdk_port}' } } }), /^2 .*--sdk-port is 0/);
+
+  await t.test('are filled in by --check-config', async () => {
+    assert.match(await check(), /^0 [^]*"port": 7002/);
+  });
+
+  await t.test('are refused, with the cause, when they cannot be filled', async () => {
+    assert.match(await check({ args: ['--port', 1] }), /^2 .*console\.port has \{port\.rcon\}, but no such --port/);
+    assert.match(await check({ id: '..' }), /^2 .*game\.root has \{id\}, but the id "\.\." cannot name a folder/);
+    assert.match(await check({ config: { game: { root: '{sdk_port}' } } }), /^2 .*--sdk-port is 0/);
+  });
 });

@@ -8,35 +8,46 @@ import { freePort, run, until } from '../support/processes.js';
 const SERVER = `${APP}/servers/gs-1`;
 const ECHO = 'seq 2500; while read line; do echo "you said $line"; done';
 
-test('logs replay the last 2,000 lines and then follow, with none missed or repeated', async (t) => {
+test('the log of a game that has written 2,500 lines', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await startMember(t, discovery, { game: ECHO });
   await agent.said(/^2500$/m);
   const numbers = Array.from({ length: 2000 }, (_, index) => String(index + 501));
-  assert.deepEqual(
-    (await discovery.ok('GET', `${SERVER}/logs`)).map((one) => one.line),
-    numbers,
-  );
 
-  const followers = [
-    await discovery.follow(`${SERVER}/logs?follow=true`),
-    await discovery.follow(`${SERVER}/logs?follow=true`),
-  ];
-  assert.equal((await discovery.ok('POST', `${SERVER}/console`, { command: 'hello' })).output, null);
-  agent.child.stdin.write(`${'é'.repeat(5000)}\n`);
-  for (const { lines } of followers) {
-    await until(() => lines.at(-1)?.line.includes('é'));
+  await t.test('replays the last 2,000', async () => {
     assert.deepEqual(
-      lines.slice(-1002).map((one) => one.line),
-      [...numbers.slice(-1000), 'you said hello', `you said ${'é'.repeat(1991)}`],
+      (await discovery.ok('GET', `${SERVER}/logs`)).map((one) => one.line),
+      numbers,
     );
-  }
-  assert.ok(
-    (await discovery.ok('GET', `${SERVER}/logs?source=agent`)).some(
-      (one) => one.level === 'info' && one.line === 'state: ready',
-    ),
-  );
-  assert.equal((await discovery.call('GET', `${SERVER}/logs?source=kernel`)).status, 400);
+  });
+
+  await t.test('is followed with no line missed or repeated, and a long one cut', async () => {
+    const followers = [
+      await discovery.follow(`${SERVER}/logs?follow=true`),
+      await discovery.follow(`${SERVER}/logs?follow=true`),
+    ];
+    assert.equal((await discovery.ok('POST', `${SERVER}/console`, { command: 'hello' })).output, null);
+    agent.child.stdin.write(`${'é'.repeat(5000)}\n`);
+    for (const { lines } of followers) {
+      await until(() => lines.at(-1)?.line.includes('é'));
+      assert.deepEqual(
+        lines.slice(-1002).map((one) => one.line),
+        [...numbers.slice(-1000), 'you said hello', `you said ${'é'.repeat(1991)}`],
+      );
+    }
+  });
+
+  await t.test("is apart from the agent's own", async () => {
+    assert.ok(
+      (await discovery.ok('GET', `${SERVER}/logs?source=agent`)).some(
+        (one) => one.level === 'info' && one.line === 'state: ready',
+      ),
+    );
+  });
+
+  await t.test('has no other source', async () => {
+    assert.equal((await discovery.call('GET', `${SERVER}/logs?source=kernel`)).status, 400);
+  });
 });
 
 test('resource ticks', async (t) => {
@@ -49,27 +60,42 @@ test('resource ticks', async (t) => {
   assert.ok(lines[1].at > lines[0].at && lines[1].cpu.average <= 100);
 });
 
-test("the agent's probes, JSON logs, and metrics from both that promtool accepts", async (t) => {
+test('an agent with a status port, and JSON logs', async (t) => {
   const discovery = await startDiscovery(t, { args: ['--log-format', 'json'] });
   const status = `127.0.0.1:${await freePort()}`;
   const agent = await startMember(t, discovery, { args: ['--status-listen', status, '--log-format', 'json'] });
   const probes = () =>
     Promise.all(['healthz', 'readyz'].map(async (path) => (await fetch(`http://${status}/${path}`)).status));
-  assert.deepEqual(await probes(), [200, 200]);
-  await agent.ok('POST', '/v1/sessions/two%0Alines%1B[2J/joinable', { openSeats: 0 });
-  assert.deepEqual(await probes(), [200, 503]);
-  await discovery.sees('gs-1', 'draining/booting');
+
+  await t.test('passes both probes while it is ready', async () => {
+    assert.deepEqual(await probes(), [200, 200]);
+  });
+
+  await t.test('fails only readyz while its game boots', async () => {
+    await agent.ok('POST', '/v1/sessions/two%0Alines%1B[2J/joinable', { openSeats: 0 });
+    assert.deepEqual(await probes(), [200, 503]);
+    await discovery.sees('gs-1', 'draining/booting');
+  });
 
   const metrics = [await (await fetch(`http://${status}/metrics`)).text(), await discovery.ok('GET', '/metrics')];
-  assert.match(metrics[0], /^fleet_agent_state\{state="draining",reason="booting"\} 1$[^]*^fleet_agent_link_up 1$/m);
-  assert.match(metrics[1], /^fleet_discovery_servers\{app="dev",state="draining"\} 1$/m);
-  for (const input of metrics) {
-    const checked = await run(t, 'promtool', ['check', 'metrics'], { input });
-    assert.equal(checked.status, 0, checked.err);
-  }
-  await agent.said(/not live: session two ?lines is/);
-  for (const line of (agent.err + discovery.process.err).trim().split('\n'))
-    assert.deepEqual(Object.keys(JSON.parse(line)), ['time', 'level', 'program', 'message']);
+
+  await t.test("shows its state in its own metrics, and in Discovery's", () => {
+    assert.match(metrics[0], /^fleet_agent_state\{state="draining",reason="booting"\} 1$[^]*^fleet_agent_link_up 1$/m);
+    assert.match(metrics[1], /^fleet_discovery_servers\{app="dev",state="draining"\} 1$/m);
+  });
+
+  await t.test('has metrics that promtool accepts, as has Discovery', async () => {
+    for (const input of metrics) {
+      const checked = await run(t, 'promtool', ['check', 'metrics'], { input });
+      assert.equal(checked.status, 0, checked.err);
+    }
+  });
+
+  await t.test('logs one JSON object to a line, whatever the game sends, as does Discovery', async () => {
+    await agent.said(/not live: session two ?lines is/);
+    for (const line of (agent.err + discovery.process.err).trim().split('\n'))
+      assert.deepEqual(Object.keys(JSON.parse(line)), ['time', 'level', 'program', 'message']);
+  });
 });
 
 test('a recycle that is only for an idle server is refused by the agent of one that has a hold', async (t) => {

@@ -82,7 +82,7 @@ describe("Redis's settings", { concurrency: 4 }, () => {
     assert.doesNotMatch(discovery.process.err, /append-only/);
   });
 
-  test("at maxmemory what is new gets 429, a known key replays, and a match's end is still kept", async (t) => {
+  test('a Redis at maxmemory', async (t) => {
     const redis = await startRedis(t, { args: ['--maxmemory', '8mb'] });
     const discovery = await startDiscovery(t, { redis });
     const agent = await startMember(t, discovery, { config: capacities(8, 2) });
@@ -91,12 +91,23 @@ describe("Redis's settings", { concurrency: 4 }, () => {
     await until(async () => (await discovery.call('POST', `${APP}/tickets`, { sessionSize: 1000 })).status === 429);
     await discovery.process.stop().then(discovery.start);
 
-    assert.equal((await discovery.tryAllocate()).status, 429);
-    assert.deepEqual(await discovery.allocate({ idempotencyKey: 'k' }), { ...match, replayed: true });
-    await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`, { result: 'won' });
-    assert.equal((await discovery.ended(match)).result, 'won');
-    await redis.cli('del', 'another-program');
-    await until(() => discovery.ticket({ sessionSize: 1000 }));
+    await t.test('gives 429 to a new allocation', async () => {
+      assert.equal((await discovery.tryAllocate()).status, 429);
+    });
+
+    await t.test('replays a known key', async () => {
+      assert.deepEqual(await discovery.allocate({ idempotencyKey: 'k' }), { ...match, replayed: true });
+    });
+
+    await t.test("still keeps a match's end", async () => {
+      await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`, { result: 'won' });
+      assert.equal((await discovery.ended(match)).result, 'won');
+    });
+
+    await t.test('takes tickets again once there is room', async () => {
+      await redis.cli('del', 'another-program');
+      await until(() => discovery.ticket({ sessionSize: 1000 }));
+    });
   });
 
   test('a Redis that the history has filled is trimmed until there is room again', async (t) => {

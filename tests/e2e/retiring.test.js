@@ -20,24 +20,34 @@ test('a retirement is listed while its server is away, and can be undone then', 
   assert.deepEqual((await discovery.state()).retirements, []);
 });
 
-test('retire --exit --wait: idle agents leave at once, the others when not in use, and no record stays', async (t) => {
+test('retire --exit --wait', async (t) => {
   const discovery = await startDiscovery(t);
   const [playing, held, idle] = await times(3, (index) => startMember(t, discovery, { id: `gs-${index}` }));
   await playing.ok('POST', '/allocate');
   const hold = await discovery.ok('POST', `${APP}/servers/gs-1/reservations`, {});
   const retiring = discovery.startCtl('retire', '--exit', '--wait', 'gs-0', 'gs-1', 'gs-2');
-  await retiring.said(/waiting for gs-0 and 1 more/);
-  assert.equal(await idle.exit, 0);
-  assert.deepEqual([playing.ended, held.ended], [false, false]);
 
-  await discovery.ok('DELETE', `${APP}/reservations/${hold.reservationId}`);
-  assert.equal(await held.exit, 0);
-  assert.deepEqual([playing.ended, retiring.ended], [false, false]);
-  await playing.ok('POST', '/shutdown');
-  assert.deepEqual([await playing.exit, await retiring.exit, playing.gamePids().length], [0, 0, 1]);
+  await t.test('ends an idle agent at once, and waits for the others', async () => {
+    await retiring.said(/waiting for gs-0 and 1 more/);
+    assert.equal(await idle.exit, 0);
+    assert.deepEqual([playing.ended, held.ended], [false, false]);
+  });
 
-  assert.deepEqual((await discovery.state()).retirements, []);
-  await startMember(t, discovery, { id: 'gs-2' });
+  await t.test('ends one with a hold when that is released', async () => {
+    await discovery.ok('DELETE', `${APP}/reservations/${hold.reservationId}`);
+    assert.equal(await held.exit, 0);
+    assert.deepEqual([playing.ended, retiring.ended], [false, false]);
+  });
+
+  await t.test('ends one with a match after it, and then returns', async () => {
+    await playing.ok('POST', '/shutdown');
+    assert.deepEqual([await playing.exit, await retiring.exit, playing.gamePids().length], [0, 0, 1]);
+  });
+
+  await t.test('leaves no record, so that an id can be used again', async () => {
+    assert.deepEqual((await discovery.state()).retirements, []);
+    await startMember(t, discovery, { id: 'gs-2' });
+  });
 });
 
 test('retire takes a selector, and --wait ends with the last match', async (t) => {

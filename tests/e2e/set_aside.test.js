@@ -41,29 +41,40 @@ async function setAsideUnderAMatch(t) {
 }
 
 describe('a deployment that is set aside', { concurrency: 4 }, () => {
-  test('is shown with its cause, keeps its record, and its servers go on taking matches', async (t) => {
+  test('while its servers run', async (t) => {
     const { discovery, record, status } = await setAsideUnderAMatch(t);
-    const {
-      state,
-      failure,
-      servers: [servers],
-    } = await status();
-    assert.deepEqual([state, servers.revision, servers.ready, servers.inUse], ['set_aside', 2, 1, 1]);
-    assert.match(failure, /cannot be read \(stage must be one of/);
-    assert.match((await discovery.ctl('deployments')).out, /arena .* set_aside .* Deploy it again, or remove it/);
-    const { attention } = await discovery.ok('GET', `${APP}/overview`);
-    assert.match(attention.find((one) => one.id === 'arena').message, /set aside/);
-    await discovery.allocate();
 
-    for (const [method, action, body] of [
-      ['POST', 'rollback'],
-      ['POST', 'promote'],
-      ['PATCH', 'scale', { max: 0 }],
-    ]) {
-      assert.equal((await discovery.call(method, `${DEPLOYMENT}/${action}`, body)).body.reason, 'unreadable');
-    }
-    await discovery.process.stop();
-    assert.equal(await storedRecord(t, discovery), record);
+    await t.test('shows its state and cause in its status, in fleetctl and in the overview', async () => {
+      const {
+        state,
+        failure,
+        servers: [servers],
+      } = await status();
+      assert.deepEqual([state, servers.revision, servers.ready, servers.inUse], ['set_aside', 2, 1, 1]);
+      assert.match(failure, /cannot be read \(stage must be one of/);
+      assert.match((await discovery.ctl('deployments')).out, /arena .* set_aside .* Deploy it again, or remove it/);
+      const { attention } = await discovery.ok('GET', `${APP}/overview`);
+      assert.match(attention.find((one) => one.id === 'arena').message, /set aside/);
+    });
+
+    await t.test('takes matches', async () => {
+      await discovery.allocate();
+    });
+
+    await t.test('refuses a rollback, a promotion and a scale', async () => {
+      for (const [method, action, body] of [
+        ['POST', 'rollback'],
+        ['POST', 'promote'],
+        ['PATCH', 'scale', { max: 0 }],
+      ]) {
+        assert.equal((await discovery.call(method, `${DEPLOYMENT}/${action}`, body)).body.reason, 'unreadable');
+      }
+    });
+
+    await t.test('keeps its record as it was', async () => {
+      await discovery.process.stop();
+      assert.equal(await storedRecord(t, discovery), record);
+    });
   });
 
   test('is replaced by a new deploy, which lets its match finish', async (t) => {
