@@ -121,9 +121,10 @@ std::optional<Result<>> outcome_of(const Json& deployment, const Json& revision)
   return Result<>();
 }
 
-Result<> follow_rollout(Client& client, const Result<Json>& answer, const Options& options,
+// Shows the answer to an edit, and with `wait` follows its rollout to the end.
+Result<> follow_rollout(Client& client, const Result<Json>& answer, Output output, bool wait,
                         const std::function<std::string(const Json&)>& for_people) {
-  if (Result<> shown = show(answer, options, for_people); !shown || !options.wait || options.dry_run) return shown;
+  if (Result<> shown = show(answer, output, for_people); !shown || !wait) return shown;
   return poll(client, deployment_path((*answer)["name"].text()), [&](const Result<Json>& now) -> Progress {
     if (!now) return now.error();
     const auto outcome = outcome_of(*now, (*answer)["revision"]);
@@ -132,11 +133,12 @@ Result<> follow_rollout(Client& client, const Result<Json>& answer, const Option
 }
 
 // Posts a rollback or a promotion, with the revision that it is meant for.
-Result<Json> post_for_revision(Client& client, const Options& options, const std::string& action) {
-  const std::string path = deployment_path(options.subject);
-  Result<Json> body = Body().number("revision", "--revision", options.revision).finish();
+Result<Json> post_for_revision(Client& client, const std::string& name, const std::string& revision,
+                               const std::string& action) {
+  const std::string path = deployment_path(name);
+  Result<Json> body = Body().number("revision", "--revision", revision).finish();
   if (!body) return body;
-  if (options.revision.empty()) {
+  if (revision.empty()) {
     Result<Json> deployment = client.call("GET", path);
     if (!deployment) return deployment;
     if ((*deployment)["state"] == "set_aside") return Error{(*deployment)["failure"].text()};
@@ -160,65 +162,145 @@ Result<Json> read_deployment_file(const std::string& name) {
   return file;
 }
 
+struct Deploy {
+  std::string file_name;
+  bool wait = false;
+  bool dry_run = false;
+
+  void declare(CommandLine& line) {
+    line.argument("FILE", file_name, "JSON; - for stdin");
+    line.flag("--wait", wait, "Wait until it is rolled out, or has failed");
+    line.flag("--dry-run", dry_run, "Check the file and say what it would change");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    const Result<Json> file = read_deployment_file(file_name);
+    if (!file) return file.error();
+    const auto answer =
+        client.call("PUT", deployment_path((*file)["name"].text()) + (dry_run ? "?dryRun=true" : ""), *file);
+    return follow_rollout(client, answer, output, wait && !dry_run, [&](const Json& edit) {
+      const std::string name = printable(edit["name"].text());
+      if (!edit["changed"].is_true()) return cat(name, " is unchanged, at ", name_revision(edit), ".\n");
+      if (!edit["newRevision"].is_true()) {
+        return cat(name, dry_run ? " would be" : " is", " updated, at ", name_revision(edit), ".\n");
+      }
+      return cat(name, dry_run ? " would get " : " is getting ", name_revision(edit), ".\n");
+    });
+  }
+};
+
+struct ListDeployments {
+  std::vector<std::string> names;
+
+  void declare(CommandLine& line) { line.arguments("NAME", names, "Its name"); }
+
+  Result<> run(Client& client, Output output) const {
+    if (names.size() > 1) return usage("name one deployment, or none for all");
+    if (names.empty()) return show(client.call("GET", "/v1/apps/{app}/deployments"), output, describe_all);
+    return show(client.call("GET", deployment_path(names.front())), output, describe_one);
+  }
+};
+
+struct Promote {
+  std::string name;
+  std::string revision;
+  bool wait = false;
+
+  void declare(CommandLine& line) {
+    line.argument("NAME", name, "Its name");
+    line.flag("--wait", wait, "Wait until it is rolled out");
+    line.option("--revision", "N", revision, "The canary's; refused if another is current");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    return follow_rollout(client, post_for_revision(client, name, revision, "promote"), output, wait,
+                          [](const Json& edit) { return cat(name_revision(edit), " is released.\n"); });
+  }
+};
+
+struct RollBack {
+  std::string name;
+  std::string revision;
+  bool wait = false;
+
+  void declare(CommandLine& line) {
+    line.argument("NAME", name, "Its name");
+    line.flag("--wait", wait, "Wait until that is rolled out");
+    line.option("--revision", "N", revision, "The one to leave; required straight after a rollback");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    return follow_rollout(client, post_for_revision(client, name, revision, "rollback"), output, wait,
+                          [](const Json& edit) {
+                            return cat(printable(edit["name"].text()), " is returning to ", name_revision(edit), ".\n");
+                          });
+  }
+};
+
+struct Undeploy {
+  std::string name;
+  bool wait = false;
+
+  void declare(CommandLine& line) {
+    line.argument("NAME", name, "Its name");
+    line.flag("--wait", wait, "Wait until its servers have left");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    const std::string path = deployment_path(name);
+    const auto say = [&](const Json&) {
+      return printable(name) + " is being removed: its servers finish their matches, and leave.\n";
+    };
+    if (Result<> shown = show(client.call("DELETE", path), output, say); !shown || !wait) return shown;
+    return poll(client, path, [](const Result<Json>& now) -> Progress {
+      if (!now) return now.error().code == "not_found" ? Result<>() : now.error();
+      if ((*now)["state"] != "removing") return Error{"someone has deployed it again"};
+      return cat("waiting for ", count_servers(*now, "leaving"), " servers");
+    });
+  }
+};
+
+struct Scale {
+  std::string name;
+  std::string ready;
+  std::string min;
+  std::string max;
+  std::string location;
+
+  void declare(CommandLine& line) {
+    line.argument("NAME", name, "Its name");
+    line.option("--ready", "N|N%", ready, "Idle servers, or their share of all");
+    line.option("--min", "N", min, "The fewest servers");
+    line.option("--max", "N", max, "The most servers");
+    line.option("--location", "ID", location, "Only there");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    Body body;
+    if (ready.ends_with('%')) {
+      body.text("ready", ready);
+    } else {
+      body.number("ready", "--ready", ready);
+    }
+    const Result<Json> change = body.number("min", "--min", min).number("max", "--max", max).finish();
+    if (!change) return change.error();
+    if (change->members().empty()) return usage("give some of --ready, --min and --max");
+    return show(client.call("PATCH", deployment_path(name) + "/scale", *body.text("location", location).finish()),
+                output, [&](const Json& edit) {
+                  return printable(name) + (edit["changed"].is_true() ? " is rescaled.\n" : " is unchanged.\n");
+                });
+  }
+};
+
 }  // namespace
 
-Result<> deploy(Client& client, const Options& options) {
-  const Result<Json> file = read_deployment_file(options.subject);
-  if (!file) return file.error();
-  const auto answer =
-      client.call("PUT", deployment_path((*file)["name"].text()) + (options.dry_run ? "?dryRun=true" : ""), *file);
-  return follow_rollout(client, answer, options, [&](const Json& edit) {
-    const std::string name = printable(edit["name"].text());
-    if (!edit["changed"].is_true()) return cat(name, " is unchanged, at ", name_revision(edit), ".\n");
-    if (!edit["newRevision"].is_true()) {
-      return cat(name, options.dry_run ? " would be" : " is", " updated, at ", name_revision(edit), ".\n");
-    }
-    return cat(name, options.dry_run ? " would get " : " is getting ", name_revision(edit), ".\n");
-  });
-}
-
-Result<> roll_back(Client& client, const Options& options) {
-  return follow_rollout(client, post_for_revision(client, options, "rollback"), options, [](const Json& edit) {
-    return cat(printable(edit["name"].text()), " is returning to ", name_revision(edit), ".\n");
-  });
-}
-
-Result<> promote(Client& client, const Options& options) {
-  return follow_rollout(client, post_for_revision(client, options, "promote"), options,
-                        [](const Json& edit) { return cat(name_revision(edit), " is released.\n"); });
-}
-
-Result<> undeploy(Client& client, const Options& options) {
-  const std::string path = deployment_path(options.subject);
-  const auto say = [&](const Json&) {
-    return printable(options.subject) + " is being removed: its servers finish their matches, and leave.\n";
-  };
-  if (Result<> shown = show(client.call("DELETE", path), options, say); !shown || !options.wait) return shown;
-  return poll(client, path, [](const Result<Json>& now) -> Progress {
-    if (!now) return now.error().code == "not_found" ? Result<>() : now.error();
-    if ((*now)["state"] != "removing") return Error{"someone has deployed it again"};
-    return cat("waiting for ", count_servers(*now, "leaving"), " servers");
-  });
-}
-
-Result<> scale(Client& client, const Options& options) {
-  Body body;
-  options.ready.ends_with('%') ? body.text("ready", options.ready) : body.number("ready", "--ready", options.ready);
-  const Result<Json> change = body.number("min", "--min", options.min).number("max", "--max", options.max).finish();
-  if (!change) return change.error();
-  if (change->members().empty()) return usage("give some of --ready, --min and --max");
-  return show(client.call("PATCH", deployment_path(options.subject) + "/scale",
-                          *body.text("location", options.location).finish()),
-              options, [&](const Json& edit) {
-                return printable(options.subject) +
-                       (edit["changed"].is_true() ? " is rescaled.\n" : " is unchanged.\n");
-              });
-}
-
-Result<> deployments(Client& client, const Options& options) {
-  if (options.words.size() > 1) return usage("name one deployment, or none for all");
-  if (options.words.empty()) return show(client.call("GET", "/v1/apps/{app}/deployments"), options, describe_all);
-  return show(client.call("GET", deployment_path(options.words.front())), options, describe_one);
+void add_deployments(CommandGroup& commands) {
+  commands.add<Deploy>("deploy", "Make or change a deployment");
+  commands.add<ListDeployments>("deployments", "List the deployments, or show one");
+  commands.add<Promote>("promote", "Release a deployment's canary");
+  commands.add<RollBack>("rollback", "Return a deployment to its last good revision");
+  commands.add<Undeploy>("undeploy", "Remove a deployment, once its matches have ended");
+  commands.add<Scale>("scale", "Change how many servers a deployment keeps");
 }
 
 }  // namespace fleet::ctl

@@ -1,4 +1,4 @@
-#include "ctl/dev.h"
+// fleetctl dev: a Discovery and some agents or a node, with their output prefixed, until they end or are interrupted.
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "cli/command_line.h"
 #include "ctl/children.h"
+#include "ctl/commands.h"
 #include "ctl/dev_file.h"
 #include "ctl/print.h"
 #include "io/fd.h"
@@ -42,9 +42,31 @@ int64_t free_udp_port() {
              : 0;
 }
 
-class Dev {
+struct DevCommand {
+  std::string servers;
+  std::string listen = "127.0.0.1:9350";
+  std::string first_port = "7777";
+  std::string first_sdk_port;
+  std::string config;
+  std::string deployment;  // A file.
+  std::vector<std::string> game;
+
+  void declare(CommandLine& line) {
+    line.option("--deploy", "FILE", deployment, "Instead of GAME: run a node, and deploy this");
+    line.option("--servers", "N", servers, "Default 1; with --deploy, the node's slots, and 16");
+    line.option("--config", "FILE", config, "The agents' config file");
+    line.option("--listen", "HOST:PORT", listen, "Discovery's; default 127.0.0.1:9350");
+    line.option("--port", "N", first_port, "The first game's port; default 7777, 0 for free ones");
+    line.option("--sdk-port", "N", first_sdk_port, "The first SDK port; default free ones, or 9358 with no GAME");
+    line.after_dashes(game);
+  }
+
+  Result<> run(Output /*output*/) const;
+};
+
+class LocalFleet {
  public:
-  Dev(const DevOptions& options, int64_t servers, int64_t first_port, int64_t first_sdk_port)
+  LocalFleet(const DevCommand& options, int64_t servers, int64_t first_port, int64_t first_sdk_port)
       : options_(options), servers_(servers), first_port_(first_port), first_sdk_port_(first_sdk_port) {
     target_.token =
         io::environment("FLEET_TOKEN").empty() ? "dsc_" + io::random_secret() : io::environment("FLEET_TOKEN");
@@ -123,7 +145,11 @@ class Dev {
     write(cat("\nThe fleet page: ", target_.url, "/#token=", percent_encode(target_.token),
               "\nIn another terminal, try: fleetctl servers, fleetctl allocate, ",
               deploys() ? "fleetctl deployments" : "fleetctl logs -f gs-1", ". Ctrl-C stops it all.\n\n"));
-    deploys() ? start_node() : start_agents();
+    if (deploys()) {
+      start_node();
+    } else {
+      start_agents();
+    }
   }
 
   void start_node() {
@@ -195,7 +221,7 @@ class Dev {
     }
   }
 
-  const DevOptions& options_;
+  const DevCommand& options_;
   int64_t servers_;
   int64_t first_port_;
   int64_t first_sdk_port_;
@@ -214,27 +240,29 @@ class Dev {
   Result<> outcome_;
 };
 
-}  // namespace
-
-Result<> run_dev(const DevOptions& options) {
+Result<> DevCommand::run(Output /*output*/) const {
   // A game in an editor is not told the port, and so needs the usual one.
-  const std::string usual_sdk_port = options.game.empty() ? "9358" : "0";
-  const bool deploys = !options.deployment.empty();
-  if (deploys && !(options.game.empty() && options.config.empty() && options.first_sdk_port.empty())) {
+  const std::string usual_sdk_port = game.empty() ? "9358" : "0";
+  const bool deploys = !deployment.empty();
+  if (deploys && !(game.empty() && config.empty() && first_sdk_port.empty())) {
     return Error{"--deploy goes with no GAME, --config or --sdk-port: its file says what to run", "usage"};
   }
-  const auto servers = cli::read_number("--servers",
-                                        !options.servers.empty() ? options.servers
-                                        : deploys                ? "16"
-                                                                 : "1",
-                                        1, deploys ? kMaxSlots : kMaxServers);
-  const auto port = cli::read_number("--port", options.first_port, 0, UINT16_MAX);
-  const auto sdk_port = cli::read_number(
-      "--sdk-port", options.first_sdk_port.empty() ? usual_sdk_port : options.first_sdk_port, 0, UINT16_MAX);
-  for (const auto* number : {&servers, &port, &sdk_port}) {
+  const std::string usual_count = deploys ? "16" : "1";
+  const auto count =
+      cli::read_number("--servers", servers.empty() ? usual_count : servers, 1, deploys ? kMaxSlots : kMaxServers);
+  const auto port = cli::read_number("--port", first_port, 0, UINT16_MAX);
+  const auto sdk_port =
+      cli::read_number("--sdk-port", first_sdk_port.empty() ? usual_sdk_port : first_sdk_port, 0, UINT16_MAX);
+  for (const auto* number : {&count, &port, &sdk_port}) {
     if (!*number) return Error{number->error().message, "usage"};
   }
-  return Dev(options, *servers, *port, *sdk_port).run();
+  return LocalFleet(*this, *count, *port, *sdk_port).run();
+}
+
+}  // namespace
+
+void add_dev(CommandGroup& commands) {
+  commands.add<DevCommand>("dev", "Run a local fleet: dev [-- GAME [ARG...]], where {port} is each server's");
 }
 
 }  // namespace fleet::ctl

@@ -44,32 +44,52 @@ Result<Json> save(Client& client, const Json& file, const Json& capacities, cons
                      revision.empty() ? (*current)["revision"].text() : revision);
 }
 
+struct GetConfig {
+  static Result<> run(Client& client, Output output) {
+    return show(client.call("GET", kConfigPath), output, describe_config);
+  }
+};
+
+struct SetConfig {
+  std::vector<std::string> files;
+  std::vector<std::string> capacity_flags;
+  std::string if_match;
+
+  void declare(CommandLine& line) {
+    line.arguments("FILE", files, "JSON; - for stdin, null to clear");
+    line.repeated("--capacity", "COUNTER=N", capacity_flags, "Change one counter's capacity");
+    line.option("--if-match", "REVISION", if_match, "Only if it is still as `config get` showed it");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    if (files.size() > 1 || (files.empty() && capacity_flags.empty())) {
+      return usage("give one FILE (- for stdin, null to clear), or --capacity NAME=N");
+    }
+    Body flags;
+    const Json capacities = flags.pairs("--capacity", capacity_flags, true);
+    if (const Result<Json> checked = flags.finish(); !checked) return checked.error();
+    const Result<Json> file = files.empty() ? Json() : read_config_file(files.front());
+    if (!file) return file.error();
+    const std::string& revision = if_match.empty() ? (*file)["revision"].text() : if_match;
+
+    // Capacities alone can be laid over whatever another writer has saved meanwhile.
+    const bool may_try_again = file->is_null() && revision.empty();
+    Result<Json> saved = save(client, *file, capacities, revision);
+    for (int tries = 1; may_try_again && !saved && saved.error().code == "config_changed" && tries < kMostTries;
+         ++tries) {
+      std::this_thread::sleep_for(Millis(io::random_seed() % 50));
+      saved = save(client, *file, capacities, revision);
+    }
+    return show(saved, output, describe_config);
+  }
+};
+
 }  // namespace
 
-Result<> get_config(Client& client, const Options& options) {
-  return show(client.call("GET", kConfigPath), options, describe_config);
-}
-
-Result<> set_config(Client& client, const Options& options) {
-  if (options.words.size() > 1 || (options.words.empty() && options.capacities.empty())) {
-    return usage("give one FILE (- for stdin, null to clear), or --capacity NAME=N");
-  }
-  Body flags;
-  const Json capacities = flags.pairs("--capacity", options.capacities, true);
-  if (const Result<Json> checked = flags.finish(); !checked) return checked.error();
-  const Result<Json> file = options.words.empty() ? Json() : read_config_file(options.words.front());
-  if (!file) return file.error();
-  const std::string& revision = options.revision.empty() ? (*file)["revision"].text() : options.revision;
-
-  // Capacities alone can be laid over whatever another writer has saved meanwhile.
-  const bool may_try_again = file->is_null() && revision.empty();
-  Result<Json> saved = save(client, *file, capacities, revision);
-  for (int tries = 1; may_try_again && !saved && saved.error().code == "config_changed" && tries < kMostTries;
-       ++tries) {
-    std::this_thread::sleep_for(Millis(io::random_seed() % 50));
-    saved = save(client, *file, capacities, revision);
-  }
-  return show(saved, options, describe_config);
+void add_fleet_config(CommandGroup& commands) {
+  CommandGroup config = commands.add_group("config", "Read or change the fleet's agentConfig");
+  config.add<GetConfig>("get", "Print it, with its revision");
+  config.add<SetConfig>("set", "Replace it, or change capacities");
 }
 
 }  // namespace fleet::ctl

@@ -63,28 +63,60 @@ std::string query_of(const std::map<std::string, std::string>& parameters) {
   return query;
 }
 
+struct ListMatches {
+  std::vector<std::string> ids;
+  std::map<std::string, std::string> query;
+
+  void declare(CommandLine& line) {
+    line.arguments("MATCH", ids, "Its allocation id");
+    line.option("--server", "ID", query["server"], "Only those on this server");
+    line.option("--deployment", "NAME", query["deployment"], "Only this deployment's");
+    line.option("--player", "ID", query["player"], "Only those with this player in the roster");
+    line.option("--outcome", "NAME", query["outcome"], "running, completed, empty, stopped, crashed or lost");
+    line.option("--since", "MS", query["since"], "Only those that started from then, in epoch milliseconds");
+    line.option("--until", "MS", query["until"], "And before then");
+    line.option("--limit", "N", query["limit"], "Default 50, up to 200");
+    line.option("--cursor", "TEXT", query["cursor"], "The page after an earlier one");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    if (ids.size() > 1) return usage("name one match, or none for a list");
+    if (!ids.empty()) {
+      return show(client.call("GET", "/v1/apps/{app}/matches/" + percent_encode(ids.front())), output, describe_match);
+    }
+    return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(query)), output, describe_matches);
+  }
+};
+
+struct ListEvents {
+  bool follow = false;
+  std::map<std::string, std::string> query;
+
+  void declare(CommandLine& line) {
+    line.flag("-f,--follow", follow, "Those from now on, or from --after");
+    line.option("--after", "CURSOR", query["after"], "An event's cursor, or oldest");
+    line.option("--types", "LIST", query["types"], "Such as match.ended,server.*");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    std::map<std::string, std::string> parameters = query;
+    if (!follow) parameters["follow"] = "false";
+    if (!follow && parameters["after"].empty()) parameters["after"] = "oldest";
+    return client.read_lines("/v1/apps/{app}/events" + query_of(parameters), [&](const Json& event) {
+      if (event["type"] == "position") return;
+      print(cat(output.json
+                    ? event.dump()
+                    : printable(cat(event["timestamp"].text(), "  ", event["type"].text(), "  ", event["data"].dump())),
+                "\n"));
+    });
+  }
+};
+
 }  // namespace
 
-Result<> matches(Client& client, const Options& options) {
-  if (options.words.size() > 1) return usage("name one match, or none for a list");
-  if (!options.words.empty()) {
-    return show(client.call("GET", "/v1/apps/{app}/matches/" + percent_encode(options.words.front())), options,
-                describe_match);
-  }
-  return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(options.query)), options, describe_matches);
-}
-
-Result<> events(Client& client, const Options& options) {
-  std::map<std::string, std::string> parameters = options.query;
-  if (!options.follow) parameters["follow"] = "false";
-  if (!options.follow && parameters["after"].empty()) parameters["after"] = "oldest";
-  return client.read_lines("/v1/apps/{app}/events" + query_of(parameters), [&](const Json& event) {
-    if (event["type"] == "position") return;
-    print(cat(options.json
-                  ? event.dump()
-                  : printable(cat(event["timestamp"].text(), "  ", event["type"].text(), "  ", event["data"].dump())),
-              "\n"));
-  });
+void add_history(CommandGroup& commands) {
+  commands.add<ListMatches>("matches", "List running and past matches, or show one");
+  commands.add<ListEvents>("events", "Print the events that are kept, or those to come");
 }
 
 }  // namespace fleet::ctl

@@ -62,71 +62,137 @@ Result<Json> with_backup(Client& client, Json launch) {
   return launch;
 }
 
-Result<> command_game(Client& client, const Options& options, const std::string& route, const Json& body,
+Result<> command_game(Client& client, Output output, const std::string& path, const Json& body,
                       const std::string& done) {
-  return show(client.call("POST", launch_path(options.launch) + route, body), options,
-              [&](const Json&) { return done; });
+  return show(client.call("POST", path, body), output, [&](const Json&) { return done; });
 }
+
+// A command that takes one launch.
+struct OnLaunch {
+  std::string launch;
+
+  void declare(CommandLine& line) { line.argument("LAUNCH", launch, "Its id, or its match's"); }
+};
+
+struct StartLaunch {
+  std::string node;
+  std::string file;
+  std::string id;
+  bool restore = false;
+  bool wait = false;
+
+  void declare(CommandLine& line) {
+    line.argument("NODE", node, "Its id");
+    line.argument("FILE", file, "The launch, as JSON; - for stdin");
+    line.option("--id", "UUID", id, "Default: a new one");
+    line.flag("--restore", restore, "Play the match on from its newest backup");
+    line.flag("--wait", wait, "Wait until players can join");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    auto launch = read_json_file(file);
+    if (launch && restore) launch = with_backup(client, *launch);
+    if (!launch) return launch.error();
+    auto answer =
+        client.call("POST", node_path(node) + "/launches", {{"launchId", Json::or_null(id)}, {"launch", *launch}});
+    if (!answer || !wait) return show(answer, output, describe_launch);
+    const Result<> ready =
+        poll(client, launch_path((*answer)["launchId"].text()), [&](const Result<Json>& now) -> Progress {
+          if (!now) return now.error();
+          answer = now;
+          if ((*now)["state"] == "running") return Result<>();
+          if ((*now)["state"] == "ended") return Error{"it ended before it was ready: " + describe_end((*now)["exit"])};
+          if ((*now)["state"] == "lost") return Error{"its node no longer has it"};
+          return "waiting for it to be ready";
+        });
+    return ready ? show(answer, output, describe_launch) : ready;
+  }
+};
+
+struct ListLaunches {
+  std::vector<std::string> ids;
+
+  void declare(CommandLine& line) { line.arguments("LAUNCH", ids, "Its id, or its match's"); }
+
+  Result<> run(Client& client, Output output) const {
+    if (ids.size() > 1) return usage("name one launch or match, or none for all");
+    if (!ids.empty()) {
+      return show(client.call("GET", launch_path(ids.front())), output, describe_launch);
+    }
+    return show(client.call("GET", "/v1/apps/{app}/launches"), output,
+                [](const Json& all) { return describe_launches(all["launches"].items()); });
+  }
+};
+
+struct StopLaunch : OnLaunch {
+  Result<> run(Client& client, Output output) const {
+    return show(client.call("DELETE", launch_path(launch)), output, describe_launch);
+  }
+};
+
+struct LaunchStatus : OnLaunch {
+  Result<> run(Client& client, Output output) const {
+    return show(client.call("GET", launch_path(launch) + "/status"), output, describe_status);
+  }
+};
+
+struct LaunchConsole : OnLaunch {
+  std::vector<std::string> words;
+
+  void declare(CommandLine& line) {
+    OnLaunch::declare(line);
+    line.arguments("COMMAND", words, "Put -- first if it has dashes");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    if (words.empty()) return usage("give a command, as in: fleetctl node console LAUNCH say hello");
+    return command_game(client, output, launch_path(launch) + "/console", {{"command", join(words, " ")}},
+                        "Sent. Any answer is in `fleetctl node logs NODE --launch LAUNCH`.\n");
+  }
+};
+
+struct StartMatch : OnLaunch {
+  Result<> run(Client& client, Output output) const {
+    return command_game(client, output, launch_path(launch) + "/start-match", {}, "The match is starting.\n");
+  }
+};
+
+struct RestoreRound : OnLaunch {
+  std::string round;
+
+  void declare(CommandLine& line) {
+    OnLaunch::declare(line);
+    line.argument("ROUND", round, "From 1");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    const auto body = Body().number("round", "ROUND", round).finish();
+    return body ? command_game(client, output, launch_path(launch) + "/restore-round", *body,
+                               "The game is loading that round.\n")
+                : body.error();
+  }
+};
+
+struct PrintBackup : OnLaunch {
+  Result<> run(Client& client, Output output) const {
+    return show(client.call("GET", launch_path(launch) + "/backup"), output, [](const Json& kept) {
+      const auto backup = Json::parse_envelope(kept["backup"].dump());  // So that it is printed in ASCII.
+      return (backup ? backup->pretty() : "null") + "\n";
+    });
+  }
+};
 
 }  // namespace
 
-Result<> start_launch(Client& client, const Options& options) {
-  auto launch = read_json_file(options.file);
-  if (launch && options.restore) launch = with_backup(client, *launch);
-  if (!launch) return launch.error();
-  auto answer = client.call("POST", node_path(options) + "/launches",
-                            {{"launchId", Json::or_null(options.launch)}, {"launch", *launch}});
-  if (!answer || !options.wait) return show(answer, options, describe_launch);
-  const Result<> ready =
-      poll(client, launch_path((*answer)["launchId"].text()), [&](const Result<Json>& now) -> Progress {
-        if (!now) return now.error();
-        answer = now;
-        if ((*now)["state"] == "running") return Result<>();
-        if ((*now)["state"] == "ended") return Error{"it ended before it was ready: " + describe_end((*now)["exit"])};
-        if ((*now)["state"] == "lost") return Error{"its node no longer has it"};
-        return "waiting for it to be ready";
-      });
-  return ready ? show(answer, options, describe_launch) : ready;
-}
-
-Result<> stop_launch(Client& client, const Options& options) {
-  return show(client.call("DELETE", launch_path(options.launch)), options, describe_launch);
-}
-
-Result<> launches(Client& client, const Options& options) {
-  if (options.words.size() > 1) return usage("name one launch or match, or none for all");
-  if (!options.words.empty()) {
-    return show(client.call("GET", launch_path(options.words.front())), options, describe_launch);
-  }
-  return show(client.call("GET", "/v1/apps/{app}/launches"), options,
-              [](const Json& all) { return describe_launches(all["launches"].items()); });
-}
-
-Result<> launch_status(Client& client, const Options& options) {
-  return show(client.call("GET", launch_path(options.launch) + "/status"), options, describe_status);
-}
-
-Result<> launch_console(Client& client, const Options& options) {
-  if (options.words.empty()) return usage("give a command, as in: fleetctl node console LAUNCH say hello");
-  return command_game(client, options, "/console", {{"command", join(options.words, " ")}},
-                      "Sent. Any answer is in `fleetctl node logs NODE --launch LAUNCH`.\n");
-}
-
-Result<> start_match(Client& client, const Options& options) {
-  return command_game(client, options, "/start-match", {}, "The match is starting.\n");
-}
-
-Result<> restore_round(Client& client, const Options& options) {
-  const auto body = Body().number("round", "ROUND", options.round).finish();
-  return body ? command_game(client, options, "/restore-round", *body, "The game is loading that round.\n")
-              : body.error();
-}
-
-Result<> print_backup(Client& client, const Options& options) {
-  return show(client.call("GET", launch_path(options.launch) + "/backup"), options, [](const Json& kept) {
-    const auto backup = Json::parse_envelope(kept["backup"].dump());  // So that it is printed in ASCII.
-    return (backup ? backup->pretty() : "null") + "\n";
-  });
+void add_launches(CommandGroup& commands) {
+  commands.add<StartLaunch>("start", "Launch its own game");
+  commands.add<ListLaunches>("launches", "List the newest launches, or show one");
+  commands.add<StopLaunch>("stop", "Stop a launch now, whoever plays on it");
+  commands.add<LaunchStatus>("status", "Ask a launch's game how it stands");
+  commands.add<LaunchConsole>("console", "Run a command in a launch's console");
+  commands.add<StartMatch>("start-match", "End a match's warmup");
+  commands.add<RestoreRound>("restore-round", "Play a match on from an earlier round");
+  commands.add<PrintBackup>("backup", "Print a match's newest backup");
 }
 
 }  // namespace fleet::ctl

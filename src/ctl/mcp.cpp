@@ -88,21 +88,34 @@ class Session {
   std::string_view version_;
 };
 
+struct ServeMcp {
+  bool allow_writes = false;
+
+  void declare(CommandLine& line) {
+    line.flag("--allow-writes", allow_writes, "Also offer update_fleet, which changes the config");
+  }
+
+  Result<> run(Client& client, Output /*output*/) const {
+    Session session(client, allow_writes);
+    std::string message;
+    for (char letter = 0; std::cin.get(letter);) {
+      if (letter != '\n') {
+        if (message.size() <= kMaxMessageBytes) message += letter;
+        continue;
+      }
+      const Json answer =
+          message.size() <= kMaxMessageBytes && trim(message).empty() ? Json() : session.answer_line(message);
+      if (!answer.is_null()) print(answer.dump() + "\n");
+      message.clear();
+    }
+    return {};
+  }
+};
+
 }  // namespace
 
-Result<> serve_mcp(Client& client, const Options& options) {
-  Session session(client, options.allow_writes);
-  std::string line;
-  for (char letter = 0; std::cin.get(letter);) {
-    if (letter != '\n') {
-      if (line.size() <= kMaxMessageBytes) line += letter;
-      continue;
-    }
-    const Json answer = line.size() <= kMaxMessageBytes && trim(line).empty() ? Json() : session.answer_line(line);
-    if (!answer.is_null()) print(answer.dump() + "\n");
-    line.clear();
-  }
-  return {};
+void add_mcp(CommandGroup& commands) {
+  commands.add<ServeMcp>("mcp", "Serve the fleet to an assistant, as an MCP server on stdin and stdout");
 }
 
 }  // namespace fleet::ctl

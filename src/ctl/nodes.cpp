@@ -70,35 +70,63 @@ std::string describe_node(const Json& node) {
   return cat(summary, "\n", table(rows), "\n", table(slots));
 }
 
+struct ListNodes {
+  static Result<> run(Client& client, Output output) {
+    return show(client.call("GET", kNodesPath), output, describe_nodes);
+  }
+};
+
+struct Drain {
+  std::string name;
+  bool wait = false;
+  bool undo = false;
+
+  void declare(CommandLine& line) {
+    line.argument("NODE", name, "Its name");
+    line.flag("--wait", wait, "Wait until it has no server");
+    line.flag("--undo", undo, "Let it take servers again");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    if (undo && wait) return usage("--undo does not go with --wait");
+    const auto answer = client.call(undo ? "DELETE" : "POST", node_path(name) + "/drain");
+    const auto say = [&](const Json&) {
+      return printable(name) +
+             (undo ? " takes servers again.\n" : " is draining: its servers are replaced, and finish their matches.\n");
+    };
+    if (Result<> shown = show(answer, output, say); !shown || !wait) return shown;
+    return poll(client, kNodesPath, [&](const Result<Json>& now) -> Progress {
+      if (!now) return now.error();
+      for (const Json& node : (*now)["nodes"].items()) {
+        if (node["nodeId"] != name || !node["draining"].is_true()) continue;
+        if (node["servers"].integer() == 0) return Result<>();
+        return cat("waiting for ", text_of(node["servers"]), " servers, of which ", text_of(node["inUse"]),
+                   " are in use", node["connected"].is_true() ? "" : "; the node is not connected");
+      }
+      return Error{"someone has ended the drain"};
+    });
+  }
+};
+
+struct ShowNode {
+  std::string node;
+
+  void declare(CommandLine& line) { line.argument("NODE", node, "Its id"); }
+
+  Result<> run(Client& client, Output output) const {
+    return show(client.call("GET", node_path(node)), output, describe_node);
+  }
+};
+
 }  // namespace
 
-Result<> show_node(Client& client, const Options& options) {
-  return show(client.call("GET", node_path(options)), options, describe_node);
-}
-
-Result<> nodes(Client& client, const Options& options) {
-  return show(client.call("GET", kNodesPath), options, describe_nodes);
-}
-
-Result<> drain(Client& client, const Options& options) {
-  if (options.undo && options.wait) return usage("--undo does not go with --wait");
-  const auto answer = client.call(options.undo ? "DELETE" : "POST", node_path(options) + "/drain");
-  const auto say = [&](const Json&) {
-    return printable(options.subject) + (options.undo
-                                             ? " takes servers again.\n"
-                                             : " is draining: its servers are replaced, and finish their matches.\n");
-  };
-  if (Result<> shown = show(answer, options, say); !shown || !options.wait) return shown;
-  return poll(client, kNodesPath, [&](const Result<Json>& now) -> Progress {
-    if (!now) return now.error();
-    for (const Json& node : (*now)["nodes"].items()) {
-      if (node["nodeId"] != options.subject || !node["draining"].is_true()) continue;
-      if (node["servers"].integer() == 0) return Result<>();
-      return cat("waiting for ", text_of(node["servers"]), " servers, of which ", text_of(node["inUse"]), " are in use",
-                 node["connected"].is_true() ? "" : "; the node is not connected");
-    }
-    return Error{"someone has ended the drain"};
-  });
+void add_nodes(CommandGroup& commands) {
+  commands.add<ListNodes>("nodes", "List the machines that run fleet-node");
+  commands.add<Drain>("drain", "Move a node's servers away, once their matches have ended");
+  CommandGroup node = commands.add_group("node", "Look after one node, and launch its own game");
+  node.add<ShowNode>("show", "Show its slots, its install and its demos");
+  add_node_upkeep(node);
+  add_launches(node);
 }
 
 }  // namespace fleet::ctl

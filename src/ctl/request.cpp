@@ -57,11 +57,10 @@ Result<Json> read_json_file(const std::string& name) {
   return file ? file : usage(cat(name, ": ", file.error().message));
 }
 
-Result<> show(const Result<Json>& answer, const Options& options,
-              const std::function<std::string(const Json&)>& for_people) {
+Result<> show(const Result<Json>& answer, Output output, const std::function<std::string(const Json&)>& for_people) {
   if (!answer) return answer.error();
   print_warnings(*answer);
-  print(options.json ? answer->dump() + "\n" : for_people(*answer));
+  print(output.json ? answer->dump() + "\n" : for_people(*answer));
   return {};
 }
 
@@ -77,13 +76,15 @@ Result<> poll(Client& client, const std::string& path, const std::function<Progr
     misses = is_away ? misses + 1 : 0;
     const Progress progress = is_away && misses < kMostMisses ? "waiting for Discovery" : judge(answer);
     if (const auto* outcome = std::get_if<Result<>>(&progress)) return *outcome;
-    if (const auto& words = std::get<std::string>(progress); std::exchange(told, words) != words) say(words);
+    const auto& words = std::get<std::string>(progress);
+    if (words != told) say(words);
+    told = words;
   }
 }
 
-Result<> print_log(Client& client, const std::string& path, const Options& options) {
-  return client.read_lines(path + (options.follow ? "&follow=true" : ""), [&](const Json& line) {
-    print(options.json
+Result<> print_log(Client& client, const std::string& path, bool follow, Output output) {
+  return client.read_lines(path + (follow ? "&follow=true" : ""), [&](const Json& line) {
+    print(output.json
               ? line.dump() + "\n"
               : clean_lines(cat(line["level"].is_null() ? "" : line["level"].text() + ": ", line["line"].text())));
   });

@@ -29,19 +29,13 @@ class Body {
   std::optional<Error> error_;
 };
 
-inline std::string server_path(const Options& options) {
-  return "/v1/apps/{app}/servers/" + percent_encode(options.server);
-}
-
-inline std::string node_path(const Options& options) {
-  return "/v1/apps/{app}/nodes/" + percent_encode(options.subject);
-}
+inline std::string server_path(const std::string& id) { return "/v1/apps/{app}/servers/" + percent_encode(id); }
+inline std::string node_path(const std::string& id) { return "/v1/apps/{app}/nodes/" + percent_encode(id); }
 
 Result<Json> read_json_file(const std::string& name);  // - is stdin.
 
 // Prints the answer whole for --json, and else as `for_people` has it.
-Result<> show(const Result<Json>& answer, const Options& options,
-              const std::function<std::string(const Json&)>& for_people);
+Result<> show(const Result<Json>& answer, Output output, const std::function<std::string(const Json&)>& for_people);
 
 // An outcome, or words for what is still awaited.
 using Progress = std::variant<Result<>, std::string>;
@@ -50,6 +44,6 @@ using Progress = std::variant<Result<>, std::string>;
 Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge,
               void (*say)(std::string_view) = tell);
 
-Result<> print_log(Client& client, const std::string& path, const Options& options);
+Result<> print_log(Client& client, const std::string& path, bool follow, Output output);
 
 }  // namespace fleet::ctl

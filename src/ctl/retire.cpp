@@ -14,33 +14,7 @@ using Ids = std::set<std::string>;
 
 constexpr auto kFleetPath = "/v1/apps/{app}/fleet-state";
 
-Result<Ids> choose(Client& client, const Options& options) {
-  const bool has_selector = !options.version.empty() || !options.meta.empty();
-  if (has_selector == !options.words.empty()) {
-    return usage("name some servers, or select them with --game-version or --meta");
-  }
-  if (!has_selector) return Ids(options.words.begin(), options.words.end());
-
-  Body flags;
-  const Json meta = flags.pairs("--meta", options.meta, false);
-  const Result<Json> fleet = flags.finish() ? client.call("GET", kFleetPath) : flags.finish();
-  if (!fleet) return fleet.error();
-  const auto is_selected = [&](const Json& server) {
-    return (options.version.empty() || server["version"] == options.version) &&
-           std::ranges::all_of(meta.members(),
-                               [&](const Json::Member& one) { return server["meta"][one.key] == one.value; });
-  };
-  Ids ids;
-  for (const char* list : {"servers", options.undo ? "retirements" : "servers"}) {
-    for (const Json& server : (*fleet)[list].items()) {
-      if (is_selected(server)) ids.insert(server["serverId"].text());
-    }
-  }
-  if (ids.empty()) return Error{"no server matches. `fleetctl servers` lists them."};
-  return ids;
-}
-
-// Of one that is cut off, nobody can say whether it is in use.
+// A server that is disconnected counts as busy, since nobody can say whether it is in use.
 Result<Ids> still_busy(const Json& fleet, const Ids& ids, bool exit) {
   Ids retired;
   for (const Json& retirement : fleet["retirements"].items()) retired.insert(retirement["serverId"].text());
@@ -65,28 +39,74 @@ Result<> wait_for(Client& client, const Ids& ids, bool exit) {
   });
 }
 
+struct Retire {
+  std::vector<std::string> servers;
+  std::string version;
+  std::vector<std::string> meta;
+  bool exit = false;
+  bool wait = false;
+  bool undo = false;
+
+  void declare(CommandLine& line) {
+    line.arguments("SERVER", servers, "Their ids");
+    line.option("--game-version", "TEXT", version, "Instead: all of this version");
+    line.repeated("--meta", "KEY=VALUE", meta, "Instead: all with this meta");
+    line.flag("--exit", exit, "Have each agent exit once it is not in use");
+    line.flag("--wait", wait, "Wait until none is in use, or with --exit until all have left");
+    line.flag("--undo", undo, "Return them to rotation, even while they are away");
+  }
+
+  Result<Ids> choose(Client& client) const {
+    const bool has_selector = !version.empty() || !meta.empty();
+    if (has_selector == !servers.empty()) {
+      return usage("name some servers, or select them with --game-version or --meta");
+    }
+    if (!has_selector) return Ids(servers.begin(), servers.end());
+
+    Body flags;
+    const Json wanted_meta = flags.pairs("--meta", meta, false);
+    const Result<Json> fleet = flags.finish() ? client.call("GET", kFleetPath) : flags.finish();
+    if (!fleet) return fleet.error();
+    const auto is_selected = [&](const Json& server) {
+      return (version.empty() || server["version"] == version) &&
+             std::ranges::all_of(wanted_meta.members(),
+                                 [&](const Json::Member& one) { return server["meta"][one.key] == one.value; });
+    };
+    Ids ids;
+    for (const char* list : {"servers", undo ? "retirements" : "servers"}) {
+      for (const Json& server : (*fleet)[list].items()) {
+        if (is_selected(server)) ids.insert(server["serverId"].text());
+      }
+    }
+    if (ids.empty()) return Error{"no server matches. `fleetctl servers` lists them."};
+    return ids;
+  }
+
+  Result<> run(Client& client, Output output) const {
+    if (undo && (exit || wait)) return usage("--undo goes with neither --exit nor --wait");
+    const Result<Ids> ids = choose(client);
+    if (!ids) return ids.error();
+
+    const std::string_view outcome = undo   ? "is back in rotation."
+                                     : exit ? "is retiring: its agent exits once it is not in use."
+                                            : "is retiring: it finishes its sessions and takes nothing new.";
+    size_t failures = 0;
+    for (const std::string& id : *ids) {
+      const auto answer =
+          client.call(undo ? "DELETE" : "POST", server_path(id) + "/retire", exit ? Json{{"exit", true}} : Json());
+      const Result<> shown = show(answer, output, [&](const Json&) { return cat(printable(id), " ", outcome, "\n"); });
+      if (shown) continue;
+      if (ids->size() == 1) return shown.error();
+      tell(cat(id, ": ", shown.error().message));
+      ++failures;
+    }
+    if (failures > 0) return Error{cat("it failed for ", failures, " of ", ids->size(), " servers")};
+    return wait ? wait_for(client, *ids, exit) : Result<>();
+  }
+};
+
 }  // namespace
 
-Result<> retire(Client& client, const Options& options) {
-  if (options.undo && (options.exit || options.wait)) return usage("--undo goes with neither --exit nor --wait");
-  const Result<Ids> ids = choose(client, options);
-  if (!ids) return ids.error();
-
-  const std::string_view outcome = options.undo   ? "is back in rotation."
-                                   : options.exit ? "is retiring: its agent exits once it is not in use."
-                                                  : "is retiring: it finishes its sessions and takes nothing new.";
-  size_t failures = 0;
-  for (const std::string& id : *ids) {
-    const auto answer = client.call(options.undo ? "DELETE" : "POST", server_path({.server = id}) + "/retire",
-                                    options.exit ? Json{{"exit", true}} : Json());
-    const Result<> shown = show(answer, options, [&](const Json&) { return cat(printable(id), " ", outcome, "\n"); });
-    if (shown) continue;
-    if (ids->size() == 1) return shown.error();
-    tell(cat(id, ": ", shown.error().message));
-    ++failures;
-  }
-  if (failures > 0) return Error{cat("it failed for ", failures, " of ", ids->size(), " servers")};
-  return options.wait ? wait_for(client, *ids, options.exit) : Result<>();
-}
+void add_retire(CommandGroup& commands) { commands.add<Retire>("retire", "Take servers out of rotation"); }
 
 }  // namespace fleet::ctl

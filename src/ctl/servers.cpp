@@ -1,13 +1,8 @@
-// The commands that operators use.
-
-#include <algorithm>
-#include <ctime>
+// The commands that show a server, or act on one.
 
 #include "base/url.h"
 #include "ctl/print.h"
 #include "ctl/request.h"
-#include "io/process.h"
-#include "net/sha256.h"
 
 namespace fleet::ctl {
 
@@ -76,49 +71,79 @@ std::string describe_server(const Json& server) {
   return table(rows);
 }
 
+struct ListServers {
+  std::vector<std::string> ids;
+
+  void declare(CommandLine& line) { line.arguments("SERVER", ids, "Its id"); }
+
+  Result<> run(Client& client, Output output) const {
+    if (ids.size() > 1) return usage("name one server, or none for all");
+    if (ids.empty()) return show(client.call("GET", "/v1/apps/{app}/fleet-state"), output, describe_fleet);
+    return show(client.call("GET", server_path(ids.front())), output, describe_server);
+  }
+};
+
+struct ServerLogs {
+  std::string server;
+  bool follow = false;
+  bool agent_log = false;
+
+  void declare(CommandLine& line) {
+    line.argument("SERVER", server, "Its id");
+    line.flag("-f,--follow", follow, "And what it prints from now on");
+    line.flag("--agent", agent_log, "The agent's log, not the game's");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    return print_log(client, cat(server_path(server), "/logs?source=", agent_log ? "agent" : "server"), follow, output);
+  }
+};
+
+struct ServerConsole {
+  std::string server;
+  std::vector<std::string> words;
+
+  void declare(CommandLine& line) {
+    line.argument("SERVER", server, "Its id");
+    line.arguments("COMMAND", words, "Put -- first if it has dashes");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    if (words.empty()) return usage("give a command, as in: fleetctl console gs-1 status");
+    return show(client.call("POST", server_path(server) + "/console", {{"command", join(words, " ")}}), output,
+                [&](const Json& answer) {
+                  if (answer["output"].is_null()) {
+                    return cat("Typed into the game's stdin. Any answer is in `fleetctl logs ", printable(server),
+                               "`.\n");
+                  }
+                  return clean_lines(answer["output"].text());
+                });
+  }
+};
+
+struct Recycle {
+  std::string server;
+  bool force = false;
+
+  void declare(CommandLine& line) {
+    line.argument("SERVER", server, "Its id");
+    line.flag("--force", force, "Even if it is in use, which ends its matches");
+  }
+
+  Result<> run(Client& client, Output output) const {
+    return show(client.call("POST", server_path(server) + "/recycle", {{"onlyIfIdle", !force}}), output,
+                [&](const Json&) { return printable(server) + " is recycling.\n"; });
+  }
+};
+
 }  // namespace
 
-Result<> servers(Client& client, const Options& options) {
-  if (options.words.size() > 1) return usage("name one server, or none for all");
-  if (options.words.empty()) return show(client.call("GET", "/v1/apps/{app}/fleet-state"), options, describe_fleet);
-  return show(client.call("GET", server_path({.server = options.words.front()})), options, describe_server);
-}
-
-Result<> logs(Client& client, const Options& options) {
-  return print_log(client, cat(server_path(options), "/logs?source=", options.agent_log ? "agent" : "server"), options);
-}
-
-Result<> console(Client& client, const Options& options) {
-  if (options.words.empty()) return usage("give a command, as in: fleetctl console gs-1 status");
-  return show(client.call("POST", server_path(options) + "/console", {{"command", join(options.words, " ")}}), options,
-              [&](const Json& answer) {
-                if (answer["output"].is_null()) {
-                  return cat("Typed into the game's stdin. Any answer is in `fleetctl logs ", printable(options.server),
-                             "`.\n");
-                }
-                return clean_lines(answer["output"].text());
-              });
-}
-
-Result<> recycle(Client& client, const Options& options) {
-  return show(client.call("POST", server_path(options) + "/recycle", {{"onlyIfIdle", !options.force}}), options,
-              [&](const Json&) { return printable(options.server) + " is recycling.\n"; });
-}
-
-Result<> new_token(const Options& options) {
-  constexpr std::array kScopes = {"agent", "allocate", "manage", "read", "deploy", "node", "heartbeat"};
-  if (options.scopes.empty()) return usage(cat("say what it is for: --scope ", kScopeChoices));
-  for (const std::string& scope : options.scopes) {
-    if (std::ranges::count(kScopes, scope) == 0) return usage(cat("--scope ", scope, ": use ", kScopeChoices));
-  }
-  // PingCore's SDK for self-hosted servers sends no other kind.
-  const std::string token = (std::ranges::count(options.scopes, "heartbeat") > 0 ? "dsc_" : "") + io::random_secret();
-  Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", options.scopes}};
-  if (!options.token_name.empty()) entry.add("name", options.token_name);
-  return show(Json{{"token", token}}.merge(entry), options, [&](const Json&) {
-    return cat("The token, which is shown only now:\n  ", token,
-               "\nAdd this to an app's \"tokens\" in Discovery's config:\n  ", entry.dump(), "\n");
-  });
+void add_servers(CommandGroup& commands) {
+  commands.add<ListServers>("servers", "List the servers, or show one");
+  commands.add<ServerLogs>("logs", "Print a server's output");
+  commands.add<ServerConsole>("console", "Run a command in a server's console");
+  add_retire(commands);
+  commands.add<Recycle>("recycle", "Restart a server's game now, unless it is in use");
 }
 
 }  // namespace fleet::ctl
