@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "io/fd.h"
 #include "io/process.h"
+#include "process/process_stat.h"
 
 namespace fleet::process {
 
@@ -22,21 +22,6 @@ bool has_children() {
 ExitStatus describe(int status) {
   if (WIFSIGNALED(status)) return {128 + WTERMSIG(status), io::signal_name(WTERMSIG(status))};
   return {WEXITSTATUS(status), ""};
-}
-
-struct Descendant {
-  pid_t parent;
-  pid_t group;
-};
-
-std::optional<Descendant> kin_of(int64_t pid) {
-  const auto stat = io::read_file(cat("/proc/", pid, "/stat"));
-  if (!stat) return std::nullopt;
-  // "pid (name) state parent group ...", where the name may hold anything.
-  const auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
-  if (fields.size() < 4) return std::nullopt;
-  const auto field = [&](size_t index) { return static_cast<pid_t>(parse_integer(fields[index]).value_or(0)); };
-  return Descendant{field(2), field(3)};
 }
 
 }  // namespace
@@ -65,8 +50,8 @@ std::optional<std::vector<ProcessTree::Member>> ProcessTree::descendants() const
   std::multimap<pid_t, Member> by_parent;
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
     const auto pid = parse_integer(entry->path().filename().native());
-    const auto kin = pid ? kin_of(*pid) : std::nullopt;
-    if (pid && kin) by_parent.emplace(kin->parent, Member{static_cast<pid_t>(*pid), kin->group, kin->parent});
+    const auto stat = pid ? read_stat(*pid) : std::nullopt;
+    if (pid && stat) by_parent.emplace(stat->parent, Member{static_cast<pid_t>(*pid), stat->group, stat->parent});
   }
 
   std::vector<Member> found{{getpid(), 0}};
@@ -81,7 +66,8 @@ std::optional<std::vector<ProcessTree::Member>> ProcessTree::descendants() const
 
 std::vector<pid_t> ProcessTree::starters() const {
   std::vector<pid_t> found(inherited_.begin(), inherited_.end());
-  for (auto kin = kin_of(getpid()); kin && kin->parent != 0; kin = kin_of(kin->parent)) found.push_back(kin->parent);
+  for (auto stat = read_stat(getpid()); stat && stat->parent != 0; stat = read_stat(stat->parent))
+    found.push_back(stat->parent);
   return found;
 }
 

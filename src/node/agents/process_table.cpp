@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "process/process_stat.h"
 
 namespace fleet::node {
 
@@ -19,12 +20,9 @@ const std::string& boot_id() {
 }  // namespace
 
 std::optional<ProcessId> identify(int64_t pid) {
-  constexpr size_t kStartTime = 20;  // Counting from the end of the name, which may hold anything.
-  const auto stat = io::read_file(cat("/proc/", pid, "/stat"));
+  const auto stat = process::read_stat(pid);
   if (!stat) return std::nullopt;
-  const auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
-  const auto started = fields.size() > kStartTime ? parse_integer(fields[kStartTime]) : std::nullopt;
-  return started ? std::optional(ProcessId{boot_id(), pid, *started}) : std::nullopt;
+  return ProcessId{boot_id(), pid, stat->started};
 }
 
 io::Fd open_process(const ProcessId& process) {
