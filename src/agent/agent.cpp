@@ -64,19 +64,19 @@ Agent::Agent(io::Loop& loop, Settings settings)
       config_(settings_.config),
       max_connections_(connections_allowed()),
       watchers_(max_connections_ / 2),
-      core_(loop, settings_.setup, config_,
-            {.view_changed = [this](const session::SharedView& view) { return watchers_.push(view); },
-             .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}),
+      server_(loop, settings_.setup, config_,
+              {.view_changed = [this](const session::SharedView& view) { return watchers_.push(view); },
+               .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}),
       processes_(loop),
       game_(loop, processes_, settings_.config, tallies_.dropped_output_bytes, game_events()),
       game_port_(processes_, settings_.game_port().value_or(0), Transport::either),
       console_port_(processes_, settings_.console_port().value_or(0),
                     config_.console.uses_udp() ? Transport::udp : Transport::tcp),
-      port_watch_(loop, core_.access, game_port_,
+      port_watch_(loop, server_.access, game_port_,
                   [this](session::IpFamily processes) { fleet_->redial_over(processes); }),
       probe_(
           loop, processes_, settings_.config.health, [this] { return game_has_port(); },
-          [this](bool passed) { core_.access([&](Server& server) { server.probed(passed); }); }),
+          [this](bool passed) { server_.access([&](Server& server) { server.probed(passed); }); }),
       session_hook_(loop, processes_, settings_.config.game.on_session,
                     [this](const std::string& command, const discovery::Link::Respond& respond) {
                       run_command(command, respond);
@@ -89,7 +89,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
   }
   if (config_.player_count.is_set()) {
     player_counter_.emplace(loop, processes_, settings_.config.player_count, [this](std::optional<int64_t> players) {
-      core_.access([&](Server& server) { server.counted_players(players); });
+      server_.access([&](Server& server) { server.counted_players(players); });
     });
   }
   if (settings_.setup.is_sidecar) sidecar_game_.emplace(loop, config_.stop.term_timeout, sidecar_game_events());
@@ -126,7 +126,7 @@ Result<> Agent::open_spool() {
                                       .level =
                                           [this](uint64_t bytes, bool full) {
                                             tallies_.spool_bytes = bytes;
-                                            core_.access([&](Server& server) { server.set_spool_full(full); });
+                                            server_.access([&](Server& server) { server.set_spool_full(full); });
                                           },
                                       .filed =
                                           [this](const AllocationId& match, const wire::MatchFile& file) {
@@ -137,7 +137,7 @@ Result<> Agent::open_spool() {
 
 void Agent::join_fleet() {
   discovery::Link::Host host{
-      .access = core_.access,
+      .access = server_.access,
       .configure = [this](const Json& agent_config) { return configure(agent_config); },
       .run_command = [this](const std::string& command,
                             const discovery::Link::Respond& respond) { run_command(command, respond); },
@@ -153,7 +153,7 @@ void Agent::join_fleet() {
   if (sidecar_game_) host.game_exited = [this](const ExitStatus& status) { sidecar_game_->exited(status); };
   const Task heed_node = [this] {
     if (settings_.launch_folder && settings_.launch_folder->is_asked_to_leave()) {
-      core_.access([](Server& server) { std::ignore = server.leave({}); });
+      server_.access([](Server& server) { std::ignore = server.leave({}); });
     }
   };
   fleet_.emplace(loop_, settings_, std::move(host), heed_node).link.start();
@@ -163,11 +163,11 @@ void Agent::boot() {
   welcome_wait_.cancel();
   if (const Result<> opened = open_endpoint(); !opened && !may_run_without_endpoint(opened.error())) {
     exit_status_ = 1;
-    return core_.access(&Server::stop_container);
+    return server_.access(&Server::stop_container);
   }
   if (const Result<> opened = open_grpc(); !opened) log::error("the game runs without gRPC: ", opened.error().message);
   command_ = command_of(settings_, endpoint_ ? endpoint_->port() : 0, grpc_ ? grpc_->port() : 0);
-  core_.access(&Server::boot);
+  server_.access(&Server::boot);
   if (!settings_.setup.stops_game()) watch_game();
 }
 
@@ -178,7 +178,7 @@ void Agent::signalled(int signal) {
   if (awaits_reports_) return leave();
   if (sidecar_game_) return begin_pods_end();
   welcome_wait_.cancel();
-  core_.access(&Server::stop_container);
+  server_.access(&Server::stop_container);
 }
 
 void Agent::restart_poll() {
@@ -186,7 +186,7 @@ void Agent::restart_poll() {
   if (!game_running_ || !config_.polls_console()) return;
   if (!console_) return log::warn("no player count: the console needs console.port or a --port");
   poll_.emplace(loop_, *console_, config_.integration.rcon, [this](std::optional<int64_t> players) {
-    core_.access([&](Server& server) {
+    server_.access([&](Server& server) {
       if (!player_counter_) server.counted_players(players);
       if (config_.health.check == config::Check::console) server.probed(players.has_value());
     });
@@ -200,7 +200,7 @@ wire::Reply Agent::configure(const Json& agent_config) {
   const bool poll_changes = config.integration.rcon != config_.integration.rcon;
   config_ = std::move(config);
   const std::string problem = error ? error->message : "";
-  core_.access([&](Server& server) { server.configure(config_, problem); });
+  server_.access([&](Server& server) { server.configure(config_, problem); });
   if (poll_changes) restart_poll();
   if (!error) return {};
   log::warn("part of the fleet's config is not applied: ", problem);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/credential_process.h"
+#include "agent/locked_server/locked_server.h"
 #include "agent/membership.h"
 #include "agent/status_routes.h"
 #include "artifacts/upload_worker.h"
@@ -14,7 +15,6 @@
 #include "recycle/recycler.h"
 #include "sdk_grpc/server.h"
 #include "sdk_http/threaded_server.h"
-#include "session/core.h"
 
 namespace fleet::agent {
 
@@ -74,7 +74,7 @@ class Agent {
   Tallies tallies_;
   const size_t max_connections_;
   sdk::Watchers watchers_;  // Only from inside a step of the core.
-  session::Core core_;
+  LockedServer server_;
   std::optional<Membership> fleet_;
   process::ProcessTree processes_;
   game::Game game_;

@@ -9,7 +9,7 @@ using session::Server;
 
 void Agent::carry_out(const session::Effect& effect) {
   std::visit(Overloaded{
-                 [](const session::ViewChanged&) {},  // Core has seen to it.
+                 [](const session::ViewChanged&) {},  // LockedServer has passed it to the watchers.
                  [](const LogEntry& note) { log::write(note.level, note.text); },
                  [&](session::StatusChanged changed) { status_changed(changed.urgent); },
                  [&](const session::SessionStarted& started) {
@@ -21,7 +21,7 @@ void Agent::carry_out(const session::Effect& effect) {
                  [&](session::HurryStop) { game_.hurry_stop(); },
                  [&](const wire::Exit& exit) { game_ended(exit); },
                  [&](session::AnnounceDrain) {
-                   const Task announced = [this] { core_.access(&Server::drain_announced); };
+                   const Task announced = [this] { server_.access(&Server::drain_announced); };
                    fleet_ ? fleet_->link.announce_drain(announced) : announced();
                  },
                  [&](session::CloseEndpoint) {
@@ -39,7 +39,7 @@ void Agent::status_changed(bool urgent) {
   if (urgent) port_watch_.update();
   if (fleet_) fleet_->link.status_changed(urgent);
   if (!upload_worker_) return;
-  core_.access([this](Server& server) { upload_worker_->set_match_running(!server.ledger().sessions().empty()); });
+  server_.access([this](Server& server) { upload_worker_->set_match_running(!server.ledger().sessions().empty()); });
 }
 
 void Agent::game_ended(const wire::Exit& exit) {
@@ -53,7 +53,7 @@ void Agent::game_ended(const wire::Exit& exit) {
 void Agent::collect_artifacts(const config::Recycle& wipe, const std::function<void(const Result<>&)>& done) {
   if (!upload_worker_) return done({});
   AllocationId match;
-  core_.access([&](const Server& server) { match = server.last_session(); });
+  server_.access([&](const Server& server) { match = server.last_session(); });
   upload_worker_->collect(match, wipe, done);
 }
 
@@ -61,7 +61,7 @@ void Agent::prepare() {
   const auto prepared = [this](const Result<>& outcome) {
     if (endpoint_) endpoint_->fence();
     if (grpc_) grpc_->fence();
-    core_.access([&](Server& server) { server.prepared(outcome); });
+    server_.access([&](Server& server) { server.prepared(outcome); });
   };
   // No wipe unless the match's files are safe.
   collect_artifacts(recycler_.next_wipe(config_.recycle),
@@ -73,7 +73,7 @@ void Agent::prepare() {
 
 void Agent::launch() {
   const Result<> outcome = sidecar_game_ ? Result<>() : game_.launch(command_);
-  core_.access([&](Server& server) { server.launched(outcome); });
+  server_.access([&](Server& server) { server.launched(outcome); });
   if (outcome) watch_game();
 }
 
@@ -93,7 +93,7 @@ game::Game::Events Agent::game_events() {
     poll_.reset();
     if (player_counter_) player_counter_->stop();
     session_hook_.stop();
-    core_.access([&](Server& server) { server.exited(status); });
+    server_.access([&](Server& server) { server.exited(status); });
   };
   events.stopped = [this] {
     if (console_) console_->disconnect();
@@ -101,7 +101,7 @@ game::Game::Events Agent::game_events() {
     collect_artifacts({}, [](const Result<>& collected) {
       if (!collected) log::error("cannot spool the match's files: ", collected.error().message);
     });
-    core_.access(&Server::stopped);
+    server_.access(&Server::stopped);
   };
   events.stop_by_console = [this](const Task& undelivered) {
     poll_.reset();

@@ -31,7 +31,7 @@ Result<> Agent::open_status() {
   if (!settings_.status_listen) return {};
   auto server = sdk_http::ThreadedServer::open(
       loop_, *settings_.status_listen, kStatusLimits,
-      [this](const sdk_http::Request& request) { return answer_status(request, core_.access, tallies_); });
+      [this](const sdk_http::Request& request) { return answer_status(request, server_.access, tallies_); });
   if (!server) return Error{"--status-listen: " + server.error().message, server.error().code};
   status_server_ = std::move(*server);
   log::info("status on port ", status_server_->port());
@@ -44,7 +44,7 @@ Result<> Agent::open_endpoint() {
   auto server = sdk_http::ThreadedServer::open(loop_, address, {.connections = max_connections_, .timeout = 0s},
                                                [this](const sdk_http::Request& request) {
                                                  ++tallies_.sdk_requests;
-                                                 return sdk_http::answer(request, core_.access, watchers_);
+                                                 return sdk_http::answer(request, server_.access, watchers_);
                                                });
   if (!server) return server.error();
   endpoint_ = std::move(*server);
@@ -56,7 +56,7 @@ Result<> Agent::open_endpoint() {
 Result<> Agent::open_grpc() {
   if (!config_.integration.agones_sdk) return {};
   const auto open_on = [this](uint16_t port) {
-    return sdk_grpc::Server::open({loop_, core_.access, watchers_, [this] { ++tallies_.sdk_requests; }},
+    return sdk_grpc::Server::open({loop_, server_.access, watchers_, [this] { ++tallies_.sdk_requests; }},
                                   {"127.0.0.1", port}, std::max<size_t>(max_connections_ / 8, 1));
   };
   const uint16_t wanted = settings_.grpc_port.value_or(config_.integration.grpc_port);
@@ -79,7 +79,7 @@ bool Agent::may_run_without_endpoint(const Error& why) {
     log::error(why.message, "; give each agent on this host its own SDK port, or use --sdk-port 0");
     return false;
   }
-  core_.access([&](session::Server& server) {
+  server_.access([&](session::Server& server) {
     server.set_notice(Topic::endpoint, cat("the game runs without an SDK endpoint: ", why.message,
                                            ". If it has an SDK, its calls may reach another server and end that one's "
                                            "match: use --sdk-port 0"));
@@ -92,7 +92,7 @@ bool Agent::game_has_port() {
   const bool is_anothers = settings_.setup.wraps_game && (owner == Owner::stranger || owner == Owner::starter);
   const std::string notice = cat("port ", settings_.game_port().value_or(0),
                                  " belongs to another process than this game, so the port check does not pass");
-  core_.access([&](session::Server& server) { server.set_notice(Topic::port, is_anothers ? notice : ""); });
+  server_.access([&](session::Server& server) { server.set_notice(Topic::port, is_anothers ? notice : ""); });
   return owner != Owner::nobody && !is_anothers;
 }
 
@@ -106,7 +106,7 @@ Result<> Agent::check_console_owner() {
                                  : cat("console port ", settings_.console_port().value_or(0),
                                        " belongs to another process than this game, so it is not used: give each "
                                        "server its own console.port");
-  core_.access([&](session::Server& server) { server.set_notice(Topic::console, notice); });
+  server_.access([&](session::Server& server) { server.set_notice(Topic::console, notice); });
   return notice.empty() ? Result<>() : Error{notice};
 }
 

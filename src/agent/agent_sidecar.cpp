@@ -23,7 +23,7 @@ game::SidecarGame::Events Agent::sidecar_game_events() {
 void Agent::begin_pods_end() {
   welcome_wait_.cancel();
   sidecar_game_->pod_is_ending();
-  core_.access([](session::Server& server) {
+  server_.access([](session::Server& server) {
     if (!server.stopping()) server.stop_container();
   });
 }

@@ -13,26 +13,26 @@ ModelAgent::ModelAgent(Scheduler& scheduler, const std::string& id, const config
            seed),
       scheduler_(scheduler),
       hooks_(std::move(hooks)),
-      core_(scheduler,
-            {.identity = {ServerId(id), id, "", {{"game", 7777}}},
-             .instance_id = Random(seed).uuid(),
-             .meta = meta,
-             .fleet_member = true,
-             .wraps_game = true},
-            config,
-            {.view_changed =
-                 [this](const session::SharedView&) {
-                   if (hooks_.changed) scheduler_.post(hooks_.changed);
-                   return Task();
-                 },
-             .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}) {
-  core_.access([this](const Server& stepped) { server_ = &stepped; });
+      locked_server_(scheduler,
+                     {.identity = {ServerId(id), id, "", {{"game", 7777}}},
+                      .instance_id = Random(seed).uuid(),
+                      .meta = meta,
+                      .fleet_member = true,
+                      .wraps_game = true},
+                     config,
+                     {.view_changed =
+                          [this](const session::SharedView&) {
+                            if (hooks_.changed) scheduler_.post(hooks_.changed);
+                            return Task();
+                          },
+                      .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}) {
+  locked_server_.access([this](const Server& stepped) { server_ = &stepped; });
   step(&Server::boot);
   link.start();
 }
 
 void ModelAgent::step(const Server::Event& event) {
-  core_.access([&](Server& stepped) { hooks_.run_event ? hooks_.run_event(stepped, event) : event(stepped); });
+  locked_server_.access([&](Server& stepped) { hooks_.run_event ? hooks_.run_event(stepped, event) : event(stepped); });
 }
 
 void ModelAgent::end_game(const ExitStatus& status) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "agent/locked_server/locked_server.h"
 #include "discovery/link.h"
-#include "session/core.h"
 
 namespace fleet::test {
 
@@ -32,7 +32,7 @@ class ModelAgent {
 
   Scheduler& scheduler_;
   Hooks hooks_;
-  session::Core core_;
+  agent::LockedServer locked_server_;
   const session::Server* server_ = nullptr;  // Safe to read without the lock, since a model has one thread.
   bool game_runs_ = false;
 };

@@ -1,0 +1,1 @@
+fleet_library(agent_locked_server fleet_session)
