@@ -17,12 +17,22 @@ void Agent::carry_out(const session::Effect& effect) {
                  },
                  [&](session::Prepare) { prepare(); },
                  [&](session::Launch) { launch(); },
-                 [&](session::StopGame) { sidecar_game_ ? sidecar_game_->stop() : game_.stop(); },
+                 [&](session::StopGame) {
+                   if (sidecar_game_) {
+                     sidecar_game_->stop();
+                   } else {
+                     game_.stop();
+                   }
+                 },
                  [&](session::HurryStop) { game_.hurry_stop(); },
                  [&](const wire::Exit& exit) { game_ended(exit); },
                  [&](session::AnnounceDrain) {
                    const Task announced = [this] { server_.access(&Server::drain_announced); };
-                   fleet_ ? fleet_->link.announce_drain(announced) : announced();
+                   if (fleet_) {
+                     fleet_->link.announce_drain(announced);
+                   } else {
+                     announced();
+                   }
                  },
                  [&](session::CloseEndpoint) {
                    if (endpoint_) endpoint_->close();
@@ -67,7 +77,8 @@ void Agent::prepare() {
   collect_artifacts(recycler_.next_wipe(config_.recycle),
                     [this, prepared, wipe = config_.recycle](const Result<>& collected) {
                       if (wipe != config_.recycle) return prepare();
-                      collected ? recycler_.run(config_, prepared) : prepared(collected);
+                      if (!collected) return prepared(collected);
+                      recycler_.run(config_, prepared);
                     });
 }
 
@@ -105,7 +116,8 @@ game::Game::Events Agent::game_events() {
   };
   events.stop_by_console = [this](const Task& undelivered) {
     poll_.reset();
-    console_ ? console_->tell_to_stop(config_.stop.commands, undelivered) : undelivered();
+    if (!console_) return undelivered();
+    console_->tell_to_stop(config_.stop.commands, undelivered);
   };
   if (settings_.setup.fleet_member || config_.health.check == config::Check::log || config_.player_count.reads_log()) {
     events.line = [this](std::string_view line, Time at) {
@@ -121,7 +133,8 @@ void Agent::finish() {
   probe_.stop();
   if (player_counter_) player_counter_->stop();
   session_hook_.stop();
-  upload_worker_ ? upload_worker_->finish([this] { leave(); }) : leave();
+  if (!upload_worker_) return leave();
+  upload_worker_->finish([this] { leave(); });
 }
 
 // Only we know how the last matches went. Unless someone is waiting for us to stop, that is worth a stay.

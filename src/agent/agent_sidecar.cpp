@@ -13,8 +13,9 @@ game::SidecarGame::Events Agent::sidecar_game_events() {
   };
   const auto has_called = [this, seen = uint64_t{0}]() mutable {
     const uint64_t calls = tallies_.sdk_requests;
-    return std::exchange(seen, calls) != calls || (grpc_ && grpc_->has_clients()) ||
-           (endpoint_ && endpoint_->has_clients());
+    const bool has_new_calls = calls != seen;
+    seen = calls;
+    return has_new_calls || (grpc_ && grpc_->has_clients()) || (endpoint_ && endpoint_->has_clients());
   };
   return {exited, has_called};
 }

@@ -61,7 +61,12 @@ Result<Bucket> load_bucket(const config::Artifacts& settings) {
   if (!is_word(bucket.region, "-_", 1, 64)) return Error{"the bucket's region must be a name such as eu-west-1"};
   for (const std::string_view segment :
        split(std::string_view(settings.url).substr(config::kBucketScheme.size()), '/')) {
-    if (!segment.empty()) bucket.name.empty() ? bucket.name = segment : bucket.prefix += cat(segment, "/");
+    if (segment.empty()) continue;
+    if (bucket.name.empty()) {
+      bucket.name = segment;
+    } else {
+      bucket.prefix += cat(segment, "/");
+    }
   }
 
   const std::string given =

@@ -53,7 +53,8 @@ void Dialler::dialled(Dialled outcome) {
 }
 
 void Dialler::refused_token(const std::string& problem) {
-  policy_.bad_token_wait ? redial(problem, policy_.bad_token_wait) : give_up(problem);
+  if (!policy_.bad_token_wait) return give_up(problem);
+  redial(problem, policy_.bad_token_wait);
 }
 
 void Dialler::greet() {
@@ -105,7 +106,8 @@ void Dialler::welcome(const Json& frame) {
 
 void Dialler::keep_pinging() {
   timer_.every(policy_.ping_period, [this] {
-    if (std::exchange(owes_pong_, true)) return redial(cat(policy_.peer, " did not answer a ping"));
+    if (owes_pong_) return redial(cat(policy_.peer, " did not answer a ping"));
+    owes_pong_ = true;
     ping([this](bool) { owes_pong_ = false; });
   });
 }
@@ -142,7 +144,10 @@ void Dialler::ping(std::function<void(bool)> ponged) {
 }
 
 // A report gets no reply, but the pong comes after it was read.
-void Dialler::when_read(std::function<void(bool)> read) { online() ? ping(std::move(read)) : read(false); }
+void Dialler::when_read(std::function<void(bool)> read) {
+  if (!online()) return read(false);
+  ping(std::move(read));
+}
 
 void Dialler::say_goodbye(const std::string& signal, Task gone) {
   gone_ = std::move(gone);
@@ -186,7 +191,8 @@ void Dialler::hang_up() {
 }
 
 void Dialler::redial(const std::string& problem, std::optional<Millis> wait) {
-  const bool repeated = std::exchange(last_problem_, problem) == problem;
+  const bool repeated = problem == last_problem_;
+  last_problem_ = problem;
   events_.note(
       {repeated ? Level::debug : Level::warn, cat(problem, "; ", policy_.meanwhile, ", and we keep dialling")});
   hang_up();

@@ -132,7 +132,8 @@ void Link::queue_reports(std::vector<session::MatchEvent> news) {
 }
 
 void Link::queue_report(const wire::MatchReport& report) {
-  if (wants_matches_ == false || matches_.add(report) || std::exchange(is_dropping_, true)) return;
+  if (wants_matches_ == false || matches_.add(report) || is_dropping_) return;
+  is_dropping_ = true;
   host_.note({Level::warn, "too many reports of matches wait for Discovery: dropping the oldest"});
 }
 

@@ -89,7 +89,11 @@ void LogFeed::send_batch() {
     link_.report(frame);
     send_soon(replays_.empty() ? kBatchGap : kBatchGap / 5);
   };
-  wait == 0ms ? send() : timer_.after(wait, send);
+  if (wait == 0ms) {
+    send();
+  } else {
+    timer_.after(wait, send);
+  }
 }
 
 }  // namespace fleet::discovery

@@ -20,7 +20,9 @@ class ResourceFeed {
   }
 
   void watch(bool replay, Time now) {
-    if (now >= std::exchange(lease_ends_at_, now + wire::kWatchLease) || replay) send(ticks_, true);
+    const bool is_new_lease = now >= lease_ends_at_;
+    lease_ends_at_ = now + wire::kWatchLease;
+    if (is_new_lease || replay) send(ticks_, true);
   }
 
   // For a lease that outlasts its socket.

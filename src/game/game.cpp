@@ -114,7 +114,11 @@ void Game::take(Step step) {
   }
   const int signal = kStopSignalNumbers[static_cast<size_t>(config_.stop.signal)];
   // The command gets it only once: many games take a second one as the order to quit without saving.
-  step == Step::signal_command ? forward(signal) : processes_.signal_all(group_, signal, running_ ? group_ : 0);
+  if (step == Step::signal_command) {
+    forward(signal);
+  } else {
+    processes_.signal_all(group_, signal, running_ ? group_ : 0);
+  }
   kill(-group_, SIGCONT);  // A stopped process would never see it.
 }
 

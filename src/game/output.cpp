@@ -65,7 +65,8 @@ bool Output::carry_piece() {
 void Output::resume() {
   timeout_.cancel();
   if (dropped_now_ > 0) log::warn(std::exchange(dropped_now_, 0), " bytes of the game's output were dropped");
-  if (!std::exchange(stalled_, false)) pump();
+  const bool was_stalled = std::exchange(stalled_, false);
+  if (!was_stalled) pump();
 }
 
 }  // namespace fleet::game

@@ -58,8 +58,13 @@ void PlayerCounter::run_command() {
 
 void PlayerCounter::take(const Result<int64_t>& players) {
   const std::string problem = players ? "" : players.error().message;
-  if (std::exchange(problem_, problem) != problem) {
-    players ? log::info("playerCount.command answers") : log::warn("playerCount.command: ", problem);
+  if (problem != problem_) {
+    problem_ = problem;
+    if (players) {
+      log::info("playerCount.command answers");
+    } else {
+      log::warn("playerCount.command: ", problem);
+    }
   }
   report_(players ? std::optional(*players) : std::nullopt);
 }

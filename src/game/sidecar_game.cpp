@@ -26,7 +26,9 @@ void SidecarGame::listen_for_its_end() {
 
 void SidecarGame::exited(const ExitStatus& status) {
   release();
-  if (!std::exchange(has_exited_, true)) events_.exited(status);
+  if (has_exited_) return;
+  has_exited_ = true;
+  events_.exited(status);
 }
 
 void SidecarGame::release() {

@@ -53,7 +53,11 @@ Json read_policy(const YamlField& policy, const Json& config) {
   Json first;
   for (const YamlField& link : policy["chain"].items()) {
     link["id"].take();
-    first.is_null() ? void(first = read_policy(link, config)) : link.drop("an earlier policy always applies");
+    if (first.is_null()) {
+      first = read_policy(link, config);
+    } else {
+      link.drop("an earlier policy always applies");
+    }
   }
   return first;
 }

@@ -163,8 +163,11 @@ Json read_meta(const YamlField& labels, const std::string& fleet) {
   Json meta;
   for (const YamlField& one : labels.members()) {
     const bool is_ours = one.key() == "deployment" || one.key() == "location";
-    is_ours ? one.note("goes on the pod, but allocations see Discovery's own label of that name")
-            : void(meta.add(one.key(), one.text()));
+    if (is_ours) {
+      one.note("goes on the pod, but allocations see Discovery's own label of that name");
+    } else {
+      meta.add(one.key(), one.text());
+    }
   }
   return meta.set("agones.dev/fleet", fleet);
 }

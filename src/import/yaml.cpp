@@ -40,9 +40,8 @@ class Builder final : public YAML::EventHandler {
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     // yaml-cpp makes empty documents for ever of a character that it cannot place.
-    if (std::exchange(last_start_, mark.pos) == mark.pos) {
-      throw YAML::ParserException(mark, "this cannot begin a value");
-    }
+    if (mark.pos == last_start_) throw YAML::ParserException(mark, "this cannot begin a value");
+    last_start_ = mark.pos;
     anchors_.clear();
   }
   void OnDocumentEnd() override {}

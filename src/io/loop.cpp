@@ -85,9 +85,12 @@ struct FdWatch::State : std::enable_shared_from_this<State> {
   State(Loop& loop, int fd) : descriptor(loop.context(), fd) {}
 
   void wait(Descriptor::wait_type type, Task& slot, Task task) {
-    if (std::exchange(slot, std::move(task))) return;
+    const bool is_waiting = static_cast<bool>(slot);
+    slot = std::move(task);
+    if (is_waiting) return;
     descriptor.async_wait(type, [self = shared_from_this(), &slot](boost::system::error_code) {
-      if (const Task due = std::exchange(slot, nullptr)) due();
+      const Task due = std::exchange(slot, nullptr);
+      if (due) due();
     });
   }
 

@@ -71,7 +71,9 @@ struct Channel::State : std::enable_shared_from_this<State> {
   }
 
   void fail(const std::string& problem) {
-    if (std::exchange(alive, false)) events.failed(problem);
+    if (!alive) return;
+    alive = false;
+    events.failed(problem);
   }
 
   io::Loop& loop;

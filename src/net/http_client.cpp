@@ -63,7 +63,11 @@ class HttpClient::Connection : public std::enable_shared_from_this<Connection> {
       self->begin_answer();  // At once: a server may refuse before it has read the body.
       self->write_piece();
     };
-    is_open_ ? begin({}) : stream_.connect(server.server, begin);
+    if (is_open_) {
+      begin({});
+    } else {
+      stream_.connect(server.server, begin);
+    }
   }
 
   void close() {
@@ -115,7 +119,8 @@ class HttpClient::Connection : public std::enable_shared_from_this<Connection> {
     buffer_.reserve(request_.max_answer_bytes == 0 ? 0 : kPieceBytes);  // Beast reads no more than there is room for.
     http::async_read_some(stream_, buffer_, *parser_, [this, self = shared_from_this()](ErrorCode error, size_t) {
       if (!is_busy()) return;
-      error ? finish(Error{error.message()}) : take_answer();
+      if (error) return finish(Error{error.message()});
+      take_answer();
     });
   }
 
@@ -144,7 +149,11 @@ class HttpClient::Connection : public std::enable_shared_from_this<Connection> {
   void finish(Result<HttpAnswer> result, bool keeps_connection = false) {
     const auto self = shared_from_this();
     const Done done = std::exchange(done_, nullptr);
-    keeps_connection ? timer_.after(kKeptWhileIdle, [this] { close(); }) : close();
+    if (keeps_connection) {
+      timer_.after(kKeptWhileIdle, [this] { close(); });
+    } else {
+      close();
+    }
     done(std::move(result));
   }
 

@@ -54,7 +54,8 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   }
 
   void close() {
-    if (std::exchange(closed_, true)) return;
+    if (closed_) return;
+    closed_ = true;
     set_waiting(false);
     set_answering(false);
     deadline_.reset();
@@ -84,7 +85,11 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     response.headers.emplace_back("Connection", keep ? "keep-alive" : "close");
     after_writing_ = [this, keep] {
       set_answering(false);
-      keep ? await_request(kIdleTimeout) : linger();
+      if (keep) {
+        await_request(kIdleTimeout);
+      } else {
+        linger();
+      }
     };
     if (method() == "HEAD") response.body.clear();
     write(std::move(response.body.insert(0, head(response))));
@@ -150,8 +155,13 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   }
 
   void set_answering(bool answering) {
-    if (std::exchange(answering_, answering) == answering) return;
-    answering ? ++shared_->answering : --shared_->answering;
+    if (answering == answering_) return;
+    answering_ = answering;
+    if (answering) {
+      ++shared_->answering;
+    } else {
+      --shared_->answering;
+    }
     if (shared_->answering == 0 && shared_->drained) std::exchange(shared_->drained, nullptr)();
   }
 
@@ -237,7 +247,8 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   void discard_input() {
     buffer_.clear();
     stream_->async_read_some(buffer_.prepare(4096), [self = shared_from_this()](ErrorCode error, size_t) {
-      error ? self->close() : self->discard_input();
+      if (error) return self->close();
+      self->discard_input();
     });
   }
 
@@ -267,7 +278,11 @@ Result<std::unique_ptr<HttpServer>> HttpServer::open(io::Loop& loop, const HostP
                               });
   auto listener = Listener::open(loop, address, [self](io::Fd socket) {
     if (!self->make_room()) return;
-    self->shared_->tls ? self->handshakes_->enter(std::move(socket)) : self->serve(std::move(socket), nullptr);
+    if (self->shared_->tls) {
+      self->handshakes_->enter(std::move(socket));
+    } else {
+      self->serve(std::move(socket), nullptr);
+    }
   });
   if (!listener) return listener.error();
   server->listener_ = std::move(*listener);
@@ -283,8 +298,11 @@ bool HttpServer::make_room() {
   shared_->full.warn(shared_->loop.now(), "all ", shared_->max_connections,
                      " HTTP connections are open: closing the idlest");
   if (handshakes_->callers() + shared_->waiting.size() == 0) return false;
-  handshakes_->callers() > shared_->waiting.size() ? handshakes_->drop_oldest_caller()
-                                                   : shared_->waiting.front()->close();
+  if (handshakes_->callers() > shared_->waiting.size()) {
+    handshakes_->drop_oldest_caller();
+  } else {
+    shared_->waiting.front()->close();
+  }
   return true;
 }
 

@@ -41,7 +41,8 @@ struct Stream::Parts {
       if (outcome == SSL_ERROR_WANT_READ || outcome == SSL_ERROR_WANT_WRITE) {
         return socket.async_wait(outcome == SSL_ERROR_WANT_READ ? tcp::socket::wait_read : tcp::socket::wait_write,
                                  [this, step = std::move(step), done = std::move(done)](ErrorCode failed) mutable {
-                                   failed ? done(failed, 0) : drive(std::move(step), std::move(done));
+                                   if (failed) return done(failed, 0);
+                                   drive(std::move(step), std::move(done));
                                  });
       }
       error = outcome == SSL_ERROR_NONE ? ErrorCode() : tls_failure(outcome);

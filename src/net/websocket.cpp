@@ -152,7 +152,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     open_ = false;
     deadline_.cancel();
     cut();
-    if (!std::exchange(listening_, false)) return;
+    if (!listening_) return;
+    listening_ = false;
     const websocket::close_reason& reason = close_reason_ ? *close_reason_ : socket_.reason();
     if (!reason) return events_.closed(MessageSocket::lost, error.message());
     events_.closed(reason.code, std::string(reason.reason.data(), reason.reason.size()));

@@ -104,7 +104,11 @@ void Logs::read(Followed& followed) {
   const auto has_ended = [&](const Source& one) {
     return one.has_ended && one.folder.path() == followed.tail.folder().path();
   };
-  std::ranges::any_of(sources_, has_ended) ? followed.tail.finish(add) : followed.tail.read(add);
+  if (std::ranges::any_of(sources_, has_ended)) {
+    followed.tail.finish(add);
+  } else {
+    followed.tail.read(add);
+  }
 }
 
 void Logs::watch(const Json& frame) {

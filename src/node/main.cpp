@@ -27,8 +27,8 @@ Result<std::unique_ptr<net::HttpServer>> open_beacon(io::Loop& loop, const node:
                                                      net::Beacon& beacon) {
   if (!settings.beacon_listen) return {};
   const auto answer = [&beacon](const std::shared_ptr<net::HttpExchange>& call) {
-    call->wants_websocket() ? beacon.accept(*call, call->peer_address())
-                            : call->respond(plain_answer(400, "this is a WebSocket"));
+    if (!call->wants_websocket()) return call->respond(plain_answer(400, "this is a WebSocket"));
+    beacon.accept(*call, call->peer_address());
   };
   auto opened =
       net::HttpServer::open(loop, *settings.beacon_listen, nullptr, net::Beacon::kMaxSockets, {answer, plain_answer});

@@ -47,7 +47,9 @@ Result<> Node::start() {
 
 void Node::stop(const std::string& signal) {
   stop_reason_ = {};
-  if (!std::exchange(is_stopping_, true)) link_.stop(signal, [this] { loop_.stop(); });
+  if (is_stopping_) return;
+  is_stopping_ = true;
+  link_.stop(signal, [this] { loop_.stop(); });
 }
 
 void Node::leave(StopReason why) {

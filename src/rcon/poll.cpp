@@ -30,7 +30,8 @@ void Poll::take(const Result<std::string>& answer, Time asked_at) {
   const std::string problem = players  ? ""
                               : answer ? "the console's answer does not fit the patterns"
                                        : answer.error().message;
-  if (std::exchange(problem_, problem) != problem) {
+  if (problem != problem_) {
+    problem_ = problem;
     log::write(has_answered_ && !players ? Level::warn : Level::info,
                players ? "the console answers"
                        : cat("no player count: ", problem, answer ? ": " + answer->substr(0, 200) : ""));

@@ -89,7 +89,8 @@ class Source final : public Dialect {
     } else if (id == id_ || !quirks_.echoes_ids) {  // Others are keep-alives, or the tail of an earlier mirror.
       answer_ += body;
       // Only now, since Minecraft hangs up on two packets back to back.
-      const bool first = std::exchange(phase_, Phase::answering) == Phase::asked;
+      const bool first = phase_ == Phase::asked;
+      phase_ = Phase::answering;
       if (first && quirks_.end != End::quiet) turn.send.push_back(packet(marker_id(), value, ""));
       if (answer_.size() > kMaxAnswerBytes) turn = too_long();
     }

@@ -42,7 +42,8 @@ Watcher::Pushed Watcher::push(session::SharedView view) {
     cut_off_ = true;
     return Pushed::cut_off;
   }
-  const bool same_stage = std::exchange(newest_stage_, view->stage) == view->stage;
+  const bool same_stage = newest_stage_ == view->stage;
+  newest_stage_ = view->stage;
   const size_t bytes = rough_size(*view);
   waiting_bytes_ += bytes;
   waiting_.push_back({std::move(view), bytes, same_stage});

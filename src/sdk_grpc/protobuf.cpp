@@ -14,7 +14,11 @@ template <typename Visit>
 void Reader::each(uint32_t field, pbf_wire_type type, const Visit& visit) const {
   try {
     for (pbf_reader reader(bytes_.data(), bytes_.size()); reader.next();) {
-      reader.tag() == field&& reader.wire_type() == type ? visit(reader) : reader.skip();
+      if (reader.tag() == field && reader.wire_type() == type) {
+        visit(reader);
+      } else {
+        reader.skip();
+      }
     }
   } catch (const protozero::exception& problem) {
     error_ = Error{cat("the message is not valid protobuf: ", problem.what()), "malformed"};

@@ -50,7 +50,8 @@ SharedBytes message_of(const session::SharedView& view) {
   // Readers mostly want the same view, so the last one's bytes are kept.
   static session::SharedView last;
   static SharedBytes bytes;
-  if (std::exchange(last, view) == view) return bytes;
+  if (view == last) return bytes;
+  last = view;
   Writer whole;
   whole.message(1, object_meta(*view))
       .message(2, Writer().message(1, health_spec(*view)))

@@ -58,7 +58,9 @@ std::shared_ptr<const std::string> json_of(const session::SharedView& view) {
   static std::shared_ptr<const std::string> text;
 
   const std::lock_guard lock(mutex);
-  if (std::exchange(last, view) != view) text = std::make_shared<const std::string>(describe_view(*view).dump());
+  if (view == last) return text;
+  last = view;
+  text = std::make_shared<const std::string>(describe_view(*view).dump());
   return text;
 }
 

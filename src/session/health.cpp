@@ -27,7 +27,8 @@ void Health::advance(const Observed& game, Time now) {
   const bool ready = game.integrated ? game.said_ready : has_passed_ && !game.awaits_port;
   if (ready_ && !ready) booting_since_ = now;
   ready_ = ready;
-  if (ready && !std::exchange(has_been_ready_, true) && needs_pings_) ping_due_ = now + interval_;
+  if (ready && !has_been_ready_ && needs_pings_) ping_due_ = now + interval_;
+  if (ready) has_been_ready_ = true;
   if (now >= ping_due_) record(false, now);
 
   if (hung_since_ != kNever) {

@@ -29,7 +29,11 @@ void MatchTracker::follow(const Ledger& ledger, wire::MatchOutcome outcome, Time
   if (is_over_ || std::ranges::equal(sessions, running_, {}, &Session::id, id_of)) return;
   for (MatchEvent& match : std::exchange(running_, {})) {
     const bool runs_on = running_.size() < sessions.size() && sessions[running_.size()].id == id_of(match);
-    runs_on ? running_.push_back(std::move(match)) : end(std::move(match), outcome, now, exit);
+    if (runs_on) {
+      running_.push_back(std::move(match));
+    } else {
+      end(std::move(match), outcome, now, exit);
+    }
   }
   while (running_.size() < sessions.size()) {
     const Session& session = sessions[running_.size()];

@@ -61,7 +61,8 @@ Result<> Metadata::overwrite(const wire::Meta& labels, const wire::Meta& annotat
 }
 
 void Metadata::forget_game() {
-  if (std::exchange(entries_, {}) != Entries()) ++revision_;
+  if (entries_ != Entries()) ++revision_;
+  entries_ = {};
 }
 
 Result<> Metadata::adopt(Entries next) {

@@ -176,7 +176,8 @@ void Server::session_started(const AllocationId& id) {
 }
 
 void Server::shutdown() {
-  if (process_.ended || std::exchange(process_.said_shutdown, true)) return;
+  if (process_.ended || process_.said_shutdown) return;
+  process_.said_shutdown = true;
   ledger_.reserve_until(std::nullopt);
   if (!setup_.stops_game()) {
     if (setup_.reset_on_shutdown) recycle(ExitReason::requested, "the game called Shutdown()");
@@ -191,9 +192,9 @@ void Server::shutdown_answered() {
 }
 
 void Server::recycle_for_shutdown() {
-  if (std::exchange(process_.shutdown_at, kNever) != kNever) {
-    recycle(ExitReason::requested, "the game called Shutdown()");
-  }
+  if (process_.shutdown_at == kNever) return;
+  process_.shutdown_at = kNever;
+  recycle(ExitReason::requested, "the game called Shutdown()");
 }
 
 void Server::publish_joinable(wire::Joinable record) {
@@ -292,8 +293,11 @@ void Server::exited(const ExitStatus& status) {
   const wire::Exit exit = supervisor_.exited(status, std::move(life), now_);
   const ExitReason reason = exit.reason;
   if (has_session()) {
-    reason == ExitReason::crashed || reason == ExitReason::unhealthy ? crashes_.match_crashed(now_)
-                                                                     : crashes_.match_ended();
+    if (reason == ExitReason::crashed || reason == ExitReason::unhealthy) {
+      crashes_.match_crashed(now_);
+    } else {
+      crashes_.match_ended();
+    }
   }
   forget_game(reason, exit);
   process_.ended = true;
@@ -311,7 +315,8 @@ void Server::counted_players(std::optional<int64_t> count) {
 }
 
 void Server::set_notice(Topic topic, const std::string& text) {
-  if (std::exchange(notices_[topic], text) != text && !text.empty()) note(Level::warn, text);
+  if (text != notices_[topic] && !text.empty()) note(Level::warn, text);
+  notices_[topic] = text;
 }
 
 }  // namespace fleet::session

@@ -83,7 +83,8 @@ wire::Status Server::status() const {
 
 std::optional<wire::Status> Server::take_status() {
   publish_status();
-  if (!std::exchange(status_untaken_, false)) return std::nullopt;
+  if (!status_untaken_) return std::nullopt;
+  status_untaken_ = false;
   return status();
 }
 
@@ -140,7 +141,8 @@ void Server::publish_status() {
   reported_counters_ = std::move(counters);
   reported_lists_ = lists;
   reported_metadata_ = metadata_.revision();
-  if (!std::exchange(status_untaken_, true) || urgent) effects_.emplace_back(StatusChanged{urgent});
+  if (!status_untaken_ || urgent) effects_.emplace_back(StatusChanged{urgent});
+  status_untaken_ = true;
 }
 
 }  // namespace fleet::session

@@ -45,9 +45,10 @@ void Peer::receive(std::string_view text) {
     }
   } else if (type != "hello") {
     if (greeted_) std::function(events_.report)(*frame);  // A copy, since the handler may destroy us.
-  } else if (std::exchange(greeted_, true)) {
+  } else if (greeted_) {
     close("duplicate_hello");
   } else {
+    greeted_ = true;
     watch_silence();
     std::function(events_.hello)(*frame);
   }
@@ -71,7 +72,8 @@ void Peer::request(Json frame, Replied replied) {
 
 void Peer::ping(Replied ponged) {
   // Whoever asked earlier is told that it lives, and asks again later.
-  if (const Replied earlier = std::exchange(ponged_, std::move(ponged))) earlier(Reply());
+  const Replied earlier = std::exchange(ponged_, std::move(ponged));
+  if (earlier) earlier(Reply());
   socket_->ping();
 }
 

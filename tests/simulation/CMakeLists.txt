@@ -63,7 +63,7 @@ plant_bug(joins_in_doubt service/allocation/allocator_agones.cpp "!claims_.is_in
           "true" "sent to a match that was ended")
 
 set(world deployments)
-plant_bug(leaving_is_stopping node/core/slots.cpp "how == Stop::now ? terminate(*occupant)" "true ? terminate(*occupant)"
+plant_bug(leaving_is_stopping node/core/slots.cpp "if (how == Stop::when_idle)" "if (false)"
           "stopped while it was in use")
 plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state_.occupants, was_given) && " "" "a port was given twice")
 plant_bug(leavers_do_not_count service/planner/replacement.cpp "max + surge - pool.total" "max" "past max")

@@ -35,7 +35,8 @@ void LogTail::read_from(const io::Fd& file, size_t most, const std::function<voi
   lseek(file.get(), from, SEEK_SET);
   bytes.resize(std::max<ssize_t>(::read(file.get(), bytes.data(), bytes.size()), 0));
   lines_.feed(bytes, [&](std::string_view line) {
-    if (!std::exchange(in_cut_line_, false)) on_line(line);
+    if (!in_cut_line_) on_line(line);
+    in_cut_line_ = false;
   });
 }
 

@@ -36,8 +36,11 @@ void let_in(net::HttpExchange& call, const Slots& slots, Extension& extension) {
   GameRun* game = caller == occupants.end() ? nullptr : extension.game(caller->second.id);
   if (game == nullptr) return call.respond(plain_answer(401, "no server here has that key"));
   if (!call.wants_websocket()) return call.respond(plain_answer(400, "this is a WebSocket"));
-  is_plugin ? game->accept_plugin(call.upgrade(GameRun::kMaxFrameBytes))
-            : game->accept_agent(call.upgrade(wire::kMaxFrameToDiscovery));
+  if (is_plugin) {
+    game->accept_plugin(call.upgrade(GameRun::kMaxFrameBytes));
+  } else {
+    game->accept_agent(call.upgrade(wire::kMaxFrameToDiscovery));
+  }
 }
 
 }  // namespace

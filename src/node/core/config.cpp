@@ -117,7 +117,11 @@ Json write_config(const Config& config, const Sha256& sha256) {
   };
   const auto write_upload = [&](const DemoUpload& upload) {
     Json header{{"name", upload.header_name}};
-    sha256 ? header.add("value_sha256", sha256(upload.header_value)) : header.add("value", upload.header_value);
+    if (sha256) {
+      header.add("value_sha256", sha256(upload.header_value));
+    } else {
+      header.add("value", upload.header_value);
+    }
     return Json{{"url", upload.url},
                 {"header", upload.header_name.empty() ? Json() : header},
                 {"limit_mbit", upload.limit_mbit}};

@@ -133,7 +133,8 @@ void NodeLink::ask_for_receipt() {
 
 void NodeLink::slot_changed(const std::string& slot) {
   const Json status = to_json(slots_.status(slot));
-  if (std::exchange(reported_slots_[slot], status) != status) {
+  if (status != reported_slots_[slot]) {
+    reported_slots_[slot] = status;
     outbox_.put(Lane::statuses, slot, Json{{"type", "slot_status"}}.merge(status));
   }
   host_.changed();
@@ -146,7 +147,8 @@ void NodeLink::announce_change() {
 
 void NodeLink::report_status() {
   const Json now = extension_->status_fields().merge(to_json(status()));
-  if (std::exchange(reported_status_, now) != now) {
+  if (now != reported_status_) {
+    reported_status_ = now;
     outbox_.put(Lane::statuses, "", Json{{"type", "node_status"}}.merge(now));
   }
 }

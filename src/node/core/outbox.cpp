@@ -37,13 +37,15 @@ Outbox::Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<
 
 void Outbox::start_over(size_t slots) {
   queues_ = {};
-  budgets_ = RateLimits(slots_ = slots);
+  slots_ = slots;
+  budgets_ = RateLimits(slots);
 }
 
 // A controller may count by the slots of the hello, or by those of now.
 void Outbox::resize(size_t slots) {
   if (slots >= slots_) return;
-  RateLimits smaller(slots_ = slots);
+  slots_ = slots;
+  RateLimits smaller(slots);
   for (const auto bucket : {&RateLimits::bytes, &RateLimits::states, &RateLimits::relays}) {
     for (RateLimits* one : {&smaller, &budgets_}) (one->*bucket).take(scheduler_.now(), 0);
     (smaller.*bucket).charge((budgets_.*bucket).used());

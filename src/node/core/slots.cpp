@@ -64,8 +64,9 @@ bool Slots::is_free(uint16_t port) const {
 
 Result<SlotConfig> Slots::admit(const wire::StartRequest& start_request) {
   if (find(start_request.id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
-  if (std::ranges::count(state_.used_ids, start_request.id) > 0)
+  if (std::ranges::count(state_.used_ids, start_request.id) > 0) {
     return Error{"that id has been used", "allocation_reused"};
+  }
   if (const Result<> allowed = events_.admit(start_request); !allowed) return allowed.error();
   std::string blocked;
   // The first, whose copy of the build is the likeliest to be there already.
@@ -106,8 +107,11 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
     if (pending.start_request && pending.start_request->server_template.build.sha256 == hash) waiting.push_back(slot);
   }
   for (const std::string& slot : waiting) {
-    outcome ? launch(state_.occupants.at(slot))
-            : vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
+    if (outcome) {
+      launch(state_.occupants.at(slot));
+    } else {
+      vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
+    }
   }
   tidy_builds();
 }
@@ -157,10 +161,12 @@ void Slots::report(const wire::LaunchId& id, const GameStatus& game_status) {
   SlotOccupant* occupant = occupant_of(id);
   if (occupant == nullptr) return;
   Pending& pending = pending_of(*occupant);
-  if (std::exchange(pending.game_status, game_status) == game_status) return;
+  if (game_status == pending.game_status) return;
+  pending.game_status = game_status;
   RunRecord& run = *occupant->run;
   if (game_status.is_ready && run.has_plugin && !run.token.empty()) proven_tokens_[occupant->slot] = run.token;
-  if (game_status.is_ready && !std::exchange(run.was_ready, true)) {
+  if (game_status.is_ready && !run.was_ready) {
+    run.was_ready = true;
     run.commands.clear();
     save();
   }
@@ -182,11 +188,16 @@ void Slots::stop(const wire::LaunchId& id, Stop how, Stopped stopped) {
   }
   if (how > occupant->stop) {
     occupant->stop = how;
-    how == Stop::now ? terminate(*occupant) : machine_.ask_to_leave(*occupant);
+    if (how == Stop::when_idle) {
+      machine_.ask_to_leave(*occupant);
+    } else {
+      terminate(*occupant);
+    }
     save();
     events_.changed(occupant->slot);
   }
-  how == Stop::now ? pending.stopped.push_back(std::move(stopped)) : stopped({});
+  if (how != Stop::now) return stopped({});
+  pending.stopped.push_back(std::move(stopped));
 }
 
 void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& detail) {

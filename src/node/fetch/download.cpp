@@ -101,7 +101,8 @@ Result<> complete(const std::string& url, const std::string& path, Progress& pro
   for (int fruitless = 1;; ++fruitless) {
     Result<> outcome = Transfer(path, file.get(), progress).run(url);
     if (outcome || outcome.error().code.empty()) return outcome;
-    if (progress.bytes > std::exchange(furthest, std::max<int64_t>(furthest, progress.bytes))) {
+    if (progress.bytes > furthest) {
+      furthest = progress.bytes;
       fruitless = 0;
       waits.reset();
     }

@@ -41,7 +41,11 @@ void GameRun::accept_agent(std::unique_ptr<MessageSocket> socket) {
   const auto take_frame = [this](const Json& frame) {
     game_status_.has_started = true;
     game_status_.is_online |= !run_.has_plugin;
-    run_.has_plugin ? report() : take(frame);
+    if (run_.has_plugin) {
+      report();
+    } else {
+      take(frame);
+    }
   };
   const Task gone = [this] {
     agent_.reset();
@@ -82,7 +86,11 @@ void GameRun::end(Task gone) {
   agent_.reset();
   went_offline();
   gone_ = std::move(gone);
-  last_words_.after(plugin_ ? kLastWords : 0ms, [this] { plugin_ ? hang_up(MessageSocket::normal) : Task(gone_)(); });
+  last_words_.after(plugin_ ? kLastWords : 0ms, [this] {
+    if (plugin_) return hang_up(MessageSocket::normal);
+    const Task last_call = gone_;  // A copy, since it may destroy this object.
+    last_call();
+  });
 }
 
 void GameRun::ask(Json request, Answered answered) {
@@ -93,7 +101,11 @@ void GameRun::ask(Json request, Answered answered) {
   question.timeout.after(kAnswerTimeout,
                          [this, id] { answer(id, Error{"the game did not answer in 10 s", "plugin_status_timeout"}); });
   request.add("request_id", id);
-  run_.has_plugin ? plugin_->send(request.dump()) : agent_->send(request);
+  if (run_.has_plugin) {
+    plugin_->send(request.dump());
+  } else {
+    agent_->send(request);
+  }
 }
 
 void GameRun::answer(const std::string& request_id, const wire::Reply& reply) {
@@ -118,7 +130,11 @@ void GameRun::take_status(const Json& frame) {
   if (const Json& error = frame["config_error"]; !error.is_null()) {
     context_.slots.end(id_, wire::LaunchEnd::config_rejected, wire::as_detail(error.text()));
   } else if (!game_status_.is_ready) {
-    frame["ready"].is_true() ? became_ready(frame) : await_ready();
+    if (frame["ready"].is_true()) {
+      became_ready(frame);
+    } else {
+      await_ready();
+    }
   }
   if (const std::string& id = frame["server_steam_id"].text(); game_status_.is_ready && is_digits(id, 17, 17)) {
     game_status_.steam_id = id;
@@ -186,8 +202,9 @@ void GameRun::take_event(const Json& frame) {
 
 void GameRun::acknowledge() {
   const auto position = context_.journal.position(id_);
-  if (plugin_ && position && position->stored > 0)
+  if (plugin_ && position && position->stored > 0) {
     plugin_->send(Json{{"type", "ack"}, {"to_seq", position->stored - 1}}.dump());
+  }
 }
 
 }  // namespace fleet::node::ankor

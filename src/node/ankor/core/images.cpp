@@ -135,8 +135,9 @@ void Images::game_pulled(const JobRunner::Outcome& outcome) {
 void Images::use_game() {
   const std::string before = std::exchange(game_, game_switch_.image);
   const Result<> saved = save();
-  if (!saved) game_ = before;
-  saved ? end(game_switch_, "completed") : end(game_switch_, "failed", saved.error().message);
+  if (saved) return end(game_switch_, "completed");
+  game_ = before;
+  end(game_switch_, "failed", saved.error().message);
 }
 
 wire::Reply Images::switch_programs(const std::string& image, bool pulls) {

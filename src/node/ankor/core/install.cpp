@@ -88,7 +88,8 @@ void Install::check_latest() {
 }
 
 void Install::read_latest() {
-  if (std::exchange(is_reading_latest_, true)) return;
+  if (is_reading_latest_) return;
+  is_reading_latest_ = true;
   job_runner_.run({JobKind::read_latest, random_.uuid()}, [this](const JobRunner::Outcome& outcome) {
     is_reading_latest_ = false;
     const auto build = build_in(outcome);
@@ -113,8 +114,9 @@ void Install::update_if_due() {
 }
 
 Result<std::string> Install::update(const std::string& mode, bool is_automatic) {
-  if (!job_runner_.can(JobKind::install))
+  if (!job_runner_.can(JobKind::install)) {
     return Error{"the node's config has no install.command", "unsupported_request"};
+  }
   if (const Result<> allowed = host_.may_update(); !allowed) return allowed.error();
   const Job job{JobKind::install, random_.uuid(), mode, is_automatic};
   job_runner_.run(job, [this](const JobRunner::Outcome& outcome) { finish(outcome); });
@@ -133,7 +135,8 @@ void Install::begin(const Job& job) {
 
 void Install::report_progress() {
   const std::string line = job_runner_.last_line(update_->job);
-  if (std::exchange(last_line_, line) == line) return;
+  if (line == last_line_) return;
+  last_line_ = line;
   host_.progress(Json{{"type", "cs2_update_progress"}, {"update_id", update_->job.id}}.merge(read_progress(line)));
 }
 

@@ -52,7 +52,9 @@ DemoStore::DemoStore(artifacts::Spool spool, const std::string& state_dir, const
     demo.size = artifact.size;
     demo.modified_at = artifact.modified_at;
     demo.spooled_as = id;
-    events_.changed(demos_[finished_[id] = demo.key()] = demo);
+    finished_[id] = demo.key();
+    demos_[demo.key()] = demo;
+    events_.changed(demo);
   }
   for (const io::Entry& entry : entries_of(io::Folder::open(recordings_))) {
     if (const wire::LaunchId id(origin_of(entry.name).launch); !live.contains(id)) ended(id);
@@ -102,7 +104,8 @@ bool DemoStore::look_in(const io::Folder& folder, const Demo& origin, std::set<s
     const bool is_new = !recording_.contains(path);
     Demo& demo = list(path, file.name, origin);
     if (is_new || is_finished || (*now)->modified_at() >= demo.modified_at + kGrowthPeriod) {
-      const bool has_changed = std::exchange(demo.size, (*now)->facts.stx_size) != demo.size || is_new;
+      const bool has_changed = is_new || (*now)->facts.stx_size != demo.size;
+      demo.size = (*now)->facts.stx_size;
       demo.modified_at = (*now)->modified_at();
       const bool has_moved = is_finished && finished_.size() < kMaxDemos && finish(folder, file.name, demo);
       if (has_changed || has_moved) events_.changed(demo);
@@ -121,7 +124,8 @@ DemoStore::Demo& DemoStore::list(const std::string& path, const std::string& fil
   if (const auto known = recording_.find(path); known != recording_.end()) return demos_.at(known->second);
   origin.name = fit_name(file_name);
   for (int number = 2; demos_.contains(origin.key()); ++number) origin.name = fit_name(cat(number, "-", file_name));
-  return demos_[recording_[path] = origin.key()] = origin;
+  recording_[path] = origin.key();
+  return demos_[origin.key()] = origin;
 }
 
 Result<> DemoStore::finish(const io::Folder& folder, const std::string& file_name, Demo& demo) {
@@ -131,14 +135,14 @@ Result<> DemoStore::finish(const io::Folder& folder, const std::string& file_nam
                                .spooled_at = io::now(),
                                .size = demo.size};
   if (Result<> taken = spool_.take(folder, file_name, artifact); !taken) {
-    if (std::exchange(demo.error, taken.error().message).empty()) {
-      log::warn("cannot keep the demo ", demo.key(), ": ", demo.error);
-    }
+    if (demo.error.empty()) log::warn("cannot keep the demo ", demo.key(), ": ", taken.error().message);
+    demo.error = taken.error().message;
     return taken;
   }
   unlinkat(folder.fd(), (file_name + ".ready").c_str(), 0);
   demo.error.clear();
-  finished_[demo.spooled_as = artifact.id] = demo.key();
+  demo.spooled_as = artifact.id;
+  finished_[artifact.id] = demo.key();
   return {};
 }
 

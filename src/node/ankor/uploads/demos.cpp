@@ -31,7 +31,8 @@ void Demos::on_worker(Task task) {
 
 void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsContext& tls) {
   on_worker([this, target, tls] {
-    if (std::exchange(target_, target) == target) return;
+    if (target == target_) return;
+    target_ = target;
     uploader_.reset();
     if (target) {
       uploader_.emplace(worker_.loop(),
@@ -40,10 +41,13 @@ void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsCon
     }
     progress_.cancel();
     const std::string interrupted = std::exchange(uploading_, "");
-    const bool was_held = !std::exchange(turns_, {}).hold().empty();
+    const bool was_held = !turns_.hold().empty();
+    turns_ = {};
     for (const auto& [id, key] : shelf_->finished()) {
       Demo& demo = *shelf_->find(key);
-      if (!std::exchange(demo.error, "").empty() || was_held || key == interrupted) announce(demo);
+      const bool had_failed = !demo.error.empty();
+      demo.error.clear();
+      if (had_failed || was_held || key == interrupted) announce(demo);
     }
     upload_next();
   });
@@ -102,7 +106,8 @@ void Demos::upload_next() {
       std::ranges::find_if(shelf_->finished(), [this](const auto& one) { return !turns_.is_skipped(one.second); });
   if (next == shelf_->finished().end()) return;
 
-  const Demo& demo = *shelf_->find(uploading_ = next->second);
+  uploading_ = next->second;
+  const Demo& demo = *shelf_->find(uploading_);
   net::Headers headers = {{"Content-Type", "application/octet-stream"},
                           {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)},
                           {"Ankor-File-Name", demo.name},
@@ -132,7 +137,11 @@ void Demos::uploaded(const std::string& key, const Result<int>& status) {
     shelf_->remove(key, "uploaded");
   } else {
     log::warn("cannot upload the demo ", key, ": ", demo.error);
-    turns_.hold().empty() ? announce(demo) : announce_all();
+    if (turns_.hold().empty()) {
+      announce(demo);
+    } else {
+      announce_all();
+    }
   }
   retry_.after(0ms, [this] { upload_next(); });
 }

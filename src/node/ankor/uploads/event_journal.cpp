@@ -11,8 +11,9 @@ EventJournal::EventJournal(io::Loop& main, const std::string& path, std::set<wir
       watchdog_(main),
       log_(worker_.started() ? EventLog::open(path) : worker_.started().error()) {
   if (!log_) {
-    log::error(trouble_ = cat("cannot keep events: ", log_.error().message, ". Mend that, or move ", path,
-                              " away, and restart the node"));
+    trouble_ =
+        cat("cannot keep events: ", log_.error().message, ". Mend that, or move ", path, " away, and restart the node");
+    log::error(trouble_);
     return;
   }
   for (const auto& [id, stream] : log_->streams()) {
@@ -66,7 +67,12 @@ void EventJournal::write(const wire::LaunchId& id) {
 void EventJournal::written(const wire::LaunchId& id, size_t count, const Result<>& outcome) {
   Stream& stream = streams_.at(id);
   stream.is_writing = false;
-  --writes_ > 0 ? watch_disk() : watchdog_.cancel();
+  --writes_;
+  if (writes_ > 0) {
+    watch_disk();
+  } else {
+    watchdog_.cancel();
+  }
   if (!outcome) {
     retry_.after(1s, [this] {
       for (auto one = streams_.begin(); one != streams_.end();) write(wire::LaunchId((one++)->first));
@@ -88,8 +94,13 @@ void EventJournal::watch_disk() {
 }
 
 void EventJournal::set_trouble(const std::string& trouble) {
-  if (std::exchange(trouble_, trouble) == trouble) return;
-  trouble.empty() ? log::info("events are being stored again") : log::error(trouble);
+  if (trouble == trouble_) return;
+  trouble_ = trouble;
+  if (trouble.empty()) {
+    log::info("events are being stored again");
+  } else {
+    log::error(trouble);
+  }
   events_.trouble_changed();
 }
 

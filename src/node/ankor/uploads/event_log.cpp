@@ -115,8 +115,10 @@ void EventLog::receipt(const wire::LaunchId& id, int64_t end) {
   for (; stream.files.size() > 1 && first_in(stream.files[1]) <= end; stream.files.pop_front()) {
     spool_.remove(stream.files.front());
   }
-  // If this is lost they are only posted again.
-  if (std::exchange(stream.receipted, end) != end && first_in(stream.files.front()) < end) {
+  const bool has_advanced = end != stream.receipted;
+  stream.receipted = end;
+  // The receipt need not survive a power cut: without it, the events are only posted again.
+  if (has_advanced && first_in(stream.files.front()) < end) {
     std::ignore = spool_.append(stream.files.front(), cat("#", end, "\n"), io::Lasts::a_crash);
   }
 }

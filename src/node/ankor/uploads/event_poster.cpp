@@ -74,12 +74,18 @@ void EventPoster::post_next() {
   std::vector<wire::LaunchId> due;
   for (const auto& [id, stream] : log_.streams()) {
     const Time at = std::max(free_at, failures_.contains(id) ? failures_.at(id).retry_at : now);
-    if (stream.pending() > 0) at <= now ? due.push_back(id) : wake_by(at);
+    if (stream.pending() <= 0) continue;
+    if (at <= now) {
+      due.push_back(id);
+    } else {
+      wake_by(at);
+    }
   }
   // Only now, so that old events get their try after a long time without a node.
   if (due.empty()) return tidy();
   const auto after_last = std::ranges::upper_bound(due, last_);
-  post(last_ = after_last == due.end() ? due.front() : *after_last);
+  last_ = after_last == due.end() ? due.front() : *after_last;
+  post(last_);
 }
 
 void EventPoster::post(const wire::LaunchId& id) {
@@ -123,7 +129,8 @@ void EventPoster::answered(const wire::LaunchId& id, int64_t end, const Result<n
 void EventPoster::fail(std::optional<wire::LaunchId> only, const std::string& why) {
   Failure& failure = only ? failures_[*only] : pause_ ? *pause_ : pause_.emplace(Failure());
   failure.retry_at = loop_.now() + std::max<Millis>(failure.backoff.next() * random_.between(750, 1250) / 1000, 1s);
-  if (std::exchange(reason_, wire::as_detail(why)) != reason_) {
+  if (const std::string reason = wire::as_detail(why); reason != reason_) {
+    reason_ = reason;
     log::warn("cannot post events: ", reason_, "; they are kept, and we keep trying");
   }
   report_soon();
@@ -134,7 +141,8 @@ void EventPoster::report_soon() {
   if (reporting_.armed()) return;
   reporting_.at(reported_at_ + 1s, [this] {
     const Json now = backlog();
-    if (std::exchange(reported_, now) == now) return;
+    if (now == reported_) return;
+    reported_ = now;
     reported_at_ = loop_.now();
     report_(now);
   });
