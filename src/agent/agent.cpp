@@ -42,8 +42,11 @@ void keep_loopback_off_proxies(std::vector<std::string>& environment) {
 
 process::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_t grpc_port) {
   const config::Game& game = settings.config.game;
-  process::Command command{*settings.game_arguments(sdk_port), game.root, process::own_environment(), game.uid,
-                           game.gid};
+  process::Command command{.arguments = *settings.game_arguments(sdk_port),
+                           .folder = game.root,
+                           .environment = process::own_environment(),
+                           .uid = game.uid,
+                           .gid = game.gid};
   std::erase_if(command.environment, [&](std::string_view entry) {
     const std::string_view name = entry.substr(0, entry.find('='));
     if (settings.bucket && std::ranges::count(artifacts::kCredentialVariables, name) > 0) return true;
@@ -116,9 +119,15 @@ Result<> Agent::open_spool() {
   if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
   upload_worker_.emplace(
       loop_, std::move(*spool),
-      artifacts::UploadWorker::Setup{artifacts, config_.game.root, settings_.setup.identity.id,
-                                     settings_.artifacts_authorization, settings_.tls, settings_.own_files,
-                                     settings_.bucket, std::bind_front(&CredentialProcess::run, &credential_process_)},
+      artifacts::UploadWorker::Setup{
+          .settings = artifacts,
+          .game_root = config_.game.root,
+          .server = settings_.setup.identity.id,
+          .authorization = settings_.artifacts_authorization,
+          .tls = settings_.tls,
+          .own_files = settings_.own_files,
+          .bucket = settings_.bucket,
+          .run_credential_process = std::bind_front(&CredentialProcess::run, &credential_process_)},
       artifacts::UploadWorker::Events{.changed =
                                           [this](const std::string& id, const Json& artifact) {
                                             if (fleet_) fleet_->artifacts.changed(id, artifact);

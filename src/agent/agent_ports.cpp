@@ -56,7 +56,10 @@ Result<> Agent::open_endpoint() {
 Result<> Agent::open_grpc() {
   if (!config_.integration.agones_sdk) return {};
   const auto open_on = [this](uint16_t port) {
-    return sdk_grpc::Server::open({loop_, server_.access, watchers_, [this] { ++tallies_.sdk_requests; }},
+    return sdk_grpc::Server::open({.loop = loop_,
+                                   .access = server_.access,
+                                   .watchers = watchers_,
+                                   .count_call = [this] { ++tallies_.sdk_requests; }},
                                   {"127.0.0.1", port}, std::max<size_t>(max_connections_ / 8, 1));
   };
   const uint16_t wanted = settings_.grpc_port.value_or(config_.integration.grpc_port);

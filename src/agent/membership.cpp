@@ -50,8 +50,12 @@ discovery::Link::Host Membership::complete(io::Loop& loop, const Settings& setti
     const net::Headers headers = {{"Authorization", "Bearer " + upstream->token},
                                   {std::string(wire::kProtocolHeader), std::string(wire::kProtocolVersion)}};
     net::dial_websocket(loop,
-                        {url, url.tls ? settings.tls : nullptr, headers, wire::kMaxFrameToAgent,
-                         discovery::Dialler::kUpgradeTimeout, preferred_family_},
+                        {.url = url,
+                         .tls = url.tls ? settings.tls : nullptr,
+                         .headers = headers,
+                         .max_message_bytes = wire::kMaxFrameToAgent,
+                         .timeout = discovery::Dialler::kUpgradeTimeout,
+                         .preferred_family = preferred_family_},
                         std::move(done));
   };
   host.note = [](const LogEntry& note) { log::write(note.level, note.text); };

@@ -47,7 +47,10 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
     }
   }
   if (id.empty() || printable(id) != id) return Error{"--server-id must be printable text"};
-  settings.setup.identity = {ServerId(id), flags.name.empty() ? id : flags.name, flags.address, {}, flags.game_version};
+  settings.setup.identity = {.id = ServerId(id),
+                             .name = flags.name.empty() ? id : flags.name,
+                             .address = flags.address,
+                             .version = flags.game_version};
   settings.local.id = id;
   for (const std::string& port : flags.ports) {
     if (Result<> read = read_port(port, settings); !read) return read;

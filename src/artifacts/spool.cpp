@@ -59,14 +59,14 @@ Result<> Spool::load(const io::Entry& data) {
   if (description["format"].integer() > kFormat) {
     return Error{cat(path, " was written by a later version of fleet-agent"), "usage"};
   }
-  artifacts_[id] = {id,
-                    percent_decode(description["name"].text()),
-                    ServerId(description["server_id"].text()),
-                    AllocationId(description["allocation_id"].text()),
-                    Time(Millis(description["spooled_at"].integer())),
-                    data.facts.stx_size,
-                    description["rejected"].is_true(),
-                    data.modified_at()};
+  artifacts_[id] = {.id = id,
+                    .name = percent_decode(description["name"].text()),
+                    .server = ServerId(description["server_id"].text()),
+                    .allocation = AllocationId(description["allocation_id"].text()),
+                    .spooled_at = Time(Millis(description["spooled_at"].integer())),
+                    .size = data.facts.stx_size,
+                    .rejected = description["rejected"].is_true(),
+                    .modified_at = data.modified_at()};
   bytes_ += data.facts.stx_size;
   last_id_ = std::max(last_id_, parse_integer(id).value_or(0));
   return {};

@@ -66,12 +66,12 @@ void UploadWorker::report(const Artifact& artifact, bool is_uploaded) {
     reported_ = {artifact.allocation, reported_.first == artifact.allocation ? reported_.second + 1 : 1};
     if (reported_.second > kMaxReportedFiles) return static_cast<void>(unreported_.insert(artifact.id));
   }
-  const wire::MatchFile file{artifact.id,
-                             printable(artifact.name, Colours::remove, 255),
-                             static_cast<int64_t>(artifact.size),
-                             artifact.server,
-                             is_uploaded,
-                             is_uploaded && setup_.bucket ? setup_.bucket->url_of(artifact) : ""};
+  const wire::MatchFile file{.id = artifact.id,
+                             .name = printable(artifact.name, Colours::remove, 255),
+                             .size = static_cast<int64_t>(artifact.size),
+                             .server = artifact.server,
+                             .is_uploaded = is_uploaded,
+                             .url = is_uploaded && setup_.bucket ? setup_.bucket->url_of(artifact) : ""};
   main_.post([this, match = artifact.allocation, file] { events_.filed(match, file); });
 }
 
@@ -106,9 +106,12 @@ Result<> UploadWorker::spool_files(const AllocationId& allocation, const config:
     if (taken) report(artifact, false);
     return taken;
   };
-  return find_files(*root,
-                    {setup_.settings.paths, inodes_of(setup_.own_files), take,
-                     [&](const std::string& path, const Error& error) { return may_pass_over(path, error, wipe); }});
+  return find_files(*root, {.patterns = setup_.settings.paths,
+                            .avoided = inodes_of(setup_.own_files),
+                            .found = take,
+                            .may_pass_over = [&](const std::string& path, const Error& error) {
+                              return may_pass_over(path, error, wipe);
+                            }});
 }
 
 // Only the main loop may start a process and wait for it.

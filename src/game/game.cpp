@@ -68,8 +68,10 @@ Game::Game(io::Loop& loop, process::ProcessTree& processes, const config::Config
 Result<> Game::launch(const process::Command& command) {
   auto plumbing = make_plumbing(config_.game);
   if (!plumbing) return plumbing.error();
-  const auto pid = process::spawn(
-      command, {plumbing->in.read.get(), plumbing->out.write.get(), plumbing->err.write.get(), config_.game.tty});
+  const auto pid = process::spawn(command, {.in = plumbing->in.read.get(),
+                                            .out = plumbing->out.write.get(),
+                                            .err = plumbing->err.write.get(),
+                                            .in_is_terminal = config_.game.tty});
   if (!pid) return pid.error();
 
   log::info("started ", command.arguments.front(), " as pid ", *pid);

@@ -91,7 +91,12 @@ void Node::dial(std::function<void(Dialled)> done) {
   if (!token) return loop_.post([done, token] { done({.problem = token.error().message}); });
   const net::Headers headers = {{"Authorization", "Bearer " + *token},
                                 {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)}};
-  net::dial_websocket(loop_, {url, *tls, headers, wire::kMaxFrameToAgent, discovery::Dialler::kUpgradeTimeout},
+  net::dial_websocket(loop_,
+                      {.url = url,
+                       .tls = *tls,
+                       .headers = headers,
+                       .max_message_bytes = wire::kMaxFrameToAgent,
+                       .timeout = discovery::Dialler::kUpgradeTimeout},
                       std::move(done));
 }
 
@@ -152,8 +157,12 @@ void Node::report_downloads() {
 Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartRequest& start_request) {
   const std::string build =
       occupant.build.empty() ? start_request.server_template.build.path : builds_.path_of(occupant.build);
-  const auto command = prepare_agent(
-      {settings_, link_.slots().config(), build, ankor_.game_image(), ankor_.listener_port()}, occupant, start_request);
+  const auto command = prepare_agent({.settings = settings_,
+                                      .config = link_.slots().config(),
+                                      .build = build,
+                                      .image = ankor_.game_image(),
+                                      .listener_port = ankor_.listener_port()},
+                                     occupant, start_request);
   Result<ProcessId> process =
       command ? Agents::start(*command, folder_of(settings_.state_dir, occupant)) : command.error();
   if (process) ++starts_;

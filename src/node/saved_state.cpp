@@ -60,8 +60,10 @@ Result<ankor::Images::Start> load_images(const Settings& settings) {
   if (saved && (*saved)["format"].integer() > ankor::Images::kFormat) {
     return Error{path + ": a later release has written it", "usage"};
   }
-  return ankor::Images::Start{saved ? *saved : Json(), settings.commands.image,
-                              ankor::Programs(settings.state_dir).running(), settings.is_on_trial};
+  return ankor::Images::Start{.saved = saved ? *saved : Json(),
+                              .game_image = settings.commands.image,
+                              .programs = ankor::Programs(settings.state_dir).running(),
+                              .is_on_trial = settings.is_on_trial};
 }
 
 }  // namespace

@@ -56,7 +56,11 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
       return Error{cat(flag, " must be printable text of at most ", most, " characters")};
     }
   }
-  settings.identity = {wire::NodeId(id), io::secure_random().uuid(), FLEET_VERSION, flags.location, flags.address};
+  settings.identity = {.id = wire::NodeId(id),
+                       .instance_id = io::secure_random().uuid(),
+                       .version = FLEET_VERSION,
+                       .location = flags.location,
+                       .address = flags.address};
   return {};
 }
 
@@ -67,8 +71,10 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
     if (url->target.ends_with('/')) url->target.pop_back();
     if (!is_controller_path(url->target + "/"))
       return Error{"--discovery must be a base URL, without a query, and with % only in escapes"};
-    settings.local.controller = {url->host_header(), url->tls, cat(url->target, wire::kNodeSocketPath),
-                                 cat(url->target, wire::kNodeEventsPath)};
+    settings.local.controller = {.host = url->host_header(),
+                                 .tls = url->tls,
+                                 .socket_path = cat(url->target, wire::kNodeSocketPath),
+                                 .events_path = cat(url->target, wire::kNodeEventsPath)};
   }
   if (const auto token = settings.token(); !token) return token.error();
 

@@ -103,7 +103,10 @@ Result<> Reinstaller::match_contents(const Folder& image, const Folder& root, in
   }
   for (Entry& entry : *wanted) {
     if (owner_) std::tie(entry.facts.stx_uid, entry.facts.stx_gid) = std::pair(owner_->uid, owner_->gid);
-    if (Result<> matched = match({image, root, entry, find(*present, entry.name)}, depth); !matched) return matched;
+    if (Result<> matched =
+            match({.image = image, .root = root, .wanted = entry, .present = find(*present, entry.name)}, depth);
+        !matched)
+      return matched;
   }
   return {};
 }

@@ -144,7 +144,11 @@ class Httplib final : public Protocol, private httplib::Server {
     exchange.read_whole = !bad_body;
     client.busy = true;
     Response response =
-        handler_({in.method, in.target, in.body, std::move(bad_body), [&exchange] {
+        handler_({.method = in.method,
+                  .target = in.target,
+                  .body = in.body,
+                  .bad_body = std::move(bad_body),
+                  .is_stale = [&exchange] {
                     return exchange.client.left_before_fence || exchange.client.fences != exchange.fences_at_start;
                   }});
     exchange.after_sending = std::move(response.after_sending);

@@ -56,8 +56,10 @@ Result<> Metadata::set_annotation(const std::string& key, const std::string& val
 }
 
 Result<> Metadata::overwrite(const wire::Meta& labels, const wire::Meta& annotations) {
-  return adopt({entries_.labels, entries_.annotations, laid_over(entries_.agones_labels, labels),
-                laid_over(entries_.agones_annotations, annotations)});
+  return adopt({.labels = entries_.labels,
+                .annotations = entries_.annotations,
+                .agones_labels = laid_over(entries_.agones_labels, labels),
+                .agones_annotations = laid_over(entries_.agones_annotations, annotations)});
 }
 
 void Metadata::forget_game() {

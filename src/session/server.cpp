@@ -86,7 +86,11 @@ void Server::advance() {
   }
 
   if (supervisor_.running()) {
-    health_.advance({awaits_ready_call(), process_.said_ready, in_use(), awaits_port()}, now_);
+    health_.advance({.integrated = awaits_ready_call(),
+                     .said_ready = process_.said_ready,
+                     .in_use = in_use(),
+                     .awaits_port = awaits_port()},
+                    now_);
     if (!health_.ready()) process_.was_port_seen_while_ready = false;
     note_emptiness();
     if (const auto reason = health_.verdict(now_); reason && may_give_up()) {

@@ -98,15 +98,17 @@ GameState Server::game_state() const {
 void Server::publish_view() {
   const Session* session = ledger_.announced_session();
   const Backfill* backfill = ledger_.announced_backfill();
-  ViewKey key{
-      .stage = {game_state(), session != nullptr ? session->id : AllocationId(),
-                backfill != nullptr ? backfill->id : AllocationId(), process_.allocated_at, process_.ending_since},
-      .address = setup_.identity.address.empty() ? observed_address_ : setup_.identity.address,
-      .profile = profile(),
-      .counters = ledger_.counters().all(),
-      .lists = ledger_.lists().all(),
-      .players = config_.is_agones() ? std::optional(shown_players()) : std::nullopt,
-      .metadata_revision = metadata_.revision()};
+  ViewKey key{.stage = {.state = game_state(),
+                        .session = session != nullptr ? session->id : AllocationId(),
+                        .backfill = backfill != nullptr ? backfill->id : AllocationId(),
+                        .allocated_at = process_.allocated_at,
+                        .ending_since = process_.ending_since},
+              .address = setup_.identity.address.empty() ? observed_address_ : setup_.identity.address,
+              .profile = profile(),
+              .counters = ledger_.counters().all(),
+              .lists = ledger_.lists().all(),
+              .players = config_.is_agones() ? std::optional(shown_players()) : std::nullopt,
+              .metadata_revision = metadata_.revision()};
   const View& before = *view_;
   if (key == before) return;
 
@@ -122,8 +124,13 @@ void Server::publish_view() {
 }
 
 void Server::publish_status() {
-  StatusKey key{lifecycle(),        detail(),           in_use(),     crashes_.is_last_resort(),
-                is_done_with_pod(), ledger_.revision(), config_error_};
+  StatusKey key{.lifecycle = lifecycle(),
+                .detail = detail(),
+                .in_use = in_use(),
+                .last_resort = crashes_.is_last_resort(),
+                .ending = is_done_with_pod(),
+                .ledger_revision = ledger_.revision(),
+                .config_error = config_error_};
   auto counters = ledger_.counter_statuses();
   const bool urgent = key != status_key_;
   const SharedLists& lists = ledger_.lists().all();

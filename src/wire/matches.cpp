@@ -52,9 +52,12 @@ MatchReport read_match_report(const Field& field) {
   constexpr size_t kMaxNameLength = 4096;
   MatchReport report{field["allocation_id"].id<AllocationId>()};
   if (const Field file = field["file"]) {
-    report.file = {file["id"].text(1, kMaxIdLength),   file["name"].text(0, kMaxNameLength),
-                   file["size"].integer(0, INT64_MAX), ServerId(file["server_id"].text(0, kMaxLabelLength)),
-                   file["uploaded"].boolean_or(false), file["url"].text_or("", 0, 2 * kMaxNameLength)};
+    report.file = {.id = file["id"].text(1, kMaxIdLength),
+                   .name = file["name"].text(0, kMaxNameLength),
+                   .size = file["size"].integer(0, INT64_MAX),
+                   .server = ServerId(file["server_id"].text(0, kMaxLabelLength)),
+                   .is_uploaded = file["uploaded"].boolean_or(false),
+                   .url = file["url"].text_or("", 0, 2 * kMaxNameLength)};
     return report;
   }
   report.outcome = field["outcome"].choice<MatchOutcome>(kMatchOutcomes);

@@ -68,8 +68,10 @@ Json to_json(const StartRequest& start_request) {
 StartRequest read_start_request(const Field& frame) {
   const Field ours = frame["fleet"];
   if (!ours) return {.id = read_launch_id(frame), .launch = read_game_launch(frame["launch"])};
-  StartRequest start_request{read_launch_id(frame), read_role(ours), read_server_template(ours["recipe"]),
-                             ours["token"].text(1, kMaxLabelLength)};
+  StartRequest start_request{.id = read_launch_id(frame),
+                             .role = read_role(ours),
+                             .server_template = read_server_template(ours["recipe"]),
+                             .token = ours["token"].text(1, kMaxLabelLength)};
   if (!is_plain_name(start_request.role.deployment)) ours["deployment"].fail(kPlainNameRule);
   if (start_request.role.server.empty()) ours["server_id"].fail("is required");
   return start_request;

@@ -10,13 +10,17 @@ namespace {
 constexpr size_t kMaxCommandLength = 1000;
 
 Request read_allocate(const Field& frame) {
-  return Allocate{frame["allocation_id"].id<AllocationId>(), read_claims(frame["claims"]),
-                  frame["context"].context(kMaxMatchContextBytes), frame["private"].boolean_or(false)};
+  return Allocate{.id = frame["allocation_id"].id<AllocationId>(),
+                  .claims = read_claims(frame["claims"]),
+                  .context = frame["context"].context(kMaxMatchContextBytes),
+                  .is_private = frame["private"].boolean_or(false)};
 }
 
 Request read_backfill(const Field& frame) {
-  return Backfill{frame["allocation_id"].id<AllocationId>(), frame["session_id"].id<AllocationId>(),
-                  frame["seats"].integer(1, kMaxSessionSize), frame["context"].context(kMaxMatchContextBytes)};
+  return Backfill{.id = frame["allocation_id"].id<AllocationId>(),
+                  .session = frame["session_id"].id<AllocationId>(),
+                  .seats = frame["seats"].integer(1, kMaxSessionSize),
+                  .context = frame["context"].context(kMaxMatchContextBytes)};
 }
 
 Request read_hold_seats(const Field& frame) {
@@ -37,8 +41,10 @@ Request read_release(const Field& frame) {
 }
 
 Request read_select(const Field& frame) {
-  return Select{frame["allocation_id"].id<AllocationId>(), AllocationId(frame["joins"].text_or("", 1, kMaxIdLength)),
-                read_selector(frame["selector"]), read_actions(frame["actions"])};
+  return Select{.id = frame["allocation_id"].id<AllocationId>(),
+                .joins = AllocationId(frame["joins"].text_or("", 1, kMaxIdLength)),
+                .selector = read_selector(frame["selector"]),
+                .actions = read_actions(frame["actions"])};
 }
 
 Request read_set_joinable(const Field& frame) {

@@ -117,7 +117,10 @@ std::optional<Job> AgentJobRunner::resume(JobKind kind, Done done) {
     if (!note || !wire::is_uuid(folder.id()) || path != folder_of(setup_.state_dir, kind, folder.id()).path()) {
       continue;
     }
-    Job job{kind, folder.id(), (*note)["argument"].text(), (*note)["automatic"].is_true()};
+    Job job{.kind = kind,
+            .id = folder.id(),
+            .argument = (*note)["argument"].text(),
+            .is_automatic = (*note)["automatic"].is_true()};
     const auto running = Agents::find_running(path);
     follow(job, running.empty() ? std::nullopt : std::optional(running.begin()->second), std::move(done));
     return job;

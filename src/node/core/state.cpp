@@ -20,14 +20,14 @@ Json describe_run(const RunRecord& run) {
 }
 
 RunRecord read_run(const Field& field) {
-  return {field["key"].text(1, kMaxIdLength),
-          field["token"].text(0, kMaxIdLength),
-          field["match_id"].text(0, kMaxIdLength),
-          field["map_name"].text(0, kMaxIdLength),
-          field["has_plugin"].boolean(),
-          Seconds(field["idle_seconds"].integer(0, INT32_MAX)),
-          field["was_ready"].boolean(),
-          field["commands"].texts(SIZE_MAX, SIZE_MAX)};
+  return {.key = field["key"].text(1, kMaxIdLength),
+          .token = field["token"].text(0, kMaxIdLength),
+          .match_id = field["match_id"].text(0, kMaxIdLength),
+          .map_name = field["map_name"].text(0, kMaxIdLength),
+          .has_plugin = field["has_plugin"].boolean(),
+          .idle_limit = Seconds(field["idle_seconds"].integer(0, INT32_MAX)),
+          .was_ready = field["was_ready"].boolean(),
+          .commands = field["commands"].texts(SIZE_MAX, SIZE_MAX)};
 }
 
 }  // namespace

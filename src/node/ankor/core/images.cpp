@@ -43,7 +43,8 @@ Images::Images(Scheduler& scheduler, JobRunner& job_runner, const Start& start, 
   };
   if (!start.programs.empty() && read_programs("programs").job == start.programs) programs_ = read_programs("programs");
   const Json& failure = start.saved["failure"];
-  programs_switch_ = {failure["image"].text(), "", failure["outcome"].text(), failure["detail"].text()};
+  programs_switch_ = {
+      .image = failure["image"].text(), .outcome = failure["outcome"].text(), .detail = failure["detail"].text()};
 
   const Programs candidate = read_programs("candidate");
   if (candidate.job.empty()) return;
@@ -51,8 +52,9 @@ Images::Images(Scheduler& scheduler, JobRunner& job_runner, const Start& start, 
   if (candidate.job == start.programs) programs_ = candidate;
   if (start.is_on_trial) return;  // It saves nothing, so that the programs before it find what they left.
   const std::string problem = start.trial_problem.empty() ? "its trial was interrupted" : start.trial_problem;
-  programs_switch_ = candidate.job == start.programs ? Switch{candidate.image, "", "completed"}
-                                                     : Switch{candidate.image, "", "failed", wire::as_detail(problem)};
+  programs_switch_ = candidate.job == start.programs
+                         ? Switch{.image = candidate.image, .outcome = "completed"}
+                         : Switch{.image = candidate.image, .outcome = "failed", .detail = wire::as_detail(problem)};
   std::ignore = save();
 }
 
@@ -103,7 +105,7 @@ void Images::begin(Switch& which, Switch now) {
 }
 
 void Images::end(Switch& which, std::string_view outcome, const std::string& problem) {
-  which = {which.image, "", std::string(outcome), wire::as_detail(problem)};
+  which = {.image = which.image, .outcome = std::string(outcome), .detail = wire::as_detail(problem)};
   host_.note({problem.empty() ? Level::info : Level::warn,
               cat("the switch to ", which.image, ": ", problem.empty() ? outcome : problem)});
   std::ignore = save();

@@ -118,7 +118,7 @@ Result<std::string> Install::update(const std::string& mode, bool is_automatic) 
     return Error{"the node's config has no install.command", "unsupported_request"};
   }
   if (const Result<> allowed = host_.may_update(); !allowed) return allowed.error();
-  const Job job{JobKind::install, random_.uuid(), mode, is_automatic};
+  const Job job{.kind = JobKind::install, .id = random_.uuid(), .argument = mode, .is_automatic = is_automatic};
   job_runner_.run(job, [this](const JobRunner::Outcome& outcome) { finish(outcome); });
   begin(job);
   return job.id;

@@ -35,9 +35,11 @@ void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsCon
     target_ = target;
     uploader_.reset();
     if (target) {
-      uploader_.emplace(worker_.loop(),
-                        artifacts::Uploader::Target{*parse_demo_url(target->url), tls, target->limit_mbit, kTimeout},
-                        games_run_);
+      uploader_.emplace(
+          worker_.loop(),
+          artifacts::Uploader::Target{
+              .url = *parse_demo_url(target->url), .tls = tls, .limit_mbit = target->limit_mbit, .timeout = kTimeout},
+          games_run_);
     }
     progress_.cancel();
     const std::string interrupted = std::exchange(uploading_, "");
