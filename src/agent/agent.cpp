@@ -31,7 +31,7 @@ void keep_loopback_off_proxies(std::vector<std::string>& environment) {
   };
   if (std::ranges::none_of(environment, names_a_proxy)) return;
   std::erase_if(environment, [&](std::string_view entry) { return name_in(entry) == "no_proxy"; });
-  // A client reads one spelling and, if that is unset, often the other.
+  // A client reads the variable in one letter case and, if that is unset, often in the other.
   for (const auto& [name, other] : {std::pair{"no_proxy", "NO_PROXY"}, {"NO_PROXY", "no_proxy"}}) {
     std::string hosts = io::environment(name);
     if (hosts.empty()) hosts = io::environment(other);
@@ -71,7 +71,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
               {.view_changed = [this](const session::SharedView& view) { return watchers_.push(view); },
                .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}),
       processes_(loop),
-      game_(loop, processes_, settings_.config, tallies_.dropped_output_bytes, game_events()),
+      game_(loop, processes_, settings_.config, metrics_.dropped_output_bytes, game_events()),
       game_port_(processes_, settings_.game_port().value_or(0), Transport::either),
       console_port_(processes_, settings_.console_port().value_or(0),
                     config_.console.uses_udp() ? Transport::udp : Transport::tcp),
@@ -134,7 +134,7 @@ Result<> Agent::open_spool() {
                                           },
                                       .level =
                                           [this](uint64_t bytes, bool full) {
-                                            tallies_.spool_bytes = bytes;
+                                            metrics_.spool_bytes = bytes;
                                             server_.access([&](Server& server) { server.set_spool_full(full); });
                                           },
                                       .filed =
@@ -154,11 +154,11 @@ void Agent::join_fleet() {
       .last_lines = [this] { return fleet_->game_log.last_lines(wire::kMaxCrashLines, wire::kMaxCrashBytes); },
       .welcomed =
           [this] {
-            tallies_.linked = true;
-            ++tallies_.link_connections;
+            metrics_.linked = true;
+            ++metrics_.link_connections;
             if (welcome_wait_.armed()) boot();
           },
-      .lost = [this] { tallies_.linked = false; }};
+      .lost = [this] { metrics_.linked = false; }};
   if (sidecar_game_) host.game_exited = [this](const ExitStatus& status) { sidecar_game_->exited(status); };
   const Task heed_node = [this] {
     if (settings_.launch_folder && settings_.launch_folder->is_asked_to_leave()) {
@@ -222,7 +222,7 @@ void Agent::run_command(const std::string& command, const discovery::Link::Respo
       (config_.console.declared || config_.polls_console()) && config_.console.protocol != config::Protocol::a2s;
   if (has_console && console_) {
     return console_->ask(command, [this, respond](const Result<std::string>& answer) {
-      // A node's controller gets no output but by the log.
+      // A node's controller can read a command's output only in the log.
       if (answer && !answer->empty() && settings_.setup.runs_once) {
         io::OutputStream::out().put(answer->substr(0, kMaxOutputBytes) + (answer->ends_with('\n') ? "" : "\n"));
       }

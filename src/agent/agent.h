@@ -22,7 +22,7 @@ namespace fleet::agent {
 class Agent {
  public:
   static constexpr Millis kWelcomeWait = 2s;
-  // For Discovery to keep the last matches' reports, before an exit that is hurried and one that is not.
+  // How long an exit waits for Discovery to store the last matches' reports, when it is hurried and when it is not.
   static constexpr Millis kHurriedReportWait = 2s;
   static constexpr Millis kReportWait = 10min;
   static constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .timeout = 10s};
@@ -71,14 +71,14 @@ class Agent {
   io::Loop& loop_;
   const Settings settings_;
   config::Config config_;  // With the fleet's laid over it.
-  Tallies tallies_;
+  Metrics metrics_;
   const size_t max_connections_;
   sdk::Watchers watchers_;  // Only from inside a step of the core.
   LockedServer server_;
   std::optional<Membership> fleet_;
   process::ProcessTree processes_;
   game::Game game_;
-  std::optional<game::SidecarGame> sidecar_game_;  // In its place, for a sidecar.
+  std::optional<game::SidecarGame> sidecar_game_;  // A sidecar uses this instead of game_.
   game::PortOwner game_port_;
   game::PortOwner console_port_;
   game::PortWatch port_watch_;

@@ -53,7 +53,7 @@ void Agent::status_changed(bool urgent) {
 }
 
 void Agent::game_ended(const wire::Exit& exit) {
-  ++tallies_.exits[static_cast<size_t>(exit.reason)];
+  ++metrics_.exits[static_cast<size_t>(exit.reason)];
   if (fleet_) fleet_->link.report_exit(exit);
   if (settings_.setup.runs_once && settings_.launch_folder) {
     settings_.launch_folder->write_game_end({std::string(name_of(exit.reason, wire::kExitReasons)), game_status_});
@@ -108,7 +108,7 @@ game::Game::Events Agent::game_events() {
   };
   events.stopped = [this] {
     if (console_) console_->disconnect();
-    // Now, since a server that is retiring or stopping prepares no next start.
+    // Files are collected now, since a server that is retiring or stopping prepares no next start.
     collect_artifacts({}, [](const Result<>& collected) {
       if (!collected) log::error("cannot spool the match's files: ", collected.error().message);
     });
@@ -137,7 +137,7 @@ void Agent::finish() {
   upload_worker_->finish([this] { leave(); });
 }
 
-// Only we know how the last matches went. Unless someone is waiting for us to stop, that is worth a stay.
+// Only the agent knows how the last matches went, so it waits to report them, unless a signal has asked it to stop.
 void Agent::leave() {
   if (!fleet_) return loop_.stop();
   discovery::Link& link = fleet_->link;

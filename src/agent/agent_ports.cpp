@@ -10,7 +10,7 @@ namespace fleet::agent {
 namespace {
 
 using Topic = session::Server::Topic;
-using Owner = game::PortOwner::Is;
+using Owner = game::PortOwner::Owner;
 
 constexpr size_t kMaxConnections = 2 * sdk::Watchers::kMaxWatchers;
 
@@ -31,7 +31,7 @@ Result<> Agent::open_status() {
   if (!settings_.status_listen) return {};
   auto server = sdk_http::ThreadedServer::open(
       loop_, *settings_.status_listen, kStatusLimits,
-      [this](const sdk_http::Request& request) { return answer_status(request, server_.access, tallies_); });
+      [this](const sdk_http::Request& request) { return answer_status(request, server_.access, metrics_); });
   if (!server) return Error{"--status-listen: " + server.error().message, server.error().code};
   status_server_ = std::move(*server);
   log::info("status on port ", status_server_->port());
@@ -43,7 +43,7 @@ Result<> Agent::open_endpoint() {
   const HostPort address{"127.0.0.1", settings_.local.sdk_port.value_or(config_.integration.sdk_port)};
   auto server = sdk_http::ThreadedServer::open(loop_, address, {.connections = max_connections_, .timeout = 0s},
                                                [this](const sdk_http::Request& request) {
-                                                 ++tallies_.sdk_requests;
+                                                 ++metrics_.sdk_requests;
                                                  return sdk_http::answer(request, server_.access, watchers_);
                                                });
   if (!server) return server.error();
@@ -59,7 +59,7 @@ Result<> Agent::open_grpc() {
     return sdk_grpc::Server::open({.loop = loop_,
                                    .access = server_.access,
                                    .watchers = watchers_,
-                                   .count_call = [this] { ++tallies_.sdk_requests; }},
+                                   .count_call = [this] { ++metrics_.sdk_requests; }},
                                   {"127.0.0.1", port}, std::max<size_t>(max_connections_ / 8, 1));
   };
   const uint16_t wanted = settings_.grpc_port.value_or(config_.integration.grpc_port);

@@ -12,7 +12,7 @@ game::SidecarGame::Events Agent::sidecar_game_events() {
     events.stopped();
   };
   const auto has_called = [this, seen = uint64_t{0}]() mutable {
-    const uint64_t calls = tallies_.sdk_requests;
+    const uint64_t calls = metrics_.sdk_requests;
     const bool has_new_calls = calls != seen;
     seen = calls;
     return has_new_calls || (grpc_ && grpc_->has_clients()) || (endpoint_ && endpoint_->has_clients());

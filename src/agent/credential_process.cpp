@@ -17,7 +17,7 @@ void CredentialProcess::run(const std::vector<std::string>& arguments, const art
     if (status.code != 0) return done(Error{cat("it exited with status ", status.code)});
     done(output);
   });
-  // Without its code, which would be taken for a fault of the file that waits.
+  // The error's code is dropped, since the uploader would blame it on the file being sent.
   if (!started) return done(Error{started.error().message});
   processes_.set_apart(command_.pid());
   timeout_.after(kTimeout, [this, done] {

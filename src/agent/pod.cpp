@@ -43,7 +43,7 @@ void settle_in_pod(const wire::PodSettings& pod, Settings& settings) {
   settings.setup.is_sidecar = true;
   settings.hook = {{io::environment(wire::PodSettings::kIpVariable), pod.sidecar->hook_port},
                    cat(wire::PodSettings::kHookPath, pod.sidecar->hook_key)};
-  // That we run says nothing of a game whose image may still be on its way.
+  // The agent may be running while the game's image is still being pulled.
   if (!config.health.check && !config.requires_ready() && settings.game_port()) {
     config.health.check = config::Check::port;
     config.health.start_timeout = config.health.start_timeout.value_or(0s);  // Its deployment limits the wait.

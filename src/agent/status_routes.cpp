@@ -8,7 +8,7 @@ namespace fleet::agent {
 
 namespace {
 
-std::string metrics(const wire::Status& status, uint64_t starts, const Tallies& tallies) {
+std::string metrics(const wire::Status& status, uint64_t starts, const Metrics& metrics) {
   MetricsText out;
   out.gauge("fleet_agent_build_info", "The agent's version.").sample(1, {{"version", FLEET_VERSION}});
   out.gauge("fleet_agent_state", "1 for the server's state, with the reason if it is draining.");
@@ -21,25 +21,25 @@ std::string metrics(const wire::Status& status, uint64_t starts, const Tallies& 
   out.gauge("fleet_agent_sessions", "Running sessions.").sample(status.sessions.size());
   out.gauge("fleet_agent_backfills", "Live backfills.").sample(status.backfills.size());
   out.gauge("fleet_agent_holds", "Live seat holds.").sample(status.holds.size());
-  out.gauge("fleet_agent_link_up", "1 while connected to Discovery.").sample(tallies.linked.load());
+  out.gauge("fleet_agent_link_up", "1 while connected to Discovery.").sample(metrics.linked.load());
   out.counter("fleet_agent_link_connections_total", "Connections that Discovery welcomed.")
-      .sample(tallies.link_connections.load());
-  out.counter("fleet_agent_sdk_requests_total", "Requests to the SDK endpoint.").sample(tallies.sdk_requests.load());
+      .sample(metrics.link_connections.load());
+  out.counter("fleet_agent_sdk_requests_total", "Requests to the SDK endpoint.").sample(metrics.sdk_requests.load());
   out.counter("fleet_agent_game_starts_total", "Game processes started.").sample(starts);
   out.counter("fleet_agent_game_exits_total", "Game processes ended.");
-  for (size_t i = 0; i < tallies.exits.size(); ++i) {
-    out.sample(tallies.exits[i].load(), {{"reason", wire::kExitReasons[i]}});
+  for (size_t i = 0; i < metrics.exits.size(); ++i) {
+    out.sample(metrics.exits[i].load(), {{"reason", wire::kExitReasons[i]}});
   }
   out.counter("fleet_agent_output_dropped_bytes_total", "Game output lost to a stalled reader.")
-      .sample(tallies.dropped_output_bytes.load());
-  out.gauge("fleet_agent_spool_bytes", "Match files waiting in the spool.").sample(tallies.spool_bytes.load());
+      .sample(metrics.dropped_output_bytes.load());
+  out.gauge("fleet_agent_spool_bytes", "Match files waiting in the spool.").sample(metrics.spool_bytes.load());
   return out.text();
 }
 
 }  // namespace
 
 sdk_http::Response answer_status(const sdk_http::Request& request, const session::Access& access,
-                                 const Tallies& tallies) {
+                                 const Metrics& metrics) {
   wire::Status status;
   uint64_t starts = 0;
   access([&](const session::Server& server) {
@@ -48,7 +48,7 @@ sdk_http::Response answer_status(const sdk_http::Request& request, const session
   });
   if (match_route("/healthz", request.target)) return {200, Json{{"status", "ok"}}.dump()};
   if (match_route("/metrics", request.target)) {
-    return {200, metrics(status, starts, tallies), MetricsText::kContentType};
+    return {200, metrics(status, starts, metrics), MetricsText::kContentType};
   }
   if (!match_route("/readyz", request.target)) return sdk_http::refusal(404, "try /healthz, /readyz or /metrics");
   const Json whole = to_json(status);

@@ -8,7 +8,7 @@
 namespace fleet::agent {
 
 // What the agent's parts count, beside the server's own status.
-struct Tallies {
+struct Metrics {
   std::atomic<bool> linked = false;
   std::atomic<uint64_t> link_connections = 0;
   std::atomic<uint64_t> sdk_requests = 0;
@@ -19,6 +19,6 @@ struct Tallies {
 
 // /healthz, /readyz and /metrics.
 sdk_http::Response answer_status(const sdk_http::Request& request, const session::Access& access,
-                                 const Tallies& tallies);
+                                 const Metrics& metrics);
 
 }  // namespace fleet::agent

@@ -82,7 +82,7 @@ Uploader::Answered BucketUpload::if_ok(Then then) {
     if (answer && answer->ok() && answer->body.find("<Error>") == std::string::npos) return then(*answer);
     const Error error = answer ? take_refusal(*answer) : answer.error();
     if (upload_.empty()) return done_(error);
-    // Or the parts would be kept, and paid for.
+    // The upload is aborted, or its parts would be kept and paid for.
     sign("DELETE", upload_, [this, error](net::HttpRequest request) {
       uploader_.call(std::move(request), [this, error](const Result<net::HttpAnswer>&) { done_(error); });
     });

@@ -22,7 +22,7 @@ void CredentialCache::get(const Then& then) {
 Result<Credentials> CredentialCache::take_output(const Result<std::string>& output) {
   const Result<Credentials> keys = output ? read_process_output(*output) : output.error();
   if (keys) printed_ = *keys;
-  if (printed_ && io::wall_clock() < printed_->expires_at) return *printed_;  // They outlast a failed renewal.
+  if (printed_ && io::wall_clock() < printed_->expires_at) return *printed_;  // Valid keys outlast a failed renewal.
   if (!keys) return Error{"credential_process failed: " + keys.error().message};
   return Error{"credential_process printed credentials that expired at " + rfc3339(keys->expires_at)};
 }

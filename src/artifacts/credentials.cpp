@@ -132,7 +132,7 @@ Result<CredentialSource> find_credentials() {
   if (name.empty()) name = "default";
   for (const std::string& file : credential_files()) {
     const auto text = io::read_file(file, kMaxBytes);
-    // Without its code, which would be taken for a fault of the file that waits.
+    // The error's code is dropped, since the uploader would blame it on the file being sent.
     if (!text) return Error{text.error().message};
     const Profile profile = read_profile(*text, name);
     if (profile.contains("aws_access_key_id") || profile.contains("credential_process")) {

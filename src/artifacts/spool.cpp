@@ -96,7 +96,7 @@ Result<> Spool::describe(const Artifact& artifact) const {
                      [&](int fd) { return io::write_all(fd, description.dump() + "\n"); });
 }
 
-Result<> Spool::enrol(Artifact& artifact) {
+Result<> Spool::register_artifact(Artifact& artifact) {
   last_id_ = std::max(last_id_ + 1, epoch_ms(artifact.spooled_at) * 1000);
   artifact.id = cat(last_id_);
   artifact.id.insert(0, kIdDigits - artifact.id.size(), '0');
@@ -104,7 +104,7 @@ Result<> Spool::enrol(Artifact& artifact) {
 }
 
 Result<> Spool::add(Artifact& artifact) {
-  Result<> made = enrol(artifact);
+  Result<> made = register_artifact(artifact);
   if (made) made = write_whole(cat(artifact.id, kData), [](int) { return true; });
   if (made) artifacts_[artifact.id] = artifact;
   if (!made) remove(artifact.id);
@@ -125,7 +125,7 @@ Result<> Spool::append(const std::string& id, std::string_view bytes, io::Lasts 
   return {};
 }
 
-void Spool::disown_past(const std::string& id, uint64_t size) {
+void Spool::ignore_bytes_past(const std::string& id, uint64_t size) {
   bytes_ -= std::exchange(artifacts_.at(id).size, size) - size;
 }
 
@@ -136,7 +136,7 @@ Result<std::string> Spool::contents(const std::string& id) const {
 }
 
 Result<> Spool::take(const io::Folder& from, const std::string& file_name, Artifact& artifact) {
-  if (Result<> described = enrol(artifact); !described) return described;
+  if (Result<> described = register_artifact(artifact); !described) return described;
 
   const std::string data = cat(artifact.id, kData);
   if (renameat(from.fd(), file_name.c_str(), folder_.fd(), data.c_str()) != 0) {

@@ -33,7 +33,7 @@ class Spool {
   // The same for a new, empty file, to be written bit by bit.
   Result<> add(Artifact& artifact);
   Result<> append(const std::string& id, std::string_view bytes, io::Lasts lasts);  // All or nothing.
-  void disown_past(const std::string& id, uint64_t size);  // What a crash has left of an append.
+  void ignore_bytes_past(const std::string& id, uint64_t size);  // For what a crash left of an append.
 
   Result<> mark_rejected(const std::string& id);
   void remove(const std::string& id);
@@ -47,7 +47,7 @@ class Spool {
   explicit Spool(io::Folder folder) : folder_(std::move(folder)) {}
 
   Result<> load(const io::Entry& data);
-  Result<> enrol(Artifact& artifact);
+  Result<> register_artifact(Artifact& artifact);
   Result<> describe(const Artifact& artifact) const;
   Result<> write_whole(const std::string& name, const std::function<bool(int fd)>& fill) const;
 

@@ -97,7 +97,7 @@ std::string describe_progress(const Json& deployment) {
              words.empty() ? "" : "; ", words);
 }
 
-// Nothing while it is under way.
+// Empty while the rollout is under way.
 std::optional<Result<>> outcome_of(const Json& deployment, const Json& revision) {
   const std::string& state = deployment["state"].text();
   const bool was_rejected = deployment["rolledBackFrom"]["revision"] == revision;

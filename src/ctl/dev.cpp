@@ -25,7 +25,7 @@ constexpr int64_t kPortsForASlot = 8;
 constexpr Millis kRestartDelay = 500ms;
 constexpr std::string_view kListening = "listening on ";
 
-// Beside us if it is there, so that a build runs its own programs.
+// Prefers the program beside fleetctl to one on the PATH, so that a build runs its own programs.
 std::string sibling(const std::string& program) {
   std::error_code ignored;
   const std::string path = io::program_beside_us(program);
@@ -175,7 +175,7 @@ class LocalFleet {
                                             cat(first_sdk_port_ == 0 ? 0 : first_sdk_port_ + i),
                                             "--log-format",
                                             "json"};
-      // So that the usual one is the first server's.
+      // Only the first server gets the usual gRPC port.
       if (i > 0) arguments.insert(arguments.end(), {"--grpc-port", "0"});
       if (!options_.config.empty()) arguments.insert(arguments.end(), {"--config", options_.config});
       arguments.insert(arguments.end(), {options_.game.empty() ? "--reset-on-shutdown" : "--expand-args", "--"});
@@ -204,7 +204,8 @@ class LocalFleet {
     stop();
   }
 
-  // The agents first, so that they have a Discovery to take their leave of. A node's become ours when it has gone.
+  // Discovery is stopped last, so that the agents can say goodbye. A node's agents become our children once it has
+  // gone.
   void stop() {
     signalled_.clear();  // A second signal tells an agent to hurry.
     stopping_ = true;

@@ -19,7 +19,7 @@ std::string progress_bar(const Json& progress) {
              progress["message"].text());
 }
 
-// Until `judge` has an outcome from the node's report. The work goes on if we are interrupted.
+// Polls the node's report until `judge` has an outcome. The work goes on if we are interrupted.
 Result<> follow_work(Client& client, const std::string& node_id,
                      const std::function<Progress(const Json& report)>& judge) {
   const auto judge_node = [&](const Result<Json>& node) -> Progress {

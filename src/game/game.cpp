@@ -17,38 +17,38 @@ using Step = StopLadder::Step;
 constexpr std::array kStopSignalNumbers = {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2};
 static_assert(kStopSignalNumbers.size() == config::kStopSignals.size());
 
-struct Plumbing {
+struct StandardPipes {
   io::Pipe in;
   io::Pipe out;
   io::Pipe err;
 };
 
 // Raw, so that output stays byte for byte, and nothing is echoed.
-Result<> open_terminal(Plumbing& plumbing) {
+Result<> open_terminal(StandardPipes& standard_pipes) {
   termios raw{};
   cfmakeraw(&raw);
   const winsize size{.ws_row = 50, .ws_col = 200};
   int ours = -1;
   int theirs = -1;
   if (openpty(&ours, &theirs, nullptr, &raw, &size) != 0) return io::system_error("game.tty: cannot open a terminal");
-  plumbing.in = {.read = io::Fd(theirs), .write = io::Fd(ours)};
-  plumbing.out = {.read = io::Fd(dup(ours)), .write = io::Fd(dup(theirs))};
+  standard_pipes.in = {.read = io::Fd(theirs), .write = io::Fd(ours)};
+  standard_pipes.out = {.read = io::Fd(dup(ours)), .write = io::Fd(dup(theirs))};
   return {};
 }
 
-Result<Plumbing> make_plumbing(const config::Game& settings) {
-  Plumbing plumbing;
-  for (io::Pipe* pipe : {&plumbing.in, &plumbing.out, &plumbing.err}) {
+Result<StandardPipes> make_plumbing(const config::Game& settings) {
+  StandardPipes standard_pipes;
+  for (io::Pipe* pipe : {&standard_pipes.in, &standard_pipes.out, &standard_pipes.err}) {
     auto made = io::make_pipe();
     if (!made) return made.error();
     *pipe = std::move(*made);
   }
-  if (const Result<> opened = settings.tty ? open_terminal(plumbing) : Result<>(); !opened) return opened.error();
+  if (const Result<> opened = settings.tty ? open_terminal(standard_pipes) : Result<>(); !opened) return opened.error();
   // So that a game that is another user can still open /dev/stdout.
-  for (const io::Fd* end : {&plumbing.in.read, &plumbing.out.write, &plumbing.err.write}) {
+  for (const io::Fd* end : {&standard_pipes.in.read, &standard_pipes.out.write, &standard_pipes.err.write}) {
     if (settings.uid) std::ignore = fchown(end->get(), static_cast<uid_t>(*settings.uid), -1);
   }
-  return plumbing;
+  return standard_pipes;
 }
 
 }  // namespace
@@ -66,20 +66,20 @@ Game::Game(io::Loop& loop, process::ProcessTree& processes, const config::Config
 }
 
 Result<> Game::launch(const process::Command& command) {
-  auto plumbing = make_plumbing(config_.game);
-  if (!plumbing) return plumbing.error();
-  const auto pid = process::spawn(command, {.in = plumbing->in.read.get(),
-                                            .out = plumbing->out.write.get(),
-                                            .err = plumbing->err.write.get(),
+  auto standard_pipes = make_plumbing(config_.game);
+  if (!standard_pipes) return standard_pipes.error();
+  const auto pid = process::spawn(command, {.in = standard_pipes->in.read.get(),
+                                            .out = standard_pipes->out.write.get(),
+                                            .err = standard_pipes->err.write.get(),
                                             .in_is_terminal = config_.game.tty});
   if (!pid) return pid.error();
 
   log::info("started ", command.arguments.front(), " as pid ", *pid);
   group_ = *pid;
   running_ = true;
-  input_.attach(std::move(plumbing->in.write));
-  out_.attach(std::move(plumbing->out.read));
-  err_.attach(std::move(plumbing->err.read));
+  input_.attach(std::move(standard_pipes->in.write));
+  out_.attach(std::move(standard_pipes->out.read));
+  err_.attach(std::move(standard_pipes->err.read));
   processes_.expect(*pid, [this](const ExitStatus& status) {
     running_ = false;
     out_.drain();  // Its last words are part of the report of a crash.
@@ -108,20 +108,20 @@ void Game::check_stopped() {
 }
 
 void Game::take(Step step) {
-  if (group_ == 0) return ladder_.end();  // It went by itself while the order was on its way.
+  if (group_ == 0) return ladder_.end();  // The game exited before the order to stop arrived.
   if (step == Step::command) return send_stop_commands();
   if (step == Step::kill) {
     if (running_) log::warn("the game has not stopped: sending SIGKILL");
     return processes_.signal_all(group_, SIGKILL);
   }
   const int signal = kStopSignalNumbers[static_cast<size_t>(config_.stop.signal)];
-  // The command gets it only once: many games take a second one as the order to quit without saving.
+  // The command gets the signal only once: many games take a second as the order to quit without saving.
   if (step == Step::signal_command) {
     forward(signal);
   } else {
     processes_.signal_all(group_, signal, running_ ? group_ : 0);
   }
-  kill(-group_, SIGCONT);  // A stopped process would never see it.
+  kill(-group_, SIGCONT);  // A suspended process would never handle the signal.
 }
 
 void Game::send_stop_commands() {

@@ -17,7 +17,7 @@ PlayerCounter::PlayerCounter(io::Loop& loop, process::ProcessTree& processes, co
 
 void PlayerCounter::start(const process::Command& game) {
   if (settings_.reads_log()) {
-    // Again and again, since a match is empty only as of the last count.
+    // The count is reported repeatedly, since a match is known to be empty only as of the last report.
     period_.every(std::min<Millis>(settings_.interval, 2s), [this] { report_(std::ssize(names_)); });
     return report_(0);
   }

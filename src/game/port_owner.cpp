@@ -26,28 +26,28 @@ std::optional<bool> holds_any(pid_t pid, const std::set<std::string>& sockets) {
 
 }  // namespace
 
-PortOwner::Is PortOwner::find() { return owner_of(sockets().value_or(std::vector<BoundSocket>())); }
+PortOwner::Owner PortOwner::find() { return owner_of(sockets().value_or(std::vector<BoundSocket>())); }
 
-PortOwner::Is PortOwner::owner_of(const std::vector<BoundSocket>& bound) {
+PortOwner::Owner PortOwner::owner_of(const std::vector<BoundSocket>& bound) {
   std::set<std::string> sockets;  // Named as in /proc/PID/fd.
   for (const BoundSocket& socket : bound) sockets.insert(cat("socket:[", socket.inode, "]"));
-  if (sockets.empty()) return Is::nobody;
-  if (sockets == games_sockets_) return Is::game;
+  if (sockets.empty()) return Owner::nobody;
+  if (sockets == games_sockets_) return Owner::game;
   const auto members = processes_.descendants();
-  if (!members) return Is::unknown;
+  if (!members) return Owner::unknown;
 
   bool saw_all = true;
   for (const process::ProcessTree::Member& member : *members) {
     const std::optional<bool> holds = holds_any(member.pid, sockets);
     if (holds == true) {
       games_sockets_ = sockets;
-      return Is::game;
+      return Owner::game;
     }
     saw_all = saw_all && holds.has_value();
   }
-  if (!saw_all) return Is::unknown;
+  if (!saw_all) return Owner::unknown;
   const auto holds = [&](pid_t pid) { return holds_any(pid, sockets) == true; };
-  return std::ranges::any_of(processes_.starters(), holds) ? Is::starter : Is::stranger;
+  return std::ranges::any_of(processes_.starters(), holds) ? Owner::starter : Owner::stranger;
 }
 
 bool is_this_machine(const std::string& host) {

@@ -8,7 +8,7 @@ namespace fleet::game {
 // Who has bound a local port.
 class PortOwner {
  public:
-  enum class Is : uint8_t {
+  enum class Owner : uint8_t {
     nobody,
     game,
     starter,
@@ -19,10 +19,10 @@ class PortOwner {
   PortOwner(const process::ProcessTree& processes, uint16_t port, Transport transport)
       : processes_(processes), port_(port), transport_(transport) {}
 
-  Is find();
+  Owner find();
   // The two steps of find(), of which the second searches /proc.
   std::optional<std::vector<BoundSocket>> sockets() const { return sockets_bound_to(port_, transport_); }
-  Is owner_of(const std::vector<BoundSocket>& bound);
+  Owner owner_of(const std::vector<BoundSocket>& bound);
 
  private:
   const process::ProcessTree& processes_;

@@ -34,7 +34,7 @@ void PortWatch::look() {
   timer_.cancel();
   bool needs_owner = false;
   access_.look([&](const Server& server) { needs_owner = server.awaits_port() && server.setup().wraps_game; });
-  const PortStatus sighting = sight(needs_owner);
+  const PortStatus sighting = observe_port(needs_owner);
   PortCheck next = PortCheck::never;
   std::optional<session::IpFamily> family;
   access_([&](Server& server) { server.saw_port(sighting); });
@@ -46,14 +46,14 @@ void PortWatch::look() {
   schedule(next);
 }
 
-PortStatus PortWatch::sight(bool needs_owner) {
+PortStatus PortWatch::observe_port(bool needs_owner) {
   const auto sockets = port_.sockets();
   if (!sockets) {
     log::warn("this system shows no table of sockets, so the game is taken to have bound its port: mount /proc");
     return {.holder = PortStatus::Holder::game};
   }
   if (sockets->empty()) return {};
-  if (needs_owner && port_.owner_of(*sockets) == PortOwner::Is::stranger) {
+  if (needs_owner && port_.owner_of(*sockets) == PortOwner::Owner::stranger) {
     return {.holder = PortStatus::Holder::stranger};
   }
   const bool takes_v4 = serves(*sockets, &BoundSocket::takes_v4);

@@ -23,7 +23,7 @@ class PortWatch {
 
  private:
   void look();
-  session::PortStatus sight(bool needs_owner);
+  session::PortStatus observe_port(bool needs_owner);
   void schedule(session::PortCheck next);
   void redial_if_due(std::optional<session::IpFamily> family);
 

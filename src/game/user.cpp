@@ -35,7 +35,7 @@ void adopt_user(process::Command& command) {
   getpwuid_r(static_cast<uid_t>(uid), &entry, texts.data(), texts.size(), &user);
   for (const char* name : {"USER", "LOGNAME"}) set_variable(command, name, user != nullptr ? user->pw_name : cat(uid));
 
-  // One that the image has set up for the game stays.
+  // A HOME that the image has set up for the game is kept.
   if (may_write_to(io::environment("HOME"), uid, command.gid.value_or(uid))) return;
   std::error_code ignored;
   const bool has_home = user != nullptr && std::filesystem::is_directory(user->pw_dir, ignored);

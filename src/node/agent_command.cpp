@@ -19,21 +19,21 @@ using Variables = wire::ByName<std::string>;
 
 // One launch, as it is being prepared.
 struct Preparation {
-  const LaunchContext& around;
+  const LaunchContext& context;
   const SlotOccupant& occupant;
   const wire::StartRequest& start_request;
-  const Settings& settings = around.settings;
+  const Settings& settings = context.settings;
   const wire::ServerTemplate& server_template =
       occupant.run ? *settings.commands.launch : start_request.server_template;
   const process::LaunchFolder folder = folder_of(settings.state_dir, occupant);
   const std::string data = folder.path() + "/data";
   const std::string launch_file = data + "/launch.json";
   const bool is_in_install = occupant.run && settings.commands.has(ankor::JobKind::install);
-  const bool has_own_copy = !around.build.empty() && !server_template.build.shared;
+  const bool has_own_copy = !context.build.empty() && !server_template.build.shared;
 
   std::string fill(const std::string& text) const {
     return ankor::fill_in(ankor::fill_in(ankor::fill_in(text, "{data}", data), "{install}", settings.install_dir()),
-                          "{image}", around.image);
+                          "{image}", context.image);
   }
 
   Json agent_config() const;
@@ -48,12 +48,12 @@ struct Preparation {
 Json Preparation::agent_config() const {
   const std::string slot = cat(settings.state_dir, "/slots/", occupant.slot);
   Json config = server_template.config;
-  if (has_own_copy) config.at("game").set("root", slot + "/game").set("imageDir", around.build);
-  if (around.build.empty() && !is_in_install && config["game"]["root"].is_null()) config.at("game").set("root", data);
-  // For each deployment, since what one has left must not go to another's URL.
+  if (has_own_copy) config.at("game").set("root", slot + "/game").set("imageDir", context.build);
+  if (context.build.empty() && !is_in_install && config["game"]["root"].is_null()) config.at("game").set("root", data);
+  // Each deployment has its own spool, so that its files never go to another's URL.
   config.at("artifacts").set("spoolDir", cat(slot, "/spool/", occupant.run ? "_own" : start_request.role.deployment));
   if (occupant.run) {
-    // A plugin knows better who is there.
+    // With a plugin the node judges idleness, so the agent must not.
     const int64_t idle = occupant.run->has_plugin ? 0 : std::min(occupant.run->idle_limit.count(), config::kMaxSeconds);
     config.set("recycle", {{"policy", "restart"}, {"emptySeconds", idle}});
   }
@@ -62,7 +62,7 @@ Json Preparation::agent_config() const {
 
 Result<Variables> Preparation::variables() const {
   Variables own = occupant.run ? ankor::game_variables(occupant, *start_request.launch,
-                                                       {settings.state_dir, launch_file}, around.listener_port)
+                                                       {settings.state_dir, launch_file}, context.listener_port)
                                : Variables{{"FLEET_TOKEN", start_request.token}};
   config::Placeholders known{.id = occupant.name()};
   for (const uint16_t port : occupant.ports) known.ports.emplace_back(server_template.ports[known.ports.size()], port);
@@ -101,7 +101,7 @@ Result<> Preparation::make_files() const {
   if (ready) ready = io::replace_file(folder.path() + "/config.json", agent_config().pretty());
   if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(occupant).dump());
   if (!ready || !occupant.run) return ready;
-  folder.write_node_endpoint({around.listener_port, occupant.run->key});
+  folder.write_node_endpoint({context.listener_port, occupant.run->key});
   ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
   if (ready) ready = give_to_game(launch_file);
   return ready ? make_folder(ankor::DemoStore::folder_for(settings.state_dir, occupant)) : ready;
@@ -113,7 +113,7 @@ std::vector<std::string> Preparation::arguments() const {
   words.reserve(settings.commands.wrapper.size());
   for (const std::string& word : settings.commands.wrapper) {
     words.push_back(
-        ankor::fill_in(word, ankor::kMemoryPlaceholder, cat(around.config.memory_mb.value_or(whole_memory_mb))));
+        ankor::fill_in(word, ankor::kMemoryPlaceholder, cat(context.config.memory_mb.value_or(whole_memory_mb))));
   }
   words.push_back(settings.agent);
   const auto add = [&](std::string_view flag, const std::string& value) {
@@ -124,7 +124,7 @@ std::vector<std::string> Preparation::arguments() const {
   add("--ca-file", settings.ca_file);
   add("--server-id", occupant.name());
   add("--game-version", server_template.version);
-  add("--address", around.config.pinned_ip.empty() ? settings.identity.address : around.config.pinned_ip);
+  add("--address", context.config.pinned_ip.empty() ? settings.identity.address : context.config.pinned_ip);
   add("--location", settings.identity.location);
   add("--sdk-port", "0");
   for (size_t index = 0; index < occupant.ports.size(); ++index) {
@@ -135,7 +135,7 @@ std::vector<std::string> Preparation::arguments() const {
     add("--max-players", cat(start_request.launch->max_players));
     words.emplace_back("--once");
   } else {
-    add("--discovery", around.config.controller.base_url());
+    add("--discovery", context.config.controller.base_url());
     add("--meta", "deployment=" + start_request.role.deployment);
   }
   if (has_own_copy) words.emplace_back("--copy-image");
@@ -146,17 +146,17 @@ std::vector<std::string> Preparation::arguments() const {
 
 }  // namespace
 
-Result<process::Command> prepare_agent(const LaunchContext& around, const SlotOccupant& occupant,
+Result<process::Command> prepare_agent(const LaunchContext& context, const SlotOccupant& occupant,
                                        const wire::StartRequest& start_request) {
-  if (std::error_code ignored; !around.build.empty() && !std::filesystem::is_directory(around.build, ignored)) {
+  if (std::error_code ignored; !context.build.empty() && !std::filesystem::is_directory(context.build, ignored)) {
     return Error{"the build's folder is not on this node"};
   }
-  const Preparation launch{around, occupant, start_request};
+  const Preparation launch{context, occupant, start_request};
   const auto variables = launch.variables();
   if (const Result<> ready = variables ? launch.make_files() : variables.error(); !ready) return ready.error();
   return process::Command{.arguments = launch.arguments(),
-                          .folder = launch.is_in_install                  ? around.settings.install_dir()
-                                    : launch.server_template.build.shared ? around.build
+                          .folder = launch.is_in_install                  ? context.settings.install_dir()
+                                    : launch.server_template.build.shared ? context.build
                                                                           : launch.data,
                           .environment = environment_with(*variables),
                           .outlives_us = true};
@@ -166,7 +166,7 @@ std::optional<SlotOccupant> occupant_in(const process::LaunchFolder& folder) {
   const auto text = io::read_file(folder.path() + "/tenant.json");
   const auto document = text ? Json::parse(*text) : text.error();
   if (auto occupant = document ? read_json(*document, read_occupant) : document.error()) {
-    if (occupant->run) occupant->run->was_ready = true;  // For all that we know.
+    if (occupant->run) occupant->run->was_ready = true;  // Assumed, so that no start timeout ends a match.
     if (occupant->run) occupant->run->commands.clear();
     return *occupant;
   }

@@ -8,7 +8,7 @@
 // The command line and the files of a slot's agent.
 namespace fleet::node {
 
-// What the node knows as it starts one.
+// What the node knows as it starts an agent.
 struct LaunchContext {
   const Settings& settings;
   const Config& config;
@@ -18,10 +18,10 @@ struct LaunchContext {
 };
 
 // Makes the launch's folders and the agent's config file too.
-Result<process::Command> prepare_agent(const LaunchContext& around, const SlotOccupant& occupant,
+Result<process::Command> prepare_agent(const LaunchContext& context, const SlotOccupant& occupant,
                                        const wire::StartRequest& start_request);
 
-// For a node that has lost its state.
+// Reads a launch's occupant back from its folder, for a node that has lost its state.
 std::optional<SlotOccupant> occupant_in(const process::LaunchFolder& folder);
 
 }  // namespace fleet::node

@@ -54,7 +54,7 @@ discovery::LogFeed::Book Logs::book() {
   return [this](size_t bytes) { return link_.outbox().book_log(bytes); };
 }
 
-// Finding them looks at every launch's folder, so a burst of launches shares one look.
+// Finding the sources reads every launch's folder, so a burst of changes shares one search.
 void Logs::sources_changed() {
   if (!finding_.armed()) finding_.after(kReadPeriod, [this] { find_sources(); });
 }
@@ -123,7 +123,7 @@ void Logs::watch(const Json& frame) {
   lease.until = loop_.now() + wire::kWatchLease;
   if (discovery::LogFeed* feed = feed_of(key, lease)) feed->watch(replay_id);
   if (starts || !replay_id.empty()) index_soon(0ms);
-  if (!reading_.armed()) reading_.after(kReadPeriod, [this] { tend_leases(); });
+  if (!reading_.armed()) reading_.after(kReadPeriod, [this] { follow_leases(); });
 }
 
 void Logs::replay_watched() {
@@ -136,7 +136,7 @@ void Logs::replay_watched() {
   index_soon(0ms);
 }
 
-void Logs::tend_leases() {
+void Logs::follow_leases() {
   std::erase_if(leases_, [this](const auto& entry) { return entry.second.until <= loop_.now(); });
   if (!leases_.contains(kOwnKey)) own_.end_lease();
   for (auto& [key, lease] : leases_) {
@@ -146,7 +146,7 @@ void Logs::tend_leases() {
       feed->watch("");
     }
   }
-  if (!leases_.empty()) reading_.after(kReadPeriod, [this] { tend_leases(); });
+  if (!leases_.empty()) reading_.after(kReadPeriod, [this] { follow_leases(); });
 }
 
 void Logs::index_soon(Millis delay) {
@@ -165,14 +165,14 @@ void Logs::send_index() {
               {"ended", has_ended}});
   };
   list({{"kind", "agent"}}, own_.kept_lines(), own_.last_line_at(), false);
-  auto earlier = std::exchange(tallies_, {});
+  auto earlier = std::exchange(line_counts_, {});
   for (const Source& source : sources_) {
-    Tally& tally = tallies_[source.folder.path()] = earlier[source.folder.path()];
-    if (const Time written = last_written(source.folder); written != tally.modified_at) {
-      tally = {written};
-      LogTail(source.folder, kHistoryBytes).finish([&](std::string_view) { ++tally.lines; });
+    LineCount& count = line_counts_[source.folder.path()] = earlier[source.folder.path()];
+    if (const Time written = last_written(source.folder); written != count.modified_at) {
+      count = {written};
+      LogTail(source.folder, kHistoryBytes).finish([&](std::string_view) { ++count.lines; });
     }
-    list(source.name, std::min(tally.lines, discovery::LogFeed::kKeptLines), tally.modified_at, source.has_ended);
+    list(source.name, std::min(count.lines, discovery::LogFeed::kKeptLines), count.modified_at, source.has_ended);
   }
   link_.outbox().put(Outbox::Lane::lists, "log_index", {{"type", "log_index"}, {"sources", std::move(all)}});
   index_soon(kIndexPeriod);

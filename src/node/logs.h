@@ -8,8 +8,8 @@
 
 namespace fleet::node {
 
-// The logs of the node, its last update and its servers, for a controller that holds a lease. A file is read only while
-// one does.
+// Sends the logs of the node, its last update and its servers to a controller that watches them. A file is read only
+// while it is watched.
 class Logs {
  public:
   static constexpr size_t kKeptEnded = 10;
@@ -39,13 +39,13 @@ class Logs {
     LogTail tail;
   };
 
-  // It may be of a source that is yet to come.
+  // A controller's watch on one source, which need not exist yet.
   struct Lease {
     Time until;
     std::optional<Followed> followed;
   };
 
-  struct Tally {
+  struct LineCount {
     Time modified_at;
     size_t lines = 0;
   };
@@ -54,7 +54,7 @@ class Logs {
   void find_sources();
   discovery::LogFeed* feed_of(const std::string& key, Lease& lease);
   void read(Followed& followed);
-  void tend_leases();
+  void follow_leases();
   void index_soon(Millis delay);
   void send_index();
 
@@ -66,7 +66,7 @@ class Logs {
   discovery::LogFeed own_;
   std::vector<Source> sources_;  // In the index's order.
   wire::ByName<Lease> leases_;
-  wire::ByName<Tally> tallies_;  // By their folders.
+  wire::ByName<LineCount> line_counts_;  // By their folders.
   Time indexed_at_;
   Timer finding_;
   Timer reading_;

@@ -40,7 +40,7 @@ Result<std::unique_ptr<net::HttpServer>> open_beacon(io::Loop& loop, const node:
 Result<node::Node::StopReason> serve(const node::Settings& settings, const std::string& trial_problem) {
   const io::Fd lock(open((settings.state_dir + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock) return io::system_error("cannot write in ", settings.state_dir);
-  // Of the kind that no child inherits, even for the moment before its exec.
+  // lockf(), because no child inherits its lock, even for the moment before its exec.
   if (lockf(lock.get(), F_TLOCK, 0) != 0) return Error{"another fleet-node uses " + settings.state_dir};
   auto saved = node::load_saved(settings);
   if (!saved) return saved.error();

@@ -24,7 +24,7 @@ Result<State> load_state(const std::string& path) {
   return State();
 }
 
-// The file may be damaged, or not have been written in time.
+// Adds the agents that run, which a damaged or outdated state file may lack.
 void add_running(const Settings& settings, State& state) {
   for (const auto& [folder, process] : Agents::find_running(settings.state_dir + "/launches/")) {
     const auto running = occupant_in(process::LaunchFolder(folder));
@@ -37,7 +37,8 @@ void add_running(const Settings& settings, State& state) {
   }
 }
 
-// Without it the node might lose slots that have matches in them, or dial the wrong controller.
+// An unreadable file stops the node, which might otherwise lose slots with matches in them, or dial the wrong
+// controller.
 Result<Config> load_config(const Settings& settings) {
   const std::string path = config_path(settings);
   const auto text = io::read_file(path);

@@ -12,7 +12,7 @@ struct SavedState {
   ankor::Images::Start images;
 };
 
-Result<SavedState> load_saved(const Settings& settings);  // An error's code is `usage` if it will not pass.
+Result<SavedState> load_saved(const Settings& settings);  // An error's code is `usage` if a restart cannot help.
 Result<> save_state(const Settings& settings, const State& state);
 Result<> save_config(const Settings& settings, const Config& config);
 

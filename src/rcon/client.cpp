@@ -60,7 +60,7 @@ void Client::start_next() {
   current_ = std::move(queue_.front());
   queue_.pop_front();
   if (now < barred_until_) return finish(offline("the console refused the password: check FLEET_RCON_PASSWORD"));
-  // Before the clock starts: on a busy host this takes a while, and that is not the console's slowness.
+  // The port's owner is checked before the timeout starts, since on a busy host the check is slow.
   if (const Result<> ours = channel_ ? Result<>() : check_owner_(); !ours) return finish(offline(ours.error().message));
   timeout_.after(settings_.timeout, [this] {
     finish(Error{cat("the console did not answer within ", settings_.timeout.count(), " ms"), "console_timeout"});

@@ -88,7 +88,7 @@ class Source final : public Dialect {
       turn.outcome = take_answer();
     } else if (id == id_ || !quirks_.echoes_ids) {  // Others are keep-alives, or the tail of an earlier mirror.
       answer_ += body;
-      // Only now, since Minecraft hangs up on two packets back to back.
+      // The end marker waits for the first answer, since Minecraft hangs up on two packets back to back.
       const bool first = phase_ == Phase::asked;
       phase_ = Phase::answering;
       if (first && quirks_.end != End::quiet) turn.send.push_back(packet(marker_id(), value, ""));

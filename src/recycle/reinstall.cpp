@@ -111,7 +111,7 @@ Result<> Reinstaller::match_contents(const Folder& image, const Folder& root, in
   return {};
 }
 
-Result<> Reinstaller::match(Place place, int depth) {
+Result<> Reinstaller::match(EntryPair place, int depth) {
   if (stop_.stop_requested()) return interrupted();
   if (place.present != nullptr) {
     if (place.present->is_mount_point() || is_intact(place)) return {};
@@ -131,7 +131,7 @@ Result<> Reinstaller::match(Place place, int depth) {
   }
 }
 
-Result<> Reinstaller::match_folder(const Place& place, int depth) {
+Result<> Reinstaller::match_folder(const EntryPair& place, int depth) {
   const std::string& name = place.wanted.name;
   if (place.present == nullptr && mkdirat(place.root.fd(), name.c_str(), S_IRWXU) != 0) {
     return io::system_error("cannot make ", place.root.path_of(name));
@@ -147,12 +147,12 @@ Result<> Reinstaller::match_folder(const Place& place, int depth) {
   return io::system_error("cannot set the mode of ", place.root.path_of(name));
 }
 
-bool Reinstaller::is_intact(const Place& place) {
+bool Reinstaller::is_intact(const EntryPair& place) {
   const Entry& wanted = place.wanted;
   const Entry& present = *place.present;
   if (wanted.facts.stx_mode != present.facts.stx_mode) return false;
   if (wanted.type() == S_IFLNK) return link_target(place.image, wanted) == link_target(place.root, present);
-  // Through a second name, a match could write to a file elsewhere, the image's own included.
+  // Through a hard link, a match could write to a file elsewhere, the image's own included.
   if (wanted.type() != S_IFREG || present.facts.stx_nlink > 1 || wanted.facts.stx_size != present.facts.stx_size ||
       owner_differs(wanted, present)) {
     return false;
@@ -168,7 +168,7 @@ bool Reinstaller::is_intact(const Place& place) {
   return true;
 }
 
-Result<> Reinstaller::copy_file(const Place& place) {
+Result<> Reinstaller::copy_file(const EntryPair& place) {
   const Entry& wanted = place.wanted;
   const Fd from = open_to_read(place.image, wanted);
   if (!from) return io::system_error("cannot read ", place.image.path_of(wanted.name));

@@ -32,7 +32,7 @@ class Reinstaller {
   using Stamps = std::unordered_map<uint64_t, Stamp>;  // By inode.
 
   // One name in both trees.
-  struct Place {
+  struct EntryPair {
     const io::Folder& image;
     const io::Folder& root;
     const io::Entry& wanted;
@@ -40,10 +40,10 @@ class Reinstaller {
   };
 
   Result<> match_contents(const io::Folder& image, const io::Folder& root, int depth);
-  Result<> match(Place place, int depth);
-  Result<> match_folder(const Place& place, int depth);
-  bool is_intact(const Place& place);
-  Result<> copy_file(const Place& place);
+  Result<> match(EntryPair place, int depth);
+  Result<> match_folder(const EntryPair& place, int depth);
+  bool is_intact(const EntryPair& place);
+  Result<> copy_file(const EntryPair& place);
   void remember(const io::Entry& wanted, const io::Entry& present);
 
   std::optional<Owner> owner_;

@@ -78,7 +78,7 @@ Result<wire::List> Call::list(std::string_view name) const {
 
 session::TrackedPlayers Call::players() const {
   session::TrackedPlayers tracked;
-  access_([&](Server& server) { tracked = server.tracked_players(); });  // As may this.
+  access_([&](Server& server) { tracked = server.tracked_players(); });  // This may leave a hint too.
   return tracked;
 }
 

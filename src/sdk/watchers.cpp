@@ -71,12 +71,12 @@ void Watcher::clear_wake() const {
   eventfd_read(wake_.get(), &count);
 }
 
-void Watchers::forget_the_gone() {
+void Watchers::forget_ended() {
   std::erase_if(watchers_, [](const std::weak_ptr<Watcher>& watcher) { return watcher.expired(); });
 }
 
 Result<std::shared_ptr<Watcher>> Watchers::add(session::SharedView first) {
-  forget_the_gone();
+  forget_ended();
   auto watcher = watchers_.size() < limit_ ? std::make_shared<Watcher>() : nullptr;
   if (!watcher || watcher->wake_fd() < 0) {
     return Error{cat("there are ", watchers_.size(), " watchers already"), "full"};
@@ -87,7 +87,7 @@ Result<std::shared_ptr<Watcher>> Watchers::add(session::SharedView first) {
 }
 
 Task Watchers::push(const session::SharedView& view) {
-  forget_the_gone();
+  forget_ended();
   std::vector<std::shared_ptr<Watcher>> to_wake;
   size_t cut = 0;
   for (const std::weak_ptr<Watcher>& weak : watchers_) {

@@ -54,7 +54,7 @@ class Watchers {
   Task push(const session::SharedView& view);                       // The task, if any, is for after the lock.
 
  private:
-  void forget_the_gone();
+  void forget_ended();
 
   size_t limit_;
   std::vector<std::weak_ptr<Watcher>> watchers_;

@@ -73,7 +73,7 @@ struct Session::Callbacks {
   static int closed(nghttp2_session* /*http2*/, int32_t id, uint32_t /*code*/, void* self) {
     const auto gone = of(self).streams_.extract(id);
     Task task = gone ? gone.mapped().rpc.take_after_sending() : nullptr;
-    // Only Shutdown has one, and a second would add nothing.
+    // Only Shutdown has a task for after sending, so one such task is enough.
     if (task) of(self).after_sending_ = std::move(task);
     return 0;
   }
@@ -213,7 +213,7 @@ void Session::follow(int32_t id, Stream& stream) {
   stream.wake->when_readable([this, id, &stream] {
     stream.rpc.watcher()->clear_wake();
     if (stream.rpc.watcher()->is_cut_off()) {
-      // Trailers would wait behind what it has not read. Clients report this as RESOURCE_EXHAUSTED.
+      // The stream is reset, since trailers would wait behind unread data. Clients report RESOURCE_EXHAUSTED.
       nghttp2_submit_rst_stream(http2_, NGHTTP2_FLAG_NONE, id, NGHTTP2_ENHANCE_YOUR_CALM);
     } else {
       nghttp2_session_resume_data(http2_, id);

@@ -79,7 +79,7 @@ bool stream_lines(Connection& connection, httplib::DataSink& sink) {
 class Httplib final : public Protocol, private httplib::Server {
  public:
   explicit Httplib(sdk_http::Handler handler) : handler_(std::move(handler)) {
-    svr_sock_ = 0;  // It ends every stream while it believes that it is not listening.
+    svr_sock_ = 0;  // cpp-httplib ends every stream unless it seems to be listening.
     set_websocket_ping_interval(0);
     set_pre_routing_handler([this](const httplib::Request&, httplib::Response& out) { return route(*current, out); });
     WebSocket("/watch/:what", [](const httplib::Request&, httplib::ws::WebSocket& socket) {
@@ -87,13 +87,13 @@ class Httplib final : public Protocol, private httplib::Server {
       for (std::string ignored; socket.read(ignored) != httplib::ws::Fail;) ignored.clear();
       current->websocket = nullptr;
     });
-    // Its own refusals have no body.
+    // cpp-httplib's own refusals have no body.
     set_error_handler([](const httplib::Request&, httplib::Response& out) {
       if (!out.body.empty()) return;
       out.set_content(refusal(out.status, cat("malformed HTTP: ", httplib::status_message(out.status))).body,
                       "application/json");
     });
-    // It would hang up after every 404, and announce a keep-alive limit that we do not have.
+    // cpp-httplib would hang up after every 404, and announce a keep-alive limit that we do not have.
     set_post_routing_handler([](const httplib::Request& in, httplib::Response& out) {
       out.headers.erase("Keep-Alive");
       if (current->read_whole && in.get_header_value("Connection") != "close") out.headers.erase("Connection");

@@ -36,7 +36,7 @@ bool ThreadedServer::cut_idlest() {
   const auto idle_since = [](const Client& one) {
     return one.busy || one.connection.is_cut() ? kNever : one.answered_at.load();
   };
-  // Not the newest, for which the room is.
+  // The newest connection is spared, since the room is made for it.
   const auto newest = std::prev(clients_.end());
   const auto idlest = std::ranges::min_element(clients_.begin(), newest, {}, idle_since);
   if (idlest == newest || idle_since(*idlest) == kNever) return false;

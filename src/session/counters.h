@@ -23,8 +23,8 @@ struct Counter {
 class Counters {
  public:
   void declare(const std::vector<config::Counter>& declared);
-  Result<> patch(const std::string& name, const CounterPatch& patch);   // The contract's way: it makes and clamps.
-  Result<> update(const std::string& name, const CounterPatch& patch);  // Agones's way: it refuses instead.
+  Result<> patch(const std::string& name, const CounterPatch& patch);   // Creates and clamps, as the contract says.
+  Result<> update(const std::string& name, const CounterPatch& patch);  // Refuses instead, as Agones does.
   void apply(const wire::ByName<wire::CounterAction>& actions);
   void track(std::string_view name, std::optional<int64_t> count);  // What the agent sees for itself.
   void forget_game();

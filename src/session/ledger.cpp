@@ -20,14 +20,14 @@ const Grant* find_grant(const std::vector<Grant>& grants, const GrantId& id) {
 
 // The name under which a grant is remembered once it has ended. An id that a player has used up is still free for
 // others.
-std::string name_once_ended(const auto& grant) {
+std::string tombstone_of(const auto& grant) {
   if constexpr (requires { grant.owner_player_id; }) {
     if (!grant.owner_player_id.empty()) return cat(grant.id, " of ", grant.owner_player_id);
   }
   return grant.id.str();
 }
 
-bool is_a_players(const wire::HoldSeats& hold) { return !hold.owner_player_id.empty(); }
+bool is_owned_by_player(const wire::HoldSeats& hold) { return !hold.owner_player_id.empty(); }
 
 Result<> check_new(const std::string& id, const std::deque<std::string>& ended, bool draining) {
   if (std::ranges::find(ended, id) != ended.end()) return Error{cat(id, " has already ended"), "allocation_reused"};
@@ -67,7 +67,7 @@ int64_t Ledger::free(std::string_view counter) const {
   for (const Session& session : sessions_) {
     if (const auto claim = session.claims.find(counter); claim != session.claims.end()) claimed += claim->second;
   }
-  // The larger of the two, so that a game that reports late is not oversold.
+  // The larger of the count and the claims is used, so that a game that reports late is not oversold.
   int64_t left = std::max<int64_t>(value.capacity - std::max(value.count, claimed), 0);
   if (counter == kPlayers) {
     for (const Hold& hold : holds_) left -= hold.seats;
@@ -86,7 +86,7 @@ Result<> Ledger::allocate(const wire::Allocate& request, bool draining, Time now
   }
   const bool has_roster = !wire::roster_in({request.context}).items().empty();
   end_where(holds_, ended_holds_, [&](const Hold& hold) {
-    return (request.is_private && hold.is_quick_join) || (has_roster && is_a_players(hold));
+    return (request.is_private && hold.is_quick_join) || (has_roster && is_owned_by_player(hold));
   });
   start({request, now, has_roster});
   return {};
@@ -130,10 +130,10 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
 
 // Whether the hold may take only seats that the game has offered.
 bool Ledger::needs_offer(const wire::HoldSeats& request) const {
-  return is_a_players(request) && std::ranges::any_of(sessions_, &Session::has_roster);
+  return is_owned_by_player(request) && std::ranges::any_of(sessions_, &Session::has_roster);
 }
 
-Result<> Ledger::check_welcome(const wire::HoldSeats& request) const {
+Result<> Ledger::check_open_to(const wire::HoldSeats& request) const {
   if (request.is_quick_join && std::ranges::any_of(sessions_, &Session::is_private)) {
     return Error{"a private match is running", "no_seats"};
   }
@@ -145,15 +145,15 @@ Result<> Ledger::check_welcome(const wire::HoldSeats& request) const {
 
 // A game finds a hold by its id alone, so one server has each id once. A backend's takes the place of a player's.
 Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now) {
-  const Hold* namesake = find_hold(request.id);
-  if (namesake != nullptr && namesake->owner_player_id == request.owner_player_id) return {};
-  if (namesake != nullptr && is_a_players(request)) {
+  const Hold* same_id = find_hold(request.id);
+  if (same_id != nullptr && same_id->owner_player_id == request.owner_player_id) return {};
+  if (same_id != nullptr && is_owned_by_player(request)) {
     return Error{"another hold on that server has that reservationId", "reservation_id_taken"};
   }
-  if (auto fresh = check_new(name_once_ended(request), ended_holds_, draining); !fresh) return fresh;
-  if (auto welcome = check_welcome(request); !welcome) return welcome;
-  const int64_t seats = free(kPlayers) + (namesake != nullptr ? namesake->seats : 0);
-  if (request.seats > seats || (namesake == nullptr && holds_.size() >= wire::kMaxHolds)) {
+  if (auto fresh = check_new(tombstone_of(request), ended_holds_, draining); !fresh) return fresh;
+  if (auto welcome = check_open_to(request); !welcome) return welcome;
+  const int64_t seats = free(kPlayers) + (same_id != nullptr ? same_id->seats : 0);
+  if (request.seats > seats || (same_id == nullptr && holds_.size() >= wire::kMaxHolds)) {
     return Error{cat(seats, " seats are free, and ", holds_.size(), " holds live"), "no_seats"};
   }
   release({request.id});
@@ -169,7 +169,7 @@ template <typename Grant, typename Ended>
 bool Ledger::end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended) {
   for (const Grant& grant : grants) {
     if (!ended(grant)) continue;
-    ended_ids.push_back(name_once_ended(grant));
+    ended_ids.push_back(tombstone_of(grant));
     if (ended_ids.size() > kRememberedIds) ended_ids.pop_front();
     ++revision_;
   }

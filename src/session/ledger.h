@@ -73,14 +73,15 @@ class Ledger {
   const std::vector<Hold>& holds() const { return holds_; }              // Soonest to expire first.
   const Hold* find_hold(const ReservationId& id) const;
 
-  // The newest, while it lives. Never an older one, which a game would start again.
+  // The newest session or backfill, or null once it has ended. An older one is never announced, since the game would
+  // start it again.
   const Session* announced_session() const;
   const Backfill* announced_backfill() const;
 
  private:
   Counter value_of(std::string_view counter) const;
   bool needs_offer(const wire::HoldSeats& request) const;
-  Result<> check_welcome(const wire::HoldSeats& request) const;
+  Result<> check_open_to(const wire::HoldSeats& request) const;
   void start(Session session);
   template <typename Grant, typename Ended>
   bool end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended);

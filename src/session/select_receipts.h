@@ -7,8 +7,8 @@
 
 namespace fleet::session {
 
-// What came of the latest `select` requests. Their actions leave no other trace of whose they were, so only this can
-// tell a Discovery that lost a reply whether to ask another server.
+// The outcomes of the latest `select` requests. Nothing else records which request made a change, so a Discovery that
+// lost a reply asks here before it tries another server.
 class SelectReceipts {
  public:
   static constexpr size_t kRemembered = 1024;  // As many as Discovery leaves unanswered on one socket.

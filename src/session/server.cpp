@@ -107,7 +107,7 @@ void Server::advance() {
 
 void Server::recycle(ExitReason reason, std::string detail) {
   if (setup_.stops_game()) return supervisor_.recycle(reason, std::move(detail));
-  // With no process of ours to restart, the game gets what it would see of a restart.
+  // The agent has no process to restart, so it resets only the state that the game sees.
   process_.ended = true;
   publish_view();
   note(Level::info, "starting afresh: " + detail);

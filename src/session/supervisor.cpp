@@ -98,7 +98,7 @@ void Supervisor::cool_down_after_failure(Time now) {
 }
 
 void Supervisor::recycle(ExitReason reason, std::string detail) {
-  if (phase_ == Phase::cooling) start_at_ = {};  // Whoever asks has no use for the backoff.
+  if (phase_ == Phase::cooling) start_at_ = {};  // A requested recycle skips the backoff.
   if (recycle_ || (!alive_ && phase_ != Phase::launching) || phase_ == Phase::ending) return;
   recycle_ = {reason, std::move(detail)};
 }
@@ -111,7 +111,7 @@ void Supervisor::stop_game() {
 void Supervisor::advance(bool in_use, Time now) {
   if (leaving() && !stopping() && !in_use) {
     effects_.emplace_back(LogEntry{Level::info, "leaving the fleet: it is retired, and not in use"});
-    // It is out of rotation already, and a wait to announce that would let a player in.
+    // The server is out of rotation already. Waiting to announce that would give a player time to join.
     stop_step_ = StopStep::finishing_matches;
   }
   if (stopping()) return advance_stop(in_use, now);
@@ -148,7 +148,7 @@ void Supervisor::drain_announced(Time now) {
 }
 
 void Supervisor::advance_stop(bool in_use, Time now) {
-  // A recycle rests on what was known when it was decided, so it waits for nothing.
+  // A recycle starts at once, while the facts that decided it still hold.
   if (stop_step_ == StopStep::announcing && (now >= step_ends_at_ || recycle_)) {
     stop_step_ = StopStep::finishing_matches;
     step_ends_at_ = now + settings_.wait_for_sessions;

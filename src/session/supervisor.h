@@ -21,7 +21,7 @@ class Supervisor {
 
   Supervisor(Settings settings, Effects& effects) : settings_(settings), effects_(effects) {}
 
-  // The life of one process. Each answers the effect of a like name.
+  // The life of one process. Each of these reports the outcome of the effect with the matching name.
   void boot(bool wraps_game);                        // A game that we do not wrap counts as running.
   bool prepared(const Result<>& outcome, Time now);  // True if a process is about to start.
   void launched(const Result<>& outcome, Time now);
@@ -36,7 +36,7 @@ class Supervisor {
   // A retiring server's game is stopped like any other; only its restart waits.
   void recycle(wire::ExitReason reason, std::string detail);
   void retire(wire::Retire retirement) { retirement_ = retirement; }
-  void leave() { must_leave_ = true; }  // As a retirement with an exit, but one that nothing ends.
+  void leave() { must_leave_ = true; }  // Like a retirement with an exit, but it cannot be undone.
 
   void keep_endpoint_open(bool until_exit) { keeps_endpoint_ = until_exit; }
 

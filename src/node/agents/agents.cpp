@@ -14,10 +14,10 @@ namespace fleet::node {
 
 namespace {
 
-// In the environment of the agent and all that it starts.
+// A variable that marks the agent and every process that it starts.
 std::string marker_of(const process::LaunchFolder& folder) { return "FLEET_LAUNCH_ID=" + folder.id(); }
 
-// Only of our own child.
+// Empty unless the process is our own child.
 std::optional<ExitStatus> reap(const io::Fd& process) {
   siginfo_t facts{};
   if (waitid(P_PIDFD, process.get(), &facts, WEXITED | WNOHANG) != 0 || facts.si_pid == 0) return std::nullopt;
@@ -26,7 +26,7 @@ std::optional<ExitStatus> reap(const io::Fd& process) {
 }
 
 // An agent that was killed took its game's command with it, but not what a launcher had started, which holds the ports.
-void kill_what_it_left(const process::LaunchFolder& folder) {
+void kill_leftovers(const process::LaunchFolder& folder) {
   const std::string marker = marker_of(folder);
   each_process("environ", [&](const ProcessId& process, const std::vector<std::string_view>& entries) {
     if (std::ranges::count(entries, marker) > 0) send_signal(open_process(process), SIGKILL);
@@ -42,7 +42,7 @@ std::map<std::string, ProcessId> Agents::find_running(const std::string& under) 
   each_process("cmdline", [&](const ProcessId& process, const std::vector<std::string_view>& arguments) {
     const auto argument = std::ranges::find_if(arguments, [&](std::string_view one) { return one.starts_with(ours); });
     if (argument == arguments.end() || !runs_as_us(process)) return;
-    // A wrapper has the same words, and came first.
+    // A wrapper has the same arguments as its agent. The wrapper is the older, and is the one to watch.
     ProcessId& oldest = found.try_emplace(std::string(argument->substr(kFlag.size())), process).first->second;
     if (process.started < oldest.started) oldest = process;
   });
@@ -75,12 +75,12 @@ void Agents::await(Watched& watched, const std::optional<ProcessId>& process) {
 void Agents::gone(Watched& watched) {
   const process::LaunchFolder folder(watched.folder);
   Machine::AgentExit ending{reap(watched.process)};
-  if (const auto own_word = folder.exit()) {
-    ending.status = {*own_word};
+  if (const auto recorded_status = folder.exit()) {
+    ending.status = {*recorded_status};
   } else if (const auto running = find_running(folder.path()); running.contains(folder.path())) {
     return await(watched, running.at(folder.path()));  // It was only a wrapper that ended.
   } else {
-    kill_what_it_left(folder);
+    kill_leftovers(folder);
   }
   ending.last_lines = last_lines(folder, wire::kMaxLastLines);
   if (const auto game = folder.game_end()) {

@@ -8,8 +8,8 @@
 
 namespace fleet::node {
 
-// The node's agents, each known by its folder. They owe nothing to this process, which may be killed and come back at
-// any time.
+// Starts and watches the node's agents, each known by its folder. They keep running while the node is killed and
+// restarted.
 class Agents {
  public:
   using Ended = std::function<void(const Machine::AgentExit&)>;

@@ -67,7 +67,7 @@ std::vector<std::string> last_lines(const process::LaunchFolder& folder, size_t 
   return lines;
 }
 
-std::string last_words(const process::LaunchFolder& folder) {
+std::string last_output_line(const process::LaunchFolder& folder) {
   const io::Fd file = open_log(folder.log());
   std::string end(2048, '\0');
   const off_t from = std::max<off_t>(facts_of(file).st_size - std::ssize(end), 0);

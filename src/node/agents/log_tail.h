@@ -16,8 +16,8 @@ class LogTail {
   LogTail(process::LaunchFolder folder, size_t history_bytes)
       : folder_(std::move(folder)), history_bytes_(history_bytes) {}
 
-  void read(const std::function<void(std::string_view line)>& on_line);    // What is new. Of a flood, the end.
-  void finish(const std::function<void(std::string_view line)>& on_line);  // Also a last line that has no end.
+  void read(const std::function<void(std::string_view line)>& on_line);    // The new lines, or the last of a flood.
+  void finish(const std::function<void(std::string_view line)>& on_line);  // Also a last, unfinished line.
 
   const process::LaunchFolder& folder() const { return folder_; }
 
@@ -32,6 +32,6 @@ class LogTail {
 };
 
 std::vector<std::string> last_lines(const process::LaunchFolder& folder, size_t count);
-std::string last_words(const process::LaunchFolder& folder);  // Also of a line that is drawn over and over.
+std::string last_output_line(const process::LaunchFolder& folder);  // A carriage return also ends a line.
 
 }  // namespace fleet::node

@@ -15,7 +15,7 @@ namespace fleet::node::ankor {
 namespace {
 
 bool only_reads(JobKind kind) { return kind == JobKind::read_version || kind == JobKind::read_latest; }
-std::string unfinished_mark(const process::LaunchFolder& folder) { return folder.path() + "/unfinished.json"; }
+std::string unfinished_marker(const process::LaunchFolder& folder) { return folder.path() + "/unfinished.json"; }
 
 std::vector<std::string> paths_in(const std::string& path) {
   std::vector<std::string> paths;
@@ -27,10 +27,10 @@ std::vector<std::string> paths_in(const std::string& path) {
 }
 
 std::string problem_in(const Machine::AgentExit& ending) {
-  const std::string last_words = ending.last_lines.empty() ? "" : ": " + ending.last_lines.back();
+  const std::string last_output = ending.last_lines.empty() ? "" : ": " + ending.last_lines.back();
   if (ending.game_reason == "clean_exit") return "";
-  if (ending.game_reason == "requested") return "the command was stopped" + last_words;
-  if (ending.game_code) return cat("the command exited with status ", *ending.game_code, last_words);
+  if (ending.game_reason == "requested") return "the command was stopped" + last_output;
+  if (ending.game_code) return cat("the command exited with status ", *ending.game_code, last_output);
   return ending.status && ending.status->signal.empty() ? cat("the command did not start: ", ending.complaint())
                                                         : "the command's agent was killed";
 }
@@ -47,7 +47,7 @@ bool AgentJobRunner::allows(JobKind kind, const std::string& image) const {
   return std::ranges::count(allowed, repository_of(image)) > 0 || std::ranges::count(allowed, image) > 0;
 }
 
-Result<std::string> AgentJobRunner::make_workplace(const Job& job) {
+Result<std::string> AgentJobRunner::make_work_folder(const Job& job) {
   if (job.kind == JobKind::pull_image) return folder_of(job).path();
   if (job.kind == JobKind::pull_programs) {
     const Programs programs(setup_.state_dir);
@@ -65,13 +65,13 @@ Result<std::string> AgentJobRunner::make_workplace(const Job& job) {
   return install_dir(setup_.state_dir);
 }
 
-process::Command AgentJobRunner::command_for(const Job& job, const std::string& workplace) const {
+process::Command AgentJobRunner::command_for(const Job& job, const std::string& work_folder) const {
   const process::LaunchFolder folder = folder_of(job);
   const bool installs = job.kind == JobKind::install;
   const bool validates = installs && job.argument != "update";
   process::Command command{
       .arguments = {setup_.agent, "--launch-dir=" + folder.path(), "--once", "--sdk-port=0", "--log-level=error", "--"},
-      .folder = workplace,
+      .folder = work_folder,
       .outlives_us = !only_reads(job.kind)};
   for (const std::string& word : setup_.commands.tool(job.kind).command) {
     if (word == "{validate}" && !validates) continue;
@@ -97,22 +97,22 @@ Result<ProcessId> AgentJobRunner::start(const Job& job) {
   }
   if (mkdir(folder.path().c_str(), 0700) != 0) return io::system_error("cannot make ", folder.path());
   const Json note{{"format", 1}, {"argument", job.argument}, {"automatic", job.is_automatic}};
-  if (const Result<> noted = io::replace_file(unfinished_mark(folder), note.dump()); !noted) return noted.error();
-  const auto workplace = make_workplace(job);
-  return workplace ? Agents::start(command_for(job, *workplace), folder) : workplace.error();
+  if (const Result<> noted = io::replace_file(unfinished_marker(folder), note.dump()); !noted) return noted.error();
+  const auto work_folder = make_work_folder(job);
+  return work_folder ? Agents::start(command_for(job, *work_folder), folder) : work_folder.error();
 }
 
 void AgentJobRunner::run(const Job& job, Done done) {
   const Result<ProcessId> process = start(job);
   if (process) return follow(job, *process, std::move(done));
-  unlink(unfinished_mark(folder_of(job)).c_str());
+  unlink(unfinished_marker(folder_of(job)).c_str());
   loop_.post([done, process] { done({process.error().message}); });
 }
 
 std::optional<Job> AgentJobRunner::resume(JobKind kind, Done done) {
   for (const std::string& path : paths_in(setup_.state_dir + "/jobs")) {
     const process::LaunchFolder folder(path);
-    const auto text = io::read_file(unfinished_mark(folder));
+    const auto text = io::read_file(unfinished_marker(folder));
     const auto note = text ? Json::parse(*text) : text.error();
     if (!note || !wire::is_uuid(folder.id()) || path != folder_of(setup_.state_dir, kind, folder.id()).path()) {
       continue;
@@ -131,27 +131,27 @@ std::optional<Job> AgentJobRunner::resume(JobKind kind, Done done) {
 void AgentJobRunner::follow(const Job& job, const std::optional<ProcessId>& process, Done done) {
   const process::LaunchFolder folder = folder_of(job);
   const Millis limit = only_reads(job.kind) ? kLongestReading : kLongestJob;
-  // The agent sees to a command that ignores it.
+  // The agent kills a command that ignores SIGTERM.
   deadlines_.try_emplace(job.id, loop_).first->second.after(limit, [this, folder] { agents_.signal(folder, SIGTERM); });
   agents_.watch(folder, process, [this, job, folder, done = std::move(done)](const Machine::AgentExit& ending) {
     Outcome outcome{problem_in(ending), ending.status || !ending.game_reason.empty(), ending.last_lines};
     if (!deadlines_.extract(job.id).mapped().armed()) outcome.problem = "the command took too long";
     if (outcome.problem.empty() && job.kind == JobKind::pull_programs) {
-      outcome.problem = Programs(setup_.state_dir).lack_of(job.id);
+      outcome.problem = Programs(setup_.state_dir).describe_missing(job.id);
     }
-    unlink(unfinished_mark(folder).c_str());
+    unlink(unfinished_marker(folder).c_str());
     done(outcome);
   });
 }
 
-std::string AgentJobRunner::last_line(const Job& job) const { return last_words(folder_of(job)); }
+std::string AgentJobRunner::last_line(const Job& job) const { return last_output_line(folder_of(job)); }
 
 Result<> AgentJobRunner::save(const Json& images) {
   return io::replace_file(saved_path(setup_.state_dir), images.dump(), io::Lasts::a_power_cut);
 }
 
 bool AgentJobRunner::are_our_programs(const std::string& job) const {
-  return Programs(setup_.state_dir).are_as_ours(job);
+  return Programs(setup_.state_dir).match_ours(job);
 }
 
 }  // namespace fleet::node::ankor

@@ -39,8 +39,8 @@ class AgentJobRunner final : public JobRunner {
 
  private:
   process::LaunchFolder folder_of(const Job& job) const { return folder_of(setup_.state_dir, job.kind, job.id); }
-  Result<std::string> make_workplace(const Job& job);
-  process::Command command_for(const Job& job, const std::string& workplace) const;
+  Result<std::string> make_work_folder(const Job& job);
+  process::Command command_for(const Job& job, const std::string& work_folder) const;
   Result<ProcessId> start(const Job& job);
   void follow(const Job& job, const std::optional<ProcessId>& process, Done done);
 

@@ -75,9 +75,9 @@ std::string_view repository_of(std::string_view image) {
 
 std::string fill_in(std::string text, std::string_view placeholder, const std::string& value) {
   for (size_t at = 0; (at = text.find(placeholder, at)) != std::string::npos;) {
-    const bool is_a_shells = at > 0 && text[at - 1] == '$';
-    if (!is_a_shells) text.replace(at, placeholder.size(), value);
-    at += is_a_shells ? placeholder.size() : value.size();
+    const bool is_shell_variable = at > 0 && text[at - 1] == '$';
+    if (!is_shell_variable) text.replace(at, placeholder.size(), value);
+    at += is_shell_variable ? placeholder.size() : value.size();
   }
   return text;
 }

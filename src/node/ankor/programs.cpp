@@ -37,7 +37,7 @@ std::string Programs::running() const {
   return own.starts_with(root) ? own.substr(root.size(), own.size() - root.size() - 1) : "";
 }
 
-std::string Programs::lack_of(const std::string& job) const {
+std::string Programs::describe_missing(const std::string& job) const {
   for (const char* name : kPrograms) {
     if (access(cat(folder_of(job), "/", name).c_str(), X_OK) != 0) {
       return cat("the command left no ", name, " in its folder");
@@ -46,7 +46,7 @@ std::string Programs::lack_of(const std::string& job) const {
   return "";
 }
 
-bool Programs::are_as_ours(const std::string& job) const {
+bool Programs::match_ours(const std::string& job) const {
   return std::ranges::all_of(kPrograms, [&](const char* name) {
     return hash_of(cat(folder_of(job), "/", name)) == hash_of(io::program_beside_us(name));
   });
@@ -58,7 +58,7 @@ Error Programs::become(const std::string& job, Arguments arguments) const {
   for (std::string& word : arguments) words.push_back(word.data());
   words.push_back(nullptr);
   io::finish_process(0);
-  io::restore_open_file_limit();  // Which it keeps for the games.
+  io::restore_open_file_limit();  // The new program passes the original limit on to games.
   execv(words.front(), words.data());
   Error error = io::system_error("cannot run ", arguments.front());
   io::raise_open_file_limit();
@@ -125,7 +125,7 @@ Error Programs::try_out(const std::string& job, const Arguments& arguments) cons
     passed = io::replace_file(choice_path(), choice.dump(), io::Lasts::a_power_cut);
   }
   Error error = passed ? become(job, arguments) : passed.error();
-  // It may have written a later format. It has launched nothing, and we find its exits again.
+  // The trial may have saved a later format. Restoring is safe: it launched nothing, and we find its exits again.
   if (state) std::ignore = io::replace_file(state_path, *state);
   if (passed) std::ignore = io::replace_file(choice_path(), before.dump());
   return error;

@@ -21,11 +21,11 @@ class Programs {
   explicit Programs(std::string state_dir) : state_dir_(std::move(state_dir)) {}
 
   std::string folder_of(const std::string& job) const { return state_dir_ + "/programs/" + job; }
-  std::string running() const;                        // The job whose programs these are, or empty.
-  std::string lack_of(const std::string& job) const;  // What keeps them from being a whole set, or empty.
-  bool are_as_ours(const std::string& job) const;
+  std::string running() const;                                 // The job whose programs these are, or empty.
+  std::string describe_missing(const std::string& job) const;  // Empty if the job left every program.
+  bool match_ours(const std::string& job) const;
 
-  // These two become the other program, with the same pid, and return only if they do not.
+  // These two exec the other fleet-node, which keeps our pid. They return only if they do not.
   void hand_over(const Arguments& arguments) const;
   Error try_out(const std::string& job, const Arguments& arguments) const;  // Its code is `stopped` after a signal.
 

@@ -50,7 +50,7 @@ EventJournal::Events Runtime::journal_events() {
                 if (GameRun* game = extension_.game(id)) game->acknowledge();
               },
           .backlog = [this](const Json& backlog) { extension_.report_backlog(backlog); },
-          .trouble_changed = [this] { link_.report_status(); }};
+          .problem_changed = [this] { link_.report_status(); }};
 }
 
 std::optional<RunRecord> Runtime::new_run() const {

@@ -35,7 +35,7 @@ class Runtime {
 
   uint16_t listener_port() const { return listener_ ? listener_->port() : uint16_t{0}; }
   const std::string& game_image() const { return extension_.images().game(); }
-  const std::string& event_storage_problem() const { return journal_.trouble(); }  // Empty if there is none.
+  const std::string& event_storage_problem() const { return journal_.problem(); }  // Empty if there is none.
   std::optional<UpdateLog> update_log() const;
 
  private:

@@ -9,10 +9,10 @@ namespace fleet::node {
 // Removes files and folders of the state folder without holding up the loop. They lose their names at once.
 class Trash {
  public:
-  explicit Trash(std::string folder);  // Which is on the same disk. What an earlier run left in it goes too.
+  explicit Trash(std::string folder);  // On the same disk as what is discarded. It is emptied at once.
   ~Trash() { stop_.request_stop(); }
 
-  bool discard(const std::string& path);  // From any thread. False, with errno set, if it keeps its name.
+  bool discard(const std::string& path);  // From any thread. False, with errno set, if it cannot be moved.
 
  private:
   void empty();

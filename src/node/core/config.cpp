@@ -16,8 +16,8 @@ constexpr auto kOwnHeaders = std::to_array<std::string_view>(
     {"host", "content-type", "content-length", "transfer-encoding", "connection", "keep-alive", "upgrade", "expect",
      "te", "trailer", "ankor-protocol", "ankor-file-name", "ankor-match-id", "ankor-allocation-id"});
 
-// Here null is a value, and differs from a key that is left out.
-bool names(const Field& object, std::string_view key) {
+// True also for a key whose value is null, which in an edit clears the setting.
+bool has_key(const Field& object, std::string_view key) {
   return std::ranges::count(object.json().members(), key, &Json::Member::key) > 0;
 }
 
@@ -107,7 +107,7 @@ DemoUpload read_demo_upload(const Field& field, const DemoUpload& before, Author
   return upload;
 }
 
-// With `sha256`, its secrets are left out.
+// If `sha256` is given, secrets are written as hints and hashes.
 Json write_config(const Config& config, const Sha256& sha256) {
   const auto write_slot = [&](const SlotConfig& slot) {
     Json written{{"id", slot.id}, {"port", slot.port}, {"tv_port", slot.tv_port}};
@@ -167,16 +167,16 @@ std::vector<SlotConfig> even_slots(size_t count, PortRange ports) {
 
 Config read_edit(const Field& edit, Config config, Author author) {
   if (const Field slots = edit["slots"]) config.slots = read_slots(slots, config, author);
-  if (const Field address = edit["pinned_ip"]; names(edit, "pinned_ip")) {
+  if (const Field address = edit["pinned_ip"]; has_key(edit, "pinned_ip")) {
     config.pinned_ip = address.json().text();
     if (address && !is_ipv4(config.pinned_ip)) address.fail("must be an IPv4 address, or null");
   }
   read_controller(edit["controller"], config.controller, author);
   config.auto_update = edit["auto_update"].boolean_or(config.auto_update);
-  if (names(edit, "memory_mb")) config.memory_mb = edit["memory_mb"].optional_integer(1024, 65'536);
+  if (has_key(edit, "memory_mb")) config.memory_mb = edit["memory_mb"].optional_integer(1024, 65'536);
   if (const Field upload = edit["demo_upload"]) {
     config.demo_upload = read_demo_upload(upload, config.demo_upload.value_or(DemoUpload()), author);
-  } else if (names(edit, "demo_upload")) {
+  } else if (has_key(edit, "demo_upload")) {
     config.demo_upload.reset();
   }
   return config;

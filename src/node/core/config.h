@@ -25,7 +25,7 @@ struct Controller {
   std::string events_path{wire::kNodeEventsPath};
 
   Url url_of(const std::string& path) const;
-  std::string base_url() const;  // For agents, if it is Discovery.
+  std::string base_url() const;  // What the node's agents dial, when the controller is Discovery.
   bool operator==(const Controller&) const = default;
 };
 
@@ -52,7 +52,7 @@ struct Config {
 // Slots s1, s2 and so on, each at the start of an equal block of the ports.
 std::vector<SlotConfig> even_slots(size_t count, PortRange ports);
 
-// An operator's misspelt key is refused, and a slot of theirs needs no token.
+// Who wrote an edit. An operator's unknown keys are refused, and an operator's slots need no token.
 enum class Author : uint8_t { operator_of_node, controller };
 
 // What `edit` leaves out stays as it is in `config`. An error's code is the protocol's, or empty for invalid_request.
@@ -63,7 +63,8 @@ using Sha256 = std::function<std::string(std::string_view)>;
 Json to_json(const Config& config);                         // With its secrets, as read_edit() reads it.
 Json describe(const Config& config, const Sha256& sha256);  // As it is reported.
 
-// An edit is saved beside the `local` config that it was made on. It stands until the operator changes that key.
+// A controller's edits are saved with the `local` config that they were made on. An edited key keeps its value until
+// the operator changes that key in `local`.
 Json to_saved(const Config& edited, const Config& local);
 Result<Config> read_saved(std::string_view text, const Config& local);
 

@@ -13,9 +13,9 @@ namespace fleet::node {
 class Machine {
  public:
   struct AgentExit {
-    std::optional<ExitStatus> status;  // Nothing, if nobody saw how.
+    std::optional<ExitStatus> status;  // Empty if nobody saw how the agent ended.
     std::vector<std::string> last_lines;
-    // From an agent that ran its command once, if that has ended.
+    // How the command of an agent with --once ended. Empty if the agent recorded nothing.
     std::string game_reason;
     std::optional<int> game_code;
 
@@ -29,12 +29,12 @@ class Machine {
   virtual Result<> save(const State& state) = 0;
   virtual Result<> save(const Config& config) = 0;
 
-  // It is not asked for a hash again before it has answered.
+  // The caller never has two fetches of one hash under way.
   virtual void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) = 0;
   virtual void keep_only(const std::set<std::string>& builds) = 0;
 
   virtual Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) = 0;
-  // Calls back once its agent, which an earlier run of the node may have started, and all of that one's have gone.
+  // Calls back once the occupant's agent and its descendants have gone. An earlier run of the node may have started it.
   virtual void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) = 0;
   virtual void ask_to_leave(const SlotOccupant& occupant) = 0;
   virtual void terminate(const SlotOccupant& occupant, bool by_force) = 0;

@@ -66,7 +66,7 @@ wire::NodeStatus NodeLink::status() {
 
 Json NodeLink::hello() {
   const Config& config = slots_.config();
-  outbox_.start_over(config.slots.size());
+  outbox_.reset(config.slots.size());
   wire::NodeHello hello = host_.identity;
 
   hello.status = status();
@@ -97,7 +97,7 @@ Json NodeLink::hello() {
 }
 
 void NodeLink::welcome() {
-  slots_.exits_read(exits_in_hello_);
+  slots_.forget_exits(exits_in_hello_);
   outbox_.flush();
   host_.welcomed();
 }
@@ -127,7 +127,7 @@ void NodeLink::ask_for_receipt() {
   receipt_.cancel();
   receipt_asked_at_ = scheduler_.now();
   dialler_.when_read([this, ids = std::exchange(unreceipted_exits_, {})](bool was_read) {
-    if (was_read) slots_.exits_read(ids);
+    if (was_read) slots_.forget_exits(ids);
   });
 }
 

@@ -23,7 +23,7 @@ class NodeLink {
                                                       .protocol = wire::kNodeProtocolVersion,
                                                       .meanwhile = "the games run on"};
   static constexpr Millis kExtensionTimeout = 5s;  // The longest that the first hello waits for the extension.
-  static constexpr Millis kReceiptGap = 1500ms;    // Between the pings that show that exits have been read.
+  static constexpr Millis kReceiptGap = 1500ms;    // Between the pings that confirm exit reports.
 
   using Respond = discovery::Dialler::Respond;
 

@@ -47,7 +47,7 @@ void NodeLink::start_server(const Json& frame, const Respond& respond) {
 void NodeLink::stop_server(const Json& frame, const Respond& respond) {
   const auto id = read_request(frame, wire::read_launch_id);
   if (!id) return respond(id.error());
-  // An agent cannot see who is on a plugin's game, so a run is stopped only in so many words.
+  // A run cannot be stopped when idle, since its agent cannot see who is on a plugin's game.
   const bool when_idle = frame["fleet"]["when_idle"].is_true();
   if (when_idle && extension_->has_run(*id)) {
     return respond(Error{"when_idle is for a deployment's server", "invalid_request"});

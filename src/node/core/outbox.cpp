@@ -8,14 +8,14 @@ constexpr double kKiB = 1024;
 constexpr double kMiB = 1024 * kKiB;
 constexpr size_t kBusySocketBytes = 1 << 20;
 
-// A little under the controller's, to which frames may come closer together than they were sent.
+// A limit a little under the controller's, since frames may arrive closer together than they were sent.
 TokenBucket within(double burst, double per_second) { return {per_second * 0.9, burst * 0.75}; }
 
 double at_least_one(size_t slots) { return static_cast<double>(std::max<size_t>(slots, 1)); }
 
 }  // namespace
 
-// Of the bytes, logs have 16 MiB and 256 KiB a second, and half as much is left for replies.
+// `bytes` leaves part of the protocol's limit unused: 16 MiB and 256 KiB a second for logs, and half that for replies.
 Outbox::RateLimits::RateLimits(size_t slots)
     : bytes(within((8 + at_least_one(slots)) * kMiB, (128 + (16 * at_least_one(slots))) * kKiB)),
       states(within(64 + (32 * at_least_one(slots)), 2 + at_least_one(slots))),
@@ -35,33 +35,33 @@ TokenBucket& Outbox::RateLimits::of(Lane lane) {
 Outbox::Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<void(const std::string&)> exit_sent)
     : scheduler_(scheduler), dialler_(dialler), exit_sent_(std::move(exit_sent)), timer_(scheduler) {}
 
-void Outbox::start_over(size_t slots) {
+void Outbox::reset(size_t slots) {
   queues_ = {};
   slots_ = slots;
-  budgets_ = RateLimits(slots);
+  limits_ = RateLimits(slots);
 }
 
-// A controller may count by the slots of the hello, or by those of now.
+// The limits only shrink, since a controller may count either the hello's slots or the current ones.
 void Outbox::resize(size_t slots) {
   if (slots >= slots_) return;
   slots_ = slots;
   RateLimits smaller(slots);
   for (const auto bucket : {&RateLimits::bytes, &RateLimits::states, &RateLimits::relays}) {
-    for (RateLimits* one : {&smaller, &budgets_}) (one->*bucket).take(scheduler_.now(), 0);
-    (smaller.*bucket).charge((budgets_.*bucket).used());
+    for (RateLimits* one : {&smaller, &limits_}) (one->*bucket).take(scheduler_.now(), 0);
+    (smaller.*bucket).charge((limits_.*bucket).used());
   }
-  budgets_ = smaller;
+  limits_ = smaller;
 }
 
 void Outbox::put(Lane lane, const std::string& key, const Json& frame) {
   Queue& queue = queues_[static_cast<size_t>(lane)];
-  if (queue.frames.insert_or_assign(key, RawJson{frame.dump()}).second) queue.start_request.push_back(key);
+  if (queue.frames.insert_or_assign(key, RawJson{frame.dump()}).second) queue.keys.push_back(key);
   flush();
 }
 
 void Outbox::withdraw(Lane lane, const std::string& key) {
   Queue& queue = queues_[static_cast<size_t>(lane)];
-  if (queue.frames.erase(key) > 0) std::erase(queue.start_request, key);
+  if (queue.frames.erase(key) > 0) std::erase(queue.keys, key);
 }
 
 void Outbox::flush() {
@@ -80,13 +80,13 @@ void Outbox::flush() {
 
 Millis Outbox::send_from(Lane lane) {
   const Time now = scheduler_.now();
-  for (Queue& queue = queues_[static_cast<size_t>(lane)]; !queue.start_request.empty();) {
-    Millis wait = dialler_.queued_bytes() > kBusySocketBytes ? 100ms : budgets_.bytes.take(now, 0);
-    if (wait == 0ms) wait = budgets_.of(lane).take(now);
+  for (Queue& queue = queues_[static_cast<size_t>(lane)]; !queue.keys.empty();) {
+    Millis wait = dialler_.queued_bytes() > kBusySocketBytes ? 100ms : limits_.bytes.take(now, 0);
+    if (wait == 0ms) wait = limits_.of(lane).take(now);
     if (wait > 0ms) return wait;
-    auto entry = queue.frames.extract(queue.start_request.front());
-    queue.start_request.pop_front();
-    budgets_.bytes.charge(static_cast<double>(entry.mapped().text.size()));
+    auto entry = queue.frames.extract(queue.keys.front());
+    queue.keys.pop_front();
+    limits_.bytes.charge(static_cast<double>(entry.mapped().text.size()));
     dialler_.report(std::move(entry.mapped()));
     if (lane == Lane::exits) exit_sent_(entry.key());
   }

@@ -5,8 +5,8 @@
 
 namespace fleet::node {
 
-// What a node reports unasked, on its way out within the protocol's budgets. A controller closes the socket or drops
-// frames past those, so these wait instead, and a later frame of the same thing takes the place of one that waits.
+// Queues a node's reports, and sends them within the protocol's rate limits, past which a controller drops frames or
+// closes the socket. A frame replaces a waiting one that has the same lane and key.
 class Outbox {
  public:
   // In order of precedence.
@@ -14,19 +14,19 @@ class Outbox {
 
   Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<void(const std::string& key)> exit_sent);
 
-  void start_over(size_t slots);  // For a new socket, whose hello says all that has been.
+  void reset(size_t slots);  // For a new socket, whose hello replaces every waiting frame.
   void resize(size_t slots);
   void put(Lane lane, const std::string& key, const Json& frame);
   void withdraw(Lane lane, const std::string& key);
   void flush();
 
-  Millis book_log(size_t bytes);  // As a LogFeed asks.
+  Millis book_log(size_t bytes);  // Returns how long a log frame of that size must wait.
 
  private:
   static constexpr size_t kLanes = 6;
 
   struct Queue {
-    std::deque<std::string> start_request;
+    std::deque<std::string> keys;  // Of `frames`, oldest first.
     std::map<std::string, RawJson> frames;
   };
 
@@ -41,14 +41,14 @@ class Outbox {
     TokenBucket demo_progress;
   };
 
-  Millis send_from(Lane lane);  // How long what is left must wait.
+  Millis send_from(Lane lane);  // Returns how long the lane's remaining frames must wait.
 
   Scheduler& scheduler_;
   discovery::Dialler& dialler_;
   std::function<void(const std::string& key)> exit_sent_;
   std::array<Queue, kLanes> queues_;
   size_t slots_ = 0;
-  RateLimits budgets_{0};
+  RateLimits limits_{0};
   Time logs_free_at_;
   Timer timer_;
 };

@@ -17,7 +17,7 @@ Slots::Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange sp
       events_(std::move(events)) {
   std::erase_if(state_.exits, [&](const wire::LaunchExit& exit) { return exit.at + kExitLifetime < scheduler_.now(); });
   for (auto& [slot, occupant] : state_.occupants) {
-    follow(occupant);
+    watch_agent(occupant);
     if (occupant.run && occupant.stop != Stop::now && config_.find(slot) == nullptr) {
       occupant.stop = Stop::now;
       occupant.verdict = LaunchEnd::slot_removed;
@@ -44,7 +44,7 @@ wire::SlotStatus Slots::status(const std::string& slot) const {
     return status;
   }
   const SlotOccupant& occupant = found->second;
-  const GameStatus game_status = pending_.contains(slot) ? pending_.at(slot).game_status : GameStatus();
+  const GameStatus game_status = live_.contains(slot) ? live_.at(slot).game_status : GameStatus();
   const bool runs = occupant.run ? game_status.is_ready : occupant.process.has_value();
   status.state = occupant.stop == Stop::now ? stopping : runs ? running : starting;
   status.launch = occupant.id;
@@ -56,7 +56,7 @@ wire::SlotStatus Slots::status(const std::string& slot) const {
   return status;
 }
 
-// A game between two matches has let go of its ports, and after a change of the slots they may be any.
+// A port that an occupant was given is not free even while it is unbound, as it is between two matches.
 bool Slots::is_free(uint16_t port) const {
   const auto was_given = [&](const auto& entry) { return std::ranges::count(entry.second.ports, port) > 0; };
   return std::ranges::none_of(state_.occupants, was_given) && machine_.is_free(port);
@@ -69,7 +69,7 @@ Result<SlotConfig> Slots::admit(const wire::StartRequest& start_request) {
   }
   if (const Result<> allowed = events_.admit(start_request); !allowed) return allowed.error();
   std::string blocked;
-  // The first, whose copy of the build is the likeliest to be there already.
+  // Takes the first free slot, which is the likeliest to have a copy of the build already.
   for (const SlotConfig& slot : config_.slots) {
     if (state_.occupants.contains(slot.id) || reservations_.contains(slot.id)) continue;
     if (!start_request.launch || (is_free(slot.port) && is_free(slot.tv_port))) return slot;
@@ -92,8 +92,8 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
     state_.occupants.erase(slot->id);
     return started(Error{saved.error().message, "node_unavailable"});
   }
-  pending_of(occupant).start_request = std::move(start_request);
-  pending_of(occupant).started = std::move(started);
+  live_state_of(occupant).start_request = std::move(start_request);
+  live_state_of(occupant).started = std::move(started);
   events_.changed(slot->id);
   if (build.url.empty()) return launch(occupant);
   if (!fetching_.insert(build.sha256).second) return;
@@ -103,8 +103,8 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
 void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   fetching_.erase(hash);
   std::vector<std::string> waiting;
-  for (const auto& [slot, pending] : pending_) {
-    if (pending.start_request && pending.start_request->server_template.build.sha256 == hash) waiting.push_back(slot);
+  for (const auto& [slot, live] : live_) {
+    if (live.start_request && live.start_request->server_template.build.sha256 == hash) waiting.push_back(slot);
   }
   for (const std::string& slot : waiting) {
     if (outcome) {
@@ -113,10 +113,10 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
       vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
     }
   }
-  tidy_builds();
+  remove_unneeded_builds();
 }
 
-// The slot's own two, and then the spare ones that follow them.
+// Prefers the slot's own two ports, and then the spare ports that follow them.
 Result<std::vector<uint16_t>> Slots::choose_ports(const SlotConfig& slot, size_t count) const {
   std::vector<uint16_t> ports;
   const auto consider = [&](uint16_t port) {
@@ -133,8 +133,8 @@ Result<std::vector<uint16_t>> Slots::choose_ports(const SlotConfig& slot, size_t
 }
 
 void Slots::launch(SlotOccupant& occupant) {
-  Pending& pending = pending_of(occupant);
-  const wire::StartRequest start_request = *std::exchange(pending.start_request, std::nullopt);
+  LiveState& live = live_state_of(occupant);
+  const wire::StartRequest start_request = *std::exchange(live.start_request, std::nullopt);
   const SlotConfig& slot = *config_.find(occupant.slot);
   auto ports = occupant.run ? std::vector{slot.port, slot.tv_port}
                             : choose_ports(slot, start_request.server_template.ports.size());
@@ -143,15 +143,15 @@ void Slots::launch(SlotOccupant& occupant) {
   if (!process) return vacate(occupant.slot, {.reason = LaunchEnd::launch_failed, .detail = process.error().message});
   occupant.process = *process;
   save();
-  follow(occupant);
+  watch_agent(occupant);
   events_.note({Level::info, cat("started ", occupant.name(), " in slot ", occupant.slot, " as pid ", process->pid)});
   events_.launched(occupant);
   if (occupant.run) return;
   events_.changed(occupant.slot);
-  std::exchange(pending.started, nullptr)(occupant.slot);
+  std::exchange(live.started, nullptr)(occupant.slot);
 }
 
-void Slots::follow(const SlotOccupant& occupant) {
+void Slots::watch_agent(const SlotOccupant& occupant) {
   machine_.watch(occupant, [this, &occupant](const Machine::AgentExit& ending) {
     vacate(occupant.slot, exit_of(occupant, ending));
   });
@@ -160,9 +160,9 @@ void Slots::follow(const SlotOccupant& occupant) {
 void Slots::report(const wire::LaunchId& id, const GameStatus& game_status) {
   SlotOccupant* occupant = occupant_of(id);
   if (occupant == nullptr) return;
-  Pending& pending = pending_of(*occupant);
-  if (game_status == pending.game_status) return;
-  pending.game_status = game_status;
+  LiveState& live = live_state_of(*occupant);
+  if (game_status == live.game_status) return;
+  live.game_status = game_status;
   RunRecord& run = *occupant->run;
   if (game_status.is_ready && run.has_plugin && !run.token.empty()) proven_tokens_[occupant->slot] = run.token;
   if (game_status.is_ready && !run.was_ready) {
@@ -170,20 +170,20 @@ void Slots::report(const wire::LaunchId& id, const GameStatus& game_status) {
     run.commands.clear();
     save();
   }
-  if (game_status.has_started && pending.started) std::exchange(pending.started, nullptr)(occupant->slot);
+  if (game_status.has_started && live.started) std::exchange(live.started, nullptr)(occupant->slot);
   events_.changed(occupant->slot);
 }
 
 void Slots::stop(const wire::LaunchId& id, Stop how, Stopped stopped) {
   SlotOccupant* occupant = occupant_of(id);
   if (occupant == nullptr) {
-    remember(id);  // Its start may still be on its way.
+    remember_id(id);  // So that a start which arrives after its stop is refused.
     save();
     return stopped(Error{"no server has that id", "unknown_allocation"});
   }
-  Pending& pending = pending_of(*occupant);
-  if (pending.start_request) {
-    pending.stopped.push_back(std::move(stopped));
+  LiveState& live = live_state_of(*occupant);
+  if (live.start_request) {
+    live.stopped.push_back(std::move(stopped));
     return vacate(occupant->slot, {.reason = LaunchEnd::requested});
   }
   if (how > occupant->stop) {
@@ -197,7 +197,7 @@ void Slots::stop(const wire::LaunchId& id, Stop how, Stopped stopped) {
     events_.changed(occupant->slot);
   }
   if (how != Stop::now) return stopped({});
-  pending.stopped.push_back(std::move(stopped));
+  live.stopped.push_back(std::move(stopped));
 }
 
 void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& detail) {
@@ -210,12 +210,12 @@ void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& 
 
 void Slots::terminate(const SlotOccupant& occupant) {
   machine_.terminate(occupant, false);
-  Pending& pending = pending_of(occupant);
-  pending.kill.after(kKillAfter, [this, &occupant, &pending] {
+  LiveState& live = live_state_of(occupant);
+  live.kill.after(kKillAfter, [this, &occupant, &live] {
     machine_.terminate(occupant, true);
-    pending.kill.every(kAnswerAfterKill, [this, &occupant, &pending] {
+    live.kill.every(kAnswerAfterKill, [this, &occupant, &live] {
       machine_.terminate(occupant, true);
-      for (const Stopped& stopped : std::exchange(pending.stopped, {})) {
+      for (const Stopped& stopped : std::exchange(live.stopped, {})) {
         stopped(Error{"it has outlived SIGKILL", "failed"});
       }
     });
@@ -226,13 +226,13 @@ void Slots::vacate(std::string slot, wire::LaunchExit exit) {
   exit.detail = wire::as_detail(redacted(exit.detail));
   for (std::string& line : exit.last_lines) line = redacted(line);
   const SlotOccupant occupant = std::move(state_.occupants.extract(slot).mapped());
-  const auto pending = pending_.extract(slot);
+  const auto live = live_.extract(slot);
   exit.slot = std::move(slot);
   exit.launch = occupant.id;
   exit.at = scheduler_.now();
   state_.exits.push_back(exit);
   if (state_.exits.size() > kMaxUnsentExits) state_.exits.pop_front();
-  remember(occupant.id);
+  remember_id(occupant.id);
   save();
 
   const std::string how = cat(name_of(exit.reason, wire::kLaunchEnds), exit.detail.empty() ? "" : ": ", exit.detail);
@@ -241,17 +241,17 @@ void Slots::vacate(std::string slot, wire::LaunchExit exit) {
   events_.exited(exit);
   // A run's controller would not know a slot that is not in the config.
   if (!occupant.run || config_.find(exit.slot) != nullptr) events_.changed(exit.slot);
-  tidy_builds();
-  if (!pending) return;
-  if (pending.mapped().started) pending.mapped().started(Error{how, "failed"});
-  for (const Stopped& stopped : pending.mapped().stopped) stopped({});
+  remove_unneeded_builds();
+  if (!live) return;
+  if (live.mapped().started) live.mapped().started(Error{how, "failed"});
+  for (const Stopped& stopped : live.mapped().stopped) stopped({});
 }
 
-void Slots::exits_read(const std::set<wire::LaunchId>& ids) {
+void Slots::forget_exits(const std::set<wire::LaunchId>& ids) {
   if (std::erase_if(state_.exits, [&](const wire::LaunchExit& exit) { return ids.contains(exit.launch); }) > 0) save();
 }
 
-void Slots::remember(const wire::LaunchId& id) {
+void Slots::remember_id(const wire::LaunchId& id) {
   if (std::ranges::count(state_.used_ids, id) == 0) state_.used_ids.push_back(id);
   if (state_.used_ids.size() > kRememberedIds) state_.used_ids.pop_front();
 }
@@ -262,10 +262,10 @@ void Slots::save() {
 
 void Slots::want_builds(std::set<std::string> hashes) {
   wanted_builds_ = std::move(hashes);
-  tidy_builds();
+  remove_unneeded_builds();
 }
 
-void Slots::tidy_builds() {
+void Slots::remove_unneeded_builds() {
   if (!wanted_builds_) return;
   std::set<std::string> kept = *wanted_builds_;
   for (const auto& [slot, occupant] : state_.occupants) kept.insert(occupant.build);

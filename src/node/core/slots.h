@@ -24,7 +24,7 @@ class Slots {
   struct Events {
     std::function<Result<>(const wire::StartRequest&)> admit;  // What else may stand in a launch's way.
     std::function<void(const SlotOccupant&)> launched;
-    std::function<void(const std::string& slot)> changed;  // After any exit that it caused.
+    std::function<void(const std::string& slot)> changed;  // An exit is reported before its slot's change.
     std::function<void(const wire::LaunchExit&)> exited;
     std::function<void(const LogEntry&)> note;
   };
@@ -38,22 +38,22 @@ class Slots {
     bool operator==(const GameStatus&) const = default;
   };
 
-  // A deployment's server keeps its slot even if `config` has lost that. `spare` has the ports that it may need beside.
+  // A deployment's server keeps its slot even if `config` no longer has it. `spare` is for ports beyond a slot's two.
   Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange spare, State earlier, Events events);
 
-  // A run has started once its game has, and any other server with its agent.
+  // Calls `started` once the agent has been spawned, or for a run once its game has started.
   void start(wire::StartRequest start_request, std::optional<RunRecord> run, Started started);
   // With Stop::when_idle the agent decides, and the answer does not wait for it.
   void stop(const wire::LaunchId& id, Stop how, Stopped stopped);
   void end(const wire::LaunchId& id, wire::LaunchEnd verdict, const std::string& detail = "");
   void report(const wire::LaunchId& id, const GameStatus& game_status);
-  void exits_read(const std::set<wire::LaunchId>& ids);
+  void forget_exits(const std::set<wire::LaunchId>& ids);
   void want_builds(std::set<std::string> hashes);
 
   // slots_config.cpp
   Result<> reserve(const std::string& slot);
-  Result<> configure(Config config, const Task& applied);  // Which comes before the slots' changes are told.
-  std::string redacted(std::string text) const;            // Games print their command lines.
+  Result<> configure(Config config, const Task& applied);  // Calls `applied` before any Events::changed.
+  std::string redacted(std::string text) const;            // Hides slots' tokens, which games print.
 
   const Config& config() const { return config_; }
   const State& state() const { return state_; }
@@ -62,8 +62,8 @@ class Slots {
 
  private:
   // What an occupant has only while this run of the node lasts.
-  struct Pending {
-    explicit Pending(Scheduler& scheduler) : kill(scheduler) {}
+  struct LiveState {
+    explicit LiveState(Scheduler& scheduler) : kill(scheduler) {}
     std::optional<wire::StartRequest> start_request;  // Until its agent is started.
     Started started;
     std::vector<Stopped> stopped;
@@ -72,21 +72,21 @@ class Slots {
   };
 
   SlotOccupant* occupant_of(const wire::LaunchId& id) { return const_cast<SlotOccupant*>(find(id)); }
-  Pending& pending_of(const SlotOccupant& occupant) {
-    return pending_.try_emplace(occupant.slot, scheduler_).first->second;
+  LiveState& live_state_of(const SlotOccupant& occupant) {
+    return live_.try_emplace(occupant.slot, scheduler_).first->second;
   }
   Result<SlotConfig> admit(const wire::StartRequest& start_request);
   bool is_free(uint16_t port) const;
   Result<std::vector<uint16_t>> choose_ports(const SlotConfig& slot, size_t count) const;
-  std::vector<std::string> held_against(const Config& config) const;
+  std::vector<std::string> slots_that_block(const Config& config) const;
   void fetched(const std::string& hash, const Result<>& outcome);
   void launch(SlotOccupant& occupant);
-  void follow(const SlotOccupant& occupant);
+  void watch_agent(const SlotOccupant& occupant);
   void terminate(const SlotOccupant& occupant);
   void vacate(std::string slot, wire::LaunchExit exit);
-  void remember(const wire::LaunchId& id);
+  void remember_id(const wire::LaunchId& id);
   void save();
-  void tidy_builds();
+  void remove_unneeded_builds();
 
   Scheduler& scheduler_;
   Machine& machine_;
@@ -94,11 +94,11 @@ class Slots {
   const PortRange spare_;
   State state_;
   Events events_;
-  wire::ByName<Pending> pending_;
+  wire::ByName<LiveState> live_;
   wire::ByName<Timer> reservations_;
   wire::ByName<std::string> proven_tokens_;  // By slot: the last with which a game logged on.
   std::set<std::string> fetching_;
-  std::optional<std::set<std::string>> wanted_builds_;  // Until a controller says, all stay.
+  std::optional<std::set<std::string>> wanted_builds_;  // Empty until a controller says; no build is removed before.
 };
 
 }  // namespace fleet::node

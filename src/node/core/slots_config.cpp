@@ -18,7 +18,7 @@ Result<> Slots::reserve(const std::string& slot) {
   return {};
 }
 
-std::vector<std::string> Slots::held_against(const Config& config) const {
+std::vector<std::string> Slots::slots_that_block(const Config& config) const {
   std::vector<std::string> held;
   for (const auto& [id, occupant] : state_.occupants) {
     const SlotConfig* before = config_.find(id);
@@ -35,7 +35,7 @@ std::vector<std::string> Slots::held_against(const Config& config) const {
 }
 
 Result<> Slots::configure(Config config, const Task& applied) {
-  if (const auto held = held_against(config); !held.empty()) {
+  if (const auto held = slots_that_block(config); !held.empty()) {
     return Error{"held slots would change: " + join(held, ", "), "slot_held"};
   }
   if (config.controller != config_.controller && !state_.occupants.empty()) {

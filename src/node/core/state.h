@@ -6,7 +6,7 @@
 
 namespace fleet::node {
 
-// A pid alone may be a stranger's by now.
+// Identifies a process across restarts of the node, by when its pid may have been reused.
 struct ProcessId {
   std::string boot;
   int64_t pid = 0;
@@ -18,8 +18,8 @@ enum class Stop : uint8_t { unasked, when_idle, now };
 
 // What the slots keep of a run: a launch of the node's own game, which belongs to no deployment.
 struct RunRecord {
-  std::string key;    // With which its agent and its plugin dial the node.
-  std::string token;  // Its slot's, as that was at the start.
+  std::string key;    // The secret with which its agent and plugin dial the node.
+  std::string token;  // The slot's token at the time of the start.
   std::string match_id;
   std::string map_name;
   bool has_plugin = false;
@@ -38,7 +38,7 @@ struct SlotOccupant {
   std::optional<RunRecord> run;
   std::optional<ProcessId> process;
   Stop stop = Stop::unasked;
-  wire::LaunchEnd verdict = wire::LaunchEnd::requested;  // These two say why it is stopped now.
+  wire::LaunchEnd verdict = wire::LaunchEnd::requested;  // With `detail`, the reason for a Stop::now.
   std::string detail;
 
   const std::string& name() const { return role.server.empty() ? id.str() : role.server.str(); }  // For the log.
@@ -49,8 +49,8 @@ struct State {
   static constexpr int kFormat = 2;
 
   wire::ByName<SlotOccupant> occupants;  // By slot.
-  std::deque<wire::LaunchExit> exits;    // That no controller is known to have read, oldest first.
-  std::deque<wire::LaunchId> used_ids;   // The latest that may not start again.
+  std::deque<wire::LaunchExit> exits;    // Those that no controller has confirmed, oldest first.
+  std::deque<wire::LaunchId> used_ids;   // Recent ids, which may not be started again.
 };
 
 Json to_json(const SlotOccupant& occupant);

@@ -15,7 +15,7 @@ class DemoRetryPolicy {
 
   Time next_at() const { return hold_.empty() ? retry_at_ : kNever; }
   bool is_skipped(const std::string& demo) const { return skipped_.contains(demo); }
-  const std::string& hold() const { return hold_; }  // Why all of them wait.
+  const std::string& hold() const { return hold_; }  // Why every demo waits, or empty.
 
   // Answers what the demo shows as its upload_error, which is empty once it has been taken.
   std::string answered(const std::string& demo, const Result<int>& status, Time now) {

@@ -17,8 +17,8 @@ std::string read_command(const Field& field) {
   return command;
 }
 
-// In the plugin's words.
-Json read_question(const Field& frame) {
+// Translates a controller's request into the plugin's frame.
+Json read_plugin_request(const Field& frame) {
   wire::read_launch_id(frame);
   const Json& type = frame["type"].json();
   if (type == "console_command") return {{"type", "exec"}, {"command", read_command(frame["command"])}};
@@ -26,7 +26,7 @@ Json read_question(const Field& frame) {
   return {{"type", type}};
 }
 
-// It becomes an argument of the operator's command, so it must not look like a flag.
+// The image becomes an argument of the operator's command, so it must not look like a flag.
 std::pair<std::string, bool> read_image_switch(const Field& frame) {
   const std::string& image = frame["image"].json().text();
   if (!wire::is_image_name(image)) frame["image"].fail("must be an image's reference");
@@ -44,12 +44,12 @@ void Extension::answer(const Json& frame, const Respond& respond) {
 }
 
 void Extension::ask_game(const Json& frame, const Respond& respond) {
-  const auto question = read_request(frame, read_question);
-  if (!question) return respond(question.error());
+  const auto asked = read_request(frame, read_plugin_request);
+  if (!asked) return respond(asked.error());
   const wire::LaunchId id(frame["allocation_id"].text());
   if (link_.slots().find(id) == nullptr) return respond(Error{"no server has that id", "unknown_allocation"});
   if (game(id) == nullptr) return respond(Error{"a deployment's server answers to Discovery itself", "plugin_offline"});
-  game(id)->ask(*question, [respond, id, round = (*question)["round"]](const wire::Reply& reply) {
+  game(id)->ask(*asked, [respond, id, round = (*asked)["round"]](const wire::Reply& reply) {
     if (!reply) return respond(reply);
     Json data = Json(*reply).set("allocation_id", id);
     respond(round.is_null() ? data : data.set("round", round));

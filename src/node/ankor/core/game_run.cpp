@@ -26,7 +26,7 @@ GameRun::GameRun(const Context& context, const SlotOccupant& occupant, bool is_a
       start_timeout_(context.scheduler),
       quit_timeout_(context.scheduler),
       polling_(context.scheduler),
-      last_words_(context.scheduler) {
+      socket_drain_(context.scheduler) {
   // Silence alone does not end a game that has been ready, since a match may be on.
   if (!run_.was_ready) await_ready();
 }
@@ -72,21 +72,21 @@ void GameRun::hang_up(MessageSocket::Code code) {
   if (!plugin_) return;
   std::exchange(plugin_, nullptr)->close(code, "");
   went_offline();
-  if (gone_) last_words_.after(0ms, gone_);
+  if (gone_) socket_drain_.after(0ms, gone_);
 }
 
 void GameRun::went_offline() {
   game_status_.is_online = false;
   empty_since_ = kNever;
   report();
-  while (!questions_.empty()) answer(std::string(questions_.begin()->first), plugin_offline());
+  while (!requests_.empty()) answer(std::string(requests_.begin()->first), plugin_offline());
 }
 
 void GameRun::end(Task gone) {
   agent_.reset();
   went_offline();
   gone_ = std::move(gone);
-  last_words_.after(plugin_ ? kLastWords : 0ms, [this] {
+  socket_drain_.after(plugin_ ? kSocketDrain : 0ms, [this] {
     if (plugin_) return hang_up(MessageSocket::normal);
     const Task last_call = gone_;  // A copy, since it may destroy this object.
     last_call();
@@ -95,11 +95,11 @@ void GameRun::end(Task gone) {
 
 void GameRun::ask(Json request, Answered answered) {
   if (!game_status_.is_online) return answered(plugin_offline());
-  const std::string id = cat(++last_question_);
-  PendingRequest& question = questions_.try_emplace(id, context_.scheduler).first->second;
-  question.answered = std::move(answered);
-  question.timeout.after(kAnswerTimeout,
-                         [this, id] { answer(id, Error{"the game did not answer in 10 s", "plugin_status_timeout"}); });
+  const std::string id = cat(++last_request_id_);
+  PendingRequest& asked = requests_.try_emplace(id, context_.scheduler).first->second;
+  asked.answered = std::move(answered);
+  asked.timeout.after(kAnswerTimeout,
+                      [this, id] { answer(id, Error{"the game did not answer in 10 s", "plugin_status_timeout"}); });
   request.add("request_id", id);
   if (run_.has_plugin) {
     plugin_->send(request.dump());
@@ -109,7 +109,7 @@ void GameRun::ask(Json request, Answered answered) {
 }
 
 void GameRun::answer(const std::string& request_id, const wire::Reply& reply) {
-  if (const auto question = questions_.extract(request_id)) question.mapped().answered(reply);
+  if (const auto asked = requests_.extract(request_id)) asked.mapped().answered(reply);
 }
 
 void GameRun::take(const Json& frame) {
@@ -166,7 +166,7 @@ void GameRun::became_ready(const Json& status) {
   });
 }
 
-// It is empty only for as long as every answer says so.
+// A game counts as empty only while every poll is answered with no players.
 void GameRun::poll_players() {
   polling_.after(std::clamp<Millis>(run_.idle_limit / 10, 1s, 10s), [this] { poll_players(); });
   ask({{"type", "get_server_status"}}, [this](const wire::Reply& state) {
@@ -195,7 +195,7 @@ void GameRun::take_event(const Json& frame) {
   std::string event = frame["event"].dump();
   if (event.size() > kMaxEventBytes) return hang_up(MessageSocket::too_big);
   if (position.taken - position.stored >= kMaxUnstoredEvents || position.unstored_bytes >= kMaxUnstoredBytes) {
-    return hang_up(MessageSocket::normal);  // It sends them again.
+    return hang_up(MessageSocket::normal);  // The plugin sends its unacknowledged events again.
   }
   context_.journal.append(id_, seq, std::move(event));
 }

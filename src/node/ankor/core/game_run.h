@@ -13,7 +13,7 @@ class GameRun {
   static constexpr Millis kStartTimeout = 60s;
   static constexpr Millis kQuitTimeout = 10s;
   static constexpr Millis kAnswerTimeout = 10s;
-  static constexpr Millis kLastWords = 2s;  // For which the socket of a game that has gone is still read.
+  static constexpr Millis kSocketDrain = 2s;  // How long a plugin's socket is read after its game has gone.
   static constexpr size_t kMaxFrameBytes = 2 << 20;
   static constexpr size_t kMaxEventBytes = wire::kMaxPostBytes - 128;  // So that a post can hold it.
   static constexpr int64_t kMaxUnstoredEvents = 512;
@@ -32,10 +32,10 @@ class GameRun {
 
   void accept_plugin(std::unique_ptr<MessageSocket> socket);
   void accept_agent(std::unique_ptr<MessageSocket> socket);
-  void ask(Json request, Answered answered);  // It gets its request_id here.
-  void acknowledge();                         // What the journal has stored.
+  void ask(Json request, Answered answered);  // Adds the request_id.
+  void acknowledge();                         // Tells the plugin which events the journal has stored.
   void hang_up(MessageSocket::Code code);
-  void end(Task gone);  // Its process has. The callback may destroy it.
+  void end(Task gone);  // The game's process has ended. `gone` may destroy this object.
 
  private:
   struct PendingRequest {
@@ -62,13 +62,13 @@ class GameRun {
   Slots::GameStatus game_status_;
   std::unique_ptr<MessageSocket> plugin_;
   std::optional<PluginAdapter> agent_;
-  wire::ByName<PendingRequest> questions_;
-  int64_t last_question_ = 0;
+  wire::ByName<PendingRequest> requests_;
+  int64_t last_request_id_ = 0;
   Time empty_since_ = kNever;
   Timer start_timeout_;
   Timer quit_timeout_;
   Timer polling_;
-  Timer last_words_;
+  Timer socket_drain_;
   Task gone_;
 };
 

@@ -50,7 +50,7 @@ Images::Images(Scheduler& scheduler, JobRunner& job_runner, const Start& start, 
   if (candidate.job.empty()) return;
   programs_switch_ = {candidate.image, "switching"};
   if (candidate.job == start.programs) programs_ = candidate;
-  if (start.is_on_trial) return;  // It saves nothing, so that the programs before it find what they left.
+  if (start.is_on_trial) return;  // A trial saves nothing, so that a failed one leaves no trace.
   const std::string problem = start.trial_problem.empty() ? "its trial was interrupted" : start.trial_problem;
   programs_switch_ = candidate.job == start.programs
                          ? Switch{.image = candidate.image, .outcome = "completed"}

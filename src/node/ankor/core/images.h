@@ -16,7 +16,7 @@ class Images {
   struct Start {
     Json saved;
     std::string game_image{kNoImage};  // By the node's config file.
-    std::string programs;              // The job that pulled those that run, if one did.
+    std::string programs;              // The job that pulled the running programs, if one did.
     bool is_on_trial = false;
     std::string trial_problem;  // If a trial has just failed.
   };

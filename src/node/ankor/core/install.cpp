@@ -16,7 +16,7 @@ Result<std::string> build_in(const JobRunner::Outcome& outcome) {
   return std::string(trim(*last));
 }
 
-// They are numbers, but may be too long for ours.
+// Compares build ids as text, since they may not fit in 64 bits.
 bool is_later(const std::string& build, const std::string& than) {
   const auto padded = [](const std::string& digits) { return std::string(20 - digits.size(), '0') + digits; };
   return padded(build) > padded(than);

@@ -34,12 +34,12 @@ class JobRunner {
   virtual bool can(JobKind kind) const = 0;
   virtual bool allows(JobKind kind, const std::string& image) const = 0;
   virtual void run(const Job& job, Done done) = 0;
-  virtual std::optional<Job> resume(JobKind kind,
-                                    Done done) = 0;  // One whose end an earlier run of the node did not see.
+  // Follows a job whose end an earlier run of the node did not see.
+  virtual std::optional<Job> resume(JobKind kind, Done done) = 0;
   virtual std::string last_line(const Job& job) const = 0;
 
   virtual Result<> save(const Json& images) = 0;
-  // These two are of the programs that a job has pulled.
+  // These two act on the programs that `job` has pulled.
   virtual bool are_our_programs(const std::string& job) const = 0;
   virtual void try_programs(const std::string& job) = 0;  // Ends this run of the node.
 };

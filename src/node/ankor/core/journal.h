@@ -7,7 +7,7 @@ namespace fleet::node::ankor {
 // Where plugins' events are kept until the controller has them.
 class Journal {
  public:
-  // How far a launch's events have come, each as the number of the first that has not.
+  // `taken` and `stored` are the numbers of a launch's next event to be appended, and to reach the disk.
   struct Position {
     int64_t taken = 0;
     int64_t stored = 0;
@@ -18,7 +18,7 @@ class Journal {
 
   virtual std::optional<Position> position(const wire::LaunchId& id) const = 0;       // Nothing before its first event.
   virtual void append(const wire::LaunchId& id, int64_t seq, std::string event) = 0;  // In order.
-  virtual void close(const wire::LaunchId& id) = 0;                                   // It has had its last.
+  virtual void close(const wire::LaunchId& id) = 0;                                   // No more events will come.
 };
 
 }  // namespace fleet::node::ankor

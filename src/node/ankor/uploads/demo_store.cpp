@@ -88,7 +88,7 @@ bool DemoStore::look() {
   return !launches.empty();
 }
 
-// True if it is known to hold no demo now.
+// Returns true if the folder is known to hold no more demos.
 bool DemoStore::look_in(const io::Folder& folder, const Demo& origin, std::set<std::string>& seen) {
   const auto entries = folder.list();
   if (!entries) return false;
@@ -99,7 +99,7 @@ bool DemoStore::look_in(const io::Folder& folder, const Demo& origin, std::set<s
     if (++left > kMaxRecordings) continue;
     const auto marker = folder.find(file.name + ".ready");
     const bool is_finished = ended_.contains(origin.launch) || (marker && *marker);
-    const auto now = folder.find(file.name);  // After the marker, since it may have grown until then.
+    const auto now = folder.find(file.name);  // Read after the marker, so that the size is final.
     if (!now || !*now) continue;
     const bool is_new = !recording_.contains(path);
     Demo& demo = list(path, file.name, origin);

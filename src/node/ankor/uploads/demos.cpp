@@ -16,17 +16,17 @@ Demos::Demos(io::Loop& main, Trash& trash, const std::string& state_dir, const s
     return;
   }
   const auto removed = [this](const Demo& demo, std::string_view reason) {
-    turns_.forget(demo.key());
+    retry_policy_.forget(demo.key());
     this->report("demo_removed", demo, {{"reason", reason}});
   };
-  shelf_.emplace(std::move(*spool), state_dir, live,
+  store_.emplace(std::move(*spool), state_dir, live,
                  DemoStore::Events{[this](const Demo& demo) { announce(demo); }, removed,
                                    [&trash](const std::string& folder) { trash.discard(folder); }});
   on_worker([this] { look(); });
 }
 
 void Demos::on_worker(Task task) {
-  if (shelf_) worker_.loop().post(std::move(task));
+  if (store_) worker_.loop().post(std::move(task));
 }
 
 void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsContext& tls) {
@@ -43,10 +43,10 @@ void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsCon
     }
     progress_.cancel();
     const std::string interrupted = std::exchange(uploading_, "");
-    const bool was_held = !turns_.hold().empty();
-    turns_ = {};
-    for (const auto& [id, key] : shelf_->finished()) {
-      Demo& demo = *shelf_->find(key);
+    const bool was_held = !retry_policy_.hold().empty();
+    retry_policy_ = {};
+    for (const auto& [id, key] : store_->finished()) {
+      Demo& demo = *store_->find(key);
       const bool had_failed = !demo.error.empty();
       demo.error.clear();
       if (had_failed || was_held || key == interrupted) announce(demo);
@@ -64,17 +64,17 @@ void Demos::set_games_running(bool running) {
 
 void Demos::ended(const wire::LaunchId& id) {
   on_worker([this, id] {
-    shelf_->ended(id);
+    store_->ended(id);
     look();
   });
 }
 
 void Demos::look() {
-  const size_t before = shelf_->finished().size();
-  if (shelf_->look()) looking_.after(kLookPeriod, [this] { look(); });
-  if (shelf_->finished().size() == before) return;
-  if (!turns_.hold().empty()) {
-    turns_.new_demo();
+  const size_t before = store_->finished().size();
+  if (store_->look()) looking_.after(kLookPeriod, [this] { look(); });
+  if (store_->finished().size() == before) return;
+  if (!retry_policy_.hold().empty()) {
+    retry_policy_.new_demo();
     announce_all();
   }
   upload_next();
@@ -88,7 +88,7 @@ void Demos::report(std::string_view type, const Demo& demo, const Json& fields) 
 
 void Demos::announce(const Demo& demo) {
   const bool is_recording = demo.spooled_as.empty();
-  const std::string& error = is_recording || !demo.error.empty() ? demo.error : turns_.hold();
+  const std::string& error = is_recording || !demo.error.empty() ? demo.error : retry_policy_.hold();
   report("demo", demo,
          {{"size_bytes", demo.size},
           {"modified_at", demo.modified_at},
@@ -98,18 +98,18 @@ void Demos::announce(const Demo& demo) {
 }
 
 void Demos::announce_all() {
-  for (const auto& [id, key] : shelf_->finished()) announce(*shelf_->find(key));
+  for (const auto& [id, key] : store_->finished()) announce(*store_->find(key));
 }
 
 void Demos::upload_next() {
   if (!uploader_ || uploader_->is_busy()) return;
-  if (turns_.next_at() > io::now()) return retry_.at(turns_.next_at(), [this] { upload_next(); });
-  const auto next =
-      std::ranges::find_if(shelf_->finished(), [this](const auto& one) { return !turns_.is_skipped(one.second); });
-  if (next == shelf_->finished().end()) return;
+  if (retry_policy_.next_at() > io::now()) return retry_.at(retry_policy_.next_at(), [this] { upload_next(); });
+  const auto next = std::ranges::find_if(store_->finished(),
+                                         [this](const auto& one) { return !retry_policy_.is_skipped(one.second); });
+  if (next == store_->finished().end()) return;
 
   uploading_ = next->second;
-  const Demo& demo = *shelf_->find(uploading_);
+  const Demo& demo = *store_->find(uploading_);
   net::Headers headers = {{"Content-Type", "application/octet-stream"},
                           {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)},
                           {"Ankor-File-Name", demo.name},
@@ -117,7 +117,7 @@ void Demos::upload_next() {
   if (!demo.match.empty()) headers.emplace_back("Ankor-Match-Id", demo.match);
   if (!target_->header_name.empty()) headers.emplace_back(target_->header_name, target_->header_value);
   announce(demo);
-  uploader_->send(shelf_->spool(), shelf_->spool().artifacts().at(demo.spooled_as), std::move(headers),
+  uploader_->send(store_->spool(), store_->spool().artifacts().at(demo.spooled_as), std::move(headers),
                   [this, key = uploading_](const Result<int>& status) { uploaded(key, status); });
   progress_.after(1s, [this, &demo] { report_progress(demo, 0); });
 }
@@ -131,15 +131,15 @@ void Demos::report_progress(const Demo& demo, uint64_t bytes_before) {
 void Demos::uploaded(const std::string& key, const Result<int>& status) {
   progress_.cancel();
   uploading_.clear();
-  Demo& demo = *shelf_->find(key);
+  Demo& demo = *store_->find(key);
   if (!status && status.error().code == "ENOENT") {
-    shelf_->remove(key, "deleted");
-  } else if (demo.error = turns_.answered(key, status, io::now()); demo.error.empty()) {
+    store_->remove(key, "deleted");
+  } else if (demo.error = retry_policy_.answered(key, status, io::now()); demo.error.empty()) {
     log::info("uploaded the demo ", key);
-    shelf_->remove(key, "uploaded");
+    store_->remove(key, "uploaded");
   } else {
     log::warn("cannot upload the demo ", key, ": ", demo.error);
-    if (turns_.hold().empty()) {
+    if (retry_policy_.hold().empty()) {
       announce(demo);
     } else {
       announce_all();
@@ -149,7 +149,7 @@ void Demos::uploaded(const std::string& key, const Result<int>& status) {
 }
 
 void Demos::remove(const std::string& slot, const std::string& file, std::function<void(const wire::Reply&)> done) {
-  if (!shelf_) return done(Error{"the node cannot open its demos", "failed"});
+  if (!store_) return done(Error{"the node cannot open its demos", "failed"});
   on_worker([this, slot, file, done = std::move(done)] {
     const Result<> removed = remove(cat(slot, "/", file));
     main_.post([=] { done(removed ? wire::Reply(Json{{"slot_id", slot}, {"file_name", file}}) : removed.error()); });
@@ -157,11 +157,11 @@ void Demos::remove(const std::string& slot, const std::string& file, std::functi
 }
 
 Result<> Demos::remove(const std::string& key) {
-  const Demo* demo = shelf_->find(key);
+  const Demo* demo = store_->find(key);
   if (demo == nullptr) return Error{"the slot has no demo of that name", "unknown_demo"};
   if (demo->spooled_as.empty()) return Error{demo->name + " is being recorded", "demo_recording"};
   if (key == uploading_) return Error{demo->name + " is uploading", "demo_uploading"};
-  shelf_->remove(key, "deleted");
+  store_->remove(key, "deleted");
   return {};
 }
 

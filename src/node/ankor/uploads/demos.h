@@ -47,9 +47,9 @@ class Demos {
   io::Worker worker_;  // All below belongs to it.
   std::optional<DemoUpload> target_;
   std::optional<artifacts::Uploader> uploader_;
-  DemoRetryPolicy turns_;
+  DemoRetryPolicy retry_policy_;
   std::string uploading_;
-  std::optional<DemoStore> shelf_;  // Unless its spool cannot be opened.
+  std::optional<DemoStore> store_;  // Unless its spool cannot be opened.
   Timer looking_{worker_.loop()};
   Timer retry_{worker_.loop()};
   Timer progress_{worker_.loop()};

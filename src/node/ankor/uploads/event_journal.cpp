@@ -11,9 +11,9 @@ EventJournal::EventJournal(io::Loop& main, const std::string& path, std::set<wir
       watchdog_(main),
       log_(worker_.started() ? EventLog::open(path) : worker_.started().error()) {
   if (!log_) {
-    trouble_ =
+    problem_ =
         cat("cannot keep events: ", log_.error().message, ". Mend that, or move ", path, " away, and restart the node");
-    log::error(trouble_);
+    log::error(problem_);
     return;
   }
   for (const auto& [id, stream] : log_->streams()) {
@@ -77,9 +77,9 @@ void EventJournal::written(const wire::LaunchId& id, size_t count, const Result<
     retry_.after(1s, [this] {
       for (auto one = streams_.begin(); one != streams_.end();) write(wire::LaunchId((one++)->first));
     });
-    return set_trouble(outcome.error().message);
+    return set_problem(outcome.error().message);
   }
-  if (!retry_.armed()) set_trouble("");
+  if (!retry_.armed()) set_problem("");
   const auto stored = stream.unstored.begin() + static_cast<ptrdiff_t>(count);
   std::for_each(stream.unstored.begin(), stored,
                 [&](const std::string& event) { stream.position.unstored_bytes -= event.size(); });
@@ -90,18 +90,18 @@ void EventJournal::written(const wire::LaunchId& id, size_t count, const Result<
 }
 
 void EventJournal::watch_disk() {
-  watchdog_.after(kDiskTimeout, [this] { set_trouble("the disk has not taken a write of events in 10 s"); });
+  watchdog_.after(kDiskTimeout, [this] { set_problem("the disk has not taken a write of events in 10 s"); });
 }
 
-void EventJournal::set_trouble(const std::string& trouble) {
-  if (trouble == trouble_) return;
-  trouble_ = trouble;
-  if (trouble.empty()) {
+void EventJournal::set_problem(const std::string& problem) {
+  if (problem == problem_) return;
+  problem_ = problem;
+  if (problem.empty()) {
     log::info("events are being stored again");
   } else {
-    log::error(trouble);
+    log::error(problem);
   }
-  events_.trouble_changed();
+  events_.problem_changed();
 }
 
 }  // namespace fleet::node::ankor

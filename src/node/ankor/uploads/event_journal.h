@@ -15,7 +15,7 @@ class EventJournal final : public Journal {
   struct Events {
     std::function<void(const wire::LaunchId&)> stored;
     std::function<void(const Json&)> backlog;
-    Task trouble_changed;
+    Task problem_changed;
   };
 
   EventJournal(io::Loop& main, const std::string& path, std::set<wire::LaunchId> live, Events events);
@@ -26,7 +26,7 @@ class EventJournal final : public Journal {
   void close(const wire::LaunchId& id) override;
 
   void post_to(std::optional<EventPoster::Target> target);
-  const std::string& trouble() const { return trouble_; }  // Why events cannot be stored, if they cannot.
+  const std::string& problem() const { return problem_; }  // Why events cannot be stored, if they cannot.
 
  private:
   struct Stream {
@@ -39,12 +39,12 @@ class EventJournal final : public Journal {
   void write(const wire::LaunchId& id);
   void written(const wire::LaunchId& id, size_t count, const Result<>& outcome);
   void watch_disk();
-  void set_trouble(const std::string& trouble);
+  void set_problem(const std::string& problem);
 
   io::Loop& main_;
   const Events events_;
   std::map<wire::LaunchId, Stream> streams_;
-  std::string trouble_;
+  std::string problem_;
   size_t writes_ = 0;
   Timer retry_;
   Timer watchdog_;

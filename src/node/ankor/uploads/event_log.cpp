@@ -55,7 +55,7 @@ Result<> EventLog::load(Stream& stream) {
     auto text = spool_.contents(file);
     if (!text) return text.error();
     text->resize(text->rfind('\n') + 1);  // A line that was cut short was never acknowledged.
-    spool_.disown_past(file, text->size());
+    spool_.ignore_bytes_past(file, text->size());
     const Lines lines = read_lines(*text);
     if (file == stream.files.front()) stream.receipted = std::max(first_in(file), lines.receipted);
     stream.stored = first_in(file) + std::ssize(lines.events);

@@ -16,8 +16,8 @@ class EventLog {
 
   struct Stream {
     std::deque<std::string> files;
-    int64_t receipted = 0;  // These two are the first event that is not.
-    int64_t stored = 0;
+    int64_t receipted = 0;  // The first event that the controller has not confirmed.
+    int64_t stored = 0;     // The first event that is not on disk.
     Time written_at;
 
     int64_t pending() const { return stored - receipted; }
@@ -30,7 +30,7 @@ class EventLog {
 
   static Result<EventLog> open(const std::string& path);
 
-  // Those that it has already are passed over.
+  // Skips events that are stored already.
   Result<> append(const wire::LaunchId& id, int64_t first, std::span<const std::string> events);
   Result<Batch> oldest(const wire::LaunchId& id) const;
   void receipt(const wire::LaunchId& id, int64_t end);

@@ -9,7 +9,7 @@ namespace fleet::node::ankor {
 
 namespace {
 
-// These say nothing of the one server's events.
+// These statuses are not about one launch's events, so they pause every post.
 constexpr std::array kPausingStatuses = {401, 403, 408, 429, 502, 503, 504};
 
 }  // namespace
@@ -81,7 +81,7 @@ void EventPoster::post_next() {
       wake_by(at);
     }
   }
-  // Only now, so that old events get their try after a long time without a node.
+  // Old events are dropped only when none is due, so that each is tried after a long downtime.
   if (due.empty()) return tidy();
   const auto after_last = std::ranges::upper_bound(due, last_);
   last_ = after_last == due.end() ? due.front() : *after_last;

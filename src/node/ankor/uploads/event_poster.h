@@ -54,7 +54,7 @@ class EventPoster {
   TokenBucket bytes_{(16 << 20) / 60.0, 16 << 20};  // No minute then has more than the 32 MiB that any node may post.
   Random random_;
   wire::LaunchId last_;
-  std::optional<Failure> pause_;  // Of all.
+  std::optional<Failure> pause_;  // A failure that holds back every launch.
   std::map<wire::LaunchId, Failure> failures_;
   std::string reason_;
   Json reported_;

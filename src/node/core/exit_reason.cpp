@@ -10,7 +10,7 @@ using wire::LaunchEnd;
 
 namespace {
 
-// By the statuses that fleet-agent documents.
+// Reads the exit statuses that fleet-agent documents.
 LaunchEnd end_of_server(const SlotOccupant& occupant, const ExitStatus& status) {
   switch (status.code) {
     case 0: return occupant.stop == Stop::unasked ? LaunchEnd::clean_exit : LaunchEnd::requested;
@@ -22,7 +22,7 @@ LaunchEnd end_of_server(const SlotOccupant& occupant, const ExitStatus& status) 
 }
 
 LaunchEnd end_of_run(const Machine::AgentExit& ending) {
-  // Without a word of its game, the agent was either killed with it or never came to start it.
+  // An agent that recorded no end of its game was either killed, or never started the game.
   if (ending.game_reason.empty()) return ending.status->signal.empty() ? LaunchEnd::launch_failed : LaunchEnd::crashed;
   if (ending.game_reason == "requested") return LaunchEnd::clean_exit;  // By the game itself, or by hand.
   const auto* same = std::ranges::find(wire::kLaunchEnds, ending.game_reason);
