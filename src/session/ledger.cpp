@@ -1,6 +1,7 @@
 #include "session/ledger.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "base/text.h"
 #include "wire/matches.h"
@@ -187,6 +188,7 @@ bool Ledger::end(const AllocationId& id) {
 
 void Ledger::end_sessions() {
   while (!sessions_.empty()) end(AllocationId(sessions_.front().id));
+  assert(backfills_.empty());
 }
 
 void Ledger::release(const wire::Release& request) {
@@ -257,7 +259,16 @@ wire::ByName<wire::CounterStatus> Ledger::counter_statuses() const {
   return statuses;
 }
 
+void Ledger::check_invariants() const {
+  assert(std::ranges::is_sorted(holds_, {}, &Hold::expires_at));
+  for (const Backfill& one : backfills_) {
+    assert(find_grant(sessions_, one.session) != nullptr);
+    assert(one.pending >= 0 && one.pending <= one.seats);
+  }
+}
+
 void Ledger::describe(wire::Status& status, Time now) const {
+  check_invariants();
   status.in_use = use().in_use();
   status.counters = counter_statuses();
   status.lists = *lists_.all();

@@ -82,6 +82,7 @@ class Ledger {
   Counter value_of(std::string_view counter) const;
   bool needs_offer(const wire::HoldSeats& request) const;
   Result<> check_open_to(const wire::HoldSeats& request) const;
+  void check_invariants() const;
   void start(Session session);
   template <typename Grant, typename Ended>
   bool end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended);

@@ -1,6 +1,7 @@
 #include "session/match_tracker.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "base/text.h"
 
@@ -39,6 +40,7 @@ void MatchTracker::follow(const Ledger& ledger, wire::MatchOutcome outcome, Time
     const Session& session = sessions[running_.size()];
     tell(running_.emplace_back(MatchEvent{{.id = session.id, .started_at = session.delivered_at}, {session.context}}));
   }
+  assert(std::ranges::equal(sessions, running_, {}, &Session::id, id_of));
 }
 
 void MatchTracker::add_joiners(const AllocationId& session, const RawJson& context) {

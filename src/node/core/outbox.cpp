@@ -1,5 +1,7 @@
 #include "node/core/outbox.h"
 
+#include <cassert>
+
 namespace fleet::node {
 
 namespace {
@@ -81,6 +83,7 @@ void Outbox::flush() {
 Millis Outbox::send_from(Lane lane) {
   const Time now = scheduler_.now();
   for (Queue& queue = queues_[static_cast<size_t>(lane)]; !queue.keys.empty();) {
+    assert(queue.keys.size() == queue.frames.size());
     Millis wait = dialler_.queued_bytes() > kBusySocketBytes ? 100ms : limits_.bytes.take(now, 0);
     if (wait == 0ms) wait = limits_.of(lane).take(now);
     if (wait > 0ms) return wait;

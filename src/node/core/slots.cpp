@@ -1,6 +1,7 @@
 #include "node/core/slots.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "base/text.h"
 
@@ -256,7 +257,17 @@ void Slots::remember_id(const wire::LaunchId& id) {
   if (state_.used_ids.size() > kRememberedIds) state_.used_ids.pop_front();
 }
 
+void Slots::check_invariants() const {
+  for (const auto& [slot, occupant] : state_.occupants) assert(occupant.slot == slot && !reservations_.contains(slot));
+  for (const auto& [slot, reservation] : reservations_) assert(config_.find(slot) != nullptr);
+  for (const auto& [slot, live] : live_) {
+    assert(state_.occupants.contains(slot));
+    assert(!live.start_request || !state_.occupants.at(slot).process);
+  }
+}
+
 void Slots::save() {
+  check_invariants();
   if (const Result<> saved = machine_.save(state_); !saved) events_.note({Level::error, saved.error().message});
 }
 

@@ -85,6 +85,7 @@ class Slots {
   void terminate(const SlotOccupant& occupant);
   void vacate(std::string slot, wire::LaunchExit exit);
   void remember_id(const wire::LaunchId& id);
+  void check_invariants() const;
   void save();
   void remove_unneeded_builds();
 

@@ -51,6 +51,7 @@ Result<> Slots::configure(Config config, const Task& applied) {
   };
   std::erase_if(reservations_, [&](const auto& entry) { return !is_as_before(entry.first); });
   std::erase_if(proven_tokens_, [&](const auto& entry) { return !is_as_before(entry.first); });
+  check_invariants();
   applied();
   for (const SlotConfig& slot : config_.slots) {
     if (!is_as_before(slot.id)) events_.changed(slot.id);
