@@ -10,6 +10,7 @@
 #include "net/sha256.h"
 #include "net/websocket.h"
 #include "node/ankor/programs.h"
+#include "node/builds/disk_space.h"
 
 namespace fleet::node {
 
@@ -118,7 +119,7 @@ void Node::follow_changes() {
 
 wire::NodeStatus Node::status() {
   wire::NodeStatus now{.downloads = builds_.describe_fetches()};
-  if (const Result<> room = check_disk(settings_.state_dir); !room) {
+  if (const Result<> room = check_disk_space(settings_.state_dir); !room) {
     now.unavailable = room.error().message;
   } else if (!ankor_.event_storage_problem().empty()) {
     now.unavailable = ankor_.event_storage_problem();

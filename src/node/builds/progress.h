@@ -3,10 +3,8 @@
 #include <sys/mman.h>
 #include <atomic>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
-
-#include "base/result.h"
+#include <string>
 
 // What fleet-node and fleet-fetch share.
 namespace fleet::node {
@@ -32,13 +30,5 @@ inline SharedProgress map_progress(int file) {
 }
 
 inline std::string draft_of(const std::string& build) { return build + ".unpacking"; }
-
-inline Result<> check_disk(const std::string& path) {
-  constexpr uintmax_t kLeastFreeBytes = uintmax_t{1} << 30;
-  std::error_code unknown;
-  const auto free = std::filesystem::space(path, unknown).available;
-  if (unknown || free >= kLeastFreeBytes) return {};
-  return Error{"the disk of the node's --state-dir has less than 1 GiB free"};
-}
 
 }  // namespace fleet::node

@@ -24,6 +24,7 @@ class Machine {
 
   virtual ~Machine() = default;
 
+  // Asked before each start. While `unavailable` has a text, every start is refused with it.
   virtual wire::NodeStatus status() = 0;
   virtual bool is_free(uint16_t port) = 0;
   virtual Result<> save(const State& state) = 0;

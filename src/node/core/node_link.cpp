@@ -27,7 +27,8 @@ NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, State earlier, Host h
                 receipt_.at(receipt_asked_at_ + kReceiptGap, [this] { ask_for_receipt(); });
               }),
       slots_(scheduler, machine, host_.config, host_.spare_ports, std::move(earlier),
-             {.admit = [this](const wire::StartRequest& start_request) { return admit(start_request); },
+             {.check_available =
+                  [this](const wire::StartRequest& start_request) { return check_available(start_request); },
               .launched = [this](const SlotOccupant& occupant) { launched(occupant); },
               .changed = [this](const std::string& slot) { slot_changed(slot); },
               .exited = [this](const wire::LaunchExit& exit) { exited(exit); },

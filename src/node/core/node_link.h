@@ -67,7 +67,7 @@ class NodeLink {
   void ask_for_receipt();
 
   // node_requests.cpp
-  Result<> admit(const wire::StartRequest& start_request);
+  Result<> check_available(const wire::StartRequest& start_request);
   void answer(const Json& frame, const Respond& respond);
   void start_server(const Json& frame, const Respond& respond);
   void stop_server(const Json& frame, const Respond& respond);

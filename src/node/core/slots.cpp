@@ -63,12 +63,12 @@ bool Slots::is_free(uint16_t port) const {
   return std::ranges::none_of(state_.occupants, was_given) && machine_.is_free(port);
 }
 
-Result<SlotConfig> Slots::admit(const wire::StartRequest& start_request) {
+Result<SlotConfig> Slots::choose_slot(const wire::StartRequest& start_request) {
   if (find(start_request.id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
   if (std::ranges::count(state_.used_ids, start_request.id) > 0) {
     return Error{"that id has been used", "allocation_reused"};
   }
-  if (const Result<> allowed = events_.admit(start_request); !allowed) return allowed.error();
+  if (const Result<> allowed = events_.check_available(start_request); !allowed) return allowed.error();
   std::string blocked;
   // Takes the first free slot, which is the likeliest to have a copy of the build already.
   for (const SlotConfig& slot : config_.slots) {
@@ -80,7 +80,7 @@ Result<SlotConfig> Slots::admit(const wire::StartRequest& start_request) {
 }
 
 void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run, Started started) {
-  const Result<SlotConfig> slot = admit(start_request);
+  const Result<SlotConfig> slot = choose_slot(start_request);
   if (!slot) return started(slot.error());
   const wire::Build build = start_request.server_template.build;
   SlotOccupant& occupant = state_.occupants[slot->id] = {.id = start_request.id,

@@ -22,7 +22,8 @@ class Slots {
   using Stopped = std::function<void(const Result<>&)>;
 
   struct Events {
-    std::function<Result<>(const wire::StartRequest&)> admit;  // What else may stand in a launch's way.
+    // Refuses a start for a reason that is not the slots', such as a full disk or an update.
+    std::function<Result<>(const wire::StartRequest&)> check_available;
     std::function<void(const SlotOccupant&)> launched;
     std::function<void(const std::string& slot)> changed;  // An exit is reported before its slot's change.
     std::function<void(const wire::LaunchExit&)> exited;
@@ -75,7 +76,7 @@ class Slots {
   LiveState& live_state_of(const SlotOccupant& occupant) {
     return live_.try_emplace(occupant.slot, scheduler_).first->second;
   }
-  Result<SlotConfig> admit(const wire::StartRequest& start_request);
+  Result<SlotConfig> choose_slot(const wire::StartRequest& start_request);
   bool is_free(uint16_t port) const;
   Result<std::vector<uint16_t>> choose_ports(const SlotConfig& slot, size_t count) const;
   std::vector<std::string> slots_that_block(const Config& config) const;
