@@ -8,7 +8,7 @@ namespace fleet::agent {
 
 namespace {
 
-std::string metrics(const wire::Status& status, uint64_t starts, const Metrics& metrics) {
+std::string format_metrics(const wire::Status& status, uint64_t starts, const Metrics& metrics) {
   MetricsText out;
   out.gauge("fleet_agent_build_info", "The agent's version.").sample(1, {{"version", FLEET_VERSION}});
   out.gauge("fleet_agent_state", "1 for the server's state, with the reason if it is draining.");
@@ -48,7 +48,7 @@ sdk_http::Response answer_status(const sdk_http::Request& request, const session
   });
   if (match_route("/healthz", request.target)) return {200, Json{{"status", "ok"}}.dump()};
   if (match_route("/metrics", request.target)) {
-    return {200, metrics(status, starts, metrics), MetricsText::kContentType};
+    return {200, format_metrics(status, starts, metrics), MetricsText::kContentType};
   }
   if (!match_route("/readyz", request.target)) return sdk_http::refusal(404, "try /healthz, /readyz or /metrics");
   const Json whole = to_json(status);
