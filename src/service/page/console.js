@@ -5,8 +5,8 @@ import { act, isBusy, Outcome } from './actions.js';
 import { appPath, call } from './api.js';
 import { plainLine, timeOf } from './format.js';
 import { useStream } from './live.js';
-import { html, typedIn } from './parts.js';
-import { draft, may } from './session.js';
+import { html, inputValue } from './parts.js';
+import { draft, hasAnyScope } from './session.js';
 
 /** @typedef {import('./shapes.js').LogLine & {key: number | string}} Line */
 
@@ -15,19 +15,19 @@ const KEPT_COMMANDS = 50;
 const TIMEOUT_MS = 70_000; // Longer than any console.timeoutMs.
 
 /** @type {Map<string, {at: number, command: string, output: string}[]>} What each server has taken from this tab. */
-const exchanges = new Map();
+const commandHistory = new Map();
 
 /** @type {WeakMap<Line, import('./parts.js').Content>} So that a new line costs no work for the old. */
-const drawn = new WeakMap();
+const rowCache = new WeakMap();
 
 /** @param {Line} line */
 function rowOf(line) {
-  if (!drawn.has(line))
-    drawn.set(
+  if (!rowCache.has(line))
+    rowCache.set(
       line,
       html`<div key=${line.key} class=${line.level ?? ''}><time>${timeOf(line.at)}</time> ${plainLine(line.line)}</div>`,
     );
-  return drawn.get(line);
+  return rowCache.get(line);
 }
 
 /** @param {{id: string, source: string}} props */
@@ -38,7 +38,7 @@ function Log({ id, source }) {
   const box = useRef(/** @type {HTMLElement} */ (document.body));
   const isAtEnd = useRef(true);
   const rows = useMemo(() => {
-    const typed = (exchanges.get(id) ?? []).map(({ at, command, output }) => ({
+    const typed = (commandHistory.get(id) ?? []).map(({ at, command, output }) => ({
       key: `at ${at}`,
       at,
       level: 'typed',
@@ -48,13 +48,13 @@ function Log({ id, source }) {
       .filter(({ line }) => line.toLowerCase().includes(filter.toLowerCase()))
       .sort((one, other) => one.at - other.at)
       .map(rowOf);
-  }, [lines, filter, exchanges.get(id)]);
+  }, [lines, filter, commandHistory.get(id)]);
   useLayoutEffect(() => {
     if (isAtEnd.current) box.current.scrollTop = box.current.scrollHeight;
   }, [rows]);
   const notePlace = () =>
     (isAtEnd.current = box.current.scrollTop + box.current.clientHeight >= box.current.scrollHeight - 20);
-  return html`<input type="search" aria-label="Filter the log" placeholder="Filter" onInput=${(/** @type {Event} */ event) => setFilter(typedIn(event))} />
+  return html`<input type="search" aria-label="Filter the log" placeholder="Filter" onInput=${(/** @type {Event} */ event) => setFilter(inputValue(event))} />
     <div class="log" role="log" aria-live="off" aria-label="Log" tabindex="0" ref=${box} onScroll=${notePlace}>${rows}</div>`;
 }
 
@@ -71,13 +71,16 @@ function Prompt({ id, about }) {
         body: { command },
         timeoutMs: TIMEOUT_MS,
       });
-      exchanges.set(id, [...(exchanges.get(id) ?? []), { at, command, output: output ?? '' }].slice(-KEPT_COMMANDS));
+      commandHistory.set(
+        id,
+        [...(commandHistory.get(id) ?? []), { at, command, output: output ?? '' }].slice(-KEPT_COMMANDS),
+      );
       recalled.current = 0;
       if (typed.value === command) typed.value = '';
     });
   };
   const recall = (/** @type {KeyboardEvent} */ event) => {
-    const earlier = exchanges.get(id) ?? [];
+    const earlier = commandHistory.get(id) ?? [];
     const back = recalled.current + (event.key === 'ArrowUp' ? 1 : event.key === 'ArrowDown' ? -1 : NaN);
     if (!(back >= 0 && back <= earlier.length)) return;
     event.preventDefault();
@@ -86,7 +89,7 @@ function Prompt({ id, about }) {
   };
   return html`<form class="bar" onSubmit=${send}>
       <input aria-label="Console command" placeholder="Console command" autocomplete="off" required value=${typed.value}
-        onInput=${(/** @type {Event} */ event) => (typed.value = typedIn(event))} onKeyDown=${recall} />
+        onInput=${(/** @type {Event} */ event) => (typed.value = inputValue(event))} onKeyDown=${recall} />
       <button class="primary" aria-disabled=${isBusy(key)}>Send</button>
     </form>
     <${Outcome} of=${key} about=${about} />`;
@@ -96,10 +99,10 @@ function Prompt({ id, about }) {
 export function Console({ id, about }) {
   const [source, setSource] = useState('server');
   return html`<div class="bar">
-      <select aria-label="Whose log" onChange=${(/** @type {Event} */ event) => setSource(typedIn(event))}>
+      <select aria-label="Whose log" onChange=${(/** @type {Event} */ event) => setSource(inputValue(event))}>
         <option value="server">The game's log</option><option value="agent">The agent's log</option>
       </select>
       <${Log} id=${id} source=${source} />
     </div>
-    ${may('manage') && html`<${Prompt} id=${id} about=${about} />`}`;
+    ${hasAnyScope('manage') && html`<${Prompt} id=${id} about=${about} />`}`;
 }

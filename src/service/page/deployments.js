@@ -4,9 +4,9 @@ import { act, Action, confirmed, isBusy, Outcome } from './actions.js';
 import { appPath, call } from './api.js';
 import { dateOf } from './format.js';
 import { usePoll } from './live.js';
-import { Badge, Facts, html, Lacking, LastLines, Opener, Panel, table, typedIn } from './parts.js';
-import { addressOf, details } from './place.js';
-import { draft, may } from './session.js';
+import { Badge, Facts, html, inputValue, LastLines, LoadingOrError, Panel, PanelLink, table } from './parts.js';
+import { addressOf, addressParams } from './place.js';
+import { draft, hasAnyScope } from './session.js';
 
 /** @import {Deployment, Pool} from './shapes.js' */
 
@@ -70,13 +70,13 @@ function Scale({ name, pool: { location, scale, wanted, waiting, missing } }) {
   return html`<h3>Scale${location && ` in ${location}`}</h3>
     <p class="quiet">${wanted} wanted${missing > 0 && `, of which ${missing} cannot start`}; matches waiting: ${waiting}</p>
     ${
-      !may('deploy', 'manage')
+      !hasAnyScope('deploy', 'manage')
         ? html`<${Facts} rows=${Object.fromEntries(SCALE.map(([field, label]) => [label, `${scale[field]}`]))} />`
         : html`
       <form class="bar scale" onSubmit=${save}>
         ${SCALE.map(
           ([field, label]) => html`<label class=${field in edits.value ? 'edited' : ''}>${label}
-          <input value=${edits.value[field] ?? scale[field]} onInput=${(/** @type {Event} */ event) => (edits.value = { ...edits.value, [field]: typedIn(event) })} /></label>`,
+          <input value=${edits.value[field] ?? scale[field]} onInput=${(/** @type {Event} */ event) => (edits.value = { ...edits.value, [field]: inputValue(event) })} /></label>`,
         )}
         <button aria-disabled=${isBusy(key)}>Scale</button>
       </form>
@@ -112,7 +112,7 @@ function Controls({ deployment: { name, version, state, revision, revisions } })
 function Details({ deployment }) {
   const { name, lastFailure, rolledBackFrom, servers } = deployment;
   const where = deployment.provider && `, on ${deployment.provider}`;
-  return html`${may('deploy') && html`<${Controls} deployment=${deployment} />`}
+  return html`${hasAnyScope('deploy') && html`<${Controls} deployment=${deployment} />`}
     <${Facts} rows=${{
       State: html`<${Badge} state=${deployment.state} /> ${deployment.failure}`,
       Rollout: progressOf(deployment),
@@ -144,15 +144,15 @@ function Details({ deployment }) {
 export function Deployments() {
   /** @type {{data?: {deployments: Deployment[]}, refusal?: Error}} */
   const { data, refusal } = usePoll(appPath('deployments'));
-  if (!data) return html`<${Lacking} refusal=${refusal} />`;
-  const { open } = details();
+  if (!data) return html`<${LoadingOrError} refusal=${refusal} />`;
+  const { open } = addressParams();
   const chosen = data.deployments.find(({ name }) => name === open);
   return html`<div class="columns">
     <section class="card list" aria-label="Deployments">${table(
       data.deployments,
       ({ name }) => name,
       {
-        Deployment: ({ name }) => html`<${Opener} id=${name} />`,
+        Deployment: ({ name }) => html`<${PanelLink} id=${name} />`,
         State: ({ state, waitingFor }) => html`<${Badge} state=${state} /><div class="quiet">${waitingFor[0]}</div>`,
         Rollout: progressOf,
         Servers: ({ servers }) => describeServers(servers),

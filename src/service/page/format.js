@@ -12,7 +12,7 @@ export const plainName = (text) => text.replace(COLOUR_CODES, '');
 export const plainLine = (text) => text.replace(/\x1b\[[\d;]*m/g, '');
 
 /** @param {string} name */
-export const spaced = (name) => name.replaceAll('_', ' ');
+export const underscoresToSpaces = (name) => name.replaceAll('_', ' ');
 
 const DATE = new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
 const TIME = new Intl.DateTimeFormat([], { timeStyle: 'medium', hourCycle: 'h23' });
@@ -41,10 +41,10 @@ export const size = (bytes) =>
  * @param {number} count
  * @param {string} noun
  */
-export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? '' : 's'}`;
+export const pluralize = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? '' : 's'}`;
 
 /** @param {Exit} exit */
 export const describeExit = ({ reason, signal, exitCode, at }) =>
-  `${spaced(reason)}${reason === 'crashed' ? ` (${signal ?? exitCode})` : ''}, ${dateOf(at)}`;
+  `${underscoresToSpaces(reason)}${reason === 'crashed' ? ` (${signal ?? exitCode})` : ''}, ${dateOf(at)}`;
 
-export const naturally = new Intl.Collator([], { numeric: true }).compare;
+export const compareNaturally = new Intl.Collator([], { numeric: true }).compare;

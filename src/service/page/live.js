@@ -5,7 +5,7 @@ import { openStream, Refusal, request } from './api.js';
 import { redraw } from './session.js';
 
 // A read is repeated no sooner than this many times the work that it cost Discovery, whatever the fleet's size.
-const REST_FACTOR = 100;
+const COOLDOWN_FACTOR = 100;
 const REOPEN_MS = 2000;
 
 /** @typedef {{answeredAt: number, problem: string, poll: () => Promise<void>}} Poll */
@@ -13,7 +13,7 @@ const REOPEN_MS = 2000;
 /** @type {Set<Poll>} */
 const polls = new Set();
 
-export const outage = () => [...polls].find((one) => one.problem);
+export const failingPoll = () => [...polls].find((one) => one.problem);
 
 export const refresh = () => Promise.all([...polls].map((one) => one.poll()));
 
@@ -38,7 +38,7 @@ export function usePoll(path, periodMs = 1000, { isOptional = false } = {}) {
       const outcome = await request('GET', path).catch((/** @type {Refusal} */ refusal) => refusal);
       if (mine !== turn) return;
       const isRefused = outcome instanceof Refusal;
-      timer = setTimeout(pollIfSeen, Math.max(periodMs, isRefused ? 0 : REST_FACTOR * outcome.workMs));
+      timer = setTimeout(pollIfSeen, Math.max(periodMs, isRefused ? 0 : COOLDOWN_FACTOR * outcome.workMs));
       const isAway = isRefused && (outcome.status === 0 || outcome.status === 429 || outcome.status >= 500);
       own.problem = !isAway
         ? ''

@@ -5,13 +5,13 @@ import { Question } from './actions.js';
 import { call, messageOf, Refusal } from './api.js';
 import { Deployments } from './deployments.js';
 import { duration } from './format.js';
-import { outage } from './live.js';
+import { failingPoll } from './live.js';
 import { Matches } from './matches.js';
 import { Matchmaking } from './matchmaking.js';
 import { Nodes } from './nodes.js';
 import { Overview } from './overview.js';
 import { html } from './parts.js';
-import { addressOf, currentView, details } from './place.js';
+import { addressOf, addressParams, currentView } from './place.js';
 import { Servers } from './servers.js';
 import { redraw, session, signOut } from './session.js';
 import { hasUnsavedSettings, Settings } from './settings.js';
@@ -64,15 +64,15 @@ function SignIn() {
   </form>`;
 }
 
-function Staleness() {
-  const { problem, answeredAt } = (session.token && outage()) || {};
+function OutageBanner() {
+  const { problem, answeredAt } = (session.token && failingPoll()) || {};
   const age = answeredAt ? ` What you see is ${duration(Date.now() - answeredAt)} old.` : '';
   return problem ? html`<p class="outage" role="alert">${problem}<span aria-live="off">${age}</span></p>` : null;
 }
 
 function Page() {
   const [title, View] = VIEWS.find(([name]) => name.toLowerCase() === currentView()) ?? VIEWS[0];
-  document.title = session.token ? [details().open, title, session.app].filter(Boolean).join(' · ') : 'Fleet';
+  document.title = session.token ? [addressParams().open, title, session.app].filter(Boolean).join(' · ') : 'Fleet';
   return html`
     <header>
       <div class="bar">
@@ -87,7 +87,7 @@ function Page() {
         }
       </div>
     </header>
-    <${Staleness} />
+    <${OutageBanner} />
     <main tabindex="-1">${session.token ? html`<${View} key=${title + session.token} />` : html`<${SignIn} />`}</main>
     <${Question} />`;
 }
@@ -115,7 +115,7 @@ addEventListener('hashchange', ({ oldURL }) => {
   const token = takeTokenFromAddress(new URL(oldURL).hash);
   token ? signIn(token) : redraw();
 });
-setInterval(() => outage() && redraw(), 1000);
+setInterval(() => failingPoll() && redraw(), 1000);
 
 const token = takeTokenFromAddress('') ?? sessionStorage.getItem('token');
 token ? signIn(token) : redraw();

@@ -3,8 +3,8 @@
 import { appPath, queryOf } from './api.js';
 import { dateOf, describeExit, duration, size } from './format.js';
 import { usePoll } from './live.js';
-import { Badge, Facts, html, Lacking, LastLines, Opener, Panel, table, typedIn } from './parts.js';
-import { addressOf, adjust, details, hereWith } from './place.js';
+import { Badge, Facts, html, inputValue, LastLines, LoadingOrError, Panel, PanelLink, table } from './parts.js';
+import { addressOf, addressParams, addressWith, replaceAddress } from './place.js';
 
 /** @import {Match} from './shapes.js' */
 
@@ -30,7 +30,7 @@ function MatchPanel({ id }) {
   const { data: match, refusal } = usePoll(appPath('matches', id), 3000);
   return html`<${Panel} id=${id}>${
     !match
-      ? html`<${Lacking} refusal=${refusal} />`
+      ? html`<${LoadingOrError} refusal=${refusal} />`
       : html`
     <${Facts} rows=${{
       Outcome: html`<${Badge} state=${match.outcome} />`,
@@ -49,7 +49,7 @@ function MatchPanel({ id }) {
 }
 
 export function Matches() {
-  const { by = 'player', search = '', outcome = '', cursor, open } = details();
+  const { by = 'player', search = '', outcome = '', cursor, open } = addressParams();
   const id = by === 'id' && search.trim();
   /** @type {{data?: {matches?: Match[], next?: ?string} & Match, refusal?: Error}} */
   const { data, refusal } = usePoll(
@@ -59,7 +59,7 @@ export function Matches() {
     3000,
   );
   const set = (/** @type {string} */ name) => (/** @type {Event} */ event) =>
-    adjust({ [name]: typedIn(event), cursor: '' });
+    replaceAddress({ [name]: inputValue(event), cursor: '' });
   return html`<div class="columns">
     <section class="card list" aria-label="Matches">
       <div class="bar">
@@ -68,18 +68,18 @@ export function Matches() {
         <select aria-label="Outcome" value=${outcome} onChange=${set('outcome')}>
           <option value="">Any outcome</option>${OUTCOMES.map((name) => html`<option>${name}</option>`)}
         </select>
-        ${cursor && html`<a class="button" href=${hereWith({ cursor: '' })}>Newest</a>`}
-        ${data?.next && html`<a class="button" href=${hereWith({ cursor: data.next })}>Older</a>`}
+        ${cursor && html`<a class="button" href=${addressWith({ cursor: '' })}>Newest</a>`}
+        ${data?.next && html`<a class="button" href=${addressWith({ cursor: data.next })}>Older</a>`}
       </div>
       ${
         !data
-          ? html`<${Lacking} refusal=${refusal} />`
+          ? html`<${LoadingOrError} refusal=${refusal} />`
           : table(
               data.matches ?? [data],
               ({ allocationId }) => allocationId,
               {
                 Started: ({ allocationId, startedAt }) =>
-                  html`<${Opener} id=${allocationId} label=${dateOf(startedAt)} />`,
+                  html`<${PanelLink} id=${allocationId} label=${dateOf(startedAt)} />`,
                 Outcome: (match) => html`<${Badge} state=${match.outcome} />`,
                 Server: ({ serverId }) => serverId,
                 Version: ({ version }) => version ?? '–',

@@ -3,20 +3,20 @@
 import { appPath, queryOf } from './api.js';
 import { dateOf, duration } from './format.js';
 import { usePoll } from './live.js';
-import { html, Lacking, table } from './parts.js';
-import { addressOf, details, hereWith } from './place.js';
+import { html, LoadingOrError, table } from './parts.js';
+import { addressOf, addressParams, addressWith } from './place.js';
 
 /** @import {Matchmade, Queues, Tickets} from './shapes.js' */
 
 export function Matchmaking() {
-  const { queue: chosen } = details();
+  const { queue: chosen } = addressParams();
   /** @type {{data?: Queues, refusal?: Error}} */
   const { data, refusal } = usePoll(appPath('matchmaking', 'queues'));
   /** @type {Tickets | undefined} */
   const waiting = usePoll(`${appPath('matchmaking', 'tickets')}?${queryOf({ queue: chosen, limit: 25 })}`).data;
   /** @type {Matchmade | undefined} */
   const made = usePoll(`${appPath('matchmaking', 'matches')}?limit=15`, 3000).data;
-  if (!data) return html`<${Lacking} refusal=${refusal} />`;
+  if (!data) return html`<${LoadingOrError} refusal=${refusal} />`;
   return html`
     <section class="card">
       <h2>Queues</h2>
@@ -24,7 +24,7 @@ export function Matchmaking() {
         data.queues,
         ({ queue }) => queue,
         {
-          Queue: ({ queue }) => html`<a class="opener" href=${hereWith({ queue })}>${queue}</a>`,
+          Queue: ({ queue }) => html`<a class="opener" href=${addressWith({ queue })}>${queue}</a>`,
           Tickets: ({ queuedTickets }) => queuedTickets.toLocaleString(),
           'Longest wait': ({ queuedTickets, oldestWaitSeconds }) =>
             queuedTickets > 0 ? duration(1000 * oldestWaitSeconds) : '–',
@@ -37,7 +37,7 @@ export function Matchmaking() {
     ${
       waiting &&
       html`<section class="card">
-      <div class="bar"><h2>The oldest tickets${chosen && ` of ${chosen}`}</h2>${chosen && html`<a class="button" href=${hereWith({ queue: '' })}>Of all queues</a>`}</div>
+      <div class="bar"><h2>The oldest tickets${chosen && ` of ${chosen}`}</h2>${chosen && html`<a class="button" href=${addressWith({ queue: '' })}>Of all queues</a>`}</div>
       ${table(
         waiting.tickets,
         ({ ticketId }) => ticketId,

@@ -2,12 +2,12 @@
 
 import { Action, Outcome } from './actions.js';
 import { appPath, call } from './api.js';
-import { naturally } from './format.js';
+import { compareNaturally } from './format.js';
 import { usePoll } from './live.js';
-import { Badge, Facts, html, Lacking, Opener, Pager, Panel, table, typedIn } from './parts.js';
-import { addressOf, adjust, details } from './place.js';
+import { Badge, Facts, html, inputValue, LoadingOrError, Pager, Panel, PanelLink, table } from './parts.js';
+import { addressOf, addressParams, replaceAddress } from './place.js';
 import { Load } from './plot.js';
-import { may } from './session.js';
+import { hasAnyScope } from './session.js';
 
 /** @import {FleetNode} from './shapes.js' */
 
@@ -36,7 +36,7 @@ function Details({ node }) {
   };
   return html`${!node.connected && html`<p class="notice" role="status">It is not connected, so these figures are its last.</p>`}
     ${
-      may('manage') &&
+      hasAnyScope('manage') &&
       html`<div class="bar"><${Action} of="drain ${id}" label=${draining ? 'Stop draining' : 'Drain'} work=${toggle} /></div>
       <${Outcome} of="drain ${id}" about=${`${draining}`} />`
     }
@@ -52,23 +52,23 @@ function Details({ node }) {
 export function Nodes() {
   /** @type {{data?: {nodes: FleetNode[]}, refusal?: Error}} */
   const { data, refusal } = usePoll(appPath('nodes'));
-  if (!data) return html`<${Lacking} refusal=${refusal} />`;
-  const { search = '', open } = details();
-  const offset = Number(details().offset ?? 0);
+  if (!data) return html`<${LoadingOrError} refusal=${refusal} />`;
+  const { search = '', open } = addressParams();
+  const offset = Number(addressParams().offset ?? 0);
   const found = data.nodes
     .filter(({ nodeId, location }) => `${nodeId} ${location ?? ''}`.toLowerCase().includes(search.trim().toLowerCase()))
-    .sort((one, other) => naturally(one.nodeId, other.nodeId));
+    .sort((one, other) => compareNaturally(one.nodeId, other.nodeId));
   const chosen = data.nodes.find(({ nodeId }) => nodeId === open);
   return html`<div class="columns">
     <section class="card list" aria-label="Nodes">
       <div class="bar">
-        <input type="search" aria-label="Find a node" placeholder="Id or location" value=${search} onInput=${(/** @type {Event} */ event) => adjust({ search: typedIn(event), offset: 0 })} />
+        <input type="search" aria-label="Find a node" placeholder="Id or location" value=${search} onInput=${(/** @type {Event} */ event) => replaceAddress({ search: inputValue(event), offset: 0 })} />
         <${Pager} offset=${offset} step=${PAGE_SIZE} total=${found.length} />
       </div>
       ${table(
         found.slice(offset, offset + PAGE_SIZE),
         ({ nodeId }) => nodeId,
-        { Node: ({ nodeId }) => html`<${Opener} id=${nodeId} />`, ...COLUMNS },
+        { Node: ({ nodeId }) => html`<${PanelLink} id=${nodeId} />`, ...COLUMNS },
         data.nodes.length > 0 ? 'No node fits.' : 'No node has joined yet.',
       )}
     </section>

@@ -2,7 +2,7 @@
 
 import { appPath } from './api.js';
 import { usePoll } from './live.js';
-import { html, Lacking, Tile } from './parts.js';
+import { html, LoadingOrError, Tile } from './parts.js';
 import { addressOf } from './place.js';
 import { Plot } from './plot.js';
 
@@ -30,7 +30,7 @@ export function Overview() {
   const { data, refusal } = usePoll(appPath('overview'));
   /** @type {Trends | undefined} */
   const trends = usePoll(appPath('trends'), 5000).data;
-  if (!data) return html`<${Lacking} refusal=${refusal} />`;
+  if (!data) return html`<${LoadingOrError} refusal=${refusal} />`;
   return html`
     <div class="tiles">
       <${Tile} label="Ready" tone="ready" value=${data.ready} href=${addressOf('servers', { state: 'ready' })} />

@@ -3,8 +3,8 @@
 import htm from 'htm';
 import { h } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { plainLine, spaced } from './format.js';
-import { details, hereWith } from './place.js';
+import { plainLine, underscoresToSpaces } from './format.js';
+import { addressParams, addressWith } from './place.js';
 
 /** @typedef {import('preact').ComponentChildren} Content */
 
@@ -12,7 +12,7 @@ export const html = htm.bind(h);
 
 /** @param {{state: string, reason?: ?string}} props */
 export const Badge = ({ state, reason }) =>
-  html`<span class="badge ${state}">${spaced(state)}${reason && ` · ${reason}`}</span>`;
+  html`<span class="badge ${state}">${underscoresToSpaces(state)}${reason && ` · ${reason}`}</span>`;
 
 /** @param {{rows: Record<string, Content>}} props Those that are empty are left out. */
 export const Facts = ({ rows }) =>
@@ -31,8 +31,8 @@ export const Tile = ({ label, value, href, tone, isCurrent }) =>
   html`<a class="tile ${tone}" href=${href} aria-current=${isCurrent}><b>${value.toLocaleString()}</b> ${label}</a>`;
 
 /** @param {{id: string, label?: string}} props A link that opens this view's panel. */
-export const Opener = ({ id, label = id }) =>
-  html`<a class="opener" data-id=${id} href=${hereWith({ open: id })}>${label}</a>`;
+export const PanelLink = ({ id, label = id }) =>
+  html`<a class="opener" data-id=${id} href=${addressWith({ open: id })}>${label}</a>`;
 
 /**
  * On a narrow screen each row becomes a card, whose cells carry their column's name.
@@ -44,7 +44,7 @@ export const Opener = ({ id, label = id }) =>
  */
 export function table(rows, keyOf, columns, ifNone) {
   if (rows.length === 0) return html`<p class="quiet">${ifNone}</p>`;
-  const { open } = details();
+  const { open } = addressParams();
   return html`<table>
     <thead><tr>${Object.keys(columns).map((name) => html`<th>${name}</th>`)}</tr></thead>
     <tbody>${rows.map(
@@ -59,7 +59,7 @@ export function table(rows, keyOf, columns, ifNone) {
 export function Pager({ offset, step, total }) {
   /** @type {(label: string, sign: string, to: number) => Content} */
   const link = (label, sign, to) =>
-    html`<a class="button" role="link" aria-label=${label} aria-disabled=${to <= -step || to >= total} href=${to > -step && to < total ? hereWith({ offset: Math.max(to, 0) }) : undefined}>${sign}</a>`;
+    html`<a class="button" role="link" aria-label=${label} aria-disabled=${to <= -step || to >= total} href=${to > -step && to < total ? addressWith({ offset: Math.max(to, 0) }) : undefined}>${sign}</a>`;
   return html`<span class="range quiet">${offset < total && `${offset + 1}–${Math.min(offset + step, total)} of ${total.toLocaleString()}`}</span>
     ${link('Previous page', '‹', offset - step)} ${link('Next page', '›', offset + step)}`;
 }
@@ -72,7 +72,7 @@ export function Panel({ id, title = id, children }) {
   const heading = useRef(/** @type {?HTMLElement} */ (null));
   useLayoutEffect(() => {
     const leave = (/** @type {KeyboardEvent} */ event) => {
-      if (event.key === 'Escape' && !document.querySelector('dialog[open]')) location.hash = hereWith({ open: '' });
+      if (event.key === 'Escape' && !document.querySelector('dialog[open]')) location.hash = addressWith({ open: '' });
     };
     heading.current?.focus();
     addEventListener('keydown', leave);
@@ -80,19 +80,19 @@ export function Panel({ id, title = id, children }) {
       removeEventListener('keydown', leave);
       queueMicrotask(() => {
         const row = [...document.querySelectorAll('a')].find((link) => link.dataset.id === id);
-        if (!details().open) (row ?? document.querySelector('main'))?.focus();
+        if (!addressParams().open) (row ?? document.querySelector('main'))?.focus();
       });
     };
   }, []);
   return html`<section class="card panel" aria-label="Details">
-    <div class="bar"><h2 ref=${heading} tabindex="-1">${title}</h2><a class="button" aria-label="Close" href=${hereWith({ open: '' })}>×</a></div>
+    <div class="bar"><h2 ref=${heading} tabindex="-1">${title}</h2><a class="button" aria-label="Close" href=${addressWith({ open: '' })}>×</a></div>
     ${children}
   </section>`;
 }
 
 /** @param {{refusal?: Error}} props What stands in for data that has not come. */
-export const Lacking = ({ refusal }) =>
+export const LoadingOrError = ({ refusal }) =>
   refusal ? html`<p class="error" role="alert">${refusal.message}</p>` : html`<p class="quiet">Loading…</p>`;
 
 /** @param {Event} event */
-export const typedIn = (event) => /** @type {HTMLInputElement} */ (event.currentTarget).value;
+export const inputValue = (event) => /** @type {HTMLInputElement} */ (event.currentTarget).value;

@@ -8,7 +8,7 @@ import { redraw } from './session.js';
 export const currentView = () => location.hash.slice(1).split('?')[0];
 
 /** @returns {Record<string, string | undefined>} */
-export const details = () => Object.fromEntries(new URLSearchParams(location.hash.split('?').slice(1).join('?')));
+export const addressParams = () => Object.fromEntries(new URLSearchParams(location.hash.split('?').slice(1).join('?')));
 
 /**
  * @param {string} view
@@ -17,13 +17,13 @@ export const details = () => Object.fromEntries(new URLSearchParams(location.has
 export const addressOf = (view, more = {}) => `#${view}?${queryOf(more)}`.replace(/\?$/, '');
 
 /** @param {Details} changes */
-export const hereWith = (changes) => addressOf(currentView(), { ...details(), ...changes });
+export const addressWith = (changes) => addressOf(currentView(), { ...addressParams(), ...changes });
 
 /**
  * For typing, where Back should not undo each letter.
  * @param {Details} changes
  */
-export function adjust(changes) {
-  history.replaceState(null, '', hereWith(changes));
+export function replaceAddress(changes) {
+  history.replaceState(null, '', addressWith(changes));
   redraw();
 }

@@ -3,12 +3,12 @@
 import { Action, confirmed, Outcome } from './actions.js';
 import { appPath, call, Refusal } from './api.js';
 import { Console } from './console.js';
-import { counted, describeExit, duration, plainName } from './format.js';
+import { describeExit, duration, plainName, pluralize } from './format.js';
 import { usePoll } from './live.js';
-import { Badge, Facts, html, Lacking, Panel } from './parts.js';
+import { Badge, Facts, html, LoadingOrError, Panel } from './parts.js';
 import { addressOf } from './place.js';
 import { Load } from './plot.js';
-import { may } from './session.js';
+import { hasAnyScope } from './session.js';
 
 /** @import {Server, WholeServer} from './shapes.js' */
 
@@ -68,7 +68,7 @@ const factsOf = (server) => ({
     server.deployment &&
     html`<a href=${addressOf('deployments', { open: server.deployment })}>${server.deployment}</a> on ${server.node}`,
   Counters: countersOf(server),
-  Holds: server.status.holds.length > 0 && counted(server.status.holds.length, 'hold'),
+  Holds: server.status.holds.length > 0 && pluralize(server.status.holds.length, 'hold'),
   Matches: html`${server.status.sessions.slice(0, 10).map(({ allocation_id: id }) => html`<div key=${id}><a href=${addressOf('matches', { open: id })}>${id}</a></div>`)}
     <a href=${addressOf('matches', { by: 'server', search: server.serverId })}>All of its matches</a>`,
   Meta: Object.entries(server.meta)
@@ -88,10 +88,10 @@ export function ServerPanel({ id }) {
   const { data: server, refusal } = usePoll(`${path}?artifacts=false`);
   return html`<${Panel} id=${id}>${
     !server
-      ? html`<${Lacking} refusal=${refusal} />`
+      ? html`<${LoadingOrError} refusal=${refusal} />`
       : html`
     ${server.disconnectedAt && html`<p class="notice" role="status">Its agent is not connected. These figures are ${duration(Date.now() - server.disconnectedAt)} old.</p>`}
-    ${may('manage') && html`<${Controls} server=${server} />`}
+    ${hasAnyScope('manage') && html`<${Controls} server=${server} />`}
     <${Console} id=${id} about=${`${server.disconnectedAt} ${server.reason}`} />
     <${Load} of=${path} />
     <${Facts} rows=${factsOf(server)} />

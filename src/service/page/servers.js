@@ -1,10 +1,10 @@
 // The table of servers. Discovery filters and pages, so the page's work does not grow with the fleet.
 
 import { appPath, queryOf } from './api.js';
-import { describeExit, plainName, spaced } from './format.js';
+import { describeExit, plainName, underscoresToSpaces } from './format.js';
 import { usePoll } from './live.js';
-import { Badge, html, Lacking, Opener, Pager, table, Tile, typedIn } from './parts.js';
-import { adjust, details, hereWith } from './place.js';
+import { Badge, html, inputValue, LoadingOrError, Pager, PanelLink, table, Tile } from './parts.js';
+import { addressParams, addressWith, replaceAddress } from './place.js';
 import { countersOf, ServerPanel } from './server.js';
 
 /** @import {FleetState, Server} from './shapes.js' */
@@ -21,7 +21,7 @@ const TILES = [
 
 /** @type {Record<string, (server: Server) => import('./parts.js').Content>} */
 const COLUMNS = {
-  Server: ({ serverId, name, tier }) => html`${tier === 'agent' ? html`<${Opener} id=${serverId} />` : serverId}
+  Server: ({ serverId, name, tier }) => html`${tier === 'agent' ? html`<${PanelLink} id=${serverId} />` : serverId}
     ${name !== serverId && html`<div class="quiet">${plainName(name)}</div>`}`,
   State: ({ state, reason, detail, configError, lastProbeError }) => html`<${Badge} state=${state} reason=${reason} />
     <div class="quiet">${detail}</div><div class="error">${configError ?? lastProbeError}</div>`,
@@ -32,7 +32,7 @@ const COLUMNS = {
 };
 
 export function Servers() {
-  const { search = '', state = '', trouble, offset, open } = details();
+  const { search = '', state = '', trouble, offset, open } = addressParams();
   /** @type {{data?: FleetState, refusal?: Error}} */
   const { data, refusal } = usePoll(
     `${appPath('fleet-state')}?${queryOf({ search, state, trouble, offset, limit: PAGE_SIZE, sort: 'natural' })}`,
@@ -43,14 +43,14 @@ export function Servers() {
         data &&
         TILES.filter(([, key]) => key !== 'external' || data.counts[key]).map(
           ([own, key, label]) =>
-            html`<${Tile} key=${key} label=${label} tone=${own} value=${data.counts[key]} isCurrent=${own === state && !trouble} href=${hereWith({ state: own, trouble: '', offset: 0 })} />`,
+            html`<${Tile} key=${key} label=${label} tone=${own} value=${data.counts[key]} isCurrent=${own === state && !trouble} href=${addressWith({ state: own, trouble: '', offset: 0 })} />`,
         )
       }</div>
       <section class="card" aria-label="Servers">
         <div class="bar">
           <input type="search" aria-label="Find a server" placeholder="Id, name, location, deployment or node" maxlength="128" value=${search}
-            onInput=${(/** @type {Event} */ event) => adjust({ search: typedIn(event), offset: 0 })} />
-          ${trouble && html`<a class="button" href=${hereWith({ trouble: '', offset: 0 })}>Only ${spaced(trouble)} ×</a>`}
+            onInput=${(/** @type {Event} */ event) => replaceAddress({ search: inputValue(event), offset: 0 })} />
+          ${trouble && html`<a class="button" href=${addressWith({ trouble: '', offset: 0 })}>Only ${underscoresToSpaces(trouble)} ×</a>`}
           <${Pager} offset=${Number(offset ?? 0)} step=${PAGE_SIZE} total=${data?.matching ?? 0} />
         </div>
         ${
@@ -61,7 +61,7 @@ export function Servers() {
                 COLUMNS,
                 data.counts.total ? 'No server fits.' : 'No agent has connected yet.',
               )
-            : html`<${Lacking} refusal=${refusal} />`
+            : html`<${LoadingOrError} refusal=${refusal} />`
         }
       </section>
     </div>

@@ -3,7 +3,7 @@
 export const session = { token: '', app: '', scopes: /** @type {string[]} */ ([]), problem: '' };
 
 /** @param {string[]} scopes */
-export const may = (...scopes) => scopes.some((scope) => session.scopes.includes(scope));
+export const hasAnyScope = (...scopes) => scopes.some((scope) => session.scopes.includes(scope));
 
 export const redraw = () => dispatchEvent(new Event('redraw'));
 

@@ -3,10 +3,10 @@
 import { act, Action, confirmed, isBusy, Outcome } from './actions.js';
 import { call, configPath, messageOf } from './api.js';
 import { capacityField, dangersOf, describeEdit, edited, sectionsFor, textOf } from './config_edits.js';
-import { counted } from './format.js';
+import { pluralize } from './format.js';
 import { usePoll } from './live.js';
-import { Facts, html, Lacking, typedIn } from './parts.js';
-import { draft, may } from './session.js';
+import { Facts, html, inputValue, LoadingOrError } from './parts.js';
+import { draft, hasAnyScope } from './session.js';
 
 /**
  * @import {Config, SavedConfig} from './shapes.js'
@@ -52,11 +52,11 @@ async function store(config, revision) {
   const saved = await call('PATCH', configPath(), { body, headers: { 'If-Match': `"${revision}"` } });
   const { applied, refused, unanswered } = saved.servers;
   const report = [
-    `${applied} of ${counted(applied + refused + unanswered, 'server')} applied it.`,
+    `${applied} of ${pluralize(applied + refused + unanswered, 'server')} applied it.`,
     ...(saved.warnings ?? []).map((warning) => `${warning}.`),
   ];
   if (unanswered > 0)
-    report.push(`${counted(unanswered, 'server')} did not answer, and will be sent it on connecting again.`);
+    report.push(`${pluralize(unanswered, 'server')} did not answer, and will be sent it on connecting again.`);
   return report.join(' ');
 }
 
@@ -104,7 +104,7 @@ function Input({ config, field }) {
   const common = {
     value: edit?.text ?? textOf(config, field),
     'aria-invalid': isAtFault,
-    onInput: (/** @type {Event} */ event) => type(config, field, typedIn(event)),
+    onInput: (/** @type {Event} */ event) => type(config, field, inputValue(event)),
   };
   return html`<div class="field ${edit && 'edited'}">
     <label>${field.label}
@@ -122,7 +122,7 @@ function Input({ config, field }) {
 function NewCounter({ config }) {
   /** @type {(part: 'name' | 'capacity', label: string) => import('./parts.js').Content} */
   const input = (part, label) => html`<input aria-label=${label} placeholder=${label} value=${newCounter.value[part]}
-    onInput=${(/** @type {Event} */ event) => (newCounter.value = { ...newCounter.value, [part]: typedIn(event) })} />`;
+    onInput=${(/** @type {Event} */ event) => (newCounter.value = { ...newCounter.value, [part]: inputValue(event) })} />`;
   return html`<div class="whole">
     <div class="bar">${input('name', 'New counter')}${input('capacity', 'Its capacity')}<${Action} of="counter" label="Add" work=${async () => addCounter(config)} /></div>
     <${Outcome} of="counter" about=${JSON.stringify(newCounter.value)} />
@@ -166,9 +166,9 @@ function Form({ config, revision }) {
 export function Settings() {
   /** @type {{data?: SavedConfig, refusal?: Error}} */
   const { data, refusal } = usePoll(configPath(), 3000);
-  if (!data) return html`<${Lacking} refusal=${refusal} />`;
+  if (!data) return html`<${LoadingOrError} refusal=${refusal} />`;
   const config = data.agentConfig ?? {};
-  if (may('manage')) return html`<${Form} config=${config} revision=${data.revision} />`;
+  if (hasAnyScope('manage')) return html`<${Form} config=${config} revision=${data.revision} />`;
   const fields = Object.values(sectionsFor(config, [])).flat();
   return html`<section class="card">
     <h2>The fleet's settings</h2>
