@@ -105,7 +105,7 @@ test('a flag beats its variable, which beats the file', async (t) => {
   ]);
 });
 
-test('bad usage is named with exit status 2, and each program has --help with examples, and --version', async (t) => {
+test('bad usage is named, with exit status 2', async (t) => {
   for (const [args, message] of [
     [['--prot', 1], /--prot/],
     [['--port', 'x'], /--port/],
@@ -121,6 +121,9 @@ test('bad usage is named with exit status 2, and each program has --help with ex
     assert.match(refused.err, message);
     assert.equal(refused.status, 2);
   }
+});
+
+test('each program has --help with examples, and --version', async (t) => {
   for (const name of ['fleet-agent', 'fleet-discovery', 'fleetctl']) {
     assert.match((await run(t, program(name), ['--help'])).out, /Examples:/);
     assert.match((await run(t, program(name), ['--version'])).out, new RegExp(`^${name} \\d+\\.\\d+\\.\\d+\n$`));

@@ -19,32 +19,40 @@ test('the upgrade needs a token and our major version', async (t) => {
   await fakeAgent(t, discovery, { protocol: '1.7' });
 });
 
-test('each breach of the protocol has its close, and what is unknown or malformed changes nothing', async (t) => {
+test("an agent's socket", async (t) => {
   const discovery = await startDiscovery(t);
-  const refused = await fakeAgent(t, discovery, { id: '', welcomed: false });
-  assert.match((await refused.next('hello_refused')).detail, /server_id/);
-  assert.deepEqual(await refused.closed, [1008, 'hello_refused']);
 
-  for (const [breach, close] of [
-    [(agent) => agent.send(agent.hello), [1008, 'duplicate_hello']],
-    [(agent) => agent.socket.send('x'.repeat(960 * 1024 + 1)), [1009, '']],
-    [() => discovery.ok('DELETE', `${APP}/servers/gs-1`), [1008, 'agent_deleted']],
-  ]) {
-    const agent = await fakeAgent(t, discovery);
-    for (const frame of [
-      'nonsense',
-      '{"type": "from_the_future"}',
-      '{"type": "server_status", "status": {"state": 3}}',
-      '{"type": "reply", "reply_to": 99}',
-    ])
-      agent.socket.send(frame);
-    agent.socket.ping();
-    await once(agent.socket, 'pong');
-    assert.equal((await discovery.server('gs-1')).state, 'ready');
-    await breach(agent);
-    assert.deepEqual(await agent.closed, close);
-  }
-  assert.equal(await discovery.server('gs-1'), undefined);
+  await t.test('is closed after a hello with no server id, which is named', async () => {
+    const refused = await fakeAgent(t, discovery, { id: '', welcomed: false });
+    assert.match((await refused.next('hello_refused')).detail, /server_id/);
+    assert.deepEqual(await refused.closed, [1008, 'hello_refused']);
+  });
+
+  await t.test(
+    'passes over what is unknown or malformed, and has a close for each breach of the protocol',
+    async () => {
+      for (const [breach, close] of [
+        [(agent) => agent.send(agent.hello), [1008, 'duplicate_hello']],
+        [(agent) => agent.socket.send('x'.repeat(960 * 1024 + 1)), [1009, '']],
+        [() => discovery.ok('DELETE', `${APP}/servers/gs-1`), [1008, 'agent_deleted']],
+      ]) {
+        const agent = await fakeAgent(t, discovery);
+        for (const frame of [
+          'nonsense',
+          '{"type": "from_the_future"}',
+          '{"type": "server_status", "status": {"state": 3}}',
+          '{"type": "reply", "reply_to": 99}',
+        ])
+          agent.socket.send(frame);
+        agent.socket.ping();
+        await once(agent.socket, 'pong');
+        assert.equal((await discovery.server('gs-1')).state, 'ready');
+        await breach(agent);
+        assert.deepEqual(await agent.closed, close);
+      }
+      assert.equal(await discovery.server('gs-1'), undefined);
+    },
+  );
 });
 
 test('a flood of frames closes the socket', async (t) => {
@@ -71,18 +79,30 @@ test('a server id belongs to the run of the agent that still answers', async (t)
   await discovery.sees('gs-1', 'ready');
 });
 
-test('a server that is cut off keeps its allocations until another run says hello; one that says shutdown leaves', async (t) => {
+test('a server that is cut off', async (t) => {
   const discovery = await startDiscovery(t);
   (await fakeAgent(t, discovery, { status: runningStatus('a1') })).socket.terminate();
-  await discovery.sees('gs-1', 'draining/disconnected');
-  await discovery.process.stop('SIGKILL');
-  await discovery.start();
-  await discovery.sees('gs-1', 'draining/disconnected');
-  await discovery.ok('GET', `${APP}/allocations/a1`);
-  assert.equal((await discovery.call('POST', `${APP}/servers/gs-1/recycle`)).status, 503);
 
-  const successor = await fakeAgent(t, discovery, { run: 'run-2', status: statusWith() });
-  assert.equal((await discovery.call('GET', `${APP}/allocations/a1`)).status, 404);
-  successor.send({ type: 'shutdown', signal: 'SIGTERM' });
-  await until(async () => (await discovery.state()).counts.total === 0);
+  await t.test('keeps its allocations, through a restart of Discovery', async () => {
+    await discovery.sees('gs-1', 'draining/disconnected');
+    await discovery.process.stop('SIGKILL');
+    await discovery.start();
+    await discovery.sees('gs-1', 'draining/disconnected');
+    await discovery.ok('GET', `${APP}/allocations/a1`);
+  });
+
+  await t.test('cannot be recycled', async () => {
+    assert.equal((await discovery.call('POST', `${APP}/servers/gs-1/recycle`)).status, 503);
+  });
+
+  let successor;
+  await t.test('loses its allocations when another run says hello', async () => {
+    successor = await fakeAgent(t, discovery, { run: 'run-2', status: statusWith() });
+    assert.equal((await discovery.call('GET', `${APP}/allocations/a1`)).status, 404);
+  });
+
+  await t.test('leaves the fleet when that run says shutdown', async () => {
+    successor.send({ type: 'shutdown', signal: 'SIGTERM' });
+    await until(async () => (await discovery.state()).counts.total === 0);
+  });
 });

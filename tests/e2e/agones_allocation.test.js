@@ -14,7 +14,7 @@ const CONFIG = {
   lists: [{ name: 'players', capacity: 3 }],
 };
 const withRoom = (gameServerState) => ({ gameServerState, lists: { players: { minAvailable: 1 } } });
-const place = (name) => ({
+const seatRequestFor = (name) => ({
   gameServerSelectors: [withRoom('ALLOCATED'), withRoom('READY')],
   lists: { players: { addValues: [name] } },
 });
@@ -148,7 +148,7 @@ test('Packed fills the busiest machine, and Distributed follows priorities or ch
 
 test('a burst fills each list exactly, in one session to a server', async (t) => {
   const fleet = await startFleet(t, { a: [], b: [] });
-  const answers = await times(30, (index) => fleet.ask(place(`p${index}`)));
+  const answers = await times(30, (index) => fleet.ask(seatRequestFor(`p${index}`)));
   assert.deepEqual(answers.map((answer) => answer.status).sort(), [...Array(6).fill(200), ...Array(24).fill(429)]);
   for (const id of ['a', 'b']) {
     const sent = answers.flatMap((answer, index) => (answer.body.gameServerName === id ? [`p${index}`] : []));
@@ -175,10 +175,10 @@ test('a label locks a server until its game opens it again', async (t) => {
 test('a held seat is not sold as a place, and a private match is not joined', async (t) => {
   const fleet = await startFleet(t, { a: [] });
   const hold = await fleet.discovery.ok('POST', `${APP}/servers/a/reservations`, { seats: 3 });
-  assert.equal(await fleet.pick(place('ann')), 429);
+  assert.equal(await fleet.pick(seatRequestFor('ann')), 429);
   await fleet.discovery.ok('DELETE', `${APP}/reservations/${hold.reservationId}`);
   await fleet.discovery.allocate({ claims: { rooms: 1 }, private: true });
-  assert.equal(await fleet.pick(place('ann')), 429);
+  assert.equal(await fleet.pick(seatRequestFor('ann')), 429);
 });
 
 test('a key replays its answer, even when the reply to the first try was lost', async (t) => {

@@ -10,14 +10,14 @@ import { ROOT, sleep, until } from '../support/processes.js';
 const IDLE = { launch: { command: ['sleep', '1000'] } };
 const REDIALLED = ['hello_timeout', 'duplicate_hello', 'node_connected', 'rate_limited', 'resync'];
 
-async function unwelcomed(t, settings) {
+async function startUnwelcomedNode(t, settings) {
   const controller = Object.assign(await startController(t), { welcomes: false }, settings);
   const node = await nodeWith(t, controller.url, IDLE);
   node.start();
   return [controller, node];
 }
 
-async function staysAway(controller, node) {
+async function assertNoRedial(controller, node) {
   await node.process.said(/dials no more until it is restarted/);
   await sleep(1500); // Longer than a first redial takes.
   assert.deepEqual([controller.dials.length, node.process.ended], [1, false]);
@@ -26,7 +26,7 @@ async function staysAway(controller, node) {
 // Most of them wait on the protocol's timers.
 describe('the link', { concurrency: 4 }, () => {
   test('with no welcome in 15 s it closes as welcome_timeout, having sent nothing but replies, and redials', async (t) => {
-    const [controller] = await unwelcomed(t);
+    const [controller] = await startUnwelcomedNode(t);
     const link = await controller.accept();
     assert.ok((await link.ask('reserve_slot', { slot_id: 's1' })).ok);
     assert.deepEqual(await link.closed, [1000, 'welcome_timeout']);
@@ -34,11 +34,11 @@ describe('the link', { concurrency: 4 }, () => {
   });
 
   test('after hello_refused it logs why, closes by itself if the controller does not, and stays away', async (t) => {
-    const [controller, node] = await unwelcomed(t);
+    const [controller, node] = await startUnwelcomedNode(t);
     const link = await controller.accept();
     link.send({ type: 'hello_refused', reason: 'invalid_hello', detail: 'country is wrong' });
     assert.deepEqual(await link.closed, [1000, '']);
-    await staysAway(controller, node);
+    await assertNoRedial(controller, node);
     assert.match(node.process.err, /invalid_hello.*country is wrong/);
   });
 
@@ -46,15 +46,16 @@ describe('the link', { concurrency: 4 }, () => {
     test(`after ${reason} it stays away`, async (t) => {
       const node = await ankorNode(t, IDLE);
       node.link.socket.close(1008, reason);
-      await staysAway(node.controller, node);
+      await assertNoRedial(node.controller, node);
     });
   }
 
   for (const status of [401, 426])
-    test(`after ${status} it stays away`, async (t) => staysAway(...(await unwelcomed(t, { dialStatus: status }))));
+    test(`after ${status} it stays away`, async (t) =>
+      assertNoRedial(...(await startUnwelcomedNode(t, { dialStatus: status }))));
 
   test('it redials after 429, 503, each other reason, a frame that either side finds too large, and a broken socket', async (t) => {
-    const [controller] = await unwelcomed(t, { dialStatus: 429, welcomes: true });
+    const [controller] = await startUnwelcomedNode(t, { dialStatus: 429, welcomes: true });
     await until(() => controller.dials.length === 1);
     controller.dialStatus = 503;
     await until(() => controller.dials.length === 2);

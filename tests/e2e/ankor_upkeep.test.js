@@ -10,7 +10,7 @@ const IDLE = { launch: { command: ['sleep', '1000'] } };
 const DIGEST = `sha256:${'ab'.repeat(32)}`;
 
 // An installer that gets halfway, waits for the file `go`, and exits with what that holds.
-function depot(t) {
+function fakeInstaller(t) {
   const at = folder(t, { latest: '9' });
   const script = `echo "$0 $* $CS2_VALIDATE $CS2_REINSTALL $(ls | xargs)." >>${at('runs')}
     echo ' Update state (0x61) downloading, progress: 42.50 (1 / 2)'
@@ -34,7 +34,7 @@ const updateEnded = (node, id) => ended(node, ({ cs2 }) => cs2.update?.id === id
 
 describe('upkeep', { concurrency: 3 }, () => {
   test('update_cs2', async (t) => {
-    const steam = depot(t);
+    const steam = fakeInstaller(t);
     const node = await ankorNode(t, steam.config);
 
     await t.test('is needed before the first launch', async () => {
@@ -109,7 +109,7 @@ describe('upkeep', { concurrency: 3 }, () => {
   });
 
   test('an update outlives the node, and one whose end nobody saw is unobserved', async (t) => {
-    const steam = depot(t);
+    const steam = fakeInstaller(t);
     const node = await ankorNode(t, steam.config);
     const { update_id: id } = await node.ok('update_cs2', { mode: 'update' });
     await node.link.got('cs2_update_progress');
@@ -125,7 +125,7 @@ describe('upkeep', { concurrency: 3 }, () => {
   });
 
   test('a node whose build is behind', async (t) => {
-    const steam = depot(t);
+    const steam = fakeInstaller(t);
     const node = await ankorNode(t, steam.config, { stateDir: folder(t, { 'install/build': '9' })() });
     const server = await node.play();
     steam.write('latest', '10');

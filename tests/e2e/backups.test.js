@@ -20,12 +20,12 @@ async function emptyStore(t, kind) {
   return { redis, location, serve };
 }
 
-async function copies(t, store, ...flags) {
+async function assertCopies(t, store, ...flags) {
   const done = await copyStore(t, store, ...flags);
   assert.equal(done.status, 0, done.err);
 }
 
-async function refuses(t, message, store, ...flags) {
+async function assertRefuses(t, message, store, ...flags) {
   const refused = await copyStore(t, store, ...flags);
   assert.match(refused.err, message);
   assert.ok([1, 2].includes(refused.status), `it ended with ${refused.status}`);
@@ -35,7 +35,7 @@ async function refuses(t, message, store, ...flags) {
 async function smallBackup(t) {
   const [store, file] = [await emptyStore(t, 'sqlite'), folder(t)('backup.db')];
   await (await store.serve()).ticket({ ticketId: 'from-the-backup', sessionSize: 2 });
-  await copies(t, store.location, '--backup', file);
+  await assertCopies(t, store.location, '--backup', file);
   return file;
 }
 
@@ -75,7 +75,7 @@ describe('backups', { concurrency: 3 }, () => {
       const steady = playSteadily(discovery, await startMember(t, discovery));
       await until(() => steady.played.length >= 60);
       const [before, deployment] = [[...steady.played], await discovery.ok('GET', DEPLOYMENT)];
-      await copies(t, source.location, '--backup', file);
+      await assertCopies(t, source.location, '--backup', file);
       const count = steady.played.length;
       await until(() => steady.played.length > count + 2);
       await steady.stop();
@@ -88,7 +88,7 @@ describe('backups', { concurrency: 3 }, () => {
       await t.test('restores whole into each store', async () => {
         await times(KINDS.length, async (index) => {
           const target = await emptyStore(t, KINDS[index]);
-          await copies(t, target.location, '--restore', file);
+          await assertCopies(t, target.location, '--restore', file);
           const restored = await target.serve();
           assert.deepEqual((await restored.ok('GET', '/api/fleets/dev')).agentConfig, capacities(9));
           assert.deepEqual(await restored.ok('GET', DEPLOYMENT), deployment);
@@ -119,13 +119,13 @@ describe('backups', { concurrency: 3 }, () => {
       const played = await playBulkyMatches(discovery, agent, 70);
       const statusAt = async (instance) => (await instance.call('GET', eventsAfter(cursor))).status;
       await until(async () => (await statusAt(discovery)) === 410);
-      await copies(t, source.location, '--backup', file);
+      await assertCopies(t, source.location, '--backup', file);
 
       const target = await emptyStore(
         t,
         KINDS.find((kind) => kind !== from),
       );
-      await copies(t, target.location, '--restore', file);
+      await assertCopies(t, target.location, '--restore', file);
       const restored = await target.serve(['--history-mb', 1]);
       assert.equal(await statusAt(restored), 410);
       await playBulkyMatches(restored, await startMember(t, restored, { id: 'later' }), 30);
@@ -137,9 +137,9 @@ describe('backups', { concurrency: 3 }, () => {
       const [target, file] = [await emptyStore(t, from), await smallBackup(t)];
       const discovery = await target.serve();
       await discovery.ticket({ ticketId: 'own', sessionSize: 2 });
-      await refuses(t, /has it open|is using it/, target.location, '--restore', file);
+      await assertRefuses(t, /has it open|is using it/, target.location, '--restore', file);
       await discovery.process.stop();
-      await refuses(t, /it is not empty/, target.location, '--restore', file);
+      await assertRefuses(t, /it is not empty/, target.location, '--restore', file);
       await discovery.start();
       await discovery.ok('GET', `${APP}/tickets/own`);
       assert.equal((await discovery.call('GET', `${APP}/tickets/from-the-backup`)).status, 404);
@@ -149,7 +149,7 @@ describe('backups', { concurrency: 3 }, () => {
       const [target, file] = [await emptyStore(t, from), await smallBackup(t)];
       const discovery = await target.serve();
       await discovery.process.stop();
-      await copies(t, target.location, '--restore', file);
+      await assertCopies(t, target.location, '--restore', file);
       await discovery.start();
       await discovery.ok('GET', `${APP}/tickets/from-the-backup`);
     });
@@ -168,22 +168,22 @@ describe('backups', { concurrency: 3 }, () => {
         [await sqliteFrom(t, later), /later version/],
         ['', /needs the name of a file/],
       ])
-        await refuses(t, message, target.location, '--restore', file);
+        await assertRefuses(t, message, target.location, '--restore', file);
       assert.ok(target.redis ? Number(await target.redis.cli('dbsize')) === 1 : !fs.existsSync(target.location));
     });
 
     test(`a ${from} store that is not there gives no backup`, async (t) => {
       const at = folder(t);
       const location = from === 'redis' ? (await startRedis(t, { isKnown: false })).url : at('store.db');
-      await refuses(t, /holds no store|No such file/, location, '--backup', at('backup.db'));
+      await assertRefuses(t, /holds no store|No such file/, location, '--backup', at('backup.db'));
       assert.deepEqual(fs.readdirSync(at()), []);
     });
   }
 
   test('a backup replaces no file', async (t) => {
     const [store, taken] = [await smallBackup(t), folder(t).write('taken', 'mine')];
-    await refuses(t, /taken exists/, store, '--backup', taken);
-    await refuses(t, /exists/, store, '--backup', store);
+    await assertRefuses(t, /taken exists/, store, '--backup', taken);
+    await assertRefuses(t, /exists/, store, '--backup', store);
     assert.equal(fs.readFileSync(taken, 'utf8'), 'mine');
   });
 
@@ -204,7 +204,7 @@ describe('backups', { concurrency: 3 }, () => {
     await discovery.process.said(/a restore into it has not finished/);
     await discovery.process.stop();
 
-    await copies(t, target.location, '--restore', file);
+    await assertCopies(t, target.location, '--restore', file);
     await discovery.start();
     await until(() => discovery.ok('GET', `${APP}/tickets/from-the-backup`));
     assert.equal(Number(await target.redis.cli('exists', 'fleet:r:ticket/dev/half')), 0);
@@ -215,17 +215,17 @@ describe('backups', { concurrency: 3 }, () => {
     const [original, file] = [await source.serve(), folder(t)('backup.db')];
     const bulky = { sessionSize: 2, filters: { version: 'none' }, context: { filler: 'x'.repeat(8000) } };
     await times(200, () => original.ticket(bulky));
-    await copies(t, source.location, '--backup', file);
+    await assertCopies(t, source.location, '--backup', file);
     await target.redis.cli('config', 'set', 'maxmemory', '2mb');
-    await refuses(t, /over half of its maxmemory/, target.location, '--restore', file);
-    await copies(t, target.location, '--restore', await smallBackup(t));
+    await assertRefuses(t, /over half of its maxmemory/, target.location, '--restore', file);
+    await assertCopies(t, target.location, '--restore', await smallBackup(t));
   });
 
   test('a Redis at its maxmemory can be backed up', async (t) => {
     const [source, file] = [await emptyStore(t, 'redis'), folder(t)('backup.db')];
     await (await source.serve()).ticket({ ticketId: 'kept', sessionSize: 2 });
     await source.redis.cli('config', 'set', 'maxmemory', '100kb');
-    await copies(t, source.location, '--backup', file);
+    await assertCopies(t, source.location, '--backup', file);
     assert.match((await run(t, 'sqlite3', [file, 'SELECT key FROM records'])).out, /ticket\/dev\/kept/);
   });
 
@@ -235,8 +235,8 @@ describe('backups', { concurrency: 3 }, () => {
     await discovery.ticket({ ticketId: 'newest', sessionSize: 2 });
     await discovery.process.stop('SIGKILL');
     fs.renameSync(store.location, `${store.location}.old`);
-    await refuses(t, /-wal has the newest data/, store.location, '--restore', file);
-    await refuses(t, /-wal has the newest data/, store.location);
+    await assertRefuses(t, /-wal has the newest data/, store.location, '--restore', file);
+    await assertRefuses(t, /-wal has the newest data/, store.location);
 
     fs.renameSync(`${store.location}.old`, store.location);
     await discovery.start();
@@ -259,11 +259,11 @@ describe('backups', { concurrency: 3 }, () => {
     const [store, at] = [await emptyStore(t, 'sqlite'), folder(t)];
     await (await store.serve()).ticket({ sessionSize: 2 });
     fs.copyFileSync(store.location, at('copy.db'));
-    await refuses(t, /it holds nothing/, at('store.db'), '--restore', at('copy.db'));
+    await assertRefuses(t, /it holds nothing/, at('store.db'), '--restore', at('copy.db'));
   });
 
   test("Redis's address without its scheme is not taken for a file's name", async (t) => {
-    await refuses(t, /write redis:\/\/127.0.0.1:6379/, '127.0.0.1:6379', '--restore', await smallBackup(t));
+    await assertRefuses(t, /write redis:\/\/127.0.0.1:6379/, '127.0.0.1:6379', '--restore', await smallBackup(t));
   });
 
   test('a restore makes no store on a Redis that may lose it, without the flag', async (t) => {

@@ -28,24 +28,32 @@ async function serve(t, build, answer) {
   return { requests, build: { ...build, url: `http://user:password@127.0.0.1:${port}/build?signature=secret` } };
 }
 
-test('tar with gzip or zstd, and zip, each run in a copy; a shared build runs where it is', async (t) => {
+test('a build', async (t) => {
   const node = await controlledNode(t);
-  for (const format of [
-    {},
-    { name: 'build.tar.zst' },
-    { name: 'build.zip', pack: 'python3 -m zipfile -c "$0" run maps' },
-  ]) {
-    const { data } = await node.launch({ build: await archive(t, GAME, format), command: ['./run'] });
-    await node.said(data.allocation_id, /^in \S+\/slots\/s\d\/game: .\/maps\/dün e.txt .\/run$/m);
-  }
+
+  await t.test('in tar with gzip or zstd, or in zip, runs in a copy', async () => {
+    for (const format of [
+      {},
+      { name: 'build.tar.zst' },
+      { name: 'build.zip', pack: 'python3 -m zipfile -c "$0" run maps' },
+    ]) {
+      const { data } = await node.launch({ build: await archive(t, GAME, format), command: ['./run'] });
+      await node.said(data.allocation_id, /^in \S+\/slots\/s\d\/game: .\/maps\/dün e.txt .\/run$/m);
+    }
+  });
+
   const build = { ...(await archive(t, GAME)), shared: true };
   const { data } = await node.launch({ build, command: ['sh', '-c', 'touch {data}/save && exec ./run'] });
-  await node.said(data.allocation_id, new RegExp(`^in \\S+/builds/${build.sha256}: `, 'm'));
 
-  // Of builds that no revision needs, only those that no server runs are removed.
-  await node.stop(data.allocation_id);
-  await node.peer.ask({ type: 'keep_builds', sha256: [] });
-  assert.deepEqual([node.builds().length, node.builds().includes(build.sha256)], [3, false]);
+  await t.test('that is shared runs where it is', async () => {
+    await node.said(data.allocation_id, new RegExp(`^in \\S+/builds/${build.sha256}: `, 'm'));
+  });
+
+  await t.test('that no revision needs is removed, unless a server runs it', async () => {
+    await node.stop(data.allocation_id);
+    await node.peer.ask({ type: 'keep_builds', sha256: [] });
+    assert.deepEqual([node.builds().length, node.builds().includes(build.sha256)], [3, false]);
+  });
 });
 
 test('an archive that would write outside its folder, or is damaged, fails the launch and leaves nothing', async (t) => {
@@ -75,34 +83,46 @@ test('an archive that would write outside its folder, or is damaged, fails the l
   assert.deepEqual([node.builds(), fs.readdirSync(outside()), fs.statSync(outside('kept')).nlink], [[], ['kept'], 1]);
 });
 
-test('a build is downloaded once, resumed when it breaks, and begun again where it cannot be', async (t) => {
+test('a download', async (t) => {
   const node = await controlledNode(t, { slots: 8 });
-  for (const resumes of [true, false]) {
-    const { requests, build } = await serve(
-      t,
-      await archive(t, { ...GAME, big: randomBytes(300_000) }),
-      (bytes, count, response, from) => {
-        if (count === 1) return response.writeHead(503).end();
-        if (count === 2)
-          return response
-            .writeHead(200, { 'Content-Length': bytes.length })
-            .write(bytes.subarray(0, 100_000), () => response.socket.end());
-        if (!resumes) return response.end(bytes);
-        return response
-          .writeHead(206, { 'Content-Range': `bytes ${from}-${bytes.length - 1}/${bytes.length}` })
-          .end(bytes.subarray(from));
-      },
-    );
-    for (const reply of await times(3, () => node.launch({ build, command: ['./run'] })))
-      assert.ok(reply.ok, reply.error?.detail);
-    assert.deepEqual(
-      requests.map((request) => request.headers.range),
-      [undefined, undefined, 'bytes=100000-', ...(resumes ? [] : [undefined])],
-    );
-  }
-  const { build } = await serve(t, await archive(t, GAME), (bytes, count, response) => response.writeHead(403).end());
-  assert.match((await node.launch({ build })).error.detail, /cannot download the build: the server answered 403/);
-  assert.doesNotMatch(node.process.err, /password|secret/);
+
+  await t.test(
+    'for three launches is made once, and resumed when it breaks, or begun again where it cannot be',
+    async () => {
+      for (const resumes of [true, false]) {
+        const { requests, build } = await serve(
+          t,
+          await archive(t, { ...GAME, big: randomBytes(300_000) }),
+          (bytes, count, response, from) => {
+            if (count === 1) return response.writeHead(503).end();
+            if (count === 2)
+              return response
+                .writeHead(200, { 'Content-Length': bytes.length })
+                .write(bytes.subarray(0, 100_000), () => response.socket.end());
+            if (!resumes) return response.end(bytes);
+            return response
+              .writeHead(206, { 'Content-Range': `bytes ${from}-${bytes.length - 1}/${bytes.length}` })
+              .end(bytes.subarray(from));
+          },
+        );
+        for (const reply of await times(3, () => node.launch({ build, command: ['./run'] })))
+          assert.ok(reply.ok, reply.error?.detail);
+        assert.deepEqual(
+          requests.map((request) => request.headers.range),
+          [undefined, undefined, 'bytes=100000-', ...(resumes ? [] : [undefined])],
+        );
+      }
+    },
+  );
+
+  await t.test('that is refused fails its launch, with the status', async () => {
+    const { build } = await serve(t, await archive(t, GAME), (bytes, count, response) => response.writeHead(403).end());
+    assert.match((await node.launch({ build })).error.detail, /cannot download the build: the server answered 403/);
+  });
+
+  await t.test("leaves its URL's secrets out of the log", () => {
+    assert.doesNotMatch(node.process.err, /password|secret/);
+  });
 });
 
 test('a download names its program and version', async (t) => {

@@ -167,17 +167,31 @@ test('each route lets in the callers of its row, and no others', async (t) => {
   }
 });
 
-test("on the routes that name no app, another app's token finds nothing of this one's", async (t) => {
+test("on the routes that name no app, another app's token", async (t) => {
   const { discovery, server } = await everyCaller(t);
   const [host, other] = [discovery.as('heartbeat'), discovery.as('another app')];
   await host('POST', '/v1/heartbeat', { serverId: 'den', name: 'Den', port: 7777, players: 0, maxPlayers: 4 });
   const reservationId = randomUUID();
   await discovery.ok('POST', `${APP}/servers/den/reservations`, { reservationId });
 
-  assert.equal((await other('POST', '/gameserverallocation', {})).status, 429);
-  assert.equal((await other('DELETE', '/v1/servers/den')).body.removed, false);
-  assert.equal((await other('GET', `/v1/reservations/verify/${reservationId}?serverId=den`)).body.valid, false);
-  assert.deepEqual((await other('GET', '/api/fleets')).body.fleets, [{ publicId: 'other' }]);
-  assert.doesNotMatch((await other('GET', '/metrics')).text, /app="dev"|arena/);
-  assert.deepEqual(await discovery.listed(), [server.serverId, 'den'].sort());
+  await t.test("allocates none of this app's servers", async () => {
+    assert.equal((await other('POST', '/gameserverallocation', {})).status, 429);
+  });
+
+  await t.test("removes no server of this app's", async () => {
+    assert.equal((await other('DELETE', '/v1/servers/den')).body.removed, false);
+  });
+
+  await t.test("verifies no hold of this app's", async () => {
+    assert.equal((await other('GET', `/v1/reservations/verify/${reservationId}?serverId=den`)).body.valid, false);
+  });
+
+  await t.test('sees only its own fleet and metrics', async () => {
+    assert.deepEqual((await other('GET', '/api/fleets')).body.fleets, [{ publicId: 'other' }]);
+    assert.doesNotMatch((await other('GET', '/metrics')).text, /app="dev"|arena/);
+  });
+
+  await t.test("has changed nothing in this app's list", async () => {
+    assert.deepEqual(await discovery.listed(), [server.serverId, 'den'].sort());
+  });
 });

@@ -7,10 +7,10 @@ import { APP, CONTRACT_EXAMPLE, IDLE_GAME, startAgent, startDiscovery, startMemb
 import { freePort, run, until } from '../support/processes.js';
 
 const env = { FLEET_RCON_PASSWORD: PASSWORD };
-const quickly = { integration: { rcon: { intervalMs: 50 } } };
-const polling = (t, console, more = {}) =>
-  startAgent(t, { game: IDLE_GAME, env, config: { console, ...quickly }, ...more });
-const counts = (agent, count) =>
+const FAST_POLL = { integration: { rcon: { intervalMs: 50 } } };
+const startPollingAgent = (t, console, more = {}) =>
+  startAgent(t, { game: IDLE_GAME, env, config: { console, ...FAST_POLL }, ...more });
+const untilPlayerCount = (agent, count) =>
   until(async () => (assert.equal((await agent.counter('players')).count, String(count), agent.err), true));
 
 describe('consoles', { concurrency: 3 }, () => {
@@ -30,7 +30,7 @@ describe('consoles', { concurrency: 3 }, () => {
     });
 
     await t.test('counts the players', async () => {
-      await counts(agent, 7);
+      await untilPlayerCount(agent, 7);
     });
 
     await t.test("lets the game's own count win", async () => {
@@ -95,9 +95,9 @@ describe('consoles', { concurrency: 3 }, () => {
   ]) {
     test(`preset ${preset}: ${name}`, async (t) => {
       const stand = await sourceConsole(t, () => answer, quirks);
-      const agent = await polling(t, { preset, port: stand.port });
+      const agent = await startPollingAgent(t, { preset, port: stand.port });
       await until(() => stand.commands.length >= 3);
-      await counts(agent, count);
+      await untilPlayerCount(agent, count);
       assert.deepEqual([stand.logins, agent.err.match(/no player count.*/)], [1, null]);
     });
   }
@@ -105,8 +105,11 @@ describe('consoles', { concurrency: 3 }, () => {
   test('A2S, on a stand-in that qstat accepts too, counts the humans', async (t) => {
     const port = await a2sServer(t, { players: 9, bots: 2, max: 24 });
     assert.match((await run(t, 'quakestat', ['-a2s', `127.0.0.1:${port}`])).out, /9\/24/);
-    await counts(await polling(t, { protocol: 'a2s', port }), 7);
-    await counts(await polling(t, { protocol: 'a2s', port: await a2sServer(t, { players: 1, bots: 7, max: 24 }) }), 1);
+    await untilPlayerCount(await startPollingAgent(t, { protocol: 'a2s', port }), 7);
+    await untilPlayerCount(
+      await startPollingAgent(t, { protocol: 'a2s', port: await a2sServer(t, { players: 1, bots: 7, max: 24 }) }),
+      1,
+    );
   });
 
   test('a console that is silent, hangs up or talks nonsense reads unhealthy, never as an empty match', async (t) => {
@@ -115,7 +118,7 @@ describe('consoles', { concurrency: 3 }, () => {
     const config = {
       console: { preset: 'minecraft', port: stand.port, timeoutMs: 100 },
       health: { check: 'console' },
-      ...quickly,
+      ...FAST_POLL,
       recycle: { emptySeconds: 1 },
     };
     const agent = await startMember(t, discovery, { config, env });
@@ -139,7 +142,7 @@ describe('consoles', { concurrency: 3 }, () => {
   test('a refused password is tried once, leaves the console offline, and is never logged', async (t) => {
     const discovery = await startDiscovery(t);
     const stand = await sourceConsole(t, () => '1');
-    const refused = await polling(
+    const refused = await startPollingAgent(
       t,
       { preset: 'source', port: stand.port },
       { discovery, env: { FLEET_RCON_PASSWORD: 'wrong-secret' } },
@@ -153,7 +156,7 @@ describe('consoles', { concurrency: 3 }, () => {
   });
 
   test('a console that is not up is logged once', async (t) => {
-    const absent = await polling(t, { preset: 'source', port: await freePort() });
+    const absent = await startPollingAgent(t, { preset: 'source', port: await freePort() });
     await absent.said(/no player count/);
     await absent.stop();
     assert.equal(absent.err.match(/no player count/g).length, 1);
@@ -173,7 +176,7 @@ describe('consoles', { concurrency: 3 }, () => {
 
     await t.test("is polled once the fleet's settings ask for it", async () => {
       await discovery.configure({ integration: { rcon: { playerCountCommand: 'count', intervalMs: 50 } } });
-      await counts(agent, 8);
+      await untilPlayerCount(agent, 8);
     });
 
     const type = (command) => discovery.call('POST', `${APP}/servers/gs-1/console`, { command });

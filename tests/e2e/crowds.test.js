@@ -43,13 +43,19 @@ test("a caller's handshake goes before those of a crowd of agents, and agents th
   await (await agentFor(discovery.port)).said(/connected to Discovery/);
 });
 
-test('--max-connections leaves the other descriptors to agents', async (t) => {
+test('--max-connections', async (t) => {
   const discovery = await startDiscovery(t, {
     prefix: ['prlimit', '--nofile=1024:1024'],
     args: ['--max-connections', 64],
   });
-  await discovery.process.said(/allows 896 agents and 64 HTTP connections/);
-  assert.match((await run(t, program('fleet-discovery'), ['--max-connections', 1])).err, /--max-connections.*64/);
+
+  await t.test('leaves the other descriptors to agents', async () => {
+    await discovery.process.said(/allows 896 agents and 64 HTTP connections/);
+  });
+
+  await t.test('is refused below 64', async () => {
+    assert.match((await run(t, program('fleet-discovery'), ['--max-connections', 1])).err, /--max-connections.*64/);
+  });
 });
 
 test('a queue that is planned aside is matched, each ticket once, while others come and go', async (t) => {
@@ -70,22 +76,27 @@ test('a queue that is planned aside is matched, each ticket once, while others c
   );
 });
 
-test('a fleet that takes many turns is listed whole, and each agent has a new config before it is asked about it', async (t) => {
+test('a fleet of 600 servers, which takes many turns', async (t) => {
   const discovery = await startDiscovery(t);
   const agents = [];
   while (agents.length < 600)
     agents.push(...(await times(50, (index) => fakeAgent(t, discovery, { id: `gs-${agents.length + index}` }))));
-  const states = await times(3, () => discovery.ok('GET', `${APP}/fleet-state`));
-  for (const { servers } of states) assert.equal(new Set(servers.map((server) => server.serverId)).size, 600);
 
-  const orders = agents.map((agent) => {
-    const types = [];
-    agent.socket.on('message', (text) => types.push(JSON.parse(text).type));
-    return types;
+  await t.test('is listed whole', async () => {
+    const states = await times(3, () => discovery.ok('GET', `${APP}/fleet-state`));
+    for (const { servers } of states) assert.equal(new Set(servers.map((server) => server.serverId)).size, 600);
   });
-  await discovery.configure(capacities(5));
-  await until(() => orders.every((types) => types.length === 2));
-  assert.deepEqual(new Set(orders.map(String)), new Set(['set_config,get_server_status']));
+
+  await t.test('has each agent told of a new config before it is asked about it', async () => {
+    const orders = agents.map((agent) => {
+      const types = [];
+      agent.socket.on('message', (text) => types.push(JSON.parse(text).type));
+      return types;
+    });
+    await discovery.configure(capacities(5));
+    await until(() => orders.every((types) => types.length === 2));
+    assert.deepEqual(new Set(orders.map(String)), new Set(['set_config,get_server_status']));
+  });
 });
 
 async function withManyRecords(t) {
@@ -102,25 +113,28 @@ async function withManyRecords(t) {
   return [discovery, ticket];
 }
 
-test('while a large store is read /health says so, and a call waits for all of it', async (t) => {
+test('a large store', async (t) => {
   const [discovery, ticket] = await withManyRecords(t);
-  const starting = discovery.start();
-  await discovery.process.said(/listening on/);
-  const [health, found] = await Promise.all([
-    discovery.call('GET', '/health'),
-    discovery.call('GET', `${APP}/tickets/${ticket.ticketId}`),
-  ]);
-  assert.deepEqual([health.status, health.body.status, found.body.status], [503, 'loading', 'queued']);
-  await starting;
-});
+  const store = discovery.at('damaged.db');
+  fs.copyFileSync(discovery.at('store.db'), store);
 
-test('a store that turns out to be damaged ends the program, with its name', async (t) => {
-  const [discovery] = await withManyRecords(t);
-  const store = discovery.at('store.db');
-  const file = fs.openSync(store, 'r+');
-  defer(t, () => fs.closeSync(file));
-  fs.writeSync(file, Buffer.alloc(1 << 16, 0xff), 0, 1 << 16, fs.fstatSync(file).size - (1 << 17));
-  const ended = await run(t, program('fleet-discovery'), ['--listen', '127.0.0.1:0', '--store', store]);
-  assert.match(ended.err, /cannot use the store .*store.db: .*malformed/);
-  assert.equal(ended.status, 1);
+  await t.test('reads as loading in /health, and a call waits for all of it', async () => {
+    const starting = discovery.start();
+    await discovery.process.said(/listening on/);
+    const [health, found] = await Promise.all([
+      discovery.call('GET', '/health'),
+      discovery.call('GET', `${APP}/tickets/${ticket.ticketId}`),
+    ]);
+    assert.deepEqual([health.status, health.body.status, found.body.status], [503, 'loading', 'queued']);
+    await starting;
+  });
+
+  await t.test('ends the program, with its name, if it turns out to be damaged', async () => {
+    const file = fs.openSync(store, 'r+');
+    defer(t, () => fs.closeSync(file));
+    fs.writeSync(file, Buffer.alloc(1 << 16, 0xff), 0, 1 << 16, fs.fstatSync(file).size - (1 << 17));
+    const ended = await run(t, program('fleet-discovery'), ['--listen', '127.0.0.1:0', '--store', store]);
+    assert.match(ended.err, /cannot use the store .*store.db: .*malformed/);
+    assert.equal(ended.status, 1);
+  });
 });

@@ -9,7 +9,7 @@ import { folder, listen, until } from '../support/processes.js';
 
 const PRIVATE = { command: ['sleep', '1000'], env: { KEY: 'hidden-variable' }, secrets: ['PASSWORD'] };
 
-async function studio(t) {
+async function startWithNode(t) {
   const config = devConfig();
   config.apps[0].tokens.push({ sha256: sha256('reader'), scopes: ['read'] });
   const discovery = await startDiscovery(t, { config });
@@ -57,7 +57,7 @@ describe('a reader', { concurrency: 6 }, () => {
     ['a missing program', /cannot start/, () => ({ command: ['./missing', 'hidden-argument'] })],
   ]) {
     test(`sees the cause of ${what}, and nothing private`, async (t) => {
-      const { put, reaches, allThatIsRead } = await studio(t);
+      const { put, reaches, allThatIsRead } = await startWithNode(t);
       await put({ ...PRIVATE, ...(await make(t)) });
       assert.match((await reaches('failed')).failure, cause);
       assert.doesNotMatch(await allThatIsRead(), /hidden-|localhost/);
@@ -65,7 +65,7 @@ describe('a reader', { concurrency: 6 }, () => {
   }
 
   test('sees nothing private of a server that runs', async (t) => {
-    const { put, has, allThatIsRead } = await studio(t);
+    const { put, has, allThatIsRead } = await startWithNode(t);
     await put({ ...PRIVATE, command: ['sh', '-c', 'exec sleep 1000', 'hidden-argument'] });
     await has('1 ready');
     const text = await until(async () => allThatIsRead().then((all) => /started sh as pid/.test(all) && all));

@@ -6,11 +6,11 @@ import fs from 'node:fs';
 import { describe, test } from 'node:test';
 import { startDev } from '../support/dev.js';
 import { APP, sha256, startDiscovery, startMember, startRedis, times, TOKEN } from '../support/fleet.js';
-import { archive, DEPLOYMENT, deploymentFile, operate, PLAYS, startNode } from '../support/nodes.js';
+import { archive, DEPLOYMENT, deploymentFile, ENDS_ON_SIGUSR1, operate, startNode } from '../support/nodes.js';
 import { dialAsAgent, fakeAgent } from '../support/peers.js';
 import { connect, folder, httpPost, isAlive, run, until } from '../support/processes.js';
 
-async function studio(t, nodeOptions, discoveryOptions) {
+async function startWithNode(t, nodeOptions, discoveryOptions) {
   const discovery = await startDiscovery(t, discoveryOptions);
   return { discovery, node: await startNode(t, discovery, nodeOptions), ...operate(t, discovery) };
 }
@@ -18,11 +18,11 @@ async function studio(t, nodeOptions, discoveryOptions) {
 describe('deployments', { concurrency: 3 }, () => {
   test('a deployment with a buffer of two', async (t) => {
     const secrets = folder(t, { DB_PASSWORD: 'hunter2\r\n' });
-    const { discovery, node, deploy, has, endMatch } = await studio(t, {
+    const { discovery, node, deploy, has, endMatch } = await startWithNode(t, {
       args: ['--location', 'ams', '--address', 'play.example.com', '--secrets-dir', secrets()],
     });
     const build = await archive(t, {
-      run: `#!/bin/sh\necho "$@" $MODE $DB_PASSWORD "$FLEET_TOKEN" $(ls); touch written\n${PLAYS[2]}`,
+      run: `#!/bin/sh\necho "$@" $MODE $DB_PASSWORD "$FLEET_TOKEN" $(ls); touch written\n${ENDS_ON_SIGUSR1[2]}`,
     });
     const file = {
       build,
@@ -100,7 +100,7 @@ describe('deployments', { concurrency: 3 }, () => {
   });
 
   test('a deployment at zero, in two locations', async (t) => {
-    const { discovery, put, reaches, has } = await studio(t, { args: ['--location', 'east'], slots: 8 });
+    const { discovery, put, reaches, has } = await startWithNode(t, { args: ['--location', 'east'], slots: 8 });
     const west = await startNode(t, discovery, { id: 'n2', slots: 1, args: ['--location', 'west'] });
     await put({ scale: { ready: 0 }, locations: { east: {}, west: {} } });
     await reaches('complete');
@@ -168,14 +168,14 @@ describe('deployments', { concurrency: 3 }, () => {
   });
 
   test('a deployment with a match running', async (t) => {
-    const { discovery, put, deploy, reaches, has, endMatch } = await studio(t, { slots: 8 });
-    await put({ command: PLAYS });
+    const { discovery, put, deploy, reaches, has, endMatch } = await startWithNode(t, { slots: 8 });
+    await put({ command: ENDS_ON_SIGUSR1 });
     await reaches('complete');
     const match = await discovery.allocate();
 
     await t.test('rolls out a new version, and waits for the match to finish', async () => {
       await put({
-        command: PLAYS,
+        command: ENDS_ON_SIGUSR1,
         version: '2',
         config: { counters: [{ name: 'sessions', capacity: 100 }] },
         scale: { ready: 0, min: 1 },
@@ -257,7 +257,7 @@ describe('deployments', { concurrency: 3 }, () => {
           ],
         ].map(([name, broken, cause]) =>
           t.test(name, async (t) => {
-            const { node, put, deploy, reaches, has } = await studio(t);
+            const { node, put, deploy, reaches, has } = await startWithNode(t);
             await put();
             await reaches('complete');
             const [before] = await has('1 ready');
@@ -275,7 +275,7 @@ describe('deployments', { concurrency: 3 }, () => {
   );
 
   test('a first release that fails to start says why, and is tried until it works', async (t) => {
-    const { deploy, reaches } = await studio(t);
+    const { deploy, reaches } = await startWithNode(t);
     const at = folder(t);
     const first = { build: { path: at('later') } };
     assert.match(
@@ -287,7 +287,7 @@ describe('deployments', { concurrency: 3 }, () => {
   });
 
   test('a release whose matches crash is rolled back', async (t) => {
-    const { discovery, node, put, reaches, has, status } = await studio(t);
+    const { discovery, node, put, reaches, has, status } = await startWithNode(t);
     await put();
     await reaches('complete');
     await put({ version: '2' });
@@ -308,8 +308,8 @@ describe('deployments', { concurrency: 3 }, () => {
   });
 
   test('draining a node', async (t) => {
-    const { discovery, node, put, has, endMatch } = await studio(t);
-    await put({ command: PLAYS, scale: { ready: 2 } });
+    const { discovery, node, put, has, endMatch } = await startWithNode(t);
+    await put({ command: ENDS_ON_SIGUSR1, scale: { ready: 2 } });
     const match = await discovery.allocate({ waitMs: 30_000 });
     await has('1 in_session', '1 ready', '1 ready');
     const byHand = await startMember(t, discovery, { args: ['--game-version', 'own'] });
@@ -420,7 +420,7 @@ describe('deployments', { concurrency: 3 }, () => {
   });
 
   test("Unreal's argument gets the SDK's port", async (t) => {
-    const { discovery, put, has } = await studio(t);
+    const { discovery, put, has } = await startWithNode(t);
     const argument = '-ini:Game:[/Script/Agones.AgonesSubsystem]:HttpPort={sdk_port}';
     await put({ command: ['sh', '-c', 'echo "$1 $AGONES_SDK_HTTP_PORT"; exec sleep 1000', 'sh', argument] });
     const [{ serverId }] = await has('1 ready');
@@ -451,7 +451,7 @@ describe('deployments', { concurrency: 3 }, () => {
     const spy = folder(t, {
       'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } },
     });
-    const { discovery, has } = await studio(
+    const { discovery, has } = await startWithNode(
       t,
       { args: ['--config', spy('node.json')], env: { SPY: spy('token') } },
       { config },

@@ -59,7 +59,7 @@ async function rawClient(t, port, settings) {
 }
 
 // Keeps what a real client sends, for the fuzzer to start from.
-function recording(t, port) {
+function recordingProxy(t, port) {
   return listen(
     t,
     net.createServer((client) => {
@@ -120,7 +120,7 @@ test("gRPC's C core, as a game, makes each kind of call and meets each kind of r
 
 test('a bad message gets a status and changes nothing, and its connection goes on', async (t) => {
   const agent = await startAgent(t);
-  const client = await rawClient(t, await recording(t, await agent.grpcPort()));
+  const client = await rawClient(t, await recordingProxy(t, await agent.grpcPort()));
   const label = framed(field(1, 'map'), field(2, 'dust'));
   for (const [code, method, bytes, headers] of [
     [13, 'SetLabel', label.subarray(0, 8)],
@@ -154,7 +154,7 @@ test('HTTP/1.1 is told where to go, and noise is hung up on', async (t) => {
   noise.write(`PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n${'x'.repeat(100)}`);
   await until(() => noise.destroyed);
 
-  const relay = await recording(t, port);
+  const relay = await recordingProxy(t, port);
   const sdk = await overGrpc(t, { grpcPort: () => relay });
   await Promise.all([
     sdk.watch(),

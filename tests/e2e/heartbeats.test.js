@@ -6,7 +6,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { describe, test } from 'node:test';
 import { APP, startMember, startRedis, times } from '../support/fleet.js';
-import { refusal, startPublic, udpEcho } from '../support/players.js';
+import { startPublic, statusAndReason, udpEcho } from '../support/players.js';
 import { defer, moveIntoOwnNetwork, until } from '../support/processes.js';
 
 moveIntoOwnNetwork();
@@ -57,7 +57,7 @@ describe('heartbeats', { concurrency: 2 }, () => {
     });
 
     await t.test('takes no allocation', async () => {
-      assert.equal(refusal(await discovery.tryAllocate()), '409 no_capacity');
+      assert.equal(statusAndReason(await discovery.tryAllocate()), '409 no_capacity');
     });
 
     await t.test("can verify a hold, for that hold's players and server alone", async () => {
@@ -69,7 +69,7 @@ describe('heartbeats', { concurrency: 2 }, () => {
     });
 
     await t.test('takes no hold beyond its seats', async () => {
-      assert.equal(refusal(await reserve(discovery, { seats: 2 })), '409 no_seats');
+      assert.equal(statusAndReason(await reserve(discovery, { seats: 2 })), '409 no_seats');
     });
 
     await t.test('cannot verify a hold that was released', async () => {
@@ -100,7 +100,7 @@ describe('heartbeats', { concurrency: 2 }, () => {
           ? reserve(instances[index % 2], { ttlSeconds: 300 }, id)
           : instances[index % 2].call('POST', `${APP}/quick-join`, { ttlSeconds: 300 }),
       );
-      assert.deepEqual(answers.map(refusal).sort(), ['200', ...Array(11).fill('409 no_seats')]);
+      assert.deepEqual(answers.map(statusAndReason).sort(), ['200', ...Array(11).fill('409 no_seats')]);
     }
   });
 
@@ -161,12 +161,12 @@ describe('heartbeats', { concurrency: 2 }, () => {
     });
 
     await t.test('needs a heartbeat token, which can do nothing else', async () => {
-      assert.equal(refusal(await discovery.call('POST', '/v1/heartbeat', {})), '403 scope');
-      assert.equal(refusal(await host('POST', `${APP}/allocations`, {})), '403 scope');
+      assert.equal(statusAndReason(await discovery.call('POST', '/v1/heartbeat', {})), '403 scope');
+      assert.equal(statusAndReason(await host('POST', `${APP}/allocations`, {})), '403 scope');
     });
 
     await t.test("cannot take the id of an agent's server", async () => {
-      assert.equal(refusal(await host.beat({ serverId: 'gs-1' })), '409 server_id_taken');
+      assert.equal(statusAndReason(await host.beat({ serverId: 'gs-1' })), '409 server_id_taken');
     });
 
     await t.test('without an id gets its address and port as one', async () => {
@@ -207,17 +207,17 @@ describe('heartbeats', { concurrency: 2 }, () => {
     await t.test('cannot list more than maxPerAddress servers', async () => {
       await host.beat({ serverId: 'liar', port: liar.port });
       await host.beat({ serverId: 'den', port: echo.port });
-      assert.equal(refusal(await host.beat({ serverId: 'fourth' })), '409 ip_cap');
+      assert.equal(statusAndReason(await host.beat({ serverId: 'fourth' })), '409 ip_cap');
     });
 
     await t.test('cannot take or remove the server of another address', async () => {
-      assert.equal(refusal(await other.beat({ serverId: 'den' })), '409 server_id_taken');
+      assert.equal(statusAndReason(await other.beat({ serverId: 'den' })), '409 server_id_taken');
       assert.equal((await other('DELETE', '/v1/servers/den')).body.removed, false);
     });
 
     await t.test("cannot read the fleet's state or its queues", async () => {
       for (const path of ['fleet-state', 'matchmaking/queues', 'matchmaking-stats'])
-        assert.equal(refusal(await host('GET', `${APP}/${path}`)), '403 scope');
+        assert.equal(statusAndReason(await host('GET', `${APP}/${path}`)), '403 scope');
     });
 
     await t.test('lists only the server that echoes its probe', async () => {

@@ -7,7 +7,7 @@ import { APP, IDLE_GAME, startAgent, startDiscovery, startMember } from '../supp
 import { isAlive, ROOT, until } from '../support/processes.js';
 
 // A server that is known to be empty, started last. Once it has been recycled, the others have had their chance too.
-async function outlast(t, discovery, config) {
+async function waitOutEmptyTimer(t, discovery, config) {
   const witness = await startAgent(t, { discovery, id: 'witness', game: IDLE_GAME, config });
   await witness.counter('players', { count: 0 });
   await witness.ok('POST', '/allocate');
@@ -21,7 +21,7 @@ test('under the example config, a stock Agones game that never counts its player
   const agent = await startAgent(t, { discovery, game: IDLE_GAME, config });
   await agent.ok('POST', '/ready');
   await until(() => discovery.allocate());
-  await outlast(t, discovery, config);
+  await waitOutEmptyTimer(t, discovery, config);
   const server = await discovery.server('gs-1');
   assert.deepEqual([server.state, server.lastExit], ['in_session', null]);
   assert.match(server.detail, /emptySeconds cannot act: the game has never written the players counter/);
@@ -44,7 +44,7 @@ for (const [seats, grant] of [
     await agent.ok('POST', `/v1/sessions/${(await agent.sessions())[0].allocationId}/joinable`, { openSeats: 2 });
     await until(() => grant(discovery));
     await agent.counter('players', { count: 0 });
-    await outlast(t, discovery, config);
+    await waitOutEmptyTimer(t, discovery, config);
     assert.equal((await agent.sessions()).length, 1);
   });
 }

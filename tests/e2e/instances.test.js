@@ -6,14 +6,14 @@ import { APP, capacities, startDiscovery, startMember, startRedis, times } from 
 import { fakeAgent, relay } from '../support/peers.js';
 import { certificate, freePort, until } from '../support/processes.js';
 
-async function pair(t) {
+async function startTwoInstances(t) {
   const redis = await startRedis(t);
   return [redis, ...(await times(2, () => startDiscovery(t, { redis })))];
 }
 
 describe('instances on one Redis', { concurrency: 2 }, () => {
   test("the instance that does not hold an agent's socket", async (t) => {
-    const [, near, far] = await pair(t);
+    const [, near, far] = await startTwoInstances(t);
     const agent = await startMember(t, near, { game: 'while read line; do echo "you said $line"; done' });
     const server = `${APP}/servers/gs-1`;
 
@@ -52,7 +52,7 @@ describe('instances on one Redis', { concurrency: 2 }, () => {
   });
 
   test('keys and tickets are shared', async (t) => {
-    const [, ...instances] = await pair(t);
+    const [, ...instances] = await startTwoInstances(t);
     const agents = await times(4, (index) =>
       startMember(t, instances[index % 2], { id: `gs-${index}`, config: capacities(16, 10) }),
     );
@@ -68,7 +68,7 @@ describe('instances on one Redis', { concurrency: 2 }, () => {
   });
 
   test('when an instance is killed, its servers read disconnected until they dial the other', async (t) => {
-    const [, doomed, survivor] = await pair(t);
+    const [, doomed, survivor] = await startTwoInstances(t);
     const ports = [doomed.port];
     await startMember(t, { ...doomed, url: (await relay(t, ports)).url });
     const { allocationId } = await survivor.allocate();
@@ -81,7 +81,7 @@ describe('instances on one Redis', { concurrency: 2 }, () => {
   });
 
   test('Redis is killed under a match', async (t) => {
-    const [redis, one, other] = await pair(t);
+    const [redis, one, other] = await startTwoInstances(t);
     const playing = await startMember(t, one, { id: 'gs-0' });
     await other.configure(capacities(9));
     const match = await other.allocate({ idempotencyKey: 'k' });
@@ -195,7 +195,7 @@ describe('instances on one Redis', { concurrency: 2 }, () => {
   });
 
   test('a Redis that cannot be used', async (t) => {
-    const [redis, discovery] = await pair(t);
+    const [redis, discovery] = await startTwoInstances(t);
 
     await t.test('is reported when it wants another password', async () => {
       const stranger = await startDiscovery(t, { redis: { ...redis, password: 'wrong' }, awaitsHealth: false });

@@ -10,7 +10,7 @@ import { folder, listen, program, run, sleep, until } from '../support/processes
 
 const APPS = [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['manage', 'deploy'] }] }];
 
-async function startScene(t) {
+async function startWithFakeApi(t) {
   const api = { pods: new Map(), requests: [], watches: [], isMute: false, refuse: () => undefined };
   const tell = (type, object) => api.isMute || api.watches.at(-1).write(`${JSON.stringify({ type, object })}\n`);
   const server = http.createServer(async (request, response) => {
@@ -66,7 +66,7 @@ async function startScene(t) {
 
 describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   test('a watch of three pods', async (t) => {
-    const { api, at, put, tell, status } = await startScene(t);
+    const { api, at, put, tell, status } = await startWithFakeApi(t);
     await put(podFile({ scale: { ready: 3 } }));
     await until(() => api.pods.size === 3);
 
@@ -94,7 +94,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   });
 
   test('a 429 is waited out, and a start whose answer was lost makes one pod', async (t) => {
-    const { api, put, status } = await startScene(t);
+    const { api, put, status } = await startWithFakeApi(t);
     api.refuse = (verb) =>
       api.asked(verb).length === 1 && verb === 'create' && [429, { message: 'slow down' }, { 'Retry-After': 2 }];
     api.losesAnswer = () => api.asked('create').length === 2;
@@ -111,7 +111,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
     ['answered with an error of the store', [500, { message: 'etcdserver: request timed out' }]],
   ]) {
     test(`a start whose answer was lost, and that is then ${what}, makes one pod`, async (t) => {
-      const { api, put, status } = await startScene(t);
+      const { api, put, status } = await startWithFakeApi(t);
       api.losesAnswer = () => api.asked('create').length === 1;
       api.refuse = (verb) => verb === 'create' && api.asked(verb).length === 2 && refusal;
       await put(podFile({ scale: { max: 1 } }));
@@ -123,7 +123,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   }
 
   test('a start that is called off while it is under way leaves no pod behind', async (t) => {
-    const { api, discovery, put } = await startScene(t);
+    const { api, discovery, put } = await startWithFakeApi(t);
     let letThrough;
     api.holds = (verb) => verb === 'create' && new Promise((resolve) => (letThrough = resolve));
     await put(podFile());
@@ -137,7 +137,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   });
 
   test('nothing starts while the pods cannot be listed, which is tried with growing waits', async (t) => {
-    const { api, put, status } = await startScene(t);
+    const { api, put, status } = await startWithFakeApi(t);
     api.refuse = () => [403, { message: 'pods is forbidden' }];
     api.watches.at(-1).write('not JSON\n');
     await until(() => api.asked('list').length === 2);
@@ -151,7 +151,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   });
 
   test('a watch that has gone silent is found out, and leaves no pod behind', async (t) => {
-    const { api, put } = await startScene(t);
+    const { api, put } = await startWithFakeApi(t);
     api.isMute = true;
     await put(podFile());
     await until(() => api.asked('list').length === 2);
@@ -161,7 +161,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   });
 
   test('a deployment', async (t) => {
-    const { discovery } = await startScene(t);
+    const { discovery } = await startWithFakeApi(t);
     const two = { spec: { containers: [{ name: 'game' }, { name: 'logs' }] } };
 
     await t.test('is refused with the cause of each mistake', async () => {
@@ -209,14 +209,14 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   });
 
   test('a pod with a network of its own gets the port for the SDK that its config names', async (t) => {
-    const { api, put } = await startScene(t);
+    const { api, put } = await startWithFakeApi(t);
     await put(podFile({ config: { integration: { sdkPort: 9400 } } }));
     const { spec } = await until(() => [...api.pods.values()][0]);
     assert.equal(spec.containers.at(-1).env.find(({ name }) => name === 'AGONES_SDK_HTTP_PORT').value, '9400');
   });
 
   test('a template with a repeated key is refused, and nothing is stored', async (t) => {
-    const { discovery } = await startScene(t);
+    const { discovery } = await startWithFakeApi(t);
     const file = JSON.stringify(deploymentFile(podFile({ container: { ports: [] } })));
     const repeated = file.replace('"ports":[]', '"ports":5,"ports":[]');
     assert.equal((await discovery.call('PUT', DEPLOYMENT, repeated)).status, 400);
@@ -224,7 +224,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   });
 
   test('a value of any kind, at any place of a template, is accepted or refused', async (t) => {
-    const { discovery } = await startScene(t);
+    const { discovery } = await startWithFakeApi(t);
     const container = {
       env: [{ name: 'A' }],
       ports: [{ containerPort: 1 }],

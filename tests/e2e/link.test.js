@@ -6,7 +6,7 @@ import { IDLE_GAME, spawnAgent, startAgent, startDiscovery, TOKEN } from '../sup
 import { fakeDiscovery } from '../support/peers.js';
 import { certificate, folder, freePort, isAlive, until } from '../support/processes.js';
 
-async function linked(t, options = {}, welcome = {}) {
+async function startLinkedAgent(t, options = {}, welcome = {}) {
   const discovery = await fakeDiscovery(t);
   const starting = startAgent(t, { discovery, game: IDLE_GAME, ...options });
   const link = await discovery.accept(welcome);
@@ -15,7 +15,7 @@ async function linked(t, options = {}, welcome = {}) {
 
 test('the handshake', async (t) => {
   const tokenFile = folder(t).write('token', '\uFEFFfrom-a-file\r\n');
-  const { discovery, link, agent } = await linked(t, {
+  const { discovery, link, agent } = await startLinkedAgent(t, {
     args: [
       '--port',
       7777,
@@ -50,12 +50,12 @@ test('the handshake', async (t) => {
 
 test("the fleet's sdkPort applies from the first start", async (t) => {
   const sdkPort = await freePort();
-  const { agent } = await linked(t, { sdkPort: null }, { agent_config: { integration: { sdkPort } } });
+  const { agent } = await startLinkedAgent(t, { sdkPort: null }, { agent_config: { integration: { sdkPort } } });
   assert.equal(agent.port, sdkPort);
 });
 
 test('requests', async (t) => {
-  const { link, agent } = await linked(t);
+  const { link, agent } = await startLinkedAgent(t);
   const code = async (frame) => (await link.ask(frame)).error?.code;
   const allocate = (id) => ({ type: 'allocate', allocation_id: id, claims: { sessions: 1 }, context: null });
 
@@ -102,7 +102,7 @@ test('requests', async (t) => {
 });
 
 test('ending the only session recycles the game, since nothing else would tell it', async (t) => {
-  const { link, agent } = await linked(t);
+  const { link, agent } = await startLinkedAgent(t);
   await link.ask({ type: 'allocate', allocation_id: 'a1', claims: { sessions: 1 } });
   assert.ok((await link.ask({ type: 'end_session', allocation_id: 'a1' })).ok);
   assert.equal((await link.next('server_exited')).reason, 'requested');
@@ -110,7 +110,7 @@ test('ending the only session recycles the game, since nothing else would tell i
 });
 
 test('the link', async (t) => {
-  const { discovery, link, agent } = await linked(t);
+  const { discovery, link, agent } = await startLinkedAgent(t);
 
   let second;
   await t.test('is dialled again after a close and a 503, with the session and the exit that is owed', async () => {
@@ -162,7 +162,7 @@ test('when it is turned away for good, or its token is, it says why and the game
 });
 
 test('a log flood is paced, cleaned and sent only under a lease', async (t) => {
-  const { link } = await linked(t, {
+  const { link } = await startLinkedAgent(t, {
     game: ['sh', '-c', 'exec yes "$(printf "\\033[31mred\\033]0;title\\007\\033[2J\\010")"'],
     stdio: ['pipe', 'ignore', 'pipe'],
     keepsOutput: false,

@@ -20,7 +20,7 @@ import { defer, folder, listen, program, SANITIZED, start, statusOf, until } fro
 const SERVER = `${APP}/servers/gs-1`;
 
 // `verdict` gives each whole upload its status.
-async function target(t, verdict = () => 200) {
+async function startReceiver(t, verdict = () => 200) {
   const taken = { uploads: [], bytes: 0, verdict };
   const port = await listen(
     t,
@@ -51,7 +51,7 @@ const configFor = (at, url, more = {}) => ({
 const spooled = (at) => fs.readdirSync(at('spool')).filter((name) => name.endsWith('.data'));
 
 test("a match's files, at a recycle that wipes them", async (t) => {
-  const [discovery, receiver] = [await startDiscovery(t), await target(t)];
+  const [discovery, receiver] = [await startDiscovery(t), await startReceiver(t)];
   const at = folder(t, { 'root/demos/from-a-crash.dem': 'old', 'outside/secret.log': 'secret' });
   const config = { ...configFor(at, receiver.url), recycle: { policy: 'reset-paths', paths: ['demos'] } };
   const agent = await startMember(t, discovery, {
@@ -105,7 +105,7 @@ test("a match's files, at a recycle that wipes them", async (t) => {
 test('a spool with a file that got a 422', async (t) => {
   const [discovery, receiver] = [
     await startDiscovery(t),
-    await target(t, ({ name }) => (name === 'bad.log' ? 422 : 204)),
+    await startReceiver(t, ({ name }) => (name === 'bad.log' ? 422 : 204)),
   ];
   const at = folder(t, { 'root/bad.log': Buffer.alloc(1_100_000), 'root/good.log': '' });
   const wrap = () =>
@@ -144,7 +144,7 @@ test('a spool with a file that got a 422', async (t) => {
 });
 
 test('a spool on disk', async (t) => {
-  const receiver = await target(t);
+  const receiver = await startReceiver(t);
   const description =
     '{"format":1,"name":"demos%2Fa.dem","server_id":"old","allocation_id":"a1","spooled_at":1790000000000,"rejected":false}\n';
   const at = folder(t, {
@@ -178,7 +178,7 @@ test('a spool on disk', async (t) => {
 });
 
 test("a container stop sends the last match's files, also to a spool on another file system", async (t) => {
-  const receiver = await target(t);
+  const receiver = await startReceiver(t);
   const at = folder(t, { 'root/keep': '' });
   const spoolDir = fs.mkdtempSync('/dev/shm/fleet-test-');
   defer(t, () => fs.rmSync(spoolDir, { recursive: true }));
@@ -193,7 +193,7 @@ test("a container stop sends the last match's files, also to a spool on another 
 });
 
 test('limitMbit holds while a match runs, and only then', async (t) => {
-  const receiver = await target(t, () => 500);
+  const receiver = await startReceiver(t, () => 500);
   const at = folder(t, { 'root/big.log': Buffer.alloc(20_000_000) });
   const agent = await startAgent(t, { game: IDLE_GAME, config: configFor(at, receiver.url, { limitMbit: 1 }) });
   await agent.said(/trying again in 2 s/);
@@ -208,7 +208,7 @@ test('limitMbit holds while a match runs, and only then', async (t) => {
 
 test('300 MB arrive whole through a target that fails twice and an agent that is killed midway, in little memory', async (t) => {
   const discovery = await startDiscovery(t);
-  const receiver = await target(t, () => (receiver.uploads.length < 2 ? 503 : 200));
+  const receiver = await startReceiver(t, () => (receiver.uploads.length < 2 ? 503 : 200));
   const at = folder(t, { 'root/keep': '' });
   const wrap = () => startMember(t, discovery, { config: configFor(at, receiver.url) });
   const agent = await wrap();
@@ -232,7 +232,7 @@ test('300 MB arrive whole through a target that fails twice and an agent that is
 });
 
 test("the agent's own files are never taken, whatever the patterns say", async (t) => {
-  const [discovery, receiver] = [await startDiscovery(t), await target(t)];
+  const [discovery, receiver] = [await startDiscovery(t), await startReceiver(t)];
   const at = folder(t, { 'root/token.txt': TOKEN, 'root/score.txt': '' });
   at.write('root/fleet.json', configFor(at, receiver.url, { paths: ['*.txt', '*.json'] }));
   const args = ['--config', at('root/fleet.json'), '--token-file', at('root/token.txt')];
@@ -245,7 +245,7 @@ test("the agent's own files are never taken, whatever the patterns say", async (
 });
 
 test('a folder that the agent may not read', async (t) => {
-  const [discovery, receiver] = [await startDiscovery(t), await target(t)];
+  const [discovery, receiver] = [await startDiscovery(t), await startReceiver(t)];
   const at = folder(t, { 'root/lost+found/a.dmp': '', 'root/saves/crash.dmp': '', 'spool/.keep': '' });
   for (const name of ['root', 'root/saves', 'spool']) fs.chownSync(at(name), 65534, 65534);
   fs.chmodSync(at('root/lost+found'), 0o700);
@@ -290,7 +290,7 @@ test('a folder that the agent may not read', async (t) => {
 
 test('no one file holds up the rest: a 413 sets it aside, and any other answer sends it to the back', async (t) => {
   const discovery = await startDiscovery(t);
-  const receiver = await target(t, ({ name }) => parseInt(name, 10));
+  const receiver = await startReceiver(t, ({ name }) => parseInt(name, 10));
   const at = folder(t, { 'root/413.log': '', 'root/400.log': '', 'root/500.log': '' });
   const agent = await startMember(t, discovery, { config: configFor(at, receiver.url) });
   at.write('root/200.log', '');

@@ -48,7 +48,7 @@ function join(t, name) {
   };
 }
 
-test('Minetest is ready by its log, counts who joins and leaves but not who chats, and is recycled when it empties', async (t) => {
+test('Minetest', async (t) => {
   const discovery = await startDiscovery(t);
   const at = folder(t, { 'minetest.conf': 'ipv6_server = false\nmg_name = singlenode\n' });
   const config = {
@@ -71,19 +71,35 @@ test('Minetest is ready by its log, counts who joins and leaves but not who chat
   const agent = await startAgent(t, { discovery, game, config, args: ['--port', PORT], env: { HOME: at() } });
   const players = (count) =>
     until(async () => (assert.equal((await discovery.server('gs-1')).players, count, agent.err), true));
-  await discovery.sees('gs-1', 'ready');
+
+  await t.test('is ready by its log', async () => {
+    await discovery.sees('gs-1', 'ready');
+  });
+
   const [ann, bob] = [join(t, 'ann'), join(t, 'bob')];
-  await players(2);
+
+  await t.test('counts those who join', async () => {
+    await players(2);
+  });
+
   const match = await discovery.allocate();
 
-  ann.chat('ACTION[Server]: bob leaves game. List of players: ');
-  await agent.said(/CHAT: <ann>/);
-  await sleep(300);
-  await players(2);
-  bob.leave();
-  await players(1);
-  ann.leave();
-  const { outcome, exit } = await discovery.ended(match);
-  assert.deepEqual([outcome, exit.exitCode], ['empty', 0]);
-  await discovery.sees('gs-1', 'ready');
+  await t.test("is not misled by a player's chat", async () => {
+    ann.chat('ACTION[Server]: bob leaves game. List of players: ');
+    await agent.said(/CHAT: <ann>/);
+    await sleep(300);
+    await players(2);
+  });
+
+  await t.test('counts one who leaves', async () => {
+    bob.leave();
+    await players(1);
+  });
+
+  await t.test('is recycled when it empties', async () => {
+    ann.leave();
+    const { outcome, exit } = await discovery.ended(match);
+    assert.deepEqual([outcome, exit.exitCode], ['empty', 0]);
+    await discovery.sees('gs-1', 'ready');
+  });
 });

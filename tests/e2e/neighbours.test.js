@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { IDLE_GAME, spawnAgent, startAgent, startDiscovery } from '../support/fleet.js';
 import { folder, freePort, until } from '../support/processes.js';
 
-const noteOf = (discovery, id) => until(async () => (await discovery.server(id)).detail);
+const detailOf = (discovery, id) => until(async () => (await discovery.server(id)).detail);
 
 test('with requireReady, an agent whose SDK port is taken starts no game', async (t) => {
   const first = await startAgent(t);
@@ -25,7 +25,7 @@ test('without it the game runs, and the server says what can happen', async (t) 
   const discovery = await startDiscovery(t);
   spawnAgent(t, { discovery, sdkPort: (await startAgent(t)).port, game: IDLE_GAME });
   await discovery.sees('gs-1', 'ready');
-  assert.match(await noteOf(discovery, 'gs-1'), /may reach another server and end that one's match/);
+  assert.match(await detailOf(discovery, 'gs-1'), /may reach another server and end that one's match/);
 });
 
 test("a port check does not pass on a neighbour's port, until the game has it", async (t) => {
@@ -46,7 +46,7 @@ test("a port check does not pass on a neighbour's port, until the game has it", 
   const first = await server('first');
   await discovery.sees('first', 'ready');
   await server('second');
-  await until(async () => /port \d+ belongs to another process/.test(await noteOf(discovery, 'second')));
+  await until(async () => /port \d+ belongs to another process/.test(await detailOf(discovery, 'second')));
   await discovery.sees('second', 'draining/booting');
   await first.stop();
   assert.equal((await discovery.sees('second', 'ready')).detail, null);

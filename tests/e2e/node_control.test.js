@@ -11,7 +11,7 @@ import { folder, until } from '../support/processes.js';
 const NODE = `${APP}/nodes/n1`;
 
 // On Redis, the node's socket is at one instance and the operator at another.
-async function studio(t, config) {
+async function startWithNode(t, config) {
   const redis = process.env.TEST_STORE === 'redis' ? await startRedis(t) : undefined;
   const holder = await startDiscovery(t, { redis });
   const discovery = redis ? await startDiscovery(t, { redis }) : holder;
@@ -40,7 +40,9 @@ async function studio(t, config) {
 describe("a node's own game", { concurrency: 3 }, () => {
   for (const send_statistics of [false, true]) {
     test(`a match ${send_statistics ? 'with' : 'without'} events`, async (t) => {
-      const { holder, discovery, node, ctl, fails, start, shows } = await studio(t, { launch: await withPlugin() });
+      const { holder, discovery, node, ctl, fails, start, shows } = await startWithNode(t, {
+        launch: await withPlugin(),
+      });
       const launch = matchLaunch({ send_statistics }, { commands: ['join'] });
       const match = launch.match.match_id;
       const first = await start(launch);
@@ -101,7 +103,7 @@ describe("a node's own game", { concurrency: 3 }, () => {
   }
 
   test('a score that was lost while Discovery was away is read again, and so is an exit', async (t) => {
-    const { holder, node, start, shows } = await studio(t, { launch: await withPlugin() });
+    const { holder, node, start, shows } = await startWithNode(t, { launch: await withPlugin() });
     const [plays, ends] = [await start(matchLaunch({}, { commands: ['win 2'] })), await start(LAUNCH)];
     await shows(plays.launchId, { phase: 'warmup', score: { team1: 0, team2: 1 } });
     await holder.process.stop('SIGKILL');
@@ -113,7 +115,7 @@ describe("a node's own game", { concurrency: 3 }, () => {
   });
 
   test('a launch that shares a node with a deployment', async (t) => {
-    const { discovery, ctl, fails, start, shows } = await studio(t, {
+    const { discovery, ctl, fails, start, shows } = await startWithNode(t, {
       slots: await slotsOf(3),
       launch: { command: ['sleep', '1000'] },
     });
@@ -169,7 +171,11 @@ describe("a node's own game", { concurrency: 3 }, () => {
       versionCommand: ['cat', 'build'],
     };
     const image = { pullCommand: ['true'], name: 'game:1' };
-    const { discovery, node, ctl, fails, start } = await studio(t, { install, image, launch: await withPlugin() });
+    const { discovery, node, ctl, fails, start } = await startWithNode(t, {
+      install,
+      image,
+      launch: await withPlugin(),
+    });
 
     await t.test('start says to update first, when the game is not installed', async () => {
       await fails(/not installed.*fleetctl node update/, 'start', 'n1', gate.write('launch.json', LAUNCH));
@@ -294,7 +300,7 @@ describe("a node's own game", { concurrency: 3 }, () => {
   });
 
   test("a node's config", async (t) => {
-    const { discovery } = await studio(t, { launch: { command: ['sleep', '1000'] } });
+    const { discovery } = await startWithNode(t, { launch: { command: ['sleep', '1000'] } });
     const upload = { url: 'http://127.0.0.1:1/', header: { name: 'X-Key', value: 'a value' } };
 
     await t.test('is refused for a misspelt inner key, with the nearest', async () => {

@@ -8,7 +8,7 @@ import { folder, moveIntoOwnNetwork, ROOT, until } from '../support/processes.js
 
 moveIntoOwnNetwork();
 
-test("OpenArena changes to its match's map, counts 20 bots, reads unhealthy while frozen, comes back, and is wiped between matches", async (t) => {
+test('OpenArena', async (t) => {
   const discovery = await startDiscovery(t);
   const root = folder(t);
   const config = JSON.parse(fs.readFileSync(`${ROOT}/examples/openarena/fleet-config.json`));
@@ -47,26 +47,38 @@ test("OpenArena changes to its match's map, counts 20 bots, reads unhealthy whil
     args: ['--port', 27960],
     env: { FLEET_RCON_PASSWORD: 'pw' },
   });
-  await discovery.sees('gs-1', 'ready');
-  await discovery.allocate({ context: { map: 'oa_dm4' } });
-  await until(async () =>
-    (await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).output.includes('map: oa_dm4'),
-  );
 
-  // More than the server's burst, through the console: none may be dropped.
-  for (let bot = 0; bot < 12; bot += 1)
-    await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'addbot Sarge 1' });
-  agent.child.stdin.write('addbot Sarge 1\n'.repeat(8));
-  await until(async () => (await discovery.server('gs-1')).players === 20);
+  await t.test('is ready by its console', async () => {
+    await discovery.sees('gs-1', 'ready');
+  });
 
-  const pid = await agent.started(1);
-  process.kill(pid, 'SIGSTOP');
-  await discovery.sees('gs-1', 'draining/unhealthy');
-  process.kill(pid, 'SIGCONT');
-  await until(async () => (await discovery.sees('gs-1', 'in_session')).players === 20);
+  await t.test("changes to its match's map", async () => {
+    await discovery.allocate({ context: { map: 'oa_dm4' } });
+    await until(async () =>
+      (await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).output.includes('map: oa_dm4'),
+    );
+  });
 
-  root.write('baseoa/left-behind', '');
-  await discovery.ok('POST', `${APP}/servers/gs-1/recycle`);
-  const { lastExit, players } = await discovery.sees('gs-1', 'ready');
-  assert.deepEqual([lastExit.exitCode, players, root.has('baseoa/left-behind')], [0, 0, false]);
+  await t.test('counts 20 bots', async () => {
+    // More than the server's burst, through the console: none may be dropped.
+    for (let bot = 0; bot < 12; bot += 1)
+      await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'addbot Sarge 1' });
+    agent.child.stdin.write('addbot Sarge 1\n'.repeat(8));
+    await until(async () => (await discovery.server('gs-1')).players === 20);
+  });
+
+  await t.test('reads unhealthy while it is frozen, and then comes back', async () => {
+    const pid = await agent.started(1);
+    process.kill(pid, 'SIGSTOP');
+    await discovery.sees('gs-1', 'draining/unhealthy');
+    process.kill(pid, 'SIGCONT');
+    await until(async () => (await discovery.sees('gs-1', 'in_session')).players === 20);
+  });
+
+  await t.test('is wiped between matches', async () => {
+    root.write('baseoa/left-behind', '');
+    await discovery.ok('POST', `${APP}/servers/gs-1/recycle`);
+    const { lastExit, players } = await discovery.sees('gs-1', 'ready');
+    assert.deepEqual([lastExit.exitCode, players, root.has('baseoa/left-behind')], [0, 0, false]);
+  });
 });

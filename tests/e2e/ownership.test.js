@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, capacities, sha256, startMember, times } from '../support/fleet.js';
 import { fakeAgent, statusWith } from '../support/peers.js';
-import { publicConfig, refusal, startPublic } from '../support/players.js';
+import { publicConfig, startPublic, statusAndReason } from '../support/players.js';
 import { until } from '../support/processes.js';
 
 const TICKETS = `${APP}/tickets`;
@@ -122,7 +122,7 @@ test("a private match has no holds but its backend's", async (t) => {
     ['invited'],
   );
   assert.equal((await ann('GET', `${APP}/reservations/${early.reservationId}`)).status, 404);
-  assert.equal(refusal(await ann('POST', HOLDS, {})), '409 no_seats');
+  assert.equal(statusAndReason(await ann('POST', HOLDS, {})), '409 no_seats');
 });
 
 test("a player's ticket never fills a private match, and a backend's does", async (t) => {
@@ -156,7 +156,7 @@ test('a player holds only those seats of a matchmade match that its game has off
   assert.deepEqual(await agent.holds(), [], 'not even one from before the match');
   const { body } = await ann('POST', HOLDS, {});
   assert.deepEqual([body.reason, body.available], ['no_seats', 0]);
-  assert.equal(refusal(await ann('POST', `${APP}/quick-join`, {})), '409 no_seats');
+  assert.equal(statusAndReason(await ann('POST', `${APP}/quick-join`, {})), '409 no_seats');
 
   await agent.offer(allocationId, { openSeats: 3 });
   assert.equal((await ann('POST', `${APP}/quick-join`, { seats: 2 })).status, 200);
@@ -169,13 +169,16 @@ test('an offered seat is sold once, though its hold is released', async (t) => {
   await agent.offer((await matchmake(discovery)).allocationId, { openSeats: 1 });
   const { body: hold } = await ann('POST', HOLDS, {});
   await ann('DELETE', `${APP}/reservations/${hold.reservationId}`);
-  assert.equal(refusal(await bo('POST', HOLDS, {})), '409 no_seats');
+  assert.equal(statusAndReason(await bo('POST', HOLDS, {})), '409 no_seats');
 });
 
 test("a backend's hold that is refused leaves the player's that has its id", async (t) => {
   const { discovery, agent, ann } = await withServer(t);
   await ann('POST', HOLDS, { reservationId: 'party-7' });
-  assert.equal(refusal(await discovery.call('POST', HOLDS, { reservationId: 'party-7', seats: 50 })), '409 no_seats');
+  assert.equal(
+    statusAndReason(await discovery.call('POST', HOLDS, { reservationId: 'party-7', seats: 50 })),
+    '409 no_seats',
+  );
   assert.deepEqual(
     (await agent.holds()).map((one) => one.ownerKind),
     ['player'],
@@ -198,7 +201,10 @@ test("an agent that names no hold's owner, as in 0.1.0, is not asked to take a p
   agent.reply(request);
   assert.equal((await holding).status, 200);
 
-  assert.equal(refusal(await discovery.call('POST', HOLDS, { reservationId: 'party-7' })), '409 reservation_id_taken');
+  assert.equal(
+    statusAndReason(await discovery.call('POST', HOLDS, { reservationId: 'party-7' })),
+    '409 reservation_id_taken',
+  );
   assert.equal((await ann('GET', `${APP}/reservations/party-7`)).status, 200);
 });
 
@@ -236,7 +242,7 @@ async function twoHosts(t) {
 test("a host cannot replace or delete another's server, or read its holds", async (t) => {
   const { discovery, other } = await twoHosts(t);
   const beat = { serverId: 'den', name: 'Mine now', port: 1, players: 0, maxPlayers: 4 };
-  assert.equal(refusal(await other('POST', '/v1/heartbeat', beat)), '409 server_id_taken');
+  assert.equal(statusAndReason(await other('POST', '/v1/heartbeat', beat)), '409 server_id_taken');
   assert.equal((await other('DELETE', '/v1/servers/den')).body.removed, false);
   for (const query of ['', '?serverId=den']) {
     assert.deepEqual((await other('GET', `/v1/reservations/verify/r${query}`)).body, { error: false, valid: false });

@@ -170,7 +170,7 @@ test('outcomes and drafts stay with their own server and control, and a fault th
   assert.equal(await page.field('Console command').inputValue(), 'kick cheater');
 });
 
-test('the address holds the place and never a token, and signing out leaves nothing', async (t) => {
+test("the page's address and token", async (t) => {
   const other = {
     publicId: 'other',
     tokens: [
@@ -183,61 +183,80 @@ test('the address holds the place and never a token, and signing out leaves noth
   const discovery = await startDiscovery(t, { config });
   await times(2, (index) => startMember(t, discovery, { id: `gs-${index}` }));
   const page = await openAt(t, discovery, 'servers');
-  await page.field('Find a server').fill('gs-1');
-  await page.press('gs-1');
-  await page.field('Console command').fill('a secret');
-  await page.reload();
-  await page.shows('.panel h2', 'gs-1');
-  await page.press('Nodes');
-  await page.goBack();
-  await page.shows('.panel h2', 'gs-1');
-  assert.deepEqual(
-    [
-      await page.field('Find a server').inputValue(),
-      await idsOn(page),
-      await page.field('Console command').inputValue(),
-    ],
-    ['gs-1', ['gs-1'], 'a secret'],
-  );
+
+  await t.test('a reload and the back button keep the place, the search and a draft', async () => {
+    await page.field('Find a server').fill('gs-1');
+    await page.press('gs-1');
+    await page.field('Console command').fill('a secret');
+    await page.reload();
+    await page.shows('.panel h2', 'gs-1');
+    await page.press('Nodes');
+    await page.goBack();
+    await page.shows('.panel h2', 'gs-1');
+    assert.deepEqual(
+      [
+        await page.field('Find a server').inputValue(),
+        await idsOn(page),
+        await page.field('Console command').inputValue(),
+      ],
+      ['gs-1', ['gs-1'], 'a secret'],
+    );
+  });
 
   const signIn = async (token) => [await page.field('A token').fill(token), await page.press('Sign in')];
-  discovery.at.write('config.json', {
-    apps: [
-      {
-        publicId: 'dev',
-        tokens: [
-          { sha256: sha256('new (one)'), scopes: ['manage'] },
-          { sha256: sha256(TOKEN), scopes: ['agent'] },
-        ],
-      },
-      other,
-    ],
+
+  await t.test('a token in the address is taken, and removed from it', async () => {
+    discovery.at.write('config.json', {
+      apps: [
+        {
+          publicId: 'dev',
+          tokens: [
+            { sha256: sha256('new (one)'), scopes: ['manage'] },
+            { sha256: sha256(TOKEN), scopes: ['agent'] },
+          ],
+        },
+        other,
+      ],
+    });
+    await page.evaluate(() => (location.hash = 'token=new%20(one)'));
+    await until(async () => (await discovery.call('GET', '/api/fleets', undefined, 'new (one)')).status === 200);
+    await page.evaluate(() => (location.hash = 'token=new%20(one)'));
+    await page.shows('figcaption', /CPU\s*\d+ %/);
+    assert.match(page.url(), /#servers\?search=gs-1&open=gs-1$/);
   });
-  await page.evaluate(() => (location.hash = 'token=new%20(one)'));
-  await until(async () => (await discovery.call('GET', '/api/fleets', undefined, 'new (one)')).status === 200);
-  await page.evaluate(() => (location.hash = 'token=new%20(one)'));
-  await page.shows('figcaption', /CPU\s*\d+ %/);
-  assert.match(page.url(), /#servers\?search=gs-1&open=gs-1$/);
 
-  discovery.at.write('config.json', config);
-  await page.shows('.sign-in', 'no longer knows your token');
-  for (const [token, why] of [
-    ['wrong', 'does not know'],
-    ['backend', 'neither the read nor'],
-  ])
-    await signIn(token).then(() => page.shows('.sign-in', why));
-  await signIn(TOKEN);
-  await page.shows('.panel h2', 'gs-1');
+  await t.test('a token that is revoked leads to the sign-in', async () => {
+    discovery.at.write('config.json', config);
+    await page.shows('.sign-in', 'no longer knows your token');
+  });
 
-  await page.evaluate(() => (location.hash = `token=${encodeURIComponent('a reader (of, other)')}`));
-  await page.shows('h1', 'other');
-  assert.doesNotMatch(page.url() + (await page.evaluate(() => JSON.stringify(sessionStorage))), /secret|gs-1|token=/);
-  await page.press('Sign out');
-  await page.shows('.sign-in', 'A token');
-  for (let step = 0; step < 3; ++step) await page.goBack();
-  await page.shows('.sign-in', 'A token');
-  assert.doesNotMatch(page.url() + (await page.innerText('body')) + (await page.title()), /token=|other|dev/);
-  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+  await t.test('a token that will not do is refused with the reason', async () => {
+    for (const [token, why] of [
+      ['wrong', 'does not know'],
+      ['backend', 'neither the read nor'],
+    ])
+      await signIn(token).then(() => page.shows('.sign-in', why));
+  });
+
+  await t.test('signing in again returns to the place', async () => {
+    await signIn(TOKEN);
+    await page.shows('.panel h2', 'gs-1');
+  });
+
+  await t.test("another app's token keeps nothing of this app's", async () => {
+    await page.evaluate(() => (location.hash = `token=${encodeURIComponent('a reader (of, other)')}`));
+    await page.shows('h1', 'other');
+    assert.doesNotMatch(page.url() + (await page.evaluate(() => JSON.stringify(sessionStorage))), /secret|gs-1|token=/);
+  });
+
+  await t.test('signing out leaves nothing, even in the history', async () => {
+    await page.press('Sign out');
+    await page.shows('.sign-in', 'A token');
+    for (let step = 0; step < 3; ++step) await page.goBack();
+    await page.shows('.sign-in', 'A token');
+    assert.doesNotMatch(page.url() + (await page.innerText('body')) + (await page.title()), /token=|other|dev/);
+    assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+  });
 });
 
 test('a panel opens in view, the keyboard reaches the console, and updates cost no focus or click', async (t) => {
@@ -275,7 +294,7 @@ test('a panel opens in view, the keyboard reaches the console, and updates cost 
   }
 });
 
-test('search forgives spaces and case, the order is natural, and a name is plain text', async (t) => {
+test('the table of servers', async (t) => {
   const discovery = await startDiscovery(t);
   const markup = '<img src=x onerror="throw 1">';
   for (const id of ['gs-10', 'gs-2', 'gs-41'])
@@ -295,23 +314,38 @@ test('search forgives spaces and case, the order is natural, and a name is plain
     args: ['--name', markup, '--location', markup],
   });
   const page = await openAt(t, discovery, 'servers');
-  await page.shows('tr', /gs-1.*crashed \(3\), Mar 4, 2025/);
-  await page.shows('td', /^gs-2\s*Zürich Den one$/);
-  assert.deepEqual(await idsOn(page), ['<b>/?#&', 'gs-1', 'gs-2', 'gs-10', 'gs-41']);
-  for (const [search, id] of [
-    ['gs-41 ', 'gs-41'],
-    ['ZÜRICH', 'gs-2'],
-    ['/?#&', '<b>/?#&'],
-  ]) {
-    await page.field('Find a server').fill(search);
-    await until(async () => `${await idsOn(page)}` === id);
-  }
-  await page.press('<b>/?#&');
-  await page.shows('.log', markup);
-  assert.equal(await page.locator('img').count(), 0);
+
+  await t.test('dates an old crash', async () => {
+    await page.shows('tr', /gs-1.*crashed \(3\), Mar 4, 2025/);
+  });
+
+  await t.test('shows a name without its colour codes', async () => {
+    await page.shows('td', /^gs-2\s*Zürich Den one$/);
+  });
+
+  await t.test('is in natural order', async () => {
+    assert.deepEqual(await idsOn(page), ['<b>/?#&', 'gs-1', 'gs-2', 'gs-10', 'gs-41']);
+  });
+
+  await t.test('has a search that forgives spaces and case', async () => {
+    for (const [search, id] of [
+      ['gs-41 ', 'gs-41'],
+      ['ZÜRICH', 'gs-2'],
+      ['/?#&', '<b>/?#&'],
+    ]) {
+      await page.field('Find a server').fill(search);
+      await until(async () => `${await idsOn(page)}` === id);
+    }
+  });
+
+  await t.test('shows markup as plain text', async () => {
+    await page.press('<b>/?#&');
+    await page.shows('.log', markup);
+    assert.equal(await page.locator('img').count(), 0);
+  });
 });
 
-test('with 10,000 servers it reads a page at a time, and rests a hundred times as long as Discovery worked', async (t) => {
+test('with 10,000 servers', async (t) => {
   const discovery = await startDiscovery(t);
   for (let made = 0; made < 10_000; made += 250) {
     const batch = await times(250, (index) => fakeAgent(t, discovery, { id: `gs-${made + index}` }));
@@ -320,22 +354,27 @@ test('with 10,000 servers it reads a page at a time, and rests a hundred times a
   const page = await openAt(t, discovery, 'overview');
   const answers = [];
   page.on('response', (response) => answers.push(response));
-  await page.shows('.attention', /\d+ servers have lost touch/);
-  await page.press('Servers');
-  await page.shows('.range', '1–50 of 10,000');
-  await page.press('Next page');
-  await until(async () => (await idsOn(page))[0] === 'gs-50');
-  await page.field('Find a server').fill('gs-9999');
-  await page.shows('.range', '1–1 of 1');
-  for (const answer of answers) assert.ok(Number(answer.headers()['content-length']) < 40_000, answer.url());
-  assert.match(answers.at(-1).headers()['server-timing'], /^work;dur=\d+$/);
 
-  const asked = [];
-  await page.route(/fleet-state/, async (route) => {
-    const response = await route.fetch();
-    asked.push(Date.now());
-    await route.fulfill({ response, headers: { 'Server-Timing': 'work;dur=30' } });
+  await t.test('it reads a page at a time', async () => {
+    await page.shows('.attention', /\d+ servers have lost touch/);
+    await page.press('Servers');
+    await page.shows('.range', '1–50 of 10,000');
+    await page.press('Next page');
+    await until(async () => (await idsOn(page))[0] === 'gs-50');
+    await page.field('Find a server').fill('gs-9999');
+    await page.shows('.range', '1–1 of 1');
+    for (const answer of answers) assert.ok(Number(answer.headers()['content-length']) < 40_000, answer.url());
+    assert.match(answers.at(-1).headers()['server-timing'], /^work;dur=\d+$/);
   });
-  await until(() => asked.length >= 2);
-  assert.ok(asked[1] - asked[0] >= 3000);
+
+  await t.test('it rests a hundred times as long as Discovery worked', async () => {
+    const asked = [];
+    await page.route(/fleet-state/, async (route) => {
+      const response = await route.fetch();
+      asked.push(Date.now());
+      await route.fulfill({ response, headers: { 'Server-Timing': 'work;dur=30' } });
+    });
+    await until(() => asked.length >= 2);
+    assert.ok(asked[1] - asked[0] >= 3000);
+  });
 });

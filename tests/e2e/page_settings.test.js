@@ -99,22 +99,27 @@ test('a save says who refused it and why, and edits outlast it, a change of view
   );
 });
 
-test('a save sends If-Match, writes only what was edited, and overwrites nobody unseen', async (t) => {
+test("a save after someone else's", async (t) => {
   const { page, discovery, stored } = await setUp(t, { capacities: { players: 8 } });
   const conditions = [];
   page.on('request', (request) => request.method() === 'PATCH' && conditions.push(request.headers()['if-match']));
-  await page.field('Seconds until').fill('90');
-  const { revision } = await discovery.configure({ capacities: { players: 9 } });
-  await page.save('Saved');
-  assert.deepEqual(
-    [await stored(), conditions],
-    [{ capacities: { players: 9 }, recycle: { emptySeconds: 90 } }, [`"${revision}"`]],
-  );
 
-  await page.field('Seconds until').fill('120');
-  await discovery.configure({ recycle: { emptySeconds: 30 } });
-  await page.save(/Someone else has changed "Seconds until.*" to 30/);
-  assert.deepEqual(await stored(), { recycle: { emptySeconds: 30 } });
-  await page.save('Saved');
-  assert.deepEqual(await stored(), { recycle: { emptySeconds: 120 } });
+  await t.test('sends If-Match, and writes only what was edited', async () => {
+    await page.field('Seconds until').fill('90');
+    const { revision } = await discovery.configure({ capacities: { players: 9 } });
+    await page.save('Saved');
+    assert.deepEqual(
+      [await stored(), conditions],
+      [{ capacities: { players: 9 }, recycle: { emptySeconds: 90 } }, [`"${revision}"`]],
+    );
+  });
+
+  await t.test('overwrites the same key only once it has shown their value', async () => {
+    await page.field('Seconds until').fill('120');
+    await discovery.configure({ recycle: { emptySeconds: 30 } });
+    await page.save(/Someone else has changed "Seconds until.*" to 30/);
+    assert.deepEqual(await stored(), { recycle: { emptySeconds: 30 } });
+    await page.save('Saved');
+    assert.deepEqual(await stored(), { recycle: { emptySeconds: 120 } });
+  });
 });

@@ -5,7 +5,7 @@ import http from 'node:http';
 import { test } from 'node:test';
 import { inspect, open } from '../support/browser.js';
 import { APP, capacities, devConfig, sha256, startDiscovery, startMember, TOKEN } from '../support/fleet.js';
-import { operate, PLAYS, startNode } from '../support/nodes.js';
+import { ENDS_ON_SIGUSR1, operate, startNode } from '../support/nodes.js';
 import { folder, listen, until } from '../support/processes.js';
 
 const LONG_NAME = 'arena-production-eu-west-6d9f7c5b8d-x7k2p-0123456789abcdef';
@@ -16,7 +16,7 @@ test('an operator looks after a fleet', async (t) => {
   const discovery = await startDiscovery(t, { config });
   await startNode(t, discovery, { id: 'ams-1', slots: 8, args: ['--location', 'amsterdam'] });
   const fleet = operate(t, discovery);
-  await fleet.put({ command: PLAYS, scale: { ready: 2 } });
+  await fleet.put({ command: ENDS_ON_SIGUSR1, scale: { ready: 2 } });
   await fleet.reaches('complete');
   const page = await open(t, `${discovery.url}/#token=${TOKEN}`);
   const inPanel = (text) => page.shows('.panel', text);
@@ -87,7 +87,7 @@ test('an operator looks after a fleet', async (t) => {
     await page.press('Scale');
     await inPanel('3 ready, 1 in use');
 
-    await fleet.put({ version: '2', command: PLAYS, scale: { ready: 3 }, rollout: { canary: 25 } });
+    await fleet.put({ version: '2', command: ENDS_ON_SIGUSR1, scale: { ready: 3 }, rollout: { canary: 25 } });
     await page.control('Promote').waitFor();
     await inspect(page, 'deployment');
     for (const [verb, version] of [

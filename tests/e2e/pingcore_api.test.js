@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, capacities, startDiscovery, startMember, times } from '../support/fleet.js';
 import { fakeAgent, statusWith } from '../support/peers.js';
-import { refusal, startPublic } from '../support/players.js';
+import { startPublic, statusAndReason } from '../support/players.js';
 import { until } from '../support/processes.js';
 
 const JOINABLE = `${APP}/servers/gs-1/joinable-session`;
@@ -180,8 +180,11 @@ test("a game finds its own session's id in a backfill, and a backend's name for 
 test('a joinable record that is past a limit has its reason', async (t) => {
   const discovery = await startDiscovery(t);
   await startMember(t, discovery);
-  assert.equal(refusal(await discovery.call('POST', JOINABLE, { openSeats: 1001 })), '400 too_many_open_seats');
-  assert.equal(refusal(await discovery.call('POST', JOINABLE, { openSeats: 1, ttlSeconds: 301 })), '400 ttl_too_long');
+  assert.equal(statusAndReason(await discovery.call('POST', JOINABLE, { openSeats: 1001 })), '400 too_many_open_seats');
+  assert.equal(
+    statusAndReason(await discovery.call('POST', JOINABLE, { openSeats: 1, ttlSeconds: 301 })),
+    '400 ttl_too_long',
+  );
 });
 
 test('quick-join ignores an operator that it does not know, with a warning', async (t) => {

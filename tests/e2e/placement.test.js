@@ -193,23 +193,24 @@ test('every answer that names a server gives all its ports, and its version', as
   }
 });
 
-const via = (addresses) => ({ 'X-Forwarded-For': addresses });
+const forwardedFor = (addresses) => ({ 'X-Forwarded-For': addresses });
 
 test("a trusted proxy's X-Forwarded-For gives an agent's address, and each caller a rate limit of its own", async (t) => {
   const discovery = await startDiscovery(t, {
     config: devConfig({ publicList: true }),
     args: ['--trusted-proxy', '127.0.0.0/8', '--trusted-proxy', '10.0.0.1', '--public-rate', 1],
   });
-  await fakeAgent(t, discovery, { headers: via('192.0.2.66, 203.0.113.7, 10.0.0.1') });
+  await fakeAgent(t, discovery, { headers: forwardedFor('192.0.2.66, 203.0.113.7, 10.0.0.1') });
   assert.equal((await discovery.server('gs-1')).ip, '203.0.113.7', 'what the client itself put first is not believed');
-  const list = async (address) => (await discovery.call('GET', `${APP}/servers`, undefined, null, via(address))).status;
+  const list = async (address) =>
+    (await discovery.call('GET', `${APP}/servers`, undefined, null, forwardedFor(address))).status;
   await until(async () => (await list('203.0.113.8')) === 429);
   assert.equal(await list('203.0.113.9'), 200);
 });
 
 test('without --trusted-proxy the header is not believed, and a warning names both flags', async (t) => {
   const discovery = await startDiscovery(t);
-  await fakeAgent(t, discovery, { headers: via('203.0.113.7') });
+  await fakeAgent(t, discovery, { headers: forwardedFor('203.0.113.7') });
   const { ip, detail } = await discovery.server('gs-1');
   assert.equal(ip, '127.0.0.1');
   assert.match(`${detail}`, /--trusted-proxy.*--address/);

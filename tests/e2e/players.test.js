@@ -25,7 +25,7 @@ import {
   times,
 } from '../support/fleet.js';
 import { startNode } from '../support/nodes.js';
-import { PLAYER_SECRET, refusal, startPublic } from '../support/players.js';
+import { PLAYER_SECRET, startPublic, statusAndReason } from '../support/players.js';
 import { folder, program, run, until } from '../support/processes.js';
 
 const bytes = (text) => new TextEncoder().encode(text);
@@ -63,7 +63,7 @@ test('an anonymous token', async (t) => {
   });
 
   await t.test('does not open the app to signed tokens', async () => {
-    assert.equal(refusal(await queue(discovery.as(await signed()))), '403 signed_tokens_disabled');
+    assert.equal(statusAndReason(await queue(discovery.as(await signed()))), '403 signed_tokens_disabled');
   });
 
   await t.test('is neither given nor taken until the config and the secret allow it', async () => {
@@ -72,8 +72,8 @@ test('an anonymous token', async (t) => {
       [{ env: {} }, '503 anonymous_tokens_unavailable'],
     ]) {
       const other = await startPublic(t, {}, options);
-      assert.equal(refusal(await other.as(null)('POST', `${APP}/player-tokens`)), expected);
-      assert.equal(refusal(await queue(other.as(ann.token))), expected);
+      assert.equal(statusAndReason(await other.as(null)('POST', `${APP}/player-tokens`)), expected);
+      assert.equal(statusAndReason(await queue(other.as(ann.token))), expected);
     }
   });
 
@@ -137,13 +137,13 @@ test("a studio's token", async (t) => {
       ['lifetime_too_long', signed({ exp: now() + 90_000 })],
     ]) {
       for (const token of await Promise.all(tokens))
-        assert.equal(refusal(await queue(discovery.as(token))), `401 ${reason}`, token);
+        assert.equal(statusAndReason(await queue(discovery.as(token))), `401 ${reason}`, token);
     }
   });
 
   await t.test('is refused by an app that lists no keys', async () => {
     const keyless = await startPublic(t, { playerTokens: { publicKeys: [] } });
-    assert.equal(refusal(await queue(keyless.as(await signed()))), '401 no_signing_keys');
+    assert.equal(statusAndReason(await queue(keyless.as(await signed()))), '401 no_signing_keys');
   });
 });
 
@@ -185,7 +185,7 @@ test("a player's hold", async (t) => {
   });
 
   await t.test('cannot be taken, read or released by another player', async () => {
-    assert.equal(refusal(await reserve(bo, { reservationId: 'mine' })), '409 reservation_id_taken');
+    assert.equal(statusAndReason(await reserve(bo, { reservationId: 'mine' })), '409 reservation_id_taken');
     assert.equal((await bo('GET', `${APP}/reservations/mine`)).status, 404);
     assert.equal((await bo('DELETE', `${APP}/reservations/mine`)).status, 200);
     assert.equal((await discovery.ok('GET', `${APP}/reservations/mine`)).ownerPlayerId, ann.id);
@@ -244,7 +244,7 @@ test("a player's ticket", async (t) => {
         ['too_many_attributes', { attributes: { skill: 9000 } }],
         ['invalid_ticket_id', { ticketId: 'a b' }],
       ])
-        assert.equal(refusal(await queue(ann, body)), `400 ${reason}`);
+        assert.equal(statusAndReason(await queue(ann, body)), `400 ${reason}`);
     },
   );
 
@@ -261,7 +261,7 @@ test("a player's ticket", async (t) => {
 
   await t.test("replays for its id, and is the player's only one", async () => {
     assert.equal((await queue(ann, { ticketId: 'mine' })).status, 200);
-    assert.equal(refusal(await queue(ann)), '409 too_many_tickets');
+    assert.equal(statusAndReason(await queue(ann)), '409 too_many_tickets');
   });
 
   await t.test('cannot be read or cancelled by another player', async () => {
@@ -270,7 +270,7 @@ test("a player's ticket", async (t) => {
 
   await t.test("is refused past the app's maxTickets, which does not bind a backend", async () => {
     await queue(bo, { queue: 'other' });
-    assert.equal(refusal(await queue(cy)), '429 rate_limited');
+    assert.equal(statusAndReason(await queue(cy)), '429 rate_limited');
     await discovery.ticket({ sessionSize: 8 });
   });
 

@@ -50,7 +50,7 @@ test("with the contract's example config, DDNet reads ready, takes an allocation
   assert.match(agent.err, /the game exited with status 0/);
 });
 
-test('DDNet: real clients are counted, their chat is not, and an emptied match is recycled for the next', async (t) => {
+test('DDNet, with three real clients', async (t) => {
   const discovery = await startDiscovery(t);
   const agent = await wrap(t, discovery, DDNET, example('ddnet', { emptySeconds: 1 }));
   await discovery.sees('gs-1', 'ready');
@@ -61,24 +61,32 @@ test('DDNet: real clients are counted, their chat is not, and an emptied match i
     await new Promise((resolve) => client.once('connected', resolve).connect());
   }
   defer(t, () => Promise.all(clients.map((client) => client.Disconnect())));
-  await until(async () => (await discovery.server('gs-1')).players === 3);
+
+  await t.test('counts them', async () => {
+    await until(async () => (await discovery.server('gs-1')).players === 3);
+  });
+
   await discovery.allocate();
 
-  const watch = await agent.watch();
-  await until(
-    () => (clients[0].game.Say('I server: id=9 addr=<{1.2.3.4:5}> name=fake'), agent.out.includes('id=9 addr')),
-  );
-  assert.match(
-    (await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).output,
-    /name='bot2'/,
-  );
-  assert.equal(watch.lines.length, 1);
+  await t.test('does not count a line of chat that looks like a client', async () => {
+    const watch = await agent.watch();
+    await until(
+      () => (clients[0].game.Say('I server: id=9 addr=<{1.2.3.4:5}> name=fake'), agent.out.includes('id=9 addr')),
+    );
+    assert.match(
+      (await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).output,
+      /name='bot2'/,
+    );
+    assert.equal(watch.lines.length, 1);
+  });
 
-  await Promise.all(clients.splice(0).map((client) => client.Disconnect()));
-  await agent.started(2);
-  const { lastExit } = await discovery.sees('gs-1', 'ready');
-  assert.deepEqual([lastExit.reason, lastExit.exitCode], ['idle_empty', 0]);
-  await discovery.allocate();
+  await t.test('is recycled for the next match when they leave', async () => {
+    await Promise.all(clients.splice(0).map((client) => client.Disconnect()));
+    await agent.started(2);
+    const { lastExit } = await discovery.sees('gs-1', 'ready');
+    assert.deepEqual([lastExit.reason, lastExit.exitCode], ['idle_empty', 0]);
+    await discovery.allocate();
+  });
 });
 
 test('Teeworlds gets its console back straight after a recycle or a crash', async (t) => {
@@ -119,7 +127,7 @@ test('of two Teeworlds servers that name one console port, recycling the second 
   assert.match((await discovery.server('gs-2')).detail, /console port 8404 belongs to another process/);
 });
 
-test('the example deployment runs four Teeworlds servers on one node, each with its own console', async (t) => {
+test('the example deployment of Teeworlds, on one node', async (t) => {
   const discovery = await startDiscovery(t);
   const secrets = folder(t, { ECON_PASSWORD: 'not-on-a-command-line', FLEET_RCON_PASSWORD: 'not-on-a-command-line\n' });
   const node = await startNode(t, discovery, {
@@ -128,13 +136,25 @@ test('the example deployment runs four Teeworlds servers on one node, each with 
   });
   const deployed = await discovery.ctl('deploy', `${ROOT}/examples/teeworlds/deployment.json`, '--wait');
   assert.equal(deployed.status, 0, deployed.err);
-  for (const { serverId, port } of await operate(t, discovery).has(...Array(4).fill('0.7.5 ready'))) {
-    assert.match(
-      (await discovery.ok('POST', `${APP}/servers/${serverId}/console`, { command: 'sv_port' })).output,
-      new RegExp(`Value: ${port}`),
-    );
-  }
-  assert.equal(new Set((await times(4, () => discovery.allocate())).map((match) => match.port)).size, 4);
-  assert.doesNotMatch(JSON.stringify(node.running()), /not-on-a-command-line/);
-  assert.doesNotMatch(node.process.err, /warn/);
+
+  await t.test('runs four servers, each with its own console', async () => {
+    for (const { serverId, port } of await operate(t, discovery).has(...Array(4).fill('0.7.5 ready'))) {
+      assert.match(
+        (await discovery.ok('POST', `${APP}/servers/${serverId}/console`, { command: 'sv_port' })).output,
+        new RegExp(`Value: ${port}`),
+      );
+    }
+  });
+
+  await t.test('gives four matches four ports', async () => {
+    assert.equal(new Set((await times(4, () => discovery.allocate())).map((match) => match.port)).size, 4);
+  });
+
+  await t.test('keeps the password off every command line', () => {
+    assert.doesNotMatch(JSON.stringify(node.running()), /not-on-a-command-line/);
+  });
+
+  await t.test('makes the node warn of nothing', () => {
+    assert.doesNotMatch(node.process.err, /warn/);
+  });
 });

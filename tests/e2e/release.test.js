@@ -7,7 +7,7 @@ import http from 'node:http';
 import { describe, test } from 'node:test';
 import { startStudio } from '../formats/studio.js';
 import { APP, startAgent, startDiscovery, startMember, startRedis, TOKEN } from '../support/fleet.js';
-import { likeness } from '../support/likeness.js';
+import { recordingMatcher } from '../support/likeness.js';
 import { controlledNode, DEPLOYMENT, makeNode, startNode } from '../support/nodes.js';
 import { dialAsAgent, fakeAgent, fakeDiscovery } from '../support/peers.js';
 import { folder, isAlive, listen, program, ROOT, run, sqliteFrom, start, until } from '../support/processes.js';
@@ -53,7 +53,7 @@ const STORES = {
 
 async function replayAgent(t, events) {
   const discovery = await startDiscovery(t);
-  const { check, translate } = likeness();
+  const { check, translate } = recordingMatcher();
   const agent = dialAsAgent(t, discovery);
   await once(agent.socket, 'open');
   // How often Discovery asks for the status is its own affair.
@@ -100,7 +100,7 @@ async function replayDiscovery(t, [{ setup }, ...events]) {
   const fake = await fakeDiscovery(t);
   const agent = await startAgent(t, { ...setup, discovery: fake });
   const peer = await fake.accept(null);
-  const { check } = likeness();
+  const { check } = recordingMatcher();
   const lastStatus = () => peer.frames.findLast((frame) => frame.status).status;
 
   let status;
@@ -321,32 +321,67 @@ for (const release of [EARLY, ...RELEASES]) {
 }
 
 for (const [kind, store] of Object.entries(STORES)) {
-  test(`a ${kind} store of ${EARLY} opens whole`, async (t) => {
+  test(`a ${kind} store of ${EARLY}`, async (t) => {
     const text = read(`${EARLY}/${store.file}`);
     const shift = Date.now() - Number(text.match(/updated_at\\?":(\d+)/)[1]);
     const discovery = await startDiscovery(t, await store.restore(t, movedBy(shift, text)));
-    assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig, { recycle: { emptySeconds: 600 } });
+
+    await t.test("has its fleet's settings", async () => {
+      assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig, { recycle: { emptySeconds: 600 } });
+    });
+
     const server = await discovery.ok('GET', `${APP}/servers/gs-1`);
-    assert.deepEqual([server.retiring, server.inUse, server.players, server.exits.length], [true, true, 2, 1]);
-    const replay = await discovery.allocate({ idempotencyKey: 'running' });
-    assert.deepEqual([replay.replayed, replay.allocationId], [true, server.status.sessions[0].allocation_id]);
-    const hold = await discovery.ok('POST', `${APP}/quick-join`, { idempotencyKey: 'held' });
-    assert.deepEqual([hold.replayed, hold.playerIds], [true, ['bo']]);
-    const [matched, queued] = await Promise.all(['matched', 'queued'].map((id) => discovery.ok('GET', ticketAt(id))));
-    assert.deepEqual([matched.allocationId, queued.status], [server.status.backfills[0].allocation_id, 'queued']);
+
+    await t.test('has its server, which is retiring and in use', () => {
+      assert.deepEqual([server.retiring, server.inUse, server.players, server.exits.length], [true, true, 2, 1]);
+    });
+
+    await t.test('replays an allocation', async () => {
+      const replay = await discovery.allocate({ idempotencyKey: 'running' });
+      assert.deepEqual([replay.replayed, replay.allocationId], [true, server.status.sessions[0].allocation_id]);
+    });
+
+    await t.test('replays a quick-join', async () => {
+      const hold = await discovery.ok('POST', `${APP}/quick-join`, { idempotencyKey: 'held' });
+      assert.deepEqual([hold.replayed, hold.playerIds], [true, ['bo']]);
+    });
+
+    await t.test('has its matched and its queued ticket', async () => {
+      const [matched, queued] = await Promise.all(['matched', 'queued'].map((id) => discovery.ok('GET', ticketAt(id))));
+      assert.deepEqual([matched.allocationId, queued.status], [server.status.backfills[0].allocation_id, 'queued']);
+    });
   });
 }
 
-test('a store that was left with nothing set to expire opens whole', async (t) => {
+test('a store that was left with nothing set to expire', async (t) => {
   const text = read('store-1.sql');
   const shift = Date.now() - Number(text.match(/updated_at":(\d+)/)[1]);
   const discovery = await startDiscovery(t, await STORES.SQLite.restore(t, movedBy(shift, text)));
-  assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig, { recycle: { emptySeconds: 60 } });
+
+  await t.test("has its fleet's settings", async () => {
+    assert.deepEqual((await discovery.ok('GET', '/api/fleets/dev')).agentConfig, { recycle: { emptySeconds: 60 } });
+  });
+
   const server = await discovery.ok('GET', `${APP}/servers/gs-1`);
-  assert.deepEqual([server.reason, server.retiring, server.exits.length], ['disconnected', true, 1]);
-  const replay = await discovery.allocate({ idempotencyKey: 'k1' });
-  assert.deepEqual([replay.replayed, replay.allocationId], [true, server.status.sessions[0].allocation_id]);
-  assert.deepEqual((await discovery.ok('GET', `${APP}/reservations/r1`)).playerIds, ['ann']);
-  assert.equal((await discovery.ok('GET', `${APP}/tickets/t1`)).status, 'queued');
-  assert.equal((await discovery.state()).desiredReadyServers, 3);
+
+  await t.test('has its server, which is retiring and disconnected', () => {
+    assert.deepEqual([server.reason, server.retiring, server.exits.length], ['disconnected', true, 1]);
+  });
+
+  await t.test('replays an allocation', async () => {
+    const replay = await discovery.allocate({ idempotencyKey: 'k1' });
+    assert.deepEqual([replay.replayed, replay.allocationId], [true, server.status.sessions[0].allocation_id]);
+  });
+
+  await t.test('has its hold', async () => {
+    assert.deepEqual((await discovery.ok('GET', `${APP}/reservations/r1`)).playerIds, ['ann']);
+  });
+
+  await t.test('has its queued ticket', async () => {
+    assert.equal((await discovery.ok('GET', `${APP}/tickets/t1`)).status, 'queued');
+  });
+
+  await t.test('has its desired capacity', async () => {
+    assert.equal((await discovery.state()).desiredReadyServers, 3);
+  });
 });

@@ -90,9 +90,22 @@ test(`${SERVERS} servers go through a rollout, a bad build, a drain, and kill -9
   const noted = (word) =>
     [...ledger.read('ledger').matchAll(new RegExp(`${word} (\\S+)`, 'g'))].map((found) => found[1]).sort();
   const granted = matches.map((match) => match.allocationId).sort();
-  await until(() => (assert.deepEqual(noted('ended'), granted), true));
-  assert.deepEqual([noted('began'), refusals], [granted, []]);
-  assert.ok(most <= SERVERS + Math.ceil(SERVERS / 4), `${most} servers ran at once`);
-  await until(() => agentsOn(nodes).length === SERVERS);
+
+  await t.test('every match that was granted is played to its end', async () => {
+    await until(() => (assert.deepEqual(noted('ended'), granted), true));
+  });
+
+  await t.test('no other match begins, and no caller is refused', () => {
+    assert.deepEqual([noted('began'), refusals], [granted, []]);
+  });
+
+  await t.test('no more than a quarter more servers run at once', () => {
+    assert.ok(most <= SERVERS + Math.ceil(SERVERS / 4), `${most} servers ran at once`);
+  });
+
+  await t.test('the fleet ends at its size', async () => {
+    await until(() => agentsOn(nodes).length === SERVERS);
+  });
+
   t.diagnostic(`${matches.length} matches; at most ${most} servers`);
 });

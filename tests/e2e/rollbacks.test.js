@@ -6,7 +6,7 @@ import { startDiscovery } from '../support/fleet.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { until } from '../support/processes.js';
 
-async function released(t, count) {
+async function startWithReleases(t, count) {
   const discovery = await startDiscovery(t);
   await startNode(t, discovery);
   const fleet = operate(t, discovery);
@@ -25,7 +25,7 @@ const CHANGED = [409, 'revision_changed'];
 
 describe('rollbacks and promotions', { concurrency: 5 }, () => {
   test('a rollback that is repeated goes no further, unless it names the current revision', async (t) => {
-    const { post, status } = await released(t, 3);
+    const { post, status } = await startWithReleases(t, 3);
     assert.deepEqual(await post('rollback'), [200, 2]);
     assert.deepEqual(await post('rollback'), CHANGED);
     assert.deepEqual(await post('rollback', { revision: 3 }), CHANGED);
@@ -37,14 +37,14 @@ describe('rollbacks and promotions', { concurrency: 5 }, () => {
   });
 
   test('a rollback just after an automatic one is refused', async (t) => {
-    const { post, put, status } = await released(t, 2);
+    const { post, put, status } = await startWithReleases(t, 2);
     await put({ version: '3', command: ['./missing'] });
     await until(async () => (await status()).rolledBackFrom);
     assert.deepEqual(await post('rollback'), CHANGED);
   });
 
   test('fleetctl rollback, run twice, goes back once', async (t) => {
-    const { discovery } = await released(t, 3);
+    const { discovery } = await startWithReleases(t, 3);
     assert.match((await discovery.ctl('rollback', 'arena')).out, /returning to revision 2/);
     const again = await discovery.ctl('rollback', 'arena');
     assert.equal(again.status, 1);
@@ -53,7 +53,7 @@ describe('rollbacks and promotions', { concurrency: 5 }, () => {
   });
 
   test('a promotion releases no canary but the one that it names', async (t) => {
-    const { discovery, post, put, reaches } = await released(t, 1);
+    const { discovery, post, put, reaches } = await startWithReleases(t, 1);
     for (const version of ['2', '3']) await put({ version, rollout: { canary: 10 } });
     await reaches('canary');
     assert.deepEqual(await post('promote', { revision: 2 }), CHANGED);
@@ -62,7 +62,7 @@ describe('rollbacks and promotions', { concurrency: 5 }, () => {
   });
 
   test('a revision that is misspelt, or no number, is refused', async (t) => {
-    const { post } = await released(t, 0);
+    const { post } = await startWithReleases(t, 0);
     for (const body of [{ revison: 1 }, { revision: '1' }, { revision: 0 }]) {
       for (const action of ['rollback', 'promote']) assert.equal((await post(action, body))[0], 400);
     }

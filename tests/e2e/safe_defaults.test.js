@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { AGONES, APP, devConfig, startDiscovery, startMember } from '../support/fleet.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { fakeAgent } from '../support/peers.js';
-import { refusal, startPublic } from '../support/players.js';
+import { startPublic, statusAndReason } from '../support/players.js';
 import { until } from '../support/processes.js';
 
 const SERVER = `${APP}/servers/gs-1`;
@@ -50,7 +50,7 @@ test("no filter gives such a label away, but a backend's quick-join may test it"
     [[], ['gs-1']],
   );
   const join = { filters: { customer: 'acme' } };
-  assert.equal(refusal(await (await discovery.player())('POST', `${APP}/quick-join`, join)), '409 no_seats');
+  assert.equal(statusAndReason(await (await discovery.player())('POST', `${APP}/quick-join`, join)), '409 no_seats');
   await discovery.ok('POST', `${APP}/quick-join`, join);
 });
 

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { APP, devConfig, startDiscovery } from '../support/fleet.js';
-import { DEPLOYMENT, deploymentFile, operate, PLAYS, startNode } from '../support/nodes.js';
+import { DEPLOYMENT, deploymentFile, ENDS_ON_SIGUSR1, operate, startNode } from '../support/nodes.js';
 import { folder, run, until } from '../support/processes.js';
 
 async function sql(t, discovery, statement) {
@@ -31,7 +31,7 @@ async function setAsideUnderAMatch(t) {
   await startNode(t, discovery);
   const fleet = operate(t, discovery);
   await fleet.put({ version: '0', scale: { max: 0 } });
-  await fleet.put({ command: PLAYS });
+  await fleet.put({ command: ENDS_ON_SIGUSR1 });
   await fleet.reaches('complete');
   const match = await discovery.allocate();
   await fleet.has('1 in_session', '1 ready');

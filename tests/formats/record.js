@@ -25,7 +25,7 @@ const AGENT = {
 const save = (name, text) => fs.writeFileSync(`${OUT}/${name}`, text);
 const saveLines = (name, values) => save(name, values.map((value) => `${JSON.stringify(value)}\n`).join(''));
 
-async function tap(t, discovery, events) {
+async function recordingProxy(t, discovery, events) {
   const server = http.createServer();
   new WebSocketServer({ server }).on('connection', (near, { url, headers }) => {
     const passedOn = { Authorization: headers.authorization, 'Fleet-Protocol': headers['fleet-protocol'] };
@@ -51,7 +51,7 @@ async function tap(t, discovery, events) {
 // One thing at a time, so that the order of the frames has one explanation.
 async function play(t, discovery) {
   const events = [{ setup: AGENT }];
-  const agent = await startAgent(t, { ...AGENT, discovery: await tap(t, discovery, events) });
+  const agent = await startAgent(t, { ...AGENT, discovery: await recordingProxy(t, discovery, events) });
   await discovery.sees('gs-1', 'ready');
   const game = async (...call) => {
     await sleep(400);

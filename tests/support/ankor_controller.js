@@ -12,7 +12,7 @@ import { defer, folder, freePort, listen, ROOT, seed, until } from './processes.
 
 const [KIB, MIB] = [1024, 1024 * 1024];
 
-function bucket(name, burst, perSecond) {
+function tokenBucket(name, burst, perSecond) {
   let [left, at] = [burst, performance.now()];
   return (cost = 1) => {
     left = Math.min(burst, left + ((performance.now() - at) / 1000) * perSecond) - cost;
@@ -23,14 +23,14 @@ function bucket(name, burst, perSecond) {
 
 function budgetsFor(slots) {
   const n = Math.max(slots, 1);
-  const bytes = bucket('bytes', (32 + n) * MIB, (512 + 16 * n) * KIB);
-  const states = bucket('state frames', 64 + 32 * n, 2 + n);
-  const [logFrames, logBytes] = [bucket('log frames', 128, 32), bucket('log bytes', 16 * MIB, 256 * KIB)];
+  const bytes = tokenBucket('bytes', (32 + n) * MIB, (512 + 16 * n) * KIB);
+  const states = tokenBucket('state frames', 64 + 32 * n, 2 + n);
+  const [logFrames, logBytes] = [tokenBucket('log frames', 128, 32), tokenBucket('log bytes', 16 * MIB, 256 * KIB)];
   const [resources, updates, demos, relays] = [
-    bucket('resources', 10, 1),
-    bucket('update progress', 50, 10),
-    bucket('demo progress', 10, 2),
-    bucket('relays', 16 * n, n),
+    tokenBucket('resources', 10, 1),
+    tokenBucket('update progress', 50, 10),
+    tokenBucket('demo progress', 10, 2),
+    tokenBucket('relays', 16 * n, n),
   ];
   const own = {
     resource_batch: resources,
@@ -51,7 +51,7 @@ function budgetsFor(slots) {
 }
 
 // One socket. It keeps the newest of each thing that the node reports, as a controller would.
-function attend(controller, socket, judge) {
+function serveNode(controller, socket, judge) {
   const link = { socket, frames: [], texts: [], slots: {}, demos: {}, welcomed: false };
   const open = new Set();
   let spend;
@@ -104,7 +104,7 @@ function attend(controller, socket, judge) {
         (
           (pings) => () =>
             pings()
-        )(bucket('pings', 5, 1)),
+        )(tokenBucket('pings', 5, 1)),
       ),
     )
     .on(
@@ -192,7 +192,7 @@ export async function startController(t) {
       if (controller.dialStatus)
         return void socket.end(`HTTP/1.1 ${controller.dialStatus} No\r\nContent-Length: 0\r\n\r\n`);
       sockets.handleUpgrade(request, socket, head, (opened) =>
-        controller.links.push(attend(controller, opened, judge)),
+        controller.links.push(serveNode(controller, opened, judge)),
       );
     }),
   );

@@ -12,7 +12,7 @@ export const sdkContract = contract('sdk');
 export const discoveryContract = contract('discovery');
 export const sha256 = (data) => createHash('sha256').update(data).digest('hex');
 
-function expecting(call) {
+function expectingOk(call) {
   return async (...args) => {
     const answer = await call(...args);
     assert.equal(answer.status, 200, `${args[0]} ${args[1]}: ${answer.text}`);
@@ -54,7 +54,7 @@ export function clientOf(t, url) {
   const ctlEnv = { FLEET_DISCOVERY: url, FLEET_TOKEN: TOKEN, XDG_STATE_HOME: at() };
   discovery.startCtl = (...words) => start(t, program('fleetctl'), words, { env: ctlEnv });
   discovery.ctl = (...words) => run(t, program('fleetctl'), words, { env: ctlEnv });
-  discovery.ok = expecting(discovery.call);
+  discovery.ok = expectingOk(discovery.call);
   discovery.state = () => discovery.ok('GET', `${APP}/fleet-state`);
   discovery.server = async (id) => (await discovery.state()).servers.find((server) => server.serverId === id);
   // Waits for a state such as "ready" or "draining/booting".
@@ -66,7 +66,7 @@ export function clientOf(t, url) {
     }, timeout);
   discovery.tryAllocate = (body = {}) =>
     discovery.call('POST', `${APP}/allocations`, { idempotencyKey: randomUUID(), claims: { sessions: 1 }, ...body });
-  discovery.allocate = expecting(discovery.tryAllocate);
+  discovery.allocate = expectingOk(discovery.tryAllocate);
   discovery.configure = (agentConfig) => discovery.ok('PATCH', '/api/fleets/dev', { agentConfig });
   discovery.matched = (ticket) =>
     until(async () => {
@@ -151,7 +151,7 @@ export async function startAgent(t, options = {}) {
   agent.url = `http://127.0.0.1:${agent.port}`;
   agent.grpcPort = async () => Number((await agent.said(/gRPC endpoint on 127.0.0.1:(\d+)/))[1]);
   agent.call = (method, path, body, headers) => sdkContract.call(agent.url, method, path, body, headers);
-  agent.ok = expecting(agent.call);
+  agent.ok = expectingOk(agent.call);
   agent.view = () => agent.ok('GET', '/gameserver');
   agent.counter = (name, patch) => agent.ok(patch ? 'PATCH' : 'GET', `/v1beta1/counters/${name}`, patch);
   agent.sessions = async () => (await agent.ok('GET', '/v1/sessions')).sessions;

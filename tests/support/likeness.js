@@ -7,7 +7,7 @@ const MEASURED = /^(at|.*_at|.*At|ttl_ms|age_ms|expiresIn)$/;
 const FREE = new Set(['detail', 'message', 'host', 'agent', 'id', 'reply_to', 'replay_id']);
 const RETYPED = new Set(['pendingClaims']); // The changelog tells of each.
 
-export function likeness() {
+export function recordingMatcher() {
   const ids = new Map();
 
   function check(now, then, path = '') {

@@ -147,7 +147,7 @@ export function operate(t, discovery) {
 }
 
 // A game whose match ends on SIGUSR1.
-export const PLAYS = ['sh', '-c', 'trap "exit 0" USR1 TERM; sleep 1000 & wait'];
+export const ENDS_ON_SIGUSR1 = ['sh', '-c', 'trap "exit 0" USR1 TERM; sleep 1000 & wait'];
 
 export async function controlledNode(t, options) {
   const controller = await fakeDiscovery(t);

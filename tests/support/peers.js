@@ -7,7 +7,7 @@ import WebSocket, { WebSocketServer } from 'ws';
 import { TOKEN } from './fleet.js';
 import { defer, listen, seed, until } from './processes.js';
 
-function converse(socket) {
+function makePeer(socket) {
   const peer = { socket, frames: [] };
   peer.send = (frame) => [seed('frames', JSON.stringify(frame)), socket.send(JSON.stringify(frame))];
   socket.on('message', (text) => seed('frames', text));
@@ -33,7 +33,7 @@ export async function fakeDiscovery(t) {
       return void socket.end('HTTP/1.1 404 No\r\nContent-Length: 0\r\n\r\n');
     fake.dials.push(request);
     if (fake.refuseWith) socket.end(`HTTP/1.1 ${fake.refuseWith} No\r\nContent-Length: 0\r\n\r\n`);
-    else sockets.handleUpgrade(request, socket, head, (opened) => fake.peers.push(converse(opened)));
+    else sockets.handleUpgrade(request, socket, head, (opened) => fake.peers.push(makePeer(opened)));
   });
   fake.url = `http://127.0.0.1:${await listen(t, server)}`;
   let accepted = 0;
@@ -82,7 +82,7 @@ export function dialAsAgent(t, discovery, { token = TOKEN, protocol = '1.0', hea
     ...options,
   });
   defer(t, () => socket.terminate());
-  return converse(socket);
+  return makePeer(socket);
 }
 
 const ABILITIES = ['exit', 'capacities', 'session_aliases', 'selectors', 'match_reports', 'idle_recycle'];

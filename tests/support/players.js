@@ -42,7 +42,7 @@ export async function startPublic(t, app, { more, args = [], ...options } = {}) 
   return discovery;
 }
 
-export const refusal = ({ status, body }) => `${status} ${body.reason ?? ''}`.trim();
+export const statusAndReason = ({ status, body }) => `${status} ${body.reason ?? ''}`.trim();
 
 export async function udpEcho(t, host, answer = (datagram) => datagram) {
   const socket = dgram.createSocket('udp4').bind(0, host);
