@@ -40,8 +40,9 @@ async function queue(party) {
 
 /** @param {Event} event */
 function hear({ type, data }) {
-  if (type === 'ticket.matched')
+  if (type === 'ticket.matched') {
     console.log(`${data.playerIds.join('+')}: team ${data.team} at ${data.ip}:${data.port}`);
+  }
   if (type === 'ticket.expired') console.log(`${data.playerIds.join('+')}: no match was found`);
   if (type === 'match.ended') console.log(`match ${data.allocationId} ${data.outcome}: ${JSON.stringify(data.result)}`);
 }

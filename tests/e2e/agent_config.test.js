@@ -21,15 +21,17 @@ test("the contract's example loads, however it is wrapped or saved, and so does 
   const plain = await effective(t, CONTRACT_EXAMPLE);
   assert.deepEqual(plain.counters, CONTRACT_EXAMPLE.counters);
   const windows = `\uFEFF${JSON.stringify(CONTRACT_EXAMPLE, null, '\t').replaceAll('\n', '\r\n')}\r\n`;
-  for (const same of [{ agentConfig: CONTRACT_EXAMPLE }, windows, plain])
+  for (const same of [{ agentConfig: CONTRACT_EXAMPLE }, windows, plain]) {
     assert.deepEqual(await effective(t, same), plain);
+  }
   assert.deepEqual(await effective(t, 'null'), await effective(t, {}));
 });
 
 test('the example files load, and the one at the top deletes nothing', async (t) => {
   assert.equal((await effective(t, fs.readFileSync(`${ROOT}/fleet-config.example.json`))).recycle.policy, 'restart');
-  for (const game of ['ddnet', 'teeworlds', 'openarena'])
+  for (const game of ['ddnet', 'teeworlds', 'openarena']) {
     await effective(t, fs.readFileSync(`${ROOT}/examples/${game}/fleet-config.json`), ['--port', 8303]);
+  }
 });
 
 test('a mistake in the file is named, with exit status 2', async (t) => {

@@ -42,8 +42,9 @@ test("an agent's socket", async (t) => {
           '{"type": "from_the_future"}',
           '{"type": "server_status", "status": {"state": 3}}',
           '{"type": "reply", "reply_to": 99}',
-        ])
+        ]) {
           agent.socket.send(frame);
+        }
         agent.socket.ping();
         await once(agent.socket, 'pong');
         assert.equal((await discovery.server('gs-1')).state, 'ready');

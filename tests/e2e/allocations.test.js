@@ -128,8 +128,9 @@ test('two servers with room for three sessions each', async (t) => {
   });
 
   await t.test('a filter in another case, or a claim on an unknown counter, finds none', async () => {
-    for (const body of [{ filters: { meta: { location: 'EU' } } }, { claims: { rooms: 1 } }])
+    for (const body of [{ filters: { meta: { location: 'EU' } } }, { claims: { rooms: 1 } }]) {
       assert.equal((await discovery.tryAllocate(body)).status, 409);
+    }
   });
 
   await t.test('the annotations never fall back to an older session', async () => {

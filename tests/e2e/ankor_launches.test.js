@@ -165,8 +165,9 @@ describe('launches', { concurrency: 3 }, () => {
     await count(3);
     await fetch(`http://127.0.0.1:${port}/ready`, { method: 'POST' });
     assert.equal((await server.is('running')).plugin_online, true);
-    for (const type of ['start_match', 'restore_round'])
+    for (const type of ['start_match', 'restore_round']) {
       assert.equal(await node.refusal(type, { ...server.named, round: 1 }), 'no_match');
+    }
 
     await node.restart('SIGKILL');
     await server.is('running');

@@ -50,9 +50,10 @@ describe('the link', { concurrency: 4 }, () => {
     });
   }
 
-  for (const status of [401, 426])
+  for (const status of [401, 426]) {
     test(`after ${status} it stays away`, async (t) =>
       assertNoRedial(...(await startUnwelcomedNode(t, { dialStatus: status }))));
+  }
 
   test('it redials after 429, 503, each other reason, a frame that either side finds too large, and a broken socket', async (t) => {
     const [controller] = await startUnwelcomedNode(t, { dialStatus: 429, welcomes: true });
@@ -60,8 +61,9 @@ describe('the link', { concurrency: 4 }, () => {
     controller.dialStatus = 503;
     await until(() => controller.dials.length === 2);
     controller.dialStatus = 0;
-    for (const close of [...REDIALLED.map((reason) => [1008, reason]), [1009]])
+    for (const close of [...REDIALLED.map((reason) => [1008, reason]), [1009]]) {
       (await controller.accept()).socket.close(...close);
+    }
     const link = await controller.accept();
     link.socket.send(JSON.stringify({ type: 'padding', text: 'x'.repeat(2 << 20) }));
     assert.equal((await link.closed)[0], 1009);
@@ -123,8 +125,9 @@ describe('the link', { concurrency: 4 }, () => {
     });
 
     await t.test('answers a malformed request as invalid', async () => {
-      for (const type of Object.keys(REQUESTS))
+      for (const type of Object.keys(REQUESTS)) {
         assert.equal(await node.refusal(type, { allocation_id: id.toUpperCase() }), 'invalid_request', type);
+      }
     });
 
     await t.test('has replied once to the request that came twice', () => {

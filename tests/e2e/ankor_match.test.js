@@ -81,8 +81,9 @@ describe('matches', { concurrency: 3 }, () => {
     });
 
     await t.test('restores none at halftime or between rounds', async () => {
-      for (const why of ['at_halftime', 'between_rounds'])
+      for (const why of ['at_halftime', 'between_rounds']) {
         assert.equal(await server.type(`pause ${why}`).then(() => restore(1)), why);
+      }
     });
 
     await t.test('ends cleanly, in the phase post_live', async () => {
@@ -144,8 +145,9 @@ describe('matches', { concurrency: 3 }, () => {
     });
 
     await t.test('is asked nothing for a server that has no match, or is unknown', async () => {
-      for (const type of ['start_match', 'restore_round'])
+      for (const type of ['start_match', 'restore_round']) {
         assert.equal(await node.refusal(type, { ...other.named, round: 1 }), 'no_match');
+      }
       assert.equal(await node.refusal('get_server_status', { allocation_id: randomUUID() }), 'unknown_allocation');
     });
 

@@ -156,8 +156,9 @@ describe('upkeep', { concurrency: 3 }, () => {
 
   test("without the operator's commands, updates are unsupported", async (t) => {
     const node = await ankorNode(t, IDLE);
-    for (const type of ['update_cs2', 'update_cs2_image', 'update_agent'])
+    for (const type of ['update_cs2', 'update_cs2_image', 'update_agent']) {
       assert.equal(await node.refusal(type, { mode: 'update', image: 'a:1', pull: true }), 'unsupported_request');
+    }
   });
 
   test('update_cs2_image', async (t) => {

@@ -167,8 +167,9 @@ describe('backups', { concurrency: 3 }, () => {
         [await sqliteFrom(t, 'CREATE TABLE theirs (x)'), /some other program's/],
         [await sqliteFrom(t, later), /later version/],
         ['', /needs the name of a file/],
-      ])
+      ]) {
         await assertRefuses(t, message, target.location, '--restore', file);
+      }
       assert.ok(target.redis ? Number(await target.redis.cli('dbsize')) === 1 : !fs.existsSync(target.location));
     });
 

@@ -95,18 +95,20 @@ test('a download', async (t) => {
           await archive(t, { ...GAME, big: randomBytes(300_000) }),
           (bytes, count, response, from) => {
             if (count === 1) return response.writeHead(503).end();
-            if (count === 2)
+            if (count === 2) {
               return response
                 .writeHead(200, { 'Content-Length': bytes.length })
                 .write(bytes.subarray(0, 100_000), () => response.socket.end());
+            }
             if (!resumes) return response.end(bytes);
             return response
               .writeHead(206, { 'Content-Range': `bytes ${from}-${bytes.length - 1}/${bytes.length}` })
               .end(bytes.subarray(from));
           },
         );
-        for (const reply of await times(3, () => node.launch({ build, command: ['./run'] })))
+        for (const reply of await times(3, () => node.launch({ build, command: ['./run'] }))) {
           assert.ok(reply.ok, reply.error?.detail);
+        }
         assert.deepEqual(
           requests.map((request) => request.headers.range),
           [undefined, undefined, 'bytes=100000-', ...(resumes ? [] : [undefined])],

@@ -60,8 +60,9 @@ test('--max-connections', async (t) => {
 
 test('a queue that is planned aside is matched, each ticket once, while others come and go', async (t) => {
   const discovery = await startDiscovery(t);
-  for (let made = 0; made < 600; made += 50)
+  for (let made = 0; made < 600; made += 50) {
     await times(50, () => discovery.ticket({ sessionSize: 2, filters: { version: 'none' } }));
+  }
   const agent = await startMember(t, discovery, { config: capacities(64, 20) });
   const [tickets] = await Promise.all([
     times(40, () => discovery.ticket({ sessionSize: 2 })),
@@ -79,8 +80,9 @@ test('a queue that is planned aside is matched, each ticket once, while others c
 test('a fleet of 600 servers, which takes many turns', async (t) => {
   const discovery = await startDiscovery(t);
   const agents = [];
-  while (agents.length < 600)
+  while (agents.length < 600) {
     agents.push(...(await times(50, (index) => fakeAgent(t, discovery, { id: `gs-${agents.length + index}` }))));
+  }
 
   await t.test('is listed whole', async () => {
     const states = await times(3, () => discovery.ok('GET', `${APP}/fleet-state`));

@@ -524,8 +524,9 @@ describe('deployments', { concurrency: 3 }, () => {
       .match(/--state-dir\0([^\0]+)/)[1];
 
     await t.test('starts a killed node and Discovery again, and the match goes on', async () => {
-      for (const pid of children().filter((one) => /fleet-(node|discovery)\0/.test(commandOf(one))))
+      for (const pid of children().filter((one) => /fleet-(node|discovery)\0/.test(commandOf(one)))) {
         process.kill(pid, 'SIGKILL');
+      }
       await dev.said(/adopting arena-/);
       await until(() => dev.ok('allocate', '--wait-ms', 20_000));
       await dev.shows(new RegExp(`${serverId} +in_session`));

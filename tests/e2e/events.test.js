@@ -75,8 +75,9 @@ describe('events', { concurrency: 3 }, () => {
     });
 
     await t.test('are refused for a bad cursor or an unknown type', async () => {
-      for (const query of ['after=x', 'types=match.end'])
+      for (const query of ['after=x', 'types=match.end']) {
         assert.equal((await discovery.call('GET', `${APP}/events?${query}`)).status, 400);
+      }
     });
   });
 

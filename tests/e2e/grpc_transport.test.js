@@ -84,8 +84,9 @@ test('the port that the game is told', async (t) => {
   };
 
   await t.test("is a free one if the SDK's is, or if the game has 9357", async () => {
-    for (const options of [{ sdkPort: 0 }, { args: ['--port', 9357] }])
+    for (const options of [{ sdkPort: 0 }, { args: ['--port', 9357] }]) {
       assert.ok((await portOf(options)).told > 30_000);
+    }
   });
 
   await t.test('is otherwise 9357', async () => {
@@ -134,13 +135,15 @@ test('a bad message gets a status and changes nothing, and its connection goes o
     [12, 'Nothing', EMPTY],
     [8, 'Ready', Buffer.from([0, 255, 255, 255, 255])],
     [3, 'Ready', EMPTY, { 'content-type': 'text/plain' }],
-  ])
+  ]) {
     assert.equal(await client.call(method, bytes, headers), code, `${method} ${bytes.toString('hex')}`);
+  }
   assert.equal((await agent.view()).object_meta.resource_version, '1');
 
   const slow = client.open('SetLabel').resume();
-  for (const byte of framed(field(9, 'unknown'), field(1, 'map'), field(2, 'dust')))
+  for (const byte of framed(field(9, 'unknown'), field(1, 'map'), field(2, 'dust'))) {
     await new Promise((sent) => slow.write(Buffer.from([byte]), sent));
+  }
   assert.deepEqual(await slow.end().status, [0, '']);
   assert.deepEqual((await agent.view()).object_meta.labels, { map: 'dust' });
 });

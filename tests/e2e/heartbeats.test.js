@@ -155,8 +155,9 @@ describe('heartbeats', { concurrency: 2 }, () => {
         serverId: ['a/b'],
         meta: [{ x: 'x'.repeat(2048) }],
       })) {
-        for (const value of values)
+        for (const value of values) {
           assert.match((await host.beat({ [field]: value })).body.message, new RegExp(`^${field}`), value);
+        }
       }
     });
 
@@ -180,11 +181,12 @@ describe('heartbeats', { concurrency: 2 }, () => {
     });
 
     await t.test('is withdrawn once by a DELETE', async () => {
-      for (const removed of [true, false])
+      for (const removed of [true, false]) {
         assert.equal(
           (await host('DELETE', `/v1/servers/${encodeURIComponent('[2001:db8::1]:7777')}`)).body.removed,
           removed,
         );
+      }
     });
   });
 
@@ -216,8 +218,9 @@ describe('heartbeats', { concurrency: 2 }, () => {
     });
 
     await t.test("cannot read the fleet's state or its queues", async () => {
-      for (const path of ['fleet-state', 'matchmaking/queues', 'matchmaking-stats'])
+      for (const path of ['fleet-state', 'matchmaking/queues', 'matchmaking-stats']) {
         assert.equal(statusAndReason(await host('GET', `${APP}/${path}`)), '403 scope');
+      }
     });
 
     await t.test('lists only the server that echoes its probe', async () => {

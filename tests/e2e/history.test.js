@@ -216,10 +216,11 @@ describe('the history', { concurrency: 3 }, () => {
     const played = [];
     let middle;
     for (let number = 0; number < 30; number += 1) {
-      if (number === 20)
+      if (number === 20) {
         middle = await sleep(20)
           .then(Date.now)
           .finally(() => sleep(20));
+      }
       const match = await discovery.allocate({
         waitMs: 5000,
         filters: { meta: { n: `${number % 2}` } },
@@ -247,8 +248,9 @@ describe('the history', { concurrency: 3 }, () => {
     });
 
     await t.test('are refused for a bad query', async () => {
-      for (const query of ['playr=ann', 'player=', 'outcome=won', 'since=yesterday', 'cursor=-1'])
+      for (const query of ['playr=ann', 'player=', 'outcome=won', 'since=yesterday', 'cursor=-1']) {
         assert.equal((await discovery.call('GET', `${APP}/matches?${query}`)).status, 400, query);
+      }
     });
   });
 

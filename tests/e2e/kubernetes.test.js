@@ -328,7 +328,8 @@ test('a fleet in Kubernetes', async (t) => {
         .filter((one) => one.responseStatus?.code === 403 && hadItsRoles(Date.parse(one.requestReceivedTimestamp))),
       [],
     );
-    for (const pod of kubelets.all())
+    for (const pod of kubelets.all()) {
       for (const { log } of pod.containers) assert.doesNotMatch(log, new RegExp(`${TOKEN}|launch/dev/|eyJ`));
+    }
   });
 });

@@ -42,8 +42,9 @@ async function startWithFakeApi(t) {
     }
     const pod = verb === 'create' ? JSON.parse(body) : api.pods.get(name);
     if (!pod) return answer(404, { reason: 'NotFound' });
-    if (verb === 'create' && api.pods.has(pod.metadata.name))
+    if (verb === 'create' && api.pods.has(pod.metadata.name)) {
       return answer(409, { reason: 'AlreadyExists', message: 'it exists' });
+    }
     if (verb === 'create') api.pods.set(pod.metadata.name, pod);
     else api.pods.delete(name);
     if (api.losesAnswer?.()) return request.socket.destroy();

@@ -37,11 +37,12 @@ test('a cluster', async (t) => {
     await put(podFile(file));
     await shows(words);
     const times = await until(() => creations(since).length >= 4 && creations(since), 60_000);
-    for (const attempt of [1, 2, 3])
+    for (const attempt of [1, 2, 3]) {
       assert.ok(
         times[attempt] - times[attempt - 1] >= attemptMs + 2 ** (attempt - 1) * 1000 - 10,
         `attempts at ${times}`,
       );
+    }
     assert.match((await status()).lastFailure.reason, words);
   }
 
@@ -218,8 +219,9 @@ test('a cluster', async (t) => {
     const times = creations(since).sort();
     assert.equal(times.length, 1000);
     assert.equal(new Set(cluster.pods().map((pod) => pod.spec.containers[1].ports[0].hostPort)).size, 1000);
-    for (let index = 0; index + 120 < times.length; ++index)
+    for (let index = 0; index + 120 < times.length; ++index) {
       assert.ok(times[index + 120] - times[index] >= 1000, 'more than 100 a second, and a burst');
+    }
 
     const quiet = Date.now();
     await sleep(10_000);

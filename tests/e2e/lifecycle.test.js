@@ -21,8 +21,9 @@ describe('a member of a fleet', { concurrency: 3 }, () => {
       ['POST', '/ready', ' '.repeat(70_000)],
     ]) {
       const agent = await startMember(t, discovery, { id: `gs-${++count}` });
-      for (const read of ['/gameserver', '/v1/backfills', '/pingcore/reservations', '/v1beta1/counters/players'])
+      for (const read of ['/gameserver', '/v1/backfills', '/pingcore/reservations', '/v1beta1/counters/players']) {
         await agent.ok('GET', read);
+      }
       await agent.watch();
       await agent.call('POST', '/unknown');
       assert.match((await discovery.ok('POST', `${APP}/servers/${agent.id}/reservations`, {})).status, /pending/);

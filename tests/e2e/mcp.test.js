@@ -53,8 +53,9 @@ test('an assistant', async (t) => {
   });
 
   await t.test('reads deployments, nodes and queues', async () => {
-    for (const list of ['deployments', 'nodes', 'queues'])
+    for (const list of ['deployments', 'nodes', 'queues']) {
       assert.deepEqual((await client.json(`list_${list}`))[list], []);
+    }
   });
 
   const { revision } = await client.json('get_fleet');

@@ -88,8 +88,9 @@ test('fleetctl suggests https:// to a TLS port, and brackets an IPv6 address', a
 
   const discovery = await startDiscovery(t);
   await startMember(t, discovery, { args: ['--address', '::1'] });
-  for (const words of [['servers'], ['servers', 'gs-1']])
+  for (const words of [['servers'], ['servers', 'gs-1']]) {
     assert.match((await discovery.ctl(...words)).out, /\[::1\]:7777/);
+  }
 });
 
 test('fleetctl sends Content-Length with every write', async (t) => {
@@ -106,8 +107,9 @@ test('fleetctl sends Content-Length with every write', async (t) => {
     ['retire', 'gs-1'],
     ['retire', '--undo', 'gs-1'],
     ['recycle', 'gs-1'],
-  ])
+  ]) {
     await run(t, program('fleetctl'), words, { env });
+  }
   assert.deepEqual(lengths, ['0', '0', `${JSON.stringify({ onlyIfIdle: true }).length}`]);
 });
 

@@ -61,8 +61,9 @@ test('OpenArena', async (t) => {
 
   await t.test('counts 20 bots', async () => {
     // More than the server's burst, through the console: none may be dropped.
-    for (let bot = 0; bot < 12; bot += 1)
+    for (let bot = 0; bot < 12; bot += 1) {
       await discovery.ok('POST', `${APP}/servers/gs-1/console`, { command: 'addbot Sarge 1' });
+    }
     agent.child.stdin.write('addbot Sarge 1\n'.repeat(8));
     await until(async () => (await discovery.server('gs-1')).players === 20);
   });

@@ -93,8 +93,9 @@ test('an agent with a status port, and JSON logs', async (t) => {
 
   await t.test('logs one JSON object to a line, whatever the game sends, as does Discovery', async () => {
     await agent.said(/not live: session two ?lines is/);
-    for (const line of (agent.err + discovery.process.err).trim().split('\n'))
+    for (const line of (agent.err + discovery.process.err).trim().split('\n')) {
       assert.deepEqual(Object.keys(JSON.parse(line)), ['time', 'level', 'program', 'message']);
+    }
   });
 });
 

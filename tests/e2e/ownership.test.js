@@ -134,8 +134,9 @@ test("a player's ticket never fills a private match, and a backend's does", asyn
     (await bo('POST', TICKETS, { ...join, private: true })).body,
   ];
   assert.equal((await matchmake(discovery, join)).backfill, true);
-  for (const { ticketId } of tickets)
+  for (const { ticketId } of tickets) {
     assert.equal((await discovery.ok('GET', `${TICKETS}/${ticketId}`)).status, 'queued');
+  }
 });
 
 test("a player's ticket makes no match with a backend's private one", async (t) => {

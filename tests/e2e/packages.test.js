@@ -31,8 +31,9 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a 
     }
     assert.match(at.read(`${prefix}/lib/systemd/system/fleet-node.service`), /^KillMode=process$/m);
     assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 20);
-    for (const name of ['fleet-agent', 'fleet-discovery', 'fleet-node'])
+    for (const name of ['fleet-agent', 'fleet-discovery', 'fleet-node']) {
       assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
+    }
 
     const dev = await startDev(t, ['--', at(prefix, 'lib/fleet-agent/example-game')], at(prefix, 'bin/fleetctl'));
     await dev.said(/listening on UDP/);

@@ -54,8 +54,9 @@ test('ten tabs stay live, each with a server open', async (t) => {
   const discovery = await startDiscovery(t);
   await times(10, (index) => startMember(t, discovery, { id: `gs-${index}`, game: ['cat'] }));
   const tabs = [];
-  for (let index = 0; index < 10; ++index)
+  for (let index = 0; index < 10; ++index) {
     tabs.push(await openAt(t, discovery, `servers?open=gs-${index}`, { beside: tabs[0] }));
+  }
   for (const tab of tabs) await tab.shows('figcaption', /CPU\s*\d+ %/);
   await discovery.configure(capacities(77));
   for (const [index, tab] of tabs.entries()) {
@@ -234,8 +235,9 @@ test("the page's address and token", async (t) => {
     for (const [token, why] of [
       ['wrong', 'does not know'],
       ['backend', 'neither the read nor'],
-    ])
+    ]) {
       await signIn(token).then(() => page.shows('.sign-in', why));
+    }
   });
 
   await t.test('signing in again returns to the place', async () => {
@@ -297,8 +299,9 @@ test('a panel opens in view, the keyboard reaches the console, and updates cost 
 test('the table of servers', async (t) => {
   const discovery = await startDiscovery(t);
   const markup = '<img src=x onerror="throw 1">';
-  for (const id of ['gs-10', 'gs-2', 'gs-41'])
+  for (const id of ['gs-10', 'gs-2', 'gs-41']) {
     await fakeAgent(t, discovery, { id, server: { name: id === 'gs-2' ? '\x1b[31mZürich\x1b[0m ^1Den §aone' : id } });
+  }
   const old = await fakeAgent(t, discovery, { id: 'gs-1' });
   old.send({
     type: 'server_exited',

@@ -78,8 +78,9 @@ function oddBody(random, sender, ids, names, base) {
     () => '"private":true',
     () => '"joinInProgress":true',
   ];
-  for (let count = random.below(3); count > 0; --count)
+  for (let count = random.below(3); count > 0; --count) {
     members.splice(random.below(members.length + 1), 0, random.pick(extras)());
+  }
   return `{${members.join(',')}}`;
 }
 
@@ -97,8 +98,9 @@ function oddCall(random, sender, ids, names) {
 }
 
 function assertNamesOnly(player, record, what) {
-  for (const named of [record.ownerPlayerId, record.playerId, ...(record.playerIds ?? [])])
+  for (const named of [record.ownerPlayerId, record.playerId, ...(record.playerIds ?? [])]) {
     assert.equal(named ?? player, player, what);
+  }
 }
 
 for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; ++seed) {
@@ -131,8 +133,9 @@ for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; ++seed) {
     assert.ok(seen.hold > 0 && seen.ticket > 0, 'some calls must succeed');
     assert.deepEqual(await snapshot(), before);
     const rosters = await until(async () => (await arena.sessions()).length > 1 && (await arena.sessions()).slice(1));
-    for (const entry of rosters.flatMap((one) => one.context.roster))
+    for (const entry of rosters.flatMap((one) => one.context.roster)) {
       assert.equal(entry.playerId, entry.context.sender);
+    }
     for (const agent of [...agents, arena]) {
       const { reservations } = await agent.ok('GET', '/pingcore/reservations');
       const attackersHolds = reservations.filter((hold) => hold.context);

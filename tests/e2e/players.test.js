@@ -136,8 +136,9 @@ test("a studio's token", async (t) => {
       ['token_not_yet_valid', signed({ iat: now() + 300 }), signed({ nbf: now() + 300 })],
       ['lifetime_too_long', signed({ exp: now() + 90_000 })],
     ]) {
-      for (const token of await Promise.all(tokens))
+      for (const token of await Promise.all(tokens)) {
         assert.equal(statusAndReason(await queue(discovery.as(token))), `401 ${reason}`, token);
+      }
     }
   });
 
@@ -174,8 +175,9 @@ test("a player's hold", async (t) => {
   const reserve = (player, body) => player('POST', `${APP}/servers/gs-1/reservations`, body);
 
   await t.test('is refused for too many seats, or too large a context', async () => {
-    for (const body of [{ seats: 9 }, { context: { note: 'x'.repeat(1024) } }])
+    for (const body of [{ seats: 9 }, { context: { note: 'x'.repeat(1024) } }]) {
       assert.equal((await reserve(ann, body)).status, 400);
+    }
   });
 
   await t.test('names the player as its owner', async () => {
@@ -243,8 +245,9 @@ test("a player's ticket", async (t) => {
         ['context_too_large', { context: { note: 'x'.repeat(1024) } }],
         ['too_many_attributes', { attributes: { skill: 9000 } }],
         ['invalid_ticket_id', { ticketId: 'a b' }],
-      ])
+      ]) {
         assert.equal(statusAndReason(await queue(ann, body)), `400 ${reason}`);
+      }
     },
   );
 

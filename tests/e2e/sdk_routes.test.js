@@ -43,8 +43,9 @@ test('a game with a watcher', async (t) => {
   const watch = await agent.watch();
 
   await t.test('gets an empty answer to each call, also when it repeats one', async () => {
-    for (const path of ['/health', '/ready', '/ready', '/allocate', '/allocate'])
+    for (const path of ['/health', '/ready', '/ready', '/allocate', '/allocate']) {
       assert.deepEqual(await agent.ok('POST', path), {});
+    }
   });
 
   const [session, ...others] = await agent.sessions();
@@ -59,8 +60,9 @@ test('a game with a watcher', async (t) => {
   });
 
   await t.test('can end that session, or an unknown one', async () => {
-    for (const id of ['unknown', session.allocationId])
+    for (const id of ['unknown', session.allocationId]) {
       assert.deepEqual(await agent.ok('POST', `/v1/sessions/${id}/ended`), {});
+    }
   });
 
   await t.test('stays at Shutdown after a late Ready(), and its watcher has a line for each state', async () => {

@@ -59,8 +59,9 @@ describe("the SDK's endpoint", { concurrency: 2 }, () => {
     const socket = await connect(t, agent.port);
     socket.write('GET /watch/gameserver HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}');
     await until(() => socket.heard.includes('Scheduled'));
-    for (let again = 0; again < 2; again += 1)
+    for (let again = 0; again < 2; again += 1) {
       await agent.ok('PUT', '/metadata/label', { key: 'name', value: 'Żółć 🎮' });
+    }
     await agent.ok('POST', '/ready');
     await until(() => socket.heard.includes('Ready'));
     const pieces = socket.heard

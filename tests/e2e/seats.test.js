@@ -63,8 +63,9 @@ test('holds on a server with four seats', async (t) => {
   });
 
   await t.test('a released hold is gone for the game and the backend, and an unknown one releases too', async () => {
-    for (const id of ['r%201', 'unknown'])
+    for (const id of ['r%201', 'unknown']) {
       assert.equal((await discovery.ok('DELETE', `${APP}/reservations/${id}`)).released, true);
+    }
     assert.equal((await agent.call('GET', '/pingcore/reservations/r%201')).status, 404);
     assert.equal((await discovery.call('GET', `${APP}/reservations/r%201`)).status, 404);
   });
@@ -87,8 +88,9 @@ test('holds on a server with four seats', async (t) => {
 
   await t.test('a retiring or unknown server takes no hold, and no quick-join', async () => {
     await discovery.ok('POST', `${SERVER}/retire`);
-    for (const id of ['gs-1', 'unknown'])
+    for (const id of ['gs-1', 'unknown']) {
       assert.equal((await discovery.call('POST', `${APP}/servers/${id}/reservations`, {})).status, 404);
+    }
     assert.equal((await discovery.call('POST', `${APP}/quick-join`, {})).body.reason, 'no_seats');
   });
 });
@@ -203,8 +205,9 @@ test('the public list of three ready servers and a draining one', async (t) => {
       'meta.mode[in]=dm,ctf': 'ba',
       'latency.eu=80&latency.us=20&sort=latency': 'bac',
       'latency.eu=80&latency.us=20&maxLatencyMs=50': 'b',
-    }))
+    })) {
       assert.equal((await list(query)).body.servers.map((server) => server.serverId).join(''), ids, query);
+    }
   });
 
   await t.test('a limit that is too large is capped, in an answer that any origin may read', async () => {
@@ -219,8 +222,9 @@ test('the public list of three ready servers and a draining one', async (t) => {
   });
 
   await t.test('a bad parameter is named', async () => {
-    for (const query of ['limit=x', 'hasSlots=maybe'])
+    for (const query of ['limit=x', 'hasSlots=maybe']) {
       assert.ok((await list(query)).body.message.startsWith(query.split('=')[0]), query);
+    }
   });
 
   await t.test('the locations are listed without a token', async () => {

@@ -47,8 +47,9 @@ test('after 1,000 recycles and 100,000 sessions, descriptors, threads and memory
     await post(['/ready']);
     for (const end = made + sessions; made < end;) {
       const ids = Array.from({ length: BATCH / 10 }, () => `a${++made}`);
-      for (const id of ids)
+      for (const id of ids) {
         link.send({ type: 'allocate', id, allocation_id: id, claims: { sessions: 1 }, context: { id } });
+      }
       await reach('granted', made);
       await post(ids.map((id) => `/v1/sessions/${id}/ended`));
     }

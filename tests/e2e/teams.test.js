@@ -30,8 +30,9 @@ test('tickets for 3 against 3', async (t) => {
         ['a', 1500, all],
         ['g', 1500, all, 'dm'],
         ['h', 1500, 'dust'],
-      ])
+      ]) {
         await queue(...misfit);
+      }
       assert.equal((await discovery.ok('GET', `${APP}/tickets/ab?waitMs=300`)).waitingFor.reason, 'compatible_players');
     },
   );

@@ -141,8 +141,9 @@ describe('webhooks', { concurrency: 3 }, () => {
         /webhook="picky",outcome="rejected"\} 1\n/,
         /webhook="dead",outcome="failed"\} [1-9]/,
         /lag_seconds\{app="dev",webhook="hanging"\} [1-9]/,
-      ])
+      ]) {
         assert.match(metrics, pattern);
+      }
     });
 
     await t.test('the log names the dead receiver, and no secret', () => {

@@ -189,8 +189,9 @@ export async function startController(t) {
     judge((request, socket, head) => {
       controller.dials.push(request.url);
       checkHeaders(request, `Bearer ${TOKEN}`);
-      if (controller.dialStatus)
+      if (controller.dialStatus) {
         return void socket.end(`HTTP/1.1 ${controller.dialStatus} No\r\nContent-Length: 0\r\n\r\n`);
+      }
       sockets.handleUpgrade(request, socket, head, (opened) =>
         controller.links.push(serveNode(controller, opened, judge)),
       );

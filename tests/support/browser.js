@@ -23,11 +23,12 @@ export async function open(t, url, { beside, viewport = WIDE, isSelfContained = 
   const problems = [];
   page.on('pageerror', (error) => problems.push(error.stack));
   page.on('console', (message) => /Content Security Policy/.test(message.text()) && problems.push(message.text()));
-  if (isSelfContained)
+  if (isSelfContained) {
     page.on(
       'request',
       (request) => request.url().startsWith(new URL(url).origin) || problems.push(`fetched ${request.url()}`),
     );
+  }
   defer(t, () => (beside ? page : context).close().then(() => assert.deepEqual(problems, [])));
   await page.goto(url);
   page.control = (name) =>

@@ -34,8 +34,9 @@ export async function installCluster(t) {
   await kubelets.addNode('system', { labels: { pool: 'system' } });
   const taints = [{ key: 'games', effect: 'NoSchedule' }];
   const addresses = {};
-  for (const name of ['n1', 'n2'])
+  for (const name of ['n1', 'n2']) {
     addresses[name] = await kubelets.addNode(name, { labels: { pool: 'games' }, taints });
+  }
   await plane.ok('POST', '/api/v1/persistentvolumes', {
     metadata: { name: 'disk' },
     spec: { capacity: { storage: '2Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/data' } },

@@ -13,13 +13,14 @@ function forwardUdp(from, to) {
   const sockets = new Map([['front', dgram.createSocket('udp4').bind(from.port, from.host)]]);
   sockets.get('front').on('message', (bytes, caller) => {
     const key = `${caller.address}:${caller.port}`;
-    if (!sockets.has(key))
+    if (!sockets.has(key)) {
       sockets.set(
         key,
         dgram
           .createSocket('udp4')
           .on('message', (reply) => sockets.get('front').send(reply, caller.port, caller.address)),
       );
+    }
     sockets.get(key).send(bytes, to.port, to.host);
   });
   return () => sockets.forEach((socket) => socket.close());

@@ -69,11 +69,13 @@ class Pod {
     this.link = await this.network.attach(this.object, this.hostIp);
     for (const container of this.containers) {
       const { image } = container.spec;
-      if (this.images[image]) await this.run(container);
-      else
+      if (this.images[image]) {
+        await this.run(container);
+      } else {
         container.state = {
           waiting: { reason: 'ErrImagePull', message: `failed to pull image "${image}": not found` },
         };
+      }
     }
     this.report();
   }
@@ -112,8 +114,9 @@ class Pod {
     container.root = this.at(root);
     for (const shared of [...SHARED, '/tmp']) fs.mkdirSync(this.at(root, shared), { recursive: true });
     this.at.write(`${root}/etc/hosts`, this.network.hosts(this.object.metadata.namespace));
-    for (const [name, target] of Object.entries(image.files ?? {}))
+    for (const [name, target] of Object.entries(image.files ?? {})) {
       if (!container.pid) fs.symlinkSync(target, this.at(root, name));
+    }
     for (const mount of spec.volumeMounts ?? []) {
       const files = await this.filesOf(this.object.spec.volumes.find((one) => one.name === mount.name));
       for (const [name, content] of Object.entries(files)) this.at.write(`${root}${mount.mountPath}/${name}`, content);
@@ -161,8 +164,9 @@ class Pod {
     });
     if (this.stopped) return;
     this.report();
-    if (this.object.spec.restartPolicy === 'Always')
+    if (this.object.spec.restartPolicy === 'Always') {
       this.started = this.started.then(() => sleep(500)).then(() => this.stopped || this.run(container));
+    }
   }
 
   async probe(container) {
@@ -177,8 +181,9 @@ class Pod {
           .on('error', () => resolve(false))
           .resume(),
       );
-    for (; container.state.running && !container.ready; await sleep(100))
+    for (; container.state.running && !container.ready; await sleep(100)) {
       container.ready = await (httpGet ? get(this.link.ip, port, httpGet.path) : connects());
+    }
     if (!this.stopped) this.report();
   }
 
@@ -248,16 +253,19 @@ export async function startKubelets(t, plane, images) {
   const objects = plane.mirror('/api/v1/pods', (object, isGone) => {
     const { uid, deletionGracePeriodSeconds } = object.metadata;
     if (!addresses.has(object.spec.nodeName) || isOver) return;
-    if (!pods.has(uid))
+    if (!pods.has(uid)) {
       pods.set(uid, new Pod(object, { plane, network, images, at, hostIp: addresses.get(object.spec.nodeName) }));
-    if (isGone || deletionGracePeriodSeconds !== undefined)
+    }
+    if (isGone || deletionGracePeriodSeconds !== undefined) {
       pods.get(uid).terminate(isGone ? 0 : deletionGracePeriodSeconds);
+    }
   });
   defer(t, async () => {
     isOver = true;
     await Promise.all([...pods.values()].map((pod) => Object.assign(pod, { isAbandoned: true }).terminate(0)));
-    for (const pod of pods.values())
+    for (const pod of pods.values()) {
       for (const { log } of pod.containers) assert.doesNotMatch(log, /Sanitizer|runtime error:/);
+    }
   });
 
   return {

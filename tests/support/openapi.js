@@ -20,8 +20,9 @@ export function contract(name) {
 
   function validate(content, value, what) {
     const [{ schema }] = Object.values(content);
-    if (!compiled.has(schema))
+    if (!compiled.has(schema)) {
       compiled.set(schema, ajv.compile(JSON.parse(JSON.stringify(schema).replaceAll('"#/', `"${name}#/`))));
+    }
     const valid = compiled.get(schema);
     assert.ok(
       valid(value),
@@ -44,12 +45,14 @@ export function contract(name) {
     const response = await fetch(base + path, { method, body: text, headers });
     const answer = { status: response.status, headers: response.headers, text: await response.text() };
     const type = response.headers.get('content-type');
-    if (type === 'application/x-ndjson')
+    if (type === 'application/x-ndjson') {
       answer.lines = answer.text
         .split('\n')
         .filter(Boolean)
         .map((line) => JSON.parse(line));
-    else answer.body = type === 'application/json' ? JSON.parse(answer.text) : answer.text;
+    } else {
+      answer.body = type === 'application/json' ? JSON.parse(answer.text) : answer.text;
+    }
     for (const value of answer.lines ?? [answer.body]) check(method, path, answer.status, value);
     return answer;
   }

@@ -29,8 +29,9 @@ export async function fakeDiscovery(t) {
   const fake = { dials: [], peers: [], refuseWith: 0 };
   const sockets = new WebSocketServer({ noServer: true });
   const server = http.createServer().on('upgrade', (request, socket, head) => {
-    if (fake.onlyPath && request.url !== fake.onlyPath)
+    if (fake.onlyPath && request.url !== fake.onlyPath) {
       return void socket.end('HTTP/1.1 404 No\r\nContent-Length: 0\r\n\r\n');
+    }
     fake.dials.push(request);
     if (fake.refuseWith) socket.end(`HTTP/1.1 ${fake.refuseWith} No\r\nContent-Length: 0\r\n\r\n`);
     else sockets.handleUpgrade(request, socket, head, (opened) => fake.peers.push(makePeer(opened)));
@@ -41,8 +42,9 @@ export async function fakeDiscovery(t) {
     const peer = await until(() => fake.peers[accepted]);
     accepted += 1;
     peer.hello = await peer.next('hello');
-    if (welcome)
+    if (welcome) {
       peer.send({ type: 'welcome', agent_config: null, retiring: false, observed_address: '203.0.113.1', ...welcome });
+    }
     let id = 0;
     peer.ask = (frame) => {
       const own = `r${++id}`;

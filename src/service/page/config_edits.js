@@ -109,11 +109,12 @@ export function textOf(config, { key, kind }) {
  */
 function valueOf({ field: { kind }, text }) {
   if (text.trim() === '') return undefined;
-  if (kind === 'lines')
+  if (kind === 'lines') {
     return text
       .split('\n')
       .map((line) => line.trim())
       .filter(Boolean);
+  }
   try {
     return kind === 'json' ? JSON.parse(text) : text;
   } catch {
@@ -150,8 +151,9 @@ export const edited = (config, edits) =>
 
 /** @param {Edit} edit */
 export function describeEdit({ field: { key, label }, text, before }) {
-  if (text.trim() !== '')
+  if (text.trim() !== '') {
     return `${label} becomes ${text.replaceAll('\n', ', ')}${before && `, from ${before.replaceAll('\n', ', ')}`}, on every server.`;
+  }
   return key.startsWith('counters ')
     ? `The counter ${key.split(' ')[1]} is removed from the fleet's set.`
     : `${label} returns to each server's own file.`;

@@ -22,11 +22,12 @@ const rowCache = new WeakMap();
 
 /** @param {Line} line */
 function rowOf(line) {
-  if (!rowCache.has(line))
+  if (!rowCache.has(line)) {
     rowCache.set(
       line,
       html`<div key=${line.key} class=${line.level ?? ''}><time>${timeOf(line.at)}</time> ${plainLine(line.line)}</div>`,
     );
+  }
   return rowCache.get(line);
 }
 

@@ -30,8 +30,9 @@ async function signIn(token) {
       fleets: [{ publicId: app }],
       scopes,
     } = await call('GET', 'api/fleets', { token });
-    if (!scopes.includes('read') && !scopes.includes('manage'))
+    if (!scopes.includes('read') && !scopes.includes('manage')) {
       throw new Error('That token has neither the read nor the manage scope.');
+    }
     if (![null, app].includes(sessionStorage.getItem('app'))) return signOut(token);
     sessionStorage.setItem('app', app);
     sessionStorage.setItem('token', token);
@@ -40,8 +41,9 @@ async function signIn(token) {
     const status = error instanceof Refusal ? error.status : undefined;
     if (status === 401 && token === sessionStorage.getItem('token')) sessionStorage.removeItem('token');
     // A reload during an outage should not cost the session.
-    if (status === 0)
+    if (status === 0) {
       setTimeout(() => session.token || token !== sessionStorage.getItem('token') || signIn(token), 2000);
+    }
     Object.assign(session, {
       token: '',
       problem: status === 401 ? 'Discovery does not know that token.' : messageOf(error),

@@ -35,8 +35,9 @@ function type(config, field, text) {
 /** @param {Config} config */
 function addCounter(config) {
   const [name, capacity] = [newCounter.value.name.trim(), newCounter.value.capacity.trim()];
-  if (!/^[\w.-]{1,50}$/.test(name))
+  if (!/^[\w.-]{1,50}$/.test(name)) {
     throw new Error('A new counter needs a name, of up to 50 letters, digits, dots, dashes and underscores.');
+  }
   if (!capacity) throw new Error(`The new counter ${name} needs a capacity.`);
   type(config, capacityField(name), capacity);
   newCounter.value = { name: '', capacity: '' };
@@ -55,8 +56,9 @@ async function store(config, revision) {
     `${applied} of ${pluralize(applied + refused + unanswered, 'server')} applied it.`,
     ...(saved.warnings ?? []).map((warning) => `${warning}.`),
   ];
-  if (unanswered > 0)
+  if (unanswered > 0) {
     report.push(`${pluralize(unanswered, 'server')} did not answer, and will be sent it on connecting again.`);
+  }
   return report.join(' ');
 }
 
