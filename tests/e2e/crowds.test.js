@@ -8,7 +8,7 @@ import { test } from 'node:test';
 import tls from 'node:tls';
 import { APP, capacities, startAgent, startDiscovery, startMember, times } from '../support/fleet.js';
 import { fakeAgent } from '../support/peers.js';
-import { certificate, connect, defer, listen, program, run, SANITIZED, until } from '../support/processes.js';
+import { certificate, connect, defer, folder, listen, program, run, SANITIZED, until } from '../support/processes.js';
 
 // The first bytes that `dial` sends to a port.
 async function helloOf(t, dial) {
@@ -102,7 +102,7 @@ test('a fleet of 600 servers, which takes many turns', async (t) => {
 });
 
 async function withManyRecords(t) {
-  const discovery = await startDiscovery(t);
+  const discovery = await startDiscovery(t, { awaitsHealth: false });
   const ticket = await discovery.ticket({ sessionSize: 2 });
   discovery.process.signal('SIGTERM');
   await discovery.process.exit;
@@ -117,18 +117,17 @@ async function withManyRecords(t) {
 
 test('a large store', async (t) => {
   const [discovery, ticket] = await withManyRecords(t);
-  const store = discovery.at('damaged.db');
+  const store = folder(t)('store.db');
   fs.copyFileSync(discovery.at('store.db'), store);
 
   await t.test('reads as loading in /health, and a call waits for all of it', async () => {
-    const starting = discovery.start();
-    await discovery.process.said(/listening on/);
+    await discovery.start();
     const [health, found] = await Promise.all([
       discovery.call('GET', '/health'),
       discovery.call('GET', `${APP}/tickets/${ticket.ticketId}`),
     ]);
     assert.deepEqual([health.status, health.body.status, found.body.status], [503, 'loading', 'queued']);
-    await starting;
+    await until(() => discovery.ok('GET', '/health'));
   });
 
   await t.test('ends the program, with its name, if it turns out to be damaged', async () => {
