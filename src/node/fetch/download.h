@@ -1,5 +1,6 @@
 #pragma once
 
+#include "node/builds/progress.h"
 #include "node/fetch/limits.h"
 #include "wire/server_template.h"
 
