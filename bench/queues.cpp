@@ -23,8 +23,9 @@ double time_to_match(const Fleet& fleet) {
     sample = milliseconds_of([&] {
       const auto ticket = Json::parse(http.call(Http::request("POST", kTickets, R"({"sessionSize": 1})")));
       const std::string path = cat(kTickets, "/", (*ticket)["ticketId"].text(), "?waitMs=30000");
-      if ((*Json::parse(http.call(Http::request("GET", path))))["status"] != "matched")
+      if ((*Json::parse(http.call(Http::request("GET", path))))["status"] != "matched") {
         give_up("a ticket stays queued");
+      }
     });
   }
   return median(samples);

@@ -225,8 +225,9 @@ Result<Settings> load_settings(const Flags& given) {
                     .copies_image = flags.copy_image,
                     .only_checks = flags.check_config};
   if (!flags.launch_dir.empty()) settings.launch_folder.emplace(flags.launch_dir);
-  if (flags.once && settings.launch_folder && settings.launch_folder->node_endpoint())
+  if (flags.once && settings.launch_folder && settings.launch_folder->node_endpoint()) {
     settings.setup.fleet_member = true;
+  }
   if (flags.reset_on_shutdown && !flags.game.empty()) {
     return Error{"--reset-on-shutdown is for an agent that wraps no game"};
   }

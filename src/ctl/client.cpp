@@ -32,8 +32,9 @@ std::string_view advice_for(long status, const Json& refusal) {
   if (refusal["message"].text().find("the node ") != std::string::npos) return "`fleetctl nodes` shows how it stands.";
   if (status == 404) return "`fleetctl servers` lists the servers and their states.";
   if (reason == "config_changed") return "Nothing was saved. Read it again with `fleetctl config get`.";
-  if (reason == "revision_changed")
+  if (reason == "revision_changed") {
     return "Nothing was changed. To act on the revision that is current now, give its number to --revision.";
+  }
   if (reason == "in_use") return "To end its matches too, add --force.";
   if (reason == "retiring") return "Use `fleetctl retire --undo SERVER`.";
   if (reason == "agent_push_unavailable") return "`fleetctl servers` shows whether it is connected.";

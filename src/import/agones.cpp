@@ -87,8 +87,9 @@ Result<Imported> from_agones(const std::vector<File>& files, const std::string& 
   for (const File& file : files) {
     auto parsed = parse_yaml(file.text);
     if (!parsed) return Error{cat(file.name, ":", parsed.error().message)};
-    for (Yaml& document : *parsed)
+    for (Yaml& document : *parsed) {
       sort_out({documents.emplace_back(std::move(document)), file.name, diagnostics}, found);
+    }
   }
   if (found.fleets.empty() && !found.autoscalers.empty()) {
     const YamlField target = found.autoscalers.front()["spec"]["fleetName"];

@@ -82,8 +82,9 @@ Result<int> run(const node::Settings& settings, const node::ankor::Programs::Arg
   for (Error trial; trial.code != "stopped";) {
     const auto stop_reason = serve(settings, trial.message);
     if (!stop_reason) return stop_reason.error();
-    if (stop_reason->programs_to_try.empty())
+    if (stop_reason->programs_to_try.empty()) {
       return stop_reason->has_passed_trial ? node::ankor::Programs::kPassedTrial : 0;
+    }
     log::info("trying the new programs; the games run on");
     trial = programs.try_out(stop_reason->programs_to_try, arguments);
     log::error("the self-update has failed, and these programs stay: ", trial.message);

@@ -69,8 +69,9 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
     auto url = parse_url(flags.discovery);
     if (!url) return Error{"--discovery " + url.error().message};
     if (url->target.ends_with('/')) url->target.pop_back();
-    if (!is_controller_path(url->target + "/"))
+    if (!is_controller_path(url->target + "/")) {
       return Error{"--discovery must be a base URL, without a query, and with % only in escapes"};
+    }
     settings.local.controller = {.host = url->host_header(),
                                  .tls = url->tls,
                                  .socket_path = cat(url->target, wire::kNodeSocketPath),

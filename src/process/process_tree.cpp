@@ -66,8 +66,9 @@ std::optional<std::vector<ProcessTree::Member>> ProcessTree::descendants() const
 
 std::vector<pid_t> ProcessTree::starters() const {
   std::vector<pid_t> found(inherited_.begin(), inherited_.end());
-  for (auto stat = read_stat(getpid()); stat && stat->parent != 0; stat = read_stat(stat->parent))
+  for (auto stat = read_stat(getpid()); stat && stat->parent != 0; stat = read_stat(stat->parent)) {
     found.push_back(stat->parent);
+  }
   return found;
 }
 

@@ -105,8 +105,9 @@ Result<> Reinstaller::match_contents(const Folder& image, const Folder& root, in
     if (owner_) std::tie(entry.facts.stx_uid, entry.facts.stx_gid) = std::pair(owner_->uid, owner_->gid);
     if (Result<> matched =
             match({.image = image, .root = root, .wanted = entry, .present = find(*present, entry.name)}, depth);
-        !matched)
+        !matched) {
       return matched;
+    }
   }
   return {};
 }

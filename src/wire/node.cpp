@@ -55,8 +55,9 @@ std::string read_slot_id(const Field& field) {
 LaunchId read_launch_id(const Field& frame) { return LaunchId(read_uuid(frame["allocation_id"])); }
 
 Json to_json(const StartRequest& start_request) {
-  if (start_request.launch)
+  if (start_request.launch) {
     return {{"type", "start_server"}, {"allocation_id", start_request.id}, {"launch", start_request.launch->whole}};
+  }
   return {{"type", "start_server"},
           {"allocation_id", start_request.id},
           {"launch", nullptr},

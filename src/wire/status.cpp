@@ -91,8 +91,9 @@ Joinable read_joinable_body(const Field& body) {
   constexpr int64_t kLongestTtl = 300;
   const Field seats = body["openSeats"];
   const Field ttl = body.unless_empty("ttlSeconds");
-  if (seats.json().number() > kMaxSessionSize)
+  if (seats.json().number() > kMaxSessionSize) {
     seats.fail(cat("may be at most ", kMaxSessionSize), "too_many_open_seats");
+  }
   if (ttl.json().number() > kLongestTtl) ttl.fail(cat("may be at most ", kLongestTtl), "ttl_too_long");
   return {.queue = body.unless_empty("queue").text_or("default", 1, kMaxQueueLength),
           .open_seats = seats.integer(0, kMaxSessionSize),

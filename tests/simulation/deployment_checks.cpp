@@ -74,8 +74,9 @@ bool DeploymentSimulation::has_room(const planner::FleetState& fleet, const std:
   for (const auto& machine : machines_) {
     if (fleet.find_node(machine->id)->draining || (!location.empty() && machine->location != location)) continue;
     free += static_cast<int64_t>(machine->slots);
-    for (const auto& [launch, server] : machine->servers)
+    for (const auto& [launch, server] : machine->servers) {
       free -= server.occupant.slot <= cat("s", machine->slots) ? 1 : 0;
+    }
   }
   return free > 0;
 }
@@ -89,8 +90,9 @@ std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet
     if (role.deployment != game.name || (!location.empty() && server->location != location)) continue;
     const bool is_drained = cluster_ ? cluster_->pods.at(role.server).facts.is_cordoned
                                      : fleet.find_node(wire::NodeId(server->machine))->draining;
-    if (deployment == nullptr || role.revision != deployment->target || is_drained)
+    if (deployment == nullptr || role.revision != deployment->target || is_drained) {
       return cat(role.server, " is left over");
+    }
     if (server->agent->server().lifecycle().state != wire::State::ready) return cat(role.server, " is not ready");
     ++running;
   }
@@ -147,10 +149,12 @@ std::string DeploymentSimulation::what_is_amiss(Instance& instance, const ModelC
     }
   }
   for (const auto& [id, pod] : cluster.pods) {
-    if (!pod.server || !is_in_rotation(instance, id) || !pod.server->link.is_up())
+    if (!pod.server || !is_in_rotation(instance, id) || !pod.server->link.is_up()) {
       return cat(id, " is not in rotation");
-    if (pod.facts.is_marked != pod.server->agent->server().ledger().use().in_use())
+    }
+    if (pod.facts.is_marked != pod.server->agent->server().ledger().use().in_use()) {
       return cat(id, " has the wrong mark");
+    }
   }
   return "";
 }

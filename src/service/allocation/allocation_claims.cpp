@@ -148,8 +148,9 @@ void AllocationClaims::granted(const Key& key, const std::string& id) {
   open->granted_at = std::min(open->granted_at, context_.now());
   if (open->is_wanted()) return settle(key, id, Verdict::confirm);
   if (is_inherited(*open)) return settle(key, id, Verdict::confirm);
-  if (context_.now() >= open->granted_at + kAbandonAfter && instances_.leads(key.app))
+  if (context_.now() >= open->granted_at + kAbandonAfter && instances_.leads(key.app)) {
     settle(key, id, Verdict::abandon);
+  }
 }
 
 void AllocationClaims::refused(const Key& key, const std::string& id, const Error& refusal) {

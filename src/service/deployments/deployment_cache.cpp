@@ -159,8 +159,9 @@ void DeploymentCache::refresh(const std::string& app, const ServerId& id) {
   if (server == nullptr || replica == nullptr) return;
   const service::DeploymentInfo deployment_info =
       deployment_info_of(*replica, fleet.find_deployment(replica->launch.role.deployment));
-  if (deployment_info != server->deployment_info)
+  if (deployment_info != server->deployment_info) {
     index.edit(id, [&](service::Server& edited) { edited.deployment_info = deployment_info; });
+  }
 }
 
 void DeploymentCache::refresh(const std::string& app, const wire::NodeId& id) {
@@ -177,7 +178,11 @@ void DeploymentCache::add_write(const std::string& app, const planner::Launch& l
     schema::kLaunches.put(writes, key, launch, store::kForever);
     return;
   }
-  if (launch.is_worth_keeping()) { schema::kLaunches.put(writes, key, launch); } else { writes.erase(key); }
+  if (launch.is_worth_keeping()) {
+    schema::kLaunches.put(writes, key, launch);
+  } else {
+    writes.erase(key);
+  }
   if (context_.store.has(service::ServerRegistry::owner_key(app, id))) {
     service::ServerRegistry::add_removal(context_, app, id, "lost", writes);
   }

@@ -132,14 +132,15 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
     }
   }
   for (const std::string& name : plan.removed) writes.erase(DeploymentCache::deployment_key(app, name));
-  for (const wire::NodeId& id : plan.forgotten)
+  for (const wire::NodeId& id : plan.forgotten) {
     unchanged(DeploymentCache::node_key(app, id)).erase(DeploymentCache::node_key(app, id));
+  }
   if (writes.writes.empty()) return;
 
   // An operator may just have changed what the plan was made for.
   for (const auto& [name, status] : plan.statuses) unchanged(DeploymentCache::deployment_key(app, name));
   const Key fence = schema::kPlanFences.key(app);
- schema::kPlanFences.put(unchanged(fence), fence, true);
+  schema::kPlanFences.put(unchanged(fence), fence, true);
   state_of(app).is_committing = true;
   store.commit(std::move(writes),
                [this, app, start_requests = std::move(start_requests), dismissed, news](Outcome outcome) {

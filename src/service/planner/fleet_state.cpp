@@ -78,8 +78,9 @@ Replica* FleetState::replica(const ServerId& id) { return const_cast<Replica*>(f
 
 Node& FleetState::node(const wire::NodeId& id, Time now) {
   const auto [entry, is_new] = nodes_.try_emplace(id);
-  if (is_new)
+  if (is_new) {
     entry->second = {{.provider = std::string(Node::kProvider), .id = id, .name = id.str(), .cut_off_at = now}};
+  }
   return entry->second;
 }
 

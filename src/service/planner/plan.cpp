@@ -38,8 +38,9 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   const Observation& observed = replica.observed;
   const AgentReport& report = replica.report;
   if (observed.phase == Observation::Phase::gone) return "";
-  if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever))
+  if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever)) {
     return failure_of(replica, clock.now());
+  }
   if (report.keeps_exiting && !report.in_use && !report.in_rotation()) return "its game keeps exiting";
   if (replica.is_stuck(timeout, clock)) {
     if (replica.launch.has_worked) return "";

@@ -16,8 +16,9 @@ bool is_listed(const std::vector<std::string>& players, const std::string& playe
 }  // namespace
 
 Json verify_for_the_trusted(const service::Hold& hold, const Arrival& arrival) {
-  if (arrival.server && hold.endpoint.server.str() != *arrival.server)
+  if (arrival.server && hold.endpoint.server.str() != *arrival.server) {
     return {{"valid", false}, {"reason", "wrong_server"}};
+  }
   if (arrival.player && hold.players && !is_listed(*hold.players, *arrival.player)) {
     return {{"valid", false}, {"reason", "not_in_reservation"}};
   }

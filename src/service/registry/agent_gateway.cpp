@@ -44,8 +44,9 @@ AgentGateway::AgentGateway(Context& context, ServerRegistry& registry, AppSettin
   schema::kServerOwners.watch(store, [this](const Key& key) {
     // The server has a newer socket, here or elsewhere.
     Connection* connection = connections_.find_current({key.app, ServerId(key.id)});
-    if (connection == nullptr || connection->is_closing || connection->owner_revision == context_.store.revision(key))
+    if (connection == nullptr || connection->is_closing || connection->owner_revision == context_.store.revision(key)) {
       return;
+    }
     connection->is_closing = true;
     connection->peer->close("resync");
   });
@@ -99,8 +100,9 @@ void AgentGateway::take_exit(Connection& connection, const wire::Exit& exit) {
     server.add_exit(exit);
     HistoryRecorder(connection.address.app, context_.now(), entries).exited(server, exit);
   });
-  if (take_matches(connection, {}, std::move(entries)))
+  if (take_matches(connection, {}, std::move(entries))) {
     record_writer_.write_later(connection.address, connection.owner_revision);
+  }
 }
 
 // False if that has cost the agent its line.
@@ -122,8 +124,10 @@ bool AgentGateway::take_matches(Connection& connection, const Json& frame, std::
     }
     kept = [this, id = connection.id, through = frame["matches_through"].integer()] { owe_receipt(id, through); };
   }
-  if (is_few && record_writer_.add(connection.address, connection.owner_revision, std::move(entries), std::move(kept)))
+  if (is_few &&
+      record_writer_.add(connection.address, connection.owner_revision, std::move(entries), std::move(kept))) {
     return true;
+  }
   connection.peer->close("rate_limited");
   return false;
 }
@@ -139,8 +143,9 @@ void AgentGateway::send_receipts() {
   const std::map<ConnectionId, int64_t> newest(receipts_.rbegin(), receipts_.rend());
   receipts_.clear();
   for (const auto& [id, through] : newest) {
-    if (const Connection* connection = connections_.find(id))
+    if (const Connection* connection = connections_.find(id)) {
       connection->peer->send({{"type", "matches_kept"}, {"through", through}});
+    }
   }
 }
 

@@ -142,8 +142,9 @@ void HistoryRecorder::file(const Server& server, const wire::MatchReport& report
   entry.unless = "ended";
   entry.tags = {match_tags::kAll, match_tags::server(server.identity.id.str())};
   if (report.outcome != MatchOutcome::completed) entry.tags.push_back(match_tags::outcome(outcome));  // Most are.
-  if (!server.deployment_info.deployment.empty())
+  if (!server.deployment_info.deployment.empty()) {
     entry.tags.push_back(match_tags::deployment(server.deployment_info.deployment));
+  }
   if (match_tags::may_be_shared(report.id.str())) entry.tags.push_back(match_tags::id(report.id.str()));
   add_player_tags(report.roster, entry.tags);
   if (!runs) entry.untag = match_tags::outcome("running");

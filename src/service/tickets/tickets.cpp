@@ -193,8 +193,9 @@ Result<> Tickets::add_new(const Key& key, TicketRecord record, Transaction& writ
     if (earlier->owner == record.owner) return {};
     return Error{"that ticketId is someone else's", "ticket_id_taken"};  // A player's, as 0.1.0 stored it.
   }
-  if (queued(key.app).size() >= kMaxQueued)
+  if (queued(key.app).size() >= kMaxQueued) {
     return Error{cat(kMaxQueued, " tickets are queued already"), "rate_limited"};
+  }
   const store::Share share = record.owner.empty() ? store::Share::tickets : store::Share::extras;
   if (Result<> room = context_.store.room_for(key.app, share); !room) return room;
   if (Result<> counted = count_for_player(record.owner, key, writes); !counted) return counted;
@@ -270,8 +271,9 @@ bool Tickets::add_outcome(const std::string& app, const AllocationClaim& claim, 
   for (size_t place = 0; place < claim.tickets.size(); ++place) {
     const Key own = key(app, claim.tickets[place]);
     auto record = get(own);
-    if (!record || record->claim != claim.id)
+    if (!record || record->claim != claim.id) {
       continue;  // It has expired, so its players would never hear of the match.
+    }
     if (confirmed) {
       if (place < teams.size()) match.team = teams[place];
       record->match = match;

@@ -183,8 +183,9 @@ class Manifest {
     pod_settings_.meta["deployment"] = start_request_.role.deployment;
     if (!launch_.location.empty()) pod_settings_.meta["location"] = launch_.location;
     const config::Integration integration = planner::config_of(start_request_.server_template).integration;
-    if (server_template_.has_sidecar)
+    if (server_template_.has_sidecar) {
       pod_settings_.sidecar = {integration.sdk_port, integration.grpc_port, kHookPort, start_request_.id.str()};
+    }
     if (!pod_settings_.shares_host_network) usual_sdk_port_ = integration.sdk_port;
   }
 

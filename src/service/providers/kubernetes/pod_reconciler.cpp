@@ -62,8 +62,9 @@ std::vector<PodAction> reconcile(const Pods& pods, const planner::FleetState& fl
     if (replica == nullptr || replica->launch.id != pod.launch || replica->place->provider != kProvider) {
       // A stray's agent cannot join, so we cannot ask what it knows. The wait is longer than we could go on leading
       // with a copy of the store that lacks its launch.
-      if (!pod.is_terminating && clock.has_watched(pod.since, Replica::kAnswerTimeout))
+      if (!pod.is_terminating && clock.has_watched(pod.since, Replica::kAnswerTimeout)) {
         actions.push_back({Kind::remove, id});
+      }
     } else if (has_wrong_mark(pod, replica->report) && plan.statuses.contains(replica->launch.role.deployment)) {
       actions.push_back({replica->report.in_use ? Kind::mark : Kind::unmark, id});
     }

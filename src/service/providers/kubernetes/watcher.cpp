@@ -77,8 +77,9 @@ void Watcher::take_piece(std::string_view piece) {
     if (!take_event(std::exchange(unfinished_line_, {}).append(piece.substr(0, end)))) return;
   }
   unfinished_line_ += piece;
-  if (unfinished_line_.size() > ApiConnection::kMaxAnswerBytes)
+  if (unfinished_line_.size() > ApiConnection::kMaxAnswerBytes) {
     try_later({.problem = "the API server sent an endless line"});
+  }
 }
 
 bool Watcher::take_event(std::string_view line) {

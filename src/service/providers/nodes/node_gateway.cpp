@@ -37,8 +37,9 @@ NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& rout
     const planner::Node* node = cache_[key.app].find_node(wire::NodeId(key.id));
     const bool is_stored =
         connection != nullptr && node != nullptr && node->record.connection == connection->reports->record().connection;
-    if (connection != nullptr && connection->is_welcomed && !is_stored)
+    if (connection != nullptr && connection->is_welcomed && !is_stored) {
       connection->peer->close("resync");  // It has a newer socket.
+    }
   });
   schema::kDeployments.watch(context.store, [this](const Key& key) {
     for (auto& [id, connection] : connections_.all()) {
@@ -144,8 +145,9 @@ void NodeGateway::add_writes(const Connection& connection, NodeReports::Changes 
     if (launch.failure != replica->launch.failure) context_.note(cache_.news_of(connection.address.app, launch));
     cache_.add_write(connection.address.app, launch, writes);
   }
-  for (const auto& [launch, fields] : changes.runs)
+  for (const auto& [launch, fields] : changes.runs) {
     runs_.add_write(connection.address.app, connection.node, launch, fields, writes);
+  }
 }
 
 void NodeGateway::published(ConnectionId id, NodeReports::Changes changes, Outcome outcome) {
@@ -193,8 +195,9 @@ void NodeGateway::name_builds(Connection& connection) {
     if (!group.deployment) continue;
     for (const planner::Revision* revision :
          {group.deployment->find(group.deployment->target), group.deployment->fallback()}) {
-      if (revision != nullptr && !revision->server_template.build.sha256.empty())
+      if (revision != nullptr && !revision->server_template.build.sha256.empty()) {
         hashes.insert(revision->server_template.build.sha256);
+      }
     }
   }
   if (connection.builds == hashes) return;
