@@ -1,5 +1,5 @@
 # Only names for commands: CMake does the work.
-.PHONY: build build-small build-asan build-tsan run test test-slow sanitize lint fuzz bench package clean
+.PHONY: build build-small build-asan build-tsan run test test-slow sanitize lint openapi fuzz bench package clean
 
 # Most tests wait on other processes, so more run at once than there are cores.
 CTEST = ctest --output-on-failure --no-tests=error --timeout 600 --parallel 4
@@ -45,6 +45,13 @@ lint:
 	scripts/setup.sh ci
 	cmake --preset asan --log-level=WARNING
 	scripts/lint.sh
+
+# After a change to a route of Discovery's, or to an answer.
+openapi:
+	scripts/setup.sh test
+	cmake --preset test --log-level=WARNING
+	cmake --build build --target print-openapi
+	scripts/openapi.sh build/bin/print-openapi
 
 # After `make test sanitize-asan`, which leave its inputs and its program.
 fuzz:

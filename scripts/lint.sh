@@ -6,10 +6,13 @@ cd "$(dirname "$0")/.."
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
 files '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
-files '*.js' '*.ts' | xargs -0 tests/node_modules/.bin/prettier --check --log-level warn
+files '*.js' '*.ts' ':!docs/openapi' | xargs -0 tests/node_modules/.bin/prettier --check --log-level warn
 files '*.sh' .ci/run | xargs -0 shellcheck
-tests/node_modules/.bin/tsc -p src/service/page
-tests/node_modules/.bin/tsc -p examples/node-game
-tests/node_modules/.bin/tsc -p examples/backend
+tests/node_modules/.bin/openapi-typescript docs/openapi/discovery.json --output docs/openapi/discovery.d.ts --check ||
+  { echo "run \`make openapi\`"; exit 1; }
+# The package named typescript is an older one, whose API openapi-typescript needs.
+for project in src/service/page examples/node-game examples/backend; do
+  tests/node_modules/typescript-native/bin/tsc -p "$project"
+done
 run-clang-tidy-19 -p build/asan -quiet '^(?!.*/(simdjson\.dir/|boost\.dir/|embedded_))' >build/clang-tidy.log 2>&1 ||
   { cat build/clang-tidy.log; exit 1; }

@@ -17,8 +17,8 @@ set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so
 fleet_program(store-conformance SOURCES store/conformance.cpp store/backends.cpp USES test_support GTest::gtest_main)
 target_compile_options(store-conformance PRIVATE -O0)
 
-# e2e/callers.test.js holds its table against this.
-fleet_program(print-routes SOURCES support/print_routes.cpp USES fleet_api)
+# `make openapi` writes docs/openapi/discovery.json with this, and e2e/callers.test.js holds the file against it.
+fleet_program(print-openapi SOURCES support/print_openapi.cpp USES fleet_api)
 
 # The real programs. TEST_STORE picks Discovery's store.
 function(add_e2e name file)

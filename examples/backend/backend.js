@@ -4,12 +4,12 @@
 
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
+import createClient from 'openapi-fetch';
 import { Webhook } from 'standardwebhooks';
 
-/** @typedef {{type: 'ticket.matched', data: {playerIds: string[], team: number, ip: string, port: number}}} Matched */
-/** @typedef {{type: 'ticket.expired', data: {playerIds: string[]}}} Expired */
-/** @typedef {{type: 'match.ended', data: {allocationId: string, outcome: string, result: unknown}}} Ended */
-/** @typedef {(Matched | Expired | Ended) & {cursor: string}} Event */
+// openapi-typescript makes these types from Discovery's /openapi.json.
+/** @import {components, paths} from '../../docs/openapi/discovery.js' */
+/** @typedef {components['schemas']['Event']} Event */
 
 const {
   FLEET_DISCOVERY = 'http://127.0.0.1:9350',
@@ -19,32 +19,38 @@ const {
   PORT = '8080',
 } = process.env;
 const webhook = new Webhook(WEBHOOK_SECRET);
+/** @type {import('openapi-fetch').Client<paths>} */
+const discovery = createClient({ baseUrl: FLEET_DISCOVERY, headers: { Authorization: `Bearer ${FLEET_TOKEN}` } });
 
 /** @param {string} party */
 async function queue(party) {
   const [names, skill = '1000'] = party.split(':');
-  const ticket = {
-    playerIds: names.split('+'),
-    sessionSize: 4,
-    teams: 2,
-    balanceBy: 'skill',
-    attributes: { skill: Number(skill) },
-  };
-  const response = await fetch(`${FLEET_DISCOVERY}/v1/apps/${FLEET_APP}/tickets`, {
-    method: 'POST',
-    headers: { Authorization: `Bearer ${FLEET_TOKEN}` },
-    body: JSON.stringify(ticket),
+  const { error } = await discovery.POST('/v1/apps/{publicId}/tickets', {
+    params: { path: { publicId: FLEET_APP } },
+    body: {
+      playerIds: names.split('+'),
+      sessionSize: 4,
+      teams: 2,
+      balanceBy: 'skill',
+      attributes: { skill: Number(skill) },
+      context: { party: names }, // For the game.
+    },
   });
-  console.log(response.ok ? `queued ${names}` : `cannot queue ${names}: ${await response.text()}`);
+  console.log(error ? `cannot queue ${names}: ${error.message}` : `queued ${names}`);
 }
 
 /** @param {Event} event */
-function hear({ type, data }) {
-  if (type === 'ticket.matched') {
-    console.log(`${data.playerIds.join('+')}: team ${data.team} at ${data.ip}:${data.port}`);
+function hear(event) {
+  if (event.type === 'ticket.matched') {
+    const { playerIds, team, ip, port } = event.data;
+    console.log(`${playerIds?.join('+')}: team ${team} at ${ip}:${port}`);
   }
-  if (type === 'ticket.expired') console.log(`${data.playerIds.join('+')}: no match was found`);
-  if (type === 'match.ended') console.log(`match ${data.allocationId} ${data.outcome}: ${JSON.stringify(data.result)}`);
+  if (event.type === 'ticket.expired') console.log(`${event.data.playerIds?.join('+')}: no match was found`);
+  if (event.type === 'match.ended') {
+    const { allocationId, roster, outcome, result } = event.data;
+    const parties = roster.map((party) => party.playerIds?.join('+'));
+    console.log(`match ${allocationId} of ${parties.join(', ')} ${outcome}: ${JSON.stringify(result)}`);
+  }
 }
 
 /**
@@ -53,9 +59,10 @@ function hear({ type, data }) {
  */
 async function verified(request) {
   try {
-    return /** @type {Event} */ (
-      webhook.verify(await text(request), /** @type {Record<string, string>} */ (request.headers))
-    );
+    const body = await text(request);
+    const headers = Object.entries(request.headers).map(([name, value]) => [name, String(value)]);
+    webhook.verify(body, Object.fromEntries(headers));
+    return JSON.parse(body);
   } catch {
     return undefined;
   }

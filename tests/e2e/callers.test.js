@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { test } from 'node:test';
-import { APP, sha256, TOKEN } from '../support/fleet.js';
+import { APP, discoveryContract, sdkContract, sha256, TOKEN } from '../support/fleet.js';
 import { operate, startNode } from '../support/nodes.js';
 import { startPublic } from '../support/players.js';
 import { folder, program, run } from '../support/processes.js';
@@ -106,6 +106,7 @@ const ROUTES = {
   'GET /v1/locations': ANYONE,
   'GET /v1/ping': ANYONE,
   'GET /health': ANYONE,
+  'GET /openapi.json': ANYONE,
 };
 
 const listed = (token, scopes) => ({ sha256: sha256(token), scopes });
@@ -148,9 +149,22 @@ function expectedFor(caller, allowed) {
   return TOKENS.includes(caller) ? 'lacks the scope' : 'unknown';
 }
 
-test('the table has a row for each of the routes that Discovery serves', async (t) => {
-  const served = (await run(t, program('print-routes'), [])).out.trim().replaceAll('/v1/apps/{app}', 'A').split('\n');
-  assert.deepEqual(Object.keys(ROUTES).sort(), served.sort());
+test('the OpenAPI file is the one that the routes make', async (t) => {
+  const made = JSON.parse((await run(t, program('print-openapi'), [])).out);
+  assert.deepEqual(discoveryContract.document, made, 'run `make openapi`');
+});
+
+test('each operation has an id of its own', () => {
+  for (const { operations } of [discoveryContract, sdkContract]) {
+    const ids = operations.map(({ operationId }) => operationId).filter(Boolean);
+    assert.equal(new Set(ids).size, operations.length);
+  }
+});
+
+test('the table has a row for each of the routes that Discovery serves', () => {
+  const unnamed = (route) => route.replace('/v1/apps/{publicId}', 'A').replace(/{\w+}/g, '{}');
+  const served = discoveryContract.operations.map(({ name }) => unnamed(name));
+  assert.deepEqual(Object.keys(ROUTES).map(unnamed).sort(), served.sort());
 });
 
 test('each route lets in the callers of its row, and no others', async (t) => {

@@ -84,6 +84,19 @@ describe('webhooks', { concurrency: 3 }, () => {
     assert.equal(hooked.triesOf('slow'), 1);
   });
 
+  test("the example's typed client changes one key of the config", async (t) => {
+    const discovery = await startDiscovery(t);
+    await discovery.ok('PATCH', '/api/fleets/dev', { agentConfig: { recycle: { emptySeconds: 60 } } });
+    const at = folder(t, { 'configure.mjs': fs.readFileSync(`${ROOT}/examples/backend/configure.js`) });
+    fs.symlinkSync(`${ROOT}/tests/node_modules`, at('node_modules'));
+    const script = start(t, process.execPath, [at('configure.mjs'), '24'], {
+      env: { FLEET_DISCOVERY: discovery.url, FLEET_TOKEN: 'the-test-token' },
+    });
+    await script.said(/applied by 0 servers/);
+    const { agentConfig } = await discovery.ok('GET', '/api/fleets/dev');
+    assert.deepEqual(agentConfig, { recycle: { emptySeconds: 60 }, capacities: { players: 24 } });
+  });
+
   test('the example backend queues parties, hears of their match and prints its result', async (t) => {
     const port = await freePort();
     const discovery = await startDiscovery(t, {

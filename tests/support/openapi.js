@@ -1,9 +1,35 @@
-// An HTTP client that holds every answer to our OpenAPI documents, or to those of the checkout in TEST_TREE.
+// An HTTP client that holds every answer, and every request that succeeds, to our OpenAPI documents, or to those of the
+// checkout in TEST_TREE.
 
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import Ajv from 'ajv/dist/2020.js';
 import { ROOT, seed } from './processes.js';
+
+const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
+
+// Game engines write these for what is unset.
+const isUnset = (value) => ['null', '""', '0', '[]', '{}'].includes(JSON.stringify(value));
+
+// What is left of a request without the optional keys that are unset, and without those that its schema does not know,
+// which are added to `ignored`.
+function asRead(document, given, value, ignored) {
+  const schema = given.$ref ? document.components.schemas[given.$ref.split('/').pop()] : given;
+  const { items, properties, additionalProperties, required = [] } = schema;
+  if (Array.isArray(value) && items) return value.map((item) => asRead(document, items, item, ignored));
+  if (!isObject(value) || !(properties || isObject(additionalProperties))) return value;
+  const read = [];
+  for (const [key, member] of Object.entries(value)) {
+    if (!properties) {
+      if (!isUnset(member)) read.push([key, asRead(document, additionalProperties, member, ignored)]);
+    } else if (!Object.hasOwn(properties, key)) {
+      if (!isUnset(member)) ignored.push(key);
+    } else if (required.includes(key) || !isUnset(member)) {
+      read.push([key, asRead(document, properties[key], member, ignored)]);
+    }
+  }
+  return Object.fromEntries(read);
+}
 
 export function contract(name) {
   const document = JSON.parse(fs.readFileSync(`${process.env.TEST_TREE ?? ROOT}/docs/openapi/${name}.json`, 'utf8'));
@@ -30,8 +56,21 @@ export function contract(name) {
     );
   }
 
+  const find = (method, path) => operations.find(({ pattern }) => pattern.test(`${method} ${path}`));
+
+  function checkRequest({ name: route, requestBody }, text, answer) {
+    if (!requestBody) return;
+    const [{ schema }] = Object.values(requestBody.content);
+    const ignored = [];
+    const read = asRead(document, schema, JSON.parse(text?.trim() || 'null') ?? {}, ignored);
+    validate(requestBody.content, read, `the request to ${route}`);
+    // Discovery warns of a key that it ignores, so one that it takes in silence is missing from the file.
+    const hasWarned = answer.body?.warnings || answer.headers.has('fleet-warnings');
+    assert.ok(name === 'sdk' || hasWarned || !ignored.length, `${route} took ${ignored}, which ${name}.json lacks`);
+  }
+
   function check(method, path, status, answer) {
-    const operation = operations.find(({ pattern }) => pattern.test(`${method} ${path}`));
+    const operation = find(method, path);
     if (!operation) return assert.ok(status >= 400, `${method} ${path} is not in ${name}.json`);
     untried.delete(operation.name);
     assert.ok(status >= 400 || operation.responses[status], `${operation.name} is not documented to answer ${status}`);
@@ -54,10 +93,11 @@ export function contract(name) {
       answer.body = type === 'application/json' ? JSON.parse(answer.text) : answer.text;
     }
     for (const value of answer.lines ?? [answer.body]) check(method, path, answer.status, value);
+    if (response.ok) checkRequest(find(method, path), text, answer);
     return answer;
   }
 
-  return { call, check, untried };
+  return { call, check, untried, document, operations };
 }
 
 // Gathers an NDJSON stream, as Node's fetch reads it, in `lines`.

@@ -1,6 +1,7 @@
 #include "service/allocation/allocator.h"
 
 #include "base/text.h"
+#include "service/allocation/answers.h"
 #include "service/allocation/shortage.h"
 
 namespace fleet::service {
@@ -90,7 +91,7 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
       });
     }
     const AllocationId id(context_.random.uuid());
-    const Json answer = Json{{"allocationId", id}, {"status", "confirmed"}}.merge(encode(server->endpoint()));
+    const Json answer = encode(Allocation{.id = id, .endpoint = server->endpoint()});
     return Candidate{{.id = id.str(),
                       .server = server->identity.id,
                       .amounts = request.claims,

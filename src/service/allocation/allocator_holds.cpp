@@ -1,6 +1,7 @@
 // Seats that are held for players who are on their way.
 
 #include "service/allocation/allocator.h"
+#include "service/allocation/answers.h"
 #include "service/allocation/external_seats.h"
 
 namespace fleet::service {
@@ -173,7 +174,7 @@ Result<Hold> Allocator::find_hold_on(const std::string& app, const Server& serve
 void Allocator::release(const Principal& principal, const ReservationId& id, const Answered& done) {
   const Key lookup = hold_ids_.find(principal, id.str());
   const auto hold = hold_at(lookup);
-  const Json released{{"reservationId", id}, {"released", true}};
+  const Json released = encode(ReleasedHold{id});
   if (!hold || !principal.may_reach(hold->owner)) return done(released);
   const PeerAddress server{principal.app, hold->endpoint.server};
   if (!if_live(server.app, hold) || find_server(server)->external) return forget_hold(lookup, *hold, done, released);

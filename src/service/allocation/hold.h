@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/answer.h"
 #include "service/index/server.h"
 
 namespace fleet::service {
@@ -18,10 +19,11 @@ struct Hold {
   std::string owner;  // A player's id, or empty for the studio.
 
   static void fields(auto& self, auto& field) {
-    field("reservationId", self.id)("status", self.status)("seats", self.seats);
+    field("reservationId", self.id)(always("status", "pending"), self.status)("seats", self.seats);
     Endpoint::fields(self.endpoint, field);
     field("playerIds", self.players)("context", self.context)("createdAt", self.created_at);
-    field("expiresAt", self.expires_at)("ownerKind", self.owner_kind).or_null("ownerPlayerId", self.owner);
+    field("expiresAt", self.expires_at)(one_of("ownerKind", kOwnerKinds), self.owner_kind);
+    field.or_null("ownerPlayerId", self.owner);
   }
 };
 

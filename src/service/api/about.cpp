@@ -5,7 +5,94 @@
 
 namespace fleet::api {
 
+namespace {
+
+// PingCore's registry is its list of apps and tokens, which it copies from elsewhere. Ours is the config, without which
+// Discovery does not start.
+struct RegistryHealth {
+  size_t apps = 0;
+  size_t tokens = 0;
+  std::string read_at;
+  Millis age{};
+  bool is_stale = false;
+
+  static void fields(auto& self, auto& field) {
+    field("loaded", true)("warmStarted", false)("apps", self.apps)("tokens", self.tokens);
+    field(about("lastSyncAt", "When the config was last read"), self.read_at)("syncAgeMs", self.age.count());
+    field("syncStale", self.is_stale);
+  }
+};
+
+// Requests reach another instance's agents through the store, so this follows the store's health.
+struct PushHealth {
+  static constexpr std::array<std::string_view, 3> kPreflights = {"ok", "pending", "failed"};
+
+  bool is_healthy = false;
+  std::string_view preflight;
+  uint64_t accepted = 0;
+  uint64_t refused = 0;
+  uint64_t unanswered = 0;
+
+  static void fields(auto& self, auto& field) {
+    field("healthy", self.is_healthy)(one_of("preflight", kPreflights), self.preflight)("preflightAt", nullptr);
+    field(about("subscribed", "Agents' sockets accepted since the start"), self.accepted);
+    field(about("subscribeFailed", "Sockets refused for want of the store or of room"), self.refused);
+    field(about("publishFailed", "Requests that an agent never answered"), self.unanswered)("lastFailure", nullptr);
+  }
+};
+
 // In the shape that PingCore's has.
+struct Health {
+  struct Probes {
+    size_t pending = 0;
+    static void fields(auto& self, auto& field) { field("pending", self.pending); }
+  };
+  struct Agents {
+    size_t connections = 0;
+    static void fields(auto& self, auto& field) { field("connections", self.connections); }
+  };
+  struct PlayerAuth {
+    bool has_secret = false;
+    static void fields(auto& self, auto& field) {
+      field("anonymousAvailable", self.has_secret)("signedAvailable", true);
+    }
+  };
+
+  std::string_view status;
+  std::vector<std::string> degraded;
+  bool is_store_up = false;
+  RegistryHealth registry;
+  Probes probes;
+  PushHealth agent_push;
+  Agents agents;
+  PlayerAuth player_auth;
+
+  static void fields(auto& self, auto& field) {
+    field("status", self.status)("degraded", self.degraded);
+    field(about("redis", "Whether the store is available, be it Redis or SQLite"), self.is_store_up);
+    field("registry", self.registry)("probes", self.probes)("agentPush", self.agent_push)("agent", self.agents);
+    field("playerAuth", self.player_auth);
+  }
+};
+
+struct FleetList {
+  struct Fleet {
+    std::string app;
+    static void fields(auto& self, auto& field) { field("publicId", self.app); }
+  };
+
+  std::vector<Fleet> fleets;
+  std::vector<std::string_view> scopes;
+
+  static void fields(auto& self, auto& field) { field("fleets", self.fleets)("scopes", self.scopes); }
+};
+
+struct LocationList {
+  std::vector<LatencyZone> locations;
+
+  static void fields(auto& self, auto& field) { field("locations", self.locations)("returned", self.locations.size()); }
+};
+
 void get_health(const ApiCall& call) {
   const Time configured_at = call.discovery.reloaded_at();
   const store::Store& store = call.service.context.store;
@@ -15,45 +102,51 @@ void get_health(const ApiCall& call) {
     if (is_up) return up;
     return store.is_loading() ? loading : down;
   };
-  // PingCore's registry is its list of apps and tokens, which it copies from elsewhere. Ours is the config, without
-  // which Discovery does not start.
-  const Json registry{{"loaded", true},
-                      {"warmStarted", false},
-                      {"apps", call.discovery.apps().agent_configs.size()},
-                      {"tokens", call.discovery.apps().tokens.size()},
-                      {"lastSyncAt", rfc3339(configured_at)},
-                      {"syncAgeMs", (call.service.context.now() - configured_at).count()},
-                      {"syncStale", call.discovery.apps().is_stale}};
-  // Requests reach another instance's agents through the store.
-  const Json agent_push{{"healthy", is_up},
-                        {"preflight", by_state("ok", "pending", "failed")},
-                        {"preflightAt", nullptr},
-                        {"subscribed", gateway.accepted()},
-                        {"subscribeFailed", call.discovery.traffic.sockets_refused},
-                        {"publishFailed", gateway.unanswered()},
-                        {"lastFailure", nullptr}};
-  const Json health{
-      {"status", by_state("ok", "loading", "degraded")},
-      {"degraded", is_up ? Json::array() : Json::array().push("store")},
-      {"redis", is_up},
-      {"registry", registry},
-      {"probes", {{"pending", call.discovery.probes.pending()}}},
-      {"agentPush", agent_push},
-      {"agent", {{"connections", gateway.sockets()}}},
-      {"playerAuth",
-       {{"anonymousAvailable", !call.discovery.apps().player_secret.empty()}, {"signedAvailable", true}}}};
-  call.respond(is_up ? success(health) : failure(503, store::unavailable(), health));
+  const Health health{.status = by_state("ok", "loading", "degraded"),
+                      .degraded = is_up ? std::vector<std::string>() : std::vector<std::string>{"store"},
+                      .is_store_up = is_up,
+                      .registry = {.apps = call.discovery.apps().agent_configs.size(),
+                                   .tokens = call.discovery.apps().tokens.size(),
+                                   .read_at = rfc3339(configured_at),
+                                   .age = call.service.context.now() - configured_at,
+                                   .is_stale = call.discovery.apps().is_stale},
+                      .probes = {call.discovery.probes.pending()},
+                      .agent_push = {.is_healthy = is_up,
+                                     .preflight = by_state("ok", "pending", "failed"),
+                                     .accepted = gateway.accepted(),
+                                     .refused = call.discovery.traffic.sockets_refused,
+                                     .unanswered = gateway.unanswered()},
+                      .agents = {gateway.sockets()},
+                      .player_auth = {!call.discovery.apps().player_secret.empty()}};
+  call.respond(is_up ? success(encode(health)) : failure(503, store::unavailable(), encode(health)));
 }
 
 void list_fleets(const ApiCall& call) {
-  const Json scopes =
-      Json::array_of(call.principal.scopes, [](Scope scope) { return Json(name_of(scope, service::kScopes)); });
-  call.answer(Json{{"fleets", Json::array().push({{"publicId", call.app}})}, {"scopes", scopes}});
+  FleetList answer{.fleets = {{call.app}}};
+  for (const Scope scope : call.principal.scopes) answer.scopes.push_back(name_of(scope, service::kScopes));
+  call.answer(answer);
 }
 
-void list_locations(const ApiCall& call) {
-  const Json& locations = call.discovery.apps().locations;
-  call.answer(Json{{"locations", locations}, {"returned", locations.items().size()}});
+void list_locations(const ApiCall& call) { call.answer(LocationList{call.discovery.apps().locations}); }
+
+}  // namespace
+
+void add_instance_routes(RouteTable& table) {
+  using namespace shape;
+  table.add("getHealth", "GET", "/health", may::kAnyone, get_health)
+      .does("Whether this instance can serve")
+      .takes(Body::unread)
+      .answers(shape_of<Health>().plus({{"status", constant("ok"), required}}))
+      .responds({503, "With a `status` of `loading` while it reads its store, and otherwise `degraded`",
+                 refusal().merged(shape_of<Health>())});
+  table.add("listFleets", "GET", "/api/fleets", may::kAnyToken, list_fleets)
+      .does("The token's app")
+      .takes(Body::unread)
+      .answers<FleetList>();
+  table.add("listLocations", "GET", "/v1/locations", may::kAnyone, list_locations)
+      .does("The latency zones")
+      .takes(Body::unread)
+      .answers<LocationList>();
 }
 
 }  // namespace fleet::api

@@ -9,6 +9,17 @@ namespace fleet::api {
 
 namespace {
 
+struct AgonesError {
+  static constexpr std::string_view kSchemaName = "AgonesError";
+
+  int code = 0;
+  std::string message;
+
+  static void fields(auto& self, auto& field) {
+    field("code", self.code)("message", self.message)("details", std::vector<Json>());
+  }
+};
+
 net::HttpResponse as_agones(const Result<Json>& outcome, const Warnings& warnings = {}) {
   struct Refusal {
     std::string_view reason;
@@ -32,14 +43,12 @@ net::HttpResponse as_agones(const Result<Json>& outcome, const Warnings& warning
     const auto* known = std::ranges::find(kRefusals, outcome.error().code, &Refusal::reason);
     const Refusal refusal = known == kRefusals.end() ? Refusal{"", 14, 503} : *known;
     response.status = refusal.status;
-    body = {{"code", refusal.code}, {"message", outcome.error().message}, {"details", Json::array()}};
+    body = encode(AgonesError{refusal.code, outcome.error().message});
   }
   if (!warnings.empty()) response.headers.emplace_back("Fleet-Warnings", Json(warnings).dump());
   response.body = body.dump();
   return response;
 }
-
-}  // namespace
 
 void allocate_as_agones(const ApiCall& call) {
   const std::string key(call.exchange->header("Idempotency-Key"));
@@ -64,6 +73,90 @@ void allocate_as_agones(const ApiCall& call) {
     if (!available) return caller.answer(store::unavailable());
     service.allocator.allocate_as_agones(app, key, agones_request, caller);
   });
+}
+
+// Protobuf's JSON takes an enum's number for its name.
+Shape protobuf_enum(std::string_view zero, std::string_view one) {
+  return shape::any().with("enum", Json::array().push(zero).push(one).push(0).push(1));
+}
+
+Shape agones_metadata() {
+  using namespace shape;
+  return object({{"labels", map_of(text())}, {"annotations", map_of(text())}}).closed().named("Metadata");
+}
+
+Shape agones_selector() {
+  using namespace shape;
+  const Shape count = integer_or_text();
+  const Shape room = object({{"minAvailable", count}, {"maxAvailable", count}});
+  const Shape expression = object({{"key", text(), required},
+                                   {"operator", choice({"In", "NotIn", "Exists", "DoesNotExist"}), required},
+                                   {"values", list_of(text())}});
+  return object({{"matchLabels", map_of(text())},
+                 {"matchExpressions", list_of(expression)},
+                 {"gameServerState", protobuf_enum("READY", "ALLOCATED")},
+                 {"counters", map_of(room.plus({{"minCount", count}, {"maxCount", count}}))},
+                 {"lists", map_of(room.plus({{"containsValue", text()}}))},
+                 {"players", room}})
+      .named("Selector");
+}
+
+// As service::read_agones_request() reads it.
+Shape agones_request_shape() {
+  using namespace shape;
+  const Shape count = integer_or_text();
+  const Shape selector = agones_selector();
+  const Shape priority = object({{"type", protobuf_enum("Counter", "List")},
+                                 {"key", text()},
+                                 {"order", protobuf_enum("Ascending", "Descending")}});
+  const Shape counter =
+      object({{"action", choice({"Increment", "Decrement"})}, {"amount", count}, {"capacity", count}});
+  const Shape list = object({{"addValues", list_of(text())}, {"deleteValues", list_of(text())}, {"capacity", count}});
+  return object({{"gameServerSelectors", list_of(selector)},
+                 {"preferredGameServerSelectors", list_of(selector)},
+                 {"requiredGameServerSelector", selector},
+                 {"scheduling", protobuf_enum("Packed", "Distributed")},
+                 {"priorities", list_of(priority)},
+                 {"metadata", agones_metadata()},
+                 {"metaPatch", agones_metadata()},
+                 {"counters", map_of(counter)},
+                 {"lists", map_of(list)}});
+}
+
+// Its metadata, counters and lists are as the agent has written them.
+Shape agones_answer_shape() {
+  using namespace shape;
+  const Shape digits = text().with("pattern", "^[0-9]+$");
+  return record({{"gameServerName", text()},
+                 {"ports", shape_of<std::vector<service::Endpoint::Port>>()},
+                 {"address", text()},
+                 {"addresses", list_of(record({{"type", text()}, {"address", text()}}))},
+                 {"nodeName", text()},
+                 {"source", constant("local")},
+                 {"metadata", agones_metadata()},
+                 {"counters", map_of(record({{"count", digits}, {"capacity", digits}}))},
+                 {"lists", map_of(record({{"capacity", digits}, {"values", list_of(text())}}))}});
+}
+
+}  // namespace
+
+void add_agones_route(RouteTable& table) {
+  using namespace shape;
+  const Shape error = shape_of<AgonesError>();
+  const Json warnings{{"description", "A JSON list of the keys that were ignored"}, {"schema", text().json()}};
+  table.add("allocateAsAgones", "POST", "/gameserverallocation", may::kAllocate, allocate_as_agones)
+      .does("Agones's allocation request, for the app that the token belongs to")
+      .parameter({"header", "Idempotency-Key", text().with("maxLength", kMaxIdLength), "Replays its answer for 600 s"})
+      .takes(Body::unread, agones_request_shape(), optional)
+      .responds({.status = 200,
+                 .description = "Done",
+                 .shape = agones_answer_shape(),
+                 .headers = {{"Fleet-Warnings", warnings}}})
+      .responds({400, "Code 3: it cannot be read", error})
+      .responds({409, "Code 10: other requests took each server first", error})
+      .responds({429, "Code 8: no server fits", error})
+      .responds({500, "Code 422: it makes no sense", error})
+      .responds({503, "Code 14: try again with the same key", error});
 }
 
 }  // namespace fleet::api

@@ -1,22 +1,39 @@
 #include <algorithm>
 
 #include "config/config.h"
+#include "service/allocation/answers.h"
 #include "service/api/handlers.h"
 
 namespace fleet::api {
 
 namespace {
 
+struct RunningAllocation {
+  std::string id;
+  Passed<wire::Claims> claims;
+  Time created_at;
+  service::Endpoint endpoint;
+
+  static void fields(auto& self, auto& field) {
+    field("allocationId", self.id)(always("status", "confirmed"), std::string_view("confirmed"))("claims", self.claims);
+    field("createdAt", self.created_at)("expiresAt", nullptr);
+    service::Endpoint::fields(self.endpoint, field);
+  }
+};
+
+struct DesiredCapacity {
+  int64_t servers = 0;
+
+  static void fields(auto& self, auto& field) {
+    field("desiredReadyServers", self.servers)("expiresIn", whole_seconds(schema::kDesiredServers.lifetime));
+  }
+};
+
 Result<Json> find_allocation(const ApiCall& call) {
   const service::Server* server = call.fleet().find_match(call.id);
   if (server == nullptr) return service::not_found("allocation");
   const auto describe = [&](const Json& claims, Time created_at) {
-    return Json{{"allocationId", call.id},
-                {"status", "confirmed"},
-                {"claims", claims},
-                {"createdAt", created_at},
-                {"expiresAt", nullptr}}
-        .merge(encode(server->endpoint()));
+    return encode(RunningAllocation{call.id, {claims}, created_at, server->endpoint()});
   };
   for (const wire::SessionStatus& session : server->status.sessions) {
     if (session.id.str() == call.id) return describe(session.claims, session.started_at);
@@ -27,7 +44,16 @@ Result<Json> find_allocation(const ApiCall& call) {
   return service::not_found("allocation");
 }
 
-}  // namespace
+Shape allocation_request_shape() {
+  using namespace shape;
+  return object(
+      {{"idempotencyKey", text(kMaxIdLength).about("Replays its answer for 600 s"), required},
+       {"claims", map_of(integer(1)).with("minProperties", 1).with("maxProperties", 10), required},
+       {"filters", filters()},
+       {"context", context()},
+       {"private", is_private()},
+       {"waitMs", integer(0, service::Demand::kLongestWait.count()).about("How long it may wait for a server")}});
+}
 
 void allocate(const ApiCall& call) {
   std::string key;
@@ -59,11 +85,36 @@ void set_desired_capacity(const ApiCall& call) {
   const auto servers =
       call.read([](const Field& body) { return body["desiredReadyServers"].integer(0, config::kMaxCapacity); });
   if (!servers) return;
-  call.commit(
-      service::AppSettings::save_desired(call.app, service::AppSettings::Source::backend, *servers),
-      [answer = call.answerer(), servers] {
-        answer(Json{{"desiredReadyServers", servers}, {"expiresIn", whole_seconds(schema::kDesiredServers.lifetime)}});
-      });
+  call.commit(service::AppSettings::save_desired(call.app, service::AppSettings::Source::backend, *servers),
+              [answer = call.answerer(), servers] { answer(encode(DesiredCapacity{*servers})); });
+}
+
+}  // namespace
+
+void add_allocation_routes(RouteTable& table) {
+  using namespace shape;
+  // A replay is of what was stored, which an earlier release may have written.
+  const Shape granted = shape_of<service::Allocation>().may_lack({"ports", "version"});
+  table.add("allocate", "POST", "/v1/apps/{publicId}/allocations", may::kAllocate, allocate)
+      .does("Start a session on a server")
+      .takes(Body::foreign, allocation_request_shape())
+      .answers(granted.plus({{"replayed", boolean(), required}}))
+      .refuses(409, "no_capacity")
+      .refuses(503, "agent_push_unavailable or store_unavailable: try again with the same key");
+  table.add("getAllocation", "GET", "/v1/apps/{publicId}/allocations/{allocationId}", may::kAllocate, get_allocation)
+      .does("Read a running allocation")
+      .answers<RunningAllocation>()
+      .refuses(404, "Unknown, or ended");
+  table
+      .add("deleteAllocation", "DELETE", "/v1/apps/{publicId}/allocations/{allocationId}", may::kAllocate,
+           delete_allocation)
+      .does("Refused: an allocation is confirmed by the time its id is known")
+      .takes(Body::foreign)
+      .refuses(409, "allocation_confirmed");
+  table.add("setDesiredCapacity", "PUT", "/v1/apps/{publicId}/desired-capacity", may::kAllocate, set_desired_capacity)
+      .does("Say how many ready servers are wanted, for 600 s")
+      .takes(Body::foreign, object({{"desiredReadyServers", integer(0, config::kMaxCapacity), required}}))
+      .answers<DesiredCapacity>();
 }
 
 }  // namespace fleet::api

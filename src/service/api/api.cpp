@@ -81,7 +81,7 @@ ApiCall Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {
 
 size_t Api::body_limit(const net::HttpExchange& exchange) const {
   constexpr size_t kUsual = net::HttpServer::kMaxBodyBytes;
-  for (const Route& route : routes()) {
+  for (const Route& route : routes_) {
     if (route.max_body_bytes == kUsual || !match_route(route.pattern, exchange.target())) continue;
     const Principal* token = listed_token(exchange);
     if (token != nullptr && route.access.admits(*token)) return route.max_body_bytes;
@@ -131,7 +131,7 @@ void Api::handle_public(ApiCall call, Lane lane) {
 void Api::route(ApiCall call, std::optional<Lane> lane) {
   const net::HttpExchange& exchange = *call.exchange;
   const std::string_view method = exchange.method() == "HEAD" ? "GET" : exchange.method();
-  for (const Route& route : routes()) {
+  for (const Route& route : routes_) {
     const bool preflight = method == "OPTIONS" && route.access.is_for_the_public();
     auto names = route.method == method || preflight ? match_route(route.pattern, exchange.target()) : std::nullopt;
     if (!names) continue;
@@ -141,7 +141,7 @@ void Api::route(ApiCall call, std::optional<Lane> lane) {
                                        {"Access-Control-Max-Age", "7200"}}});
     }
     auto name = names->begin();
-    const bool names_app = route.pattern.find("{app}") != std::string_view::npos;
+    const bool names_app = route.pattern.find("{publicId}") != std::string_view::npos;
     if (names_app) call.app = *name++;
     if (name != names->end()) call.id = *name++;
     call.parts.assign(name, names->end());

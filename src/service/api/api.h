@@ -25,6 +25,7 @@ class Api {
   void dispatch(const Route& route, ApiCall call, std::optional<Lane> lane);
 
   Discovery& discovery_;
+  const std::vector<Route> routes_ = routes();
   AdmissionQueue admission_queue_{discovery_.service.context.scheduler, discovery_.settings.limits.public_calls};
   RateLimiters by_address_;
 };

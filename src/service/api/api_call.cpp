@@ -71,6 +71,20 @@ std::string ApiCall::parameter(std::string_view name) const {
 
 void ApiCall::answer(const Result<Json>& outcome) const { respond(response_to(outcome, warnings)); }
 
+void ApiCall::refuse(int status, const Error& error, const RefusalDetails& details) const {
+  respond(failure(status, error, encode(details)));
+}
+
+ApiCall ApiCall::with_server_timing() const {
+  ApiCall own = *this;
+  own.respond = [respond = respond, start = std::chrono::steady_clock::now()](net::HttpResponse response) {
+    response.headers.emplace_back(
+        "Server-Timing", cat("work;dur=", std::chrono::ceil<Millis>(std::chrono::steady_clock::now() - start).count()));
+    respond(std::move(response));
+  };
+  return own;
+}
+
 service::Answered ApiCall::answerer() const {
   return [respond = respond, warnings = warnings](const Result<Json>& outcome) {
     respond(response_to(outcome, warnings));
@@ -128,8 +142,8 @@ void ApiCall::refuse_input(const Error& error) const { respond(failure(400, erro
 
 void ApiCall::commit(service::Transaction writes, Task then) const {
   service.context.store.commit(std::move(writes),
-                               [refuse = answerer(), then = std::move(then)](service::Outcome outcome) {
-                                 if (outcome != service::Outcome::committed) return refuse(store::unavailable());
+                               [answer = answerer(), then = std::move(then)](service::Outcome outcome) {
+                                 if (outcome != service::Outcome::committed) return answer(store::unavailable());
                                  then();
                                });
 }

@@ -2,9 +2,37 @@
 
 #include "base/route.h"
 #include "net/http_server.h"
+#include "service/answer.h"
 #include "service/api/discovery.h"
 
 namespace fleet::api {
+
+// What some refusals say beside their message.
+struct RefusalDetails {
+  struct Counter {
+    std::string_view name;
+    int64_t count = 0;
+    int64_t capacity = 0;
+
+    static void fields(auto& self, auto& field) {
+      field("name", self.name)("count", self.count)("capacity", self.capacity);
+    }
+  };
+
+  std::optional<size_t> limit;
+  std::optional<size_t> active;
+  std::optional<int64_t> available;
+  std::optional<int64_t> open_seats;
+  std::optional<int64_t> free_capacity;
+  std::optional<Counter> counter;
+  std::optional<std::string> detail;
+
+  static void fields(auto& self, auto& field) {
+    field.or_absent("limit", self.limit).or_absent("active", self.active).or_absent("available", self.available);
+    field.or_absent("openSeats", self.open_seats).or_absent("freeCapacity", self.free_capacity);
+    field.or_absent("counter", self.counter).or_absent(about("detail", "The message again, for a node"), self.detail);
+  }
+};
 
 // One request that has been routed and let in. It is answered once, now or later.
 struct ApiCall {
@@ -30,6 +58,9 @@ struct ApiCall {
   std::string parameter(std::string_view name) const;
 
   void answer(const Result<Json>& outcome) const;
+  void answer(const HasFields auto& fields) const { answer(encode(fields)); }
+  void refuse(int status, const Error& error, const RefusalDetails& details) const;
+  ApiCall with_server_timing() const;
   service::Answered answerer() const;
   service::Caller caller() const;
   void warn(std::string warning) const;

@@ -65,22 +65,22 @@ Apps read_file(const Field& file) {
   for (const Field& app : file["apps"].items(kMaxApps)) read_app(app, apps);
   if (apps.agent_configs.empty()) file["apps"].fail("must list at least one app");
 
-  std::map<std::string, Json> locations;
+  std::map<std::string, LatencyZone> locations;
   for (const Field& location : file["locations"].items(kMaxLocations)) {
     location.allow_only({"id", "name", "pingUrl", "enabled"});
     const std::string id = location["id"].text(1, kMaxIdLength);
     if (!apps.location_ids.insert(id).second) location["id"].fail("is listed twice");
-    locations[id] = {{"id", id},
-                     {"name", location["name"].text_or(id, 1, 200)},
-                     {"pingUrl", Json::or_null(location["pingUrl"].text_or("", 1, 2000))},
-                     {"enabled", location["enabled"].boolean_or(true)}};
-    if (const std::string& url = locations[id]["pingUrl"].text();
+    locations[id] = {.id = id,
+                     .name = location["name"].text_or(id, 1, 200),
+                     .ping_url = location["pingUrl"].text_or("", 1, 2000),
+                     .is_enabled = location["enabled"].boolean_or(true)};
+    if (const std::string& url = locations[id].ping_url;
         !url.empty() && !url.starts_with("ws://") && !url.starts_with("wss://")) {
       apps.warnings.push_back(
           cat("the pingUrl of ", id, " is not ws:// or wss://, so game clients cannot measure against it"));
     }
   }
-  for (auto& [id, location] : locations) apps.locations.push(std::move(location));
+  for (auto& [id, location] : locations) apps.locations.push_back(std::move(location));
   return apps;
 }
 

@@ -13,11 +13,23 @@ namespace fleet::api {
 using service::Principal;
 using service::Scope;
 
+// A location, as players measure their latency to it.
+struct LatencyZone {
+  std::string id;
+  std::string name;
+  std::string ping_url;
+  bool is_enabled = true;
+
+  static void fields(auto& self, auto& field) {
+    field("id", self.id)("name", self.name).or_null("pingUrl", self.ping_url)("enabled", self.is_enabled);
+  }
+};
+
 // Discovery's config file.
 struct Apps {
   std::map<std::string, Json> agent_configs;  // For every app, by its public id.
   std::map<std::string, Principal> tokens;    // By their SHA-256.
-  Json locations = Json::array();             // Sorted by id.
+  std::vector<LatencyZone> locations;         // Sorted by id.
   std::set<std::string> location_ids;
   Json kubernetes;  // As it is written.
   std::vector<history::Webhook> webhooks;

@@ -1,5 +1,6 @@
 // Deployments.
 
+#include "service/api/deployment_answers.h"
 #include "service/api/handlers.h"
 
 namespace fleet::api {
@@ -9,87 +10,69 @@ namespace {
 using deployments::Deployments;
 using planner::Deployment;
 
-Json describe_failure(const planner::FleetState& fleet, const planner::DeploymentState& group) {
+std::optional<LaunchFailure> describe_failure(const planner::FleetState& fleet, const planner::DeploymentState& group) {
   const planner::Launch* last = nullptr;
   for (const auto& [id, launch] : group.ended) {
     if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
   }
-  if (last == nullptr) return {};
-  return {{"serverId", last->role.server},   {"node", fleet.where_it_failed(*last)},
-          {"revision", last->role.revision}, {"at", last->ended_at},
-          {"reason", last->failure},         {"lastLines", last->last_lines}};
+  if (last == nullptr) return std::nullopt;
+  return LaunchFailure{.server = last->role.server,
+                       .node = std::string(fleet.where_it_failed(*last)),
+                       .revision = last->role.revision,
+                       .at = last->ended_at,
+                       .reason = last->failure,
+                       .last_lines = last->last_lines};
 }
 
-Json version_of(const Deployment& deployment, int64_t number) {
+std::optional<std::string> version_of(const Deployment& deployment, int64_t number) {
   const planner::Revision* revision = deployment.find(number);
-  return revision != nullptr ? Json(revision->server_template.version) : Json();
+  if (revision == nullptr) return std::nullopt;
+  return revision->server_template.version;
 }
 
-// With nothing of the templates but their versions: a URL or a variable may hold a secret, and `read` is enough for
-// this.
-Json describe_deployment(const planner::FleetState& fleet, const std::string& name,
-                         const planner::DeploymentStatus& status) {
+DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std::string& name,
+                                     const planner::DeploymentStatus& status) {
   const planner::DeploymentState& group = fleet.groups().at(name);
   const Deployment& deployment = *group.deployment;
   const planner::Policy& policy = deployment.policy;
-  const auto revision = [](const planner::Revision& one) {
-    return Json{{"revision", one.number},
-                {"version", one.server_template.version},
-                {"createdAt", one.created_at},
-                {"good", one.is_good}};
-  };
-  const auto servers = [&](const auto& entry) {
-    const auto& [number, location] = entry.first;
-    const auto [starting, ready, busy, out, leaving] = entry.second;
-    return Json{{"revision", number},
-                {"version", version_of(deployment, number)},
-                {"location", Json::or_null(location)},
-                {"starting", starting},
-                {"ready", ready},
-                {"inUse", busy},
-                {"outOfRotation", out},
-                {"leaving", leaving}};
-  };
-  const auto place = [&](const auto& entry) {
-    const auto& [location, one] = entry;
-    return Json{{"location", Json::or_null(location)},
-                {"scale", to_json(policy.pools.at(location))},
-                {"wanted", one.wanted},
-                {"waiting", one.waiting},
-                {"missing", one.missing}};
-  };
-  const Json rolled_back{{"revision", deployment.rejected},
-                         {"version", version_of(deployment, deployment.rejected)},
-                         {"reason", deployment.why}};
-  return {
-      {"name", deployment.name},
-      {"provider", deployment.is_set_aside ? Json() : deployment.find(deployment.target)->server_template.provider()},
-      {"revision", deployment.target},
-      {"version", version_of(deployment, deployment.target)},
-      {"state", deployment.is_set_aside ? "set_aside" : name_of(deployment.stage, planner::kStages)},
-      {"failure", deployment.stage == planner::Stage::failed ? Json(deployment.why) : Json()},
-      {"rolledBackFrom", deployment.rejected != 0 ? rolled_back : Json()},
-      {"waitingFor", status.conditions},
-      {"rollout",
-       {{"surge", to_json(policy.surge)},
-        {"canary", policy.canary_percent},
-        {"readyTimeoutSeconds", policy.ready_timeout.count()}}},
-      {"locations", Json::array_of(status.places, place)},
-      {"servers", Json::array_of(status.servers, servers)},
-      {"revisions", deployment.is_set_aside ? Json::array() : Json::array_of(deployment.revisions, revision)},
-      {"lastFailure", describe_failure(fleet, group)}};
+  const wire::ServerTemplate& target = deployment.find(deployment.target)->server_template;
+  DeploymentAnswer shown{.name = deployment.name,
+                         .revision = deployment.target,
+                         .version = target.version,
+                         .state = deployment.is_set_aside ? "set_aside" : name_of(deployment.stage, planner::kStages),
+                         .conditions = status.conditions,
+                         .rollout = {policy.surge, policy.canary_percent, policy.ready_timeout.count()},
+                         .last_failure = describe_failure(fleet, group)};
+  if (deployment.stage == planner::Stage::failed) shown.failure = deployment.why;
+  if (deployment.rejected != 0) {
+    shown.rolled_back_from =
+        RejectedRevision{deployment.rejected, version_of(deployment, deployment.rejected), deployment.why};
+  }
+  for (const auto& [location, place] : status.places) {
+    shown.locations.push_back({location, policy.pools.at(location), {place}});
+  }
+  for (const auto& [key, by_state] : status.servers) {
+    const auto& [number, location] = key;
+    shown.servers.push_back({number, version_of(deployment, number), location, by_state});
+  }
+  if (deployment.is_set_aside) return shown;
+  shown.provider = target.provider();
+  for (const planner::Revision& one : deployment.revisions) {
+    shown.revisions.push_back({one.number, one.server_template.version, one.created_at, one.is_good});
+  }
+  return shown;
 }
 
 Deployments::Done answer_edit(const ApiCall& call) {
   return [answer = call.answerer()](const Result<Deployments::Edited>& edited) {
     if (!edited) return answer(edited.error());
     const Deployment& deployment = edited->deployment;
-    answer(Json{{"name", deployment.name},
-                {"revision", deployment.target},
-                {"version", version_of(deployment, deployment.target)},
-                {"state", name_of(deployment.stage, planner::kStages)},
-                {"changed", edited->changed},
-                {"newRevision", edited->is_new_revision}});
+    answer(encode(DeploymentChange{.name = deployment.name,
+                                   .revision = deployment.target,
+                                   .version = deployment.find(deployment.target)->server_template.version,
+                                   .state = name_of(deployment.stage, planner::kStages),
+                                   .has_changed = edited->changed,
+                                   .is_new_revision = edited->is_new_revision}));
   };
 }
 
@@ -110,8 +93,6 @@ void warn_of_gaps(const ApiCall& call, const planner::DeploymentFile& file) {
     }
   }
 }
-
-}  // namespace
 
 void put_deployment(const ApiCall& call) {
   const auto file = call.control.scaling.read_file(call.body);
@@ -167,9 +148,11 @@ void set_scale(const ApiCall& call) {
 
 void list_deployments(const ApiCall& call) {
   const planner::Plan plan = call.control.scaling.preview(call.app);
-  call.answer(Json{{"deployments", Json::array_of(plan.statuses, [&](const auto& one) {
-                      return describe_deployment(call.control.cache[call.app], one.first, one.second);
-                    })}});
+  DeploymentList list;
+  for (const auto& [name, status] : plan.statuses) {
+    list.deployments.push_back(describe_deployment(call.control.cache[call.app], name, status));
+  }
+  call.answer(list);
 }
 
 void get_deployment(const ApiCall& call) {
@@ -178,20 +161,54 @@ void get_deployment(const ApiCall& call) {
   call.answer(describe_deployment(fleet, call.id, call.control.scaling.preview(call.app).statuses.at(call.id)));
 }
 
-Json describe_demand(const ApiCall& call) {
-  Json all = Json::array();
-  const planner::Plan plan = call.control.scaling.preview(call.app);
-  for (const auto& [name, status] : plan.statuses) {
-    for (const auto& [location, place] : status.places) {
-      all.push({{"deployment", name},
-                {"location", Json::or_null(location)},
-                {"wanted", place.wanted},
-                {"waiting", place.waiting},
-                {"missing", place.missing}});
-    }
-  }
-  return all;
+Shape scale_keys() {
+  using namespace shape;
+  return object({{"ready", shape_of<planner::Amount>()},
+                 {"counter", text().or_null()},
+                 {"min", integer()},
+                 {"max", integer()},
+                 {"downAfterSeconds", integer()}})
+      .closed();
 }
+
+// As planner/deployment_file.h reads it.
+Shape deployment_file_shape() {
+  using namespace shape;
+  const Shape scale = scale_keys().named("Scale");
+  const Shape build = object({{"url", text()}, {"sha256", text()}, {"path", text()}, {"shared", boolean()}});
+  const Shape pod_port = object({{"name", text(), required},
+                                 {"policy", choice({"Dynamic", "Passthrough", "Static", "None"})},
+                                 {"protocol", choice({"UDP", "TCP", "TCPUDP"})},
+                                 {"containerPort", integer(1, UINT16_MAX)},
+                                 {"hostPort", integer(1, UINT16_MAX)},
+                                 {"container", text()}});
+  return object({{"name", text(), required},
+                 {"version", text(), required},
+                 {"provider", choice(DeploymentAnswer::kProviders)},
+                 {"build", build.closed()},
+                 {"command", list_of(text()).about("Required on nodes")},
+                 {"env", map_of(text())},
+                 {"secrets", list_of(text())},
+                 {"ports", list_of(either({text(), pod_port.closed().about("Only in Kubernetes")}))},
+                 {"meta", map_of(text())},
+                 {"config", any_object().about("The agent's config file")},
+                 {"scale", scale},
+                 {"locations", map_of(scale)},
+                 {"rollout", shape_of<RolloutPolicy>().all_optional().named("Rollout")},
+                 {"template", any_object().about("A pod template. Required in Kubernetes.")},
+                 {"container", text().about("The game's, if the template has several")},
+                 {"agent", choice({"sidecar", "entrypoint"})}})
+      .closed()
+      .named("DeploymentFile");
+}
+
+}  // namespace
+
+Shape shape_for(Of<planner::Amount> /*type*/) {
+  return shape::integer_or_text().about(R"(A count, or a share such as "20%")");
+}
+
+Shape shape_for(Of<planner::Scale> /*type*/) { return scale_keys().all_required(); }
 
 void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
   constexpr std::array<std::string_view, 5> kConditions = {"starting", "ready", "in_use", "out_of_rotation", "leaving"};
@@ -236,6 +253,40 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
     out.sample(node.takes_launches() ? node.free_slots() : 0,
                {{"app", call.app}, {"node", id.str()}, {"location", node.record.location}});
   }
+}
+
+void add_deployment_routes(RouteTable& table) {
+  using namespace shape;
+  const auto revision = [](std::string_view which) { return object({{"revision", integer(1).about(which)}}).closed(); };
+  table.add("listDeployments", "GET", "/v1/apps/{publicId}/deployments", may::kDeployOrRead, timed<list_deployments>)
+      .does("Every deployment")
+      .answers<DeploymentList>();
+  table.add("getDeployment", "GET", "/v1/apps/{publicId}/deployments/{name}", may::kDeployOrRead, get_deployment)
+      .does("How a deployment stands")
+      .answers<DeploymentAnswer>();
+  table.add("putDeployment", "PUT", "/v1/apps/{publicId}/deployments/{name}", may::kDeploy, put_deployment)
+      .does("Make or change a deployment")
+      .query("dryRun", boolean(), "Only say what would change")
+      .takes(Body::ours, deployment_file_shape())
+      .answers<DeploymentChange>()
+      .refuses(409, "too_many_deployments");
+  table.add("deleteDeployment", "DELETE", "/v1/apps/{publicId}/deployments/{name}", may::kDeploy, delete_deployment)
+      .does("Remove it, once its matches have ended")
+      .answers<DeploymentChange>();
+  table.add("rollBack", "POST", "/v1/apps/{publicId}/deployments/{name}/rollback", may::kDeploy, roll_back)
+      .does("Return to the last good revision")
+      .takes(Body::ours, revision("The one to leave. Required straight after a rollback."), optional)
+      .answers<DeploymentChange>()
+      .refuses(409, "revision_changed, no_earlier_revision or unreadable");
+  table.add("promote", "POST", "/v1/apps/{publicId}/deployments/{name}/promote", may::kDeploy, promote)
+      .does("Release the canary")
+      .takes(Body::ours, revision("The canary's"), optional)
+      .answers<DeploymentChange>()
+      .refuses(409, "revision_changed, no_canary or unreadable");
+  table.add("setScale", "PATCH", "/v1/apps/{publicId}/deployments/{name}/scale", may::kDeployOrManage, set_scale)
+      .does("Change some keys of its scale")
+      .takes(Body::ours, scale_keys().plus({{"location", text()}}))
+      .answers<DeploymentChange>();
 }
 
 }  // namespace fleet::api

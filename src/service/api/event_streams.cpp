@@ -8,10 +8,7 @@ namespace fleet::api {
 
 namespace {
 
-// For a reader to resume from, though it has had no event that it wants.
-std::string position_line(store::Seq cursor) {
-  return Json{{"cursor", cat(cursor)}, {"type", "position"}}.dump() + "\n";
-}
+std::string position_line(store::Seq cursor) { return encode(StreamPosition{cat(cursor)}).dump() + "\n"; }
 
 }  // namespace
 

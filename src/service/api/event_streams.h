@@ -3,10 +3,20 @@
 #include <list>
 
 #include "net/http_server.h"
+#include "service/answer.h"
 #include "service/history/events.h"
 #include "service/service.h"
 
 namespace fleet::api {
+
+// A line for a reader to resume from, though it has had no event that it wants.
+struct StreamPosition {
+  std::string cursor;
+
+  static void fields(auto& self, auto& field) {
+    field("cursor", self.cursor)(always("type", "position"), std::string_view("position"));
+  }
+};
 
 struct ApiCall;
 

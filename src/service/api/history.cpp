@@ -2,9 +2,14 @@
 
 #include "service/api/event_streams.h"
 #include "service/api/handlers.h"
+#include "service/deployments/rollout_event.h"
 #include "service/history/matches.h"
+#include "service/tickets/answers.h"
 
 namespace fleet::api {
+
+Shape shape_for(Of<service::MatchRoster> type);
+Shape shape_for(Of<history::AssembledMatch> type);
 
 namespace {
 
@@ -54,8 +59,6 @@ Result<history::MatchQuery> read_match_query(const Query& given) {
   return query;
 }
 
-}  // namespace
-
 void get_match(const ApiCall& call) {
   if (has_history(call)) history::find_match(call.service.context, call.app, call.id, call.answerer());
 }
@@ -68,6 +71,79 @@ void list_matches(const ApiCall& call) {
 
 void stream_events(const ApiCall& call) {
   if (has_history(call)) call.discovery.events.open(call);
+}
+
+Shape event_shape() {
+  using namespace shape;
+  const auto event = [](std::string_view wanted, const Shape& data) {
+    std::vector<std::string_view> types;
+    for (const std::string_view type : history::kEventTypes) {
+      if (type.starts_with(wanted)) types.push_back(type);
+    }
+    return record(
+        {{"cursor", text()}, {"type", choice(types)}, {"timestamp", text().about("RFC 3339")}, {"data", data}});
+  };
+  return either({event("match.started", shape_of<service::MatchStarted>()),
+                 event("match.ended", shape_of<service::MatchEnded>()),
+                 event("ticket.matched", shape_of<service::TicketMatched>()),
+                 event("ticket.expired", shape_of<service::TicketEvent>()),
+                 event("server.joined", shape_of<service::ServerJoined>()),
+                 event("server.left", shape_of<service::ServerLeft>()),
+                 event("server.crashed", shape_of<service::ServerCrashed>()),
+                 event("rollout.", shape_of<deployments::RolloutEvent>()), shape_of<StreamPosition>()})
+      .named("Event");
+}
+
+}  // namespace
+
+Shape shape_for(Of<service::MatchRoster> /*type*/) {
+  using namespace shape;
+  const Shape entry =
+      any_object().plus({{"ticketId", text()},
+                         {"partySize", integer()},
+                         {"playerId", any().with("type", Json::array().push("string").push("number").push("null"))},
+                         {"playerIds", list_of(integer_or_text())},
+                         {"attributes", any_object().or_null()},
+                         {"team", integer().about("From 0")}});
+  return list_of(entry.about("The matchmaker writes these keys. A backend's own entry is as its context had it.")
+                     .named("RosterEntry"));
+}
+
+Shape shape_for(Of<history::AssembledMatch> /*type*/) {
+  using namespace shape;
+  return shape_of<service::MatchEnded>()
+      .plus({{"endedAt", epoch_time().or_null(), required},
+             {"files", list_of(shape_of<service::MatchFileAnswer>()), required},
+             {"lastLines", list_of(text()).or_null().about("After a crash. A list leaves it out.")}})
+      .named("Match");
+}
+
+void add_history_routes(RouteTable& table) {
+  using namespace shape;
+  table.add("listMatches", "GET", "/v1/apps/{publicId}/matches", may::kAllocateOrRead, list_matches)
+      .does("Running and past matches, newest first")
+      .query("server", text())
+      .query("deployment", text())
+      .query("player", text())
+      .query("outcome", choice(wire::kMatchOutcomes))
+      .query("since", epoch_time())
+      .query("until", epoch_time())
+      .query("limit",
+             integer().with("default", history::MatchQuery().limit).with("maximum", history::MatchQuery::kMaxLimit))
+      .query("cursor", text())
+      .answers<history::MatchPage>()
+      .refuses(409, "no_history");
+  table.add("getMatch", "GET", "/v1/apps/{publicId}/matches/{allocationId}", may::kAllocateOrRead, get_match)
+      .does("One match")
+      .answers(shape_of<history::AssembledMatch>())
+      .refuses(404, "It never started, or has left the history");
+  table.add("streamEvents", "GET", "/v1/apps/{publicId}/events", may::kAllocateOrRead, stream_events)
+      .does("Events, one to a line, as they happen")
+      .query("after", text(), "A cursor, or `oldest`. Default: from now.")
+      .query("types", text(), "With commas, such as `match.*,server.crashed`")
+      .query("follow", boolean().with("default", true))
+      .streams(event_shape())
+      .refuses(410, "cursor_expired");
 }
 
 }  // namespace fleet::api

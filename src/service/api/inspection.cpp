@@ -6,6 +6,7 @@
 #include "net/sha256.h"
 #include "service/api/access.h"
 #include "service/api/handlers.h"
+#include "service/api/inspection_answers.h"
 #include "service/history/matches.h"
 
 namespace fleet::api {
@@ -29,7 +30,7 @@ struct QueueTally {
   int64_t sessions = 0;
   int64_t open_seats = 0;
 
-  Json describe(const std::string& queue, Time now) const {
+  QueueAnswer describe(const std::string& queue, Time now) const {
     constexpr size_t kMostLocations = 64;
     static const service::Queue::Totals none;
     const service::Queue::Totals& totals = queued == nullptr ? none : *queued;
@@ -38,72 +39,78 @@ struct QueueTally {
       locations.add(location, tickets);
     }
     if (totals.anywhere > 0) locations.set("*", totals.anywhere);
-    return {{"queue", queue},
-            {"queuedTickets", totals.tickets.size()},
-            {"joinInProgressTickets", totals.joining},
-            {"oldestWaitSeconds", totals.tickets.empty() ? 0 : waited_by(**totals.tickets.begin(), now)},
-            {"joinableSessions", sessions},
-            {"openSeats", open_seats},
-            {"queuedByLocation", std::move(locations)}};
+    return {.queue = queue,
+            .tickets = totals.tickets.size(),
+            .joining = totals.joining,
+            .oldest_wait_seconds = totals.tickets.empty() ? 0 : waited_by(**totals.tickets.begin(), now),
+            .sessions = sessions,
+            .open_seats = open_seats,
+            .by_location = {std::move(locations)}};
   }
 };
 
-Json last_refusal_of(const ApiCall& call, const service::Server& server, Time published_at) {
+std::optional<service::BackfillRefusal> last_refusal_of(const ApiCall& call, const service::Server& server,
+                                                        Time published_at) {
   constexpr std::array<std::string_view, 3> kAgentsOwn = {"server_not_in_session", "seats_unavailable", "counter_full"};
   const service::Key key = schema::kBackfillRefusals.key(call.app, server.identity.id.str());
   auto refusal = schema::kBackfillRefusals.get(call.service.context.store, key);
-  if (!refusal || refusal->at < published_at) return {};
+  if (!refusal || refusal->at < published_at) return std::nullopt;
   if (std::ranges::count(kAgentsOwn, refusal->reason) == 0) {
     refusal->reason = refusal->reason == "offline" ? "agent_push_unavailable" : "no_capacity";
   }
-  return encode(*refusal);
+  return refusal;
 }
 
-Json describe_opening(const ApiCall& call, const service::Server& server, const wire::JoinableStatus& live) {
+OpenSession describe_opening(const ApiCall& call, const service::Server& server, const wire::JoinableStatus& live) {
   const Time now = call.service.context.now();
   const int64_t on_their_way = server.pending_on(config::kPlayers);
   int64_t joiners = on_their_way;
   for (const wire::BackfillStatus& one : server.status.backfills) {
     joiners += now < one.started_at + wire::kJoinerTimeout ? one.seats : 0;
   }
-  return {{"serverId", server.identity.id},
-          {"queue", live.record.queue},
-          {"openSeats", live.published_seats},
-          {"effectiveOpenSeats", server.open_seats(now)},
-          {"pendingJoiners", joiners},
-          {"sessionSize", live.record.session_size},
-          {"publisher", live.from_game ? "agent" : "backend"},
-          {"allocatable", !live.record.session.empty() && server.in_rotation()},
-          {"deliveredToAgent", on_their_way == 0 && server.status.backfills.empty() ? Json() : Json(on_their_way == 0)},
-          {"location", Json::or_null(std::string(server.location()))},
-          {"publishedAt", server.updated_at - live.age},
-          {"expiresAt", server.updated_at + live.record.ttl},
-          {"lastBackfillRefusal", last_refusal_of(call, server, server.updated_at - live.age)}};
+  OpenSession shown{.server = server.identity.id,
+                    .queue = live.record.queue,
+                    .open_seats = live.published_seats,
+                    .effective_open_seats = server.open_seats(now),
+                    .joiners = joiners,
+                    .session_size = live.record.session_size,
+                    .publisher = live.from_game ? "agent" : "backend",
+                    .is_allocatable = !live.record.session.empty() && server.in_rotation(),
+                    .location = std::string(server.location()),
+                    .published_at = server.updated_at - live.age,
+                    .expires_at = server.updated_at + live.record.ttl,
+                    .last_refusal = last_refusal_of(call, server, server.updated_at - live.age)};
+  if (on_their_way != 0 || !server.status.backfills.empty()) shown.is_delivered = on_their_way == 0;
+  return shown;
 }
 
-Json describe_queued(const ApiCall& call, const Ticket& ticket) {
+QueuedTicket describe_queued(const ApiCall& call, const Ticket& ticket) {
   constexpr size_t kHashDigits = 12;
   const Time now = call.service.context.now();
   const Json given = to_json(ticket);
-  Json shown;
-  for (const char* key : {"ticketId", "queue", "sessionSize", "minSessionSize", "relaxAfterSeconds", "partySize",
-                          "joinInProgress", "attributes", "maxLatencyMs", "teams"}) {
-    shown.add(key, given[key]);
+  QueuedTicket shown{.id = given["ticketId"].text(),
+                     .queue = ticket.queue,
+                     .session_size = ticket.session_size,
+                     .min_session_size = ticket.min_session_size,
+                     .party_size = ticket.party_size,
+                     .join_in_progress = ticket.join_in_progress,
+                     .attributes = {given["attributes"]},
+                     .max_latency_ms = ticket.latency.ceiling,
+                     .teams = ticket.teams,
+                     .owner_kind = ticket.owner.empty() ? "backend" : "player",
+                     .wait_seconds = waited_by(ticket, now),
+                     .is_relaxed = now >= ticket.relaxes_at(),
+                     .created_at = ticket.created_at,
+                     .waiting_for = {call.service.tickets.queue(call.app).waiting_for(ticket.id, call.fleet(), now)}};
+  if (ticket.min_session_size) shown.relax_after_seconds = ticket.relax_after.count();
+  if (!given["rules"].members().empty()) shown.rules = {given["rules"]};
+  if (!given["latency"].members().empty()) shown.latency = {given["latency"]};
+  if (ticket.filters != matchmaker::Filters()) shown.filters = {given["filters"]};
+  if (!ticket.player_id.empty()) {
+    shown.player_id_hash = net::sha256_hex(cat(call.app, ":", ticket.player_id)).substr(0, kHashDigits);
   }
-  for (const char* key : {"rules", "latency"}) shown.add(key, given[key].members().empty() ? Json() : given[key]);
-  return shown.merge(
-      {{"filters", ticket.filters == matchmaker::Filters() ? Json() : given["filters"]},
-       {"ownerKind", ticket.owner.empty() ? "backend" : "player"},
-       {"playerIdHash", ticket.player_id.empty()
-                            ? Json()
-                            : Json(net::sha256_hex(cat(call.app, ":", ticket.player_id)).substr(0, kHashDigits))},
-       {"waitSeconds", waited_by(ticket, now)},
-       {"relaxed", now >= ticket.relaxes_at()},
-       {"createdAt", ticket.created_at},
-       {"waitingFor", call.service.tickets.queue(call.app).waiting_for(ticket.id, call.fleet(), now)}});
+  return shown;
 }
-
-}  // namespace
 
 void inspect_queues(const ApiCall& call) {
   constexpr size_t kMaxListed = 500;
@@ -116,7 +123,7 @@ void inspect_queues(const ApiCall& call) {
   };
   const auto& queued = call.service.tickets.queue(call.app).by_name();
   for (const auto& [name, totals] : queued | std::views::take(kMaxListed)) queues[name].queued = &totals;
-  Json sessions = Json::array();
+  QueueList list{.generated_at = now, .tickets = call.service.tickets.queued(call.app).size()};
   size_t live_sessions = 0;
   for (const ServerId& id : call.fleet().joinable()) {
     const service::Server& server = call.fleet().servers().at(id);
@@ -125,14 +132,11 @@ void inspect_queues(const ApiCall& call) {
     QueueTally& tally = tally_of(live->record.queue);
     ++tally.sessions;
     tally.open_seats += server.open_seats(now);
-    if (++live_sessions <= kMaxListed) sessions.push(describe_opening(call, server, *live));
+    if (++live_sessions <= kMaxListed) list.sessions.push_back(describe_opening(call, server, *live));
   }
-  call.answer(Json{
-      {"generatedAt", now},
-      {"totalQueuedTickets", call.service.tickets.queued(call.app).size()},
-      {"truncated", queued.size() > kMaxListed || unlisted.sessions > 0 || live_sessions > kMaxListed},
-      {"queues", Json::array_of(queues, [now](const auto& entry) { return entry.second.describe(entry.first, now); })},
-      {"joinableSessions", std::move(sessions)}});
+  list.is_truncated = queued.size() > kMaxListed || unlisted.sessions > 0 || live_sessions > kMaxListed;
+  for (const auto& [name, tally] : queues) list.queues.push_back(tally.describe(name, now));
+  call.answer(list);
 }
 
 void inspect_tickets(const ApiCall& call) {
@@ -143,14 +147,13 @@ void inspect_tickets(const ApiCall& call) {
   const auto named = all.by_name().find(name);
   const service::Queue::ByAge& of_name = named == all.by_name().end() ? none : named->second.tickets;
   const service::Queue::ByAge& tickets = name.empty() ? all.by_age() : of_name;
-  std::vector<const Ticket*> oldest(std::min(tickets.size(), limit_of(call, 100)));
-  std::copy_n(tickets.begin(), oldest.size(), oldest.begin());
-  call.answer(
-      Json{{"generatedAt", call.service.context.now()},
-           {"returned", oldest.size()},
-           {"totalQueuedTickets", tickets.size()},
-           {"truncated", oldest.size() < tickets.size()},
-           {"tickets", Json::array_of(oldest, [&](const Ticket* ticket) { return describe_queued(call, *ticket); })}});
+  QueuedTicketList list{.generated_at = call.service.context.now(), .total = tickets.size()};
+  const size_t limit = limit_of(call, 100);
+  for (const Ticket* ticket : tickets) {
+    if (list.tickets.size() == limit) break;
+    list.tickets.push_back(describe_queued(call, *ticket));
+  }
+  call.answer(list);
 }
 
 void inspect_matches(const ApiCall& call) {
@@ -163,11 +166,11 @@ void inspect_matches(const ApiCall& call) {
                          .of_groups = true};
   call.service.context.store.scan(scan, [answer = call.answerer(), now](const Result<store::ScanResult>& scan_result) {
     if (!scan_result) return answer(scan_result.error());
-    Json matches = Json::array();
+    MadeMatchList list{.generated_at = now};
     for (const store::ScanRow& scan_row : scan_result->found) {
-      if (!scan_row.texts.empty()) matches.push(RawJson{scan_row.texts.front()});
+      if (!scan_row.texts.empty()) list.matches.push_back({RawJson{scan_row.texts.front()}});
     }
-    answer(Json{{"generatedAt", now}, {"returned", matches.items().size()}, {"matches", matches}});
+    answer(encode(list));
   });
 }
 
@@ -175,23 +178,48 @@ void get_matchmaking_stats(const ApiCall& call) {
   const service::AppSettings& app_settings = call.service.app_settings;
   const auto desired = app_settings.desired(call.app);
   const auto by_backend = app_settings.desired(call.app, service::AppSettings::Source::backend);
-  const Json stats{{"queuedTickets", call.service.tickets.queued(call.app).size()},
-                   {"pendingAllocations", call.service.claims.open_matches(call.app)},
-                   {"desiredReadyServers", desired},
-                   {"desiredReadyServersByLocation",
-                    desired == by_backend ? Json() : Json(app_settings.desired_by_location(call.app))}};
-  history::find_matches(
-      call.service.context, call.app, {.limit = 25}, [answer = call.answerer(), stats](const Result<Json>& page) {
-        if (!page) return answer(page);
-        const auto describe = [](const Json& text) {
-          const auto match = Json::parse_envelope(text.dump());
-          return match ? Json{{"allocationId", (*match)["allocationId"]},
-                              {"serverId", (*match)["serverId"]},
-                              {"createdAt", (*match)["startedAt"]}}
-                       : Json();
-        };
-        answer(Json(stats).add("recentAllocations", Json::array_of((*page)["matches"].items(), describe)));
-      });
+  MatchmakingStats stats{.queued_tickets = call.service.tickets.queued(call.app).size(),
+                         .pending_allocations = call.service.claims.open_matches(call.app),
+                         .desired = desired};
+  if (desired != by_backend) stats.desired_by_location = app_settings.desired_by_location(call.app);
+  const auto add_recent = [answer = call.answerer(), stats](const Result<Json>& page) mutable {
+    if (!page) return answer(page);
+    for (const Json& text : (*page)["matches"].items()) {
+      const auto match = Json::parse_envelope(text.dump());
+      if (!match) continue;
+      stats.recent.push_back({.id = (*match)["allocationId"].text(),
+                              .server = (*match)["serverId"].text(),
+                              .created_at = decode<Time>((*match)["startedAt"])});
+    }
+    answer(encode(stats));
+  };
+  history::find_matches(call.service.context, call.app, {.limit = 25}, add_recent);
+}
+
+}  // namespace
+
+void add_inspection_routes(RouteTable& table) {
+  table
+      .add("inspectQueues", "GET", "/v1/apps/{publicId}/matchmaking/queues", may::kAllocateOrRead,
+           timed<inspect_queues>)
+      .does("Queues, and sessions with open seats: 500 of each at most")
+      .answers<QueueList>();
+  table
+      .add("inspectTickets", "GET", "/v1/apps/{publicId}/matchmaking/tickets", may::kAllocateOrRead,
+           timed<inspect_tickets>)
+      .does("Queued tickets, oldest first, with no context and no player ids")
+      .query("queue", shape::text())
+      .query("limit", shape::integer(), "1 to 100")
+      .answers<QueuedTicketList>();
+  table.add("inspectMatches", "GET", "/v1/apps/{publicId}/matchmaking/matches", may::kAllocateOrRead, inspect_matches)
+      .does("What the matchmaker has made in the last 24 hours, newest first")
+      .query("limit", shape::integer(), "1 to 50")
+      .answers<MadeMatchList>();
+  table
+      .add("getMatchmakingStats", "GET", "/v1/apps/{publicId}/matchmaking-stats", may::kAllocateOrRead,
+           get_matchmaking_stats)
+      .does("Demand, and the 25 newest matches")
+      .answers<MatchmakingStats>();
 }
 
 }  // namespace fleet::api

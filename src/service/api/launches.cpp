@@ -9,27 +9,58 @@ namespace {
 
 constexpr Millis kStopTimeout = 50s;  // A node answers within 45.
 
-Json find_launch(const ApiCall& call) {
-  Json launch = call.control.runs.find(call.app, call.id);
-  if (launch.is_null()) call.answer(service::not_found("launch"));
+struct LaunchList {
+  std::vector<nodes::GameRunAnswer> launches;
+
+  static void fields(auto& self, auto& field) { field("launches", self.launches); }
+};
+
+struct AskedLaunch {
+  std::string id;
+
+  static void fields(auto& self, auto& field) { field("launchId", self.id); }
+};
+
+struct LaunchStatus {
+  std::string id;
+  Passed<AnyObject> status;
+
+  static void fields(auto& self, auto& field) {
+    field("launchId", self.id)(about("status", "Its map, players and match, in the node protocol's words"),
+                               self.status);
+  }
+};
+
+struct NoEvents {
+  friend Json to_json(NoEvents /*none*/) { return Json::array(); }
+};
+
+Shape shape_for(Of<NoEvents> /*type*/) { return shape::list_of(shape::any()).with("maxItems", 0); }
+
+struct TakenEvents {
+  static void fields(auto& /*self*/, auto& field) { field("rejected", NoEvents()); }
+};
+
+std::optional<nodes::GameRunAnswer> find_launch(const ApiCall& call) {
+  auto launch = call.control.runs.find(call.app, call.id);
+  if (!launch) call.answer(service::not_found("launch"));
   return launch;
 }
 
 // So that whoever asks next, at any instance, finds what the node has reported on the way to its reply.
 void answer_with_launch(const ApiCall& call, const std::string& id) {
   call.service.context.store.sync(
-      [call, id](bool /*available*/) { call.answer(call.control.runs.find(call.app, id)); });
+      [call, id](bool /*available*/) { call.answer(encode(call.control.runs.find(call.app, id))); });
 }
 
 void ask_launch(const ApiCall& call, Json frame) {
-  const Json launch = find_launch(call);
-  if (launch.is_null()) return;
-  ask_node(call, wire::NodeId(launch["nodeId"].text()), frame.add("allocation_id", launch["launchId"]),
-           [answer = call.answerer(), id = launch["launchId"],
-            has_status = frame["type"] == "get_server_status"](const Result<Json>& reply) {
+  const auto launch = find_launch(call);
+  if (!launch) return;
+  const bool has_status = frame["type"] == "get_server_status";
+  ask_node(call, launch->run.node, frame.add("allocation_id", launch->id),
+           [answer = call.answerer(), id = launch->id, has_status](const Result<Json>& reply) {
              if (!reply) return answer(reply);
-             answer(has_status ? Json{{"launchId", id}, {"status", reply->without("allocation_id")}}
-                               : Json{{"launchId", id}});
+             answer(has_status ? encode(LaunchStatus{id, {reply->without("allocation_id")}}) : encode(AskedLaunch{id}));
            });
 }
 
@@ -46,8 +77,6 @@ void send_launch(const ApiCall& call, const wire::StartRequest& start_request) {
   };
   ask_node(call, wire::NodeId(call.id), to_json(start_request), answered, nodes::GameRuns::kStartTimeout);
 }
-
-}  // namespace
 
 void start_launch(const ApiCall& call) {
   constexpr size_t kMaxLaunchBytes = wire::kMaxFrameToAgent - 1024;
@@ -72,19 +101,19 @@ void start_launch(const ApiCall& call) {
                            });
 }
 
-void list_launches(const ApiCall& call) { call.answer(Json{{"launches", call.control.runs.newest(call.app)}}); }
+void list_launches(const ApiCall& call) { call.answer(LaunchList{call.control.runs.newest(call.app)}); }
 
 void get_launch(const ApiCall& call) {
-  if (const Json launch = find_launch(call); !launch.is_null()) call.answer(launch);
+  if (const auto launch = find_launch(call)) call.answer(*launch);
 }
 
 void stop_launch(const ApiCall& call) {
-  const Json launch = find_launch(call);
-  if (launch.is_null()) return;
-  if (launch["state"] == "ended") return call.answer(launch);
-  const std::string& id = launch["launchId"].text();
+  const auto launch = find_launch(call);
+  if (!launch) return;
+  if (launch->run.exit) return call.answer(*launch);
+  const std::string& id = launch->id;
   ask_node(
-      call, wire::NodeId(launch["nodeId"].text()), {{"type", "stop_server"}, {"allocation_id", id}},
+      call, launch->run.node, {{"type", "stop_server"}, {"allocation_id", id}},
       [call, id](const Result<Json>& reply) {
         if (!reply && reply.error().code != "unknown_allocation") return call.answer(reply);
         answer_with_launch(call, id);
@@ -106,20 +135,78 @@ void restore_round(const ApiCall& call) {
 }
 
 void get_backup(const ApiCall& call) {
-  const Json backup = call.control.runs.backup_of(call.app, call.id);
-  call.answer(backup.is_null() ? Result<Json>(service::not_found("backup")) : backup);
+  const auto backup = call.control.runs.backup_of(call.app, call.id);
+  if (!backup) return call.answer(service::not_found("backup"));
+  call.answer(*backup);
 }
 
 void take_events(const ApiCall& call) {
   if (!speaks_protocol(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) return;
   const auto post = wire::read_event_post(call.exchange->body());
-  if (!post) return call.respond(failure(400, post.error(), {{"detail", post.error().message}}));
+  if (!post) return call.refuse(400, post.error(), {.detail = post.error().message});
   call.service.context.store.sync([call, post = *post](bool available) {
     if (!available) return call.answer(store::unavailable());
     call.control.runs.take_events(call.app, post, [answer = call.answerer()](const Result<>& taken) {
-      answer(taken ? Result<Json>(Json{{"rejected", Json::array()}}) : taken.error());
+      answer(taken ? Result<Json>(encode(TakenEvents())) : taken.error());
     });
   });
+}
+
+}  // namespace
+
+void add_launch_routes(RouteTable& table) {
+  using namespace shape;
+  const Operation::Parameter id{"path", "launchId", text(), "Or a match's id, for its newest launch", required};
+  const Shape start = object({{"launchId", text().with("format", "uuid").about("Default: a new one")},
+                              {"launch", any_object().about("Up to 2 MiB, in the node protocol's words"), required}});
+  const Shape frames = list_of(object({{"seq", integer(), required}, {"event", any(), required}}))
+                           .with("minItems", 1)
+                           .with("maxItems", wire::kMaxPostedEvents);
+  table.add("startLaunch", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/launches", may::kManage, start_launch)
+      .does("Launch its own game, and answer once that has started")
+      .takes(Body::ours, start.closed())
+      .takes_up_to(wire::kMaxPostBytes)
+      .answers<nodes::GameRunAnswer>();
+  table.add("listLaunches", "GET", "/v1/apps/{publicId}/launches", may::kRead, list_launches)
+      .does("The newest 500 launches")
+      .answers<LaunchList>();
+  table.add("getLaunch", "GET", "/v1/apps/{publicId}/launches/{launchId}", may::kRead, get_launch)
+      .does("One launch")
+      .parameter(id)
+      .answers<nodes::GameRunAnswer>();
+  table.add("stopLaunch", "DELETE", "/v1/apps/{publicId}/launches/{launchId}", may::kManage, stop_launch)
+      .does("Stop it, whoever plays on it, and answer once it has gone")
+      .parameter(id)
+      .answers<nodes::GameRunAnswer>();
+  table.add("getLaunchStatus", "GET", "/v1/apps/{publicId}/launches/{launchId}/status", may::kRead, get_launch_status)
+      .does("Ask its game how it stands")
+      .parameter(id)
+      .answers<LaunchStatus>();
+  table.add("commandLaunch", "POST", "/v1/apps/{publicId}/launches/{launchId}/console", may::kManage, command_launch)
+      .does("Run a console command, whose output goes to its log")
+      .parameter(id)
+      .takes(Body::ours, object({{"command", text(500), required}}))
+      .answers<AskedLaunch>();
+  table.add("startMatch", "POST", "/v1/apps/{publicId}/launches/{launchId}/start-match", may::kManage, start_match)
+      .does("End its match's warmup")
+      .parameter(id)
+      .answers<AskedLaunch>();
+  table
+      .add("restoreRound", "POST", "/v1/apps/{publicId}/launches/{launchId}/restore-round", may::kManage, restore_round)
+      .does("Play its match on from an earlier round")
+      .parameter(id)
+      .takes(Body::ours, object({{"round", integer(1, 1000), required}}))
+      .answers<AskedLaunch>();
+  table.add("getBackup", "GET", "/v1/apps/{publicId}/launches/{launchId}/backup", may::kRead, get_backup)
+      .does("Its match's newest backup")
+      .parameter(id)
+      .answers<nodes::GameRunBackup>();
+  table.add("postNodeEvents", "POST", wire::kNodeEventsPath, may::kNode, take_events)
+      .does("A node's post of one launch's events")
+      .parameter({.place = "header", .name = wire::kNodeProtocolHeader, .shape = text(), .presence = required})
+      .takes(Body::unread, object({{"allocation_id", text(), required}, {"frames", frames, required}}))
+      .takes_up_to(wire::kMaxPostBytes)
+      .answers<TakenEvents>();
 }
 
 }  // namespace fleet::api

@@ -10,7 +10,90 @@ namespace fleet::api {
 
 namespace {
 
-Json describe_node(const planner::FleetState& fleet, const planner::Node& node) {
+struct NodeAnswer {
+  static constexpr std::string_view kSchemaName = "Node";
+
+  wire::NodeId id;
+  bool is_connected = false;
+  bool is_draining = false;
+  std::string location;
+  std::string address;
+  std::string version;
+  int64_t slots = 0;
+  int64_t servers = 0;
+  int64_t in_use = 0;
+  std::string unavailable;
+  wire::ByName<int64_t> builds;
+  wire::ByName<std::string> downloads;
+
+  static void fields(auto& self, auto& field) {
+    field("nodeId", self.id)("connected", self.is_connected)("draining", self.is_draining);
+    field.or_null("location", self.location).or_null("address", self.address).or_null("version", self.version);
+    field("slots", self.slots)("servers", self.servers)("inUse", self.in_use).or_null("unavailable", self.unavailable);
+    field(about("builds", "How many of its servers run each deployment and version"), self.builds);
+    field("downloads", self.downloads);
+  }
+};
+
+struct NodeList {
+  std::vector<NodeAnswer> nodes;
+
+  static void fields(auto& self, auto& field) { field("nodes", self.nodes); }
+};
+
+struct WholeNode {
+  static constexpr std::string_view kAboutReport =
+      "Null while it is away. Its agent, host, config, cs2, unavailable, agent_update, update_progress, event_backlog, "
+      "slot_status and demos, in the node protocol's words";
+
+  NodeAnswer node;
+  Passed<std::optional<AnyObject>> report;
+
+  static void fields(auto& self, auto& field) {
+    NodeAnswer::fields(self.node, field);
+    field(about("report", kAboutReport), self.report);
+  }
+};
+
+template <bool IsDraining>
+struct Draining {
+  std::string node;
+
+  static void fields(auto& self, auto& field) { field("nodeId", self.node)("draining", Always<IsDraining>()); }
+};
+
+struct NodeConfigAnswer {
+  Passed<AnyObject> config;
+
+  static void fields(auto& self, auto& field) {
+    field(about("config", "All of it, in the node protocol's words"), self.config);
+  }
+};
+
+struct InstallUpdate {
+  Passed<std::string> id;
+
+  static void fields(auto& self, auto& field) { field("updateId", self.id); }
+};
+
+struct ImageChange {
+  static constexpr std::array<std::string_view, 3> kSteps = {"pulling", "switching", "unchanged"};
+
+  Passed<std::string> image;
+  Passed<std::string> step;
+
+  static void fields(auto& self, auto& field) { field("image", self.image)(one_of("step", kSteps), self.step); }
+};
+
+struct BuildCheck {
+  static void fields(auto& /*self*/, auto& field) { field("asked", Always<true>()); }
+};
+
+struct ReservedSlot {
+  static void fields(auto& /*self*/, auto& field) { field("reserved", Always<true>()); }
+};
+
+NodeAnswer describe_node(const planner::FleetState& fleet, const planner::Node& node) {
   const planner::NodeRecord& record = node.record;
   const auto is_in_use = [&](const ServerId& id) { return fleet.find(id)->report.in_use; };
   wire::ByName<int64_t> builds;
@@ -20,26 +103,26 @@ Json describe_node(const planner::FleetState& fleet, const planner::Node& node) 
     const planner::Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
     ++builds[revision != nullptr ? cat(role.deployment, " ", revision->server_template.version) : role.deployment];
   }
-  return {{"nodeId", node.id},
-          {"connected", node.connected()},
-          {"draining", node.draining},
-          {"location", Json::or_null(record.location)},
-          {"address", Json::or_null(record.address)},
-          {"version", Json::or_null(record.version)},
-          {"slots", record.capacity},
-          {"servers", node.load()},
-          {"inUse", std::ranges::count_if(node.servers, is_in_use) +
-                        std::ranges::count_if(node.strays, &wire::SlotStatus::holds_run)},
-          {"unavailable", Json::or_null(record.status.unavailable)},
-          {"builds", builds},
-          {"downloads", record.status.downloads}};
+  return {.id = node.id,
+          .is_connected = node.connected(),
+          .is_draining = node.draining,
+          .location = record.location,
+          .address = record.address,
+          .version = record.version,
+          .slots = record.capacity,
+          .servers = node.load(),
+          .in_use = std::ranges::count_if(node.servers, is_in_use) +
+                    std::ranges::count_if(node.strays, &wire::SlotStatus::holds_run),
+          .unavailable = record.status.unavailable,
+          .builds = std::move(builds),
+          .downloads = record.status.downloads};
 }
 
-void set_draining(const ApiCall& call, bool draining) {
+template <bool IsDraining>
+void set_draining(const ApiCall& call) {
   call.control.deployments.set_draining(
-      call.app, wire::NodeId(call.id), draining,
-      [answer = call.answerer(), id = call.id, draining](const Result<>& outcome) {
-        answer(outcome ? Result<Json>(Json{{"nodeId", id}, {"draining", draining}}) : outcome.error());
+      call.app, wire::NodeId(call.id), IsDraining, [answer = call.answerer(), id = call.id](const Result<>& outcome) {
+        answer(outcome ? Result<Json>(encode(Draining<IsDraining>{id})) : outcome.error());
       });
 }
 
@@ -55,7 +138,7 @@ void pass_on_image(const ApiCall& call, std::string_view type) {
     return Json{{"type", type}, {"image", body["image"].text(1, 255)}, {"pull", body["pull"].boolean_or(true)}};
   });
   if (frame) {
-    pass_on(call, *frame, [](const Json& data) { return Json{{"image", data["image"]}, {"step", data["step"]}}; });
+    pass_on(call, *frame, [](const Json& data) { return encode(ImageChange{{data["image"]}, {data["step"]}}); });
   }
 }
 
@@ -65,6 +148,74 @@ void stream_of_node(const ApiCall& call, const Json& source) {
   if (!node->connected()) return call.answer(Error{"the node is not connected", "offline"});
   call.discovery.streams.open(call, nodes::NodeGateway::address_of(call.app, node->id), source);
 }
+
+void list_nodes(const ApiCall& call) {
+  const planner::FleetState& fleet = call.control.cache[call.app];
+  NodeList list;
+  for (const auto& [id, node] : fleet.nodes()) list.nodes.push_back(describe_node(fleet, node));
+  call.answer(list);
+}
+
+void get_node(const ApiCall& call) {
+  const planner::Node* node = find_node(call);
+  if (node == nullptr) return;
+  call.control.nodes.ask(
+      call.app, node->id, {{"type", nodes::NodeGateway::kDescribe}},
+      [answer = call.answerer(), known = describe_node(call.control.cache[call.app], *node)](
+          const wire::Reply& report) { answer(encode(WholeNode{known, {report ? *report : Json()}})); });
+}
+
+void set_node_config(const ApiCall& call) {
+  // The protocol passes over a key that it does not know, which would hide a misspelling.
+  const auto frame = read_json(call.body, [](const Field& body) {
+    body.allow_only({"slots", "pinned_ip", "controller", "auto_update", "memory_mb", "demo_upload"});
+    // A reported config can be sent back, so the keys that only a report has are known too.
+    for (const Field& slot : body["slots"].items(wire::kMaxSlots)) {
+      slot.allow_only({"id", "port", "tv_port", "gslt", "gslt_hint"});
+    }
+    body["controller"].allow_only({"host", "tls", "socket_path", "events_path"});
+    body["demo_upload"].allow_only({"url", "header", "limit_mbit"});
+    body["demo_upload"]["header"].allow_only({"name", "value", "value_sha256"});
+    return Json{{"type", "set_config"}, {"config", body.json()}};
+  });
+  if (!frame) return call.refuse_input(frame.error());
+  pass_on(call, *frame, [](const Json& config) { return encode(NodeConfigAnswer{{config}}); });
+}
+
+void update_install(const ApiCall& call) {
+  const auto mode = call.read([](const Field& body) { return body["mode"].text_or("update", 1, kMaxIdLength); });
+  if (!mode) return;
+  pass_on(call, {{"type", "update_cs2"}, {"mode", *mode}},
+          [](const Json& data) { return encode(InstallUpdate{{data["update_id"]}}); });
+}
+
+void check_build(const ApiCall& call) {
+  pass_on(call, {{"type", "check_cs2_build"}}, [](const Json&) { return encode(BuildCheck()); });
+}
+
+void switch_image(const ApiCall& call) { pass_on_image(call, "update_cs2_image"); }
+void update_node(const ApiCall& call) { pass_on_image(call, "update_agent"); }
+
+void reserve_slot(const ApiCall& call) {
+  pass_on(call, {{"type", "reserve_slot"}, {"slot_id", call.parts.front()}},
+          [](const Json&) { return encode(ReservedSlot()); });
+}
+
+void delete_demo(const ApiCall& call) {
+  pass_on(call, {{"type", "delete_demo"}, {"slot_id", call.parts.front()}, {"file_name", call.parts.back()}},
+          [](const Json&) { return encode(Deleted()); });
+}
+
+void stream_node_logs(const ApiCall& call) {
+  const std::string launch = call.parameter("launch");
+  const std::string update = call.parameter("update");
+  if (launch.empty() && update.empty()) return stream_of_node(call, {{"kind", "agent"}});
+  if (!wire::is_uuid(launch + update)) return call.refuse_input({"give launch or update, as a UUID in lower case"});
+  stream_of_node(call, launch.empty() ? Json{{"kind", "cs2_update"}, {"update_id", update}}
+                                      : Json{{"kind", "server"}, {"allocation_id", launch}});
+}
+
+void stream_node_resources(const ApiCall& call) { stream_of_node(call, {}); }
 
 }  // namespace
 
@@ -85,74 +236,61 @@ const planner::Node* find_node(const ApiCall& call) {
   return node;
 }
 
-void list_nodes(const ApiCall& call) {
-  const planner::FleetState& fleet = call.control.cache[call.app];
-  call.answer(Json{
-      {"nodes", Json::array_of(fleet.nodes(), [&](const auto& one) { return describe_node(fleet, one.second); })}});
+void add_node_routes(RouteTable& table) {
+  using namespace shape;
+  const Shape image = object({{"image", text(), required}, {"pull", boolean().with("default", true)}});
+  const Shape settings = any_object().about(
+      "Any of slots, pinned_ip, controller, auto_update, memory_mb and demo_upload, in the node protocol's words");
+  const Shape mode = choice({"update", "verify", "reinstall"}).with("default", "update");
+  table.add("listNodes", "GET", "/v1/apps/{publicId}/nodes", may::kDeployOrRead, timed<list_nodes>)
+      .does("Every node")
+      .answers<NodeList>();
+  table.add("getNode", "GET", "/v1/apps/{publicId}/nodes/{nodeId}", may::kDeployOrRead, get_node)
+      .does("One node, with all that it reports")
+      .answers<WholeNode>();
+  table.add("drainNode", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/drain", may::kManage, set_draining<true>)
+      .does("Move its servers away, once their matches have ended")
+      .answers<Draining<true>>();
+  table.add("undrainNode", "DELETE", "/v1/apps/{publicId}/nodes/{nodeId}/drain", may::kManage, set_draining<false>)
+      .does("Let it take servers again")
+      .answers<Draining<false>>();
+  table.add("setNodeConfig", "PATCH", "/v1/apps/{publicId}/nodes/{nodeId}/config", may::kDeploy, set_node_config)
+      .does("Change the keys that are given, all or none")
+      .takes(Body::ours, settings)
+      .answers<NodeConfigAnswer>();
+  table.add("updateInstall", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/update", may::kDeploy, update_install)
+      .does("Begin to install or update its game")
+      .takes(Body::ours, object({{"mode", mode}}), optional)
+      .answers<InstallUpdate>();
+  table.add("checkBuild", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/check-build", may::kDeploy, check_build)
+      .does("Have it read the latest build now")
+      .answers<BuildCheck>();
+  table.add("switchImage", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/image", may::kDeploy, switch_image)
+      .does("Begin to switch the image of its later launches")
+      .takes(Body::ours, image)
+      .answers<ImageChange>();
+  table.add("updateNode", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/self-update", may::kDeploy, update_node)
+      .does("Begin to replace its programs")
+      .takes(Body::ours, image)
+      .answers<ImageChange>();
+  table
+      .add("reserveSlot", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/reserve", may::kDeployOrManage,
+           reserve_slot)
+      .does("Keep an idle slot from launches for 60 s")
+      .answers<ReservedSlot>();
+  table
+      .add("deleteDemo", "DELETE", "/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/demos/{fileName}", may::kManage,
+           delete_demo)
+      .does("Delete a demo")
+      .answers<Deleted>();
+  streams_logs(
+      table.add("streamNodeLogs", "GET", "/v1/apps/{publicId}/nodes/{nodeId}/logs", may::kRead, stream_node_logs))
+      .does("Its own latest log lines, or a launch's or an update's")
+      .query("launch", text(), "A launch's id")
+      .query("update", text(), "An update's id");
+  streams_resources(table.add("streamNodeResources", "GET", "/v1/apps/{publicId}/nodes/{nodeId}/resources", may::kRead,
+                              stream_node_resources))
+      .does("Its machine's latest resource ticks");
 }
-
-void get_node(const ApiCall& call) {
-  const planner::Node* node = find_node(call);
-  if (node == nullptr) return;
-  call.control.nodes.ask(
-      call.app, node->id, {{"type", nodes::NodeGateway::kDescribe}},
-      [answer = call.answerer(), known = describe_node(call.control.cache[call.app], *node)](
-          const wire::Reply& report) { answer(Json(known).add("report", report ? *report : Json())); });
-}
-
-void drain_node(const ApiCall& call) { set_draining(call, true); }
-void undrain_node(const ApiCall& call) { set_draining(call, false); }
-
-void set_node_config(const ApiCall& call) {
-  // The protocol passes over a key that it does not know, which would hide a misspelling.
-  const auto frame = read_json(call.body, [](const Field& body) {
-    body.allow_only({"slots", "pinned_ip", "controller", "auto_update", "memory_mb", "demo_upload"});
-    // A reported config can be sent back, so the keys that only a report has are known too.
-    for (const Field& slot : body["slots"].items(wire::kMaxSlots)) {
-      slot.allow_only({"id", "port", "tv_port", "gslt", "gslt_hint"});
-    }
-    body["controller"].allow_only({"host", "tls", "socket_path", "events_path"});
-    body["demo_upload"].allow_only({"url", "header", "limit_mbit"});
-    body["demo_upload"]["header"].allow_only({"name", "value", "value_sha256"});
-    return Json{{"type", "set_config"}, {"config", body.json()}};
-  });
-  if (!frame) return call.refuse_input(frame.error());
-  pass_on(call, *frame, [](const Json& config) { return Json{{"config", config}}; });
-}
-
-void update_install(const ApiCall& call) {
-  const auto mode = call.read([](const Field& body) { return body["mode"].text_or("update", 1, kMaxIdLength); });
-  if (!mode) return;
-  pass_on(call, {{"type", "update_cs2"}, {"mode", *mode}},
-          [](const Json& data) { return Json{{"updateId", data["update_id"]}}; });
-}
-
-void check_build(const ApiCall& call) {
-  pass_on(call, {{"type", "check_cs2_build"}}, [](const Json&) { return Json{{"asked", true}}; });
-}
-
-void switch_image(const ApiCall& call) { pass_on_image(call, "update_cs2_image"); }
-void update_node(const ApiCall& call) { pass_on_image(call, "update_agent"); }
-
-void reserve_slot(const ApiCall& call) {
-  pass_on(call, {{"type", "reserve_slot"}, {"slot_id", call.parts.front()}},
-          [](const Json&) { return Json{{"reserved", true}}; });
-}
-
-void delete_demo(const ApiCall& call) {
-  pass_on(call, {{"type", "delete_demo"}, {"slot_id", call.parts.front()}, {"file_name", call.parts.back()}},
-          [](const Json&) { return Json{{"deleted", true}}; });
-}
-
-void stream_node_logs(const ApiCall& call) {
-  const std::string launch = call.parameter("launch");
-  const std::string update = call.parameter("update");
-  if (launch.empty() && update.empty()) return stream_of_node(call, {{"kind", "agent"}});
-  if (!wire::is_uuid(launch + update)) return call.refuse_input({"give launch or update, as a UUID in lower case"});
-  stream_of_node(call, launch.empty() ? Json{{"kind", "cs2_update"}, {"update_id", update}}
-                                      : Json{{"kind", "server"}, {"allocation_id", launch}});
-}
-
-void stream_node_resources(const ApiCall& call) { stream_of_node(call, {}); }
 
 }  // namespace fleet::api

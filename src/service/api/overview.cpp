@@ -8,21 +8,48 @@ namespace fleet::api {
 
 namespace {
 
+struct Concern {
+  static constexpr std::array<std::string_view, 7> kKinds = {"servers", "deployments", "nodes",   "tickets",
+                                                             "store",   "config",      "webhooks"};
+
+  std::string_view kind;
+  std::string id;
+  std::string message;
+
+  static void fields(auto& self, auto& field) {
+    field(one_of("kind", kKinds), self.kind);
+    field(about("id", "A deployment, a node, or fleet-state's `trouble`; or empty"), self.id)("message", self.message);
+  }
+};
+
+struct Overview {
+  int64_t ready = 0;
+  int64_t in_use = 0;
+  int64_t players = 0;
+  size_t queued_tickets = 0;
+  std::vector<Concern> attention;
+
+  static void fields(auto& self, auto& field) {
+    field("ready", self.ready)("inUse", self.in_use)("players", self.players)("queuedTickets", self.queued_tickets);
+    field("attention", self.attention);
+  }
+};
+
 class Concerns {
  public:
   // `kind` and `id` say where to look.
   void add(std::string_view kind, std::string_view id, const std::string& message) {
     constexpr size_t kMostOfAKind = 8;
-    if (++counts_[kind] <= kMostOfAKind) all_.push({{"kind", kind}, {"id", id}, {"message", message}});
+    if (++counts_[kind] <= kMostOfAKind) all_.push_back({kind, std::string(id), message});
     if (counts_[kind] == kMostOfAKind + 1) {
-      all_.push({{"kind", kind}, {"id", ""}, {"message", cat("More ", kind, " need attention.")}});
+      all_.push_back({kind, "", cat("More ", kind, " need attention.")});
     }
   }
 
-  const Json& all() const { return all_; }
+  const std::vector<Concern>& all() const { return all_; }
 
  private:
-  Json all_ = Json::array();
+  std::vector<Concern> all_;
   std::map<std::string_view, size_t> counts_;
 };
 
@@ -74,8 +101,6 @@ void look_at_webhooks(const ApiCall& call, Concerns& concerns) {
   }
 }
 
-}  // namespace
-
 void get_overview(const ApiCall& call) {
   constexpr std::array<std::string_view, service::kTroubles.size()> kWords = {
       "", "lost touch with Discovery.", "become unhealthy.", "refused part of the fleet's config.",
@@ -115,13 +140,24 @@ void get_overview(const ApiCall& call) {
   look_at_deployments(call, concerns);
   look_at_tickets(call, concerns);
   look_at_webhooks(call, concerns);
-  call.answer(Json{{"ready", ready},
-                   {"inUse", in_use},
-                   {"players", players},
-                   {"queuedTickets", call.service.tickets.queued(call.app).size()},
-                   {"attention", concerns.all()}});
+  call.answer(Overview{.ready = ready,
+                       .in_use = in_use,
+                       .players = players,
+                       .queued_tickets = call.service.tickets.queued(call.app).size(),
+                       .attention = concerns.all()});
 }
 
 void get_trends(const ApiCall& call) { call.answer(call.discovery.trends.describe(call.app)); }
+
+}  // namespace
+
+void add_overview_routes(RouteTable& table) {
+  table.add("getOverview", "GET", "/v1/apps/{publicId}/overview", may::kRead, timed<get_overview>)
+      .does("Totals, and what needs attention")
+      .answers<Overview>();
+  table.add("getTrends", "GET", "/v1/apps/{publicId}/trends", may::kRead, timed<get_trends>)
+      .does("The last hour as this instance has seen it, every 10 s, for up to 24 groups")
+      .answers<service::TrendsAnswer>();
+}
 
 }  // namespace fleet::api

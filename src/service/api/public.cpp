@@ -4,6 +4,7 @@
 #include "net/address.h"
 #include "service/api/handlers.h"
 #include "service/players/admission.h"
+#include "service/players/answers.h"
 #include "service/players/tokens.h"
 
 namespace fleet::api {
@@ -11,6 +12,18 @@ namespace fleet::api {
 namespace {
 
 constexpr double kMinute = 60;
+
+struct PlayerToken {
+  std::string token;
+  std::string player;
+  Time expires_at;
+
+  static void fields(auto& self, auto& field) {
+    field("token", self.token)(always("tokenType", "anonymous"), std::string_view("anonymous"))("playerId",
+                                                                                                self.player);
+    field("expiresAt", self.expires_at)("expiresIn", players::kAnonymousLifetime.count());
+  }
+};
 
 // A live server has a budget of its own, so that no flood of new ones can cost it its place.
 bool may_beat(const ApiCall& call, const ServerId& id) {
@@ -48,8 +61,6 @@ Result<service::Hold> find_hold_to_verify(const ApiCall& call, const players::Ar
   return call.service.allocator.find_hold(call.principal, id);
 }
 
-}  // namespace
-
 void issue_player_token(const ApiCall& call) {
   if (!call.discovery.apps().players.at(call.app).tokens.anonymous) {
     return call.answer(Error{"this app takes no anonymous tokens", "anonymous_tokens_disabled"});
@@ -63,11 +74,23 @@ void issue_player_token(const ApiCall& call) {
   }
   const std::string player = "anon:" + io::secure_random().uuid();
   const Time now = std::chrono::floor<Seconds>(io::wall_clock());
-  call.answer(Json{{"token", players::issue_token(call.app, player, call.discovery.apps().player_secret, now)},
-                   {"tokenType", "anonymous"},
-                   {"playerId", player},
-                   {"expiresAt", now + players::kAnonymousLifetime},
-                   {"expiresIn", players::kAnonymousLifetime.count()}});
+  call.answer(PlayerToken{.token = players::issue_token(call.app, player, call.discovery.apps().player_secret, now),
+                          .player = player,
+                          .expires_at = now + players::kAnonymousLifetime});
+}
+
+Shape heartbeat_request_shape() {
+  using namespace shape;
+  return object({{"name", text(), required},
+                 {"port", integer(), required},
+                 {"players", integer(), required},
+                 {"maxPlayers", integer(), required},
+                 {"ip", text().about("Default: the sender's")},
+                 {"serverId", text().about("Default: ip:port")},
+                 {"queryPort", integer().about("Where it is probed; default: port")},
+                 {"version", text()},
+                 {"meta", any_object().about("2,048 bytes at most")}})
+      .closed();
 }
 
 void take_heartbeat(const ApiCall& call) {
@@ -78,8 +101,8 @@ void take_heartbeat(const ApiCall& call) {
     const players::HeartbeatSettings& settings = call.discovery.heartbeats.settings_of(call.app);
     const std::string code = outcome ? "" : outcome.error().code;
     if (code != "self_hosted_cap" && code != "ip_cap") return call.answer(outcome);
-    call.respond(failure(409, outcome.error(),
-                         {{"limit", code == "ip_cap" ? settings.max_from_one_address : settings.max_servers}}));
+    call.refuse(409, outcome.error(),
+                {.limit = code == "ip_cap" ? settings.max_from_one_address : settings.max_servers});
   });
 }
 
@@ -91,7 +114,7 @@ void verify_reservation(const ApiCall& call) {
   const Principal& host = call.principal;
   const players::Arrival arrival{sole_parameter(call, "serverId"), sole_parameter(call, "playerId")};
   const Result<service::Hold> hold = find_hold_to_verify(call, arrival);
-  Json verdict{{"valid", false}};
+  Json verdict = encode(players::SeatVerdict());
   if (hold && count_characters(arrival.player.value_or("")) <= wire::kMaxPlayerIdLength) {
     const std::string& held_on = hold->endpoint.server.str();
     const bool is_theirs = players::is_listed_by(*find_any_server(call, ServerId(held_on)), host);
@@ -106,6 +129,31 @@ void verify_reservation(const ApiCall& call) {
   net::HttpResponse response = success(verdict);
   if (host.is_trusted && !arrival.server) response.headers.emplace_back("Deprecation", "@1790640000");
   call.respond(std::move(response));
+}
+
+}  // namespace
+
+void add_public_routes(RouteTable& table) {
+  table.add("issuePlayerToken", "POST", "/v1/apps/{publicId}/player-tokens", may::kAnyone, issue_player_token)
+      .does("A token for a new anonymous player")
+      .takes(Body::unread)
+      .answers<PlayerToken>()
+      .refuses(403, "`anonymous_tokens_disabled`")
+      .refuses(503, "`anonymous_tokens_unavailable`");
+  table.add("sendHeartbeat", "POST", "/v1/heartbeat", may::kHeartbeat, take_heartbeat)
+      .does("List a server that has no agent, for 90 s")
+      .takes(Body::heartbeat, heartbeat_request_shape())
+      .answers<players::HeartbeatAnswer>()
+      .refuses(409, "`self_hosted_cap` or `ip_cap`, with `limit`; or `server_id_taken`");
+  table.add("endHeartbeats", "DELETE", "/v1/servers/{serverId}", may::kHeartbeat, end_heartbeats)
+      .does("Unlist a server that has no agent")
+      .takes(Body::foreign)
+      .answers<players::UnlistedServer>();
+  table.add("verifyReservation", "GET", "/v1/reservations/verify/{reservationId}", may::kHeartbeat, verify_reservation)
+      .does("Whether a player may take a held seat. An open app's token is told only `valid`.")
+      .query("serverId", shape::text())
+      .query("playerId", shape::text())
+      .answers(shape_of<players::VerifiedHold>().all_optional().merged(shape_of<players::SeatVerdict>()));
 }
 
 }  // namespace fleet::api

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <span>
-
 #include "service/api/access.h"
+#include "service/api/common_shapes.h"
 
 namespace fleet::api {
 
@@ -26,6 +25,61 @@ struct Route {
   size_t max_body_bytes = net::HttpServer::kMaxBodyBytes;  // More is granted only to a token that may call it.
 };
 
-std::span<const Route> routes();
+// A route, with all that the OpenAPI file says of it.
+struct Operation {
+  struct Parameter {
+    std::string_view place;  // The path, the query or a header.
+    std::string_view name;
+    Shape shape;
+    std::string_view description;
+    Presence presence = Presence::optional;
+  };
+  struct Response {
+    int status = 0;
+    std::string_view description;
+    std::optional<Shape> shape;
+    std::string_view content_type = "application/json";
+    Json headers;
+  };
+
+  Operation& does(std::string_view words);
+  Operation& query(std::string_view name, Shape shape, std::string_view description = {});
+  Operation& parameter(Parameter one);
+  Operation& takes(Body body);
+  Operation& takes(Body body, Shape shape, Presence presence = Presence::required);
+  Operation& takes_up_to(size_t bytes);
+
+  template <HasFields T>
+  Operation& answers() {
+    if constexpr (requires { T::kAnswerName; }) {
+      return answers(shape_of_fields<T>(), T::kAnswerName);
+    } else {
+      return answers(shape_of_fields<T>());
+    }
+  }
+  Operation& answers(const Shape& fields, std::string_view name = {});  // With those that every success has.
+  Operation& streams(Shape line);
+  Operation& refuses(int status, std::string_view reasons);
+  Operation& responds(Response response);
+
+  Route route;
+  std::string_view id;
+  std::string_view summary;
+  std::vector<Parameter> parameters;
+  std::optional<Shape> request;
+  Presence request_presence = Presence::optional;
+  std::vector<Response> responses;
+};
+
+struct RouteTable {
+  // The result holds until the next call. It is cold, so that no time goes into optimising the lists of routes.
+  [[gnu::cold]] Operation& add(std::string_view id, std::string_view method, std::string_view pattern,
+                               const Access& access, void (*handle)(const ApiCall&));
+
+  std::vector<Operation> operations;
+};
+
+RouteTable declare_routes();
+std::vector<Route> routes();  // Only what a request needs of them.
 
 }  // namespace fleet::api

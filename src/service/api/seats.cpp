@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
+#include "service/allocation/answers.h"
 #include "service/api/handlers.h"
 #include "service/api/selection.h"
 #include "service/players/requests.h"
@@ -11,6 +12,92 @@
 namespace fleet::api {
 
 namespace {
+
+struct PublishedJoinable {
+  std::string server;
+  wire::Joinable record;
+  bool is_live = false;
+  Time expires_at;
+
+  static void fields(auto& self, auto& field) {
+    field("serverId", self.server).or_null("sessionId", self.record.session)("queue", self.record.queue);
+    field("openSeats", self.record.open_seats)("sessionSize", self.record.session_size)("allocatable", self.is_live);
+    field("expiresAt", self.expires_at)("expiresIn", whole_seconds(self.record.ttl));
+  }
+};
+
+struct JoinableRecord {
+  std::string queue;
+  int64_t open_seats = 0;
+  int64_t effective_open_seats = 0;
+  std::optional<int64_t> session_size;
+  std::string session;
+  Passed<TicketAttributes> attributes;
+  std::string_view publisher;
+  Time published_at;
+  Time expires_at;
+
+  static void fields(auto& self, auto& field) {
+    field("queue", self.queue)("openSeats", self.open_seats)("effectiveOpenSeats", self.effective_open_seats);
+    field("sessionSize", self.session_size).or_null("sessionId", self.session)("attributes", self.attributes);
+    field(one_of("publisher", kPublishers), self.publisher)("publishedAt", self.published_at);
+    field("expiresAt", self.expires_at);
+  }
+};
+
+struct RosterEntry {};  // For Passed: what matchmaker::roster_entry() writes.
+
+Shape shape_for(Of<RosterEntry> /*type*/) {
+  using namespace shape;
+  return object({{"ticketId", text(), required},
+                 {"partySize", integer(), required},
+                 {"playerId", text().or_null(), required},
+                 {"attributes", any_object().or_null(), required},
+                 {"context", any_object().or_null(), required},
+                 {"playerIds", list_of(text())}})
+      .closed();
+}
+
+struct BackfillAnswer {
+  AllocationId id;
+  std::string session;
+  int64_t seats = 0;
+  Time started_at;
+  Passed<std::vector<RosterEntry>> roster;
+
+  static void fields(auto& self, auto& field) {
+    field("allocationId", self.id)("sessionId", self.session)("seats", self.seats);
+    field("createdAt", self.started_at)("matchedAt", self.started_at);
+    field(about("expiresAt", "When its seats stop waiting for its players"),
+          Time(self.started_at + wire::kJoinerTimeout));
+    field(about("roster", "Empty after 600 s"), self.roster);
+  }
+};
+
+struct JoinableAnswer {
+  std::string server;
+  std::optional<JoinableRecord> record;
+  std::vector<BackfillAnswer> backfills;
+
+  static void fields(auto& self, auto& field) {
+    field("serverId", self.server)("record", self.record)("backfills", self.backfills);
+  }
+};
+
+struct WithdrawnJoinable {
+  std::string server;
+
+  static void fields(auto& self, auto& field) { field("serverId", self.server)("withdrawn", Always<true>()); }
+};
+
+Shape hold_request_shape() {
+  using namespace shape;
+  return object({{"seats", integer(1, wire::kMaxHoldSeats).with("default", 1)},
+                 {"playerIds", list_of(text(wire::kMaxPlayerIdLength))
+                                   .about("One for each seat. A player's token may name only its own player")},
+                 {"ttlSeconds", integer(5, 300).with("default", 60)},
+                 {"context", context()}});
+}
 
 wire::HoldSeats read_hold(const Field& body, const Principal& principal) {
   wire::HoldSeats hold{.seats = body.unless_empty("seats").integer_or(1, 1, wire::kMaxHoldSeats),
@@ -42,41 +129,25 @@ int64_t available_seats(const ApiCall& call) {
   return server->is_private() ? 0 : server->seats_for_players();
 }
 
-Json describe_record(const service::Server& server, Time now) {
+std::optional<JoinableRecord> describe_record(const service::Server& server, Time now) {
   const wire::JoinableStatus* live = server.joinable(now);
-  if (live == nullptr) return {};
-  return {{"queue", live->record.queue},
-          {"openSeats", live->published_seats},
-          {"effectiveOpenSeats", server.open_seats(now)},
-          {"sessionSize", live->record.session_size},
-          {"sessionId", Json::or_null(live->record.public_id())},
-          {"attributes", to_json(live->record.attributes, live->record.traits)},
-          {"publisher", live->from_game ? "agent" : "backend"},
-          {"publishedAt", server.updated_at - live->age},
-          {"expiresAt", server.updated_at + live->record.ttl}};
+  if (live == nullptr) return std::nullopt;
+  return JoinableRecord{.queue = live->record.queue,
+                        .open_seats = live->published_seats,
+                        .effective_open_seats = server.open_seats(now),
+                        .session_size = live->record.session_size,
+                        .session = live->record.public_id(),
+                        .attributes = {to_json(live->record.attributes, live->record.traits)},
+                        .publisher = live->from_game ? "agent" : "backend",
+                        .published_at = server.updated_at - live->age,
+                        .expires_at = server.updated_at + live->record.ttl};
 }
 
-Json describe_excess(const service::Server* server, int64_t open_seats) {
+RefusalDetails describe_excess(const service::Server* server, int64_t open_seats) {
   const wire::CounterStatus players = server != nullptr ? server->counter(config::kPlayers) : wire::CounterStatus();
-  return {{"openSeats", open_seats},
-          {"freeCapacity", players.capacity - players.count},
-          {"counter", {{"name", config::kPlayers}, {"count", players.count}, {"capacity", players.capacity}}}};
-}
-
-}  // namespace
-
-// For all its players together, since anyone can be many players.
-bool may_make_grant(const ApiCall& call) {
-  return !call.principal.is_player() || call.spend("new holds and tickets from this app's players", 100, 1000);
-}
-
-service::Answered answerer_with_limits(const ApiCall& call) {
-  return [call](const Result<Json>& outcome) {
-    const std::string code = outcome ? "" : outcome.error().code;
-    if (code != "too_many_reservations" && code != "too_many_tickets") return call.answer(outcome);
-    const size_t limit = code == "too_many_tickets" ? 1 : service::Allocator::kMaxHoldsOfAPlayer;
-    call.respond(failure(409, outcome.error(), {{"limit", limit}, {"active", limit}}));
-  };
+  return {.open_seats = open_seats,
+          .free_capacity = players.capacity - players.count,
+          .counter = RefusalDetails::Counter{config::kPlayers, players.count, players.capacity}};
 }
 
 void reserve(const ApiCall& call) {
@@ -89,9 +160,20 @@ void reserve(const ApiCall& call) {
   service::Caller caller = call.caller();
   caller.answer = [call](const Result<Json>& outcome) {
     if (outcome || outcome.error().code != "no_seats") return answerer_with_limits(call)(outcome);
-    call.respond(failure(409, outcome.error(), {{"available", available_seats(call)}}));
+    call.refuse(409, outcome.error(), {.available = available_seats(call)});
   };
   call.service.allocator.reserve(call.principal, ServerId(call.id), std::move(*hold), std::move(caller));
+}
+
+Shape quick_join_request_shape() {
+  using namespace shape;
+  return hold_request_shape().plus(
+      {{"idempotencyKey", text(kMaxIdLength)},
+       {"filters", any_object().about(
+                       R"(Tests of the meta, as in {"mode": "ctf", "xp": {"gt": 10}}; "version" tests the version)")},
+       {"latency", latency()},
+       {"maxLatencyMs", number()},
+       {"includeUntrusted", boolean().with("default", false).about("Consider servers that anyone may have listed")}});
 }
 
 void quick_join(const ApiCall& call) {
@@ -118,6 +200,18 @@ void delete_reservation(const ApiCall& call) {
   call.service.allocator.release(call.principal, ReservationId(call.id), call.answerer());
 }
 
+Shape joinable_request_shape() {
+  using namespace shape;
+  return object({{"openSeats", integer(0, wire::kMaxSessionSize), required},
+                 {"queue", queue()},
+                 {"sessionSize", integer(1, wire::kMaxSessionSize)},
+                 {"attributes", attributes()},
+                 {"ttlSeconds", integer(5, 300).with("default", 60)},
+                 {"sessionId",
+                  text(kMaxIdLength)
+                      .about("A running session, or a name of your own for the newest one, which answers then echo")}});
+}
+
 void publish_joinable(const ApiCall& call) {
   const auto record = call.read([](const Field& body) {
     wire::Joinable read = wire::read_joinable_body(body);
@@ -128,43 +222,101 @@ void publish_joinable(const ApiCall& call) {
   call.service.router.ask(
       call.address(), wire::SetJoinable{*record}, [call, record = *record](const wire::Reply& reply) {
         if (!reply && reply.error().code == "seats_exceed_capacity") {
-          return call.respond(
-              failure(409, reply.error(), describe_excess(call.fleet().find(ServerId(call.id)), record.open_seats)));
+          return call.refuse(409, reply.error(),
+                             describe_excess(call.fleet().find(ServerId(call.id)), record.open_seats));
         }
         if (!reply) return call.answer(reply);
-        call.answer(Json{{"serverId", call.id},
-                         {"sessionId", Json::or_null(record.session.str())},
-                         {"queue", record.queue},
-                         {"openSeats", record.open_seats},
-                         {"sessionSize", record.session_size},
-                         {"allocatable", (*reply)["live"].is_true()},
-                         {"expiresAt", call.service.context.now() + record.ttl},
-                         {"expiresIn", whole_seconds(record.ttl)}});
+        call.answer(PublishedJoinable{.server = call.id,
+                                      .record = record,
+                                      .is_live = (*reply)["live"].is_true(),
+                                      .expires_at = call.service.context.now() + record.ttl});
       });
 }
 
 void get_joinable(const ApiCall& call) {
   const service::Server* server = call.server();
   if (server == nullptr) return;
-  const auto describe = [&](const wire::BackfillStatus& one) {
-    return Json{{"allocationId", one.id},
-                {"sessionId", one.session_alias.empty() ? one.session.str() : one.session_alias},
-                {"seats", one.seats},
-                {"createdAt", one.started_at},
-                {"matchedAt", one.started_at},
-                {"expiresAt", one.started_at + wire::kJoinerTimeout},
-                {"roster", call.service.tickets.roster_of(call.app, one.id)}};
-  };
-  call.answer(Json{{"serverId", call.id},
-                   {"record", describe_record(*server, call.service.context.now())},
-                   {"backfills", Json::array_of(server->status.backfills, describe)}});
+  JoinableAnswer answer{.server = call.id, .record = describe_record(*server, call.service.context.now())};
+  for (const wire::BackfillStatus& one : server->status.backfills) {
+    answer.backfills.push_back({.id = one.id,
+                                .session = one.session_alias.empty() ? one.session.str() : one.session_alias,
+                                .seats = one.seats,
+                                .started_at = one.started_at,
+                                .roster = {call.service.tickets.roster_of(call.app, one.id)}});
+  }
+  call.answer(answer);
 }
 
 void withdraw_joinable(const ApiCall& call) {
-  const Json withdrawn{{"serverId", call.id}, {"withdrawn", true}};
+  const Json withdrawn = encode(WithdrawnJoinable{call.id});
   if (call.fleet().find(ServerId(call.id)) == nullptr) return call.answer(withdrawn);
   call.service.router.ask(call.address(), wire::SetJoinable{},
                           [call, withdrawn](const wire::Reply& reply) { call.answer(reply ? withdrawn : reply); });
+}
+
+}  // namespace
+
+// For all its players together, since anyone can be many players.
+bool may_make_grant(const ApiCall& call) {
+  return !call.principal.is_player() || call.spend("new holds and tickets from this app's players", 100, 1000);
+}
+
+service::Answered answerer_with_limits(const ApiCall& call) {
+  return [call](const Result<Json>& outcome) {
+    const std::string code = outcome ? "" : outcome.error().code;
+    if (code != "too_many_reservations" && code != "too_many_tickets") return call.answer(outcome);
+    const size_t limit = code == "too_many_tickets" ? 1 : service::Allocator::kMaxHoldsOfAPlayer;
+    call.refuse(409, outcome.error(), {.limit = limit, .active = limit});
+  };
+}
+
+void add_seat_routes(RouteTable& table) {
+  using namespace shape;
+  const Shape hold = shape_of<service::Hold>().plus({{"expiresIn", integer(), required}});
+  // A replay is of what was stored, which an earlier release may have written.
+  const Shape granted = hold.may_lack({"ports", "version"}).plus({{"replayed", boolean(), required}});
+  const Shape id = text(kMaxIdLength).about("Printable ASCII; replays while the hold lives");
+  table.add("quickJoin", "POST", "/v1/apps/{publicId}/quick-join", may::kAllocateOrPlay, quick_join)
+      .does("Hold seats on the best server")
+      .takes(Body::foreign, quick_join_request_shape())
+      .answers(granted, "GrantedHold")
+      .refuses(409, "no_seats");
+  table.add("reserve", "POST", "/v1/apps/{publicId}/servers/{serverId}/reservations", may::kAllocateOrPlay, reserve)
+      .does("Hold seats on one server")
+      .takes(Body::foreign, hold_request_shape().plus({{"reservationId", id}}))
+      .answers(granted, "GrantedHold")
+      .refuses(404, "Unknown or draining server")
+      .refuses(409, "no_seats, with `available`; or allocation_reused, for the id of a hold that has just ended");
+  table
+      .add("getReservation", "GET", "/v1/apps/{publicId}/reservations/{reservationId}", may::kAllocateOrPlay,
+           get_reservation)
+      .does("Read a live hold")
+      .answers(hold)
+      .refuses(404, "Unknown, released or expired");
+  table
+      .add("deleteReservation", "DELETE", "/v1/apps/{publicId}/reservations/{reservationId}", may::kAllocateOrPlay,
+           delete_reservation)
+      .does("Release a hold")
+      .takes(Body::foreign)
+      .answers<service::ReleasedHold>();
+  table
+      .add("publishJoinable", "POST", "/v1/apps/{publicId}/servers/{serverId}/joinable-session", may::kAllocate,
+           publish_joinable)
+      .does("Offer the open seats of a running session; not renewed")
+      .takes(Body::foreign, joinable_request_shape())
+      .answers<PublishedJoinable>()
+      .refuses(409, "seats_exceed_capacity");
+  table
+      .add("getJoinable", "GET", "/v1/apps/{publicId}/servers/{serverId}/joinable-session", may::kAllocate,
+           get_joinable)
+      .does("Read the record and its backfills")
+      .answers<JoinableAnswer>();
+  table
+      .add("withdrawJoinable", "DELETE", "/v1/apps/{publicId}/servers/{serverId}/joinable-session", may::kAllocate,
+           withdraw_joinable)
+      .does("Withdraw the record")
+      .takes(Body::foreign)
+      .answers<WithdrawnJoinable>();
 }
 
 }  // namespace fleet::api

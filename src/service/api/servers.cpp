@@ -8,27 +8,26 @@
 #include "service/api/fleet_state_query.h"
 #include "service/api/handlers.h"
 #include "service/api/selection.h"
+#include "service/api/server_answers.h"
+#include "service/index/trouble.h"
 
 namespace fleet::api {
 
 namespace {
 
-using service::describe_exit;
 using service::Server;
 using StateCounts = std::array<int64_t, wire::kStates.size()>;
 
-Json describe_briefly(const Server& server, Json meta) {
-  const wire::CounterStatus players = server.counter(config::kPlayers);
-  return encode(server.endpoint())
-      .add("name", server.identity.name)
-      .add("players", players.count)
-      .add("maxPlayers", players.capacity)
-      .add("meta", server.external ? Json(server.external->meta) : std::move(meta))
-      .add("tier", server.external ? "heartbeat" : "agent")
-      .add("trusted", server.is_trusted());
+ListedServer describe_briefly(const Server& server, Json meta) {
+  return {.endpoint = server.endpoint(),
+          .name = server.identity.name,
+          .players = server.counter(config::kPlayers),
+          .meta = {server.external ? Json(server.external->meta) : std::move(meta)},
+          .tier = server.external ? "heartbeat" : "agent",
+          .is_trusted = server.is_trusted()};
 }
 
-Json describe_publicly(const Server& server) {
+ListedServer describe_publicly(const Server& server) {
   Json meta = Json::object();
   for (const auto& [key, value] : server.status.meta) {
     if (server.shows_label(key)) meta.add(key, value);
@@ -41,29 +40,27 @@ std::string detail_of(const Server& server) {
   return server.detail();
 }
 
-Json describe(const ApiCall& call, const Server& server) {
-  const players::ProbeResult probed = call.discovery.heartbeats.probe_result_of(call.app, server);
+ServerState describe(const ApiCall& call, const Server& server) {
   const wire::Reason reason = server.external ? wire::Reason::none : server.lifecycle().reason;
-  Json counters = Json::object();
-  for (const auto& [name, counter] : server.status.counters) {
-    counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}});
+  ServerState shown{.listed = describe_briefly(server, server.status.meta),
+                    .state = state_of(server),
+                    .reason = name_of(reason, wire::kReasons),
+                    .probe = {call.discovery.heartbeats.probe_result_of(call.app, server)},
+                    .detail = detail_of(server),
+                    .deployment = server.deployment_info.deployment,
+                    .node = server.deployment_info.node,
+                    .in_use = server.in_use(),
+                    .is_private = server.is_private(),
+                    .updated_at = server.updated_at,
+                    .config_error = server.status.config_error};
+  if (!server.external) {
+    auto& counters = shown.counters.emplace();
+    for (const auto& [name, counter] : server.status.counters) counters[name] = {counter.count, counter.capacity};
   }
-  return describe_briefly(server, server.status.meta)
-      .add("state", state_of(server))
-      .add("reason", Json::or_null(std::string(name_of(reason, wire::kReasons))))
-      .add("verified", Json::or_null(probed.state))
-      .add("lastProbeError", Json::or_null(probed.error))
-      .add("detail", Json::or_null(detail_of(server)))
-      .add("deployment", Json::or_null(server.deployment_info.deployment))
-      .add("node", Json::or_null(server.deployment_info.node))
-      .add("inUse", server.in_use())
-      .add("private", server.is_private())
-      .add("counters", server.external ? Json() : std::move(counters))
-      .add("pendingClaims", server.pending.empty() ? Json() : Json(server.pending_claims()))
-      .add("updatedAt", server.updated_at)
-      .add("disconnectedAt", server.connected() ? Json() : Json(server.cut_off_at()))
-      .add("configError", Json::or_null(server.status.config_error))
-      .add("lastExit", server.exits.empty() ? Json() : describe_exit(server.exits.back()));
+  if (!server.pending.empty()) shown.pending_claims = server.pending_claims();
+  if (!server.connected()) shown.disconnected_at = server.cut_off_at();
+  if (!server.exits.empty()) shown.last_exit = {server.exits.back()};
+  return shown;
 }
 
 StateCounts count_states(const service::ServerIndex& fleet) {
@@ -73,25 +70,33 @@ StateCounts count_states(const service::ServerIndex& fleet) {
 }
 
 // No more of them than of servers, for a caller who pages.
-Json describe_retirements(const ApiCall& call, const FleetStateQuery& fleet_query) {
-  Json::Array all;
+std::vector<RetirementAnswer> describe_retirements(const ApiCall& call, const FleetStateQuery& fleet_query) {
+  std::vector<RetirementAnswer> all;
   for (const ServerId& id : call.service.retirements.ids(call.app)) {
     if (all.size() >= fleet_query.limit) break;
     const auto retirement = call.service.retirements.find(call.app, id);
     if (!retirement || !fleet_query.finds(id.str())) continue;
-    const std::optional<Time> since = retirement->away_since;
-    all.push_back({{"serverId", id},
-                   {"version", Json::or_null(retirement->version)},
-                   {"exit", !retirement->exit_run.empty()},
-                   {"away", call.fleet().find(id) == nullptr},
-                   {"expiresAt", since ? Json(*since + schema::kRetirements.lifetime) : Json()}});
+    all.push_back({.server = id,
+                   .version = retirement->version,
+                   .exits = !retirement->exit_run.empty(),
+                   .is_away = call.fleet().find(id) == nullptr});
+    if (retirement->away_since) all.back().expires_at = *retirement->away_since + schema::kRetirements.lifetime;
+  }
+  return all;
+}
+
+std::vector<DeploymentDemand> describe_demand(const ApiCall& call) {
+  std::vector<DeploymentDemand> all;
+  const planner::Plan plan = call.control.scaling.preview(call.app);
+  for (const auto& [name, status] : plan.statuses) {
+    for (const auto& [location, place] : status.places) all.push_back({name, location, {place}});
   }
   return all;
 }
 
 // The whole fleet is megabytes, so it is written over several turns, straight into the text that is sent. A server that
 // goes meanwhile is left out.
-void answer_with_servers(ApiCall call, const service::Page& page, Json rest) {
+void answer_with_servers(ApiCall call, const service::Page& page, FleetSummary rest) {
   std::vector<std::pair<const service::ServerIndex*, ServerId>> places;
   places.reserve(page.servers.size());
   for (const Server* server : page.servers) {
@@ -106,12 +111,11 @@ void answer_with_servers(ApiCall call, const service::Page& page, Json rest) {
       std::move(places),
       [call, text](const auto& place) {
         const Server* server = place.first->find(place.second);
-        if (server != nullptr) text->append(text->ends_with('[') ? "" : ",").append(describe(call, *server).dump());
+        if (server == nullptr) return;
+        text->append(text->ends_with('[') ? "" : ",").append(encode(describe(call, *server)).dump());
       },
       [call, rest = std::move(rest)] { call.answer(rest); });
 }
-
-}  // namespace
 
 void list_servers(const ApiCall& call) {
   constexpr double kTestsWorthARequest = 1000;
@@ -124,12 +128,10 @@ void list_servers(const ApiCall& call) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
   const service::Page page = service::list_servers({&call.fleet(), &call.externals()}, *query);
-  call.answer(
-      Json{{"servers", Json::array_of(page.servers, [](const Server* server) { return describe_publicly(*server); })},
-           {"totalServers", page.total},
-           {"returned", page.servers.size()},
-           {"limit", query->limit},
-           {"offset", query->offset}});
+  ServerList list{.total = page.total, .limit = query->limit, .offset = query->offset};
+  list.servers.reserve(page.servers.size());
+  for (const Server* server : page.servers) list.servers.push_back(describe_publicly(*server));
+  call.answer(list);
 }
 
 void get_fleet_state(const ApiCall& call) {
@@ -139,30 +141,32 @@ void get_fleet_state(const ApiCall& call) {
   const size_t externals = call.externals().servers().size();
   const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
   answer_with_servers(call, page,
-                      Json{{"matching", page.total},
-                           {"counts",
-                            {{"total", call.fleet().servers().size() + externals},
-                             {"ready", ready},
-                             {"allocated", allocated},
-                             {"inSession", in_session},
-                             {"draining", draining},
-                             {"external", externals}}},
-                           {"retirements", describe_retirements(call, *fleet_query)},
-                           {"desiredReadyServers", call.service.app_settings.desired(call.app)},
-                           {"desiredByDeployment", describe_demand(call)}});
+                      {.matching = page.total,
+                       .counts = {.total = call.fleet().servers().size() + externals,
+                                  .ready = ready,
+                                  .allocated = allocated,
+                                  .in_session = in_session,
+                                  .draining = draining,
+                                  .external = externals},
+                       .retirements = describe_retirements(call, *fleet_query),
+                       .desired_ready_servers = call.service.app_settings.desired(call.app),
+                       .demand = describe_demand(call)});
 }
 
 void get_server(const ApiCall& call) {
   const Server* server = call.server();
   if (server == nullptr) return;
-  Json whole = describe(call, *server).add("connected", server->connected()).add("agentVersion", server->agent_version);
-  whole.add("retiring", call.service.retirements.request_for(call.app, *server).retiring)
-      .add("status", to_json(server->status));
-  whole.add("exits", Json::array_of(server->exits, describe_exit));
-  if (call.parameter("artifacts") == "false") return call.answer(whole.add("artifacts", Json::array()));
+  WholeServer whole{.state = describe(call, *server),
+                    .is_connected = server->connected(),
+                    .agent_version = server->agent_version,
+                    .is_retiring = call.service.retirements.request_for(call.app, *server).retiring,
+                    .status = {to_json(server->status)}};
+  for (const wire::Exit& exit : server->exits) whole.exits.push_back({exit});
+  if (call.parameter("artifacts") == "false") return call.answer(whole);
   call.service.router.ask(call.address(), Json{{"type", service::AgentGateway::kListArtifacts}},
-                          [call, whole](const wire::Reply& spool) {
-                            call.answer(Json(whole).add("artifacts", spool ? (*spool)["artifacts"] : Json::array()));
+                          [call, whole](const wire::Reply& spool) mutable {
+                            if (spool) whole.artifacts = {(*spool)["artifacts"]};
+                            call.answer(whole);
                           });
 }
 
@@ -209,6 +213,50 @@ void get_metrics(const ApiCall& call) {
   out.counter("fleet_discovery_http_responses_total", "Answers from this instance, by status.");
   for (const auto& [status, count] : traffic.responses) out.sample(count, {{"code", cat(status)}});
   call.respond({200, MetricsText::kContentType, out.text()});
+}
+
+}  // namespace
+
+Shape shape_for(Of<SpooledFile> /*type*/) {
+  using namespace shape;
+  return record({{"id", text()},
+                 {"name", text()},
+                 {"size", integer()},
+                 {"allocation_id", text().or_null()},
+                 {"spooled_at", epoch_time()},
+                 {"state", choice({"waiting", "uploading", "rejected"})},
+                 {"error", text().or_null()}});
+}
+
+void add_server_routes(RouteTable& table) {
+  using namespace shape;
+  table.add("listServers", "GET", "/v1/apps/{publicId}/servers", may::kList, list_servers)
+      .does("The server list. Also takes meta.KEY=V, meta.KEY[eq|ne|gt|ge|lt|le|contains|in]=V and latency.ID=MS")
+      .query("limit", integer(), "Default 100; clamped to 1-500")
+      .query("offset", integer(), "Servers to skip")
+      .query("search", text(), "Part of the name")
+      .query("version", text(), "Exactly this version")
+      .query("hasSlots", boolean(), "true: only servers with a free seat; false: only full ones")
+      .query("maxLatencyMs", number(), "Needs latency.ID")
+      .query("sort", text(), "players, name, updatedAt, latency or meta.KEY; - reverses; default -players")
+      .answers<ServerList>();
+  table.add("getFleetState", "GET", "/v1/apps/{publicId}/fleet-state", may::kAllocateOrRead, timed<get_fleet_state>)
+      .does("Every server, with its state")
+      .query("search", text(), "Part of an id, name, location, deployment or node, in any case")
+      .query("state", text(), "Only servers in this state")
+      .query("limit", integer(), "Default: all")
+      .query("offset", integer(), "In the order of ids")
+      .query("trouble", choice(service::kTroubles))
+      .query("sort", choice({"natural"}), "So that gs-2 is before gs-10")
+      .answers(object({{"servers", list_of(shape_of<ServerState>()), required}}).merged(shape_of<FleetSummary>()));
+  table.add("getServer", "GET", "/v1/apps/{publicId}/servers/{serverId}", may::kRead, get_server)
+      .does("All that is known of one server")
+      .query("artifacts", boolean(), "With false, its agent is not asked for them, so the answer comes at once")
+      .answers<WholeServer>();
+  table.add("getMetrics", "GET", "/metrics", may::kRead, get_metrics)
+      .does("Prometheus metrics of this instance and the token's app")
+      .takes(Body::unread)
+      .responds({200, "Done", text(), "text/plain"});
 }
 
 }  // namespace fleet::api

@@ -32,18 +32,29 @@ std::optional<service::Origin> admit_socket(const ApiCall& call, std::string_vie
   return std::nullopt;
 }
 
+void accept_agent(const ApiCall& call) {
+  if (auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion)) {
+    call.service.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+  }
+}
+
+void accept_node(const ApiCall& call) {
+  if (auto origin = admit_socket(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) {
+    call.control.nodes.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+  }
+}
+
+void accept_beacon(const ApiCall& call) {
+  if (!call.exchange->wants_websocket()) return call.refuse_input({"this is a WebSocket"});
+  call.discovery.beacon.accept(*call.exchange, call.discovery.client_address(*call.exchange));
+}
+
 }  // namespace
 
 bool speaks_protocol(const ApiCall& call, std::string_view header, std::string_view version) {
   if (wire::speaks(call.exchange->header(header), version)) return true;
   call.respond(failure(426, {cat("this Discovery speaks ", header, ": ", version.substr(0, version.find('.')), ".x")}));
   return false;
-}
-
-void accept_agent(const ApiCall& call) {
-  if (auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion)) {
-    call.service.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
-  }
 }
 
 void accept_launched_agent(const ApiCall& call) {
@@ -67,15 +78,21 @@ void accept_launched_agent(const ApiCall& call) {
   call.service.gateway.accept(holder->app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
 }
 
-void accept_node(const ApiCall& call) {
-  if (auto origin = admit_socket(call, wire::kNodeProtocolHeader, wire::kNodeProtocolVersion)) {
-    call.control.nodes.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
-  }
-}
-
-void accept_beacon(const ApiCall& call) {
-  if (!call.exchange->wants_websocket()) return call.refuse_input({"this is a WebSocket"});
-  call.discovery.beacon.accept(*call.exchange, call.discovery.client_address(*call.exchange));
+void add_socket_routes(RouteTable& table) {
+  table.add("openNodeSocket", "GET", wire::kNodeSocketPath, may::kNode, accept_node)
+      .does("The node socket: a WebSocket that speaks Ankor's protocol")
+      .takes(Body::unread)
+      .responds({101, "A WebSocket"})
+      .refuses(426, "Another major version of the protocol");
+  table.add("openAgentSocket", "GET", wire::kSocketPath, may::kAgent, accept_agent)
+      .does("The agent socket")
+      .takes(Body::unread)
+      .responds({101, "A WebSocket"})
+      .refuses(426, "Another major version of the protocol");
+  table.add("openBeacon", "GET", "/v1/ping", may::kAnyone, accept_beacon)
+      .does("The latency beacon: a WebSocket that answers the text `ping` with `pong`")
+      .takes(Body::unread)
+      .responds({101, "Upgraded"});
 }
 
 }  // namespace fleet::api

@@ -3,10 +3,36 @@
 #include "base/text.h"
 #include "service/api/handlers.h"
 #include "service/players/requests.h"
+#include "service/tickets/answers.h"
 
 namespace fleet::api {
 
 namespace {
+
+Shape ticket_request_shape() {
+  using namespace shape;
+  const Shape by_number =
+      object({{"maxDifference", number(), required}, {"widenPerSecond", number()}, {"maxWiden", number()}});
+  const Shape by_text = object({{"match", choice(matchmaker::TextRule::kKinds), required}}).closed();
+  return object({{"sessionSize", integer(1, wire::kMaxSessionSize), required},
+                 {"ticketId", text(kMaxIdLength).about("Replays")},
+                 {"queue", queue()},
+                 {"partySize", integer(1).with("default", 1)},
+                 {"filters", filters()},
+                 {"context", context()},
+                 {"playerId", text(wire::kMaxPlayerIdLength)},
+                 {"minSessionSize", integer(1)},
+                 {"relaxAfterSeconds", integer(0, 299)},
+                 {"attributes", attributes()},
+                 {"rules", map_of(either({by_number, by_text}))},
+                 {"latency", latency()},
+                 {"maxLatencyMs", number()},
+                 {"joinInProgress", boolean()},
+                 {"private", is_private()},
+                 {"playerIds", list_of(text()).about("Each player of the party")},
+                 {"teams", integer(2)},
+                 {"balanceBy", text().about("An attribute that is a number")}});
+}
 
 matchmaker::Ticket read_posted_ticket(const ApiCall& call, const Field& body) {
   if (call.principal.is_player()) {
@@ -29,8 +55,6 @@ bool has_room_for(const ApiCall& call, const matchmaker::Ticket& ticket) {
   call.answer(Error{cat(most, " players' tickets are queued already"), "rate_limited"});
   return false;
 }
-
-}  // namespace
 
 void create_ticket(const ApiCall& call) {
   auto ticket = call.read([&](const Field& body) { return read_posted_ticket(call, body); });
@@ -60,6 +84,30 @@ void get_ticket(const ApiCall& call) {
 
 void cancel_ticket(const ApiCall& call) {
   call.service.tickets.cancel(call.principal, TicketId(call.id), call.answerer());
+}
+
+}  // namespace
+
+void add_ticket_routes(RouteTable& table) {
+  table.add("createTicket", "POST", "/v1/apps/{publicId}/tickets", may::kAllocateOrPlay, create_ticket)
+      .does("Queue a party for the matchmaker")
+      .takes(Body::foreign, ticket_request_shape())
+      .answers<service::TicketAnswer>()
+      .refuses(400,
+               "Names the field. Reasons: party_too_large, relaxation_incomplete, min_session_too_large, "
+               "min_session_below_party, relax_after_too_long, rule_without_attribute, too_many_attributes, "
+               "too_many_latency_entries, max_latency_without_map, no_location_within_ceiling, context_too_large");
+  table.add("getTicket", "GET", "/v1/apps/{publicId}/tickets/{ticketId}", may::kAllocateOrPlay, get_ticket)
+      .does("Read a ticket")
+      .query("waitMs", shape::integer(0, service::Tickets::kLongestWait.count()),
+             "Answer when it is matched or gone, or after this long")
+      .answers<service::TicketAnswer>()
+      .refuses(404, "Unknown, cancelled or expired");
+  table.add("cancelTicket", "DELETE", "/v1/apps/{publicId}/tickets/{ticketId}", may::kAllocateOrPlay, cancel_ticket)
+      .does("Cancel a ticket")
+      .takes(Body::foreign)
+      .answers<service::CancelledTicket>()
+      .refuses(409, "already_matched");
 }
 
 }  // namespace fleet::api

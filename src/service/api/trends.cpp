@@ -47,23 +47,22 @@ void Trends::sample(const std::string& app, App& kept) {
   });
 }
 
-Json Trends::describe(const std::string& app) {
+TrendsAnswer Trends::describe(const std::string& app) {
   App shown = apps_[app];
   sample(app, shown);
-  const auto describe_series = [](const Series& series) {
-    const auto column = [&](int64_t Sample::* figure) {
-      return Json::array_of(series, [figure](const Sample& one) { return Json(one.*figure); });
-    };
-    return Json{
-        {"ready", column(&Sample::ready)}, {"inUse", column(&Sample::in_use)}, {"waiting", column(&Sample::waiting)}};
+  const auto trend_of = [](const Series& series) {
+    Trend trend;
+    for (const Sample& one : series) {
+      trend.ready.push_back(one.ready);
+      trend.in_use.push_back(one.in_use);
+      trend.waiting.push_back(one.waiting);
+    }
+    return trend;
   };
-  return {{"times", Json::array_of(shown.times, [](Time time) { return Json(time); })},
-          {"total", describe_series(shown.total)},
-          {"groups", Json::array_of(shown.groups, [&](const auto& entry) {
-             return describe_series(entry.second)
-                 .add("deployment", Json::or_null(entry.first.first))
-                 .add("location", Json::or_null(entry.first.second));
-           })}};
+  TrendsAnswer answer{.times = {shown.times.begin(), shown.times.end()}, .total = trend_of(shown.total)};
+  for (const auto& [group, series] : shown.groups)
+    answer.groups.push_back({trend_of(series), group.first, group.second});
+  return answer;
 }
 
 }  // namespace fleet::service

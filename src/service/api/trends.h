@@ -3,9 +3,41 @@
 #include <deque>
 
 #include "service/allocation/demand.h"
+#include "service/answer.h"
 #include "service/registry/app_settings.h"
 
 namespace fleet::service {
+
+struct Trend {
+  std::vector<int64_t> ready;
+  std::vector<int64_t> in_use;
+  std::vector<int64_t> waiting;
+
+  static void fields(auto& self, auto& field) {
+    field("ready", self.ready)("inUse", self.in_use)(about("waiting", "Matches that wait for a server"), self.waiting);
+  }
+};
+
+struct GroupTrend {
+  Trend trend;
+  std::string deployment;
+  std::string location;
+
+  static void fields(auto& self, auto& field) {
+    Trend::fields(self.trend, field);
+    field.or_null("deployment", self.deployment).or_null("location", self.location);
+  }
+};
+
+struct TrendsAnswer {
+  std::vector<Time> times;
+  Trend total;
+  std::vector<GroupTrend> groups;
+
+  static void fields(auto& self, auto& field) {
+    field("times", self.times)("total", self.total)("groups", self.groups);
+  }
+};
 
 // The last hour of each app's fleet, as this instance has seen it.
 class Trends {
@@ -16,7 +48,7 @@ class Trends {
 
   Trends(Context& context, Demand& demand, const AppSettings& app_settings);
 
-  Json describe(const std::string& app);  // It ends with how things stand now.
+  TrendsAnswer describe(const std::string& app);  // It ends with how things stand now.
 
  private:
   struct Sample {

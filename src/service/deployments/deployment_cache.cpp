@@ -1,6 +1,7 @@
 #include "service/deployments/deployment_cache.h"
 
 #include "base/text.h"
+#include "service/deployments/rollout_event.h"
 #include "service/registry/history_recorder.h"
 #include "service/registry/retirements.h"
 #include "service/registry/server_registry.h"
@@ -34,13 +35,13 @@ void DeploymentCache::add_write(const std::string& app, const planner::Deploymen
   const bool has_new_target = before == nullptr || before->target != deployment.target;
   if (!has_new_target && before->stage == deployment.stage) return;
   const bool went_back = has_new_target && deployment.rejected != 0;
-  writes.append(service::event_of(app, cat("rollout.", went_back ? "rolled_back" : name_of(deployment.stage, kEvents)),
-                                  context_.now(),
-                                  {{"deployment", deployment.name},
-                                   {"revision", deployment.target},
-                                   {"version", deployment.find(deployment.target)->server_template.version},
-                                   {"rolledBackFrom", deployment.rejected != 0 ? Json(deployment.rejected) : Json()},
-                                   {"reason", Json::or_null(deployment.why)}}));
+  const RolloutEvent data{.deployment = deployment.name,
+                          .revision = deployment.target,
+                          .version = deployment.find(deployment.target)->server_template.version,
+                          .rolled_back_from = deployment.rejected,
+                          .reason = deployment.why};
+  const std::string type = cat("rollout.", went_back ? "rolled_back" : name_of(deployment.stage, kEvents));
+  writes.append(service::event_of(app, type, context_.now(), encode(data)));
 }
 
 DeploymentCache::DeploymentCache(service::Context& context, service::Instances& instances)

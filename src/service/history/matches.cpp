@@ -90,8 +90,8 @@ class Search : public std::enable_shared_from_this<Search> {
     scan_result.has_more && !is_full() && ++scans_ < kMaxScans ? go_on() : answer(scan_result.has_more);
   }
 
-  void answer(bool has_more) const {
-    done_(Json{{"matches", page_}, {"returned", page_.size()}, {"next", has_more ? Json(cat(scan_.before)) : Json()}});
+  void answer(bool has_more) {
+    done_(encode(MatchPage{.matches = {std::move(page_)}, .next = has_more ? cat(scan_.before) : ""}));
   }
 
   service::Context& context_;

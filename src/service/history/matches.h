@@ -1,9 +1,22 @@
 #pragma once
 
+#include "service/answer.h"
 #include "service/context.h"
 
 // Reading matches back from the history.
 namespace fleet::history {
+
+struct AssembledMatch {};  // For Passed: the data of a match's events, laid over one another, with its files.
+
+struct MatchPage {
+  Passed<std::vector<AssembledMatch>> matches;
+  std::string next;
+
+  static void fields(auto& self, auto& field) {
+    field("matches", self.matches)("returned", self.matches.json.items().size());
+    field.or_null(about("next", "The cursor of the next page"), self.next);
+  }
+};
 
 struct MatchQuery {
   static constexpr size_t kMaxLimit = 200;

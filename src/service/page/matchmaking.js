@@ -46,7 +46,7 @@ export function Matchmaking() {
           Queue: ({ queue }) => queue,
           Players: ({ partySize, sessionSize }) => `${partySize} of ${sessionSize}`,
           Waited: ({ waitSeconds }) => duration(1000 * waitSeconds),
-          Why: ({ waitingFor }) => waitingFor.message,
+          Why: ({ waitingFor }) => waitingFor?.message,
         },
         'None waits.',
       )}

@@ -10,6 +10,7 @@ import { countersOf, ServerPanel } from './server.js';
 /** @import {FleetState, Server} from './shapes.js' */
 
 const PAGE_SIZE = 50;
+/** @type {[state: string, key: keyof FleetState['counts'], label: string][]} */
 const TILES = [
   ['', 'total', 'Servers'],
   ['ready', 'ready', 'Ready'],

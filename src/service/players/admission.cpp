@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "service/allocation/owned_ids.h"
+#include "service/players/answers.h"
 
 namespace fleet::players {
 
@@ -17,21 +18,14 @@ bool is_listed(const std::vector<std::string>& players, const std::string& playe
 
 Json verify_for_the_trusted(const service::Hold& hold, const Arrival& arrival) {
   if (arrival.server && hold.endpoint.server.str() != *arrival.server) {
-    return {{"valid", false}, {"reason", "wrong_server"}};
+    return encode(SeatVerdict{.reason = "wrong_server"});
   }
   if (arrival.player && hold.players && !is_listed(*hold.players, *arrival.player)) {
-    return {{"valid", false}, {"reason", "not_in_reservation"}};
+    return encode(SeatVerdict{.reason = "not_in_reservation"});
   }
-  Json answer{{"valid", true},
-              {"reservationId", hold.id},
-              {"serverId", hold.endpoint.server},
-              {"seats", hold.seats},
-              {"playerIds", hold.players},
-              {"expiresAt", hold.expires_at},
-              {"ownerKind", hold.owner_kind},
-              {"ownerPlayerId", Json::or_null(hold.owner)}};
-  if (arrival.server) answer.add("context", hold.context);
-  return answer;
+  VerifiedHold answer{.hold = hold};
+  if (arrival.server) answer.context = hold.context;
+  return encode(answer);
 }
 
 void admit(service::Context& context, const std::string& app, const service::Hold& hold, const Arrival& arrival,
@@ -40,7 +34,7 @@ void admit(service::Context& context, const std::string& app, const service::Hol
   const std::string id = cat(epoch_ms(hold.created_at), ":", service::OwnedIds::stored_id(hold.id.str(), hold.owner));
   const service::Key key = schema::kAdmittedPlayers.key(app, id);
   const auto decide = [&context, key, hold, arrival](service::Transaction& writes) -> Result<Json> {
-    const auto say = [](bool is_valid) { return Json{{"valid", is_valid}}; };
+    const auto say = [](bool is_valid) { return encode(SeatVerdict{.is_valid = is_valid}); };
     const Millis left = hold.expires_at - context.now();
     const std::string player = arrival.player.value_or("");
     if (player.empty() || hold.endpoint.server.str() != arrival.server || left <= 0ms) return say(false);

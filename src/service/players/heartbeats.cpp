@@ -2,6 +2,7 @@
 
 #include "net/address.h"
 #include "service/allocation/external_seats.h"
+#include "service/players/answers.h"
 
 namespace fleet::players {
 
@@ -198,13 +199,11 @@ void Heartbeats::beat(const Principal& host, const Server& server, const service
     }
     if (outcome == Outcome::conflict) return beat(host, server, done);
     if (outcome == Outcome::unavailable) return done(store::unavailable());
-    const ProbeResult result = probe_result_of(app, server);
-    done(Json{{"serverId", server.identity.id},
-              {"ip", server.identity.address},
-              {"expiresIn", whole_seconds(schema::kHeartbeats.lifetime)},
-              {"verificationMode", name_of(settings_of(app).probe, kProbes)},
-              {"verified", Json::or_null(result.state)},
-              {"lastProbeError", Json::or_null(result.error)}});
+    done(encode(HeartbeatAnswer{.server = server.identity.id,
+                                .address = server.identity.address,
+                                .expires_in = whole_seconds(schema::kHeartbeats.lifetime),
+                                .verification_mode = name_of(settings_of(app).probe, kProbes),
+                                .probe = {probe_result_of(app, server)}}));
   });
 }
 
@@ -214,7 +213,7 @@ void Heartbeats::remove(const Principal& host, const ServerId& id, const service
     const Server* known = context_.externals[host.app].find(id);
     const bool is_theirs = known != nullptr && is_listed_by(*known, host);
     if (is_theirs) writes.erase(key, schema::kHeartbeats.lifetime);
-    return Json{{"serverId", id}, {"removed", is_theirs}};
+    return encode(UnlistedServer{id, is_theirs});
   };
   store::update(context_.store, key, erase, done);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "service/registry/event_data.h"
 
 namespace fleet::service {
 
@@ -10,14 +11,17 @@ namespace {
 
 using wire::MatchOutcome;
 
-Json introduce(const Server& server, size_t room = 0) {
-  Json::Object members;
-  members.reserve(room);
-  Json data = std::move(members);
-  data.add("serverId", server.identity.id).add("deployment", Json::or_null(server.deployment_info.deployment));
-  data.add("version", Json::or_null(server.identity.version))
-      .add("location", Json::or_null(std::string(server.location())));
-  return data;
+EventServer introduce(const Server& server) {
+  return {.id = server.identity.id.str(),
+          .deployment = server.deployment_info.deployment,
+          .version = server.identity.version,
+          .location = server.location()};
+}
+
+MatchEnded ending_of(const MatchStarted& match, const wire::MatchReport& report) {
+  MatchEnded ended{.match = match, .ended_at = report.ended_at, .result = report.result};
+  if (report.exit) ended.exit = {*report.exit};
+  return ended;
 }
 
 void add_player_tags(const Json& roster, std::vector<std::string>& tags) {
@@ -41,17 +45,8 @@ store::Entry event_of(const std::string& app, std::string_view type, Time now, J
   return {app, Json{{"type", type}, {"timestamp", rfc3339(now)}, {"data", std::move(data)}}.dump()};
 }
 
-Json describe_exit(const wire::Exit& exit) {
-  return {{"reason", name_of(exit.reason, wire::kExitReasons)},
-          {"exitCode", exit.code},
-          {"signal", Json::or_null(exit.signal)},
-          {"detail", Json::or_null(exit.detail)},
-          {"at", exit.at},
-          {"allocationIds", exit.sessions}};
-}
-
 void HistoryRecorder::joined(const Server& server) {
-  entries_.push_back(event_of(app_, "server.joined", now_, introduce(server).merge(encode(server.endpoint()))));
+  entries_.push_back(event_of(app_, "server.joined", now_, encode(ServerJoined{introduce(server), server.endpoint()})));
 }
 
 void HistoryRecorder::left(const Server& server, int64_t connection, std::string_view why) {
@@ -59,7 +54,7 @@ void HistoryRecorder::left(const Server& server, int64_t connection, std::string
     for (const wire::SessionStatus& session : *open) lose(server, session);
   }
   store::Entry& entry =
-      entries_.emplace_back(event_of(app_, "server.left", now_, introduce(server).add("reason", why)));
+      entries_.emplace_back(event_of(app_, "server.left", now_, encode(ServerLeft{introduce(server), why})));
   entry.subject = cat("connection:", server.identity.id, ":", server.agent_instance, ":", connection);
   entry.part = "left";
 }
@@ -67,7 +62,7 @@ void HistoryRecorder::left(const Server& server, int64_t connection, std::string
 void HistoryRecorder::exited(const Server& server, const wire::Exit& exit) {
   if (wire::outcome_after(exit.reason) != MatchOutcome::crashed) return;
   store::Entry& entry =
-      entries_.emplace_back(event_of(app_, "server.crashed", now_, introduce(server).add("exit", describe_exit(exit))));
+      entries_.emplace_back(event_of(app_, "server.crashed", now_, encode(ServerCrashed{introduce(server), {exit}})));
   entry.subject = cat("exit:", server.identity.id, ":", epoch_ms(exit.at));
   entry.part = "exit";
 }
@@ -86,11 +81,7 @@ void HistoryRecorder::status_changes(Server& server, const wire::Status& after) 
 
 void HistoryRecorder::reported(Server& server, const wire::MatchReport& report) {
   if (const auto& one = report.file) {
-    const Json described{{"id", one->id},
-                         {"name", one->name},
-                         {"size", one->size},
-                         {"uploaded", one->is_uploaded},
-                         {"url", Json::or_null(one->url)}};
+    const Json described = encode(MatchFileAnswer{*one});
     return entries_.push_back({app_, Json{{"file", described}}.dump(), false, subject_of(one->server, report.id),
                                cat(one->is_uploaded ? "uploaded:" : "spooled:", one->id)});
   }
@@ -125,18 +116,13 @@ void HistoryRecorder::file(const Server& server, const wire::MatchReport& report
   const bool runs = report.outcome == MatchOutcome::running;
   const std::string subject = subject_of(server.identity.id, report.id);
   const std::string_view outcome = name_of(report.outcome, wire::kMatchOutcomes);
-  Json data = introduce(server, 11);
-  data.add("allocationId", report.id)
-      .add("outcome", outcome)
-      .add("startedAt", report.started_at)
-      .add("roster", report.roster.items());
-  if (!runs) {
-    data.add("endedAt", report.ended_at)
-        .add("result", report.result)
-        .add("exit", report.exit ? describe_exit(*report.exit) : Json());
-  }
-
-  store::Entry entry = event_of(app_, runs ? "match.started" : "match.ended", now_, std::move(data));
+  const MatchStarted match{.server = introduce(server),
+                           .id = report.id.str(),
+                           .outcome = outcome,
+                           .started_at = report.started_at,
+                           .roster = {report.roster.items()}};
+  store::Entry entry = runs ? event_of(app_, "match.started", now_, encode(match))
+                            : event_of(app_, "match.ended", now_, encode(ending_of(match, report)));
   entry.subject = subject;
   entry.part = runs || report.outcome == MatchOutcome::lost ? outcome : "ended";
   entry.unless = "ended";

@@ -48,6 +48,4 @@ class HistoryRecorder {
   std::vector<store::Entry>& entries_;
 };
 
-Json describe_exit(const wire::Exit& exit);
-
 }  // namespace fleet::service

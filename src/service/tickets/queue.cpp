@@ -5,14 +5,13 @@
 
 #include "base/text.h"
 #include "config/config.h"
+#include "service/tickets/answers.h"
 
 namespace fleet::service {
 
 namespace {
 
-Json because(std::string_view reason, std::string message) {
-  return {{"reason", reason}, {"message", std::move(message)}};
-}
+Json because(std::string_view reason, std::string message) { return encode(WaitingFor{reason, std::move(message)}); }
 
 Seconds second_of(Time time) { return std::chrono::floor<Seconds>(time.time_since_epoch()); }
 

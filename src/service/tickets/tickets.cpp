@@ -1,6 +1,7 @@
 #include "service/tickets/tickets.h"
 
 #include "base/text.h"
+#include "service/tickets/answers.h"
 
 namespace fleet::service {
 
@@ -15,30 +16,23 @@ store::Entry summary_of(const std::string& app, const std::vector<TicketRecord>&
   const TicketRecord& oldest = matched.front();
   const TicketMatch& match = oldest.match.value();
   const int64_t waited = std::max<int64_t>((now - oldest.created_at) / 1s, 0);
-  const Json summary{{"matchedAt", now},
-                     {"queue", oldest.ticket.queue},
-                     {"sessionSize", oldest.ticket.session_size},
-                     {"players", players},
-                     {"tickets", matched.size()},
-                     {"relaxed", !match.is_backfill && players < oldest.ticket.session_size},
-                     {"backfill", match.is_backfill},
-                     {"location", Json::or_null(match.location)},
-                     {"serverId", match.endpoint.server},
-                     {"allocationId", match.id},
-                     {"anchorWaitSeconds", waited},
-                     {"maxWaitSeconds", waited}};
+  const MadeMatch summary{.matched_at = now,
+                          .queue = oldest.ticket.queue,
+                          .session_size = oldest.ticket.session_size,
+                          .players = players,
+                          .tickets = matched.size(),
+                          .is_relaxed = !match.is_backfill && players < oldest.ticket.session_size,
+                          .is_backfill = match.is_backfill,
+                          .location = match.location,
+                          .server = match.endpoint.server,
+                          .id = match.id,
+                          .longest_wait_seconds = waited};
   return {.app = app,
-          .text = summary.dump(),
+          .text = encode(summary).dump(),
           .is_event = false,
           .subject = cat("made:", match.id),
           .part = "made",
           .tags = {match_tags::kMatchmade}};
-}
-
-// What callers and events say of a match.
-Json describe_match(TicketMatch match) {
-  match.too_few_seats.reset();
-  return encode(match);
 }
 
 }  // namespace
@@ -100,16 +94,15 @@ store::Entry Tickets::event_for(const std::string& app, std::string_view type, c
   const matchmaker::Ticket& ticket = record.ticket;
   // A player may choose the id of a backend's ticket, and the backend must not take this event for its own.
   const auto namesake = record.owner.empty() ? std::nullopt : stored(key(app, ticket.id));
-  Json data{{"ticketId", namesake && namesake->owner.empty() ? Json() : Json(ticket.id)},
-            {"queue", ticket.queue},
-            {"partySize", ticket.party_size},
-            {"playerId", Json::or_null(ticket.player_id)},
-            {"playerIds", ticket.player_ids.empty() ? Json() : Json(ticket.player_ids)},
-            {"ownerKind", record.owner_kind()},
-            {"ownerPlayerId", Json::or_null(record.owner)},
-            {"createdAt", record.created_at}};
-  if (record.match) data.merge(describe_match(*record.match));
-  return event_of(app, type, context_.now(), std::move(data));
+  const TicketEvent data{.id = namesake && namesake->owner.empty() ? TicketId() : ticket.id,
+                         .queue = ticket.queue,
+                         .party_size = ticket.party_size,
+                         .player_id = ticket.player_id,
+                         .player_ids = ticket.player_ids,
+                         .owner_kind = record.owner_kind(),
+                         .owner = record.owner,
+                         .created_at = record.created_at};
+  return event_of(app, type, context_.now(), record.match ? encode(TicketMatched{data, *record.match}) : encode(data));
 }
 
 bool Tickets::await_change(const Principal& principal, const TicketId& id, Millis timeout, Task changed) {
@@ -150,29 +143,25 @@ Warnings Tickets::warnings_of(const std::string& app, const TicketRecord& record
 Json Tickets::describe(const Key& key, const TicketRecord& record) const {
   const matchmaker::Ticket& ticket = record.ticket;
   const Time expires_at = record.created_at + kTicketLifetime;
-  Json answer{{"ticketId", ticket.id},
-              {"status", record.match ? "matched" : "queued"},
-              {"expiresIn", std::max<int64_t>(whole_seconds(expires_at - context_.now()), 0)},
-              {"ownerKind", record.owner_kind()},
-              {"ownerPlayerId", Json::or_null(record.owner)},
-              {"createdAt", record.created_at},
-              {"expiresAt", expires_at},
-              {"backfill", false},
-              {"queue", ticket.queue},
-              {"joinInProgress", ticket.join_in_progress},
-              {"minSessionSize", ticket.min_session_size},
-              {"relaxAfterSeconds", ticket.min_session_size ? Json(ticket.relax_after.count()) : Json()}};
-  for (const char* name : {"allocationId", "serverId", "ip", "port", "ports", "version", "location", "matchedAt"}) {
-    answer.add(name, nullptr);
-  }
+  TicketAnswer answer{.id = ticket.id,
+                      .status = record.match ? "matched" : "queued",
+                      .expires_in = std::max<int64_t>(whole_seconds(expires_at - context_.now()), 0),
+                      .owner_kind = record.owner_kind(),
+                      .owner = record.owner,
+                      .created_at = record.created_at,
+                      .expires_at = expires_at,
+                      .queue = ticket.queue,
+                      .join_in_progress = ticket.join_in_progress,
+                      .min_session_size = ticket.min_session_size,
+                      .warnings = warnings_of(key.app, record)};
+  if (ticket.min_session_size) answer.relax_after_seconds = ticket.relax_after.count();
   if (record.match) {
-    answer.merge(describe_match(*record.match));
+    answer.match = *record.match;
+    answer.ports = record.match->endpoint.ports;
   } else {
-    answer.add("waitingFor",
-               queued_.at(key.app).waiting_for(TicketId(key.id), context_.fleets[key.app], context_.now()));
+    answer.waiting_for = {queued_.at(key.app).waiting_for(TicketId(key.id), context_.fleets[key.app], context_.now())};
   }
-  if (const Warnings warnings = warnings_of(key.app, record); !warnings.empty()) answer.add("warnings", warnings);
-  return answer;
+  return encode(answer);
 }
 
 // One record names a player's latest ticket, so two instances cannot each queue one.
@@ -249,7 +238,7 @@ void Tickets::cancel_by(const Key& key, const Principal& principal, Time deadlin
   context_.store.commit(std::move(writes), [try_again, done, id = record->ticket.id](Outcome outcome) {
     if (outcome == Outcome::conflict) return try_again();
     if (outcome == Outcome::unavailable) return done(store::unavailable());
-    done(Json{{"ticketId", id}, {"cancelled", true}});
+    done(encode(CancelledTicket{id}));
   });
 }
 

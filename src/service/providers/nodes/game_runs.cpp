@@ -84,11 +84,11 @@ void GameRuns::add_backup(const Key& key, const Json& backup, GameRun& run, Tran
 }
 
 Json GameRuns::fields_of(const wire::LaunchExit& exit) {
-  return {{"exit",
-           {{"reason", name_of(exit.reason, wire::kLaunchEnds)},
-            {"exitCode", exit.code},
-            {"detail", Json::or_null(exit.detail)},
-            {"at", exit.at}}}};
+  const GameRunExit ended{.reason = std::string(name_of(exit.reason, wire::kLaunchEnds)),
+                          .code = exit.code,
+                          .detail = exit.detail,
+                          .at = exit.at};
+  return {{"exit", encode(ended)}};
 }
 
 void GameRuns::take_events(const std::string& app, const wire::EventPost& post, const Done& done) {
@@ -121,7 +121,7 @@ std::vector<std::string> GameRuns::launches_named(const std::string& app, const 
 }
 
 std::string_view GameRuns::state_of(const std::string& app, const std::string& id, const GameRun& run) const {
-  if (!run.exit.is_null()) return "ended";
+  if (run.exit) return "ended";
   const planner::Node* node = cache_[app].find_node(run.node);
   if (node == nullptr || !node->connected()) return "unknown";
   for (const wire::SlotStatus& slot : node->strays) {
@@ -131,31 +131,31 @@ std::string_view GameRuns::state_of(const std::string& app, const std::string& i
   return may_come ? "starting" : "lost";
 }
 
-Json GameRuns::find(const std::string& app, const std::string& id) const {
+std::optional<GameRunAnswer> GameRuns::find(const std::string& app, const std::string& id) const {
   const std::vector<std::string> ids = launches_named(app, id);
-  if (ids.empty()) return {};
+  if (ids.empty()) return std::nullopt;
   const std::string& launch = ids.front();
   GameRun run = get(kGameRuns.key(app, launch)).value_or(GameRun());
   if (!context_.store.has(kGameRunBackups.key(app, launch))) run.backup_round.reset();
-  return Json{{"launchId", launch}, {"state", state_of(app, launch, run)}}.merge(encode(run));
+  return GameRunAnswer{.id = launch, .state = state_of(app, launch, run), .run = run};
 }
 
 // A match that has been restored has no backup on its new server until a round begins there.
-Json GameRuns::backup_of(const std::string& app, const std::string& id) const {
+std::optional<GameRunBackup> GameRuns::backup_of(const std::string& app, const std::string& id) const {
   for (const std::string& launch : launches_named(app, id)) {
     if (const auto backup = kGameRunBackups.get(context_.store, kGameRunBackups.key(app, launch))) {
-      return {{"launchId", launch}, {"backup", *backup}};
+      return GameRunBackup{launch, {*backup}};
     }
   }
-  return {};
+  return std::nullopt;
 }
 
-Json GameRuns::newest(const std::string& app) const {
-  Json::Array all;
+std::vector<GameRunAnswer> GameRuns::newest(const std::string& app) const {
+  std::vector<GameRunAnswer> all;
   if (const auto listing = listings_.find(app); listing != listings_.end()) {
     const Newest& entries = listing->second.all;
     for (auto one = entries.begin(); one != entries.end() && all.size() < kMaxListed; ++one) {
-      all.push_back(find(app, one->second));
+      all.push_back(find(app, one->second).value());
     }
   }
   return all;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/answer.h"
 #include "service/deployments/deployment_cache.h"
 
 namespace fleet::nodes {
@@ -8,6 +9,24 @@ using deployments::DeploymentCache;
 using store::Key;
 using store::Outcome;
 using store::Transaction;
+
+struct GameScore {
+  int64_t team1 = 0;
+  int64_t team2 = 0;
+
+  static void fields(auto& self, auto& field) { field("team1", self.team1)("team2", self.team2); }
+};
+
+struct GameRunExit {
+  std::string reason;
+  std::optional<int64_t> code;
+  std::string detail;
+  Time at;
+
+  static void fields(auto& self, auto& field) {
+    field("reason", self.reason)("exitCode", self.code).or_null("detail", self.detail)("at", self.at);
+  }
+};
 
 struct GameRun {
   wire::NodeId node;
@@ -19,14 +38,42 @@ struct GameRun {
   std::optional<int64_t> port;
   std::optional<int64_t> tv_port;
   std::string phase;
-  Json score;
+  std::optional<GameScore> score;
   std::optional<int64_t> backup_round;
-  Json exit;
+  std::optional<GameRunExit> exit;
 
   static void fields(auto& self, auto& field) {
-    field("nodeId", self.node)("createdAt", self.created_at)("events", self.events).or_null("matchId", self.match_id);
+    field("nodeId", self.node)("createdAt", self.created_at);
+    field(about("events", "How many have been received"), self.events).or_null("matchId", self.match_id);
     field.or_null("slotId", self.slot).or_null("address", self.address)("port", self.port)("tvPort", self.tv_port);
     field.or_null("phase", self.phase)("score", self.score)("backupRound", self.backup_round)("exit", self.exit);
+  }
+};
+
+struct GameRunAnswer {
+  static constexpr std::string_view kSchemaName = "Launch";
+  static constexpr std::string_view kAnswerName = "LaunchAnswer";
+  static constexpr std::array<std::string_view, 6> kStates = {"starting", "running", "stopping",
+                                                              "ended",    "lost",    "unknown"};
+  static constexpr std::string_view kAboutState =
+      "unknown while its node is away; lost if its node has it no more and reported no exit";
+
+  std::string id;
+  std::string_view state;
+  GameRun run;
+
+  static void fields(auto& self, auto& field) {
+    field("launchId", self.id)(one_of("state", kStates, kAboutState), self.state);
+    GameRun::fields(self.run, field);
+  }
+};
+
+struct GameRunBackup {
+  std::string launch;
+  Passed<AnyObject> backup;
+
+  static void fields(auto& self, auto& field) {
+    field("launchId", self.launch)(about("backup", "The plugin's round_backup event, untouched"), self.backup);
   }
 };
 
@@ -52,10 +99,10 @@ class GameRuns {
   static Json fields_of(const wire::LaunchExit& exit);
   void take_events(const std::string& app, const wire::EventPost& post, const Done& done);
 
-  // A match's id stands for its newest launch. Null, if there is none.
-  Json find(const std::string& app, const std::string& id) const;
-  Json backup_of(const std::string& app, const std::string& id) const;
-  Json newest(const std::string& app) const;
+  // A match's id stands for its newest launch.
+  std::optional<GameRunAnswer> find(const std::string& app, const std::string& id) const;
+  std::optional<GameRunBackup> backup_of(const std::string& app, const std::string& id) const;
+  std::vector<GameRunAnswer> newest(const std::string& app) const;
 
  private:
   using Entry = std::pair<Time, std::string>;  // When it was made, and its id.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "service/providers/nodes/game_runs.h"
 
 namespace fleet::nodes {
 
@@ -13,7 +14,7 @@ Json within(size_t bytes, const Json& part) { return part.dump().size() <= bytes
 std::string demo_key(const Json& demo) { return cat(demo["slot_id"].text(), "/", demo["file_name"].text()); }
 
 Json score_in(const Json& frame) {
-  return {{"team1", frame["team1_score"].integer()}, {"team2", frame["team2_score"].integer()}};
+  return encode(GameScore{frame["team1_score"].integer(), frame["team2_score"].integer()});
 }
 
 Json phase_in(const Json& frame) { return Json::or_null(printable(frame["phase"].text(), Colours::remove, 32)); }
