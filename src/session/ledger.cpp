@@ -62,7 +62,7 @@ Counter Ledger::value_of(std::string_view counter) const {
   return counter == kPlayers ? players() : counters_.find(counter).value_or(Counter{});
 }
 
-int64_t Ledger::free(std::string_view counter) const {
+int64_t Ledger::free(std::string_view counter, const Hold* replaced) const {
   const Counter value = value_of(counter);
   int64_t claimed = 0;
   for (const Session& session : sessions_) {
@@ -71,7 +71,7 @@ int64_t Ledger::free(std::string_view counter) const {
   // The larger of the count and the claims is used, so that a game that reports late is not oversold.
   int64_t left = std::max<int64_t>(value.capacity - std::max(value.count, claimed), 0);
   if (counter == kPlayers) {
-    for (const Hold& hold : holds_) left -= hold.seats;
+    for (const Hold& hold : holds_) left -= &hold == replaced ? 0 : hold.seats;
     for (const Backfill& backfill : backfills_) left -= backfill.pending;
   }
   return std::max<int64_t>(left, 0);
@@ -153,7 +153,7 @@ Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now
   }
   if (auto fresh = check_new(tombstone_of(request), ended_holds_, draining); !fresh) return fresh;
   if (auto welcome = check_open_to(request); !welcome) return welcome;
-  const int64_t seats = free(kPlayers) + (same_id != nullptr ? same_id->seats : 0);
+  const int64_t seats = free(kPlayers, same_id);
   if (request.seats > seats || (same_id == nullptr && holds_.size() >= wire::kMaxHolds)) {
     return Error{cat(seats, " seats are free, and ", holds_.size(), " holds live"), "no_seats"};
   }

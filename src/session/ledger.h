@@ -56,7 +56,7 @@ class Ledger {
   wire::Use use() const;
   std::optional<Time> reserved_until() const { return reserved_until_; }
   Counter players() const;  // However they are counted.
-  int64_t free(std::string_view counter) const;
+  int64_t free(std::string_view counter, const Hold* replaced = nullptr) const;
   wire::ByName<wire::CounterStatus> counter_statuses() const;
   void describe(wire::Status& status, Time now) const;
   uint64_t revision() const { return revision_ + joinable_.revision(); }  // Of all but the counters.

@@ -81,7 +81,7 @@ TEST(Planner, WantsWhatIsInUsePlusTheBufferPlusWhatWaitsWithinMinAndMax) {
     const int64_t wanted = std::clamp(busy + ready + waiting, min, max);
     EXPECT_EQ(busy + idle + std::ssize(plan.starts) - std::ssize(plan.dismissed), std::max(wanted, busy))
         << "round " << round;
-    EXPECT_EQ(plan.statuses.at("game").places.at("").wanted, wanted);
+    EXPECT_EQ(plan.statuses.at("game").locations.at("").wanted, wanted);
     for (const ServerId& id : plan.dismissed) EXPECT_FALSE(fixture.fleet.find(id)->report.in_use);
   }
 }

@@ -335,6 +335,23 @@ TEST_F(Scenario, JoinersArePendingUntilTheyArriveOrAMinutePassesAndHoldsCountUnt
   EXPECT_EQ(reserve("r1", 1), "allocation_reused");
 }
 
+TEST_F(Scenario, AHoldThatTakesThePlaceOfAnotherIsNotGivenSeatsThatPlayersHaveFilled) {
+  boot();
+  set_players(8);
+  const auto hold_as = [&](const std::string& player) {
+    return code_of([&](Server& s) {
+      wire::HoldSeats hold{.id = ReservationId("r1"), .seats = 2, .ttl = 60s};
+      hold.owner_player_id = player;
+      return s.reserve(hold);
+    });
+  };
+  ASSERT_EQ(hold_as("pat"), "ok");
+  set_players(10);
+  EXPECT_EQ(hold_as(""), "no_seats");
+  set_players(8);
+  EXPECT_EQ(hold_as(""), "ok");
+}
+
 TEST_F(Scenario, AReservationLapsesUnlessAnotherStateCallComesFirst) {
   config.integration.profile = config::Profile::agones;
   config.health.check = config::Check::process;

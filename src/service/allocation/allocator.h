@@ -65,7 +65,7 @@ class Allocator {
     std::optional<Wait> wait;
     int tries = 0;
     std::string last_id;
-    std::set<ServerId> refused;
+    std::set<ServerId> refused;  // Forgotten after a while by a call that waits, since they may have room again.
     std::optional<Error> last_refusal;
     store::Share share = store::Share::grants;
   };

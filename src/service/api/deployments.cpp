@@ -48,7 +48,7 @@ DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std
     shown.rolled_back_from =
         RejectedRevision{deployment.rejected, version_of(deployment, deployment.rejected), deployment.why};
   }
-  for (const auto& [location, place] : status.places) {
+  for (const auto& [location, place] : status.locations) {
     shown.locations.push_back({location, policy.pools.at(location), {place}});
   }
   for (const auto& [key, by_state] : status.servers) {
@@ -218,7 +218,7 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
                             int64_t planner::DeploymentStatus::Location::* figure) {
     out.gauge(metric, help);
     for (const auto& [name, status] : plan.statuses) {
-      for (const auto& [location, place] : status.places) {
+      for (const auto& [location, place] : status.locations) {
         out.sample(place.*figure, {{"app", call.app}, {"deployment", name}, {"location", location}});
       }
     }

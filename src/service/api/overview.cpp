@@ -65,7 +65,7 @@ void look_at_deployments(const ApiCall& call, Concerns& concerns) {
       concerns.add("deployments", id, cat("Deployment ", id, " ", words, "."));
     };
     int64_t missing = 0;
-    for (const auto& [location, place] : status.places) missing += place.missing;
+    for (const auto& [location, place] : status.locations) missing += place.missing;
     if (!deployment.why.empty()) {
       add((deployment.stage == planner::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
     }

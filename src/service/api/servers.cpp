@@ -89,7 +89,7 @@ std::vector<DeploymentDemand> describe_demand(const ApiCall& call) {
   std::vector<DeploymentDemand> all;
   const planner::Plan plan = call.control.scaling.preview(call.app);
   for (const auto& [name, status] : plan.statuses) {
-    for (const auto& [location, place] : status.places) all.push_back({name, location, {place}});
+    for (const auto& [location, place] : status.locations) all.push_back({name, location, {place}});
   }
   return all;
 }

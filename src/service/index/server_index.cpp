@@ -9,8 +9,8 @@ namespace fleet::service {
 
 namespace {
 
-template <typename CounterSync>
-void tally(CounterSync& counts, const typename CounterSync::key_type& key, bool up) {
+template <typename Counts>
+void tally(Counts& counts, const typename Counts::key_type& key, bool up) {
   const auto entry = counts.try_emplace(key).first;
   entry->second = up ? entry->second + 1 : entry->second - 1;
   if (entry->second == 0) counts.erase(entry);

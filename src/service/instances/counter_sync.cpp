@@ -15,7 +15,7 @@ CounterSync::CounterSync(Context& context, Instances& instances, RequestRouter& 
 }
 
 void CounterSync::changed(const PeerAddress& server) {
-  if (instances_.has_others()) unsent_.add(server, context_.now() + kTurn);
+  if (instances_.has_others()) unsent_.add(server, context_.now());
 }
 
 void CounterSync::change_all() {

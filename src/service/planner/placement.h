@@ -34,7 +34,8 @@ class Placement {
   explicit Placement(const FleetState& fleet);
 
   // Adds a start for each server that is missing and has room, and for each that a waiting match needs in a location of
-  // its own, but no more than `most` in all. Answers how many.
+  // its own, but no more than `most` in all. Answers how many. The caller takes a shortfall for a lack of room,
+  // and may withdraw a server to make some: a limit of any other kind belongs in `most`.
   int64_t place(const Pool& pool, const ReplicaSet& set, int64_t missing, int64_t most, Time now, Plan& plan);
   Shortage explain(const Pool& pool, const ReplicaSet& set, PlanClock& clock) const;
   // Tells the matchmaker how many more matches the set could take, by location.

@@ -105,7 +105,7 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
     shortage.words = cat("it is at its max of ", pool.scale.max, pool.location.empty() ? "" : " in ", pool.location);
   }
   const bool awaits_surge = started >= allowance.starts && started < allowance.below_max;
-  if (!awaits_surge) status.places[pool.location].missing += missing - started;
+  if (!awaits_surge) status.locations[pool.location].missing += missing - started;
   status.add_condition(shortage.words);
   if (shortage.is_lack_of_room && set.starting == 0 && pool.leaving_idle == 0) make_way(pool, set, plan);
 }
@@ -113,7 +113,7 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
 void plan_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
   Plan& plan = context.plan;
   set_needs(pool, context.waiting);
-  DeploymentStatus::Location& figures = status.places[pool.location];
+  DeploymentStatus::Location& figures = status.locations[pool.location];
   figures.wanted = pool.wanted;
   withdraw_replaced(pool, plan);
 

@@ -24,7 +24,7 @@ struct DeploymentStatus {
 
   // By revision and location, then ReplicaState.
   std::map<std::pair<int64_t, std::string>, std::array<int64_t, 5>> servers;
-  wire::ByName<Location> places;
+  wire::ByName<Location> locations;
   std::vector<std::string> conditions;
 
   void add_condition(std::string words);

@@ -24,7 +24,7 @@ const service::Server* Probes::find(const Subject& subject) {
 
 size_t Probes::pending() const {
   constexpr size_t kMostCounted = 1000;  // Anyone may ask, as often as they like.
-  return flights_.size() + reviews_.count_due(kMostCounted) + sends_.count_due(kMostCounted);
+  return std::min(kMostCounted, flights_.size() + reviews_.count_due(kMostCounted) + sends_.count_due(kMostCounted));
 }
 
 void Probes::review_all() {
@@ -40,8 +40,10 @@ void Probes::review_all() {
 // probed.
 void Probes::notice(const Subject& subject) {
   const service::Server* server = find(subject);
-  if (server == nullptr) return reviews_.remove(subject);
-  if (!reviews_.contains(subject) || (subject.is_external && !server->in_rotation())) {
+  if (server == nullptr) {
+    reviews_.remove(subject);
+    sends_.remove(subject);
+  } else if (!reviews_.contains(subject) || (subject.is_external && !server->in_rotation())) {
     reviews_.add(subject, context_.now());
   }
 }
@@ -68,9 +70,10 @@ void Probes::review(const std::vector<Subject>& subjects) {
 
 void Probes::send_due(const std::vector<Subject>& subjects) {
   for (const Subject& subject : subjects) {
-    if (due_at(subject) > context_.now() || std::ranges::count(flights_, subject, &Flight::subject) > 0) continue;
+    if (due_at(subject) > context_.now() || !instances_.leads(subject.app)) continue;
+    if (std::ranges::count(flights_, subject, &Flight::subject) > 0) continue;
     if (flights_.size() >= kAtOnce) {
-      sends_.add(subject, context_.now());
+      sends_.add(subject, Time());  // It keeps its place at the head, or silent servers could starve it.
     } else if (const auto target = heartbeats_.probe_target(subject.app, *find(subject))) {
       send(subject, *target);
     }

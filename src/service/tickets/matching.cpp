@@ -23,7 +23,7 @@ Matching::Matching(Context& context, Instances& instances, AppSettings& app_sett
       tickets_(tickets),
       demand_(demand) {
   tickets.on_queued([this](const std::string& app, matchmaker::SharedTicket ticket, bool is_queued) {
-    tell_planner(app, std::move(ticket), is_queued);
+    tell_matchmaker(app, std::move(ticket), is_queued);
     schedule(app, context_.now());
   });
   context.fleets.on_change([this](const std::string& app, const ServerId& server) {
@@ -52,7 +52,7 @@ void Matching::schedule(const std::string& app, Time time) {
   }
 }
 
-void Matching::tell_planner(const std::string& app, matchmaker::SharedTicket ticket, bool is_waiting) {
+void Matching::tell_matchmaker(const std::string& app, matchmaker::SharedTicket ticket, bool is_waiting) {
   App& state = state_of(app);
   if (!state.matchmaker || (is_waiting && state.claiming.contains(ticket->id))) return;
   state.changes.tickets.push_back({std::move(ticket), is_waiting});
@@ -60,7 +60,7 @@ void Matching::tell_planner(const std::string& app, matchmaker::SharedTicket tic
 
 // The matchmaker forgets a ticket when it puts it in a match, so it must hear of one that is still queued after all.
 void Matching::give_back(const std::string& app, const TicketId& id) {
-  if (auto ticket = tickets_.queue(app).find(id)) tell_planner(app, std::move(ticket), true);
+  if (auto ticket = tickets_.queue(app).find(id)) tell_matchmaker(app, std::move(ticket), true);
 }
 
 void Matching::schedule_new_hosts(const std::string& app) {

@@ -36,7 +36,7 @@ class Matching {
 
   App& state_of(const std::string& app) { return apps_.try_emplace(app, context_.scheduler).first->second; }
   void schedule(const std::string& app, Time time);
-  void tell_planner(const std::string& app, matchmaker::SharedTicket ticket, bool is_waiting);
+  void tell_matchmaker(const std::string& app, matchmaker::SharedTicket ticket, bool is_waiting);
   void give_back(const std::string& app, const TicketId& id);
   void schedule_new_hosts(const std::string& app);
   void run_turn(const std::string& app);
