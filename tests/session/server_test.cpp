@@ -337,7 +337,7 @@ TEST_F(Scenario, JoinersArePendingUntilTheyArriveOrAMinutePassesAndHoldsCountUnt
 
 TEST_F(Scenario, AHoldThatTakesThePlaceOfAnotherIsNotGivenSeatsThatPlayersHaveFilled) {
   boot();
-  set_players(8);
+  set_players(6);
   const auto hold_as = [&](const std::string& player) {
     return code_of([&](Server& s) {
       wire::HoldSeats hold{.id = ReservationId("r1"), .seats = 2, .ttl = 60s};
@@ -346,9 +346,9 @@ TEST_F(Scenario, AHoldThatTakesThePlaceOfAnotherIsNotGivenSeatsThatPlayersHaveFi
     });
   };
   ASSERT_EQ(hold_as("pat"), "ok");
-  set_players(10);
-  EXPECT_EQ(hold_as(""), "no_seats");
   set_players(8);
+  EXPECT_EQ(hold_as(""), "no_seats");
+  set_players(6);
   EXPECT_EQ(hold_as(""), "ok");
 }
 
