@@ -30,7 +30,7 @@ function(plant_bug name file right wrong finding)
 endfunction()
 
 set(world matches)
-plant_bug(holds_are_free session/ledger.cpp "left -= hold.seats" "left -= 0" "oversold")
+plant_bug(holds_are_free session/ledger.cpp "? 0 : hold.seats" "? 0 : 0" "oversold")
 plant_bug(grants_while_draining session/server.cpp "ledger_.allocate(request, draining()" "ledger_.allocate(request, false"
           "while draining")
 plant_bug(silence_is_refusal service/allocation/allocation_claims.cpp "reply.error().code == \"lost\"" "false" "nobody was told")
