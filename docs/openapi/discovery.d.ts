@@ -1703,7 +1703,10 @@ export interface components {
             };
             matchExpressions?: {
                 key: string;
-                /** @enum {string} */
+                /**
+                 * @default In
+                 * @enum {string}
+                 */
                 operator: "In" | "NotIn" | "Exists" | "DoesNotExist";
                 values?: string[];
             }[];
@@ -2049,6 +2052,7 @@ export interface operations {
                     context?: {
                         [key: string]: unknown;
                     } | null;
+                    /** @description Ignored with a player's token, which says who it is */
                     playerId?: string;
                     minSessionSize?: number;
                     relaxAfterSeconds?: number;
@@ -3023,6 +3027,12 @@ export interface operations {
                             deleteValues?: string[];
                             capacity?: number | string;
                         };
+                    };
+                    /** @description Ignored */
+                    namespace?: string;
+                    /** @description Ignored */
+                    multiClusterSetting?: {
+                        [key: string]: unknown;
                     };
                 };
             };

@@ -61,12 +61,14 @@ export function contract(name) {
   function checkRequest({ name: route, requestBody }, text, answer) {
     if (!requestBody) return;
     const [{ schema }] = Object.values(requestBody.content);
+    const request = JSON.parse(text?.trim() || 'null') ?? {};
+    if (answer.body?.ownerKind === 'player') delete request.playerId; // The token says who it is.
     const ignored = [];
-    const read = asRead(document, schema, JSON.parse(text?.trim() || 'null') ?? {}, ignored);
-    validate(requestBody.content, read, `the request to ${route}`);
-    // Discovery warns of a key that it ignores, so one that it takes in silence is missing from the file.
-    const hasWarned = answer.body?.warnings || answer.headers.has('fleet-warnings');
-    assert.ok(name === 'sdk' || hasWarned || !ignored.length, `${route} took ${ignored}, which ${name}.json lacks`);
+    validate(requestBody.content, asRead(document, schema, request, ignored), `the request to ${route}`);
+    // Discovery warns of a key that it ignores, so one that it takes in silence is missing from the file. A ticket that
+    // is posted again has only the warnings of its first post.
+    if (name === 'sdk' || request.ticketId || answer.body?.warnings || answer.headers.has('fleet-warnings')) return;
+    assert.deepEqual(ignored, [], `${route} took keys that ${name}.json lacks`);
   }
 
   function check(method, path, status, answer) {

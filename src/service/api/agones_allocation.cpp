@@ -89,9 +89,10 @@ Shape agones_selector() {
   using namespace shape;
   const Shape count = integer_or_text();
   const Shape room = object({{"minAvailable", count}, {"maxAvailable", count}});
-  const Shape expression = object({{"key", text(), required},
-                                   {"operator", choice({"In", "NotIn", "Exists", "DoesNotExist"}), required},
-                                   {"values", list_of(text())}});
+  const Shape expression =
+      object({{"key", text(), required},
+              {"operator", choice({"In", "NotIn", "Exists", "DoesNotExist"}).with("default", "In")},
+              {"values", list_of(text())}});
   return object({{"matchLabels", map_of(text())},
                  {"matchExpressions", list_of(expression)},
                  {"gameServerState", protobuf_enum("READY", "ALLOCATED")},
@@ -120,7 +121,9 @@ Shape agones_request_shape() {
                  {"metadata", agones_metadata()},
                  {"metaPatch", agones_metadata()},
                  {"counters", map_of(counter)},
-                 {"lists", map_of(list)}});
+                 {"lists", map_of(list)},
+                 {"namespace", text().about("Ignored")},
+                 {"multiClusterSetting", any_object().about("Ignored")}});
 }
 
 // Its metadata, counters and lists are as the agent has written them.

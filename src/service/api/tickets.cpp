@@ -14,24 +14,25 @@ Shape ticket_request_shape() {
   const Shape by_number =
       object({{"maxDifference", number(), required}, {"widenPerSecond", number()}, {"maxWiden", number()}});
   const Shape by_text = object({{"match", choice(matchmaker::TextRule::kKinds), required}}).closed();
-  return object({{"sessionSize", integer(1, wire::kMaxSessionSize), required},
-                 {"ticketId", text(kMaxIdLength).about("Replays")},
-                 {"queue", queue()},
-                 {"partySize", integer(1).with("default", 1)},
-                 {"filters", filters()},
-                 {"context", context()},
-                 {"playerId", text(wire::kMaxPlayerIdLength)},
-                 {"minSessionSize", integer(1)},
-                 {"relaxAfterSeconds", integer(0, 299)},
-                 {"attributes", attributes()},
-                 {"rules", map_of(either({by_number, by_text}))},
-                 {"latency", latency()},
-                 {"maxLatencyMs", number()},
-                 {"joinInProgress", boolean()},
-                 {"private", is_private()},
-                 {"playerIds", list_of(text()).about("Each player of the party")},
-                 {"teams", integer(2)},
-                 {"balanceBy", text().about("An attribute that is a number")}});
+  return object(
+      {{"sessionSize", integer(1, wire::kMaxSessionSize), required},
+       {"ticketId", text(kMaxIdLength).about("Replays")},
+       {"queue", queue()},
+       {"partySize", integer(1).with("default", 1)},
+       {"filters", filters()},
+       {"context", context()},
+       {"playerId", text(wire::kMaxPlayerIdLength).about("Ignored with a player's token, which says who it is")},
+       {"minSessionSize", integer(1)},
+       {"relaxAfterSeconds", integer(0, 299)},
+       {"attributes", attributes()},
+       {"rules", map_of(either({by_number, by_text}))},
+       {"latency", latency()},
+       {"maxLatencyMs", number()},
+       {"joinInProgress", boolean()},
+       {"private", is_private()},
+       {"playerIds", list_of(text()).about("Each player of the party")},
+       {"teams", integer(2)},
+       {"balanceBy", text().about("An attribute that is a number")}});
 }
 
 matchmaker::Ticket read_posted_ticket(const ApiCall& call, const Field& body) {
