@@ -1371,8 +1371,8 @@ export interface components {
                 playerId: string | null;
                 playerIds: string[] | null;
                 /** @enum {string} */
-                ownerKind: "backend" | "player";
-                ownerPlayerId: string | null;
+                ownerKind?: "backend" | "player";
+                ownerPlayerId?: string | null;
                 /** @description Epoch milliseconds */
                 createdAt: number;
                 serverId: string;
@@ -1402,8 +1402,8 @@ export interface components {
                 playerId: string | null;
                 playerIds: string[] | null;
                 /** @enum {string} */
-                ownerKind: "backend" | "player";
-                ownerPlayerId: string | null;
+                ownerKind?: "backend" | "player";
+                ownerPlayerId?: string | null;
                 /** @description Epoch milliseconds */
                 createdAt: number;
             };

@@ -83,10 +83,12 @@ Shape event_shape() {
     return record(
         {{"cursor", text()}, {"type", choice(types)}, {"timestamp", text().about("RFC 3339")}, {"data", data}});
   };
+  // Events are passed on as they were stored, and those of release 0.1.0 do not name a ticket's owner.
+  const auto of_ticket = [](const Shape& data) { return data.may_lack({"ownerKind", "ownerPlayerId"}); };
   return either({event("match.started", shape_of<service::MatchStarted>()),
                  event("match.ended", shape_of<service::MatchEnded>()),
-                 event("ticket.matched", shape_of<service::TicketMatched>()),
-                 event("ticket.expired", shape_of<service::TicketEvent>()),
+                 event("ticket.matched", of_ticket(shape_of<service::TicketMatched>())),
+                 event("ticket.expired", of_ticket(shape_of<service::TicketEvent>())),
                  event("server.joined", shape_of<service::ServerJoined>()),
                  event("server.left", shape_of<service::ServerLeft>()),
                  event("server.crashed", shape_of<service::ServerCrashed>()),
