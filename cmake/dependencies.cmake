@@ -37,6 +37,7 @@ target_link_libraries(third::ssl INTERFACE third::crypto)
 
 add_library(simdjson STATIC "${FLEET_DEPS}/simdjson.cpp")
 target_include_directories(simdjson SYSTEM PUBLIC "${FLEET_DEPS}")
+target_compile_options(simdjson PRIVATE -w)
 # Our documents are small, so the vector kernels would only add size.
 target_compile_definitions(simdjson PUBLIC SIMDJSON_IMPLEMENTATION_ICELAKE=0 SIMDJSON_IMPLEMENTATION_HASWELL=0
                            SIMDJSON_IMPLEMENTATION_WESTMERE=0 SIMDJSON_IMPLEMENTATION_FALLBACK=1

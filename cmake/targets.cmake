@@ -2,6 +2,7 @@
 
 add_library(fleet_options INTERFACE)
 target_include_directories(fleet_options INTERFACE "${PROJECT_SOURCE_DIR}/src")
+target_compile_definitions(fleet_options INTERFACE FLEET_VERSION="${PROJECT_VERSION}")
 target_compile_options(fleet_options INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                        -Wno-missing-field-initializers $<$<BOOL:${FLEET_WERROR}>:-Werror>)
 # GCC 12 reports these falsely inside std::string and std::variant (GCC bugs 105329 and 80635).
@@ -10,16 +11,28 @@ target_compile_options(fleet_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-res
 # Clang reports this inside libstdc++ 12's std::stable_sort.
 target_compile_options(fleet_options INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
+# A release compiles a target for size (s), for speed (2) or quickly (0). Each has its own precompiled header, since a
+# compiler takes only one that was made with the same flags.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+foreach(level s 2 0)
+  add_library(precompiled_${level} OBJECT EXCLUDE_FROM_ALL "${PROJECT_BINARY_DIR}/empty.cpp")
+  target_link_libraries(precompiled_${level} PRIVATE fleet_options)
+  target_compile_options(precompiled_${level} PRIVATE $<$<CONFIG:Release>:-O${level}>)
+  target_precompile_headers(precompiled_${level} PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h")
+endforeach()
+
+function(fleet_optimise target level)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
+  set_property(TARGET ${target} PROPERTY PRECOMPILE_HEADERS_REUSE_FROM precompiled_${level})
+endfunction()
+
 # The sources of this folder, but for main.cpp, as library fleet_NAME. The other arguments are what it may use.
 function(fleet_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(fleet_${name} STATIC ${sources})
   target_link_libraries(fleet_${name} PUBLIC fleet_options ${ARGN})
-endfunction()
-
-function(fleet_favour_speed target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
+  fleet_optimise(fleet_${name} s)
 endfunction()
 
 # A folder compiles as one unit, but for the files that the simulation's planted bugs stand in for at link time.
@@ -34,6 +47,7 @@ function(fleet_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE fleet_options ${arg_USES})
+  fleet_optimise(${name} s)
   # Or libcurl could bind to our OpenSSL. By name: hiding every archive would hide a sanitizer's malloc too.
   # One name to an option, since mold 1.10 runs out of memory on a list.
   target_link_options(${name} PRIVATE -Wl,--exclude-libs,libssl.a -Wl,--exclude-libs,libcrypto.a)

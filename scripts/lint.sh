@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
-files '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
+files '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
 files '*.js' '*.ts' ':!docs/openapi' | xargs -0 tests/node_modules/.bin/prettier --check --log-level warn
 files '*.sh' .ci/run | xargs -0 shellcheck
 tests/node_modules/.bin/openapi-typescript docs/openapi/discovery.json --output docs/openapi/discovery.d.ts --check ||
@@ -14,5 +14,7 @@ tests/node_modules/.bin/openapi-typescript docs/openapi/discovery.json --output 
 for project in src/service/page examples/node-game examples/backend; do
   tests/node_modules/typescript-native/bin/tsc -p "$project"
 done
-run-clang-tidy-19 -p build/asan -quiet '^(?!.*/(simdjson\.dir/|boost\.dir/|embedded_))' >build/clang-tidy.log 2>&1 ||
+cmake --build build/asan --target precompiled_{s,2,0} >/dev/null
+not_ours='simdjson\.dir/|boost\.dir/|embedded_|precompiled_.\.dir/'
+run-clang-tidy-22 -p build/asan -quiet "^(?!.*/($not_ours))" >build/clang-tidy.log 2>&1 ||
   { cat build/clang-tidy.log; exit 1; }

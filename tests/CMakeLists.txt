@@ -4,21 +4,23 @@ add_library(test_support STATIC support/world.cpp support/wire.cpp support/model
             simulation/store_server.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC fleet_agent_locked_server fleet_discovery fleet_node_ankor_core fleet_tickets)
+fleet_optimise(test_support s)
 
 # The pure cores. These folders mirror src/.
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 fleet_program(unit-tests SOURCES ${unit_tests}
               USES test_support fleet_process fleet_rcon fleet_kubernetes fleet_nodes fleet_recycle GTest::gtest_main)
-target_compile_options(unit-tests PRIVATE -O0) # They compile in a third of the time.
+fleet_optimise(unit-tests 0) # They compile in a third of the time.
 add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.
 
 # e2e/stores.test.js runs this, beside a real Redis.
 fleet_program(store-conformance SOURCES store/conformance.cpp store/backends.cpp USES test_support GTest::gtest_main)
-target_compile_options(store-conformance PRIVATE -O0)
+fleet_optimise(store-conformance 0)
 
 # `make openapi` writes docs/openapi/discovery.json with this, and e2e/callers.test.js holds the file against it.
 fleet_program(print-openapi SOURCES support/print_openapi.cpp USES fleet_api)
+fleet_optimise(print-openapi 0)
 
 # The real programs. TEST_STORE picks Discovery's store.
 function(add_e2e name file)

@@ -1,3 +1,2 @@
 fleet_library(base simdjson)
-target_compile_definitions(fleet_base PUBLIC FLEET_VERSION="${PROJECT_VERSION}")
-fleet_favour_speed(fleet_base)
+fleet_optimise(fleet_base 2)

@@ -67,7 +67,7 @@ TEST_F(TwoInstances, ACountReachesTheOtherWithNoWrite) {
 
 TEST_F(TwoInstances, CountsThatWereMissedAreMadeUpWhicheverWasAway) {
   count(1);
-  for (int64_t players = 2; test::Instance * away : {&near, &far}) {
+  for (int64_t players = 2; test::Instance* away : {&near, &far}) {
     store.down_until = world.now() + 1500ms;
     away->store.disconnect();
     count(++players);

@@ -1,3 +1,3 @@
 fleet_library(allocation fleet_registry)
-fleet_favour_speed(fleet_allocation)
+fleet_optimise(fleet_allocation 2)
 fleet_compile_apart(allocation_claims.cpp allocator_agones.cpp)

@@ -1,5 +1,5 @@
 fleet_library(api fleet_history fleet_players fleet_nodes fleet_net)
-fleet_favour_speed(fleet_api)
+fleet_optimise(fleet_api 2)
 
 # Two units, which compile side by side. What a busy route runs is all in the first, where it can be inlined.
 get_target_property(sources fleet_api SOURCES)

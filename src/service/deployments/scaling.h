@@ -29,7 +29,7 @@ class Scaling {
  private:
   struct App {
     App(Scheduler& scheduler, Task run) : planning(scheduler, std::move(run)) {}
- Debouncer planning;
+    Debouncer planning;
     planner::PlannerMemory memory;
     bool is_committing = false;
     ResendLimiter resends;

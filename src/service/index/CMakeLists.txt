@@ -1,2 +1,2 @@
 fleet_library(index fleet_config fleet_matchmaker fleet_store third::utf8proc)
-fleet_favour_speed(fleet_index)
+fleet_optimise(fleet_index 2)

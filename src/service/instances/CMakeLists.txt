@@ -1,2 +1,2 @@
 fleet_library(instances fleet_index)
-fleet_favour_speed(fleet_instances)
+fleet_optimise(fleet_instances 2)

@@ -1,2 +1,2 @@
 fleet_library(matchmaker fleet_wire)
-fleet_favour_speed(fleet_matchmaker)
+fleet_optimise(fleet_matchmaker 2)

@@ -1,2 +1,2 @@
 fleet_library(registry fleet_instances)
-fleet_favour_speed(fleet_registry)
+fleet_optimise(fleet_registry 2)

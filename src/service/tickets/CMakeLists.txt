@@ -1,2 +1,2 @@
 fleet_library(tickets fleet_allocation)
-fleet_favour_speed(fleet_tickets)
+fleet_optimise(fleet_tickets 2)
