@@ -213,7 +213,7 @@ wire::Reply Agent::configure(const Json& agent_config) {
   if (poll_changes) restart_poll();
   if (!error) return {};
   log::warn("part of the fleet's config is not applied: ", problem);
-  return Error{problem, error->code.empty() ? "invalid_request" : error->code};
+  return Error{problem, error->code.empty() ? ErrorCode("invalid_request") : error->code};
 }
 
 void Agent::run_command(const std::string& command, const discovery::Link::Respond& respond) {

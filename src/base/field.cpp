@@ -60,8 +60,8 @@ Result<> AskedKeys::refuse_near_misses(Warnings& of_the_rest) const {
   return {};
 }
 
-void Field::fail(std::string_view problem, std::string_view code) const {
-  if (!*error_) *error_ = Error{cat(path_.empty() ? "the top level" : path_, " ", problem), std::string(code)};
+void Field::fail(std::string_view problem, ErrorCode code) const {
+  if (!*error_) *error_ = Error{cat(path_.empty() ? "the top level" : path_, " ", problem), code};
 }
 
 const Json::Object& Field::object() const {

@@ -87,7 +87,7 @@ class Field {
   void allow_only(std::initializer_list<std::string_view> keys) const { allow_only({keys.begin(), keys.size()}); }
 
   // Records "<path> <problem>", unless an error is recorded already.
-  void fail(std::string_view problem, std::string_view code = "") const;
+  void fail(std::string_view problem, ErrorCode code = {}) const;
 
  private:
   static constexpr int64_t kLatestMs = int64_t{1} << 50;

@@ -5,11 +5,13 @@
 #include <utility>
 #include <variant>
 
+#include "base/error_code.h"
+
 namespace fleet {
 
 struct Error {
   std::string message;  // For people: names the cause.
-  std::string code;     // For programs; empty when none applies.
+  ErrorCode code;       // For programs; empty when none applies.
 };
 
 // A value, or the likely error that stood in its way.

@@ -130,7 +130,7 @@ Result<int64_t> read_number(std::string_view flag, std::string_view text, int64_
 }
 
 int status_for(const Error& error) {
-  constexpr std::array<std::string_view, 5> kLasting = {"usage", "EACCES", "ENOENT", "ENOTDIR", "EROFS"};
+  constexpr std::array<ErrorCode, 5> kLasting = {"usage", "EACCES", "ENOENT", "ENOTDIR", "EROFS"};
   return std::ranges::count(kLasting, error.code) > 0 ? kUsageError : 1;
 }
 

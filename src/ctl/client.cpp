@@ -120,11 +120,11 @@ Result<> Client::send(Request request, const OnBytes& on_success) {
   const auto refusal = Json::parse(transfer.refusal);
   if (!refusal || (*refusal)["message"].text().empty()) {
     return Error{cat(target_.url, " answered ", transfer.status(), ", and is not Discovery. Check --discovery."),
-                 transfer.status() >= 500 ? "unreachable" : ""};
+                 transfer.status() >= 500 ? "unreachable" : ErrorCode()};
   }
   print_warnings(*refusal);
   return Error{std::string(trim(cat((*refusal)["message"].text(), ". ", advice_for(transfer.status(), *refusal)))),
-               (*refusal)["reason"].text()};
+               ErrorCode::foreign((*refusal)["reason"].text())};
 }
 
 Result<Json> Client::call(const std::string& method, const std::string& path, const Json& body,

@@ -32,7 +32,7 @@ void set_nonblocking(int fd) { fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOC
 
 Error describe_errno(int number, const std::string& what) {
   const char* name = strerrorname_np(number);
-  return {cat(what, ": ", std::generic_category().message(number)), name != nullptr ? name : ""};
+  return {cat(what, ": ", std::generic_category().message(number)), ErrorCode::foreign(name != nullptr ? name : "")};
 }
 
 bool write_all(int fd, std::string_view bytes) {

@@ -115,7 +115,8 @@ Result<> Session::receive(std::string_view bytes) {
   constexpr size_t kMaxQueuedFrames = 16 * kMaxStreams;
   const ssize_t taken = nghttp2_session_mem_recv(http2_, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   if (taken < 0) {
-    return Error{nghttp2_strerror(static_cast<int>(taken)), taken == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? "not_http2" : ""};
+    return Error{nghttp2_strerror(static_cast<int>(taken)),
+                 taken == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? "not_http2" : ErrorCode()};
   }
   if (nghttp2_session_get_outbound_queue_size(http2_) > kMaxQueuedFrames) return Error{"it sends without reading"};
   return {};

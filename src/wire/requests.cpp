@@ -149,14 +149,14 @@ Json reply_frame(const Json& id, std::string_view request_type, const Reply& rep
   if (reply) {
     frame.add("data", reply->is_null() ? Json::object() : *reply);
   } else {
-    frame.add("error", {{"code", reply.error().code}, {"detail", reply.error().message}});
+    frame.add("error", {{"code", reply.error().code.str()}, {"detail", reply.error().message}});
   }
   return frame;
 }
 
 Reply read_reply(const Json& frame) {
   if (frame["ok"].is_true()) return frame["data"];
-  return Error{frame["error"]["detail"].text(), frame["error"]["code"].text()};
+  return Error{frame["error"]["detail"].text(), ErrorCode::foreign(frame["error"]["code"].text())};
 }
 
 }  // namespace fleet::wire

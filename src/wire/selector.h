@@ -7,7 +7,7 @@
 namespace fleet::wire {
 
 // The code of an error in a request that is well formed, but makes no sense.
-inline constexpr std::string_view kSenseless = "senseless";
+inline constexpr ErrorCode kSenseless = "senseless";
 inline constexpr size_t kMaxFilters = 64;  // Of each kind in one selector, and of each kind of action.
 
 struct Range {

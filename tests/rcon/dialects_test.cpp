@@ -30,7 +30,7 @@ std::string converse(Dialect& dialect, const std::vector<std::string>& pieces) {
   NextStep turn = dialect.ask("status");
   for (const std::string& piece : pieces) {
     turn = dialect.receive(piece);
-    if (turn.outcome) return *turn.outcome ? **turn.outcome : "error: " + turn.outcome->error().code;
+    if (turn.outcome) return *turn.outcome ? **turn.outcome : cat("error: ", turn.outcome->error().code.str());
   }
   return turn.silence_ends_answer ? dialect.take_answer() : "waiting";
 }

@@ -174,7 +174,7 @@ TEST_F(Trees, ReinstallCopiesOnlyWhatDiffersAndNeverFromAnEmptyImage) {
   const io::Fd kept(open((root / "game").c_str(), O_RDONLY));
   ASSERT_TRUE(Reinstaller().run(image, root));
   fs::remove(image / "game");
-  EXPECT_EQ(Reinstaller().run(image, root).error().code, "reinstall_requires_image_source");
+  EXPECT_EQ(Reinstaller().run(image, root).error().code.str(), "reinstall_requires_image_source");
   struct stat facts{};
   fstat(kept.get(), &facts);
   EXPECT_EQ(facts.st_nlink, 1);

@@ -41,7 +41,7 @@ struct OneInstance : ::testing::Test {
     std::string outcome;
     service.allocator.allocate(
         kApp, "key", {.claims = {{"sessions", 1}}}, {}, {[&](const Result<Json>& answer) {
-          outcome = !answer ? answer.error().code : (*answer)["replayed"].is_true() ? "replayed" : "granted";
+          outcome = !answer ? answer.error().code.str() : (*answer)["replayed"].is_true() ? "replayed" : "granted";
         }});
     world.run_for(5s);
     return outcome;

@@ -20,7 +20,7 @@ void MatchSimulation::call(const Ask& ask, const Answered& answered) {
   instance->store.sync([instance, ask, answered, settled](bool available) {
     if (!available) return;
     ask(instance->service, [answered, settled](const Result<Json>& answer) {
-      if (!answer && answer.error().code.ends_with("_unavailable")) return;
+      if (!answer && answer.error().code.str().ends_with("_unavailable")) return;
       *settled = true;
       answered(answer);
     });

@@ -54,10 +54,11 @@ class Transfer {
       return Error{"it cannot be resumed", "afresh"};
     }
     if (code == CURLE_HTTP_RETURNED_ERROR) {
-      return Error{cat("the server answered ", status), status >= 500 || status == 408 || status == 429 ? "again" : ""};
+      const bool may_pass = status >= 500 || status == 408 || status == 429;
+      return Error{cat("the server answered ", status), may_pass ? "again" : ErrorCode()};
     }
     const bool is_final = is_local_ || code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION;
-    return Error{curl_easy_strerror(code), is_final ? "" : "again"};
+    return Error{curl_easy_strerror(code), is_final ? ErrorCode() : "again"};
   }
 
  private:

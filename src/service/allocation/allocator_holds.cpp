@@ -103,7 +103,7 @@ void Allocator::reserve(const Principal& principal, const ServerId& server, wire
     if (known == nullptr) return not_found("a server in rotation with that id was");
     if (context_.store.has(lookup)) return id_taken();  // By a quick-join, which is under another key.
     if (!call.last_refusal) return hold_on(*known, request, call.key);
-    const std::string& code = call.last_refusal->code;
+    const ErrorCode& code = call.last_refusal->code;
     if (code == "no_seats" || code == "allocation_reused" || code == id_taken().code) return *call.last_refusal;
     return code == "draining" ? not_found("a server in rotation with that id was") : agent_silent();
   };

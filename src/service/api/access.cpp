@@ -24,11 +24,11 @@ bool admit_player(ApiCall& call) {
     call.principal.name = *player;
     return call.spend("calls by " + *player, 5, 30);
   }
-  const std::string& reason = player.error().code;
+  const ErrorCode& reason = player.error().code;
   if (bearer.empty() || (reason == "malformed_token" && !settings.anonymous && !settings.takes_signed)) {
     return refuse(call, unknown_token());
   }
-  if (reason.find("_tokens_") == std::string::npos) return refuse(call, failure(401, player.error()));
+  if (reason.str().find("_tokens_") == std::string::npos) return refuse(call, failure(401, player.error()));
   call.answer(player.error());  // That kind of token is turned off, which has a status of its own.
   return false;
 }

@@ -22,7 +22,7 @@ struct AgonesError {
 
 net::HttpResponse as_agones(const Result<Json>& outcome, const Warnings& warnings = {}) {
   struct Refusal {
-    std::string_view reason;
+    ErrorCode reason;
     int code;
     int status;
   };

@@ -10,8 +10,12 @@ namespace {
 
 constexpr std::string_view kJson = "application/json";
 
-int status_of(std::string_view code) {
-  constexpr auto kStatuses = std::to_array<std::pair<std::string_view, int>>({
+int status_of(const ErrorCode& code) {
+  struct Status {
+    ErrorCode code;
+    int http;
+  };
+  static constexpr auto kStatuses = std::to_array<Status>({
       {"invalid_request", 400},
       {"slot_token_required", 400},
       {"demo_header_value_required", 400},
@@ -34,8 +38,8 @@ int status_of(std::string_view code) {
       {"console_timeout", 504},
       {"plugin_status_timeout", 504},
   });
-  const auto* found = std::ranges::find(kStatuses, code, &std::pair<std::string_view, int>::first);
-  return found == kStatuses.end() ? 409 : found->second;
+  const auto* found = std::ranges::find(kStatuses, code, &Status::code);
+  return found == kStatuses.end() ? 409 : found->http;
 }
 
 net::HttpResponse response_to(const Result<Json>& outcome, const Warnings& warnings) {
@@ -52,7 +56,7 @@ net::HttpResponse success(const Json& fields) { return {200, kJson, Json{{"error
 
 net::HttpResponse failure(int status, const Error& error, const Json& more) {
   Json body{{"error", true}, {"message", error.message}};
-  if (!error.code.empty()) body.add("reason", error.code);
+  if (!error.code.empty()) body.add("reason", error.code.str());
   net::HttpResponse response{status, kJson, body.merge(more).dump()};
   if (status == 429 || status == 503) response.headers.emplace_back("Retry-After", "1");
   return response;

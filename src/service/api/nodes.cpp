@@ -222,7 +222,7 @@ void stream_node_resources(const ApiCall& call) { stream_of_node(call, {}); }
 void ask_node(const ApiCall& call, const wire::NodeId& node, const Json& frame, service::Answered answered,
               Millis timeout) {
   const auto reword = [answered = std::move(answered)](const wire::Reply& reply) {
-    const std::string code = reply ? "" : reply.error().code;
+    const ErrorCode code = reply ? ErrorCode() : reply.error().code;
     answered(code == "offline" ? Error{"the node is not connected", code}
              : code == "lost"  ? Error{"the node has not answered, and may or may not have done it", code}
                                : reply);

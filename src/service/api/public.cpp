@@ -99,7 +99,7 @@ void take_heartbeat(const ApiCall& call) {
   if (!server || !may_beat(call, server->identity.id)) return;
   call.discovery.heartbeats.beat(call.principal, *server, [call](const Result<Json>& outcome) {
     const players::HeartbeatSettings& settings = call.discovery.heartbeats.settings_of(call.app);
-    const std::string code = outcome ? "" : outcome.error().code;
+    const ErrorCode code = outcome ? ErrorCode() : outcome.error().code;
     if (code != "self_hosted_cap" && code != "ip_cap") return call.answer(outcome);
     call.refuse(409, outcome.error(),
                 {.limit = code == "ip_cap" ? settings.max_from_one_address : settings.max_servers});

@@ -263,7 +263,7 @@ bool may_make_grant(const ApiCall& call) {
 
 service::Answered answerer_with_limits(const ApiCall& call) {
   return [call](const Result<Json>& outcome) {
-    const std::string code = outcome ? "" : outcome.error().code;
+    const ErrorCode code = outcome ? ErrorCode() : outcome.error().code;
     if (code != "too_many_reservations" && code != "too_many_tickets") return call.answer(outcome);
     const size_t limit = code == "too_many_tickets" ? 1 : service::Allocator::kMaxHoldsOfAPlayer;
     call.refuse(409, outcome.error(), {.limit = limit, .active = limit});

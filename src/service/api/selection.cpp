@@ -16,7 +16,7 @@ using service::Selection;
 constexpr size_t kMaxInValues = 100;
 constexpr int64_t kMaxLimit = 500;
 constexpr auto kUnknownOperator = "has an unknown operator: use eq, ne, gt, ge, lt, le, contains or in";
-constexpr auto kIgnored = "ignored";  // As an error's code: the list goes on without that parameter.
+constexpr ErrorCode kIgnored = "ignored";  // As an error's code: the list goes on without that parameter.
 
 std::vector<std::string> split_values(std::string_view text) {
   std::vector<std::string> values;

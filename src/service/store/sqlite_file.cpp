@@ -119,7 +119,7 @@ std::string SqliteFile::log_id() const {
 Error SqliteFile::problem() const {
   const int code = sqlite3_errcode(handle());
   if (code == SQLITE_BUSY) return in_use();
-  return {sqlite3_errmsg(handle()), code == SQLITE_NOTADB ? "usage" : ""};
+  return {sqlite3_errmsg(handle()), code == SQLITE_NOTADB ? "usage" : ErrorCode()};
 }
 
 bool SqliteFile::execute(const std::string& sql) const {

@@ -234,7 +234,7 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
     }
     if (refusal && is_backfill) {
       const Key record = schema::kBackfillRefusals.key(app, server.str());
-      schema::kBackfillRefusals.save(context_.store, record, {refusal->code, context_.now()});
+      schema::kBackfillRefusals.save(context_.store, record, {std::string(refusal->code.str()), context_.now()});
     }
     schedule(app, context_.now());
   };

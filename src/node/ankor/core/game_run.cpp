@@ -182,7 +182,8 @@ void GameRun::take_result(const Json& frame) {
   if (frame["error"].is_null()) return answer(id, {});
   const std::string& code = frame["error"].text();
   const std::string& detail = frame["detail"].text();
-  answer(id, Error{detail.empty() ? code : detail, std::ranges::count(kPluginErrors, code) > 0 ? code : "failed"});
+  answer(id, Error{detail.empty() ? code : detail,
+                   std::ranges::count(kPluginErrors, code) > 0 ? ErrorCode::foreign(code) : "failed"});
 }
 
 void GameRun::take_event(const Json& frame) {

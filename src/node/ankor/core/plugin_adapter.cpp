@@ -80,10 +80,10 @@ void PluginAdapter::run(const Json& request_id, std::deque<std::string> lines) {
 void PluginAdapter::finish(const Json& request_id, const wire::Reply& reply) const {
   Json result{{"type", "command_result"}, {"request_id", request_id}};
   if (!reply) {
-    const std::string& code = reply.error().code;
+    const ErrorCode& code = reply.error().code;
     result.add("error", code == "console_offline"   ? "plugin_offline"
                         : code == "console_timeout" ? "plugin_status_timeout"
-                                                    : code);
+                                                    : code.str());
     result.add("detail", reply.error().message);
   }
   events_.frame(result);
