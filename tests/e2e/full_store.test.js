@@ -47,9 +47,11 @@ test('a volume that is full to the last byte still opens, replays a known key, a
   const volume = await smallVolume(t, 24);
   const store = volume.at('store.db');
   const discovery = await startDiscovery(t, { prefix: volume.prefix, args: ['--store', store] });
-  await startMember(t, discovery, { config: capacities(8, 2) });
+  const agent = await startMember(t, discovery, { config: capacities(8, 2) });
   const match = await discovery.allocate({ idempotencyKey: 'k' });
   await discovery.process.stop();
+  // Its return is a write that may not fit, after which every call would be answered 503 for a moment.
+  agent.signal('SIGSTOP');
 
   const rows = `INSERT INTO records SELECT NULL, 'filler/dev/' || value, hex(zeroblob(4000)), ${Date.now() + 12_000} FROM generate_series(1, 2800)`;
   assert.equal(
@@ -60,6 +62,7 @@ test('a volume that is full to the last byte still opens, replays a known key, a
   await discovery.start();
   assert.deepEqual(await until(() => discovery.allocate({ idempotencyKey: 'k' })), { ...match, replayed: true });
   assert.equal((await discovery.tryAllocate()).status, 429);
+  agent.signal('SIGCONT');
   await until(() => discovery.allocate({ idempotencyKey: 'new' }));
   const bulky = (index) => discovery.ticket({ ...BULKY, ticketId: `t${index}` });
   await until(() => bulky('first'));
