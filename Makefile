@@ -44,6 +44,7 @@ build-asan build-tsan: build-%:
 lint:
 	scripts/setup.sh ci
 	cmake --preset asan --log-level=WARNING
+	cmake --build build/asan --target precompiled_s precompiled_2 precompiled_0
 	scripts/lint.sh
 
 # After a change to a route of Discovery's, or to an answer.

@@ -14,7 +14,6 @@ tests/node_modules/.bin/openapi-typescript docs/openapi/discovery.json --output 
 for project in src/service/page examples/node-game examples/backend; do
   tests/node_modules/typescript-native/bin/tsc -p "$project"
 done
-cmake --build build/asan --target precompiled_{s,2,0} >/dev/null
 not_ours='simdjson\.dir/|boost\.dir/|embedded_|precompiled_.\.dir/'
 run-clang-tidy-22 -p build/asan -quiet "^(?!.*/($not_ours))" >build/clang-tidy.log 2>&1 ||
   { cat build/clang-tidy.log; exit 1; }
