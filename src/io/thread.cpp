@@ -1,7 +1,6 @@
 #include "io/thread.h"
 
 #include <pthread.h>
-#include <csignal>
 #include <memory>
 #include <system_error>
 
@@ -11,16 +10,6 @@ namespace {
 
 constexpr size_t kSmallStackBytes = 256 << 10;
 
-// A new thread inherits the mask.
-void with_signals_blocked(const Task& start) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  start();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
-
 void* run_and_delete(void* task) {
   (*std::unique_ptr<Task>(static_cast<Task*>(task)))();
   return nullptr;
@@ -28,16 +17,19 @@ void* run_and_delete(void* task) {
 
 }  // namespace
 
+BlockedSignals::BlockedSignals() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before_);
+}
+
 std::thread start_thread(Task task) {
-  std::thread thread;
-  with_signals_blocked([&] {
-    try {
-      thread = std::thread(std::move(task));
-    } catch (const std::system_error&) {
-      thread = {};
-    }
-  });
-  return thread;
+  const BlockedSignals blocked;
+  try {
+    return std::thread(std::move(task));
+  } catch (const std::system_error&) {
+    return {};
+  }
 }
 
 bool start_detached(Task task) {
@@ -47,8 +39,8 @@ bool start_detached(Task task) {
   pthread_attr_setstacksize(&attributes, kSmallStackBytes);
   auto* const handed_over = new Task(std::move(task));
   pthread_t thread{};
-  bool started = false;
-  with_signals_blocked([&] { started = pthread_create(&thread, &attributes, run_and_delete, handed_over) == 0; });
+  const BlockedSignals blocked;
+  const bool started = pthread_create(&thread, &attributes, run_and_delete, handed_over) == 0;
   pthread_attr_destroy(&attributes);
   if (!started) delete handed_over;
   return started;

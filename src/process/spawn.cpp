@@ -1,5 +1,6 @@
 #include "process/spawn.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -17,12 +18,13 @@
 #include <boost/process/v2/src.hpp>
 // clang-format on
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/text.h"
 #include "io/fd.h"
 #include "io/process.h"
-#include "process/start_failure.h"
+#include "io/thread.h"
 
 namespace fleet::process {
 namespace {
@@ -42,6 +44,27 @@ std::string locate(const Command& command) {
     if (access((Path(command.folder) / candidate).c_str(), X_OK) == 0) return candidate;
   }
   return "";
+}
+
+// What is really wrong when `program` fails to start with that errno, where its text would mislead. Otherwise empty.
+std::string explain_start_failure(const Command& command, const std::string& program, int number) {
+  if (number != ENOENT && number != ENOEXEC) return "";
+  if (!command.folder.empty() && access(command.folder.c_str(), F_OK) != 0) return "that folder does not exist";
+
+  const io::Fd file(open((Path(command.folder) / program).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file) return "";
+  std::string head(256, '\0');
+  head.resize(std::max<ssize_t>(read(file.get(), head.data(), head.size()), 0));
+  const std::string_view line = std::string_view(head).substr(0, head.find('\n'));
+
+  if (line.starts_with("\177ELF")) {
+    return number == ENOENT ? "its loader is missing: it needs another C library, or 32-bit support"
+                            : "it was built for another processor";
+  }
+  if (line.starts_with("\xEF\xBB\xBF#!")) return "a byte order mark stands before its #! line; save it without one";
+  if (!line.starts_with("#!")) return "it is neither a Linux program nor a script that begins with #!";
+  if (line.ends_with('\r')) return "its first line ends in CR LF; save it with Unix line endings";
+  return cat("its interpreter ", split(trim(line.substr(2)), ' ').front(), " cannot be run");
 }
 
 // Boost's hooks. on_exec_setup runs between fork and exec, where only system calls are safe.
@@ -113,24 +136,19 @@ Result<pid_t> spawn(const Command& command, Streams streams) {
   };
 
   // Blocked until the child has reset its handlers: ours would report its signals as our own.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  Result<pid_t> outcome;
+  const io::BlockedSignals blocked;
   try {
     boost::asio::io_context unused;  // Not the loop's, whose descriptors Boost would reopen around the fork.
     error_code error;
     auto child =
         Launcher()(unused, error, program, std::vector<std::string>(),
                    ChildSetup{command, streams, pointers_to(command.arguments), pointers_to(command.environment)});
-    outcome = error ? Result<pid_t>(describe(error.value())) : child.id();
+    const pid_t pid = child.id();
     child.detach();  // Its destructor would kill the child, and its wait would race with the reaper.
+    return error ? Result<pid_t>(describe(error.value())) : pid;
   } catch (const boost::system::system_error& thrown) {
-    outcome = describe(thrown.code().value());
+    return describe(thrown.code().value());
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return outcome;
 }
 
 std::vector<std::string> own_environment() {
