@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace fleet::net {
 
@@ -14,11 +15,21 @@ class IpAddress {
 
   std::string str() const;
   bool is_v4() const;
-  bool shares_bits(const IpAddress& other, size_t bits) const;
   bool is_public() const;  // The networks for documentation count as public.
 
  private:
+  friend struct IpNetwork;
+
   std::array<uint8_t, 16> bytes_{};
+};
+
+struct IpNetwork {
+  static std::optional<IpNetwork> parse(std::string_view cidr);  // "10.0.0.0/8", or one address.
+
+  bool contains(const IpAddress& address) const;
+
+  IpAddress prefix;
+  size_t bits;  // Of IPv6's 128.
 };
 
 // What one customer of an ISP has: an IPv4 address, or an IPv6 /64.
