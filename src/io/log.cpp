@@ -8,7 +8,6 @@
 
 #include "base/field.h"
 #include "io/output_stream.h"
-#include "io/program_name.h"
 
 namespace fleet::log {
 namespace {
@@ -65,6 +64,8 @@ void start(const std::string& program, Level least, Format format) {
   logger->set_level(kSpdlogLevels[static_cast<size_t>(least)]);
 }
 
+std::string program_name() { return logger != nullptr ? logger->name() : "fleet"; }
+
 void set_tap(std::function<void(Level, const std::string&)> tap) { sink->set_tap(std::move(tap)); }
 
 void write(Level level, std::string_view message) {
@@ -74,5 +75,3 @@ void write(Level level, std::string_view message) {
 }
 
 }  // namespace fleet::log
-
-std::string fleet::io::program_name() { return log::logger != nullptr ? log::logger->name() : "fleet"; }

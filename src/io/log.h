@@ -13,6 +13,7 @@ namespace fleet::log {
 enum class Format : uint8_t { text, json };
 
 void start(const std::string& program, Level least, Format format);
+std::string program_name();  // As given to start(), whatever the program's file is called.
 
 // Also hands each line to `tap`, from the thread that wrote it. Set it before other threads start; null removes it.
 void set_tap(std::function<void(Level, const std::string&)> tap);

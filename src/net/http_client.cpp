@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "io/fd.h"
 #include "net/stream.h"
-#include "net/user_agent.h"
 
 namespace fleet::net {
 

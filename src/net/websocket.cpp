@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "net/stream.h"
-#include "net/user_agent.h"
 
 namespace fleet::net {
 namespace {

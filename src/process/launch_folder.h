@@ -1,8 +1,13 @@
 #pragma once
 
+#include <unistd.h>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
+
+#include "base/text.h"
+#include "io/fd.h"
 
 namespace fleet::process {
 
@@ -20,30 +25,54 @@ class LaunchFolder {
   std::string older_log() const { return log() + ".1"; }
 
   // Once it is not in use. Not a signal, which would end a wrapper that stands between the two.
-  void ask_to_leave() const;
-  bool is_asked_to_leave() const;
+  void ask_to_leave() const { write("leave", ""); }
+  bool is_asked_to_leave() const { return access((path_ + "/leave").c_str(), F_OK) == 0; }
 
-  void write_exit(int status) const;
-  std::optional<int> exit() const;
+  void write_exit(int status) const { write("exit", cat(status)); }
+  std::optional<int> exit() const { return std::optional<int>(parse_integer(read("exit"))); }
 
   // How the game of an agent with --once has ended.
   struct GameEnd {
     std::string reason;
     std::optional<int> code;
   };
-  void write_game_end(const GameEnd& end) const;
-  std::optional<GameEnd> game_end() const;
+  void write_game_end(const GameEnd& end) const {
+    write("game-end", cat(end.reason, " ", end.code ? cat(*end.code) : ""));
+  }
+  std::optional<GameEnd> game_end() const {
+    const auto words = read_pair("game-end");
+    if (!words) return std::nullopt;
+    return GameEnd{words->first, std::optional<int>(parse_integer(words->second))};
+  }
 
   // Where such an agent finds its node, which may listen elsewhere after a restart.
   struct NodeEndpoint {
     uint16_t port;
     std::string key;
   };
-  void write_node_endpoint(const NodeEndpoint& node_endpoint) const;
-  std::optional<NodeEndpoint> node_endpoint() const;
+  void write_node_endpoint(const NodeEndpoint& endpoint) const { write("door", cat(endpoint.port, " ", endpoint.key)); }
+  std::optional<NodeEndpoint> node_endpoint() const {
+    const auto words = read_pair("door");
+    if (!words) return std::nullopt;
+    return NodeEndpoint{static_cast<uint16_t>(parse_integer(words->first).value_or(0)), words->second};
+  }
 
  private:
-  std::optional<std::pair<std::string, std::string>> read_pair(const char* file) const;
+  void write(const char* file, std::string_view text) const {
+    std::ignore = io::replace_file(cat(path_, "/", file), text);
+  }
+
+  std::string read(const char* file) const {
+    const auto text = io::read_file(cat(path_, "/", file));
+    return text ? *text : "";
+  }
+
+  std::optional<std::pair<std::string, std::string>> read_pair(const char* file) const {
+    const std::string text = read(file);
+    const size_t space = text.find(' ');
+    if (space == std::string::npos) return std::nullopt;
+    return std::pair(text.substr(0, space), text.substr(space + 1));
+  }
 
   std::string path_;
 };
