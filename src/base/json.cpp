@@ -99,9 +99,8 @@ const Json::Array& Json::items() const { return or_empty(as<Array>()); }
 const Json::Object& Json::members() const { return or_empty(as<Object>()); }
 
 const Json& Json::find(std::string_view key, std::string_view text) const {
-  static const Json nothing;
   const auto found = std::ranges::find_if(items(), [&](const Json& item) { return item[key].text() == text; });
-  return found == items().end() ? nothing : *found;
+  return or_empty(found == items().end() ? nullptr : &*found);
 }
 
 Json& Json::add(std::string key, Json value) {

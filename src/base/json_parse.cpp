@@ -131,7 +131,11 @@ class Reader {
     return true;
   }
 
-  bool read_members(ondemand::object object, int depth, Json::Object& out) {
+  bool read_object(ondemand::value value, int depth, Json& out) {
+    ondemand::object object;
+    if (!ok(value.get_object().get(object))) return false;
+    Json::Object members;
+    if (size_ <= kSmallBytes) members.reserve(depth <= 2 ? 12 : 4);  // A large text may be all empty objects.
     const size_t parent_length = path_.size();
     SeenKeys seen;
     for (auto entry : object) {
@@ -139,20 +143,20 @@ class Reader {
       ondemand::field field;
       std::string_view key;
       if (!ok(std::move(entry).get(field)) || !ok(field.unescaped_key().get(key))) return false;
-      const size_t place = seen.place_of(key, out);
-      if (place == out.size()) {
-        out.push_back({std::string(key), {}});
+      const size_t place = seen.place_of(key, members);
+      if (place == members.size()) {
+        members.push_back({std::string(key), {}});
       } else if (repeated_key_ == RepeatedKey::is_refused && !inside_raw_) {
         return fail(cat("the key \"", printable(key, Colours::remove, 60), "\" is given twice"));
       } else {
-        out[place].value = {};
+        members[place].value = {};
       }
-      Json& value = out[place].value;
       path_.resize(parent_length);
       if (!raw_.empty()) path_.append(path_.empty() ? "" : ".").append(key);
-      if (!read_value(field.value(), depth, value)) return false;
+      if (!read_value(field.value(), depth, members[place].value)) return false;
     }
     path_.resize(parent_length);
+    out = std::move(members);
     return true;
   }
 
@@ -188,15 +192,6 @@ class Reader {
     Json::Array items;
     if (!ok(value.get_array().get(array)) || !read_items(array, depth, items)) return false;
     out = std::move(items);
-    return true;
-  }
-
-  bool read_object(ondemand::value value, int depth, Json& out) {
-    ondemand::object object;
-    Json::Object members;
-    if (size_ <= kSmallBytes) members.reserve(depth <= 2 ? 12 : 4);  // A large text may be all empty objects.
-    if (!ok(value.get_object().get(object)) || !read_members(object, depth, members)) return false;
-    out = std::move(members);
     return true;
   }
 

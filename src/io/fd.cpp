@@ -14,17 +14,13 @@ namespace fleet::io {
 
 Fd::~Fd() {
   const int saved = errno;
-  if (fd_ >= 0) {
-    close(fd_);
-  }
+  if (fd_ >= 0) close(fd_);
   errno = saved;
 }
 
 Result<Pipe> make_pipe() {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return system_error("cannot make a pipe");
-  }
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return system_error("cannot make a pipe");
   return Pipe{Fd(ends[0]), Fd(ends[1])};
 }
 
@@ -57,15 +53,9 @@ Result<std::string> read_to_end(int fd, const std::string& name, size_t max_byte
   std::array<char, 4096> buffer{};
   while (text.size() <= max_bytes) {
     const ssize_t count = read(fd, buffer.data(), buffer.size());
-    if (count == 0) {
-      return text;
-    }
-    if (count < 0 && errno != EINTR) {
-      return system_error("cannot read ", name);
-    }
-    if (count > 0) {
-      text.append(buffer.data(), static_cast<size_t>(count));
-    }
+    if (count == 0) return text;
+    if (count < 0 && errno != EINTR) return system_error("cannot read ", name);
+    if (count > 0) text.append(buffer.data(), static_cast<size_t>(count));
   }
   return Error{cat(name, " is larger than ", max_bytes, " bytes")};
 }

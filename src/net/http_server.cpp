@@ -27,9 +27,8 @@ struct HttpServer::Shared {
   log::OncePerMinute full;
   std::list<Session*> waiting;  // For a request, longest first.
   size_t sessions = 0;
-  size_t answering = 0;
+  int answering = 0;
   bool draining = false;
-
   Task drained;
 };
 
@@ -39,8 +38,6 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
       : shared_(std::move(shared)), stream_(std::in_place, std::move(socket), shared_->tls) {
     ++shared_->sessions;
   }
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
   ~Session() override { close(); }
 
   void start(const Task& finished_link) {
@@ -157,11 +154,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   void set_answering(bool answering) {
     if (answering == answering_) return;
     answering_ = answering;
-    if (answering) {
-      ++shared_->answering;
-    } else {
-      --shared_->answering;
-    }
+    shared_->answering += answering ? 1 : -1;
     if (shared_->answering == 0 && shared_->drained) std::exchange(shared_->drained, nullptr)();
   }
 
@@ -262,7 +255,6 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   std::string writing_;
   Task after_writing_;
   std::optional<std::list<Session*>::iterator> place_;
-
   bool answering_ = false;
   bool closed_ = false;
 };

@@ -132,8 +132,8 @@ void Stream::be_a_link() {
   if (!parts_->tls) return;
   SSL_set_alpn_protos(parts_->tls.get(), reinterpret_cast<const unsigned char*>(kLinkProtocols.data()),
                       kLinkProtocols.size());
-  SSL_set_num_tickets(parts_->tls.get(),
-                      0);  // It dials again when its instance has gone, and the tickets' key with it.
+  // A link dials again when its instance has gone, and the tickets' key with it.
+  SSL_set_num_tickets(parts_->tls.get(), 0);
 }
 
 void Stream::accept(std::function<void(ErrorCode)> done) { parts_->handshake(SSL_accept, std::move(done)); }

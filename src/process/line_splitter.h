@@ -10,8 +10,7 @@ class LineSplitter {
  public:
   static constexpr size_t kMaxLineBytes = 8000;
 
-  template <typename OnLine>
-  void feed(std::string_view bytes, const OnLine& on_line) {
+  void feed(std::string_view bytes, const auto& on_line) {
     for (size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
       if (partial_.empty()) {
         emit(bytes.substr(0, std::min(end, kMaxLineBytes)), on_line);
@@ -23,15 +22,13 @@ class LineSplitter {
     keep(bytes);
   }
 
-  template <typename OnLine>
-  void finish(const OnLine& on_line) {
+  void finish(const auto& on_line) {
     if (!partial_.empty()) emit(partial_, on_line);
     partial_.clear();
   }
 
  private:
-  template <typename OnLine>
-  static void emit(std::string_view line, const OnLine& on_line) {
+  static void emit(std::string_view line, const auto& on_line) {
     on_line(line.ends_with('\r') ? line.substr(0, line.size() - 1) : line);
   }
 
