@@ -1,7 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <string_view>
+#include <cctype>
+
+#include "base/text.h"
 
 // Kubernetes's rules for metadata, which Agones passes on to games and backends.
 namespace fleet::wire {
@@ -10,10 +11,7 @@ inline constexpr std::string_view kLabelRule =
     "must be at most 63 characters from A-Z a-z 0-9 . _ -, with a letter or digit at each end";
 
 inline bool is_label_name(std::string_view text, size_t max_length = 63) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
-  const auto is_allowed = [&](char c) { return is_plain(c) || c == '.' || c == '_' || c == '-'; };
-  return !text.empty() && text.size() <= max_length && is_plain(text.front()) && is_plain(text.back()) &&
-         std::ranges::all_of(text, is_allowed);
+  return is_word(text, "._-", 1, max_length) && std::isalnum(text.front()) != 0 && std::isalnum(text.back()) != 0;
 }
 
 inline bool is_label_value(std::string_view text) { return text.empty() || is_label_name(text); }

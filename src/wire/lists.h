@@ -1,9 +1,5 @@
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include "base/field.h"
 
 namespace fleet::wire {
@@ -29,6 +25,7 @@ struct List {
   void replace(const Values& wanted);  // Those that stay keep their places.
 
   bool operator==(const List&) const = default;
+  static void fields(auto& self, auto& field) { field("capacity", self.capacity)("values", self.values); }
 };
 
 using Lists = std::map<std::string, List, std::less<>>;

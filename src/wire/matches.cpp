@@ -1,7 +1,5 @@
 #include "wire/matches.h"
 
-#include "base/text.h"
-
 namespace fleet::wire {
 
 MatchOutcome outcome_after(ExitReason reason) {

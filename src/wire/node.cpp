@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/codec.h"
 #include "base/text.h"
 #include "wire/reports.h"
 
@@ -55,15 +56,11 @@ std::string read_slot_id(const Field& field) {
 LaunchId read_launch_id(const Field& frame) { return LaunchId(read_uuid(frame["allocation_id"])); }
 
 Json to_json(const StartRequest& start_request) {
-  if (start_request.launch) {
-    return {{"type", "start_server"}, {"allocation_id", start_request.id}, {"launch", start_request.launch->whole}};
-  }
-  return {{"type", "start_server"},
-          {"allocation_id", start_request.id},
-          {"launch", nullptr},
-          {"fleet", to_json(start_request.role)
-                        .add("token", start_request.token)
-                        .add("recipe", to_json(start_request.server_template))}};
+  Json frame{{"type", "start_server"}, {"allocation_id", start_request.id}};
+  if (start_request.launch) return frame.add("launch", start_request.launch->whole);
+  Json ours = to_json(start_request.role);
+  ours.add("token", start_request.token).add("recipe", to_json(start_request.server_template));
+  return frame.add("launch", nullptr).add("fleet", std::move(ours));
 }
 
 StartRequest read_start_request(const Field& frame) {
@@ -150,18 +147,14 @@ NodeStatus read_node_status(const Field& frame) {
 }
 
 Json to_json(const NodeHello& hello) {
-  const auto describe = [](const SlotStatus& slot) { return to_json(slot); };
   Json frame = to_json(hello.status);
-  Json ours = frame["fleet"];
-  ours.merge({{"node_id", hello.id},
-              {"instance_id", hello.instance_id},
-              {"version", hello.version},
-              {"location", Json::or_null(hello.location)},
-              {"address", Json::or_null(hello.address)},
-              {"former_slots", Json::array_of(hello.former_slots, describe)}});
-  frame.set("fleet", std::move(ours));
-  frame.add("slot_status", Json::array_of(hello.slots, describe));
-  return frame.add("server_exits", Json::array_of(hello.exits, [](const LaunchExit& exit) { return to_json(exit); }));
+  frame.at("fleet").merge({{"node_id", hello.id},
+                           {"instance_id", hello.instance_id},
+                           {"version", hello.version},
+                           {"location", Json::or_null(hello.location)},
+                           {"address", Json::or_null(hello.address)},
+                           {"former_slots", encode(hello.former_slots)}});
+  return frame.add("slot_status", encode(hello.slots)).add("server_exits", encode(hello.exits));
 }
 
 NodeHello read_node_hello(const Field& frame) {

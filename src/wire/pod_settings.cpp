@@ -1,30 +1,11 @@
 #include "wire/pod_settings.h"
 
+#include "base/codec.h"
 #include "wire/reports.h"
 
 namespace fleet::wire {
 
-Json to_json(const PodSettings& pod_settings) {
-  const auto port = [](const PodSettings::Port& one) {
-    return Json{{"name", one.name}, {"public", one.outer}, {"local", one.local}};
-  };
-  Json written{{"discovery", pod_settings.discovery},
-               {"server_id", pod_settings.server},
-               {"version", pod_settings.version},
-               {"meta", pod_settings.meta},
-               {"ports", Json::array_of(pod_settings.ports, port)},
-               {"config", pod_settings.config},
-               {"grace_seconds", pod_settings.grace.count()},
-               {"at_pod_ip", pod_settings.is_reached_at_pod_ip},
-               {"host_network", pod_settings.shares_host_network}};
-  if (const auto& sidecar = pod_settings.sidecar) {
-    written.add("sidecar", {{"http_port", sidecar->http_port},
-                            {"grpc_port", sidecar->grpc_port},
-                            {"hook_port", sidecar->hook_port},
-                            {"hook_key", sidecar->hook_key}});
-  }
-  return written;
-}
+Json to_json(const PodSettings& pod_settings) { return encode(pod_settings); }
 
 PodSettings read_pod_settings(const Field& field) {
   const auto port = [](const Field& number) { return static_cast<uint16_t>(number.integer(0, UINT16_MAX)); };

@@ -15,6 +15,8 @@ struct PodSettings {
     std::string name;
     uint16_t outer = 0;
     uint16_t local = 0;
+
+    static void fields(auto& self, auto& field) { field("name", self.name)("public", self.outer)("local", self.local); }
   };
 
   // What only an agent beside the game's container needs.
@@ -23,6 +25,11 @@ struct PodSettings {
     uint16_t grpc_port = 0;
     uint16_t hook_port = 0;
     std::string hook_key;  // After kHookPath, so that nobody but the kubelet can stop the server.
+
+    static void fields(auto& self, auto& field) {
+      field("http_port", self.http_port)("grpc_port", self.grpc_port);
+      field("hook_port", self.hook_port)("hook_key", self.hook_key);
+    }
   };
 
   std::string discovery;
@@ -35,6 +42,13 @@ struct PodSettings {
   bool is_reached_at_pod_ip = false;
   bool shares_host_network = false;
   std::optional<Sidecar> sidecar;
+
+  static void fields(auto& self, auto& field) {
+    field("discovery", self.discovery)("server_id", self.server)("version", self.version)("meta", self.meta);
+    field("ports", self.ports)("config", self.config)("grace_seconds", self.grace.count());
+    field("at_pod_ip", self.is_reached_at_pod_ip)("host_network", self.shares_host_network);
+    field.or_absent("sidecar", self.sidecar);
+  }
 };
 
 Json to_json(const PodSettings& pod_settings);

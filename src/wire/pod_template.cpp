@@ -1,10 +1,7 @@
 #include "wire/pod_template.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "wire/reports.h"
-#include "wire/server_template.h"
 
 namespace fleet::wire {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/codec.h"
 #include "base/text.h"
 
 namespace fleet::wire {
@@ -91,49 +92,39 @@ std::string read_console_command(const Field& field) {
 }
 
 Json to_json(const Request& request) {
-  Json frame{{"type", kKinds[request.index()].type}};
-  std::visit(Overloaded{
-                 [&](const Allocate& r) {
-                   frame.add("allocation_id", r.id).add("claims", r.claims).add("context", r.context);
-                   if (r.is_private) frame.add("private", true);
-                 },
-                 [&](const Backfill& r) {
-                   frame.add("allocation_id", r.id).add("session_id", r.session);
-                   frame.add("seats", r.seats).add("context", r.context);
-                 },
-                 [&](const EndSession& r) { frame.add("allocation_id", r.id); },
-                 [&](const HoldSeats& r) {
-                   frame.add("reservation_id", r.id).add("seats", r.seats).add("player_ids", r.player_ids);
-                   frame.add("context", r.context).add("ttl_ms", r.ttl.count()).add("owner_kind", r.owner_kind);
-                   frame.add("owner_player_id", Json::or_null(r.owner_player_id));
-                   if (r.is_quick_join) frame.add("quick_join", true);
-                 },
-                 [&](const Release& r) {
-                   frame.add("reservation_id", r.id);
-                   if (!r.owner_player_id.empty()) frame.add("owner_player_id", r.owner_player_id);
-                 },
-                 [&](const SetJoinable& r) { frame.add("record", r.record ? to_json(*r.record) : Json()); },
-                 [&](const SetConfig& r) { frame.add("agent_config", r.agent_config); },
-                 [&](const Retire& r) {
-                   frame.add("retiring", r.retiring);
-                   if (r.exit) frame.add("exit", true);
-                 },
-                 [&](const ConsoleCommand& r) { frame.add("command", r.command); },
-                 [&](const DeleteArtifact& r) { frame.add("artifact_id", r.id); },
-                 [&](const Select& r) {
-                   frame.add("allocation_id", r.id).add("joins", Json::or_null(r.joins.str()));
-                   frame.add("selector", r.selector.source).add("actions", r.actions.source);
-                 },
-                 [&](const GetReceipt& r) { frame.add("allocation_id", r.id); },
-                 [&](const Leave& r) { frame.add("only_if_idle", r.only_if_idle); },
-                 [&](const GameExited& r) { frame.add("exit_code", r.code); },
-                 [&](const Recycle& r) {
-                   if (r.only_if_idle) frame.add("only_if_idle", true);
-                 },
-                 [](GetStatus) {},
-             },
-             request);
-  return frame;
+  FieldWriter field;
+  field("type", kKinds[request.index()].type);
+  const Overloaded write_fields{
+      [&](const Allocate& r) {
+        field("allocation_id", r.id)("claims", r.claims)("context", r.context).or_absent("private", r.is_private);
+      },
+      [&](const Backfill& r) {
+        field("allocation_id", r.id)("session_id", r.session)("seats", r.seats)("context", r.context);
+      },
+      [&](const EndSession& r) { field("allocation_id", r.id); },
+      [&](const HoldSeats& r) {
+        field("reservation_id", r.id)("seats", r.seats)("player_ids", r.player_ids)("context", r.context);
+        field("ttl_ms", r.ttl)("owner_kind", r.owner_kind).or_null("owner_player_id", r.owner_player_id);
+        field.or_absent("quick_join", r.is_quick_join);
+      },
+      [&](const Release& r) { field("reservation_id", r.id).or_absent("owner_player_id", r.owner_player_id); },
+      [&](const SetJoinable& r) { field("record", r.record); },
+      [&](const SetConfig& r) { field("agent_config", r.agent_config); },
+      [&](const Retire& r) { field("retiring", r.retiring).or_absent("exit", r.exit); },
+      [&](const Recycle& r) { field.or_absent("only_if_idle", r.only_if_idle); },
+      [&](const ConsoleCommand& r) { field("command", r.command); },
+      [](GetStatus) {},
+      [&](const DeleteArtifact& r) { field("artifact_id", r.id); },
+      [&](const Select& r) {
+        field("allocation_id", r.id).or_null("joins", r.joins);
+        field("selector", r.selector.source)("actions", r.actions.source);
+      },
+      [&](const GetReceipt& r) { field("allocation_id", r.id); },
+      [&](const Leave& r) { field("only_if_idle", r.only_if_idle); },
+      [&](const GameExited& r) { field("exit_code", r.code); },
+  };
+  std::visit(write_fields, request);
+  return std::move(field.object);
 }
 
 Result<Request> read_request(const Json& frame) {

@@ -44,9 +44,7 @@ Build read_build(const Field& field) {
     field["url"].fail("must begin with https://, http:// or file:///");
   }
   build.sha256 = lower(field["sha256"].json().text());
-  if (!is_sha256(build.sha256)) {
-    field["sha256"].fail("must be 64 hex digits, as sha256sum prints them");
-  }
+  if (!is_sha256(build.sha256)) field["sha256"].fail("must be 64 hex digits, as sha256sum prints them");
   return build;
 }
 
@@ -107,7 +105,6 @@ ServerTemplate read_server_template(const Field& field) {
                                  .build = read_build(field["build"]),
                                  .ports = read_port_names(field["ports"], pod.has_value()),
                                  .meta = read_meta(field["meta"]),
-
                                  .pod = pod};
   if (printable(server_template.version) != server_template.version) field["version"].fail("must be printable text");
   read_process(field, server_template);

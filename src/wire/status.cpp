@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/codec.h"
 #include "base/text.h"
 
 namespace fleet::wire {
@@ -104,15 +105,12 @@ Joinable read_joinable_body(const Field& body) {
 }
 
 Json to_json(const Joinable& record) {
-  Json written{{"session_id", Json::or_null(record.session.str())},
-               {"queue", record.queue},
-               {"open_seats", record.open_seats},
-               {"session_size", record.session_size},
-               {"attributes", record.attributes},
-               {"ttl_ms", record.ttl.count()},
-               {"alias", Json::or_null(record.alias)}};
-  if (!record.traits.empty()) written.add("text_attributes", to_json({}, record.traits));
-  return written;
+  FieldWriter field;
+  field.or_null("session_id", record.session)("queue", record.queue)("open_seats", record.open_seats);
+  field("session_size", record.session_size)("attributes", record.attributes)("ttl_ms", record.ttl);
+  field.or_null("alias", record.alias);
+  if (!record.traits.empty()) field("text_attributes", to_json({}, record.traits));
+  return std::move(field.object);
 }
 
 Joinable read_joinable(const Field& field) {
@@ -127,54 +125,21 @@ Joinable read_joinable(const Field& field) {
 }
 
 Json to_json(const Status& status) {
-  Json counters = Json::object();
-  for (const auto& [name, counter] : status.counters) {
-    counters.add(name, {{"count", counter.count}, {"capacity", counter.capacity}, {"free", counter.free}});
-  }
-  const auto session = [](const SessionStatus& one) {
-    Json entry{{"allocation_id", one.id}, {"claims", one.claims}, {"started_at", one.started_at}};
-    if (one.is_private) entry.add("private", true);
-    if (one.has_roster) entry.add("has_roster", true);
-    return entry;
-  };
-  const auto backfill = [](const BackfillStatus& one) {
-    Json entry{
-        {"allocation_id", one.id}, {"session_id", one.session}, {"seats", one.seats}, {"started_at", one.started_at}};
-    if (!one.session_alias.empty()) entry.add("session_alias", one.session_alias);
-    return entry;
-  };
-  const auto hold = [](const HoldStatus& one) {
-    Json entry{{"reservation_id", one.id}, {"seats", one.seats}, {"ttl_ms", one.ttl.count()}};
-    if (!one.owner.empty()) entry.add("owner_player_id", one.owner);
-    return entry;
-  };
   // `reserved` travels as a key of its own, beside the reason `booting`.
   const bool is_reserved = status.lifecycle.reason == Reason::reserved;
   const Reason reason = is_reserved ? Reason::booting : status.lifecycle.reason;
-  Json written{{"state", name_of(status.lifecycle.state, kStates)},
-               {"reason", Json::or_null(std::string(name_of(reason, kReasons)))},
-               {"detail", Json::or_null(status.detail)},
-               {"in_use", status.in_use},
-               {"last_resort", status.last_resort},
-               {"meta", status.meta},
-               {"counters", std::move(counters)},
-               {"sessions", Json::array_of(status.sessions, session)},
-               {"backfills", Json::array_of(status.backfills, backfill)},
-               {"holds", Json::array_of(status.holds, hold)},
-               {"joinable", status.joinable ? to_json(*status.joinable) : Json()},
-               {"config_error", Json::or_null(status.config_error)}};
-  if (is_reserved) written.add("reserved", true);
-  if (status.has_private_labels) written.add("private_labels", true);
-  if (status.leaving) written.add("leaving", true);
-  if (status.ending) written.add("ending", true);
-  if (status.started) written.add("started", true);
-  if (const auto [finished, crashed] = status.matches; finished + crashed > 0) {
-    written.add("matches", {{"finished", finished}, {"crashed", crashed}});
-  }
-  Json lists = Json::object();
-  for (const auto& [name, list] : status.lists) lists.add(name, {{"capacity", list.capacity}, {"values", list.values}});
-  if (!status.lists.empty()) written.add("lists", std::move(lists));
-  return written;
+  FieldWriter field;
+  field("state", name_of(status.lifecycle.state, kStates)).or_null("reason", name_of(reason, kReasons));
+  field.or_null("detail", status.detail)("in_use", status.in_use)("last_resort", status.last_resort);
+  field("meta", status.meta)("counters", status.counters);
+  field("sessions", status.sessions)("backfills", status.backfills)("holds", status.holds);
+  field.object.add("joinable", status.joinable ? to_json(*status.joinable) : Json());
+  field.or_null("config_error", status.config_error);
+  field.or_absent("reserved", is_reserved).or_absent("private_labels", status.has_private_labels);
+  field.or_absent("leaving", status.leaving).or_absent("ending", status.ending).or_absent("started", status.started);
+  if (status.matches != MatchTally()) field("matches", status.matches);
+  field.or_absent("lists", status.lists);
+  return std::move(field.object);
 }
 
 Status read_status(const Field& field) {

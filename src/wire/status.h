@@ -1,10 +1,5 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/field.h"
 #include "wire/lifecycle.h"
 #include "wire/lists.h"
@@ -29,7 +24,6 @@ using Claims = ByName<int64_t>;
 using Meta = ByName<std::string>;
 using Attributes = ByName<double>;
 
-Claims read_claims(const Field& field);
 // An attribute that is a text, or a list of them.
 struct Trait {
   std::vector<std::string> values;
@@ -38,11 +32,12 @@ struct Trait {
 };
 using Traits = ByName<Trait>;
 
+Claims read_claims(const Field& field);
+Meta read_meta(const Field& field);
 // Both kinds share one object.
 Attributes read_attributes(const Field& field);
 Traits read_traits(const Field& field);
 Json to_json(const Attributes& attributes, const Traits& traits);
-Meta read_meta(const Field& field);
 
 // The keys of a server's meta that the platform sets, and that matches and players are placed by.
 inline bool is_platform_key(std::string_view key) { return key == "location" || key == "deployment"; }
@@ -52,6 +47,10 @@ struct CounterStatus {
   int64_t capacity = 0;
   int64_t free = 0;
   bool operator==(const CounterStatus&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field("count", self.count)("capacity", self.capacity)("free", self.free);
+  }
 };
 
 struct SessionStatus {
@@ -61,6 +60,11 @@ struct SessionStatus {
   bool is_private = false;
   bool has_roster = false;  // Its context names its players, so no other may take a seat that was not offered.
   bool operator==(const SessionStatus&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field("allocation_id", self.id)("claims", self.claims)("started_at", self.started_at);
+    field.or_absent("private", self.is_private).or_absent("has_roster", self.has_roster);
+  }
 };
 
 struct BackfillStatus {
@@ -70,6 +74,11 @@ struct BackfillStatus {
   Time started_at;
   std::string session_alias;
   bool operator==(const BackfillStatus&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field("allocation_id", self.id)("session_id", self.session)("seats", self.seats)("started_at", self.started_at);
+    field.or_absent("session_alias", self.session_alias);
+  }
 };
 
 struct HoldStatus {
@@ -78,6 +87,10 @@ struct HoldStatus {
   Millis ttl{};
   std::string owner;  // The player whose token made it, or empty for a backend.
   bool operator==(const HoldStatus&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field("reservation_id", self.id)("seats", self.seats)("ttl_ms", self.ttl).or_absent("owner_player_id", self.owner);
+  }
 };
 
 // Open seats in a running session, as they are offered.
@@ -113,6 +126,7 @@ struct MatchTally {
 
   bool exceeds(const MatchTally& other) const { return finished > other.finished || crashed > other.crashed; }
   bool operator==(const MatchTally&) const = default;
+  static void fields(auto& self, auto& field) { field("finished", self.finished)("crashed", self.crashed); }
 };
 
 // All that an agent knows of its server, without contexts or player ids.
