@@ -21,19 +21,16 @@ void read_counters(const Field& list, Config& config) {
   }
 }
 
-void read_capacities(const Field& capacities, Config& config) {
+void read_counters_and_capacities(const Field& top, Config& config) {
+  read_counters(top["counters"], config);
+  const Field capacities = top["capacities"];
   for (const auto& [name, capacity] : capacities.members(kMaxCounters, kMaxTextLength)) {
     if (!is_counter_name(name)) capacity.fail(cat("is not a counter's name, which ", kCounterNameRule));
     if (capacity) config.set_capacity(name, capacity.integer(0, kMaxCapacity));
   }
-}
-
-void read_counters_and_capacities(const Field& top, Config& config) {
-  read_counters(top["counters"], config);
-  read_capacities(top["capacities"], config);
   if (config.effective_counters().size() > kMaxCounters) {
-    top[top["capacities"] ? "capacities" : "counters"].fail(
-        cat("may come to at most ", kMaxCounters, " counters, counting players"));
+    const Field blamed = capacities ? capacities : top["counters"];
+    blamed.fail(cat("may come to at most ", kMaxCounters, " counters, counting players"));
   }
 }
 
@@ -66,7 +63,7 @@ void read_rcon(const Field& field, Rcon& rcon) {
   section.pattern("answerPattern", rcon.answer_pattern);
   section.choice("playerCountMode", rcon.mode, kCountModes);
   section.number("intervalMs", rcon.interval, 50, 3'600'000);
-  if (rcon.mode == CountMode::capture && !rcon.pattern.empty() && !Pattern(rcon.pattern).has_group()) {
+  if (rcon.mode == CountMode::capture && lacks_group(rcon.pattern)) {
     field["playerCountPattern"].fail(R"(needs a group around the count, as in (\d+), or playerCountMode "lines")");
   }
   if (rcon.mode == CountMode::lines && rcon.pattern.empty()) {

@@ -31,4 +31,7 @@ class Pattern {
   std::shared_ptr<const re2::RE2> compiled_;
 };
 
+// For a setting, which may be unset.
+inline bool lacks_group(std::string_view pattern) { return !pattern.empty() && !Pattern(pattern).has_group(); }
+
 }  // namespace fleet::config

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "base/field.h"
 #include "config/config.h"
 
