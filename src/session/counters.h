@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "config/config.h"
 #include "wire/selector.h"
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <memory>
 #include <variant>
-#include <vector>
 
 #include "base/level.h"
 #include "session/view.h"

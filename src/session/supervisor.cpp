@@ -89,8 +89,6 @@ wire::Exit Supervisor::exited(const ExitStatus& status, Life life, Time now) {
   return report;
 }
 
-void Supervisor::stopped() { phase_ = Phase::cooling; }
-
 void Supervisor::cool_down_after_failure(Time now) {
   const Millis wait = std::exchange(failed_before_, true) ? backoff_.next() : 0ms;
   if (wait > 0ms) effects_.emplace_back(LogEntry{Level::warn, cat("trying again in ", whole_seconds(wait), " s")});

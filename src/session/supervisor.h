@@ -31,7 +31,7 @@ class Supervisor {
     std::vector<AllocationId> sessions;  // That end with it.
   };
   wire::Exit exited(const ExitStatus& status, Life life, Time now);
-  void stopped();  // Its descendants are gone too.
+  void stopped() { phase_ = Phase::cooling; }  // Its descendants are gone too.
 
   // A retiring server's game is stopped like any other; only its restart waits.
   void recycle(wire::ExitReason reason, std::string detail);

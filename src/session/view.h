@@ -1,7 +1,6 @@
 #pragma once
 
-#include <memory>
-
+#include "base/text.h"
 #include "session/counters.h"
 #include "session/lists.h"
 #include "session/tracked_players.h"
@@ -57,13 +56,31 @@ struct View : ViewKey {
   std::shared_ptr<const RawJson> backfill_context;
 
   bool is_agones() const { return profile == config::Profile::agones; }
-  wire::Meta all_annotations() const;  // With those that announce a session and a backfill.
+
+  // With those that announce a session and a backfill.
+  wire::Meta all_annotations() const {
+    wire::Meta all = annotations;
+    const auto announce = [&](std::string_view kind, const AllocationId& id, const RawJson* context) {
+      if (context == nullptr) return;
+      all[cat("pingcore.io/", kind, "-id")] = id.str();
+      all[cat("pingcore.io/", kind, "-context")] = context->text.empty() ? "{}" : context->text;
+    };
+    announce("allocation", stage.session, session_context.get());
+    announce("backfill", stage.backfill, backfill_context.get());
+    return all;
+  }
 };
 using SharedView = std::shared_ptr<const View>;
 
 // Counters and lists as protobuf's JSON has them, with numbers in strings.
-Json proto_json(const wire::ByName<Counter>& counters);
-Json proto_json(const wire::List& list);
-Json proto_json(const wire::Lists& lists);
+inline Json proto_json(const Counter& one) { return {{"count", cat(one.count)}, {"capacity", cat(one.capacity)}}; }
+inline Json proto_json(const wire::List& list) { return {{"capacity", cat(list.capacity)}, {"values", list.values}}; }
+
+template <typename T>
+Json proto_json(const wire::ByName<T>& by_name) {
+  Json all = Json::object();
+  for (const auto& [name, one] : by_name) all.add(name, proto_json(one));
+  return all;
+}
 
 }  // namespace fleet::session
