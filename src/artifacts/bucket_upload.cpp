@@ -37,16 +37,10 @@ BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, CredentialC
       bucket_(bucket),
       credentials_(credentials),
       spool_(spool),
-      id_(artifact.id),
-      key_(bucket.key_of(artifact)),
-      size_(artifact.size),
-      part_bytes_(std::max(bucket.part_bytes, (artifact.size / kMaxParts) + 1)),
+      artifact_(artifact),
       done_(std::move(done)) {
-  if (size_ <= part_bytes_) {
-    sign("PUT", "", [this](net::HttpRequest request) {
-      uploader_.send_part(spool_, id_, 0, size_, std::move(request),
-                          if_ok([this](const net::HttpAnswer& answer) { done_(answer.status); }));
-    });
+  if (artifact_.size <= part_bytes_) {
+    send("PUT", "", if_ok(succeed_));
     return;
   }
   const Then begun = [this](const net::HttpAnswer& answer) {
@@ -55,15 +49,20 @@ BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, CredentialC
     upload_ = "uploadId=" + percent_encode(id);
     send_next_part();
   };
-  sign("POST",
-       "uploads=", [this, begun](net::HttpRequest request) { uploader_.call(std::move(request), if_ok(begun)); });
+  send("POST", "uploads=", if_ok(begun));
 }
 
-void BucketUpload::sign(const std::string& method, const std::string& query,
-                        std::function<void(net::HttpRequest)> send) {
-  credentials_.get([this, method, query, send = std::move(send)](const Result<Credentials>& keys) {
+// A PUT carries the next part. Each request gets its keys anew, since a large file may take longer than they last.
+void BucketUpload::send(const std::string& method, const std::string& query, const Uploader::Answered& answered,
+                        const std::string& body) {
+  credentials_.get([this, method, query, answered, body](const Result<Credentials>& keys) {
     if (!keys) return done_(keys.error());
-    send(bucket_.request(method, key_, query, *keys, io::wall_clock()));
+    net::HttpRequest request = bucket_.request(method, bucket_.key_of(artifact_), query, *keys, io::wall_clock());
+    request.body = body;
+    if (method != "PUT") return uploader_.call(std::move(request), answered);
+    const uint64_t offset = parts_sent_ * part_bytes_;
+    const uint64_t size = std::min(part_bytes_, artifact_.size - offset);
+    uploader_.send_part(spool_, artifact_.id, offset, size, std::move(request), answered);
   });
 }
 
@@ -83,29 +82,21 @@ Uploader::Answered BucketUpload::if_ok(Then then) {
     const Error error = answer ? take_refusal(*answer) : answer.error();
     if (upload_.empty()) return done_(error);
     // The upload is aborted, or its parts would be kept and paid for.
-    sign("DELETE", upload_, [this, error](net::HttpRequest request) {
-      uploader_.call(std::move(request), [this, error](const Result<net::HttpAnswer>&) { done_(error); });
-    });
+    send("DELETE", upload_, [this, error](const Result<net::HttpAnswer>&) { done_(error); });
   };
 }
 
 void BucketUpload::send_next_part() {
-  const uint64_t offset = parts_ * part_bytes_;
-  if (offset >= size_) return complete();
+  if (parts_sent_ * part_bytes_ >= artifact_.size) {
+    return send("POST", upload_, if_ok(succeed_),
+                cat("<CompleteMultipartUpload>", receipts_, "</CompleteMultipartUpload>"));
+  }
   const Then sent = [this](const net::HttpAnswer& answer) {
-    receipts_ += cat("<Part><PartNumber>", parts_, "</PartNumber><ETag>", answer.etag, "</ETag></Part>");
+    ++parts_sent_;
+    receipts_ += cat("<Part><PartNumber>", parts_sent_, "</PartNumber><ETag>", answer.etag, "</ETag></Part>");
     send_next_part();
   };
-  sign("PUT", cat("partNumber=", ++parts_, "&", upload_), [this, offset, sent](net::HttpRequest request) {
-    uploader_.send_part(spool_, id_, offset, std::min(part_bytes_, size_ - offset), std::move(request), if_ok(sent));
-  });
-}
-
-void BucketUpload::complete() {
-  sign("POST", upload_, [this](net::HttpRequest request) {
-    request.body = cat("<CompleteMultipartUpload>", receipts_, "</CompleteMultipartUpload>");
-    uploader_.call(std::move(request), if_ok([this](const net::HttpAnswer& answer) { done_(answer.status); }));
-  });
+  send("PUT", cat("partNumber=", parts_sent_ + 1, "&", upload_), if_ok(sent));
 }
 
 }  // namespace fleet::artifacts

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "artifacts/bucket.h"
-#include "artifacts/credential_cache.h"
 #include "artifacts/uploader.h"
 
 namespace fleet::artifacts {
@@ -17,24 +16,22 @@ class BucketUpload {
  private:
   using Then = std::function<void(const net::HttpAnswer&)>;
 
-  // Each request gets its keys anew, since a large file may take longer than they last.
-  void sign(const std::string& method, const std::string& query, std::function<void(net::HttpRequest)> send);
+  void send(const std::string& method, const std::string& query, const Uploader::Answered& answered,
+            const std::string& body = "");
   Error take_refusal(const net::HttpAnswer& answer);
   Uploader::Answered if_ok(Then then);
   void send_next_part();
-  void complete();
 
   Uploader& uploader_;
   const Bucket& bucket_;
   CredentialCache& credentials_;
   const Spool& spool_;
-  const std::string id_;
-  const std::string key_;
-  const uint64_t size_;
-  const uint64_t part_bytes_;
+  const Artifact artifact_;
+  const uint64_t part_bytes_ = std::max(bucket_.part_bytes, (artifact_.size / kMaxParts) + 1);
   const Uploader::Done done_;
+  const Then succeed_ = [this](const net::HttpAnswer& answer) { done_(answer.status); };
   std::string upload_;  // Its id, as a query.
-  uint64_t parts_ = 0;
+  uint64_t parts_sent_ = 0;
   std::string receipts_;
 };
 

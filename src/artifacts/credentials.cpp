@@ -111,6 +111,20 @@ std::optional<Time> parse_rfc3339(const std::string& text) {
   return Time(Seconds(timegm(&parts) - zone.tm_gmtoff));
 }
 
+Result<Credentials> read_process_output(std::string_view output) {
+  const auto printed = Json::parse(output);
+  if (!printed || (*printed)["Version"].integer() != 1) return Error{R"(it did not print JSON with "Version": 1)"};
+  Credentials keys{(*printed)["AccessKeyId"].text(), (*printed)["SecretAccessKey"].text(),
+                   (*printed)["SessionToken"].text()};
+  if (!can_sign_with(keys)) return Error{"it did not print an AccessKeyId and a SecretAccessKey, as text"};
+  if (const Json& expiration = (*printed)["Expiration"]; !expiration.is_null()) {
+    const std::optional<Time> time = parse_rfc3339(expiration.text());
+    if (!time) return Error{"its Expiration is not a time such as 2026-12-01T18:30:00Z"};
+    keys.expires_at = *time;
+  }
+  return keys;
+}
+
 }  // namespace
 
 std::vector<std::string> credential_files() {
@@ -144,18 +158,26 @@ Result<CredentialSource> find_credentials() {
                    "\" in AWS_SHARED_CREDENTIALS_FILE or AWS_CONFIG_FILE (by default, in ~/.aws)")};
 }
 
-Result<Credentials> read_process_output(std::string_view output) {
-  const auto printed = Json::parse(output);
-  if (!printed || (*printed)["Version"].integer() != 1) return Error{R"(it did not print JSON with "Version": 1)"};
-  Credentials keys{(*printed)["AccessKeyId"].text(), (*printed)["SecretAccessKey"].text(),
-                   (*printed)["SessionToken"].text()};
-  if (!can_sign_with(keys)) return Error{"it did not print an AccessKeyId and a SecretAccessKey, as text"};
-  if (const Json& expiration = (*printed)["Expiration"]; !expiration.is_null()) {
-    const std::optional<Time> time = parse_rfc3339(expiration.text());
-    if (!time) return Error{"its Expiration is not a time such as 2026-12-01T18:30:00Z"};
-    keys.expires_at = *time;
-  }
-  return keys;
+void CredentialCache::get(const Then& then) {
+  const auto found = find_credentials();
+  if (!found) return then(found.error());
+  if (found->command != source_.command) forget();
+  source_ = *found;
+  if (source_.command.empty()) return then(source_.keys);
+  if (printed_ && io::wall_clock() + kRenewalMargin < printed_->expires_at) return then(*printed_);
+  is_busy_ = true;
+  run_(source_.command, [this, then](const Result<std::string>& output) {
+    is_busy_ = false;
+    then(take_output(output));
+  });
+}
+
+Result<Credentials> CredentialCache::take_output(const Result<std::string>& output) {
+  const Result<Credentials> keys = output ? read_process_output(*output) : output.error();
+  if (keys) printed_ = *keys;
+  if (printed_ && io::wall_clock() < printed_->expires_at) return *printed_;  // Valid keys outlast a failed renewal.
+  if (!keys) return Error{"credential_process failed: " + keys.error().message};
+  return Error{"credential_process printed credentials that expired at " + rfc3339(keys->expires_at)};
 }
 
 }  // namespace fleet::artifacts
