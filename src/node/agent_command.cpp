@@ -8,7 +8,6 @@
 #include "config/section.h"
 #include "io/fd.h"
 #include "io/secret.h"
-#include "node/ankor/game_variables.h"
 #include "node/ankor/uploads/demo_store.h"
 
 namespace fleet::node {
@@ -18,22 +17,18 @@ namespace {
 using Variables = wire::ByName<std::string>;
 
 // One launch, as it is being prepared.
-struct Preparation {
-  const LaunchContext& context;
-  const SlotOccupant& occupant;
-  const wire::StartRequest& start_request;
-  const Settings& settings = context.settings;
+struct Preparation : LaunchContext {
   const wire::ServerTemplate& server_template =
       occupant.run ? *settings.commands.launch : start_request.server_template;
   const process::LaunchFolder folder = folder_of(settings.state_dir, occupant);
   const std::string data = folder.path() + "/data";
   const std::string launch_file = data + "/launch.json";
   const bool is_in_install = occupant.run && settings.commands.has(ankor::JobKind::install);
-  const bool has_own_copy = !context.build.empty() && !server_template.build.shared;
+  const bool has_own_copy = !build.empty() && !server_template.build.shared;
 
   std::string fill(const std::string& text) const {
     return ankor::fill_in(ankor::fill_in(ankor::fill_in(text, "{data}", data), "{install}", settings.install_dir()),
-                          "{image}", context.image);
+                          "{image}", image);
   }
 
   Json agent_config() const;
@@ -47,23 +42,26 @@ struct Preparation {
 // Shared files get no game.root, which keeps every recycle policy from wiping them.
 Json Preparation::agent_config() const {
   const std::string slot = cat(settings.state_dir, "/slots/", occupant.slot);
-  Json config = server_template.config;
-  if (has_own_copy) config.at("game").set("root", slot + "/game").set("imageDir", context.build);
-  if (context.build.empty() && !is_in_install && config["game"]["root"].is_null()) config.at("game").set("root", data);
+  Json agent = server_template.config;
+  if (has_own_copy) agent.at("game").set("root", slot + "/game").set("imageDir", build);
+  if (build.empty() && !is_in_install && agent["game"]["root"].is_null()) agent.at("game").set("root", data);
   // Each deployment has its own spool, so that its files never go to another's URL.
-  config.at("artifacts").set("spoolDir", cat(slot, "/spool/", occupant.run ? "_own" : start_request.role.deployment));
+  agent.at("artifacts").set("spoolDir", cat(slot, "/spool/", occupant.run ? "_own" : start_request.role.deployment));
   if (occupant.run) {
     // With a plugin the node judges idleness, so the agent must not.
     const int64_t idle = occupant.run->has_plugin ? 0 : std::min(occupant.run->idle_limit.count(), config::kMaxSeconds);
-    config.set("recycle", {{"policy", "restart"}, {"emptySeconds", idle}});
+    agent.set("recycle", {{"policy", "restart"}, {"emptySeconds", idle}});
   }
-  return config;
+  return agent;
 }
 
 Result<Variables> Preparation::variables() const {
-  Variables own = occupant.run ? ankor::game_variables(occupant, *start_request.launch,
-                                                       {settings.state_dir, launch_file}, context.listener_port)
-                               : Variables{{"FLEET_TOKEN", start_request.token}};
+  Variables own{{"FLEET_TOKEN", start_request.token}};
+  if (occupant.run) {
+    own = ankor::game_variables(occupant, *start_request.launch, listener_port);
+    own["FLEET_LAUNCH_FILE"] = launch_file;
+    own["FLEET_DEMO_DIR"] = ankor::DemoStore::folder_for(settings.state_dir, occupant);
+  }
   config::Placeholders known{.id = occupant.name()};
   for (const uint16_t port : occupant.ports) known.ports.emplace_back(server_template.ports[known.ports.size()], port);
   for (const auto& [name, value] : server_template.env) {
@@ -101,7 +99,7 @@ Result<> Preparation::make_files() const {
   if (ready) ready = io::replace_file(folder.path() + "/config.json", agent_config().pretty());
   if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(occupant).dump());
   if (!ready || !occupant.run) return ready;
-  folder.write_node_endpoint({context.listener_port, occupant.run->key});
+  folder.write_node_endpoint({listener_port, occupant.run->key});
   ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
   if (ready) ready = give_to_game(launch_file);
   return ready ? make_folder(ankor::DemoStore::folder_for(settings.state_dir, occupant)) : ready;
@@ -112,8 +110,7 @@ std::vector<std::string> Preparation::arguments() const {
   std::vector<std::string> words;
   words.reserve(settings.commands.wrapper.size());
   for (const std::string& word : settings.commands.wrapper) {
-    words.push_back(
-        ankor::fill_in(word, ankor::kMemoryPlaceholder, cat(context.config.memory_mb.value_or(whole_memory_mb))));
+    words.push_back(ankor::fill_in(word, ankor::kMemoryPlaceholder, cat(config.memory_mb.value_or(whole_memory_mb))));
   }
   words.push_back(settings.agent);
   const auto add = [&](std::string_view flag, const std::string& value) {
@@ -124,7 +121,7 @@ std::vector<std::string> Preparation::arguments() const {
   add("--ca-file", settings.ca_file);
   add("--server-id", occupant.name());
   add("--game-version", server_template.version);
-  add("--address", context.config.pinned_ip.empty() ? settings.identity.address : context.config.pinned_ip);
+  add("--address", config.pinned_ip.empty() ? settings.identity.address : config.pinned_ip);
   add("--location", settings.identity.location);
   add("--sdk-port", "0");
   for (size_t index = 0; index < occupant.ports.size(); ++index) {
@@ -135,7 +132,7 @@ std::vector<std::string> Preparation::arguments() const {
     add("--max-players", cat(start_request.launch->max_players));
     words.emplace_back("--once");
   } else {
-    add("--discovery", context.config.controller.base_url());
+    add("--discovery", config.controller.base_url());
     add("--meta", "deployment=" + start_request.role.deployment);
   }
   if (has_own_copy) words.emplace_back("--copy-image");
@@ -146,12 +143,11 @@ std::vector<std::string> Preparation::arguments() const {
 
 }  // namespace
 
-Result<process::Command> prepare_agent(const LaunchContext& context, const SlotOccupant& occupant,
-                                       const wire::StartRequest& start_request) {
+Result<process::Command> prepare_agent(const LaunchContext& context) {
   if (std::error_code ignored; !context.build.empty() && !std::filesystem::is_directory(context.build, ignored)) {
     return Error{"the build's folder is not on this node"};
   }
-  const Preparation launch{context, occupant, start_request};
+  const Preparation launch{context};
   const auto variables = launch.variables();
   if (const Result<> ready = variables ? launch.make_files() : variables.error(); !ready) return ready.error();
   return process::Command{.arguments = launch.arguments(),

@@ -16,10 +16,9 @@ constexpr std::string_view kOwnKey = "agent/";
 
 std::string key_of(const Json& source) {
   const std::string& kind = source["kind"].text();
+  if (kind == "agent") return std::string(kOwnKey);
   const std::string& id = source[kind == "server" ? "allocation_id" : "update_id"].text();
-  return kind == "agent" || ((kind == "server" || kind == "cs2_update") && wire::is_uuid(id))
-             ? cat(kind, "/", kind == "agent" ? "" : id)
-             : "";
+  return (kind == "server" || kind == "cs2_update") && wire::is_uuid(id) ? cat(kind, "/", id) : "";
 }
 
 Time last_written(const process::LaunchFolder& folder) {
@@ -30,7 +29,7 @@ Time last_written(const process::LaunchFolder& folder) {
 
 }  // namespace
 
-Logs::Followed::Followed(Logs& logs, const Source& source)
+Logs::Followed::Followed(Logs& logs, const LogSource& source)
     : feed(logs.loop_, logs.link_.dialler(), source.name, logs.book()), tail(source.folder, kHistoryBytes) {}
 
 Logs::Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir, FindUpdateLog update_log)
@@ -39,10 +38,7 @@ Logs::Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir, 
       trash_(trash),
       state_dir_(std::move(state_dir)),
       update_log_(std::move(update_log)),
-      own_(loop, link.dialler(), Json{{"kind", "agent"}}, book(), kKeptOwnLines),
-      finding_(loop),
-      reading_(loop),
-      indexing_(loop) {
+      own_(loop, link.dialler(), Json{{"kind", "agent"}}, book(), kKeptOwnLines) {
   log::set_tap([this](Level level, const std::string& line) {
     if (level != Level::debug) loop_.post([this, level, line] { own_.add(line, io::now(), level); });
   });
@@ -72,9 +68,7 @@ void Logs::find_sources() {
                 [](const io::Entry& entry) { return !wire::is_uuid(process::LaunchFolder(entry.name).id()); });
 
   sources_.clear();
-  if (const auto update = update_log_()) {
-    sources_.push_back({{{"kind", "cs2_update"}, {"update_id", update->id}}, update->folder, update->has_ended});
-  }
+  if (const auto update = update_log_()) sources_.push_back(*update);
   auto ended = static_cast<size_t>(std::ranges::count_if(*entries, has_ended));
   for (const io::Entry& entry : *entries) {
     const process::LaunchFolder launch(folder->path_of(entry.name));
@@ -84,14 +78,14 @@ void Logs::find_sources() {
       sources_.push_back({{{"kind", "server"}, {"allocation_id", launch.id()}}, launch, has_ended(entry)});
     }
   }
-  index_soon(0ms);
+  indexing_.run_soon();
 }
 
 // Null while there is no such source. A feed that is new replays.
 discovery::LogFeed* Logs::feed_of(const std::string& key, Lease& lease) {
   if (key == kOwnKey) return &own_;
   if (lease.followed) return &lease.followed->feed;
-  const auto source = std::ranges::find(sources_, key, [](const Source& one) { return key_of(one.name); });
+  const auto source = std::ranges::find(sources_, key, [](const LogSource& one) { return key_of(one.name); });
   if (source == sources_.end()) return nullptr;
   read(lease.followed.emplace(*this, *source));
   return &lease.followed->feed;
@@ -101,7 +95,7 @@ void Logs::read(Followed& followed) {
   const auto add = [&](std::string_view line) {
     followed.feed.add(link_.slots().redacted(std::string(line)), loop_.now());
   };
-  const auto has_ended = [&](const Source& one) {
+  const auto has_ended = [&](const LogSource& one) {
     return one.has_ended && one.folder.path() == followed.tail.folder().path();
   };
   if (std::ranges::any_of(sources_, has_ended)) {
@@ -122,7 +116,7 @@ void Logs::watch(const Json& frame) {
   Lease& lease = leases_[key];
   lease.until = loop_.now() + wire::kWatchLease;
   if (discovery::LogFeed* feed = feed_of(key, lease)) feed->watch(replay_id);
-  if (starts || !replay_id.empty()) index_soon(0ms);
+  if (starts || !replay_id.empty()) indexing_.run_soon();
   if (!reading_.armed()) reading_.after(kReadPeriod, [this] { follow_leases(); });
 }
 
@@ -133,7 +127,7 @@ void Logs::replay_watched() {
       feed->watch("");
     }
   }
-  index_soon(0ms);
+  indexing_.run_soon();
 }
 
 void Logs::follow_leases() {
@@ -149,14 +143,9 @@ void Logs::follow_leases() {
   if (!leases_.empty()) reading_.after(kReadPeriod, [this] { follow_leases(); });
 }
 
-void Logs::index_soon(Millis delay) {
-  const Time due = std::max(loop_.now() + delay, indexed_at_ + kIndexGap);
-  if (!leases_.empty() && due < indexing_.due()) indexing_.at(due, [this] { send_index(); });
-}
-
 void Logs::send_index() {
   if (leases_.empty()) return;
-  indexed_at_ = loop_.now();
+  indexing_.cool_down_for(kIndexGap);
   Json all = Json::array();
   const auto list = [&](const Json& source, size_t lines, std::optional<Time> last_at, bool has_ended) {
     all.push({{"source", source},
@@ -166,7 +155,7 @@ void Logs::send_index() {
   };
   list({{"kind", "agent"}}, own_.kept_lines(), own_.last_line_at(), false);
   auto earlier = std::exchange(line_counts_, {});
-  for (const Source& source : sources_) {
+  for (const LogSource& source : sources_) {
     LineCount& count = line_counts_[source.folder.path()] = earlier[source.folder.path()];
     if (const Time written = last_written(source.folder); written != count.modified_at) {
       count = {written};
@@ -175,7 +164,7 @@ void Logs::send_index() {
     list(source.name, std::min(count.lines, discovery::LogFeed::kKeptLines), count.modified_at, source.has_ended);
   }
   link_.outbox().put(Outbox::Lane::lists, "log_index", {{"type", "log_index"}, {"sources", std::move(all)}});
-  index_soon(kIndexPeriod);
+  indexing_.run_by(loop_.now() + kIndexPeriod);
 }
 
 }  // namespace fleet::node

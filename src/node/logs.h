@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/debouncer.h"
 #include "discovery/log_feed.h"
 #include "node/agents/log_tail.h"
-#include "node/ankor/runtime.h"
 #include "node/builds/trash.h"
 #include "node/core/node_link.h"
 
@@ -17,7 +17,7 @@ class Logs {
   static constexpr size_t kMaxLeases = 256;
   static constexpr Millis kReadPeriod = 250ms;
 
-  using FindUpdateLog = std::function<std::optional<ankor::Runtime::UpdateLog>()>;
+  using FindUpdateLog = std::function<std::optional<LogSource>()>;
 
   Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir, FindUpdateLog update_log);
   ~Logs();
@@ -27,14 +27,8 @@ class Logs {
   void sources_changed();
 
  private:
-  struct Source {
-    Json name;
-    process::LaunchFolder folder;
-    bool has_ended;
-  };
-
   struct Followed {
-    Followed(Logs& logs, const Source& source);
+    Followed(Logs& logs, const LogSource& source);
     discovery::LogFeed feed;
     LogTail tail;
   };
@@ -55,7 +49,6 @@ class Logs {
   discovery::LogFeed* feed_of(const std::string& key, Lease& lease);
   void read(Followed& followed);
   void follow_leases();
-  void index_soon(Millis delay);
   void send_index();
 
   io::Loop& loop_;
@@ -64,13 +57,12 @@ class Logs {
   const std::string state_dir_;
   const FindUpdateLog update_log_;
   discovery::LogFeed own_;
-  std::vector<Source> sources_;  // In the index's order.
+  std::vector<LogSource> sources_;  // In the index's order.
   wire::ByName<Lease> leases_;
   wire::ByName<LineCount> line_counts_;  // By their folders.
-  Time indexed_at_;
-  Timer finding_;
-  Timer reading_;
-  Timer indexing_;
+  Timer finding_{loop_};
+  Timer reading_{loop_};
+  Debouncer indexing_{loop_, [this] { send_index(); }};
 };
 
 }  // namespace fleet::node

@@ -20,20 +20,18 @@ namespace {
 using namespace fleet;
 
 constexpr auto kProgram = "fleet-node";
+constexpr size_t kStatusConnections = 32;
 
 using net::plain_answer;
 
-Result<std::unique_ptr<net::HttpServer>> open_beacon(io::Loop& loop, const node::Settings& settings,
-                                                     net::Beacon& beacon) {
-  if (!settings.beacon_listen) return {};
-  const auto answer = [&beacon](const std::shared_ptr<net::HttpExchange>& call) {
-    if (!call->wants_websocket()) return call->respond(plain_answer(400, "this is a WebSocket"));
-    beacon.accept(*call, call->peer_address());
-  };
-  auto opened =
-      net::HttpServer::open(loop, *settings.beacon_listen, nullptr, net::Beacon::kMaxSockets, {answer, plain_answer});
-  if (!opened) return Error{"--beacon-listen: " + opened.error().message, opened.error().code};
-  log::info("beacon on port ", (*opened)->port());
+// For the flag --NAME-listen. Null if that was not given.
+Result<std::unique_ptr<net::HttpServer>> open_server(io::Loop& loop, std::string_view name,
+                                                     const std::optional<HostPort>& address, size_t connections,
+                                                     const auto& answer) {
+  if (!address) return {};
+  auto opened = net::HttpServer::open(loop, *address, nullptr, connections, {answer, plain_answer});
+  if (!opened) return Error{cat("--", name, "-listen: ", opened.error().message), opened.error().code};
+  log::info(name, " on port ", (*opened)->port());
   return opened;
 }
 
@@ -48,24 +46,23 @@ Result<node::Node::StopReason> serve(const node::Settings& settings, const std::
 
   io::Loop loop;
   node::Node node(loop, settings, *saved);
-  std::unique_ptr<net::HttpServer> status;
-  if (settings.status_listen) {
-    constexpr size_t kConnections = 32;
-    const auto answer = [&](const std::shared_ptr<net::HttpExchange>& call) {
-      if (match_route("/metrics", call->target())) {
-        return call->respond({200, MetricsText::kContentType, node.metrics()});
-      }
-      call->respond(match_route("/healthz", call->target()) ? plain_answer(200, "ok")
-                                                            : plain_answer(404, "try /healthz or /metrics"));
-    };
-    auto opened = net::HttpServer::open(loop, *settings.status_listen, nullptr, kConnections, {answer, plain_answer});
-    if (!opened) return Error{"--status-listen: " + opened.error().message, opened.error().code};
-    status = std::move(*opened);
-    log::info("status on port ", status->port());
-  }
+  const auto answer_status = [&](const std::shared_ptr<net::HttpExchange>& call) {
+    if (match_route("/healthz", call->target())) return call->respond(plain_answer(200, "ok"));
+    if (!match_route("/metrics", call->target())) return call->respond(plain_answer(404, "try /healthz or /metrics"));
+    call->respond({200, MetricsText::kContentType, node.metrics()});
+  };
+  const auto status_server = open_server(loop, "status", settings.status_listen, kStatusConnections, answer_status);
+  if (!status_server) return status_server.error();
+
   net::Beacon beacon(loop, net::Beacon::kMaxSockets);
-  auto beacons_server = open_beacon(loop, settings, beacon);
-  if (!beacons_server) return beacons_server.error();
+  const auto answer_player = [&](const std::shared_ptr<net::HttpExchange>& call) {
+    if (!call->wants_websocket()) return call->respond(plain_answer(400, "this is a WebSocket"));
+    beacon.accept(*call, call->peer_address());
+  };
+  const auto beacon_server =
+      open_server(loop, "beacon", settings.beacon_listen, net::Beacon::kMaxSockets, answer_player);
+  if (!beacon_server) return beacon_server.error();
+
   loop.on_signals({SIGTERM, SIGINT, SIGQUIT}, [&](int signal) {
     log::info("stopping on ", io::signal_name(signal), "; the games run on");
     node.stop(io::signal_name(signal));

@@ -9,30 +9,19 @@
 #include "io/process.h"
 #include "net/sha256.h"
 #include "net/websocket.h"
-#include "node/ankor/programs.h"
-#include "node/builds/disk_space.h"
+#include "node/agent_command.h"
 
 namespace fleet::node {
 
 Node::Node(io::Loop& loop, const Settings& settings, const SavedState& saved)
     : loop_(loop),
       settings_(settings),
-      started_at_(loop.now()),
-      trash_(settings.state_dir + "/discarded"),
-      builds_(loop, trash_, settings.state_dir + "/builds"),
-      agents_(loop),
       link_(loop, *this, saved.state, link_host(saved), io::random_seed()),
       logs_(loop, link_, trash_, settings.state_dir, [this] { return ankor_.update_log(); }),
       ankor_(loop, link_, agents_, trash_, {settings.commands, settings.state_dir, settings.agent}, saved.images,
              {.tls_for = [this](const Url& url) { return tls_for(url); },
               .token = [this] { return settings_.token(); },
-              .try_programs = [this](const std::string& job) { leave({.programs_to_try = job}); }}),
-      resources_(link_.dialler()),
-      meter_(settings.state_dir),
-      tick_(loop),
-      download_tick_(loop),
-      following_(loop),
-      trial_(loop) {}
+              .try_programs = [this](const std::string& job) { leave({.programs_to_try = job}); }}) {}
 
 Result<> Node::start() {
   if (Result<> opened = ankor_.open_listener(); !opened) return opened;
@@ -160,10 +149,11 @@ Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartReq
       occupant.build.empty() ? start_request.server_template.build.path : builds_.path_of(occupant.build);
   const auto command = prepare_agent({.settings = settings_,
                                       .config = link_.slots().config(),
+                                      .occupant = occupant,
+                                      .start_request = start_request,
                                       .build = build,
                                       .image = ankor_.game_image(),
-                                      .listener_port = ankor_.listener_port()},
-                                     occupant, start_request);
+                                      .listener_port = ankor_.listener_port()});
   Result<ProcessId> process =
       command ? Agents::start(*command, folder_of(settings_.state_dir, occupant)) : command.error();
   if (process) ++starts_;

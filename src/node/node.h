@@ -1,7 +1,6 @@
 #pragma once
 
 #include "discovery/resource_feed.h"
-#include "node/agent_command.h"
 #include "node/ankor/runtime.h"
 #include "node/builds/builds.h"
 #include "node/logs.h"
@@ -50,22 +49,22 @@ class Node final : private Machine {
 
   io::Loop& loop_;
   const Settings& settings_;
-  const Time started_at_;
+  const Time started_at_ = loop_.now();
   net::TlsContext tls_;  // Once anything has needed it.
-  Trash trash_;
-  Builds builds_;
-  Agents agents_;
+  Trash trash_{settings_.state_dir + "/discarded"};
+  Builds builds_{loop_, trash_, settings_.state_dir + "/builds"};
+  Agents agents_{loop_};
   NodeLink link_;
   Logs logs_;
   ankor::Runtime ankor_;
-  discovery::ResourceFeed resources_;
-  process::ResourceMeter meter_;
+  discovery::ResourceFeed resources_{link_.dialler()};
+  process::ResourceMeter meter_{settings_.state_dir};
   bool is_stopping_ = false;
   StopReason stop_reason_;
-  Timer tick_;
-  Timer download_tick_;
-  Timer following_;
-  Timer trial_;
+  Timer tick_{loop_};
+  Timer download_tick_{loop_};
+  Timer following_{loop_};
+  Timer trial_{loop_};
   std::array<uint64_t, wire::kLaunchEnds.size()> exits_{};
   uint64_t starts_ = 0;
 };

@@ -3,7 +3,6 @@
 #include "io/log.h"
 #include "node/agent_command.h"
 #include "node/ankor/agent_job_runner.h"
-#include "node/ankor/programs.h"
 
 namespace fleet::node {
 

@@ -1,13 +1,20 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
+#include "base/json.h"
 #include "io/fd.h"
 #include "process/launch_folder.h"
 #include "process/line_splitter.h"
 
 namespace fleet::node {
+
+// A log that a controller may watch.
+struct LogSource {
+  Json name;  // As the protocol has it.
+  process::LaunchFolder folder;
+  bool has_ended;
+};
 
 // Follows the log that an agent writes, and turns over, by itself.
 class LogTail {

@@ -7,8 +7,6 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "node/agents/log_tail.h"
-#include "node/ankor/programs.h"
 
 namespace fleet::node::ankor {
 
@@ -50,11 +48,10 @@ bool AgentJobRunner::allows(JobKind kind, const std::string& image) const {
 Result<std::string> AgentJobRunner::make_work_folder(const Job& job) {
   if (job.kind == JobKind::pull_image) return folder_of(job).path();
   if (job.kind == JobKind::pull_programs) {
-    const Programs programs(setup_.state_dir);
-    for (const std::string& path : paths_in(programs.folder_of(""))) {
-      if (path != programs.folder_of(programs.running())) trash_.discard(path);
+    for (const std::string& path : paths_in(programs_.folder_of(""))) {
+      if (path != programs_.folder_of(programs_.running())) trash_.discard(path);
     }
-    const std::string fresh = programs.folder_of(job.id);
+    const std::string fresh = programs_.folder_of(job.id);
     return mkdir(fresh.c_str(), 0755) == 0 ? Result<std::string>(fresh) : io::system_error("cannot make ", fresh);
   }
   if (job.argument == "reinstall") {
@@ -137,21 +134,15 @@ void AgentJobRunner::follow(const Job& job, const std::optional<ProcessId>& proc
     Outcome outcome{problem_in(ending), ending.status || !ending.game_reason.empty(), ending.last_lines};
     if (!deadlines_.extract(job.id).mapped().armed()) outcome.problem = "the command took too long";
     if (outcome.problem.empty() && job.kind == JobKind::pull_programs) {
-      outcome.problem = Programs(setup_.state_dir).describe_missing(job.id);
+      outcome.problem = programs_.describe_missing(job.id);
     }
     unlink(unfinished_marker(folder).c_str());
     done(outcome);
   });
 }
 
-std::string AgentJobRunner::last_line(const Job& job) const { return last_output_line(folder_of(job)); }
-
 Result<> AgentJobRunner::save(const Json& images) {
   return io::replace_file(saved_path(setup_.state_dir), images.dump(), io::Lasts::a_power_cut);
-}
-
-bool AgentJobRunner::are_our_programs(const std::string& job) const {
-  return Programs(setup_.state_dir).match_ours(job);
 }
 
 }  // namespace fleet::node::ankor

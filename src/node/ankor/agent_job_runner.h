@@ -1,7 +1,9 @@
 #pragma once
 
 #include "node/agents/agents.h"
+#include "node/agents/log_tail.h"
 #include "node/ankor/commands.h"
+#include "node/ankor/programs.h"
 #include "node/builds/trash.h"
 
 namespace fleet::node::ankor {
@@ -32,9 +34,9 @@ class AgentJobRunner final : public JobRunner {
   bool allows(JobKind kind, const std::string& image) const override;
   void run(const Job& job, Done done) override;
   std::optional<Job> resume(JobKind kind, Done done) override;
-  std::string last_line(const Job& job) const override;
+  std::string last_line(const Job& job) const override { return last_output_line(folder_of(job)); }
   Result<> save(const Json& images) override;
-  bool are_our_programs(const std::string& job) const override;
+  bool are_our_programs(const std::string& job) const override { return programs_.match_ours(job); }
   void try_programs(const std::string& job) override { try_programs_(job); }
 
  private:
@@ -46,6 +48,7 @@ class AgentJobRunner final : public JobRunner {
 
   io::Loop& loop_;
   const Setup& setup_;
+  const Programs programs_{setup_.state_dir};
   Agents& agents_;
   Trash& trash_;
   TryPrograms try_programs_;

@@ -2,6 +2,7 @@
 
 #include "node/ankor/core/images.h"
 #include "node/core/config.h"
+#include "node/core/state.h"
 
 namespace fleet::node::ankor {
 
@@ -35,5 +36,9 @@ std::string_view repository_of(std::string_view image);  // Without its tag and 
 
 // Fills in a placeholder of the node's, but not a shell's ${name}.
 std::string fill_in(std::string text, std::string_view placeholder, const std::string& value);
+
+// The variables that Ankor's game image reads. They hold a controller's text, so no placeholder in them may be filled.
+wire::ByName<std::string> game_variables(const SlotOccupant& occupant, const wire::GameLaunch& launch,
+                                         uint16_t listener_port);
 
 }  // namespace fleet::node::ankor

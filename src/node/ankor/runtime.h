@@ -1,27 +1,21 @@
 #pragma once
 
+#include "net/http_server.h"
+#include "node/agents/log_tail.h"
 #include "node/ankor/agent_job_runner.h"
-#include "node/ankor/plugin_listener.h"
+#include "node/ankor/core/extension.h"
 #include "node/ankor/uploads/demos.h"
 #include "node/ankor/uploads/event_journal.h"
 
 namespace fleet::node::ankor {
 
 // Joins the Extension to its adapters: the operator's commands, the plugins' socket, the event journal and the demos.
-// It decides nothing itself.
 class Runtime {
  public:
   struct Host {
     std::function<Result<net::TlsContext>(const Url&)> tls_for;
     std::function<Result<std::string>()> token;  // Called from any thread.
     AgentJobRunner::TryPrograms try_programs;
-  };
-
-  // The latest update of the install.
-  struct UpdateLog {
-    std::string id;
-    process::LaunchFolder folder;
-    bool has_ended;
   };
 
   Runtime(io::Loop& loop, NodeLink& link, Agents& agents, Trash& trash, Setup setup, const Images::Start& images,
@@ -36,7 +30,7 @@ class Runtime {
   uint16_t listener_port() const { return listener_ ? listener_->port() : uint16_t{0}; }
   const std::string& game_image() const { return extension_.images().game(); }
   const std::string& event_storage_problem() const { return journal_.problem(); }  // Empty if there is none.
-  std::optional<UpdateLog> update_log() const;
+  std::optional<LogSource> update_log() const;  // Of the latest update of the install.
 
  private:
   Extension::Host extension_host(const Images::Start& images);

@@ -60,13 +60,11 @@ class NodeLink {
   Json hello();
   void welcome();
   void notice(const Json& frame);
-  void launched(const SlotOccupant& occupant);
   void slot_changed(const std::string& slot);
   void exited(const wire::LaunchExit& exit);
   void report_exit(const wire::LaunchExit& exit);
   void ask_for_receipt();
 
-  // node_requests.cpp
   Result<> check_available(const wire::StartRequest& start_request);
   void answer(const Json& frame, const Respond& respond);
   void start_server(const Json& frame, const Respond& respond);
@@ -82,7 +80,7 @@ class NodeLink {
   Outbox outbox_;
   Slots slots_;
   LinkExtension* extension_ = nullptr;
-  Timer first_dial_;
+  Timer first_dial_{scheduler_};
 
   // What the controller has been sent.
   Json reported_status_;
@@ -90,7 +88,7 @@ class NodeLink {
   std::set<wire::LaunchId> exits_in_hello_;
   std::set<wire::LaunchId> unreceipted_exits_;
   Time receipt_asked_at_;
-  Timer receipt_;
+  Timer receipt_{scheduler_};
 };
 
 }  // namespace fleet::node

@@ -34,9 +34,6 @@ TokenBucket& Outbox::RateLimits::of(Lane lane) {
   }
 }
 
-Outbox::Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<void(const std::string&)> exit_sent)
-    : scheduler_(scheduler), dialler_(dialler), exit_sent_(std::move(exit_sent)), timer_(scheduler) {}
-
 void Outbox::reset(size_t slots) {
   queues_ = {};
   slots_ = slots;

@@ -12,7 +12,8 @@ class Outbox {
   // In order of precedence.
   enum class Lane : uint8_t { exits, statuses, lists, relays, update_progress, demo_progress };
 
-  Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<void(const std::string& key)> exit_sent);
+  Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<void(const std::string& key)> exit_sent)
+      : scheduler_(scheduler), dialler_(dialler), exit_sent_(std::move(exit_sent)) {}
 
   void reset(size_t slots);  // For a new socket, whose hello replaces every waiting frame.
   void resize(size_t slots);
@@ -50,7 +51,7 @@ class Outbox {
   size_t slots_ = 0;
   RateLimits limits_{0};
   Time logs_free_at_;
-  Timer timer_;
+  Timer timer_{scheduler_};
 };
 
 }  // namespace fleet::node

@@ -146,8 +146,7 @@ void Slots::launch(SlotOccupant& occupant) {
   save();
   watch_agent(occupant);
   events_.note({Level::info, cat("started ", occupant.name(), " in slot ", occupant.slot, " as pid ", process->pid)});
-  events_.launched(occupant);
-  if (occupant.run) return;
+  if (occupant.run) return events_.run_launched(occupant);
   events_.changed(occupant.slot);
   std::exchange(live.started, nullptr)(occupant.slot);
 }

@@ -24,7 +24,7 @@ class Slots {
   struct Events {
     // Refuses a start for a reason that is not the slots', such as a full disk or an update.
     std::function<Result<>(const wire::StartRequest&)> check_available;
-    std::function<void(const SlotOccupant&)> launched;
+    std::function<void(const SlotOccupant&)> run_launched;
     std::function<void(const std::string& slot)> changed;  // An exit is reported before its slot's change.
     std::function<void(const wire::LaunchExit&)> exited;
     std::function<void(const LogEntry&)> note;

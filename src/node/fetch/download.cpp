@@ -1,5 +1,3 @@
-#include "node/fetch/download.h"
-
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -10,6 +8,7 @@
 #include "io/fd.h"
 #include "io/process.h"
 #include "net/sha256.h"
+#include "node/fetch/fetch.h"
 
 namespace fleet::node {
 

@@ -9,8 +9,7 @@
 
 #include "io/fd.h"
 #include "io/process.h"
-#include "node/fetch/download.h"
-#include "node/fetch/unpack.h"
+#include "node/fetch/fetch.h"
 
 namespace {
 

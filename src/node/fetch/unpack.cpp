@@ -1,5 +1,3 @@
-#include "node/fetch/unpack.h"
-
 #include <archive.h>
 #include <archive_entry.h>
 #include <sys/stat.h>
@@ -7,6 +5,7 @@
 #include <memory>
 
 #include "io/fd.h"
+#include "node/fetch/fetch.h"
 
 namespace fleet::node {
 
@@ -65,10 +64,8 @@ class Unpacker {
     if (original == nullptr && type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK) {
       return Error{"it is no file, folder or link"};
     }
-    if (Result<> allowed = may_grow_to(folder_, bytes_ + std::min(archive_entry_size(entry), kMaxBuildBytes + 1));
-        !allowed) {
-      return allowed;
-    }
+    const int64_t stated_size = std::min(archive_entry_size(entry), kMaxBuildBytes + 1);
+    if (Result<> allowed = may_grow_to(folder_, bytes_ + stated_size); !allowed) return allowed;
 
     // Any user may run the game, and nothing in it gains rights.
     archive_entry_set_perm(entry, type == AE_IFDIR || (archive_entry_perm(entry) & 0111) != 0 ? 0755 : 0644);
@@ -87,9 +84,8 @@ class Unpacker {
         return archive_write_finish_entry(out_.get()) == ARCHIVE_OK ? Result<>() : problem_of(out_);
       }
       if (read != ARCHIVE_OK) return problem_of(in_);
-      if (Result<> allowed = may_grow_to(folder_, bytes_ += static_cast<int64_t>(size)); !allowed) {
-        return allowed;
-      }
+      bytes_ += static_cast<int64_t>(size);
+      if (Result<> allowed = may_grow_to(folder_, bytes_); !allowed) return allowed;
       if (archive_write_data_block(out_.get(), block, size, offset) < 0) return problem_of(out_);
     }
   }

@@ -56,7 +56,6 @@ class Extension final : public LinkExtension {
   Json newest_demos() const;
   void relay(const Json& frame);
 
-  // extension_requests.cpp
   void ask_game(const Json& frame, const Respond& respond);
   void delete_demo(const Json& frame, const Respond& respond) const;
   wire::Reply update_install(const Json& frame);
@@ -68,9 +67,9 @@ class Extension final : public LinkExtension {
   std::map<wire::LaunchId, GameRun> games_;
   Install install_;
   Images images_;
-  Timer update_check_;
+  Timer update_check_{game_context_.scheduler};
   wire::ByName<Json> demos_;  // By slot and name.
-  Json backlog_;
+  Json backlog_{{"servers", Json::array()}, {"server_count", 0}, {"event_count", 0}, {"reason", nullptr}};
 };
 
 }  // namespace fleet::node::ankor

@@ -19,14 +19,7 @@ Error plugin_offline() { return {"the game is not connected to the node", "plugi
 }  // namespace
 
 GameRun::GameRun(const Context& context, const SlotOccupant& occupant, bool is_adopted)
-    : context_(context),
-      id_(occupant.id),
-      run_(*occupant.run),
-      is_adopted_(is_adopted),
-      start_timeout_(context.scheduler),
-      quit_timeout_(context.scheduler),
-      polling_(context.scheduler),
-      socket_drain_(context.scheduler) {
+    : context_(context), id_(occupant.id), run_(*occupant.run), is_adopted_(is_adopted) {
   // Silence alone does not end a game that has been ready, since a match may be on.
   if (!run_.was_ready) await_ready();
 }
@@ -40,12 +33,9 @@ void GameRun::accept_agent(std::unique_ptr<MessageSocket> socket) {
   if (agent_ && !run_.has_plugin) went_offline();
   const auto take_frame = [this](const Json& frame) {
     game_status_.has_started = true;
-    game_status_.is_online |= !run_.has_plugin;
-    if (run_.has_plugin) {
-      report();
-    } else {
-      take(frame);
-    }
+    if (run_.has_plugin) return report();
+    game_status_.is_online = true;
+    take(frame);
   };
   const Task gone = [this] {
     agent_.reset();

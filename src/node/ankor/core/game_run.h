@@ -65,10 +65,10 @@ class GameRun {
   wire::ByName<PendingRequest> requests_;
   int64_t last_request_id_ = 0;
   Time empty_since_ = kNever;
-  Timer start_timeout_;
-  Timer quit_timeout_;
-  Timer polling_;
-  Timer socket_drain_;
+  Timer start_timeout_{context_.scheduler};
+  Timer quit_timeout_{context_.scheduler};
+  Timer polling_{context_.scheduler};
+  Timer socket_drain_{context_.scheduler};
   Task gone_;
 };
 

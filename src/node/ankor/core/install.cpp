@@ -22,8 +22,7 @@ bool is_later(const std::string& build, const std::string& than) {
   return padded(build) > padded(than);
 }
 
-}  // namespace
-
+// What a line of an installer's output says, as `percent` and `message`.
 // steamcmd prints " Update state (0x61) downloading, progress: 42.50 (1 / 2)", and most others a number with a %.
 Json read_progress(std::string_view line) {
   constexpr std::string_view kNumber = "0123456789.";
@@ -42,13 +41,7 @@ Json read_progress(std::string_view line) {
   return {{"percent", percent <= 100 ? percent : std::nullopt}, {"message", wire::as_detail(trim(line))}};
 }
 
-Install::Install(Scheduler& scheduler, JobRunner& job_runner, Host host, uint64_t seed)
-    : scheduler_(scheduler),
-      job_runner_(job_runner),
-      host_(std::move(host)),
-      random_(seed),
-      polling_(scheduler),
-      progress_(scheduler) {}
+}  // namespace
 
 void Install::start(const Task& build_known) {
   if (job_runner_.can(JobKind::read_latest)) {

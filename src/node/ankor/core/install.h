@@ -20,7 +20,8 @@ class Install {
     std::function<void(const LogEntry&)> note;
   };
 
-  Install(Scheduler& scheduler, JobRunner& job_runner, Host host, uint64_t seed);
+  Install(Scheduler& scheduler, JobRunner& job_runner, Host host, uint64_t seed)
+      : scheduler_(scheduler), job_runner_(job_runner), host_(std::move(host)), random_(seed) {}
 
   void start(const Task& build_known);
   Result<std::string> update(const std::string& mode, bool is_automatic = false);  // Gives its id.
@@ -58,11 +59,8 @@ class Install {
   uint64_t version_reads_ = 0;
   bool is_reading_latest_ = false;
   Time checked_at_;
-  Timer polling_;
-  Timer progress_;
+  Timer polling_{scheduler_};
+  Timer progress_{scheduler_};
 };
-
-// What a line of an installer's output says, as `percent` and `message`.
-Json read_progress(std::string_view line);
 
 }  // namespace fleet::node::ankor

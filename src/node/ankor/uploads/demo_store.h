@@ -44,7 +44,6 @@ class DemoStore {
   void remove(const std::string& key, std::string_view reason);
 
   Demo* find(const std::string& key);
-  const wire::ByName<Demo>& demos() const { return demos_; }
   const wire::ByName<std::string>& finished() const { return finished_; }  // Their keys, oldest first.
   const artifacts::Spool& spool() const { return spool_; }
 

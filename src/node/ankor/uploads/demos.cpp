@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "io/log.h"
-#include "node/core/addresses.h"
 
 namespace fleet::node::ankor {
 
@@ -35,11 +34,9 @@ void Demos::upload_to(const std::optional<DemoUpload>& target, const net::TlsCon
     target_ = target;
     uploader_.reset();
     if (target) {
-      uploader_.emplace(
-          worker_.loop(),
-          artifacts::Uploader::Target{
-              .url = *parse_demo_url(target->url), .tls = tls, .limit_mbit = target->limit_mbit, .timeout = kTimeout},
-          games_run_);
+      const artifacts::Uploader::Target where{
+          .url = *parse_demo_url(target->url), .tls = tls, .limit_mbit = target->limit_mbit, .timeout = kTimeout};
+      uploader_.emplace(worker_.loop(), where, games_run_);
     }
     progress_.cancel();
     const std::string interrupted = std::exchange(uploading_, "");

@@ -7,8 +7,6 @@ namespace fleet::node::ankor {
 EventJournal::EventJournal(io::Loop& main, const std::string& path, std::set<wire::LaunchId> live, Events events)
     : main_(main),
       events_(std::move(events)),
-      retry_(main),
-      watchdog_(main),
       log_(worker_.started() ? EventLog::open(path) : worker_.started().error()) {
   if (!log_) {
     problem_ =
@@ -68,11 +66,8 @@ void EventJournal::written(const wire::LaunchId& id, size_t count, const Result<
   Stream& stream = streams_.at(id);
   stream.is_writing = false;
   --writes_;
-  if (writes_ > 0) {
-    watch_disk();
-  } else {
-    watchdog_.cancel();
-  }
+  watchdog_.cancel();
+  if (writes_ > 0) watch_disk();
   if (!outcome) {
     retry_.after(1s, [this] {
       for (auto one = streams_.begin(); one != streams_.end();) write(wire::LaunchId((one++)->first));

@@ -46,8 +46,8 @@ class EventJournal final : public Journal {
   std::map<wire::LaunchId, Stream> streams_;
   std::string problem_;
   size_t writes_ = 0;
-  Timer retry_;
-  Timer watchdog_;
+  Timer retry_{main_};
+  Timer watchdog_{main_};
 
   io::Worker worker_;  // All below belongs to it.
   Result<EventLog> log_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "io/log.h"
-#include "io/process.h"
 
 namespace fleet::node::ankor {
 
@@ -14,17 +13,6 @@ constexpr std::array kPausingStatuses = {401, 403, 408, 429, 502, 503, 504};
 
 }  // namespace
 
-EventPoster::EventPoster(io::Loop& loop, EventLog& log, std::set<wire::LaunchId> live,
-                         std::function<void(const Json&)> backlog)
-    : loop_(loop),
-      log_(log),
-      live_(std::move(live)),
-      report_(std::move(backlog)),
-      random_(io::random_seed()),
-      reported_(this->backlog()),
-      next_(loop),
-      reporting_(loop) {}
-
 void EventPoster::post_to(std::optional<Target> target) {
   if (target && target_ && target->url.origin() == target_->url.origin() && target->url.target == target_->url.target) {
     return;
@@ -33,22 +21,18 @@ void EventPoster::post_to(std::optional<Target> target) {
   client_.reset();
   if (target_) client_.emplace(loop_, target_->url, target_->tls);
   if (pause_) pause_ = Failure();
-  wake_by(loop_.now());
+  posting_.run_soon();
 }
 
 void EventPoster::stored(const wire::LaunchId& id) {
   live_.insert(id);
-  wake_by(loop_.now() + kGap);
-  report_soon();
+  posting_.run_by(loop_.now() + kGap);
+  reporting_.run_soon();
 }
 
 void EventPoster::ended(const wire::LaunchId& id) {
   live_.erase(id);
-  wake_by(loop_.now());
-}
-
-void EventPoster::wake_by(Time time) {
-  if (time < next_.due()) next_.at(time, [this] { post_next(); });
+  posting_.run_soon();
 }
 
 void EventPoster::tidy() {
@@ -64,7 +48,7 @@ void EventPoster::tidy() {
     log_.remove(id);
     failures_.erase(id);
   }
-  report_soon();
+  reporting_.run_soon();
 }
 
 void EventPoster::post_next() {
@@ -78,7 +62,7 @@ void EventPoster::post_next() {
     if (at <= now) {
       due.push_back(id);
     } else {
-      wake_by(at);
+      posting_.run_by(at);
     }
   }
   // Old events are dropped only when none is due, so that each is tried after a long downtime.
@@ -122,8 +106,8 @@ void EventPoster::answered(const wire::LaunchId& id, int64_t end, const Result<n
   }
   log_.receipt(id, end);
   failures_.erase(id);
-  report_soon();
-  wake_by(loop_.now());
+  reporting_.run_soon();
+  posting_.run_soon();
 }
 
 void EventPoster::fail(std::optional<wire::LaunchId> only, const std::string& why) {
@@ -133,19 +117,16 @@ void EventPoster::fail(std::optional<wire::LaunchId> only, const std::string& wh
     reason_ = reason;
     log::warn("cannot post events: ", reason_, "; they are kept, and we keep trying");
   }
-  report_soon();
-  wake_by(loop_.now());
+  reporting_.run_soon();
+  posting_.run_soon();
 }
 
-void EventPoster::report_soon() {
-  if (reporting_.armed()) return;
-  reporting_.at(reported_at_ + 1s, [this] {
-    const Json now = backlog();
-    if (now == reported_) return;
-    reported_ = now;
-    reported_at_ = loop_.now();
-    report_(now);
-  });
+void EventPoster::report() {
+  const Json now = backlog();
+  if (now == reported_) return;
+  reported_ = now;
+  reporting_.cool_down_for(1s);
+  report_(now);
 }
 
 Json EventPoster::backlog() const {
