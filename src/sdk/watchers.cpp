@@ -59,11 +59,6 @@ session::SharedView Watcher::pop() {
   return std::move(first.view);
 }
 
-bool Watcher::is_cut_off() {
-  const std::lock_guard lock(mutex_);
-  return cut_off_;
-}
-
 void Watcher::wake() const { eventfd_write(wake_.get(), 1); }
 
 void Watcher::clear_wake() const {

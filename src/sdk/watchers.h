@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 
@@ -24,7 +25,7 @@ class Watcher {
   void wake() const;
 
   session::SharedView pop();  // Null if nothing waits.
-  bool is_cut_off();
+  bool is_cut_off() const { return cut_off_; }
   int wake_fd() const { return wake_.get(); }
   void clear_wake() const;
 
@@ -40,7 +41,7 @@ class Watcher {
   std::deque<Waiting> waiting_;
   size_t waiting_bytes_ = 0;
   std::optional<session::Stage> newest_stage_;
-  bool cut_off_ = false;
+  std::atomic<bool> cut_off_ = false;
 };
 
 // Everyone who watches. Call both methods under the lock that orders the views, so that none is missed or swapped.

@@ -11,21 +11,14 @@ Result<Reply> empty_if(const Result<>& outcome) { return outcome ? reply() : out
 Result<Reply> one_number(int64_t value) { return reply(Writer().integer(1, value)); }
 Result<Reply> one_flag(bool value) { return one_number(value ? 1 : 0); }
 
-// Makes a call that writes, unless its arguments could not be read.
-template <typename Outcome, typename... Parameters>
-Outcome write(const Call& call, const Reader& request, Outcome (Call::*change)(Parameters...) const,
-              const std::remove_cvref_t<Parameters>&... arguments) {
-  return request.error() ? call.refuse_write(*request.error()) : (call.*change)(arguments...);
-}
-
-template <Result<> (Call::*kAction)() const>
+template <auto kAction>
 Result<Reply> act(const Call& call, const Reader& /*request*/) {
-  return empty_if((call.*kAction)());
+  return empty_if(call.write(kAction));
 }
 
-template <Result<> (Call::*kSet)(int64_t) const>
+template <auto kSet>
 Result<Reply> set_number(const Call& call, const Reader& request) {
-  return empty_if((call.*kSet)(request.integer(1)));
+  return empty_if(call.write(kSet, request.integer(1)));
 }
 
 Result<Reply> shut_down(const Call& call, const Reader& /*request*/) {
@@ -34,7 +27,9 @@ Result<Reply> shut_down(const Call& call, const Reader& /*request*/) {
   return Reply{.message = reply()->message, .after_sending = std::move(*answered)};
 }
 
-Result<Reply> get_view(const Call& call, const Reader& /*request*/) { return Reply{message_of(call.game_server())}; }
+Result<Reply> get_view(const Call& call, const Reader& /*request*/) {
+  return Reply{message_of(call.read(&session::Server::view))};
+}
 
 Result<Reply> watch(const Call& call, const Reader& /*request*/) {
   auto watcher = call.watch();
@@ -42,9 +37,11 @@ Result<Reply> watch(const Call& call, const Reader& /*request*/) {
   return Reply{.watcher = std::move(*watcher)};
 }
 
-template <Result<> (Call::*kSet)(const std::string&, const std::string&) const>
+template <auto kSet>
 Result<Reply> set_metadata(const Call& call, const Reader& request) {
-  return empty_if(write(call, request, kSet, request.text(1), request.text(2)));
+  const std::string key = request.text(1);
+  const std::string value = request.text(2);
+  return empty_if(request.error() ? call.refuse_write(*request.error()) : call.write(kSet, key, value));
 }
 
 Result<Reply> show_counter(const std::string& name, const Result<session::Counter>& counter) {
@@ -54,7 +51,7 @@ Result<Reply> show_counter(const std::string& name, const Result<session::Counte
 
 Result<Reply> get_counter(const Call& call, const Reader& request) {
   const std::string name = request.text(1);
-  return show_counter(name, call.counter(name));
+  return show_counter(name, call.read(&session::Server::counter, name));
 }
 
 Result<Reply> update_counter(const Call& call, const Reader& request) {
@@ -62,7 +59,7 @@ Result<Reply> update_counter(const Call& call, const Reader& request) {
   const std::string name = update.text(1);
   session::CounterPatch patch{.count = update.wrapped_integer(2), .capacity = update.wrapped_integer(3)};
   if (const int64_t diff = update.integer(4); diff != 0) patch.diff = diff;
-  return show_counter(name, write(call, request, &Call::update_counter, name, patch));
+  return show_counter(name, request.error() ? call.refuse_write(*request.error()) : call.update_counter(name, patch));
 }
 
 Result<Reply> show_list(const std::string& name, const Result<wire::List>& list) {
@@ -82,18 +79,21 @@ Result<Reply> update_list(const Call& call, const Reader& request) {
   session::ListPatch given;
   if (auto values = list.texts(3, wire::kMaxListCapacity); !values.empty()) given.values = std::move(values);
   if (const int64_t capacity = list.integer(2); capacity != 0 || !given.values) given.capacity = capacity;
-  return show_list(name, write(call, request, &Call::update_list, name, given, request.message(2).texts(1, kMaxPaths)));
+  const wire::Values mask = request.message(2).texts(1, kMaxPaths);
+  return show_list(name, request.error() ? call.refuse_write(*request.error()) : call.update_list(name, given, mask));
 }
 
-template <Result<wire::List> (Call::*kChange)(const std::string&, const std::string&) const>
+template <auto kChange>
 Result<Reply> change_value(const Call& call, const Reader& request) {
   const std::string name = request.text(1);
-  return show_list(name, write(call, request, kChange, name, request.text(2)));
+  const std::string value = request.text(2);
+  return show_list(name, request.error() ? call.refuse_write(*request.error()) : (call.*kChange)(name, value));
 }
 
-template <Result<bool> (Call::*kTrack)(const std::string&) const>
+template <auto kTrack>
 Result<Reply> track(const Call& call, const Reader& request) {
-  const Result<bool> changed = write(call, request, kTrack, request.text(1));
+  const std::string id = request.text(1);
+  const Result<bool> changed = request.error() ? call.refuse_write(*request.error()) : call.write<bool>(kTrack, id);
   return changed ? one_flag(*changed) : changed.error();
 }
 
@@ -109,24 +109,24 @@ Result<Reply> has_player(const Call& call, const Reader& request) {
 }
 
 constexpr auto kMethods = std::to_array<Method>({
-    {"/agones.dev.sdk.SDK/Health", act<&Call::health>, Shape::pings},
-    {"/agones.dev.sdk.SDK/Ready", act<&Call::ready>},
-    {"/agones.dev.sdk.SDK/Allocate", act<&Call::allocate>},
-    {"/agones.dev.sdk.SDK/Reserve", set_number<&Call::reserve>},
+    {"/agones.dev.sdk.SDK/Health", act<&session::Server::health_ping>, Shape::pings},
+    {"/agones.dev.sdk.SDK/Ready", act<&session::Server::ready>},
+    {"/agones.dev.sdk.SDK/Allocate", act<&session::Server::allocate_self>},
+    {"/agones.dev.sdk.SDK/Reserve", set_number<&session::Server::reserve_self>},
     {"/agones.dev.sdk.SDK/Shutdown", shut_down},
     {"/agones.dev.sdk.SDK/GetGameServer", get_view},
     {"/agones.dev.sdk.SDK/WatchGameServer", watch, Shape::views},
-    {"/agones.dev.sdk.SDK/SetLabel", set_metadata<&Call::set_label>},
-    {"/agones.dev.sdk.SDK/SetAnnotation", set_metadata<&Call::set_annotation>},
+    {"/agones.dev.sdk.SDK/SetLabel", set_metadata<&session::Server::set_label>},
+    {"/agones.dev.sdk.SDK/SetAnnotation", set_metadata<&session::Server::set_annotation>},
     {"/agones.dev.sdk.beta.SDK/GetCounter", get_counter},
     {"/agones.dev.sdk.beta.SDK/UpdateCounter", update_counter},
     {"/agones.dev.sdk.beta.SDK/GetList", get_list},
     {"/agones.dev.sdk.beta.SDK/UpdateList", update_list},
     {"/agones.dev.sdk.beta.SDK/AddListValue", change_value<&Call::add_to_list>},
     {"/agones.dev.sdk.beta.SDK/RemoveListValue", change_value<&Call::remove_from_list>},
-    {"/agones.dev.sdk.alpha.SDK/PlayerConnect", track<&Call::connect_player>},
-    {"/agones.dev.sdk.alpha.SDK/PlayerDisconnect", track<&Call::disconnect_player>},
-    {"/agones.dev.sdk.alpha.SDK/SetPlayerCapacity", set_number<&Call::set_player_capacity>},
+    {"/agones.dev.sdk.alpha.SDK/PlayerConnect", track<&session::Server::connect_player>},
+    {"/agones.dev.sdk.alpha.SDK/PlayerDisconnect", track<&session::Server::disconnect_player>},
+    {"/agones.dev.sdk.alpha.SDK/SetPlayerCapacity", set_number<&session::Server::set_player_capacity>},
     {"/agones.dev.sdk.alpha.SDK/GetPlayerCapacity", player_capacity},
     {"/agones.dev.sdk.alpha.SDK/GetPlayerCount", player_count},
     {"/agones.dev.sdk.alpha.SDK/GetConnectedPlayers", player_ids},

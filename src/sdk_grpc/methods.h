@@ -2,10 +2,13 @@
 
 #include "sdk/call.h"
 #include "sdk_grpc/protobuf.h"
-#include "sdk_grpc/view_message.h"
 
 // The SDK's calls as gRPC. These read and write protobuf; sdk::Call has the rules.
 namespace fleet::sdk_grpc {
+
+using SharedBytes = std::shared_ptr<const std::string>;
+
+SharedBytes message_of(const session::SharedView& view);  // The GameServer message. Only the loop may ask.
 
 struct Reply {
   SharedBytes message;

@@ -25,8 +25,6 @@ void Reader::each(uint32_t field, pbf_wire_type type, const Visit& visit) const 
   }
 }
 
-void Reader::check() const { integer(0); }
-
 int64_t Reader::integer(uint32_t field) const {
   int64_t value = 0;
   each(field, pbf_wire_type::varint, [&](pbf_reader& reader) { value = reader.get_int64(); });

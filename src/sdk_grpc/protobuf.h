@@ -23,7 +23,7 @@ class Reader {
   std::optional<int64_t> wrapped_integer(uint32_t field) const;  // One that is there but empty is 0.
 
   const std::optional<Error>& error() const { return error_; }
-  void check() const;  // For a message of which no field is needed.
+  void check() const { integer(0); }  // For a message of which no field is needed.
 
  private:
   template <typename Visit>

@@ -1,7 +1,5 @@
 #include "sdk_grpc/rpc.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 
 namespace fleet::sdk_grpc {

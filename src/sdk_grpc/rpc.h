@@ -1,6 +1,5 @@
 #pragma once
 
-#include "sdk/status.h"
 #include "sdk_grpc/methods.h"
 
 namespace fleet::sdk_grpc {

@@ -1,6 +1,5 @@
 #include "sdk_grpc/server.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <algorithm>
 
@@ -90,10 +89,7 @@ bool Server::flush(uint64_t id) {
 
 void Server::fence() {
   listener_->accept_waiting();
-  std::erase_if(clients_, [](const auto& entry) {
-    pollfd left{entry.second.socket.get(), POLLRDHUP, 0};
-    return poll(&left, 1, 0) > 0;
-  });
+  std::erase_if(clients_, [](const auto& entry) { return io::has_hung_up(entry.second.socket.get()); });
   for (auto& [id, client] : clients_) client.session.fence();
 }
 

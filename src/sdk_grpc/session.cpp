@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "sdk/status.h"
 
 namespace fleet::sdk_grpc {
 

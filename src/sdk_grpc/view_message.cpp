@@ -1,7 +1,5 @@
-#include "sdk_grpc/view_message.h"
-
 #include "base/text.h"
-#include "sdk_grpc/protobuf.h"
+#include "sdk_grpc/methods.h"
 
 namespace fleet::sdk_grpc {
 

@@ -7,10 +7,11 @@ namespace fleet::sdk_http {
 namespace {
 
 using sdk::Call;
+using session::Server;
 
-template <Result<> (Call::*kAction)() const>
+template <auto kAction>
 Result<Response> act(const Call& call, const Input& /*input*/) {
-  return ok_if((call.*kAction)());
+  return ok_if(call.write(kAction));
 }
 
 Result<Response> shut_down(const Call& call, const Input& /*input*/) {
@@ -20,7 +21,7 @@ Result<Response> shut_down(const Call& call, const Input& /*input*/) {
 }
 
 Result<Response> get_view(const Call& call, const Input& /*input*/) {
-  return Response{200, *json_of(call.game_server())};
+  return Response{200, *json_of(call.read(&Server::view))};
 }
 
 Result<Response> watch(const Call& call, const Input& /*input*/) {
@@ -29,7 +30,7 @@ Result<Response> watch(const Call& call, const Input& /*input*/) {
   return Response{.watcher = std::move(*watcher)};
 }
 
-template <Result<> (Call::*kSet)(const std::string&, const std::string&) const>
+template <auto kSet>
 Result<Response> set_metadata(const Call& call, const Input& input) {
   const bool is_agones = call.profile() == config::Profile::agones;
   const auto entry = read_json(input.body, [&](const Field& body) {
@@ -39,7 +40,7 @@ Result<Response> set_metadata(const Call& call, const Input& input) {
                                : body["value"].text(
                                      0, body["key"].json() == "result" ? wire::kMaxResultBytes : wire::kMaxMetaBytes)};
   });
-  return ok_if(entry ? (call.*kSet)(entry->first, entry->second) : call.refuse_write(entry.error()));
+  return ok_if(entry ? call.write(kSet, entry->first, entry->second) : call.refuse_write(entry.error()));
 }
 
 Result<Response> show_counter(const std::string& name, const Result<session::Counter>& counter) {
@@ -48,7 +49,7 @@ Result<Response> show_counter(const std::string& name, const Result<session::Cou
 }
 
 Result<Response> get_counter(const Call& call, const Input& input) {
-  return show_counter(input.name, call.counter(input.name));
+  return show_counter(input.name, call.read(&Server::counter, input.name));
 }
 
 Result<Response> patch_counter(const Call& call, const Input& input) {
@@ -86,7 +87,7 @@ Result<Response> patch_list(const Call& call, const Input& input) {
   return show_list(input.name, call.update_list(input.name, std::move(*given), mask));
 }
 
-template <Result<wire::List> (Call::*kChange)(const std::string&, const std::string&) const>
+template <auto kChange>
 Result<Response> change_value(const Call& call, const Input& input) {
   const auto value =
       read_json(input.body, [](const Field& body) { return body["value"].text_or("", 0, kMaxBodyBytes); });
@@ -108,19 +109,19 @@ Result<int64_t> read_number(const Call& call, const Input& input, std::string_vi
 
 Result<Response> reserve(const Call& call, const Input& input) {
   const auto seconds = read_number(call, input, "seconds");
-  return ok_if(seconds ? call.reserve(*seconds) : seconds.error());
+  return ok_if(seconds ? call.write(&Server::reserve_self, *seconds) : seconds.error());
 }
 
 Result<Response> set_player_capacity(const Call& call, const Input& input) {
   const auto capacity = read_number(call, input, "count");
-  return ok_if(capacity ? call.set_player_capacity(*capacity) : capacity.error());
+  return ok_if(capacity ? call.write(&Server::set_player_capacity, *capacity) : capacity.error());
 }
 
-template <Result<bool> (Call::*kTrack)(const std::string&) const>
+template <auto kTrack>
 Result<Response> track(const Call& call, const Input& input) {
   const auto id =
       read_if_it_matters(call, input, [](const Field& body) { return body["playerID"].text_or("", 0, kMaxBodyBytes); });
-  const Result<bool> changed = id ? (call.*kTrack)(*id) : id.error();
+  const Result<bool> changed = id ? call.write<bool>(kTrack, *id) : id.error();
   return changed ? ok({{"bool", *changed}}) : changed.error();
 }
 
@@ -136,23 +137,23 @@ Result<Response> has_player(const Call& call, const Input& input) {
 }
 
 constexpr auto kAgonesRoutes = std::to_array<Route>({
-    {"POST", "/health", act<&Call::health>},
-    {"POST", "/ready", act<&Call::ready>},
-    {"POST", "/allocate", act<&Call::allocate>},
+    {"POST", "/health", act<&Server::health_ping>},
+    {"POST", "/ready", act<&Server::ready>},
+    {"POST", "/allocate", act<&Server::allocate_self>},
     {"POST", "/reserve", reserve},
     {"POST", "/shutdown", shut_down},
     {"GET", "/gameserver", get_view},
     {"GET", "/watch/gameserver", watch},
-    {"PUT", "/metadata/label", set_metadata<&Call::set_label>},
-    {"PUT", "/metadata/annotation", set_metadata<&Call::set_annotation>},
+    {"PUT", "/metadata/label", set_metadata<&Server::set_label>},
+    {"PUT", "/metadata/annotation", set_metadata<&Server::set_annotation>},
     {"GET", "/v1beta1/counters/{name}", get_counter},
     {"PATCH", "/v1beta1/counters/{name}", patch_counter},
     {"GET", "/v1beta1/lists/{name}", get_list},
     {"PATCH", "/v1beta1/lists/{name}", patch_list},
     {"POST", "/v1beta1/lists/{name}:addValue", change_value<&Call::add_to_list>},
     {"POST", "/v1beta1/lists/{name}:removeValue", change_value<&Call::remove_from_list>},
-    {"POST", "/alpha/player/connect", track<&Call::connect_player>},
-    {"POST", "/alpha/player/disconnect", track<&Call::disconnect_player>},
+    {"POST", "/alpha/player/connect", track<&Server::connect_player>},
+    {"POST", "/alpha/player/disconnect", track<&Server::disconnect_player>},
     {"PUT", "/alpha/player/capacity", set_player_capacity},
     {"POST", "/alpha/player/capacity", set_player_capacity},
     {"GET", "/alpha/player/capacity", player_capacity},

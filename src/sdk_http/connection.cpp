@@ -92,9 +92,4 @@ void Connection::cut() {
   shutdown(fd(), SHUT_RD);  // What is being written may still go out.
 }
 
-bool Connection::client_left() const {
-  pollfd check{fd(), POLLRDHUP, 0};
-  return poll(&check, 1, 0) > 0;
-}
-
 }  // namespace fleet::sdk_http

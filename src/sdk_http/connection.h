@@ -2,12 +2,9 @@
 
 #include <array>
 #include <atomic>
-#include <string>
-#include <string_view>
 
-#include "base/time.h"
 #include "io/fd.h"
-#include "sdk/watchers.h"
+#include "sdk_http/http.h"
 
 namespace fleet::sdk_http {
 
@@ -35,8 +32,13 @@ class Connection {
 
   void cut();  // Ends every wait.
   bool is_cut() const { return cut_; }
-  bool client_left() const;
   int fd() const { return socket_.get(); }
+
+  // Between its thread and the server's loop.
+  std::atomic<bool> busy = false;  // It is being answered, or it watches.
+  std::atomic<Time> answered_at = Time();
+  std::atomic<uint64_t> fences = 0;
+  std::atomic<bool> left_before_fence = false;
 
  private:
   Woken await(short events);
@@ -49,5 +51,10 @@ class Connection {
   std::string_view input_;
   std::string output_;
 };
+
+// Serves HTTP and WebSocket on a connection until it ends. This keeps cpp-httplib, which is slow to compile, in one
+// file.
+using Protocol = std::function<void(Connection&)>;
+Protocol make_protocol(Handler handler);
 
 }  // namespace fleet::sdk_http

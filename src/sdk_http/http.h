@@ -1,9 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-
 #include "base/json.h"
 #include "base/scheduler.h"
 #include "sdk/watchers.h"

@@ -1,11 +1,10 @@
-#include "sdk_http/protocol.h"
-
 // A watcher has nothing to say but ping and close.
 #define CPPHTTPLIB_WEBSOCKET_MAX_PAYLOAD_LENGTH 65536
 #include <httplib.h>
 
 #include "base/text.h"
 #include "io/loop.h"
+#include "sdk_http/connection.h"
 #include "sdk_http/view_json.h"
 
 namespace fleet::sdk_http {
@@ -18,35 +17,35 @@ std::string result_of(const session::SharedView& view) { return cat(R"({"result"
 // One request and its answer, as cpp-httplib wants to see a socket.
 class Exchange final : public httplib::Stream {
  public:
-  explicit Exchange(Client& owner) : client(owner), fences_at_start(owner.fences) {}
+  explicit Exchange(Connection& owner) : connection(owner), fences_at_start(owner.fences) {}
 
   ssize_t read(char* out, size_t size) override {
     // A WebSocket must keep reading, or it answers no pings. So its views are sent while it waits to read.
-    while (websocket != nullptr && !client.connection.has_input()) {
-      while (const session::SharedView view = client.connection.watcher()->pop()) {
-        if (!websocket->send(result_of(view)) || !client.connection.flush()) return -1;
+    while (websocket != nullptr && !connection.has_input()) {
+      while (const session::SharedView view = connection.watcher()->pop()) {
+        if (!websocket->send(result_of(view)) || !connection.flush()) return -1;
       }
-      const Woken woken = client.connection.await_client_or_watcher();
+      const Woken woken = connection.await_client_or_watcher();
       if (woken == Woken::to_end) return -1;
       if (woken == Woken::by_client) break;
     }
-    return static_cast<ssize_t>(client.connection.read(out, size));
+    return static_cast<ssize_t>(connection.read(out, size));
   }
 
   ssize_t write(const char* bytes, size_t size) override {
-    client.connection.write({bytes, size});
+    connection.write({bytes, size});
     return static_cast<ssize_t>(size);
   }
 
-  bool is_readable() const override { return client.connection.has_input(); }
+  bool is_readable() const override { return connection.has_input(); }
   bool wait_readable() const override { return true; }
   bool wait_writable() const override { return true; }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return client.connection.fd(); }
+  socket_t socket() const override { return connection.fd(); }
   time_t duration() const override { return 0; }
 
-  Client& client;
+  Connection& connection;
   const uint64_t fences_at_start;
   httplib::Request* request = nullptr;
   httplib::ws::WebSocket* websocket = nullptr;
@@ -76,7 +75,7 @@ bool stream_lines(Connection& connection, httplib::DataSink& sink) {
 
 // cpp-httplib parses and formats; waiting and routing are ours. Its keep-alive loop would poll every 10 ms and give
 // up after 5 s or 100 requests, and its body reader refuses `curl -d` above 8 KB.
-class Httplib final : public Protocol, private httplib::Server {
+class Httplib final : private httplib::Server {
  public:
   explicit Httplib(sdk_http::Handler handler) : handler_(std::move(handler)) {
     svr_sock_ = 0;  // cpp-httplib ends every stream unless it seems to be listening.
@@ -100,23 +99,23 @@ class Httplib final : public Protocol, private httplib::Server {
     });
   }
 
-  void serve(Client& client) override {
-    for (bool last = false; !last && client.connection.await_input() && !client.connection.is_cut();) {
-      Exchange exchange(client);
+  void serve(Connection& connection) {
+    for (bool last = false; !last && connection.await_input() && !connection.is_cut();) {
+      Exchange exchange(connection);
       current = &exchange;
       const bool answered = process_request(exchange, "", 0, "", 0, false, last, [](httplib::Request& in) {
         current->request = &in;
         in.ranges.clear();  // A Range header would cut the JSON short.
       });
       current = nullptr;
-      if (client.connection.watcher() != nullptr && client.connection.watcher()->is_cut_off()) return;
-      client.connection.flush();
-      client.answered_at = io::now();
-      client.busy = false;
+      if (connection.watcher() != nullptr && connection.watcher()->is_cut_off()) return;
+      connection.flush();
+      connection.answered_at = io::now();
+      connection.busy = false;
       if (exchange.after_sending) exchange.after_sending();
-      last = last || !answered || !exchange.read_whole || client.connection.watcher() != nullptr;
+      last = last || !answered || !exchange.read_whole || connection.watcher() != nullptr;
     }
-    client.connection.linger();
+    connection.linger();
   }
 
  private:
@@ -138,19 +137,17 @@ class Httplib final : public Protocol, private httplib::Server {
   }
 
   HandlerResponse route(Exchange& exchange, httplib::Response& out) const {
-    Client& client = exchange.client;
+    Connection& connection = exchange.connection;
     const httplib::Request& in = *exchange.request;
     std::optional<Error> bad_body = read_body(exchange);
     exchange.read_whole = !bad_body;
-    client.busy = true;
-    Response response =
-        handler_({.method = in.method,
-                  .target = in.target,
-                  .body = in.body,
-                  .bad_body = std::move(bad_body),
-                  .is_stale = [&exchange] {
-                    return exchange.client.left_before_fence || exchange.client.fences != exchange.fences_at_start;
-                  }});
+    connection.busy = true;
+    const auto is_stale = [&] { return connection.left_before_fence || connection.fences != exchange.fences_at_start; };
+    Response response = handler_({.method = in.method,
+                                  .target = in.target,
+                                  .body = in.body,
+                                  .bad_body = std::move(bad_body),
+                                  .is_stale = is_stale});
     exchange.after_sending = std::move(response.after_sending);
     out.status = response.status;
     const std::string content_type(response.content_type);
@@ -158,10 +155,10 @@ class Httplib final : public Protocol, private httplib::Server {
       out.set_content(std::move(response.body), content_type);
       return HandlerResponse::Handled;
     }
-    client.connection.attach(std::move(response.watcher));
+    connection.attach(std::move(response.watcher));
     if (httplib::detail::is_websocket_upgrade(in)) return HandlerResponse::Unhandled;
     out.set_chunked_content_provider(
-        content_type, [&client](size_t, httplib::DataSink& sink) { return stream_lines(client.connection, sink); });
+        content_type, [&connection](size_t, httplib::DataSink& sink) { return stream_lines(connection, sink); });
     return HandlerResponse::Handled;
   }
 
@@ -170,6 +167,8 @@ class Httplib final : public Protocol, private httplib::Server {
 
 }  // namespace
 
-std::unique_ptr<Protocol> make_protocol(Handler handler) { return std::make_unique<Httplib>(std::move(handler)); }
+Protocol make_protocol(Handler handler) {
+  return std::bind_front(&Httplib::serve, std::make_shared<Httplib>(std::move(handler)));
+}
 
 }  // namespace fleet::sdk_http

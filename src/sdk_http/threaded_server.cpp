@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "io/thread.h"
-#include "sdk_http/protocol.h"
 
 namespace fleet::sdk_http {
 
@@ -33,25 +32,25 @@ bool ThreadedServer::has_clients() {
 }
 
 bool ThreadedServer::cut_idlest() {
-  const auto idle_since = [](const Client& one) {
-    return one.busy || one.connection.is_cut() ? kNever : one.answered_at.load();
+  const auto idle_since = [](const Connection& one) {
+    return one.busy || one.is_cut() ? kNever : one.answered_at.load();
   };
   // The newest connection is spared, since the room is made for it.
   const auto newest = std::prev(clients_.end());
   const auto idlest = std::ranges::min_element(clients_.begin(), newest, {}, idle_since);
   if (idlest == newest || idle_since(*idlest) == kNever) return false;
-  idlest->connection.cut();
+  idlest->cut();
   return true;
 }
 
-void ThreadedServer::refuse(std::list<Client>::iterator client, std::string_view why) {
+void ThreadedServer::refuse(std::list<Connection>::iterator client, std::string_view why) {
   constexpr size_t kMaxRefused = 32;
   refusals_.warn(io::now(), "answering 503 on port ", port(), ": ", why);
   const std::string body = refusal(503, std::string(why)).body;
-  client->connection.write(cat("HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nContent-Length: ",
-                               body.size(), "\r\nConnection: close\r\n\r\n", body));
-  client->connection.flush();
-  shutdown(client->connection.fd(), SHUT_WR);
+  client->write(cat("HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nContent-Length: ",
+                    body.size(), "\r\nConnection: close\r\n\r\n", body));
+  client->flush();
+  shutdown(client->fd(), SHUT_WR);
   refused_.splice(refused_.end(), clients_, client);
   if (refused_.size() > kMaxRefused) refused_.pop_front();
   forget_refused_.after(1s, [this] { refused_.clear(); });
@@ -66,7 +65,7 @@ void ThreadedServer::serve(io::Fd socket) {
     full_.warn(io::now(), "port ", port(), " has its ", limits_.connections, " connections: closing the idlest");
   }
   const bool started = io::start_detached([this, client] {
-    protocol_->serve(*client);
+    protocol_(*client);
     const std::lock_guard leaving(mutex_);
     clients_.erase(client);
     client_left_.notify_all();
@@ -79,16 +78,16 @@ void ThreadedServer::serve(io::Fd socket) {
 void ThreadedServer::fence() {
   if (listener_) listener_->accept_waiting();
   const std::lock_guard lock(mutex_);
-  for (Client& client : clients_) {
+  for (Connection& client : clients_) {
     ++client.fences;
-    if (client.connection.client_left()) client.left_before_fence = true;
+    if (io::has_hung_up(client.fd())) client.left_before_fence = true;
   }
 }
 
 void ThreadedServer::close() {
   listener_.reset();
   const std::lock_guard lock(mutex_);
-  for (Client& client : clients_) client.connection.cut();
+  for (Connection& client : clients_) client.cut();
 }
 
 }  // namespace fleet::sdk_http

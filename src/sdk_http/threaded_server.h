@@ -4,14 +4,10 @@
 #include <list>
 #include <mutex>
 
-#include "base/url.h"
 #include "net/listener.h"
-#include "sdk_http/http.h"
+#include "sdk_http/connection.h"
 
 namespace fleet::sdk_http {
-
-class Protocol;
-struct Client;
 
 // An HTTP server with a thread for each connection. cpp-httplib's own pool would let a few idle connections or
 // watchers starve every route, and its stop() waits for them.
@@ -39,18 +35,18 @@ class ThreadedServer {
  private:
   void serve(io::Fd socket);
   bool cut_idlest();
-  void refuse(std::list<Client>::iterator client, std::string_view why);
+  void refuse(std::list<Connection>::iterator client, std::string_view why);
 
   Limits limits_;
-  std::unique_ptr<Protocol> protocol_;
+  Protocol protocol_;
   std::unique_ptr<net::Listener> listener_;
-  std::list<Client> refused_;  // Kept open for a moment, or they might never read why.
+  std::list<Connection> refused_;  // Kept open for a moment, or they might never read why.
   Timer forget_refused_;
   log::OncePerMinute full_;
   log::OncePerMinute refusals_;
   std::mutex mutex_;
   std::condition_variable client_left_;
-  std::list<Client> clients_;
+  std::list<Connection> clients_;
 };
 
 }  // namespace fleet::sdk_http
