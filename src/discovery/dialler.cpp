@@ -7,19 +7,10 @@
 
 namespace fleet::discovery {
 
-Dialler::Dialler(Scheduler& scheduler, const Policy& policy, Events events, uint64_t seed)
-    : scheduler_(scheduler),
-      policy_(policy),
-      events_(std::move(events)),
-      random_(seed),
-      backoff_(policy.first_wait, 30s),
-      timer_(scheduler) {}
-
 void Dialler::dial() {
   std::erase_if(dials_, [this](Time at) { return at + 1min <= scheduler_.now(); });
   if (dials_.size() >= policy_.dials_per_minute) return timer_.at(dials_.front() + 1min, [this] { dial(); });
   dials_.push_back(scheduler_.now());
-  phase_ = Phase::dialling;
   open_requests_ = std::make_shared<std::set<std::string>>();
   events_.dial([this, attempt = std::weak_ptr(open_requests_)](Dialled outcome) {
     if (!attempt.expired()) dialled(std::move(outcome));
@@ -27,13 +18,12 @@ void Dialler::dial() {
 }
 
 void Dialler::dial_now() {
-  if (phase_ == Phase::waiting && timer_.armed()) timer_.after(0ms, [this] { dial(); });
+  if (phase_ == Phase::offline && timer_.armed()) timer_.after(0ms, [this] { dial(); });
 }
 
 void Dialler::move() {
   if (socket_) socket_->close(MessageSocket::normal, "");
   hang_up();
-  phase_ = Phase::waiting;
   backoff_.reset();
   timer_.after(0ms, [this] { dial(); });
 }
@@ -45,16 +35,15 @@ void Dialler::dialled(Dialled outcome) {
   }
   switch (outcome.status) {
     case 0: return redial(cat("cannot reach ", policy_.peer, ": ", outcome.problem));
-    case 401: return refused_token(cat(policy_.peer, " does not know this token (401)"));
+    case 401: {
+      const std::string problem = cat(policy_.peer, " does not know this token (401)");
+      if (!policy_.bad_token_wait) return give_up(problem);
+      return redial(problem, policy_.bad_token_wait);
+    }
     case 403: return redial(cat("this token lacks the ", policy_.role, " scope (403)"), policy_.bad_token_wait);
     case 426: return give_up(cat("Discovery does not speak protocol ", policy_.protocol, " (426)"));
     default: return redial(cat(policy_.peer, " answered ", outcome.status));
   }
-}
-
-void Dialler::refused_token(const std::string& problem) {
-  if (!policy_.bad_token_wait) return give_up(problem);
-  redial(problem, policy_.bad_token_wait);
 }
 
 void Dialler::greet() {
@@ -100,16 +89,12 @@ void Dialler::welcome(const Json& frame) {
   backoff_.reset();
   last_problem_.clear();
   events_.note({Level::info, cat("connected to ", policy_.peer)});
-  keep_pinging();
-  events_.welcomed(frame);
-}
-
-void Dialler::keep_pinging() {
   timer_.every(policy_.ping_period, [this] {
     if (owes_pong_) return redial(cat(policy_.peer, " did not answer a ping"));
     owes_pong_ = true;
     ping([this](bool) { owes_pong_ = false; });
   });
+  events_.welcomed(frame);
 }
 
 void Dialler::answer(const Json& frame) {
@@ -182,7 +167,7 @@ void Dialler::closed(uint16_t code, const std::string& reason) {
 
 void Dialler::hang_up() {
   if (events_.lost) events_.lost();
-  phase_ = Phase::ended;
+  phase_ = Phase::offline;
   socket_.reset();
   open_requests_.reset();
   timer_.cancel();
@@ -196,7 +181,6 @@ void Dialler::redial(const std::string& problem, std::optional<Millis> wait) {
   events_.note(
       {repeated ? Level::debug : Level::warn, cat(problem, "; ", policy_.meanwhile, ", and we keep dialling")});
   hang_up();
-  phase_ = Phase::waiting;
   // The jitter keeps a fleet that lost Discovery together from coming back together.
   timer_.after(wait ? *wait : std::max(backoff_.next() * random_.between(750, 1250) / 1000, policy_.least_wait),
                [this] { dial(); });

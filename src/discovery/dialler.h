@@ -1,8 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
-#include <memory>
 #include <set>
 #include <span>
 
@@ -54,7 +52,8 @@ class Dialler {
     Task gave_up;
   };
 
-  Dialler(Scheduler& scheduler, const Policy& policy, Events events, uint64_t seed);
+  Dialler(Scheduler& scheduler, const Policy& policy, Events events, uint64_t seed)
+      : scheduler_(scheduler), policy_(policy), events_(std::move(events)), random_(seed) {}
 
   void start() { dial(); }
   void dial_now();  // If it is waiting to, since what it was refused for has changed.
@@ -71,7 +70,7 @@ class Dialler {
   void say_goodbye(const std::string& signal, Task gone);  // The last call.
 
  private:
-  enum class Phase : uint8_t { waiting, dialling, greeting, online, refused, leaving, ended };
+  enum class Phase : uint8_t { offline, greeting, online, refused, leaving };
 
   void dial();
   void dialled(Dialled outcome);
@@ -79,12 +78,10 @@ class Dialler {
   void receive(std::string_view text);
   void welcome(const Json& frame);
   void answer(const Json& frame);
-  void keep_pinging();
   void ping(std::function<void(bool)> ponged);
   void leave_if_done();
   void closed(uint16_t code, const std::string& reason);
   void hang_up();
-  void refused_token(const std::string& problem);
   void redial(const std::string& problem, std::optional<Millis> wait = std::nullopt);
   void give_up(const std::string& problem);
 
@@ -92,14 +89,14 @@ class Dialler {
   const Policy policy_;
   Events events_;
   Random random_;
-  Phase phase_ = Phase::waiting;
+  Phase phase_ = Phase::offline;
   std::unique_ptr<MessageSocket> socket_;
   // Late callbacks hold it weakly: it goes with the dial or socket that they belong to.
   std::shared_ptr<std::set<std::string>> open_requests_;
 
-  Backoff backoff_;
+  Backoff backoff_{policy_.first_wait, 30s};
   std::string last_problem_;
-  Timer timer_;
+  Timer timer_{scheduler_};                      // While offline, it is armed only if a dial is due.
   std::deque<Time> dials_;                       // Of the last minute.
   std::deque<std::function<void(bool)>> pongs_;  // That are due, in order.
   bool owes_pong_ = false;                       // For the latest of the regular pings.

@@ -40,8 +40,7 @@ Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
                       wants_matches_ = false;
                       check_reports_kept();
                     }},
-               seed),
-      status_timer_(scheduler) {}
+               seed) {}
 
 Json Link::hello() {
   wire::Hello hello{.agent_version = FLEET_VERSION, .host = host_.description};
@@ -81,11 +80,7 @@ void Link::welcome(const Json& frame) {
 }
 
 void Link::status_changed(bool urgent) {
-  if (!online()) {
-    std::vector<session::MatchEvent> news;
-    host_.access([&](Server& server) { news = server.take_match_news(); });
-    return queue_reports(std::move(news));
-  }
+  if (!online()) return send_status();  // Which only queues the reports.
   const Time now = scheduler_.now();
   Time due = urgent ? now + urgent_budget_.take(now) : status_sent_at_ + kCasualStatusGap;
   // Statuses replace one another, so none waits in line behind a slow reader.

@@ -16,7 +16,6 @@ class Link {
                                            .ping_period = 15s,
                                            .bad_token_wait = 60s,
                                            .goodbye_timeout = 2s,
-
                                            .role = "agent",
                                            .member = "server",
                                            .protocol = wire::kProtocolVersion,
@@ -72,7 +71,7 @@ class Link {
   Host host_;
   Dialler dialler_;
 
-  Timer status_timer_;
+  Timer status_timer_{scheduler_};
   Time status_sent_at_;
   TokenBucket urgent_budget_{500, 1000};  // Far below Discovery's limit, whatever the game does.
   std::vector<wire::Exit> unsent_exits_;

@@ -89,11 +89,8 @@ void LogFeed::send_batch() {
     link_.report(frame);
     send_soon(replays_.empty() ? kBatchGap : kBatchGap / 5);
   };
-  if (wait == 0ms) {
-    send();
-  } else {
-    timer_.after(wait, send);
-  }
+  if (wait == 0ms) return send();
+  timer_.after(wait, send);
 }
 
 }  // namespace fleet::discovery

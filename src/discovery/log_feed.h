@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/level.h"
 #include "discovery/dialler.h"
 #include "wire/reports.h"
@@ -28,8 +24,7 @@ class LogFeed {
         link_(link),
         source_(std::move(source)),
         book_(std::move(book)),
-        most_lines_(most_lines),
-        timer_(scheduler) {}
+        most_lines_(most_lines) {}
 
   void add(std::string_view line, Time at, std::optional<Level> level = std::nullopt);
   void watch(const std::string& replay_id);
@@ -67,7 +62,7 @@ class LogFeed {
   Time lease_ends_at_;
   uint64_t next_live_ = 0;  // Stands still during replays, which end here: a watcher misses and repeats nothing.
   std::vector<Replay> replays_;
-  Timer timer_;
+  Timer timer_{scheduler_};
 };
 
 }  // namespace fleet::discovery

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "discovery/dialler.h"
 #include "wire/reports.h"
 #include "wire/resources.h"
