@@ -2,91 +2,29 @@
 
 #include "agent/agent.h"
 
-#include <algorithm>
 #include <csignal>
 
 #include "config/agent_config.h"
-#include "game/user.h"
 #include "io/log.h"
 #include "io/output_stream.h"
 #include "io/process.h"
-#include "process/launch_folder.h"
 
 namespace fleet::agent {
 
-namespace {
-
-using game::Transport;
 using session::Server;
-
-constexpr std::string_view kHttpPortVariable = "AGONES_SDK_HTTP_PORT";
-constexpr std::string_view kGrpcPortVariable = "AGONES_SDK_GRPC_PORT";
-
-// An SDK's HTTP or gRPC client would send even its calls to us through the container's proxy.
-void keep_loopback_off_proxies(std::vector<std::string>& environment) {
-  const auto name_in = [](std::string_view entry) { return lower(entry.substr(0, entry.find('='))); };
-  const auto names_a_proxy = [&](std::string_view entry) {
-    const std::string name = name_in(entry);
-    return name == "http_proxy" || name == "https_proxy" || name == "all_proxy" || name == "grpc_proxy";
-  };
-  if (std::ranges::none_of(environment, names_a_proxy)) return;
-  std::erase_if(environment, [&](std::string_view entry) { return name_in(entry) == "no_proxy"; });
-  // A client reads the variable in one letter case and, if that is unset, often in the other.
-  for (const auto& [name, other] : {std::pair{"no_proxy", "NO_PROXY"}, {"NO_PROXY", "no_proxy"}}) {
-    std::string hosts = io::environment(name);
-    if (hosts.empty()) hosts = io::environment(other);
-    if (hosts != "*") hosts += hosts.empty() ? "localhost,127.0.0.1" : ",localhost,127.0.0.1";
-    environment.push_back(cat(name, "=", hosts));
-  }
-}
-
-process::Command command_of(const Settings& settings, uint16_t sdk_port, uint16_t grpc_port) {
-  const config::Game& game = settings.config.game;
-  process::Command command{.arguments = *settings.game_arguments(sdk_port),
-                           .folder = game.root,
-                           .environment = process::own_environment(),
-                           .uid = game.uid,
-                           .gid = game.gid};
-  std::erase_if(command.environment, [&](std::string_view entry) {
-    const std::string_view name = entry.substr(0, entry.find('='));
-    if (settings.bucket && std::ranges::count(artifacts::kCredentialVariables, name) > 0) return true;
-    return name == kHttpPortVariable || name == kGrpcPortVariable || std::ranges::count(kSecretVariables, name) > 0;
-  });
-  if (sdk_port != 0) command.environment.push_back(cat(kHttpPortVariable, "=", sdk_port));
-  if (grpc_port != 0) command.environment.push_back(cat(kGrpcPortVariable, "=", grpc_port));
-  keep_loopback_off_proxies(command.environment);
-  game::adopt_user(command);
-  return command;
-}
-
-}  // namespace
 
 Agent::Agent(io::Loop& loop, Settings settings)
     : loop_(loop),
       settings_(std::move(settings)),
-      config_(settings_.config),
-      max_connections_(connections_allowed()),
-      watchers_(max_connections_ / 2),
       server_(loop, settings_.setup, config_,
               {.view_changed = [this](const session::SharedView& view) { return watchers_.push(view); },
                .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}),
-      processes_(loop),
-      game_(loop, processes_, settings_.config, metrics_.dropped_output_bytes, game_events()),
-      game_port_(processes_, settings_.game_port().value_or(0), Transport::either),
-      console_port_(processes_, settings_.console_port().value_or(0),
-                    config_.console.uses_udp() ? Transport::udp : Transport::tcp),
       port_watch_(loop, server_.access, game_port_,
                   [this](session::IpFamily processes) { fleet_->redial_over(processes); }),
       probe_(
           loop, processes_, settings_.config.health, [this] { return game_has_port(); },
           [this](bool passed) { server_.access([&](Server& server) { server.probed(passed); }); }),
-      session_hook_(loop, processes_, settings_.config.game.on_session,
-                    [this](const std::string& command, const discovery::Link::Respond& respond) {
-                      run_command(command, respond);
-                    }),
-      recycler_(loop, settings_.copies_image),
-      credential_process_(loop, processes_),
-      welcome_wait_(loop) {
+      session_hook_(loop, processes_, settings_.config.game.on_session, std::bind_front(&Agent::run_command, this)) {
   if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
   }
@@ -117,30 +55,28 @@ Result<> Agent::open_spool() {
   if (artifacts.paths.empty()) return {};
   auto spool = artifacts::Spool::open(artifacts.spool_dir);
   if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
-  upload_worker_.emplace(
-      loop_, std::move(*spool),
-      artifacts::UploadWorker::Setup{
-          .settings = artifacts,
-          .game_root = config_.game.root,
-          .server = settings_.setup.identity.id,
-          .authorization = settings_.artifacts_authorization,
-          .tls = settings_.tls,
-          .own_files = settings_.own_files,
-          .bucket = settings_.bucket,
-          .run_credential_process = std::bind_front(&CredentialProcess::run, &credential_process_)},
-      artifacts::UploadWorker::Events{.changed =
-                                          [this](const std::string& id, const Json& artifact) {
-                                            if (fleet_) fleet_->artifacts.changed(id, artifact);
-                                          },
-                                      .level =
-                                          [this](uint64_t bytes, bool full) {
-                                            metrics_.spool_bytes = bytes;
-                                            server_.access([&](Server& server) { server.set_spool_full(full); });
-                                          },
-                                      .filed =
-                                          [this](const AllocationId& match, const wire::MatchFile& file) {
-                                            if (fleet_) fleet_->link.report_file(match, file);
-                                          }});
+  artifacts::UploadWorker::Events events;
+  events.changed = [this](const std::string& id, const Json& artifact) {
+    if (fleet_) fleet_->artifacts.changed(id, artifact);
+  };
+  events.level = [this](uint64_t bytes, bool full) {
+    metrics_.spool_bytes = bytes;
+    server_.access([&](Server& server) { server.set_spool_full(full); });
+  };
+  events.filed = [this](const AllocationId& match, const wire::MatchFile& file) {
+    if (fleet_) fleet_->link.report_file(match, file);
+  };
+  upload_worker_.emplace(loop_, std::move(*spool),
+                         artifacts::UploadWorker::Setup{
+                             .settings = artifacts,
+                             .game_root = config_.game.root,
+                             .server = settings_.setup.identity.id,
+                             .authorization = settings_.artifacts_authorization,
+                             .tls = settings_.tls,
+                             .own_files = settings_.own_files,
+                             .bucket = settings_.bucket,
+                             .run_credential_process = std::bind_front(&CredentialProcess::run, &credential_process_)},
+                         std::move(events));
   return upload_worker_->started();
 }
 
@@ -148,8 +84,7 @@ void Agent::join_fleet() {
   discovery::Link::Host host{
       .access = server_.access,
       .configure = [this](const Json& agent_config) { return configure(agent_config); },
-      .run_command = [this](const std::string& command,
-                            const discovery::Link::Respond& respond) { run_command(command, respond); },
+      .run_command = std::bind_front(&Agent::run_command, this),
       .delete_artifact = [this](const std::string& id) { return delete_artifact(id); },
       .last_lines = [this] { return fleet_->game_log.last_lines(wire::kMaxCrashLines, wire::kMaxCrashBytes); },
       .welcomed =
@@ -175,7 +110,7 @@ void Agent::boot() {
     return server_.access(&Server::stop_container);
   }
   if (const Result<> opened = open_grpc(); !opened) log::error("the game runs without gRPC: ", opened.error().message);
-  command_ = command_of(settings_, endpoint_ ? endpoint_->port() : 0, grpc_ ? grpc_->port() : 0);
+  command_ = settings_.game_command(endpoint_ ? endpoint_->port() : 0, grpc_ ? grpc_->port() : 0);
   server_.access(&Server::boot);
   if (!settings_.setup.stops_game()) watch_game();
 }
@@ -234,7 +169,7 @@ void Agent::run_command(const std::string& command, const discovery::Link::Respo
 }
 
 wire::Reply Agent::delete_artifact(const std::string& id) {
-  if (!upload_worker_ || !fleet_ || !fleet_->artifacts.holds(id)) {
+  if (!upload_worker_ || !fleet_->artifacts.holds(id)) {
     return Error{"the spool has no such file", "invalid_request"};
   }
   upload_worker_->remove(id);

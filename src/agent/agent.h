@@ -1,9 +1,10 @@
 #pragma once
 
+#include <atomic>
+
 #include "agent/credential_process.h"
 #include "agent/locked_server/locked_server.h"
 #include "agent/membership.h"
-#include "agent/status_routes.h"
 #include "artifacts/upload_worker.h"
 #include "game/game.h"
 #include "game/player_counter.h"
@@ -17,6 +18,16 @@
 #include "sdk_http/threaded_server.h"
 
 namespace fleet::agent {
+
+// What the agent's parts count, beside the server's own status.
+struct Metrics {
+  std::atomic<bool> linked = false;
+  std::atomic<uint64_t> link_connections = 0;
+  std::atomic<uint64_t> sdk_requests = 0;
+  std::atomic<uint64_t> dropped_output_bytes = 0;
+  std::atomic<uint64_t> spool_bytes = 0;
+  std::array<std::atomic<uint64_t>, wire::kExitReasons.size()> exits{};
+};
 
 // Joins the adapters to the core: their events go in, and its effects come out here. It decides nothing itself.
 class Agent {
@@ -36,11 +47,11 @@ class Agent {
 
  private:
   Result<> open_spool();
-  static size_t connections_allowed();
   void join_fleet();
   void boot();
+  Result<> open_status();  // agent_status.cpp
   // agent_ports.cpp
-  Result<> open_status();
+  static size_t connections_allowed();
   Result<> open_endpoint();
   Result<> open_grpc();
   bool may_run_without_endpoint(const Error& why);
@@ -70,25 +81,26 @@ class Agent {
 
   io::Loop& loop_;
   const Settings settings_;
-  config::Config config_;  // With the fleet's laid over it.
+  config::Config config_ = settings_.config;  // With the fleet's laid over it.
   Metrics metrics_;
-  const size_t max_connections_;
-  sdk::Watchers watchers_;  // Only from inside a step of the core.
+  const size_t max_connections_ = connections_allowed();
+  sdk::Watchers watchers_{max_connections_ / 2};  // Only from inside a step of the core.
   LockedServer server_;
   std::optional<Membership> fleet_;
-  process::ProcessTree processes_;
-  game::Game game_;
+  process::ProcessTree processes_{loop_};
+  game::Game game_{loop_, processes_, settings_.config, metrics_.dropped_output_bytes, game_events()};
   std::optional<game::SidecarGame> sidecar_game_;  // A sidecar uses this instead of game_.
-  game::PortOwner game_port_;
-  game::PortOwner console_port_;
+  game::PortOwner game_port_{processes_, settings_.game_port().value_or(0), game::Transport::either};
+  game::PortOwner console_port_{processes_, settings_.console_port().value_or(0),
+                                config_.console.uses_udp() ? game::Transport::udp : game::Transport::tcp};
   game::PortWatch port_watch_;
   game::Probe probe_;
   std::optional<game::PlayerCounter> player_counter_;
   game::SessionHook session_hook_;
   std::optional<rcon::Client> console_;
   std::optional<rcon::Poll> poll_;
-  recycle::Recycler recycler_;
-  CredentialProcess credential_process_;
+  recycle::Recycler recycler_{loop_, settings_.flags.copy_image};
+  CredentialProcess credential_process_{loop_, processes_};
   std::optional<artifacts::UploadWorker> upload_worker_;
   std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
   std::unique_ptr<sdk_grpc::Server> grpc_;
@@ -96,7 +108,7 @@ class Agent {
   std::unique_ptr<sdk_http::ThreadedServer> hook_;
 
   process::Command command_;
-  Timer welcome_wait_;
+  Timer welcome_wait_{loop_};
   bool game_running_ = false;
   bool awaits_reports_ = false;
   std::optional<int> game_status_;  // With 128 + N for a signal.

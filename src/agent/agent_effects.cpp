@@ -18,21 +18,15 @@ void Agent::carry_out(const session::Effect& effect) {
                  [&](session::Prepare) { prepare(); },
                  [&](session::Launch) { launch(); },
                  [&](session::StopGame) {
-                   if (sidecar_game_) {
-                     sidecar_game_->stop();
-                   } else {
-                     game_.stop();
-                   }
+                   if (sidecar_game_) return sidecar_game_->stop();
+                   game_.stop();
                  },
                  [&](session::HurryStop) { game_.hurry_stop(); },
                  [&](const wire::Exit& exit) { game_ended(exit); },
                  [&](session::AnnounceDrain) {
                    const Task announced = [this] { server_.access(&Server::drain_announced); };
-                   if (fleet_) {
-                     fleet_->link.announce_drain(announced);
-                   } else {
-                     announced();
-                   }
+                   if (!fleet_) return announced();
+                   fleet_->link.announce_drain(announced);
                  },
                  [&](session::CloseEndpoint) {
                    if (endpoint_) endpoint_->close();

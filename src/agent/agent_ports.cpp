@@ -27,17 +27,6 @@ size_t Agent::connections_allowed() {
   return allowed;
 }
 
-Result<> Agent::open_status() {
-  if (!settings_.status_listen) return {};
-  auto server = sdk_http::ThreadedServer::open(
-      loop_, *settings_.status_listen, kStatusLimits,
-      [this](const sdk_http::Request& request) { return answer_status(request, server_.access, metrics_); });
-  if (!server) return Error{"--status-listen: " + server.error().message, server.error().code};
-  status_server_ = std::move(*server);
-  log::info("status on port ", status_server_->port());
-  return {};
-}
-
 Result<> Agent::open_endpoint() {
   if (!config_.integration.agones_sdk) return {};
   const HostPort address{"127.0.0.1", settings_.local.sdk_port.value_or(config_.integration.sdk_port)};

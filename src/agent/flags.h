@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "base/json.h"
 #include "cli/command_line.h"
 

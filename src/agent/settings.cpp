@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "agent/pod.h"
 #include "base/text.h"
 #include "config/config_file.h"
 #include "io/fd.h"
 #include "io/process.h"
 #include "io/secret.h"
-#include "recycle/check.h"
+#include "recycle/recycler.h"
+#include "wire/pod_settings.h"
 
 namespace fleet::agent {
 
@@ -69,8 +69,8 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
   return {};
 }
 
-Result<> check_own_config(const Flags& flags, const Settings& settings) {
-  if (flags.copy_image) {
+Result<> check_own_config(const Settings& settings) {
+  if (settings.flags.copy_image) {
     config::Config copying = settings.config;
     copying.recycle.policy = config::Policy::reinstall;
     if (Result<> safe = settings.check(copying); !safe) return safe;
@@ -102,7 +102,7 @@ Result<> read_config(const Flags& flags, Settings& settings) {
                         flags.ca_file, io::environment("SSL_CERT_FILE")};
   if (!settings.config.artifacts.paths.empty()) settings.own_files.push_back(settings.config.artifacts.spool_dir);
   std::erase(settings.own_files, "");
-  return check_own_config(flags, settings);
+  return check_own_config(settings);
 }
 
 Result<> read_listeners(const Flags& flags, Settings& settings) {
@@ -132,11 +132,10 @@ Result<> read_bucket(const Flags& flags, Settings& settings) {
   settings.bucket = *bucket;
   if (const auto source = artifacts::find_credentials(); !source && !flags.check_config) return source.error();
   std::ranges::copy(artifacts::credential_files(), std::back_inserter(settings.own_files));
-  return check_own_config(flags, settings);
+  return check_own_config(settings);
 }
 
 Result<> read_peers(const Flags& flags, Settings& settings) {
-  settings.token_file = flags.token_file;
   if (!flags.discovery.empty()) {
     auto url = parse_url(flags.discovery);
     if (!url) return Error{"--discovery " + url.error().message};
@@ -160,6 +159,43 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
   return {};
 }
 
+// What changes in a pod that Discovery made.
+void overlay_pod(const wire::PodSettings& pod, Flags& flags) {
+  flags.discovery = pod.discovery;
+  flags.token_file.clear();
+  flags.server_id = pod.server.str();
+  flags.game_version = pod.version;
+  flags.address = pod.is_reached_at_pod_ip ? io::environment(wire::PodSettings::kIpVariable) : "";
+  flags.location.clear();
+  flags.ports.clear();
+  for (const auto& [name, outer, local] : pod.ports) flags.ports.push_back(cat(name, "=", outer, ":", local));
+  for (const auto& [key, value] : pod.meta) flags.meta.push_back(cat(key, "=", value));
+  flags.config_sections = pod.config;
+  if (pod.sidecar) {
+    flags.sdk_port = cat(pod.sidecar->http_port);
+    flags.grpc_port = cat(pod.sidecar->grpc_port);
+  } else if (pod.shares_host_network) {
+    flags.sdk_port = "0";
+  }
+}
+
+void settle_in_pod(const wire::PodSettings& pod, Settings& settings) {
+  config::Config& config = settings.config;
+  // An eviction may come before the pod is marked as in use.
+  if (config.stop.wait_for_sessions == 0s) {
+    config.stop.wait_for_sessions = pod.grace - std::min(config.stop.term_timeout, pod.grace / 10);
+  }
+  if (!pod.sidecar) return;
+  settings.setup.is_sidecar = true;
+  settings.hook = {{io::environment(wire::PodSettings::kIpVariable), pod.sidecar->hook_port},
+                   cat(wire::PodSettings::kHookPath, pod.sidecar->hook_key)};
+  // The agent may be running while the game's image is still being pulled.
+  if (!config.health.check && !config.requires_ready() && settings.game_port()) {
+    config.health.check = config::Check::port;
+    config.health.start_timeout = config.health.start_timeout.value_or(0s);  // Its deployment limits the wait.
+  }
+}
+
 }  // namespace
 
 Result<Settings::Upstream> Settings::upstream() const {
@@ -168,7 +204,7 @@ Result<Settings::Upstream> Settings::upstream() const {
     if (!node_endpoint) return Error{"it has left no address"};
     return Upstream{{false, {"127.0.0.1", node_endpoint->port}, std::string(wire::kSocketPath)}, node_endpoint->key};
   }
-  const auto token = io::read_secret("FLEET_TOKEN", token_file);
+  const auto token = io::read_secret("FLEET_TOKEN", flags.token_file);
   if (!token) return token.error();
   if (token->empty()) {
     return Error{"--discovery needs a token: set FLEET_TOKEN, or name a file that holds it with --token-file"};
@@ -184,18 +220,6 @@ std::optional<uint16_t> Settings::console_port() const {
   return config.console.port ? static_cast<uint16_t>(*config.console.port) : game_port();
 }
 
-Result<std::vector<std::string>> Settings::game_arguments(uint16_t sdk_port) const {
-  if (!expands_game) return game;
-  const config::Placeholders known{local.id, local.ports, sdk_port};
-  std::vector<std::string> filled;
-  for (const std::string& argument : game) {
-    const auto text = known.fill(argument);
-    if (!text) return Error{"--expand-args: the game's command " + text.error().message};
-    filled.push_back(*text);
-  }
-  return filled;
-}
-
 Result<> Settings::check(const config::Config& candidate) const {
   using config::Check;
   if (candidate.health.check == Check::port && !game_port()) return Error{"health.check \"port\" needs a --port"};
@@ -205,25 +229,27 @@ Result<> Settings::check(const config::Config& candidate) const {
   if (candidate.health.check == Check::console && !console_port()) {
     return Error{"health.check \"console\" needs console.port or a --port"};
   }
-  if (candidate.player_count.reads_log() && game.empty() && !only_checks) {
+  if (candidate.player_count.reads_log() && flags.game.empty() && !flags.check_config) {
     return Error{"playerCount.joinPattern needs a game that the agent wraps, whose output it sees"};
   }
   return recycle::check(candidate, own_files);
 }
 
-Result<Settings> load_settings(const Flags& given) {
-  const auto pod = read_pod(given);
-  if (!pod) return pod.error();
-  const Flags flags = *pod ? with_pod(given, **pod) : given;
-  Settings settings{.setup = {.instance_id = io::secure_random().uuid(),
+Result<Settings> load_settings(Flags flags) {
+  std::optional<wire::PodSettings> pod;
+  if (!flags.pod.empty()) {
+    const auto document = Json::parse_envelope(flags.pod);
+    const auto read = document ? read_json(*document, wire::read_pod_settings) : document.error();
+    if (!read) return Error{"--pod is Discovery's to set: " + read.error().message};
+    pod = *read;
+    overlay_pod(*pod, flags);
+  }
+  Settings settings{.flags = flags,
+                    .setup = {.instance_id = io::secure_random().uuid(),
                               .fleet_member = !flags.discovery.empty(),
                               .wraps_game = !flags.game.empty(),
                               .reset_on_shutdown = flags.reset_on_shutdown,
-                              .runs_once = flags.once},
-                    .game = flags.game,
-                    .expands_game = flags.expand_args,
-                    .copies_image = flags.copy_image,
-                    .only_checks = flags.check_config};
+                              .runs_once = flags.once}};
   if (!flags.launch_dir.empty()) settings.launch_folder.emplace(flags.launch_dir);
   if (flags.once && settings.launch_folder && settings.launch_folder->node_endpoint()) {
     settings.setup.fleet_member = true;
@@ -234,7 +260,7 @@ Result<Settings> load_settings(const Flags& given) {
   for (const auto read : {read_identity, read_listeners, read_config, read_bucket, read_peers}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }
-  if (*pod) settle_in_pod(**pod, settings);
+  if (pod) settle_in_pod(*pod, settings);
   if (const auto arguments = settings.game_arguments(0); !arguments) return arguments.error();
   return settings;
 }

@@ -6,21 +6,16 @@
 #include "config/placeholders.h"
 #include "net/tls.h"
 #include "process/launch_folder.h"
+#include "process/spawn.h"
 #include "session/server.h"
 
 namespace fleet::agent {
 
-inline constexpr std::array<const char*, 3> kSecretVariables = {"FLEET_TOKEN", "FLEET_RCON_PASSWORD",
-                                                                "FLEET_ARTIFACTS_AUTHORIZATION"};
-
 // The flags, the environment and the config file, checked and put together.
 struct Settings {
+  Flags flags;  // With what the pod says laid over them.
   session::Setup setup;
   config::Config config;
-  std::vector<std::string> game;
-  bool expands_game = false;
-  bool copies_image = false;
-  bool only_checks = false;
   std::optional<process::LaunchFolder> launch_folder;
   config::Placeholders local;         // Its SDK port is the flag's.
   std::optional<uint16_t> grpc_port;  // By the flags.
@@ -32,7 +27,6 @@ struct Settings {
   std::optional<Hook> hook;  // A sidecar's.
   std::optional<Url> discovery;
   net::TlsContext tls;  // If any URL needs it.
-  std::string token_file;
   std::string rcon_password;
   std::string artifacts_authorization;
   std::optional<artifacts::Bucket> bucket;
@@ -47,11 +41,14 @@ struct Settings {
   std::optional<uint16_t> game_port() const;  // The local side of the first --port.
   std::optional<uint16_t> console_port() const;
   Result<std::vector<std::string>> game_arguments(uint16_t sdk_port) const;
+  process::Command game_command(uint16_t http_port, uint16_t rpc_port) const;  // 0 for a port that is not served.
 
   // Whether this machine allows a config, be it the file's or the fleet's.
   Result<> check(const config::Config& candidate) const;
 };
 
-Result<Settings> load_settings(const Flags& given);
+Result<Settings> load_settings(Flags flags);
+
+std::vector<std::string> environment_without_secrets();  // Ours, for a child.
 
 }  // namespace fleet::agent

@@ -1,6 +1,5 @@
 #include "game/game.h"
 
-#include <fcntl.h>
 #include <pty.h>
 #include <unistd.h>
 #include <algorithm>
@@ -11,8 +10,6 @@
 namespace fleet::game {
 
 namespace {
-
-using Step = StopLadder::Step;
 
 constexpr std::array kStopSignalNumbers = {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2};
 static_assert(kStopSignalNumbers.size() == config::kStopSignals.size());
@@ -55,13 +52,12 @@ Result<StandardPipes> make_plumbing(const config::Game& settings) {
 
 Game::Game(io::Loop& loop, process::ProcessTree& processes, const config::Config& config,
            std::atomic<uint64_t>& dropped_bytes, Events events)
-    : processes_(processes),
+    : loop_(loop),
+      processes_(processes),
       config_(config),
       events_(std::move(events)),
-      input_(loop),
       out_(loop, io::OutputStream::out(), dropped_bytes, events_.line),
-      err_(loop, io::OutputStream::err(), dropped_bytes, events_.line),
-      ladder_(loop, config.stop, [this](Step step) { take(step); }) {
+      err_(loop, io::OutputStream::err(), dropped_bytes, events_.line) {
   processes_.after_reaping([this] { check_stopped(); });
 }
 
@@ -92,14 +88,15 @@ Result<> Game::launch(const process::Command& command) {
 void Game::check_stopped() {
   if (running_ || group_ == 0) return;
   if (processes_.any_left(group_)) {
-    if (ladder_.step() == Step::idle) {
+    if (step_ == Step::idle) {
       log::warn(
           "the command has exited and left processes behind, which are now stopped: a launcher must stay in the "
           "foreground");
     }
-    return ladder_.reach(Step::signal_rest);
+    return reach(Step::signal_rest);
   }
-  ladder_.end();
+  step_ = Step::idle;
+  next_step_.cancel();
   group_ = 0;
   input_.detach();
   out_.detach();
@@ -107,8 +104,28 @@ void Game::check_stopped() {
   events_.stopped();
 }
 
+void Game::hurry_stop() {
+  if (step_ != Step::idle) reach(step_ == Step::command ? Step::signal_command : Step::kill);
+}
+
+void Game::reach(Step step) {
+  if (group_ == 0) return;  // The game exited before the order to stop arrived.
+  if (step > step_) take(step);
+}
+
+Millis Game::timeout_for(Step step) {
+  constexpr Millis kKillRepeat = 100ms;  // For whatever was forked while we looked.
+  if (step == Step::command) return config_.stop.command_timeout;
+  if (step == Step::kill) return kKillRepeat;
+  if (step_ < Step::signal_command) kill_at_ = loop_.now() + config_.stop.term_timeout;
+  const Millis left = kill_at_ - loop_.now();
+  return step == Step::signal_command ? left / 2 : left;
+}
+
 void Game::take(Step step) {
-  if (group_ == 0) return ladder_.end();  // The game exited before the order to stop arrived.
+  const Step next = step == Step::kill ? Step::kill : static_cast<Step>(static_cast<int>(step) + 1);
+  next_step_.after(timeout_for(step), [this, next] { take(next); });
+  step_ = step;
   if (step == Step::command) return send_stop_commands();
   if (step == Step::kill) {
     if (running_) log::warn("the game has not stopped: sending SIGKILL");
@@ -126,10 +143,10 @@ void Game::take(Step step) {
 
 void Game::send_stop_commands() {
   const Task undelivered = [this, group = group_] {
-    if (group_ != group || ladder_.step() != Step::command) return;
+    if (group_ != group || step_ != Step::command) return;
     log::warn("the shutdown command could not be delivered: sending ",
               name_of(config_.stop.signal, config::kStopSignals));
-    ladder_.reach(Step::signal_command);
+    reach(Step::signal_command);
   };
   if (config_.stop.via == config::ShutdownVia::console) return events_.stop_by_console(undelivered);
   if (!std::ranges::all_of(config_.stop.commands, [this](const std::string& line) { return type_line(line); })) {

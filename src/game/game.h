@@ -1,14 +1,18 @@
 #pragma once
 
+#include "config/config.h"
 #include "game/input.h"
 #include "game/output.h"
-#include "game/stop_ladder.h"
 #include "process/process_tree.h"
 #include "process/spawn.h"
 
 namespace fleet::game {
 
 // The wrapped game: one process at a time, with its streams and all that it starts.
+//
+// It is stopped by its stop commands, then a signal, then SIGKILL. Each step has its own deadline, whatever the one
+// before is stuck on. The signal goes to the command alone at first, so that a launcher can stop its game in its own
+// way, and to the rest half-way through.
 class Game {
  public:
   struct Events {
@@ -22,25 +26,32 @@ class Game {
        std::atomic<uint64_t>& dropped_bytes, Events events);
 
   Result<> launch(const process::Command& command);
-  void stop() { ladder_.begin(); }
-  void hurry_stop() { ladder_.hurry(); }
+  void stop() { reach(config_.stop.commands.empty() ? Step::signal_command : Step::command); }
+  void hurry_stop();
   void forward(int signal) const;
   bool type_line(std::string_view line) { return input_.type_line(line); }
 
  private:
-  void take(StopLadder::Step step);
+  enum class Step : uint8_t { idle, command, signal_command, signal_rest, kill };
+
+  void reach(Step step);
+  void take(Step step);
+  Millis timeout_for(Step step);
   void send_stop_commands();
   void check_stopped();
 
+  io::Loop& loop_;
   process::ProcessTree& processes_;
   const config::Config& config_;
   Events events_;
-  Input input_;
+  Input input_{loop_};
   Output out_;
   Output err_;
-  StopLadder ladder_;
   pid_t group_ = 0;  // The command's pid, until the game has stopped.
   bool running_ = false;
+  Step step_ = Step::idle;
+  Timer next_step_{loop_};
+  Time kill_at_;
 };
 
 }  // namespace fleet::game

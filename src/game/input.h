@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "io/fd.h"
 #include "io/loop.h"
 

@@ -7,11 +7,6 @@
 
 namespace fleet::game {
 
-Output::Output(io::Loop& loop, io::OutputStream& output, std::atomic<uint64_t>& dropped_bytes, OnLine on_line)
-    : loop_(loop), output_(output), dropped_bytes_(dropped_bytes), on_line_(std::move(on_line)), timeout_(loop) {}
-
-Output::~Output() { output_.flush(0ms); }  // Cancels the callback that waits for room.
-
 void Output::attach(io::Fd source) {
   source_ = std::move(source);
   io::set_nonblocking(source_.get());

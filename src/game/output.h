@@ -1,8 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <memory>
 
 #include "io/fd.h"
 #include "io/loop.h"
@@ -18,8 +16,9 @@ class Output {
   static constexpr Millis kTimeout = 5s;
   using OnLine = std::function<void(std::string_view line, Time at)>;
 
-  Output(io::Loop& loop, io::OutputStream& output, std::atomic<uint64_t>& dropped_bytes, OnLine on_line);
-  ~Output();
+  Output(io::Loop& loop, io::OutputStream& output, std::atomic<uint64_t>& dropped_bytes, OnLine on_line)
+      : loop_(loop), output_(output), dropped_bytes_(dropped_bytes), on_line_(std::move(on_line)) {}
+  ~Output() { output_.flush(0ms); }  // Cancels the callback that waits for room.
 
   void attach(io::Fd source);
   void drain();  // Takes what is in the pipe.
@@ -38,7 +37,7 @@ class Output {
   io::Fd source_;
   std::unique_ptr<io::FdWatch> watch_;
   bool ended_ = false;
-  Timer timeout_;
+  Timer timeout_{loop_};
   bool stalled_ = false;
   uint64_t dropped_now_ = 0;  // In this stall.
 };

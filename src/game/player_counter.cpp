@@ -5,26 +5,15 @@
 
 namespace fleet::game {
 
-PlayerCounter::PlayerCounter(io::Loop& loop, process::ProcessTree& processes, const config::PlayerCount& settings,
-                             Report report)
-    : settings_(settings),
-      report_(std::move(report)),
-      side_(loop, processes, SideCommand::Keeps::output),
-      count_(settings.pattern.empty() ? R"((\d+))" : settings.pattern),
-      joins_(settings.join_pattern),
-      leaves_(settings.leave_pattern),
-      period_(loop) {}
-
-void PlayerCounter::start(const process::Command& game) {
+void PlayerCounter::start(process::Command command) {
   if (settings_.reads_log()) {
     // The count is reported repeatedly, since a match is known to be empty only as of the last report.
     period_.every(std::min<Millis>(settings_.interval, 2s), [this] { report_(std::ssize(names_)); });
     return report_(0);
   }
-  command_ = game;
-  command_.arguments = settings_.command;
-  period_.every(settings_.interval, [this] { run_command(); });
-  run_command();
+  command.arguments = settings_.command;
+  period_.every(settings_.interval, [this, command] { run(command); });
+  run(command);
 }
 
 void PlayerCounter::stop() {
@@ -46,9 +35,9 @@ void PlayerCounter::saw_line(std::string_view line) {
   if (names_.size() != before) report_(std::ssize(names_));
 }
 
-void PlayerCounter::run_command() {
+void PlayerCounter::run(const process::Command& command) {
   if (side_.kill()) take(Error{"it did not finish within intervalMs"});
-  const Result<> started = side_.run(command_, [this](const ExitStatus& status, const std::string& output) {
+  const Result<> started = side_.run(command, [this](const ExitStatus& status, const std::string& output) {
     const int64_t players = parse_integer(count_.first_group(output).value_or("")).value_or(-1);
     if (status.code != 0) return take(Error{cat("it exited with status ", status.code)});
     take(players >= 0 && players <= config::kMaxCapacity ? Result<int64_t>(players) : Error{"its output has no count"});

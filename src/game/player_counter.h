@@ -16,23 +16,26 @@ class PlayerCounter {
 
   using Report = std::function<void(std::optional<int64_t> players)>;  // Nothing is unknown, never 0.
 
-  PlayerCounter(io::Loop& loop, process::ProcessTree& processes, const config::PlayerCount& settings, Report report);
+  PlayerCounter(io::Loop& loop, process::ProcessTree& processes, const config::PlayerCount& settings, Report report)
+      : settings_(settings),
+        report_(std::move(report)),
+        side_(loop, processes, SideCommand::Keeps::output),
+        period_(loop) {}
 
-  void start(const process::Command& game);  // The command runs as the game does.
+  void start(process::Command command);  // The game's, since the operator's runs as the game does.
   void stop();
   void saw_line(std::string_view line);
 
  private:
-  void run_command();
+  void run(const process::Command& command);
   void take(const Result<int64_t>& players);
 
   const config::PlayerCount& settings_;
   Report report_;
   SideCommand side_;
-  config::Pattern count_;
-  config::Pattern joins_;
-  config::Pattern leaves_;
-  process::Command command_;
+  config::Pattern count_{settings_.pattern.empty() ? R"((\d+))" : settings_.pattern};
+  config::Pattern joins_{settings_.join_pattern};
+  config::Pattern leaves_{settings_.leave_pattern};
   std::set<std::string, std::less<>> names_;
   std::string problem_;
   Timer period_;

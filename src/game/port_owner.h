@@ -8,13 +8,8 @@ namespace fleet::game {
 // Who has bound a local port.
 class PortOwner {
  public:
-  enum class Owner : uint8_t {
-    nobody,
-    game,
-    starter,
-    stranger,
-    unknown
-  };  // A starter is one of process::ProcessTree::starters().
+  // A starter is one of process::ProcessTree::starters().
+  enum class Owner : uint8_t { nobody, game, starter, stranger, unknown };
 
   PortOwner(const process::ProcessTree& processes, uint16_t port, Transport transport)
       : processes_(processes), port_(port), transport_(transport) {}

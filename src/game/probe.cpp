@@ -18,7 +18,7 @@ Probe::Probe(io::Loop& loop, process::ProcessTree& processes, const config::Heal
   if (settings.check == Check::log) log_pattern_.emplace(settings.log_pattern);
 }
 
-void Probe::start(const process::Command& game) {
+void Probe::start(process::Command command) {
   awaits_line_ = true;
   if (settings_.check == Check::port) {
     eager_.every(kEagerPeriod, [this] {
@@ -26,14 +26,12 @@ void Probe::start(const process::Command& game) {
       eager_.cancel();
       report_(true);
     });
+    period_.every(settings_.interval, [this] { report_(game_has_port_()); });
   } else if (settings_.check == Check::exec) {
-    command_ = game;
-    command_.arguments = settings_.command;
-    run_command();
-  } else {
-    return;
+    command.arguments = settings_.command;
+    run(command);
+    period_.every(settings_.interval, [this, command] { run(command); });
   }
-  period_.every(settings_.interval, [this] { check(); });
 }
 
 void Probe::stop() {
@@ -49,15 +47,10 @@ void Probe::saw_line(std::string_view line) {
   report_(true);
 }
 
-void Probe::check() {
-  if (settings_.check == Check::port) return report_(game_has_port_());
+void Probe::run(const process::Command& command) {
   if (side_.kill()) report_(false);
-  run_command();
-}
-
-void Probe::run_command() {
   const Result<> started =
-      side_.run(command_, [this](const ExitStatus& status, const std::string&) { report_(status.code == 0); });
+      side_.run(command, [this](const ExitStatus& status, const std::string&) { report_(status.code == 0); });
   if (started) return;
   log::warn("health.command: ", started.error().message);
   report_(false);

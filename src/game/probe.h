@@ -14,13 +14,12 @@ class Probe {
   Probe(io::Loop& loop, process::ProcessTree& processes, const config::Health& settings,
         std::function<bool()> game_has_port, std::function<void(bool passed)> report);
 
-  void start(const process::Command& game);  // An exec check runs as the game does.
+  void start(process::Command command);  // The game's, since an exec check runs as the game does.
   void stop();
   void saw_line(std::string_view line);
 
  private:
-  void check();
-  void run_command();
+  void run(const process::Command& command);
 
   SideCommand side_;
   const config::Health& settings_;
@@ -28,7 +27,6 @@ class Probe {
   std::function<void(bool)> report_;
   std::optional<config::Pattern> log_pattern_;
   bool awaits_line_ = false;
-  process::Command command_;
 
   Timer period_;
   Timer eager_;

@@ -11,13 +11,6 @@
 
 namespace fleet::game {
 
-SessionHook::SessionHook(io::Loop& loop, process::ProcessTree& processes, const config::OnSession& settings, Type type)
-    : loop_(loop),
-      settings_(settings),
-      type_(std::move(type)),
-      side_(loop, processes, SideCommand::Keeps::errors),
-      timer_(loop) {}
-
 void SessionHook::tell(const process::Command& game, const ServerId& server, const wire::Allocate& session) {
   const std::string name = cat("game.onSession, for match ", session.id, ": ");
   if (steps_.size() >= kMaxWaitingSteps) return log::warn(name, "too many earlier commands wait, so nothing is sent");

@@ -16,7 +16,8 @@ class SessionHook {
 
   using Type = std::function<void(const std::string& command, std::function<void(const wire::Reply&)> answered)>;
 
-  SessionHook(io::Loop& loop, process::ProcessTree& processes, const config::OnSession& settings, Type type);
+  SessionHook(io::Loop& loop, process::ProcessTree& processes, const config::OnSession& settings, Type type)
+      : loop_(loop), settings_(settings), type_(std::move(type)), side_(loop, processes, SideCommand::Keeps::errors) {}
   ~SessionHook() { stop(); }
 
   void tell(const process::Command& game, const ServerId& server, const wire::Allocate& session);
@@ -35,7 +36,7 @@ class SessionHook {
   std::deque<std::pair<std::string, Task>> steps_;  // Each with its name for the log. The first is under way.
   std::shared_ptr<bool> life_ = std::make_shared<bool>();
   std::string file_;
-  Timer timer_;
+  Timer timer_{loop_};
 };
 
 }  // namespace fleet::game

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "io/fd.h"
 #include "process/process_tree.h"
 #include "process/spawn.h"

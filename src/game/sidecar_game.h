@@ -1,7 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
+#include <atomic>
 
 #include "base/exit_status.h"
 #include "base/scheduler.h"
@@ -22,15 +21,40 @@ class SidecarGame {
   SidecarGame(Scheduler& scheduler, Millis term_timeout, Events events)
       : term_timeout_(term_timeout), events_(std::move(events)), listening_(scheduler), giving_up_(scheduler) {}
 
-  void pod_is_ending();
-  void stop();
-  void exited(const ExitStatus& status);
+  void pod_is_ending() {
+    is_pod_ending_ = true;
+    listen_for_its_end();
+  }
 
-  void await_release();  // On the hook's thread.
-  void release();
+  void stop() {
+    release();
+    giving_up_.after(term_timeout_, [this] { exited({.is_known = false}); });
+    listen_for_its_end();
+  }
+
+  void exited(const ExitStatus& status) {
+    release();
+    if (has_exited_) return;
+    has_exited_ = true;
+    events_.exited(status);
+  }
+
+  void await_release() const { is_released_.wait(false); }  // On the hook's thread.
+
+  void release() {
+    is_released_ = true;
+    is_released_.notify_all();
+  }
 
  private:
-  void listen_for_its_end();
+  // Silence says nothing until the game has had its signal.
+  void listen_for_its_end() {
+    if (!is_pod_ending_ || !giving_up_.armed() || listening_.armed()) return;
+    listening_.every(kQuiet, [this] {
+      if (!events_.has_called()) exited({.is_known = false});
+    });
+    events_.has_called();
+  }
 
   const Millis term_timeout_;
   const Events events_;
@@ -38,10 +62,7 @@ class SidecarGame {
   Timer giving_up_;
   bool is_pod_ending_ = false;
   bool has_exited_ = false;
-
-  std::mutex mutex_;
-  std::condition_variable released_;
-  bool is_released_ = false;
+  std::atomic<bool> is_released_ = false;
 };
 
 }  // namespace fleet::game

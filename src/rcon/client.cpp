@@ -13,17 +13,6 @@ Error offline(std::string why) { return {std::move(why), "console_offline"}; }
 
 }  // namespace
 
-Client::Client(io::Loop& loop, config::Console settings, uint16_t port, std::string password,
-               std::function<Result<>()> check_owner)
-    : loop_(loop),
-      settings_(std::move(settings)),
-      port_(port),
-      password_(std::move(password)),
-      check_owner_(std::move(check_owner)),
-      next_(loop),
-      timeout_(loop),
-      silence_(loop) {}
-
 std::unique_ptr<Dialect> Client::make_dialect() {
   switch (settings_.protocol) {
     case Protocol::quake3: return make_quake3(password_);

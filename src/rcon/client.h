@@ -20,7 +20,12 @@ class Client {
 
   // `check_owner` is asked before each connection, and its error keeps us away.
   Client(io::Loop& loop, config::Console settings, uint16_t port, std::string password,
-         std::function<Result<>()> check_owner);
+         std::function<Result<>()> check_owner)
+      : loop_(loop),
+        settings_(std::move(settings)),
+        port_(port),
+        password_(std::move(password)),
+        check_owner_(std::move(check_owner)) {}
 
   void ask(std::string command, Done done);
   // They go ahead of the queue, in order. A game that quits may never answer, so only a failure to send one counts.
@@ -53,9 +58,9 @@ class Client {
   std::optional<Request> current_;
   bool last_was_sent_ = false;
   bool bots_are_apart_ = false;
-  Timer next_;
-  Timer timeout_;
-  Timer silence_;
+  Timer next_{loop_};
+  Timer timeout_{loop_};
+  Timer silence_{loop_};
   TokenBucket quake3_budget_{0.9, 8};   // The server drops whatever exceeds one a second, or a burst of ten.
   Backoff refusal_backoff_{60s, 600s};  // Source servers ban even 127.0.0.1 after a few wrong passwords.
   Time barred_until_;

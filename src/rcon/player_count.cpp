@@ -6,6 +6,9 @@
 
 namespace fleet::rcon {
 
+namespace {
+
+// Without ANSI sequences, Minecraft's § codes or carriage returns.
 std::string without_colours(std::string_view answer) {
   constexpr char32_t kSectionSign = 0xA7;
   std::string plain;
@@ -22,6 +25,8 @@ std::string without_colours(std::string_view answer) {
   for (const std::string_view line : split(plain, '\n')) lines.push_back(printable(line));
   return join(lines, "\n");
 }
+
+}  // namespace
 
 PlayerCount::PlayerCount(const config::Rcon& settings)
     : mode_(settings.mode),

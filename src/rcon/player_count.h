@@ -1,15 +1,9 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "config/config.h"
 #include "config/pattern.h"
 
 namespace fleet::rcon {
-
-// Without ANSI sequences, Minecraft's § codes or carriage returns.
-std::string without_colours(std::string_view answer);
 
 // Reads the number of players out of a console's answers.
 class PlayerCount {

@@ -5,12 +5,7 @@
 namespace fleet::rcon {
 
 Poll::Poll(Scheduler& scheduler, Client& client, const config::Rcon& settings, Report report)
-    : scheduler_(scheduler),
-      client_(client),
-      settings_(settings),
-      report_(std::move(report)),
-      count_(settings),
-      timer_(scheduler) {
+    : scheduler_(scheduler), client_(client), settings_(settings), report_(std::move(report)) {
   timer_.after(std::min(settings_.interval, kEagerPeriod / 4), [this] { ask(); });
 }
 

@@ -22,8 +22,8 @@ class Poll {
   Client& client_;
   config::Rcon settings_;
   Report report_;
-  PlayerCount count_;
-  Timer timer_;
+  PlayerCount count_{settings_};
+  Timer timer_{scheduler_};
   Time miss_counts_from_;
   bool has_answered_ = false;
   std::string problem_;

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "base/text.h"
-#include "base/time.h"
 #include "recycle/remove.h"
 
 namespace fleet::recycle {
@@ -103,11 +102,8 @@ Result<> Reinstaller::match_contents(const Folder& image, const Folder& root, in
   }
   for (Entry& entry : *wanted) {
     if (owner_) std::tie(entry.facts.stx_uid, entry.facts.stx_gid) = std::pair(owner_->uid, owner_->gid);
-    if (Result<> matched =
-            match({.image = image, .root = root, .wanted = entry, .present = find(*present, entry.name)}, depth);
-        !matched) {
-      return matched;
-    }
+    const EntryPair place{.image = image, .root = root, .wanted = entry, .present = find(*present, entry.name)};
+    if (Result<> matched = match(place, depth); !matched) return matched;
   }
   return {};
 }

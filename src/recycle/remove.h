@@ -13,6 +13,9 @@ Result<io::Folder> open_writable(const io::Folder& parent, const io::Entry& fold
 // that lead to them.
 Result<> remove(const io::Folder& parent, const io::Entry& entry, const std::stop_token& stop);
 
+// Empties the folders and keeps them. A path that is missing, or has a symlink anywhere in it, is skipped.
+Result<> reset_paths(const std::string& root, const std::vector<std::string>& paths, const std::stop_token& stop = {});
+
 inline Error interrupted() { return {"the agent is stopping"}; }
 
 }  // namespace fleet::recycle

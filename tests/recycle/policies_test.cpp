@@ -18,7 +18,7 @@
 #include "io/fd.h"
 #include "io/process.h"
 #include "recycle/reinstall.h"
-#include "recycle/reset_paths.h"
+#include "recycle/remove.h"
 
 namespace fleet::recycle {
 

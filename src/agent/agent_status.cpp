@@ -1,8 +1,10 @@
-#include "agent/status_routes.h"
+// /healthz, /readyz and /metrics.
 
+#include "agent/agent.h"
 #include "base/field.h"
 #include "base/metrics_text.h"
 #include "base/route.h"
+#include "io/log.h"
 
 namespace fleet::agent {
 
@@ -36,8 +38,6 @@ std::string format_metrics(const wire::Status& status, uint64_t starts, const Me
   return out.text();
 }
 
-}  // namespace
-
 sdk_http::Response answer_status(const sdk_http::Request& request, const session::Access& access,
                                  const Metrics& metrics) {
   wire::Status status;
@@ -54,6 +54,19 @@ sdk_http::Response answer_status(const sdk_http::Request& request, const session
   const Json whole = to_json(status);
   return {status.lifecycle.state == wire::State::draining ? 503 : 200,
           Json{{"state", whole["state"]}, {"reason", whole["reason"]}, {"detail", whole["detail"]}}.dump()};
+}
+
+}  // namespace
+
+Result<> Agent::open_status() {
+  if (!settings_.status_listen) return {};
+  auto server = sdk_http::ThreadedServer::open(
+      loop_, *settings_.status_listen, kStatusLimits,
+      [this](const sdk_http::Request& request) { return answer_status(request, server_.access, metrics_); });
+  if (!server) return Error{"--status-listen: " + server.error().message, server.error().code};
+  status_server_ = std::move(*server);
+  log::info("status on port ", status_server_->port());
+  return {};
 }
 
 }  // namespace fleet::agent
