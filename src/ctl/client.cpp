@@ -1,7 +1,6 @@
 #include "ctl/client.h"
 
 #include <curl/curl.h>
-#include <algorithm>
 #include <memory>
 
 #include "base/text.h"
@@ -42,6 +41,16 @@ std::string_view advice_for(long status, const Json& refusal) {
   return "";
 }
 
+std::string_view advice_on(CURLcode curl_code, bool uses_tls) {
+  if (curl_code == CURLE_PEER_FAILED_VERIFICATION) return "Give its CA with --ca-file.";
+  if (curl_code == CURLE_SSL_CONNECT_ERROR) return "If it does not serve TLS, use http://.";
+  if (!uses_tls &&
+      (curl_code == CURLE_GOT_NOTHING || curl_code == CURLE_RECV_ERROR || curl_code == CURLE_UNSUPPORTED_PROTOCOL)) {
+    return "If it serves TLS, use https://.";
+  }
+  return "Check --discovery, or start one with `fleetctl dev`.";
+}
+
 struct Transfer {
   CURL* curl;
   const std::function<void(std::string_view)>& on_success;
@@ -66,28 +75,14 @@ struct Transfer {
 
 }  // namespace
 
-Result<> Client::find_app() {
-  const auto fleets = call("GET", "/api/fleets");
-  if (!fleets) return fleets.error();
-  for (const Json& fleet : (*fleets)["fleets"].items()) target_.app = fleet["publicId"].text();
-  return {};
-}
-
-std::string Client::advice_on(int curl_code) const {
-  const bool uses_tls = target_.url.starts_with("https:");
-  if (curl_code == CURLE_PEER_FAILED_VERIFICATION) return "Give its CA with --ca-file.";
-  if (curl_code == CURLE_SSL_CONNECT_ERROR) return "If it does not serve TLS, use http://.";
-  if (!uses_tls &&
-      (curl_code == CURLE_GOT_NOTHING || curl_code == CURLE_RECV_ERROR || curl_code == CURLE_UNSUPPORTED_PROTOCOL)) {
-    return "If it serves TLS, use https://.";
-  }
-  return "Check --discovery, or start one with `fleetctl dev`.";
-}
-
-Result<> Client::send(Request request, const OnBytes& on_success) {
-  auto& [method, path, body, if_match, may_last] = request;
+Result<> Client::send(const std::string& method, std::string path, const Json& body, const std::string& if_match,
+                      long timeout_seconds, const std::function<void(std::string_view)>& on_success) {
   if (const size_t at = path.find(kAppPlaceholder); at != std::string::npos) {
-    if (Result<> found = target_.app.empty() ? find_app() : Result<>(); !found) return found;
+    if (target_.app.empty()) {
+      const auto fleets = call("GET", "/api/fleets");
+      if (!fleets) return fleets.error();
+      for (const Json& fleet : (*fleets)["fleets"].items()) target_.app = fleet["publicId"].text();
+    }
     path.replace(at, kAppPlaceholder.size(), percent_encode(target_.app));
   }
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
@@ -104,7 +99,7 @@ Result<> Client::send(Request request, const OnBytes& on_success) {
   curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
   if (target_.url.starts_with("http://127.")) curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
-  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, may_last ? 0L : kCallSeconds);
+  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, timeout_seconds);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, &Transfer::receive);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);
   // Even an empty one, since some balancers refuse a write that has no Content-Length.
@@ -113,7 +108,7 @@ Result<> Client::send(Request request, const OnBytes& on_success) {
 
   if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) {
     return Error{cat(transfer.status() == 0 ? "cannot reach" : "lost", " Discovery at ", target_.url, ": ",
-                     curl_easy_strerror(code), ". ", advice_on(code)),
+                     curl_easy_strerror(code), ". ", advice_on(code, target_.url.starts_with("https:"))),
                  "unreachable"};
   }
   if (transfer.status() == 200) return {};
@@ -130,17 +125,15 @@ Result<> Client::send(Request request, const OnBytes& on_success) {
 Result<Json> Client::call(const std::string& method, const std::string& path, const Json& body,
                           const std::string& if_match) {
   std::string text;
-  if (const Result<> sent = send({method, path, body, if_match}, [&](std::string_view bytes) { text += bytes; });
-      !sent) {
-    return sent.error();
-  }
+  const Result<> sent = send(method, path, body, if_match, kCallSeconds, [&](std::string_view part) { text += part; });
+  if (!sent) return sent.error();
   auto answer = Json::parse_envelope(text, {"context", "backup"});
   return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};
 }
 
 Result<> Client::read_lines(const std::string& path, const std::function<void(const Json&)>& on_line) {
   std::string unread;
-  return send({.method = "GET", .path = path, .may_last = true}, [&](std::string_view bytes) {
+  return send("GET", path, {}, "", /*timeout_seconds=*/0, [&](std::string_view bytes) {
     unread += bytes;
     const size_t whole = unread.rfind('\n') + 1;
     for (const std::string_view line : split(std::string_view(unread).substr(0, whole), '\n')) {

@@ -1,19 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "base/json.h"
+#include "ctl/target.h"
 
 namespace fleet::ctl {
-
-// Where Discovery is, and who we are to it.
-struct Target {
-  std::string url;
-  std::string token;
-  std::string ca_file;
-  std::string app;  // Empty: the token's.
-};
 
 // Discovery's HTTP API, by libcurl. Its errors say what to do next.
 class Client {
@@ -26,19 +18,9 @@ class Client {
   Result<> read_lines(const std::string& path, const std::function<void(const Json& line)>& on_line);
 
  private:
-  using OnBytes = std::function<void(std::string_view)>;
-
-  struct Request {
-    std::string method;
-    std::string path;
-    Json body;
-    std::string if_match;
-    bool may_last = false;
-  };
-
-  Result<> send(Request request, const OnBytes& on_success);
-  std::string advice_on(int curl_code) const;
-  Result<> find_app();
+  // A timeout of 0 is none.
+  Result<> send(const std::string& method, std::string path, const Json& body, const std::string& if_match,
+                long timeout_seconds, const std::function<void(std::string_view)>& on_success);
 
   Target target_;
 };

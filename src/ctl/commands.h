@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "cli/command_line.h"
 #include "ctl/client.h"
 
@@ -19,9 +21,6 @@ struct GlobalFlags {
   Target target;
   std::string token_file;
   Output output;
-
-  void declare(CommandLine& line);
-  Result<Target> find_target() const;
 };
 
 // The commands of fleetctl, or of one of its words such as `node`. A command is a struct of what was typed for it,
@@ -40,8 +39,16 @@ class CommandGroup {
     entries_->push_back({line, [command](const GlobalFlags& flags) { return run(*command, flags); }});
   }
 
-  CommandGroup add_group(const std::string& name, const std::string& description);
-  Result<> run_chosen(const GlobalFlags& flags) const;  // Once the command line has been parsed.
+  CommandGroup add_group(const std::string& name, const std::string& description) {
+    CommandGroup group(line_.command(name, description));
+    group.entries_ = entries_;
+    return group;
+  }
+
+  // Once the command line has been parsed.
+  Result<> run_chosen(const GlobalFlags& flags) const {
+    return std::ranges::find_if(*entries_, [](const Entry& entry) { return entry.line.was_chosen(); })->run(flags);
+  }
 
  private:
   struct Entry {
@@ -54,7 +61,7 @@ class CommandGroup {
     if constexpr (requires { command.run(flags.output); }) {
       return command.run(flags.output);
     } else {
-      const Result<Target> target = flags.find_target();
+      const Result<Target> target = find_target(flags.target, flags.token_file);
       if (!target) return usage(target.error().message);
       Client client(*target);
       return command.run(client, flags.output);
@@ -69,11 +76,9 @@ class CommandGroup {
 void add_dev(CommandGroup& commands);
 void add_deployments(CommandGroup& commands);
 void add_nodes(CommandGroup& commands);
-void add_node_upkeep(CommandGroup& commands);
 void add_launches(CommandGroup& commands);
 void add_import(CommandGroup& commands);
 void add_servers(CommandGroup& commands);
-void add_retire(CommandGroup& commands);
 void add_fleet_config(CommandGroup& commands);
 void add_matches(CommandGroup& commands);
 void add_history(CommandGroup& commands);

@@ -2,9 +2,7 @@
 
 #include <filesystem>
 
-#include "ctl/print.h"
 #include "ctl/request.h"
-#include "io/fd.h"
 
 namespace fleet::ctl {
 
@@ -97,8 +95,7 @@ std::string describe_progress(const Json& deployment) {
              words.empty() ? "" : "; ", words);
 }
 
-// Empty while the rollout is under way.
-std::optional<Result<>> outcome_of(const Json& deployment, const Json& revision) {
+Progress judge_rollout(const Json& deployment, const Json& revision) {
   const std::string& state = deployment["state"].text();
   const bool was_rejected = deployment["rolledBackFrom"]["revision"] == revision;
   if (was_rejected || state == "failed") {
@@ -112,7 +109,7 @@ std::optional<Result<>> outcome_of(const Json& deployment, const Json& revision)
     return Error{"someone has deployed " + name_revision(deployment) + " meanwhile"};
   }
   if (state == "removing") return Error{"someone is removing the deployment"};
-  if (state != "complete" && state != "canary") return std::nullopt;
+  if (state != "complete" && state != "canary") return describe_progress(deployment);
   const std::string which = cat(deployment["name"].text(), " --revision ", revision.integer());
   tell(cat(name_revision(deployment), state == "canary"
                                           ? cat(" is the canary. `fleetctl promote ", which,
@@ -125,11 +122,8 @@ std::optional<Result<>> outcome_of(const Json& deployment, const Json& revision)
 Result<> follow_rollout(Client& client, const Result<Json>& answer, Output output, bool wait,
                         const std::function<std::string(const Json&)>& for_people) {
   if (Result<> shown = show(answer, output, for_people); !shown || !wait) return shown;
-  return poll(client, deployment_path((*answer)["name"].text()), [&](const Result<Json>& now) -> Progress {
-    if (!now) return now.error();
-    const auto outcome = outcome_of(*now, (*answer)["revision"]);
-    return outcome ? Progress(*outcome) : describe_progress(*now);
-  });
+  return poll(client, deployment_path((*answer)["name"].text()),
+              [&](const Json& now) { return judge_rollout(now, (*answer)["revision"]); });
 }
 
 // Posts a rollback or a promotion, with the revision that it is meant for.
@@ -230,10 +224,10 @@ struct RollBack {
   }
 
   Result<> run(Client& client, Output output) const {
-    return follow_rollout(client, post_for_revision(client, name, revision, "rollback"), output, wait,
-                          [](const Json& edit) {
-                            return cat(printable(edit["name"].text()), " is returning to ", name_revision(edit), ".\n");
-                          });
+    const auto answer = post_for_revision(client, name, revision, "rollback");
+    return follow_rollout(client, answer, output, wait, [](const Json& edit) {
+      return cat(printable(edit["name"].text()), " is returning to ", name_revision(edit), ".\n");
+    });
   }
 };
 
@@ -248,15 +242,13 @@ struct Undeploy {
 
   Result<> run(Client& client, Output output) const {
     const std::string path = deployment_path(name);
-    const auto say = [&](const Json&) {
-      return printable(name) + " is being removed: its servers finish their matches, and leave.\n";
-    };
-    if (Result<> shown = show(client.call("DELETE", path), output, say); !shown || !wait) return shown;
-    return poll(client, path, [](const Result<Json>& now) -> Progress {
-      if (!now) return now.error().code == "not_found" ? Result<>() : now.error();
-      if ((*now)["state"] != "removing") return Error{"someone has deployed it again"};
-      return cat("waiting for ", count_servers(*now, "leaving"), " servers");
+    const std::string words = printable(name) + " is being removed: its servers finish their matches, and leave.\n";
+    if (Result<> shown = show(client.call("DELETE", path), output, words); !shown || !wait) return shown;
+    const Result<> polled = poll(client, path, [](const Json& now) -> Progress {
+      if (now["state"] != "removing") return Error{"someone has deployed it again"};
+      return cat("waiting for ", count_servers(now, "leaving"), " servers");
     });
+    return !polled && polled.error().code == "not_found" ? Result<>() : polled;
   }
 };
 

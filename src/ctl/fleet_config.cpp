@@ -2,9 +2,7 @@
 
 #include <thread>
 
-#include "ctl/print.h"
 #include "ctl/request.h"
-#include "io/fd.h"
 #include "io/process.h"
 
 namespace fleet::ctl {
@@ -74,13 +72,12 @@ struct SetConfig {
 
     // Capacities alone can be laid over whatever another writer has saved meanwhile.
     const bool may_try_again = file->is_null() && revision.empty();
-    Result<Json> saved = save(client, *file, capacities, revision);
-    for (int tries = 1; may_try_again && !saved && saved.error().code == "config_changed" && tries < kMostTries;
-         ++tries) {
+    for (int tries = 1;; ++tries) {
+      const Result<Json> saved = save(client, *file, capacities, revision);
+      const bool was_overtaken = !saved && saved.error().code == "config_changed";
+      if (!was_overtaken || !may_try_again || tries == kMostTries) return show(saved, output, describe_config);
       std::this_thread::sleep_for(Millis(io::random_seed() % 50));
-      saved = save(client, *file, capacities, revision);
     }
-    return show(saved, output, describe_config);
   }
 };
 

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "ctl/print.h"
 #include "ctl/request.h"
 #include "import/agones.h"
 #include "io/fd.h"
@@ -32,9 +31,8 @@ struct ImportFleet {
     const auto imported = import::from_agones(files, fleet_name);
     if (!imported) return usage(imported.error().message);
     for (const std::string& note : imported->notes) tell(note);
-    return io::write_all(STDOUT_FILENO, imported->deployment.pretty() + "\n")
-               ? Result<>()
-               : io::system_error("cannot write the deployment");
+    if (io::write_all(STDOUT_FILENO, imported->deployment.pretty() + "\n")) return {};
+    return io::system_error("cannot write the deployment");
   }
 };
 

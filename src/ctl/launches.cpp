@@ -1,6 +1,5 @@
 // The commands of `fleetctl node` for launches of a node's own game.
 
-#include "base/text.h"
 #include "base/url.h"
 #include "ctl/request.h"
 
@@ -62,11 +61,6 @@ Result<Json> with_backup(Client& client, Json launch) {
   return launch;
 }
 
-Result<> command_game(Client& client, Output output, const std::string& path, const Json& body,
-                      const std::string& done) {
-  return show(client.call("POST", path, body), output, [&](const Json&) { return done; });
-}
-
 // A command that takes one launch.
 struct OnLaunch {
   std::string launch;
@@ -74,15 +68,14 @@ struct OnLaunch {
   void declare(CommandLine& line) { line.argument("LAUNCH", launch, "Its id, or its match's"); }
 };
 
-struct StartLaunch {
-  std::string node;
+struct StartLaunch : OnNode {
   std::string file;
   std::string id;
   bool restore = false;
   bool wait = false;
 
   void declare(CommandLine& line) {
-    line.argument("NODE", node, "Its id");
+    OnNode::declare(line);
     line.argument("FILE", file, "The launch, as JSON; - for stdin");
     line.option("--id", "UUID", id, "Default: a new one");
     line.flag("--restore", restore, "Play the match on from its newest backup");
@@ -96,15 +89,13 @@ struct StartLaunch {
     auto answer =
         client.call("POST", node_path(node) + "/launches", {{"launchId", Json::or_null(id)}, {"launch", *launch}});
     if (!answer || !wait) return show(answer, output, describe_launch);
-    const Result<> ready =
-        poll(client, launch_path((*answer)["launchId"].text()), [&](const Result<Json>& now) -> Progress {
-          if (!now) return now.error();
-          answer = now;
-          if ((*now)["state"] == "running") return Result<>();
-          if ((*now)["state"] == "ended") return Error{"it ended before it was ready: " + describe_end((*now)["exit"])};
-          if ((*now)["state"] == "lost") return Error{"its node no longer has it"};
-          return "waiting for it to be ready";
-        });
+    const Result<> ready = poll(client, launch_path((*answer)["launchId"].text()), [&](const Json& now) -> Progress {
+      answer = now;
+      if (now["state"] == "running") return Result<>();
+      if (now["state"] == "ended") return Error{"it ended before it was ready: " + describe_end(now["exit"])};
+      if (now["state"] == "lost") return Error{"its node no longer has it"};
+      return "waiting for it to be ready";
+    });
     return ready ? show(answer, output, describe_launch) : ready;
   }
 };
@@ -116,9 +107,7 @@ struct ListLaunches {
 
   Result<> run(Client& client, Output output) const {
     if (ids.size() > 1) return usage("name one launch or match, or none for all");
-    if (!ids.empty()) {
-      return show(client.call("GET", launch_path(ids.front())), output, describe_launch);
-    }
+    if (!ids.empty()) return show(client.call("GET", launch_path(ids.front())), output, describe_launch);
     return show(client.call("GET", "/v1/apps/{app}/launches"), output,
                 [](const Json& all) { return describe_launches(all["launches"].items()); });
   }
@@ -146,14 +135,14 @@ struct LaunchConsole : OnLaunch {
 
   Result<> run(Client& client, Output output) const {
     if (words.empty()) return usage("give a command, as in: fleetctl node console LAUNCH say hello");
-    return command_game(client, output, launch_path(launch) + "/console", {{"command", join(words, " ")}},
-                        "Sent. Any answer is in `fleetctl node logs NODE --launch LAUNCH`.\n");
+    return show(client.call("POST", launch_path(launch) + "/console", {{"command", join(words, " ")}}), output,
+                "Sent. Any answer is in `fleetctl node logs NODE --launch LAUNCH`.\n");
   }
 };
 
 struct StartMatch : OnLaunch {
   Result<> run(Client& client, Output output) const {
-    return command_game(client, output, launch_path(launch) + "/start-match", {}, "The match is starting.\n");
+    return show(client.call("POST", launch_path(launch) + "/start-match"), output, "The match is starting.\n");
   }
 };
 
@@ -166,10 +155,8 @@ struct RestoreRound : OnLaunch {
   }
 
   Result<> run(Client& client, Output output) const {
-    const auto body = Body().number("round", "ROUND", round).finish();
-    return body ? command_game(client, output, launch_path(launch) + "/restore-round", *body,
-                               "The game is loading that round.\n")
-                : body.error();
+    const auto answer = Body().number("round", "ROUND", round).post(client, launch_path(launch) + "/restore-round");
+    return show(answer, output, "The game is loading that round.\n");
   }
 };
 

@@ -28,7 +28,11 @@ int main(int argc, char** argv) {
 
   cli::CommandLine line(kProgram, "Try a fleet on this machine, or look after a real one.", kExamples);
   ctl::GlobalFlags flags;
-  flags.declare(line);
+  line.option("--discovery", "URL", flags.target.url, "Discovery's base URL");
+  line.option("--token-file", "FILE", flags.token_file, "The token, if not in FLEET_TOKEN");
+  line.option("--ca-file", "FILE", flags.target.ca_file, "Certificates to trust, instead of the system's");
+  line.option("--app", "ID", flags.target.app, "Default: the token's");
+  line.flag("--json", flags.output.json, "Print Discovery's answer, for scripts");
   ctl::CommandGroup commands(line);
   // In the order of --help.
   for (const auto add : {ctl::add_dev, ctl::add_deployments, ctl::add_nodes, ctl::add_import, ctl::add_servers,

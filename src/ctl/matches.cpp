@@ -1,17 +1,11 @@
 // The commands that do what a studio's backend would.
 
-#include "ctl/print.h"
 #include "ctl/request.h"
 #include "io/process.h"
 
 namespace fleet::ctl {
 
 namespace {
-
-Result<Json> post(Client& client, const std::string& path, const Body& body) {
-  const Result<Json> json = body.finish();
-  return json ? client.call("POST", path, *json) : json;
-}
 
 Result<> show_fields(const Result<Json>& answer, Output output, const std::vector<std::string>& keys) {
   return show(answer, output, [&](const Json& fields) {
@@ -66,7 +60,7 @@ struct Allocate : PlaceRequest {
     body.context(context);
     if (is_private) body.set("private", true);
     add_filters(body);
-    return show_fields(post(client, "/v1/apps/{app}/allocations", body), output,
+    return show_fields(body.post(client, "/v1/apps/{app}/allocations"), output,
                        {"allocationId", "serverId", "ip", "port", "replayed"});
   }
 };
@@ -100,14 +94,12 @@ struct QueueTicket : PlaceRequest {
     body.text("ticketId", key).set("joinInProgress", join_in_progress);
     body.number("teams", "--teams", teams);
     if (!players.empty()) body.text("playerId", players.back());
-    if (players.size() > 1 && cat(players.size()) == party) {
-      body.set("playerIds", players);
-    }
+    if (players.size() > 1 && cat(players.size()) == party) body.set("playerIds", players);
     body.context(context);
     if (is_private) body.set("private", true);
     add_filters(body);
 
-    Result<Json> answer = post(client, "/v1/apps/{app}/tickets", body);
+    Result<Json> answer = body.post(client, "/v1/apps/{app}/tickets");
     while (wait && answer && (*answer)["status"] == "queued") {
       answer = client.call(
           "GET", cat("/v1/apps/{app}/tickets/", percent_encode((*answer)["ticketId"].text()), "?waitMs=5000"));
@@ -144,7 +136,7 @@ struct ReserveSeats : PlaceRequest {
     if (is_quick_join) add_filters(body);
     const std::string path =
         is_quick_join ? "/v1/apps/{app}/quick-join" : server_path(servers.front()) + "/reservations";
-    return show_fields(post(client, path, body), output,
+    return show_fields(body.post(client, path), output,
                        {"reservationId", "serverId", "ip", "port", "seats", "expiresIn"});
   }
 };

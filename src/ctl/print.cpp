@@ -9,20 +9,18 @@
 
 namespace fleet::ctl {
 
-std::string table(const std::vector<Row>& rows) {
-  std::vector<Row> cells;
+std::string table(std::vector<Row> rows) {
   std::vector<size_t> widths;
-  for (const Row& row : rows) {
-    Row& clean = cells.emplace_back();
+  for (Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (const std::string& cell : row) {
-      std::string& text = clean.emplace_back(printable(cell));
-      std::ranges::replace(text, '\t', ' ');
-      widths[clean.size() - 1] = std::max(widths[clean.size() - 1], count_characters(text));
+    for (size_t column = 0; column < row.size(); ++column) {
+      row[column] = printable(row[column]);
+      std::ranges::replace(row[column], '\t', ' ');
+      widths[column] = std::max(widths[column], count_characters(row[column]));
     }
   }
   std::string out;
-  for (const Row& row : cells) {
+  for (const Row& row : rows) {
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       line += row[column] + std::string(widths[column] + 2 - count_characters(row[column]), ' ');

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "base/json.h"
 
 namespace fleet::ctl {
@@ -10,7 +7,7 @@ namespace fleet::ctl {
 using Row = std::vector<std::string>;
 
 // Whatever the cells hold, they show as text.
-std::string table(const std::vector<Row>& rows);
+std::string table(std::vector<Row> rows);
 
 std::string text_of(const Json& value);  // "-" for null.
 std::string date_of(const Json& epoch_ms);

@@ -3,7 +3,6 @@
 #include <thread>
 
 #include "config/config_file.h"
-#include "ctl/print.h"
 #include "io/fd.h"
 
 namespace fleet::ctl {
@@ -64,7 +63,7 @@ Result<> show(const Result<Json>& answer, Output output, const std::function<std
   return {};
 }
 
-Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge,
+Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Json&)>& judge,
               void (*say)(std::string_view)) {
   constexpr Millis kPeriod = 250ms;
   constexpr int kMostMisses = 60s / kPeriod;
@@ -74,7 +73,8 @@ Result<> poll(Client& client, const std::string& path, const std::function<Progr
     const bool is_away =
         !answer && (answer.error().code == "unreachable" || answer.error().code == "store_unavailable");
     misses = is_away ? misses + 1 : 0;
-    const Progress progress = is_away && misses < kMostMisses ? "waiting for Discovery" : judge(answer);
+    if (!answer && (!is_away || misses >= kMostMisses)) return answer.error();
+    const Progress progress = answer ? judge(*answer) : "waiting for Discovery";
     if (const auto* outcome = std::get_if<Result<>>(&progress)) return *outcome;
     const auto& words = std::get<std::string>(progress);
     if (words != told) say(words);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <variant>
-
 #include "base/text.h"
 #include "ctl/commands.h"
 #include "ctl/print.h"
@@ -20,6 +18,9 @@ class Body {
   Json pairs(std::string_view flag, const std::vector<std::string>& entries, bool numeric);
 
   Result<Json> finish() const { return error_ ? Result<Json>(*error_) : json_; }
+  Result<Json> post(Client& client, const std::string& path) const {
+    return error_ ? *error_ : client.call("POST", path, json_);
+  }
 
  private:
   Json read_number(std::string_view flag, const std::string& value);
@@ -32,16 +33,27 @@ class Body {
 inline std::string server_path(const std::string& id) { return "/v1/apps/{app}/servers/" + percent_encode(id); }
 inline std::string node_path(const std::string& id) { return "/v1/apps/{app}/nodes/" + percent_encode(id); }
 
+// A command that takes one node.
+struct OnNode {
+  std::string node;
+
+  void declare(CommandLine& line) { line.argument("NODE", node, "Its id"); }
+};
+
 Result<Json> read_json_file(const std::string& name);  // - is stdin.
 
 // Prints the answer whole for --json, and else as `for_people` has it.
 Result<> show(const Result<Json>& answer, Output output, const std::function<std::string(const Json&)>& for_people);
+inline Result<> show(const Result<Json>& answer, Output output, const std::string& for_people) {
+  return show(answer, output, [&](const Json&) { return for_people; });
+}
 
 // An outcome, or words for what is still awaited.
 using Progress = std::variant<Result<>, std::string>;
 
-// Reads `path` until `judge` gives an outcome, and tells each change of the words. Discovery may restart meanwhile.
-Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Result<Json>&)>& judge,
+// Reads `path` until it is refused or `judge` gives an outcome, and tells each change of the words. Discovery may
+// restart meanwhile.
+Result<> poll(Client& client, const std::string& path, const std::function<Progress(const Json&)>& judge,
               void (*say)(std::string_view) = tell);
 
 Result<> print_log(Client& client, const std::string& path, bool follow, Output output);

@@ -31,10 +31,9 @@ struct NewToken {
     const std::string token = (std::ranges::count(scopes, "heartbeat") > 0 ? "dsc_" : "") + io::random_secret();
     Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", scopes}};
     if (!name.empty()) entry.add("name", name);
-    return show(Json{{"token", token}}.merge(entry), output, [&](const Json&) {
-      return cat("The token, which is shown only now:\n  ", token,
-                 "\nAdd this to an app's \"tokens\" in Discovery's config:\n  ", entry.dump(), "\n");
-    });
+    return show(Json{{"token", token}}.merge(entry), output,
+                cat("The token, which is shown only now:\n  ", token,
+                    "\nAdd this to an app's \"tokens\" in Discovery's config:\n  ", entry.dump(), "\n"));
   }
 };
 
