@@ -96,10 +96,10 @@ Result<Imported> from_agones(const std::vector<File>& files, const std::string& 
     target.fail(cat("is ", target.text(), ", but none of the files has that Fleet"));
   }
   const Result<YamlField> fleet = choose_fleet(found, wanted);
-  if (diagnostics.error || !fleet) {
-    return diagnostics.error
-               ? *diagnostics.error
-               : Error{join(diagnostics.notes, "; ") + (diagnostics.notes.empty() ? "" : "; ") + fleet.error().message};
+  if (diagnostics.error) return *diagnostics.error;
+  if (!fleet) {
+    diagnostics.notes.push_back(fleet.error().message);
+    return Error{join(diagnostics.notes, "; ")};
   }
 
   const std::optional<YamlField> autoscaler = choose_autoscaler(found, *fleet);

@@ -44,12 +44,6 @@ Json YamlField::take() const {
   return value_ != nullptr ? value_->json() : Json();
 }
 
-template <typename Read>
-auto YamlField::check(Read read) const {
-  const Json value = take();
-  return read(Field(value, diagnostics_->error, where()));
-}
-
 std::string YamlField::text() const {
   const Json value = take();
   if (value.as<std::string>() == nullptr) fail(value.is_null() ? "is required" : "must be text; put it in quotes");
@@ -57,20 +51,16 @@ std::string YamlField::text() const {
 }
 
 int64_t YamlField::integer_or(int64_t fallback, int64_t min, int64_t max) const {
-  return check([&](const Field& field) { return field.integer_or(fallback, min, max); });
+  return Field(take(), diagnostics_->error, where()).integer_or(fallback, min, max);
 }
 
-bool YamlField::is_true() const {
-  return check([](const Field& field) { return field.boolean_or(false); });
-}
-
-bool YamlField::says_anything() const { return value_ != nullptr && is_filled(*value_); }
+bool YamlField::is_true() const { return Field(take(), diagnostics_->error, where()).boolean_or(false); }
 
 std::string YamlField::where() const { return cat(file_, ":", line_, ": ", path_.empty() ? "this document" : path_); }
 
 void YamlField::drop(std::string_view why) const {
   diagnostics_->taken.insert(value_);
-  if (says_anything()) note(cat("is not carried over", why.empty() ? "" : ": ", why));
+  if (value_ != nullptr && is_filled(*value_)) note(cat("is not carried over", why.empty() ? "" : ": ", why));
 }
 
 void YamlField::note(std::string_view words) const { diagnostics_->notes.push_back(cat(where(), " ", words)); }

@@ -44,11 +44,8 @@ class YamlField {
   void name_the_rest() const;
 
  private:
-  template <typename Read>
-  auto check(Read read) const;
   std::vector<YamlField> children(Yaml::Kind kind) const;
   YamlField child(const Yaml* value, const std::string& step) const;
-  bool says_anything() const;
   std::string where() const;
 
   const Yaml* value_;
