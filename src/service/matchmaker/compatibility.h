@@ -1,9 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <span>
-#include <vector>
 
 #include "service/matchmaker/ticket.h"
 

@@ -38,13 +38,6 @@ bool Grouping::accept_each_other(Index one, Index other) {
   return compatibility_.between(one, other);
 }
 
-const Ticket* Grouping::anchor() const { return anchor_ < all_.size() ? all_[anchor_].ticket : nullptr; }
-
-int64_t Grouping::smallest_size() const {
-  const Ticket& oldest = ticket(anchor_);
-  return now_ >= oldest.relaxes_at() ? oldest.smallest_match() : oldest.session_size;
-}
-
 std::optional<TicketGroup> Grouping::advance(const LocationSet& open) {
   bool may_match = turn_.has_begun || begin_turn(open);
   while (may_match) {
@@ -66,7 +59,8 @@ bool Grouping::begin_turn(const LocationSet& open) {
   work_.done += Work::kPerTicket;
   leave(anchor_);  // Matched or not, so that it stands in nobody's way.
   turn_.places = all_[anchor_].places & open;
-  if (turn_.places.none() || players_ + all_[anchor_].party_size < smallest_size()) return false;
+  const Ticket& oldest = ticket(anchor_);
+  if (turn_.places.none() || players_ + oldest.party_size < oldest.smallest_match_at(now_)) return false;
   turn_.has_begun = true;
   turn_.has_spares = false;  // In a long queue, the first few partners nearly always do.
   find_partners();
@@ -110,7 +104,7 @@ void Grouping::find_partners() {
 bool Grouping::begin_smaller_size() {
   const Ticket& oldest = ticket(anchor_);
   const int64_t size = --turn_.size;
-  if (size < (turn_.has_spares ? smallest_size() : oldest.session_size)) {
+  if (size < (turn_.has_spares ? oldest.smallest_match_at(now_) : oldest.session_size)) {
     if (turn_.has_spares) return false;
     turn_.has_spares = true;
     find_partners();

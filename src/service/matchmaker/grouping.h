@@ -2,11 +2,9 @@
 
 #include <bitset>
 #include <map>
-#include <vector>
 
 #include "service/matchmaker/compatibility.h"
 #include "service/matchmaker/sorted_tickets.h"
-#include "service/matchmaker/ticket.h"
 #include "service/matchmaker/work.h"
 
 namespace fleet::matchmaker {
@@ -29,7 +27,8 @@ class Grouping {
 
   void add(const Ticket& ticket, const LocationSet& places);  // Oldest first, and all before any group is formed.
 
-  const Ticket* anchor() const;  // Whose turn it is. Null once each has had its turn.
+  // Whose turn it is. Null once each has had its turn.
+  const Ticket* anchor() const { return anchor_ < all_.size() ? all_[anchor_].ticket : nullptr; }
   // Goes on with the anchor's turn. A group's places were open when that turn began.
   std::optional<TicketGroup> advance(const LocationSet& open);
   const std::vector<const Ticket*>& left() const { return left_; }  // Those whose turn made no group.
@@ -46,8 +45,8 @@ class Grouping {
   // The tickets of one party size.
   struct Lane {
     std::vector<Index> members;
-    std::map<std::optional<std::string_view>, SortedTickets>
-        sortings;  // By an attribute, or by age. Built when asked for.
+    // By an attribute, or by age. Built when asked for.
+    std::map<std::optional<std::string_view>, SortedTickets> sortings;
   };
 
   // One level of a depth-first search for the oldest partners that fill a match exactly.
@@ -73,7 +72,6 @@ class Grouping {
   const Ticket& ticket(Index index) const { return *all_[index].ticket; }
   void leave(Index index);
   bool accept_each_other(Index one, Index other);
-  int64_t smallest_size() const;
   bool begin_turn(const LocationSet& open);
   void end_turn();
   void find_partners();

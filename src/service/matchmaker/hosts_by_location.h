@@ -1,8 +1,6 @@
 #pragma once
 
 #include <map>
-#include <string_view>
-#include <vector>
 
 #include "service/matchmaker/grouping.h"
 #include "service/matchmaker/match.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "service/matchmaker/ticket.h"
 #include "service/matchmaker/unmet_demand.h"
 #include "wire/reports.h"

@@ -3,15 +3,33 @@
 #include <algorithm>
 #include <list>
 
-#include "service/matchmaker/group_placer.h"
-
 namespace fleet::matchmaker {
 
-namespace {
+// Gives servers that have just come to the groups which a queue's last search left without one. A long queue would
+// otherwise lose every such server to shorter ones, whose searches reach their first match sooner.
+struct GroupPlacer {
+  WaitingTickets& waiting_tickets;
+  const std::vector<SharedTicketGroup>& groups;
+  HostsByLocation candidates;
+  Work spent;
+  size_t next = 0;
 
-constexpr Millis kLongestCooldown = 1s;
+  bool can_step() const { return next < groups.size() && !spent.is_used_up() && candidates.open().any(); }
+  Search::Urgency urgency() const { return {Search::Stage::placing, groups[next].front()->age()}; }
+  int64_t work() const { return spent.done; }
 
-}  // namespace
+  void step(const TurnContext& context) {
+    TicketGroup group{.shared = candidates.open()};
+    for (const SharedTicket& ticket : groups[next++]) {
+      group.tickets.push_back(ticket.get());
+      group.shared &= candidates.allowed_for(*ticket);
+      spent.done += Work::kPerTicket;
+    }
+    if (group.shared.any() && waiting_tickets.has_all(group.tickets)) {
+      make_match(std::move(group), waiting_tickets, candidates, context.plan, spent);
+    }
+  }
+};
 
 // The slices of one turn. Their steps are interleaved, so that the oldest ticket goes first whatever its queue.
 class Matchmaker::Turn {
@@ -38,9 +56,8 @@ class Matchmaker::Turn {
 
   void add_placer(Queue& queue) {
     HostsByLocation candidates(context_.candidates, queue.filters(), queue.open);
-    GroupPlacer& placer =
-        placers_.emplace_back(queue.waiting_tickets, queue.outcome.unplaced, std::move(candidates), kSlice);
-    enter({&queue, &placer}, placer);
+    placers_.push_back({queue.waiting_tickets, queue.outcome.unplaced, std::move(candidates), {.limit = kSlice}});
+    enter({&queue, &placers_.back()}, placers_.back());
   }
 
   void run() {
@@ -232,6 +249,7 @@ void Matchmaker::count_unmet(Queue& queue, const UnmetDemand& unmet) {
 }
 
 void Matchmaker::end_slice(Queue& queue, Time now) {
+  constexpr Millis kLongestCooldown = 1s;
   note_open_locations(queue, now);
   queue.is_costly = queue.search->work() > kSlice || (queue.is_costly && !queue.search->is_done());
   if (!queue.search->is_done()) return enter_lane(queue);

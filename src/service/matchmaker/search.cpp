@@ -89,10 +89,6 @@ Search::OfferedHosts::OfferedHosts(std::vector<Offer> given, const Filters& filt
       locations(finder.open_locations(filters)),
       candidates(finder, filters, locations) {}
 
-Search::Search(WaitingTickets& waiting_tickets, const Filters& filters, const Waiting& counted, Locations open,
-               Time now)
-    : waiting_tickets_(waiting_tickets), filters_(filters), counted_(counted), locations_(std::move(open)), now_(now) {}
-
 void Search::begin_turn(const TurnContext& context, int64_t allowance) {
   work_.limit = work_.done + allowance;
   candidates_.emplace(context.candidates, filters_, locations_);

@@ -36,7 +36,12 @@ class Search {
   };
 
   // `counted` is the queue's own part of the turn's. It, the queue and the filters must outlive the search.
-  Search(WaitingTickets& waiting_tickets, const Filters& filters, const Waiting& counted, Locations open, Time now);
+  Search(WaitingTickets& waiting_tickets, const Filters& filters, const Waiting& counted, Locations open, Time now)
+      : waiting_tickets_(waiting_tickets),
+        filters_(filters),
+        counted_(counted),
+        locations_(std::move(open)),
+        now_(now) {}
 
   void begin_turn(const TurnContext& context, int64_t allowance);
   bool can_step() const { return stage_ != Stage::done && !work_.is_used_up(); }

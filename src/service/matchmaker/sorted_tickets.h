@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "service/matchmaker/ticket.h"
@@ -18,12 +19,22 @@ class SortedTickets {
     auto operator<=>(const Entry&) const = default;
   };
 
-  explicit SortedTickets(std::vector<Entry> entries);
+  explicit SortedTickets(std::vector<Entry> entries) : entries_(std::move(entries)) {
+    std::ranges::sort(entries_);
+    entries_.emplace(entries_.begin());
+    entries_.emplace_back();
+    for (Index place = 0; place < entries_.size(); ++place) {
+      up_.push_back(place + 1);
+      down_.push_back(place - 1);
+    }
+  }
 
   // From the window's centre to its edges, nearest first, for as long as `visit` says.
   template <typename Visit>
   void walk(const Window& window, const std::vector<bool>& waiting, const Visit& visit) {
-    const size_t middle = first_from(window.centre);
+    const auto first =
+        std::ranges::lower_bound(entries_.begin() + 1, entries_.end() - 1, window.centre, {}, &Entry::value);
+    const size_t middle = first - entries_.begin();
     size_t above = skip(up_, middle, waiting);
     size_t below = skip(down_, middle - 1, waiting);
     for (;;) {
@@ -40,8 +51,13 @@ class SortedTickets {
 
  private:
   bool is_end(size_t place) const { return place == 0 || place == entries_.size() - 1; }
-  size_t first_from(double value) const;
-  size_t skip(std::vector<Index>& links, size_t from, const std::vector<bool>& waiting) const;
+
+  size_t skip(std::vector<Index>& links, size_t from, const std::vector<bool>& waiting) const {
+    size_t found = from;
+    while (!is_end(found) && !waiting[entries_[found].ticket]) found = links[found];
+    while (from != found) from = std::exchange(links[from], static_cast<Index>(found));
+    return found;
+  }
 
   std::vector<Entry> entries_;  // With a blank at each end.
   std::vector<Index> up_;       // Where to look next, from one who has left.

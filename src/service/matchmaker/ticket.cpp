@@ -1,7 +1,6 @@
 #include "service/matchmaker/ticket.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "base/text.h"

@@ -71,6 +71,7 @@ struct Ticket {
 
   Time relaxes_at() const { return min_session_size ? created_at + relax_after : kNever; }
   int64_t smallest_match() const { return min_session_size.value_or(session_size); }
+  int64_t smallest_match_at(Time now) const { return now >= relaxes_at() ? smallest_match() : session_size; }
   Window window(const Rule& rule, Time now) const;
   bool admits(const wire::Attributes& others, Time now) const;
   bool admits(const wire::Traits& others) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -26,14 +27,39 @@ struct Offer {
 
 using Waiting = std::map<PoolKey, int64_t>;  // Matches.
 
+// A count of 0 has no entry.
+template <typename Counts>
+void add_to_count(Counts& counts, const typename Counts::key_type& key, int64_t amount) {
+  const auto entry = counts.try_emplace(key).first;
+  entry->second += amount;
+  if (entry->second == 0) counts.erase(entry);
+}
+
 // The matches that would form if there were servers for them.
 struct UnmetDemand {
   int64_t servers = 0;
   wire::ByName<int64_t> by_location;  // Of those servers, the ones whose players have a best location.
   Waiting by_pool;                    // The matches that offers could take.
 
-  void add(const UnmetDemand& other, int64_t times);
-  UnmetDemand part_met_at(std::string_view location) const;  // What one match that was placed there no longer lacks.
+  void add(const UnmetDemand& other, int64_t times) {
+    servers += other.servers * times;
+    for (const auto& [location, count] : other.by_location) add_to_count(by_location, location, count * times);
+    for (const auto& [pool, count] : other.by_pool) add_to_count(by_pool, pool, count * times);
+  }
+
+  // What one match that was placed there no longer lacks.
+  UnmetDemand part_met_at(std::string_view location) const {
+    UnmetDemand part{.servers = std::min<int64_t>(servers, 1)};
+    if (!by_location.empty()) {
+      const auto same = by_location.find(location);
+      part.by_location[(same == by_location.end() ? by_location.begin() : same)->first] = 1;
+    }
+    if (!by_pool.empty()) {
+      const auto same = std::ranges::find_if(by_pool, [&](const auto& one) { return one.first.location == location; });
+      part.by_pool[(same == by_pool.end() ? by_pool.begin() : same)->first] = 1;
+    }
+    return part;
+  }
 };
 
 }  // namespace fleet::matchmaker

@@ -245,14 +245,13 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
 void Matching::report_demand(const std::string& app, const matchmaker::UnmetDemand& unmet) {
   App& state = state_of(app);
   const int64_t servers = unmet.servers;
-  const wire::ByName<int64_t>& by_location = unmet.by_location;
   const bool changed = servers != state.servers_wanted ||
                        servers != app_settings_.desired(app, AppSettings::Source::matchmaker).value_or(0) ||
-                       (servers > 0 && by_location != app_settings_.desired_by_location(app));
+                       (servers > 0 && unmet.by_location != app_settings_.desired_by_location(app));
   if (!changed && (servers == 0 || context_.now() < state.wanted_at + kDemandRenewal)) return;
   state.servers_wanted = servers;
   state.wanted_at = context_.now();
-  context_.store.commit(AppSettings::save_demand(app, servers, by_location), nullptr);
+  context_.store.commit(AppSettings::save_demand(app, servers, unmet.by_location), nullptr);
 }
 
 }  // namespace fleet::service

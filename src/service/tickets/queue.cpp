@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
+#include "service/matchmaker/unmet_demand.h"
 #include "service/tickets/answers.h"
 
 namespace fleet::service {
@@ -15,24 +16,17 @@ Json because(std::string_view reason, std::string message) { return encode(Waiti
 
 Seconds second_of(Time time) { return std::chrono::floor<Seconds>(time.time_since_epoch()); }
 
-template <typename CounterSync>
-void add_to_count(CounterSync& counts, const typename CounterSync::key_type& key, int64_t amount) {
-  const auto entry = counts.try_emplace(key).first;
-  entry->second += amount;
-  if (entry->second == 0) counts.erase(entry);
-}
-
 }  // namespace
 
 void Queue::tally(const matchmaker::Ticket& ticket, Totals& totals, int64_t times) {
-  add_to_count(by_second_, second_of(ticket.created_at), times);
+  matchmaker::add_to_count(by_second_, second_of(ticket.created_at), times);
   if (ticket.join_in_progress) totals.joining += times;
   if (!ticket.latency.ceiling) {
     totals.anywhere += times;
     return;
   }
   for (const auto& [location, milliseconds] : ticket.latency.measured) {
-    if (milliseconds <= *ticket.latency.ceiling) add_to_count(totals.by_location, location, times);
+    if (milliseconds <= *ticket.latency.ceiling) matchmaker::add_to_count(totals.by_location, location, times);
   }
 }
 
@@ -80,11 +74,10 @@ int64_t Queue::made_before(Time time) const {
 }
 
 Json Queue::waiting_for(const TicketId& id, const ServerIndex& fleet, Time now) const {
-  const auto found = tickets_.find(id);
-  if (found == tickets_.end()) return because("placement", "its match is on its way to a server");
-  const matchmaker::Ticket& ticket = *found->second;
-  const Kind& kind = kinds_.find(ticket.kind())->second;
-  const int64_t needed = now >= ticket.relaxes_at() ? ticket.smallest_match() : ticket.session_size;
+  const matchmaker::SharedTicket ticket = find(id);
+  if (!ticket) return because("placement", "its match is on its way to a server");
+  const Kind& kind = kinds_.find(ticket->kind())->second;
+  const int64_t needed = ticket->smallest_match_at(now);
   if (kind.players < needed) {
     return because("players", cat(kind.players, " of ", needed, " players are queued for such a match"));
   }
@@ -93,13 +86,13 @@ Json Queue::waiting_for(const TicketId& id, const ServerIndex& fleet, Time now) 
     kind.looked_at = now;
     kind.open_locations.clear();
     for (const Server* server : fleet.with_room(config::kSessions)) {
-      if (ticket.filters.admit(server->identity.version, server->status.meta)) {
+      if (ticket->filters.admit(server->identity.version, server->status.meta)) {
         kind.open_locations.emplace(server->location());
       }
     }
   }
   if (kind.open_locations.empty()) return because("server", "no server that fits its filters has room for a match");
-  if (std::ranges::none_of(kind.open_locations, [&](const std::string& one) { return ticket.latency.allows(one); })) {
+  if (std::ranges::none_of(kind.open_locations, [&](const std::string& one) { return ticket->latency.allows(one); })) {
     return because("location", "no server within its maxLatencyMs has room for a match");
   }
   return because(

@@ -260,9 +260,8 @@ bool Tickets::add_outcome(const std::string& app, const AllocationClaim& claim, 
   for (size_t place = 0; place < claim.tickets.size(); ++place) {
     const Key own = key(app, claim.tickets[place]);
     auto record = get(own);
-    if (!record || record->claim != claim.id) {
-      continue;  // It has expired, so its players would never hear of the match.
-    }
+    // It has expired, so its players would never hear of the match.
+    if (!record || record->claim != claim.id) continue;
     if (confirmed) {
       if (place < teams.size()) match.team = teams[place];
       record->match = match;
