@@ -10,16 +10,15 @@ namespace {
 // PingCore's registry is its list of apps and tokens, which it copies from elsewhere. Ours is the config, without which
 // Discovery does not start.
 struct RegistryHealth {
-  size_t apps = 0;
-  size_t tokens = 0;
-  std::string read_at;
-  Millis age{};
-  bool is_stale = false;
+  const Apps& config = kBlank<Apps>;
+  Time read_at;
+  Time now;
 
   static void fields(auto& self, auto& field) {
-    field("loaded", true)("warmStarted", false)("apps", self.apps)("tokens", self.tokens);
-    field(about("lastSyncAt", "When the config was last read"), self.read_at)("syncAgeMs", self.age.count());
-    field("syncStale", self.is_stale);
+    field("loaded", true)("warmStarted", false)("apps", self.config.agent_configs.size());
+    field("tokens", self.config.tokens.size());
+    field(about("lastSyncAt", "When the config was last read"), rfc3339(self.read_at));
+    field("syncAgeMs", Millis(self.now - self.read_at).count())("syncStale", self.config.is_stale);
   }
 };
 
@@ -43,14 +42,6 @@ struct PushHealth {
 
 // In the shape that PingCore's has.
 struct Health {
-  struct Probes {
-    size_t pending = 0;
-    static void fields(auto& self, auto& field) { field("pending", self.pending); }
-  };
-  struct Agents {
-    size_t connections = 0;
-    static void fields(auto& self, auto& field) { field("connections", self.connections); }
-  };
   struct PlayerAuth {
     bool has_secret = false;
     static void fields(auto& self, auto& field) {
@@ -62,9 +53,9 @@ struct Health {
   std::vector<std::string> degraded;
   bool is_store_up = false;
   RegistryHealth registry;
-  Probes probes;
+  Only<"pending", size_t> probes;
   PushHealth agent_push;
-  Agents agents;
+  Only<"connections", size_t> agents;
   PlayerAuth player_auth;
 
   static void fields(auto& self, auto& field) {
@@ -76,12 +67,7 @@ struct Health {
 };
 
 struct FleetList {
-  struct Fleet {
-    std::string app;
-    static void fields(auto& self, auto& field) { field("publicId", self.app); }
-  };
-
-  std::vector<Fleet> fleets;
+  std::vector<Only<"publicId", std::string>> fleets;
   std::vector<std::string_view> scopes;
 
   static void fields(auto& self, auto& field) { field("fleets", self.fleets)("scopes", self.scopes); }
@@ -94,7 +80,6 @@ struct LocationList {
 };
 
 void get_health(const ApiCall& call) {
-  const Time configured_at = call.discovery.reloaded_at();
   const store::Store& store = call.service.context.store;
   const service::AgentGateway& gateway = call.service.gateway;
   const bool is_up = store.available();
@@ -105,11 +90,7 @@ void get_health(const ApiCall& call) {
   const Health health{.status = by_state("ok", "loading", "degraded"),
                       .degraded = is_up ? std::vector<std::string>() : std::vector<std::string>{"store"},
                       .is_store_up = is_up,
-                      .registry = {.apps = call.discovery.apps().agent_configs.size(),
-                                   .tokens = call.discovery.apps().tokens.size(),
-                                   .read_at = rfc3339(configured_at),
-                                   .age = call.service.context.now() - configured_at,
-                                   .is_stale = call.discovery.apps().is_stale},
+                      .registry = {call.discovery.apps(), call.discovery.reloaded_at(), call.service.context.now()},
                       .probes = {call.discovery.probes.pending()},
                       .agent_push = {.is_healthy = is_up,
                                      .preflight = by_state("ok", "pending", "failed"),

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "config/config.h"
 #include "service/allocation/answers.h"
 #include "service/api/handlers.h"
@@ -85,8 +83,12 @@ void set_desired_capacity(const ApiCall& call) {
   const auto servers =
       call.read([](const Field& body) { return body["desiredReadyServers"].integer(0, config::kMaxCapacity); });
   if (!servers) return;
-  call.commit(service::AppSettings::save_desired(call.app, service::AppSettings::Source::backend, *servers),
-              [answer = call.answerer(), servers] { answer(encode(DesiredCapacity{*servers})); });
+  const auto saved = [answer = call.answerer(), servers](service::Outcome outcome) {
+    if (outcome != service::Outcome::committed) return answer(store::unavailable());
+    answer(encode(DesiredCapacity{*servers}));
+  };
+  using service::AppSettings;
+  call.service.context.store.commit(AppSettings::save_desired(call.app, AppSettings::Source::backend, *servers), saved);
 }
 
 }  // namespace
@@ -95,23 +97,21 @@ void add_allocation_routes(RouteTable& table) {
   using namespace shape;
   // A replay is of what was stored, which an earlier release may have written.
   const Shape granted = shape_of<service::Allocation>().may_lack({"ports", "version"});
-  table.add("allocate", "POST", "/v1/apps/{publicId}/allocations", may::kAllocate, allocate)
+  table.add("allocate", "POST", "allocations", may::kAllocate, allocate)
       .does("Start a session on a server")
       .takes(Body::foreign, allocation_request_shape())
       .answers(granted.plus({{"replayed", boolean(), required}}))
       .refuses(409, "no_capacity")
       .refuses(503, "agent_push_unavailable or store_unavailable: try again with the same key");
-  table.add("getAllocation", "GET", "/v1/apps/{publicId}/allocations/{allocationId}", may::kAllocate, get_allocation)
+  table.add("getAllocation", "GET", "allocations/{allocationId}", may::kAllocate, get_allocation)
       .does("Read a running allocation")
       .answers<RunningAllocation>()
       .refuses(404, "Unknown, or ended");
-  table
-      .add("deleteAllocation", "DELETE", "/v1/apps/{publicId}/allocations/{allocationId}", may::kAllocate,
-           delete_allocation)
+  table.add("deleteAllocation", "DELETE", "allocations/{allocationId}", may::kAllocate, delete_allocation)
       .does("Refused: an allocation is confirmed by the time its id is known")
       .takes(Body::foreign)
       .refuses(409, "allocation_confirmed");
-  table.add("setDesiredCapacity", "PUT", "/v1/apps/{publicId}/desired-capacity", may::kAllocate, set_desired_capacity)
+  table.add("setDesiredCapacity", "PUT", "desired-capacity", may::kAllocate, set_desired_capacity)
       .does("Say how many ready servers are wanted, for 600 s")
       .takes(Body::foreign, object({{"desiredReadyServers", integer(0, config::kMaxCapacity), required}}))
       .answers<DesiredCapacity>();

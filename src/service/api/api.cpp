@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "net/address.h"
 #include "net/sha256.h"
-#include "service/api/access.h"
-#include "service/api/documents.h"
 #include "service/api/handlers.h"
 
 namespace fleet::api {

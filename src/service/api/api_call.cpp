@@ -144,12 +144,4 @@ Result<> ApiCall::check_keys(const AskedKeys& asked) const {
 
 void ApiCall::refuse_input(const Error& error) const { respond(failure(400, error)); }
 
-void ApiCall::commit(service::Transaction writes, Task then) const {
-  service.context.store.commit(std::move(writes),
-                               [answer = answerer(), then = std::move(then)](service::Outcome outcome) {
-                                 if (outcome != service::Outcome::committed) return answer(store::unavailable());
-                                 then();
-                               });
-}
-
 }  // namespace fleet::api

@@ -62,6 +62,12 @@ struct ApiCall {
   void refuse(int status, const Error& error, const RefusalDetails& details) const;
   ApiCall with_server_timing() const;
   service::Answered answerer() const;
+  // For an outcome that says only whether it has worked.
+  auto answerer_with(const HasFields auto& fields) const {
+    return [reply = answerer(), done = encode(fields)](const auto& outcome) {
+      reply(outcome ? Result<Json>(done) : outcome.error());
+    };
+  }
   service::Caller caller() const;
   void warn(std::string warning) const;
   void check_location(std::string_view where, const std::string& location) const;
@@ -82,7 +88,6 @@ struct ApiCall {
 
   Result<> check_keys(const AskedKeys& asked) const;
   void refuse_input(const Error& error) const;
-  void commit(service::Transaction writes, Task then) const;
 };
 
 net::HttpResponse unknown_token();

@@ -61,4 +61,14 @@ Shape shape::latency() {
       .about("Milliseconds to each location");
 }
 
+Shape shape::log_line() {
+  return record({{"at", epoch_time()}, {"level", text().or_null()}, {"line", text()}}).named("LogLine");
+}
+
+Shape shape::resource_tick() {
+  const Shape usage = record({{"cap", integer()}, {"used", integer()}}).named("Usage").or_null();
+  const Shape cpu = record({{"max", integer()}, {"average", integer()}}).or_null();
+  return record({{"at", epoch_time()}, {"disk", usage}, {"memory", usage}, {"cpu", cpu}}).named("ResourceTick");
+}
+
 }  // namespace fleet::api

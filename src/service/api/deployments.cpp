@@ -1,28 +1,17 @@
-// Deployments.
+// Deployments: what a studio wants to run, and how that stands.
 
-#include "service/api/deployment_answers.h"
+#include "base/text.h"
 #include "service/api/handlers.h"
 
 namespace fleet::api {
+
+Shape shape_for(Of<planner::Amount> type);
+Shape shape_for(Of<planner::Scale> type);
 
 namespace {
 
 using deployments::Deployments;
 using planner::Deployment;
-
-std::optional<LaunchFailure> describe_failure(const planner::FleetState& fleet, const planner::DeploymentState& group) {
-  const planner::Launch* last = nullptr;
-  for (const auto& [id, launch] : group.ended) {
-    if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
-  }
-  if (last == nullptr) return std::nullopt;
-  return LaunchFailure{.server = last->role.server,
-                       .node = std::string(fleet.where_it_failed(*last)),
-                       .revision = last->role.revision,
-                       .at = last->ended_at,
-                       .reason = last->failure,
-                       .last_lines = last->last_lines};
-}
 
 std::optional<std::string> version_of(const Deployment& deployment, int64_t number) {
   const planner::Revision* revision = deployment.find(number);
@@ -30,33 +19,136 @@ std::optional<std::string> version_of(const Deployment& deployment, int64_t numb
   return revision->server_template.version;
 }
 
+struct RejectedRevision {
+  const Deployment& deployment = kBlank<Deployment>;
+
+  static void fields(auto& self, auto& field) {
+    field("revision", self.deployment.rejected)("version", version_of(self.deployment, self.deployment.rejected));
+    field("reason", self.deployment.why);
+  }
+};
+
+struct RolloutPolicy {
+  const planner::Policy& policy = kBlank<planner::Policy>;
+
+  static void fields(auto& self, auto& field) {
+    field("surge", self.policy.surge)(about("canary", "Percent of the matches"), self.policy.canary_percent);
+    field("readyTimeoutSeconds", self.policy.ready_timeout.count());
+  }
+};
+
+struct DeploymentLocation {
+  std::string location;
+  planner::Scale scale;
+  LocationDemand demand;
+
+  static void fields(auto& self, auto& field) {
+    field.or_null("location", self.location)("scale", self.scale);
+    LocationDemand::fields(self.demand, field);
+  }
+};
+
+struct RevisionServers {
+  int64_t revision = 0;
+  std::optional<std::string> version;
+  std::string location;
+  std::array<int64_t, 5> by_state{};  // By planner::ReplicaState.
+
+  static void fields(auto& self, auto& field) {
+    const auto& [starting, ready, in_use, out_of_rotation, leaving] = self.by_state;
+    field("revision", self.revision)("version", self.version).or_null("location", self.location);
+    field("starting", starting)("ready", ready)("inUse", in_use)("outOfRotation", out_of_rotation)("leaving", leaving);
+  }
+};
+
+struct RevisionAnswer {
+  int64_t revision = 0;
+  std::string version;
+  Time created_at;
+  bool is_good = false;
+
+  static void fields(auto& self, auto& field) {
+    field("revision", self.revision)("version", self.version)("createdAt", self.created_at)("good", self.is_good);
+  }
+};
+
+struct LaunchFailure {
+  const planner::Launch& launch = kBlank<planner::Launch>;
+  std::string_view node;
+
+  static void fields(auto& self, auto& field) {
+    field("serverId", self.launch.role.server)("node", self.node)("revision", self.launch.role.revision);
+    field("at", self.launch.ended_at)("reason", self.launch.failure)("lastLines", self.launch.last_lines);
+  }
+};
+
+// It has nothing of the templates but their versions: a URL or a variable may hold a secret, and `read` is enough for
+// this.
+struct DeploymentAnswer {
+  static constexpr std::string_view kSchemaName = "Deployment";
+  static constexpr std::array<std::string_view, 2> kProviders = {"nodes", "kubernetes"};
+  static constexpr std::array<std::string_view, 7> kStates = {"trial",    "failed",   "canary",   "rolling",
+                                                              "complete", "removing", "set_aside"};
+
+  const Deployment& deployment = kBlank<Deployment>;
+  std::string_view provider;
+  std::vector<std::string> conditions;
+  std::vector<DeploymentLocation> locations;
+  std::vector<RevisionServers> servers;
+  std::vector<RevisionAnswer> revisions;
+  std::optional<LaunchFailure> last_failure;
+
+  static void fields(auto& self, auto& field) {
+    const Deployment& stored = self.deployment;
+    field("name", stored.name).or_null(one_of("provider", kProviders, "Null while it is set aside"), self.provider);
+    field("revision", stored.target)("version", version_of(stored, stored.target).value_or(""));
+    field(one_of("state", kStates), stored.is_set_aside ? "set_aside" : name_of(stored.stage, planner::kStages));
+    field("failure", only_if(stored.stage == planner::Stage::failed, stored.why));
+    field("rolledBackFrom", only_if(stored.rejected != 0, RejectedRevision{stored}))("waitingFor", self.conditions);
+    field("rollout", RolloutPolicy{stored.policy})("locations", self.locations)("servers", self.servers);
+    field("revisions", self.revisions)("lastFailure", self.last_failure);
+  }
+};
+
+using DeploymentList = Only<"deployments", std::vector<DeploymentAnswer>>;
+
+struct DeploymentChange {
+  static constexpr std::string_view kAnswerName = "DeploymentChange";
+
+  const Deployments::Edited& edited = kBlank<Deployments::Edited>;
+
+  static void fields(auto& self, auto& field) {
+    const Deployment& stored = self.edited.deployment;
+    field("name", stored.name)("revision", stored.target)("version", version_of(stored, stored.target).value_or(""));
+    field(one_of("state", planner::kStages), name_of(stored.stage, planner::kStages));
+    field("changed", self.edited.changed)("newRevision", self.edited.is_new_revision);
+  }
+};
+
+std::optional<LaunchFailure> describe_failure(const planner::FleetState& fleet, const planner::DeploymentState& group) {
+  const planner::Launch* last = nullptr;
+  for (const auto& [id, launch] : group.ended) {
+    if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
+  }
+  if (last == nullptr) return std::nullopt;
+  return LaunchFailure{*last, fleet.where_it_failed(*last)};
+}
+
 DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std::string& name,
                                      const planner::DeploymentStatus& status) {
   const planner::DeploymentState& group = fleet.groups().at(name);
   const Deployment& deployment = *group.deployment;
-  const planner::Policy& policy = deployment.policy;
-  const wire::ServerTemplate& target = deployment.find(deployment.target)->server_template;
-  DeploymentAnswer shown{.name = deployment.name,
-                         .revision = deployment.target,
-                         .version = target.version,
-                         .state = deployment.is_set_aside ? "set_aside" : name_of(deployment.stage, planner::kStages),
-                         .conditions = status.conditions,
-                         .rollout = {policy.surge, policy.canary_percent, policy.ready_timeout.count()},
-                         .last_failure = describe_failure(fleet, group)};
-  if (deployment.stage == planner::Stage::failed) shown.failure = deployment.why;
-  if (deployment.rejected != 0) {
-    shown.rolled_back_from =
-        RejectedRevision{deployment.rejected, version_of(deployment, deployment.rejected), deployment.why};
-  }
+  DeploymentAnswer shown{
+      .deployment = deployment, .conditions = status.conditions, .last_failure = describe_failure(fleet, group)};
   for (const auto& [location, place] : status.locations) {
-    shown.locations.push_back({location, policy.pools.at(location), {place}});
+    shown.locations.push_back({location, deployment.policy.pools.at(location), {place}});
   }
   for (const auto& [key, by_state] : status.servers) {
     const auto& [number, location] = key;
     shown.servers.push_back({number, version_of(deployment, number), location, by_state});
   }
   if (deployment.is_set_aside) return shown;
-  shown.provider = target.provider();
+  shown.provider = deployment.find(deployment.target)->server_template.provider();
   for (const planner::Revision& one : deployment.revisions) {
     shown.revisions.push_back({one.number, one.server_template.version, one.created_at, one.is_good});
   }
@@ -66,13 +158,7 @@ DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std
 Deployments::Done answer_edit(const ApiCall& call) {
   return [answer = call.answerer()](const Result<Deployments::Edited>& edited) {
     if (!edited) return answer(edited.error());
-    const Deployment& deployment = edited->deployment;
-    answer(encode(DeploymentChange{.name = deployment.name,
-                                   .revision = deployment.target,
-                                   .version = deployment.find(deployment.target)->server_template.version,
-                                   .state = name_of(deployment.stage, planner::kStages),
-                                   .has_changed = edited->changed,
-                                   .is_new_revision = edited->is_new_revision}));
+    answer(encode(DeploymentChange{*edited}));
   };
 }
 
@@ -150,7 +236,7 @@ void list_deployments(const ApiCall& call) {
   const planner::Plan plan = call.control.scaling.preview(call.app);
   DeploymentList list;
   for (const auto& [name, status] : plan.statuses) {
-    list.deployments.push_back(describe_deployment(call.control.cache[call.app], name, status));
+    list.value.push_back(describe_deployment(call.control.cache[call.app], name, status));
   }
   call.answer(list);
 }
@@ -210,80 +296,35 @@ Shape shape_for(Of<planner::Amount> /*type*/) {
 
 Shape shape_for(Of<planner::Scale> /*type*/) { return scale_keys().all_required(); }
 
-void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
-  constexpr std::array<std::string_view, 5> kConditions = {"starting", "ready", "in_use", "out_of_rotation", "leaving"};
-  const planner::FleetState& fleet = call.control.cache[call.app];
-  const planner::Plan plan = call.control.scaling.preview(call.app);
-  const auto by_place = [&](std::string_view metric, std::string_view help,
-                            int64_t planner::DeploymentStatus::Location::* figure) {
-    out.gauge(metric, help);
-    for (const auto& [name, status] : plan.statuses) {
-      for (const auto& [location, place] : status.locations) {
-        out.sample(place.*figure, {{"app", call.app}, {"deployment", name}, {"location", location}});
-      }
-    }
-  };
-  by_place("fleet_discovery_wanted_servers", "Servers that a deployment wants.",
-           &planner::DeploymentStatus::Location::wanted);
-  by_place("fleet_discovery_missing_servers", "Those of them that cannot be started.",
-           &planner::DeploymentStatus::Location::missing);
-  by_place("fleet_discovery_waiting_matches", "Matches that wait for one of its servers.",
-           &planner::DeploymentStatus::Location::waiting);
-
-  out.gauge("fleet_discovery_deployment_servers", "A deployment's servers.");
-  for (const auto& [name, status] : plan.statuses) {
-    for (const auto& [key, counts] : status.servers) {
-      for (size_t condition = 0; condition < counts.size(); ++condition) {
-        out.sample(counts[condition], {{"app", call.app},
-                                       {"deployment", name},
-                                       {"location", key.second},
-                                       {"revision", cat(key.first)},
-                                       {"state", kConditions[condition]}});
-      }
-    }
-  }
-  out.gauge("fleet_discovery_rollout_failed", "1 while its last revision has failed or been rolled back.");
-  for (const auto& [name, status] : plan.statuses) {
-    out.sample(!fleet.find_deployment(name)->why.empty(), {{"app", call.app}, {"deployment", name}});
-  }
-  out.gauge("fleet_discovery_node_up", "1 while the node is connected.");
-  for (const auto& [id, node] : fleet.nodes()) out.sample(node.connected(), {{"app", call.app}, {"node", id.str()}});
-  out.gauge("fleet_discovery_node_free_slots", "Slots in which the node would start a server.");
-  for (const auto& [id, node] : fleet.nodes()) {
-    out.sample(node.takes_launches() ? node.free_slots() : 0,
-               {{"app", call.app}, {"node", id.str()}, {"location", node.record.location}});
-  }
-}
-
 void add_deployment_routes(RouteTable& table) {
   using namespace shape;
   const auto revision = [](std::string_view which) { return object({{"revision", integer(1).about(which)}}).closed(); };
-  table.add("listDeployments", "GET", "/v1/apps/{publicId}/deployments", may::kDeployOrRead, timed<list_deployments>)
+  table.add("listDeployments", "GET", "deployments", may::kDeployOrRead, timed<list_deployments>)
       .does("Every deployment")
       .answers<DeploymentList>();
-  table.add("getDeployment", "GET", "/v1/apps/{publicId}/deployments/{name}", may::kDeployOrRead, get_deployment)
+  table.add("getDeployment", "GET", "deployments/{name}", may::kDeployOrRead, get_deployment)
       .does("How a deployment stands")
       .answers<DeploymentAnswer>();
-  table.add("putDeployment", "PUT", "/v1/apps/{publicId}/deployments/{name}", may::kDeploy, put_deployment)
+  table.add("putDeployment", "PUT", "deployments/{name}", may::kDeploy, put_deployment)
       .does("Make or change a deployment")
       .query("dryRun", boolean(), "Only say what would change")
       .takes(Body::ours, deployment_file_shape())
       .answers<DeploymentChange>()
       .refuses(409, "too_many_deployments");
-  table.add("deleteDeployment", "DELETE", "/v1/apps/{publicId}/deployments/{name}", may::kDeploy, delete_deployment)
+  table.add("deleteDeployment", "DELETE", "deployments/{name}", may::kDeploy, delete_deployment)
       .does("Remove it, once its matches have ended")
       .answers<DeploymentChange>();
-  table.add("rollBack", "POST", "/v1/apps/{publicId}/deployments/{name}/rollback", may::kDeploy, roll_back)
+  table.add("rollBack", "POST", "deployments/{name}/rollback", may::kDeploy, roll_back)
       .does("Return to the last good revision")
       .takes(Body::ours, revision("The one to leave. Required straight after a rollback."), optional)
       .answers<DeploymentChange>()
       .refuses(409, "revision_changed, no_earlier_revision or unreadable");
-  table.add("promote", "POST", "/v1/apps/{publicId}/deployments/{name}/promote", may::kDeploy, promote)
+  table.add("promote", "POST", "deployments/{name}/promote", may::kDeploy, promote)
       .does("Release the canary")
       .takes(Body::ours, revision("The canary's"), optional)
       .answers<DeploymentChange>()
       .refuses(409, "revision_changed, no_canary or unreadable");
-  table.add("setScale", "PATCH", "/v1/apps/{publicId}/deployments/{name}/scale", may::kDeployOrManage, set_scale)
+  table.add("setScale", "PATCH", "deployments/{name}/scale", may::kDeployOrManage, set_scale)
       .does("Change some keys of its scale")
       .takes(Body::ours, scale_keys().plus({{"location", text()}}))
       .answers<DeploymentChange>();

@@ -1,10 +1,9 @@
-#include "service/api/documents.h"
-
 #include <map>
 
 #include "base/route.h"
 #include "base/text.h"
 #include "net/sha256.h"
+#include "service/api/handlers.h"
 
 namespace fleet::embedded {
 extern const std::map<std::string_view, std::string_view> kDocuments;

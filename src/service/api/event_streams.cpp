@@ -1,7 +1,6 @@
 #include "service/api/event_streams.h"
 
 #include "service/api/api_call.h"
-
 #include "service/api/streams.h"
 
 namespace fleet::api {

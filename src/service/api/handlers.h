@@ -2,9 +2,7 @@
 
 // Each file of handlers declares its own routes. These are those lists, and what one such file needs of another.
 
-#include "base/metrics_text.h"
 #include "service/api/routes.h"
-#include "service/history/webhook_dispatcher.h"
 
 namespace fleet::api {
 
@@ -16,6 +14,7 @@ void add_history_routes(RouteTable& table);
 void add_inspection_routes(RouteTable& table);
 void add_instance_routes(RouteTable& table);
 void add_launch_routes(RouteTable& table);
+void add_metrics_route(RouteTable& table);
 void add_node_routes(RouteTable& table);
 void add_operation_routes(RouteTable& table);
 void add_overview_routes(RouteTable& table);
@@ -34,6 +33,7 @@ void timed(const ApiCall& call) {
 // seats.cpp
 inline constexpr std::array<std::string_view, 2> kPublishers = {"agent", "backend"};
 
+inline std::string_view publisher_of(const wire::JoinableStatus& live) { return live.from_game ? "agent" : "backend"; }
 service::Answered answerer_with_limits(const ApiCall& call);  // A refusal for having too many says how many.
 bool may_make_grant(const ApiCall& call);                     // It answers with the refusal itself.
 
@@ -52,20 +52,17 @@ struct LocationDemand {
   }
 };
 
-void add_deployment_metrics(const ApiCall& call, MetricsText& out);
-
 // nodes.cpp
 void ask_node(const ApiCall& call, const wire::NodeId& node, const Json& frame, service::Answered answered,
               Millis timeout = 15s);
 const planner::Node* find_node(const ApiCall& call);  // It answers with the refusal itself, if it gives none.
 
-// operations.cpp
-struct Deleted {
-  static void fields(auto& /*self*/, auto& field) { field("deleted", Always<true>()); }
-};
+// servers.cpp
+using StateCounts = std::array<int64_t, wire::kStates.size()>;
 
-// Streams of these lines are an agent's or a node's own.
-Operation& streams_logs(Operation& operation);
-Operation& streams_resources(Operation& operation);
+StateCounts count_states(const service::ServerIndex& fleet);
+
+// documents.cpp: the fleet page and the OpenAPI document, which are compiled in.
+std::optional<net::HttpResponse> find_document(std::string_view target);
 
 }  // namespace fleet::api

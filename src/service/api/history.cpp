@@ -1,6 +1,5 @@
 // Matches, running and past, and the stream of events.
 
-#include "service/api/event_streams.h"
 #include "service/api/handlers.h"
 #include "service/deployments/rollout_event.h"
 #include "service/history/matches.h"
@@ -8,8 +7,27 @@
 
 namespace fleet::api {
 
-Shape shape_for(Of<service::MatchRoster> type);
-Shape shape_for(Of<history::AssembledMatch> type);
+Shape shape_for(Of<service::MatchRoster> /*type*/) {
+  using namespace shape;
+  const Shape entry =
+      any_object().plus({{"ticketId", text()},
+                         {"partySize", integer()},
+                         {"playerId", any().with("type", Json::array().push("string").push("number").push("null"))},
+                         {"playerIds", list_of(integer_or_text())},
+                         {"attributes", any_object().or_null()},
+                         {"team", integer().about("From 0")}});
+  return list_of(entry.about("The matchmaker writes these keys. A backend's own entry is as its context had it.")
+                     .named("RosterEntry"));
+}
+
+Shape shape_for(Of<history::AssembledMatch> /*type*/) {
+  using namespace shape;
+  return shape_of<service::MatchEnded>()
+      .plus({{"endedAt", epoch_time().or_null(), required},
+             {"files", list_of(shape_of<service::MatchFileAnswer>()), required},
+             {"lastLines", list_of(text()).or_null().about("After a crash. A list leaves it out.")}})
+      .named("Match");
+}
 
 namespace {
 
@@ -98,31 +116,9 @@ Shape event_shape() {
 
 }  // namespace
 
-Shape shape_for(Of<service::MatchRoster> /*type*/) {
-  using namespace shape;
-  const Shape entry =
-      any_object().plus({{"ticketId", text()},
-                         {"partySize", integer()},
-                         {"playerId", any().with("type", Json::array().push("string").push("number").push("null"))},
-                         {"playerIds", list_of(integer_or_text())},
-                         {"attributes", any_object().or_null()},
-                         {"team", integer().about("From 0")}});
-  return list_of(entry.about("The matchmaker writes these keys. A backend's own entry is as its context had it.")
-                     .named("RosterEntry"));
-}
-
-Shape shape_for(Of<history::AssembledMatch> /*type*/) {
-  using namespace shape;
-  return shape_of<service::MatchEnded>()
-      .plus({{"endedAt", epoch_time().or_null(), required},
-             {"files", list_of(shape_of<service::MatchFileAnswer>()), required},
-             {"lastLines", list_of(text()).or_null().about("After a crash. A list leaves it out.")}})
-      .named("Match");
-}
-
 void add_history_routes(RouteTable& table) {
   using namespace shape;
-  table.add("listMatches", "GET", "/v1/apps/{publicId}/matches", may::kAllocateOrRead, list_matches)
+  table.add("listMatches", "GET", "matches", may::kAllocateOrRead, list_matches)
       .does("Running and past matches, newest first")
       .query("server", text())
       .query("deployment", text())
@@ -135,11 +131,11 @@ void add_history_routes(RouteTable& table) {
       .query("cursor", text())
       .answers<history::MatchPage>()
       .refuses(409, "no_history");
-  table.add("getMatch", "GET", "/v1/apps/{publicId}/matches/{allocationId}", may::kAllocateOrRead, get_match)
+  table.add("getMatch", "GET", "matches/{allocationId}", may::kAllocateOrRead, get_match)
       .does("One match")
       .answers(shape_of<history::AssembledMatch>())
       .refuses(404, "It never started, or has left the history");
-  table.add("streamEvents", "GET", "/v1/apps/{publicId}/events", may::kAllocateOrRead, stream_events)
+  table.add("streamEvents", "GET", "events", may::kAllocateOrRead, stream_events)
       .does("Events, one to a line, as they happen")
       .query("after", text(), "A cursor, or `oldest`. Default: from now.")
       .query("types", text(), "With commas, such as `match.*,server.crashed`")

@@ -9,25 +9,13 @@ namespace {
 
 constexpr Millis kStopTimeout = 50s;  // A node answers within 45.
 
-struct LaunchList {
-  std::vector<nodes::GameRunAnswer> launches;
-
-  static void fields(auto& self, auto& field) { field("launches", self.launches); }
-};
-
-struct AskedLaunch {
-  std::string id;
-
-  static void fields(auto& self, auto& field) { field("launchId", self.id); }
-};
-
 struct LaunchStatus {
   std::string id;
   Passed<AnyObject> status;
 
   static void fields(auto& self, auto& field) {
-    field("launchId", self.id)(about("status", "Its map, players and match, in the node protocol's words"),
-                               self.status);
+    field("launchId", self.id);
+    field(about("status", "Its map, players and match, in the node protocol's words"), self.status);
   }
 };
 
@@ -37,9 +25,9 @@ struct NoEvents {
 
 Shape shape_for(Of<NoEvents> /*type*/) { return shape::list_of(shape::any()).with("maxItems", 0); }
 
-struct TakenEvents {
-  static void fields(auto& /*self*/, auto& field) { field("rejected", NoEvents()); }
-};
+using LaunchList = Only<"launches", std::vector<nodes::GameRunAnswer>>;
+using AskedLaunch = Only<"launchId", std::string>;
+using TakenEvents = Only<"rejected", NoEvents>;
 
 std::optional<nodes::GameRunAnswer> find_launch(const ApiCall& call) {
   auto launch = call.control.runs.find(call.app, call.id);
@@ -146,9 +134,7 @@ void take_events(const ApiCall& call) {
   if (!post) return call.refuse(400, post.error(), {.detail = post.error().message});
   call.service.context.store.sync([call, post = *post](bool available) {
     if (!available) return call.answer(store::unavailable());
-    call.control.runs.take_events(call.app, post, [answer = call.answerer()](const Result<>& taken) {
-      answer(taken ? Result<Json>(encode(TakenEvents())) : taken.error());
-    });
+    call.control.runs.take_events(call.app, post, call.answerer_with(TakenEvents()));
   });
 }
 
@@ -162,42 +148,41 @@ void add_launch_routes(RouteTable& table) {
   const Shape frames = list_of(object({{"seq", integer(), required}, {"event", any(), required}}))
                            .with("minItems", 1)
                            .with("maxItems", wire::kMaxPostedEvents);
-  table.add("startLaunch", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/launches", may::kManage, start_launch)
+  table.add("startLaunch", "POST", "nodes/{nodeId}/launches", may::kManage, start_launch)
       .does("Launch its own game, and answer once that has started")
       .takes(Body::ours, start.closed())
       .takes_up_to(wire::kMaxPostBytes)
       .answers<nodes::GameRunAnswer>();
-  table.add("listLaunches", "GET", "/v1/apps/{publicId}/launches", may::kRead, list_launches)
+  table.add("listLaunches", "GET", "launches", may::kRead, list_launches)
       .does("The newest 500 launches")
       .answers<LaunchList>();
-  table.add("getLaunch", "GET", "/v1/apps/{publicId}/launches/{launchId}", may::kRead, get_launch)
+  table.add("getLaunch", "GET", "launches/{launchId}", may::kRead, get_launch)
       .does("One launch")
       .parameter(id)
       .answers<nodes::GameRunAnswer>();
-  table.add("stopLaunch", "DELETE", "/v1/apps/{publicId}/launches/{launchId}", may::kManage, stop_launch)
+  table.add("stopLaunch", "DELETE", "launches/{launchId}", may::kManage, stop_launch)
       .does("Stop it, whoever plays on it, and answer once it has gone")
       .parameter(id)
       .answers<nodes::GameRunAnswer>();
-  table.add("getLaunchStatus", "GET", "/v1/apps/{publicId}/launches/{launchId}/status", may::kRead, get_launch_status)
+  table.add("getLaunchStatus", "GET", "launches/{launchId}/status", may::kRead, get_launch_status)
       .does("Ask its game how it stands")
       .parameter(id)
       .answers<LaunchStatus>();
-  table.add("commandLaunch", "POST", "/v1/apps/{publicId}/launches/{launchId}/console", may::kManage, command_launch)
+  table.add("commandLaunch", "POST", "launches/{launchId}/console", may::kManage, command_launch)
       .does("Run a console command, whose output goes to its log")
       .parameter(id)
       .takes(Body::ours, object({{"command", text(500), required}}))
       .answers<AskedLaunch>();
-  table.add("startMatch", "POST", "/v1/apps/{publicId}/launches/{launchId}/start-match", may::kManage, start_match)
+  table.add("startMatch", "POST", "launches/{launchId}/start-match", may::kManage, start_match)
       .does("End its match's warmup")
       .parameter(id)
       .answers<AskedLaunch>();
-  table
-      .add("restoreRound", "POST", "/v1/apps/{publicId}/launches/{launchId}/restore-round", may::kManage, restore_round)
+  table.add("restoreRound", "POST", "launches/{launchId}/restore-round", may::kManage, restore_round)
       .does("Play its match on from an earlier round")
       .parameter(id)
       .takes(Body::ours, object({{"round", integer(1, 1000), required}}))
       .answers<AskedLaunch>();
-  table.add("getBackup", "GET", "/v1/apps/{publicId}/launches/{launchId}/backup", may::kRead, get_backup)
+  table.add("getBackup", "GET", "launches/{launchId}/backup", may::kRead, get_backup)
       .does("Its match's newest backup")
       .parameter(id)
       .answers<nodes::GameRunBackup>();

@@ -4,41 +4,42 @@
 
 #include "base/text.h"
 #include "service/api/handlers.h"
-#include "service/api/streams.h"
 
 namespace fleet::api {
 
 namespace {
 
+wire::ByName<int64_t> count_builds(const planner::FleetState& fleet, const planner::Node& node) {
+  wire::ByName<int64_t> builds;
+  for (const ServerId& id : node.servers) {
+    const wire::Role& role = fleet.find(id)->launch.role;
+    const planner::Deployment* deployment = fleet.find_deployment(role.deployment);
+    const planner::Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
+    ++builds[revision != nullptr ? cat(role.deployment, " ", revision->server_template.version) : role.deployment];
+  }
+  return builds;
+}
+
 struct NodeAnswer {
   static constexpr std::string_view kSchemaName = "Node";
 
-  wire::NodeId id;
-  bool is_connected = false;
-  bool is_draining = false;
-  std::string location;
-  std::string address;
-  std::string version;
-  int64_t slots = 0;
-  int64_t servers = 0;
-  int64_t in_use = 0;
-  std::string unavailable;
-  wire::ByName<int64_t> builds;
-  wire::ByName<std::string> downloads;
+  const planner::FleetState& fleet = kBlank<planner::FleetState>;
+  const planner::Node& node = kBlank<planner::Node>;
 
   static void fields(auto& self, auto& field) {
-    field("nodeId", self.id)("connected", self.is_connected)("draining", self.is_draining);
-    field.or_null("location", self.location).or_null("address", self.address).or_null("version", self.version);
-    field("slots", self.slots)("servers", self.servers)("inUse", self.in_use).or_null("unavailable", self.unavailable);
-    field(about("builds", "How many of its servers run each deployment and version"), self.builds);
-    field("downloads", self.downloads);
+    const planner::NodeRecord& record = self.node.record;
+    const auto is_in_use = [&](const ServerId& id) { return self.fleet.find(id)->report.in_use; };
+    const int64_t in_use = std::ranges::count_if(self.node.servers, is_in_use) +
+                           std::ranges::count_if(self.node.strays, &wire::SlotStatus::holds_run);
+
+    field("nodeId", self.node.id)("connected", self.node.connected())("draining", self.node.draining);
+    field.or_null("location", record.location).or_null("address", record.address).or_null("version", record.version);
+    field("slots", record.capacity)("servers", self.node.load())("inUse", in_use);
+    field.or_null("unavailable", record.status.unavailable);
+    field(about("builds", "How many of its servers run each deployment and version"),
+          count_builds(self.fleet, self.node));
+    field("downloads", record.status.downloads);
   }
-};
-
-struct NodeList {
-  std::vector<NodeAnswer> nodes;
-
-  static void fields(auto& self, auto& field) { field("nodes", self.nodes); }
 };
 
 struct WholeNode {
@@ -47,11 +48,10 @@ struct WholeNode {
       "slot_status and demos, in the node protocol's words";
 
   NodeAnswer node;
-  Passed<std::optional<AnyObject>> report;
 
   static void fields(auto& self, auto& field) {
     NodeAnswer::fields(self.node, field);
-    field(about("report", kAboutReport), self.report);
+    field(about("report", kAboutReport), Passed<std::optional<AnyObject>>());
   }
 };
 
@@ -70,12 +70,6 @@ struct NodeConfigAnswer {
   }
 };
 
-struct InstallUpdate {
-  Passed<std::string> id;
-
-  static void fields(auto& self, auto& field) { field("updateId", self.id); }
-};
-
 struct ImageChange {
   static constexpr std::array<std::string_view, 3> kSteps = {"pulling", "switching", "unchanged"};
 
@@ -85,45 +79,15 @@ struct ImageChange {
   static void fields(auto& self, auto& field) { field("image", self.image)(one_of("step", kSteps), self.step); }
 };
 
-struct BuildCheck {
-  static void fields(auto& /*self*/, auto& field) { field("asked", Always<true>()); }
-};
-
-struct ReservedSlot {
-  static void fields(auto& /*self*/, auto& field) { field("reserved", Always<true>()); }
-};
-
-NodeAnswer describe_node(const planner::FleetState& fleet, const planner::Node& node) {
-  const planner::NodeRecord& record = node.record;
-  const auto is_in_use = [&](const ServerId& id) { return fleet.find(id)->report.in_use; };
-  wire::ByName<int64_t> builds;
-  for (const ServerId& id : node.servers) {
-    const wire::Role& role = fleet.find(id)->launch.role;
-    const planner::Deployment* deployment = fleet.find_deployment(role.deployment);
-    const planner::Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
-    ++builds[revision != nullptr ? cat(role.deployment, " ", revision->server_template.version) : role.deployment];
-  }
-  return {.id = node.id,
-          .is_connected = node.connected(),
-          .is_draining = node.draining,
-          .location = record.location,
-          .address = record.address,
-          .version = record.version,
-          .slots = record.capacity,
-          .servers = node.load(),
-          .in_use = std::ranges::count_if(node.servers, is_in_use) +
-                    std::ranges::count_if(node.strays, &wire::SlotStatus::holds_run),
-          .unavailable = record.status.unavailable,
-          .builds = std::move(builds),
-          .downloads = record.status.downloads};
-}
+using NodeList = Only<"nodes", std::vector<NodeAnswer>>;
+using InstallUpdate = Only<"updateId", Passed<std::string>>;
+using BuildCheck = Only<"asked", Always<true>>;
+using ReservedSlot = Only<"reserved", Always<true>>;
 
 template <bool IsDraining>
 void set_draining(const ApiCall& call) {
-  call.control.deployments.set_draining(
-      call.app, wire::NodeId(call.id), IsDraining, [answer = call.answerer(), id = call.id](const Result<>& outcome) {
-        answer(outcome ? Result<Json>(encode(Draining<IsDraining>{id})) : outcome.error());
-      });
+  call.control.deployments.set_draining(call.app, wire::NodeId(call.id), IsDraining,
+                                        call.answerer_with(Draining<IsDraining>{call.id}));
 }
 
 void pass_on(const ApiCall& call, const Json& frame, const std::function<Json(const Json& data)>& describe) {
@@ -152,17 +116,18 @@ void stream_of_node(const ApiCall& call, const Json& source) {
 void list_nodes(const ApiCall& call) {
   const planner::FleetState& fleet = call.control.cache[call.app];
   NodeList list;
-  for (const auto& [id, node] : fleet.nodes()) list.nodes.push_back(describe_node(fleet, node));
+  for (const auto& [id, node] : fleet.nodes()) list.value.push_back({fleet, node});
   call.answer(list);
 }
 
 void get_node(const ApiCall& call) {
   const planner::Node* node = find_node(call);
   if (node == nullptr) return;
-  call.control.nodes.ask(
-      call.app, node->id, {{"type", nodes::NodeGateway::kDescribe}},
-      [answer = call.answerer(), known = describe_node(call.control.cache[call.app], *node)](
-          const wire::Reply& report) { answer(encode(WholeNode{known, {report ? *report : Json()}})); });
+  const Json known = encode(WholeNode{{call.control.cache[call.app], *node}});
+  const auto add_report = [answer = call.answerer(), known](const wire::Reply& report) {
+    answer(report ? Json(known).set("report", *report) : known);
+  };
+  call.control.nodes.ask(call.app, node->id, {{"type", nodes::NodeGateway::kDescribe}}, add_report);
 }
 
 void set_node_config(const ApiCall& call) {
@@ -223,9 +188,9 @@ void ask_node(const ApiCall& call, const wire::NodeId& node, const Json& frame, 
               Millis timeout) {
   const auto reword = [answered = std::move(answered)](const wire::Reply& reply) {
     const ErrorCode code = reply ? ErrorCode() : reply.error().code;
-    answered(code == "offline" ? Error{"the node is not connected", code}
-             : code == "lost"  ? Error{"the node has not answered, and may or may not have done it", code}
-                               : reply);
+    if (code == "offline") return answered(Error{"the node is not connected", code});
+    if (code == "lost") return answered(Error{"the node has not answered, and may or may not have done it", code});
+    answered(reply);
   };
   call.control.nodes.ask(call.app, node, frame, reword, timeout);
 }
@@ -242,55 +207,49 @@ void add_node_routes(RouteTable& table) {
   const Shape settings = any_object().about(
       "Any of slots, pinned_ip, controller, auto_update, memory_mb and demo_upload, in the node protocol's words");
   const Shape mode = choice({"update", "verify", "reinstall"}).with("default", "update");
-  table.add("listNodes", "GET", "/v1/apps/{publicId}/nodes", may::kDeployOrRead, timed<list_nodes>)
-      .does("Every node")
-      .answers<NodeList>();
-  table.add("getNode", "GET", "/v1/apps/{publicId}/nodes/{nodeId}", may::kDeployOrRead, get_node)
+  table.add("listNodes", "GET", "nodes", may::kDeployOrRead, timed<list_nodes>).does("Every node").answers<NodeList>();
+  table.add("getNode", "GET", "nodes/{nodeId}", may::kDeployOrRead, get_node)
       .does("One node, with all that it reports")
       .answers<WholeNode>();
-  table.add("drainNode", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/drain", may::kManage, set_draining<true>)
+  table.add("drainNode", "POST", "nodes/{nodeId}/drain", may::kManage, set_draining<true>)
       .does("Move its servers away, once their matches have ended")
       .answers<Draining<true>>();
-  table.add("undrainNode", "DELETE", "/v1/apps/{publicId}/nodes/{nodeId}/drain", may::kManage, set_draining<false>)
+  table.add("undrainNode", "DELETE", "nodes/{nodeId}/drain", may::kManage, set_draining<false>)
       .does("Let it take servers again")
       .answers<Draining<false>>();
-  table.add("setNodeConfig", "PATCH", "/v1/apps/{publicId}/nodes/{nodeId}/config", may::kDeploy, set_node_config)
+  table.add("setNodeConfig", "PATCH", "nodes/{nodeId}/config", may::kDeploy, set_node_config)
       .does("Change the keys that are given, all or none")
       .takes(Body::ours, settings)
       .answers<NodeConfigAnswer>();
-  table.add("updateInstall", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/update", may::kDeploy, update_install)
+  table.add("updateInstall", "POST", "nodes/{nodeId}/update", may::kDeploy, update_install)
       .does("Begin to install or update its game")
       .takes(Body::ours, object({{"mode", mode}}), optional)
       .answers<InstallUpdate>();
-  table.add("checkBuild", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/check-build", may::kDeploy, check_build)
+  table.add("checkBuild", "POST", "nodes/{nodeId}/check-build", may::kDeploy, check_build)
       .does("Have it read the latest build now")
       .answers<BuildCheck>();
-  table.add("switchImage", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/image", may::kDeploy, switch_image)
+  table.add("switchImage", "POST", "nodes/{nodeId}/image", may::kDeploy, switch_image)
       .does("Begin to switch the image of its later launches")
       .takes(Body::ours, image)
       .answers<ImageChange>();
-  table.add("updateNode", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/self-update", may::kDeploy, update_node)
+  table.add("updateNode", "POST", "nodes/{nodeId}/self-update", may::kDeploy, update_node)
       .does("Begin to replace its programs")
       .takes(Body::ours, image)
       .answers<ImageChange>();
-  table
-      .add("reserveSlot", "POST", "/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/reserve", may::kDeployOrManage,
-           reserve_slot)
+  table.add("reserveSlot", "POST", "nodes/{nodeId}/slots/{slotId}/reserve", may::kDeployOrManage, reserve_slot)
       .does("Keep an idle slot from launches for 60 s")
       .answers<ReservedSlot>();
-  table
-      .add("deleteDemo", "DELETE", "/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/demos/{fileName}", may::kManage,
-           delete_demo)
+  table.add("deleteDemo", "DELETE", "nodes/{nodeId}/slots/{slotId}/demos/{fileName}", may::kManage, delete_demo)
       .does("Delete a demo")
       .answers<Deleted>();
-  streams_logs(
-      table.add("streamNodeLogs", "GET", "/v1/apps/{publicId}/nodes/{nodeId}/logs", may::kRead, stream_node_logs))
+  table.add("streamNodeLogs", "GET", "nodes/{nodeId}/logs", may::kRead, stream_node_logs)
       .does("Its own latest log lines, or a launch's or an update's")
+      .replays(log_line())
       .query("launch", text(), "A launch's id")
       .query("update", text(), "An update's id");
-  streams_resources(table.add("streamNodeResources", "GET", "/v1/apps/{publicId}/nodes/{nodeId}/resources", may::kRead,
-                              stream_node_resources))
-      .does("Its machine's latest resource ticks");
+  table.add("streamNodeResources", "GET", "nodes/{nodeId}/resources", may::kRead, stream_node_resources)
+      .does("Its machine's latest resource ticks")
+      .replays(resource_tick());
 }
 
 }  // namespace fleet::api

@@ -1,9 +1,6 @@
 // What operators do to a fleet's servers.
 
-#include <algorithm>
-
 #include "service/api/handlers.h"
-#include "service/api/streams.h"
 
 namespace fleet::api {
 
@@ -11,36 +8,7 @@ namespace {
 
 constexpr Millis kConsoleTimeout = 65s;  // Longer than any console.timeoutMs.
 
-template <bool IsRetiring>
-struct Retiring {
-  std::string server;
-
-  static void fields(auto& self, auto& field) { field("serverId", self.server)("retiring", Always<IsRetiring>()); }
-};
-
-struct ForgottenServer {
-  std::string server;
-
-  static void fields(auto& self, auto& field) { field("serverId", self.server)("deleted", Always<true>()); }
-};
-
-struct Recycling {
-  std::string server;
-
-  static void fields(auto& self, auto& field) { field("serverId", self.server)("recycling", Always<true>()); }
-};
-
-struct ConsoleOutput {
-  Passed<std::optional<std::string>> output;
-
-  static void fields(auto& self, auto& field) { field("output", self.output); }
-};
-
-service::Operations::Done answer_with(const ApiCall& call, const Json& success) {
-  return [answer = call.answerer(), success](const Result<>& outcome) {
-    answer(outcome ? Result<Json>(success) : outcome.error());
-  };
-}
+using ConsoleOutput = Only<"output", Passed<std::optional<std::string>>>;
 
 void stream(const ApiCall& call, const Json& source) {
   if (call.server() != nullptr) call.discovery.streams.open(call, call.address(), source);
@@ -49,23 +17,22 @@ void stream(const ApiCall& call, const Json& source) {
 void retire(const ApiCall& call) {
   const auto exit = call.read([](const Field& body) { return body["exit"].boolean_or(false); });
   if (!exit) return;
-  call.service.operations.retire(call.address(), *exit, answer_with(call, encode(Retiring<true>{call.id})));
+  call.service.operations.retire(call.address(), *exit, call.answerer_with(ServerIs<"retiring">{call.id}));
 }
 
 void end_retirement(const ApiCall& call) {
-  call.service.operations.end_retirement(call.address(), answer_with(call, encode(Retiring<false>{call.id})));
+  call.service.operations.end_retirement(call.address(), call.answerer_with(ServerIs<"retiring", false>{call.id}));
 }
 
 void forget_server(const ApiCall& call) {
-  call.service.operations.forget(call.address(), answer_with(call, encode(ForgottenServer{call.id})));
+  call.service.operations.forget(call.address(), call.answerer_with(ServerIs<"deleted">{call.id}));
 }
 
 void recycle(const ApiCall& call) {
   const auto only_if_idle = call.read([](const Field& body) { return body["onlyIfIdle"].boolean_or(false); });
   if (!only_if_idle || call.server() == nullptr) return;
-  call.service.router.ask(call.address(), wire::Recycle{*only_if_idle}, [call](const wire::Reply& reply) {
-    call.answer(reply ? encode(Recycling{call.id}) : reply);
-  });
+  call.service.router.ask(call.address(), wire::Recycle{*only_if_idle},
+                          call.answerer_with(ServerIs<"recycling">{call.id}));
 }
 
 void run_command(const ApiCall& call) {
@@ -80,9 +47,7 @@ void run_command(const ApiCall& call) {
 void delete_artifact(const ApiCall& call) {
   if (call.server() == nullptr) return;
   call.service.router.ask(call.address(), wire::DeleteArtifact{call.parts.front()}, [call](const wire::Reply& reply) {
-    if (!reply && reply.error().code == "invalid_request") {
-      return call.answer(service::not_found("match file"));
-    }
+    if (!reply && reply.error().code == "invalid_request") return call.answer(service::not_found("match file"));
     call.answer(reply ? encode(Deleted()) : reply);
   });
 }
@@ -99,54 +64,39 @@ void stream_resources(const ApiCall& call) { stream(call, {}); }
 
 }  // namespace
 
-Operation& streams_logs(Operation& operation) {
-  using namespace shape;
-  const Shape line = record({{"at", epoch_time()}, {"level", text().or_null()}, {"line", text()}});
-  return operation.query("follow", boolean(), "Go on after the replay").streams(line.named("LogLine"));
-}
-
-Operation& streams_resources(Operation& operation) {
-  using namespace shape;
-  const Shape usage = record({{"cap", integer()}, {"used", integer()}}).named("Usage").or_null();
-  const Shape cpu = record({{"max", integer()}, {"average", integer()}}).or_null();
-  const Shape tick = record({{"at", epoch_time()}, {"disk", usage}, {"memory", usage}, {"cpu", cpu}});
-  return operation.query("follow", boolean(), "Go on after the replay").streams(tick.named("ResourceTick"));
-}
-
 void add_operation_routes(RouteTable& table) {
   using namespace shape;
   const Shape only_if_idle =
       boolean().about("Its agent refuses with 409 `in_use` if it has a session, a player or a hold");
-  table.add("forgetServer", "DELETE", "/v1/apps/{publicId}/servers/{serverId}", may::kManage, forget_server)
+  table.add("forgetServer", "DELETE", "servers/{serverId}", may::kManage, forget_server)
       .does("Forget a server; its agent stops dialling until it is restarted")
-      .answers<ForgottenServer>();
-  table.add("retireServer", "POST", "/v1/apps/{publicId}/servers/{serverId}/retire", may::kManage, retire)
+      .answers<ServerIs<"deleted">>();
+  table.add("retireServer", "POST", "servers/{serverId}/retire", may::kManage, retire)
       .does("Retire a server, until it comes back with another version")
       .takes(Body::ours, object({{"exit", boolean().about("Its agent exits once it is not in use")}}), optional)
-      .answers<Retiring<true>>();
-  table.add("endRetirement", "DELETE", "/v1/apps/{publicId}/servers/{serverId}/retire", may::kManage, end_retirement)
+      .answers<ServerIs<"retiring">>();
+  table.add("endRetirement", "DELETE", "servers/{serverId}/retire", may::kManage, end_retirement)
       .does("Return it to rotation")
-      .answers<Retiring<false>>();
-  table.add("recycleServer", "POST", "/v1/apps/{publicId}/servers/{serverId}/recycle", may::kManage, recycle)
+      .answers<ServerIs<"retiring", false>>();
+  table.add("recycleServer", "POST", "servers/{serverId}/recycle", may::kManage, recycle)
       .does("Restart its game now")
       .takes(Body::ours, object({{"onlyIfIdle", only_if_idle}}).closed(), optional)
-      .answers<Recycling>()
+      .answers<ServerIs<"recycling">>()
       .refuses(409, "retiring");
-  table.add("runCommand", "POST", "/v1/apps/{publicId}/servers/{serverId}/console", may::kManage, run_command)
+  table.add("runCommand", "POST", "servers/{serverId}/console", may::kManage, run_command)
       .does("Run one console command; output is null if it went to stdin")
       .takes(Body::ours, object({{"command", text(1000), required}}))
       .answers<ConsoleOutput>()
       .refuses(503, "console_offline or agent_push_unavailable")
       .refuses(504, "console_timeout");
-  streams_logs(table.add("streamLogs", "GET", "/v1/apps/{publicId}/servers/{serverId}/logs", may::kRead, stream_logs))
+  table.add("streamLogs", "GET", "servers/{serverId}/logs", may::kRead, stream_logs)
       .does("The latest log lines, one JSON object to a line")
+      .replays(log_line())
       .query("source", choice({"server", "agent"}), "Default server");
-  streams_resources(table.add("streamResources", "GET", "/v1/apps/{publicId}/servers/{serverId}/resources", may::kRead,
-                              stream_resources))
-      .does("The latest resource ticks, one JSON object to a line");
-  table
-      .add("deleteArtifact", "DELETE", "/v1/apps/{publicId}/servers/{serverId}/artifacts/{artifactId}", may::kManage,
-           delete_artifact)
+  table.add("streamResources", "GET", "servers/{serverId}/resources", may::kRead, stream_resources)
+      .does("The latest resource ticks, one JSON object to a line")
+      .replays(resource_tick());
+  table.add("deleteArtifact", "DELETE", "servers/{serverId}/artifacts/{artifactId}", may::kManage, delete_artifact)
       .does("Delete a match file from the spool")
       .answers<Deleted>();
 }

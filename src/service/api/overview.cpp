@@ -1,5 +1,6 @@
 // How the fleet is doing, and what needs an operator's attention.
 
+#include "base/text.h"
 #include "config/config.h"
 #include "service/api/handlers.h"
 #include "service/index/trouble.h"
@@ -33,36 +34,26 @@ struct Overview {
     field("ready", self.ready)("inUse", self.in_use)("players", self.players)("queuedTickets", self.queued_tickets);
     field("attention", self.attention);
   }
-};
 
-class Concerns {
- public:
   // `kind` and `id` say where to look.
-  void add(std::string_view kind, std::string_view id, const std::string& message) {
-    constexpr size_t kMostOfAKind = 8;
-    if (++counts_[kind] <= kMostOfAKind) all_.push_back({kind, std::string(id), message});
-    if (counts_[kind] == kMostOfAKind + 1) {
-      all_.push_back({kind, "", cat("More ", kind, " need attention.")});
-    }
+  void note(std::string_view kind, std::string_view id, const std::string& message) {
+    constexpr ptrdiff_t kMostOfAKind = 8;
+    const ptrdiff_t noted = std::ranges::count(attention, kind, &Concern::kind);
+    if (noted < kMostOfAKind) attention.push_back({kind, std::string(id), message});
+    if (noted == kMostOfAKind) attention.push_back({kind, "", cat("More ", kind, " need attention.")});
   }
-
-  const std::vector<Concern>& all() const { return all_; }
-
- private:
-  std::vector<Concern> all_;
-  std::map<std::string_view, size_t> counts_;
 };
 
 std::string counted(int64_t count, std::string_view one, std::string_view many) {
   return cat(count, " ", count == 1 ? one : many);
 }
 
-void look_at_deployments(const ApiCall& call, Concerns& concerns) {
+void look_at_deployments(const ApiCall& call, Overview& overview) {
   const planner::Plan plan = call.control.scaling.preview(call.app);
   for (const auto& [name, status] : plan.statuses) {
     const planner::Deployment& deployment = *call.control.cache[call.app].find_deployment(name);
     const auto add = [&, &id = name](const std::string& words) {
-      concerns.add("deployments", id, cat("Deployment ", id, " ", words, "."));
+      overview.note("deployments", id, cat("Deployment ", id, " ", words, "."));
     };
     int64_t missing = 0;
     for (const auto& [location, place] : status.locations) missing += place.missing;
@@ -78,25 +69,26 @@ void look_at_deployments(const ApiCall& call, Concerns& concerns) {
   for (const auto& [id, node] : call.control.cache[call.app].nodes()) {
     const std::string& unavailable = node.record.status.unavailable;
     if (!node.connected()) {
-      concerns.add("nodes", id.str(), cat("Node ", id, " is not connected."));
+      overview.note("nodes", id.str(), cat("Node ", id, " is not connected."));
     } else if (!unavailable.empty()) {
-      concerns.add("nodes", id.str(), cat("Node ", id, " starts no servers: ", unavailable, "."));
+      overview.note("nodes", id.str(), cat("Node ", id, " starts no servers: ", unavailable, "."));
     }
   }
 }
 
-void look_at_tickets(const ApiCall& call, Concerns& concerns) {
+void look_at_tickets(const ApiCall& call, Overview& overview) {
   const int64_t late = call.service.tickets.queue(call.app).made_before(call.service.context.now() - 1min);
-  if (late > 0) concerns.add("tickets", "", counted(late, "ticket has", "tickets have") + " waited for over a minute.");
+  if (late > 0)
+    overview.note("tickets", "", counted(late, "ticket has", "tickets have") + " waited for over a minute.");
 }
 
-void look_at_webhooks(const ApiCall& call, Concerns& concerns) {
+void look_at_webhooks(const ApiCall& call, Overview& overview) {
   const service::Context& context = call.service.context;
   for (const history::Webhook& hook : call.discovery.apps().webhooks) {
     const auto progress = hook.app == call.app ? history::Progress::load(context.store, hook) : std::nullopt;
     if (!progress) continue;
     if (const auto words = progress->concerns(hook, context.now()); !words.empty()) {
-      concerns.add("webhooks", hook.name, cat("Webhook ", hook.name, " ", join(words, ". It "), "."));
+      overview.note("webhooks", hook.name, cat("Webhook ", hook.name, " ", join(words, ". It "), "."));
     }
   }
 }
@@ -106,45 +98,38 @@ void get_overview(const ApiCall& call) {
       "", "lost touch with Discovery.", "become unhealthy.", "refused part of the fleet's config.",
       "crashed in the last 10 minutes."};
   std::array<int64_t, service::kTroubles.size()> troubled{};
-  int64_t ready = 0;
-  int64_t in_use = 0;
-  int64_t players = 0;
+  Overview overview{.queued_tickets = call.service.tickets.queued(call.app).size()};
   bool has_room = false;
   for (const auto& [id, server] : call.fleet().servers()) {
     ++troubled[static_cast<size_t>(service::trouble_of(server, call.service.context.now()))];
-    in_use += server.in_use() ? 1 : 0;
-    ready += !server.in_use() && server.in_rotation() ? 1 : 0;
-    players += server.counter(config::kPlayers).count;
+    overview.in_use += server.in_use() ? 1 : 0;
+    overview.ready += !server.in_use() && server.in_rotation() ? 1 : 0;
+    overview.players += server.counter(config::kPlayers).count;
     has_room = has_room || (server.in_rotation() && server.free(config::kSessions) > 0);
   }
 
-  Concerns concerns;
   if (const Result<> room = call.service.context.store.room_for(call.app, store::Share::tickets); !room) {
-    concerns.add("store", "", cat("New tickets are refused: ", room.error().message, "."));
+    overview.note("store", "", cat("New tickets are refused: ", room.error().message, "."));
   }
   if (call.discovery.apps().is_stale) {
-    concerns.add("config", "",
-                 "Discovery's config file has a mistake, which its log names. The earlier one still holds, with all "
-                 "its tokens.");
+    overview.note("config", "",
+                  "Discovery's config file has a mistake, which its log names. The earlier one still holds, with all "
+                  "its tokens.");
   }
-  for (const std::string& warning : call.service.context.store.warnings()) concerns.add("store", "", warning);
+  for (const std::string& warning : call.service.context.store.warnings()) overview.note("store", "", warning);
   if (!has_room && !call.fleet().servers().empty()) {
-    concerns.add("servers", "", "No server has room for another match.");
+    overview.note("servers", "", "No server has room for another match.");
   }
   for (size_t trouble = 1; trouble < troubled.size(); ++trouble) {
     if (troubled[trouble] > 0) {
-      concerns.add("servers", service::kTroubles[trouble],
-                   cat(counted(troubled[trouble], "server has ", "servers have "), kWords[trouble]));
+      overview.note("servers", service::kTroubles[trouble],
+                    cat(counted(troubled[trouble], "server has ", "servers have "), kWords[trouble]));
     }
   }
-  look_at_deployments(call, concerns);
-  look_at_tickets(call, concerns);
-  look_at_webhooks(call, concerns);
-  call.answer(Overview{.ready = ready,
-                       .in_use = in_use,
-                       .players = players,
-                       .queued_tickets = call.service.tickets.queued(call.app).size(),
-                       .attention = concerns.all()});
+  look_at_deployments(call, overview);
+  look_at_tickets(call, overview);
+  look_at_webhooks(call, overview);
+  call.answer(overview);
 }
 
 void get_trends(const ApiCall& call) { call.answer(call.discovery.trends.describe(call.app)); }
@@ -152,10 +137,10 @@ void get_trends(const ApiCall& call) { call.answer(call.discovery.trends.describ
 }  // namespace
 
 void add_overview_routes(RouteTable& table) {
-  table.add("getOverview", "GET", "/v1/apps/{publicId}/overview", may::kRead, timed<get_overview>)
+  table.add("getOverview", "GET", "overview", may::kRead, timed<get_overview>)
       .does("Totals, and what needs attention")
       .answers<Overview>();
-  table.add("getTrends", "GET", "/v1/apps/{publicId}/trends", may::kRead, timed<get_trends>)
+  table.add("getTrends", "GET", "trends", may::kRead, timed<get_trends>)
       .does("The last hour as this instance has seen it, every 10 s, for up to 24 groups")
       .answers<service::TrendsAnswer>();
 }

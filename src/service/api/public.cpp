@@ -19,9 +19,8 @@ struct PlayerToken {
   Time expires_at;
 
   static void fields(auto& self, auto& field) {
-    field("token", self.token)(always("tokenType", "anonymous"), std::string_view("anonymous"))("playerId",
-                                                                                                self.player);
-    field("expiresAt", self.expires_at)("expiresIn", players::kAnonymousLifetime.count());
+    field("token", self.token)(always("tokenType", "anonymous"), std::string_view("anonymous"));
+    field("playerId", self.player)("expiresAt", self.expires_at)("expiresIn", players::kAnonymousLifetime.count());
   }
 };
 
@@ -134,7 +133,7 @@ void verify_reservation(const ApiCall& call) {
 }  // namespace
 
 void add_public_routes(RouteTable& table) {
-  table.add("issuePlayerToken", "POST", "/v1/apps/{publicId}/player-tokens", may::kAnyone, issue_player_token)
+  table.add("issuePlayerToken", "POST", "player-tokens", may::kAnyone, issue_player_token)
       .does("A token for a new anonymous player")
       .takes(Body::unread)
       .answers<PlayerToken>()

@@ -1,5 +1,6 @@
 #include "service/api/routes.h"
 
+#include "base/text.h"
 #include "service/api/handlers.h"
 
 namespace fleet::api {
@@ -45,6 +46,10 @@ Operation& Operation::streams(Shape line) {
       {.status = 200, .description = "Done", .shape = std::move(line), .content_type = "application/x-ndjson"});
 }
 
+Operation& Operation::replays(Shape line) {
+  return query("follow", shape::boolean(), "Go on after the replay").streams(std::move(line));
+}
+
 Operation& Operation::refuses(int status, std::string_view reasons) {
   return responds({.status = status, .description = reasons, .shape = shape::refusal()});
 }
@@ -56,17 +61,19 @@ Operation& Operation::responds(Response response) {
 
 Operation& RouteTable::add(std::string_view id, std::string_view method, std::string_view pattern, const Access& access,
                            void (*handle)(const ApiCall&)) {
-  const Route route{.method = method, .pattern = pattern, .access = access, .handle = handle};
+  const std::string whole = cat(pattern.starts_with('/') ? "" : "/v1/apps/{publicId}/", pattern);
+  const Route route{.method = method, .pattern = whole, .access = access, .handle = handle};
   return operations.emplace_back(Operation{.route = route, .id = id});
 }
 
 // A request is tried against each route in turn, so the busiest come first.
 RouteTable declare_routes() {
   RouteTable table;
-  for (const auto add : {add_allocation_routes, add_ticket_routes, add_seat_routes, add_server_routes,
-                         add_history_routes, add_agones_route, add_public_routes, add_overview_routes,
-                         add_config_routes, add_operation_routes, add_deployment_routes, add_node_routes,
-                         add_launch_routes, add_inspection_routes, add_socket_routes, add_instance_routes}) {
+  for (const auto add :
+       {add_allocation_routes, add_ticket_routes, add_seat_routes, add_server_routes, add_metrics_route,
+        add_history_routes, add_agones_route, add_public_routes, add_overview_routes, add_config_routes,
+        add_operation_routes, add_deployment_routes, add_node_routes, add_launch_routes, add_inspection_routes,
+        add_socket_routes, add_instance_routes}) {
     add(table);
   }
   return table;

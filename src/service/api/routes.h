@@ -17,7 +17,7 @@ enum class Body : uint8_t {
 // The handler of a route runs once our copy of the store is up to date.
 struct Route {
   std::string_view method;
-  std::string_view pattern;
+  std::string pattern;
   const Access& access;
   void (*handle)(const ApiCall&);
   Body body = Body::none;
@@ -59,6 +59,7 @@ struct Operation {
   }
   Operation& answers(const Shape& fields, std::string_view name = {});  // With those that every success has.
   Operation& streams(Shape line);
+  Operation& replays(Shape line);  // A stream of an agent's or a node's own lines.
   Operation& refuses(int status, std::string_view reasons);
   Operation& responds(Response response);
 
@@ -72,6 +73,7 @@ struct Operation {
 };
 
 struct RouteTable {
+  // A pattern that does not begin with a slash is under /v1/apps/{publicId}/.
   // The result holds until the next call. It is cold, so that no time goes into optimising the lists of routes.
   [[gnu::cold]] Operation& add(std::string_view id, std::string_view method, std::string_view pattern,
                                const Access& access, void (*handle)(const ApiCall&));

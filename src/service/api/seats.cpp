@@ -27,21 +27,18 @@ struct PublishedJoinable {
 };
 
 struct JoinableRecord {
-  std::string queue;
-  int64_t open_seats = 0;
-  int64_t effective_open_seats = 0;
-  std::optional<int64_t> session_size;
-  std::string session;
-  Passed<TicketAttributes> attributes;
-  std::string_view publisher;
-  Time published_at;
-  Time expires_at;
+  const service::Server& server = kBlank<service::Server>;
+  const wire::JoinableStatus& live = kBlank<wire::JoinableStatus>;
+  Time now;
 
   static void fields(auto& self, auto& field) {
-    field("queue", self.queue)("openSeats", self.open_seats)("effectiveOpenSeats", self.effective_open_seats);
-    field("sessionSize", self.session_size).or_null("sessionId", self.session)("attributes", self.attributes);
-    field(one_of("publisher", kPublishers), self.publisher)("publishedAt", self.published_at);
-    field("expiresAt", self.expires_at);
+    const wire::Joinable& record = self.live.record;
+    field("queue", record.queue)("openSeats", self.live.published_seats);
+    field("effectiveOpenSeats", self.server.open_seats(self.now))("sessionSize", record.session_size);
+    field.or_null("sessionId", record.public_id());
+    field("attributes", Passed<TicketAttributes>{to_json(record.attributes, record.traits)});
+    field(one_of("publisher", kPublishers), publisher_of(self.live));
+    field("publishedAt", self.server.updated_at - self.live.age)("expiresAt", self.server.updated_at + record.ttl);
   }
 };
 
@@ -59,17 +56,14 @@ Shape shape_for(Of<RosterEntry> /*type*/) {
 }
 
 struct BackfillAnswer {
-  AllocationId id;
-  std::string session;
-  int64_t seats = 0;
-  Time started_at;
+  const wire::BackfillStatus& backfill = kBlank<wire::BackfillStatus>;
   Passed<std::vector<RosterEntry>> roster;
 
   static void fields(auto& self, auto& field) {
-    field("allocationId", self.id)("sessionId", self.session)("seats", self.seats);
-    field("createdAt", self.started_at)("matchedAt", self.started_at);
-    field(about("expiresAt", "When its seats stop waiting for its players"),
-          Time(self.started_at + wire::kJoinerTimeout));
+    const wire::BackfillStatus& one = self.backfill;
+    field("allocationId", one.id)("sessionId", one.session_alias.empty() ? one.session.str() : one.session_alias);
+    field("seats", one.seats)("createdAt", one.started_at)("matchedAt", one.started_at);
+    field(about("expiresAt", "When its seats stop waiting for its players"), one.started_at + wire::kJoinerTimeout);
     field(about("roster", "Empty after 600 s"), self.roster);
   }
 };
@@ -82,12 +76,6 @@ struct JoinableAnswer {
   static void fields(auto& self, auto& field) {
     field("serverId", self.server)("record", self.record)("backfills", self.backfills);
   }
-};
-
-struct WithdrawnJoinable {
-  std::string server;
-
-  static void fields(auto& self, auto& field) { field("serverId", self.server)("withdrawn", Always<true>()); }
 };
 
 Shape hold_request_shape() {
@@ -127,20 +115,6 @@ int64_t available_seats(const ApiCall& call) {
   if (server == nullptr) return 0;
   if (!call.principal.is_player()) return server->free(config::kPlayers);
   return server->is_private() ? 0 : server->seats_for_players();
-}
-
-std::optional<JoinableRecord> describe_record(const service::Server& server, Time now) {
-  const wire::JoinableStatus* live = server.joinable(now);
-  if (live == nullptr) return std::nullopt;
-  return JoinableRecord{.queue = live->record.queue,
-                        .open_seats = live->published_seats,
-                        .effective_open_seats = server.open_seats(now),
-                        .session_size = live->record.session_size,
-                        .session = live->record.public_id(),
-                        .attributes = {to_json(live->record.attributes, live->record.traits)},
-                        .publisher = live->from_game ? "agent" : "backend",
-                        .published_at = server.updated_at - live->age,
-                        .expires_at = server.updated_at + live->record.ttl};
 }
 
 RefusalDetails describe_excess(const service::Server* server, int64_t open_seats) {
@@ -236,22 +210,20 @@ void publish_joinable(const ApiCall& call) {
 void get_joinable(const ApiCall& call) {
   const service::Server* server = call.server();
   if (server == nullptr) return;
-  JoinableAnswer answer{.server = call.id, .record = describe_record(*server, call.service.context.now())};
+  const Time now = call.service.context.now();
+  JoinableAnswer answer{.server = call.id};
+  const wire::JoinableStatus* live = server->joinable(now);
+  if (live != nullptr) answer.record.emplace(JoinableRecord{*server, *live, now});
   for (const wire::BackfillStatus& one : server->status.backfills) {
-    answer.backfills.push_back({.id = one.id,
-                                .session = one.session_alias.empty() ? one.session.str() : one.session_alias,
-                                .seats = one.seats,
-                                .started_at = one.started_at,
-                                .roster = {call.service.tickets.roster_of(call.app, one.id)}});
+    answer.backfills.push_back({one, {call.service.tickets.roster_of(call.app, one.id)}});
   }
   call.answer(answer);
 }
 
 void withdraw_joinable(const ApiCall& call) {
-  const Json withdrawn = encode(WithdrawnJoinable{call.id});
+  const ServerIs<"withdrawn"> withdrawn{call.id};
   if (call.fleet().find(ServerId(call.id)) == nullptr) return call.answer(withdrawn);
-  call.service.router.ask(call.address(), wire::SetJoinable{},
-                          [call, withdrawn](const wire::Reply& reply) { call.answer(reply ? withdrawn : reply); });
+  call.service.router.ask(call.address(), wire::SetJoinable{}, call.answerer_with(withdrawn));
 }
 
 }  // namespace
@@ -276,47 +248,37 @@ void add_seat_routes(RouteTable& table) {
   // A replay is of what was stored, which an earlier release may have written.
   const Shape granted = hold.may_lack({"ports", "version"}).plus({{"replayed", boolean(), required}});
   const Shape id = text(kMaxIdLength).about("Printable ASCII; replays while the hold lives");
-  table.add("quickJoin", "POST", "/v1/apps/{publicId}/quick-join", may::kAllocateOrPlay, quick_join)
+  table.add("quickJoin", "POST", "quick-join", may::kAllocateOrPlay, quick_join)
       .does("Hold seats on the best server")
       .takes(Body::foreign, quick_join_request_shape())
       .answers(granted, "GrantedHold")
       .refuses(409, "no_seats");
-  table.add("reserve", "POST", "/v1/apps/{publicId}/servers/{serverId}/reservations", may::kAllocateOrPlay, reserve)
+  table.add("reserve", "POST", "servers/{serverId}/reservations", may::kAllocateOrPlay, reserve)
       .does("Hold seats on one server")
       .takes(Body::foreign, hold_request_shape().plus({{"reservationId", id}}))
       .answers(granted, "GrantedHold")
       .refuses(404, "Unknown or draining server")
       .refuses(409, "no_seats, with `available`; or allocation_reused, for the id of a hold that has just ended");
-  table
-      .add("getReservation", "GET", "/v1/apps/{publicId}/reservations/{reservationId}", may::kAllocateOrPlay,
-           get_reservation)
+  table.add("getReservation", "GET", "reservations/{reservationId}", may::kAllocateOrPlay, get_reservation)
       .does("Read a live hold")
       .answers(hold)
       .refuses(404, "Unknown, released or expired");
-  table
-      .add("deleteReservation", "DELETE", "/v1/apps/{publicId}/reservations/{reservationId}", may::kAllocateOrPlay,
-           delete_reservation)
+  table.add("deleteReservation", "DELETE", "reservations/{reservationId}", may::kAllocateOrPlay, delete_reservation)
       .does("Release a hold")
       .takes(Body::foreign)
       .answers<service::ReleasedHold>();
-  table
-      .add("publishJoinable", "POST", "/v1/apps/{publicId}/servers/{serverId}/joinable-session", may::kAllocate,
-           publish_joinable)
+  table.add("publishJoinable", "POST", "servers/{serverId}/joinable-session", may::kAllocate, publish_joinable)
       .does("Offer the open seats of a running session; not renewed")
       .takes(Body::foreign, joinable_request_shape())
       .answers<PublishedJoinable>()
       .refuses(409, "seats_exceed_capacity");
-  table
-      .add("getJoinable", "GET", "/v1/apps/{publicId}/servers/{serverId}/joinable-session", may::kAllocate,
-           get_joinable)
+  table.add("getJoinable", "GET", "servers/{serverId}/joinable-session", may::kAllocate, get_joinable)
       .does("Read the record and its backfills")
       .answers<JoinableAnswer>();
-  table
-      .add("withdrawJoinable", "DELETE", "/v1/apps/{publicId}/servers/{serverId}/joinable-session", may::kAllocate,
-           withdraw_joinable)
+  table.add("withdrawJoinable", "DELETE", "servers/{serverId}/joinable-session", may::kAllocate, withdraw_joinable)
       .does("Withdraw the record")
       .takes(Body::foreign)
-      .answers<WithdrawnJoinable>();
+      .answers<ServerIs<"withdrawn">>();
 }
 
 }  // namespace fleet::api

@@ -2,71 +2,175 @@
 
 #include <cmath>
 
-#include "base/metrics_text.h"
-#include "base/text.h"
 #include "config/config.h"
-#include "service/api/fleet_state_query.h"
 #include "service/api/handlers.h"
 #include "service/api/selection.h"
-#include "service/api/server_answers.h"
 #include "service/index/trouble.h"
+#include "service/players/answers.h"
 
 namespace fleet::api {
 
 namespace {
 
 using service::Server;
-using StateCounts = std::array<int64_t, wire::kStates.size()>;
 
-ListedServer describe_briefly(const Server& server, Json meta) {
-  return {.endpoint = server.endpoint(),
-          .name = server.identity.name,
-          .players = server.counter(config::kPlayers),
-          .meta = {server.external ? Json(server.external->meta) : std::move(meta)},
-          .tier = server.external ? "heartbeat" : "agent",
-          .is_trusted = server.is_trusted()};
-}
-
-ListedServer describe_publicly(const Server& server) {
+Json meta_of(const Server& server, bool is_for_players) {
+  if (server.external) return server.external->meta;
   Json meta = Json::object();
   for (const auto& [key, value] : server.status.meta) {
-    if (server.shows_label(key)) meta.add(key, value);
+    if (!is_for_players || server.shows_label(key)) meta.add(key, value);
   }
-  return describe_briefly(server, std::move(meta));
+  return meta;
 }
 
-std::string detail_of(const Server& server) {
-  if (!server.connected()) return "its agent is not connected";
-  return server.detail();
+struct ListedServer {
+  static constexpr std::array<std::string_view, 2> kTiers = {"agent", "heartbeat"};
+
+  const Server& server = kBlank<Server>;
+  bool is_for_players = true;
+
+  static void fields(auto& self, auto& field) {
+    const service::Endpoint endpoint = self.server.endpoint();
+    const wire::CounterStatus seats = self.server.counter(config::kPlayers);
+    service::Endpoint::fields(endpoint, field);
+    field("name", self.server.identity.name)("players", seats.count)("maxPlayers", seats.capacity);
+    field(about("meta", "An agent's values are text; a heartbeat's are of any type"),
+          Passed<AnyObject>{meta_of(self.server, self.is_for_players)});
+    field(one_of("tier", kTiers), std::string_view(self.server.external ? "heartbeat" : "agent"));
+    field(about("trusted", "False if it was listed with an open app's heartbeat token, which anyone may have"),
+          self.server.is_trusted());
+  }
+};
+
+struct ServerList {
+  std::vector<ListedServer> servers;
+  size_t total = 0;
+  size_t limit = 0;
+  size_t offset = 0;
+
+  static void fields(auto& self, auto& field) {
+    field("servers", self.servers)("totalServers", self.total)("returned", self.servers.size());
+    field("limit", self.limit)("offset", self.offset);
+  }
+};
+
+struct CounterAnswer {
+  int64_t count = 0;
+  int64_t capacity = 0;
+
+  static void fields(auto& self, auto& field) { field("count", self.count)("capacity", self.capacity); }
+};
+
+struct ServerState {
+  static constexpr std::string_view kSchemaName = "Server";
+  static constexpr std::array<std::string_view, 5> kStates = {"ready", "allocated", "in_session", "draining",
+                                                              "external"};
+
+  const Server& server = kBlank<Server>;
+  players::ProbeAnswer probe;
+
+  static void fields(auto& self, auto& field) {
+    const Server& known = self.server;
+    const ListedServer listed{.server = known, .is_for_players = false};
+    const wire::Reason reason = known.external ? wire::Reason::none : known.lifecycle().reason;
+    wire::ByName<CounterAnswer> counters;
+    for (const auto& [name, counter] : known.status.counters) counters[name] = {counter.count, counter.capacity};
+
+    ListedServer::fields(listed, field);
+    field(one_of("state", kStates), state_of(known));
+    field.or_null(one_of("reason", wire::kReasons), name_of(reason, wire::kReasons));
+    players::ProbeAnswer::fields(self.probe, field);
+    field.or_null("detail", known.connected() ? known.detail() : "its agent is not connected");
+    field.or_null("deployment", known.deployment_info.deployment).or_null("node", known.deployment_info.node);
+    field(about("inUse", "It has a session, a player or a hold, or one is on its way"), known.in_use());
+    field("private", known.is_private())("counters", only_if(!known.external, std::move(counters)));
+    field(about("pendingClaims", "What grants on their way will take, by counter"),
+          only_if(!known.pending.empty(), known.pending_claims()));
+    field("updatedAt", known.updated_at)("disconnectedAt", only_if(!known.connected(), known.cut_off_at()));
+    field.or_null("configError", known.status.config_error);
+    field("lastExit", known.exits.empty() ? std::nullopt : std::optional(service::ExitAnswer{known.exits.back()}));
+  }
+};
+
+struct SpooledFile {};  // For Passed: a match file, in its agent's words.
+
+Shape shape_for(Of<SpooledFile> /*type*/) {
+  using namespace shape;
+  return record({{"id", text()},
+                 {"name", text()},
+                 {"size", integer()},
+                 {"allocation_id", text().or_null()},
+                 {"spooled_at", epoch_time()},
+                 {"state", choice({"waiting", "uploading", "rejected"})},
+                 {"error", text().or_null()}});
 }
+
+struct WholeServer {
+  ServerState state;
+  bool is_retiring = false;
+  std::vector<service::ExitAnswer> exits;
+
+  static void fields(auto& self, auto& field) {
+    const Server& known = self.state.server;
+    ServerState::fields(self.state, field);
+    field("connected", known.connected())("agentVersion", known.agent_version)("retiring", self.is_retiring);
+    field(about("status", "The agent's own status frame"), Passed<AnyObject>{to_json(known.status)});
+    field("exits", self.exits)("artifacts", Passed<std::vector<SpooledFile>>{Json::array()});
+  }
+};
+
+struct ServerCounts {
+  size_t total = 0;
+  StateCounts by_state{};
+  size_t external = 0;
+
+  static void fields(auto& self, auto& field) {
+    const auto& [ready, allocated, in_session, draining] = self.by_state;
+    field("total", self.total)("ready", ready)("allocated", allocated)("inSession", in_session);
+    field("draining", draining)("external", self.external);
+  }
+};
+
+struct RetirementAnswer {
+  ServerId server;
+  std::string version;
+  bool exits = false;
+  bool is_away = false;
+  std::optional<Time> expires_at;
+
+  static void fields(auto& self, auto& field) {
+    field("serverId", self.server).or_null("version", self.version)("exit", self.exits)("away", self.is_away);
+    field(about("expiresAt", "Epoch milliseconds, while it is away"), self.expires_at);
+  }
+};
+
+struct DeploymentDemand {
+  std::string deployment;
+  std::string location;
+  LocationDemand demand;
+
+  static void fields(auto& self, auto& field) {
+    field("deployment", self.deployment).or_null("location", self.location);
+    LocationDemand::fields(self.demand, field);
+  }
+};
+
+// All of fleet-state but its servers, which are written one at a time.
+struct FleetSummary {
+  size_t matching = 0;
+  ServerCounts counts;
+  std::vector<RetirementAnswer> retirements;
+  std::optional<int64_t> desired_ready_servers;
+  std::vector<DeploymentDemand> demand;
+
+  static void fields(auto& self, auto& field) {
+    field("matching", self.matching)("counts", self.counts)("retirements", self.retirements);
+    field("desiredReadyServers", self.desired_ready_servers)("desiredByDeployment", self.demand);
+  }
+};
 
 ServerState describe(const ApiCall& call, const Server& server) {
-  const wire::Reason reason = server.external ? wire::Reason::none : server.lifecycle().reason;
-  ServerState shown{.listed = describe_briefly(server, server.status.meta),
-                    .state = state_of(server),
-                    .reason = name_of(reason, wire::kReasons),
-                    .probe = {call.discovery.heartbeats.probe_result_of(call.app, server)},
-                    .detail = detail_of(server),
-                    .deployment = server.deployment_info.deployment,
-                    .node = server.deployment_info.node,
-                    .in_use = server.in_use(),
-                    .is_private = server.is_private(),
-                    .updated_at = server.updated_at,
-                    .config_error = server.status.config_error};
-  if (!server.external) {
-    auto& counters = shown.counters.emplace();
-    for (const auto& [name, counter] : server.status.counters) counters[name] = {counter.count, counter.capacity};
-  }
-  if (!server.pending.empty()) shown.pending_claims = server.pending_claims();
-  if (!server.connected()) shown.disconnected_at = server.cut_off_at();
-  if (!server.exits.empty()) shown.last_exit = {server.exits.back()};
-  return shown;
-}
-
-StateCounts count_states(const service::ServerIndex& fleet) {
-  StateCounts counts{};
-  for (const auto& [id, server] : fleet.servers()) ++counts[static_cast<size_t>(server.lifecycle().state)];
-  return counts;
+  return {server, {call.discovery.heartbeats.probe_result_of(call.app, server)}};
 }
 
 // No more of them than of servers, for a caller who pages.
@@ -130,7 +234,7 @@ void list_servers(const ApiCall& call) {
   const service::Page page = service::list_servers({&call.fleet(), &call.externals()}, *query);
   ServerList list{.total = page.total, .limit = query->limit, .offset = query->offset};
   list.servers.reserve(page.servers.size());
-  for (const Server* server : page.servers) list.servers.push_back(describe_publicly(*server));
+  for (const Server* server : page.servers) list.servers.push_back({*server});
   call.answer(list);
 }
 
@@ -139,15 +243,9 @@ void get_fleet_state(const ApiCall& call) {
   if (!fleet_query) return call.refuse_input(fleet_query.error());
   const service::Page page = fleet_query->cut({&call.fleet(), &call.externals()}, call.service.context.now());
   const size_t externals = call.externals().servers().size();
-  const auto [ready, allocated, in_session, draining] = count_states(call.fleet());
   answer_with_servers(call, page,
                       {.matching = page.total,
-                       .counts = {.total = call.fleet().servers().size() + externals,
-                                  .ready = ready,
-                                  .allocated = allocated,
-                                  .in_session = in_session,
-                                  .draining = draining,
-                                  .external = externals},
+                       .counts = {call.fleet().servers().size() + externals, count_states(call.fleet()), externals},
                        .retirements = describe_retirements(call, *fleet_query),
                        .desired_ready_servers = call.service.app_settings.desired(call.app),
                        .demand = describe_demand(call)});
@@ -156,81 +254,27 @@ void get_fleet_state(const ApiCall& call) {
 void get_server(const ApiCall& call) {
   const Server* server = call.server();
   if (server == nullptr) return;
-  WholeServer whole{.state = describe(call, *server),
-                    .is_connected = server->connected(),
-                    .agent_version = server->agent_version,
-                    .is_retiring = call.service.retirements.request_for(call.app, *server).retiring,
-                    .status = {to_json(server->status)}};
+  WholeServer whole{describe(call, *server), call.service.retirements.request_for(call.app, *server).retiring};
   for (const wire::Exit& exit : server->exits) whole.exits.push_back({exit});
   if (call.parameter("artifacts") == "false") return call.answer(whole);
-  call.service.router.ask(call.address(), Json{{"type", service::AgentGateway::kListArtifacts}},
-                          [call, whole](const wire::Reply& spool) mutable {
-                            if (spool) whole.artifacts = {(*spool)["artifacts"]};
-                            call.answer(whole);
-                          });
-}
-
-void get_metrics(const ApiCall& call) {
-  const TrafficCounters& traffic = call.discovery.traffic;
-  service::Service& service = call.service;
-  const StateCounts counts = count_states(call.fleet());
-  int64_t players = 0;
-  size_t sessions = 0;
-  for (const auto& [id, server] : call.fleet().servers()) {
-    players += server.counter(config::kPlayers).count;
-    sessions += server.status.sessions.size();
-  }
-
-  MetricsText out;
-  out.gauge("fleet_discovery_build_info", "Discovery's version.").sample(1, {{"version", FLEET_VERSION}});
-  out.gauge("fleet_discovery_servers", "Servers by state.");
-  for (size_t state = 0; state < counts.size(); ++state) {
-    out.sample(counts[state], {{"app", call.app}, {"state", wire::kStates[state]}});
-  }
-  out.sample(call.externals().servers().size(), {{"app", call.app}, {"state", "external"}});
-  out.gauge("fleet_discovery_players", "Players on all servers.").sample(players, {{"app", call.app}});
-  out.gauge("fleet_discovery_sessions", "Running sessions.").sample(sessions, {{"app", call.app}});
-  out.gauge("fleet_discovery_queued_tickets", "Tickets that wait for a match.")
-      .sample(service.tickets.queued(call.app).size(), {{"app", call.app}});
-  out.gauge("fleet_discovery_desired_ready_servers", "Ready servers that are asked for.")
-      .sample(service.app_settings.desired(call.app).value_or(0), {{"app", call.app}});
-  add_deployment_metrics(call, out);
-  call.discovery.webhooks.add_metrics(call.app, out);
-  out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
-      .sample(service.claims.open_count());
-  out.gauge("fleet_discovery_agent_sockets", "Agent sockets at this instance.").sample(service.gateway.sockets());
-  out.gauge("fleet_discovery_status_lag_seconds", "How late this instance is in passing counts on to the others.")
-      .sample(std::chrono::duration<double>(service.gateway.status_lag()).count());
-  out.gauge("fleet_discovery_instances", "Instances that share the store.").sample(service.instances.size());
-  out.gauge("fleet_discovery_store_up", "1 while the store is available.").sample(service.context.store.available());
-  out.gauge("fleet_discovery_store_records", "Records in the store.").sample(service.context.store.size());
-  out.gauge("fleet_discovery_store_bytes", "Size of the store's records.").sample(service.context.store.bytes());
-  out.gauge("fleet_discovery_store_max_bytes", "What it may grow to.").sample(service.context.store.max_bytes());
-  out.counter("fleet_discovery_token_requests_total", "Requests to this instance, by the name of their token.");
-  for (const auto& [name, count] : traffic.requests.at(call.app)) {
-    out.sample(count, {{"app", call.app}, {"token", name}});
-  }
-  out.counter("fleet_discovery_http_responses_total", "Answers from this instance, by status.");
-  for (const auto& [status, count] : traffic.responses) out.sample(count, {{"code", cat(status)}});
-  call.respond({200, MetricsText::kContentType, out.text()});
+  const auto add_artifacts = [call, answer = encode(whole)](const wire::Reply& spool) mutable {
+    if (spool) answer.set("artifacts", (*spool)["artifacts"]);
+    call.answer(answer);
+  };
+  call.service.router.ask(call.address(), Json{{"type", service::AgentGateway::kListArtifacts}}, add_artifacts);
 }
 
 }  // namespace
 
-Shape shape_for(Of<SpooledFile> /*type*/) {
-  using namespace shape;
-  return record({{"id", text()},
-                 {"name", text()},
-                 {"size", integer()},
-                 {"allocation_id", text().or_null()},
-                 {"spooled_at", epoch_time()},
-                 {"state", choice({"waiting", "uploading", "rejected"})},
-                 {"error", text().or_null()}});
+StateCounts count_states(const service::ServerIndex& fleet) {
+  StateCounts counts{};
+  for (const auto& [id, server] : fleet.servers()) ++counts[static_cast<size_t>(server.lifecycle().state)];
+  return counts;
 }
 
 void add_server_routes(RouteTable& table) {
   using namespace shape;
-  table.add("listServers", "GET", "/v1/apps/{publicId}/servers", may::kList, list_servers)
+  table.add("listServers", "GET", "servers", may::kList, list_servers)
       .does("The server list. Also takes meta.KEY=V, meta.KEY[eq|ne|gt|ge|lt|le|contains|in]=V and latency.ID=MS")
       .query("limit", integer(), "Default 100; clamped to 1-500")
       .query("offset", integer(), "Servers to skip")
@@ -240,7 +284,7 @@ void add_server_routes(RouteTable& table) {
       .query("maxLatencyMs", number(), "Needs latency.ID")
       .query("sort", text(), "players, name, updatedAt, latency or meta.KEY; - reverses; default -players")
       .answers<ServerList>();
-  table.add("getFleetState", "GET", "/v1/apps/{publicId}/fleet-state", may::kAllocateOrRead, timed<get_fleet_state>)
+  table.add("getFleetState", "GET", "fleet-state", may::kAllocateOrRead, timed<get_fleet_state>)
       .does("Every server, with its state")
       .query("search", text(), "Part of an id, name, location, deployment or node, in any case")
       .query("state", text(), "Only servers in this state")
@@ -249,14 +293,10 @@ void add_server_routes(RouteTable& table) {
       .query("trouble", choice(service::kTroubles))
       .query("sort", choice({"natural"}), "So that gs-2 is before gs-10")
       .answers(object({{"servers", list_of(shape_of<ServerState>()), required}}).merged(shape_of<FleetSummary>()));
-  table.add("getServer", "GET", "/v1/apps/{publicId}/servers/{serverId}", may::kRead, get_server)
+  table.add("getServer", "GET", "servers/{serverId}", may::kRead, get_server)
       .does("All that is known of one server")
       .query("artifacts", boolean(), "With false, its agent is not asked for them, so the answer comes at once")
       .answers<WholeServer>();
-  table.add("getMetrics", "GET", "/metrics", may::kRead, get_metrics)
-      .does("Prometheus metrics of this instance and the token's app")
-      .takes(Body::unread)
-      .responds({200, "Done", text(), "text/plain"});
 }
 
 }  // namespace fleet::api

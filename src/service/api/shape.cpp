@@ -103,13 +103,4 @@ FieldShapes& FieldShapes::add(const FieldName& name, Shape (*make)(), Empty empt
   return *this;
 }
 
-Shape shape_for(Of<bool> /*type*/) { return shape::boolean(); }
-Shape shape_for(Of<double> /*type*/) { return shape::number(); }
-Shape shape_for(Of<std::string> /*type*/) { return shape::text(); }
-Shape shape_for(Of<std::string_view> /*type*/) { return shape::text(); }
-Shape shape_for(Of<std::nullptr_t> /*type*/) { return of_type("null"); }
-Shape shape_for(Of<Time> /*type*/) { return shape::epoch_time(); }
-Shape shape_for(Of<Json> /*type*/) { return shape::any(); }
-Shape shape_for(Of<AnyObject> /*type*/) { return shape::any_object(); }
-
 }  // namespace fleet::api

@@ -109,6 +109,11 @@ class FieldShapes {
   [[gnu::cold]] FieldShapes& add(const FieldName& name, Shape (*make)(), Empty empty);
 };
 
+// An answer may refer to what it describes, and must not outlive that. Its schema is read from one that is made with no
+// arguments, so such a reference has this as its default.
+template <typename T>
+inline const T kBlank{};
+
 template <HasFields T>
 Shape shape_of_fields() {
   const T value{};
@@ -147,14 +152,14 @@ Shape shape_for(Of<std::map<std::string, T, Less>> /*type*/) {
   return shape::map_of(shape_of<T>());
 }
 
-Shape shape_for(Of<bool> type);
-Shape shape_for(Of<double> type);
-Shape shape_for(Of<std::string> type);
-Shape shape_for(Of<std::string_view> type);
-Shape shape_for(Of<std::nullptr_t> type);
-Shape shape_for(Of<Time> type);
-Shape shape_for(Of<Json> type);
-Shape shape_for(Of<AnyObject> type);
+inline Shape shape_for(Of<bool> /*type*/) { return shape::boolean(); }
+inline Shape shape_for(Of<double> /*type*/) { return shape::number(); }
+inline Shape shape_for(Of<std::string> /*type*/) { return shape::text(); }
+inline Shape shape_for(Of<std::string_view> /*type*/) { return shape::text(); }
+inline Shape shape_for(Of<std::nullptr_t> /*type*/) { return shape::any().with("type", "null"); }
+inline Shape shape_for(Of<Time> /*type*/) { return shape::epoch_time(); }
+inline Shape shape_for(Of<Json> /*type*/) { return shape::any(); }
+inline Shape shape_for(Of<AnyObject> /*type*/) { return shape::any_object(); }
 
 template <typename T>
 Shape shape_of() {

@@ -1,7 +1,6 @@
 // The routes that become WebSockets: for agents, nodes, and players who measure their latency.
 
 #include "base/text.h"
-#include "service/api/access.h"
 #include "service/api/handlers.h"
 
 namespace fleet::api {

@@ -1,8 +1,8 @@
 #include "service/api/streams.h"
 
-#include "service/api/api_call.h"
-
 #include <algorithm>
+
+#include "service/api/api_call.h"
 
 namespace fleet::api {
 
@@ -57,9 +57,7 @@ void Streams::open(const ApiCall& call, const service::PeerAddress& address, con
   // The lease's acknowledgement comes ahead of the first batch, so the stream is there for it.
   service_.router.ask(address, lease, [this, call, address, source = log_source, follows](const wire::Reply& leased) {
     if (!leased) return call.answer(leased);
-    if (streams_.size() >= limit_) {
-      return call.answer(Error{"too many streams are open", "rate_limited"});
-    }
+    if (streams_.size() >= limit_) return call.answer(Error{"too many streams are open", "rate_limited"});
 
     const Time now = service_.context.now();
     streams_.push_back({.writer = writers_.open(call.exchange),

@@ -90,7 +90,7 @@ void cancel_ticket(const ApiCall& call) {
 }  // namespace
 
 void add_ticket_routes(RouteTable& table) {
-  table.add("createTicket", "POST", "/v1/apps/{publicId}/tickets", may::kAllocateOrPlay, create_ticket)
+  table.add("createTicket", "POST", "tickets", may::kAllocateOrPlay, create_ticket)
       .does("Queue a party for the matchmaker")
       .takes(Body::foreign, ticket_request_shape())
       .answers<service::TicketAnswer>()
@@ -98,13 +98,13 @@ void add_ticket_routes(RouteTable& table) {
                "Names the field. Reasons: party_too_large, relaxation_incomplete, min_session_too_large, "
                "min_session_below_party, relax_after_too_long, rule_without_attribute, too_many_attributes, "
                "too_many_latency_entries, max_latency_without_map, no_location_within_ceiling, context_too_large");
-  table.add("getTicket", "GET", "/v1/apps/{publicId}/tickets/{ticketId}", may::kAllocateOrPlay, get_ticket)
+  table.add("getTicket", "GET", "tickets/{ticketId}", may::kAllocateOrPlay, get_ticket)
       .does("Read a ticket")
       .query("waitMs", shape::integer(0, service::Tickets::kLongestWait.count()),
              "Answer when it is matched or gone, or after this long")
       .answers<service::TicketAnswer>()
       .refuses(404, "Unknown, cancelled or expired");
-  table.add("cancelTicket", "DELETE", "/v1/apps/{publicId}/tickets/{ticketId}", may::kAllocateOrPlay, cancel_ticket)
+  table.add("cancelTicket", "DELETE", "tickets/{ticketId}", may::kAllocateOrPlay, cancel_ticket)
       .does("Cancel a ticket")
       .takes(Body::foreign)
       .answers<service::CancelledTicket>()

@@ -60,8 +60,9 @@ TrendsAnswer Trends::describe(const std::string& app) {
     return trend;
   };
   TrendsAnswer answer{.times = {shown.times.begin(), shown.times.end()}, .total = trend_of(shown.total)};
-  for (const auto& [group, series] : shown.groups)
+  for (const auto& [group, series] : shown.groups) {
     answer.groups.push_back({trend_of(series), group.first, group.second});
+  }
   return answer;
 }
 
