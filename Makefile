@@ -47,7 +47,7 @@ lint:
 	cmake --build build/asan --target precompiled_s precompiled_2 precompiled_0
 	scripts/lint.sh
 
-# After a change to a route of Discovery's, or to an answer.
+# After a change to a route of Discovery's or of the SDK endpoint's, or to an answer.
 openapi:
 	scripts/setup.sh test
 	cmake --preset test --log-level=WARNING

@@ -1,8 +1,11 @@
 #!/usr/bin/env bash
-# Writes Discovery's OpenAPI file with the given print-openapi, and then the TypeScript types that come from it.
+# Writes the OpenAPI files with the given print-openapi, and then the TypeScript types that come from Discovery's.
 set -euo pipefail
-document=$("$1")
+printer=$(realpath "$1")
 cd "$(dirname "$0")/.."
 
-tests/node_modules/.bin/prettier --parser json --no-bracket-spacing <<<"$document" >docs/openapi/discovery.json
+for name in discovery sdk; do
+  document=$("$printer" "$name")
+  tests/node_modules/.bin/prettier --parser json --no-bracket-spacing <<<"$document" >"docs/openapi/$name.json"
+done
 tests/node_modules/.bin/openapi-typescript docs/openapi/discovery.json --output docs/openapi/discovery.d.ts

@@ -18,8 +18,10 @@ set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so
 fleet_program(store-conformance SOURCES store/conformance.cpp store/backends.cpp USES test_support GTest::gtest_main)
 fleet_optimise(store-conformance 0)
 
-# `make openapi` writes docs/openapi/discovery.json with this, and e2e/callers.test.js holds the file against it.
-fleet_program(print-openapi SOURCES support/print_openapi.cpp USES fleet_api)
+# `make openapi` writes docs/openapi/*.json with this, and e2e/callers.test.js holds the files against it.
+fleet_program(print-openapi SOURCES openapi/main.cpp openapi/document.cpp openapi/discovery.cpp openapi/sdk.cpp
+              USES fleet_api fleet_sdk_http)
+target_include_directories(print-openapi PRIVATE .)
 fleet_optimise(print-openapi 0)
 
 # The real programs. TEST_STORE picks Discovery's store.

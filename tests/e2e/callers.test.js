@@ -149,10 +149,13 @@ function expectedFor(caller, allowed) {
   return TOKENS.includes(caller) ? 'lacks the scope' : 'unknown';
 }
 
-test('the OpenAPI file is the one that the routes make', async (t) => {
-  const made = JSON.parse((await run(t, program('print-openapi'), [])).out);
-  assert.deepEqual(discoveryContract.document, made, 'run `make openapi`');
-});
+for (const [name, { document }] of Object.entries({ discovery: discoveryContract, sdk: sdkContract })) {
+  test(`${name}.json is the OpenAPI file that the routes make`, async (t) => {
+    const printed = await run(t, program('print-openapi'), [name]);
+    assert.equal(printed.status, 0, printed.err);
+    assert.deepEqual(document, JSON.parse(printed.out), 'run `make openapi`');
+  });
+}
 
 test('each operation has an id of its own', () => {
   for (const { operations } of [discoveryContract, sdkContract]) {
