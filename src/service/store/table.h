@@ -47,7 +47,7 @@ inline Transaction& if_unchanged(const Store& store, const Key& key, Transaction
 // Changes a record, and whatever must change with it. `change` reads our copy, adds its writes and gives its result.
 // If another write gets there first, `change` runs again on what is there by then. With no writes, it is done at once.
 template <typename Change, typename Done>
-void update(Store& store, const Key& key, Change change, Done done, int tries_left = 200) {
+void update(Store& store, const Key& key, const Change& change, const Done& done, int tries_left = 200) {
   Transaction writes;
   auto result = change(writes);
   if (!result || writes.writes.empty()) return done(result);
