@@ -14,42 +14,40 @@ namespace fleet::store {
 
 namespace {
 
-// A file that is written under another name, for its owner alone. It is deleted unless it is published.
-class Draft {
- public:
-  explicit Draft(const std::string& final_path)
-      : final_path_(final_path), path_(final_path + ".draft-XXXXXX"), file_(mkostemp(path_.data(), O_CLOEXEC)) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    if (file_ && !is_published_) unlink(path_.c_str());
+Result<> check_absent(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(std::filesystem::symlink_status(path, ignored))) return {};
+  return Error{cat(path, " exists, and a backup replaces no file"), "usage"};
+}
+
+Result<> mark_as_copy(const std::string& path) {
+  const auto copy = SqliteFile::own(path);
+  if (!copy) return copy.error();
+  return copy->mark_as_copy() ? Result<>() : copy->problem();
+}
+
+enum class Existing : uint8_t { keep, replace };
+
+// `fill` writes a draft under another name, for its owner alone. That takes the path once it is whole, or is deleted.
+Result<> write_copy(const std::string& path, Existing existing,
+                    const std::function<Result<>(const std::string& draft)>& fill) {
+  std::string draft = path + ".draft-XXXXXX";
+  const io::Fd file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return io::system_error("cannot write ", path);
+  Result<> done = fill(draft);
+  if (done) done = mark_as_copy(draft);
+  if (done && existing == Existing::keep) done = check_absent(path);
+  if (done && (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0)) {
+    done = io::system_error("cannot write ", path);
   }
-
-  using Fill = std::function<Result<>(const std::string& path)>;
-
-  Result<> write(const Fill& fill) const {
-    if (!file_) return io::system_error("cannot write ", final_path_);
-    if (const Result<> filled = fill(path_); !filled) return filled;
-    const auto copy = SqliteFile::own(path_);
-    if (!copy) return copy.error();
-    if (!copy->mark_as_copy()) return copy->problem();
-    return {};
+  if (!done) {
+    unlink(draft.c_str());
+    return done;
   }
-
-  Result<> publish() {
-    is_published_ = fsync(file_.get()) == 0 && rename(path_.c_str(), final_path_.c_str()) == 0;
-    if (!is_published_) return io::system_error("cannot write ", final_path_);
-    const std::string folder = std::filesystem::path(final_path_).remove_filename() / ".";
-    fsync(io::Fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
-    return {};
-  }
-
- private:
-  std::string final_path_;
-  std::string path_;
-  io::Fd file_;
-  bool is_published_ = false;
-};
+  const std::string folder = std::filesystem::path(path).remove_filename() / ".";
+  fsync(io::Fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+  return {};
+}
 
 std::string name_of(const Location& store) {
   const auto* redis = std::get_if<RedisAddress>(&store);
@@ -68,21 +66,6 @@ Result<> copy_store(const Location& store, const std::string& to) {
   }
   const auto file = SqliteFile::read(std::get<std::string>(store));
   return file ? copy_sqlite(*file, to) : file.error();
-}
-
-Result<> check_absent(const std::string& path) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(std::filesystem::symlink_status(path, ignored))) return {};
-  return Error{cat(path, " exists, and a backup replaces no file"), "usage"};
-}
-
-Result<> write_backup(const Location& store, const std::string& file) {
-  if (const Result<> absent = check_absent(file); !absent) return absent;
-  Draft draft(file);
-  const Result<> written = draft.write([&](const std::string& path) { return copy_store(store, path); });
-  if (!written) return written;
-  if (const Result<> absent = check_absent(file); !absent) return absent;
-  return draft.publish();
 }
 
 bool is_empty(const SqliteFile& store) {
@@ -109,15 +92,14 @@ Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path) {
   if (!is_empty(*store)) return not_empty();
   // This removes its write-ahead log, which SQLite would otherwise apply to the file that takes its place.
   if (!store->execute("PRAGMA journal_mode = DELETE")) return store->problem();
-  Draft draft(store->path());
-  const Result<> written = draft.write([&](const std::string& to) { return copy_sqlite(backup, to); });
-  return written ? draft.publish() : written;
+  return write_copy(store->path(), Existing::replace, [&](const std::string& to) { return copy_sqlite(backup, to); });
 }
 
 }  // namespace
 
 Result<> back_up(const Location& store, const std::string& file) {
-  const Result<> done = write_backup(store, file);
+  Result<> done = check_absent(file);
+  if (done) done = write_copy(file, Existing::keep, [&](const std::string& to) { return copy_store(store, to); });
   if (!done) return Error{cat("cannot back up ", name_of(store), ": ", done.error().message), done.error().code};
   log::info("backed up ", name_of(store), " to ", file);
   return {};

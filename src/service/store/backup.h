@@ -1,7 +1,5 @@
 #pragma once
 
-#include <variant>
-
 #include "service/store/redis_connection.h"
 
 // A backup is a SQLite store in one file, whichever kind of store it was taken from.

@@ -1,7 +1,6 @@
 #include "service/store/record_diff.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace fleet::store {
 

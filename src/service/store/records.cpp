@@ -4,7 +4,6 @@
 #include <boost/intrusive/set.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <map>
-#include <string>
 
 namespace fleet::store {
 

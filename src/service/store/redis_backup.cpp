@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "io/log.h"
 #include "service/store/redis_client.h"
-#include "service/store/redis_history.h"
 #include "service/store/redis_script.h"
 #include "service/store/redis_server_info.h"
 #include "service/store/redis_store.h"
@@ -30,9 +28,8 @@ std::map<std::string, std::string> hash_at(RedisClient& redis, const std::string
 }
 
 // Unlike a plain HSET, this works at Redis's maxmemory.
-void set_fields(RedisClient& redis, const std::string& epoch, const std::string& key,
-                const RedisClient::Command& fields) {
-  RedisClient::Command command = redis.script({"set", epoch, key});
+void set_fields(RedisClient& redis, const std::string& epoch, const std::string& key, const RedisCommand& fields) {
+  RedisCommand command = redis.script({"set", epoch, key});
   command.insert(command.end(), fields.begin(), fields.end());
   redis.call(command);
 }
@@ -130,7 +127,7 @@ void clear_target(RedisClient& redis) {
   do {
     const RedisReply page = redis.call({"SCAN", cursor, "MATCH", "fleet:[rh]:*", "COUNT", "1000"});
     if (page.items.size() != 2) return;
-    RedisClient::Command removal{"UNLINK"};
+    RedisCommand removal{"UNLINK"};
     for (const RedisReply& key : page.items[1].items) removal.push_back(key.text);
     if (removal.size() > 1) redis.call(removal);
     cursor = page.items[0].text;
@@ -152,7 +149,7 @@ std::optional<int64_t> send_records(const SqliteFile& file, RedisClient& redis, 
     };
     if (!file.records_after(last, SharedStore::kBatchRecords).each(take)) return std::nullopt;
     if (last == before || !redis.outcome()) return last;
-    RedisClient::Command command = redis.script({"restore", kRestoringEpoch, channel});
+    RedisCommand command = redis.script({"restore", kRestoringEpoch, channel});
     add_arguments(std::move(batch), io::now(), command);
     redis.call(command);
   }
@@ -167,9 +164,9 @@ bool send_history(const SqliteFile& file, RedisClient& redis, size_t most_bytes)
     set_fields(redis, kRestoringEpoch, kHistoryKey, {cat(kFloorPrefix, app), cat(floor)});
   }
 
-  const RedisClient::Command opening = redis.script({"adopt", kRestoringEpoch});
-  const RedisClient::Command trimming = redis.script({"trim", kRestoringEpoch, cat(kLastSeq), cat(most_bytes)});
-  RedisClient::Command batch = opening;
+  const RedisCommand opening = redis.script({"adopt", kRestoringEpoch});
+  const RedisCommand trimming = redis.script({"trim", kRestoringEpoch, cat(kLastSeq), cat(most_bytes)});
+  RedisCommand batch = opening;
   const auto flush = [&] {
     redis.call(std::exchange(batch, opening));
     while (redis.call(trimming).number() == 1) continue;

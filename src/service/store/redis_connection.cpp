@@ -3,8 +3,8 @@
 #include <hiredis/hiredis.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/write.hpp>
+#include <deque>
 
-#include "base/text.h"
 #include "net/stream.h"
 
 namespace fleet::store {
@@ -12,17 +12,14 @@ namespace fleet::store {
 namespace {
 
 RedisReply copy_of(const redisReply& reply) {
-  RedisReply copy{.is_error = reply.type == REDIS_REPLY_ERROR};
-  copy.text =
-      reply.type == REDIS_REPLY_INTEGER ? std::to_string(reply.integer) : std::string(reply.str, reply.str + reply.len);
+  if (reply.type == REDIS_REPLY_INTEGER) return {.text = std::to_string(reply.integer)};
+  RedisReply copy{.text = std::string(reply.str, reply.str + reply.len)};
   copy.items.reserve(reply.elements);
   for (size_t i = 0; i < reply.elements; ++i) copy.items.push_back(copy_of(*reply.element[i]));
   return copy;
 }
 
 }  // namespace
-
-int64_t RedisReply::number() const { return parse_integer(text).value_or(0); }
 
 struct RedisConnection::State : std::enable_shared_from_this<State> {
   State(io::Loop& loop, const net::TlsContext& tls, Replied on_push, std::function<void(const std::string&)> on_failure)
@@ -47,9 +44,10 @@ struct RedisConnection::State : std::enable_shared_from_this<State> {
       void* raw = nullptr;
       if (redisReaderGetReply(reader.get(), &raw) != REDIS_OK) return fail("that is not Redis");
       if (raw == nullptr) return read();
+      const bool is_error = static_cast<redisReply*>(raw)->type == REDIS_REPLY_ERROR;
       const RedisReply reply = copy_of(*static_cast<redisReply*>(raw));
       freeReplyObject(raw);
-      if (reply.is_error) return fail(reply.text);
+      if (is_error) return fail(reply.text);
       const Replied handler = awaited.empty() ? pushed : std::move(awaited.front());
       if (!awaited.empty()) awaited.pop_front();
       if (handler) handler(reply);
@@ -88,9 +86,9 @@ RedisConnection::RedisConnection(io::Loop& loop, const RedisAddress& address, Re
     state->read();
     state->write();
   });
-  if (!address.password.empty()) {
-    send(address.user.empty() ? Command{"AUTH", address.password} : Command{"AUTH", address.user, address.password});
-  }
+  RedisCommand login{"AUTH", address.password};
+  if (!address.user.empty()) login = {"AUTH", address.user, address.password};
+  if (!address.password.empty()) send(login);
   if (address.database != 0) send({"SELECT", cat(address.database)});
 }
 
@@ -99,18 +97,12 @@ RedisConnection::~RedisConnection() {
   state_->stream.close();
 }
 
-void RedisConnection::send(const Command& command, Replied replied) {
+void RedisConnection::send(const RedisCommand& command, Replied replied) {
   if (state_->unsent.size() > kMaxUnsentBytes) return state_->stream.close();
-  std::vector<const char*> words;
-  std::vector<size_t> sizes;
+  state_->unsent += cat("*", command.size(), "\r\n");
   for (const std::string& word : command) {
-    words.push_back(word.data());
-    sizes.push_back(word.size());
+    state_->unsent.append(cat("$", word.size(), "\r\n")).append(word).append("\r\n");
   }
-  char* bytes = nullptr;
-  const int size = redisFormatCommandArgv(&bytes, static_cast<int>(words.size()), words.data(), sizes.data());
-  state_->unsent.append(bytes, static_cast<size_t>(std::max(size, 0)));
-  redisFreeCommand(bytes);
   state_->awaited.push_back(std::move(replied));
   state_->write();
 }

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <deque>
-#include <functional>
 #include <memory>
-#include <string>
-#include <vector>
 
+#include "base/text.h"
 #include "base/url.h"
 #include "io/loop.h"
 #include "net/tls.h"
@@ -21,20 +18,20 @@ struct RedisAddress {
   bool may_lose_data = false;  // A new store may be made there, though it has no append-only file or replica.
 };
 
-struct RedisReply {
-  int64_t number() const;  // 0 if it is none.
+using RedisCommand = std::vector<std::string>;
 
-  bool is_error = false;
+struct RedisReply {
+  int64_t number() const { return parse_integer(text).value_or(0); }
+
   std::string text;  // A number too.
   std::vector<RedisReply> items;
 };
 
-// One connection to Redis, on the loop: hiredis speaks the protocol. Commands may be sent before it has opened.
+// One connection to Redis, on the loop: hiredis reads the replies. Commands may be sent before it has opened.
 class RedisConnection {
  public:
   static constexpr size_t kMaxUnsentBytes = 256 << 20;
 
-  using Command = std::vector<std::string>;
   using Replied = std::function<void(const RedisReply&)>;
 
   // An error reply fails the connection. Whatever arrives unasked goes to `pushed`. Any handler may destroy it.
@@ -42,7 +39,7 @@ class RedisConnection {
                   std::function<void(const std::string&)> failed);
   ~RedisConnection();
 
-  void send(const Command& command, Replied replied = nullptr);
+  void send(const RedisCommand& command, Replied replied = nullptr);
 
  private:
   struct State;

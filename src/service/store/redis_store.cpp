@@ -1,15 +1,14 @@
 #include "service/store/redis_store.h"
 
+#include <deque>
+
 #include "io/log.h"
-#include "service/store/redis_history.h"
 #include "service/store/redis_script.h"
 #include "service/store/redis_server_info.h"
 #include "service/store/shared_store.h"
 
 namespace fleet::store {
 namespace {
-
-using Command = RedisConnection::Command;
 
 constexpr size_t kMaxAwaited = 200'000;
 
@@ -20,9 +19,7 @@ class RedisStore final : public SharedStore {
         loop_(loop),
         address_(std::move(address)),
         channel_(channel_of(address_)),
-        unfit_(std::move(unfit)),
-        timer_(loop),
-        watchdog_(loop) {
+        unfit_(std::move(unfit)) {
     on_available([this] {
       last_problem_.clear();
       log::info("connected to Redis at ", address_.server.str());
@@ -46,8 +43,8 @@ class RedisStore final : public SharedStore {
       if (done) loop_.post([done = std::move(done)] { done(Outcome::unavailable); });
       return;
     }
-    Command command =
-        call("commit", {era(), channel_, sender_, cat(transaction.expected.size()), cat(transaction.writes.size())});
+    RedisCommand command =
+        script({"commit", era(), channel_, sender_, cat(transaction.expected.size()), cat(transaction.writes.size())});
     for (auto& [key, revision] : transaction.expected) command.insert(command.end(), {std::move(key), cat(revision)});
     for (Transaction::Write& write : transaction.writes) {
       command.push_back(std::move(write.key));
@@ -61,7 +58,7 @@ class RedisStore final : public SharedStore {
 
   void scan(const Scan& scan, Scanned done) override {
     if (!available()) return loop_.post([done = std::move(done)] { done(unavailable()); });
-    Command command = call("find", {era()});
+    RedisCommand command = script({"find", era()});
     add_arguments(scan, command);
     scans_.push_back(std::move(done));
     commands_->send(command, [this](const RedisReply& reply) { answer_scan(read_scan_result(reply)); });
@@ -95,13 +92,12 @@ class RedisStore final : public SharedStore {
   }
 
   void keep_up() {
-    if (!available()) return;
-    check_for_evictions([this] { trim(); });
+    if (available()) check_for_evictions([this] { trim(); });
   }
 
   void trim() {
     const size_t bytes = info_.history_bytes(retention().bytes);
-    commands_->send(call("trim", {era(), cat(retention().age.count()), cat(bytes)}), [this](const RedisReply& more) {
+    commands_->send(script({"trim", era(), cat(retention().age.count()), cat(bytes)}), [this](const RedisReply& more) {
       if (more.number() == 1) return trim();
       upkeep_.after(1s, [this] { keep_up(); });
     });
@@ -137,11 +133,7 @@ class RedisStore final : public SharedStore {
     warnings_ = std::move(warnings);
   }
 
-  Command call(const std::string& function, const Command& arguments) const {
-    Command command{"EVALSHA", script_, "0", function};
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    return command;
-  }
+  RedisCommand script(const RedisCommand& arguments) const { return script_call(script_, arguments); }
 
   std::unique_ptr<RedisConnection> connect(RedisConnection::Replied pushed) {
     return std::make_unique<RedisConnection>(loop_, address_, std::move(pushed),
@@ -152,7 +144,7 @@ class RedisStore final : public SharedStore {
     watchdog_.after(kTimeout, [this] { lose("it does not answer"); });
   }
 
-  void request(const Command& command, Done done) {
+  void request(const RedisCommand& command, Done done) {
     if (awaited_.empty()) expect_progress();
     awaited_.push_back(std::move(done));
     commands_->send(command);
@@ -164,7 +156,8 @@ class RedisStore final : public SharedStore {
     if (awaited_.empty()) return;
     const Done done = std::move(awaited_.front());
     awaited_.pop_front();
-    awaited_.empty() ? watchdog_.cancel() : expect_progress();
+    watchdog_.cancel();
+    if (!awaited_.empty()) expect_progress();
     if (done) done(outcome);
   }
 
@@ -181,7 +174,7 @@ class RedisStore final : public SharedStore {
     while (!scans_.empty()) answer_scan(unavailable());
     watchdog_.cancel();
     upkeep_.cancel();
-    timer_.after(kRedialDelay, [this] { open(); });
+    redial_.after(kRedialDelay, [this] { open(); });
   }
 
   void hear(const std::string& channel, std::string_view text) {
@@ -217,7 +210,7 @@ class RedisStore final : public SharedStore {
       take_info(info);
       if (const Result<> safe = info_.check_eviction(); !safe && !has_copy()) return refuse(safe.error());
       const bool may_create = info_.is_durable || address_.may_lose_data || has_copy();
-      commands_->send(call("greet", {info_.run_id, cat(kFormat), cat(info_.evicted_keys), may_create ? "1" : "0"}),
+      commands_->send(script({"greet", info_.run_id, cat(kFormat), cat(info_.evicted_keys), may_create ? "1" : "0"}),
                       [this, done](const RedisReply& reply) { take_greeting(reply.items, done); });
     });
   }
@@ -252,7 +245,7 @@ class RedisStore final : public SharedStore {
   }
 
   void put_back(const std::string& epoch, Changes records, Task done) override {
-    Command command = call("restore", {epoch, channel_});
+    RedisCommand command = script({"restore", epoch, channel_});
     add_arguments(std::move(records), now(), command);
     expect_progress();
     commands_->send(command, [this, done](const RedisReply&) { then(done); });
@@ -270,7 +263,7 @@ class RedisStore final : public SharedStore {
   }
 
   void load_page(const std::string& epoch, std::optional<Span> restored, const std::string& cursor, const Task& done) {
-    Command command = call("scan", {epoch, cursor});
+    RedisCommand command = script({"scan", epoch, cursor});
     if (restored) command.insert(command.end(), {cat(restored->since), cat(restored->through)});
     expect_progress();
     commands_->send(command, [this, epoch, restored, done](const RedisReply& page) {
@@ -297,8 +290,8 @@ class RedisStore final : public SharedStore {
   Records loaded_;
   std::optional<Changes> heard_while_loading_;
   std::string last_problem_;
-  Timer timer_;
-  Timer watchdog_;
+  Timer redial_{loop_};
+  Timer watchdog_{loop_};
   Timer upkeep_{loop_};
 };
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "service/store/redis_connection.h"
 #include "service/store/store.h"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "service/store/store.h"
 
 namespace fleet::store {

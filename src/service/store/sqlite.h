@@ -33,13 +33,19 @@ class Statement {
     while (sqlite3_step(statement_.get()) == SQLITE_ROW && row(*this)) continue;
     return statement_ && sqlite3_reset(statement_.get()) == SQLITE_OK;
   }
+  // Calls `row` for the first, if there is one.
+  template <typename Row>
+  bool first(const Row& row) const {
+    if (sqlite3_step(statement_.get()) == SQLITE_ROW) row(*this);
+    return statement_ && sqlite3_reset(statement_.get()) == SQLITE_OK;
+  }
   bool run() const {
-    return each([](const Statement&) { return false; });
+    return first([](const Statement&) {});
   }
   std::optional<int64_t> first_number() const {
-    std::optional<int64_t> first;
-    each([&](const Statement& row) { return !(first = row.number(0)); });
-    return first;
+    std::optional<int64_t> found;
+    first([&](const Statement& row) { found = row.number(0); });
+    return found;
   }
 
   bool is_null(int column) const { return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL; }
@@ -50,10 +56,6 @@ class Statement {
   }
 
  private:
-  struct Finalize {
-    void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
-  };
-
   void bind(int place, int64_t number) const { sqlite3_bind_int64(statement_.get(), place, number); }
   void bind(int place, const std::optional<int64_t>& number) const {
     number ? bind(place, *number) : static_cast<void>(sqlite3_bind_null(statement_.get(), place));
@@ -66,7 +68,7 @@ class Statement {
     sqlite3_bind_text64(statement_.get(), place, text.empty() ? "" : text.data(), text.size(), nullptr, SQLITE_UTF8);
   }
 
-  std::unique_ptr<sqlite3_stmt, Finalize> statement_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_{nullptr, sqlite3_finalize};
 };
 
 }  // namespace fleet::store

@@ -139,10 +139,7 @@ bool SqliteFile::mark_as_copy() const {
 
 std::string SqliteFile::copy_id() const {
   std::string id;
-  prepare("SELECT id FROM copy").each([&](const Statement& row) {
-    id = row.text(0);
-    return false;
-  });
+  prepare("SELECT id FROM copy").first([&](const Statement& row) { id = row.text(0); });
   return id;
 }
 

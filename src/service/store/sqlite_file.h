@@ -35,10 +35,6 @@ class SqliteFile {
   std::string copy_id() const;
 
  private:
-  struct Close {
-    void operator()(sqlite3* database) const { sqlite3_close_v2(database); }
-  };
-
   Result<> lock(const std::string& path);
   Result<> open(const std::string& path, int flags);
   bool is_blank() const { return number("SELECT count(*) FROM sqlite_schema") == 0; }
@@ -46,7 +42,7 @@ class SqliteFile {
   void make_private() const;
 
   io::Fd lock_;  // Closed last, since closing any descriptor of the file drops SQLite's own locks.
-  std::unique_ptr<sqlite3, Close> database_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close_v2};
 };
 
 }  // namespace fleet::store

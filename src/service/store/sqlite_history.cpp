@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "service/store/tags.h"
-
 namespace fleet::store {
 
 namespace {
@@ -51,12 +49,11 @@ void SqliteHistory::open(Time now) {
 void SqliteHistory::load() {
   tag_index_.reset();
   shares_.emplace(database_);
-  Statement(database_, "SELECT born, head, bytes, marked_through FROM history").each([this](const Statement& row) {
+  Statement(database_, "SELECT born, head, bytes, marked_through FROM history").first([this](const Statement& row) {
     born_ = row.number(0);
     head_ = row.number(1);
     bytes_ = row.number(2);
     tag_index_.emplace(database_, row.number(3), head_);
-    return false;
   });
   const auto replay = [this](const Statement& row) {
     const std::vector<TagLink> made = links_in(row.text(0));
@@ -103,9 +100,8 @@ std::optional<SqliteHistory::EntryGroup> SqliteHistory::group_of(const std::vect
       group.is_whole |= row.number(4) != 0;
       const std::vector<TagLink> made = links_in(row.text(2));
       group.links.insert(group.links.end(), made.begin(), made.end());
-      return false;
     };
-    if (!entry_.with(part).each(take)) return std::nullopt;
+    if (!entry_.with(part).first(take)) return std::nullopt;
   }
   std::ranges::sort(group.links);
   return group;
@@ -209,12 +205,11 @@ bool SqliteHistory::trim(const Retention& retention, Time now, size_t most_pages
 std::optional<Seq> SqliteHistory::next_to_go(const Retention& retention, Time now) {
   std::optional<Seq> oldest;
   bool has_app = false;
-  oldest_.each([&](const Statement& row) {
+  oldest_.first([&](const Statement& row) {
     oldest = row.number(0);
     has_app = !shares_->app_of(links_in(row.text(1))).empty();
-    return false;
   });
-  const std::optional<int64_t> largest = shares_->largest();
+  const std::optional<int64_t> largest = shares_->tag_of_largest();
   if (!oldest || !has_app || !largest || *oldest < seq_at(now - retention.age)) return oldest;
   const auto own = tag_index_->find(*largest, 0, kLastSeq, 1, false);
   if (!own) return std::nullopt;
@@ -227,11 +222,10 @@ std::optional<size_t> SqliteHistory::drop(Seq seq) {
   std::vector<TagLink> made;
   std::string event_of;
   int64_t cost = 0;
-  const bool was_read = entry_.with(seq).each([&](const Statement& row) {
+  const bool was_read = entry_.with(seq).first([&](const Statement& row) {
     made = links_in(row.text(2));
     cost = cost_of(row.text(3), made.size());
     event_of = row.text(5);
-    return false;
   });
   if (!was_read || cost == 0) return std::nullopt;
   bytes_ -= cost;
@@ -246,13 +240,12 @@ bool SqliteHistory::add_texts(ScanRow& scan_row, bool of_group) const {
   const auto take = [&](const Statement& row) {
     subject = row.number(0);
     scan_row.texts.emplace_back(row.text(3));
-    return false;
   };
-  if (!entry_.with(scan_row.seq).each(take)) return false;
+  if (!entry_.with(scan_row.seq).first(take)) return false;
   if (!of_group || !subject) return true;
   const auto parts = parts_of(*subject);
   return parts &&
-         std::ranges::all_of(*parts, [&](Seq part) { return part <= scan_row.seq || entry_.with(part).each(take); });
+         std::ranges::all_of(*parts, [&](Seq part) { return part <= scan_row.seq || entry_.with(part).first(take); });
 }
 
 Result<ScanResult> SqliteHistory::scan(const Scan& scan) const {

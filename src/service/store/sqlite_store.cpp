@@ -8,7 +8,6 @@
 
 #include "io/log.h"
 #include "net/sha256.h"
-#include "service/store/disk_budget.h"
 #include "service/store/sqlite_file.h"
 #include "service/store/sqlite_history.h"
 
@@ -20,14 +19,33 @@ constexpr size_t kPageBytes = 4096;
 constexpr size_t kMostTrimmedPages = 1000;  // In one turn of the loop.
 constexpr size_t kMostCallsAwaitingLoad = 100;
 
+// How a SQLite store divides the space that it has: its own files, and what is free beside them. A disk that is full to
+// the last byte cannot even record a deletion, so the store keeps clear of that.
+struct DiskBudget {
+  static constexpr size_t kLeastLogBytes = 64 << 10;
+  static constexpr size_t kMostLogBytes = 32 << 20;
+
+  // The file never shrinks, so the log has only `beside_file` of the space, however few rows are left.
+  constexpr DiskBudget(size_t space, size_t beside_file)
+      : log_bytes(log_within(std::min(space / 16, beside_file / 3))),
+        file_bytes(space - std::min(space / 2, 3 * log_within(space / 16))) {}
+
+  static constexpr size_t log_within(size_t bytes) { return std::clamp(bytes, kLeastLogBytes, kMostLogBytes); }
+
+  // The write-ahead log is emptied at this size, and one transaction may take it to three times that.
+  size_t log_bytes;
+  size_t file_bytes;
+
+  constexpr size_t transaction_bytes() const { return log_bytes / 2; }
+  // Rows may leave their pages half empty.
+  constexpr size_t history_bytes() const { return file_bytes / 12; }
+  constexpr size_t record_bytes() const { return (file_bytes / 2) - history_bytes(); }
+};
+
 class SqliteStore final : public Store {
  public:
   SqliteStore(io::Loop& loop, std::string instance, SqliteFile file, std::function<void(const Error&)> unreadable)
-      : Store(loop, std::move(instance)),
-        loop_(loop),
-        unreadable_(std::move(unreadable)),
-        file_(std::move(file)),
-        upkeep_(loop) {
+      : Store(loop, std::move(instance)), loop_(loop), unreadable_(std::move(unreadable)), file_(std::move(file)) {
     on_available([this] {
       if (upkeep_.armed()) return;
       upkeep_.every(1s, [this] { keep_up(); });
@@ -46,14 +64,10 @@ class SqliteStore final : public Store {
       return file_.problem();
     }
     sqlite3_busy_timeout(file_.handle(), 0);  // The loop must never wait for a backup.
-    history_.emplace(file_.handle()).open(now());
+    history_.open(now());
     // Commits are lost only with the machine's memory, or by going back to a copy, which comes with another log.
     const auto boot = io::read_file("/proc/sys/kernel/random/boot_id");
     era_ = net::sha256_hex(cat(boot ? *boot : instance(), file_.copy_id(), file_.log_id())).substr(0, 16);
-    insert_ = file_.record_inserter();
-    delete_ = file_.prepare("DELETE FROM records WHERE revision = ?");
-    begin_ = file_.prepare("BEGIN");
-    commit_ = file_.prepare("COMMIT");
     return {};
   }
 
@@ -81,7 +95,7 @@ class SqliteStore final : public Store {
 
   void send(const std::string& /*instance*/, std::string /*message*/) override {}  // There is no other.
   void scan(const Scan& scan, Scanned done) override {
-    loop_.post([this, scan, done = std::move(done)] { done(history_->scan(scan)); });
+    loop_.post([this, scan, done = std::move(done)] { done(history_.scan(scan)); });
   }
   size_t max_bytes() const override { return std::min(kMaxBytes, budget_.record_bytes()); }
   const std::string& era() const override { return era_; }
@@ -115,7 +129,7 @@ class SqliteStore final : public Store {
   }
 
   void keep_up() {
-    if (!history_->is_open()) history_->open(now());  // Its disk was full.
+    if (!history_.is_open()) history_.open(now());  // Its disk was full.
     measure_disk();
     purge();
   }
@@ -145,10 +159,10 @@ class SqliteStore final : public Store {
   void purge() {
     const size_t pages = budget_.transaction_bytes() / kPageBytes;
     const size_t count = std::min(expired_rows_.size(), pages);
-    const bool trims = history_->is_over(affordable(), now());
+    const bool trims = history_.is_over(affordable(), now());
     const auto deletions = [&] {
       return remove(std::span(expired_rows_).last(count)) &&
-             (!trims || history_->trim(affordable(), now(), std::min(pages, kMostTrimmedPages)));
+             (!trims || history_.trim(affordable(), now(), std::min(pages, kMostTrimmedPages)));
     };
     if ((count == 0 && !trims) || !transact(deletions)) return;
     expired_rows_.resize(expired_rows_.size() - count);
@@ -197,9 +211,8 @@ class SqliteStore final : public Store {
         apply(*queued.changes, true);
         for (const Entry& entry : queued.transaction.entries) announce_event(entry.app);
       }
-      if (queued.done) {
-        queued.done(!written ? Outcome::unavailable : queued.changes ? Outcome::committed : Outcome::conflict);
-      }
+      const Outcome if_written = queued.changes ? Outcome::committed : Outcome::conflict;
+      if (queued.done) queued.done(written ? if_written : Outcome::unavailable);
     }
   }
 
@@ -211,7 +224,7 @@ class SqliteStore final : public Store {
       if (is_kept && !insert_.with(record.revision, key, record.value, expires_at).run()) return false;
     }
     return std::ranges::all_of(queued.transaction.entries,
-                               [this](const Entry& entry) { return history_->append(entry, now()); });
+                               [this](const Entry& entry) { return history_.append(entry, now()); });
   }
 
   bool remove(std::span<const int64_t> revisions) const {
@@ -227,13 +240,13 @@ class SqliteStore final : public Store {
     }
     // Leases are not stored, so they would prove nothing of a disk that has failed: this write does.
     const bool has_begun = begin_.run() && (available() || file_.execute(cat("PRAGMA user_version = ", kFormat)));
-    if (has_begun && writes() && history_->before_commit() && commit_.run()) {
-      history_->committed();
+    if (has_begun && writes() && history_.before_commit() && commit_.run()) {
+      history_.committed();
       return true;
     }
     if (available()) log::error("cannot write to the store: ", sqlite3_errmsg(file_.handle()));
     file_.execute("ROLLBACK");
-    history_->rolled_back();
+    history_.rolled_back();
     // If the disk is full, the log's room may be what the next write needs.
     file_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
     return false;
@@ -244,17 +257,17 @@ class SqliteStore final : public Store {
   std::vector<std::function<void(bool)>> awaiting_load_;
   SqliteFile file_;
   std::string era_;
-  Statement insert_;
-  Statement delete_;
-  Statement begin_;
-  Statement commit_;
-  std::optional<SqliteHistory> history_;
+  Statement insert_ = file_.record_inserter();
+  Statement delete_ = file_.prepare("DELETE FROM records WHERE revision = ?");
+  Statement begin_ = file_.prepare("BEGIN");
+  Statement commit_ = file_.prepare("COMMIT");
+  SqliteHistory history_{file_.handle()};
   Records loaded_;
   int64_t last_revision_ = 0;
   std::deque<Queued> queue_;
   std::vector<int64_t> expired_rows_;
   DiskBudget budget_{4 * kMaxBytes, kMaxBytes};
-  Timer upkeep_;
+  Timer upkeep_{loop_};
   Timer purging_{loop_};
 };
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "io/loop.h"
 #include "service/store/store.h"
 

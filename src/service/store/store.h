@@ -1,16 +1,10 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <string>
-#include <vector>
-
 #include "base/json.h"
 #include "base/signal.h"
 #include "base/time_slicer.h"
 #include "service/store/history.h"
 #include "service/store/record_diff.h"
-#include "service/store/records.h"
 
 namespace fleet::store {
 
@@ -57,12 +51,8 @@ enum class Outcome : uint8_t { committed, conflict, unavailable };  // After the
 inline Error unavailable() { return {"the store is unavailable; try again", "store_unavailable"}; }
 
 // How much of the store one app may fill with new work, in quarters. Each leaves room for the next, and the last for
-// other apps.
-enum class Share : uint8_t {
-  extras = 1,
-  tickets = 2,
-  grants = 3
-};  // Extras are backups, and what the public asks for.
+// other apps. Extras are backups, and what the public asks for.
+enum class Share : uint8_t { extras = 1, tickets = 2, grants = 3 };
 
 // Records with compare-and-set, of which each instance of Discovery holds a whole copy. It knows nothing of fleets.
 // Changes reach every copy in one order, and no callback comes from inside a call but sync()'s.

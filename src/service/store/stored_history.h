@@ -1,12 +1,21 @@
 #pragma once
 
+#include <cstring>
 #include <map>
-#include <optional>
 
+#include "base/text.h"
+#include "net/sha256.h"
 #include "service/store/history.h"
 
 // A history as both stores keep it, which is how it passes from one to the other.
 namespace fleet::store {
+
+// An index holds this for a tag, since it is a fifth the size of the text.
+inline int64_t number_of_tag(std::string_view app, std::string_view tag) {
+  int64_t number = 0;
+  std::memcpy(&number, net::sha256(cat(app, "/", tag)).data(), sizeof number);
+  return number;
+}
 
 // That a tag leads to an entry.
 struct TagLink {
