@@ -98,9 +98,8 @@ Result<api::Apps> read_apps(const std::string& path, bool has_player_secret) {
   auto apps = api::read_apps(*text);
   if (!apps) return Error{cat(path, ": ", apps.error().message)};
   for (history::Webhook& hook : apps->webhooks) {
-    if (const Result<> loaded = hook.load(); !loaded) {
-      return Error{cat(path, ": webhook ", hook.name, ": ", loaded.error().message)};
-    }
+    const Result<> loaded = hook.load();
+    if (!loaded) return Error{cat(path, ": webhook ", hook.name, ": ", loaded.error().message)};
   }
   return apps;
 }
@@ -201,9 +200,8 @@ Result<Settings> load_settings(const Flags& flags) {
   settings.api.limits = api::Limits(io::open_file_limit(), static_cast<size_t>(*connections));
   settings.api.public_rate = static_cast<double>(*public_rate);
   for (const std::string& network : flags.trusted_proxies) {
-    if (const Result<> added = settings.api.proxies.add(network); !added) {
-      return Error{"--trusted-proxy " + added.error().message};
-    }
+    const Result<> added = settings.api.proxies.add(network);
+    if (!added) return Error{"--trusted-proxy " + added.error().message};
   }
   return settings;
 }
@@ -238,30 +236,21 @@ struct Reloader {
   io::FileChanges certificate{{flags.tls_cert, flags.tls_key}};
 };
 
-// Runs the matchmaker's searches off the loop. Its thread starts with the first, since many fleets have no tickets.
-class WorkerExecutor {
- public:
-  explicit WorkerExecutor(io::Loop& loop) : loop_(loop) {}
-
-  void run(Task work, Task done) {
-    if (!worker_ || !worker_->started()) worker_.emplace();
-    (worker_->started() ? worker_->loop() : loop_)
-        .post([this, work = std::move(work), done = std::move(done)]() mutable {
-          std::exchange(work, nullptr)();
-          loop_.post(std::move(done));
-        });
-  }
-
- private:
-  io::Loop& loop_;
-  std::optional<io::Worker> worker_;
-};
+// For the matchmaker's searches. The worker's thread starts with the first, since many fleets have no tickets.
+void run_off_the_loop(io::Loop& loop, std::optional<io::Worker>& worker, Task work, Task done) {
+  if (!worker || !worker->started()) worker.emplace();
+  io::Loop& runner = worker->started() ? worker->loop() : loop;
+  runner.post([&loop, work = std::move(work), done = std::move(done)]() mutable {
+    std::exchange(work, nullptr)();
+    loop.post(std::move(done));
+  });
+}
 
 // Whenever the store has halved, which is when a rush is over.
 void give_back_memory_as_it_shrinks(const store::Store& store, Timer& timer) {
   timer.every(5s, [&store, most = std::make_shared<size_t>()] {
-    const size_t before = std::exchange(*most, std::max(*most, store.size()));
-    if (store.size() >= before / 2) return;
+    *most = std::max(*most, store.size());
+    if (store.size() >= *most / 2) return;
     *most = store.size();
     io::give_back_free_memory();
   });
@@ -303,8 +292,9 @@ Result<> run(const Flags& flags) {
   (*store)->retain(settings->retention);
   service::Service service(loop, **store, io::secure_random(),
                            [](const LogEntry& note) { log::write(note.level, note.text); });
-  WorkerExecutor worker(loop);
-  service.context.worker = {[&](Task work, Task done) { worker.run(std::move(work), std::move(done)); }};
+  std::optional<io::Worker> worker;
+  service.context.worker = {
+      [&](Task work, Task done) { run_off_the_loop(loop, worker, std::move(work), std::move(done)); }};
   service::ControlPlane control(service, {io::random_secret, net::sha256_hex});
   api::Discovery discovery(loop, service, control, std::move(settings->apps), settings->api);
   api::Api api(discovery);

@@ -8,14 +8,8 @@
 
 namespace fleet::service {
 
-namespace {
-
-Key tombstone_key(const std::string& app, const std::string& id) { return schema::kTombstones.key(app, id); }
-
-}  // namespace
-
 AllocationClaims::AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router)
-    : context_(context), instances_(instances), gateway_(gateway), router_(router), chase_(context.scheduler) {
+    : context_(context), instances_(instances), gateway_(gateway), router_(router) {
   schema::kClaims.watch(context.store, [this](const Key& key) { read_record(key); });
   schema::kTombstones.watch(context.store, [this](const Key& key) {
     const Server* server = context_.fleets[key.app].find_match(key.id);
@@ -36,7 +30,7 @@ bool AllocationClaims::is_in_doubt(const PeerAddress& server, const AllocationId
        ++entry) {
     if (open_.at(entry->second).claim.id == id.str()) return true;
   }
-  return context_.store.has(tombstone_key(server.app, id.str()));
+  return context_.store.has(schema::kTombstones.key(server.app, id.str()));
 }
 
 std::optional<Key> AllocationClaims::starting_session(const PeerAddress& server) const {
@@ -99,7 +93,7 @@ void AllocationClaims::read_record(const Key& key) {
   open(key, std::move(*claim), context_.store.revision(key));
 }
 
-void AllocationClaims::add_confirmation(const Key& key, const AllocationClaim& claim, Transaction& writes) const {
+void AllocationClaims::add_confirmation(const Key& key, const AllocationClaim& claim, Transaction& writes) {
   schema::kClaims.put(writes, key, {.id = claim.id, .answer = claim.answer, .is_confirmed = true}, claim.replay_for);
 }
 
@@ -191,10 +185,10 @@ void AllocationClaims::settle(const Key& key, const std::string& id, Verdict ver
   }
   if (is_inherited(*open)) {
     // The lost write may as well have been a tombstone, which an instance could yet put back.
-    if (verdict == Verdict::confirm) writes.erase(tombstone_key(key.app, id), schema::kTombstones.lifetime);
+    if (verdict == Verdict::confirm) writes.erase(schema::kTombstones.key(key.app, id), schema::kTombstones.lifetime);
   } else if (verdict == Verdict::abandon && claim.hold_key.empty()) {
     // A stray hold needs no tombstone: it runs out by itself, and its caller may want the id again.
-    schema::kTombstones.put(writes, tombstone_key(key.app, id), claim.server);
+    schema::kTombstones.put(writes, schema::kTombstones.key(key.app, id), claim.server);
     context_.note({Level::warn, cat("giving up on ", id, " at ", key.app, "/", claim.server)});
   }
   writes.expect(key, open->revision);
@@ -224,7 +218,7 @@ void AllocationClaims::settle_from_status(const PeerAddress& server, bool in_hel
 }
 
 void AllocationClaims::end_if_abandoned(const PeerAddress& server, const std::string& id) {
-  if (!context_.store.has(tombstone_key(server.app, id)) || !gateway_.holds(server)) return;
+  if (!context_.store.has(schema::kTombstones.key(server.app, id)) || !gateway_.holds(server)) return;
   context_.note(
       {Level::warn, cat("ending ", id, " at ", server.app, "/", server.server, ", of which nobody was told")});
   router_.ask(server, wire::EndSession{AllocationId(id)}, nullptr);

@@ -102,7 +102,7 @@ class AllocationClaims {
   bool is_inherited(const Open& open) const { return open.claim.era != context_.store.era(); }
   void open(const Key& key, AllocationClaim claim, int64_t revision);
   void close(const Key& key);
-  void add_confirmation(const Key& key, const AllocationClaim& claim, Transaction& writes) const;
+  static void add_confirmation(const Key& key, const AllocationClaim& claim, Transaction& writes);
   void read_record(const Key& key);
   void send(const Key& key, const AllocationClaim& claim, const wire::Request& request);
   void replied(const Key& key, const std::string& id, const Json& receipt);
@@ -121,7 +121,7 @@ class AllocationClaims {
   Settling settling_;
   std::map<Key, Open> open_;
   std::set<std::pair<PeerAddress, Key>> by_server_;
-  Timer chase_;
+  Timer chase_{context_.scheduler};
 };
 
 }  // namespace fleet::service

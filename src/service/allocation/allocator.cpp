@@ -1,8 +1,6 @@
 #include "service/allocation/allocator.h"
 
-#include "base/text.h"
 #include "service/allocation/answers.h"
-#include "service/allocation/shortage.h"
 
 namespace fleet::service {
 
@@ -13,14 +11,14 @@ Json as_of(Json answer, Time now) {
   return answer;
 }
 
-void Allocator::start(Key key, std::function<Result<Candidate>(const PendingCall&)> choose, Caller caller,
-                      std::optional<Wait> wait, store::Share share) {
-  advance(std::make_shared<PendingCall>(PendingCall{.key = std::move(key),
-                                                    .choose = std::move(choose),
-                                                    .caller = std::move(caller),
-                                                    .deadline = context_.now() + AllocationClaims::kTimeout,
-                                                    .wait = std::move(wait),
-                                                    .share = share}));
+Key Allocator::claim_key(const std::string& app, const std::string& space, const std::string& key) {
+  return AllocationClaims::key(app, space + (key.empty() ? context_.random.uuid() : key));
+}
+
+void Allocator::restart(const std::shared_ptr<PendingCall>& call) {
+  call->deadline = context_.now() + AllocationClaims::kTimeout;
+  call->tries = 0;
+  advance(call);
 }
 
 // Nothing is claimed while it waits, so the key is as free as if the call had not come yet.
@@ -30,11 +28,7 @@ void Allocator::await_server(const std::shared_ptr<PendingCall>& call) {
     return !call->caller.is_waiting() || claims_.is_open(call->key) || context_.store.has(call->key) ||
            context_.fleets[call->key.app].pick(call->wait->claims, call->wait->filters, call->refused) != nullptr;
   };
-  const Task resume = [this, call] {
-    call->deadline = context_.now() + AllocationClaims::kTimeout;
-    call->tries = 0;
-    advance(call);
-  };
+  const Task resume = [this, call] { restart(call); };
   const Result<> added =
       demand_.add_waiter(call->key.app, {call->key.id, call->wait->filters, call->wait->until, can_go_on, resume});
   if (!added) call->caller.answer(added.error());
@@ -100,8 +94,10 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
                       .is_private = request.is_private},
                      wire::Allocate{id, request.claims, request.context, request.is_private}};
   };
-  start(AllocationClaims::key(app, "allocation:" + (key.empty() ? context_.random.uuid() : key)), choose,
-        std::move(caller), std::move(wait));
+  start({.key = claim_key(app, "allocation:", key),
+         .choose = choose,
+         .caller = std::move(caller),
+         .wait = std::move(wait)});
 }
 
 }  // namespace fleet::service

@@ -11,6 +11,9 @@ namespace fleet::service {
 
 Json as_of(Json answer, Time now);  // With `expiresIn`, if it has an `expiresAt`.
 
+// Why ServerIndex::pick() found nothing: a mistake in the request, or a fleet that is full.
+std::string explain_shortage(const ServerIndex& index, const wire::Claims& claims, const matchmaker::Filters& filters);
+
 // Callers' requests for allocations and seats: picks a likely server, asks it, and tries the next on a refusal.
 class Allocator {
  public:
@@ -61,17 +64,19 @@ class Allocator {
     Key key;
     std::function<Result<Candidate>(const PendingCall&)> choose;
     Caller caller;
-    Time deadline;
     std::optional<Wait> wait;
+    store::Share share = store::Share::grants;
+    Time deadline;
     int tries = 0;
     std::string last_id;
     std::set<ServerId> refused;  // Forgotten after a while by a call that waits, since they may have room again.
     std::optional<Error> last_refusal;
-    store::Share share = store::Share::grants;
   };
 
-  void start(Key key, std::function<Result<Candidate>(const PendingCall&)> choose, Caller caller,
-             std::optional<Wait> wait = std::nullopt, store::Share share = store::Share::grants);
+  Key claim_key(const std::string& app, const std::string& space,
+                const std::string& key);  // A new one, if it is empty.
+  void start(PendingCall call) { restart(std::make_shared<PendingCall>(std::move(call))); }
+  void restart(const std::shared_ptr<PendingCall>& call);  // With all its time and its tries.
   void advance(const std::shared_ptr<PendingCall>& call);
   void await_server(const std::shared_ptr<PendingCall>& call);
 

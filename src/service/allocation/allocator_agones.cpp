@@ -44,9 +44,8 @@ void Allocator::allocate_as_agones(const std::string& app, const std::string& ke
                                    Caller caller) {
   const auto search = std::make_shared<AgonesSearch>(
       AgonesSearch{std::move(agones_request), key.empty() ? kUnkeyedLifetime : kReplayWindow});
-  start(
-      AllocationClaims::key(app, "wish:" + (key.empty() ? context_.random.uuid() : key)),
-      [this, search](const PendingCall& call) { return choose_for(*search, call); }, std::move(caller));
+  const auto choose = [this, search](const PendingCall& call) { return choose_for(*search, call); };
+  start({.key = claim_key(app, "wish:", key), .choose = choose, .caller = std::move(caller)});
 }
 
 // A session of which nobody has been told may still be ended, and with it the match of whoever had joined.
@@ -85,10 +84,8 @@ Result<Allocator::Candidate> Allocator::choose_for(AgonesSearch& search, const P
   }
   if (was_too_large) return *call.last_refusal;
   const auto& selectors = search.agones_request.selectors;
-  if (const auto fresh = std::ranges::find(selectors, false, &wire::Selector::wants_allocated);
-      fresh != selectors.end()) {
-    demand_.note_refusal(app, exact_labels_of(*fresh));
-  }
+  const auto fresh = std::ranges::find(selectors, false, &wire::Selector::wants_allocated);
+  if (fresh != selectors.end()) demand_.note_refusal(app, exact_labels_of(*fresh));
   return Error{"there is no available GameServer to allocate", "no_capacity"};
 }
 

@@ -53,13 +53,10 @@ Result<> Allocator::count_for_player(const std::string& player, const Key& key, 
 
 Result<Allocator::Candidate> Allocator::hold_on(const Server& server, wire::HoldSeats request, const Key& key) {
   if (request.id.empty()) request.id = ReservationId(context_.random.uuid());
-  const wire::HoldStatus* namesake = server.find_hold(request.id.str());
-  if (namesake != nullptr && !request.owner_player_id.empty() && namesake->owner != request.owner_player_id) {
-    return id_taken();
-  }
-  // An agent of 0.1.0 names no owner, and would answer as if a player's hold were this one.
-  if (namesake != nullptr && namesake->owner.empty() && hold_ids_.is_used_by_a_player(key.app, request.id.str())) {
-    return id_taken();
+  if (const wire::HoldStatus* namesake = server.find_hold(request.id.str())) {
+    if (!request.owner_player_id.empty() && namesake->owner != request.owner_player_id) return id_taken();
+    // An agent of 0.1.0 names no owner, and would answer as if a player's hold were this one.
+    if (namesake->owner.empty() && hold_ids_.is_used_by_a_player(key.app, request.id.str())) return id_taken();
   }
   const Time now = context_.now();
   Transaction writes;
@@ -98,6 +95,7 @@ void Allocator::reserve(const Principal& principal, const ServerId& server, wire
     answer(hold && decode<Hold>(*hold).owner != owner ? id_taken() : hold);
   };
   const Key lookup = hold_ids_.key(principal.app, request.id.str(), request.owner_player_id);
+  const Key key = AllocationClaims::key(principal.app, "hold:" + lookup.id);
   const auto choose = [this, server, request, lookup](const PendingCall& call) -> Result<Candidate> {
     const Server* known = find_open_server({call.key.app, server});
     if (known == nullptr) return not_found("a server in rotation with that id was");
@@ -107,8 +105,7 @@ void Allocator::reserve(const Principal& principal, const ServerId& server, wire
     if (code == "no_seats" || code == "allocation_reused" || code == id_taken().code) return *call.last_refusal;
     return code == "draining" ? not_found("a server in rotation with that id was") : agent_silent();
   };
-  start(AllocationClaims::key(principal.app, "hold:" + lookup.id), choose, std::move(caller), std::nullopt,
-        share_of(request));
+  start({.key = key, .choose = choose, .caller = std::move(caller), .share = share_of(request)});
 }
 
 void Allocator::quick_join(const Principal& principal, const std::string& key, wire::HoldSeats request,
@@ -126,8 +123,7 @@ void Allocator::quick_join(const Principal& principal, const std::string& key, w
     if (server == nullptr) return Error{"no server that fits has seats for the whole party", "no_seats"};
     return hold_on(*server, request, call.key);
   };
-  start(AllocationClaims::key(principal.app, space + (key.empty() ? context_.random.uuid() : key)), choose,
-        std::move(caller), std::nullopt, share);
+  start({.key = claim_key(principal.app, space, key), .choose = choose, .caller = std::move(caller), .share = share});
 }
 
 void Allocator::add_lookup(const std::string& app, const AllocationClaim& claim, Transaction& writes) const {

@@ -6,13 +6,6 @@
 
 namespace fleet::service {
 
-namespace {
-
-// A check may try each waiter against each server, so the cooldown after it grows with both.
-constexpr size_t kPairsPerMillisecondOfCooldown = 20'000;
-
-}  // namespace
-
 Demand::Demand(Context& context) : context_(context) {
   schema::kDemand.watch(context.store, [this](const Key& key) { read_record(key); });
   context.fleets.on_change([this](const std::string& app, const ServerId&) {
@@ -94,6 +87,8 @@ Demand::App& Demand::state_of(const std::string& app) {
 }
 
 void Demand::check_waiters(const std::string& app) {
+  // A check may try each waiter against each server, so the cooldown after it grows with both.
+  constexpr size_t kPairsPerMillisecondOfCooldown = 20'000;
   App& state = state_of(app);
   const Time now = context_.now();
   state.check.cool_down_for(
@@ -102,7 +97,7 @@ void Demand::check_waiters(const std::string& app) {
   for (size_t left = state.waiters.size(); left > 0; --left) {  // Not those that come back meanwhile.
     const auto waiter = next++;
     if (!is_stopping_ && now < waiter->until && !waiter->can_go_on()) {
-      state_of(app).check.run_by(std::min(waiter->until, now + kRecheck));
+      state.check.run_by(std::min(waiter->until, now + kRecheck));
       continue;
     }
     const Task resume = std::move(waiter->resume);

@@ -1,8 +1,9 @@
-#include "service/allocation/shortage.h"
+// Why no server was picked, in words for the caller.
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "service/allocation/allocator.h"
 
 namespace fleet::service {
 

@@ -11,11 +11,6 @@ namespace {
 
 constexpr double kLatencyStep = 25;
 
-template <typename Visit>
-void for_each_entry(Indexes indexes, const Visit& visit) {
-  for (const ServerIndex* index : indexes) std::ranges::for_each(index->open_to_all().entries(), visit);
-}
-
 // Each server's place in the order, worked out once. Those without a value come last in either direction.
 struct Row {
   bool missing = false;
@@ -76,9 +71,11 @@ bool Selection::admits(const ListEntry& entry) const {
 
 Page list_servers(Indexes indexes, const ListQuery& query) {
   std::vector<Row> rows;
-  for_each_entry(indexes, [&](const ListEntry& entry) {
-    if (query.selection.admits(entry)) rows.emplace_back(row_of(entry, query)).entry = &entry;
-  });
+  for (const ServerIndex* index : indexes) {
+    for (const ListEntry& entry : index->open_to_all().entries()) {
+      if (query.selection.admits(entry)) rows.emplace_back(row_of(entry, query)).entry = &entry;
+    }
+  }
   const auto before = [&](const Row& one, const Row& other) {
     if (one.missing != other.missing) return other.missing;
     const auto order =
@@ -98,19 +95,20 @@ Page list_servers(Indexes indexes, const ListQuery& query) {
 const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, const std::set<ServerId>& refused) {
   const Server* best = nullptr;
   std::tuple<bool, int64_t, int64_t, int64_t, std::string_view> best_rank;
-  for_each_entry(indexes, [&](const ListEntry& entry) {
-    if (!selection.admits(entry)) return;
-    const wire::CounterStatus& players = entry.players;
-    const std::tuple rank{entry.server->status.last_resort,
-                          static_cast<int64_t>(selection.latency.to(entry.location) / kLatencyStep),
-                          players.free - players.capacity, players.free, std::string_view(entry.id)};
-    const Server& server = *entry.server;
-    if ((best != nullptr && rank >= best_rank) || refused.contains(server.identity.id)) return;
-    if (!server.is_trusted() && !selection.takes_untrusted) return;
-    if (!selection.is_a_backends && server.seats_for_players() < selection.seats) return;
-    best = &server;
-    best_rank = rank;
-  });
+  for (const ServerIndex* index : indexes) {
+    for (const ListEntry& entry : index->open_to_all().entries()) {
+      if (!selection.admits(entry)) continue;
+      const Server& server = *entry.server;
+      const auto latency_steps = static_cast<int64_t>(selection.latency.to(entry.location) / kLatencyStep);
+      const std::tuple rank{server.status.last_resort, latency_steps, entry.players.free - entry.players.capacity,
+                            entry.players.free, std::string_view(entry.id)};
+      if ((best != nullptr && rank >= best_rank) || refused.contains(server.identity.id)) continue;
+      if (!server.is_trusted() && !selection.takes_untrusted) continue;
+      if (!selection.is_a_backends && server.seats_for_players() < selection.seats) continue;
+      best = &server;
+      best_rank = rank;
+    }
+  }
   return best;
 }
 

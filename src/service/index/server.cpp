@@ -6,12 +6,6 @@
 
 namespace fleet::service {
 
-namespace {
-
-int64_t offered_seats(const wire::Status& status) { return status.joinable ? status.joinable->record.open_seats : 0; }
-
-}  // namespace
-
 void Server::add_exit(wire::Exit exit) {
   // An agent that missed its welcome reports the same ones again.
   if (std::ranges::count(exits, exit.at, &wire::Exit::at) > 0) return;
@@ -62,14 +56,14 @@ const wire::JoinableStatus* Server::joinable(Time now) const {
 
 int64_t Server::open_seats(Time now) const {
   if (joinable(now) == nullptr || !in_rotation() || status.backfills.size() >= wire::kMaxBackfills) return 0;
-  const int64_t offered = offered_seats(status) - pending_on(config::kPlayers);
+  const int64_t offered = status.joinable->record.open_seats - pending_on(config::kPlayers);
   return std::clamp<int64_t>(std::min(offered, free(config::kPlayers)), 0, wire::kMaxSessionSize);
 }
 
 int64_t Server::seats_for_players() const {
   const int64_t seats = free(config::kPlayers);
   if (std::ranges::none_of(status.sessions, &wire::SessionStatus::has_roster)) return seats;
-  return std::clamp<int64_t>(offered_seats(status), 0, seats);
+  return status.joinable ? std::clamp<int64_t>(status.joinable->record.open_seats, 0, seats) : 0;
 }
 
 std::string Server::detail() const {
@@ -102,7 +96,7 @@ Endpoint Server::endpoint() const {
 
 Json to_json(const Server& server) {
   Json record{{"owner", server.owner},
-              {"hung_up_at", server.hung_up_at == kNever ? Json() : Json(server.hung_up_at)},
+              {"hung_up_at", encode(server.hung_up_at)},
               {"updated_at", server.updated_at},
               {"idle_since", server.idle_since},
               {"rotation_since", server.rotation_since},
@@ -110,7 +104,7 @@ Json to_json(const Server& server) {
               {"agent", {{"instance_id", server.agent_instance}, {"version", server.agent_version}}},
               {"server", to_json(server.identity)},
               {"status", to_json(server.status)},
-              {"exits", Json::array_of(server.exits, [](const wire::Exit& exit) { return to_json(exit); })}};
+              {"exits", encode(server.exits)}};
   for (const wire::SessionStatus& one : server.awaited) record.at("awaited").add(one.id.str(), one.started_at);
   return record;
 }
@@ -122,15 +116,15 @@ Server read_server(const Field& record) {
                 .address_is_a_proxys = record["address_is_a_proxys"].boolean_or(false),
                 .status = wire::read_status(record["status"]),
                 .updated_at = record["updated_at"].time(),
-                .idle_since = Time(Millis(record["idle_since"].json().integer())),
-                .rotation_since = Time(Millis(record["rotation_since"].json().integer())),
+                .idle_since = decode<Time>(record["idle_since"].json()),
+                .rotation_since = decode<Time>(record["rotation_since"].json()),
                 .owner = record["owner"].json().text(),
                 .hung_up_at = record["hung_up_at"] ? record["hung_up_at"].time() : kNever};
   // The earliest records of this format do not say, and what is not known to be idle is in use.
   if (!record["status"]["in_use"]) server.status.in_use = true;
   for (const Json& exit : record["exits"].json().items()) server.exits.push_back(wire::read_exit(exit));
   for (const auto& [id, started_at] : record["awaited"].json().members()) {
-    server.awaited.push_back({.id = AllocationId(id), .started_at = Time(Millis(started_at.integer()))});
+    server.awaited.push_back({.id = AllocationId(id), .started_at = decode<Time>(started_at)});
   }
   return server;
 }

@@ -35,16 +35,15 @@ std::optional<int64_t> ServerIndex::most_seats() const {
 ServerIndex::Rank ServerIndex::rank_of(const Server& server, const std::string& counter) {
   // A game may run matches that it did not get from us, and count them.
   const bool counts_own_matches = counter != config::kPlayers && server.counter(counter).count > 0;
-  const Tier tier = server.hosts_matches() || counts_own_matches ? Tier::hosting
-                    : server.in_use()                            ? Tier::occupied
-                                                                 : Tier::idle;
-  return {server.status.last_resort,
-          server.deployment_info.is_outdated,
-          tier,
-          server.free(counter),
-          server.deployment_info.node_load,
-          server.idle_since,
-          &server};
+  Tier tier = server.in_use() ? Tier::occupied : Tier::idle;
+  if (server.hosts_matches() || counts_own_matches) tier = Tier::hosting;
+  return {.last_resort = server.status.last_resort,
+          .is_outdated = server.deployment_info.is_outdated,
+          .tier = tier,
+          .free = server.free(counter),
+          .node_load = server.deployment_info.node_load,
+          .idle_since = server.idle_since,
+          .server = &server};
 }
 
 void ServerIndex::set_listed(const Server& server, bool listed) {
@@ -144,16 +143,14 @@ void ServerIndex::erase(const ServerId& id) {
 
 void ServerIndex::add_pending(const ServerId& id, const std::string& grant, const Pending& pending) {
   const Server* known = find(id);
-  if (known != nullptr && !known->pending.contains(grant)) {
-    edit(id, [&](Server& server) { server.pending[grant] = pending; });
-  }
+  if (known == nullptr || known->pending.contains(grant)) return;
+  edit(id, [&](Server& server) { server.pending[grant] = pending; });
 }
 
 void ServerIndex::remove_pending(const ServerId& id, const std::string& grant) {
   const Server* known = find(id);
-  if (known != nullptr && known->pending.contains(grant)) {
-    edit(id, [&](Server& server) { server.pending.erase(grant); });
-  }
+  if (known == nullptr || !known->pending.contains(grant)) return;
+  edit(id, [&](Server& server) { server.pending.erase(grant); });
 }
 
 const Server* ServerIndex::pick(const wire::Claims& claims, const matchmaker::Filters& filters,

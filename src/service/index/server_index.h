@@ -1,12 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <set>
-#include <unordered_map>
 
 #include "base/signal.h"
-#include "service/index/server.h"
 #include "service/index/server_list.h"
 #include "service/matchmaker/criteria.h"
 
@@ -17,7 +13,6 @@ namespace fleet::service {
 class ServerIndex {
  public:
   using Servers = std::map<ServerId, Server>;
-
   using Test = std::function<bool(const Server&)>;
 
   explicit ServerIndex(std::function<void(const ServerId&)> changed = [](const ServerId&) {})

@@ -5,7 +5,6 @@
 
 #include "config/config.h"
 #include "service/index/case_folding.h"
-#include "wire/labels.h"
 
 namespace fleet::service {
 

@@ -32,23 +32,21 @@ void CounterSync::hurry(const PeerAddress& server) {
   if (unsent_.contains(server)) send({server});
 }
 
+// For each server: [app, id, updated at], and then [name, count, capacity, free] for each counter, all in one list.
 void CounterSync::send(const std::vector<PeerAddress>& servers) {
   Json entries;
-  for (const PeerAddress& server : servers) add_entry(server, entries);
-  tell_others({{"do", "counts"}, {"servers", std::move(entries)}});
-}
-
-// [app, id, updated at], and then [name, count, capacity, free] for each counter, all in one list.
-void CounterSync::add_entry(const PeerAddress& address, Json& entries) {
-  const Server* server = context_.fleets[address.app].find(address.server);
-  if (server == nullptr || server->owner != context_.store.instance()) return;
-  Json::Array entry;
-  entry.reserve(3 + (4 * server->status.counters.size()));
-  entry.insert(entry.end(), {address.app, address.server, server->updated_at});
-  for (const auto& [name, counter] : server->status.counters) {
-    entry.insert(entry.end(), {name, counter.count, counter.capacity, counter.free});
+  for (const PeerAddress& address : servers) {
+    const Server* server = context_.fleets[address.app].find(address.server);
+    if (server == nullptr || server->owner != context_.store.instance()) continue;
+    Json::Array entry;
+    entry.reserve(3 + (4 * server->status.counters.size()));
+    entry.insert(entry.end(), {address.app, address.server, server->updated_at});
+    for (const auto& [name, counter] : server->status.counters) {
+      entry.insert(entry.end(), {name, counter.count, counter.capacity, counter.free});
+    }
+    entries.push(std::move(entry));
   }
-  entries.push(std::move(entry));
+  tell_others({{"do", "counts"}, {"servers", std::move(entries)}});
 }
 
 void CounterSync::tell_others(Json message) {
@@ -70,7 +68,7 @@ void CounterSync::take(const Json& message) {
     for (size_t at = 3; at + 3 < fields.size(); at += 4) {
       counters[fields[at].text()] = {fields[at + 1].integer(), fields[at + 2].integer(), fields[at + 3].integer()};
     }
-    index.recount(*server, std::move(counters), Time(Millis(fields[2].integer())));
+    index.recount(*server, std::move(counters), decode<Time>(fields[2]));
   }
 }
 

@@ -23,7 +23,6 @@ class CounterSync {
  private:
   void change_all();
   void send(const std::vector<PeerAddress>& servers);
-  void add_entry(const PeerAddress& address, Json& entries);
   void tell_others(Json message);
   void take(const Json& message);
 

@@ -45,12 +45,9 @@ void RequestRouter::finish(int64_t number, const wire::Reply& reply) {
 }
 
 void RequestRouter::relay(const std::string& instance, const PeerAddress& from, const Json& frame) {
-  if (instance != context_.store.instance()) {
-    send(instance,
-         {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"node", from.is_node}, {"frame", frame}});
-  } else {
-    fed_.emit(from, frame);
-  }
+  if (instance == context_.store.instance()) return fed_.emit(from, frame);
+  send(instance,
+       {{"do", "feed"}, {"app", from.app}, {"server", from.server}, {"node", from.is_node}, {"frame", frame}});
 }
 
 void RequestRouter::receive(const Json& message) {
@@ -58,7 +55,7 @@ void RequestRouter::receive(const Json& message) {
   const PeerAddress address{message["app"].text(), ServerId(message["server"].text()), message["node"].is_true()};
   const Json& frame = message["frame"];
   if (message["do"] == "reply") return finish(frame["reply_to"].integer(), wire::read_reply(frame));
-  if (message["do"] == "feed") return relay(context_.store.instance(), address, frame);
+  if (message["do"] == "feed") return fed_.emit(address, frame);
   if (message["do"] != "ask") return;
   local_for(address)(address, frame, message["from"].text(),
                      [this, from = message["from"].text(), call = message["call"]](const wire::Reply& reply) {

@@ -72,18 +72,4 @@ class RequestRouter {
   int64_t last_call_ = 0;
 };
 
-// The instances that want one socket's logs and ticks.
-class Subscribers {
- public:
-  void add(const std::string& instance, Time now) { until_[instance] = now + wire::kWatchLease; }
-
-  void relay(RequestRouter& router, const PeerAddress& from, const Json& frame, Time now) {
-    std::erase_if(until_, [&](const auto& subscriber) { return subscriber.second < now; });
-    for (const auto& [instance, until] : until_) router.relay(instance, from, frame);
-  }
-
- private:
-  std::map<std::string, Time> until_;
-};
-
 }  // namespace fleet::service

@@ -32,16 +32,12 @@ AgentGateway::AgentGateway(Context& context, ServerRegistry& registry, AppSettin
       registry_(registry),
       app_settings_(app_settings),
       retirements_(retirements),
-
       counter_sync_(counter_sync),
       connections_(context, router, Peer::kAgent,
                    {.hello = std::bind_front(&AgentGateway::greet, this),
                     .report = std::bind_front(&AgentGateway::take_report, this),
-                    .current_closed = std::bind_front(&AgentGateway::hang_up, this)}),
-      record_writer_(context),
-      receipt_timer_(context.scheduler) {
-  store::Store& store = context.store;
-  schema::kServerOwners.watch(store, [this](const Key& key) {
+                    .current_closed = std::bind_front(&AgentGateway::hang_up, this)}) {
+  schema::kServerOwners.watch(context.store, [this](const Key& key) {
     // The server has a newer socket, here or elsewhere.
     Connection* connection = connections_.find_current({key.app, ServerId(key.id)});
     if (connection == nullptr || connection->is_closing || connection->owner_revision == context_.store.revision(key)) {
@@ -50,8 +46,8 @@ AgentGateway::AgentGateway(Context& context, ServerRegistry& registry, AppSettin
     connection->is_closing = true;
     connection->peer->close("resync");
   });
-  schema::kFleetConfigs.watch(store, [this](const Key& key) { push_config(key.app); });
-  schema::kRetirements.watch(store, [this](const Key& key) {
+  schema::kFleetConfigs.watch(context.store, [this](const Key& key) { push_config(key.app); });
+  schema::kRetirements.watch(context.store, [this](const Key& key) {
     const Connection* connection = connections_.find_current({key.app, ServerId(key.id)});
     const Server* server = context_.fleets[key.app].find(ServerId(key.id));
     if (connection == nullptr || server == nullptr) return;
@@ -108,24 +104,22 @@ void AgentGateway::take_exit(Connection& connection, const wire::Exit& exit) {
 // False if that has cost the agent its line.
 bool AgentGateway::take_matches(Connection& connection, const Json& frame, std::vector<store::Entry> entries) {
   if (!context_.store.keeps_history()) return true;
+  const PeerAddress& address = connection.address;
   const auto& reports = frame["matches"].items();
   const bool is_few = reports.size() <= wire::kMaxUnkeptReports;
-  Server* server =
-      reports.empty() ? nullptr : context_.fleets[connection.address.app].find_to_annotate(connection.address.server);
+  Server* server = reports.empty() ? nullptr : context_.fleets[address.app].find_to_annotate(address.server);
   Task kept;
   if (is_few && server != nullptr) {
     for (const Json& one : reports) {
-      const auto report = read_json(one, wire::read_match_report);
-      if (report) HistoryRecorder(connection.address.app, context_.now(), entries).reported(*server, *report);
-      if (!report) {
-        context_.note(
-            {Level::warn, cat("ignoring a match of ", connection.address.server, ": ", report.error().message)});
+      if (const auto report = read_json(one, wire::read_match_report)) {
+        HistoryRecorder(address.app, context_.now(), entries).reported(*server, *report);
+      } else {
+        context_.note({Level::warn, cat("ignoring a match of ", address.server, ": ", report.error().message)});
       }
     }
     kept = [this, id = connection.id, through = frame["matches_through"].integer()] { owe_receipt(id, through); };
   }
-  if (is_few &&
-      record_writer_.add(connection.address, connection.owner_revision, std::move(entries), std::move(kept))) {
+  if (is_few && record_writer_.add(address, connection.owner_revision, std::move(entries), std::move(kept))) {
     return true;
   }
   connection.peer->close("rate_limited");
@@ -133,16 +127,14 @@ bool AgentGateway::take_matches(Connection& connection, const Json& frame, std::
 }
 
 void AgentGateway::owe_receipt(ConnectionId id, int64_t through) {
-  receipts_.emplace_back(id, through);
+  owed_receipts_[id] = through;
   const Connection* connection = connections_.find(id);
   const Time due = context_.now() + (connection != nullptr && connection->is_leaving ? 0ms : kReceiptDelay);
   if (due < receipt_timer_.due()) receipt_timer_.at(due, [this] { send_receipts(); });
 }
 
 void AgentGateway::send_receipts() {
-  const std::map<ConnectionId, int64_t> newest(receipts_.rbegin(), receipts_.rend());
-  receipts_.clear();
-  for (const auto& [id, through] : newest) {
+  for (const auto& [id, through] : std::exchange(owed_receipts_, {})) {
     if (const Connection* connection = connections_.find(id)) {
       connection->peer->send({{"type", "matches_kept"}, {"through", through}});
     }
@@ -150,29 +142,28 @@ void AgentGateway::send_receipts() {
 }
 
 void AgentGateway::take_status(Connection& connection, const Json& frame) {
+  const PeerAddress& address = connection.address;
   auto status = read_json(frame["status"], wire::read_status);
   if (!status) {
-    return context_.note(
-        {Level::warn, cat("ignoring a status from ", connection.address.server, ": ", status.error().message)});
+    return context_.note({Level::warn, cat("ignoring a status from ", address.server, ": ", status.error().message)});
   }
-  ServerIndex& fleet = context_.fleets[connection.address.app];
-  const Server* known = fleet.find(connection.address.server);
+  ServerIndex& fleet = context_.fleets[address.app];
+  const Server* known = fleet.find(address.server);
   if (known != nullptr) bar_proxys_address(*known, *status);
   if (known != nullptr && frame["matches"].is_null() && differs_only_in_counts(known->status, *status)) {
     fleet.recount(*known, std::move(status->counters), context_.now());
-    counter_sync_.changed(connection.address);
-    return reported_.emit(connection.address, false);
+    counter_sync_.changed(address);
+    return reported_.emit(address, false);
   }
   bool casual = false;
   std::vector<store::Entry> entries;
-  fleet.edit(connection.address.server, [&](Server& server) {
+  HistoryRecorder recorder(address.app, context_.now(), entries);
+  fleet.edit(address.server, [&](Server& server) {
     casual = is_casual(server.status, *status);
     if (server.status.in_use && !status->in_use) server.idle_since = context_.now();
     const auto is_out = [](const wire::Status& one) { return one.lifecycle.state == wire::State::draining; };
     if (is_out(server.status) != is_out(*status)) server.rotation_since = context_.now();
-    if (context_.store.keeps_history()) {
-      HistoryRecorder(connection.address.app, context_.now(), entries).status_changes(server, *status);
-    }
+    if (context_.store.keeps_history()) recorder.status_changes(server, *status);
     if (status->leaving && !connection.is_leaving) receipt_timer_.after(0ms, [this] { send_receipts(); });
     connection.is_leaving = connection.is_leaving || status->leaving;
 
@@ -181,12 +172,11 @@ void AgentGateway::take_status(Connection& connection, const Json& frame) {
   });
   if (!take_matches(connection, frame, std::move(entries))) return;
   if (!casual || !frame["matches"].is_null()) {
-    record_writer_.write(connection.address, connection.owner_revision);
-
+    record_writer_.write(address, connection.owner_revision);
   } else {
-    record_writer_.write_later(connection.address, connection.owner_revision);
+    record_writer_.write_later(address, connection.owner_revision);
   }
-  reported_.emit(connection.address, false);
+  reported_.emit(address, false);
 }
 
 void AgentGateway::hang_up(const Connection& connection, const std::string& why) {
@@ -200,11 +190,11 @@ void AgentGateway::hang_up(const Connection& connection, const std::string& why)
 void AgentGateway::ask(const PeerAddress& to, const Json& frame, const std::string& from, Peer::Replied replied) {
   Connection* connection = connections_.find_current(to);
   if (connection == nullptr || connection->is_closing) return replied(offline());
-  const std::string& type = frame["type"].text();
   if (connections_.handle(*connection, frame, from, replied)) return;
+  const std::string& type = frame["type"].text();
   if (type == kListArtifacts) {
-    return replied(Json{
-        {"artifacts", Json::array_of(connection->artifacts, [](const auto& entry) { return Json(entry.second); })}});
+    const auto text_of = [](const auto& entry) { return Json(entry.second); };
+    return replied(Json{{"artifacts", Json::array_of(connection->artifacts, text_of)}});
   }
   if (type == kDismiss) {
     connection->peer->close("agent_deleted");

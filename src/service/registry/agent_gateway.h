@@ -77,9 +77,9 @@ class AgentGateway {
   Signal<const PeerAddress&, bool> reported_;
   Connections<Agent> connections_;
   uint64_t unanswered_ = 0;
-  ServerRecordWriter record_writer_;
-  std::vector<std::pair<ConnectionId, int64_t>> receipts_;  // Oldest first.
-  Timer receipt_timer_;
+  ServerRecordWriter record_writer_{context_};
+  std::map<ConnectionId, int64_t> owed_receipts_;  // The newest of each.
+  Timer receipt_timer_{context_.scheduler};
 };
 
 }  // namespace fleet::service

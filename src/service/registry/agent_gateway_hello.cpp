@@ -34,10 +34,8 @@ void AgentGateway::inherit(const PeerAddress& address, const wire::Hello& hello,
   if (known != nullptr) {
     server.exits = known->exits;
     if (!known->status.in_use) server.idle_since = known->idle_since;
-    if (!is_same_run) {
-      recorder.left(*known, context_.store.revision(ServerRegistry::owner_key(address.app, address.server)),
-                    "replaced");
-    }
+    const Key owner = ServerRegistry::owner_key(address.app, address.server);
+    if (!is_same_run) recorder.left(*known, context_.store.revision(owner), "replaced");
   }
   if (!is_same_run) recorder.joined(server);
   for (const Json& report : hello.exits.items()) {
@@ -62,7 +60,6 @@ void AgentGateway::take_ownership(ConnectionId id, const wire::Hello& hello) {
                 .agent_version = hello.agent_version,
                 .address_is_a_proxys = hello.server.address.empty() && connection->origin.players_address.empty() &&
                                        connection->origin.is_untrusted_proxy,
-
                 .updated_at = context_.now(),
                 .idle_since = context_.now(),
                 .rotation_since = context_.now(),

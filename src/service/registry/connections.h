@@ -34,7 +34,7 @@ class Connections {
     PeerAddress address;  // Its id is known from `hello` on.
     Origin origin;
     std::unique_ptr<Peer> peer;
-    Subscribers subscribers;
+    std::map<std::string, Time> subscribers;  // The instances that want its logs and ticks, and until when.
   };
   struct Events {
     std::function<void(Connection&, const Json& frame)> hello;
@@ -77,14 +77,15 @@ class Connections {
       return true;
     }
     if (!type.starts_with("watch_")) return false;
-    connection.subscribers.add(from, context_.now());
+    connection.subscribers[from] = context_.now() + wire::kWatchLease;
     connection.peer->send(frame);
     replied({});
     return true;
   }
 
   void relay_to_subscribers(Connection& connection, const Json& frame) {
-    connection.subscribers.relay(router_, connection.address, frame, context_.now());
+    std::erase_if(connection.subscribers, [now = context_.now()](const auto& one) { return one.second < now; });
+    for (const auto& [instance, until] : connection.subscribers) router_.relay(instance, connection.address, frame);
   }
 
   void close_where(const TokenTest& is_unwanted, const std::string& reason, MessageSocket::Code code) {

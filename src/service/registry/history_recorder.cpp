@@ -35,6 +35,10 @@ void add_player_tags(const Json& roster, std::vector<std::string>& tags) {
   }
 }
 
+std::string subject_of(const ServerId& server, const AllocationId& match) {
+  return match_tags::may_be_shared(match.str()) ? cat("own:", match, ":", server) : match_tags::id(match.str());
+}
+
 bool is_among(const std::vector<wire::SessionStatus>& sessions, const AllocationId& id) {
   return std::ranges::find(sessions, id, &wire::SessionStatus::id) != sessions.end();
 }
@@ -105,10 +109,6 @@ void HistoryRecorder::lose_awaited(Server& server, const std::vector<AllocationI
 void HistoryRecorder::lose(const Server& server, const wire::SessionStatus& session) {
   file(server, {.id = session.id, .started_at = session.started_at});
   file(server, {session.id, MatchOutcome::lost, session.started_at, now_});
-}
-
-std::string HistoryRecorder::subject_of(const ServerId& server, const AllocationId& match) const {
-  return match_tags::may_be_shared(match.str()) ? cat("own:", match, ":", server) : match_tags::id(match.str());
 }
 
 // `lost` is our guess, so the agent's own word may still follow it.

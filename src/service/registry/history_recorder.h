@@ -39,7 +39,6 @@ class HistoryRecorder {
   void lose_awaited(Server& server, const std::vector<AllocationId>& except);
 
  private:
-  std::string subject_of(const ServerId& server, const AllocationId& match) const;
   void file(const Server& server, const wire::MatchReport& report);
   void lose(const Server& server, const wire::SessionStatus& session);
 

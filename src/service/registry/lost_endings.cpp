@@ -21,13 +21,13 @@ Server server_in(const Json& started) {
   server.deployment_info.deployment = started["deployment"].text();
   server.status.meta["location"] = started["location"].text();
   server.awaited.push_back(
-      {.id = AllocationId(started["allocationId"].text()), .started_at = Time(Millis(started["startedAt"].integer()))});
+      {.id = decode<AllocationId>(started["allocationId"]), .started_at = decode<Time>(started["startedAt"])});
   return server;
 }
 
 }  // namespace
 
-LostEndings::LostEndings(Context& context) : context_(context), pause_(context.scheduler) {
+LostEndings::LostEndings(Context& context) : context_(context) {
   context.store.on_available([this] {
     if (checked_era_ != context_.store.era()) begin();
   });

@@ -24,7 +24,7 @@ class LostEndings {
   std::string checked_era_;
   std::deque<std::string> apps_;    // Those that are left, of the check that is under way.
   std::shared_ptr<bool> checking_;  // The store's answers to an earlier check are ignored.
-  Timer pause_;
+  Timer pause_{context_.scheduler};
 };
 
 }  // namespace fleet::service

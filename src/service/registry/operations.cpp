@@ -17,10 +17,8 @@ void Operations::direct(const PeerAddress& server, Transaction intent, const Don
 void Operations::retire(const PeerAddress& server, bool exit, const Done& done) {
   const Server* known = context_.fleets[server.app].find(server.server);
   if (known == nullptr) return done(not_found("server"));
-  direct(server,
-         Retirements::save(server.app, server.server,
-                           {.version = known->identity.version, .exit_run = exit ? known->agent_instance : ""}),
-         done);
+  const Retirement retirement{.version = known->identity.version, .exit_run = exit ? known->agent_instance : ""};
+  direct(server, Retirements::save(server.app, server.server, retirement), done);
 }
 
 void Operations::end_retirement(const PeerAddress& server, const Done& done) {

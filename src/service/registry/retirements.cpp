@@ -2,8 +2,7 @@
 
 namespace fleet::service {
 
-Retirements::Retirements(Context& context, Instances& instances)
-    : context_(context), instances_(instances), sweep_(context.scheduler) {
+Retirements::Retirements(Context& context, Instances& instances) : context_(context), instances_(instances) {
   schema::kRetirements.watch(context.store, [this](const Key& changed) {
     if (context_.store.has(changed)) {
       ids_[changed.app].emplace(changed.id);
@@ -30,9 +29,8 @@ Transaction Retirements::save(const std::string& app, const ServerId& id, const 
 
 void Retirements::add_arrival(const std::string& app, const Server& server, Transaction& writes) const {
   const Key own = key(app, server.identity.id);
-  if (context_.store.has(own) && !request_for(app, server).retiring) {
-    writes.expect(own, context_.store.revision(own)).erase(own);
-  }
+  if (!context_.store.has(own) || request_for(app, server).retiring) return;
+  if_unchanged(context_.store, own, writes).erase(own);
 }
 
 void Retirements::add_departure(const std::string& app, const ServerId& id, Transaction& writes) const {
@@ -48,8 +46,8 @@ void Retirements::sweep() {
       const bool is_away = context_.fleets[app].find(id) == nullptr;
       if (!retirement || is_away == retirement->away_since.has_value()) continue;
       retirement->away_since = is_away ? std::optional(context_.now()) : std::nullopt;
-      context_.store.commit(save(app, id, *retirement).expect(key(app, id), context_.store.revision(key(app, id))),
-                            nullptr);
+      Transaction writes = save(app, id, *retirement);
+      context_.store.commit(if_unchanged(context_.store, key(app, id), writes), nullptr);
     }
   }
 }

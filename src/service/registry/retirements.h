@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "service/instances/instances.h"
 #include "wire/requests.h"
 
@@ -40,7 +38,7 @@ class Retirements {
   Context& context_;
   Instances& instances_;
   std::map<std::string, std::set<ServerId>> ids_;
-  Timer sweep_;
+  Timer sweep_{context_.scheduler};
 };
 
 }  // namespace fleet::service

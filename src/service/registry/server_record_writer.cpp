@@ -5,7 +5,12 @@
 namespace fleet::service {
 
 ServerRecordWriter::ServerRecordWriter(Context& context) : context_(context) {
-  context.store.on_available([this] { write_waiting(); });
+  context.store.on_available([this] {
+    std::vector<PeerAddress> servers;
+    servers.reserve(unwritten_.size());
+    for (const auto& [server, unwritten] : unwritten_) servers.push_back(server);
+    context_.slicer.for_each(std::move(servers), [this](const PeerAddress& server) { hurry(server); });
+  });
 }
 
 ServerRecordWriter::PendingWrite& ServerRecordWriter::unwritten_of(const PeerAddress& server, int64_t owner_revision) {
@@ -55,7 +60,6 @@ void ServerRecordWriter::commit(const PeerAddress& server, Transaction with, Pen
     }
     if (outcome == Outcome::committed) sent = {.owner_revision = sent.owner_revision, .kept = std::move(sent.kept)};
     PendingWrite later = std::exchange(unwritten_[server], std::move(sent));
-
     add(server, later.owner_revision, std::move(later.entries), std::move(later.kept));
     write_later(server, later.owner_revision);
   });
@@ -72,13 +76,6 @@ void ServerRecordWriter::write_due(const std::vector<PeerAddress>& servers) {
 
 void ServerRecordWriter::hurry(const PeerAddress& server) {
   if (unwritten_.contains(server)) write(server, 0);
-}
-
-void ServerRecordWriter::write_waiting() {
-  std::vector<PeerAddress> servers;
-  servers.reserve(unwritten_.size());
-  for (const auto& [server, unwritten] : unwritten_) servers.push_back(server);
-  context_.slicer.for_each(std::move(servers), [this](const PeerAddress& server) { hurry(server); });
 }
 
 }  // namespace fleet::service

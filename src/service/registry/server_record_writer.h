@@ -38,11 +38,9 @@ class ServerRecordWriter {
 
   PendingWrite& unwritten_of(const PeerAddress& server, int64_t owner_revision);
   void commit(const PeerAddress& server, Transaction with, PendingWrite unwritten);
-  void write_waiting();
   void write_due(const std::vector<PeerAddress>& servers);
 
   Context& context_;
-
   std::map<PeerAddress, PendingWrite> unwritten_;
   WorkQueue<PeerAddress> due_{
       context_.scheduler, {kCasualWritesInATurn, kCasualTurn}, std::bind_front(&ServerRecordWriter::write_due, this)};

@@ -5,8 +5,7 @@
 
 namespace fleet::service {
 
-ServerRegistry::ServerRegistry(Context& context, Instances& instances)
-    : context_(context), instances_(instances), sweep_(context.scheduler) {
+ServerRegistry::ServerRegistry(Context& context, Instances& instances) : context_(context), instances_(instances) {
   context.store.watch(schema::kServers.kind, [this](const Key& key, bool by_us) { read_record(key, by_us); });
   instances.on_change([this] { find_orphans(); });
   sweep_.every(10s, [this] {
@@ -72,9 +71,8 @@ void ServerRegistry::write_hang_ups() {
       const Key owner = owner_key(app, id);
       const int64_t revision = unwritten_[owner] = context_.store.revision(owner);
       if (const auto seen = earlier.find(owner); seen == earlier.end() || seen->second != revision) continue;
-      context_.store.commit(
-          Transaction().expect(owner, revision).put(record_key(app, id), record.set("hung_up_at", server.cut_off_at())),
-          nullptr);
+      record.set("hung_up_at", server.cut_off_at());
+      context_.store.commit(Transaction().expect(owner, revision).put(record_key(app, id), record), nullptr);
     }
   }
 }

@@ -29,7 +29,7 @@ class ServerRegistry {
 
   Context& context_;
   Instances& instances_;
-  Timer sweep_;
+  Timer sweep_{context_.scheduler};
   std::map<Key, int64_t> unwritten_;  // Hang-ups that the last sweep missed in the store, with the owner's revision.
 };
 
