@@ -21,6 +21,15 @@ service::DeploymentInfo deployment_info_of(const planner::Replica& replica, cons
   return deployment_info;
 }
 
+template <typename Record>
+std::optional<Record> read_stored(service::Context& context, const Key& key, Record (*reader)(const Field&)) {
+  if (!context.store.has(key)) return std::nullopt;
+  auto record = read_json(context.store.get(key), reader);
+  if (record) return std::move(*record);
+  context.note({Level::warn, cat("skipping the stored ", key.str(), ": ", record.error().message)});
+  return std::nullopt;
+}
+
 }  // namespace
 
 LogEntry DeploymentCache::news_of(const std::string& app, const planner::Launch& failed) {
@@ -30,7 +39,7 @@ LogEntry DeploymentCache::news_of(const std::string& app, const planner::Launch&
 void DeploymentCache::add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes) {
   constexpr std::array<std::string_view, 6> kEvents = {"started",  "failed",    "canary",
                                                        "released", "completed", "removing"};
-  schema::kDeployments.put(writes, deployment_key(app, deployment.name), deployment);
+  schema::kDeployments.put(writes, schema::kDeployments.key(app, deployment.name), deployment);
   const planner::Deployment* before = fleet_of(app).find_deployment(deployment.name);
   const bool has_new_target = before == nullptr || before->target != deployment.target;
   if (!has_new_target && before->stage == deployment.stage) return;
@@ -67,17 +76,10 @@ DeploymentCache::DeploymentCache(service::Context& context, service::Instances& 
   instances.on_change([this] { find_orphans(); });
 }
 
-planner::FleetState& DeploymentCache::fleet_of(const std::string& app) {
-  const auto [entry, is_new] = fleets_.try_emplace(app);
-  if (is_new) {
-    for (const auto& [id, place] : places_) entry->second.set_place(place);
-  }
-  return entry->second;
-}
-
 void DeploymentCache::set_place(const planner::Place& place) {
-  if (places_[place.id] == place) return;
-  places_[place.id] = place;
+  const auto known = blank_.other_places().find(place.id);
+  if (known != blank_.other_places().end() && known->second == place) return;
+  blank_.set_place(place);
   for (auto& [app, fleet] : fleets_) {
     fleet.set_place(place);
     changed_.emit(app);
@@ -89,15 +91,6 @@ void DeploymentCache::set_observation(const std::string& app, const ServerId& id
   fleet_of(app).set_observation(id, launch, std::move(seen), context_.now());
   refresh(app, id);
   changed_.emit(app);
-}
-
-template <typename Read>
-auto DeploymentCache::read(const Key& key, Read reader) -> std::optional<std::invoke_result_t<Read, const Field&>> {
-  if (!context_.store.has(key)) return std::nullopt;
-  auto value = read_json(context_.store.get(key), reader);
-  if (value) return std::move(*value);
-  context_.note({Level::warn, cat("skipping the stored ", key.str(), ": ", value.error().message)});
-  return std::nullopt;
 }
 
 void DeploymentCache::read_deployment(const Key& key) {
@@ -119,7 +112,7 @@ void DeploymentCache::read_launch(const Key& key) {
   const ServerId id(key.id);
   const auto node_of_it = [&] { return fleet.find(id) != nullptr ? fleet.find(id)->launch.node : wire::NodeId(); };
   const wire::NodeId before = node_of_it();
-  fleet.set_launch(id, read(key, planner::read_launch), context_.now());
+  fleet.set_launch(id, read_stored(context_, key, planner::read_launch), context_.now());
   const wire::NodeId after = node_of_it();
   if (before == after) return refresh(key.app, id);
   refresh(key.app, after.empty() ? before : after);
@@ -133,7 +126,7 @@ Time DeploymentCache::cut_off_at(const planner::NodeRecord& record, const planne
 void DeploymentCache::read_node(const Key& key) {
   planner::FleetState& fleet = fleet_of(key.app);
   const wire::NodeId id(key.id);
-  auto record = read(key, planner::read_node_record);
+  auto record = read_stored(context_, key, planner::read_node_record);
   const Time since = record ? cut_off_at(*record, fleet.find_node(id)) : context_.now();
   fleet.set_node(id, std::move(record), since, context_.now());
   refresh(key.app, id);
@@ -158,11 +151,8 @@ void DeploymentCache::refresh(const std::string& app, const ServerId& id) {
   fleet.set_server(id, server, context_.now());
   const planner::Replica* replica = fleet.find(id);
   if (server == nullptr || replica == nullptr) return;
-  const service::DeploymentInfo deployment_info =
-      deployment_info_of(*replica, fleet.find_deployment(replica->launch.role.deployment));
-  if (deployment_info != server->deployment_info) {
-    index.edit(id, [&](service::Server& edited) { edited.deployment_info = deployment_info; });
-  }
+  const auto info = deployment_info_of(*replica, fleet.find_deployment(replica->launch.role.deployment));
+  if (info != server->deployment_info) index.edit(id, [&](service::Server& edited) { edited.deployment_info = info; });
 }
 
 void DeploymentCache::refresh(const std::string& app, const wire::NodeId& id) {
@@ -173,9 +163,9 @@ void DeploymentCache::refresh(const std::string& app, const wire::NodeId& id) {
 
 void DeploymentCache::add_write(const std::string& app, const planner::Launch& launch, Transaction& writes) const {
   const ServerId& id = launch.role.server;
-  const Key key = launch_key(app, id);
-  writes.expect(key, context_.store.revision(key));
-  if (launch.ended_at == kNever) {
+  const Key key = schema::kLaunches.key(app, id.str());
+  if_unchanged(context_.store, key, writes);
+  if (!launch.has_ended()) {
     schema::kLaunches.put(writes, key, launch, store::kForever);
     return;
   }

@@ -65,13 +65,13 @@ void Deployments::save(const std::string& app, const std::string& name, const st
     if (outcome && outcome->changed) cache_.add_write(app, outcome->deployment, writes);
     return outcome;
   };
-  store::update(context_.store, DeploymentCache::deployment_key(app, name), write, done);
+  store::update(context_.store, schema::kDeployments.key(app, name), write, done);
 }
 
 void Deployments::set_draining(const std::string& app, const wire::NodeId& node, bool draining,
                                const std::function<void(const Result<>&)>& done) {
   if (cache_[app].find_node(node) == nullptr) return done(service::not_found("node"));
-  const Key key = DeploymentCache::drain_key(app, node);
+  const Key key = schema::kDrains.key(app, node.str());
   context_.store.commit(draining ? Transaction().put(key, true) : Transaction().erase(key), [done](Outcome outcome) {
     done(outcome == Outcome::committed ? Result<>() : store::unavailable());
   });

@@ -26,10 +26,10 @@ class LaunchTokens {
 
   std::optional<service::PeerAddress> holder_of(std::string_view token) const {
     const auto parts = split(token, '/');
-    const auto fleet =
-        looks_like_one(token) && parts.size() >= 4 ? cache_.all().find(std::string(parts[1])) : cache_.all().end();
-    const planner::Replica* replica =
-        fleet == cache_.all().end() ? nullptr : fleet->second.find(ServerId(std::string(parts[2])));
+    if (!looks_like_one(token) || parts.size() < 4) return std::nullopt;
+    const auto fleet = cache_.all().find(std::string(parts[1]));
+    if (fleet == cache_.all().end()) return std::nullopt;
+    const planner::Replica* replica = fleet->second.find(ServerId(std::string(parts[2])));
     if (replica == nullptr || replica->launch.token_hash != crypto_.hash(token)) return std::nullopt;
     return service::PeerAddress{fleet->first, replica->launch.role.server};
   }

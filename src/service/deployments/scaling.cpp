@@ -102,7 +102,7 @@ Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<p
     do {
       launch.id = wire::LaunchId(context_.random.uuid());
       id = ServerId(cat(launch.role.deployment, "-", launch.id.str().substr(0, 8)));
-    } while (context_.store.has(DeploymentCache::launch_key(app, id)) || !named.insert(id).second);
+    } while (context_.store.has(schema::kLaunches.key(app, id.str())) || !named.insert(id).second);
     const wire::ServerTemplate& server_template =
         cache_[app].find_deployment(launch.role.deployment)->find(launch.role.revision)->server_template;
     wire::StartRequest start_request{launch.id, launch.role, server_template, tokens_.issue(app, launch)};
@@ -115,7 +115,7 @@ Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<p
 void Scaling::commit(const std::string& app, planner::Plan& plan) {
   store::Store& store = context_.store;
   Transaction writes;
-  const auto unchanged = [&](const Key& key) -> Transaction& { return writes.expect(key, store.revision(key)); };
+  const auto unchanged = [&](const Key& key) -> Transaction& { return if_unchanged(store, key, writes); };
   std::vector<ServerId> dismissed;
   std::vector<LogEntry> news;
   for (const auto& [id, launch] : plan.amended) {
@@ -124,46 +124,42 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
     if (plan.dismissed.contains(id)) dismissed.push_back(id);
     if (launch.failure != cache_[app].find(id)->launch.failure) news.push_back(cache_.news_of(app, launch));
   }
-  StartRequests start_requests = add_starts(app, plan.starts, writes);
+  StartRequests starts = add_starts(app, plan.starts, writes);
   for (const planner::Deployment& deployment : plan.advanced) {
     cache_.add_write(app, deployment, writes);
     if (const auto note = news_of(app, *cache_[app].find_deployment(deployment.name), deployment)) {
       news.push_back(*note);
     }
   }
-  for (const std::string& name : plan.removed) writes.erase(DeploymentCache::deployment_key(app, name));
+  for (const std::string& name : plan.removed) writes.erase(schema::kDeployments.key(app, name));
   for (const wire::NodeId& id : plan.forgotten) {
-    unchanged(DeploymentCache::node_key(app, id)).erase(DeploymentCache::node_key(app, id));
+    const Key key = schema::kNodes.key(app, id.str());
+    unchanged(key).erase(key);
   }
   if (writes.writes.empty()) return;
 
   // An operator may just have changed what the plan was made for.
-  for (const auto& [name, status] : plan.statuses) unchanged(DeploymentCache::deployment_key(app, name));
+  for (const auto& [name, status] : plan.statuses) unchanged(schema::kDeployments.key(app, name));
   const Key fence = schema::kPlanFences.key(app);
   schema::kPlanFences.put(unchanged(fence), fence, true);
   state_of(app).is_committing = true;
-  store.commit(std::move(writes),
-               [this, app, start_requests = std::move(start_requests), dismissed, news](Outcome outcome) {
-                 state_of(app).is_committing = false;
-                 schedule(app, context_.now());
-                 if (outcome != Outcome::committed) return;
-                 std::ranges::for_each(news, context_.note);
-                 for (const auto& [launch, start_request] : start_requests) {
-                   provider_of(start_request.server_template).start(app, launch, start_request);
-                 }
-                 for (const ServerId& id : dismissed) {
-                   service_.router.ask({app, id}, wire::Leave{.only_if_idle = true}, nullptr);
-                 }
-               });
+  store.commit(std::move(writes), [this, app, starts = std::move(starts), dismissed, news](Outcome outcome) {
+    state_of(app).is_committing = false;
+    schedule(app, context_.now());
+    if (outcome != Outcome::committed) return;
+    std::ranges::for_each(news, context_.note);
+    for (const auto& [launch, start_request] : starts) {
+      provider_of(start_request.server_template).start(app, launch, start_request);
+    }
+    for (const ServerId& id : dismissed) service_.router.ask({app, id}, wire::Leave{.only_if_idle = true}, nullptr);
+  });
 }
 
 void Scaling::remind(const std::string& app, const planner::Plan& plan) {
   ResendLimiter& resends = state_of(app).resends;
   resends.forget_old(context_.now());
   const auto tell = [&](const ServerId& id, const wire::Request& request) {
-    if (resends.is_due(cat(request.index(), id), context_.now())) {
-      service_.router.ask({app, id}, request, nullptr);
-    }
+    if (resends.is_due(cat(request.index(), id), context_.now())) service_.router.ask({app, id}, request, nullptr);
   };
   for (const auto& [id, exit] : plan.exits_to_tell) tell(id, exit);
   for (const ServerId& id : plan.agents_to_leave) tell(id, wire::Leave{});

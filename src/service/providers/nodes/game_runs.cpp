@@ -152,11 +152,10 @@ std::optional<GameRunBackup> GameRuns::backup_of(const std::string& app, const s
 
 std::vector<GameRunAnswer> GameRuns::newest(const std::string& app) const {
   std::vector<GameRunAnswer> all;
-  if (const auto listing = listings_.find(app); listing != listings_.end()) {
-    const Newest& entries = listing->second.all;
-    for (auto one = entries.begin(); one != entries.end() && all.size() < kMaxListed; ++one) {
-      all.push_back(find(app, one->second).value());
-    }
+  if (!listings_.contains(app)) return all;
+  for (const auto& [at, id] : listings_.at(app).all) {
+    if (all.size() == kMaxListed) break;
+    all.push_back(find(app, id).value());
   }
   return all;
 }

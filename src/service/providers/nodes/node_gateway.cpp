@@ -29,17 +29,13 @@ NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& rout
         const planner::Node* node = cache_[address.app].find_node(wire::NodeId(address.server.str()));
         return node == nullptr ? std::nullopt : std::optional(node->connected() ? node->record.owner : "");
       },
-      [this](const service::PeerAddress& to, const Json& frame, const std::string& from, Peer::Replied replied) {
-        answer(to, frame, from, std::move(replied));
-      });
+      std::bind_front(&NodeGateway::answer, this));
   schema::kNodes.watch(context.store, [this](const Key& key) {
     Connection* connection = connections_.find_current(address_of(key.app, wire::NodeId(key.id)));
+    if (connection == nullptr || !connection->is_welcomed) return;
     const planner::Node* node = cache_[key.app].find_node(wire::NodeId(key.id));
-    const bool is_stored =
-        connection != nullptr && node != nullptr && node->record.connection == connection->reports->record().connection;
-    if (connection != nullptr && connection->is_welcomed && !is_stored) {
-      connection->peer->close("resync");  // It has a newer socket.
-    }
+    const bool is_stored = node != nullptr && node->record.connection == connection->reports->record().connection;
+    if (!is_stored) connection->peer->close("resync");  // It has a newer socket.
   });
   schema::kDeployments.watch(context.store, [this](const Key& key) {
     for (auto& [id, connection] : connections_.all()) {
@@ -54,6 +50,10 @@ NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& rout
       publish(connection);
     }
   });
+}
+
+void NodeGateway::note(Level level, const Connection& connection, std::string_view text) const {
+  context_.note({level, cat("the node ", connection.address.app, "/", connection.node, " ", text)});
 }
 
 void NodeGateway::greet(Connection& connection, const Json& frame) {
@@ -88,8 +88,8 @@ void NodeGateway::admit(ConnectionId id, const wire::NodeHello& hello, const Jso
 void NodeGateway::welcome(Connection& connection) {
   connection.is_welcomed = true;
   connection.peer->send({{"type", "welcome"}});
-  context_.note({Level::info, cat("the node ", connection.address.app, "/", connection.node, " connected from ",
-                                  connection.origin.address, " with token ", connection.origin.token_name)});
+  note(Level::info, connection,
+       cat("connected from ", connection.origin.address, " with token ", connection.origin.token_name));
   name_builds(connection);
   read_new_matches(connection);
   publish(connection);
@@ -102,8 +102,7 @@ void NodeGateway::take_report(Connection& connection, const Json& frame) {
     return connections_.relay_to_subscribers(connection, frame);
   }
   if (const Result<> taken = connection.reports->take(frame); !taken) {
-    context_.note({Level::warn, cat("the node ", connection.address.app, "/", connection.node, " sent a bad ", type,
-                                    ": ", taken.error().message)});
+    note(Level::warn, connection, cat("sent a bad ", type, ": ", taken.error().message));
     return connection.peer->close("resync");
   }
   read_new_matches(connection);
@@ -127,7 +126,7 @@ void NodeGateway::publish(Connection& connection) {
   const auto changes = connection.is_writing ? std::nullopt : connection.reports->take_changes();
   if (!changes) return;
   connection.is_writing = true;
-  const Key key = DeploymentCache::node_key(connection.address.app, connection.node);
+  const Key key = schema::kNodes.key(connection.address.app, connection.node.str());
   Transaction writes;
   schema::kNodes.put(if_unchanged(context_.store, key, writes), key, connection.reports->record());
   add_writes(connection, *changes, writes);
@@ -161,10 +160,7 @@ void NodeGateway::published(ConnectionId id, NodeReports::Changes changes, Outco
 }
 
 void NodeGateway::hang_up(const Connection& connection, const std::string& why) {
-  if (connection.is_welcomed) {
-    context_.note(
-        {Level::info, cat("the node ", connection.address.app, "/", connection.node, " disconnected: ", why)});
-  }
+  if (connection.is_welcomed) note(Level::info, connection, "disconnected: " + why);
   hang_ups_.after(0ms, [this] { write_hang_ups(); });
 }
 
@@ -179,11 +175,12 @@ void NodeGateway::write_hang_ups() {
       }
       planner::NodeRecord record = node.record;
       record.hung_up_at = context_.now();
-      const Key key = DeploymentCache::node_key(app, id);
-      context_.store.commit(Transaction().expect(key, context_.store.revision(key)).put(key, to_json(record)),
-                            [this](Outcome outcome) {
-                              if (outcome == Outcome::conflict) hang_ups_.after(0ms, [this] { write_hang_ups(); });
-                            });
+      const Key key = schema::kNodes.key(app, id.str());
+      Transaction writes;
+      schema::kNodes.put(if_unchanged(context_.store, key, writes), key, record);
+      context_.store.commit(std::move(writes), [this](Outcome outcome) {
+        if (outcome == Outcome::conflict) hang_ups_.after(0ms, [this] { write_hang_ups(); });
+      });
     }
   }
 }

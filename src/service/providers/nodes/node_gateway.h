@@ -45,6 +45,7 @@ class NodeGateway {
   using Connection = service::Connections<Node>::Connection;
   using ConnectionId = service::Connections<Node>::Id;
 
+  void note(Level level, const Connection& connection, std::string_view text) const;
   void greet(Connection& connection, const Json& frame);
   void admit(ConnectionId id, const wire::NodeHello& hello, const Json& frame);
   void welcome(Connection& connection);

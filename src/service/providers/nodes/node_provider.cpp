@@ -76,15 +76,13 @@ Time NodeProvider::follow(const std::string& app, const planner::Plan& plan, pla
   resends.forget_old(context_.now());
   for (const auto& [node, launch] : slots_to_free(cache_[app], plan)) {
     if (!resends.is_due(launch.str(), context_.now())) continue;
-    nodes_.ask(app, node, wire::stop_when_idle(launch),
-               [this, app, asked = node, id = launch](const wire::Reply& reply) {
-                 const planner::Replica* replica = cache_[app].find(id);
-                 // The node will refuse that id from now on, so a start that is still on its way comes to nothing.
-                 if (!reply && reply.error().code == "unknown_allocation" && replica != nullptr &&
-                     replica->launch.node == asked) {
-                   cache_.end_launch(app, id, "");
-                 }
-               });
+    const auto settle = [this, app, asked = node, id = launch](const wire::Reply& reply) {
+      if (reply || reply.error().code != "unknown_allocation") return;
+      // The node will refuse that id from now on, so a start that is still on its way comes to nothing.
+      const planner::Replica* replica = cache_[app].find(id);
+      if (replica != nullptr && replica->launch.node == asked) cache_.end_launch(app, id, "");
+    };
+    nodes_.ask(app, node, wire::stop_when_idle(launch), settle);
   }
   return resends.next();
 }
