@@ -1,7 +1,7 @@
 #include "service/providers/kubernetes/cluster_view.h"
 
 #include "base/text.h"
-#include "service/providers/kubernetes/labels.h"
+#include "service/providers/kubernetes/manifest.h"
 
 namespace fleet::kubernetes {
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "config/placeholders.h"
 #include "service/planner/deployment_file.h"
-#include "service/providers/kubernetes/labels.h"
 #include "wire/pod_settings.h"
 
 namespace fleet::kubernetes {
@@ -16,6 +15,7 @@ using wire::PortPolicy;
 
 constexpr uint16_t kHookPort = 9359;
 constexpr size_t kSidecarPorts = 3;
+constexpr Seconds kUsualGrace = 1h;  // For a match on a pod that was evicted before it was marked.
 
 // Kubernetes fills in $(NAME) in a container's words and variables.
 std::string as_plain_text(std::string_view text) {
@@ -47,11 +47,12 @@ class Manifest {
       : settings_(settings),
         launch_(launch),
         start_request_(start_request),
-        server_template_(start_request.server_template.pod.value()),
-        spec_(server_template_.pod_template["spec"]),
+        server_(start_request.server_template),
+        pod_(server_.pod.value()),
+        spec_(pod_.pod_template["spec"]),
         containers_(spec_["containers"].items()) {
     // First, so that the kubelet starts it first.
-    if (server_template_.has_sidecar) {
+    if (pod_.has_sidecar) {
       Json agent = spec_["containers"].find("name", PodTemplate::kAgentContainer);
       std::erase(containers_, agent);
       containers_.insert(containers_.begin(), agent.set("name", PodTemplate::kAgentContainer));
@@ -62,7 +63,7 @@ class Manifest {
   Result<> assign_ports(HostPorts& range) {
     std::set<uint16_t> named;
     size_t needed = pod_settings_.sidecar && pod_settings_.shares_host_network ? kSidecarPorts : 0;
-    for (const wire::PodPort& port : server_template_.ports) {
+    for (const wire::PodPort& port : pod_.ports) {
       named.insert({port.container_port, port.host_port});
       if (port.policy == PortPolicy::dynamic || port.policy == PortPolicy::passthrough) ++needed;
     }
@@ -73,7 +74,7 @@ class Manifest {
     }
 
     auto next = free.begin();
-    for (wire::PodPort port : server_template_.ports) {
+    for (wire::PodPort port : pod_.ports) {
       if (port.policy == PortPolicy::dynamic || port.policy == PortPolicy::passthrough) port.host_port = *next++;
       if (port.policy == PortPolicy::passthrough) port.container_port = port.host_port;
       declare(port);
@@ -81,8 +82,8 @@ class Manifest {
           {port.name, port.policy == PortPolicy::none ? port.container_port : port.host_port, port.container_port});
     }
     if (next == free.end()) return {};
-    for (uint16_t* own :
-         {&pod_settings_.sidecar->http_port, &pod_settings_.sidecar->grpc_port, &pod_settings_.sidecar->hook_port}) {
+    auto& sidecar = *pod_settings_.sidecar;
+    for (uint16_t* own : {&sidecar.http_port, &sidecar.grpc_port, &sidecar.hook_port}) {
       *own = *next++;
       declare({.protocol = wire::PortProtocol::tcp,
                .container_port = *own,
@@ -93,24 +94,24 @@ class Manifest {
   }
 
   Result<> prepare_game() {
+    const auto& sidecar = pod_settings_.sidecar;
     config::Placeholders known{.id = start_request_.role.server.str(),
-                               .sdk_port = pod_settings_.sidecar ? pod_settings_.sidecar->http_port : usual_sdk_port_};
+                               .sdk_port = sidecar ? sidecar->http_port : usual_sdk_port_};
     for (const PodSettings::Port& port : pod_settings_.ports) known.ports.emplace_back(port.name, port.local);
-    Json::Array variables = pod_settings_.sidecar
-                                ? Json::Array{variable("AGONES_SDK_HTTP_PORT", cat(pod_settings_.sidecar->http_port)),
-                                              variable("AGONES_SDK_GRPC_PORT", cat(pod_settings_.sidecar->grpc_port))}
-                                : agents_variables();
-    for (const auto& [name, text] : start_request_.server_template.env) {
+    Json::Array variables = sidecar ? Json::Array{variable("AGONES_SDK_HTTP_PORT", cat(sidecar->http_port)),
+                                                  variable("AGONES_SDK_GRPC_PORT", cat(sidecar->grpc_port))}
+                                    : agents_variables();
+    for (const auto& [name, text] : server_.env) {
       const auto filled = known.fill(text);
       if (!filled) return Error{cat("env.", name, " ", filled.error().message)};
       variables.push_back(variable(name, *filled));
     }
-    Json& game = container(server_template_.container);
+    Json& game = container(pod_.container);
     set_variables(game, std::move(variables));
     set_usual(game, "terminationMessagePolicy", "FallbackToLogsOnError");
 
     Json command;
-    for (const std::string& word : start_request_.server_template.command) {
+    for (const std::string& word : server_.command) {
       const auto filled = known.fill(word);
       if (!filled) return Error{"command " + filled.error().message};
       command.push(as_plain_text(*filled));
@@ -138,7 +139,7 @@ class Manifest {
     // The kubelet signals the game only once this has returned.
     const Json hook{{"port", pod_settings_.sidecar->hook_port},
                     {"path", cat(PodSettings::kHookPath, pod_settings_.sidecar->hook_key)}};
-    set_usual(container(server_template_.container).at("lifecycle"), "preStop", {{"httpGet", hook}});
+    set_usual(container(pod_.container).at("lifecycle"), "preStop", {{"httpGet", hook}});
   }
 
   Json finish(const std::string& app) {
@@ -148,7 +149,7 @@ class Manifest {
     if (spec_["serviceAccountName"].is_null()) set_usual(spec_, "automountServiceAccountToken", false);
     if (spec_["affinity"].is_null() && spec_["topologySpreadConstraints"].is_null()) spec_.set("affinity", affinity());
 
-    Json metadata = server_template_.pod_template["metadata"];
+    Json metadata = pod_.pod_template["metadata"];
     metadata.set("name", start_request_.role.server);
     metadata.at("labels")
         .merge(use_marks(false)["labels"])
@@ -159,8 +160,8 @@ class Manifest {
     metadata.at("annotations")
         .merge(use_marks(false)["annotations"])
         .set(kAppAnnotation, app)
-        .set(kGameAnnotation, server_template_.container);
-    set_usual(metadata.at("annotations"), "kubectl.kubernetes.io/default-container", server_template_.container);
+        .set(kGameAnnotation, pod_.container);
+    set_usual(metadata.at("annotations"), "kubectl.kubernetes.io/default-container", pod_.container);
     return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata}, {"spec", spec_}};
   }
 
@@ -173,17 +174,16 @@ class Manifest {
     const Json& grace = spec_["terminationGracePeriodSeconds"];
     pod_settings_ = {.discovery = settings_.discovery_url,
                      .server = start_request_.role.server,
-                     .version = start_request_.server_template.version,
-                     .meta = start_request_.server_template.meta,
-                     .config = start_request_.server_template.config,
+                     .version = server_.version,
+                     .meta = server_.meta,
+                     .config = server_.config,
                      .grace = grace.is_null() ? kUsualGrace : Seconds(whole_number(grace).value_or(0)),
-                     .is_reached_at_pod_ip =
-                         !server_template_.ports.empty() && server_template_.ports.front().policy == PortPolicy::none,
+                     .is_reached_at_pod_ip = !pod_.ports.empty() && pod_.ports.front().policy == PortPolicy::none,
                      .shares_host_network = spec_["hostNetwork"].is_true()};
     pod_settings_.meta["deployment"] = start_request_.role.deployment;
     if (!launch_.location.empty()) pod_settings_.meta["location"] = launch_.location;
-    const config::Integration integration = planner::config_of(start_request_.server_template).integration;
-    if (server_template_.has_sidecar) {
+    const config::Integration integration = planner::config_of(server_).integration;
+    if (pod_.has_sidecar) {
       pod_settings_.sidecar = {integration.sdk_port, integration.grpc_port, kHookPort, start_request_.id.str()};
     }
     if (!pod_settings_.shares_host_network) usual_sdk_port_ = integration.sdk_port;
@@ -225,7 +225,8 @@ class Manifest {
   const Settings& settings_;
   const planner::Launch& launch_;
   const wire::StartRequest& start_request_;
-  const PodTemplate& server_template_;
+  const wire::ServerTemplate& server_;
+  const PodTemplate& pod_;
   Json spec_;
   Json::Array containers_;
   PodSettings pod_settings_;

@@ -1,7 +1,12 @@
 #include "service/providers/kubernetes/pod_provider.h"
 
+#include <deque>
+#include <set>
+
 #include "base/text.h"
 #include "service/providers/kubernetes/manifest.h"
+#include "service/providers/kubernetes/pod_reconciler.h"
+#include "service/providers/kubernetes/write_queue.h"
 
 namespace fleet::kubernetes {
 
@@ -25,6 +30,164 @@ class NoCluster final : public ClusterProvider {
   Time follow(const std::string&, const planner::Plan&, planner::PlanClock) override { return kNever; }
 };
 
+// Servers as pods: turns what a plan asks into requests to the API server.
+class PodProvider final : public ClusterProvider {
+ public:
+  PodProvider(io::Loop& loop, Settings settings, service::Context& context, deployments::DeploymentCache& cache,
+              ClusterView::IsOurs is_ours)
+      : ClusterProvider(context, cache),
+        settings_(std::move(settings)),
+        view_(loop, settings_, context, cache, *this, std::move(is_ours)),
+        write_queue_(loop, settings_,
+                     {.next = std::bind_front(&PodProvider::next_write, this),
+                      .complain = std::bind_front(&ClusterView::complain, &view_)}) {}
+
+  Result<> check(const std::string& app, const wire::StartRequest& start_request) const override {
+    HostPorts all_free(settings_.ports);
+    const auto pod =
+        make_pod(settings_, app, {.role = start_request.role, .id = start_request.id}, start_request, all_free);
+    return pod ? Result<>() : Error{"no pod can be made of it: " + pod.error().message};
+  }
+
+  void start(const std::string& app, const planner::Launch& launch, const wire::StartRequest& start_request) override {
+    Start start{app, start_request.id, start_request.role.server.str()};
+    auto pod = make_pod(settings_, app, launch, start_request, view_.ports());
+    if (!pod) return give_up(start, pod.error().message);
+    pod->at("metadata").at("ownerReferences").push(view_.owner());
+    start.manifest = pod->dump();
+    starts_.push_back(std::move(start));
+    write_queue_.wake();
+  }
+
+  Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) override {
+    stand_down(app);
+    const std::vector<PodAction> actions = reconcile(pods_of(app), cache_[app], plan, clock);
+    if (actions.empty()) return clock.next();
+    for (const PodAction& action : actions) {
+      ActionQueue& queue = action.kind == Action::remove ? removals_ : marks_;
+      queue.waiting.emplace(ActionQueue::Key(app, action.server), action);
+    }
+    write_queue_.wake();
+    return std::min(clock.next(), clock.now() + deployments::ResendLimiter::kPeriod);
+  }
+
+  void stand_down(const std::string& app) override {
+    for (ActionQueue* actions : {&marks_, &removals_}) {
+      std::erase_if(actions->waiting, [&](const auto& entry) { return entry.first.first == app; });
+    }
+  }
+
+ private:
+  struct Start {
+    std::string app;
+    wire::LaunchId launch;
+    std::string name;
+    std::string manifest;
+    bool is_in_doubt = false;  // A request for it has had no clear answer, so its pod may exist.
+  };
+
+  // They take turns, so that one which is always refused holds up no other.
+  struct ActionQueue {
+    using Key = std::pair<std::string, ServerId>;
+    std::map<Key, PodAction> waiting;
+    Key last;
+  };
+
+  std::optional<WriteQueue::Write> next_write(Lane lane) {
+    if (lane == Lane::starting) return next_start();
+    return next_action(lane == Lane::marking ? marks_ : removals_);
+  }
+
+  // A pod has its launch's name, so asking again cannot make a second.
+  std::optional<WriteQueue::Write> next_start() {
+    while (!starts_.empty()) {
+      const Start start = std::move(starts_.front());
+      starts_.pop_front();
+      const planner::Replica* replica = cache_[start.app].find(start.launch);
+      if (replica != nullptr && replica->observed.is_shown()) continue;
+      if (replica == nullptr || replica->launch.withdrawn) {
+        view_.ports().hold(start.name, {});
+        continue;
+      }
+      under_way_.insert(start.name);
+      return WriteQueue::Write{
+          {.method = "POST",
+           .target = pods_path_ + "?fieldValidation=Strict",
+           .body = start.manifest,
+           .timeout = kWriteTimeout},
+          [this, start](const ApiConnection::Answer& answer) { return settle_start(start, answer); }};
+    }
+    return std::nullopt;
+  }
+
+  // Roles and quotas are checked before names, so a refusal does not say that an earlier request made no pod. Such a
+  // start is repeated until its pod shows, or until its launch is withdrawn and a removal finds nothing.
+  bool settle_start(Start start, const ApiConnection::Answer& answer) {
+    under_way_.erase(start.name);
+    if (answer.problem.empty() || answer.body["reason"] == "AlreadyExists") return true;
+    if (!start.is_in_doubt && !answer.is_passing_trouble()) {
+      give_up(start, answer.problem);
+      return true;
+    }
+    start.is_in_doubt = true;
+    starts_.push_front(std::move(start));
+    return false;
+  }
+
+  std::optional<WriteQueue::Write> next_action(ActionQueue& actions) {
+    resends_.forget_old(context_.now());
+    while (!actions.waiting.empty()) {
+      const auto after_last = actions.waiting.upper_bound(actions.last);
+      const auto next =
+          actions.waiting.extract(after_last != actions.waiting.end() ? after_last : actions.waiting.begin());
+      const PodAction& action = next.mapped();
+      // A removal that overtook its start would find nothing, and so end the launch.
+      if (under_way_.contains(action.server.str())) continue;
+      if (!resends_.is_due(cat(static_cast<int>(action.kind), action.server), context_.now())) continue;
+      actions.last = next.key();
+      return write_for(next.key().first, action);
+    }
+    return std::nullopt;
+  }
+
+  WriteQueue::Write write_for(const std::string& app, const PodAction& action) {
+    net::HttpRequest request{.target = cat(pods_path_, "/", percent_encode(action.server.str())),
+                             .timeout = kWriteTimeout};
+    if (action.kind == Action::remove) {
+      request.method = "DELETE";
+      if (action.grace) request.target += cat("?gracePeriodSeconds=", action.grace->count());
+    } else {
+      request.method = "PATCH";
+      request.body = Json{{"metadata", use_marks(action.kind == Action::mark)}}.dump();
+    }
+    const bool is_unshown = pods_of(app).find(action.server) == nullptr;
+    const auto settle = [this, app, id = action.server, is_unshown](const ApiConnection::Answer& answer) {
+      const bool is_absent = answer.status == kNotFound && answer.body["reason"] == "NotFound";
+      if (is_unshown && answer.problem.empty()) view_.doubt_pods();  // It is there, so our watch has stalled.
+      if (const planner::Replica* replica = cache_[app].find(id); replica != nullptr && is_absent && is_unshown) {
+        give_up({app, replica->launch.id, id.str()}, "");
+      }
+      return is_absent || answer.problem.empty();
+    };
+    return {std::move(request), settle};
+  }
+
+  void give_up(const Start& start, const std::string& failure) {
+    view_.ports().hold(start.name, {});
+    cache_.end_launch(start.app, start.launch, failure);
+  }
+
+  const Settings settings_;
+  const std::string pods_path_ = cat("/api/v1/namespaces/", settings_.name_space, "/pods");
+  ClusterView view_;
+  std::deque<Start> starts_;
+  std::set<std::string> under_way_;  // The names of the starts that await their answers.
+  ActionQueue marks_;
+  ActionQueue removals_;
+  deployments::ResendLimiter resends_;
+  WriteQueue write_queue_;
+};
+
 }  // namespace
 
 std::unique_ptr<deployments::Provider> make_provider(io::Loop& loop, const std::optional<Settings>& settings,
@@ -32,138 +195,6 @@ std::unique_ptr<deployments::Provider> make_provider(io::Loop& loop, const std::
                                                      ClusterView::IsOurs is_ours) {
   if (!settings) return std::make_unique<NoCluster>(context, cache);
   return std::make_unique<PodProvider>(loop, *settings, context, cache, std::move(is_ours));
-}
-
-PodProvider::PodProvider(io::Loop& loop, Settings settings, service::Context& context,
-                         deployments::DeploymentCache& cache, ClusterView::IsOurs is_ours)
-    : ClusterProvider(context, cache),
-      settings_(std::move(settings)),
-      pods_path_(cat("/api/v1/namespaces/", settings_.name_space, "/pods")),
-      view_(loop, settings_, context, cache, *this, std::move(is_ours)),
-      write_queue_(loop, settings_,
-                   {.next =
-                        [this](Lane lane) {
-                          return lane == Lane::starting ? next_start()
-                                                        : next_action(lane == Lane::marking ? marks_ : removals_);
-                        },
-                    .complain =
-                        [this](Lane lane, const std::string& words) {
-                          view_.complain(name_of(lane, WriteQueue::kLanes), words);
-                        }}) {}
-
-Result<> PodProvider::check(const std::string& app, const wire::StartRequest& start_request) const {
-  HostPorts all_free(settings_.ports);
-  const auto pod =
-      make_pod(settings_, app, {.role = start_request.role, .id = start_request.id}, start_request, all_free);
-  return pod ? Result<>() : Error{"no pod can be made of it: " + pod.error().message};
-}
-
-void PodProvider::start(const std::string& app, const planner::Launch& launch,
-                        const wire::StartRequest& start_request) {
-  Start start{app, start_request.id, start_request.role.server.str()};
-  auto pod = make_pod(settings_, app, launch, start_request, view_.ports());
-  if (!pod) return give_up(start, pod.error().message);
-  pod->at("metadata").at("ownerReferences").push(view_.owner());
-  start.manifest = pod->dump();
-  starts_.push_back(std::move(start));
-  write_queue_.wake();
-}
-
-void PodProvider::give_up(const Start& start, const std::string& failure) {
-  view_.ports().hold(start.name, {});
-  cache_.end_launch(start.app, start.launch, failure);
-}
-
-// A pod has its launch's name, so asking again cannot make a second.
-std::optional<WriteQueue::Write> PodProvider::next_start() {
-  while (!starts_.empty()) {
-    const Start start = std::move(starts_.front());
-    starts_.pop_front();
-    const planner::Replica* replica = cache_[start.app].find(start.launch);
-    if (replica != nullptr && replica->observed.is_shown()) continue;
-    if (replica == nullptr || replica->launch.withdrawn) {
-      view_.ports().hold(start.name, {});
-      continue;
-    }
-    under_way_.insert(start.name);
-    return WriteQueue::Write{
-        {.method = "POST",
-         .target = pods_path_ + "?fieldValidation=Strict",
-         .body = start.manifest,
-         .timeout = kWriteTimeout},
-        [this, start](const ApiConnection::Answer& answer) { return settle_start(start, answer); }};
-  }
-  return std::nullopt;
-}
-
-// Roles and quotas are checked before names, so a refusal does not say that an earlier request made no pod. Such a
-// start is repeated until its pod shows, or until its launch is withdrawn and a removal finds nothing.
-bool PodProvider::settle_start(Start start, const ApiConnection::Answer& answer) {
-  under_way_.erase(start.name);
-  if (answer.problem.empty() || answer.body["reason"] == "AlreadyExists") return true;
-  if (!start.is_in_doubt && !answer.is_passing_trouble()) {
-    give_up(start, answer.problem);
-    return true;
-  }
-  start.is_in_doubt = true;
-  starts_.push_front(std::move(start));
-  return false;
-}
-
-void PodProvider::stand_down(const std::string& app) {
-  for (ActionQueue* actions : {&marks_, &removals_}) {
-    std::erase_if(actions->waiting, [&](const auto& entry) { return entry.first.first == app; });
-  }
-}
-
-Time PodProvider::follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) {
-  stand_down(app);
-  const std::vector<PodAction> actions = reconcile(pods_of(app), cache_[app], plan, clock);
-  if (actions.empty()) return clock.next();
-  for (const PodAction& action : actions) {
-    ActionQueue& queue = action.kind == Action::remove ? removals_ : marks_;
-    queue.waiting.emplace(ActionQueue::Key(app, action.server), action);
-  }
-  write_queue_.wake();
-  return std::min(clock.next(), clock.now() + deployments::ResendLimiter::kPeriod);
-}
-
-std::optional<WriteQueue::Write> PodProvider::next_action(ActionQueue& actions) {
-  resends_.forget_old(context_.now());
-  while (!actions.waiting.empty()) {
-    const auto after_last = actions.waiting.upper_bound(actions.last);
-    const auto next =
-        actions.waiting.extract(after_last != actions.waiting.end() ? after_last : actions.waiting.begin());
-    const PodAction& action = next.mapped();
-    // A removal that overtook its start would find nothing, and so end the launch.
-    if (under_way_.contains(action.server.str())) continue;
-    if (!resends_.is_due(cat(static_cast<int>(action.kind), action.server), context_.now())) continue;
-    actions.last = next.key();
-    return write_for(next.key().first, action);
-  }
-  return std::nullopt;
-}
-
-WriteQueue::Write PodProvider::write_for(const std::string& app, const PodAction& action) {
-  net::HttpRequest request{.target = cat(pods_path_, "/", percent_encode(action.server.str())),
-                           .timeout = kWriteTimeout};
-  if (action.kind == Action::remove) {
-    request.method = "DELETE";
-    if (action.grace) request.target += cat("?gracePeriodSeconds=", action.grace->count());
-  } else {
-    request.method = "PATCH";
-    request.body = Json{{"metadata", use_marks(action.kind == Action::mark)}}.dump();
-  }
-  const bool is_unshown = pods_of(app).find(action.server) == nullptr;
-  const auto settle = [this, app, id = action.server, is_unshown](const ApiConnection::Answer& answer) {
-    const bool is_absent = answer.status == kNotFound && answer.body["reason"] == "NotFound";
-    if (is_unshown && answer.problem.empty()) view_.doubt_pods();  // It is there, so our watch has stalled.
-    if (const planner::Replica* replica = cache_[app].find(id); replica != nullptr && is_absent && is_unshown) {
-      give_up({app, replica->launch.id, id.str()}, "");
-    }
-    return is_absent || answer.problem.empty();
-  };
-  return {std::move(request), settle};
 }
 
 }  // namespace fleet::kubernetes

@@ -46,13 +46,13 @@ void WriteQueue::settle(Lane lane, bool went_well, const ApiConnection::Answer& 
   if (wait.until > now) return;  // It was sent before that began.
   if (went_well) {
     wait.backoff.reset();
-    if (std::exchange(wait.has_complained, false)) events_.complain(lane, "");
+    if (std::exchange(wait.has_complained, false)) events_.complain(name_of(lane, kLanes), "");
     return;
   }
   for (Wait& each : waits_) each.until = std::max(each.until, now + answer.retry_after);
   wait.until = std::max(wait.until, now + wait.backoff.next());
   wait.has_complained = true;
-  events_.complain(lane, answer.problem);
+  events_.complain(name_of(lane, kLanes), answer.problem);
 }
 
 }  // namespace fleet::kubernetes

@@ -24,7 +24,8 @@ class WriteQueue {
 
   struct Events {
     std::function<std::optional<Write>(Lane)> next;
-    std::function<void(Lane, const std::string& problem)> complain;  // At each wait, and with nothing once it is over.
+    // At each wait, and with nothing once it is over.
+    std::function<void(std::string_view lane, const std::string& problem)> complain;
   };
 
   WriteQueue(io::Loop& loop, const Settings& settings, Events events);
