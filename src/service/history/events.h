@@ -17,24 +17,24 @@ inline constexpr auto kEventTypes = std::to_array<std::string_view>(
 class EventFilter {
  public:
   Result<> add(std::string_view wanted) {
-    const size_t before = backfill_seats_.size();
+    const size_t before = openings_.size();
     for (const std::string_view type : kEventTypes) {
       const bool fits = wanted.ends_with('*') ? type.starts_with(wanted.substr(0, wanted.size() - 1)) : type == wanted;
-      if (fits) backfill_seats_.push_back(cat(R"({"type":")", type, "\""));
+      if (fits) openings_.push_back(cat(R"({"type":")", type, "\""));
     }
-    if (backfill_seats_.size() > before) return {};
+    if (openings_.size() > before) return {};
     return Error{cat("is no type of event; the nearest is \"", nearest(wanted.substr(0, 100), kEventTypes), "\"")};
   }
 
   bool admits(const store::ScanRow& event) const {
     const auto opens_it = [&](const std::string& opening) { return event.texts.front().starts_with(opening); };
-    return !event.texts.empty() && (backfill_seats_.empty() || std::ranges::any_of(backfill_seats_, opens_it));
+    return !event.texts.empty() && (openings_.empty() || std::ranges::any_of(openings_, opens_it));
   }
 
   bool operator==(const EventFilter&) const = default;
 
  private:
-  std::vector<std::string> backfill_seats_;  // An event's text begins with its type.
+  std::vector<std::string> openings_;  // An event's text begins with its type.
 };
 
 // A cursor is text, since it is too large for JavaScript's numbers.

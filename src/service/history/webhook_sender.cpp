@@ -14,9 +14,6 @@ bool says_it_is_away(int status) { return status == 408 || status == 429 || (sta
 
 }  // namespace
 
-WebhookSender::WebhookSender(io::Loop& loop, service::Context& context)
-    : loop_(loop), context_(context), added_at_(context.now()), reading_(loop), retry_(loop), saving_(loop) {}
-
 void WebhookSender::configure(const Webhook& hook) {
   hook_ = hook;
   for (Connection& connection : connections_) connection.is_outdated = true;
@@ -84,7 +81,7 @@ void WebhookSender::read_soon() {
 
 // Pending events whose text we lack come first, and then new ones.
 void WebhookSender::read() {
-  if (!progress_ || !may_send()) return;
+  if (!may_send()) return;
   if (scanning_) return read_soon();
   size_t bytes = 0;
   for (const auto& [seq, event] : events_) bytes += event.body.size();

@@ -18,7 +18,7 @@ class WebhookSender {
   enum Fate : uint8_t { delivered, failed, rejected, given_up };
   static constexpr std::array<std::string_view, 4> kFates = {"delivered", "failed", "rejected", "given_up"};
 
-  WebhookSender(io::Loop& loop, service::Context& context);
+  WebhookSender(io::Loop& loop, service::Context& context) : loop_(loop), context_(context) {}
 
   void configure(const Webhook& hook);  // What is on its way is not disturbed.
   void tend(bool leads);
@@ -58,7 +58,7 @@ class WebhookSender {
 
   io::Loop& loop_;
   service::Context& context_;
-  const Time added_at_;
+  const Time added_at_ = context_.now();
   Webhook hook_;
   std::optional<Progress> progress_;  // Nothing while another instance delivers.
   bool is_new_ = false;
@@ -70,9 +70,9 @@ class WebhookSender {
   std::string problem_;
   Time noted_at_;
   Time saved_at_;
-  Timer reading_;
-  Timer retry_;
-  Timer saving_;
+  Timer reading_{loop_};
+  Timer retry_{loop_};
+  Timer saving_{loop_};
 };
 
 }  // namespace fleet::history
