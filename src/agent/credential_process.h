@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/settings.h"
-#include "artifacts/credential_cache.h"
+#include "artifacts/credentials.h"
 #include "base/text.h"
 #include "game/side_command.h"
 

@@ -65,7 +65,8 @@ Result<Json> with_backup(Client& client, Json launch) {
 struct OnLaunch {
   std::string launch;
 
-  void declare(CommandLine& line) { line.argument("LAUNCH", launch, "Its id, or its match's"); }
+  virtual ~OnLaunch() = default;
+  virtual void declare(CommandLine& line) { line.argument("LAUNCH", launch, "Its id, or its match's"); }
 };
 
 struct StartLaunch : OnNode {
@@ -74,7 +75,7 @@ struct StartLaunch : OnNode {
   bool restore = false;
   bool wait = false;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnNode::declare(line);
     line.argument("FILE", file, "The launch, as JSON; - for stdin");
     line.option("--id", "UUID", id, "Default: a new one");
@@ -128,7 +129,7 @@ struct LaunchStatus : OnLaunch {
 struct LaunchConsole : OnLaunch {
   std::vector<std::string> words;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnLaunch::declare(line);
     line.arguments("COMMAND", words, "Put -- first if it has dashes");
   }
@@ -149,7 +150,7 @@ struct StartMatch : OnLaunch {
 struct RestoreRound : OnLaunch {
   std::string round;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnLaunch::declare(line);
     line.argument("ROUND", round, "From 1");
   }

@@ -24,7 +24,8 @@ struct PlaceRequest {
   std::string version;
   std::vector<std::string> meta;
 
-  void declare(CommandLine& line) {
+  virtual ~PlaceRequest() = default;
+  virtual void declare(CommandLine& line) {
     line.option("--key", "KEY", key, "Asking again with it gives the same answer");
     line.option("--context", "JSON", context, "An object for the game");
     line.option("--game-version", "TEXT", version, "Only servers of this version");
@@ -45,7 +46,7 @@ struct Allocate : PlaceRequest {
   std::string wait_ms;
   bool is_private = false;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     PlaceRequest::declare(line);
     line.repeated("--claim", "COUNTER=N", claims, "Default sessions=1");
     line.option("--wait-ms", "N", wait_ms, "How long it may wait for a server, up to 60000");
@@ -75,7 +76,7 @@ struct QueueTicket : PlaceRequest {
   bool wait = false;
   bool is_private = false;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     PlaceRequest::declare(line);
     line.option("--size", "N", size, "Players in a match");
     line.option("--party", "N", party, "Players on this ticket; default 1");
@@ -118,7 +119,7 @@ struct ReserveSeats : PlaceRequest {
   std::string seats;
   std::string ttl;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     PlaceRequest::declare(line);
     line.arguments("SERVER", servers, "Leave it out for a quick-join");
     line.repeated("--player", "ID", players, "Whom a seat is for");

@@ -144,7 +144,7 @@ struct NodeLogs : OnNode {
   std::string update;
   bool follow = false;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnNode::declare(line);
     line.option("--launch", "ID", launch, "That server's");
     line.option("--update", "ID", update, "That update's");
@@ -161,7 +161,7 @@ struct NodeLogs : OnNode {
 struct ConfigureNode : OnNode {
   std::vector<std::string> files;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnNode::declare(line);
     line.arguments("FILE", files, "JSON; - for stdin");
   }
@@ -183,7 +183,7 @@ struct UpdateInstall : OnNode {
   std::string mode;
   bool no_wait = false;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnNode::declare(line);
     line.option("--mode", "MODE", mode, "update, which is the default, verify or reinstall");
     line.flag("--no-wait", no_wait, "Only begin it");
@@ -254,7 +254,7 @@ struct SwitchImage {
 struct ReserveSlot : OnNode {
   std::string slot;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnNode::declare(line);
     line.argument("SLOT", slot, "Its id");
   }
@@ -269,7 +269,7 @@ struct DeleteDemo : OnNode {
   std::string slot;
   std::string file;
 
-  void declare(CommandLine& line) {
+  void declare(CommandLine& line) override {
     OnNode::declare(line);
     line.argument("SLOT", slot, "Its slot's id");
     line.argument("FILE", file, "Its name");

@@ -37,7 +37,8 @@ inline std::string node_path(const std::string& id) { return "/v1/apps/{app}/nod
 struct OnNode {
   std::string node;
 
-  void declare(CommandLine& line) { line.argument("NODE", node, "Its id"); }
+  virtual ~OnNode() = default;
+  virtual void declare(CommandLine& line) { line.argument("NODE", node, "Its id"); }
 };
 
 Result<Json> read_json_file(const std::string& name);  // - is stdin.

@@ -165,7 +165,7 @@ void describe_sessions(RouteTable& table) {
                                 {"context", any_object().or_null()},
                                 {"deliveredAt", epoch_time()}});
   const Shape result = object({{"result", any().about("Any JSON, up to 16 KB, for the history")}});
-  const Shape offer = object({{"openSeats", integer(0), required},
+  const Shape offer = object({{"openSeats", integer(0, wire::kMaxSessionSize), required},
                               {"queue", queue()},
                               {"sessionSize", integer(1, wire::kMaxSessionSize)},
                               {"attributes", attributes()},

@@ -194,7 +194,7 @@ void publish_joinable(const ApiCall& call) {
   });
   if (!record || call.server() == nullptr) return;
   call.service.router.ask(
-      call.address(), wire::SetJoinable{*record}, [call, record = *record](const wire::Reply& reply) {
+      call.address(), wire::SetJoinable{record}, [call, record = *record](const wire::Reply& reply) {
         if (!reply && reply.error().code == "seats_exceed_capacity") {
           return call.refuse(409, reply.error(),
                              describe_excess(call.fleet().find(ServerId(call.id)), record.open_seats));

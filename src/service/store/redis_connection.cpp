@@ -99,10 +99,16 @@ RedisConnection::~RedisConnection() {
 
 void RedisConnection::send(const RedisCommand& command, Replied replied) {
   if (state_->unsent.size() > kMaxUnsentBytes) return state_->stream.close();
-  state_->unsent += cat("*", command.size(), "\r\n");
+  std::vector<const char*> words;
+  std::vector<size_t> sizes;
   for (const std::string& word : command) {
-    state_->unsent.append(cat("$", word.size(), "\r\n")).append(word).append("\r\n");
+    words.push_back(word.data());
+    sizes.push_back(word.size());
   }
+  char* bytes = nullptr;
+  const int size = redisFormatCommandArgv(&bytes, static_cast<int>(words.size()), words.data(), sizes.data());
+  state_->unsent.append(bytes, static_cast<size_t>(std::max(size, 0)));
+  redisFreeCommand(bytes);
   state_->awaited.push_back(std::move(replied));
   state_->write();
 }

@@ -27,7 +27,7 @@ struct RedisReply {
   std::vector<RedisReply> items;
 };
 
-// One connection to Redis, on the loop: hiredis reads the replies. Commands may be sent before it has opened.
+// One connection to Redis, on the loop: hiredis speaks the protocol. Commands may be sent before it has opened.
 class RedisConnection {
  public:
   static constexpr size_t kMaxUnsentBytes = 256 << 20;
