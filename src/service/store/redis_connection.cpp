@@ -86,9 +86,12 @@ RedisConnection::RedisConnection(io::Loop& loop, const RedisAddress& address, Re
     state->read();
     state->write();
   });
-  RedisCommand login{"AUTH", address.password};
-  if (!address.user.empty()) login = {"AUTH", address.user, address.password};
-  if (!address.password.empty()) send(login);
+  if (!address.password.empty()) {
+    RedisCommand login{"AUTH"};
+    if (!address.user.empty()) login.push_back(address.user);
+    login.push_back(address.password);
+    send(login);
+  }
   if (address.database != 0) send({"SELECT", cat(address.database)});
 }
 
