@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "service/counts.h"
 #include "wire/status.h"
 
 namespace fleet::matchmaker {
@@ -26,14 +27,6 @@ struct Offer {
 };
 
 using Waiting = std::map<PoolKey, int64_t>;  // Matches.
-
-// A count of 0 has no entry.
-template <typename Counts>
-void add_to_count(Counts& counts, const typename Counts::key_type& key, int64_t amount) {
-  const auto entry = counts.try_emplace(key).first;
-  entry->second += amount;
-  if (entry->second == 0) counts.erase(entry);
-}
 
 // The matches that would form if there were servers for them.
 struct UnmetDemand {

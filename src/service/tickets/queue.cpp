@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
-#include "service/matchmaker/unmet_demand.h"
+#include "service/counts.h"
 #include "service/tickets/answers.h"
 
 namespace fleet::service {
@@ -19,14 +19,14 @@ Seconds second_of(Time time) { return std::chrono::floor<Seconds>(time.time_sinc
 }  // namespace
 
 void Queue::tally(const matchmaker::Ticket& ticket, Totals& totals, int64_t times) {
-  matchmaker::add_to_count(by_second_, second_of(ticket.created_at), times);
+  add_to_count(by_second_, second_of(ticket.created_at), times);
   if (ticket.join_in_progress) totals.joining += times;
   if (!ticket.latency.ceiling) {
     totals.anywhere += times;
     return;
   }
   for (const auto& [location, milliseconds] : ticket.latency.measured) {
-    if (milliseconds <= *ticket.latency.ceiling) matchmaker::add_to_count(totals.by_location, location, times);
+    if (milliseconds <= *ticket.latency.ceiling) add_to_count(totals.by_location, location, times);
   }
 }
 
