@@ -1,6 +1,7 @@
 #include "service/allocation/allocator.h"
 
 #include "service/allocation/answers.h"
+#include "service/allocation/shortage.h"
 
 namespace fleet::service {
 

@@ -11,9 +11,6 @@ namespace fleet::service {
 
 Json as_of(Json answer, Time now);  // With `expiresIn`, if it has an `expiresAt`.
 
-// Why ServerIndex::pick() found nothing: a mistake in the request, or a fleet that is full.
-std::string explain_shortage(const ServerIndex& index, const wire::Claims& claims, const matchmaker::Filters& filters);
-
 // Callers' requests for allocations and seats: picks a likely server, asks it, and tries the next on a refusal.
 class Allocator {
  public:
@@ -73,8 +70,8 @@ class Allocator {
     std::optional<Error> last_refusal;
   };
 
-  Key claim_key(const std::string& app, const std::string& space,
-                const std::string& key);  // A new one, if it is empty.
+  // An empty `key` gets a random one.
+  Key claim_key(const std::string& app, const std::string& space, const std::string& key);
   void start(PendingCall call) { restart(std::make_shared<PendingCall>(std::move(call))); }
   void restart(const std::shared_ptr<PendingCall>& call);  // With all its time and its tries.
   void advance(const std::shared_ptr<PendingCall>& call);

@@ -1,9 +1,8 @@
-// Why no server was picked, in words for the caller.
+#include "service/allocation/shortage.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "service/allocation/allocator.h"
 
 namespace fleet::service {
 

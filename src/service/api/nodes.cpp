@@ -43,6 +43,7 @@ struct NodeAnswer {
 };
 
 struct WholeNode {
+  static constexpr const char* kReport = "report";  // Null here: get_node() fills it in.
   static constexpr std::string_view kAboutReport =
       "Null while it is away. Its agent, host, config, cs2, unavailable, agent_update, update_progress, event_backlog, "
       "slot_status and demos, in the node protocol's words";
@@ -51,7 +52,7 @@ struct WholeNode {
 
   static void fields(auto& self, auto& field) {
     NodeAnswer::fields(self.node, field);
-    field(about("report", kAboutReport), Passed<std::optional<AnyObject>>());
+    field(about(kReport, kAboutReport), Passed<std::optional<AnyObject>>());
   }
 };
 
@@ -123,9 +124,10 @@ void list_nodes(const ApiCall& call) {
 void get_node(const ApiCall& call) {
   const planner::Node* node = find_node(call);
   if (node == nullptr) return;
+  // The answer is encoded early, because the node may go before it replies.
   const Json known = encode(WholeNode{{call.control.cache[call.app], *node}});
   const auto add_report = [answer = call.answerer(), known](const wire::Reply& report) {
-    answer(report ? Json(known).set("report", *report) : known);
+    answer(report ? Json(known).set(WholeNode::kReport, *report) : known);
   };
   call.control.nodes.ask(call.app, node->id, {{"type", nodes::NodeGateway::kDescribe}}, add_report);
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "config/config.h"
+#include "service/api/fleet_state_query.h"
 #include "service/api/handlers.h"
 #include "service/api/selection.h"
 #include "service/index/trouble.h"
@@ -106,6 +107,8 @@ Shape shape_for(Of<SpooledFile> /*type*/) {
 }
 
 struct WholeServer {
+  static constexpr const char* kArtifacts = "artifacts";  // Empty here: get_server() fills it in.
+
   ServerState state;
   bool is_retiring = false;
   std::vector<service::ExitAnswer> exits;
@@ -115,7 +118,7 @@ struct WholeServer {
     ServerState::fields(self.state, field);
     field("connected", known.connected())("agentVersion", known.agent_version)("retiring", self.is_retiring);
     field(about("status", "The agent's own status frame"), Passed<AnyObject>{to_json(known.status)});
-    field("exits", self.exits)("artifacts", Passed<std::vector<SpooledFile>>{Json::array()});
+    field("exits", self.exits)(kArtifacts, Passed<std::vector<SpooledFile>>{Json::array()});
   }
 };
 
@@ -257,8 +260,9 @@ void get_server(const ApiCall& call) {
   WholeServer whole{describe(call, *server), call.service.retirements.request_for(call.app, *server).retiring};
   for (const wire::Exit& exit : server->exits) whole.exits.push_back({exit});
   if (call.parameter("artifacts") == "false") return call.answer(whole);
+  // The answer is encoded early, because the server may go before its agent replies.
   const auto add_artifacts = [call, answer = encode(whole)](const wire::Reply& spool) mutable {
-    if (spool) answer.set("artifacts", (*spool)["artifacts"]);
+    if (spool) answer.set(WholeServer::kArtifacts, (*spool)["artifacts"]);
     call.answer(answer);
   };
   call.service.router.ask(call.address(), Json{{"type", service::AgentGateway::kListArtifacts}}, add_artifacts);

@@ -3,33 +3,9 @@
 #include <algorithm>
 #include <list>
 
+#include "service/matchmaker/group_placer.h"
+
 namespace fleet::matchmaker {
-
-// Gives servers that have just come to the groups which a queue's last search left without one. A long queue would
-// otherwise lose every such server to shorter ones, whose searches reach their first match sooner.
-struct GroupPlacer {
-  WaitingTickets& waiting_tickets;
-  const std::vector<SharedTicketGroup>& groups;
-  HostsByLocation candidates;
-  Work spent;
-  size_t next = 0;
-
-  bool can_step() const { return next < groups.size() && !spent.is_used_up() && candidates.open().any(); }
-  Search::Urgency urgency() const { return {Search::Stage::placing, groups[next].front()->age()}; }
-  int64_t work() const { return spent.done; }
-
-  void step(const TurnContext& context) {
-    TicketGroup group{.shared = candidates.open()};
-    for (const SharedTicket& ticket : groups[next++]) {
-      group.tickets.push_back(ticket.get());
-      group.shared &= candidates.allowed_for(*ticket);
-      spent.done += Work::kPerTicket;
-    }
-    if (group.shared.any() && waiting_tickets.has_all(group.tickets)) {
-      make_match(std::move(group), waiting_tickets, candidates, context.plan, spent);
-    }
-  }
-};
 
 // The slices of one turn. Their steps are interleaved, so that the oldest ticket goes first whatever its queue.
 class Matchmaker::Turn {
@@ -56,8 +32,9 @@ class Matchmaker::Turn {
 
   void add_placer(Queue& queue) {
     HostsByLocation candidates(context_.candidates, queue.filters(), queue.open);
-    placers_.push_back({queue.waiting_tickets, queue.outcome.unplaced, std::move(candidates), {.limit = kSlice}});
-    enter({&queue, &placers_.back()}, placers_.back());
+    GroupPlacer& placer =
+        placers_.emplace_back(queue.waiting_tickets, queue.outcome.unplaced, std::move(candidates), kSlice);
+    enter({&queue, &placer}, placer);
   }
 
   void run() {

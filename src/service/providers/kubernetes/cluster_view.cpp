@@ -1,7 +1,7 @@
 #include "service/providers/kubernetes/cluster_view.h"
 
 #include "base/text.h"
-#include "service/providers/kubernetes/manifest.h"
+#include "service/providers/kubernetes/labels.h"
 
 namespace fleet::kubernetes {
 

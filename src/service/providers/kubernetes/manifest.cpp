@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "config/placeholders.h"
 #include "service/planner/deployment_file.h"
+#include "service/providers/kubernetes/labels.h"
 #include "wire/pod_settings.h"
 
 namespace fleet::kubernetes {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "service/providers/kubernetes/api_connection.h"
-#include "service/providers/kubernetes/manifest.h"
+#include "service/providers/kubernetes/labels.h"
 
 namespace fleet::kubernetes {
 

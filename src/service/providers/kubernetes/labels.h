@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+// What we write on our pods.
+namespace fleet::kubernetes {
+
+inline constexpr std::string_view kManagerLabel = "app.kubernetes.io/managed-by";
+inline constexpr std::string_view kManager = "fleet-discovery";
+inline constexpr std::string_view kDeploymentLabel = "fleet-discovery/deployment";
+inline constexpr std::string_view kRevisionLabel = "fleet-discovery/revision";
+inline constexpr std::string_view kLaunchLabel = "fleet-discovery/launch";
+inline constexpr std::string_view kInUseLabel = "fleet-discovery/in-use";  // Our disruption budget selects it.
+
+inline constexpr std::string_view kAppAnnotation = "fleet-discovery/app";  // Not every app's id can be a label.
+inline constexpr std::string_view kGameAnnotation = "fleet-discovery/game-container";
+inline constexpr std::string_view kEvictableAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+}  // namespace fleet::kubernetes
