@@ -35,8 +35,7 @@ Document discovery_document() {
       .responds({200, "Done", shape::any_object()});
   constexpr std::string_view kErrors =
       "400 bad input, 401 unknown token, 403 wrong scope, 404 unknown, 413 body over 64 KB, 429 over a limit, 503 "
-      "store "
-      "or agent away";
+      "store or agent away";
   const Json token{{"type", "http"}, {"scheme", "bearer"}};
   const Json player =
       Json(token)

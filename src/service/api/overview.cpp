@@ -78,8 +78,9 @@ void look_at_deployments(const ApiCall& call, Overview& overview) {
 
 void look_at_tickets(const ApiCall& call, Overview& overview) {
   const int64_t late = call.service.tickets.queue(call.app).made_before(call.service.context.now() - 1min);
-  if (late > 0)
+  if (late > 0) {
     overview.note("tickets", "", counted(late, "ticket has", "tickets have") + " waited for over a minute.");
+  }
 }
 
 void look_at_webhooks(const ApiCall& call, Overview& overview) {

@@ -1,6 +1,7 @@
 #include "service/store/record_diff.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fleet::store {
 

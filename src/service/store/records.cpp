@@ -4,6 +4,7 @@
 #include <boost/intrusive/set.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <map>
+#include <string>
 
 namespace fleet::store {
 

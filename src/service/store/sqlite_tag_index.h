@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <memory_resource>
 #include <set>
+#include <utility>
 
 #include "service/store/sqlite.h"
 #include "service/store/stored_history.h"
 
 namespace fleet::store {
 
-// The index of a SQLite history. Each new link would dirty a page of its own, so they gather in memory, and then go to
-// the table in order, a few with each commit. The entries have all that is needed to make the unwritten ones again.
+// The index of a SQLite history. Written straight to the table, each new link would dirty a page of its own, which
+// costs allocations a third of their rate. So links gather in memory, and then go to the table in order, a few with
+// each commit. The entries have all that is needed to make the unwritten ones again.
 class SqliteTagIndex {
  public:
   static constexpr size_t kGathered = 16'384;
@@ -36,7 +38,7 @@ class SqliteTagIndex {
     return found;
   }
 
-  // The last three are false, or nothing, after an error.
+  // After an error, remove() and write_some() return false, and find() returns nothing.
   bool remove(const TagLink& link) {
     const bool was_only_here = gathering_.erase(link) + writing_.erase(link) > 0 && link.seq > head_at_start_;
     return was_only_here || delete_.with(link.tag, link.seq).run();
