@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "agent/pod.h"
 #include "base/text.h"
 #include "config/config_file.h"
 #include "io/fd.h"
 #include "io/process.h"
 #include "io/secret.h"
-#include "recycle/recycler.h"
-#include "wire/pod_settings.h"
+#include "recycle/check.h"
 
 namespace fleet::agent {
 
@@ -159,43 +159,6 @@ Result<> read_peers(const Flags& flags, Settings& settings) {
   return {};
 }
 
-// What changes in a pod that Discovery made.
-void overlay_pod(const wire::PodSettings& pod, Flags& flags) {
-  flags.discovery = pod.discovery;
-  flags.token_file.clear();
-  flags.server_id = pod.server.str();
-  flags.game_version = pod.version;
-  flags.address = pod.is_reached_at_pod_ip ? io::environment(wire::PodSettings::kIpVariable) : "";
-  flags.location.clear();
-  flags.ports.clear();
-  for (const auto& [name, outer, local] : pod.ports) flags.ports.push_back(cat(name, "=", outer, ":", local));
-  for (const auto& [key, value] : pod.meta) flags.meta.push_back(cat(key, "=", value));
-  flags.config_sections = pod.config;
-  if (pod.sidecar) {
-    flags.sdk_port = cat(pod.sidecar->http_port);
-    flags.grpc_port = cat(pod.sidecar->grpc_port);
-  } else if (pod.shares_host_network) {
-    flags.sdk_port = "0";
-  }
-}
-
-void settle_in_pod(const wire::PodSettings& pod, Settings& settings) {
-  config::Config& config = settings.config;
-  // An eviction may come before the pod is marked as in use.
-  if (config.stop.wait_for_sessions == 0s) {
-    config.stop.wait_for_sessions = pod.grace - std::min(config.stop.term_timeout, pod.grace / 10);
-  }
-  if (!pod.sidecar) return;
-  settings.setup.is_sidecar = true;
-  settings.hook = {{io::environment(wire::PodSettings::kIpVariable), pod.sidecar->hook_port},
-                   cat(wire::PodSettings::kHookPath, pod.sidecar->hook_key)};
-  // The agent may be running while the game's image is still being pulled.
-  if (!config.health.check && !config.requires_ready() && settings.game_port()) {
-    config.health.check = config::Check::port;
-    config.health.start_timeout = config.health.start_timeout.value_or(0s);  // Its deployment limits the wait.
-  }
-}
-
 }  // namespace
 
 Result<Settings::Upstream> Settings::upstream() const {
@@ -236,14 +199,9 @@ Result<> Settings::check(const config::Config& candidate) const {
 }
 
 Result<Settings> load_settings(Flags flags) {
-  std::optional<wire::PodSettings> pod;
-  if (!flags.pod.empty()) {
-    const auto document = Json::parse_envelope(flags.pod);
-    const auto read = document ? read_json(*document, wire::read_pod_settings) : document.error();
-    if (!read) return Error{"--pod is Discovery's to set: " + read.error().message};
-    pod = *read;
-    overlay_pod(*pod, flags);
-  }
+  const auto pod = read_pod(flags);
+  if (!pod) return pod.error();
+  if (*pod) overlay_pod(**pod, flags);
   Settings settings{.flags = flags,
                     .setup = {.instance_id = io::secure_random().uuid(),
                               .fleet_member = !flags.discovery.empty(),
@@ -260,7 +218,7 @@ Result<Settings> load_settings(Flags flags) {
   for (const auto read : {read_identity, read_listeners, read_config, read_bucket, read_peers}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }
-  if (pod) settle_in_pod(*pod, settings);
+  if (*pod) settle_in_pod(**pod, settings);
   if (const auto arguments = settings.game_arguments(0); !arguments) return arguments.error();
   return settings;
 }

@@ -40,7 +40,7 @@ BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, CredentialC
       artifact_(artifact),
       done_(std::move(done)) {
   if (artifact_.size <= part_bytes_) {
-    send("PUT", "", if_ok(succeed_));
+    send_part("", if_ok(succeed_));
     return;
   }
   const Then begun = [this](const net::HttpAnswer& answer) {
@@ -49,17 +49,20 @@ BucketUpload::BucketUpload(Uploader& uploader, const Bucket& bucket, CredentialC
     upload_ = "uploadId=" + percent_encode(id);
     send_next_part();
   };
-  send("POST", "uploads=", if_ok(begun));
+  sign("POST",
+       "uploads=", [this, begun](net::HttpRequest request) { uploader_.call(std::move(request), if_ok(begun)); });
 }
 
-// A PUT carries the next part. Each request gets its keys anew, since a large file may take longer than they last.
-void BucketUpload::send(const std::string& method, const std::string& query, const Uploader::Answered& answered,
-                        const std::string& body) {
-  credentials_.get([this, method, query, answered, body](const Result<Credentials>& keys) {
+void BucketUpload::sign(const std::string& method, const std::string& query,
+                        std::function<void(net::HttpRequest)> send) {
+  credentials_.get([this, method, query, send = std::move(send)](const Result<Credentials>& keys) {
     if (!keys) return done_(keys.error());
-    net::HttpRequest request = bucket_.request(method, bucket_.key_of(artifact_), query, *keys, io::wall_clock());
-    request.body = body;
-    if (method != "PUT") return uploader_.call(std::move(request), answered);
+    send(bucket_.request(method, bucket_.key_of(artifact_), query, *keys, io::wall_clock()));
+  });
+}
+
+void BucketUpload::send_part(const std::string& query, const Uploader::Answered& answered) {
+  sign("PUT", query, [this, answered](net::HttpRequest request) {
     const uint64_t offset = parts_sent_ * part_bytes_;
     const uint64_t size = std::min(part_bytes_, artifact_.size - offset);
     uploader_.send_part(spool_, artifact_.id, offset, size, std::move(request), answered);
@@ -82,21 +85,27 @@ Uploader::Answered BucketUpload::if_ok(Then then) {
     const Error error = answer ? take_refusal(*answer) : answer.error();
     if (upload_.empty()) return done_(error);
     // The upload is aborted, or its parts would be kept and paid for.
-    send("DELETE", upload_, [this, error](const Result<net::HttpAnswer>&) { done_(error); });
+    sign("DELETE", upload_, [this, error](net::HttpRequest request) {
+      uploader_.call(std::move(request), [this, error](const Result<net::HttpAnswer>&) { done_(error); });
+    });
   };
 }
 
 void BucketUpload::send_next_part() {
-  if (parts_sent_ * part_bytes_ >= artifact_.size) {
-    return send("POST", upload_, if_ok(succeed_),
-                cat("<CompleteMultipartUpload>", receipts_, "</CompleteMultipartUpload>"));
-  }
+  if (parts_sent_ * part_bytes_ >= artifact_.size) return complete();
   const Then sent = [this](const net::HttpAnswer& answer) {
     ++parts_sent_;
     receipts_ += cat("<Part><PartNumber>", parts_sent_, "</PartNumber><ETag>", answer.etag, "</ETag></Part>");
     send_next_part();
   };
-  send("PUT", cat("partNumber=", parts_sent_ + 1, "&", upload_), if_ok(sent));
+  send_part(cat("partNumber=", parts_sent_ + 1, "&", upload_), if_ok(sent));
+}
+
+void BucketUpload::complete() {
+  sign("POST", upload_, [this](net::HttpRequest request) {
+    request.body = cat("<CompleteMultipartUpload>", receipts_, "</CompleteMultipartUpload>");
+    uploader_.call(std::move(request), if_ok(succeed_));
+  });
 }
 
 }  // namespace fleet::artifacts

@@ -16,11 +16,13 @@ class BucketUpload {
  private:
   using Then = std::function<void(const net::HttpAnswer&)>;
 
-  void send(const std::string& method, const std::string& query, const Uploader::Answered& answered,
-            const std::string& body = "");
+  // Each request gets its keys anew, since a large file may take longer than they last.
+  void sign(const std::string& method, const std::string& query, std::function<void(net::HttpRequest)> send);
+  void send_part(const std::string& query, const Uploader::Answered& answered);  // The one after those sent.
   Error take_refusal(const net::HttpAnswer& answer);
   Uploader::Answered if_ok(Then then);
   void send_next_part();
+  void complete();
 
   Uploader& uploader_;
   const Bucket& bucket_;

@@ -1,10 +1,11 @@
 #include "artifacts/upload_worker.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <algorithm>
 
+#include "artifacts/find.h"
 #include "io/log.h"
 
 namespace fleet::artifacts {
@@ -13,42 +14,19 @@ namespace {
 
 constexpr int kTooLarge = 413;
 constexpr int kUnprocessable = 422;
-constexpr int kMaxSearchDepth = 64;
-
-using Inode = std::tuple<uint32_t, uint32_t, uint64_t>;  // A file or folder, whatever it is called.
-
-Inode inode_of(const struct statx& facts) { return {facts.stx_dev_major, facts.stx_dev_minor, facts.stx_ino}; }
 
 // Looked up each time, since a rotated token is a new file. Our output may have been redirected to one too.
 std::set<Inode> inodes_of(const std::vector<std::string>& paths) {
   std::set<Inode> inodes;
   const auto add = [&](int fd, const char* path) {
-    if (struct statx facts{}; statx(fd, path, AT_EMPTY_PATH, STATX_INO, &facts) == 0) inodes.insert(inode_of(facts));
+    if (struct statx facts{}; statx(fd, path, AT_EMPTY_PATH, STATX_INO, &facts) == 0) inodes.insert(Inode::of(facts));
   };
   for (const std::string& path : paths) add(AT_FDCWD, path.c_str());
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) add(fd, "");
   return inodes;
 }
 
-// Adds what is left of `pattern` after `name`. `*`, `?` and `[…]` match within a name, and `**` any number of folders.
-void match_name(std::string_view pattern, const std::string& name, std::set<std::string_view>& next) {
-  const std::string head(pattern.substr(0, pattern.find('/')));
-  const std::string_view tail = pattern.substr(std::min(pattern.size(), head.size() + 1));
-  if (head.empty() || head == "**") {
-    next.insert(pattern);
-    if (!head.empty()) match_name(tail, name, next);
-  } else if (fnmatch(head.c_str(), name.c_str(), 0) == 0) {
-    next.insert(tail);
-  }
-}
-
 }  // namespace
-
-struct UploadWorker::Collection {
-  const AllocationId& allocation;
-  const config::Recycle& wipe;
-  std::set<Inode> avoided;
-};
 
 UploadWorker::UploadWorker(io::Loop& main, Spool spool, Setup setup, Events events)
     : main_(main), spool_(std::move(spool)), setup_(std::move(setup)), events_(std::move(events)), timeout_(main) {
@@ -117,47 +95,23 @@ bool UploadWorker::may_pass_over(const std::string& path, const Error& error, co
 Result<> UploadWorker::spool_files(const AllocationId& allocation, const config::Recycle& wipe) {
   const auto root = io::Folder::open(setup_.game_root.empty() ? "." : setup_.game_root);
   if (!root) return root.error().code == "ENOENT" ? Result<>() : root.error();  // A reinstall has yet to make it.
-  const std::vector<std::string>& patterns = setup_.settings.paths;
-  return spool_folder({allocation, wipe, inodes_of(setup_.own_files)}, *root, "", {patterns.begin(), patterns.end()});
-}
-
-// `patterns` are what is left of each that could still match. "" has matched, and takes all below. No symlink is
-// followed.
-Result<> UploadWorker::spool_folder(const Collection& collection, const io::Folder& folder, const std::string& prefix,
-                                    const std::set<std::string_view>& patterns) {
-  auto entries = folder.list();
-  if (!entries) return entries.error();
-  std::ranges::stable_sort(*entries, {}, [](const io::Entry& one) {
-    return std::pair{one.facts.stx_mtime.tv_sec, one.facts.stx_mtime.tv_nsec};
-  });
-  for (const io::Entry& entry : *entries) {
-    if (collection.avoided.contains(inode_of(entry.facts))) continue;
-    std::set<std::string_view> next;
-    for (const std::string_view pattern : patterns) match_name(pattern, entry.name, next);
-    const std::string path = prefix + entry.name;
-    Result<> outcome;
-    if (entry.type() == S_IFREG && next.contains("")) {
-      outcome = spool_file(collection.allocation, folder, entry, path);
-    } else if (entry.is_folder() && !next.empty() && std::ranges::count(prefix, '/') < kMaxSearchDepth) {
-      const auto child = folder.child(entry.name);
-      outcome = child ? spool_folder(collection, *child, path + "/", next) : child.error();
-    }
-    if (!outcome && !may_pass_over(path, outcome.error(), collection.wipe)) return outcome;
-  }
-  return {};
-}
-
-Result<> UploadWorker::spool_file(const AllocationId& allocation, const io::Folder& folder, const io::Entry& file,
-                                  const std::string& path) {
-  Artifact artifact{.name = path,
-                    .server = setup_.server,
-                    .allocation = allocation,
-                    .spooled_at = io::now(),
-                    .size = file.facts.stx_size};
-  if (Result<> taken = spool_.take(folder, file.name, artifact); !taken) return taken;
-  announce(artifact.id);
-  report(artifact, false);
-  return {};
+  const auto take = [&](const io::Folder& folder, const io::Entry& file, const std::string& path) {
+    Artifact artifact{.name = path,
+                      .server = setup_.server,
+                      .allocation = allocation,
+                      .spooled_at = io::now(),
+                      .size = file.facts.stx_size};
+    Result<> taken = spool_.take(folder, file.name, artifact);
+    if (taken) announce(artifact.id);
+    if (taken) report(artifact, false);
+    return taken;
+  };
+  return find_files(*root, {.patterns = setup_.settings.paths,
+                            .avoided = inodes_of(setup_.own_files),
+                            .found = take,
+                            .may_pass_over = [&](const std::string& path, const Error& error) {
+                              return may_pass_over(path, error, wipe);
+                            }});
 }
 
 // Only the main loop may start a process and wait for it.

@@ -48,13 +48,7 @@ class UploadWorker {
   void finish(const Task& done);  // Calls back once nothing is left to send, or after kStopTimeout.
 
  private:
-  struct Collection;  // One call of collect().
-
   Result<> spool_files(const AllocationId& allocation, const config::Recycle& wipe);
-  Result<> spool_folder(const Collection& collection, const io::Folder& folder, const std::string& prefix,
-                        const std::set<std::string_view>& patterns);
-  Result<> spool_file(const AllocationId& allocation, const io::Folder& folder, const io::Entry& file,
-                      const std::string& path);
   bool may_pass_over(const std::string& path, const Error& error, const config::Recycle& wipe);
   void run_on_main_loop(const std::vector<std::string>& command, const CommandDone& done);
   const Artifact* take_next();

@@ -51,6 +51,7 @@ class ErrorCode {
   consteval ErrorCode(const char* listed) : ErrorCode(foreign(listed)) {
     if (std::ranges::count(kErrorCodes, str()) == 0) throw "add this code to kErrorCodes";
   }
+  // A code is cut at 63 bytes, which is far above any in the manual.
   static constexpr ErrorCode foreign(std::string_view text) {
     ErrorCode code;
     text.copy(code.text_.data(), kMaxBytes);

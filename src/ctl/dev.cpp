@@ -6,16 +6,13 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
-#include <list>
 
 #include "base/text.h"
+#include "ctl/children.h"
 #include "ctl/commands.h"
 #include "ctl/print.h"
 #include "io/fd.h"
 #include "io/process.h"
-#include "process/line_splitter.h"
-#include "process/process_tree.h"
-#include "process/spawn.h"
 
 namespace fleet::ctl {
 
@@ -43,83 +40,6 @@ int64_t free_udp_port() {
              ? ntohs(address.sin_port)
              : 0;
 }
-
-// Programs that we start, with their output in lines.
-class Children {
- public:
-  struct Events {
-    std::function<void(const std::string& name, std::string_view line)> line;
-    std::function<void(const std::string& name, const ExitStatus& status)> exited;  // After its last line.
-    Task reaped;                                                                    // A child or an orphan has gone.
-  };
-
-  Children(io::Loop& loop, Events events) : loop_(loop), events_(std::move(events)), processes_(loop) {
-    processes_.after_reaping(events_.reaped);
-  }
-
-  Result<> start(const std::string& name, const process::Command& command) {
-    auto input = io::make_pipe();
-    if (!input) return input.error();
-    auto output = io::make_pipe();
-    if (!output) return output.error();
-    const auto pid = process::spawn(command, {input->read.get(), output->write.get(), output->write.get()});
-    if (!pid) return pid.error();
-
-    const auto child = children_.insert(children_.end(), {name, *pid, std::move(output->read)});
-    io::set_nonblocking(child->output.get());
-    child->watch = std::make_unique<io::FdWatch>(loop_, child->output.get());
-    pump(*child);
-    processes_.expect(*pid, [this, child, name](const ExitStatus& status) {
-      while (read_some(*child)) continue;
-      children_.erase(child);
-      events_.exited(name, status);
-    });
-    return {};
-  }
-
-  // With the orphans that have come to us, which have no name.
-  std::map<pid_t, std::string> running() const {
-    std::map<pid_t, std::string> all;
-    for (const Child& child : children_) all[child.pid] = child.name;
-    for (const auto& member : processes_.descendants().value_or(std::vector<process::ProcessTree::Member>())) {
-      if (member.parent == getpid()) all.try_emplace(member.pid);
-    }
-    return all;
-  }
-
- private:
-  struct Child {
-    std::string name;
-    pid_t pid = 0;
-    io::Fd output;
-    std::unique_ptr<io::FdWatch> watch;
-    process::LineSplitter lines;
-  };
-
-  bool read_some(Child& child) const {
-    std::array<char, 16384> buffer{};
-    const ssize_t count = read(child.output.get(), buffer.data(), buffer.size());
-    if (count == 0) child.watch.reset();
-    if (count > 0) {
-      child.lines.feed({buffer.data(), static_cast<size_t>(count)},
-                       [&](std::string_view line) { events_.line(child.name, line); });
-    }
-    return count > 0;
-  }
-
-  void pump(Child& child) {
-    if (!child.watch) return;
-    child.watch->when_readable([this, &child] {
-      read_some(child);
-      pump(child);
-    });
-  }
-
-  io::Loop& loop_;
-  Events events_;
-  process::ProcessTree processes_;
-  std::list<Child> children_;
-};
 
 struct DevCommand {
   std::string servers;

@@ -80,7 +80,7 @@ void Link::welcome(const Json& frame) {
 }
 
 void Link::status_changed(bool urgent) {
-  if (!online()) return send_status();  // Which only queues the reports.
+  if (!online()) return send_status();  // Offline, it cancels the status timer and queues the reports.
   const Time now = scheduler_.now();
   Time due = urgent ? now + urgent_budget_.take(now) : status_sent_at_ + kCasualStatusGap;
   // Statuses replace one another, so none waits in line behind a slow reader.

@@ -1,4 +1,4 @@
-// Agones's Fleet and FleetAutoscaler, field by field.
+// Agones's Fleet, field by field.
 
 #include "import/fleet.h"
 
@@ -14,8 +14,6 @@ namespace {
 
 constexpr int64_t kAgonesCapacity = 1000;  // Of a counter or list that names none.
 constexpr int64_t kAnHour = 3600;
-constexpr int64_t kMostServers = 100'000;
-constexpr int64_t kMostPercent = 99;  // Of an autoscaler's buffer.
 
 std::string read_name(const YamlField& place) {
   constexpr size_t kLongest = 50;
@@ -150,16 +148,6 @@ Json read_pod(const YamlField& server, const Json& labels, bool is_packed) {
   return {{"metadata", metadata}, {"spec", spec}};
 }
 
-// A number, or a percentage.
-Json read_amount(const YamlField& place, int64_t most_percent) {
-  Json value = place.take();
-  if (value.as<std::string>() == nullptr) return place.integer_or(0, 0, config::kMaxCapacity);
-  const std::string& text = value.text();
-  const int64_t percent = text.ends_with('%') ? parse_integer(text.substr(0, text.size() - 1)).value_or(-1) : -1;
-  if (percent < 0 || percent > most_percent) place.fail(cat("must be a number, or a share up to ", most_percent, "%"));
-  return value;
-}
-
 Json read_rollout(const YamlField& strategy) {
   if (strategy["type"].text_or("RollingUpdate") != "RollingUpdate") {
     strategy["type"].drop("old servers leave only as new ones become ready");
@@ -182,62 +170,20 @@ Json read_meta(const YamlField& labels, const std::string& fleet) {
   return meta.set("agones.dev/fleet", fleet);
 }
 
-Json read_buffer(const YamlField& buffer) {
-  for (const char* key : {"bufferSize", "maxReplicas"}) {
-    if (!buffer[key]) buffer[key].fail("is required");
-  }
-  const int64_t max = buffer["maxReplicas"].integer_or(0, 0, kMostServers);
-  return {{"ready", read_amount(buffer["bufferSize"], kMostPercent)},
-          {"min", buffer["minReplicas"].integer_or(0, 0, max)},
-          {"max", max}};
-}
-
-// Agones bounds the capacity of all its servers together, and keeps at least one.
-Json read_room(const YamlField& policy, const Json& declared) {
-  for (const char* key : {"bufferSize", "maxCapacity"}) {
-    if (!policy[key]) policy[key].fail("is required");
-  }
-  const std::string name = policy["key"].text();
-  const int64_t each = declared.find("name", name)["capacity"].integer();
-  if (each == 0) {
-    policy["key"].fail("names nothing that the fleet gives a capacity");
-    return {};
-  }
-  const int64_t most = policy["maxCapacity"].integer_or(0, 0, INT64_MAX / 2);
-  const int64_t max = std::clamp<int64_t>(most / each, 1, kMostServers);
-  const int64_t min = std::clamp<int64_t>((policy["minCapacity"].integer_or(0, 0, most) + each - 1) / each, 1, max);
-  return {{"counter", name}, {"ready", read_amount(policy["bufferSize"], kMostPercent)}, {"min", min}, {"max", max}};
-}
-
-// Null for one that has no like here.
-Json read_policy(const YamlField& policy, const Json& config) {
-  const std::string type = policy["type"].text();
-  if (type == "Buffer") return read_buffer(policy["buffer"]);
-  if (type == "Counter") return read_room(policy["counter"], config["counters"]);
-  if (type == "List") return read_room(policy["list"], config["lists"]);
-  if (type != "Chain") {
-    policy.drop(type == "Schedule"
-                    ? "for a schedule, have a cron job call `fleetctl scale`"
-                    : cat("in place of a ", type, " policy, have your service PATCH the deployment's scale"));
-    return {};
-  }
-  Json first;
-  for (const YamlField& link : policy["chain"].items()) {
-    link["id"].take();
-    if (first.is_null()) {
-      first = read_policy(link, config);
-    } else {
-      link.drop("an earlier policy always applies");
-    }
-  }
-  return first;
-}
-
 }  // namespace
 
 YamlField name_in(const YamlField& fleet) {
   const YamlField metadata = fleet["metadata"];
   return metadata[!metadata["name"] && metadata["generateName"] ? "generateName" : "name"];
+}
+
+Json read_amount(const YamlField& place, int64_t most_percent) {
+  Json value = place.take();
+  if (value.as<std::string>() == nullptr) return place.integer_or(0, 0, config::kMaxCapacity);
+  const std::string& text = value.text();
+  const int64_t percent = text.ends_with('%') ? parse_integer(text.substr(0, text.size() - 1)).value_or(-1) : -1;
+  if (percent < 0 || percent > most_percent) place.fail(cat("must be a number, or a share up to ", most_percent, "%"));
+  return value;
 }
 
 Json read_fleet(const YamlField& fleet) {
@@ -268,15 +214,6 @@ Json read_fleet(const YamlField& fleet) {
           {"rollout", read_rollout(spec["strategy"])},
           {"template", read_pod(server, read_texts(server["metadata"]["labels"]),
                                 read_choice(spec["scheduling"], kSchedulings) == "Packed")}};
-}
-
-void apply_autoscaler(const YamlField& autoscaler, Json& deployment) {
-  autoscaler["spec"]["sync"].take();  // Scaling here follows each event at once.
-  const Json scale = read_policy(autoscaler["spec"]["policy"], deployment["config"]);
-  if (scale.is_null()) {
-    return autoscaler.note(cat("leaves the fleet at its ", deployment["scale"]["max"].integer(), " replicas"));
-  }
-  deployment.set("scale", scale);
 }
 
 }  // namespace fleet::import

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "io/fd.h"
 #include "net/stream.h"
+#include "net/user_agent.h"
 
 namespace fleet::net {
 
@@ -55,7 +56,7 @@ class HttpClient::Connection : public std::enable_shared_from_this<Connection> {
     done_ = std::move(done);
     offset_ = 0;
     expect_progress();
-    const auto begin = [self = shared_from_this()](ErrorCode error) {
+    const auto begin = [self = shared_from_this()](SocketError error) {
       if (!self->is_busy()) return;
       if (error) return self->finish(Error{error.message()});
       self->is_open_ = true;
@@ -85,7 +86,7 @@ class HttpClient::Connection : public std::enable_shared_from_this<Connection> {
 
   void write_piece() {
     is_writing_ = true;
-    asio::async_write(stream_, asio::buffer(piece_), [this, self = shared_from_this()](ErrorCode error, size_t) {
+    asio::async_write(stream_, asio::buffer(piece_), [this, self = shared_from_this()](SocketError error, size_t) {
       if (error || !is_busy()) return;  // The reader gets the answer, or the cause.
       is_writing_ = false;
       next_piece();
@@ -116,7 +117,7 @@ class HttpClient::Connection : public std::enable_shared_from_this<Connection> {
 
   void read() {
     buffer_.reserve(request_.max_answer_bytes == 0 ? 0 : kPieceBytes);  // Beast reads no more than there is room for.
-    http::async_read_some(stream_, buffer_, *parser_, [this, self = shared_from_this()](ErrorCode error, size_t) {
+    http::async_read_some(stream_, buffer_, *parser_, [this, self = shared_from_this()](SocketError error, size_t) {
       if (!is_busy()) return;
       if (error) return finish(Error{error.message()});
       take_answer();

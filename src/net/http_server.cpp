@@ -44,7 +44,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     set_waiting(true);
     allow(kRequestTimeout);
     if (finished_link) stream_->be_a_link();
-    stream_->accept([self = shared_from_this(), finished_link](ErrorCode error) {
+    stream_->accept([self = shared_from_this(), finished_link](SocketError error) {
       if (finished_link) finished_link();
       if (!error) self->await_request(kRequestTimeout);
     });
@@ -166,7 +166,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     set_waiting(true);
     allow(timeout);
     if (buffer_.size() > 0) return read_request();
-    stream_->async_read_some(buffer_.prepare(1024), [self = shared_from_this()](ErrorCode error, size_t count) {
+    stream_->async_read_some(buffer_.prepare(1024), [self = shared_from_this()](SocketError error, size_t count) {
       self->buffer_.commit(count);
       if (!error) self->read_request();
     });
@@ -178,19 +178,19 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   }
 
   void read_more() {
-    http::async_read_some(*stream_, buffer_, *parser_, [self = shared_from_this()](ErrorCode error, size_t) {
+    http::async_read_some(*stream_, buffer_, *parser_, [self = shared_from_this()](SocketError error, size_t) {
       if (!self->closed_) self->advance(error);
     });
   }
 
-  void advance(ErrorCode error) {
+  void advance(SocketError error) {
     if (!error && parser_->is_header_done() && !parser_->is_done() && body_limit_ == 0) {
       parser_->body_limit(body_limit_ = shared_->handlers.body_limit(*this));
       if (parser_->content_length().value_or(0) > body_limit_) error = http::error::body_limit;
     }
     if (error == http::error::body_limit) return refuse(413, cat("the body is over ", body_limit_, " bytes"));
     if (error == http::error::header_limit) return refuse(431, cat("the headers are over ", kMaxHeaderBytes, " bytes"));
-    if (error && error.category() == ErrorCode(http::error::bad_target).category()) {
+    if (error && error.category() == SocketError(http::error::bad_target).category()) {
       return refuse(400, cat("malformed HTTP: ", error.message()));
     }
     if (error) return close();
@@ -219,7 +219,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   void write_pending() {
     writing_ = std::exchange(pending_, {});
     allow(kWriteTimeout);
-    asio::async_write(*stream_, asio::buffer(writing_), [this, self = shared_from_this()](ErrorCode error, size_t) {
+    asio::async_write(*stream_, asio::buffer(writing_), [this, self = shared_from_this()](SocketError error, size_t) {
       if (error || closed_) return close();
       std::string().swap(writing_);
       deadline_->cancel();
@@ -230,7 +230,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 
   // Closing with unread input would reset the connection, and the client might never see our answer.
   void linger() {
-    ErrorCode ignored;
+    SocketError ignored;
     stream_->socket().shutdown(asio::socket_base::shutdown_send, ignored);
     set_waiting(true);
     allow(2s);
@@ -239,7 +239,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 
   void discard_input() {
     buffer_.clear();
-    stream_->async_read_some(buffer_.prepare(4096), [self = shared_from_this()](ErrorCode error, size_t) {
+    stream_->async_read_some(buffer_.prepare(4096), [self = shared_from_this()](SocketError error, size_t) {
       if (error) return self->close();
       self->discard_input();
     });

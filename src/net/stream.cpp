@@ -12,7 +12,7 @@ using asio::ip::tcp;
 
 namespace {
 
-ErrorCode tls_failure(int kind) {
+SocketError tls_failure(int kind) {
   if (kind == SSL_ERROR_ZERO_RETURN) return asio::error::eof;
   if (kind == SSL_ERROR_SYSCALL && errno != 0) return {errno, boost::system::system_category()};
   const auto code = ERR_get_error();
@@ -33,37 +33,37 @@ struct Stream::Parts {
   // Repeats the step whenever the socket is ready for it. `done` never runs from inside the first call.
   void drive(Step step, Completion done) {
     size_t count = 0;
-    ErrorCode error = asio::error::operation_aborted;
+    SocketError error = asio::error::operation_aborted;
     if (socket.is_open()) {
       ERR_clear_error();
       errno = 0;
       const int outcome = SSL_get_error(tls.get(), step(tls.get(), count));
       if (outcome == SSL_ERROR_WANT_READ || outcome == SSL_ERROR_WANT_WRITE) {
         return socket.async_wait(outcome == SSL_ERROR_WANT_READ ? tcp::socket::wait_read : tcp::socket::wait_write,
-                                 [this, step = std::move(step), done = std::move(done)](ErrorCode failed) mutable {
+                                 [this, step = std::move(step), done = std::move(done)](SocketError failed) mutable {
                                    if (failed) return done(failed, 0);
                                    drive(std::move(step), std::move(done));
                                  });
       }
-      error = outcome == SSL_ERROR_NONE ? ErrorCode() : tls_failure(outcome);
+      error = outcome == SSL_ERROR_NONE ? SocketError() : tls_failure(outcome);
     }
     asio::post(socket.get_executor(), [done = std::move(done), error, count] { done(error, count); });
   }
 
-  void handshake(int (*side)(SSL*), std::function<void(ErrorCode)> done) {
-    ErrorCode ignored;
+  void handshake(int (*side)(SSL*), std::function<void(SocketError)> done) {
+    SocketError ignored;
     socket.set_option(tcp::no_delay(true), ignored);
     if (!tls) return done({});
     socket.non_blocking(true, ignored);
     SSL_set_fd(tls.get(), socket.native_handle());
     drive([side](SSL* ssl, size_t&) { return side(ssl); },
-          [done = std::move(done)](ErrorCode error, size_t) { done(error); });
+          [done = std::move(done)](SocketError error, size_t) { done(error); });
   }
 
   // Having a socket closed with unread bytes would reset the peer, which could lose what we said last.
   void discard_until_closed(Completion done) {
     thread_local std::array<char, 2048> discarded;
-    socket.async_read_some(asio::buffer(discarded), [this, done = std::move(done)](ErrorCode error, size_t) {
+    socket.async_read_some(asio::buffer(discarded), [this, done = std::move(done)](SocketError error, size_t) {
       if (error) return done(error, 0);
       discard_until_closed(done);
     });
@@ -87,20 +87,20 @@ Stream::~Stream() = default;
 tcp::socket& Stream::socket() { return parts_->socket; }
 
 std::string Stream::peer_address() {
-  ErrorCode ignored;
+  SocketError ignored;
   const asio::ip::address address = socket().remote_endpoint(ignored).address();
   if (address.is_v4() || !address.to_v6().is_v4_mapped()) return address.to_string();
   return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
 }
 
 void Stream::close() {
-  ErrorCode ignored;
+  SocketError ignored;
   parts_->closed = true;
   socket().close(ignored);
 }
 
-void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done) {
-  ErrorCode not_an_address;
+void Stream::connect(const HostPort& server, std::function<void(SocketError)> done) {
+  SocketError not_an_address;
   const asio::ip::address address = asio::ip::make_address(server.host, not_an_address);
   if (parts_->tls) {
     SSL* ssl = parts_->tls.get();
@@ -109,11 +109,11 @@ void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done
     if (not_an_address) SSL_set_tlsext_host_name(ssl, server.host.c_str());
   }
   Parts& parts = *parts_;
-  const auto dial = [&parts, done = std::move(done)](ErrorCode error, std::vector<tcp::endpoint> endpoints) {
+  const auto dial = [&parts, done = std::move(done)](SocketError error, std::vector<tcp::endpoint> endpoints) {
     if (error || parts.closed) return done(error ? error : asio::error::operation_aborted);
     std::ranges::stable_partition(
         endpoints, [&](const tcp::endpoint& one) { return one.protocol().family() == parts.preferred_family; });
-    asio::async_connect(parts.socket, endpoints, [&parts, done](ErrorCode failed, const tcp::endpoint&) {
+    asio::async_connect(parts.socket, endpoints, [&parts, done](SocketError failed, const tcp::endpoint&) {
       if (failed) return done(failed);
       parts.handshake(SSL_connect, done);
     });
@@ -121,7 +121,7 @@ void Stream::connect(const HostPort& server, std::function<void(ErrorCode)> done
   if (!not_an_address) return dial({}, {{address, server.port}});  // Spares the resolver's thread.
   const auto resolver = std::make_shared<tcp::resolver>(get_executor());
   resolver->async_resolve(server.host, std::to_string(server.port), tcp::resolver::numeric_service,
-                          [resolver, dial](ErrorCode error, const tcp::resolver::results_type& found) {
+                          [resolver, dial](SocketError error, const tcp::resolver::results_type& found) {
                             dial(error, {found.begin(), found.end()});
                           });
 }
@@ -136,7 +136,7 @@ void Stream::be_a_link() {
   SSL_set_num_tickets(parts_->tls.get(), 0);
 }
 
-void Stream::accept(std::function<void(ErrorCode)> done) { parts_->handshake(SSL_accept, std::move(done)); }
+void Stream::accept(std::function<void(SocketError)> done) { parts_->handshake(SSL_accept, std::move(done)); }
 
 void Stream::read_some(const Pieces<asio::mutable_buffer>& pieces, Completion done) {
   if (!parts_->tls || asio::buffer_size(pieces) == 0) return socket().async_read_some(pieces, std::move(done));
@@ -155,7 +155,7 @@ void Stream::write_some(const Pieces<asio::const_buffer>& pieces, Completion don
 }
 
 void Stream::tear_down(Completion done) {
-  ErrorCode ignored;
+  SocketError ignored;
   socket().shutdown(tcp::socket::shutdown_send, ignored);
   parts_->discard_until_closed(std::move(done));
 }

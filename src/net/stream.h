@@ -14,7 +14,7 @@
 namespace fleet::net {
 
 namespace asio = boost::asio;
-using ErrorCode = boost::system::error_code;
+using SocketError = boost::system::error_code;
 
 // A TCP connection, with or without TLS, as one type: Beast's templates are compiled and linked once, not twice.
 class Stream {
@@ -31,8 +31,8 @@ class Stream {
   void close();  // Pending operations fail.
 
   // Resolves, connects and, with TLS, verifies that the peer is `server`. The stream must outlive `done`.
-  void connect(const HostPort& server, std::function<void(ErrorCode)> done);
-  void accept(std::function<void(ErrorCode)> done);
+  void connect(const HostPort& server, std::function<void(SocketError)> done);
+  void accept(std::function<void(SocketError)> done);
   void be_a_link();                // At either end, before the handshake.
   void prefer_family(int family);  // Before connect(), which then tries a name's addresses of that family first.
 
@@ -50,18 +50,19 @@ class Stream {
   friend void beast_close_socket(Stream& stream) { stream.close(); }
   template <typename Handler>
   friend void async_teardown(boost::beast::role_type, Stream& stream, Handler&& handler) {
-    stream.tear_down(erase([done = std::forward<Handler>(handler)](ErrorCode, size_t) mutable { done(ErrorCode()); }));
+    stream.tear_down(
+        erase([done = std::forward<Handler>(handler)](SocketError, size_t) mutable { done(SocketError()); }));
   }
 
  private:
-  using Completion = std::function<void(ErrorCode, size_t)>;
+  using Completion = std::function<void(SocketError, size_t)>;
   template <typename Buffer>
   using Pieces = boost::container::static_vector<Buffer, 16>;
 
   template <typename Handler>
   static Completion erase(Handler&& handler) {
     return [held = std::make_shared<std::decay_t<Handler>>(std::forward<Handler>(handler))](
-               ErrorCode error, size_t count) { (*held)(error, count); };
+               SocketError error, size_t count) { (*held)(error, count); };
   }
 
   template <typename Buffer, typename Buffers>

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "net/stream.h"
+#include "net/user_agent.h"
 
 namespace fleet::net {
 namespace {
@@ -31,7 +32,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       cut();
       done(0, "no answer in time");
     });
-    const auto finish = [this, done = std::move(done)](ErrorCode error, int status, std::string_view advice = "") {
+    const auto finish = [this, done = std::move(done)](SocketError error, int status, std::string_view advice = "") {
       if (!deadline_.armed()) return;
       deadline_.cancel();
       open_ = !error;
@@ -43,18 +44,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }));
     socket_.next_layer().be_a_link();
     socket_.next_layer().prefer_family(dial.preferred_family);
-    socket_.next_layer().connect(dial.url.server, [self = shared_from_this(), url = dial.url, finish](ErrorCode error) {
-      if (error) return finish(error, 0);
-      const auto response = std::make_shared<websocket::response_type>();
-      response->result(beast::http::status::unknown);
-      self->socket_.async_handshake(*response, url.host_header(), url.target,
-                                    [self, response, finish, tls = url.tls](ErrorCode failed) {
-                                      if (failed == websocket::error::upgrade_declined) {
-                                        return finish(failed, static_cast<int>(response->result_int()));
-                                      }
-                                      finish(failed, 0, tls ? "" : " (if it serves TLS, use https://)");
-                                    });
-    });
+    socket_.next_layer().connect(
+        dial.url.server, [self = shared_from_this(), url = dial.url, finish](SocketError error) {
+          if (error) return finish(error, 0);
+          const auto response = std::make_shared<websocket::response_type>();
+          response->result(beast::http::status::unknown);
+          self->socket_.async_handshake(*response, url.host_header(), url.target,
+                                        [self, response, finish, tls = url.tls](SocketError failed) {
+                                          if (failed == websocket::error::upgrade_declined) {
+                                            return finish(failed, static_cast<int>(response->result_int()));
+                                          }
+                                          finish(failed, 0, tls ? "" : " (if it serves TLS, use https://)");
+                                        });
+        });
   }
 
   void accept(std::string request, std::string subprotocol) {
@@ -65,7 +67,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
           }));
     }
     const auto bytes = std::make_shared<std::string>(std::move(request));
-    socket_.async_accept(asio::buffer(*bytes), [self = shared_from_this(), bytes](ErrorCode error) {
+    socket_.async_accept(asio::buffer(*bytes), [self = shared_from_this(), bytes](SocketError error) {
       if (error) return self->ended(error);
       self->open_ = true;
       self->read();
@@ -107,7 +109,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void cut() { socket_.next_layer().close(); }
 
   void read() {
-    socket_.async_read_some(buffer_, 0, [self = shared_from_this()](ErrorCode error, size_t) {
+    socket_.async_read_some(buffer_, 0, [self = shared_from_this()](SocketError error, size_t) {
       if (error) return self->ended(error);
       self->deliver();
       self->read();
@@ -126,7 +128,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void write_next() {
     if (!open_ || writing_) return;
-    const auto written = [self = shared_from_this()](ErrorCode error, size_t = 0) {
+    const auto written = [self = shared_from_this()](SocketError error, size_t = 0) {
       self->writing_ = false;
       if (error) return self->cut();
       self->write_next();
@@ -137,17 +139,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return socket_.async_ping({}, written);
     }
     if (!queue_.empty()) {
-      return socket_.async_write(asio::buffer(queue_.front()), [this, written](ErrorCode error, size_t) {
+      return socket_.async_write(asio::buffer(queue_.front()), [this, written](SocketError error, size_t) {
         queued_bytes_ -= queue_.front().size();
         queue_.pop_front();
         written(error);
       });
     }
-    if (close_reason_) return socket_.async_close(*close_reason_, [self = shared_from_this()](ErrorCode) {});
+    if (close_reason_) return socket_.async_close(*close_reason_, [self = shared_from_this()](SocketError) {});
     writing_ = false;
   }
 
-  void ended(ErrorCode error) {
+  void ended(SocketError error) {
     open_ = false;
     deadline_.cancel();
     cut();

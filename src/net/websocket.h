@@ -5,16 +5,12 @@
 
 #include "base/message_socket.h"
 #include "base/url.h"
-#include "io/log.h"
 #include "io/loop.h"
 #include "net/tls.h"
 
 namespace fleet::net {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
-
-// "fleet-agent/1.2.3". Every request carries it, since firewalls refuse one that has no User-Agent.
-inline std::string user_agent() { return log::program_name() + "/" FLEET_VERSION; }
 
 // A peer that leaves this much unread is cut off.
 inline constexpr size_t kMaxQueuedBytes = 8 << 20;

@@ -10,6 +10,7 @@
 #include "net/sha256.h"
 #include "net/websocket.h"
 #include "node/agent_command.h"
+#include "node/builds/disk_space.h"
 
 namespace fleet::node {
 

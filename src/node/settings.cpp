@@ -8,6 +8,7 @@
 #include "io/fd.h"
 #include "io/process.h"
 #include "io/secret.h"
+#include "node/core/addresses.h"
 #include "wire/reports.h"
 
 namespace fleet::node {

@@ -6,9 +6,6 @@
 
 namespace fleet::recycle {
 
-// Refuses a policy that could delete the wrong thing. `keep` are files and folders that must outlive every recycle.
-Result<> check(const config::Config& config, const std::vector<std::string>& keep);
-
 // Runs the recycle policy, away from the loop.
 class Recycler {
  public:

@@ -92,4 +92,14 @@ void Connection::cut() {
   shutdown(fd(), SHUT_RD);  // What is being written may still go out.
 }
 
+void Connection::become_idle(Time now) {
+  answered_at_ = now;
+  busy_ = false;
+}
+
+void Connection::fence() {
+  ++fences_;
+  if (io::has_hung_up(fd())) left_before_fence_ = true;
+}
+
 }  // namespace fleet::sdk_http

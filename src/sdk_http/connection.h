@@ -2,13 +2,17 @@
 
 #include <array>
 #include <atomic>
+#include <string>
+#include <string_view>
 
+#include "base/time.h"
 #include "io/fd.h"
-#include "sdk_http/http.h"
+#include "sdk/watchers.h"
 
 namespace fleet::sdk_http {
 
-// One client's socket, buffered, for the thread that serves it. Any thread may call cut() and the const methods.
+// One client's socket, buffered, for the thread that serves it. Any thread may call cut(), fence() and the const
+// methods.
 class Connection {
  public:
   Connection(io::Fd socket, Millis timeout);  // 0 waits for ever.
@@ -34,11 +38,15 @@ class Connection {
   bool is_cut() const { return cut_; }
   int fd() const { return socket_.get(); }
 
-  // Between its thread and the server's loop.
-  std::atomic<bool> busy = false;  // It is being answered, or it watches.
-  std::atomic<Time> answered_at = Time();
-  std::atomic<uint64_t> fences = 0;
-  std::atomic<bool> left_before_fence = false;
+  // It is busy while it is being answered, or watches.
+  void become_busy() { busy_ = true; }
+  void become_idle(Time now);
+  Time idle_since() const { return busy_ || cut_ ? kNever : answered_at_.load(); }
+
+  // A request is stale if a fence has come since it began, or if its client had left before one.
+  void fence();
+  uint64_t fences() const { return fences_; }
+  bool is_stale(uint64_t fences_at_start) const { return left_before_fence_ || fences_ != fences_at_start; }
 
  private:
   Woken await(short events);
@@ -46,15 +54,14 @@ class Connection {
   io::Fd socket_;
   Millis timeout_;
   std::atomic<bool> cut_ = false;
+  std::atomic<bool> busy_ = false;
+  std::atomic<Time> answered_at_ = Time();
+  std::atomic<uint64_t> fences_ = 0;
+  std::atomic<bool> left_before_fence_ = false;
   std::shared_ptr<sdk::Watcher> watcher_;
   std::array<char, 4096> buffer_{};
   std::string_view input_;
   std::string output_;
 };
-
-// Serves HTTP and WebSocket on a connection until it ends. This keeps cpp-httplib, which is slow to compile, in one
-// file.
-using Protocol = std::function<void(Connection&)>;
-Protocol make_protocol(Handler handler);
 
 }  // namespace fleet::sdk_http

@@ -1,10 +1,11 @@
+#include "sdk_http/protocol.h"
+
 // A watcher has nothing to say but ping and close.
 #define CPPHTTPLIB_WEBSOCKET_MAX_PAYLOAD_LENGTH 65536
 #include <httplib.h>
 
 #include "base/text.h"
 #include "io/loop.h"
-#include "sdk_http/connection.h"
 #include "sdk_http/view_json.h"
 
 namespace fleet::sdk_http {
@@ -17,7 +18,7 @@ std::string result_of(const session::SharedView& view) { return cat(R"({"result"
 // One request and its answer, as cpp-httplib wants to see a socket.
 class Exchange final : public httplib::Stream {
  public:
-  explicit Exchange(Connection& owner) : connection(owner), fences_at_start(owner.fences) {}
+  explicit Exchange(Connection& owner) : connection(owner), fences_at_start(owner.fences()) {}
 
   ssize_t read(char* out, size_t size) override {
     // A WebSocket must keep reading, or it answers no pings. So its views are sent while it waits to read.
@@ -110,8 +111,7 @@ class Httplib final : private httplib::Server {
       current = nullptr;
       if (connection.watcher() != nullptr && connection.watcher()->is_cut_off()) return;
       connection.flush();
-      connection.answered_at = io::now();
-      connection.busy = false;
+      connection.become_idle(io::now());
       if (exchange.after_sending) exchange.after_sending();
       last = last || !answered || !exchange.read_whole || connection.watcher() != nullptr;
     }
@@ -141,8 +141,8 @@ class Httplib final : private httplib::Server {
     const httplib::Request& in = *exchange.request;
     std::optional<Error> bad_body = read_body(exchange);
     exchange.read_whole = !bad_body;
-    connection.busy = true;
-    const auto is_stale = [&] { return connection.left_before_fence || connection.fences != exchange.fences_at_start; };
+    connection.become_busy();
+    const auto is_stale = [&] { return connection.is_stale(exchange.fences_at_start); };
     Response response = handler_({.method = in.method,
                                   .target = in.target,
                                   .body = in.body,

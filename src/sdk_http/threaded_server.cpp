@@ -32,13 +32,10 @@ bool ThreadedServer::has_clients() {
 }
 
 bool ThreadedServer::cut_idlest() {
-  const auto idle_since = [](const Connection& one) {
-    return one.busy || one.is_cut() ? kNever : one.answered_at.load();
-  };
   // The newest connection is spared, since the room is made for it.
   const auto newest = std::prev(clients_.end());
-  const auto idlest = std::ranges::min_element(clients_.begin(), newest, {}, idle_since);
-  if (idlest == newest || idle_since(*idlest) == kNever) return false;
+  const auto idlest = std::ranges::min_element(clients_.begin(), newest, {}, &Connection::idle_since);
+  if (idlest == newest || idlest->idle_since() == kNever) return false;
   idlest->cut();
   return true;
 }
@@ -59,7 +56,7 @@ void ThreadedServer::refuse(std::list<Connection>::iterator client, std::string_
 void ThreadedServer::serve(io::Fd socket) {
   const std::lock_guard lock(mutex_);
   const auto client = clients_.emplace(clients_.end(), std::move(socket), limits_.timeout);
-  client->answered_at = io::now();
+  client->become_idle(io::now());
   if (clients_.size() > limits_.connections) {
     if (!cut_idlest()) return refuse(client, cat("all ", limits_.connections, " connections are busy"));
     full_.warn(io::now(), "port ", port(), " has its ", limits_.connections, " connections: closing the idlest");
@@ -78,10 +75,7 @@ void ThreadedServer::serve(io::Fd socket) {
 void ThreadedServer::fence() {
   if (listener_) listener_->accept_waiting();
   const std::lock_guard lock(mutex_);
-  for (Connection& client : clients_) {
-    ++client.fences;
-    if (io::has_hung_up(client.fd())) client.left_before_fence = true;
-  }
+  for (Connection& client : clients_) client.fence();
 }
 
 void ThreadedServer::close() {

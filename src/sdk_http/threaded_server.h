@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "net/listener.h"
-#include "sdk_http/connection.h"
+#include "sdk_http/protocol.h"
 
 namespace fleet::sdk_http {
 

@@ -2,55 +2,21 @@
 
 #include <algorithm>
 
-#include "base/route.h"
 #include "io/log.h"
 #include "io/process.h"
-#include "net/plain_answer.h"
 #include "net/sha256.h"
+#include "node/ankor/plugin_listener.h"
+#include "node/core/addresses.h"
 #include "process/resource_meter.h"
-#include "wire/reports.h"
 
 namespace fleet::node::ankor {
 
 namespace {
 
-using net::plain_answer;
-
 std::set<wire::LaunchId> launches_in(const State& state) {
   std::set<wire::LaunchId> ids;
   for (const auto& [slot, occupant] : state.occupants) ids.insert(occupant.id);
   return ids;
-}
-
-// The runs of the node's own game dial it on loopback: each one's agent, and its plugin if it has one.
-void let_in(net::HttpExchange& call, const Slots& slots, Extension& extension) {
-  const bool is_plugin = match_route(kPluginPath, call.target()).has_value();
-  if (!is_plugin && !match_route(wire::kSocketPath, call.target())) {
-    return call.respond(plain_answer(404, "try /ws/plugin"));
-  }
-  if (is_plugin && !wire::speaks(call.header(wire::kNodeProtocolHeader), wire::kNodeProtocolVersion)) {
-    return call.respond(
-        plain_answer(426, cat("this node speaks ", wire::kNodeProtocolHeader, ": ", wire::kNodeProtocolVersion)));
-  }
-  const Query query = parse_query(call.target());
-  const auto says = [&](const char* name, const std::string& value) {
-    return std::ranges::count(query, Query::value_type(name, value)) > 0;
-  };
-  const auto& occupants = slots.state().occupants;
-  const auto caller = std::ranges::find_if(occupants, [&](const auto& entry) {
-    const std::optional<RunRecord>& run = entry.second.run;
-    if (!run) return false;
-    return is_plugin ? run->has_plugin && says("slot_id", entry.first) && says("key", run->key)
-                     : call.header("Authorization") == "Bearer " + run->key;
-  });
-  GameRun* game = caller == occupants.end() ? nullptr : extension.game(caller->second.id);
-  if (game == nullptr) return call.respond(plain_answer(401, "no server here has that key"));
-  if (!call.wants_websocket()) return call.respond(plain_answer(400, "this is a WebSocket"));
-  if (is_plugin) {
-    game->accept_plugin(call.upgrade(GameRun::kMaxFrameBytes));
-  } else {
-    game->accept_agent(call.upgrade(wire::kMaxFrameToDiscovery));
-  }
 }
 
 }  // namespace
@@ -103,10 +69,7 @@ Result<> Runtime::open_listener() {
   }
   if (!has_runs) return {};
 
-  constexpr size_t kConnections = 4 * wire::kMaxSlots;
-  const HostPort address{"127.0.0.1", has_plugins ? setup_.commands.plugin_port : uint16_t{0}};
-  const auto answer = [this](const auto& call) { let_in(*call, link_.slots(), extension_); };
-  auto opened = net::HttpServer::open(loop_, address, nullptr, kConnections, {answer, plain_answer});
+  auto opened = open_plugin_listener(loop_, has_plugins ? setup_.commands.plugin_port : 0, link_.slots(), extension_);
   if (!opened) return Error{"the plugin socket: " + opened.error().message, opened.error().code};
   listener_ = std::move(*opened);
   for (const auto& [slot, occupant] : occupants) {

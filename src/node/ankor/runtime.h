@@ -10,6 +10,7 @@
 namespace fleet::node::ankor {
 
 // Joins the Extension to its adapters: the operator's commands, the plugins' socket, the event journal and the demos.
+// It decides nothing itself.
 class Runtime {
  public:
   struct Host {

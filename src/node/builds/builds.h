@@ -3,7 +3,7 @@
 #include <set>
 
 #include "io/fd.h"
-#include "node/builds/shared.h"
+#include "node/builds/progress.h"
 #include "node/builds/trash.h"
 #include "wire/server_template.h"
 

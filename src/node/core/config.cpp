@@ -1,10 +1,10 @@
 #include "node/core/config.h"
 
-#include <arpa/inet.h>
 #include <algorithm>
 #include <set>
 
 #include "base/text.h"
+#include "node/core/addresses.h"
 
 namespace fleet::node {
 
@@ -15,35 +15,6 @@ constexpr size_t kHintLength = 10;
 constexpr auto kOwnHeaders = std::to_array<std::string_view>(
     {"host", "content-type", "content-length", "transfer-encoding", "connection", "keep-alive", "upgrade", "expect",
      "te", "trailer", "ankor-protocol", "ankor-file-name", "ankor-match-id", "ankor-allocation-id"});
-
-bool is_address(int family, std::string_view text) {
-  in6_addr unused{};
-  return is_word(text, ".:", 1, INET6_ADDRSTRLEN) && inet_pton(family, std::string(text).c_str(), &unused) == 1;
-}
-
-bool begins_with_escape(std::string_view text) {
-  const auto is_hex = [](unsigned char letter) { return std::isxdigit(letter) != 0; };
-  return text.size() >= 3 && text.front() == '%' && is_hex(text[1]) && is_hex(text[2]);
-}
-
-// With an optional port.
-bool is_host(std::string_view text) {
-  const auto server = parse_host_port(text, 80);
-  if (!server) return false;
-  if (text.starts_with('[')) return is_address(AF_INET6, server->host);
-  // To a URL's parser, a name that ends in a number is an IPv4 address.
-  if (is_digits(split(server->host, '.').back(), 1, SIZE_MAX)) return is_address(AF_INET, server->host);
-  return is_word(server->host, ".-_", 1, 253);
-}
-
-std::string with_stray_percents_escaped(std::string_view path) {
-  std::string escaped;
-  for (; !path.empty(); path.remove_prefix(1)) {
-    escaped += path.front();
-    if (path.front() == '%' && !begins_with_escape(path)) escaped += "25";
-  }
-  return escaped;
-}
 
 // True also for a key whose value is null, which in an edit clears the setting.
 bool has_key(const Field& object, std::string_view key) {
@@ -136,28 +107,39 @@ DemoUpload read_demo_upload(const Field& field, const DemoUpload& before, Author
   return upload;
 }
 
+// If `sha256` is given, secrets are written as hints and hashes.
+Json write_config(const Config& config, const Sha256& sha256) {
+  const auto write_slot = [&](const SlotConfig& slot) {
+    Json written{{"id", slot.id}, {"port", slot.port}, {"tv_port", slot.tv_port}};
+    if (!sha256) return written.add("gslt", Json::or_null(slot.token));
+    const std::string padded = std::string(kHintLength, '0') + slot.token;
+    return written.add("gslt_hint", padded.substr(padded.size() - kHintLength));
+  };
+  const auto write_upload = [&](const DemoUpload& upload) {
+    Json header{{"name", upload.header_name}};
+    if (sha256) {
+      header.add("value_sha256", sha256(upload.header_value));
+    } else {
+      header.add("value", upload.header_value);
+    }
+    return Json{{"url", upload.url},
+                {"header", upload.header_name.empty() ? Json() : header},
+                {"limit_mbit", upload.limit_mbit}};
+  };
+  const Controller& controller = config.controller;
+  return {{"slots", Json::array_of(config.slots, write_slot)},
+          {"pinned_ip", Json::or_null(config.pinned_ip)},
+          {"controller",
+           {{"host", controller.host},
+            {"tls", controller.tls},
+            {"socket_path", controller.socket_path},
+            {"events_path", controller.events_path}}},
+          {"auto_update", config.auto_update},
+          {"memory_mb", config.memory_mb},
+          {"demo_upload", config.demo_upload ? write_upload(*config.demo_upload) : Json()}};
+}
+
 }  // namespace
-
-bool is_ipv4(std::string_view text) { return is_address(AF_INET, text); }
-
-bool is_controller_path(std::string_view text) {
-  return text.starts_with('/') && is_word(text, "-._~!$&'()*+,;=:@/%", 1, 255) &&
-         with_stray_percents_escaped(text) == text;
-}
-
-Result<Url> parse_demo_url(std::string_view text) {
-  const size_t after_scheme = std::min(text.find("://"), text.size());
-  const size_t after_host = std::min(text.find_first_of("/?#", after_scheme + 3), text.size());
-  std::string plain = lower(text.substr(0, after_host));
-  if (std::ranges::any_of(plain, [](unsigned char byte) { return byte > '~'; })) {
-    return Error{"must have its host in ASCII; write an international name in its xn-- form"};
-  }
-  for (const char& byte : text.substr(after_host)) {
-    const std::string_view one(&byte, 1);
-    plain += byte == ' ' || static_cast<unsigned char>(byte) > '~' ? percent_encode(one) : std::string(one);
-  }
-  return parse_url(plain);
-}
 
 Url Controller::url_of(const std::string& path) const {
   return *parse_url(cat(tls ? "https://" : "http://", host, path));
@@ -200,36 +182,8 @@ Config read_edit(const Field& edit, Config config, Author author) {
   return config;
 }
 
-Json to_json(const Config& config, const Sha256& sha256) {
-  const auto write_slot = [&](const SlotConfig& slot) {
-    Json written{{"id", slot.id}, {"port", slot.port}, {"tv_port", slot.tv_port}};
-    if (!sha256) return written.add("gslt", Json::or_null(slot.token));
-    const std::string padded = std::string(kHintLength, '0') + slot.token;
-    return written.add("gslt_hint", padded.substr(padded.size() - kHintLength));
-  };
-  const auto write_upload = [&](const DemoUpload& upload) {
-    Json header{{"name", upload.header_name}};
-    if (sha256) {
-      header.add("value_sha256", sha256(upload.header_value));
-    } else {
-      header.add("value", upload.header_value);
-    }
-    return Json{{"url", upload.url},
-                {"header", upload.header_name.empty() ? Json() : header},
-                {"limit_mbit", upload.limit_mbit}};
-  };
-  const Controller& controller = config.controller;
-  return {{"slots", Json::array_of(config.slots, write_slot)},
-          {"pinned_ip", Json::or_null(config.pinned_ip)},
-          {"controller",
-           {{"host", controller.host},
-            {"tls", controller.tls},
-            {"socket_path", controller.socket_path},
-            {"events_path", controller.events_path}}},
-          {"auto_update", config.auto_update},
-          {"memory_mb", config.memory_mb},
-          {"demo_upload", config.demo_upload ? write_upload(*config.demo_upload) : Json()}};
-}
+Json to_json(const Config& config) { return write_config(config, nullptr); }
+Json describe(const Config& config, const Sha256& sha256) { return write_config(config, sha256); }
 
 Json to_saved(const Config& edited, const Config& local) {
   return {{"format", kSavedFormat}, {"edited", to_json(edited)}, {"local", to_json(local)}};

@@ -49,12 +49,6 @@ struct Config {
   bool operator==(const Config&) const = default;
 };
 
-// Hosts, paths and URLs, as Ankor's protocol allows them.
-bool is_ipv4(std::string_view text);
-bool is_controller_path(std::string_view text);
-// Takes a URL as people write it: the scheme in any case, and any letters in its path and query.
-Result<Url> parse_demo_url(std::string_view text);
-
 // Slots s1, s2 and so on, each at the start of an equal block of the ports.
 std::vector<SlotConfig> even_slots(size_t count, PortRange ports);
 
@@ -66,8 +60,8 @@ Config read_edit(const Field& edit, Config config, Author author);
 
 using Sha256 = std::function<std::string(std::string_view)>;
 
-// With its secrets, as read_edit() reads it. Given `sha256`, as it is reported: with hints and hashes in their place.
-Json to_json(const Config& config, const Sha256& sha256 = nullptr);
+Json to_json(const Config& config);                         // With its secrets, as read_edit() reads it.
+Json describe(const Config& config, const Sha256& sha256);  // As it is reported.
 
 // A controller's edits are saved with the `local` config that they were made on. An edited key keeps its value until
 // the operator changes that key in `local`.

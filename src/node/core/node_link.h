@@ -65,6 +65,7 @@ class NodeLink {
   void report_exit(const wire::LaunchExit& exit);
   void ask_for_receipt();
 
+  // node_requests.cpp
   Result<> check_available(const wire::StartRequest& start_request);
   void answer(const Json& frame, const Respond& respond);
   void start_server(const Json& frame, const Respond& respond);

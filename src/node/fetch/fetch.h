@@ -1,6 +1,7 @@
 #pragma once
 
-#include "node/builds/shared.h"
+#include "node/builds/disk_space.h"
+#include "node/builds/progress.h"
 #include "wire/server_template.h"
 
 namespace fleet::node {

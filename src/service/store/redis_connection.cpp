@@ -32,7 +32,7 @@ struct RedisConnection::State : std::enable_shared_from_this<State> {
   }
 
   void read() {
-    stream.async_read_some(net::asio::buffer(input), [self = shared_from_this()](net::ErrorCode error, size_t count) {
+    stream.async_read_some(net::asio::buffer(input), [self = shared_from_this()](net::SocketError error, size_t count) {
       if (error) return self->fail(error.message());
       redisReaderFeed(self->reader.get(), self->input.data(), count);
       self->dispatch();
@@ -58,7 +58,7 @@ struct RedisConnection::State : std::enable_shared_from_this<State> {
     if (!open || !writing.empty() || unsent.empty()) return;
     writing = std::exchange(unsent, {});
     net::asio::async_write(stream, net::asio::buffer(writing),
-                           [self = shared_from_this()](net::ErrorCode error, size_t) {
+                           [self = shared_from_this()](net::SocketError error, size_t) {
                              if (error) return self->fail(error.message());
                              self->writing.clear();
                              self->write();
@@ -80,7 +80,7 @@ struct RedisConnection::State : std::enable_shared_from_this<State> {
 RedisConnection::RedisConnection(io::Loop& loop, const RedisAddress& address, Replied pushed,
                                  std::function<void(const std::string&)> failed)
     : state_(std::make_shared<State>(loop, address.tls, std::move(pushed), std::move(failed))) {
-  state_->stream.connect(address.server, [state = state_](net::ErrorCode error) {
+  state_->stream.connect(address.server, [state = state_](net::SocketError error) {
     if (error) return state->fail(error.message());
     state->open = true;
     state->read();

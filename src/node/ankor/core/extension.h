@@ -56,6 +56,7 @@ class Extension final : public LinkExtension {
   Json newest_demos() const;
   void relay(const Json& frame);
 
+  // extension_requests.cpp
   void ask_game(const Json& frame, const Respond& respond);
   void delete_demo(const Json& frame, const Respond& respond) const;
   wire::Reply update_install(const Json& frame);

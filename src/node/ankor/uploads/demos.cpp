@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/log.h"
+#include "node/core/addresses.h"
 
 namespace fleet::node::ankor {
 

@@ -2,11 +2,9 @@
 
 #include <sys/mman.h>
 #include <atomic>
-#include <filesystem>
+#include <cstdint>
 #include <memory>
-
-#include "base/result.h"
-#include "base/text.h"
+#include <string>
 
 // What fleet-node and fleet-fetch share.
 namespace fleet::node {
@@ -32,16 +30,5 @@ inline SharedProgress map_progress(int file) {
 }
 
 inline std::string draft_of(const std::string& build) { return build + ".unpacking"; }
-
-// With less than this free, the node refuses every start and fleet-fetch gives up on a build.
-inline constexpr uintmax_t kLeastFreeGiB = 1;
-
-// A disk whose space cannot be read passes.
-inline Result<> check_disk_space(const std::string& path) {
-  std::error_code unknown;
-  const uintmax_t free_bytes = std::filesystem::space(path, unknown).available;
-  if (unknown || free_bytes >= (kLeastFreeGiB << 30)) return {};
-  return Error{cat("the disk of the node's --state-dir has less than ", kLeastFreeGiB, " GiB free")};
-}
 
 }  // namespace fleet::node
