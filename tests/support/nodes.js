@@ -49,7 +49,7 @@ export function makeNode(
     path = program('fleet-node'),
   } = {},
 ) {
-  const first = 10_000 + Math.floor(Math.random() * 19_000);
+  const first = 20_000 + Math.floor(Math.random() * 11_000);
   const node = { id, stateDir, first, running: () => processesIn(stateDir) };
   // Games outlive their node, so they are ended apart from it.
   defer(t, async () => {

@@ -132,16 +132,15 @@ export async function listen(t, server) {
   return server.address().port;
 }
 
-// Below the range that the kernel hands out, so it stays free while its server is down.
-const portsGiven = new Set(); // One that was given may not be bound yet.
-
+// A port stays free while its server is down. It is below the ranges of the tests' nodes and of the kernel, and an
+// abstract socket with its name keeps every suite from being given it again until this one ends.
 export async function freePort() {
+  const listens = (server) => once(server, 'listening').catch(() => null);
   for (;;) {
-    const port = 10_000 + Math.floor(Math.random() * 20_000);
-    if (portsGiven.has(port)) continue;
-    portsGiven.add(port);
+    const port = 10_000 + Math.floor(Math.random() * 10_000);
+    if (!(await listens(net.createServer().listen(`\0fleet-test-port-${port}`).unref()))) continue;
     const server = net.createServer().listen(port, '127.0.0.1');
-    if (!(await once(server, 'listening').catch(() => null))) continue;
+    if (!(await listens(server))) continue;
     await once(server.close(), 'close');
     return port;
   }
