@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { test } from 'node:test';
+import { isDeepStrictEqual } from 'node:util';
 import { APP, discoveryContract, sdkContract, sha256, TOKEN } from '../support/fleet.js';
 import { operate, startNode } from '../support/nodes.js';
 import { startPublic } from '../support/players.js';
@@ -153,7 +154,7 @@ for (const [name, { document }] of Object.entries({ discovery: discoveryContract
   test(`${name}.json is the OpenAPI file that the routes make`, async (t) => {
     const printed = await run(t, program('print-openapi'), [name]);
     assert.equal(printed.status, 0, printed.err);
-    assert.deepEqual(document, JSON.parse(printed.out), 'run `make openapi`');
+    assert.ok(isDeepStrictEqual(document, JSON.parse(printed.out)), 'run `make openapi`');
   });
 }
 
@@ -167,7 +168,13 @@ test('each operation has an id of its own', () => {
 test('the table has a row for each of the routes that Discovery serves', () => {
   const unnamed = (route) => route.replace('/v1/apps/{publicId}', 'A').replace(/{\w+}/g, '{}');
   const served = discoveryContract.operations.map(({ name }) => unnamed(name));
-  assert.deepEqual(Object.keys(ROUTES).map(unnamed).sort(), served.sort());
+  const rows = Object.keys(ROUTES).map(unnamed);
+  const without = (all, known) => all.filter((route) => !known.includes(route));
+  assert.deepEqual(
+    { addToRoutes: without(served, rows), notServed: without(rows, served) },
+    { addToRoutes: [], notServed: [] },
+  );
+  assert.equal(rows.length, served.length);
 });
 
 test('each route lets in the callers of its row, and no others', async (t) => {

@@ -1,6 +1,7 @@
 #include "openapi/document.h"
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 
 #include "base/text.h"
@@ -75,9 +76,24 @@ Json describe(const Operation& operation, const Document& document) {
   return described.add("responses", responses_of(operation));
 }
 
+// Of two routes that match the same requests, the second would never run.
+void refuse_repeats(const std::vector<Operation>& operations) {
+  std::set<std::string> seen;
+  for (const Operation& operation : operations) {
+    std::string path;
+    for (const std::string_view segment : split(std::string_view(operation.route.pattern).substr(1), '/')) {
+      path += segment.starts_with('{') ? cat("/{", segment.substr(segment.find('}'))) : cat("/", segment);
+    }
+    for (const std::string& name : {cat(operation.id), cat(operation.route.method, " ", path)}) {
+      if (!seen.insert(name).second) throw std::logic_error(name + " is declared twice");
+    }
+  }
+}
+
 }  // namespace
 
 Json to_json(const Document& document) {
+  refuse_repeats(document.operations);
   std::map<std::string, Json> schemas;
   Json paths;
   for (const Operation& operation : document.operations) {
