@@ -10,6 +10,10 @@ namespace {
 
 constexpr Millis kRestatePeriod = 24h;  // Or the record of a quiet run would expire under it.
 
+void pass_on(const std::vector<Task>& replies) {
+  for (const Task& reply : replies) reply();
+}
+
 }  // namespace
 
 NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& router, DeploymentCache& cache,
@@ -121,17 +125,21 @@ void NodeGateway::read_new_matches(Connection& connection) {
   }
 }
 
-// One write at a time, with all that has been heard by then.
+// One write at a time, with all that has been heard by then. The replies that came with it are passed on after it.
 void NodeGateway::publish(Connection& connection) {
-  const auto changes = connection.is_writing ? std::nullopt : connection.reports->take_changes();
-  if (!changes) return;
+  if (connection.is_writing) return;
+  const std::vector<Task> replies = std::exchange(connection.held_replies, {});
+  const auto changes = connection.reports->take_changes();
+  if (!changes) return pass_on(replies);
   connection.is_writing = true;
   const Key key = schema::kNodes.key(connection.address.app, connection.node.str());
   Transaction writes;
   schema::kNodes.put(if_unchanged(context_.store, key, writes), key, connection.reports->record());
   add_writes(connection, *changes, writes);
-  context_.store.commit(std::move(writes),
-                        [this, id = connection.id, changes](Outcome outcome) { published(id, *changes, outcome); });
+  context_.store.commit(std::move(writes), [this, id = connection.id, changes, replies](Outcome outcome) {
+    pass_on(replies);
+    published(id, *changes, outcome);
+  });
 }
 
 void NodeGateway::add_writes(const Connection& connection, NodeReports::Changes changes, Transaction& writes) {
@@ -161,6 +169,7 @@ void NodeGateway::published(ConnectionId id, NodeReports::Changes changes, Outco
 
 void NodeGateway::hang_up(const Connection& connection, const std::string& why) {
   if (connection.is_welcomed) note(Level::info, connection, "disconnected: " + why);
+  pass_on(connection.held_replies);
   hang_ups_.after(0ms, [this] { write_hang_ups(); });
 }
 
@@ -213,13 +222,13 @@ void NodeGateway::answer(const service::PeerAddress& to, const Json& frame, cons
     connection->peer->send(frame);
     return replied({});
   }
-  if (type != "set_config") return connection->peer->request(frame, std::move(replied));
-  connection->peer->request(frame, [this, connection, replied = std::move(replied)](const wire::Reply& config) {
-    if (config) {
-      connection->reports->take_config(*config);
-      publish(*connection);
-    }
-    replied(config);
+  const bool sets_config = type == "set_config";
+  connection->peer->request(frame, [this, id = connection->id, sets_config, replied](const wire::Reply& reply) {
+    Connection* asked = connections_.find(id);
+    if (asked == nullptr) return replied(reply);
+    if (sets_config && reply) asked->reports->take_config(*reply);
+    asked->held_replies.emplace_back([replied, reply] { replied(reply); });
+    publish(*asked);
   });
 }
 

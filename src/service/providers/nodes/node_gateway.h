@@ -41,6 +41,8 @@ class NodeGateway {
     std::optional<std::set<std::string>> builds;  // That it has been told to keep.
     bool is_welcomed = false;
     bool is_writing = false;
+    // A reply waits until what the node reported before it is stored, so that its caller can read that at any instance.
+    std::vector<Task> held_replies;
   };
   using Connection = service::Connections<Node>::Connection;
   using ConnectionId = service::Connections<Node>::Id;
