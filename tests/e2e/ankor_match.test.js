@@ -368,7 +368,10 @@ test('through kill -9 and outages at random moments, no acknowledged event is lo
       .then(() => sleep(random(300)))
       .then(node.start);
 
-  for (let round = 0; round < Number(process.env.TEST_ROUNDS ?? 30); round += 1) {
+  // On a slow machine most rounds end before the node has dialled, so it gets more of them.
+  const rounds = Number(process.env.TEST_ROUNDS ?? 30);
+  const needsMore = (round) => round < 5 * rounds && fs.readdirSync(acks()).length < 3;
+  for (let round = 0; round < rounds || needsMore(round); round += 1) {
     setDown(random(4) === 0);
     const link = controller.links.at(-1);
     if (link.welcomed && link.socket.readyState === WebSocket.OPEN) {
