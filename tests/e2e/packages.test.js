@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import { startDev } from '../support/dev.js';
-import { BIN, folder, run, start } from '../support/processes.js';
+import { BIN, folder, ROOT, run, start } from '../support/processes.js';
 
 test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a deployment', async (t) => {
   const at = folder(t);
@@ -52,5 +52,15 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a 
     await (
       await startDev(t, ['--deploy', at.write('arena.json', file)], at(prefix, 'bin/fleetctl'))
     ).said(/is rolled out/);
+  }
+});
+
+test('the systemd units go on trying after any end but a mistake in the config', () => {
+  for (const name of ['fleet-discovery', 'fleet-node']) {
+    const [unit, service] = fs.readFileSync(`${ROOT}/deploy/${name}.service`, 'utf8').split('[Service]');
+    assert.match(unit, /^StartLimitIntervalSec=0$/m);
+    for (const line of ['Restart=always', 'RestartSec=2', 'RestartPreventExitStatus=2']) {
+      assert.ok(service.split('\n').includes(line), `${name}: ${line}`);
+    }
   }
 });
