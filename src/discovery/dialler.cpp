@@ -35,12 +35,12 @@ void Dialler::dialled(Dialled outcome) {
   }
   switch (outcome.status) {
     case 0: return redial(cat("cannot reach ", policy_.peer, ": ", outcome.problem));
-    case 401: {
-      const std::string problem = cat(policy_.peer, " does not know this token (401)");
-      if (!policy_.bad_token_wait) return give_up(problem);
-      return redial(problem, policy_.bad_token_wait);
-    }
-    case 403: return redial(cat("this token lacks the ", policy_.role, " scope (403)"), policy_.bad_token_wait);
+    case 401:
+      refusal_ = cat(policy_.peer, " does not know this token (401)");
+      return redial(refusal_, policy_.bad_token_wait);
+    case 403:
+      refusal_ = cat("this token lacks the ", policy_.role, " scope (403)");
+      return redial(refusal_, policy_.bad_token_wait);
     case 426: return give_up(cat("Discovery does not speak protocol ", policy_.protocol, " (426)"));
     default: return redial(cat(policy_.peer, " answered ", outcome.status));
   }
@@ -88,6 +88,7 @@ void Dialler::welcome(const Json& frame) {
   phase_ = Phase::online;
   backoff_.reset();
   last_problem_.clear();
+  refusal_.clear();
   events_.note({Level::info, cat("connected to ", policy_.peer)});
   timer_.every(policy_.ping_period, [this] {
     if (owes_pong_) return redial(cat(policy_.peer, " did not answer a ping"));
@@ -160,7 +161,8 @@ void Dialler::closed(uint16_t code, const std::string& reason) {
   if (reason == "agent_deleted") return give_up(cat("an operator removed this ", policy_.member, " from the fleet"));
   if (reason == "hello_refused") return give_up(cat("Discovery refused this ", policy_.member));
   if (reason == "node_connected") {
-    return redial(cat("another ", policy_.role, " is connected with this ", policy_.member, " id"));
+    refusal_ = cat("another ", policy_.role, " is connected with this ", policy_.member, " id");
+    return redial(refusal_);
   }
   redial(cat("the link to ", policy_.peer, " closed (", code, reason.empty() ? "" : " ", reason, ")"));
 }
@@ -187,6 +189,7 @@ void Dialler::redial(const std::string& problem, std::optional<Millis> wait) {
 }
 
 void Dialler::give_up(const std::string& problem) {
+  refusal_ = problem;
   events_.note({Level::error, cat(problem, "; ", policy_.meanwhile, ", but this ", policy_.role,
                                   " dials no more until it is restarted")});
   hang_up();

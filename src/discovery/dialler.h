@@ -25,7 +25,7 @@ class Dialler {
     Millis first_wait;
     Millis least_wait;
     Millis ping_period;
-    std::optional<Millis> bad_token_wait;  // Without one, it gives up.
+    Millis bad_token_wait;
     Millis goodbye_timeout;
     size_t dials_per_minute = SIZE_MAX;
     std::span<const std::string_view> known_requests;  // If it has any, a reply names no other type.
@@ -59,6 +59,7 @@ class Dialler {
   void dial_now();  // If it is waiting to, since what it was refused for has changed.
   void move();      // Closes the socket, and dials again at once.
   bool online() const { return phase_ == Phase::online; }
+  const std::string& refusal() const { return refusal_; }  // Why it was turned away, until it is welcomed.
 
   // Reports that can wait or be lost are held back while the socket is busy, so that they delay no reply.
   bool has_room() const;
@@ -96,6 +97,7 @@ class Dialler {
 
   Backoff backoff_{policy_.first_wait, 30s};
   std::string last_problem_;
+  std::string refusal_;
   Timer timer_{scheduler_};                      // While offline, it is armed only if a dial is due.
   std::deque<Time> dials_;                       // Of the last minute.
   std::deque<std::function<void(bool)>> pongs_;  // That are due, in order.

@@ -1,9 +1,7 @@
 // fleet-node, from its first instruction to its last.
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 
-#include <unistd.h>
 #include <csignal>
 
 #include "base/metrics_text.h"
@@ -24,6 +22,10 @@ constexpr size_t kStatusConnections = 32;
 
 using net::plain_answer;
 
+net::HttpResponse answer_health(const Result<>& health) {
+  return health ? plain_answer(200, "ok") : plain_answer(503, health.error().message);
+}
+
 // For the flag --NAME-listen. Null if that was not given.
 Result<std::unique_ptr<net::HttpServer>> open_server(io::Loop& loop, std::string_view name,
                                                      const std::optional<HostPort>& address, size_t connections,
@@ -36,18 +38,16 @@ Result<std::unique_ptr<net::HttpServer>> open_server(io::Loop& loop, std::string
 }
 
 Result<node::Node::StopReason> serve(const node::Settings& settings, const std::string& trial_problem) {
-  const io::Fd lock(open((settings.state_dir + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!lock) return io::system_error("cannot write in ", settings.state_dir);
-  // lockf(), because no child inherits its lock, even for the moment before its exec.
-  if (lockf(lock.get(), F_TLOCK, 0) != 0) return Error{"another fleet-node uses " + settings.state_dir};
+  node::StateFolder state_folder(settings.state_dir);
+  if (const Result<> claimed = state_folder.claim(); !claimed) return claimed.error();
   auto saved = node::load_saved(settings);
   if (!saved) return saved.error();
   saved->images.trial_problem = trial_problem;
 
   io::Loop loop;
-  node::Node node(loop, settings, *saved);
+  node::Node node(loop, settings, state_folder, *saved);
   const auto answer_status = [&](const std::shared_ptr<net::HttpExchange>& call) {
-    if (match_route("/healthz", call->target())) return call->respond(plain_answer(200, "ok"));
+    if (match_route("/healthz", call->target())) return call->respond(answer_health(node.health()));
     if (!match_route("/metrics", call->target())) return call->respond(plain_answer(404, "try /healthz or /metrics"));
     call->respond({200, MetricsText::kContentType, node.metrics()});
   };
@@ -72,13 +72,14 @@ Result<node::Node::StopReason> serve(const node::Settings& settings, const std::
   return node.stop_reason();
 }
 
-// Gives the exit status. After a self-update that has failed, it serves again.
+// Gives the exit status. After a self-update that has failed, or the loss of its files, it serves again.
 Result<int> run(const node::Settings& settings, const node::ankor::Programs::Arguments& arguments) {
   const node::ankor::Programs programs(settings.state_dir);
   if (!settings.is_on_trial) programs.hand_over(arguments);
   for (Error trial; trial.code != "stopped";) {
     const auto stop_reason = serve(settings, trial.message);
     if (!stop_reason) return stop_reason.error();
+    if (stop_reason->has_lost_files) continue;
     if (stop_reason->programs_to_try.empty()) {
       return stop_reason->has_passed_trial ? node::ankor::Programs::kPassedTrial : 0;
     }

@@ -2,6 +2,8 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <csignal>
 
 #include "base/metrics_text.h"
@@ -14,9 +16,10 @@
 
 namespace fleet::node {
 
-Node::Node(io::Loop& loop, const Settings& settings, const SavedState& saved)
+Node::Node(io::Loop& loop, const Settings& settings, StateFolder& state_folder, const SavedState& saved)
     : loop_(loop),
       settings_(settings),
+      state_folder_(state_folder),
       link_(loop, *this, saved.state, link_host(saved), io::random_seed()),
       logs_(loop, link_, trash_, settings.state_dir, [this] { return ankor_.update_log(); }),
       ankor_(loop, link_, agents_, trash_, {settings.commands, settings.state_dir, settings.agent}, saved.images,
@@ -25,15 +28,50 @@ Node::Node(io::Loop& loop, const Settings& settings, const SavedState& saved)
               .try_programs = [this](const std::string& job) { leave({.programs_to_try = job}); }}) {}
 
 Result<> Node::start() {
+  replace_servers_without_files();
   if (Result<> opened = ankor_.open_listener(); !opened) return opened;
   resources_.add(meter_.sample(loop_.now()));
-  tick_.every(wire::kTickPeriod, [this] {
-    resources_.add(meter_.sample(loop_.now()));
-    link_.report_status();
-  });
+  tick_.every(wire::kTickPeriod, [this] { tick(); });
   link_.start(ankor_.extension());
   follow_changes();
   return {};
+}
+
+void Node::tick() {
+  resources_.add(meter_.sample(loop_.now()));
+  mend_state_folder();
+  link_.report_status();
+  if (link_.dialler().online()) return;
+  if (const auto token = settings_.token(); token && *token != dialled_token_) link_.dialler().dial_now();
+}
+
+// Many parts of the node hold its folders open. So it saves what it knows, and then starts afresh from that.
+void Node::mend_state_folder() {
+  if (is_stopping_ || (mended_ && state_folder_.is_whole())) return;
+  const bool is_first_try = static_cast<bool>(mended_);
+  const Slots& slots = link_.slots();
+  mended_ = state_folder_.claim();
+  if (mended_) mended_ = save(slots.state());
+  if (mended_ && slots.config() != settings_.local) mended_ = save(slots.config());
+  if (mended_) {
+    log::warn("files were removed from ", settings_.state_dir, ", so the node starts afresh; the games run on");
+    leave({.has_lost_files = true});
+  } else if (is_first_try) {
+    log::error("files were removed from ", settings_.state_dir, ": ", mended_.error().message, "; we keep trying");
+  }
+}
+
+// A server whose files have gone can finish its match, but could not start its game again.
+void Node::replace_servers_without_files() {
+  for (const auto& [slot, occupant] : link_.slots().state().occupants) {
+    if (!occupant.process) continue;
+    const bool lacked_folder = mkdir(folder_of(settings_.state_dir, occupant).path().c_str(), ACCESSPERMS) == 0;
+    const bool lacks_build = !occupant.build.empty() && access(builds_.path_of(occupant.build).c_str(), F_OK) != 0;
+    if (occupant.role.deployment.empty() || (!lacked_folder && !lacks_build)) continue;
+    log::warn(occupant.name(), " has lost its files, and leaves once it is not in use");
+    ask_to_leave(occupant);  // An earlier request may have gone with its folder.
+    link_.slots().stop(occupant.id, Stop::when_idle, [](const Result<>&) {});
+  }
 }
 
 void Node::stop(const std::string& signal) {
@@ -80,6 +118,7 @@ void Node::dial(std::function<void(Dialled)> done) {
   const auto tls = tls_for(url);
   const auto token = tls ? settings_.token() : tls.error();
   if (!token) return loop_.post([done, token] { done({.problem = token.error().message}); });
+  dialled_token_ = *token;
   const net::Headers headers = {{"Authorization", "Bearer " + *token},
                                 {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)}};
   net::dial_websocket(loop_,
@@ -107,10 +146,26 @@ void Node::follow_changes() {
   logs_.sources_changed();
 }
 
+Result<> Node::check_own_files() const {
+  if (!mended_) return mended_;
+  if (!state_folder_.is_whole()) return Error{"files were removed from the node's --state-dir"};
+  if (access(settings_.agent.c_str(), X_OK) != 0) return Error{"fleet-agent is no longer beside fleet-node"};
+  return check_disk_space(settings_.state_dir);
+}
+
+// A controller that cannot be reached says nothing about this machine, but one that turns it away does.
+Result<> Node::health() {
+  if (const std::string why = status().unavailable; !why.empty()) return Error{why};
+  if (link_.dialler().online()) return {};
+  if (const auto token = settings_.token(); !token) return token.error();
+  const std::string& refusal = link_.dialler().refusal();
+  return refusal.empty() ? Result<>() : Error{refusal};
+}
+
 wire::NodeStatus Node::status() {
   wire::NodeStatus now{.downloads = builds_.describe_fetches()};
-  if (const Result<> room = check_disk_space(settings_.state_dir); !room) {
-    now.unavailable = room.error().message;
+  if (const Result<> usable = check_own_files(); !usable) {
+    now.unavailable = usable.error().message;
   } else if (!ankor_.event_storage_problem().empty()) {
     now.unavailable = ankor_.event_storage_problem();
     now.code = "event_storage";

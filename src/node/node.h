@@ -5,6 +5,7 @@
 #include "node/builds/builds.h"
 #include "node/logs.h"
 #include "node/saved_state.h"
+#include "node/state_folder.h"
 #include "process/resource_meter.h"
 
 namespace fleet::node {
@@ -16,13 +17,15 @@ class Node final : private Machine {
   struct StopReason {
     std::string programs_to_try;
     bool has_passed_trial = false;
+    bool has_lost_files = false;
   };
 
-  Node(io::Loop& loop, const Settings& settings, const SavedState& saved);
+  Node(io::Loop& loop, const Settings& settings, StateFolder& state_folder, const SavedState& saved);
 
   Result<> start();
   void stop(const std::string& signal);
   const StopReason& stop_reason() const { return stop_reason_; }
+  Result<> health();
   std::string metrics();
 
  private:
@@ -43,12 +46,17 @@ class Node final : private Machine {
   Result<net::TlsContext> tls_for(const Url& url);
   void dial(std::function<void(Dialled)> done);
   void welcomed();
+  void tick();
+  Result<> check_own_files() const;
+  void mend_state_folder();
+  void replace_servers_without_files();
   void leave(StopReason why);
   void follow_changes();
   void report_downloads();
 
   io::Loop& loop_;
   const Settings& settings_;
+  StateFolder& state_folder_;
   const Time started_at_ = loop_.now();
   net::TlsContext tls_;  // Once anything has needed it.
   Trash trash_{settings_.state_dir + "/discarded"};
@@ -59,6 +67,8 @@ class Node final : private Machine {
   ankor::Runtime ankor_;
   discovery::ResourceFeed resources_{link_.dialler()};
   process::ResourceMeter meter_{settings_.state_dir};
+  std::string dialled_token_;
+  Result<> mended_;  // How the last mending of the state folder went.
   bool is_stopping_ = false;
   StopReason stop_reason_;
   Timer tick_{loop_};

@@ -128,9 +128,7 @@ Result<> check_whole(const Flags& /*flags*/, Settings& settings) {
 Result<> make_state_dir(const Flags& flags, Settings& settings) {
   if (flags.state_dir.empty()) return Error{"--state-dir is required: a folder for builds, servers' files and logs"};
   std::error_code error;
-  for (const char* name : {"builds", "slots", "launches", "discarded", "install", "recordings", "jobs", "programs"}) {
-    if (!error) fs::create_directories(fs::path(flags.state_dir) / name, error);
-  }
+  fs::create_directories(flags.state_dir, error);
   if (!error) settings.state_dir = fs::canonical(flags.state_dir, error);
   if (error) return Error{cat("--state-dir ", flags.state_dir, ": ", error.message())};
   if (settings.state_dir.find('{') != std::string::npos) {

@@ -50,10 +50,7 @@ describe('the link', { concurrency: 4 }, () => {
     });
   }
 
-  for (const status of [401, 426]) {
-    test(`after ${status} it stays away`, async (t) =>
-      assertNoRedial(...(await startUnwelcomedNode(t, { dialStatus: status }))));
-  }
+  test('after 426 it stays away', async (t) => assertNoRedial(...(await startUnwelcomedNode(t, { dialStatus: 426 }))));
 
   test('it redials after 429, 503, each other reason, a frame that either side finds too large, and a broken socket', async (t) => {
     const [controller] = await startUnwelcomedNode(t, { dialStatus: 429, welcomes: true });

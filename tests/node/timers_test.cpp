@@ -59,6 +59,17 @@ TEST(NodeTimers, ASilentControllerIsLeftWithinAMinuteAndRedialledEverMoreSlowly)
   }
 }
 
+TEST(NodeTimers, ARefusedTokenIsTriedAgainOnceAMinute) {
+  ModelNode node;
+  node.knows_token = false;
+  node.controller().socket->close(MessageSocket::normal, "");
+  node.world.run_for(10min);
+  EXPECT_EQ(node.dials.size(), 11U);
+  node.knows_token = true;
+  node.world.run_for(1min);
+  EXPECT_EQ(node.controllers.size(), 2U);
+}
+
 TEST(NodeTimers, TheLatestBuildIsReadEachHalfHourAndOnRequestOnceAMinute) {
   ModelNode node(true);
   const auto was_read = [&] { return node.job_runner.finish(JobKind::read_latest, {.last_lines = {"5"}}); };

@@ -21,6 +21,7 @@ ModelNode::ModelNode(bool has_commands) {
     dials.push_back(world.now());
     process_.post([this, done] {
       if (!is_reachable) return done({.problem = "unreachable"});
+      if (!knows_token) return done({.status = 401});
       done({connect(controllers.emplace_back())});
       controller().socket->send(R"({"type": "welcome"})");
     });

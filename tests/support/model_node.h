@@ -70,6 +70,7 @@ class ModelNode final : node::Machine {
   ModelJobRunner job_runner;
   ModelJournal journal;
   bool is_reachable = true;
+  bool knows_token = true;
   std::vector<Time> dials;
   std::deque<Peer> controllers;
 

@@ -11,6 +11,14 @@
 
 namespace fleet::node {
 
+// The process may go on to serve again, and two fetches must not write to one file.
+Builds::~Builds() {
+  for (const auto& [hash, fetch] : fetches_) {
+    kill(fetch.pid, SIGKILL);
+    waitpid(fetch.pid, nullptr, 0);
+  }
+}
+
 Result<Builds::Fetch> Builds::start(const wire::Build& build) const {
   const io::Fd shared(memfd_create("progress", MFD_CLOEXEC));
   SharedProgress progress = ftruncate(shared.get(), sizeof(Progress)) == 0 ? map_progress(shared.get()) : nullptr;

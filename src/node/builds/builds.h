@@ -15,6 +15,7 @@ class Builds {
   using Done = std::function<void(const Result<>&)>;
 
   Builds(io::Loop& loop, Trash& trash, std::string folder) : loop_(loop), trash_(trash), folder_(std::move(folder)) {}
+  ~Builds();
 
   std::string path_of(const std::string& hash) const { return folder_ + "/" + hash; }
   void fetch(const wire::Build& build, Done done);

@@ -15,6 +15,7 @@ class NodeLink {
   static constexpr discovery::Dialler::Policy kPolicy{.first_wait = 1s,
                                                       .least_wait = 1s,
                                                       .ping_period = 30s,
+                                                      .bad_token_wait = 60s,
                                                       .goodbye_timeout = 5s,
                                                       .dials_per_minute = 10,
                                                       .known_requests = kRequests,
