@@ -77,6 +77,11 @@ void DeploymentSimulation::ModelMachine::keep_only(const std::set<std::string>& 
   }
 }
 
+void DeploymentSimulation::ModelMachine::make_room(const node::SlotOccupant& /*occupant*/, const wire::Build& /*build*/,
+                                                   std::function<void(const Result<>&)> done) {
+  studio_.world_.after(studio_.between(0ms, 100ms), daemon_->process.guard([done = std::move(done)] { done({}); }));
+}
+
 Result<node::ProcessId> DeploymentSimulation::ModelMachine::start(const node::SlotOccupant& occupant,
                                                                   const wire::StartRequest& start_request) {
   studio_.check_slot(*this, occupant);
