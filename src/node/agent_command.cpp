@@ -9,6 +9,7 @@
 #include "io/fd.h"
 #include "io/secret.h"
 #include "node/ankor/uploads/demo_store.h"
+#include "node/builds/kept_files.h"
 
 namespace fleet::node {
 
@@ -24,7 +25,6 @@ struct Preparation : LaunchContext {
   const std::string data = folder.path() + "/data";
   const std::string launch_file = data + "/launch.json";
   const bool is_in_install = occupant.run && settings.commands.has(ankor::JobKind::install);
-  const bool has_own_copy = !build.empty() && !server_template.build.shared;
 
   std::string fill(const std::string& text) const {
     return ankor::fill_in(ankor::fill_in(ankor::fill_in(text, "{data}", data), "{install}", settings.install_dir()),
@@ -43,7 +43,9 @@ struct Preparation : LaunchContext {
 Json Preparation::agent_config() const {
   const std::string slot = cat(settings.state_dir, "/slots/", occupant.slot);
   Json agent = server_template.config;
-  if (has_own_copy) agent.at("game").set("root", slot + "/game").set("imageDir", build);
+  if (occupant.has_copy) {
+    agent.at("game").set("root", copy_path(settings.state_dir, occupant.slot)).set("imageDir", build);
+  }
   if (build.empty() && !is_in_install && agent["game"]["root"].is_null()) agent.at("game").set("root", data);
   // Each deployment has its own spool, so that its files never go to another's URL.
   agent.at("artifacts").set("spoolDir", cat(slot, "/spool/", occupant.run ? "_own" : start_request.role.deployment));
@@ -98,6 +100,7 @@ Result<> Preparation::make_files() const {
   Result<> ready = make_folder(data);
   if (ready) ready = io::replace_file(folder.path() + "/config.json", agent_config().pretty());
   if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(occupant).dump());
+  if (ready && occupant.has_copy) ready = record_copy(settings.state_dir, occupant, server_template.config);
   if (!ready || !occupant.run) return ready;
   folder.write_node_endpoint({listener_port, occupant.run->key});
   ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
@@ -135,7 +138,7 @@ std::vector<std::string> Preparation::arguments() const {
     add("--discovery", config.controller.base_url());
     add("--meta", "deployment=" + start_request.role.deployment);
   }
-  if (has_own_copy) words.emplace_back("--copy-image");
+  if (occupant.has_copy) words.emplace_back("--copy-image");
   words.insert(words.end(), {"--expand-args", "--"});
   for (const std::string& word : server_template.command) words.push_back(fill(word));
   return words;

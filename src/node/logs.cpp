@@ -32,10 +32,9 @@ Time last_written(const process::LaunchFolder& folder) {
 Logs::Followed::Followed(Logs& logs, const LogSource& source)
     : feed(logs.loop_, logs.link_.dialler(), source.name, logs.book()), tail(source.folder, kHistoryBytes) {}
 
-Logs::Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir, FindUpdateLog update_log)
+Logs::Logs(io::Loop& loop, NodeLink& link, std::string state_dir, FindUpdateLog update_log)
     : loop_(loop),
       link_(link),
-      trash_(trash),
       state_dir_(std::move(state_dir)),
       update_log_(std::move(update_log)),
       own_(loop, link.dialler(), Json{{"kind", "agent"}}, book(), kKeptOwnLines) {
@@ -71,12 +70,9 @@ void Logs::find_sources() {
   if (const auto update = update_log_()) sources_.push_back(*update);
   auto ended = static_cast<size_t>(std::ranges::count_if(*entries, has_ended));
   for (const io::Entry& entry : *entries) {
+    if (has_ended(entry) && ended-- > Reuse::kKeptLaunches) continue;
     const process::LaunchFolder launch(folder->path_of(entry.name));
-    if (has_ended(entry) && ended-- > kKeptEnded) {
-      trash_.discard(launch.path());
-    } else {
-      sources_.push_back({{{"kind", "server"}, {"allocation_id", launch.id()}}, launch, has_ended(entry)});
-    }
+    sources_.push_back({{{"kind", "server"}, {"allocation_id", launch.id()}}, launch, has_ended(entry)});
   }
   indexing_.run_soon();
 }

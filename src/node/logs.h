@@ -2,8 +2,8 @@
 
 #include "base/debouncer.h"
 #include "discovery/log_feed.h"
+#include "io/loop.h"
 #include "node/agents/log_tail.h"
-#include "node/builds/trash.h"
 #include "node/core/node_link.h"
 
 namespace fleet::node {
@@ -12,14 +12,13 @@ namespace fleet::node {
 // while it is watched.
 class Logs {
  public:
-  static constexpr size_t kKeptEnded = 10;
   static constexpr size_t kKeptOwnLines = 500;
   static constexpr size_t kMaxLeases = 256;
   static constexpr Millis kReadPeriod = 250ms;
 
   using FindUpdateLog = std::function<std::optional<LogSource>()>;
 
-  Logs(io::Loop& loop, NodeLink& link, Trash& trash, std::string state_dir, FindUpdateLog update_log);
+  Logs(io::Loop& loop, NodeLink& link, std::string state_dir, FindUpdateLog update_log);
   ~Logs();
 
   void watch(const Json& frame);
@@ -53,7 +52,6 @@ class Logs {
 
   io::Loop& loop_;
   NodeLink& link_;
-  Trash& trash_;
   const std::string state_dir_;
   const FindUpdateLog update_log_;
   discovery::LogFeed own_;

@@ -21,7 +21,7 @@ Node::Node(io::Loop& loop, const Settings& settings, StateFolder& state_folder, 
       settings_(settings),
       state_folder_(state_folder),
       link_(loop, *this, saved.state, link_host(saved), io::random_seed()),
-      logs_(loop, link_, trash_, settings.state_dir, [this] { return ankor_.update_log(); }),
+      logs_(loop, link_, settings.state_dir, [this] { return ankor_.update_log(); }),
       ankor_(loop, link_, agents_, trash_, {settings.commands, settings.state_dir, settings.agent}, saved.images,
              {.tls_for = [this](const Url& url) { return tls_for(url); },
               .token = [this] { return settings_.token(); },
@@ -40,6 +40,7 @@ Result<> Node::start() {
 void Node::tick() {
   resources_.add(meter_.sample(loop_.now()));
   mend_state_folder();
+  sweeper_.relieve_full_disk();
   link_.report_status();
   if (link_.dialler().online()) return;
   if (const auto token = settings_.token(); token && *token != dialled_token_) link_.dialler().dial_now();
@@ -144,12 +145,14 @@ void Node::follow_changes() {
   builds_.limit_downloads(games_run ? settings_.paced_bytes_per_second : 0);
   ankor_.follow_changes(games_run);
   logs_.sources_changed();
+  sweeper_.sweep_soon();
 }
 
 Result<> Node::check_own_files() const {
   if (!mended_) return mended_;
   if (!state_folder_.is_whole()) return Error{"files were removed from the node's --state-dir"};
   if (access(settings_.agent.c_str(), X_OK) != 0) return Error{"fleet-agent is no longer beside fleet-node"};
+  if (Result<> started = trash_.started(); !started) return started;  // Its thread makes the room for launches.
   return check_disk_space(settings_.state_dir);
 }
 
@@ -200,14 +203,28 @@ void Node::report_downloads() {
   if (!builds_.describe_fetches().empty()) download_tick_.after(1s, [this] { report_downloads(); });
 }
 
+void Node::keep_only(const std::set<std::string>& builds) {
+  builds_.fetch_only(builds);
+  sweeper_.sweep_soon();
+}
+
+std::string Node::path_of(const wire::Build& build) const {
+  return build.sha256.empty() ? build.path : builds_.path_of(build.sha256);
+}
+
+void Node::make_room(const SlotOccupant& occupant, const wire::Build& build,
+                     std::function<void(const Result<>&)> done) {
+  sweeper_.make_room_for_copy(occupant, path_of(build), [done = std::move(done)](const Result<>& made) {
+    done(made ? made : Error{"the server's copy of the build does not fit: " + made.error().message});
+  });
+}
+
 Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartRequest& start_request) {
-  const std::string build =
-      occupant.build.empty() ? start_request.server_template.build.path : builds_.path_of(occupant.build);
   const auto command = prepare_agent({.settings = settings_,
                                       .config = link_.slots().config(),
                                       .occupant = occupant,
                                       .start_request = start_request,
-                                      .build = build,
+                                      .build = path_of(start_request.server_template.build),
                                       .image = ankor_.game_image(),
                                       .listener_port = ankor_.listener_port()});
   Result<ProcessId> process =

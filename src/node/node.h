@@ -2,7 +2,7 @@
 
 #include "discovery/resource_feed.h"
 #include "node/ankor/runtime.h"
-#include "node/builds/builds.h"
+#include "node/builds/sweeper.h"
 #include "node/logs.h"
 #include "node/saved_state.h"
 #include "node/state_folder.h"
@@ -34,7 +34,9 @@ class Node final : private Machine {
   Result<> save(const State& state) override { return save_state(settings_, state); }
   Result<> save(const Config& config) override { return save_config(settings_, config); }
   void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
-  void keep_only(const std::set<std::string>& builds) override { builds_.keep_only(builds); }
+  void keep_only(const std::set<std::string>& builds) override;
+  void make_room(const SlotOccupant& occupant, const wire::Build& build,
+                 std::function<void(const Result<>&)> done) override;
   Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) override;
   void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override {
     agents_.watch(folder_of(settings_.state_dir, occupant), occupant.process, std::move(ended));
@@ -53,6 +55,7 @@ class Node final : private Machine {
   void leave(StopReason why);
   void follow_changes();
   void report_downloads();
+  std::string path_of(const wire::Build& build) const;
 
   io::Loop& loop_;
   const Settings& settings_;
@@ -60,9 +63,11 @@ class Node final : private Machine {
   const Time started_at_ = loop_.now();
   net::TlsContext tls_;  // Once anything has needed it.
   Trash trash_{settings_.state_dir + "/discarded"};
-  Builds builds_{loop_, trash_, settings_.state_dir + "/builds"};
+  Builds builds_{loop_, trash_, settings_.state_dir + "/builds",
+                 [this](int64_t bytes, Builds::Done done) { sweeper_.make_room(bytes, std::move(done)); }};
   Agents agents_{loop_};
   NodeLink link_;
+  Sweeper sweeper_{loop_, trash_, link_.slots(), builds_, settings_.state_dir};
   Logs logs_;
   ankor::Runtime ankor_;
   discovery::ResourceFeed resources_{link_.dialler()};

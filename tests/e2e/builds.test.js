@@ -51,8 +51,10 @@ test('a build', async (t) => {
 
   await t.test('that no revision needs is removed, unless a server runs it', async () => {
     await node.stop(data.allocation_id);
+    await node.peer.ask({ type: 'keep_builds', sha256: node.builds() });
     await node.peer.ask({ type: 'keep_builds', sha256: [] });
-    assert.deepEqual([node.builds().length, node.builds().includes(build.sha256)], [3, false]);
+    await until(() => !node.builds().includes(build.sha256));
+    assert.equal(node.builds().length, 3);
   });
 });
 
@@ -145,6 +147,7 @@ test('a download is paced while a server runs, shows its progress, and can be st
   await until(() =>
     node.peer.frames.some((frame) => frame.fleet?.downloads?.[build.sha256] === 'downloading, 0 of 20 MB'),
   );
+  await node.peer.ask({ type: 'keep_builds', sha256: [build.sha256] });
   assert.ok((await node.stop(id)).ok);
   assert.deepEqual([(await launch).ok, (await node.exitOf(id)).reason], [false, 'requested']);
   await node.peer.ask({ type: 'keep_builds', sha256: [] });

@@ -1,1 +1,1 @@
-fleet_library(node_builds fleet_process fleet_recycle)
+fleet_library(node_builds fleet_artifacts fleet_node_core fleet_process fleet_recycle)

@@ -4,7 +4,6 @@
 #include <unistd.h>
 #include <csignal>
 
-#include "io/folder.h"
 #include "io/log.h"
 #include "io/process.h"
 #include "process/spawn.h"
@@ -47,6 +46,7 @@ void Builds::fetch(const wire::Build& build, Done done) {
   fetch.watch = std::make_unique<io::FdWatch>(loop_, fetch.output.get());
   limit_downloads(bytes_per_second_);
   listen(build.sha256);
+  look_for_needs();
 }
 
 void Builds::listen(const std::string& hash) {
@@ -60,6 +60,31 @@ void Builds::listen(const std::string& hash) {
   });
 }
 
+void Builds::look_for_needs() {
+  for (auto& [hash, fetch] : fetches_) {
+    const int64_t bytes = fetch.progress->needed_bytes;
+    if (bytes == 0 || std::exchange(fetch.awaits_room, true)) continue;
+    make_room_(bytes, [this, asker = hash](const Result<>& made) { made_room(asker, made); });
+  }
+  if (!fetches_.empty()) looking_.after(250ms, [this] { look_for_needs(); });
+}
+
+void Builds::made_room(const std::string& hash, const Result<>& made) {
+  const auto found = fetches_.find(hash);
+  if (found == fetches_.end() || !found->second.awaits_room) return;
+  Fetch& fetch = found->second;
+  fetch.room = made;
+  if (made) {
+    fetch.awaits_room = false;
+    fetch.progress->needed_bytes = 0;
+    return;
+  }
+  kill(fetch.pid, SIGKILL);
+  // At once, since the next that asks for room may fit in theirs.
+  trash_.discard(archive_of(path_of(hash)));
+  trash_.discard(draft_of(path_of(hash)));
+}
+
 void Builds::finish(const std::string& hash) {
   const auto ended = fetches_.extract(hash);
   const Fetch& fetch = ended.mapped();
@@ -67,22 +92,14 @@ void Builds::finish(const std::string& hash) {
   waitpid(fetch.pid, &status, 0);
   trash_.discard(draft_of(path_of(hash)));
   limit_downloads(bytes_per_second_);
+  if (!fetch.room) return fetch.done(Error{"the build does not fit: " + fetch.room.error().message});
   if (WIFSIGNALED(status)) return fetch.done(Error{"fleet-fetch was ended by " + io::signal_name(WTERMSIG(status))});
   fetch.done(status == 0 ? Result<>() : Error{fetch.complaint});
 }
 
-void Builds::keep_only(const std::set<std::string>& hashes) {
+void Builds::fetch_only(const std::set<std::string>& hashes) {
   for (const auto& [hash, fetch] : fetches_) {
     if (!hashes.contains(hash)) kill(fetch.pid, SIGKILL);
-  }
-  const auto folder = io::Folder::open(folder_);
-  const auto entries = folder ? folder->list() : folder.error();
-  if (!entries) return;
-  for (const io::Entry& entry : *entries) {
-    const std::string hash = entry.name.substr(0, entry.name.find('.'));
-    if (hash.size() != 64 || hashes.contains(hash) || fetches_.contains(hash)) continue;
-    if (hash == entry.name) log::info("removing the build ", hash, ", which no revision needs");
-    trash_.discard(path_of(entry.name));
   }
 }
 

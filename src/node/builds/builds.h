@@ -13,13 +13,16 @@ namespace fleet::node {
 class Builds {
  public:
   using Done = std::function<void(const Result<>&)>;
+  using MakeRoom = std::function<void(int64_t bytes, Done)>;
 
-  Builds(io::Loop& loop, Trash& trash, std::string folder) : loop_(loop), trash_(trash), folder_(std::move(folder)) {}
+  Builds(io::Loop& loop, Trash& trash, std::string folder, MakeRoom make_room)
+      : loop_(loop), trash_(trash), folder_(std::move(folder)), make_room_(std::move(make_room)) {}
   ~Builds();
 
   std::string path_of(const std::string& hash) const { return folder_ + "/" + hash; }
   void fetch(const wire::Build& build, Done done);
-  void keep_only(const std::set<std::string>& hashes);
+  bool is_fetching(const std::string& hash) const { return fetches_.contains(hash); }
+  void fetch_only(const std::set<std::string>& hashes);  // Stops the fetches of others.
 
   void limit_downloads(int64_t bytes_per_second);  // For all together; 0 is no limit.
   wire::ByName<std::string> describe_fetches() const;
@@ -33,17 +36,23 @@ class Builds {
     io::Fd output;
     std::unique_ptr<io::FdWatch> watch;
     std::string complaint;
+    bool awaits_room = false;
+    Result<> room;  // The last answer to that.
   };
 
   Result<Fetch> start(const wire::Build& build) const;
   void listen(const std::string& hash);
+  void look_for_needs();
+  void made_room(const std::string& hash, const Result<>& made);
   void finish(const std::string& hash);
 
   io::Loop& loop_;
   Trash& trash_;
   const std::string folder_;
+  const MakeRoom make_room_;
   int64_t bytes_per_second_ = 0;
   std::map<std::string, Fetch> fetches_;
+  Timer looking_{loop_};
 };
 
 }  // namespace fleet::node

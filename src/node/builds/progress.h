@@ -15,7 +15,8 @@ inline constexpr auto kUrlVariable = "FLEET_BUILD_URL";  // Not an argument, sin
 struct Progress {
   std::atomic<int64_t> bytes_per_second;  // The most that it may download; 0 is any.
   std::atomic<int64_t> bytes;
-  std::atomic<int64_t> total;  // 0 while it is unknown.
+  std::atomic<int64_t> total;         // 0 while it is unknown.
+  std::atomic<int64_t> needed_bytes;  // Of disk. fleet-fetch waits until the node has made room, and set this to 0.
   std::atomic<bool> unpacking;
 };
 
@@ -29,6 +30,7 @@ inline SharedProgress map_progress(int file) {
   return SharedProgress(memory == MAP_FAILED ? nullptr : static_cast<Progress*>(memory));
 }
 
+inline std::string archive_of(const std::string& build) { return build + ".download"; }
 inline std::string draft_of(const std::string& build) { return build + ".unpacking"; }
 
 }  // namespace fleet::node

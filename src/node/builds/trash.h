@@ -19,11 +19,18 @@ class Trash {
   }
   ~Trash() { stop_.request_stop(); }
 
+  Result<> started() const { return worker_.started(); }
+
   // From any thread. False, with errno set, if it cannot be moved.
   bool discard(const std::string& path) {
     if (std::rename(path.c_str(), cat(folder_, "/", io::random_seed()).c_str()) != 0) return false;
     worker_.loop().post([this] { empty(); });
     return true;
+  }
+
+  // Runs disk work on its thread, once all that has been discarded so far has gone.
+  void then(std::function<void(const std::stop_token&)> work) {
+    worker_.loop().post([this, work = std::move(work)] { work(stop_.get_token()); });
   }
 
  private:

@@ -32,7 +32,10 @@ class Machine {
 
   // The caller never has two fetches of one hash under way.
   virtual void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) = 0;
-  virtual void keep_only(const std::set<std::string>& builds) = 0;
+  virtual void keep_only(const std::set<std::string>& builds) = 0;  // No other is wanted or in use, so it may go.
+  // For the occupant's own copy of its build, which its agent will make.
+  virtual void make_room(const SlotOccupant& occupant, const wire::Build& build,
+                         std::function<void(const Result<>&)> done) = 0;
 
   virtual Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) = 0;
   // Calls back once the occupant's agent and its descendants have gone. An earlier run of the node may have started it.

@@ -97,6 +97,7 @@ Json NodeLink::hello() {
 
 void NodeLink::welcome() {
   slots_.forget_exits(exits_in_hello_);
+  slots_.reuse().controller_connected();
   outbox_.flush();
   host_.welcomed();
 }

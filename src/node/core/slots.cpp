@@ -87,6 +87,7 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
                                                          .slot = slot->id,
                                                          .role = start_request.role,
                                                          .build = build.sha256,
+                                                         .has_copy = build.exists() && !build.shared,
                                                          .run = std::move(run)};
   if (occupant.run) occupant.run->token = slot->token;
   if (const Result<> saved = machine_.save(state_); !saved) {
@@ -96,7 +97,8 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
   live_state_of(occupant).start_request = std::move(start_request);
   live_state_of(occupant).started = std::move(started);
   events_.changed(slot->id);
-  if (build.url.empty()) return launch(occupant);
+  if (build.url.empty()) return make_room(occupant);
+  live_state_of(occupant).awaits_build = true;
   if (!fetching_.insert(build.sha256).second) return;
   machine_.fetch(build, [this, hash = build.sha256](const Result<>& outcome) { fetched(hash, outcome); });
 }
@@ -104,17 +106,30 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
 void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   fetching_.erase(hash);
   std::vector<std::string> waiting;
-  for (const auto& [slot, live] : live_) {
-    if (live.start_request && live.start_request->server_template.build.sha256 == hash) waiting.push_back(slot);
+  for (auto& [slot, live] : live_) {
+    if (!live.awaits_build || state_.occupants.at(slot).build != hash) continue;
+    live.awaits_build = false;
+    waiting.push_back(slot);
   }
   for (const std::string& slot : waiting) {
     if (outcome) {
-      launch(state_.occupants.at(slot));
+      make_room(state_.occupants.at(slot));
     } else {
       vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
     }
   }
-  remove_unneeded_builds();
+  name_needed_builds();
+}
+
+void Slots::make_room(SlotOccupant& occupant) {
+  if (!occupant.has_copy) return launch(occupant);
+  const wire::Build& build = live_state_of(occupant).start_request->server_template.build;
+  machine_.make_room(occupant, build, [this, id = occupant.id](const Result<>& made) {
+    SlotOccupant* waiting = occupant_of(id);
+    if (waiting == nullptr) return;  // It was stopped meanwhile.
+    if (made) return launch(*waiting);
+    vacate(waiting->slot, {.reason = LaunchEnd::launch_failed, .detail = made.error().message});
+  });
 }
 
 // Prefers the slot's own two ports, and then the spare ports that follow them.
@@ -241,7 +256,7 @@ void Slots::vacate(std::string slot, wire::LaunchExit exit) {
   events_.exited(exit);
   // A run's controller would not know a slot that is not in the config.
   if (!occupant.run || config_.find(exit.slot) != nullptr) events_.changed(exit.slot);
-  remove_unneeded_builds();
+  name_needed_builds();
   if (!live) return;
   if (live.mapped().started) live.mapped().started(Error{how, "failed"});
   for (const Stopped& stopped : live.mapped().stopped) stopped({});
@@ -271,13 +286,13 @@ void Slots::save() {
 }
 
 void Slots::want_builds(std::set<std::string> hashes) {
-  wanted_builds_ = std::move(hashes);
-  remove_unneeded_builds();
+  reuse_.want(std::move(hashes));
+  name_needed_builds();
 }
 
-void Slots::remove_unneeded_builds() {
-  if (!wanted_builds_) return;
-  std::set<std::string> kept = *wanted_builds_;
+void Slots::name_needed_builds() {
+  if (!reuse_.wanted()) return;
+  std::set<std::string> kept = *reuse_.wanted();
   for (const auto& [slot, occupant] : state_.occupants) kept.insert(occupant.build);
   machine_.keep_only(kept);
 }

@@ -3,6 +3,7 @@
 #include "base/level.h"
 #include "base/scheduler.h"
 #include "node/core/machine.h"
+#include "node/core/reuse.h"
 
 namespace fleet::node {
 
@@ -56,6 +57,7 @@ class Slots {
   Result<> configure(Config config, const Task& applied);  // Calls `applied` before any Events::changed.
   std::string redacted(std::string text) const;            // Hides slots' tokens, which games print.
 
+  Reuse& reuse() { return reuse_; }
   const Config& config() const { return config_; }
   const State& state() const { return state_; }
   const SlotOccupant* find(const wire::LaunchId& id) const;
@@ -66,6 +68,7 @@ class Slots {
   struct LiveState {
     explicit LiveState(Scheduler& scheduler) : kill(scheduler) {}
     std::optional<wire::StartRequest> start_request;  // Until its agent is started.
+    bool awaits_build = false;
     Started started;
     std::vector<Stopped> stopped;
     GameStatus game_status;
@@ -81,6 +84,7 @@ class Slots {
   Result<std::vector<uint16_t>> choose_ports(const SlotConfig& slot, size_t count) const;
   std::vector<std::string> slots_that_block(const Config& config) const;
   void fetched(const std::string& hash, const Result<>& outcome);
+  void make_room(SlotOccupant& occupant);
   void launch(SlotOccupant& occupant);
   void watch_agent(const SlotOccupant& occupant);
   void terminate(const SlotOccupant& occupant);
@@ -88,7 +92,7 @@ class Slots {
   void remember_id(const wire::LaunchId& id);
   void check_invariants() const;
   void save();
-  void remove_unneeded_builds();
+  void name_needed_builds();
 
   Scheduler& scheduler_;
   Machine& machine_;
@@ -100,7 +104,7 @@ class Slots {
   wire::ByName<Timer> reservations_;
   wire::ByName<std::string> proven_tokens_;  // By slot: the last with which a game logged on.
   std::set<std::string> fetching_;
-  std::optional<std::set<std::string>> wanted_builds_;  // Empty until a controller says; no build is removed before.
+  Reuse reuse_;
 };
 
 }  // namespace fleet::node

@@ -38,6 +38,7 @@ Json to_json(const SlotOccupant& occupant) {
           {"slot", occupant.slot},
           {"role", to_json(occupant.role)},
           {"build", occupant.build},
+          {"has_copy", occupant.has_copy},
           {"ports", occupant.ports},
           {"run", occupant.run ? describe_run(*occupant.run) : Json()},
           {"stop", name_of(occupant.stop, kStops)},
@@ -52,6 +53,7 @@ SlotOccupant read_occupant(const Field& field) {
                         .slot = wire::read_slot_id(field["slot"]),
                         .role = wire::read_role(field["role"]),
                         .build = field["build"].text(0, kMaxIdLength),
+                        .has_copy = field["has_copy"].boolean_or(true),
                         .stop = field["stop"].choice<Stop>(kStops),
                         .verdict = field["verdict"].choice<wire::LaunchEnd>(wire::kLaunchEnds),
                         .detail = wire::as_detail(field["detail"].json().text())};

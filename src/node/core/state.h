@@ -33,7 +33,8 @@ struct SlotOccupant {
   wire::LaunchId id;
   std::string slot;
   wire::Role role;
-  std::string build;  // Its hash, if it is an archive.
+  std::string build;     // Its hash, if it is an archive.
+  bool has_copy = true;  // Whether it runs in its slot's copy of a build. Assumed where it is not known.
   std::vector<uint16_t> ports;
   std::optional<RunRecord> run;
   std::optional<ProcessId> process;

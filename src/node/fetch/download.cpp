@@ -63,15 +63,21 @@ class Transfer {
  private:
   static size_t on_bytes(char* bytes, size_t /*one*/, size_t count, void* transfer) {
     Transfer& self = *static_cast<Transfer*>(transfer);
-    curl_off_t left = 0;
-    curl_easy_getinfo(self.curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &left);
-    if (left > 0) self.progress_.total = self.had_ + left;
-    self.ours_ = may_grow_to(self.path_, self.progress_.bytes += static_cast<int64_t>(count));
-    if (self.ours_ && !io::write_all(self.file_, {bytes, count})) {
-      self.ours_ = io::system_error("cannot write ", self.path_);
-    }
-    self.pace(static_cast<int64_t>(count));
+    self.ours_ = self.take({bytes, count});
     return self.ours_ ? count : 0;
+  }
+
+  Result<> take(std::string_view bytes) {
+    curl_off_t length = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    if (length > 0) progress_.total = had_ + std::min<int64_t>(length, kMaxBuildBytes + 1);
+    const int64_t end = std::max<int64_t>(length > 0 ? progress_.total.load() : 0, progress_.bytes + std::ssize(bytes));
+    if (Result<> allowed = check_size(end); !allowed) return allowed;
+    await_room(path_, end - progress_.bytes, progress_);
+    if (!io::write_all(file_, bytes)) return io::system_error("cannot write ", path_);
+    progress_.bytes += std::ssize(bytes);
+    pace(std::ssize(bytes));
+    return {};
   }
 
   // Not curl's own limit, since ours changes as servers come and go.

@@ -16,12 +16,12 @@ namespace {
 using namespace fleet;
 
 Result<> install(const std::filesystem::path& folder, node::Progress& progress) {
-  const std::string archive = folder.native() + ".download";
+  const std::string archive = node::archive_of(folder);
   const std::string draft = node::draft_of(folder);
   const wire::Build build{io::environment(node::kUrlVariable), folder.filename()};
   if (Result<> downloaded = download(build, archive, progress); !downloaded) return downloaded;
   progress.unpacking = true;
-  Result<> unpacked = node::unpack(archive, draft);
+  Result<> unpacked = node::unpack(archive, draft, progress);
   unlink(archive.c_str());
   if (!unpacked) return unpacked;
   // On disk before it has its name, or a loss of power could leave a build with holes.
