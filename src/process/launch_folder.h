@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <unistd.h>
 #include <cstdint>
 #include <optional>
@@ -27,6 +28,20 @@ class LaunchFolder {
   // Once it is not in use. Not a signal, which would end a wrapper that stands between the two.
   void ask_to_leave() const { write("leave", ""); }
   bool is_asked_to_leave() const { return access((path_ + "/leave").c_str(), F_OK) == 0; }
+
+  // The mark of all that an agent starts, by which its node finds them if the agent is killed. It is their limit of
+  // file locks: Linux has not enforced that since 2.4, and it outlasts a new session, user or environment.
+  uint64_t mark() const {
+    uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, since every release must come to the same number.
+    for (const char byte : path_) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    return (hash >> 2) | (uint64_t{1} << 62);
+  }
+  void mark_this_process() const {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_LOCKS, &limit) != 0) return;
+    limit.rlim_cur = mark();
+    setrlimit(RLIMIT_LOCKS, &limit);
+  }
 
   void write_exit(int status) const { write("exit", cat(status)); }
   std::optional<int> exit() const { return std::optional<int>(parse_integer(read("exit"))); }

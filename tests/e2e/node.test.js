@@ -178,6 +178,26 @@ test('a server under a wrapper', async (t) => {
   });
 });
 
+for (const when of ['the node runs', 'the node is down']) {
+  test(`a daemon with no environment ends when its agent is killed while ${when}, and its neighbour's does not`, async (t) => {
+    const node = await controlledNode(t);
+    const command = ['sh', '-c', '(env -i setsid sh -c "echo daemon \\$\\$; exec sleep 1000" &); exec sleep 1000'];
+    const ids = [randomUUID(), randomUUID()];
+    for (const id of ids) await node.launch({ command }, id);
+    const [own, other] = await Promise.all(ids.map(async (id) => Number((await node.said(id, /^daemon (\d+)/m))[1])));
+
+    if (when === 'the node is down') await node.process.stop();
+    process.kill(node.agents().find((one) => one.words.join().includes(ids[0])).pid, 'SIGKILL');
+    if (node.process.ended) {
+      node.start();
+      await node.connect();
+    }
+    await node.exitOf(ids[0]);
+    await until(() => !isAlive(own));
+    assert.ok(isAlive(other));
+  });
+}
+
 test('a node whose game has written 20 MB', async (t) => {
   const node = await controlledNode(t);
   const id = randomUUID();

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "base/text.h"
 #include "io/process.h"
@@ -26,11 +27,25 @@ std::optional<ExitStatus> reap(const io::Fd& process) {
 }
 
 // An agent that was killed took its game's command with it, but not what a launcher had started, which holds the ports.
+// A process may have lost either of its two marks, and may fork while we look.
 void kill_leftovers(const process::LaunchFolder& folder) {
-  const std::string marker = marker_of(folder);
-  each_process("environ", [&](const ProcessId& process, const std::vector<std::string_view>& entries) {
-    if (std::ranges::count(entries, marker) > 0) send_signal(open_process(process), SIGKILL);
-  });
+  constexpr int kMaxLooks = 5;
+  const std::string variable = marker_of(folder);
+  const std::string limit = cat(" ", folder.mark(), " ");
+  std::set<int64_t> killed;
+  const auto end = [&](const ProcessId& process) {
+    if (killed.insert(process.pid).second) send_signal(open_process(process), SIGKILL);
+  };
+  for (int look = 0; look < kMaxLooks; ++look) {
+    const size_t before = killed.size();
+    each_process("limits", [&](const ProcessId& process, const std::vector<std::string_view>& table) {
+      if (!table.empty() && table.front().find(limit) != std::string_view::npos) end(process);
+    });
+    each_process("environ", [&](const ProcessId& process, const std::vector<std::string_view>& entries) {
+      if (std::ranges::count(entries, variable) > 0) end(process);
+    });
+    if (killed.size() == before) return;
+  }
 }
 
 }  // namespace
