@@ -55,6 +55,7 @@ int main(int argc, char** argv) {
   if (flags.launch_dir.empty()) return start(flags, line);
 
   const process::LaunchFolder folder(flags.launch_dir);
+  folder.mark_this_process();
   io::OutputStream::rotate(folder.log(), folder.older_log(), process::LaunchFolder::kLogBytes);
   const int status = start(flags, line);
   folder.write_exit(status);
