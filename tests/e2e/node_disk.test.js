@@ -17,10 +17,11 @@ async function crampedNode(t) {
   const node = await controlledNode(t, { prefix: volume.prefix, stateDir: volume.at() });
   const seen = (path) => `/proc/${node.process.pid}/root${node.stateDir}/${path}`;
   node.list = (path) => (fs.existsSync(seen(path)) ? fs.readdirSync(seen(path)) : []);
-  node.shrink = async (mib) => {
-    const done = await volume.run('mount', '-o', `remount,size=${mib}m`, volume.at());
+  node.shell = async (script) => {
+    const done = await volume.run('sh', '-c', `cd "$0" && ${script}`, volume.at());
     assert.equal(done.status, 0, done.err);
   };
+  node.shrink = (mib) => node.shell(`mount -o remount,size=${mib}m "$0"`);
   node.play = async (recipe) => {
     const reply = await node.launch({ command: UP, ...recipe });
     assert.ok(reply.ok, reply.error?.detail);
@@ -88,13 +89,13 @@ describe("a node's disk", { concurrency: 3 }, () => {
     await node.play({ build });
   });
 
-  for (const place of ['copy', '{data}']) {
+  for (const place of ['copy', '{data}', 'relative game.root']) {
     test(`under 1 GiB, match files that a killed agent has left in its ${place} stay`, async (t) => {
       const node = await crampedNode(t);
       const id = await node.play({
         ...(place === 'copy' && { build: await buildOf(t, 1) }),
         command: ['sh', '-c', 'mkdir demos; touch core demos/junk demos/final.dem; echo up; exec sleep 1000'],
-        config: { artifacts: { paths: ['demos/*.dem'] } },
+        config: { artifacts: { paths: ['demos/*.dem'] }, ...(place.endsWith('root') && { game: { root: '.' } }) },
       });
       process.kill(node.agents()[0].pid, 'SIGKILL');
       await node.exitOf(id);
@@ -105,6 +106,16 @@ describe("a node's disk", { concurrency: 3 }, () => {
       assert.deepEqual([node.list(root), node.list(`${root}/demos`)], [['demos'], ['final.dem']]);
     });
   }
+
+  test('under 1 GiB, saves that are mounted on {data} stay', async (t) => {
+    const node = await crampedNode(t);
+    const id = await node.play({});
+    await node.shell(`mkdir saves && touch saves/world && mount --bind saves launches/${id}.s1/data`);
+    await node.stop(id);
+    await node.shrink(500);
+    await until(() => node.list(`launches/${id}.s1`).join() === 'data');
+    assert.deepEqual(node.list('saves'), ['world']);
+  });
 
   test('the copies of a build that is given up go with it, and the spool stays', async (t) => {
     const node = await controlledNode(t);

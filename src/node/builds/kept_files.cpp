@@ -67,7 +67,7 @@ Result<> remove_except(const io::Folder& folder, const std::string& prefix, cons
   const auto entries = folder.list();
   if (!entries) return entries.error();
   for (const io::Entry& entry : *entries) {
-    if (spared.contains(prefix + entry.name)) continue;
+    if (entry.is_mount_point() || spared.contains(prefix + entry.name)) continue;
     const std::string inside = cat(prefix, entry.name, "/");
     const auto next = spared.lower_bound(inside);
     Result<> removed;
@@ -82,12 +82,12 @@ Result<> remove_except(const io::Folder& folder, const std::string& prefix, cons
   return {};
 }
 
-// A folder that is not there is as good as empty. It fails if match files are left.
+// What a symlink or a mount point leads to is not the node's, and is left alone. It fails if match files are left.
 Result<> empty_game_folder(const std::filesystem::path& path, const Json& match_paths, const std::stop_token& stop) {
   const auto parent = io::Folder::open(path.parent_path());
   const auto entry = parent ? parent->find(path.filename()) : parent.error();
   if (!entry) return entry.error().code == "ENOENT" ? Result<>() : entry.error();
-  if (!*entry) return {};
+  if (!*entry || !(*entry)->is_folder() || (*entry)->is_mount_point()) return {};
   const auto folder = recycle::open_writable(*parent, **entry);
   const auto spared = folder ? find_match_files(*folder, match_paths) : folder.error();
   if (!spared) return spared.error();
@@ -105,7 +105,10 @@ Result<> clear_copy(const std::string& path, const std::stop_token& stop) {
 Result<> clear_data(const std::filesystem::path& path, const std::stop_token& stop) {
   const auto agent_config = read_document(path.parent_path() / "config.json");
   if (!agent_config && agent_config.error().code != "ENOENT") return agent_config.error();
-  const bool is_root = agent_config && (*agent_config)["game"]["root"].text() == path.native();
+  const Json root = agent_config ? (*agent_config)["game"]["root"] : Json();
+  std::error_code ignored;
+  // An agent with no build starts in {data}, so a relative root may name it too.
+  const bool is_root = !root.is_null() && std::filesystem::equivalent(path / root.text(), path, ignored);
   return empty_game_folder(path, is_root ? (*agent_config)["artifacts"]["paths"] : Json(), stop);
 }
 
@@ -154,7 +157,7 @@ std::vector<Kept> find_kept(const std::string& state_dir) {
   }
   for (const io::Entry& entry : list_or_none(state_dir + "/launches")) {
     const process::LaunchFolder folder(cat(state_dir, "/launches/", entry.name));
-    if (!wire::is_uuid(folder.id())) continue;
+    if (!entry.is_folder() || !wire::is_uuid(folder.id())) continue;
     const wire::LaunchId id(folder.id());
     const Time at = entry.modified_at();
     found.push_back({.kind = Kept::Kind::launch, .path = folder.path(), .launch = id, .modified_at = at});
