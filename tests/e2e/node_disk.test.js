@@ -117,6 +117,19 @@ describe("a node's disk", { concurrency: 3 }, () => {
     assert.deepEqual(node.list('saves'), ['world']);
   });
 
+  test('a copy is judged by the disk that the slots are on', async (t) => {
+    const node = await crampedNode(t);
+    await node.shell('mount -t tmpfs -o size=2000m large slots');
+    await node.play({ build: await buildOf(t, 12) });
+  });
+
+  test('a build that does not fit the disk that the builds are on fails, and does not wait', async (t) => {
+    const node = await crampedNode(t);
+    await node.shell(`mount -t tmpfs -o size=${KEPT_FREE_MIB + 2}m small builds`);
+    const refused = await node.launch({ build: await buildOf(t, 6) });
+    assert.match(refused.error?.detail ?? 'it started', /the build does not fit/);
+  });
+
   test('the copies of a build that is given up go with it, and the spool stays', async (t) => {
     const node = await controlledNode(t);
     const build = await buildOf(t, 1);

@@ -11,13 +11,19 @@ namespace fleet::node {
 void Sweeper::sweep_soon() { working_.run_by(loop_.now() + 250ms); }
 
 void Sweeper::relieve_full_disk() {
-  if (requests_.empty() && !check_disk_space(state_dir_)) ask({.takes_what_there_is = true}, [](const Result<>&) {});
+  if (!requests_.empty() || check_disk_space(state_dir_)) return;
+  ask({.folder = state_dir_, .takes_what_there_is = true}, [](const Result<>&) {});
 }
 
-void Sweeper::make_room(int64_t bytes, Done done) { ask({.bytes = bytes}, std::move(done)); }
+void Sweeper::make_room(int64_t bytes, Done done) {
+  ask({.folder = state_dir_ + "/builds", .bytes = bytes}, std::move(done));
+}
 
 void Sweeper::make_room_for_copy(const SlotOccupant& occupant, std::string build_path, Done done) {
-  ask({.launch = occupant.id, .original = std::move(build_path), .copy = copy_path(state_dir_, occupant.slot)},
+  ask({.folder = state_dir_ + "/slots",
+       .launch = occupant.id,
+       .original = std::move(build_path),
+       .copy = copy_path(state_dir_, occupant.slot)},
       std::move(done));
 }
 
@@ -62,15 +68,14 @@ void Sweeper::work() {
   const Need& need = requests_.front().need;
   is_busy_ = true;
   // The trash's thread outlasts this object, so only what it posts back may use `this`.
-  trash_.then([this, loop = &loop_, state_dir = state_dir_, need, promises = promises_,
-               spare = spare_for(need)](const std::stop_token& stop) {
-    loop->post([this, found = survey(state_dir, need, promises, spare, stop)] { surveyed(found); });
+  trash_.then([this, loop = &loop_, need, promises = promises_, spare = spare_for(need)](const std::stop_token& stop) {
+    loop->post([this, found = survey(need, promises, spare, stop)] { surveyed(found); });
   });
 }
 
-Sweeper::Survey Sweeper::survey(const std::string& state_dir, const Need& need, const Promises& promises,
-                                const std::vector<Kept>& spare, const std::stop_token& stop) {
-  Survey found{.needed = need.bytes, .room = room_at(state_dir)};
+Sweeper::Survey Sweeper::survey(const Need& need, const Promises& promises, const std::vector<Kept>& spare,
+                                const std::stop_token& stop) {
+  Survey found{.needed = need.bytes, .room = room_at(need.folder)};
   if (!need.copy.empty()) found.needed = found.copy_bytes = measure(need.original, stop).copied;
   int64_t promised = 0;
   for (const auto& [launch, promise] : promises) promised += promise.bytes;
@@ -89,7 +94,7 @@ Sweeper::Survey Sweeper::survey(const std::string& state_dir, const Need& need, 
     if (left <= 0) found.kept_promises.push_back(launch);
     owed += std::max<int64_t>(left, 0);
   }
-  found.room = room_at(state_dir) - owed;
+  found.room = room_at(need.folder) - owed;
   for (const Kept& kept : spare) {
     if (found.room >= found.needed) break;
     found.room += measure(kept.path, stop).taken;

@@ -33,6 +33,7 @@ class Sweeper {
   using Promises = std::map<wire::LaunchId, Promise>;
 
   struct Need {
+    std::string folder;  // Where the room is needed, which an operator may have given a disk of its own.
     int64_t bytes = 0;
     bool takes_what_there_is = false;
     // Instead of `bytes`, for a copy.
@@ -55,8 +56,8 @@ class Sweeper {
     std::vector<wire::LaunchId> kept_promises;
   };
 
-  static Survey survey(const std::string& state_dir, const Need& need, const Promises& promises,
-                       const std::vector<Kept>& spare, const std::stop_token& stop);
+  static Survey survey(const Need& need, const Promises& promises, const std::vector<Kept>& spare,
+                       const std::stop_token& stop);
 
   void ask(Need need, Done done);
   Reuse::Verdict judge();
