@@ -47,6 +47,20 @@ struct Fixture {
     fleet.set_node(wire::NodeId(node), nodes[node], kNever, now);
   }
 
+  // Its node and its agents, from now on.
+  void cut_off(const std::string& node) {
+    const wire::NodeId id(node);
+    fleet.set_node(id, nodes[node], now, now);
+    for (const ServerId& one : fleet.find_node(id)->servers) {
+      const service::Server server{.status = {.in_use = fleet.find(one)->report.in_use}, .hung_up_at = now};
+      fleet.set_server(one, &server, now);
+    }
+  }
+
+  void store_amendments(const Plan& plan) {
+    for (const auto& [id, launch] : plan.amended) fleet.set_launch(id, launch, now);
+  }
+
   Plan plan(const matchmaker::Waiting& waiting = {}) { return planner::plan(fleet, waiting, memory, now); }
 
   Time now{1'790'000'000s};
@@ -174,12 +188,83 @@ TEST(Planner, NobodyIsGivenUpOnForTheTimeThatDiscoveryWasAway) {
   fixture.fleet.set_server(ServerId("a-2"), nullptr, fixture.now);
   fixture.fleet.set_node(wire::NodeId("a"), fixture.nodes["a"], fixture.now, fixture.now);
 
-  fixture.memory.watching_since = fixture.now += 1h;
+  fixture.memory.disruptions.watching_since = fixture.now += 1h;
   EXPECT_TRUE(fixture.plan().amended.empty());
   fixture.now += kNodeKeptWhileAway;
   const Plan later = fixture.plan();
   EXPECT_TRUE(later.amended.at(ServerId("a-1")).withdrawn);
   EXPECT_EQ(later.amended.at(ServerId("a-2")).ended_at, fixture.now);
+}
+
+// Three servers, which is the max, on a machine that has just been cut off. An empty one is beside it.
+struct SilentMachine : Fixture {
+  SilentMachine() {
+    add_node("silent", 4);
+    add_node("spare", 4);
+    deploy(R"({"scale": {"ready": 2, "max": 3}})");
+    add_servers(1, "silent", 1);
+    add_servers(2, "silent");
+    cut_off("silent");
+  }
+};
+
+TEST(Planner, WhatIsOutOfReachIsReplacedAfterAShortWaitWhateverTheMax) {
+  SilentMachine fixture;
+  EXPECT_TRUE(fixture.plan().starts.empty());
+  EXPECT_EQ(fixture.plan().reconsider_at, fixture.now + 5s);
+  fixture.now += 5s;
+  const Plan plan = fixture.plan();
+  ASSERT_EQ(plan.starts.size(), 2);
+  EXPECT_EQ(plan.starts[0].node.str(), "spare");
+  EXPECT_EQ(count_withdrawn(plan), 0) << "they may come back";
+}
+
+TEST(Planner, WhatIsOutOfReachAndHasNowhereToGoIsMissing) {
+  SilentMachine fixture;
+  fixture.cut_off("spare");
+  fixture.now += 5s;
+  EXPECT_EQ(fixture.plan().statuses.at("game").locations.at("").missing, 2);
+}
+
+TEST(Planner, AfterADisruptionOfDiscoveryEverybodyHasTheTimeToRedial) {
+  for (Time Disruptions::* disruption : {&Disruptions::watching_since, &Disruptions::instance_lost_at}) {
+    SilentMachine fixture;
+    fixture.memory.disruptions.*disruption = fixture.now;
+    fixture.now += 39s;
+    EXPECT_TRUE(fixture.plan().starts.empty());
+    fixture.now += 1s;
+    EXPECT_EQ(fixture.plan().starts.size(), 2);
+  }
+}
+
+TEST(Planner, ASilenceThatBeginsAfterADisruptionGetsNoMoreTime) {
+  SilentMachine fixture;
+  fixture.memory.disruptions = {fixture.now - 2s, fixture.now - 2s};
+  fixture.now += 5s;
+  EXPECT_EQ(fixture.plan().starts.size(), 2);
+}
+
+TEST(Planner, WhatWasOutOfReachBeforeARestartStillIs) {
+  SilentMachine fixture;
+  fixture.now += 5s;
+  fixture.store_amendments(fixture.plan());
+  fixture.memory = {.disruptions = {.watching_since = fixture.now}};
+  EXPECT_EQ(fixture.plan().starts.size(), 2);
+}
+
+TEST(Planner, ANodeThatDoesNotShowALaunchGetsNoMoreUntilThatIsSettled) {
+  Fixture fixture;
+  fixture.add_node("mute", 8);
+  fixture.add_node("spare", 8);
+  fixture.deploy(R"({"scale": {"ready": 2}})");
+  fixture.add_servers(1, "mute");
+  Launch launch = fixture.plan().starts.at(0);
+  launch.role.server = ServerId("unshown");
+  fixture.fleet.set_launch(launch.role.server, launch, fixture.now);
+  fixture.now += 5s;
+  EXPECT_EQ(fixture.plan().starts.at(0).node.str(), "spare");
+  fixture.fleet.set_launch(launch.role.server, std::nullopt, fixture.now);
+  EXPECT_EQ(fixture.plan().starts.at(0).node.str(), "mute");
 }
 
 TEST(Planner, AnElasticPlaceHasRoomAgainOnceItShowsALaunch) {

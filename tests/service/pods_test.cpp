@@ -56,7 +56,7 @@ struct PodFixture {
     return plan(fleet, {}, memory, time);
   }
   std::vector<PodAction> actions_at(Time time) const {
-    PlanClock clock(time, Time());
+    PlanClock clock(time, {});
     return reconcile(pods, fleet, plan_at(time), clock);
   }
   bool is_connected() const { return is_known && server.connected(); }

@@ -1,6 +1,7 @@
 add_library(simulation_parts OBJECT main.cpp backend.cpp match_simulation.cpp callers.cpp container.cpp faults.cpp
             history.cpp promises.cpp agones_requests.cpp deployment_simulation.cpp deployment_checks.cpp
             deployment_servers.cpp deployment_cluster.cpp)
+target_sources(simulation_parts PRIVATE deployment_mending.cpp)
 target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_nodes fleet_kubernetes)
 fleet_optimise(simulation_parts s)
 fleet_program(simulate USES simulation_parts)
@@ -71,6 +72,10 @@ plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state
 plant_bug(leavers_do_not_count service/planner/replacement.cpp "max + surge - pool.total" "max" "past max")
 plant_bug(plans_without_cas service/deployments/scaling.cpp "unchanged(fence)" "writes" "past max")
 plant_bug(lost_starts_stay service/planner/plan.cpp "if (is_overdue)" "if (false)" "has not reached what is wanted")
+plant_bug(the_dead_are_awaited service/planner/replica.cpp "has_given_up_on(silent_since)" "has_watched(silent_since, 35s)"
+          "lacked servers for too long")
+plant_bug(restart_is_silence service/planner/replica.cpp "has_given_up_on(silent_since)" "has_watched(silent_since, 5s)"
+          "a restart of Discovery has started")
 plant_bug(busy_pods_get_no_grace service/providers/kubernetes/pod_reconciler.cpp "if (has_no_match)" "if (true)"
           "stopped while it was in use")
 plant_bug(unshown_pods_stay service/providers/kubernetes/pod_reconciler.cpp "replica.place->connected() && !report.connected()"

@@ -45,6 +45,7 @@ void DeploymentSimulation::check_launch(const Server& started) {
   for (const Server* server : servers()) {
     const wire::Role& other = server->start_request.role;
     require(server == &started || other.server != role.server, "a server was started twice");
+    if (written_off_.contains(other.server)) continue;
     if (other.deployment == game.name && (!game.has_locations || server->location == started.location)) ++running;
   }
   require(running <= game.max + game.surge, cat(running, " servers run, which is past max by more than the surge"));
@@ -72,7 +73,8 @@ bool DeploymentSimulation::has_room(const planner::FleetState& fleet, const std:
   if (cluster_) return location.empty() || location == ModelCluster::kLocation;
   int64_t free = 0;
   for (const auto& machine : machines_) {
-    if (fleet.find_node(machine->id)->draining || (!location.empty() && machine->location != location)) continue;
+    if (machine->is_dead || fleet.find_node(machine->id)->draining) continue;
+    if (!location.empty() && machine->location != location) continue;
     free += static_cast<int64_t>(machine->slots);
     for (const auto& [launch, server] : machine->servers) {
       free -= server.occupant.slot <= cat("s", machine->slots) ? 1 : 0;
@@ -123,6 +125,7 @@ std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet
 
 std::string DeploymentSimulation::what_is_amiss(Instance& instance, const ModelMachine& machine) {
   const planner::Node* node = instance.control.cache[kApp].find_node(machine.id);
+  if (machine.is_dead) return node != nullptr && node->connected() ? cat(machine.id, " is thought to be alive") : "";
   if (machine.node() == nullptr || node == nullptr || !node->connected() || !machine.link.is_up()) {
     return cat(machine.id, " is away");
   }

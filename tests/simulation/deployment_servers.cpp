@@ -19,6 +19,7 @@ void DeploymentSimulation::dial(Process& process, Link& link, const Accept& acce
 
 void DeploymentSimulation::ModelMachine::start_node() {
   constexpr PortRange kPorts{7000, 7011};
+  if (is_dead) return;
   // Started with other flags, its slots' blocks of ports lie across those of the servers that it adopts.
   if (slots == 0 || studio_.random_.one_in(3)) slots = 1 + studio_.any(4);
   for (const auto& [launch, server] : servers) {
@@ -49,7 +50,20 @@ void DeploymentSimulation::ModelMachine::kill_node(Millis down_for, bool loses_s
   if (!daemon_) return;
   daemon_.reset();
   if (loses_state) saved_ = {};
+  studio_.excuse_for(0ms);
   studio_.world_.after(down_for, [this] { start_node(); });
+}
+
+void DeploymentSimulation::ModelMachine::die(bool is_noticed) {
+  const auto sever = [&](const Link& one) {
+    if (const auto wire = one.wire.lock()) wire->cut({false, is_noticed});
+  };
+  sever(link);
+  for (const auto& [launch, server] : servers) sever(server.link);
+  is_dead = true;
+  daemon_.reset();
+  servers.clear();
+  studio_.excuse_for(0ms);
 }
 
 wire::NodeStatus DeploymentSimulation::ModelMachine::status() {

@@ -31,7 +31,9 @@ std::string DeploymentSimulation::run() {
   }
   instances_.resize(1 + any(2));
   for (size_t slot = 0; slot < instances_.size(); ++slot) start_instance(slot);
+  world_.run_for(2s);  // So that no early fault looks like the start's doing.
   build_hosts();
+  watch_mending();
   for (size_t count = random_.one_in(4) ? 2 : 1; games_.size() < count;) {
     games_.push_back({cat("game", games_.size()), random_.between(1, 4), random_.between(0, 2), random_.between(1, 2),
                       random_.one_in(3), random_.one_in(4)});
@@ -64,6 +66,7 @@ std::string DeploymentSimulation::run() {
     times_right = amiss.empty() ? times_right + 1 : 0;
   }
   require(times_right == 2, "the fleet has not reached what is wanted: " + amiss);
+  if (failure_.empty() && seed_ % 5 == 0) check_restart();
   if (failure_.empty()) check_scaling_up();
   return failure_;
 }
@@ -153,9 +156,30 @@ void DeploymentSimulation::ask_for_match() {
 
 void DeploymentSimulation::cut(Link& link) {
   const auto wire = link.wire.lock();
-  if (wire && random_.one_in(3)) return wire->stall(any(2), between(0ms, 12s));
+  if (wire && random_.one_in(3)) {
+    const Millis stall = between(0ms, 12s);
+    excuse_for(stall);
+    return wire->stall(any(2), stall);
+  }
+  excuse_for(0ms);
   if (wire) wire->cut({!random_.one_in(4), !random_.one_in(4)});
   link.unreachable_until = world_.now() + (random_.one_in(2) ? between(0ms, 45s) : 0ms);
+}
+
+void DeploymentSimulation::destroy(ModelMachine& machine) {
+  const bool is_the_last = std::ranges::count_if(machines_, [](const auto& one) { return !one->is_dead; }) == 1;
+  if (machine.is_dead || is_the_last) return;
+  ++totals_.deaths;
+  machine.die(random_.one_in(2));
+}
+
+// Some worlds spare Discovery, so that the time in which a fleet must mend itself is held to its bound all along.
+void DeploymentSimulation::disrupt_discovery(bool by_two_leaders) {
+  constexpr Millis kLongestOutage = 30s;
+  if (seed_ % 4 == 2) return;
+  excuse_for(kLongestOutage + planner::PlanClock::kLongestRedial);
+  if (by_two_leaders) return make_two_leaders();
+  strike_discovery();
 }
 
 // The leader's writes are held up for about as long as its lease, just as there are servers to start.
@@ -175,16 +199,14 @@ void DeploymentSimulation::inject_fault() {
   if (cluster_) {
     const size_t target = any(13);
     if (target < 9) return cluster_->inject_fault();
-    if (target == 9) return make_two_leaders();
-    strike_discovery();
-    return;
+    return disrupt_discovery(target == 9);
   }
   ModelMachine& machine = *machines_[any(machines_.size())];
   Server* server =
       machine.servers.empty()
           ? nullptr
           : &std::next(machine.servers.begin(), static_cast<ptrdiff_t>(any(machine.servers.size())))->second;
-  switch (any(13)) {
+  switch (any(14)) {
     case 0:
     case 1: return machine.kill_node(between(0ms, 20s), random_.one_in(3));
     case 2:  // The machine loses power.
@@ -196,8 +218,9 @@ void DeploymentSimulation::inject_fault() {
     case 6: return server != nullptr ? machine.end_server(server->occupant.id, ExitStatus{137, "SIGKILL"}) : void();
     case 7: return server != nullptr ? cut(server->link) : void();
     case 8: return server != nullptr ? server->agent->end_game({139, "SIGSEGV"}) : void();
-    case 9: return make_two_leaders();
-    default: strike_discovery();
+    case 9: return destroy(machine);
+    case 10: return disrupt_discovery(true);
+    default: disrupt_discovery(false);
   }
 }
 

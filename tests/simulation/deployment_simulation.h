@@ -22,10 +22,12 @@ class DeploymentSimulation : Backend {
     int64_t rollbacks = 0;  // Automatic ones that still stood at the end.
     int64_t drains = 0;
     int64_t adoptions = 0;
+    int64_t deaths = 0;  // Of machines, for good.
 
     std::string describe() const {
       return cat(faults, " faults, ", launches, " launches (", pods, " in pods), ", matches, " matches, ", revisions,
-                 " revisions, ", rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted");
+                 " revisions, ", rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted, ",
+                 deaths, " machines lost");
     }
   };
 
@@ -73,12 +75,14 @@ class DeploymentSimulation : Backend {
 
     void start_node();
     void kill_node(Millis down_for, bool loses_state);
+    void die(bool is_noticed);  // For good.
     void end_server(const wire::LaunchId& launch, const std::optional<ExitStatus>& status);
     const node::NodeLink* node() const { return daemon_ ? &*daemon_->core : nullptr; }
 
     const wire::NodeId id;
     const std::string location;
     size_t slots = 0;
+    bool is_dead = false;
     Time disk_full_until;
     Link link;
     std::map<wire::LaunchId, Server> servers;
@@ -181,6 +185,8 @@ class DeploymentSimulation : Backend {
   void ask_for_match();
   void inject_fault();
   void cut(Link& link);
+  void destroy(ModelMachine& machine);
+  void disrupt_discovery(bool by_two_leaders);
   void make_two_leaders();
   Instance* any_instance();  // That can be reached, or null.
 
@@ -203,11 +209,22 @@ class DeploymentSimulation : Backend {
   void mend_deployments();
   void check_scaling_up();
 
+  // deployment_mending.cpp
+  void watch_mending();
+  void excuse_for(Millis duration);
+  bool sees_every_loss(const planner::FleetState& fleet) const;
+  bool lacks_servers(const planner::FleetState& fleet, const std::string& name, const std::string& location) const;
+  void check_mending();
+  void check_restart();
+
   Totals& totals_;
   std::vector<Game> games_;
   std::vector<std::unique_ptr<ModelMachine>> machines_;
   std::optional<ModelCluster> cluster_;  // In place of those.
   int64_t serial_ = 0;
+  std::set<ServerId> written_off_;  // Discovery has found them out of reach, so they may have been replaced.
+  std::map<std::pair<std::string, std::string>, Time> lacking_since_;  // By deployment and location.
+  Time excused_until_;
 };
 
 }  // namespace fleet::test

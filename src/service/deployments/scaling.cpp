@@ -31,10 +31,7 @@ Scaling::Scaling(service::Service& service, DeploymentCache& cache, const Launch
   cache.on_change(run_soon);
   service.demand.on_waiting(run_soon);
   context_.store.on_available([this, run_soon] {
-    for (const auto& [app, fleet] : cache_.all()) {
-      state_of(app).memory.watching_since = context_.now();
-      run_soon(app);
-    }
+    for (const auto& [app, fleet] : cache_.all()) run_soon(app);
   });
 }
 
@@ -70,6 +67,7 @@ Result<std::string> Scaling::address_of(const service::PeerAddress& server) cons
 
 planner::Plan Scaling::preview(const std::string& app) {
   planner::PlannerMemory memory = state_of(app).memory;
+  memory.disruptions = disruptions_.latest();
   return planner::plan(cache_[app], service_.demand.waiting(app), memory, context_.now());
 }
 
@@ -77,6 +75,7 @@ void Scaling::run(const std::string& app) {
   App& state = state_of(app);
   if (state.is_committing || !context_.store.available()) return;
   const planner::FleetState& fleet = cache_[app];
+  state.memory.disruptions = disruptions_.latest();
   planner::Plan plan = planner::plan(fleet, service_.demand.waiting(app), state.memory, context_.now());
 
   const bool leads = service_.instances.leads(app);
@@ -164,7 +163,7 @@ void Scaling::remind(const std::string& app, const planner::Plan& plan) {
   for (const auto& [id, exit] : plan.exits_to_tell) tell(id, exit);
   for (const ServerId& id : plan.agents_to_leave) tell(id, wire::Leave{});
   schedule(app, resends.next());
-  const planner::PlanClock clock(context_.now(), state_of(app).memory.watching_since);
+  const planner::PlanClock clock(context_.now(), state_of(app).memory.disruptions);
   for (const auto& [name, provider] : providers_) schedule(app, provider->follow(app, plan, clock));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/debouncer.h"
+#include "service/deployments/disruption_watch.h"
 #include "service/deployments/launch_tokens.h"
 #include "service/deployments/provider.h"
 #include "service/service.h"
@@ -49,6 +50,7 @@ class Scaling {
   DeploymentCache& cache_;
   wire::ByName<Provider*> providers_;
   const LaunchTokens& tokens_;
+  DisruptionWatch disruptions_{context_, service_.instances};
   std::map<std::string, App> apps_;
 };
 

@@ -19,10 +19,11 @@ struct Launch {
   std::string bad_machine;    // Where it has failed; until then, where the attempt before it did.
   bool had_way_made = false;  // It lacked room, and an old server has left for it.
 
-  bool has_worked = false;   // It has been in rotation for a while, or in use.
-  bool withdrawn = false;    // It is to leave once it is not in use.
-  Time dismissed_at;         // When it was last asked to leave only if it is idle.
-  wire::MatchTally matches;  // While its revision is watched.
+  bool has_worked = false;       // It has been in rotation for a while, or in use.
+  bool withdrawn = false;        // It is to leave once it is not in use.
+  bool is_out_of_reach = false;  // It is stored so that it outlasts a restart of Discovery.
+  Time dismissed_at;             // When it was last asked to leave only if it is idle.
+  wire::MatchTally matches;      // While its revision is watched.
 
   // One that has failed or played matches is kept a while after its end.
   Time ended_at = kNever;

@@ -14,6 +14,20 @@ bool suits(const Place& place, const Revision& revision, std::string_view locati
   return (location.empty() || place.location == location) && place.provider == revision.server_template.provider();
 }
 
+// Since when each node has owed word of a launch. Plans withdraw such a launch, and the node's answer to that ends it.
+std::map<const Place*, Time> find_overdue(const FleetState& fleet, PlanClock& clock) {
+  std::map<const Place*, Time> overdue;
+  for (const auto& [name, group] : fleet.groups()) {
+    if (!group.deployment || group.deployment->is_set_aside) continue;
+    for (const Replica& replica : group.replicas) {
+      if (!clock.has_passed(replica.overdue_at())) continue;
+      Time& since = overdue.try_emplace(replica.place, kNever).first->second;
+      since = std::min(since, replica.overdue_at());
+    }
+  }
+  return overdue;
+}
+
 }  // namespace
 
 FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
@@ -33,7 +47,7 @@ FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
     if (found == backoff_.end() || replica.launch.created_at <= found->second.last->created_at) continue;
     if (replica.launch.has_worked) {
       backoff_.erase(found);
-    } else {
+    } else if (!replica.is_out_of_reach(clock)) {
       found->second.may_try = false;
     }
   }
@@ -51,9 +65,12 @@ const FailureBackoff::Failure* FailureBackoff::find(const wire::NodeId& place, i
   return found == backoff_.end() ? nullptr : &found->second;
 }
 
-Placement::Placement(const FleetState& fleet) : fleet_(fleet) {
-  const auto add = [this](const Place& one) {
-    rooms_.push_back({&one, one.takes_launches() ? one.capacity - one.used : Resources()});
+Placement::Placement(const FleetState& fleet, PlanClock& clock) : fleet_(fleet) {
+  const std::map<const Place*, Time> overdue = find_overdue(fleet, clock);
+  const auto add = [&](const Place& one) {
+    const Time silent_since = one.connected() && overdue.contains(&one) ? overdue.at(&one) : one.cut_off_at;
+    const bool is_open = one.takes_launches() && silent_since == kNever;
+    rooms_.push_back({&one, is_open ? one.capacity - one.used : Resources(), silent_since});
   };
   for (const auto& [id, node] : fleet.nodes()) add(node);
   for (const auto& [id, other] : fleet.other_places()) add(other);
@@ -109,7 +126,7 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set, 
   }
   bool is_any_connected = false;
   bool may_room_return = false;
-  const Place* refusing = nullptr;
+  std::string refusal;
   for (const Room& room : rooms_) {
     const Place& one = *room.place;
     if (!suits(one, revision, pool.location)) continue;
@@ -119,12 +136,15 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set, 
     }
     if (one.connected()) {
       is_any_connected = true;
-      if (!one.unavailable.empty()) refusing = &one;
-    } else if (one.free_slots() > 0 && !clock.has_watched(one.cut_off_at, Replica::kCutOffGrace)) {
+      if (room.silent_since != kNever) refusal = cat(one.name, " does not answer when it is asked for a server");
+      if (!one.unavailable.empty()) refusal = cat(one.name, " takes no server: ", one.unavailable);
+    }
+    if (room.silent_since != kNever && one.free_slots() > 0 &&
+        !clock.has_watched(room.silent_since, PlanClock::kLongestRedial)) {
       may_room_return = true;
     }
   }
-  if (refusing != nullptr) return {!may_room_return, cat(refusing->name, " takes no server: ", refusing->unavailable)};
+  if (!refusal.empty()) return {!may_room_return, refusal};
   const std::string where = pool.location.empty() ? "" : cat(" in ", pool.location);
   return {!may_room_return, cat("no node", where, is_any_connected ? " has a free slot" : " is connected")};
 }

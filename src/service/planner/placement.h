@@ -31,7 +31,7 @@ class Placement {
     std::string words;
   };
 
-  explicit Placement(const FleetState& fleet);
+  Placement(const FleetState& fleet, PlanClock& clock);
 
   // Adds a start for each server that is missing and has room, and for each that a waiting match needs in a location of
   // its own, but no more than `most` in all. Answers how many. The caller takes a shortfall for a lack of room,
@@ -45,6 +45,7 @@ class Placement {
   struct Room {
     const Place* place;
     Resources free;
+    Time silent_since;  // When it was cut off, or should have shown a launch that it still does not.
   };
 
   int64_t fill(const Pool& pool, const Revision& revision, std::string_view location, int64_t count, Time now,

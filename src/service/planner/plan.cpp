@@ -16,7 +16,7 @@ struct PlanContext {
   const FleetState& fleet;
   const matchmaker::Waiting& waiting;
   Plan& plan;
-  PlanClock clock;
+  PlanClock& clock;
   Placement placement;
   Peaks earlier;
   Peaks& peaks;  // What no pool moves here from `earlier` is forgotten.
@@ -43,7 +43,7 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   }
   if (report.keeps_exiting && !report.in_use && !report.in_rotation()) return "its game keeps exiting";
   if (replica.is_stuck(timeout, clock)) {
-    if (replica.launch.has_worked) return "";
+    if (replica.launch.has_worked || replica.is_out_of_reach(clock)) return "";
     const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
     return cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
   }
@@ -66,6 +66,9 @@ ReplicaState look_after(const Replica& replica, const Deployment& deployment, Fa
   if (!launch.has_worked && (report.in_use || replica.is_steady(clock))) plan.amend(replica).has_worked = true;
   if (report.matches.exceeds(launch.matches) && is_watched(deployment, launch, clock)) {
     plan.amend(replica).matches = report.matches;
+  }
+  if (const bool is_out = replica.is_out_of_reach(clock); is_out != launch.is_out_of_reach) {
+    plan.amend(replica).is_out_of_reach = is_out;
   }
   if (!report.is_known && clock.has_watched(replica.machine_cut_off_at(), kNodeKeptWhileAway)) {
     plan.amend(replica).ended_at = clock.now();
@@ -171,7 +174,7 @@ void plan_group(const DeploymentState& group, PlanContext& context) {
     ReplicaState state = look_after(replica, deployment, backoff, plan, context.clock);
     const auto pool = deployment.policy.is_anywhere() ? pools.begin() : pools.find(replica.launch.location);
     if (pool != pools.end()) {
-      pool->second.add(replica, state);
+      if (!replica.is_out_of_reach(context.clock)) pool->second.add(replica, state);
     } else if (!replica.launch.withdrawn) {
       plan.withdraw(replica);
       state = ReplicaState::leaving;
@@ -208,11 +211,12 @@ void DeploymentStatus::add_condition(std::string words) {
 
 Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMemory& memory, Time now) {
   Plan result;
+  PlanClock clock(now, memory.disruptions);
   PlanContext context{.fleet = fleet,
                       .waiting = waiting,
                       .plan = result,
-                      .clock = PlanClock(now, memory.watching_since),
-                      .placement = Placement(fleet),
+                      .clock = clock,
+                      .placement = Placement(fleet, clock),
                       .earlier = std::exchange(memory.peaks, {}),
                       .peaks = memory.peaks};
   // Rollouts go first, so that a slot which one of them has freed is not taken by a neighbour.

@@ -10,7 +10,7 @@ using Peaks = std::map<matchmaker::PoolKey, Peak>;
 
 // All that is carried from one plan to the next. Losing it only delays things.
 struct PlannerMemory {
-  Time watching_since;  // When this instance last got its store.
+  Disruptions disruptions;
   Peaks peaks;
 };
 

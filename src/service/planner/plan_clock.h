@@ -6,10 +6,19 @@
 
 namespace fleet::planner {
 
+// When Discovery itself last gave its peers cause to be silent.
+struct Disruptions {
+  Time watching_since;  // When this instance last got its store, or came out of a pause.
+  Time instance_lost_at;
+};
+
 // The moment of a plan. It notes the first time that was asked about and has not come, which is when to plan again.
 class PlanClock {
  public:
-  PlanClock(Time now, Time watching_since) : now_(now), watching_since_(watching_since) {}
+  static constexpr Millis kRedialGrace = 5s;     // A peer whose link has merely broken is back within this.
+  static constexpr Millis kLongestRedial = 40s;  // One that has been dialling in vain takes up to this.
+
+  PlanClock(Time now, Disruptions disruptions) : now_(now), disruptions_(disruptions) {}
 
   Time now() const { return now_; }
   Time next() const { return next_; }
@@ -22,11 +31,18 @@ class PlanClock {
   }
 
   // For a verdict on somebody's silence, which says nothing of the time when we were away ourselves.
-  bool has_watched(Time start, Millis wait) { return has_passed(std::max(start, watching_since_), wait); }
+  bool has_watched(Time start, Millis wait) { return has_passed(std::max(start, disruptions_.watching_since), wait); }
+
+  // Whether a peer that has been silent since then has had the time to dial again.
+  bool has_given_up_on(Time silent_since) {
+    constexpr Millis kTimeToNotice = 1s;  // The sockets that a disruption has cost.
+    const Time disrupted_at = std::max(disruptions_.watching_since, disruptions_.instance_lost_at);
+    return has_watched(silent_since, silent_since <= disrupted_at + kTimeToNotice ? kLongestRedial : kRedialGrace);
+  }
 
  private:
   Time now_;
-  Time watching_since_;
+  Disruptions disruptions_;
   Time next_ = kNever;
 };
 

@@ -39,11 +39,23 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
   }
 }
 
+Time Replica::overdue_at() const {
+  if (place->is_elastic || observed.is_shown() || report.connected()) return kNever;
+  return std::max(launch.created_at, observed.since) + place->start_timeout;
+}
+
+bool Replica::is_out_of_reach(PlanClock& clock) const {
+  if (report.connected()) return false;
+  const Time silent_since = report.is_known ? report.cut_off_at : std::min(machine_cut_off_at(), overdue_at());
+  if (launch.is_out_of_reach && (launch.has_worked || clock.has_passed(silent_since))) return true;
+  return clock.has_given_up_on(silent_since);
+}
+
 ReplicaState Replica::state(PlanClock& clock) const {
   using enum ReplicaState;
   if (launch.withdrawn || observed.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
   if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerTimeout)) return leaving;
-  if (clock.has_watched(report.is_known ? report.cut_off_at : machine_cut_off_at(), kCutOffGrace)) return out;
+  if (is_out_of_reach(clock)) return out;
   if (report.lifecycle.reason == wire::Reason::retiring) return out;
   if (report.in_use) return busy;
   if (report.in_rotation() && report.connected()) return ready;
@@ -58,7 +70,8 @@ bool Replica::is_steady(PlanClock& clock) const {
 
 bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
   if (observed.phase != Observation::Phase::running) return false;
-  if (report.is_known && !report.connected()) return clock.has_watched(report.cut_off_at, timeout);
+  if (report.is_known && !report.connected())
+    return is_out_of_reach(clock) && clock.has_watched(report.cut_off_at, timeout);
   if (report.in_use || report.in_rotation() || report.lifecycle.reason == wire::Reason::retiring) return false;
   return clock.has_watched(std::max(observed.since, report.since), timeout);
 }

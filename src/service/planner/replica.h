@@ -20,11 +20,13 @@ namespace fleet::planner {
 //       | end                                From any state, once its provider has nothing of it.
 //       v
 //     ended                                  It is no Replica now, and no longer counts towards `max`.
+//
+// One that is out of reach is `out` or `leaving`. It is in no pool until it is back, so it holds up nothing.
 enum class ReplicaState : uint8_t {
   starting,  // Or between two matches: it will be ready by itself.
   ready,
   busy,
-  out,  // Unhealthy, retired or out of reach. It is not counted on, but it does count towards `max`.
+  out,  // Unhealthy, retired or out of reach. It is not counted on.
   leaving,
 };
 
@@ -52,8 +54,6 @@ struct AgentReport {
 
 // A launch that has not ended, with what is known of it.
 struct Replica {
-  // Longer than it takes all to dial again after Discovery has restarted.
-  static constexpr Millis kCutOffGrace = 35s;
   // A server whose game starts and exits at once is in rotation too, but not for this long.
   static constexpr Millis kSteady = 2s;
   static constexpr Millis kAnswerTimeout = 5s;
@@ -64,6 +64,8 @@ struct Replica {
   Launch launch;
 
   Time machine_cut_off_at() const { return std::min(place->cut_off_at, observed.cut_off_at); }
+  Time overdue_at() const;  // When its node should have shown it. kNever if it has, or if its agent is here.
+  bool is_out_of_reach(PlanClock& clock) const;
   ReplicaState state(PlanClock& clock) const;
   bool is_steady(PlanClock& clock) const;
   bool is_stuck(Millis timeout, PlanClock& clock) const;  // It runs, but has not been in rotation for that long.

@@ -26,6 +26,8 @@ void Rollout::note(const Launch& launch) {
 }
 
 void Rollout::add(const Replica& replica, ReplicaState state) {
+  if (replica.launch.role.revision == deployment_.target) note(replica.launch);
+  if (replica.is_out_of_reach(clock_)) return out_of_reach_.push_back(&replica);
   const bool is_leaving = state == ReplicaState::leaving;
   if (is_leaving && replica.place->connected()) ++leaving_;
   if (is_leaving && replica.report.in_use) ++leaving_in_use_;
@@ -33,7 +35,6 @@ void Rollout::add(const Replica& replica, ReplicaState state) {
     ++others_;
     return;
   }
-  note(replica.launch);
   if (deployment_.stage <= Stage::failed && !replica.launch.withdrawn && replica.is_steady(clock_)) is_proven_ = true;
   if (state == ReplicaState::busy) is_in_use_ = true;
   if (is_leaving && !replica.launch.has_worked) return;
@@ -90,6 +91,14 @@ void Rollout::explain(DeploymentStatus& status) const {
     status.add_condition(cat(leaving_in_use_,
                              leaving_in_use_ == 1 ? " server that is leaving is" : " servers that are leaving are",
                              " still in use"));
+  }
+  if (!out_of_reach_.empty()) {
+    const Replica& first = *out_of_reach_.front();
+    const std::string& machine = first.observed.machine.empty() ? first.place->name : first.observed.machine;
+    const std::string which = cat(first.launch.role.server, " on ", machine);
+    status.add_condition(out_of_reach_.size() == 1
+                             ? cat(which, " is out of reach")
+                             : cat(out_of_reach_.size(), " servers are out of reach, such as ", which));
   }
   if (deployment_.stage == Stage::canary) {
     status.add_condition(cat("it has ", deployment_.policy.canary_percent, "% of the matches until it is promoted"));

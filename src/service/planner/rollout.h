@@ -41,6 +41,7 @@ class Rollout {
   int64_t others_ = 0;
   int64_t leaving_in_use_ = 0;
   int64_t leaving_ = 0;
+  std::vector<const Replica*> out_of_reach_;
 };
 
 bool is_watched(const Deployment& deployment, const Launch& launch, PlanClock& clock);

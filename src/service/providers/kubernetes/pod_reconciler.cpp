@@ -47,7 +47,7 @@ std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod,
   // With its sidecar lost, no hook would hold the signal back, so the game gets its grace before the removal.
   const bool is_due = pod->has_lost_agent
                           ? clock.has_passed(pod->since, pod->grace)
-                          : !report.is_known || clock.has_watched(report.cut_off_at, Replica::kCutOffGrace);
+                          : !report.is_known || clock.has_watched(report.cut_off_at, PlanClock::kLongestRedial);
   if (is_due) return PodAction{Kind::remove, id};
   return std::nullopt;
 }

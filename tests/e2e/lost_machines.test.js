@@ -1,0 +1,58 @@
+// A machine that is out of reach holds up nothing.
+
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { APP, startDiscovery } from '../support/fleet.js';
+import { agentsOn, DEPLOYMENT, operate, startNode } from '../support/nodes.js';
+import { relay } from '../support/peers.js';
+import { until } from '../support/processes.js';
+
+// A deployment that has all its servers on the node n1, which `cutOff` parts from Discovery with its agents.
+async function startOnOneMachine(t, scale) {
+  const discovery = await startDiscovery(t);
+  const link = await relay(t, [discovery.port]);
+  const node = await startNode(t, link);
+  const fleet = operate(t, discovery);
+  await fleet.put({ scale });
+  await fleet.reaches('complete');
+  await fleet.has(...Array(scale.ready).fill('1 ready'));
+  const cutOff = () => {
+    link.setSilent(true);
+    link.cut();
+  };
+  return { discovery, link, node, cutOff, ...fleet };
+}
+
+describe('lost machines', { concurrency: 5 }, () => {
+  test('a machine with all the servers that max allows is cut off, and returns', async (t) => {
+    const { discovery, link, node, cutOff, status, has } = await startOnOneMachine(t, { ready: 2, max: 2 });
+    const match = await discovery.allocate();
+    cutOff();
+
+    await t.test('its servers are missing while no other has room', async () => {
+      await until(async () => /missing_servers{.*} 2/.test(await discovery.ok('GET', '/metrics')), 25_000);
+      assert.match((await status()).waitingFor.join(), /2 servers are out of reach, such as arena-\w+ on n1/);
+    });
+
+    const spare = await startNode(t, discovery, { id: 'n2' });
+
+    await t.test('they are started on the next machine that has', async () => {
+      await has('1 disconnected', '1 disconnected', '1 ready', '1 ready');
+    });
+
+    await t.test('the surplus leaves when it returns, and its match goes on', async () => {
+      link.setSilent(false);
+      await has('1 in_session', '1 ready');
+      await until(() => agentsOn([node, spare]).length === 2);
+      await discovery.ok('GET', `${APP}/allocations/${match.allocationId}`);
+    });
+  });
+
+  test('what a frozen node is asked to start is started on another', async (t) => {
+    const { discovery, node } = await startOnOneMachine(t, { ready: 1, max: 3 });
+    const spare = await startNode(t, discovery, { id: 'n2' });
+    node.process.signal('SIGSTOP');
+    await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { ready: 3 });
+    await until(() => spare.agents().length === 2, 30_000);
+  });
+});

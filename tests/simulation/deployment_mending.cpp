@@ -1,0 +1,107 @@
+// How soon a fleet must mend itself, while the faults go on.
+
+#include "service/planner/placement.h"
+#include "simulation/deployment_simulation.h"
+
+namespace fleet::test {
+
+namespace {
+
+constexpr Millis kTimeToMend = 10s;  // From when Discovery shows the loss.
+
+}  // namespace
+
+void DeploymentSimulation::watch_mending() {
+  store_.committed = [this, earlier = store_.committed](const store::Store::Changes& changes) {
+    earlier(changes);
+    for (const auto& [key, record] : changes) {
+      if (record.value.find(R"("out_of_reach":true)") == std::string::npos) continue;
+      written_off_.insert(ServerId(store::Key::parse(key).id));
+    }
+  };
+  if (!cluster_) check_mending();
+}
+
+// The time to mend begins again after that, since a fault may take the very machine that was to do the mending.
+void DeploymentSimulation::excuse_for(Millis duration) {
+  excused_until_ = std::max(excused_until_, world_.now() + duration);
+}
+
+bool DeploymentSimulation::sees_every_loss(const planner::FleetState& fleet) const {
+  std::set<ServerId> linked;
+  for (const Server* server : servers()) {
+    if (server->link.is_up()) linked.insert(server->start_request.role.server);
+  }
+  for (const auto& machine : machines_) {
+    const planner::Node* node = fleet.find_node(machine->id);
+    if (node == nullptr) continue;
+    if (node->connected() && (machine->node() == nullptr || !machine->link.is_up())) return false;
+    for (const ServerId& id : node->servers) {
+      if (fleet.find(id)->report.connected() && !linked.contains(id)) return false;
+    }
+  }
+  return true;
+}
+
+// Whether fewer servers exist than even an unused fleet keeps, while a sound machine has room for one.
+bool DeploymentSimulation::lacks_servers(const planner::FleetState& fleet, const std::string& name,
+                                         const std::string& location) const {
+  const planner::DeploymentState& group = fleet.groups().at(name);
+  planner::PlanClock clock(world_.now(), {});
+  const planner::FailureBackoff backoff(group, clock);
+  int64_t existing = 0;
+  bool has_sound_room = false;
+  for (const auto& machine : machines_) {
+    if (!location.empty() && machine->location != location) continue;
+    std::set<wire::LaunchId> launches;
+    for (const auto& [launch, server] : machine->servers) {
+      if (server.occupant.role.deployment == name) launches.insert(launch);
+    }
+    if (machine->node() != nullptr) {
+      const auto& occupants = machine->node()->slots().state().occupants;
+      for (const auto& [slot, occupant] : occupants) {
+        if (occupant.role.deployment == name) launches.insert(occupant.id);
+      }
+      const planner::Node* node = fleet.find_node(machine->id);
+      const bool is_sound =
+          node != nullptr && node->takes_launches() && backoff.find(machine->id, group.deployment->target) == nullptr;
+      has_sound_room = has_sound_room || (is_sound && occupants.size() < machine->slots);
+    }
+    existing += std::ssize(launches);
+  }
+  const planner::Scale& scale = *group.deployment->policy.scale_at(location);
+  const int64_t sessions = scale.counter.empty() ? 1 : std::ranges::find(games_, name, &Game::name)->sessions;
+  return has_sound_room && existing < std::clamp((scale.buffer(0) + sessions - 1) / sessions, scale.min, scale.max);
+}
+
+void DeploymentSimulation::check_mending() {
+  const Time now = world_.now();
+  world_.after(1s, [this] { check_mending(); });
+  const auto earlier = std::exchange(lacking_since_, {});
+  if (now < excused_until_ + 1s || !instances_.front()) return;
+  const planner::FleetState& fleet = instances_.front()->control.cache[kApp];
+  if (!sees_every_loss(fleet)) return;
+  for (const auto& [name, group] : fleet.groups()) {
+    if (!group.deployment || group.deployment->stage != planner::Stage::complete) continue;
+    for (const auto& [location, scale] : group.deployment->policy.pools) {
+      if (!lacks_servers(fleet, name, location)) continue;
+      const auto known = earlier.find({name, location});
+      const Time since = lacking_since_[{name, location}] = known != earlier.end() ? known->second : now;
+      require(now < since + kTimeToMend, name + " has lacked servers for too long, beside a machine with room");
+    }
+  }
+}
+
+// However long Discovery is away, those that are slow to redial get no replacement.
+void DeploymentSimulation::check_restart() {
+  const int64_t launches = totals_.launches;
+  const Millis outage = between(0ms, 70s);
+  excuse_for(outage + planner::PlanClock::kLongestRedial);
+  for (auto& instance : instances_) instance.reset();
+  world_.run_for(outage);
+  for (size_t slot = 0; slot < instances_.size(); ++slot) start_instance(slot);
+  world_.run_for(planner::PlanClock::kLongestRedial + 5s);
+  require(totals_.launches == launches, "a restart of Discovery has started servers");
+}
+
+}  // namespace fleet::test
