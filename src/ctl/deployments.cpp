@@ -246,7 +246,8 @@ struct Undeploy {
     if (Result<> shown = show(client.call("DELETE", path), output, words); !shown || !wait) return shown;
     const Result<> polled = poll(client, path, [](const Json& now) -> Progress {
       if (now["state"] != "removing") return Error{"someone has deployed it again"};
-      return cat("waiting for ", count_servers(now, "leaving"), " servers");
+      const std::string cause = conditions_of(now);
+      return cat("waiting for ", count_servers(now, "leaving"), " servers", cause.empty() ? "" : "; ", cause);
     });
     return !polled && polled.error().code == "not_found" ? Result<>() : polled;
   }

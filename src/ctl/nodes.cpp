@@ -122,14 +122,20 @@ struct Drain {
         undo ? " takes servers again.\n" : " is draining: its servers are replaced, and finish their matches.\n";
     if (Result<> shown = show(answer, output, printable(name) + words); !shown || !wait) return shown;
     return poll(client, kNodesPath, [&](const Json& now) -> Progress {
-      for (const Json& node : now["nodes"].items()) {
-        if (node["nodeId"] != name || !node["draining"].is_true()) continue;
-        if (node["servers"].integer() == 0) return Result<>();
-        return cat("waiting for ", text_of(node["servers"]), " servers, of which ", text_of(node["inUse"]),
-                   " are in use", node["connected"].is_true() ? "" : "; the node is not connected");
-      }
-      return Error{"someone has ended the drain"};
+      const Json& node = now["nodes"].find("nodeId", name);
+      if (node.is_null()) return Error{"the node has been forgotten"};
+      if (!node["draining"].is_true()) return Error{"someone has ended the drain"};
+      if (node["servers"].integer() == 0) return Result<>();
+      return cat("waiting for ", text_of(node["servers"]), " servers, of which ", text_of(node["inUse"]), " are in use",
+                 node["connected"].is_true() ? "" : "; the node is not connected (see `fleetctl forget`)");
     });
+  }
+};
+
+struct Forget : OnNode {
+  Result<> run(Client& client, Output output) const {
+    return show(client.call("DELETE", node_path(node)), output,
+                printable(node) + " is forgotten, and any match that it had is lost.\n");
   }
 };
 
@@ -286,6 +292,7 @@ struct DeleteDemo : OnNode {
 void add_nodes(CommandGroup& commands) {
   commands.add<ListNodes>("nodes", "List the machines that run fleet-node");
   commands.add<Drain>("drain", "Move a node's servers away, once their matches have ended");
+  commands.add<Forget>("forget", "Forget a machine that has gone for good, and end its matches as lost");
   CommandGroup node = commands.add_group("node", "Look after one node, and launch its own game");
   node.add<ShowNode>("show", "Show its slots, its install and its demos");
   node.add<NodeLogs>("logs", "Print its own log, or another that it keeps");

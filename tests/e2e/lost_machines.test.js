@@ -55,4 +55,41 @@ describe('lost machines', { concurrency: 5 }, () => {
     await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { ready: 3 });
     await until(() => spare.agents().length === 2, 30_000);
   });
+
+  test('a rollout does not wait for a machine that has gone', async (t) => {
+    const { discovery, cutOff, put, reaches } = await startOnOneMachine(t, { ready: 1 });
+    await startNode(t, discovery, { id: 'n2' });
+    cutOff();
+    await put({ version: '2' });
+    assert.match((await reaches('complete')).waitingFor.join(), /arena-\w+ on n1 is out of reach/);
+  });
+
+  test('forgetting a drained machine that has a match', async (t) => {
+    const { discovery, node, cutOff, has } = await startOnOneMachine(t, { ready: 1, max: 1 });
+    const match = await discovery.allocate();
+    await discovery.ok('POST', `${APP}/nodes/n1/drain`);
+    const refusal = async () => (await discovery.ctl('forget', 'n1')).err;
+
+    await t.test('is refused while its node is connected', async () => {
+      assert.match(await refusal(), /the node is connected/);
+    });
+
+    await t.test('is refused while one of its agents is', async () => {
+      await node.process.stop('SIGKILL');
+      await until(async () => /its server arena-\w+ is connected/.test(await refusal()));
+    });
+
+    await t.test('ends the match as lost, and leaves nothing of the machine', async () => {
+      cutOff();
+      await has('1 disconnected');
+      assert.match((await discovery.ctl('forget', 'n1')).out, /n1 is forgotten/);
+      assert.equal((await discovery.ended(match)).outcome, 'lost');
+      assert.deepEqual((await discovery.ok('GET', `${APP}/nodes`)).nodes, []);
+      await has();
+    });
+
+    await t.test('is refused the second time', async () => {
+      assert.match(await refusal(), /node not found/);
+    });
+  });
 });

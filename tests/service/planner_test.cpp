@@ -252,6 +252,28 @@ TEST(Planner, WhatWasOutOfReachBeforeARestartStillIs) {
   EXPECT_EQ(fixture.plan().starts.size(), 2);
 }
 
+TEST(Planner, ARolloutIsCompleteWithoutTheOldServersThatAreOutOfReach) {
+  SilentMachine fixture;
+  fixture.deploy(R"({"version": "2", "scale": {"ready": 2, "max": 3}})");
+  fixture.add_servers(2, "spare", 0, 2);
+  EXPECT_TRUE(fixture.plan().advanced.empty());
+  fixture.now += 5s;
+  EXPECT_EQ(fixture.plan().advanced.at(0).stage, Stage::complete);
+}
+
+TEST(Planner, ANodeThatStaysAwayIsForgottenAndADrainedOneAfterADay) {
+  Fixture fixture;
+  for (const char* id : {"drained", "plain"}) {
+    fixture.add_node(id, 4);
+    fixture.cut_off(id);
+  }
+  fixture.fleet.set_draining(wire::NodeId("drained"), true, fixture.now);
+  fixture.now += 10min;
+  EXPECT_EQ(fixture.plan().forgotten, std::vector{wire::NodeId("plain")});
+  fixture.now += 24h;
+  EXPECT_EQ(fixture.plan().forgotten.size(), 2);
+}
+
 TEST(Planner, ANodeThatDoesNotShowALaunchGetsNoMoreUntilThatIsSettled) {
   Fixture fixture;
   fixture.add_node("mute", 8);

@@ -55,7 +55,8 @@ void DeploymentSimulation::check_stop(const Server& server) {
   require(!server.agent->server().ledger().use().in_use(), "a server was stopped while it was in use");
 }
 
-// What only an operator can: promote a canary, and replace a first revision that never worked.
+// What only an operator can: promote a canary, replace a first revision that never worked, and hurry a removal that
+// waits for a dead machine.
 void DeploymentSimulation::mend_deployments() {
   const Instance* instance = any_instance();
   if (instance == nullptr || !instance->control.cache.all().contains(kApp)) return;
@@ -63,6 +64,9 @@ void DeploymentSimulation::mend_deployments() {
     const planner::Deployment* deployment = instance->control.cache.all().at(kApp).find_deployment(game.name);
     if (deployment == nullptr) continue;
     if (deployment->stage == planner::Stage::failed && !can_work(*deployment)) deploy(game, "good");
+    for (const auto& machine : machines_) {
+      if (deployment->stage == planner::Stage::removing && machine->is_dead) forget(*machine);
+    }
     if (deployment->stage == planner::Stage::canary) {
       edit(game, [now = world_.now()](planner::Deployment& one) { return one.promote(now); });
     }

@@ -111,12 +111,21 @@ void DeploymentSimulation::edit(const Game& game, const deployments::Deployments
   }
 }
 
+void DeploymentSimulation::forget(const ModelMachine& machine) {
+  Instance* instance = any_instance();
+  const planner::Node* node = instance != nullptr ? instance->control.cache[kApp].find_node(machine.id) : nullptr;
+  if (node == nullptr) return;
+  if (!node->connected()) written_off_.insert(node->servers.begin(), node->servers.end());
+  instance->control.deployments.forget_node(kApp, machine.id, [](const auto&) {});
+}
+
 void DeploymentSimulation::operate() {
   using planner::Deployment;
   constexpr std::array kBehaviours = {"good", "good", "good", "missing", "hangs", "exits", "crashes"};
   const Game& game = games_[any(games_.size())];
   const Time now = world_.now();
-  const size_t deed = any(14);
+  const size_t deed = any(cluster_ ? 14 : 15);
+  if (deed == 14) return forget(*machines_[any(machines_.size())]);  // Even one that will be back.
   if (deed < kBehaviours.size()) return deploy(game, kBehaviours[deed]);
   if (deed == 7) return edit(game, [now](Deployment& one) { return one.roll_back("an operator asked for it", now); });
   if (deed == 8) return edit(game, [now](Deployment& one) { return one.promote(now); });

@@ -182,6 +182,7 @@ class DeploymentSimulation : Backend {
   void operate();
   void deploy(const Game& game, std::string_view behaviour);
   void edit(const Game& game, const deployments::Deployments::Edit& change);
+  void forget(const ModelMachine& machine);
   void ask_for_match();
   void inject_fault();
   void cut(Link& link);

@@ -91,6 +91,10 @@ void set_draining(const ApiCall& call) {
                                         call.answerer_with(Draining<IsDraining>{call.id}));
 }
 
+void forget_node(const ApiCall& call) {
+  call.control.deployments.forget_node(call.app, wire::NodeId(call.id), call.answerer_with(Deleted()));
+}
+
 void pass_on(const ApiCall& call, const Json& frame, const std::function<Json(const Json& data)>& describe) {
   if (find_node(call) == nullptr) return;
   ask_node(call, wire::NodeId(call.id), frame, [answer = call.answerer(), describe](const Result<Json>& reply) {
@@ -213,6 +217,10 @@ void add_node_routes(RouteTable& table) {
   table.add("getNode", "GET", "nodes/{nodeId}", may::kDeployOrRead, get_node)
       .does("One node, with all that it reports")
       .answers<WholeNode>();
+  table.add("forgetNode", "DELETE", "nodes/{nodeId}", may::kManage, forget_node)
+      .does("Forget a machine that has gone for good, and end its matches as lost")
+      .answers<Deleted>()
+      .refuses(409, "in_use: the node, or one of its servers, is connected");
   table.add("drainNode", "POST", "nodes/{nodeId}/drain", may::kManage, set_draining<true>)
       .does("Move its servers away, once their matches have ended")
       .answers<Draining<true>>();

@@ -182,6 +182,18 @@ void DeploymentCache::add_write(const std::string& app, const planner::Launch& l
   }
 }
 
+void DeploymentCache::add_removal(const std::string& app, const planner::Node& node, Transaction& writes) {
+  for (const ServerId& id : node.servers) {
+    planner::Launch launch = fleet_of(app).find(id)->launch;
+    launch.ended_at = context_.now();
+    if_unchanged(context_.store, service::ServerRegistry::owner_key(app, id), writes);
+    add_write(app, launch, writes);
+  }
+  const Key key = schema::kNodes.key(app, node.id.str());
+  if_unchanged(context_.store, key, writes).erase(key);
+  if (node.draining) writes.erase(schema::kDrains.key(app, node.id.str()));
+}
+
 void DeploymentCache::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure) {
   const planner::Replica* replica = fleet_of(app).find(id);
   if (replica == nullptr || replica->report.connected()) return;

@@ -24,6 +24,9 @@ class DeploymentCache {
   // With its event.
   void add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes);
 
+  // With its drain and its launches, whose matches are then lost. It is a conflict if the node has returned meanwhile.
+  void add_removal(const std::string& app, const planner::Node& node, Transaction& writes);
+
   // On its provider's word that it has nothing of it, unless its agent is here to say otherwise.
   void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure);
 

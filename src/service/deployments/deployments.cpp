@@ -77,4 +77,21 @@ void Deployments::set_draining(const std::string& app, const wire::NodeId& node,
   });
 }
 
+void Deployments::forget_node(const std::string& app, const wire::NodeId& id,
+                              const std::function<void(const Result<>&)>& done) {
+  const auto write = [this, app, id](Transaction& writes) -> Result<> {
+    const planner::Node* node = cache_[app].find_node(id);
+    if (node == nullptr) return service::not_found("node");
+    if (node->connected()) return Error{"the node is connected: drain it, and stop it first", "in_use"};
+    for (const ServerId& server : node->servers) {
+      if (cache_[app].find(server)->report.connected()) {
+        return Error{cat("its server ", server, " is connected, so the machine has not gone"), "in_use"};
+      }
+    }
+    cache_.add_removal(app, *node, writes);
+    return {};
+  };
+  store::update(context_.store, schema::kNodes.key(app, id.str()), write, done);
+}
+
 }  // namespace fleet::deployments

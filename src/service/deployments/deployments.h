@@ -26,6 +26,8 @@ class Deployments {
   void edit(const std::string& app, const std::string& name, const Edit& change, const Done& done);
   void set_draining(const std::string& app, const wire::NodeId& node, bool draining,
                     const std::function<void(const Result<>&)>& done);
+  // For a machine that has gone for good. It is refused while its node or any of its agents is connected.
+  void forget_node(const std::string& app, const wire::NodeId& id, const std::function<void(const Result<>&)>& done);
 
  private:
   Result<Edited> edited(const std::string& app, const std::string& name, const Edit& change);

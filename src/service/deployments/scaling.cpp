@@ -131,10 +131,7 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
     }
   }
   for (const std::string& name : plan.removed) writes.erase(schema::kDeployments.key(app, name));
-  for (const wire::NodeId& id : plan.forgotten) {
-    const Key key = schema::kNodes.key(app, id.str());
-    unchanged(key).erase(key);
-  }
+  for (const wire::NodeId& id : plan.forgotten) cache_.add_removal(app, *cache_[app].find_node(id), writes);
   if (writes.writes.empty()) return;
 
   // An operator may just have changed what the plan was made for.

@@ -189,6 +189,11 @@ void plan_group(const DeploymentState& group, PlanContext& context) {
   rollout.decide(std::span(plan.starts).subspan(starts_before), status, plan);
 }
 
+bool has_gone_for_good(const Node& node, PlanClock& clock) {
+  if (!node.servers.empty() || !clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) return false;
+  return !node.draining || clock.has_passed(node.cut_off_at, kDrainedNodeKeptWhileAway);
+}
+
 }  // namespace
 
 void Plan::withdraw(const Replica& replica, std::string failure) {
@@ -226,8 +231,7 @@ Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMe
     }
   }
   for (const auto& [id, node] : fleet.nodes()) {
-    const bool is_empty = !node.record.owner.empty() && node.servers.empty();
-    if (is_empty && context.clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) result.forgotten.push_back(id);
+    if (has_gone_for_good(node, clock)) result.forgotten.push_back(id);
   }
   result.reconsider_at = context.clock.next();
   return result;

@@ -37,7 +37,7 @@ struct Plan {
   std::set<ServerId> dismissed;  // Among those: to be asked to leave only if they are idle.
   std::vector<Deployment> advanced;
   std::vector<std::string> removed;
-  std::vector<wire::NodeId> forgotten;
+  std::vector<wire::NodeId> forgotten;  // With their drains.
 
   // These follow from what is committed already, and are said until they show.
   std::vector<ServerId> agents_to_leave;
@@ -57,6 +57,7 @@ struct Plan {
 
 inline constexpr size_t kMaxStartsInAPlan = 256;  // The next plan follows as soon as this one is committed.
 inline constexpr Millis kNodeKeptWhileAway = 600s;
+inline constexpr Millis kDrainedNodeKeptWhileAway = 24h;  // Its drain goes with it, and must outlast a maintenance.
 
 // The whole planner: how many servers are wanted (sizing), where they go (placement), and how a rollout advances
 // (replacement and rollout).
