@@ -71,6 +71,7 @@ const ROUTES = {
 
   'GET A/nodes': DEPLOYERS_AND_READERS,
   'GET A/nodes/{id}': DEPLOYERS_AND_READERS,
+  'DELETE A/nodes/{id}': ['manage'],
   'POST A/nodes/{id}/drain': ['manage'],
   'DELETE A/nodes/{id}/drain': ['manage'],
   'PATCH A/nodes/{id}/config': ['deploy'],
