@@ -42,7 +42,8 @@ build() {
   "build": {"url": "file://$work/arena-$1.tar.gz", "sha256": "$(sha256sum <"$work/arena-$1.tar.gz" | cut -c-64)"},
   "command": ["./example-game", "{port}"],
   "config": $(cat "$root/fleet-config.example.json"),
-  "scale": {"ready": 0, "max": 4, "downAfterSeconds": 1}
+  "scale": {"ready": 0, "max": 4, "downAfterSeconds": 1},
+  "rollout": {"trialSeconds": 2}
 }
 END
 }

@@ -22,6 +22,7 @@ test('a fleet in Kubernetes', async (t) => {
         ...imported,
         version,
         scale: { ...imported.scale, downAfterSeconds: 0, ...scale },
+        rollout: { ...imported.rollout, trialSeconds: 2 },
         template: {
           ...imported.template,
           spec: onGameNodes({ containers: [{ ...imported.template.spec.containers[0], image }] }),

@@ -35,7 +35,8 @@ struct Fixture {
                           .node = wire::NodeId(node),
                           .location = nodes[node].location,
                           .created_at = now,
-                          .has_worked = true};
+                          .has_worked = true,
+                          .up_since = now};
       const service::Server server{.status = {.lifecycle = {wire::State::ready, wire::Reason::none},
                                               .in_use = players > 0,
                                               .counters = {{"players", {players, 10, 10 - players}}}},
@@ -57,8 +58,22 @@ struct Fixture {
     }
   }
 
-  void store_amendments(const Plan& plan) {
+  // A launch of the target that has just ended.
+  ServerId add_ended(const std::string& node, Launch launch) {
+    const ServerId id(cat(node, "-", ++serial));
+    launch.role = {id, "game", deployment.target};
+    launch.id = wire::LaunchId(id.str());
+    launch.node = wire::NodeId(node);
+    launch.created_at = now;
+    launch.ended_at = now;
+    fleet.set_launch(id, launch, now);
+    return id;
+  }
+
+  // But for its starts.
+  void commit(const Plan& plan) {
     for (const auto& [id, launch] : plan.amended) fleet.set_launch(id, launch, now);
+    for (const Deployment& next : plan.advanced) fleet.set_deployment("game", deployment = next);
   }
 
   Plan plan(const matchmaker::Waiting& waiting = {}) { return planner::plan(fleet, waiting, memory, now); }
@@ -247,7 +262,7 @@ TEST(Planner, ASilenceThatBeginsAfterADisruptionGetsNoMoreTime) {
 TEST(Planner, WhatWasOutOfReachBeforeARestartStillIs) {
   SilentMachine fixture;
   fixture.now += 5s;
-  fixture.store_amendments(fixture.plan());
+  fixture.commit(fixture.plan());
   fixture.memory = {.disruptions = {.watching_since = fixture.now}};
   EXPECT_EQ(fixture.plan().starts.size(), 2);
 }
@@ -304,6 +319,95 @@ TEST(Planner, AnElasticPlaceHasRoomAgainOnceItShowsALaunch) {
 
   fixture.fleet.set_observation(launch.role.server, launch.id, std::nullopt, fixture.now);
   EXPECT_EQ(count_withdrawn(fixture.plan()), 1) << "it has gone";
+}
+
+// Revision 1 is good, and revision 2 has just begun its trial with one server on the node `a`.
+struct Trial : Fixture {
+  explicit Trial(const std::string& rollout = "{}") {
+    add_node("a", 8);
+    deploy("{}");
+    deploy(cat(R"({"version": "2", "rollout": )", rollout, "}"), false);
+    add_servers(1, "a", 0, 2);
+  }
+
+  void restart_game(const wire::Exit& exit) {
+    const service::Server server{
+        .status = {.lifecycle = {wire::State::ready, wire::Reason::none}}, .exits = {exit}, .rotation_since = now};
+    fleet.set_server(ServerId("a-1"), &server, now);
+  }
+  Stage stage_after(Millis wait) {
+    now += wait;
+    commit(plan());
+    return deployment.stage;
+  }
+  void fail_games(int count, const std::string& node) {
+    while (count-- > 0) add_ended(node, {.failure = "its game keeps exiting", .game_failed = true});
+    commit(plan());
+  }
+};
+
+TEST(Rollout, ATrialLastsTenSeconds) {
+  Trial trial;
+  EXPECT_EQ(trial.stage_after(9s), Stage::trial);
+  EXPECT_EQ(trial.stage_after(1s), Stage::rolling);
+}
+
+TEST(Rollout, ATrialBeginsAgainWhenTheGameExitsWithNoMatch) {
+  Trial trial;
+  trial.now += 4s;
+  trial.restart_game({.reason = wire::ExitReason::clean_exit});
+  EXPECT_EQ(trial.stage_after(9s), Stage::trial);
+  EXPECT_EQ(trial.stage_after(1s), Stage::rolling);
+}
+
+TEST(Rollout, ALongTrialGoesOnThroughTheEndOfAMatchAndPastTheReadyTimeout) {
+  Trial trial(R"({"trialSeconds": 900})");
+  EXPECT_EQ(trial.stage_after(800s), Stage::trial);
+  trial.restart_game({.reason = wire::ExitReason::clean_exit, .sessions = {AllocationId("match")}});
+  EXPECT_EQ(trial.stage_after(100s), Stage::rolling);
+  EXPECT_EQ(trial.deployment.target, 2);
+}
+
+TEST(Rollout, FinishedMatchesDoNotShortenATrial) {
+  Trial trial;
+  trial.fleet.set_launch(ServerId("a-1"), std::nullopt, trial.now);
+  trial.add_ended("a", {.matches = {.finished = 3}});
+  EXPECT_EQ(trial.stage_after(9s), Stage::trial);
+  EXPECT_EQ(trial.stage_after(1s), Stage::rolling);
+}
+
+TEST(Rollout, GamesThatFailToStartAfterTheTrialTakeItBack) {
+  Trial trial;
+  trial.stage_after(10s);
+  trial.now += 30min;
+  trial.fail_games(2, "a");
+  EXPECT_EQ(trial.deployment.target, 2);
+  trial.fail_games(1, "a");
+  EXPECT_EQ(trial.deployment.target, 1);
+  EXPECT_EQ(trial.deployment.why, "it failed to start 3 times: its game keeps exiting");
+}
+
+TEST(Rollout, GamesThatFailOnOneMachineDoNotWhileItRunsOnAnother) {
+  Trial trial;
+  trial.stage_after(10s);
+  trial.fail_games(20, "broken");
+  EXPECT_EQ(trial.deployment.target, 2);
+}
+
+TEST(Rollout, StartsThatANodeRefusesDoNot) {
+  Trial trial;
+  trial.stage_after(10s);
+  for (int count = 0; count < 20; ++count) trial.add_ended("a", {.failure = "the node refused it"});
+  trial.stage_after(0s);
+  EXPECT_EQ(trial.deployment.target, 2);
+}
+
+TEST(Rollout, GamesThatFailAfterTheWatchDoNot) {
+  Trial trial;
+  trial.stage_after(10s);
+  trial.now += 1h;
+  trial.fail_games(3, "a");
+  EXPECT_EQ(trial.deployment.target, 2);
 }
 
 TEST(Deployment, KeepsTenRevisionsAndAlwaysTheLastGoodOne) {

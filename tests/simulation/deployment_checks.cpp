@@ -11,6 +11,12 @@ bool can_work(const planner::Deployment& deployment) {
   return version.starts_with("good") || version.starts_with("crashes");
 }
 
+// With no good revision to protect, a trial is too short to show that its game exits soon after it is ready.
+bool is_fading(const planner::Deployment& deployment) {
+  const bool is_released = deployment.stage == planner::Stage::rolling || deployment.stage == planner::Stage::complete;
+  return is_released && deployment.find(deployment.target)->server_template.version.starts_with("fades");
+}
+
 bool is_in_rotation(Instance& instance, const ServerId& id) {
   const service::Server* seen = instance.service.context.fleets[kApp].find(id);
   return seen != nullptr && seen->in_rotation();
@@ -55,15 +61,17 @@ void DeploymentSimulation::check_stop(const Server& server) {
   require(!server.agent->server().ledger().use().in_use(), "a server was stopped while it was in use");
 }
 
-// What only an operator can: promote a canary, replace a first revision that never worked, and hurry a removal that
+// What only an operator can: promote a canary, replace a first revision that does not work, and hurry a removal that
 // waits for a dead machine.
 void DeploymentSimulation::mend_deployments() {
   const Instance* instance = any_instance();
   if (instance == nullptr || !instance->control.cache.all().contains(kApp)) return;
+  const planner::FleetState& fleet = instance->control.cache.all().at(kApp);
   for (const Game& game : games_) {
-    const planner::Deployment* deployment = instance->control.cache.all().at(kApp).find_deployment(game.name);
+    const planner::Deployment* deployment = fleet.find_deployment(game.name);
     if (deployment == nullptr) continue;
     if (deployment->stage == planner::Stage::failed && !can_work(*deployment)) deploy(game, "good");
+    if (is_fading(*deployment) && has_somewhere_to_run(fleet, game)) deploy(game, "good");
     for (const auto& machine : machines_) {
       if (deployment->stage == planner::Stage::removing && machine->is_dead) forget(*machine);
     }
@@ -77,7 +85,8 @@ bool DeploymentSimulation::has_room(const planner::FleetState& fleet, const std:
   if (cluster_) return location.empty() || location == ModelCluster::kLocation;
   int64_t free = 0;
   for (const auto& machine : machines_) {
-    if (machine->is_dead || fleet.find_node(machine->id)->draining) continue;
+    const planner::Node* node = fleet.find_node(machine->id);
+    if (machine->is_dead || node == nullptr || node->draining) continue;
     if (!location.empty() && machine->location != location) continue;
     free += static_cast<int64_t>(machine->slots);
     for (const auto& [launch, server] : machine->servers) {
@@ -85,6 +94,11 @@ bool DeploymentSimulation::has_room(const planner::FleetState& fleet, const std:
     }
   }
   return free > 0;
+}
+
+bool DeploymentSimulation::has_somewhere_to_run(const planner::FleetState& fleet, const Game& game) const {
+  const auto is_its_own = [&](const Server* one) { return one->start_request.role.deployment == game.name; };
+  return has_room(fleet, "") || std::ranges::any_of(servers(), is_its_own);
 }
 
 std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet, const Game& game,
@@ -114,7 +128,7 @@ std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet
     return cat(game.name, " has ", running, " servers, and wants ", wanted);
   }
   const bool has_nowhere_to_run = deployment->stage == planner::Stage::failed && !can_grow && running == 0;
-  if (has_nowhere_to_run) return "";
+  if (has_nowhere_to_run || (is_fading(*deployment) && !has_somewhere_to_run(fleet, game))) return "";
   if (deployment->stage != planner::Stage::complete) {
     return cat(game.name, " is still ", name_of(deployment->stage, planner::kStages));
   }

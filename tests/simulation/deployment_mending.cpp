@@ -1,4 +1,4 @@
-// How soon a fleet must mend itself, while the faults go on.
+// What must hold while the faults go on: a fleet mends itself in time, and a bad release replaces no good one.
 
 #include "service/planner/placement.h"
 #include "simulation/deployment_simulation.h"
@@ -19,7 +19,15 @@ void DeploymentSimulation::watch_mending() {
       written_off_.insert(ServerId(store::Key::parse(key).id));
     }
   };
-  if (!cluster_) check_mending();
+  check_every_second();
+}
+
+void DeploymentSimulation::check_every_second() {
+  world_.after(1s, [this] { check_every_second(); });
+  if (!instances_.front()) return lacking_since_.clear();
+  const planner::FleetState& fleet = instances_.front()->control.cache[kApp];
+  if (!cluster_) check_mending(fleet);
+  check_releases(fleet);
 }
 
 // The time to mend begins again after that, since a fault may take the very machine that was to do the mending.
@@ -74,13 +82,10 @@ bool DeploymentSimulation::lacks_servers(const planner::FleetState& fleet, const
   return has_sound_room && existing < std::clamp((scale.buffer(0) + sessions - 1) / sessions, scale.min, scale.max);
 }
 
-void DeploymentSimulation::check_mending() {
+void DeploymentSimulation::check_mending(const planner::FleetState& fleet) {
   const Time now = world_.now();
-  world_.after(1s, [this] { check_mending(); });
   const auto earlier = std::exchange(lacking_since_, {});
-  if (now < excused_until_ + 1s || !instances_.front()) return;
-  const planner::FleetState& fleet = instances_.front()->control.cache[kApp];
-  if (!sees_every_loss(fleet)) return;
+  if (now < excused_until_ + 1s || !sees_every_loss(fleet)) return;
   for (const auto& [name, group] : fleet.groups()) {
     if (!group.deployment || group.deployment->stage != planner::Stage::complete) continue;
     for (const auto& [location, scale] : group.deployment->policy.pools) {
@@ -89,6 +94,17 @@ void DeploymentSimulation::check_mending() {
       const Time since = lacking_since_[{name, location}] = known != earlier.end() ? known->second : now;
       require(now < since + kTimeToMend, name + " has lacked servers for too long, beside a machine with room");
     }
+  }
+}
+
+// Unless a fault has hidden its exits from Discovery.
+void DeploymentSimulation::check_releases(const planner::FleetState& fleet) {
+  for (const auto& [name, group] : fleet.groups()) {
+    const planner::Deployment* deployment = fleet.find_deployment(name);
+    if (deployment == nullptr || deployment->fallback() == nullptr) continue;
+    const planner::Revision& target = *deployment->find(deployment->target);
+    if (!target.server_template.version.starts_with("fades") || target.created_at <= excused_until_) continue;
+    require(!target.is_good, "a game that exits within seconds has taken the place of a good one");
   }
 }
 

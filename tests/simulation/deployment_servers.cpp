@@ -157,9 +157,12 @@ void DeploymentSimulation::start_agent(Server& server, const Task& exit) {
       .changed = [this, &server] { play(server); },
       .started =
           [this, &server] {
-            server.boot.after(between(0ms, 1500ms), [&server] {
+            server.boot.after(between(0ms, 1500ms), [this, &server] {
               const std::string& version = server.start_request.server_template.version;
               if (version.starts_with("exits")) return server.agent->end_game({1});
+              if (version.starts_with("fades")) {
+                server.boot.after(between(2500ms, 6s), [&server] { server.agent->end_game({1}); });
+              }
               if (!version.starts_with("hangs")) server.agent->step(&session::Server::ready);
             });
           },
@@ -174,7 +177,8 @@ void DeploymentSimulation::play(Server& server) {
   for (const session::Session& session : server.agent->server().ledger().sessions()) {
     if (!server.playing.insert(session.id).second) continue;
     ++totals_.matches;
-    const bool crashes = server.start_request.server_template.version.starts_with("crashes");
+    const std::string& version = server.start_request.server_template.version;
+    const bool crashes = version.starts_with("crashes") || version.starts_with("fades");
     world_.after(between(0ms, crashes ? 1s : 25s), server.process.guard([this, &server, crashes, id = session.id] {
       if (crashes) return server.agent->end_game({139, "SIGSEGV"});
       server.agent->step([&](session::Server& game) {

@@ -121,25 +121,25 @@ void DeploymentSimulation::forget(const ModelMachine& machine) {
 
 void DeploymentSimulation::operate() {
   using planner::Deployment;
-  constexpr std::array kBehaviours = {"good", "good", "good", "missing", "hangs", "exits", "crashes"};
+  constexpr std::array kBehaviours = {"good", "good", "good", "missing", "hangs", "exits", "fades", "crashes"};
   const Game& game = games_[any(games_.size())];
   const Time now = world_.now();
-  const size_t deed = any(cluster_ ? 14 : 15);
-  if (deed == 14) return forget(*machines_[any(machines_.size())]);  // Even one that will be back.
+  const size_t deed = any(cluster_ ? 15 : 16);
+  if (deed == 15) return forget(*machines_[any(machines_.size())]);  // Even one that will be back.
   if (deed < kBehaviours.size()) return deploy(game, kBehaviours[deed]);
-  if (deed == 7) return edit(game, [now](Deployment& one) { return one.roll_back("an operator asked for it", now); });
-  if (deed == 8) return edit(game, [now](Deployment& one) { return one.promote(now); });
-  if (deed <= 10) {
-    return edit(game, [removes = deed == 9 && random_.one_in(2), ready = random_.between(0, 5)](Deployment& one) {
+  if (deed == 8) return edit(game, [now](Deployment& one) { return one.roll_back("an operator asked for it", now); });
+  if (deed == 9) return edit(game, [now](Deployment& one) { return one.promote(now); });
+  if (deed <= 11) {
+    return edit(game, [removes = deed == 10 && random_.one_in(2), ready = random_.between(0, 5)](Deployment& one) {
       one.policy = *planner::rescaled(one.policy, {{"ready", ready}});
       if (removes) one.stage = planner::Stage::removing;
       return Result<>();
     });
   }
   if (Instance* instance = any_instance()) {
-    totals_.drains += deed == 13 ? 0 : 1;
-    if (cluster_) return cluster_->cordon_any(deed != 13);
-    instance->control.deployments.set_draining(kApp, machines_[any(machines_.size())]->id, deed != 13,
+    totals_.drains += deed == 14 ? 0 : 1;
+    if (cluster_) return cluster_->cordon_any(deed != 14);
+    instance->control.deployments.set_draining(kApp, machines_[any(machines_.size())]->id, deed != 14,
                                                [](const auto&) {});
   }
 }

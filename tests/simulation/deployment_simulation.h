@@ -207,6 +207,7 @@ class DeploymentSimulation : Backend {
   std::string what_is_amiss(const planner::FleetState& fleet, const Game& game);
   std::string what_is_amiss(const planner::FleetState& fleet, const Game& game, const std::string& location);
   bool has_room(const planner::FleetState& fleet, const std::string& location) const;
+  bool has_somewhere_to_run(const planner::FleetState& fleet, const Game& game) const;
   void mend_deployments();
   void check_scaling_up();
 
@@ -215,7 +216,9 @@ class DeploymentSimulation : Backend {
   void excuse_for(Millis duration);
   bool sees_every_loss(const planner::FleetState& fleet) const;
   bool lacks_servers(const planner::FleetState& fleet, const std::string& name, const std::string& location) const;
-  void check_mending();
+  void check_every_second();
+  void check_mending(const planner::FleetState& fleet);
+  void check_releases(const planner::FleetState& fleet);
   void check_restart();
 
   Totals& totals_;

@@ -109,6 +109,7 @@ export const deploymentFile = (more = {}) => ({
   ...more,
   config: more.provider === 'kubernetes' ? more.config : readyOnceItRuns('config' in more ? more.config : ONE_MATCH),
   scale: { ready: 1, max: 8, downAfterSeconds: 0, ...more.scale },
+  rollout: { trialSeconds: 2, ...more.rollout },
 });
 
 // What an operator does, and what Discovery then shows.

@@ -34,6 +34,8 @@ struct RolloutPolicy {
   static void fields(auto& self, auto& field) {
     field("surge", self.policy.surge)(about("canary", "Percent of the matches"), self.policy.canary_percent);
     field("readyTimeoutSeconds", self.policy.ready_timeout.count());
+    field(about("trialSeconds", "How long a new revision must stay up before it replaces a good one"),
+          self.policy.trial_time.count());
   }
 };
 

@@ -40,7 +40,7 @@ struct Deployment {
 
   Stage stage = Stage::trial;
   Time since;            // When `target` became that.
-  Time watched_until;    // For matches that crash.
+  Time watched_until;    // For matches that crash, and games that fail to start.
   int64_t rejected = 0;  // The revision that it was rolled back from.
   std::string why;       // That, or why it has failed.
 
@@ -56,6 +56,7 @@ struct Deployment {
   // The revision that keeps the buffer, and any that is being tried beside it.
   const Revision& serving() const;
   const Revision* candidate() const;
+  bool watches(int64_t revision, Time now) const { return revision == target && now < watched_until; }
 
   // Whether a caller who has seen that revision may still act on the deployment.
   Result<> check_is_current(int64_t number) const;

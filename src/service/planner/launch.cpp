@@ -8,10 +8,11 @@ void Launch::end(const wire::LaunchExit& exit, Time now) {
   ended_at = now;
   const bool was_meant =
       was_asked_to_leave() || exit.reason == wire::LaunchEnd::requested || exit.reason == wire::LaunchEnd::lost;
-  if (!has_worked && !was_meant) {
-    failure = !exit.detail.empty()
-                  ? exit.detail
-                  : cat("it exited", exit.code ? cat(" with status ", *exit.code) : "", " before it was ready");
+  if (!has_started_well() && !was_meant) {
+    game_failed = exit.reason == wire::LaunchEnd::clean_exit || exit.reason == wire::LaunchEnd::crashed;
+    failure = !exit.detail.empty() ? exit.detail
+                                   : cat("it exited", exit.code ? cat(" with status ", *exit.code) : "",
+                                         has_worked ? " soon after it was ready" : " before it was ready");
   }
   if (!failure.empty()) last_lines = exit.last_lines;
 }
@@ -27,6 +28,8 @@ Json to_json(const Launch& launch) {
           {"bad_machine", launch.bad_machine},
           {"had_way_made", launch.had_way_made},
           {"has_worked", launch.has_worked},
+          {"up_since", launch.up_since},
+          {"on_probation", launch.is_on_probation},
           {"withdrawn", launch.withdrawn},
           {"out_of_reach", launch.is_out_of_reach},
           {"dismissed_at", launch.dismissed_at},
@@ -34,6 +37,7 @@ Json to_json(const Launch& launch) {
           {"crashed", launch.matches.crashed},
           {"ended_at", launch.ended_at == kNever ? Json() : Json(launch.ended_at)},
           {"failure", launch.failure},
+          {"game_failed", launch.game_failed},
           {"last_lines", launch.last_lines}};
 }
 
@@ -49,12 +53,15 @@ Launch read_launch(const Field& record) {
                 .bad_machine = json["bad_machine"].text(),
                 .had_way_made = json["had_way_made"].is_true(),
                 .has_worked = json["has_worked"].is_true(),
+                .up_since = record["up_since"] ? record["up_since"].time() : Time(),
+                .is_on_probation = json["on_probation"].is_true(),
                 .withdrawn = json["withdrawn"].is_true(),
                 .is_out_of_reach = json["out_of_reach"].is_true(),
                 .dismissed_at = record["dismissed_at"].time(),
                 .matches = {json["finished"].integer(), json["crashed"].integer()},
                 .ended_at = record["ended_at"] ? record["ended_at"].time() : kNever,
-                .failure = json["failure"].text()};
+                .failure = json["failure"].text(),
+                .game_failed = json["game_failed"].is_true()};
   for (const Json& line : json["last_lines"].items()) launch.last_lines.push_back(line.text());
   return launch;
 }

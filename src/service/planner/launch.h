@@ -19,8 +19,11 @@ struct Launch {
   std::string bad_machine;    // Where it has failed; until then, where the attempt before it did.
   bool had_way_made = false;  // It lacked room, and an old server has left for it.
 
-  bool has_worked = false;       // It has been in rotation for a while, or in use.
-  bool withdrawn = false;        // It is to leave once it is not in use.
+  bool has_worked = false;  // It has been in rotation for a while, or in use.
+  Time up_since;            // When that began.
+  bool is_on_probation =
+      false;               // Its revision is watched, and it has neither been in use nor lasted for a trial's time.
+  bool withdrawn = false;  // It is to leave once it is not in use.
   bool is_out_of_reach = false;  // It is stored so that it outlasts a restart of Discovery.
   Time dismissed_at;             // When it was last asked to leave only if it is idle.
   wire::MatchTally matches;      // While its revision is watched.
@@ -28,9 +31,11 @@ struct Launch {
   // One that has failed or played matches is kept a while after its end.
   Time ended_at = kNever;
   std::string failure;
+  bool game_failed = false;  // The failure came once its game was started, so its provider had done its part.
   std::vector<std::string> last_lines;
 
   bool has_ended() const { return ended_at != kNever; }
+  bool has_started_well() const { return has_worked && !is_on_probation; }
   bool was_asked_to_leave() const { return withdrawn || dismissed_at != Time(); }
   void end(const wire::LaunchExit& exit, Time now);
   bool is_worth_keeping() const { return !failure.empty() || matches != wire::MatchTally(); }

@@ -45,7 +45,7 @@ FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
   for (const Replica& replica : group.replicas) {
     const auto found = backoff_.find({replica.launch.node, replica.launch.role.revision});
     if (found == backoff_.end() || replica.launch.created_at <= found->second.last->created_at) continue;
-    if (replica.launch.has_worked) {
+    if (replica.launch.has_started_well()) {
       backoff_.erase(found);
     } else if (!replica.is_out_of_reach(clock)) {
       found->second.may_try = false;
@@ -104,7 +104,8 @@ int64_t Placement::fill(const Pool& pool, const Revision& revision, std::string_
                           .location = room.place->location,
                           .created_at = now,
                           .attempt = despite_failure ? failure->last->attempt + 1 : 1,
-                          .bad_machine = despite_failure ? failure->last->bad_machine : ""});
+                          .bad_machine = despite_failure ? failure->last->bad_machine : "",
+                          .is_on_probation = pool.deployment.watches(revision.number, now)});
       room.free = room.free - (revision.needs * here);
       placed += here;
     }

@@ -28,7 +28,8 @@ std::string failure_of(const Replica& replica, Time now) {
   const Launch& launch = replica.launch;
   const bool has_played = replica.report.in_use || replica.report.matches != wire::MatchTally();
   const bool crashed_young = observed.game_exit.value_or(0) != 0 && now < launch.created_at + kInfancy;
-  if (observed.leaving || launch.was_asked_to_leave() || has_played || (launch.has_worked && !crashed_young)) return "";
+  if (observed.leaving || launch.was_asked_to_leave() || has_played || (launch.has_started_well() && !crashed_young))
+    return "";
   if (!observed.exit_reason.empty()) return observed.exit_reason;
   return "its game called Shutdown(), or was not ready or healthy in time";
 }
@@ -41,7 +42,10 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever)) {
     return failure_of(replica, clock.now());
   }
-  if (report.keeps_exiting && !report.in_use && !report.in_rotation()) return "its game keeps exiting";
+  // A game that is restarted at once may be back in rotation before any plan has seen it out.
+  const bool is_failing =
+      report.keeps_exiting && (!report.in_rotation() || !clock.has_passed(report.since, Replica::kSteady));
+  if (is_failing && !report.in_use) return "its game keeps exiting";
   if (replica.is_stuck(timeout, clock)) {
     if (replica.launch.has_worked || replica.is_out_of_reach(clock)) return "";
     const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
@@ -58,15 +62,29 @@ void pass_on_exit(const Replica& replica, Plan& plan) {
   plan.exits_to_tell.emplace_back(replica.launch.role.server, wire::GameExited{*replica.observed.game_exit});
 }
 
+// Writes down what a launch has shown of its revision.
+void note_progress(const Replica& replica, const Deployment& deployment, Plan& plan, PlanClock& clock) {
+  const Launch& launch = replica.launch;
+  const AgentReport& report = replica.report;
+  if (!launch.has_worked && (report.in_use || replica.is_steady(clock))) {
+    plan.amend(replica).has_worked = true;
+    plan.amend(replica).up_since = report.since;
+  }
+  const bool has_played = report.in_use || report.matches != wire::MatchTally();
+  if (launch.is_on_probation && (has_played || replica.has_lasted(deployment.policy.trial_time, clock))) {
+    plan.amend(replica).is_on_probation = false;
+  }
+  if (report.matches.exceeds(launch.matches) && deployment.watches(launch.role.revision, clock.now())) {
+    plan.amend(replica).matches = report.matches;
+  }
+}
+
 // Does what one launch needs, whatever the others do, and answers the state that this leaves it in.
 ReplicaState look_after(const Replica& replica, const Deployment& deployment, FailureBackoff& backoff, Plan& plan,
                         PlanClock& clock) {
   const Launch& launch = replica.launch;
   const AgentReport& report = replica.report;
-  if (!launch.has_worked && (report.in_use || replica.is_steady(clock))) plan.amend(replica).has_worked = true;
-  if (report.matches.exceeds(launch.matches) && is_watched(deployment, launch, clock)) {
-    plan.amend(replica).matches = report.matches;
-  }
+  note_progress(replica, deployment, plan, clock);
   if (const bool is_out = replica.is_out_of_reach(clock); is_out != launch.is_out_of_reach) {
     plan.amend(replica).is_out_of_reach = is_out;
   }
@@ -200,6 +218,8 @@ void Plan::withdraw(const Replica& replica, std::string failure) {
   Launch& launch = amend(replica);
   launch.withdrawn = true;
   launch.failure = std::move(failure);
+  launch.game_failed =
+      !launch.failure.empty() && (launch.has_worked || replica.report.is_known || replica.observed.game_exit);
   if (launch.failure.empty() || !replica.place->is_elastic || !replica.observed.is_shown()) return;
   launch.bad_machine = replica.observed.machine;
   launch.last_lines = replica.observed.last_lines;

@@ -1,10 +1,15 @@
 #include "service/planner/replica.h"
 
 #include "config/config.h"
+#include "wire/matches.h"
 
 namespace fleet::planner {
 
 namespace {
+
+bool is_bad(const wire::Exit& exit) {
+  return exit.sessions.empty() || wire::outcome_after(exit.reason) == wire::MatchOutcome::crashed;
+}
 
 bool ended_thrice_for_nothing(const std::vector<wire::Exit>& exits) {
   constexpr size_t kTimes = 3;
@@ -24,6 +29,7 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
       leaving(server.status.leaving),
       game_over_at(server.status.ending ? server.updated_at : kNever),
       keeps_exiting(ended_thrice_for_nothing(server.exits)),
+      last_exit_was_bad(!server.exits.empty() && is_bad(server.exits.back())),
       lifecycle(server.status.lifecycle),
       since(server.rotation_since),
       cut_off_at(server.cut_off_at()),
@@ -62,10 +68,10 @@ ReplicaState Replica::state(PlanClock& clock) const {
   return report.lifecycle.reason == wire::Reason::unhealthy ? out : starting;
 }
 
-bool Replica::is_steady(PlanClock& clock) const {
-  if (report.matches.finished > 0) return true;
+bool Replica::has_lasted(Millis time, PlanClock& clock) const {
   const bool is_up = report.in_rotation() || report.lifecycle.reason == wire::Reason::reserved;
-  return is_up && report.connected() && clock.has_passed(report.since, kSteady);
+  const Time since = launch.has_worked && !report.last_exit_was_bad ? launch.up_since : report.since;
+  return is_up && report.connected() && clock.has_passed(since, std::max(time, kSteady));
 }
 
 bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {

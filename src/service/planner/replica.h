@@ -38,8 +38,9 @@ struct AgentReport {
   bool is_known = false;
   bool in_use = false;
   bool leaving = false;
-  Time game_over_at = kNever;  // Where the game has one life, and only its provider can clear it away.
-  bool keeps_exiting = false;  // Its game, without having had a match.
+  Time game_over_at = kNever;      // Where the game has one life, and only its provider can clear it away.
+  bool keeps_exiting = false;      // Its game, without having had a match.
+  bool last_exit_was_bad = false;  // It was a crash, or came with no match.
   wire::Lifecycle lifecycle;
   Time since;  // When it came into rotation, or went out of it.
   Time cut_off_at = kNever;
@@ -67,7 +68,8 @@ struct Replica {
   Time overdue_at() const;  // When its node should have shown it. kNever if it has, or if its agent is here.
   bool is_out_of_reach(PlanClock& clock) const;
   ReplicaState state(PlanClock& clock) const;
-  bool is_steady(PlanClock& clock) const;
+  bool has_lasted(Millis time, PlanClock& clock) const;  // Its game has been up that long, but for ending its matches.
+  bool is_steady(PlanClock& clock) const { return report.matches.finished > 0 || has_lasted(kSteady, clock); }
   bool is_stuck(Millis timeout, PlanClock& clock) const;  // It runs, but has not been in rotation for that long.
 };
 

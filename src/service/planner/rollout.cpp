@@ -4,10 +4,6 @@
 
 namespace fleet::planner {
 
-bool is_watched(const Deployment& deployment, const Launch& launch, PlanClock& clock) {
-  return launch.role.revision == deployment.target && clock.now() < deployment.watched_until;
-}
-
 Rollout::Rollout(const DeploymentState& group, PlanClock& clock)
     : group_(group), deployment_(*group.deployment), clock_(clock) {
   for (const auto& [id, launch] : group.ended) {
@@ -20,9 +16,13 @@ void Rollout::note(const Launch& launch) {
   matches_.finished += launch.matches.finished;
   matches_.crashed += launch.matches.crashed;
   first_launch_at_ = std::min(first_launch_at_, launch.created_at);
-  if (!launch.failure.empty() && (last_failure_ == nullptr || last_failure_->attempt <= launch.attempt)) {
-    last_failure_ = &launch;
-  }
+  has_come_up_ = has_come_up_ || launch.has_worked;
+  if (launch.failure.empty()) return;
+  if (last_failure_ == nullptr || last_failure_->attempt <= launch.attempt) last_failure_ = &launch;
+  if (!launch.game_failed || !launch.has_ended()) return;
+  failed_on_.insert(launch.bad_machine.empty() ? launch.node.str() : launch.bad_machine);
+  ++failed_games_;
+  if (last_failed_game_ == nullptr || last_failed_game_->ended_at < launch.ended_at) last_failed_game_ = &launch;
 }
 
 void Rollout::add(const Replica& replica, ReplicaState state) {
@@ -35,11 +35,36 @@ void Rollout::add(const Replica& replica, ReplicaState state) {
     ++others_;
     return;
   }
-  if (deployment_.stage <= Stage::failed && !replica.launch.withdrawn && replica.is_steady(clock_)) is_proven_ = true;
+  if (deployment_.stage <= Stage::failed && !replica.launch.withdrawn && !is_proven_) {
+    is_proven_ = deployment_.candidate() != nullptr ? replica.has_lasted(deployment_.policy.trial_time, clock_)
+                                                    : replica.is_steady(clock_);
+  }
+  if (!is_leaving && clock_.now() < deployment_.watched_until) running_on_.insert(replica.observed.machine);
   if (state == ReplicaState::busy) is_in_use_ = true;
   if (is_leaving && !replica.launch.has_worked) return;
   if (replica.launch.attempt == 1 && !is_leaving) has_first_attempt_ = true;
   if (state == ReplicaState::starting && !replica.launch.has_worked) unready_ = &replica;
+}
+
+// Servers that each end with their first match may never last for a trial's time, so their matches speak for them.
+bool Rollout::has_passed_trial() {
+  if (is_proven_) return true;
+  return matches_.finished >= kMatchesToPass && clock_.has_passed(first_launch_at_, deployment_.policy.trial_time);
+}
+
+// Empty unless what has been seen of it since its start is enough to take it back.
+std::string Rollout::why_it_is_bad() const {
+  if (matches_.crashed >= kCrashedMatches && matches_.crashed >= matches_.finished) {
+    return cat(matches_.crashed, " of its ", matches_.crashed + matches_.finished, " matches crashed");
+  }
+  if (deployment_.stage == Stage::trial || last_failed_game_ == nullptr) return "";
+  if (failed_games_ < std::max<int64_t>(kFailedAttempts, std::ssize(running_on_))) return "";
+  // One or two machines may have a fault of their own, so it must fail wherever it runs.
+  const auto has_no_failure = [this](std::string_view machine) {
+    return !machine.empty() && !failed_on_.contains(machine);
+  };
+  if (std::ssize(failed_on_) < kFailedAttempts && std::ranges::any_of(running_on_, has_no_failure)) return "";
+  return cat("it failed to start ", failed_games_, " times: ", last_failed_game_->failure);
 }
 
 // Empty while it has not.
@@ -50,10 +75,12 @@ std::string Rollout::why_trial_failed(bool is_starting, const DeploymentStatus& 
   }
   // The time that an old server takes to make way is not the new revision's.
   const bool was_launched = first_launch_at_ != kNever;
-  const Seconds timeout = deployment_.policy.ready_timeout;
   if (!was_launched && (is_starting || leaving_ > 0)) return "";
+  if (matches_.finished > 0 && matches_.crashed == 0 && last_failure_ == nullptr) return "";
+  const Seconds trial_time = has_come_up_ && deployment_.candidate() != nullptr ? deployment_.policy.trial_time : 0s;
+  const Seconds timeout = deployment_.policy.ready_timeout + trial_time;
   if (!clock_.has_watched(was_launched ? first_launch_at_ : deployment_.since, timeout)) return "";
-  return cat("it was not ready within ", timeout.count(), " s",
+  return cat(trial_time > 0s ? "it did not pass its trial" : "it was not ready", " within ", timeout.count(), " s",
              status.conditions.empty() ? "" : ": " + status.conditions.front());
 }
 
@@ -62,10 +89,9 @@ std::optional<Deployment> Rollout::advance(bool is_starting, const DeploymentSta
   const Stage stage = deployment_.stage;
   const bool is_under_watch = now < deployment_.watched_until;
   std::optional<Deployment> next;
-  if (is_under_watch && matches_.crashed >= kCrashedMatches && matches_.crashed >= matches_.finished) {
-    const std::string why = cat(matches_.crashed, " of its ", matches_.crashed + matches_.finished, " matches crashed");
-    if (!next.emplace(deployment_).roll_back(why, now)) next.reset();
-  } else if (stage <= Stage::failed && (is_proven_ || matches_.finished > 0)) {
+  if (const std::string fault = is_under_watch ? why_it_is_bad() : ""; !fault.empty()) {
+    if (!next.emplace(deployment_).roll_back(fault, now)) next.reset();
+  } else if (stage <= Stage::failed && has_passed_trial()) {
     next.emplace(deployment_).passed_trial(now);
   } else if (const std::string why = stage == Stage::trial ? why_trial_failed(is_starting, status) : ""; !why.empty()) {
     next.emplace(deployment_).failed_trial(why, now);
@@ -86,6 +112,9 @@ void Rollout::explain(DeploymentStatus& status) const {
                              ? cat(place.name, " is ", download->second)
                              : cat(unready_->launch.role.server, " is starting on ", unready_->observed.machine,
                                    detail.empty() ? "" : ": ", detail));
+  }
+  if (deployment_.stage == Stage::trial && deployment_.candidate() != nullptr && has_come_up_) {
+    status.add_condition(cat("a new server must stay up for ", deployment_.policy.trial_time.count(), " s"));
   }
   if (leaving_in_use_ > 0) {
     status.add_condition(cat(leaving_in_use_,
@@ -115,6 +144,7 @@ void Rollout::decide(std::span<const Launch> starts, DeploymentStatus& status, P
   for (const Launch& start : starts) {
     if (start.role.revision != deployment_.target) continue;
     is_starting = true;
+    running_on_.insert(start.node.str());
     has_first_attempt_ = has_first_attempt_ || start.attempt == 1;
   }
   // An old server that this very plan has asked to make way is leaving too.

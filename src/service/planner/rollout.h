@@ -12,6 +12,7 @@ class Rollout {
  public:
   static constexpr int64_t kFailedAttempts = 3;
   static constexpr int64_t kCrashedMatches = 3;
+  static constexpr int64_t kMatchesToPass = 3;
   static constexpr int64_t kMatchesToTrust = 20;
 
   Rollout(const DeploymentState& group, PlanClock& clock);
@@ -21,6 +22,8 @@ class Rollout {
 
  private:
   void note(const Launch& launch);
+  bool has_passed_trial();
+  std::string why_it_is_bad() const;
   std::string why_trial_failed(bool is_starting, const DeploymentStatus& status);
   std::optional<Deployment> advance(bool is_starting, const DeploymentStatus& status);
   void explain(DeploymentStatus& status) const;
@@ -31,10 +34,15 @@ class Rollout {
 
   // Of the target.
   wire::MatchTally matches_;
+  int64_t failed_games_ = 0;
   Time first_launch_at_ = kNever;
   const Launch* last_failure_ = nullptr;
+  const Launch* last_failed_game_ = nullptr;
+  std::set<std::string_view> failed_on_;
+  std::multiset<std::string_view> running_on_;  // Machines, once for each server that runs or starts there.
   const Replica* unready_ = nullptr;
   bool has_first_attempt_ = false;  // That may yet succeed.
+  bool has_come_up_ = false;
   bool is_proven_ = false;
   bool is_in_use_ = false;
 
@@ -43,7 +51,5 @@ class Rollout {
   int64_t leaving_ = 0;
   std::vector<const Replica*> out_of_reach_;
 };
-
-bool is_watched(const Deployment& deployment, const Launch& launch, PlanClock& clock);
 
 }  // namespace fleet::planner
