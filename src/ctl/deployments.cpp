@@ -49,8 +49,8 @@ std::string describe_all(const Json& answer) {
 }
 
 std::string describe_last_failure(const Json& failure) {
-  std::string text = printable(cat(failure["serverId"].text(), " failed to start on ", failure["node"].text(), ": ",
-                                   failure["reason"].text())) +
+  std::string text = printable(cat("At ", date_of(failure["at"]), ", ", failure["serverId"].text(),
+                                   " failed to start on ", failure["node"].text(), ": ", failure["reason"].text())) +
                      "\n";
   for (const Json& line : failure["lastLines"].items()) text += cat("  | ", printable(line.text()), "\n");
   return text;

@@ -3,7 +3,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { startDiscovery } from '../support/fleet.js';
-import { operate, startNode } from '../support/nodes.js';
+import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
+import { run, sleep } from '../support/processes.js';
 
 const USUAL_TRIAL = { trialSeconds: undefined };
 
@@ -16,7 +17,7 @@ async function startWithGoodRelease(t) {
   return { discovery, ...fleet };
 }
 
-describe('trials', { concurrency: 3 }, () => {
+describe('trials', { concurrency: 4 }, () => {
   for (const [name, config, cause] of [
     ['and is restarted by its agent', {}, /failed to start 3 times: its game keeps exiting/],
     ['with its agent', { game: { onExit: 'exit' } }, /failed to start 3 times: it exited.* after it was ready/],
@@ -34,4 +35,26 @@ describe('trials', { concurrency: 3 }, () => {
       );
     });
   }
+
+  test("a failure's last lines outlast the record of its launch", async (t) => {
+    const { discovery, deploy } = await startWithGoodRelease(t);
+    const broken = { command: ['sh', '-c', 'echo no such map; exit 1'], config: { game: { onExit: 'exit' } } };
+    assert.equal((await deploy({ version: '2', ...broken, rollout: USUAL_TRIAL }, '--wait')).status, 1);
+    await sleep(12_000); // They are gathered for 10 s.
+    await discovery.process.stop();
+    const expire = `DELETE FROM records WHERE key LIKE 'launch/%' AND value LIKE '%no such map%' RETURNING key`;
+    assert.match((await run(t, 'sqlite3', [discovery.at('store.db'), expire])).out, /arena/);
+    await discovery.start();
+    assert.match((await discovery.ctl('deployments', 'arena')).out, /At \d{4}-.* failed to start[^]*\| no such map/);
+  });
+
+  test('a deployment that is made again while its last match runs has nothing of the undeployed one', async (t) => {
+    const { discovery, deploy, status } = await startWithGoodRelease(t);
+    await discovery.allocate();
+    await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { max: 3 });
+    await discovery.ok('DELETE', DEPLOYMENT);
+    await deploy({ version: '2', command: ['./missing'], rollout: USUAL_TRIAL }, '--wait');
+    const { state, revision, locations } = await status();
+    assert.deepEqual([state, revision, locations[0].scale.max], ['failed', 2, 8]);
+  });
 });

@@ -62,7 +62,7 @@ struct Fixture {
   ServerId add_ended(const std::string& node, Launch launch) {
     const ServerId id(cat(node, "-", ++serial));
     launch.role = {id, "game", deployment.target};
-    launch.id = wire::LaunchId(id.str());
+    launch.id = wire::LaunchId(Random(serial).uuid());
     launch.node = wire::NodeId(node);
     launch.created_at = now;
     launch.ended_at = now;
@@ -73,7 +73,10 @@ struct Fixture {
   // But for its starts.
   void commit(const Plan& plan) {
     for (const auto& [id, launch] : plan.amended) fleet.set_launch(id, launch, now);
-    for (const Deployment& next : plan.advanced) fleet.set_deployment("game", deployment = next);
+    for (const Deployment& next : plan.advanced) {
+      fleet.set_deployment("game", deployment = *parse_deployment(to_json(next).dump()));
+    }
+    for (const Launch& launch : plan.counted) fleet.set_launch(launch.role.server, launch, now);
   }
 
   Plan plan(const matchmaker::Waiting& waiting = {}) { return planner::plan(fleet, waiting, memory, now); }
@@ -408,6 +411,29 @@ TEST(Rollout, GamesThatFailAfterTheWatchDoNot) {
   trial.now += 1h;
   trial.fail_games(3, "a");
   EXPECT_EQ(trial.deployment.target, 2);
+}
+
+TEST(Rollout, CrashesAreCountedOnceAndOutlastTheRecordsOfTheirLaunches) {
+  Trial trial;
+  trial.stage_after(10s);
+  trial.stage_after(0s);
+  const ServerId crashed = trial.add_ended("a", {.matches = {.crashed = 2}});
+  for (int count = 0; count < 3; ++count) trial.stage_after(10s);
+  EXPECT_EQ(trial.deployment.target, 2);
+
+  trial.fleet.set_launch(crashed, std::nullopt, trial.now);
+  trial.add_ended("a", {.matches = {.crashed = 1}});
+  trial.stage_after(20min);
+  EXPECT_EQ(trial.deployment.why, "3 of its 3 matches crashed");
+}
+
+TEST(Rollout, TheLastFailureIsKeptWithARevisionThatWasRolledBack) {
+  Trial trial;
+  trial.add_ended("a", {.failure = "it exited", .last_lines = {"no such map"}});
+  ASSERT_TRUE(trial.deployment.roll_back("why", trial.now));
+  trial.fleet.set_deployment("game", trial.deployment);
+  trial.stage_after(10s);
+  EXPECT_EQ(trial.deployment.find(2)->track_record.last_failure.value().last_lines.at(0), "no such map");
 }
 
 TEST(Deployment, KeepsTenRevisionsAndAlwaysTheLastGoodOne) {

@@ -129,8 +129,13 @@ struct DeploymentChange {
 
 std::optional<LaunchFailure> describe_failure(const planner::FleetState& fleet, const planner::DeploymentState& group) {
   const planner::Launch* last = nullptr;
-  for (const auto& [id, launch] : group.ended) {
+  const auto consider = [&](const planner::Launch& launch) {
     if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
+  };
+  for (const auto& [id, launch] : group.ended) consider(launch);
+  for (const int64_t number : {group.deployment->target, group.deployment->rejected}) {
+    const planner::Revision* revision = group.deployment->find(number);
+    if (revision != nullptr && revision->track_record.last_failure) consider(*revision->track_record.last_failure);
   }
   if (last == nullptr) return std::nullopt;
   return LaunchFailure{*last, fleet.where_it_failed(*last)};

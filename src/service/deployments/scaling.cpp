@@ -130,6 +130,7 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
       news.push_back(*note);
     }
   }
+  for (const planner::Launch& launch : plan.counted) cache_.add_write(app, launch, writes);
   for (const std::string& name : plan.removed) writes.erase(schema::kDeployments.key(app, name));
   for (const wire::NodeId& id : plan.forgotten) cache_.add_removal(app, *cache_[app].find_node(id), writes);
   if (writes.writes.empty()) return;

@@ -72,7 +72,11 @@ Result<> Deployment::check_is_current(int64_t number) const {
 }
 
 void Deployment::apply(const DeploymentFile& file, Time now) {
-  if (revisions.empty() || !scales_alike(policy_in_file, file.policy)) {
+  // What was undeployed is not to come back, though its record stays until its matches have ended.
+  if (stage == Stage::removing) {
+    for (Revision& revision : revisions) revision.is_good = false;
+  }
+  if (revisions.empty() || stage == Stage::removing || !scales_alike(policy_in_file, file.policy)) {
     policy = file.policy;
     policy_in_file = file.policy.written;
   } else {
@@ -108,17 +112,25 @@ void Deployment::begin(int64_t number, Stage first, Time now) {
   watched_until = candidate() != nullptr ? kNever : Time();
   rejected = 0;
   why.clear();
+  TrackRecord& record = target_revision().track_record;
+  record = TrackRecord{.last_failure = std::move(record.last_failure)};
 }
 
-void Deployment::mark_target(bool is_good) {
-  std::ranges::find(revisions, target, &Revision::number)->is_good = is_good;
+Revision& Deployment::target_revision() { return *std::ranges::find(revisions, target, &Revision::number); }
+
+void Deployment::count(const Launch& ended) {
+  const auto revision = std::ranges::find(revisions, ended.role.revision, &Revision::number);
+  if (revision == revisions.end() || ended.created_at < revision->created_at)
+    return;  // It was an earlier deployment's.
+  revision->track_record.keep_if_last_failure(ended);
+  if (revision->number == target && ended.created_at >= since) revision->track_record.count(ended);
 }
 
 void Deployment::release(Time now) {
   stage = Stage::rolling;
   watched_until = std::min(watched_until, now + kWatchAfterRelease);
   why.clear();
-  mark_target(true);
+  target_revision().is_good = true;
 }
 
 void Deployment::passed_trial(Time now) {
@@ -146,7 +158,7 @@ Result<> Deployment::roll_back(std::string reason, Time now) {
   if (stage == Stage::removing) return Error{"it is being removed", "no_earlier_revision"};
   if (fallback() == nullptr) return Error{"no earlier revision is known to be good", "no_earlier_revision"};
   const int64_t from = target;
-  mark_target(false);
+  target_revision().is_good = false;
   begin(fallback()->number, Stage::rolling, now);
   rejected = from;
   why = std::move(reason);
@@ -158,7 +170,8 @@ Json to_json(const Deployment& deployment) {
     return Json{{"number", one.number},
                 {"recipe", to_json(one.server_template)},
                 {"created_at", one.created_at},
-                {"good", one.is_good}};
+                {"good", one.is_good},
+                {"track_record", to_json(one.track_record)}};
   };
   return {{"name", deployment.name},
           {"revisions", Json::array_of(deployment.revisions, describe)},
@@ -183,10 +196,10 @@ Deployment read_deployment(const Field& record) {
                         .rejected = record["rejected"].json().integer(),
                         .why = record["why"].json().text()};
   for (const Field& one : record["revisions"].items(SIZE_MAX)) {
-    deployment.revisions
-        .emplace_back(one["number"].integer(1, INT32_MAX), wire::read_server_template(one["recipe"]),
-                      one["created_at"].time())
-        .is_good = one["good"].boolean();
+    Revision& revision = deployment.revisions.emplace_back(
+        one["number"].integer(1, INT32_MAX), wire::read_server_template(one["recipe"]), one["created_at"].time());
+    revision.is_good = one["good"].boolean();
+    revision.track_record = read_track_record(one["track_record"]);
   }
   if (deployment.find(deployment.target) == nullptr) record["target"].fail("is not one of its revisions");
   return deployment;

@@ -2,6 +2,7 @@
 
 #include "service/planner/deployment_file.h"
 #include "service/planner/place.h"
+#include "service/planner/track_record.h"
 
 namespace fleet::planner {
 
@@ -14,7 +15,8 @@ struct Revision {
   Resources needs = kOneSlot;        // Of each of its servers.
   Seconds term_timeout;
   Time created_at;
-  bool is_good = false;  // It was released, and has not been rolled back.
+  bool is_good = false;  // It was released, and has been neither rolled back nor undeployed.
+  TrackRecord track_record;
 };
 
 enum class Stage : uint8_t {
@@ -62,6 +64,7 @@ struct Deployment {
   Result<> check_is_current(int64_t number) const;
 
   void apply(const DeploymentFile& file, Time now);
+  void count(const Launch& ended);  // In its revision's track record.
   void passed_trial(Time now);
   void failed_trial(const std::string& reason, Time now);
   Result<> promote(Time now);
@@ -71,7 +74,7 @@ struct Deployment {
   void add_revision(const wire::ServerTemplate& server_template, Time now);
   void begin(int64_t number, Stage first, Time now);
   void release(Time now);
-  void mark_target(bool is_good);
+  Revision& target_revision();
 };
 
 Json to_json(const Deployment& deployment);

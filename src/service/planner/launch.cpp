@@ -38,7 +38,8 @@ Json to_json(const Launch& launch) {
           {"ended_at", launch.ended_at == kNever ? Json() : Json(launch.ended_at)},
           {"failure", launch.failure},
           {"game_failed", launch.game_failed},
-          {"last_lines", launch.last_lines}};
+          {"last_lines", launch.last_lines},
+          {"counted", launch.is_counted}};
 }
 
 Launch read_launch(const Field& record) {
@@ -61,7 +62,8 @@ Launch read_launch(const Field& record) {
                 .matches = {json["finished"].integer(), json["crashed"].integer()},
                 .ended_at = record["ended_at"] ? record["ended_at"].time() : kNever,
                 .failure = json["failure"].text(),
-                .game_failed = json["game_failed"].is_true()};
+                .game_failed = json["game_failed"].is_true(),
+                .is_counted = json["counted"].is_true()};
   for (const Json& line : json["last_lines"].items()) launch.last_lines.push_back(line.text());
   return launch;
 }

@@ -33,12 +33,13 @@ struct Launch {
   std::string failure;
   bool game_failed = false;  // The failure came once its game was started, so its provider had done its part.
   std::vector<std::string> last_lines;
+  bool is_counted = false;  // In its revision's TrackRecord.
 
   bool has_ended() const { return ended_at != kNever; }
   bool has_started_well() const { return has_worked && !is_on_probation; }
   bool was_asked_to_leave() const { return withdrawn || dismissed_at != Time(); }
   void end(const wire::LaunchExit& exit, Time now);
-  bool is_worth_keeping() const { return !failure.empty() || matches != wire::MatchTally(); }
+  bool is_worth_keeping() const { return !failure.empty() || (matches != wire::MatchTally() && !is_counted); }
 };
 
 Json to_json(const Launch& launch);

@@ -28,8 +28,8 @@ std::string failure_of(const Replica& replica, Time now) {
   const Launch& launch = replica.launch;
   const bool has_played = replica.report.in_use || replica.report.matches != wire::MatchTally();
   const bool crashed_young = observed.game_exit.value_or(0) != 0 && now < launch.created_at + kInfancy;
-  if (observed.leaving || launch.was_asked_to_leave() || has_played || (launch.has_started_well() && !crashed_young))
-    return "";
+  if (observed.leaving || launch.was_asked_to_leave() || has_played) return "";
+  if (launch.has_started_well() && !crashed_young) return "";
   if (!observed.exit_reason.empty()) return observed.exit_reason;
   return "its game called Shutdown(), or was not ready or healthy in time";
 }

@@ -36,6 +36,7 @@ struct Plan {
   std::map<ServerId, Launch> amended;
   std::set<ServerId> dismissed;  // Among those: to be asked to leave only if they are idle.
   std::vector<Deployment> advanced;
+  std::vector<Launch> counted;  // Ended ones, which those have taken into their track records.
   std::vector<std::string> removed;
   std::vector<wire::NodeId> forgotten;  // With their drains.
 

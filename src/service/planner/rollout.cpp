@@ -6,6 +6,8 @@ namespace fleet::planner {
 
 Rollout::Rollout(const DeploymentState& group, PlanClock& clock)
     : group_(group), deployment_(*group.deployment), clock_(clock) {
+  const TrackRecord& stored = deployment_.find(deployment_.target)->track_record;
+  record_ = {stored.matches, stored.failed_games, stored.first_launch_at};
   for (const auto& [id, launch] : group.ended) {
     if (launch.role.revision == deployment_.target) note(launch);
   }
@@ -13,15 +15,13 @@ Rollout::Rollout(const DeploymentState& group, PlanClock& clock)
 
 void Rollout::note(const Launch& launch) {
   if (launch.created_at < deployment_.since) return;
-  matches_.finished += launch.matches.finished;
-  matches_.crashed += launch.matches.crashed;
-  first_launch_at_ = std::min(first_launch_at_, launch.created_at);
+  if (!launch.is_counted) record_.count(launch);
   has_come_up_ = has_come_up_ || launch.has_worked;
   if (launch.failure.empty()) return;
   if (last_failure_ == nullptr || last_failure_->attempt <= launch.attempt) last_failure_ = &launch;
   if (!launch.game_failed || !launch.has_ended()) return;
   failed_on_.insert(launch.bad_machine.empty() ? launch.node.str() : launch.bad_machine);
-  ++failed_games_;
+  if (launch.is_counted) return;
   if (last_failed_game_ == nullptr || last_failed_game_->ended_at < launch.ended_at) last_failed_game_ = &launch;
 }
 
@@ -49,22 +49,24 @@ void Rollout::add(const Replica& replica, ReplicaState state) {
 // Servers that each end with their first match may never last for a trial's time, so their matches speak for them.
 bool Rollout::has_passed_trial() {
   if (is_proven_) return true;
-  return matches_.finished >= kMatchesToPass && clock_.has_passed(first_launch_at_, deployment_.policy.trial_time);
+  return record_.matches.finished >= kMatchesToPass &&
+         clock_.has_passed(record_.first_launch_at, deployment_.policy.trial_time);
 }
 
 // Empty unless what has been seen of it since its start is enough to take it back.
 std::string Rollout::why_it_is_bad() const {
-  if (matches_.crashed >= kCrashedMatches && matches_.crashed >= matches_.finished) {
-    return cat(matches_.crashed, " of its ", matches_.crashed + matches_.finished, " matches crashed");
+  if (record_.matches.crashed >= kCrashedMatches && record_.matches.crashed >= record_.matches.finished) {
+    return cat(record_.matches.crashed, " of its ", record_.matches.crashed + record_.matches.finished,
+               " matches crashed");
   }
   if (deployment_.stage == Stage::trial || last_failed_game_ == nullptr) return "";
-  if (failed_games_ < std::max<int64_t>(kFailedAttempts, std::ssize(running_on_))) return "";
+  if (record_.failed_games < std::max<int64_t>(kFailedAttempts, std::ssize(running_on_))) return "";
   // One or two machines may have a fault of their own, so it must fail wherever it runs.
   const auto has_no_failure = [this](std::string_view machine) {
     return !machine.empty() && !failed_on_.contains(machine);
   };
   if (std::ssize(failed_on_) < kFailedAttempts && std::ranges::any_of(running_on_, has_no_failure)) return "";
-  return cat("it failed to start ", failed_games_, " times: ", last_failed_game_->failure);
+  return cat("it failed to start ", record_.failed_games, " times: ", last_failed_game_->failure);
 }
 
 // Empty while it has not.
@@ -74,12 +76,12 @@ std::string Rollout::why_trial_failed(bool is_starting, const DeploymentStatus& 
     return cat("it failed to start ", last_failure_->attempt, " times: ", last_failure_->failure);
   }
   // The time that an old server takes to make way is not the new revision's.
-  const bool was_launched = first_launch_at_ != kNever;
+  const bool was_launched = record_.first_launch_at != kNever;
   if (!was_launched && (is_starting || leaving_ > 0)) return "";
-  if (matches_.finished > 0 && matches_.crashed == 0 && last_failure_ == nullptr) return "";
+  if (record_.matches.finished > 0 && record_.matches.crashed == 0 && last_failure_ == nullptr) return "";
   const Seconds trial_time = has_come_up_ && deployment_.candidate() != nullptr ? deployment_.policy.trial_time : 0s;
   const Seconds timeout = deployment_.policy.ready_timeout + trial_time;
-  if (!clock_.has_watched(was_launched ? first_launch_at_ : deployment_.since, timeout)) return "";
+  if (!clock_.has_watched(was_launched ? record_.first_launch_at : deployment_.since, timeout)) return "";
   return cat(trial_time > 0s ? "it did not pass its trial" : "it was not ready", " within ", timeout.count(), " s",
              status.conditions.empty() ? "" : ": " + status.conditions.front());
 }
@@ -97,10 +99,26 @@ std::optional<Deployment> Rollout::advance(bool is_starting, const DeploymentSta
     next.emplace(deployment_).failed_trial(why, now);
   } else if (stage == Stage::rolling && others_ == 0 && (is_in_use_ || (unready_ == nullptr && !is_starting))) {
     next.emplace(deployment_).stage = Stage::complete;
-  } else if (is_under_watch && stage >= Stage::rolling && matches_.finished >= kMatchesToTrust) {
+  } else if (is_under_watch && stage >= Stage::rolling && record_.matches.finished >= kMatchesToTrust) {
     next.emplace(deployment_).watched_until = now;
   }
   return next;
+}
+
+// Many at a time, since each write of a deployment costs every instance a look at all its servers.
+void Rollout::count_ended(Plan& plan) {
+  constexpr Millis kGathering = 10s;
+  constexpr size_t kMostInAPlan = 256;
+  const auto is_due = [&](const auto& entry) {
+    return !entry.second.is_counted && clock_.has_passed(entry.second.ended_at, kGathering);
+  };
+  if (plan.counted.size() == kMostInAPlan || std::ranges::none_of(group_.ended, is_due)) return;
+  Deployment& next = plan.advanced.emplace_back(deployment_);
+  for (const auto& [id, launch] : group_.ended) {
+    if (launch.is_counted || plan.counted.size() == kMostInAPlan) continue;
+    next.count(launch);
+    plan.counted.emplace_back(launch).is_counted = true;
+  }
 }
 
 void Rollout::explain(DeploymentStatus& status) const {
@@ -148,10 +166,11 @@ void Rollout::decide(std::span<const Launch> starts, DeploymentStatus& status, P
     has_first_attempt_ = has_first_attempt_ || start.attempt == 1;
   }
   // An old server that this very plan has asked to make way is leaving too.
-  if (first_launch_at_ == kNever) {
+  if (record_.first_launch_at == kNever) {
     leaving_ += std::ranges::count_if(plan.amended, [](const auto& one) { return one.second.withdrawn; });
   }
-  if (auto next = advance(is_starting, status)) plan.advanced.push_back(std::move(*next));
+  if (auto next = advance(is_starting, status)) return plan.advanced.push_back(std::move(*next));
+  count_ended(plan);
 }
 
 }  // namespace fleet::planner

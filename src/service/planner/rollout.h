@@ -26,6 +26,7 @@ class Rollout {
   std::string why_it_is_bad() const;
   std::string why_trial_failed(bool is_starting, const DeploymentStatus& status);
   std::optional<Deployment> advance(bool is_starting, const DeploymentStatus& status);
+  void count_ended(Plan& plan);
   void explain(DeploymentStatus& status) const;
 
   const DeploymentState& group_;
@@ -33,11 +34,9 @@ class Rollout {
   PlanClock& clock_;
 
   // Of the target.
-  wire::MatchTally matches_;
-  int64_t failed_games_ = 0;
-  Time first_launch_at_ = kNever;
+  TrackRecord record_;  // What is stored, with the launches that it does not count yet.
   const Launch* last_failure_ = nullptr;
-  const Launch* last_failed_game_ = nullptr;
+  const Launch* last_failed_game_ = nullptr;  // Of those that have only just ended.
   std::set<std::string_view> failed_on_;
   std::multiset<std::string_view> running_on_;  // Machines, once for each server that runs or starts there.
   const Replica* unready_ = nullptr;
