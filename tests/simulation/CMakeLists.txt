@@ -77,6 +77,8 @@ plant_bug(the_dead_are_awaited service/planner/replica.cpp "has_given_up_on(sile
 plant_bug(restart_is_silence service/planner/replica.cpp "has_given_up_on(silent_since)" "has_watched(silent_since, 5s)"
           "a restart of Discovery has started")
 plant_bug(trials_are_short service/planner/replica.cpp "std::max(time, kSteady)" "kSteady" "has taken the place of a good one")
+plant_bug(spares_keep_their_slots service/planner/plan.cpp "serve_waiting_matches(" "if (false) serve_waiting_matches("
+          "waited in vain")
 plant_bug(busy_pods_get_no_grace service/providers/kubernetes/pod_reconciler.cpp "if (has_no_match)" "if (true)"
           "stopped while it was in use")
 plant_bug(unshown_pods_stay service/providers/kubernetes/pod_reconciler.cpp "replica.place->connected() && !report.connected()"

@@ -198,14 +198,25 @@ std::string DeploymentSimulation::what_is_amiss() {
   return "";
 }
 
-// From however few servers it has, a fleet with room serves an allocation that waits.
+// Whether the second deployment keeps more servers on the nodes than its min, at a time when nobody plays.
+bool DeploymentSimulation::has_spare_neighbour(const planner::FleetState& fleet) const {
+  const planner::Deployment* neighbour = games_.size() > 1 ? fleet.find_deployment(games_.back().name) : nullptr;
+  if (neighbour == nullptr || cluster_) return false;
+  std::map<const planner::Scale*, int64_t> kept;
+  for (const Server* server : servers()) {
+    if (server->start_request.role.deployment == neighbour->name) ++kept[neighbour->policy.scale_at(server->location)];
+  }
+  return std::ranges::any_of(kept, [](const auto& pool) { return pool.second > pool.first->min; });
+}
+
+// From however few servers it has, a fleet with room or with a spare server serves an allocation that waits.
 void DeploymentSimulation::check_scaling_up() {
   Instance& instance = *instances_[any(instances_.size())];
   const planner::FleetState& fleet = instance.control.cache[kApp];
   const planner::Deployment* deployment = fleet.find_deployment(games_.front().name);
   if (deployment == nullptr) return;
   totals_.rollbacks += deployment->rejected != 0 && !deployment->why.starts_with("an operator") ? 1 : 0;
-  if (!has_room(fleet, "")) return;
+  if (!has_room(fleet, "") && !has_spare_neighbour(fleet)) return;
   const auto answer = std::make_shared<std::optional<Result<Json>>>();
   instance.service.allocator.allocate(
       kApp, "last", {.claims = {{"sessions", 1}}}, {.meta = {{"deployment", deployment->name}}},

@@ -208,6 +208,7 @@ class DeploymentSimulation : Backend {
   std::string what_is_amiss(const planner::FleetState& fleet, const Game& game, const std::string& location);
   bool has_room(const planner::FleetState& fleet, const std::string& location) const;
   bool has_somewhere_to_run(const planner::FleetState& fleet, const Game& game) const;
+  bool has_spare_neighbour(const planner::FleetState& fleet) const;
   void mend_deployments();
   void check_scaling_up();
 

@@ -10,6 +10,7 @@ struct Resources {
   int64_t slots = 0;
 
   int64_t room_for(const Resources& each) const { return std::max<int64_t>(slots / each.slots, 0); }  // In servers.
+  Resources operator+(const Resources& other) const { return {slots + other.slots}; }
   Resources operator-(const Resources& other) const { return {slots - other.slots}; }
   Resources operator*(int64_t servers) const { return {slots * servers}; }
   bool operator==(const Resources&) const = default;

@@ -14,7 +14,7 @@ bool suits(const Place& place, const Revision& revision, std::string_view locati
   return (location.empty() || place.location == location) && place.provider == revision.server_template.provider();
 }
 
-// Since when each node has owed word of a launch. Plans withdraw such a launch, and the node's answer to that ends it.
+// Plans withdraw a launch that its node does not show, and the node's answer to that ends it.
 std::map<const Place*, Time> find_overdue(const FleetState& fleet, PlanClock& clock) {
   std::map<const Place*, Time> overdue;
   for (const auto& [name, group] : fleet.groups()) {
@@ -65,49 +65,82 @@ const FailureBackoff::Failure* FailureBackoff::find(const wire::NodeId& place, i
   return found == backoff_.end() ? nullptr : &found->second;
 }
 
-Placement::Placement(const FleetState& fleet, PlanClock& clock) : fleet_(fleet) {
-  const std::map<const Place*, Time> overdue = find_overdue(fleet, clock);
-  const auto add = [&](const Place& one) {
-    const Time silent_since = one.connected() && overdue.contains(&one) ? overdue.at(&one) : one.cut_off_at;
-    const bool is_open = one.takes_launches() && silent_since == kNever;
-    rooms_.push_back({&one, is_open ? one.capacity - one.used : Resources(), silent_since});
-  };
-  for (const auto& [id, node] : fleet.nodes()) add(node);
-  for (const auto& [id, other] : fleet.other_places()) add(other);
-  std::ranges::stable_sort(rooms_, std::greater(), [](const Room& room) { return room.place->load(); });
+bool FailureBackoff::take_try(const wire::NodeId& place, int64_t revision) {
+  const auto found = backoff_.find({place, revision});
+  return found == backoff_.end() || std::exchange(found->second.may_try, false);
 }
 
-int64_t Placement::place(const Pool& pool, const ReplicaSet& set, int64_t missing, int64_t most, Time now, Plan& plan) {
-  int64_t placed = 0;
-  for (const auto& [location, matches] : set.waiting) {
-    if (location == pool.location) continue;
-    const int64_t count = std::min(set.servers_for(matches) - set.fresh_in(location), most - placed);
-    placed += fill(pool, *set.revision, location, count, now, plan);
+Placement::Placement(const FleetState& fleet, PlanClock& clock) : fleet_(fleet), overdue_(find_overdue(fleet, clock)) {
+  std::vector<const Place*> places;
+  for (const auto& [id, node] : fleet.nodes()) places.push_back(&node);
+  for (const auto& [id, other] : fleet.other_places()) places.push_back(&other);
+  std::ranges::stable_sort(places, std::greater(), &Place::load);
+  for (const Place* one : places) {
+    Room& room = rooms_[one->id.str()] = {one, is_open(*one) ? one->capacity - one->used : Resources()};
+    Areas& areas = areas_[one->provider];
+    add_to(areas.anywhere, room, clock);
+    add_to(areas.by_location[one->location], room, clock);
   }
-  return placed + fill(pool, *set.revision, pool.location, std::min(missing, most) - placed, now, plan);
 }
 
-int64_t Placement::fill(const Pool& pool, const Revision& revision, std::string_view location, int64_t count, Time now,
-                        Plan& plan) {
+void Placement::add_to(Area& area, Room& room, PlanClock& clock) const {
+  const Place& one = *room.place;
+  const bool is_overdue = one.connected() && overdue_.contains(&one);
+  const Time silent_since = is_overdue ? overdue_.at(&one) : one.cut_off_at;
+  if (silent_since != kNever && one.free_slots() > 0 && !clock.has_watched(silent_since, PlanClock::kLongestRedial)) {
+    area.may_room_return = true;
+  }
+  if (!one.connected()) return;
+  area.is_any_connected = true;
+  area.rooms.push_back(&room);
+  area.offered = area.offered + kOneSlot * room.offered().room_for(kOneSlot);
+  if (is_overdue) area.refusal = cat(one.name, " does not answer when it is asked for a server");
+  if (!one.unavailable.empty()) area.refusal = cat(one.name, " takes no server: ", one.unavailable);
+}
+
+const Placement::Area* Placement::find_area(const Revision& revision, std::string_view location) const {
+  const auto areas = areas_.find(revision.server_template.provider());
+  if (areas == areas_.end()) return nullptr;
+  if (location.empty()) return &areas->second.anywhere;
+  const auto found = areas->second.by_location.find(location);
+  return found == areas->second.by_location.end() ? nullptr : &found->second;
+}
+
+Placement::Area* Placement::find_area(const Revision& revision, std::string_view location) {
+  return const_cast<Area*>(std::as_const(*this).find_area(revision, location));
+}
+
+int64_t Placement::place(Pool& pool, ReplicaSet& set, std::string_view location, int64_t count, Time now, Plan& plan) {
+  const Revision& revision = *set.revision;
+  Area* area = find_area(revision, location);
+  if (area == nullptr) return 0;
+  count = std::min(count, static_cast<int64_t>(kMaxStartsInAPlan - plan.starts.size()));
   int64_t placed = 0;
-  for (const bool despite_failure : {false, true}) {
-    for (Room& room : rooms_) {
-      if (placed >= count) return placed;
-      const int64_t fits = room.free.room_for(revision.needs);
-      if (fits == 0 || !suits(*room.place, revision, location)) continue;
-      const FailureBackoff::Failure* failure = pool.backoff.find(room.place->id, revision.number);
-      if ((failure != nullptr) != despite_failure || (despite_failure && !failure->may_try)) continue;
-      const int64_t here = despite_failure ? 1 : std::min(fits, count - placed);
-      plan.starts.insert(plan.starts.end(), here,
-                         {.role = {.deployment = pool.deployment.name, .revision = revision.number},
-                          .node = room.place->id,
-                          .location = room.place->location,
-                          .created_at = now,
-                          .attempt = despite_failure ? failure->last->attempt + 1 : 1,
-                          .bad_machine = despite_failure ? failure->last->bad_machine : "",
-                          .is_on_probation = pool.deployment.watches(revision.number, now)});
-      room.free = room.free - (revision.needs * here);
-      placed += here;
+  const auto start_in = [&](Room& room, const Launch* failed) {
+    plan.starts.push_back({.role = {.deployment = pool.deployment.name, .revision = revision.number},
+                           .node = room.place->id,
+                           .location = room.place->location,
+                           .created_at = now,
+                           .attempt = failed != nullptr ? failed->attempt + 1 : 1,
+                           .bad_machine = failed != nullptr ? failed->bad_machine : "",
+                           .is_on_probation = pool.deployment.watches(revision.number, now)});
+    room.free = room.free - revision.needs;
+    pool.count_start(set, *room.place);
+    ++placed;
+  };
+  const auto takes_more = [&](const Room& room) { return placed < count && room.free.room_for(revision.needs) > 0; };
+
+  for (auto next = area->rooms.begin(); next != area->rooms.end() && placed < count;) {
+    Room& room = **next;
+    const bool has_failed = pool.backoff.find(room.place->id, revision.number) != nullptr;
+    while (!has_failed && takes_more(room)) start_in(room, nullptr);
+    next = room.free.room_for(kOneSlot) == 0 ? area->rooms.erase(next) : std::next(next);
+  }
+  for (Room* room : area->rooms) {
+    if (placed >= count) break;
+    const FailureBackoff::Failure* failure = pool.backoff.find(room->place->id, revision.number);
+    if (failure != nullptr && takes_more(*room) && pool.backoff.take_try(room->place->id, revision.number)) {
+      start_in(*room, failure->last);
     }
   }
   return placed;
@@ -120,47 +153,56 @@ Placement::Shortage Placement::explain_elastic(const Pool& pool, const Revision&
   return {.words = failure != nullptr ? fleet_.describe_failure(*failure->last) : ""};
 }
 
-Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set, PlanClock& clock) const {
+Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set) const {
   const Revision& revision = *set.revision;
   if (const Place* elastic = fleet_.find_elastic_place(revision.server_template.provider())) {
     return explain_elastic(pool, revision, *elastic);
   }
-  bool is_any_connected = false;
-  bool may_room_return = false;
-  std::string refusal;
-  for (const Room& room : rooms_) {
-    const Place& one = *room.place;
-    if (!suits(one, revision, pool.location)) continue;
-    const FailureBackoff::Failure* failure = pool.backoff.find(one.id, revision.number);
-    if (failure != nullptr && room.free.room_for(revision.needs) > 0) {
+  const Area nowhere;
+  const Area* found = find_area(revision, pool.location);
+  const Area& area = found != nullptr ? *found : nowhere;
+  for (const Room* room : area.rooms) {
+    const FailureBackoff::Failure* failure = pool.backoff.find(room->place->id, revision.number);
+    if (failure != nullptr && room->free.room_for(revision.needs) > 0) {
       return {.words = fleet_.describe_failure(*failure->last)};
     }
-    if (one.connected()) {
-      is_any_connected = true;
-      if (room.silent_since != kNever) refusal = cat(one.name, " does not answer when it is asked for a server");
-      if (!one.unavailable.empty()) refusal = cat(one.name, " takes no server: ", one.unavailable);
-    }
-    if (room.silent_since != kNever && one.free_slots() > 0 &&
-        !clock.has_watched(room.silent_since, PlanClock::kLongestRedial)) {
-      may_room_return = true;
-    }
   }
-  if (!refusal.empty()) return {!may_room_return, refusal};
+  if (!area.refusal.empty()) return {!area.may_room_return, area.refusal};
   const std::string where = pool.location.empty() ? "" : cat(" in ", pool.location);
-  return {!may_room_return, cat("no node", where, is_any_connected ? " has a free slot" : " is connected")};
+  return {!area.may_room_return, cat("no node", where, area.is_any_connected ? " has a free slot" : " is connected")};
+}
+
+void Placement::offer_room_of(const Replica& spare) {
+  if (spare.place->is_elastic || !is_open(*spare.place)) return;
+  Area& area = areas_.at(spare.place->provider).by_location.at(spare.place->location);
+  area.offered = area.offered + kOneSlot;
+}
+
+// In servers, by location.
+wire::ByName<int64_t> Placement::count_offered(const Pool& pool, const Revision& revision) const {
+  wire::ByName<int64_t> offered;
+  const auto add = [&](const std::string& location, const Area* area) {
+    if (area != nullptr && area->is_any_connected) offered[location] = area->offered.room_for(revision.needs);
+  };
+  if (!pool.location.empty()) {
+    add(pool.location, find_area(revision, pool.location));
+  } else if (const auto areas = areas_.find(revision.server_template.provider()); areas != areas_.end()) {
+    for (const auto& [location, area] : areas->second.by_location) add(location, &area);
+  }
+  for (const auto& [key, failure] : pool.backoff.all()) {
+    const auto room = rooms_.find(key.first.str());
+    if (key.second != revision.number || room == rooms_.end()) continue;
+    const Place& one = *room->second.place;
+    if (!one.connected() || !suits(one, revision, pool.location)) continue;
+    const int64_t fits = room->second.offered().room_for(revision.needs);
+    offered.at(one.location) -= fits - std::min<int64_t>(fits, failure.may_try ? 1 : 0);
+  }
+  return offered;
 }
 
 void Placement::offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const {
   const Revision& revision = *set.revision;
-  wire::ByName<int64_t> free;  // In servers, by location.
-  for (const Room& room : rooms_) {
-    if (!suits(*room.place, revision, pool.location) || !room.place->connected()) continue;
-    int64_t fits = room.place->is_elastic ? Scale::kMaxServers : room.free.room_for(revision.needs);
-    if (const auto* failure = pool.backoff.find(room.place->id, revision.number)) {
-      fits = std::min<int64_t>(fits, failure->may_try ? 1 : 0);
-    }
-    free[room.place->location] += fits;
-  }
+  wire::ByName<int64_t> free = count_offered(pool, revision);
   if (free.empty()) free[pool.location] = 0;
   for (const auto& [location, fits] : free) {
     const int64_t coming = pool.location.empty() && free.size() > 1 ? set.fresh_in(location) : set.starting;

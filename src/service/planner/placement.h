@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "service/planner/plan.h"
 
 // A plan's second step: where servers go, and where they are taken from.
@@ -13,14 +15,18 @@ class FailureBackoff {
     const Launch* last = nullptr;
     bool may_try = true;
   };
+  using Failures = std::map<std::pair<wire::NodeId, int64_t>, Failure>;  // By place and revision.
 
   FailureBackoff(const DeploymentState& group, PlanClock& clock);
 
   void add(const Launch& failing);  // One that this plan withdraws.
+  const Failures& all() const { return backoff_; }
   const Failure* find(const wire::NodeId& place, int64_t revision) const;
+  bool take_try(const wire::NodeId& place,
+                int64_t revision);  // False if it must wait. After a failure there is one try.
 
  private:
-  std::map<std::pair<wire::NodeId, int64_t>, Failure> backoff_;
+  Failures backoff_;
 };
 
 // Hands out the room of one plan, from the fullest place on, so that the emptiest can be given back.
@@ -33,11 +39,15 @@ class Placement {
 
   Placement(const FleetState& fleet, PlanClock& clock);
 
-  // Adds a start for each server that is missing and has room, and for each that a waiting match needs in a location of
-  // its own, but no more than `most` in all. Answers how many. The caller takes a shortfall for a lack of room,
-  // and may withdraw a server to make some: a limit of any other kind belongs in `most`.
-  int64_t place(const Pool& pool, const ReplicaSet& set, int64_t missing, int64_t most, Time now, Plan& plan);
-  Shortage explain(const Pool& pool, const ReplicaSet& set, PlanClock& clock) const;
+  bool is_open(const Place& place) const { return place.takes_launches() && !overdue_.contains(&place); }
+
+  // Adds up to `count` starts in that location, or in any if it is empty, and answers how many. The caller takes a
+  // shortfall for a lack of room, and may withdraw a server to make some: a limit of any other kind belongs in `count`.
+  int64_t place(Pool& pool, ReplicaSet& set, std::string_view location, int64_t count, Time now, Plan& plan);
+  Shortage explain(const Pool& pool, const ReplicaSet& set) const;
+
+  // These come before any start, so that an offer does not change with our own answer to it.
+  void offer_room_of(const Replica& spare);  // A match that waits could have it.
   // Tells the matchmaker how many more matches the set could take, by location.
   void offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const;
 
@@ -45,15 +55,34 @@ class Placement {
   struct Room {
     const Place* place;
     Resources free;
-    Time silent_since;  // When it was cut off, or should have shown a launch that it still does not.
+
+    Resources offered() const { return place->is_elastic ? kOneSlot * Scale::kMaxServers : free; }
   };
 
-  int64_t fill(const Pool& pool, const Revision& revision, std::string_view location, int64_t count, Time now,
-               Plan& plan);
+  // Some places, summed up once, so that no pool has to look at each.
+  struct Area {
+    std::list<Room*> rooms;  // Fullest first. One that is found to be full is dropped.
+    Resources offered;
+    bool is_any_connected = false;
+    bool may_room_return = false;
+    std::string refusal;
+  };
+
+  struct Areas {
+    Area anywhere;
+    wire::ByName<Area> by_location;
+  };
+
+  void add_to(Area& area, Room& room, PlanClock& clock) const;
+  Area* find_area(const Revision& revision, std::string_view location);
+  const Area* find_area(const Revision& revision, std::string_view location) const;
+  wire::ByName<int64_t> count_offered(const Pool& pool, const Revision& revision) const;
   Shortage explain_elastic(const Pool& pool, const Revision& revision, const Place& elastic) const;
 
   const FleetState& fleet_;
-  std::vector<Room> rooms_;
+  std::map<const Place*, Time> overdue_;    // Since when each has owed word of a launch.
+  std::map<std::string_view, Room> rooms_;  // By the place's id.
+  wire::ByName<Areas> areas_;               // By provider.
 };
 
 // Gives up that many of the set's servers: first those that wait for room, for which an elastic place would add

@@ -4,6 +4,7 @@
 #include "service/planner/placement.h"
 #include "service/planner/replacement.h"
 #include "service/planner/rollout.h"
+#include "service/planner/sharing.h"
 
 namespace fleet::planner {
 
@@ -20,6 +21,23 @@ struct PlanContext {
   Placement placement;
   Peaks earlier;
   Peaks& peaks;  // What no pool moves here from `earlier` is forgotten.
+  std::vector<Pool*> pools;
+  std::vector<const Replica*> leavers;  // That are within reach.
+};
+
+// One deployment, through the steps of a plan.
+struct GroupPlan {
+  GroupPlan(const DeploymentState& its_group, PlanContext& context)
+      : group(its_group),
+        status(context.plan.statuses[its_group.deployment->name]),
+        rollout(its_group, context.clock),
+        backoff(its_group, context.clock) {}
+
+  const DeploymentState& group;
+  DeploymentStatus& status;
+  Rollout rollout;
+  FailureBackoff backoff;
+  wire::ByName<Pool> pools;
 };
 
 // Why a server that is over has failed to start. Empty if it has not.
@@ -113,15 +131,13 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   Plan& plan = context.plan;
   const int64_t missing = count_missing(pool, set, set.all());
   const Allowance allowance = allowance_for(pool, set);
-  const int64_t most = std::min(allowance.starts, static_cast<int64_t>(kMaxStartsInAPlan - plan.starts.size()));
-  const int64_t started = context.placement.place(pool, set, missing, most, context.clock.now(), plan);
-  set.starting += started;
-  pool.total += started;
+  const int64_t started =
+      context.placement.place(pool, set, pool.location, std::min(missing, allowance.starts), context.clock.now(), plan);
   if (started >= missing || plan.starts.size() == kMaxStartsInAPlan) return;
 
   Placement::Shortage shortage{.is_lack_of_room = true};
   if (started < allowance.starts) {
-    shortage = context.placement.explain(pool, set, context.clock);
+    shortage = context.placement.explain(pool, set);
   } else if (started >= allowance.below_max) {
     shortage.words = cat("it is at its max of ", pool.scale.max, pool.location.empty() ? "" : " in ", pool.location);
   }
@@ -131,18 +147,47 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   if (shortage.is_lack_of_room && set.starting == 0 && pool.leaving_idle == 0) make_way(pool, set, plan);
 }
 
-void plan_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
-  Plan& plan = context.plan;
+void size_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
   set_needs(pool, context.waiting);
   DeploymentStatus::Location& figures = status.locations[pool.location];
   figures.wanted = pool.wanted;
-  withdraw_replaced(pool, plan);
-
-  // Offers are made before any start, so that an offer does not change with our own answer to it.
-  for (const ReplicaSet* set : {&pool.serving, &pool.candidate}) {
-    if (set->revision != nullptr) context.placement.offer(pool, *set, plan);
+  for (const ReplicaSet* set : pool.sets()) {
     for (const auto& [location, matches] : set->waiting) figures.waiting += matches;
   }
+  const std::vector<PoolEntry> outdated = pool.outdated;
+  withdraw_replaced(pool, context.plan);
+  for (const PoolEntry& entry : outdated) {
+    if (context.plan.withdraws(*entry.replica)) context.leavers.push_back(entry.replica);
+  }
+  context.pools.push_back(&pool);
+}
+
+void make_offers(PlanContext& context) {
+  for (const Replica* leaver : context.leavers) {
+    if (!leaver->report.in_use) context.placement.offer_room_of(*leaver);
+  }
+  for (const Pool* pool : context.pools) {
+    for (const PoolEntry& entry : pool->serving.entries) {
+      if (entry.state == ReplicaState::ready && is_spare(*pool, entry)) context.placement.offer_room_of(*entry.replica);
+    }
+  }
+  for (const Pool* pool : context.pools) {
+    context.placement.offer(*pool, pool->serving, context.plan);
+    if (pool->candidate.revision != nullptr) context.placement.offer(*pool, pool->candidate, context.plan);
+  }
+}
+
+// A trial goes before even the matches that wait, or they would take each slot that an old server frees for it.
+void start_trials(PlanContext& context) {
+  for (Pool* pool : context.pools) {
+    ReplicaSet& set = pool->candidate;
+    if (set.revision == nullptr || !set.entries.empty() || allowance_for(*pool, set).starts <= 0) continue;
+    context.placement.place(*pool, set, pool->location, 1, context.clock.now(), context.plan);
+  }
+}
+
+void resize_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
+  Plan& plan = context.plan;
   for (ReplicaSet* set : pool.sets()) {
     start_missing(pool, *set, status, context);
     make_way_for_unscheduled(pool, *set, plan, context.clock);
@@ -174,37 +219,37 @@ void plan_set_aside(const DeploymentState& group, PlanContext& context) {
   }
 }
 
-void plan_group(const DeploymentState& group, PlanContext& context) {
-  const Deployment& deployment = *group.deployment;
-  if (deployment.is_set_aside) return plan_set_aside(group, context);
-  Plan& plan = context.plan;
-  DeploymentStatus& status = plan.statuses[deployment.name];
-  Rollout rollout(group, context.clock);
-  FailureBackoff backoff(group, context.clock);
-
-  wire::ByName<Pool> pools;
+// Looks after a deployment's launches, and finds out what each of its pools has and needs.
+void survey(GroupPlan& one, PlanContext& context) {
+  const Deployment& deployment = *one.group.deployment;
   if (deployment.stage != Stage::removing) {
     for (const auto& [location, scale] : deployment.policy.pools) {
-      pools.try_emplace(location, Pool{deployment, location, scale, backoff});
+      one.pools.try_emplace(location, Pool{deployment, location, scale, one.backoff});
     }
   }
-  for (const Replica& replica : group.replicas) {
-    ReplicaState state = look_after(replica, deployment, backoff, plan, context.clock);
-    const auto pool = deployment.policy.is_anywhere() ? pools.begin() : pools.find(replica.launch.location);
-    if (pool != pools.end()) {
-      if (!replica.is_out_of_reach(context.clock)) pool->second.add(replica, state);
+  for (const Replica& replica : one.group.replicas) {
+    ReplicaState state = look_after(replica, deployment, one.backoff, context.plan, context.clock);
+    const bool is_within_reach = !replica.is_out_of_reach(context.clock);
+    const auto pool = deployment.policy.is_anywhere() ? one.pools.begin() : one.pools.find(replica.launch.location);
+    if (pool != one.pools.end()) {
+      if (is_within_reach) pool->second.add(replica, state);
     } else if (!replica.launch.withdrawn) {
-      plan.withdraw(replica);
+      context.plan.withdraw(replica);
       state = ReplicaState::leaving;
     }
-    rollout.add(replica, state);
-    count_in(status, replica, state);
+    if (state == ReplicaState::leaving && is_within_reach) context.leavers.push_back(&replica);
+    one.rollout.add(replica, state);
+    count_in(one.status, replica, state);
   }
-  const size_t starts_before = plan.starts.size();
-  for (auto& [location, pool] : pools) plan_pool(pool, status, context);
+  for (auto& [location, pool] : one.pools) size_pool(pool, one.status, context);
+}
+
+void conclude(GroupPlan& one, PlanContext& context) {
+  const Deployment& deployment = *one.group.deployment;
+  for (auto& [location, pool] : one.pools) resize_pool(pool, one.status, context);
   const std::string_view provider = deployment.find(deployment.target)->server_template.provider();
-  if (const Place* elastic = context.fleet.find_elastic_place(provider)) explain_waits(group, *elastic, status);
-  rollout.decide(std::span(plan.starts).subspan(starts_before), status, plan);
+  if (const Place* elastic = context.fleet.find_elastic_place(provider)) explain_waits(one.group, *elastic, one.status);
+  one.rollout.decide(one.status, context.plan);
 }
 
 bool has_gone_for_good(const Node& node, PlanClock& clock) {
@@ -223,6 +268,11 @@ void Plan::withdraw(const Replica& replica, std::string failure) {
   if (launch.failure.empty() || !replica.place->is_elastic || !replica.observed.is_shown()) return;
   launch.bad_machine = replica.observed.machine;
   launch.last_lines = replica.observed.last_lines;
+}
+
+bool Plan::withdraws(const Replica& replica) const {
+  const auto found = amended.find(replica.launch.role.server);
+  return found != amended.end() && found->second.withdrawn && !replica.launch.withdrawn;
 }
 
 void Plan::dismiss(const Replica& replica, Time now) {
@@ -244,12 +294,23 @@ Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMe
                       .placement = Placement(fleet, clock),
                       .earlier = std::exchange(memory.peaks, {}),
                       .peaks = memory.peaks};
-  // Rollouts go first, so that a slot which one of them has freed is not taken by a neighbour.
+  // Rollouts go first, so that a slot which one of them has freed does not go to a neighbour's buffer.
+  std::deque<GroupPlan> groups;
   for (const bool is_settled : {false, true}) {
     for (const auto& [name, group] : fleet.groups()) {
-      if (group.deployment && (group.deployment->stage == Stage::complete) == is_settled) plan_group(group, context);
+      if (!group.deployment || (group.deployment->stage == Stage::complete) != is_settled) continue;
+      if (group.deployment->is_set_aside) {
+        plan_set_aside(group, context);
+      } else {
+        survey(groups.emplace_back(group, context), context);
+      }
     }
   }
+  make_offers(context);
+  start_trials(context);
+  memory.waits.update(waiting, now);
+  serve_waiting_matches(context.pools, context.leavers, memory.waits, context.placement, now, result);
+  for (GroupPlan& one : groups) conclude(one, context);
   for (const auto& [id, node] : fleet.nodes()) {
     if (has_gone_for_good(node, clock)) result.forgotten.push_back(id);
   }

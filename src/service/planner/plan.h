@@ -2,6 +2,7 @@
 
 #include "service/planner/fleet_state.h"
 #include "service/planner/sizing.h"
+#include "service/planner/waits.h"
 #include "wire/requests.h"
 
 namespace fleet::planner {
@@ -12,6 +13,7 @@ using Peaks = std::map<matchmaker::PoolKey, Peak>;
 struct PlannerMemory {
   Disruptions disruptions;
   Peaks peaks;
+  Waits waits;
 };
 
 // How a deployment stands, for people.
@@ -53,6 +55,7 @@ struct Plan {
     return amended.try_emplace(replica.launch.role.server, replica.launch).first->second;
   }
   void withdraw(const Replica& replica, std::string failure = "");
+  bool withdraws(const Replica& replica) const;  // And no earlier plan has.
   void dismiss(const Replica& replica, Time now);
 };
 
@@ -60,8 +63,8 @@ inline constexpr size_t kMaxStartsInAPlan = 256;  // The next plan follows as so
 inline constexpr Millis kNodeKeptWhileAway = 600s;
 inline constexpr Millis kDrainedNodeKeptWhileAway = 24h;  // Its drain goes with it, and must outlast a maintenance.
 
-// The whole planner: how many servers are wanted (sizing), where they go (placement), and how a rollout advances
-// (replacement and rollout).
+// The whole planner: how many servers are wanted (sizing), where they go (sharing and placement), and how a rollout
+// advances (replacement and rollout).
 Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMemory& memory, Time now);
 
 }  // namespace fleet::planner

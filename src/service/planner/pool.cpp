@@ -3,9 +3,8 @@
 namespace fleet::planner {
 
 int64_t ReplicaSet::fresh_in(std::string_view location) const {
-  return std::ranges::count_if(entries, [&](const PoolEntry& one) {
-    return one.state <= ReplicaState::ready && one.replica->launch.location == location;
-  });
+  const auto found = fresh.find(location);
+  return found == fresh.end() ? 0 : found->second;
 }
 
 void Pool::add(const Replica& replica, ReplicaState state) {
@@ -30,6 +29,7 @@ void Pool::add(const Replica& replica, ReplicaState state) {
   const PoolEntry& entry = set->entries.emplace_back(PoolEntry{&replica, state});
   set->unit = std::max(set->unit, report.counter.capacity);
   set->sessions = std::max(set->sessions, report.sessions);
+  if (state <= ReplicaState::ready) ++set->fresh[replica.launch.location];
   if (state == ReplicaState::starting) {
     ++set->starting;
   } else if (state == ReplicaState::out) {
@@ -37,6 +37,23 @@ void Pool::add(const Replica& replica, ReplicaState state) {
   } else {
     set->up = set->up + supply_of(entry);
   }
+}
+
+void Pool::count_start(ReplicaSet& set, const Place& place) {
+  ++total;
+  ++set.starting;
+  ++set.fresh[place.location];
+}
+
+void Pool::give_up(PoolEntry& entry) {
+  if (entry.state <= ReplicaState::ready) --serving.fresh[entry.replica->launch.location];
+  if (entry.state == ReplicaState::starting) {
+    --serving.starting;
+  } else {
+    serving.up = serving.up - supply_of(entry);
+  }
+  entry.state = ReplicaState::leaving;
+  count_as_leaving(*entry.replica);
 }
 
 void Pool::count_as_leaving(const Replica& replica) {

@@ -40,6 +40,7 @@ struct ReplicaSet {
   int64_t starting = 0;
   int64_t out = 0;
   std::vector<PoolEntry> entries;
+  wire::ByName<int64_t> fresh;    // Servers that are starting or ready, by location.
   wire::ByName<int64_t> waiting;  // Matches, by location.
   Supply need;
 
@@ -53,7 +54,7 @@ struct Pool {
   const Deployment& deployment;
   std::string location;  // Empty for any.
   const Scale& scale;
-  const FailureBackoff& backoff;
+  FailureBackoff& backoff;
 
   ReplicaSet serving{&deployment.serving()};
   ReplicaSet candidate{deployment.candidate()};  // Without a revision, unless one is being tried.
@@ -67,7 +68,9 @@ struct Pool {
   int64_t wanted = 0;
 
   void add(const Replica& replica, ReplicaState state);
+  void count_start(ReplicaSet& set, const Place& place);
   void count_as_leaving(const Replica& replica);
+  void give_up(PoolEntry& entry);   // One of the serving revision's that this plan asks to leave.
   std::vector<ReplicaSet*> sets();  // That have a revision. The candidate comes first.
   Supply supply_of(const PoolEntry& entry) const;
   Supply supply_with_outdated() const;  // Of those and the serving revision's that are up.

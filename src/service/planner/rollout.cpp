@@ -152,22 +152,22 @@ void Rollout::explain(DeploymentStatus& status) const {
   }
 }
 
-void Rollout::decide(std::span<const Launch> starts, DeploymentStatus& status, Plan& plan) {
+void Rollout::decide(DeploymentStatus& status, Plan& plan) {
   explain(status);
   if (deployment_.stage == Stage::removing) {
     if (group_.replicas.empty()) plan.removed.push_back(deployment_.name);
     return;
   }
   bool is_starting = false;
-  for (const Launch& start : starts) {
-    if (start.role.revision != deployment_.target) continue;
+  for (const Launch& start : plan.starts) {
+    if (start.role.revision != deployment_.target || start.role.deployment != deployment_.name) continue;
     is_starting = true;
     running_on_.insert(start.node.str());
     has_first_attempt_ = has_first_attempt_ || start.attempt == 1;
   }
   // An old server that this very plan has asked to make way is leaving too.
   if (record_.first_launch_at == kNever) {
-    leaving_ += std::ranges::count_if(plan.amended, [](const auto& one) { return one.second.withdrawn; });
+    leaving_ += std::ranges::count_if(group_.replicas, [&](const Replica& one) { return plan.withdraws(one); });
   }
   if (auto next = advance(is_starting, status)) return plan.advanced.push_back(std::move(*next));
   count_ended(plan);

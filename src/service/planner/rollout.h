@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "service/planner/plan.h"
 
 namespace fleet::planner {
@@ -18,7 +16,7 @@ class Rollout {
   Rollout(const DeploymentState& group, PlanClock& clock);
 
   void add(const Replica& replica, ReplicaState state);
-  void decide(std::span<const Launch> starts, DeploymentStatus& status, Plan& plan);
+  void decide(DeploymentStatus& status, Plan& plan);  // Once the plan has all its starts.
 
  private:
   void note(const Launch& launch);
