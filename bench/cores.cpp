@@ -138,6 +138,33 @@ double scaling(int count) {
   });
 }
 
+// Fifty deployments, each in every location, and fifty nodes in each. Every deployment lacks servers.
+double scaling_many_pools(int count) {
+  constexpr int kDeployments = 50;
+  const int zones = count / 500;
+  Json locations = Json::object();
+  for (int zone = 0; zone < zones; ++zone) locations.add(cat("zone-", zone), Json::object());
+  planner::FleetState fleet;
+  for (int number = 0; number < kDeployments; ++number) {
+    const Json file{{"name", cat("game-", number)},
+                    {"version", "1"},
+                    {"command", Json::array().push("game")},
+                    {"locations", locations}};
+    planner::Deployment deployment;
+    deployment.apply(*read_json(file, planner::read_deployment_file), kNow - 1h);
+    deployment.stage = planner::Stage::complete;
+    fleet.set_deployment(deployment.name, deployment);
+  }
+  for (int number = 0; number < zones * kDeployments; ++number) {
+    const planner::NodeRecord record{.location = cat("zone-", number % zones), .owner = "instance"};
+    fleet.set_node(wire::NodeId(cat("node-", number)), record, kNever, kNow);
+  }
+  planner::PlannerMemory memory;
+  return typical_milliseconds([&] {
+    if (planner::plan(fleet, {}, memory, kNow).offers.empty()) give_up("the planner offers nothing");
+  });
+}
+
 void report_growth(Row row, double (*measure)(int count)) {
   std::tie(row.value, row.baseline) = median_round(15, [&] { return measure(10'000); }, [&] { return measure(1000); });
   report(row);
@@ -162,6 +189,11 @@ void measure_cores() {
                  .baseline_is = "1,000 servers",
                  .target = {Target::Kind::ratio_at_most, 12}},
                 scaling);
+  report_growth({.what = "The same for 1,000 pools on 1,000 full nodes",
+                 .unit = "ms",
+                 .baseline_is = "100 of each",
+                 .target = linear},
+                scaling_many_pools);
 }
 
 }  // namespace fleet::bench
