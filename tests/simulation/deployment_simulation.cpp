@@ -67,8 +67,33 @@ std::string DeploymentSimulation::run() {
   }
   require(times_right == 2, "the fleet has not reached what is wanted: " + amiss);
   if (failure_.empty() && seed_ % 5 == 0) check_restart();
+  if (failure_.empty()) crowd_out_first_game();
   if (failure_.empty()) check_scaling_up();
+  if (failure_.empty() && seed_ % 5 != 0) strike_settled_fleet();
   return failure_;
+}
+
+// The second deployment's buffer takes every slot that it may.
+void DeploymentSimulation::crowd_out_first_game() {
+  if (games_.size() < 2 || cluster_) return;
+  for (const Game& game : games_) {
+    edit(game, [ready = &game == &games_.front() ? 0 : 10](planner::Deployment& one) {
+      if (one.stage != planner::Stage::complete) return Result<>();
+      one.policy = *planner::rescaled(one.policy, {{"ready", ready}, {"min", 0}});
+      return Result<>();
+    });
+  }
+  world_.run_for(20s);
+}
+
+// Among other faults, these two seldom strike where they tell most.
+void DeploymentSimulation::strike_settled_fleet() {
+  if (cluster_ || random_.one_in(2)) {
+    disrupt_discovery(true);
+  } else {
+    destroy(*machines_.front());
+  }
+  world_.run_for(15s);
 }
 
 Instance* DeploymentSimulation::any_instance() {

@@ -189,6 +189,8 @@ class DeploymentSimulation : Backend {
   void destroy(ModelMachine& machine);
   void disrupt_discovery(bool by_two_leaders);
   void make_two_leaders();
+  void crowd_out_first_game();
+  void strike_settled_fleet();
   Instance* any_instance();  // That can be reached, or null.
 
   // deployment_servers.cpp
