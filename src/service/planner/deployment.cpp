@@ -120,8 +120,9 @@ Revision& Deployment::target_revision() { return *std::ranges::find(revisions, t
 
 void Deployment::count(const Launch& ended) {
   const auto revision = std::ranges::find(revisions, ended.role.revision, &Revision::number);
-  if (revision == revisions.end() || ended.created_at < revision->created_at)
+  if (revision == revisions.end() || ended.created_at < revision->created_at) {
     return;  // It was an earlier deployment's.
+  }
   revision->track_record.keep_if_last_failure(ended);
   if (revision->number == target && ended.created_at >= since) revision->track_record.count(ended);
 }

@@ -76,8 +76,9 @@ bool Replica::has_lasted(Millis time, PlanClock& clock) const {
 
 bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
   if (observed.phase != Observation::Phase::running) return false;
-  if (report.is_known && !report.connected())
+  if (report.is_known && !report.connected()) {
     return is_out_of_reach(clock) && clock.has_watched(report.cut_off_at, timeout);
+  }
   if (report.in_use || report.in_rotation() || report.lifecycle.reason == wire::Reason::retiring) return false;
   return clock.has_watched(std::max(observed.since, report.since), timeout);
 }

@@ -123,8 +123,9 @@ class Sharing {
       if (place.is_elastic || !placement_.is_open(place)) return;
       holders_[{place.provider, holding}][place.location].push_back(holder);
     };
-    for (const Replica* one : leavers_)
+    for (const Replica* one : leavers_) {
       add(one->report.in_use ? Holding::leaving_in_use : Holding::leaving_idle, {one});
+    }
     for (Pool* pool : pools_) {
       const bool has_one_match_each = pool->scale.counter.empty() && pool->serving.sessions == 1;
       for (PoolEntry& entry : pool->serving.entries) {
