@@ -78,7 +78,9 @@ std::string Rollout::why_trial_failed(bool is_starting, const DeploymentStatus& 
   // The time that an old server takes to make way is not the new revision's.
   const bool was_launched = record_.first_launch_at != kNever;
   if (!was_launched && (is_starting || leaving_ > 0)) return "";
-  if (record_.matches.finished > 0 && record_.matches.crashed == 0 && last_failure_ == nullptr) return "";
+  // One that plays its matches well has more time, for as long as it has somewhere to run.
+  const bool plays_well = record_.matches.finished > 0 && record_.matches.crashed == 0 && last_failure_ == nullptr;
+  if (plays_well && (!running_on_.empty() || leaving_ > 0)) return "";
   const Seconds trial_time = has_come_up_ && deployment_.candidate() != nullptr ? deployment_.policy.trial_time : 0s;
   const Seconds timeout = deployment_.policy.ready_timeout + trial_time;
   if (!clock_.has_watched(was_launched ? record_.first_launch_at : deployment_.since, timeout)) return "";
