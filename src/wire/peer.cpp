@@ -15,14 +15,15 @@ Peer::Peer(Scheduler& scheduler, Dialect dialect, std::unique_ptr<MessageSocket>
       {.message = [this](std::string_view text) { receive(text); },
        .pulse =
            [this](bool is_pong) {
-             if (admit_frame() && is_pong && ponged_) std::exchange(ponged_, nullptr)(Reply());
+             if (admit_frame(is_pong) && is_pong && ponged_) std::exchange(ponged_, nullptr)(Reply());
            },
        .closed = [this](uint16_t code, const std::string& reason) { end(cat("closed with ", code, " ", reason)); }});
   timer_.after(kHelloTimeout, [this] { close("hello_timeout"); });
 }
 
-bool Peer::admit_frame() {
+bool Peer::admit_frame(bool is_pong) {
   heard_at_ = scheduler_.now();
+  if (watch_) watch_->heard(is_pong);
   if (free_frames_ > 0) {
     --free_frames_;
   } else if (budget_.take(heard_at_) > 0ms) {
@@ -39,16 +40,16 @@ void Peer::receive(std::string_view text) {
   const std::string& type = (*frame)["type"].text();
   if (type == "reply") {
     const Json& id = (*frame)["reply_to"];
-    if (const auto open = open_requests_.extract(parse_integer(id.text()).value_or(id.integer()));
-        open && open.mapped()) {
-      open.mapped()(read_reply(*frame));
-    }
+    const auto open = open_requests_.extract(parse_integer(id.text()).value_or(id.integer()));
+    if (watch_ && open_requests_.empty()) watch_->set_owes_reply(false);
+    if (open && open.mapped()) open.mapped()(read_reply(*frame));
   } else if (type != "hello") {
     if (greeted_) std::function(events_.report)(*frame);  // A copy, since the handler may destroy us.
   } else if (greeted_) {
     close("duplicate_hello");
   } else {
     greeted_ = true;
+    if (events_.hearing) watch_.emplace(scheduler_, *socket_, dialect_.ping_period, events_.hearing);
     watch_silence();
     std::function(events_.hello)(*frame);
   }
@@ -66,6 +67,7 @@ void Peer::request(Json frame, Replied replied) {
     return;
   }
   open_requests_[++last_id_] = std::move(replied);
+  if (watch_) watch_->set_owes_reply(true);
   free_frames_ = std::min<int64_t>(free_frames_ + 2, 2 * kMaxOpenRequests);
   send(frame.add("id", dialect_.has_text_ids ? Json(cat(last_id_)) : Json(last_id_)));
 }
@@ -75,6 +77,10 @@ void Peer::ping(Replied ponged) {
   const Replied earlier = std::exchange(ponged_, std::move(ponged));
   if (earlier) earlier(Reply());
   socket_->ping();
+}
+
+void Peer::check() {
+  if (watch_) watch_->check();
 }
 
 void Peer::refuse_hello(const std::string& why) {

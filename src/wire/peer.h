@@ -6,6 +6,7 @@
 #include "base/scheduler.h"
 #include "base/token_bucket.h"
 #include "wire/requests.h"
+#include "wire/silence_watch.h"
 
 namespace fleet::wire {
 
@@ -25,26 +26,29 @@ class Peer {
     std::function<void(const Json& frame)> hello;
     std::function<void(const Json& frame)> report;
     std::function<void(const std::string& why)> gone;  // The last thing that it does: the handler may destroy it.
+    SilenceWatch::Report hearing;                      // Without it, only the dialect's limit is watched.
   };
 
   // Where the two protocols differ.
   struct Dialect {
-    Seconds silence_limit;
+    Seconds silence_limit;  // After which the socket is given up.
     bool has_text_ids;
+    std::optional<Millis> ping_period;  // Agents are too many for one.
   };
-  static constexpr Dialect kAgent{45s, false};
-  static constexpr Dialect kNode{65s, true};
+  static constexpr Dialect kAgent{45s, false, std::nullopt};
+  static constexpr Dialect kNode{65s, true, 4s};
 
   Peer(Scheduler& scheduler, Dialect dialect, std::unique_ptr<MessageSocket> socket, Events events);
 
   void send(const Json& frame) { socket_->send(frame.dump()); }
   void request(Json frame, Replied replied);
   void ping(Replied ponged);
+  void check();  // A ping whose outcome is told through `hearing`.
   void refuse_hello(const std::string& why);
   void close(const std::string& reason, MessageSocket::Code code = MessageSocket::policy);
 
  private:
-  bool admit_frame();
+  bool admit_frame(bool is_pong = false);
   void receive(std::string_view text);
   void watch_silence();
   void end(const std::string& why);
@@ -55,6 +59,7 @@ class Peer {
   Events events_;
   Timer timer_;
   Time heard_at_;
+  std::optional<SilenceWatch> watch_;  // From its hello on.
   bool greeted_ = false;
   TokenBucket budget_{kFramesPerSecond, kFrameBurst};
   int64_t free_frames_ = 0;  // Each request earns its reply, and the status before it.

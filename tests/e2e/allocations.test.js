@@ -195,22 +195,23 @@ test('Discovery is stopped, and then killed, under a match', async (t) => {
   });
 });
 
-test('a refusal moves on to the next server; silence does not, and is settled by the next status', async (t) => {
+test('a refusal moves on to the next server; a lost reply does not, and is settled by the next status', async (t) => {
   const discovery = await startDiscovery(t);
   const [refuser, mute, spare] = [
     await fakeAgent(t, discovery, { id: 'a' }),
     await fakeAgent(t, discovery, { id: 'b' }),
     await fakeAgent(t, discovery, { id: 'c' }),
   ];
-  const first = discovery.tryAllocate({ idempotencyKey: 'k' });
+  const first = discovery.allocate({ idempotencyKey: 'k' });
   refuser.reply(await refuser.next('allocate'), 'draining');
   const request = await mute.next('allocate');
   assert.deepEqual((await discovery.sees('b', 'allocated')).pendingClaims, { sessions: 1 });
-  assert.deepEqual([(await first).status, (await first).body.reason], [503, 'agent_push_unavailable']);
 
   const retry = discovery.allocate({ idempotencyKey: 'k' });
   mute.report(runningStatus(request.allocation_id));
-  assert.deepEqual([(await retry).serverId, (await retry).allocationId], ['b', request.allocation_id]);
+  for (const answer of [await first, await retry]) {
+    assert.deepEqual([answer.serverId, answer.allocationId], ['b', request.allocation_id]);
+  }
   assert.deepEqual(
     spare.frames.map((frame) => frame.type),
     ['welcome'],

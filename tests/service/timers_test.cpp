@@ -37,13 +37,13 @@ struct OneInstance : ::testing::Test {
 
   const Server* server() { return service.context.fleets[kApp].find(ServerId("gs-1")); }
 
-  std::string allocate() {
+  std::string allocate(Millis wait = 5s) {
     std::string outcome;
     service.allocator.allocate(
         kApp, "key", {.claims = {{"sessions", 1}}}, {}, {[&](const Result<Json>& answer) {
           outcome = !answer ? answer.error().code.str() : (*answer)["replayed"].is_true() ? "replayed" : "granted";
         }});
-    world.run_for(5s);
+    world.run_for(wait);
     return outcome;
   }
 };
@@ -79,18 +79,42 @@ TEST_F(OneInstance, AKeyReplaysForTenMinutes) {
   EXPECT_EQ(allocate(), "no_capacity");
 }
 
-TEST_F(OneInstance, AnAttemptIsAbandonedAfterAMinuteAndItsMatchEndedWhenItShowsUp) {
+TEST_F(OneInstance, AnAttemptIsAbandonedWithinSixSecondsAndItsMatchEndedWhenItShowsUp) {
   reachable = false;
   wire->stall(1, 1h);
-  EXPECT_EQ(allocate(), "agent_push_unavailable");
-  world.run_for(45s);
-  EXPECT_EQ(allocate(), "agent_push_unavailable");
-  world.run_for(7s);
-  EXPECT_EQ(allocate(), "no_capacity");
+  EXPECT_EQ(allocate(6s), "no_capacity");
+  world.run_for(56s);
   ASSERT_EQ(agent.server().status().sessions.size(), 1);
   reachable = true;
   world.run_for(40s);
   EXPECT_EQ(server()->lifecycle().state, wire::State::ready);
+}
+
+TEST_F(OneInstance, AnAgentThatIsAskedAndSilentIsCutOffUntilItsNextFrame) {
+  const uint64_t sockets = service.gateway.accepted();
+  wire->stall(0, 10s);
+  service.router.ask({kApp, ServerId("gs-1")}, wire::GetStatus{}, nullptr);
+  world.run_for(3400ms);
+  EXPECT_TRUE(server()->connected());
+  world.run_for(200ms);
+  EXPECT_FALSE(server()->connected());
+  world.run_for(6500ms);
+  EXPECT_TRUE(server()->connected());
+  EXPECT_EQ(service.gateway.accepted(), sockets);
+}
+
+TEST_F(OneInstance, AnAttemptFromBeforeALossOfDataOutwaitsItsSilentServer) {
+  reachable = false;
+  wire->stall(1, 1h);
+  service.allocator.allocate(kApp, "key", {.claims = {{"sessions", 1}}}, {}, {[](const auto&) {}});
+  world.run_for(100ms);
+  store.return_with(store.data);
+  instance.store.disconnect();
+  world.run_for(10s);
+  EXPECT_EQ(allocate(8s), "agent_push_unavailable");
+  reachable = true;
+  world.run_for(60s);
+  EXPECT_EQ(allocate(), "replayed");
 }
 
 struct CallerHangsUp : OneInstance {

@@ -18,9 +18,12 @@ void MatchSimulation::ask_for_place(const std::string& name) {
   };
   for (const Millis delay : {0ms, between(0ms, random_.one_in(2) ? 10ms : 30s), 150'000ms}) {
     world_.after(delay, [this, name, ask] {
-      call(ask, [this, name](const Result<Json>& answer) {
-        if (answer) hear_of_place(name, *answer);
-      });
+      call(
+          ask,
+          [this, name](const Result<Json>& answer) {
+            if (answer) hear_of_place(name, *answer);
+          },
+          "wish:" + name);
     });
   }
 }

@@ -4,6 +4,9 @@ namespace fleet::test {
 
 namespace {
 
+// A stall or an outage, the wait for a restore, and a lease's renewal.
+constexpr Millis kLongestStoreTrouble = 12s;
+
 bool is_open_claim(const std::string& key, const store::Record& record) {
   return key.starts_with("attempt/") && record.value.starts_with(R"({"confirmed":false)");
 }
@@ -21,6 +24,7 @@ Backend::Backend(uint64_t seed) : seed_(seed), random_(seed) {
 void Backend::note_commit(const store::Store::Changes& changes) {
   for (const auto& [key, record] : changes) {
     last_revision_of_[key] = record.revision;
+    committed_(key, record);
     if (has_snapshots() && is_open_claim(key, record) && random_.one_in(3)) {
       snapshot_ = store_.data;
       claim_in_snapshot_ = id_of_claim(record);
@@ -65,7 +69,10 @@ bool Backend::strike_discovery() {
   if (world_.now() < restoring_until_) return false;
   const size_t slot = any(instances_.size());
   Instance* instance = instances_[slot].get();
-  switch (any(4)) {
+  const size_t blow = any(4);
+  struck_at_ = world_.now();
+  if (blow != 0) store_troubled_until_ = std::max(store_troubled_until_, world_.now() + kLongestStoreTrouble);
+  switch (blow) {
     case 0: kill_instance(slot, between(0ms, 20s)); break;
     case 1:
       store_.down_until = world_.now() + between(0ms, 8s);
@@ -110,6 +117,7 @@ void Backend::return_from_snapshot() {
   const Millis outage = between(0ms, 8s) + (random_.one_in(2) ? snapshots_.long_outage : 0ms);
   store_.down_until = world_.now() + outage;
   restoring_until_ += outage;
+  store_troubled_until_ += outage;
   store_.return_with(*std::exchange(snapshot_, std::nullopt));
   const bool none_survives = snapshots_.may_outlast_every_instance && random_.one_in(2);
   for (size_t slot = 0; slot < instances_.size(); ++slot) {

@@ -44,6 +44,9 @@ class Backend {
   std::vector<std::unique_ptr<Instance>> instances_;  // Null while one is down.
   std::function<void(Instance&)> equip_;              // Adds to each new instance, before its store opens.
   Time restoring_until_;
+  Time struck_at_;             // When Discovery or its store last was.
+  Time store_troubled_until_;  // Some instance may be without it until then.
+  std::function<void(const std::string& key, const store::Record& record)> committed_ = [](const auto&, const auto&) {};
   // In some worlds the store returns from a snapshot where in others it would return empty.
   struct Snapshots {
     Millis long_outage = 8s;

@@ -8,18 +8,22 @@ namespace fleet::test {
 using service::Answered;
 using service::Service;
 
-// As a backend should: to any instance, and again with the same key after a 503 or a silence.
-void MatchSimulation::call(const Ask& ask, const Answered& answered) {
+// As a backend should: to any instance, and again with the same key after a 503 or a silence. `claim` is the
+// name that the key has in the store.
+void MatchSimulation::call(const Ask& ask, const Answered& answered, const std::string& claim) {
   const auto settled = std::make_shared<bool>(false);
-  const Task again = [this, ask, answered, settled] {
-    if (!std::exchange(*settled, true)) call(ask, answered);
+  const Task again = [this, ask, answered, claim, settled] {
+    if (!std::exchange(*settled, true)) call(ask, answered, claim);
   };
   world_.after(between(1s, 7s), again);
   Instance* instance = instances_[any(instances_.size())].get();
   if (instance == nullptr) return;
-  instance->store.sync([instance, ask, answered, settled](bool available) {
+  instance->store.sync([this, instance, ask, answered, claim, settled](bool available) {
     if (!available) return;
-    ask(instance->service, [answered, settled](const Result<Json>& answer) {
+    ask(instance->service, [this, answered, claim, settled](const Result<Json>& answer) {
+      if (!answer && answer.error().code == service::agent_silent().code) {
+        check_wait(service::AllocationClaims::key(kApp, claim).str());
+      }
       if (!answer && answer.error().code.str().ends_with("_unavailable")) return;
       *settled = true;
       answered(answer);
@@ -64,7 +68,8 @@ void MatchSimulation::allocate(const std::string& key, const wire::Allocate& req
                       const Answered& done) { service.allocator.allocate(kApp, key, request, {}, {done}); },
        [this, key](const Result<Json>& answer) {
          if (answer) tell(key, *answer);
-       });
+       },
+       "allocation:" + key);
 }
 
 // It asks once, and closes its connection: as soon as its call has been read, or a little later.
@@ -128,7 +133,9 @@ void MatchSimulation::start_caller() {
       size == 1 ? service.allocator.reserve(kBackend, server.server, hold, {done})
                 : service.allocator.quick_join(kBackend, hold.id.str(), {.seats = 2, .ttl = 20s}, {}, {done});
     };
-    call(ask, [this](const Result<Json>& answer) { totals_.holds += answer ? 1 : 0; });
+    call(
+        ask, [this](const Result<Json>& answer) { totals_.holds += answer ? 1 : 0; },
+        (size == 1 ? "hold:" : "quick-join:") + name);
   }
 }
 

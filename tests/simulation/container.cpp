@@ -11,6 +11,7 @@ using Counting = Container::Counting;
 void MatchSimulation::start_container(size_t slot) {
   containers_[slot] = std::make_unique<Container>(world_);
   Container& container = *containers_[slot];
+  container.address = cat("192.0.2.", 1 + (slot / 2));
   container.counting = static_cast<Counting>(any(3));
   config::Config& config = container.config;
   config.counters = {{"players", kPlayers}, {"sessions", 1 + static_cast<int64_t>(slot % 3)}};
@@ -47,7 +48,7 @@ void MatchSimulation::dial(Container& container, const std::function<void(Dialle
     if (!instance->store.available()) return done({.status = 503});
     const auto wire = std::make_shared<Wire>(world_, [this] { return latency(); });
     container.wire = wire;
-    instance->service.gateway.accept(kApp, wire->end(1), {"192.0.2.1"});
+    instance->service.gateway.accept(kApp, wire->end(1), {container.address});
     done({wire->end(0)});
   }));
 }

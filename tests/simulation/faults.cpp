@@ -15,8 +15,8 @@ void MatchSimulation::inject_fault() {
       if (const auto wire = container.wire.lock()) wire->stall(any(2), between(0ms, 20s));
       return;
     case 3:
-    case 4:
-    case 5: return cut_off(container);
+    case 4: return cut_off(container);
+    case 5: return silence_machine(place);
     default:
       if (strike_discovery()) ask_again_after_loss();
   }
@@ -24,7 +24,20 @@ void MatchSimulation::inject_fault() {
 
 void MatchSimulation::cut_off(Container& container) {
   if (const auto wire = container.wire.lock()) wire->cut({random_.one_in(2), random_.one_in(2)});
+  container.cut_at = world_.now();
   container.unreachable_until = world_.now() + (random_.one_in(2) ? between(0ms, 80s) : 0ms);
+}
+
+// Containers share a machine in pairs, and nobody notices that its cable is cut.
+void MatchSimulation::silence_machine(size_t slot) {
+  const Time until = world_.now() + between(0ms, 40s);
+  for (const size_t one : {slot, slot ^ 1}) {
+    if (one >= containers_.size()) continue;
+    Container& container = *containers_[one];
+    if (const auto wire = container.wire.lock()) wire->cut({false, false});
+    container.cut_at = world_.now();
+    container.unreachable_until = until;
+  }
 }
 
 void MatchSimulation::ask_again_after_loss() {

@@ -15,11 +15,13 @@ struct Container {
 
   Process process;
   Timer play;
+  std::string address;
   config::Config config;
   Counting counting = Counting::by_game;
   std::unique_ptr<ModelAgent> agent;
   std::weak_ptr<Wire> wire;
   Time unreachable_until;
+  Time cut_at = kNever;  // Its wire was.
 
   // The simulation's own account, against which the agent's decisions are judged.
   int64_t players = 0;  // As last counted.
@@ -35,6 +37,7 @@ struct Totals {
   int64_t holds = 0;
   int64_t places = 0;
   int64_t abandoned = 0;
+  int64_t moved = 0;
   int64_t faults = 0;
   int64_t data_losses = 0;
   int64_t hang_ups = 0;
@@ -44,7 +47,8 @@ struct Totals {
   std::string describe() const {
     return cat(faults, " faults, ", data_losses, " losses of the store's data, ", hang_ups, " hang-ups, ", matches,
                " matches, ", backfills, " backfills, ", holds, " holds, ", places, " places on lists, ", abandoned,
-               " abandoned grants ended, ", emptied, " matches ran empty, ", departures, " containers left");
+               " abandoned grants ended, ", moved, " calls moved from a silent server, ", emptied,
+               " matches ran empty, ", departures, " containers left");
   }
 };
 
@@ -53,6 +57,7 @@ class MatchSimulation : Backend {
  public:
   MatchSimulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {
     snapshots_ = {.long_outage = service::AllocationClaims::kAbandonAfter, .may_outlast_every_instance = true};
+    committed_ = std::bind_front(&MatchSimulation::watch_claim, this);
   }
   ~MatchSimulation() {
     containers_.clear();
@@ -79,6 +84,7 @@ class MatchSimulation : Backend {
   void inject_fault();
   void ask_again_after_loss();
   void cut_off(Container& container);
+  void silence_machine(size_t slot);
 
   // container.cpp
   void start_container(size_t slot);
@@ -89,6 +95,12 @@ class MatchSimulation : Backend {
   // promises.cpp
   void watch_step(Container& container, session::Server& server, const session::Server::Event& event);
   void judge_stop(Container& container);
+
+  // deadlines.cpp
+  void watch_claim(const std::string& key, const store::Record& record);
+  void check_second_choice(const std::string& key, const ServerId& server);
+  void check_wait(const std::string& key);
+  bool was_discovery_well_since(Time time) const { return struck_at_ < time && store_troubled_until_ < time; }
 
   // agones_requests.cpp
   void ask_for_place(const std::string& name);
@@ -102,7 +114,7 @@ class MatchSimulation : Backend {
   void allocate(const std::string& key, const wire::Allocate& request);
   void allocate_and_hang_up(const std::string& key, const wire::Allocate& request);
   void queue_ticket(const matchmaker::Ticket& ticket);
-  void call(const Ask& ask, const service::Answered& answered);
+  void call(const Ask& ask, const service::Answered& answered, const std::string& claim = "");
   void poll_ticket(const TicketId& id);
   void tell(const std::string& name, const Json& answer);
 
@@ -117,6 +129,14 @@ class MatchSimulation : Backend {
   std::map<std::string, std::string> granted_;  // With the context that the game got.
   std::set<std::string> ended_from_outside_;
   std::map<std::string, std::string> run_of_session_;  // Which run of an agent had it.
+
+  // The latest claim under each key, as the store saw it.
+  struct Claim {
+    std::string era;
+    Time since;
+    Time until = kNever;
+  };
+  std::map<std::string, Claim> claims_;
 
   // Places on a list, by the name of their caller and the server.
   struct Place {

@@ -8,15 +8,15 @@
 
 namespace fleet::service {
 
-AllocationClaims::AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router)
-    : context_(context), instances_(instances), gateway_(gateway), router_(router) {
+AllocationClaims::AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router,
+                                   RollCall& roll_call)
+    : context_(context), instances_(instances), gateway_(gateway), router_(router), roll_call_(roll_call) {
   schema::kClaims.watch(context.store, [this](const Key& key) { read_record(key); });
   schema::kTombstones.watch(context.store, [this](const Key& key) {
-    const Server* server = context_.fleets[key.app].find_match(key.id);
-    if (server != nullptr) end_if_abandoned({key.app, server->identity.id}, key.id);
+    if (const auto server = schema::kTombstones.get(context_.store, key)) end_abandoned({key.app, *server});
   });
   gateway.on_status([this](const PeerAddress& server, bool in_hello) { settle_from_status(server, in_hello); });
-  chase_.every(1s, [this] { chase(); });
+  chase_.every(kLookPeriod, [this] { chase(); });
 }
 
 std::optional<AllocationClaim> AllocationClaims::confirmed(const Key& key) const {
@@ -49,8 +49,8 @@ bool AllocationClaims::Open::is_shown_by(const Server* server) const {
   return hold != nullptr && hold->owner == decode<Hold>(claim.answer).owner;
 }
 
-bool AllocationClaims::Open::is_wanted() const {
-  return !claim.needs_caller() || std::ranges::any_of(waiters, [](const Waiter& one) { return one.is_waiting(); });
+bool AllocationClaims::Open::has_waiter() const {
+  return std::ranges::any_of(waiters, [](const Waiter& one) { return one.is_waiting(); });
 }
 
 AllocationClaims::Open* AllocationClaims::find(const Key& key, const std::string& id) {
@@ -73,9 +73,11 @@ void AllocationClaims::close(const Key& key) {
   by_server_.erase({{key.app, claim.server}, key});
   assert(by_server_.size() == open_.size());
   context_.fleets[key.app].remove_pending(claim.server, claim.id);
+  const std::optional<Error> refusal =
+      closed.mapped().is_given_up && !context_.store.has(key) ? lost() : closed.mapped().refusal;
   // Later, when the index and every other watcher have seen what else changed with it.
   for (Waiter& waiter : closed.mapped().waiters) {
-    context_.scheduler.post([over = std::move(waiter.over), refusal = closed.mapped().refusal] { over(refusal); });
+    context_.scheduler.post([over = std::move(waiter.over), refusal] { over(refusal); });
   }
 }
 
@@ -186,8 +188,8 @@ void AllocationClaims::settle(const Key& key, const std::string& id, Verdict ver
   if (is_inherited(*open)) {
     // The lost write may as well have been a tombstone, which an instance could yet put back.
     if (verdict == Verdict::confirm) writes.erase(schema::kTombstones.key(key.app, id), schema::kTombstones.lifetime);
-  } else if (verdict == Verdict::abandon && claim.hold_key.empty()) {
-    // A stray hold needs no tombstone: it runs out by itself, and its caller may want the id again.
+  } else if (verdict == Verdict::abandon && (claim.hold_key.empty() || claim.is_quick_join)) {
+    // Any other stray hold is left to run out, since its caller may want the id again.
     schema::kTombstones.put(writes, schema::kTombstones.key(key.app, id), claim.server);
     context_.note({Level::warn, cat("giving up on ", id, " at ", key.app, "/", claim.server)});
   }
@@ -213,15 +215,29 @@ void AllocationClaims::settle_from_status(const PeerAddress& server, bool in_hel
       settle(entry->second, id, Verdict::abandon);
     }
   }
-  for (const wire::SessionStatus& session : known->status.sessions) end_if_abandoned(server, session.id.str());
-  for (const wire::BackfillStatus& backfill : known->status.backfills) end_if_abandoned(server, backfill.id.str());
+  end_abandoned(server);
 }
 
-void AllocationClaims::end_if_abandoned(const PeerAddress& server, const std::string& id) {
-  if (!context_.store.has(schema::kTombstones.key(server.app, id)) || !gateway_.holds(server)) return;
-  context_.note(
-      {Level::warn, cat("ending ", id, " at ", server.app, "/", server.server, ", of which nobody was told")});
-  router_.ask(server, wire::EndSession{AllocationId(id)}, nullptr);
+void AllocationClaims::end_abandoned(const PeerAddress& server) {
+  const Server* known = context_.fleets[server.app].find(server.server);
+  if (known == nullptr || !known->connected() || !gateway_.holds(server)) return;
+  const auto is_abandoned = [&](const auto& grant) {
+    return context_.store.has(schema::kTombstones.key(server.app, grant.id.str()));
+  };
+  const auto end = [&](const auto& grant, const wire::Request& request) {
+    context_.note(
+        {Level::warn, cat("ending ", grant.id, " at ", server.app, "/", server.server, ", of which nobody was told")});
+    router_.ask(server, request, nullptr);
+  };
+  for (const wire::SessionStatus& session : known->status.sessions) {
+    if (is_abandoned(session)) end(session, wire::EndSession{session.id});
+  }
+  for (const wire::BackfillStatus& backfill : known->status.backfills) {
+    if (is_abandoned(backfill)) end(backfill, wire::EndSession{backfill.id});
+  }
+  for (const wire::HoldStatus& hold : known->status.holds) {
+    if (is_abandoned(hold)) end(hold, wire::Release{hold.id, hold.owner});
+  }
 }
 
 // Sees to claims that nobody has settled, because a frame, an instance or the store went away.
@@ -229,17 +245,31 @@ void AllocationClaims::chase() {
   if (!context_.store.available()) return;
   for (auto& [key, open] : open_) {
     const Millis age = context_.now() - open.since;
-    const PeerAddress server{key.app, open.claim.server};
-    const Server* known = context_.fleets[key.app].find(server.server);
+    const Server* known = context_.fleets[key.app].find(open.claim.server);
     if (open.granted_at != kNever || open.is_shown_by(known)) {
       granted(key, open.claim.id);
     } else if (open.refusal) {
       settle(key, open.claim.id, Verdict::refused);
     } else if (age >= (is_inherited(open) ? kAbandonInheritedAfter : kAbandonAfter) && instances_.leads(key.app)) {
       settle(key, open.claim.id, Verdict::abandon);
-    } else if (age >= kTimeout && (gateway_.holds(server) || (open.claim.needs_receipt && open.is_wanted()))) {
-      probe(key, open);
+    } else if (open.revision != 0) {
+      chase_unanswered(key, open);
     }
+  }
+}
+
+void AllocationClaims::chase_unanswered(const Key& key, Open& open) {
+  const PeerAddress server{key.app, open.claim.server};
+  // Tickets wait at whichever instance leads, though another may have claimed them.
+  const bool is_awaited = open.has_waiter() || (!open.claim.tickets.empty() && instances_.leads(key.app));
+  const bool may_have_been_told = is_inherited(open);
+  ++open.looks;
+  if (open.looks == kLooksToSuspect && is_awaited) roll_call_.suspect_server(server);
+  if (open.looks >= kLooksToGiveUp && is_awaited && !may_have_been_told) {
+    open.is_given_up = true;
+    settle(key, open.claim.id, Verdict::abandon);
+  } else if (open.looks >= kLooksToProbe && (gateway_.holds(server) || (open.claim.needs_receipt && is_awaited))) {
+    probe(key, open);
   }
 }
 

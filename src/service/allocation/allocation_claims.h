@@ -16,6 +16,7 @@ struct AllocationClaim {
   std::vector<TicketId> tickets;
   std::string hold_key;  // For a hold, the name of the key that it is under.
   bool is_private = false;
+  bool is_quick_join = false;  // A hold whose id is ours, so that no caller can want it again.
   bool needs_receipt = false;  // No status can show it. Only its agent's reply does, which completes the answer.
   bool is_confirmed = false;   // From then on only its id and its answer are stored.
   std::string era;             // The store's, when it was claimed.
@@ -25,7 +26,7 @@ struct AllocationClaim {
     if (self.is_confirmed) return;
     field("server", self.server)("claims", self.amounts)("replay_ms", self.replay_for);
     field.or_absent("needs_receipt", self.needs_receipt)("tickets", self.tickets)("hold_key", self.hold_key);
-    field("private", self.is_private)("era", self.era);
+    field("private", self.is_private)("era", self.era).or_absent("quick_join", self.is_quick_join);
   }
 
   // An allocation, of which only its caller is ever told. Tickets are polled, and a hold runs out by itself.
@@ -37,13 +38,14 @@ struct AllocationClaim {
 //   2. the claim ends by one compare-and-set, as confirmed or as released, and callers are told only of the first;
 //   3. a claim that is released without a refusal leaves a tombstone, and a grant that shows up under one is ended;
 //   4. an allocation is sent and confirmed only while a caller waits for it, and is released if no caller comes back;
-//   5. a claim from an earlier era of the store may have been confirmed, and its callers told, by a write that is lost.
-//      So it is confirmed if its agent has the grant, and it never leaves a tombstone.
+//   5. a claim that somebody waits for is released after some seconds of silence, so that they get another server;
+//   6. a claim from an earlier era of the store may have been confirmed, and its callers told, by a write that is lost.
+//      So it is confirmed if its agent has the grant, it is not released in haste, and it never leaves a tombstone.
 class AllocationClaims {
  public:
-  static constexpr Millis kSoon = 1s;  // A claim that takes longer has met with trouble.
-  static constexpr Millis kTimeout = 5s;
-  static constexpr Millis kAbandonAfter = 60s;
+  static constexpr Millis kSoon = 1s;           // A claim that takes longer has met with trouble.
+  static constexpr Millis kTimeout = 8s;        // For a call: it outlasts one silent server, and then tries the next.
+  static constexpr Millis kAbandonAfter = 60s;  // One that nobody waits for.
   static constexpr Millis kAbandonInheritedAfter = 10min;  // As long as a server that is cut off is remembered.
 
   // Adds to the transaction that ends a claim. False means that it must not be confirmed.
@@ -51,7 +53,8 @@ class AllocationClaims {
       std::function<bool(const std::string& app, const AllocationClaim& claim, bool confirmed, Transaction& writes)>;
   using Over = std::function<void(const std::optional<Error>& refusal)>;
 
-  AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router);
+  AllocationClaims(Context& context, Instances& instances, AgentGateway& gateway, RequestRouter& router,
+                   RollCall& roll_call);
 
   static Key key(const std::string& app, const std::string& name) { return schema::kClaims.key(app, name); }
 
@@ -69,12 +72,19 @@ class AllocationClaims {
   // Instead, for a grant that `decision` makes by itself, with no agent to ask.
   void grant(const Key& key, const AllocationClaim& claim, Transaction decision, store::Store::Done done);
 
-  // Calls back when the open claim has ended, with the refusal if we heard one, or else at the deadline.
+  // Calls back when the open claim has ended, or else at the deadline. The refusal is the agent's, or `lost` if we gave
+  // up.
   void await(const Key& key, Time deadline, Over over, std::function<bool()> is_waiting = Caller().is_waiting);
 
   void on_settling(Settling settling) { settling_ = std::move(settling); }
 
  private:
+  // A claim's silence is counted in our looks at it, so that our own pause, or the store's, is not held against it.
+  static constexpr Millis kLookPeriod = 1s;
+  static constexpr int kLooksToSuspect = 2;
+  static constexpr int kLooksToProbe = 3;
+  static constexpr int kLooksToGiveUp = 6;  // By then the roll call has found the servers that are silent with it.
+
   struct Waiter {
     explicit Waiter(Scheduler& scheduler) : deadline(scheduler) {}
     Timer deadline;
@@ -88,11 +98,14 @@ class AllocationClaims {
     int64_t revision = 0;  // 0 while our claim is on its way to the store.
     bool settling = false;
     bool probing = false;
+    bool is_given_up = false;
+    int looks = 0;
     std::optional<Error> refusal;
     std::list<Waiter> waiters;
     Time granted_at = kNever;  // When we learnt that the agent has it.
 
-    bool is_wanted() const;
+    bool has_waiter() const;
+    bool is_wanted() const { return !claim.needs_caller() || has_waiter(); }
     bool is_shown_by(const Server* server) const;
   };
 
@@ -111,13 +124,15 @@ class AllocationClaims {
   void probe(const Key& key, Open& open);
   void settle(const Key& key, const std::string& id, Verdict verdict);
   void settle_from_status(const PeerAddress& server, bool in_hello);
-  void end_if_abandoned(const PeerAddress& server, const std::string& id);
+  void end_abandoned(const PeerAddress& server);
   void chase();
+  void chase_unanswered(const Key& key, Open& open);
 
   Context& context_;
   Instances& instances_;
   AgentGateway& gateway_;
   RequestRouter& router_;
+  RollCall& roll_call_;
   Settling settling_;
   std::map<Key, Open> open_;
   std::set<std::pair<PeerAddress, Key>> by_server_;

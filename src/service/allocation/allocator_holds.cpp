@@ -121,7 +121,9 @@ void Allocator::quick_join(const Principal& principal, const std::string& key, w
     const Server* server = pick_for_quick_join({&context_.fleets[call.key.app], &context_.externals[call.key.app]},
                                                selection, call.refused);
     if (server == nullptr) return Error{"no server that fits has seats for the whole party", "no_seats"};
-    return hold_on(*server, request, call.key);
+    Result<Candidate> candidate = hold_on(*server, request, call.key);
+    if (candidate) candidate->claim.is_quick_join = true;
+    return candidate;
   };
   start({.key = claim_key(principal.app, space, key), .choose = choose, .caller = std::move(caller), .share = share});
 }

@@ -69,7 +69,7 @@ struct Server {
   Time idle_since;                // When it joined, or was last in use.
   Time rotation_since;            // When its agent last came into rotation, or went out of it.
   std::string owner;              // The instance of Discovery that has, or last had, its socket.
-  Time hung_up_at = kNever;       // When that socket closed.
+  Time hung_up_at = kNever;       // When that socket closed, or fell silent.
   Time orphaned_at = kNever;      // When we found that instance gone.
   wire::ByName<Pending> pending;  // By id.
 

@@ -27,16 +27,19 @@ bool differs_only_in_counts(const wire::Status& before, wire::Status& after) {
 }  // namespace
 
 AgentGateway::AgentGateway(Context& context, ServerRegistry& registry, AppSettings& app_settings,
-                           Retirements& retirements, RequestRouter& router, CounterSync& counter_sync)
+                           Retirements& retirements, RequestRouter& router, CounterSync& counter_sync,
+                           RollCall& roll_call)
     : context_(context),
       registry_(registry),
       app_settings_(app_settings),
       retirements_(retirements),
       counter_sync_(counter_sync),
+      roll_call_(roll_call),
       connections_(context, router, Peer::kAgent,
                    {.hello = std::bind_front(&AgentGateway::greet, this),
                     .report = std::bind_front(&AgentGateway::take_report, this),
-                    .current_closed = std::bind_front(&AgentGateway::hang_up, this)}) {
+                    .current_closed = std::bind_front(&AgentGateway::hang_up, this),
+                    .hearing = std::bind_front(&AgentGateway::take_hearing, this)}) {
   schema::kServerOwners.watch(context.store, [this](const Key& key) {
     // The server has a newer socket, here or elsewhere.
     Connection* connection = connections_.find_current({key.app, ServerId(key.id)});
@@ -179,10 +182,26 @@ void AgentGateway::take_status(Connection& connection, const Json& frame) {
   reported_.emit(address, false);
 }
 
+// A silent agent keeps its socket, so a mistake costs it no redial, and its first frame brings it back.
+void AgentGateway::take_hearing(Connection& connection, wire::Hearing hearing) {
+  const PeerAddress& address = connection.address;
+  if (connection.owner_revision == 0 || connection.is_closing) return;
+  if (hearing == wire::Hearing::overdue) return roll_call_.suspect_server(address);
+  const bool is_silent = hearing == wire::Hearing::silent;
+  context_.note(
+      {Level::info, cat(address.app, "/", address.server, is_silent ? " has fallen silent" : " answers again")});
+  context_.fleets[address.app].edit(address.server, [&](Server& server) {
+    if (server.owner == context_.store.instance()) server.hung_up_at = is_silent ? context_.now() : kNever;
+  });
+  record_writer_.write(address, connection.owner_revision);
+  // A match that was given up meanwhile could not be ended.
+  if (!is_silent) reported_.emit(address, false);
+}
+
 void AgentGateway::hang_up(const Connection& connection, const std::string& why) {
   context_.note({Level::info, cat(connection.address.app, "/", connection.address.server, " disconnected: ", why)});
   context_.fleets[connection.address.app].edit(connection.address.server, [&](Server& server) {
-    if (server.owner == context_.store.instance()) server.hung_up_at = context_.now();
+    if (server.owner == context_.store.instance()) server.hung_up_at = std::min(server.hung_up_at, context_.now());
   });
   if (!connection.is_closing) record_writer_.write(connection.address, connection.owner_revision);
 }

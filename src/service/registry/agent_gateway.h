@@ -22,7 +22,7 @@ class AgentGateway {
   using Reported = std::function<void(const PeerAddress& server, bool in_hello)>;
 
   AgentGateway(Context& context, ServerRegistry& registry, AppSettings& app_settings, Retirements& retirements,
-               RequestRouter& router, CounterSync& counter_sync);
+               RequestRouter& router, CounterSync& counter_sync, RollCall& roll_call);
 
   void accept(const std::string& app, std::unique_ptr<MessageSocket> socket, Origin origin) {
     connections_.accept({app}, std::move(socket), std::move(origin));
@@ -67,6 +67,7 @@ class AgentGateway {
   bool take_matches(Connection& connection, const Json& frame, std::vector<store::Entry> entries = {});
   void owe_receipt(ConnectionId id, int64_t through);
   void send_receipts();
+  void take_hearing(Connection& connection, wire::Hearing hearing);
   void hang_up(const Connection& connection, const std::string& why);
 
   Context& context_;
@@ -74,6 +75,7 @@ class AgentGateway {
   AppSettings& app_settings_;
   Retirements& retirements_;
   CounterSync& counter_sync_;
+  RollCall& roll_call_;
   Signal<const PeerAddress&, bool> reported_;
   Connections<Agent> connections_;
   uint64_t unanswered_ = 0;

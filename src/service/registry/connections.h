@@ -2,7 +2,7 @@
 
 #include <cassert>
 
-#include "service/instances/request_router.h"
+#include "service/instances/roll_call.h"
 
 namespace fleet::service {
 
@@ -40,6 +40,7 @@ class Connections {
     std::function<void(Connection&, const Json& frame)> hello;
     std::function<void(Connection&, const Json& frame)> report;
     std::function<void(const Connection&, const std::string& why)> current_closed;
+    std::function<void(Connection&, wire::Hearing)> hearing;
   };
 
   Connections(Context& context, RequestRouter& router, Peer::Dialect dialect, Events events)
@@ -53,7 +54,8 @@ class Connections {
     connection.origin = std::move(origin);
     Peer::Events events{.hello = [this, id](const Json& frame) { events_.hello(by_id_.at(id), frame); },
                         .report = [this, id](const Json& frame) { events_.report(by_id_.at(id), frame); },
-                        .gone = [this, id](const std::string& why) { remove(id, why); }};
+                        .gone = [this, id](const std::string& why) { remove(id, why); },
+                        .hearing = [this, id](wire::Hearing hearing) { events_.hearing(by_id_.at(id), hearing); }};
     connection.peer = std::make_unique<Peer>(context_.scheduler, dialect_, std::move(socket), std::move(events));
   }
 
@@ -74,6 +76,11 @@ class Connections {
     const std::string& type = frame["type"].text();
     if (type == kPing) {
       connection.peer->ping(std::move(replied));
+      return true;
+    }
+    if (type == RollCall::kCheck) {
+      connection.peer->check();
+      replied({});
       return true;
     }
     if (!type.starts_with("watch_")) return false;

@@ -232,7 +232,7 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
       state.refusing[server] = context_.now() + kRefusalCooldown;
       state.hosts_stale_at = Time();
     }
-    if (refusal && is_backfill) {
+    if (refusal && is_backfill && refusal->code != lost().code) {
       const Key record = schema::kBackfillRefusals.key(app, server.str());
       schema::kBackfillRefusals.save(context_.store, record, {std::string(refusal->code.str()), context_.now()});
     }

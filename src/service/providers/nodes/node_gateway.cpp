@@ -16,16 +16,18 @@ void pass_on(const std::vector<Task>& replies) {
 
 }  // namespace
 
-NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& router, DeploymentCache& cache,
-                         GameRuns& runs)
+NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& router, service::RollCall& roll_call,
+                         DeploymentCache& cache, GameRuns& runs)
     : context_(context),
       router_(router),
+      roll_call_(roll_call),
       cache_(cache),
       runs_(runs),
       connections_(context, router, Peer::kNode,
                    {.hello = std::bind_front(&NodeGateway::greet, this),
                     .report = std::bind_front(&NodeGateway::take_report, this),
-                    .current_closed = std::bind_front(&NodeGateway::hang_up, this)}),
+                    .current_closed = std::bind_front(&NodeGateway::hang_up, this),
+                    .hearing = std::bind_front(&NodeGateway::take_hearing, this)}),
       hang_ups_(context.scheduler),
       daily_(context.scheduler) {
   router.serve_nodes(
@@ -133,8 +135,10 @@ void NodeGateway::publish(Connection& connection) {
   if (!changes) return pass_on(replies);
   connection.is_writing = true;
   const Key key = schema::kNodes.key(connection.address.app, connection.node.str());
+  planner::NodeRecord record = connection.reports->record();
+  record.hung_up_at = connection.silent_since;
   Transaction writes;
-  schema::kNodes.put(if_unchanged(context_.store, key, writes), key, connection.reports->record());
+  schema::kNodes.put(if_unchanged(context_.store, key, writes), key, record);
   add_writes(connection, *changes, writes);
   context_.store.commit(std::move(writes), [this, id = connection.id, changes, replies](Outcome outcome) {
     pass_on(replies);
@@ -165,6 +169,18 @@ void NodeGateway::published(ConnectionId id, NodeReports::Changes changes, Outco
   if (outcome == Outcome::committed && !connection->is_welcomed) return welcome(*connection);
   if (outcome == Outcome::conflict) connection->reports->put_back(std::move(changes));
   publish(*connection);
+}
+
+// Its agents are asked, and not judged with it: they serve on while only the node is stuck.
+void NodeGateway::take_hearing(Connection& connection, wire::Hearing hearing) {
+  if (!connection.reports) return;
+  if (hearing == wire::Hearing::overdue)
+    return roll_call_.suspect_machine(connection.address.app, connection.node.str());
+  const bool is_silent = hearing == wire::Hearing::silent;
+  note(Level::info, connection, is_silent ? "has fallen silent" : "answers again");
+  connection.silent_since = is_silent ? context_.now() : kNever;
+  connection.reports->put_back({});  // So that the record counts as changed.
+  publish(connection);
 }
 
 void NodeGateway::hang_up(const Connection& connection, const std::string& why) {

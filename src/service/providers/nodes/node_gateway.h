@@ -14,7 +14,8 @@ class NodeGateway {
   // A frame for ask() that we answer ourselves.
   static constexpr std::string_view kDescribe = "describe";
 
-  NodeGateway(service::Context& context, service::RequestRouter& router, DeploymentCache& cache, GameRuns& runs);
+  NodeGateway(service::Context& context, service::RequestRouter& router, service::RollCall& roll_call,
+              DeploymentCache& cache, GameRuns& runs);
 
   static service::PeerAddress address_of(const std::string& app, const wire::NodeId& node) {
     return {app, ServerId(node.str()), true};
@@ -39,6 +40,7 @@ class NodeGateway {
     wire::NodeId node;
     std::optional<NodeReports> reports;           // From its admission on.
     std::optional<std::set<std::string>> builds;  // That it has been told to keep.
+    Time silent_since = kNever;
     bool is_welcomed = false;
     bool is_writing = false;
     // A reply waits until what the node reported before it is stored, so that its caller can read that at any instance.
@@ -56,6 +58,7 @@ class NodeGateway {
   void publish(Connection& connection);
   void add_writes(const Connection& connection, NodeReports::Changes changes, Transaction& writes);
   void published(ConnectionId id, NodeReports::Changes changes, Outcome outcome);
+  void take_hearing(Connection& connection, wire::Hearing hearing);
   void hang_up(const Connection& connection, const std::string& why);
   void write_hang_ups();
   void name_builds(Connection& connection);
@@ -63,6 +66,7 @@ class NodeGateway {
 
   service::Context& context_;
   service::RequestRouter& router_;
+  service::RollCall& roll_call_;
   DeploymentCache& cache_;
   GameRuns& runs_;
   service::Connections<Node> connections_;
