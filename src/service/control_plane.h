@@ -12,7 +12,7 @@ struct ControlPlane {
       : cache(service.context, service.instances),
         tokens(cache, std::move(crypto)),
         runs(service.context, cache),
-        nodes(service.context, service.router, cache, runs),
+        nodes(service.context, service.router, service.roll_call, cache, runs),
         slots(service.context, cache, nodes),
         scaling(service, cache, tokens),
         deployments(service.context, cache) {

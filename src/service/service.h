@@ -26,9 +26,10 @@ struct Service {
   RequestRouter router{context, [this](const PeerAddress& to, const Json& frame, const std::string& from,
                                        Peer::Replied replied) { gateway.ask(to, frame, from, std::move(replied)); }};
   CounterSync counter_sync{context, instances, router};
-  AgentGateway gateway{context, registry, app_settings, retirements, router, counter_sync};
+  RollCall roll_call{context, router};
+  AgentGateway gateway{context, registry, app_settings, retirements, router, counter_sync, roll_call};
   Operations operations{context, retirements, router};
-  AllocationClaims claims{context, instances, gateway, router};
+  AllocationClaims claims{context, instances, gateway, router, roll_call};
   LostEndings lost_endings{context};
   Demand demand{context};
   Allocator allocator{context, claims, router, demand};

@@ -1,4 +1,4 @@
-add_library(simulation_parts OBJECT main.cpp backend.cpp match_simulation.cpp callers.cpp container.cpp faults.cpp
+add_library(simulation_parts OBJECT main.cpp backend.cpp match_simulation.cpp callers.cpp container.cpp faults.cpp deadlines.cpp
             history.cpp promises.cpp agones_requests.cpp deployment_simulation.cpp deployment_checks.cpp
             deployment_servers.cpp deployment_cluster.cpp)
 target_sources(simulation_parts PRIVATE deployment_mending.cpp)
@@ -60,6 +60,11 @@ plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.a
 plant_bug(old_claims_are_trusted service/allocation/allocation_claims.cpp "is_inherited(" "false && is_inherited("
           "ended from outside after its caller was told")
 plant_bug(old_records_stay service/store/shared_store.cpp "has_gone && " "false && " "old data has brought back")
+
+plant_bug(waits_for_the_silent service/allocation/allocation_claims.cpp "open.looks >= kLooksToGiveUp" "false"
+          "still waits for a silent server")
+plant_bug(neighbours_go_unasked service/instances/roll_call.cpp "if (is_asked(*server))" "if (false)"
+          "from one silent server to another")
 
 plant_bug(index_decides_places session/server_selection.cpp "!request.selector.admits(now)" "false" "no list has")
 plant_bug(joins_in_doubt service/allocation/allocator_agones.cpp "!claims_.is_in_doubt({app, server.identity.id}, session.id)"
