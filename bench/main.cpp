@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
   line.arguments("PART", parts,
                  "sidecar, grpc, wrapping, node, discovery, history, public, readers, tls, churn, turns, queues, "
-                 "store, cluster or cores; default: all");
+                 "waiting, store, cluster or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
   if (!parts.empty() && parts.front() == "agents") {
     bench::play_agents({parts.begin() + 1, parts.end()});
@@ -46,6 +46,7 @@ int main(int argc, char** argv) {
   if (wanted("churn")) bench::measure_churn();
   if (wanted("turns")) bench::measure_turns();
   if (wanted("queues")) bench::measure_queues();
+  if (wanted("waiting")) bench::measure_waiting();
   if (wanted("store")) bench::measure_store();
   if (wanted("cluster")) bench::measure_cluster();
   if (wanted("cores")) bench::measure_cores();

@@ -127,6 +127,7 @@ void measure_tls();
 void measure_churn();
 void measure_turns();
 void measure_queues();
+void measure_waiting();
 void measure_store();
 void measure_cluster();
 void measure_cores();

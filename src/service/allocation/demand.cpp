@@ -27,8 +27,8 @@ void Demand::read_record(const Key& key) {
 }
 
 Waiting Demand::waiting(const std::string& app) {
-  const App& state = state_of(app);
-  Waiting all = state.own;
+  App& state = state_of(app);
+  Waiting all = own_count(state);
   for (const auto& [instance, theirs] : state.elsewhere) {
     for (const auto& [pool, matches] : theirs) all[pool] += matches;
   }
@@ -37,15 +37,17 @@ Waiting Demand::waiting(const std::string& app) {
 
 void Demand::set_offers(const std::string& app, std::vector<Offer> offers) {
   App& state = state_of(app);
-  if (state.offers == offers) return;
-  state.offers = std::move(offers);
-  count(app);
+  if (state.matches.offers() == offers) return;
+  state.matches.set_offers(std::move(offers));
+  note_change(app);
   offers_changed_.emit(app);
 }
 
 void Demand::set_unplaced(const std::string& app, Waiting matches) {
-  state_of(app).unplaced = std::move(matches);
-  count(app);
+  App& state = state_of(app);
+  if (state.unplaced == matches) return;
+  state.unplaced = std::move(matches);
+  note_change(app);
 }
 
 Result<> Demand::add_waiter(const std::string& app, Waiter waiter) {
@@ -54,9 +56,12 @@ Result<> Demand::add_waiter(const std::string& app, Waiter waiter) {
     return Error{cat(most_waiters_, " allocations wait at this instance already"), "rate_limited"};
   }
   ++waiters_;
-  state_of(app).check.run_by(std::min(waiter.until, context_.now() + kRecheck));
-  state_of(app).waiters.push_back(std::move(waiter));
-  count(app);
+  App& state = state_of(app);
+  state.matches.add(waiter.key, waiter.filters);
+  const auto entry = state.waiters.emplace(state.waiters.end(), context_.scheduler, std::move(waiter));
+  entry->deadline.at(entry->waiter.until, [this, app, entry] { resume(app, entry); });
+  state.check.run_by(context_.now() + kRecheck);
+  note_change(app);
   return {};
 }
 
@@ -65,9 +70,7 @@ void Demand::note_refusal(const std::string& app, const wire::Meta& labels) {
   const matchmaker::Filters filters{.meta = labels};
   const std::string key = "refused:" + Json(labels).dump();
   const auto could_serve = [&](const Offer& offer) { return filters.admit(offer.version, offer.meta); };
-  if (std::ranges::none_of(state.offers, could_serve) || std::ranges::count(state.waiters, key, &Waiter::key) > 0) {
-    return;
-  }
+  if (state.matches.contains(key) || std::ranges::none_of(state.matches.offers(), could_serve)) return;
   const auto has_come = [this, app, filters] {
     return std::ranges::any_of(context_.fleets[app].servers() | std::views::values, [&](const Server& server) {
       return server.in_rotation() && !server.in_use() && filters.admit(server.identity.version, server.status.meta);
@@ -87,46 +90,49 @@ Demand::App& Demand::state_of(const std::string& app) {
 }
 
 void Demand::check_waiters(const std::string& app) {
-  // A check may try each waiter against each server, so the cooldown after it grows with both.
+  // A check looks at each waiter, and may try it against each server, so the cooldown after it grows with both.
   constexpr size_t kPairsPerMillisecondOfCooldown = 20'000;
+  constexpr size_t kPairsForALook = 1000;
   App& state = state_of(app);
-  const Time now = context_.now();
-  state.check.cool_down_for(
-      Millis(state.waiters.size() * context_.fleets[app].servers().size() / kPairsPerMillisecondOfCooldown));
+  const size_t pairs = state.waiters.size() * (kPairsForALook + context_.fleets[app].servers().size());
+  state.check.cool_down_for(Millis(pairs / kPairsPerMillisecondOfCooldown));
   auto next = state.waiters.begin();
   for (size_t left = state.waiters.size(); left > 0; --left) {  // Not those that come back meanwhile.
-    const auto waiter = next++;
-    if (!is_stopping_ && now < waiter->until && !waiter->can_go_on()) {
-      state.check.run_by(std::min(waiter->until, now + kRecheck));
-      continue;
-    }
-    const Task resume = std::move(waiter->resume);
-    state.waiters.erase(waiter);
-    --waiters_;
-    count(app);  // Before its claim is written, or the planner would see it twice.
-    resume();
+    const auto entry = next++;
+    if (is_stopping_ || entry->waiter.can_go_on()) resume(app, entry);
   }
+  if (!state.waiters.empty()) state.check.run_by(context_.now() + kRecheck);
 }
 
-// Each goes to the first offer that it accepts and that has room left, or else to the first that it accepts.
-void Demand::count(const std::string& app) {
+void Demand::resume(const std::string& app, Entries::iterator entry) {
   App& state = state_of(app);
-  Waiting own = state.unplaced;
-  std::set<std::string_view> keys;
-  for (const Waiter& waiter : state.waiters) {
-    if (!keys.insert(waiter.key).second) continue;
-    const Offer* chosen = nullptr;
-    for (const Offer& offer : state.offers) {
-      if (!waiter.filters.admit(offer.version, offer.meta)) continue;
-      const auto counted = own.find(offer.pool);
-      const bool has_room = (counted == own.end() ? 0 : counted->second) < offer.room;
-      if (chosen == nullptr || has_room) chosen = &offer;
-      if (has_room) break;
-    }
-    if (chosen != nullptr) ++own[chosen->pool];
-  }
-  if (own == state.own) return;
-  state.own = std::move(own);
+  const Task go_on = std::move(entry->waiter.resume);
+  state.matches.remove(entry->waiter.key);
+  state.waiters.erase(entry);
+  --waiters_;
+  note_change(app);  // Before its claim is written, or the planner would see it twice.
+  go_on();
+}
+
+const Waiting& Demand::own_count(App& state) {
+  if (!state.own) state.own = state.matches.count(state.unplaced);
+  return *state.own;
+}
+
+void Demand::note_change(const std::string& app) {
+  App& state = state_of(app);
+  state.own.reset();
+  if (state.announcement.armed()) return;
+  const Millis wait = state.budget.take(context_.now(), 0);
+  if (wait == 0ms) return announce(app);
+  state.announcement.after(wait, [this, app] { announce(app); });
+}
+
+void Demand::announce(const std::string& app) {
+  App& state = state_of(app);
+  state.budget.charge(static_cast<double>(state.matches.cost_of_a_count()));
+  if (own_count(state) == state.announced) return;
+  state.announced = own_count(state);
   publish(app);
   waiting_changed_.emit(app);
 }
@@ -134,10 +140,10 @@ void Demand::count(const std::string& app) {
 void Demand::publish(const std::string& app) {
   App& state = state_of(app);
   std::vector<PoolDemand> record;
-  record.reserve(state.own.size());
-  for (const auto& [pool, matches] : state.own) record.push_back({pool, matches});
+  record.reserve(state.announced.size());
+  for (const auto& [pool, matches] : state.announced) record.push_back({pool, matches});
   schema::kDemand.save(context_.store, schema::kDemand.key(app, context_.store.instance()), record);
-  state.renewal.at(state.own.empty() ? kNever : context_.now() + schema::kDemand.lifetime / 3,
+  state.renewal.at(state.announced.empty() ? kNever : context_.now() + schema::kDemand.lifetime / 3,
                    [this, app] { publish(app); });
 }
 

@@ -3,14 +3,11 @@
 #include <list>
 
 #include "base/debouncer.h"
+#include "base/token_bucket.h"
+#include "service/allocation/waiting_matches.h"
 #include "service/context.h"
-#include "service/matchmaker/unmet_demand.h"
 
 namespace fleet::service {
-
-using matchmaker::Offer;
-using matchmaker::PoolKey;
-using matchmaker::Waiting;
 
 struct PoolDemand {
   PoolKey pool;
@@ -43,7 +40,7 @@ class Demand {
   explicit Demand(Context& context);
 
   void set_offers(const std::string& app, std::vector<Offer> offers);  // The better first.
-  const std::vector<Offer>& offers(const std::string& app) { return state_of(app).offers; }
+  const std::vector<Offer>& offers(const std::string& app) { return state_of(app).matches.offers(); }
   void on_offers(Changed changed) { offers_changed_.connect(std::move(changed)); }
 
   Result<> add_waiter(const std::string& app, Waiter waiter);
@@ -57,20 +54,38 @@ class Demand {
   void on_waiting(Changed changed) { waiting_changed_.connect(std::move(changed)); }
 
  private:
+  // A change of the counts costs a record and a plan, which grow with the offers and the groups that wait. Only so many
+  // of those are spent in a second, and changes past that are announced together.
+  static constexpr double kAnnouncedPerSecond = 10'000;
+
+  struct Entry {
+    Entry(Scheduler& scheduler, Waiter of) : waiter(std::move(of)), deadline(scheduler) {}
+    Waiter waiter;
+    Timer deadline;
+  };
+  using Entries = std::list<Entry>;
+
   struct App {
-    App(Scheduler& scheduler, Task check_waiters) : check(scheduler, std::move(check_waiters)), renewal(scheduler) {}
-    std::vector<Offer> offers;
-    std::list<Waiter> waiters;  // Oldest first.
+    App(Scheduler& scheduler, Task check_waiters)
+        : check(scheduler, std::move(check_waiters)), announcement(scheduler), renewal(scheduler) {}
+    Entries waiters;  // Oldest first.
+    WaitingMatches matches;
     Waiting unplaced;
-    Waiting own;
+    std::optional<Waiting> own;  // The count of those two, unless they have changed since.
+    Waiting announced;
     std::map<std::string, Waiting> elsewhere;  // By instance.
     Debouncer check;
+    TokenBucket budget{kAnnouncedPerSecond, kAnnouncedPerSecond};
+    Timer announcement;
     Timer renewal;
   };
 
   App& state_of(const std::string& app);
   void check_waiters(const std::string& app);
-  void count(const std::string& app);
+  void resume(const std::string& app, Entries::iterator entry);
+  static const Waiting& own_count(App& state);
+  void note_change(const std::string& app);
+  void announce(const std::string& app);
   void publish(const std::string& app);
   void read_record(const Key& key);
 

@@ -1,0 +1,100 @@
+// Matches that wait for a server: which pools they are counted for, and how often that is told.
+
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "simulation/backend.h"
+
+namespace fleet::service {
+
+namespace {
+
+using test::kApp;
+
+PoolKey pool_in(const std::string& location) { return {"arena", 1, location}; }
+
+Offer offer_in(const std::string& location, int64_t room) {
+  return {pool_in(location), "1", {{"deployment", "arena"}, {"location", location}}, room};
+}
+
+matchmaker::Filters only_in(const std::string& location) { return {.meta = {{"location", location}}}; }
+
+TEST(WaitingMatches, FillTheBetterOfferFirstAndLeaveTheExcessWithIt) {
+  WaitingMatches matches;
+  matches.set_offers({offer_in("east", 2), offer_in("west", 1)});
+  for (int number = 0; number < 5; ++number) matches.add(cat(number), {});
+  EXPECT_EQ(matches.count({}), (Waiting{{pool_in("east"), 4}, {pool_in("west"), 1}}));
+}
+
+TEST(WaitingMatches, LeaveRoomToThoseWithNoOtherChoice) {
+  WaitingMatches matches;
+  matches.set_offers({offer_in("east", 1), offer_in("west", 1)});
+  matches.add("anywhere", {});
+  matches.add("east", only_in("east"));
+  EXPECT_EQ(matches.count({}), (Waiting{{pool_in("east"), 1}, {pool_in("west"), 1}}));
+}
+
+TEST(WaitingMatches, CountAKeyOnceUntilItsLastCallHasGone) {
+  WaitingMatches matches;
+  matches.set_offers({offer_in("east", 9)});
+  matches.add("key", {});
+  matches.add("key", {});
+  matches.remove("key");
+  EXPECT_EQ(matches.count({}), (Waiting{{pool_in("east"), 1}}));
+  matches.remove("key");
+  EXPECT_EQ(matches.count({}), Waiting());
+}
+
+TEST(WaitingMatches, FollowTheOffers) {
+  WaitingMatches matches;
+  matches.add("key", only_in("west"));
+  matches.set_offers({offer_in("east", 1)});
+  EXPECT_EQ(matches.count({}), Waiting());
+  matches.set_offers({offer_in("east", 1), offer_in("west", 0)});
+  EXPECT_EQ(matches.count({}), (Waiting{{pool_in("west"), 1}}));
+}
+
+// With no planner, whose offers would replace the test's.
+struct Waiters : ::testing::Test {
+  test::World world;
+  test::StoreServer server;
+  test::Process process{world};
+  test::StoreClient store{world, process, server, "one", [] { return 0ms; }};
+  Service service{process, store, Random(1), [](const LogEntry&) {}};
+  Demand& demand = service.demand;
+
+  void SetUp() override {
+    store.open();
+    world.run_for(1s);
+  }
+};
+
+TEST_F(Waiters, AThousandAreEachLookedAtAFewTimesASecondAndToldOfTogether) {
+  constexpr int kCount = 1000;
+  std::vector<Offer> offers;
+  offers.reserve(kCount);
+  for (int number = 0; number < kCount; ++number) offers.push_back(offer_in(cat(number), 1));
+  demand.set_offers(kApp, offers);
+  int announcements = 0;
+  int looks = 0;
+  int resumed_in_time = 0;
+  demand.on_waiting([&](const std::string&) { ++announcements; });
+  for (int number = 0; number < kCount; ++number) {
+    const Time until = world.now() + 2s;
+    const auto can_go_on = [&] { return ++looks < 0; };
+    const Task resume = [&, until] { resumed_in_time += world.now() == until ? 1 : 0; };
+    ASSERT_TRUE(demand.add_waiter(kApp, {cat(number), only_in(cat(number)), until, can_go_on, resume}));
+    world.run_for(1ms);
+  }
+  EXPECT_EQ(std::ssize(demand.waiting(kApp)), kCount);
+  world.run_for(3s);
+  EXPECT_EQ(resumed_in_time, kCount);
+  EXPECT_LE(looks, 10 * kCount);
+  EXPECT_LE(announcements, 40);
+  EXPECT_EQ(demand.waiting(kApp), Waiting());
+  EXPECT_EQ(store.text(schema::kDemand.key(kApp, "one")), "[]");
+}
+
+}  // namespace
+
+}  // namespace fleet::service
