@@ -95,6 +95,49 @@ TEST_F(Waiters, AThousandAreEachLookedAtAFewTimesASecondAndToldOfTogether) {
   EXPECT_EQ(store.text(schema::kDemand.key(kApp, "one")), "[]");
 }
 
+struct QuickJoins : Waiters {
+  void SetUp() override {
+    Waiters::SetUp();
+    demand.set_offers(kApp, {offer_in("full", 0), offer_in("far", 5), offer_in("near", 5)});
+  }
+
+  void refuse(Selection selection) {
+    service.allocator.quick_join(test::kBackend, "", {.seats = 1}, std::move(selection),
+                                 {[](const Result<Json>& answer) { EXPECT_FALSE(answer); }});
+  }
+};
+
+TEST_F(QuickJoins, StartOneServerInTheNearestPoolWithRoomHoweverManyAsk) {
+  for (int player = 0; player < 50; ++player) {
+    refuse({.conditions = {{"mode", MetaFilter::Op::ne, {cat(player)}}},
+            .latency = {.measured = {{"full", 5}, {"far", 90}, {"near", 30}}}});
+  }
+  EXPECT_EQ(demand.waiting(kApp), (Waiting{{pool_in("near"), 1}}));
+  world.run_for(Demand::kLongestWait);
+  EXPECT_EQ(demand.waiting(kApp), Waiting());
+}
+
+TEST_F(QuickJoins, StartNoServerThatTheyWouldNotTake) {
+  refuse({.version = "2"});
+  refuse({.conditions = {{"mode", MetaFilter::Op::eq, {"ctf"}}}});
+  refuse({.latency = {.measured = {{"near", 90}}, .ceiling = 50}});
+  EXPECT_EQ(demand.waiting(kApp), Waiting());
+}
+
+TEST_F(QuickJoins, StartNoServerBesideAnIdleOneThatIsTooSmall) {
+  service.context.fleets[kApp].put(
+      {.identity = {.id = ServerId("small"), .version = "1"},
+       .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = offer_in("far", 0).meta}});
+  refuse({});
+  EXPECT_EQ(demand.waiting(kApp), Waiting());
+}
+
+TEST_F(QuickJoins, TakeNoPlaceOfAnAllocationThatWaits) {
+  demand.limit_waiters(1);
+  refuse({});
+  EXPECT_TRUE(demand.add_waiter(kApp, {"key", {}, world.now() + 1s, [] { return false; }, [] {}}));
+}
+
 }  // namespace
 
 }  // namespace fleet::service

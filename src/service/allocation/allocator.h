@@ -80,6 +80,7 @@ class Allocator {
   // allocator_holds.cpp
   Result<Candidate> hold_on(const Server& server, wire::HoldSeats request, const Key& key);
   Result<> count_for_player(const std::string& player, const Key& key, Transaction& writes);
+  void start_server_for(const std::string& app, const Selection& selection);
   const Server* find_server(const PeerAddress& server);
   std::optional<Hold> hold_under(const Key& claim) const;
   std::optional<Hold> hold_at(const Key& lookup) const;

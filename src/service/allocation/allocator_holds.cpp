@@ -120,12 +120,24 @@ void Allocator::quick_join(const Principal& principal, const std::string& key, w
                        selection = std::move(selection)](const PendingCall& call) -> Result<Candidate> {
     const Server* server = pick_for_quick_join({&context_.fleets[call.key.app], &context_.externals[call.key.app]},
                                                selection, call.refused);
-    if (server == nullptr) return Error{"no server that fits has seats for the whole party", "no_seats"};
+    if (server == nullptr) {
+      start_server_for(call.key.app, selection);
+      return Error{"no server that fits has seats for the whole party", "no_seats"};
+    }
     Result<Candidate> candidate = hold_on(*server, request, call.key);
     if (candidate) candidate->claim.is_quick_join = true;
     return candidate;
   };
   start({.key = claim_key(principal.app, space, key), .choose = choose, .caller = std::move(caller), .share = share});
+}
+
+// The demand names a pool, and not the caller's filters, so that any number of callers start one server there.
+void Allocator::start_server_for(const std::string& app, const Selection& selection) {
+  const Offer* offer = pick_offer_for_quick_join(demand_.offers(app), selection);
+  if (offer == nullptr) return;
+  matchmaker::Filters filters{.version = offer->version, .meta = {{"deployment", offer->pool.deployment}}};
+  if (!offer->pool.location.empty()) filters.meta["location"] = offer->pool.location;
+  demand_.note_refusal(app, filters);
 }
 
 void Allocator::add_lookup(const std::string& app, const AllocationClaim& claim, Transaction& writes) const {

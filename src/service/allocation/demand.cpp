@@ -9,7 +9,7 @@ namespace fleet::service {
 Demand::Demand(Context& context) : context_(context) {
   schema::kDemand.watch(context.store, [this](const Key& key) { read_record(key); });
   context.fleets.on_change([this](const std::string& app, const ServerId&) {
-    if (waiters_ > 0) state_of(app).check.run_soon();
+    if (waiters_ + refusals_ > 0) state_of(app).check.run_soon();
   });
 }
 
@@ -56,27 +56,37 @@ Result<> Demand::add_waiter(const std::string& app, Waiter waiter) {
     return Error{cat(most_waiters_, " allocations wait at this instance already"), "rate_limited"};
   }
   ++waiters_;
+  waiter.resume = [this, go_on = std::move(waiter.resume)] {
+    --waiters_;
+    go_on();
+  };
+  enter(app, std::move(waiter));
+  return {};
+}
+
+void Demand::note_refusal(const std::string& app, const matchmaker::Filters& filters) {
+  const WaitingMatches& matches = state_of(app).matches;
+  const std::string key = cat("refused:", filters.version, Json(filters.meta).dump());
+  const auto could_serve = [&](const Offer& offer) { return filters.admit(offer.version, offer.meta); };
+  const auto has_come = [this, app, filters] {
+    return std::ranges::any_of(context_.fleets[app].servers() | std::views::values, [&](const Server& server) {
+      return server.in_rotation() && !server.in_use() && filters.admit(server.identity.version, server.status.meta);
+    });
+  };
+  if (is_stopping_ || refusals_ >= kMaxRefusals || matches.contains(key)) return;
+  // If an idle server was no good to the caller, another like it would be none.
+  if (std::ranges::none_of(matches.offers(), could_serve) || has_come()) return;
+  ++refusals_;
+  enter(app, {key, filters, context_.now() + kLongestWait, has_come, [this] { --refusals_; }});
+}
+
+void Demand::enter(const std::string& app, Waiter waiter) {
   App& state = state_of(app);
   state.matches.add(waiter.key, waiter.filters);
   const auto entry = state.waiters.emplace(state.waiters.end(), context_.scheduler, std::move(waiter));
   entry->deadline.at(entry->waiter.until, [this, app, entry] { resume(app, entry); });
   state.check.run_by(context_.now() + kRecheck);
   note_change(app);
-  return {};
-}
-
-void Demand::note_refusal(const std::string& app, const wire::Meta& labels) {
-  const App& state = state_of(app);
-  const matchmaker::Filters filters{.meta = labels};
-  const std::string key = "refused:" + Json(labels).dump();
-  const auto could_serve = [&](const Offer& offer) { return filters.admit(offer.version, offer.meta); };
-  if (state.matches.contains(key) || std::ranges::none_of(state.matches.offers(), could_serve)) return;
-  const auto has_come = [this, app, filters] {
-    return std::ranges::any_of(context_.fleets[app].servers() | std::views::values, [&](const Server& server) {
-      return server.in_rotation() && !server.in_use() && filters.admit(server.identity.version, server.status.meta);
-    });
-  };
-  std::ignore = add_waiter(app, {key, filters, context_.now() + kLongestWait, has_come, [] {}});
 }
 
 void Demand::turn_waiters_away() {
@@ -109,7 +119,6 @@ void Demand::resume(const std::string& app, Entries::iterator entry) {
   const Task go_on = std::move(entry->waiter.resume);
   state.matches.remove(entry->waiter.key);
   state.waiters.erase(entry);
-  --waiters_;
   note_change(app);  // Before its claim is written, or the planner would see it twice.
   go_on();
 }

@@ -24,6 +24,7 @@ struct PoolDemand {
 class Demand {
  public:
   static constexpr size_t kMaxWaiters = 1024;
+  static constexpr size_t kMaxRefusals = 1024;  // Apart from the waiters, since the public can cause them.
   static constexpr Millis kLongestWait = 60s;
   static constexpr Millis kRecheck = 250ms;
 
@@ -45,7 +46,7 @@ class Demand {
 
   Result<> add_waiter(const std::string& app, Waiter waiter);
   // For a caller that cannot wait, but will ask again. However often it does, that is one match.
-  void note_refusal(const std::string& app, const wire::Meta& labels);
+  void note_refusal(const std::string& app, const matchmaker::Filters& filters);
   void set_unplaced(const std::string& app, Waiting matches);
   void limit_waiters(size_t most) { most_waiters_ = most; }
   void turn_waiters_away();  // For good: this instance is stopping.
@@ -81,6 +82,7 @@ class Demand {
   };
 
   App& state_of(const std::string& app);
+  void enter(const std::string& app, Waiter waiter);
   void check_waiters(const std::string& app);
   void resume(const std::string& app, Entries::iterator entry);
   static const Waiting& own_count(App& state);
@@ -92,6 +94,7 @@ class Demand {
   Context& context_;
   std::map<std::string, App> apps_;
   size_t waiters_ = 0;
+  size_t refusals_ = 0;
   size_t most_waiters_ = kMaxWaiters;
   bool is_stopping_ = false;
   Signal<const std::string&> offers_changed_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/config.h"
 #include "service/index/case_folding.h"
 
 namespace fleet::service {
@@ -38,6 +39,17 @@ Row row_of(const ListEntry& entry, const ListQuery& query) {
   if (!value) return {.missing = true};
   if (const auto number = parse_number(*value)) return {.number = *number};
   return {.is_text = true, .text = *value};
+}
+
+int64_t latency_steps_to(std::string_view location, const Selection& selection) {
+  return static_cast<int64_t>(selection.latency.to(location) / kLatencyStep);
+}
+
+// Only a server that runs says how many seats it has, so this one is taken to have enough.
+bool would_admit(const Selection& selection, const matchmaker::Offer& offer) {
+  Server server{.identity = {.version = offer.version}, .status = {.meta = offer.meta}};
+  server.status.counters[std::string(config::kPlayers)] = {0, selection.seats, selection.seats};
+  return selection.admits(ListEntry(server));
 }
 
 }  // namespace
@@ -99,7 +111,7 @@ const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, c
     for (const ListEntry& entry : index->open_to_all().entries()) {
       if (!selection.admits(entry)) continue;
       const Server& server = *entry.server;
-      const auto latency_steps = static_cast<int64_t>(selection.latency.to(entry.location) / kLatencyStep);
+      const auto latency_steps = latency_steps_to(entry.location, selection);
       const std::tuple rank{server.status.last_resort, latency_steps, entry.players.free - entry.players.capacity,
                             entry.players.free, std::string_view(entry.id)};
       if ((best != nullptr && rank >= best_rank) || refused.contains(server.identity.id)) continue;
@@ -108,6 +120,18 @@ const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, c
       best = &server;
       best_rank = rank;
     }
+  }
+  return best;
+}
+
+const matchmaker::Offer* pick_offer_for_quick_join(const std::vector<matchmaker::Offer>& offers,
+                                                   const Selection& selection) {
+  const auto rank_of = [&](const matchmaker::Offer& offer) {
+    return std::pair(offer.room == 0, latency_steps_to(offer.pool.location, selection));
+  };
+  const matchmaker::Offer* best = nullptr;
+  for (const matchmaker::Offer& offer : offers) {
+    if ((best == nullptr || rank_of(offer) < rank_of(*best)) && would_admit(selection, offer)) best = &offer;
   }
   return best;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/index/server_index.h"
+#include "service/matchmaker/unmet_demand.h"
 
 namespace fleet::service {
 
@@ -63,5 +64,9 @@ Page list_servers(Indexes indexes, const ListQuery& query);
 
 // By latency in steps of 25 ms, and then the fullest that has the seats.
 const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, const std::set<ServerId>& refused);
+
+// Where a server should be started for a quick-join that found none: where there is room, and then by latency.
+const matchmaker::Offer* pick_offer_for_quick_join(const std::vector<matchmaker::Offer>& offers,
+                                                   const Selection& selection);
 
 }  // namespace fleet::service
