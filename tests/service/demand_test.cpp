@@ -17,7 +17,7 @@ Offer offer_in(const std::string& location, int64_t room) {
   return {pool_in(location), "1", {{"deployment", "arena"}, {"location", location}}, room};
 }
 
-matchmaker::Filters only_in(const std::string& location) { return {.meta = {{"location", location}}}; }
+Wish only_in(const std::string& location) { return {.filters = {.meta = {{"location", location}}}}; }
 
 TEST(WaitingMatches, FillTheBetterOfferFirstAndLeaveTheExcessWithIt) {
   WaitingMatches matches;
@@ -136,6 +136,86 @@ TEST_F(QuickJoins, TakeNoPlaceOfAnAllocationThatWaits) {
   demand.limit_waiters(1);
   refuse({});
   EXPECT_TRUE(demand.add_waiter(kApp, {"key", {}, world.now() + 1s, [] { return false; }, [] {}}));
+}
+
+// The canary's server is in the index only, so a call that picks it is refused as `offline`, and moves on.
+struct IdleCanary : Waiters {
+  void SetUp() override {
+    Waiters::SetUp();
+    offer_old_revision(5);
+    add_server("canary", true);
+    server.committed = [this](const store::Store::Changes& changes) {
+      for (const auto& [key, record] : changes) {
+        was_picked = was_picked || (key.starts_with("attempt/") && record.value.find("canary") != std::string::npos);
+      }
+    };
+  }
+
+  void offer_old_revision(int64_t room) {
+    Offer canary = offer_in("east", 0);
+    canary.pool.revision = 2;
+    demand.set_offers(kApp, {offer_in("east", room), canary});
+  }
+
+  void add_server(const char* id, bool is_canary) {
+    fleet.put({.identity = {.id = ServerId(id), .version = "1"},
+               .status = {.lifecycle = {wire::State::ready, wire::Reason::none},
+                          .meta = offer_in("east", 0).meta,
+                          .counters = {{"sessions", {0, 1, 1}}}}});
+    fleet.edit(ServerId(id), [&](Server& one) {
+      one.deployment_info = {.deployment = "arena", .canary_percent = 50, .is_canary = is_canary};
+    });
+  }
+
+  void allocate(Millis may_wait) {
+    service.allocator.allocate(kApp, "key", {.claims = {{"sessions", 1}}}, {}, {[](const auto&) {}}, may_wait);
+  }
+
+  bool is_picked_within(Millis time) {
+    world.run_for(time);
+    return was_picked;
+  }
+
+  ServerIndex& fleet = service.context.fleets[kApp];
+  bool was_picked = false;
+};
+
+TEST_F(IdleCanary, IsSparedByAnAllocationUntilItsWaitEnds) {
+  allocate(10s);
+  EXPECT_FALSE(is_picked_within(9s));
+  EXPECT_EQ(demand.waiting(kApp), (Waiting{{pool_in("east"), 1}}));
+  EXPECT_TRUE(is_picked_within(1100ms));
+}
+
+TEST_F(IdleCanary, IsSparedByATicketForAMinute) {
+  service.tickets.create(test::kBackend, {.id = TicketId("t1")}, {}, [](const auto&) {});
+  EXPECT_FALSE(is_picked_within(59s));
+  EXPECT_EQ((*service.tickets.find(test::kBackend, TicketId("t1")))["waitingFor"]["reason"].text(), "server");
+  EXPECT_TRUE(is_picked_within(2s));
+}
+
+TEST_F(IdleCanary, IsNotSparedOnceTheOldRevisionHasNoRoom) {
+  service.tickets.create(test::kBackend, {.id = TicketId("t1")}, {}, [](const auto&) {});
+  EXPECT_FALSE(is_picked_within(1s));
+  offer_old_revision(0);
+  EXPECT_TRUE(is_picked_within(1s));
+}
+
+TEST_F(IdleCanary, IsNotSparedByACallThatCannotWait) {
+  allocate(0ms);
+  EXPECT_TRUE(is_picked_within(100ms));
+}
+
+TEST_F(IdleCanary, GetsAnotherServerIfItHasNoneWhenItsTurnComes) {
+  fleet.erase(ServerId("canary"));
+  add_server("old", false);
+  const auto steer = [&] {
+    service.context.canaries.steer(kApp, fleet.find(ServerId("old")), [](const auto&) { return nullptr; });
+  };
+  steer();
+  EXPECT_EQ(demand.waiting(kApp), Waiting());
+  steer();
+  EXPECT_EQ(demand.waiting(kApp), (Waiting{{{"arena", 2, "east"}, 1}}));
 }
 
 }  // namespace

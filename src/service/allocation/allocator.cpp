@@ -22,16 +22,25 @@ void Allocator::restart(const std::shared_ptr<PendingCall>& call) {
   advance(call);
 }
 
+// While a call may wait, it leaves a canary that has had its share alone.
+ServerIndex::Test Allocator::worth_taking_for(const PendingCall& call) const {
+  if (!call.wait || context_.now() >= call.wait->until) return nullptr;
+  return [this, &call](const Server& server) {
+    return !context_.canaries.holds_back(call.key.app, server, call.wait->filters);
+  };
+}
+
 // Nothing is claimed while it waits, so the key is as free as if the call had not come yet.
 void Allocator::await_server(const std::shared_ptr<PendingCall>& call) {
   const auto can_go_on = [this, call, since = context_.now()] {
     if (context_.now() >= since + Demand::kRecheck) call->refused.clear();
     return !call->caller.is_waiting() || claims_.is_open(call->key) || context_.store.has(call->key) ||
-           context_.fleets[call->key.app].pick(call->wait->claims, call->wait->filters, call->refused) != nullptr;
+           context_.fleets[call->key.app].pick(call->wait->claims, call->wait->filters, call->refused,
+                                               worth_taking_for(*call)) != nullptr;
   };
   const Task resume = [this, call] { restart(call); };
   const Result<> added =
-      demand_.add_waiter(call->key.app, {call->key.id, call->wait->filters, call->wait->until, can_go_on, resume});
+      demand_.add_waiter(call->key.app, {call->key.id, {call->wait->filters}, call->wait->until, can_go_on, resume});
   if (!added) call->caller.answer(added.error());
 }
 
@@ -78,7 +87,7 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
   const auto choose = [this, request = std::move(request),
                        filters = std::move(filters)](const PendingCall& call) -> Result<Candidate> {
     const ServerIndex& fleet = context_.fleets[call.key.app];
-    const Server* server = fleet.pick(request.claims, filters, call.refused);
+    const Server* server = fleet.pick(request.claims, filters, call.refused, worth_taking_for(call));
     if (server == nullptr) return Error{explain_shortage(fleet, request.claims, filters), "no_capacity"};
     if (filters.version.empty()) {
       server = context_.canaries.steer(call.key.app, server, [&](const ServerIndex::Test& test) {

@@ -75,6 +75,7 @@ class Allocator {
   void start(PendingCall call) { restart(std::make_shared<PendingCall>(std::move(call))); }
   void restart(const std::shared_ptr<PendingCall>& call);  // With all its time and its tries.
   void advance(const std::shared_ptr<PendingCall>& call);
+  ServerIndex::Test worth_taking_for(const PendingCall& call) const;
   void await_server(const std::shared_ptr<PendingCall>& call);
 
   // allocator_holds.cpp

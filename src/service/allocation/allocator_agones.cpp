@@ -85,7 +85,7 @@ Result<Allocator::Candidate> Allocator::choose_for(AgonesSearch& search, const P
   if (was_too_large) return *call.last_refusal;
   const auto& selectors = search.agones_request.selectors;
   const auto fresh = std::ranges::find(selectors, false, &wire::Selector::wants_allocated);
-  if (fresh != selectors.end()) demand_.note_refusal(app, {.meta = exact_labels_of(*fresh)});
+  if (fresh != selectors.end()) demand_.note_refusal(app, {.filters = {.meta = exact_labels_of(*fresh)}});
   return Error{"there is no available GameServer to allocate", "no_capacity"};
 }
 

@@ -30,7 +30,7 @@ class Demand {
 
   struct Waiter {
     std::string key;
-    matchmaker::Filters filters;
+    Wish wish;
     Time until;
     std::function<bool()> can_go_on;
     Task resume;  // Once it can, or its time is up.
@@ -46,7 +46,7 @@ class Demand {
 
   Result<> add_waiter(const std::string& app, Waiter waiter);
   // For a caller that cannot wait, but will ask again. However often it does, that is one match.
-  void note_refusal(const std::string& app, const matchmaker::Filters& filters);
+  void note_refusal(const std::string& app, const Wish& wish);
   void set_unplaced(const std::string& app, Waiting matches);
   void limit_waiters(size_t most) { most_waiters_ = most; }
   void turn_waiters_away();  // For good: this instance is stopping.

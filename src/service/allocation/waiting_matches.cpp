@@ -4,12 +4,22 @@
 
 namespace fleet::service {
 
-void WaitingMatches::add(const std::string& key, const matchmaker::Filters& filters) {
+Wish Wish::for_pool_of(const Offer& offer) {
+  Wish wish{.filters = {.version = offer.version, .meta = {{"deployment", offer.pool.deployment}}}};
+  if (!offer.pool.location.empty()) wish.filters.meta["location"] = offer.pool.location;
+  return wish;
+}
+
+bool Wish::admits(const Offer& offer) const {
+  return filters.admit(offer.version, offer.meta) && (canary_revision == 0 || canary_revision == offer.pool.revision);
+}
+
+void WaitingMatches::add(const std::string& key, const Wish& wish) {
   Match& match = matches_[key];
   if (++match.calls > 1) return;
-  match.group = groups_.try_emplace(filters).first;
+  match.group = groups_.try_emplace(wish).first;
   Group& group = match.group->second;
-  if (++group.matches == 1) group.accepted = accepted_by(filters);
+  if (++group.matches == 1) group.accepted = accepted_by(wish);
 }
 
 void WaitingMatches::remove(const std::string& key) {
@@ -19,10 +29,10 @@ void WaitingMatches::remove(const std::string& key) {
   matches_.erase(key);
 }
 
-std::vector<size_t> WaitingMatches::accepted_by(const matchmaker::Filters& filters) const {
+std::vector<size_t> WaitingMatches::accepted_by(const Wish& wish) const {
   std::vector<size_t> accepted;
   for (size_t place = 0; place < offers_.size(); ++place) {
-    if (filters.admit(offers_[place].version, offers_[place].meta)) accepted.push_back(place);
+    if (wish.admits(offers_[place])) accepted.push_back(place);
   }
   return accepted;
 }
@@ -30,16 +40,16 @@ std::vector<size_t> WaitingMatches::accepted_by(const matchmaker::Filters& filte
 void WaitingMatches::set_offers(std::vector<Offer> offers) {
   // Their room changes with every server that starts, and what they advertise seldom does.
   const bool advertise_the_same = std::ranges::equal(offers, offers_, [](const Offer& one, const Offer& other) {
-    return one.version == other.version && one.meta == other.meta;
+    return one.pool == other.pool && one.version == other.version && one.meta == other.meta;
   });
   offers_ = std::move(offers);
   if (advertise_the_same) return;
-  for (auto& [filters, group] : groups_) group.accepted = accepted_by(filters);
+  for (auto& [wish, group] : groups_) group.accepted = accepted_by(wish);
 }
 
 Waiting WaitingMatches::count(Waiting counted) const {
   std::vector<const Group*> by_choice;
-  for (const auto& [filters, group] : groups_) {
+  for (const auto& [wish, group] : groups_) {
     if (!group.accepted.empty()) by_choice.push_back(&group);
   }
   std::ranges::stable_sort(by_choice, {}, [](const Group* group) { return group->accepted.size(); });

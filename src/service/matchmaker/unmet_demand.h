@@ -5,7 +5,7 @@
 #include <string>
 
 #include "service/counts.h"
-#include "wire/status.h"
+#include "service/matchmaker/criteria.h"
 
 namespace fleet::matchmaker {
 
@@ -25,6 +25,11 @@ struct Offer {
   int64_t room = 0;  // For matches, on servers that are starting or could be.
   bool operator==(const Offer&) const = default;
 };
+
+// Whether a match would wait for a server of this offer, if there is one, and leave a canary's alone.
+inline bool waits_for(const Offer* offer, const Filters& filters) {
+  return offer != nullptr && filters.version.empty() && filters.admit(offer->version, offer->meta);
+}
 
 using Waiting = std::map<PoolKey, int64_t>;  // Matches.
 

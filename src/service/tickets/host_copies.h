@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "config/config.h"
-#include "service/index/server.h"
+#include "service/index/canaries.h"
 #include "service/matchmaker/match.h"
 
 namespace fleet::service {
@@ -14,7 +14,7 @@ class HostCopies {
  public:
   void forget(const ServerId& id) { copies_.erase(id.str()); }
 
-  void list(const Server& server, bool may_be_joined, Time now) {
+  void list(const Server& server, bool may_be_joined, Canaries::SharedOffer instead, Time now) {
     std::shared_ptr<const Copy>& copy = copies_[server.identity.id.str()];
     if (!copy) {
       const auto& joinable = server.status.joinable;
@@ -33,7 +33,9 @@ class HostCopies {
                            .open_seats = server.open_seats(now),
                            .free_seats = server.free(config::kPlayers),
                            .last_resort = server.status.last_resort,
-                           .is_private = server.is_private()});
+                           .is_private = server.is_private(),
+                           .instead = instead.get()});
+    if (instead) list_.offers.push_back(std::move(instead));
   }
 
   // It owns all that its hosts point to.
@@ -53,6 +55,7 @@ class HostCopies {
   struct List {
     std::vector<matchmaker::Host> hosts;
     std::vector<std::shared_ptr<const Copy>> copies;
+    std::vector<Canaries::SharedOffer> offers;
   };
 
   std::unordered_map<std::string, std::shared_ptr<const Copy>> copies_;

@@ -34,6 +34,7 @@ Matching::Matching(Context& context, Instances& instances, AppSettings& app_sett
   });
   demand.on_offers([this](const std::string& app) {
     state_of(app).changes.offers = demand_.offers(app);
+    state_of(app).hosts_stale_at = Time();  // They say which canaries are spared.
     if (!tickets_.queued(app).empty()) schedule(app, context_.now());
   });
   const Task run_all = [this] {
@@ -69,6 +70,25 @@ void Matching::schedule_new_hosts(const std::string& app) {
   schedule(app, std::max({state.hosts_stale_at, state.hosts_cooldown_until, context_.now()}));
 }
 
+Canaries::SharedOffer Matching::instead_of(const std::string& app, const Server& server) {
+  Canaries::SharedOffer offer = context_.canaries.instead_of(app, server);
+  if (!offer) return nullptr;
+  const auto& spared = state_of(app).canary_spared_until;
+  const auto until = spared.find(offer->pool.deployment);
+  return until == spared.end() || context_.now() < until->second ? offer : nullptr;
+}
+
+void Matching::time_spared_canaries(const std::string& app, const Waiting& unplaced) {
+  App& state = state_of(app);
+  const auto earlier = std::exchange(state.canary_spared_until, {});
+  for (const auto& [pool, matches] : unplaced) {
+    const auto known = earlier.find(pool.deployment);
+    const Time until = known == earlier.end() ? context_.now() + Demand::kLongestWait : known->second;
+    state.canary_spared_until[pool.deployment] = until;
+    if (until > context_.now()) state.hosts_stale_at = std::min(state.hosts_stale_at, until);
+  }
+}
+
 matchmaker::SharedHosts Matching::list_hosts(const std::string& app) {
   const Time now = context_.now();
   const ServerIndex& index = context_.fleets[app];
@@ -77,6 +97,9 @@ matchmaker::SharedHosts Matching::list_hosts(const std::string& app) {
 
   state.hosts_stale_at = kNever;
   const auto stale_by = [&](Time time) { state.hosts_stale_at = std::min(state.hosts_stale_at, time); };
+  for (const auto& [deployment, until] : state.canary_spared_until) {
+    if (until > now) stale_by(until);
+  }
   const auto list = [&](const Server& server) {
     if (const auto cooling = state.refusing.find(server.identity.id); cooling != state.refusing.end()) {
       return stale_by(cooling->second);
@@ -86,7 +109,7 @@ matchmaker::SharedHosts Matching::list_hosts(const std::string& app) {
         joinable != nullptr && claims_.is_in_doubt({app, server.identity.id}, joinable->record.session);
     if (is_in_doubt) stale_by(now + kRefusalCooldown);
     if (joinable != nullptr) stale_by(server.updated_at + joinable->record.ttl);
-    state.hosts.list(server, joinable != nullptr && !is_in_doubt, now);
+    state.hosts.list(server, joinable != nullptr && !is_in_doubt, instead_of(app, server), now);
   };
   for (const Server* server : index.with_room(config::kSessions)) list(*server);
   for (const ServerId& id : index.joinable()) {
@@ -102,6 +125,7 @@ void Matching::run_turn(const std::string& app) {
   if (!instances_.leads(app)) {
     state.matchmaker.reset();
     state.changes = {};
+    state.canary_spared_until.clear();
     return demand_.set_unplaced(app, {});
   }
   if (!state.matchmaker) {
@@ -147,6 +171,7 @@ void Matching::carry_out(const std::string& app) {
 void Matching::end_turn(const std::string& app) {
   App& state = state_of(app);
   const matchmaker::TurnResult plan = std::exchange(state.plan, {});
+  if (plan.unmet) time_spared_canaries(app, plan.unmet->by_pool);
   if (plan.unmet && instances_.leads(app)) report_demand(app, *plan.unmet);
   const Time renewal = state.servers_wanted > 0 ? context_.now() + kDemandRenewal : kNever;
   state.is_in_turn = false;
@@ -181,11 +206,13 @@ const Server* Matching::server_for(const std::string& app, const matchmaker::Mat
   const auto find = [&](const ServerIndex::Test& test) {
     return fleet.pick({{std::string(config::kSessions), 1}}, filters, {}, test);
   };
-  if (server == nullptr || !server->in_rotation() || server->free(config::kSessions) == 0) {
+  const auto is_spared = [&](const Server& one) { return matchmaker::waits_for(instead_of(app, one).get(), filters); };
+  if (server == nullptr || !server->in_rotation() || server->free(config::kSessions) == 0 || is_spared(*server)) {
     const int64_t seats = std::min(host.free_seats, match.tickets.front()->session_size);
     server = find([&, taken = server](const Server& other) {
       return other.location() == host.location && other.free(config::kPlayers) >= seats &&
              (host.last_resort || !other.status.last_resort) && !refusing.contains(other.identity.id) &&
+             !is_spared(other) &&
              (taken == nullptr || other.deployment_info.deployment == taken->deployment_info.deployment);
     });
   }
@@ -219,6 +246,7 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
   Transaction writes;
   tickets_.add_claim(app, claim, writes);
   state_of(app).claiming.insert(claim.tickets.begin(), claim.tickets.end());
+  if (!server.deployment_info.is_canary) state_of(app).canary_spared_until.erase(server.deployment_info.deployment);
 
   const Key key = Tickets::claim_key(app, id.str());
   AllocationClaims::Over over = [this, app, tickets = claim.tickets, server = claim.server,

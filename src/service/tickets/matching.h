@@ -30,6 +30,8 @@ class Matching {
     Time hosts_cooldown_until;
     std::set<TicketId> claiming;  // In the queue still, but on their way to a match.
     std::map<ServerId, Time> refusing;
+    // By deployment that matches wait for: when its canary gets them after all, if its old revision has taken none.
+    std::map<std::string, Time> canary_spared_until;
     int64_t servers_wanted = 0;
     Time wanted_at;
   };
@@ -40,6 +42,8 @@ class Matching {
   void give_back(const std::string& app, const TicketId& id);
   void schedule_new_hosts(const std::string& app);
   void run_turn(const std::string& app);
+  Canaries::SharedOffer instead_of(const std::string& app, const Server& server);
+  void time_spared_canaries(const std::string& app, const Waiting& unplaced);
   matchmaker::SharedHosts list_hosts(const std::string& app);
   void carry_out(const std::string& app);
   void end_turn(const std::string& app);

@@ -73,7 +73,8 @@ int64_t Queue::made_before(Time time) const {
   return sum;
 }
 
-Json Queue::waiting_for(const TicketId& id, const ServerIndex& fleet, Time now) const {
+Json Queue::waiting_for(const TicketId& id, Context& context, const std::string& app) const {
+  const Time now = context.now();
   const matchmaker::SharedTicket ticket = find(id);
   if (!ticket) return because("placement", "its match is on its way to a server");
   const Kind& kind = kinds_.find(ticket->kind())->second;
@@ -85,8 +86,9 @@ Json Queue::waiting_for(const TicketId& id, const ServerIndex& fleet, Time now) 
   if (now >= kind.looked_at + 1s) {
     kind.looked_at = now;
     kind.open_locations.clear();
-    for (const Server* server : fleet.with_room(config::kSessions)) {
-      if (ticket->filters.admit(server->identity.version, server->status.meta)) {
+    for (const Server* server : context.fleets[app].with_room(config::kSessions)) {
+      if (ticket->filters.admit(server->identity.version, server->status.meta) &&
+          !context.canaries.holds_back(app, *server, ticket->filters)) {
         kind.open_locations.emplace(server->location());
       }
     }

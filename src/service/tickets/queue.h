@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/index/server_index.h"
+#include "service/context.h"
 #include "service/matchmaker/ticket.h"
 
 namespace fleet::service {
@@ -35,7 +35,7 @@ class Queue {
   matchmaker::SharedTicket add(matchmaker::Ticket ticket);  // Its id must not be queued.
   matchmaker::SharedTicket remove(const TicketId& id);      // Null if it is not queued.
 
-  Json waiting_for(const TicketId& id, const ServerIndex& fleet, Time now) const;  // A reason, and the same in words.
+  Json waiting_for(const TicketId& id, Context& context, const std::string& app) const;  // A reason, and that in words.
 
  private:
   // The tickets that might share a match.

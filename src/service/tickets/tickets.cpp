@@ -159,7 +159,7 @@ Json Tickets::describe(const Key& key, const TicketRecord& record) const {
     answer.match = *record.match;
     answer.ports = record.match->endpoint.ports;
   } else {
-    answer.waiting_for = {queued_.at(key.app).waiting_for(TicketId(key.id), context_.fleets[key.app], context_.now())};
+    answer.waiting_for = {queued_.at(key.app).waiting_for(TicketId(key.id), context_, key.app)};
   }
   return encode(answer);
 }
