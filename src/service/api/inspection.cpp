@@ -214,7 +214,7 @@ void inspect_tickets(const ApiCall& call) {
   const Time now = call.service.context.now();
   QueuedTicketList list{.generated_at = now, .total = tickets.size()};
   for (const Ticket* ticket : tickets | std::views::take(limit_of(call, 100))) {
-    list.tickets.push_back({*ticket, call.app, now, {all.waiting_for(ticket->id, call.fleet(), now)}});
+    list.tickets.push_back({*ticket, call.app, now, {all.waiting_for(ticket->id, call.service.context, call.app)}});
   }
   call.answer(list);
 }
