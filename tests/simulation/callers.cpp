@@ -95,14 +95,19 @@ void MatchSimulation::allocate_and_hang_up(const std::string& key, const wire::A
 }
 
 void MatchSimulation::queue_ticket(const matchmaker::Ticket& ticket) {
-  // A repeat that arrived after the cancellation would rightly be a new ticket, so none is sent that late.
-  const auto created = std::make_shared<bool>(false);
+  // A repeat that arrived after the cancellation would rightly be a new ticket, so none is sent that late. One that
+  // was held up inside an instance may still be, and its answer says so.
+  const auto created = std::make_shared<std::optional<int64_t>>();  // When.
   call(
       [ticket, created](Service& service, const Answered& done) {
         *created ? done({}) : service.tickets.create(kBackend, ticket, {}, done);
       },
-      [this, created, id = ticket.id](const Result<Json>&) {
-        if (!std::exchange(*created, true)) poll_ticket(id);
+      [this, created, id = ticket.id](const Result<Json>& answer) {
+        const int64_t created_at = answer ? (*answer)["createdAt"].integer() : 0;
+        const bool is_new = !*created || (created_at > **created && cancelled_.erase(id.str()) > 0);
+        if (!is_new) return;
+        *created = created_at;
+        poll_ticket(id);
       });
 }
 
