@@ -77,6 +77,8 @@ void Store::announce(std::string_view key, bool by_us) const {
 
 void Store::apply(const Changes& changes, bool by_us) {
   for (const auto& [key, record] : changes) {
+    // An instance that was behind may put back what it has before we have noticed that the server was emptied.
+    if (record.revision < revision_of(key)) continue;
     records_.put(Row::make(key, record.value, record.revision, record.expires_at));
     last_applied_revision_ = std::max(last_applied_revision_, record.revision);
   }
