@@ -640,7 +640,8 @@ export interface paths {
         get: operations["getNode"];
         put?: never;
         post?: never;
-        delete?: never;
+        /** Forget a machine that has gone for good, and end its matches as lost */
+        delete: operations["forgetNode"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1192,6 +1193,8 @@ export interface components {
                 /** @description Percent of the matches */
                 canary: number;
                 readyTimeoutSeconds: number;
+                /** @description How long a new revision must stay up before it replaces a good one */
+                trialSeconds: number;
             };
             locations: {
                 location: string | null;
@@ -1674,6 +1677,8 @@ export interface components {
             /** @description Percent of the matches */
             canary?: number;
             readyTimeoutSeconds?: number;
+            /** @description How long a new revision must stay up before it replaces a good one */
+            trialSeconds?: number;
         };
         /** @description The matchmaker writes these keys. A backend's own entry is as its context had it. */
         RosterEntry: {
@@ -3787,6 +3792,8 @@ export interface operations {
                             /** @description Percent of the matches */
                             canary: number;
                             readyTimeoutSeconds: number;
+                            /** @description How long a new revision must stay up before it replaces a good one */
+                            trialSeconds: number;
                         };
                         locations: {
                             location: string | null;
@@ -4090,6 +4097,45 @@ export interface operations {
                         } | null;
                         warnings?: components["schemas"]["Warnings"];
                     };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    forgetNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        deleted: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description in_use: the node, or one of its servers, is connected */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
                 };
             };
             default: components["responses"]["Error"];
