@@ -117,6 +117,14 @@ TEST_F(QuickJoins, StartOneServerInTheNearestPoolWithRoomHoweverManyAsk) {
   EXPECT_EQ(demand.waiting(kApp), Waiting());
 }
 
+TEST_F(QuickJoins, OfPlayersStartNoServer) {
+  Principal player = test::kBackend;
+  player.kind = Principal::Kind::player;
+  service.allocator.quick_join(player, "", {.seats = 1}, {},
+                               {[](const Result<Json>& answer) { EXPECT_FALSE(answer); }});
+  EXPECT_EQ(demand.waiting(kApp), Waiting());
+}
+
 TEST_F(QuickJoins, StartNoServerThatTheyWouldNotTake) {
   refuse({.version = "2"});
   refuse({.conditions = {{"mode", MetaFilter::Op::eq, {"ctf"}}}});

@@ -44,7 +44,10 @@ void RollCall::suspect_server(const PeerAddress& address) {
   const Server* server = context_.fleets[address.app].find(address.server);
   if (server == nullptr) return;
   App& state = state_of(address.app);
-  if (add_machine(state, machine_of(*server))) state.locations.emplace(server->location());
+  if (!add_machine(state, machine_of(*server))) return;
+  const Time now = context_.now();
+  std::erase_if(state.location_called_at, [now](const auto& one) { return one.second + kLocationCooldown <= now; });
+  if (state.location_called_at.emplace(server->location(), now).second) state.locations.emplace(server->location());
 }
 
 std::vector<ServerId> RollCall::whom_to_ask(const std::string& app) {

@@ -15,6 +15,9 @@ class RollCall {
   // Those whom a call finds slow are no reason to call their machine again.
   static constexpr Millis kEcho = 2 * wire::SilenceWatch::kStep;
 
+  // Or two slow machines would each have the other called for as long as they stay slow.
+  static constexpr Millis kLocationCooldown = 3s;
+
   static constexpr std::string_view kCheck = "check";  // The frame, which goes no further than the instance.
 
   RollCall(Context& context, RequestRouter& router) : context_(context), router_(router) {}
@@ -30,6 +33,7 @@ class RollCall {
     std::set<std::string, std::less<>> machines;
     std::set<std::string, std::less<>> locations;
     wire::ByName<Time> called_at;  // By machine.
+    wire::ByName<Time> location_called_at;
     Debouncer call;
   };
 

@@ -174,8 +174,9 @@ void NodeGateway::published(ConnectionId id, NodeReports::Changes changes, Outco
 // Its agents are asked, and not judged with it: they serve on while only the node is stuck.
 void NodeGateway::take_hearing(Connection& connection, wire::Hearing hearing) {
   if (!connection.reports) return;
-  if (hearing == wire::Hearing::overdue)
+  if (hearing == wire::Hearing::overdue) {
     return roll_call_.suspect_machine(connection.address.app, connection.node.str());
+  }
   const bool is_silent = hearing == wire::Hearing::silent;
   note(Level::info, connection, is_silent ? "has fallen silent" : "answers again");
   connection.silent_since = is_silent ? context_.now() : kNever;
