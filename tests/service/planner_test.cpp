@@ -237,6 +237,19 @@ TEST(Planner, WhatIsOutOfReachIsReplacedAfterAShortWaitWhateverTheMax) {
   EXPECT_EQ(count_withdrawn(plan), 0) << "they may come back";
 }
 
+TEST(Planner, AgentsThatFreezeOnALivingMachineAreReplacedUpToTwiceTheMax) {
+  Fixture fixture;
+  fixture.add_node("a", 16);
+  fixture.deploy(R"({"scale": {"ready": 2, "max": 2}})");
+  for (const size_t successors : {2, 0}) {
+    fixture.add_servers(2, "a");
+    fixture.cut_off("a");
+    fixture.fleet.set_node(wire::NodeId("a"), fixture.nodes["a"], kNever, fixture.now);
+    fixture.now += 5s;
+    EXPECT_EQ(fixture.plan().starts.size(), successors);
+  }
+}
+
 TEST(Planner, WhatIsOutOfReachAndHasNowhereToGoIsMissing) {
   SilentMachine fixture;
   fixture.cut_off("spare");
@@ -257,7 +270,7 @@ TEST(Planner, AfterADisruptionOfDiscoveryEverybodyHasTheTimeToRedial) {
 
 TEST(Planner, ASilenceThatBeginsAfterADisruptionGetsNoMoreTime) {
   SilentMachine fixture;
-  fixture.memory.disruptions = {fixture.now - 2s, fixture.now - 2s};
+  fixture.memory.disruptions = {fixture.now - 2s, fixture.now - 6s};
   fixture.now += 5s;
   EXPECT_EQ(fixture.plan().starts.size(), 2);
 }
@@ -393,6 +406,15 @@ TEST(Rollout, GamesThatFailToStartAfterTheTrialTakeItBack) {
 TEST(Rollout, GamesThatFailOnOneMachineDoNotWhileItRunsOnAnother) {
   Trial trial;
   trial.stage_after(10s);
+  trial.fail_games(20, "broken");
+  EXPECT_EQ(trial.deployment.target, 2);
+}
+
+TEST(Rollout, NorDoTheyWhileThatOtherIsOutOfReach) {
+  Trial trial;
+  trial.stage_after(10s);
+  trial.cut_off("a");
+  trial.now += 5s;
   trial.fail_games(20, "broken");
   EXPECT_EQ(trial.deployment.target, 2);
 }

@@ -231,8 +231,10 @@ void survey(GroupPlan& one, PlanContext& context) {
     ReplicaState state = look_after(replica, deployment, one.backoff, context.plan, context.clock);
     const bool is_within_reach = !replica.is_out_of_reach(context.clock);
     const auto pool = deployment.policy.is_anywhere() ? one.pools.begin() : one.pools.find(replica.launch.location);
-    if (pool != one.pools.end()) {
-      if (is_within_reach) pool->second.add(replica, state);
+    if (pool != one.pools.end() && is_within_reach) {
+      pool->second.add(replica, state);
+    } else if (pool != one.pools.end()) {
+      pool->second.add_out_of_reach(replica);
     } else if (!replica.launch.withdrawn) {
       context.plan.withdraw(replica);
       state = ReplicaState::leaving;

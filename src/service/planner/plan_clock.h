@@ -35,9 +35,11 @@ class PlanClock {
 
   // Whether a peer that has been silent since then has had the time to dial again.
   bool has_given_up_on(Time silent_since) {
-    constexpr Millis kTimeToNotice = 1s;  // The sockets that a disruption has cost.
-    const Time disrupted_at = std::max(disruptions_.watching_since, disruptions_.instance_lost_at);
-    return has_watched(silent_since, silent_since <= disrupted_at + kTimeToNotice ? kLongestRedial : kRedialGrace);
+    constexpr Millis kTimeToNotice = 1s;       // The sockets that a disruption has cost.
+    constexpr Millis kTimeToFindOrphans = 5s;  // Those of a lost instance are marked a slice at a time.
+    const Time excused_until =
+        std::max(disruptions_.watching_since + kTimeToNotice, disruptions_.instance_lost_at + kTimeToFindOrphans);
+    return has_watched(silent_since, silent_since <= excused_until ? kLongestRedial : kRedialGrace);
   }
 
  private:

@@ -39,6 +39,13 @@ void Pool::add(const Replica& replica, ReplicaState state) {
   }
 }
 
+// A build that freezes its agent would otherwise be replaced until it had every slot.
+void Pool::add_out_of_reach(const Replica& replica) {
+  if (!replica.report.is_known || replica.machine_cut_off_at() != kNever) return;
+  ++silent;
+  if (silent > scale.max) ++total;
+}
+
 void Pool::count_start(ReplicaSet& set, const Place& place) {
   ++total;
   ++set.starting;

@@ -60,14 +60,16 @@ struct Pool {
   ReplicaSet candidate{deployment.candidate()};  // Without a revision, unless one is being tried.
   std::vector<PoolEntry> outdated;               // Of any other revision, or on a machine that is being drained.
   bool is_replacing = deployment.candidate() != nullptr;  // Or it has outdated servers, even ones that are leaving.
-  int64_t total = 0;  // With those that are leaving, but not those that are out of reach.
+  int64_t total = 0;  // With those that are leaving, but not most of those that are out of reach.
   int64_t used = 0;   // In the units of the buffer.
   int64_t in_use = 0;
   int64_t leaving_idle = 0;  // Their room will be free in a moment.
   int64_t leaving_in_use = 0;
+  int64_t silent = 0;  // Servers that are out of reach on machines that are not.
   int64_t wanted = 0;
 
   void add(const Replica& replica, ReplicaState state);
+  void add_out_of_reach(const Replica& replica);
   void count_start(ReplicaSet& set, const Place& place);
   void count_as_leaving(const Replica& replica);
   void give_up(PoolEntry& entry);   // One of the serving revision's that this plan asks to leave.

@@ -26,12 +26,17 @@ void Rollout::note(const Launch& launch) {
 }
 
 void Rollout::add(const Replica& replica, ReplicaState state) {
-  if (replica.launch.role.revision == deployment_.target) note(replica.launch);
-  if (replica.is_out_of_reach(clock_)) return out_of_reach_.push_back(&replica);
+  const bool is_of_target = replica.launch.role.revision == deployment_.target;
+  if (is_of_target) note(replica.launch);
+  if (replica.is_out_of_reach(clock_)) {
+    // Its machine has shown that the revision can run, and its silence does not take that back.
+    if (is_of_target && replica.launch.has_worked) has_run_on_.insert(replica.observed.machine);
+    return out_of_reach_.push_back(&replica);
+  }
   const bool is_leaving = state == ReplicaState::leaving;
   if (is_leaving && replica.place->connected()) ++leaving_;
   if (is_leaving && replica.report.in_use) ++leaving_in_use_;
-  if (replica.launch.role.revision != deployment_.target) {
+  if (!is_of_target) {
     ++others_;
     return;
   }
@@ -65,7 +70,9 @@ std::string Rollout::why_it_is_bad() const {
   const auto has_no_failure = [this](std::string_view machine) {
     return !machine.empty() && !failed_on_.contains(machine);
   };
-  if (std::ssize(failed_on_) < kFailedAttempts && std::ranges::any_of(running_on_, has_no_failure)) return "";
+  const bool works_somewhere =
+      std::ranges::any_of(running_on_, has_no_failure) || std::ranges::any_of(has_run_on_, has_no_failure);
+  if (std::ssize(failed_on_) < kFailedAttempts && works_somewhere) return "";
   return cat("it failed to start ", record_.failed_games, " times: ", last_failed_game_->failure);
 }
 
@@ -82,7 +89,8 @@ std::string Rollout::why_trial_failed(bool is_starting, const DeploymentStatus& 
   const bool plays_well = record_.matches.finished > 0 && record_.matches.crashed == 0 && last_failure_ == nullptr;
   if (plays_well && (!running_on_.empty() || leaving_ > 0)) return "";
   const Seconds trial_time = has_come_up_ && deployment_.candidate() != nullptr ? deployment_.policy.trial_time : 0s;
-  const Seconds timeout = deployment_.policy.ready_timeout + trial_time;
+  // Twice, since a server that is lost through no fault of its own has a successor that begins again.
+  const Seconds timeout = deployment_.policy.ready_timeout + (2 * trial_time);
   if (!clock_.has_watched(was_launched ? record_.first_launch_at : deployment_.since, timeout)) return "";
   return cat(trial_time > 0s ? "it did not pass its trial" : "it was not ready", " within ", timeout.count(), " s",
              status.conditions.empty() ? "" : ": " + status.conditions.front());
