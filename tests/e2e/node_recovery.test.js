@@ -51,7 +51,7 @@ describe('a node', { concurrency: 4 }, () => {
     }
     await until(async () => (await servers()).some((one) => one.state === 'ready' && !before.includes(one.serverId)));
     await node.answers(/^200/);
-    assert.equal((await servers()).find((one) => one.serverId === match.serverId).sessions.length, 1);
+    assert.equal((await servers()).find((one) => one.serverId === match.serverId).counters.sessions.count, 1);
 
     await endMatch(match);
     await until(async () => (await servers()).every((one) => !before.includes(one.serverId)));
