@@ -56,7 +56,7 @@ plant_bug(exit_never_comes session/supervisor.cpp "leaving() && !stopping()" "fa
 plant_bug(starts_for_the_gone service/allocation/allocation_claims.cpp "!mine->is_wanted()" "false" "a caller that had gone")
 plant_bug(confirms_to_the_gone service/allocation/allocation_claims.cpp "if (open->is_wanted())" "if (true)" "nobody was told")
 plant_bug(serves_before_restore service/store/shared_store.cpp "kGrace - epoch.age" "1s - epoch.age"
-          "(two matches|nobody was told|cancelled)")
+          "(two matches|nobody was told|cancelled|match is not found)")
 plant_bug(old_claims_are_trusted service/allocation/allocation_claims.cpp "is_inherited(" "false && is_inherited("
           "ended from outside after its caller was told")
 plant_bug(old_records_stay service/store/shared_store.cpp "has_gone && " "false && " "old data has brought back")

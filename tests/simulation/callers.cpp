@@ -54,9 +54,10 @@ void MatchSimulation::poll_ticket(const TicketId& id) {
     }
     if (answer) return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), [this, id] { poll_ticket(id); });
     call([id](Service& service, const Answered& done) { done(service.tickets.find(kBackend, id)); },
-         [this, id](const Result<Json>& matched) {
-           require_unless_forgotten(static_cast<bool>(matched), id.str() + " is matched, and yet not found");
-           if (matched) tell(id.str(), *matched);
+         [this, id](const Result<Json>& found) {
+           if (found && (*found)["status"] == "matched") return tell(id.str(), *found);
+           require_unless_forgotten(false, id.str() + " is matched, and yet its match is not found");
+           if (found) poll_ticket(id);  // A store that has gone back has it in the queue again.
          });
   });
 }
