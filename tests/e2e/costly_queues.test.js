@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP, capacities, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
-import { connect, httpPost, SANITIZED } from '../support/processes.js';
+import { connect, httpPost, SANITIZED, until } from '../support/processes.js';
 
 // Parties of one side never play with those of another.
 const party = (partySize, side) => ({
@@ -29,7 +29,8 @@ test('a ticket is matched before an older match that lies behind a costly search
   ];
   const backend = await connect(t, discovery.port);
   backend.write(tickets.map((ticket) => httpPost(`${APP}/tickets`, TOKEN, ticket)).join(''));
-  await Promise.all(tickets.map(discovery.matched));
+  // Under a sanitizer, on a busy machine, the search can outlast the usual wait.
+  await until(() => Promise.all(tickets.map(discovery.matched)), 180_000);
   const matched = (await discovery.events('types=ticket.matched')).map((event) => event.data.ticketId);
   assert.deepEqual([matched.length, matched.indexOf('plain')], [17, 0]);
 });
