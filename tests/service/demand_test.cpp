@@ -17,7 +17,7 @@ Offer offer_in(const std::string& location, int64_t room) {
   return {pool_in(location), "1", {{"deployment", "arena"}, {"location", location}}, room};
 }
 
-Wish only_in(const std::string& location) { return {.filters = {.meta = {{"location", location}}}}; }
+Requirements only_in(const std::string& location) { return {.filters = {.meta = {{"location", location}}}}; }
 
 TEST(WaitingMatches, FillTheBetterOfferFirstAndLeaveTheExcessWithIt) {
   WaitingMatches matches;

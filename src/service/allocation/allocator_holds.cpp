@@ -135,7 +135,7 @@ void Allocator::quick_join(const Principal& principal, const std::string& key, w
 // The demand names a pool, and not the caller's filters, so that any number of callers start one server there.
 void Allocator::start_server_for(const std::string& app, const Selection& selection) {
   const Offer* offer = pick_offer_for_quick_join(demand_.offers(app), selection);
-  if (offer != nullptr) demand_.note_refusal(app, Wish::for_pool_of(*offer));
+  if (offer != nullptr) demand_.note_refusal(app, Requirements::for_pool_of(*offer));
 }
 
 void Allocator::add_lookup(const std::string& app, const AllocationClaim& claim, Transaction& writes) const {

@@ -12,9 +12,9 @@ Demand::Demand(Context& context) : context_(context) {
     if (waiters_ + refusals_ > 0) state_of(app).check.run_soon();
   });
   context.canaries.on_owed([this](const std::string& app, const Offer& canary) {
-    Wish wish = Wish::for_pool_of(canary);
-    wish.canary_revision = canary.pool.revision;
-    note_refusal(app, wish);
+    Requirements requirements = Requirements::for_pool_of(canary);
+    requirements.canary_revision = canary.pool.revision;
+    note_refusal(app, requirements);
   });
 }
 
@@ -70,28 +70,28 @@ Result<> Demand::add_waiter(const std::string& app, Waiter waiter) {
   return {};
 }
 
-void Demand::note_refusal(const std::string& app, const Wish& wish) {
+void Demand::note_refusal(const std::string& app, const Requirements& requirements) {
   const WaitingMatches& matches = state_of(app).matches;
-  const std::string key =
-      cat("refused:", wish.canary_revision, " ", wish.filters.version, Json(wish.filters.meta).dump());
-  const auto could_serve = [&](const Offer& offer) { return wish.admits(offer); };
-  const auto has_come = [this, app, wish] {
+  const std::string key = cat("refused:", requirements.canary_revision, " ", requirements.filters.version,
+                              Json(requirements.filters.meta).dump());
+  const auto could_serve = [&](const Offer& offer) { return requirements.admits(offer); };
+  const auto has_come = [this, app, requirements] {
     return std::ranges::any_of(context_.fleets[app].servers() | std::views::values, [&](const Server& server) {
       return server.in_rotation() && !server.in_use() &&
-             wish.filters.admit(server.identity.version, server.status.meta) &&
-             (wish.canary_revision == 0 || server.deployment_info.is_canary);
+             requirements.filters.admit(server.identity.version, server.status.meta) &&
+             (requirements.canary_revision == 0 || server.deployment_info.is_canary);
     });
   };
   if (is_stopping_ || refusals_ >= kMaxRefusals || matches.contains(key)) return;
   // If an idle server was no good to the caller, another like it would be none.
   if (std::ranges::none_of(matches.offers(), could_serve) || has_come()) return;
   ++refusals_;
-  enter(app, {key, wish, context_.now() + kLongestWait, has_come, [this] { --refusals_; }});
+  enter(app, {key, requirements, context_.now() + kLongestWait, has_come, [this] { --refusals_; }});
 }
 
 void Demand::enter(const std::string& app, Waiter waiter) {
   App& state = state_of(app);
-  state.matches.add(waiter.key, waiter.wish);
+  state.matches.add(waiter.key, waiter.requirements);
   const auto entry = state.waiters.emplace(state.waiters.end(), context_.scheduler, std::move(waiter));
   entry->deadline.at(entry->waiter.until, [this, app, entry] { resume(app, entry); });
   state.check.run_by(context_.now() + kRecheck);

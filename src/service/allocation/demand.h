@@ -24,13 +24,13 @@ struct PoolDemand {
 class Demand {
  public:
   static constexpr size_t kMaxWaiters = 1024;
-  static constexpr size_t kMaxRefusals = 1024;  // Apart from the waiters, since the public can cause them.
+  static constexpr size_t kMaxRefusals = 1024;  // Apart from the waiters, so that they take no caller's place.
   static constexpr Millis kLongestWait = 60s;
   static constexpr Millis kRecheck = 250ms;
 
   struct Waiter {
     std::string key;
-    Wish wish;
+    Requirements requirements;
     Time until;
     std::function<bool()> can_go_on;
     Task resume;  // Once it can, or its time is up.
@@ -46,7 +46,7 @@ class Demand {
 
   Result<> add_waiter(const std::string& app, Waiter waiter);
   // For a caller that cannot wait, but will ask again. However often it does, that is one match.
-  void note_refusal(const std::string& app, const Wish& wish);
+  void note_refusal(const std::string& app, const Requirements& requirements);
   void set_unplaced(const std::string& app, Waiting matches);
   void limit_waiters(size_t most) { most_waiters_ = most; }
   void turn_waiters_away();  // For good: this instance is stopping.

@@ -4,22 +4,22 @@
 
 namespace fleet::service {
 
-Wish Wish::for_pool_of(const Offer& offer) {
-  Wish wish{.filters = {.version = offer.version, .meta = {{"deployment", offer.pool.deployment}}}};
-  if (!offer.pool.location.empty()) wish.filters.meta["location"] = offer.pool.location;
-  return wish;
+Requirements Requirements::for_pool_of(const Offer& offer) {
+  Requirements requirements{.filters = {.version = offer.version, .meta = {{"deployment", offer.pool.deployment}}}};
+  if (!offer.pool.location.empty()) requirements.filters.meta["location"] = offer.pool.location;
+  return requirements;
 }
 
-bool Wish::admits(const Offer& offer) const {
+bool Requirements::admits(const Offer& offer) const {
   return filters.admit(offer.version, offer.meta) && (canary_revision == 0 || canary_revision == offer.pool.revision);
 }
 
-void WaitingMatches::add(const std::string& key, const Wish& wish) {
+void WaitingMatches::add(const std::string& key, const Requirements& requirements) {
   Match& match = matches_[key];
   if (++match.calls > 1) return;
-  match.group = groups_.try_emplace(wish).first;
+  match.group = groups_.try_emplace(requirements).first;
   Group& group = match.group->second;
-  if (++group.matches == 1) group.accepted = accepted_by(wish);
+  if (++group.matches == 1) group.accepted = accepted_by(requirements);
 }
 
 void WaitingMatches::remove(const std::string& key) {
@@ -29,10 +29,10 @@ void WaitingMatches::remove(const std::string& key) {
   matches_.erase(key);
 }
 
-std::vector<size_t> WaitingMatches::accepted_by(const Wish& wish) const {
+std::vector<size_t> WaitingMatches::accepted_by(const Requirements& requirements) const {
   std::vector<size_t> accepted;
   for (size_t place = 0; place < offers_.size(); ++place) {
-    if (wish.admits(offers_[place])) accepted.push_back(place);
+    if (requirements.admits(offers_[place])) accepted.push_back(place);
   }
   return accepted;
 }
@@ -44,12 +44,12 @@ void WaitingMatches::set_offers(std::vector<Offer> offers) {
   });
   offers_ = std::move(offers);
   if (advertise_the_same) return;
-  for (auto& [wish, group] : groups_) group.accepted = accepted_by(wish);
+  for (auto& [requirements, group] : groups_) group.accepted = accepted_by(requirements);
 }
 
 Waiting WaitingMatches::count(Waiting counted) const {
   std::vector<const Group*> by_choice;
-  for (const auto& [wish, group] : groups_) {
+  for (const auto& [requirements, group] : groups_) {
     if (!group.accepted.empty()) by_choice.push_back(&group);
   }
   std::ranges::stable_sort(by_choice, {}, [](const Group* group) { return group->accepted.size(); });

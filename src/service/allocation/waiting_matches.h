@@ -10,21 +10,21 @@ using matchmaker::PoolKey;
 using matchmaker::Waiting;
 
 // The servers that a match would take.
-struct Wish {
+struct Requirements {
   matchmaker::Filters filters;
   int64_t canary_revision = 0;  // If it takes only that canary's, whose version may be the old revision's too.
 
-  static Wish for_pool_of(const Offer& offer);
+  static Requirements for_pool_of(const Offer& offer);
   bool admits(const Offer& offer) const;
-  auto operator<=>(const Wish&) const = default;
+  auto operator<=>(const Requirements&) const = default;
 };
 
-// Shares out the matches that wait among the pools that could serve them. Matches with equal wishes are one group,
-// which is held against the offers once, so a count costs no more as more of them wait.
+// Shares out the matches that wait among the pools that could serve them. Matches with equal requirements are one
+// group, which is held against the offers once, so a count costs no more as more of them wait.
 class WaitingMatches {
  public:
   // Calls that overlap under one key are one match.
-  void add(const std::string& key, const Wish& wish);
+  void add(const std::string& key, const Requirements& requirements);
   void remove(const std::string& key);
   bool contains(const std::string& key) const { return matches_.contains(key); }
 
@@ -41,14 +41,14 @@ class WaitingMatches {
     int64_t matches = 0;
     std::vector<size_t> accepted;  // Places in `offers_`.
   };
-  using Groups = std::map<Wish, Group>;
+  using Groups = std::map<Requirements, Group>;
 
   struct Match {
     size_t calls = 0;
     Groups::iterator group;
   };
 
-  std::vector<size_t> accepted_by(const Wish& wish) const;
+  std::vector<size_t> accepted_by(const Requirements& requirements) const;
 
   std::vector<Offer> offers_;
   Groups groups_;

@@ -21,9 +21,9 @@ struct Launch {
 
   bool has_worked = false;  // It has been in rotation for a while, or in use.
   Time up_since;            // When that began.
-  bool is_on_probation =
-      false;               // Its revision is watched, and it has neither been in use nor lasted for a trial's time.
-  bool withdrawn = false;  // It is to leave once it is not in use.
+  // Its revision is watched, and it has neither been in use nor lasted for a trial's time.
+  bool is_on_probation = false;
+  bool withdrawn = false;        // It is to leave once it is not in use.
   bool is_out_of_reach = false;  // It is stored so that it outlasts a restart of Discovery.
   Time dismissed_at;             // When it was last asked to leave only if it is idle.
   wire::MatchTally matches;      // While its revision is watched.

@@ -22,8 +22,8 @@ class FailureBackoff {
   void add(const Launch& failing);  // One that this plan withdraws.
   const Failures& all() const { return backoff_; }
   const Failure* find(const wire::NodeId& place, int64_t revision) const;
-  bool take_try(const wire::NodeId& place,
-                int64_t revision);  // False if it must wait. After a failure there is one try.
+  // False if the place must wait. After a failure it has one try.
+  bool take_try(const wire::NodeId& place, int64_t revision);
 
  private:
   Failures backoff_;

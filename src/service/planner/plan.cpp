@@ -44,9 +44,8 @@ struct GroupPlan {
 std::string failure_of(const Replica& replica, Time now) {
   const Observation& observed = replica.observed;
   const Launch& launch = replica.launch;
-  const bool has_played = replica.report.in_use || replica.report.matches != wire::MatchTally();
   const bool crashed_young = observed.game_exit.value_or(0) != 0 && now < launch.created_at + kInfancy;
-  if (observed.leaving || launch.was_asked_to_leave() || has_played) return "";
+  if (observed.leaving || launch.was_asked_to_leave() || replica.report.has_played()) return "";
   if (launch.has_started_well() && !crashed_young) return "";
   if (!observed.exit_reason.empty()) return observed.exit_reason;
   return "its game called Shutdown(), or was not ready or healthy in time";
@@ -88,8 +87,7 @@ void note_progress(const Replica& replica, const Deployment& deployment, Plan& p
     plan.amend(replica).has_worked = true;
     plan.amend(replica).up_since = report.since;
   }
-  const bool has_played = report.in_use || report.matches != wire::MatchTally();
-  if (launch.is_on_probation && (has_played || replica.has_lasted(deployment.policy.trial_time, clock))) {
+  if (launch.is_on_probation && (report.has_played() || replica.has_lasted(deployment.policy.trial_time, clock))) {
     plan.amend(replica).is_on_probation = false;
   }
   if (report.matches.exceeds(launch.matches) && deployment.watches(launch.role.revision, clock.now())) {

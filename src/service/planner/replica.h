@@ -50,6 +50,7 @@ struct AgentReport {
   std::string detail;  // Why it is out of rotation, if its agent or Discovery can say.
 
   bool connected() const { return is_known && cut_off_at == kNever; }
+  bool has_played() const { return in_use || matches != wire::MatchTally(); }
   bool in_rotation() const { return is_known && lifecycle.state != wire::State::draining; }
 };
 

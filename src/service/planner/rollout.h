@@ -37,7 +37,7 @@ class Rollout {
   const Launch* last_failed_game_ = nullptr;  // Of those that have only just ended.
   std::set<std::string_view> failed_on_;
   std::multiset<std::string_view> running_on_;  // Machines, once for each server that runs or starts there.
-  std::multiset<std::string_view> has_run_on_;  // Those that are out of reach now.
+  std::set<std::string_view> has_run_on_;       // Those that are out of reach now.
   const Replica* unready_ = nullptr;
   bool has_first_attempt_ = false;  // That may yet succeed.
   bool has_come_up_ = false;
