@@ -34,6 +34,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
     });
   }
   if (settings_.setup.is_sidecar) sidecar_game_.emplace(loop, config_.stop.term_timeout, sidecar_game_events());
+  if (settings_.launch_folder && settings_.discovery) handover_.emplace(*settings_.launch_folder);
 }
 
 Agent::~Agent() {
@@ -44,6 +45,14 @@ Result<> Agent::start() {
   if (Result<> opened = open_status(); !opened) return opened;
   if (Result<> opened = open_hook(); !opened) return opened;
   if (Result<> opened = open_spool(); !opened) return opened;
+  if (settings_.is_finisher()) {
+    server_.access([](Server& server) {
+      server.set_finishing();
+      std::ignore = server.leave({});
+    });
+    join_fleet();
+    return {};
+  }
   // A member waits for the fleet's config, which may move the endpoint or switch it off.
   welcome_wait_.after(settings_.setup.fleet_member ? kWelcomeWait : 0ms, [this] { boot(); });
   if (settings_.setup.fleet_member) join_fleet();
@@ -53,8 +62,15 @@ Result<> Agent::start() {
 Result<> Agent::open_spool() {
   const config::Artifacts& artifacts = config_.artifacts;
   if (artifacts.paths.empty()) return {};
+  if (settings_.is_finisher() && !handover_->folder.unsent().is_raised()) return {};
   auto spool = artifacts::Spool::open(artifacts.spool_dir);
   if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
+  if (handover_ && !artifacts.url.empty() && !settings_.is_finisher()) {
+    for (const auto& flag : {handover_->folder.unsent(), handover_->folder.unspooled()}) {
+      if (Result<> raised = flag.raise(); !raised) return raised;
+    }
+  }
+
   artifacts::UploadWorker::Events events;
   events.changed = [this](const std::string& id, const Json& artifact) {
     if (fleet_) fleet_->artifacts.changed(id, artifact);
@@ -75,7 +91,8 @@ Result<> Agent::open_spool() {
                              .tls = settings_.tls,
                              .own_files = settings_.own_files,
                              .bucket = settings_.bucket,
-                             .run_credential_process = std::bind_front(&CredentialProcess::run, &credential_process_)},
+                             .run_credential_process = std::bind_front(&CredentialProcess::run, &credential_process_),
+                             .waits_for_rejected = settings_.is_finisher()},
                          std::move(events));
   return upload_worker_->started();
 }
@@ -93,14 +110,21 @@ void Agent::join_fleet() {
             ++metrics_.link_connections;
             if (welcome_wait_.armed()) boot();
           },
-      .lost = [this] { metrics_.linked = false; }};
+      .lost = [this] { metrics_.linked = false; },
+      .has_launch_token = handover_ || settings_.pod_grace};
+  if (handover_) {
+    host.report_file = &*handover_;
+    host.note_use = std::bind_front(&Handover::note_use, &*handover_);
+  }
   if (sidecar_game_) host.game_exited = [this](const ExitStatus& status) { sidecar_game_->exited(status); };
-  const Task heed_node = [this] {
-    if (settings_.launch_folder && settings_.launch_folder->is_asked_to_leave()) {
-      server_.access([](Server& server) { std::ignore = server.leave({}); });
-    }
-  };
-  fleet_.emplace(loop_, settings_, std::move(host), heed_node).link.start();
+  fleet_.emplace(loop_, settings_, std::move(host), [this] { heed_node(); }).link.start();
+}
+
+void Agent::heed_node() {
+  const std::optional<process::LaunchFolder>& folder = settings_.launch_folder;
+  if (!folder || (!settings_.is_finisher() && !folder->leave().is_raised())) return;
+  folder->idle().touch();
+  server_.access([](Server& server) { std::ignore = server.leave({}); });
 }
 
 void Agent::boot() {
@@ -120,6 +144,7 @@ void Agent::signalled(int signal) {
   log::info("received ", io::signal_name(signal));
   if (stop_signal_.empty()) stop_signal_ = io::signal_name(signal);
   if (awaits_reports_) return leave();
+  if (settings_.is_finisher() && upload_worker_) return upload_worker_->give_up();
   if (sidecar_game_) return begin_pods_end();
   welcome_wait_.cancel();
   server_.access(&Server::stop_container);

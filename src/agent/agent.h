@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "agent/credential_process.h"
+#include "agent/handover.h"
 #include "agent/locked_server/locked_server.h"
 #include "agent/membership.h"
 #include "artifacts/upload_worker.h"
@@ -36,6 +37,7 @@ class Agent {
   // How long an exit waits for Discovery to store the last matches' reports, when it is hurried and when it is not.
   static constexpr Millis kHurriedReportWait = 2s;
   static constexpr Millis kReportWait = 10min;
+  static constexpr Millis kFinishersReportWait = 7 * 24h;
   static constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .timeout = 10s};
 
   Agent(io::Loop& loop, Settings settings);
@@ -48,6 +50,7 @@ class Agent {
  private:
   Result<> open_spool();
   void join_fleet();
+  void heed_node();
   void boot();
   Result<> open_status();  // agent_status.cpp
   // agent_ports.cpp
@@ -57,6 +60,12 @@ class Agent {
   bool may_run_without_endpoint(const Error& why);
   bool game_has_port();
   Result<> check_console_owner();
+  // agent_exit.cpp
+  void finish();
+  void upload_the_rest();
+  Millis time_for_reports() const;
+  void leave();
+
   // agent_sidecar.cpp
   game::SidecarGame::Events sidecar_game_events();
   void begin_pods_end();
@@ -67,8 +76,7 @@ class Agent {
   void game_ended(const wire::Exit& exit);
   void prepare();
   void launch();
-  void finish();
-  void leave();
+
   void watch_game();
 
   game::Game::Events game_events();
@@ -86,6 +94,7 @@ class Agent {
   const size_t max_connections_ = connections_allowed();
   sdk::Watchers watchers_{max_connections_ / 2};  // Only from inside a step of the core.
   LockedServer server_;
+  std::optional<Handover> handover_;  // For a deployment's server under a node.
   std::optional<Membership> fleet_;
   process::ProcessTree processes_{loop_};
   game::Game game_{loop_, processes_, settings_.config, metrics_.dropped_output_bytes, game_events()};
@@ -109,7 +118,10 @@ class Agent {
 
   process::Command command_;
   Timer welcome_wait_{loop_};
+  Timer finishing_{loop_};
+  std::optional<Time> pod_deadline_;
   bool game_running_ = false;
+  bool has_unspooled_files_ = false;
   bool awaits_reports_ = false;
   std::optional<int> game_status_;  // With 128 + N for a signal.
   std::string stop_signal_;

@@ -43,7 +43,12 @@ void Agent::status_changed(bool urgent) {
   if (urgent) port_watch_.update();
   if (fleet_) fleet_->link.status_changed(urgent);
   if (!upload_worker_) return;
-  server_.access([this](Server& server) { upload_worker_->set_match_running(!server.ledger().sessions().empty()); });
+  AllocationId match;
+  server_.access([&](Server& server) {
+    upload_worker_->set_match_running(!server.ledger().sessions().empty());
+    match = server.last_session();
+  });
+  if (handover_) handover_->note_match(match);
 }
 
 void Agent::game_ended(const wire::Exit& exit) {
@@ -58,7 +63,11 @@ void Agent::collect_artifacts(const config::Recycle& wipe, const std::function<v
   if (!upload_worker_) return done({});
   AllocationId match;
   server_.access([&](const Server& server) { match = server.last_session(); });
-  upload_worker_->collect(match, wipe, done);
+  if (settings_.is_finisher()) match = AllocationId(handover_->folder.last_match());
+  upload_worker_->collect(match, wipe, [this, done](const Result<>& collected) {
+    if (collected && !game_running_) has_unspooled_files_ = false;
+    done(collected);
+  });
 }
 
 void Agent::prepare() {
@@ -84,6 +93,7 @@ void Agent::launch() {
 
 void Agent::watch_game() {
   game_running_ = true;
+  has_unspooled_files_ = true;
   probe_.start(command_);
   if (player_counter_) player_counter_->start(command_);
   restart_poll();
@@ -121,26 +131,6 @@ game::Game::Events Agent::game_events() {
     };
   }
   return events;
-}
-
-void Agent::finish() {
-  probe_.stop();
-  if (player_counter_) player_counter_->stop();
-  session_hook_.stop();
-  if (!upload_worker_) return leave();
-  upload_worker_->finish([this] { leave(); });
-}
-
-// Only the agent knows how the last matches went, so it waits to report them, unless a signal has asked it to stop.
-void Agent::leave() {
-  if (!fleet_) return loop_.stop();
-  discovery::Link& link = fleet_->link;
-  awaits_reports_ = stop_signal_.empty();
-  const Millis hurried = link.online() ? kHurriedReportWait : 0ms;
-  link.await_reports_kept(awaits_reports_ && !sidecar_game_ ? kReportWait : hurried, [this] {
-    awaits_reports_ = false;
-    fleet_->link.say_goodbye(stop_signal_, [this] { loop_.stop(); });
-  });
 }
 
 }  // namespace fleet::agent

@@ -46,6 +46,8 @@ cli::CommandLine declare(Flags& flags) {
   line.flag("--copy-image", flags.copy_image,
             "For fleet-node: make game.root a copy of game.imageDir before the first start");
   line.flag("--once", flags.once, "For fleet-node: run the game once, and answer to the node instead of Discovery");
+  line.option("--finish", "SPOOL", flags.finish,
+              "For fleet-node: run no game, and deliver what an earlier agent has left");
   line.after_dashes(flags.game);
   return line;
 }

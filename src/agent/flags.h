@@ -24,6 +24,7 @@ struct Flags {
   std::string status_listen;
   std::string launch_dir;
   std::string pod;
+  std::string finish;
   bool copy_image = false;
   bool once = false;
   bool expand_args = false;

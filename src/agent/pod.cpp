@@ -34,6 +34,7 @@ void overlay_pod(const wire::PodSettings& pod, Flags& flags) {
 
 void settle_in_pod(const wire::PodSettings& pod, Settings& settings) {
   config::Config& config = settings.config;
+  settings.pod_grace = pod.grace;
   // An eviction may come before the pod is marked as in use.
   if (config.stop.wait_for_sessions == 0s) {
     config.stop.wait_for_sessions = pod.grace - std::min(config.stop.term_timeout, pod.grace / 10);

@@ -70,6 +70,7 @@ Result<> read_identity(const Flags& flags, Settings& settings) {
 }
 
 Result<> check_own_config(const Settings& settings) {
+  if (settings.is_finisher()) return {};  // It wipes nothing, and its build may have gone.
   if (settings.flags.copy_image) {
     config::Config copying = settings.config;
     copying.recycle.policy = config::Policy::reinstall;
@@ -94,6 +95,7 @@ Result<> read_config(const Flags& flags, Settings& settings) {
   }
   const auto max_players = cli::read_number("--max-players", flags.max_players, 0, config::kMaxCapacity);
   if (!max_players) return max_players.error();
+  if (settings.is_finisher()) settings.config.artifacts.spool_dir = flags.finish;
   settings.config.max_players = *max_players;
   settings.config.has_port = settings.game_port().has_value();
 
@@ -209,6 +211,11 @@ Result<Settings> load_settings(Flags flags) {
                               .reset_on_shutdown = flags.reset_on_shutdown,
                               .runs_once = flags.once}};
   if (!flags.launch_dir.empty()) settings.launch_folder.emplace(flags.launch_dir);
+  // To Discovery a finisher is the same run, or the matches that it is about to report would first be called lost.
+  if (settings.launch_folder && !flags.discovery.empty()) settings.setup.instance_id = settings.launch_folder->id();
+  if (settings.is_finisher() && (!settings.launch_folder || flags.discovery.empty())) {
+    return Error{"--finish needs --launch-dir and --discovery"};
+  }
   if (flags.once && settings.launch_folder && settings.launch_folder->node_endpoint()) {
     settings.setup.fleet_member = true;
   }

@@ -24,7 +24,8 @@ struct Settings {
     HostPort address;
     std::string path;
   };
-  std::optional<Hook> hook;  // A sidecar's.
+  std::optional<Seconds> pod_grace;  // In one of Discovery's pods.
+  std::optional<Hook> hook;          // A sidecar's.
   std::optional<Url> discovery;
   net::TlsContext tls;  // If any URL needs it.
   std::string rcon_password;
@@ -38,6 +39,7 @@ struct Settings {
     std::string token;
   };
   Result<Upstream> upstream() const;
+  bool is_finisher() const { return !flags.finish.empty(); }
   std::optional<uint16_t> game_port() const;  // The local side of the first --port.
   std::optional<uint16_t> console_port() const;
   Result<std::vector<std::string>> game_arguments(uint16_t sdk_port) const;

@@ -142,7 +142,9 @@ void UploadWorker::upload_next() {
   const Artifact* next = uploader_ ? take_next() : nullptr;
   if (next == nullptr) {
     if (!failed_.empty()) return retry_.at(retry_at_, [this] { upload_next(); });
-    if (when_empty_) main_.post(std::exchange(when_empty_, nullptr));
+    const bool is_empty = spool_.artifacts().empty();
+    if (is_finishing_ && (is_empty || !setup_.waits_for_rejected))
+      main_.post([this, is_empty] { end_finish(is_empty); });
     return;
   }
   const Artifact& artifact = *next;
@@ -178,7 +180,7 @@ void UploadWorker::uploaded(const std::string& id, const Result<int>& status) {
       log::warn("keeping and skipping ", name, ": ", problem);
       if (const Result<> marked = spool_.mark_rejected(id); !marked) log::warn(marked.error().message);
     } else {
-      if (retry_at_ <= io::now()) retry_at_ = io::now() + (when_empty_ ? 1s : backoff_.next());
+      if (retry_at_ <= io::now()) retry_at_ = io::now() + (io::now() < hurried_until_ ? 1s : backoff_.next());
       failed_.push_back(id);
       log::warn("cannot upload ", name, ": ", problem, "; trying again in ", whole_seconds(retry_at_ - io::now()),
                 " s");
@@ -193,20 +195,26 @@ void UploadWorker::remove(const std::string& id) {
     unreported_.erase(id);
     spool_.remove(id);
     announce(id);
+    upload_next();
   });
 }
 
-void UploadWorker::finish(const Task& done) {
-  timeout_.after(kStopTimeout, done);
-  worker_.loop().post([this, done] {
-    when_empty_ = [this, done] {
-      if (!timeout_.armed()) return;
-      timeout_.cancel();
-      done();
-    };
+void UploadWorker::finish(Time deadline, Finished finished) {
+  finished_ = std::move(finished);
+  timeout_.at(deadline, [this] { give_up(); });
+  worker_.loop().post([this] {
+    is_finishing_ = true;
+    hurried_until_ = io::now() + kStopTimeout;
     retry_at_ = {};
     upload_next();
   });
+}
+
+void UploadWorker::give_up() { end_finish(false); }
+
+void UploadWorker::end_finish(bool is_spool_empty) {
+  timeout_.cancel();
+  if (finished_) std::exchange(finished_, nullptr)(is_spool_empty);
 }
 
 }  // namespace fleet::artifacts

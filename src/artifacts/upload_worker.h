@@ -29,6 +29,7 @@ class UploadWorker {
     std::vector<std::string> own_files;  // The agent's, and the spool. They are never taken.
     std::optional<Bucket> bucket;
     RunCommand run_credential_process;  // It is called, and calls back, on the main loop.
+    bool waits_for_rejected = false;    // So that finish() goes on until an operator has deleted those.
   };
 
   struct Events {
@@ -45,7 +46,10 @@ class UploadWorker {
   void collect(const AllocationId& allocation, const config::Recycle& wipe, std::function<void(const Result<>&)> done);
   void remove(const std::string& id);
   void set_match_running(bool running) { match_running_ = running; }
-  void finish(const Task& done);  // Calls back once nothing is left to send, or after kStopTimeout.
+  // Calls back once, when nothing is left to send or the deadline has come.
+  using Finished = std::function<void(bool is_spool_empty)>;
+  void finish(Time deadline, Finished finished);
+  void give_up();  // Brings that deadline forward to now.
 
  private:
   Result<> spool_files(const AllocationId& allocation, const config::Recycle& wipe);
@@ -53,6 +57,7 @@ class UploadWorker {
   void run_on_main_loop(const std::vector<std::string>& command, const CommandDone& done);
   const Artifact* take_next();
   void upload_next();
+  void end_finish(bool is_spool_empty);
   void report(const Artifact& artifact, bool is_uploaded);
   void uploaded(const std::string& id, const Result<int>& status);
   void announce(const std::string& id, std::string_view state = "", const std::string& error = "");
@@ -62,7 +67,8 @@ class UploadWorker {
   const Setup setup_;
   const Events events_;
   std::atomic<bool> match_running_ = false;
-  Timer timeout_;  // The main loop's. All below belongs to the worker.
+  Finished finished_;
+  Timer timeout_;  // These two are the main loop's. All below belongs to the worker.
 
   io::Worker worker_;
   std::optional<Uploader> uploader_;  // If there is a URL.
@@ -77,7 +83,8 @@ class UploadWorker {
   Time retry_at_;
   Backoff backoff_{1s, 60s};
   Timer retry_{worker_.loop()};
-  Task when_empty_;
+  bool is_finishing_ = false;
+  Time hurried_until_;
 };
 
 }  // namespace fleet::artifacts

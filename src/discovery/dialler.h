@@ -25,7 +25,7 @@ class Dialler {
     Millis first_wait;
     Millis least_wait;
     Millis ping_period;
-    Millis bad_token_wait;
+    std::optional<Millis> bad_token_wait;  // Without one, the usual wait.
     Millis goodbye_timeout;
     size_t dials_per_minute = SIZE_MAX;
     std::span<const std::string_view> known_requests;  // If it has any, a reply names no other type.

@@ -14,9 +14,11 @@ namespace {
 
 constexpr size_t kReportBytes = 256 << 10;  // In a frame, unless one report alone is larger.
 
-Dialler::Policy policy_toward(std::string_view peer) {
+Dialler::Policy policy_for(const Link::Host& host) {
   Dialler::Policy policy = Link::kPolicy;
-  policy.peer = peer;
+  policy.peer = host.peer;
+  // Discovery may know the token a moment later, once the launch's node or pod has vouched for it.
+  if (host.has_launch_token) policy.bad_token_wait.reset();
   return policy;
 }
 
@@ -25,7 +27,7 @@ Dialler::Policy policy_toward(std::string_view peer) {
 Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
     : scheduler_(scheduler),
       host_(std::move(host)),
-      dialler_(scheduler, policy_toward(host_.peer),
+      dialler_(scheduler, policy_for(host_),
                {.dial = host_.dial,
                 .note = host_.note,
                 .hello = [this] { return hello(); },
@@ -40,7 +42,9 @@ Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
                       wants_matches_ = false;
                       check_reports_kept();
                     }},
-               seed) {}
+               seed) {
+  if (!matches_.is_empty()) wants_matches_ = true;
+}
 
 Json Link::hello() {
   wire::Hello hello{.agent_version = FLEET_VERSION, .host = host_.description};
@@ -93,10 +97,13 @@ void Link::send_status() {
   status_timer_.cancel();
   std::optional<wire::Status> status;
   std::vector<session::MatchEvent> news;
+  bool in_use = false;
   host_.access([&](Server& server) {
     news = server.take_match_news();
     if (online()) status = server.take_status();
+    in_use = server.ledger().use().in_use();
   });
+  if (host_.note_use) host_.note_use(in_use);
   queue_reports(std::move(news));
   if (!online()) return;
 

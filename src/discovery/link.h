@@ -39,6 +39,9 @@ class Link {
     Task lost;
     Json description;  // hello's `host`.
     std::string_view peer = kPolicy.peer;
+    bool has_launch_token = false;
+    ReportFile* report_file = nullptr;
+    std::function<void(bool in_use)> note_use;  // Before anybody is told of it.
   };
 
   Link(Scheduler& scheduler, Host host, uint64_t seed);
@@ -51,6 +54,7 @@ class Link {
   void report_exit(const wire::Exit& exit);
   void report_file(const AllocationId& match, const wire::MatchFile& file);
 
+  bool are_reports_in_file() const { return matches_.is_in_file(); }
   // Calls back once Discovery has kept all that we had to tell of matches, or after `timeout`.
   void await_reports_kept(Millis timeout, Task done);
 
@@ -77,7 +81,7 @@ class Link {
   std::vector<wire::Exit> unsent_exits_;
   size_t exits_in_hello_ = 0;
 
-  MatchFeed matches_;
+  MatchFeed matches_{host_.report_file};
   std::optional<bool> wants_matches_;  // As the last welcome said.
   bool is_dropping_ = false;
   Timer reports_timeout_{scheduler_};

@@ -6,32 +6,31 @@
 
 namespace fleet::discovery {
 
+// Where reports outlast their agent.
+class ReportFile {
+ public:
+  virtual ~ReportFile() = default;
+
+  virtual std::string read() = 0;
+  virtual bool append(std::string_view bytes) = 0;
+  virtual bool replace(std::string_view bytes) = 0;  // With no bytes, the file is removed.
+};
+
 // Reports of matches, which are sent on each new socket until Discovery says that it has kept them.
 class MatchFeed {
  public:
   static constexpr size_t kMaxBytes = 8 << 20;
 
-  // False if the oldest had to make room.
-  bool add(const wire::MatchReport& report) {
-    const bool is_an_end = report.outcome != wire::MatchOutcome::running;
-    reports_.push_back({{to_json(report).dump()}, is_an_end ? report.id : AllocationId()});
-    bytes_ += reports_.back().text.text.size();
-    ++last_number_;
-    const size_t count = reports_.size();
-    while (reports_.size() > wire::kMaxUnkeptReports || bytes_ > kMaxBytes) kept_through(first_number());
-    return reports_.size() == count;
-  }
+  // It begins with what an earlier agent has left in the file, if there is one.
+  explicit MatchFeed(ReportFile* file);
+
+  bool add(const wire::MatchReport& report);  // False if the oldest had to make room.
 
   void start_over() { sent_ = 0; }  // On a new socket.
   void clear() { kept_through(last_number_); }
+  void kept_through(int64_t number);
 
-  void kept_through(int64_t number) {
-    for (; !reports_.empty() && first_number() <= number; reports_.pop_front()) {
-      bytes_ -= reports_.front().text.text.size();
-      if (sent_ > 0) --sent_;
-    }
-  }
-
+  bool is_in_file() const { return file_ != nullptr && !file_lacks_some_; }
   bool is_empty() const { return reports_.empty(); }
   bool has_unsent() const { return sent_ < reports_.size(); }
 
@@ -59,8 +58,13 @@ class MatchFeed {
     AllocationId ends;
   };
 
+  bool queue(const wire::MatchReport& report);
+  void drop_oldest();
+  void rewrite_file();
   int64_t first_number() const { return last_number_ - std::ssize(reports_) + 1; }
 
+  ReportFile* const file_;
+  bool file_lacks_some_ = false;
   std::deque<Report> reports_;
   int64_t last_number_ = 0;
   size_t sent_ = 0;

@@ -1,6 +1,8 @@
 #include "node/agent_command.h"
 
+#include <fcntl.h>
 #include <unistd.h>
+#include <cstdio>
 #include <filesystem>
 
 #include "base/text.h"
@@ -10,12 +12,34 @@
 #include "io/secret.h"
 #include "node/ankor/uploads/demo_store.h"
 #include "node/builds/kept_files.h"
+#include "wire/reports.h"
 
 namespace fleet::node {
 
 namespace {
 
 using Variables = wire::ByName<std::string>;
+
+constexpr auto kStartFile = "/start.json";
+
+// Each deployment has its own, so that its files never go to another's URL.
+std::string spool_of(const std::string& state_dir, const SlotOccupant& occupant) {
+  return cat(state_dir, "/slots/", occupant.slot, "/spool/", occupant.run ? "_own" : occupant.role.deployment);
+}
+
+// Where that spool is moved, out of the way of the slot's next server.
+std::string finishers_spool_of(const std::string& state_dir, const SlotOccupant& launch) {
+  return cat(spool_of(state_dir, launch), ".", launch.id);
+}
+
+// What a finisher is started from. A game could read the file, so it has neither the token's secret nor the build's
+// URL.
+Json to_start_file(wire::StartRequest start_request) {
+  start_request.token.erase(start_request.token.rfind('/') + 1);
+  start_request.token += '-';
+  start_request.server_template.build = {};
+  return to_json(start_request);
+}
 
 // One launch, as it is being prepared.
 struct Preparation : LaunchContext {
@@ -36,19 +60,17 @@ struct Preparation : LaunchContext {
   Result<> give_to_game(const std::string& path) const;
   Result<> make_folder(const std::string& path) const;
   Result<> make_files() const;
-  std::vector<std::string> arguments() const;
+  std::vector<std::string> arguments(const std::string& finishers_spool = "") const;
 };
 
 // Shared files get no game.root, which keeps every recycle policy from wiping them.
 Json Preparation::agent_config() const {
-  const std::string slot = cat(settings.state_dir, "/slots/", occupant.slot);
   Json agent = server_template.config;
   if (occupant.has_copy) {
     agent.at("game").set("root", copy_path(settings.state_dir, occupant.slot)).set("imageDir", build);
   }
   if (build.empty() && !is_in_install && agent["game"]["root"].is_null()) agent.at("game").set("root", data);
-  // Each deployment has its own spool, so that its files never go to another's URL.
-  agent.at("artifacts").set("spoolDir", cat(slot, "/spool/", occupant.run ? "_own" : start_request.role.deployment));
+  agent.at("artifacts").set("spoolDir", spool_of(settings.state_dir, occupant));
   if (occupant.run) {
     // With a plugin the node judges idleness, so the agent must not.
     const int64_t idle = occupant.run->has_plugin ? 0 : std::min(occupant.run->idle_limit.count(), config::kMaxSeconds);
@@ -101,14 +123,15 @@ Result<> Preparation::make_files() const {
   if (ready) ready = io::replace_file(folder.path() + "/config.json", agent_config().pretty());
   if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(occupant).dump());
   if (ready && occupant.has_copy) ready = record_copy(settings.state_dir, occupant, server_template.config);
-  if (!ready || !occupant.run) return ready;
+  if (!ready) return ready;
+  if (!occupant.run) return io::replace_file(folder.path() + kStartFile, to_start_file(start_request).dump());
   folder.write_node_endpoint({listener_port, occupant.run->key});
   ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
   if (ready) ready = give_to_game(launch_file);
   return ready ? make_folder(ankor::DemoStore::folder_for(settings.state_dir, occupant)) : ready;
 }
 
-std::vector<std::string> Preparation::arguments() const {
+std::vector<std::string> Preparation::arguments(const std::string& finishers_spool) const {
   const int64_t whole_memory_mb = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 20;
   std::vector<std::string> words;
   words.reserve(settings.commands.wrapper.size());
@@ -138,6 +161,7 @@ std::vector<std::string> Preparation::arguments() const {
     add("--discovery", config.controller.base_url());
     add("--meta", "deployment=" + start_request.role.deployment);
   }
+  add("--finish", finishers_spool);
   if (occupant.has_copy) words.emplace_back("--copy-image");
   words.insert(words.end(), {"--expand-args", "--"});
   for (const std::string& word : server_template.command) words.push_back(fill(word));
@@ -159,6 +183,39 @@ Result<process::Command> prepare_agent(const LaunchContext& context) {
                                                                           : launch.data,
                           .environment = environment_with(*variables),
                           .outlives_us = true};
+}
+
+Result<FinisherCommand> prepare_finisher(const Settings& settings, const Config& config, const Finisher& finisher) {
+  const process::LaunchFolder folder = folder_of(settings.state_dir, finisher.launch);
+  const std::string spool = finishers_spool_of(settings.state_dir, finisher.launch);
+  if (finisher.holds_slot && folder.unsent().is_raised()) {
+    renameat2(AT_FDCWD, spool_of(settings.state_dir, finisher.launch).c_str(), AT_FDCWD, spool.c_str(),
+              RENAME_NOREPLACE);
+  }
+  // The game's folder is another's by now.
+  if (!finisher.holds_slot) folder.unspooled().lower();
+  folder.forget_exit();
+
+  const auto text = io::read_file(folder.path() + kStartFile);
+  const auto frame = text ? wire::parse_frame(*text) : text.error();
+  auto start_request = frame ? read_json(*frame, wire::read_start_request) : frame.error();
+  if (!start_request) return start_request.error();
+  start_request->token += io::random_secret();
+
+  const Preparation launch{{settings, config, finisher.launch, *start_request}};
+  const auto variables = launch.variables();
+  if (!variables) return variables.error();
+  return FinisherCommand{{.arguments = launch.arguments(spool),
+                          .folder = launch.data,
+                          .environment = environment_with(*variables),
+                          .outlives_us = true},
+                         start_request->token};
+}
+
+bool has_files_in_slot(const std::string& state_dir, const SlotOccupant& launch) {
+  const process::LaunchFolder folder = folder_of(state_dir, launch);
+  const bool has_moved_spool = access(finishers_spool_of(state_dir, launch).c_str(), F_OK) == 0;
+  return folder.unsent().is_raised() && (folder.unspooled().is_raised() || !has_moved_spool);
 }
 
 std::optional<SlotOccupant> occupant_in(const process::LaunchFolder& folder) {

@@ -20,6 +20,16 @@ struct LaunchContext {
 // Makes the launch's folders and the agent's config file too.
 Result<process::Command> prepare_agent(const LaunchContext& context);
 
+// For an agent that delivers what the launch's earlier ones have not. It writes no file, since the disk may be full.
+struct FinisherCommand {
+  process::Command command;
+  std::string token;
+};
+Result<FinisherCommand> prepare_finisher(const Settings& settings, const Config& config, const Finisher& finisher);
+
+// Whether a next server in the launch's slot could wipe its match files, or take its spool.
+bool has_files_in_slot(const std::string& state_dir, const SlotOccupant& launch);
+
 // Reads a launch's occupant back from its folder, for a node that has lost its state.
 std::optional<SlotOccupant> occupant_in(const process::LaunchFolder& folder);
 

@@ -61,7 +61,8 @@ void Logs::find_sources() {
   if (!entries) return;
   std::ranges::sort(*entries, {}, &io::Entry::modified_at);
   const auto has_ended = [this](const io::Entry& entry) {
-    return link_.slots().find(wire::LaunchId(process::LaunchFolder(entry.name).id())) == nullptr;
+    const wire::LaunchId id(process::LaunchFolder(entry.name).id());
+    return link_.slots().find(id) == nullptr && !link_.slots().state().finishers.contains(id);
   };
   std::erase_if(*entries,
                 [](const io::Entry& entry) { return !wire::is_uuid(process::LaunchFolder(entry.name).id()); });

@@ -41,7 +41,7 @@ void Node::tick() {
   resources_.add(meter_.sample(loop_.now()));
   mend_state_folder();
   sweeper_.relieve_full_disk();
-  link_.report_status();
+  link_.tick();
   if (link_.dialler().online()) return;
   if (const auto token = settings_.token(); token && *token != dialled_token_) link_.dialler().dial_now();
 }
@@ -166,7 +166,7 @@ Result<> Node::health() {
 }
 
 wire::NodeStatus Node::status() {
-  wire::NodeStatus now{.downloads = builds_.describe_fetches()};
+  wire::NodeStatus now{.downloads = builds_.describe_fetches(), .slow_downloads = builds_.slow_fetches()};
   if (const Result<> usable = check_own_files(); !usable) {
     now.unavailable = usable.error().message;
   } else if (!ankor_.event_storage_problem().empty()) {
@@ -233,6 +233,19 @@ Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartReq
   return process;
 }
 
+Result<Machine::StartedFinisher> Node::start_finisher(const Finisher& finisher) {
+  const auto prepared = prepare_finisher(settings_, link_.slots().config(), finisher);
+  const Result<ProcessId> process =
+      prepared ? Agents::start(prepared->command, folder_of(settings_.state_dir, finisher.launch)) : prepared.error();
+  if (!process) return process.error();
+  return StartedFinisher{*process, net::sha256_hex(prepared->token)};
+}
+
+Machine::AgentSigns Node::signs_of(const SlotOccupant& occupant) {
+  return {.idle_beat = folder_of(settings_.state_dir, occupant).idle().touched_at(),
+          .has_files_in_slot = has_files_in_slot(settings_.state_dir, occupant)};
+}
+
 void Node::terminate(const SlotOccupant& occupant, bool by_force) {
   agents_.signal(folder_of(settings_.state_dir, occupant), by_force ? SIGKILL : SIGTERM);
 }
@@ -250,6 +263,8 @@ std::string Node::metrics() {
   out.gauge("fleet_node_available", "1 while neither its disk nor an update keeps it from launches.")
       .sample(now.unavailable.empty());
   out.gauge("fleet_node_downloads", "Builds that are being downloaded or unpacked.").sample(now.downloads.size());
+  out.gauge("fleet_node_finishing_servers", "Servers that have ended with match files or results undelivered.")
+      .sample(now.finishers.size());
   out.gauge("fleet_node_slots", "Slots by state.");
   for (size_t state = 0; state < counts.size(); ++state) {
     out.sample(counts[state], {{"state", wire::kSlotStates[state]}});

@@ -41,7 +41,11 @@ class Node final : private Machine {
   void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override {
     agents_.watch(folder_of(settings_.state_dir, occupant), occupant.process, std::move(ended));
   }
-  void ask_to_leave(const SlotOccupant& occupant) override { folder_of(settings_.state_dir, occupant).ask_to_leave(); }
+  Result<StartedFinisher> start_finisher(const Finisher& finisher) override;
+  AgentSigns signs_of(const SlotOccupant& occupant) override;
+  void ask_to_leave(const SlotOccupant& occupant) override {
+    std::ignore = folder_of(settings_.state_dir, occupant).leave().raise();
+  }
   void terminate(const SlotOccupant& occupant, bool by_force) override;
 
   NodeLink::Host link_host(const SavedState& saved);

@@ -1,7 +1,11 @@
 #include "node/saved_state.h"
 
+#include <csignal>
+#include <filesystem>
 #include "io/log.h"
+#include "io/loop.h"
 #include "node/agent_command.h"
+#include "node/agents/process_table.h"
 #include "node/ankor/agent_job_runner.h"
 
 namespace fleet::node {
@@ -23,16 +27,43 @@ Result<State> load_state(const std::string& path) {
   return State();
 }
 
-// Adds the agents that run, which a damaged or outdated state file may lack.
-void add_running(const Settings& settings, State& state) {
-  for (const auto& [folder, process] : Agents::find_running(settings.state_dir + "/launches/")) {
-    const auto running = occupant_in(process::LaunchFolder(folder));
-    if (!running) continue;
-    SlotOccupant& occupant = state.occupants[running->slot];
-    if (occupant.id != running->id) occupant = *running;
-    if (occupant.ports.empty()) occupant.ports = running->ports;
-    occupant.process = process;
-    log::info("adopting ", occupant.name(), " in slot ", occupant.slot, ", pid ", process.pid);
+void adopt(State& state, const SlotOccupant& found, const ProcessId& process) {
+  SlotOccupant& occupant = state.occupants[found.slot];
+  if (occupant.id != found.id) occupant = found;
+  if (occupant.ports.empty()) occupant.ports = found.ports;
+  occupant.process = process;
+  log::info("adopting ", occupant.name(), " in slot ", occupant.slot, ", pid ", process.pid);
+}
+
+// Adds what a damaged or outdated state file may lack: the agents that run, and the launches that have work left.
+void add_found(const Settings& settings, State& state) {
+  const std::string launches = settings.state_dir + "/launches/";
+  const auto running = Agents::find_running(launches);
+  for (const auto& [folder, agent] : running) {
+    const auto found = agent.is_finisher ? std::nullopt : occupant_in(process::LaunchFolder(folder));
+    if (found) adopt(state, *found, agent.process);
+  }
+
+  std::error_code unlisted;
+  for (const auto& entry : std::filesystem::directory_iterator(launches, unlisted)) {
+    const process::LaunchFolder folder(entry.path());
+    const auto found = folder.has_work_left() ? occupant_in(folder) : std::nullopt;
+    if (!found) continue;
+    const auto occupant = state.occupants.find(found->slot);
+    const bool is_slot_taken = occupant != state.occupants.end();
+    const bool has_finisher = running.contains(folder.path()) && running.at(folder.path()).is_finisher;
+    if (is_slot_taken && occupant->second.id == found->id && !has_finisher) continue;
+
+    const bool is_in_its_slot = !is_slot_taken || occupant->second.id == found->id;
+    Finisher& finisher =
+        state.finishers.try_emplace(found->id, Finisher{*found, io::now(), is_in_its_slot}).first->second;
+    if (!has_finisher) continue;
+    const ProcessId& process = running.at(folder.path()).process;
+    if (finisher.launch.process == process) continue;
+    // Its token is unknown, so another takes its place.
+    send_signal(open_process(process), SIGKILL);
+    finisher.launch.process = process;
+    if (is_slot_taken && is_in_its_slot) state.occupants.erase(occupant);
   }
 }
 
@@ -73,7 +104,7 @@ Result<SavedState> load_saved(const Settings& settings) {
   const auto images = config ? load_images(settings) : config.error();
   auto state = images ? load_state(state_path(settings)) : images.error();
   if (!state) return state.error();
-  add_running(settings, *state);
+  add_found(settings, *state);
   return SavedState{std::move(*state), *config, *images};
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <cstdint>
 #include <optional>
@@ -25,9 +27,42 @@ class LaunchFolder {
   std::string log() const { return path_ + "/log"; }
   std::string older_log() const { return log() + ".1"; }
 
-  // Once it is not in use. Not a signal, which would end a wrapper that stands between the two.
-  void ask_to_leave() const { write("leave", ""); }
-  bool is_asked_to_leave() const { return access((path_ + "/leave").c_str(), F_OK) == 0; }
+  std::string reports() const { return path_ + "/reports"; }  // Of matches, for as long as Discovery has not kept them.
+
+  // An empty file that says something by being there. A full disk can keep one from being raised, but never from being
+  // lowered, so each is named for the side on which it is safe to err.
+  class Flag {
+   public:
+    explicit Flag(std::string path) : path_(std::move(path)) {}
+
+    Result<> raise() const { return io::replace_file(path_, ""); }
+    void lower() const { unlink(path_.c_str()); }
+    bool is_raised() const { return access(path_.c_str(), F_OK) == 0; }
+
+    void touch() const { utimensat(AT_FDCWD, path_.c_str(), nullptr, 0); }
+    std::optional<Time> touched_at() const {
+      struct stat facts{};
+      if (stat(path_.c_str(), &facts) != 0) return std::nullopt;
+      return Time(Seconds(facts.st_mtim.tv_sec));
+    }
+
+   private:
+    std::string path_;
+  };
+
+  // The node asks the agent to, once it is not in use. Not a signal, which would end a wrapper between the two.
+  Flag leave() const { return Flag(path_ + "/leave"); }
+  // The server is not in use. An agent that is leaving touches it on each tick, to show that it is not frozen.
+  Flag idle() const { return Flag(path_ + "/idle"); }
+  // Match files may lie in the game's folder, and may wait in the spool. An agent with no target raises neither.
+  Flag unspooled() const { return Flag(path_ + "/unspooled"); }
+  Flag unsent() const { return Flag(path_ + "/unsent"); }
+
+  bool has_work_left() const { return unsent().is_raised() || access(reports().c_str(), F_OK) == 0; }
+
+  // The match to which the files in the game's folder belong.
+  void write_last_match(const std::string& id) const { write("match", id); }
+  std::string last_match() const { return read("match"); }
 
   // The mark of all that an agent starts, by which its node finds them if the agent is killed. It is their limit of
   // file locks: Linux has not enforced that since 2.4, and it outlasts a new session, user or environment.
@@ -43,6 +78,7 @@ class LaunchFolder {
     setrlimit(RLIMIT_LOCKS, &limit);
   }
 
+  void forget_exit() const { unlink((path_ + "/exit").c_str()); }
   void write_exit(int status) const { write("exit", cat(status)); }
   std::optional<int> exit() const { return std::optional<int>(parse_integer(read("exit"))); }
 

@@ -100,6 +100,7 @@ class Server {
   enum class Topic : uint8_t { endpoint, console, port };
   void set_notice(Topic topic, const std::string& text);
   void set_spool_full(bool full) { spool_full_ = full; }
+  void set_finishing() { is_finishing_ = true; }
   void stop_container() { supervisor_.stop_container(now_); }
   void drain_announced() { supervisor_.drain_announced(now_); }
 
@@ -215,6 +216,7 @@ class Server {
   bool has_counted_players_ = false;
   std::map<Topic, std::string> notices_;
   bool spool_full_ = false;
+  bool is_finishing_ = false;
   std::set<std::string_view> hinted_;
 
   SharedView view_ = std::make_shared<View>();

@@ -40,6 +40,7 @@ std::string Server::why_draining() const {
       if (family_needed()) return why_unreachable();
       return health_.failing() ? cat("the ", check, " check is failing") : "the spool of match files is full";
     case wire::Reason::shutdown:
+      if (is_finishing_) return "its game has ended, and its match files or results are on their way";
       if (supervisor_.stopping()) return "the container is stopping";
       if (!process_.called_off.empty()) return "its match was called off, so it restarts once its players have left";
       return process_.said_shutdown ? "the game called Shutdown()" : "the game is being recycled";
@@ -72,6 +73,7 @@ wire::Status Server::status() const {
                       .last_resort = crashes_.is_last_resort(),
                       .leaving = supervisor_.leaving() || supervisor_.stopping(),
                       .ending = is_done_with_pod(),
+                      .finishing = is_finishing_,
                       .started = setup_.runs_once && supervisor_.starts() > 0,
                       .matches = crashes_.tally(),
                       .meta = metadata_.reported(),

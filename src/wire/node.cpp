@@ -35,12 +35,17 @@ bool speaks(std::string_view header, std::string_view version) {
 std::string as_detail(std::string_view text) { return printable_in_units(text, Colours::remove, 512); }
 
 Json to_json(const Role& role) {
-  return {{"server_id", role.server}, {"deployment", role.deployment}, {"revision", role.revision}};
+  Json json{{"server_id", role.server}, {"deployment", role.deployment}, {"revision", role.revision}};
+  if (role.token_hash.empty()) return json;
+  return json.add("revision_made_at", role.revision_made_at).add("token_sha256", role.token_hash);
 }
 
 Role read_role(const Field& field) {
-  return {ServerId(field["server_id"].text_or("", 0, kMaxLabelLength)),
-          field["deployment"].text_or("", 0, kMaxLabelLength), field["revision"].integer_or(0, 0, INT32_MAX)};
+  return {.server = ServerId(field["server_id"].text_or("", 0, kMaxLabelLength)),
+          .deployment = field["deployment"].text_or("", 0, kMaxLabelLength),
+          .revision = field["revision"].integer_or(0, 0, INT32_MAX),
+          .revision_made_at = field["revision_made_at"] ? field["revision_made_at"].time() : Time(),
+          .token_hash = field["token_sha256"].text_or("", 0, kMaxLabelLength)};
 }
 
 std::string read_uuid(const Field& field) {
@@ -130,8 +135,15 @@ LaunchExit read_launch_exit(const Field& field) {
 Json to_json(const NodeStatus& status) {
   const Json unavailable{
       {"code", status.code}, {"operation", Json::or_null(status.operation)}, {"detail", status.unavailable}};
+  const auto describe = [](const Finisher& one) {
+    return to_json(one.role).add("since", one.since).add("slot_id", Json::or_null(one.slot));
+  };
   return {{"unavailable", status.unavailable.empty() ? Json() : unavailable},
-          {"fleet", {{"downloads", status.downloads}}}};
+          {"fleet",
+           {{"downloads", status.downloads},
+            {"slow_downloads", Json::Array(status.slow_downloads.begin(), status.slow_downloads.end())},
+            {"finishing", Json::array_of(status.finishers, describe)},
+            {"unsent", status.unsent}}}};
 }
 
 NodeStatus read_node_status(const Field& frame) {
@@ -143,6 +155,14 @@ NodeStatus read_node_status(const Field& frame) {
   for (const auto& [hash, words] : frame["fleet"]["downloads"].members(kMaxSlots, kMaxIdLength)) {
     status.downloads[hash] = as_detail(words.json().text());
   }
+  for (const Field& hash : frame["fleet"]["slow_downloads"].items(kMaxSlots)) {
+    status.slow_downloads.insert(hash.text(1, kMaxIdLength));
+  }
+  for (const Field& one : frame["fleet"]["finishing"].items(kMaxFinishers)) {
+    status.finishers.push_back(
+        {read_role(one), one["since"].time(), one["slot_id"] ? read_slot_id(one["slot_id"]) : ""});
+  }
+  status.unsent = frame["fleet"]["unsent"].integer_or(0, 0, INT64_MAX);
   return status;
 }
 
@@ -153,7 +173,10 @@ Json to_json(const NodeHello& hello) {
                            {"version", hello.version},
                            {"location", Json::or_null(hello.location)},
                            {"address", Json::or_null(hello.address)},
-                           {"former_slots", encode(hello.former_slots)}});
+                           {"former_slots", encode(hello.former_slots)},
+                           {"identity", Json::or_null(hello.identity)},
+                           {"last_node_id", Json::or_null(hello.last_id.str())},
+                           {"store_id", Json::or_null(hello.store_id)}});
   return frame.add("slot_status", encode(hello.slots)).add("server_exits", encode(hello.exits));
 }
 
@@ -164,7 +187,10 @@ NodeHello read_node_hello(const Field& frame) {
                   .version = ours["version"].text_or("", 0, kMaxIdLength),
                   .location = ours["location"].text_or("", 0, kMaxIdLength),
                   .address = ours["address"].text_or("", 0, kMaxLabelLength),
-                  .status = read_node_status(frame)};
+                  .status = read_node_status(frame),
+                  .identity = ours["identity"].text_or("", 0, kMaxIdLength),
+                  .last_id = NodeId(ours["last_node_id"].text_or("", 0, kMaxLabelLength)),
+                  .store_id = ours["store_id"].text_or("", 0, kMaxIdLength)};
   for (const Field& slot : frame["slot_status"].items(kMaxSlots)) hello.slots.push_back(read_slot_status(slot));
   for (const Field& slot : ours["former_slots"].items(kMaxSlots)) hello.former_slots.push_back(read_slot_status(slot));
   for (const Field& exit : frame["server_exits"].items(kMaxOfflineExits)) hello.exits.push_back(read_launch_exit(exit));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "wire/game_launch.h"
 #include "wire/server_template.h"
 
@@ -10,7 +11,9 @@ inline constexpr std::string_view kNodeSocketPath = "/ws/agent";
 inline constexpr std::string_view kNodeEventsPath = "/api/node/events";
 inline constexpr std::string_view kNodeProtocolHeader = "Ankor-Protocol";
 inline constexpr std::string_view kNodeProtocolVersion = "0.10";
+inline constexpr std::string_view kExitsKept = "exits_kept";
 inline constexpr size_t kMaxSlots = 64;
+inline constexpr size_t kMaxFinishers = 256;
 inline constexpr size_t kMaxLastLines = 20;
 inline constexpr size_t kMaxPostBytes = 2 << 20;  // Of events.
 inline constexpr size_t kMaxPostedEvents = 128;
@@ -26,11 +29,24 @@ bool is_image_name(std::string_view text);
 bool speaks(std::string_view header, std::string_view version);  // Any minor of the same major will do.
 std::string as_detail(std::string_view text);                    // Within the protocol's bound on a text.
 
-// What a launch is to Discovery.
+// What a launch is to Discovery. Its node or its pod keeps this too, so that a store which lacks it can take it in.
 struct Role {
   ServerId server;
   std::string deployment;
   int64_t revision = 0;
+  Time revision_made_at;   // Tells its revision from one that another store has given the same number.
+  std::string token_hash;  // Of its agent's token.
+
+  bool operator==(const Role&) const = default;
+};
+
+// A launch that has ended, and whose agent has yet to deliver its match files or results.
+struct Finisher {
+  Role role;
+  Time since;
+  std::string slot;  // While its files are still in the game's folder there.
+
+  bool operator==(const Finisher&) const = default;
 };
 
 // The request `start_server`: for a server of a deployment, or with a `launch` for the node's own game.
@@ -99,6 +115,11 @@ struct NodeStatus {
   ByName<std::string> downloads;    // How far each build has come, in words, by its hash.
   std::string code = "disk_space";  // These two go with `unavailable`.
   std::string operation;
+  std::set<std::string> slow_downloads;  // Those of `downloads` that crawl.
+  std::vector<Finisher> finishers;
+  int64_t unsent = 0;  // Demos and events of its own game.
+
+  bool has_delivered_all() const { return finishers.empty() && unsent == 0; }
   bool operator==(const NodeStatus&) const = default;
 };
 
@@ -112,6 +133,10 @@ struct NodeHello {
   std::vector<SlotStatus> slots;
   std::vector<SlotStatus> former_slots;  // That are no longer in its config, and still hold a server.
   std::vector<LaunchExit> exits;
+  // From its state folder. Release 0.1.0 has none of them.
+  std::string identity;  // What it is known by, whatever its id.
+  NodeId last_id;        // Under which it was last welcomed.
+  std::string store_id;  // Of the Discovery that did so.
 };
 
 Json to_json(const Role& role);

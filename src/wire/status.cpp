@@ -137,6 +137,7 @@ Json to_json(const Status& status) {
   field.or_null("config_error", status.config_error);
   field.or_absent("reserved", is_reserved).or_absent("private_labels", status.has_private_labels);
   field.or_absent("leaving", status.leaving).or_absent("ending", status.ending).or_absent("started", status.started);
+  field.or_absent("finishing", status.finishing);
   if (status.matches != MatchTally()) field("matches", status.matches);
   field.or_absent("lists", status.lists);
   return std::move(field.object);
@@ -149,6 +150,7 @@ Status read_status(const Field& field) {
                 .last_resort = field["last_resort"].boolean_or(false),
                 .leaving = field["leaving"].boolean_or(false),
                 .ending = field["ending"].boolean_or(false),
+                .finishing = field["finishing"].boolean_or(false),
                 .started = field["started"].boolean_or(false),
                 .matches = {field["matches"]["finished"].integer_or(0, 0, INT32_MAX),
                             field["matches"]["crashed"].integer_or(0, 0, INT32_MAX)},

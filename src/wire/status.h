@@ -137,6 +137,7 @@ struct Status {
   bool last_resort = false;  // Its matches have been crashing, so any other server should go first.
   bool leaving = false;      // Its agent exits, once it is not in use or sooner.
   bool ending = false;       // Its agent is a sidecar, and has no more use for the pod.
+  bool finishing = false;    // Its game is over for good, and its agent stays to deliver files or results.
   bool started = false;      // Its agent runs the game once, and has started it.
   MatchTally matches;
   Meta meta;

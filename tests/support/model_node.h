@@ -94,6 +94,8 @@ class ModelNode final : node::Machine {
   void watch(const node::SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override {
     watched_[occupant.id] = std::move(ended);
   }
+  Result<StartedFinisher> start_finisher(const node::Finisher& /*finisher*/) override { return StartedFinisher(); }
+  AgentSigns signs_of(const node::SlotOccupant& /*occupant*/) override { return {}; }
   void ask_to_leave(const node::SlotOccupant& /*occupant*/) override {}
   void terminate(const node::SlotOccupant& occupant, bool by_force) override;
 

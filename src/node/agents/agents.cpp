@@ -50,16 +50,18 @@ void kill_leftovers(const process::LaunchFolder& folder) {
 
 }  // namespace
 
-std::map<std::string, ProcessId> Agents::find_running(const std::string& under) {
+std::map<std::string, Agents::Running> Agents::find_running(const std::string& under) {
   constexpr std::string_view kFlag = "--launch-dir=";
   const std::string ours = cat(kFlag, under);
-  std::map<std::string, ProcessId> found;
+  std::map<std::string, Running> found;
   each_process("cmdline", [&](const ProcessId& process, const std::vector<std::string_view>& arguments) {
     const auto argument = std::ranges::find_if(arguments, [&](std::string_view one) { return one.starts_with(ours); });
     if (argument == arguments.end() || !runs_as_us(process)) return;
     // A wrapper has the same arguments as its agent. The wrapper is the older, and is the one to watch.
-    ProcessId& oldest = found.try_emplace(std::string(argument->substr(kFlag.size())), process).first->second;
-    if (process.started < oldest.started) oldest = process;
+    const auto is_finish_flag = [](std::string_view one) { return one.starts_with("--finish="); };
+    const Running agent{process, std::any_of(argument, std::find(argument, arguments.end(), "--"), is_finish_flag)};
+    Running& oldest = found.try_emplace(std::string(argument->substr(kFlag.size())), agent).first->second;
+    if (process.started < oldest.process.started) oldest = agent;
   });
   return found;
 }
@@ -93,11 +95,12 @@ void Agents::gone(Watched& watched) {
   if (const auto recorded_status = folder.exit()) {
     ending.status = {*recorded_status};
   } else if (const auto running = find_running(folder.path()); running.contains(folder.path())) {
-    return await(watched, running.at(folder.path()));  // It was only a wrapper that ended.
+    return await(watched, running.at(folder.path()).process);  // It was only a wrapper that ended.
   } else {
     kill_leftovers(folder);
   }
   ending.last_lines = last_lines(folder, wire::kMaxLastLines);
+  ending.has_work_left = folder.has_work_left();
   if (const auto game = folder.game_end()) {
     ending.game_reason = game->reason;
     ending.game_code = game->code;

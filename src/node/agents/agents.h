@@ -16,7 +16,12 @@ class Agents {
 
   explicit Agents(io::Loop& loop) : loop_(loop) {}
 
-  static std::map<std::string, ProcessId> find_running(const std::string& under);  // By their folders.
+  struct Running {
+    ProcessId process;
+    bool is_finisher = false;
+  };
+
+  static std::map<std::string, Running> find_running(const std::string& under);  // By their folders.
   static Result<ProcessId> start(process::Command command, const process::LaunchFolder& folder);
 
   void watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended);

@@ -119,7 +119,7 @@ std::optional<Job> AgentJobRunner::resume(JobKind kind, Done done) {
             .argument = (*note)["argument"].text(),
             .is_automatic = (*note)["automatic"].is_true()};
     const auto running = Agents::find_running(path);
-    follow(job, running.empty() ? std::nullopt : std::optional(running.begin()->second), std::move(done));
+    follow(job, running.empty() ? std::nullopt : std::optional(running.begin()->second.process), std::move(done));
     return job;
   }
   return std::nullopt;

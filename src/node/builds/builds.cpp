@@ -46,7 +46,7 @@ void Builds::fetch(const wire::Build& build, Done done) {
   fetch.watch = std::make_unique<io::FdWatch>(loop_, fetch.output.get());
   limit_downloads(bytes_per_second_);
   listen(build.sha256);
-  look_for_needs();
+  look_at_fetches();
 }
 
 void Builds::listen(const std::string& hash) {
@@ -60,13 +60,16 @@ void Builds::listen(const std::string& hash) {
   });
 }
 
-void Builds::look_for_needs() {
+void Builds::look_at_fetches() {
   for (auto& [hash, fetch] : fetches_) {
-    const int64_t bytes = fetch.progress->needed_bytes;
+    const Progress& progress = *fetch.progress;
+    fetch.pace.add({loop_.now(), progress.bytes, progress.total, progress.bytes_per_second});
+
+    const int64_t bytes = progress.needed_bytes;
     if (bytes == 0 || std::exchange(fetch.awaits_room, true)) continue;
     make_room_(bytes, [this, asker = hash](const Result<>& made) { made_room(asker, made); });
   }
-  if (!fetches_.empty()) looking_.after(250ms, [this] { look_for_needs(); });
+  if (!fetches_.empty()) looking_.after(250ms, [this] { look_at_fetches(); });
 }
 
 void Builds::made_room(const std::string& hash, const Result<>& made) {
@@ -106,6 +109,14 @@ void Builds::fetch_only(const std::set<std::string>& hashes) {
 void Builds::limit_downloads(int64_t bytes_per_second) {
   bytes_per_second_ = bytes_per_second;
   for (auto& [hash, fetch] : fetches_) fetch.progress->bytes_per_second = bytes_per_second / std::ssize(fetches_);
+}
+
+std::set<std::string> Builds::slow_fetches() const {
+  std::set<std::string> hashes;
+  for (const auto& [hash, fetch] : fetches_) {
+    if (!fetch.progress->unpacking && fetch.pace.is_slow()) hashes.insert(hash);
+  }
+  return hashes;
 }
 
 wire::ByName<std::string> Builds::describe_fetches() const {

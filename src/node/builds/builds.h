@@ -5,6 +5,7 @@
 #include "io/fd.h"
 #include "node/builds/progress.h"
 #include "node/builds/trash.h"
+#include "node/core/download_pace.h"
 #include "wire/server_template.h"
 
 namespace fleet::node {
@@ -26,6 +27,7 @@ class Builds {
 
   void limit_downloads(int64_t bytes_per_second);  // For all together; 0 is no limit.
   wire::ByName<std::string> describe_fetches() const;
+  std::set<std::string> slow_fetches() const;
 
  private:
   // One run of fleet-fetch, which dies with us. What it has downloaded by then is carried on from.
@@ -38,11 +40,12 @@ class Builds {
     std::string complaint;
     bool awaits_room = false;
     Result<> room;  // The last answer to that.
+    DownloadPace pace;
   };
 
   Result<Fetch> start(const wire::Build& build) const;
   void listen(const std::string& hash);
-  void look_for_needs();
+  void look_at_fetches();
   void made_room(const std::string& hash, const Result<>& made);
   void finish(const std::string& hash);
 

@@ -28,6 +28,7 @@ class LinkExtension {
   virtual Json hello_fields(const wire::NodeHello& identity) const = 0;
   virtual Json status_fields() const = 0;  // For `hello` and `node_status` alike.
   virtual std::optional<Maintenance> maintenance() const = 0;
+  virtual int64_t unsent() const = 0;  // Demos and events that wait for their target.
 
   virtual void answer(const Json& frame, const Respond& respond) = 0;  // A known request that is not the link's own.
   virtual void notice(const Json& frame) = 0;                          // Every frame that wants no reply.

@@ -18,8 +18,20 @@ class Machine {
     // How the command of an agent with --once ended. Empty if the agent recorded nothing.
     std::string game_reason;
     std::optional<int> game_code;
+    bool has_work_left = false;  // Match files or results that it has not delivered.
 
     std::string complaint() const;  // What the agent last complained of.
+  };
+
+  // What an agent has left for the node to read.
+  struct AgentSigns {
+    std::optional<Time> idle_beat;  // Only while it is not in use. It moves on while the agent is leaving.
+    bool has_files_in_slot = false;
+  };
+
+  struct StartedFinisher {
+    ProcessId process;
+    std::string token_hash;
   };
 
   virtual ~Machine() = default;
@@ -40,6 +52,9 @@ class Machine {
   virtual Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) = 0;
   // Calls back once the occupant's agent and its descendants have gone. An earlier run of the node may have started it.
   virtual void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) = 0;
+  // An agent with no game and a new token, which delivers what the launch's earlier agents have not.
+  virtual Result<StartedFinisher> start_finisher(const Finisher& finisher) = 0;
+  virtual AgentSigns signs_of(const SlotOccupant& occupant) = 0;
   virtual void ask_to_leave(const SlotOccupant& occupant) = 0;
   virtual void terminate(const SlotOccupant& occupant, bool by_force) = 0;
 };

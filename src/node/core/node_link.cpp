@@ -2,6 +2,7 @@
 
 #include "node/core/node_link.h"
 
+#include "base/codec.h"
 #include "wire/reports.h"
 
 namespace fleet::node {
@@ -16,13 +17,14 @@ NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, State earlier, Host h
                {.dial = host_.dial,
                 .note = host_.note,
                 .hello = [this] { return hello(); },
-                .welcomed = [this](const Json&) { welcome(); },
+                .welcomed = [this](const Json& frame) { welcome(frame); },
                 .request = [this](const Json& frame, const Respond& respond) { answer(frame, respond); },
                 .notice = [this](const Json& frame) { notice(frame); },
                 .gave_up = host_.gave_up},
                seed),
       outbox_(scheduler, dialler_,
               [this](const std::string& id) {
+                if (id.empty() || sends_receipts_) return;
                 unreceipted_exits_.emplace(id);
                 receipt_.at(receipt_asked_at_ + kReceiptGap, [this] { ask_for_receipt(); });
               }),
@@ -32,10 +34,12 @@ NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, State earlier, Host h
               .run_launched = [this](const SlotOccupant& occupant) { extension_->run_launched(occupant); },
               .changed = [this](const std::string& slot) { slot_changed(slot); },
               .exited = [this](const wire::LaunchExit& exit) { exited(exit); },
+              .finishers_changed = [this] { announce_change(); },
               .note = host_.note}) {}
 
 void NodeLink::start(LinkExtension& extension) {
   extension_ = &extension;
+  if (slots_.state().membership.identity.empty()) slots_.set_membership({.identity = host_.identity.instance_id});
   const Task dial = [this] { dialler_.start(); };
   first_dial_.after(kExtensionTimeout, dial);
   extension.start([this, dial] {
@@ -55,6 +59,11 @@ void NodeLink::stop(const std::string& signal, Task gone) {
 wire::NodeStatus NodeLink::status() {
   wire::NodeStatus status = machine_.status();
   status.unavailable = wire::as_detail(status.unavailable);
+  status.finishers = slots_.finishers().describe();
+  status.unsent = extension_->unsent();
+  if (status.unavailable.empty() && status.finishers.size() >= Finishers::kMost) {
+    status.unavailable = cat(status.finishers.size(), " of its servers have ended with files or results undelivered");
+  }
   if (const auto maintenance = extension_->maintenance()) {
     status.code = "maintenance";
     status.operation = maintenance->operation;
@@ -69,6 +78,10 @@ Json NodeLink::hello() {
   wire::NodeHello hello = host_.identity;
 
   hello.status = status();
+  const Membership& membership = slots_.state().membership;
+  hello.identity = membership.identity;
+  hello.last_id = membership.id;
+  hello.store_id = membership.store_id;
   reported_status_ = extension_->status_fields().merge(to_json(hello.status));
   reported_slots_.clear();
   for (const SlotConfig& slot : config.slots) {
@@ -95,7 +108,10 @@ Json NodeLink::hello() {
       .merge(to_json(hello));
 }
 
-void NodeLink::welcome() {
+void NodeLink::welcome(const Json& frame) {
+  const std::string& store_id = frame["fleet"]["store_id"].text();
+  sends_receipts_ = frame["fleet"]["sends_receipts"].is_true();
+  slots_.set_membership({slots_.state().membership.identity, host_.identity.id, store_id.substr(0, kMaxIdLength)});
   slots_.forget_exits(exits_in_hello_);
   slots_.reuse().controller_connected();
   outbox_.flush();
@@ -103,11 +119,16 @@ void NodeLink::welcome() {
 }
 
 void NodeLink::notice(const Json& frame) {
+  if (frame["type"].text() == wire::kExitsKept) {
+    const auto ids = decode<std::vector<wire::LaunchId>>(frame["allocation_ids"]);
+    return slots_.forget_exits({ids.begin(), ids.end()});
+  }
   extension_->notice(frame);
   host_.notice(frame);
 }
 
 void NodeLink::exited(const wire::LaunchExit& exit) {
+  report_status();
   report_exit(exit);
   extension_->exited(exit);
   host_.exited(exit);
@@ -118,7 +139,8 @@ void NodeLink::report_exit(const wire::LaunchExit& exit) {
   outbox_.put(Lane::exits, exit.launch.str(), Json{{"type", "server_exited"}}.merge(to_json(exit)));
 }
 
-// An exit that was written may still be lost with its socket, so it is kept until a pong shows that it was read.
+// An exit that was written may still be lost with its socket. From a controller that sends no receipts, a pong shows
+// at least that it was read.
 void NodeLink::ask_for_receipt() {
   receipt_.cancel();
   receipt_asked_at_ = scheduler_.now();
@@ -136,6 +158,11 @@ void NodeLink::slot_changed(const std::string& slot) {
   host_.changed();
 }
 
+void NodeLink::tick() {
+  slots_.tick();
+  report_status();
+}
+
 void NodeLink::announce_change() {
   report_status();
   host_.changed();
@@ -145,7 +172,7 @@ void NodeLink::report_status() {
   const Json now = extension_->status_fields().merge(to_json(status()));
   if (now == reported_status_) return;
   reported_status_ = now;
-  outbox_.put(Lane::statuses, "", Json{{"type", "node_status"}}.merge(now));
+  outbox_.put(Lane::exits, "", Json{{"type", "node_status"}}.merge(now));
 }
 
 }  // namespace fleet::node

@@ -54,12 +54,13 @@ class NodeLink {
   const Slots& slots() const { return slots_; }
   wire::NodeStatus status();
 
+  void tick();             // Every wire::kTickPeriod.
   void report_status();    // To the controller, if it has changed.
   void announce_change();  // To the controller, and to the host.
 
  private:
   Json hello();
-  void welcome();
+  void welcome(const Json& frame);
   void notice(const Json& frame);
   void slot_changed(const std::string& slot);
   void exited(const wire::LaunchExit& exit);
@@ -88,6 +89,7 @@ class NodeLink {
   Json reported_status_;
   wire::ByName<Json> reported_slots_;
   std::set<wire::LaunchId> exits_in_hello_;
+  bool sends_receipts_ = false;  // Discovery does, once an exit is stored.
   std::set<wire::LaunchId> unreceipted_exits_;
   Time receipt_asked_at_;
   Timer receipt_{scheduler_};

@@ -10,7 +10,7 @@ namespace fleet::node {
 Result<> NodeLink::check_available(const wire::StartRequest& start_request) {
   if (const auto maintenance = extension_->maintenance()) return maintenance->refusal();
   report_status();  // The disk may have filled, or have been cleared.
-  if (const std::string why = machine_.status().unavailable; !why.empty()) return Error{why, "node_unavailable"};
+  if (const std::string why = status().unavailable; !why.empty()) return Error{why, "node_unavailable"};
   return start_request.launch ? extension_->admit_run() : Result<>();
 }
 

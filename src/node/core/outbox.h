@@ -9,7 +9,7 @@ namespace fleet::node {
 // closes the socket. A frame replaces a waiting one that has the same lane and key.
 class Outbox {
  public:
-  // In order of precedence.
+  // In order of precedence. The node's own status goes with the exits, since it says which of them are finishing.
   enum class Lane : uint8_t { exits, statuses, lists, relays, update_progress, demo_progress };
 
   Outbox(Scheduler& scheduler, discovery::Dialler& dialler, std::function<void(const std::string& key)> exit_sent)

@@ -16,7 +16,11 @@ bool is_used_by(const Kept& kept, const SlotOccupant& occupant) {
 }
 
 bool is_in_use(const Kept& kept, const State& state) {
-  return kept.is_being_written ||
+  const auto needs_it = [&](const auto& entry) {
+    const Finisher& finisher = entry.second;
+    return kept.launch == finisher.launch.id && (kept.kind != Kept::Kind::copy || finisher.holds_slot);
+  };
+  return kept.is_being_written || std::ranges::any_of(state.finishers, needs_it) ||
          std::ranges::any_of(state.occupants, [&](const auto& entry) { return is_used_by(kept, entry.second); });
 }
 

@@ -15,7 +15,14 @@ Slots::Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange sp
       config_(std::move(config)),
       spare_(spare),
       state_(std::move(earlier)),
-      events_(std::move(events)) {
+      events_(std::move(events)),
+      finishers_(scheduler, machine, state_.finishers,
+                 {.changed =
+                      [this] {
+                        save();
+                        events_.finishers_changed();
+                      },
+                  .note = events_.note}) {
   std::erase_if(state_.exits, [&](const wire::LaunchExit& exit) { return exit.at + kExitLifetime < scheduler_.now(); });
   for (auto& [slot, occupant] : state_.occupants) {
     watch_agent(occupant);
@@ -72,7 +79,7 @@ Result<SlotConfig> Slots::choose_slot(const wire::StartRequest& start_request) {
   std::string blocked;
   // Takes the first free slot, which is the likeliest to have a copy of the build already.
   for (const SlotConfig& slot : config_.slots) {
-    if (state_.occupants.contains(slot.id) || reservations_.contains(slot.id)) continue;
+    if (state_.occupants.contains(slot.id) || reservations_.contains(slot.id) || finishers_.holds(slot.id)) continue;
     if (!start_request.launch || (is_free(slot.port) && is_free(slot.tv_port))) return slot;
     blocked += cat(blocked.empty() ? ", or their ports are: " : " ", slot.id);
   }
@@ -168,7 +175,7 @@ void Slots::launch(SlotOccupant& occupant) {
 
 void Slots::watch_agent(const SlotOccupant& occupant) {
   machine_.watch(occupant, [this, &occupant](const Machine::AgentExit& ending) {
-    vacate(occupant.slot, exit_of(occupant, ending));
+    vacate(occupant.slot, exit_of(occupant, ending), ending.has_work_left);
   });
 }
 
@@ -223,6 +230,17 @@ void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& 
   stop(id, Stop::now, [](const Result<>&) {});
 }
 
+// A frozen agent can neither leave nor act on SIGTERM. One that was in use is left alone, since its game may play on.
+void Slots::tick() {
+  for (auto& [slot, occupant] : state_.occupants) {
+    if (occupant.stop != Stop::when_idle || !occupant.process) continue;
+    if (!live_state_of(occupant).freeze_watch.finds_frozen(machine_.signs_of(occupant).idle_beat)) continue;
+    end(occupant.id, LaunchEnd::requested, "its agent was frozen, and not in use");
+    machine_.terminate(occupant, true);
+  }
+  finishers_.tick();
+}
+
 void Slots::terminate(const SlotOccupant& occupant) {
   machine_.terminate(occupant, false);
   LiveState& live = live_state_of(occupant);
@@ -237,7 +255,7 @@ void Slots::terminate(const SlotOccupant& occupant) {
   });
 }
 
-void Slots::vacate(std::string slot, wire::LaunchExit exit) {
+void Slots::vacate(std::string slot, wire::LaunchExit exit, bool has_work_left) {
   exit.detail = wire::as_detail(redacted(exit.detail));
   for (std::string& line : exit.last_lines) line = redacted(line);
   const SlotOccupant occupant = std::move(state_.occupants.extract(slot).mapped());
@@ -248,6 +266,7 @@ void Slots::vacate(std::string slot, wire::LaunchExit exit) {
   state_.exits.push_back(exit);
   if (state_.exits.size() > kMaxUnsentExits) state_.exits.pop_front();
   remember_id(occupant.id);
+  if (has_work_left) finishers_.add(occupant);
   save();
 
   const std::string how = cat(name_of(exit.reason, wire::kLaunchEnds), exit.detail.empty() ? "" : ": ", exit.detail);
@@ -264,6 +283,12 @@ void Slots::vacate(std::string slot, wire::LaunchExit exit) {
 
 void Slots::forget_exits(const std::set<wire::LaunchId>& ids) {
   if (std::erase_if(state_.exits, [&](const wire::LaunchExit& exit) { return ids.contains(exit.launch); }) > 0) save();
+}
+
+void Slots::set_membership(Membership membership) {
+  if (membership == state_.membership) return;
+  state_.membership = std::move(membership);
+  save();
 }
 
 void Slots::remember_id(const wire::LaunchId& id) {

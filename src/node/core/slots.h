@@ -2,6 +2,7 @@
 
 #include "base/level.h"
 #include "base/scheduler.h"
+#include "node/core/finishers.h"
 #include "node/core/machine.h"
 #include "node/core/reuse.h"
 
@@ -28,6 +29,7 @@ class Slots {
     std::function<void(const SlotOccupant&)> run_launched;
     std::function<void(const std::string& slot)> changed;  // An exit is reported before its slot's change.
     std::function<void(const wire::LaunchExit&)> exited;
+    Task finishers_changed;
     std::function<void(const LogEntry&)> note;
   };
 
@@ -51,6 +53,8 @@ class Slots {
   void report(const wire::LaunchId& id, const GameStatus& game_status);
   void forget_exits(const std::set<wire::LaunchId>& ids);
   void want_builds(std::set<std::string> hashes);
+  void set_membership(Membership membership);
+  void tick();  // Every wire::kTickPeriod.
 
   // slots_config.cpp
   Result<> reserve(const std::string& slot);
@@ -58,6 +62,7 @@ class Slots {
   std::string redacted(std::string text) const;            // Hides slots' tokens, which games print.
 
   Reuse& reuse() { return reuse_; }
+  const Finishers& finishers() const { return finishers_; }
   const Config& config() const { return config_; }
   const State& state() const { return state_; }
   const SlotOccupant* find(const wire::LaunchId& id) const;
@@ -73,6 +78,7 @@ class Slots {
     std::vector<Stopped> stopped;
     GameStatus game_status;
     Timer kill;
+    FreezeWatch freeze_watch;
   };
 
   SlotOccupant* occupant_of(const wire::LaunchId& id) { return const_cast<SlotOccupant*>(find(id)); }
@@ -88,7 +94,7 @@ class Slots {
   void launch(SlotOccupant& occupant);
   void watch_agent(const SlotOccupant& occupant);
   void terminate(const SlotOccupant& occupant);
-  void vacate(std::string slot, wire::LaunchExit exit);
+  void vacate(std::string slot, wire::LaunchExit exit, bool has_work_left = false);
   void remember_id(const wire::LaunchId& id);
   void check_invariants() const;
   void save();
@@ -105,6 +111,7 @@ class Slots {
   wire::ByName<std::string> proven_tokens_;  // By slot: the last with which a game logged on.
   std::set<std::string> fetching_;
   Reuse reuse_;
+  Finishers finishers_;
 };
 
 }  // namespace fleet::node

@@ -1,5 +1,6 @@
 #include "node/core/state.h"
 
+#include "base/codec.h"
 #include "wire/reports.h"
 
 namespace fleet::node {
@@ -69,10 +70,16 @@ SlotOccupant read_occupant(const Field& field) {
 }
 
 Json to_json(const State& state) {
+  const auto describe_finisher = [](const auto& entry) {
+    const Finisher& finisher = entry.second;
+    return to_json(finisher.launch).add("since", finisher.since).add("holds_slot", finisher.holds_slot);
+  };
   return {{"format", State::kFormat},
           {"servers", Json::array_of(state.occupants, [](const auto& entry) { return to_json(entry.second); })},
           {"exits", Json::array_of(state.exits, [](const wire::LaunchExit& exit) { return to_json(exit); })},
-          {"used_ids", Json::Array(state.used_ids.begin(), state.used_ids.end())}};
+          {"used_ids", Json::Array(state.used_ids.begin(), state.used_ids.end())},
+          {"finishing", Json::array_of(state.finishers, describe_finisher)},
+          {"membership", encode(state.membership)}};
 }
 
 Result<State> read_state(std::string_view text) {
@@ -88,6 +95,11 @@ Result<State> read_state(std::string_view text) {
     }
     for (const Field& one : top["exits"].items(SIZE_MAX)) state.exits.push_back(wire::read_launch_exit(one));
     for (const Field& one : top["used_ids"].items(SIZE_MAX)) state.used_ids.push_back(one.id<wire::LaunchId>());
+    for (const Field& one : top["finishing"].items(SIZE_MAX)) {
+      state.finishers[wire::read_launch_id(one)] = {read_occupant(one), one["since"].time(),
+                                                    one["holds_slot"].boolean()};
+    }
+    state.membership = decode<Membership>(top["membership"].json());
     return state;
   });
 }

@@ -45,6 +45,25 @@ struct SlotOccupant {
   const std::string& name() const { return role.server.empty() ? id.str() : role.server.str(); }  // For the log.
 };
 
+// A launch that has ended with match files or results undelivered.
+struct Finisher {
+  SlotOccupant launch;  // With the process and the token of the agent that delivers them.
+  Time since;
+  bool holds_slot = true;  // Its files may still be in it.
+};
+
+// Who the node is to Discovery.
+struct Membership {
+  std::string identity;
+  wire::NodeId id;  // These two are as at its last welcome.
+  std::string store_id;
+
+  static void fields(auto& self, auto& field) {
+    field("identity", self.identity)("node_id", self.id)("store_id", self.store_id);
+  }
+  bool operator==(const Membership&) const = default;
+};
+
 // What the slots keep through a restart.
 struct State {
   static constexpr int kFormat = 2;
@@ -52,6 +71,8 @@ struct State {
   wire::ByName<SlotOccupant> occupants;  // By slot.
   std::deque<wire::LaunchExit> exits;    // Those that no controller has confirmed, oldest first.
   std::deque<wire::LaunchId> used_ids;   // Recent ids, which may not be started again.
+  std::map<wire::LaunchId, Finisher> finishers;
+  Membership membership;
 };
 
 Json to_json(const SlotOccupant& occupant);

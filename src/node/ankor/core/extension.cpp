@@ -142,11 +142,18 @@ void Extension::report_demo(const Json& frame) {
   demos_.erase(key);
   if (frame["type"] == "demo") demos_[key] = frame.without("type");
   link_.outbox().put(Lane::lists, key, frame);
+  link_.report_status();
+}
+
+int64_t Extension::unsent() const {
+  const bool has_target = link_.slots().config().demo_upload.has_value();
+  return (has_target ? std::ssize(demos_) : 0) + backlog_["event_count"].integer();
 }
 
 void Extension::report_backlog(const Json& backlog) {
   backlog_ = backlog;
   link_.outbox().put(Lane::lists, "event_backlog", Json{{"type", "event_backlog"}}.merge(backlog));
+  link_.report_status();
 }
 
 }  // namespace fleet::node::ankor

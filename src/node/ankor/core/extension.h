@@ -40,6 +40,7 @@ class Extension final : public LinkExtension {
   Json hello_fields(const wire::NodeHello& identity) const override;
   Json status_fields() const override;
   std::optional<Maintenance> maintenance() const override;
+  int64_t unsent() const override;
   void answer(const Json& frame, const Respond& respond) override;
   void notice(const Json& frame) override;
   Result<RunRecord> prepare_run(const wire::GameLaunch& launch) override;
