@@ -109,6 +109,10 @@ Progress judge_rollout(const Json& deployment, const Json& revision) {
     return Error{"someone has deployed " + name_revision(deployment) + " meanwhile"};
   }
   if (state == "removing") return Error{"someone is removing the deployment"};
+  if (deployment["stalled"].is_true()) {
+    return Error{cat(name_revision(deployment), " has nowhere to run: ", conditions_of(deployment),
+                     ". Discovery goes on trying, until you deploy another or roll it back.")};
+  }
   if (state != "complete" && state != "canary") return describe_progress(deployment);
   const std::string which = cat(deployment["name"].text(), " --revision ", revision.integer());
   tell(cat(name_revision(deployment), state == "canary"

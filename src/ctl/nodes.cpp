@@ -10,12 +10,22 @@ namespace {
 
 constexpr auto kNodesPath = "/v1/apps/{app}/nodes";
 
+// Empty if there is nothing.
+std::string describe_undelivered(const Json& node) {
+  const auto& finishing = node["finishing"].items();
+  if (finishing.empty())
+    return node["unsent"].integer() > 0 ? cat(node["unsent"].integer(), " demos or events are unsent") : "";
+  return cat("match files or results of ", finishing.front().text(),
+             finishing.size() > 1 ? cat(" and ", finishing.size() - 1, " more") : "", " are undelivered");
+}
+
 std::string describe_nodes(const Json& answer) {
   std::vector<Row> rows = {{"NODE", "STATE", "SERVERS", "IN USE", "LOCATION", "ADDRESS", "VERSION", "NOTE"}};
   for (const Json& node : answer["nodes"].items()) {
-    const bool is_empty = node["servers"].integer() == 0;
-    const std::string duty = !node["draining"].is_true() ? "ready" : is_empty ? "drained" : "draining";
+    const std::string duty = !node["draining"].is_true() ? "ready" : node["drained"].is_true() ? "drained" : "draining";
     std::string note = node["unavailable"].text();
+    if (const std::string words = describe_undelivered(node); !words.empty())
+      note += cat(note.empty() ? "" : "; ", words);
     for (const auto& [hash, words] : node["downloads"].members()) {
       note += cat(note.empty() ? "" : "; ", hash.substr(0, 12), ": ", words.text());
     }
@@ -111,7 +121,7 @@ struct Drain {
 
   void declare(CommandLine& line) {
     line.argument("NODE", name, "Its name");
-    line.flag("--wait", wait, "Wait until it has no server");
+    line.flag("--wait", wait, "Wait until it has no server, and has delivered their files");
     line.flag("--undo", undo, "Let it take servers again");
   }
 
@@ -125,9 +135,11 @@ struct Drain {
       const Json& node = now["nodes"].find("nodeId", name);
       if (node.is_null()) return Error{"the node has been forgotten"};
       if (!node["draining"].is_true()) return Error{"someone has ended the drain"};
-      if (node["servers"].integer() == 0) return Result<>();
+      if (node["drained"].is_true()) return Result<>();
+      const char* const away = node["connected"].is_true() ? "" : "; the node is not connected (see `fleetctl forget`)";
+      if (node["servers"].integer() == 0) return cat("waiting: ", describe_undelivered(node), away);
       return cat("waiting for ", text_of(node["servers"]), " servers, of which ", text_of(node["inUse"]), " are in use",
-                 node["connected"].is_true() ? "" : "; the node is not connected (see `fleetctl forget`)");
+                 away);
     });
   }
 };

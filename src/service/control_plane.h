@@ -11,16 +11,18 @@ struct ControlPlane {
   ControlPlane(Service& service, deployments::LaunchTokens::Crypto crypto)
       : cache(service.context, service.instances),
         tokens(cache, std::move(crypto)),
+        disruptions(service.context, service.instances),
         runs(service.context, cache),
-        nodes(service.context, service.router, service.roll_call, cache, runs),
+        nodes(service.context, service.router, service.roll_call, cache, runs, disruptions),
         slots(service.context, cache, nodes),
-        scaling(service, cache, tokens),
+        scaling(service, cache, tokens, disruptions),
         deployments(service.context, cache) {
     scaling.add_provider(planner::Node::kProvider, slots);
   }
 
   deployments::DeploymentCache cache;
   deployments::LaunchTokens tokens;
+  deployments::DisruptionWatch disruptions;
   nodes::GameRuns runs;
   nodes::NodeGateway nodes;
   nodes::NodeProvider slots;

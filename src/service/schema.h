@@ -96,6 +96,14 @@ inline constexpr Table<planner::Deployment> kDeployments{.kind = "deployment"};
 inline constexpr Table<planner::Launch> kLaunches{.kind = "launch", .lifetime = 600s};
 // By node: its last word. It is erased once the node has been away for 10 minutes with no server.
 inline constexpr Table<planner::NodeRecord> kNodes{.kind = "node"};
+// By node: the address of a machine that has just been turned away for having its id. It outlasts that one's redial.
+inline constexpr Table<std::string> kTwins{.kind = "twin", .lifetime = 60s, .is_lease = true};
+// With no id: what nodes know this store by. The first to join makes it.
+inline constexpr Table<std::string> kStoreIds{.kind = "store_id"};
+// With no id: a node that has come from a store with another id.
+inline constexpr Table<std::string> kStoreChanges{.kind = "store_change", .lifetime = 24h};
+// By name: when that deployment was removed, so that its servers do not serve again if their machine returns.
+inline constexpr Table<Time> kRemovals{.kind = "undeployed", .lifetime = 30 * 24h};
 // By node: it is being drained.
 inline constexpr Table<bool> kDrains{.kind = "drain"};
 // With no id. Every plan rewrites it, so of two instances that both believe that they lead, one acts.

@@ -121,8 +121,7 @@ void Allocator::quick_join(const Principal& principal, const std::string& key, w
     const Server* server = pick_for_quick_join({&context_.fleets[call.key.app], &context_.externals[call.key.app]},
                                                selection, call.refused);
     if (server == nullptr) {
-      // Demand can take the slot of another deployment's spare server, which is not for a stranger to bring about.
-      if (selection.is_a_backends) start_server_for(call.key.app, selection);
+      start_server_for(call.key.app, selection);
       return Error{"no server that fits has seats for the whole party", "no_seats"};
     }
     Result<Candidate> candidate = hold_on(*server, request, call.key);

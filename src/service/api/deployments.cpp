@@ -95,6 +95,7 @@ struct DeploymentAnswer {
   const Deployment& deployment = kBlank<Deployment>;
   std::string_view provider;
   std::vector<std::string> conditions;
+  bool is_stalled = false;
   std::vector<DeploymentLocation> locations;
   std::vector<RevisionServers> servers;
   std::vector<RevisionAnswer> revisions;
@@ -107,6 +108,8 @@ struct DeploymentAnswer {
     field(one_of("state", kStates), stored.is_set_aside ? "set_aside" : name_of(stored.stage, planner::kStages));
     field("failure", only_if(stored.stage == planner::Stage::failed, stored.why));
     field("rolledBackFrom", only_if(stored.rejected != 0, RejectedRevision{stored}))("waitingFor", self.conditions);
+    field(about("stalled", "Its trial has had nowhere to run for readyTimeoutSeconds, and goes on waiting"),
+          self.is_stalled);
     field("rollout", RolloutPolicy{stored.policy})("locations", self.locations)("servers", self.servers);
     field("revisions", self.revisions)("lastFailure", self.last_failure);
   }
@@ -145,8 +148,10 @@ DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std
                                      const planner::DeploymentStatus& status) {
   const planner::DeploymentState& group = fleet.groups().at(name);
   const Deployment& deployment = *group.deployment;
-  DeploymentAnswer shown{
-      .deployment = deployment, .conditions = status.conditions, .last_failure = describe_failure(fleet, group)};
+  DeploymentAnswer shown{.deployment = deployment,
+                         .conditions = status.conditions,
+                         .is_stalled = status.is_stalled,
+                         .last_failure = describe_failure(fleet, group)};
   for (const auto& [location, place] : status.locations) {
     shown.locations.push_back({location, deployment.policy.pools.at(location), {place}});
   }

@@ -36,12 +36,26 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
       }
     }
   }
+  out.gauge("fleet_discovery_waiting_servers", "A deployment's servers that wait, by what for.");
+  for (const auto& [name, status] : plan.statuses) {
+    for (size_t wait = 0; wait < status.waits.size(); ++wait) {
+      out.sample(status.waits[wait],
+                 {{"app", call.app}, {"deployment", name}, {"for", planner::DeploymentStatus::kWaits[wait]}});
+    }
+  }
+  out.gauge("fleet_discovery_rollout_stalled", "1 while its trial has had nowhere to run for its ready timeout.");
+  for (const auto& [name, status] : plan.statuses)
+    out.sample(status.is_stalled, {{"app", call.app}, {"deployment", name}});
   out.gauge("fleet_discovery_rollout_failed", "1 while its last revision has failed or been rolled back.");
   for (const auto& [name, status] : plan.statuses) {
     out.sample(!fleet.find_deployment(name)->why.empty(), {{"app", call.app}, {"deployment", name}});
   }
   out.gauge("fleet_discovery_node_up", "1 while the node is connected.");
   for (const auto& [id, node] : fleet.nodes()) out.sample(node.connected(), {{"app", call.app}, {"node", id.str()}});
+  out.gauge("fleet_discovery_node_finishing_servers", "Its servers that have ended with files or results undelivered.");
+  for (const auto& [id, node] : fleet.nodes()) {
+    out.sample(node.record.status.finishers.size(), {{"app", call.app}, {"node", id.str()}});
+  }
   out.gauge("fleet_discovery_node_free_slots", "Slots in which the node would start a server.");
   for (const auto& [id, node] : fleet.nodes()) {
     out.sample(node.takes_launches() ? node.free_slots() : 0,

@@ -39,6 +39,12 @@ struct NodeAnswer {
     field(about("builds", "How many of its servers run each deployment and version"),
           count_builds(self.fleet, self.node));
     field("downloads", record.status.downloads);
+    std::vector<ServerId> finishing;
+    for (const wire::Finisher& one : record.status.finishers) finishing.push_back(one.role.server);
+    field(about("finishing", "Its servers that have ended, and have match files or results to deliver"), finishing);
+    field(about("unsent", "The demos and events of its own game that wait for their target"), record.status.unsent);
+    field(about("drained", "It is draining, has no server, and has delivered everything"),
+          self.node.draining && self.node.load() == 0 && record.status.has_delivered_all());
   }
 };
 

@@ -49,6 +49,7 @@ std::string counted(int64_t count, std::string_view one, std::string_view many) 
 }
 
 void look_at_deployments(const ApiCall& call, Overview& overview) {
+  using Wait = planner::DeploymentStatus::Wait;
   const planner::Plan plan = call.control.scaling.preview(call.app);
   for (const auto& [name, status] : plan.statuses) {
     const planner::Deployment& deployment = *call.control.cache[call.app].find_deployment(name);
@@ -57,23 +58,63 @@ void look_at_deployments(const ApiCall& call, Overview& overview) {
     };
     int64_t missing = 0;
     for (const auto& [location, place] : status.locations) missing += place.missing;
-    if (!deployment.why.empty()) {
+    if (deployment.is_set_aside) {
+      add("is set aside: " + deployment.why);
+    } else if (!deployment.why.empty()) {
       add((deployment.stage == planner::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
     }
-    if (missing > 0) {
-      add(cat("lacks ", counted(missing, "server", "servers"),
-              status.conditions.empty() ? "" : ": " + status.conditions.front()));
+    const std::string cause = status.conditions.empty() ? "" : ": " + status.conditions.front();
+    if (missing > 0) add(cat("lacks ", counted(missing, "server", "servers"), cause));
+    if (status.is_stalled) add("has a trial with nowhere to run" + cause);
+    if (deployment.stage == planner::Stage::removing) add("is being removed" + cause);
+    if (const int64_t count = status.waiting_for(Wait::return_to_reach); count > 0) {
+      add(cat("has ", counted(count, "server", "servers"), " out of reach"));
+    }
+    if (const int64_t count = status.waiting_for(Wait::delivery); count > 0) {
+      add(cat("has ", counted(count, "pod that waits", "pods that wait"), " to deliver match files or results"));
+    }
+    if (const int64_t count = call.control.cache[call.app].groups().at(name).count_later_than_store(); count > 0) {
+      add(cat("is older in the store than on ", count,
+              " of its servers. Those stay, but new ones have the older release until you deploy"));
     }
     if (deployment.stage == planner::Stage::canary) add("has a canary that waits to be promoted");
   }
-  for (const auto& [id, node] : call.control.cache[call.app].nodes()) {
-    const std::string& unavailable = node.record.status.unavailable;
-    if (!node.connected()) {
-      overview.note("nodes", id.str(), cat("Node ", id, " is not connected."));
-    } else if (!unavailable.empty()) {
-      overview.note("nodes", id.str(), cat("Node ", id, " starts no servers: ", unavailable, "."));
-    }
+}
+
+void look_at_node(const ApiCall& call, const planner::Node& node, Overview& overview) {
+  constexpr Millis kUsualDelivery = 15s;
+  const service::Context& context = call.service.context;
+  const wire::NodeStatus& status = node.record.status;
+  const auto add = [&](const std::string& words) {
+    overview.note("nodes", node.id.str(), cat("Node ", node.id, " ", words, "."));
+  };
+
+  if (!node.connected()) {
+    add("is not connected");
+  } else if (!status.unavailable.empty()) {
+    add("starts no servers: " + status.unavailable);
   }
+  if (node.connected() && !status.slow_downloads.empty()) add("downloads a build at under 1 MB/s");
+  if (const auto twin = schema::kTwins.get(context.store, schema::kTwins.key(call.app, node.id.str()))) {
+    add(cat("has a twin at ", *twin, ", which is turned away. Give that machine another --node-id"));
+  }
+
+  const auto oldest = std::ranges::min_element(status.finishers, {}, &wire::Finisher::since);
+  if (oldest != status.finishers.end() && oldest->since + kUsualDelivery <= context.now()) {
+    add(cat("has match files or results of ", counted(std::ssize(status.finishers), "server", "servers"),
+            " to deliver. Those of ", oldest->role.server, " have waited since ", rfc3339(oldest->since)));
+  }
+  if (node.draining && status.unsent > 0) add(cat("is not drained until ", status.unsent, " demos or events are sent"));
+}
+
+void look_at_nodes(const ApiCall& call, Overview& overview) {
+  if (const auto node = schema::kStoreChanges.get(call.service.context.store, schema::kStoreChanges.key(call.app))) {
+    overview.note("store", "",
+                  cat("Node ", *node,
+                      " has come from another store within the last day: that one has been lost, or Discovery was "
+                      "started with another --store."));
+  }
+  for (const auto& [id, node] : call.control.cache[call.app].nodes()) look_at_node(call, node, overview);
 }
 
 void look_at_tickets(const ApiCall& call, Overview& overview) {
@@ -128,6 +169,7 @@ void get_overview(const ApiCall& call) {
     }
   }
   look_at_deployments(call, overview);
+  look_at_nodes(call, overview);
   look_at_tickets(call, overview);
   look_at_webhooks(call, overview);
   call.answer(overview);

@@ -160,6 +160,7 @@ void quick_join(const ApiCall& call) {
   });
   if (!hold || !may_make_grant(call)) return;
   call.check_locations(selection.latency);
+  selection.fleet_hides_labels = call.service.app_settings.agent_config(call.app)["integration"]["profile"] == "agones";
   call.service.allocator.quick_join(call.principal, key, std::move(*hold), std::move(selection),
                                     {answerer_with_limits(call), call.caller().is_waiting});
 }

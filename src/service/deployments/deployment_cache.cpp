@@ -17,7 +17,8 @@ service::DeploymentInfo deployment_info_of(const planner::Replica& replica, cons
   deployment_info.is_canary = deployment->candidate() != nullptr && role.revision == deployment->target;
   deployment_info.canary_percent = deployment->candidate() != nullptr ? deployment->policy.canary_percent : 0;
   deployment_info.is_outdated = replica.observed.is_drained || replica.launch.withdrawn ||
-                                (!deployment_info.is_canary && role.revision != deployment->serving().number);
+                                (!deployment_info.is_canary && role.revision != deployment->serving().number &&
+                                 !deployment->predates(replica.launch));
   return deployment_info;
 }
 
@@ -102,6 +103,7 @@ void DeploymentCache::read_deployment(const Key& key) {
     if (!stored) context_.note({Level::warn, cat(key.app, "/", key.id, ": ", deployment->why)});
   }
   fleet.set_deployment(key.id, std::move(deployment));
+  stand_in_if_missing(key.app, key.id);
   if (const auto group = fleet.groups().find(key.id); group != fleet.groups().end()) {
     for (const planner::Replica& replica : group->second.replicas) refresh(key.app, replica.launch.role.server);
   }
@@ -110,12 +112,30 @@ void DeploymentCache::read_deployment(const Key& key) {
 void DeploymentCache::read_launch(const Key& key) {
   planner::FleetState& fleet = fleet_of(key.app);
   const ServerId id(key.id);
-  const auto node_of_it = [&] { return fleet.find(id) != nullptr ? fleet.find(id)->launch.node : wire::NodeId(); };
-  const wire::NodeId before = node_of_it();
+  const auto node_and_deployment = [&] {
+    const planner::Replica* replica = fleet.find(id);
+    return replica != nullptr ? std::pair(replica->launch.node, replica->launch.role.deployment)
+                              : std::pair(wire::NodeId(), std::string());
+  };
+  const auto before = node_and_deployment();
   fleet.set_launch(id, read_stored(context_, key, planner::read_launch), context_.now());
-  const wire::NodeId after = node_of_it();
-  if (before == after) return refresh(key.app, id);
-  refresh(key.app, after.empty() ? before : after);
+  const auto after = node_and_deployment();
+
+  refresh(key.app, id);
+  if (before == after) return;
+  for (const auto& [node, deployment] : {before, after}) {
+    stand_in_if_missing(key.app, deployment);
+    refresh(key.app, node);
+  }
+}
+
+// So that its servers are shown and looked after, and it can be deployed again or removed.
+void DeploymentCache::stand_in_if_missing(const std::string& app, const std::string& name) {
+  planner::FleetState& fleet = fleet_of(app);
+  const auto group = fleet.groups().find(name);
+  if (group == fleet.groups().end() || context_.store.has(schema::kDeployments.key(app, name))) return;
+  if (group->second.replicas.empty()) return fleet.set_deployment(name, std::nullopt);
+  if (!group->second.deployment) fleet.set_deployment(name, planner::Deployment::missing(name));
 }
 
 Time DeploymentCache::cut_off_at(const planner::NodeRecord& record, const planner::Node* known) const {
@@ -161,7 +181,8 @@ void DeploymentCache::refresh(const std::string& app, const wire::NodeId& id) {
   }
 }
 
-void DeploymentCache::add_write(const std::string& app, const planner::Launch& launch, Transaction& writes) const {
+void DeploymentCache::add_write(const std::string& app, const planner::Launch& launch, Transaction& writes,
+                                bool has_finisher) const {
   const ServerId& id = launch.role.server;
   const Key key = schema::kLaunches.key(app, id.str());
   if_unchanged(context_.store, key, writes);
@@ -174,6 +195,21 @@ void DeploymentCache::add_write(const std::string& app, const planner::Launch& l
   } else {
     writes.erase(key);
   }
+  if (!has_finisher) add_server_removal(app, id, writes);
+}
+
+void DeploymentCache::add_adoption(const std::string& app, const planner::Launch& launch, Transaction& writes) {
+  add_write(app, launch, writes);
+
+  const std::string& name = launch.role.deployment;
+  const Key key = schema::kDeployments.key(app, name);
+  if_unchanged(context_.store, key, writes);
+  const auto removed_at = schema::kRemovals.get(context_.store, schema::kRemovals.key(app, name));
+  if (context_.store.has(key) || !removed_at || *removed_at < launch.role.revision_made_at) return;
+  schema::kDeployments.put(writes, key, planner::Deployment::missing(name).emptied(0, context_.now()));
+}
+
+void DeploymentCache::add_server_removal(const std::string& app, const ServerId& id, Transaction& writes) const {
   if (context_.store.has(service::ServerRegistry::owner_key(app, id))) {
     service::ServerRegistry::add_removal(context_, app, id, "lost", writes);
   }
@@ -189,12 +225,19 @@ void DeploymentCache::add_removal(const std::string& app, const planner::Node& n
     if_unchanged(context_.store, service::ServerRegistry::owner_key(app, id), writes);
     add_write(app, launch, writes);
   }
+  for (const wire::Finisher& one : node.record.status.finishers) {
+    if (fleet_of(app).find_finisher(one.role.server, one.role.token_hash) == &node &&
+        fleet_of(app).find(one.role.server) == nullptr) {
+      add_server_removal(app, one.role.server, writes);
+    }
+  }
   const Key key = schema::kNodes.key(app, node.id.str());
   if_unchanged(context_.store, key, writes).erase(key);
   if (node.draining) writes.erase(schema::kDrains.key(app, node.id.str()));
 }
 
-void DeploymentCache::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure) {
+void DeploymentCache::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure,
+                                 bool is_excused) {
   const planner::Replica* replica = fleet_of(app).find(id);
   if (replica == nullptr || replica->report.connected()) return;
   planner::Launch launch = replica->launch;
@@ -202,6 +245,7 @@ void DeploymentCache::end_launch(const std::string& app, const wire::LaunchId& i
   if (!failure.empty()) {
     launch.failure = failure;
     launch.bad_machine.clear();
+    if (is_excused) launch.excuse();
     context_.note(news_of(app, launch));
   }
   Transaction writes;

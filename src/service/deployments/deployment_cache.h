@@ -19,8 +19,12 @@ class DeploymentCache {
   const std::map<std::string, planner::FleetState>& all() const { return fleets_; }
   void on_change(std::function<void(const std::string& app)> changed) { changed_.connect(std::move(changed)); }
 
-  // Unless it has changed since we read it. With its end goes all that is stored of its server.
-  void add_write(const std::string& app, const planner::Launch& launch, Transaction& writes) const;
+  // Unless it has changed since we read it. With its end goes all that is stored of its server, unless a finisher takes
+  // that over.
+  void add_write(const std::string& app, const planner::Launch& launch, Transaction& writes,
+                 bool has_finisher = false) const;
+  void add_adoption(const std::string& app, const planner::Launch& launch, Transaction& writes);
+  void add_server_removal(const std::string& app, const ServerId& id, Transaction& writes) const;
   // With its event.
   void add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes);
 
@@ -28,7 +32,8 @@ class DeploymentCache {
   void add_removal(const std::string& app, const planner::Node& node, Transaction& writes);
 
   // On its provider's word that it has nothing of it, unless its agent is here to say otherwise.
-  void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure);
+  void end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure,
+                  bool is_excused = false);
 
   LogEntry news_of(const std::string& app, const planner::Launch& failed);
 
@@ -42,6 +47,7 @@ class DeploymentCache {
   planner::FleetState& fleet_of(const std::string& app) { return fleets_.try_emplace(app, blank_).first->second; }
   void read_deployment(const Key& key);
   void read_launch(const Key& key);
+  void stand_in_if_missing(const std::string& app, const std::string& name);
   void read_node(const Key& key);
   void find_orphans();
   Time cut_off_at(const planner::NodeRecord& record, const planner::Node* known) const;

@@ -6,7 +6,8 @@
 
 namespace fleet::deployments {
 
-// The token of a launch's agent is good for that one server, until the launch ends. Only its hash is stored.
+// The token of a launch's agent is good for that one server, until the launch ends. A finisher's is made by its node,
+// and is good for as long as that lists it. Only their hashes are stored.
 class LaunchTokens {
  public:
   struct Crypto {
@@ -20,18 +21,32 @@ class LaunchTokens {
 
   std::string issue(const std::string& app, planner::Launch& launch) const {
     std::string token = cat(kPrefix, app, "/", launch.role.server, "/", crypto_.make_secret());
-    launch.token_hash = crypto_.hash(token);
+    launch.role.token_hash = crypto_.hash(token);
     return token;
   }
 
-  std::optional<service::PeerAddress> holder_of(std::string_view token) const {
+  struct Holder {
+    service::PeerAddress address;
+    wire::NodeId node;
+    std::string deployment;
+  };
+
+  std::optional<Holder> holder_of(std::string_view token) const {
     const auto parts = split(token, '/');
     if (!looks_like_one(token) || parts.size() < 4) return std::nullopt;
-    const auto fleet = cache_.all().find(std::string(parts[1]));
-    if (fleet == cache_.all().end()) return std::nullopt;
-    const planner::Replica* replica = fleet->second.find(ServerId(std::string(parts[2])));
-    if (replica == nullptr || replica->launch.token_hash != crypto_.hash(token)) return std::nullopt;
-    return service::PeerAddress{fleet->first, replica->launch.role.server};
+    const auto known = cache_.all().find(std::string(parts[1]));
+    if (known == cache_.all().end()) return std::nullopt;
+
+    const auto& [app, fleet] = *known;
+    const ServerId id{std::string(parts[2])};
+    const std::string hash = crypto_.hash(token);
+    if (const planner::Replica* replica = fleet.find(id)) {
+      if (replica->launch.role.token_hash != hash) return std::nullopt;
+      return Holder{{app, id}, replica->launch.node, replica->launch.role.deployment};
+    }
+    const planner::Node* node = fleet.find_finisher(id, hash);
+    if (node == nullptr) return std::nullopt;
+    return Holder{{app, id}, node->id, id.str().substr(0, id.str().rfind('-'))};
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/planner/adoption.h"
 #include "service/planner/plan.h"
 
 namespace fleet::deployments {
@@ -27,6 +28,8 @@ class Provider {
   virtual Result<std::string> address_of(const std::string& /*app*/, const planner::Replica& /*replica*/) const {
     return std::string();
   }
+  // What it runs, within reach, that no launch in its place accounts for.
+  virtual std::vector<planner::Stray> strays(const std::string& app) const = 0;
   // Clears away what the plan has withdrawn and what no launch accounts for, in place of what the last plan asked.
   // Answers when it wants the next.
   virtual Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) = 0;

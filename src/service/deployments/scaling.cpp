@@ -1,4 +1,5 @@
 #include "service/deployments/scaling.h"
+#include <ranges>
 
 namespace fleet::deployments {
 
@@ -25,8 +26,9 @@ std::optional<LogEntry> news_of(const std::string& app, const planner::Deploymen
 
 }  // namespace
 
-Scaling::Scaling(service::Service& service, DeploymentCache& cache, const LaunchTokens& tokens)
-    : service_(service), context_(service.context), cache_(cache), tokens_(tokens) {
+Scaling::Scaling(service::Service& service, DeploymentCache& cache, const LaunchTokens& tokens,
+                 DisruptionWatch& disruptions)
+    : service_(service), context_(service.context), cache_(cache), tokens_(tokens), disruptions_(disruptions) {
   const auto run_soon = [this](const std::string& app) { schedule(app, context_.now()); };
   cache.on_change(run_soon);
   service.demand.on_waiting(run_soon);
@@ -61,8 +63,9 @@ Result<> Scaling::check(const std::string& app, const planner::DeploymentFile& f
 }
 
 Result<std::string> Scaling::address_of(const service::PeerAddress& server) const {
-  const planner::Replica& replica = *cache_[server.app].find(server.server);
-  return providers_.at(replica.place->provider)->address_of(server.app, replica);
+  const planner::Replica* replica = cache_[server.app].find(server.server);
+  if (replica == nullptr) return std::string();  // A finisher has no players.
+  return providers_.at(replica->place->provider)->address_of(server.app, *replica);
 }
 
 planner::Plan Scaling::preview(const std::string& app) {
@@ -74,11 +77,13 @@ planner::Plan Scaling::preview(const std::string& app) {
 void Scaling::run(const std::string& app) {
   App& state = state_of(app);
   if (state.is_committing || !context_.store.available()) return;
+  const bool leads = service_.instances.leads(app);
+  if (leads && adopt_strays(app)) return;
+
   const planner::FleetState& fleet = cache_[app];
   state.memory.disruptions = disruptions_.latest();
   planner::Plan plan = planner::plan(fleet, service_.demand.waiting(app), state.memory, context_.now());
 
-  const bool leads = service_.instances.leads(app);
   size_t servers = 0;
   for (const auto& [name, group] : fleet.groups()) servers += group.replicas.size();
   state.planning.cool_down_for(Millis(servers / kServersPerMillisecondOfCooldown) + (leads ? 0ms : kFollowerCooldown));
@@ -92,6 +97,31 @@ void Scaling::run(const std::string& app) {
   service_.demand.set_offers(app, std::move(plan.offers));
 }
 
+// It goes before any plan, which would take them for missing and clear them away. False if there are none.
+bool Scaling::adopt_strays(const std::string& app) {
+  const planner::FleetState& fleet = cache_[app];
+  Transaction writes;
+  std::map<ServerId, LogEntry> adopted;
+  for (const auto& [name, provider] : providers_) {
+    for (const planner::Stray& stray : provider->strays(app)) {
+      const auto launch = planner::adoption_of(stray, fleet, context_.now());
+      if (!launch || adopted.contains(launch->role.server) || adopted.size() == kMaxAmendmentsInACommit) continue;
+      cache_.add_adoption(app, *launch, writes);
+      adopted[launch->role.server] = {Level::info,
+                                      cat(app, "/", launch->role.server, " is taken in on ", stray.place->name)};
+    }
+  }
+  if (adopted.empty()) return false;
+
+  state_of(app).is_committing = true;
+  context_.store.commit(std::move(writes), [this, app, adopted](Outcome outcome) {
+    state_of(app).is_committing = false;
+    schedule(app, context_.now());
+    if (outcome == Outcome::committed) std::ranges::for_each(adopted | std::views::values, context_.note);
+  });
+  return true;
+}
+
 Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<planner::Launch>& starts,
                                            Transaction& writes) {
   StartRequests start_requests;
@@ -100,11 +130,13 @@ Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<p
     ServerId& id = launch.role.server;
     do {
       launch.id = wire::LaunchId(context_.random.uuid());
-      id = ServerId(cat(launch.role.deployment, "-", launch.id.str().substr(0, 8)));
+      id = planner::server_id_for(launch.role.deployment, launch.id);
     } while (context_.store.has(schema::kLaunches.key(app, id.str())) || !named.insert(id).second);
-    const wire::ServerTemplate& server_template =
-        cache_[app].find_deployment(launch.role.deployment)->find(launch.role.revision)->server_template;
-    wire::StartRequest start_request{launch.id, launch.role, server_template, tokens_.issue(app, launch)};
+    const planner::Revision& revision =
+        *cache_[app].find_deployment(launch.role.deployment)->find(launch.role.revision);
+    launch.role.revision_made_at = revision.created_at;
+    const std::string token = tokens_.issue(app, launch);
+    wire::StartRequest start_request{launch.id, launch.role, revision.server_template, token};
     start_requests.emplace_back(launch, std::move(start_request));
     cache_.add_write(app, launch, writes);
   }
@@ -131,7 +163,10 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
     }
   }
   for (const planner::Launch& launch : plan.counted) cache_.add_write(app, launch, writes);
-  for (const std::string& name : plan.removed) writes.erase(schema::kDeployments.key(app, name));
+  for (const std::string& name : plan.removed) {
+    writes.erase(schema::kDeployments.key(app, name));
+    schema::kRemovals.put(writes, schema::kRemovals.key(app, name), context_.now());
+  }
   for (const wire::NodeId& id : plan.forgotten) cache_.add_removal(app, *cache_[app].find_node(id), writes);
   if (writes.writes.empty()) return;
 

@@ -15,7 +15,7 @@ namespace fleet::deployments {
 //   3. Nothing is ever stopped: agents are asked to leave, and they decide when.
 class Scaling {
  public:
-  Scaling(service::Service& service, DeploymentCache& cache, const LaunchTokens& tokens);
+  Scaling(service::Service& service, DeploymentCache& cache, const LaunchTokens& tokens, DisruptionWatch& disruptions);
 
   // Every provider that a file can name must be added before the store opens.
   void add_provider(std::string_view name, Provider& provider) { providers_.emplace(name, &provider); }
@@ -41,6 +41,7 @@ class Scaling {
   App& state_of(const std::string& app);
   void schedule(const std::string& app, Time time) { state_of(app).planning.run_by(time); }
   void run(const std::string& app);
+  bool adopt_strays(const std::string& app);
   void commit(const std::string& app, planner::Plan& plan);
   StartRequests add_starts(const std::string& app, std::vector<planner::Launch>& starts, Transaction& writes);
   void remind(const std::string& app, const planner::Plan& plan);
@@ -50,7 +51,7 @@ class Scaling {
   DeploymentCache& cache_;
   wire::ByName<Provider*> providers_;
   const LaunchTokens& tokens_;
-  DisruptionWatch disruptions_{context_, service_.instances};
+  DisruptionWatch& disruptions_;
   std::map<std::string, App> apps_;
 };
 

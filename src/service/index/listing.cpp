@@ -48,6 +48,7 @@ int64_t latency_steps_to(std::string_view location, const Selection& selection) 
 // Only a server that runs says how many seats it has, so this one is taken to have enough.
 bool would_admit(const Selection& selection, const matchmaker::Offer& offer) {
   Server server{.identity = {.version = offer.version}, .status = {.meta = offer.meta}};
+  server.status.has_private_labels = offer.has_private_labels || selection.fleet_hides_labels;
   server.status.counters[std::string(config::kPlayers)] = {0, selection.seats, selection.seats};
   return selection.admits(ListEntry(server));
 }

@@ -35,9 +35,10 @@ struct Selection {
   bool only_full = false;
   std::vector<MetaFilter> conditions;
   matchmaker::Latency latency;
-  // These two are a quick-join's.
-  bool is_a_backends = false;    // So it may test private labels, and take a seat that no match has offered.
-  bool takes_untrusted = false;  // Servers that anyone may have listed.
+  // These three are a quick-join's.
+  bool is_a_backends = false;       // So it may test private labels, and take a seat that no match has offered.
+  bool takes_untrusted = false;     // Servers that anyone may have listed.
+  bool fleet_hides_labels = false;  // Its config gives every server the agones profile.
 
   bool admits(const ListEntry& entry) const;
 };

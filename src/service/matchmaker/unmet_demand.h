@@ -23,6 +23,7 @@ struct Offer {
   std::string version;
   wire::Meta meta;
   int64_t room = 0;  // For matches, on servers that are starting or could be.
+  bool has_private_labels = false;
   bool operator==(const Offer&) const = default;
 };
 

@@ -25,6 +25,8 @@ Revision::Revision(int64_t its_number, wire::ServerTemplate its_template, Time n
     if (!counter.is_assumed || !capacities.contains(counter.name)) capacities[counter.name] = counter.capacity;
   }
   term_timeout = config.stop.term_timeout;
+  uploads_files = !config.artifacts.paths.empty() && !config.artifacts.url.empty();
+  has_private_labels = config.is_agones();
 }
 
 Deployment Deployment::set_aside(std::string name, std::string_view problem) {
@@ -35,9 +37,17 @@ Deployment Deployment::set_aside(std::string name, std::string_view problem) {
       .why = cat("its stored record cannot be read (", problem,
                  "), so it is set aside and its servers are left alone. Deploy it again, or remove it"),
       .is_set_aside = true};
-  // Every deployment has a target. No launch has this one's number, and it is never started.
+  // Every deployment has a target. This one is never started.
   deployment.revisions.emplace_back(
       0, wire::ServerTemplate{.version = "unknown", .command = {"false"}, .config = Json::object()}, Time());
+  return deployment;
+}
+
+Deployment Deployment::missing(std::string name) {
+  Deployment deployment = set_aside(std::move(name), "");
+  deployment.why =
+      "its servers run, but the store does not have it: that has been lost, or Discovery was started on another. They "
+      "are left alone. Deploy it again, restore a backup, or remove it";
   return deployment;
 }
 

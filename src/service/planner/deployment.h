@@ -14,6 +14,8 @@ struct Revision {
   wire::ByName<int64_t> capacities;  // Of the counters and lists that its config declares.
   Resources needs = kOneSlot;        // Of each of its servers.
   Seconds term_timeout;
+  bool uploads_files = false;
+  bool has_private_labels = false;
   Time created_at;
   bool is_good = false;  // It was released, and has been neither rolled back nor undeployed.
   TrackRecord track_record;
@@ -33,6 +35,7 @@ inline constexpr std::array<std::string_view, 6> kStages = {"trial",   "failed",
 // A deployment as the store keeps it, and the steps that its rollout can take.
 struct Deployment {
   static constexpr size_t kKeptRevisions = 10;
+  static constexpr int64_t kLostRevision = 0;  // Of an adopted launch whose own revision the store does not have.
 
   std::string name;
   std::vector<Revision> revisions;  // Oldest first.
@@ -46,10 +49,12 @@ struct Deployment {
   int64_t rejected = 0;  // The revision that it was rolled back from.
   std::string why;       // That, or why it has failed.
 
-  // Stands for a stored record that cannot be read. It is never stored, and no plan starts or ends a server for it.
+  // Stands for a stored record that cannot be read, or for a missing one whose servers run. It is never stored, and no
+  // plan starts or ends a server for it.
   bool is_set_aside = false;
 
   static Deployment set_aside(std::string name, std::string_view problem);
+  static Deployment missing(std::string name);
   // What takes the place of one that is set aside: it is being removed, until a file is applied to it.
   Deployment emptied(int64_t last_revision, Time now) const;
 
@@ -60,6 +65,10 @@ struct Deployment {
   const Revision* candidate() const;
   bool watches(int64_t revision, Time now) const { return revision == target && now < watched_until; }
 
+  // Whether the launch was adopted with a revision that this store has lost, and that is later than its target.
+  bool predates(const Launch& launch) const {
+    return launch.role.revision == kLostRevision && launch.role.revision_made_at > since;
+  }
   // Whether a caller who has seen that revision may still act on the deployment.
   Result<> check_is_current(int64_t number) const;
 

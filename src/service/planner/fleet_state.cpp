@@ -37,6 +37,11 @@ int64_t DeploymentState::last_launched_revision() const {
   return last;
 }
 
+int64_t DeploymentState::count_later_than_store() const {
+  if (!deployment || deployment->is_set_aside) return 0;
+  return std::ranges::count_if(replicas, [this](const Replica& one) { return deployment->predates(one.launch); });
+}
+
 const Deployment* FleetState::find_deployment(std::string_view name) const {
   const auto found = groups_.find(name);
   return found != groups_.end() && found->second.deployment ? &*found->second.deployment : nullptr;
@@ -52,6 +57,11 @@ const Place* FleetState::find_elastic_place(std::string_view provider) const {
     if (place.is_elastic && place.provider == provider) return &place;
   }
   return nullptr;
+}
+
+const Node* FleetState::find_finisher(const ServerId& id, std::string_view token_hash) const {
+  const auto found = finishers_.find({id, std::string(token_hash)});
+  return found == finishers_.end() ? nullptr : find_node(found->second);
 }
 
 std::string_view FleetState::where_it_failed(const Launch& launch) const {
@@ -96,7 +106,7 @@ void FleetState::set_deployment(const std::string& name, std::optional<Deploymen
 
 void FleetState::set_launch(const ServerId& id, std::optional<Launch> launch, Time now) {
   const bool lives = launch && !launch->has_ended();
-  if (Replica* known = replica(id); known != nullptr && lives) {
+  if (Replica* known = replica(id); known != nullptr && lives && known->launch.node == launch->node) {
     known->launch = std::move(*launch);
     return;
   }
@@ -152,11 +162,21 @@ void FleetState::remove_replica(const ServerId& id, Time now) {
 
 void FleetState::set_node(const wire::NodeId& id, std::optional<NodeRecord> record, Time cut_off_at, Time now) {
   Node& host = node(id, now);
+  for (const wire::Finisher& one : host.record.status.finishers) {
+    const auto listed = finishers_.find({one.role.server, one.role.token_hash});
+    if (listed != finishers_.end() && listed->second == id) finishers_.erase(listed);
+  }
   host.record = std::move(record).value_or(NodeRecord());
+  int64_t held_slots = 0;
+  for (const wire::Finisher& one : host.record.status.finishers) {
+    if (is_name_of_a_launch(one.role)) finishers_[{one.role.server, one.role.token_hash}] = id;
+    held_slots += one.slot.empty() ? 0 : 1;
+  }
   host.location = host.record.location;
-  host.capacity = {.slots = host.record.capacity};
+  host.capacity = {.slots = host.record.capacity - held_slots};
   host.unavailable = host.record.status.unavailable;
   host.downloads = host.record.status.downloads;
+  host.slow_downloads = host.record.status.slow_downloads;
   host.cut_off_at = cut_off_at;
   match_slots(host, now);
 }

@@ -15,6 +15,7 @@ struct DeploymentState {
   std::map<ServerId, Launch> ended;
 
   int64_t last_launched_revision() const;  // 0 if there is no launch.
+  int64_t count_later_than_store() const;  // Servers that its deployment predates.
 };
 
 // One app's deployments, places and launches, kept up to date change by change.
@@ -28,7 +29,8 @@ class FleetState {
   const Node* find_node(const wire::NodeId& id) const;
   const Replica* find(const ServerId& id) const;
   const Replica* find(const wire::LaunchId& id) const;
-  std::string_view where_it_failed(const Launch& launch) const;  // For people.
+  const Node* find_finisher(const ServerId& id, std::string_view token_hash) const;  // The node that lists it.
+  std::string_view where_it_failed(const Launch& launch) const;                      // For people.
   std::string describe_failure(const Launch& launch) const;
 
   void set_deployment(const std::string& name, std::optional<Deployment> deployment);
@@ -61,6 +63,7 @@ class FleetState {
   std::unordered_map<std::string, Position> positions_;  // By server.
   std::unordered_map<std::string, ServerId> servers_;    // By launch.
   std::map<ServerId, std::string> ended_in_;
+  std::map<std::pair<ServerId, std::string>, wire::NodeId> finishers_;  // By server and token.
 };
 
 }  // namespace fleet::planner

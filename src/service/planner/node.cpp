@@ -10,7 +10,8 @@ Json to_json(const NodeRecord& record) {
                 {"allocation_id", slot.launch},
                 {"fleet", to_json(slot.role).add("leaving", slot.leaving)}};
   };
-  return {{"instance_id", record.instance_id},
+  return {{"identity", record.identity},
+          {"instance_id", record.instance_id},
           {"version", record.version},
           {"location", record.location},
           {"address", record.address},
@@ -25,7 +26,8 @@ Json to_json(const NodeRecord& record) {
 
 NodeRecord read_node_record(const Field& field) {
   const Json& json = field.json();
-  NodeRecord record{.instance_id = json["instance_id"].text(),
+  NodeRecord record{.identity = json["identity"].text(),
+                    .instance_id = json["instance_id"].text(),
                     .version = json["version"].text(),
                     .location = json["location"].text(),
                     .address = json["address"].text(),

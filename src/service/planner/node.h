@@ -10,6 +10,7 @@ namespace fleet::planner {
 struct NodeRecord {
   static constexpr size_t kMaxSlots = 2 * wire::kMaxSlots;  // Servers may still run in slots that it no longer has.
 
+  std::string identity;  // Of its state folder. Release 0.1.0 has none.
   std::string instance_id;
   std::string version;
   std::string location;

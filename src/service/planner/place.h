@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "wire/node.h"
 
 // What a provider tells the planner: its places, and what it sees of each server.
@@ -33,12 +34,16 @@ struct Place {
   Millis start_timeout = 5s;  // A launch that it has not shown by then is withdrawn.
   Time cut_off_at;
   bool draining = false;
-  std::string unavailable;              // Why it takes no launch, if it does not.
-  std::vector<std::string> conditions;  // What else its deployments wait for.
-  wire::ByName<std::string> downloads;  // How far each has come, by its build's hash.
+  std::string unavailable;               // Why it takes no launch, if it does not.
+  std::vector<std::string> conditions;   // What else its deployments wait for.
+  wire::ByName<std::string> downloads;   // How far each has come, by its build's hash.
+  std::set<std::string> slow_downloads;  // Those of them that crawl.
 
   bool connected() const { return cut_off_at == kNever; }
   bool takes_launches() const { return connected() && !draining && unavailable.empty(); }
+  bool is_unfit() const {
+    return !is_elastic && !unavailable.empty();
+  }  // So its servers may fail for no fault of theirs.
   int64_t load() const { return used.slots; }
   int64_t free_slots() const { return (capacity - used).room_for(kOneSlot); }
   std::string is_not_in(std::string_view other_location) const;  // Those words, with the setting to change.

@@ -1,6 +1,8 @@
 #include "service/planner/placement.h"
 
+#include <ranges>
 #include "base/text.h"
+#include "service/planner/rollout.h"
 
 namespace fleet::planner {
 
@@ -12,6 +14,10 @@ Millis wait_after(const Launch& failed) {
 
 bool suits(const Place& place, const Revision& revision, std::string_view location) {
   return (location.empty() || place.location == location) && place.provider == revision.server_template.provider();
+}
+
+bool is_slow_for(const Place& place, const Revision& revision) {
+  return place.slow_downloads.contains(revision.server_template.build.sha256);
 }
 
 // Plans withdraw a launch that its node does not show, and the node's answer to that ends it.
@@ -31,15 +37,16 @@ std::map<const Place*, Time> find_overdue(const FleetState& fleet, PlanClock& cl
 }  // namespace
 
 FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
-  const auto note = [&](const Launch& launch) {
+  const auto note = [&](const Launch& launch, Time over_at) {
     if (launch.failure.empty() || launch.created_at < group.deployment->since) return;
-    const Launch*& last = backoff_[{launch.node, launch.role.revision}].last;
+    Failure& failure = backoff_[{launch.node, launch.role.revision}];
+    const Launch* last = failure.last;
     if (last == nullptr || std::tie(last->created_at, last->ended_at) < std::tie(launch.created_at, launch.ended_at)) {
-      last = &launch;
+      failure = {.last = &launch, .over_at = over_at};
     }
   };
-  for (const auto& [id, launch] : group.ended) note(launch);
-  for (const Replica& replica : group.replicas) note(replica.launch);
+  for (const auto& [id, launch] : group.ended) note(launch, launch.ended_at);
+  for (const Replica& one : group.replicas) note(one.launch, one.report.finishing ? one.report.since : kNever);
   if (backoff_.empty()) return;
 
   for (const Replica& replica : group.replicas) {
@@ -52,7 +59,7 @@ FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
     }
   }
   for (auto& [key, failure] : backoff_) {
-    failure.may_try = failure.may_try && clock.has_passed(failure.last->ended_at, wait_after(*failure.last));
+    failure.may_try = failure.may_try && clock.has_passed(failure.over_at, wait_after(*failure.last));
   }
 }
 
@@ -133,17 +140,43 @@ int64_t Placement::place(Pool& pool, ReplicaSet& set, std::string_view location,
   for (auto next = area->rooms.begin(); next != area->rooms.end() && placed < count;) {
     Room& room = **next;
     const bool has_failed = pool.backoff.find(room.place->id, revision.number) != nullptr;
-    while (!has_failed && takes_more(room)) start_in(room, nullptr);
+    while (!has_failed && !is_slow_for(*room.place, revision) && takes_more(room)) start_in(room, nullptr);
     next = room.free.room_for(kOneSlot) == 0 ? area->rooms.erase(next) : std::next(next);
   }
   for (Room* room : area->rooms) {
     if (placed >= count) break;
     const FailureBackoff::Failure* failure = pool.backoff.find(room->place->id, revision.number);
+    while (failure == nullptr && takes_more(*room)) start_in(*room, nullptr);  // A slow one.
     if (failure != nullptr && takes_more(*room) && pool.backoff.take_try(room->place->id, revision.number)) {
       start_in(*room, failure->last);
     }
   }
   return placed;
+}
+
+void Placement::leave_slow_places(const Pool& pool, const ReplicaSet& set, Plan& plan) const {
+  constexpr int64_t kSlowPlacesToBlameTheSource = 3;
+  const Revision& revision = *set.revision;
+  std::vector<const Replica*> waiting;
+  for (const PoolEntry& entry : set.entries) {
+    const Replica& one = *entry.replica;
+    if (one.awaits(revision.server_template.build.sha256, one.place->slow_downloads)) waiting.push_back(&one);
+  }
+  const Area* area = waiting.empty() ? nullptr : find_area(revision, pool.location);
+  if (area == nullptr) return;
+
+  int64_t slow_places = 0;
+  int64_t fits = 0;
+  for (const Room* room : area->rooms) {
+    if (is_slow_for(*room->place, revision)) {
+      ++slow_places;
+    } else if (pool.backoff.find(room->place->id, revision.number) == nullptr) {
+      fits += room->free.room_for(revision.needs);
+    }
+  }
+  // More downloads would only share its pace.
+  if (slow_places >= kSlowPlacesToBlameTheSource && set.up.servers == 0) return;
+  for (const Replica* one : waiting | std::views::take(fits)) plan.withdraw(*one);
 }
 
 Placement::Shortage Placement::explain_elastic(const Pool& pool, const Revision& revision, const Place& elastic) const {
@@ -164,7 +197,9 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set) 
   for (const Room* room : area.rooms) {
     const FailureBackoff::Failure* failure = pool.backoff.find(room->place->id, revision.number);
     if (failure != nullptr && room->free.room_for(revision.needs) > 0) {
-      return {.words = fleet_.describe_failure(*failure->last)};
+      // Only a try on another node can show whose fault it is.
+      const bool may_be_the_nodes = !failure->last->game_failed && failure->last->attempt >= Rollout::kFailedAttempts;
+      return {may_be_the_nodes, fleet_.describe_failure(*failure->last)};
     }
   }
   if (!area.refusal.empty()) return {!area.may_room_return, area.refusal};
@@ -215,7 +250,8 @@ void Placement::offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const
     plan.offers.push_back({{pool.deployment.name, revision.number, location},
                            revision.server_template.version,
                            std::move(meta),
-                           matches});
+                           matches,
+                           revision.has_private_labels});
   }
 }
 

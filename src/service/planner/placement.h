@@ -13,6 +13,7 @@ class FailureBackoff {
  public:
   struct Failure {
     const Launch* last = nullptr;
+    Time over_at = kNever;
     bool may_try = true;
   };
   using Failures = std::map<std::pair<wire::NodeId, int64_t>, Failure>;  // By place and revision.
@@ -45,6 +46,8 @@ class Placement {
   // shortfall for a lack of room, and may withdraw a server to make some: a limit of any other kind belongs in `count`.
   int64_t place(Pool& pool, ReplicaSet& set, std::string_view location, int64_t count, Time now, Plan& plan);
   Shortage explain(const Pool& pool, const ReplicaSet& set) const;
+  // Withdraws those of the set's launches that wait for a slow download, as far as other places have room for them.
+  void leave_slow_places(const Pool& pool, const ReplicaSet& set, Plan& plan) const;
 
   // These come before any start, so that an offer does not change with our own answer to it.
   void offer_room_of(const Replica& spare);  // A match that waits could have it.

@@ -30,7 +30,7 @@ struct GroupPlan {
   GroupPlan(const DeploymentState& its_group, PlanContext& context)
       : group(its_group),
         status(context.plan.statuses[its_group.deployment->name]),
-        rollout(its_group, context.clock),
+        rollout(context.fleet, its_group, context.clock),
         backoff(its_group, context.clock) {}
 
   const DeploymentState& group;
@@ -59,12 +59,14 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever)) {
     return failure_of(replica, clock.now());
   }
+  if (report.finishing) return std::nullopt;
+  if (replica.place->is_unfit() && report.lifecycle.reason == wire::Reason::unhealthy && !report.in_use) return "";
   // A game that is restarted at once may be back in rotation before any plan has seen it out.
   const bool is_failing =
       report.keeps_exiting && (!report.in_rotation() || !clock.has_passed(report.since, Replica::kSteady));
   if (is_failing && !report.in_use) return "its game keeps exiting";
   if (replica.is_stuck(timeout, clock)) {
-    if (replica.launch.has_worked || replica.is_out_of_reach(clock)) return "";
+    if (replica.launch.has_started_well() || replica.is_out_of_reach(clock)) return "";
     const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
     return cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
   }
@@ -91,7 +93,10 @@ void note_progress(const Replica& replica, const Deployment& deployment, Plan& p
     plan.amend(replica).is_on_probation = false;
   }
   if (report.matches.exceeds(launch.matches) && deployment.watches(launch.role.revision, clock.now())) {
-    plan.amend(replica).matches = report.matches;
+    Launch& amended = plan.amend(replica);
+    if (replica.place->is_unfit())
+      amended.excused_crashes += std::max<int64_t>(report.matches.crashed - launch.matches.crashed, 0);
+    amended.matches = report.matches;
   }
 }
 
@@ -116,12 +121,35 @@ ReplicaState look_after(const Replica& replica, const Deployment& deployment, Fa
   const std::optional<std::string> failure = why_withdraw(replica, deployment.policy.ready_timeout, clock);
   if (!failure) return replica.state(clock);
   plan.withdraw(replica, *failure);
-  if (!failure->empty()) backoff.add(plan.amend(replica));
+  if (failure->empty()) return ReplicaState::leaving;
+
+  Launch& failed = plan.amend(replica);
+  // An agent that has not dialled, and of which its provider has nothing to say, may be kept from it by its machine.
+  const bool is_seen = report.connected() || !replica.observed.waiting_reason.empty();
+  failed.timed_out = is_seen && replica.is_stuck(deployment.policy.ready_timeout, clock);
+  if (replica.place->is_unfit() || replica.observed.machine.empty()) failed.excuse();
+  backoff.add(failed);
   return ReplicaState::leaving;
 }
 
 void count_in(DeploymentStatus& status, const Replica& replica, ReplicaState state) {
   ++status.servers[{replica.launch.role.revision, replica.launch.location}][static_cast<size_t>(state)];
+}
+
+std::optional<DeploymentStatus::Wait> wait_of(const Replica& replica, ReplicaState state, const Deployment& deployment,
+                                              PlanClock& clock) {
+  using enum DeploymentStatus::Wait;
+  if (replica.is_out_of_reach(clock)) return return_to_reach;
+  if (replica.report.finishing) return delivery;
+  if (state == ReplicaState::leaving && replica.report.in_use) return match_end;
+  if (state != ReplicaState::starting) return std::nullopt;
+  if (replica.observed.is_shown() && replica.observed.machine.empty()) return room;
+
+  const Revision* revision = deployment.find(replica.launch.role.revision);
+  if (revision == nullptr) return start;
+  const std::string& build = revision->server_template.build.sha256;
+  if (replica.awaits(build, replica.place->slow_downloads)) return slow_download;
+  return replica.awaits(build, replica.place->downloads) ? download : start;
 }
 
 // Starts what sizing finds missing, as far as the rollout allows and placement has room, and says what stops the rest.
@@ -188,6 +216,7 @@ void resize_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
   Plan& plan = context.plan;
   for (ReplicaSet* set : pool.sets()) {
     start_missing(pool, *set, status, context);
+    context.placement.leave_slow_places(pool, *set, plan);
     make_way_for_unscheduled(pool, *set, plan, context.clock);
   }
   for (ReplicaSet* set : pool.sets()) {
@@ -229,7 +258,9 @@ void survey(GroupPlan& one, PlanContext& context) {
     ReplicaState state = look_after(replica, deployment, one.backoff, context.plan, context.clock);
     const bool is_within_reach = !replica.is_out_of_reach(context.clock);
     const auto pool = deployment.policy.is_anywhere() ? one.pools.begin() : one.pools.find(replica.launch.location);
-    if (pool != one.pools.end() && is_within_reach) {
+    if (pool != one.pools.end() && replica.report.finishing) {
+      pool->second.add_finishing();
+    } else if (pool != one.pools.end() && is_within_reach) {
       pool->second.add(replica, state);
     } else if (pool != one.pools.end()) {
       pool->second.add_out_of_reach(replica);
@@ -238,7 +269,9 @@ void survey(GroupPlan& one, PlanContext& context) {
       state = ReplicaState::leaving;
     }
     if (state == ReplicaState::leaving && is_within_reach) context.leavers.push_back(&replica);
-    one.rollout.add(replica, state);
+    const auto wait = wait_of(replica, state, deployment, context.clock);
+    if (wait) ++one.status.waits[static_cast<size_t>(*wait)];
+    one.rollout.add(replica, state, wait);
     count_in(one.status, replica, state);
   }
   for (auto& [location, pool] : one.pools) size_pool(pool, one.status, context);
@@ -254,7 +287,8 @@ void conclude(GroupPlan& one, PlanContext& context) {
 
 bool has_gone_for_good(const Node& node, PlanClock& clock) {
   if (!node.servers.empty() || !clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) return false;
-  return !node.draining || clock.has_passed(node.cut_off_at, kDrainedNodeKeptWhileAway);
+  const bool is_worth_remembering = node.draining || !node.record.status.has_delivered_all();
+  return !is_worth_remembering || clock.has_passed(node.cut_off_at, kDrainedNodeKeptWhileAway);
 }
 
 }  // namespace

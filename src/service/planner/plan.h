@@ -24,10 +24,19 @@ struct DeploymentStatus {
     int64_t missing = 0;  // Servers that are wanted and cannot be started.
   };
 
+  // What a server can wait for.
+  enum class Wait : uint8_t { room, download, slow_download, start, match_end, return_to_reach, delivery };
+  static constexpr std::array<std::string_view, 7> kWaits = {"room",      "download",        "slow_download", "start",
+                                                             "match_end", "return_to_reach", "delivery"};
+
   // By revision and location, then ReplicaState.
   std::map<std::pair<int64_t, std::string>, std::array<int64_t, 5>> servers;
   wire::ByName<Location> locations;
   std::vector<std::string> conditions;
+  std::array<int64_t, kWaits.size()> waits{};  // In servers.
+  bool is_stalled = false;                     // Its trial has had its time, and has nowhere to run.
+
+  int64_t waiting_for(Wait what) const { return waits[static_cast<size_t>(what)]; }
 
   void add_condition(std::string words);
 };

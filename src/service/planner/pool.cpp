@@ -14,6 +14,9 @@ void Pool::add(const Replica& replica, ReplicaState state) {
     const bool is_its_own = one->revision != nullptr && one->revision->number == replica.launch.role.revision;
     if (is_its_own && !replica.observed.is_drained) set = one;
   }
+  // An older store must not undo a later release.
+  if (deployment.predates(replica.launch) && !replica.observed.is_drained) set = &serving;
+
   ++total;
   if (set == nullptr) is_replacing = true;
   if (report.in_use) {
@@ -44,6 +47,12 @@ void Pool::add_out_of_reach(const Replica& replica) {
   if (!replica.report.is_known || replica.machine_cut_off_at() != kNever) return;
   ++silent;
   if (silent > scale.max) ++total;
+}
+
+// A dead upload target must not stop the fleet, nor fill a cluster with pods that wait for it.
+void Pool::add_finishing() {
+  ++finishing;
+  if (finishing > scale.max) ++total;
 }
 
 void Pool::count_start(ReplicaSet& set, const Place& place) {

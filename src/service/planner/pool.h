@@ -66,10 +66,12 @@ struct Pool {
   int64_t leaving_idle = 0;  // Their room will be free in a moment.
   int64_t leaving_in_use = 0;
   int64_t silent = 0;  // Servers that are out of reach on machines that are not.
+  int64_t finishing = 0;
   int64_t wanted = 0;
 
   void add(const Replica& replica, ReplicaState state);
   void add_out_of_reach(const Replica& replica);
+  void add_finishing();
   void count_start(ReplicaSet& set, const Place& place);
   void count_as_leaving(const Replica& replica);
   void give_up(PoolEntry& entry);   // One of the serving revision's that this plan asks to leave.

@@ -1,4 +1,5 @@
 #include "service/planner/replacement.h"
+#include "service/planner/placement.h"
 
 namespace fleet::planner {
 
@@ -11,8 +12,9 @@ void withdraw_from(Pool& pool, const Replica& replica, Plan& plan) {
   pool.count_as_leaving(replica);
 }
 
-bool would_free_room(const Replica& replica) {
+bool would_free_room(const Pool& pool, const ReplicaSet& set, const Replica& replica) {
   const Place& place = *replica.place;
+  if (!place.is_elastic && pool.backoff.find(place.id, set.revision->number) != nullptr) return false;
   return (place.takes_launches() || (place.draining && place.connected())) && !replica.observed.machine.empty();
 }
 
@@ -52,10 +54,10 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan) {
   const bool is_first_candidate = &set == &pool.candidate && set.up.servers + set.out == 0 && pool.scale.max > 0;
   const std::vector<PoolEntry>& old =
       pool.outdated.empty() && is_first_candidate ? pool.serving.entries : pool.outdated;
-  const auto chosen = std::ranges::min_element(old, {}, [](const PoolEntry& one) {
-    return std::tuple(!would_free_room(*one.replica), one.replica->report.in_use, one.machine_rank());
+  const auto chosen = std::ranges::min_element(old, {}, [&](const PoolEntry& one) {
+    return std::tuple(!would_free_room(pool, set, *one.replica), one.replica->report.in_use, one.machine_rank());
   });
-  if (chosen == old.end() || !would_free_room(*chosen->replica)) return false;
+  if (chosen == old.end() || !would_free_room(pool, set, *chosen->replica)) return false;
   if (chosen->replica->report.in_use && pool.leaving_in_use > 0) return false;
   withdraw_from(pool, *chosen->replica, plan);
   return true;

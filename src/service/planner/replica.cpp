@@ -27,6 +27,7 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
     : is_known(true),
       in_use(server.in_use()),
       leaving(server.status.leaving),
+      finishing(server.status.finishing),
       game_over_at(server.status.ending ? server.updated_at : kNever),
       keeps_exiting(ended_thrice_for_nothing(server.exits)),
       last_exit_was_bad(!server.exits.empty() && is_bad(server.exits.back())),
@@ -57,9 +58,15 @@ bool Replica::is_out_of_reach(PlanClock& clock) const {
   return clock.has_given_up_on(silent_since);
 }
 
+// The agent of an adopted launch may have been dialling in vain.
+bool Replica::has_lost_its_agent(PlanClock& clock) const {
+  if (!launch.has_worked || report.is_known) return false;
+  return !launch.is_adopted || clock.has_watched(launch.created_at, PlanClock::kLongestRedial);
+}
+
 ReplicaState Replica::state(PlanClock& clock) const {
   using enum ReplicaState;
-  if (launch.withdrawn || observed.leaving || report.leaving || (launch.has_worked && !report.is_known)) return leaving;
+  if (launch.withdrawn || observed.leaving || report.leaving || has_lost_its_agent(clock)) return leaving;
   if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerTimeout)) return leaving;
   if (is_out_of_reach(clock)) return out;
   if (report.lifecycle.reason == wire::Reason::retiring) return out;
@@ -75,7 +82,8 @@ bool Replica::has_lasted(Millis time, PlanClock& clock) const {
 }
 
 bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
-  if (observed.phase != Observation::Phase::running) return false;
+  // A node ends a launch that it cannot prepare. An elastic place would keep it for ever, where another might fit.
+  if (place->is_elastic ? !observed.is_shown() : observed.phase != Observation::Phase::running) return false;
   if (report.is_known && !report.connected()) {
     return is_out_of_reach(clock) && clock.has_watched(report.cut_off_at, timeout);
   }

@@ -38,6 +38,7 @@ struct AgentReport {
   bool is_known = false;
   bool in_use = false;
   bool leaving = false;
+  bool finishing = false;          // Its game is over, and it stays to deliver files or results.
   Time game_over_at = kNever;      // Where the game has one life, and only its provider can clear it away.
   bool keeps_exiting = false;      // Its game, without having had a match.
   bool last_exit_was_bad = false;  // It was a crash, or came with no match.
@@ -68,7 +69,11 @@ struct Replica {
   Time machine_cut_off_at() const { return std::min(place->cut_off_at, observed.cut_off_at); }
   Time overdue_at() const;  // When its node should have shown it. kNever if it has, or if its agent is here.
   bool is_out_of_reach(PlanClock& clock) const;
+  bool has_lost_its_agent(PlanClock& clock) const;
   ReplicaState state(PlanClock& clock) const;
+  bool awaits(const std::string& build, const auto& downloads) const {
+    return observed.phase == Observation::Phase::present && !observed.leaving && downloads.contains(build);
+  }
   bool has_lasted(Millis time, PlanClock& clock) const;  // Its game has been up that long, but for ending its matches.
   bool is_steady(PlanClock& clock) const { return report.matches.finished > 0 || has_lasted(kSteady, clock); }
   bool is_stuck(Millis timeout, PlanClock& clock) const;  // It runs, but has not been in rotation for that long.

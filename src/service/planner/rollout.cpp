@@ -1,52 +1,77 @@
 #include "service/planner/rollout.h"
 
+#include <ranges>
 #include "base/text.h"
 
 namespace fleet::planner {
 
-Rollout::Rollout(const DeploymentState& group, PlanClock& clock)
-    : group_(group), deployment_(*group.deployment), clock_(clock) {
+using Wait = DeploymentStatus::Wait;
+
+Rollout::Rollout(const FleetState& fleet, const DeploymentState& group, PlanClock& clock)
+    : fleet_(fleet), group_(group), deployment_(*group.deployment), clock_(clock) {
   const TrackRecord& stored = deployment_.find(deployment_.target)->track_record;
   record_ = {stored.matches, stored.failed_games, stored.first_launch_at};
   for (const auto& [id, launch] : group.ended) {
-    if (launch.role.revision == deployment_.target) note(launch);
+    if (launch.role.revision == deployment_.target) note(launch, true);
   }
 }
 
-void Rollout::note(const Launch& launch) {
+void Rollout::note(const Launch& launch, bool is_over) {
   if (launch.created_at < deployment_.since) return;
   if (!launch.is_counted) record_.count(launch);
   has_come_up_ = has_come_up_ || launch.has_worked;
   if (launch.failure.empty()) return;
-  if (last_failure_ == nullptr || last_failure_->attempt <= launch.attempt) last_failure_ = &launch;
+  tried_.insert(launch.node);
+  if (launch.is_excused) return;
+
+  ++failures_;
+  if (last_failure_ == nullptr || last_failure_->attempt <= launch.attempt) {
+    last_failure_ = &launch;
+    is_last_failure_over_ = is_over;
+  }
+  if (launch.timed_out) {
+    ++timeouts_;
+    last_timeout_ = &launch;
+  }
+
   if (!launch.game_failed || !launch.has_ended()) return;
   failed_on_.insert(launch.bad_machine.empty() ? launch.node.str() : launch.bad_machine);
   if (launch.is_counted) return;
   if (last_failed_game_ == nullptr || last_failed_game_->ended_at < launch.ended_at) last_failed_game_ = &launch;
 }
 
-void Rollout::add(const Replica& replica, ReplicaState state) {
+void Rollout::add(const Replica& replica, ReplicaState state, std::optional<Wait> wait) {
   const bool is_of_target = replica.launch.role.revision == deployment_.target;
-  if (is_of_target) note(replica.launch);
-  if (replica.is_out_of_reach(clock_)) {
+  if (is_of_target) note(replica.launch, wait == Wait::delivery);
+  if (wait == Wait::delivery) return;
+  if (wait == Wait::return_to_reach) {
     // Its machine has shown that the revision can run, and its silence does not take that back.
     if (is_of_target && replica.launch.has_worked) has_run_on_.insert(replica.observed.machine);
     return out_of_reach_.push_back(&replica);
   }
+
+  if (state == ReplicaState::leaving && replica.place->connected()) ++leaving_;
+  if (is_of_target) return add_of_target(replica, state, wait);
+  if (!deployment_.predates(replica.launch)) ++others_;
+}
+
+void Rollout::add_of_target(const Replica& replica, ReplicaState state, std::optional<Wait> wait) {
+  const Policy& policy = deployment_.policy;
   const bool is_leaving = state == ReplicaState::leaving;
-  if (is_leaving && replica.place->connected()) ++leaving_;
-  if (is_leaving && replica.report.in_use) ++leaving_in_use_;
-  if (!is_of_target) {
-    ++others_;
-    return;
-  }
   if (deployment_.stage <= Stage::failed && !replica.launch.withdrawn && !is_proven_) {
-    is_proven_ = deployment_.candidate() != nullptr ? replica.has_lasted(deployment_.policy.trial_time, clock_)
-                                                    : replica.is_steady(clock_);
+    const bool has_rival = deployment_.candidate() != nullptr;
+    is_proven_ = has_rival ? replica.has_lasted(policy.trial_time, clock_) : replica.is_steady(clock_);
+    const bool has_ended_badly = replica.report.connected() && replica.report.last_exit_was_bad;
+    const Seconds allowed = policy.ready_timeout + (has_rival ? 2 * policy.trial_time : 0s);
+    if (has_ended_badly && !replica.place->is_unfit() && clock_.has_watched(replica.observed.since, allowed)) {
+      keeps_ending_ = true;
+    }
   }
+  if (wait != Wait::room && wait != Wait::slow_download && replica.observed.is_shown()) is_under_way_ = true;
   if (!is_leaving && clock_.now() < deployment_.watched_until) running_on_.insert(replica.observed.machine);
   if (state == ReplicaState::busy) is_in_use_ = true;
   if (is_leaving && !replica.launch.has_worked) return;
+
   if (replica.launch.attempt == 1 && !is_leaving) has_first_attempt_ = true;
   if (state == ReplicaState::starting && !replica.launch.has_worked) unready_ = &replica;
 }
@@ -76,24 +101,48 @@ std::string Rollout::why_it_is_bad() const {
   return cat("it failed to start ", record_.failed_games, " times: ", last_failed_game_->failure);
 }
 
+bool Rollout::has_untried_node(bool needs_room) const {
+  if (deployment_.find(deployment_.target)->server_template.provider() != Node::kProvider) return false;
+  return std::ranges::any_of(fleet_.nodes() | std::views::values, [&](const Node& node) {
+    return node.takes_launches() && (!needs_room || node.free_slots() > 0) && !tried_.contains(node.id) &&
+           deployment_.policy.scale_at(node.location) != nullptr;
+  });
+}
+
+// Empty while its failures could be those of the machines on which it was tried.
+std::string Rollout::why_starts_failed() const {
+  // Each timeout takes long, so two will do.
+  if (timeouts_ > 1 || (timeouts_ == 1 && !has_first_attempt_ && !has_untried_node(true)))
+    return last_timeout_->failure;
+
+  if (failures_ < kFailedAttempts || last_failure_->attempt < kFailedAttempts) return "";
+  if (!is_last_failure_over_ || has_first_attempt_) return "";
+  // A download or a copy says more of its node than a game that was started does.
+  if (!last_failure_->game_failed && std::ssize(tried_) < kFailedAttempts && has_untried_node(false)) return "";
+  return cat("it failed to start ", last_failure_->attempt, " times: ", last_failure_->failure);
+}
+
+// The time that an old server takes to make way is not the trial's.
+bool Rollout::is_stalled() {
+  if (deployment_.stage != Stage::trial || is_under_way_ || leaving_ > 0) return false;
+  return clock_.has_watched(deployment_.since, deployment_.policy.ready_timeout);
+}
+
 // Empty while it has not.
-std::string Rollout::why_trial_failed(bool is_starting, const DeploymentStatus& status) {
-  if (last_failure_ != nullptr && last_failure_->attempt >= kFailedAttempts && last_failure_->has_ended() &&
-      !has_first_attempt_) {
-    return cat("it failed to start ", last_failure_->attempt, " times: ", last_failure_->failure);
+std::string Rollout::why_trial_failed(const DeploymentStatus& status) const {
+  if (std::string why = why_starts_failed(); !why.empty()) return why;
+
+  const Policy& policy = deployment_.policy;
+  const std::string cause = status.conditions.empty() ? "" : ": " + status.conditions.front();
+  const bool has_rival = deployment_.candidate() != nullptr;
+  if (keeps_ending_ && has_rival) {
+    return cat("it did not pass its trial within ", (policy.ready_timeout + (2 * policy.trial_time)).count(), " s",
+               cause);
   }
-  // The time that an old server takes to make way is not the new revision's.
-  const bool was_launched = record_.first_launch_at != kNever;
-  if (!was_launched && (is_starting || leaving_ > 0)) return "";
-  // One that plays its matches well has more time, for as long as it has somewhere to run.
-  const bool plays_well = record_.matches.finished > 0 && record_.matches.crashed == 0 && last_failure_ == nullptr;
-  if (plays_well && (!running_on_.empty() || leaving_ > 0)) return "";
-  const Seconds trial_time = has_come_up_ && deployment_.candidate() != nullptr ? deployment_.policy.trial_time : 0s;
-  // Twice, since a server that is lost through no fault of its own has a successor that begins again.
-  const Seconds timeout = deployment_.policy.ready_timeout + (2 * trial_time);
-  if (!clock_.has_watched(was_launched ? record_.first_launch_at : deployment_.since, timeout)) return "";
-  return cat(trial_time > 0s ? "it did not pass its trial" : "it was not ready", " within ", timeout.count(), " s",
-             status.conditions.empty() ? "" : ": " + status.conditions.front());
+  // Having nowhere to run is no reason to take a revision back. With none to return to, failing only tells the
+  // operator.
+  if (has_rival || !(keeps_ending_ || status.is_stalled)) return "";
+  return cat("it was not ready within ", policy.ready_timeout.count(), " s", cause);
 }
 
 std::optional<Deployment> Rollout::advance(bool is_starting, const DeploymentStatus& status) {
@@ -105,7 +154,7 @@ std::optional<Deployment> Rollout::advance(bool is_starting, const DeploymentSta
     if (!next.emplace(deployment_).roll_back(fault, now)) next.reset();
   } else if (stage <= Stage::failed && has_passed_trial()) {
     next.emplace(deployment_).passed_trial(now);
-  } else if (const std::string why = stage == Stage::trial ? why_trial_failed(is_starting, status) : ""; !why.empty()) {
+  } else if (const std::string why = stage == Stage::trial ? why_trial_failed(status) : ""; !why.empty()) {
     next.emplace(deployment_).failed_trial(why, now);
   } else if (stage == Stage::rolling && others_ == 0 && (is_in_use_ || (unready_ == nullptr && !is_starting))) {
     next.emplace(deployment_).stage = Stage::complete;
@@ -137,17 +186,24 @@ void Rollout::explain(DeploymentStatus& status) const {
     const std::string& detail = unready_->report.detail;
     const auto download = place.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
     status.add_condition(download != place.downloads.end()
-                             ? cat(place.name, " is ", download->second)
+                             ? cat(place.name, " is ", download->second,
+                                   place.slow_downloads.contains(download->first) ? ", slowly" : "")
                              : cat(unready_->launch.role.server, " is starting on ", unready_->observed.machine,
                                    detail.empty() ? "" : ": ", detail));
   }
   if (deployment_.stage == Stage::trial && deployment_.candidate() != nullptr && has_come_up_) {
     status.add_condition(cat("a new server must stay up for ", deployment_.policy.trial_time.count(), " s"));
   }
-  if (leaving_in_use_ > 0) {
-    status.add_condition(cat(leaving_in_use_,
-                             leaving_in_use_ == 1 ? " server that is leaving is" : " servers that are leaving are",
-                             " still in use"));
+  if (const int64_t count = status.waiting_for(Wait::match_end); count > 0) {
+    status.add_condition(
+        cat(count, count == 1 ? " server that is leaving is" : " servers that are leaving are", " still in use"));
+  }
+  if (const int64_t count = status.waiting_for(Wait::delivery); count > 0) {
+    status.add_condition(cat(count, count == 1 ? " server is" : " servers are", " delivering match files or results"));
+  }
+  if (const int64_t count = group_.count_later_than_store(); count > 0) {
+    status.add_condition(
+        cat("the store is older than the release on ", count, " of its servers, which stay until you deploy"));
   }
   if (!out_of_reach_.empty()) {
     const Replica& first = *out_of_reach_.front();
@@ -176,9 +232,10 @@ void Rollout::decide(DeploymentStatus& status, Plan& plan) {
     has_first_attempt_ = has_first_attempt_ || start.attempt == 1;
   }
   // An old server that this very plan has asked to make way is leaving too.
-  if (record_.first_launch_at == kNever) {
+  if (deployment_.stage == Stage::trial) {
     leaving_ += std::ranges::count_if(group_.replicas, [&](const Replica& one) { return plan.withdraws(one); });
   }
+  status.is_stalled = !is_starting && is_stalled();
   if (auto next = advance(is_starting, status)) return plan.advanced.push_back(std::move(*next));
   count_ended(plan);
 }

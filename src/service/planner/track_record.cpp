@@ -4,7 +4,7 @@ namespace fleet::planner {
 
 void TrackRecord::count(const Launch& launch) {
   matches.finished += launch.matches.finished;
-  matches.crashed += launch.matches.crashed;
+  matches.crashed += launch.matches.crashed - launch.excused_crashes;
   if (launch.game_failed && launch.has_ended()) ++failed_games;
   first_launch_at = std::min(first_launch_at, launch.created_at);
 }

@@ -61,9 +61,11 @@ class Connections {
 
   // For a connection whose address another run of its program has, here or at another instance. That one keeps the
   // address for as long as it answers.
-  void admit_unless_rival_answers(const Connection& newcomer, Task admit) {
-    const auto decide = [this, id = newcomer.id, admit = std::move(admit)](const wire::Reply& pong) {
+  void admit_unless_rival_answers(const Connection& newcomer, Task admit, Task note_refusal = [] {}) {
+    const auto decide = [this, id = newcomer.id, admit = std::move(admit),
+                         note_refusal = std::move(note_refusal)](const wire::Reply& pong) {
       if (!pong) return admit();
+      note_refusal();
       if (const Connection* refused = find(id)) refused->peer->close("node_connected");
     };
     router_.ask(newcomer.address, Json{{"type", kPing}}, decide, kRivalTimeout);

@@ -63,6 +63,21 @@ Result<std::string> ClusterProvider::address_of(const std::string& app, const pl
   return Error{"the cluster has not shown where this pod runs"};
 }
 
+std::vector<planner::Stray> ClusterProvider::strays(const std::string& app) const {
+  std::vector<planner::Stray> found;
+  const planner::FleetState& fleet = cache_[app];
+  const planner::Place* cluster = fleet.find_elastic_place(kProvider);
+  if (!cluster->connected() || !pods_.contains(app)) return found;
+
+  for (const auto& [id, pod] : pods_.at(app).all()) {
+    const bool may_have_an_agent = !pod.machine.empty() && pod.cut_off_at == kNever;
+    if (may_have_an_agent && pod.role.server == id && fleet.find(id) == nullptr && wire::is_uuid(pod.launch.str())) {
+      found.push_back({pod.role, pod.launch, cluster, pod.is_terminating});
+    }
+  }
+  return found;
+}
+
 void ClusterProvider::set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod) {
   Pods& pods = pods_[app];
   std::optional<Pod> before;

@@ -19,6 +19,8 @@ class ClusterProvider : public deployments::Provider {
   std::vector<std::string> warnings(const std::string& app, const planner::DeploymentFile& file) const override;
   Result<std::string> address_of(const std::string& app, const planner::Replica& replica) const override;
 
+  std::vector<planner::Stray> strays(const std::string& app) const override;
+
   const Pods& pods_of(const std::string& app) { return pods_[app]; }
   void set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod);
 

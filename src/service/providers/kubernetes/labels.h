@@ -12,7 +12,8 @@ inline constexpr std::string_view kRevisionLabel = "fleet-discovery/revision";
 inline constexpr std::string_view kLaunchLabel = "fleet-discovery/launch";
 inline constexpr std::string_view kInUseLabel = "fleet-discovery/in-use";  // Our disruption budget selects it.
 
-inline constexpr std::string_view kAppAnnotation = "fleet-discovery/app";  // Not every app's id can be a label.
+inline constexpr std::string_view kAppAnnotation = "fleet-discovery/app";    // Not every app's id can be a label.
+inline constexpr std::string_view kRoleAnnotation = "fleet-discovery/role";  // For a store that has lost its launch.
 inline constexpr std::string_view kGameAnnotation = "fleet-discovery/game-container";
 inline constexpr std::string_view kEvictableAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 

@@ -161,6 +161,7 @@ class Manifest {
     metadata.at("annotations")
         .merge(use_marks(false)["annotations"])
         .set(kAppAnnotation, app)
+        .set(kRoleAnnotation, to_json(start_request_.role).dump())
         .set(kGameAnnotation, pod_.container);
     set_usual(metadata.at("annotations"), "kubectl.kubernetes.io/default-container", pod_.container);
     return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata}, {"spec", spec_}};

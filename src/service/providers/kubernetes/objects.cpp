@@ -105,6 +105,9 @@ SeenPod read_pod(const Json& pod) {
   }
 
   Pod& facts = seen.facts;
+  if (const auto written = Json::parse(metadata["annotations"][kRoleAnnotation].text())) {
+    if (const auto role = read_json(*written, wire::read_role)) facts.role = *role;
+  }
   if (const Json& scheduled = of_type(status["conditions"], "PodScheduled");
       scheduled["status"] == "False" && facts.machine.empty()) {
     facts.waiting_reason = reason_and_message(scheduled);

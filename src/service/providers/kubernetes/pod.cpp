@@ -18,7 +18,8 @@ const KnownPod* Pods::find(const ServerId& id) const {
 
 planner::Observation Pods::observe(const ServerId& id) const {
   const KnownPod& pod = pods_.at(id);
-  return {.phase = planner::Observation::Phase::running,  // The wait for a machine counts towards the ready timeout.
+  using enum planner::Observation::Phase;
+  return {.phase = pod.machine.empty() ? present : running,
           .leaving = pod.is_terminating,
           .is_over = pod.is_terminating || !pod.exit_reason.empty(),
           .is_drained = pod.is_cordoned,

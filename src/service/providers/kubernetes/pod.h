@@ -14,6 +14,7 @@ planner::Place cluster_place();
 // What a cluster shows of a pod of ours. Its words are Kubernetes's.
 struct Pod {
   wire::LaunchId launch;
+  wire::Role role;      // Release 0.1.0 wrote none.
   std::string machine;  // Kubernetes's node, once it has one.
   std::string address;  // For players.
   bool is_cordoned = false;

@@ -20,14 +20,20 @@ bool has_wrong_mark(const KnownPod& pod, const AgentReport& report) {
          finished_at(pod, report) == kNever;
 }
 
-Seconds term_timeout_of(const planner::FleetState& fleet, const wire::Role& role) {
+const planner::Revision* revision_of(const planner::FleetState& fleet, const wire::Role& role) {
   const planner::Deployment* deployment = fleet.find_deployment(role.deployment);
-  const planner::Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
-  return std::max<Seconds>(revision != nullptr ? revision->term_timeout : config::Stop().term_timeout, 1s);
+  return deployment != nullptr && !deployment->is_set_aside ? deployment->find(role.revision) : nullptr;
 }
 
-// A pod's own grace is long enough for a match, so that is what it gets unless we know that it has none.
-std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod, Seconds term_timeout,
+// A sidecar finds its match's files only once the game has had its signal, so its silence about them says nothing.
+bool may_have_more_to_deliver(const KnownPod& pod, const AgentReport& report, const planner::Revision* revision) {
+  if (!report.is_known || pod.has_lost_agent) return false;
+  return report.finishing || !report.connected() || revision == nullptr || revision->uploads_files;
+}
+
+// A pod's own grace is long enough for a match, so that is what it gets unless we know that it has none, and
+// nothing left to deliver.
+std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod, const planner::Revision* revision,
                                     PlanClock& clock) {
   const AgentReport& report = replica.report;
   const ServerId& id = replica.launch.role.server;
@@ -36,14 +42,18 @@ std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod,
     if (replica.place->connected() && !report.connected()) return PodAction{Kind::remove, id};
     return std::nullopt;
   }
+  const Seconds term_timeout =
+      std::max<Seconds>(revision != nullptr ? revision->term_timeout : config::Stop().term_timeout, 1s);
+  const bool keeps_grace = may_have_more_to_deliver(*pod, report, revision);
   const Time finished = finished_at(*pod, report);
   if (pod->is_terminating) {
     // A game that ignores SIGTERM would hold up a drain for all of its grace.
-    if (pod->grace > term_timeout && clock.has_passed(finished, term_timeout)) return PodAction{Kind::remove, id, 1s};
+    if (!keeps_grace && pod->grace > term_timeout && clock.has_passed(finished, term_timeout))
+      return PodAction{Kind::remove, id, 1s};
     return std::nullopt;
   }
   const bool has_no_match = finished != kNever || (!report.is_known && !replica.launch.has_worked);
-  if (has_no_match) return PodAction{Kind::remove, id, term_timeout};
+  if (has_no_match) return PodAction{Kind::remove, id, keeps_grace ? std::nullopt : std::optional(term_timeout)};
   // With its sidecar lost, no hook would hold the signal back, so the game gets its grace before the removal.
   const bool is_due = pod->has_lost_agent
                           ? clock.has_passed(pod->since, pod->grace)
@@ -60,8 +70,8 @@ std::vector<PodAction> reconcile(const Pods& pods, const planner::FleetState& fl
   for (const auto& [id, pod] : pods.all()) {
     const Replica* replica = fleet.find(id);
     if (replica == nullptr || replica->launch.id != pod.launch || replica->place->provider != kProvider) {
-      // A stray's agent cannot join, so we cannot ask what it knows. The wait is longer than we could go on leading
-      // with a copy of the store that lacks its launch.
+      // A stray that could not be adopted cannot join, so we cannot ask what it knows. The wait is longer than we could
+      // go on leading with a copy of the store that lacks its launch.
       if (!pod.is_terminating && clock.has_watched(pod.since, Replica::kAnswerTimeout)) {
         actions.push_back({Kind::remove, id});
       }
@@ -72,7 +82,7 @@ std::vector<PodAction> reconcile(const Pods& pods, const planner::FleetState& fl
   for (const ServerId& id : plan.withdrawn) {
     const Replica* replica = fleet.find(id);
     if (replica == nullptr || replica->place->provider != kProvider) continue;
-    const auto removal = removal_of(*replica, pods.find(id), term_timeout_of(fleet, replica->launch.role), clock);
+    const auto removal = removal_of(*replica, pods.find(id), revision_of(fleet, replica->launch.role), clock);
     if (removal) actions.push_back(*removal);
   }
   return actions;

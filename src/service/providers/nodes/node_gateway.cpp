@@ -10,6 +10,10 @@ namespace {
 
 constexpr Millis kRestatePeriod = 24h;  // Or the record of a quiet run would expire under it.
 
+bool lists(const wire::NodeStatus& status, const ServerId& finisher) {
+  return std::ranges::any_of(status.finishers, [&](const wire::Finisher& one) { return one.role.server == finisher; });
+}
+
 void pass_on(const std::vector<Task>& replies) {
   for (const Task& reply : replies) reply();
 }
@@ -17,12 +21,13 @@ void pass_on(const std::vector<Task>& replies) {
 }  // namespace
 
 NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& router, service::RollCall& roll_call,
-                         DeploymentCache& cache, GameRuns& runs)
+                         DeploymentCache& cache, GameRuns& runs, deployments::DisruptionWatch& disruptions)
     : context_(context),
       router_(router),
       roll_call_(roll_call),
       cache_(cache),
       runs_(runs),
+      disruptions_(disruptions),
       connections_(context, router, Peer::kNode,
                    {.hello = std::bind_front(&NodeGateway::greet, this),
                     .report = std::bind_front(&NodeGateway::take_report, this),
@@ -62,45 +67,6 @@ void NodeGateway::note(Level level, const Connection& connection, std::string_vi
   context_.note({level, cat("the node ", connection.address.app, "/", connection.node, " ", text)});
 }
 
-void NodeGateway::greet(Connection& connection, const Json& frame) {
-  if (frame["fleet"].is_null()) {
-    return connection.peer->refuse_hello("this controller runs deployments, which takes fleet-node");
-  }
-  const auto hello = read_json(frame, wire::read_node_hello);
-  if (!hello) return connection.peer->refuse_hello(hello.error().message);
-  const planner::FleetState& fleet = cache_[connection.address.app];
-  const planner::Node* known = fleet.find_node(hello->id);
-  if (known == nullptr && fleet.nodes().size() >= kMaxNodes) return connection.peer->close("rate_limited");
-  connection.node = hello->id;
-  connection.address = address_of(connection.address.app, hello->id);
-  const Task admit_it = [this, id = connection.id, hello = *hello, frame] { admit(id, hello, frame); };
-  if (known == nullptr || known->record.instance_id == hello->instance_id) return admit_it();
-  connections_.admit_unless_rival_answers(connection, admit_it);
-}
-
-void NodeGateway::admit(ConnectionId id, const wire::NodeHello& hello, const Json& frame) {
-  Connection* connection = connections_.find(id);
-  if (connection == nullptr) return;
-  if (const Connection* earlier = connections_.find_current(connection->address)) earlier->peer->close("resync");
-  connections_.make_current(*connection);
-  connection->reports.emplace(hello, frame,
-                              planner::NodeRecord{.address = connection->origin.address,
-                                                  .owner = context_.store.instance(),
-                                                  .connection = context_.random.uuid(),
-                                                  .credential = connection->origin.credential});
-  publish(*connection);
-}
-
-void NodeGateway::welcome(Connection& connection) {
-  connection.is_welcomed = true;
-  connection.peer->send({{"type", "welcome"}});
-  note(Level::info, connection,
-       cat("connected from ", connection.origin.address, " with token ", connection.origin.token_name));
-  name_builds(connection);
-  read_new_matches(connection);
-  publish(connection);
-}
-
 void NodeGateway::take_report(Connection& connection, const Json& frame) {
   const std::string& type = frame["type"].text();
   if (!connection.is_welcomed) return;
@@ -135,10 +101,9 @@ void NodeGateway::publish(Connection& connection) {
   if (!changes) return pass_on(replies);
   connection.is_writing = true;
   const Key key = schema::kNodes.key(connection.address.app, connection.node.str());
-  planner::NodeRecord record = connection.reports->record();
-  record.hung_up_at = connection.silent_since;
   Transaction writes;
-  schema::kNodes.put(if_unchanged(context_.store, key, writes), key, record);
+  schema::kNodes.put(if_unchanged(context_.store, key, writes), key, connection.reports->record());
+  if (!connection.is_welcomed) add_arrival(connection, writes);
   add_writes(connection, *changes, writes);
   context_.store.commit(std::move(writes), [this, id = connection.id, changes, replies](Outcome outcome) {
     pass_on(replies);
@@ -150,14 +115,41 @@ void NodeGateway::add_writes(const Connection& connection, NodeReports::Changes 
   for (const wire::LaunchExit& exit : changes.exits) {
     const planner::Replica* replica = cache_[connection.address.app].find(exit.launch);
     if (replica == nullptr) changes.runs[exit.launch].merge(GameRuns::fields_of(exit));
-    if (replica == nullptr || replica->launch.node != connection.node) continue;
-    planner::Launch launch = replica->launch;
-    launch.end(exit, context_.now());
-    if (launch.failure != replica->launch.failure) context_.note(cache_.news_of(connection.address.app, launch));
-    cache_.add_write(connection.address.app, launch, writes);
+    if (replica != nullptr) add_exit(connection, *replica, exit, writes);
   }
+  add_finished(connection, writes);
   for (const auto& [launch, fields] : changes.runs) {
     runs_.add_write(connection.address.app, connection.node, launch, fields, writes);
+  }
+}
+
+void NodeGateway::add_exit(const Connection& connection, const planner::Replica& replica, const wire::LaunchExit& exit,
+                           Transaction& writes) {
+  // A copy of a machine's disk reports the end of launches that run on in the original.
+  const bool was_here_under_another_id =
+      replica.launch.node == connection.last_id && !replica.place->connected() && !replica.report.connected();
+  if (replica.launch.node != connection.node && !was_here_under_another_id) return;
+
+  const wire::NodeStatus& status = connection.reports->record().status;
+  planner::Launch launch = replica.launch;
+  launch.end(exit, context_.now());
+  if (launch.failure != replica.launch.failure) {
+    if (!status.unavailable.empty()) launch.excuse();
+    context_.note(cache_.news_of(connection.address.app, launch));
+  }
+  cache_.add_write(connection.address.app, launch, writes, lists(status, launch.role.server));
+}
+
+// A finisher that has had its connection has said goodbye. One that has not leaves its server's record behind.
+void NodeGateway::add_finished(const Connection& connection, Transaction& writes) {
+  const planner::FleetState& fleet = cache_[connection.address.app];
+  const planner::Node* stored = fleet.find_node(connection.node);
+  if (stored == nullptr) return;
+
+  for (const wire::Finisher& one : stored->record.status.finishers) {
+    const ServerId& id = one.role.server;
+    if (lists(connection.reports->record().status, id) || fleet.find(id) != nullptr) continue;
+    if (planner::is_name_of_a_launch(one.role)) cache_.add_server_removal(connection.address.app, id, writes);
   }
 }
 
@@ -167,20 +159,22 @@ void NodeGateway::published(ConnectionId id, NodeReports::Changes changes, Outco
   if (outcome == Outcome::unavailable) return connection->peer->close("resync");  // Its next hello has everything.
   connection->is_writing = false;
   if (outcome == Outcome::committed && !connection->is_welcomed) return welcome(*connection);
-  if (outcome == Outcome::conflict) connection->reports->put_back(std::move(changes));
+  if (outcome == Outcome::conflict) {
+    connection->reports->put_back(std::move(changes));
+  } else if (!changes.exits.empty()) {
+    const auto id_of = [](const wire::LaunchExit& exit) { return Json(exit.launch); };
+    connection->peer->send({{"type", wire::kExitsKept}, {"allocation_ids", Json::array_of(changes.exits, id_of)}});
+  }
   publish(*connection);
 }
 
 // Its agents are asked, and not judged with it: they serve on while only the node is stuck.
 void NodeGateway::take_hearing(Connection& connection, wire::Hearing hearing) {
   if (!connection.reports) return;
-  if (hearing == wire::Hearing::overdue) {
-    return roll_call_.suspect_machine(connection.address.app, connection.node.str());
-  }
+  if (hearing == wire::Hearing::overdue) return ping_agents_of(connection.address.app, connection.node);
   const bool is_silent = hearing == wire::Hearing::silent;
   note(Level::info, connection, is_silent ? "has fallen silent" : "answers again");
-  connection.silent_since = is_silent ? context_.now() : kNever;
-  connection.reports->put_back({});  // So that the record counts as changed.
+  connection.reports->set_silent_since(is_silent ? context_.now() : kNever);
   publish(connection);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/deployments/disruption_watch.h"
 #include "service/providers/nodes/game_runs.h"
 #include "service/providers/nodes/node_reports.h"
 #include "service/registry/agent_gateway.h"
@@ -15,7 +16,7 @@ class NodeGateway {
   static constexpr std::string_view kDescribe = "describe";
 
   NodeGateway(service::Context& context, service::RequestRouter& router, service::RollCall& roll_call,
-              DeploymentCache& cache, GameRuns& runs);
+              DeploymentCache& cache, GameRuns& runs, deployments::DisruptionWatch& disruptions);
 
   static service::PeerAddress address_of(const std::string& app, const wire::NodeId& node) {
     return {app, ServerId(node.str()), true};
@@ -30,6 +31,8 @@ class NodeGateway {
     router_.ask(address_of(app, node), frame, std::move(replied), timeout);
   }
 
+  void ping_agents_of(const std::string& app, const wire::NodeId& node) { roll_call_.suspect_machine(app, node.str()); }
+
   size_t sockets() const { return connections_.size(); }
   void close_where(const service::TokenTest& is_unwanted, const std::string& reason, MessageSocket::Code code) {
     connections_.close_where(is_unwanted, reason, code);
@@ -40,7 +43,8 @@ class NodeGateway {
     wire::NodeId node;
     std::optional<NodeReports> reports;           // From its admission on.
     std::optional<std::set<std::string>> builds;  // That it has been told to keep.
-    Time silent_since = kNever;
+    wire::NodeId last_id;                         // These two are from its hello.
+    std::string last_store_id;
     bool is_welcomed = false;
     bool is_writing = false;
     // A reply waits until what the node reported before it is stored, so that its caller can read that at any instance.
@@ -50,13 +54,21 @@ class NodeGateway {
   using ConnectionId = service::Connections<Node>::Id;
 
   void note(Level level, const Connection& connection, std::string_view text) const;
+
+  // node_gateway_hello.cpp
   void greet(Connection& connection, const Json& frame);
   void admit(ConnectionId id, const wire::NodeHello& hello, const Json& frame);
+  const planner::Node* former_self_of(const Connection& connection);
+  void add_arrival(const Connection& connection, Transaction& writes);
   void welcome(Connection& connection);
+
   void take_report(Connection& connection, const Json& frame);
   void read_new_matches(Connection& connection);
   void publish(Connection& connection);
   void add_writes(const Connection& connection, NodeReports::Changes changes, Transaction& writes);
+  void add_exit(const Connection& connection, const planner::Replica& replica, const wire::LaunchExit& exit,
+                Transaction& writes);
+  void add_finished(const Connection& connection, Transaction& writes);
   void published(ConnectionId id, NodeReports::Changes changes, Outcome outcome);
   void take_hearing(Connection& connection, wire::Hearing hearing);
   void hang_up(const Connection& connection, const std::string& why);
@@ -69,6 +81,7 @@ class NodeGateway {
   service::RollCall& roll_call_;
   DeploymentCache& cache_;
   GameRuns& runs_;
+  deployments::DisruptionWatch& disruptions_;
   service::Connections<Node> connections_;
   Timer hang_ups_;
   Timer daily_;

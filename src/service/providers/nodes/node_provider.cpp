@@ -67,11 +67,21 @@ void NodeProvider::start(const std::string& app, const planner::Launch& launch,
     if (reply || reply.error().code == "lost" || reply.error().code == "failed") return;
     cache_.end_launch(app, id,
                       reply.error().code == "offline" ? "the node was not connected"
-                                                      : "the node refused it: " + reply.error().message);
+                                                      : "the node refused it: " + reply.error().message,
+                      reply.error().code != "invalid_request");
   });
 }
 
-Time NodeProvider::follow(const std::string& app, const planner::Plan& plan, planner::PlanClock /*clock*/) {
+std::vector<planner::Stray> NodeProvider::strays(const std::string& app) const {
+  std::vector<planner::Stray> found;
+  for (const auto& [id, node] : cache_[app].nodes()) {
+    if (!node.connected()) continue;
+    for (const wire::SlotStatus& slot : node.strays) found.push_back({slot.role, slot.launch, &node, slot.leaving});
+  }
+  return found;
+}
+
+Time NodeProvider::follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) {
   deployments::ResendLimiter& resends = resends_[app];
   resends.forget_old(context_.now());
   for (const auto& [node, launch] : slots_to_free(cache_[app], plan)) {
@@ -84,7 +94,18 @@ Time NodeProvider::follow(const std::string& app, const planner::Plan& plan, pla
     };
     nodes_.ask(app, node, wire::stop_when_idle(launch), settle);
   }
-  return resends.next();
+
+  // With their node away, nothing else would notice within seconds that their machine has gone too.
+  const planner::FleetState& fleet = cache_[app];
+  const auto is_connected = [&](const ServerId& id) { return fleet.find(id)->report.connected(); };
+  for (const auto& [id, node] : fleet.nodes()) {
+    if (node.connected() || std::ranges::none_of(node.servers, is_connected)) continue;
+    if (clock.has_watched(node.cut_off_at, deployments::ResendLimiter::kPeriod) &&
+        resends.is_due("ping " + id.str(), clock.now())) {
+      nodes_.ping_agents_of(app, id);
+    }
+  }
+  return std::min(resends.next(), clock.next());
 }
 
 }  // namespace fleet::nodes

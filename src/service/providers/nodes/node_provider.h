@@ -18,6 +18,7 @@ class NodeProvider final : public deployments::Provider {
   Result<> check(const std::string& app, const wire::StartRequest& start_request) const override;
   std::vector<std::string> warnings(const std::string& app, const planner::DeploymentFile& file) const override;
   void start(const std::string& app, const planner::Launch& launch, const wire::StartRequest& start_request) override;
+  std::vector<planner::Stray> strays(const std::string& app) const override;
   Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) override;
 
  private:

@@ -23,6 +23,7 @@ Json phase_in(const Json& frame) { return Json::or_null(printable(frame["phase"]
 
 NodeReports::NodeReports(const wire::NodeHello& hello, const Json& frame, planner::NodeRecord socket)
     : record_(std::move(socket)), own_address_(hello.address.empty() ? record_.address : hello.address) {
+  record_.identity = hello.identity;
   record_.instance_id = hello.instance_id;
   record_.version = hello.version;
   record_.location = hello.location;
@@ -150,6 +151,11 @@ void NodeReports::restate(const wire::SlotStatus& slot) {
                          {"address", record_.address},
                          {"port", whole_number(ports["port"])},
                          {"tvPort", whole_number(ports["tv_port"])}});
+}
+
+void NodeReports::set_silent_since(Time since) {
+  record_.hung_up_at = since;
+  has_changes_ = true;
 }
 
 void NodeReports::restate_runs() {

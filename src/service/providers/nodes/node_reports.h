@@ -26,6 +26,7 @@ class NodeReports {
   void take_config(const Json& config);
   void take_match(const wire::LaunchId& id, const Json& match);  // From a reply to get_server_status.
   void restate_runs();
+  void set_silent_since(Time since);  // kNever while it answers.
 
   std::optional<Changes> take_changes();  // Nothing while the store is up to date.
   void put_back(Changes changes);
