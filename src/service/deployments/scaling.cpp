@@ -118,7 +118,7 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
   std::vector<ServerId> dismissed;
   std::vector<LogEntry> news;
   for (const auto& [id, launch] : plan.amended) {
-    if (writes.expected.size() == kMaxAmendmentsInACommit) break;
+    if (writes.expected.size() >= kMaxAmendmentsInACommit) break;
     cache_.add_write(app, launch, writes);
     if (plan.dismissed.contains(id)) dismissed.push_back(id);
     if (launch.failure != cache_[app].find(id)->launch.failure) news.push_back(cache_.news_of(app, launch));
