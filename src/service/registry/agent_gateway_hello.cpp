@@ -47,8 +47,8 @@ void AgentGateway::inherit(const PeerAddress& address, const wire::Hello& hello,
   server.status.sessions = is_same_run ? known->status.sessions : std::vector<wire::SessionStatus>();
   if (is_same_run) server.awaited = known->awaited;
   recorder.status_changes(server, hello.status);
-  recorder.lose_awaited(server, hello.unreported);
   server.status.sessions = hello.status.sessions;
+  recorder.await_only(server, hello.unreported);
 }
 
 void AgentGateway::take_ownership(ConnectionId id, const wire::Hello& hello) {
@@ -66,6 +66,7 @@ void AgentGateway::take_ownership(ConnectionId id, const wire::Hello& hello) {
                 .owner = context_.store.instance()};
   if (server.identity.address.empty()) server.identity.address = connection->origin.likely_address();
   server.deployment_info.deployment = connection->origin.deployment;
+  record_writer_.hurry(address);  // What an earlier socket has left unwritten must not pass for this one's.
   Transaction writes;
   inherit(address, hello, server, writes);
 

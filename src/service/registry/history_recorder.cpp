@@ -43,6 +43,28 @@ bool is_among(const std::vector<wire::SessionStatus>& sessions, const Allocation
   return std::ranges::find(sessions, id, &wire::SessionStatus::id) != sessions.end();
 }
 
+// For a match that no status has shown.
+void await_if_unknown(Server& server, const wire::SessionStatus& match) {
+  if (is_among(server.status.sessions, match.id) || is_among(server.awaited, match.id)) return;
+  if (server.awaited.size() < wire::kMaxUnkeptReports) server.awaited.push_back(match);
+}
+
+bool is_accounted_for(const Server* server, const AllocationId& match) {
+  return server != nullptr && (server->shows_match(match.str()) || is_among(server->awaited, match));
+}
+
+// As far as a `match.started` event tells of it, with that match as one whose end is awaited.
+Server server_in(const Json& started) {
+  Server server;
+  server.identity.id = ServerId(started["serverId"].text());
+  server.identity.version = started["version"].text();
+  server.deployment_info.deployment = started["deployment"].text();
+  server.status.meta["location"] = started["location"].text();
+  server.awaited.push_back(
+      {.id = decode<AllocationId>(started["allocationId"]), .started_at = decode<Time>(started["startedAt"])});
+  return server;
+}
+
 }  // namespace
 
 store::Entry event_of(const std::string& app, std::string_view type, Time now, Json data) {
@@ -91,19 +113,29 @@ void HistoryRecorder::reported(Server& server, const wire::MatchReport& report) 
   }
   if (report.outcome != MatchOutcome::running) {
     std::erase_if(server.awaited, [&](const wire::SessionStatus& one) { return one.id == report.id; });
-  } else if (!is_among(server.status.sessions, report.id) && !is_among(server.awaited, report.id) &&
-             server.awaited.size() < wire::kMaxUnkeptReports) {
-    server.awaited.push_back({.id = report.id, .started_at = report.started_at});  // No status has shown it.
+  } else {
+    await_if_unknown(server, {.id = report.id, .started_at = report.started_at});
   }
   file(server, report);
 }
 
-void HistoryRecorder::lose_awaited(Server& server, const std::vector<AllocationId>& except) {
+void HistoryRecorder::await_only(Server& server, const std::vector<AllocationId>& unreported) {
   std::erase_if(server.awaited, [&](const wire::SessionStatus& session) {
-    const bool is_lost = std::ranges::count(except, session.id) == 0;
+    const bool is_lost = std::ranges::count(unreported, session.id) == 0;
     if (is_lost) lose(server, session);
     return is_lost;
   });
+  // The server's last instance may yet store the start of one that is new to us. Our guess at its time is used only if
+  // the agent goes before it has told us.
+  for (const AllocationId& id : unreported) await_if_unknown(server, {.id = id, .started_at = now_});
+}
+
+void HistoryRecorder::lose_if_stray(std::string_view event, const ServerIndex& fleet) {
+  const auto parsed = Json::parse(event, Json::kMaxEnvelopeDepth);
+  if (!parsed || (*parsed)["type"] != "match.started") return;
+  const Server then = server_in((*parsed)["data"]);
+  const wire::SessionStatus& match = then.awaited.front();
+  if (!is_accounted_for(fleet.find(then.identity.id), match.id)) lose(then, match);
 }
 
 void HistoryRecorder::lose(const Server& server, const wire::SessionStatus& session) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/index/server.h"
+#include "service/index/server_index.h"
 #include "service/store/history.h"
 #include "wire/matches.h"
 
@@ -36,7 +36,10 @@ class HistoryRecorder {
   // These keep `server.awaited` true. Call the first before the server takes its new status.
   void status_changes(Server& server, const wire::Status& after);
   void reported(Server& server, const wire::MatchReport& report);
-  void lose_awaited(Server& server, const std::vector<AllocationId>& except);
+  void await_only(Server& server, const std::vector<AllocationId>& unreported);  // The others are lost.
+
+  // If the event is the start of a match that no server of the fleet shows or awaits, nobody else would end that match.
+  void lose_if_stray(std::string_view event, const ServerIndex& fleet);
 
  private:
   void file(const Server& server, const wire::MatchReport& report);

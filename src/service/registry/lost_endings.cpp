@@ -1,31 +1,8 @@
 #include "service/registry/lost_endings.h"
 
-#include <algorithm>
-
 #include "service/registry/history_recorder.h"
 
 namespace fleet::service {
-
-namespace {
-
-bool is_accounted_for(const Server* server, const AllocationId& match) {
-  return server != nullptr &&
-         (server->shows_match(match.str()) || std::ranges::count(server->awaited, match, &wire::SessionStatus::id) > 0);
-}
-
-// As far as a `match.started` event tells of it, with that match as one whose end is awaited.
-Server server_in(const Json& started) {
-  Server server;
-  server.identity.id = ServerId(started["serverId"].text());
-  server.identity.version = started["version"].text();
-  server.deployment_info.deployment = started["deployment"].text();
-  server.status.meta["location"] = started["location"].text();
-  server.awaited.push_back(
-      {.id = decode<AllocationId>(started["allocationId"]), .started_at = decode<Time>(started["startedAt"])});
-  return server;
-}
-
-}  // namespace
 
 LostEndings::LostEndings(Context& context) : context_(context) {
   context.store.on_available([this] {
@@ -58,14 +35,9 @@ void LostEndings::scan(store::Seq before) {
 std::vector<store::Entry> LostEndings::endings_for(const store::ScanResult& running) {
   const std::string& app = apps_.front();
   std::vector<store::Entry> endings;
+  HistoryRecorder recorder(app, context_.now(), endings);
   for (const store::ScanRow& match : running.found) {
-    for (const std::string& text : match.texts) {
-      const auto event = Json::parse(text, Json::kMaxEnvelopeDepth);
-      if (!event || (*event)["type"] != "match.started") continue;
-      Server then = server_in((*event)["data"]);
-      if (is_accounted_for(context_.fleets[app].find(then.identity.id), then.awaited.front().id)) continue;
-      HistoryRecorder(app, context_.now(), endings).lose_awaited(then, {});
-    }
+    for (const std::string& text : match.texts) recorder.lose_if_stray(text, context_.fleets[app]);
   }
   return endings;
 }

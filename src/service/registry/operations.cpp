@@ -29,12 +29,12 @@ void Operations::end_retirement(const PeerAddress& server, const Done& done) {
 void Operations::forget(const PeerAddress& server, const Done& done) {
   if (!knows(server)) return done(not_found("server"));
   router_.ask(server, Json{{"type", AgentGateway::kDismiss}}, [this, server, done](const wire::Reply&) {
-    const auto& [app, id, is_node] = server;
-    Transaction writes;
-    ServerRegistry::add_removal(context_, app, id, "removed", writes.erase(Retirements::key(app, id)));
-    context_.store.commit(std::move(writes), [done](Outcome outcome) {
-      done(outcome == Outcome::committed ? Result<>() : store::unavailable());
-    });
+    const auto remove = [this, server](Transaction& writes) {
+      writes.erase(Retirements::key(server.app, server.server));
+      ServerRegistry::add_removal(context_, server.app, server.server, "removed", writes);
+      return Result<>();
+    };
+    store::update(context_.store, ServerRegistry::owner_key(server.app, server.server), remove, done);
   });
 }
 

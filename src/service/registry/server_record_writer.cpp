@@ -23,13 +23,14 @@ bool ServerRecordWriter::add(const PeerAddress& server, int64_t owner_revision, 
                              Task kept) {
   if (entries.empty() && !kept) return true;
   PendingWrite& unwritten = unwritten_of(server, owner_revision);
-  for (const store::Entry& entry : entries) unwritten.bytes += entry.text.size();
-  if (unwritten.entries.empty()) {
-    unwritten.entries = std::move(entries);
-  } else {
-    std::ranges::move(entries, std::back_inserter(unwritten.entries));
+  for (store::Entry& entry : entries) {
+    unwritten.bytes += entry.text.size();
+    unwritten.entries.emplace(++last_number_, std::move(entry));
   }
-  if (kept) unwritten.kept = std::move(kept);
+  if (kept) {
+    unwritten.kept = std::move(kept);
+    unwritten.kept_number = ++last_number_;
+  }
   return unwritten.entries.size() <= kMaxUnwrittenEntries && unwritten.bytes <= kMaxUnwrittenBytes;
 }
 
@@ -47,8 +48,15 @@ void ServerRecordWriter::write(const PeerAddress& server, int64_t owner_revision
 }
 
 void ServerRecordWriter::commit(const PeerAddress& server, Transaction with, PendingWrite unwritten) {
-  with.entries = unwritten.entries;
+  for (const auto& [number, entry] : unwritten.entries) with.append(entry);
   if (with.writes.empty() && with.entries.empty()) return;
+  if (with.writes.empty()) {
+    // Whoever has replaced or removed the record could not end the matches that only we had heard of.
+    HistoryRecorder recorder(server.app, context_.now(), with.entries);
+    for (const auto& [number, entry] : unwritten.entries) {
+      recorder.lose_if_stray(entry.text, context_.fleets[server.app]);
+    }
+  }
   context_.store.commit(std::move(with), [this, server, sent = std::move(unwritten)](Outcome outcome) mutable {
     // The server is no longer ours, but what it told us is still true.
     if (outcome == Outcome::conflict) return commit(server, {}, std::move(sent));
@@ -58,11 +66,23 @@ void ServerRecordWriter::commit(const PeerAddress& server, Transaction with, Pen
       if (sent.kept) sent.kept();
       return;
     }
-    if (outcome == Outcome::committed) sent = {.owner_revision = sent.owner_revision, .kept = std::move(sent.kept)};
-    PendingWrite later = std::exchange(unwritten_[server], std::move(sent));
-    add(server, later.owner_revision, std::move(later.entries), std::move(later.kept));
-    write_later(server, later.owner_revision);
+    if (outcome == Outcome::committed) {
+      sent.entries.clear();
+      sent.bytes = 0;
+    }
+    try_again(server, std::move(sent));
   });
+}
+
+void ServerRecordWriter::try_again(const PeerAddress& server, PendingWrite sent) {
+  PendingWrite& unwritten = unwritten_of(server, sent.owner_revision);
+  unwritten.entries.merge(sent.entries);
+  unwritten.bytes += sent.bytes;
+  if (sent.kept_number > unwritten.kept_number) {
+    unwritten.kept = std::move(sent.kept);
+    unwritten.kept_number = sent.kept_number;
+  }
+  write_later(server, sent.owner_revision);
 }
 
 void ServerRecordWriter::write_later(const PeerAddress& server, int64_t owner_revision) {

@@ -31,17 +31,21 @@ class ServerRecordWriter {
  private:
   struct PendingWrite {
     int64_t owner_revision = 0;
-    std::vector<store::Entry> entries;
+    // Numbered as they came, which failed writes keep: a match's start is left out if it follows its end.
+    std::map<uint64_t, store::Entry> entries;
     size_t bytes = 0;
     Task kept;
+    uint64_t kept_number = 0;
   };
 
   PendingWrite& unwritten_of(const PeerAddress& server, int64_t owner_revision);
   void commit(const PeerAddress& server, Transaction with, PendingWrite unwritten);
+  void try_again(const PeerAddress& server, PendingWrite sent);
   void write_due(const std::vector<PeerAddress>& servers);
 
   Context& context_;
   std::map<PeerAddress, PendingWrite> unwritten_;
+  uint64_t last_number_ = 0;
   WorkQueue<PeerAddress> due_{
       context_.scheduler, {kCasualWritesInATurn, kCasualTurn}, std::bind_front(&ServerRecordWriter::write_due, this)};
 };

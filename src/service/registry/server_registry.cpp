@@ -81,6 +81,9 @@ void ServerRegistry::add_removal(Context& context, const std::string& app, const
                                  Transaction& writes) {
   if (const Server* server = context.fleets[app].find(id)) {
     HistoryRecorder(app, context.now(), writes.entries).left(*server, context.store.revision(owner_key(app, id)), why);
+    // Or a match that our copy has yet to hear of would never be ended. Of our own servers we hear first.
+    const bool is_ours = server->owner == context.store.instance();
+    if_unchanged(context.store, is_ours ? owner_key(app, id) : record_key(app, id), writes);
   }
   writes.erase(owner_key(app, id)).erase(record_key(app, id));
 }
