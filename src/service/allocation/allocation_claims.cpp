@@ -264,7 +264,8 @@ void AllocationClaims::chase_unanswered(const Key& key, Open& open) {
   const bool is_awaited = open.has_waiter() || (!open.claim.tickets.empty() && instances_.leads(key.app));
   const bool may_have_been_told = is_inherited(open);
   ++open.looks;
-  if (open.looks == kLooksToSuspect && is_awaited) roll_call_.suspect_server(server);
+  // Also if nobody waits here yet: a caller may come back, or the lead pass to us, when it is too late to ask.
+  if (open.looks == kLooksToSuspect) roll_call_.call_around(server);
   if (open.looks >= kLooksToGiveUp && is_awaited && !may_have_been_told) {
     open.is_given_up = true;
     settle(key, open.claim.id, Verdict::abandon);

@@ -40,25 +40,36 @@ void RollCall::suspect_machine(const std::string& app, const std::string& machin
   add_machine(state_of(app), machine);
 }
 
+void RollCall::call_around(const PeerAddress& address) {
+  const Server* server = context_.fleets[address.app].find(address.server);
+  if (server == nullptr) return;
+  App& state = state_of(address.app);
+  state.machines.insert(machine_of(*server));
+  state.locations.emplace(server->location());
+  state.call.run_soon();
+}
+
 void RollCall::suspect_server(const PeerAddress& address) {
   const Server* server = context_.fleets[address.app].find(address.server);
   if (server == nullptr) return;
   App& state = state_of(address.app);
   if (!add_machine(state, machine_of(*server))) return;
-  const Time now = context_.now();
-  std::erase_if(state.location_called_at, [now](const auto& one) { return one.second + kLocationCooldown <= now; });
-  if (state.location_called_at.emplace(server->location(), now).second) state.locations.emplace(server->location());
+  const auto called = state.location_called_at.find(server->location());
+  if (called != state.location_called_at.end() && context_.now() < called->second + kLocationCooldown) return;
+  state.locations.emplace(server->location());
 }
 
 std::vector<ServerId> RollCall::whom_to_ask(const std::string& app) {
   const App& state = state_of(app);
   std::map<std::string_view, size_t> on_suspects;
   std::set<std::string_view> other_machines;
+  size_t next_in_line = 0;
   const auto is_asked = [&](const Server& server) {
     const std::string& machine = machine_of(server);
     if (state.machines.contains(machine)) return ++on_suspects[machine] <= kMostOnAMachine;
-    return other_machines.size() < kMostOtherMachines && state.locations.contains(server.location()) &&
-           other_machines.insert(machine).second;
+    if (!state.locations.contains(server.location())) return false;
+    if (other_machines.size() < kMostOtherMachines && other_machines.insert(machine).second) return true;
+    return ++next_in_line <= kMostNextInLine;
   };
   std::vector<ServerId> asked;
   for (const Server* server : connected_in_line(context_.fleets[app])) {
@@ -73,6 +84,9 @@ void RollCall::call(const std::string& app) {
   const Time now = context_.now();
   std::erase_if(state.called_at, [now](const auto& called) { return called.second + kEcho <= now; });
   for (const std::string& machine : state.machines) state.called_at[machine] = now;
+  std::erase_if(state.location_called_at,
+                [now](const auto& called) { return called.second + kLocationCooldown <= now; });
+  for (const std::string& location : state.locations) state.location_called_at[location] = now;
   state.machines.clear();
   state.locations.clear();
   state.call.cool_down_for(kCooldown);

@@ -10,7 +10,8 @@ namespace fleet::service {
 class RollCall {
  public:
   static constexpr size_t kMostOnAMachine = 256;    // Many machines may share an address.
-  static constexpr size_t kMostOtherMachines = 32;  // Of each, only the server that is next in line is asked.
+  static constexpr size_t kMostOtherMachines = 32;  // Of each, the server that is next in line is asked.
+  static constexpr size_t kMostNextInLine = 32;     // Beside those, since other callers take the first meanwhile.
   static constexpr Millis kCooldown = 250ms;        // After a call, which walks the app's servers.
   // Those whom a call finds slow are no reason to call their machine again.
   static constexpr Millis kEcho = 2 * wire::SilenceWatch::kStep;
@@ -22,7 +23,10 @@ class RollCall {
 
   RollCall(Context& context, RequestRouter& router) : context_(context), router_(router) {}
 
-  // Asks the servers of its machine, and other machines in its location.
+  // For a server that a grant waits for. Asks the servers of its machine, and others in its location, however lately
+  // they were asked: an answer from before the grant was sent says nothing of where its caller can go next.
+  void call_around(const PeerAddress& address);
+  // For a server whose ping is overdue. The same, but for those that have just been asked.
   void suspect_server(const PeerAddress& address);
   // Asks the servers that a node has started.
   void suspect_machine(const std::string& app, const std::string& machine);
