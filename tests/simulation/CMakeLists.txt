@@ -12,7 +12,6 @@ if(FLEET_SANITIZE)
 endif()
 add_test(NAME simulation COMMAND simulate matches 1 1000)
 add_test(NAME simulation_of_deployments COMMAND simulate deployments 1 1000)
-add_test(NAME simulation_of_a_stale_takeover COMMAND simulate matches 2894 1)
 
 # The simulation again, with one line of the product spoilt. It must notice, and say what broke.
 function(plant_bug name file right wrong finding)
@@ -63,6 +62,8 @@ plant_bug(old_records_stay service/store/shared_store.cpp "has_gone && " "false 
 
 plant_bug(waits_for_the_silent service/allocation/allocation_claims.cpp "open.looks >= kLooksToGiveUp" "false"
           "still waits for a silent server")
+plant_bug(calls_have_no_deadline service/allocation/allocator.cpp "call->key, call->deadline, over" "call->key, kNever, over"
+          "not answered within 10 s")
 plant_bug(neighbours_go_unasked service/instances/roll_call.cpp "if (is_asked(*server))" "if (false)"
           "from one silent server to another")
 

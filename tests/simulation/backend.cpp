@@ -98,6 +98,7 @@ bool Backend::lose_data() {
   if (!instances_[survivor] || !instances_[survivor]->store.available() || instances_[survivor]->store.is_stalled()) {
     return false;
   }
+  if (instances_[survivor]->process.is_paused()) return false;
   restoring_until_ = world_.now() + store::SharedStore::kGrace + 1s;
   note_open_claims();
   if (snapshot_) {

@@ -29,8 +29,10 @@ class Backend {
  protected:
   explicit Backend(uint64_t seed);
 
+  static constexpr Millis kLongestLatency = 300ms;
+
   Millis between(Millis low, Millis high) { return Millis(random_.between(low.count(), high.count())); }
-  Millis latency() { return between(0ms, random_.one_in(30) ? 300ms : 8ms); }
+  Millis latency() { return between(0ms, random_.one_in(30) ? kLongestLatency : 8ms); }
   size_t any(size_t count) { return static_cast<size_t>(random_.between(0, static_cast<int64_t>(count) - 1)); }
   void require(bool holds, const std::string& otherwise);
 

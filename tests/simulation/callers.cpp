@@ -18,17 +18,19 @@ void MatchSimulation::call(const Ask& ask, const Answered& answered, const std::
   world_.after(between(1s, 7s), again);
   Instance* instance = instances_[any(instances_.size())].get();
   if (instance == nullptr) return;
-  instance->store.sync([this, instance, ask, answered, claim, settled](bool available) {
-    if (!available) return;
-    ask(instance->service, [this, answered, claim, settled](const Result<Json>& answer) {
-      if (!answer && answer.error().code == service::agent_silent().code) {
-        check_wait(service::AllocationClaims::key(kApp, claim).str());
-      }
-      if (!answer && answer.error().code.str().ends_with("_unavailable")) return;
-      *settled = true;
-      answered(answer);
-    });
-  });
+  const Answered hear = [this, answered, claim, settled](const Result<Json>& answer) {
+    if (!answer && answer.error().code == service::agent_silent().code) {
+      check_wait(service::AllocationClaims::key(kApp, claim).str());
+    }
+    if (!answer && answer.error().code.str().ends_with("_unavailable")) return;
+    *settled = true;
+    answered(answer);
+  };
+  const auto take = [this, instance, ask, hear, is_grant = !claim.empty()](bool available) {
+    if (available) ask(instance->service, is_grant ? in_time(*instance, hear) : hear);
+  };
+  // A paused instance reads the request when it goes on, though its caller has asked elsewhere by then.
+  instance->process.inbox()([instance, take] { instance->store.sync(take); });
 }
 
 void MatchSimulation::tell(const std::string& name, const Json& answer) {
@@ -76,7 +78,7 @@ void MatchSimulation::allocate(const std::string& key, const wire::Allocate& req
 // It asks once, and closes its connection: as soon as its call has been read, or a little later.
 void MatchSimulation::allocate_and_hang_up(const std::string& key, const wire::Allocate& request) {
   Instance* instance = instances_[any(instances_.size())].get();
-  if (instance == nullptr || !instance->store.available()) return;
+  if (instance == nullptr || instance->process.is_paused() || !instance->store.available()) return;
   ++totals_.hang_ups;
   const std::string context = request.context.text;
   const auto is_waiting = std::make_shared<bool>(true);

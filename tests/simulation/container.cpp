@@ -45,8 +45,10 @@ void MatchSimulation::dial(Container& container, const std::function<void(Dialle
   world_.after(latency(), container.process.guard([this, &container, done] {
     Instance* instance = instances_[any(instances_.size())].get();
     if (instance == nullptr || world_.now() < container.unreachable_until) return done({.problem = "no route"});
+    if (instance->process.is_paused()) return done({.problem = "timed out"});
     if (!instance->store.available()) return done({.status = 503});
     const auto wire = std::make_shared<Wire>(world_, [this] { return latency(); });
+    wire->lead_to(1, instance->process);
     container.wire = wire;
     instance->service.gateway.accept(kApp, wire->end(1), {container.address});
     done({wire->end(0)});

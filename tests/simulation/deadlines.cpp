@@ -1,5 +1,6 @@
 // Whoever chooses a silent server gets another within 10 s, while faults go on. That takes two things: the first claim
-// ends in time, and the second is not on a server that was silent all along.
+// ends in time, and the second is not on a server that was silent all along. Trouble of Discovery's own may make the
+// answer a 503, but no later.
 
 #include "base/text.h"
 #include "simulation/match_simulation.h"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr Millis kShortestSilentClaim = 5s;
 constexpr Millis kLongestSilentClaim = 7500ms;
+constexpr Millis kLongestCall = 10s;
 
 }  // namespace
 
@@ -33,6 +35,7 @@ void MatchSimulation::check_second_choice(const std::string& key, const ServerId
   const bool follows_silence = first.until >= first.since + kShortestSilentClaim && first.until >= world_.now() - 1s &&
                                first.until <= first.since + kLongestSilentClaim;
   if (!follows_silence || !was_discovery_well_since(first.since)) return;
+  if (resumed_at_ >= first.since) return;  // The servers of a paused instance have missed the roll call.
   ++totals_.moved;
   for (const auto& container : containers_) {
     if (container->agent->server().setup().identity.id != server) continue;
@@ -42,13 +45,26 @@ void MatchSimulation::check_second_choice(const std::string& key, const ServerId
   }
 }
 
-// For a key that somebody has been waiting for. An instance that died before the claim was made is no excuse.
+// For a key that somebody has been waiting for. An instance that died or was paused before the claim was made is no
+// excuse.
 void MatchSimulation::check_wait(const std::string& key) {
   const auto found = claims_.find(key);
   if (found == claims_.end()) return;
   const Claim& claim = found->second;
   if (claim.until != kNever || claim.era != cat(store_.epoch) || !was_discovery_well_since(claim.since)) return;
   require(world_.now() < claim.since + kLongestSilentClaim, key + " still waits for a silent server");
+}
+
+// For a call that `instance` takes now. Only its own death or pause is an excuse.
+service::Answered MatchSimulation::in_time(const Instance& instance, service::Answered answered) {
+  const auto is_answered = std::make_shared<bool>(false);
+  world_.after(kLongestCall, instance.process.guard([this, &instance, is_answered, since = world_.now()] {
+    require(*is_answered || instance.process.paused_until() > since, "a call was not answered within 10 s");
+  }));
+  return [is_answered, answered = std::move(answered)](const Result<Json>& answer) {
+    *is_answered = true;
+    answered(answer);
+  };
 }
 
 }  // namespace fleet::test

@@ -8,7 +8,7 @@ void MatchSimulation::inject_fault() {
   ++totals_.faults;
   const size_t place = any(containers_.size());
   Container& container = *containers_[place];
-  switch (any(10)) {
+  switch (any(11)) {
     case 0: return container.agent->end_game({139, "SIGSEGV"});
     case 1: return start_container(place);
     case 2:
@@ -17,6 +17,7 @@ void MatchSimulation::inject_fault() {
     case 3:
     case 4: return cut_off(container);
     case 5: return silence_machine(place);
+    case 6: return pause_instance();
     default:
       if (strike_discovery()) ask_again_after_loss();
   }
@@ -38,6 +39,23 @@ void MatchSimulation::silence_machine(size_t slot) {
     container.cut_at = world_.now();
     container.unreachable_until = until;
   }
+}
+
+// Not while records are put back, since the promises need one instance that does so in time.
+void MatchSimulation::pause_instance() {
+  Instance* instance = instances_[any(instances_.size())].get();
+  if (instance == nullptr || instance->process.is_paused() || world_.now() < restoring_until_) return;
+  ++totals_.pauses;
+  instance->process.pause(between(0ms, random_.one_in(2) ? 30s : 6s));
+  // Its timeout for the store may come before the answer that it has yet to read.
+  const bool drops_store = random_.one_in(3);
+  instance->process.post([this, instance, drops_store] {
+    resumed_at_ = world_.now();
+    if (!drops_store) return;
+    instance->store.disconnect();
+    store_troubled_until_ = std::max(store_troubled_until_, world_.now() + 2s);
+  });
+  paused_at_ = world_.now() + kLongestLatency;
 }
 
 void MatchSimulation::ask_again_after_loss() {

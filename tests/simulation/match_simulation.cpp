@@ -47,7 +47,7 @@ void MatchSimulation::operate() {
     return container.agent->step(&session::Server::stop_container);
   }
   Instance* instance = instances_[any(instances_.size())].get();
-  if (instance == nullptr) return;
+  if (instance == nullptr || instance->process.is_paused()) return;
   const service::PeerAddress server{kApp, container.agent->server().setup().identity.id};
   service::Operations& operations = instance->service.operations;
   const service::Operations::Done done = [](const Result<>&) {};

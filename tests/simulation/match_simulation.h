@@ -40,15 +40,16 @@ struct Totals {
   int64_t moved = 0;
   int64_t faults = 0;
   int64_t data_losses = 0;
+  int64_t pauses = 0;
   int64_t hang_ups = 0;
   int64_t emptied = 0;
   int64_t departures = 0;
 
   std::string describe() const {
-    return cat(faults, " faults, ", data_losses, " losses of the store's data, ", hang_ups, " hang-ups, ", matches,
-               " matches, ", backfills, " backfills, ", holds, " holds, ", places, " places on lists, ", abandoned,
-               " abandoned grants ended, ", moved, " calls moved from a silent server, ", emptied,
-               " matches ran empty, ", departures, " containers left");
+    return cat(faults, " faults, ", data_losses, " losses of the store's data, ", pauses, " pauses of Discovery, ",
+               hang_ups, " hang-ups, ", matches, " matches, ", backfills, " backfills, ", holds, " holds, ", places,
+               " places on lists, ", abandoned, " abandoned grants ended, ", moved,
+               " calls moved from a silent server, ", emptied, " matches ran empty, ", departures, " containers left");
   }
 };
 
@@ -85,6 +86,7 @@ class MatchSimulation : Backend {
   void ask_again_after_loss();
   void cut_off(Container& container);
   void silence_machine(size_t slot);
+  void pause_instance();
 
   // container.cpp
   void start_container(size_t slot);
@@ -100,7 +102,10 @@ class MatchSimulation : Backend {
   void watch_claim(const std::string& key, const store::Record& record);
   void check_second_choice(const std::string& key, const ServerId& server);
   void check_wait(const std::string& key);
-  bool was_discovery_well_since(Time time) const { return struck_at_ < time && store_troubled_until_ < time; }
+  service::Answered in_time(const Instance& instance, service::Answered answered);
+  bool was_discovery_well_since(Time time) const {
+    return std::max({struck_at_, paused_at_, store_troubled_until_}) < time;
+  }
 
   // agones_requests.cpp
   void ask_for_place(const std::string& name);
@@ -120,6 +125,9 @@ class MatchSimulation : Backend {
 
   Totals& totals_;
   std::vector<std::unique_ptr<Container>> containers_;
+
+  Time paused_at_;  // When an instance last was, and the store had all that it had sent.
+  Time resumed_at_;
 
   int64_t callers_ = 0;
   std::map<std::string, wire::Allocate> requests_;  // By key.

@@ -24,7 +24,9 @@ StoreClient::StoreClient(World& world, Process& process, StoreServer& server, st
       up_(world, delay),
       down_(world, delay),
       redial_(process),
-      watchdog_(process) {}
+      watchdog_(process) {
+  down_.lead_to(process);
+}
 
 StoreClient::~StoreClient() { server_.clients.erase(instance()); }
 
@@ -38,6 +40,10 @@ void StoreClient::disconnect() {
   server_.clients.erase(instance());
   up_.drop_all();
   down_.drop_all();
+  if (process_.is_paused()) {
+    severed_ = true;
+    return process_.post([this] { disconnect(); });
+  }
   severed_ = false;
   watchdog_.cancel();
   disconnected();

@@ -6,9 +6,11 @@ namespace fleet::test {
 
 void Lane::send(Task arrive) {
   busy_until_ = std::max(busy_until_, world_.now() + delay_());
-  world_.at(busy_until_, [kept = std::weak_ptr(sent_since_drop_), arrive = std::move(arrive)] {
+  Task read = [kept = std::weak_ptr(sent_since_drop_), arrive = std::move(arrive)] {
     if (!kept.expired()) arrive();
-  });
+  };
+  if (inbox_) read = std::bind_front(inbox_, std::move(read));
+  world_.at(busy_until_, std::move(read));
 }
 
 class Wire::End final : public MessageSocket {

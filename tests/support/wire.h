@@ -14,6 +14,7 @@ class Lane {
   Lane(World& world, std::function<Millis()> delay) : world_(world), delay_(std::move(delay)) {}
 
   void send(Task arrive);
+  void lead_to(const Process& reader) { inbox_ = reader.inbox(); }  // Nothing is read while that is paused.
   void stall(Millis duration) { busy_until_ = std::max(busy_until_, world_.now() + duration); }
   bool is_stalled() const { return busy_until_ > world_.now() + 300ms; }
   void drop_all() { sent_since_drop_ = std::make_shared<bool>(); }
@@ -21,6 +22,7 @@ class Lane {
  private:
   World& world_;
   std::function<Millis()> delay_;
+  std::function<void(Task)> inbox_;
   Time busy_until_;
   std::shared_ptr<bool> sent_since_drop_ = std::make_shared<bool>();
 };
@@ -33,6 +35,7 @@ class Wire : public std::enable_shared_from_this<Wire> {
   std::unique_ptr<MessageSocket> end(size_t side);  // 0 or 1, once each.
 
   void stall(size_t toward, Millis duration) { lanes_[toward].stall(duration); }
+  void lead_to(size_t side, const Process& reader) { lanes_[side].lead_to(reader); }
   bool is_cut() const { return cut_; }
   void cut(std::array<bool, 2> notices);  // A side that does not notice only hears nothing more.
 

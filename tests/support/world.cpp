@@ -1,5 +1,7 @@
 #include "support/world.h"
 
+#include <utility>
+
 namespace fleet::test {
 
 void World::run_for(Millis duration) {
@@ -12,10 +14,29 @@ void World::run_for(Millis duration) {
   now_ = end;
 }
 
+void Process::run_in(const std::weak_ptr<Life>& life, const Task& task) {
+  if (life.expired()) return;
+  if (life.lock()->is_paused) return life.lock()->held.push_back(task);
+  task();
+}
+
 Task Process::guard(Task task) const {
-  return [alive = std::weak_ptr(alive_), task = std::move(task)] {
-    if (!alive.expired()) task();
-  };
+  return [life = std::weak_ptr(life_), task = std::move(task)] { run_in(life, task); };
+}
+
+std::function<void(Task)> Process::inbox() const {
+  return [life = std::weak_ptr(life_)](const Task& task) { run_in(life, task); };
+}
+
+void Process::pause(Millis duration) {
+  if (std::exchange(life_->is_paused, true)) return;
+  paused_until_ = now() + duration;
+  world_.at(paused_until_, [life = std::weak_ptr(life_)] {
+    if (life.expired()) return;
+    life.lock()->is_paused = false;
+    const std::deque<Task> held = std::exchange(life.lock()->held, {});
+    for (const Task& task : held) run_in(life, task);
+  });
 }
 
 void Process::wake_by(Time time) {

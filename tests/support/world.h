@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 
@@ -28,13 +29,26 @@ class Process final : public Scheduler {
   Time now() const override { return world_.now(); }
   void post(Task task) override { world_.at(now(), guard(std::move(task))); }
   Task guard(Task task) const;
+  std::function<void(Task)> inbox() const;  // Runs each task as if guarded. It may outlive the process.
+
+  // As with SIGSTOP: what is guarded waits until then, and runs in the order in which it came.
+  void pause(Millis duration);
+  bool is_paused() const { return life_->is_paused; }
+  Time paused_until() const { return paused_until_; }  // The latest pause's end.
 
  private:
+  struct Life {
+    bool is_paused = false;
+    std::deque<Task> held;
+  };
+
+  static void run_in(const std::weak_ptr<Life>& life, const Task& task);
   void wake_by(Time time) override;
 
   World& world_;
   Time wake_at_ = kNever;
-  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  Time paused_until_;
+  std::shared_ptr<Life> life_ = std::make_shared<Life>();
 };
 
 }  // namespace fleet::test
