@@ -1187,6 +1187,8 @@ export interface components {
                 reason: string;
             } | null;
             waitingFor: string[];
+            /** @description Its trial has had nowhere to run for readyTimeoutSeconds, and goes on waiting */
+            stalled: boolean;
             rollout: {
                 /** @description A count, or a share such as "20%" */
                 surge: number | string;
@@ -1655,6 +1657,12 @@ export interface components {
             downloads: {
                 [key: string]: string;
             };
+            /** @description Its servers that have ended, and have match files or results to deliver */
+            finishing: string[];
+            /** @description The demos and events of its own game that wait for their target */
+            unsent: number;
+            /** @description It is draining, has no server, and has delivered everything */
+            drained: boolean;
         };
         /** @description The public side of each --port; `port` is the first */
         Ports: {
@@ -3786,6 +3794,8 @@ export interface operations {
                             reason: string;
                         } | null;
                         waitingFor: string[];
+                        /** @description Its trial has had nowhere to run for readyTimeoutSeconds, and goes on waiting */
+                        stalled: boolean;
                         rollout: {
                             /** @description A count, or a share such as "20%" */
                             surge: number | string;
@@ -4091,6 +4101,12 @@ export interface operations {
                         downloads: {
                             [key: string]: string;
                         };
+                        /** @description Its servers that have ended, and have match files or results to deliver */
+                        finishing: string[];
+                        /** @description The demos and events of its own game that wait for their target */
+                        unsent: number;
+                        /** @description It is draining, has no server, and has delivered everything */
+                        drained: boolean;
                         /** @description Null while it is away. Its agent, host, config, cs2, unavailable, agent_update, update_progress, event_backlog, slot_status and demos, in the node protocol's words */
                         report: {
                             [key: string]: unknown;

@@ -23,7 +23,7 @@ async function startOnOneMachine(t, scale) {
   return { discovery, link, node, cutOff, ...fleet };
 }
 
-describe('lost machines', { concurrency: 5 }, () => {
+describe('lost machines', { concurrency: 6 }, () => {
   test('a machine with all the servers that max allows is cut off, and returns', async (t) => {
     const { discovery, link, node, cutOff, status, has } = await startOnOneMachine(t, { ready: 2, max: 2 });
     const match = await discovery.allocate();
@@ -54,6 +54,18 @@ describe('lost machines', { concurrency: 5 }, () => {
     node.process.signal('SIGSTOP');
     await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { ready: 3 });
     await until(() => spare.agents().length === 2, 30_000);
+  });
+
+  test('undeploy ends a frozen agent that was idle, and leaves one that has a match', async (t) => {
+    const { discovery, node, status, has } = await startOnOneMachine(t, { ready: 2, max: 2 });
+    const match = await discovery.allocate();
+    await has('1 in_session', '1 ready');
+    for (const { pid } of node.agents()) process.kill(pid, 'SIGSTOP');
+    await discovery.ok('DELETE', DEPLOYMENT);
+
+    await until(() => node.agents().length === 1);
+    assert.ok(node.agents()[0].words.includes(`--server-id=${match.serverId}`));
+    await until(async () => (await status()).waitingFor.join().includes(`${match.serverId} on n1 is out of reach`));
   });
 
   test('a rollout does not wait for a machine that has gone', async (t) => {

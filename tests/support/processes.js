@@ -124,10 +124,10 @@ export async function run(t, command, args, options) {
   return Object.assign(running, { status: await running.exit });
 }
 
-export async function listen(t, server) {
+export async function listen(t, server, host = '127.0.0.1') {
   const sockets = new Set();
   server.on('connection', (socket) => sockets.add(socket.on('error', () => {})));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(0, host), 'listening');
   defer(t, () => [server.close(), sockets.forEach((socket) => socket.destroy())]);
   return server.address().port;
 }
