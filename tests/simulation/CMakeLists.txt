@@ -1,7 +1,7 @@
 add_library(simulation_parts OBJECT main.cpp backend.cpp match_simulation.cpp callers.cpp container.cpp faults.cpp deadlines.cpp
             history.cpp promises.cpp agones_requests.cpp deployment_simulation.cpp deployment_checks.cpp
-            deployment_servers.cpp deployment_cluster.cpp)
-target_sources(simulation_parts PRIVATE deployment_mending.cpp)
+            deployment_faults.cpp deployment_ordeals.cpp deployment_mending.cpp deployment_deliveries.cpp
+            deployment_machines.cpp deployment_servers.cpp deployment_cluster.cpp)
 target_link_libraries(simulation_parts PUBLIC test_support fleet_node_core fleet_nodes fleet_kubernetes)
 fleet_optimise(simulation_parts s)
 fleet_program(simulate USES simulation_parts)

@@ -1,4 +1,5 @@
 #include "simulation/backend.h"
+#include <iostream>
 
 namespace fleet::test {
 
@@ -23,6 +24,7 @@ Backend::Backend(uint64_t seed) : seed_(seed), random_(seed) {
 // A snapshot is taken at the worst moment: between a claim and its confirmation.
 void Backend::note_commit(const store::Store::Changes& changes) {
   for (const auto& [key, record] : changes) {
+    if (is_traced && !key.starts_with("lease/")) trace(cat(key, " ", record.value));
     last_revision_of_[key] = record.revision;
     committed_(key, record);
     if (has_snapshots() && is_open_claim(key, record) && random_.one_in(3)) {
@@ -45,7 +47,13 @@ void Backend::note_open_claims() {
 }
 
 void Backend::require(bool holds, const std::string& otherwise) {
-  if (!holds && failure_.empty()) failure_ = otherwise;
+  if (holds || !failure_.empty()) return;
+  failure_ = otherwise;
+  trace("FAILED: " + otherwise);
+}
+
+void Backend::trace(std::string_view what) const {
+  if (is_traced) std::cout << cat((world_.now() - World().now()).count(), " ", what, "\n");
 }
 
 void Backend::start_instance(size_t slot) {
@@ -70,6 +78,7 @@ bool Backend::strike_discovery() {
   const size_t slot = any(instances_.size());
   Instance* instance = instances_[slot].get();
   const size_t blow = any(4);
+  trace(cat("* blow ", blow, " at Discovery"));
   struck_at_ = world_.now();
   if (blow != 0) store_troubled_until_ = std::max(store_troubled_until_, world_.now() + kLongestStoreTrouble);
   switch (blow) {
@@ -112,6 +121,13 @@ bool Backend::lose_data() {
     if (instances_[slot] && !keeps_connections) instances_[slot]->store.sever();
   }
   return true;
+}
+
+void Backend::replace_store(StoreServer::Data other) {
+  store_.return_with(std::move(other));
+  snapshot_.reset();
+  last_revision_of_.clear();
+  note_open_claims();
 }
 
 void Backend::return_from_snapshot() {

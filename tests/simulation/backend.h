@@ -26,6 +26,9 @@ struct Instance {
 
 // What the simulations share: a world from one seed, with Discovery's instances, their store, and what befalls those.
 class Backend {
+ public:
+  static inline bool is_traced = false;  // Each write to the store is printed, with what the simulation does.
+
  protected:
   explicit Backend(uint64_t seed);
 
@@ -35,9 +38,11 @@ class Backend {
   Millis latency() { return between(0ms, random_.one_in(30) ? kLongestLatency : 8ms); }
   size_t any(size_t count) { return static_cast<size_t>(random_.between(0, static_cast<int64_t>(count) - 1)); }
   void require(bool holds, const std::string& otherwise);
+  void trace(std::string_view what) const;
 
   void start_instance(size_t slot);
-  bool strike_discovery();  // True if the store has lost its data.
+  void replace_store(StoreServer::Data other);  // While no instance runs.
+  bool strike_discovery();                      // True if the store has lost its data.
 
   uint64_t seed_;
   World world_;

@@ -37,6 +37,9 @@ std::vector<const DeploymentSimulation::Server*> DeploymentSimulation::servers()
 }
 
 void DeploymentSimulation::check_slot(const ModelMachine& machine, const node::SlotOccupant& occupant) {
+  for (const auto& [launch, files] : machine.disk) {
+    require(files.occupant.slot != occupant.slot || !files.has_some_in_slot(), "a replay was wiped by the next server");
+  }
   for (const auto& [launch, server] : machine.servers) {
     require(server.occupant.slot != occupant.slot, "a slot was given twice");
     require(std::ranges::find_first_of(server.occupant.ports, occupant.ports) == server.occupant.ports.end(),
@@ -51,7 +54,7 @@ void DeploymentSimulation::check_launch(const Server& started) {
   for (const Server* server : servers()) {
     const wire::Role& other = server->start_request.role;
     require(server == &started || other.server != role.server, "a server was started twice");
-    if (written_off_.contains(other.server)) continue;
+    if (written_off_.contains(other.server) || (server->agent && server->agent->server().status().finishing)) continue;
     if (other.deployment == game.name && (!game.has_locations || server->location == started.location)) ++running;
   }
   require(running <= game.max + game.surge, cat(running, " servers run, which is past max by more than the surge"));
@@ -61,19 +64,26 @@ void DeploymentSimulation::check_stop(const Server& server) {
   require(!server.agent->server().ledger().use().in_use(), "a server was stopped while it was in use");
 }
 
-// What only an operator can: promote a canary, replace a first revision that does not work, and hurry a removal that
-// waits for a dead machine.
+// What only an operator can: promote a canary, replace a first revision that does not work, give up a trial that has
+// nowhere to run, say what an older store is to run, and hurry a removal that waits for a dead machine.
 void DeploymentSimulation::mend_deployments() {
-  const Instance* instance = any_instance();
+  Instance* instance = any_instance();
   if (instance == nullptr || !instance->control.cache.all().contains(kApp)) return;
   const planner::FleetState& fleet = instance->control.cache.all().at(kApp);
+  const planner::Plan plan = instance->control.scaling.preview(kApp);
   for (const Game& game : games_) {
     const planner::Deployment* deployment = fleet.find_deployment(game.name);
     if (deployment == nullptr) continue;
     if (deployment->stage == planner::Stage::failed && !can_work(*deployment)) deploy(game, "good");
     if (is_fading(*deployment) && has_somewhere_to_run(fleet, game)) deploy(game, "good");
-    for (const auto& machine : machines_) {
-      if (deployment->stage == planner::Stage::removing && machine->is_dead) forget(*machine);
+    if (fleet.groups().at(game.name).count_later_than_store() > 0) deploy(game, "good");
+    if (plan.statuses.at(game.name).is_stalled && (!can_work(*deployment) || !has_somewhere_to_run(fleet, game))) {
+      edit(game,
+           [now = world_.now()](planner::Deployment& one) { return one.roll_back("an operator asked for it", now); });
+    }
+    for (const auto& [id, node] : fleet.nodes()) {
+      const auto is_it = [&name = id](const auto& machine) { return machine->id == name && !machine->is_dead; };
+      if (deployment->stage == planner::Stage::removing && std::ranges::none_of(machines_, is_it)) forget(id);
     }
     if (deployment->stage == planner::Stage::canary) {
       edit(game, [now = world_.now()](planner::Deployment& one) { return one.promote(now); });

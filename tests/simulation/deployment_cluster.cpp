@@ -94,9 +94,10 @@ void DeploymentSimulation::ModelCluster::cordon_any(bool is_cordoned) {
 void DeploymentSimulation::ModelCluster::create(const wire::StartRequest& start_request) {
   const ServerId& id = start_request.role.server;
   studio_.require(!pods.contains(id), "a server was started twice");
-  pods[id] = {.facts = {.launch = start_request.id, .grace = 1h},
-              .start_request = start_request,
-              .fits_nowhere = !studio_.calm_ && studio_.random_.one_in(15)};
+  Pod& pod = pods[id];
+  pod.facts = {.launch = start_request.id, .role = start_request.role, .grace = 1h};
+  pod.files.start_request = start_request;
+  pod.fits_nowhere = !studio_.calm_ && studio_.random_.one_in(15);
   studio_.world_.after(studio_.between(0ms, studio_.random_.one_in(5) ? 8s : 200ms), [this, id] { schedule(id); });
   publish();
 }
@@ -128,12 +129,12 @@ void DeploymentSimulation::ModelCluster::schedule(const ServerId& id) {
 void DeploymentSimulation::ModelCluster::start_container(const ServerId& id) {
   if (!pods.contains(id)) return;
   Pod& pod = pods.at(id);
-  if (pod.start_request.server_template.version.starts_with("missing")) {
+  if (pod.files.start_request.server_template.version.starts_with("missing")) {
     pod.facts.exit_reason = "ErrImagePull";
     return publish();
   }
   ++studio_.totals_.pods;
-  pod.server = std::make_unique<Server>(studio_.world_, pod.start_request, pod.facts.machine, std::string(kLocation));
+  pod.server = std::make_unique<Server>(studio_.world_, pod.files, pod.facts.machine, std::string(kLocation));
   studio_.start_agent(*pod.server, [this, id] { end_container(id, 0); });
 }
 
@@ -156,6 +157,7 @@ void DeploymentSimulation::ModelCluster::terminate(const ServerId& id, Seconds g
   server.process.post([&server] { server.agent->step([](session::Server& core) { std::ignore = core.leave({}); }); });
   studio_.world_.after(grace, server.process.guard([this, &server, id] {
     studio_.check_stop(server);
+    studio_.require(server.files.replays.empty(), "a pod was killed with a replay, short of its grace");
     erase(id);
   }));
   publish();
@@ -174,12 +176,13 @@ void DeploymentSimulation::ModelCluster::inject_fault() {
   const ServerId id = std::next(pods.begin(), static_cast<ptrdiff_t>(studio_.any(pods.size())))->first;
   const Pod& pod = pods.at(id);
   const size_t fault = studio_.any(5);
+  if (fault == 0 || (fault == 2 && pod.server)) studio_.write_off(pod.facts.launch);
   if (fault == 0) return erase(id);                       // Its machine is deleted.
   if (fault == 1) return terminate(id, pod.facts.grace);  // It is evicted, whatever its mark.
   if (!pod.server) return;
-  if (fault == 2) return end_container(id, 137);
-  if (fault == 3) return studio_.cut(pod.server->link);
-  pod.server->agent->end_game({139, "SIGSEGV"});
+  if (fault != 2) return studio_.strike_server(*pod.server, nullptr);
+  studio_.crashed_versions_.insert(pod.files.start_request.server_template.version);
+  end_container(id, 137);
 }
 
 }  // namespace fleet::test

@@ -7,15 +7,14 @@ namespace fleet::test {
 
 namespace {
 
-constexpr Millis kTimeToMend = 10s;  // From when Discovery shows the loss.
+constexpr Millis kTimeToMend = 20s;
+constexpr Millis kTimeToMendOnceSeen = 10s;  // From when Discovery shows the loss.
 
 }  // namespace
 
 void DeploymentSimulation::watch_mending() {
-  store_.committed = [this, earlier = store_.committed](const store::Store::Changes& changes) {
-    earlier(changes);
-    for (const auto& [key, record] : changes) {
-      if (record.value.find(R"("out_of_reach":true)") == std::string::npos) continue;
+  committed_ = [this](const std::string& key, const store::Record& record) {
+    if (record.value.find(R"("out_of_reach":true)") != std::string::npos) {
       written_off_.insert(ServerId(store::Key::parse(key).id));
     }
   };
@@ -24,10 +23,11 @@ void DeploymentSimulation::watch_mending() {
 
 void DeploymentSimulation::check_every_second() {
   world_.after(1s, [this] { check_every_second(); });
-  if (!instances_.front()) return lacking_since_.clear();
+  if (!instances_.front()) return lacks_.clear();
   const planner::FleetState& fleet = instances_.front()->control.cache[kApp];
   if (!cluster_) check_mending(fleet);
   check_releases(fleet);
+  check_drains(fleet);
 }
 
 // The time to mend begins again after that, since a fault may take the very machine that was to do the mending.
@@ -43,6 +43,7 @@ bool DeploymentSimulation::sees_every_loss(const planner::FleetState& fleet) con
   for (const auto& machine : machines_) {
     const planner::Node* node = fleet.find_node(machine->id);
     if (node == nullptr) continue;
+    if (world_.now() < machine->slow_until) return false;
     if (node->connected() && (machine->node() == nullptr || !machine->link.is_up())) return false;
     for (const ServerId& id : node->servers) {
       if (fleet.find(id)->report.connected() && !linked.contains(id)) return false;
@@ -61,6 +62,7 @@ bool DeploymentSimulation::lacks_servers(const planner::FleetState& fleet, const
   bool has_sound_room = false;
   for (const auto& machine : machines_) {
     if (!location.empty() && machine->location != location) continue;
+    const bool is_slow = world_.now() < machine->slow_until;
     std::set<wire::LaunchId> launches;
     for (const auto& [launch, server] : machine->servers) {
       if (server.occupant.role.deployment == name) launches.insert(launch);
@@ -68,12 +70,13 @@ bool DeploymentSimulation::lacks_servers(const planner::FleetState& fleet, const
     if (machine->node() != nullptr) {
       const auto& occupants = machine->node()->slots().state().occupants;
       for (const auto& [slot, occupant] : occupants) {
-        if (occupant.role.deployment == name) launches.insert(occupant.id);
+        if (occupant.role.deployment == name && !is_slow) launches.insert(occupant.id);
       }
       const planner::Node* node = fleet.find_node(machine->id);
       const bool is_sound =
           node != nullptr && node->takes_launches() && backoff.find(machine->id, group.deployment->target) == nullptr;
-      has_sound_room = has_sound_room || (is_sound && occupants.size() < machine->slots);
+      has_sound_room =
+          has_sound_room || (is_sound && !is_slow && machine->link.is_up() && occupants.size() < machine->slots);
     }
     existing += std::ssize(launches);
   }
@@ -84,15 +87,17 @@ bool DeploymentSimulation::lacks_servers(const planner::FleetState& fleet, const
 
 void DeploymentSimulation::check_mending(const planner::FleetState& fleet) {
   const Time now = world_.now();
-  const auto earlier = std::exchange(lacking_since_, {});
-  if (now < excused_until_ + 1s || !sees_every_loss(fleet)) return;
+  const auto earlier = std::exchange(lacks_, {});
+  if (now < excused_until_ + 1s) return;
   for (const auto& [name, group] : fleet.groups()) {
     if (!group.deployment || group.deployment->stage != planner::Stage::complete) continue;
     for (const auto& [location, scale] : group.deployment->policy.pools) {
       if (!lacks_servers(fleet, name, location)) continue;
       const auto known = earlier.find({name, location});
-      const Time since = lacking_since_[{name, location}] = known != earlier.end() ? known->second : now;
-      require(now < since + kTimeToMend, name + " has lacked servers for too long, beside a machine with room");
+      Lack& lack = lacks_[{name, location}] = known != earlier.end() ? known->second : Lack{now - 1s};
+      lack.seen_since = sees_every_loss(fleet) ? std::min(lack.seen_since, now) : kNever;
+      require(now < lack.since + kTimeToMend && now - kTimeToMendOnceSeen < lack.seen_since,
+              name + " has lacked servers for too long, beside a machine with room");
     }
   }
 }
@@ -101,23 +106,22 @@ void DeploymentSimulation::check_mending(const planner::FleetState& fleet) {
 void DeploymentSimulation::check_releases(const planner::FleetState& fleet) {
   for (const auto& [name, group] : fleet.groups()) {
     const planner::Deployment* deployment = fleet.find_deployment(name);
+    if (deployment != nullptr) check_rollback(*deployment);
     if (deployment == nullptr || deployment->fallback() == nullptr) continue;
     const planner::Revision& target = *deployment->find(deployment->target);
-    if (!target.server_template.version.starts_with("fades") || target.created_at <= excused_until_) continue;
-    require(!target.is_good, "a game that exits within seconds has taken the place of a good one");
+    const std::string& version = target.server_template.version;
+    if (version.starts_with("good") || version.starts_with("crashes")) continue;
+    if (version.starts_with("fades") && target.created_at <= excused_until_) continue;
+    require(!target.is_good, "a game that cannot stay up has taken the place of a good one");
   }
 }
 
-// However long Discovery is away, those that are slow to redial get no replacement.
-void DeploymentSimulation::check_restart() {
-  const int64_t launches = totals_.launches;
-  const Millis outage = between(0ms, 70s);
-  excuse_for(outage + planner::PlanClock::kLongestRedial);
-  for (auto& instance : instances_) instance.reset();
-  world_.run_for(outage);
-  for (size_t slot = 0; slot < instances_.size(); ++slot) start_instance(slot);
-  world_.run_for(planner::PlanClock::kLongestRedial + 5s);
-  require(totals_.launches == launches, "a restart of Discovery has started servers");
+void DeploymentSimulation::check_rollback(const planner::Deployment& deployment) {
+  const planner::Revision* rejected = deployment.find(deployment.rejected);
+  if (rejected == nullptr || deployment.why.starts_with("an operator")) return;
+  const std::string& version = rejected->server_template.version;
+  require(!version.starts_with("good") || crashed_versions_.contains(version),
+          "a good release was rolled back, because " + deployment.why);
 }
 
 }  // namespace fleet::test

@@ -1,4 +1,4 @@
-// The run as a whole: what operators and callers do, and what goes wrong.
+// The run as a whole: what operators and callers do.
 
 #include "simulation/deployment_simulation.h"
 
@@ -52,6 +52,17 @@ std::string DeploymentSimulation::run() {
   calm_ = true;
   if (cluster_) cluster_->add_machine(100);  // Its autoscaler catches up.
 
+  settle();
+  if (failure_.empty() && seed_ % 5 == 0) check_restart();
+  if (failure_.empty()) crowd_out_first_game();
+  if (failure_.empty()) check_scaling_up();
+  if (failure_.empty()) settle();
+  if (failure_.empty()) go_through_ordeal();
+  if (failure_.empty()) settle();
+  return failure_;
+}
+
+void DeploymentSimulation::settle() {
   // Twice in a row, so that a fleet which only passes through the right state does not count.
   std::string amiss;
   int times_right = 0;
@@ -63,14 +74,10 @@ std::string DeploymentSimulation::run() {
     mend_deployments();
     world_.run_for(7s);
     amiss = what_is_amiss();
+    if (amiss.empty()) amiss = what_is_undelivered();
     times_right = amiss.empty() ? times_right + 1 : 0;
   }
   require(times_right == 2, "the fleet has not reached what is wanted: " + amiss);
-  if (failure_.empty() && seed_ % 5 == 0) check_restart();
-  if (failure_.empty()) crowd_out_first_game();
-  if (failure_.empty()) check_scaling_up();
-  if (failure_.empty() && seed_ % 5 != 0) strike_settled_fleet();
-  return failure_;
 }
 
 // The second deployment's buffer takes every slot that it may.
@@ -86,19 +93,9 @@ void DeploymentSimulation::crowd_out_first_game() {
   world_.run_for(20s);
 }
 
-// Among other faults, these two seldom strike where they tell most.
-void DeploymentSimulation::strike_settled_fleet() {
-  if (cluster_ || random_.one_in(2)) {
-    disrupt_discovery(true);
-  } else {
-    destroy(*machines_.front());
-  }
-  world_.run_for(15s);
-}
-
 Instance* DeploymentSimulation::any_instance() {
   Instance* instance = instances_[any(instances_.size())].get();
-  return instance != nullptr && instance->store.available() ? instance : nullptr;
+  return instance != nullptr && instance->store.available() && !instance->process.is_paused() ? instance : nullptr;
 }
 
 void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour) {
@@ -112,7 +109,9 @@ void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour) 
             {"version", cat(behaviour, "-", number)},
             {"command", Json::array().push("./game")},
             {"ports", Json::array().push("game").push("query")},
-            {"config", {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", game.sessions}})}}},
+            {"config",
+             {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", game.sessions}})},
+              {"artifacts", {{"paths", Json::array().push("replays")}, {"url", "https://example.com"}}}}},
             {"scale", scale},
             {"locations", game.has_locations ? Json{{"east", Json::object()}, {"west", Json::object()}} : Json()},
             {"rollout", {{"surge", game.surge}, {"canary", random_.one_in(4) ? 30 : 0}, {"readyTimeoutSeconds", 15}}}};
@@ -136,12 +135,12 @@ void DeploymentSimulation::edit(const Game& game, const deployments::Deployments
   }
 }
 
-void DeploymentSimulation::forget(const ModelMachine& machine) {
+void DeploymentSimulation::forget(const wire::NodeId& id) {
   Instance* instance = any_instance();
-  const planner::Node* node = instance != nullptr ? instance->control.cache[kApp].find_node(machine.id) : nullptr;
+  const planner::Node* node = instance != nullptr ? instance->control.cache[kApp].find_node(id) : nullptr;
   if (node == nullptr) return;
   if (!node->connected()) written_off_.insert(node->servers.begin(), node->servers.end());
-  instance->control.deployments.forget_node(kApp, machine.id, [](const auto&) {});
+  instance->control.deployments.forget_node(kApp, id, [](const auto&) {});
 }
 
 void DeploymentSimulation::operate() {
@@ -150,7 +149,7 @@ void DeploymentSimulation::operate() {
   const Game& game = games_[any(games_.size())];
   const Time now = world_.now();
   const size_t deed = any(cluster_ ? 15 : 16);
-  if (deed == 15) return forget(*machines_[any(machines_.size())]);  // Even one that will be back.
+  if (deed == 15) return forget(machines_[any(machines_.size())]->id);  // Even one that will be back.
   if (deed < kBehaviours.size()) return deploy(game, kBehaviours[deed]);
   if (deed == 8) return edit(game, [now](Deployment& one) { return one.roll_back("an operator asked for it", now); });
   if (deed == 9) return edit(game, [now](Deployment& one) { return one.promote(now); });
@@ -186,76 +185,6 @@ void DeploymentSimulation::ask_for_match() {
   }
   instance->service.allocator.allocate(kApp, cat("k", ++serial_), {.claims = {{"sessions", 1}}}, filters,
                                        {[](const auto&) {}}, between(0ms, 15s));
-}
-
-void DeploymentSimulation::cut(Link& link) {
-  const auto wire = link.wire.lock();
-  if (wire && random_.one_in(3)) {
-    const Millis stall = between(0ms, 12s);
-    excuse_for(stall);
-    return wire->stall(any(2), stall);
-  }
-  excuse_for(0ms);
-  if (wire) wire->cut({!random_.one_in(4), !random_.one_in(4)});
-  link.unreachable_until = world_.now() + (random_.one_in(2) ? between(0ms, 45s) : 0ms);
-}
-
-void DeploymentSimulation::destroy(ModelMachine& machine) {
-  const bool is_the_last = std::ranges::count_if(machines_, [](const auto& one) { return !one->is_dead; }) == 1;
-  if (machine.is_dead || is_the_last) return;
-  ++totals_.deaths;
-  machine.die(random_.one_in(2));
-}
-
-// Some worlds spare Discovery, so that the time in which a fleet must mend itself is held to its bound all along.
-void DeploymentSimulation::disrupt_discovery(bool by_two_leaders) {
-  constexpr Millis kLongestOutage = 30s;
-  if (seed_ % 4 == 2) return;
-  excuse_for(kLongestOutage + planner::PlanClock::kLongestRedial);
-  if (by_two_leaders) return make_two_leaders();
-  strike_discovery();
-}
-
-// The leader's writes are held up for about as long as its lease, just as there are servers to start.
-void DeploymentSimulation::make_two_leaders() {
-  if (instances_.size() < 2 || !instances_[0] || !instances_[1] || world_.now() < restoring_until_) return;
-  const size_t leader = instances_[0]->service.instances.leads(kApp) ? 0 : 1;
-  instances_[leader]->store.stall(true, between(service::Instances::kLease - 1s, service::Instances::kLease + 1s));
-  const auto want_all = [](planner::Deployment& one) {
-    one.policy = *planner::rescaled(one.policy, {{"ready", 5}});
-    return Result<>();
-  };
-  instances_[1 - leader]->control.deployments.edit(kApp, games_.front().name, want_all, [](const auto&) {});
-}
-
-void DeploymentSimulation::inject_fault() {
-  ++totals_.faults;
-  if (cluster_) {
-    const size_t target = any(13);
-    if (target < 9) return cluster_->inject_fault();
-    return disrupt_discovery(target == 9);
-  }
-  ModelMachine& machine = *machines_[any(machines_.size())];
-  Server* server =
-      machine.servers.empty()
-          ? nullptr
-          : &std::next(machine.servers.begin(), static_cast<ptrdiff_t>(any(machine.servers.size())))->second;
-  switch (any(14)) {
-    case 0:
-    case 1: return machine.kill_node(between(0ms, 20s), random_.one_in(3));
-    case 2:  // The machine loses power.
-      machine.kill_node(between(0ms, 30s), false);
-      return machine.servers.clear();
-    case 3:
-    case 4: return cut(machine.link);
-    case 5: machine.disk_full_until = world_.now() + between(0ms, 15s); return;
-    case 6: return server != nullptr ? machine.end_server(server->occupant.id, ExitStatus{137, "SIGKILL"}) : void();
-    case 7: return server != nullptr ? cut(server->link) : void();
-    case 8: return server != nullptr ? server->agent->end_game({139, "SIGSEGV"}) : void();
-    case 9: return destroy(machine);
-    case 10: return disrupt_discovery(true);
-    default: disrupt_discovery(false);
-  }
 }
 
 }  // namespace fleet::test

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "node/core/download_pace.h"
 #include "node/core/node_link.h"
 #include "service/providers/kubernetes/pod_reconciler.h"
 #include "simulation/backend.h"
@@ -23,16 +24,19 @@ class DeploymentSimulation : Backend {
     int64_t drains = 0;
     int64_t adoptions = 0;
     int64_t deaths = 0;  // Of machines, for good.
+    int64_t finishers = 0;
+    int64_t replays = 0;  // That were delivered.
 
     std::string describe() const {
       return cat(faults, " faults, ", launches, " launches (", pods, " in pods), ", matches, " matches, ", revisions,
                  " revisions, ", rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted, ",
-                 deaths, " machines lost");
+                 deaths, " machines lost, ", finishers, " finishers, ", replays, " replays");
     }
   };
 
   DeploymentSimulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {}
   ~DeploymentSimulation() {
+    twin_.reset();
     machines_.clear();
     instances_.clear();
   }
@@ -47,23 +51,47 @@ class DeploymentSimulation : Backend {
     bool is_up() const { return !wire.expired() && !wire.lock()->is_cut(); }
   };
 
+  // What a launch has on its machine's disk, or in its pod.
+  struct Files final : discovery::ReportFile {
+    std::string read() override { return reports; }
+    bool append(std::string_view bytes) override {
+      reports += bytes;
+      return true;
+    }
+    bool replace(std::string_view bytes) override {
+      reports = bytes;
+      return true;
+    }
+
+    bool has_work_left() const { return !replays.empty() || !reports.empty(); }
+    bool has_some_in_slot() const { return !replays.empty() && !are_spooled; }
+
+    wire::StartRequest start_request;
+    node::SlotOccupant occupant;  // On a node.
+    std::string reports;
+    std::set<AllocationId> replays;
+    bool are_spooled = false;
+    std::optional<Time> idle_beat;
+  };
+
   // An agent and its game. How the game behaves is in its version's name.
   struct Server {
-    Server(World& world, wire::StartRequest given, std::string host, std::string zone)
-        : process(world),
-          boot(process),
-          start_request(std::move(given)),
-          machine(std::move(host)),
-          location(std::move(zone)) {}
+    Server(World& world, Files& its_files, std::string host, std::string zone)
+        : process(world), files(its_files), machine(std::move(host)), location(std::move(zone)) {}
 
     Process process;
-    Timer boot;
-    wire::StartRequest start_request;
+    Timer boot{process};
+    Timer upload{process};
+    Timer beat{process};
+    Files& files;
+    wire::StartRequest start_request = files.start_request;
     std::string machine;
     std::string location;
-    node::SlotOccupant occupant;  // On a node.
+    node::SlotOccupant occupant = files.occupant;
+    bool is_finisher = false;
     Link link;
     std::set<AllocationId> playing;
+    Task when_uploaded;
     std::unique_ptr<ModelAgent> agent;
   };
 
@@ -76,16 +104,25 @@ class DeploymentSimulation : Backend {
     void start_node();
     void kill_node(Millis down_for, bool loses_state);
     void die(bool is_noticed);  // For good.
+    void lose_power(Millis down_for);
+    void reinstall(Millis down_for);
+    void rename(std::string name, Millis down_for);
+    void slow_down(Millis duration);
+    void copy_state_of(const ModelMachine& original, bool has_its_servers);
     void end_server(const wire::LaunchId& launch, const std::optional<ExitStatus>& status);
     const node::NodeLink* node() const { return daemon_ ? &*daemon_->core : nullptr; }
 
-    const wire::NodeId id;
+    wire::NodeId id;
     const std::string location;
     size_t slots = 0;
     bool is_dead = false;
+    bool was_welcomed = false;
     Time disk_full_until;
+    Time slow_until;
     Link link;
+    std::map<wire::LaunchId, Files> disk;
     std::map<wire::LaunchId, Server> servers;
+    std::map<wire::LaunchId, Server> finishers;
 
    private:
     struct Daemon {
@@ -93,11 +130,17 @@ class DeploymentSimulation : Backend {
       Process process;
       Timer tick;
       std::map<wire::LaunchId, std::function<void(const AgentExit&)>> watching;
+      std::map<std::string, node::DownloadPace> downloads;
       ModelJobRunner job_runner;
       ModelJournal journal;
       std::optional<node::NodeLink> core;
       std::optional<node::ankor::Extension> ankor;
     };
+
+    void find_what_state_lacks();
+    void wipe_disk();
+    void download(const wire::Build& build, const std::function<void(const Result<>&)>& done);
+    AgentExit exit_of(const wire::LaunchId& launch, const std::optional<ExitStatus>& status);
 
     wire::NodeStatus status() override;
     bool is_free(uint16_t /*port*/) override { return true; }  // As it seems while a game is between two matches.
@@ -109,6 +152,8 @@ class DeploymentSimulation : Backend {
                    std::function<void(const Result<>&)> done) override;
     Result<node::ProcessId> start(const node::SlotOccupant& occupant, const wire::StartRequest& start_request) override;
     void watch(const node::SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override;
+    Result<StartedFinisher> start_finisher(const node::Finisher& finisher) override;
+    AgentSigns signs_of(const node::SlotOccupant& occupant) override;
     void ask_to_leave(const node::SlotOccupant& occupant) override;
     void terminate(const node::SlotOccupant& occupant, bool by_force) override;
 
@@ -127,7 +172,7 @@ class DeploymentSimulation : Backend {
 
     struct Pod {
       kubernetes::Pod facts;
-      wire::StartRequest start_request;
+      Files files;
       bool fits_nowhere = false;
       std::unique_ptr<Server> server;  // While its container runs.
     };
@@ -182,16 +227,43 @@ class DeploymentSimulation : Backend {
   void operate();
   void deploy(const Game& game, std::string_view behaviour);
   void edit(const Game& game, const deployments::Deployments::Edit& change);
-  void forget(const ModelMachine& machine);
+  void forget(const wire::NodeId& id);
   void ask_for_match();
+  void settle();
+  void crowd_out_first_game();
+  Instance* any_instance();  // That can be reached, or null.
+
+  // deployment_faults.cpp
   void inject_fault();
+  void strike_machine(ModelMachine& machine);
+  void strike_server(Server& server, ModelMachine* machine);
   void cut(Link& link);
   void destroy(ModelMachine& machine);
+  void clone(const ModelMachine& original);
   void disrupt_discovery(bool by_two_leaders);
   void make_two_leaders();
-  void crowd_out_first_game();
-  void strike_settled_fleet();
-  Instance* any_instance();  // That can be reached, or null.
+
+  // deployment_ordeals.cpp
+  void go_through_ordeal();
+  void start_matches();
+  void restart_discovery(Millis outage, const Task& meanwhile);
+  std::set<ServerId> names_of_servers() const;
+  void require_all_kept(const std::set<ServerId>& before, const std::string& otherwise);
+  void check_restart();
+  void lose_store();
+  void return_to_older_store();
+  void part_for_long(ModelMachine& machine);
+  void bring_twin(ModelMachine& original);
+  void rename_at_rest(ModelMachine& machine);
+  void drain_past_dead_target(ModelMachine& machine);
+  void slow_down_at_rest(ModelMachine& machine);
+
+  // deployment_deliveries.cpp
+  void upload_soon(Server& server);
+  void finish(Server& server, const Task& go_on);
+  void write_off(const wire::LaunchId& launch);  // Its files are destroyed.
+  void check_drains(const planner::FleetState& fleet);
+  std::string what_is_undelivered();
 
   // deployment_servers.cpp
   void dial(Process& process, Link& link, const Accept& accept, const std::function<void(Dialled)>& done);
@@ -222,7 +294,7 @@ class DeploymentSimulation : Backend {
   void check_every_second();
   void check_mending(const planner::FleetState& fleet);
   void check_releases(const planner::FleetState& fleet);
-  void check_restart();
+  void check_rollback(const planner::Deployment& deployment);
 
   Totals& totals_;
   std::vector<Game> games_;
@@ -230,8 +302,24 @@ class DeploymentSimulation : Backend {
   std::optional<ModelCluster> cluster_;  // In place of those.
   int64_t serial_ = 0;
   std::set<ServerId> written_off_;  // Discovery has found them out of reach, so they may have been replaced.
-  std::map<std::pair<std::string, std::string>, Time> lacking_since_;  // By deployment and location.
+
+  struct Lack {
+    Time since;
+    Time seen_since = kNever;  // By Discovery.
+  };
+  std::map<std::pair<std::string, std::string>, Lack> lacks_;  // By deployment and location.
   Time excused_until_;
+  std::set<std::string> crashed_versions_;  // A fault has crashed a game or an agent of theirs, as their own bug might.
+  std::unique_ptr<ModelMachine> twin_;
+
+  // A match whose replay and result must arrive.
+  struct Owed {
+    wire::LaunchId launch;
+    bool has_arrived = false;    // Its replay.
+    int64_t ended_in_epoch = 0;  // Of the store, once its agent has seen its end.
+  };
+  std::map<AllocationId, Owed> owed_;
+  Time target_down_until_;
 };
 
 }  // namespace fleet::test

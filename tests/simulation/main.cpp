@@ -1,4 +1,4 @@
-// simulate matches|deployments FIRST_SEED COUNT
+// simulate matches|deployments FIRST_SEED COUNT|trace
 
 #include <iostream>
 
@@ -28,9 +28,10 @@ int run(int64_t first, int64_t count) {
 int main(int argc, char** argv) {
   const std::string_view which = argc == 4 ? argv[1] : "";
   if (which != "matches" && which != "deployments") {
-    std::cerr << "usage: simulate matches|deployments FIRST_SEED COUNT\n";
+    std::cerr << "usage: simulate matches|deployments FIRST_SEED COUNT|trace\n";
     return 2;
   }
+  test::Backend::is_traced = std::string_view(argv[3]) == "trace";
   const auto chosen = which == "matches" ? run<test::MatchSimulation, test::Totals>
                                          : run<test::DeploymentSimulation, test::DeploymentSimulation::Totals>;
   return chosen(parse_integer(argv[2]).value_or(1), parse_integer(argv[3]).value_or(1));

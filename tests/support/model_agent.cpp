@@ -9,13 +9,16 @@ ModelAgent::ModelAgent(Scheduler& scheduler, const std::string& id, const config
     : link(scheduler,
            {.access = {[this](const Server::Event& event) { step(event); }},
             .dial = hooks.dial,
-            .note = [](const LogEntry&) {}},
+            .note = [](const LogEntry&) {},
+            .has_launch_token = !hooks.launch.empty(),
+            .report_file = hooks.report_file,
+            .note_use = hooks.note_use},
            seed),
       scheduler_(scheduler),
       hooks_(std::move(hooks)),
       locked_server_(scheduler,
                      {.identity = {ServerId(id), id, "", {{"game", 7777}}},
-                      .instance_id = Random(seed).uuid(),
+                      .instance_id = hooks_.launch.empty() ? Random(seed).uuid() : hooks_.launch,
                       .meta = meta,
                       .fleet_member = true,
                       .wraps_game = true},
@@ -27,7 +30,12 @@ ModelAgent::ModelAgent(Scheduler& scheduler, const std::string& id, const config
                           },
                       .carry_out = [this](const session::Effect& effect) { carry_out(effect); }}) {
   locked_server_.access([this](const Server& stepped) { server_ = &stepped; });
-  step(&Server::boot);
+  if (hooks_.is_finisher) {
+    step(&Server::set_finishing);
+    step([](Server& stepped) { std::ignore = stepped.leave({}); });
+  } else {
+    step(&Server::boot);
+  }
   link.start();
 }
 
@@ -39,6 +47,11 @@ void ModelAgent::end_game(const ExitStatus& status) {
   if (!std::exchange(game_runs_, false)) return;
   step([&](Server& stepped) { stepped.exited(status); });
   step(&Server::stopped);
+}
+
+void ModelAgent::leave() {
+  link.await_reports_kept(hooks_.report_wait,
+                          [this] { link.say_goodbye("", hooks_.finished ? hooks_.finished : [] {}); });
 }
 
 void ModelAgent::carry_out(const session::Effect& effect) {
@@ -57,8 +70,8 @@ void ModelAgent::carry_out(const session::Effect& effect) {
                  },
                  [&](session::AnnounceDrain) { link.announce_drain([this] { step(&Server::drain_announced); }); },
                  [&](session::Finish) {
-                   link.await_reports_kept(2s,
-                                           [this] { link.say_goodbye("", hooks_.finished ? hooks_.finished : [] {}); });
+                   if (!hooks_.finishing) return leave();
+                   hooks_.finishing([this] { leave(); });
                  },
                  [](const auto&) {},
              },

@@ -15,6 +15,14 @@ class ModelAgent {
     Task started;                                                                    // A game process has.
     Task stopping_game;  // The core has asked for that, and the game still runs.
     Task finished;       // The agent would now exit.
+    std::function<void(const Task& go_on)>
+        finishing;  // Its game is over, and it goes on to its last reports when told.
+    Millis report_wait = 2s;
+    // For a deployment's server.
+    std::string launch;
+    bool is_finisher = false;
+    discovery::ReportFile* report_file = nullptr;
+    std::function<void(bool in_use)> note_use;
   };
 
   ModelAgent(Scheduler& scheduler, const std::string& id, const config::Config& config, uint64_t seed, Hooks hooks,
@@ -29,6 +37,7 @@ class ModelAgent {
 
  private:
   void carry_out(const session::Effect& effect);
+  void leave();
 
   Scheduler& scheduler_;
   Hooks hooks_;

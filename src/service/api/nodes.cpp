@@ -43,8 +43,7 @@ struct NodeAnswer {
     for (const wire::Finisher& one : record.status.finishers) finishing.push_back(one.role.server);
     field(about("finishing", "Its servers that have ended, and have match files or results to deliver"), finishing);
     field(about("unsent", "The demos and events of its own game that wait for their target"), record.status.unsent);
-    field(about("drained", "It is draining, has no server, and has delivered everything"),
-          self.node.draining && self.node.load() == 0 && record.status.has_delivered_all());
+    field(about("drained", "It is draining, has no server, and has delivered everything"), self.node.is_drained());
   }
 };
 

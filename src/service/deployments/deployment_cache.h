@@ -17,6 +17,7 @@ class DeploymentCache {
 
   const planner::FleetState& operator[](const std::string& app) { return fleet_of(app); }
   const std::map<std::string, planner::FleetState>& all() const { return fleets_; }
+  bool leads(const std::string& app) const { return instances_.leads(app); }
   void on_change(std::function<void(const std::string& app)> changed) { changed_.connect(std::move(changed)); }
 
   // Unless it has changed since we read it. With its end goes all that is stored of its server, unless a finisher takes

@@ -40,10 +40,12 @@ class LaunchTokens {
     const auto& [app, fleet] = *known;
     const ServerId id{std::string(parts[2])};
     const std::string hash = crypto_.hash(token);
-    if (const planner::Replica* replica = fleet.find(id)) {
-      if (replica->launch.role.token_hash != hash) return std::nullopt;
+    const planner::Replica* replica = fleet.find(id);
+    if (replica != nullptr && replica->launch.role.token_hash == hash) {
       return Holder{{app, id}, replica->launch.node, replica->launch.role.deployment};
     }
+    // A copy of a machine's disk would finish launches that run on in the original.
+    if (replica != nullptr && (replica->place->connected() || replica->report.connected())) return std::nullopt;
     const planner::Node* node = fleet.find_finisher(id, hash);
     if (node == nullptr) return std::nullopt;
     return Holder{{app, id}, node->id, id.str().substr(0, id.str().rfind('-'))};

@@ -35,6 +35,8 @@ struct Node : Place {
   NodeRecord record;
   std::set<ServerId> servers;            // Of its launches.
   std::vector<wire::SlotStatus> strays;  // What it runs beside those.
+
+  bool is_drained() const { return draining && load() == 0 && record.status.has_delivered_all(); }
 };
 
 }  // namespace fleet::planner

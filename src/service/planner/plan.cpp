@@ -70,8 +70,9 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
     const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
     return cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
   }
-  const bool is_overdue = !observed.is_shown() && replica.place->connected() &&
-                          clock.has_passed(replica.launch.created_at, replica.place->start_timeout);
+  const Millis time_to_show = replica.launch.is_adopted ? 0ms : replica.place->start_timeout;
+  const bool is_overdue =
+      !observed.is_shown() && replica.place->connected() && clock.has_passed(replica.launch.created_at, time_to_show);
   if (is_overdue) return "";
   return std::nullopt;
 }

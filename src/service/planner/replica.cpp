@@ -59,14 +59,14 @@ bool Replica::is_out_of_reach(PlanClock& clock) const {
 }
 
 // The agent of an adopted launch may have been dialling in vain.
-bool Replica::has_lost_its_agent(PlanClock& clock) const {
-  if (!launch.has_worked || report.is_known) return false;
-  return !launch.is_adopted || clock.has_watched(launch.created_at, PlanClock::kLongestRedial);
+bool Replica::awaits_redial(PlanClock& clock) const {
+  return launch.is_adopted && !report.is_known && !clock.has_watched(launch.created_at, PlanClock::kLongestRedial);
 }
 
 ReplicaState Replica::state(PlanClock& clock) const {
   using enum ReplicaState;
-  if (launch.withdrawn || observed.leaving || report.leaving || has_lost_its_agent(clock)) return leaving;
+  if (launch.withdrawn || observed.leaving || report.leaving) return leaving;
+  if (launch.has_worked && !report.is_known && !awaits_redial(clock)) return leaving;
   if (!report.in_use && !clock.has_passed(launch.dismissed_at, kAnswerTimeout)) return leaving;
   if (is_out_of_reach(clock)) return out;
   if (report.lifecycle.reason == wire::Reason::retiring) return out;
@@ -84,6 +84,7 @@ bool Replica::has_lasted(Millis time, PlanClock& clock) const {
 bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
   // A node ends a launch that it cannot prepare. An elastic place would keep it for ever, where another might fit.
   if (place->is_elastic ? !observed.is_shown() : observed.phase != Observation::Phase::running) return false;
+  if (awaits_redial(clock)) return false;
   if (report.is_known && !report.connected()) {
     return is_out_of_reach(clock) && clock.has_watched(report.cut_off_at, timeout);
   }

@@ -69,7 +69,7 @@ struct Replica {
   Time machine_cut_off_at() const { return std::min(place->cut_off_at, observed.cut_off_at); }
   Time overdue_at() const;  // When its node should have shown it. kNever if it has, or if its agent is here.
   bool is_out_of_reach(PlanClock& clock) const;
-  bool has_lost_its_agent(PlanClock& clock) const;
+  bool awaits_redial(PlanClock& clock) const;
   ReplicaState state(PlanClock& clock) const;
   bool awaits(const std::string& build, const auto& downloads) const {
     return observed.phase == Observation::Phase::present && !observed.leaving && downloads.contains(build);

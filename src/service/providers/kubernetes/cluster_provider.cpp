@@ -86,7 +86,8 @@ void ClusterProvider::set_pod(const std::string& app, const ServerId& id, const 
   const std::set<ServerId> changed = pods.set(id, pod, context_.now());
   if (before && (!pod || pod->launch != before->launch)) cache_.set_observation(app, id, before->launch, std::nullopt);
   for (const ServerId& one : changed) cache_.set_observation(app, one, pods.find(one)->launch, pods.observe(one));
-  if (!pod) cache_.end_launch(app, before->launch, "");
+  // Or the leader, whose watch may be behind ours, would adopt the pod.
+  if (!pod && cache_.leads(app)) cache_.end_launch(app, before->launch, "");
 }
 
 }  // namespace fleet::kubernetes
