@@ -89,3 +89,26 @@ plant_bug(busy_pods_get_no_grace service/providers/kubernetes/pod_reconciler.cpp
           "stopped while it was in use")
 plant_bug(unshown_pods_stay service/providers/kubernetes/pod_reconciler.cpp "replica.place->connected() && !report.connected()"
           "false" "has not reached what is wanted")
+
+plant_bug(leftovers_stay node/core/slots.cpp "if (has_work_left) finishers_" "if (false) finishers_"
+          "(a node is drained|has not arrived|a replay was wiped)")
+plant_bug(finishers_go_unlisted node/core/node_link.cpp "slots_.finishers().describe()" "{}"
+          "(a node is drained|has not arrived|still has a finisher)")
+plant_bug(slots_are_not_held node/core/slots.cpp " || finishers_.holds(slot.id)" "" "a replay was wiped")
+plant_bug(results_die_with_the_agent discovery/match_feed.cpp "file_->read()" "std::string()" "the result of .* has not arrived")
+plant_bug(frozen_agents_stay node/core/slots.cpp "machine_.signs_of(occupant).idle_beat" "std::nullopt"
+          "has not reached what is wanted")
+plant_bug(frozen_is_idle node/core/slots.cpp "machine_.signs_of(occupant).idle_beat" "Time()" "stopped while it was in use")
+
+plant_bug(strays_are_cleared service/deployments/scaling.cpp "leads && adopt_strays(app)" "false"
+          "(has cost a|has undone|has not arrived)")
+plant_bug(older_stores_win service/planner/pool.cpp "deployment.predates(replica.launch)" "false" "has undone a later release")
+plant_bug(twins_are_welcome service/providers/nodes/twins.cpp "if (is_same_machine(hello, holder.record))" "if (true)"
+          "a twin has taken")
+plant_bug(orphans_go_unasked service/providers/nodes/node_provider.cpp "nodes_.ping_agents_of(" "if (false) nodes_.ping_agents_of("
+          "lacked servers for too long")
+plant_bug(slow_downloads_are_awaited service/planner/plan.cpp "context.placement.leave_slow_places("
+          "if (false) context.placement.leave_slow_places(" "lacked servers for too long")
+plant_bug(way_is_made_in_vain service/planner/replacement.cpp "failure->may_try || " "true || " "in a loop")
+plant_bug(no_room_is_a_fault service/planner/rollout.cpp "if (has_rival || !(" "if (!(" "a good release was rolled back")
+plant_bug(machines_faults_count service/planner/rollout.cpp "if (launch.is_excused)" "if (false)" "a good release was rolled back")

@@ -54,6 +54,10 @@ void DeploymentSimulation::clone(const ModelMachine& original) {
   if (original.is_dead || machines_.size() == kMostMachines) return;
   // If nothing of the original answers, the copy's word that they have ended is taken.
   for (const auto& [launch, server] : original.servers) written_off_.insert(server.start_request.role.server);
+  if (original.node() != nullptr) {
+    for (const auto& [slot, occupant] : original.node()->slots().state().occupants)
+      written_off_.insert(occupant.role.server);
+  }
 
   auto copy = std::make_unique<ModelMachine>(*this, cat("copy", ++serial_), original.location);
   copy->copy_state_of(original, true);
@@ -67,6 +71,11 @@ void DeploymentSimulation::strike_server(Server& server, ModelMachine* machine) 
   if (fault == 3) {
     const Millis freeze = between(0ms, 60s);
     excuse_for(freeze);
+    // Ready timeouts are shorter here than the silence that shows an agent to be frozen, so it passes for a game that
+    // hangs.
+    if (server.agent->server().lifecycle().reason == wire::Reason::booting) {
+      crashed_versions_.insert(server.start_request.server_template.version);
+    }
     return server.process.pause(freeze);
   }
 

@@ -14,11 +14,19 @@ constexpr Millis kTimeToMendOnceSeen = 10s;  // From when Discovery shows the lo
 
 void DeploymentSimulation::watch_mending() {
   committed_ = [this](const std::string& key, const store::Record& record) {
+    if (key.starts_with("launch/") && launched_.insert(key).second) check_churn();
     if (record.value.find(R"("out_of_reach":true)") != std::string::npos) {
       written_off_.insert(ServerId(store::Key::parse(key).id));
     }
   };
   check_every_second();
+}
+
+void DeploymentSimulation::check_churn() {
+  constexpr size_t kMoreThanAnyFleetNeeds = 50;
+  latest_launches_.push_back(world_.now());
+  while (latest_launches_.front() + 5s < world_.now()) latest_launches_.pop_front();
+  require(latest_launches_.size() < kMoreThanAnyFleetNeeds, "servers are started and given up in a loop");
 }
 
 void DeploymentSimulation::check_every_second() {

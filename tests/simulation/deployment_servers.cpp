@@ -83,8 +83,9 @@ void DeploymentSimulation::play(Server& server) {
   for (const session::Session& session : sessions) {
     if (!server.playing.insert(session.id).second) continue;
     ++totals_.matches;
-    server.files.replays.insert(session.id);
-    owed_[session.id] = {server.start_request.id};
+    const bool has_replay = !server.start_request.server_template.config["artifacts"].is_null();
+    if (has_replay) server.files.replays.insert(session.id);
+    owed_[session.id] = {.launch = server.start_request.id, .has_arrived = !has_replay};
     const std::string& version = server.start_request.server_template.version;
     const bool crashes = version.starts_with("crashes") || version.starts_with("fades");
     world_.after(between(0ms, crashes ? 1s : 25s), server.process.guard([this, &server, crashes, id = session.id] {

@@ -36,7 +36,7 @@ std::string DeploymentSimulation::run() {
   watch_mending();
   for (size_t count = random_.one_in(4) ? 2 : 1; games_.size() < count;) {
     games_.push_back({cat("game", games_.size()), random_.between(1, 4), random_.between(0, 2), random_.between(1, 2),
-                      random_.one_in(3), random_.one_in(4)});
+                      random_.one_in(3), random_.one_in(4), !random_.one_in(3)});
     world_.after(1s, [this, game = games_.back()] { deploy(game, random_.one_in(8) ? "hangs" : "good"); });
   }
 
@@ -109,12 +109,13 @@ void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour) 
             {"version", cat(behaviour, "-", number)},
             {"command", Json::array().push("./game")},
             {"ports", Json::array().push("game").push("query")},
-            {"config",
-             {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", game.sessions}})},
-              {"artifacts", {{"paths", Json::array().push("replays")}, {"url", "https://example.com"}}}}},
+            {"config", {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", game.sessions}})}}},
             {"scale", scale},
             {"locations", game.has_locations ? Json{{"east", Json::object()}, {"west", Json::object()}} : Json()},
             {"rollout", {{"surge", game.surge}, {"canary", random_.one_in(4) ? 30 : 0}, {"readyTimeoutSeconds", 15}}}};
+  if (game.has_replays) {
+    file.at("config").set("artifacts", Json{{"paths", Json::array().push("replays")}, {"url", "https://example.com"}});
+  }
   if (cluster_) {
     file.merge(*Json::parse(R"({"provider": "kubernetes", "agent": "entrypoint",
                                 "template": {"spec": {"containers": [{"name": "game"}]}}})"));

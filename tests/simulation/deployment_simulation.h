@@ -218,6 +218,7 @@ class DeploymentSimulation : Backend {
     int64_t sessions = 1;
     bool has_locations = false;
     bool scales_by_counter = false;
+    bool has_replays = false;
   };
 
   using Accept = std::function<bool(Instance&, const std::function<std::unique_ptr<MessageSocket>()>& socket)>;
@@ -291,6 +292,7 @@ class DeploymentSimulation : Backend {
   void excuse_for(Millis duration);
   bool sees_every_loss(const planner::FleetState& fleet) const;
   bool lacks_servers(const planner::FleetState& fleet, const std::string& name, const std::string& location) const;
+  void check_churn();
   void check_every_second();
   void check_mending(const planner::FleetState& fleet);
   void check_releases(const planner::FleetState& fleet);
@@ -310,6 +312,8 @@ class DeploymentSimulation : Backend {
   std::map<std::pair<std::string, std::string>, Lack> lacks_;  // By deployment and location.
   Time excused_until_;
   std::set<std::string> crashed_versions_;  // A fault has crashed a game or an agent of theirs, as their own bug might.
+  std::set<std::string> launched_;
+  std::deque<Time> latest_launches_;
   std::unique_ptr<ModelMachine> twin_;
 
   // A match whose replay and result must arrive.

@@ -1,2 +1,2 @@
 fleet_library(node_core fleet_discovery)
-fleet_compile_apart(slots.cpp)
+fleet_compile_apart(node_link.cpp slots.cpp)

@@ -181,6 +181,9 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
     if (outcome != Outcome::committed) return;
     std::ranges::for_each(news, context_.note);
     for (const auto& [launch, start_request] : starts) {
+      // After a pause of ours, another instance may have given it up already.
+      const planner::Replica* replica = cache_[app].find(launch.id);
+      if (replica == nullptr || launch.created_at + replica->place->start_timeout <= context_.now()) continue;
       provider_of(start_request.server_template).start(app, launch, start_request);
     }
     for (const ServerId& id : dismissed) service_.router.ask({app, id}, wire::Leave{.only_if_idle = true}, nullptr);

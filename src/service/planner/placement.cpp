@@ -197,9 +197,9 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set) 
   for (const Room* room : area.rooms) {
     const FailureBackoff::Failure* failure = pool.backoff.find(room->place->id, revision.number);
     if (failure != nullptr && room->free.room_for(revision.needs) > 0) {
-      // Only a try on another node can show whose fault it is.
-      const bool may_be_the_nodes = !failure->last->game_failed && failure->last->attempt >= Rollout::kFailedAttempts;
-      return {may_be_the_nodes, fleet_.describe_failure(*failure->last)};
+      const Launch& failed = *failure->last;
+      return {.words = fleet_.describe_failure(failed),
+              .needs_untried_place = !failed.game_failed && failed.attempt >= Rollout::kFailedAttempts};
     }
   }
   if (!area.refusal.empty()) return {!area.may_room_return, area.refusal};

@@ -36,6 +36,7 @@ class Placement {
   struct Shortage {
     bool is_lack_of_room = false;  // And not something that waiting may mend.
     std::string words;
+    bool needs_untried_place = false;  // Only a try on another node can show whose fault a failure is.
   };
 
   Placement(const FleetState& fleet, PlanClock& clock);

@@ -59,7 +59,7 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever)) {
     return failure_of(replica, clock.now());
   }
-  if (report.finishing) return std::nullopt;
+  if (report.finishing && observed.is_shown()) return std::nullopt;
   if (replica.place->is_unfit() && report.lifecycle.reason == wire::Reason::unhealthy && !report.in_use) return "";
   // A game that is restarted at once may be back in rotation before any plan has seen it out.
   const bool is_failing =
@@ -171,7 +171,8 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   const bool awaits_surge = started >= allowance.starts && started < allowance.below_max;
   if (!awaits_surge) status.locations[pool.location].missing += missing - started;
   status.add_condition(shortage.words);
-  if (shortage.is_lack_of_room && set.starting == 0 && pool.leaving_idle == 0) make_way(pool, set, plan);
+  if ((shortage.is_lack_of_room || shortage.needs_untried_place) && set.starting == 0 && pool.leaving_idle == 0)
+    make_way(pool, set, plan, shortage.needs_untried_place);
 }
 
 void size_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {

@@ -12,9 +12,9 @@ void withdraw_from(Pool& pool, const Replica& replica, Plan& plan) {
   pool.count_as_leaving(replica);
 }
 
-bool would_free_room(const Pool& pool, const ReplicaSet& set, const Replica& replica) {
+bool would_free_room(const Replica& replica) {
   const Place& place = *replica.place;
-  if (!place.is_elastic && pool.backoff.find(place.id, set.revision->number) != nullptr) return false;
+
   return (place.takes_launches() || (place.draining && place.connected())) && !replica.observed.machine.empty();
 }
 
@@ -50,14 +50,21 @@ void withdraw_replaced(Pool& pool, Plan& plan) {
   });
 }
 
-bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan) {
+bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_place) {
+  // Room that the set cannot take now would go back to the old revision, and be freed again.
+  const auto would_help = [&](const Replica& replica) {
+    const FailureBackoff::Failure* failure = pool.backoff.find(replica.place->id, set.revision->number);
+    const bool may_try =
+        failure == nullptr || (!needs_untried_place && (failure->may_try || replica.place->is_elastic));
+    return may_try && would_free_room(replica);
+  };
   const bool is_first_candidate = &set == &pool.candidate && set.up.servers + set.out == 0 && pool.scale.max > 0;
   const std::vector<PoolEntry>& old =
       pool.outdated.empty() && is_first_candidate ? pool.serving.entries : pool.outdated;
   const auto chosen = std::ranges::min_element(old, {}, [&](const PoolEntry& one) {
-    return std::tuple(!would_free_room(pool, set, *one.replica), one.replica->report.in_use, one.machine_rank());
+    return std::tuple(!would_help(*one.replica), one.replica->report.in_use, one.machine_rank());
   });
-  if (chosen == old.end() || !would_free_room(pool, set, *chosen->replica)) return false;
+  if (chosen == old.end() || !would_help(*chosen->replica)) return false;
   if (chosen->replica->report.in_use && pool.leaving_in_use > 0) return false;
   withdraw_from(pool, *chosen->replica, plan);
   return true;

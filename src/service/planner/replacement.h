@@ -15,7 +15,7 @@ Allowance allowance_for(const Pool& pool, const ReplicaSet& set);
 // An outdated server goes once the others that are up can do without it.
 void withdraw_replaced(Pool& pool, Plan& plan);
 // With no room to surge, one old server goes before its successor comes: an idle one, or else one that is in use.
-bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan);
+bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_place = false);
 // The same for a server that an elastic place has taken and has no room for. Only one old server goes for each, since
 // a server that fits nowhere would otherwise empty the fleet.
 void make_way_for_unscheduled(Pool& pool, const ReplicaSet& set, Plan& plan, PlanClock& clock);

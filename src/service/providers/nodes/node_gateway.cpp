@@ -123,12 +123,16 @@ void NodeGateway::add_writes(const Connection& connection, NodeReports::Changes 
   }
 }
 
+// A copy of a machine's disk reports the end of launches that run on in the original.
+bool NodeGateway::was_here_under_another_id(const Connection& connection, const planner::Replica& replica) {
+  const planner::Node* node = cache_[connection.address.app].find_node(replica.launch.node);
+  if (node == nullptr || node->connected() || replica.report.connected()) return false;
+  return node->id == connection.last_id || node->record.owner.empty();
+}
+
 void NodeGateway::add_exit(const Connection& connection, const planner::Replica& replica, const wire::LaunchExit& exit,
                            Transaction& writes) {
-  // A copy of a machine's disk reports the end of launches that run on in the original.
-  const bool was_here_under_another_id =
-      replica.launch.node == connection.last_id && !replica.place->connected() && !replica.report.connected();
-  if (replica.launch.node != connection.node && !was_here_under_another_id) return;
+  if (replica.launch.node != connection.node && !was_here_under_another_id(connection, replica)) return;
 
   const wire::NodeStatus& status = connection.reports->record().status;
   planner::Launch launch = replica.launch;

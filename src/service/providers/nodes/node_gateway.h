@@ -66,6 +66,7 @@ class NodeGateway {
   void read_new_matches(Connection& connection);
   void publish(Connection& connection);
   void add_writes(const Connection& connection, NodeReports::Changes changes, Transaction& writes);
+  bool was_here_under_another_id(const Connection& connection, const planner::Replica& replica);
   void add_exit(const Connection& connection, const planner::Replica& replica, const wire::LaunchExit& exit,
                 Transaction& writes);
   void add_finished(const Connection& connection, Transaction& writes);
