@@ -169,8 +169,12 @@ void measure_cluster() {
       {"All are back after kill -9 of one, replaced 10 s later", "s", back_seconds, first_seconds, "first connection"});
   report({"Matches meanwhile", "/s", troubled.rate(), busy.rate(), "before"});
   report({"An allocation's p99 meanwhile", "ms", quantile(troubled.waits, 0.99), quantile(busy.waits, 0.99), "before"});
-  report({"The slowest meanwhile, with its retries", "ms", std::ranges::max(troubled.waits),
-          std::ranges::max(busy.waits), "before"});
+  report({"The slowest meanwhile, with its retries",
+          "ms",
+          std::ranges::max(troubled.waits),
+          std::ranges::max(busy.waits),
+          "before",
+          {at_most, 10'000}});
   report({"Allocations refused meanwhile",
           "",
           troubled.refused,

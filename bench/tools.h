@@ -60,6 +60,7 @@ class Child {
   ~Child();
 
   int output() const { return output_.get(); }
+  pid_t pid() const { return pid_; }
   void signal(int number) const;
   double rss_kib() const;
   double peak_rss_kib() const;
@@ -121,6 +122,7 @@ void measure_wrapping();
 void measure_discovery();
 void measure_history();
 void measure_node();
+void measure_silent_machine();
 void measure_public();
 void measure_readers();
 void measure_tls();

@@ -37,14 +37,14 @@ set(on_both_stores agent_socket agones_allocation allocations events history his
                    settings)
 # `make test-slow` links the programs as they are shipped, which is what empty_root and packages are about.
 set(slow buckets chaos empty_root full_store game_client heartbeats kubernetes kubernetes_limits minetest old_redis openarena
-         packages page page_settings page_views release_day soak)
+         packages page page_settings page_views release_day soak unattended)
 # These test the static files or their memory, or take too long.
-set(release_only empty_root game_client kubernetes_limits packages page page_settings page_views soak)
+set(release_only empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended)
 # What these add runs on one thread.
 set(unthreaded events heartbeats import kubernetes kubernetes_api mcp minetest node_control players teams webhooks)
 # These start first, so that the run does not end with one of them alone.
 set(longest chaos crowds deployments full_store heartbeats instances kubernetes kubernetes_limits page player_calls
-            real_games release release_day sdk_transport soak)
+            real_games release release_day sdk_transport soak unattended)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")
 foreach(suite IN LISTS suites)

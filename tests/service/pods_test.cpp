@@ -13,11 +13,11 @@ using namespace planner;
 
 // One launch, in any state.
 struct PodFixture {
-  explicit PodFixture(Random& random) {
-    const auto file = Json::parse(R"({"name": "game", "version": "1", "provider": "kubernetes",
+  explicit PodFixture(Random& random, const Json& config = Json::object()) {
+    auto file = Json::parse(R"({"name": "game", "version": "1", "provider": "kubernetes",
                                       "template": {"spec": {"containers": [{"name": "game"}]}}})");
     Deployment deployment;
-    deployment.apply(*read_json(*file, read_deployment_file), now);
+    deployment.apply(*read_json(file->set("config", config), read_deployment_file), now);
     fleet.set_deployment("game", deployment);
     Place cluster = cluster_place();
     cluster.capacity.slots = 10;
@@ -90,6 +90,21 @@ TEST(Pods, AreRemovedOnlyOnceThatIsStoredAndGetTheirWholeGraceWhileTheyMayHaveAM
     }
   }
   EXPECT_GT(removals, 300);
+}
+
+TEST(Pods, KeepTheirWholeGraceWhileTheirAgentsMayHaveFilesToUpload) {
+  const Json config = *Json::parse(R"({"artifacts": {"paths": ["replays"], "url": "https://example.com"}})");
+  Random random(4);
+  int removals = 0;
+  for (int round = 0; round < 3000; ++round) {
+    const PodFixture fixture(random, config);
+    if (!fixture.is_known || fixture.pod.has_lost_agent) continue;
+    for (const PodAction& action : fixture.actions_at(fixture.now + Seconds(random.between(0, 500)))) {
+      removals += action.kind == PodAction::Kind::remove ? 1 : 0;
+      EXPECT_FALSE(action.grace) << round;
+    }
+  }
+  EXPECT_GT(removals, 100);
 }
 
 TEST(Pods, AreMarkedAsTheirAgentsSayAndKeepTheirMarksWhileNobodyCanTell) {

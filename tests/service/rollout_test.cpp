@@ -62,6 +62,49 @@ TEST(Rollout, FinishedMatchesDoNotShortenATrial) {
   EXPECT_EQ(trial.stage_after(1s), Stage::rolling);
 }
 
+// Revision 1 is good, and revision 2 has no server yet.
+struct UnstartedTrial : Trial {
+  UnstartedTrial() { fleet.set_launch(ServerId("a-1"), std::nullopt, now); }
+};
+
+TEST(Rollout, ATrialWithNowhereToRunWaitsAndSaysSo) {
+  UnstartedTrial trial;
+  trial.cut_off("a");
+  EXPECT_EQ(trial.stage_after(1h), Stage::trial);
+  EXPECT_TRUE(trial.plan().statuses.at("game").is_stalled);
+}
+
+TEST(Rollout, ATrialOutlastsAnyNumberOfRefusals) {
+  UnstartedTrial trial;
+  for (int attempt = 1; attempt < 20; ++attempt) {
+    trial.add_ended("a", {.attempt = attempt, .failure = "the node refused it", .is_excused = true});
+  }
+  EXPECT_EQ(trial.stage_after(0s), Stage::trial);
+}
+
+TEST(Rollout, AGameThatIsNotReadyInTimeIsTriedOnOneMoreNode) {
+  UnstartedTrial trial;
+  trial.add_node("b", 8);
+  trial.add_node("c", 8);
+  const Launch hung{.failure = "it was not ready within 300 s", .game_failed = true, .timed_out = true};
+  trial.add_ended("a", hung);
+  EXPECT_EQ(trial.stage_after(0s), Stage::trial);
+  trial.add_ended("b", hung);
+  trial.stage_after(0s);
+  EXPECT_EQ(trial.deployment.why, hung.failure);
+}
+
+TEST(Rollout, MatchesThatCrashOnAFullDiskAreNotHeldAgainstIt) {
+  Trial trial;
+  trial.nodes["a"].status.unavailable = "the disk is full";
+  trial.fleet.set_node(wire::NodeId("a"), trial.nodes["a"], kNever, trial.now);
+  const service::Server server{.status = {.matches = {.crashed = 5}}, .rotation_since = trial.now};
+  trial.fleet.set_server(ServerId("a-1"), &server, trial.now);
+  trial.stage_after(0s);
+  trial.stage_after(0s);
+  EXPECT_EQ(trial.deployment.target, 2);
+}
+
 TEST(Rollout, GamesThatFailToStartAfterTheTrialTakeItBack) {
   Trial trial;
   trial.stage_after(10s);

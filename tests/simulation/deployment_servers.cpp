@@ -74,8 +74,8 @@ void DeploymentSimulation::play(Server& server) {
   for (const AllocationId& id : server.playing) {
     if (std::ranges::count(sessions, id, &session::Session::id) > 0) continue;
     // By then its agent has written it down.
-    world_.after(10ms, server.process.guard([this, id] {
-      if (owed_.contains(id) && owed_.at(id).ended_in_epoch == 0) owed_.at(id).ended_in_epoch = store_.epoch;
+    world_.after(10ms, server.process.guard([this, id, epoch = store_.epoch] {
+      if (owed_.contains(id) && owed_.at(id).ended_in_epoch == 0) owed_.at(id).ended_in_epoch = epoch;
     }));
     upload_soon(server);
   }

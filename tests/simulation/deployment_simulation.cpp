@@ -70,10 +70,14 @@ void DeploymentSimulation::settle() {
   const Millis settling = claims_in_doubt_.empty()
                               ? kLongestSettling
                               : kLongestSettling + service::AllocationClaims::kAbandonInheritedAfter;
-  for (const Time end = world_.now() + settling; times_right < 2 && failure_.empty() && world_.now() < end;) {
+  const Time end = world_.now() + settling;
+  // A machine that has lost both its name and its state is another, whose matches are lost once it is forgotten.
+  Millis time_to_forget = 0ms;
+  while (times_right < 2 && failure_.empty() && world_.now() < end + time_to_forget) {
     mend_deployments();
     world_.run_for(7s);
     amiss = what_is_amiss();
+    time_to_forget = amiss.empty() ? planner::kNodeKeptWhileAway : 0ms;
     if (amiss.empty()) amiss = what_is_undelivered();
     times_right = amiss.empty() ? times_right + 1 : 0;
   }

@@ -92,7 +92,10 @@ export function clientOf(t, url) {
 }
 
 // TEST_STORE=redis runs the same suites on the other store.
-export async function startDiscovery(t, { redis, config, args = [], prefix = [], env = {}, awaitsHealth = true } = {}) {
+export async function startDiscovery(
+  t,
+  { redis, store, config, host = '127.0.0.1', args = [], prefix = [], env = {}, awaitsHealth = true } = {},
+) {
   redis ??= process.env.TEST_STORE === 'redis' ? await startRedis(t) : undefined;
   const port = await freePort();
   const discovery = Object.assign(clientOf(t, `http://127.0.0.1:${port}`), { port });
@@ -106,9 +109,9 @@ export async function startDiscovery(t, { redis, config, args = [], prefix = [],
       [
         ...rest,
         '--listen',
-        `127.0.0.1:${port}`,
+        `${host}:${port}`,
         '--store',
-        redis?.url ?? at('store.db'),
+        redis?.url ?? store ?? at('store.db'),
         ...(config ? ['--config', at('config.json')] : []),
         ...args,
       ],
