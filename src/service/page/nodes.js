@@ -18,8 +18,8 @@ const COLUMNS = {
   State: ({ connected, draining, unavailable }) =>
     html`<${Badge} state=${!connected ? 'disconnected' : draining ? 'draining' : unavailable ? 'unavailable' : 'ready'} /><div class="quiet">${unavailable}</div>`,
   Location: ({ location }) => location ?? '–',
-  Slots: ({ slots, servers, inUse }) =>
-    html`<progress aria-label="Slots taken" max=${slots || 1} value=${servers} /><div class="quiet">${servers} of ${slots} taken, ${inUse} in use</div>`,
+  Slots: ({ slots, servers, inUse, finishing }) =>
+    html`<progress aria-label="Slots taken" max=${slots || 1} value=${servers} /><div class="quiet">${servers} of ${slots} taken, ${inUse} in use${finishing.length > 0 && `, ${finishing.length} still delivering`}</div>`,
   Builds: ({
     builds,
     downloads,
