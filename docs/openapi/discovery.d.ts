@@ -1187,7 +1187,7 @@ export interface components {
                 reason: string;
             } | null;
             waitingFor: string[];
-            /** @description Its trial has had nowhere to run for readyTimeoutSeconds, and goes on waiting */
+            /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
             stalled: boolean;
             rollout: {
                 /** @description A count, or a share such as "20%" */
@@ -3794,7 +3794,7 @@ export interface operations {
                             reason: string;
                         } | null;
                         waitingFor: string[];
-                        /** @description Its trial has had nowhere to run for readyTimeoutSeconds, and goes on waiting */
+                        /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
                         stalled: boolean;
                         rollout: {
                             /** @description A count, or a share such as "20%" */

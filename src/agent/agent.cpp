@@ -114,13 +114,30 @@ void Agent::join_fleet() {
       .has_launch_token = handover_ || settings_.pod_grace};
   if (handover_) {
     host.report_file = &*handover_;
+    if (settings_.is_finisher()) host.gave_up = [this] { stop_finishing(); };  // The next one dials afresh.
     host.note_use = std::bind_front(&Handover::note_use, &*handover_);
   }
   if (sidecar_game_) host.game_exited = [this](const ExitStatus& status) { sidecar_game_->exited(status); };
   fleet_.emplace(loop_, settings_, std::move(host), [this] { heed_node(); }).link.start();
 }
 
+void Agent::hand_over() {
+  std::vector<wire::MatchReport> with_results;
+  AllocationId match;
+  server_.access([&](const Server& server) {
+    for (const session::MatchEvent& one : server.match_tracker().running()) {
+      if (!one.report.result.text.empty()) with_results.push_back(one.report);
+    }
+    match = server.last_session();
+  });
+  fleet_->link.save_reports();
+  handover_->note_results(with_results);
+  if (upload_worker_) handover_->note_match(match);
+}
+
 void Agent::heed_node() {
+  if (handover_) hand_over();
+
   const std::optional<process::LaunchFolder>& folder = settings_.launch_folder;
   if (!folder || (!settings_.is_finisher() && !folder->leave().is_raised())) return;
   folder->idle().touch();
@@ -144,7 +161,7 @@ void Agent::signalled(int signal) {
   log::info("received ", io::signal_name(signal));
   if (stop_signal_.empty()) stop_signal_ = io::signal_name(signal);
   if (awaits_reports_) return leave();
-  if (settings_.is_finisher() && upload_worker_) return upload_worker_->give_up();
+  if (settings_.is_finisher()) return stop_finishing();
   if (sidecar_game_) return begin_pods_end();
   welcome_wait_.cancel();
   server_.access(&Server::stop_container);

@@ -51,6 +51,7 @@ class Agent {
   Result<> open_spool();
   void join_fleet();
   void heed_node();
+  void hand_over();
   void boot();
   Result<> open_status();  // agent_status.cpp
   // agent_ports.cpp
@@ -62,8 +63,10 @@ class Agent {
   Result<> check_console_owner();
   // agent_exit.cpp
   void finish();
+  void spool_what_was_left();
   void upload_the_rest();
-  Millis time_for_reports() const;
+  void stop_finishing();
+  Millis time_for_reports();
   void leave();
 
   // agent_sidecar.cpp
@@ -122,6 +125,7 @@ class Agent {
   std::optional<Time> pod_deadline_;
   bool game_running_ = false;
   bool has_unspooled_files_ = false;
+  bool is_stopping_finisher_ = false;
   bool awaits_reports_ = false;
   std::optional<int> game_status_;  // With 128 + N for a signal.
   std::string stop_signal_;

@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "io/log.h"
+#include "wire/resources.h"
 
 namespace fleet::agent {
 
@@ -23,38 +24,48 @@ void Agent::finish() {
     finishing_.after(kUsualExit, [this] { server_.access(&Server::set_finishing); });
   }
   if (!upload_worker_) return leave();
-  if (!settings_.is_finisher() || !handover_->folder.unspooled().is_raised()) return upload_the_rest();
+  if (settings_.is_finisher() && handover_->folder.unspooled().is_raised()) return spool_what_was_left();
+  upload_the_rest();
+}
 
+// The spool is being uploaded meanwhile, which may be what makes the room.
+void Agent::spool_what_was_left() {
   collect_artifacts({}, [this](const Result<>& collected) {
-    if (!collected) log::error("cannot spool the match's files: ", collected.error().message);
     has_unspooled_files_ = !collected;
-    // The slot is held until they are out of it, and the node tries again.
-    if (!collected) return loop_.stop();
-    handover_->folder.unspooled().lower();
-    upload_the_rest();
+    const std::string problem = collected ? "" : "cannot spool the match's files: " + collected.error().message;
+    server_.access([&](Server& server) { server.set_notice(Server::Topic::files, problem); });
+    if (collected) handover_->folder.unspooled().lower();
+    if (collected || is_stopping_finisher_) return upload_the_rest();
+    finishing_.after(wire::kTickPeriod, [this] { spool_what_was_left(); });
   });
 }
 
 void Agent::upload_the_rest() {
-  const bool has_no_deadline = settings_.is_finisher() && stop_signal_.empty();
-  const Time usual = has_no_deadline ? kNever : loop_.now() + artifacts::UploadWorker::kStopTimeout;
+  const Time finishers = is_stopping_finisher_ ? loop_.now() : kNever;
+  const Time usual = settings_.is_finisher() ? finishers : loop_.now() + artifacts::UploadWorker::kStopTimeout;
   upload_worker_->finish(pod_deadline_.value_or(usual), [this](bool is_spool_empty) {
     if (handover_ && !has_unspooled_files_) {
       handover_->folder.unspooled().lower();
       if (is_spool_empty) handover_->folder.unsent().lower();
     }
-    if (settings_.is_finisher()) rmdir(config_.artifacts.spool_dir.c_str());
+    if (settings_.is_finisher() && !handover_->folder.unsent().is_raised()) rmdir(config_.artifacts.spool_dir.c_str());
     leave();
   });
 }
 
+void Agent::stop_finishing() {
+  is_stopping_finisher_ = true;
+  if (upload_worker_) upload_worker_->give_up();
+}
+
 // Only the agent knows how the last matches went.
-Millis Agent::time_for_reports() const {
+Millis Agent::time_for_reports() {
   const Millis hurried = fleet_->link.online() ? kHurriedReportWait : 0ms;
   if (pod_deadline_) return std::max(*pod_deadline_ - loop_.now(), hurried);
   if (!stop_signal_.empty()) return hurried;
-  if (settings_.is_finisher()) return kFinishersReportWait;
-  return fleet_->link.are_reports_in_file() ? hurried : kReportWait;
+  if (settings_.is_finisher())
+    return std::max(handover_->last_written_at() + kFinishersReportWait - loop_.now(), hurried);
+  return handover_ && handover_->folder.can_be_finished() && fleet_->link.save_reports() ? hurried : kReportWait;
 }
 
 void Agent::leave() {
@@ -62,7 +73,11 @@ void Agent::leave() {
 
   awaits_reports_ = stop_signal_.empty() && !pod_deadline_;
   fleet_->link.await_reports_kept(time_for_reports(), [this] {
-    if (awaits_reports_ && settings_.is_finisher()) handover_->replace("");  // They are kept, or given up.
+    if (settings_.is_finisher()) {
+      if (handover_->last_written_at() + kFinishersReportWait <= loop_.now()) handover_->replace("");
+    } else if (handover_) {
+      hand_over();
+    }
     awaits_reports_ = false;
     fleet_->link.say_goodbye(stop_signal_, [this] { loop_.stop(); });
   });

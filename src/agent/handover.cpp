@@ -1,9 +1,20 @@
 #include "agent/handover.h"
+#include "io/loop.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 namespace fleet::agent {
+
+namespace {
+
+bool replace_or_remove(const std::string& path, std::string_view bytes) {
+  if (!bytes.empty()) return static_cast<bool>(io::replace_file(path, bytes));
+  unlink(path.c_str());
+  return true;
+}
+
+}  // namespace
 
 void Handover::note_use(bool in_use) {
   if (in_use_ == in_use) return;
@@ -13,14 +24,33 @@ void Handover::note_use(bool in_use) {
 }
 
 void Handover::note_match(const AllocationId& match) {
-  if (match == match_) return;
-  match_ = match;
-  folder.write_last_match(match.str());
+  if (match != match_ && folder.write_last_match(match.str())) match_ = match;
+}
+
+// As the reports that a finisher would send, if this agent got no further.
+void Handover::note_results(const std::vector<wire::MatchReport>& of_running_matches) {
+  std::string results;
+  std::string bytes;
+  for (wire::MatchReport report : of_running_matches) {
+    results += cat(report.id, report.result.text);
+    report.outcome = wire::MatchOutcome::lost;
+    report.ended_at = io::now();
+    bytes += discovery::to_record(report);
+  }
+  if (results != results_ && replace_or_remove(folder.results(), bytes)) results_ = std::move(results);
+}
+
+Time Handover::last_written_at() const {
+  using Flag = process::LaunchFolder::Flag;
+  return std::max(Flag(folder.reports()).touched_at(), Flag(folder.results()).touched_at()).value_or(io::now());
 }
 
 std::string Handover::read() {
-  const auto bytes = io::read_file(folder.reports(), 2 * discovery::MatchFeed::kMaxBytes);
-  return bytes ? *bytes : "";
+  std::string all;
+  for (const std::string& path : {folder.reports(), folder.results()}) {
+    if (const auto bytes = io::read_file(path, 2 * discovery::MatchFeed::kMaxBytes)) all += *bytes;
+  }
+  return all;
 }
 
 bool Handover::append(std::string_view bytes) {
@@ -30,8 +60,8 @@ bool Handover::append(std::string_view bytes) {
 }
 
 bool Handover::replace(std::string_view bytes) {
-  if (!bytes.empty()) return static_cast<bool>(io::replace_file(folder.reports(), bytes));
-  unlink(folder.reports().c_str());
+  if (!replace_or_remove(folder.reports(), bytes)) return false;
+  if (results_.empty()) unlink(folder.results().c_str());  // An earlier agent's, which are among the reports by now.
   return true;
 }
 

@@ -13,6 +13,8 @@ class Handover final : public discovery::ReportFile {
 
   void note_use(bool in_use);
   void note_match(const AllocationId& match);
+  void note_results(const std::vector<wire::MatchReport>& of_running_matches);
+  Time last_written_at() const;  // Of the reports and results.
 
   std::string read() override;
   bool append(std::string_view bytes) override;
@@ -23,6 +25,7 @@ class Handover final : public discovery::ReportFile {
  private:
   std::optional<bool> in_use_;
   AllocationId match_;
+  std::string results_;
 };
 
 }  // namespace fleet::agent

@@ -110,7 +110,7 @@ Progress judge_rollout(const Json& deployment, const Json& revision) {
   }
   if (state == "removing") return Error{"someone is removing the deployment"};
   if (deployment["stalled"].is_true()) {
-    return Error{cat(name_revision(deployment), " has nowhere to run: ", conditions_of(deployment),
+    return Error{cat(name_revision(deployment), " is stalled: ", conditions_of(deployment),
                      ". Discovery goes on trying, until you deploy another or roll it back.")};
   }
   if (state != "complete" && state != "canary") return describe_progress(deployment);

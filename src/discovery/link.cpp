@@ -39,11 +39,13 @@ Link::Link(Scheduler& scheduler, Host host, uint64_t seed)
                 .lost = host_.lost,
                 .gave_up =
                     [this] {
-                      wants_matches_ = false;
+                      has_given_up_ = true;
+                      if (host_.report_file == nullptr) wants_matches_ = false;
                       check_reports_kept();
+                      if (host_.gave_up) host_.gave_up();
                     }},
                seed) {
-  if (!matches_.is_empty()) wants_matches_ = true;
+  if (host_.report_file != nullptr) wants_matches_ = true;
 }
 
 Json Link::hello() {
@@ -152,15 +154,20 @@ void Link::take_notice(const Json& frame) {
 
 void Link::check_reports_kept() {
   if (wants_matches_ == false) matches_.clear();
-  if (!matches_.is_empty()) return;
+  if (!matches_.is_empty() && !has_given_up_) return;
   is_dropping_ = false;
   if (reports_timeout_.armed()) reports_timeout_.after(0ms, reports_kept_);
+}
+
+bool Link::save_reports() {
+  matches_.mend_file();
+  return matches_.is_in_file();
 }
 
 void Link::await_reports_kept(Millis timeout, Task done) {
   send_status();
   reports_kept_ = std::move(done);
-  const bool waits = wants_matches_ == true && !matches_.is_empty();
+  const bool waits = wants_matches_ == true && !matches_.is_empty() && !has_given_up_;
   if (waits && !online() && timeout > 0ms) {
     host_.note(
         {Level::info, cat("waiting up to ", whole_seconds(timeout), " s to tell Discovery how the last matches went")});

@@ -37,6 +37,7 @@ class Link {
     std::function<std::vector<std::string>()> last_lines = [] { return std::vector<std::string>(); };
     Task welcomed;
     Task lost;
+    Task gave_up;
     Json description;  // hello's `host`.
     std::string_view peer = kPolicy.peer;
     bool has_launch_token = false;
@@ -54,7 +55,7 @@ class Link {
   void report_exit(const wire::Exit& exit);
   void report_file(const AllocationId& match, const wire::MatchFile& file);
 
-  bool are_reports_in_file() const { return matches_.is_in_file(); }
+  bool save_reports();  // False if some are only in memory.
   // Calls back once Discovery has kept all that we had to tell of matches, or after `timeout`.
   void await_reports_kept(Millis timeout, Task done);
 
@@ -83,6 +84,7 @@ class Link {
 
   MatchFeed matches_{host_.report_file};
   std::optional<bool> wants_matches_;  // As the last welcome said.
+  bool has_given_up_ = false;
   bool is_dropping_ = false;
   Timer reports_timeout_{scheduler_};
   Task reports_kept_;

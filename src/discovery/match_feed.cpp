@@ -18,6 +18,8 @@ Result<wire::MatchReport> parse_report(std::string_view text) {
 
 }  // namespace
 
+std::string to_record(const wire::MatchReport& report) { return cat(kRecordSeparator, to_json(report).dump()); }
+
 MatchFeed::MatchFeed(ReportFile* file) : file_(file) {
   const std::string earlier = file_ != nullptr ? file_->read() : "";
   if (earlier.empty()) return;
@@ -44,6 +46,10 @@ bool MatchFeed::add(const wire::MatchReport& report) {
   const bool was_written = had_room && is_in_file() && file_->append(cat(kRecordSeparator, reports_.back().text.text));
   file_lacks_some_ = !was_written;
   return had_room;
+}
+
+void MatchFeed::mend_file() {
+  if (file_ != nullptr && file_lacks_some_) rewrite_file();
 }
 
 void MatchFeed::drop_oldest() {

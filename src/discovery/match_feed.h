@@ -16,6 +16,8 @@ class ReportFile {
   virtual bool replace(std::string_view bytes) = 0;  // With no bytes, the file is removed.
 };
 
+std::string to_record(const wire::MatchReport& report);  // As a ReportFile holds it.
+
 // Reports of matches, which are sent on each new socket until Discovery says that it has kept them.
 class MatchFeed {
  public:
@@ -30,6 +32,7 @@ class MatchFeed {
   void clear() { kept_through(last_number_); }
   void kept_through(int64_t number);
 
+  void mend_file();  // If a write to it has failed.
   bool is_in_file() const { return file_ != nullptr && !file_lacks_some_; }
   bool is_empty() const { return reports_.empty(); }
   bool has_unsent() const { return sent_ < reports_.size(); }

@@ -1,6 +1,5 @@
 #include "node/agent_command.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 #include <cstdio>
 #include <filesystem>
@@ -20,8 +19,6 @@ namespace {
 
 using Variables = wire::ByName<std::string>;
 
-constexpr auto kStartFile = "/start.json";
-
 // Each deployment has its own, so that its files never go to another's URL.
 std::string spool_of(const std::string& state_dir, const SlotOccupant& occupant) {
   return cat(state_dir, "/slots/", occupant.slot, "/spool/", occupant.run ? "_own" : occupant.role.deployment);
@@ -34,10 +31,11 @@ std::string finishers_spool_of(const std::string& state_dir, const SlotOccupant&
 
 // What a finisher is started from. A game could read the file, so it has neither the token's secret nor the build's
 // URL.
-Json to_start_file(wire::StartRequest start_request) {
+Json to_start_file(wire::StartRequest start_request, const std::string& build_folder) {
   start_request.token.erase(start_request.token.rfind('/') + 1);
   start_request.token += '-';
-  start_request.server_template.build = {};
+  wire::Build& build = start_request.server_template.build;
+  build = {.path = build_folder, .shared = build.shared};
   return to_json(start_request);
 }
 
@@ -56,7 +54,7 @@ struct Preparation : LaunchContext {
   }
 
   Json agent_config() const;
-  Result<Variables> variables() const;
+  Result<Variables> variables(bool needs_every_secret = true) const;
   Result<> give_to_game(const std::string& path) const;
   Result<> make_folder(const std::string& path) const;
   Result<> make_files() const;
@@ -79,7 +77,7 @@ Json Preparation::agent_config() const {
   return agent;
 }
 
-Result<Variables> Preparation::variables() const {
+Result<Variables> Preparation::variables(bool needs_every_secret) const {
   Variables own{{"FLEET_TOKEN", start_request.token}};
   if (occupant.run) {
     own = ankor::game_variables(occupant, *start_request.launch, listener_port);
@@ -94,10 +92,11 @@ Result<Variables> Preparation::variables() const {
     own[name] = *filled;
   }
   for (const std::string& name : server_template.secrets) {
+    if (settings.secrets_dir.empty() && !needs_every_secret) continue;
     if (settings.secrets_dir.empty()) return Error{cat("the secret ", name, " needs a node with --secrets-dir")};
     const auto value = io::read_secret(name.c_str(), settings.secrets_dir + "/" + name);
-    if (!value) return Error{cat("the secret ", name, ": ", value.error().message)};
-    own[name] = *value;
+    if (value) own[name] = *value;
+    if (!value && needs_every_secret) return Error{cat("the secret ", name, ": ", value.error().message)};
   }
   return own;
 }
@@ -124,7 +123,7 @@ Result<> Preparation::make_files() const {
   if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(occupant).dump());
   if (ready && occupant.has_copy) ready = record_copy(settings.state_dir, occupant, server_template.config);
   if (!ready) return ready;
-  if (!occupant.run) return io::replace_file(folder.path() + kStartFile, to_start_file(start_request).dump());
+  if (!occupant.run) return io::replace_file(folder.start_file(), to_start_file(start_request, build).pretty());
   folder.write_node_endpoint({listener_port, occupant.run->key});
   ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
   if (ready) ready = give_to_game(launch_file);
@@ -188,25 +187,29 @@ Result<process::Command> prepare_agent(const LaunchContext& context) {
 Result<FinisherCommand> prepare_finisher(const Settings& settings, const Config& config, const Finisher& finisher) {
   const process::LaunchFolder folder = folder_of(settings.state_dir, finisher.launch);
   const std::string spool = finishers_spool_of(settings.state_dir, finisher.launch);
-  if (finisher.holds_slot && folder.unsent().is_raised()) {
-    renameat2(AT_FDCWD, spool_of(settings.state_dir, finisher.launch).c_str(), AT_FDCWD, spool.c_str(),
-              RENAME_NOREPLACE);
+  if (finisher.holds_slot && folder.unsent().is_raised() && access(spool.c_str(), F_OK) != 0) {
+    const std::string in_slot = spool_of(settings.state_dir, finisher.launch);
+    if (std::rename(in_slot.c_str(), spool.c_str()) != 0 && errno != ENOENT)
+      return io::system_error("cannot move ", in_slot);
   }
   // The game's folder is another's by now.
   if (!finisher.holds_slot) folder.unspooled().lower();
   folder.forget_exit();
 
-  const auto text = io::read_file(folder.path() + kStartFile);
+  const auto text = io::read_file(folder.start_file());
   const auto frame = text ? wire::parse_frame(*text) : text.error();
   auto start_request = frame ? read_json(*frame, wire::read_start_request) : frame.error();
   if (!start_request) return start_request.error();
   start_request->token += io::random_secret();
 
-  const Preparation launch{{settings, config, finisher.launch, *start_request}};
-  const auto variables = launch.variables();
+  const wire::Build& build = start_request->server_template.build;
+  const Preparation launch{{settings, config, finisher.launch, *start_request, build.path}};
+  // The state folder may have moved, or an operator may have corrected the target. On a full disk the old file will do.
+  std::ignore = io::replace_file(folder.path() + "/config.json", launch.agent_config().pretty());
+  const auto variables = launch.variables(false);  // Most are the game's.
   if (!variables) return variables.error();
   return FinisherCommand{{.arguments = launch.arguments(spool),
-                          .folder = launch.data,
+                          .folder = build.shared && access(build.path.c_str(), F_OK) == 0 ? build.path : launch.data,
                           .environment = environment_with(*variables),
                           .outlives_us = true},
                          start_request->token};

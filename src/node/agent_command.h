@@ -20,7 +20,7 @@ struct LaunchContext {
 // Makes the launch's folders and the agent's config file too.
 Result<process::Command> prepare_agent(const LaunchContext& context);
 
-// For an agent that delivers what the launch's earlier ones have not. It writes no file, since the disk may be full.
+// For an agent that delivers what the launch's earlier ones have not. It needs no room on the disk.
 struct FinisherCommand {
   process::Command command;
   std::string token;

@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <csignal>
+#include <ranges>
 
 #include "base/metrics_text.h"
+#include "io/folder.h"
 #include "io/log.h"
 #include "io/process.h"
 #include "net/sha256.h"
@@ -40,10 +42,20 @@ Result<> Node::start() {
 void Node::tick() {
   resources_.add(meter_.sample(loop_.now()));
   mend_state_folder();
+  if (!settings_.secrets_dir.empty()) follow_secrets();
   sweeper_.relieve_full_disk();
   link_.tick();
   if (link_.dialler().online()) return;
   if (const auto token = settings_.token(); token && *token != dialled_token_) link_.dialler().dial_now();
+}
+
+// An operator may just have corrected the secret for which a target refuses a finisher.
+void Node::follow_secrets() {
+  const auto folder = io::Folder::open(settings_.secrets_dir);
+  const auto entries = folder ? folder->list() : folder.error();
+  if (!entries || entries->empty()) return;
+  const Time newest = std::ranges::max(*entries | std::views::transform(&io::Entry::modified_at));
+  if (std::exchange(secrets_changed_at_, newest) != newest) link_.slots().finishers().restart_all();
 }
 
 // Many parts of the node hold its folders open. So it saves what it knows, and then starts afresh from that.
@@ -238,11 +250,19 @@ Result<Machine::StartedFinisher> Node::start_finisher(const Finisher& finisher) 
   const Result<ProcessId> process =
       prepared ? Agents::start(prepared->command, folder_of(settings_.state_dir, finisher.launch)) : prepared.error();
   if (!process) return process.error();
+  ask_to_leave(finisher.launch);
   return StartedFinisher{*process, net::sha256_hex(prepared->token)};
 }
 
+void Node::ask_to_leave(const SlotOccupant& occupant) {
+  const auto leave = folder_of(settings_.state_dir, occupant).leave();
+  if (!leave.is_raised()) std::ignore = leave.raise();
+}
+
 Machine::AgentSigns Node::signs_of(const SlotOccupant& occupant) {
-  return {.idle_beat = folder_of(settings_.state_dir, occupant).idle().touched_at(),
+  const process::LaunchFolder folder = folder_of(settings_.state_dir, occupant);
+  // An agent that has not been asked to leave does not beat.
+  return {.idle_beat = folder.leave().is_raised() ? folder.idle().touched_at() : std::nullopt,
           .has_files_in_slot = has_files_in_slot(settings_.state_dir, occupant)};
 }
 

@@ -43,9 +43,7 @@ class Node final : private Machine {
   }
   Result<StartedFinisher> start_finisher(const Finisher& finisher) override;
   AgentSigns signs_of(const SlotOccupant& occupant) override;
-  void ask_to_leave(const SlotOccupant& occupant) override {
-    std::ignore = folder_of(settings_.state_dir, occupant).leave().raise();
-  }
+  void ask_to_leave(const SlotOccupant& occupant) override;
   void terminate(const SlotOccupant& occupant, bool by_force) override;
 
   NodeLink::Host link_host(const SavedState& saved);
@@ -54,6 +52,7 @@ class Node final : private Machine {
   void welcomed();
   void tick();
   Result<> check_own_files() const;
+  void follow_secrets();
   void mend_state_folder();
   void replace_servers_without_files();
   void leave(StopReason why);
@@ -77,6 +76,7 @@ class Node final : private Machine {
   discovery::ResourceFeed resources_{link_.dialler()};
   process::ResourceMeter meter_{settings_.state_dir};
   std::string dialled_token_;
+  Time secrets_changed_at_;
   Result<> mended_;  // How the last mending of the state folder went.
   bool is_stopping_ = false;
   StopReason stop_reason_;

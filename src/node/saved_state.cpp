@@ -1,11 +1,9 @@
 #include "node/saved_state.h"
 
-#include <csignal>
 #include <filesystem>
 #include "io/log.h"
 #include "io/loop.h"
 #include "node/agent_command.h"
-#include "node/agents/process_table.h"
 #include "node/ankor/agent_job_runner.h"
 
 namespace fleet::node {
@@ -61,7 +59,7 @@ void add_found(const Settings& settings, State& state) {
     const ProcessId& process = running.at(folder.path()).process;
     if (finisher.launch.process == process) continue;
     // Its token is unknown, so another takes its place.
-    send_signal(open_process(process), SIGKILL);
+    Agents::kill_all(folder);
     finisher.launch.process = process;
     if (is_slot_taken && is_in_its_slot) state.occupants.erase(occupant);
   }

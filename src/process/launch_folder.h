@@ -28,6 +28,8 @@ class LaunchFolder {
   std::string older_log() const { return log() + ".1"; }
 
   std::string reports() const { return path_ + "/reports"; }  // Of matches, for as long as Discovery has not kept them.
+  std::string results() const { return path_ + "/results"; }  // Of matches that run, in case their agent is killed.
+  std::string start_file() const { return path_ + "/start.json"; }  // What the node starts a finisher from.
 
   // An empty file that says something by being there. A full disk can keep one from being raised, but never from being
   // lowered, so each is named for the side on which it is safe to err.
@@ -58,10 +60,16 @@ class LaunchFolder {
   Flag unspooled() const { return Flag(path_ + "/unspooled"); }
   Flag unsent() const { return Flag(path_ + "/unsent"); }
 
-  bool has_work_left() const { return unsent().is_raised() || access(reports().c_str(), F_OK) == 0; }
+  bool can_be_finished() const { return Flag(start_file()).is_raised(); }
+  bool has_work_left() const {
+    return can_be_finished() && (unsent().is_raised() || Flag(reports()).is_raised() || Flag(results()).is_raised());
+  }
 
   // The match to which the files in the game's folder belong.
-  void write_last_match(const std::string& id) const { write("match", id); }
+  Result<> write_last_match(const std::string& id) const {
+    unlink((path_ + "/match").c_str());  // No match is better than the wrong one.
+    return io::replace_file(path_ + "/match", id);
+  }
   std::string last_match() const { return read("match"); }
 
   // The mark of all that an agent starts, by which its node finds them if the agent is killed. It is their limit of

@@ -102,7 +102,7 @@ inline constexpr Table<std::string> kTwins{.kind = "twin", .lifetime = 60s, .is_
 inline constexpr Table<std::string> kStoreIds{.kind = "store_id"};
 // With no id: a node that has come from a store with another id.
 inline constexpr Table<std::string> kStoreChanges{.kind = "store_change", .lifetime = 24h};
-// By name: when that deployment was removed, so that its servers do not serve again if their machine returns.
+// By name: when that deployment was undeployed, so that its servers do not serve again if their machine returns.
 inline constexpr Table<Time> kRemovals{.kind = "undeployed", .lifetime = 30 * 24h};
 // By node: it is being drained.
 inline constexpr Table<bool> kDrains{.kind = "drain"};

@@ -97,7 +97,7 @@ class Server {
   void probed(bool passed);
   void counted_players(std::optional<int64_t> count);  // From outside the game; nothing means unknown.
   // Something that an operator should know, shown with the status until it is replaced. Empty text removes it.
-  enum class Topic : uint8_t { endpoint, console, port };
+  enum class Topic : uint8_t { endpoint, console, port, files };
   void set_notice(Topic topic, const std::string& text);
   void set_spool_full(bool full) { spool_full_ = full; }
   void set_finishing() { is_finishing_ = true; }

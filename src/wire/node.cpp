@@ -37,7 +37,8 @@ std::string as_detail(std::string_view text) { return printable_in_units(text, C
 Json to_json(const Role& role) {
   Json json{{"server_id", role.server}, {"deployment", role.deployment}, {"revision", role.revision}};
   if (role.token_hash.empty()) return json;
-  return json.add("revision_made_at", role.revision_made_at).add("token_sha256", role.token_hash);
+  json.add("revision_made_at", role.revision_made_at).add("launched_at", role.launched_at);
+  return json.add("token_sha256", role.token_hash);
 }
 
 Role read_role(const Field& field) {
@@ -45,6 +46,7 @@ Role read_role(const Field& field) {
           .deployment = field["deployment"].text_or("", 0, kMaxLabelLength),
           .revision = field["revision"].integer_or(0, 0, INT32_MAX),
           .revision_made_at = field["revision_made_at"] ? field["revision_made_at"].time() : Time(),
+          .launched_at = field["launched_at"] ? field["launched_at"].time() : Time(),
           .token_hash = field["token_sha256"].text_or("", 0, kMaxLabelLength)};
 }
 
@@ -136,7 +138,10 @@ Json to_json(const NodeStatus& status) {
   const Json unavailable{
       {"code", status.code}, {"operation", Json::or_null(status.operation)}, {"detail", status.unavailable}};
   const auto describe = [](const Finisher& one) {
-    return to_json(one.role).add("since", one.since).add("slot_id", Json::or_null(one.slot));
+    return to_json(one.role)
+        .add("since", one.since)
+        .add("slot_id", Json::or_null(one.slot))
+        .add("problem", Json::or_null(one.problem));
   };
   return {{"unavailable", status.unavailable.empty() ? Json() : unavailable},
           {"fleet",
@@ -159,8 +164,8 @@ NodeStatus read_node_status(const Field& frame) {
     status.slow_downloads.insert(hash.text(1, kMaxIdLength));
   }
   for (const Field& one : frame["fleet"]["finishing"].items(kMaxFinishers)) {
-    status.finishers.push_back(
-        {read_role(one), one["since"].time(), one["slot_id"] ? read_slot_id(one["slot_id"]) : ""});
+    status.finishers.push_back({read_role(one), one["since"].time(), one["slot_id"] ? read_slot_id(one["slot_id"]) : "",
+                                as_detail(one["problem"].json().text())});
   }
   status.unsent = frame["fleet"]["unsent"].integer_or(0, 0, INT64_MAX);
   return status;

@@ -34,7 +34,8 @@ struct Role {
   ServerId server;
   std::string deployment;
   int64_t revision = 0;
-  Time revision_made_at;   // Tells its revision from one that another store has given the same number.
+  Time revision_made_at;  // Tells its revision from one that another store has given the same number.
+  Time launched_at;
   std::string token_hash;  // Of its agent's token.
 
   bool operator==(const Role&) const = default;
@@ -44,7 +45,8 @@ struct Role {
 struct Finisher {
   Role role;
   Time since;
-  std::string slot;  // While its files are still in the game's folder there.
+  std::string slot;     // While its files are still in the game's folder there.
+  std::string problem;  // Why its agent is not running, if it is not.
 
   bool operator==(const Finisher&) const = default;
 };

@@ -5,17 +5,17 @@ import fs from 'node:fs';
 import { describe, test } from 'node:test';
 import { APP, startDiscovery } from '../support/fleet.js';
 import { controlledNode, DEPLOYMENT, operate, startNode } from '../support/nodes.js';
-import { sleep, until } from '../support/processes.js';
+import { folder, sleep, smallVolume, until } from '../support/processes.js';
 import { hasTrueRecord, replayDeployment, replayTarget } from '../support/replays.js';
 
 // One server on a node with one slot, in a match that has written its replay.
-async function startMatch(t) {
+async function startMatch(t, { env, secrets, node: options } = {}) {
   const target = await replayTarget(t);
   const discovery = await startDiscovery(t);
   const game = replayDeployment(t, target);
-  const node = await startNode(t, discovery, { slots: 1 });
+  const node = await startNode(t, discovery, { slots: 1, ...options });
   const fleet = operate(t, discovery);
-  await fleet.put({ ...game.file, scale: { max: 1 } });
+  await fleet.put({ ...game.file, env: { ...game.file.env, ...env }, secrets, scale: { max: 1 } });
   await fleet.reaches('complete');
   const match = await discovery.allocate({ waitMs: 30_000 });
   await game.hasRecorded(match);
@@ -29,7 +29,7 @@ async function startMatch(t) {
 
 const kill = (node) => node.running().forEach(({ pid }) => process.kill(pid, 'SIGKILL'));
 
-describe('deliveries', { concurrency: 7 }, () => {
+describe('deliveries', { concurrency: 12 }, () => {
   test('a drain removes a server while its target is down', async (t) => {
     const { target, discovery, game, node, match, shown, hasReplay } = await startMatch(t);
     target.status = 503;
@@ -110,6 +110,58 @@ describe('deliveries', { concurrency: 7 }, () => {
     await hasTrueRecord(discovery, match);
     const ends = (await discovery.events()).filter((event) => event.type === 'match.ended');
     assert.equal(ends.length, 1);
+  });
+
+  test('the result that a match has so far outlasts its agent', async (t) => {
+    const { discovery, node, match } = await startMatch(t, { env: { EARLY_RESULT: '2:1' } });
+    const launches = `${node.stateDir}/launches`;
+    await until(() => fs.existsSync(`${launches}/${fs.readdirSync(launches)[0]}/results`));
+    kill(node);
+    const { outcome, result } = await discovery.ended(match);
+    assert.deepEqual([outcome, result], ['lost', '2:1']);
+  });
+
+  test("a secret that is corrected reaches an upload that waits, and the game's own may have gone", async (t) => {
+    const at = folder(t, { FLEET_ARTIFACTS_AUTHORIZATION: 'wrong', DB_PASSWORD: 'x' });
+    const secrets = ['FLEET_ARTIFACTS_AUTHORIZATION', 'DB_PASSWORD'];
+    const { target, discovery, node, hasReplay } = await startMatch(t, {
+      secrets,
+      node: { args: ['--secrets-dir', at()] },
+    });
+    target.authorization = 'right';
+    await discovery.ok('DELETE', DEPLOYMENT);
+    fs.rmSync(at('DB_PASSWORD'));
+    kill(node);
+    await until(() => target.tries > 0);
+    at.write('FLEET_ARTIFACTS_AUTHORIZATION', 'right');
+    await hasReplay();
+  });
+
+  test('a replay on a disk that is full to the last byte arrives once there is room, and its server says why not', async (t) => {
+    const volume = await smallVolume(t, 2048);
+    const { discovery, node, match, hasReplay } = await startMatch(t, {
+      node: { prefix: volume.prefix, stateDir: volume.at() },
+    });
+    const resize = (size) => volume.run('sh', '-c', `mount -o remount,size=${size} "$0"`, volume.at());
+    await until(async () => (await resize('$(df -k --output=used "$0" | tail -n 1 | tr -d " ")k')).status === 0);
+    kill(node);
+    await until(async () =>
+      /cannot spool the match's files/.test((await discovery.ctl('servers', match.serverId)).out),
+    );
+    await resize('2048m');
+    await hasReplay();
+  });
+
+  test('a server that an operator removes while it waits to deliver comes back, so that its files can be seen', async (t) => {
+    const { target, discovery, node, match } = await startMatch(t);
+    target.status = 422;
+    await discovery.ok('DELETE', DEPLOYMENT);
+    kill(node);
+    const server = `${APP}/servers/${match.serverId}`;
+    const showsFile = () => until(async () => (await discovery.ok('GET', server)).artifacts.length === 1);
+    await showsFile();
+    await discovery.ok('DELETE', server);
+    await showsFile();
   });
 
   test('a node keeps an exit that was read until it hears that it is stored', async (t) => {

@@ -24,6 +24,11 @@ async function startFleet(t) {
     await fleet.has(`${version} in_session`, `${version} ready`);
     return match;
   };
+  const backUp = async () => {
+    const backup = discovery.at('backup.db');
+    await run(t, program('fleet-discovery'), ['--store', discovery.at('store.db'), '--backup', backup]);
+    return backup;
+  };
   const restartOn = async (backup) => {
     await discovery.process.stop('SIGKILL');
     for (const ending of ['', '-wal', '-shm']) fs.rmSync(discovery.at(`store.db${ending}`), { force: true });
@@ -42,10 +47,10 @@ async function startFleet(t) {
       .agents()
       .map((one) => one.pid)
       .sort();
-  return { discovery, game, link, node, ...fleet, release, play, restartOn, forget, overview, pids };
+  return { discovery, game, link, node, ...fleet, release, play, backUp, restartOn, forget, overview, pids };
 }
 
-describe('servers that the store does not know', { concurrency: 4 }, () => {
+describe('servers that the store does not know', { concurrency: 7 }, () => {
   test('a forgotten machine returns, and its word replaces lost', async (t) => {
     const { discovery, game, link, has, play, forget } = await startFleet(t);
     const match = await play('1');
@@ -72,8 +77,44 @@ describe('servers that the store does not know', { concurrency: 4 }, () => {
     await until(() => node.running().length === 0);
   });
 
+  test('nor does it when a build that cannot start has been deployed under its name', async (t) => {
+    const { discovery, link, has, put, play, forget } = await startFleet(t);
+    await play('1');
+    await forget();
+    await discovery.ok('DELETE', DEPLOYMENT);
+    await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
+    await put({ version: 'bad', command: ['./missing'] });
+
+    link.setSilent(false);
+    await has('1 retiring');
+  });
+
+  test('a drain ends, though the store has lost the deployment of its servers', async (t) => {
+    const { discovery, has, restartOn } = await startFleet(t);
+    await restartOn();
+    await has('1 ready');
+    assert.equal((await discovery.ctl('drain', 'n1', '--wait')).status, 0);
+  });
+
+  test('deploying the later release again on an older store starts no server of the older one', async (t) => {
+    const { discovery, node, has, reaches, release, restartOn, backUp } = await startFleet(t);
+    const backup = await backUp();
+    await release('2');
+    await reaches('complete');
+    await restartOn(backup);
+    await has('2 ready');
+    await release('2');
+    await reaches('complete');
+    const joined = (await discovery.events()).filter((event) => event.type === 'server.joined');
+    assert.deepEqual(
+      joined.map((event) => event.data.version),
+      ['1', '2', '2'],
+    );
+    assert.equal(node.agents().length, 1);
+  });
+
   test('Discovery starts on an empty store', async (t) => {
-    const { discovery, game, has, status, release, play, restartOn, overview, pids } = await startFleet(t);
+    const { discovery, game, has, put, status, release, play, restartOn, overview, pids } = await startFleet(t);
     const match = await play('1');
     const before = pids();
     await restartOn();
@@ -88,6 +129,16 @@ describe('servers that the store does not know', { concurrency: 4 }, () => {
       assert.match(await overview(), /arena is set aside: its servers run, but the store does not have it/);
     });
 
+    await t.test('a build that exits soon after it is ready does not replace them', async () => {
+      const env = { ...game.file.env, EXITS_AFTER: '1' };
+      await put({ ...game.file, version: 'bad', env, scale: { ready: 1, max: 2 }, rollout: { trialSeconds: 4 } });
+      await until(async () => (await status()).lastFailure);
+      assert.deepEqual(
+        pids().filter((pid) => before.includes(pid)),
+        before,
+      );
+    });
+
     await t.test('the next deploy replaces them, once the match has its record', async () => {
       await release('2');
       await game.end(match);
@@ -97,9 +148,8 @@ describe('servers that the store does not know', { concurrency: 4 }, () => {
   });
 
   test('Discovery starts on a store from before the last release', async (t) => {
-    const { discovery, game, has, reaches, release, play, restartOn, overview, pids } = await startFleet(t);
-    const backup = discovery.at('backup.db');
-    await run(t, program('fleet-discovery'), ['--store', discovery.at('store.db'), '--backup', backup]);
+    const { discovery, game, has, reaches, release, play, backUp, restartOn, overview, pids } = await startFleet(t);
+    const backup = await backUp();
     await release('2');
     await reaches('complete');
     const match = await play('2');
@@ -108,7 +158,7 @@ describe('servers that the store does not know', { concurrency: 4 }, () => {
 
     await t.test('the later release stays, and the overview says so', async () => {
       await has('2 in_session', '2 ready');
-      assert.match(await overview(), /arena is older in the store than on 2 of its servers/);
+      assert.match(await overview(), /arena is older in the store than on its servers/);
       assert.deepEqual(pids(), before);
     });
 

@@ -12,7 +12,7 @@ function configWithNodeToken(token) {
   return config;
 }
 
-describe('revoking a token', { concurrency: 2 }, () => {
+describe('revoking a token', { concurrency: 3 }, () => {
   test("a node's servers get no match until the node is back with a good token, and are then the same", async (t) => {
     const discovery = await startDiscovery(t, { config: configWithNodeToken('leaked') });
     const tokenFile = discovery.at.write('node-token', 'leaked');
@@ -27,6 +27,20 @@ describe('revoking a token', { concurrency: 2 }, () => {
 
     discovery.at.write('node-token', 'new');
     assert.equal((await until(() => discovery.allocate())).serverId, serverId);
+  });
+
+  test('so do those of a node that has been renamed since they dialled', async (t) => {
+    const discovery = await startDiscovery(t, { config: configWithNodeToken('leaked') });
+    const node = await startNode(t, discovery, { env: { FLEET_TOKEN: 'leaked' } });
+    const { put, has } = operate(t, discovery);
+    await put();
+    await has('1 ready');
+    await node.process.stop();
+    await startNode(t, discovery, { id: 'renamed', stateDir: node.stateDir, env: { FLEET_TOKEN: 'leaked' } });
+    await until(async () => (await discovery.ok('GET', `${APP}/nodes`)).nodes.length === 1);
+
+    discovery.at.write('config.json', configWithNodeToken('new'));
+    await has('1 disconnected');
   });
 
   test('an edit that spoils the file, and so revokes nothing, shows until it is mended', async (t) => {

@@ -6,8 +6,8 @@ import fs from 'node:fs';
 import http from 'node:http';
 import { describe, test } from 'node:test';
 import { APP, startDiscovery } from '../support/fleet.js';
-import { archive, operate, startNode } from '../support/nodes.js';
-import { listen } from '../support/processes.js';
+import { archive, deploymentFile, operate, startNode } from '../support/nodes.js';
+import { listen, until } from '../support/processes.js';
 
 // A build on a server, and a proxy through which a node gets it at 4 KB/s, or gets 403.
 async function serveBuild(t) {
@@ -44,7 +44,7 @@ async function startOn(t, options) {
   return { discovery, node, ...fleet };
 }
 
-describe('a node that cannot get a build', { concurrency: 5 }, () => {
+describe('a node that cannot get a build', { concurrency: 6 }, () => {
   test('a trial that waits for its crawling download moves to another node', async (t) => {
     const { build, slow } = await serveBuild(t);
     const { discovery, deploy, has } = await startOn(t, slow);
@@ -61,7 +61,7 @@ describe('a node that cannot get a build', { concurrency: 5 }, () => {
     const deployed = await deploy({ version: '2', build: proxy.build, rollout: { readyTimeoutSeconds: 5 } }, '--wait');
 
     await t.test('the operator is told', async () => {
-      assert.match(deployed.err, /revision 2 \(2\) has nowhere to run: n1 is downloading, 0 of 2 MB, slowly/);
+      assert.match(deployed.err, /revision 2 \(2\) is stalled: n1 is downloading, 0 of 2 MB, slowly/);
       assert.match(JSON.stringify(await discovery.ok('GET', `${APP}/overview`)), /n1 downloads a build at under 1 MB/);
       assert.match(await discovery.ok('GET', '/metrics'), /waiting_servers{.*for="slow_download"} 1/);
     });
@@ -88,11 +88,20 @@ describe('a node that cannot get a build', { concurrency: 5 }, () => {
     assert.match((await deploy({ version: '2', build }, '--wait')).err, /was rolled back: .*answered 403/);
   });
 
+  test('so is one that fails on the only node that other deployments have not filled', async (t) => {
+    const { build, refusing } = await serveBuild(t);
+    const { discovery, deploy } = await startOn(t, refusing);
+    const other = await startNode(t, discovery, { id: 'n2', slots: 1, args: ['--location', 'far'] });
+    await discovery.ok('PUT', `${APP}/deployments/other`, deploymentFile({ name: 'other', locations: { far: {} } }));
+    await until(() => other.agents().length === 1);
+    assert.match((await deploy({ version: '2', build }, '--wait')).err, /was rolled back: .*answered 403/);
+  });
+
   test('a trial waits for a node that is away', async (t) => {
     const { node, deploy, has } = await startOn(t);
     await node.process.stop();
     const deployed = await deploy({ version: '2', rollout: { readyTimeoutSeconds: 5 } }, '--wait');
-    assert.match(deployed.err, /has nowhere to run: no node is connected/);
+    assert.match(deployed.err, /is stalled: no node is connected/);
     node.start();
     await has('2 ready');
   });

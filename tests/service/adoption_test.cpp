@@ -15,41 +15,47 @@ struct Adoption : Fixture {
     deploy("{}");
   }
 
-  Stray stray(Time revision_made_at) const {
-    const wire::LaunchId id(Random(1).uuid());
-    return {.role = {server_id_for("game", id), "game", 1, revision_made_at, "hash"},
-            .id = id,
-            .place = fleet.find_node(wire::NodeId("a"))};
+  std::optional<Launch> adopt() const {
+    return adoption_of({role, id, fleet.find_node(wire::NodeId("a"))}, fleet, now);
   }
+
+  wire::LaunchId id{Random(1).uuid()};
+  wire::Role role{server_id_for("game", id), "game", 1, now, now, "hash"};
 };
 
-TEST(Adoption, AServerOfAKnownRevisionKeepsIt) {
-  const Adoption fixture;
-  EXPECT_EQ(adoption_of(fixture.stray(fixture.now), fixture.fleet, fixture.now).value().role.revision, 1);
-}
+TEST(Adoption, AServerOfAKnownRevisionKeepsIt) { EXPECT_EQ(Adoption().adopt().value().role.revision, 1); }
 
-TEST(Adoption, AnotherStoresRevisionWithTheSameNumberIsOldIfItWasMadeBeforeOurs) {
-  const Adoption fixture;
-  const Launch launch = adoption_of(fixture.stray(fixture.now - 1s), fixture.fleet, fixture.now).value();
+TEST(Adoption, AnotherStoresRevisionWithTheSameNumberIsOldIfItsServerWasStartedBeforeOurRelease) {
+  Adoption fixture;
+  fixture.role.revision_made_at -= 1s;
+  const Launch launch = fixture.adopt().value();
   EXPECT_EQ(launch.role.revision, Deployment::kLostRevision);
-  EXPECT_FALSE(fixture.deployment.predates(launch));
+  EXPECT_FALSE(fixture.deployment.protects(launch));
 }
 
-TEST(Adoption, ANodeCannotSpeakForAServerThatWasStartedByHand) {
-  const Adoption fixture;
-  Stray stray = fixture.stray(fixture.now);
-  stray.role.server = ServerId("game-by-hand");
-  EXPECT_FALSE(adoption_of(stray, fixture.fleet, fixture.now));
+TEST(Adoption, AServerOfARollbackThatTheStoreHasLostIsProtected) {
+  Adoption fixture;
+  fixture.now += 1min;
+  fixture.deploy(R"({"version": "2"})");
+  EXPECT_FALSE(fixture.deployment.protects(fixture.adopt().value()));
+  fixture.role.launched_at = fixture.now + 1min;
+  EXPECT_TRUE(fixture.deployment.protects(fixture.adopt().value()));
+}
+
+TEST(Adoption, ANodeVouchesOnlyForTheNameOfALaunch) {
+  Adoption fixture;
+  fixture.role.server = ServerId("game-by-hand");
+  EXPECT_FALSE(fixture.adopt());
 }
 
 TEST(Adoption, ALaunchMovesToTheNodeThatShowsItOnlyIfItsOwnIsAway) {
   Adoption fixture;
   fixture.add_node("b", 8);
   fixture.add_servers(1, "b");
-  const Stray stray{.id = wire::LaunchId("b-1"), .place = fixture.fleet.find_node(wire::NodeId("a"))};
-  EXPECT_FALSE(adoption_of(stray, fixture.fleet, fixture.now));
+  fixture.id = wire::LaunchId("b-1");
+  EXPECT_FALSE(fixture.adopt());
   fixture.cut_off("b");
-  EXPECT_EQ(adoption_of(stray, fixture.fleet, fixture.now).value().node.str(), "a");
+  EXPECT_EQ(fixture.adopt().value().node.str(), "a");
 }
 
 }  // namespace

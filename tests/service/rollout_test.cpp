@@ -88,6 +88,7 @@ TEST(Rollout, AGameThatIsNotReadyInTimeIsTriedOnOneMoreNode) {
   trial.add_node("c", 8);
   const Launch hung{.failure = "it was not ready within 300 s", .game_failed = true, .timed_out = true};
   trial.add_ended("a", hung);
+  trial.add_ended("a", hung);
   EXPECT_EQ(trial.stage_after(0s), Stage::trial);
   trial.add_ended("b", hung);
   trial.stage_after(0s);
@@ -160,6 +161,20 @@ TEST(Rollout, CrashesAreCountedOnceAndOutlastTheRecordsOfTheirLaunches) {
   trial.add_ended("a", {.matches = {.crashed = 1}});
   trial.stage_after(20min);
   EXPECT_EQ(trial.deployment.why, "3 of its 3 matches crashed");
+}
+
+TEST(Rollout, AWatchThatALaterDeployCutShortGoesOnAfterItsRollback) {
+  Trial trial;
+  trial.stage_after(10s);
+  trial.add_ended("a", {.matches = {.crashed = 2}});
+  trial.stage_after(1s);
+  trial.deploy(R"({"version": "3"})", false);
+  trial.now += 2h;
+  ASSERT_TRUE(trial.deployment.roll_back("why", trial.now));
+  trial.fleet.set_deployment("game", trial.deployment);
+  trial.add_ended("a", {.matches = {.crashed = 1}});
+  trial.stage_after(0s);
+  EXPECT_EQ(trial.deployment.target, 1);
 }
 
 TEST(Rollout, TheLastFailureIsKeptWithARevisionThatWasRolledBack) {

@@ -102,13 +102,15 @@ plant_bug(frozen_is_idle node/core/slots.cpp "machine_.signs_of(occupant).idle_b
 
 plant_bug(strays_are_cleared service/deployments/scaling.cpp "leads && adopt_strays(app)" "false"
           "(has cost a|has undone|has not arrived)")
-plant_bug(older_stores_win service/planner/pool.cpp "deployment.predates(replica.launch)" "false" "has undone a later release")
+plant_bug(older_stores_win service/planner/pool.cpp "deployment.protects(replica.launch)" "false" "has undone a later release")
+plant_bug(lost_servers_have_no_trial service/deployments/deployments.cpp "if (has_lost_servers)" "if (false)"
+          "(has replaced servers that the store had lost|is left over)")
 plant_bug(twins_are_welcome service/providers/nodes/twins.cpp "if (is_same_machine(hello, holder.record))" "if (true)"
           "a twin has taken")
 plant_bug(orphans_go_unasked service/providers/nodes/node_provider.cpp "nodes_.ping_agents_of(" "if (false) nodes_.ping_agents_of("
           "lacked servers for too long")
 plant_bug(slow_downloads_are_awaited service/planner/plan.cpp "context.placement.leave_slow_places("
           "if (false) context.placement.leave_slow_places(" "lacked servers for too long")
-plant_bug(way_is_made_in_vain service/planner/replacement.cpp "failure->may_try || " "true || " "in a loop")
+plant_bug(way_is_made_in_vain service/planner/replacement.cpp "may_try && would_free_room" "would_free_room" "in a loop")
 plant_bug(no_room_is_a_fault service/planner/rollout.cpp "if (has_rival || !(" "if (!(" "a good release was rolled back")
 plant_bug(machines_faults_count service/planner/rollout.cpp "if (launch.is_excused)" "if (false)" "a good release was rolled back")

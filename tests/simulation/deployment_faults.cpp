@@ -71,11 +71,6 @@ void DeploymentSimulation::strike_server(Server& server, ModelMachine* machine) 
   if (fault == 3) {
     const Millis freeze = between(0ms, 60s);
     excuse_for(freeze);
-    // Ready timeouts are shorter here than the silence that shows an agent to be frozen, so it passes for a game that
-    // hangs.
-    if (server.agent->server().lifecycle().reason == wire::Reason::booting) {
-      crashed_versions_.insert(server.start_request.server_template.version);
-    }
     return server.process.pause(freeze);
   }
 

@@ -213,7 +213,7 @@ void DeploymentSimulation::ModelMachine::end_server(const wire::LaunchId& launch
 }
 
 void DeploymentSimulation::ModelMachine::ask_to_leave(const node::SlotOccupant& occupant) {
-  if (!servers.contains(occupant.id)) return;
+  if (!servers.contains(occupant.id) || servers.at(occupant.id).agent->server().status().leaving) return;
   Server& server = servers.at(occupant.id);
   studio_.world_.after(studio_.between(0ms, wire::kTickPeriod), server.process.guard([&server] {
     server.agent->step([](session::Server& core) { std::ignore = core.leave({}); });

@@ -23,7 +23,7 @@ void DeploymentSimulation::watch_mending() {
 }
 
 void DeploymentSimulation::check_churn() {
-  constexpr size_t kMoreThanAnyFleetNeeds = 50;
+  constexpr size_t kMoreThanAnyFleetNeeds = 30;
   latest_launches_.push_back(world_.now());
   while (latest_launches_.front() + 5s < world_.now()) latest_launches_.pop_front();
   require(latest_launches_.size() < kMoreThanAnyFleetNeeds, "servers are started and given up in a loop");
@@ -81,8 +81,8 @@ bool DeploymentSimulation::lacks_servers(const planner::FleetState& fleet, const
         if (occupant.role.deployment == name && !is_slow) launches.insert(occupant.id);
       }
       const planner::Node* node = fleet.find_node(machine->id);
-      const bool is_sound =
-          node != nullptr && node->takes_launches() && backoff.find(machine->id, group.deployment->target) == nullptr;
+      const bool is_sound = node != nullptr && node->takes_launches() &&
+                            backoff.find(machine->id, group.deployment->serving().number) == nullptr;
       has_sound_room =
           has_sound_room || (is_sound && !is_slow && machine->link.is_up() && occupants.size() < machine->slots);
     }
@@ -98,7 +98,10 @@ void DeploymentSimulation::check_mending(const planner::FleetState& fleet) {
   const auto earlier = std::exchange(lacks_, {});
   if (now < excused_until_ + 1s) return;
   for (const auto& [name, group] : fleet.groups()) {
-    if (!group.deployment || group.deployment->stage != planner::Stage::complete) continue;
+    const planner::Deployment* deployment = fleet.find_deployment(name);
+    if (deployment == nullptr || deployment->is_set_aside || deployment->stage == planner::Stage::removing ||
+        !deployment->serving().is_good || deployment->serving().is_lost)
+      continue;
     for (const auto& [location, scale] : group.deployment->policy.pools) {
       if (!lacks_servers(fleet, name, location)) continue;
       const auto known = earlier.find({name, location});

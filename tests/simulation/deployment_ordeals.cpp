@@ -84,6 +84,21 @@ void DeploymentSimulation::check_restart() {
   require(totals_.launches == launches, "a restart of Discovery has started servers");
 }
 
+// Where there is no room, one may make way for its trial. No other may go.
+void DeploymentSimulation::try_bad_release_on(const std::set<ServerId>& lost) {
+  const Game& game = games_.front();
+  const auto count_kept = [&] {
+    return std::ranges::count_if(servers(), [&](const Server* one) {
+      return one->start_request.role.deployment == game.name && lost.contains(one->start_request.role.server);
+    });
+  };
+  const auto before = count_kept();
+  deploy(game, "fades", {{"min", game.max}});
+  world_.run_for(12s);
+  require(count_kept() >= before - (game.has_locations ? 2 : 1),
+          "a bad release has replaced servers that the store had lost");
+}
+
 void DeploymentSimulation::lose_store() {
   const bool is_at_rest = random_.one_in(2);
   const std::set<ServerId> before = names_of_servers();
@@ -91,7 +106,9 @@ void DeploymentSimulation::lose_store() {
   written_off_.merge(names_of_servers());
   restart_discovery(between(0ms, 20s), [this] { replace_store({.span = {.since = store_.revision + 1}}); });
   world_.run_for(kTimeToRedial);  // An agent is known only once its node has vouched for it.
-  if (is_at_rest) require_all_kept(before, "an empty store has cost a server");
+  if (!is_at_rest) return;
+  require_all_kept(before, "an empty store has cost a server");
+  try_bad_release_on(before);
 }
 
 void DeploymentSimulation::return_to_older_store() {
@@ -118,6 +135,7 @@ void DeploymentSimulation::return_to_older_store() {
   restart_discovery(between(0ms, 20s), [&] { replace_store(older); });
   world_.run_for(kTimeToRedial);
   require_all_kept(later, "an older store has undone a later release");
+  try_bad_release_on(later);
 }
 
 // For longer than Discovery remembers a machine.

@@ -102,12 +102,13 @@ Instance* DeploymentSimulation::any_instance() {
   return instance != nullptr && instance->store.available() && !instance->process.is_paused() ? instance : nullptr;
 }
 
-void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour) {
+void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour, const Json& in_scale) {
   const std::string number = cat(++serial_);
   Json scale{{"ready", random_.one_in(5) ? Json("30%") : Json(random_.between(0, 2))},
              {"min", random_.between(0, 1)},
              {"max", game.max},
              {"downAfterSeconds", random_.between(0, 6)}};
+  scale.merge(in_scale);
   if (game.scales_by_counter) scale.add("counter", "sessions");
   Json file{{"name", game.name},
             {"version", cat(behaviour, "-", number)},

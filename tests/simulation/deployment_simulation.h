@@ -226,7 +226,7 @@ class DeploymentSimulation : Backend {
   // deployment_simulation.cpp
   void build_hosts();
   void operate();
-  void deploy(const Game& game, std::string_view behaviour);
+  void deploy(const Game& game, std::string_view behaviour, const Json& in_scale = Json::object());
   void edit(const Game& game, const deployments::Deployments::Edit& change);
   void forget(const wire::NodeId& id);
   void ask_for_match();
@@ -251,6 +251,7 @@ class DeploymentSimulation : Backend {
   std::set<ServerId> names_of_servers() const;
   void require_all_kept(const std::set<ServerId>& before, const std::string& otherwise);
   void check_restart();
+  void try_bad_release_on(const std::set<ServerId>& lost);
   void lose_store();
   void return_to_older_store();
   void part_for_long(ModelMachine& machine);

@@ -20,6 +20,7 @@ while read -r line <&3 && [[ ! $line =~ allocation-id\":\"([0-9a-f-]+) ]]; do :;
 match=${BASH_REMATCH[1]}
 
 if echo "$match" >"$match.replay"; then echo "recorded $match" >>"$LEDGER"; fi
+if [[ -n ${EARLY_RESULT:-} ]]; then call PUT "/v1/sessions/$match/result" "{\"result\": \"$EARLY_RESULT\"}"; fi
 if [[ -n ${MATCH_SECONDS:-} ]]; then
   sleep "$MATCH_SECONDS"
 else

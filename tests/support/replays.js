@@ -16,8 +16,9 @@ export async function replayTarget(t, host = '127.0.0.1') {
   const server = http.createServer(async (request, response) => {
     const body = await text(request).catch(() => null);
     target.tries += 1;
-    if (body !== null && target.status === 200) target.replays.set(request.headers['fleet-allocation-id'], body.trim());
-    response.writeHead(target.status).end();
+    const status = request.headers.authorization === target.authorization ? target.status : 401;
+    if (body !== null && status === 200) target.replays.set(request.headers['fleet-allocation-id'], body.trim());
+    response.writeHead(status).end();
   });
   target.url = `http://${host}:${await listen(t, server, host)}`;
   return target;

@@ -77,6 +77,8 @@ Result<ProcessId> Agents::start(process::Command command, const process::LaunchF
   return identify(*pid).value_or(ProcessId{.pid = *pid});
 }
 
+void Agents::kill_all(const process::LaunchFolder& folder) { kill_leftovers(folder); }
+
 void Agents::watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended) {
   await(watched_[folder.path()] = {folder.path(), std::move(ended)}, process);
 }

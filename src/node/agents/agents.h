@@ -24,6 +24,7 @@ class Agents {
   static std::map<std::string, Running> find_running(const std::string& under);  // By their folders.
   static Result<ProcessId> start(process::Command command, const process::LaunchFolder& folder);
 
+  static void kill_all(const process::LaunchFolder& folder);  // The agent, any wrapper, and all that they have started.
   void watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended);
   void signal(const process::LaunchFolder& folder, int signal) const;
 

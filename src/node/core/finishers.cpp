@@ -18,17 +18,20 @@ void Finishers::add(SlotOccupant ended) {
 void Finishers::start(Finisher& finisher) {
   const Result<Machine::StartedFinisher> started = machine_.start_finisher(finisher);
   if (finisher.holds_slot) finisher.holds_slot = machine_.signs_of(finisher.launch).has_files_in_slot;
-  if (!started) return start_later(finisher, started.error().message);
-
-  finisher.launch.process = started->process;
-  finisher.launch.role.token_hash = started->token_hash;
-  running_of(finisher).freeze_watch = {};
+  Running& running = running_of(finisher);
+  running.freeze_watch = {};
+  running.problem = started ? "" : started.error().message;
+  finisher.launch.process.reset();
+  if (started) {
+    finisher.launch.process = started->process;
+    finisher.launch.role.token_hash = started->token_hash;
+  }
   watch(finisher);
 }
 
 void Finishers::watch(Finisher& finisher) {
   machine_.watch(finisher.launch, [this, &finisher](const Machine::AgentExit& ending) {
-    if (ending.has_work_left) return start_later(finisher, ending.status ? ending.complaint() : "its agent has gone");
+    if (ending.has_work_left) return start_later(finisher, ending);
 
     events_.note({Level::info, finisher.launch.name() + " has nothing left to deliver"});
     const wire::LaunchId id = finisher.launch.id;
@@ -38,16 +41,25 @@ void Finishers::watch(Finisher& finisher) {
   });
 }
 
-void Finishers::start_later(Finisher& finisher, const std::string& problem) {
+void Finishers::start_later(Finisher& finisher, const Machine::AgentExit& ending) {
   finisher.launch.process.reset();
   Running& running = running_of(finisher);
+  const bool has_failed = ending.status && ending.status->code != 0 && ending.status->signal.empty();
+  if (running.problem.empty()) running.problem = has_failed ? ending.complaint() : "its agent has ended";
   const Millis wait = running.backoff.next();
-  events_.note({Level::warn, cat(finisher.launch.name(), " has not delivered its match files or results (", problem,
-                                 "); trying again in ", whole_seconds(wait), " s")});
+  events_.note({Level::warn, cat(finisher.launch.name(), " has not delivered its match files or results (",
+                                 running.problem, "); trying again in ", whole_seconds(wait), " s")});
   running.retry.after(wait, [this, &finisher] {
     start(finisher);
     events_.changed();
   });
+}
+
+void Finishers::restart_all() {
+  for (auto& [id, finisher] : records_) {
+    running_of(finisher).backoff.reset();
+    if (finisher.launch.process) machine_.terminate(finisher.launch, false);
+  }
 }
 
 void Finishers::tick() {
@@ -74,7 +86,9 @@ std::vector<wire::Finisher> Finishers::describe() const {
   std::vector<wire::Finisher> all;
   for (const auto& [id, finisher] : records_) {
     if (all.size() == wire::kMaxFinishers) break;
-    all.push_back({finisher.launch.role, finisher.since, finisher.holds_slot ? finisher.launch.slot : ""});
+    const auto running = running_.find(id);
+    all.push_back({finisher.launch.role, finisher.since, finisher.holds_slot ? finisher.launch.slot : "",
+                   running != running_.end() ? wire::as_detail(running->second.problem) : ""});
   }
   return all;
 }

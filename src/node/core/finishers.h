@@ -26,6 +26,7 @@ class Finishers {
 
   void add(SlotOccupant ended);  // Its caller saves the state, and tells of the change.
   void tick();
+  void restart_all();  // So that they read their secrets again.
 
   bool holds(const std::string& slot) const;
   std::vector<wire::Finisher> describe() const;
@@ -37,6 +38,7 @@ class Finishers {
     Backoff backoff{1s, 60s};
     Timer retry;
     FreezeWatch freeze_watch;
+    std::string problem;
   };
 
   Running& running_of(const Finisher& finisher) {
@@ -44,7 +46,7 @@ class Finishers {
   }
   void start(Finisher& finisher);
   void watch(Finisher& finisher);
-  void start_later(Finisher& finisher, const std::string& problem);
+  void start_later(Finisher& finisher, const Machine::AgentExit& ending);
 
   Scheduler& scheduler_;
   Machine& machine_;

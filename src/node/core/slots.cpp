@@ -234,6 +234,7 @@ void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& 
 void Slots::tick() {
   for (auto& [slot, occupant] : state_.occupants) {
     if (occupant.stop != Stop::when_idle || !occupant.process) continue;
+    machine_.ask_to_leave(occupant);  // A full disk may have lost the first request.
     if (!live_state_of(occupant).freeze_watch.finds_frozen(machine_.signs_of(occupant).idle_beat)) continue;
     end(occupant.id, LaunchEnd::requested, "its agent was frozen, and not in use");
     machine_.terminate(occupant, true);

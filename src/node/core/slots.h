@@ -62,7 +62,7 @@ class Slots {
   std::string redacted(std::string text) const;            // Hides slots' tokens, which games print.
 
   Reuse& reuse() { return reuse_; }
-  const Finishers& finishers() const { return finishers_; }
+  Finishers& finishers() { return finishers_; }
   const Config& config() const { return config_; }
   const State& state() const { return state_; }
   const SlotOccupant* find(const wire::LaunchId& id) const;

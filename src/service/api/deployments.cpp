@@ -108,7 +108,7 @@ struct DeploymentAnswer {
     field(one_of("state", kStates), stored.is_set_aside ? "set_aside" : name_of(stored.stage, planner::kStages));
     field("failure", only_if(stored.stage == planner::Stage::failed, stored.why));
     field("rolledBackFrom", only_if(stored.rejected != 0, RejectedRevision{stored}))("waitingFor", self.conditions);
-    field(about("stalled", "Its trial has had nowhere to run for readyTimeoutSeconds, and goes on waiting"),
+    field(about("stalled", "Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start"),
           self.is_stalled);
     field("rollout", RolloutPolicy{stored.policy})("locations", self.locations)("servers", self.servers);
     field("revisions", self.revisions)("lastFailure", self.last_failure);

@@ -65,7 +65,10 @@ void Discovery::reload(Apps apps) {
 bool Discovery::is_still_good(const std::string& app, const std::string& credential, const Access& access) const {
   if (credential.starts_with(kLaunchCredential)) {
     // Whoever had a node's token was sent launches' tokens, so those are good only while the node's latest one is.
-    const planner::Node* node = control.cache[app].find_node(wire::NodeId(credential.substr(kLaunchCredential.size())));
+    const planner::FleetState& fleet = control.cache[app];
+    const planner::Place* place = fleet.place_of(ServerId(credential.substr(kLaunchCredential.size())));
+    const planner::Node* node = place != nullptr ? fleet.find_node(place->id) : nullptr;
+    if (place == nullptr || (node != nullptr && node->record.owner.empty())) return false;
     if (node == nullptr || node->record.credential.empty()) return apps_.agent_configs.contains(app);
     return is_still_good(app, node->record.credential, may::kNode);
   }

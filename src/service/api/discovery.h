@@ -27,7 +27,7 @@ struct TrafficCounters {
 class Discovery {
  public:
   // No file lists a launch's token, so its credential is this and its node's id.
-  static constexpr std::string_view kLaunchCredential = "launch on ";
+  static constexpr std::string_view kLaunchCredential = "launch of ";
 
   struct Settings {
     Limits limits;

@@ -43,7 +43,8 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
                  {{"app", call.app}, {"deployment", name}, {"for", planner::DeploymentStatus::kWaits[wait]}});
     }
   }
-  out.gauge("fleet_discovery_rollout_stalled", "1 while its trial has had nowhere to run for its ready timeout.");
+  out.gauge("fleet_discovery_rollout_stalled",
+            "1 while its trial is past its ready timeout, and no server of it can start.");
   for (const auto& [name, status] : plan.statuses)
     out.sample(status.is_stalled, {{"app", call.app}, {"deployment", name}});
   out.gauge("fleet_discovery_rollout_failed", "1 while its last revision has failed or been rolled back.");

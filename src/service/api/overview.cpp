@@ -65,7 +65,7 @@ void look_at_deployments(const ApiCall& call, Overview& overview) {
     }
     const std::string cause = status.conditions.empty() ? "" : ": " + status.conditions.front();
     if (missing > 0) add(cat("lacks ", counted(missing, "server", "servers"), cause));
-    if (status.is_stalled) add("has a trial with nowhere to run" + cause);
+    if (status.is_stalled) add("has a trial that is stalled" + cause);
     if (deployment.stage == planner::Stage::removing) add("is being removed" + cause);
     if (const int64_t count = status.waiting_for(Wait::return_to_reach); count > 0) {
       add(cat("has ", counted(count, "server", "servers"), " out of reach"));
@@ -73,9 +73,9 @@ void look_at_deployments(const ApiCall& call, Overview& overview) {
     if (const int64_t count = status.waiting_for(Wait::delivery); count > 0) {
       add(cat("has ", counted(count, "pod that waits", "pods that wait"), " to deliver match files or results"));
     }
-    if (const int64_t count = call.control.cache[call.app].groups().at(name).count_later_than_store(); count > 0) {
-      add(cat("is older in the store than on ", count,
-              " of its servers. Those stay, but new ones have the older release until you deploy"));
+    if (deployment.is_behind_its_servers()) {
+      add("is older in the store than on its servers. Those stay, but new ones run what the store has, until you "
+          "deploy");
     }
     if (deployment.stage == planner::Stage::canary) add("has a canary that waits to be promoted");
   }
@@ -102,7 +102,8 @@ void look_at_node(const ApiCall& call, const planner::Node& node, Overview& over
   const auto oldest = std::ranges::min_element(status.finishers, {}, &wire::Finisher::since);
   if (oldest != status.finishers.end() && oldest->since + kUsualDelivery <= context.now()) {
     add(cat("has match files or results of ", counted(std::ssize(status.finishers), "server", "servers"),
-            " to deliver. Those of ", oldest->role.server, " have waited since ", rfc3339(oldest->since)));
+            " to deliver. Those of ", oldest->role.server, " have waited since ", rfc3339(oldest->since), ": ",
+            oldest->problem.empty() ? cat("see `fleetctl servers ", oldest->role.server, "`") : oldest->problem));
   }
   if (node.draining && status.unsent > 0) add(cat("is not drained until ", status.unsent, " demos or events are sent"));
 }

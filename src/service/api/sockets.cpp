@@ -61,7 +61,7 @@ void accept_launched_agent(const ApiCall& call) {
   if (!holder || !call.discovery.apps().agent_configs.contains(holder->address.app))
     return call.respond(unknown_token());
   const std::string& app = holder->address.app;
-  const std::string credential = cat(Discovery::kLaunchCredential, holder->node);
+  const std::string credential = cat(Discovery::kLaunchCredential, holder->address.server);
   // Not 401, at which its agent would leave: the node may only be changing to a new token.
   if (!call.discovery.is_still_good(app, credential, may::kAgent)) {
     return call.respond(failure(503, {"the token of this launch's node has been revoked"}));

@@ -1,2 +1,2 @@
 fleet_library(deployments fleet_planner fleet_tickets)
-fleet_compile_apart(scaling.cpp)
+fleet_compile_apart(deployments.cpp scaling.cpp)

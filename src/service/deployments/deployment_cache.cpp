@@ -18,7 +18,7 @@ service::DeploymentInfo deployment_info_of(const planner::Replica& replica, cons
   deployment_info.canary_percent = deployment->candidate() != nullptr ? deployment->policy.canary_percent : 0;
   deployment_info.is_outdated = replica.observed.is_drained || replica.launch.withdrawn ||
                                 (!deployment_info.is_canary && role.revision != deployment->serving().number &&
-                                 !deployment->predates(replica.launch));
+                                 !deployment->protects(replica.launch));
   return deployment_info;
 }
 
@@ -44,6 +44,9 @@ void DeploymentCache::add_write(const std::string& app, const planner::Deploymen
   const planner::Deployment* before = fleet_of(app).find_deployment(deployment.name);
   const bool has_new_target = before == nullptr || before->target != deployment.target;
   if (!has_new_target && before->stage == deployment.stage) return;
+  if (deployment.stage == planner::Stage::removing) {
+    schema::kRemovals.put(writes, schema::kRemovals.key(app, deployment.name), context_.now());
+  }
   const bool went_back = has_new_target && deployment.rejected != 0;
   const RolloutEvent data{.deployment = deployment.name,
                           .revision = deployment.target,
@@ -198,15 +201,23 @@ void DeploymentCache::add_write(const std::string& app, const planner::Launch& l
   if (!has_finisher) add_server_removal(app, id, writes);
 }
 
-void DeploymentCache::add_adoption(const std::string& app, const planner::Launch& launch, Transaction& writes) {
-  add_write(app, launch, writes);
-
+void DeploymentCache::add_adoption(const std::string& app, planner::Launch launch, Transaction& writes) {
   const std::string& name = launch.role.deployment;
   const Key key = schema::kDeployments.key(app, name);
   if_unchanged(context_.store, key, writes);
+  const planner::Deployment* known = fleet_of(app).find_deployment(name);
+
   const auto removed_at = schema::kRemovals.get(context_.store, schema::kRemovals.key(app, name));
-  if (context_.store.has(key) || !removed_at || *removed_at < launch.role.revision_made_at) return;
-  schema::kDeployments.put(writes, key, planner::Deployment::missing(name).emptied(0, context_.now()));
+  if (removed_at && launch.is_adopted && launch.role.launched_at <= *removed_at) {
+    launch.withdrawn = true;
+    if (!context_.store.has(key))
+      schema::kDeployments.put(writes, key, planner::Deployment::missing(name).emptied(0, context_.now()));
+  } else if (known != nullptr && !known->is_set_aside && known->protects(launch) && !known->is_behind_its_servers()) {
+    planner::Deployment behind = *known;
+    behind.lost_launch_at = launch.role.launched_at;
+    schema::kDeployments.put(writes, key, behind);
+  }
+  add_write(app, launch, writes);
 }
 
 void DeploymentCache::add_server_removal(const std::string& app, const ServerId& id, Transaction& writes) const {

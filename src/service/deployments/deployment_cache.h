@@ -24,7 +24,7 @@ class DeploymentCache {
   // that over.
   void add_write(const std::string& app, const planner::Launch& launch, Transaction& writes,
                  bool has_finisher = false) const;
-  void add_adoption(const std::string& app, const planner::Launch& launch, Transaction& writes);
+  void add_adoption(const std::string& app, planner::Launch launch, Transaction& writes);
   void add_server_removal(const std::string& app, const ServerId& id, Transaction& writes) const;
   // With its event.
   void add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes);

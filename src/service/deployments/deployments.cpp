@@ -27,11 +27,11 @@ Result<Deployments::Edited> Deployments::try_out(const std::string& app, const p
   if (!groups.contains(file.name) && groups.size() >= kMaxDeployments) {
     return Error{cat("an app can have ", kMaxDeployments, " deployments"), "too_many_deployments"};
   }
-  const bool is_behind = groups.contains(file.name) && groups.at(file.name).count_later_than_store() > 0;
+  const planner::Deployment* known = cache_[app].find_deployment(file.name);
+  const bool has_lost_servers = known != nullptr && known->is_set_aside && !groups.at(file.name).replicas.empty();
   return edited(app, file.name, [&](planner::Deployment& deployment) {
     deployment.apply(file, context_.now());
-    // The operator has now said what is to run, even if that is the older release.
-    if (is_behind) deployment.since = context_.now();
+    if (has_lost_servers) deployment.try_beside_lost_servers(context_.now());
     return Result<>();
   });
 }

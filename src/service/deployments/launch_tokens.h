@@ -27,7 +27,7 @@ class LaunchTokens {
 
   struct Holder {
     service::PeerAddress address;
-    wire::NodeId node;
+
     std::string deployment;
   };
 
@@ -42,13 +42,12 @@ class LaunchTokens {
     const std::string hash = crypto_.hash(token);
     const planner::Replica* replica = fleet.find(id);
     if (replica != nullptr && replica->launch.role.token_hash == hash) {
-      return Holder{{app, id}, replica->launch.node, replica->launch.role.deployment};
+      return Holder{{app, id}, replica->launch.role.deployment};
     }
     // A copy of a machine's disk would finish launches that run on in the original.
     if (replica != nullptr && (replica->place->connected() || replica->report.connected())) return std::nullopt;
-    const planner::Node* node = fleet.find_finisher(id, hash);
-    if (node == nullptr) return std::nullopt;
-    return Holder{{app, id}, node->id, id.str().substr(0, id.str().rfind('-'))};
+    if (fleet.find_finisher(id, hash) == nullptr) return std::nullopt;
+    return Holder{{app, id}, id.str().substr(0, id.str().rfind('-'))};
   }
 
  private:

@@ -104,8 +104,9 @@ bool Scaling::adopt_strays(const std::string& app) {
   std::map<ServerId, LogEntry> adopted;
   for (const auto& [name, provider] : providers_) {
     for (const planner::Stray& stray : provider->strays(app)) {
+      if (adopted.size() == kMaxAmendmentsInACommit) break;
       const auto launch = planner::adoption_of(stray, fleet, context_.now());
-      if (!launch || adopted.contains(launch->role.server) || adopted.size() == kMaxAmendmentsInACommit) continue;
+      if (!launch || adopted.contains(launch->role.server)) continue;
       cache_.add_adoption(app, *launch, writes);
       adopted[launch->role.server] = {Level::info,
                                       cat(app, "/", launch->role.server, " is taken in on ", stray.place->name)};
@@ -135,6 +136,7 @@ Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<p
     const planner::Revision& revision =
         *cache_[app].find_deployment(launch.role.deployment)->find(launch.role.revision);
     launch.role.revision_made_at = revision.created_at;
+    launch.role.launched_at = launch.created_at;
     const std::string token = tokens_.issue(app, launch);
     wire::StartRequest start_request{launch.id, launch.role, revision.server_template, token};
     start_requests.emplace_back(launch, std::move(start_request));
@@ -163,10 +165,7 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
     }
   }
   for (const planner::Launch& launch : plan.counted) cache_.add_write(app, launch, writes);
-  for (const std::string& name : plan.removed) {
-    writes.erase(schema::kDeployments.key(app, name));
-    schema::kRemovals.put(writes, schema::kRemovals.key(app, name), context_.now());
-  }
+  for (const std::string& name : plan.removed) writes.erase(schema::kDeployments.key(app, name));
   for (const wire::NodeId& id : plan.forgotten) cache_.add_removal(app, *cache_[app].find_node(id), writes);
   if (writes.writes.empty()) return;
 
@@ -198,6 +197,10 @@ void Scaling::remind(const std::string& app, const planner::Plan& plan) {
   };
   for (const auto& [id, exit] : plan.exits_to_tell) tell(id, exit);
   for (const ServerId& id : plan.agents_to_leave) tell(id, wire::Leave{});
+  for (const ServerId& id : plan.agents_to_ping) {
+    if (!resends.is_due(cat("ping ", id), context_.now())) continue;
+    service_.router.ask({app, id}, Json{{"type", service::RollCall::kCheck}}, nullptr);
+  }
   schedule(app, resends.next());
   const planner::PlanClock clock(context_.now(), state_of(app).memory.disruptions);
   for (const auto& [name, provider] : providers_) schedule(app, provider->follow(app, plan, clock));

@@ -2,6 +2,18 @@
 
 namespace fleet::planner {
 
+namespace {
+
+bool is_of_a_known_rollout(const wire::Role& role, const Deployment* deployment) {
+  const Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
+  if (revision == nullptr || revision->created_at != role.revision_made_at) return false;
+  // Otherwise it was started for a rollback of which this store knows nothing.
+  return role.revision == deployment->target || revision == &deployment->serving() ||
+         role.launched_at <= std::max(deployment->since, deployment->released_at);
+}
+
+}  // namespace
+
 std::optional<Launch> adoption_of(const Stray& stray, const FleetState& fleet, Time now) {
   if (const Replica* elsewhere = fleet.find(stray.id)) {
     if (elsewhere->place->connected() || elsewhere->place->provider != stray.place->provider) return std::nullopt;
@@ -23,11 +35,8 @@ std::optional<Launch> adoption_of(const Stray& stray, const FleetState& fleet, T
                 .up_since = now,
                 .withdrawn = stray.leaving,
                 .is_adopted = true};
-  const Deployment* deployment = fleet.find_deployment(role.deployment);
-  const Revision* revision = deployment != nullptr ? deployment->find(role.revision) : nullptr;
-  if (revision == nullptr || revision->created_at != role.revision_made_at) {
+  if (!is_of_a_known_rollout(role, fleet.find_deployment(role.deployment)))
     launch.role.revision = Deployment::kLostRevision;
-  }
   return launch;
 }
 

@@ -9,8 +9,8 @@ namespace fleet::planner {
 // A server that a provider runs, and that no launch in its place accounts for. Its machine was forgotten or has been
 // renamed, or the store has lost it.
 struct Stray {
-  wire::Role role;
-  wire::LaunchId id;
+  const wire::Role& role;
+  const wire::LaunchId& id;
   const Place* place = nullptr;
   bool leaving = false;
 };

@@ -45,6 +45,7 @@ Deployment Deployment::set_aside(std::string name, std::string_view problem) {
 
 Deployment Deployment::missing(std::string name) {
   Deployment deployment = set_aside(std::move(name), "");
+  deployment.is_missing = true;
   deployment.why =
       "its servers run, but the store does not have it: that has been lost, or Discovery was started on another. They "
       "are left alone. Deploy it again, restore a backup, or remove it";
@@ -70,10 +71,16 @@ const Revision* Deployment::fallback() const {
 }
 
 const Revision* Deployment::candidate() const {
-  return (stage == Stage::trial || stage == Stage::canary) && fallback() != nullptr ? find(target) : nullptr;
+  if (stage > Stage::canary || fallback() == nullptr) return nullptr;
+  return stage != Stage::failed || fallback()->is_lost ? find(target) : nullptr;
 }
 
 const Revision& Deployment::serving() const { return *(candidate() != nullptr ? fallback() : find(target)); }
+
+bool Deployment::protects(const Launch& launch) const {
+  if (launch.role.revision == kLostRevision) return launch.role.launched_at > released_at;
+  return stage <= Stage::canary && serving().is_lost && launch.role.revision <= serving().number;
+}
 
 Result<> Deployment::check_is_current(int64_t number) const {
   if (number == target) return {};
@@ -102,10 +109,19 @@ void Deployment::apply(const DeploymentFile& file, Time now) {
     begin(target, Stage::trial, now);
   } else if (stage == Stage::canary && policy.canary_percent == 0) {
     release(now);
+  } else if (is_behind_its_servers() && stage >= Stage::rolling) {
+    released_at = now;  // The operator wants the older release.
   }
 }
 
+void Deployment::try_beside_lost_servers(Time now) {
+  revisions.front().is_good = true;
+  revisions.front().is_lost = true;
+  begin(target, Stage::trial, now);
+}
+
 void Deployment::add_revision(const wire::ServerTemplate& server_template, Time now) {
+  if (stage == Stage::rolling || stage == Stage::complete) target_revision().is_watch_unfinished = now < watched_until;
   const int64_t number = revisions.empty() ? 1 : revisions.back().number + 1;
   revisions.emplace_back(number, server_template, now);
   begin(number, Stage::trial, now);
@@ -122,9 +138,17 @@ void Deployment::begin(int64_t number, Stage first, Time now) {
   watched_until = candidate() != nullptr ? kNever : Time();
   rejected = 0;
   why.clear();
-  TrackRecord& record = target_revision().track_record;
-  record = TrackRecord{.last_failure = std::move(record.last_failure)};
+
+  Revision& revision = target_revision();
+  revision.is_watch_unfinished = revision.is_watch_unfinished && first == Stage::rolling && fallback() != nullptr;
+  if (revision.is_watch_unfinished) {
+    watched_until = now + kWatchAfterRelease;
+  } else {
+    revision.track_record = TrackRecord{.last_failure = std::move(revision.track_record.last_failure)};
+  }
 }
+
+Time Deployment::judged_since() const { return find(target)->is_watch_unfinished ? find(target)->created_at : since; }
 
 Revision& Deployment::target_revision() { return *std::ranges::find(revisions, target, &Revision::number); }
 
@@ -134,12 +158,16 @@ void Deployment::count(const Launch& ended) {
     return;  // It was an earlier deployment's.
   }
   revision->track_record.keep_if_last_failure(ended);
-  if (revision->number == target && ended.created_at >= since) revision->track_record.count(ended);
+  if (revision->is_watch_unfinished || (revision->number == target && ended.created_at >= since)) {
+    revision->track_record.count(ended);
+  }
 }
 
 void Deployment::release(Time now) {
   stage = Stage::rolling;
   watched_until = std::min(watched_until, now + kWatchAfterRelease);
+  released_at = now;
+  if (revisions.front().is_lost) revisions.front().is_good = false;
   why.clear();
   target_revision().is_good = true;
 }
@@ -167,7 +195,8 @@ Result<> Deployment::promote(Time now) {
 
 Result<> Deployment::roll_back(std::string reason, Time now) {
   if (stage == Stage::removing) return Error{"it is being removed", "no_earlier_revision"};
-  if (fallback() == nullptr) return Error{"no earlier revision is known to be good", "no_earlier_revision"};
+  if (fallback() == nullptr || fallback()->is_lost)
+    return Error{"no earlier revision is known to be good", "no_earlier_revision"};
   const int64_t from = target;
   target_revision().is_good = false;
   begin(fallback()->number, Stage::rolling, now);
@@ -182,6 +211,8 @@ Json to_json(const Deployment& deployment) {
                 {"recipe", to_json(one.server_template)},
                 {"created_at", one.created_at},
                 {"good", one.is_good},
+                {"lost", one.is_lost},
+                {"watch_unfinished", one.is_watch_unfinished},
                 {"track_record", to_json(one.track_record)}};
   };
   return {{"name", deployment.name},
@@ -191,6 +222,8 @@ Json to_json(const Deployment& deployment) {
           {"policy_in_file", deployment.policy_in_file},
           {"stage", name_of(deployment.stage, kStages)},
           {"since", deployment.since},
+          {"released_at", deployment.released_at},
+          {"lost_launch_at", deployment.lost_launch_at},
           {"watched_until", deployment.watched_until == kNever ? Json() : Json(deployment.watched_until)},
           {"rejected", deployment.rejected},
           {"why", deployment.why}};
@@ -203,6 +236,8 @@ Deployment read_deployment(const Field& record) {
                         .policy_in_file = record["policy_in_file"].json(),
                         .stage = record["stage"].choice<Stage>(kStages),
                         .since = record["since"].time(),
+                        .released_at = (record["released_at"] ? record["released_at"] : record["since"]).time(),
+                        .lost_launch_at = record["lost_launch_at"] ? record["lost_launch_at"].time() : Time(),
                         .watched_until = record["watched_until"] ? record["watched_until"].time() : kNever,
                         .rejected = record["rejected"].json().integer(),
                         .why = record["why"].json().text()};
@@ -210,6 +245,8 @@ Deployment read_deployment(const Field& record) {
     Revision& revision = deployment.revisions.emplace_back(
         one["number"].integer(1, INT32_MAX), wire::read_server_template(one["recipe"]), one["created_at"].time());
     revision.is_good = one["good"].boolean();
+    revision.is_lost = one["lost"].boolean_or(false);
+    revision.is_watch_unfinished = one["watch_unfinished"].boolean_or(false);
     revision.track_record = read_track_record(one["track_record"]);
   }
   if (deployment.find(deployment.target) == nullptr) record["target"].fail("is not one of its revisions");

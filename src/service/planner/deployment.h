@@ -18,6 +18,9 @@ struct Revision {
   bool has_private_labels = false;
   Time created_at;
   bool is_good = false;  // It was released, and has been neither rolled back nor undeployed.
+  bool is_lost = false;  // It stands for the servers of a deployment that was set aside. No more of it can be started.
+  bool is_watch_unfinished =
+      false;  // Another was deployed meanwhile, so it goes on if the deployment returns to this one.
   TrackRecord track_record;
 };
 
@@ -45,6 +48,8 @@ struct Deployment {
 
   Stage stage = Stage::trial;
   Time since;            // When `target` became that.
+  Time released_at;      // When the operator last got what they asked for.
+  Time lost_launch_at;   // When an adopted server was started whose rollout the store has lost.
   Time watched_until;    // For matches that crash, and games that fail to start.
   int64_t rejected = 0;  // The revision that it was rolled back from.
   std::string why;       // That, or why it has failed.
@@ -52,6 +57,7 @@ struct Deployment {
   // Stands for a stored record that cannot be read, or for a missing one whose servers run. It is never stored, and no
   // plan starts or ends a server for it.
   bool is_set_aside = false;
+  bool is_missing = false;
 
   static Deployment set_aside(std::string name, std::string_view problem);
   static Deployment missing(std::string name);
@@ -65,15 +71,17 @@ struct Deployment {
   const Revision* candidate() const;
   bool watches(int64_t revision, Time now) const { return revision == target && now < watched_until; }
 
-  // Whether the launch was adopted with a revision that this store has lost, and that is later than its target.
-  bool predates(const Launch& launch) const {
-    return launch.role.revision == kLostRevision && launch.role.revision_made_at > since;
-  }
+  Time judged_since() const;  // Earlier launches of the target say nothing of it.
+  bool is_behind_its_servers() const { return lost_launch_at > released_at; }
+  // Whether a server whose revision the store has lost counts as one of the serving revision's. It does until the next
+  // release, so that neither an older store nor a bad build takes its place.
+  bool protects(const Launch& launch) const;
   // Whether a caller who has seen that revision may still act on the deployment.
   Result<> check_is_current(int64_t number) const;
 
   void apply(const DeploymentFile& file, Time now);
-  void count(const Launch& ended);  // In its revision's track record.
+  void try_beside_lost_servers(Time now);  // After the first file since it was set aside.
+  void count(const Launch& ended);         // In its revision's track record.
   void passed_trial(Time now);
   void failed_trial(const std::string& reason, Time now);
   Result<> promote(Time now);

@@ -37,11 +37,6 @@ int64_t DeploymentState::last_launched_revision() const {
   return last;
 }
 
-int64_t DeploymentState::count_later_than_store() const {
-  if (!deployment || deployment->is_set_aside) return 0;
-  return std::ranges::count_if(replicas, [this](const Replica& one) { return deployment->predates(one.launch); });
-}
-
 const Deployment* FleetState::find_deployment(std::string_view name) const {
   const auto found = groups_.find(name);
   return found != groups_.end() && found->second.deployment ? &*found->second.deployment : nullptr;
@@ -62,6 +57,12 @@ const Place* FleetState::find_elastic_place(std::string_view provider) const {
 const Node* FleetState::find_finisher(const ServerId& id, std::string_view token_hash) const {
   const auto found = finishers_.find({id, std::string(token_hash)});
   return found == finishers_.end() ? nullptr : find_node(found->second);
+}
+
+const Place* FleetState::place_of(const ServerId& id) const {
+  if (const Replica* replica = find(id)) return replica->place;
+  const auto finisher = finishers_.lower_bound({id, ""});
+  return finisher != finishers_.end() && finisher->first.first == id ? find_node(finisher->second) : nullptr;
 }
 
 std::string_view FleetState::where_it_failed(const Launch& launch) const {

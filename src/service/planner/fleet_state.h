@@ -15,7 +15,6 @@ struct DeploymentState {
   std::map<ServerId, Launch> ended;
 
   int64_t last_launched_revision() const;  // 0 if there is no launch.
-  int64_t count_later_than_store() const;  // Servers that its deployment predates.
 };
 
 // One app's deployments, places and launches, kept up to date change by change.
@@ -30,6 +29,7 @@ class FleetState {
   const Replica* find(const ServerId& id) const;
   const Replica* find(const wire::LaunchId& id) const;
   const Node* find_finisher(const ServerId& id, std::string_view token_hash) const;  // The node that lists it.
+  const Place* place_of(const ServerId& id) const;                                   // Of a launch or a finisher.
   std::string_view where_it_failed(const Launch& launch) const;                      // For people.
   std::string describe_failure(const Launch& launch) const;
 

@@ -48,7 +48,7 @@ struct Launch {
 };
 
 ServerId server_id_for(std::string_view deployment, const wire::LaunchId& launch);
-// Whether server_id_for() could have made it, so that no node can speak for a server that was started by hand.
+// Whether server_id_for() could have made it. A node vouches for no other name.
 bool is_name_of_a_launch(const wire::Role& role);
 
 Json to_json(const Launch& launch);

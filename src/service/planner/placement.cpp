@@ -266,7 +266,7 @@ void release_surplus(const Pool& pool, ReplicaSet& set, int64_t surplus, Time no
   }
   std::erase_if(set.entries, [](const PoolEntry& one) { return one.state != ReplicaState::ready; });
   std::ranges::stable_sort(set.entries, {}, [&](const PoolEntry& one) {
-    return std::pair(pool.deployment.predates(one.replica->launch), one.machine_rank());
+    return std::pair(pool.deployment.protects(one.replica->launch), one.machine_rank());
   });
   for (const PoolEntry& entry : set.entries) {
     const Supply left = set.up - pool.supply_of(entry);

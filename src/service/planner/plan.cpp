@@ -11,6 +11,7 @@ namespace fleet::planner {
 namespace {
 
 constexpr Millis kInfancy = 60s;
+constexpr Millis kTimeToFindSilence = 5s;
 
 // What the deployments of one plan share.
 struct PlanContext {
@@ -119,6 +120,10 @@ ReplicaState look_after(const Replica& replica, const Deployment& deployment, Fa
     plan.withdrawn.push_back(launch.role.server);
     return ReplicaState::leaving;
   }
+  // A game that got ready behind a silent link must not pass for one that hangs.
+  if (report.connected() && replica.is_stuck(deployment.policy.ready_timeout - kTimeToFindSilence, clock)) {
+    plan.agents_to_ping.push_back(launch.role.server);
+  }
   const std::optional<std::string> failure = why_withdraw(replica, deployment.policy.ready_timeout, clock);
   if (!failure) return replica.state(clock);
   plan.withdraw(replica, *failure);
@@ -168,6 +173,7 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   } else if (started >= allowance.below_max) {
     shortage.words = cat("it is at its max of ", pool.scale.max, pool.location.empty() ? "" : " in ", pool.location);
   }
+  if (set.revision->is_lost) return status.add_condition("no more servers start until a revision has passed its trial");
   const bool awaits_surge = started >= allowance.starts && started < allowance.below_max;
   if (!awaits_surge) status.locations[pool.location].missing += missing - started;
   status.add_condition(shortage.words);
@@ -240,11 +246,21 @@ void explain_waits(const DeploymentState& group, const Place& elastic, Deploymen
   }
 }
 
+// The servers of a missing deployment have no successors, but what has ended or is drained is still cleared away. Of
+// one that cannot be read, too little is known even for that.
 void plan_set_aside(const DeploymentState& group, PlanContext& context) {
-  DeploymentStatus& status = context.plan.statuses[group.deployment->name];
+  const Deployment& deployment = *group.deployment;
+  DeploymentStatus& status = context.plan.statuses[deployment.name];
+  FailureBackoff backoff(group, context.clock);
   for (const Replica& replica : group.replicas) {
-    pass_on_exit(replica, context.plan);
-    count_in(status, replica, replica.state(context.clock));
+    if (!deployment.is_missing) {
+      pass_on_exit(replica, context.plan);
+      count_in(status, replica, replica.state(context.clock));
+      continue;
+    }
+    const ReplicaState state = look_after(replica, deployment, backoff, context.plan, context.clock);
+    if (state != ReplicaState::leaving && replica.observed.is_drained) context.plan.withdraw(replica);
+    count_in(status, replica, state);
   }
 }
 

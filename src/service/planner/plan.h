@@ -53,6 +53,7 @@ struct Plan {
 
   // These follow from what is committed already, and are said until they show.
   std::vector<ServerId> agents_to_leave;
+  std::vector<ServerId> agents_to_ping;
   std::vector<std::pair<ServerId, wire::GameExited>> exits_to_tell;
   std::vector<ServerId> withdrawn;  // For their providers to clear away, when that is safe.
 

@@ -14,8 +14,8 @@ void Pool::add(const Replica& replica, ReplicaState state) {
     const bool is_its_own = one->revision != nullptr && one->revision->number == replica.launch.role.revision;
     if (is_its_own && !replica.observed.is_drained) set = one;
   }
-  // An older store must not undo a later release.
-  if (deployment.predates(replica.launch) && !replica.observed.is_drained) set = &serving;
+
+  if (deployment.protects(replica.launch) && !replica.observed.is_drained) set = &serving;
 
   ++total;
   if (set == nullptr) is_replacing = true;

@@ -21,6 +21,7 @@ bool would_free_room(const Replica& replica) {
 }  // namespace
 
 Allowance allowance_for(const Pool& pool, const ReplicaSet& set) {
+  if (set.revision->is_lost) return {.below_max = pool.scale.max};
   const int64_t max = pool.scale.max;
   const int64_t surge = pool.is_replacing ? pool.deployment.policy.surge.of(std::max<int64_t>(pool.wanted, 1)) : 0;
   const int64_t below_max = std::min(max + surge - pool.total, max - set.all().servers - set.out);

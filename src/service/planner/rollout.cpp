@@ -7,8 +7,20 @@ namespace fleet::planner {
 
 using Wait = DeploymentStatus::Wait;
 
+namespace {
+
+std::string_view machine_of(const Launch& failed) {
+  return failed.bad_machine.empty() ? failed.node.str() : failed.bad_machine;
+}
+
+}  // namespace
+
 Rollout::Rollout(const FleetState& fleet, const DeploymentState& group, PlanClock& clock)
-    : fleet_(fleet), group_(group), deployment_(*group.deployment), clock_(clock) {
+    : fleet_(fleet),
+      group_(group),
+      deployment_(*group.deployment),
+      clock_(clock),
+      judged_since_(deployment_.judged_since()) {
   const TrackRecord& stored = deployment_.find(deployment_.target)->track_record;
   record_ = {stored.matches, stored.failed_games, stored.first_launch_at};
   for (const auto& [id, launch] : group.ended) {
@@ -17,7 +29,7 @@ Rollout::Rollout(const FleetState& fleet, const DeploymentState& group, PlanCloc
 }
 
 void Rollout::note(const Launch& launch, bool is_over) {
-  if (launch.created_at < deployment_.since) return;
+  if (launch.created_at < judged_since_) return;
   if (!launch.is_counted) record_.count(launch);
   has_come_up_ = has_come_up_ || launch.has_worked;
   if (launch.failure.empty()) return;
@@ -30,12 +42,12 @@ void Rollout::note(const Launch& launch, bool is_over) {
     is_last_failure_over_ = is_over;
   }
   if (launch.timed_out) {
-    ++timeouts_;
+    timed_out_on_.insert(machine_of(launch));
     last_timeout_ = &launch;
   }
 
   if (!launch.game_failed || !launch.has_ended()) return;
-  failed_on_.insert(launch.bad_machine.empty() ? launch.node.str() : launch.bad_machine);
+  failed_on_.insert(machine_of(launch));
   if (launch.is_counted) return;
   if (last_failed_game_ == nullptr || last_failed_game_->ended_at < launch.ended_at) last_failed_game_ = &launch;
 }
@@ -52,7 +64,7 @@ void Rollout::add(const Replica& replica, ReplicaState state, std::optional<Wait
 
   if (state == ReplicaState::leaving && replica.place->connected()) ++leaving_;
   if (is_of_target) return add_of_target(replica, state, wait);
-  if (!deployment_.predates(replica.launch)) ++others_;
+  if (!deployment_.protects(replica.launch)) ++others_;
 }
 
 void Rollout::add_of_target(const Replica& replica, ReplicaState state, std::optional<Wait> wait) {
@@ -101,24 +113,29 @@ std::string Rollout::why_it_is_bad() const {
   return cat("it failed to start ", record_.failed_games, " times: ", last_failed_game_->failure);
 }
 
-bool Rollout::has_untried_node(bool needs_room) const {
+// One with a free slot will do, and if asked, one where a server of this deployment could make way.
+bool Rollout::has_untried_node(bool may_make_way) const {
   if (deployment_.find(deployment_.target)->server_template.provider() != Node::kProvider) return false;
+  const auto is_ours = [this](const ServerId& id) {
+    return fleet_.find(id)->launch.role.deployment == deployment_.name;
+  };
   return std::ranges::any_of(fleet_.nodes() | std::views::values, [&](const Node& node) {
-    return node.takes_launches() && (!needs_room || node.free_slots() > 0) && !tried_.contains(node.id) &&
-           deployment_.policy.scale_at(node.location) != nullptr;
+    if (!node.takes_launches() || tried_.contains(node.id) || deployment_.policy.scale_at(node.location) == nullptr)
+      return false;
+    return node.free_slots() > 0 || (may_make_way && std::ranges::any_of(node.servers, is_ours));
   });
 }
 
 // Empty while its failures could be those of the machines on which it was tried.
 std::string Rollout::why_starts_failed() const {
-  // Each timeout takes long, so two will do.
-  if (timeouts_ > 1 || (timeouts_ == 1 && !has_first_attempt_ && !has_untried_node(true)))
+  // Each timeout takes long, so two machines will do.
+  if (timed_out_on_.size() > 1 || (timed_out_on_.size() == 1 && !has_first_attempt_ && !has_untried_node(false)))
     return last_timeout_->failure;
 
   if (failures_ < kFailedAttempts || last_failure_->attempt < kFailedAttempts) return "";
   if (!is_last_failure_over_ || has_first_attempt_) return "";
   // A download or a copy says more of its node than a game that was started does.
-  if (!last_failure_->game_failed && std::ssize(tried_) < kFailedAttempts && has_untried_node(false)) return "";
+  if (!last_failure_->game_failed && std::ssize(tried_) < kFailedAttempts && has_untried_node(true)) return "";
   return cat("it failed to start ", last_failure_->attempt, " times: ", last_failure_->failure);
 }
 
@@ -151,7 +168,11 @@ std::optional<Deployment> Rollout::advance(bool is_starting, const DeploymentSta
   const bool is_under_watch = now < deployment_.watched_until;
   std::optional<Deployment> next;
   if (const std::string fault = is_under_watch ? why_it_is_bad() : ""; !fault.empty()) {
-    if (!next.emplace(deployment_).roll_back(fault, now)) next.reset();
+    if (stage == Stage::trial || stage == Stage::canary) {
+      next.emplace(deployment_).failed_trial(fault, now);
+    } else if (!next.emplace(deployment_).roll_back(fault, now)) {
+      next.reset();
+    }
   } else if (stage <= Stage::failed && has_passed_trial()) {
     next.emplace(deployment_).passed_trial(now);
   } else if (const std::string why = stage == Stage::trial ? why_trial_failed(status) : ""; !why.empty()) {
@@ -201,10 +222,8 @@ void Rollout::explain(DeploymentStatus& status) const {
   if (const int64_t count = status.waiting_for(Wait::delivery); count > 0) {
     status.add_condition(cat(count, count == 1 ? " server is" : " servers are", " delivering match files or results"));
   }
-  if (const int64_t count = group_.count_later_than_store(); count > 0) {
-    status.add_condition(
-        cat("the store is older than the release on ", count, " of its servers, which stay until you deploy"));
-  }
+  if (deployment_.is_behind_its_servers())
+    status.add_condition("the store has lost its latest rollout: deploy what is to run");
   if (!out_of_reach_.empty()) {
     const Replica& first = *out_of_reach_.front();
     const std::string& machine = first.observed.machine.empty() ? first.place->name : first.observed.machine;

@@ -23,7 +23,7 @@ class Rollout {
   void add_of_target(const Replica& replica, ReplicaState state, std::optional<DeploymentStatus::Wait> wait);
   bool has_passed_trial();
   std::string why_it_is_bad() const;
-  bool has_untried_node(bool needs_room) const;
+  bool has_untried_node(bool may_make_way) const;
   std::string why_starts_failed() const;
   bool is_stalled();
   std::string why_trial_failed(const DeploymentStatus& status) const;
@@ -35,13 +35,14 @@ class Rollout {
   const DeploymentState& group_;
   const Deployment& deployment_;
   PlanClock& clock_;
+  const Time judged_since_;
 
   // Of the target.
   TrackRecord record_;                    // What is stored, with the launches that it does not count yet.
   const Launch* last_failure_ = nullptr;  // Of those that are not excused, as are the next four.
   bool is_last_failure_over_ = false;
   int64_t failures_ = 0;
-  int64_t timeouts_ = 0;
+  std::set<std::string_view> timed_out_on_;
   const Launch* last_timeout_ = nullptr;
   std::set<wire::NodeId> tried_;              // The places where it has failed, whoever's fault that was.
   const Launch* last_failed_game_ = nullptr;  // Of those that have only just ended.
