@@ -1,6 +1,5 @@
 #include "service/planner/placement.h"
 
-#include <ranges>
 #include "base/text.h"
 #include "service/planner/rollout.h"
 
@@ -154,16 +153,12 @@ int64_t Placement::place(Pool& pool, ReplicaSet& set, std::string_view location,
   return placed;
 }
 
-void Placement::leave_slow_places(const Pool& pool, const ReplicaSet& set, Plan& plan) const {
+int64_t Placement::count_room_beside_slow_places(const Pool& pool, const ReplicaSet& set,
+                                                 std::string_view location) const {
   constexpr int64_t kSlowPlacesToBlameTheSource = 3;
   const Revision& revision = *set.revision;
-  std::vector<const Replica*> waiting;
-  for (const PoolEntry& entry : set.entries) {
-    const Replica& one = *entry.replica;
-    if (one.awaits(revision.server_template.build.sha256, one.place->slow_downloads)) waiting.push_back(&one);
-  }
-  const Area* area = waiting.empty() ? nullptr : find_area(revision, pool.location);
-  if (area == nullptr) return;
+  const Area* area = find_area(revision, location);
+  if (area == nullptr) return 0;
 
   int64_t slow_places = 0;
   int64_t fits = 0;
@@ -175,8 +170,23 @@ void Placement::leave_slow_places(const Pool& pool, const ReplicaSet& set, Plan&
     }
   }
   // More downloads would only share its pace.
-  if (slow_places >= kSlowPlacesToBlameTheSource && set.up.servers == 0) return;
-  for (const Replica* one : waiting | std::views::take(fits)) plan.withdraw(*one);
+  return slow_places >= kSlowPlacesToBlameTheSource && set.up.servers == 0 ? 0 : fits;
+}
+
+void Placement::leave_slow_places(const Pool& pool, const ReplicaSet& set, Plan& plan) const {
+  std::map<std::string_view, int64_t> room_in;
+  for (const PoolEntry& entry : set.entries) {
+    const Replica& one = *entry.replica;
+    if (!one.awaits(set.revision->server_template.build.sha256, one.place->slow_downloads)) continue;
+
+    // Where a match waits for it, its successor would be started in the same location.
+    const std::string& location = set.waiting.contains(one.launch.location) ? one.launch.location : pool.location;
+    const auto [room, is_new] = room_in.try_emplace(location);
+    if (is_new) room->second = count_room_beside_slow_places(pool, set, location);
+    if (room->second == 0) continue;
+    --room->second;
+    plan.withdraw(one);
+  }
 }
 
 Placement::Shortage Placement::explain_elastic(const Pool& pool, const Revision& revision, const Place& elastic) const {

@@ -81,6 +81,7 @@ class Placement {
   Area* find_area(const Revision& revision, std::string_view location);
   const Area* find_area(const Revision& revision, std::string_view location) const;
   wire::ByName<int64_t> count_offered(const Pool& pool, const Revision& revision) const;
+  int64_t count_room_beside_slow_places(const Pool& pool, const ReplicaSet& set, std::string_view location) const;
   Shortage explain_elastic(const Pool& pool, const Revision& revision, const Place& elastic) const;
 
   const FleetState& fleet_;
