@@ -137,7 +137,8 @@ std::string DeploymentSimulation::what_is_amiss(const planner::FleetState& fleet
   if (running > wanted || (running < wanted && can_grow)) {
     return cat(game.name, " has ", running, " servers, and wants ", wanted);
   }
-  const bool has_nowhere_to_run = deployment->stage == planner::Stage::failed && !can_grow && running == 0;
+  const bool has_no_way_back = deployment->stage == planner::Stage::failed || deployment->serving().is_lost;
+  const bool has_nowhere_to_run = has_no_way_back && !can_grow && running == 0;
   if (has_nowhere_to_run || (is_fading(*deployment) && !has_somewhere_to_run(fleet, game))) return "";
   if (deployment->stage != planner::Stage::complete) {
     return cat(game.name, " is still ", name_of(deployment->stage, planner::kStages));

@@ -82,7 +82,8 @@ bool DeploymentSimulation::lacks_servers(const planner::FleetState& fleet, const
       }
       const planner::Node* node = fleet.find_node(machine->id);
       const bool is_sound = node != nullptr && node->takes_launches() &&
-                            backoff.find(machine->id, group.deployment->serving().number) == nullptr;
+                            backoff.find(machine->id, group.deployment->serving().number) == nullptr &&
+                            backoff.find(machine->id, group.deployment->target) == nullptr;
       has_sound_room =
           has_sound_room || (is_sound && !is_slow && machine->link.is_up() && occupants.size() < machine->slots);
     }
