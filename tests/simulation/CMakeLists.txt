@@ -105,7 +105,7 @@ plant_bug(strays_are_cleared service/deployments/scaling.cpp "leads && adopt_str
 plant_bug(older_stores_win service/planner/pool.cpp "deployment.protects(replica.launch)" "false" "has undone a later release")
 plant_bug(lost_servers_have_no_trial service/deployments/deployments.cpp "if (has_lost_servers)" "if (false)"
           "(has replaced servers that the store had lost|is left over)")
-plant_bug(twins_are_welcome service/providers/nodes/twins.cpp "if (is_same_machine(hello, holder.record))" "if (true)"
+plant_bug(twins_are_welcome service/providers/nodes/twins.cpp "if (is_same_machine(hello, holder, fleet))" "if (true)"
           "a twin has taken")
 plant_bug(orphans_go_unasked service/providers/nodes/node_provider.cpp "nodes_.ping_agents_of(" "if (false) nodes_.ping_agents_of("
           "lacked servers for too long")
