@@ -63,8 +63,9 @@ Millis Agent::time_for_reports() {
   const Millis hurried = fleet_->link.online() ? kHurriedReportWait : 0ms;
   if (pod_deadline_) return std::max(*pod_deadline_ - loop_.now(), hurried);
   if (!stop_signal_.empty()) return hurried;
-  if (settings_.is_finisher())
+  if (settings_.is_finisher()) {
     return std::max(handover_->last_written_at() + kFinishersReportWait - loop_.now(), hurried);
+  }
   return handover_ && handover_->folder.can_be_finished() && fleet_->link.save_reports() ? hurried : kReportWait;
 }
 

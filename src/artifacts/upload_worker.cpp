@@ -143,8 +143,9 @@ void UploadWorker::upload_next() {
   if (next == nullptr) {
     if (!failed_.empty()) return retry_.at(retry_at_, [this] { upload_next(); });
     const bool is_empty = spool_.artifacts().empty();
-    if (is_finishing_ && (is_empty || !setup_.waits_for_rejected))
+    if (is_finishing_ && (is_empty || !setup_.waits_for_rejected)) {
       main_.post([this, is_empty] { end_finish(is_empty); });
+    }
     return;
   }
   const Artifact& artifact = *next;

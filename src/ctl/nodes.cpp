@@ -13,8 +13,9 @@ constexpr auto kNodesPath = "/v1/apps/{app}/nodes";
 // Empty if there is nothing.
 std::string describe_undelivered(const Json& node) {
   const auto& finishing = node["finishing"].items();
-  if (finishing.empty())
+  if (finishing.empty()) {
     return node["unsent"].integer() > 0 ? cat(node["unsent"].integer(), " demos or events are unsent") : "";
+  }
   return cat("match files or results of ", finishing.front().text(),
              finishing.size() > 1 ? cat(" and ", finishing.size() - 1, " more") : "", " are undelivered");
 }
@@ -24,8 +25,9 @@ std::string describe_nodes(const Json& answer) {
   for (const Json& node : answer["nodes"].items()) {
     const std::string duty = !node["draining"].is_true() ? "ready" : node["drained"].is_true() ? "drained" : "draining";
     std::string note = node["unavailable"].text();
-    if (const std::string words = describe_undelivered(node); !words.empty())
+    if (const std::string words = describe_undelivered(node); !words.empty()) {
       note += cat(note.empty() ? "" : "; ", words);
+    }
     for (const auto& [hash, words] : node["downloads"].members()) {
       note += cat(note.empty() ? "" : "; ", hash.substr(0, 12), ": ", words.text());
     }

@@ -189,8 +189,9 @@ Result<FinisherCommand> prepare_finisher(const Settings& settings, const Config&
   const std::string spool = finishers_spool_of(settings.state_dir, finisher.launch);
   if (finisher.holds_slot && folder.unsent().is_raised() && access(spool.c_str(), F_OK) != 0) {
     const std::string in_slot = spool_of(settings.state_dir, finisher.launch);
-    if (std::rename(in_slot.c_str(), spool.c_str()) != 0 && errno != ENOENT)
+    if (std::rename(in_slot.c_str(), spool.c_str()) != 0 && errno != ENOENT) {
       return io::system_error("cannot move ", in_slot);
+    }
   }
   // The game's folder is another's by now.
   if (!finisher.holds_slot) folder.unspooled().lower();

@@ -77,7 +77,7 @@ plant_bug(leaving_is_stopping node/core/slots.cpp "if (how == Stop::when_idle)" 
 plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state_.occupants, was_given) && " "" "a port was given twice")
 plant_bug(leavers_do_not_count service/planner/replacement.cpp "max + surge - pool.total" "max" "past max")
 plant_bug(plans_without_cas service/deployments/scaling.cpp "unchanged(fence)" "writes" "past max")
-plant_bug(lost_starts_stay service/planner/plan.cpp "if (is_overdue)" "if (false)" "(has not reached what is wanted|lacked servers)")
+plant_bug(lost_starts_stay service/planner/upkeep.cpp "if (is_overdue)" "if (false)" "(has not reached what is wanted|lacked servers)")
 plant_bug(the_dead_are_awaited service/planner/replica.cpp "has_given_up_on(silent_since)" "has_watched(silent_since, 35s)"
           "lacked servers for too long")
 plant_bug(restart_is_silence service/planner/replica.cpp "has_given_up_on(silent_since)" "has_watched(silent_since, 5s)"

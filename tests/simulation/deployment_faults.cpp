@@ -55,8 +55,9 @@ void DeploymentSimulation::clone(const ModelMachine& original) {
   // If nothing of the original answers, the copy's word that they have ended is taken.
   for (const auto& [launch, server] : original.servers) written_off_.insert(server.start_request.role.server);
   if (original.node() != nullptr) {
-    for (const auto& [slot, occupant] : original.node()->slots().state().occupants)
+    for (const auto& [slot, occupant] : original.node()->slots().state().occupants) {
       written_off_.insert(occupant.role.server);
+    }
   }
 
   auto copy = std::make_unique<ModelMachine>(*this, cat("copy", ++serial_), original.location);

@@ -101,8 +101,9 @@ void DeploymentSimulation::check_mending(const planner::FleetState& fleet) {
   for (const auto& [name, group] : fleet.groups()) {
     const planner::Deployment* deployment = fleet.find_deployment(name);
     if (deployment == nullptr || deployment->is_set_aside || deployment->stage == planner::Stage::removing ||
-        !deployment->serving().is_good || deployment->serving().is_lost)
+        !deployment->serving().is_good || deployment->serving().is_lost) {
       continue;
+    }
     for (const auto& [location, scale] : group.deployment->policy.pools) {
       if (!lacks_servers(fleet, name, location)) continue;
       const auto known = earlier.find({name, location});

@@ -45,8 +45,9 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
   }
   out.gauge("fleet_discovery_rollout_stalled",
             "1 while its trial is past its ready timeout, and no server of it can start.");
-  for (const auto& [name, status] : plan.statuses)
+  for (const auto& [name, status] : plan.statuses) {
     out.sample(status.is_stalled, {{"app", call.app}, {"deployment", name}});
+  }
   out.gauge("fleet_discovery_rollout_failed", "1 while its last revision has failed or been rolled back.");
   for (const auto& [name, status] : plan.statuses) {
     out.sample(!fleet.find_deployment(name)->why.empty(), {{"app", call.app}, {"deployment", name}});

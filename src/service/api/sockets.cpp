@@ -58,8 +58,9 @@ bool speaks_protocol(const ApiCall& call, std::string_view header, std::string_v
 
 void accept_launched_agent(const ApiCall& call) {
   const auto holder = call.control.tokens.holder_of(bearer_of(*call.exchange));
-  if (!holder || !call.discovery.apps().agent_configs.contains(holder->address.app))
+  if (!holder || !call.discovery.apps().agent_configs.contains(holder->address.app)) {
     return call.respond(unknown_token());
+  }
   const std::string& app = holder->address.app;
   const std::string credential = cat(Discovery::kLaunchCredential, holder->address.server);
   // Not 401, at which its agent would leave: the node may only be changing to a new token.

@@ -210,8 +210,9 @@ void DeploymentCache::add_adoption(const std::string& app, planner::Launch launc
   const auto removed_at = schema::kRemovals.get(context_.store, schema::kRemovals.key(app, name));
   if (removed_at && launch.is_adopted && launch.role.launched_at <= *removed_at) {
     launch.withdrawn = true;
-    if (!context_.store.has(key))
+    if (!context_.store.has(key)) {
       schema::kDeployments.put(writes, key, planner::Deployment::missing(name).emptied(0, context_.now()));
+    }
   } else if (known != nullptr && !known->is_set_aside && known->protects(launch) && !known->is_behind_its_servers()) {
     planner::Deployment behind = *known;
     behind.lost_launch_at = launch.role.launched_at;

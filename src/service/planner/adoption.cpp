@@ -35,8 +35,9 @@ std::optional<Launch> adoption_of(const Stray& stray, const FleetState& fleet, T
                 .up_since = now,
                 .withdrawn = stray.leaving,
                 .is_adopted = true};
-  if (!is_of_a_known_rollout(role, fleet.find_deployment(role.deployment)))
+  if (!is_of_a_known_rollout(role, fleet.find_deployment(role.deployment))) {
     launch.role.revision = Deployment::kLostRevision;
+  }
   return launch;
 }
 

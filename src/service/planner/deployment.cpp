@@ -195,8 +195,9 @@ Result<> Deployment::promote(Time now) {
 
 Result<> Deployment::roll_back(std::string reason, Time now) {
   if (stage == Stage::removing) return Error{"it is being removed", "no_earlier_revision"};
-  if (fallback() == nullptr || fallback()->is_lost)
+  if (fallback() == nullptr || fallback()->is_lost) {
     return Error{"no earlier revision is known to be good", "no_earlier_revision"};
+  }
   const int64_t from = target;
   target_revision().is_good = false;
   begin(fallback()->number, Stage::rolling, now);

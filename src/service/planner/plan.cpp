@@ -5,13 +5,11 @@
 #include "service/planner/replacement.h"
 #include "service/planner/rollout.h"
 #include "service/planner/sharing.h"
+#include "service/planner/upkeep.h"
 
 namespace fleet::planner {
 
 namespace {
-
-constexpr Millis kInfancy = 60s;
-constexpr Millis kTimeToFindSilence = 5s;
 
 // What the deployments of one plan share.
 struct PlanContext {
@@ -41,121 +39,8 @@ struct GroupPlan {
   wire::ByName<Pool> pools;
 };
 
-// Why a server that is over has failed to start. Empty if it has not.
-std::string failure_of(const Replica& replica, Time now) {
-  const Observation& observed = replica.observed;
-  const Launch& launch = replica.launch;
-  const bool crashed_young = observed.game_exit.value_or(0) != 0 && now < launch.created_at + kInfancy;
-  if (observed.leaving || launch.was_asked_to_leave() || replica.report.has_played()) return "";
-  if (launch.has_started_well() && !crashed_young) return "";
-  if (!observed.exit_reason.empty()) return observed.exit_reason;
-  return "its game called Shutdown(), or was not ready or healthy in time";
-}
-
-// Nothing while the launch is sound. Otherwise its failure, which is empty if its revision is not to blame.
-std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout, PlanClock& clock) {
-  const Observation& observed = replica.observed;
-  const AgentReport& report = replica.report;
-  if (observed.phase == Observation::Phase::gone) return "";
-  if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever)) {
-    return failure_of(replica, clock.now());
-  }
-  if (report.finishing && observed.is_shown()) return std::nullopt;
-  if (replica.place->is_unfit() && report.lifecycle.reason == wire::Reason::unhealthy && !report.in_use) return "";
-  // A game that is restarted at once may be back in rotation before any plan has seen it out.
-  const bool is_failing =
-      report.keeps_exiting && (!report.in_rotation() || !clock.has_passed(report.since, Replica::kSteady));
-  if (is_failing && !report.in_use) return "its game keeps exiting";
-  if (replica.is_stuck(timeout, clock)) {
-    if (replica.launch.has_started_well() || replica.is_out_of_reach(clock)) return "";
-    const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
-    return cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
-  }
-  const Millis time_to_show = replica.launch.is_adopted ? 0ms : replica.place->start_timeout;
-  const bool is_overdue =
-      !observed.is_shown() && replica.place->connected() && clock.has_passed(replica.launch.created_at, time_to_show);
-  if (is_overdue) return "";
-  return std::nullopt;
-}
-
-void pass_on_exit(const Replica& replica, Plan& plan) {
-  if (!replica.observed.game_exit || !replica.report.connected()) return;
-  plan.exits_to_tell.emplace_back(replica.launch.role.server, wire::GameExited{*replica.observed.game_exit});
-}
-
-// Writes down what a launch has shown of its revision.
-void note_progress(const Replica& replica, const Deployment& deployment, Plan& plan, PlanClock& clock) {
-  const Launch& launch = replica.launch;
-  const AgentReport& report = replica.report;
-  if (!launch.has_worked && (report.in_use || replica.is_steady(clock))) {
-    plan.amend(replica).has_worked = true;
-    plan.amend(replica).up_since = report.since;
-  }
-  if (launch.is_on_probation && (report.has_played() || replica.has_lasted(deployment.policy.trial_time, clock))) {
-    plan.amend(replica).is_on_probation = false;
-  }
-  if (report.matches.exceeds(launch.matches) && deployment.watches(launch.role.revision, clock.now())) {
-    Launch& amended = plan.amend(replica);
-    if (replica.place->is_unfit())
-      amended.excused_crashes += std::max<int64_t>(report.matches.crashed - launch.matches.crashed, 0);
-    amended.matches = report.matches;
-  }
-}
-
-// Does what one launch needs, whatever the others do, and answers the state that this leaves it in.
-ReplicaState look_after(const Replica& replica, const Deployment& deployment, FailureBackoff& backoff, Plan& plan,
-                        PlanClock& clock) {
-  const Launch& launch = replica.launch;
-  const AgentReport& report = replica.report;
-  note_progress(replica, deployment, plan, clock);
-  if (const bool is_out = replica.is_out_of_reach(clock); is_out != launch.is_out_of_reach) {
-    plan.amend(replica).is_out_of_reach = is_out;
-  }
-  if (!report.is_known && clock.has_watched(replica.machine_cut_off_at(), kNodeKeptWhileAway)) {
-    plan.amend(replica).ended_at = clock.now();
-  }
-  pass_on_exit(replica, plan);
-  if (launch.withdrawn) {
-    if (report.connected() && !report.leaving) plan.agents_to_leave.push_back(launch.role.server);
-    plan.withdrawn.push_back(launch.role.server);
-    return ReplicaState::leaving;
-  }
-  // A game that got ready behind a silent link must not pass for one that hangs.
-  if (report.connected() && replica.is_stuck(deployment.policy.ready_timeout - kTimeToFindSilence, clock)) {
-    plan.agents_to_ping.push_back(launch.role.server);
-  }
-  const std::optional<std::string> failure = why_withdraw(replica, deployment.policy.ready_timeout, clock);
-  if (!failure) return replica.state(clock);
-  plan.withdraw(replica, *failure);
-  if (failure->empty()) return ReplicaState::leaving;
-
-  Launch& failed = plan.amend(replica);
-  // An agent that has not dialled, and of which its provider has nothing to say, may be kept from it by its machine.
-  const bool is_seen = report.connected() || !replica.observed.waiting_reason.empty();
-  failed.timed_out = is_seen && replica.is_stuck(deployment.policy.ready_timeout, clock);
-  if (replica.place->is_unfit() || replica.observed.machine.empty()) failed.excuse();
-  backoff.add(failed);
-  return ReplicaState::leaving;
-}
-
 void count_in(DeploymentStatus& status, const Replica& replica, ReplicaState state) {
   ++status.servers[{replica.launch.role.revision, replica.launch.location}][static_cast<size_t>(state)];
-}
-
-std::optional<DeploymentStatus::Wait> wait_of(const Replica& replica, ReplicaState state, const Deployment& deployment,
-                                              PlanClock& clock) {
-  using enum DeploymentStatus::Wait;
-  if (replica.is_out_of_reach(clock)) return return_to_reach;
-  if (replica.report.finishing) return delivery;
-  if (state == ReplicaState::leaving && replica.report.in_use) return match_end;
-  if (state != ReplicaState::starting) return std::nullopt;
-  if (replica.observed.is_shown() && replica.observed.machine.empty()) return room;
-
-  const Revision* revision = deployment.find(replica.launch.role.revision);
-  if (revision == nullptr) return start;
-  const std::string& build = revision->server_template.build.sha256;
-  if (replica.awaits(build, replica.place->slow_downloads)) return slow_download;
-  return replica.awaits(build, replica.place->downloads) ? download : start;
 }
 
 // Starts what sizing finds missing, as far as the rollout allows and placement has room, and says what stops the rest.
@@ -177,8 +62,9 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   const bool awaits_surge = started >= allowance.starts && started < allowance.below_max;
   if (!awaits_surge) status.locations[pool.location].missing += missing - started;
   status.add_condition(shortage.words);
-  if ((shortage.is_lack_of_room || shortage.needs_untried_place) && set.starting == 0 && pool.leaving_idle == 0)
+  if ((shortage.is_lack_of_room || shortage.needs_untried_place) && set.starting == 0 && pool.leaving_idle == 0) {
     make_way(pool, set, plan, shortage.needs_untried_place);
+  }
 }
 
 void size_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {

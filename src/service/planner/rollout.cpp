@@ -120,8 +120,9 @@ bool Rollout::has_untried_node(bool may_make_way) const {
     return fleet_.find(id)->launch.role.deployment == deployment_.name;
   };
   return std::ranges::any_of(fleet_.nodes() | std::views::values, [&](const Node& node) {
-    if (!node.takes_launches() || tried_.contains(node.id) || deployment_.policy.scale_at(node.location) == nullptr)
+    if (!node.takes_launches() || tried_.contains(node.id) || deployment_.policy.scale_at(node.location) == nullptr) {
       return false;
+    }
     return node.free_slots() > 0 || (may_make_way && std::ranges::any_of(node.servers, is_ours));
   });
 }
@@ -129,8 +130,9 @@ bool Rollout::has_untried_node(bool may_make_way) const {
 // Empty while its failures could be those of the machines on which it was tried.
 std::string Rollout::why_starts_failed() const {
   // Each timeout takes long, so two machines will do.
-  if (timed_out_on_.size() > 1 || (timed_out_on_.size() == 1 && !has_first_attempt_ && !has_untried_node(false)))
+  if (timed_out_on_.size() > 1 || (timed_out_on_.size() == 1 && !has_first_attempt_ && !has_untried_node(false))) {
     return last_timeout_->failure;
+  }
 
   if (failures_ < kFailedAttempts || last_failure_->attempt < kFailedAttempts) return "";
   if (!is_last_failure_over_ || has_first_attempt_) return "";
@@ -222,8 +224,9 @@ void Rollout::explain(DeploymentStatus& status) const {
   if (const int64_t count = status.waiting_for(Wait::delivery); count > 0) {
     status.add_condition(cat(count, count == 1 ? " server is" : " servers are", " delivering match files or results"));
   }
-  if (deployment_.is_behind_its_servers())
+  if (deployment_.is_behind_its_servers()) {
     status.add_condition("the store has lost its latest rollout: deploy what is to run");
+  }
   if (!out_of_reach_.empty()) {
     const Replica& first = *out_of_reach_.front();
     const std::string& machine = first.observed.machine.empty() ? first.place->name : first.observed.machine;

@@ -48,8 +48,9 @@ std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod,
   const Time finished = finished_at(*pod, report);
   if (pod->is_terminating) {
     // A game that ignores SIGTERM would hold up a drain for all of its grace.
-    if (!keeps_grace && pod->grace > term_timeout && clock.has_passed(finished, term_timeout))
+    if (!keeps_grace && pod->grace > term_timeout && clock.has_passed(finished, term_timeout)) {
       return PodAction{Kind::remove, id, 1s};
+    }
     return std::nullopt;
   }
   const bool has_no_match = finished != kNever || (!report.is_known && !replica.launch.has_worked);

@@ -17,8 +17,9 @@ void NodeGateway::greet(Connection& connection, const Json& frame) {
   connection.node = hello->id;
   connection.address = address_of(connection.address.app, hello->id);
   const Task admit_it = [this, id = connection.id, hello = *hello, frame] { admit(id, hello, frame); };
-  if (known == nullptr || known->record.owner.empty() || known->record.instance_id == hello->instance_id)
+  if (known == nullptr || known->record.owner.empty() || known->record.instance_id == hello->instance_id) {
     return admit_it();
+  }
 
   const Task note_twin = [this, key = schema::kTwins.key(connection.address.app, hello->id.str()),
                           from = connection.origin.address] {
@@ -28,8 +29,9 @@ void NodeGateway::greet(Connection& connection, const Json& frame) {
     schema::kTwins.save(context_.store, key, from);
   };
   planner::PlanClock clock(context_.now(), disruptions_.latest());
-  if (!is_twin(*hello, *known, fleet, clock))
+  if (!is_twin(*hello, *known, fleet, clock)) {
     return connections_.admit_unless_rival_answers(connection, admit_it, note_twin);
+  }
   note_twin();
   connection.peer->close("node_connected");
 }
