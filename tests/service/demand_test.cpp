@@ -101,8 +101,8 @@ struct QuickJoins : Waiters {
     demand.set_offers(kApp, {offer_in("full", 0), offer_in("far", 5), offer_in("near", 5)});
   }
 
-  void refuse(Selection selection) {
-    service.allocator.quick_join(test::kBackend, "", {.seats = 1}, std::move(selection),
+  void refuse(Selection selection, const Principal& caller = test::kBackend) {
+    service.allocator.quick_join(caller, "", {.seats = 1}, std::move(selection),
                                  {[](const Result<Json>& answer) { EXPECT_FALSE(answer); }});
   }
 };
@@ -117,12 +117,18 @@ TEST_F(QuickJoins, StartOneServerInTheNearestPoolWithRoomHoweverManyAsk) {
   EXPECT_EQ(demand.waiting(kApp), Waiting());
 }
 
-TEST_F(QuickJoins, OfPlayersStartNoServer) {
+TEST_F(QuickJoins, OfPlayersStartAServerButCannotTestItsPrivateLabels) {
+  Offer offer = offer_in("near", 5);
+  offer.meta.emplace("mode", "duel");
+  offer.has_private_labels = true;
+  demand.set_offers(kApp, {offer});
   Principal player = test::kBackend;
   player.kind = Principal::Kind::player;
-  service.allocator.quick_join(player, "", {.seats = 1}, {},
-                               {[](const Result<Json>& answer) { EXPECT_FALSE(answer); }});
+
+  refuse({.conditions = {{"mode", MetaFilter::Op::eq, {"duel"}}}}, player);
   EXPECT_EQ(demand.waiting(kApp), Waiting());
+  refuse({}, player);
+  EXPECT_EQ(demand.waiting(kApp), (Waiting{{pool_in("near"), 1}}));
 }
 
 TEST_F(QuickJoins, StartNoServerThatTheyWouldNotTake) {
