@@ -55,7 +55,9 @@ void Node::follow_secrets() {
   const auto entries = folder ? folder->list() : folder.error();
   if (!entries || entries->empty()) return;
   const Time newest = std::ranges::max(*entries | std::views::transform(&io::Entry::modified_at));
-  if (std::exchange(secrets_changed_at_, newest) != newest) link_.slots().finishers().restart_all();
+  const Time before = std::exchange(secrets_changed_at_, newest);
+  // At our first look, only a file's time can tell whether it has changed since a finisher read it.
+  if (before != newest) link_.slots().finishers().restart_older_than(before == Time() ? newest : kNever);
 }
 
 // Many parts of the node hold its folders open. So it saves what it knows, and then starts afresh from that.
@@ -267,7 +269,9 @@ Machine::AgentSigns Node::signs_of(const SlotOccupant& occupant) {
 }
 
 void Node::terminate(const SlotOccupant& occupant, bool by_force) {
-  agents_.signal(folder_of(settings_.state_dir, occupant), by_force ? SIGKILL : SIGTERM);
+  const process::LaunchFolder folder = folder_of(settings_.state_dir, occupant);
+  agents_.signal(folder, by_force ? SIGKILL : SIGTERM);
+  if (by_force) Agents::kill_all(folder);  // The process that we watch may be only a wrapper.
 }
 
 std::string Node::metrics() {

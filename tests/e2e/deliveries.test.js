@@ -27,7 +27,10 @@ async function startMatch(t, { env, secrets, node: options } = {}) {
   };
 }
 
-const kill = (node) => node.running().forEach(({ pid }) => process.kill(pid, 'SIGKILL'));
+function hasSavedResult(node) {
+  const launches = `${node.stateDir}/launches`;
+  return until(() => fs.existsSync(`${launches}/${fs.readdirSync(launches)[0]}/results`));
+}
 
 describe('deliveries', { concurrency: 12 }, () => {
   test('a drain removes a server while its target is down', async (t) => {
@@ -85,7 +88,7 @@ describe('deliveries', { concurrency: 12 }, () => {
     const { discovery, node, match, hasReplay } = await startMatch(t);
     await discovery.ok('DELETE', DEPLOYMENT);
     await node.process.stop('SIGKILL');
-    kill(node);
+    node.killServers();
     node.start();
     await hasReplay();
     assert.equal((await discovery.ended(match)).outcome, 'lost');
@@ -94,7 +97,7 @@ describe('deliveries', { concurrency: 12 }, () => {
   test('a node that has lost its state finds what it has to deliver', async (t) => {
     const { node, hasReplay } = await startMatch(t);
     await node.process.stop('SIGKILL');
-    kill(node);
+    node.killServers();
     fs.writeFileSync(`${node.stateDir}/state.json`, '');
     node.start();
     await hasReplay();
@@ -105,7 +108,7 @@ describe('deliveries', { concurrency: 12 }, () => {
     await discovery.process.stop('SIGKILL');
     await game.end(match);
     await hasReplay();
-    kill(node);
+    node.killServers();
     await discovery.start();
     await hasTrueRecord(discovery, match);
     const ends = (await discovery.events()).filter((event) => event.type === 'match.ended');
@@ -114,24 +117,35 @@ describe('deliveries', { concurrency: 12 }, () => {
 
   test('the result that a match has so far outlasts its agent', async (t) => {
     const { discovery, node, match } = await startMatch(t, { env: { EARLY_RESULT: '2:1' } });
-    const launches = `${node.stateDir}/launches`;
-    await until(() => fs.existsSync(`${launches}/${fs.readdirSync(launches)[0]}/results`));
-    kill(node);
+    await hasSavedResult(node);
+    node.killServers();
     const { outcome, result } = await discovery.ended(match);
     assert.deepEqual([outcome, result], ['lost', '2:1']);
   });
 
-  test("a secret that is corrected reaches an upload that waits, and the game's own may have gone", async (t) => {
+  test('that result joins a record that was closed while its machine was away', async (t) => {
+    const { discovery, node, match } = await startMatch(t, { env: { EARLY_RESULT: '2:1' } });
+    await hasSavedResult(node);
+    await node.process.stop('SIGKILL');
+    node.killServers();
+    await until(() => discovery.ok('DELETE', `${APP}/nodes/n1`));
+    assert.equal((await discovery.ended(match)).result, null);
+    node.start();
+    await until(async () => (await discovery.ended(match)).result === '2:1');
+  });
+
+  test("a secret that is corrected reaches an upload that waits under a wrapper, and the game's own may have gone", async (t) => {
+    const config = folder(t).write('node.json', { launch: { wrapper: ['sh', '-c', '"$@"; exit $?', 'wrapper'] } });
     const at = folder(t, { FLEET_ARTIFACTS_AUTHORIZATION: 'wrong', DB_PASSWORD: 'x' });
     const secrets = ['FLEET_ARTIFACTS_AUTHORIZATION', 'DB_PASSWORD'];
     const { target, discovery, node, hasReplay } = await startMatch(t, {
       secrets,
-      node: { args: ['--secrets-dir', at()] },
+      node: { args: ['--secrets-dir', at(), '--config', config] },
     });
     target.authorization = 'right';
     await discovery.ok('DELETE', DEPLOYMENT);
     fs.rmSync(at('DB_PASSWORD'));
-    kill(node);
+    node.killServers();
     await until(() => target.tries > 0);
     at.write('FLEET_ARTIFACTS_AUTHORIZATION', 'right');
     await hasReplay();
@@ -144,7 +158,7 @@ describe('deliveries', { concurrency: 12 }, () => {
     });
     const resize = (size) => volume.run('sh', '-c', `mount -o remount,size=${size} "$0"`, volume.at());
     await until(async () => (await resize('$(df -k --output=used "$0" | tail -n 1 | tr -d " ")k')).status === 0);
-    kill(node);
+    node.killServers();
     await until(async () =>
       /cannot spool the match's files/.test((await discovery.ctl('servers', match.serverId)).out),
     );
@@ -156,7 +170,7 @@ describe('deliveries', { concurrency: 12 }, () => {
     const { target, discovery, node, match } = await startMatch(t);
     target.status = 422;
     await discovery.ok('DELETE', DEPLOYMENT);
-    kill(node);
+    node.killServers();
     const server = `${APP}/servers/${match.serverId}`;
     const showsFile = () => until(async () => (await discovery.ok('GET', server)).artifacts.length === 1);
     await showsFile();

@@ -6,7 +6,7 @@ import { describe, test } from 'node:test';
 import { APP, startDiscovery } from '../support/fleet.js';
 import { makeNode, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
-import { folder, until } from '../support/processes.js';
+import { folder, sleep, until } from '../support/processes.js';
 
 // The node n1 has a match and an idle server. `image` is its state folder from before it had either.
 async function startFleet(t) {
@@ -47,7 +47,7 @@ describe("a node's identity", { concurrency: 6 }, () => {
     await discovery.ok('POST', `${APP}/nodes/n1/drain`);
     await has('1 retiring');
     await node.process.stop();
-    node.running().forEach(({ pid }) => process.kill(pid, 'SIGKILL'));
+    node.killServers();
     await has('1 disconnected');
     await startNode(t, discovery, { id: 'renamed', stateDir: node.stateDir });
     await lists('renamed 0 draining');
@@ -85,8 +85,9 @@ describe("a node's identity", { concurrency: 6 }, () => {
     const fleet = operate(t, discovery);
     await fleet.put();
     await fleet.has('1 ready');
+    await sleep(2000); // A silence that begins as Discovery starts is given 40 s, and not 5.
     await node.process.stop('SIGKILL');
-    node.running().forEach(({ pid }) => process.kill(pid, 'SIGKILL'));
+    node.killServers();
     const again = await startNode(t, discovery);
     await until(() => again.agents().length === 1);
   });

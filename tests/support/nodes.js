@@ -1,6 +1,7 @@
 // Real nodes, builds to run on them, and a controller that is played by hand.
 
 import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { APP, sha256, TOKEN } from './fleet.js';
@@ -80,6 +81,8 @@ export function makeNode(
     return (node.process = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env } }));
   };
   node.agents = () => agentsOn([node]);
+  // As the kernel would. A game may have died with its agent before its turn.
+  node.killServers = () => spawnSync('kill', ['-KILL', ...node.running().map(({ pid }) => String(pid))]);
   node.builds = () => fs.readdirSync(`${stateDir}/builds`);
   return node;
 }

@@ -49,16 +49,23 @@ void Finishers::start_later(Finisher& finisher, const Machine::AgentExit& ending
   const Millis wait = running.backoff.next();
   events_.note({Level::warn, cat(finisher.launch.name(), " has not delivered its match files or results (",
                                  running.problem, "); trying again in ", whole_seconds(wait), " s")});
-  running.retry.after(wait, [this, &finisher] {
+  start_after(wait, finisher);
+}
+
+void Finishers::start_after(Millis wait, Finisher& finisher) {
+  running_of(finisher).retry.after(wait, [this, &finisher] {
     start(finisher);
     events_.changed();
   });
 }
 
-void Finishers::restart_all() {
+void Finishers::restart_older_than(Time time) {
   for (auto& [id, finisher] : records_) {
-    running_of(finisher).backoff.reset();
-    if (finisher.launch.process) machine_.terminate(finisher.launch, false);
+    if (finisher.since >= time) continue;
+    Running& running = running_of(finisher);
+    running.backoff.reset();
+    if (finisher.launch.process) machine_.terminate(finisher.launch, true);
+    if (running.retry.armed()) start_after(running.backoff.next(), finisher);
   }
 }
 

@@ -26,7 +26,7 @@ class Finishers {
 
   void add(SlotOccupant ended);  // Its caller saves the state, and tells of the change.
   void tick();
-  void restart_all();  // So that they read their secrets again.
+  void restart_older_than(Time time);  // So that they read their secrets again.
 
   bool holds(const std::string& slot) const;
   std::vector<wire::Finisher> describe() const;
@@ -45,6 +45,7 @@ class Finishers {
     return running_.try_emplace(finisher.launch.id, scheduler_).first->second;
   }
   void start(Finisher& finisher);
+  void start_after(Millis wait, Finisher& finisher);
   void watch(Finisher& finisher);
   void start_later(Finisher& finisher, const Machine::AgentExit& ending);
 

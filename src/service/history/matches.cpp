@@ -23,8 +23,9 @@ Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>&
   for (const std::string& text : parts) {
     const auto part = Json::parse_envelope(text, {"data.result"});
     if (!part) continue;
-    const Json& data = (*part)["data"];
-    match.merge(data["roster"].items().empty() ? data.without("roster") : data);
+    Json data = (*part)["data"];
+    if (data["roster"].items().empty()) data = data.without("roster");
+    match.merge(data["result"].is_null() ? data.without("result") : data);
     if (const Json& file = (*part)["file"]; !file.is_null() && !files[file["id"].text()]["uploaded"].is_true()) {
       files[file["id"].text()] = file;
     }

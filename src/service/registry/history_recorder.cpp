@@ -35,6 +35,14 @@ void add_player_tags(const Json& roster, std::vector<std::string>& tags) {
   }
 }
 
+// `lost` is a guess, ours or that of whoever found a result on the server's disk, so the agent's own word may follow
+// it.
+std::string part_of(const wire::MatchReport& report) {
+  if (report.outcome == MatchOutcome::running) return "running";
+  if (report.outcome != MatchOutcome::lost) return "ended";
+  return report.result.text.empty() ? "lost" : "lost_with_result";
+}
+
 std::string subject_of(const ServerId& server, const AllocationId& match) {
   return match_tags::may_be_shared(match.str()) ? cat("own:", match, ":", server) : match_tags::id(match.str());
 }
@@ -143,7 +151,6 @@ void HistoryRecorder::lose(const Server& server, const wire::SessionStatus& sess
   file(server, {session.id, MatchOutcome::lost, session.started_at, now_});
 }
 
-// `lost` is our guess, so the agent's own word may still follow it.
 void HistoryRecorder::file(const Server& server, const wire::MatchReport& report) {
   const bool runs = report.outcome == MatchOutcome::running;
   const std::string subject = subject_of(server.identity.id, report.id);
@@ -156,7 +163,7 @@ void HistoryRecorder::file(const Server& server, const wire::MatchReport& report
   store::Entry entry = runs ? event_of(app_, "match.started", now_, encode(match))
                             : event_of(app_, "match.ended", now_, encode(ending_of(match, report)));
   entry.subject = subject;
-  entry.part = runs || report.outcome == MatchOutcome::lost ? outcome : "ended";
+  entry.part = part_of(report);
   entry.unless = "ended";
   entry.tags = {match_tags::kAll, match_tags::server(server.identity.id.str())};
   if (report.outcome != MatchOutcome::completed) entry.tags.push_back(match_tags::outcome(outcome));  // Most are.
