@@ -3,9 +3,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { installCluster, onGameNodes, podFile, PODS, say } from '../support/cluster.js';
+import { HOST } from '../support/control_plane.js';
 import { APP, TOKEN } from '../support/fleet.js';
 import { DEPLOYMENT, operate } from '../support/nodes.js';
 import { folder, moveIntoOwnNetwork, ROOT, sleep, until } from '../support/processes.js';
+import { REPLAY_GAME, replayConfig, replayTarget } from '../support/replays.js';
 
 moveIntoOwnNetwork();
 
@@ -179,15 +181,7 @@ test('a fleet in Kubernetes', async (t) => {
         await plane.startApiServer();
       },
     ],
-    [
-      '3',
-      'every instance of Discovery',
-      async () => {
-        await Promise.all(cluster.instances().map((one) => one.signal('SIGKILL') && one.exit));
-        await until(() => cluster.instances().every((one) => one.state.running));
-        await cluster.isUp();
-      },
-    ],
+    ['3', 'every instance of Discovery', cluster.killInstances],
   ]) {
     await t.test(`doubles and orphans no pod when ${victim} is killed during a rollout`, async () => {
       await succeeds(release(version === '2' ? '1' : '2', { ready: 4, max: 5 }, '--wait'));
@@ -319,6 +313,41 @@ test('a fleet in Kubernetes', async (t) => {
     );
     await succeeds(discovery.ctl('undeploy', 'arena', '--wait'));
     assert.deepEqual((await plane.ok('GET', PODS)).items, []);
+  });
+
+  await t.test('keeps a pod that has a replay to deliver, though its deployment is being removed', async () => {
+    const target = await replayTarget(t, HOST);
+    const file = podFile({
+      agent: 'entrypoint',
+      container: { image: 'with-agent:1', args: [REPLAY_GAME] },
+      env: { LEDGER: '/dev/null', MATCH_SECONDS: '3' },
+      config: replayConfig(target),
+    });
+    await succeeds(deploy(file, '--wait'));
+    target.status = 503;
+    const match = await discovery.allocate({ waitMs: 30_000 });
+    await discovery.ok('DELETE', DEPLOYMENT);
+    await until(async () => /delivering match files/.test((await status()).waitingFor) && target.tries > 1);
+    assert.equal(cluster.pod(match.serverId).metadata.deletionTimestamp, undefined);
+
+    target.status = 200;
+    await until(() => cluster.pods().length === 0);
+    assert.equal(target.replays.get(match.allocationId), match.allocationId);
+    await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
+  });
+
+  await t.test('takes in its pods when the store has been lost', async () => {
+    await succeeds(release('1', { ready: 1 }, '--wait'));
+    const match = await play();
+    await hasPodsOnlyFor('1 in_session', '1 ready');
+    await cluster.loseStore();
+    await hasPodsOnlyFor('1 in_session', '1 ready');
+    assert.equal((await status()).state, 'set_aside');
+
+    await succeeds(release('2', { ready: 1 }));
+    await has('1 retiring', '2 ready');
+    await finish(match);
+    await hasPodsOnlyFor('2 ready');
   });
 
   await t.test('was never refused anything, and no log has a token', () => {

@@ -8,7 +8,7 @@ import path from 'node:path';
 import { startControlPlane } from './control_plane.js';
 import { clientOf, sha256, TOKEN } from './fleet.js';
 import { startKubelets } from './kubelet.js';
-import { folder, program, ROOT, until } from './processes.js';
+import { folder, program, ROOT, run, until } from './processes.js';
 
 export const PODS = '/api/v1/namespaces/games/pods';
 const NODE_GAME = [process.execPath, '--preserve-symlinks', '--preserve-symlinks-main', '/game.mjs'];
@@ -50,10 +50,9 @@ export async function installCluster(t) {
   const install = () => plane.kubectl('apply', '-k', at());
   await install();
 
-  const service = await until(() =>
-    [...kubelets.network.services.values()].find((one) => one.metadata.name === 'discovery'),
-  );
-  const discovery = clientOf(t, `http://${service.spec.clusterIP}:9350`);
+  const addressOf = (name) =>
+    until(() => [...kubelets.network.services.values()].find((one) => one.metadata.name === name)?.spec.clusterIP);
+  const discovery = clientOf(t, `http://${await addressOf('discovery')}:9350`);
   const instances = () =>
     kubelets
       .all()
@@ -70,6 +69,18 @@ export async function installCluster(t) {
       return discovery.ok('GET', '/health');
     }, 120_000);
   await isUp();
+  const killInstances = async () => {
+    await Promise.all(instances().map((one) => one.signal('SIGKILL') && one.exit));
+    await until(() => instances().every((one) => one.state.running));
+    await isUp();
+  };
+  // No instance survives, or it would write its copy back.
+  const loseStore = async () => {
+    instances().forEach((one) => one.signal('SIGSTOP'));
+    const flush = ['-h', await addressOf('discovery-redis'), 'flushall'];
+    assert.equal((await run(t, 'redis-cli', flush, { env: { REDISCLI_AUTH: 'a-password' } })).out.trim(), 'OK');
+    await killInstances();
+  };
   const pods = () => [...kubelets.objects.values()].filter((pod) => pod.metadata.namespace === 'games');
   return {
     plane,
@@ -78,6 +89,8 @@ export async function installCluster(t) {
     discovery,
     instances,
     isUp,
+    killInstances,
+    loseStore,
     install,
     pods,
     pod: (name) => pods().find((pod) => pod.metadata.name === name),
