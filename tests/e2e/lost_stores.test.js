@@ -9,11 +9,11 @@ import { relay } from '../support/peers.js';
 import { program, run, until } from '../support/processes.js';
 import { hasTrueRecord, replayDeployment, replayTarget } from '../support/replays.js';
 
-async function startFleet(t) {
+async function startFleet(t, nodeOptions) {
   const discovery = await startDiscovery(t);
   const game = replayDeployment(t, await replayTarget(t));
   const link = await relay(t, [discovery.port]);
-  const node = await startNode(t, link);
+  const node = await startNode(t, link, nodeOptions);
   const fleet = operate(t, discovery);
   const release = (version) => fleet.put({ ...game.file, version, scale: { ready: 1, max: 2 } });
   await release('1');
@@ -111,6 +111,43 @@ describe('servers that the store does not know', { concurrency: 7 }, () => {
       ['1', '2', '2'],
     );
     assert.equal(node.agents().length, 1);
+  });
+
+  test('what is deployed to an empty store before the nodes have dialled it has its trial', async (t) => {
+    const { link, has, reaches, release, restartOn } = await startFleet(t);
+    link.setSilent(true);
+    await restartOn();
+    await release('2');
+    link.setSilent(false);
+    link.cut();
+    await reaches('complete');
+    await has('2 ready');
+  });
+
+  test('a build that cannot be fetched takes the room of one server whose revision is lost, and no more', async (t) => {
+    const { discovery, has, put, reaches, restartOn } = await startFleet(t, { slots: 1 });
+    await Promise.all(['n2', 'n3'].map((id) => startNode(t, discovery, { id, slots: 1 })));
+    const scale = { ready: 3, max: 3 };
+    await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, scale);
+    await has('1 ready', '1 ready', '1 ready');
+    await restartOn();
+    await has('1 ready', '1 ready', '1 ready');
+    await put({ version: 'bad', scale, build: { url: `file://${discovery.at('none.tar')}`, sha256: 'a'.repeat(64) } });
+    await reaches('failed');
+    await has('1 ready', '1 ready');
+  });
+
+  test('a rollback on an older store replaces the servers of the release that it has lost', async (t) => {
+    const { discovery, has, reaches, release, restartOn, backUp } = await startFleet(t);
+    await release('2');
+    await reaches('complete');
+    const backup = await backUp();
+    await release('3');
+    await reaches('complete');
+    await restartOn(backup);
+    await has('3 ready');
+    await discovery.ok('POST', `${DEPLOYMENT}/rollback`);
+    await has('1 ready');
   });
 
   test('Discovery starts on an empty store', async (t) => {

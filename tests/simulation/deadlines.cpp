@@ -45,8 +45,7 @@ void MatchSimulation::check_second_choice(const std::string& key, const ServerId
   }
 }
 
-// For a key that somebody has been waiting for. An instance that died or was paused before the claim was made is no
-// excuse.
+// For a key that somebody waits for. An instance that died or was paused before the claim was made is no excuse.
 void MatchSimulation::check_wait(const std::string& key) {
   const auto found = claims_.find(key);
   if (found == claims_.end()) return;

@@ -78,8 +78,7 @@ void DeploymentSimulation::mend_deployments() {
     if (is_fading(*deployment) && has_somewhere_to_run(fleet, game)) deploy(game, "good");
     if (deployment->is_behind_its_servers() && deployment->stage >= planner::Stage::rolling) deploy(game, "good");
     if (plan.statuses.at(game.name).is_stalled && (!can_work(*deployment) || !has_somewhere_to_run(fleet, game))) {
-      edit(game,
-           [now = world_.now()](planner::Deployment& one) { return one.roll_back("an operator asked for it", now); });
+      edit(game, [now = world_.now()](planner::Deployment& one) { return one.roll_back_on_request(now); });
     }
     for (const auto& [id, node] : fleet.nodes()) {
       const auto is_it = [&name = id](const auto& machine) { return machine->id == name && !machine->is_dead; };

@@ -158,6 +158,7 @@ void DeploymentSimulation::ModelMachine::keep_only(const std::set<std::string>& 
 void DeploymentSimulation::ModelMachine::make_room(const node::SlotOccupant& /*occupant*/, const wire::Build& /*build*/,
                                                    std::function<void(const Result<>&)> done) {
   studio_.world_.after(studio_.between(0ms, 100ms), daemon_->process.guard([this, done = std::move(done)] {
+    if (studio_.world_.now() < copies_fill_disk_until) disk_full_until = studio_.world_.now() + 2s;
     done(studio_.world_.now() < disk_full_until ? Error{"the copy does not fit"} : Result<>());
   }));
 }

@@ -1,5 +1,4 @@
-// What befalls a fleet that has settled. Among other faults these would take too long, or seldom strike where they
-// tell.
+// What befalls a fleet that has settled. Among other faults these would take too long, or seldom tell.
 
 #include "simulation/deployment_simulation.h"
 
@@ -12,7 +11,7 @@ constexpr Millis kTimeToRedial = planner::PlanClock::kLongestRedial + 5s;
 }  // namespace
 
 void DeploymentSimulation::go_through_ordeal() {
-  const size_t ordeal = any(cluster_ ? 8 : 24);
+  const size_t ordeal = any(cluster_ ? 8 : 25);
   trace(cat("* ordeal ", ordeal));
   if (ordeal < 2) return lose_store();
   if (ordeal < 4) return return_to_older_store();
@@ -24,6 +23,8 @@ void DeploymentSimulation::go_through_ordeal() {
     disrupt_discovery(true);
     return world_.run_for(15s);
   }
+
+  if (ordeal == 24) return release_onto_tight_disks();
 
   std::vector<ModelMachine*> alive;
   for (const auto& one : machines_) {
@@ -97,6 +98,15 @@ void DeploymentSimulation::try_bad_release_on(const std::set<ServerId>& lost) {
   world_.run_for(12s);
   require(count_kept() >= before - (game.has_locations ? 2 : 1),
           "a bad release has replaced servers that the store had lost");
+}
+
+// Each node seems fit until it is asked, so the release fails again and again through no fault of its own.
+void DeploymentSimulation::release_onto_tight_disks() {
+  constexpr Millis kSpell = 1min;
+  for (const auto& machine : machines_) machine->copies_fill_disk_until = world_.now() + kSpell;
+  excuse_for(kSpell);
+  deploy(games_.front(), "good");
+  world_.run_for(kSpell);
 }
 
 void DeploymentSimulation::lose_store() {

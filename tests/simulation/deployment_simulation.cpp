@@ -157,7 +157,7 @@ void DeploymentSimulation::operate() {
   const size_t deed = any(cluster_ ? 15 : 16);
   if (deed == 15) return forget(machines_[any(machines_.size())]->id);  // Even one that will be back.
   if (deed < kBehaviours.size()) return deploy(game, kBehaviours[deed]);
-  if (deed == 8) return edit(game, [now](Deployment& one) { return one.roll_back("an operator asked for it", now); });
+  if (deed == 8) return edit(game, [now](Deployment& one) { return one.roll_back_on_request(now); });
   if (deed == 9) return edit(game, [now](Deployment& one) { return one.promote(now); });
   if (deed <= 11) {
     return edit(game, [removes = deed == 10 && random_.one_in(2), ready = random_.between(0, 5)](Deployment& one) {

@@ -118,6 +118,7 @@ class DeploymentSimulation : Backend {
     bool is_dead = false;
     bool was_welcomed = false;
     Time disk_full_until;
+    Time copies_fill_disk_until;
     Time slow_until;
     Link link;
     std::map<wire::LaunchId, Files> disk;
@@ -252,6 +253,7 @@ class DeploymentSimulation : Backend {
   void require_all_kept(const std::set<ServerId>& before, const std::string& otherwise);
   void check_restart();
   void try_bad_release_on(const std::set<ServerId>& lost);
+  void release_onto_tight_disks();
   void lose_store();
   void return_to_older_store();
   void part_for_long(ModelMachine& machine);

@@ -222,7 +222,7 @@ void roll_back(const ApiCall& call) {
     // Straight after a rollback, a request that names no revision is taken for a retry of that one.
     const int64_t meant = named.value_or(deployment.rejected != 0 ? deployment.rejected : deployment.target);
     if (Result<> current = deployment.check_is_current(meant); !current) return current;
-    return deployment.roll_back("an operator asked for it", now);
+    return deployment.roll_back_on_request(now);
   });
 }
 

@@ -213,10 +213,9 @@ void DeploymentCache::add_adoption(const std::string& app, planner::Launch launc
     if (!context_.store.has(key)) {
       schema::kDeployments.put(writes, key, planner::Deployment::missing(name).emptied(0, context_.now()));
     }
-  } else if (known != nullptr && !known->is_set_aside && known->protects(launch) && !known->is_behind_its_servers()) {
-    planner::Deployment behind = *known;
-    behind.lost_launch_at = launch.role.launched_at;
-    schema::kDeployments.put(writes, key, behind);
+  } else if (known != nullptr && !known->is_set_aside) {
+    if (planner::Deployment next = *known; next.take_in(launch, context_.now()))
+      schema::kDeployments.put(writes, key, next);
   }
   add_write(app, launch, writes);
 }

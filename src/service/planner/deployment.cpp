@@ -103,13 +103,14 @@ void Deployment::apply(const DeploymentFile& file, Time now) {
 
   if (candidate() != nullptr && serving().server_template == file.server_template) {
     std::ignore = roll_back("the earlier file was deployed again", now);
+    released_at = now;
   } else if (revisions.empty() || find(target)->server_template != file.server_template) {
     add_revision(file.server_template, now);
   } else if (stage == Stage::failed || stage == Stage::removing) {
     begin(target, Stage::trial, now);
   } else if (stage == Stage::canary && policy.canary_percent == 0) {
     release(now);
-  } else if (is_behind_its_servers() && stage >= Stage::rolling) {
+  } else if (is_behind_its_servers()) {
     released_at = now;  // The operator wants the older release.
   }
 }
@@ -118,6 +119,21 @@ void Deployment::try_beside_lost_servers(Time now) {
   revisions.front().is_good = true;
   revisions.front().is_lost = true;
   begin(target, Stage::trial, now);
+}
+
+bool Deployment::take_in(const Launch& adopted, Time now) {
+  if (!protects(adopted)) return false;
+  // It was deployed before its servers had dialled. They would fill its buffer, and so keep it from its trial.
+  if (stage <= Stage::failed && fallback() == nullptr) {
+    if (!revisions.front().is_lost) {
+      revisions.insert(revisions.begin(), Revision(kLostRevision, revisions.front().server_template, now));
+    }
+    try_beside_lost_servers(now);
+    return true;
+  }
+  if (lost_launch_at > released_at) return false;
+  lost_launch_at = adopted.role.launched_at;
+  return true;
 }
 
 void Deployment::add_revision(const wire::ServerTemplate& server_template, Time now) {
@@ -206,6 +222,13 @@ Result<> Deployment::roll_back(std::string reason, Time now) {
   return {};
 }
 
+Result<> Deployment::roll_back_on_request(Time now) {
+  const bool was_released = candidate() == nullptr;
+  Result<> done = roll_back("an operator asked for it", now);
+  if (done && was_released) released_at = now;
+  return done;
+}
+
 Json to_json(const Deployment& deployment) {
   const auto describe = [](const Revision& one) {
     return Json{{"number", one.number},
@@ -243,8 +266,9 @@ Deployment read_deployment(const Field& record) {
                         .rejected = record["rejected"].json().integer(),
                         .why = record["why"].json().text()};
   for (const Field& one : record["revisions"].items(SIZE_MAX)) {
-    Revision& revision = deployment.revisions.emplace_back(
-        one["number"].integer(1, INT32_MAX), wire::read_server_template(one["recipe"]), one["created_at"].time());
+    Revision& revision =
+        deployment.revisions.emplace_back(one["number"].integer(Deployment::kLostRevision, INT32_MAX),
+                                          wire::read_server_template(one["recipe"]), one["created_at"].time());
     revision.is_good = one["good"].boolean();
     revision.is_lost = one["lost"].boolean_or(false);
     revision.is_watch_unfinished = one["watch_unfinished"].boolean_or(false);

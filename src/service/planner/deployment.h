@@ -72,7 +72,7 @@ struct Deployment {
   bool watches(int64_t revision, Time now) const { return revision == target && now < watched_until; }
 
   Time judged_since() const;  // Earlier launches of the target say nothing of it.
-  bool is_behind_its_servers() const { return lost_launch_at > released_at; }
+  bool is_behind_its_servers() const { return stage >= Stage::rolling && lost_launch_at > released_at; }
   // Whether a server whose revision the store has lost counts as one of the serving revision's. It does until the next
   // release, so that neither an older store nor a bad build takes its place.
   bool protects(const Launch& launch) const;
@@ -80,12 +80,14 @@ struct Deployment {
   Result<> check_is_current(int64_t number) const;
 
   void apply(const DeploymentFile& file, Time now);
-  void try_beside_lost_servers(Time now);  // After the first file since it was set aside.
-  void count(const Launch& ended);         // In its revision's track record.
+  void try_beside_lost_servers(Time now);         // After the first file since it was set aside.
+  bool take_in(const Launch& adopted, Time now);  // False if that changes nothing.
+  void count(const Launch& ended);                // In its revision's track record.
   void passed_trial(Time now);
   void failed_trial(const std::string& reason, Time now);
   Result<> promote(Time now);
   Result<> roll_back(std::string reason, Time now);
+  Result<> roll_back_on_request(Time now);  // That also ends the protection of servers that the store has lost.
 
  private:
   void add_revision(const wire::ServerTemplate& server_template, Time now);

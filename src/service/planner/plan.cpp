@@ -58,7 +58,7 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   } else if (started >= allowance.below_max) {
     shortage.words = cat("it is at its max of ", pool.scale.max, pool.location.empty() ? "" : " in ", pool.location);
   }
-  if (set.revision->is_lost) return status.add_condition("no more servers start until a revision has passed its trial");
+  if (set.revision->is_lost) return status.add_condition("no more can start of the revision that the store has lost");
   const bool awaits_surge = started >= allowance.starts && started < allowance.below_max;
   if (!awaits_surge) status.locations[pool.location].missing += missing - started;
   status.add_condition(shortage.words);

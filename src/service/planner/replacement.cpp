@@ -52,6 +52,13 @@ void withdraw_replaced(Pool& pool, Plan& plan) {
 }
 
 bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_place) {
+  // What stands in for a lost revision cannot be started again, so a build that has failed gets no more of its room.
+  const auto is_of_set = [&](const auto& failure) { return failure.first.second == set.revision->number; };
+  if (pool.serving.revision->is_lost &&
+      (pool.deployment.stage == Stage::failed || std::ranges::any_of(pool.backoff.all(), is_of_set))) {
+    return false;
+  }
+
   // Room that the set cannot take now would go back to the old revision, and be freed again.
   const auto would_help = [&](const Replica& replica) {
     const FailureBackoff::Failure* failure = pool.backoff.find(replica.place->id, set.revision->number);

@@ -137,7 +137,8 @@ std::string Rollout::why_starts_failed() const {
   if (failures_ < kFailedAttempts || last_failure_->attempt < kFailedAttempts) return "";
   if (!is_last_failure_over_ || has_first_attempt_) return "";
   // A download or a copy says more of its node than a game that was started does.
-  if (!last_failure_->game_failed && std::ssize(tried_) < kFailedAttempts && has_untried_node(true)) return "";
+  const bool may_make_way = !deployment_.serving().is_lost;
+  if (!last_failure_->game_failed && std::ssize(tried_) < kFailedAttempts && has_untried_node(may_make_way)) return "";
   return cat("it failed to start ", last_failure_->attempt, " times: ", last_failure_->failure);
 }
 
@@ -158,8 +159,7 @@ std::string Rollout::why_trial_failed(const DeploymentStatus& status) const {
     return cat("it did not pass its trial within ", (policy.ready_timeout + (2 * policy.trial_time)).count(), " s",
                cause);
   }
-  // Having nowhere to run is no reason to take a revision back. With none to return to, failing only tells the
-  // operator.
+  // Having nowhere to run is no reason to take a revision back. With none to return to, failing is only a report.
   if (has_rival || !(keeps_ending_ || status.is_stalled)) return "";
   return cat("it was not ready within ", policy.ready_timeout.count(), " s", cause);
 }

@@ -22,7 +22,9 @@ bool has_wrong_mark(const KnownPod& pod, const AgentReport& report) {
 
 const planner::Revision* revision_of(const planner::FleetState& fleet, const wire::Role& role) {
   const planner::Deployment* deployment = fleet.find_deployment(role.deployment);
-  return deployment != nullptr && !deployment->is_set_aside ? deployment->find(role.revision) : nullptr;
+  if (deployment == nullptr || deployment->is_set_aside) return nullptr;
+  const planner::Revision* revision = deployment->find(role.revision);
+  return revision != nullptr && !revision->is_lost ? revision : nullptr;
 }
 
 // A sidecar finds its match's files only once the game has had its signal, so its silence about them says nothing.
