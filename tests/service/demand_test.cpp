@@ -146,6 +146,17 @@ TEST_F(QuickJoins, StartNoServerBesideAnIdleOneThatIsTooSmall) {
   EXPECT_EQ(demand.waiting(kApp), Waiting());
 }
 
+TEST_F(QuickJoins, StartNoSecondServerWhenTheFirstIsJoinedAtOnce) {
+  refuse({.latency = {.measured = {{"near", 30}}}});
+  ServerIndex& fleet = service.context.fleets[kApp];
+  fleet.put({.identity = {.id = ServerId("new"), .version = "1"},
+             .status = {.lifecycle = {wire::State::ready, wire::Reason::none}, .meta = offer_in("near", 0).meta}});
+  fleet.edit(ServerId("new"), [](Server& joined) { joined.status.in_use = true; });
+  ASSERT_EQ(demand.waiting(kApp), (Waiting{{pool_in("near"), 1}}));
+  world.run_for(1s);
+  EXPECT_EQ(demand.waiting(kApp), Waiting());
+}
+
 TEST_F(QuickJoins, TakeNoPlaceOfAnAllocationThatWaits) {
   demand.limit_waiters(1);
   refuse({});

@@ -8,8 +8,11 @@ namespace fleet::service {
 
 Demand::Demand(Context& context) : context_(context) {
   schema::kDemand.watch(context.store, [this](const Key& key) { read_record(key); });
-  context.fleets.on_change([this](const std::string& app, const ServerId&) {
-    if (waiters_ + refusals_ > 0) state_of(app).check.run_soon();
+  context.fleets.on_change([this](const std::string& app, const ServerId& id) {
+    if (waiters_ + refusals_ == 0) return;
+    const Server* server = context_.fleets[app].find(id);
+    if (server != nullptr && server->in_rotation() && !server->in_use()) state_of(app).lately_idle.insert(id);
+    state_of(app).check.run_soon();
   });
   context.canaries.on_owed([this](const std::string& app, const Offer& canary) {
     Requirements requirements = Requirements::for_pool_of(canary);
@@ -77,7 +80,7 @@ void Demand::note_refusal(const std::string& app, const Requirements& requiremen
   const auto could_serve = [&](const Offer& offer) { return requirements.admits(offer); };
   const auto has_come = [this, app, requirements] {
     return std::ranges::any_of(context_.fleets[app].servers() | std::views::values, [&](const Server& server) {
-      return server.in_rotation() && !server.in_use() &&
+      return server.in_rotation() && (!server.in_use() || state_of(app).lately_idle.contains(server.identity.id)) &&
              requirements.filters.admit(server.identity.version, server.status.meta) &&
              (requirements.canary_revision == 0 || server.deployment_info.is_canary);
     });
@@ -120,6 +123,7 @@ void Demand::check_waiters(const std::string& app) {
     const auto entry = next++;
     if (is_stopping_ || entry->waiter.can_go_on()) resume(app, entry);
   }
+  state.lately_idle.clear();
   if (!state.waiters.empty()) state.check.run_by(context_.now() + kRecheck);
 }
 

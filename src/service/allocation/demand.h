@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "base/debouncer.h"
 #include "base/token_bucket.h"
@@ -76,6 +77,7 @@ class Demand {
     Waiting announced;
     std::map<std::string, Waiting> elsewhere;  // By instance.
     Debouncer check;
+    std::set<ServerId> lately_idle;  // Since the last check. A caller who asks again may take one before the next.
     TokenBucket budget{kAnnouncedPerSecond, kAnnouncedPerSecond};
     Timer announcement;
     Timer renewal;
