@@ -116,7 +116,7 @@ describe("Redis's settings", { concurrency: 4 }, () => {
     const played = await playBulkyMatches(discovery, await startMember(t, discovery), 200);
     await discovery.process.stop();
     const used = Number((await redis.cli('info', 'memory')).match(/used_memory:(\d+)/)[1]);
-    await redis.cli('config', 'set', 'maxmemory', used - 200_000);
+    await redis.cli('config', 'set', 'maxmemory', used - 1_000_000); // Some of it is buffers that will be freed.
     await discovery.start();
     await until(() => discovery.allocate());
     assert.equal((await discovery.call('GET', `${APP}/matches/${played[0].allocationId}`)).status, 404);

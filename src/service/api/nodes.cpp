@@ -40,6 +40,7 @@ struct NodeAnswer {
           count_builds(self.fleet, self.node));
     field("downloads", record.status.downloads);
     std::vector<ServerId> finishing;
+    finishing.reserve(record.status.finishers.size());
     for (const wire::Finisher& one : record.status.finishers) finishing.push_back(one.role.server);
     field(about("finishing", "Its servers that have ended, and have match files or results to deliver"), finishing);
     field(about("unsent", "The demos and events of its own game that wait for their target"), record.status.unsent);

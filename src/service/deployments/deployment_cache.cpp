@@ -214,8 +214,8 @@ void DeploymentCache::add_adoption(const std::string& app, planner::Launch launc
       schema::kDeployments.put(writes, key, planner::Deployment::missing(name).emptied(0, context_.now()));
     }
   } else if (known != nullptr && !known->is_set_aside) {
-    if (planner::Deployment next = *known; next.take_in(launch, context_.now()))
-      schema::kDeployments.put(writes, key, next);
+    planner::Deployment next = *known;
+    if (next.take_in(launch, context_.now())) schema::kDeployments.put(writes, key, next);
   }
   add_write(app, launch, writes);
 }
