@@ -8,6 +8,7 @@ import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
 import { program, run, until } from '../support/processes.js';
 import { hasTrueRecord, replayDeployment, replayTarget } from '../support/replays.js';
+import { removeStore } from '../support/stores.js';
 
 async function startFleet(t, nodeOptions) {
   const discovery = await startDiscovery(t);
@@ -31,7 +32,7 @@ async function startFleet(t, nodeOptions) {
   };
   const restartOn = async (backup) => {
     await discovery.process.stop('SIGKILL');
-    for (const ending of ['', '-wal', '-shm']) fs.rmSync(discovery.at(`store.db${ending}`), { force: true });
+    removeStore(discovery.at('store.db'));
     if (backup) fs.copyFileSync(backup, discovery.at('store.db'));
     await discovery.start();
   };

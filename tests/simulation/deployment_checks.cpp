@@ -76,7 +76,7 @@ void DeploymentSimulation::mend_deployments() {
     if (deployment == nullptr) continue;
     if (deployment->stage == planner::Stage::failed && !can_work(*deployment)) deploy(game, "good");
     if (is_fading(*deployment) && has_somewhere_to_run(fleet, game)) deploy(game, "good");
-    if (deployment->is_behind_its_servers() && deployment->stage >= planner::Stage::rolling) deploy(game, "good");
+    if (deployment->is_behind_its_servers()) deploy(game, "good");
     if (plan.statuses.at(game.name).is_stalled && (!can_work(*deployment) || !has_somewhere_to_run(fleet, game))) {
       edit(game, [now = world_.now()](planner::Deployment& one) { return one.roll_back_on_request(now); });
     }

@@ -26,28 +26,6 @@ std::optional<ExitStatus> reap(const io::Fd& process) {
   return ExitStatus{128 + facts.si_status, io::signal_name(facts.si_status)};
 }
 
-// An agent that was killed took its game's command with it, but not what a launcher had started, which holds the ports.
-// A process may have lost either of its two marks, and may fork while we look.
-void kill_leftovers(const process::LaunchFolder& folder) {
-  constexpr int kMaxLooks = 5;
-  const std::string variable = marker_of(folder);
-  const std::string limit = cat(" ", folder.mark(), " ");
-  std::set<int64_t> killed;
-  const auto end = [&](const ProcessId& process) {
-    if (killed.insert(process.pid).second) send_signal(open_process(process), SIGKILL);
-  };
-  for (int look = 0; look < kMaxLooks; ++look) {
-    const size_t before = killed.size();
-    each_process("limits", [&](const ProcessId& process, const std::vector<std::string_view>& table) {
-      if (!table.empty() && table.front().find(limit) != std::string_view::npos) end(process);
-    });
-    each_process("environ", [&](const ProcessId& process, const std::vector<std::string_view>& entries) {
-      if (std::ranges::count(entries, variable) > 0) end(process);
-    });
-    if (killed.size() == before) return;
-  }
-}
-
 }  // namespace
 
 std::map<std::string, Agents::Running> Agents::find_running(const std::string& under) {
@@ -77,7 +55,27 @@ Result<ProcessId> Agents::start(process::Command command, const process::LaunchF
   return identify(*pid).value_or(ProcessId{.pid = *pid});
 }
 
-void Agents::kill_all(const process::LaunchFolder& folder) { kill_leftovers(folder); }
+// An agent that was killed took its game's command with it, but not what a launcher had started, which holds the ports.
+// A process may have lost either of its two marks, and may fork while we look.
+void Agents::kill_all(const process::LaunchFolder& folder) {
+  constexpr int kMaxLooks = 5;
+  const std::string variable = marker_of(folder);
+  const std::string limit = cat(" ", folder.mark(), " ");
+  std::set<int64_t> killed;
+  const auto end = [&](const ProcessId& process) {
+    if (killed.insert(process.pid).second) send_signal(open_process(process), SIGKILL);
+  };
+  for (int look = 0; look < kMaxLooks; ++look) {
+    const size_t before = killed.size();
+    each_process("limits", [&](const ProcessId& process, const std::vector<std::string_view>& table) {
+      if (!table.empty() && table.front().find(limit) != std::string_view::npos) end(process);
+    });
+    each_process("environ", [&](const ProcessId& process, const std::vector<std::string_view>& entries) {
+      if (std::ranges::count(entries, variable) > 0) end(process);
+    });
+    if (killed.size() == before) return;
+  }
+}
 
 void Agents::watch(const process::LaunchFolder& folder, const std::optional<ProcessId>& process, Ended ended) {
   await(watched_[folder.path()] = {folder.path(), std::move(ended)}, process);
@@ -99,7 +97,7 @@ void Agents::gone(Watched& watched) {
   } else if (const auto running = find_running(folder.path()); running.contains(folder.path())) {
     return await(watched, running.at(folder.path()).process);  // It was only a wrapper that ended.
   } else {
-    kill_leftovers(folder);
+    kill_all(folder);
   }
   ending.last_lines = last_lines(folder, wire::kMaxLastLines);
   ending.has_work_left = folder.has_work_left();

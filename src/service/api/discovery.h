@@ -26,7 +26,7 @@ struct TrafficCounters {
 // One instance of Discovery as its routes see it: the core, the config, and the parts that need real sockets.
 class Discovery {
  public:
-  // No file lists a launch's token, so its credential is this and its node's id.
+  // No file lists a launch's token, so its credential is this and its server's id.
   static constexpr std::string_view kLaunchCredential = "launch of ";
 
   struct Settings {

@@ -63,7 +63,7 @@ void look_at_deployments(const ApiCall& call, Overview& overview) {
     } else if (!deployment.why.empty()) {
       add((deployment.stage == planner::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
     }
-    const std::string cause = status.conditions.empty() ? "" : ": " + status.conditions.front();
+    const std::string cause = status.cause();
     if (missing > 0) add(cat("lacks ", counted(missing, "server", "servers"), cause));
     if (status.is_stalled) add("has a trial that is stalled" + cause);
     if (deployment.stage == planner::Stage::removing) add("is being removed" + cause);

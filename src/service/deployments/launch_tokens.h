@@ -27,7 +27,6 @@ class LaunchTokens {
 
   struct Holder {
     service::PeerAddress address;
-
     std::string deployment;
   };
 

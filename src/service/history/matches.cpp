@@ -25,7 +25,8 @@ Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>&
     if (!part) continue;
     Json data = (*part)["data"];
     if (data["roster"].items().empty()) data = data.without("roster");
-    match.merge(data["result"].is_null() ? data.without("result") : data);
+    if (data["result"].is_null()) data = data.without("result");
+    match.merge(data);
     if (const Json& file = (*part)["file"]; !file.is_null() && !files[file["id"].text()]["uploaded"].is_true()) {
       files[file["id"].text()] = file;
     }

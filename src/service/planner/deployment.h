@@ -19,8 +19,8 @@ struct Revision {
   Time created_at;
   bool is_good = false;  // It was released, and has been neither rolled back nor undeployed.
   bool is_lost = false;  // It stands for the servers of a deployment that was set aside. No more of it can be started.
-  bool is_watch_unfinished =
-      false;  // Another was deployed meanwhile, so it goes on if the deployment returns to this one.
+  // Another was deployed during its watch, which goes on if the deployment returns to this one.
+  bool is_watch_unfinished = false;
   TrackRecord track_record;
 };
 

@@ -42,7 +42,6 @@ Json to_json(const Launch& launch) {
           {"id", launch.id},
           {"node", launch.node},
           {"location", launch.location},
-
           {"created_at", launch.created_at},
           {"attempt", launch.attempt},
           {"bad_machine", launch.bad_machine},
@@ -72,7 +71,6 @@ Launch read_launch(const Field& record) {
                 .id = record["id"].id<wire::LaunchId>(),
                 .node = wire::NodeId(json["node"].text()),
                 .location = json["location"].text(),
-
                 .created_at = record["created_at"].time(),
                 .attempt = json["attempt"].integer(),
                 .bad_machine = json["bad_machine"].text(),

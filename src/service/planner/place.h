@@ -41,9 +41,8 @@ struct Place {
 
   bool connected() const { return cut_off_at == kNever; }
   bool takes_launches() const { return connected() && !draining && unavailable.empty(); }
-  bool is_unfit() const {
-    return !is_elastic && !unavailable.empty();
-  }  // So its servers may fail for no fault of theirs.
+  // The servers of an unfit place may fail for no fault of theirs.
+  bool is_unfit() const { return !is_elastic && !unavailable.empty(); }
   int64_t load() const { return used.slots; }
   int64_t free_slots() const { return (capacity - used).room_for(kOneSlot); }
   std::string is_not_in(std::string_view other_location) const;  // Those words, with the setting to change.

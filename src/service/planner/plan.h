@@ -38,6 +38,7 @@ struct DeploymentStatus {
 
   int64_t waiting_for(Wait what) const { return waits[static_cast<size_t>(what)]; }
 
+  std::string cause() const { return conditions.empty() ? "" : ": " + conditions.front(); }  // To follow a sentence.
   void add_condition(std::string words);
 };
 

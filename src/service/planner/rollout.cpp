@@ -153,7 +153,7 @@ std::string Rollout::why_trial_failed(const DeploymentStatus& status) const {
   if (std::string why = why_starts_failed(); !why.empty()) return why;
 
   const Policy& policy = deployment_.policy;
-  const std::string cause = status.conditions.empty() ? "" : ": " + status.conditions.front();
+  const std::string cause = status.cause();
   const bool has_rival = deployment_.candidate() != nullptr;
   if (keeps_ending_ && has_rival) {
     return cat("it did not pass its trial within ", (policy.ready_timeout + (2 * policy.trial_time)).count(), " s",

@@ -58,7 +58,6 @@ class Rollout {
   bool is_in_use_ = false;
 
   int64_t others_ = 0;
-
   int64_t leaving_ = 0;
   std::vector<const Replica*> out_of_reach_;
 };
