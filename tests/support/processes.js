@@ -137,7 +137,7 @@ export async function listen(t, server, host = '127.0.0.1') {
 export async function freePort() {
   const listens = (server) => once(server, 'listening').catch(() => null);
   for (;;) {
-    const port = 10_000 + Math.floor(Math.random() * 10_000);
+    const port = 11_000 + Math.floor(Math.random() * 9000); // fetch() and browsers refuse port 10080.
     if (!(await listens(net.createServer().listen(`\0fleet-test-port-${port}`).unref()))) continue;
     const server = net.createServer().listen(port, '127.0.0.1');
     if (!(await listens(server))) continue;
