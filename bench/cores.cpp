@@ -116,7 +116,7 @@ double scaling(int count) {
   for (int first = 0; first < count; first += kServersOnANode) {
     const wire::NodeId node(cat("node-", first));
     planner::NodeRecord record{
-        .location = cat("zone-", first / kServersOnANode % kZones), .capacity = wire::kMaxSlots, .owner = "instance"};
+        .location = cat("zone-", first / kServersOnANode % kZones), .capacity = 64, .owner = "instance"};
     for (int number = first; number < first + kServersOnANode; ++number) {
       const planner::Launch launch{.role = {ServerId(cat("ranked-", number)), "ranked", 1},
                                    .id = wire::LaunchId(random.uuid()),

@@ -1284,6 +1284,13 @@ export interface components {
             meta?: {
                 [key: string]: string;
             };
+            resources?: {
+                /** @description In cores: a guaranteed share, and no ceiling */
+                cpu?: number;
+                memoryMb?: number;
+                /** @description With their threads. Only on nodes. */
+                processes?: number;
+            };
             /** @description The agent's config file */
             config?: {
                 [key: string]: unknown;
@@ -1474,7 +1481,7 @@ export interface components {
         };
         Exit: {
             /** @enum {string} */
-            reason: "clean_exit" | "crashed" | "requested" | "idle_empty" | "unhealthy" | "start_timeout" | "launch_failed";
+            reason: "clean_exit" | "crashed" | "requested" | "idle_empty" | "unhealthy" | "start_timeout" | "launch_failed" | "oom";
             exitCode: number | null;
             signal: string | null;
             detail: string | null;
@@ -1649,6 +1656,14 @@ export interface components {
             slots: number;
             servers: number;
             inUse: number;
+            /** @description The cores that it offers its servers */
+            cpus: number | null;
+            memoryMb: number | null;
+            /** @description The sum of its servers' `resources.cpu` */
+            cpusTaken: number;
+            memoryMbTaken: number;
+            /** @enum {string} */
+            isolation: "none" | "users" | "units";
             unavailable: string | null;
             /** @description How many of its servers run each deployment and version */
             builds: {
@@ -4093,6 +4108,14 @@ export interface operations {
                         slots: number;
                         servers: number;
                         inUse: number;
+                        /** @description The cores that it offers its servers */
+                        cpus: number | null;
+                        memoryMb: number | null;
+                        /** @description The sum of its servers' `resources.cpu` */
+                        cpusTaken: number;
+                        memoryMbTaken: number;
+                        /** @enum {string} */
+                        isolation: "none" | "users" | "units";
                         unavailable: string | null;
                         /** @description How many of its servers run each deployment and version */
                         builds: {

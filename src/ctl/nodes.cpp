@@ -21,7 +21,8 @@ std::string describe_undelivered(const Json& node) {
 }
 
 std::string describe_nodes(const Json& answer) {
-  std::vector<Row> rows = {{"NODE", "STATE", "SERVERS", "IN USE", "LOCATION", "ADDRESS", "VERSION", "NOTE"}};
+  std::vector<Row> rows = {
+      {"NODE", "STATE", "SERVERS", "IN USE", "CPU", "MEMORY MB", "APART BY", "LOCATION", "ADDRESS", "VERSION", "NOTE"}};
   for (const Json& node : answer["nodes"].items()) {
     const std::string duty = !node["draining"].is_true() ? "ready" : node["drained"].is_true() ? "drained" : "draining";
     std::string note = node["unavailable"].text();
@@ -31,15 +32,19 @@ std::string describe_nodes(const Json& answer) {
     for (const auto& [hash, words] : node["downloads"].members()) {
       note += cat(note.empty() ? "" : "; ", hash.substr(0, 12), ": ", words.text());
     }
+    const auto share = [&](const char* part, const char* whole) {
+      return cat(text_of(node[part]), "/", text_of(node[whole]));
+    };
     rows.push_back({node["nodeId"].text(),
                     node["connected"].is_true() ? duty
                     : duty == "ready"           ? "away"
                                                 : "away/" + duty,
-                    cat(text_of(node["servers"]), "/", text_of(node["slots"])), text_of(node["inUse"]),
-                    text_of(node["location"]), text_of(node["address"]), text_of(node["version"]), note});
+                    share("servers", "slots"), text_of(node["inUse"]), share("cpusTaken", "cpus"),
+                    share("memoryMbTaken", "memoryMb"),
+                    node["isolation"] == "none" ? "nothing" : text_of(node["isolation"]), text_of(node["location"]),
+                    text_of(node["address"]), text_of(node["version"]), note});
   }
-  return rows.size() > 1 ? table(rows)
-                         : "No nodes. Start one with `fleet-node --discovery URL --state-dir DIR --slots N`.\n";
+  return rows.size() > 1 ? table(rows) : "No nodes. Start one with `fleet-node --discovery URL --state-dir DIR`.\n";
 }
 
 std::string describe_work(const Json& work, const char* subject) {

@@ -297,7 +297,7 @@ void Server::exited(const ExitStatus& status) {
   const wire::Exit exit = supervisor_.exited(status, std::move(life), now_);
   const ExitReason reason = exit.reason;
   if (has_session()) {
-    if (reason == ExitReason::crashed || reason == ExitReason::unhealthy) {
+    if (is_crash(reason) || reason == ExitReason::unhealthy) {
       crashes_.match_crashed(now_);
     } else {
       crashes_.match_ended();

@@ -6,6 +6,17 @@ namespace fleet::session {
 
 using wire::ExitReason;
 
+namespace {
+
+std::string describe_end(const ExitStatus& status, const std::string& during) {
+  if (!status.is_known) return "the game has gone";
+  if (status.ran_out_of_memory) return "the game ran out of memory, and was killed" + during;
+  return status.signal.empty() ? cat("the game exited with status ", status.code, during)
+                               : cat("the game was ended by ", status.signal, during);
+}
+
+}  // namespace
+
 void Supervisor::boot(bool wraps_game) {
   if (phase_ != Phase::unborn || stopping()) return;
   phase_ = wraps_game ? Phase::preparing : Phase::unwrapped;
@@ -57,12 +68,10 @@ wire::Exit Supervisor::report_exit(const ExitStatus& status, bool asked, std::ve
     report.detail = recycle_ ? recycle_->detail : "the container is stopping";
   } else {
     report.reason = status.code == 0 ? ExitReason::clean_exit : ExitReason::crashed;
+    if (status.ran_out_of_memory) report.reason = ExitReason::oom;
     report.detail = trim(during);
   }
-  effects_.emplace_back(LogEntry{report.reason == ExitReason::crashed ? Level::warn : Level::info,
-                                 !status.is_known        ? "the game has gone"
-                                 : status.signal.empty() ? cat("the game exited with status ", status.code, during)
-                                                         : cat("the game was ended by ", status.signal, during)});
+  effects_.emplace_back(LogEntry{is_crash(report.reason) ? Level::warn : Level::info, describe_end(status, during)});
   effects_.emplace_back(report);
   return report;
 }

@@ -36,6 +36,7 @@ std::string as_detail(std::string_view text) { return printable_in_units(text, C
 
 Json to_json(const Role& role) {
   Json json{{"server_id", role.server}, {"deployment", role.deployment}, {"revision", role.revision}};
+  if (role.size != Size()) json.add("size", to_json(role.size));
   if (role.token_hash.empty()) return json;
   json.add("revision_made_at", role.revision_made_at).add("launched_at", role.launched_at);
   return json.add("token_sha256", role.token_hash);
@@ -47,7 +48,8 @@ Role read_role(const Field& field) {
           .revision = field["revision"].integer_or(0, 0, INT32_MAX),
           .revision_made_at = field["revision_made_at"] ? field["revision_made_at"].time() : Time(),
           .launched_at = field["launched_at"] ? field["launched_at"].time() : Time(),
-          .token_hash = field["token_sha256"].text_or("", 0, kMaxLabelLength)};
+          .token_hash = field["token_sha256"].text_or("", 0, kMaxLabelLength),
+          .size = read_size(field["size"])};
 }
 
 std::string read_uuid(const Field& field) {
@@ -148,7 +150,9 @@ Json to_json(const NodeStatus& status) {
            {{"downloads", status.downloads},
             {"slow_downloads", Json::Array(status.slow_downloads.begin(), status.slow_downloads.end())},
             {"finishing", Json::array_of(status.finishers, describe)},
-            {"unsent", status.unsent}}}};
+            {"unsent", status.unsent},
+            {"offer", status.offer ? to_json(*status.offer) : Json()},
+            {"isolation", name_of(status.isolation, kIsolations)}}}};
 }
 
 NodeStatus read_node_status(const Field& frame) {
@@ -168,6 +172,8 @@ NodeStatus read_node_status(const Field& frame) {
                                 as_detail(one["problem"].json().text())});
   }
   status.unsent = frame["fleet"]["unsent"].integer_or(0, 0, INT64_MAX);
+  if (const Field offer = frame["fleet"]["offer"]) status.offer = read_size(offer);
+  if (const Field isolation = frame["fleet"]["isolation"]) status.isolation = isolation.choice<Isolation>(kIsolations);
   return status;
 }
 

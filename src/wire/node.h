@@ -12,8 +12,9 @@ inline constexpr std::string_view kNodeEventsPath = "/api/node/events";
 inline constexpr std::string_view kNodeProtocolHeader = "Ankor-Protocol";
 inline constexpr std::string_view kNodeProtocolVersion = "0.10";
 inline constexpr std::string_view kExitsKept = "exits_kept";
-inline constexpr size_t kMaxSlots = 64;
-inline constexpr size_t kMaxFinishers = 256;
+inline constexpr size_t kMaxSlots = 512;
+inline constexpr size_t kMaxAnkorSlots = 64;  // What other controllers take.
+inline constexpr size_t kMaxFinishers = kMaxSlots + 128;
 inline constexpr size_t kMaxLastLines = 20;
 inline constexpr size_t kMaxPostBytes = 2 << 20;  // Of events.
 inline constexpr size_t kMaxPostedEvents = 128;
@@ -37,6 +38,7 @@ struct Role {
   Time revision_made_at;  // Tells its revision from one that another store has given the same number.
   Time launched_at;
   std::string token_hash;  // Of its agent's token.
+  Size size;               // What it takes of its node.
 
   bool operator==(const Role&) const = default;
 };
@@ -111,6 +113,10 @@ struct LaunchExit {
   Time at;
 };
 
+// How a node keeps its servers apart: not at all, with a user for each, or with a user and a systemd unit.
+enum class Isolation : uint8_t { none, users, units };
+inline constexpr std::array<std::string_view, 3> kIsolations = {"none", "users", "units"};
+
 // What a node says of itself in `hello` and `node_status`.
 struct NodeStatus {
   std::string unavailable;          // Why it takes no launch.
@@ -119,7 +125,9 @@ struct NodeStatus {
   std::string operation;
   std::set<std::string> slow_downloads;  // Those of `downloads` that crawl.
   std::vector<Finisher> finishers;
-  int64_t unsent = 0;  // Demos and events of its own game.
+  int64_t unsent = 0;         // Demos and events of its own game.
+  std::optional<Size> offer;  // For all its servers together. Release 0.1.0 states none.
+  Isolation isolation = Isolation::none;
 
   bool has_delivered_all() const { return finishers.empty() && unsent == 0; }
   bool operator==(const NodeStatus&) const = default;

@@ -33,9 +33,19 @@ struct Identity {
   std::string version;
 };
 
-enum class ExitReason : uint8_t { clean_exit, crashed, requested, idle_empty, unhealthy, start_timeout, launch_failed };
-inline constexpr std::array<std::string_view, 7> kExitReasons = {
-    "clean_exit", "crashed", "requested", "idle_empty", "unhealthy", "start_timeout", "launch_failed"};
+enum class ExitReason : uint8_t {
+  clean_exit,
+  crashed,
+  requested,
+  idle_empty,
+  unhealthy,
+  start_timeout,
+  launch_failed,
+  oom
+};
+inline constexpr std::array<std::string_view, 8> kExitReasons = {
+    "clean_exit", "crashed", "requested", "idle_empty", "unhealthy", "start_timeout", "launch_failed", "oom"};
+constexpr bool is_crash(ExitReason reason) { return reason == ExitReason::crashed || reason == ExitReason::oom; }
 
 struct Exit {
   ExitReason reason = ExitReason::clean_exit;

@@ -105,6 +105,7 @@ ServerTemplate read_server_template(const Field& field) {
                                  .build = read_build(field["build"]),
                                  .ports = read_port_names(field["ports"], pod.has_value()),
                                  .meta = read_meta(field["meta"]),
+                                 .resources = read_resource_limits(field["resources"]),
                                  .pod = pod};
   if (printable(server_template.version) != server_template.version) field["version"].fail("must be printable text");
   read_process(field, server_template);
@@ -126,6 +127,7 @@ Json to_json(const ServerTemplate& server_template) {
                {"command", server_template.command}, {"env", server_template.env},
                {"secrets", server_template.secrets}, {"ports", server_template.ports},
                {"meta", server_template.meta},       {"config", server_template.config}};
+  if (server_template.resources != ResourceLimits()) written.add("resources", to_json(server_template.resources));
   return server_template.pod ? written.merge(to_json(*server_template.pod)) : written;
 }
 

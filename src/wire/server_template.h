@@ -1,6 +1,7 @@
 #pragma once
 
 #include "wire/pod_template.h"
+#include "wire/size.h"
 
 namespace fleet::wire {
 
@@ -24,6 +25,7 @@ struct ServerTemplate {
   std::vector<std::string> secrets;
   std::vector<std::string> ports;
   Meta meta;
+  ResourceLimits resources;
   Json config;  // With its keys sorted, so that their order makes no revision.
 
   std::optional<PodTemplate> pod;

@@ -238,7 +238,8 @@ TEST(Planner, AnElasticPlaceHasRoomAgainOnceItShowsALaunch) {
   Fixture fixture;
   fixture.deploy(R"({"scale": {"ready": 5}})");
   const wire::NodeId id("elastic");
-  fixture.fleet.set_place({.provider = "nodes", .id = id, .is_elastic = true, .capacity = {2}, .cut_off_at = kNever});
+  fixture.fleet.set_place(
+      {.provider = "nodes", .id = id, .is_elastic = true, .capacity = Resources::of_place(2), .cut_off_at = kNever});
   const Launch launch{
       .role = {ServerId("a"), "game", 1}, .id = wire::LaunchId("l"), .node = id, .created_at = fixture.now};
   fixture.fleet.set_launch(launch.role.server, launch, fixture.now);

@@ -20,7 +20,7 @@ struct PodFixture {
     deployment.apply(*read_json(file->set("config", config), read_deployment_file), now);
     fleet.set_deployment("game", deployment);
     Place cluster = cluster_place();
-    cluster.capacity.slots = 10;
+    cluster.capacity = planner::Resources::of_place(10);
     cluster.cut_off_at = kNever;
     cluster.unavailable.clear();
     fleet.set_place(cluster);

@@ -11,7 +11,7 @@ class DeploymentSimulation::ModelProvider final : public kubernetes::ClusterProv
   ModelProvider(ModelCluster& cluster, Instance& instance)
       : ClusterProvider(instance.service.context, instance.control.cache), cluster_(cluster), watch_(instance.process) {
     place_.location = ModelCluster::kLocation;
-    place_.capacity.slots = 3;
+    place_.capacity = planner::Resources::of_place(3);
     look_soon();
   }
 

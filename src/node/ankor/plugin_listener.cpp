@@ -47,7 +47,7 @@ void let_in(net::HttpExchange& call, const Slots& slots, Extension& extension) {
 
 Result<std::unique_ptr<net::HttpServer>> open_plugin_listener(io::Loop& loop, uint16_t port, const Slots& slots,
                                                               Extension& extension) {
-  constexpr size_t kConnections = 4 * wire::kMaxSlots;
+  constexpr size_t kConnections = 4 * wire::kMaxAnkorSlots;
   return net::HttpServer::open(
       loop, {"127.0.0.1", port}, nullptr, kConnections,
       {[&slots, &extension](const auto& call) { let_in(*call, slots, extension); }, plain_answer});

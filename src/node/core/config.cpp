@@ -43,7 +43,7 @@ std::vector<SlotConfig> read_slots(const Field& list, const Config& before, Auth
     return static_cast<uint16_t>(port);
   };
   std::vector<SlotConfig> slots;
-  for (const Field& field : list.items(wire::kMaxSlots)) {
+  for (const Field& field : list.items(author == Author::controller ? wire::kMaxAnkorSlots : wire::kMaxSlots)) {
     check_keys(field, author, {"id", "port", "tv_port", "gslt"});
     SlotConfig slot{wire::read_slot_id(field["id"]), read_port(field["port"]), read_port(field["tv_port"])};
     if (std::ranges::count(slots, slot.id, &SlotConfig::id) > 0) field["id"].fail("is another slot's too");

@@ -13,7 +13,7 @@ namespace fleet::node {
 class Finishers {
  public:
   // With this many the node takes no launch, so that those which hold a slot still fit the protocol's limit.
-  static constexpr size_t kMost = wire::kMaxFinishers - (2 * wire::kMaxSlots);
+  static constexpr size_t kMost = wire::kMaxFinishers - wire::kMaxSlots;
 
   using Records = std::map<wire::LaunchId, Finisher>;
 

@@ -95,7 +95,7 @@ Json NodeLink::hello() {
   size_t bytes = 0;
   for (const wire::LaunchExit& exit : slots_.state().exits) {
     bytes += to_json(exit).dump().size();
-    if (hello.exits.size() < wire::kMaxOfflineExits && bytes <= wire::kMaxFrameToDiscovery / 2) {
+    if (hello.exits.size() < wire::kMaxOfflineExits && bytes <= wire::kMaxFrameToDiscovery / 4) {
       hello.exits.push_back(exit);
       exits_in_hello_.insert(exit.launch);
     } else {

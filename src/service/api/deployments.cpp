@@ -274,6 +274,9 @@ Shape deployment_file_shape() {
   using namespace shape;
   const Shape scale = scale_keys().named("Scale");
   const Shape build = object({{"url", text()}, {"sha256", text()}, {"path", text()}, {"shared", boolean()}});
+  const Shape resources = object({{"cpu", shape_of<double>().about("In cores: a guaranteed share, and no ceiling")},
+                                  {"memoryMb", integer(32, wire::Size::kMostMemoryMb)},
+                                  {"processes", integer(1, 1'000'000).about("With their threads. Only on nodes.")}});
   const Shape pod_port = object({{"name", text(), required},
                                  {"policy", choice({"Dynamic", "Passthrough", "Static", "None"})},
                                  {"protocol", choice({"UDP", "TCP", "TCPUDP"})},
@@ -289,6 +292,7 @@ Shape deployment_file_shape() {
                  {"secrets", list_of(text())},
                  {"ports", list_of(either({text(), pod_port.closed().about("Only in Kubernetes")}))},
                  {"meta", map_of(text())},
+                 {"resources", resources.closed()},
                  {"config", any_object().about("The agent's config file")},
                  {"scale", scale},
                  {"locations", map_of(scale)},

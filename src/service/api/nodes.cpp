@@ -35,6 +35,13 @@ struct NodeAnswer {
     field("nodeId", self.node.id)("connected", self.node.connected())("draining", self.node.draining);
     field.or_null("location", record.location).or_null("address", record.address).or_null("version", record.version);
     field("slots", record.capacity)("servers", self.node.load())("inUse", in_use);
+    const std::optional<wire::Size>& offer = record.status.offer;
+    const wire::Size taken = self.node.used.size();
+    field(about("cpus", "The cores that it offers its servers"), offer ? std::optional(offer->cpus()) : std::nullopt);
+    field("memoryMb", offer ? std::optional(offer->memory_mb) : std::nullopt);
+    field(about("cpusTaken", "The sum of its servers' `resources.cpu`"), taken.cpus())("memoryMbTaken",
+                                                                                       taken.memory_mb);
+    field(one_of("isolation", wire::kIsolations), name_of(record.status.isolation, wire::kIsolations));
     field.or_null("unavailable", record.status.unavailable);
     field(about("builds", "How many of its servers run each deployment and version"),
           count_builds(self.fleet, self.node));
@@ -147,7 +154,7 @@ void set_node_config(const ApiCall& call) {
   const auto frame = read_json(call.body, [](const Field& body) {
     body.allow_only({"slots", "pinned_ip", "controller", "auto_update", "memory_mb", "demo_upload"});
     // A reported config can be sent back, so the keys that only a report has are known too.
-    for (const Field& slot : body["slots"].items(wire::kMaxSlots)) {
+    for (const Field& slot : body["slots"].items(wire::kMaxAnkorSlots)) {
       slot.allow_only({"id", "port", "tv_port", "gslt", "gslt_hint"});
     }
     body["controller"].allow_only({"host", "tls", "socket_path", "events_path"});

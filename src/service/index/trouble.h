@@ -16,7 +16,7 @@ inline Trouble trouble_of(const Server& server, Time now) {
   if (server.lifecycle().reason == wire::Reason::unhealthy) return Trouble::unhealthy;
   if (!server.status.config_error.empty()) return Trouble::config_refused;
   const auto is_recent_crash = [recently](const wire::Exit& exit) {
-    return exit.reason == wire::ExitReason::crashed && exit.at > recently;
+    return is_crash(exit.reason) && exit.at > recently;
   };
   return std::ranges::any_of(server.exits, is_recent_crash) ? Trouble::crashed : Trouble::none;
 }

@@ -12,7 +12,7 @@ struct Revision {
   int64_t number;
   wire::ServerTemplate server_template;
   wire::ByName<int64_t> capacities;  // Of the counters and lists that its config declares.
-  Resources needs = kOneSlot;        // Of each of its servers.
+  Resources needs = Resources::of_server(server_template.resources.size);  // Of each of its servers.
   Seconds term_timeout;
   bool uploads_files = false;
   bool has_private_labels = false;

@@ -30,8 +30,8 @@ void check_placeholders(const Field& top, const wire::ServerTemplate& server_tem
 }  // namespace
 
 DeploymentFile read_deployment_file(const Field& top) {
-  top.allow_only({"name", "provider", "version", "build", "command", "env", "secrets", "ports", "meta", "config",
-                  "template", "container", "agent", "scale", "locations", "rollout"});
+  top.allow_only({"name", "provider", "version", "build", "command", "env", "secrets", "ports", "meta", "resources",
+                  "config", "template", "container", "agent", "scale", "locations", "rollout"});
   if (!wire::is_plain_name(top["name"].json().text())) top["name"].fail(wire::kPlainNameRule);
 
   DeploymentFile file{top["name"].json().text(), wire::read_server_template(top), read_policy(top)};

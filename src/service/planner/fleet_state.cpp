@@ -174,7 +174,7 @@ void FleetState::set_node(const wire::NodeId& id, std::optional<NodeRecord> reco
     held_slots += one.slot.empty() ? 0 : 1;
   }
   host.location = host.record.location;
-  host.capacity = {.slots = host.record.capacity - held_slots};
+  host.capacity = Resources::of_place(host.record.capacity - held_slots, host.record.status.offer);
   host.unavailable = host.record.status.unavailable;
   host.downloads = host.record.status.downloads;
   host.slow_downloads = host.record.status.slow_downloads;
@@ -200,7 +200,9 @@ void FleetState::match_slots(Node& node, Time now) {
       node.strays.push_back(slot);
     }
   }
-  node.used = {.slots = std::ssize(node.servers) + std::ssize(node.strays)};
+  node.used = {};
+  for (const wire::SlotStatus& stray : node.strays) node.used = node.used + Resources::of_server(stray.role.size);
+  for (const ServerId& id : node.servers) node.used = node.used + find(id)->launch.takes();
   for (const ServerId& id : node.servers) {
     Replica& one = *replica(id);
     assert(one.place == &node);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/node.h"
+#include "service/planner/place.h"
 
 namespace fleet::planner {
 
@@ -39,6 +39,7 @@ struct Launch {
   std::vector<std::string> last_lines;
   bool is_counted = false;  // In its revision's TrackRecord.
 
+  Resources takes() const { return Resources::of_server(role.size); }
   bool has_ended() const { return ended_at != kNever; }
   bool has_started_well() const { return has_worked && !is_on_probation; }
   bool was_asked_to_leave() const { return withdrawn || dismissed_at != Time(); }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
+
 #include "wire/node.h"
 
 // What a provider tells the planner: its places, and what it sees of each server.
@@ -8,16 +10,36 @@ namespace fleet::planner {
 
 // What a place has, or what a server takes of it.
 struct Resources {
+  static constexpr int64_t kPlenty = int64_t{1} << 48;
+
   int64_t slots = 0;
+  int64_t millicpus = 0;
+  int64_t memory_mb = 0;
 
-  int64_t room_for(const Resources& each) const { return std::max<int64_t>(slots / each.slots, 0); }  // In servers.
-  Resources operator+(const Resources& other) const { return {slots + other.slots}; }
-  Resources operator-(const Resources& other) const { return {slots - other.slots}; }
-  Resources operator*(int64_t servers) const { return {slots * servers}; }
-  bool operator==(const Resources&) const = default;
+  static Resources of_server(const wire::Size& size) { return {1, size.millicpus, size.memory_mb}; }
+  // A place that states no size is limited by its slots alone.
+  static Resources of_place(int64_t slots, const std::optional<wire::Size>& size = {}) {
+    return {slots, size ? size->millicpus : kPlenty, size ? size->memory_mb : kPlenty};
+  }
+
+  wire::Size size() const { return {millicpus, memory_mb}; }
+  int64_t room_for(const Resources& each) const {  // In servers.
+    const auto times = [](int64_t free, int64_t needed) { return needed == 0 ? kPlenty : free / needed; };
+    return std::max<int64_t>(
+        std::min({times(slots, each.slots), times(millicpus, each.millicpus), times(memory_mb, each.memory_mb)}), 0);
+  }
+  bool holds(const Resources& server) const { return room_for(server) > 0; }
+  Resources at_most(const Resources& other) const {
+    return {std::min(slots, other.slots), std::min(millicpus, other.millicpus), std::min(memory_mb, other.memory_mb)};
+  }
+  Resources operator+(const Resources& other) const {
+    return {slots + other.slots, millicpus + other.millicpus, memory_mb + other.memory_mb};
+  }
+  Resources operator-(const Resources& other) const {
+    return {slots - other.slots, millicpus - other.millicpus, memory_mb - other.memory_mb};
+  }
+  auto operator<=>(const Resources&) const = default;  // Only for use as a key.
 };
-
-inline constexpr Resources kOneSlot{.slots = 1};
 
 // Somewhere that launches can be sent.
 struct Place {
@@ -44,7 +66,8 @@ struct Place {
   // The servers of an unfit place may fail for no fault of theirs.
   bool is_unfit() const { return !is_elastic && !unavailable.empty(); }
   int64_t load() const { return used.slots; }
-  int64_t free_slots() const { return (capacity - used).room_for(kOneSlot); }
+  Resources free() const { return capacity - used; }
+  int64_t free_slots() const { return std::max<int64_t>(free().slots, 0); }
   std::string is_not_in(std::string_view other_location) const;  // Those words, with the setting to change.
   bool operator==(const Place&) const = default;
 };

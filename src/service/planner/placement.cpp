@@ -33,6 +33,26 @@ std::map<const Place*, Time> find_overdue(const FleetState& fleet, PlanClock& cl
   return overdue;
 }
 
+// A place without room for this has none for any server.
+Resources find_least_needs(const FleetState& fleet) {
+  Resources least = Resources::of_place(1);
+  for (const auto& [name, group] : fleet.groups()) {
+    if (!group.deployment) continue;
+    for (const Revision& revision : group.deployment->revisions) least = least.at_most(revision.needs);
+  }
+  return least;
+}
+
+// The parts of `needs` that some of these have too little of.
+wire::Size lacking_in(const std::vector<Resources>& rooms, const Resources& needs) {
+  wire::Size lacking;
+  for (const Resources& room : rooms) {
+    if (room.millicpus < needs.millicpus) lacking.millicpus = needs.millicpus;
+    if (room.memory_mb < needs.memory_mb) lacking.memory_mb = needs.memory_mb;
+  }
+  return lacking;
+}
+
 }  // namespace
 
 FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
@@ -76,13 +96,14 @@ bool FailureBackoff::take_try(const wire::NodeId& place, int64_t revision) {
   return found == backoff_.end() || std::exchange(found->second.may_try, false);
 }
 
-Placement::Placement(const FleetState& fleet, PlanClock& clock) : fleet_(fleet), overdue_(find_overdue(fleet, clock)) {
+Placement::Placement(const FleetState& fleet, PlanClock& clock)
+    : fleet_(fleet), least_needs_(find_least_needs(fleet)), overdue_(find_overdue(fleet, clock)) {
   std::vector<const Place*> places;
   for (const auto& [id, node] : fleet.nodes()) places.push_back(&node);
   for (const auto& [id, other] : fleet.other_places()) places.push_back(&other);
   std::ranges::stable_sort(places, std::greater(), &Place::load);
   for (const Place* one : places) {
-    Room& room = rooms_[one->id.str()] = {one, is_open(*one) ? one->capacity - one->used : Resources()};
+    Room& room = rooms_[one->id.str()] = {one, is_open(*one) ? one->free() : Resources()};
     Areas& areas = areas_[one->provider];
     add_to(areas.anywhere, room, clock);
     add_to(areas.by_location[one->location], room, clock);
@@ -97,9 +118,8 @@ void Placement::add_to(Area& area, Room& room, PlanClock& clock) const {
     area.may_room_return = true;
   }
   if (!one.connected()) return;
-  area.is_any_connected = true;
+  area.connected.push_back(&room);
   area.rooms.push_back(&room);
-  area.offered = area.offered + kOneSlot * room.offered().room_for(kOneSlot);
   if (is_overdue) area.refusal = cat(one.name, " does not answer when it is asked for a server");
   if (!one.unavailable.empty()) area.refusal = cat(one.name, " takes no server: ", one.unavailable);
 }
@@ -123,24 +143,25 @@ int64_t Placement::place(Pool& pool, ReplicaSet& set, std::string_view location,
   count = std::min(count, static_cast<int64_t>(kMaxStartsInAPlan - plan.starts.size()));
   int64_t placed = 0;
   const auto start_in = [&](Room& room, const Launch* failed) {
-    plan.starts.push_back({.role = {.deployment = pool.deployment.name, .revision = revision.number},
-                           .node = room.place->id,
-                           .location = room.place->location,
-                           .created_at = now,
-                           .attempt = failed != nullptr ? failed->attempt + 1 : 1,
-                           .bad_machine = failed != nullptr ? failed->bad_machine : "",
-                           .is_on_probation = pool.deployment.watches(revision.number, now)});
+    plan.starts.push_back(
+        {.role = {.deployment = pool.deployment.name, .revision = revision.number, .size = revision.needs.size()},
+         .node = room.place->id,
+         .location = room.place->location,
+         .created_at = now,
+         .attempt = failed != nullptr ? failed->attempt + 1 : 1,
+         .bad_machine = failed != nullptr ? failed->bad_machine : "",
+         .is_on_probation = pool.deployment.watches(revision.number, now)});
     room.free = room.free - revision.needs;
     pool.count_start(set, *room.place);
     ++placed;
   };
-  const auto takes_more = [&](const Room& room) { return placed < count && room.free.room_for(revision.needs) > 0; };
+  const auto takes_more = [&](const Room& room) { return placed < count && room.free.holds(revision.needs); };
 
   for (auto next = area->rooms.begin(); next != area->rooms.end() && placed < count;) {
     Room& room = **next;
     const bool has_failed = pool.backoff.find(room.place->id, revision.number) != nullptr;
     while (!has_failed && !is_slow_for(*room.place, revision) && takes_more(room)) start_in(room, nullptr);
-    next = room.free.room_for(kOneSlot) == 0 ? area->rooms.erase(next) : std::next(next);
+    next = room.free.holds(least_needs_) ? std::next(next) : area->rooms.erase(next);
   }
   for (Room* room : area->rooms) {
     if (placed >= count) break;
@@ -206,7 +227,7 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set) 
   const Area& area = found != nullptr ? *found : nowhere;
   for (const Room* room : area.rooms) {
     const FailureBackoff::Failure* failure = pool.backoff.find(room->place->id, revision.number);
-    if (failure != nullptr && room->free.room_for(revision.needs) > 0) {
+    if (failure != nullptr && room->free.holds(revision.needs)) {
       const Launch& failed = *failure->last;
       return {.words = fleet_.describe_failure(failed),
               .needs_untried_place = !failed.game_failed && failed.attempt >= Rollout::kFailedAttempts};
@@ -214,20 +235,60 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set) 
   }
   if (!area.refusal.empty()) return {!area.may_room_return, area.refusal};
   const std::string where = pool.location.empty() ? "" : cat(" in ", pool.location);
-  return {!area.may_room_return, cat("no node", where, area.is_any_connected ? " has a free slot" : " is connected")};
+  const auto [known, is_new] = area.shortages.try_emplace(revision.needs);
+  if (is_new) known->second = explain_lack(area, revision.needs);
+  return {known->second.is_lack_of_room && !area.may_room_return, cat("no node", where, " ", known->second.words)};
+}
+
+Placement::Shortage Placement::explain_lack(const Area& area, const Resources& needs) {
+  if (area.connected.empty()) return {true, "is connected"};
+  std::vector<Resources> whole;
+  std::vector<Resources> beside_free_slots;
+  for (const Room* room : area.connected) {
+    whole.push_back(room->place->capacity);
+    if (room->free.slots > 0) beside_free_slots.push_back(room->free);
+  }
+
+  if (std::ranges::none_of(whole, [&](const Resources& one) { return one.size().holds(needs.size()); })) {
+    return {false, cat("is large enough: none offers ", in_words(lacking_in(whole, needs)))};
+  }
+  const wire::Size lacking = lacking_in(beside_free_slots, needs);
+  return {true, lacking == wire::Size() ? "has a free slot" : cat("has ", in_words(lacking), " free")};
+}
+
+void Placement::hold_back(const Place& place, const Resources& needs) {
+  Resources& free = rooms_.at(place.id.str()).free;
+  free = free - free.at_most(needs);
+}
+
+void Placement::hold_back_for(const Pool& pool, const Revision& revision, std::span<const Replica* const> leavers) {
+  std::map<const Place*, Resources> coming;
+  for (const Replica* leaver : leavers) {
+    const Place& place = *leaver->place;
+    if (place.is_elastic || !is_open(place) || !suits(place, revision, pool.location)) continue;
+    if (free_in(place).holds(revision.needs)) continue;  // Something else keeps it from there.
+    Resources& room = coming.try_emplace(&place, free_in(place)).first->second;
+    room = room + leaver->launch.takes();
+    if (room.holds(revision.needs)) return hold_back(place, revision.needs);
+  }
 }
 
 void Placement::offer_room_of(const Replica& spare) {
   if (spare.place->is_elastic || !is_open(*spare.place)) return;
-  Area& area = areas_.at(spare.place->provider).by_location.at(spare.place->location);
-  area.offered = area.offered + kOneSlot;
+  Room& room = rooms_.at(spare.place->id.str());
+  room.spare = room.spare + spare.launch.takes();
 }
 
 // In servers, by location.
 wire::ByName<int64_t> Placement::count_offered(const Pool& pool, const Revision& revision) const {
   wire::ByName<int64_t> offered;
   const auto add = [&](const std::string& location, const Area* area) {
-    if (area != nullptr && area->is_any_connected) offered[location] = area->offered.room_for(revision.needs);
+    if (area == nullptr || area->connected.empty()) return;
+    const auto [sum, is_new] = area->offered.try_emplace(revision.needs);
+    if (is_new) {
+      for (const Room* room : area->connected) sum->second += room->offered(revision.needs, room->spare);
+    }
+    offered[location] = sum->second;
   };
   if (!pool.location.empty()) {
     add(pool.location, find_area(revision, pool.location));
@@ -239,7 +300,7 @@ wire::ByName<int64_t> Placement::count_offered(const Pool& pool, const Revision&
     if (key.second != revision.number || room == rooms_.end()) continue;
     const Place& one = *room->second.place;
     if (!one.connected() || !suits(one, revision, pool.location)) continue;
-    const int64_t fits = room->second.offered().room_for(revision.needs);
+    const int64_t fits = room->second.offered(revision.needs);
     offered.at(one.location) -= fits - std::min<int64_t>(fits, failure.may_try ? 1 : 0);
   }
   return offered;

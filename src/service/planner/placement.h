@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <span>
 
 #include "service/planner/plan.h"
 
@@ -50,6 +51,12 @@ class Placement {
   // Withdraws those of the set's launches that wait for a slow download, as far as other places have room for them.
   void leave_slow_places(const Pool& pool, const ReplicaSet& set, Plan& plan) const;
 
+  // Keeps what is free in that place from this plan's starts, up to what a server needs that will fit there once others
+  // have left. Otherwise smaller servers would take the room piece by piece.
+  void hold_back(const Place& place, const Resources& needs);
+  void hold_back_for(const Pool& pool, const Revision& revision, std::span<const Replica* const> leavers);
+  Resources free_in(const Place& place) const { return rooms_.at(place.id.str()).free; }
+
   // These come before any start, so that an offer does not change with our own answer to it.
   void offer_room_of(const Replica& spare);  // A match that waits could have it.
   // Tells the matchmaker how many more matches the set could take, by location.
@@ -59,15 +66,20 @@ class Placement {
   struct Room {
     const Place* place;
     Resources free;
+    Resources spare;  // Of servers that would give way to a match that waits.
 
-    Resources offered() const { return place->is_elastic ? kOneSlot * Scale::kMaxServers : free; }
+    int64_t offered(const Resources& needs, const Resources& more = {}) const {
+      return place->is_elastic ? Scale::kMaxServers : (free + more).room_for(needs);
+    }
   };
 
   // Some places, summed up once, so that no pool has to look at each.
   struct Area {
     std::list<Room*> rooms;  // Fullest first. One that is found to be full is dropped.
-    Resources offered;
-    bool is_any_connected = false;
+    std::vector<const Room*> connected;
+    // By a server's needs, of which a fleet has few.
+    mutable std::map<Resources, int64_t> offered;
+    mutable std::map<Resources, Shortage> shortages;
     bool may_room_return = false;
     std::string refusal;
   };
@@ -82,9 +94,11 @@ class Placement {
   const Area* find_area(const Revision& revision, std::string_view location) const;
   wire::ByName<int64_t> count_offered(const Pool& pool, const Revision& revision) const;
   int64_t count_room_beside_slow_places(const Pool& pool, const ReplicaSet& set, std::string_view location) const;
+  static Shortage explain_lack(const Area& area, const Resources& needs);
   Shortage explain_elastic(const Pool& pool, const Revision& revision, const Place& elastic) const;
 
   const FleetState& fleet_;
+  const Resources least_needs_;
   std::map<const Place*, Time> overdue_;    // Since when each has owed word of a launch.
   std::map<std::string_view, Room> rooms_;  // By the place's id.
   wire::ByName<Areas> areas_;               // By provider.

@@ -102,7 +102,9 @@ void start_trials(PlanContext& context) {
   for (Pool* pool : context.pools) {
     ReplicaSet& set = pool->candidate;
     if (set.revision == nullptr || !set.entries.empty() || allowance_for(*pool, set).starts <= 0) continue;
-    context.placement.place(*pool, set, pool->location, 1, context.clock.now(), context.plan);
+    if (context.placement.place(*pool, set, pool->location, 1, context.clock.now(), context.plan) == 0) {
+      context.placement.hold_back_for(*pool, *set.revision, context.leavers);
+    }
   }
 }
 

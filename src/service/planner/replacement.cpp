@@ -18,6 +18,10 @@ bool would_free_room(const Replica& replica) {
   return (place.takes_launches() || (place.draining && place.connected())) && !replica.observed.machine.empty();
 }
 
+bool is_enough(const Place& place, const Resources& freed, const Resources& needs) {
+  return place.is_elastic || place.draining || (place.free() + freed).size().holds(needs.size());
+}
+
 }  // namespace
 
 Allowance allowance_for(const Pool& pool, const ReplicaSet& set) {
@@ -59,22 +63,39 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_
     return false;
   }
 
+  const bool is_first_candidate = &set == &pool.candidate && set.up.servers + set.out == 0 && pool.scale.max > 0;
+  const std::vector<PoolEntry>& old =
+      pool.outdated.empty() && is_first_candidate ? pool.serving.entries : pool.outdated;
+  const Resources& needs = set.revision->needs;
+  std::map<const Place*, Resources> taken;
+  for (const PoolEntry& one : old) taken[one.replica->place] = taken[one.replica->place] + one.replica->launch.takes();
+
   // Room that the set cannot take now would go back to the old revision, and be freed again.
   const auto would_help = [&](const Replica& replica) {
     const FailureBackoff::Failure* failure = pool.backoff.find(replica.place->id, set.revision->number);
     const bool may_try =
         failure == nullptr || (!needs_untried_place && (failure->may_try || replica.place->is_elastic));
-    return may_try && would_free_room(replica);
+    return may_try && would_free_room(replica) && is_enough(*replica.place, taken.at(replica.place), needs);
   };
-  const bool is_first_candidate = &set == &pool.candidate && set.up.servers + set.out == 0 && pool.scale.max > 0;
-  const std::vector<PoolEntry>& old =
-      pool.outdated.empty() && is_first_candidate ? pool.serving.entries : pool.outdated;
-  const auto chosen = std::ranges::min_element(old, {}, [&](const PoolEntry& one) {
+  const auto rank = [&](const PoolEntry& one) {
     return std::tuple(!would_help(*one.replica), one.replica->report.in_use, one.machine_rank());
-  });
+  };
+  const auto chosen = std::ranges::min_element(old, {}, rank);
   if (chosen == old.end() || !would_help(*chosen->replica)) return false;
   if (chosen->replica->report.in_use && pool.leaving_in_use > 0) return false;
-  withdraw_from(pool, *chosen->replica, plan);
+
+  // A larger server may need the room of several.
+  const Place& place = *chosen->replica->place;
+  std::vector<PoolEntry> there;
+  std::ranges::copy_if(old, std::back_inserter(there),
+                       [&](const PoolEntry& one) { return one.replica->place == &place; });
+  std::ranges::stable_sort(there, {}, rank);
+  Resources freed;
+  for (const PoolEntry& entry : there) {
+    withdraw_from(pool, *entry.replica, plan);
+    freed = freed + entry.replica->launch.takes();
+    if (is_enough(place, freed, needs)) break;
+  }
   return true;
 }
 

@@ -113,17 +113,20 @@ std::string Rollout::why_it_is_bad() const {
   return cat("it failed to start ", record_.failed_games, " times: ", last_failed_game_->failure);
 }
 
-// One with a free slot will do, and if asked, one where a server of this deployment could make way.
+// One with room will do, and if asked, one where this deployment's servers could make way.
 bool Rollout::has_untried_node(bool may_make_way) const {
-  if (deployment_.find(deployment_.target)->server_template.provider() != Node::kProvider) return false;
-  const auto is_ours = [this](const ServerId& id) {
-    return fleet_.find(id)->launch.role.deployment == deployment_.name;
-  };
+  const Revision& target = *deployment_.find(deployment_.target);
+  if (target.server_template.provider() != Node::kProvider) return false;
   return std::ranges::any_of(fleet_.nodes() | std::views::values, [&](const Node& node) {
     if (!node.takes_launches() || tried_.contains(node.id) || deployment_.policy.scale_at(node.location) == nullptr) {
       return false;
     }
-    return node.free_slots() > 0 || (may_make_way && std::ranges::any_of(node.servers, is_ours));
+    Resources room = node.free();
+    for (const ServerId& id : node.servers) {
+      const Launch& launch = fleet_.find(id)->launch;
+      if (may_make_way && launch.role.deployment == deployment_.name) room = room + launch.takes();
+    }
+    return room.holds(target.needs);
   });
 }
 

@@ -40,6 +40,22 @@ constexpr std::array kHoldings = {Holding::leaving_idle, Holding::spare, Holding
 
 bool is_above_floor(const Pool& pool) { return pool.serving.all().servers > pool.serving.need.servers; }
 
+// The holders of one place that would give way together.
+struct Gathered {
+  std::vector<std::list<Holder>::iterator> holders;
+  Resources room;
+
+  // False if its pool cannot spare it as well.
+  bool add(std::list<Holder>::iterator holder) {
+    const Pool* pool = holder->pool;
+    const int64_t given = std::ranges::count(holders, pool, [](const auto& one) { return one->pool; });
+    if (pool != nullptr && pool->serving.all().servers - given <= pool->serving.need.servers) return false;
+    holders.push_back(holder);
+    room = room + holder->replica->launch.takes();
+    return true;
+  }
+};
+
 class Sharing {
  public:
   Sharing(std::span<Pool* const> pools, std::span<const Replica* const> leavers, Placement& placement, Time now,
@@ -106,11 +122,11 @@ class Sharing {
     for (const Holding holding : kHoldings) {
       HoldersByLocation& all = holders_[{wait.set->revision->server_template.provider(), holding}];
       if (!wait.location.empty()) {
-        if (take_one(all[std::string(wait.location)], holding, wait)) return true;
+        if (take_room(all[std::string(wait.location)], holding, wait)) return true;
         continue;
       }
       for (auto& [location, holders] : all) {
-        if (take_one(holders, holding, wait)) return true;
+        if (take_room(holders, holding, wait)) return true;
       }
     }
     return false;
@@ -149,21 +165,31 @@ class Sharing {
     return (has_lead || !is_needed) && has_fresh(pool.serving, holder.replica->launch.location);
   }
 
-  // Waits come oldest first, so a server that does not yield to one would yield to none after it.
-  bool take_one(std::list<Holder>& holders, Holding holding, const Wait& wait) {
+  // Takes the first holders that, with what is free in their place, make room for the wait. Waits come oldest first, so
+  // a server that does not yield to one would yield to none after it.
+  bool take_room(std::list<Holder>& holders, Holding holding, const Wait& wait) {
+    const Revision& revision = *wait.set->revision;
+    std::map<const Place*, Gathered> by_place;
     for (auto next = holders.begin(); next != holders.end();) {
-      const Holder holder = *next;
-      if (!would_yield(holder, holding, wait)) {
-        next = holders.erase(next);
-      } else if (!wait.pool->backoff.take_try(holder.replica->place->id, wait.set->revision->number)) {
-        ++next;
-      } else {
-        holders.erase(next);
-        if (holding == Holding::spare) plan_.dismiss(*holder.replica, now_);
-        if (holding == Holding::in_use) plan_.withdraw(*holder.replica);
-        if (holder.pool != nullptr) holder.pool->give_up(*holder.entry);
-        return true;
+      const auto holder = next++;
+      if (!would_yield(*holder, holding, wait)) {
+        holders.erase(holder);
+        continue;
       }
+      const Place& place = *holder->replica->place;
+      Gathered& gathered = by_place[&place];
+      if (!gathered.add(holder)) continue;
+      if (!(placement_.free_in(place) + gathered.room).size().holds(revision.needs.size())) continue;
+      if (!wait.pool->backoff.take_try(place.id, revision.number)) continue;
+
+      for (const auto& one : gathered.holders) {
+        if (holding == Holding::spare) plan_.dismiss(*one->replica, now_);
+        if (holding == Holding::in_use) plan_.withdraw(*one->replica);
+        if (one->pool != nullptr) one->pool->give_up(*one->entry);
+        holders.erase(one);
+      }
+      placement_.hold_back(place, revision.needs - gathered.room.at_most(revision.needs));
+      return true;
     }
     return false;
   }

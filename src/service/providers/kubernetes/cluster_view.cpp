@@ -40,7 +40,7 @@ ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Cont
   });
   state_.location = settings.location;
   // No more than can be sent within a second, so that none is withdrawn while it waits its turn.
-  state_.capacity.slots = std::min(kMostUnshown, settings.requests_per_second);
+  state_.capacity = planner::Resources::of_place(std::min(kMostUnshown, settings.requests_per_second));
   state_.cut_off_at = loop.now();
   state_.unavailable = pod_watcher_.problem();
   show_state();
