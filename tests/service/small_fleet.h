@@ -39,7 +39,7 @@ struct SmallFleet : ::testing::Test {
       });
     };
     server.agent =
-        std::make_unique<ModelAgent>(server.process, id, config::Config(), ++runs, ModelAgent::Hooks{.dial = dial});
+        std::make_unique<ModelAgent>(server.process, id, agent_config, ++runs, ModelAgent::Hooks{.dial = dial});
     world.run_for(1s);
     return server;
   }
@@ -49,6 +49,7 @@ struct SmallFleet : ::testing::Test {
   Instance near{world, store, 1, [] { return 1ms; }};
   Instance far{world, store, 3, [] { return 1ms; }};
   std::map<std::string, std::unique_ptr<GameServer>> servers;
+  config::Config agent_config;
   uint64_t runs = 0;
 };
 

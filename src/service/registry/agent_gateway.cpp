@@ -91,7 +91,7 @@ void AgentGateway::take_report(Connection& connection, const Json& frame) {
 
 void AgentGateway::take_exit(Connection& connection, const wire::Exit& exit) {
   const auto& [app, id, is_node] = connection.address;
-  if (exit.reason == wire::ExitReason::crashed && !exit.sessions.empty()) {
+  if (is_crash(exit.reason) && !exit.sessions.empty()) {
     context_.note({Level::warn, cat("the game of ", app, "/", id, " crashed ", exit.detail)});
   }
   std::vector<store::Entry> entries;
@@ -130,7 +130,8 @@ bool AgentGateway::take_matches(Connection& connection, const Json& frame, std::
 }
 
 void AgentGateway::owe_receipt(ConnectionId id, int64_t through) {
-  owed_receipts_[id] = through;
+  // A write that is tried again may end after a later one, whose receipt covers both.
+  owed_receipts_[id] = std::max(owed_receipts_[id], through);
   const Connection* connection = connections_.find(id);
   const Time due = context_.now() + (connection != nullptr && connection->is_leaving ? 0ms : kReceiptDelay);
   if (due < receipt_timer_.due()) receipt_timer_.at(due, [this] { send_receipts(); });
