@@ -1,5 +1,5 @@
 # Only names for commands: CMake does the work.
-.PHONY: build build-small build-asan build-tsan run test test-slow sanitize lint openapi fuzz bench package clean
+.PHONY: build build-small build-asan build-tsan run test test-slow test-hosts sanitize lint openapi fuzz bench package clean
 
 # Most tests wait on other processes, so more run at once than there are cores.
 CTEST = ctest --output-on-failure --no-tests=error --timeout 600 --parallel 4
@@ -31,6 +31,16 @@ test-slow:
 	cmake --preset test --log-level=WARNING $(SMALL)
 	cmake --build build --target all fleet-bench
 	$(CTEST) --test-dir build --label-regex slow
+
+# On real hosts, in a guest: systemd, docker and kubelet, or those that ONLY names. It needs root.
+test-hosts:
+	scripts/setup.sh ci small-openssl
+	cmake --preset test --log-level=WARNING $(SMALL)
+	cmake --build build --target programs
+	for host in $(or $(ONLY),systemd docker kubelet); do \
+	  scripts/guest.sh $$([ $$host = systemd ] && echo systemd || echo containers) && \
+	  node --test-reporter=spec tests/hosts/$$host.test.js || exit 1; \
+	done
 
 sanitize: sanitize-asan sanitize-tsan
 sanitize-%: build-%

@@ -7,7 +7,6 @@ install(TARGETS fleet-agent fleet-discovery fleet-fetch fleet-node fleetctl)
 install(TARGETS example-game example-player DESTINATION lib/fleet-agent)
 install(DIRECTORY docs/man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES deploy/fleet-discovery.service deploy/fleet-node.service DESTINATION lib/systemd/system)
-install(FILES deploy/fleet-node.sysusers DESTINATION lib/sysusers.d RENAME fleet-node.conf)
 install(FILES README.md CHANGELOG.md fleet-config.example.json DESTINATION "${docs}")
 install(DIRECTORY docs DESTINATION "${docs}" PATTERN man EXCLUDE)
 install(FILES LICENSE DESTINATION "${docs}" RENAME copyright)
@@ -34,6 +33,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libcurl4, libarchive13") # For fleetctl and fleet-fetch.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA deploy/debian/*) # The maintainer scripts.
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "fleet-agent wraps a game server, fleet-discovery gets matches and players onto it,
 fleet-node starts the servers of its deployments, and fleetctl is the command line for all three.")
 include(CPack)

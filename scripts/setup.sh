@@ -2,8 +2,8 @@
 # Installs what is missing on Debian 12, and nothing else.
 #   build  compilers, libraries, the pinned sources, and npm, with which CMake fetches the fleet page's libraries
 #   test   build, plus the real games and clients that the tests drive
-#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's games, browser, S3 server, old Redis
-#          and Kubernetes
+#   ci     test, plus the linters, the fuzzer's compiler and the slow tier's games, browser, S3 server, old Redis,
+#          Kubernetes and QEMU
 # With a second word, small-openssl, it also builds the OpenSSL that packages and images are linked with.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,9 +12,9 @@ build_packages=(g++ cmake make ninja-build mold ca-certificates dpkg-dev perl li
   libcurl4-openssl-dev libspdlog-dev libcli11-dev libre2-dev libsqlite3-dev libhiredis-dev libnghttp2-dev
   libprotozero-dev libarchive-dev libyaml-cpp-dev libutf8proc-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
-  ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd)
+  ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd procps)
 ci_packages=(git clang-22 libclang-rt-22-dev llvm-22 clang-tidy-22 clang-format-22 shellcheck openarena-server minetest-server
-  chromium fonts-dejavu-core)
+  chromium fonts-dejavu-core qemu-system-x86 qemu-utils mmdebstrap e2fsprogs openssh-client systemd)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -63,6 +63,7 @@ Result<> Agent::open_spool() {
   const config::Artifacts& artifacts = config_.artifacts;
   if (artifacts.paths.empty()) return {};
   if (settings_.is_finisher() && !handover_->folder.unsent().is_raised()) return {};
+  const auto identity = io::FileIdentity::with_own_group();  // The worker's thread inherits it.
   auto spool = artifacts::Spool::open(artifacts.spool_dir);
   if (!spool) return Error{"artifacts.spoolDir: " + spool.error().message, spool.error().code};
   if (handover_ && !artifacts.url.empty() && !settings_.is_finisher()) {

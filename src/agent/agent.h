@@ -56,6 +56,7 @@ class Agent {
   Result<> open_status();  // agent_status.cpp
   // agent_ports.cpp
   static size_t connections_allowed();
+  void keep_neighbours_off(net::Listener& listener);
   Result<> open_endpoint();
   Result<> open_grpc();
   bool may_run_without_endpoint(const Error& why);
@@ -119,6 +120,7 @@ class Agent {
   std::unique_ptr<sdk_http::ThreadedServer> status_server_;
   std::unique_ptr<sdk_http::ThreadedServer> hook_;
 
+  log::OncePerMinute strangers_;
   process::Command command_;
   Timer welcome_wait_{loop_};
   Timer finishing_{loop_};

@@ -3,8 +3,6 @@
 // An agent by hand gives them a little time. One under a node does the same, and leaves the rest to a finisher, which
 // the node starts with --finish and which takes as long as it must. One in a pod has the pod's grace.
 
-#include <unistd.h>
-
 #include "agent/agent.h"
 #include "io/log.h"
 #include "wire/resources.h"
@@ -48,7 +46,7 @@ void Agent::upload_the_rest() {
       handover_->folder.unspooled().lower();
       if (is_spool_empty) handover_->folder.unsent().lower();
     }
-    if (settings_.is_finisher() && !handover_->folder.unsent().is_raised()) rmdir(config_.artifacts.spool_dir.c_str());
+
     leave();
   });
 }

@@ -1,5 +1,7 @@
 // The ports that the agent serves and the ones that it uses, on a host that it may share with other agents.
 
+#include <unistd.h>
+
 #include "agent/agent.h"
 #include "io/log.h"
 #include "io/process.h"
@@ -27,6 +29,19 @@ size_t Agent::connections_allowed() {
   return allowed;
 }
 
+// The SDK asks for no token, and every server on the machine shares its loopback.
+void Agent::keep_neighbours_off(net::Listener& listener) {
+  if (settings_.flags.run_as.empty()) return;
+  listener.admit_only([this](int connection) {
+    const std::optional<uint32_t> user = game::user_of_caller(connection);
+    if (user == geteuid() || user == 0) return true;
+    strangers_.warn(io::now(), "refusing an SDK call from ",
+                    user ? cat("user ", *user, ", who is not this game's")
+                         : "a caller that hung up at once: it must wait for the answer");
+    return false;
+  });
+}
+
 Result<> Agent::open_endpoint() {
   if (!config_.integration.agones_sdk) return {};
   const HostPort address{"127.0.0.1", settings_.local.sdk_port.value_or(config_.integration.sdk_port)};
@@ -37,6 +52,7 @@ Result<> Agent::open_endpoint() {
                                                });
   if (!server) return server.error();
   endpoint_ = std::move(*server);
+  keep_neighbours_off(endpoint_->listener());
   log::info("SDK endpoint on 127.0.0.1:", endpoint_->port());
   return {};
 }
@@ -61,6 +77,7 @@ Result<> Agent::open_grpc() {
   }
   if (!server) return server.error();
   grpc_ = std::move(*server);
+  keep_neighbours_off(grpc_->listener());
   log::info("gRPC endpoint on 127.0.0.1:", grpc_->port());
   return {};
 }

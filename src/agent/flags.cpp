@@ -48,6 +48,10 @@ cli::CommandLine declare(Flags& flags) {
   line.flag("--once", flags.once, "For fleet-node: run the game once, and answer to the node instead of Discovery");
   line.option("--finish", "SPOOL", flags.finish,
               "For fleet-node: run no game, and deliver what an earlier agent has left");
+  line.option("--run-as", "AGENT:UID:GID", flags.run_as, "For fleet-node: give up root for these ids");
+  line.option("--max-processes", "N", flags.max_processes,
+              "For fleet-node: the limit of a game whose user is its alone");
+  line.flag("--in-unit", flags.in_unit, "For fleet-node: our cgroup is this server's alone");
   line.after_dashes(flags.game);
   return line;
 }

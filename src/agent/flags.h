@@ -25,6 +25,9 @@ struct Flags {
   std::string launch_dir;
   std::string pod;
   std::string finish;
+  std::string run_as;
+  std::string max_processes;
+  bool in_unit = false;
   bool copy_image = false;
   bool once = false;
   bool expand_args = false;
@@ -33,6 +36,8 @@ struct Flags {
   cli::LogFlags log;
   std::vector<std::string> game;
   Json config_sections;  // From `pod`. Each replaces the file's.
+
+  bool has_own_user() const { return !max_processes.empty(); }  // Linux counts processes by user.
 };
 
 cli::CommandLine declare(Flags& flags);

@@ -95,7 +95,8 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
                            .folder = config.game.root,
                            .environment = environment_without_secrets(),
                            .uid = config.game.uid,
-                           .gid = config.game.gid};
+                           .gid = config.game.gid,
+                           .max_processes = parse_integer(flags.max_processes)};
   if (bucket) {
     for (const std::string_view name : artifacts::kCredentialVariables) unset_variable(command.environment, name);
   }

@@ -6,11 +6,13 @@
 
 namespace fleet::agent {
 
+using process::LaunchFolder;
+
 namespace {
 
 bool replace_or_remove(const std::string& path, std::string_view bytes) {
-  if (!bytes.empty()) return static_cast<bool>(io::replace_file(path, bytes));
-  unlink(path.c_str());
+  if (!bytes.empty()) return static_cast<bool>(LaunchFolder::replace_file(path, bytes));
+  LaunchFolder::remove_file(path);
   return true;
 }
 
@@ -41,19 +43,20 @@ void Handover::note_results(const std::vector<wire::MatchReport>& of_running_mat
 }
 
 Time Handover::last_written_at() const {
-  using Flag = process::LaunchFolder::Flag;
+  using Flag = LaunchFolder::Flag;
   return std::max(Flag(folder.reports()).touched_at(), Flag(folder.results()).touched_at()).value_or(io::now());
 }
 
 std::string Handover::read() {
   std::string all;
   for (const std::string& path : {folder.reports(), folder.results()}) {
-    if (const auto bytes = io::read_file(path, 2 * discovery::MatchFeed::kMaxBytes)) all += *bytes;
+    if (const auto bytes = LaunchFolder::read_file(path, 2 * discovery::MatchFeed::kMaxBytes)) all += *bytes;
   }
   return all;
 }
 
 bool Handover::append(std::string_view bytes) {
+  const auto identity = io::FileIdentity::own();
   const int how = O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
   const io::Fd file(open(folder.reports().c_str(), how, S_IRUSR | S_IWUSR));
   return file && io::write_all(file.get(), bytes);
@@ -61,7 +64,8 @@ bool Handover::append(std::string_view bytes) {
 
 bool Handover::replace(std::string_view bytes) {
   if (!replace_or_remove(folder.reports(), bytes)) return false;
-  if (results_.empty()) unlink(folder.results().c_str());  // An earlier agent's, which are among the reports by now.
+  if (results_.empty())
+    LaunchFolder::remove_file(folder.results());  // An earlier agent's, which are among the reports by now.
   return true;
 }
 

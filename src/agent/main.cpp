@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "agent/agent.h"
+#include "agent/apart.h"
 #include "config/config_file.h"
 #include "io/output_stream.h"
 #include "io/process.h"
@@ -34,8 +35,9 @@ int run(agent::Settings settings, const cli::CommandLine& line) {
 }
 
 int start(const agent::Flags& flags, const cli::CommandLine& line) {
-  const Result<> logging = flags.log.start_log(kProgram);
-  auto settings = logging ? agent::load_settings(flags) : logging.error();
+  Result<> begun = agent::give_up_root(flags);
+  if (begun) begun = flags.log.start_log(kProgram);
+  auto settings = begun ? agent::load_settings(flags) : begun.error();
   if (!settings) return cli::fail(kProgram, line.blame(settings.error().message), cli::kUsageError);
   if (flags.check_config) return print_config(std::move(*settings));
 
@@ -48,6 +50,9 @@ int start(const agent::Flags& flags, const cli::CommandLine& line) {
 int main(int argc, char** argv) {
   io::prepare_process();
   io::raise_open_file_limit();
+
+  if (const Result<> loaded = agent::load_launch_environment(); !loaded)
+    return cli::fail(kProgram, loaded.error().message, 1);
 
   agent::Flags flags;
   const cli::CommandLine line = agent::declare(flags);

@@ -9,13 +9,25 @@
 
 namespace fleet::agent {
 
+namespace {
+
+process::ResourceMeter::Scope scope_of(const Settings& settings) {
+  using enum process::ResourceMeter::Scope;
+  if (!settings.setup.wraps_game) return disk_only;  // Our own figures would pass for the game's.
+  // A node's container holds its other servers too.
+  const bool is_alone = settings.launch_folder ? settings.flags.in_unit : process::has_cgroup_to_itself();
+  return is_alone ? cgroup : processes;
+}
+
+}  // namespace
+
 Membership::Membership(io::Loop& loop, const Settings& settings, discovery::Link::Host host, const Task& on_tick)
     : link(loop, complete(loop, settings, std::move(host)), io::random_seed()),
       game_log(loop, link.dialler(), "server"),
       artifacts(loop, link.dialler()),
       agent_log_(loop, link.dialler(), "agent"),
       resources_(link.dialler()),
-      meter_(settings.config.game.root.empty() ? "." : settings.config.game.root),
+      meter_(scope_of(settings), settings.config.game.root.empty() ? "." : settings.config.game.root),
       tick_(loop) {
   log::set_tap([this, &loop](Level level, const std::string& line) {
     loop.post([this, level, line] { agent_log_.add(line, io::now(), level); });

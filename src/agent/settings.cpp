@@ -81,7 +81,7 @@ Result<> check_own_config(const Settings& settings) {
 
 Result<> read_config(const Flags& flags, Settings& settings) {
   if (!flags.config.empty() || !flags.config_sections.is_null()) {
-    auto text = flags.config.empty() ? std::string("{}") : io::read_file(flags.config);
+    auto text = flags.config.empty() ? std::string("{}") : process::LaunchFolder::read_file(flags.config);
     if (!text) return text.error();
     if (auto file = config::parse_file(*text);
         file && file->as<Json::Object>() != nullptr && !flags.config_sections.is_null()) {

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <algorithm>
 #include <csignal>
@@ -76,6 +77,7 @@ class LocalFleet {
     if (deploys()) {
       folder_ = std::filesystem::temp_directory_path() / "fleetctl-dev-XXXXXX";
       if (mkdtemp(folder_.data()) == nullptr) return io::system_error("cannot make ", folder_);
+      if (geteuid() == 0) chmod(folder_.c_str(), 0711);  // Its node then gives each server another user.
     }
     start("discovery", discovery_command(options_.listen));
     if (outcome_) loop_.run();

@@ -22,7 +22,7 @@ std::string describe_undelivered(const Json& node) {
 
 std::string describe_nodes(const Json& answer) {
   std::vector<Row> rows = {
-      {"NODE", "STATE", "SERVERS", "IN USE", "CPU", "MEMORY MB", "APART BY", "LOCATION", "ADDRESS", "VERSION", "NOTE"}};
+      {"NODE", "STATE", "SERVERS", "IN USE", "LOCATION", "ADDRESS", "VERSION", "CPU", "MEMORY MB", "APART BY", "NOTE"}};
   for (const Json& node : answer["nodes"].items()) {
     const std::string duty = !node["draining"].is_true() ? "ready" : node["drained"].is_true() ? "drained" : "draining";
     std::string note = node["unavailable"].text();
@@ -39,10 +39,10 @@ std::string describe_nodes(const Json& answer) {
                     node["connected"].is_true() ? duty
                     : duty == "ready"           ? "away"
                                                 : "away/" + duty,
-                    share("servers", "slots"), text_of(node["inUse"]), share("cpusTaken", "cpus"),
+                    share("servers", "slots"), text_of(node["inUse"]), text_of(node["location"]),
+                    text_of(node["address"]), text_of(node["version"]), share("cpusTaken", "cpus"),
                     share("memoryMbTaken", "memoryMb"),
-                    node["isolation"] == "none" ? "nothing" : text_of(node["isolation"]), text_of(node["location"]),
-                    text_of(node["address"]), text_of(node["version"]), note});
+                    node["isolation"] == "none" ? "nothing" : text_of(node["isolation"]), note});
   }
   return rows.size() > 1 ? table(rows) : "No nodes. Start one with `fleet-node --discovery URL --state-dir DIR`.\n";
 }

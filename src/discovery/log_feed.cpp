@@ -43,6 +43,7 @@ void LogFeed::watch(const std::string& replay_id) {
 void LogFeed::end_lease() {
   lease_ends_at_ = {};
   replays_.clear();
+  has_just_replayed_ = false;
   timer_.cancel();
 }
 
@@ -76,13 +77,16 @@ void LogFeed::send_batch() {
   if (!link_.has_room()) return send_soon(kBatchGap);
 
   Json frame{{"type", "log_batch"}, {"source", source_}};
-  if (replays_.empty()) {
+  // A replay ends where the live lines begin, so one replay after another would never come to anything new.
+  const bool is_turn_of_live_lines = std::exchange(has_just_replayed_, false) && next_live_ < added_;
+  if (replays_.empty() || is_turn_of_live_lines) {
     frame.add("replay_id", nullptr).add("reset", false).add("lines", take_lines(next_live_, added_));
   } else {
     Replay& replay = replays_.front();
     frame.add("replay_id", Json::or_null(replay.id)).add("reset", !std::exchange(replay.begun, true));
     frame.add("lines", take_lines(replay.next, next_live_)).add("replay_done", replay.next >= next_live_);
-    if (replay.next >= next_live_) replays_.erase(replays_.begin());
+    has_just_replayed_ = replay.next >= next_live_;
+    if (has_just_replayed_) replays_.erase(replays_.begin());
   }
   const Millis wait = book_ ? book_(frame.dump().size()) : 0ms;
   const Task send = [this, frame = std::move(frame)] {

@@ -59,6 +59,7 @@ class LogFeed {
   std::vector<Line> lines_;  // A ring: line N is at N % most_lines_.
   uint64_t added_ = 0;
 
+  bool has_just_replayed_ = false;
   Time lease_ends_at_;
   uint64_t next_live_ = 0;  // Stands still during replays, which end here: a watcher misses and repeats nothing.
   std::vector<Replay> replays_;

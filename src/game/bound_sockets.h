@@ -20,4 +20,7 @@ struct BoundSocket {
 // the port from the game. Nothing if the kernel shows no table.
 std::optional<std::vector<BoundSocket>> sockets_bound_to(uint16_t port, Transport transport);
 
+// The user of the far end of a connection that was accepted on IPv4's loopback. Nothing once that end has been closed.
+std::optional<uint32_t> user_of_caller(int connection);
+
 }  // namespace fleet::game

@@ -1,11 +1,13 @@
 #include "game/game.h"
 
+#include <fcntl.h>
 #include <pty.h>
 #include <unistd.h>
 #include <algorithm>
 #include <csignal>
 
 #include "io/log.h"
+#include "process/resource_meter.h"
 
 namespace fleet::game {
 
@@ -48,6 +50,13 @@ Result<StandardPipes> make_plumbing(const config::Game& settings) {
   return standard_pipes;
 }
 
+// When their unit runs out of memory, the kernel is to pick the game and not its agent, however small its processes
+// are.
+void offer_to_oom_killer(pid_t game) {
+  const io::Fd score(open(cat("/proc/", game, "/oom_score_adj").c_str(), O_WRONLY | O_CLOEXEC));
+  if (score) io::write_all(score.get(), "500");
+}
+
 }  // namespace
 
 Game::Game(io::Loop& loop, process::ProcessTree& processes, const config::Config& config,
@@ -64,19 +73,23 @@ Game::Game(io::Loop& loop, process::ProcessTree& processes, const config::Config
 Result<> Game::launch(const process::Command& command) {
   auto standard_pipes = make_plumbing(config_.game);
   if (!standard_pipes) return standard_pipes.error();
+  const int64_t oom_kills = process::count_oom_kills();
   const auto pid = process::spawn(command, {.in = standard_pipes->in.read.get(),
                                             .out = standard_pipes->out.write.get(),
                                             .err = standard_pipes->err.write.get(),
                                             .in_is_terminal = config_.game.tty});
   if (!pid) return pid.error();
 
+  if (getuid() != geteuid()) offer_to_oom_killer(*pid);
   log::info("started ", command.arguments.front(), " as pid ", *pid);
   group_ = *pid;
   running_ = true;
   input_.attach(std::move(standard_pipes->in.write));
   out_.attach(std::move(standard_pipes->out.read));
   err_.attach(std::move(standard_pipes->err.read));
-  processes_.expect(*pid, [this](const ExitStatus& status) {
+  processes_.expect(*pid, [this, oom_kills](ExitStatus status) {
+    // A launcher passes that status on as its own.
+    status.ran_out_of_memory = status.code == 128 + SIGKILL && process::count_oom_kills() > oom_kills;
     running_ = false;
     out_.drain();  // Its last words are part of the report of a crash.
     err_.drain();

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "io/fd.h"
+#include "io/file_identity.h"
 #include "io/thread.h"
 
 namespace fleet::io {
@@ -21,6 +22,7 @@ struct Rotation {
     const std::lock_guard lock(mutex);
     struct stat facts{};
     if (fstat(fd, &facts) != 0 || static_cast<size_t>(facts.st_size) < max_bytes) return;
+    const auto identity = FileIdentity::own();
     rename(path.c_str(), older.c_str());
     const Fd fresh(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (!fresh) {

@@ -56,6 +56,8 @@ size_t open_file_limit() {
   return limit.rlim_cur;
 }
 
+rlimit inherited_open_file_limit() { return *inherited_file_limit; }
+
 void restore_open_file_limit() {
   if (inherited_file_limit) setrlimit(RLIMIT_NOFILE, &*inherited_file_limit);
 }

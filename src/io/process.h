@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <cstdint>
 #include <string>
 
@@ -21,6 +22,7 @@ void give_back_free_memory();
 // Lets the process open as many files as the system allows.
 void raise_open_file_limit();
 size_t open_file_limit();
+rlimit inherited_open_file_limit();
 void restore_open_file_limit();  // For a child: one that uses select() breaks above 1024.
 
 std::string environment(const char* name);  // Empty if unset.

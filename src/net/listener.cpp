@@ -62,7 +62,7 @@ void Listener::accept_some(int most) {
   for (int round = 0; round < most; ++round) {
     io::Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (connection) {
-      accepted_(std::move(connection));
+      if (!admits_ || admits_(connection.get())) accepted_(std::move(connection));
     } else if (errno == EAGAIN) {
       break;
     } else if (errno != ECONNABORTED && errno != EINTR) {

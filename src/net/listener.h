@@ -21,6 +21,8 @@ class Listener {
   uint16_t port() const;
   int family() const;
 
+  void admit_only(std::function<bool(int connection)> admits) { admits_ = std::move(admits); }  // Others are closed.
+
   // Hands over every connection that waits now.
   void accept_waiting();
 
@@ -31,6 +33,7 @@ class Listener {
   io::FdWatch watch_;
   Timer retry_;
   Accepted accepted_;
+  std::function<bool(int)> admits_;
   log::OncePerMinute exhausted_;
 };
 

@@ -5,12 +5,14 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "config/config_file.h"
 #include "config/placeholders.h"
 #include "config/section.h"
 #include "io/fd.h"
 #include "io/secret.h"
 #include "node/ankor/uploads/demo_store.h"
 #include "node/builds/kept_files.h"
+#include "node/ownership.h"
 #include "wire/reports.h"
 
 namespace fleet::node {
@@ -39,10 +41,14 @@ Json to_start_file(wire::StartRequest start_request, const std::string& build_fo
   return to_json(start_request);
 }
 
+const wire::ServerTemplate& template_of(const LaunchContext& context) {
+  return context.occupant.run ? *context.settings.commands.launch : context.start_request.server_template;
+}
+
 // One launch, as it is being prepared.
 struct Preparation : LaunchContext {
-  const wire::ServerTemplate& server_template =
-      occupant.run ? *settings.commands.launch : start_request.server_template;
+  std::optional<Users> users;
+  const wire::ServerTemplate& server_template = template_of(*this);
   const process::LaunchFolder folder = folder_of(settings.state_dir, occupant);
   const std::string data = folder.path() + "/data";
   const std::string launch_file = data + "/launch.json";
@@ -53,12 +59,21 @@ struct Preparation : LaunchContext {
                           "{image}", image);
   }
 
+  config::Placeholders placeholders() const {
+    config::Placeholders known{.id = occupant.name()};
+    for (const uint16_t port : occupant.ports)
+      known.ports.emplace_back(server_template.ports[known.ports.size()], port);
+    return known;
+  }
+
   Json agent_config() const;
   Result<Variables> variables(bool needs_every_secret = true) const;
-  Result<> give_to_game(const std::string& path) const;
-  Result<> make_folder(const std::string& path) const;
-  Result<> make_files() const;
-  std::vector<std::string> arguments(const std::string& finishers_spool = "") const;
+  Result<> make_folders() const;
+  Result<> write_config() const;
+  Result<> write_files() const;
+  std::vector<std::string> arguments(const std::string& finishers_spool) const;
+  Unit unit(bool is_finisher) const;
+  AgentCommand command(std::string work_folder, const Variables& own, const std::string& finishers_spool = "") const;
 };
 
 // Shared files get no game.root, which keeps every recycle policy from wiping them.
@@ -68,6 +83,7 @@ Json Preparation::agent_config() const {
     agent.at("game").set("root", copy_path(settings.state_dir, occupant.slot)).set("imageDir", build);
   }
   if (build.empty() && !is_in_install && agent["game"]["root"].is_null()) agent.at("game").set("root", data);
+  if (users && !users->is_root()) agent.at("game").set("uid", users->uid).set("gid", users->gid);
   agent.at("artifacts").set("spoolDir", spool_of(settings.state_dir, occupant));
   if (occupant.run) {
     // With a plugin the node judges idleness, so the agent must not.
@@ -84,8 +100,12 @@ Result<Variables> Preparation::variables(bool needs_every_secret) const {
     own["FLEET_LAUNCH_FILE"] = launch_file;
     own["FLEET_DEMO_DIR"] = ankor::DemoStore::folder_for(settings.state_dir, occupant);
   }
-  config::Placeholders known{.id = occupant.name()};
-  for (const uint16_t port : occupant.ports) known.ports.emplace_back(server_template.ports[known.ports.size()], port);
+  if (users && users->is_games_alone()) {
+    own["HOME"] = data;
+    // A file of a fixed name in a shared /tmp would be the first server's for good.
+    if (settings.isolation != wire::Isolation::units) own["TMPDIR"] = data;
+  }
+  const config::Placeholders known = placeholders();
   for (const auto& [name, value] : server_template.env) {
     const auto filled = known.fill(fill(value));
     if (!filled) return Error{cat("env.", name, " ", filled.error().message)};
@@ -101,33 +121,39 @@ Result<Variables> Preparation::variables(bool needs_every_secret) const {
   return own;
 }
 
-Result<> Preparation::give_to_game(const std::string& path) const {
-  const Json& game = server_template.config["game"];
-  if (game["uid"].is_null()) return {};
-  const auto id = [&](const char* key) {
-    return static_cast<uid_t>(game[game[key].is_null() ? "uid" : key].integer());
-  };
-  return lchown(path.c_str(), id("uid"), id("gid")) == 0 ? Result<>()
-                                                         : io::system_error("game.uid needs a node that is root");
+Result<> Preparation::make_folders() const {
+  const std::string& state_dir = settings.state_dir;
+  Result<> made = make_launch_folder(folder.path(), users);
+  if (made) made = make_games_folder(data, users);
+  if (made && occupant.run) made = make_games_folder(ankor::DemoStore::folder_for(state_dir, occupant), users);
+  if (!made || !users) return made;
+
+  made = own_folder(cat(state_dir, "/slots/", occupant.slot), 0, 0, kPassage);
+  if (made && occupant.has_copy) made = make_games_folder(copy_path(state_dir, occupant.slot), users);
+  const bool has_match_files = !server_template.config["artifacts"]["paths"].is_null();
+  return made && has_match_files ? give_spool(spool_of(state_dir, occupant), *users) : made;
 }
 
-Result<> Preparation::make_folder(const std::string& path) const {
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  return error ? Error{cat("cannot make ", path, ": ", error.message())} : give_to_game(path);
+Result<> Preparation::write_config() const {
+  const std::string path = folder.path() + "/config.json";
+  Result<> written = io::replace_file(path, agent_config().pretty());
+  folder.give_to_agent(path);
+  return written;
 }
 
-Result<> Preparation::make_files() const {
-  Result<> ready = make_folder(data);
-  if (ready) ready = io::replace_file(folder.path() + "/config.json", agent_config().pretty());
+Result<> Preparation::write_files() const {
+  Result<> ready = write_config();
   if (ready) ready = io::replace_file(folder.path() + "/tenant.json", to_json(occupant).dump());
   if (ready && occupant.has_copy) ready = record_copy(settings.state_dir, occupant, server_template.config);
   if (!ready) return ready;
   if (!occupant.run) return io::replace_file(folder.start_file(), to_start_file(start_request, build).pretty());
   folder.write_node_endpoint({listener_port, occupant.run->key});
   ready = io::replace_file(launch_file, start_request.launch->whole.pretty() + "\n");
-  if (ready) ready = give_to_game(launch_file);
-  return ready ? make_folder(ankor::DemoStore::folder_for(settings.state_dir, occupant)) : ready;
+  if (ready && users &&
+      lchown(launch_file.c_str(), static_cast<uid_t>(users->uid), static_cast<gid_t>(users->gid)) != 0) {
+    return io::system_error("cannot give away ", launch_file);
+  }
+  return ready;
 }
 
 std::vector<std::string> Preparation::arguments(const std::string& finishers_spool) const {
@@ -161,27 +187,78 @@ std::vector<std::string> Preparation::arguments(const std::string& finishers_spo
     add("--meta", "deployment=" + start_request.role.deployment);
   }
   add("--finish", finishers_spool);
+  if (users && !users->is_root()) add("--run-as", cat(users->agent, ":", users->uid, ":", users->gid));
+  if (users && users->is_games_alone()) add("--max-processes", cat(server_template.resources.processes));
+  if (settings.isolation == wire::Isolation::units) words.emplace_back("--in-unit");
   if (occupant.has_copy) words.emplace_back("--copy-image");
   words.insert(words.end(), {"--expand-args", "--"});
   for (const std::string& word : server_template.command) words.push_back(fill(word));
   return words;
 }
 
+Unit Preparation::unit(bool is_finisher) const {
+  constexpr Seconds kForFilesAndResults = 30s;
+  config::Placeholders any = placeholders();
+  any.sdk_port = 0;
+  const auto parsed = config::read_config(agent_config().dump(), any);
+  const config::Stop stop = parsed ? parsed->stop : config::Stop();
+
+  const std::string& deployment = occupant.role.deployment;
+  Unit unit{.name = cat(is_finisher ? "fleet-finisher-" : "fleet-server-", deployment.empty() ? "own" : deployment, "-",
+                        occupant.id.str().substr(0, occupant.id.str().find('-'))),
+            .description = cat(is_finisher ? "Delivers what is left of " : "Game server ", printable(occupant.name())),
+            .limits = server_template.resources,
+            .stop_timeout = stop.wait_for_sessions + stop.command_timeout + stop.term_timeout + kForFilesAndResults,
+            .log = folder.log(),
+            .paths = {settings.state_dir, settings.agent, settings.ca_file, start_request.server_template.build.path}};
+  if (occupant.run) unit.limits.size = occupant.role.size;
+  return unit;
+}
+
+AgentCommand Preparation::command(std::string work_folder, const Variables& own,
+                                  const std::string& finishers_spool) const {
+  AgentCommand agent{.command = {.arguments = arguments(finishers_spool),
+                                 .folder = std::move(work_folder),
+                                 .environment = environment_with(own),
+                                 .outlives_us = true},
+                     .gives_up_root = users && !users->is_root()};
+  if (settings.isolation == wire::Isolation::units) agent.unit = unit(!finishers_spool.empty());
+  return agent;
+}
+
 }  // namespace
 
-Result<process::Command> prepare_agent(const LaunchContext& context) {
+Result<std::optional<Users>> users_of(const Settings& settings, const SlotOccupant& launch, const Json& agent_config) {
+  const Json& game = agent_config["game"];
+  if (!settings.supply.users) {
+    if (!game["uid"].is_null() && game["uid"].integer() != getuid()) return Error{"game.uid needs a node that is root"};
+    return std::optional<Users>();
+  }
+  if (launch.user_pair == 0) {
+    // An earlier node has started it, as the user who has its folder.
+    const int64_t user = folder_of(settings.state_dir, launch).agents_user().value_or(0);
+    return std::optional(Users{user, user, user});
+  }
+  const auto users = users_for(launch.user_pair, game, *settings.supply.users);
+  if (!users) return users.error();
+  return std::optional(*users);
+}
+
+Result<AgentCommand> prepare_agent(const LaunchContext& context) {
   if (std::error_code ignored; !context.build.empty() && !std::filesystem::is_directory(context.build, ignored)) {
     return Error{"the build's folder is not on this node"};
   }
-  const Preparation launch{context};
+  const auto users = users_of(context.settings, context.occupant, template_of(context).config);
+  if (!users) return users.error();
+  const Preparation launch{context, *users};
   const auto variables = launch.variables();
-  if (const Result<> ready = variables ? launch.make_files() : variables.error(); !ready) return ready.error();
-  return process::Command{.arguments = launch.arguments(),
-                          .folder = launch.is_in_install                  ? context.settings.install_dir()
-                                    : launch.server_template.build.shared ? context.build
-                                                                          : launch.data,
-                          .environment = environment_with(*variables),
-                          .outlives_us = true};
+  Result<> ready = variables ? launch.make_folders() : variables.error();
+  if (ready) ready = launch.write_files();
+  if (!ready) return ready.error();
+  return launch.command(launch.is_in_install                  ? context.settings.install_dir()
+                        : launch.server_template.build.shared ? context.build
+                                                              : launch.data,
+                        *variables);
 }
 
 Result<FinisherCommand> prepare_finisher(const Settings& settings, const Config& config, const Finisher& finisher) {
@@ -204,16 +281,20 @@ Result<FinisherCommand> prepare_finisher(const Settings& settings, const Config&
   start_request->token += io::random_secret();
 
   const wire::Build& build = start_request->server_template.build;
-  const Preparation launch{{settings, config, finisher.launch, *start_request, build.path}};
+  const auto users = users_of(settings, finisher.launch, start_request->server_template.config);
+  if (!users) return users.error();
+  const Preparation launch{{settings, config, finisher.launch, *start_request, build.path}, *users};
   // The state folder may have moved, or an operator may have corrected the target. On a full disk the old file will do.
-  std::ignore = io::replace_file(folder.path() + "/config.json", launch.agent_config().pretty());
+  std::ignore = launch.write_config();
   const auto variables = launch.variables(false);  // Most are the game's.
   if (!variables) return variables.error();
-  return FinisherCommand{{.arguments = launch.arguments(spool),
-                          .folder = build.shared && access(build.path.c_str(), F_OK) == 0 ? build.path : launch.data,
-                          .environment = environment_with(*variables),
-                          .outlives_us = true},
+  const bool has_shared_build = build.shared && access(build.path.c_str(), F_OK) == 0;
+  return FinisherCommand{launch.command(has_shared_build ? build.path : launch.data, *variables, spool),
                          start_request->token};
+}
+
+void remove_finishers_spool(const std::string& state_dir, const SlotOccupant& launch) {
+  rmdir(finishers_spool_of(state_dir, launch).c_str());
 }
 
 bool has_files_in_slot(const std::string& state_dir, const SlotOccupant& launch) {

@@ -18,14 +18,19 @@ struct LaunchContext {
 };
 
 // Makes the launch's folders and the agent's config file too.
-Result<process::Command> prepare_agent(const LaunchContext& context);
+Result<AgentCommand> prepare_agent(const LaunchContext& context);
 
 // For an agent that delivers what the launch's earlier ones have not. It needs no room on the disk.
 struct FinisherCommand {
-  process::Command command;
+  AgentCommand agent;
   std::string token;
 };
 Result<FinisherCommand> prepare_finisher(const Settings& settings, const Config& config, const Finisher& finisher);
+
+// Nothing under a node that is not root.
+Result<std::optional<Users>> users_of(const Settings& settings, const SlotOccupant& launch, const Json& agent_config);
+
+void remove_finishers_spool(const std::string& state_dir, const SlotOccupant& launch);  // If it is empty.
 
 // Whether a next server in the launch's slot could wipe its match files, or take its spool.
 bool has_files_in_slot(const std::string& state_dir, const SlotOccupant& launch);

@@ -14,7 +14,10 @@
 #include "net/sha256.h"
 #include "net/websocket.h"
 #include "node/agent_command.h"
+#include "node/agents/process_table.h"
 #include "node/builds/disk_space.h"
+#include "node/builds/kept_files.h"
+#include "node/ownership.h"
 
 namespace fleet::node {
 
@@ -30,6 +33,7 @@ Node::Node(io::Loop& loop, const Settings& settings, StateFolder& state_folder, 
               .try_programs = [this](const std::string& job) { leave({.programs_to_try = job}); }}) {}
 
 Result<> Node::start() {
+  if (settings_.supply.users) hide_secrets_from_servers(settings_);
   replace_servers_without_files();
   if (Result<> opened = ankor_.open_listener(); !opened) return opened;
   resources_.add(meter_.sample(loop_.now()));
@@ -42,6 +46,7 @@ Result<> Node::start() {
 void Node::tick() {
   resources_.add(meter_.sample(loop_.now()));
   mend_state_folder();
+  if (settings_.supply.users) hide_secrets_from_servers(settings_);
   if (!settings_.secrets_dir.empty()) follow_secrets();
   sweeper_.relieve_full_disk();
   link_.tick();
@@ -80,7 +85,10 @@ void Node::mend_state_folder() {
 void Node::replace_servers_without_files() {
   for (const auto& [slot, occupant] : link_.slots().state().occupants) {
     if (!occupant.process) continue;
-    const bool lacked_folder = mkdir(folder_of(settings_.state_dir, occupant).path().c_str(), ACCESSPERMS) == 0;
+    const std::string folder = folder_of(settings_.state_dir, occupant).path();
+    const bool lacked_folder = access(folder.c_str(), F_OK) != 0;
+    const auto users = occupant.user_pair != 0 ? std::optional(Users{.agent = occupant.user_pair}) : std::nullopt;
+    if (lacked_folder) std::ignore = make_launch_folder(folder, users);
     const bool lacks_build = !occupant.build.empty() && access(builds_.path_of(occupant.build).c_str(), F_OK) != 0;
     if (occupant.role.deployment.empty() || (!lacked_folder && !lacks_build)) continue;
     log::warn(occupant.name(), " has lost its files, and leaves once it is not in use");
@@ -105,7 +113,7 @@ void Node::leave(StopReason why) {
 NodeLink::Host Node::link_host(const SavedState& saved) {
   return {.identity = settings_.identity,
           .config = saved.config,
-          .spare_ports = settings_.ports,
+          .supply = settings_.supply,
           .dial = [this](std::function<void(Dialled)> done) { dial(std::move(done)); },
           .note = [](const LogEntry& note) { log::write(note.level, note.text); },
           .sha256 = net::sha256_hex,
@@ -180,7 +188,9 @@ Result<> Node::health() {
 }
 
 wire::NodeStatus Node::status() {
-  wire::NodeStatus now{.downloads = builds_.describe_fetches(), .slow_downloads = builds_.slow_fetches()};
+  wire::NodeStatus now{.downloads = builds_.describe_fetches(),
+                       .slow_downloads = builds_.slow_fetches(),
+                       .isolation = settings_.isolation};
   if (const Result<> usable = check_own_files(); !usable) {
     now.unavailable = usable.error().message;
   } else if (!ankor_.event_storage_problem().empty()) {
@@ -226,14 +236,30 @@ std::string Node::path_of(const wire::Build& build) const {
   return build.sha256.empty() ? build.path : builds_.path_of(build.sha256);
 }
 
-void Node::make_room(const SlotOccupant& occupant, const wire::Build& build,
-                     std::function<void(const Result<>&)> done) {
-  sweeper_.make_room_for_copy(occupant, path_of(build), [done = std::move(done)](const Result<>& made) {
-    done(made ? made : Error{"the server's copy of the build does not fit: " + made.error().message});
-  });
+// The room is made last, so that no sweep comes between that and the start.
+void Node::prepare_files(const SlotOccupant& occupant, const wire::ServerTemplate& server_template,
+                         std::function<void(const Result<>&)> done) {
+  const auto make_room = [this, occupant, build = path_of(server_template.build),
+                          done = std::move(done)](const Result<>& given) {
+    if (!given || !occupant.has_copy) return done(given);
+    sweeper_.make_room_for_copy(occupant, build, [done](const Result<>& made) {
+      done(made ? made : Error{"the server's copy of the build does not fit: " + made.error().message});
+    });
+  };
+  const auto users = users_of(settings_, occupant, server_template.config);
+  if (!users || !*users) return loop_.post([make_room, users] { make_room(users ? Result<>() : users.error()); });
+
+  trash_.then(
+      [loop = &loop_, make_room, users = **users,
+       unpacked = occupant.build.empty() ? "" : builds_.path_of(occupant.build),
+       copy = occupant.has_copy ? copy_path(settings_.state_dir, occupant.slot) : ""](const std::stop_token& stop) {
+        open_build_to_all(unpacked, stop);
+        loop->post([make_room, given = give_copy(copy, users, stop)] { make_room(given); });
+      });
 }
 
 Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartRequest& start_request) {
+  if (settings_.supply.users) hide_secrets_from_servers(settings_);
   const auto command = prepare_agent({.settings = settings_,
                                       .config = link_.slots().config(),
                                       .occupant = occupant,
@@ -250,10 +276,30 @@ Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartReq
 Result<Machine::StartedFinisher> Node::start_finisher(const Finisher& finisher) {
   const auto prepared = prepare_finisher(settings_, link_.slots().config(), finisher);
   const Result<ProcessId> process =
-      prepared ? Agents::start(prepared->command, folder_of(settings_.state_dir, finisher.launch)) : prepared.error();
+      prepared ? Agents::start(prepared->agent, folder_of(settings_.state_dir, finisher.launch)) : prepared.error();
   if (!process) return process.error();
   ask_to_leave(finisher.launch);
   return StartedFinisher{*process, net::sha256_hex(prepared->token)};
+}
+
+void Node::watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) {
+  agents_.watch(folder_of(settings_.state_dir, occupant), occupant.process,
+                [this, &occupant, ended = std::move(ended)](const AgentExit& ending) {
+                  if (!ending.status || ending.status->code != 0) kill_all_of_its_users(occupant);
+                  ended(ending);
+                });
+}
+
+// A game can shed the marks by which Agents knows it, but not its user. A unit's end does the same.
+void Node::kill_all_of_its_users(const SlotOccupant& occupant) const {
+  const std::optional<UserRange>& range = settings_.supply.users;
+  if (settings_.isolation != wire::Isolation::users || !range || !range->is_an_agents(occupant.user_pair)) return;
+  kill_all_of_users(static_cast<uid_t>(occupant.user_pair), static_cast<uid_t>(occupant.user_pair + 1));
+}
+
+void Node::finished(const SlotOccupant& launch) {
+  remove_finishers_spool(settings_.state_dir, launch);
+  if (settings_.supply.users) take_back(settings_.state_dir, launch);
 }
 
 void Node::ask_to_leave(const SlotOccupant& occupant) {
@@ -271,7 +317,9 @@ Machine::AgentSigns Node::signs_of(const SlotOccupant& occupant) {
 void Node::terminate(const SlotOccupant& occupant, bool by_force) {
   const process::LaunchFolder folder = folder_of(settings_.state_dir, occupant);
   agents_.signal(folder, by_force ? SIGKILL : SIGTERM);
-  if (by_force) Agents::kill_all(folder);  // The process that we watch may be only a wrapper.
+  if (!by_force) return;
+  kill_all_of_its_users(occupant);
+  Agents::kill_all(folder);  // The process that we watch may be only a wrapper.
 }
 
 std::string Node::metrics() {

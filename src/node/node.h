@@ -35,13 +35,12 @@ class Node final : private Machine {
   Result<> save(const Config& config) override { return save_config(settings_, config); }
   void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
   void keep_only(const std::set<std::string>& builds) override;
-  void make_room(const SlotOccupant& occupant, const wire::Build& build,
-                 std::function<void(const Result<>&)> done) override;
+  void prepare_files(const SlotOccupant& occupant, const wire::ServerTemplate& server_template,
+                     std::function<void(const Result<>&)> done) override;
   Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) override;
-  void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override {
-    agents_.watch(folder_of(settings_.state_dir, occupant), occupant.process, std::move(ended));
-  }
+  void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override;
   Result<StartedFinisher> start_finisher(const Finisher& finisher) override;
+  void finished(const SlotOccupant& launch) override;
   AgentSigns signs_of(const SlotOccupant& occupant) override;
   void ask_to_leave(const SlotOccupant& occupant) override;
   void terminate(const SlotOccupant& occupant, bool by_force) override;
@@ -59,6 +58,7 @@ class Node final : private Machine {
   void follow_changes();
   void report_downloads();
   std::string path_of(const wire::Build& build) const;
+  void kill_all_of_its_users(const SlotOccupant& occupant) const;
 
   io::Loop& loop_;
   const Settings& settings_;
@@ -74,7 +74,7 @@ class Node final : private Machine {
   Logs logs_;
   ankor::Runtime ankor_;
   discovery::ResourceFeed resources_{link_.dialler()};
-  process::ResourceMeter meter_{settings_.state_dir};
+  process::ResourceMeter meter_ = settings_.make_meter();
   std::string dialled_token_;
   Time secrets_changed_at_;
   Result<> mended_;  // How the last mending of the state folder went.

@@ -36,7 +36,7 @@ void adopt(State& state, const SlotOccupant& found, const ProcessId& process) {
 // Adds what a damaged or outdated state file may lack: the agents that run, and the launches that have work left.
 void add_found(const Settings& settings, State& state) {
   const std::string launches = settings.state_dir + "/launches/";
-  const auto running = Agents::find_running(launches);
+  const auto running = Agents::find_running(launches, settings.supply.users);
   for (const auto& [folder, agent] : running) {
     const auto found = agent.is_finisher ? std::nullopt : occupant_in(process::LaunchFolder(folder));
     if (found) adopt(state, *found, agent.process);

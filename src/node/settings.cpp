@@ -1,6 +1,8 @@
 #include "node/settings.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
+#include <cmath>
 #include <filesystem>
 
 #include "base/text.h"
@@ -8,7 +10,9 @@
 #include "io/fd.h"
 #include "io/process.h"
 #include "io/secret.h"
+#include "node/agents/unit.h"
 #include "node/core/addresses.h"
+#include "node/ownership.h"
 #include "wire/reports.h"
 
 namespace fleet::node {
@@ -17,26 +21,55 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr size_t kLeastPorts = 2;  // For a slot. Ankor's name two.
+
 constexpr auto kExamples = R"(Each flag can also come from a variable: --state-dir from FLEET_STATE_DIR, and so on.
 The token comes from FLEET_TOKEN or --token-file. Games go on when the node stops, and it adopts them
 when it starts again.
 
 Example:
-  fleet-node --discovery https://discovery.example.com --state-dir /var/lib/fleet-node --slots 16)";
+  fleet-node --discovery https://discovery.example.com  --state-dir /var/lib/fleet-node)";
 
 std::string whole_path(const std::string& path) {
   std::error_code ignored;
   return path.empty() ? "" : fs::absolute(path, ignored).native();
 }
 
+Result<> choose_isolation(const Flags& /*flags*/, Settings& settings) {
+  if (geteuid() != 0) return {};
+  settings.isolation = is_started_by_systemd() ? wire::Isolation::units : wire::Isolation::users;
+  settings.supply.users.emplace();
+  umask(S_IWGRP | S_IWOTH);  // Builds and installs are for other users to read, and never to write.
+  return {};
+}
+
+// The reserve is for the system and the node.
+Result<> read_size(const Flags& flags, Settings& settings) {
+  const wire::Size whole = settings.make_meter().size();
+  wire::Size& offer = settings.supply.size.emplace();
+  offer.millicpus = whole.millicpus - std::min<int64_t>(250, whole.millicpus / 4);
+  offer.memory_mb = whole.memory_mb - std::min(256 + (whole.memory_mb / 20), whole.memory_mb / 2);
+  if (!flags.cpus.empty()) {
+    const double cpus = parse_number(flags.cpus).value_or(0);
+    if (cpus < 0.01 || cpus > wire::Size::kMostCpus) {
+      return Error{cat("--cpus must be a number of cores from 0.01 to ", wire::Size::kMostCpus)};
+    }
+    offer.millicpus = std::lround(cpus * 1000);
+  }
+  if (flags.memory_mb.empty()) return {};
+  const auto memory = cli::read_number("--memory-mb", flags.memory_mb, 1, wire::Size::kMostMemoryMb);
+  if (!memory) return memory.error();
+  offer.memory_mb = *memory;
+  return {};
+}
+
 Result<> read_slots(const Flags& flags, Settings& settings) {
-  constexpr size_t kLeastPorts = 2;  // Ankor's slots name two.
   const auto ports = parse_port_range(flags.ports);
   if (!ports) return Error{"--ports " + ports.error().message};
   if (ports->first <= kPluginPort && kPluginPort <= ports->last) {
     return Error{"--ports must leave out 4500, which the protocol reserves"};
   }
-  settings.ports = *ports;
+  settings.supply.ports = *ports;
   if (flags.slots.empty()) return {};
   const auto slots = cli::read_number("--slots", flags.slots, 1, wire::kMaxSlots);
   if (!slots) return slots.error();
@@ -98,7 +131,9 @@ Result<> read_config_file(const Flags& flags, Settings& settings) {
   if (!text) return text.error();
   const auto read = [&](const Field& top) {
     top.allow_only({"slots", "launch", "install", "image", "selfUpdate", "controller", "pinned_ip", "auto_update",
-                    "memory_mb", "demo_upload"});
+                    "memory_mb", "demo_upload", "users"});
+    const UserRange users = read_user_range(top["users"]);
+    if (settings.supply.users) settings.supply.users = users;
     if (top["slots"] && !flags.slots.empty()) top["slots"].fail("cannot go with --slots");
     settings.commands = ankor::read_commands(top);
     settings.local.auto_update = settings.commands.has(ankor::JobKind::read_latest);
@@ -115,7 +150,9 @@ Result<> check_whole(const Flags& /*flags*/, Settings& settings) {
   if (settings.local.controller.host.empty()) return Error{"--discovery is required"};
   // A controller may hand out the slots of a node that has a game of its own.
   if (settings.local.slots.empty() && !settings.commands.launch) {
-    return Error{"--slots is required: how many servers this machine may run"};
+    const PortRange& ports = settings.supply.ports;
+    if (ports.size() < kLeastPorts) return Error{cat("--ports must have at least ", kLeastPorts)};
+    settings.local.slots = even_slots(std::min(ports.size() / kLeastPorts, wire::kMaxSlots), ports);
   }
   if (const auto tls = settings.local.controller.tls ? net::client_tls(settings.ca_file) : net::TlsContext(); !tls) {
     return tls.error();
@@ -134,7 +171,7 @@ Result<> make_state_dir(const Flags& flags, Settings& settings) {
   if (settings.state_dir.find('{') != std::string::npos) {
     return Error{"--state-dir must have no {, which begins a placeholder"};
   }
-  return {};
+  return settings.supply.users ? check_servers_can_reach(settings.state_dir) : Result<>();
 }
 
 }  // namespace
@@ -146,7 +183,10 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--token-file", "FILE", flags.token_file, "A token with the node scope, if not in FLEET_TOKEN");
   line.option("--ca-file", "FILE", flags.ca_file, "Certificates to trust for Discovery, instead of the system's");
   line.option("--state-dir", "DIR", flags.state_dir, "For builds, servers' files and logs");
-  line.option("--slots", "N", flags.slots, "How many servers it may run, up to 64");
+  line.option("--cpus", "N", flags.cpus, "The cores that it offers its servers; default: all, less a reserve");
+  line.option("--memory-mb", "N", flags.memory_mb, "And the memory");
+  line.option("--slots", "N", flags.slots,
+              "The most servers that it runs, up to 512; default: one for every two ports");
   line.option("--ports", "FIRST-LAST", flags.ports, "For their ports; default 7777-7999");
   line.option("--node-id", "ID", flags.node_id, "Unique in the fleet; default: the host name");
   line.option("--location", "ID", flags.location, "The latency zone, such as eu-west-ams");
@@ -173,12 +213,19 @@ Result<std::string> Settings::token() const {
   return text;
 }
 
+process::ResourceMeter Settings::make_meter() const {
+  using enum process::ResourceMeter::Scope;
+  return {isolation == wire::Isolation::units ? machine : cgroup, state_dir};
+}
+
 Result<Settings> load_settings(const Flags& flags) {
-  Settings settings{.ca_file = whole_path(flags.ca_file),
+  Settings settings{.config_file = flags.config,
+                    .ca_file = whole_path(flags.ca_file),
                     .token_file = flags.token_file,
                     .secrets_dir = flags.secrets_dir,
                     .is_on_trial = flags.on_trial};
-  for (const auto read : {read_peers, read_slots, read_identity, read_config_file, check_whole, make_state_dir}) {
+  for (const auto read : {choose_isolation, read_peers, read_size, read_slots, read_identity, read_config_file,
+                          check_whole, make_state_dir}) {
     if (const Result<> outcome = read(flags, settings); !outcome) return outcome.error();
   }
   return settings;

@@ -4,6 +4,8 @@
 #include "cli/command_line.h"
 #include "net/tls.h"
 #include "node/ankor/commands.h"
+#include "node/core/slots.h"
+#include "process/resource_meter.h"
 
 namespace fleet::node {
 
@@ -14,6 +16,8 @@ struct Flags {
   std::string ca_file;
   std::string state_dir;
   std::string slots;
+  std::string cpus;
+  std::string memory_mb;
   std::string ports = "7777-7999";
   std::string node_id;
   std::string location;
@@ -34,7 +38,9 @@ struct Settings {
   wire::NodeHello identity;
   ankor::Commands commands;
   Config local;  // Before any edit of the controller's.
-  PortRange ports;
+  Supply supply;
+  wire::Isolation isolation = wire::Isolation::none;
+  std::string config_file;
   std::string ca_file;
   std::string token_file;
   std::string state_dir;  // It exists, and has no symlink.
@@ -47,7 +53,8 @@ struct Settings {
   bool is_on_trial = false;
 
   std::string install_dir() const { return ankor::install_dir(state_dir); }
-  Result<std::string> token() const;  // From the file each time, so that it can be rotated.
+  process::ResourceMeter make_meter() const;  // Of all that its servers may use.
+  Result<std::string> token() const;          // From the file each time, so that it can be rotated.
 };
 
 Result<Settings> load_settings(const Flags& flags);

@@ -11,13 +11,15 @@
 
 #include "base/text.h"
 #include "io/fd.h"
+#include "io/file_identity.h"
 
 namespace fleet::process {
 
 // What a node and an agent that it has started leave for each other. It is files, so that either may die at any time.
 class LaunchFolder {
  public:
-  static constexpr size_t kLogBytes = 4 << 20;  // For each of its two log files.
+  static constexpr size_t kLogBytes = 4 << 20;                                     // For each of its two log files.
+  static constexpr const char* kEnvironmentVariable = "FLEET_LAUNCH_ENVIRONMENT";  // Names a folder that has one.
 
   explicit LaunchFolder(std::string path) : path_(std::move(path)) {}
 
@@ -31,17 +33,62 @@ class LaunchFolder {
   std::string results() const { return path_ + "/results"; }  // Of matches that run, in case their agent is killed.
   std::string start_file() const { return path_ + "/start.json"; }  // What the node starts a finisher from.
 
+  // The agent's variables, each ended by a NUL, until it has read them. The file is written in place and never shrinks,
+  // so that a finisher can be started on a full disk.
+  Result<> write_environment(std::string entries) const {
+    const std::string path = path_ + "/environment";
+    const io::Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    struct stat facts{};
+    if (file && fstat(file.get(), &facts) == 0) entries.resize(std::max<size_t>(entries.size(), facts.st_size));
+    return file && io::write_all(file.get(), entries) ? Result<>() : io::system_error("cannot write ", path);
+  }
+  Result<std::string> take_environment() const {
+    constexpr size_t kMaxBytes = 16 << 20;
+    auto entries = io::read_file(path_ + "/environment", kMaxBytes);
+    if (!entries) return entries;
+    std::ignore = write_environment("");
+    if (entries->starts_with('\0')) return Error{"the node has given up this launch"};
+    return entries;
+  }
+
+  // The agent's real user. A root node keeps the folder, and gives it the group of that number.
+  std::optional<uid_t> agents_user() const {
+    struct stat facts{};
+    if (stat(path_.c_str(), &facts) != 0) return std::nullopt;
+    return facts.st_uid != 0 ? facts.st_uid : facts.st_gid;
+  }
+  void give_to_agent(const std::string& file) const {
+    if (geteuid() == 0) std::ignore = lchown(file.c_str(), agents_user().value_or(0), -1);
+  }
+
+  // Every file in it is reached through these, since none is the game's to open.
+  static Result<std::string> read_file(const std::string& path, size_t max_bytes = io::kMaxFileBytes) {
+    const auto identity = io::FileIdentity::own();
+    return io::read_file(path, max_bytes);
+  }
+  static Result<> replace_file(const std::string& path, std::string_view bytes) {
+    const auto identity = io::FileIdentity::own();
+    return io::replace_file(path, bytes);
+  }
+  static void remove_file(const std::string& path) {
+    const auto identity = io::FileIdentity::own();
+    unlink(path.c_str());
+  }
+
   // An empty file that says something by being there. A full disk can keep one from being raised, but never from being
   // lowered, so each is named for the side on which it is safe to err.
   class Flag {
    public:
     explicit Flag(std::string path) : path_(std::move(path)) {}
 
-    Result<> raise() const { return io::replace_file(path_, ""); }
-    void lower() const { unlink(path_.c_str()); }
+    Result<> raise() const { return replace_file(path_, ""); }
+    void lower() const { remove_file(path_); }
     bool is_raised() const { return access(path_.c_str(), F_OK) == 0; }
 
-    void touch() const { utimensat(AT_FDCWD, path_.c_str(), nullptr, 0); }
+    void touch() const {
+      const auto identity = io::FileIdentity::own();
+      utimensat(AT_FDCWD, path_.c_str(), nullptr, 0);
+    }
     std::optional<Time> touched_at() const {
       struct stat facts{};
       if (stat(path_.c_str(), &facts) != 0) return std::nullopt;
@@ -67,8 +114,8 @@ class LaunchFolder {
 
   // The match to which the files in the game's folder belong.
   Result<> write_last_match(const std::string& id) const {
-    unlink((path_ + "/match").c_str());  // No match is better than the wrong one.
-    return io::replace_file(path_ + "/match", id);
+    remove_file(path_ + "/match");  // No match is better than the wrong one.
+    return replace_file(path_ + "/match", id);
   }
   std::string last_match() const { return read("match"); }
 
@@ -86,7 +133,7 @@ class LaunchFolder {
     setrlimit(RLIMIT_LOCKS, &limit);
   }
 
-  void forget_exit() const { unlink((path_ + "/exit").c_str()); }
+  void forget_exit() const { remove_file(path_ + "/exit"); }
   void write_exit(int status) const { write("exit", cat(status)); }
   std::optional<int> exit() const { return std::optional<int>(parse_integer(read("exit"))); }
 
@@ -109,7 +156,10 @@ class LaunchFolder {
     uint16_t port;
     std::string key;
   };
-  void write_node_endpoint(const NodeEndpoint& endpoint) const { write("door", cat(endpoint.port, " ", endpoint.key)); }
+  void write_node_endpoint(const NodeEndpoint& endpoint) const {
+    write("door", cat(endpoint.port, " ", endpoint.key));
+    give_to_agent(path_ + "/door");
+  }
   std::optional<NodeEndpoint> node_endpoint() const {
     const auto words = read_pair("door");
     if (!words) return std::nullopt;
@@ -117,12 +167,10 @@ class LaunchFolder {
   }
 
  private:
-  void write(const char* file, std::string_view text) const {
-    std::ignore = io::replace_file(cat(path_, "/", file), text);
-  }
+  void write(const char* file, std::string_view text) const { std::ignore = replace_file(cat(path_, "/", file), text); }
 
   std::string read(const char* file) const {
-    const auto text = io::read_file(cat(path_, "/", file));
+    const auto text = read_file(cat(path_, "/", file));
     return text ? *text : "";
   }
 

@@ -13,7 +13,9 @@ namespace fleet::process {
 struct ProcessStat {
   pid_t parent = 0;
   pid_t group = 0;
-  int64_t started = 0;  // In clock ticks since the boot.
+  int64_t started = 0;     // In clock ticks since the boot.
+  int64_t busy_ticks = 0;  // With those of the children that it has waited for.
+  int64_t resident_pages = 0;
 };
 
 // Empty if the process has gone.
@@ -27,7 +29,12 @@ inline std::optional<ProcessStat> read_stat(int64_t pid) {
   const auto group = field(3);
   const auto started = field(20);
   if (!parent || !group || !started) return std::nullopt;
-  return ProcessStat{.parent = static_cast<pid_t>(*parent), .group = static_cast<pid_t>(*group), .started = *started};
+  ProcessStat stat{.parent = static_cast<pid_t>(*parent),
+                   .group = static_cast<pid_t>(*group),
+                   .started = *started,
+                   .resident_pages = field(22).value_or(0)};
+  for (const size_t time : {12, 13, 14, 15}) stat.busy_ticks += field(time).value_or(0);
+  return stat;
 }
 
 }  // namespace fleet::process

@@ -5,10 +5,12 @@
 #include <unistd.h>
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <thread>
 
 #include "base/text.h"
 #include "io/fd.h"
+#include "process/process_stat.h"
 
 namespace fleet::process {
 
@@ -33,47 +35,101 @@ std::optional<int64_t> number_in(const std::string& path, std::string_view key =
   return word(rest_of_line(path, key), 0);
 }
 
-}  // namespace
-
-ResourceMeter::ResourceMeter(std::string disk_folder, const std::string& system_root)
-    : disk_folder_(std::move(disk_folder)),
-      proc_(system_root + "/proc/"),
-      cgroup_(cat(system_root, "/sys/fs/cgroup", rest_of_line(proc_ + "self/cgroup", "0::"), "/")) {}
-
-std::optional<wire::Usage> ResourceMeter::memory() const {
-  const int64_t machine = number_in(proc_ + "meminfo", "MemTotal:").value_or(0) * 1024;
-  if (const auto current = number_in(cgroup_ + "memory.current")) {
-    const int64_t cache = number_in(cgroup_ + "memory.stat", "inactive_file ").value_or(0);
-    return wire::Usage{number_in(cgroup_ + "memory.max").value_or(machine), std::max<int64_t>(*current - cache, 0)};
-  }
-  const auto available = number_in(proc_ + "meminfo", "MemAvailable:");
-  if (!available) return std::nullopt;
-  return wire::Usage{machine, machine - (*available * 1024)};
+std::string own_cgroup(const std::string& system_root) {
+  return cat(system_root, "/sys/fs/cgroup", rest_of_line(system_root + "/proc/self/cgroup", "0::"), "/");
 }
 
-std::optional<int64_t> ResourceMeter::busy_microseconds() const {
-  if (const auto usage = number_in(cgroup_ + "cpu.stat", "usage_usec ")) return usage;
-  const std::string ticks = rest_of_line(proc_ + "stat", "cpu ");  // User, nice, system, ...
-  if (ticks.empty()) return std::nullopt;
-  return (word(ticks, 0).value_or(0) + word(ticks, 1).value_or(0) + word(ticks, 2).value_or(0)) *
-         (1'000'000 / sysconf(_SC_CLK_TCK));
+int64_t microseconds_in(int64_t ticks) { return ticks * (1'000'000 / sysconf(_SC_CLK_TCK)); }
+
+// By the kernel's own lists, so that it costs no more on a machine with many servers.
+void add_children_of(int64_t pid, std::vector<int64_t>& family) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator thread(cat("/proc/", pid, "/task"), error), end; !error && thread != end;
+       thread.increment(error)) {
+    const auto children = io::read_file(thread->path() / "children");
+    if (!children) continue;
+    for (const std::string_view child : split(*children, ' ')) {
+      if (const auto number = parse_integer(child)) family.push_back(*number);
+    }
+  }
+}
+
+}  // namespace
+
+ResourceMeter::ResourceMeter(Scope scope, std::string disk_folder, const std::string& system_root)
+    : scope_(scope),
+      disk_folder_(std::move(disk_folder)),
+      proc_(system_root + "/proc/"),
+      cgroup_(own_cgroup(system_root)) {
+  if (scope_ == Scope::cgroup && !number_in(cgroup_ + "memory.current")) scope_ = Scope::machine;
+}
+
+int64_t ResourceMeter::machines_memory() const { return number_in(proc_ + "meminfo", "MemTotal:").value_or(0) * 1024; }
+
+ResourceMeter::Reading ResourceMeter::read_machine() const {
+  Reading reading;
+  if (const auto available = number_in(proc_ + "meminfo", "MemAvailable:")) {
+    reading.memory = {machines_memory(), machines_memory() - (*available * 1024)};
+  }
+  if (const std::string ticks = rest_of_line(proc_ + "stat", "cpu "); !ticks.empty()) {  // User, nice, system, ...
+    reading.busy_microseconds =
+        microseconds_in(word(ticks, 0).value_or(0) + word(ticks, 1).value_or(0) + word(ticks, 2).value_or(0));
+  }
+  return reading;
+}
+
+ResourceMeter::Reading ResourceMeter::read_cgroup() const {
+  const int64_t current = number_in(cgroup_ + "memory.current").value_or(0);
+  const int64_t cache = number_in(cgroup_ + "memory.stat", "inactive_file ").value_or(0);
+  const auto limit = number_in(cgroup_ + "memory.max");
+  return {wire::Usage{limit ? *limit : machines_memory(), std::max<int64_t>(current - cache, 0)},
+          number_in(cgroup_ + "cpu.stat", "usage_usec ")};
+}
+
+ResourceMeter::Reading ResourceMeter::read_processes() const {
+  constexpr size_t kMostProcesses = 1024;
+  int64_t pages = 0;
+  int64_t ticks = 0;
+  std::vector<int64_t> family = {getpid()};
+  for (size_t next = 0; next < std::min(family.size(), kMostProcesses); ++next) {
+    const auto stat = read_stat(family[next]);
+    if (!stat && next == 0) return {};  // There is no /proc.
+    if (!stat) continue;
+    pages += stat->resident_pages;
+    ticks += stat->busy_ticks;
+    add_children_of(family[next], family);
+  }
+  return {wire::Usage{machines_memory(), pages * sysconf(_SC_PAGESIZE)}, microseconds_in(ticks)};
+}
+
+ResourceMeter::Reading ResourceMeter::read() const {
+  switch (scope_) {
+    case Scope::machine: return read_machine();
+    case Scope::cgroup: return read_cgroup();
+    case Scope::processes: return read_processes();
+    default: return {};
+  }
 }
 
 double ResourceMeter::cpus() const {
-  const std::string limit = rest_of_line(cgroup_ + "cpu.max", "");
+  const std::string limit = scope_ == Scope::cgroup ? rest_of_line(cgroup_ + "cpu.max", "") : "";
   const int64_t quota = word(limit, 0).value_or(0);
   const int64_t period = word(limit, 1).value_or(0);
   if (quota > 0 && period > 0) return static_cast<double>(quota) / static_cast<double>(period);
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
+wire::Size ResourceMeter::size() const {
+  return {std::lround(cpus() * 1000), read().memory.value_or(wire::Usage()).cap >> 20};
+}
+
 wire::ResourceTick ResourceMeter::sample(Time now) {
-  wire::ResourceTick tick{.at = now, .memory = memory()};
+  const auto [memory, busy] = read();
+  wire::ResourceTick tick{.at = now, .memory = memory};
   if (struct statvfs disk{}; statvfs(disk_folder_.c_str(), &disk) == 0) {
     const auto bytes = [&](fsblkcnt_t blocks) { return static_cast<int64_t>(blocks * disk.f_frsize); };
     tick.disk = {bytes(disk.f_blocks), bytes(disk.f_blocks - disk.f_bfree)};
   }
-  const auto busy = busy_microseconds();
   if (busy && last_busy_ && now > last_at_) {
     const double share =
         static_cast<double>(*busy - *last_busy_) / 1000 / static_cast<double>((now - last_at_).count()) / cpus();
@@ -83,6 +139,12 @@ wire::ResourceTick ResourceMeter::sample(Time now) {
   last_at_ = now;
   return tick;
 }
+
+bool has_cgroup_to_itself() {
+  return rest_of_line("/proc/self/cgroup", "0::") == "/" && number_in("/sys/fs/cgroup/memory.current");
+}
+
+int64_t count_oom_kills() { return number_in(own_cgroup("") + "memory.events", "oom_kill ").value_or(0); }
 
 Json describe_host() {
   utsname system{};

@@ -41,13 +41,16 @@ std::string locate(const Command& command) {
   for (const std::string_view folder :
        split(search.empty() ? std::string_view("/usr/local/bin:/usr/bin:/bin") : search, ':')) {
     const Path candidate = Path(folder) / name;
-    if (access((Path(command.folder) / candidate).c_str(), X_OK) == 0) return candidate;
+    if (faccessat(AT_FDCWD, (Path(command.folder) / candidate).c_str(), X_OK, AT_EACCESS) == 0) return candidate;
   }
   return "";
 }
 
 // What is really wrong when `program` fails to start with that errno, where its text would mislead. Otherwise empty.
 std::string explain_start_failure(const Command& command, const std::string& program, int number) {
+  if (number == EACCES && getuid() != geteuid()) {
+    return cat("Permission denied to user ", geteuid(), ", whom this server runs as");
+  }
   if (number != ENOENT && number != ENOEXEC) return "";
   if (!command.folder.empty() && access(command.folder.c_str(), F_OK) != 0) return "that folder does not exist";
 
@@ -88,15 +91,20 @@ struct ChildSetup {
     sigset_t none;
     sigemptyset(&none);
     io::restore_open_file_limit();
-    const auto group = static_cast<gid_t>(command.gid.value_or(command.uid.value_or(getgid())));
-    const bool changes_user = (command.uid && *command.uid != getuid()) || (command.gid && group != getgid());
+    // All three of its ids are set, so that it has no way back to our real user.
+    const auto user = static_cast<uid_t>(command.uid.value_or(geteuid()));
+    const auto group = static_cast<gid_t>(command.gid.value_or(command.uid.value_or(getegid())));
+    const bool changes_user = user != geteuid() || (command.gid && group != getegid());
+    const auto most = static_cast<rlim_t>(command.max_processes.value_or(0));
+    const rlimit processes{most, most};
+    if (command.max_processes) setrlimit(RLIMIT_NPROC, &processes);  // It fails only if ours is lower.
     const bool done =
         setsid() >= 0 && dup2(streams.in, STDIN_FILENO) >= 0 && dup2(streams.out, STDOUT_FILENO) >= 0 &&
         dup2(streams.err, STDERR_FILENO) >= 0 && close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
         (!streams.in_is_terminal || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) &&
-        (!changes_user || (setgroups(1, &group) == 0 && setgid(group) == 0)) &&
-        (!command.uid || setuid(static_cast<uid_t>(*command.uid)) == 0) &&
-        (command.folder.empty() || chdir(command.folder.c_str()) == 0) &&
+        (changes_user ? setgroups(1, &group) == 0 && setresgid(group, group, group) == 0
+                      : setresgid(getegid(), getegid(), getegid()) == 0) &&
+        setresuid(user, user, user) == 0 && (command.folder.empty() || chdir(command.folder.c_str()) == 0) &&
         (command.outlives_us || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) &&  // After setuid, which clears it.
         pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0;
     return done ? error_code() : error_code(errno, boost::system::system_category());

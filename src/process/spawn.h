@@ -15,7 +15,8 @@ struct Command {
   std::vector<std::string> environment;  // NAME=value, the whole of it.
   std::optional<int64_t> uid;
   std::optional<int64_t> gid;
-  bool outlives_us = false;  // Otherwise it dies with the thread that starts it.
+  std::optional<int64_t> max_processes;  // Of its user, with their threads.
+  bool outlives_us = false;              // Otherwise it dies with the thread that starts it.
 };
 
 struct Streams {

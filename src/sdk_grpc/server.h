@@ -15,6 +15,7 @@ class Server {
   Server(Host host, size_t max_connections) : host_(std::move(host)), max_connections_(max_connections) {}
 
   uint16_t port() const { return listener_->port(); }
+  net::Listener& listener() { return *listener_; }
   bool has_clients() const { return !clients_.empty(); }
 
   // Makes stale every call that has begun, and drops all that clients who have left sent before they did.

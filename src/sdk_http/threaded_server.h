@@ -25,6 +25,7 @@ class ThreadedServer {
   ~ThreadedServer();
 
   uint16_t port() const { return listener_->port(); }
+  net::Listener& listener() { return *listener_; }
   bool has_clients();
 
   // Makes stale every request that has begun, and all that clients who have left sent before they did.

@@ -449,7 +449,16 @@ describe('deployments', { concurrency: 3 }, () => {
       apps: [{ publicId: 'dev', tokens: tokens.map(([token, ...scopes]) => ({ sha256: sha256(token), scopes })) }],
     };
     const spy = folder(t, {
-      'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } },
+      'node.json': {
+        launch: {
+          wrapper: [
+            'sh',
+            '-c',
+            'sed -zn s/^FLEET_TOKEN=//p "$FLEET_LAUNCH_ENVIRONMENT/environment" | tr -d "\\0" >"$SPY"; "$@"',
+            'wrapper',
+          ],
+        },
+      },
     });
     const { discovery, has } = await startWithNode(
       t,

@@ -262,10 +262,10 @@ test('fleet-node, beside a Discovery', async (t) => {
 
   await t.test('ends with status 2 and the cause when a flag is bad', async () => {
     for (const [words, cause] of [
-      [['--slots', 65], /--slots/],
+      [['--slots', 513], /--slots/],
       [['--slots', 4, '--ports', '7000-7003'], /at least 2 for each of the 4 slots/],
       [['--slots', 1, '--ports', '7000'], /FIRST-LAST/],
-      [[], /--slots is required/],
+      [['--cpus', '500m'], /--cpus must be a number of cores/],
     ]) {
       const done = await run(
         t,

@@ -23,7 +23,6 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a 
       'share/man/man1/fleetctl.1',
       'share/man/man1/fleet-node.1',
       'lib/systemd/system/fleet-discovery.service',
-      'lib/sysusers.d/fleet-node.conf',
       'share/doc/fleet-agent/copyright',
       'share/doc/fleet-agent/NOTICE.md',
     ]) {

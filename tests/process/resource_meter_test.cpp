@@ -24,7 +24,7 @@ TEST(ResourceMeter, ReadsTheContainersOwnLimits) {
   write("sys/fs/cgroup/pod/memory.max", "max\n");
   write("sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
   write("sys/fs/cgroup/pod/cpu.stat", "usage_usec 1000000\n");
-  ResourceMeter meter(root, root);
+  ResourceMeter meter(ResourceMeter::Scope::cgroup, root, root);
   const Json first = to_json(meter.sample(Time(10s)));
   write("sys/fs/cgroup/pod/memory.max", "800\n");
   write("sys/fs/cgroup/pod/cpu.stat", "usage_usec 1600000\n");

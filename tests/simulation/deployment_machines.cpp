@@ -37,7 +37,7 @@ void DeploymentSimulation::ModelMachine::start_node() {
   node::NodeLink::Host host{
       .identity = {.id = id, .instance_id = studio_.random_.uuid(), .location = location},
       .config = {.slots = node::even_slots(slots, kPorts), .controller = {"discovery"}},
-      .spare_ports = kPorts,
+      .supply = {kPorts},
       .dial = [this, accept](const auto& done) { studio_.dial(daemon_->process, link, accept, done); },
       .note = [](const LogEntry&) {},
       .welcomed = [this] { was_welcomed = true; }};
@@ -155,8 +155,9 @@ void DeploymentSimulation::ModelMachine::keep_only(const std::set<std::string>& 
   }
 }
 
-void DeploymentSimulation::ModelMachine::make_room(const node::SlotOccupant& /*occupant*/, const wire::Build& /*build*/,
-                                                   std::function<void(const Result<>&)> done) {
+void DeploymentSimulation::ModelMachine::prepare_files(const node::SlotOccupant& /*occupant*/,
+                                                       const wire::ServerTemplate& /*server_template*/,
+                                                       std::function<void(const Result<>&)> done) {
   studio_.world_.after(studio_.between(0ms, 100ms), daemon_->process.guard([this, done = std::move(done)] {
     if (studio_.world_.now() < copies_fill_disk_until) disk_full_until = studio_.world_.now() + 2s;
     done(studio_.world_.now() < disk_full_until ? Error{"the copy does not fit"} : Result<>());

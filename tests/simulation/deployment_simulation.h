@@ -149,8 +149,8 @@ class DeploymentSimulation : Backend {
     Result<> save(const node::Config& /*config*/) override { return {}; }
     void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
     void keep_only(const std::set<std::string>& builds) override;
-    void make_room(const node::SlotOccupant& occupant, const wire::Build& build,
-                   std::function<void(const Result<>&)> done) override;
+    void prepare_files(const node::SlotOccupant& occupant, const wire::ServerTemplate& server_template,
+                       std::function<void(const Result<>&)> done) override;
     Result<node::ProcessId> start(const node::SlotOccupant& occupant, const wire::StartRequest& start_request) override;
     void watch(const node::SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) override;
     Result<StartedFinisher> start_finisher(const node::Finisher& finisher) override;

@@ -2,7 +2,9 @@
 
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import fs from 'node:fs';
 import http from 'node:http';
+import os from 'node:os';
 import { buffer } from 'node:stream/consumers';
 import { WebSocketServer } from 'ws';
 import { EVENT_POST, FRAMES } from './ankor_shapes.js';
@@ -235,7 +237,23 @@ export const slotsOf = (count) =>
     })),
   );
 
-export const PLUGIN = { command: [process.execPath, `${ROOT}/tests/support/ankor_plugin.js`], plugin: true };
+// The plugin runs as a server's user, who may be unable to reach the checkout or the fuzzers' corpus.
+function copyPlugin() {
+  const copy = fs.mkdtempSync(`${os.tmpdir()}/fleet-test-`);
+  for (const name of ['package.json', 'support/ankor_plugin.js', 'support/processes.js', 'node_modules/ws']) {
+    fs.cpSync(`${ROOT}/tests/${name}`, `${copy}/${name}`, { recursive: true });
+  }
+  fs.mkdirSync(`${copy}/corpus/node`, { recursive: true });
+  for (const path of [copy, `${copy}/corpus/node`]) fs.chmodSync(path, 0o777);
+  process.on('exit', () => {
+    for (const name of fs.readdirSync(`${copy}/corpus/node`))
+      seed('node', fs.readFileSync(`${copy}/corpus/node/${name}`));
+    fs.rmSync(copy, { recursive: true });
+  });
+  return ['env', `TEST_CORPUS=${copy}/corpus`, process.execPath, `${copy}/support/ankor_plugin.js`];
+}
+
+export const PLUGIN = { command: copyPlugin(), plugin: true };
 export const withPlugin = async (more = {}) => ({ ...PLUGIN, pluginPort: await freePort(), ...more });
 
 // A node with this config file, which gets two slots if it names none.

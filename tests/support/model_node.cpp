@@ -30,7 +30,7 @@ ModelNode::ModelNode(bool has_commands) {
   node::NodeLink::Host host{
       .identity = {wire::NodeId("n1"), "run", "1"},
       .config = {.slots = node::even_slots(2, ports), .controller = {"controller"}, .auto_update = has_commands},
-      .spare_ports = ports,
+      .supply = {ports},
       .dial = dial,
       .note = [](const LogEntry&) {}};
   node::ankor::Extension::Host ankor_host{

@@ -83,8 +83,8 @@ class ModelNode final : node::Machine {
   Result<> save(const node::Config& /*config*/) override { return {}; }
   void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
   void keep_only(const std::set<std::string>& /*builds*/) override {}
-  void make_room(const node::SlotOccupant& /*occupant*/, const wire::Build& /*build*/,
-                 std::function<void(const Result<>&)> done) override {
+  void prepare_files(const node::SlotOccupant& /*occupant*/, const wire::ServerTemplate& /*server_template*/,
+                     std::function<void(const Result<>&)> done) override {
     process_.post([done] { done({}); });
   }
   Result<node::ProcessId> start(const node::SlotOccupant& /*occupant*/,

@@ -43,6 +43,7 @@ export function makeNode(
   {
     id = 'n1',
     slots = 4,
+    ports = (slots ?? 1) * 8,
     args = [],
     env = {},
     prefix = [],
@@ -75,7 +76,7 @@ export function makeNode(
       id,
       ...(slots ? ['--slots', slots] : []),
       '--ports',
-      `${first}-${first + (slots ?? 1) * 8 - 1}`,
+      `${first}-${first + ports - 1}`,
       ...args,
     ];
     return (node.process = start(t, command, rest, { env: { FLEET_TOKEN: TOKEN, ...env } }));

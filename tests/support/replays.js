@@ -32,10 +32,12 @@ export const replayConfig = (target) => ({
 
 // The keys of a deployment of that game, whose matches last until the test ends them.
 export function replayDeployment(t, target) {
-  const at = folder(t, { ledger: '' });
+  const at = folder(t);
+  at.write('ledger', '', 0o666);
+  const command = [at.write('game.sh', replayGame(), 0o755)];
   const notes = (word, match) => until(() => at.read('ledger').includes(`${word} ${match.allocationId}`));
   return {
-    file: { command: [REPLAY_GAME], env: { LEDGER: at('ledger'), ENDINGS: at() }, config: replayConfig(target) },
+    file: { command, env: { LEDGER: at('ledger'), ENDINGS: at() }, config: replayConfig(target) },
     hasRecorded: (match) => notes('recorded', match),
     end: (match) => (at.write(match.allocationId, ''), notes('ended', match)),
   };

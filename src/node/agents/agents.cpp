@@ -28,28 +28,43 @@ std::optional<ExitStatus> reap(const io::Fd& process) {
 
 }  // namespace
 
-std::map<std::string, Agents::Running> Agents::find_running(const std::string& under) {
+std::map<std::string, Agents::Running> Agents::find_running(const std::string& under,
+                                                            const std::optional<UserRange>& users) {
   constexpr std::string_view kFlag = "--launch-dir=";
   const std::string ours = cat(kFlag, under);
   std::map<std::string, Running> found;
   each_process("cmdline", [&](const ProcessId& process, const std::vector<std::string_view>& arguments) {
     const auto argument = std::ranges::find_if(arguments, [&](std::string_view one) { return one.starts_with(ours); });
-    if (argument == arguments.end() || !runs_as_us(process)) return;
+    if (argument == arguments.end()) return;
+    const process::LaunchFolder folder{std::string(argument->substr(kFlag.size()))};
+    const std::optional<uid_t> user = real_user_of(process);
+    if (!user || !(user == getuid() || user == folder.agents_user() || (users && users->is_an_agents(*user)))) return;
     // A wrapper has the same arguments as its agent. The wrapper is the older, and is the one to watch.
     const auto is_finish_flag = [](std::string_view one) { return one.starts_with("--finish="); };
     const Running agent{process, std::any_of(argument, std::find(argument, arguments.end(), "--"), is_finish_flag)};
-    Running& oldest = found.try_emplace(std::string(argument->substr(kFlag.size())), agent).first->second;
+    Running& oldest = found.try_emplace(folder.path(), agent).first->second;
     if (process.started < oldest.process.started) oldest = agent;
   });
   return found;
 }
 
-Result<ProcessId> Agents::start(process::Command command, const process::LaunchFolder& folder) {
+Result<ProcessId> Agents::start(AgentCommand agent, const process::LaunchFolder& folder) {
+  process::Command& command = agent.command;
+  if (agent.gives_up_root || agent.unit) {
+    const Result<> written = folder.write_environment(join(command.environment, {"\0", 1}));
+    if (!written) return written.error();
+    command.environment = agent.unit ? std::vector<std::string>() : environment_with({});
+    command.environment.push_back(cat(process::LaunchFolder::kEnvironmentVariable, "=", folder.path()));
+  }
   command.environment.push_back(marker_of(folder));
+  if (agent.unit) command = in_unit(command, *agent.unit);
+
   const std::string log_path = folder.log();
   const io::Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-  const io::Fd log_file(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  const io::Fd log_file(
+      open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!log_file) return io::system_error("cannot write ", log_path);
+  folder.give_to_agent(log_path);
   const auto pid = process::spawn(command, {nothing.get(), log_file.get(), log_file.get()});
   if (!pid) return pid.error();
   return identify(*pid).value_or(ProcessId{.pid = *pid});
@@ -95,9 +110,14 @@ void Agents::gone(Watched& watched) {
   if (const auto recorded_status = folder.exit()) {
     ending.status = {*recorded_status};
   } else if (const auto running = find_running(folder.path()); running.contains(folder.path())) {
-    return await(watched, running.at(folder.path()).process);  // It was only a wrapper that ended.
+    watched.has_outlived_wrapper = true;
+    await(watched, running.at(folder.path()).process);
+    if (watched.last_signal != 0) send_signal(watched.process, watched.last_signal);
+    return;
   } else {
+    std::ignore = folder.take_environment();  // Without it, an agent whose unit has yet to start will not.
     kill_all(folder);
+    if (watched.has_outlived_wrapper) ending.status = {.code = 1, .is_known = false};
   }
   ending.last_lines = last_lines(folder, wire::kMaxLastLines);
   ending.has_work_left = folder.has_work_left();
@@ -109,8 +129,9 @@ void Agents::gone(Watched& watched) {
   last.mapped().ended(ending);
 }
 
-void Agents::signal(const process::LaunchFolder& folder, int signal) const {
+void Agents::signal(const process::LaunchFolder& folder, int signal) {
   if (const auto found = watched_.find(folder.path()); found != watched_.end()) {
+    found->second.last_signal = signal;
     send_signal(found->second.process, signal);
   }
 }

@@ -1,10 +1,13 @@
 #include "node/agents/process_table.h"
 
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
+#include <csignal>
 #include <filesystem>
 
 #include "base/text.h"
+#include "io/thread.h"
 #include "process/process_stat.h"
 
 namespace fleet::node {
@@ -46,9 +49,24 @@ void each_process(const char* file,
   }
 }
 
-bool runs_as_us(const ProcessId& process) {
+std::optional<uid_t> real_user_of(const ProcessId& process) {
+  constexpr std::string_view kLabel = "\nUid:\t";
   const auto status = io::read_file(cat("/proc/", process.pid, "/status"));
-  return status && status->find(cat("\nUid:\t", getuid(), "\t")) != std::string::npos;
+  const size_t at = status ? status->find(kLabel) : std::string::npos;
+  if (at == std::string::npos) return std::nullopt;
+  return std::optional<uid_t>(parse_integer(split(std::string_view(*status).substr(at + kLabel.size()), '\t').front()));
+}
+
+// A process with the agent's ids can signal both users and no other, and the game cannot stop it.
+void kill_all_of_users(uid_t agent, uid_t game) {
+  if (agent == 0 || game == 0) return;
+  const io::BlockedSignals blocked;
+  const pid_t child = fork();
+  if (child == 0) {
+    if (setresuid(agent, game, agent) == 0) kill(-1, SIGKILL);
+    _exit(0);
+  }
+  if (child > 0) waitpid(child, nullptr, 0);
 }
 
 }  // namespace fleet::node

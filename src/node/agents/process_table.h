@@ -17,6 +17,8 @@ void send_signal(const io::Fd& process, int signal);
 // Each process that has a /proc/PID/`file` which we can read, with the words in it.
 void each_process(const char* file,
                   const std::function<void(const ProcessId&, const std::vector<std::string_view>&)>& visit);
-bool runs_as_us(const ProcessId& process);
+std::optional<uid_t> real_user_of(const ProcessId& process);
+// At one stroke, which nothing that forks can outrun. Only for users that are one server's alone.
+void kill_all_of_users(uid_t agent, uid_t game);
 
 }  // namespace fleet::node

@@ -96,7 +96,7 @@ Result<ProcessId> AgentJobRunner::start(const Job& job) {
   const Json note{{"format", 1}, {"argument", job.argument}, {"automatic", job.is_automatic}};
   if (const Result<> noted = io::replace_file(unfinished_marker(folder), note.dump()); !noted) return noted.error();
   const auto work_folder = make_work_folder(job);
-  return work_folder ? Agents::start(command_for(job, *work_folder), folder) : work_folder.error();
+  return work_folder ? Agents::start({command_for(job, *work_folder)}, folder) : work_folder.error();
 }
 
 void AgentJobRunner::run(const Job& job, Done done) {

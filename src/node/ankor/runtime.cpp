@@ -100,8 +100,10 @@ void Runtime::follow_config() {
   if (const auto tls = tls_for(demos)) demos_.upload_to(config.demo_upload, *tls);
 
   const auto caps_memory = [](const std::string& word) { return word.find(kMemoryPlaceholder) != std::string::npos; };
-  if (config.memory_mb && std::ranges::none_of(setup_.commands.wrapper, caps_memory)) {
-    log::warn("memory_mb limits nothing: it takes a launch.wrapper with ", kMemoryPlaceholder);
+  if (config.memory_mb && link_.status().isolation != wire::Isolation::units &&
+      std::ranges::none_of(setup_.commands.wrapper, caps_memory)) {
+    log::warn("memory_mb limits nothing: it takes a root node under systemd, or a launch.wrapper with ",
+              kMemoryPlaceholder);
   }
 }
 

@@ -134,6 +134,11 @@ Result<> record_copy(const std::string& state_dir, const SlotOccupant& occupant,
   return io::replace_file(path, record.dump());
 }
 
+wire::LaunchId launch_of_copy(const std::string& state_dir, const std::string& slot) {
+  const auto record = read_document(record_of(copy_path(state_dir, slot)));
+  return wire::LaunchId(record ? (*record)["launch"].text() : "");
+}
+
 std::vector<Kept> find_kept(const std::string& state_dir) {
   std::vector<Kept> found;
   for (const io::Entry& entry : list_or_none(state_dir + "/builds")) {

@@ -12,6 +12,8 @@ std::string copy_path(const std::string& state_dir, const std::string& slot);
 // Writes down whose the slot's copy is, and which files in it are a match's. A copy with no record is never removed.
 Result<> record_copy(const std::string& state_dir, const SlotOccupant& occupant, const Json& agent_config);
 
+wire::LaunchId launch_of_copy(const std::string& state_dir, const std::string& slot);  // By that record.
+
 std::vector<Kept> find_kept(const std::string& state_dir);
 
 // The rest walk whole folders, and block.

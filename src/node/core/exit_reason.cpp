@@ -23,7 +23,8 @@ LaunchEnd end_of_server(const SlotOccupant& occupant, const ExitStatus& status) 
 
 LaunchEnd end_of_run(const Machine::AgentExit& ending) {
   // An agent that recorded no end of its game was either killed, or never started the game.
-  if (ending.game_reason.empty()) return ending.status->signal.empty() ? LaunchEnd::launch_failed : LaunchEnd::crashed;
+  if (ending.game_reason.empty())
+    return ending.status->signal.empty() && ending.status->is_known ? LaunchEnd::launch_failed : LaunchEnd::crashed;
   if (ending.game_reason == "requested") return LaunchEnd::clean_exit;  // By the game itself, or by hand.
   const auto* same = std::ranges::find(wire::kLaunchEnds, ending.game_reason);
   return same == wire::kLaunchEnds.end() ? LaunchEnd::crashed
@@ -42,7 +43,7 @@ std::string Machine::AgentExit::complaint() const {
 
 wire::LaunchExit exit_of(const SlotOccupant& occupant, const Machine::AgentExit& ending) {
   wire::LaunchExit exit{.code = ending.game_code, .last_lines = ending.last_lines};
-  if (ending.status && ending.game_reason.empty()) exit.code = ending.status->code;
+  if (ending.status && ending.status->is_known && ending.game_reason.empty()) exit.code = ending.status->code;
   if (occupant.stop == Stop::now) {
     exit.reason = occupant.verdict;
     exit.detail = occupant.detail;

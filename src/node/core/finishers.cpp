@@ -34,6 +34,7 @@ void Finishers::watch(Finisher& finisher) {
     if (ending.has_work_left) return start_later(finisher, ending);
 
     events_.note({Level::info, finisher.launch.name() + " has nothing left to deliver"});
+    machine_.finished(finisher.launch);
     const wire::LaunchId id = finisher.launch.id;
     running_.erase(id);
     records_.erase(id);

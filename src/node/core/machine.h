@@ -45,15 +45,16 @@ class Machine {
   // The caller never has two fetches of one hash under way.
   virtual void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) = 0;
   virtual void keep_only(const std::set<std::string>& builds) = 0;  // No other is wanted or in use, so it may go.
-  // For the occupant's own copy of its build, which its agent will make.
-  virtual void make_room(const SlotOccupant& occupant, const wire::Build& build,
-                         std::function<void(const Result<>&)> done) = 0;
+  // Makes room for the occupant's own copy of its build, which its agent will make, and lets its user have both.
+  virtual void prepare_files(const SlotOccupant& occupant, const wire::ServerTemplate& server_template,
+                             std::function<void(const Result<>&)> done) = 0;
 
   virtual Result<ProcessId> start(const SlotOccupant& occupant, const wire::StartRequest& start_request) = 0;
   // Calls back once the occupant's agent and its descendants have gone. An earlier run of the node may have started it.
   virtual void watch(const SlotOccupant& occupant, std::function<void(const AgentExit&)> ended) = 0;
   // An agent with no game and a new token, which delivers what the launch's earlier agents have not.
   virtual Result<StartedFinisher> start_finisher(const Finisher& finisher) = 0;
+  virtual void finished(const SlotOccupant& /*launch*/) {}  // It has ended, and has nothing left to deliver.
   virtual AgentSigns signs_of(const SlotOccupant& occupant) = 0;
   virtual void ask_to_leave(const SlotOccupant& occupant) = 0;
   virtual void terminate(const SlotOccupant& occupant, bool by_force) = 0;

@@ -28,7 +28,7 @@ NodeLink::NodeLink(Scheduler& scheduler, Machine& machine, State earlier, Host h
                 unreceipted_exits_.emplace(id);
                 receipt_.at(receipt_asked_at_ + kReceiptGap, [this] { ask_for_receipt(); });
               }),
-      slots_(scheduler, machine, host_.config, host_.spare_ports, std::move(earlier),
+      slots_(scheduler, machine, host_.config, host_.supply, std::move(earlier),
              {.check_available =
                   [this](const wire::StartRequest& start_request) { return check_available(start_request); },
               .run_launched = [this](const SlotOccupant& occupant) { extension_->run_launched(occupant); },
@@ -61,6 +61,7 @@ wire::NodeStatus NodeLink::status() {
   status.unavailable = wire::as_detail(status.unavailable);
   status.finishers = slots_.finishers().describe();
   status.unsent = extension_->unsent();
+  status.offer = host_.supply.size;
   if (status.unavailable.empty() && status.finishers.size() >= Finishers::kMost) {
     status.unavailable = cat(status.finishers.size(), " of its servers have ended with files or results undelivered");
   }

@@ -31,7 +31,7 @@ class NodeLink {
   struct Host {
     wire::NodeHello identity;  // The parts that never change.
     Config config;
-    PortRange spare_ports;
+    Supply supply;
     discovery::Dialler::Dial dial;
     std::function<void(const LogEntry&)> note;
     Sha256 sha256 = [](std::string_view) { return std::string(); };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <numeric>
 
 #include "base/text.h"
 
@@ -9,11 +10,11 @@ namespace fleet::node {
 
 using wire::LaunchEnd;
 
-Slots::Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange spare, State earlier, Events events)
+Slots::Slots(Scheduler& scheduler, Machine& machine, Config config, Supply supply, State earlier, Events events)
     : scheduler_(scheduler),
       machine_(machine),
       config_(std::move(config)),
-      spare_(spare),
+      supply_(supply),
       state_(std::move(earlier)),
       events_(std::move(events)),
       finishers_(scheduler, machine, state_.finishers,
@@ -70,12 +71,22 @@ bool Slots::is_free(uint16_t port) const {
   return std::ranges::none_of(state_.occupants, was_given) && machine_.is_free(port);
 }
 
+Result<> Slots::check_room(const wire::Size& size) const {
+  wire::Size taken = size;
+  for (const auto& [slot, occupant] : state_.occupants) taken = taken + occupant.role.size;
+  // A part that it states none of cannot be lacking.
+  const wire::Size counted{size.millicpus > 0 ? taken.millicpus : 0, size.memory_mb > 0 ? taken.memory_mb : 0};
+  if (!supply_.size || supply_.size->holds(counted)) return {};
+  return Error{cat("it has no room for ", in_words(size)), "no_free_slot"};
+}
+
 Result<SlotConfig> Slots::choose_slot(const wire::StartRequest& start_request) {
   if (find(start_request.id) != nullptr) return Error{"a server with that id runs", "allocation_in_use"};
   if (std::ranges::count(state_.used_ids, start_request.id) > 0) {
     return Error{"that id has been used", "allocation_reused"};
   }
   if (const Result<> allowed = events_.check_available(start_request); !allowed) return allowed.error();
+  if (const Result<> room = check_room(start_request.role.size); !room) return room.error();
   std::string blocked;
   // Takes the first free slot, which is the likeliest to have a copy of the build already.
   for (const SlotConfig& slot : config_.slots) {
@@ -96,7 +107,11 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
                                                          .build = build.sha256,
                                                          .has_copy = build.exists() && !build.shared,
                                                          .run = std::move(run)};
-  if (occupant.run) occupant.run->token = slot->token;
+  if (supply_.users) occupant.user_pair = supply_.users->choose(occupant.id, state_);
+  if (occupant.run) {
+    occupant.run->token = slot->token;
+    occupant.role.size.memory_mb = config_.memory_mb.value_or(0);
+  }
   if (const Result<> saved = machine_.save(state_); !saved) {
     state_.occupants.erase(slot->id);
     return started(Error{saved.error().message, "node_unavailable"});
@@ -104,7 +119,7 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
   live_state_of(occupant).start_request = std::move(start_request);
   live_state_of(occupant).started = std::move(started);
   events_.changed(slot->id);
-  if (build.url.empty()) return make_room(occupant);
+  if (build.url.empty()) return prepare_files(occupant);
   live_state_of(occupant).awaits_build = true;
   if (!fetching_.insert(build.sha256).second) return;
   machine_.fetch(build, [this, hash = build.sha256](const Result<>& outcome) { fetched(hash, outcome); });
@@ -120,7 +135,7 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   }
   for (const std::string& slot : waiting) {
     if (outcome) {
-      make_room(state_.occupants.at(slot));
+      prepare_files(state_.occupants.at(slot));
     } else {
       vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
     }
@@ -128,10 +143,10 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   name_needed_builds();
 }
 
-void Slots::make_room(SlotOccupant& occupant) {
-  if (!occupant.has_copy) return launch(occupant);
-  const wire::Build& build = live_state_of(occupant).start_request->server_template.build;
-  machine_.make_room(occupant, build, [this, id = occupant.id](const Result<>& made) {
+void Slots::prepare_files(SlotOccupant& occupant) {
+  if (!occupant.has_copy && (occupant.build.empty() || !supply_.users)) return launch(occupant);
+  const wire::ServerTemplate& server_template = live_state_of(occupant).start_request->server_template;
+  machine_.prepare_files(occupant, server_template, [this, id = occupant.id](const Result<>& made) {
     SlotOccupant* waiting = occupant_of(id);
     if (waiting == nullptr) return;  // It was stopped meanwhile.
     if (made) return launch(*waiting);
@@ -139,20 +154,27 @@ void Slots::make_room(SlotOccupant& occupant) {
   });
 }
 
-// Prefers the slot's own two ports, and then the spare ports that follow them.
+// The slot's own, or else the next block of spare ports, since many games take the port after the one that they are
+// given.
 Result<std::vector<uint16_t>> Slots::choose_ports(const SlotConfig& slot, size_t count) const {
-  std::vector<uint16_t> ports;
-  const auto consider = [&](uint16_t port) {
-    if (ports.size() < count && std::ranges::count(ports, port) == 0 && is_free(port)) ports.push_back(port);
+  const auto are_free = [this](const std::vector<uint16_t>& ports) {
+    return std::ranges::all_of(ports, [this](uint16_t port) { return is_free(port); });
   };
-  consider(slot.port);
-  consider(slot.tv_port);
-  const size_t from = std::clamp(slot.port, spare_.first, spare_.last) - spare_.first;
-  for (size_t index = 0; index < spare_.size() && ports.size() < count; ++index) {
-    consider(static_cast<uint16_t>(spare_.first + ((from + index) % spare_.size())));
+  std::vector<uint16_t> ports = {slot.port, slot.tv_port};
+  const bool fits_slot = count <= ports.size();
+  ports.resize(count);
+  if (fits_slot && are_free(ports)) return ports;
+
+  const PortRange& spare = supply_.ports;
+  const size_t from = std::clamp(slot.port, spare.first, spare.last) - spare.first;
+  for (size_t index = 0; index < spare.size(); ++index) {
+    const size_t offset = (from + index) % spare.size();
+    if (offset + count > spare.size()) continue;
+    std::iota(ports.begin(), ports.end(), static_cast<uint16_t>(spare.first + offset));
+    if (are_free(ports)) return ports;
   }
-  if (ports.size() == count) return ports;
-  return Error{cat("it needs ", count, " ports, and ", ports.size(), " of the node's --ports are free")};
+  return Error{
+      cat("it needs ", count, count == 1 ? " port" : " ports in a row", ", which the node's --ports do not have free")};
 }
 
 void Slots::launch(SlotOccupant& occupant) {
@@ -268,6 +290,7 @@ void Slots::vacate(std::string slot, wire::LaunchExit exit, bool has_work_left) 
   if (state_.exits.size() > kMaxUnsentExits) state_.exits.pop_front();
   remember_id(occupant.id);
   if (has_work_left) finishers_.add(occupant);
+  if (!has_work_left) machine_.finished(occupant);
   save();
 
   const std::string how = cat(name_of(exit.reason, wire::kLaunchEnds), exit.detail.empty() ? "" : ": ", exit.detail);

@@ -5,10 +5,18 @@
 #include "node/core/finishers.h"
 #include "node/core/machine.h"
 #include "node/core/reuse.h"
+#include "node/core/users.h"
 
 namespace fleet::node {
 
 wire::LaunchExit exit_of(const SlotOccupant& occupant, const Machine::AgentExit& ending);
+
+// What a node shares out among its slots.
+struct Supply {
+  PortRange ports;  // For those beyond a slot's two.
+  std::optional<wire::Size> size;
+  std::optional<UserRange> users;  // If it is root.
+};
 
 // Every rule of a node's slots and launches. Only it knows which are free, so only it agrees to start a server.
 class Slots {
@@ -42,8 +50,8 @@ class Slots {
     bool operator==(const GameStatus&) const = default;
   };
 
-  // A deployment's server keeps its slot even if `config` no longer has it. `spare` is for ports beyond a slot's two.
-  Slots(Scheduler& scheduler, Machine& machine, Config config, PortRange spare, State earlier, Events events);
+  // A deployment's server keeps its slot even if `config` no longer has it.
+  Slots(Scheduler& scheduler, Machine& machine, Config config, Supply supply, State earlier, Events events);
 
   // Calls `started` once the agent has been spawned, or for a run once its game has started.
   void start(wire::StartRequest start_request, std::optional<RunRecord> run, Started started);
@@ -86,11 +94,12 @@ class Slots {
     return live_.try_emplace(occupant.slot, scheduler_).first->second;
   }
   Result<SlotConfig> choose_slot(const wire::StartRequest& start_request);
+  Result<> check_room(const wire::Size& size) const;
   bool is_free(uint16_t port) const;
   Result<std::vector<uint16_t>> choose_ports(const SlotConfig& slot, size_t count) const;
   std::vector<std::string> slots_that_block(const Config& config) const;
   void fetched(const std::string& hash, const Result<>& outcome);
-  void make_room(SlotOccupant& occupant);
+  void prepare_files(SlotOccupant& occupant);
   void launch(SlotOccupant& occupant);
   void watch_agent(const SlotOccupant& occupant);
   void terminate(const SlotOccupant& occupant);
@@ -103,7 +112,7 @@ class Slots {
   Scheduler& scheduler_;
   Machine& machine_;
   Config config_;
-  const PortRange spare_;
+  const Supply supply_;
   State state_;
   Events events_;
   wire::ByName<LiveState> live_;

@@ -41,6 +41,7 @@ Json to_json(const SlotOccupant& occupant) {
           {"build", occupant.build},
           {"has_copy", occupant.has_copy},
           {"ports", occupant.ports},
+          {"user_pair", occupant.user_pair},
           {"run", occupant.run ? describe_run(*occupant.run) : Json()},
           {"stop", name_of(occupant.stop, kStops)},
           {"verdict", name_of(occupant.verdict, wire::kLaunchEnds)},
@@ -55,6 +56,7 @@ SlotOccupant read_occupant(const Field& field) {
                         .role = wire::read_role(field["role"]),
                         .build = field["build"].text(0, kMaxIdLength),
                         .has_copy = field["has_copy"].boolean_or(true),
+                        .user_pair = field["user_pair"].integer_or(0, 0, INT32_MAX),
                         .stop = field["stop"].choice<Stop>(kStops),
                         .verdict = field["verdict"].choice<wire::LaunchEnd>(wire::kLaunchEnds),
                         .detail = wire::as_detail(field["detail"].json().text())};

@@ -36,6 +36,7 @@ struct SlotOccupant {
   std::string build;     // Its hash, if it is an archive.
   bool has_copy = true;  // Whether it runs in its slot's copy of a build. Assumed where it is not known.
   std::vector<uint16_t> ports;
+  int64_t user_pair = 0;  // Under a root node: see UserRange.
   std::optional<RunRecord> run;
   std::optional<ProcessId> process;
   Stop stop = Stop::unasked;

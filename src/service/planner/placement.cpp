@@ -265,8 +265,8 @@ void Placement::hold_back_for(const Pool& pool, const Revision& revision, std::s
   std::map<const Place*, Resources> coming;
   for (const Replica* leaver : leavers) {
     const Place& place = *leaver->place;
-    if (place.is_elastic || !is_open(place) || !suits(place, revision, pool.location)) continue;
-    if (free_in(place).holds(revision.needs)) continue;  // Something else keeps it from there.
+    if (leaver->launch.role.deployment != pool.deployment.name || place.is_elastic || !is_open(place)) continue;
+    if (!suits(place, revision, pool.location) || free_in(place).holds(revision.needs)) continue;
     Resources& room = coming.try_emplace(&place, free_in(place)).first->second;
     room = room + leaver->launch.takes();
     if (room.holds(revision.needs)) return hold_back(place, revision.needs);

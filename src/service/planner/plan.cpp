@@ -102,9 +102,16 @@ void start_trials(PlanContext& context) {
   for (Pool* pool : context.pools) {
     ReplicaSet& set = pool->candidate;
     if (set.revision == nullptr || !set.entries.empty() || allowance_for(*pool, set).starts <= 0) continue;
-    if (context.placement.place(*pool, set, pool->location, 1, context.clock.now(), context.plan) == 0) {
-      context.placement.hold_back_for(*pool, *set.revision, context.leavers);
-    }
+    context.placement.place(*pool, set, pool->location, 1, context.clock.now(), context.plan);
+  }
+}
+
+// Several old servers may be making way for one larger successor, and they do not leave at the same moment.
+void hold_back_for_successors(PlanContext& context) {
+  for (const Pool* pool : context.pools) {
+    const ReplicaSet& newest = pool->candidate.revision != nullptr ? pool->candidate : pool->serving;
+    if (!pool->is_replacing || newest.starting > 0 || newest.revision->needs.size() == wire::Size()) continue;
+    context.placement.hold_back_for(*pool, *newest.revision, context.leavers);
   }
 }
 
@@ -248,6 +255,7 @@ Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMe
   }
   make_offers(context);
   start_trials(context);
+  hold_back_for_successors(context);
   memory.waits.update(waiting, now);
   serve_waiting_matches(context.pools, context.leavers, memory.waits, context.placement, now, result);
   for (GroupPlan& one : groups) conclude(one, context);

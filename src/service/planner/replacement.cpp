@@ -70,15 +70,20 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_
   std::map<const Place*, Resources> taken;
   for (const PoolEntry& one : old) taken[one.replica->place] = taken[one.replica->place] + one.replica->launch.takes();
 
+  const auto leaves_enough = [&](const Replica& one) { return is_enough(*one.place, taken.at(one.place), needs); };
+  // Then the old servers go even where no new one fits, or the rollout would never end.
+  const bool has_shown_itself = &set == &pool.serving && set.up.servers > 0;
+
   // Room that the set cannot take now would go back to the old revision, and be freed again.
   const auto would_help = [&](const Replica& replica) {
     const FailureBackoff::Failure* failure = pool.backoff.find(replica.place->id, set.revision->number);
     const bool may_try =
         failure == nullptr || (!needs_untried_place && (failure->may_try || replica.place->is_elastic));
-    return may_try && would_free_room(replica) && is_enough(*replica.place, taken.at(replica.place), needs);
+    return may_try && would_free_room(replica) && (has_shown_itself || leaves_enough(replica));
   };
   const auto rank = [&](const PoolEntry& one) {
-    return std::tuple(!would_help(*one.replica), one.replica->report.in_use, one.machine_rank());
+    return std::tuple(!would_help(*one.replica), !leaves_enough(*one.replica), one.replica->report.in_use,
+                      one.machine_rank());
   };
   const auto chosen = std::ranges::min_element(old, {}, rank);
   if (chosen == old.end() || !would_help(*chosen->replica)) return false;
@@ -94,7 +99,7 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_
   for (const PoolEntry& entry : there) {
     withdraw_from(pool, *entry.replica, plan);
     freed = freed + entry.replica->launch.takes();
-    if (is_enough(place, freed, needs)) break;
+    if (is_enough(place, freed, needs) || !leaves_enough(*entry.replica)) break;
   }
   return true;
 }

@@ -1,0 +1,45 @@
+#include "agent/apart.h"
+
+#include <grp.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "io/process.h"
+#include "process/launch_folder.h"
+
+namespace fleet::agent {
+
+Result<> load_launch_environment() {
+  const std::string path = io::environment(process::LaunchFolder::kEnvironmentVariable);
+  if (path.empty()) return {};
+  const auto entries = process::LaunchFolder(path).take_environment();
+  if (!entries) return entries.error();
+
+  unsetenv(process::LaunchFolder::kEnvironmentVariable);
+  for (const std::string_view entry : split(*entries, '\0')) {
+    const size_t equals = entry.find('=');
+    if (equals == std::string_view::npos) continue;
+    setenv(std::string(entry.substr(0, equals)).c_str(), std::string(entry.substr(equals + 1)).c_str(), 1);
+  }
+  return {};
+}
+
+Result<> give_up_root(const Flags& flags) {
+  if (flags.run_as.empty()) return {};
+  std::vector<uid_t> ids;
+  for (const std::string_view text : split(flags.run_as, ':')) {
+    const auto id = cli::read_number("--run-as", std::string(text), 0, UINT32_MAX - 1);
+    if (!id) return id.error();
+    ids.push_back(static_cast<uid_t>(*id));
+  }
+  if (ids.size() != 3) return Error{"--run-as must be AGENT:UID:GID"};
+
+  const auto [own, uid, gid] = std::tuple(ids[0], ids[1], ids[2]);
+  const bool done = setgroups(1, &gid) == 0 && setresgid(own, gid, own) == 0 && setresuid(own, uid, own) == 0 &&
+                    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+  if (!done) return io::system_error("cannot become user ", cat(uid));
+  if (flags.has_own_user()) umask(S_IRWXG | S_IRWXO);  // What it writes elsewhere is no neighbour's to read either.
+  return {};
+}
+
+}  // namespace fleet::agent

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "agent/flags.h"
+
+// How an agent that a root node has started comes to be one server's, and no more.
+namespace fleet::agent {
+
+// Takes in the variables that the node has left in a file. Until now this process, and any wrapper before it, was root,
+// and so could not be given a deployment's LD_PRELOAD; and systemd would show a unit's variables to everyone.
+Result<> load_launch_environment();
+
+// With --run-as: gives up root for the two users of io::FileIdentity. Call it before there is a second thread.
+Result<> give_up_root(const Flags& flags);
+
+}  // namespace fleet::agent
