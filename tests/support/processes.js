@@ -52,21 +52,18 @@ export function seed(target, text) {
   if (!process.env.TEST_CORPUS || text.length > 10_000) return;
   const corpus = path.join(process.env.TEST_CORPUS, target);
   fs.mkdirSync(corpus, { recursive: true });
-  fs.writeFileSync(
-    path.join(
-      corpus,
-      createHash('sha1')
-        .update(String(text).replace(/[0-9a-f-]{36}|\d+/g, ''))
-        .digest('hex'),
-    ),
-    text,
-  );
+  const shape = String(text).replace(/[0-9a-f-]{36}|\d+/g, '');
+  try {
+    fs.writeFileSync(path.join(corpus, createHash('sha1').update(shape).digest('hex')), text, { flag: 'wx' });
+  } catch (error) {
+    if (error.code !== 'EEXIST') throw error;
+  }
 }
 
 // A temporary folder holding `files`. Objects are written as JSON.
 export function folder(t, files = {}) {
   const root = fs.mkdtempSync(path.join(os.tmpdir(), 'fleet-test-'));
-  fs.chmodSync(root, 0o755);
+  fs.chmodSync(root, 0o777); // A node's games run as other users.
   defer(t, () => fs.rmSync(root, { recursive: true, force: true }));
   const at = (...names) => path.join(root, ...names);
   at.write = (name, content, mode) => {
@@ -74,8 +71,8 @@ export function folder(t, files = {}) {
     fs.writeFileSync(
       at(name),
       typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content),
-      { mode },
     );
+    if (mode) fs.chmodSync(at(name), mode);
     if (name.endsWith('config.json')) seed('config', fs.readFileSync(at(name)));
     return at(name);
   };
@@ -83,6 +80,13 @@ export function folder(t, files = {}) {
   at.has = (name) => fs.existsSync(at(name));
   for (const [name, content] of Object.entries(files)) at.write(name, content);
   return at;
+}
+
+// A folder with copies of these, for another user: the checkout may be in a home that only we can enter.
+export function reachable(t, ...paths) {
+  const at = folder(t);
+  for (const one of paths) fs.cpSync(one, at(path.basename(one)), { recursive: true });
+  return at();
 }
 
 export function start(t, command, args = [], { env = {}, keepsOutput = true, ...options } = {}) {
