@@ -1,5 +1,6 @@
 // What it costs to have a node start the servers.
 
+#include <unistd.h>
 #include <thread>
 
 #include "net/sha256.h"
@@ -49,6 +50,54 @@ double agents_by_hand(Operator& fleet, const std::string& url, const std::string
   return taken;
 }
 
+Json agent_config() {
+  return {{"counters", Json::array().push({{"name", "sessions"}, {"capacity", 1}})},
+          {"integration", {{"requireReady", true}}}};
+}
+
+void deploy(Operator& fleet) {
+  const std::string archive = scratch() / "build.tar.gz";
+  Lines(Child({"sh", "-c", R"sh(tar -czf "$0" -C "$(dirname "$1")" example-game && echo packed)sh", archive,
+               program("example-game")})
+            .output())
+      .until("packed");
+  fleet.call("PUT", kDeploymentPath,
+             {{"name", "bench"},
+              {"version", "1"},
+              {"build", {{"url", "file://" + archive}, {"sha256", *net::sha256_of_file(archive)}}},
+              {"command", Json::array().push("./example-game")},
+              {"config", agent_config()},
+              {"scale", {{"ready", 0}, {"max", kManyServers}, {"downAfterSeconds", 0}}}});
+  fleet.await_none();
+}
+
+// Against a second fleet, whose node is not root and so gives its servers no users.
+void measure_isolation(Operator& apart) {
+  constexpr uid_t kNobody = 65'534;
+  const std::filesystem::path home = scratch() / "nobody";
+  std::filesystem::create_directory(home);
+  for (const char* name : {"fleet-node", "fleet-agent", "fleet-fetch"}) std::filesystem::copy(program(name), home);
+  if (chown(home.c_str(), kNobody, kNobody) != 0) give_up("the node's benchmark changes user, and so must run as root");
+
+  const std::string port = free_port();
+  const Child discovery(discovery_command(port));
+  Operator together(port);
+  const Child node({"setpriv", cat("--reuid=", kNobody), cat("--regid=", kNobody), "--clear-groups",
+                    home / "fleet-node", "--discovery", "http://127.0.0.1:" + port, "--state-dir", home / "node",
+                    "--slots", cat(kManyServers), "--ports", "29000-29999"});
+  together.await("/v1/apps/dev/nodes", [](const Json& answer) { return !answer["nodes"].items().empty(); });
+  deploy(together);
+
+  const auto [with_users, without] =
+      median_round(21, [&] { return from_zero(apart); }, [&] { return from_zero(together); });
+  report({"The same, with a user for each server",
+          "ms",
+          with_users,
+          without,
+          "a node that is not root",
+          {Target::Kind::at_most_more, 20}});
+}
+
 }  // namespace
 
 void measure_node() {
@@ -61,23 +110,9 @@ void measure_node() {
   fleet.await("/v1/apps/dev/nodes", [](const Json& answer) { return !answer["nodes"].items().empty(); });
   const double empty_kib = node.rss_kib();
 
-  const Json config{{"counters", Json::array().push({{"name", "sessions"}, {"capacity", 1}})},
-                    {"integration", {{"requireReady", true}}}};
   const std::string config_path = scratch() / "agent.json";
-  const std::string archive = scratch() / "build.tar.gz";
-  Lines(Child({"sh", "-c", R"sh(tar -czf "$0" -C "$(dirname "$1")" example-game && echo packed)sh", archive,
-               program("example-game")})
-            .output())
-      .until("packed");
-  if (!io::replace_file(config_path, config.dump())) give_up("cannot write " + config_path);
-  fleet.call("PUT", kDeploymentPath,
-             {{"name", "bench"},
-              {"version", "1"},
-              {"build", {{"url", "file://" + archive}, {"sha256", *net::sha256_of_file(archive)}}},
-              {"command", Json::array().push("./example-game")},
-              {"config", config},
-              {"scale", {{"ready", 0}, {"max", kManyServers}, {"downAfterSeconds", 0}}}});
-  fleet.await_none();
+  if (!io::replace_file(config_path, agent_config().dump())) give_up("cannot write " + config_path);
+  deploy(fleet);
 
   const auto [cold, alone] = median_round(21, [&] { return from_zero(fleet); }, game_by_hand);
   report({"From no server to an allocation's answer",
@@ -86,6 +121,8 @@ void measure_node() {
           alone,
           "the game alone",
           {Target::Kind::at_most_more, 100}});
+
+  measure_isolation(fleet);
 
   double full_kib = 0;
   const auto scale_up = [&] {
@@ -102,7 +139,7 @@ void measure_node() {
   const auto [by_node, by_hand] = median_round(5, scale_up, [&] { return agents_by_hand(fleet, url, config_path); });
   report({"64 servers ready on one node", "ms", by_node, by_hand, "a shell loop", {Target::Kind::ratio_at_most, 2}});
   report(
-      {"The node's RSS with them", "MiB", full_kib / 1024, empty_kib / 1024, "with none", {Target::Kind::at_most, 15}});
+      {"The node's RSS with them", "MiB", full_kib / 1024, empty_kib / 1024, "with none", {Target::Kind::at_most, 10}});
 }
 
 }  // namespace fleet::bench
