@@ -35,6 +35,8 @@ Result<> give_up_root(const Flags& flags) {
   if (ids.size() != 3) return Error{"--run-as must be AGENT:UID:GID"};
 
   const auto [own, uid, gid] = std::tuple(ids[0], ids[1], ids[2]);
+  const process::LaunchFolder folder(flags.launch_dir);
+  if (!flags.launch_dir.empty()) folder.give_to_agent(folder.log());  // So that it can be rotated.
   const bool done = setgroups(1, &gid) == 0 && setresgid(own, gid, own) == 0 && setresuid(own, uid, own) == 0 &&
                     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
   if (!done) return io::system_error("cannot become user ", cat(uid));

@@ -30,9 +30,12 @@ async function startHost(t) {
   const build = { ...packed, url: `http://${HOST}:${await listen(t, files, HOST)}/build.tar.gz` };
 
   const serverOf = (name) =>
-    eventually(async () =>
-      (await discovery.state()).servers.find((one) => one.serverId.startsWith(`${name}-`) && one.state === 'ready'),
-    );
+    eventually(async () => {
+      const { servers } = await discovery.state();
+      const ready = servers.find((one) => one.serverId.startsWith(`${name}-`) && one.state === 'ready');
+      assert.ok(ready, JSON.stringify([servers, await discovery.ok('GET', `${APP}/deployments/${name}`)]));
+      return ready;
+    });
   const deploy = async (name, more) => {
     const file = deploymentFile({ name, build, command: HOSTILE_GAME, scale: { ready: 1, max: 1 }, ...more });
     await discovery.ok('PUT', `${APP}/deployments/${name}`, file);
@@ -41,7 +44,7 @@ async function startHost(t) {
   // With a match.
   const play = async (name, more) => {
     const { serverId } = await deploy(name, more);
-    const match = await eventually(() => discovery.allocate({ filters: { deployment: name } }));
+    const match = await eventually(() => discovery.allocate({ filters: { meta: { deployment: name } } }));
     return { ...(await breakInto(discovery, serverId, PATIENCE_MS / 2)), match };
   };
   const recordOf = ({ match }) => discovery.ok('GET', `${APP}/matches/${match.allocationId}`);
@@ -206,7 +209,7 @@ test("an upgrade from release 0.1.0's unit and state ends no match", async (t) =
   await t.test('the old server still writes its files, and plays its next match', async () => {
     assert.equal(await game.run('echo more >>save; cat save'), 'private\nmore');
     await game.type('exit 0');
-    const again = await eventually(() => discovery.allocate({ filters: { deployment: 'before' } }));
+    const again = await eventually(() => discovery.allocate({ filters: { meta: { deployment: 'before' } } }));
     assert.equal(again.serverId, game.serverId);
   });
 

@@ -31,9 +31,9 @@ export async function breakInto(discovery, serverId, timeout) {
 }
 
 const callSdk = (port) =>
-  `exec 3<>/dev/tcp/127.0.0.1/${port}; printf 'GET /gameserver HTTP/1.1\\r\\nHost: sdk\\r\\n\\r\\n' >&3; head -n 1 <&3`;
+  `trap "" PIPE; exec 3<>/dev/tcp/127.0.0.1/${port}; printf 'GET /gameserver HTTP/1.1\\r\\nHost: sdk\\r\\n\\r\\n' >&3; head -n 1 <&3`;
 const countGrpcGreeting = (port) =>
-  `exec 3<>/dev/tcp/127.0.0.1/${port}; printf 'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n' >&3; head -c 9 <&3 2>/dev/null | wc -c`;
+  `trap "" PIPE; exec 3<>/dev/tcp/127.0.0.1/${port}; printf 'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n' >&3; head -c 9 <&3 2>/dev/null | wc -c`;
 
 // `secret` is the file of one that only the neighbour's deployment names.
 export async function triesEverything(t, { game, neighbour, nodePid, stateDir, build, secret }) {

@@ -60,11 +60,13 @@ Result<ProcessId> Agents::start(AgentCommand agent, const process::LaunchFolder&
   if (agent.unit) command = in_unit(command, *agent.unit);
 
   const std::string log_path = folder.log();
+  // Linux lets not even root open another's file so in a sticky folder. The agent takes it again.
+  if (agent.gives_up_root) std::ignore = lchown(log_path.c_str(), 0, 0);
   const io::Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   const io::Fd log_file(
       open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!log_file) return io::system_error("cannot write ", log_path);
-  folder.give_to_agent(log_path);
+
   const auto pid = process::spawn(command, {nothing.get(), log_file.get(), log_file.get()});
   if (!pid) return pid.error();
   return identify(*pid).value_or(ProcessId{.pid = *pid});

@@ -89,11 +89,10 @@ bool is_started_by_systemd() {
 }
 
 process::Command in_unit(const process::Command& agent, const Unit& unit) {
-  process::Command command{
-      .arguments = {"systemd-run", "--quiet", "--collect", "--slice=fleet.slice", "--unit=" + unit.name,
-                    "--description=" + unit.description, "--working-directory=" + agent.folder},
-      .environment = {"PATH=" + io::environment("PATH")},
-      .outlives_us = true};
+  process::Command command{.arguments = {"systemd-run", "--collect", "--slice=fleet.slice", "--unit=" + unit.name,
+                                         "--description=" + unit.description, "--working-directory=" + agent.folder},
+                           .environment = {"PATH=" + io::environment("PATH")},
+                           .outlives_us = true};
   std::vector<std::string>& words = command.arguments;
   for (const std::string& property : properties_of(unit)) words.push_back("--property=" + property);
   for (const std::string& entry : agent.environment) words.push_back("--setenv=" + entry);
