@@ -168,8 +168,8 @@ test('a node under systemd', async (t) => {
     await guest.sh(`mkfs.ext4 -q /dev/vdb; mkdir /srv/save-games
       echo '/dev/vdb /srv/save-games ext4 nofail 0 0' >>/etc/fstab
       systemctl daemon-reload; systemctl start /srv/save-games; chown 1500 /srv/save-games`);
-    const commands = ['sleep 5; echo saved >/srv/save-games/world; exit 0'];
-    const config = { counters: [{ name: 'sessions', capacity: 1 }], game: { uid: 1500 }, stop: { commands } };
+    const shutdownCommand = 'sleep 5; echo saved >/srv/save-games/world; exit 0';
+    const config = { counters: [{ name: 'sessions', capacity: 1 }], game: { uid: 1500 }, stop: { shutdownCommand } };
     const game = await play('saver', { config });
     await guest.reboot();
 
