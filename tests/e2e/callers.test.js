@@ -5,7 +5,7 @@ import { randomUUID } from 'node:crypto';
 import { test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import { APP, discoveryContract, sdkContract, sha256, TOKEN } from '../support/fleet.js';
-import { operate, startNode } from '../support/nodes.js';
+import { operate, startNode, TOKEN_SPY } from '../support/nodes.js';
 import { startPublic } from '../support/players.js';
 import { folder, program, run } from '../support/processes.js';
 
@@ -129,7 +129,7 @@ async function everyCaller(t) {
   ];
   const discovery = await startPublic(t, {}, { config: { apps } });
   const spy = folder(t, {
-    'node.json': { launch: { wrapper: ['sh', '-c', 'echo "$FLEET_TOKEN" >"$SPY"; "$@"', 'wrapper'] } },
+    'node.json': { launch: { wrapper: TOKEN_SPY } },
   });
   await startNode(t, discovery, { args: ['--config', spy('node.json')], env: { SPY: spy('token') } });
   const { put, has } = operate(t, discovery);

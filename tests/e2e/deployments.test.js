@@ -6,7 +6,15 @@ import fs from 'node:fs';
 import { describe, test } from 'node:test';
 import { startDev } from '../support/dev.js';
 import { APP, sha256, startDiscovery, startMember, startRedis, times, TOKEN } from '../support/fleet.js';
-import { archive, DEPLOYMENT, deploymentFile, ENDS_ON_SIGUSR1, operate, startNode } from '../support/nodes.js';
+import {
+  archive,
+  DEPLOYMENT,
+  deploymentFile,
+  ENDS_ON_SIGUSR1,
+  operate,
+  startNode,
+  TOKEN_SPY,
+} from '../support/nodes.js';
 import { dialAsAgent, fakeAgent } from '../support/peers.js';
 import { connect, folder, httpPost, isAlive, run, until } from '../support/processes.js';
 
@@ -451,12 +459,7 @@ describe('deployments', { concurrency: 3 }, () => {
     const spy = folder(t, {
       'node.json': {
         launch: {
-          wrapper: [
-            'sh',
-            '-c',
-            'sed -zn s/^FLEET_TOKEN=//p "$FLEET_LAUNCH_ENVIRONMENT/environment" | tr -d "\\0" >"$SPY"; "$@"',
-            'wrapper',
-          ],
+          wrapper: TOKEN_SPY,
         },
       },
     });

@@ -25,11 +25,21 @@ struct Fixture {
     fleet.set_node(wire::NodeId(id), nodes[id], kNever, now);
   }
 
+  void add_node(const std::string& id, wire::Size offer) {
+    nodes[id] = {.status = {.offer = offer}, .capacity = 100, .owner = "instance"};
+    fleet.set_node(wire::NodeId(id), nodes[id], kNever, now);
+  }
+
+  wire::Size size_of(int64_t revision) const {
+    const Revision* found = deployment.find(revision);
+    return found != nullptr ? found->needs.size() : wire::Size();
+  }
+
   // With players, it is in use.
   void add_servers(int64_t count, const std::string& node, int64_t players = 0, int64_t revision = 1) {
     while (count-- > 0) {
       const ServerId id(cat(node, "-", ++serial));
-      const Launch launch{.role = {id, "game", revision},
+      const Launch launch{.role = {.server = id, .deployment = "game", .revision = revision, .size = size_of(revision)},
                           .id = wire::LaunchId(id.str()),
                           .node = wire::NodeId(node),
                           .location = nodes[node].location,

@@ -9,33 +9,20 @@ namespace {
 
 // Servers start at once, and those that are asked to leave go one at a time.
 struct SizedFleet : Fixture {
-  void add_node(const std::string& id, wire::Size offer) {
-    nodes[id] = {.status = {.offer = offer}, .capacity = 100, .owner = "instance"};
-    fleet.set_node(wire::NodeId(id), nodes[id], kNever, now);
-  }
-
   void deploy_sized(const std::string& version, wire::Size size, int64_t ready, bool releases) {
     deploy(cat(R"({"version": ")", version, R"(", "resources": )", to_json(wire::ResourceLimits{size}).dump(),
                R"(, "scale": {"max": 1000, "ready": )", ready, "}}"),
            releases);
   }
 
-  Plan step() {
+  void step() {
     now += 1s;
-    Plan made = plan();
+    const Plan made = plan();
     commit(made);
-    for (const Launch& start : made.starts) {
-      add_servers(1, start.node.str(), 0, start.role.revision);
-      const ServerId id(cat(start.node, "-", serial));
-      Launch launch = fleet.find(id)->launch;
-      launch.role.size = start.role.size;
-      fleet.set_launch(id, launch, now);
-      fleet.set_node(start.node, nodes[start.node.str()], kNever, now);
-    }
+    for (const Launch& start : made.starts) add_servers(1, start.node.str(), 0, start.role.revision);
     const std::vector<Replica>& all = fleet.groups().at("game").replicas;
     const auto leaver = std::ranges::find_if(all, [](const Replica& one) { return one.launch.was_asked_to_leave(); });
     if (leaver != all.end()) remove(Launch(leaver->launch));
-    return made;
   }
 
   void remove(const Launch& launch) {
@@ -85,6 +72,41 @@ TEST(Sizes, NoNodeIsOverfilledNoRoomIsLeftUnusedAndOnlyAReleaseThatFitsTakesASer
     ASSERT_EQ(world.count(2), count_room_for(new_size));
     ASSERT_EQ(world.removed, count_room_for(new_size) == 0 ? 0 : count_room_for(old_size));
   }
+}
+
+// Four idle servers of `game` fill a node of two cores, and a match waits for one of `zulu`.
+struct LargerNeighbour : SizedFleet {
+  explicit LargerNeighbour(const char* cpu) {
+    add_node("a", wire::Size{2000, 1000});
+    deploy_sized("1", {500, 0}, 4, true);
+    add_servers(4, "a");
+    Deployment zulu;
+    zulu.apply(file_with(cat(R"({"name": "zulu", "scale": {"ready": 0}, "resources": {"cpu": )", cpu, "}}")), now);
+    zulu.passed_trial(now);
+    fleet.set_deployment("zulu", zulu);
+  }
+
+  Plan plan_for_its_match() { return plan({{{"zulu", 1, ""}, 1}}); }
+};
+
+TEST(Sizes, SpareServersGiveWayTogetherToALargerMatchAndNothingTakesTheirRoomMeanwhile) {
+  LargerNeighbour world("1.2");
+  const Plan first = world.plan_for_its_match();
+  ASSERT_EQ(first.dismissed.size(), 3);
+  world.commit(first);
+
+  for (const ServerId& id : first.dismissed) {
+    const Plan meanwhile = world.plan_for_its_match();
+    EXPECT_TRUE(meanwhile.starts.empty() && meanwhile.dismissed.empty());
+    world.remove(Launch(world.fleet.find(id)->launch));
+  }
+  const Plan last = world.plan_for_its_match();
+  ASSERT_EQ(last.starts.size(), 1);
+  EXPECT_EQ(last.starts[0].role.deployment, "zulu");
+}
+
+TEST(Sizes, NoServerGivesWayToAMatchThatWouldStillNotFit) {
+  EXPECT_TRUE(LargerNeighbour("2.5").plan_for_its_match().dismissed.empty());
 }
 
 }  // namespace

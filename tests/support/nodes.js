@@ -151,6 +151,14 @@ export function operate(t, discovery) {
   };
 }
 
+// A launch.wrapper that writes its launch's token to the file that the node's variable SPY names.
+export const TOKEN_SPY = [
+  'sh',
+  '-c',
+  'sed -zn s/^FLEET_TOKEN=//p "$FLEET_LAUNCH_ENVIRONMENT/environment" | tr -d "\\0" >"$SPY"; "$@"',
+  'wrapper',
+];
+
 // A game whose match ends on SIGUSR1.
 export const ENDS_ON_SIGUSR1 = ['sh', '-c', 'trap "exit 0" USR1 TERM; sleep 1000 & wait'];
 
