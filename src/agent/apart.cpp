@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+#include <filesystem>
 
 #include "io/process.h"
 #include "process/launch_folder.h"
@@ -40,6 +41,10 @@ Result<> give_up_root(const Flags& flags) {
   const bool done = setgroups(1, &gid) == 0 && setresgid(own, gid, own) == 0 && setresuid(own, uid, own) == 0 &&
                     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
   if (!done) return io::system_error("cannot become user ", cat(uid));
+  // Root has brought us to this folder, perhaps past one that is closed to the game.
+  if (std::error_code error; chdir(std::filesystem::current_path(error).c_str()) != 0) {
+    return io::system_error("user ", cat(uid), " cannot reach the game's folder");
+  }
   if (flags.has_own_user()) umask(S_IRWXG | S_IRWXO);  // What it writes elsewhere is no neighbour's to read either.
   return {};
 }

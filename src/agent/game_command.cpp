@@ -49,7 +49,7 @@ bool may_write_to(const std::string& folder, int64_t uid, int64_t gid) {
 }
 
 // For a command that runs as another user: sets USER and LOGNAME, and a HOME that it can write to.
-void adopt_user(process::Command& command) {
+void adopt_user(process::Command& command, const std::string& spare_home) {
   if (!command.uid || *command.uid == getuid()) return;
   const int64_t uid = *command.uid;
   passwd entry{};
@@ -62,9 +62,9 @@ void adopt_user(process::Command& command) {
   if (may_write_to(io::environment("HOME"), uid, command.gid.value_or(uid))) return;
   std::error_code ignored;
   const bool has_home = user != nullptr && std::filesystem::is_directory(user->pw_dir, ignored);
-  const std::filesystem::path home = has_home                 ? user->pw_dir
-                                     : command.folder.empty() ? std::filesystem::current_path(ignored)
-                                                              : std::filesystem::absolute(command.folder, ignored);
+  const std::filesystem::path home = has_home             ? user->pw_dir
+                                     : spare_home.empty() ? std::filesystem::current_path(ignored)
+                                                          : std::filesystem::absolute(spare_home, ignored);
   set_variable(command, "HOME", home.native());
 }
 
@@ -105,7 +105,7 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
     if (port != 0) command.environment.push_back(cat(name, "=", port));
   }
   keep_loopback_off_proxies(command.environment);
-  adopt_user(command);
+  adopt_user(command, launch_folder && flags.has_own_user() ? launch_folder->data() : command.folder);
   return command;
 }
 

@@ -134,7 +134,7 @@ std::vector<std::string> credential_files() {
        {std::pair{"AWS_SHARED_CREDENTIALS_FILE", "/.aws/credentials"}, {"AWS_CONFIG_FILE", "/.aws/config"}}) {
     std::string path = io::environment(variable);
     if (path.empty()) path = io::environment("HOME") + usual;
-    if (access(path.c_str(), F_OK) == 0) files.push_back(path);
+    if (eaccess(path.c_str(), F_OK) == 0) files.push_back(path);
   }
   return files;
 }

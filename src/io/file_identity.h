@@ -14,6 +14,8 @@ class FileIdentity {
   // For the spool, which the game's files move into and which the game cannot enter.
   static FileIdentity with_own_group() { return {geteuid(), getgid()}; }
 
+  static FileIdentity of(uid_t uid, gid_t gid) { return {uid, gid}; }  // For root.
+
   FileIdentity(const FileIdentity&) = delete;
   ~FileIdentity() {
     setfsuid(uid_before_);

@@ -32,7 +32,7 @@ TlsContext make_context(ssl::context::method method) {
 std::string system_bundle() {
   if (std::string named = io::environment("SSL_CERT_FILE"); !named.empty()) return named;
   for (const char* path : kSystemBundles) {
-    if (access(path, R_OK) == 0) return path;
+    if (eaccess(path, R_OK) == 0) return path;
   }
   return "";
 }
@@ -42,7 +42,7 @@ std::string system_bundle() {
 Result<TlsContext> client_tls(const std::string& ca_file) {
   const std::string bundle = ca_file.empty() ? system_bundle() : ca_file;
   if (bundle.empty()) return Error{"this system has no CA bundle: install ca-certificates, or set SSL_CERT_FILE"};
-  if (access(bundle.c_str(), R_OK) != 0) return io::system_error("cannot read the CA bundle ", bundle);
+  if (eaccess(bundle.c_str(), R_OK) != 0) return io::system_error("cannot read the CA bundle ", bundle);
   const TlsContext context = make_context(ssl::context::tls_client);
   context->set_verify_mode(ssl::verify_peer);
   if (SSL_CTX_load_verify_file(context->native_handle(), bundle.c_str()) != 1) {
@@ -54,7 +54,7 @@ Result<TlsContext> client_tls(const std::string& ca_file) {
 Result<TlsContext> server_tls(const std::string& cert_file, const std::string& key_file) {
   const TlsContext context = make_context(ssl::context::tls_server);
   for (const std::string& file : {cert_file, key_file}) {
-    if (access(file.c_str(), R_OK) != 0) return io::system_error("cannot read ", file);
+    if (eaccess(file.c_str(), R_OK) != 0) return io::system_error("cannot read ", file);
   }
   if (SSL_CTX_use_certificate_chain_file(context->native_handle(), cert_file.c_str()) != 1) {
     return Error{cat("cannot read a PEM certificate from ", cert_file)};

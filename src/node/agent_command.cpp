@@ -31,8 +31,8 @@ std::string finishers_spool_of(const std::string& state_dir, const SlotOccupant&
   return cat(spool_of(state_dir, launch), ".", launch.id);
 }
 
-// What a finisher is started from. A game could read the file, so it has neither the token's secret nor the build's
-// URL.
+// What a finisher is started from. Under a node that is not root a game can read the file, so it has neither the
+// token's secret nor the build's URL.
 Json to_start_file(wire::StartRequest start_request, const std::string& build_folder) {
   start_request.token.erase(start_request.token.rfind('/') + 1);
   start_request.token += '-';
@@ -50,7 +50,9 @@ struct Preparation : LaunchContext {
   std::optional<Users> users;
   const wire::ServerTemplate& server_template = template_of(*this);
   const process::LaunchFolder folder = folder_of(settings.state_dir, occupant);
-  const std::string data = folder.path() + "/data";
+  const std::string data = folder.data();
+  // The node's may be closed to other users.
+  const std::string ca_file = users && !settings.ca_file.empty() ? folder.path() + "/ca.pem" : settings.ca_file;
   const std::string launch_file = data + "/launch.json";
   const bool is_in_install = occupant.run && settings.commands.has(ankor::JobKind::install);
 
@@ -100,11 +102,8 @@ Result<Variables> Preparation::variables(bool needs_every_secret) const {
     own["FLEET_LAUNCH_FILE"] = launch_file;
     own["FLEET_DEMO_DIR"] = ankor::DemoStore::folder_for(settings.state_dir, occupant);
   }
-  if (users && users->is_games_alone()) {
-    own["HOME"] = data;
-    // A file of a fixed name in a shared /tmp would be the first server's for good.
-    if (settings.isolation != wire::Isolation::units) own["TMPDIR"] = data;
-  }
+  // A file of a fixed name in a shared /tmp would be the first server's for good.
+  if (users && users->is_games_alone() && settings.isolation != wire::Isolation::units) own["TMPDIR"] = data;
   const config::Placeholders known = placeholders();
   for (const auto& [name, value] : server_template.env) {
     const auto filled = known.fill(fill(value));
@@ -138,6 +137,11 @@ Result<> Preparation::write_config() const {
   const std::string path = folder.path() + "/config.json";
   Result<> written = io::replace_file(path, agent_config().pretty());
   folder.give_to_agent(path);
+  if (!written || ca_file == settings.ca_file) return written;
+
+  const auto certificates = io::read_file(settings.ca_file);
+  written = certificates ? io::replace_file(ca_file, *certificates) : certificates.error();
+  if (written) chmod(ca_file.c_str(), S_IRUSR | S_IRGRP | S_IROTH);
   return written;
 }
 
@@ -169,7 +173,7 @@ std::vector<std::string> Preparation::arguments(const std::string& finishers_spo
   };
   add("--launch-dir", folder.path());
   add("--config", folder.path() + "/config.json");
-  add("--ca-file", settings.ca_file);
+  add("--ca-file", ca_file);
   add("--server-id", occupant.name());
   add("--game-version", server_template.version);
   add("--address", config.pinned_ip.empty() ? settings.identity.address : config.pinned_ip);
@@ -203,14 +207,15 @@ Unit Preparation::unit(bool is_finisher) const {
   const auto parsed = config::read_config(agent_config().dump(), any);
   const config::Stop stop = parsed ? parsed->stop : config::Stop();
 
-  const std::string& deployment = occupant.role.deployment;
-  Unit unit{.name = cat(is_finisher ? "fleet-finisher-" : "fleet-server-", deployment.empty() ? "own" : deployment, "-",
-                        occupant.id.str().substr(0, occupant.id.str().find('-'))),
+  // As Discovery names the server. Another controller's ids may differ only at their end.
+  const std::string& id = occupant.id.str();
+  const std::string name = occupant.run ? id : cat(occupant.role.deployment, "-", id.substr(0, id.find('-')));
+  Unit unit{.name = cat(is_finisher ? "fleet-finisher-" : "fleet-server-", name),
             .description = cat(is_finisher ? "Delivers what is left of " : "Game server ", printable(occupant.name())),
             .limits = server_template.resources,
             .stop_timeout = stop.wait_for_sessions + stop.command_timeout + stop.term_timeout + kForFilesAndResults,
             .log = folder.log(),
-            .paths = {settings.state_dir, settings.agent, settings.ca_file, start_request.server_template.build.path}};
+            .paths = {settings.state_dir, settings.agent, start_request.server_template.build.path}};
   if (occupant.run) unit.limits.size = occupant.role.size;
   return unit;
 }
@@ -252,7 +257,9 @@ Result<AgentCommand> prepare_agent(const LaunchContext& context) {
   if (!users) return users.error();
   const Preparation launch{context, *users};
   const auto variables = launch.variables();
-  Result<> ready = variables ? launch.make_folders() : variables.error();
+  Result<> ready = variables ? Result<>() : variables.error();
+  if (ready && *users && !context.build.empty()) ready = check_can_read(**users, context.build);
+  if (ready) ready = launch.make_folders();
   if (ready) ready = launch.write_files();
   if (!ready) return ready.error();
   return launch.command(launch.is_in_install                  ? context.settings.install_dir()

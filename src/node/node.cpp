@@ -247,14 +247,16 @@ void Node::prepare_files(const SlotOccupant& occupant, const wire::ServerTemplat
     });
   };
   const auto users = users_of(settings_, occupant, server_template.config);
-  if (!users || !*users) return loop_.post([make_room, users] { make_room(users ? Result<>() : users.error()); });
+  if (!users) return loop_.post([make_room, users] { make_room(users.error()); });
 
   trash_.then(
-      [loop = &loop_, make_room, users = **users,
+      [loop = &loop_, make_room, users = *users, deployment = occupant.role.deployment, config = server_template.config,
        unpacked = occupant.build.empty() ? "" : builds_.path_of(occupant.build),
        copy = occupant.has_copy ? copy_path(settings_.state_dir, occupant.slot) : ""](const std::stop_token& stop) {
-        open_build_to_all(unpacked, stop);
-        loop->post([make_room, given = give_copy(copy, users, stop)] { make_room(given); });
+        if (users) open_build_to_all(unpacked, stop);
+        Result<> ready = users && !copy.empty() ? give_copy(copy, *users, stop) : Result<>();
+        if (ready && !copy.empty()) ready = keep_others_files_from(deployment, config, copy);
+        loop->post([make_room, ready] { make_room(ready); });
       });
 }
 
@@ -299,7 +301,7 @@ void Node::kill_all_of_its_users(const SlotOccupant& occupant) const {
 
 void Node::finished(const SlotOccupant& launch) {
   remove_finishers_spool(settings_.state_dir, launch);
-  if (settings_.supply.users) take_back(settings_.state_dir, launch);
+  if (launch.user_pair != 0) take_back(settings_.state_dir, launch);
 }
 
 void Node::ask_to_leave(const SlotOccupant& occupant) {

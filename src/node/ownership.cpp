@@ -65,6 +65,10 @@ Result<> make_if_missing(const std::string& path) {
 }
 
 Result<> own_folder(const std::string& path, int64_t uid, int64_t gid, mode_t mode) {
+  // An operator may have linked it to another disk. Any other link is of a game that once had the folder above.
+  if (struct stat facts{}; lstat(path.c_str(), &facts) == 0 && S_ISLNK(facts.st_mode) && facts.st_uid != 0) {
+    return Error{cat(path, " is a link that root has not made: remove it, or run chown -h root on it")};
+  }
   if (Result<> made = make_if_missing(path); !made) return made;
   if (chown(path.c_str(), static_cast<uid_t>(uid), static_cast<gid_t>(gid)) == 0 && chmod(path.c_str(), mode) == 0)
     return {};
@@ -92,7 +96,8 @@ Result<> give_spool(const std::string& path, const Users& users) {
 
 Result<> give_copy(const std::string& path, const Users& users, const std::stop_token& stop) {
   if (access(path.c_str(), F_OK) != 0) return {};
-  const Result<> closed = own_folder(path, 0, 0, kPrivate);
+  Result<> closed = own_folder(fs::path(path).parent_path(), 0, 0, kPassage);
+  if (closed) closed = own_folder(path, 0, 0, kPrivate);
   return closed ? give_contents(path, users, stop) : closed;
 }
 
@@ -114,6 +119,13 @@ void take_back(const std::string& state_dir, const SlotOccupant& ended) {
   if (!ended.has_copy || launch_of_copy(state_dir, ended.slot) != ended.id) return;
   const std::string copy = copy_path(state_dir, ended.slot);
   if (chown(copy.c_str(), 0, 0) == 0) chmod(copy.c_str(), kPrivate);
+}
+
+// Root may enter it for the server, or mount it in its unit, and so must not lead it past a closed folder.
+Result<> check_can_read(const Users& users, const std::string& build) {
+  const auto identity = io::FileIdentity::of(static_cast<uid_t>(users.uid), static_cast<gid_t>(users.gid));
+  if (faccessat(AT_FDCWD, build.c_str(), R_OK | X_OK, AT_EACCESS) == 0) return {};
+  return Error{"the server's user cannot read the build's folder: open it, and the folders above it, to all users"};
 }
 
 Result<> check_servers_can_reach(const std::string& state_dir) {

@@ -26,6 +26,7 @@ void open_build_to_all(const std::string& path, const std::stop_token& stop);
 // Closes what an ended launch has left to its users, who may be another server's one day.
 void take_back(const std::string& state_dir, const SlotOccupant& ended);
 
+Result<> check_can_read(const Users& users, const std::string& build);
 Result<> check_servers_can_reach(const std::string& state_dir);
 void hide_secrets_from_servers(const Settings& settings);
 

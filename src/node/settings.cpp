@@ -28,7 +28,7 @@ The token comes from FLEET_TOKEN or --token-file. Games go on when the node stop
 when it starts again.
 
 Example:
-  fleet-node --discovery https://discovery.example.com  --state-dir /var/lib/fleet-node)";
+  fleet-node --discovery https://discovery.example.com --state-dir /var/lib/fleet-node)";
 
 std::string whole_path(const std::string& path) {
   std::error_code ignored;

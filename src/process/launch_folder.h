@@ -26,6 +26,7 @@ class LaunchFolder {
   const std::string& path() const { return path_; }
   std::string name() const { return path_.substr(path_.rfind('/') + 1); }
   std::string id() const { return name().substr(0, name().find('.')); }
+  std::string data() const { return path_ + "/data"; }  // The game's.
   std::string log() const { return path_ + "/log"; }
   std::string older_log() const { return log() + ".1"; }
 

@@ -13,8 +13,12 @@ struct Size {
   int64_t memory_mb = 0;
 
   double cpus() const { return static_cast<double>(millicpus) / 1000; }
-  bool holds(const Size& other) const { return other.millicpus <= millicpus && other.memory_mb <= memory_mb; }
-  Size operator+(const Size& other) const { return {millicpus + other.millicpus, memory_mb + other.memory_mb}; }
+  // A part that it states none of is not lacking, even where more has been given out than there is.
+  bool holds(const Size& other) const {
+    return other.millicpus <= std::max<int64_t>(millicpus, 0) && other.memory_mb <= std::max<int64_t>(memory_mb, 0);
+  }
+
+  Size operator-(const Size& other) const { return {millicpus - other.millicpus, memory_mb - other.memory_mb}; }
   bool operator==(const Size&) const = default;
 };
 

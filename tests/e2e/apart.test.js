@@ -9,6 +9,7 @@ import { APP, startDiscovery, TOKEN } from '../support/fleet.js';
 import { breakInto, FORK_WITHOUT_END, HOSTILE_GAME, triesEverything } from '../support/hostile.js';
 import { archive, controlledNode, deploymentFile, operate, startNode } from '../support/nodes.js';
 import { defer, folder, isAlive, program, reachable, run, until } from '../support/processes.js';
+import { replayTarget } from '../support/replays.js';
 
 assert.equal(process.getuid(), 0, 'these tests change user, and so must run as root');
 
@@ -72,6 +73,50 @@ describe('servers under a root node', { concurrency: 3 }, () => {
       assert.match(await next.run(`cat ${path}`), /Permission denied/);
     }
     assert.equal(await next.run('echo more >>asset; stat -c %i asset'), inode);
+  });
+
+  test("a slot's next deployment does not upload the last one's files as its own", async (t) => {
+    const { discovery, deploy, hostile } = await startFleet(t, { slots: 1 });
+    const [build, target] = [await archive(t, { asset: 'a map' }), await replayTarget(t)];
+    await deploy('keeper', { build, scale: { ready: 0 } });
+    await (await hostile('first', { build })).run('echo private >world.sav');
+    assert.equal((await discovery.ctl('undeploy', 'first', '--wait')).status, 0);
+
+    const next = await hostile('next', { build, config: { artifacts: { paths: ['*.sav'], url: target.url } } });
+    await next.type('echo own >next.sav; exit 0');
+    await until(() => [...target.replays.values()].includes('own'));
+    assert.equal(target.tries, 1);
+  });
+
+  test('a game that poses as an agent is not taken for one when the node restarts', async (t) => {
+    const { discovery, node, hostile } = await startFleet(t);
+    const game = await hostile('arena');
+    await game.run('mkfifo ~/tenant.json; setsid bash -c "sleep 1000; true" x --launch-dir="$HOME" >/dev/null &');
+    await node.process.stop();
+
+    await node.start().said(/connected to Discovery/);
+    assert.equal(node.process.err.match(/adopting/g).length, 1);
+    assert.equal((await discovery.server(game.serverId)).state, 'ready');
+  });
+
+  test('a build in a closed folder is refused, though root could enter it for the game', async (t) => {
+    const at = folder(t, { 'open/save': 'private' });
+    fs.chmodSync(at(), 0o700);
+    const reply = await (await controlledNode(t)).launch({ build: { path: at('open'), shared: true } });
+    assert.match(reply.error.detail, /user cannot read the build's folder/);
+  });
+
+  test("a link that a game of an earlier node has left in its slot gives away nothing of root's", async (t) => {
+    const [node, roots] = [await controlledNode(t), folder(t, { file: '' })];
+    fs.mkdirSync(`${node.stateDir}/slots/s1`);
+    fs.symlinkSync(roots(), `${node.stateDir}/slots/s1/game`);
+    fs.lchownSync(`${node.stateDir}/slots/s1/game`, 999, 999);
+
+    assert.match(
+      (await node.launch({ build: await archive(t, { asset: '' }) })).error.detail,
+      /a link that root has not made/,
+    );
+    assert.equal(fs.statSync(roots('file')).uid, 0);
   });
 
   test("games with game.uid 1500 and 1501 cannot read each other's saves", async (t) => {

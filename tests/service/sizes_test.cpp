@@ -105,6 +105,14 @@ TEST(Sizes, SpareServersGiveWayTogetherToALargerMatchAndNothingTakesTheirRoomMea
   EXPECT_EQ(last.starts[0].role.deployment, "zulu");
 }
 
+TEST(Sizes, ServersThatAreLeavingAnywayCountTowardsTheRoomOfALargerMatch) {
+  LargerNeighbour world("2");
+  Launch leaver = world.fleet.groups().at("game").replicas.front().launch;
+  leaver.withdrawn = true;
+  world.fleet.set_launch(leaver.role.server, leaver, world.now);
+  EXPECT_EQ(world.plan_for_its_match().dismissed.size(), 3);
+}
+
 TEST(Sizes, NoServerGivesWayToAMatchThatWouldStillNotFit) {
   EXPECT_TRUE(LargerNeighbour("2.5").plan_for_its_match().dismissed.empty());
 }

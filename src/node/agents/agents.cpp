@@ -35,7 +35,8 @@ std::map<std::string, Agents::Running> Agents::find_running(const std::string& u
   std::map<std::string, Running> found;
   each_process("cmdline", [&](const ProcessId& process, const std::vector<std::string_view>& arguments) {
     const auto argument = std::ranges::find_if(arguments, [&](std::string_view one) { return one.starts_with(ours); });
-    if (argument == arguments.end()) return;
+    // A folder further down, such as {data}, is a game's, which could then pose as an agent.
+    if (argument == arguments.end() || argument->find('/', ours.size()) != std::string_view::npos) return;
     const process::LaunchFolder folder{std::string(argument->substr(kFlag.size()))};
     const std::optional<uid_t> user = real_user_of(process);
     if (!user || !(user == getuid() || user == folder.agents_user() || (users && users->is_an_agents(*user)))) return;

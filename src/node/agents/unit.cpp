@@ -84,8 +84,9 @@ std::vector<std::string> properties_of(const Unit& unit) {
 
 }  // namespace
 
+// That variable came with version 248, as did the last of the properties above.
 bool is_started_by_systemd() {
-  return !io::environment("INVOCATION_ID").empty() && access("/run/systemd/system", F_OK) == 0;
+  return !io::environment("SYSTEMD_EXEC_PID").empty() && access("/run/systemd/system", F_OK) == 0;
 }
 
 process::Command in_unit(const process::Command& agent, const Unit& unit) {

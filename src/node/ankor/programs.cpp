@@ -1,5 +1,6 @@
 #include "node/ankor/programs.h"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <algorithm>
@@ -68,7 +69,10 @@ Error Programs::become(const std::string& job, Arguments arguments) const {
 void Programs::hand_over(const Arguments& arguments) const {
   const Json choice = read_choice(choice_path());
   if (!running().empty() || choice["job"].text().empty()) return;
-  if (choice["replaces"] == hash_of("/proc/self/exe")) {
+  // One that an earlier node's user has written could have been a game's.
+  struct stat facts{};
+  const bool is_ours = lstat(choice_path().c_str(), &facts) == 0 && facts.st_uid == geteuid();
+  if (is_ours && choice["replaces"] == hash_of("/proc/self/exe")) {
     return log::warn(become(choice["job"].text(), arguments).message);
   }
   log::info("this program was installed after the last self-update, and takes its place");

@@ -43,21 +43,26 @@ void add_use(const io::Folder& parent, const io::Entry& entry, int depth, const 
   }
 }
 
-// `match_paths` is the `artifacts.paths` of the agent that last ran in `root`.
-Result<Paths> find_match_files(const io::Folder& root, const Json& match_paths) {
+// `match_paths` is an agent's `artifacts.paths`.
+Result<> each_match_file(const io::Folder& root, const Json& match_paths,
+                         const decltype(artifacts::Search::found)& visit) {
   const auto patterns = read_json(Json::object().add("paths", match_paths), [](const Field& field) {
     std::vector<std::string> paths;
     config::Section(field).relative_paths("paths", paths);
     return paths;
   });
-  Paths found;
-  if (!patterns || patterns->empty()) return found;  // An agent that refuses its config starts no game.
-  const auto note = [&](const io::Folder&, const io::Entry&, const std::string& path) {
-    found.insert(path);
-    return Result<>();
-  };
+  if (!patterns || patterns->empty()) return {};  // An agent that refuses its config starts no game.
   const auto never = [](const std::string&, const Error&) { return false; };
-  const Result<> searched = artifacts::find_files(root, {.patterns = *patterns, .found = note, .may_pass_over = never});
+  return artifacts::find_files(root, {.patterns = *patterns, .found = visit, .may_pass_over = never});
+}
+
+Result<Paths> find_match_files(const io::Folder& root, const Json& match_paths) {
+  Paths found;
+  const Result<> searched =
+      each_match_file(root, match_paths, [&](const io::Folder&, const io::Entry&, const std::string& path) {
+        found.insert(path);
+        return Result<>();
+      });
   if (!searched) return searched.error();
   return found;
 }
@@ -129,8 +134,10 @@ Result<> record_copy(const std::string& state_dir, const SlotOccupant& occupant,
   const std::filesystem::path path = record_of(copy_path(state_dir, occupant.slot));
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
-  const Json record{
-      {"launch", occupant.id}, {"build", occupant.build}, {"match_files", agent_config["artifacts"]["paths"]}};
+  const Json record{{"launch", occupant.id},
+                    {"deployment", occupant.role.deployment},
+                    {"build", occupant.build},
+                    {"match_files", agent_config["artifacts"]["paths"]}};
   return io::replace_file(path, record.dump());
 }
 
@@ -179,6 +186,16 @@ DiskUse measure(const std::string& path, const std::stop_token& stop) {
   DiskUse use;
   if (!error && entry && *entry) add_use(*parent, **entry, 0, stop, use);
   return use;
+}
+
+Result<> keep_others_files_from(const std::string& deployment, const Json& agent_config, const std::string& copy) {
+  const auto record = read_document(record_of(copy));
+  const auto root = io::Folder::open(copy);
+  if (!record || !root || (*record)["deployment"].is_null() || (*record)["deployment"] == deployment) return {};
+  return each_match_file(*root, agent_config["artifacts"]["paths"],
+                         [](const io::Folder& folder, const io::Entry& file, const std::string&) {
+                           return recycle::remove(folder, file, {});
+                         });
 }
 
 Result<> clear_kept(const Kept& kept, const std::stop_token& stop) {

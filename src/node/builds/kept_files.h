@@ -18,6 +18,10 @@ std::vector<Kept> find_kept(const std::string& state_dir);
 
 // The rest walk whole folders, and block.
 
+// Before its first wipe an agent uploads what looks like its own match files. In a copy that another deployment has
+// used, this removes those, as that wipe would.
+Result<> keep_others_files_from(const std::string& deployment, const Json& agent_config, const std::string& copy);
+
 struct DiskUse {
   int64_t taken = 0;   // What removing it would free.
   int64_t copied = 0;  // What a copy would take, which has no holes and no hard links.

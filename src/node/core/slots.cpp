@@ -72,11 +72,10 @@ bool Slots::is_free(uint16_t port) const {
 }
 
 Result<> Slots::check_room(const wire::Size& size) const {
-  wire::Size taken = size;
-  for (const auto& [slot, occupant] : state_.occupants) taken = taken + occupant.role.size;
-  // A part that it states none of cannot be lacking.
-  const wire::Size counted{size.millicpus > 0 ? taken.millicpus : 0, size.memory_mb > 0 ? taken.memory_mb : 0};
-  if (!supply_.size || supply_.size->holds(counted)) return {};
+  if (!supply_.size) return {};
+  wire::Size free = *supply_.size;
+  for (const auto& [slot, occupant] : state_.occupants) free = free - occupant.role.size;
+  if (free.holds(size)) return {};
   return Error{cat("it has no room for ", in_words(size)), "no_free_slot"};
 }
 

@@ -42,16 +42,22 @@ bool is_above_floor(const Pool& pool) { return pool.serving.all().servers > pool
 
 // The holders of one place that would give way together.
 struct Gathered {
-  std::vector<std::list<Holder>::iterator> holders;
+  struct Member {
+    std::list<Holder>* list;
+    std::list<Holder>::iterator holder;
+    Holding holding;
+  };
+
+  std::vector<Member> members;
   Resources room;
 
   // False if its pool cannot spare it as well.
-  bool add(std::list<Holder>::iterator holder) {
-    const Pool* pool = holder->pool;
-    const int64_t given = std::ranges::count(holders, pool, [](const auto& one) { return one->pool; });
+  bool add(const Member& member) {
+    const Pool* pool = member.holder->pool;
+    const int64_t given = std::ranges::count(members, pool, [](const Member& one) { return one.holder->pool; });
     if (pool != nullptr && pool->serving.all().servers - given <= pool->serving.need.servers) return false;
-    holders.push_back(holder);
-    room = room + holder->replica->launch.takes();
+    members.push_back(member);
+    room = room + member.holder->replica->launch.takes();
     return true;
   }
 };
@@ -119,14 +125,15 @@ class Sharing {
   // A later plan gives that room, once it is free, to whichever match has then waited longest.
   bool make_room(const Wait& wait) {
     if (!has_listed_holders_) list_holders();
+    std::map<const Place*, Gathered> by_place;
     for (const Holding holding : kHoldings) {
       HoldersByLocation& all = holders_[{wait.set->revision->server_template.provider(), holding}];
       if (!wait.location.empty()) {
-        if (take_room(all[std::string(wait.location)], holding, wait)) return true;
+        if (take_room(all[std::string(wait.location)], holding, wait, by_place)) return true;
         continue;
       }
       for (auto& [location, holders] : all) {
-        if (take_room(holders, holding, wait)) return true;
+        if (take_room(holders, holding, wait, by_place)) return true;
       }
     }
     return false;
@@ -167,9 +174,9 @@ class Sharing {
 
   // Takes the first holders that, with what is free in their place, make room for the wait. Waits come oldest first, so
   // a server that does not yield to one would yield to none after it.
-  bool take_room(std::list<Holder>& holders, Holding holding, const Wait& wait) {
+  bool take_room(std::list<Holder>& holders, Holding holding, const Wait& wait,
+                 std::map<const Place*, Gathered>& by_place) {
     const Revision& revision = *wait.set->revision;
-    std::map<const Place*, Gathered> by_place;
     for (auto next = holders.begin(); next != holders.end();) {
       const auto holder = next++;
       if (!would_yield(*holder, holding, wait)) {
@@ -178,15 +185,15 @@ class Sharing {
       }
       const Place& place = *holder->replica->place;
       Gathered& gathered = by_place[&place];
-      if (!gathered.add(holder)) continue;
+      if (!gathered.add({&holders, holder, holding})) continue;
       if (!(placement_.free_in(place) + gathered.room).size().holds(revision.needs.size())) continue;
       if (!wait.pool->backoff.take_try(place.id, revision.number)) continue;
 
-      for (const auto& one : gathered.holders) {
-        if (holding == Holding::spare) plan_.dismiss(*one->replica, now_);
-        if (holding == Holding::in_use) plan_.withdraw(*one->replica);
+      for (const auto& [list, one, how] : gathered.members) {
+        if (how == Holding::spare) plan_.dismiss(*one->replica, now_);
+        if (how == Holding::in_use) plan_.withdraw(*one->replica);
         if (one->pool != nullptr) one->pool->give_up(*one->entry);
-        holders.erase(one);
+        list->erase(one);
       }
       placement_.hold_back(place, revision.needs - gathered.room.at_most(revision.needs));
       return true;
