@@ -86,7 +86,7 @@ Result<> Agent::open_spool() {
   upload_worker_.emplace(loop_, std::move(*spool),
                          artifacts::UploadWorker::Setup{
                              .settings = artifacts,
-                             .game_root = config_.game.root,
+                             .game_root = settings_.match_files_root(),
                              .server = settings_.setup.identity.id,
                              .authorization = settings_.artifacts_authorization,
                              .tls = settings_.tls,

@@ -1,6 +1,7 @@
 // What the core asks for, and the game's way from start to stop.
 
 #include "agent/agent.h"
+#include "agent/apart.h"
 #include "io/log.h"
 
 namespace fleet::agent {
@@ -72,6 +73,12 @@ void Agent::collect_artifacts(const config::Recycle& wipe, const std::function<v
 
 void Agent::prepare() {
   const auto prepared = [this](const Result<>& outcome) {
+    if (!outcome && outcome.error().code == "EACCES" && settings_.flags.copy_image && !game_status_) {
+      constexpr int kCannotRun = 126;  // No later try would be let read the build either.
+      log::error("the build cannot be copied: ", outcome.error().message, "; open it to all users");
+      exit_status_ = kCannotRun;
+      server_.access(&Server::stop_container);
+    }
     if (endpoint_) endpoint_->fence();
     if (grpc_) grpc_->fence();
     server_.access([&](Server& server) { server.prepared(outcome); });
@@ -86,7 +93,8 @@ void Agent::prepare() {
 }
 
 void Agent::launch() {
-  const Result<> outcome = sidecar_game_ ? Result<>() : game_.launch(command_);
+  if (settings_.flags.in_unit && !settings_.flags.run_as.empty()) empty_shared_memory();
+  const Result<> outcome = sidecar_game_ ? Result<>() : game_.launch(command_, settings_.has_own_cgroup());
   server_.access([&](Server& server) { server.launched(outcome); });
   if (outcome) watch_game();
 }

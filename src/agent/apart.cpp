@@ -7,6 +7,7 @@
 
 #include "io/process.h"
 #include "process/launch_folder.h"
+#include "recycle/remove.h"
 
 namespace fleet::agent {
 
@@ -47,6 +48,15 @@ Result<> give_up_root(const Flags& flags) {
   }
   if (flags.has_own_user()) umask(S_IRWXG | S_IRWXO);  // What it writes elsewhere is no neighbour's to read either.
   return {};
+}
+
+void empty_shared_memory() {
+  const auto folder = io::Folder::open("/dev/shm");
+  const auto entries = folder ? folder->list() : folder.error();
+  if (!entries) return;
+  for (const io::Entry& entry : *entries) {
+    if (entry.facts.stx_uid == geteuid()) std::ignore = recycle::remove(*folder, entry, {});
+  }
 }
 
 }  // namespace fleet::agent

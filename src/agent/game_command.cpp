@@ -105,7 +105,8 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
     if (port != 0) command.environment.push_back(cat(name, "=", port));
   }
   keep_loopback_off_proxies(command.environment);
-  adopt_user(command, launch_folder && flags.has_own_user() ? launch_folder->data() : command.folder);
+  adopt_user(command, launch_folder && (flags.has_own_user() || command.folder.empty()) ? launch_folder->data()
+                                                                                        : command.folder);
   return command;
 }
 

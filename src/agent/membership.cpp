@@ -14,9 +14,7 @@ namespace {
 process::ResourceMeter::Scope scope_of(const Settings& settings) {
   using enum process::ResourceMeter::Scope;
   if (!settings.setup.wraps_game) return disk_only;  // Our own figures would pass for the game's.
-  // A node's container holds its other servers too.
-  const bool is_alone = settings.launch_folder ? settings.flags.in_unit : process::has_cgroup_to_itself();
-  return is_alone ? cgroup : processes;
+  return settings.has_own_cgroup() ? cgroup : processes;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "io/fd.h"
 #include "io/process.h"
 #include "io/secret.h"
+#include "process/resource_meter.h"
 #include "recycle/check.h"
 
 namespace fleet::agent {
@@ -175,6 +176,15 @@ Result<Settings::Upstream> Settings::upstream() const {
     return Error{"--discovery needs a token: set FLEET_TOKEN, or name a file that holds it with --token-file"};
   }
   return Upstream{*discovery, *token};
+}
+
+// A node's container holds its other servers too.
+bool Settings::has_own_cgroup() const { return launch_folder ? flags.in_unit : process::has_cgroup_to_itself(); }
+
+// A deployment's server has no game.root only if it runs in a shared build, where it may not write.
+std::string Settings::match_files_root() const {
+  return config.game.root.empty() && launch_folder && !flags.discovery.empty() ? launch_folder->data()
+                                                                               : config.game.root;
 }
 
 std::optional<uint16_t> Settings::game_port() const {

@@ -40,6 +40,8 @@ struct Settings {
   };
   Result<Upstream> upstream() const;
   bool is_finisher() const { return !flags.finish.empty(); }
+  bool has_own_cgroup() const;
+  std::string match_files_root() const;
   std::optional<uint16_t> game_port() const;  // The local side of the first --port.
   std::optional<uint16_t> console_port() const;
   Result<std::vector<std::string>> game_arguments(uint16_t sdk_port) const;

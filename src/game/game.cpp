@@ -70,7 +70,7 @@ Game::Game(io::Loop& loop, process::ProcessTree& processes, const config::Config
   processes_.after_reaping([this] { check_stopped(); });
 }
 
-Result<> Game::launch(const process::Command& command) {
+Result<> Game::launch(const process::Command& command, bool has_own_cgroup) {
   auto standard_pipes = make_plumbing(config_.game);
   if (!standard_pipes) return standard_pipes.error();
   const int64_t oom_kills = process::count_oom_kills();
@@ -87,9 +87,10 @@ Result<> Game::launch(const process::Command& command) {
   input_.attach(std::move(standard_pipes->in.write));
   out_.attach(std::move(standard_pipes->out.read));
   err_.attach(std::move(standard_pipes->err.read));
-  processes_.expect(*pid, [this, oom_kills](ExitStatus status) {
-    // A launcher passes that status on as its own.
-    status.ran_out_of_memory = status.code == 128 + SIGKILL && process::count_oom_kills() > oom_kills;
+  processes_.expect(*pid, [this, oom_kills, has_own_cgroup](ExitStatus status) {
+    // A launcher may hide how its game has ended. In a cgroup that is shared, the kill may have been a neighbour's.
+    status.ran_out_of_memory =
+        (has_own_cgroup || status.code == 128 + SIGKILL) && process::count_oom_kills() > oom_kills;
     running_ = false;
     out_.drain();  // Its last words are part of the report of a crash.
     err_.drain();

@@ -25,7 +25,7 @@ class Game {
   Game(io::Loop& loop, process::ProcessTree& processes, const config::Config& config,
        std::atomic<uint64_t>& dropped_bytes, Events events);
 
-  Result<> launch(const process::Command& command);
+  Result<> launch(const process::Command& command, bool has_own_cgroup);
   void stop() { reach(config_.stop.commands.empty() ? Step::signal_command : Step::command); }
   void hurry_stop();
   void forward(int signal) const;

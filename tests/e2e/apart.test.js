@@ -88,6 +88,23 @@ describe('servers under a root node', { concurrency: 3 }, () => {
     assert.equal(target.tries, 1);
   });
 
+  test('a game in a shared build cannot write there, and its match files are taken from {data}', async (t) => {
+    const [{ hostile }, target] = [await startFleet(t), await replayTarget(t)];
+    const build = { ...(await archive(t, { asset: 'a map' })), shared: true };
+    const game = await hostile('arena', { build, config: { artifacts: { paths: ['*.sav'], url: target.url } } });
+    assert.match(await game.run('echo >planted'), /Permission denied/);
+    await game.type('echo own >"$HOME/world.sav"; exit 0');
+    await until(() => [...target.replays.values()].includes('own'));
+  });
+
+  test('a build with a file that its server may not read fails at once, and names the file', async (t) => {
+    const [node, at] = [await controlledNode(t), folder(t)];
+    at.write('server.cfg', 'private', 0o600);
+    const exit = await node.exitOf((await node.launch({ build: { path: at() } })).data.allocation_id);
+    assert.equal(exit.reason, 'launch_failed');
+    assert.match(exit.detail, /server\.cfg: Permission denied/);
+  });
+
   test('a game that poses as an agent is not taken for one when the node restarts', async (t) => {
     const { discovery, node, hostile } = await startFleet(t);
     const game = await hostile('arena');

@@ -111,11 +111,13 @@ test('a node under systemd', async (t) => {
     const game = await play('eater', { resources: { memoryMb: 100 } });
     const ticks = await discovery.ok('GET', `${APP}/servers/${game.serverId}/resources`);
     assert.equal(ticks.at(-1).memory.cap, 100 << 20);
-    await game.type(`exec perl -e 'push @held, "x" x 1e6 while 1'`);
+    // Under a launcher that hides it.
+    await game.type(`head -c 30M /dev/zero >/dev/shm/left; perl -e 'push @held, "x" x 1e6 while 1'; exit 0`);
 
     const record = await endOf(game);
     assert.deepEqual([record.outcome, record.exit.reason], ['crashed', 'oom']);
     assert.equal((await serverOf('eater')).serverId, game.serverId);
+    assert.equal(await game.run('ls /dev/shm | wc -l'), '0');
     await playsOn(neighbour);
     await dismiss(game);
   });

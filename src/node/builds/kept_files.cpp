@@ -112,8 +112,8 @@ Result<> clear_data(const std::filesystem::path& path, const std::stop_token& st
   if (!agent_config && agent_config.error().code != "ENOENT") return agent_config.error();
   const Json root = agent_config ? (*agent_config)["game"]["root"] : Json();
   std::error_code ignored;
-  // An agent with no build starts in {data}, so a relative root may name it too.
-  const bool is_root = !root.is_null() && std::filesystem::equivalent(path / root.text(), path, ignored);
+  // One with a shared build has no root. One with no build starts in {data}, so a relative root may name it too.
+  const bool is_root = root.is_null() || std::filesystem::equivalent(path / root.text(), path, ignored);
   return empty_game_folder(path, is_root ? (*agent_config)["artifacts"]["paths"] : Json(), stop);
 }
 

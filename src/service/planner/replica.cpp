@@ -31,6 +31,7 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
       game_over_at(server.status.ending ? server.updated_at : kNever),
       keeps_exiting(ended_thrice_for_nothing(server.exits)),
       last_exit_was_bad(!server.exits.empty() && is_bad(server.exits.back())),
+      ran_out_of_memory(!server.exits.empty() && server.exits.back().reason == wire::ExitReason::oom),
       lifecycle(server.status.lifecycle),
       since(server.rotation_since),
       cut_off_at(server.cut_off_at()),

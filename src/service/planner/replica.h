@@ -42,6 +42,7 @@ struct AgentReport {
   Time game_over_at = kNever;      // Where the game has one life, and only its provider can clear it away.
   bool keeps_exiting = false;      // Its game, without having had a match.
   bool last_exit_was_bad = false;  // It was a crash, or came with no match.
+  bool ran_out_of_memory = false;  // At its last exit.
   wire::Lifecycle lifecycle;
   Time since;  // When it came into rotation, or went out of it.
   Time cut_off_at = kNever;

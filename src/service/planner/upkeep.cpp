@@ -33,7 +33,9 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   // A game that is restarted at once may be back in rotation before any plan has seen it out.
   const bool is_failing =
       report.keeps_exiting && (!report.in_rotation() || !clock.has_passed(report.since, Replica::kSteady));
-  if (is_failing && !report.in_use) return "its game keeps exiting";
+  if (is_failing && !report.in_use) {
+    return report.ran_out_of_memory ? "its game keeps running out of memory" : "its game keeps exiting";
+  }
   if (replica.is_stuck(timeout, clock)) {
     if (replica.launch.has_started_well() || replica.is_out_of_reach(clock)) return "";
     const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
