@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the disk of a Debian 12 machine for the tests of real hosts, once, into .deps/guest-KIND. It needs root.
 #   systemd     systemd and sshd
-#   containers  those, with Docker, containerd and a kubelet
+#   containers  those, with Docker, Compose, containerd and a kubelet
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,7 +10,7 @@ packages=(systemd systemd-sysv udev dbus kmod linux-image-cloud-amd64 iproute2 p
   libarchive13 ca-certificates curl)
 case $kind in
   systemd) ;;
-  containers) packages+=(containerd runc containernetworking-plugins iptables conntrack docker.io apparmor) ;;
+  containers) packages+=(containerd runc containernetworking-plugins iptables conntrack docker.io apparmor busybox-static) ;;
   *) echo "usage: $0 systemd|containers" >&2; exit 2 ;;
 esac
 
@@ -46,7 +46,10 @@ systemctl --root="$root" --quiet enable systemd-networkd
 systemctl --root="$root" --quiet mask apt-daily.timer apt-daily-upgrade.timer serial-getty@ttyS0 getty.target
 
 if [[ $kind == containers ]]; then
-  micromamba create -y -q -p "$root/opt/kubernetes" -c conda-forge kubernetes-node=1.34 >/dev/null
+  # Later versions of Compose need a newer Docker than Debian 12's.
+  micromamba create -y -q -p "$root/opt/conda" -c conda-forge kubernetes-node=1.34 docker-compose=2 >/dev/null
+  install -m 755 "$root"/opt/conda/bin/{kubelet,docker-compose} "$root/usr/local/bin"
+  rm -rf "$root/opt/conda"
   # A test starts the one that it needs.
   systemctl --root="$root" --quiet disable docker.service docker.socket containerd.service
 fi

@@ -7,6 +7,10 @@ kind: Role
 metadata: {name: fleet-discovery, namespace: games}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
+  # For `fleetctl logs`, since a sidecar does not see its game's output.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # It ends every pod's token, so that a pod's spec is not enough to be its server.
+  - {apiGroups: [""], resources: [secrets], resourceNames: [fleet-pod-key], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -33,7 +33,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
       server_.access([&](Server& server) { server.counted_players(players); });
     });
   }
-  if (settings_.setup.is_sidecar) sidecar_game_.emplace(loop, config_.stop.term_timeout, sidecar_game_events());
+  if (settings_.setup.is_sidecar) watch_sidecar_game();
   if (settings_.launch_folder && settings_.discovery) handover_.emplace(*settings_.launch_folder);
 }
 
@@ -117,7 +117,7 @@ void Agent::join_fleet() {
     if (settings_.is_finisher()) host.gave_up = [this] { stop_finishing(); };  // The next one dials afresh.
     host.note_use = std::bind_front(&Handover::note_use, &*handover_);
   }
-  if (sidecar_game_) host.game_exited = [this](const ExitStatus& status) { sidecar_game_->exited(status); };
+  if (sidecar_game_) host.game_exited = std::bind_front(&Agent::hear_of_exit, this);
   fleet_.emplace(loop_, settings_, std::move(host), [this] { heed_node(); }).link.start();
 }
 

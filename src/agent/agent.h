@@ -70,7 +70,8 @@ class Agent {
   void leave();
 
   // agent_sidecar.cpp
-  game::SidecarGame::Events sidecar_game_events();
+  void watch_sidecar_game();
+  void hear_of_exit(const wire::GameExited& exit);
   void begin_pods_end();
   Result<> open_hook();
 

@@ -1,23 +1,35 @@
 // The agent beside a game that has a container of its own.
 
 #include "agent/agent.h"
+#include "wire/pod_template.h"
 
 namespace fleet::agent {
 
-game::SidecarGame::Events Agent::sidecar_game_events() {
-  const auto exited = [this](const ExitStatus& status) {
-    if (!game_running_) return begin_pods_end();
-    const game::Game::Events events = game_events();
-    events.exited(status);
-    events.stopped();
+void Agent::watch_sidecar_game() {
+  game::SidecarGame::Events events;
+  events.vanished = [this] { server_.access(&session::Server::game_vanished); };
+  events.exited = [this](const ExitStatus& status) { game_running_ ? game_events().exited(status) : begin_pods_end(); };
+  events.stopped = [this] {
+    if (game_status_) game_events().stopped();
   };
-  const auto has_called = [this, seen = uint64_t{0}]() mutable {
+  events.shows_life = [this, seen = uint64_t{0}]() mutable {
     const uint64_t calls = metrics_.sdk_requests;
-    const bool has_new_calls = calls != seen;
-    seen = calls;
-    return has_new_calls || (grpc_ && grpc_->has_clients()) || (endpoint_ && endpoint_->has_clients());
+    const bool has_new_calls = std::exchange(seen, calls) != calls;
+    if (has_new_calls || (grpc_ && grpc_->has_clients()) || (endpoint_ && endpoint_->has_clients())) return true;
+    const auto sockets = settings_.game_port() ? game_port_.sockets() : std::nullopt;
+    return sockets && !sockets->empty();
   };
-  return {exited, has_called};
+  sidecar_game_.emplace(loop_, game::PodProcesses(wire::PodTemplate::kAgentContainer, settings_.pod_containers),
+                        config_.stop.term_timeout, std::move(events));
+}
+
+// Discovery repeats it until we have gone.
+void Agent::hear_of_exit(const wire::GameExited& exit) {
+  if (sidecar_game_->has_exited()) return;
+  if (fleet_) {
+    for (const std::string& line : exit.last_lines) fleet_->game_log.add(line, loop_.now());
+  }
+  sidecar_game_->exited(exit.status);
 }
 
 // The kubelet's signal and its hook tell of one deletion, so the second must hurry nothing.

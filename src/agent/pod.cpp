@@ -41,12 +41,14 @@ void settle_in_pod(const wire::PodSettings& pod, Settings& settings) {
   }
   if (!pod.sidecar) return;
   settings.setup.is_sidecar = true;
-  settings.hook = {{io::environment(wire::PodSettings::kIpVariable), pod.sidecar->hook_port},
+  settings.pod_containers = pod.sidecar->containers;
+  // On a dual-stack cluster the kubelet may call either of the pod's addresses.
+  settings.hook = {{pod.shares_host_network ? wire::PodSettings::kHookHostOnHostNetwork : "::", pod.sidecar->hook_port},
                    cat(wire::PodSettings::kHookPath, pod.sidecar->hook_key)};
-  // The agent may be running while the game's image is still being pulled.
+  // The agent may be running while the game's image is still being pulled. Its deployment limits the wait.
+  config.health.start_timeout = config.health.start_timeout.value_or(0s);
   if (!config.health.check && !config.requires_ready() && settings.game_port()) {
     config.health.check = config::Check::port;
-    config.health.start_timeout = config.health.start_timeout.value_or(0s);  // Its deployment limits the wait.
   }
 }
 

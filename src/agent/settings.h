@@ -24,8 +24,9 @@ struct Settings {
     HostPort address;
     std::string path;
   };
-  std::optional<Seconds> pod_grace;  // In one of Discovery's pods.
-  std::optional<Hook> hook;          // A sidecar's.
+  std::optional<Seconds> pod_grace;         // In one of Discovery's pods.
+  std::vector<std::string> pod_containers;  // That a sidecar can see, the game's first.
+  std::optional<Hook> hook;                 // A sidecar's.
   std::optional<Url> discovery;
   net::TlsContext tls;  // If any URL needs it.
   std::string rcon_password;

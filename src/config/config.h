@@ -110,6 +110,7 @@ struct Health {
   std::vector<std::string> command;
   Seconds interval = 5s;
   int64_t failures = 3;
+  Seconds initial_delay = 0s;  // From Ready() until a missed ping counts.
   std::optional<Seconds> start_timeout;
   Seconds session_grace = 300s;
 };

@@ -104,6 +104,7 @@ void read_health(const Field& field, Health& health) {
   health.command = read_command(section["command"]);
   section.number("intervalSeconds", health.interval, 1, 3600);
   section.number("failures", health.failures, 1, 1000);
+  section.number("initialDelaySeconds", health.initial_delay, 0, kMaxSeconds);
   if (const Field timeout = section["startTimeoutSeconds"]) {
     health.start_timeout = Seconds(timeout.integer(0, kMaxSeconds));
   }

@@ -71,6 +71,7 @@ Json to_json(const Config& config) {
         {"command", health.command},
         {"intervalSeconds", health.interval.count()},
         {"failures", health.failures},
+        {"initialDelaySeconds", health.initial_delay.count()},
         {"startTimeoutSeconds", awaits_port && !health.start_timeout ? Json() : Json(config.start_timeout().count())},
         {"sessionGraceSeconds", health.session_grace.count()}}},
       {"console",

@@ -32,7 +32,7 @@ class Link {
     std::function<wire::Reply(const Json& agent_config)> configure;
     std::function<void(const std::string& command, Respond)> run_command;
     std::function<wire::Reply(const std::string& id)> delete_artifact;
-    std::function<void(const ExitStatus&)> game_exited;
+    std::function<void(const wire::GameExited&)> game_exited;
     std::function<void(const Json& frame)> lease = [](const Json&) {};
     std::function<std::vector<std::string>()> last_lines = [] { return std::vector<std::string>(); };
     Task welcomed;

@@ -59,7 +59,7 @@ void Link::answer(const Json& frame, const Respond& respond) {
     return respond(host_.delete_artifact(artifact->id));
   }
   if (const auto* exit = std::get_if<wire::GameExited>(&request); exit != nullptr && host_.game_exited) {
-    host_.game_exited({exit->code});
+    host_.game_exited(*exit);
     return respond({});
   }
   Reply reply;

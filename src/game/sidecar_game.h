@@ -4,64 +4,56 @@
 
 #include "base/exit_status.h"
 #include "base/scheduler.h"
+#include "game/pod_processes.h"
 
 namespace fleet::game {
 
-// The game of a sidecar, in another container of its pod. We cannot signal it, and the kubelet does not until our hook
-// has returned. So to stop it is to let that return, and to serve its SDK for as long as it still seems to be there.
+// The game of a sidecar, in another container of its pod. The kubelet signals it once our hook has returned, so to stop
+// it is to let that return. The kubelet then waits for the pod's whole grace, which is as long as a match and cannot be
+// shortened, so it is we who kill what ignores the signal.
 class SidecarGame {
  public:
-  static constexpr Millis kQuiet = 1s;
+  static constexpr Millis kLookPeriod = 100ms;
+  static constexpr Millis kQuiet = 1s;           // After which a game that we cannot see is taken to have gone.
+  static constexpr Millis kWaitForStatus = 15s;  // Only the kubelet knows it, and Discovery passes it on.
 
   struct Events {
+    Task vanished;                                  // Its status is yet to come.
     std::function<void(const ExitStatus&)> exited;  // Once.
-    std::function<bool()> has_called;               // Since this was last asked; or has a connection open.
+    Task stopped;                                   // Once, when the pod's other containers need us no more either.
+    std::function<bool()> shows_life;               // Since this was last asked.
   };
 
-  SidecarGame(Scheduler& scheduler, Millis term_timeout, Events events)
-      : term_timeout_(term_timeout), events_(std::move(events)), listening_(scheduler), giving_up_(scheduler) {}
+  SidecarGame(Scheduler& scheduler, PodProcesses processes, Millis term_timeout, Events events);
 
-  void pod_is_ending() {
-    is_pod_ending_ = true;
-    listen_for_its_end();
-  }
-
-  void stop() {
-    release();
-    giving_up_.after(term_timeout_, [this] { exited({.is_known = false}); });
-    listen_for_its_end();
-  }
-
-  void exited(const ExitStatus& status) {
-    release();
-    if (has_exited_) return;
-    has_exited_ = true;
-    events_.exited(status);
-  }
+  void pod_is_ending();
+  void stop();
+  void exited(const ExitStatus& status);
+  bool has_exited() const { return has_exited_; }
 
   void await_release() const { is_released_.wait(false); }  // On the hook's thread.
-
-  void release() {
-    is_released_ = true;
-    is_released_.notify_all();
-  }
+  void release();
 
  private:
-  // Silence says nothing until the game has had its signal.
-  void listen_for_its_end() {
-    if (!is_pod_ending_ || !giving_up_.armed() || listening_.armed()) return;
-    listening_.every(kQuiet, [this] {
-      if (!events_.has_called()) exited({.is_known = false});
-    });
-    events_.has_called();
-  }
+  void keep_looking();
+  void look();
+  bool is_game_over();
+  bool gives_up_on_the_rest();
+  bool has_passed(Time start, Millis wait) const { return start != kNever && start + wait <= scheduler_.now(); }
+  Time signalled_at() const { return std::max(stopped_at_, pod_ending_at_); }
 
+  Scheduler& scheduler_;
+  PodProcesses processes_;
   const Millis term_timeout_;
   const Events events_;
-  Timer listening_;
-  Timer giving_up_;
-  bool is_pod_ending_ = false;
+  Timer looking_;
+  Time stopped_at_ = kNever;
+  Time pod_ending_at_ = kNever;
+  Time vanished_at_ = kNever;
+  Time showed_life_at_;
   bool has_exited_ = false;
+  bool has_killed_ = false;
+  bool has_stopped_ = false;
   std::atomic<bool> is_released_ = false;
 };
 

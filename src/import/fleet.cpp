@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kAgonesCapacity = 1000;  // Of a counter or list that names none.
 constexpr int64_t kAnHour = 3600;
+constexpr int64_t kADay = 24 * kAnHour;
 
 std::string read_name(const YamlField& place) {
   constexpr size_t kLongest = 50;
@@ -110,8 +111,8 @@ Json read_config(const YamlField& spec) {
   if (health["disabled"].is_true()) config.at("health").set("check", "process");
   carry(health["periodSeconds"], "health", "intervalSeconds", kAnHour);
   carry(health["failureThreshold"], "health", "failures", 1000);
-  health["initialDelaySeconds"].drop("pings count only from Ready()");
-  carry(spec["template"]["spec"]["terminationGracePeriodSeconds"], "stop", "termTimeoutSeconds", 24 * kAnHour);
+  carry(health["initialDelaySeconds"], "health", "initialDelaySeconds", kADay);
+  carry(spec["template"]["spec"]["terminationGracePeriodSeconds"], "stop", "termTimeoutSeconds", kADay);
   read_counts(spec, config);
   return config;
 }
@@ -155,7 +156,8 @@ Json read_rollout(const YamlField& strategy) {
   const YamlField unavailable = strategy["rollingUpdate"]["maxUnavailable"];
   if (unavailable.take() != "25%") unavailable.drop("no old server leaves before its successor is ready");
   const YamlField surge = strategy["rollingUpdate"]["maxSurge"];
-  return {{"surge", surge ? read_amount(surge, 100) : "25%"}};
+  // Agones waits for Ready() without end, and this is the longest that a deployment can.
+  return {{"surge", surge ? read_amount(surge, 100) : "25%"}, {"readyTimeoutSeconds", kADay}};
 }
 
 Json read_meta(const YamlField& labels, const std::string& fleet) {

@@ -98,7 +98,7 @@ inline constexpr Table<planner::Launch> kLaunches{.kind = "launch", .lifetime = 
 inline constexpr Table<planner::NodeRecord> kNodes{.kind = "node"};
 // By node: the address of a machine that has just been turned away for having its id. It outlasts that one's redial.
 inline constexpr Table<std::string> kTwins{.kind = "twin", .lifetime = 60s, .is_lease = true};
-// With no id: what nodes know this store by. The first to join makes it.
+// With no id: what nodes and pods know this store by. The first of them makes it.
 inline constexpr Table<std::string> kStoreIds{.kind = "store_id"};
 // With no id: a node that has come from a store with another id.
 inline constexpr Table<std::string> kStoreChanges{.kind = "store_change", .lifetime = 24h};

@@ -26,14 +26,17 @@ class Health {
     } else if (has_been_ready_ && ++misses_ == 2 * config_->health.failures) {
       hung_since_ = now;
     }
-    if (needs_pings() && has_been_ready_) ping_due_ = now + config_->health.interval;
+    if (needs_pings() && has_been_ready_) await_ping(now);
   }
 
   void advance(const Observed& game, Time now) {
     const bool ready = game.integrated ? game.said_ready : has_passed_ && !game.awaits_port;
     if (ready_ && !ready) booting_since_ = now;
     ready_ = ready;
-    if (ready && !has_been_ready_ && needs_pings()) ping_due_ = now + config_->health.interval;
+    if (ready && !has_been_ready_ && needs_pings()) {
+      pings_count_from_ = now + config_->health.initial_delay;
+      await_ping(now);
+    }
     if (ready) has_been_ready_ = true;
     if (now >= ping_due_) record(false, now);
 
@@ -60,6 +63,7 @@ class Health {
 
  private:
   bool needs_pings() const { return config_->health_check() == config::Check::sdk; }
+  void await_ping(Time now) { ping_due_ = std::max(now, pings_count_from_) + config_->health.interval; }
 
   const config::Config* config_;
   bool has_passed_;
@@ -68,6 +72,7 @@ class Health {
   int64_t misses_ = 0;
   Time booting_since_;
   Time hung_since_ = kNever;
+  Time pings_count_from_;
   Time ping_due_ = kNever;
   Time give_up_at_ = kNever;
 };

@@ -290,8 +290,22 @@ void Server::launched(const Result<>& outcome) {
   supervisor_.launched(outcome, now_);
 }
 
+// A sidecar hears late how its game ended, or never. An exit says nothing of a match that the game never had, and one
+// that nobody asked for or saw does not say that a match was completed.
+void Server::lose_unseen_matches(const ExitStatus& status) {
+  if (process_.said_shutdown) return;
+  const bool is_unexplained = !status.is_known && !supervisor_.recycling() && !supervisor_.has_ended_a_game();
+  std::vector<AllocationId> lost;
+  for (const Session& session : ledger_.sessions()) {
+    if (is_unexplained || session.delivered_at >= status.ended_at) lost.push_back(session.id);
+  }
+  for (const AllocationId& id : lost) ledger_.end(id);
+  note_sessions(wire::MatchOutcome::lost);
+}
+
 void Server::exited(const ExitStatus& status) {
   recycle_for_shutdown();
+  if (setup_.is_sidecar) lose_unseen_matches(status);
   Supervisor::Life life{process_.was_of_use, process_.said_shutdown};
   for (const Session& session : ledger_.sessions()) life.sessions.push_back(session.id);
   const wire::Exit exit = supervisor_.exited(status, std::move(life), now_);

@@ -92,6 +92,7 @@ class Server {
   void boot();
   void prepared(const Result<>& outcome);
   void launched(const Result<>& outcome);
+  void game_vanished() { process_.has_vanished = true; }  // A sidecar sees that before it hears how the game ended.
   void exited(const ExitStatus& status);
   void stopped() { supervisor_.stopped(); }
   void probed(bool passed);
@@ -129,6 +130,7 @@ class Server {
   struct Process {
     bool said_ready = false;
     bool said_shutdown = false;
+    bool has_vanished = false;
     bool ended = false;
     bool was_of_use = false;
     bool names_players = false;  // It has tracked one, or written the list of them.
@@ -187,6 +189,7 @@ class Server {
   bool take_as_result(const std::string& annotation);
   void recycle(wire::ExitReason reason, std::string detail);
   void recycle_for_shutdown();
+  void lose_unseen_matches(const ExitStatus& status);
   void advance();
   void publish_view();
   void publish_status();

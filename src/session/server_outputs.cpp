@@ -19,7 +19,8 @@ wire::Lifecycle Server::lifecycle() const {
       .stopping = supervisor_.stopping(),
       .retiring = supervisor_.retiring(),
       .recycle_failed = !supervisor_.failure().empty(),
-      .shutting_down = process_.said_shutdown || supervisor_.recycling() || !process_.called_off.empty(),
+      .shutting_down =
+          process_.said_shutdown || process_.has_vanished || supervisor_.recycling() || !process_.called_off.empty(),
       .booting = !supervisor_.running() || !health_.ready(),
       .unhealthy = health_.failing() || spool_full_ || family_needed().has_value(),
       .reserved = ledger_.reserved_until().has_value(),
@@ -42,6 +43,7 @@ std::string Server::why_draining() const {
     case wire::Reason::shutdown:
       if (is_finishing_) return "its game has ended, and its match files or results are on their way";
       if (supervisor_.stopping()) return "the container is stopping";
+      if (process_.has_vanished) return "its game has exited";
       if (!process_.called_off.empty()) return "its match was called off, so it restarts once its players have left";
       return process_.said_shutdown ? "the game called Shutdown()" : "the game is being recycled";
     case wire::Reason::retiring: return supervisor_.leaving() ? "its agent exits once it is not in use" : "";

@@ -10,6 +10,7 @@ struct PodSettings {
   static constexpr std::string_view kVariable = "FLEET_POD";
   static constexpr const char* kIpVariable = "FLEET_POD_IP";
   static constexpr std::string_view kHookPath = "/before-stop/";
+  static constexpr const char* kHookHostOnHostNetwork = "127.0.0.1";  // There the kubelet finds no address by itself.
 
   struct Port {
     std::string name;
@@ -24,11 +25,12 @@ struct PodSettings {
     uint16_t http_port = 0;
     uint16_t grpc_port = 0;
     uint16_t hook_port = 0;
-    std::string hook_key;  // After kHookPath, so that nobody but the kubelet can stop the server.
+    std::string hook_key;                 // After kHookPath, so that nobody but the kubelet can stop the server.
+    std::vector<std::string> containers;  // Whose processes it can see, the game's first.
 
     static void fields(auto& self, auto& field) {
       field("http_port", self.http_port)("grpc_port", self.grpc_port);
-      field("hook_port", self.hook_port)("hook_key", self.hook_key);
+      field("hook_port", self.hook_port)("hook_key", self.hook_key)("containers", self.containers);
     }
   };
 

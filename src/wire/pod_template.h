@@ -31,6 +31,7 @@ struct PodTemplate {
   bool has_sidecar = true;
   std::vector<PodPort> ports;
 
+  const Json& game() const { return pod_template["spec"]["containers"].find("name", container); }
   bool operator==(const PodTemplate&) const = default;
 };
 

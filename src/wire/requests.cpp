@@ -4,6 +4,7 @@
 
 #include "base/codec.h"
 #include "base/text.h"
+#include "wire/matches.h"
 
 namespace fleet::wire {
 namespace {
@@ -52,6 +53,14 @@ Request read_set_joinable(const Field& frame) {
   return frame["record"] ? SetJoinable{read_joinable(frame["record"])} : SetJoinable{};
 }
 
+Request read_game_exited(const Field& frame) {
+  GameExited exit{{.code = static_cast<int>(frame["exit_code"].integer(INT32_MIN, INT32_MAX)),
+                   .ran_out_of_memory = frame["oom"].boolean_or(false),
+                   .ended_at = frame["at"] ? frame["at"].time() : kNever}};
+  for (const Field& line : frame["last_lines"].items(kMaxCrashLines)) exit.last_lines.push_back(line.json().text());
+  return exit;
+}
+
 struct Kind {
   std::string_view type;
   Request (*read)(const Field&);
@@ -75,10 +84,7 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
     {"select", read_select},
     {"get_receipt", [](const Field& f) -> Request { return GetReceipt{f["allocation_id"].id<AllocationId>()}; }},
     {"leave", [](const Field& f) -> Request { return Leave{f["only_if_idle"].boolean_or(false)}; }},
-    {"game_exited",
-     [](const Field& f) -> Request {
-       return GameExited{static_cast<int>(f["exit_code"].integer(INT32_MIN, INT32_MAX))};
-     }},
+    {"game_exited", read_game_exited},
 }};
 
 }  // namespace
@@ -121,7 +127,10 @@ Json to_json(const Request& request) {
       },
       [&](const GetReceipt& r) { field("allocation_id", r.id); },
       [&](const Leave& r) { field("only_if_idle", r.only_if_idle); },
-      [&](const GameExited& r) { field("exit_code", r.code); },
+      [&](const GameExited& r) {
+        field("exit_code", r.status.code).or_absent("oom", r.status.ran_out_of_memory)("last_lines", r.last_lines);
+        if (r.status.ended_at != kNever) field("at", r.status.ended_at);
+      },
   };
   std::visit(write_fields, request);
   return std::move(field.object);

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "base/exit_status.h"
 #include "wire/selector.h"
 
 // What Discovery asks of an agent, and the agent's replies.
@@ -79,7 +80,8 @@ struct Leave {
 
 // To a sidecar, which cannot see that for itself.
 struct GameExited {
-  int code = 0;
+  ExitStatus status;
+  std::vector<std::string> last_lines;
 };
 
 struct Recycle {

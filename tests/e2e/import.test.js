@@ -21,7 +21,7 @@ spec:
       ports:
         - {name: game, containerPort: 7654} # Dynamic
         - {name: query, portPolicy: Static, containerPort: 27015, hostPort: 27016, protocol: TCPUDP}
-      health: {periodSeconds: 10, failureThreshold: 4}
+      health: {periodSeconds: 10, failureThreshold: 4, initialDelaySeconds: 1200}
       sdkServer: {grpcPort: 9001}
       counters:
         rooms: {count: 1, capacity: 10}
@@ -65,7 +65,7 @@ const DEPLOYMENT = {
   meta: { mode: '5', 'agones.dev/fleet': 'ranked' },
   config: {
     integration: { profile: 'agones', grpcPort: 9001 },
-    health: { intervalSeconds: 10, failures: 4 },
+    health: { intervalSeconds: 10, failures: 4, initialDelaySeconds: 1200 },
     stop: { termTimeoutSeconds: 90 },
     counters: [
       { name: 'rooms', capacity: 10, count: 1 },
@@ -74,7 +74,7 @@ const DEPLOYMENT = {
     lists: [{ name: 'guests', capacity: 20, values: ['ann'] }],
   },
   scale: { ready: '20%', min: 2, max: 30 },
-  rollout: { surge: 2 },
+  rollout: { surge: 2, readyTimeoutSeconds: 86_400 },
   template: {
     metadata: { labels: { mode: '5' } },
     spec: {
@@ -167,7 +167,7 @@ test('each kind of autoscaler becomes a scale, or is named', async (t) => {
 
 test('all that is left out is named, with its line', async (t) => {
   const fleet = FLEET.replace('  replicas: 3', '$&\n  priorities: [{type: Counter}]\n  invented: {by: us}')
-    .replace('failureThreshold: 4', '$&, initialDelaySeconds: 9')
+    .replace('grpcPort: 9001', '$&, logLevel: Debug')
     .replace('name: ranked', 'name: ranked.eu');
   const done = await importing(t, [fleet, `${autoscaler(BUFFER, 'other')}---\napiVersion: v1\nkind: Service\n`]);
   assert.deepEqual(
@@ -177,7 +177,7 @@ test('all that is left out is named, with its line', async (t) => {
       .map((line) => line.replace(/ is not carried.*/, ''))
       .sort(),
     [
-      '0.yaml:20: spec.template.spec.health.initialDelaySeconds',
+      '0.yaml:21: spec.template.spec.sdkServer.logLevel',
       '0.yaml:5: metadata.name becomes ranked-eu',
       '0.yaml:8: spec.priorities',
       '0.yaml:9: spec.invented',

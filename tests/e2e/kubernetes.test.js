@@ -213,6 +213,8 @@ test('a fleet in Kubernetes', async (t) => {
     const pod = kubelets.pod(match.serverId);
     pod.container('game').signal('SIGKILL');
     await hasPodsOnlyFor('3 ready');
+    const { outcome, lastLines } = await discovery.ended(match);
+    assert.deepEqual([outcome, lastLines.at(-1)], ['crashed', 'a match starts on meadow']);
     assert.match(
       pod.container('fleet-agent').log,
       new RegExp(`exited with status 137 during match ${match.allocationId}`),
@@ -280,8 +282,40 @@ test('a fleet in Kubernetes', async (t) => {
   });
 
   await t.test("fits several sidecars on the host's own network", async () => {
-    await succeeds(deploy(podFile({ version: 'host', spec: { hostNetwork: true }, scale: { ready: 3 } }), '--wait'));
+    const containers = ['game', 'helper'].map((name) => ({ name, image: 'shell:1', args: ['-c', 'exec sleep 1000'] }));
+    const file = podFile({ version: 'host', spec: { hostNetwork: true, containers }, scale: { ready: 3 } });
+    await succeeds(deploy({ ...file, container: 'game' }, '--wait'));
     await hasPodsOnlyFor('host ready', 'host ready', 'host ready');
+  });
+
+  await t.test("holds back SIGTERM from every container of a match on the host's network", async () => {
+    const match = await discovery.allocate();
+    const pod = kubelets.pod(match.serverId);
+    await plane.ok('DELETE', `${PODS}/${match.serverId}`);
+    await until(() => pod.container('fleet-agent').log.includes('letting running matches finish'));
+    await sleep(500);
+    assert.deepEqual(
+      pod.containers.map((one) => Object.keys(one.state)),
+      [['running'], ['running'], ['running']],
+    );
+    await discovery.ok('POST', `${APP}/servers/${match.serverId}/recycle`);
+    await until(() => !cluster.pod(match.serverId));
+  });
+
+  await t.test('ends a deleted pod whose idle game and helper ignore SIGTERM', async () => {
+    const deaf = { image: 'shell:1', args: ['-c', 'trap "" TERM; echo deaf; exec sleep 1000'] };
+    const containers = ['game', 'helper'].map((name) => ({ name, ...deaf }));
+    const config = { health: { check: 'process' }, stop: { termTimeoutSeconds: 1 } };
+    await succeeds(
+      deploy({ ...podFile({ version: 'deaf', spec: { containers }, config }), container: 'game' }, '--wait'),
+    );
+    const [{ serverId }] = await hasPodsOnlyFor('deaf ready');
+    await plane.ok('DELETE', `${PODS}/${serverId}`);
+    await until(() => !cluster.pod(serverId));
+    assert.deepEqual(
+      kubelets.pod(serverId).containers.map(({ state }) => state.terminated.exitCode),
+      [0, 137, 137],
+    );
   });
 
   await t.test('recycles in place when the image has the agent, whatever port its entrypoint names', async () => {

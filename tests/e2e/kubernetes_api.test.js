@@ -1,69 +1,11 @@
 // What a real API server does too seldom to be asked for it, from one that is played by hand; and files with mistakes.
 
 import assert from 'node:assert/strict';
-import http from 'node:http';
 import { describe, test } from 'node:test';
 import { podFile } from '../support/cluster.js';
-import { sha256, startDiscovery, TOKEN } from '../support/fleet.js';
-import { DEPLOYMENT, deploymentFile, operate } from '../support/nodes.js';
-import { folder, listen, program, run, sleep, until } from '../support/processes.js';
-
-const APPS = [{ publicId: 'dev', tokens: [{ sha256: sha256(TOKEN), scopes: ['manage', 'deploy'] }] }];
-
-async function startWithFakeApi(t) {
-  const api = { pods: new Map(), requests: [], watches: [], isMute: false, refuse: () => undefined };
-  const tell = (type, object) => api.isMute || api.watches.at(-1).write(`${JSON.stringify({ type, object })}\n`);
-  const server = http.createServer(async (request, response) => {
-    const { pathname, searchParams } = new URL(request.url, 'http://api');
-    const [, collection, name] = pathname.match(/(pods|nodes|namespaces$)\/?(.*)/);
-    const verb = searchParams.has('watch')
-      ? 'watch'
-      : { GET: 'list', POST: 'create', DELETE: 'delete' }[request.method];
-    const body = Buffer.concat(await request.toArray()).toString();
-    const answer = (status, value, headers) => response.writeHead(status, headers).end(JSON.stringify(value));
-    if (collection !== 'pods') return verb === 'watch' ? response.flushHeaders() : answer(200, { items: [] });
-    api.requests.push({
-      verb,
-      name,
-      at: Date.now(),
-      token: request.headers.authorization,
-      version: searchParams.get('resourceVersion'),
-    });
-    const refusal = api.refuse(verb);
-    if (refusal) return answer(...refusal);
-    await api.holds?.(verb);
-    if (verb === 'watch') return [api.watches.push(response), response.flushHeaders()];
-    if (verb === 'list') {
-      const from = Number(searchParams.get('continue'));
-      return answer(200, {
-        items: [...api.pods.values()].slice(from, from + 1),
-        metadata: { resourceVersion: '5', continue: from + 1 < api.pods.size ? `${from + 1}` : '' },
-      });
-    }
-    const pod = verb === 'create' ? JSON.parse(body) : api.pods.get(name);
-    if (!pod) return answer(404, { reason: 'NotFound' });
-    if (verb === 'create' && api.pods.has(pod.metadata.name)) {
-      return answer(409, { reason: 'AlreadyExists', message: 'it exists' });
-    }
-    if (verb === 'create') api.pods.set(pod.metadata.name, pod);
-    else api.pods.delete(name);
-    if (api.losesAnswer?.()) return request.socket.destroy();
-    tell(verb === 'create' ? 'ADDED' : 'DELETED', pod);
-    return answer(200, pod);
-  });
-  const at = folder(t, { token: 'first\n' });
-  const kubernetes = {
-    url: `http://127.0.0.1:${await listen(t, server)}`,
-    tokenFile: at('token'),
-    namespace: 'games',
-    agentImage: 'agent',
-    discoveryUrl: 'http://discovery',
-  };
-  const discovery = await startDiscovery(t, { config: { apps: APPS, kubernetes } });
-  await discovery.process.said(/watching the pods/);
-  api.asked = (verb) => api.requests.filter((one) => one.verb === verb);
-  return { api, at, discovery, tell, ...operate(t, discovery) };
-}
+import { APPS, startWithFakeApi } from '../support/fake_api.js';
+import { DEPLOYMENT, deploymentFile } from '../support/nodes.js';
+import { folder, program, run, sleep, until } from '../support/processes.js';
 
 describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   test('a watch of three pods', async (t) => {
@@ -192,6 +134,11 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
           { spec: { hostNetwork: true }, agent: 'entrypoint', command: ['{sdk_port}'] },
           /no pod can be made.*{sdk_port}/,
         ],
+        [
+          { resources: { memoryMb: 64 }, container: { resources: { limits: { memory: '1Gi' } } } },
+          /resources.memoryMb is also set by the template, as resources.limits.memory of the container game/,
+        ],
+        [{ resources: { processes: 10 } }, /resources.processes is for nodes/],
         [{ name: 'Arena' }, /name begins its pods' names/],
       ]) {
         const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(podFile(more)));
@@ -231,6 +178,8 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
       ports: [{ containerPort: 1 }],
       lifecycle: { preStop: {} },
       command: ['a'],
+      resources: { requests: {} },
+      securityContext: { runAsUser: 1 },
     };
     const template = {
       metadata: { labels: { a: 'b' }, annotations: { a: 'b' } },
@@ -238,6 +187,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
         hostNetwork: true,
         affinity: {},
         terminationGracePeriodSeconds: 9,
+        initContainers: [{ name: 'first', env: [] }],
         containers: [
           { name: 'game', ...container },
           { name: 'fleet-agent', ...container },
@@ -253,7 +203,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
     ];
     const statuses = new Set();
     for (const variant of [null, 5, 'text', [], [[]], {}].flatMap((odd) => variants(template, odd))) {
-      const file = deploymentFile(podFile({ template: variant }));
+      const file = deploymentFile(podFile({ template: variant, resources: { cpu: 1 } }));
       statuses.add((await discovery.call('PUT', `${DEPLOYMENT}?dryRun=true`, file)).status);
     }
     assert.deepEqual([...statuses].sort(), [200, 400]);
@@ -273,6 +223,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
       [{ tokenFile: at('none') }, /kubernetes.tokenFile .*none/],
       [{ url: 'https://127.0.0.1:1', caFile: at('token') }, /kubernetes.caFile .*no PEM certificate/],
       [{ namespace: '../nodes' }, /kubernetes.namespace must be/],
+      [{ namespaces: { dev: '../nodes' } }, /kubernetes.namespaces.dev must be/],
       [{ ports: '8000-7000' }, /kubernetes.ports must be FIRST-LAST/],
       [{ agentImage: undefined }, /kubernetes.agentImage is required/],
       [{ discoveryURL: 'x' }, /discoveryURL.*discoveryUrl/],

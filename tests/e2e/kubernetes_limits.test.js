@@ -138,7 +138,7 @@ test('a cluster', async (t) => {
     ]) {
       await plane.ok('POST', PODS, {
         metadata: { name, labels, annotations: { 'fleet-discovery/app': app } },
-        spec: podFile().template.spec,
+        spec: { ...podFile().template.spec, terminationGracePeriodSeconds: 1 },
       });
     }
     await until(async () => (await plane.call('GET', `${PODS}/arena-stray`)).status === 404);
@@ -229,7 +229,7 @@ test('a cluster', async (t) => {
       asked(quiet).filter((one) => one.verb !== 'watch'),
       [],
     );
-    assert.ok(asked(quiet).length <= 6, 'each instance has three watches');
+    assert.ok(asked(quiet).length <= 8, 'each instance has four watches');
     await discovery.ok('DELETE', DEPLOYMENT);
     await until(() => cluster.pods().length === 0, 120_000);
   });

@@ -5,10 +5,26 @@ import net from 'node:net';
 import { test } from 'node:test';
 import { AGONES, APP, startAgent, startDiscovery, spawnAgent } from '../support/fleet.js';
 import { fakeDiscovery } from '../support/peers.js';
-import { freePort, until } from '../support/processes.js';
+import { folder, freePort, sleep, start, until } from '../support/processes.js';
 
-async function startSidecar(t, discovery, brief = {}) {
-  const sidecar = { http_port: 0, grpc_port: 0, hook_port: await freePort(), hook_key: 'its-key' };
+// Each container has the mount by which a kubelet's are known.
+function makePod(t) {
+  const at = folder(t, { message: '' });
+  const inContainer = (name) => [
+    ...['unshare', '--mount', 'sh', '-c', `mount --bind "$0" ${at('message')} && exec "$@"`],
+    at.write(`containers/${name}/0`, ''),
+  ];
+  const run = async (name, script) => {
+    const [command, ...words] = inContainer(name);
+    const container = start(t, command, [...words, 'sh', '-c', `${script}; echo runs; exec sleep 1000`]);
+    await container.said(/runs/);
+    return container;
+  };
+  return { run, seen: { prefix: inContainer('fleet-agent'), containers: ['game', 'helper'] } };
+}
+
+async function startSidecar(t, discovery, { prefix, containers, ...brief } = {}) {
+  const sidecar = { http_port: 0, grpc_port: 0, hook_port: await freePort(), hook_key: 'its-key', containers };
   const pod = {
     discovery: discovery.url,
     server_id: 'pod-1',
@@ -19,9 +35,9 @@ async function startSidecar(t, discovery, brief = {}) {
     sidecar,
     ...brief,
   };
-  const agent = await startAgent(t, { env: { FLEET_POD: JSON.stringify(pod), FLEET_POD_IP: '127.0.0.1' } });
-  agent.hook = (key = 'its-key') =>
-    fetch(`http://127.0.0.1:${sidecar.hook_port}/before-stop/${key}`).then(
+  const agent = await startAgent(t, { prefix, env: { FLEET_POD: JSON.stringify(pod), FLEET_POD_IP: '127.0.0.1' } });
+  agent.hook = (key = 'its-key', host = '127.0.0.1') =>
+    fetch(`http://${host}:${sidecar.hook_port}/before-stop/${key}`).then(
       (answer) => answer.status,
       () => 'cut',
     );
@@ -79,6 +95,78 @@ test('a sidecar that nobody answers ends by itself, and claims no exit status fo
   await agent.ok('POST', '/shutdown', {});
   assert.equal(await agent.exit, 0);
   assert.match(agent.err, /the game has gone/);
+});
+
+test("the hook answers at both of a pod's families, and on the host's network only at loopback", async (t) => {
+  const discovery = await startDiscovery(t);
+  const own = await startSidecar(t, discovery);
+  const shared = await startSidecar(t, discovery, { server_id: 'pod-2', host_network: true });
+  const answersOf = (agent) =>
+    Promise.all(['127.0.0.1', '127.0.0.2', '[::1]'].map((host) => agent.hook('guess', host)));
+  assert.deepEqual(await answersOf(own), [404, 404, 404]);
+  assert.deepEqual(await answersOf(shared), [404, 'cut', 'cut']);
+});
+
+const RUNS = { counters: [{ name: 'sessions', capacity: 1 }], health: { check: 'process' } };
+const LOOKS_MS = 1000; // A sidecar looks for its game ten times in that.
+
+test('a game that exits while idle is out of rotation before the kubelet has said so', async (t) => {
+  const [discovery, pod] = [await startDiscovery(t), makePod(t)];
+  const game = await pod.run('game', 'true');
+  await pod.run('helper', 'true');
+  const agent = await startSidecar(t, discovery, { ...pod.seen, config: RUNS });
+  await discovery.sees('pod-1', 'ready');
+  await sleep(LOOKS_MS);
+  await game.stop('SIGKILL');
+  assert.match((await discovery.sees('pod-1', 'draining/shutdown')).detail, /its game has exited/);
+  assert.equal((await discovery.tryAllocate()).body.reason, 'no_capacity');
+  await agent.stop('SIGKILL'); // It would wait for the helper.
+});
+
+test('a sidecar stays for as long as its game saves, and kills only what outlives its time', async (t) => {
+  const [discovery, pod] = [await startDiscovery(t), makePod(t)];
+  const game = await pod.run('game', 'true');
+  const [helper, stranger] = [await pod.run('helper', 'true'), await makePod(t).run('game', 'true')];
+  const config = { ...AGONES, stop: { termTimeoutSeconds: 5, shutdownGraceMs: 0 } };
+  const agent = await startSidecar(t, discovery, { ...pod.seen, config });
+  await agent.ok('POST', '/shutdown', {});
+  assert.equal(await agent.hook(), 200);
+  await sleep(2000);
+  assert.doesNotMatch(agent.err, /the game has gone/);
+
+  assert.equal(await game.stop(), 'SIGTERM');
+  await agent.said(/the game has gone/);
+  assert.deepEqual([await agent.exit, await helper.exit, stranger.ended], [0, 'SIGKILL', false]);
+});
+
+test('a match whose game goes unasked, in a pod that is ending, is lost', async (t) => {
+  const [discovery, pod] = [await startDiscovery(t), makePod(t)];
+  const game = await pod.run('game', 'true');
+  const agent = await startSidecar(t, discovery, { ...pod.seen, config: RUNS });
+  await discovery.sees('pod-1', 'ready');
+  const match = await discovery.allocate();
+  agent.signal('SIGTERM');
+  await agent.said(/letting running matches finish/);
+  await sleep(LOOKS_MS);
+  await game.stop('SIGKILL');
+  assert.deepEqual([await agent.exit, (await discovery.ended(match)).outcome], [0, 'lost']);
+});
+
+test('a sidecar leaves the wait for Ready() to its deployment, and counts no ping within the initial delay', async (t) => {
+  const discovery = await startDiscovery(t);
+  const sidecar = { http_port: 0, grpc_port: 0, hook_port: 0, hook_key: 'its-key' };
+  const pod = { discovery: discovery.url, server_id: 'pod-1', config: AGONES, grace_seconds: 3600, sidecar };
+  const checked = spawnAgent(t, { args: ['--check-config'], env: { FLEET_POD: JSON.stringify(pod) } });
+  assert.deepEqual([await checked.exit, JSON.parse(checked.out).health.startTimeoutSeconds], [0, 0]);
+
+  const health = { intervalSeconds: 1, failures: 1, initialDelaySeconds: 2 };
+  const agent = await startSidecar(t, discovery, { config: { ...AGONES, health } });
+  const since = Date.now();
+  await agent.ok('POST', '/ready', {});
+  await agent.ok('POST', '/health', {});
+  await agent.said(/draining \/ unhealthy/);
+  assert.ok(Date.now() - since >= 2900);
+  await agent.stop('SIGKILL');
 });
 
 test('a game with no SDK is ready once its port is open, and is reached at the outer one', async (t) => {

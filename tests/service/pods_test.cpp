@@ -57,7 +57,7 @@ struct PodFixture {
   }
   std::vector<PodAction> actions_at(Time time) const {
     PlanClock clock(time, {});
-    return reconcile(pods, fleet, plan_at(time), clock);
+    return reconcile(pods, "ours", fleet, plan_at(time), clock);
   }
   bool is_connected() const { return is_known && server.connected(); }
   bool game_is_over() const {

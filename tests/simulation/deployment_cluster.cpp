@@ -28,7 +28,7 @@ class DeploymentSimulation::ModelProvider final : public kubernetes::ClusterProv
 
   Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) override {
     resends_.forget_old(clock.now());
-    for (const kubernetes::PodAction& action : reconcile(pods_of(app), cache_[app], plan, clock)) {
+    for (const kubernetes::PodAction& action : reconcile(pods_of(app), store_id(app), cache_[app], plan, clock)) {
       if (!resends_.is_due(cat(static_cast<int>(action.kind), action.server), clock.now())) continue;
       if (cluster_.loses_request()) continue;
       const planner::Replica* replica = cache_[app].find(action.server);
@@ -142,7 +142,7 @@ void DeploymentSimulation::ModelCluster::end_container(const ServerId& id, int s
   Pod& pod = pods.at(id);
   if (pod.facts.is_terminating) return erase(id);
   pod.facts.exit_reason = cat("its container game exited with status ", status);
-  pod.facts.game_exit = status;
+  pod.facts.game_exit = ExitStatus{status};
   pod.server.reset();
   publish();
 }
@@ -151,8 +151,8 @@ void DeploymentSimulation::ModelCluster::end_container(const ServerId& id, int s
 void DeploymentSimulation::ModelCluster::terminate(const ServerId& id, Seconds grace) {
   Pod& pod = pods.at(id);
   if (!pod.server) return erase(id);
-  pod.facts.is_terminating = true;
-  pod.facts.grace = std::min(pod.facts.grace, grace);
+  if (std::exchange(pod.facts.is_terminating, true)) return;  // A kubelet keeps to the first grace.
+  pod.facts.grace = grace;
   Server& server = *pod.server;
   server.process.post([&server] { server.agent->step([](session::Server& core) { std::ignore = core.leave({}); }); });
   studio_.world_.after(grace, server.process.guard([this, &server, id] {

@@ -28,6 +28,9 @@ const IMAGES = {
   'shell:1': { entrypoint: ['sh'] },
 };
 
+export const makePodKey = (plane) =>
+  plane.kubectl('create', 'secret', 'generic', 'fleet-pod-key', '--from-literal=key=a-key');
+
 export async function installCluster(t) {
   const plane = await startControlPlane(t);
   const kubelets = await startKubelets(t, plane, IMAGES);
@@ -49,6 +52,7 @@ export async function installCluster(t) {
   at.write('secrets.env', 'redis-password=a-password\n');
   const install = () => plane.kubectl('apply', '-k', at());
   await install();
+  await makePodKey(plane);
 
   const addressOf = (name) =>
     until(() => [...kubelets.network.services.values()].find((one) => one.metadata.name === name)?.spec.clusterIP);

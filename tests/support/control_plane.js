@@ -141,6 +141,7 @@ export async function startControlPlane(t) {
       `--secure-port=${API_PORT}`,
       `--cert-dir=${at('certs')}`,
       '--endpoint-reconciler-type=none',
+      '--kubelet-preferred-address-types=InternalIP',
       '--service-cluster-ip-range=10.96.0.0/24',
       `--token-auth-file=${at('tokens.csv')}`,
       '--authorization-mode=RBAC',

@@ -1,6 +1,7 @@
 // Stands in for the kubelets of a cluster that has no container runtime. A container is a local process, in its pod's
-// network and under a root of its own. As the real one does, it runs preStop hooks before SIGTERM, stops all containers
-// side by side, and reports nothing of them until all have stopped.
+// network and under a root of its own, and is PID 1 unless its pod shares its processes. As the real one does, it runs
+// preStop hooks before SIGTERM, stops all containers side by side, reports nothing of them until all have stopped, and
+// keeps to the first grace that it is given. tests/hosts/kubelet.test.js has a real one.
 
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
@@ -21,15 +22,19 @@ const SHARED = [
   '/lib',
   '/lib64',
   '/dev',
-  '/proc',
   '/sys',
   '/etc/alternatives',
   ROOT,
   BIN,
   path.dirname(process.execPath),
 ].filter(fs.existsSync);
-const ENTER_ROOT =
-  'root=$1; shift; while [ "$1" != -- ]; do mount --rbind "$1" "$root$1"; shift; done; shift; exec chroot "$root" "$@"';
+const DIES_WITH_PARENT = ['setpriv', '--pdeathsig', 'KILL'];
+// Only a child is in the new PID namespace. The shell's own words about its end are no part of the log.
+const FORK = 'exec 4>&2 2>/dev/null; (exec "$@" 2>&4 4>&-); exit';
+// It first tells us its pid, as we see it.
+const ENTER_ROOT = `read -r pid rest </proc/self/stat; echo "$pid" >&3; exec 3>&-
+  root=$1; mount --bind "$2" "$root/termination-log"; shift 2; mount -t proc proc "$root/proc"
+  while [ "$1" != -- ]; do mount --rbind "$1" "$root$1"; shift; done; shift; exec chroot "$root" "$@"`;
 
 const expand = (text, env) => text.replace(/\$\$|\$\((\w+)\)/g, (whole, name) => (name ? (env[name] ?? whole) : '$'));
 const pathOf = (pod) => `/api/v1/namespaces/${pod.metadata.namespace}/pods/${pod.metadata.name}`;
@@ -67,6 +72,11 @@ class Pod {
 
   async start() {
     this.link = await this.network.attach(this.object, this.hostIp);
+    if (this.object.spec.shareProcessNamespace) {
+      this.pause = spawn('unshare', ['--pid', '--fork', 'env', '--ignore-signal=CHLD', 'cat']);
+      this.pause.stdin.write('\n');
+      await once(this.pause.stdout, 'data');
+    }
     for (const container of this.containers) {
       const { image } = container.spec;
       if (this.images[image]) {
@@ -112,7 +122,9 @@ class Pod {
     const image = this.images[spec.image];
     const root = `${this.object.metadata.uid}/${spec.name}`;
     container.root = this.at(root);
-    for (const shared of [...SHARED, '/tmp']) fs.mkdirSync(this.at(root, shared), { recursive: true });
+    for (const shared of [...SHARED, '/tmp', '/proc']) fs.mkdirSync(this.at(root, shared), { recursive: true });
+    this.at.write(`${root}/termination-log`, '');
+    const messageFile = this.at.write(`pods/${this.object.metadata.uid}/containers/${spec.name}/0`, '');
     this.at.write(`${root}/etc/hosts`, this.network.hosts(this.object.metadata.namespace));
     for (const [name, target] of Object.entries(image.files ?? {})) {
       if (!container.pid) fs.symlinkSync(target, this.at(root, name));
@@ -128,26 +140,31 @@ class Pod {
     ].map((word) => expand(word, env));
     const [command, ...rest] = [
       ...this.link.enter,
-      'unshare',
-      '--mount',
-      'setpriv',
-      '--pdeathsig',
-      'KILL',
-      'sh',
-      '-ec',
-      ENTER_ROOT,
-      'sh',
+      ...(this.pause
+        ? ['nsenter', '--no-fork', `--pid=/proc/${this.pause.pid}/ns/pid_for_children`, 'unshare', '--mount']
+        : ['unshare', '--mount', '--pid']),
+      ...[...DIES_WITH_PARENT, 'sh', '-c', FORK, 'sh'],
+      ...[...DIES_WITH_PARENT, 'sh', '-ec', ENTER_ROOT, 'sh'],
       container.root,
+      messageFile,
       ...SHARED,
       '--',
       ...words,
     ];
-    const child = spawn(command, rest, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+    const child = spawn(command, rest, { env, detached: true, stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (container.log += text));
-    Object.assign(container, { pid: child.pid, state: { running: {} }, ready: !spec.readinessProbe });
-    container.signal = (name) => child.kill(name);
+    const closed = once(child, 'close');
     child.on('exit', () => spawn('kill', ['-KILL', '--', `-${child.pid}`], { stdio: 'ignore' }));
-    container.exit = once(child, 'close').then(([code, signal]) =>
+    const pid = Number(await once(child.stdio[3], 'data'));
+    Object.assign(container, { pid, state: { running: {} }, ready: !spec.readinessProbe });
+    container.signal = (name) => {
+      try {
+        return child.exitCode === null && process.kill(pid, name);
+      } catch {
+        return false;
+      }
+    };
+    container.exit = closed.then(([code, signal]) =>
       this.exited(container, code ?? 128 + os.constants.signals[signal]),
     );
     if (spec.readinessProbe) this.probe(container);
@@ -158,9 +175,10 @@ class Pod {
       exitCode !== 0 && container.spec.terminationMessagePolicy === 'FallbackToLogsOnError'
         ? container.log.slice(-2048)
         : undefined;
+    const finishedAt = new Date().toISOString().replace(/\.\d+/, '');
     Object.assign(container, {
       ready: false,
-      state: { terminated: { exitCode, message, reason: exitCode === 0 ? 'Completed' : 'Error' } },
+      state: { terminated: { exitCode, message, finishedAt, reason: exitCode === 0 ? 'Completed' : 'Error' } },
     });
     if (this.stopped) return;
     this.report();
@@ -218,28 +236,39 @@ class Pod {
     if (!container.state.running) return;
     const { httpGet, sleep: pause } = container.spec.lifecycle?.preStop ?? {};
     if (pause) await Promise.race([sleep(pause.seconds * 1000), container.exit]);
-    if (httpGet) await get(this.link.ip, httpGet.port, httpGet.path);
+    // The runtime gives no address for a pod on the host's network, so there a hook with no host fails.
+    const host = httpGet?.host ?? (this.object.spec.hostNetwork ? undefined : this.link.ip);
+    if (httpGet && host) await get(host, httpGet.port, httpGet.path);
     container.signal('SIGTERM');
     await container.exit;
   }
 
-  // A later deletion may shorten the grace.
+  kill() {
+    this.containers.forEach((one) => one.signal?.('SIGKILL'));
+  }
+
   terminate(graceSeconds) {
-    this.timers = [
-      ...(this.timers ?? []),
-      setTimeout(() => this.containers.forEach((one) => one.signal?.('SIGKILL')), graceSeconds * 1000),
-    ];
     return (this.stopped ??= (async () => {
       await this.started;
-      if (graceSeconds === 0) this.containers.forEach((one) => one.signal?.('SIGKILL'));
+      const deadline = setTimeout(() => this.kill(), graceSeconds * 1000);
       await Promise.all(this.containers.map((one) => this.stopContainer(one)));
+      clearTimeout(deadline);
       this.link.close();
+      this.pause?.stdin.end();
       await this.report();
       await this.ask('DELETE', pathOf(this.object), {
         gracePeriodSeconds: 0,
         preconditions: { uid: this.object.metadata.uid },
       });
-    })()).then(() => this.timers.forEach(clearTimeout));
+    })());
+  }
+
+  async abandon() {
+    this.isAbandoned = true;
+    this.terminate(0);
+    await this.started;
+    this.kill();
+    await this.stopped;
   }
 }
 
@@ -262,7 +291,7 @@ export async function startKubelets(t, plane, images) {
   });
   defer(t, async () => {
     isOver = true;
-    await Promise.all([...pods.values()].map((pod) => Object.assign(pod, { isAbandoned: true }).terminate(0)));
+    await Promise.all([...pods.values()].map((pod) => pod.abandon()));
     for (const pod of pods.values()) {
       for (const { log } of pod.containers) assert.doesNotMatch(log, /Sanitizer|runtime error:/);
     }

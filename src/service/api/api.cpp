@@ -188,7 +188,7 @@ void Api::admit_launch(ApiCall call) {
   }
   call.service.context.store.sync([call](bool available) {
     if (!available) return call.answer(store::unavailable());
-    accept_launched_agent(call);
+    call.control.scaling.adopt_caller(bearer_of(*call.exchange), [call] { accept_launched_agent(call); });
   });
 }
 

@@ -57,6 +57,8 @@ void stream_logs(const ApiCall& call) {
   if (!source.empty() && source != "server" && source != "agent") {
     return call.refuse_input({"source must be server or agent"});
   }
+  if (call.server() == nullptr) return;
+  if (source != "agent" && call.discovery.streams.open_providers_log(call)) return;
   stream(call, source.empty() ? "server" : source);
 }
 
@@ -92,7 +94,8 @@ void add_operation_routes(RouteTable& table) {
   table.add("streamLogs", "GET", "servers/{serverId}/logs", may::kRead, stream_logs)
       .does("The latest log lines, one JSON object to a line")
       .replays(log_line())
-      .query("source", choice({"server", "agent"}), "Default server");
+      .query("source", choice({"server", "agent"}), "Default server")
+      .refuses(502, "Kubernetes does not give the log of a game that has a sidecar");
   table.add("streamResources", "GET", "servers/{serverId}/resources", may::kRead, stream_resources)
       .does("The latest resource ticks, one JSON object to a line")
       .replays(resource_tick());

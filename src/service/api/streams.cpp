@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "service/api/api_call.h"
+#include "service/control_plane.h"
 
 namespace fleet::api {
 
@@ -11,6 +12,10 @@ namespace {
 Json lease_for(const Json& source, bool with_replay) {
   if (source.is_null()) return {{"type", "watch_resources"}, {"replay", with_replay}};
   return {{"type", "watch_logs"}, {"source", source}, {"replay_id", with_replay ? Json("replay") : Json()}};
+}
+
+bool asks_to_follow(const ApiCall& call) {
+  return call.parameter("follow") == "true" || call.parameter("follow") == "1";
 }
 
 }  // namespace
@@ -42,7 +47,7 @@ std::string Streams::connection_of(const service::PeerAddress& address) const {
 
 void Streams::await_replay(const service::PeerAddress& address) {
   for (Stream& stream : streams_) {
-    if (stream.server != address) continue;
+    if (stream.server != address || stream.providers_log) continue;
     const std::string connection = connection_of(address);
     if (address.is_node && stream.connection == connection) continue;
     stream.connection = connection;
@@ -52,12 +57,12 @@ void Streams::await_replay(const service::PeerAddress& address) {
 }
 
 void Streams::open(const ApiCall& call, const service::PeerAddress& address, const Json& log_source) {
-  const bool follows = call.parameter("follow") == "true" || call.parameter("follow") == "1";
+  const bool follows = asks_to_follow(call);
   const Json lease = lease_for(log_source, true);
   // The lease's acknowledgement comes ahead of the first batch, so the stream is there for it.
   service_.router.ask(address, lease, [this, call, address, source = log_source, follows](const wire::Reply& leased) {
     if (!leased) return call.answer(leased);
-    if (streams_.size() >= limit_) return call.answer(Error{"too many streams are open", "rate_limited"});
+    if (is_full()) return call.answer(Error{"too many streams are open", "rate_limited"});
 
     const Time now = service_.context.now();
     streams_.push_back({.writer = writers_.open(call.exchange),
@@ -69,6 +74,31 @@ void Streams::open(const ApiCall& call, const service::PeerAddress& address, con
                         .progress_at = now,
                         .written_at = now});
   });
+}
+
+bool Streams::open_providers_log(const ApiCall& call) {
+  if (is_full()) return false;  // open() refuses it.
+  const auto stream = unanswered_.insert(unanswered_.end(), {.credential = call.principal.credential,
+                                                             .server = call.address(),
+                                                             .source = "provider",
+                                                             .follows = asks_to_follow(call),
+                                                             .phase = Phase::live});
+  const auto take_lines = [this, call, stream](std::string lines) {
+    if (!stream->writer) {
+      stream->writer = writers_.open(call.exchange);
+      streams_.splice(streams_.end(), unanswered_, stream);
+    }
+    stream->written_at = service_.context.now();
+    if (!lines.empty()) writers_.write(*stream->writer, writers_.share(std::move(lines)));
+  };
+  const auto end = [this, call, stream](const std::string& why) {
+    stream->writer ? writers_.end(*stream->writer) : call.answer(Error{why, "failed"});
+    (stream->writer ? streams_ : unanswered_).erase(stream);
+  };
+  stream->providers_log = call.control.scaling.read_log(stream->server, {stream->follows, take_lines, end});
+  if (stream->providers_log) return true;
+  unanswered_.erase(stream);
+  return false;
 }
 
 bool Streams::Stream::is_repeat(int64_t at) {
@@ -142,6 +172,7 @@ void Streams::renew() {
 
   std::map<std::pair<service::PeerAddress, std::string>, const Stream*> neediest;
   for (const Stream& stream : streams_) {
+    if (stream.providers_log) continue;
     const Stream*& chosen = neediest[{stream.server, stream.source.dump()}];
     if (chosen == nullptr || stream.phase == Phase::awaiting_replay) chosen = &stream;
   }

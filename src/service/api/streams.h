@@ -24,7 +24,8 @@ class Streams {
   Streams(service::Service& service, size_t limit);
 
   void open(const ApiCall& call, const service::PeerAddress& address,
-            const Json& log_source);  // No source means resource ticks.
+            const Json& log_source);             // No source means resource ticks.
+  bool open_providers_log(const ApiCall& call);  // False if the game's output is its agent's to give.
   void end_where(const service::TokenTest& unwanted);
 
  private:
@@ -56,7 +57,8 @@ class Streams {
     Time written_at;
     Phase phase = Phase::awaiting_replay;
     Position sent;
-    Position to_skip;  // In this replay.
+    Position to_skip;                     // In this replay.
+    std::shared_ptr<void> providers_log;  // In place of a lease.
 
     bool is_repeat(int64_t at);
   };
@@ -65,6 +67,7 @@ class Streams {
   bool take(Stream& stream, const Batch& batch);  // These two answer false once the stream is over.
   bool keep_alive(Stream& stream);
 
+  bool is_full() const { return streams_.size() + unanswered_.size() >= limit_; }
   std::string connection_of(const service::PeerAddress& address) const;
   void await_replay(const service::PeerAddress& address);
   void end_if(const std::function<bool(Stream&)>& is_over);
@@ -74,6 +77,7 @@ class Streams {
   size_t limit_;
   StreamWriters writers_{service_.context.scheduler};
   std::list<Stream> streams_;
+  std::list<Stream> unanswered_;  // By their providers, so they have no writer yet.
   Timer renewal_;
 };
 

@@ -19,9 +19,10 @@ class LaunchTokens {
 
   static bool looks_like_one(std::string_view token) { return token.starts_with(kPrefix); }
 
-  std::string issue(const std::string& app, planner::Launch& launch) const {
+  // The agent must send it with `key` at its end.
+  std::string issue(const std::string& app, planner::Launch& launch, std::string_view key) const {
     std::string token = cat(kPrefix, app, "/", launch.role.server, "/", crypto_.make_secret());
-    launch.role.token_hash = crypto_.hash(token);
+    launch.role.token_hash = crypto_.hash(cat(token, key));
     return token;
   }
 
@@ -30,15 +31,26 @@ class LaunchTokens {
     std::string deployment;
   };
 
-  std::optional<Holder> holder_of(std::string_view token) const {
-    const auto parts = split(token, '/');
-    if (!looks_like_one(token) || parts.size() < 4) return std::nullopt;
-    const auto known = cache_.all().find(std::string(parts[1]));
-    if (known == cache_.all().end()) return std::nullopt;
+  // Whose a token says that it is, in an app that we know.
+  struct Reading {
+    std::string app;
+    ServerId server;
+    std::string hash;
+  };
 
-    const auto& [app, fleet] = *known;
-    const ServerId id{std::string(parts[2])};
-    const std::string hash = crypto_.hash(token);
+  std::optional<Reading> read(std::string_view token) const {
+    const auto parts = split(token, '/');
+    if (!looks_like_one(token) || parts.size() < 4 || !cache_.all().contains(std::string(parts[1])))
+      return std::nullopt;
+    return Reading{std::string(parts[1]), ServerId(std::string(parts[2])), crypto_.hash(token)};
+  }
+
+  std::optional<Holder> holder_of(std::string_view token) const {
+    const std::optional<Reading> reading = read(token);
+    if (!reading) return std::nullopt;
+
+    const auto& [app, id, hash] = *reading;
+    const planner::FleetState& fleet = cache_[app];
     const planner::Replica* replica = fleet.find(id);
     if (replica != nullptr && replica->launch.role.token_hash == hash) {
       return Holder{{app, id}, replica->launch.role.deployment};

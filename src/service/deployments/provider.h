@@ -5,6 +5,13 @@
 
 namespace fleet::deployments {
 
+// Somebody's wish for a game's output.
+struct LogReading {
+  bool follows = false;
+  std::function<void(std::string lines)> take;      // NDJSON, as an agent's. The first call may have none.
+  std::function<void(const std::string& why)> end;  // The words count only if nothing was taken.
+};
+
 // Where servers run. It reports its places and what it sees of each server to the DeploymentCache, chooses no server to
 // start or to stop, and is asked only for what is committed.
 class Provider {
@@ -21,12 +28,18 @@ class Provider {
   // Mistakes that may be none, since a place can come later.
   virtual std::vector<std::string> warnings(const std::string& app, const planner::DeploymentFile& file) const = 0;
 
+  // What the provider adds to the end of a launch's token, on a way that fewer can read than the start itself.
+  virtual std::string token_key(const std::string& /*app*/) const { return ""; }
   // Asked once. If nothing comes of it, a later plan withdraws the launch.
   virtual void start(const std::string& app, const planner::Launch& launch,
                      const wire::StartRequest& start_request) = 0;
   // For the players of a launch whose agent dials: empty if that knows best, or why it may not join now.
   virtual Result<std::string> address_of(const std::string& /*app*/, const planner::Replica& /*replica*/) const {
     return std::string();
+  }
+  // For a game whose agent cannot see its output, and otherwise null. It reads for as long as the answer is kept.
+  virtual std::shared_ptr<void> read_log(const planner::Replica& /*replica*/, const LogReading& /*reading*/) {
+    return nullptr;
   }
   // What it runs, within reach, that no launch in its place accounts for.
   virtual std::vector<planner::Stray> strays(const std::string& app) const = 0;

@@ -24,6 +24,10 @@ std::optional<LogEntry> news_of(const std::string& app, const planner::Deploymen
   return LogEntry{Level::info, cat(name, "revision ", after.target, ", ", name_of(after.stage, planner::kStages))};
 }
 
+LogEntry news_of(const std::string& app, const planner::Stray& adopted) {
+  return {Level::info, cat(app, "/", adopted.role.server, " is taken in on ", adopted.place->name)};
+}
+
 }  // namespace
 
 Scaling::Scaling(service::Service& service, DeploymentCache& cache, const LaunchTokens& tokens,
@@ -68,6 +72,11 @@ Result<std::string> Scaling::address_of(const service::PeerAddress& server) cons
   return providers_.at(replica->place->provider)->address_of(server.app, *replica);
 }
 
+std::shared_ptr<void> Scaling::read_log(const service::PeerAddress& server, const LogReading& reading) const {
+  const planner::Replica* replica = cache_[server.app].find(server.server);
+  return replica == nullptr ? nullptr : providers_.at(replica->place->provider)->read_log(*replica, reading);
+}
+
 planner::Plan Scaling::preview(const std::string& app) {
   planner::PlannerMemory memory = state_of(app).memory;
   memory.disruptions = disruptions_.latest();
@@ -105,11 +114,11 @@ bool Scaling::adopt_strays(const std::string& app) {
   for (const auto& [name, provider] : providers_) {
     for (const planner::Stray& stray : provider->strays(app)) {
       if (adopted.size() == kMaxAmendmentsInACommit) break;
+      if (stray.is_of_another_store) continue;
       const auto launch = planner::adoption_of(stray, fleet, context_.now());
       if (!launch || adopted.contains(launch->role.server)) continue;
       cache_.add_adoption(app, *launch, writes);
-      adopted[launch->role.server] = {Level::info,
-                                      cat(app, "/", launch->role.server, " is taken in on ", stray.place->name)};
+      adopted[launch->role.server] = news_of(app, stray);
     }
   }
   if (adopted.empty()) return false;
@@ -123,9 +132,32 @@ bool Scaling::adopt_strays(const std::string& app) {
   return true;
 }
 
+void Scaling::adopt_caller(std::string_view token, const Task& done) {
+  const auto caller = tokens_.read(token);
+  if (!caller || cache_[caller->app].find(caller->server) != nullptr) return done();
+  for (const auto& [name, provider] : providers_) {
+    for (const planner::Stray& stray : provider->strays(caller->app)) {
+      if (!stray.is_of_another_store || stray.role.token_hash != caller->hash) continue;
+      const auto launch = planner::adoption_of(stray, cache_[caller->app], context_.now());
+      if (!launch) continue;
+      Transaction writes;
+      cache_.add_adoption(caller->app, *launch, writes);
+      return context_.store.commit(std::move(writes),
+                                   [this, done, news = news_of(caller->app, stray)](Outcome outcome) {
+                                     if (outcome == Outcome::committed) context_.note(news);
+                                     done();
+                                   });
+    }
+  }
+  done();
+}
+
 Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<planner::Launch>& starts,
                                            Transaction& writes) {
   StartRequests start_requests;
+  if (const Key store_id = schema::kStoreIds.key(app); !starts.empty() && !context_.store.has(store_id)) {
+    schema::kStoreIds.put(if_unchanged(context_.store, store_id, writes), store_id, context_.random.uuid());
+  }
   std::set<ServerId> named;
   for (planner::Launch& launch : starts) {
     ServerId& id = launch.role.server;
@@ -137,7 +169,7 @@ Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<p
         *cache_[app].find_deployment(launch.role.deployment)->find(launch.role.revision);
     launch.role.revision_made_at = revision.created_at;
     launch.role.launched_at = launch.created_at;
-    const std::string token = tokens_.issue(app, launch);
+    const std::string token = tokens_.issue(app, launch, provider_of(revision.server_template).token_key(app));
     wire::StartRequest start_request{launch.id, launch.role, revision.server_template, token};
     start_requests.emplace_back(launch, std::move(start_request));
     cache_.add_write(app, launch, writes);

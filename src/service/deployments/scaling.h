@@ -26,6 +26,9 @@ class Scaling {
   Result<> check(const std::string& app, const planner::DeploymentFile& file) const;
   Result<std::string> address_of(const service::PeerAddress& server) const;  // As its provider answers.
   planner::Plan preview(const std::string& app);                             // For people: nothing comes of it.
+  std::shared_ptr<void> read_log(const service::PeerAddress& server, const LogReading& reading) const;
+  // Takes in the stray of another store whose token this is, if there is one: it has dialled us, so it is ours.
+  void adopt_caller(std::string_view token, const Task& done);
 
  private:
   struct App {

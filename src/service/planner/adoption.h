@@ -13,6 +13,7 @@ struct Stray {
   const wire::LaunchId& id;
   const Place* place = nullptr;
   bool leaving = false;
+  bool is_of_another_store = false;  // So it may be another Discovery's, unless its agent dials this one.
 };
 
 // The launch that takes the stray in, so that its agent can dial and its match is seen. Nothing if it has no proof of

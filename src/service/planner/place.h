@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/exit_status.h"
 #include "wire/node.h"
 
 // What a provider tells the planner: its places, and what it sees of each server.
@@ -83,11 +84,12 @@ struct Observation {
 
   Phase phase = Phase::unseen;
   bool leaving = false;
-  bool is_over = false;          // It will serve no longer, and stays until it is withdrawn.
-  bool is_drained = false;       // Its machine is.
-  std::optional<int> game_exit;  // Only where its agent cannot see that for itself.
-  Time since;                    // When it came into its phase. FleetState keeps this.
-  Time cut_off_at = kNever;      // Its machine's.
+  bool is_over = false;                 // It will serve no longer, and stays until it is withdrawn.
+  bool is_drained = false;              // Its machine is.
+  bool is_being_prepared = false;       // Its machine is fetching or setting up what it needs.
+  std::optional<ExitStatus> game_exit;  // Only where its agent cannot see that for itself.
+  Time since;                           // When it came into its phase. FleetState keeps this.
+  Time cut_off_at = kNever;             // Its machine's.
   Time lacks_room_since = kNever;
   int64_t machine_load = 0;  // In servers, with this one.
   std::string machine;       // Empty until it has one.

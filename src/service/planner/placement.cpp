@@ -11,6 +11,13 @@ Millis wait_after(const Launch& failed) {
   return std::min<Millis>(1s * (1 << std::clamp<int64_t>(failed.attempt - 1, 0, 6)), 60s);
 }
 
+// What an elastic place refuses, or has no machine for, it would refuse again; and so would a fault that comes back.
+bool shows_as_isolated(const Replica& other, const Launch& failed) {
+  const bool was_on_a_machine = !failed.bad_machine.empty() || failed.timed_out;
+  const bool works = other.launch.failure.empty() && other.launch.has_worked;
+  return other.place->is_elastic && works && was_on_a_machine && failed.attempt < Rollout::kFailedAttempts;
+}
+
 bool suits(const Place& place, const Revision& revision, std::string_view location) {
   return (location.empty() || place.location == location) && place.provider == revision.server_template.provider();
 }
@@ -70,7 +77,9 @@ FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
 
   for (const Replica& replica : group.replicas) {
     const auto found = backoff_.find({replica.launch.node, replica.launch.role.revision});
-    if (found == backoff_.end() || replica.launch.created_at <= found->second.last->created_at) continue;
+    if (found == backoff_.end()) continue;
+    if (shows_as_isolated(replica, *found->second.last)) found->second.is_isolated = true;
+    if (replica.launch.created_at <= found->second.last->created_at) continue;
     if (replica.launch.has_started_well()) {
       backoff_.erase(found);
     } else if (!replica.is_out_of_reach(clock)) {
@@ -93,7 +102,7 @@ const FailureBackoff::Failure* FailureBackoff::find(const wire::NodeId& place, i
 
 bool FailureBackoff::take_try(const wire::NodeId& place, int64_t revision) {
   const auto found = backoff_.find({place, revision});
-  return found == backoff_.end() || std::exchange(found->second.may_try, false);
+  return found == backoff_.end() || found->second.is_isolated || std::exchange(found->second.may_try, false);
 }
 
 Placement::Placement(const FleetState& fleet, PlanClock& clock)
@@ -167,7 +176,7 @@ int64_t Placement::place(Pool& pool, ReplicaSet& set, std::string_view location,
     if (placed >= count) break;
     const FailureBackoff::Failure* failure = pool.backoff.find(room->place->id, revision.number);
     while (failure == nullptr && takes_more(*room)) start_in(*room, nullptr);  // A slow one.
-    if (failure != nullptr && takes_more(*room) && pool.backoff.take_try(room->place->id, revision.number)) {
+    while (failure != nullptr && takes_more(*room) && pool.backoff.take_try(room->place->id, revision.number)) {
       start_in(*room, failure->last);
     }
   }
@@ -297,7 +306,7 @@ wire::ByName<int64_t> Placement::count_offered(const Pool& pool, const Revision&
   }
   for (const auto& [key, failure] : pool.backoff.all()) {
     const auto room = rooms_.find(key.first.str());
-    if (key.second != revision.number || room == rooms_.end()) continue;
+    if (key.second != revision.number || failure.is_isolated || room == rooms_.end()) continue;
     const Place& one = *room->second.place;
     if (!one.connected() || !suits(one, revision, pool.location)) continue;
     const int64_t fits = room->second.offered(revision.needs);

@@ -16,6 +16,8 @@ class FailureBackoff {
     const Launch* last = nullptr;
     Time over_at = kNever;
     bool may_try = true;
+    bool is_isolated =
+        false;  // It was one machine's, in an elastic place where the revision works. Nothing waits for it.
   };
   using Failures = std::map<std::pair<wire::NodeId, int64_t>, Failure>;  // By place and revision.
 

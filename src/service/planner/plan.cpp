@@ -203,11 +203,13 @@ void Plan::withdraw(const Replica& replica, std::string failure) {
   Launch& launch = amend(replica);
   launch.withdrawn = true;
   launch.failure = std::move(failure);
-  launch.game_failed =
-      !launch.failure.empty() && (launch.has_worked || replica.report.is_known || replica.observed.game_exit);
-  if (launch.failure.empty() || !replica.place->is_elastic || !replica.observed.is_shown()) return;
-  launch.bad_machine = replica.observed.machine;
-  launch.last_lines = replica.observed.last_lines;
+  const Observation& observed = replica.observed;
+  const bool has_started = replica.report.is_known && !observed.is_being_prepared;  // A sidecar dials before that.
+  launch.game_failed = !launch.failure.empty() && (launch.has_worked || has_started || observed.game_exit);
+  if (launch.failure.empty() || !replica.place->is_elastic || !observed.is_shown()) return;
+  // A machine that was still fetching the image has the best chance the next time, but not for ever.
+  launch.bad_machine = observed.is_being_prepared && launch.attempt == 1 ? "" : observed.machine;
+  launch.last_lines = observed.last_lines;
 }
 
 bool Plan::withdraws(const Replica& replica) const {

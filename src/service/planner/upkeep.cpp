@@ -13,7 +13,7 @@ constexpr Millis kTimeToFindSilence = 5s;
 std::string failure_of(const Replica& replica, Time now) {
   const Observation& observed = replica.observed;
   const Launch& launch = replica.launch;
-  const bool crashed_young = observed.game_exit.value_or(0) != 0 && now < launch.created_at + kInfancy;
+  const bool crashed_young = observed.game_exit && observed.game_exit->code != 0 && now < launch.created_at + kInfancy;
   if (observed.leaving || launch.was_asked_to_leave() || replica.report.has_played()) return "";
   if (launch.has_started_well() && !crashed_young) return "";
   if (!observed.exit_reason.empty()) return observed.exit_reason;
@@ -70,7 +70,8 @@ void note_progress(const Replica& replica, const Deployment& deployment, Plan& p
 
 void pass_on_exit(const Replica& replica, Plan& plan) {
   if (!replica.observed.game_exit || !replica.report.connected()) return;
-  plan.exits_to_tell.emplace_back(replica.launch.role.server, wire::GameExited{*replica.observed.game_exit});
+  plan.exits_to_tell.emplace_back(replica.launch.role.server,
+                                  wire::GameExited{*replica.observed.game_exit, replica.observed.last_lines});
 }
 
 ReplicaState look_after(const Replica& replica, const Deployment& deployment, FailureBackoff& backoff, Plan& plan,

@@ -1,5 +1,6 @@
 #include "service/providers/kubernetes/cluster_provider.h"
 
+#include "service/providers/kubernetes/sidecar_rights.h"
 #include "wire/sdk_ports.h"
 
 namespace fleet::kubernetes {
@@ -19,6 +20,22 @@ void check_sidecars_config(const Field& field, const config::Config& config) {
   if (field["stop"]["shutdownCommand"]) field["stop"]["shutdownCommand"].fail(kNeedsEntrypoint);
 }
 
+// Either could be the one that is meant, so neither wins.
+void check_resources(const Field& field, const wire::ServerTemplate& server_template, const wire::PodTemplate& pod) {
+  const Json& own = pod.game()["resources"];
+  const auto refuse_both = [&](const char* ours, const char* kind, const char* theirs) {
+    if (!field[ours] || own[kind][theirs].is_null()) return;
+    field[ours].fail(cat("is also set by the template, as resources.", kind, ".", theirs, " of the container ",
+                         pod.container, ": keep one of the two"));
+  };
+  refuse_both("cpu", "requests", "cpu");
+  refuse_both("memoryMb", "requests", "memory");
+  refuse_both("memoryMb", "limits", "memory");
+  if (server_template.resources.processes != wire::ResourceLimits::kUsualProcesses) {
+    field["processes"].fail("is for nodes: a pod's limit is its kubelet's podPidsLimit");
+  }
+}
+
 }  // namespace
 
 void check_pod_file(const Field& top, const planner::DeploymentFile& file) {
@@ -28,6 +45,7 @@ void check_pod_file(const Field& top, const planner::DeploymentFile& file) {
     top["name"].fail("begins its pods' names, so it must be of a-z 0-9 and -, with no - at the end");
   }
   if (pod.pod_template["spec"]["hostNetwork"].is_true()) wire::refuse_sdk_ports(top["config"]);
+  check_resources(top["resources"], file.server_template, pod);
   if (pod.has_sidecar) check_sidecars_config(top["config"], planner::config_of(file.server_template));
 }
 
@@ -39,11 +57,13 @@ ClusterProvider::ClusterProvider(service::Context& context, deployments::Deploym
 std::vector<std::string> ClusterProvider::warnings(const std::string& app, const planner::DeploymentFile& file) const {
   std::vector<std::string> found;
   const wire::PodTemplate& pod = *file.server_template.pod;
-  const Json& game = pod.pod_template["spec"]["containers"].find("name", pod.container);
-  if (pod.has_sidecar && !game["lifecycle"]["preStop"].is_null()) {
+  if (pod.has_sidecar && !pod.game()["lifecycle"]["preStop"].is_null()) {
     found.emplace_back(
         "the game's container has a preStop hook of its own, so that alone holds back SIGTERM if its pod is evicted "
         "during a match");
+  }
+  if (const std::string why = why_sidecar_cannot_kill(pod); !why.empty()) {
+    found.push_back(why + ", so a container that outlives SIGTERM holds up a drain for its pod's whole grace period");
   }
   const planner::Place& cluster = *cache_[app].find_elastic_place(kProvider);
   for (const auto& [location, scale] : file.policy.pools) {
@@ -63,16 +83,21 @@ Result<std::string> ClusterProvider::address_of(const std::string& app, const pl
   return Error{"the cluster has not shown where this pod runs"};
 }
 
+std::string ClusterProvider::store_id(const std::string& app) const {
+  return schema::kStoreIds.get(context_.store, schema::kStoreIds.key(app)).value_or("");
+}
+
 std::vector<planner::Stray> ClusterProvider::strays(const std::string& app) const {
   std::vector<planner::Stray> found;
   const planner::FleetState& fleet = cache_[app];
   const planner::Place* cluster = fleet.find_elastic_place(kProvider);
   if (!cluster->connected() || !pods_.contains(app)) return found;
 
+  const std::string ours = store_id(app);
   for (const auto& [id, pod] : pods_.at(app).all()) {
     const bool may_have_an_agent = !pod.machine.empty() && pod.cut_off_at == kNever;
     if (may_have_an_agent && pod.role.server == id && fleet.find(id) == nullptr && wire::is_uuid(pod.launch.str())) {
-      found.push_back({pod.role, pod.launch, cluster, pod.is_terminating});
+      found.push_back({pod.role, pod.launch, cluster, pod.is_terminating, pod.is_of_another_store(ours)});
     }
   }
   return found;

@@ -25,6 +25,8 @@ class ClusterProvider : public deployments::Provider {
   void set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod);
 
  protected:
+  std::string store_id(const std::string& app) const;
+
   service::Context& context_;
   deployments::DeploymentCache& cache_;
 

@@ -1,6 +1,7 @@
 #include "service/providers/kubernetes/cluster_view.h"
 
 #include "base/text.h"
+#include "net/sha256.h"
 #include "service/providers/kubernetes/labels.h"
 
 namespace fleet::kubernetes {
@@ -9,7 +10,29 @@ namespace {
 
 constexpr int64_t kMostUnshown = 64;
 
+// As an agent has it at the end of its token. Empty if no header could carry it.
+std::string read_key(const Json& secret) {
+  constexpr size_t kLongest = 256;
+  const std::string text = net::from_base64(secret["data"][kKeyEntry].text()).value_or("");
+  const std::string key = text.substr(0, text.find_last_not_of(" \r\n") + 1);
+  return is_word(key, "+/=_-", 1, kLongest) ? key : "";
+}
+
 }  // namespace
+
+ClusterView::Namespace::Namespace(io::Loop& loop, ClusterView& view, const std::string& name)
+    : pod_watcher(loop, view.settings_,
+                  cat("/api/v1/namespaces/", name,
+                      "/pods?labelSelector=", percent_encode(cat(kManagerLabel, "=", kManager, ",", kLaunchLabel))),
+                  {std::bind_front(&ClusterView::put_pod, &view, name),
+                   std::bind_front(&ClusterView::erase_pod, &view, name), [&view] { view.show_state(); }}),
+      own_watcher(loop, view.settings_, cat("/api/v1/namespaces?fieldSelector=metadata.name%3D", name),
+                  {[this](const std::string&, const Json& object) { uid = object["metadata"]["uid"].text(); },
+                   [](const std::string&) {}, [&view] { view.show_state(); }}),
+      key_watcher(loop, view.settings_,
+                  cat("/api/v1/namespaces/", name, "/secrets?fieldSelector=metadata.name%3D", kKeySecret),
+                  {[this](const std::string&, const Json& secret) { key = read_key(secret); },
+                   [this](const std::string&) { key.clear(); }, [&view] { view.show_state(); }}) {}
 
 ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Context& context,
                          deployments::DeploymentCache& cache, ClusterProvider& provider, IsOurs is_ours)
@@ -19,21 +42,14 @@ ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Cont
       provider_(provider),
       is_ours_(std::move(is_ours)),
       ports_(settings.ports),
-      namespace_watcher_(
-          loop, settings, cat("/api/v1/namespaces?fieldSelector=metadata.name%3D", settings.name_space),
-          {[this](const std::string&, const Json& object) { namespace_uid_ = object["metadata"]["uid"].text(); },
-           [](const std::string&) {}, [this] { show_state(); }}),
       machine_watcher_(
           loop, settings, "/api/v1/nodes?",
           {[this](const std::string& name, const Json& object) {
              set_machine(name, read_machine(object, context_.now()));
            },
-           [this](const std::string& name) { set_machine(name, std::nullopt); }, [this] { show_state(); }}),
-      pod_watcher_(loop, settings,
-                   cat("/api/v1/namespaces/", settings.name_space,
-                       "/pods?labelSelector=", percent_encode(cat(kManagerLabel, "=", kManager, ",", kLaunchLabel))),
-                   {[this](const std::string& name, const Json& object) { put_pod(name, object); },
-                    [this](const std::string& name) { erase_pod(name); }, [this] { show_state(); }}) {
+           [this](const std::string& name) { set_machine(name, std::nullopt); }, [this] { show_state(); }}) {
+  for (const auto& [app, name] : settings.namespaces) namespaces_.try_emplace(name, loop, *this, name);
+  if (const std::string& name = settings.name_space; !name.empty()) namespaces_.try_emplace(name, loop, *this, name);
   schema::kComplaints.watch(context.store, [this](const service::Key& key) {
     complaints_[key.id] = schema::kComplaints.get(context_.store, key).value_or("");
     show_state();
@@ -42,15 +58,25 @@ ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Cont
   // No more than can be sent within a second, so that none is withdrawn while it waits its turn.
   state_.capacity = planner::Resources::of_place(std::min(kMostUnshown, settings.requests_per_second));
   state_.cut_off_at = loop.now();
-  state_.unavailable = pod_watcher_.problem();
+  state_.unavailable = machine_watcher_.problem();
   show_state();
 }
 
-Json ClusterView::owner() const {
+std::string ClusterView::key_in(const std::string& name_space) const {
+  const auto found = namespaces_.find(name_space);
+  return found == namespaces_.end() ? "" : found->second.key;
+}
+
+const SeenPod* ClusterView::find(const ServerId& id) const {
+  const auto found = pods_.find(id.str());
+  return found == pods_.end() ? nullptr : &found->second;
+}
+
+Json ClusterView::owner(const std::string& name_space) const {
   return {{"apiVersion", "v1"},
           {"kind", "Namespace"},
-          {"name", settings_.name_space},
-          {"uid", namespace_uid_},
+          {"name", name_space},
+          {"uid", namespaces_.at(name_space).uid},
           {"controller", true}};
 }
 
@@ -63,13 +89,21 @@ void ClusterView::complain(std::string_view topic, const std::string& words) {
 }
 
 void ClusterView::show_state() {
+  std::vector<const Watcher*> watchers;
+  std::vector<std::string> names;
+  for (const auto& [name, one] : namespaces_) {
+    names.push_back(name);
+    watchers.insert(watchers.end(), {&one.pod_watcher, &one.own_watcher});
+    if (!one.key_watcher.is_forbidden()) watchers.push_back(&one.key_watcher);  // An older role does not allow it.
+  }
+  watchers.push_back(&machine_watcher_);
   std::string problem;
-  for (const Watcher* watcher : {&pod_watcher_, &machine_watcher_, &namespace_watcher_}) {
+  for (const Watcher* watcher : watchers) {
     if (problem.empty() || watcher->has_failed()) problem = watcher->problem();
     if (watcher->has_failed()) break;
   }
   if (problem != state_.unavailable) {
-    context_.note(problem.empty() ? LogEntry{Level::info, "watching the pods in " + settings_.name_space}
+    context_.note(problem.empty() ? LogEntry{Level::info, "watching the pods in " + join(names, ", ")}
                                   : LogEntry{Level::warn, "Kubernetes: " + problem});
   }
   state_.unavailable = problem;
@@ -79,18 +113,22 @@ void ClusterView::show_state() {
   cache_.set_place(state_);
 }
 
-void ClusterView::put_pod(const std::string& name, const Json& object) {
+void ClusterView::put_pod(const std::string& name_space, const std::string& name, const Json& object) {
   SeenPod pod = read_pod(object);
-  if (const auto known = pods_.find(name);
-      known != pods_.end() && (known->second.app != pod.app || known->second.facts.launch != pod.facts.launch)) {
-    erase_pod(name);
+  pod.name_space = name_space;
+  // An app's earlier pods may be in the shared namespace, but none is in another app's.
+  if (name_space != settings_.namespace_of(pod.app) && name_space != settings_.name_space) pod.app.clear();
+  if (const SeenPod* known = find(ServerId(name))) {
+    if (known->name_space != name_space) return;
+    if (known->app != pod.app || known->facts.launch != pod.facts.launch) erase_pod(name_space, name);
   }
   ports_.hold(name, pod.host_ports);
   if (!pod.facts.machine.empty()) pods_by_machine_[pod.facts.machine].insert(name);
   show(name, pods_[name] = std::move(pod));
 }
 
-void ClusterView::erase_pod(const std::string& name) {
+void ClusterView::erase_pod(const std::string& name_space, const std::string& name) {
+  if (const SeenPod* known = find(ServerId(name)); known == nullptr || known->name_space != name_space) return;
   const SeenPod pod = pods_.extract(name).mapped();
   ports_.hold(name, {});
   if (const auto found = pods_by_machine_.find(pod.facts.machine); found != pods_by_machine_.end()) {
@@ -105,7 +143,9 @@ void ClusterView::set_machine(const std::string& name, std::optional<Machine> ma
   if (before && machine && machine->cut_off_at != kNever) {
     machine->cut_off_at = std::min(machine->cut_off_at, before.mapped().cut_off_at);
   }
+  leaving_.erase(name);
   if (machine) machines_[name] = *machine;
+  if (machine && machine->is_being_deleted && machine->leaving_taints.empty()) leaving_.insert(name);
   const auto pods = pods_by_machine_.find(name);
   if (pods == pods_by_machine_.end() || (before && before.mapped() == machine)) return;
   for (const std::string& pod : pods->second) show(pod, pods_.at(pod));

@@ -4,6 +4,7 @@
 #include "config/placeholders.h"
 #include "service/planner/deployment_file.h"
 #include "service/providers/kubernetes/labels.h"
+#include "service/providers/kubernetes/sidecar_rights.h"
 #include "wire/pod_settings.h"
 
 namespace fleet::kubernetes {
@@ -29,6 +30,21 @@ void set_usual(Json& object, std::string_view key, Json value) {
   if (object[key].is_null()) object.set(key, std::move(value));
 }
 
+// What is not an object is left for the API server to refuse.
+void set_within(Json& object, std::string_view section, std::string_view key, Json value) {
+  const auto is_open = [](const Json& one) { return one.is_null() || one.as<Json::Object>() != nullptr; };
+  if (is_open(object) && is_open(object[section])) object.at(section).set(key, std::move(value));
+}
+
+// There is no limit on the CPU, since throttling makes a game stutter.
+void set_resources(Json& container, const wire::Size& size) {
+  if (size.millicpus > 0) set_within(container.at("resources"), "requests", "cpu", cat(size.millicpus, "m"));
+  if (size.memory_mb == 0) return;
+  for (const char* kind : {"requests", "limits"}) {
+    set_within(container.at("resources"), kind, "memory", cat(size.memory_mb, "Mi"));
+  }
+}
+
 // Ours come first, so that the template's can refer to them.
 void set_variables(Json& container, Json::Array variables) {
   const Json ours = variables;
@@ -44,8 +60,10 @@ Json variable(std::string_view name, std::string_view value) {
 
 class Manifest {
  public:
-  Manifest(const Settings& settings, const planner::Launch& launch, const wire::StartRequest& start_request)
+  Manifest(const Settings& settings, const planner::Launch& launch, const wire::StartRequest& start_request,
+           const Surroundings& surroundings)
       : settings_(settings),
+        surroundings_(surroundings),
         launch_(launch),
         start_request_(start_request),
         server_(start_request.server_template),
@@ -99,9 +117,7 @@ class Manifest {
     config::Placeholders known{.id = start_request_.role.server.str(),
                                .sdk_port = sidecar ? sidecar->http_port : usual_sdk_port_};
     for (const PodSettings::Port& port : pod_settings_.ports) known.ports.emplace_back(port.name, port.local);
-    Json::Array variables = sidecar ? Json::Array{variable("AGONES_SDK_HTTP_PORT", cat(sidecar->http_port)),
-                                                  variable("AGONES_SDK_GRPC_PORT", cat(sidecar->grpc_port))}
-                                    : agents_variables();
+    Json::Array variables = sidecar ? sdk_variables() : agents_variables();
     for (const auto& [name, text] : server_.env) {
       const auto filled = known.fill(text);
       if (!filled) return Error{cat("env.", name, " ", filled.error().message)};
@@ -110,6 +126,7 @@ class Manifest {
     Json& game = container(pod_.container);
     set_variables(game, std::move(variables));
     set_usual(game, "terminationMessagePolicy", "FallbackToLogsOnError");
+    set_resources(game, server_.resources.size);
 
     Json command;
     for (const std::string& word : server_.command) {
@@ -122,6 +139,21 @@ class Manifest {
     return {};
   }
 
+  // As on Agones, any container may call the SDK.
+  void prepare_helpers() {
+    const Json::Array variables = sdk_variables();
+    const auto prepare = [&](Json& one) {
+      const std::string& name = one["name"].text();
+      if (name.empty() || name == pod_.container || name == PodTemplate::kAgentContainer) return;
+      if (!variables.empty()) set_variables(one, variables);
+      set_usual(one, "terminationMessagePolicy", "FallbackToLogsOnError");
+    };
+    std::ranges::for_each(containers_, prepare);
+    Json::Array first = spec_["initContainers"].items();
+    std::ranges::for_each(first, prepare);
+    if (!first.empty()) spec_.set("initContainers", std::move(first));
+  }
+
   void prepare_sidecar() {
     if (!pod_settings_.sidecar) return;
     Json& agent = container(PodTemplate::kAgentContainer);
@@ -130,24 +162,25 @@ class Manifest {
     set_usual(agent, "command", Json::array().push("/fleet-agent"));
     set_usual(agent, "terminationMessagePolicy", "FallbackToLogsOnError");
     set_usual(agent, "resources", {{"requests", {{"cpu", "10m"}, {"memory", "16Mi"}}}});
-    set_usual(agent, "securityContext",
-              {{"runAsNonRoot", true},
-               {"runAsUser", 65532},
-               {"allowPrivilegeEscalation", false},
-               {"readOnlyRootFilesystem", true},
-               {"capabilities", {{"drop", Json::array().push("ALL")}}},
-               {"seccompProfile", {{"type", "RuntimeDefault"}}}});
-    // The kubelet signals the game only once this has returned.
-    const Json hook{{"port", pod_settings_.sidecar->hook_port},
-                    {"path", cat(PodSettings::kHookPath, pod_settings_.sidecar->hook_key)}};
-    set_usual(container(pod_.container).at("lifecycle"), "preStop", {{"httpGet", hook}});
+    set_usual(agent, "securityContext", sidecars_security_context(pod_));
+    if (shares_processes(pod_)) spec_.set("shareProcessNamespace", true);
+
+    // The kubelet signals a container only once this has returned, and a match may need any of them.
+    Json hook{{"port", pod_settings_.sidecar->hook_port},
+              {"path", cat(PodSettings::kHookPath, pod_settings_.sidecar->hook_key)}};
+    if (pod_settings_.shares_host_network) hook.add("host", PodSettings::kHookHostOnHostNetwork);
+    for (const std::string& name : names_beside_sidecar()) {
+      set_usual(container(name).at("lifecycle"), "preStop", {{"httpGet", hook}});
+    }
   }
 
   Json finish(const std::string& app) {
     spec_.set("containers", containers_)
         .set("restartPolicy", "Never")
         .set("terminationGracePeriodSeconds", pod_settings_.grace.count());
-    if (spec_["serviceAccountName"].is_null()) set_usual(spec_, "automountServiceAccountToken", false);
+    if (spec_["serviceAccountName"].is_null() && spec_["serviceAccount"].is_null()) {
+      set_usual(spec_, "automountServiceAccountToken", false);
+    }
     if (spec_["affinity"].is_null() && spec_["topologySpreadConstraints"].is_null()) spec_.set("affinity", affinity());
 
     Json metadata = pod_.pod_template["metadata"];
@@ -157,6 +190,7 @@ class Manifest {
         .set(kManagerLabel, kManager)
         .set(kDeploymentLabel, start_request_.role.deployment)
         .set(kRevisionLabel, cat(start_request_.role.revision))
+        .set(kStoreLabel, surroundings_.store_id)
         .set(kLaunchLabel, start_request_.id);
     metadata.at("annotations")
         .merge(use_marks(false)["annotations"])
@@ -164,6 +198,13 @@ class Manifest {
         .set(kRoleAnnotation, to_json(start_request_.role).dump())
         .set(kGameAnnotation, pod_.container);
     set_usual(metadata.at("annotations"), "kubectl.kubernetes.io/default-container", pod_.container);
+    // Network policies, monitors and the downward API of an Agones fleet rely on these.
+    if (config_.is_agones()) {
+      metadata.at("labels")
+          .set("agones.dev/role", "gameserver")
+          .set("agones.dev/gameserver", start_request_.role.server);
+      metadata.at("annotations").set("agones.dev/container", pod_.container);
+    }
     return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata}, {"spec", spec_}};
   }
 
@@ -184,9 +225,10 @@ class Manifest {
                      .shares_host_network = spec_["hostNetwork"].is_true()};
     pod_settings_.meta["deployment"] = start_request_.role.deployment;
     if (!launch_.location.empty()) pod_settings_.meta["location"] = launch_.location;
-    const config::Integration integration = planner::config_of(server_).integration;
+    const config::Integration& integration = config_.integration;
     if (pod_.has_sidecar) {
-      pod_settings_.sidecar = {integration.sdk_port, integration.grpc_port, kHookPort, start_request_.id.str()};
+      pod_settings_.sidecar = {integration.sdk_port, integration.grpc_port, kHookPort, start_request_.id.str(),
+                               shares_processes(pod_) ? names_beside_sidecar() : std::vector<std::string>()};
     }
     if (!pod_settings_.shares_host_network) usual_sdk_port_ = integration.sdk_port;
   }
@@ -202,10 +244,36 @@ class Manifest {
     }
   }
 
+  std::vector<std::string> names_beside_sidecar() const {
+    std::vector<std::string> names{pod_.container};
+    for (const Json& one : containers_) {
+      const std::string& name = one["name"].text();
+      if (name != pod_.container && name != PodTemplate::kAgentContainer) names.push_back(name);
+    }
+    return names;
+  }
+
+  // None for an entrypoint on the host's network, which picks its ports itself.
+  Json::Array sdk_variables() const {
+    const auto& sidecar = pod_settings_.sidecar;
+    if (!sidecar && pod_settings_.shares_host_network) return {};
+    return {variable("AGONES_SDK_HTTP_PORT", cat(sidecar ? sidecar->http_port : config_.integration.sdk_port)),
+            variable("AGONES_SDK_GRPC_PORT", cat(sidecar ? sidecar->grpc_port : config_.integration.grpc_port))};
+  }
+
   Json::Array agents_variables() const {
-    return {variable(PodSettings::kVariable, to_json(pod_settings_).dump()),
-            variable("FLEET_TOKEN", start_request_.token),
-            Json{{"name", PodSettings::kIpVariable}, {"valueFrom", {{"fieldRef", {{"fieldPath", "status.podIP"}}}}}}};
+    Json::Array variables{
+        variable(PodSettings::kVariable, to_json(pod_settings_).dump()),
+        Json{{"name", PodSettings::kIpVariable}, {"valueFrom", {{"fieldRef", {{"fieldPath", "status.podIP"}}}}}}};
+    std::string token = as_plain_text(start_request_.token);
+    // The kubelet joins the two. They have one name, so that no game inherits the key from its agent.
+    if (surroundings_.has_key) {
+      variables.push_back(
+          {{"name", "FLEET_TOKEN"}, {"valueFrom", {{"secretKeyRef", {{"name", kKeySecret}, {"key", kKeyEntry}}}}}});
+      token += "$(FLEET_TOKEN)";
+    }
+    variables.push_back({{"name", "FLEET_TOKEN"}, {"value", token}});
+    return variables;
   }
 
   // Beside others of ours, so that a machine can be given back; but not where the last attempt failed.
@@ -214,10 +282,13 @@ class Manifest {
       return Json{{"preferredDuringSchedulingIgnoredDuringExecution",
                    Json::array().push(Json{{"weight", 100}}.set(key, std::move(term)))}};
     };
-    if (!launch_.bad_machine.empty()) {
-      const Json elsewhere{
-          {"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array().push(launch_.bad_machine)}};
-      return {{"nodeAffinity", prefer("preference", {{"matchFields", Json::array().push(elsewhere)}})}};
+    std::vector<std::string> avoided = surroundings_.leaving_machines;
+    if (!launch_.bad_machine.empty()) avoided.push_back(launch_.bad_machine);
+    if (!avoided.empty()) {
+      const auto elsewhere = [](const std::string& machine) {
+        return Json{{"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array().push(machine)}};
+      };
+      return {{"nodeAffinity", prefer("preference", {{"matchFields", Json::array_of(avoided, elsewhere)}})}};
     }
     const Json ours{{"matchLabels", Json().set(kManagerLabel, kManager)}};
     return {{"podAffinity",
@@ -225,10 +296,12 @@ class Manifest {
   }
 
   const Settings& settings_;
+  const Surroundings& surroundings_;
   const planner::Launch& launch_;
   const wire::StartRequest& start_request_;
   const wire::ServerTemplate& server_;
   const PodTemplate& pod_;
+  const config::Config config_ = planner::config_of(server_);
   Json spec_;
   Json::Array containers_;
   PodSettings pod_settings_;
@@ -243,11 +316,12 @@ Json use_marks(bool in_use) {
 }
 
 Result<Json> make_pod(const Settings& settings, const std::string& app, const planner::Launch& launch,
-                      const wire::StartRequest& start_request, HostPorts& ports) {
-  Manifest manifest(settings, launch, start_request);
+                      const wire::StartRequest& start_request, HostPorts& ports, const Surroundings& surroundings) {
+  Manifest manifest(settings, launch, start_request, surroundings);
   Result<> made = manifest.assign_ports(ports);
   if (made) made = manifest.prepare_game();
   if (!made) return made.error();
+  manifest.prepare_helpers();
   manifest.prepare_sidecar();
   return manifest.finish(app);
 }

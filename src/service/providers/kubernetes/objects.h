@@ -9,7 +9,8 @@ namespace fleet::kubernetes {
 
 struct Machine {
   std::string address;
-  bool is_cordoned = false;
+  std::vector<Json> leaving_taints;  // Those that say that it is being emptied, a cordon's among them.
+  bool is_being_deleted = false;
   Time cut_off_at = kNever;
 
   bool operator==(const Machine&) const = default;
@@ -19,12 +20,15 @@ struct SeenPod {
   std::string app;  // Empty if it is not one of ours after all.
   Pod facts;
   std::set<uint16_t> host_ports;
-  bool tolerates_cordon = false;
+  Json tolerations;
+  std::string name_space;
+  std::string game_beside_sidecar;  // Its container, if the pod has a sidecar.
 
   Pod on(const Machine& machine) const;
 };
 
 Machine read_machine(const Json& node, Time now);
 SeenPod read_pod(const Json& pod);
+std::optional<Time> parse_time(std::string_view text);  // RFC 3339, to the millisecond.
 
 }  // namespace fleet::kubernetes

@@ -21,15 +21,16 @@ planner::Observation Pods::observe(const ServerId& id) const {
   using enum planner::Observation::Phase;
   return {.phase = pod.machine.empty() ? present : running,
           .leaving = pod.is_terminating,
-          .is_over = pod.is_terminating || !pod.exit_reason.empty(),
+          .is_over = pod.is_terminating || !pod.exit_reason.empty() || !pod.helper_failure.empty(),
           .is_drained = pod.is_cordoned,
+          .is_being_prepared = pod.is_being_prepared,
           .game_exit = pod.game_exit,
           .cut_off_at = pod.cut_off_at,
           .lacks_room_since = pod.lacks_room ? pod.since : kNever,
           .machine_load = pod.machine.empty() ? 0 : std::ssize(by_machine_.at(pod.machine)),
           .machine = pod.machine,
           .waiting_reason = pod.waiting_reason,
-          .exit_reason = pod.exit_reason,
+          .exit_reason = pod.exit_reason.empty() ? pod.helper_failure : pod.exit_reason,
           .last_lines = pod.last_lines};
 }
 

@@ -15,6 +15,7 @@ planner::Place cluster_place();
 struct Pod {
   wire::LaunchId launch;
   wire::Role role;      // Release 0.1.0 wrote none.
+  std::string store;    // The id of the store that made it. An older Discovery wrote none.
   std::string machine;  // Kubernetes's node, once it has one.
   std::string address;  // For players.
   bool is_cordoned = false;
@@ -26,12 +27,15 @@ struct Pod {
 
   std::string waiting_reason;  // Why it does not run yet.
   bool lacks_room = false;
+  bool is_being_prepared = false;
 
   std::string exit_reason;  // Why it will serve no longer.
   std::vector<std::string> last_lines;
-  std::optional<int> game_exit;
+  std::optional<ExitStatus> game_exit;
   bool has_lost_agent = false;  // Its sidecar has crashed, and its game runs on.
+  std::string helper_failure;   // Why one of its other containers has failed. Its game may have a match all the same.
 
+  bool is_of_another_store(std::string_view ours) const { return !store.empty() && store != ours; }
   bool operator==(const Pod&) const = default;
 };
 

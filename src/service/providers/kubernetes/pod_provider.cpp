@@ -4,7 +4,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "service/providers/kubernetes/labels.h"
 #include "service/providers/kubernetes/manifest.h"
+#include "service/providers/kubernetes/pod_log.h"
 #include "service/providers/kubernetes/pod_reconciler.h"
 #include "service/providers/kubernetes/write_queue.h"
 
@@ -36,6 +38,7 @@ class PodProvider final : public ClusterProvider {
   PodProvider(io::Loop& loop, Settings settings, service::Context& context, deployments::DeploymentCache& cache,
               ClusterView::IsOurs is_ours)
       : ClusterProvider(context, cache),
+        loop_(loop),
         settings_(std::move(settings)),
         view_(loop, settings_, context, cache, *this, std::move(is_ours)),
         write_queue_(loop, settings_,
@@ -43,17 +46,38 @@ class PodProvider final : public ClusterProvider {
                       .complain = std::bind_front(&ClusterView::complain, &view_)}) {}
 
   Result<> check(const std::string& app, const wire::StartRequest& start_request) const override {
+    if (const Result<> own = check_namespace(app); !own) return own;
     HostPorts all_free(settings_.ports);
     const auto pod =
         make_pod(settings_, app, {.role = start_request.role, .id = start_request.id}, start_request, all_free);
     return pod ? Result<>() : Error{"no pod can be made of it: " + pod.error().message};
   }
 
+  std::vector<std::string> warnings(const std::string& app, const planner::DeploymentFile& file) const override {
+    std::vector<std::string> found = ClusterProvider::warnings(app, file);
+    if (token_key(app).empty() && cache_[app].find_elastic_place(kProvider)->connected()) {
+      found.push_back(cat("whoever can read a pod can be its server, since Discovery finds no usable secret ",
+                          kKeySecret, " in the namespace ", settings_.namespace_of(app)));
+    }
+    return found;
+  }
+
+  std::string token_key(const std::string& app) const override { return view_.key_in(settings_.namespace_of(app)); }
+
+  std::shared_ptr<void> read_log(const planner::Replica& replica, const deployments::LogReading& reading) override {
+    const ServerId& id = replica.launch.role.server;
+    const SeenPod* pod = view_.find(id);
+    if (pod == nullptr || pod->facts.launch != replica.launch.id || pod->game_beside_sidecar.empty()) return nullptr;
+    return read_pod_log(loop_, settings_, path_of(pod->name_space, id), pod->game_beside_sidecar, reading);
+  }
+
   void start(const std::string& app, const planner::Launch& launch, const wire::StartRequest& start_request) override {
     Start start{app, start_request.id, start_request.role.server.str()};
-    auto pod = make_pod(settings_, app, launch, start_request, view_.ports());
+    if (settings_.namespace_of(app).empty()) return give_up(start, no_namespace().message);
+    auto pod = make_pod(settings_, app, launch, start_request, view_.ports(),
+                        {store_id(app), !token_key(app).empty(), view_.untainted_leaving_machines()});
     if (!pod) return give_up(start, pod.error().message);
-    pod->at("metadata").at("ownerReferences").push(view_.owner());
+    pod->at("metadata").at("ownerReferences").push(view_.owner(settings_.namespace_of(app)));
     start.manifest = pod->dump();
     starts_.push_back(std::move(start));
     write_queue_.wake();
@@ -61,7 +85,7 @@ class PodProvider final : public ClusterProvider {
 
   Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) override {
     stand_down(app);
-    const std::vector<PodAction> actions = reconcile(pods_of(app), cache_[app], plan, clock);
+    const std::vector<PodAction> actions = reconcile(pods_of(app), store_id(app), cache_[app], plan, clock);
     if (actions.empty()) return clock.next();
     for (const PodAction& action : actions) {
       ActionQueue& queue = action.kind == Action::remove ? removals_ : marks_;
@@ -93,6 +117,31 @@ class PodProvider final : public ClusterProvider {
     Key last;
   };
 
+  static Error no_namespace() { return {"this app has no namespace: give it one in kubernetes.namespaces"}; }
+  static std::string pods_in(const std::string& name_space) { return cat("/api/v1/namespaces/", name_space, "/pods"); }
+  static std::string path_of(const std::string& name_space, const ServerId& id) {
+    return cat(pods_in(name_space), "/", percent_encode(id.str()));
+  }
+
+  // Whoever may deploy can read every secret of the namespace, so two apps share one only if the config says so.
+  Result<> check_namespace(const std::string& app) const {
+    if (settings_.namespaces.contains(app)) return {};
+    if (settings_.name_space.empty()) return no_namespace();
+    const auto has_pods = [](const auto& group) {
+      const auto& deployment = group.second.deployment;
+      return deployment && std::ranges::any_of(deployment->revisions, [](const planner::Revision& revision) {
+               return revision.server_template.pod.has_value();
+             });
+    };
+    for (const auto& [other, fleet] : cache_.all()) {
+      if (other == app || settings_.namespace_of(other) != settings_.name_space) continue;
+      if (std::ranges::none_of(fleet.groups(), has_pods)) continue;
+      return Error{cat("another app deploys to the namespace ", settings_.name_space,
+                       ", and each could read the other's secrets: name this app's in kubernetes.namespaces")};
+    }
+    return {};
+  }
+
   std::optional<WriteQueue::Write> next_write(Lane lane) {
     if (lane == Lane::starting) return next_start();
     return next_action(lane == Lane::marking ? marks_ : removals_);
@@ -112,7 +161,7 @@ class PodProvider final : public ClusterProvider {
       under_way_.insert(start.name);
       return WriteQueue::Write{
           {.method = "POST",
-           .target = pods_path_ + "?fieldValidation=Strict",
+           .target = pods_in(settings_.namespace_of(start.app)) + "?fieldValidation=Strict",
            .body = start.manifest,
            .timeout = kWriteTimeout},
           [this, start](const ApiConnection::Answer& answer) { return settle_start(start, answer); }};
@@ -145,14 +194,20 @@ class PodProvider final : public ClusterProvider {
       if (under_way_.contains(action.server.str())) continue;
       if (!resends_.is_due(cat(static_cast<int>(action.kind), action.server), context_.now())) continue;
       actions.last = next.key();
-      return write_for(next.key().first, action);
+      const std::string& app = next.key().first;
+      if (settings_.namespace_of(app).empty()) {  // Nobody can ask for its pod, wherever that was.
+        if (const planner::Replica* replica = cache_[app].find(action.server)) give_up({app, replica->launch.id}, "");
+        continue;
+      }
+      return write_for(app, action);
     }
     return std::nullopt;
   }
 
   WriteQueue::Write write_for(const std::string& app, const PodAction& action) {
-    net::HttpRequest request{.target = cat(pods_path_, "/", percent_encode(action.server.str())),
-                             .timeout = kWriteTimeout};
+    const bool is_unshown = pods_of(app).find(action.server) == nullptr;
+    const std::string name_space = is_unshown ? settings_.namespace_of(app) : view_.find(action.server)->name_space;
+    net::HttpRequest request{.target = path_of(name_space, action.server), .timeout = kWriteTimeout};
     if (action.kind == Action::remove) {
       request.method = "DELETE";
       if (action.grace) request.target += cat("?gracePeriodSeconds=", action.grace->count());
@@ -160,10 +215,9 @@ class PodProvider final : public ClusterProvider {
       request.method = "PATCH";
       request.body = Json{{"metadata", use_marks(action.kind == Action::mark)}}.dump();
     }
-    const bool is_unshown = pods_of(app).find(action.server) == nullptr;
-    const auto settle = [this, app, id = action.server, is_unshown](const ApiConnection::Answer& answer) {
+    const auto settle = [this, app, name_space, id = action.server, is_unshown](const ApiConnection::Answer& answer) {
       const bool is_absent = answer.status == kNotFound && answer.body["reason"] == "NotFound";
-      if (is_unshown && answer.problem.empty()) view_.doubt_pods();  // It is there, so our watch has stalled.
+      if (is_unshown && answer.problem.empty()) view_.doubt_pods(name_space);  // It is there, so our watch has stalled.
       if (const planner::Replica* replica = cache_[app].find(id); replica != nullptr && is_absent && is_unshown) {
         give_up({app, replica->launch.id, id.str()}, "");
       }
@@ -177,8 +231,8 @@ class PodProvider final : public ClusterProvider {
     cache_.end_launch(start.app, start.launch, failure);
   }
 
+  io::Loop& loop_;
   const Settings settings_;
-  const std::string pods_path_ = cat("/api/v1/namespaces/", settings_.name_space, "/pods");
   ClusterView view_;
   std::deque<Start> starts_;
   std::set<std::string> under_way_;  // The names of the starts that await their answers.

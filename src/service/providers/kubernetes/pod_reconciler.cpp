@@ -44,17 +44,11 @@ std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod,
     if (replica.place->connected() && !report.connected()) return PodAction{Kind::remove, id};
     return std::nullopt;
   }
+  if (pod->is_terminating) return std::nullopt;  // A kubelet keeps to the first grace that it is given.
   const Seconds term_timeout =
       std::max<Seconds>(revision != nullptr ? revision->term_timeout : config::Stop().term_timeout, 1s);
   const bool keeps_grace = may_have_more_to_deliver(*pod, report, revision);
   const Time finished = finished_at(*pod, report);
-  if (pod->is_terminating) {
-    // A game that ignores SIGTERM would hold up a drain for all of its grace.
-    if (!keeps_grace && pod->grace > term_timeout && clock.has_passed(finished, term_timeout)) {
-      return PodAction{Kind::remove, id, 1s};
-    }
-    return std::nullopt;
-  }
   const bool has_no_match = finished != kNever || (!report.is_known && !replica.launch.has_worked);
   if (has_no_match) return PodAction{Kind::remove, id, keeps_grace ? std::nullopt : std::optional(term_timeout)};
   // With its sidecar lost, no hook would hold the signal back, so the game gets its grace before the removal.
@@ -67,15 +61,16 @@ std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod,
 
 }  // namespace
 
-std::vector<PodAction> reconcile(const Pods& pods, const planner::FleetState& fleet, const planner::Plan& plan,
-                                 PlanClock& clock) {
+std::vector<PodAction> reconcile(const Pods& pods, std::string_view store_id, const planner::FleetState& fleet,
+                                 const planner::Plan& plan, PlanClock& clock) {
   std::vector<PodAction> actions;
   for (const auto& [id, pod] : pods.all()) {
     const Replica* replica = fleet.find(id);
     if (replica == nullptr || replica->launch.id != pod.launch || replica->place->provider != kProvider) {
       // A stray that could not be adopted cannot join, so we cannot ask what it knows. The wait is longer than we could
       // go on leading with a copy of the store that lacks its launch.
-      if (!pod.is_terminating && clock.has_watched(pod.since, Replica::kAnswerTimeout)) {
+      if (!pod.is_terminating && !pod.is_of_another_store(store_id) &&
+          clock.has_watched(pod.since, Replica::kAnswerTimeout)) {
         actions.push_back({Kind::remove, id});
       }
     } else if (has_wrong_mark(pod, replica->report) && plan.statuses.contains(replica->launch.role.deployment)) {

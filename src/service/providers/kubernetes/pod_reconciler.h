@@ -14,8 +14,8 @@ struct PodAction {
 };
 
 // What a node does for its servers, and a cluster leaves to us: a pod is marked while its agent is in use, and removed
-// once its launch is withdrawn, or if it has none.
-std::vector<PodAction> reconcile(const Pods& pods, const planner::FleetState& fleet, const planner::Plan& plan,
-                                 planner::PlanClock& clock);
+// once its launch is withdrawn, or if it has none and our store made it.
+std::vector<PodAction> reconcile(const Pods& pods, std::string_view store_id, const planner::FleetState& fleet,
+                                 const planner::Plan& plan, planner::PlanClock& clock);
 
 }  // namespace fleet::kubernetes

@@ -47,11 +47,14 @@ std::string read_namespace(const Field& field) {
 
 Settings read_settings(const Field& top) {
   const Field field = top["kubernetes"];
-  field.allow_only({"url", "tokenFile", "caFile", "namespace", "ports", "agentImage", "discoveryUrl", "location",
-                    "requestsPerSecond"});
+  field.allow_only({"url", "tokenFile", "caFile", "namespace", "namespaces", "ports", "agentImage", "discoveryUrl",
+                    "location", "requestsPerSecond"});
   Settings settings;
   read_access(field, settings);
-  settings.name_space = read_namespace(field["namespace"]);
+  for (const auto& [app, name] : field["namespaces"].members(SIZE_MAX, kMaxIdLength)) {
+    settings.namespaces[app] = read_namespace(name);
+  }
+  if (field["namespace"] || settings.namespaces.empty()) settings.name_space = read_namespace(field["namespace"]);
   if (const Field ports = field["ports"]) {
     const auto range = parse_port_range(ports.json().text());
     range ? void(settings.ports = *range) : ports.fail(range.error().message);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/field.h"
 #include "base/url.h"
 #include "net/tls.h"
@@ -11,12 +13,17 @@ struct Settings {
   Url url;
   net::TlsContext tls;
   std::string token_file;
-  std::string name_space;
+  std::string name_space;  // For the apps that have none of their own. Empty if there is to be none.
+  std::map<std::string, std::string> namespaces;  // By app.
   PortRange ports{7000, 8000};
   std::string agent_image;
   std::string discovery_url;  // As pods reach it.
   std::string location;
   int64_t requests_per_second = 100;
+
+  const std::string& namespace_of(const std::string& app) const {
+    return namespaces.contains(app) ? namespaces.at(app) : name_space;
+  }
 };
 
 // Inside a cluster, the service account gives what the config leaves out.

@@ -7,6 +7,7 @@ namespace fleet::kubernetes {
 namespace {
 
 constexpr int kPageSize = 100;  // Each is parsed on the loop.
+constexpr int kForbidden = 403;
 constexpr int kGone = 410;
 constexpr Seconds kWatchLength = 120s;  // The server then ends it, which tells a quiet watch from a dead one.
 constexpr Millis kLeastGap = 1s;
@@ -106,6 +107,7 @@ bool Watcher::take_event(std::string_view line) {
 void Watcher::try_later(const ApiConnection::Answer& answer) {
   if (answer.status != kGone) {
     may_begin_at_ = loop_.now() + std::max<Millis>(backoff_.next(), answer.retry_after);
+    is_forbidden_ = answer.status == kForbidden;
     set_problem(answer.problem);
   }
   list_again();

@@ -22,6 +22,7 @@ class Watcher {
 
   const std::string& problem() const { return problem_; }
   bool has_failed() const { return !problem_.empty() && problem_ != kUnlisted; }
+  bool is_forbidden() const { return has_failed() && is_forbidden_; }
   void list_again();
 
  private:
@@ -44,6 +45,7 @@ class Watcher {
   Backoff backoff_{500ms, 30s};
   Time may_begin_at_;
   std::string problem_{kUnlisted};
+  bool is_forbidden_ = false;
   std::set<std::string> names_;
   std::set<std::string> unlisted_;
   std::string version_;

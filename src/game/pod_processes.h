@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fleet::game {
+
+// The processes of a pod's other containers, which a sidecar sees if they all share one PID namespace. The kubelet
+// mounts a file from `…/pods/UID/containers/NAME/` into each container, and anybody may read a process's mounts.
+class PodProcesses {
+ public:
+  // The game's container is the first. With none, or with no such mount of our own, nothing is ever seen.
+  PodProcesses(std::string_view own_container, const std::vector<std::string>& containers);
+
+  bool can_see() const { return !folders_.empty(); }
+  std::optional<bool> game_runs();  // Nothing until it has been seen once.
+  bool any_runs() const { return !find(folders_.size()).empty(); }
+  bool kill_all() const;  // False if we may not.
+
+ private:
+  std::vector<pid_t> find(size_t first_containers) const;
+
+  std::vector<std::string> folders_;
+  std::optional<pid_t> games_;  // One of its processes, as last found.
+};
+
+}  // namespace fleet::game

@@ -1,0 +1,77 @@
+#include "game/sidecar_game.h"
+
+#include "io/log.h"
+
+namespace fleet::game {
+
+SidecarGame::SidecarGame(Scheduler& scheduler, PodProcesses processes, Millis term_timeout, Events events)
+    : scheduler_(scheduler),
+      processes_(std::move(processes)),
+      term_timeout_(term_timeout),
+      events_(std::move(events)),
+      looking_(scheduler) {
+  if (processes_.can_see()) keep_looking();
+}
+
+void SidecarGame::keep_looking() {
+  if (!looking_.armed() && !has_stopped_) looking_.after(kLookPeriod, [this] { look(); });
+}
+
+void SidecarGame::pod_is_ending() { pod_ending_at_ = std::min(pod_ending_at_, scheduler_.now()); }
+
+void SidecarGame::stop() {
+  stopped_at_ = std::min(stopped_at_, scheduler_.now());
+  release();
+  keep_looking();
+}
+
+void SidecarGame::exited(const ExitStatus& status) {
+  stop();
+  if (!std::exchange(has_exited_, true)) events_.exited(status);
+}
+
+void SidecarGame::release() {
+  is_released_ = true;
+  is_released_.notify_all();
+}
+
+void SidecarGame::look() {
+  if (!has_exited_ && is_game_over()) exited({.is_known = false});
+  // Whoever deletes the pod of a game that has exited gives it a short grace.
+  const bool is_done = has_exited_ && (pod_ending_at_ == kNever || !processes_.any_runs() || gives_up_on_the_rest());
+  if (!is_done) return keep_looking();
+  has_stopped_ = true;
+  looking_.cancel();
+  events_.stopped();
+}
+
+bool SidecarGame::is_game_over() {
+  const std::optional<bool> runs = processes_.game_runs();
+  if (runs == true) return gives_up_on_the_rest();
+  if (runs == false) {
+    if (vanished_at_ == kNever) {
+      vanished_at_ = scheduler_.now();
+      events_.vanished();
+    }
+    // A kubelet reports nothing of a pod that is ending, until all its containers have stopped.
+    return stopped_at_ != kNever || pod_ending_at_ != kNever || has_passed(vanished_at_, kWaitForStatus);
+  }
+
+  if (stopped_at_ == kNever) return false;
+  if (events_.shows_life()) showed_life_at_ = scheduler_.now();
+  // Silence says nothing until the game has had its signal.
+  return has_passed(stopped_at_, term_timeout_) || has_passed(std::max(signalled_at(), showed_life_at_), kQuiet);
+}
+
+// Kills what has outlived its signal. True if we may not, and so can only leave it to the kubelet.
+bool SidecarGame::gives_up_on_the_rest() {
+  if (!has_passed(signalled_at(), term_timeout_)) return false;
+  const bool may_kill = processes_.kill_all();
+  if (!std::exchange(has_killed_, true)) {
+    log::warn("the pod's containers have outlived SIGTERM by ", whole_seconds(term_timeout_), " s, ",
+              may_kill ? "and are killed" : "and this one may not kill them: give them all the same runAsUser");
+  }
+  return !may_kill;
+}
+
+}  // namespace fleet::game

@@ -1,0 +1,286 @@
+// What Discovery puts in a pod, and what it makes of a pod's and a node's status. The kubelet is played by hand.
+
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { podFile } from '../support/cluster.js';
+import { APPS, startFakeApi, startWithFakeApi } from '../support/fake_api.js';
+import { AGONES, APP, sha256, spawnAgent } from '../support/fleet.js';
+import { DEPLOYMENT, deploymentFile } from '../support/nodes.js';
+import { defer, folder, freePort, sleep, until } from '../support/processes.js';
+
+const RUNNING = { running: {} };
+const ONE_MATCH = { counters: [{ name: 'sessions', capacity: 1 }], health: { check: 'process' } };
+const nodeOf = (name, { metadata, ...spec } = {}) => ({
+  metadata: { name, ...metadata },
+  spec,
+  status: {
+    conditions: [{ type: 'Ready', status: 'True' }],
+    addresses: [{ type: 'InternalIP', address: '192.0.2.1' }],
+  },
+});
+const variableOf = (container, name) => container.env?.findLast((one) => one.name === name)?.value;
+const avoidedBy = ({ spec }) =>
+  spec.affinity.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution[0].preference.matchFields.flatMap(
+    (one) => one.values,
+  );
+const withHelper = (more) => ({
+  ...podFile({ spec: { containers: [{ name: 'game' }, { name: 'helper' }], ...more?.spec }, config: more?.config }),
+  container: 'game',
+});
+
+async function startCluster(t, options) {
+  const cluster = await startWithFakeApi(t, options);
+  const { api, discovery } = cluster;
+  const taken = new Set(api.pods.keys());
+  api.tellOfNode(nodeOf('n1'));
+
+  cluster.nextPod = async () => {
+    const pod = await until(() => [...api.pods.values()].find((one) => !taken.has(one.metadata.name)));
+    taken.add(pod.metadata.name);
+    return pod;
+  };
+  // Each container that `states` leaves out is running.
+  cluster.report = (pod, states = {}, nodeName = pod.spec.nodeName ?? 'n1') => {
+    pod.spec.nodeName = nodeName;
+    pod.status = {
+      containerStatuses: pod.spec.containers.map(({ name }) => ({ name, state: states[name] ?? RUNNING })),
+    };
+    api.tell('MODIFIED', pod);
+  };
+  cluster.startSidecar = async (pod, token = variableOf(pod.spec.containers[0], 'FLEET_TOKEN')) => {
+    const brief = JSON.parse(variableOf(pod.spec.containers[0], 'FLEET_POD'));
+    const sidecar = { ...brief.sidecar, http_port: 0, grpc_port: 0, hook_port: await freePort() };
+    const env = { FLEET_TOKEN: token, FLEET_POD: JSON.stringify({ ...brief, sidecar, discovery: discovery.url }) };
+    const agent = spawnAgent(t, { env });
+    defer(t, () => agent.stop('SIGKILL')); // It would wait for its match.
+    return agent;
+  };
+  cluster.runNext = async (node) => {
+    const pod = await cluster.nextPod();
+    cluster.report(pod, {}, node);
+    await cluster.startSidecar(pod);
+    await discovery.sees(pod.metadata.name, 'ready');
+    return pod;
+  };
+  return cluster;
+}
+
+describe('a pod', { concurrency: 4 }, () => {
+  test('has the resources of its deployment, beside those of its template', async (t) => {
+    const { put, nextPod } = await startCluster(t);
+    await put(podFile({ resources: { cpu: 0.5, memoryMb: 800 }, container: { resources: { limits: { gpu: 1 } } } }));
+    assert.deepEqual((await nextPod()).spec.containers[1].resources, {
+      requests: { cpu: '500m', memory: '800Mi' },
+      limits: { gpu: 1, memory: '800Mi' },
+    });
+  });
+
+  test('gives each of its containers what Agones would', async (t) => {
+    const { put, nextPod } = await startCluster(t);
+    await put(withHelper({ spec: { initContainers: [{ name: 'first' }] }, config: AGONES }));
+    const { metadata, spec } = await nextPod();
+    for (const one of [...spec.containers.slice(1), ...spec.initContainers]) {
+      const ports = ['HTTP', 'GRPC'].map((kind) => variableOf(one, `AGONES_SDK_${kind}_PORT`));
+      assert.deepEqual([one.name, ports, variableOf(one, 'FLEET_TOKEN')], [one.name, ['9358', '9357'], undefined]);
+    }
+    assert.deepEqual(
+      [metadata.labels['agones.dev/role'], metadata.labels['agones.dev/gameserver']],
+      ['gameserver', metadata.name],
+    );
+  });
+
+  test('gives its sidecar no more rights than it takes to end the game, and says if that is too few', async (t) => {
+    const { discovery, put, nextPod } = await startCluster(t);
+    const rightsUnder = async (version, spec) => {
+      const { warnings = [] } = await put(podFile({ version, spec }));
+      const pod = await nextPod();
+      const { runAsUser, capabilities } = pod.spec.containers[0].securityContext;
+      await discovery.ok('DELETE', DEPLOYMENT);
+      await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
+      return [pod.spec.shareProcessNamespace, runAsUser, capabilities.add, /holds up a drain/.test(warnings)];
+    };
+    assert.deepEqual(await rightsUnder('1', {}), [true, 0, ['KILL'], false]);
+    assert.deepEqual(await rightsUnder('2', { securityContext: { runAsUser: 7 } }), [true, 7, undefined, false]);
+    assert.deepEqual(await rightsUnder('3', { securityContext: { runAsNonRoot: true } }), [
+      true,
+      65532,
+      undefined,
+      true,
+    ]);
+    assert.deepEqual(await rightsUnder('4', { shareProcessNamespace: false }), [false, 65532, undefined, true]);
+    assert.deepEqual(await rightsUnder('5', { hostPID: true }), [undefined, 65532, undefined, true]);
+  });
+
+  test("tells its match how the game ended, as far as that is the match's own end", async (t) => {
+    const { discovery, put, runNext, report } = await startCluster(t);
+    await put(podFile({ config: ONE_MATCH, scale: { max: 1 } }));
+    const endOf = async (terminated, agoMs) => {
+      const pod = await runNext();
+      const finishedAt = new Date(Date.now() - agoMs).toISOString().replace(/\.\d+/, '');
+      const match = await discovery.allocate();
+      report(pod, { game: { terminated: { ...terminated, finishedAt } } });
+      const { outcome, exit, lastLines } = await discovery.ended(match);
+      return [outcome, exit?.reason, lastLines];
+    };
+    assert.deepEqual(await endOf({ exitCode: 137, reason: 'OOMKilled', message: 'one\ntwo\n' }, -60_000), [
+      'crashed',
+      'oom',
+      ['one', 'two'],
+    ]);
+    assert.deepEqual(await endOf({ exitCode: 0 }, -60_000), ['completed', 'clean_exit', null]);
+    assert.deepEqual(await endOf({ exitCode: 0 }, 0), ['lost', undefined, null]);
+    assert.deepEqual(await endOf({ exitCode: 1 }, 1500), ['lost', undefined, null]);
+  });
+
+  test("gives its game's log through the API server", async (t) => {
+    const { api, discovery, put, runNext } = await startCluster(t);
+    await put(podFile());
+    const { name } = (await runNext()).metadata;
+    const path = `${APP}/servers/${name}/logs`;
+    let followed;
+    api.serveLog = (response, query) => {
+      response.write(`2026-01-02T04:04:05.678901234+01:00 from ${query.get('container')}\n2026-01-02T03:04:06Z in `);
+      if (query.has('follow')) followed = response;
+      else response.end('two pieces');
+    };
+    assert.deepEqual(await discovery.ok('GET', path), [
+      { at: Date.parse('2026-01-02T03:04:05.678Z'), level: null, line: 'from game' },
+      { at: Date.parse('2026-01-02T03:04:06Z'), level: null, line: 'in two pieces' },
+    ]);
+    assert.match((await discovery.ctl('logs', '--agent', name)).out, /state: ready/);
+
+    const following = discovery.startCtl('logs', '--follow', name);
+    await following.said(/from game/);
+    followed.write('time\n');
+    await following.said(/in time/);
+
+    api.refuse = (verb) => verb === 'log' && [403, { message: 'cannot get resource "pods/log"' }];
+    const refused = await discovery.call('GET', path);
+    assert.deepEqual([refused.status, /cannot get resource "pods\/log"/.test(refused.body.message)], [502, true]);
+  });
+
+  test('gets time for a pull that may pass, and its failure holds up none of its fellows', async (t) => {
+    const { api, discovery, put, status, runNext, nextPod, report, reaches } = await startCluster(t);
+    await put(podFile({ scale: { ready: 2, max: 30 } }));
+    await runNext();
+    const pod = await nextPod();
+    report(pod, { game: { waiting: { reason: 'ErrImagePull', message: 'pull QPS exceeded' } } });
+    await until(async () => /is waiting: ErrImagePull: pull QPS exceeded/.test((await status()).waitingFor));
+    await reaches('rolling');
+    assert.deepEqual([api.asked('delete'), (await status()).lastFailure], [[], null]);
+
+    report(pod, { game: { waiting: { reason: 'ErrImagePull', message: 'arena:1: not found' } } });
+    await until(() => !api.pods.has(pod.metadata.name));
+    await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { ready: 30 });
+    await until(() => api.pods.size === 30);
+  });
+
+  test('that is still being set up at its timeout says so, and its node is avoided only the second time', async (t) => {
+    const { put, status, nextPod, report } = await startCluster(t);
+    await put(podFile({ rollout: { readyTimeoutSeconds: 5 } }));
+    const creating = { waiting: { reason: 'ContainerCreating' } };
+    report(await nextPod(), { game: creating });
+    const second = await nextPod();
+    assert.match((await status()).lastFailure.reason, /within 5 s: ContainerCreating: the image of its container game/);
+    report(second, { game: creating });
+    assert.deepEqual([avoidedBy(second), avoidedBy(await nextPod())], [undefined, ['n1']]);
+  });
+
+  test('whose helper has crashed is replaced, after its match', async (t) => {
+    const { api, discovery, put, runNext, report } = await startCluster(t);
+    await put(withHelper({ config: ONE_MATCH }));
+    const pod = await runNext();
+    await discovery.allocate();
+    report(pod, { helper: { terminated: { exitCode: 1 } } });
+    await discovery.sees(pod.metadata.name, 'draining/retiring');
+    await sleep(500);
+    assert.deepEqual(api.asked('delete'), []);
+  });
+
+  test('leaves a node that is being emptied, whoever says so', async (t) => {
+    const { api, put, nextPod, runNext } = await startCluster(t);
+    await put(podFile());
+    const taint = (key, effect = 'NoSchedule') => ({ taints: [{ key, effect }] });
+    let pod = await runNext();
+    api.tellOfNode(nodeOf('n1', taint('DeletionCandidateOfClusterAutoscaler', 'PreferNoSchedule')));
+    await sleep(500);
+    assert.equal(api.asked('create').length, 1);
+
+    for (const [index, sign] of [taint('karpenter.sh/disrupted'), taint('ToBeDeletedByClusterAutoscaler')].entries()) {
+      const { name } = pod.metadata;
+      api.tellOfNode(nodeOf(pod.spec.nodeName, sign));
+      api.tellOfNode(nodeOf(`m${index}`));
+      pod = await runNext(`m${index}`);
+      await until(() => !api.pods.has(name));
+    }
+    api.tellOfNode(nodeOf('m1', { metadata: { deletionTimestamp: '2026-01-02T03:04:05Z' } }));
+    assert.deepEqual(avoidedBy(await nextPod()), ['m1']);
+  });
+
+  test("has a token that is of no use without its namespace's secret", async (t) => {
+    const secrets = [{ metadata: { name: 'fleet-pod-key' }, data: { key: btoa('the-key\n') } }];
+    const { discovery, put, nextPod, report, startSidecar } = await startCluster(t, {
+      api: await startFakeApi(t, { secrets }),
+    });
+    assert.doesNotMatch(String((await put(podFile())).warnings), /whoever can read a pod/);
+    const pod = await nextPod();
+    assert.doesNotMatch(JSON.stringify(pod), /the-key/);
+    report(pod);
+    const written = variableOf(pod.spec.containers[0], 'FLEET_TOKEN');
+    const statusWith = async (token) =>
+      (await fetch(`${discovery.url}/v1/agent`, { headers: { Authorization: `Bearer ${token}` } })).status;
+    for (const key of ['$(FLEET_TOKEN)', ''])
+      assert.equal(await statusWith(written.replace('$(FLEET_TOKEN)', key)), 401);
+    await startSidecar(pod, written.replace('$(FLEET_TOKEN)', 'the-key\n'));
+    await discovery.sees(pod.metadata.name, 'ready');
+  });
+
+  test('runs under a role that may read no secret, with a warning', async (t) => {
+    const { put, runNext } = await startCluster(t, { api: await startFakeApi(t, { secrets: 403 }) });
+    assert.match(
+      String((await put(podFile())).warnings),
+      /whoever can read a pod .* fleet-pod-key in the namespace games/,
+    );
+    await runNext();
+  });
+
+  test("is in its app's own namespace, and one from before that is still looked after", async (t) => {
+    const apps = [...APPS, { publicId: 'other', tokens: [{ sha256: sha256('others'), scopes: ['deploy'] }] }];
+    const store = folder(t)('store.db');
+    const deployOther = ({ discovery }) =>
+      discovery.call('PUT', '/v1/apps/other/deployments/arena', deploymentFile(podFile()), 'others');
+    const shared = await startCluster(t, { apps, store });
+    await shared.put(podFile());
+    const old = await shared.nextPod();
+    const refused = await deployOther(shared);
+    assert.deepEqual([refused.status, /kubernetes.namespaces/.test(refused.body.message)], [400, true]);
+    await shared.discovery.process.stop();
+
+    const { api } = shared;
+    const apart = await startCluster(t, { api, apps, store, more: { namespaces: { dev: 'devs', other: 'others' } } });
+    assert.equal((await deployOther(apart)).status, 200);
+    const { metadata } = await apart.nextPod();
+    assert.deepEqual([metadata.namespace, metadata.ownerReferences[0].name], ['others', 'others']);
+    assert.ok(api.pods.has(old.metadata.name));
+    apart.report(old, { game: { terminated: { exitCode: 1 } } });
+    assert.equal((await apart.nextPod()).metadata.namespace, 'devs');
+    assert.ok(!api.pods.has(old.metadata.name));
+  });
+
+  test("of another store is left alone until its agent dials, and one with no store's id is taken in", async (t) => {
+    const first = await startCluster(t);
+    await first.put(podFile({ scale: { ready: 3 } }));
+    const [running, pending, older] = [await first.nextPod(), await first.nextPod(), await first.nextPod()];
+    await first.discovery.process.stop();
+    delete older.metadata.labels['fleet-discovery/store'];
+    for (const pod of [running, older]) first.report(pod);
+
+    const { api, discovery, startSidecar } = await startCluster(t, { api: first.api });
+    await discovery.process.said(new RegExp(`${older.metadata.name} is taken in`));
+    await sleep(6000); // A stray of its own that it cannot take in is deleted after 5 s.
+    assert.deepEqual([api.asked('delete'), api.pods.has(pending.metadata.name)], [[], true]);
+    assert.equal(discovery.process.err.match(/is taken in/g).length, 1);
+    await startSidecar(running);
+    await discovery.sees(running.metadata.name, 'ready');
+  });
+});
