@@ -47,18 +47,18 @@ async function startCluster(t, options) {
     };
     api.tell('MODIFIED', pod);
   };
-  cluster.startSidecar = async (pod, token = variableOf(pod.spec.containers[0], 'FLEET_TOKEN')) => {
+  cluster.startAgent = async (pod, token = variableOf(pod.spec.containers[0], 'FLEET_TOKEN')) => {
     const brief = JSON.parse(variableOf(pod.spec.containers[0], 'FLEET_POD'));
-    const sidecar = { ...brief.sidecar, http_port: 0, grpc_port: 0, hook_port: await freePort() };
+    const sidecar = brief.sidecar && { ...brief.sidecar, http_port: 0, grpc_port: 0, hook_port: await freePort() };
     const env = { FLEET_TOKEN: token, FLEET_POD: JSON.stringify({ ...brief, sidecar, discovery: discovery.url }) };
-    const agent = spawnAgent(t, { env });
+    const agent = spawnAgent(t, { env, args: ['--grpc-port', 0] });
     defer(t, () => agent.stop('SIGKILL')); // It would wait for its match.
     return agent;
   };
   cluster.runNext = async (node) => {
     const pod = await cluster.nextPod();
     cluster.report(pod, {}, node);
-    await cluster.startSidecar(pod);
+    await cluster.startAgent(pod);
     await discovery.sees(pod.metadata.name, 'ready');
     return pod;
   };
@@ -130,6 +130,21 @@ describe('a pod', { concurrency: 4 }, () => {
     assert.deepEqual(await endOf({ exitCode: 0 }, -60_000), ['completed', 'clean_exit', null]);
     assert.deepEqual(await endOf({ exitCode: 0 }, 0), ['lost', undefined, null]);
     assert.deepEqual(await endOf({ exitCode: 1 }, 1500), ['lost', undefined, null]);
+  });
+
+  test('whose agent is killed with its game, for lack of memory, says so for it', async (t) => {
+    const { discovery, put, nextPod, report, startAgent } = await startCluster(t);
+    await put(podFile({ agent: 'entrypoint', config: ONE_MATCH }));
+    const pod = await nextPod();
+    report(pod);
+    const agent = await startAgent(pod);
+    await discovery.sees(pod.metadata.name, 'ready');
+    const match = await discovery.allocate();
+    await agent.stop('SIGKILL');
+    report(pod, { game: { terminated: { exitCode: 137, reason: 'OOMKilled', message: 'loading\n' } } });
+    await until(async () => !(await discovery.server(pod.metadata.name)));
+    const { outcome, exit, lastLines } = await discovery.ended(match);
+    assert.deepEqual([outcome, exit.reason, lastLines], ['crashed', 'oom', ['loading']]);
   });
 
   test("gives its game's log through the API server", async (t) => {
@@ -219,7 +234,7 @@ describe('a pod', { concurrency: 4 }, () => {
 
   test("has a token that is of no use without its namespace's secret", async (t) => {
     const secrets = [{ metadata: { name: 'fleet-pod-key' }, data: { key: btoa('the-key\n') } }];
-    const { discovery, put, nextPod, report, startSidecar } = await startCluster(t, {
+    const { discovery, put, nextPod, report, startAgent } = await startCluster(t, {
       api: await startFakeApi(t, { secrets }),
     });
     assert.doesNotMatch(String((await put(podFile())).warnings), /whoever can read a pod/);
@@ -231,7 +246,7 @@ describe('a pod', { concurrency: 4 }, () => {
       (await fetch(`${discovery.url}/v1/agent`, { headers: { Authorization: `Bearer ${token}` } })).status;
     for (const key of ['$(FLEET_TOKEN)', ''])
       assert.equal(await statusWith(written.replace('$(FLEET_TOKEN)', key)), 401);
-    await startSidecar(pod, written.replace('$(FLEET_TOKEN)', 'the-key\n'));
+    await startAgent(pod, written.replace('$(FLEET_TOKEN)', 'the-key\n'));
     await discovery.sees(pod.metadata.name, 'ready');
   });
 
@@ -275,12 +290,12 @@ describe('a pod', { concurrency: 4 }, () => {
     delete older.metadata.labels['fleet-discovery/store'];
     for (const pod of [running, older]) first.report(pod);
 
-    const { api, discovery, startSidecar } = await startCluster(t, { api: first.api });
+    const { api, discovery, startAgent } = await startCluster(t, { api: first.api });
     await discovery.process.said(new RegExp(`${older.metadata.name} is taken in`));
     await sleep(6000); // A stray of its own that it cannot take in is deleted after 5 s.
     assert.deepEqual([api.asked('delete'), api.pods.has(pending.metadata.name)], [[], true]);
     assert.equal(discovery.process.err.match(/is taken in/g).length, 1);
-    await startSidecar(running);
+    await startAgent(running);
     await discovery.sees(running.metadata.name, 'ready');
   });
 });

@@ -190,6 +190,7 @@ test('a real kubelet', async (t) => {
     // Only a sidecar holds back a helper's signal, and kills one that ignores it.
     const helper = `trap "${agent === 'sidecar' ? 'echo signalled' : 'exit'}" TERM
       until /busybox wget -qO- "127.0.0.1:\${AGONES_SDK_HTTP_PORT:?}/gameserver"; do /busybox sleep 1; done
+      echo
       while :; do /busybox sleep 9999 & wait; done`;
     await scene('a helper calls the SDK, and ends with its pod', { helper }, async (t, id) => {
       await eventually(async () => (await logOf(id, 'helper')).includes(`"name":"${id}"`));
@@ -220,8 +221,7 @@ test('a real kubelet', async (t) => {
       const match = await play();
       await guest.sh('kill -USR1 $(ps -o ppid= -p $(pidof example-game))');
       const { outcome, exit } = await outcomeOf(match);
-      // The kernel kills a container whole, so an agent inside it cannot tell.
-      assert.deepEqual([outcome, exit?.reason], agent === 'sidecar' ? ['crashed', 'oom'] : ['lost', undefined]);
+      assert.deepEqual([outcome, exit?.reason], ['crashed', 'oom']);
     });
   }
 });

@@ -45,6 +45,7 @@ struct PodFixture {
       pod.exit_reason = "a container exited";
       pod.has_lost_agent = random.one_in(2);
     }
+    if (random.one_in(4)) pod.helper_failure = "a helper exited";
     fleet.set_launch(id, launch, now);
     pods.set(id, pod, now);
     fleet.set_observation(id, pod.launch, pods.observe(id), now);

@@ -156,6 +156,7 @@ void Streams::end_if(const std::function<bool(Stream&)>& is_over) {
 }
 
 void Streams::end_where(const service::TokenTest& unwanted) {
+  unanswered_.remove_if([&](const Stream& stream) { return unwanted(stream.server.app, stream.credential); });
   end_if([&](const Stream& stream) {
     if (unwanted(stream.server.app, stream.credential)) stream.writer->cut();
     return !stream.writer->is_open();

@@ -1,6 +1,7 @@
 #include "service/providers/kubernetes/cluster_provider.h"
 
 #include "service/providers/kubernetes/sidecar_rights.h"
+#include "service/registry/history_recorder.h"
 #include "wire/sdk_ports.h"
 
 namespace fleet::kubernetes {
@@ -103,11 +104,40 @@ std::vector<planner::Stray> ClusterProvider::strays(const std::string& app) cons
   return found;
 }
 
+// The kernel kills a container whole, so an agent inside it cannot tell. The history takes each part once, from
+// whichever instance is first.
+void ClusterProvider::record_lack_of_memory(const std::string& app, const ServerId& id, const Pod& pod) {
+  if (pod.has_sidecar || !pod.game_exit || !pod.game_exit->ran_out_of_memory) return;
+  const service::Server* known = context_.fleets[app].find(id);
+  const planner::Replica* replica = cache_[app].find(pod.launch);
+  if (known == nullptr || replica == nullptr || !context_.store.keeps_history()) return;
+
+  service::Server server = *known;
+  wire::Exit exit{.reason = wire::ExitReason::oom, .code = pod.game_exit->code};
+  exit.at = pod.game_exit->ended_at != kNever ? pod.game_exit->ended_at : server.updated_at;
+  for (const wire::SessionStatus& session : server.status.sessions) {
+    if (exit.sessions.size() < wire::kMaxNamedSessions) exit.sessions.push_back(session.id);
+  }
+  service::Transaction writes;
+  service::HistoryRecorder recorder(app, context_.now(), writes.entries);
+  recorder.exited(server, exit);
+  for (const wire::SessionStatus& session : known->status.sessions) {
+    recorder.reported(server, {.id = session.id,
+                               .outcome = wire::MatchOutcome::crashed,
+                               .started_at = session.started_at,
+                               .ended_at = exit.at,
+                               .exit = exit,
+                               .last_lines = pod.last_lines});
+  }
+  context_.store.commit(std::move(writes), nullptr);
+}
+
 void ClusterProvider::set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod) {
   Pods& pods = pods_[app];
   std::optional<Pod> before;
   if (const Pod* known = pods.find(id)) before = *known;
   if (before == pod) return;
+  if (pod) record_lack_of_memory(app, id, *pod);
   const std::set<ServerId> changed = pods.set(id, pod, context_.now());
   if (before && (!pod || pod->launch != before->launch)) cache_.set_observation(app, id, before->launch, std::nullopt);
   for (const ServerId& one : changed) cache_.set_observation(app, one, pods.find(one)->launch, pods.observe(one));

@@ -31,6 +31,8 @@ class ClusterProvider : public deployments::Provider {
   deployments::DeploymentCache& cache_;
 
  private:
+  void record_lack_of_memory(const std::string& app, const ServerId& id, const Pod& pod);
+
   std::map<std::string, Pods> pods_;
 };
 

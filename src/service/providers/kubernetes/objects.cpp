@@ -181,10 +181,10 @@ SeenPod read_pod(const Json& pod) {
       }
     }
   }
-  const std::string& game = metadata["annotations"][kGameAnnotation].text();
-  if (!spec["containers"].find("name", wire::PodTemplate::kAgentContainer).is_null()) seen.game_beside_sidecar = game;
+  seen.game_container = metadata["annotations"][kGameAnnotation].text();
 
   Pod& facts = seen.facts;
+  facts.has_sidecar = !spec["containers"].find("name", wire::PodTemplate::kAgentContainer).is_null();
   if (const auto written = Json::parse(metadata["annotations"][kRoleAnnotation].text())) {
     if (const auto role = read_json(*written, wire::read_role)) facts.role = *role;
   }
@@ -195,7 +195,7 @@ SeenPod read_pod(const Json& pod) {
   }
   const bool is_over = status["phase"] == "Failed" || status["phase"] == "Succeeded";
   if (is_over) facts.exit_reason = reason_and_message(status);
-  read_containers(status, game, facts);
+  read_containers(status, seen.game_container, facts);
   if (is_over && facts.exit_reason.empty()) facts.exit_reason = "its pod has ended";
   return seen;
 }

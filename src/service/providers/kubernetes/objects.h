@@ -22,7 +22,7 @@ struct SeenPod {
   std::set<uint16_t> host_ports;
   Json tolerations;
   std::string name_space;
-  std::string game_beside_sidecar;  // Its container, if the pod has a sidecar.
+  std::string game_container;
 
   Pod on(const Machine& machine) const;
 };

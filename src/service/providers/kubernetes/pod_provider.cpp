@@ -67,8 +67,8 @@ class PodProvider final : public ClusterProvider {
   std::shared_ptr<void> read_log(const planner::Replica& replica, const deployments::LogReading& reading) override {
     const ServerId& id = replica.launch.role.server;
     const SeenPod* pod = view_.find(id);
-    if (pod == nullptr || pod->facts.launch != replica.launch.id || pod->game_beside_sidecar.empty()) return nullptr;
-    return read_pod_log(loop_, settings_, path_of(pod->name_space, id), pod->game_beside_sidecar, reading);
+    if (pod == nullptr || pod->facts.launch != replica.launch.id || !pod->facts.has_sidecar) return nullptr;
+    return read_pod_log(loop_, settings_, path_of(pod->name_space, id), pod->game_container, reading);
   }
 
   void start(const std::string& app, const planner::Launch& launch, const wire::StartRequest& start_request) override {
