@@ -23,8 +23,9 @@ PodSettings read_pod_settings(const Field& field) {
   if (const Field sidecar = field["sidecar"]) {
     pod_settings.sidecar = {port(sidecar["http_port"]), port(sidecar["grpc_port"]), port(sidecar["hook_port"]),
                             sidecar["hook_key"].text(1, kMaxIdLength)};
-    for (const Json& name : sidecar["containers"].json().items())
+    for (const Json& name : sidecar["containers"].json().items()) {
       pod_settings.sidecar->containers.push_back(name.text());
+    }
   }
   return pod_settings;
 }

@@ -40,8 +40,9 @@ class LaunchTokens {
 
   std::optional<Reading> read(std::string_view token) const {
     const auto parts = split(token, '/');
-    if (!looks_like_one(token) || parts.size() < 4 || !cache_.all().contains(std::string(parts[1])))
+    if (!looks_like_one(token) || parts.size() < 4 || !cache_.all().contains(std::string(parts[1]))) {
       return std::nullopt;
+    }
     return Reading{std::string(parts[1]), ServerId(std::string(parts[2])), crypto_.hash(token)};
   }
 
