@@ -45,6 +45,7 @@ struct PodFixture {
       pod.exit_reason = "a container exited";
       pod.has_lost_agent = random.one_in(2);
     }
+    if (random.one_in(4)) pod.helper_failure = "a helper exited";
     fleet.set_launch(id, launch, now);
     pods.set(id, pod, now);
     fleet.set_observation(id, pod.launch, pods.observe(id), now);
@@ -57,7 +58,7 @@ struct PodFixture {
   }
   std::vector<PodAction> actions_at(Time time) const {
     PlanClock clock(time, {});
-    return reconcile(pods, fleet, plan_at(time), clock);
+    return reconcile(pods, "ours", fleet, plan_at(time), clock);
   }
   bool is_connected() const { return is_known && server.connected(); }
   bool game_is_over() const {

@@ -1,5 +1,7 @@
 #include "service/providers/kubernetes/cluster_provider.h"
 
+#include "service/providers/kubernetes/sidecar_rights.h"
+#include "service/registry/history_recorder.h"
 #include "wire/sdk_ports.h"
 
 namespace fleet::kubernetes {
@@ -19,6 +21,22 @@ void check_sidecars_config(const Field& field, const config::Config& config) {
   if (field["stop"]["shutdownCommand"]) field["stop"]["shutdownCommand"].fail(kNeedsEntrypoint);
 }
 
+// Either could be the one that is meant, so neither wins.
+void check_resources(const Field& field, const wire::ServerTemplate& server_template, const wire::PodTemplate& pod) {
+  const Json& own = pod.game()["resources"];
+  const auto refuse_both = [&](const char* ours, const char* kind, const char* theirs) {
+    if (!field[ours] || own[kind][theirs].is_null()) return;
+    field[ours].fail(cat("is also set by the template, as resources.", kind, ".", theirs, " of the container ",
+                         pod.container, ": keep one of the two"));
+  };
+  refuse_both("cpu", "requests", "cpu");
+  refuse_both("memoryMb", "requests", "memory");
+  refuse_both("memoryMb", "limits", "memory");
+  if (server_template.resources.processes != wire::ResourceLimits::kUsualProcesses) {
+    field["processes"].fail("is for nodes: a pod's limit is its kubelet's podPidsLimit");
+  }
+}
+
 }  // namespace
 
 void check_pod_file(const Field& top, const planner::DeploymentFile& file) {
@@ -28,6 +46,7 @@ void check_pod_file(const Field& top, const planner::DeploymentFile& file) {
     top["name"].fail("begins its pods' names, so it must be of a-z 0-9 and -, with no - at the end");
   }
   if (pod.pod_template["spec"]["hostNetwork"].is_true()) wire::refuse_sdk_ports(top["config"]);
+  check_resources(top["resources"], file.server_template, pod);
   if (pod.has_sidecar) check_sidecars_config(top["config"], planner::config_of(file.server_template));
 }
 
@@ -39,11 +58,13 @@ ClusterProvider::ClusterProvider(service::Context& context, deployments::Deploym
 std::vector<std::string> ClusterProvider::warnings(const std::string& app, const planner::DeploymentFile& file) const {
   std::vector<std::string> found;
   const wire::PodTemplate& pod = *file.server_template.pod;
-  const Json& game = pod.pod_template["spec"]["containers"].find("name", pod.container);
-  if (pod.has_sidecar && !game["lifecycle"]["preStop"].is_null()) {
+  if (pod.has_sidecar && !pod.game()["lifecycle"]["preStop"].is_null()) {
     found.emplace_back(
         "the game's container has a preStop hook of its own, so that alone holds back SIGTERM if its pod is evicted "
         "during a match");
+  }
+  if (const std::string why = why_sidecar_cannot_kill(pod); !why.empty()) {
+    found.push_back(why + ", so a container that outlives SIGTERM holds up a drain for its pod's whole grace period");
   }
   const planner::Place& cluster = *cache_[app].find_elastic_place(kProvider);
   for (const auto& [location, scale] : file.policy.pools) {
@@ -63,19 +84,52 @@ Result<std::string> ClusterProvider::address_of(const std::string& app, const pl
   return Error{"the cluster has not shown where this pod runs"};
 }
 
+std::string ClusterProvider::store_id(const std::string& app) const {
+  return schema::kStoreIds.get(context_.store, schema::kStoreIds.key(app)).value_or("");
+}
+
 std::vector<planner::Stray> ClusterProvider::strays(const std::string& app) const {
   std::vector<planner::Stray> found;
   const planner::FleetState& fleet = cache_[app];
   const planner::Place* cluster = fleet.find_elastic_place(kProvider);
   if (!cluster->connected() || !pods_.contains(app)) return found;
 
+  const std::string ours = store_id(app);
   for (const auto& [id, pod] : pods_.at(app).all()) {
     const bool may_have_an_agent = !pod.machine.empty() && pod.cut_off_at == kNever;
     if (may_have_an_agent && pod.role.server == id && fleet.find(id) == nullptr && wire::is_uuid(pod.launch.str())) {
-      found.push_back({pod.role, pod.launch, cluster, pod.is_terminating});
+      found.push_back({pod.role, pod.launch, cluster, pod.is_terminating, pod.is_of_another_store(ours)});
     }
   }
   return found;
+}
+
+// The kernel kills a container whole, so an agent inside it cannot tell. The history takes each part once, from
+// whichever instance is first.
+void ClusterProvider::record_lack_of_memory(const std::string& app, const ServerId& id, const Pod& pod) {
+  if (pod.has_sidecar || !pod.game_exit || !pod.game_exit->ran_out_of_memory) return;
+  const service::Server* known = context_.fleets[app].find(id);
+  const planner::Replica* replica = cache_[app].find(pod.launch);
+  if (known == nullptr || replica == nullptr || !context_.store.keeps_history()) return;
+
+  service::Server server = *known;
+  wire::Exit exit{.reason = wire::ExitReason::oom, .code = pod.game_exit->code};
+  exit.at = pod.game_exit->ended_at != kNever ? pod.game_exit->ended_at : server.updated_at;
+  for (const wire::SessionStatus& session : server.status.sessions) {
+    if (exit.sessions.size() < wire::kMaxNamedSessions) exit.sessions.push_back(session.id);
+  }
+  service::Transaction writes;
+  service::HistoryRecorder recorder(app, context_.now(), writes.entries);
+  recorder.exited(server, exit);
+  for (const wire::SessionStatus& session : known->status.sessions) {
+    recorder.reported(server, {.id = session.id,
+                               .outcome = wire::MatchOutcome::crashed,
+                               .started_at = session.started_at,
+                               .ended_at = exit.at,
+                               .exit = exit,
+                               .last_lines = pod.last_lines});
+  }
+  context_.store.commit(std::move(writes), nullptr);
 }
 
 void ClusterProvider::set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod) {
@@ -83,6 +137,7 @@ void ClusterProvider::set_pod(const std::string& app, const ServerId& id, const 
   std::optional<Pod> before;
   if (const Pod* known = pods.find(id)) before = *known;
   if (before == pod) return;
+  if (pod) record_lack_of_memory(app, id, *pod);
   const std::set<ServerId> changed = pods.set(id, pod, context_.now());
   if (before && (!pod || pod->launch != before->launch)) cache_.set_observation(app, id, before->launch, std::nullopt);
   for (const ServerId& one : changed) cache_.set_observation(app, one, pods.find(one)->launch, pods.observe(one));

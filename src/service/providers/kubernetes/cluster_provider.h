@@ -25,10 +25,14 @@ class ClusterProvider : public deployments::Provider {
   void set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod);
 
  protected:
+  std::string store_id(const std::string& app) const;
+
   service::Context& context_;
   deployments::DeploymentCache& cache_;
 
  private:
+  void record_lack_of_memory(const std::string& app, const ServerId& id, const Pod& pod);
+
   std::map<std::string, Pods> pods_;
 };
 
