@@ -151,7 +151,7 @@ describe('servers under a root node', { concurrency: 3 }, () => {
     const { discovery, hostile } = await startFleet(t);
     const game = await hostile('bomb', { resources: { processes: 20 } });
     await game.type(`env -i setsid ${FORK_WITHOUT_END}`);
-    await until(async () => /^refused/m.test(await game.log()));
+    await until(() => /^refused/m.test(game.log()));
     const theirs = async () => (await run(t, 'pgrep', ['--uid', game.uid])).out.split('\n').filter(Boolean);
     const forks = await theirs();
     assert.ok(forks.length >= 15 && forks.length <= 21, forks.join());

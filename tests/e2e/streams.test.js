@@ -44,3 +44,15 @@ test('30 readers who ask for one log at once are all served', { timeout: 60_000 
   await agent.said(/^2000$/m);
   assert.deepEqual(await times(30, async () => (await discovery.ok('GET', LOGS)).length), Array(30).fill(2000));
 });
+
+test('a log that is read again and again, with no pause, shows its new lines', async (t) => {
+  const discovery = await startDiscovery(t);
+  await startMember(t, discovery, { game: ['cat'] });
+  const server = `${APP}/servers/gs-1`;
+  const read = async () => (await discovery.ok('GET', `${server}/logs`)).map((one) => one.line);
+
+  for (const command of ['one', 'two', 'three']) {
+    await discovery.ok('POST', `${server}/console`, { command });
+    await until(async () => (await read()).includes(command));
+  }
+});

@@ -125,7 +125,7 @@ test('a node under systemd', async (t) => {
   await t.test('a game that forks without end stops no launch, and all of it goes with its agent', async () => {
     const game = await play('forker', { resources: { processes: 50 } });
     await game.type(FORK_WITHOUT_END);
-    await eventually(async () => /^refused/m.test(await game.log()));
+    await eventually(() => /^refused/m.test(game.log()));
     assert.ok(Number(await guest.sh(`pgrep --count --uid ${game.uid}`)) <= 50);
 
     await dismiss(await deploy('late'));
@@ -173,6 +173,8 @@ test('a node under systemd', async (t) => {
     const shutdownCommand = 'sleep 5; echo saved >/srv/save-games/world; exit 0';
     const config = { counters: [{ name: 'sessions', capacity: 1 }], game: { uid: 1500 }, stop: { shutdownCommand } };
     const game = await play('saver', { config });
+    const after = await guest.sh(`systemctl show --property After ${unitOf(game)}`);
+    assert.match(after, /srv-save\\+x2dgames\.mount/);
     await guest.reboot();
 
     assert.equal((await endOf(game)).outcome, 'stopped');

@@ -12,17 +12,15 @@ const HIDDEN = /Permission denied|No such file/;
 // The game of that server, with what it knows of itself.
 export async function breakInto(discovery, serverId, timeout) {
   const path = `${APP}/servers/${serverId}`;
-  const log = async () => (await discovery.ok('GET', `${path}/logs`)).map((one) => one.line).join('\n');
+  const stream = await discovery.follow(`${path}/logs?follow=true`);
+  const log = () => stream.lines.map((one) => one.line).join('\n');
   const type = (command) => until(() => discovery.ok('POST', `${path}/console`, { command }), timeout);
   const run = async (script) => {
     const mark = randomUUID();
     await type(`echo ${mark}; (${script}) 2>&1 </dev/null; echo; echo ${mark} $?`);
     const pattern = new RegExp(`${mark}\\n([^]*)${mark} (\\d+)`);
-    return until(async () => {
-      const lines = await log();
-      assert.match(lines, pattern);
-      return lines.match(pattern);
-    }, timeout).then((found) => found[1].trim());
+    await until(() => (assert.match(log(), pattern), true), timeout);
+    return log().match(pattern)[1].trim();
   };
   const [uid, pid, agent, sdkPort, grpcPort, root, data] = (
     await run('echo $UID $$ $PPID $AGONES_SDK_HTTP_PORT $AGONES_SDK_GRPC_PORT $PWD $HOME')
