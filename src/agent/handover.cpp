@@ -64,8 +64,9 @@ bool Handover::append(std::string_view bytes) {
 
 bool Handover::replace(std::string_view bytes) {
   if (!replace_or_remove(folder.reports(), bytes)) return false;
-  if (results_.empty())
+  if (results_.empty()) {
     LaunchFolder::remove_file(folder.results());  // An earlier agent's, which are among the reports by now.
+  }
   return true;
 }
 

@@ -51,8 +51,9 @@ int main(int argc, char** argv) {
   io::prepare_process();
   io::raise_open_file_limit();
 
-  if (const Result<> loaded = agent::load_launch_environment(); !loaded)
+  if (const Result<> loaded = agent::load_launch_environment(); !loaded) {
     return cli::fail(kProgram, loaded.error().message, 1);
+  }
 
   agent::Flags flags;
   const cli::CommandLine line = agent::declare(flags);

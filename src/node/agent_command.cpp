@@ -63,8 +63,9 @@ struct Preparation : LaunchContext {
 
   config::Placeholders placeholders() const {
     config::Placeholders known{.id = occupant.name()};
-    for (const uint16_t port : occupant.ports)
+    for (const uint16_t port : occupant.ports) {
       known.ports.emplace_back(server_template.ports[known.ports.size()], port);
+    }
     return known;
   }
 

@@ -70,12 +70,14 @@ Result<> own_folder(const std::string& path, int64_t uid, int64_t gid, mode_t mo
     return Error{cat(path, " is a link that root has not made: remove it, or run chown -h root on it")};
   }
   if (Result<> made = make_if_missing(path); !made) return made;
-  if (chown(path.c_str(), static_cast<uid_t>(uid), static_cast<gid_t>(gid)) == 0 && chmod(path.c_str(), mode) == 0)
+  if (chown(path.c_str(), static_cast<uid_t>(uid), static_cast<gid_t>(gid)) == 0 && chmod(path.c_str(), mode) == 0) {
     return {};
+  }
   const bool is_unmapped = errno == EINVAL;
   Error error = io::system_error("cannot give ", path, " to user ", cat(std::max(uid, gid)));
-  if (is_unmapped)
+  if (is_unmapped) {
     error.message += "; set users.first and users.last in the node's config to ids that its container has";
+  }
   return error;
 }
 

@@ -36,8 +36,9 @@ void close_earlier_users_folders(const std::string& parent) {
   std::error_code error;
   for (std::filesystem::directory_iterator entry(parent, error), end; !error && entry != end; entry.increment(error)) {
     struct stat facts{};
-    if (lstat(entry->path().c_str(), &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid != 0)
+    if (lstat(entry->path().c_str(), &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid != 0) {
       chmod(entry->path().c_str(), kPrivate);
+    }
   }
 }
 
@@ -69,8 +70,9 @@ Result<> StateFolder::claim() {
   }
   if (claimed) claimed = make_if_missing(ankor::install_dir(path_));  // Whoever its operator has given it to keeps it.
   if (!claimed || geteuid() != 0) return claimed;
-  for (const char* name : {"demos", "events"})
+  for (const char* name : {"demos", "events"}) {
     std::ignore = make_own(cat(path_, "/", name), kPrivate);  // Their users say what is wrong.
+  }
   for (const char* name : {"slots", "launches"}) close_earlier_users_folders(cat(path_, "/", name));
   return {};
 }

@@ -69,8 +69,9 @@ std::vector<std::string> properties_of(const Unit& unit) {
       "ProtectProc=invisible", "InaccessiblePaths=-/run/dbus -/run/systemd/transient"};
   // A core weighs 100, as does a server that states no size.
   if (size.millicpus > 0) properties.push_back(cat("CPUWeight=", std::clamp<int64_t>(size.millicpus / 10, 1, 10'000)));
-  if (size.memory_mb > 0)
+  if (size.memory_mb > 0) {
     properties.insert(properties.end(), {cat("MemoryMax=", size.memory_mb, "M"), "MemorySwapMax=0"});
+  }
   // systemd-run takes one level of backslashes off a property's words.
   for (const std::string& other : what_a_save_may_need()) properties.push_back("After=" + with_each("\\", '\\', other));
   for (const std::string& path : unit.paths) {

@@ -23,8 +23,9 @@ LaunchEnd end_of_server(const SlotOccupant& occupant, const ExitStatus& status) 
 
 LaunchEnd end_of_run(const Machine::AgentExit& ending) {
   // An agent that recorded no end of its game was either killed, or never started the game.
-  if (ending.game_reason.empty())
+  if (ending.game_reason.empty()) {
     return ending.status->signal.empty() && ending.status->is_known ? LaunchEnd::launch_failed : LaunchEnd::crashed;
+  }
   if (ending.game_reason == "requested") return LaunchEnd::clean_exit;  // By the game itself, or by hand.
   const auto* same = std::ranges::find(wire::kLaunchEnds, ending.game_reason);
   return same == wire::kLaunchEnds.end() ? LaunchEnd::crashed
