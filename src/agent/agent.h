@@ -73,6 +73,7 @@ class Agent {
   void watch_sidecar_game();
   void hear_of_exit(const wire::GameExited& exit);
   void begin_pods_end();
+  void stop_loop();
   Result<> open_hook();
 
   void carry_out(const session::Effect& effect);

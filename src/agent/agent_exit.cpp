@@ -70,7 +70,7 @@ Millis Agent::time_for_reports() {
 }
 
 void Agent::leave() {
-  if (!fleet_) return loop_.stop();
+  if (!fleet_) return stop_loop();
 
   awaits_reports_ = stop_signal_.empty() && !pod_deadline_;
   fleet_->link.await_reports_kept(time_for_reports(), [this] {
@@ -80,7 +80,7 @@ void Agent::leave() {
       hand_over();
     }
     awaits_reports_ = false;
-    fleet_->link.say_goodbye(stop_signal_, [this] { loop_.stop(); });
+    fleet_->link.say_goodbye(stop_signal_, [this] { stop_loop(); });
   });
 }
 

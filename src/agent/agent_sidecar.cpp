@@ -19,8 +19,14 @@ void Agent::watch_sidecar_game() {
     const auto sockets = settings_.game_port() ? game_port_.sockets() : std::nullopt;
     return sockets && !sockets->empty();
   };
-  sidecar_game_.emplace(loop_, game::PodProcesses(wire::PodTemplate::kAgentContainer, settings_.pod_containers),
-                        config_.stop.term_timeout, std::move(events));
+  sidecar_game_.emplace(
+      loop_, game::PodProcesses(wire::PodTemplate::kAgentContainer, settings_.pod_containers, settings_.spares_game),
+      config_.stop.term_timeout, std::move(events));
+}
+
+void Agent::stop_loop() {
+  if (!sidecar_game_) return loop_.stop();
+  sidecar_game_->outlast_the_rest([this] { loop_.stop(); });
 }
 
 // Discovery repeats it until we have gone.

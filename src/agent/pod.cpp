@@ -42,6 +42,7 @@ void settle_in_pod(const wire::PodSettings& pod, Settings& settings) {
   if (!pod.sidecar) return;
   settings.setup.is_sidecar = true;
   settings.pod_containers = pod.sidecar->containers;
+  settings.spares_game = pod.sidecar->spares_game;
   // On a dual-stack cluster the kubelet may call either of the pod's addresses.
   settings.hook = {{pod.shares_host_network ? wire::PodSettings::kHookHostOnHostNetwork : "::", pod.sidecar->hook_port},
                    cat(wire::PodSettings::kHookPath, pod.sidecar->hook_key)};

@@ -26,6 +26,7 @@ struct Settings {
   };
   std::optional<Seconds> pod_grace;         // In one of Discovery's pods.
   std::vector<std::string> pod_containers;  // That a sidecar can see, the game's first.
+  bool spares_game = false;                 // A sidecar may not kill it.
   std::optional<Hook> hook;                 // A sidecar's.
   std::optional<Url> discovery;
   net::TlsContext tls;  // If any URL needs it.

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
-#include <span>
 
 #include "base/text.h"
 #include "io/fd.h"
+#include "io/log.h"
 
 namespace fleet::game {
 
@@ -20,7 +20,8 @@ std::string mounts_of(std::string_view process) {
 
 }  // namespace
 
-PodProcesses::PodProcesses(std::string_view own_container, const std::vector<std::string>& containers) {
+PodProcesses::PodProcesses(std::string_view own_container, const std::vector<std::string>& containers, bool spares_game)
+    : spares_game_(spares_game) {
   const std::string mounts = mounts_of("self");
   const size_t end = mounts.find(cat("/containers/", own_container, "/"));
   if (end == std::string::npos) return;
@@ -30,16 +31,16 @@ PodProcesses::PodProcesses(std::string_view own_container, const std::vector<std
   }
 }
 
-std::vector<pid_t> PodProcesses::find(size_t first_containers) const {
+std::vector<pid_t> PodProcesses::find(Folders folders) {
   std::vector<pid_t> found;
-  if (!can_see()) return found;
+  if (folders.empty()) return found;
   std::error_code error;
   for (std::filesystem::directory_iterator one("/proc", error), end; !error && one != end; one.increment(error)) {
     const auto pid = parse_integer(one->path().filename().string());
     if (!pid) continue;
     const std::string mounts = mounts_of(cat(*pid));
     const auto is_mounted = [&](const std::string& folder) { return mounts.find(folder) != std::string::npos; };
-    if (std::ranges::any_of(std::span(folders_).first(first_containers), is_mounted)) {
+    if (std::ranges::any_of(folders, is_mounted)) {
       found.push_back(static_cast<pid_t>(*pid));
     }
   }
@@ -47,16 +48,18 @@ std::vector<pid_t> PodProcesses::find(size_t first_containers) const {
 }
 
 std::optional<bool> PodProcesses::game_runs() {
+  if (!can_see()) return std::nullopt;
   if (games_ && (kill(*games_, 0) == 0 || errno != ESRCH)) return true;
-  const std::vector<pid_t> found = find(1);
+  const std::vector<pid_t> found = find(Folders(folders_).first(1));
   if (found.empty()) return games_ ? std::optional(false) : std::nullopt;
+  if (!games_) log::info("the game's container is running");
   games_ = found.front();
   return true;
 }
 
 bool PodProcesses::kill_all() const {
   bool may = true;
-  for (const pid_t pid : find(folders_.size())) may = (kill(pid, SIGKILL) == 0 || errno == ESRCH) && may;
+  for (const pid_t pid : find(to_kill())) may = (kill(pid, SIGKILL) == 0 || errno == ESRCH) && may;
   return may;
 }
 

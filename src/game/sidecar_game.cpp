@@ -14,10 +14,20 @@ SidecarGame::SidecarGame(Scheduler& scheduler, PodProcesses processes, Millis te
 }
 
 void SidecarGame::keep_looking() {
-  if (!looking_.armed() && !has_stopped_) looking_.after(kLookPeriod, [this] { look(); });
+  if (!looking_.armed()) looking_.after(kLookPeriod, [this] { look(); });
 }
 
-void SidecarGame::pod_is_ending() { pod_ending_at_ = std::min(pod_ending_at_, scheduler_.now()); }
+void SidecarGame::pod_is_ending() {
+  pod_ending_at_ = std::min(pod_ending_at_, scheduler_.now());
+  if (has_exited_) keep_looking();
+}
+
+void SidecarGame::outlast_the_rest(Task leave) {
+  if (!has_exited_ || !processes_.any_runs()) return leave();
+  leave_ = std::move(leave);
+  leaving_at_ = std::min(leaving_at_, scheduler_.now());
+  keep_looking();
+}
 
 void SidecarGame::stop() {
   stopped_at_ = std::min(stopped_at_, scheduler_.now());
@@ -37,17 +47,21 @@ void SidecarGame::release() {
 
 void SidecarGame::look() {
   if (!has_exited_ && is_game_over()) exited({.is_known = false});
-  // Whoever deletes the pod of a game that has exited gives it a short grace.
-  const bool is_done = has_exited_ && (pod_ending_at_ == kNever || !processes_.any_runs() || gives_up_on_the_rest());
-  if (!is_done) return keep_looking();
-  has_stopped_ = true;
-  looking_.cancel();
-  events_.stopped();
+  if (!has_exited_) return keep_looking();
+  const bool is_pod_ending = pod_ending_at_ != kNever;
+  if (is_pod_ending && processes_.any_runs() && !gives_up_on_the_rest()) return keep_looking();
+  if (!std::exchange(has_stopped_, true)) events_.stopped();
+  if (!leave_) return;
+  // Discovery gives a pod whose sidecar has ended a short grace.
+  if (!is_pod_ending && processes_.any_runs() && !has_passed(leaving_at_, kWaitForDeletion)) return keep_looking();
+  std::exchange(leave_, nullptr)();
 }
 
 bool SidecarGame::is_game_over() {
   const std::optional<bool> runs = processes_.game_runs();
-  if (runs == true) return gives_up_on_the_rest();
+  if (runs == true) {
+    return processes_.spares_game() ? has_passed(signalled_at(), term_timeout_) : gives_up_on_the_rest();
+  }
   if (runs == false) {
     if (vanished_at_ == kNever) {
       vanished_at_ = scheduler_.now();

@@ -16,11 +16,12 @@ class SidecarGame {
   static constexpr Millis kLookPeriod = 100ms;
   static constexpr Millis kQuiet = 1s;           // After which a game that we cannot see is taken to have gone.
   static constexpr Millis kWaitForStatus = 15s;  // Only the kubelet knows it, and Discovery passes it on.
+  static constexpr Millis kWaitForDeletion = 15s;
 
   struct Events {
     Task vanished;                                  // Its status is yet to come.
     std::function<void(const ExitStatus&)> exited;  // Once.
-    Task stopped;                                   // Once, when the pod's other containers need us no more either.
+    Task stopped;                                   // Once. In a pod that is ending, after its other containers.
     std::function<bool()> shows_life;               // Since this was last asked.
   };
 
@@ -30,6 +31,8 @@ class SidecarGame {
   void stop();
   void exited(const ExitStatus& status);
   bool has_exited() const { return has_exited_; }
+  // The pod may be on the point of being deleted with its whole grace, and then nobody else would kill its helpers.
+  void outlast_the_rest(Task leave);
 
   void await_release() const { is_released_.wait(false); }  // On the hook's thread.
   void release();
@@ -47,6 +50,8 @@ class SidecarGame {
   const Millis term_timeout_;
   const Events events_;
   Timer looking_;
+  Task leave_;
+  Time leaving_at_ = kNever;
   Time stopped_at_ = kNever;
   Time pod_ending_at_ = kNever;
   Time vanished_at_ = kNever;

@@ -23,6 +23,7 @@ PodSettings read_pod_settings(const Field& field) {
   if (const Field sidecar = field["sidecar"]) {
     pod_settings.sidecar = {port(sidecar["http_port"]), port(sidecar["grpc_port"]), port(sidecar["hook_port"]),
                             sidecar["hook_key"].text(1, kMaxIdLength)};
+    pod_settings.sidecar->spares_game = sidecar["spares_game"].boolean_or(false);
     for (const Json& name : sidecar["containers"].json().items()) {
       pod_settings.sidecar->containers.push_back(name.text());
     }

@@ -27,10 +27,12 @@ struct PodSettings {
     uint16_t hook_port = 0;
     std::string hook_key;                 // After kHookPath, so that nobody but the kubelet can stop the server.
     std::vector<std::string> containers;  // Whose processes it can see, the game's first.
+    bool spares_game = false;             // It may be seen, but not killed.
 
     static void fields(auto& self, auto& field) {
       field("http_port", self.http_port)("grpc_port", self.grpc_port);
       field("hook_port", self.hook_port)("hook_key", self.hook_key)("containers", self.containers);
+      field("spares_game", self.spares_game);
     }
   };
 

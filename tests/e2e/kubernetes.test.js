@@ -283,7 +283,8 @@ test('a fleet in Kubernetes', async (t) => {
 
   await t.test("fits several sidecars on the host's own network", async () => {
     const containers = ['game', 'helper'].map((name) => ({ name, image: 'shell:1', args: ['-c', 'exec sleep 1000'] }));
-    const file = podFile({ version: 'host', spec: { hostNetwork: true, containers }, scale: { ready: 3 } });
+    const spec = { hostNetwork: true, containers, shareProcessNamespace: true }; // As PID 1, sleep would ignore SIGTERM.
+    const file = podFile({ version: 'host', spec, scale: { ready: 3 } });
     await succeeds(deploy({ ...file, container: 'game' }, '--wait'));
     await hasPodsOnlyFor('host ready', 'host ready', 'host ready');
   });
@@ -307,9 +308,16 @@ test('a fleet in Kubernetes', async (t) => {
     const containers = ['game', 'helper'].map((name) => ({ name, ...deaf }));
     const config = { health: { check: 'process' }, stop: { termTimeoutSeconds: 1 } };
     await succeeds(
-      deploy({ ...podFile({ version: 'deaf', spec: { containers }, config }), container: 'game' }, '--wait'),
+      deploy(
+        {
+          ...podFile({ version: 'deaf', spec: { containers, shareProcessNamespace: true }, config }),
+          container: 'game',
+        },
+        '--wait',
+      ),
     );
     const [{ serverId }] = await hasPodsOnlyFor('deaf ready');
+    await until(() => containers.every(({ name }) => kubelets.pod(serverId).container(name).log.includes('deaf')));
     await plane.ok('DELETE', `${PODS}/${serverId}`);
     await until(() => !cluster.pod(serverId));
     assert.deepEqual(
@@ -365,7 +373,7 @@ test('a fleet in Kubernetes', async (t) => {
     assert.equal(cluster.pod(match.serverId).metadata.deletionTimestamp, undefined);
 
     target.status = 200;
-    await until(() => cluster.pods().length === 0);
+    await until(() => cluster.pods().length === 0, 100_000); // The wait between uploads grows to a minute.
     assert.equal(target.replays.get(match.allocationId), match.allocationId);
     await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
   });

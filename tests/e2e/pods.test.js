@@ -8,6 +8,8 @@ import { AGONES, APP, sha256, spawnAgent } from '../support/fleet.js';
 import { DEPLOYMENT, deploymentFile } from '../support/nodes.js';
 import { defer, folder, freePort, sleep, until } from '../support/processes.js';
 
+const KEY = 'the-key'.padEnd(32, '0');
+const secretsWith = (key) => [{ metadata: { name: 'fleet-pod-key' }, data: { key: btoa(key) } }];
 const RUNNING = { running: {} };
 const ONE_MATCH = { counters: [{ name: 'sessions', capacity: 1 }], health: { check: 'process' } };
 const nodeOf = (name, { metadata, ...spec } = {}) => ({
@@ -54,6 +56,15 @@ async function startCluster(t, options) {
     const agent = spawnAgent(t, { env, args: ['--grpc-port', 0] });
     defer(t, () => agent.stop('SIGKILL')); // It would wait for its match.
     return agent;
+  };
+  // The pod that a file makes, and the warnings about it.
+  cluster.tryOut = async (file) => {
+    const { warnings = [] } = await cluster.put(file);
+    const { spec } = await cluster.nextPod();
+    await discovery.ok('DELETE', DEPLOYMENT);
+    await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
+    const { sidecar } = JSON.parse(variableOf(spec.containers[0], 'FLEET_POD'));
+    return { spec, sidecar, warning: warnings.find((one) => /holds up a drain/.test(one)) ?? '' };
   };
   cluster.runNext = async (node) => {
     const pod = await cluster.nextPod();
@@ -109,6 +120,58 @@ describe('a pod', { concurrency: 4 }, () => {
     ]);
     assert.deepEqual(await rightsUnder('4', { shareProcessNamespace: false }), [false, 65532, undefined, true]);
     assert.deepEqual(await rightsUnder('5', { hostPID: true }), [undefined, 65532, undefined, true]);
+  });
+
+  test("shares its processes unasked only if the game can then read no helper's secrets", async (t) => {
+    const { tryOut } = await startCluster(t);
+    const as = (name, runAsUser, more) => ({ name, securityContext: { runAsUser, ...more } });
+    const exposed = /might let the game read the secrets of the container helper/;
+    for (const [spec, shares, warns] of [
+      [{}, undefined, exposed],
+      [{ securityContext: { runAsUser: 7 } }, undefined, exposed],
+      [{ containers: [as('game'), as('helper', 8)] }, undefined, exposed],
+      [{ containers: [as('game', 7), as('helper')] }, undefined, exposed],
+      [{ containers: [as('game', 0), as('helper', 8)] }, undefined, exposed],
+      [{ containers: [as('game', 7, { privileged: true }), as('helper', 8)] }, undefined, exposed],
+      [{ containers: [as('game')], initContainers: [{ name: 'helper', restartPolicy: 'Always' }] }, undefined, exposed],
+      [{ containers: [as('game'), as('fleet-agent', 0)], initContainers: [as('first')] }, true, /^$/],
+      [{ containers: [as('game', 7), as('helper', 8)] }, true, /cannot kill the container helper/],
+      [{ containers: [as('game', 7), as('fleet-agent', 8)] }, true, /cannot kill the container game/],
+      [{ containers: [as('game'), as('fleet-agent', 0, { capabilities: { drop: ['ALL'] } })] }, true, /cannot kill/],
+      [{ shareProcessNamespace: true }, true, /^$/],
+    ]) {
+      const made = await tryOut(withHelper({ spec }));
+      assert.equal(made.spec.shareProcessNamespace, shares, JSON.stringify(spec));
+      assert.match(made.warning, warns, JSON.stringify(spec));
+    }
+  });
+
+  test('has its sidecar kill no container that has a hook of its own', async (t) => {
+    const { tryOut } = await startCluster(t);
+    const lifecycle = { preStop: { exec: { command: ['save'] } } };
+    for (const [hooked, wanted] of [
+      ['helper', [['game'], false]],
+      ['game', [['game', 'helper'], true]],
+    ]) {
+      const containers = ['game', 'helper'].map((name) => ({ name, ...(name === hooked && { lifecycle }) }));
+      const { sidecar, warning } = await tryOut(withHelper({ spec: { containers, shareProcessNamespace: true } }));
+      assert.deepEqual([sidecar.containers, sidecar.spares_game], wanted);
+      assert.match(warning, new RegExp(`does not kill the container ${hooked}`));
+    }
+  });
+
+  test('with match files lets its sidecar read them, and gets a short grace once that has ended', async (t) => {
+    const { api, put, nextPod, report, startAgent, discovery } = await startCluster(t);
+    const artifacts = { paths: ['*.replay'], url: 'http://127.0.0.1:1', spoolDir: folder(t)('spool') };
+    await put(podFile({ config: { ...ONE_MATCH, artifacts, stop: { termTimeoutSeconds: 7 } } }));
+    const pod = await nextPod();
+    assert.deepEqual(pod.spec.containers[0].securityContext.capabilities.add, ['KILL', 'DAC_OVERRIDE']);
+    report(pod);
+    await startAgent(pod);
+    await discovery.sees(pod.metadata.name, 'ready');
+    const ended = { terminated: { exitCode: 0 } };
+    report(pod, { game: ended, 'fleet-agent': ended });
+    assert.equal((await until(() => api.asked('delete')[0])).grace, '17');
   });
 
   test("tells its match how the game ended, as far as that is the match's own end", async (t) => {
@@ -191,13 +254,19 @@ describe('a pod', { concurrency: 4 }, () => {
   });
 
   test('that is still being set up at its timeout says so, and its node is avoided only the second time', async (t) => {
-    const { put, status, nextPod, report } = await startCluster(t);
-    await put(podFile({ rollout: { readyTimeoutSeconds: 5 } }));
-    const creating = { waiting: { reason: 'ContainerCreating' } };
-    report(await nextPod(), { game: creating });
+    const { api, put, status, nextPod } = await startCluster(t);
+    // From its first moment, so that no report has to come before the timeout.
+    api.admit = (pod) => {
+      pod.spec.nodeName = 'n1';
+      pod.status = { containerStatuses: [{ name: 'game', state: { waiting: { reason: 'ContainerCreating' } } }] };
+    };
+    await put(podFile({ rollout: { readyTimeoutSeconds: 12 } }));
+    await nextPod();
     const second = await nextPod();
-    assert.match((await status()).lastFailure.reason, /within 5 s: ContainerCreating: the image of its container game/);
-    report(second, { game: creating });
+    assert.match(
+      (await status()).lastFailure.reason,
+      /within 12 s: ContainerCreating: the image of its container game/,
+    );
     assert.deepEqual([avoidedBy(second), avoidedBy(await nextPod())], [undefined, ['n1']]);
   });
 
@@ -233,7 +302,7 @@ describe('a pod', { concurrency: 4 }, () => {
   });
 
   test("has a token that is of no use without its namespace's secret", async (t) => {
-    const secrets = [{ metadata: { name: 'fleet-pod-key' }, data: { key: btoa('the-key\n') } }];
+    const secrets = secretsWith(`${KEY}\n`);
     const { discovery, put, nextPod, report, startAgent } = await startCluster(t, {
       api: await startFakeApi(t, { secrets }),
     });
@@ -246,8 +315,15 @@ describe('a pod', { concurrency: 4 }, () => {
       (await fetch(`${discovery.url}/v1/agent`, { headers: { Authorization: `Bearer ${token}` } })).status;
     for (const key of ['$(FLEET_TOKEN)', ''])
       assert.equal(await statusWith(written.replace('$(FLEET_TOKEN)', key)), 401);
-    await startAgent(pod, written.replace('$(FLEET_TOKEN)', 'the-key\n'));
+    await startAgent(pod, written.replace('$(FLEET_TOKEN)', `${KEY}\n`));
     await discovery.sees(pod.metadata.name, 'ready');
+  });
+
+  test('has no use for a key that could be guessed', async (t) => {
+    const api = await startFakeApi(t, { secrets: secretsWith(KEY.slice(1)) });
+    const { put, runNext } = await startCluster(t, { api });
+    assert.match(String((await put(podFile())).warnings), /no usable secret .* must be 32 to 256 letters/);
+    await runNext();
   });
 
   test('runs under a role that may read no secret, with a warning', async (t) => {
@@ -294,6 +370,9 @@ describe('a pod', { concurrency: 4 }, () => {
     await discovery.process.said(new RegExp(`${older.metadata.name} is taken in`));
     await sleep(6000); // A stray of its own that it cannot take in is deleted after 5 s.
     assert.deepEqual([api.asked('delete'), api.pods.has(pending.metadata.name)], [[], true]);
+    assert.equal(discovery.process.err.match(/is taken in/g).length, 1);
+    const forged = { Authorization: `Bearer ${variableOf(running.spec.containers[0], 'FLEET_TOKEN')}x` };
+    assert.equal((await fetch(`${discovery.url}/v1/agent`, { headers: forged })).status, 401);
     assert.equal(discovery.process.err.match(/is taken in/g).length, 1);
     await startAgent(running);
     await discovery.sees(running.metadata.name, 'ready');

@@ -23,8 +23,15 @@ function makePod(t) {
   return { run, seen: { prefix: inContainer('fleet-agent'), containers: ['game', 'helper'] } };
 }
 
-async function startSidecar(t, discovery, { prefix, containers, ...brief } = {}) {
-  const sidecar = { http_port: 0, grpc_port: 0, hook_port: await freePort(), hook_key: 'its-key', containers };
+async function startSidecar(t, discovery, { prefix, containers, spares_game, ...brief } = {}) {
+  const sidecar = {
+    http_port: 0,
+    grpc_port: 0,
+    hook_port: await freePort(),
+    hook_key: 'its-key',
+    containers,
+    spares_game,
+  };
   const pod = {
     discovery: discovery.url,
     server_id: 'pod-1',
@@ -108,7 +115,8 @@ test("the hook answers at both of a pod's families, and on the host's network on
 });
 
 const RUNS = { counters: [{ name: 'sessions', capacity: 1 }], health: { check: 'process' } };
-const LOOKS_MS = 1000; // A sidecar looks for its game ten times in that.
+const SEES_GAME = /the game's container is running/;
+const stopsWithin = (termTimeoutSeconds) => ({ ...AGONES, stop: { termTimeoutSeconds, shutdownGraceMs: 0 } });
 
 test('a game that exits while idle is out of rotation before the kubelet has said so', async (t) => {
   const [discovery, pod] = [await startDiscovery(t), makePod(t)];
@@ -116,27 +124,55 @@ test('a game that exits while idle is out of rotation before the kubelet has sai
   await pod.run('helper', 'true');
   const agent = await startSidecar(t, discovery, { ...pod.seen, config: RUNS });
   await discovery.sees('pod-1', 'ready');
-  await sleep(LOOKS_MS);
+  await agent.said(SEES_GAME);
   await game.stop('SIGKILL');
   assert.match((await discovery.sees('pod-1', 'draining/shutdown')).detail, /its game has exited/);
   assert.equal((await discovery.tryAllocate()).body.reason, 'no_capacity');
   await agent.stop('SIGKILL'); // It would wait for the helper.
 });
 
-test('a sidecar stays for as long as its game saves, and kills only what outlives its time', async (t) => {
+test('a sidecar stays for as long as its game saves', async (t) => {
   const [discovery, pod] = [await startDiscovery(t), makePod(t)];
   const game = await pod.run('game', 'true');
-  const [helper, stranger] = [await pod.run('helper', 'true'), await makePod(t).run('game', 'true')];
-  const config = { ...AGONES, stop: { termTimeoutSeconds: 5, shutdownGraceMs: 0 } };
-  const agent = await startSidecar(t, discovery, { ...pod.seen, config });
+  const agent = await startSidecar(t, discovery, { ...pod.seen, config: stopsWithin(600) });
+  await agent.said(SEES_GAME);
   await agent.ok('POST', '/shutdown', {});
   assert.equal(await agent.hook(), 200);
-  await sleep(2000);
+  await sleep(2000); // A game that it could not see would be taken to have gone after 1 s.
   assert.doesNotMatch(agent.err, /the game has gone/);
 
   assert.equal(await game.stop(), 'SIGTERM');
   await agent.said(/the game has gone/);
-  assert.deepEqual([await agent.exit, await helper.exit, stranger.ended], [0, 'SIGKILL', false]);
+  assert.equal(await agent.exit, 0);
+});
+
+for (const spares_game of [false, true]) {
+  test(`a sidecar kills what outlives its time, ${spares_game ? 'but not a game in its own hook' : 'in its own pod'}`, async (t) => {
+    const [discovery, pod] = [await startDiscovery(t), makePod(t)];
+    const [game, helper] = [await pod.run('game', 'true'), await pod.run('helper', 'true')];
+    const others = [await pod.run('unlisted', 'true'), await makePod(t).run('game', 'true')];
+    const agent = await startSidecar(t, discovery, { ...pod.seen, spares_game, config: stopsWithin(1) });
+    await agent.said(SEES_GAME);
+    await agent.ok('POST', '/shutdown', {});
+    assert.equal(await agent.hook(), 200);
+    assert.deepEqual([await agent.exit, await helper.exit], [0, 'SIGKILL']);
+    assert.equal(await game.stop(), spares_game ? 'SIGTERM' : 'SIGKILL');
+    for (const one of others) assert.equal(await one.stop(), 'SIGTERM');
+  });
+}
+
+test('a sidecar kills a helper though the pod is deleted only after its game has gone', async (t) => {
+  const [discovery, pod] = [await startDiscovery(t), makePod(t)];
+  const [game, helper] = [await pod.run('game', 'true'), await pod.run('helper', 'true')];
+  const agent = await startSidecar(t, discovery, { ...pod.seen, config: stopsWithin(1) });
+  await agent.said(SEES_GAME);
+  await agent.ok('POST', '/ready', {});
+  await discovery.sees('pod-1', 'ready');
+  await agent.ok('POST', '/shutdown', {});
+  await game.stop();
+  await until(async () => !(await discovery.server('pod-1')));
+  agent.signal('SIGTERM');
+  assert.deepEqual([await agent.exit, await helper.stop()], [0, 'SIGKILL']);
 });
 
 test('a match whose game goes unasked, in a pod that is ending, is lost', async (t) => {
@@ -147,7 +183,7 @@ test('a match whose game goes unasked, in a pod that is ending, is lost', async 
   const match = await discovery.allocate();
   agent.signal('SIGTERM');
   await agent.said(/letting running matches finish/);
-  await sleep(LOOKS_MS);
+  await agent.said(SEES_GAME);
   await game.stop('SIGKILL');
   assert.deepEqual([await agent.exit, (await discovery.ended(match)).outcome], [0, 'lost']);
 });
@@ -160,8 +196,8 @@ test('a sidecar leaves the wait for Ready() to its deployment, and counts no pin
   assert.deepEqual([await checked.exit, JSON.parse(checked.out).health.startTimeoutSeconds], [0, 0]);
 
   const health = { intervalSeconds: 1, failures: 1, initialDelaySeconds: 2 };
-  const agent = await startSidecar(t, discovery, { config: { ...AGONES, health } });
   const since = Date.now();
+  const agent = await startSidecar(t, discovery, { config: { ...AGONES, health } });
   await agent.ok('POST', '/ready', {});
   await agent.ok('POST', '/health', {});
   await agent.said(/draining \/ unhealthy/);

@@ -187,12 +187,13 @@ test('a real kubelet', async (t) => {
       await hasGone(match.serverId);
     });
 
-    // Only a sidecar holds back a helper's signal, and kills one that ignores it.
+    // Only a sidecar holds back a helper's signal, and kills one that ignores it, if the template lets it see that.
     const helper = `trap "${agent === 'sidecar' ? 'echo signalled' : 'exit'}" TERM
       until /busybox wget -qO- "127.0.0.1:\${AGONES_SDK_HTTP_PORT:?}/gameserver"; do /busybox sleep 1; done
       echo
       while :; do /busybox sleep 9999 & wait; done`;
-    await scene('a helper calls the SDK, and ends with its pod', { helper }, async (t, id) => {
+    const spec = agent === 'sidecar' ? { shareProcessNamespace: true } : {};
+    await scene('a helper calls the SDK, and ends with its pod', { helper, spec }, async (t, id) => {
       await eventually(async () => (await logOf(id, 'helper')).includes(`"name":"${id}"`));
       const match = await play();
       await outlivesDeletion(match);

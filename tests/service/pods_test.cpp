@@ -108,6 +108,41 @@ TEST(Pods, KeepTheirWholeGraceWhileTheirAgentsMayHaveFilesToUpload) {
   EXPECT_GT(removals, 100);
 }
 
+TEST(Pods, GiveASidecarTimeToKillItsGameAndToReportTheMatch) {
+  const Json config = *Json::parse(R"({"stop": {"termTimeoutSeconds": 7}})");
+  Random random(5);
+  int short_graces = 0;
+  for (int round = 0; round < 1000; ++round) {
+    PodFixture fixture(random, config);
+    fixture.pod.has_sidecar = random.one_in(2);
+    fixture.pods.set(fixture.id, fixture.pod, fixture.now);
+    for (const PodAction& action : fixture.actions_at(fixture.now)) {
+      if (!action.grace) continue;
+      ++short_graces;
+      EXPECT_EQ(action.grace, fixture.pod.has_sidecar ? 17s : 7s) << round;
+    }
+  }
+  EXPECT_GT(short_graces, 30);
+}
+
+TEST(Pods, WaitForNoFilesOnceTheirSidecarsHaveEnded) {
+  const Json config = *Json::parse(R"({"artifacts": {"paths": ["replays"], "url": "https://example.com"}})");
+  Random random(6);
+  int removals = 0;
+  for (int round = 0; round < 1000; ++round) {
+    PodFixture fixture(random, config);
+    if (!fixture.is_known || fixture.pod.has_lost_agent || fixture.pod.exit_reason.empty()) continue;
+    fixture.pod.has_sidecar = fixture.pod.has_sidecar_ended = true;
+    fixture.pods.set(fixture.id, fixture.pod, fixture.now);
+    for (const PodAction& action : fixture.actions_at(fixture.now)) {
+      if (action.kind != PodAction::Kind::remove) continue;
+      ++removals;
+      EXPECT_TRUE(action.grace) << round;
+    }
+  }
+  EXPECT_GT(removals, 10);
+}
+
 TEST(Pods, AreMarkedAsTheirAgentsSayAndKeepTheirMarksWhileNobodyCanTell) {
   Random random(2);
   for (int round = 0; round < 1000; ++round) {

@@ -29,7 +29,7 @@ const IMAGES = {
 };
 
 export const makePodKey = (plane) =>
-  plane.kubectl('create', 'secret', 'generic', 'fleet-pod-key', '--from-literal=key=a-key');
+  plane.kubectl('create', 'secret', 'generic', 'fleet-pod-key', `--from-literal=key=${'k'.repeat(32)}`);
 
 export async function installCluster(t) {
   const plane = await startControlPlane(t);

@@ -50,6 +50,7 @@ export async function startFakeApi(t, { secrets = [] } = {}) {
       at: Date.now(),
       token: request.headers.authorization,
       version: searchParams.get('resourceVersion'),
+      grace: searchParams.get('gracePeriodSeconds'),
     });
     const refusal = api.refuse(verb);
     if (refusal) return answer(...refusal);
@@ -71,6 +72,7 @@ export async function startFakeApi(t, { secrets = [] } = {}) {
       return answer(409, { reason: 'AlreadyExists', message: 'it exists' });
     }
     if (verb === 'patch') Object.assign(pod.metadata.labels, JSON.parse(body).metadata.labels);
+    if (verb === 'create') api.admit?.(pod);
     if (verb === 'create') api.pods.set(pod.metadata.name, pod);
     if (verb === 'delete') api.pods.delete(name);
     if (api.losesAnswer?.()) return request.socket.destroy();

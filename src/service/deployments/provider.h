@@ -43,6 +43,11 @@ class Provider {
   }
   // What it runs, within reach, that no launch in its place accounts for.
   virtual std::vector<planner::Stray> strays(const std::string& app) const = 0;
+  // One of those, without going through them all.
+  virtual std::optional<planner::Stray> stray_of_another_store(const std::string& /*app*/,
+                                                               const ServerId& /*id*/) const {
+    return std::nullopt;
+  }
   // Clears away what the plan has withdrawn and what no launch accounts for, in place of what the last plan asked.
   // Answers when it wants the next.
   virtual Time follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) = 0;

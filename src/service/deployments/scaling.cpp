@@ -136,18 +136,16 @@ void Scaling::adopt_caller(std::string_view token, const Task& done) {
   const auto caller = tokens_.read(token);
   if (!caller || cache_[caller->app].find(caller->server) != nullptr) return done();
   for (const auto& [name, provider] : providers_) {
-    for (const planner::Stray& stray : provider->strays(caller->app)) {
-      if (!stray.is_of_another_store || stray.role.token_hash != caller->hash) continue;
-      const auto launch = planner::adoption_of(stray, cache_[caller->app], context_.now());
-      if (!launch) continue;
-      Transaction writes;
-      cache_.add_adoption(caller->app, *launch, writes);
-      return context_.store.commit(std::move(writes),
-                                   [this, done, news = news_of(caller->app, stray)](Outcome outcome) {
-                                     if (outcome == Outcome::committed) context_.note(news);
-                                     done();
-                                   });
-    }
+    const auto stray = provider->stray_of_another_store(caller->app, caller->server);
+    if (!stray || stray->role.token_hash != caller->hash) continue;
+    const auto launch = planner::adoption_of(*stray, cache_[caller->app], context_.now());
+    if (!launch) continue;
+    Transaction writes;
+    cache_.add_adoption(caller->app, *launch, writes);
+    return context_.store.commit(std::move(writes), [this, done, news = news_of(caller->app, *stray)](Outcome outcome) {
+      if (outcome == Outcome::committed) context_.note(news);
+      done();
+    });
   }
   done();
 }

@@ -58,7 +58,7 @@ ClusterProvider::ClusterProvider(service::Context& context, deployments::Deploym
 std::vector<std::string> ClusterProvider::warnings(const std::string& app, const planner::DeploymentFile& file) const {
   std::vector<std::string> found;
   const wire::PodTemplate& pod = *file.server_template.pod;
-  if (pod.has_sidecar && !pod.game()["lifecycle"]["preStop"].is_null()) {
+  if (pod.has_sidecar && has_own_hook(pod.game())) {
     found.emplace_back(
         "the game's container has a preStop hook of its own, so that alone holds back SIGTERM if its pod is evicted "
         "during a match");
@@ -88,20 +88,32 @@ std::string ClusterProvider::store_id(const std::string& app) const {
   return schema::kStoreIds.get(context_.store, schema::kStoreIds.key(app)).value_or("");
 }
 
+std::optional<planner::Stray> ClusterProvider::as_stray(const planner::FleetState& fleet, const ServerId& id,
+                                                        const Pod& pod, std::string_view our_store) {
+  const bool may_have_an_agent = !pod.machine.empty() && pod.cut_off_at == kNever;
+  if (!may_have_an_agent || pod.role.server != id || fleet.find(id) != nullptr) return std::nullopt;
+  const planner::Place* cluster = fleet.find_elastic_place(kProvider);
+  if (!cluster->connected() || !wire::is_uuid(pod.launch.str())) return std::nullopt;
+  return planner::Stray{pod.role, pod.launch, cluster, pod.is_terminating, pod.is_of_another_store(our_store)};
+}
+
 std::vector<planner::Stray> ClusterProvider::strays(const std::string& app) const {
   std::vector<planner::Stray> found;
+  if (!pods_.contains(app)) return found;
   const planner::FleetState& fleet = cache_[app];
-  const planner::Place* cluster = fleet.find_elastic_place(kProvider);
-  if (!cluster->connected() || !pods_.contains(app)) return found;
-
   const std::string ours = store_id(app);
   for (const auto& [id, pod] : pods_.at(app).all()) {
-    const bool may_have_an_agent = !pod.machine.empty() && pod.cut_off_at == kNever;
-    if (may_have_an_agent && pod.role.server == id && fleet.find(id) == nullptr && wire::is_uuid(pod.launch.str())) {
-      found.push_back({pod.role, pod.launch, cluster, pod.is_terminating, pod.is_of_another_store(ours)});
-    }
+    if (const auto stray = as_stray(fleet, id, pod, ours)) found.push_back(*stray);
   }
   return found;
+}
+
+std::optional<planner::Stray> ClusterProvider::stray_of_another_store(const std::string& app,
+                                                                      const ServerId& id) const {
+  const Pod* pod = pods_.contains(app) ? pods_.at(app).find(id) : nullptr;
+  const std::string ours = store_id(app);
+  if (pod == nullptr || !pod->is_of_another_store(ours)) return std::nullopt;
+  return as_stray(cache_[app], id, *pod, ours);
 }
 
 // The kernel kills a container whole, so an agent inside it cannot tell. The history takes each part once, from

@@ -20,6 +20,7 @@ class ClusterProvider : public deployments::Provider {
   Result<std::string> address_of(const std::string& app, const planner::Replica& replica) const override;
 
   std::vector<planner::Stray> strays(const std::string& app) const override;
+  std::optional<planner::Stray> stray_of_another_store(const std::string& app, const ServerId& id) const override;
 
   const Pods& pods_of(const std::string& app) { return pods_[app]; }
   void set_pod(const std::string& app, const ServerId& id, const std::optional<Pod>& pod);
@@ -31,6 +32,8 @@ class ClusterProvider : public deployments::Provider {
   deployments::DeploymentCache& cache_;
 
  private:
+  static std::optional<planner::Stray> as_stray(const planner::FleetState& fleet, const ServerId& id, const Pod& pod,
+                                                std::string_view our_store);
   void record_lack_of_memory(const std::string& app, const ServerId& id, const Pod& pod);
 
   std::map<std::string, Pods> pods_;

@@ -10,12 +10,14 @@ namespace {
 
 constexpr int64_t kMostUnshown = 64;
 
-// As an agent has it at the end of its token. Empty if no header could carry it.
+// As an agent has it at the end of its token. Empty if no header could carry it, or if it is so short that a pod's
+// reader could guess it from the token's hash.
 std::string read_key(const Json& secret) {
+  constexpr size_t kShortest = 32;
   constexpr size_t kLongest = 256;
   const std::string text = net::from_base64(secret["data"][kKeyEntry].text()).value_or("");
   const std::string key = text.substr(0, text.find_last_not_of(" \r\n") + 1);
-  return is_word(key, "+/=_-", 1, kLongest) ? key : "";
+  return is_word(key, "+/=_-", kShortest, kLongest) ? key : "";
 }
 
 }  // namespace

@@ -162,7 +162,7 @@ class Manifest {
     set_usual(agent, "command", Json::array().push("/fleet-agent"));
     set_usual(agent, "terminationMessagePolicy", "FallbackToLogsOnError");
     set_usual(agent, "resources", {{"requests", {{"cpu", "10m"}, {"memory", "16Mi"}}}});
-    set_usual(agent, "securityContext", sidecars_security_context(pod_));
+    set_usual(agent, "securityContext", sidecars_security_context(pod_, !config_.artifacts.paths.empty()));
     if (shares_processes(pod_)) spec_.set("shareProcessNamespace", true);
 
     // The kubelet signals a container only once this has returned, and a match may need any of them.
@@ -227,8 +227,8 @@ class Manifest {
     if (!launch_.location.empty()) pod_settings_.meta["location"] = launch_.location;
     const config::Integration& integration = config_.integration;
     if (pod_.has_sidecar) {
-      pod_settings_.sidecar = {integration.sdk_port, integration.grpc_port, kHookPort, start_request_.id.str(),
-                               shares_processes(pod_) ? names_beside_sidecar() : std::vector<std::string>()};
+      pod_settings_.sidecar = {integration.sdk_port, integration.grpc_port, kHookPort, start_request_.id.str()};
+      if (shares_processes(pod_)) name_containers_to_end(*pod_settings_.sidecar);
     }
     if (!pod_settings_.shares_host_network) usual_sdk_port_ = integration.sdk_port;
   }
@@ -251,6 +251,14 @@ class Manifest {
       if (name != pod_.container && name != PodTemplate::kAgentContainer) names.push_back(name);
     }
     return names;
+  }
+
+  // One with a hook of its own gets SIGTERM only after that, and the sidecar cannot tell when.
+  void name_containers_to_end(PodSettings::Sidecar& sidecar) {
+    sidecar.spares_game = has_own_hook(pod_.game());
+    for (const std::string& name : names_beside_sidecar()) {
+      if (name == pod_.container || !has_own_hook(container(name))) sidecar.containers.push_back(name);
+    }
   }
 
   // None for an entrypoint on the host's network, which picks its ports itself.

@@ -106,6 +106,7 @@ void read_containers(const Json& status, const std::string& game_name, Pod& pod)
   if (!end_of(game).is_null()) pod.game_exit = read_exit_status(end_of(game));
   const std::string& awaits = game["state"]["waiting"]["reason"].text();
   pod.is_being_prepared = pod.exit_reason.empty() && (awaits == "ContainerCreating" || awaits == "PodInitializing");
+  pod.has_sidecar_ended = !end_of(agent).is_null();
   pod.has_lost_agent = game_runs && has_crashed(agent);
 }
 

@@ -33,6 +33,7 @@ struct Pod {
   std::vector<std::string> last_lines;
   std::optional<ExitStatus> game_exit;
   bool has_sidecar = false;
+  bool has_sidecar_ended = false;
   bool has_lost_agent = false;  // Its sidecar has crashed, and its game runs on.
   std::string helper_failure;   // Why one of its other containers has failed. Its game may have a match all the same.
 

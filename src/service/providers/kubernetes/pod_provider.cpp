@@ -57,7 +57,8 @@ class PodProvider final : public ClusterProvider {
     std::vector<std::string> found = ClusterProvider::warnings(app, file);
     if (token_key(app).empty() && cache_[app].find_elastic_place(kProvider)->connected()) {
       found.push_back(cat("whoever can read a pod can be its server, since Discovery finds no usable secret ",
-                          kKeySecret, " in the namespace ", settings_.namespace_of(app)));
+                          kKeySecret, " in the namespace ", settings_.namespace_of(app), ": its entry ", kKeyEntry,
+                          " must be 32 to 256 letters, digits and +/=_-"));
     }
     return found;
   }

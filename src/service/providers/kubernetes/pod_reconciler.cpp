@@ -9,6 +9,9 @@ using planner::PlanClock;
 using planner::Replica;
 using Kind = PodAction::Kind;
 
+// A sidecar kills its game at the term timeout, and has still to report the match when it has.
+constexpr Seconds kSidecarsTime = 10s;
+
 // When nothing on the pod could be a match any more. kNever until then.
 Time finished_at(const KnownPod& pod, const AgentReport& report) {
   if (pod.has_lost_agent && pod.is_marked) return kNever;
@@ -29,7 +32,7 @@ const planner::Revision* revision_of(const planner::FleetState& fleet, const wir
 
 // A sidecar finds its match's files only once the game has had its signal, so its silence about them says nothing.
 bool may_have_more_to_deliver(const KnownPod& pod, const AgentReport& report, const planner::Revision* revision) {
-  if (!report.is_known || pod.has_lost_agent) return false;
+  if (!report.is_known || pod.has_lost_agent || pod.has_sidecar_ended) return false;
   return report.finishing || !report.connected() || revision == nullptr || revision->uploads_files;
 }
 
@@ -47,10 +50,11 @@ std::optional<PodAction> removal_of(const Replica& replica, const KnownPod* pod,
   if (pod->is_terminating) return std::nullopt;  // A kubelet keeps to the first grace that it is given.
   const Seconds term_timeout =
       std::max<Seconds>(revision != nullptr ? revision->term_timeout : config::Stop().term_timeout, 1s);
+  const Seconds short_grace = term_timeout + (pod->has_sidecar ? kSidecarsTime : 0s);
   const bool keeps_grace = may_have_more_to_deliver(*pod, report, revision);
   const Time finished = finished_at(*pod, report);
   const bool has_no_match = finished != kNever || (!report.is_known && !replica.launch.has_worked);
-  if (has_no_match) return PodAction{Kind::remove, id, keeps_grace ? std::nullopt : std::optional(term_timeout)};
+  if (has_no_match) return PodAction{Kind::remove, id, keeps_grace ? std::nullopt : std::optional(short_grace)};
   // With its sidecar lost, no hook would hold the signal back, so the game gets its grace before the removal.
   const bool is_due = pod->has_lost_agent
                           ? clock.has_passed(pod->since, pod->grace)
