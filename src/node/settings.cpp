@@ -38,7 +38,8 @@ std::string whole_path(const std::string& path) {
 Result<> choose_isolation(const Flags& /*flags*/, Settings& settings) {
   if (geteuid() != 0) return {};
   settings.isolation = is_started_by_systemd() ? wire::Isolation::units : wire::Isolation::users;
-  settings.supply.users.emplace();
+  const auto uid_map = io::read_file("/proc/self/uid_map");
+  settings.supply.users = usual_user_range(uid_map ? *uid_map : "");
   umask(S_IWGRP | S_IWOTH);  // Builds and installs are for other users to read, and never to write.
   return {};
 }
@@ -132,7 +133,7 @@ Result<> read_config_file(const Flags& flags, Settings& settings) {
   const auto read = [&](const Field& top) {
     top.allow_only({"slots", "launch", "install", "image", "selfUpdate", "controller", "pinned_ip", "auto_update",
                     "memory_mb", "demo_upload", "users"});
-    const UserRange users = read_user_range(top["users"]);
+    const UserRange users = read_user_range(top["users"], settings.supply.users.value_or(UserRange()));
     if (settings.supply.users) settings.supply.users = users;
     if (top["slots"] && !flags.slots.empty()) top["slots"].fail("cannot go with --slots");
     settings.commands = ankor::read_commands(top);

@@ -8,7 +8,7 @@ import { describe, test } from 'node:test';
 import { APP, startDiscovery, TOKEN } from '../support/fleet.js';
 import { breakInto, FORK_WITHOUT_END, HOSTILE_GAME, triesEverything } from '../support/hostile.js';
 import { archive, controlledNode, deploymentFile, operate, startNode } from '../support/nodes.js';
-import { defer, folder, isAlive, program, reachable, run, until } from '../support/processes.js';
+import { defer, folder, isAlive, program, reachable, run, start, until } from '../support/processes.js';
 import { replayTarget } from '../support/replays.js';
 
 assert.equal(process.getuid(), 0, 'these tests change user, and so must run as root');
@@ -227,6 +227,15 @@ describe('servers under a root node', { concurrency: 3 }, () => {
 
     await startNode(t, discovery, { id: 'n2' });
     await until(async () => /APART BY[^]*n1 .* nothing[^]*n2 .* users/.test((await discovery.ctl('nodes')).out));
+  });
+
+  test('in an unprivileged container, servers get users from the ids that it has', async (t) => {
+    const container = start(t, 'unshare', ['--user', 'sh', '-c', 'echo made && exec sleep 1000']);
+    await container.said(/made/);
+    for (const map of ['uid_map', 'gid_map']) fs.writeFileSync(`/proc/${container.pid}/${map}`, '0 0 65536');
+
+    const { hostile } = await startFleet(t, { prefix: ['nsenter', '--user', '--target', container.pid] });
+    assert.match(String((await hostile('arena')).uid), /^5\d{4}$/);
   });
 
   test('two ports are a block, though the second of a slot is taken', async (t) => {

@@ -13,7 +13,8 @@ const [SERVERS, PLAYING] = SANITIZED ? [12, 3] : [50, 30];
 const MATCH_SECONDS = 6;
 
 test(`${SERVERS} servers go through a rollout, a bad build, a drain, and kill -9 of each node and of Discovery`, async (t) => {
-  const ledger = folder(t, { ledger: '' });
+  const ledger = folder(t);
+  ledger.write('ledger', '', 0o666);
   const discovery = await startDiscovery(t);
   const nodes = await times(2, (index) => startNode(t, discovery, { id: `n${index}`, slots: SERVERS + 2 }));
   const { deploy, servers, status } = operate(t, discovery);

@@ -16,7 +16,8 @@ const [SERVERS, PLAYING, MATCH_SECONDS] = [8, 4, 3];
 const LONG_WAIT_MS = 120_000;
 
 test('a fleet mends itself through a silent machine, a full disk, a dead target, a lost store and a bad release', async (t) => {
-  const ledger = folder(t, { ledger: '' });
+  const ledger = folder(t);
+  ledger.write('ledger', '', 0o666);
   const discovery = await startDiscovery(t, { host: '0.0.0.0' });
   const target = await replayTarget(t, '0.0.0.0');
   const machines = await times(3, (index) => startMachine(t, index + 1, discovery, { slots: 5 }));

@@ -1,9 +1,11 @@
 // fleet-node under a real systemd, installed from the .deb as the guide says.
 
 import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import http from 'node:http';
 import { test } from 'node:test';
+import { LAUNCH } from '../support/ankor_controller.js';
 import { APP, startDiscovery, TOKEN } from '../support/fleet.js';
 import { HOST, makePackage, PATIENCE_MS, startGuest } from '../support/guest.js';
 import { breakInto, FORK_WITHOUT_END, HOSTILE_GAME, triesEverything } from '../support/hostile.js';
@@ -224,5 +226,19 @@ test("an upgrade from release 0.1.0's unit and state ends no match", async (t) =
     const next = await play('next');
     assert.deepEqual([next.root, next.uid > 65_535], [game.root, true]);
     assert.equal(await next.run('echo more >>asset; ls'), 'asset');
+  });
+
+  await t.test("a launch of the node's own game is held to its memory_mb", async () => {
+    const launch = { command: ['sleep', '1000'], config: { health: { check: 'process' } } };
+    await guest.write('/etc/fleet/node.json', JSON.stringify({ launch, memory_mb: 1024 }));
+    await guest.sh('echo FLEET_CONFIG=/etc/fleet/node.json >>/etc/fleet/node.env; systemctl restart fleet-node');
+    const [launchId, path] = [randomUUID(), `${APP}/nodes/guest`];
+    await eventually(async () => (await discovery.ok('GET', path)).report.config.memory_mb === 1024);
+    await eventually(() => discovery.ok('POST', `${path}/launches`, { launchId, launch: LAUNCH }));
+
+    assert.equal(
+      await guest.sh(`systemctl show --property MemoryMax --value fleet-server-${launchId}`),
+      String(1 << 30),
+    );
   });
 });

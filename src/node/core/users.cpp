@@ -16,9 +16,21 @@ int64_t UserRange::choose(const wire::LaunchId& launch, const State& state) cons
   }
 }
 
-UserRange read_user_range(const Field& field) {
+UserRange usual_user_range(std::string_view uid_map) {
+  const UserRange wide;
+  for (const std::string_view line : split(uid_map, '\n')) {
+    auto numbers = split(line, ' ');  // The first id inside, the first outside, and how many.
+    std::erase(numbers, "");
+    if (numbers.size() != 3) continue;
+    const int64_t first = parse_integer(numbers[0]).value_or(0);
+    if (first <= wide.first && first + parse_integer(numbers[2]).value_or(0) > wide.last) return wide;
+  }
+  return uid_map.empty() ? wide : UserRange{.first = 50'000, .last = 59'999};
+}
+
+UserRange read_user_range(const Field& field, UserRange range) {
   field.allow_only({"first", "last", "allowRoot"});
-  UserRange range{.allows_root = field["allowRoot"].boolean_or(false)};
+  range.allows_root = field["allowRoot"].boolean_or(false);
   if (!field["first"] && !field["last"]) return range;
 
   constexpr int64_t kFirstOfPeople = 1000;

@@ -21,7 +21,9 @@ struct UserRange {
   int64_t choose(const wire::LaunchId& launch, const State& state) const;
 };
 
-UserRange read_user_range(const Field& field);
+// The default for a node with that /proc/self/uid_map. An unprivileged container has only the first 65,536 ids.
+UserRange usual_user_range(std::string_view uid_map);
+UserRange read_user_range(const Field& field, UserRange range);
 
 struct Users {
   int64_t agent = 0;
