@@ -50,6 +50,12 @@ Result<> give_up_root(const Flags& flags) {
   return {};
 }
 
+void give_up_games_user() {
+  if (getuid() == geteuid()) return;
+  std::ignore = setresgid(getgid(), getgid(), getgid());
+  std::ignore = setresuid(getuid(), getuid(), getuid());
+}
+
 void empty_shared_memory() {
   const auto folder = io::Folder::open("/dev/shm");
   const auto entries = folder ? folder->list() : folder.error();

@@ -12,6 +12,9 @@ Result<> load_launch_environment();
 // With --run-as: gives up root for the two users of io::FileIdentity. Call it before there is a second thread.
 Result<> give_up_root(const Flags& flags);
 
+// At the very end. A process with two users cannot look into itself, which LeakSanitizer must.
+void give_up_games_user();
+
 // In a unit, whose /dev/shm is its own. What a killed game has left there would count against the next one's memory.
 void empty_shared_memory();
 

@@ -65,5 +65,6 @@ int main(int argc, char** argv) {
   io::OutputStream::rotate(folder.log(), folder.older_log(), process::LaunchFolder::kLogBytes);
   const int status = start(flags, line);
   folder.write_exit(status);
+  agent::give_up_games_user();
   return status;
 }
