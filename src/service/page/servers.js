@@ -29,7 +29,7 @@ const COLUMNS = {
   Counters: countersOf,
   Location: ({ meta }) => (meta.location ? String(meta.location) : '–'),
   'Last exit': ({ lastExit }) =>
-    html`<div class=${['crashed', 'oom'].includes(lastExit?.reason) ? 'warn' : 'quiet'}>${lastExit ? describeExit(lastExit) : '–'}</div>`,
+    html`<div class=${['crashed', 'oom'].includes(lastExit?.reason ?? '') ? 'warn' : 'quiet'}>${lastExit ? describeExit(lastExit) : '–'}</div>`,
 };
 
 export function Servers() {
