@@ -96,7 +96,9 @@ test('a fleet mends itself through a silent machine, a full disk, a dead target,
     await playOn();
     target.status = 200;
 
-    badRelease = await deploy(await file('bad', { EXITS_AFTER: '3' }), '--wait');
+    // With no canary, a trial's server takes matches like any other whenever it lands on the fullest node.
+    const bad = await file('bad', { EXITS_AFTER: '3' });
+    badRelease = await deploy({ ...bad, rollout: { ...bad.rollout, canary: 1 } }, '--wait');
     await isWhole();
   } finally {
     playing = false;
