@@ -223,16 +223,18 @@ describe('instances on one Redis', { concurrency: 2 }, () => {
       const survivor = await startDiscovery(t, { redis: { ...redis, url: link.url.replace('http', 'redis') } });
       const doomed = await startDiscovery(t, { redis });
       const agent = await startMember(t, doomed, { config: capacities(16, 200) });
-      const allocateAll = () =>
-        times(100, async (index) => (await until(() => doomed.allocate({ idempotencyKey: `k${index}` }))).allocationId);
-      const matches = await allocateAll();
+      const allocate = async (index) =>
+        (await until(() => doomed.allocate({ idempotencyKey: `k${index}` }))).allocationId;
+      // One by one, since an agent under a sanitizer may take longer over 100 at once than Discovery waits.
+      const matches = [];
+      while (matches.length < 100) matches.push(await allocate(matches.length));
       await survivor.state();
 
       hinder(survivor, link);
       await Promise.all([redis.process.stop('SIGKILL'), doomed.process.stop('SIGKILL')]);
       await redis.start();
       await doomed.start();
-      assert.deepEqual(await allocateAll(), matches);
+      assert.deepEqual(await times(100, allocate), matches);
       assert.equal((await agent.sessions()).length, 100);
     });
   }
