@@ -1,7 +1,6 @@
 #include "process/spawn.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -83,6 +82,16 @@ struct ChildSetup {
     return {};
   }
 
+  // All three of its ids are set, so that it has no way back to our real user. By system call, since glibc would signal
+  // any other thread, and that signal's handler has been reset.
+  bool change_user() const {
+    const auto user = static_cast<uid_t>(command.uid.value_or(geteuid()));
+    const bool is_another = user != geteuid() || (command.gid && *command.gid != getegid());
+    const auto group = is_another ? static_cast<gid_t>(command.gid.value_or(user)) : getegid();
+    return (!is_another || syscall(SYS_setgroups, 1, &group) == 0) &&
+           syscall(SYS_setresgid, group, group, group) == 0 && syscall(SYS_setresuid, user, user, user) == 0;
+  }
+
   error_code on_exec_setup(Launcher& /*launcher*/, const Path& /*program*/, const char* const*& /*argv*/) const {
     // Boost would pass on our descriptors, and the signals that we block or ignore.
     // By system call, since glibc will not touch the two that it keeps for itself, and `make` leaves those ignored.
@@ -91,20 +100,14 @@ struct ChildSetup {
     sigset_t none;
     sigemptyset(&none);
     io::restore_open_file_limit();
-    // All three of its ids are set, so that it has no way back to our real user.
-    const auto user = static_cast<uid_t>(command.uid.value_or(geteuid()));
-    const auto group = static_cast<gid_t>(command.gid.value_or(command.uid.value_or(getegid())));
-    const bool changes_user = user != geteuid() || (command.gid && group != getegid());
     const auto most = static_cast<rlim_t>(command.max_processes.value_or(0));
     const rlimit processes{most, most};
     if (command.max_processes) setrlimit(RLIMIT_NPROC, &processes);  // It fails only if ours is lower.
     const bool done =
         setsid() >= 0 && dup2(streams.in, STDIN_FILENO) >= 0 && dup2(streams.out, STDOUT_FILENO) >= 0 &&
         dup2(streams.err, STDERR_FILENO) >= 0 && close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
-        (!streams.in_is_terminal || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) &&
-        (changes_user ? setgroups(1, &group) == 0 && setresgid(group, group, group) == 0
-                      : setresgid(getegid(), getegid(), getegid()) == 0) &&
-        setresuid(user, user, user) == 0 && (command.folder.empty() || chdir(command.folder.c_str()) == 0) &&
+        (!streams.in_is_terminal || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) && change_user() &&
+        (command.folder.empty() || chdir(command.folder.c_str()) == 0) &&
         (command.outlives_us || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) &&  // After setuid, which clears it.
         pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0;
     return done ? error_code() : error_code(errno, boost::system::system_category());
