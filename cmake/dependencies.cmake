@@ -23,7 +23,7 @@ find_package(Threads REQUIRED)
 find_package(CURL REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)
-foreach(name ssl crypto re2 sqlite3 hiredis nghttp2 yaml-cpp utf8proc)
+foreach(name ssl crypto re2 sqlite3 hiredis nghttp2 yaml-cpp utf8proc zstd)
   unset(archive)
   if(FLEET_SMALL_OPENSSL AND name MATCHES "^(ssl|crypto)$") # Debian's headers serve for both, so a change only links again.
     find_library(archive NAMES lib${name}.a PATHS "${FLEET_DEPS}/openssl/lib" NO_DEFAULT_PATH REQUIRED NO_CACHE)

@@ -14,7 +14,8 @@ install(FILES LICENSE DESTINATION "${docs}" RENAME copyright)
 # The notices of all that is linked in, from the packages that it came from.
 install(FILES NOTICE.md DESTINATION "${docs}")
 foreach(package libboost1.81-dev libc6-dev libcli11-dev libfmt-dev libhiredis-dev libnghttp2-dev libprotozero-dev
-                libre2-dev libspdlog-dev libsqlite3-dev libssl-dev libstdc++-12-dev libutf8proc-dev libyaml-cpp-dev)
+                libre2-dev libspdlog-dev libsqlite3-dev libssl-dev libstdc++-12-dev libutf8proc-dev libyaml-cpp-dev
+                libzstd-dev)
   file(REAL_PATH "/usr/share/doc/${package}/copyright" notice)
   install(FILES "${notice}" DESTINATION "${docs}/licenses" RENAME ${package})
 endforeach()

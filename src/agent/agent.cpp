@@ -87,6 +87,7 @@ Result<> Agent::open_spool() {
                          artifacts::UploadWorker::Setup{
                              .settings = artifacts,
                              .game_root = settings_.match_files_root(),
+                             .build = settings_.flags.copy_image ? config_.game.image_dir : "",
                              .server = settings_.setup.identity.id,
                              .authorization = settings_.artifacts_authorization,
                              .tls = settings_.tls,

@@ -51,6 +51,7 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--run-as", "AGENT:UID:GID", flags.run_as, "For fleet-node: give up root for these ids");
   line.option("--max-processes", "N", flags.max_processes,
               "For fleet-node: the limit of a game whose user is its alone");
+  line.option("--sandbox", "JSON", flags.sandbox, "For fleet-node: the words before the game's commands, in an image");
   line.flag("--in-unit", flags.in_unit, "For fleet-node: our cgroup is this server's alone");
   line.after_dashes(flags.game);
   return line;

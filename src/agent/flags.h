@@ -27,6 +27,7 @@ struct Flags {
   std::string finish;
   std::string run_as;
   std::string max_processes;
+  std::string sandbox;
   bool in_unit = false;
   bool copy_image = false;
   bool once = false;

@@ -97,6 +97,9 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
                            .uid = config.game.uid,
                            .gid = config.game.gid,
                            .max_processes = parse_integer(flags.max_processes)};
+  if (const auto words = Json::parse(flags.sandbox)) {
+    for (const Json& word : words->items()) command.sandbox.push_back(word.text());
+  }
   if (bucket) {
     for (const std::string_view name : artifacts::kCredentialVariables) unset_variable(command.environment, name);
   }

@@ -1,1 +1,1 @@
-fleet_library(artifacts fleet_config fleet_net)
+fleet_library(artifacts fleet_config fleet_net fleet_process)

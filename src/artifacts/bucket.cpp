@@ -15,6 +15,43 @@ std::string first_of(std::initializer_list<std::string> choices) {
   return "";
 }
 
+constexpr std::string_view kAlgorithm = "AWS4-HMAC-SHA256";
+constexpr std::string_view kUnsigned = "UNSIGNED-PAYLOAD";
+
+std::string names_in(const net::Headers& headers) {
+  std::string names;
+  for (const auto& [name, value] : headers) names += cat(names.empty() ? "" : ";", name);
+  return names;
+}
+
+// Signature Version 4, for one object at one time.
+struct Signer {
+  Signer(const Bucket& bucket, const std::string& key, const Credentials& its_credentials, Time now)
+      : credentials(its_credentials), path(bucket.endpoint.target), stamp(rfc3339(std::chrono::floor<Seconds>(now))) {
+    for (const std::string_view segment : split(key, '/')) path += "/" + percent_encode(segment);
+    std::erase_if(stamp, [](char letter) { return letter == '-' || letter == ':'; });
+    scope = cat(stamp.substr(0, 8), "/", bucket.region, "/s3/aws4_request");
+  }
+
+  std::string credential() const { return cat(credentials.key_id, "/", scope); }
+
+  std::string sign(std::string_view method, std::string_view query, const net::Headers& headers,
+                   std::string_view payload) const {
+    std::string canonical = cat(method, "\n", path, "\n", query, "\n");
+    for (const auto& [name, value] : headers) canonical += cat(name, ":", value, "\n");
+    canonical += cat("\n", names_in(headers), "\n", payload);
+    std::string key = "AWS4" + credentials.secret;
+    for (const std::string_view part : split(scope, '/')) key = net::hmac_sha256(key, part);
+    return net::hex_of(
+        net::hmac_sha256(key, cat(kAlgorithm, "\n", stamp, "\n", scope, "\n", net::sha256_hex(canonical))));
+  }
+
+  const Credentials& credentials;
+  std::string path;
+  std::string stamp;
+  std::string scope;
+};
+
 }  // namespace
 
 std::string Bucket::key_of(const Artifact& artifact) const {
@@ -24,34 +61,36 @@ std::string Bucket::key_of(const Artifact& artifact) const {
 }
 
 net::HttpRequest Bucket::request(const std::string& method, const std::string& key, const std::string& query,
-                                 const Credentials& credentials, Time now) const {
-  constexpr std::string_view kPayload = "UNSIGNED-PAYLOAD";
-  std::string path = endpoint.target;
-  for (const std::string_view segment : split(key, '/')) path += "/" + percent_encode(segment);
-  std::string stamp = rfc3339(std::chrono::floor<Seconds>(now));
-  std::erase_if(stamp, [](char letter) { return letter == '-' || letter == ':'; });
-
+                                 const Credentials& credentials, Time now, const std::optional<Body>& body) const {
+  const Signer signer(*this, key, credentials, now);
+  const std::string payload(body ? body->sha256 : kUnsigned);
   net::Headers headers = {
-      {"host", endpoint.host_header()}, {"x-amz-content-sha256", std::string(kPayload)}, {"x-amz-date", stamp}};
+      {"host", endpoint.host_header()}, {"x-amz-content-sha256", payload}, {"x-amz-date", signer.stamp}};
+  if (body) headers.emplace(headers.begin(), "content-length", cat(body->size));
   if (!credentials.session_token.empty()) headers.emplace_back("x-amz-security-token", credentials.session_token);
-  std::string lines;
-  std::vector<std::string> names;
-  for (const auto& [header, value] : headers) lines += cat(names.emplace_back(header), ":", value, "\n");
-
-  const std::vector<std::string> scope = {stamp.substr(0, 8), region, "s3", "aws4_request"};
-  std::string signing_key = "AWS4" + credentials.secret;
-  for (const std::string& part : scope) signing_key = net::hmac_sha256(signing_key, part);
-  const std::string canonical =
-      cat(method, "\n", path, "\n", query, "\n", lines, "\n", join(names, ";"), "\n", kPayload);
-  const std::string signed_text =
-      cat("AWS4-HMAC-SHA256\n", stamp, "\n", join(scope, "/"), "\n", net::sha256_hex(canonical));
-  headers.emplace_back("Authorization", cat("AWS4-HMAC-SHA256 Credential=", credentials.key_id, "/", join(scope, "/"),
-                                            ", SignedHeaders=", join(names, ";"),
-                                            ", Signature=", net::hex_of(net::hmac_sha256(signing_key, signed_text))));
+  headers.emplace_back("Authorization",
+                       cat(kAlgorithm, " Credential=", signer.credential(), ", SignedHeaders=", names_in(headers),
+                           ", Signature=", signer.sign(method, query, headers, payload)));
   return {.method = method,
-          .target = query.empty() ? path : cat(path, "?", query),
+          .target = query.empty() ? signer.path : cat(signer.path, "?", query),
           .headers = std::move(headers),
           .max_answer_bytes = 64 << 10};
+}
+
+std::string Bucket::signed_url(const std::string& key, const Credentials& credentials, Time now,
+                               Seconds lifetime) const {
+  const Signer signer(*this, key, credentials, now);
+  const std::string& session = credentials.session_token;
+  const std::string query =
+      cat("X-Amz-Algorithm=", kAlgorithm, "&X-Amz-Credential=", percent_encode(signer.credential()),
+          "&X-Amz-Date=", signer.stamp, "&X-Amz-Expires=", lifetime.count(),
+          session.empty() ? "" : "&X-Amz-Security-Token=", percent_encode(session), "&X-Amz-SignedHeaders=host");
+  return cat(endpoint.tls ? "https://" : "http://", endpoint.host_header(), signer.path, "?", query,
+             "&X-Amz-Signature=", signer.sign("GET", query, {{"host", endpoint.host_header()}}, kUnsigned));
+}
+
+std::string element_of(std::string_view xml, std::string_view name) {
+  return printable(text_between(xml, cat("<", name, ">"), "<"), Colours::remove, 2048);
 }
 
 Result<Bucket> load_bucket(const config::Artifacts& settings) {

@@ -7,14 +7,6 @@ namespace fleet::artifacts {
 
 namespace {
 
-// S3's answers are flat, and what we read of them has no markup.
-std::string element_of(std::string_view xml, std::string_view name) {
-  const size_t open = xml.find(cat("<", name, ">"));
-  if (open == std::string_view::npos) return "";
-  xml.remove_prefix(open + name.size() + 2);
-  return printable(xml.substr(0, xml.find('<')), Colours::remove, 2048);
-}
-
 bool has_expired(std::string_view code) { return code == "ExpiredToken" || code == "TokenRefreshRequired"; }
 
 bool blames_credentials(int status, std::string_view code) {

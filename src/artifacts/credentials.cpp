@@ -10,6 +10,7 @@
 #include "io/fd.h"
 #include "io/process.h"
 #include "io/secret.h"
+#include "process/output_of.h"
 
 namespace fleet::artifacts {
 
@@ -153,7 +154,7 @@ Result<CredentialSource> find_credentials() {
       return source_in(profile, file);
     }
   }
-  return Error{cat("artifacts.url is a bucket, which needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or keys or a ",
+  return Error{cat("a bucket needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or keys or a ",
                    "credential_process for the profile \"", name,
                    "\" in AWS_SHARED_CREDENTIALS_FILE or AWS_CONFIG_FILE (by default, in ~/.aws)")};
 }
@@ -178,6 +179,19 @@ Result<Credentials> CredentialCache::take_output(const Result<std::string>& outp
   if (printed_ && io::wall_clock() < printed_->expires_at) return *printed_;  // Valid keys outlast a failed renewal.
   if (!keys) return Error{"credential_process failed: " + keys.error().message};
   return Error{"credential_process printed credentials that expired at " + rfc3339(keys->expires_at)};
+}
+
+// What the command says of its failure is dropped, since that may hold a secret.
+BlockingCredentials::BlockingCredentials()
+    : cache_([](const std::vector<std::string>& arguments, const CommandDone& done) {
+        const auto output = process::output_of(arguments, 30s);
+        done(!output && output.error().code == "failed" ? Error{"it exited with a status other than 0"} : output);
+      }) {}
+
+Result<Credentials> BlockingCredentials::get() {
+  Result<Credentials> keys;
+  cache_.get([&](const Result<Credentials>& found) { keys = found; });
+  return keys;
 }
 
 }  // namespace fleet::artifacts

@@ -61,4 +61,16 @@ class CredentialCache {
   bool is_busy_ = false;
 };
 
+// The same for a thread that may block.
+class BlockingCredentials {
+ public:
+  BlockingCredentials();
+
+  Result<Credentials> get();
+  void forget() { cache_.forget(); }
+
+ private:
+  CredentialCache cache_;
+};
+
 }  // namespace fleet::artifacts

@@ -96,6 +96,9 @@ Result<> UploadWorker::spool_files(const AllocationId& allocation, const config:
   const auto root = io::Folder::open(setup_.game_root.empty() ? "." : setup_.game_root);
   if (!root) return root.error().code == "ENOENT" ? Result<>() : root.error();  // A reinstall has yet to make it.
   const auto take = [&](const io::Folder& folder, const io::Entry& file, const std::string& path) {
+    struct statx lower{};
+    if (!setup_.build.empty()) statx(AT_FDCWD, cat(setup_.build, "/", path).c_str(), 0, STATX_BASIC_STATS, &lower);
+    if (file.shows_through(lower)) return Result<>();
     Artifact artifact{.name = path,
                       .server = setup_.server,
                       .allocation = allocation,

@@ -23,6 +23,7 @@ class UploadWorker {
   struct Setup {
     config::Artifacts settings;
     std::string game_root;
+    std::string build;  // Whose files are no match's, while they show through an overlay.
     ServerId server;
     std::string authorization;
     net::TlsContext tls;

@@ -92,6 +92,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return out;
 }
 
+std::string_view text_between(std::string_view text, std::string_view open, std::string_view close) {
+  const size_t at = text.find(open);
+  if (at == std::string_view::npos) return "";
+  text.remove_prefix(at + open.size());
+  return text.substr(0, text.find(close));
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));

@@ -35,6 +35,8 @@ std::string cat(const Parts&... parts) {
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view text);
+// What follows the first `open`, up to the next `close`. Empty if there is no `open`.
+std::string_view text_between(std::string_view text, std::string_view open, std::string_view close);
 std::string lower(std::string_view text);                                // ASCII only.
 bool is_naturally_before(std::string_view one, std::string_view other);  // "gs-2" is before "gs-10".
 

@@ -15,6 +15,7 @@ class Client {
   // "{app}" in a path stands for the app.
   Result<Json> call(const std::string& method, const std::string& path, const Json& body = {},
                     const std::string& if_match = "");
+  const Target& target() const { return target_; }
   Result<> read_lines(const std::string& path, const std::function<void(const Json& line)>& on_line);
 
  private:

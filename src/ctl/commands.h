@@ -75,6 +75,7 @@ class CommandGroup {
 // Each of these is in the file that it is named for, with its commands.
 void add_dev(CommandGroup& commands);
 void add_deployments(CommandGroup& commands);
+void add_builds(CommandGroup& commands);
 void add_nodes(CommandGroup& commands);
 void add_launches(CommandGroup& commands);
 void add_import(CommandGroup& commands);

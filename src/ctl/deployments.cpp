@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "ctl/builds.h"
 #include "ctl/request.h"
 
 namespace fleet::ctl {
@@ -147,15 +148,18 @@ Result<Json> post_for_revision(Client& client, const std::string& name, const st
   return client.call("POST", cat(path, "/", action), *body);
 }
 
+std::string beside(const std::string& file_name, const std::string& path) {
+  std::error_code ignored;
+  return (std::filesystem::absolute(file_name, ignored).parent_path() / path).lexically_normal();
+}
+
 Result<Json> read_deployment_file(const std::string& name) {
   auto file = read_json_file(name);
   if (!file) return file;
   if ((*file)["name"].text().empty()) return usage(name + ": name is required");
   // A node on this machine can then run a folder that is named from where the file is.
-  if (const std::string& folder = (*file)["build"]["path"].text(); folder.starts_with('.')) {
-    std::error_code ignored;
-    const auto whole = (std::filesystem::absolute(name, ignored).parent_path() / folder).lexically_normal();
-    file->set("build", Json((*file)["build"]).set("path", whole.native()));
+  if (const std::string folder = (*file)["build"]["path"].text(); folder.starts_with('.')) {
+    file->at("build").set("path", beside(name, folder));
   }
   return file;
 }
@@ -171,11 +175,32 @@ struct Deploy {
     line.flag("--dry-run", dry_run, "Check the file and say what it would change");
   }
 
+  static Result<Json> put(Client& client, const Json& file, bool only_tries) {
+    return client.call("PUT", deployment_path(file["name"].text()) + (only_tries ? "?dryRun=true" : ""), file);
+  }
+
+  // Gives the file with the folder's id in its place. The rest of it is checked first, since a push may take long.
+  Result<Json> with_folder_pushed(Client& client, Json file) const {
+    const Json build = file["build"];
+    if (build["folder"].is_null()) return file;
+    if (build["folder"].text().empty()) return usage("build.folder must name a folder");
+    if (!build["id"].is_null()) return usage("build must have a folder or an id, and not both");
+    const auto with_id = [&](const std::string& id) {
+      return file.set("build", build.without("folder").set("id", id));
+    };
+    if (const auto tried = put(client, with_id(std::string(64, '0')), true); !tried) return tried;
+
+    auto folder = read_folder(beside(file_name, build["folder"].text()));
+    if (!folder) return Error{"build.folder: " + folder.error().message};
+    if (const auto sent = dry_run ? Result<int64_t>(0) : push_folder(client, *folder); !sent) return sent.error();
+    return with_id(folder->manifest.id());
+  }
+
   Result<> run(Client& client, Output output) const {
-    const Result<Json> file = read_deployment_file(file_name);
+    Result<Json> file = read_deployment_file(file_name);
+    if (file) file = with_folder_pushed(client, *file);
     if (!file) return file.error();
-    const auto answer =
-        client.call("PUT", deployment_path((*file)["name"].text()) + (dry_run ? "?dryRun=true" : ""), *file);
+    const auto answer = put(client, *file, dry_run);
     return follow_rollout(client, answer, output, wait && !dry_run, [&](const Json& edit) {
       const std::string name = printable(edit["name"].text());
       if (!edit["changed"].is_true()) return cat(name, " is unchanged, at ", name_revision(edit), ".\n");

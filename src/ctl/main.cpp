@@ -35,8 +35,9 @@ int main(int argc, char** argv) {
   line.flag("--json", flags.output.json, "Print Discovery's answer, for scripts");
   ctl::CommandGroup commands(line);
   // In the order of --help.
-  for (const auto add : {ctl::add_dev, ctl::add_deployments, ctl::add_nodes, ctl::add_import, ctl::add_servers,
-                         ctl::add_fleet_config, ctl::add_matches, ctl::add_history, ctl::add_mcp, ctl::add_tokens}) {
+  for (const auto add :
+       {ctl::add_dev, ctl::add_deployments, ctl::add_builds, ctl::add_nodes, ctl::add_import, ctl::add_servers,
+        ctl::add_fleet_config, ctl::add_matches, ctl::add_history, ctl::add_mcp, ctl::add_tokens}) {
     add(commands);
   }
   if (const auto status = line.parse(argc, argv)) return *status;

@@ -39,6 +39,21 @@ std::string date_of(const Json& epoch_ms) {
   return rfc3339(std::chrono::floor<Seconds>(Time(Millis(epoch_ms.integer()))));
 }
 
+std::string size_in_words(int64_t bytes) {
+  constexpr std::array<std::string_view, 3> kUnits = {"KB", "MB", "GB"};
+  if (bytes < 1000) return cat(bytes, " bytes");
+  size_t unit = 0;
+  int64_t tenths = bytes / 100;
+  for (; tenths >= 10'000 && unit + 1 < kUnits.size(); ++unit) tenths /= 1000;
+  return cat(tenths / 10, tenths < 1000 ? cat(".", tenths % 10) : "", " ", kUnits[unit]);
+}
+
+std::string bar_of(int64_t part, int64_t whole) {
+  constexpr int64_t kWidth = 20;
+  const int64_t filled = whole > 0 ? std::clamp<int64_t>(part * kWidth / whole, 0, kWidth) : 0;
+  return cat("[", std::string(filled, '#'), std::string(kWidth - filled, '.'), "]");
+}
+
 std::string clean_lines(std::string_view text) {
   const Colours colours = isatty(STDOUT_FILENO) != 0 ? Colours::keep : Colours::remove;
   std::string out;

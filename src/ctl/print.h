@@ -11,6 +11,8 @@ std::string table(std::vector<Row> rows);
 
 std::string text_of(const Json& value);  // "-" for null.
 std::string date_of(const Json& epoch_ms);
+std::string size_in_words(int64_t bytes);
+std::string bar_of(int64_t part, int64_t whole);
 std::string clean_lines(std::string_view text);  // With colours only for a terminal.
 
 void print(std::string_view text);

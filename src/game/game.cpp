@@ -84,6 +84,7 @@ Result<> Game::launch(const process::Command& command, bool has_own_cgroup) {
   log::info("started ", command.arguments.front(), " as pid ", *pid);
   group_ = *pid;
   running_ = true;
+  is_sandboxed_ = !command.sandbox.empty();
   input_.attach(std::move(standard_pipes->in.write));
   out_.attach(std::move(standard_pipes->out.read));
   err_.attach(std::move(standard_pipes->err.read));
@@ -150,7 +151,7 @@ void Game::take(Step step) {
   if (step == Step::signal_command) {
     forward(signal);
   } else {
-    processes_.signal_all(group_, signal, running_ ? group_ : 0);
+    processes_.signal_all(group_, signal, running_ ? std::vector{group_, command_pid()} : std::vector<pid_t>());
   }
   kill(-group_, SIGCONT);  // A suspended process would never handle the signal.
 }
@@ -168,8 +169,15 @@ void Game::send_stop_commands() {
   }
 }
 
+pid_t Game::command_pid() const {
+  const auto members = is_sandboxed_ ? processes_.descendants() : std::nullopt;
+  if (!members) return group_;
+  const auto child = std::ranges::find(*members, group_, &process::ProcessTree::Member::parent);
+  return child == members->end() ? group_ : child->pid;
+}
+
 void Game::forward(int signal) const {
-  if (running_) kill(group_, signal);
+  if (running_) kill(command_pid(), signal);
 }
 
 }  // namespace fleet::game

@@ -39,6 +39,7 @@ class Game {
   Millis timeout_for(Step step);
   void send_stop_commands();
   void check_stopped();
+  pid_t command_pid() const;
 
   io::Loop& loop_;
   process::ProcessTree& processes_;
@@ -47,8 +48,9 @@ class Game {
   Input input_{loop_};
   Output out_;
   Output err_;
-  pid_t group_ = 0;  // The command's pid, until the game has stopped.
+  pid_t group_ = 0;  // The pid of the command or its sandbox, until the game has stopped.
   bool running_ = false;
+  bool is_sandboxed_ = false;
   Step step_ = Step::idle;
   Timer next_step_{loop_};
   Time kill_at_;

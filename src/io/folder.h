@@ -20,6 +20,15 @@ struct Entry {
   Time modified_at() const {
     return Time(Seconds(facts.stx_mtime.tv_sec) + Millis(facts.stx_mtime.tv_nsec / 1'000'000));
   }
+  // Whether it is that very file, seen through an overlay in which nothing has written to it.
+  bool shows_through(const struct statx& lower) const {
+    const auto device_of = [](const struct statx& one) { return std::pair(one.stx_dev_major, one.stx_dev_minor); };
+    const auto change_of = [](const struct statx& one) {
+      return std::pair(one.stx_ctime.tv_sec, one.stx_ctime.tv_nsec);
+    };
+    return facts.stx_ino == lower.stx_ino && change_of(facts) == change_of(lower) &&
+           device_of(facts) != device_of(lower);
+  }
   bool is_folder() const { return type() == S_IFDIR; }
   bool is_mount_point() const { return (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0; }
 };

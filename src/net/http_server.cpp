@@ -78,17 +78,11 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
 
   void respond(HttpResponse response) override {
     const bool keep = parser_->is_done() && parser_->keep_alive() && !shared_->draining;
-    response.headers.emplace_back("Content-Length", cat(response.body.size()));
+    response.headers.emplace_back("Content-Length", cat(response.body.size() + response.pieces.bytes));
     response.headers.emplace_back("Connection", keep ? "keep-alive" : "close");
-    after_writing_ = [this, keep] {
-      set_answering(false);
-      if (keep) {
-        await_request(kIdleTimeout);
-      } else {
-        linger();
-      }
-    };
     if (method() == "HEAD") response.body.clear();
+    pieces_ = method() == "HEAD" ? HttpResponse::Pieces() : std::move(response.pieces);
+    after_writing_ = [this, keep] { go_on_answering(keep); };
     write(std::move(response.body.insert(0, head(response))));
   }
 
@@ -163,6 +157,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(UINT64_MAX);  // Until the headers are in.
     body_limit_ = 0;
+    timed_bytes_ = 0;
     set_waiting(true);
     allow(timeout);
     if (buffer_.size() > 0) return read_request();
@@ -188,6 +183,11 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
       parser_->body_limit(body_limit_ = shared_->handlers.body_limit(*this));
       if (parser_->content_length().value_or(0) > body_limit_) error = http::error::body_limit;
     }
+    if (request().body().size() >= timed_bytes_ + kMaxBodyBytes) {
+      timed_bytes_ = request().body().size();
+      buffer_.reserve(kMaxBodyBytes);  // Beast reads no more than there is room for.
+      allow(kRequestTimeout);
+    }
     if (error == http::error::body_limit) return refuse(413, cat("the body is over ", body_limit_, " bytes"));
     if (error == http::error::header_limit) return refuse(431, cat("the headers are over ", kMaxHeaderBytes, " bytes"));
     if (error && error.category() == SocketError(http::error::bad_target).category()) {
@@ -206,6 +206,20 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
       return write(head({.status = 100}));
     }
     read_more();
+  }
+
+  void go_on_answering(bool keep) {
+    if (pieces_.bytes == 0) {
+      pieces_.read = nullptr;
+      set_answering(false);
+      return keep ? await_request(kIdleTimeout) : linger();
+    }
+    pieces_.read([this, self = shared_from_this(), keep](std::string piece) {
+      if (piece.empty()) return close();
+      pieces_.bytes -= piece.size();
+      after_writing_ = [this, keep] { go_on_answering(keep); };
+      write(std::move(piece));
+    });
   }
 
   void refuse(int status, const std::string& message) { respond(shared_->handlers.refusal(status, message)); }
@@ -251,6 +265,8 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   boost::beast::flat_buffer buffer_{kMaxHeaderBytes + kMaxBodyBytes};
   std::unique_ptr<Parser> parser_;
   size_t body_limit_ = 0;
+  size_t timed_bytes_ = 0;  // Of the body, when its time last began.
+  HttpResponse::Pieces pieces_;
   std::string pending_;
   std::string writing_;
   Task after_writing_;

@@ -13,6 +13,14 @@ struct HttpResponse {
   std::string_view content_type;
   std::string body;
   Headers headers;
+
+  // For a body that is too large to hold. `read` is asked for each piece once the last has been sent, and gives it on
+  // the loop, later. An empty one breaks the answer off.
+  struct Pieces {
+    size_t bytes = 0;
+    std::function<void(std::function<void(std::string piece)> give)> read;
+  };
+  Pieces pieces;
 };
 
 // One request. Answer it once, now or later, with respond(), begin_stream() or upgrade().
@@ -45,8 +53,8 @@ class HttpServer {
   static constexpr size_t kMaxHeaderBytes = 16 << 10;
   static constexpr size_t kMaxBodyBytes = 64 << 10;
   static constexpr size_t kMaxConnections = 4096;  // Not counting those that became WebSockets.
-  static constexpr Millis kRequestTimeout = 10s;   // From a request's first byte to its last.
-  static constexpr Millis kIdleTimeout = 75s;      // Longer than load balancers keep an idle connection.
+  static constexpr Millis kRequestTimeout = 10s;  // From a request's first byte to its last, or for each kMaxBodyBytes.
+  static constexpr Millis kIdleTimeout = 75s;     // Longer than load balancers keep an idle connection.
   static constexpr Millis kWriteTimeout = 30s;
 
   struct Handlers {

@@ -9,9 +9,13 @@
 #include "config/placeholders.h"
 #include "config/section.h"
 #include "io/fd.h"
+#include "io/process.h"
 #include "io/secret.h"
 #include "node/ankor/uploads/demo_store.h"
+#include "node/builds/game_folder.h"
+#include "node/builds/image_tools.h"
 #include "node/builds/kept_files.h"
+#include "node/overlay.h"
 #include "node/ownership.h"
 #include "wire/reports.h"
 
@@ -38,6 +42,8 @@ Json to_start_file(wire::StartRequest start_request, const std::string& build_fo
   start_request.token += '-';
   wire::Build& build = start_request.server_template.build;
   build = {.path = build_folder, .shared = build.shared};
+  // An image needs none, and a finisher runs none.
+  if (start_request.server_template.command.empty()) start_request.server_template.command = {"false"};
   return to_json(start_request);
 }
 
@@ -48,6 +54,7 @@ const wire::ServerTemplate& template_of(const LaunchContext& context) {
 // One launch, as it is being prepared.
 struct Preparation : LaunchContext {
   std::optional<Users> users;
+  std::optional<ImageStart> image_start;
   const wire::ServerTemplate& server_template = template_of(*this);
   const process::LaunchFolder folder = folder_of(settings.state_dir, occupant);
   const std::string data = folder.data();
@@ -55,6 +62,9 @@ struct Preparation : LaunchContext {
   const std::string ca_file = users && !settings.ca_file.empty() ? folder.path() + "/ca.pem" : settings.ca_file;
   const std::string launch_file = data + "/launch.json";
   const bool is_in_install = occupant.run && settings.commands.has(ankor::JobKind::install);
+
+  bool gives_up_root() const { return users && !users->is_root(); }
+  std::string copy() const { return copy_path(settings.state_dir, occupant.slot); }
 
   std::string fill(const std::string& text) const {
     return ankor::fill_in(ankor::fill_in(ankor::fill_in(text, "{data}", data), "{install}", settings.install_dir()),
@@ -83,10 +93,10 @@ struct Preparation : LaunchContext {
 Json Preparation::agent_config() const {
   Json agent = server_template.config;
   if (occupant.has_copy) {
-    agent.at("game").set("root", copy_path(settings.state_dir, occupant.slot)).set("imageDir", build);
+    agent.at("game").set("root", copy()).set("imageDir", build);
   }
   if (build.empty() && !is_in_install && agent["game"]["root"].is_null()) agent.at("game").set("root", data);
-  if (users && !users->is_root()) agent.at("game").set("uid", users->uid).set("gid", users->gid);
+  if (gives_up_root()) agent.at("game").set("uid", users->uid).set("gid", users->gid);
   agent.at("artifacts").set("spoolDir", spool_of(settings.state_dir, occupant));
   if (occupant.run) {
     // With a plugin the node judges idleness, so the agent must not.
@@ -105,6 +115,8 @@ Result<Variables> Preparation::variables(bool needs_every_secret) const {
   }
   // A file of a fixed name in a shared /tmp would be the first server's for good.
   if (users && users->is_games_alone() && settings.isolation != wire::Isolation::units) own["TMPDIR"] = data;
+  if (image_start)
+    own["TMPDIR"] = data;  // The agent leaves the match's file there, and the game sees no other of its folders.
   const config::Placeholders known = placeholders();
   for (const auto& [name, value] : server_template.env) {
     const auto filled = known.fill(fill(value));
@@ -129,7 +141,7 @@ Result<> Preparation::make_folders() const {
   if (!made || !users) return made;
 
   made = own_folder(cat(state_dir, "/slots/", occupant.slot), 0, 0, kPassage);
-  if (made && occupant.has_copy) made = make_games_folder(copy_path(state_dir, occupant.slot), users);
+  if (made && occupant.has_copy) made = make_games_folder(copy(), users);
   const bool has_match_files = !server_template.config["artifacts"]["paths"].is_null();
   return made && has_match_files ? give_spool(spool_of(state_dir, occupant), *users) : made;
 }
@@ -168,6 +180,7 @@ std::vector<std::string> Preparation::arguments(const std::string& finishers_spo
   for (const std::string& word : settings.commands.wrapper) {
     words.push_back(ankor::fill_in(word, ankor::kMemoryPlaceholder, cat(config.memory_mb.value_or(whole_memory_mb))));
   }
+  if (is_overlaid) std::ranges::copy(overlay_prefix(copy(), build, *users), std::back_inserter(words));
   words.push_back(settings.agent);
   const auto add = [&](std::string_view flag, const std::string& value) {
     if (!value.empty()) words.push_back(cat(flag, "=", value));
@@ -192,10 +205,16 @@ std::vector<std::string> Preparation::arguments(const std::string& finishers_spo
     add("--meta", "deployment=" + start_request.role.deployment);
   }
   add("--finish", finishers_spool);
-  if (users && !users->is_root()) add("--run-as", cat(users->agent, ":", users->uid, ":", users->gid));
+  if (gives_up_root()) add("--run-as", cat(users->agent, ":", users->uid, ":", users->gid));
   if (users && users->is_games_alone()) add("--max-processes", cat(server_template.resources.processes));
   if (settings.isolation == wire::Isolation::units) words.emplace_back("--in-unit");
   if (occupant.has_copy) words.emplace_back("--copy-image");
+  if (image_start) add("--sandbox", Json(image_start->sandbox).dump());
+  if (server_template.command.empty()) {
+    words.emplace_back("--");
+    std::ranges::copy(image_start->command, std::back_inserter(words));
+    return words;
+  }
   words.insert(words.end(), {"--expand-args", "--"});
   for (const std::string& word : server_template.command) words.push_back(fill(word));
   return words;
@@ -216,7 +235,8 @@ Unit Preparation::unit(bool is_finisher) const {
             .limits = server_template.resources,
             .stop_timeout = stop.wait_for_sessions + stop.command_timeout + stop.term_timeout + kForFilesAndResults,
             .log = folder.log(),
-            .paths = {settings.state_dir, settings.agent, start_request.server_template.build.path}};
+            .paths = {settings.state_dir, settings.agent, io::program_beside_us("fleet-node"),
+                      start_request.server_template.build.path}};
   if (occupant.run) unit.limits.size = occupant.role.size;
   return unit;
 }
@@ -227,7 +247,7 @@ AgentCommand Preparation::command(std::string work_folder, const Variables& own,
                                  .folder = std::move(work_folder),
                                  .environment = environment_with(own),
                                  .outlives_us = true},
-                     .gives_up_root = users && !users->is_root()};
+                     .gives_up_root = gives_up_root()};
   if (settings.isolation == wire::Isolation::units) agent.unit = unit(!finishers_spool.empty());
   return agent;
 }
@@ -256,16 +276,26 @@ Result<AgentCommand> prepare_agent(const LaunchContext& context) {
   }
   const auto users = users_of(context.settings, context.occupant, template_of(context).config);
   if (!users) return users.error();
-  const Preparation launch{context, *users};
+  Preparation launch{context, *users};
+  const wire::ServerTemplate& server_template = launch.server_template;
+  if (Result<> found = check_command_is_in(context.build, server_template); !found) return found.error();
+  if (server_template.build.kind() == wire::Build::Kind::image) {
+    const auto start = start_of_image(context.fetched, launch.copy(), launch.data, server_template);
+    if (!start) return start.error();
+    if (start->command.empty() && server_template.command.empty()) {
+      return Error{"the image has neither an ENTRYPOINT nor a CMD, so the deployment needs a command"};
+    }
+    launch.image_start = *start;
+  }
   const auto variables = launch.variables();
   Result<> ready = variables ? Result<>() : variables.error();
   if (ready && *users && !context.build.empty()) ready = check_can_read(**users, context.build);
   if (ready) ready = launch.make_folders();
   if (ready) ready = launch.write_files();
   if (!ready) return ready.error();
-  return launch.command(launch.is_in_install                  ? context.settings.install_dir()
-                        : launch.server_template.build.shared ? context.build
-                                                              : launch.data,
+  return launch.command(launch.is_in_install           ? context.settings.install_dir()
+                        : server_template.build.shared ? context.build
+                                                       : launch.data,
                         *variables);
 }
 

@@ -12,8 +12,10 @@ struct LaunchContext {
   const Config& config;
   const SlotOccupant& occupant;
   const wire::StartRequest& start_request;
-  std::string build;  // The folder of a deployment's files, if it has any.
-  std::string image;
+  std::string build;    // The folder of a deployment's files, if it has any.
+  std::string fetched;  // The folder that the node has fetched those into.
+  bool is_overlaid = false;
+  std::string image;  // Of the node's own game.
   uint16_t listener_port = 0;
 };
 

@@ -12,6 +12,7 @@
 #include "net/plain_answer.h"
 #include "node/ankor/programs.h"
 #include "node/node.h"
+#include "node/overlay.h"
 
 namespace {
 
@@ -93,6 +94,7 @@ Result<int> run(const node::Settings& settings, const node::ankor::Programs::Arg
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc > 1 && argv[1] == node::kOverlayFlag) return node::run_in_overlay({argv + 2, argv + argc});
   io::prepare_process();
   io::raise_open_file_limit();
 

@@ -16,7 +16,9 @@
 #include "node/agent_command.h"
 #include "node/agents/process_table.h"
 #include "node/builds/disk_space.h"
+#include "node/builds/game_folder.h"
 #include "node/builds/kept_files.h"
+#include "node/overlay.h"
 #include "node/ownership.h"
 
 namespace fleet::node {
@@ -25,6 +27,7 @@ Node::Node(io::Loop& loop, const Settings& settings, StateFolder& state_folder, 
     : loop_(loop),
       settings_(settings),
       state_folder_(state_folder),
+      image_tools_(loop, settings.supply.users ? std::optional(settings.supply.users->last) : std::nullopt),
       link_(loop, *this, saved.state, link_host(saved), io::random_seed()),
       logs_(loop, link_, settings.state_dir, [this] { return ankor_.update_log(); }),
       ankor_(loop, link_, agents_, trash_, {settings.commands, settings.state_dir, settings.agent}, saved.images,
@@ -34,6 +37,7 @@ Node::Node(io::Loop& loop, const Settings& settings, StateFolder& state_folder, 
 
 Result<> Node::start() {
   if (settings_.supply.users) hide_secrets_from_servers(settings_);
+  image_tools_.check();
   replace_servers_without_files();
   if (Result<> opened = ankor_.open_listener(); !opened) return opened;
   resources_.add(meter_.sample(loop_.now()));
@@ -48,6 +52,7 @@ void Node::tick() {
   mend_state_folder();
   if (settings_.supply.users) hide_secrets_from_servers(settings_);
   if (!settings_.secrets_dir.empty()) follow_secrets();
+  image_tools_.check();
   sweeper_.relieve_full_disk();
   link_.tick();
   if (link_.dialler().online()) return;
@@ -191,6 +196,8 @@ wire::NodeStatus Node::status() {
   wire::NodeStatus now{.downloads = builds_.describe_fetches(),
                        .slow_downloads = builds_.slow_fetches(),
                        .isolation = settings_.isolation};
+  if (const std::string& why = image_tools_.why_unusable(); !why.empty())
+    now.cannot_run[wire::Build::Kind::image] = why;
   if (const Result<> usable = check_own_files(); !usable) {
     now.unavailable = usable.error().message;
   } else if (!ankor_.event_storage_problem().empty()) {
@@ -218,7 +225,13 @@ bool Node::is_free(uint16_t port) {
 }
 
 void Node::fetch(const wire::Build& build, std::function<void(const Result<>&)> done) {
-  builds_.fetch(build, std::move(done));
+  FileSource source;
+  if (build.kind() == wire::Build::Kind::folder) {
+    const auto token = settings_.token();
+    if (!token) return loop_.post([done, token] { done(token.error()); });
+    source = {link_.slots().config().controller.base_url(), *token, settings_.ca_file};
+  }
+  builds_.fetch(build, source, std::move(done));
   if (!download_tick_.armed()) download_tick_.after(250ms, [this] { report_downloads(); });
 }
 
@@ -232,17 +245,37 @@ void Node::keep_only(const std::set<std::string>& builds) {
   sweeper_.sweep_soon();
 }
 
-std::string Node::path_of(const wire::Build& build) const {
-  return build.sha256.empty() ? build.path : builds_.path_of(build.sha256);
+// Nothing gives way to a build that is fetched ahead of need, or two that do not fit together would take turns.
+void Node::make_room_for_build(const std::string& hash, int64_t bytes, Builds::Done done) {
+  if (link_.slots().has_launch_of(hash)) return sweeper_.make_room(bytes, std::move(done));
+  loop_.post([done = std::move(done)] { done(Error{"the node's disk has no room to spare"}); });
+}
+
+std::string Node::game_folder_of(const wire::ServerTemplate& server_template) const {
+  const wire::Build& build = server_template.build;
+  return build.is_fetched() ? game_folder_in(builds_.path_of(build.sha256), server_template) : build.path;
+}
+
+// Not for a build.path, whose files could change under it.
+bool Node::uses_overlay(const SlotOccupant& occupant) {
+  if (!occupant.has_copy || occupant.build.empty() || occupant.user_pair == 0) return false;
+  if (!has_overlays_) {
+    const int64_t user = occupant.user_pair + 1;
+    const Result<> tried = check_overlays_work(settings_.state_dir, {.uid = user, .gid = user});
+    if (!tried) log::info("each server gets a whole copy of its build: ", tried.error().message);
+    has_overlays_ = static_cast<bool>(tried);
+  }
+  return *has_overlays_ && !has_mount_in(copy_path(settings_.state_dir, occupant.slot));
 }
 
 // The room is made last, so that no sweep comes between that and the start.
 void Node::prepare_files(const SlotOccupant& occupant, const wire::ServerTemplate& server_template,
                          std::function<void(const Result<>&)> done) {
-  const auto make_room = [this, occupant, build = path_of(server_template.build),
+  const bool is_overlaid = uses_overlay(occupant);
+  const auto make_room = [this, occupant, is_overlaid, build = game_folder_of(server_template),
                           done = std::move(done)](const Result<>& given) {
     if (!given || !occupant.has_copy) return done(given);
-    sweeper_.make_room_for_copy(occupant, build, [done](const Result<>& made) {
+    sweeper_.make_room_for_copy(occupant, is_overlaid ? "" : build, [done](const Result<>& made) {
       done(made ? made : Error{"the server's copy of the build does not fit: " + made.error().message});
     });
   };
@@ -250,12 +283,13 @@ void Node::prepare_files(const SlotOccupant& occupant, const wire::ServerTemplat
   if (!users) return loop_.post([make_room, users] { make_room(users.error()); });
 
   trash_.then(
-      [loop = &loop_, make_room, users = *users, deployment = occupant.role.deployment, config = server_template.config,
-       unpacked = occupant.build.empty() ? "" : builds_.path_of(occupant.build),
+      [loop = &loop_, make_room, is_overlaid, users = *users, deployment = occupant.role.deployment,
+       config = server_template.config, unpacked = occupant.build.empty() ? "" : builds_.path_of(occupant.build),
        copy = occupant.has_copy ? copy_path(settings_.state_dir, occupant.slot) : ""](const std::stop_token& stop) {
         if (users) open_build_to_all(unpacked, stop);
         Result<> ready = users && !copy.empty() ? give_copy(copy, *users, stop) : Result<>();
         if (ready && !copy.empty()) ready = keep_others_files_from(deployment, config, copy);
+        if (ready && is_overlaid) clear_for_overlay(copy, config, stop);
         loop->post([make_room, ready] { make_room(ready); });
       });
 }
@@ -266,7 +300,9 @@ Result<ProcessId> Node::start(const SlotOccupant& occupant, const wire::StartReq
                                       .config = link_.slots().config(),
                                       .occupant = occupant,
                                       .start_request = start_request,
-                                      .build = path_of(start_request.server_template.build),
+                                      .build = game_folder_of(start_request.server_template),
+                                      .fetched = builds_.path_of(occupant.build),
+                                      .is_overlaid = uses_overlay(occupant),
                                       .image = ankor_.game_image(),
                                       .listener_port = ankor_.listener_port()});
   Result<ProcessId> process =

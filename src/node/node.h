@@ -2,6 +2,7 @@
 
 #include "discovery/resource_feed.h"
 #include "node/ankor/runtime.h"
+#include "node/builds/image_tools.h"
 #include "node/builds/sweeper.h"
 #include "node/logs.h"
 #include "node/saved_state.h"
@@ -34,6 +35,9 @@ class Node final : private Machine {
   Result<> save(const State& state) override { return save_state(settings_, state); }
   Result<> save(const Config& config) override { return save_config(settings_, config); }
   void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) override;
+  void find_image(const std::string& name, const ImageTools::Found& done) override {
+    image_tools_.find_digest(name, done);
+  }
   void keep_only(const std::set<std::string>& builds) override;
   void prepare_files(const SlotOccupant& occupant, const wire::ServerTemplate& server_template,
                      std::function<void(const Result<>&)> done) override;
@@ -57,7 +61,9 @@ class Node final : private Machine {
   void leave(StopReason why);
   void follow_changes();
   void report_downloads();
-  std::string path_of(const wire::Build& build) const;
+  void make_room_for_build(const std::string& hash, int64_t bytes, Builds::Done done);
+  std::string game_folder_of(const wire::ServerTemplate& server_template) const;
+  bool uses_overlay(const SlotOccupant& occupant);
   void kill_all_of_its_users(const SlotOccupant& occupant) const;
 
   io::Loop& loop_;
@@ -66,8 +72,9 @@ class Node final : private Machine {
   const Time started_at_ = loop_.now();
   net::TlsContext tls_;  // Once anything has needed it.
   Trash trash_{settings_.state_dir + "/discarded"};
-  Builds builds_{loop_, trash_, settings_.state_dir + "/builds",
-                 [this](int64_t bytes, Builds::Done done) { sweeper_.make_room(bytes, std::move(done)); }};
+  Builds builds_{loop_, trash_, settings_.state_dir + "/builds", std::bind_front(&Node::make_room_for_build, this)};
+  ImageTools image_tools_;
+  std::optional<bool> has_overlays_;  // Once a launch has needed to know.
   Agents agents_{loop_};
   NodeLink link_;
   Sweeper sweeper_{loop_, trash_, link_.slots(), builds_, settings_.state_dir};

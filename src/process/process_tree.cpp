@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
@@ -72,13 +73,13 @@ std::vector<pid_t> ProcessTree::starters() const {
   return found;
 }
 
-void ProcessTree::signal_all(pid_t group, int signal, pid_t spared) const {
+void ProcessTree::signal_all(pid_t group, int signal, const std::vector<pid_t>& spared) const {
   const auto members = descendants();
-  const bool by_group = !members || spared == 0;
+  const bool by_group = !members || spared.empty();
   // Without /proc, only PID 1 has a way to reach them all.
   if (by_group) kill(!members && getpid() == 1 ? -1 : -group, signal);
   for (const Member& member : members.value_or(std::vector<Member>())) {
-    if (by_group ? member.group != group : member.pid != spared) kill(member.pid, signal);
+    if (by_group ? member.group != group : std::ranges::count(spared, member.pid) == 0) kill(member.pid, signal);
   }
 }
 

@@ -24,8 +24,8 @@ class ProcessTree {
   void after_reaping(Task task) { after_reaping_ = std::move(task); }
 
   // Reaches `group` and every other descendant, also those in a group of their own.
-  // With a /proc, `spared` is left out.
-  void signal_all(pid_t group, int signal, pid_t spared = 0) const;
+  // With a /proc, the `spared` are left out.
+  void signal_all(pid_t group, int signal, const std::vector<pid_t>& spared = {}) const;
   bool any_left(pid_t group) const;
 
   struct Member {

@@ -32,19 +32,6 @@ using boost::system::error_code;
 using Launcher = boost::process::v2::posix::default_launcher;
 using Path = std::filesystem::path;
 
-// As a shell would find it, from the folder that it will run in.
-std::string locate(const Command& command) {
-  const std::string& name = command.arguments.front();
-  if (name.find('/') != std::string::npos) return name;
-  const std::string search = io::environment("PATH");
-  for (const std::string_view folder :
-       split(search.empty() ? std::string_view("/usr/local/bin:/usr/bin:/bin") : search, ':')) {
-    const Path candidate = Path(folder) / name;
-    if (faccessat(AT_FDCWD, (Path(command.folder) / candidate).c_str(), X_OK, AT_EACCESS) == 0) return candidate;
-  }
-  return "";
-}
-
 // What is really wrong when `program` fails to start with that errno, where its text would mislead. Otherwise empty.
 std::string explain_start_failure(const Command& command, const std::string& program, int number) {
   if (number == EACCES && getuid() != geteuid()) {
@@ -130,7 +117,25 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
 
 }  // namespace
 
+std::string locate(const Command& command) {
+  const std::string& name = command.arguments.front();
+  if (name.find('/') != std::string::npos) return name;
+  const std::string search = io::environment("PATH");
+  for (const std::string_view folder :
+       split(search.empty() ? std::string_view("/usr/local/bin:/usr/bin:/bin") : search, ':')) {
+    const Path candidate = Path(folder) / name;
+    if (faccessat(AT_FDCWD, (Path(command.folder) / candidate).c_str(), X_OK, AT_EACCESS) == 0) return candidate;
+  }
+  return "";
+}
+
 Result<pid_t> spawn(const Command& command, Streams streams) {
+  if (!command.sandbox.empty()) {
+    Command outer = command;
+    outer.arguments = std::exchange(outer.sandbox, {});
+    outer.arguments.insert(outer.arguments.end(), command.arguments.begin(), command.arguments.end());
+    return spawn(outer, streams);
+  }
   const std::string failure =
       cat("cannot start ", command.arguments.front(), command.folder.empty() ? "" : " in ", command.folder);
   const std::string program = locate(command);

@@ -149,6 +149,7 @@ bool Reinstaller::is_intact(const EntryPair& place) {
   const Entry& present = *place.present;
   if (wanted.facts.stx_mode != present.facts.stx_mode) return false;
   if (wanted.type() == S_IFLNK) return link_target(place.image, wanted) == link_target(place.root, present);
+  if (wanted.type() == S_IFREG && present.shows_through(wanted.facts)) return true;
   // Through a hard link, a match could write to a file elsewhere, the image's own included.
   if (wanted.type() != S_IFREG || present.facts.stx_nlink > 1 || wanted.facts.stx_size != present.facts.stx_size ||
       owner_differs(wanted, present)) {

@@ -40,6 +40,7 @@ struct Flags {
   std::string listen = "127.0.0.1:9350";
   std::string config;
   std::string store = "fleet-discovery.db";
+  std::string files;
   std::string redis_ca_file;
   bool redis_may_lose_data = false;
   std::string tls_cert;
@@ -62,6 +63,8 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--config", "FILE", flags.config, "Apps, tokens and locations");
   line.option("--store", "FILE|redis://HOST:PORT", flags.store,
               "Default fleet-discovery.db; instances can share Redis");
+  line.option("--files", "DIR|s3://BUCKET/PREFIX", flags.files,
+              "For pushed builds; default: beside a --store that is a file");
   line.option("--redis-ca-file", "FILE", flags.redis_ca_file,
               "Trust these CAs for a rediss:// store; default: the system's");
   line.flag("--redis-may-lose-data", flags.redis_may_lose_data,
@@ -160,6 +163,18 @@ Result<store::Retention> read_retention(const Flags& flags, bool is_in_memory) {
   return store::Retention{*days * 24h, static_cast<size_t>(*megabytes) << 20};
 }
 
+// Instances that share a Redis must share their files too, so they have no default.
+Result<files::Storage::Open> read_file_storage(const Flags& flags, bool has_redis) {
+  if (flags.files.starts_with(config::kBucketScheme)) {
+    const auto bucket = files::bucket_storage(flags.files);
+    return bucket ? bucket : Error{"--files: " + bucket.error().message};
+  }
+  if (flags.files.find("://") != std::string::npos) return Error{"--files must be a folder or s3://BUCKET/PREFIX"};
+  if (!flags.files.empty()) return files::folder_storage(flags.files);
+  const bool is_a_file = !has_redis && !flags.store.empty() && flags.store != ":memory:";
+  return is_a_file ? files::folder_storage(flags.store + ".files") : files::Storage::Open();
+}
+
 // What the flags come to. A mistake in these is the only kind that starting again cannot mend.
 struct Settings {
   HostPort address;
@@ -197,6 +212,9 @@ Result<Settings> load_settings(const Flags& flags) {
     if (!cluster) return Error{cat(flags.config, ": ", cluster.error().message)};
     settings.kubernetes = *cluster;
   }
+  const auto storage = read_file_storage(flags, redis->has_value());
+  if (!storage) return storage.error();
+  settings.api.files = *storage;
   settings.api.limits = api::Limits(io::open_file_limit(), static_cast<size_t>(*connections));
   settings.api.public_rate = static_cast<double>(*public_rate);
   for (const std::string& network : flags.trusted_proxies) {

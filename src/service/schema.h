@@ -28,6 +28,10 @@ namespace fleet::players {
 struct Heartbeat;
 struct ProbeRecord;
 }  // namespace fleet::players
+namespace fleet::files {
+struct PushedBuild;
+struct Space;
+}  // namespace fleet::files
 namespace fleet::history {
 struct Progress;
 }
@@ -111,6 +115,13 @@ inline constexpr Table<bool> kPlanFences{.kind = "scaler"};
 // By launch, for a node's own game: how it stands, and its match's latest backup.
 inline constexpr Table<nodes::GameRun> kGameRuns{.kind = "run", .lifetime = 7 * 24h};
 inline constexpr Table<Json> kGameRunBackups{.kind = "run_backup", .lifetime = 24h, .raw_path = ""};
+
+// Files.
+
+// With no id.
+inline constexpr Table<files::Space> kFileSpaces{.kind = "files"};
+// By its id. A sweep erases it once no revision has it, and it has not been used for a while.
+inline constexpr Table<files::PushedBuild> kPushedBuilds{.kind = "build"};
 
 // Servers with no agent, and probes.
 

@@ -145,6 +145,8 @@ Json to_json(const NodeStatus& status) {
         .add("slot_id", Json::or_null(one.slot))
         .add("problem", Json::or_null(one.problem));
   };
+  Json cannot_run = Json::object();
+  for (const auto& [kind, why] : status.cannot_run) cannot_run.add(std::string(name_of(kind, Build::kKinds)), why);
   return {{"unavailable", status.unavailable.empty() ? Json() : unavailable},
           {"fleet",
            {{"downloads", status.downloads},
@@ -152,7 +154,8 @@ Json to_json(const NodeStatus& status) {
             {"finishing", Json::array_of(status.finishers, describe)},
             {"unsent", status.unsent},
             {"offer", status.offer ? to_json(*status.offer) : Json()},
-            {"isolation", name_of(status.isolation, kIsolations)}}}};
+            {"isolation", name_of(status.isolation, kIsolations)},
+            {"cannot_run", cannot_run}}}};
 }
 
 NodeStatus read_node_status(const Field& frame) {
@@ -174,6 +177,12 @@ NodeStatus read_node_status(const Field& frame) {
   status.unsent = frame["fleet"]["unsent"].integer_or(0, 0, INT64_MAX);
   if (const Field offer = frame["fleet"]["offer"]) status.offer = read_size(offer);
   if (const Field isolation = frame["fleet"]["isolation"]) status.isolation = isolation.choice<Isolation>(kIsolations);
+  const Json& cannot_run = frame["fleet"]["cannot_run"].json();
+  for (const Build::Kind kind : {Build::Kind::folder, Build::Kind::image}) {
+    const std::string& why = cannot_run[name_of(kind, Build::kKinds)].text();
+    if (!why.empty()) status.cannot_run[kind] = as_detail(why);
+    if (cannot_run.is_null()) status.cannot_run[kind] = "its fleet-node is too old: upgrade it";
+  }
   return status;
 }
 

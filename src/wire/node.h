@@ -128,6 +128,7 @@ struct NodeStatus {
   int64_t unsent = 0;         // Demos and events of its own game.
   std::optional<Size> offer;  // For all its servers together. Release 0.1.0 states none.
   Isolation isolation = Isolation::none;
+  std::map<Build::Kind, std::string> cannot_run;  // Why not, for each such kind of build.
 
   bool has_delivered_all() const { return finishers.empty() && unsent == 0; }
   bool operator==(const NodeStatus&) const = default;

@@ -11,13 +11,6 @@ namespace {
 
 constexpr size_t kMaxArguments = 256;
 constexpr size_t kMaxVariables = 256;
-constexpr size_t kMaxArgumentLength = 8192;
-
-std::string read_argument(const Field& field, size_t min_length) {
-  std::string text = field.text(min_length, kMaxArgumentLength);
-  if (text.find('\0') != std::string::npos) field.fail("must not hold a NUL character");
-  return text;
-}
 
 void check_variable(const Field& field, const std::string& name) {
   if (!is_word(name, "_", 0, SIZE_MAX)) field.fail("must be a variable's name, of A-Z a-z 0-9 _");
@@ -26,26 +19,6 @@ void check_variable(const Field& field, const std::string& name) {
   if (name.starts_with("FLEET_") && !is_the_games) {
     field.fail("would set one of the agent's flags, which are not the deployment's to set");
   }
-}
-
-Build read_build(const Field& field) {
-  field.allow_only({"url", "sha256", "path", "shared"});
-  Build build{.shared = field["shared"].boolean_or(false)};
-  if (!field) return build;
-  if (field["path"]) {
-    build.path = read_argument(field["path"], 1);
-    if (!build.path.starts_with('/')) field["path"].fail("must be a whole path, from /");
-    if (field["url"] || field["sha256"]) field.fail("must have a url with its sha256, or a path, but not both");
-    return build;
-  }
-  build.url = read_argument(field["url"], 1);
-  const auto has_scheme = [&](std::string_view scheme) { return build.url.starts_with(scheme); };
-  if (std::ranges::none_of(std::array{"http://", "https://", "file:///"}, has_scheme)) {
-    field["url"].fail("must begin with https://, http:// or file:///");
-  }
-  build.sha256 = lower(field["sha256"].json().text());
-  if (!is_sha256(build.sha256)) field["sha256"].fail("must be 64 hex digits, as sha256sum prints them");
-  return build;
 }
 
 std::vector<std::string> read_port_names(const Field& field, bool may_be_described) {
@@ -85,7 +58,7 @@ void read_process(const Field& field, ServerTemplate& server_template) {
   for (const Field& word : field["command"].items(kMaxArguments)) {
     server_template.command.push_back(read_argument(word, server_template.command.empty() ? 1 : 0));
   }
-  if (server_template.command.empty() && !server_template.pod) {
+  if (server_template.command.empty() && !server_template.pod && server_template.build.image.empty()) {
     field["command"].fail(R"(is required, as in ["./server", "-port", "{port}"])");
   }
   for (const auto& [name, value] : field["env"].members(kMaxVariables, kMaxLabelLength)) {
@@ -118,12 +91,7 @@ ServerTemplate read_server_template(const Field& field) {
 }
 
 Json to_json(const ServerTemplate& server_template) {
-  const Build& build = server_template.build;
-  const Json files{{"url", Json::or_null(build.url)},
-                   {"sha256", Json::or_null(build.sha256)},
-                   {"path", Json::or_null(build.path)},
-                   {"shared", build.shared}};
-  Json written{{"version", server_template.version}, {"build", build.exists() ? files : Json()},
+  Json written{{"version", server_template.version}, {"build", to_json(server_template.build)},
                {"command", server_template.command}, {"env", server_template.env},
                {"secrets", server_template.secrets}, {"ports", server_template.ports},
                {"meta", server_template.meta},       {"config", server_template.config}};

@@ -1,22 +1,12 @@
 #pragma once
 
+#include "wire/build.h"
 #include "wire/pod_template.h"
 #include "wire/size.h"
 
 namespace fleet::wire {
 
-// The game's files: an archive with its hash, a folder on the node, or neither.
-struct Build {
-  std::string url;
-  std::string sha256;
-  std::string path;
-  bool shared = false;  // Servers run in it, instead of each in a copy.
-
-  bool exists() const { return !url.empty() || !path.empty(); }
-  bool operator==(const Build&) const = default;
-};
-
-// What a deployment runs. A change to any of it is a new revision.
+// What a deployment runs. A change to any of it but its build's URL is a new revision.
 struct ServerTemplate {
   std::string version;
   Build build;

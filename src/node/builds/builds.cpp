@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <csignal>
 
+#include "base/codec.h"
 #include "io/log.h"
 #include "io/process.h"
 #include "process/spawn.h"
@@ -18,7 +19,7 @@ Builds::~Builds() {
   }
 }
 
-Result<Builds::Fetch> Builds::start(const wire::Build& build) const {
+Result<Builds::Fetch> Builds::start(const wire::Build& build, const FileSource& source) const {
   const io::Fd shared(memfd_create("progress", MFD_CLOEXEC));
   SharedProgress progress = ftruncate(shared.get(), sizeof(Progress)) == 0 ? map_progress(shared.get()) : nullptr;
   auto output = progress ? io::make_pipe() : io::system_error("cannot start fleet-fetch");
@@ -28,17 +29,18 @@ Result<Builds::Fetch> Builds::start(const wire::Build& build) const {
   process::Command command{.arguments = {io::program_beside_us("fleet-fetch"), path_of(build.sha256)},
                            .environment = process::own_environment()};
   std::erase_if(command.environment, [](const std::string& entry) { return entry.starts_with("FLEET_"); });
-  command.environment.push_back(cat(kUrlVariable, "=", build.url));
+  command.environment.push_back(
+      cat(kJobVariable, "=", Json{{"build", to_json(build)}, {"source", encode(source)}}.dump()));
   const auto pid = process::spawn(command, {shared.get(), output->write.get(), output->write.get()});
   if (!pid) return pid.error();
   return Fetch{.progress = std::move(progress), .pid = *pid, .output = std::move(output->read)};
 }
 
-void Builds::fetch(const wire::Build& build, Done done) {
+void Builds::fetch(const wire::Build& build, const FileSource& source, Done done) {
   if (access(path_of(build.sha256).c_str(), F_OK) == 0) return loop_.post([done] { done({}); });
   log::info("fetching the build ", build.sha256);
   trash_.discard(draft_of(path_of(build.sha256)));
-  Result<Fetch> started = start(build);
+  Result<Fetch> started = start(build, source);
   if (!started) return loop_.post([done, error = started.error()] { done(error); });
   Fetch& fetch = fetches_[build.sha256] = std::move(*started);
   fetch.done = std::move(done);
@@ -64,10 +66,11 @@ void Builds::look_at_fetches() {
   for (auto& [hash, fetch] : fetches_) {
     const Progress& progress = *fetch.progress;
     fetch.pace.add({loop_.now(), progress.bytes, progress.total, progress.bytes_per_second});
+    if (progress.unpacking) fetch.pace = {};  // It may download again, and is judged afresh then.
 
     const int64_t bytes = progress.needed_bytes;
     if (bytes == 0 || std::exchange(fetch.awaits_room, true)) continue;
-    make_room_(bytes, [this, asker = hash](const Result<>& made) { made_room(asker, made); });
+    make_room_(hash, bytes, [this, asker = hash](const Result<>& made) { made_room(asker, made); });
   }
   if (!fetches_.empty()) looking_.after(250ms, [this] { look_at_fetches(); });
 }
@@ -84,7 +87,7 @@ void Builds::made_room(const std::string& hash, const Result<>& made) {
   }
   kill(fetch.pid, SIGKILL);
   // At once, since the next that asks for room may fit in theirs.
-  trash_.discard(archive_of(path_of(hash)));
+  trash_.discard(download_of(path_of(hash)));
   trash_.discard(draft_of(path_of(hash)));
 }
 

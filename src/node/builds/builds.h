@@ -14,14 +14,14 @@ namespace fleet::node {
 class Builds {
  public:
   using Done = std::function<void(const Result<>&)>;
-  using MakeRoom = std::function<void(int64_t bytes, Done)>;
+  using MakeRoom = std::function<void(const std::string& hash, int64_t bytes, Done)>;
 
   Builds(io::Loop& loop, Trash& trash, std::string folder, MakeRoom make_room)
       : loop_(loop), trash_(trash), folder_(std::move(folder)), make_room_(std::move(make_room)) {}
   ~Builds();
 
   std::string path_of(const std::string& hash) const { return folder_ + "/" + hash; }
-  void fetch(const wire::Build& build, Done done);
+  void fetch(const wire::Build& build, const FileSource& source, Done done);
   bool is_fetching(const std::string& hash) const { return fetches_.contains(hash); }
   void fetch_only(const std::set<std::string>& hashes);  // Stops the fetches of others.
 
@@ -43,7 +43,7 @@ class Builds {
     DownloadPace pace;
   };
 
-  Result<Fetch> start(const wire::Build& build) const;
+  Result<Fetch> start(const wire::Build& build, const FileSource& source) const;
   void listen(const std::string& hash);
   void look_at_fetches();
   void made_room(const std::string& hash, const Result<>& made);

@@ -198,6 +198,11 @@ Result<> keep_others_files_from(const std::string& deployment, const Json& agent
                          });
 }
 
+// Whatever stays, the agent's first wipe sees to.
+void clear_for_overlay(const std::string& copy, const Json& agent_config, const std::stop_token& stop) {
+  std::ignore = empty_game_folder(copy, agent_config["artifacts"]["paths"], stop);
+}
+
 Result<> clear_kept(const Kept& kept, const std::stop_token& stop) {
   if (kept.kind == Kept::Kind::copy) return clear_copy(kept.path, stop);
   return kept.kind == Kept::Kind::data ? clear_data(kept.path, stop) : clear_launch(kept.path, stop);

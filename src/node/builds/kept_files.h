@@ -22,6 +22,9 @@ std::vector<Kept> find_kept(const std::string& state_dir);
 // used, this removes those, as that wipe would.
 Result<> keep_others_files_from(const std::string& deployment, const Json& agent_config, const std::string& copy);
 
+// Empties a copy that is to be an overlay's upper folder, but for the match files that its next agent would upload.
+void clear_for_overlay(const std::string& copy, const Json& agent_config, const std::stop_token& stop);
+
 struct DiskUse {
   int64_t taken = 0;   // What removing it would free.
   int64_t copied = 0;  // What a copy would take, which has no holes and no hard links.

@@ -9,7 +9,16 @@
 // What fleet-node and fleet-fetch share.
 namespace fleet::node {
 
-inline constexpr auto kUrlVariable = "FLEET_BUILD_URL";  // Not an argument, since a URL may hold a secret.
+inline constexpr auto kJobVariable = "FLEET_FETCH";  // Not an argument, since it holds secrets.
+
+// Discovery, for a build that was pushed to it.
+struct FileSource {
+  std::string url;
+  std::string token;
+  std::string ca_file;
+
+  static void fields(auto& self, auto& field) { field("url", self.url)("token", self.token)("ca_file", self.ca_file); }
+};
 
 // In a file that both have mapped.
 struct Progress {
@@ -30,7 +39,13 @@ inline SharedProgress map_progress(int file) {
   return SharedProgress(memory == MAP_FAILED ? nullptr : static_cast<Progress*>(memory));
 }
 
-inline std::string archive_of(const std::string& build) { return build + ".download"; }
+// What a fetch that has broken goes on from: a part of an archive, or of the build's own folder.
+inline std::string download_of(const std::string& build) { return build + ".download"; }
 inline std::string draft_of(const std::string& build) { return build + ".unpacking"; }
+
+// Inside the folder of a build that was pushed, or of an image.
+inline constexpr auto kFilesName = "/files";
+inline constexpr auto kManifestName = "/manifest";
+inline constexpr auto kRuntimeConfigName = "/config.json";
 
 }  // namespace fleet::node

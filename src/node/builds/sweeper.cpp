@@ -75,6 +75,7 @@ void Sweeper::work() {
 
 Sweeper::Survey Sweeper::survey(const Need& need, const Promises& promises, const std::vector<Kept>& spare,
                                 const std::stop_token& stop) {
+  if (!need.copy.empty() && need.original.empty()) return {};
   Survey found{.needed = need.bytes, .room = room_at(need.folder)};
   if (!need.copy.empty()) found.needed = found.copy_bytes = measure(need.original, stop).copied;
   int64_t promised = 0;

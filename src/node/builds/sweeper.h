@@ -22,6 +22,7 @@ class Sweeper {
 
   // These two remove nothing unless that will be enough.
   void make_room(int64_t bytes, Done done);
+  // An overlay has no `build_path`: it needs no room, and only waits for a sweep of its slot to end.
   void make_room_for_copy(const SlotOccupant& occupant, std::string build_path, Done done);
 
  private:

@@ -44,6 +44,10 @@ class Machine {
 
   // The caller never has two fetches of one hash under way.
   virtual void fetch(const wire::Build& build, std::function<void(const Result<>&)> done) = 0;
+  virtual void find_image(const std::string& /*name*/,
+                          const std::function<void(const Result<std::string>& digest)>& done) {
+    done(Error{"it runs no images", "unsupported_request"});
+  }
   virtual void keep_only(const std::set<std::string>& builds) = 0;  // No other is wanted or in use, so it may go.
   // Makes room for the occupant's own copy of its build, which its agent will make, and lets its user have both.
   virtual void prepare_files(const SlotOccupant& occupant, const wire::ServerTemplate& server_template,

@@ -9,9 +9,10 @@ namespace fleet::node {
 // A node as its controller sees it: the slots, behind Ankor's agent socket. It has no socket or clock of its own.
 class NodeLink {
  public:
-  static constexpr auto kRequests = std::to_array<std::string_view>(
-      {"start_server", "stop_server", "set_config", "reserve_slot", "console_command", "get_server_status",
-       "start_match", "restore_round", "update_cs2", "update_cs2_image", "update_agent", "delete_demo", "keep_builds"});
+  static constexpr auto kRequests =
+      std::to_array<std::string_view>({"start_server", "stop_server", "set_config", "reserve_slot", "console_command",
+                                       "get_server_status", "start_match", "restore_round", "update_cs2",
+                                       "update_cs2_image", "update_agent", "delete_demo", "keep_builds", "find_image"});
   static constexpr discovery::Dialler::Policy kPolicy{.first_wait = 1s,
                                                       .least_wait = 1s,
                                                       .ping_period = 30s,
@@ -75,6 +76,7 @@ class NodeLink {
   void set_config(const Json& frame, const Respond& respond);
   wire::Reply reserve_slot(const Json& frame);
   wire::Reply keep_builds(const Json& frame);
+  void find_image(const Json& frame, const Respond& respond);
 
   Scheduler& scheduler_;
   Machine& machine_;

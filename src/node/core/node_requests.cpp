@@ -27,6 +27,7 @@ void NodeLink::answer(const Json& frame, const Respond& respond) {
   if (type == "set_config") return set_config(frame, bounded);
   if (type == "reserve_slot") return bounded(reserve_slot(frame));
   if (type == "keep_builds") return bounded(keep_builds(frame));
+  if (type == "find_image") return find_image(frame, bounded);
   extension_->answer(frame, bounded);
 }
 
@@ -89,13 +90,27 @@ wire::Reply NodeLink::reserve_slot(const Json& frame) {
 
 wire::Reply NodeLink::keep_builds(const Json& frame) {
   constexpr size_t kMaxBuilds = 4096;
-  const auto hashes = read_request(frame, [](const Field& top) {
+  const auto named = read_request(frame, [](const Field& top) {
     if (!top["sha256"]) top["sha256"].fail("is required");
-    return top["sha256"].texts(kMaxBuilds, kMaxIdLength);
+    const std::vector<std::string> hashes = top["sha256"].texts(kMaxBuilds, kMaxIdLength);
+    std::vector<wire::Build> ahead;
+    for (const Field& one : top["fetch"].items(kMaxBuilds)) {
+      const wire::Build& build = ahead.emplace_back(wire::read_build(one));
+      if (!is_sha256(build.sha256) || std::ranges::count(hashes, build.sha256) == 0) one.fail("is not among sha256");
+    }
+    return std::pair(std::set(hashes.begin(), hashes.end()), ahead);
   });
-  if (!hashes) return hashes.error();
-  slots_.want_builds({hashes->begin(), hashes->end()});
+  if (!named) return named.error();
+  slots_.want_builds(named->first, named->second);
   return {};
+}
+
+void NodeLink::find_image(const Json& frame, const Respond& respond) {
+  const auto build = read_json(Json{{"image", frame["image"].text()}}, wire::read_build);
+  if (!build) return respond(Error{build.error().message, "invalid_request"});
+  machine_.find_image(build->image, [respond](const Result<std::string>& digest) {
+    respond(digest ? wire::Reply(Json{{"sha256", *digest}}) : Error{digest.error().message, "failed"});
+  });
 }
 
 }  // namespace fleet::node

@@ -97,6 +97,8 @@ Result<SlotConfig> Slots::choose_slot(const wire::StartRequest& start_request) {
 }
 
 void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run, Started started) {
+  if (start_request.server_template.build.is_unpinned())
+    return started(Error{"its image has no digest", "invalid_request"});
   const Result<SlotConfig> slot = choose_slot(start_request);
   if (!slot) return started(slot.error());
   const wire::Build build = start_request.server_template.build;
@@ -118,8 +120,20 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
   live_state_of(occupant).start_request = std::move(start_request);
   live_state_of(occupant).started = std::move(started);
   events_.changed(slot->id);
-  if (build.url.empty()) return prepare_files(occupant);
+  if (!build.is_fetched()) return prepare_files(occupant);
   live_state_of(occupant).awaits_build = true;
+  fetch(build);
+}
+
+// One at a time, and never beside a download that a launch waits for.
+void Slots::fetch_ahead() {
+  while (const wire::Build* build = fetching_.empty() ? ahead_.take_due(scheduler_.now()) : nullptr) {
+    const wire::NodeStatus status = machine_.status();
+    if (status.unavailable.empty() && !status.cannot_run.contains(build->kind())) fetch(*build);
+  }
+}
+
+void Slots::fetch(const wire::Build& build) {
   if (!fetching_.insert(build.sha256).second) return;
   machine_.fetch(build, [this, hash = build.sha256](const Result<>& outcome) { fetched(hash, outcome); });
 }
@@ -139,7 +153,11 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
       vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
     }
   }
+  if (!outcome && waiting.empty() && reuse_.wanted() && reuse_.wanted()->contains(hash)) {
+    events_.note({Level::warn, cat("the build ", hash, " is not fetched ahead of need: ", outcome.error().message)});
+  }
   name_needed_builds();
+  fetch_ahead();
 }
 
 void Slots::prepare_files(SlotOccupant& occupant) {
@@ -261,6 +279,7 @@ void Slots::tick() {
     machine_.terminate(occupant, true);
   }
   finishers_.tick();
+  fetch_ahead();
 }
 
 void Slots::terminate(const SlotOccupant& occupant) {
@@ -333,9 +352,15 @@ void Slots::save() {
   if (const Result<> saved = machine_.save(state_); !saved) events_.note({Level::error, saved.error().message});
 }
 
-void Slots::want_builds(std::set<std::string> hashes) {
+void Slots::want_builds(std::set<std::string> hashes, const std::vector<wire::Build>& ahead) {
   reuse_.want(std::move(hashes));
   name_needed_builds();
+  ahead_.want(ahead);
+  fetch_ahead();
+}
+
+bool Slots::has_launch_of(const std::string& build) const {
+  return std::ranges::any_of(state_.occupants, [&](const auto& entry) { return entry.second.build == build; });
 }
 
 void Slots::name_needed_builds() {

@@ -2,6 +2,7 @@
 
 #include "base/level.h"
 #include "base/scheduler.h"
+#include "node/core/fetch_ahead.h"
 #include "node/core/finishers.h"
 #include "node/core/machine.h"
 #include "node/core/reuse.h"
@@ -60,7 +61,8 @@ class Slots {
   void end(const wire::LaunchId& id, wire::LaunchEnd verdict, const std::string& detail = "");
   void report(const wire::LaunchId& id, const GameStatus& game_status);
   void forget_exits(const std::set<wire::LaunchId>& ids);
-  void want_builds(std::set<std::string> hashes);
+  void want_builds(std::set<std::string> hashes, const std::vector<wire::Build>& ahead = {});
+  bool has_launch_of(const std::string& build) const;
   void set_membership(Membership membership);
   void tick();  // Every wire::kTickPeriod.
 
@@ -98,6 +100,8 @@ class Slots {
   bool is_free(uint16_t port) const;
   Result<std::vector<uint16_t>> choose_ports(const SlotConfig& slot, size_t count) const;
   std::vector<std::string> slots_that_block(const Config& config) const;
+  void fetch(const wire::Build& build);
+  void fetch_ahead();
   void fetched(const std::string& hash, const Result<>& outcome);
   void prepare_files(SlotOccupant& occupant);
   void launch(SlotOccupant& occupant);
@@ -119,6 +123,7 @@ class Slots {
   wire::ByName<Timer> reservations_;
   wire::ByName<std::string> proven_tokens_;  // By slot: the last with which a game logged on.
   std::set<std::string> fetching_;
+  FetchAhead ahead_;
   Reuse reuse_;
   Finishers finishers_;
 };

@@ -33,7 +33,7 @@ struct SlotOccupant {
   wire::LaunchId id;
   std::string slot;
   wire::Role role;
-  std::string build;     // Its hash, if it is an archive.
+  std::string build;     // Its hash, if it is one that is fetched.
   bool has_copy = true;  // Whether it runs in its slot's copy of a build. Assumed where it is not known.
   std::vector<uint16_t> ports;
   int64_t user_pair = 0;  // Under a root node: see UserRange.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <thread>
 
+#include "artifacts/bucket.h"
 #include "base/backoff.h"
 #include "io/fd.h"
 #include "io/process.h"
@@ -76,17 +77,8 @@ class Transfer {
     await_room(path_, end - progress_.bytes, progress_);
     if (!io::write_all(file_, bytes)) return io::system_error("cannot write ", path_);
     progress_.bytes += std::ssize(bytes);
-    pace(std::ssize(bytes));
+    if (!is_local_) pacer_.pay_for(std::ssize(bytes));
     return {};
-  }
-
-  // Not curl's own limit, since ours changes as servers come and go.
-  void pace(int64_t count) {
-    using namespace std::chrono;
-    const int64_t rate = progress_.bytes_per_second;
-    if (rate == 0 || is_local_) return;
-    paid_until_ = std::max(paid_until_, steady_clock::now() - 100ms) + microseconds(count * 1'000'000 / rate);
-    std::this_thread::sleep_until(paid_until_);
   }
 
   const std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
@@ -96,7 +88,7 @@ class Transfer {
   int64_t had_;
   bool is_local_ = false;
   Result<> ours_;  // A reason of our own to stop.
-  std::chrono::steady_clock::time_point paid_until_;
+  Pacer pacer_{progress_};
 };
 
 Result<> complete(const std::string& url, const std::string& path, Progress& progress) {
@@ -121,13 +113,23 @@ Result<> complete(const std::string& url, const std::string& path, Progress& pro
   }
 }
 
+// An s3:// one is signed with the node's own keys.
+Result<std::string> url_to_fetch(const std::string& url) {
+  if (!url.starts_with(config::kBucketScheme)) return url;
+  const auto bucket = artifacts::load_bucket({.url = url});
+  const auto keys = bucket ? artifacts::BlockingCredentials().get() : bucket.error();
+  if (!keys) return keys.error();
+  return bucket->signed_url(bucket->prefix.substr(0, bucket->prefix.size() - 1), *keys, io::wall_clock(), 24h);
+}
+
 }  // namespace
 
 // No error names any part of the URL, since a token that may only read sees them, and the URL gives the game away.
 Result<> download(const wire::Build& build, const std::string& path, Progress& progress) {
   // What an earlier try left may have come from another file.
   for (bool may_be_mixed = access(path.c_str(), F_OK) == 0;; may_be_mixed = false) {
-    const Result<> whole = complete(build.url, path, progress);
+    const Result<std::string> url = url_to_fetch(build.url);
+    const Result<> whole = url ? complete(*url, path, progress) : url.error();
     const Result<std::string> hash = whole ? net::sha256_of_file(path) : whole.error();
     if (!hash) return Error{"cannot download the build: " + hash.error().message};
     if (*hash == build.sha256) return {};

@@ -50,7 +50,7 @@ bool Access::admits(const Principal& token) const {
 
 bool Access::is_for_operators_changes() const {
   const auto changes = [](Scope scope) { return scope == Scope::manage || scope == Scope::deploy; };
-  return !scopes.empty() && std::ranges::all_of(scopes, changes);
+  return !is_routine && !scopes.empty() && std::ranges::all_of(scopes, changes);
 }
 
 // A browser cannot give a WebSocket a header, so it may offer its token as a subprotocol.

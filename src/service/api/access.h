@@ -11,6 +11,7 @@ struct Access {
 
   std::vector<Scope> scopes;  // Any one of them will do. With none, any token does.
   Others others = Others::nobody;
+  bool is_routine = false;  // Its calls are steps of a larger job, and too many to log.
 
   bool admits(const Principal& token) const;
   bool is_for_the_public() const { return others != Others::nobody; }
@@ -30,6 +31,8 @@ inline const Access kAllocateOrRead{{Scope::allocate, Scope::read, Scope::manage
 inline const Access kList{kAllocateOrRead.scopes, Access::Others::anyone_if_list_is_public};
 inline const Access kManage{{Scope::manage}};
 inline const Access kDeploy{{Scope::deploy}};
+inline const Access kPush{.scopes = {Scope::deploy}, .is_routine = true};
+inline const Access kFetch{{Scope::deploy, Scope::node}};
 inline const Access kDeployOrManage{{Scope::deploy, Scope::manage}};
 inline const Access kDeployOrRead{{Scope::deploy, Scope::read, Scope::manage}};
 }  // namespace may

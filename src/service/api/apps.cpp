@@ -41,7 +41,8 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
 }
 
 void read_app(const Field& field, Apps& apps) {
-  field.allow_only({"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat", "publicList"});
+  field.allow_only(
+      {"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat", "publicList", "files"});
   const std::string& id = field["publicId"].json().text();
   if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
   const Json& agent_config = field["agentConfig"].json();
@@ -50,6 +51,7 @@ void read_app(const Field& field, Apps& apps) {
   }
   if (!apps.agent_configs.emplace(id, agent_config).second) field["publicId"].fail("is listed twice");
   apps.players[id] = players::read_settings(field);
+  apps.file_policies[id] = files::read_policy(field["files"]);
   for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
   std::set<std::string> names;
   for (const Field& hook : field["webhooks"].items(kMaxWebhooksPerApp)) {
@@ -94,6 +96,7 @@ Result<Apps> read_apps(std::string_view text) {
 Apps dev_app(std::string_view token, bool has_player_secret) {
   Apps apps;
   apps.agent_configs["dev"] = nullptr;
+  apps.file_policies["dev"] = {};
   const std::string hash = net::sha256_hex(token);
   apps.tokens[hash] = {
       .kind = Principal::Kind::token,

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "service/files/policy.h"
 #include "service/history/webhook.h"
 #include "service/players/settings.h"
 #include "service/principal.h"
@@ -33,7 +34,8 @@ struct Apps {
   std::set<std::string> location_ids;
   Json kubernetes;  // As it is written.
   std::vector<history::Webhook> webhooks;
-  std::map<std::string, players::Settings> players;  // For every app too.
+  std::map<std::string, players::Settings> players;    // For every app too.
+  std::map<std::string, files::Policy> file_policies;  // And these.
   std::string player_secret;
   Warnings warnings;
   bool is_stale = false;  // The file has changed since, and cannot be used.

@@ -202,15 +202,19 @@ void put_deployment(const ApiCall& call) {
     return call.refuse_input(usable.error());
   }
   warn_of_gaps(call, *file);
-  const Query query = call.query();
-  for (const auto& [name, value] : query) {
+  bool is_dry_run = false;
+  for (const auto& [name, value] : call.query()) {
     // A misspelt dry run must not deploy.
     if (name != "dryRun" || (value != "true" && value != "false")) {
       return call.refuse_input({"the only parameter is dryRun, which is true or false"});
     }
-    if (value == "true") return answer_edit(call)(call.control.deployments.try_out(call.app, *file));
+    is_dry_run = is_dry_run || value == "true";
   }
-  call.control.deployments.apply(call.app, *file, answer_edit(call));
+  pin_image(call, *file, [call, is_dry_run](const Result<planner::DeploymentFile>& pinned) {
+    if (!pinned) return call.answer(pinned.error());
+    if (is_dry_run) return answer_edit(call)(call.control.deployments.try_out(call.app, *pinned));
+    call.control.deployments.apply(call.app, *pinned, answer_edit(call));
+  });
 }
 
 void delete_deployment(const ApiCall& call) { call.control.deployments.remove(call.app, call.id, answer_edit(call)); }
@@ -273,7 +277,12 @@ Shape scale_keys() {
 Shape deployment_file_shape() {
   using namespace shape;
   const Shape scale = scale_keys().named("Scale");
-  const Shape build = object({{"url", text()}, {"sha256", text()}, {"path", text()}, {"shared", boolean()}});
+  const Shape build = object({{"id", text().about("Of a folder that was pushed")},
+                              {"image", text()},
+                              {"url", text()},
+                              {"sha256", text()},
+                              {"path", text()},
+                              {"shared", boolean()}});
   const Shape resources = object({{"cpu", shape_of<double>().about("In cores: a guaranteed share, and no ceiling")},
                                   {"memoryMb", integer(32, wire::Size::kMostMemoryMb)},
                                   {"processes", integer(1, 1'000'000).about("With their threads. Only on nodes.")}});
@@ -287,7 +296,7 @@ Shape deployment_file_shape() {
                  {"version", text(), required},
                  {"provider", choice(DeploymentAnswer::kProviders)},
                  {"build", build.closed()},
-                 {"command", list_of(text()).about("Required on nodes")},
+                 {"command", list_of(text()).about("Required on nodes, but for an image")},
                  {"env", map_of(text())},
                  {"secrets", list_of(text())},
                  {"ports", list_of(either({text(), pod_port.closed().about("Only in Kubernetes")}))},
@@ -326,7 +335,7 @@ void add_deployment_routes(RouteTable& table) {
       .query("dryRun", boolean(), "Only say what would change")
       .takes(Body::ours, deployment_file_shape())
       .answers<DeploymentChange>()
-      .refuses(409, "too_many_deployments");
+      .refuses(409, "too_many_deployments, unknown_build or image_unavailable");
   table.add("deleteDeployment", "DELETE", "deployments/{name}", may::kDeploy, delete_deployment)
       .does("Remove it, once its matches have ended")
       .answers<DeploymentChange>();

@@ -55,6 +55,7 @@ void Discovery::reload(Apps apps) {
   events.end_where(
       [this](const auto& app, const auto& hash) { return !is_still_good(app, hash, may::kAllocateOrRead); });
   webhooks.configure(apps_.webhooks);
+  files.catalog.configure(apps_.file_policies);
   std::map<std::string, players::HeartbeatSettings> by_app;
   for (const auto& [app, own] : apps_.players) by_app[app] = own.heartbeat;
   heartbeats.configure(by_app);

@@ -10,6 +10,7 @@
 #include "service/api/streams.h"
 #include "service/api/trends.h"
 #include "service/control_plane.h"
+#include "service/files/files.h"
 #include "service/history/webhook_dispatcher.h"
 #include "service/players/probes.h"
 
@@ -33,6 +34,7 @@ class Discovery {
     Limits limits;
     double public_rate = 0;  // Requests a second from one address without a valid token, or 0 for any number.
     net::TrustedProxies proxies;
+    files::Storage::Open files;  // Null if it has nowhere to keep them.
   };
 
   Discovery(io::Loop& loop, service::Service& its_service, service::ControlPlane& its_control, Apps apps,
@@ -59,6 +61,7 @@ class Discovery {
   service::Trends trends{service.context, service.demand, service.app_settings};
   players::Heartbeats heartbeats{service.context};
   players::Probes probes;
+  files::Files files{service.context, control.cache, settings.files};
   net::Beacon beacon{service.context.scheduler, settings.limits.beacons};
   RateLimiters rate_limiters;
   TrafficCounters traffic;

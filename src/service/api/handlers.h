@@ -10,6 +10,7 @@ void add_agones_route(RouteTable& table);
 void add_allocation_routes(RouteTable& table);
 void add_config_routes(RouteTable& table);
 void add_deployment_routes(RouteTable& table);
+void add_file_routes(RouteTable& table);
 void add_history_routes(RouteTable& table);
 void add_inspection_routes(RouteTable& table);
 void add_instance_routes(RouteTable& table);
@@ -19,6 +20,7 @@ void add_node_routes(RouteTable& table);
 void add_operation_routes(RouteTable& table);
 void add_overview_routes(RouteTable& table);
 void add_public_routes(RouteTable& table);
+void add_push_routes(RouteTable& table);
 void add_seat_routes(RouteTable& table);
 void add_server_routes(RouteTable& table);
 void add_socket_routes(RouteTable& table);
@@ -51,6 +53,26 @@ struct LocationDemand {
     field(about("missing", "Servers that are wanted and cannot be started"), self.place.missing);
   }
 };
+
+// files.cpp
+struct BuildAnswer {
+  static constexpr std::string_view kSchemaName = "Build";
+
+  std::string id;
+  files::PushedBuild build;
+
+  static void fields(auto& self, auto& field) {
+    field("id", self.id)(about("bytes", "Unpacked"), self.build.bytes);
+    field(about("usedAt", "When it was last pushed or deployed"), self.build.used_at);
+    field(about("index", "The blob that names its others"), self.build.index);
+  }
+};
+
+std::vector<BuildAnswer> describe_builds(const ApiCall& call);  // The last used first.
+
+// images.cpp: has a node look up the digest of the file's image, if it names only a tag.
+void pin_image(const ApiCall& call, planner::DeploymentFile file,
+               const std::function<void(const Result<planner::DeploymentFile>&)>& done);
 
 // nodes.cpp
 void ask_node(const ApiCall& call, const wire::NodeId& node, const Json& frame, service::Answered answered,

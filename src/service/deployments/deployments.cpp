@@ -1,6 +1,7 @@
 #include "service/deployments/deployments.h"
 
 #include "base/text.h"
+#include "service/files/records.h"
 
 namespace fleet::deployments {
 
@@ -37,11 +38,27 @@ Result<Deployments::Edited> Deployments::try_out(const std::string& app, const p
 }
 
 void Deployments::apply(const std::string& app, const planner::DeploymentFile& file, const Done& done) {
-  save(app, file.name, [this, app, file] { return try_out(app, file); }, done);
+  const auto make = [this, app, file](Transaction& writes) -> Result<Edited> {
+    Result<Edited> outcome = try_out(app, file);
+    const Result<> held = outcome ? hold_build(app, file.server_template.build, writes) : Result<>();
+    return held ? outcome : held.error();
+  };
+  save(app, file.name, make, done);
+}
+
+// The write makes this deploy conflict with a sweep that is dropping the build.
+Result<> Deployments::hold_build(const std::string& app, const wire::Build& build, Transaction& writes) const {
+  if (build.kind() != wire::Build::Kind::folder) return {};
+  const Key key = schema::kPushedBuilds.key(app, build.sha256);
+  std::optional<files::PushedBuild> pushed = schema::kPushedBuilds.get(context_.store, key);
+  if (!pushed) return Error{"build.id has not been pushed, or went unused for too long: push it", "unknown_build"};
+  pushed->used_at = context_.now();
+  schema::kPushedBuilds.put(if_unchanged(context_.store, key, writes), key, *pushed);
+  return {};
 }
 
 void Deployments::remove(const std::string& app, const std::string& name, const Done& done) {
-  const auto make = [this, app, name]() -> Result<Edited> {
+  const auto make = [this, app, name](Transaction&) -> Result<Edited> {
     if (cache_[app].find_deployment(name) == nullptr) return service::not_found("deployment");
     return edited(app, name, [](planner::Deployment& deployment) {
       deployment.stage = planner::Stage::removing;
@@ -52,7 +69,7 @@ void Deployments::remove(const std::string& app, const std::string& name, const 
 }
 
 void Deployments::edit(const std::string& app, const std::string& name, const Edit& change, const Done& done) {
-  const auto make = [this, app, name, change]() -> Result<Edited> {
+  const auto make = [this, app, name, change](Transaction&) -> Result<Edited> {
     const planner::Deployment* known = cache_[app].find_deployment(name);
     if (known == nullptr) return service::not_found("deployment");
     if (known->is_set_aside) return Error{known->why, "unreadable"};
@@ -61,10 +78,9 @@ void Deployments::edit(const std::string& app, const std::string& name, const Ed
   save(app, name, make, done);
 }
 
-void Deployments::save(const std::string& app, const std::string& name, const std::function<Result<Edited>()>& make,
-                       const Done& done) {
+void Deployments::save(const std::string& app, const std::string& name, const Make& make, const Done& done) {
   const auto write = [this, app, make](Transaction& writes) {
-    Result<Edited> outcome = make();
+    Result<Edited> outcome = make(writes);
     if (outcome && outcome->changed) cache_.add_write(app, outcome->deployment, writes);
     return outcome;
   };

@@ -30,9 +30,11 @@ class Deployments {
   void forget_node(const std::string& app, const wire::NodeId& id, const std::function<void(const Result<>&)>& done);
 
  private:
+  using Make = std::function<Result<Edited>(Transaction&)>;
+
   Result<Edited> edited(const std::string& app, const std::string& name, const Edit& change);
-  void save(const std::string& app, const std::string& name, const std::function<Result<Edited>()>& make,
-            const Done& done);
+  Result<> hold_build(const std::string& app, const wire::Build& build, Transaction& writes) const;
+  void save(const std::string& app, const std::string& name, const Make& make, const Done& done);
 
   service::Context& context_;
   DeploymentCache& cache_;

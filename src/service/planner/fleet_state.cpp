@@ -178,6 +178,7 @@ void FleetState::set_node(const wire::NodeId& id, std::optional<NodeRecord> reco
   host.unavailable = host.record.status.unavailable;
   host.downloads = host.record.status.downloads;
   host.slow_downloads = host.record.status.slow_downloads;
+  host.cannot_run = host.record.status.cannot_run;
   host.cut_off_at = cut_off_at;
   match_slots(host, now);
 }

@@ -61,9 +61,17 @@ struct Place {
   std::vector<std::string> conditions;   // What else its deployments wait for.
   wire::ByName<std::string> downloads;   // How far each has come, by its build's hash.
   std::set<std::string> slow_downloads;  // Those of them that crawl.
+  std::map<wire::Build::Kind, std::string> cannot_run;
 
   bool connected() const { return cut_off_at == kNever; }
   bool takes_launches() const { return connected() && !draining && unavailable.empty(); }
+  std::string_view why_it_cannot_run(wire::Build::Kind kind) const {  // Empty if it can.
+    const auto found = cannot_run.find(kind);
+    return found == cannot_run.end() ? std::string_view() : found->second;
+  }
+  bool can_run(const wire::ServerTemplate& server_template) const {
+    return provider == server_template.provider() && !cannot_run.contains(server_template.build.kind());
+  }
   // The servers of an unfit place may fail for no fault of theirs.
   bool is_unfit() const { return !is_elastic && !unavailable.empty(); }
   int64_t load() const { return used.slots; }

@@ -19,7 +19,7 @@ bool shows_as_isolated(const Replica& other, const Launch& failed) {
 }
 
 bool suits(const Place& place, const Revision& revision, std::string_view location) {
-  return (location.empty() || place.location == location) && place.provider == revision.server_template.provider();
+  return (location.empty() || place.location == location) && place.can_run(revision.server_template);
 }
 
 bool is_slow_for(const Place& place, const Revision& revision) {
@@ -111,16 +111,36 @@ Placement::Placement(const FleetState& fleet, PlanClock& clock)
   for (const auto& [id, node] : fleet.nodes()) places.push_back(&node);
   for (const auto& [id, other] : fleet.other_places()) places.push_back(&other);
   std::ranges::stable_sort(places, std::greater(), &Place::load);
+  const std::set<ServerKind> kinds = find_server_kinds(fleet);
   for (const Place* one : places) {
     Room& room = rooms_[one->id.str()] = {one, is_open(*one) ? one->free() : Resources()};
-    Areas& areas = areas_[one->provider];
-    add_to(areas.anywhere, room, clock);
-    add_to(areas.by_location[one->location], room, clock);
+    for (const ServerKind& kind : kinds) {
+      if (kind.first != one->provider) continue;
+      add_to(areas_[kind].anywhere, room, kind.second, clock);
+      add_to(areas_[kind].by_location[one->location], room, kind.second, clock);
+    }
   }
 }
 
-void Placement::add_to(Area& area, Room& room, PlanClock& clock) const {
+Placement::ServerKind Placement::kind_of(const Revision& revision) {
+  return {revision.server_template.provider(), revision.server_template.build.kind()};
+}
+
+std::set<Placement::ServerKind> Placement::find_server_kinds(const FleetState& fleet) {
+  std::set<ServerKind> kinds;
+  for (const auto& [name, group] : fleet.groups()) {
+    if (!group.deployment) continue;
+    for (const Revision& revision : group.deployment->revisions) kinds.insert(kind_of(revision));
+  }
+  return kinds;
+}
+
+void Placement::add_to(Area& area, Room& room, wire::Build::Kind build, PlanClock& clock) const {
   const Place& one = *room.place;
+  if (const std::string_view why = one.why_it_cannot_run(build); !why.empty()) {
+    if (one.connected()) area.unable = cat(one.name, " cannot run this build: ", why);
+    return;
+  }
   const bool is_overdue = one.connected() && overdue_.contains(&one);
   const Time silent_since = is_overdue ? overdue_.at(&one) : one.cut_off_at;
   if (silent_since != kNever && one.free_slots() > 0 && !clock.has_watched(silent_since, PlanClock::kLongestRedial)) {
@@ -134,7 +154,7 @@ void Placement::add_to(Area& area, Room& room, PlanClock& clock) const {
 }
 
 const Placement::Area* Placement::find_area(const Revision& revision, std::string_view location) const {
-  const auto areas = areas_.find(revision.server_template.provider());
+  const auto areas = areas_.find(kind_of(revision));
   if (areas == areas_.end()) return nullptr;
   if (location.empty()) return &areas->second.anywhere;
   const auto found = areas->second.by_location.find(location);
@@ -243,10 +263,12 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set) 
     }
   }
   if (!area.refusal.empty()) return {!area.may_room_return, area.refusal};
+  if (area.connected.empty() && !area.unable.empty()) return {.words = area.unable};
   const std::string where = pool.location.empty() ? "" : cat(" in ", pool.location);
   const auto [known, is_new] = area.shortages.try_emplace(revision.needs);
   if (is_new) known->second = explain_lack(area, revision.needs);
-  return {known->second.is_lack_of_room && !area.may_room_return, cat("no node", where, " ", known->second.words)};
+  return {known->second.is_lack_of_room && !area.may_room_return,
+          cat("no node", where, " ", known->second.words, area.unable.empty() ? "" : ", and ", area.unable)};
 }
 
 Placement::Shortage Placement::explain_lack(const Area& area, const Resources& needs) {
@@ -301,7 +323,7 @@ wire::ByName<int64_t> Placement::count_offered(const Pool& pool, const Revision&
   };
   if (!pool.location.empty()) {
     add(pool.location, find_area(revision, pool.location));
-  } else if (const auto areas = areas_.find(revision.server_template.provider()); areas != areas_.end()) {
+  } else if (const auto areas = areas_.find(kind_of(revision)); areas != areas_.end()) {
     for (const auto& [location, area] : areas->second.by_location) add(location, &area);
   }
   for (const auto& [key, failure] : pool.backoff.all()) {

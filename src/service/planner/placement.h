@@ -84,6 +84,7 @@ class Placement {
     mutable std::map<Resources, Shortage> shortages;
     bool may_room_return = false;
     std::string refusal;
+    std::string unable;  // Of a place that is left out.
   };
 
   struct Areas {
@@ -91,7 +92,12 @@ class Placement {
     wire::ByName<Area> by_location;
   };
 
-  void add_to(Area& area, Room& room, PlanClock& clock) const;
+  using ServerKind =
+      std::pair<std::string_view, wire::Build::Kind>;  // Its provider, and what a place must be able to run.
+
+  static ServerKind kind_of(const Revision& revision);
+  static std::set<ServerKind> find_server_kinds(const FleetState& fleet);
+  void add_to(Area& area, Room& room, wire::Build::Kind build, PlanClock& clock) const;
   Area* find_area(const Revision& revision, std::string_view location);
   const Area* find_area(const Revision& revision, std::string_view location) const;
   wire::ByName<int64_t> count_offered(const Pool& pool, const Revision& revision) const;
@@ -103,7 +109,7 @@ class Placement {
   const Resources least_needs_;
   std::map<const Place*, Time> overdue_;    // Since when each has owed word of a launch.
   std::map<std::string_view, Room> rooms_;  // By the place's id.
-  wire::ByName<Areas> areas_;               // By provider.
+  std::map<ServerKind, Areas> areas_;
 };
 
 // Gives up that many of the set's servers: first those that wait for room, for which an elastic place would add

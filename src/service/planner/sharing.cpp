@@ -184,6 +184,7 @@ class Sharing {
         continue;
       }
       const Place& place = *holder->replica->place;
+      if (!place.can_run(revision.server_template)) continue;
       Gathered& gathered = by_place[&place];
       if (!gathered.add({&holders, holder, holding})) continue;
       if (!(placement_.free_in(place) + gathered.room).size().holds(revision.needs.size())) continue;

@@ -1,6 +1,7 @@
 #include "service/providers/nodes/node_gateway.h"
 
 #include "base/text.h"
+#include "service/providers/nodes/wanted_builds.h"
 
 namespace fleet::nodes {
 
@@ -48,11 +49,13 @@ NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& rout
     const bool is_stored = node != nullptr && node->record.connection == connection->reports->record().connection;
     if (!is_stored) connection->peer->close("resync");  // It has a newer socket.
   });
-  schema::kDeployments.watch(context.store, [this](const Key& key) {
+  const auto name_builds_to_all = [this](const Key& key) {
     for (auto& [id, connection] : connections_.all()) {
       if (connection.address.app == key.app && connection.is_welcomed) name_builds(connection);
     }
-  });
+  };
+  schema::kDeployments.watch(context.store, name_builds_to_all);
+  schema::kDrains.watch(context.store, name_builds_to_all);
   context.store.on_available([this] { write_hang_ups(); });
   daily_.every(kRestatePeriod, [this] {
     for (auto& [id, connection] : connections_.all()) {
@@ -209,21 +212,11 @@ void NodeGateway::write_hang_ups() {
   }
 }
 
-// The build that a rollback would need stays too.
 void NodeGateway::name_builds(Connection& connection) {
-  std::set<std::string> hashes;
-  for (const auto& [name, group] : cache_[connection.address.app].groups()) {
-    if (!group.deployment) continue;
-    for (const planner::Revision* revision :
-         {group.deployment->find(group.deployment->target), group.deployment->fallback()}) {
-      if (revision != nullptr && !revision->server_template.build.sha256.empty()) {
-        hashes.insert(revision->server_template.build.sha256);
-      }
-    }
-  }
-  if (connection.builds == hashes) return;
-  connection.builds = hashes;
-  connection.peer->request({{"type", "keep_builds"}, {"sha256", Json::Array(hashes.begin(), hashes.end())}}, nullptr);
+  Json frame = keep_builds_frame(cache_[connection.address.app], connection.node, context_.now());
+  if (connection.builds == frame) return;
+  connection.builds = std::move(frame);
+  connection.peer->request(connection.builds, nullptr);
 }
 
 void NodeGateway::answer(const service::PeerAddress& to, const Json& frame, const std::string& from,

@@ -41,9 +41,9 @@ class NodeGateway {
  private:
   struct Node {
     wire::NodeId node;
-    std::optional<NodeReports> reports;           // From its admission on.
-    std::optional<std::set<std::string>> builds;  // That it has been told to keep.
-    wire::NodeId last_id;                         // These two are from its hello.
+    std::optional<NodeReports> reports;  // From its admission on.
+    Json builds;                         // What it was last told of them.
+    wire::NodeId last_id;                // These two are from its hello.
     std::string last_store_id;
     bool is_welcomed = false;
     bool is_writing = false;

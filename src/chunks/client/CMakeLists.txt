@@ -1,0 +1,1 @@
+fleet_library(chunks_client fleet_chunks CURL::libcurl)

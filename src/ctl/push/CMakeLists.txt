@@ -1,0 +1,1 @@
+fleet_library(ctl_push fleet_chunks_client)

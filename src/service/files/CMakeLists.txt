@@ -1,0 +1,1 @@
+fleet_library(files fleet_artifacts fleet_deployments)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "service/files/pushes.h"
+#include "service/files/sweeper.h"
+
+namespace fleet::files {
+
+// Discovery's store of files. Its three threads keep a sweep from holding up a push, and either from holding up a node.
+struct Files {
+  Files(service::Context& context, deployments::DeploymentCache& cache, const Storage::Open& storage)
+      : catalog(context.store),
+        pushes(context, catalog, storage),
+        sweeper(context, cache, catalog, storage),
+        reads(context.scheduler, storage) {}
+
+  Catalog catalog;
+  Pushes pushes;
+  Sweeper sweeper;
+  StorageThread reads;
+};
+
+}  // namespace fleet::files
