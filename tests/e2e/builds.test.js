@@ -74,7 +74,10 @@ test('an archive that would write outside its folder, or is damaged, fails the l
       ),
       /over 200 GiB/,
     ],
-    ['echo "<html>Please sign in</html>" >"$0"', /it must be a tar, plain or with gzip or zstd, or a zip/],
+    [
+      'echo "<html>Please sign in</html>" >"$0"',
+      /it must be a tar, plain or with gzip, zstd, xz or bzip2, or a zip or a 7z/,
+    ],
     ['head -c 200000 /dev/urandom >big; tar -czf - . | head -c 100000 >"$0"', /cannot unpack the build/],
   ]) {
     const id = randomUUID();
