@@ -71,6 +71,7 @@ bool is_zip_from_windows(const std::string& path) {
   constexpr int64_t kHeaderBytes = 46;
   constexpr std::array kWindowsSystems = {0, 10, 11, 14};  // FAT, NTFS by PKWARE's count and by Info-ZIP's, and VFAT.
   const io::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return false;
   const ZipDirectory directory = find_zip_directory(file);
   if (directory.size <= 0 || directory.size > directory.end) return false;
   for (int64_t offset = directory.end - directory.size; offset < directory.end;) {
