@@ -101,6 +101,14 @@ void Deployment::apply(const DeploymentFile& file, Time now) {
   }
   name = file.name;
 
+  // A build is known by its hash, and a signed URL expires. With the new one in place, templates compare as they
+  // should.
+  const wire::Build& build = file.server_template.build;
+  for (Revision& revision : revisions) {
+    wire::Build& known = revision.server_template.build;
+    if (!build.sha256.empty() && known.sha256 == build.sha256) known.url = build.url;
+  }
+
   if (candidate() != nullptr && serving().server_template == file.server_template) {
     std::ignore = roll_back("the earlier file was deployed again", now);
     released_at = now;
