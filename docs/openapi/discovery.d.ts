@@ -1197,6 +1197,8 @@ export interface components {
                 readyTimeoutSeconds: number;
                 /** @description How long a new revision must stay up before it replaces a good one */
                 trialSeconds: number;
+                /** @description How long after a release a match may still name the version before it. At most 30 days. */
+                keepPreviousSeconds: number;
             };
             locations: {
                 location: string | null;
@@ -1240,6 +1242,12 @@ export interface components {
                 at: number;
                 reason: string;
                 lastLines: string[];
+            } | null;
+            previous: {
+                revision: number;
+                version: string;
+                /** @description Up to then, a match that names this version starts a server of it */
+                until: number;
             } | null;
         };
         DeploymentChange: {
@@ -1702,6 +1710,8 @@ export interface components {
             readyTimeoutSeconds?: number;
             /** @description How long a new revision must stay up before it replaces a good one */
             trialSeconds?: number;
+            /** @description How long after a release a match may still name the version before it. At most 30 days. */
+            keepPreviousSeconds?: number;
         };
         /** @description The matchmaker writes these keys. A backend's own entry is as its context had it. */
         RosterEntry: {
@@ -3828,6 +3838,8 @@ export interface operations {
                             readyTimeoutSeconds: number;
                             /** @description How long a new revision must stay up before it replaces a good one */
                             trialSeconds: number;
+                            /** @description How long after a release a match may still name the version before it. At most 30 days. */
+                            keepPreviousSeconds: number;
                         };
                         locations: {
                             location: string | null;
@@ -3871,6 +3883,12 @@ export interface operations {
                             at: number;
                             reason: string;
                             lastLines: string[];
+                        } | null;
+                        previous: {
+                            revision: number;
+                            version: string;
+                            /** @description Up to then, a match that names this version starts a server of it */
+                            until: number;
                         } | null;
                         warnings?: components["schemas"]["Warnings"];
                     };

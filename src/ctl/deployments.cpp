@@ -60,6 +60,9 @@ std::string describe_one(const Json& deployment) {
   std::vector<Row> facts = {{"deployment", deployment["name"].text()},
                             {"state", cat(name_revision(deployment), ", ", deployment["state"].text())}};
   if (!deployment["rolledBackFrom"].is_null()) facts.push_back({"rollback", describe_rollback(deployment)});
+  if (const Json& previous = deployment["previous"]; !previous.is_null()) {
+    facts.push_back({"previous", cat(name_revision(previous), ", kept until ", date_of(previous["until"]))});
+  }
   if (const std::string words = conditions_of(deployment); !words.empty()) facts.push_back({"note", words});
   for (const Json& place : deployment["locations"].items()) {
     const Json& scale = place["scale"];

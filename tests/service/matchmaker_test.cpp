@@ -203,7 +203,8 @@ TEST(Matchmaker, EachOfManyFiltersFindsItsOwnServer) {
   const TurnResult planned = fleet.run();
   EXPECT_EQ(planned.matches.size(), 50);  // Lobbies 98, 96 … 2, and the first server of version 1.
   for (const Match& match : planned.matches) {
-    EXPECT_TRUE(match.tickets.front()->filters.admit(match.host->identity->version, *match.host->meta));
+    EXPECT_TRUE(match.tickets.front()->filters.admit(match.host->identity->version, *match.host->meta,
+                                                     match.host->needs_version));
   }
   EXPECT_EQ(planned.matches.back().host, &fleet.hosts[1]);
 }

@@ -57,6 +57,7 @@ std::string DeploymentSimulation::run() {
   if (failure_.empty()) crowd_out_first_game();
   if (failure_.empty()) check_scaling_up();
   if (failure_.empty()) settle();
+  if (failure_.empty() && keeps_previous()) release_among_old_clients();
   if (failure_.empty()) go_through_ordeal();
   if (failure_.empty()) settle();
   return failure_;
@@ -97,6 +98,16 @@ void DeploymentSimulation::crowd_out_first_game() {
   world_.run_for(20s);
 }
 
+// The busy time is too short for many releases, so few of its matches can name a previous version.
+void DeploymentSimulation::release_among_old_clients() {
+  deploy(games_.front(), "good");
+  world_.run_for(1s);
+  settle();
+  for (int count = 0; count < 3; ++count) start_matches();
+  world_.run_for(20s);
+  settle();
+}
+
 Instance* DeploymentSimulation::any_instance() {
   Instance* instance = instances_[any(instances_.size())].get();
   return instance != nullptr && instance->store.available() && !instance->process.is_paused() ? instance : nullptr;
@@ -118,6 +129,7 @@ void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour, 
             {"scale", scale},
             {"locations", game.has_locations ? Json{{"east", Json::object()}, {"west", Json::object()}} : Json()},
             {"rollout", {{"surge", game.surge}, {"canary", random_.one_in(4) ? 30 : 0}, {"readyTimeoutSeconds", 15}}}};
+  if (keeps_previous()) file.at("rollout").set("keepPreviousSeconds", random_.between(10, 90));
   if (game.has_replays) {
     file.at("config").set("artifacts", Json{{"paths", Json::array().push("replays")}, {"url", "https://example.com"}});
   }
@@ -179,8 +191,12 @@ void DeploymentSimulation::ask_for_match() {
   if (instance == nullptr) return;
   matchmaker::Filters filters;
   if (random_.one_in(4)) filters.meta["location"] = random_.one_in(2) ? "east" : "west";
+  const planner::Deployment* first = instance->control.cache[kApp].find_deployment(games_.front().name);
+  const planner::Revision* previous = first != nullptr ? first->previous(world_.now()) : nullptr;
+  if (previous != nullptr && random_.one_in(2)) filters.version = previous->server_template.version;
   if (random_.one_in(4)) {
-    const Json body{{"ticketId", cat("t", ++serial_)}, {"sessionSize", 1}, {"filters", {{"meta", filters.meta}}}};
+    const Json wanted{{"version", filters.version}, {"meta", filters.meta}};
+    const Json body{{"ticketId", cat("t", ++serial_)}, {"sessionSize", 1}, {"filters", wanted}};
     matchmaker::Ticket ticket = *read_json(body, matchmaker::read_ticket);
     instance->service.tickets.create(kBackend, ticket, {}, [](const auto&) {});
     return world_.after(20s, [this, id = ticket.id] {

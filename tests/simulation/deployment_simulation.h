@@ -233,6 +233,8 @@ class DeploymentSimulation : Backend {
   void ask_for_match();
   void settle();
   void crowd_out_first_game();
+  bool keeps_previous() const { return seed_ % 4 == 1; }
+  void release_among_old_clients();
   Instance* any_instance();  // That can be reached, or null.
 
   // deployment_faults.cpp

@@ -31,6 +31,11 @@ wire::Meta exact_labels_of(const wire::Selector& selector) {
   return labels;
 }
 
+bool is_meant_for(const Server& server, const wire::Selector& selector) {
+  return !server.deployment_info.needs_version ||
+         matchmaker::Filters{.meta = exact_labels_of(selector)}.name(server.identity.version);
+}
+
 }  // namespace
 
 struct Allocator::AgonesSearch {
@@ -67,7 +72,7 @@ Result<Allocator::Candidate> Allocator::choose_for(AgonesSearch& search, const P
     const bool may_wait = !cautious || search.waits < kMaxWaitsByChoice;
     for (const wire::Selector& selector : search.agones_request.selectors) {
       const auto usable = [&](const Server& server) {
-        if (search.asked.contains({&selector, server.identity.id})) return false;
+        if (search.asked.contains({&selector, server.identity.id}) || !is_meant_for(server, selector)) return false;
         return !selector.wants_allocated || !session_to_join(app, server).empty() ||
                (may_wait && claims_.starting_session({app, server.identity.id}));
       };

@@ -75,13 +75,14 @@ Result<> Demand::add_waiter(const std::string& app, Waiter waiter) {
 
 void Demand::note_refusal(const std::string& app, const Requirements& requirements) {
   const WaitingMatches& matches = state_of(app).matches;
-  const std::string key = cat("refused:", requirements.canary_revision, " ", requirements.filters.version,
-                              Json(requirements.filters.meta).dump());
+  const std::string key = cat("refused:", requirements.canary_revision, requirements.shuns_previous ? "! " : " ",
+                              requirements.filters.version, Json(requirements.filters.meta).dump());
   const auto could_serve = [&](const Offer& offer) { return requirements.admits(offer); };
   const auto has_come = [this, app, requirements] {
     return std::ranges::any_of(context_.fleets[app].servers() | std::views::values, [&](const Server& server) {
       return server.in_rotation() && (!server.in_use() || state_of(app).lately_idle.contains(server.identity.id)) &&
-             requirements.filters.admit(server.identity.version, server.status.meta) &&
+             passes(server, requirements.filters) &&
+             !(requirements.shuns_previous && server.deployment_info.needs_version) &&
              (requirements.canary_revision == 0 || server.deployment_info.is_canary);
     });
   };

@@ -34,9 +34,13 @@ std::string explain_filters(const ServerIndex& index, const matchmaker::Filters&
   }
   for (const auto& entry : filters.meta) {
     const matchmaker::Filters alone{.meta = {entry}};
-    if (!any_server(index, [&](const Server& one) { return alone.admit("", one.status.meta); })) {
+    if (!any_server(index, [&](const Server& one) { return alone.admit("", one.status.meta, false); })) {
       return cat("no server has the meta ", entry.first, "=", entry.second);
     }
+  }
+  if (any_server(index,
+                 [&](const Server& one) { return filters.admit(one.identity.version, one.status.meta, false); })) {
+    return "the only servers that fit are of a previous version, and are for matches that name it";
   }
   return "no server passes all of these filters together";
 }
@@ -45,7 +49,7 @@ std::string explain_filters(const ServerIndex& index, const matchmaker::Filters&
 
 std::string explain_shortage(const ServerIndex& index, const wire::Claims& claims, const matchmaker::Filters& filters) {
   if (index.servers().empty()) return "no server has joined this app's fleet";
-  const auto is_admitted = [&](const Server& one) { return filters.admit(one.identity.version, one.status.meta); };
+  const auto is_admitted = [&](const Server& one) { return passes(one, filters); };
   if (!any_server(index, is_admitted)) return explain_filters(index, filters);
 
   for (const auto& claim : claims) {

@@ -7,11 +7,14 @@ namespace fleet::service {
 Requirements Requirements::for_pool_of(const Offer& offer) {
   Requirements requirements{.filters = {.version = offer.version, .meta = {{"deployment", offer.pool.deployment}}}};
   if (!offer.pool.location.empty()) requirements.filters.meta["location"] = offer.pool.location;
+  requirements.shuns_previous = !offer.needs_version;
   return requirements;
 }
 
 bool Requirements::admits(const Offer& offer) const {
-  return filters.admit(offer.version, offer.meta) && (canary_revision == 0 || canary_revision == offer.pool.revision);
+  if (shuns_previous && offer.needs_version) return false;
+  return filters.admit(offer.version, offer.meta, offer.needs_version) &&
+         (canary_revision == 0 || canary_revision == offer.pool.revision);
 }
 
 void WaitingMatches::add(const std::string& key, const Requirements& requirements) {

@@ -13,6 +13,7 @@ using matchmaker::Waiting;
 struct Requirements {
   matchmaker::Filters filters;
   int64_t canary_revision = 0;  // If it takes only that canary's, whose version may be the old revision's too.
+  bool shuns_previous = false;  // The version in its filters is a pool's, and its caller may have named none.
 
   static Requirements for_pool_of(const Offer& offer);
   bool admits(const Offer& offer) const;

@@ -28,6 +28,17 @@ struct RejectedRevision {
   }
 };
 
+struct PreviousRevision {
+  int64_t revision = 0;
+  std::string version;
+  Time until;
+
+  static void fields(auto& self, auto& field) {
+    field("revision", self.revision)("version", self.version);
+    field(about("until", "Up to then, a match that names this version starts a server of it"), self.until);
+  }
+};
+
 struct RolloutPolicy {
   const planner::Policy& policy = kBlank<planner::Policy>;
 
@@ -36,6 +47,9 @@ struct RolloutPolicy {
     field("readyTimeoutSeconds", self.policy.ready_timeout.count());
     field(about("trialSeconds", "How long a new revision must stay up before it replaces a good one"),
           self.policy.trial_time.count());
+    field(about("keepPreviousSeconds",
+                "How long after a release a match may still name the version before it. At most 30 days."),
+          self.policy.keep_previous.count());
   }
 };
 
@@ -100,6 +114,7 @@ struct DeploymentAnswer {
   std::vector<RevisionServers> servers;
   std::vector<RevisionAnswer> revisions;
   std::optional<LaunchFailure> last_failure;
+  std::optional<PreviousRevision> previous;
 
   static void fields(auto& self, auto& field) {
     const Deployment& stored = self.deployment;
@@ -111,7 +126,7 @@ struct DeploymentAnswer {
     field(about("stalled", "Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start"),
           self.is_stalled);
     field("rollout", RolloutPolicy{stored.policy})("locations", self.locations)("servers", self.servers);
-    field("revisions", self.revisions)("lastFailure", self.last_failure);
+    field("revisions", self.revisions)("lastFailure", self.last_failure)("previous", self.previous);
   }
 };
 
@@ -145,7 +160,7 @@ std::optional<LaunchFailure> describe_failure(const planner::FleetState& fleet, 
 }
 
 DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std::string& name,
-                                     const planner::DeploymentStatus& status) {
+                                     const planner::DeploymentStatus& status, Time now) {
   const planner::DeploymentState& group = fleet.groups().at(name);
   const Deployment& deployment = *group.deployment;
   DeploymentAnswer shown{.deployment = deployment,
@@ -161,6 +176,9 @@ DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std
   }
   if (deployment.is_set_aside) return shown;
   shown.provider = deployment.find(deployment.target)->server_template.provider();
+  if (const planner::Revision* previous = deployment.previous(now)) {
+    shown.previous = {previous->number, previous->server_template.version, deployment.kept_until(*previous)};
+  }
   for (const planner::Revision& one : deployment.revisions) {
     shown.revisions.push_back({one.number, one.server_template.version, one.created_at, one.is_good});
   }
@@ -248,7 +266,7 @@ void list_deployments(const ApiCall& call) {
   const planner::Plan plan = call.control.scaling.preview(call.app);
   DeploymentList list;
   for (const auto& [name, status] : plan.statuses) {
-    list.value.push_back(describe_deployment(call.control.cache[call.app], name, status));
+    list.value.push_back(describe_deployment(call.control.cache[call.app], name, status, call.service.context.now()));
   }
   call.answer(list);
 }
@@ -256,7 +274,8 @@ void list_deployments(const ApiCall& call) {
 void get_deployment(const ApiCall& call) {
   const planner::FleetState& fleet = call.control.cache[call.app];
   if (fleet.find_deployment(call.id) == nullptr) return call.answer(service::not_found("deployment"));
-  call.answer(describe_deployment(fleet, call.id, call.control.scaling.preview(call.app).statuses.at(call.id)));
+  call.answer(describe_deployment(fleet, call.id, call.control.scaling.preview(call.app).statuses.at(call.id),
+                                  call.service.context.now()));
 }
 
 Shape scale_keys() {

@@ -14,11 +14,14 @@ service::DeploymentInfo deployment_info_of(const planner::Replica& replica, cons
   const wire::Role& role = replica.launch.role;
   service::DeploymentInfo deployment_info{role.deployment, replica.observed.machine, replica.observed.machine_load};
   if (deployment == nullptr || deployment->is_set_aside) return deployment_info;
+  deployment_info.is_outdated = replica.observed.is_drained || replica.launch.withdrawn;
+  deployment_info.needs_version = deployment->needs_version(replica.launch);
+  if (deployment_info.needs_version) return deployment_info;  // It has no part in a rollout.
   deployment_info.is_canary = deployment->candidate() != nullptr && role.revision == deployment->target;
   deployment_info.canary_percent = deployment->candidate() != nullptr ? deployment->policy.canary_percent : 0;
-  deployment_info.is_outdated = replica.observed.is_drained || replica.launch.withdrawn ||
-                                (!deployment_info.is_canary && role.revision != deployment->serving().number &&
-                                 !deployment->protects(replica.launch));
+  deployment_info.is_outdated =
+      deployment_info.is_outdated || (!deployment_info.is_canary && role.revision != deployment->serving().number &&
+                                      !deployment->protects(replica.launch));
   return deployment_info;
 }
 

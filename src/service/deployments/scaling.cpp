@@ -166,7 +166,8 @@ Scaling::StartRequests Scaling::add_starts(const std::string& app, std::vector<p
     const planner::Revision& revision =
         *cache_[app].find_deployment(launch.role.deployment)->find(launch.role.revision);
     launch.role.revision_made_at = revision.created_at;
-    launch.role.launched_at = launch.created_at;
+    // The release may have been dated by another instance's clock, and a server from before it takes any match.
+    launch.role.launched_at = std::max(launch.created_at, revision.superseded_at);
     const std::string token = tokens_.issue(app, launch, provider_of(revision.server_template).token_key(app));
     wire::StartRequest start_request{launch.id, launch.role, revision.server_template, token};
     start_requests.emplace_back(launch, std::move(start_request));

@@ -6,12 +6,14 @@ namespace fleet::service {
 
 using matchmaker::Offer;
 
-// A place has two offers of one deployment only while a revision is being tried, and that is the later one.
+// But for a previous revision's, a place has two offers of one deployment only while a revision is being tried, and
+// that is the later one.
 void Canaries::set_offers(const std::string& app, const std::vector<Offer>& offers) {
   std::map<Pair, Sides>& all = sides_[app];
   all.clear();
   std::map<std::pair<std::string_view, std::string_view>, const Offer*> seen;
   for (const Offer& offer : offers) {
+    if (offer.needs_version) continue;
     const auto [first, is_first] = seen.try_emplace({offer.pool.deployment, offer.pool.location}, &offer);
     if (is_first) continue;
     Sides sides{std::make_shared<Offer>(*first->second), std::make_shared<Offer>(offer)};

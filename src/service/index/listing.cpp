@@ -49,6 +49,7 @@ int64_t latency_steps_to(std::string_view location, const Selection& selection) 
 bool would_admit(const Selection& selection, const matchmaker::Offer& offer) {
   Server server{.identity = {.version = offer.version}, .status = {.meta = offer.meta}};
   server.status.has_private_labels = offer.has_private_labels || selection.fleet_hides_labels;
+  server.deployment_info.needs_version = offer.needs_version;
   server.status.counters[std::string(config::kPlayers)] = {0, selection.seats, selection.seats};
   return selection.admits(ListEntry(server));
 }
@@ -76,7 +77,7 @@ bool MetaFilter::holds(const ListEntry& entry, bool sees_private_labels) const {
 
 bool Selection::admits(const ListEntry& entry) const {
   return (only_full ? entry.players.free == 0 : entry.players.free >= seats) &&
-         (version.empty() || version == entry.version) &&
+         (version.empty() ? !entry.needs_version : version == entry.version) &&
          std::ranges::all_of(conditions, [&](const MetaFilter& one) { return one.holds(entry, is_a_backends); }) &&
          (!latency.ceiling || latency.allows(entry.location)) &&
          entry.folded_name.find(search) != std::string_view::npos;

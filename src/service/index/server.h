@@ -24,6 +24,7 @@ struct DeploymentInfo {
   bool is_outdated = false;    // It is about to be replaced.
   int64_t canary_percent = 0;  // While its deployment has a canary.
   bool is_canary = false;
+  bool needs_version = false;  // It is of a previous revision, and only for matches that name its version.
   bool operator==(const DeploymentInfo&) const = default;
 };
 

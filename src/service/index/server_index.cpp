@@ -160,7 +160,7 @@ const Server* ServerIndex::pick(const wire::Claims& claims, const matchmaker::Fi
   if (locations == room_.end()) return nullptr;
   const auto fits = [&](const Rank& rank) {
     const Server& server = *rank.server;
-    return filters.admit(server.identity.version, server.status.meta) && !refused.contains(server.identity.id) &&
+    return passes(server, filters) && !refused.contains(server.identity.id) &&
            std::ranges::all_of(claims, [&](const auto& claim) { return server.free(claim.first) >= claim.second; }) &&
            (!also || also(server));
   };

@@ -8,6 +8,10 @@
 
 namespace fleet::service {
 
+inline bool passes(const Server& server, const matchmaker::Filters& filters) {
+  return filters.admit(server.identity.version, server.status.meta, server.deployment_info.needs_version);
+}
+
 // One app's servers, arranged so that finding room does not take longer as the fleet grows. It only suggests: the
 // agent decides.
 class ServerIndex {

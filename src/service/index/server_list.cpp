@@ -14,7 +14,8 @@ ListEntry::ListEntry(const Server& of)
       folded_name(fold_case(of.identity.name)),
       version(of.identity.version),
       location(of.location()),
-      has_private_labels(of.status.has_private_labels) {
+      has_private_labels(of.status.has_private_labels),
+      needs_version(of.deployment_info.needs_version) {
   recount();
   folded_meta.reserve(of.status.meta.size());
   for (const auto& [key, value] : of.status.meta) folded_meta.emplace_back(key, fold_case(value));

@@ -22,6 +22,7 @@ struct ListEntry {
   std::string version;
   std::string location;
   bool has_private_labels;
+  bool needs_version;
   std::vector<std::pair<std::string, std::string>> folded_meta;  // In the order of the keys.
 };
 

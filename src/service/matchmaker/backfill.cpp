@@ -10,7 +10,7 @@ bool BackfillSeats::Opening::suits(const Ticket& ticket, Time now) const {
          (host->is_private ? ticket.owner.empty() : !ticket.is_private) && ticket.admits(record.traits) &&
          std::ranges::none_of(ticket.players(), [&](std::string_view id) { return player_ids.contains(id); }) &&
          roster_bytes + ticket.roster_bytes <= kMaxRosterBytes && ticket.admits(record.attributes, now) &&
-         ticket.filters.admit(host->identity->version, *host->meta);
+         ticket.filters.admit(host->identity->version, *host->meta, host->needs_version);
 }
 
 BackfillSeats::BackfillSeats(const std::vector<Host>& hosts) {

@@ -18,7 +18,13 @@ double read_milliseconds(const Field& field) {
 
 }  // namespace
 
-bool Filters::admit(const std::string& server_version, const wire::Meta& server_meta) const {
+bool Filters::name(const std::string& server_version) const {
+  const auto label = meta.find("version");
+  return version == server_version || (label != meta.end() && label->second == server_version);
+}
+
+bool Filters::admit(const std::string& server_version, const wire::Meta& server_meta, bool needs_version) const {
+  if (needs_version && !name(server_version)) return false;
   return (version.empty() || version == server_version) && std::ranges::all_of(meta, [&](const auto& wanted) {
            const auto found = server_meta.find(wanted.first);
            return found != server_meta.end() && found->second == wanted.second;

@@ -10,7 +10,10 @@ struct Filters {
   std::string version;
   wire::Meta meta;
 
-  bool admit(const std::string& server_version, const wire::Meta& server_meta) const;
+  // As `version`, or as the label of that name, which is the only way that Agones's request has.
+  bool name(const std::string& server_version) const;
+  // A server that `needs_version` is only for those who name its version.
+  bool admit(const std::string& server_version, const wire::Meta& server_meta, bool needs_version) const;
   auto operator<=>(const Filters&) const = default;
 };
 

@@ -18,7 +18,8 @@ HostFinder::HostsPerLocation& HostFinder::sites_for(const Filters& filters) {
   for (const size_t index : shortlist(filters)) {
     const Host& one = hosts_[index];
     if (waits_for(one.instead, filters)) continue;
-    if (filters.admit(one.identity->version, *one.meta)) entry->second[one.location].hosts.push_back(index);
+    if (!filters.admit(one.identity->version, *one.meta, one.needs_version)) continue;
+    entry->second[one.location].hosts.push_back(index);
   }
   return entry->second;
 }

@@ -17,6 +17,7 @@ struct Host {
   int64_t free_seats = 0;
   bool last_resort = false;
   bool is_private = false;
+  bool needs_version = false;
   const Offer* instead = nullptr;  // For a canary that has had its share: what the old revision could start.
 };
 

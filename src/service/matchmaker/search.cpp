@@ -59,7 +59,8 @@ std::vector<Host> hosts_for(const std::vector<Offer>& offers, std::vector<wire::
                        .location = offer.pool.location,
                        .free_sessions = is_past_room ? INT64_MAX : offer.room,
                        .free_seats = wire::kMaxSessionSize,
-                       .last_resort = is_past_room});
+                       .last_resort = is_past_room,
+                       .needs_version = offer.needs_version});
     }
   }
   return hosts;

@@ -24,12 +24,14 @@ struct Offer {
   wire::Meta meta;
   int64_t room = 0;  // For matches, on servers that are starting or could be.
   bool has_private_labels = false;
+  bool needs_version = false;  // It is of a previous revision, and only for matches that name its version.
   bool operator==(const Offer&) const = default;
 };
 
 // Whether a match would wait for a server of this offer, if there is one, and leave a canary's alone.
 inline bool waits_for(const Offer* offer, const Filters& filters) {
-  return offer != nullptr && filters.version.empty() && filters.admit(offer->version, offer->meta);
+  return offer != nullptr && filters.version.empty() &&
+         filters.admit(offer->version, offer->meta, offer->needs_version);
 }
 
 using Waiting = std::map<PoolKey, int64_t>;  // Matches.

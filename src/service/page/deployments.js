@@ -110,7 +110,7 @@ function Controls({ deployment: { name, version, state, revision, revisions } })
 
 /** @param {{deployment: Deployment}} props */
 function Details({ deployment }) {
-  const { name, lastFailure, rolledBackFrom, servers } = deployment;
+  const { name, lastFailure, previous, rolledBackFrom, servers } = deployment;
   const where = deployment.provider && `, on ${deployment.provider}`;
   return html`${hasAnyScope('deploy') && html`<${Controls} deployment=${deployment} />`}
     <${Facts} rows=${{
@@ -118,6 +118,7 @@ function Details({ deployment }) {
       Rollout: progressOf(deployment),
       'Waiting for': deployment.waitingFor.map((holdup) => html`<div>${holdup}</div>`),
       'Rolled back': rolledBackFrom && `From ${rolledBackFrom.version}: ${rolledBackFrom.reason}`,
+      Previous: previous && `${previous.version}, kept until ${dateOf(previous.until)}`,
       Servers: html`<a href=${addressOf('servers', { search: name })}>${describeServers(servers)}</a>${where}`,
     }} />
     ${deployment.locations.map((pool) => html`<${Scale} key=${pool.location} name=${name} pool=${pool} />`)}

@@ -9,6 +9,7 @@ bool is_of_a_known_rollout(const wire::Role& role, const Deployment* deployment)
   if (revision == nullptr || revision->created_at != role.revision_made_at) return false;
   // Otherwise it was started for a rollback of which this store knows nothing.
   return role.revision == deployment->target || revision == &deployment->serving() ||
+         revision == deployment->previous(role.launched_at) ||
          role.launched_at <= std::max(deployment->since, deployment->released_at);
 }
 

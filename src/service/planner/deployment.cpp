@@ -77,6 +77,21 @@ const Revision* Deployment::candidate() const {
 
 const Revision& Deployment::serving() const { return *(candidate() != nullptr ? fallback() : find(target)); }
 
+const Revision* Deployment::previous(Time now) const {
+  if (policy.keep_previous == 0s || stage == Stage::removing) return nullptr;
+  const Revision& current = serving();
+  const auto found = std::find_if(revisions.rbegin(), revisions.rend(), [&](const Revision& one) {
+    return one.is_good && !one.is_lost && one.number < current.number &&
+           one.server_template.version != current.server_template.version;
+  });
+  return found != revisions.rend() && now < kept_until(*found) ? &*found : nullptr;
+}
+
+bool Deployment::needs_version(const Launch& launch) const {
+  const Revision* revision = find(launch.role.revision);
+  return revision != nullptr && revision->superseded_at != Time() && launch.role.launched_at >= revision->superseded_at;
+}
+
 bool Deployment::protects(const Launch& launch) const {
   if (launch.role.revision == kLostRevision) return launch.role.launched_at > released_at;
   return stage <= Stage::canary && serving().is_lost && launch.role.revision <= serving().number;
@@ -149,9 +164,10 @@ void Deployment::add_revision(const wire::ServerTemplate& server_template, Time 
   const int64_t number = revisions.empty() ? 1 : revisions.back().number + 1;
   revisions.emplace_back(number, server_template, now);
   begin(number, Stage::trial, now);
-  // However many have failed since, the last good one stays.
+  // However many have failed since, the last good one stays, and so does one that matches may still ask for.
   if (revisions.size() > kKeptRevisions) {
-    revisions.erase(revisions.begin() + (fallback() == &revisions.front() ? 1 : 0));
+    const auto may_go = [&](const Revision& one) { return &one != fallback() && &one != previous(now); };
+    revisions.erase(std::ranges::find_if(revisions, may_go));
   }
 }
 
@@ -164,6 +180,7 @@ void Deployment::begin(int64_t number, Stage first, Time now) {
   why.clear();
 
   Revision& revision = target_revision();
+  revision.superseded_at = Time();
   revision.is_watch_unfinished = revision.is_watch_unfinished && first == Stage::rolling && fallback() != nullptr;
   if (revision.is_watch_unfinished) {
     watched_until = now + kWatchAfterRelease;
@@ -192,6 +209,9 @@ void Deployment::release(Time now) {
   watched_until = std::min(watched_until, now + kWatchAfterRelease);
   released_at = now;
   if (revisions.front().is_lost) revisions.front().is_good = false;
+  if (const Revision* last = fallback()) {
+    std::ranges::find(revisions, last->number, &Revision::number)->superseded_at = now;
+  }
   why.clear();
   target_revision().is_good = true;
 }
@@ -242,6 +262,7 @@ Json to_json(const Deployment& deployment) {
     return Json{{"number", one.number},
                 {"recipe", to_json(one.server_template)},
                 {"created_at", one.created_at},
+                {"superseded_at", one.superseded_at},
                 {"good", one.is_good},
                 {"lost", one.is_lost},
                 {"watch_unfinished", one.is_watch_unfinished},
@@ -277,6 +298,7 @@ Deployment read_deployment(const Field& record) {
     Revision& revision =
         deployment.revisions.emplace_back(one["number"].integer(Deployment::kLostRevision, INT32_MAX),
                                           wire::read_server_template(one["recipe"]), one["created_at"].time());
+    revision.superseded_at = one["superseded_at"] ? one["superseded_at"].time() : Time();
     revision.is_good = one["good"].boolean();
     revision.is_lost = one["lost"].boolean_or(false);
     revision.is_watch_unfinished = one["watch_unfinished"].boolean_or(false);

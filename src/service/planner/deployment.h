@@ -17,6 +17,7 @@ struct Revision {
   bool uploads_files = false;
   bool has_private_labels = false;
   Time created_at;
+  Time superseded_at;    // When a later release took its place. Zero if none has, or the deployment has returned to it.
   bool is_good = false;  // It was released, and has been neither rolled back nor undeployed.
   bool is_lost = false;  // It stands for the servers of a deployment that was set aside. No more of it can be started.
   // Another was deployed during its watch, which goes on if the deployment returns to this one.
@@ -69,6 +70,12 @@ struct Deployment {
   // The revision that keeps the buffer, and any that is being tried beside it.
   const Revision& serving() const;
   const Revision* candidate() const;
+  // The last good one with another version than the serving one's, while matches that name that version may start it.
+  const Revision* previous(Time now) const;
+  Time kept_until(const Revision& revision) const { return revision.superseded_at + policy.keep_previous; }
+  // Whether a server was started for matches that name its version, and so is for no others. That outlasts the time for
+  // which its revision is kept. The servers that a release found running are not among them: they serve until replaced.
+  bool needs_version(const Launch& launch) const;
   bool watches(int64_t revision, Time now) const { return revision == target && now < watched_until; }
 
   Time judged_since() const;  // Earlier launches of the target say nothing of it.

@@ -322,8 +322,8 @@ void Placement::offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const
   for (const auto& [location, fits] : free) {
     const int64_t coming = pool.location.empty() && free.size() > 1 ? set.fresh_in(location) : set.starting;
     const int64_t servers = coming + std::clamp<int64_t>(pool.scale.max - pool.total, 0, fits);
-    // Matches that name no version wait for the serving revision, so only that one has room to offer.
-    const int64_t matches = &set == &pool.serving ? servers * set.sessions : 0;
+    // Matches that name no version wait for the serving revision, so a candidate has no room to offer.
+    const int64_t matches = &set != &pool.candidate ? servers * set.sessions : 0;
     wire::Meta meta = revision.server_template.meta;
     meta["deployment"] = pool.deployment.name;
     if (!location.empty()) meta["location"] = location;
@@ -331,7 +331,8 @@ void Placement::offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const
                            revision.server_template.version,
                            std::move(meta),
                            matches,
-                           revision.has_private_labels});
+                           revision.has_private_labels,
+                           &set == &pool.previous});
   }
 }
 

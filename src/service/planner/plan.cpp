@@ -61,6 +61,9 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   if (set.revision->is_lost) return status.add_condition("no more can start of the revision that the store has lost");
   const bool awaits_surge = started >= allowance.starts && started < allowance.below_max;
   if (!awaits_surge) status.locations[pool.location].missing += missing - started;
+  if (&set == &pool.previous && !shortage.words.empty()) {
+    shortage.words = cat("for version ", set.revision->server_template.version, ", ", shortage.words);
+  }
   status.add_condition(shortage.words);
   if ((shortage.is_lack_of_room || shortage.needs_untried_place) && set.starting == 0 && pool.leaving_idle == 0) {
     make_way(pool, set, plan, shortage.needs_untried_place);
@@ -87,13 +90,17 @@ void make_offers(PlanContext& context) {
     if (!leaver->report.in_use) context.placement.offer_room_of(*leaver);
   }
   for (const Pool* pool : context.pools) {
-    for (const PoolEntry& entry : pool->serving.entries) {
-      if (entry.state == ReplicaState::ready && is_spare(*pool, entry)) context.placement.offer_room_of(*entry.replica);
+    for (const ReplicaSet* set : {&pool->previous, &pool->serving}) {
+      for (const PoolEntry& entry : set->entries) {
+        if (entry.state == ReplicaState::ready && is_spare(*set, entry))
+          context.placement.offer_room_of(*entry.replica);
+      }
     }
   }
   for (const Pool* pool : context.pools) {
-    context.placement.offer(*pool, pool->serving, context.plan);
-    if (pool->candidate.revision != nullptr) context.placement.offer(*pool, pool->candidate, context.plan);
+    for (const ReplicaSet* set : {&pool->serving, &pool->candidate, &pool->previous}) {
+      if (set->revision != nullptr) context.placement.offer(*pool, *set, context.plan);
+    }
   }
 }
 
@@ -159,12 +166,20 @@ void plan_set_aside(const DeploymentState& group, PlanContext& context) {
   }
 }
 
+// A second withdrawal would wipe the failure that the first has noted.
+ReplicaState withdraw_once(const Replica& replica, Plan& plan) {
+  if (!replica.launch.withdrawn && !plan.withdraws(replica)) plan.withdraw(replica);
+  return ReplicaState::leaving;
+}
+
 // Looks after a deployment's launches, and finds out what each of its pools has and needs.
 void survey(GroupPlan& one, PlanContext& context) {
   const Deployment& deployment = *one.group.deployment;
+  const Revision* previous = deployment.previous(context.clock.now());
+  if (previous != nullptr) context.clock.plan_again_at(deployment.kept_until(*previous));
   if (deployment.stage != Stage::removing) {
     for (const auto& [location, scale] : deployment.policy.pools) {
-      one.pools.try_emplace(location, Pool{deployment, location, scale, one.backoff});
+      one.pools.try_emplace(location, Pool{deployment, location, scale, one.backoff, {previous}});
     }
   }
   for (const Replica& replica : one.group.replicas) {
@@ -174,6 +189,7 @@ void survey(GroupPlan& one, PlanContext& context) {
     if (pool != one.pools.end() && replica.report.finishing) {
       pool->second.add_finishing();
     } else if (pool != one.pools.end() && is_within_reach) {
+      if (pool->second.has_no_use_for(replica)) state = withdraw_once(replica, context.plan);
       pool->second.add(replica, state);
     } else if (pool != one.pools.end()) {
       pool->second.add_out_of_reach(replica);

@@ -23,10 +23,12 @@ class PlanClock {
   Time now() const { return now_; }
   Time next() const { return next_; }
 
+  void plan_again_at(Time time) { next_ = std::min(next_, time); }
+
   bool has_passed(Time start, Millis wait = 0ms) {
     if (start == kNever) return false;
     if (start + wait <= now_) return true;
-    next_ = std::min(next_, start + wait);
+    plan_again_at(start + wait);
     return false;
   }
 

@@ -55,11 +55,12 @@ Policy read_policy(const Field& deployment) {
   if (policy.pools.empty()) policy.pools[""] = usual;
 
   const Field rollout = deployment["rollout"];
-  rollout.allow_only({"surge", "canary", "readyTimeoutSeconds", "trialSeconds"});
+  rollout.allow_only({"surge", "canary", "readyTimeoutSeconds", "trialSeconds", "keepPreviousSeconds"});
   policy.surge = read_amount(rollout["surge"], policy.surge, 100);
   policy.canary_percent = rollout["canary"].integer_or(0, 0, 100);
   policy.ready_timeout = Seconds(rollout["readyTimeoutSeconds"].integer_or(policy.ready_timeout.count(), 5, kDay));
   policy.trial_time = Seconds(rollout["trialSeconds"].integer_or(policy.trial_time.count(), 0, kDay));
+  policy.keep_previous = Seconds(rollout["keepPreviousSeconds"].integer_or(0, 0, 30 * kDay));
   return policy;
 }
 

@@ -7,6 +7,12 @@ int64_t ReplicaSet::fresh_in(std::string_view location) const {
   return found == fresh.end() ? 0 : found->second;
 }
 
+bool Pool::has_no_use_for(const Replica& replica) const {
+  if (!deployment.needs_version(replica.launch)) return false;
+  const bool is_kept = previous.revision != nullptr && previous.revision->number == replica.launch.role.revision;
+  return !is_kept || replica.observed.is_drained;
+}
+
 void Pool::add(const Replica& replica, ReplicaState state) {
   const AgentReport& report = replica.report;
   ReplicaSet* set = nullptr;
@@ -16,11 +22,12 @@ void Pool::add(const Replica& replica, ReplicaState state) {
   }
 
   if (deployment.protects(replica.launch) && !replica.observed.is_drained) set = &serving;
+  if (deployment.needs_version(replica.launch)) set = &previous;
 
   ++total;
   if (set == nullptr) is_replacing = true;
-  if (report.in_use) {
-    ++in_use;
+  if (report.in_use) ++in_use;
+  if (report.in_use && set != &previous) {
     used += scale.counter.empty() ? 1 : std::max<int64_t>(report.counter.capacity - report.counter.free, 0);
   }
   if (state == ReplicaState::leaving) {
@@ -61,12 +68,12 @@ void Pool::count_start(ReplicaSet& set, const Place& place) {
   ++set.fresh[place.location];
 }
 
-void Pool::give_up(PoolEntry& entry) {
-  if (entry.state <= ReplicaState::ready) --serving.fresh[entry.replica->launch.location];
+void Pool::give_up(ReplicaSet& set, PoolEntry& entry) {
+  if (entry.state <= ReplicaState::ready) --set.fresh[entry.replica->launch.location];
   if (entry.state == ReplicaState::starting) {
-    --serving.starting;
+    --set.starting;
   } else {
-    serving.up = serving.up - supply_of(entry);
+    set.up = set.up - supply_of(entry);
   }
   entry.state = ReplicaState::leaving;
   count_as_leaving(*entry.replica);
@@ -78,8 +85,9 @@ void Pool::count_as_leaving(const Replica& replica) {
 }
 
 std::vector<ReplicaSet*> Pool::sets() {
-  if (candidate.revision == nullptr) return {&serving};
-  return {&candidate, &serving};
+  std::vector<ReplicaSet*> all = {&candidate, &serving, &previous};
+  std::erase_if(all, [](const ReplicaSet* set) { return set->revision == nullptr; });
+  return all;
 }
 
 Supply Pool::supply_of(const PoolEntry& entry) const {

@@ -56,6 +56,7 @@ struct Pool {
   const Scale& scale;
   FailureBackoff& backoff;
 
+  ReplicaSet previous;  // Without a revision, unless one is kept for the matches that name its version.
   ReplicaSet serving{&deployment.serving()};
   ReplicaSet candidate{deployment.candidate()};  // Without a revision, unless one is being tried.
   std::vector<PoolEntry> outdated;               // Of any other revision, or on a machine that is being drained.
@@ -69,13 +70,15 @@ struct Pool {
   int64_t finishing = 0;
   int64_t wanted = 0;
 
+  // Whether a server of an earlier version has lost its reason to stay. It has no successor to wait for.
+  bool has_no_use_for(const Replica& replica) const;
   void add(const Replica& replica, ReplicaState state);
   void add_out_of_reach(const Replica& replica);
   void add_finishing();
   void count_start(ReplicaSet& set, const Place& place);
   void count_as_leaving(const Replica& replica);
-  void give_up(PoolEntry& entry);   // One of the serving revision's that this plan asks to leave.
-  std::vector<ReplicaSet*> sets();  // That have a revision. The candidate comes first.
+  void give_up(ReplicaSet& set, PoolEntry& entry);  // One that this plan asks to leave.
+  std::vector<ReplicaSet*> sets();  // That have a revision. The candidate comes first, and the previous one last.
   Supply supply_of(const PoolEntry& entry) const;
   Supply supply_with_outdated() const;  // Of those and the serving revision's that are up.
 };

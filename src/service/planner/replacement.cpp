@@ -22,16 +22,34 @@ bool is_enough(const Place& place, const Resources& freed, const Resources& need
   return place.is_elastic || place.draining || (place.free() + freed).size().holds(needs.size());
 }
 
+int64_t surge_of(const Pool& pool) {
+  return pool.is_replacing ? pool.deployment.policy.surge.of(std::max<int64_t>(pool.wanted, 1)) : 0;
+}
+
+// The servers of which one may go for the sake of the set's.
+std::vector<PoolEntry> replaceable_by(const Pool& pool, const ReplicaSet& set) {
+  if (&set == &pool.previous) return {};
+  const bool is_first_candidate = &set == &pool.candidate && set.up.servers + set.out == 0 && pool.scale.max > 0;
+  if (!pool.outdated.empty() || !is_first_candidate) return pool.outdated;
+  std::vector<PoolEntry> old = pool.previous.entries;
+  old.insert(old.end(), pool.serving.entries.begin(), pool.serving.entries.end());
+  return old;
+}
+
 }  // namespace
+
+int64_t room_below_max(const Pool& pool) {
+  const int64_t max = pool.scale.max;
+  const int64_t surge = surge_of(pool);
+  return max + surge - pool.total;
+}
 
 Allowance allowance_for(const Pool& pool, const ReplicaSet& set) {
   if (set.revision->is_lost) return {.below_max = pool.scale.max};
-  const int64_t max = pool.scale.max;
-  const int64_t surge = pool.is_replacing ? pool.deployment.policy.surge.of(std::max<int64_t>(pool.wanted, 1)) : 0;
-  const int64_t below_max = std::min(max + surge - pool.total, max - set.all().servers - set.out);
+  const int64_t below_max = std::min(room_below_max(pool), pool.scale.max - set.all().servers - set.out);
   if (&set != &pool.serving || pool.outdated.empty()) return {below_max, below_max};
   const int64_t missing = std::max<int64_t>(count_missing(pool, set, pool.supply_with_outdated()), 0);
-  return {below_max, std::min(below_max, missing + surge - set.starting)};
+  return {below_max, std::min(below_max, missing + surge_of(pool) - set.starting)};
 }
 
 void withdraw_replaced(Pool& pool, Plan& plan) {
@@ -63,9 +81,7 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_
     return false;
   }
 
-  const bool is_first_candidate = &set == &pool.candidate && set.up.servers + set.out == 0 && pool.scale.max > 0;
-  const std::vector<PoolEntry>& old =
-      pool.outdated.empty() && is_first_candidate ? pool.serving.entries : pool.outdated;
+  const std::vector<PoolEntry> old = replaceable_by(pool, set);
   const Resources& needs = set.revision->needs;
   std::map<const Place*, Resources> taken;
   for (const PoolEntry& one : old) taken[one.replica->place] = taken[one.replica->place] + one.replica->launch.takes();
@@ -83,7 +99,7 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_
   };
   const auto rank = [&](const PoolEntry& one) {
     return std::tuple(!would_help(*one.replica), !leaves_enough(*one.replica), one.replica->report.in_use,
-                      one.machine_rank());
+                      !pool.deployment.needs_version(one.replica->launch), one.machine_rank());
   };
   const auto chosen = std::ranges::min_element(old, {}, rank);
   if (chosen == old.end() || !would_help(*chosen->replica)) return false;

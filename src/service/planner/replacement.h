@@ -10,6 +10,7 @@ struct Allowance {
   int64_t starts = 0;     // No more than that: a rollout goes a surge at a time.
 };
 
+int64_t room_below_max(const Pool& pool);  // With the surge, for all of its revisions together.
 Allowance allowance_for(const Pool& pool, const ReplicaSet& set);
 
 // An outdated server goes once the others that are up can do without it.

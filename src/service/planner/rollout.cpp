@@ -64,7 +64,7 @@ void Rollout::add(const Replica& replica, ReplicaState state, std::optional<Wait
 
   if (state == ReplicaState::leaving && replica.place->connected()) ++leaving_;
   if (is_of_target) return add_of_target(replica, state, wait);
-  if (!deployment_.protects(replica.launch)) ++others_;
+  if (!deployment_.protects(replica.launch) && !deployment_.needs_version(replica.launch)) ++others_;
 }
 
 void Rollout::add_of_target(const Replica& replica, ReplicaState state, std::optional<Wait> wait) {

@@ -31,6 +31,7 @@ struct Account {
 struct Holder {
   const Replica* replica;
   Pool* pool = nullptr;
+  ReplicaSet* set = nullptr;
   PoolEntry* entry = nullptr;
 };
 
@@ -38,7 +39,19 @@ struct Holder {
 enum class Holding : uint8_t { leaving_idle, spare, leaving_in_use, in_use };
 constexpr std::array kHoldings = {Holding::leaving_idle, Holding::spare, Holding::leaving_in_use, Holding::in_use};
 
-bool is_above_floor(const Pool& pool) { return pool.serving.all().servers > pool.serving.need.servers; }
+bool is_above_floor(const ReplicaSet& set) { return set.all().servers > set.need.servers; }
+
+// The serving revision and the previous one share their pool's max as neighbours share a node, so only a server of that
+// pool can make room for such a wait.
+bool is_crowded_out(const Wait& wait) {
+  const Pool& pool = *wait.pool;
+  const bool has_rival = wait.set == &pool.previous || (wait.set == &pool.serving && !pool.previous.entries.empty());
+  return has_rival && room_below_max(pool) <= 0 && wait.set->all().servers + wait.set->out < pool.scale.max;
+}
+
+bool is_in(const Pool& pool, const Launch& launch) {
+  return launch.role.deployment == pool.deployment.name && (pool.location.empty() || launch.location == pool.location);
+}
 
 // The holders of one place that would give way together.
 struct Gathered {
@@ -51,11 +64,11 @@ struct Gathered {
   std::vector<Member> members;
   Resources room;
 
-  // False if its pool cannot spare it as well.
+  // False if its set cannot spare it as well.
   bool add(const Member& member) {
-    const Pool* pool = member.holder->pool;
-    const int64_t given = std::ranges::count(members, pool, [](const Member& one) { return one.holder->pool; });
-    if (pool != nullptr && pool->serving.all().servers - given <= pool->serving.need.servers) return false;
+    const ReplicaSet* set = member.holder->set;
+    const int64_t given = std::ranges::count(members, set, [](const Member& one) { return one.holder->set; });
+    if (set != nullptr && set->all().servers - given <= set->need.servers) return false;
     members.push_back(member);
     room = room + member.holder->replica->launch.takes();
     return true;
@@ -107,7 +120,12 @@ class Sharing {
   void serve(const Wait& wait) {
     Account& account = accounts_[wait.set];
     if (!has_fresh(*wait.set, wait.location)) {
-      if (account.may_start <= 0 || account.full_locations.contains(wait.location)) return;
+      if (account.full_locations.contains(wait.location)) return;
+      if (is_crowded_out(wait)) {
+        if (!make_room(wait)) account.full_locations.insert(wait.location);
+        return;
+      }
+      if (account.may_start <= 0 || room_below_max(*wait.pool) <= 0) return;
       if (placement_.place(*wait.pool, *wait.set, wait.location, 1, now_, plan_) == 0) {
         if (make_room(wait)) {
           --account.may_start;
@@ -143,18 +161,20 @@ class Sharing {
     has_listed_holders_ = true;
     const auto add = [this](Holding holding, const Holder& holder) {
       const Place& place = *holder.replica->place;
-      if (place.is_elastic || !placement_.is_open(place)) return;
+      if (!placement_.is_open(place)) return;
       holders_[{place.provider, holding}][place.location].push_back(holder);
     };
     for (const Replica* one : leavers_) {
       add(one->report.in_use ? Holding::leaving_in_use : Holding::leaving_idle, {one});
     }
     for (Pool* pool : pools_) {
-      const bool has_one_match_each = pool->scale.counter.empty() && pool->serving.sessions == 1;
-      for (PoolEntry& entry : pool->serving.entries) {
-        const bool is_playing = entry.state == ReplicaState::busy && entry.replica->report.connected();
-        if (is_spare(*pool, entry)) add(Holding::spare, {entry.replica, pool, &entry});
-        if (is_playing && has_one_match_each) add(Holding::in_use, {entry.replica, pool, &entry});
+      for (ReplicaSet* set : {&pool->previous, &pool->serving}) {
+        const bool has_one_match_each = pool->scale.counter.empty() && set->sessions == 1;
+        for (PoolEntry& entry : set->entries) {
+          const bool is_playing = entry.state == ReplicaState::busy && entry.replica->report.connected();
+          if (is_spare(*set, entry)) add(Holding::spare, {entry.replica, pool, set, &entry});
+          if (is_playing && has_one_match_each) add(Holding::in_use, {entry.replica, pool, set, &entry});
+        }
       }
     }
   }
@@ -163,13 +183,13 @@ class Sharing {
   // pool whose waits are shorter gives one up when its match has ended.
   bool would_yield(const Holder& holder, Holding holding, const Wait& wait) {
     if (holder.pool == nullptr) return true;
-    const Pool& pool = *holder.pool;
-    if (!is_above_floor(pool)) return false;
-    const Time their_oldest = accounts_[&pool.serving].oldest_wait;
+    const ReplicaSet& set = *holder.set;
+    if (!is_above_floor(set)) return false;
+    const Time their_oldest = accounts_[&set].oldest_wait;
     const bool has_lead = their_oldest != kNever && wait.since + kLeadToTakeOver <= their_oldest;
-    if (holding == Holding::in_use) return has_lead && pool.leaving_in_use == 0;
-    const bool is_needed = pool.serving.all().fresh <= pool.serving.need.fresh;
-    return (has_lead || !is_needed) && has_fresh(pool.serving, holder.replica->launch.location);
+    if (holding == Holding::in_use) return has_lead && holder.pool->leaving_in_use == 0;
+    const bool is_needed = set.all().fresh <= set.need.fresh;
+    return (has_lead || !is_needed) && has_fresh(set, holder.replica->launch.location);
   }
 
   // Takes the first holders that, with what is free in their place, make room for the wait. Waits come oldest first, so
@@ -177,13 +197,16 @@ class Sharing {
   bool take_room(std::list<Holder>& holders, Holding holding, const Wait& wait,
                  std::map<const Place*, Gathered>& by_place) {
     const Revision& revision = *wait.set->revision;
+    const bool is_at_max = is_crowded_out(wait);
     for (auto next = holders.begin(); next != holders.end();) {
       const auto holder = next++;
+      const Place& place = *holder->replica->place;
+      if (place.is_elastic && !is_at_max) return false;  // Its own scheduler shares out its room.
+      if (is_at_max && !is_in(*wait.pool, holder->replica->launch)) continue;
       if (!would_yield(*holder, holding, wait)) {
         holders.erase(holder);
         continue;
       }
-      const Place& place = *holder->replica->place;
       Gathered& gathered = by_place[&place];
       if (!gathered.add({&holders, holder, holding})) continue;
       if (!(placement_.free_in(place) + gathered.room).size().holds(revision.needs.size())) continue;
@@ -192,7 +215,7 @@ class Sharing {
       for (const auto& [list, one, how] : gathered.members) {
         if (how == Holding::spare) plan_.dismiss(*one->replica, now_);
         if (how == Holding::in_use) plan_.withdraw(*one->replica);
-        if (one->pool != nullptr) one->pool->give_up(*one->entry);
+        if (one->pool != nullptr) one->pool->give_up(*one->set, *one->entry);
         list->erase(one);
       }
       placement_.hold_back(place, revision.needs - gathered.room.at_most(revision.needs));
@@ -213,11 +236,11 @@ class Sharing {
 
 }  // namespace
 
-bool is_spare(const Pool& pool, const PoolEntry& entry) {
+bool is_spare(const ReplicaSet& set, const PoolEntry& entry) {
   const Replica& replica = *entry.replica;
   const bool is_between_matches =
       entry.state == ReplicaState::starting && replica.launch.has_worked && replica.report.connected();
-  return (entry.state == ReplicaState::ready || is_between_matches) && is_above_floor(pool);
+  return (entry.state == ReplicaState::ready || is_between_matches) && is_above_floor(set);
 }
 
 void serve_waiting_matches(std::span<Pool* const> pools, std::span<const Replica* const> leavers, const Waits& waits,

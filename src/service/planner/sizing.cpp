@@ -69,7 +69,7 @@ void set_needs(Pool& pool, const matchmaker::Waiting& waiting) {
   const ReplicaSet& serving = pool.serving;
   const int64_t room_in_busy = serving.up.room - (serving.up.fresh * serving.unit);
   const int64_t idle = divide_up(serving.need.room - room_in_busy, serving.unit);
-  pool.wanted = std::clamp(pool.in_use + idle, pool.scale.min, pool.scale.max);
+  pool.wanted = std::clamp(pool.in_use + idle + pool.previous.need.fresh, pool.scale.min, pool.scale.max);
 }
 
 int64_t count_missing(const Pool& pool, const ReplicaSet& set, const Supply& supply) {
@@ -82,7 +82,9 @@ int64_t count_surplus(const Pool& pool, const ReplicaSet& set, Peak& peak, PlanC
   const int64_t running = set.all().servers;
   const int64_t kept =
       peak.advance(running, running + count_missing(pool, set, set.all()), pool.scale.down_after, clock);
-  return running - std::min(kept, pool.scale.max);
+  // A surge or a lower max may have left the pool too large, and then the previous revision is the one to shrink.
+  const int64_t taken = &set == &pool.previous && !pool.is_replacing ? pool.serving.all().servers : 0;
+  return running - std::min(kept, std::max<int64_t>(pool.scale.max - taken, 0));
 }
 
 }  // namespace fleet::planner

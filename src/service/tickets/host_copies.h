@@ -34,6 +34,7 @@ class HostCopies {
                            .free_seats = server.free(config::kPlayers),
                            .last_resort = server.status.last_resort,
                            .is_private = server.is_private(),
+                           .needs_version = server.deployment_info.needs_version,
                            .instead = instead.get()});
     if (instead) list_.offers.push_back(std::move(instead));
   }

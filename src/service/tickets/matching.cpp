@@ -183,7 +183,7 @@ void Matching::end_turn(const std::string& app) {
 bool Matching::still_fits(const std::string& app, const matchmaker::Match& match, const Server& server) const {
   const auto is_unchanged = [&](const matchmaker::Ticket* ticket) {
     return tickets_.queue(app).find(ticket->id).get() == ticket && ticket->latency.allows(server.location()) &&
-           ticket->filters.admit(server.identity.version, server.status.meta);
+           passes(server, ticket->filters);
   };
   if (!server.in_rotation() || !std::ranges::all_of(match.tickets, is_unchanged)) return false;
   if (!match.backfill) return server.free(config::kSessions) > 0;

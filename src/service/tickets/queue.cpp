@@ -87,8 +87,7 @@ Json Queue::waiting_for(const TicketId& id, Context& context, const std::string&
     kind.looked_at = now;
     kind.open_locations.clear();
     for (const Server* server : context.fleets[app].with_room(config::kSessions)) {
-      if (ticket->filters.admit(server->identity.version, server->status.meta) &&
-          !context.canaries.holds_back(app, *server, ticket->filters)) {
+      if (passes(*server, ticket->filters) && !context.canaries.holds_back(app, *server, ticket->filters)) {
         kind.open_locations.emplace(server->location());
       }
     }
