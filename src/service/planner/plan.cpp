@@ -92,8 +92,9 @@ void make_offers(PlanContext& context) {
   for (const Pool* pool : context.pools) {
     for (const ReplicaSet* set : {&pool->previous, &pool->serving}) {
       for (const PoolEntry& entry : set->entries) {
-        if (entry.state == ReplicaState::ready && is_spare(*set, entry))
+        if (entry.state == ReplicaState::ready && is_spare(*set, entry)) {
           context.placement.offer_room_of(*entry.replica);
+        }
       }
     }
   }
