@@ -33,11 +33,12 @@ std::string game_folder_in(const std::string& fetched, const wire::ServerTemplat
   const fs::path program = program_of(server_template);
   if (program.empty() || has(files, program)) return files;
 
+  std::vector<fs::path> folders;  // A readme, or the archive that a zip held, may lie beside it.
   std::error_code error;
-  fs::directory_iterator entry(files, error);
-  if (error || entry == end(entry) || entry->is_symlink(error) || !has(entry->path(), program)) return files;
-  const std::string top = entry->path();
-  return entry.increment(error) == end(entry) ? top : files;
+  for (fs::directory_iterator entry(files, error); !error && entry != end(entry); entry.increment(error)) {
+    if (!entry->is_symlink(error) && entry->is_directory(error)) folders.push_back(entry->path());
+  }
+  return folders.size() == 1 && has(folders.front(), program) ? folders.front().native() : files;
 }
 
 Result<> check_command_is_in(const std::string& game_folder, const wire::ServerTemplate& server_template) {

@@ -27,8 +27,9 @@ Json keep_builds_frame(const planner::FleetState& fleet, const wire::NodeId& id,
   for (const auto& [name, group] : fleet.groups()) {
     if (!group.deployment) continue;
     const planner::Deployment& deployment = *group.deployment;
-    // The build that a rollback would need stays too.
-    for (const planner::Revision* revision : {deployment.find(deployment.target), deployment.fallback()}) {
+    // The build that a rollback would need stays too, and that of old clients.
+    for (const planner::Revision* revision :
+         {deployment.find(deployment.target), deployment.fallback(), deployment.previous(now)}) {
       if (revision != nullptr) kept.insert(revision->server_template.build.sha256);
     }
     const wire::Build* build = node != nullptr ? build_to_fetch_ahead(deployment, *node) : nullptr;
@@ -37,7 +38,7 @@ Json keep_builds_frame(const planner::FleetState& fleet, const wire::NodeId& id,
     if (url_bytes < wire::kMaxFrameToAgent / 2) ahead.push(to_json(*build));
   }
   kept.erase("");
-  (void)now;
+
   return {{"type", "keep_builds"}, {"sha256", Json::Array(kept.begin(), kept.end())}, {"fetch", ahead}};
 }
 
