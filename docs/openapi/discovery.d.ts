@@ -612,6 +612,159 @@ export interface paths {
         patch: operations["setScale"];
         trace?: never;
     };
+    "/v1/files/builds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The builds that were pushed, the last used first */
+        get: operations["listBuilds"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/builds/{buildId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A build that was pushed */
+        get: operations["getBuild"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/blobs/{blobName}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A blob's bytes */
+        get: operations["getBlob"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/blobs/{blobName}/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remove a blob if it is damaged */
+        post: operations["checkBlob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Begin to push a build, and learn what is stored */
+        post: operations["beginPush"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}/blobs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get the url and headers with which to PUT a blob in the bucket, or null if it goes to Discovery */
+        post: operations["announceBlob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}/blobs/{sha256}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Store the body as a blob */
+        put: operations["putBlob"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}/finish": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a build of what has been pushed */
+        post: operations["finishPush"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Give a push up, so that its blobs can be removed */
+        delete: operations["giveUpPush"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/apps/{publicId}/nodes": {
         parameters: {
             query?: never;
@@ -1169,6 +1322,15 @@ export interface components {
             details: unknown[];
         };
         Attribute: number | string | string[];
+        Build: {
+            id: string;
+            /** @description Unpacked */
+            bytes: number;
+            /** @description When it was last pushed or deployed */
+            usedAt: number;
+            /** @description The blob that names its others */
+            index: string;
+        };
         Deployment: {
             name: string;
             /**
@@ -1268,12 +1430,15 @@ export interface components {
             /** @enum {string} */
             provider?: "nodes" | "kubernetes";
             build?: {
+                /** @description Of a folder that was pushed */
+                id?: string;
+                image?: string;
                 url?: string;
                 sha256?: string;
                 path?: string;
                 shared?: boolean;
             };
-            /** @description Required on nodes */
+            /** @description Required on nodes, but for an image */
             command?: string[];
             env?: {
                 [key: string]: string;
@@ -3925,7 +4090,7 @@ export interface operations {
                     "application/json": components["schemas"]["DeploymentChange"];
                 };
             };
-            /** @description too_many_deployments */
+            /** @description too_many_deployments, unknown_build or image_unavailable */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4072,6 +4237,360 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["DeploymentChange"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listBuilds: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        builds: components["schemas"]["Build"][];
+                        storedBytes: number;
+                        quotaBytes: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getBuild: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                buildId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        id: string;
+                        /** @description Unpacked */
+                        bytes: number;
+                        /** @description When it was last pushed or deployed */
+                        usedAt: number;
+                        /** @description The blob that names its others */
+                        index: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                blobName: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Those of the Range header */
+            206: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description They are in the bucket, at this Location */
+            307: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description no_files */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The range begins past its end */
+            416: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    checkBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                blobName: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        removed: boolean;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description no_files */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    beginPush: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        pushId: string;
+                        /** @description Begins the name of each blob that it writes */
+                        generation: number;
+                        /** @description The sizes of those that are stored, by name */
+                        blobs: {
+                            [key: string]: number;
+                        };
+                        builds: components["schemas"]["Build"][];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    announceBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    sha256: string;
+                    size: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        upload: {
+                            [key: string]: unknown;
+                        } | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    putBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+                sha256: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        stored: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    finishPush: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    id: string;
+                    index: string;
+                    bytes: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        stored: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    giveUpPush: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        deleted: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
                 };
             };
             default: components["responses"]["Error"];
