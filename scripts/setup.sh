@@ -14,7 +14,8 @@ build_packages=(g++ cmake make ninja-build mold ca-certificates dpkg-dev perl li
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
   ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd procps 7zip zip xz-utils bzip2)
 ci_packages=(git clang-22 libclang-rt-22-dev llvm-22 clang-tidy-22 clang-format-22 shellcheck openarena-server minetest-server
-  chromium fonts-dejavu-core qemu-system-x86 qemu-utils mmdebstrap e2fsprogs openssh-client systemd)
+  chromium fonts-dejavu-core qemu-system-x86 qemu-utils mmdebstrap e2fsprogs openssh-client systemd skopeo umoci
+  bubblewrap docker-registry apache2-utils rsync)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -39,7 +40,7 @@ install_missing() {
     { cat "$scratch/apt.log"; exit 1; }
   # Nor at the next boot: the tests start their own.
   for package in "${missing[@]}"; do
-    if [[ $package =~ -server$|^prometheus$ && -d /run/systemd/system ]]; then
+    if [[ $package =~ -server$|^prometheus$|^docker-registry$ && -d /run/systemd/system ]]; then
       as_root systemctl disable --now "$package" 2>/dev/null || true
     fi
   done

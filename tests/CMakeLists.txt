@@ -36,7 +36,7 @@ endfunction()
 set(on_both_stores agent_socket agones_allocation allocations events history history_shares node_control operations players seats
                    settings)
 # `make test-slow` links the programs as they are shipped, which is what empty_root and packages are about.
-set(slow buckets chaos empty_root full_store game_client heartbeats kubernetes kubernetes_limits minetest old_redis openarena
+set(slow bucket_files buckets chaos empty_root full_store game_client heartbeats images kubernetes kubernetes_limits minetest old_redis openarena
          packages page page_settings page_views release_day soak unattended)
 # These test the static files or their memory, or take too long.
 set(release_only empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended)

@@ -283,7 +283,7 @@ Result<AgentCommand> prepare_agent(const LaunchContext& context) {
     const auto start = start_of_image(context.fetched, launch.copy(), launch.data, server_template);
     if (!start) return start.error();
     if (start->command.empty() && server_template.command.empty()) {
-      return Error{"the image has neither an ENTRYPOINT nor a CMD, so the deployment needs a command"};
+      return Error{"the image starts no game, so the deployment needs a command"};
     }
     launch.image_start = *start;
   }

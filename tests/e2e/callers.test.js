@@ -17,6 +17,8 @@ const CLIENTS = ['allocate', 'player'];
 const READERS = ['read', 'manage'];
 const OBSERVERS = ['allocate', ...READERS];
 const DEPLOYERS_AND_READERS = ['deploy', ...READERS];
+const PUSHERS = ['deploy', 'another app'];
+const FETCHERS = ['node', ...PUSHERS];
 const HOSTS = ['heartbeat', 'untrusted host'];
 
 // Who gets in. A route that names no app is for its token's own, so there "another app" gets in too, to its own.
@@ -68,6 +70,16 @@ const ROUTES = {
   'POST A/deployments/{id}/rollback': ['deploy'],
   'POST A/deployments/{id}/promote': ['deploy'],
   'PATCH A/deployments/{id}/scale': ['deploy', 'manage'],
+
+  'GET /v1/files/builds': [...DEPLOYERS_AND_READERS, 'another app'],
+  'GET /v1/files/builds/{id}': FETCHERS,
+  'GET /v1/files/blobs/{id}': FETCHERS,
+  'POST /v1/files/blobs/{id}/check': FETCHERS,
+  'POST /v1/files/pushes': PUSHERS,
+  'POST /v1/files/pushes/{id}/blobs': PUSHERS,
+  'PUT /v1/files/pushes/{id}/blobs/{hash}': PUSHERS,
+  'POST /v1/files/pushes/{id}/finish': PUSHERS,
+  'DELETE /v1/files/pushes/{id}': PUSHERS,
 
   'GET A/nodes': DEPLOYERS_AND_READERS,
   'GET A/nodes/{id}': DEPLOYERS_AND_READERS,

@@ -6,28 +6,31 @@ import { sha256 } from './fleet.js';
 import { folder, run } from './processes.js';
 
 async function tar(t, from, to) {
-  const done = await run(t, 'tar', ['-C', from, '-cf', to, '.']);
+  const done = await run(t, 'tar', ['-C', from, '--mtime=@0', '--sort=name', '-cf', to, '.']);
   assert.equal(done.status, 0, done.err);
   return fs.readFileSync(to);
 }
 
-// `images` gives each name its `files`, which may all be run, and its `config`.
+// `images` gives each name its `config`, and its `files` or several `layers` of them. They may all be run.
 export async function imageArchive(t, images) {
   const at = folder(t);
   const manifest = [];
-  for (const [name, { files, config }] of Object.entries(images)) {
-    const root = folder(t);
-    for (const [path, content] of Object.entries(files)) root.write(path, content, 0o755);
-    const layer = await tar(t, root(), at('layer.tar'));
-    const id = sha256(layer);
-    at.write(`archive/${id}/layer.tar`, layer);
+  for (const [name, { files, layers = [files], config }] of Object.entries(images)) {
+    const ids = [];
+    for (const contents of layers) {
+      const root = folder(t);
+      for (const [path, content] of Object.entries(contents)) root.write(path, content, 0o755);
+      const layer = await tar(t, root(), at('layer.tar'));
+      ids.push(sha256(layer));
+      at.write(`archive/${ids.at(-1)}/layer.tar`, layer);
+    }
     at.write(`archive/${manifest.length}.json`, {
       architecture: 'amd64',
       os: 'linux',
       config,
-      rootfs: { type: 'layers', diff_ids: [`sha256:${id}`] },
+      rootfs: { type: 'layers', diff_ids: ids.map((id) => `sha256:${id}`) },
     });
-    manifest.push({ Config: `${manifest.length}.json`, RepoTags: [name], Layers: [`${id}/layer.tar`] });
+    manifest.push({ Config: `${manifest.length}.json`, RepoTags: [name], Layers: ids.map((id) => `${id}/layer.tar`) });
   }
   at.write('archive/manifest.json', manifest);
   return tar(t, at('archive'), at('archive.tar'));

@@ -11,6 +11,9 @@ import { defer, folder, program, run, start, until } from './processes.js';
 export const DEPLOYMENT = `${APP}/deployments/arena`;
 const ONE_MATCH = { counters: [{ name: 'sessions', capacity: 1 }] };
 
+// A prefix for a node that is root and cannot mount, as in a container. Its servers get copies.
+export const WITHOUT_OVERLAYS = ['setpriv', '--bounding-set', '-sys_admin'];
+
 // Every process that runs for a launch under these folders: agents, wrappers and games.
 export function processesIn(...stateDirs) {
   return fs
@@ -64,9 +67,9 @@ export function makeNode(
       if (fs.existsSync(log)) assert.doesNotMatch(fs.readFileSync(log, 'latin1'), /Sanitizer|runtime error:/);
     }
   });
-  node.start = () => {
+  node.start = (instead = {}) => {
     const [command, ...rest] = [
-      ...prefix,
+      ...(instead.prefix ?? prefix),
       path,
       '--discovery',
       url,

@@ -120,18 +120,27 @@ export async function fakeAgent(
 }
 
 // Passes connections on to whichever of `ports` takes them. While `silent`, bytes wait and nothing closes.
+// It counts those that go `up` and `down`, and `once` runs an action when they have made its condition true.
 export async function relay(t, ports) {
-  const link = { silent: false };
+  const link = { silent: false, up: 0, down: 0 };
+  let awaited;
+  link.once = (isDue, act) => (awaited = { isDue, act });
+  const count = (way, bytes) => {
+    link[way] += bytes.length;
+    if (!awaited?.isDue()) return;
+    awaited.act();
+    awaited = undefined;
+  };
   const sockets = new Set();
   const server = net.createServer((near) => {
     const far = net.connect(ports[Math.floor(Math.random() * ports.length)], '127.0.0.1');
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
+    for (const [from, to, way] of [
+      [near, far, 'up'],
+      [far, near, 'down'],
     ]) {
       sockets.add(from.setNoDelay());
       from
-        .on('data', (bytes) => to.write(bytes))
+        .on('data', (bytes) => [to.write(bytes), count(way, bytes)])
         .on('error', () => {})
         .on('close', () => [sockets.delete(from), to.end()]);
       if (link.silent) from.pause();

@@ -63,6 +63,7 @@ Result<ImageStart> start_of_image(const std::string& fetched, const std::string&
   }
   add({"--"});
   for (const Json& word : process["args"].items()) start.command.push_back(word.text());
+  if (start.command == std::vector<std::string>{"sh"}) start.command.clear();  // What umoci gives one that has none.
   return start;
 }
 

@@ -1,0 +1,56 @@
+// A real S3 server, SeaweedFS. Use it only after moveIntoOwnNetwork().
+
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { sha256 } from './fleet.js';
+import { folder, ROOT, run, start, until } from './processes.js';
+
+export const ENDPOINT = 'http://127.0.0.1:8333';
+export const CREDENTIALS = { AWS_ACCESS_KEY_ID: 'the-key', AWS_SECRET_ACCESS_KEY: 'the/SECRET+key' };
+
+// It has the bucket `replays`. What it gives reads an object back, and has `curl` for any other request.
+export async function startBucket(t) {
+  const identity = {
+    name: 'studio',
+    credentials: [{ accessKey: 'the-key', secretKey: CREDENTIALS.AWS_SECRET_ACCESS_KEY }],
+    actions: ['Admin'],
+  };
+  const at = folder(t, { 's3.json': { identities: [identity] } });
+  start(
+    t,
+    `${ROOT}/.deps/seaweedfs/bin/weed`,
+    [
+      'server',
+      `-dir=${at()}`,
+      '-ip=127.0.0.1',
+      '-s3',
+      `-s3.config=${at('s3.json')}`,
+      `-s3.localSocket=${at('s3.sock')}`,
+      `-filer.localSocket=${at('filer.sock')}`,
+      '-master.volumeSizeLimitMB=64',
+      '-volume.max=40',
+      '-volume.preStopSeconds=0',
+      '-volume.minFreeSpace=0',
+    ],
+    { cwd: at() },
+  );
+  const curl = (path, ...more) =>
+    run(t, 'curl', [
+      '-sf',
+      '--aws-sigv4',
+      'aws:amz:us-east-1:s3',
+      '--user',
+      Object.values(CREDENTIALS).join(':'),
+      '-H',
+      'x-amz-content-sha256: UNSIGNED-PAYLOAD',
+      ...more,
+      `${ENDPOINT}/${path}`,
+    ]);
+  await until(async () => (await curl('replays', '-X', 'PUT')).status === 0, 120_000);
+  const read = async (key) => {
+    const { status, out } = await curl(key.split('/').map(encodeURIComponent).join('/'), '-D', '-', '-o', at('object'));
+    assert.equal(status, 0, `${key}: ${out}`);
+    return { hash: sha256(fs.readFileSync(at('object'))), etag: out.match(/etag: "(.*)"/i)[1] };
+  };
+  return Object.assign(read, { curl });
+}
