@@ -122,6 +122,8 @@ void measure_wrapping();
 void measure_discovery();
 void measure_history();
 void measure_node();
+void measure_builds();
+void measure_large_builds();  // It needs 45 GB of disk.
 void measure_silent_machine();
 void measure_public();
 void measure_readers();

@@ -31,15 +31,15 @@ await() {
   exit 1
 }
 
-# Packs the game as a studio's CI would, and writes the deployment for it.
+# Leaves the game in a folder, as a studio's CI would, and writes the deployment for it.
 build() {
-  echo "$1" >"$work/VERSION"
-  tar -cf - -C "$bin" example-game -C "$work" VERSION | gzip -1 >"$work/arena-$1.tar.gz"
+  install -D "$bin/example-game" "$work/dist/example-game"
+  echo "$1" >"$work/dist/VERSION"
   cat >"$work/arena.json" <<END
 {
   "name": "arena",
   "version": "$1",
-  "build": {"url": "file://$work/arena-$1.tar.gz", "sha256": "$(sha256sum <"$work/arena-$1.tar.gz" | cut -c-64)"},
+  "build": {"folder": "./dist"},
   "command": ["./example-game", "{port}"],
   "config": $(cat "$root/fleet-config.example.json"),
   "scale": {"ready": 0, "max": 4, "downAfterSeconds": 1},
@@ -56,7 +56,7 @@ play() {
   players+=($!)
 }
 
-step "Starting Discovery and a node, and deploying version 1.0 from an archive. One server starts, to show that it works"
+step "Starting Discovery and a node, and deploying version 1.0 from a folder. One server starts, to show that it works"
 build 1.0
 "$bin/fleetctl" dev --listen 127.0.0.1:0 --port 0 --deploy "$work/arena.json" > >(grep --line-buffered ' | ') &
 dev=$!
@@ -83,7 +83,7 @@ fleetctl logs "$server"
 
 step "Version 2.0 is released during the match. The old server plays on, and takes no new match"
 build 2.0
-fleetctl deploy "$work/arena.json"
+fleetctl deploy "$work/arena.json" 2>&1
 await servers retiring
 fleetctl servers
 

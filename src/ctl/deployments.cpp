@@ -126,12 +126,22 @@ Progress judge_rollout(const Json& deployment, const Json& revision) {
   return Result<>();
 }
 
+// A node says how far its download has come only in words.
+void tell_progress(std::string_view words) {
+  const std::string_view figures = text_between(words, "downloading, ", " MB");
+  const auto done = parse_integer(figures.substr(0, figures.find(' ')));
+  const auto total = parse_integer(text_between(figures, " of ", " "));
+  if (done && total) return tell_in_place(cat(bar_of(*done, *total), " ", words.substr(words.find("; ") + 2)));
+  tell(words);
+}
+
 // Shows the answer to an edit, and with `wait` follows its rollout to the end.
 Result<> follow_rollout(Client& client, const Result<Json>& answer, Output output, bool wait,
                         const std::function<std::string(const Json&)>& for_people) {
   if (Result<> shown = show(answer, output, for_people); !shown || !wait) return shown;
-  return poll(client, deployment_path((*answer)["name"].text()),
-              [&](const Json& now) { return judge_rollout(now, (*answer)["revision"]); });
+  return poll(
+      client, deployment_path((*answer)["name"].text()),
+      [&](const Json& now) { return judge_rollout(now, (*answer)["revision"]); }, tell_progress);
 }
 
 // Posts a rollback or a promotion, with the revision that it is meant for.

@@ -1,6 +1,7 @@
 // fleetctl. Each command is declared in the file that runs it.
 
 #include "ctl/commands.h"
+#include "ctl/print.h"
 #include "io/process.h"
 
 namespace {
@@ -43,6 +44,7 @@ int main(int argc, char** argv) {
   if (const auto status = line.parse(argc, argv)) return *status;
 
   const Result<> outcome = commands.run_chosen(flags);
+  ctl::tell_in_place("");
   if (outcome) return 0;
   return cli::fail(kProgram, line.blame(outcome.error().message),
                    outcome.error().code == "usage" ? cli::kUsageError : 1);

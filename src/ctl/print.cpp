@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -65,11 +66,16 @@ std::string clean_lines(std::string_view text) {
   return out;
 }
 
-void tell(std::string_view line) { io::write_all(STDERR_FILENO, printable(line) + "\n"); }
+void tell(std::string_view line) {
+  tell_in_place("");
+  io::write_all(STDERR_FILENO, printable(line) + "\n");
+}
 
 void tell_in_place(std::string_view line) {
   constexpr size_t kNarrowest = 79;  // A line that wrapped could not be drawn over.
+  static std::atomic<bool> is_drawn = false;
   if (isatty(STDERR_FILENO) != 0) {
+    if (!is_drawn.exchange(!line.empty()) && line.empty()) return;
     io::write_all(STDERR_FILENO, "\r\x1b[K" + printable(line, Colours::remove, kNarrowest));
   } else if (!line.empty()) {
     tell(line);

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "io/fd.h"
 #include "io/process.h"
+#include "node/builds/kept_files.h"
 #include "process/output_of.h"
 
 namespace fleet::node {
@@ -46,7 +47,7 @@ Result<io::Fd> map_owner_to(const struct stat& build, std::string_view uid, std:
 
 // The lower layer shows the build as the game's own, so that it may change any file, as in a copy.
 Result<> mount_overlay(const fs::path& copy, const char* build, std::string_view uid, std::string_view gid) {
-  const fs::path own = copy.parent_path() / "overlay";
+  const fs::path own = overlay_folder_of(copy);
   std::error_code ignored;
   fs::remove_all(own, ignored);
   struct stat facts{};

@@ -8,7 +8,7 @@ import { clientOf, devConfig, sha256, startDiscovery, startRedis } from '../supp
 import { blobsIn, fetcherOf, filesOn, gameFolder, MB, push, treeOf } from '../support/folders.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
-import { smallVolume, until } from '../support/processes.js';
+import { seed, smallVolume, until } from '../support/processes.js';
 
 async function fleetWith(t, files = {}, options = {}) {
   const discovery = await startDiscovery(t, { config: devConfig({ files }), ...options });
@@ -160,6 +160,7 @@ test('a sweep', async (t) => {
   const deployed = gameFolder(t);
   await release('1', deployed);
   const [kept, needed] = [await builds(), blobs().sort()];
+  for (const blob of needed) seed('chunks', fs.readFileSync(blob));
   const isDownToWhatIsNeeded = () => until(() => (assert.deepEqual(blobs().sort(), needed), true));
 
   await t.test('removes a build that was never deployed, and keeps that of a revision', async () => {

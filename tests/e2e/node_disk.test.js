@@ -4,17 +4,17 @@ import assert from 'node:assert/strict';
 import { randomBytes, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { describe, test } from 'node:test';
-import { archive, controlledNode } from '../support/nodes.js';
+import { archive, controlledNode, WITHOUT_OVERLAYS } from '../support/nodes.js';
 import { sleep, smallVolume, until } from '../support/processes.js';
 
 const MIB = 1 << 20;
 const KEPT_FREE_MIB = 1024 + 64;
 const UP = ['sh', '-c', 'echo up; exec sleep 1000'];
 
-// Its disk can spare 20 MiB. The volume takes memory only for what is written.
+// Its disk can spare 20 MiB, and its servers get whole copies. The volume takes memory only for what is written.
 async function crampedNode(t) {
   const volume = await smallVolume(t, KEPT_FREE_MIB + 20);
-  const node = await controlledNode(t, { prefix: volume.prefix, stateDir: volume.at() });
+  const node = await controlledNode(t, { prefix: [...volume.prefix, ...WITHOUT_OVERLAYS], stateDir: volume.at() });
   const seen = (path) => `/proc/${node.process.pid}/root${node.stateDir}/${path}`;
   node.list = (path) => (fs.existsSync(seen(path)) ? fs.readdirSync(seen(path)) : []);
   node.shell = async (script) => {

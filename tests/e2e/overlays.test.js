@@ -51,7 +51,7 @@ test('two servers of one build', async (t) => {
   });
 
   await t.test('cannot reach the build by the lower layer', async () => {
-    assert.match(await game.run('touch ../overlay/lower/planted'), /Permission denied/);
+    assert.match(await game.run('touch ../game.overlay/lower/planted'), /Permission denied/);
   });
 
   await t.test('are made whole again by a reinstall, which copies only what had changed', async () => {

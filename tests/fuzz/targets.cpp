@@ -1,8 +1,11 @@
 // One target for each kind of input that we parse. FUZZ_TARGET names it; scripts/fuzz.sh runs them all.
 
 #include <cstdlib>
+#include <filesystem>
+#include <set>
 
 #include "base/text.h"
+#include "chunks/manifest.h"
 #include "config/agent_config.h"
 #include "config/config_file.h"
 #include "config/console_template.h"
@@ -29,6 +32,7 @@
 #include "support/model_agent.h"
 #include "support/model_node.h"
 #include "support/wire.h"
+#include "wire/blobs.h"
 #include "wire/matches.h"
 
 namespace {
@@ -348,15 +352,40 @@ void fuzz_console(std::string_view input) {
   players.read(input);
 }
 
+// What is accepted has one spelling, and so one id, and puts nothing outside its build or behind a link.
+void fuzz_manifest(std::string_view input) {
+  const auto manifest = chunks::read_manifest(input);
+  if (!manifest) return;
+  require(encode(*manifest) == input);
+  std::set<std::filesystem::path> folders = {"build"};
+  for (const chunks::Entry& entry : manifest->entries) {
+    const std::filesystem::path path = "build/" + entry.path;
+    require(path.native() == path.lexically_normal().native() && folders.contains(path.parent_path()));
+    if (entry.kind == chunks::Entry::Kind::folder) folders.insert(path);
+  }
+}
+
+// As a blob that a node is sent, and as a file that is pushed.
+void fuzz_chunks(std::string_view input) {
+  std::ignore = wire::read_build_index(input);
+  if (const auto bytes = chunks::decompress(input, chunks::kMaxChunkBytes)) {
+    const chunks::Chunk chunk{chunks::hash_of(*bytes), static_cast<uint32_t>(bytes->size())};
+    require(chunk.unpack(input) == bytes && !chunk.unpack(input.substr(1)));
+  }
+  std::string frame;
+  chunks::compress_onto(frame, input.substr(0, chunks::cut(input)));
+  require(chunks::decompress(frame, chunks::kMaxChunkBytes) == input.substr(0, chunks::cut(input)));
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},     {"discovery", fuzz_discovery},
-          {"frames", fuzz_frames}, {"config", fuzz_config}, {"console", fuzz_console},
-          {"import", fuzz_import}, {"node", fuzz_node},     {"token", fuzz_token}}
+          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},         {"discovery", fuzz_discovery}, {"frames", fuzz_frames},
+          {"config", fuzz_config}, {"console", fuzz_console},   {"import", fuzz_import},       {"node", fuzz_node},
+          {"token", fuzz_token},   {"manifest", fuzz_manifest}, {"chunks", fuzz_chunks}}
           .at(io::environment("FUZZ_TARGET"));
   target({bytes, size});
   return 0;

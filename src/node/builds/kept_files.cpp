@@ -104,6 +104,8 @@ Result<> clear_copy(const std::string& path, const std::stop_token& stop) {
   const auto record = read_document(record_of(path));
   Result<> emptied = record ? empty_game_folder(path, (*record)["match_files"], stop) : record.error();
   if (emptied && rmdir(path.c_str()) == 0) unlink(record_of(path).c_str());
+  std::error_code ignored;
+  std::filesystem::remove_all(overlay_folder_of(path), ignored);
   return emptied;
 }
 
@@ -129,6 +131,8 @@ Result<> clear_launch(const std::filesystem::path& path, const std::stop_token& 
 std::string copy_path(const std::string& state_dir, const std::string& slot) {
   return cat(state_dir, "/slots/", slot, "/game");
 }
+
+std::string overlay_folder_of(const std::string& copy) { return copy + ".overlay"; }
 
 Result<> record_copy(const std::string& state_dir, const SlotOccupant& occupant, const Json& agent_config) {
   const std::filesystem::path path = record_of(copy_path(state_dir, occupant.slot));

@@ -8,6 +8,7 @@
 namespace fleet::node {
 
 std::string copy_path(const std::string& state_dir, const std::string& slot);
+std::string overlay_folder_of(const std::string& copy);  // For what the kernel needs beside it.
 
 // Writes down whose the slot's copy is, and which files in it are a match's. A copy with no record is never removed.
 Result<> record_copy(const std::string& state_dir, const SlotOccupant& occupant, const Json& agent_config);
