@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Builds the disk of a Debian 12 machine for the tests of real hosts, once, into .deps/guest-KIND. It needs root.
-#   systemd     systemd and sshd
+#   systemd     systemd, sshd, and the tools with which a node runs an image
 #   containers  those, with Docker, Compose, containerd and a kubelet
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 kind=${1:-}
 packages=(systemd systemd-sysv udev dbus kmod linux-image-cloud-amd64 iproute2 procps openssh-server sudo libcurl4
-  libarchive13 ca-certificates curl)
+  libarchive13 ca-certificates curl skopeo umoci bubblewrap)
 case $kind in
   systemd) ;;
   containers) packages+=(containerd runc containernetworking-plugins iptables conntrack docker.io apparmor busybox-static) ;;

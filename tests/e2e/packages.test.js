@@ -29,7 +29,7 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a 
       assert.ok(at.has(`${prefix}/${file}`), file);
     }
     assert.match(at.read(`${prefix}/lib/systemd/system/fleet-node.service`), /^KillMode=process$/m);
-    assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 20);
+    assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 21);
     for (const name of ['fleet-agent', 'fleet-discovery', 'fleet-node']) {
       assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
     }

@@ -11,6 +11,7 @@ import { HOST, makePackage, PATIENCE_MS, startGuest } from '../support/guest.js'
 import { breakInto, FORK_WITHOUT_END, HOSTILE_GAME, triesEverything } from '../support/hostile.js';
 import { archive, deploymentFile } from '../support/nodes.js';
 import { listen, moveIntoOwnNetwork, ROOT, sleep, until } from '../support/processes.js';
+import { programFiles, startRegistry, teeworldsImage } from '../support/registry.js';
 
 moveIntoOwnNetwork();
 
@@ -122,6 +123,45 @@ test('a node under systemd', async (t) => {
     assert.equal(await game.run('ls /dev/shm | wc -l'), '0');
     await playsOn(neighbour);
     await dismiss(game);
+  });
+
+  await t.test("a server's copy is an overlay", async () => {
+    assert.equal(await neighbour.run('stat --file-system --format %T .'), 'overlayfs');
+  });
+
+  await t.test('an image', async (t) => {
+    const registry = await startRegistry(t, HOST);
+    for (const [name, text] of Object.entries(registry.home)) await guest.write(`/root/${name}`, text, '600');
+
+    await t.test('is held to its limits', async () => {
+      const layers = [await programFiles(t, '/bin/bash', '/bin/sleep', '/bin/tail')];
+      const image = await registry.push('shell:1', { layers, config: { Env: ['PATH=/bin'] } });
+      const game = await play('boxed', { build: { image }, resources: { memoryMb: 100, processes: 20 } });
+      await game.type('(for n in {1..40}; do sleep 1000 & done) &');
+      await eventually(() => /fork: retry: Resource temporarily unavailable/.test(game.log()));
+      assert.ok(Number(await guest.sh(`pgrep --count --uid ${game.uid}`)) <= 20);
+
+      await game.type('exec tail /dev/zero');
+      const record = await endOf(game);
+      assert.deepEqual([record.outcome, record.exit.reason], ['crashed', 'oom']);
+      await playsOn(neighbour);
+      await dismiss(game);
+    });
+
+    await t.test('of Teeworlds runs by its own entrypoint, within its limits', async () => {
+      const { scale, ...example } = JSON.parse(fs.readFileSync(`${ROOT}/examples/teeworlds/deployment.json`));
+      for (const name of example.secrets) await guest.write(`/etc/fleet/secrets/${name}`, 'pw', '600');
+      const server = await deploy('teeworlds', {
+        ...example,
+        build: { image: await registry.push('teeworlds:0.7.5', await teeworldsImage(t)) },
+        command: null,
+        env: { PORT: '{port}', ECON_PORT: '{port.console}' },
+        resources: { memoryMb: 200 },
+      });
+      const limit = 'cat /sys/fs/cgroup$(cut -d: -f3 /proc/$(pgrep --exact teeworlds-serve)/cgroup)/memory.max';
+      assert.equal(await guest.sh(limit), String(200 << 20));
+      await dismiss(server);
+    });
   });
 
   await t.test('a game that forks without end stops no launch, and all of it goes with its agent', async () => {
