@@ -207,9 +207,9 @@ void measure_release(Site& site, StudioBuild& build) {
     return milliseconds_of(release) / 1000;
   };
   const auto as_folder = [&] { site.release({{"folder", build.path()}}); };
-  const auto as_archive = [&] {
-    const std::string archive = scratch() / "build.tar.gz";
-    shell(R"(tar -czf "$0" -C "$1" .)", {archive, build.path()});
+  const auto as_archive = [&](const std::string& name) {
+    const std::string archive = scratch() / name;
+    shell(R"(tar -caf "$0" -C "$1" .)", {archive, build.path()});
     site.release({{"url", "file://" + archive}, {"sha256", *net::sha256_of_file(archive)}});
     fs::remove(archive);
   };
@@ -217,9 +217,10 @@ void measure_release(Site& site, StudioBuild& build) {
   report({"Its release, from the command to a ready server",
           "s",
           pushed,
-          seconds_to(as_archive),
+          seconds_to([&] { as_archive("build.tar.gz"); }),
           "tar, gzip and a URL",
           {Target::Kind::ratio_at_most, 0.2}});
+  report({"The same", "s", pushed, seconds_to([&] { as_archive("build.tar.zst"); }), "with zstd for gzip"});
 }
 
 // A first release, and one with 1% changed.
@@ -240,28 +241,40 @@ std::array<double, 3> peak_megabytes_for(int64_t gigabytes) {
   return {pushing, site.discovery.peak_rss_kib() * 1024 / kMegabyte, node.megabytes()};
 }
 
-// The pusher stands for another machine, and so runs only when nothing else would.
+// As many blobs as fill the default quota. They are empty, and of a generation that no sweep reaches.
+void crowd_files(const Fleet& fleet) {
+  const fs::path small = scratch() / "small";
+  fs::create_directory(small);
+  std::ofstream(small / "file") << "first";
+  shell(R"("$0" --discovery "$1" push "$2")", {program("fleetctl"), "http://127.0.0.1:" + fleet.port(), small});
+  const fs::path space = *fs::directory_iterator(scratch() / (fleet.port() + ".db.files") / "v1/dev");
+  for (int blob = 0; blob < 200'000; ++blob) std::ofstream(space / cat("99999999999-", net::sha256_hex(cat(blob))));
+}
+
+// The worst of the p99s that a push lasts for, beside the worst of as many in quiet. The pusher stands for another
+// machine, and so runs only when nothing else would.
 void measure_allocations_in_a_push() {
   Fleet fleet(1000);
-  int pushes = 0;
+  crowd_files(fleet);
+  Operator studio(fleet.port());
+  const auto count_builds = [&] { return studio.call("GET", "/v1/files/builds")["builds"].items().size(); };
+  int windows = 0;
   const auto in_a_push = [&] {
-    const StudioBuild build(cat("pushed-", ++pushes), 2);
+    const size_t before = count_builds();
+    const StudioBuild build(cat("pushed-", before), 1);
     sync();
     const std::string url = "http://127.0.0.1:" + fleet.port();
     const Child push({"chrt", "--idle", "0", program("fleetctl"), "--discovery", url, "push", build.path()});
-    Operator studio(fleet.port());
-    const auto stored = [&] { return studio.call("GET", "/v1/files/builds"); };
-    const int64_t before = stored()["storedBytes"].integer();
-    studio.await("/v1/files/builds",
-                 [&](const Json& now) { return now["storedBytes"].integer() > before + 50'000'000; });
-    const double p99 = fleet.allocations_p99();
-    if (std::ssize(stored()["builds"].items()) == pushes) give_up("the push was over before the allocations were");
-    Lines(push.output()).until("\n");
-    return p99;
+    double worst = 0;
+    for (windows = 0; count_builds() == before; ++windows) worst = std::max(worst, fleet.allocations_p99());
+    return worst;
   };
   const auto in_quiet = [&] {
     sync();
-    return fleet.allocations_p99();
+    std::this_thread::sleep_for(3s);  // For the sweep that follows a push.
+    double worst = 0;
+    for (int window = 0; window < windows; ++window) worst = std::max(worst, fleet.allocations_p99());
+    return worst;
   };
   const auto [pushing, quiet] = median_round(3, in_a_push, in_quiet);
   report({"An allocation's p99 during a push", "ms", pushing, quiet, "in quiet", {Target::Kind::ratio_at_most, 3}});

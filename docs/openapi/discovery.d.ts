@@ -4401,7 +4401,13 @@ export interface operations {
             path?: never;
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody: {
+            content: {
+                "application/json": {
+                    id: string;
+                };
+            };
+        };
         responses: {
             /** @description Done */
             200: {
@@ -4415,11 +4421,12 @@ export interface operations {
                         pushId: string;
                         /** @description Begins the name of each blob that it writes */
                         generation: number;
-                        /** @description The sizes of those that are stored, by name */
+                        /** @description Those whose chunks it may use */
+                        builds: components["schemas"]["Build"][];
+                        /** @description The sizes of the stored ones that it may use */
                         blobs: {
                             [key: string]: number;
                         };
-                        builds: components["schemas"]["Build"][];
                         warnings?: components["schemas"]["Warnings"];
                     };
                 };

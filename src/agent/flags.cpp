@@ -41,6 +41,7 @@ cli::CommandLine declare(Flags& flags) {
   line.flag("--check-config", flags.check_config, "Print the effective config as JSON, and exit");
   flags.log.declare(line);
   line.option("--pod", "JSON", flags.pod, "For Discovery: what it says of a pod that it made, which outranks the rest");
+  line.option("--sandbox", "JSON", flags.sandbox, "For fleet-node: how the commands of a game in an image are run");
   line.ignore_environment();
   line.option("--launch-dir", "DIR", flags.launch_dir, "For fleet-node: where its log and exit status are kept");
   line.flag("--copy-image", flags.copy_image,
@@ -51,7 +52,6 @@ cli::CommandLine declare(Flags& flags) {
   line.option("--run-as", "AGENT:UID:GID", flags.run_as, "For fleet-node: give up root for these ids");
   line.option("--max-processes", "N", flags.max_processes,
               "For fleet-node: the limit of a game whose user is its alone");
-  line.option("--sandbox", "JSON", flags.sandbox, "For fleet-node: the words before the game's commands, in an image");
   line.flag("--in-unit", flags.in_unit, "For fleet-node: our cgroup is this server's alone");
   line.after_dashes(flags.game);
   return line;

@@ -72,7 +72,7 @@ void adopt_user(process::Command& command, const std::string& spare_home) {
 
 std::vector<std::string> environment_without_secrets() {
   std::vector<std::string> environment = process::own_environment();
-  for (const char* name : {"FLEET_TOKEN", "FLEET_RCON_PASSWORD", "FLEET_ARTIFACTS_AUTHORIZATION"}) {
+  for (const char* name : {"FLEET_TOKEN", "FLEET_RCON_PASSWORD", "FLEET_ARTIFACTS_AUTHORIZATION", "FLEET_SANDBOX"}) {
     unset_variable(environment, name);
   }
   return environment;
@@ -97,9 +97,6 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
                            .uid = config.game.uid,
                            .gid = config.game.gid,
                            .max_processes = parse_integer(flags.max_processes)};
-  if (const auto words = Json::parse(flags.sandbox)) {
-    for (const Json& word : words->items()) command.sandbox.push_back(word.text());
-  }
   if (bucket) {
     for (const std::string_view name : artifacts::kCredentialVariables) unset_variable(command.environment, name);
   }
@@ -110,6 +107,10 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
   keep_loopback_off_proxies(command.environment);
   adopt_user(command, launch_folder && (flags.has_own_user() || command.folder.empty()) ? launch_folder->data()
                                                                                         : command.folder);
+  if (const auto sandbox = Json::parse(flags.sandbox)) {
+    for (const Json& word : (*sandbox)["words"].items()) command.sandbox.push_back(word.text());
+    for (const auto& [name, value] : (*sandbox)["env"].members()) set_variable(command, name, value.text());
+  }
   return command;
 }
 

@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <memory>
@@ -28,6 +30,11 @@ Result<std::optional<Entry>> Folder::find(const std::string& name) const {
   if (statx(fd(), name.c_str(), kFlags, STATX_BASIC_STATS, &entry.facts) == 0) return std::optional(std::move(entry));
   if (errno == ENOENT) return std::optional<Entry>();
   return system_error("cannot examine ", path_, "/", name);
+}
+
+Fd Folder::open_as_root(const std::string& path, int flags) const {
+  const open_how how{.flags = static_cast<uint64_t>(flags | O_CLOEXEC), .resolve = RESOLVE_IN_ROOT};
+  return Fd(static_cast<int>(syscall(SYS_openat2, fd(), path.c_str(), &how, sizeof how)));
 }
 
 Result<std::vector<Entry>> Folder::list() const {

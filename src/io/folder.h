@@ -41,6 +41,7 @@ class Folder {
   static Result<Folder> open(const std::string& path);
 
   Result<Folder> child(const std::string& name) const;
+  Fd open_as_root(const std::string& path, int flags) const;         // Symlinks lead where they would if this were /.
   Result<std::vector<Entry>> list() const;                           // Sorted by name.
   Result<std::optional<Entry>> find(const std::string& name) const;  // "" is the folder itself.
 

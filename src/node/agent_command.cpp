@@ -115,8 +115,8 @@ Result<Variables> Preparation::variables(bool needs_every_secret) const {
   }
   // A file of a fixed name in a shared /tmp would be the first server's for good.
   if (users && users->is_games_alone() && settings.isolation != wire::Isolation::units) own["TMPDIR"] = data;
-  if (image_start)
-    own["TMPDIR"] = data;  // The agent leaves the match's file there, and the game sees no other of its folders.
+  // The agent leaves the match's file there, and the game of an image sees no other of its folders.
+  if (image_start) own["TMPDIR"] = data;
   const config::Placeholders known = placeholders();
   for (const auto& [name, value] : server_template.env) {
     const auto filled = known.fill(fill(value));
@@ -130,6 +130,7 @@ Result<Variables> Preparation::variables(bool needs_every_secret) const {
     if (value) own[name] = *value;
     if (!value && needs_every_secret) return Error{cat("the secret ", name, ": ", value.error().message)};
   }
+  if (image_start) image_start->add_to(own);
   return own;
 }
 
@@ -209,7 +210,7 @@ std::vector<std::string> Preparation::arguments(const std::string& finishers_spo
   if (users && users->is_games_alone()) add("--max-processes", cat(server_template.resources.processes));
   if (settings.isolation == wire::Isolation::units) words.emplace_back("--in-unit");
   if (occupant.has_copy) words.emplace_back("--copy-image");
-  if (image_start) add("--sandbox", Json(image_start->sandbox).dump());
+
   if (server_template.command.empty()) {
     words.emplace_back("--");
     std::ranges::copy(image_start->command, std::back_inserter(words));
@@ -280,7 +281,7 @@ Result<AgentCommand> prepare_agent(const LaunchContext& context) {
   const wire::ServerTemplate& server_template = launch.server_template;
   if (Result<> found = check_command_is_in(context.build, server_template); !found) return found.error();
   if (server_template.build.kind() == wire::Build::Kind::image) {
-    const auto start = start_of_image(context.fetched, launch.copy(), launch.data, server_template);
+    const auto start = start_of_image(context.fetched, launch.copy(), launch.data);
     if (!start) return start.error();
     if (start->command.empty() && server_template.command.empty()) {
       return Error{"the image starts no game, so the deployment needs a command"};

@@ -225,6 +225,10 @@ bool Node::is_free(uint16_t port) {
 }
 
 void Node::fetch(const wire::Build& build, std::function<void(const Result<>&)> done) {
+  // A download that a launch waits for has the network to itself. The others go on later, from where they were.
+  if (!builds_.has(build.sha256)) {
+    builds_.stop_fetches([this](const std::string& hash) { return !link_.slots().has_launch_of(hash); });
+  }
   FileSource source;
   if (build.kind() == wire::Build::Kind::folder) {
     const auto token = settings_.token();
@@ -241,7 +245,7 @@ void Node::report_downloads() {
 }
 
 void Node::keep_only(const std::set<std::string>& builds) {
-  builds_.fetch_only(builds);
+  builds_.stop_fetches([&](const std::string& hash) { return !builds.contains(hash); });
   sweeper_.sweep_soon();
 }
 
@@ -259,13 +263,13 @@ std::string Node::game_folder_of(const wire::ServerTemplate& server_template) co
 // Not for a build.path, whose files could change under it.
 bool Node::uses_overlay(const SlotOccupant& occupant) {
   if (!occupant.has_copy || occupant.build.empty() || occupant.user_pair == 0) return false;
-  if (!has_overlays_) {
+  if (loop_.now() >= next_overlay_trial_) {
     const int64_t user = occupant.user_pair + 1;
     const Result<> tried = check_overlays_work(settings_.state_dir, {.uid = user, .gid = user});
     if (!tried) log::info("each server gets a whole copy of its build: ", tried.error().message);
-    has_overlays_ = static_cast<bool>(tried);
+    next_overlay_trial_ = tried ? kNever : loop_.now() + 1h;
   }
-  return *has_overlays_ && !has_mount_in(copy_path(settings_.state_dir, occupant.slot));
+  return next_overlay_trial_ == kNever && !has_mount_in(copy_path(settings_.state_dir, occupant.slot));
 }
 
 // The room is made last, so that no sweep comes between that and the start.
@@ -275,7 +279,8 @@ void Node::prepare_files(const SlotOccupant& occupant, const wire::ServerTemplat
   const auto make_room = [this, occupant, is_overlaid, build = game_folder_of(server_template),
                           done = std::move(done)](const Result<>& given) {
     if (!given || !occupant.has_copy) return done(given);
-    sweeper_.make_room_for_copy(occupant, is_overlaid ? "" : build, [done](const Result<>& made) {
+    if (is_overlaid) return sweeper_.await_turn(done);
+    sweeper_.make_room_for_copy(occupant, build, [done](const Result<>& made) {
       done(made ? made : Error{"the server's copy of the build does not fit: " + made.error().message});
     });
   };

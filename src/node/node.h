@@ -74,7 +74,7 @@ class Node final : private Machine {
   Trash trash_{settings_.state_dir + "/discarded"};
   Builds builds_{loop_, trash_, settings_.state_dir + "/builds", std::bind_front(&Node::make_room_for_build, this)};
   ImageTools image_tools_;
-  std::optional<bool> has_overlays_;  // Once a launch has needed to know.
+  Time next_overlay_trial_;  // kNever once one has worked.
   Agents agents_{loop_};
   NodeLink link_;
   Sweeper sweeper_{loop_, trash_, link_.slots(), builds_, settings_.state_dir};

@@ -100,7 +100,7 @@ Result<> check_overlays_work(const std::string& state_dir, const Users& users) {
   const std::string slot = state_dir + "/slots/trial";
   std::error_code ignored;
   fs::create_directories(slot + "/game", ignored);
-  const auto tried = process::output_of(overlay_prefix(slot + "/game", state_dir + "/builds", users), 10s);
+  const auto tried = process::output_of(overlay_prefix(slot + "/game", state_dir + "/builds", users), 2s);
   fs::remove_all(slot, ignored);
   return tried ? Result<>() : tried.error();
 }

@@ -282,7 +282,7 @@ Result<> copy_store(const Flags& flags) {
   const auto redis = read_redis_address(flags);
   if (!redis) return Error{redis.error().message, "usage"};
   const store::Location location = redis->has_value() ? store::Location(**redis) : flags.store;
-  return restores ? store::restore(file, location) : store::back_up(location, file);
+  return restores ? store::restore(file, location) : store::back_up(location, file, schema::kFileSpaces.kind);
 }
 
 Result<> run(const Flags& flags) {

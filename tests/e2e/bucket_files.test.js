@@ -1,6 +1,7 @@
 // Builds in a real S3 server, behind two instances of Discovery.
 
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import { randomBytes, randomInt } from 'node:crypto';
 import fs from 'node:fs';
 import { test } from 'node:test';
@@ -9,7 +10,7 @@ import { clientOf, devConfig, sha256, startDiscovery, startRedis } from '../supp
 import { fetcherOf, filesOn, gameFolder, insertInto, MB, push, RUN, treeOf } from '../support/folders.js';
 import { archive, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
-import { folder, moveIntoOwnNetwork, sleep, until } from '../support/processes.js';
+import { defer, folder, moveIntoOwnNetwork, sleep, until } from '../support/processes.js';
 
 moveIntoOwnNetwork();
 
@@ -33,7 +34,7 @@ test('a bucket', async (t) => {
     assert.deepEqual(await filesOn(node, id), treeOf(dist()));
     assert.ok(wire.up + wire.down < MB / 5, `${wire.up} went up through Discovery, and ${wire.down} down`);
 
-    const { pushId } = await discovery.ok('POST', '/v1/files/pushes');
+    const { pushId } = await discovery.ok('POST', '/v1/files/pushes', { id });
     const { upload } = await discovery.ok('POST', `/v1/files/pushes/${pushId}/blobs`, {
       sha256: sha256('small'),
       size: 5,
@@ -41,6 +42,18 @@ test('a bucket', async (t) => {
     const { host, 'content-length': length, ...headers } = upload.headers;
     assert.equal((await fetch(upload.url, { method: 'PUT', headers, body: 'much larger' })).status, 403);
     assert.doesNotMatch(JSON.stringify(upload) + discovery.process.err + node.process.err, /SECRET/);
+  });
+
+  await t.test('is listed past its first page', async (t) => {
+    const discovery = await startDiscovery(t, { args: ['--files', 's3://replays/pages'], env: ENV });
+    const dist = gameFolder(t);
+    await push(discovery, dist);
+    const storedBytes = async () => (await discovery.ok('GET', '/v1/files/builds')).storedBytes;
+    const [before, [key]] = [await storedBytes(), await objects('pages')];
+    const others = `replays/${key.replace(/[^/]+$/, '')}0-[1-1100]`;
+    assert.equal((await curl(others, '-X', 'PUT', '--data-binary', 'x')).status, 0);
+    assert.equal((await push(discovery, dist)).sentBytes, 0);
+    assert.equal(await storedBytes(), before + 1100);
   });
 
   await t.test('that refuses Discovery says so', async (t) => {
@@ -81,6 +94,14 @@ test('a bucket', async (t) => {
         rollout: { trialSeconds: 0 },
       });
 
+      // Every other fetch of the node's, a moment after it has begun.
+      const seen = new Set();
+      const killer = setInterval(() => {
+        const fetcher = fetcherOf(node);
+        if (fetcher && !seen.has(fetcher) && seen.add(fetcher).size % 2) spawn('kill', ['-KILL', fetcher]);
+      }, 50);
+      defer(t, () => clearInterval(killer));
+
       for (let version = 1; version <= RELEASES; ++version) {
         // Enough is replaced that old packs become garbage, and enough stays that new builds borrow from them.
         const pak = fs.readFileSync(dist('content/game.pak'));
@@ -97,22 +118,22 @@ test('a bucket', async (t) => {
         await sleep(randomInt(400));
         const victim = any();
         if (version % 4 === 0) await victim.process.stop('SIGKILL').then(() => victim.start());
-        const done = await deploying;
-        // It may have been cut off outside its push, or been slower than keepUnusedSeconds.
-        if (done.status !== 0)
-          await until(
-            async () =>
-              (await operate(t, any()).deploy(fileOf('arena', `${version}`, { folder: dist() }))).status === 0,
-          );
-        released.push({ id: (await push(any(), dist)).id, tree: treeOf(dist()) });
-        const fetcher = fetcherOf(node);
-        if (fetcher) process.kill(fetcher, 'SIGKILL');
+        let done = await deploying;
+        // Only an instance's death, or a wait of more than keepUnusedSeconds between push and deploy, may fail it.
+        while (done.status !== 0) {
+          assert.match(done.err, /(cannot reach|lost) Discovery|store is unavailable|went unused for too long/);
+          done = await operate(t, any()).deploy(fileOf('arena', `${version}`, { folder: dist() }));
+        }
+        const [{ id }] = (await until(() => any().ok('GET', '/v1/files/builds'))).builds;
+        released.push({ id, tree: treeOf(dist()) });
       }
 
       await until(async () => (await any().ok('GET', '/v1/files/builds')).builds.length <= 10);
       const { revisions } = await operate(t, any()).status();
       assert.equal(revisions.length, 10);
       // Each on a node that has nothing else to take chunks from.
+      clearInterval(killer);
+      assert.match(node.process.err, /fleet-fetch was ended by SIGKILL/);
       await node.process.stop();
       for (const { version } of revisions) {
         const { id, tree } = released[version - 1];

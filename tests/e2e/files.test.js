@@ -8,7 +8,7 @@ import { clientOf, devConfig, sha256, startDiscovery, startRedis } from '../supp
 import { blobsIn, fetcherOf, filesOn, gameFolder, MB, push, treeOf } from '../support/folders.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
-import { seed, smallVolume, until } from '../support/processes.js';
+import { certificate, program, reachable, run, seed, sleep, smallVolume, until } from '../support/processes.js';
 
 async function fleetWith(t, files = {}, options = {}) {
   const discovery = await startDiscovery(t, { config: devConfig({ files }), ...options });
@@ -206,6 +206,24 @@ test('a sweep', async (t) => {
     assert.equal((await push(discovery, deployed)).sentBytes, 0);
   });
 
+  await t.test(
+    'of a store that was restored takes nothing for a while, since its original may be in use',
+    async (t) => {
+      const [backup, restored] = [discovery.at('backup.db'), discovery.at('restored.db')];
+      await run(t, program('fleet-discovery'), ['--store', discovery.at('store.db'), '--backup', backup]);
+      await run(t, program('fleet-discovery'), ['--store', restored, '--restore', backup]);
+      const drill = await startDiscovery(t, {
+        store: restored,
+        args: ['--files', discovery.at('store.db.files')],
+        config: devConfig({ files: { keepUnusedSeconds: 2 } }),
+      });
+      await drill.ok('DELETE', DEPLOYMENT);
+      await drill.process.said(/this store is a copy, so it removes no files until/);
+      await sleep(4000);
+      assert.deepEqual(blobs().sort(), needed);
+    },
+  );
+
   await t.test('removes all of a deployment that has been removed', async () => {
     await discovery.ok('DELETE', DEPLOYMENT);
     await until(() => blobs().length === 0);
@@ -217,13 +235,31 @@ test('a sweep', async (t) => {
   });
 });
 
+test("a build whose index stays lost does not keep others' garbage for ever", async (t) => {
+  const { discovery, release, blobs } = await fleetWith(t, { keepUnusedSeconds: 1 });
+  await release('1', gameFolder(t));
+  fs.rmSync(blobs().find((blob) => fs.readFileSync(blob, 'latin1').startsWith('{"format"')));
+  await push(discovery, gameFolder(t));
+  await until(() => blobs().length === 0);
+});
+
+test('a node that trusts a private CA by SSL_CERT_FILE fetches a folder', async (t) => {
+  const { cert, key } = await certificate(t, 'localhost');
+  const { port } = await startDiscovery(t, { args: ['--tls-cert', cert, '--tls-key', key], awaitsHealth: false });
+  const secure = clientOf(t, `https://localhost:${port}`);
+  await startNode(t, secure, { env: { SSL_CERT_FILE: reachable(t, cert) + '/cert.pem' } });
+  const file = { build: { folder: gameFolder(t)() }, command: ['./run'] };
+  const done = await operate(t, secure).deploy(file, '--wait', '--ca-file', cert);
+  assert.equal(done.status, 0, done.err);
+});
+
 test("one app can neither read nor deploy another's build", async (t) => {
   const config = devConfig();
   config.apps.push({ publicId: 'other', tokens: [{ sha256: sha256('theirs'), scopes: ['deploy'] }] });
   const discovery = await startDiscovery(t, { config });
   const { id } = await push(discovery, gameFolder(t));
   const { index } = await discovery.ok('GET', `/v1/files/builds/${id}`);
-  await discovery.call('POST', '/v1/files/pushes', undefined, 'theirs');
+  await discovery.call('POST', '/v1/files/pushes', { id }, 'theirs');
 
   assert.equal((await discovery.call('GET', `/v1/files/blobs/${index}`)).status, 200);
   assert.equal((await discovery.call('GET', `/v1/files/blobs/${index}`, undefined, 'theirs')).status, 404);
@@ -236,7 +272,7 @@ test("one app can neither read nor deploy another's build", async (t) => {
 
 test('a blob whose bytes are not those of its name is not stored, and no build is made without its blobs', async (t) => {
   const { discovery, blobs, builds } = await fleetWith(t);
-  const { pushId, generation } = await discovery.ok('POST', '/v1/files/pushes');
+  const { pushId, generation } = await discovery.ok('POST', '/v1/files/pushes', { id: sha256('id') });
   const store = (hash, text) => discovery.call('PUT', `/v1/files/pushes/${pushId}/blobs/${hash}`, text);
   assert.equal((await store(sha256('one'), 'other')).body.reason, 'blob_damaged');
   assert.equal((await store('..%2Fescape', 'other')).status, 400);

@@ -9,7 +9,7 @@ import { APP, startDiscovery } from '../support/fleet.js';
 import { MB } from '../support/folders.js';
 import { breakInto, HOSTILE_GAME } from '../support/hostile.js';
 import { operate, startNode, WITHOUT_OVERLAYS } from '../support/nodes.js';
-import { folder, moveIntoOwnNetwork, program, ROOT, SANITIZED, until } from '../support/processes.js';
+import { folder, isAlive, moveIntoOwnNetwork, program, ROOT, run, SANITIZED, until } from '../support/processes.js';
 import { programFiles, startRegistry, teeworldsImage } from '../support/registry.js';
 import { replayTarget } from '../support/replays.js';
 
@@ -99,6 +99,44 @@ test('an image', async (t) => {
       assert.match(await game.run('cat asset /etc/planted'), /^shippedcat: .*No such file/);
     });
   }
+
+  await t.test('of an unusual make', async (t) => {
+    const { discovery, node, release, has } = await fleetWith(t, registry);
+    const rootsOwn = folder(t).write('passwd', 'app:x:7:7::/ROOTS-OWN:/bin/sh\n', 0o600);
+    const users = 'app:x:1000:1000::/home/app:/bin/sh\n';
+    const image = await registry.push(
+      'unusual:1',
+      {
+        layers: [base, { 'etc/passwd': { linkTo: rootsOwn }, [rootsOwn.slice(1)]: users, tools: { linkTo: '/bin' } }],
+        config: { User: 'app', WorkingDir: '/made/now', Env: ['API_KEY=baked-secret', 'LD_PRELOAD=/images.so'] },
+      },
+      ['--format', 'oci', '--dest-compress-format', 'zstd'],
+    );
+    const done = await release(image, { command: HOSTILE_GAME, env: { PATH: '/tools', LD_PRELOAD: '' } });
+    assert.equal(done.status, 0, done.err);
+    const game = await breakInto(discovery, (await has('1 ready'))[0].serverId);
+
+    await t.test("runs with zstd layers, a folder that none of them has, and the deployment's PATH", async () => {
+      assert.equal(await game.run('echo $PWD $PATH $API_KEY "[$LD_PRELOAD]"'), '/made/now /tools baked-secret []');
+    });
+
+    await t.test("has its links followed inside it, and not to root's files", async () => {
+      assert.equal(await game.run('echo $UID $HOME'), '1000 /home/app');
+    });
+
+    await t.test('shows its ENV to no other user', async () => {
+      const spy = `cat /proc/[0-9]*/cmdline; cd ${node.stateDir}/builds/${node.builds()[0]} && grep -r . --exclude-dir=files .`;
+      const seen = await run(t, 'setpriv', ['--reuid=65534', '--regid=65534', '--clear-groups', 'sh', '-c', spy]);
+      assert.match(seen.out, /--unshare-user/);
+      assert.doesNotMatch(seen.out, /baked-secret/);
+    });
+
+    await t.test('ends with its agent, even while the node is away', async () => {
+      await node.process.stop();
+      process.kill(node.agents()[0].pid, 'SIGKILL');
+      await until(() => !isAlive(game.pid));
+    });
+  });
 
   await t.test('gets its stop signal once, and has time to save', async (t) => {
     const { discovery, release, logOf, has } = await fleetWith(t, registry);

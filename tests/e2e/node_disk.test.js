@@ -3,9 +3,10 @@
 import assert from 'node:assert/strict';
 import { randomBytes, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
+import http from 'node:http';
 import { describe, test } from 'node:test';
 import { archive, controlledNode, WITHOUT_OVERLAYS } from '../support/nodes.js';
-import { sleep, smallVolume, until } from '../support/processes.js';
+import { listen, sleep, smallVolume, until } from '../support/processes.js';
 
 const MIB = 1 << 20;
 const KEPT_FREE_MIB = 1024 + 64;
@@ -65,6 +66,26 @@ describe("a node's disk", { concurrency: 3 }, () => {
     );
     assert.match(replies[2].error.detail, /the server's copy of the build does not fit/);
     assert.deepEqual(node.list('slots/s3'), []);
+  });
+
+  test('a build that is fetched ahead takes the place of no other, and is given up if it does not fit', async (t) => {
+    const node = await crampedNode(t);
+    const [idle, ahead] = [await buildOf(t, 12), await buildOf(t, 12)];
+    await node.stop(await node.play({ build: { ...idle, shared: true } }));
+    await node.peer.ask({ type: 'keep_builds', sha256: [idle.sha256, ahead.sha256], fetch: [ahead] });
+    await node.process.said(/is not fetched: the build does not fit/);
+    assert.deepEqual(node.list('builds'), [idle.sha256]);
+  });
+
+  test('a fetch ahead of need gives its room to a launch', async (t) => {
+    const node = await crampedNode(t);
+    const stalls = http.createServer((request, response) => response.writeHead(200).write(randomBytes(17 * MIB)));
+    const ahead = { url: `http://127.0.0.1:${await listen(t, stalls)}/`, sha256: 'a'.repeat(64) };
+    await node.peer.ask({ type: 'keep_builds', sha256: [ahead.sha256], fetch: [ahead] });
+    await until(() =>
+      node.peer.frames.some((frame) => frame.fleet?.downloads?.[ahead.sha256] === 'downloading, 17 MB'),
+    );
+    await node.play({ build: { ...(await buildOf(t, 8)), shared: true } });
   });
 
   test('an idle build gives way to a new one, and one that runs does not', async (t) => {

@@ -86,7 +86,7 @@ class FilesWorld {
       return;
     }
     if (is_admitted && !random_.one_in(4)) {
-      end_push(space_, push->id);
+      end_pushes(space_, push->id);
       builds_[push->id] = {.used_at = now_};
       needs_[push->id] = push->blobs;
     }
@@ -103,7 +103,7 @@ class FilesWorld {
     const auto unused = policy_.plan_sweep(space_, builds_, in_revisions_, now_);
     if (!unused) return;
     for (const std::string& id : *unused) builds_.erase(id);
-    begin_sweep(space_);
+    begin_sweep(space_, now_);
     sweeps_.push_back({space_.generation, needed()});
   }
 
@@ -154,6 +154,16 @@ TEST(FilesPolicy, NoSweepBeginsWhileAPushIsHeardFrom) {
   ASSERT_TRUE(policy.admit(space, "slow", 1, start + 59min));
   EXPECT_FALSE(policy.plan_sweep(space, unused, {}, start + 118min));
   EXPECT_EQ(policy.plan_sweep(space, unused, {}, start + 119min), std::vector<std::string>{"old"});
+}
+
+TEST(FilesPolicy, ACancelledPushDoesNotKeepAFullQuotaFull) {
+  const Policy policy{.quota_bytes = 100};
+  const Time start(1000h);
+  Space space;
+  ASSERT_TRUE(policy.begin_push(space, "cancelled", start));
+  ASSERT_TRUE(policy.admit(space, "cancelled", 90, start));
+  EXPECT_FALSE(policy.plan_sweep(space, {}, {}, start + 1min));
+  EXPECT_TRUE(policy.plan_sweep(space, {}, {}, start + 2min));
 }
 
 TEST(FilesPolicy, ASweepLeavesWhatIsNoBlob) {

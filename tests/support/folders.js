@@ -61,7 +61,12 @@ export async function filesOn(node, id) {
 export function fetcherOf(node) {
   const { pid } = node.process;
   const children = fs.readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
-  const isFetcher = (child) =>
-    fs.existsSync(`/proc/${child}`) && /^fleet-fetch/.test(fs.readFileSync(`/proc/${child}/comm`, 'utf8'));
+  const isFetcher = (child) => {
+    try {
+      return fs.readFileSync(`/proc/${child}/comm`, 'utf8').startsWith('fleet-fetch');
+    } catch {
+      return false;
+    }
+  };
   return Number(children.find(isFetcher)) || undefined;
 }

@@ -11,7 +11,8 @@ async function tar(t, from, to) {
   return fs.readFileSync(to);
 }
 
-// `images` gives each name its `config`, and its `files` or several `layers` of them. They may all be run.
+// `images` gives each name its `config`, and its `files` or several `layers` of them. They may all be run, and
+// `{linkTo}` makes a link.
 export async function imageArchive(t, images) {
   const at = folder(t);
   const manifest = [];
@@ -19,7 +20,12 @@ export async function imageArchive(t, images) {
     const ids = [];
     for (const contents of layers) {
       const root = folder(t);
-      for (const [path, content] of Object.entries(contents)) root.write(path, content, 0o755);
+      for (const [path, content] of Object.entries(contents)) {
+        root.write(path, content, 0o755);
+        if (!content.linkTo) continue;
+        fs.rmSync(root(path));
+        fs.symlinkSync(content.linkTo, root(path));
+      }
       const layer = await tar(t, root(), at('layer.tar'));
       ids.push(sha256(layer));
       at.write(`archive/${ids.at(-1)}/layer.tar`, layer);

@@ -62,9 +62,9 @@ export async function startRegistry(t, host = '127.0.0.1') {
     '.config/containers/registries.conf': `[[registry]]\nlocation = "${address}"\ninsecure = true\n`,
     '.docker/config.json': JSON.stringify({ auths: { [address]: { auth: btoa(LOGIN) } } }),
   };
-  const push = async (name, image) => {
+  const push = async (name, image, format = ['--format', 'v2s2']) => {
     const file = at.write('image.tar', await imageArchive(t, { [name]: image }));
-    const flags = ['--quiet', '--dest-tls-verify=false', '--dest-creds', LOGIN, '--format', 'v2s2'];
+    const flags = ['--quiet', '--dest-tls-verify=false', '--dest-creds', LOGIN, ...format];
     await must(t, 'skopeo', 'copy', ...flags, `docker-archive:${file}`, `docker://${address}/${name}`);
     return `${address}/${name}`;
   };

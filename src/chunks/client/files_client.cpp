@@ -7,6 +7,7 @@
 #include "base/backoff.h"
 #include "base/text.h"
 #include "io/loop.h"
+#include "io/process.h"
 #include "net/sha256.h"
 
 namespace fleet::chunks {
@@ -43,7 +44,9 @@ Error describe_refusal(long status, bool is_from_bucket, const std::string& body
   if (is_from_bucket) {
     const std::string_view code = text_between(body, "<Code>", "<");
     return {cat("the bucket answered ", status, is_word(code, ".", 1, kMaxIdLength) ? cat(" ", code) : ""),
-            status == 404 ? "blob_missing" : passing};
+            status == 404              ? "blob_missing"
+            : code == "RequestTimeout" ? ErrorCode("again")
+                                       : passing};
   }
   if (const auto refusal = Json::parse(body); refusal && !(*refusal)["message"].text().empty()) {
     return {(*refusal)["message"].text(), passing.empty() ? ErrorCode::foreign((*refusal)["reason"].text()) : passing};
@@ -53,7 +56,7 @@ Error describe_refusal(long status, bool is_from_bucket, const std::string& body
 }
 
 Error say_which(const std::string& blob, const Error& error) {
-  if (error.code != "blob_missing") return error;
+  if (error.code != "blob_missing") return {cat("the blob ", blob, ": ", error.message), error.code};
   return {cat("Discovery's files lack the blob ", blob, kPushAgain), error.code};
 }
 
@@ -101,7 +104,8 @@ Result<std::string> FilesClient::send_once(const Request& request) {
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   if (request.url.starts_with("http://127.")) curl_easy_setopt(curl, CURLOPT_NOPROXY, "127.0.0.0/8");
-  if (!settings_.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings_.ca_file.c_str());
+  const std::string ca_file = settings_.ca_file.empty() ? io::environment("SSL_CERT_FILE") : settings_.ca_file;
+  if (!ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file.c_str());
   if (request.method != "GET") {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());

@@ -52,8 +52,7 @@ class Push {
   }
 
   Result<int64_t> run(const LocalFolder::OnProgress& on_progress) {
-    Result<std::string> index = find_same_build();
-    if (index->empty()) index = send(on_progress);
+    const Result<std::string> index = is_stored_whole() ? builds_.front()["index"].text() : send(on_progress);
     const Result<> unchanged = index ? folder_.check_unchanged() : index.error();
     const Json build{{"id", id_}, {"index", index ? *index : ""}, {"bytes", folder_.manifest.size()}};
     const auto finished = unchanged ? client_.call("POST", path_ + "/finish", build) : unchanged.error();
@@ -64,17 +63,11 @@ class Push {
   }
 
  private:
-  // Its index, if none of its blobs is missing.
-  std::string find_same_build() {
-    const auto same = std::ranges::find(builds_, id_, [](const Json& build) { return build["id"].text(); });
-    if (same == builds_.end()) return "";
-    std::rotate(builds_.begin(), same, same + 1);
-    const std::string& name = builds_.front()["index"].text();
-    const auto index = client_.read_index(name);
+  bool is_stored_whole() {
+    if (builds_.empty() || builds_.front()["id"] != id_) return false;
+    const auto index = client_.read_index(builds_.front()["index"].text());
     const auto is_stored = [this](const std::string& blob) { return stored_.contains(blob); };
-    return index && std::ranges::all_of(index->packs, is_stored) && std::ranges::all_of(index->manifest, is_stored)
-               ? name
-               : "";
+    return index && std::ranges::all_of(index->packs, is_stored) && std::ranges::all_of(index->manifest, is_stored);
   }
 
   Result<std::string> send(const LocalFolder::OnProgress& on_progress) {
@@ -83,6 +76,8 @@ class Push {
     if (const Result<> sent = send_packs(table, on_progress); !sent) return sent.error();
 
     const std::string manifest = encode(folder_.manifest);
+    if (manifest.size() > Manifest::kMaxBytes)
+      return Error{cat("its list of files takes over ", Manifest::kMaxBytes >> 20, " MiB")};
     for (size_t offset = 0; offset < manifest.size(); offset += Manifest::kPartBytes) {
       std::string part;
       chunks::compress_onto(part, std::string_view(manifest).substr(offset, Manifest::kPartBytes));
@@ -95,10 +90,9 @@ class Push {
 
   // The last used first, for as long as reading their manifests is cheap beside what is left to send.
   void borrow_from_earlier_builds(const ChunkTable& table) {
-    constexpr size_t kMaxBuilds = 20;
     constexpr int64_t kAlwaysCheapBytes = 1 << 20;
     int64_t read_bytes = 0;
-    for (const Json& build : std::span(builds_).first(std::min(builds_.size(), kMaxBuilds))) {
+    for (const Json& build : builds_) {
       const int64_t left_bytes = bytes_in(table.firsts(has_no_place));
       const auto index = left_bytes > 0 ? client_.read_index(build["index"].text()) : Error();
       if (!index) continue;
@@ -195,7 +189,7 @@ class Push {
   const std::string id_ = folder_.manifest.id();
   const std::string path_;
   const int64_t generation_;
-  Json::Array builds_;
+  const Json::Array builds_;
   std::map<std::string, int64_t> stored_;
   wire::BuildIndex index_;
   std::atomic<int64_t> sent_bytes_ = 0;
@@ -208,7 +202,7 @@ Result<int64_t> push(const FilesClient::Settings& settings, LocalFolder& folder,
                      const LocalFolder::OnProgress& on_progress) {
   constexpr int kMaxTries = 3;
   for (int tries = 1;; ++tries) {
-    Result<Json> begun = FilesClient(settings).call("POST", "pushes");
+    Result<Json> begun = FilesClient(settings).call("POST", "pushes", {{"id", folder.manifest.id()}});
     if (!begun) return begun.error();
     Push one(settings, folder, std::exchange(*begun, {}));
     Result<int64_t> sent = one.run(on_progress);

@@ -36,8 +36,10 @@ Result<Builds::Fetch> Builds::start(const wire::Build& build, const FileSource& 
   return Fetch{.progress = std::move(progress), .pid = *pid, .output = std::move(output->read)};
 }
 
+bool Builds::has(const std::string& hash) const { return access(path_of(hash).c_str(), F_OK) == 0; }
+
 void Builds::fetch(const wire::Build& build, const FileSource& source, Done done) {
-  if (access(path_of(build.sha256).c_str(), F_OK) == 0) return loop_.post([done] { done({}); });
+  if (has(build.sha256)) return loop_.post([done] { done({}); });
   log::info("fetching the build ", build.sha256);
   trash_.discard(draft_of(path_of(build.sha256)));
   Result<Fetch> started = start(build, source);
@@ -98,14 +100,17 @@ void Builds::finish(const std::string& hash) {
   waitpid(fetch.pid, &status, 0);
   trash_.discard(draft_of(path_of(hash)));
   limit_downloads(bytes_per_second_);
-  if (!fetch.room) return fetch.done(Error{"the build does not fit: " + fetch.room.error().message});
+  if (!fetch.room) return fetch.done(Error{"the build does not fit: " + fetch.room.error().message, "full"});
+  if (fetch.is_stopped) return fetch.done(Error{"its fetch was stopped", "stopped"});
   if (WIFSIGNALED(status)) return fetch.done(Error{"fleet-fetch was ended by " + io::signal_name(WTERMSIG(status))});
   fetch.done(status == 0 ? Result<>() : Error{fetch.complaint});
 }
 
-void Builds::fetch_only(const std::set<std::string>& hashes) {
-  for (const auto& [hash, fetch] : fetches_) {
-    if (!hashes.contains(hash)) kill(fetch.pid, SIGKILL);
+void Builds::stop_fetches(const std::function<bool(const std::string& hash)>& is_meant) {
+  for (auto& [hash, fetch] : fetches_) {
+    if (!is_meant(hash)) continue;
+    fetch.is_stopped = true;
+    kill(fetch.pid, SIGKILL);
   }
 }
 

@@ -22,8 +22,9 @@ class Builds {
 
   std::string path_of(const std::string& hash) const { return folder_ + "/" + hash; }
   void fetch(const wire::Build& build, const FileSource& source, Done done);
+  bool has(const std::string& hash) const;
   bool is_fetching(const std::string& hash) const { return fetches_.contains(hash); }
-  void fetch_only(const std::set<std::string>& hashes);  // Stops the fetches of others.
+  void stop_fetches(const std::function<bool(const std::string& hash)>& is_meant);  // They fail as `stopped`.
 
   void limit_downloads(int64_t bytes_per_second);  // For all together; 0 is no limit.
   wire::ByName<std::string> describe_fetches() const;
@@ -38,6 +39,7 @@ class Builds {
     io::Fd output;
     std::unique_ptr<io::FdWatch> watch;
     std::string complaint;
+    bool is_stopped = false;
     bool awaits_room = false;
     Result<> room;  // The last answer to that.
     DownloadPace pace;

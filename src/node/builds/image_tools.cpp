@@ -1,9 +1,10 @@
 #include "node/builds/image_tools.h"
 
-#include <algorithm>
+#include <fcntl.h>
+#include <ranges>
 
 #include "base/text.h"
-#include "io/fd.h"
+#include "io/folder.h"
 #include "net/sha256.h"
 #include "node/builds/progress.h"
 #include "node/builds/skopeo.h"
@@ -38,33 +39,53 @@ void ImageTools::find_digest(const std::string& image, const Found& found) {
   });
 }
 
-Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data,
-                                  const wire::ServerTemplate& server_template) {
+Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data) {
+  constexpr int64_t kNobody = 65'534;
   const auto text = io::read_file(fetched + kRuntimeConfigName);
   const auto config = text ? Json::parse_envelope(*text) : text.error();
-  if (!config) return Error{"the image's config: " + config.error().message};
+  const auto files = config ? io::Folder::open(fetched + kFilesName) : config.error();
+  if (!files) return Error{"the image: " + files.error().message};
   const Json& process = (*config)["process"];
 
-  ImageStart start{.sandbox = {"bwrap", "--unshare-user", "--bind", root, "/", "--dev", "/dev"}};
+  ImageStart start{.sandbox = {process::locate({.arguments = {"bwrap"}}), "--unshare-user", "--die-with-parent"}};
   const auto add = [&](std::initializer_list<std::string> words) { start.sandbox.insert(start.sandbox.end(), words); };
-  add({"--bind", "/proc", "/proc", "--ro-bind-try", "/sys", "/sys", "--bind", data, data});
+  add({"--bind", root, "/", "--dev", "/dev", "--bind", "/proc", "/proc", "--ro-bind-try", "/sys", "/sys"});
   for (const char* file : {"/etc/resolv.conf", "/etc/hosts"}) add({"--ro-bind-try", file, file});
-  add({"--chdir", process["cwd"].text().empty() ? "/" : process["cwd"].text()});
+  add({"--bind", data, data});
+  const std::string folder = process["cwd"].text().empty() ? "/" : process["cwd"].text();
+  if (!files->open_as_root(folder, O_PATH)) add({"--dir", folder});
+  add({"--chdir", folder});
   // It has one user, so an entrypoint that took itself for root would fail to become another.
-  if (const Json& user = process["user"]; user["uid"].integer() != 0) {
-    add({"--uid", cat(user["uid"].integer()), "--gid", cat(user["gid"].integer())});
-  }
+  const Json& user = process["user"];
+  const bool is_root = user["uid"].integer() == 0;
+  add({"--uid", cat(is_root ? kNobody : user["uid"].integer()), "--gid",
+       cat(is_root ? kNobody : user["gid"].integer())});
+
   for (const Json& entry : process["env"].items()) {
     const size_t equals = entry.text().find('=');
-    const std::string name = entry.text().substr(0, equals);
-    const bool is_overridden = server_template.env.contains(name) || name.starts_with("AGONES_SDK_") ||
-                               std::ranges::count(server_template.secrets, name) > 0;
-    if (!is_overridden && !name.empty()) add({"--setenv", name, entry.text().substr(equals + 1)});
+    if (equals != 0 && !entry.text().starts_with("AGONES_SDK_")) {
+      start.env[entry.text().substr(0, equals)] = entry.text().substr(equals + 1);
+    }
   }
-  add({"--"});
   for (const Json& word : process["args"].items()) start.command.push_back(word.text());
   if (start.command == std::vector<std::string>{"sh"}) start.command.clear();  // What umoci gives one that has none.
   return start;
+}
+
+// The loader's variables are set inside, or bubblewrap itself would be started with the image's libraries.
+void ImageStart::add_to(wire::ByName<std::string>& variables) const {
+  const auto is_for_loader = [](const auto& variable) { return variable.first.starts_with("LD_"); };
+  wire::ByName<std::string> games = env;
+  std::erase_if(games, [&](const auto& variable) { return variables.contains(variable.first); });
+  std::vector<std::string> words = sandbox;
+  for (wire::ByName<std::string>* some : {&games, &variables}) {
+    for (const auto& [name, value] : *some | std::views::filter(is_for_loader)) {
+      words.insert(words.end(), {"--setenv", name, value});
+    }
+    std::erase_if(*some, is_for_loader);
+  }
+  words.emplace_back("--");
+  variables["FLEET_SANDBOX"] = Json{{"words", words}, {"env", games}}.dump();
 }
 
 }  // namespace fleet::node

@@ -3,7 +3,7 @@
 #include <stop_token>
 
 #include "io/worker.h"
-#include "wire/server_template.h"
+#include "wire/status.h"
 
 // A node runs an image with three tools of the machine's: skopeo pulls it, umoci unpacks it into a folder that is then
 // a build like any other, and bubblewrap makes that folder the root of the game's commands.
@@ -34,11 +34,14 @@ class ImageTools {
 // How the game of an image is started.
 struct ImageStart {
   std::vector<std::string> sandbox;
-  std::vector<std::string> command;  // The image's own.
+  std::vector<std::string> command;  // These two are the image's own.
+  wire::ByName<std::string> env;
+
+  // Adds the agent's --sandbox to a deployment's variables, since a command line is open to neighbours.
+  void add_to(wire::ByName<std::string>& variables) const;
 };
 
 // `fetched` is the image's folder, `root` the server's copy of its files, and `data` the one other folder that it sees.
-Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data,
-                                  const wire::ServerTemplate& server_template);
+Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data);
 
 }  // namespace fleet::node

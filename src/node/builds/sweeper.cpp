@@ -27,6 +27,8 @@ void Sweeper::make_room_for_copy(const SlotOccupant& occupant, std::string build
       std::move(done));
 }
 
+void Sweeper::await_turn(Done done) { ask({}, std::move(done)); }
+
 void Sweeper::ask(Need need, Done done) {
   requests_.push_back({std::move(need), std::move(done)});
   working_.run_soon();
@@ -36,7 +38,8 @@ Reuse::Verdict Sweeper::judge() {
   std::vector<Kept> found;
   const std::set<std::string> passed_over = std::exchange(passed_over_, {});
   for (Kept& kept : find_kept(state_dir_)) {
-    kept.is_being_written = kept.kind != Kept::Kind::copy && builds_.is_fetching(kept.build);
+    kept.is_being_written =
+        kept.kind != Kept::Kind::copy && builds_.is_fetching(kept.build) && slots_.has_launch_of(kept.build);
     if (passed_over.contains(kept.key())) {
       passed_over_.insert(kept.key());
     } else {
@@ -66,6 +69,7 @@ void Sweeper::work() {
   }
   std::erase_if(promises_, [this](const auto& entry) { return slots_.find(entry.first) == nullptr; });
   const Need& need = requests_.front().need;
+  if (need.folder.empty()) return surveyed({});
   is_busy_ = true;
   // The trash's thread outlasts this object, so only what it posts back may use `this`.
   trash_.then([this, loop = &loop_, need, promises = promises_, spare = spare_for(need)](const std::stop_token& stop) {
@@ -75,7 +79,6 @@ void Sweeper::work() {
 
 Sweeper::Survey Sweeper::survey(const Need& need, const Promises& promises, const std::vector<Kept>& spare,
                                 const std::stop_token& stop) {
-  if (!need.copy.empty() && need.original.empty()) return {};
   Survey found{.needed = need.bytes, .room = room_at(need.folder)};
   if (!need.copy.empty()) found.needed = found.copy_bytes = measure(need.original, stop).copied;
   int64_t promised = 0;
@@ -131,6 +134,7 @@ void Sweeper::remove(std::vector<Kept> victims) {
   std::erase_if(victims, [this](const Kept& kept) {
     if (kept.kind != Kept::Kind::build && kept.kind != Kept::Kind::part) return false;
     log::info("removing ", kept.path, ", which is not in use");
+    builds_.stop_fetches([&](const std::string& hash) { return hash == kept.build; });
     if (!trash_.discard(kept.path)) passed_over_.insert(kept.key());
     return true;
   });

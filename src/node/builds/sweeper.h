@@ -14,7 +14,7 @@ class Sweeper {
  public:
   using Done = Builds::Done;
 
-  Sweeper(io::Loop& loop, Trash& trash, Slots& slots, const Builds& builds, std::string state_dir)
+  Sweeper(io::Loop& loop, Trash& trash, Slots& slots, Builds& builds, std::string state_dir)
       : loop_(loop), trash_(trash), slots_(slots), builds_(builds), state_dir_(std::move(state_dir)) {}
 
   void sweep_soon();  // After any change of what is in use or wanted.
@@ -22,8 +22,9 @@ class Sweeper {
 
   // These two remove nothing unless that will be enough.
   void make_room(int64_t bytes, Done done);
-  // An overlay has no `build_path`: it needs no room, and only waits for a sweep of its slot to end.
+
   void make_room_for_copy(const SlotOccupant& occupant, std::string build_path, Done done);
+  void await_turn(Done done);  // For a launch that needs no room, and must not start in a slot that is being swept.
 
  private:
   // The room that a copy was given, which the disk does not show as taken until its agent has made it.
@@ -70,7 +71,7 @@ class Sweeper {
   io::Loop& loop_;
   Trash& trash_;
   Slots& slots_;
-  const Builds& builds_;
+  Builds& builds_;
   const std::string state_dir_;
   std::deque<Request> requests_;
   Promises promises_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/backoff.h"
 #include "wire/build.h"
 
 namespace fleet::node {
@@ -9,14 +10,20 @@ namespace fleet::node {
 // The builds that a node fetches before any launch needs them, so that a failover waits for no download.
 class FetchAhead {
  public:
-  // A fetch that has failed is tried again after this, and one that has worked is seen to be there still.
-  static constexpr Millis kPeriod = 5min;
+  static constexpr Millis kPeriod = 5min;  // A build that has been fetched is then seen to be there still.
 
   void want(const std::vector<wire::Build>& builds) {
     const std::vector<Wanted> before = std::exchange(wanted_, {});
     for (const wire::Build& build : builds) {
       const auto known = std::ranges::find(before, build, &Wanted::build);
-      wanted_.push_back({build, known == before.end() ? Time() : known->due});
+      wanted_.push_back(known == before.end() ? Wanted{build} : *known);
+    }
+  }
+
+  // One that does not fit is left until a launch needs it, or each try would download it all and throw it away.
+  void failed(const std::string& hash, const Error& error, Time now) {
+    for (Wanted& one : wanted_) {
+      if (one.build.sha256 == hash) one.due = error.code == "full" ? kNever : now + one.waits.next();
     }
   }
 
@@ -31,6 +38,7 @@ class FetchAhead {
   struct Wanted {
     wire::Build build;
     Time due;
+    Backoff waits{kPeriod, 24h};
   };
 
   std::vector<Wanted> wanted_;

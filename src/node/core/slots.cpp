@@ -125,11 +125,12 @@ void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run
   fetch(build);
 }
 
-// One at a time, and never beside a download that a launch waits for.
+// One at a time, and not while a launch waits for a download. An image's pull cannot be paced, so it waits for quiet.
 void Slots::fetch_ahead() {
   while (const wire::Build* build = fetching_.empty() ? ahead_.take_due(scheduler_.now()) : nullptr) {
     const wire::NodeStatus status = machine_.status();
-    if (status.unavailable.empty() && !status.cannot_run.contains(build->kind())) fetch(*build);
+    const bool would_disturb = build->kind() == wire::Build::Kind::image && !state_.occupants.empty();
+    if (status.unavailable.empty() && !status.cannot_run.contains(build->kind()) && !would_disturb) fetch(*build);
   }
 }
 
@@ -140,9 +141,11 @@ void Slots::fetch(const wire::Build& build) {
 
 void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   fetching_.erase(hash);
+  const bool was_stopped = !outcome && outcome.error().code == "stopped";
   std::vector<std::string> waiting;
   for (auto& [slot, live] : live_) {
     if (!live.awaits_build || state_.occupants.at(slot).build != hash) continue;
+    if (was_stopped) return fetch(live.start_request->server_template.build);  // This launch came just afterwards.
     live.awaits_build = false;
     waiting.push_back(slot);
   }
@@ -153,8 +156,10 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
       vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
     }
   }
-  if (!outcome && waiting.empty() && reuse_.wanted() && reuse_.wanted()->contains(hash)) {
-    events_.note({Level::warn, cat("the build ", hash, " is not fetched ahead of need: ", outcome.error().message)});
+  if (!outcome && !was_stopped) {
+    ahead_.failed(hash, outcome.error(), scheduler_.now());
+    if (waiting.empty())
+      events_.note({Level::warn, cat("the build ", hash, " is not fetched: ", outcome.error().message)});
   }
   name_needed_builds();
   fetch_ahead();

@@ -64,22 +64,30 @@ Result<> download_layers(const wire::Build& build, Progress& progress) {
     if (progress.bytes.exchange(bytes) != bytes) moved_at = io::now();
     return keep_room(progress) && !has_stalled();
   };
-  const auto copied =
-      skopeo({"copy", "--quiet", "--remove-signatures", "--retry-times=3", source_of(build), cat("oci:", kImage)},
-             kLongestStep, goes_on);
+  // Debian's umoci cannot read layers that are compressed with zstd.
+  const auto copied = skopeo({"copy", "--quiet", "--remove-signatures", "--retry-times=3",
+                              "--dest-compress-format=gzip", source_of(build), cat("oci:", kImage)},
+                             kLongestStep, goes_on);
   if (copied) return {};
   return has_stalled() ? Error{"the registry has stopped sending"} : copied.error();
 }
 
+struct Size {
+  int64_t entries = 0;
+  int64_t bytes = 0;
+};
+
 // As for an archive: any user may run the game, and nothing in it gains rights. A change of owner drops capabilities.
-Result<> open_to_all(const io::Folder& folder, int depth, int64_t& entries_left) {
+Result<> open_to_all(const io::Folder& folder, int depth, Size& size) {
   const auto entries = folder.list();
   if (!entries) return entries.error();
-  entries_left -= std::ssize(*entries);
-  if (entries_left < 0) return Error{cat("it has more than ", kMaxBuildEntries, " entries")};
+  size.entries += std::ssize(*entries);
+  if (size.entries > kMaxBuildEntries) return Error{cat("it has more than ", kMaxBuildEntries, " entries")};
   if (depth > recycle::Reinstaller::kMaxImageDepth) return Error{"its folders nest too deep"};
   for (const io::Entry& entry : *entries) {
     if (entry.type() == S_IFLNK) continue;
+    if (Result<> allowed = check_size(size.bytes += static_cast<int64_t>(entry.facts.stx_size)); !allowed)
+      return allowed;
     const mode_t mode = entry.is_folder() || (entry.permissions() & 0111) != 0 ? 0755 : 0644;
     if (fchownat(folder.fd(), entry.name.c_str(), geteuid(), getegid(), AT_SYMLINK_NOFOLLOW) != 0 ||
         fchmodat(folder.fd(), entry.name.c_str(), mode, 0) != 0) {
@@ -87,7 +95,7 @@ Result<> open_to_all(const io::Folder& folder, int depth, int64_t& entries_left)
     }
     if (!entry.is_folder()) continue;
     const auto child = folder.child(entry.name);
-    if (Result<> opened = child ? open_to_all(*child, depth + 1, entries_left) : child.error(); !opened) return opened;
+    if (Result<> opened = child ? open_to_all(*child, depth + 1, size) : child.error(); !opened) return opened;
   }
   return {};
 }
@@ -100,31 +108,56 @@ void make_way_for_name_files(const io::Folder& root) {
   }
 }
 
+// umoci would follow the image's links out of it, as root, so it is shown copies of the two files that it reads.
+Result<> copy_user_names(const io::Folder& root, const std::string& to) {
+  std::error_code ignored;
+  fs::remove_all(to, ignored);
+  fs::create_directories(to + "/etc", ignored);
+  for (const char* name : {"/etc/passwd", "/etc/group"}) {
+    const io::Fd file = root.open_as_root(name, O_PATH);
+    struct stat facts{};
+    if (!file || fstat(file.get(), &facts) != 0 || !S_ISREG(facts.st_mode)) continue;
+    const auto text = io::read_file(cat("/proc/self/fd/", file.get()));
+    if (Result<> copied = text ? io::replace_file(to + name, *text) : text.error(); !copied) return copied;
+  }
+  return {};
+}
+
+// It has the image's ENV, which may hold secrets.
+Result<> write_runtime_config(const io::Folder& root) {
+  const std::string path = cat(".", kRuntimeConfigName);
+  Result<> done = copy_user_names(root, "users");
+  if (done) done = io::replace_file(path, "");
+  if (!done) return done;
+  const auto written =
+      process::output_of({"umoci", "raw", "runtime-config", "--image", kImage, "--rootfs", "users", path}, 1min);
+  return written ? Result<>() : written.error();
+}
+
 Result<> unpack_layers(Progress& progress) {
-  const std::string files = cat(".", kFilesName);
+  const std::string files = fs::path(kFilesName).filename();
   const auto draft = io::Folder::open(".");
-  const auto earlier = draft ? draft->find(kFilesName + 1) : draft.error();
-  if (Result<> cleared = earlier && *earlier ? recycle::remove(*draft, **earlier, {}) : Result<>(); !cleared)
-    return cleared;
-  for (const std::vector<std::string>& step :
-       {std::vector<std::string>{"umoci", "gc", "--layout", kLayout},
-        {"umoci", "raw", "unpack", "--rootless", "--image", kImage, files},
-        {"umoci", "raw", "runtime-config", "--image", kImage, "--rootfs", files, cat(".", kRuntimeConfigName)}}) {
-    const auto done = process::output_of(step, kLongestStep, [&] { return keep_room(progress); });
-    if (!done) return done.error();
+  const auto earlier = draft ? draft->find(files) : draft.error();
+  Result<> done = earlier && *earlier ? recycle::remove(*draft, **earlier, {}) : Result<>();
+  for (const std::vector<std::string>& step : {std::vector<std::string>{"umoci", "gc", "--layout", kLayout},
+                                               {"umoci", "raw", "unpack", "--rootless", "--image", kImage, files}}) {
+    if (!done) return done;
+    const auto output = process::output_of(step, kLongestStep, [&] { return keep_room(progress); });
+    if (!output) done = output.error();
   }
   chmod(files.c_str(), 0755);
-  const auto root = io::Folder::open(files);
-  int64_t entries_left = kMaxBuildEntries;
-  Result<> opened = root ? open_to_all(*root, 0, entries_left) : root.error();
-  if (opened) make_way_for_name_files(*root);
-  return opened;
+  const auto root = done ? io::Folder::open(files) : done.error();
+  Size size;
+  done = root ? open_to_all(*root, 0, size) : root.error();
+  if (done) make_way_for_name_files(*root);
+  return done ? write_runtime_config(*root) : done;
 }
 
 }  // namespace
 
 Result<> pull_image(const wire::Build& build, const std::string& draft, Progress& progress) {
   if (chdir(draft.c_str()) != 0) return io::system_error("cannot enter ", draft);
+  mkdir(kLayout, S_IRWXU);
   link_known_layers(draft);
   if (Result<> downloaded = download_layers(build, progress); !downloaded) return downloaded;
   progress.unpacking = true;

@@ -43,8 +43,8 @@ std::optional<std::string> folder_of_blob(const ApiCall& call) {
 
 // Piece by piece, so that a hundred nodes take little memory, and no turn of the loop is long.
 net::HttpResponse::Pieces pieces_of(files::StorageThread& thread, const std::string& path, ByteRange range) {
-    const auto read = [&thread, path, range](const std::function<void(std::string)>& give) mutable {
-  constexpr size_t kPieceBytes = 128 << 10;
+  const auto read = [&thread, path, range](const std::function<void(std::string)>& give) mutable {
+    constexpr size_t kPieceBytes = 128 << 10;
     const size_t size = std::min(kPieceBytes, range.end - range.first);
     const size_t offset = std::exchange(range.first, range.first + size);
     thread.run(
@@ -66,20 +66,15 @@ void send_blob(const ApiCall& call, const std::string& path, size_t size) {
 }
 
 void get_blob(const ApiCall& call) {
-  using UrlOrSize = std::pair<std::string, size_t>;
   const auto folder = folder_of_blob(call);
   if (!folder) return;
   const std::string path = *folder + call.id;
-  const auto find = [path](Storage& storage) -> Result<UrlOrSize> {
-    const auto url = storage.url_to_read(path);
-    const auto size = !url ? url.error() : url->empty() ? storage.size_of(path) : Result<size_t>(0);
-    return size ? Result<UrlOrSize>({*url, *size}) : size.error();
+  const auto answer = [call, path](const Result<Storage::Source>& source) {
+    if (!source) return call.answer(source.error());
+    if (source->url.empty()) return send_blob(call, path, source->size);
+    call.respond({.status = 307, .headers = {{"Location", source->url}}});
   };
-  call.discovery.files.reads.run(find, [call, path](const Result<UrlOrSize>& found) {
-    if (!found) return call.answer(found.error());
-    if (found->first.empty()) return send_blob(call, path, found->second);
-    call.respond({.status = 307, .headers = {{"Location", found->first}}});
-  });
+  call.discovery.files.reads.run([path](Storage& storage) { return storage.find(path); }, answer);
 }
 
 // On nobody's word but our own. Once it has gone, the next push of its build sends its chunks again.
@@ -100,8 +95,9 @@ void check_blob(const ApiCall& call) {
 }
 
 void list_builds(const ApiCall& call) {
-  const files::Catalog& catalog = call.discovery.files.catalog;
-  call.answer(BuildList{describe_builds(call), catalog.space(call.app).bytes, catalog.policy(call.app).quota_bytes});
+  files::Catalog& catalog = call.discovery.files.catalog;
+  call.answer(BuildList{describe_builds(catalog.last_used_first(call.app)), catalog.space(call.app).bytes,
+                        catalog.policy(call.app).quota_bytes});
 }
 
 void get_build(const ApiCall& call) {
@@ -112,10 +108,10 @@ void get_build(const ApiCall& call) {
 
 }  // namespace
 
-std::vector<BuildAnswer> describe_builds(const ApiCall& call) {
+std::vector<BuildAnswer> describe_builds(const std::vector<files::NamedBuild>& builds) {
   std::vector<BuildAnswer> all;
-  for (const auto& [id, build] : call.discovery.files.catalog.builds(call.app)) all.push_back({id, build});
-  std::ranges::sort(all, std::greater(), [](const BuildAnswer& one) { return one.build.used_at; });
+  all.reserve(builds.size());
+  for (const auto& [id, build] : builds) all.push_back({id, build});
   return all;
 }
 

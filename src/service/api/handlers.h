@@ -68,7 +68,7 @@ struct BuildAnswer {
   }
 };
 
-std::vector<BuildAnswer> describe_builds(const ApiCall& call);  // The last used first.
+std::vector<BuildAnswer> describe_builds(const std::vector<files::NamedBuild>& builds);
 
 // images.cpp: has a node look up the digest of the file's image, if it names only a tag.
 void pin_image(const ApiCall& call, planner::DeploymentFile file,

@@ -10,12 +10,13 @@ namespace {
 
 struct BegunPush {
   const files::Pushes::Begun& begun = kBlank<files::Pushes::Begun>;
-  std::vector<BuildAnswer> builds;
 
   static void fields(auto& self, auto& field) {
-    field("pushId", self.begun.id)(about("generation", "Begins the name of each blob that it writes"),
-                                   self.begun.generation);
-    field(about("blobs", "The sizes of those that are stored, by name"), self.begun.blobs)("builds", self.builds);
+    field("pushId", self.begun.id);
+    field(about("generation", "Begins the name of each blob that it writes"), self.begun.generation);
+    field(about("builds", "Those whose chunks it may use"), describe_builds(self.begun.builds));
+    field(about("blobs", "The sizes of the stored ones that it may use"),
+          Passed<wire::ByName<int64_t>>{self.begun.blobs});
   }
 };
 
@@ -28,9 +29,11 @@ std::string read_sha256(const Field& field) {
 }
 
 void begin_push(const ApiCall& call) {
-  call.discovery.files.pushes.begin(call.app, [call](const Result<files::Pushes::Begun>& begun) {
+  const auto build = call.read([](const Field& body) { return read_sha256(body["id"]); });
+  if (!build) return;
+  call.discovery.files.pushes.begin(call.app, *build, [call](const Result<files::Pushes::Begun>& begun) {
     if (!begun) return call.answer(begun.error());
-    call.answer(BegunPush{*begun, describe_builds(call)});
+    call.answer(BegunPush{*begun});
   });
 }
 
@@ -76,6 +79,7 @@ void add_push_routes(RouteTable& table) {
   constexpr std::string_view kRefusals = "files_full, no_files, push_expired or blob_damaged";
   table.add("beginPush", "POST", "/v1/files/pushes", may::kPush, begin_push)
       .does("Begin to push a build, and learn what is stored")
+      .takes(Body::ours, record({{"id", text()}}))
       .answers<BegunPush>()
       .refuses(409, kRefusals);
   table.add("announceBlob", "POST", "/v1/files/pushes/{pushId}/blobs", may::kPush, announce_blob)

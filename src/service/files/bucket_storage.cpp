@@ -13,9 +13,8 @@ class BucketStorage final : public Storage {
   BucketStorage(artifacts::Bucket bucket, const net::TlsContext& tls)
       : bucket_(std::move(bucket)), client_(loop_, bucket_.endpoint, tls) {}
 
-  Result<Listing> list(const std::string& folder) override {
-    const std::string prefix = bucket_.prefix + folder;
-    Listing listing;
+  Result<> list(const std::string& folder, const std::string& name_prefix, const Visit& visit) override {
+    const std::string prefix = cat(bucket_.prefix, folder, name_prefix);
     for (std::string next;;) {
       const std::string from = next.empty() ? "" : cat("continuation-token=", percent_encode(next), "&");
       const auto page = send("GET", "", cat(from, "list-type=2&prefix=", percent_encode(prefix)));
@@ -26,16 +25,11 @@ class BucketStorage final : public Storage {
       for (size_t at = 0; (at = page->find("<Contents>", at + 1)) != std::string::npos;) {
         const std::string_view object = std::string_view(*page).substr(at);
         const std::string key = artifacts::element_of(object, "Key");
-        listing[key.substr(key.rfind('/') + 1)] = parse_integer(artifacts::element_of(object, "Size")).value_or(0);
+        visit(key.substr(key.rfind('/') + 1), parse_integer(artifacts::element_of(object, "Size")).value_or(0));
       }
       next = artifacts::element_of(*page, "NextContinuationToken");
-      if (next.empty()) return listing;
+      if (next.empty()) return {};
     }
-  }
-
-  Result<size_t> size_of(const std::string& path) override {
-    const auto bytes = read(path, 0, wire::kMaxBlobBytes);
-    return bytes ? Result<size_t>(bytes->size()) : bytes.error();
   }
 
   Result<std::string> read(const std::string& path, size_t offset, size_t size) override {
@@ -43,9 +37,8 @@ class BucketStorage final : public Storage {
     return bytes ? bytes->substr(std::min(offset, bytes->size()), size) : bytes;
   }
 
-  Result<> write(const std::string& path, std::string_view bytes) override {
-    const auto answer = send("PUT", bucket_.prefix + path, "", bytes);
-    return answer ? Result<>() : answer.error();
+  Result<> write(const std::string& /*path*/, std::string_view /*bytes*/) override {
+    return Error{"blobs go straight to the bucket: announce each one", "invalid_request"};
   }
 
   Result<> remove(const std::string& path) override {
@@ -53,10 +46,10 @@ class BucketStorage final : public Storage {
     return answer || answer.error().code == "blob_missing" ? Result<>() : answer.error();
   }
 
-  Result<std::string> url_to_read(const std::string& path) override {
+  Result<Source> find(const std::string& path) override {
     const auto keys = find_keys();
     if (!keys) return keys.error();
-    return bucket_.signed_url(bucket_.prefix + path, *keys, io::wall_clock(), 15min);
+    return Source{bucket_.signed_url(bucket_.prefix + path, *keys, io::wall_clock(), 15min)};
   }
 
   Result<Json> request_to_write(const std::string& path, const std::string& sha256, size_t size) override {
@@ -78,12 +71,11 @@ class BucketStorage final : public Storage {
   }
 
   // A connection that has been kept may have been closed meanwhile, so a request that breaks is sent once more.
-  Result<std::string> send(const std::string& method, const std::string& key, const std::string& query = "",
-                           std::string_view body = "") {
+  Result<std::string> send(const std::string& method, const std::string& key, const std::string& query = "") {
     const auto keys = find_keys();
     if (!keys) return keys.error();
     net::HttpRequest request = bucket_.request(method, key, query, *keys, io::wall_clock());
-    request.body = body;
+
     request.timeout = 10s;
     request.max_answer_bytes = wire::kMaxBlobBytes;
     Result<net::HttpAnswer> answer = exchange(request);

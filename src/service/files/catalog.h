@@ -5,6 +5,11 @@
 
 namespace fleet::files {
 
+struct NamedBuild {
+  std::string id;
+  PushedBuild build;
+};
+
 // The store's records of files, and each app's policy.
 class Catalog {
  public:
@@ -23,6 +28,12 @@ class Catalog {
   Policy policy(const std::string& app) const { return policies_.contains(app) ? policies_.at(app) : Policy(); }
 
   const PushedBuilds& builds(const std::string& app) { return builds_[app]; }
+  std::vector<NamedBuild> last_used_first(const std::string& app) {
+    std::vector<NamedBuild> all;
+    for (const auto& [id, build] : builds(app)) all.push_back({id, build});
+    std::ranges::sort(all, std::greater(), [](const NamedBuild& one) { return one.build.used_at; });
+    return all;
+  }
   Space space(const std::string& app) const {
     return schema::kFileSpaces.get(store_, schema::kFileSpaces.key(app)).value_or(Space());
   }

@@ -5,7 +5,7 @@
 
 namespace fleet::files {
 
-// Discovery's store of files. Its three threads keep a sweep from holding up a push, and either from holding up a node.
+// Discovery's store of files. Its threads keep a sweep from holding up a push, and either from holding up a node.
 struct Files {
   Files(service::Context& context, deployments::DeploymentCache& cache, const Storage::Open& storage)
       : catalog(context.store),

@@ -1,9 +1,10 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <filesystem>
 
 #include "base/text.h"
-#include "io/folder.h"
+#include "io/fd.h"
 #include "io/process.h"
 #include "service/files/storage.h"
 
@@ -27,20 +28,20 @@ class FolderStorage final : public Storage {
  public:
   explicit FolderStorage(fs::path root) : root_(std::move(root)) {}
 
-  Result<Listing> list(const std::string& folder) override {
-    const auto opened = io::Folder::open(root_ / folder);
-    if (!opened && opened.error().code == "ENOENT") return Listing();
-    const auto entries = opened ? opened->list() : opened.error();
-    if (!entries) return Error{entries.error().message, "no_files"};
-    Listing listing;
-    for (const io::Entry& entry : *entries) listing[entry.name] = static_cast<int64_t>(entry.facts.stx_size);
-    return listing;
+  Result<> list(const std::string& folder, const std::string& name_prefix, const Visit& visit) override {
+    std::error_code error;
+    for (fs::directory_iterator entry(root_ / folder, error); !error && entry != end(entry); entry.increment(error)) {
+      const std::string name = entry->path().filename();
+      struct stat facts{};
+      if (name.starts_with(name_prefix) && stat(entry->path().c_str(), &facts) == 0) visit(name, facts.st_size);
+    }
+    return !error || error.value() == ENOENT ? Result<>() : disk_error(error.value());
   }
 
-  Result<size_t> size_of(const std::string& path) override {
+  Result<Source> find(const std::string& path) override {
     std::error_code error;
     const size_t size = fs::file_size(root_ / path, error);
-    return error ? Result<size_t>(disk_error(error.value())) : size;
+    return error ? Result<Source>(disk_error(error.value())) : Source{.size = size};
   }
 
   Result<std::string> read(const std::string& path, size_t offset, size_t size) override {
@@ -50,6 +51,10 @@ class FolderStorage final : public Storage {
     if (count < 0) return disk_error(errno);
     bytes.resize(count);
     return bytes;
+  }
+
+  Result<Json> request_to_write(const std::string& /*path*/, const std::string& /*sha256*/, size_t /*size*/) override {
+    return Json();
   }
 
   Result<> write(const std::string& path, std::string_view bytes) override {

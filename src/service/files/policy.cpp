@@ -17,7 +17,7 @@ Policy read_policy(const Field& field) {
 }
 
 Result<> Policy::begin_push(Space& space, const std::string& push, Time now) const {
-  const auto has_lapsed = [&](const auto& one) { return one.second + push_lifetime() <= now; };
+  const auto has_lapsed = [&](const auto& one) { return one.second + push_lifetime(space) <= now; };
   if (std::erase_if(space.pushes, has_lapsed) > 0) space.has_leftovers = true;
   if (space.pushes.size() >= kMaxPushes) return Error{cat(kMaxPushes, " pushes are unfinished"), "files_full"};
   space.pushes[push] = now;
@@ -33,7 +33,8 @@ Result<> Policy::admit(Space& space, const std::string& push, int64_t bytes, Tim
   if (Result<> known = check_is_under_way(space, push); !known) return known;
   if (space.bytes + bytes > quota_bytes) {
     return Error{cat("the app's files would pass their quota of ", quota_bytes >> 20,
-                     " MB: raise files.quotaMb in Discovery's config, or undeploy what is not needed"),
+                     " MB: raise files.quotaMb in Discovery's config, or undeploy what is not needed",
+                     space.pushes.size() > 1 ? "; what other pushes have left goes in two minutes" : ""),
                  "files_full"};
   }
   space.bytes += bytes;
@@ -43,8 +44,9 @@ Result<> Policy::admit(Space& space, const std::string& push, int64_t bytes, Tim
 
 std::optional<std::vector<std::string>> Policy::plan_sweep(const Space& space, const PushedBuilds& builds,
                                                            const std::set<std::string>& in_revisions, Time now) const {
-  const auto is_under_way = [&](const auto& push) { return now < push.second + push_lifetime(); };
-  if (std::ranges::any_of(space.pushes, is_under_way)) return std::nullopt;
+  const auto is_under_way = [&](const auto& push) { return now < push.second + push_lifetime(space); };
+  if (space.is_copy || now < space.unswept_until || std::ranges::any_of(space.pushes, is_under_way))
+    return std::nullopt;
   std::vector<std::string> unused;
   for (const auto& [id, build] : builds) {
     if (!in_revisions.contains(id) && build.used_at + keep_unused <= now) unused.push_back(id);
@@ -53,12 +55,14 @@ std::optional<std::vector<std::string>> Policy::plan_sweep(const Space& space, c
   return unused;
 }
 
-void end_push(Space& space, const std::string& push) {
-  if (space.pushes.erase(push) > 0) space.has_leftovers = true;
+void end_pushes(Space& space, std::string_view id_or_build) {
+  const auto is_meant = [&](const auto& push) { return push.first.starts_with(id_or_build); };
+  if (std::erase_if(space.pushes, is_meant) > 0) space.has_leftovers = true;
 }
 
-void begin_sweep(Space& space) {
-  ++space.generation;
+// By the clock, so that a restored store passes the generations that were written after its backup.
+void begin_sweep(Space& space, Time now) {
+  space.generation = std::max(space.generation + 1, epoch_ms(now) / 1000);
   space.pushes.clear();
   space.has_leftovers = false;
   space.is_being_swept = true;

@@ -18,8 +18,12 @@ struct Policy {
   int64_t quota_bytes = int64_t{512'000} << 20;
   Seconds keep_unused = 24h;
 
-  // How long a push that has fallen silent holds off sweeps, and so can go on where it stopped.
-  Millis push_lifetime() const { return std::min<Millis>(keep_unused, 1h); }
+  // How long a push that has fallen silent holds off sweeps, and so can go on where it stopped. Room comes first.
+  Millis push_lifetime(const Space& space) const {
+    return std::min<Millis>(keep_unused, space.bytes > quota_bytes / 4 * 3 ? 2min : 60min);
+  }
+  // How long blobs stay when it is in doubt whether they are needed.
+  Millis time_of_doubt() const { return 7 * keep_unused; }
 
   Result<> begin_push(Space& space, const std::string& push, Time now) const;
   Result<> admit(Space& space, const std::string& push, int64_t bytes, Time now) const;
@@ -32,8 +36,9 @@ struct Policy {
 Policy read_policy(const Field& field);
 
 Result<> check_is_under_way(const Space& space, const std::string& push);
-void end_push(Space& space, const std::string& push);
-void begin_sweep(Space& space);  // It ends the pushes that have fallen silent.
+// A push's id begins with its build's, so that one which finishes can end those of the same folder that were killed.
+void end_pushes(Space& space, std::string_view id_or_build);
+void begin_sweep(Space& space, Time now);  // It ends the pushes that have fallen silent.
 // Whether the sweep that began that generation may remove a blob, given those of the builds that it kept.
 bool is_garbage(const std::string& blob, int64_t generation, const std::set<std::string>& needed);
 

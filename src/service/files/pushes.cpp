@@ -15,39 +15,62 @@ Catalog::Done without_space(const Pushes::Done<>& done) {
   return [done](const Result<Space>& space) { done(space ? Result<>() : space.error()); };
 }
 
-Result<> check_is_whole(Storage& storage, const std::string& folder, const std::string& index) {
+// Only the blobs that it may have written. Older ones were seen as it began, and no sweep has begun since.
+Result<> check_is_whole(Storage& storage, const std::string& folder, int64_t generation, const std::string& index) {
   const auto needed = blobs_of_build(storage, folder, index);
-  const auto listing = needed ? storage.list(folder) : needed.error();
-  if (!listing) return listing.error();
+  if (!needed) return needed.error();
+  std::set<std::string> unseen;
   for (const std::string& name : *needed) {
-    if (!listing->contains(name)) return Error{cat("the blob ", name, " has not been stored"), "blob_missing"};
+    if (wire::generation_of_blob(name) >= generation) unseen.insert(name);
   }
-  return {};
+  Result<> listed = storage.list(folder, wire::blob_name(generation, ""),
+                                 [&](const std::string& name, int64_t /*size*/) { unseen.erase(name); });
+  if (!listed || unseen.empty()) return listed;
+  return Error{cat("the blob ", *unseen.begin(), " has not been stored"), "blob_missing"};
+}
+
+// A large build has thousands of blobs, so they are written out here, off the loop.
+Result<Pushes::Begun> with_blobs(Storage& storage, const std::string& folder, Pushes::Begun begun) {
+  std::set<std::string> useful;
+  for (const NamedBuild& one : begun.builds) {
+    const auto names = blobs_of_build(storage, folder, one.build.index);
+    if (names) useful.insert(names->begin(), names->end());
+  }
+  Json blobs = Json::object();
+  const Result<> listed = storage.list(folder, "", [&](const std::string& name, int64_t size) {
+    begun.stored_bytes += size;
+    if (useful.erase(name) > 0 || wire::generation_of_blob(name) == begun.generation) blobs.add(name, size);
+  });
+  if (!listed) return listed.error();
+  begun.blobs = RawJson{blobs.dump()};
+  return begun;
 }
 
 }  // namespace
 
 // The push is on record before the blobs are listed, so no later sweep takes what it is told of.
-void Pushes::begin(const std::string& app, const Done<Begun>& done) {
-  const std::string push = context_.random.uuid();
+void Pushes::begin(const std::string& app, const std::string& build, const Done<Begun>& done) {
+  const std::string push = cat(build, "-", context_.random.uuid());
   const auto enter = [this, app, push](Space& space, store::Transaction&) {
     if (space.id.empty()) space.id = context_.random.uuid();
     return catalog_.policy(app).begin_push(space, push, context_.now());
   };
-  catalog_.update(app, enter, [this, app, push, done](const Result<Space>& begun) {
-    if (!begun) return done(begun.error());
-    const auto listed = [this, app, push, done, before = *begun](const Result<Storage::Listing>& listing) {
-      if (!listing) return give_up(app, push, [done, error = listing.error()](const Result<>&) { done(error); });
-      const auto recount = [counted = bytes_in(*listing), before](Space& space, store::Transaction&) {
-        space.bytes = counted + std::max<int64_t>(space.bytes - before.bytes, 0);
+  catalog_.update(app, enter, [this, app, build, push, done](const Result<Space>& entered) {
+    if (!entered) return done(entered.error());
+    Begun begun{push, entered->generation, catalog_.last_used_first(app)};
+    std::ranges::stable_partition(begun.builds, [&](const NamedBuild& one) { return one.id == build; });
+    begun.builds.resize(std::min(begun.builds.size(), kMaxBuildsToBorrowFrom));
+
+    const auto listed = [this, app, push, done, before = entered->bytes](const Result<Begun>& whole) {
+      if (!whole) return give_up(app, push, [done, whole](const Result<>&) { done(whole); });
+      const auto recount = [counted = whole->stored_bytes, before](Space& space, store::Transaction&) {
+        space.recount(counted, before);
         return Result<>();
       };
-      catalog_.update(app, recount,
-                      [done, answer = Begun{push, before.generation, *listing}](const Result<Space>& now) {
-                        done(now ? Result<Begun>(answer) : now.error());
-                      });
+      catalog_.update(app, recount, [done, whole](const Result<Space>& now) { done(now ? whole : now.error()); });
     };
-    thread_.run([folder = begun->folder(app)](Storage& storage) { return storage.list(folder); }, listed);
+    lists_.run([folder = entered->folder(app), begun](Storage& storage) { return with_blobs(storage, folder, begun); },
+               listed);
   });
 }
 
@@ -65,7 +88,7 @@ void Pushes::announce(const std::string& app, const std::string& push, const std
   const auto sign = [path = path_of_new_blob(app, space, sha256), sha256, size](Storage& storage) {
     return storage.request_to_write(path, sha256, size);
   };
-  thread_.run(sign, [this, app, push, size, done](const Result<Json>& request) {
+  writes_.run(sign, [this, app, push, size, done](const Result<Json>& request) {
     if (!request || request->is_null()) return done(request);
     admit(app, push, size, [done, request](const Result<Space>& now) { done(now ? request : now.error()); });
   });
@@ -79,16 +102,16 @@ void Pushes::write(const std::string& app, const std::string& push, const std::s
       if (net::sha256_hex(bytes) != sha256) return Error{"the blob was damaged on its way", "blob_damaged"};
       return storage.write(path, bytes);
     };
-    thread_.run(store, done);
+    writes_.run(store, done);
   });
 }
 
 void Pushes::finish(const std::string& app, const std::string& push, const std::string& id, const PushedBuild& build,
                     const Done<>& done) {
-  const auto check = [folder = catalog_.space(app).folder(app), index = build.index](Storage& storage) {
-    return check_is_whole(storage, folder, index);
+  const auto check = [app, space = catalog_.space(app), index = build.index](Storage& storage) {
+    return check_is_whole(storage, space.folder(app), space.generation, index);
   };
-  thread_.run(check, [this, app, push, id, build, done](const Result<>& whole) {
+  lists_.run(check, [this, app, push, id, build, done](const Result<>& whole) {
     const Result<> known = check_is_under_way(catalog_.space(app), push);
     if (!whole) return done(known ? whole : known);
     record(app, push, id, build, done);
@@ -102,10 +125,11 @@ void Pushes::record(const std::string& app, const std::string& push, const std::
     const PushedBuilds& builds = catalog_.builds(app);
     const bool is_repeated = builds.contains(id) && builds.at(id).index == build.index;
     if (Result<> known = check_is_under_way(space, push); !known && !is_repeated) return known;
+    if (!push.starts_with(id)) return Error{"id is not the one with which the push began", "invalid_request"};
     if (!builds.contains(id) && builds.size() >= Policy::kMaxBuilds) {
       return Error{cat("an app can have ", Policy::kMaxBuilds, " builds: lower files.keepUnusedSeconds"), "files_full"};
     }
-    end_push(space, push);
+    end_pushes(space, id);
     schema::kPushedBuilds.put(writes, schema::kPushedBuilds.key(app, id), build);
     return {};
   };
@@ -114,7 +138,7 @@ void Pushes::record(const std::string& app, const std::string& push, const std::
 
 void Pushes::give_up(const std::string& app, const std::string& push, const Done<>& done) {
   const auto change = [push](Space& space, store::Transaction&) {
-    end_push(space, push);
+    if (space.pushes.contains(push)) end_pushes(space, push);
     return Result<>();
   };
   catalog_.update(app, change, without_space(done));

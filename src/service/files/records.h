@@ -27,11 +27,18 @@ struct Space {
   bool has_leftovers = false;   // A push has ended since the last sweep began, and may have left blobs of no build.
   bool is_being_swept = false;  // Or was, by an instance that did not finish.
 
+  // A backup sets this. The store that it was made of may still be using the same blobs, or be gone back to.
+  bool is_copy = false;
+  Time unswept_until;
+
+  // With what has been let in while the blobs were being counted.
+  void recount(int64_t counted, int64_t bytes_before) { bytes = counted + std::max<int64_t>(bytes - bytes_before, 0); }
   std::string folder(const std::string& app) const { return "v1/" + app + "/" + id + "/"; }
 
   static void fields(auto& self, auto& field) {
     field("id", self.id)("generation", self.generation)("bytes", self.bytes)("pushes", self.pushes);
     field("has_leftovers", self.has_leftovers)("is_being_swept", self.is_being_swept);
+    field("is_copy", self.is_copy)("unswept_until", self.unswept_until);
   }
 };
 

@@ -7,27 +7,43 @@ namespace fleet::files {
 
 namespace {
 
-// Gives the bytes that it has removed. If it cannot tell what a build needs, it removes nothing.
-Result<int64_t> sweep(Storage& storage, const std::string& folder, int64_t generation, const PushedBuilds& kept,
-                      const std::stop_token& stop) {
+bool is_loss(const Error& error) { return error.code == "blob_missing" || error.code == "blob_damaged"; }
+
+struct Swept {
+  int64_t freed_bytes = 0;
+  int64_t left_bytes = 0;
+  bool has_passed_over_a_build = false;
+};
+
+// If it cannot tell what a build needs, it removes nothing. But a build whose index has long been gone cannot be
+// fetched, and must not keep all others' garbage.
+Result<Swept> sweep(Storage& storage, const std::string& folder, int64_t generation, const PushedBuilds& kept,
+                    bool gives_up_lost_builds, const std::stop_token& stop) {
   const Error stopped{"Discovery is stopping", "stopped"};
+  Swept swept;
   std::set<std::string> needed;
   for (const auto& [id, build] : kept) {
     if (stop.stop_requested()) return stopped;
     const auto names = blobs_of_build(storage, folder, build.index);
-    if (!names) return Error{cat("the build ", id, " cannot be read: ", names.error().message)};
+    if (!names && gives_up_lost_builds && is_loss(names.error())) {
+      swept.has_passed_over_a_build = true;
+      continue;
+    }
+    if (!names) return Error{cat("the build ", id, " cannot be read: ", names.error().message), names.error().code};
     needed.insert(names->begin(), names->end());
   }
-  const auto listing = storage.list(folder);
-  if (!listing) return listing.error();
-  int64_t freed = 0;
-  for (const auto& [name, size] : *listing) {
+  std::vector<std::string> garbage;
+  const Result<> listed = storage.list(folder, "", [&](const std::string& name, int64_t size) {
+    const bool goes = is_garbage(name, generation, needed);
+    if (goes) garbage.push_back(name);
+    (goes ? swept.freed_bytes : swept.left_bytes) += size;
+  });
+  if (!listed) return listed.error();
+  for (const std::string& name : garbage) {
     if (stop.stop_requested()) return stopped;
-    if (!is_garbage(name, generation, needed)) continue;
     if (const Result<> removed = storage.remove(folder + name); !removed) return removed.error();
-    freed += size;
   }
-  return freed;
+  return swept;
 }
 
 }  // namespace
@@ -38,8 +54,25 @@ Sweeper::Sweeper(service::Context& context, deployments::DeploymentCache& cache,
   if (!storage) return;
   timer_.every(kPeriod, [this] {
     for (const auto& [app, policy] : catalog_.policies()) {
-      if (idle_until_[app] <= context_.now() && cache_.leads(app) && plan(app, catalog_.space(app))) begin(app);
+      if (apps_[app].idle_until > context_.now() || !cache_.leads(app)) continue;
+      const Space space = catalog_.space(app);
+      if (space.is_copy) hold_off(app);
+      if (plan(app, space)) begin(app);
     }
+  });
+}
+
+void Sweeper::hold_off(const std::string& app) {
+  const auto change = [until = context_.now() + catalog_.policy(app).time_of_doubt()](Space& space,
+                                                                                      store::Transaction&) {
+    space.is_copy = false;
+    space.unswept_until = until;
+    return Result<>();
+  };
+  catalog_.update(app, change, [this, app](const Result<Space>& space) {
+    if (!space) return;
+    context_.note({Level::info,
+                   cat(app, ": this store is a copy, so it removes no files until ", rfc3339(space->unswept_until))});
   });
 }
 
@@ -66,32 +99,40 @@ void Sweeper::begin(const std::string& app) {
       if_unchanged(context_.store, key, writes).erase(key);
       kept->erase(id);
     }
-    begin_sweep(space);
+    begin_sweep(space, context_.now());
     return {};
   };
-  idle_until_[app] = kNever;
+  apps_[app].idle_until = kNever;
   catalog_.update(app, decide, [this, app, kept](const Result<Space>& space) {
     if (space) return remove_garbage(app, *space, std::move(*kept));
-    idle_until_[app] = {};
+    apps_[app].idle_until = {};
   });
 }
 
 void Sweeper::remove_garbage(const std::string& app, const Space& space, PushedBuilds kept) {
-  const int64_t generation = space.generation;
-  const auto work = [folder = space.folder(app), generation, builds = std::move(kept), stop = stop_.get_token()](
-                        Storage& storage) { return sweep(storage, folder, generation, builds, stop); };
-  thread_.run(work, [this, app, generation](const Result<int64_t>& freed) {
-    if (!freed) {
-      idle_until_[app] = context_.now() + std::min<Millis>(kWaitAfterFailure, catalog_.policy(app).keep_unused);
-      return context_.note({Level::warn, cat(app, ": unused files stay for now, since ", freed.error().message)});
+  const Policy policy = catalog_.policy(app);
+  const bool gives_up = apps_[app].lost_since <= context_.now() - policy.time_of_doubt();
+  const auto work = [folder = space.folder(app), generation = space.generation, builds = std::move(kept), gives_up,
+                     stop = stop_.get_token()](Storage& storage) {
+    return sweep(storage, folder, generation, builds, gives_up, stop);
+  };
+  thread_.run(work, [this, app, policy, before = space](const Result<Swept>& swept) {
+    App& state = apps_[app];
+    if (!swept) {
+      if (is_loss(swept.error())) state.lost_since = std::min(state.lost_since, context_.now());
+      state.idle_until = context_.now() + std::min<Millis>(kWaitAfterFailure, policy.keep_unused);
+      return context_.note({Level::warn, cat(app, ": unused files stay for now, since ", swept.error().message)});
     }
-    if (*freed > 0) context_.note({Level::info, cat(app, ": removed ", *freed, " bytes of files that no build needs")});
-    const auto conclude = [generation, bytes = *freed](Space& now, store::Transaction&) {
-      if (now.generation == generation) now.is_being_swept = false;
-      now.bytes = std::max<int64_t>(now.bytes - bytes, 0);
+    if (!swept->has_passed_over_a_build) state.lost_since = kNever;
+    if (swept->freed_bytes > 0) {
+      context_.note({Level::info, cat(app, ": removed ", swept->freed_bytes, " bytes of files that no build needs")});
+    }
+    const auto conclude = [before, left = swept->left_bytes](Space& now, store::Transaction&) {
+      if (now.generation == before.generation) now.is_being_swept = false;
+      now.recount(left, before.bytes);
       return Result<>();
     };
-    catalog_.update(app, conclude, [this, app](const Result<Space>&) { idle_until_[app] = {}; });
+    catalog_.update(app, conclude, [&state](const Result<Space>&) { state.idle_until = {}; });
   });
 }
 

@@ -20,6 +20,12 @@ class Sweeper {
   ~Sweeper() { stop_.request_stop(); }
 
  private:
+  struct App {
+    Time idle_until;           // kNever while it is being swept.
+    Time lost_since = kNever;  // When sweeps began to miss the index of a kept build.
+  };
+
+  void hold_off(const std::string& app);
   std::optional<std::vector<std::string>> plan(const std::string& app, const Space& space);
   void begin(const std::string& app);
   void remove_garbage(const std::string& app, const Space& space, PushedBuilds kept);
@@ -27,7 +33,7 @@ class Sweeper {
   service::Context& context_;
   deployments::DeploymentCache& cache_;
   Catalog& catalog_;
-  std::map<std::string, Time> idle_until_;  // By app. kNever while it is being swept.
+  std::map<std::string, App> apps_;
   std::stop_source stop_;
   StorageThread thread_;
   Timer timer_{context_.scheduler};

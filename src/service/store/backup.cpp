@@ -68,6 +68,14 @@ Result<> copy_store(const Location& store, const std::string& to) {
   return file ? copy_sqlite(*file, to) : file.error();
 }
 
+Result<> tell_records_of_copy(const std::string& path, std::string_view kind) {
+  const auto copy = SqliteFile::own(path);
+  if (!copy) return copy.error();
+  const Statement update = copy->prepare(
+      "UPDATE records SET value = json_set(value, '$.is_copy', json('true')) WHERE key GLOB ? AND value != ''");
+  return update.with(cat(kind, "/*")).run() ? Result<>() : copy->problem();
+}
+
 bool is_empty(const SqliteFile& store) {
   return store.number("SELECT EXISTS (SELECT 1 FROM records WHERE value != '')") == 0 &&
          store.number("SELECT EXISTS (SELECT 1 FROM entries)") <= 0;  // The first stores have no such table.
@@ -97,9 +105,13 @@ Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path) {
 
 }  // namespace
 
-Result<> back_up(const Location& store, const std::string& file) {
+Result<> back_up(const Location& store, const std::string& file, std::string_view told_kind) {
+  const auto fill = [&](const std::string& to) {
+    const Result<> copied = copy_store(store, to);
+    return copied ? tell_records_of_copy(to, told_kind) : copied;
+  };
   Result<> done = check_absent(file);
-  if (done) done = write_copy(file, Existing::keep, [&](const std::string& to) { return copy_store(store, to); });
+  if (done) done = write_copy(file, Existing::keep, fill);
   if (!done) return Error{cat("cannot back up ", name_of(store), ": ", done.error().message), done.error().code};
   log::info("backed up ", name_of(store), " to ", file);
   return {};
