@@ -15,10 +15,15 @@ std::string name_revision(const Json& one) {
   return printable(cat("revision ", one["revision"].integer(), " (", text_of(one["version"]), ")"));
 }
 
-std::string conditions_of(const Json& deployment) {
+// The cause of the last failure can be long, so it is given once, or not at all if the caller shows that failure.
+std::string conditions_of(const Json& deployment, bool has_shown_cause = false) {
   std::vector<std::string> words;
   if (!deployment["failure"].is_null()) words.push_back(deployment["failure"].text());
   for (const Json& one : deployment["waitingFor"].items()) words.push_back(one.text());
+  const std::string cause = ": " + deployment["lastFailure"]["reason"].text();
+  for (std::string& one : words) {
+    if (one.ends_with(cause) && std::exchange(has_shown_cause, true)) one.resize(one.size() - cause.size());
+  }
   return join(words, "; ");
 }
 
@@ -64,7 +69,7 @@ std::string describe_one(const Json& deployment) {
   if (const Json& previous = deployment["previous"]; !previous.is_null()) {
     facts.push_back({"previous", cat(name_revision(previous), ", kept until ", date_of(previous["until"]))});
   }
-  if (const std::string words = conditions_of(deployment); !words.empty()) facts.push_back({"note", words});
+  if (const std::string words = conditions_of(deployment, true); !words.empty()) facts.push_back({"note", words});
   for (const Json& place : deployment["locations"].items()) {
     const Json& scale = place["scale"];
     facts.push_back(

@@ -378,7 +378,7 @@ describe('deployments', { concurrency: 3 }, () => {
         [{ provider: 'docker' }, /provider must be one of: nodes, kubernetes/],
         [{ template: {} }, /template needs "provider": "kubernetes"/],
         [
-          { provider: 'kubernetes', template: { spec: { containers: [{ name: 'game' }] } } },
+          { provider: 'kubernetes', template: { spec: { containers: [{ name: 'game', image: 'game:1' }] } } },
           /this Discovery has no kubernetes in its config/,
         ],
       ]) {

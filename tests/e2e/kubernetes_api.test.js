@@ -139,10 +139,32 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
           /resources.memoryMb is also set by the template, as resources.limits.memory of the container game/,
         ],
         [{ resources: { processes: 10 } }, /resources.processes is for nodes/],
+        [{ container: { image: '' } }, /template.spec.containers\[0\].image must name an image/],
+        [{ spec: { initContainers: [{ name: 'first' }] } }, /initContainers\[0\].image must name an image/],
+        ...['200m', '0.2', 0.2].map((cpu) => [
+          { resources: { cpu: 0.5 }, container: { resources: { limits: { cpu } } } },
+          /resources.cpu is more than resources.limits.cpu of the container game, which is 200m/,
+        ]),
+        [{ ports: [{ name: 'game', containerPort: 9359, protocol: 'TCP' }] }, /ports\[0\].containerPort .* stop hook/],
+        [
+          { ports: [{ name: 'game', containerPort: 9358, protocol: 'TCPUDP' }] },
+          /9358, which is a TCP port of the SDK/,
+        ],
+        [{ agent: 'entrypoint', container: { ports: [{ containerPort: 9357, hostPort: 80 }] } }, /port of the SDK/],
         [{ name: 'Arena' }, /name begins its pods' names/],
       ]) {
         const answer = await discovery.call('PUT', DEPLOYMENT, deploymentFile(podFile(more)));
         assert.deepEqual([answer.status, cause.test(answer.body.message)], [400, true], answer.text);
+      }
+    });
+
+    await t.test("may ask for all of its CPU limit, and have a port's number that its agent does not use", async () => {
+      for (const more of [
+        { resources: { cpu: 0.5 }, container: { resources: { limits: { cpu: '500m' } } } },
+        { ports: [{ name: 'game', containerPort: 9359 }] },
+        { ports: [{ name: 'game', containerPort: 9359, protocol: 'TCP' }], agent: 'entrypoint' },
+      ]) {
+        await discovery.ok('PUT', `${DEPLOYMENT}?dryRun=true`, deploymentFile(podFile(more)));
       }
     });
 
@@ -174,11 +196,12 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
   test('a value of any kind, at any place of a template, is accepted or refused', async (t) => {
     const { discovery } = await startWithFakeApi(t);
     const container = {
+      image: 'game:1',
       env: [{ name: 'A' }],
       ports: [{ containerPort: 1 }],
       lifecycle: { preStop: {} },
       command: ['a'],
-      resources: { requests: {} },
+      resources: { requests: {}, limits: { cpu: '2' } },
       securityContext: { runAsUser: 1 },
     };
     const template = {
@@ -187,7 +210,7 @@ describe('a Kubernetes API that is played by hand', { concurrency: 4 }, () => {
         hostNetwork: true,
         affinity: {},
         terminationGracePeriodSeconds: 9,
-        initContainers: [{ name: 'first', env: [] }],
+        initContainers: [{ name: 'first', image: 'first:1', env: [] }],
         containers: [
           { name: 'game', ...container },
           { name: 'fleet-agent', ...container },

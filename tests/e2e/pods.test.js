@@ -25,8 +25,12 @@ const avoidedBy = ({ spec }) =>
   spec.affinity.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution[0].preference.matchFields.flatMap(
     (one) => one.values,
   );
+const named = (name, more) => ({ name, image: `${name}:1`, ...more });
+const HELPER_FAILS = {
+  helper: { terminated: { exitCode: 3, reason: 'Error', message: 'cannot reach the log sink\n' } },
+};
 const withHelper = (more) => ({
-  ...podFile({ spec: { containers: [{ name: 'game' }, { name: 'helper' }], ...more?.spec }, config: more?.config }),
+  ...podFile({ spec: { containers: [named('game'), named('helper')], ...more?.spec }, config: more?.config }),
   container: 'game',
 });
 
@@ -88,7 +92,7 @@ describe('a pod', { concurrency: 4 }, () => {
 
   test('gives each of its containers what Agones would', async (t) => {
     const { put, nextPod } = await startCluster(t);
-    await put(withHelper({ spec: { initContainers: [{ name: 'first' }] }, config: AGONES }));
+    await put(withHelper({ spec: { initContainers: [named('first')] }, config: AGONES }));
     const { metadata, spec } = await nextPod();
     for (const one of [...spec.containers.slice(1), ...spec.initContainers]) {
       const ports = ['HTTP', 'GRPC'].map((kind) => variableOf(one, `AGONES_SDK_${kind}_PORT`));
@@ -124,7 +128,7 @@ describe('a pod', { concurrency: 4 }, () => {
 
   test("shares its processes unasked only if the game can then read no helper's secrets", async (t) => {
     const { tryOut } = await startCluster(t);
-    const as = (name, runAsUser, more) => ({ name, securityContext: { runAsUser, ...more } });
+    const as = (name, runAsUser, more) => named(name, { securityContext: { runAsUser, ...more } });
     const exposed = /might let the game read the secrets of the container helper/;
     for (const [spec, shares, warns] of [
       [{}, undefined, exposed],
@@ -133,7 +137,11 @@ describe('a pod', { concurrency: 4 }, () => {
       [{ containers: [as('game', 7), as('helper')] }, undefined, exposed],
       [{ containers: [as('game', 0), as('helper', 8)] }, undefined, exposed],
       [{ containers: [as('game', 7, { privileged: true }), as('helper', 8)] }, undefined, exposed],
-      [{ containers: [as('game')], initContainers: [{ name: 'helper', restartPolicy: 'Always' }] }, undefined, exposed],
+      [
+        { containers: [as('game')], initContainers: [named('helper', { restartPolicy: 'Always' })] },
+        undefined,
+        exposed,
+      ],
       [{ containers: [as('game'), as('fleet-agent', 0)], initContainers: [as('first')] }, true, /^$/],
       [{ containers: [as('game', 7), as('helper', 8)] }, true, /cannot kill the container helper/],
       [{ containers: [as('game', 7), as('fleet-agent', 8)] }, true, /cannot kill the container game/],
@@ -153,7 +161,7 @@ describe('a pod', { concurrency: 4 }, () => {
       ['helper', [['game'], false]],
       ['game', [['game', 'helper'], true]],
     ]) {
-      const containers = ['game', 'helper'].map((name) => ({ name, ...(name === hooked && { lifecycle }) }));
+      const containers = ['game', 'helper'].map((name) => named(name, name === hooked && { lifecycle }));
       const { sidecar, warning } = await tryOut(withHelper({ spec: { containers, shareProcessNamespace: true } }));
       assert.deepEqual([sidecar.containers, sidecar.spares_game], wanted);
       assert.match(warning, new RegExp(`does not kill the container ${hooked}`));
@@ -271,13 +279,157 @@ describe('a pod', { concurrency: 4 }, () => {
   });
 
   test('whose helper has crashed is replaced, after its match', async (t) => {
-    const { api, discovery, put, runNext, report } = await startCluster(t);
+    const { api, discovery, put, runNext, report, status } = await startCluster(t);
     await put(withHelper({ config: ONE_MATCH }));
     const pod = await runNext();
     await discovery.allocate();
     report(pod, { helper: { terminated: { exitCode: 1 } } });
     await discovery.sees(pod.metadata.name, 'draining/retiring');
     await sleep(500);
+    assert.deepEqual(api.asked('delete'), []);
+    assert.match(
+      String((await status()).waitingFor),
+      /leaves after its match: its container helper exited with status 1/,
+    );
+  });
+
+  test('whose helper fails after its trial takes its release back', async (t) => {
+    const { put, runNext, report, reaches, status } = await startCluster(t);
+    const more = { scale: { max: 3 }, rollout: { trialSeconds: 2 } };
+    await put({ ...podFile(), ...more });
+    await runNext();
+    await reaches('complete');
+    await put({ ...withHelper({ config: ONE_MATCH }), ...more, version: '2' });
+    for (let failures = 0; failures < 3; failures++) {
+      const pod = await runNext();
+      await sleep(2500);
+      await reaches('complete');
+      report(pod, HELPER_FAILS);
+    }
+    const { rolledBackFrom, lastFailure } = await until(async () => (await status()).rolledBackFrom && status());
+    assert.deepEqual(
+      [rolledBackFrom.reason, lastFailure.lastLines],
+      ['it failed to start 3 times: its container helper exited with status 3', ['cannot reach the log sink']],
+    );
+  });
+
+  test('passes no trial before its helper is seen to run, and fails it with that helper', async (t) => {
+    const { discovery, put, nextPod, report, startAgent, reaches } = await startCluster(t);
+    await put(withHelper({ config: ONE_MATCH }));
+    const first = await nextPod();
+    // A kubelet reports only once it has started them all.
+    const creating = { waiting: { reason: 'ContainerCreating' } };
+    report(first, { 'fleet-agent': creating, game: creating, helper: creating });
+    await startAgent(first);
+    await discovery.sees(first.metadata.name, 'ready');
+    await sleep(2500);
+    report(first, HELPER_FAILS);
+    report(await nextPod(), HELPER_FAILS);
+    report(await nextPod(), HELPER_FAILS);
+    assert.match((await reaches('failed')).failure, /3 times: its container helper exited with status 3/);
+    const { out } = await discovery.ctl('deployments', 'arena');
+    assert.equal(out.match(/exited with status 3/g).length, 1, out);
+  });
+
+  test('whose helper never starts is not ready in time, though its game is', async (t) => {
+    const { discovery, put, nextPod, report, startAgent, status } = await startCluster(t);
+    await put({ ...withHelper({ config: ONE_MATCH }), rollout: { readyTimeoutSeconds: 6 } });
+    const pod = await nextPod();
+    report(pod, { helper: { waiting: { reason: 'ErrImagePull', message: 'pull QPS exceeded' } } });
+    await startAgent(pod);
+    await discovery.sees(pod.metadata.name, 'ready');
+    assert.match((await until(async () => (await status()).lastFailure)).reason, /within 6 s: ErrImagePull/);
+  });
+
+  for (const [agent, container, advice] of [
+    ['sidecar', 'fleet-agent', /its pod runs, but its agent has not connected: check that pods can reach/],
+    ['entrypoint', 'game', /its pod runs, but its agent has not connected: check that its image starts fleet-agent/],
+  ]) {
+    test(`whose ${agent} never connects says so, and gives its logs`, async (t) => {
+      const { api, discovery, put, nextPod, report, status } = await startCluster(t);
+      api.serveLog = (response, query) => response.end(`from ${query.get('container')}\n`);
+      await put(podFile({ agent, rollout: { readyTimeoutSeconds: 8 } }));
+      const pod = await nextPod();
+      report(pod);
+      await until(async () => advice.test((await status()).waitingFor));
+      assert.match((await discovery.ctl('logs', pod.metadata.name)).out, /from game/);
+      assert.match((await discovery.ctl('logs', '--agent', pod.metadata.name)).out, new RegExp(`from ${container}`));
+      assert.match((await until(async () => (await status()).lastFailure)).reason, advice);
+    });
+  }
+
+  test('that has not joined when its key changes is replaced, through no fault of its revision', async (t) => {
+    const api = await startFakeApi(t, { secrets: secretsWith(KEY) });
+    const { discovery, put, nextPod, report, startAgent, status } = await startCluster(t, { api });
+    const join = async (pod, key) => {
+      report(pod);
+      await startAgent(pod, variableOf(pod.spec.containers[0], 'FLEET_TOKEN').replace('$(FLEET_TOKEN)', key));
+      await discovery.sees(pod.metadata.name, 'ready');
+    };
+    await put(podFile({ scale: { ready: 2 } }));
+    await join(await nextPod(), KEY);
+    const pending = await nextPod();
+    api.tellOfSecret(secretsWith(`${KEY}2`)[0]);
+    await join(await nextPod(), `${KEY}2`);
+    const deleted = await until(() => api.asked('delete').length > 0 && api.asked('delete'));
+    assert.deepEqual([deleted.map((one) => one.name), (await status()).lastFailure], [[pending.metadata.name], null]);
+  });
+
+  test('that stays terminating with no agent is replaced at max, as often as max, and says why it stays', async (t) => {
+    const { api, discovery, put, nextPod, report, startAgent, status } = await startCluster(t);
+    await put({ ...withHelper({ config: ONE_MATCH }), scale: { max: 1 } });
+    const stick = async (states) => {
+      const pod = await nextPod();
+      report(pod);
+      const agent = await startAgent(pod);
+      await discovery.sees(pod.metadata.name, 'ready');
+      api.terminate(pod);
+      await agent.stop();
+      report(pod, states);
+      return pod.metadata.name;
+    };
+    const says = (words) => until(async () => words.test((await status()).waitingFor));
+    const name = await stick({ 'fleet-agent': { terminated: { exitCode: 0 } }, game: { terminated: { exitCode: 0 } } });
+    await says(
+      new RegExp(`3600 s, and still runs its container helper: .kubectl --namespace games delete pod ${name} --force`),
+    );
+    await stick({}); // A kubelet may report nothing until all have stopped.
+    await says(/2 servers have ended.* container game or helper may still run/);
+    assert.equal(api.asked('create').length, 2);
+    await discovery.startCtl('undeploy', 'arena', '--wait').said(/waiting for 2 servers; .* --force/);
+  });
+
+  test('that has failed to start says why before it has gone', async (t) => {
+    const { api, put, nextPod, report, status } = await startCluster(t);
+    api.isSlowToStop = true;
+    await put(podFile({ scale: { max: 1 } }));
+    const pod = await nextPod();
+    report(pod, { game: { terminated: { exitCode: 128, reason: 'StartError', message: '/nope: no such file' } } });
+    await until(() => pod.metadata.deletionTimestamp);
+    const { waitingFor, lastFailure } = await status();
+    assert.deepEqual(
+      [waitingFor, lastFailure.lastLines],
+      [
+        [`${pod.metadata.name} failed to start on n1: its container game exited with status 128 (StartError)`],
+        ['/nope: no such file'],
+      ],
+    );
+    assert.ok(Math.abs(lastFailure.at - Date.now()) < 60_000);
+  });
+
+  test('whose sidecar dies in a match says so, and is left to finish', async (t) => {
+    const { api, discovery, put, nextPod, report, startAgent, status } = await startCluster(t);
+    await put(podFile({ config: ONE_MATCH }));
+    const pod = await nextPod();
+    report(pod);
+    const agent = await startAgent(pod);
+    await discovery.sees(pod.metadata.name, 'ready');
+    await discovery.allocate();
+    await until(() => pod.metadata.labels['fleet-discovery/in-use'] === 'true');
+    await agent.stop('SIGKILL');
+    report(pod, { 'fleet-agent': { terminated: { exitCode: 137, reason: 'Error' } } });
+    const cause = /leaves after its match: its container fleet-agent exited with status 137/;
+    await until(async () => cause.test((await status()).waitingFor));
     assert.deepEqual(api.asked('delete'), []);
   });
 

@@ -103,7 +103,7 @@ test('a pod template that release 0.1.0 stored with a repeated key opens, with t
     discoveryUrl: 'http://discovery',
   };
   const discovery = await startDiscovery(t, { config: devConfig({}, { kubernetes }) });
-  const template = { spec: { containers: [{ name: 'game', ports: [] }] } };
+  const template = { spec: { containers: [{ name: 'game', image: 'game:1', ports: [] }] } };
   await discovery.ok('PUT', DEPLOYMENT, deploymentFile({ provider: 'kubernetes', template }));
   await damage(t, discovery, '"ports":[]', '"ports":5,"ports":[]');
   assert.equal((await discovery.ok('GET', DEPLOYMENT)).state, 'trial');

@@ -212,6 +212,15 @@ test('a real kubelet', async (t) => {
       assert.equal((await discovery.server(await ready())).version, '2');
     });
 
+    await scene('a release whose helper fails after its trial is rolled back', { scale: { max: 3 } }, async () => {
+      await eventually(async () => (await status()).state === 'complete');
+      const failing = 'trap exit TERM; /busybox sleep 15 & wait; echo cannot reach the log sink; exit 3';
+      await put(file({ version: '2', helper: failing, scale: { max: 3 } }));
+      const { reason } = await until(() => sleep(1000).then(async () => (await status()).rolledBackFrom), 300_000);
+      assert.match(reason, /its container helper exited with status 3/);
+      assert.deepEqual((await status()).lastFailure.lastLines, ['cannot reach the log sink']);
+    });
+
     const eatsMemory = shell('trap "/busybox tail /dev/zero" USR1; /example-game & wait');
     const limited = { command: eatsMemory, resources: { cpu: 0.25, memoryMb: 48 } };
     await scene('a game runs out of its memory', limited, async (t, id) => {

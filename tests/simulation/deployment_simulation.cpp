@@ -135,7 +135,7 @@ void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour, 
   }
   if (cluster_) {
     file.merge(*Json::parse(R"({"provider": "kubernetes", "agent": "entrypoint",
-                                "template": {"spec": {"containers": [{"name": "game"}]}}})"));
+                                "template": {"spec": {"containers": [{"name": "game", "image": "game"}]}}})"));
     file.at("config").set("stop", Json{{"termTimeoutSeconds", 1}});  // Shorter than a match.
   } else {
     file.set("build", Json{{"url", cat("https://example.com/", behaviour)},

@@ -12,6 +12,7 @@ export const APPS = [
 // `secrets` is their list, or the status that refuses it.
 export async function startFakeApi(t, { secrets = [] } = {}) {
   const api = { pods: new Map(), requests: [], watches: [], nodeWatches: [], isMute: false, refuse: () => undefined };
+  const secretWatches = [];
   const line = (type, object) => `${JSON.stringify({ type, object })}\n`;
   api.asked = (verb) => api.requests.filter((one) => one.verb === verb);
   api.tell = (type, object) => {
@@ -21,6 +22,13 @@ export async function startFakeApi(t, { secrets = [] } = {}) {
     }
   };
   api.tellOfNode = (node) => api.nodeWatches.forEach((watch) => watch.write(line('MODIFIED', node)));
+  api.tellOfSecret = (secret) => secretWatches.forEach((watch) => watch.write(line('MODIFIED', secret)));
+  // As a deletion does, while a container of the pod runs.
+  api.terminate = (pod, grace = pod.spec.terminationGracePeriodSeconds) => {
+    pod.metadata.deletionTimestamp ??= new Date(Date.now() + grace * 1000).toISOString();
+    pod.metadata.deletionGracePeriodSeconds ??= grace;
+    api.tell('MODIFIED', pod);
+  };
 
   const server = http.createServer(async (request, response) => {
     const { pathname, searchParams } = new URL(request.url, 'http://api');
@@ -37,6 +45,7 @@ export async function startFakeApi(t, { secrets = [] } = {}) {
     if (collection === 'secrets' && !Array.isArray(secrets))
       return answer(secrets, { message: 'secrets is forbidden' });
     if (collection === 'nodes' && verb === 'watch') api.nodeWatches.push(response);
+    if (collection === 'secrets' && verb === 'watch') secretWatches.push(response);
     if (collection !== 'pods') {
       return verb === 'watch'
         ? response.flushHeaders()
@@ -74,6 +83,10 @@ export async function startFakeApi(t, { secrets = [] } = {}) {
     if (verb === 'patch') Object.assign(pod.metadata.labels, JSON.parse(body).metadata.labels);
     if (verb === 'create') api.admit?.(pod);
     if (verb === 'create') api.pods.set(pod.metadata.name, pod);
+    if (verb === 'delete' && api.isSlowToStop) {
+      api.terminate(pod, Number(searchParams.get('gracePeriodSeconds')) || undefined);
+      return answer(200, pod);
+    }
     if (verb === 'delete') api.pods.delete(name);
     if (api.losesAnswer?.()) return request.socket.destroy();
     api.tell({ create: 'ADDED', patch: 'MODIFIED', delete: 'DELETED' }[verb], pod);

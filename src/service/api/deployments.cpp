@@ -88,13 +88,15 @@ struct RevisionAnswer {
   }
 };
 
+Time time_of_failure(const planner::Launch& launch) { return std::min(launch.failed_at, launch.ended_at); }
+
 struct LaunchFailure {
   const planner::Launch& launch = kBlank<planner::Launch>;
   std::string_view node;
 
   static void fields(auto& self, auto& field) {
     field("serverId", self.launch.role.server)("node", self.node)("revision", self.launch.role.revision);
-    field("at", self.launch.ended_at)("reason", self.launch.failure)("lastLines", self.launch.last_lines);
+    field("at", time_of_failure(self.launch))("reason", self.launch.failure)("lastLines", self.launch.last_lines);
   }
 };
 
@@ -148,8 +150,13 @@ struct DeploymentChange {
 std::optional<LaunchFailure> describe_failure(const planner::FleetState& fleet, const planner::DeploymentState& group) {
   const planner::Launch* last = nullptr;
   const auto consider = [&](const planner::Launch& launch) {
-    if (!launch.failure.empty() && (last == nullptr || last->ended_at < launch.ended_at)) last = &launch;
+    if (launch.failure.empty() || time_of_failure(launch) == kNever) return;
+    if (last == nullptr || time_of_failure(*last) < time_of_failure(launch)) last = &launch;
   };
+  // A node gives a launch's last lines only at its end.
+  for (const planner::Replica& one : group.replicas) {
+    if (one.place->is_elastic) consider(one.launch);
+  }
   for (const auto& [id, launch] : group.ended) consider(launch);
   for (const int64_t number : {group.deployment->target, group.deployment->rejected}) {
     const planner::Revision* revision = group.deployment->find(number);

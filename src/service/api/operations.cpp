@@ -57,8 +57,7 @@ void stream_logs(const ApiCall& call) {
   if (!source.empty() && source != "server" && source != "agent") {
     return call.refuse_input({"source must be server or agent"});
   }
-  if (call.server() == nullptr) return;
-  if (source != "agent" && call.discovery.streams.open_providers_log(call)) return;
+  if (call.discovery.streams.open_providers_log(call) || call.server() == nullptr) return;
   stream(call, source.empty() ? "server" : source);
 }
 

@@ -95,7 +95,8 @@ bool Streams::open_providers_log(const ApiCall& call) {
     stream->writer ? writers_.end(*stream->writer) : call.answer(Error{why, "failed"});
     (stream->writer ? streams_ : unanswered_).erase(stream);
   };
-  stream->providers_log = call.control.scaling.read_log(stream->server, {stream->follows, take_lines, end});
+  stream->providers_log = call.control.scaling.read_log(
+      stream->server, {call.parameter("source") == "agent", stream->follows, take_lines, end});
   if (stream->providers_log) return true;
   unanswered_.erase(stream);
   return false;
@@ -167,7 +168,7 @@ void Streams::renew() {
   const Time now = service_.context.now();
   end_if([&](Stream& stream) {
     const bool stuck = stream.phase != Phase::live && now > stream.progress_at + kReplayTimeout;
-    const bool server_left = !service_.router.owner_of(stream.server);
+    const bool server_left = !stream.providers_log && !service_.router.owner_of(stream.server);
     return stuck || server_left || !keep_alive(stream);
   });
 

@@ -25,7 +25,7 @@ class Streams {
 
   void open(const ApiCall& call, const service::PeerAddress& address,
             const Json& log_source);             // No source means resource ticks.
-  bool open_providers_log(const ApiCall& call);  // False if the game's output is its agent's to give.
+  bool open_providers_log(const ApiCall& call);  // False if the output is its agent's to give.
   void end_where(const service::TokenTest& unwanted);
 
  private:

@@ -5,8 +5,9 @@
 
 namespace fleet::deployments {
 
-// Somebody's wish for a game's output.
+// Somebody's wish for a game's output, or its agent's.
 struct LogReading {
+  bool is_agents = false;
   bool follows = false;
   std::function<void(std::string lines)> take;      // NDJSON, as an agent's. The first call may have none.
   std::function<void(const std::string& why)> end;  // The words count only if nothing was taken.
@@ -37,7 +38,7 @@ class Provider {
   virtual Result<std::string> address_of(const std::string& /*app*/, const planner::Replica& /*replica*/) const {
     return std::string();
   }
-  // For a game whose agent cannot see its output, and otherwise null. It reads for as long as the answer is kept.
+  // For output that no connected agent can give, and otherwise null. It reads for as long as the answer is kept.
   virtual std::shared_ptr<void> read_log(const planner::Replica& /*replica*/, const LogReading& /*reading*/) {
     return nullptr;
   }

@@ -12,6 +12,7 @@ using Phase = Observation::Phase;
 
 void observe(Replica& replica, Observation seen, Time now) {
   seen.since = seen.phase == replica.observed.phase ? replica.observed.since : now;
+  if (seen.leaving) seen.leaving_since = std::min(replica.observed.leaving_since, now);
   replica.observed = std::move(seen);
 }
 

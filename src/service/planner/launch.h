@@ -33,6 +33,7 @@ struct Launch {
   // One that has failed or played matches is kept a while after its end.
   Time ended_at = kNever;
   std::string failure;
+  Time failed_at = kNever;   // Only if that was known before its end.
   bool game_failed = false;  // The failure came once its game was started, so its provider had done its part.
   bool timed_out = false;    // It had all its time to get ready.
   bool is_excused = false;   // The failure is its node's, and says nothing of its revision.

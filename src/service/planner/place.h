@@ -93,15 +93,20 @@ struct Observation {
   Phase phase = Phase::unseen;
   bool leaving = false;
   bool is_over = false;                 // It will serve no longer, and stays until it is withdrawn.
+  bool has_failed_part = false;         // Something that runs beside its game has failed, and exit_reason says how.
+  bool has_stale_token = false;         // An agent that starts now would be refused.
   bool is_drained = false;              // Its machine is.
   bool is_being_prepared = false;       // Its machine is fetching or setting up what it needs.
   std::optional<ExitStatus> game_exit;  // Only where its agent cannot see that for itself.
   Time since;                           // When it came into its phase. FleetState keeps this.
+  Time leaving_since = kNever;          // FleetState keeps this too.
   Time cut_off_at = kNever;             // Its machine's.
   Time lacks_room_since = kNever;
   int64_t machine_load = 0;  // In servers, with this one.
   std::string machine;       // Empty until it has one.
   std::string waiting_reason;
+  std::string silence_advice;  // What to check if its agent does not dial. Empty until that should be running.
+  std::string linger_advice;   // What may keep it once its agent has left. Empty if its provider will see to that.
   std::string exit_reason;
   std::vector<std::string> last_lines;
 

@@ -72,7 +72,10 @@ FailureBackoff::FailureBackoff(const DeploymentState& group, PlanClock& clock) {
     }
   };
   for (const auto& [id, launch] : group.ended) note(launch, launch.ended_at);
-  for (const Replica& one : group.replicas) note(one.launch, one.report.finishing ? one.report.since : kNever);
+  for (const Replica& one : group.replicas) {
+    const Time gone_at = one.lingers(clock) ? one.lingers_from() : kNever;
+    note(one.launch, one.report.finishing ? one.report.since : gone_at);
+  }
   if (backoff_.empty()) return;
 
   for (const Replica& replica : group.replicas) {

@@ -55,7 +55,7 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   Placement::Shortage shortage{.is_lack_of_room = true};
   if (started < allowance.starts) {
     shortage = context.placement.explain(pool, set);
-  } else if (started >= allowance.below_max) {
+  } else if (started >= allowance.below_max && pool.failing == nullptr) {
     shortage.words = cat("it is at its max of ", pool.scale.max, pool.location.empty() ? "" : " in ", pool.location);
   }
   if (set.revision->is_lost) return status.add_condition("no more can start of the revision that the store has lost");
@@ -125,6 +125,7 @@ void hold_back_for_successors(PlanContext& context) {
 
 void resize_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
   Plan& plan = context.plan;
+  if (pool.failing != nullptr) status.add_condition(context.fleet.describe_failure(*pool.failing));
   for (ReplicaSet* set : pool.sets()) {
     start_missing(pool, *set, status, context);
     context.placement.leave_slow_places(pool, *set, plan);
@@ -146,6 +147,12 @@ void explain_waits(const DeploymentState& group, const Place& elastic, Deploymen
       group.replicas, [](const Replica& one) { return !one.observed.waiting_reason.empty() && !one.launch.withdrawn; });
   if (held_up != group.replicas.end()) {
     status.add_condition(cat(held_up->launch.role.server, " is waiting: ", held_up->observed.waiting_reason));
+  }
+  const auto impaired = std::ranges::find_if(
+      group.replicas, [](const Replica& one) { return one.observed.has_failed_part && one.report.in_use; });
+  if (impaired != group.replicas.end()) {
+    status.add_condition(
+        cat(impaired->launch.role.server, " leaves after its match: ", impaired->observed.exit_reason));
   }
 }
 
@@ -173,6 +180,12 @@ ReplicaState withdraw_once(const Replica& replica, Plan& plan) {
   return ReplicaState::leaving;
 }
 
+void note_failure(const Replica& replica, Pool& pool, Plan& plan) {
+  const Launch& launch = plan.withdraws(replica) ? plan.amend(replica) : replica.launch;
+  if (launch.failure.empty()) return;
+  if (pool.failing == nullptr || pool.failing->created_at < launch.created_at) pool.failing = &launch;
+}
+
 // Looks after a deployment's launches, and finds out what each of its pools has and needs.
 void survey(GroupPlan& one, PlanContext& context) {
   const Deployment& deployment = *one.group.deployment;
@@ -187,11 +200,12 @@ void survey(GroupPlan& one, PlanContext& context) {
     ReplicaState state = look_after(replica, deployment, one.backoff, context.plan, context.clock);
     const bool is_within_reach = !replica.is_out_of_reach(context.clock);
     const auto pool = deployment.policy.is_anywhere() ? one.pools.begin() : one.pools.find(replica.launch.location);
-    if (pool != one.pools.end() && replica.report.finishing) {
+    if (pool != one.pools.end() && (replica.report.finishing || replica.lingers(context.clock))) {
       pool->second.add_finishing();
     } else if (pool != one.pools.end() && is_within_reach) {
       if (pool->second.has_no_use_for(replica)) state = withdraw_once(replica, context.plan);
       pool->second.add(replica, state);
+      if (state == ReplicaState::leaving) note_failure(replica, pool->second, context.plan);
     } else if (pool != one.pools.end()) {
       pool->second.add_out_of_reach(replica);
     } else if (!replica.launch.withdrawn) {

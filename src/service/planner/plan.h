@@ -25,9 +25,9 @@ struct DeploymentStatus {
   };
 
   // What a server can wait for.
-  enum class Wait : uint8_t { room, download, slow_download, start, match_end, return_to_reach, delivery };
-  static constexpr std::array<std::string_view, 7> kWaits = {"room",      "download",        "slow_download", "start",
-                                                             "match_end", "return_to_reach", "delivery"};
+  enum class Wait : uint8_t { room, download, slow_download, start, match_end, return_to_reach, delivery, removal };
+  static constexpr std::array<std::string_view, 8> kWaits = {
+      "room", "download", "slow_download", "start", "match_end", "return_to_reach", "delivery", "removal"};
 
   // By revision and location, then ReplicaState.
   std::map<std::pair<int64_t, std::string>, std::array<int64_t, 5>> servers;

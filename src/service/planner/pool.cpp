@@ -56,7 +56,7 @@ void Pool::add_out_of_reach(const Replica& replica) {
   if (silent > scale.max) ++total;
 }
 
-// A dead upload target must not stop the fleet, nor fill a cluster with pods that wait for it.
+// A dead upload target, or a process that will not end, must not stop the fleet, nor fill a cluster with its servers.
 void Pool::add_finishing() {
   ++finishing;
   if (finishing > scale.max) ++total;

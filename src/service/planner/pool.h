@@ -66,8 +66,9 @@ struct Pool {
   int64_t in_use = 0;
   int64_t leaving_idle = 0;  // Their room will be free in a moment.
   int64_t leaving_in_use = 0;
-  int64_t silent = 0;  // Servers that are out of reach on machines that are not.
-  int64_t finishing = 0;
+  int64_t silent = 0;               // Servers that are out of reach on machines that are not.
+  int64_t finishing = 0;            // Servers that stay with no game: they deliver, or linger.
+  const Launch* failing = nullptr;  // The latest that has failed to start, and still counts towards max.
   int64_t wanted = 0;
 
   // Whether a server of an earlier version has lost its reason to stay. It has no successor to wait for.

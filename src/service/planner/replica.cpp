@@ -64,6 +64,16 @@ bool Replica::awaits_redial(PlanClock& clock) const {
   return launch.is_adopted && !report.is_known && !clock.has_watched(launch.created_at, PlanClock::kLongestRedial);
 }
 
+bool Replica::lingers(PlanClock& clock) const {
+  if (!observed.leaving || observed.linger_advice.empty() || report.is_known) return false;
+  return !awaits_redial(clock) && !is_out_of_reach(clock) && clock.has_passed(lingers_from());
+}
+
+const std::string& Replica::why_not_ready() const {
+  if (!observed.waiting_reason.empty()) return observed.waiting_reason;
+  return report.is_known ? report.detail : observed.silence_advice;
+}
+
 ReplicaState Replica::state(PlanClock& clock) const {
   using enum ReplicaState;
   if (launch.withdrawn || observed.leaving || report.leaving) return leaving;
@@ -77,6 +87,8 @@ ReplicaState Replica::state(PlanClock& clock) const {
 }
 
 bool Replica::has_lasted(Millis time, PlanClock& clock) const {
+  // A game can be ready before its provider has started what runs beside it, or has seen that fail.
+  if (!observed.waiting_reason.empty() || observed.has_failed_part) return false;
   const bool is_up = report.in_rotation() || report.lifecycle.reason == wire::Reason::reserved;
   const Time since = launch.has_worked && !report.last_exit_was_bad ? launch.up_since : report.since;
   return is_up && report.connected() && clock.has_passed(since, std::max(time, kSteady));
@@ -89,7 +101,9 @@ bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
   if (report.is_known && !report.connected()) {
     return is_out_of_reach(clock) && clock.has_watched(report.cut_off_at, timeout);
   }
-  if (report.in_use || report.in_rotation() || report.lifecycle.reason == wire::Reason::retiring) return false;
+  const bool lacks_a_part = !observed.waiting_reason.empty() && machine_cut_off_at() == kNever;
+  if (report.in_use || (report.in_rotation() && !lacks_a_part) || report.lifecycle.reason == wire::Reason::retiring)
+    return false;
   return clock.has_watched(std::max(observed.since, report.since), timeout);
 }
 

@@ -61,6 +61,7 @@ struct Replica {
   // A server whose game starts and exits at once is in rotation too, but not for this long.
   static constexpr Millis kSteady = 2s;
   static constexpr Millis kAnswerTimeout = 5s;
+  static constexpr Millis kUsualRemoval = 10s;
 
   const Place* place = nullptr;
   AgentReport report;
@@ -71,13 +72,18 @@ struct Replica {
   Time overdue_at() const;  // When its node should have shown it. kNever if it has, or if its agent is here.
   bool is_out_of_reach(PlanClock& clock) const;
   bool awaits_redial(PlanClock& clock) const;
+  // Its agent has gone, so it has no match, and its provider takes longer than usual to clear it away.
+  bool lingers(PlanClock& clock) const;
+  Time lingers_from() const { return std::max(observed.leaving_since, report.since) + kUsualRemoval; }
+  const std::string& why_not_ready() const;  // Empty if nobody can say.
   ReplicaState state(PlanClock& clock) const;
   bool awaits(const std::string& build, const auto& downloads) const {
     return observed.phase == Observation::Phase::present && !observed.leaving && downloads.contains(build);
   }
   bool has_lasted(Millis time, PlanClock& clock) const;  // Its game has been up that long, but for ending its matches.
   bool is_steady(PlanClock& clock) const { return report.matches.finished > 0 || has_lasted(kSteady, clock); }
-  bool is_stuck(Millis timeout, PlanClock& clock) const;  // It runs, but has not been in rotation for that long.
+  // It runs, but for that long it has not been in rotation, or a part of it has not started.
+  bool is_stuck(Millis timeout, PlanClock& clock) const;
 };
 
 }  // namespace fleet::planner

@@ -54,8 +54,10 @@ void Rollout::note(const Launch& launch, bool is_over) {
 
 void Rollout::add(const Replica& replica, ReplicaState state, std::optional<Wait> wait) {
   const bool is_of_target = replica.launch.role.revision == deployment_.target;
-  if (is_of_target) note(replica.launch, wait == Wait::delivery);
-  if (wait == Wait::delivery) return;
+  const bool is_over = wait == Wait::delivery || wait == Wait::removal;
+  if (is_of_target) note(replica.launch, is_over);
+  if (wait == Wait::removal) lingering_ = &replica;
+  if (is_over) return;
   if (wait == Wait::return_to_reach) {
     // Its machine has shown that the revision can run, and its silence does not take that back.
     if (is_of_target && replica.launch.has_worked) has_run_on_.insert(replica.observed.machine);
@@ -210,7 +212,9 @@ void Rollout::count_ended(Plan& plan) {
 void Rollout::explain(DeploymentStatus& status) const {
   if (unready_ != nullptr && !unready_->observed.machine.empty()) {
     const Place& place = *unready_->place;
-    const std::string& detail = unready_->report.detail;
+    // What its provider waits for has a condition of its own.
+    const std::string& detail =
+        unready_->observed.waiting_reason.empty() ? unready_->why_not_ready() : unready_->report.detail;
     const auto download = place.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
     status.add_condition(download != place.downloads.end()
                              ? cat(place.name, " is ", download->second,
@@ -227,6 +231,12 @@ void Rollout::explain(DeploymentStatus& status) const {
   }
   if (const int64_t count = status.waiting_for(Wait::delivery); count > 0) {
     status.add_condition(cat(count, count == 1 ? " server is" : " servers are", " delivering match files or results"));
+  }
+  if (lingering_ != nullptr) {
+    const int64_t count = status.waiting_for(Wait::removal);
+    const ServerId& id = lingering_->launch.role.server;
+    status.add_condition(cat(count == 1 ? cat(id, " has ended") : cat(count, " servers have ended, such as ", id),
+                             ", but ", lingering_->observed.linger_advice));
   }
   if (deployment_.is_behind_its_servers()) {
     status.add_condition("the store has lost its latest rollout: deploy what is to run");

@@ -59,6 +59,7 @@ class Rollout {
 
   int64_t others_ = 0;
   int64_t leaving_ = 0;
+  const Replica* lingering_ = nullptr;
   std::vector<const Replica*> out_of_reach_;
 };
 

@@ -15,7 +15,7 @@ std::string failure_of(const Replica& replica, Time now) {
   const Launch& launch = replica.launch;
   const bool crashed_young = observed.game_exit && observed.game_exit->code != 0 && now < launch.created_at + kInfancy;
   if (observed.leaving || launch.was_asked_to_leave() || replica.report.has_played()) return "";
-  if (launch.has_started_well() && !crashed_young) return "";
+  if (launch.has_started_well() && !crashed_young && !observed.has_failed_part) return "";
   if (!observed.exit_reason.empty()) return observed.exit_reason;
   return "its game called Shutdown(), or was not ready or healthy in time";
 }
@@ -25,6 +25,8 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   const Observation& observed = replica.observed;
   const AgentReport& report = replica.report;
   if (observed.phase == Observation::Phase::gone) return "";
+  const bool has_never_joined = !report.is_known && !replica.launch.has_worked && !replica.launch.is_adopted;
+  if (observed.has_stale_token && has_never_joined) return "";
   if (observed.is_over || (observed.is_shown() && report.game_over_at != kNever)) {
     return failure_of(replica, clock.now());
   }
@@ -38,7 +40,7 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   }
   if (replica.is_stuck(timeout, clock)) {
     if (replica.launch.has_started_well() || replica.is_out_of_reach(clock)) return "";
-    const std::string& why = observed.waiting_reason.empty() ? report.detail : observed.waiting_reason;
+    const std::string& why = replica.why_not_ready();
     return cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
   }
   const Millis time_to_show = replica.launch.is_adopted ? 0ms : replica.place->start_timeout;
@@ -103,6 +105,7 @@ ReplicaState look_after(const Replica& replica, const Deployment& deployment, Fa
   if (failure->empty()) return ReplicaState::leaving;
 
   Launch& failed = plan.amend(replica);
+  failed.failed_at = clock.now();
   // An agent that has not dialled, and of which its provider has nothing to say, may be kept from it by its machine.
   const bool is_seen = report.connected() || !replica.observed.waiting_reason.empty();
   failed.timed_out = is_seen && replica.is_stuck(deployment.policy.ready_timeout, clock);
@@ -116,6 +119,7 @@ std::optional<DeploymentStatus::Wait> wait_of(const Replica& replica, ReplicaSta
   using enum DeploymentStatus::Wait;
   if (replica.is_out_of_reach(clock)) return return_to_reach;
   if (replica.report.finishing) return delivery;
+  if (replica.lingers(clock)) return removal;
   if (state == ReplicaState::leaving && replica.report.in_use) return match_end;
   if (state != ReplicaState::starting) return std::nullopt;
   if (replica.observed.is_shown() && replica.observed.machine.empty()) return room;

@@ -2,53 +2,8 @@
 
 #include "service/providers/kubernetes/sidecar_rights.h"
 #include "service/registry/history_recorder.h"
-#include "wire/sdk_ports.h"
 
 namespace fleet::kubernetes {
-
-namespace {
-
-// A sidecar has neither the game's output nor its standard input, and the game has one life.
-void check_sidecars_config(const Field& field, const config::Config& config) {
-  constexpr std::string_view kNeedsEntrypoint = R"(needs "agent": "entrypoint")";
-  if (config.recycle.policy != config::Policy::restart) field["recycle"]["policy"].fail(kNeedsEntrypoint);
-  if (config.health.check == config::Check::log || config.health.check == config::Check::exec) {
-    field["health"]["check"].fail(kNeedsEntrypoint);
-  }
-  for (const char* key : {"onExit", "uid", "gid", "tty"}) {
-    if (field["game"][key]) field["game"][key].fail(kNeedsEntrypoint);
-  }
-  if (field["stop"]["shutdownCommand"]) field["stop"]["shutdownCommand"].fail(kNeedsEntrypoint);
-}
-
-// Either could be the one that is meant, so neither wins.
-void check_resources(const Field& field, const wire::ServerTemplate& server_template, const wire::PodTemplate& pod) {
-  const Json& own = pod.game()["resources"];
-  const auto refuse_both = [&](const char* ours, const char* kind, const char* theirs) {
-    if (!field[ours] || own[kind][theirs].is_null()) return;
-    field[ours].fail(cat("is also set by the template, as resources.", kind, ".", theirs, " of the container ",
-                         pod.container, ": keep one of the two"));
-  };
-  refuse_both("cpu", "requests", "cpu");
-  refuse_both("memoryMb", "requests", "memory");
-  refuse_both("memoryMb", "limits", "memory");
-  if (server_template.resources.processes != wire::ResourceLimits::kUsualProcesses) {
-    field["processes"].fail("is for nodes: a pod's limit is its kubelet's podPidsLimit");
-  }
-}
-
-}  // namespace
-
-void check_pod_file(const Field& top, const planner::DeploymentFile& file) {
-  const wire::PodTemplate& pod = *file.server_template.pod;
-  if (file.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos ||
-      file.name.ends_with('-')) {
-    top["name"].fail("begins its pods' names, so it must be of a-z 0-9 and -, with no - at the end");
-  }
-  if (pod.pod_template["spec"]["hostNetwork"].is_true()) wire::refuse_sdk_ports(top["config"]);
-  check_resources(top["resources"], file.server_template, pod);
-  if (pod.has_sidecar) check_sidecars_config(top["config"], planner::config_of(file.server_template));
-}
 
 ClusterProvider::ClusterProvider(service::Context& context, deployments::DeploymentCache& cache)
     : context_(context), cache_(cache) {

@@ -3,11 +3,9 @@
 #include "service/deployments/deployment_cache.h"
 #include "service/deployments/provider.h"
 #include "service/providers/kubernetes/pod.h"
+#include "service/providers/kubernetes/pod_file.h"
 
 namespace fleet::kubernetes {
-
-// Finds the mistakes that a file can have only on Kubernetes.
-void check_pod_file(const Field& top, const planner::DeploymentFile& file);
 
 // The half of the provider that needs no API server. It keeps the pods that it is shown, and reports them in the
 // planner's words.

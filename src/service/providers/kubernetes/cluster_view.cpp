@@ -33,8 +33,8 @@ ClusterView::Namespace::Namespace(io::Loop& loop, ClusterView& view, const std::
                    [](const std::string&) {}, [&view] { view.show_state(); }}),
       key_watcher(loop, view.settings_,
                   cat("/api/v1/namespaces/", name, "/secrets?fieldSelector=metadata.name%3D", kKeySecret),
-                  {[this](const std::string&, const Json& secret) { key = read_key(secret); },
-                   [this](const std::string&) { key.clear(); }, [&view] { view.show_state(); }}) {}
+                  {[&view, name](const std::string&, const Json& secret) { view.set_key(name, read_key(secret)); },
+                   [&view, name](const std::string&) { view.set_key(name, ""); }, [&view] { view.show_state(); }}) {}
 
 ClusterView::ClusterView(io::Loop& loop, const Settings& settings, service::Context& context,
                          deployments::DeploymentCache& cache, ClusterProvider& provider, IsOurs is_ours)
@@ -117,11 +117,11 @@ void ClusterView::show_state() {
 
 void ClusterView::put_pod(const std::string& name_space, const std::string& name, const Json& object) {
   SeenPod pod = read_pod(object);
-  pod.name_space = name_space;
+  pod.facts.name_space = name_space;
   // An app's earlier pods may be in the shared namespace, but none is in another app's.
   if (name_space != settings_.namespace_of(pod.app) && name_space != settings_.name_space) pod.app.clear();
   if (const SeenPod* known = find(ServerId(name))) {
-    if (known->name_space != name_space) return;
+    if (known->facts.name_space != name_space) return;
     if (known->app != pod.app || known->facts.launch != pod.facts.launch) erase_pod(name_space, name);
   }
   ports_.hold(name, pod.host_ports);
@@ -130,7 +130,7 @@ void ClusterView::put_pod(const std::string& name_space, const std::string& name
 }
 
 void ClusterView::erase_pod(const std::string& name_space, const std::string& name) {
-  if (const SeenPod* known = find(ServerId(name)); known == nullptr || known->name_space != name_space) return;
+  if (const SeenPod* known = find(ServerId(name)); known == nullptr || known->facts.name_space != name_space) return;
   const SeenPod pod = pods_.extract(name).mapped();
   ports_.hold(name, {});
   if (const auto found = pods_by_machine_.find(pod.facts.machine); found != pods_by_machine_.end()) {
@@ -153,11 +153,22 @@ void ClusterView::set_machine(const std::string& name, std::optional<Machine> ma
   for (const std::string& pod : pods->second) show(pod, pods_.at(pod));
 }
 
+void ClusterView::set_key(const std::string& name_space, std::string key) {
+  std::string& known = namespaces_.at(name_space).key;
+  if (known == key) return;
+  known = std::move(key);
+  for (const auto& [name, pod] : pods_) {
+    if (pod.facts.name_space == name_space) show(name, pod);
+  }
+}
+
 // An app that we do not have may be another Discovery's.
 void ClusterView::show(const std::string& name, const SeenPod& pod) {
   if (!is_ours_(pod.app)) return;
   const auto machine = machines_.find(pod.facts.machine);
-  provider_.set_pod(pod.app, ServerId(name), pod.on(machine != machines_.end() ? machine->second : Machine()));
+  Pod facts = pod.on(machine != machines_.end() ? machine->second : Machine());
+  facts.has_stale_key = pod.was_made_for_another(key_in(facts.name_space));
+  provider_.set_pod(pod.app, ServerId(name), facts);
 }
 
 }  // namespace fleet::kubernetes

@@ -40,6 +40,7 @@ class ClusterView {
   void put_pod(const std::string& name_space, const std::string& name, const Json& object);
   void erase_pod(const std::string& name_space, const std::string& name);
   void set_machine(const std::string& name, std::optional<Machine> machine);
+  void set_key(const std::string& name_space, std::string key);
   void show(const std::string& name, const SeenPod& pod);
   void show_state();
 

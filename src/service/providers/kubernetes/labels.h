@@ -21,5 +21,6 @@ inline constexpr std::string_view kEvictableAnnotation = "cluster-autoscaler.kub
 // The secret, in each namespace, whose value ends every pod's token.
 inline constexpr std::string_view kKeySecret = "fleet-pod-key";
 inline constexpr std::string_view kKeyEntry = "key";
+inline constexpr std::string_view kKeyInToken = "$(FLEET_TOKEN)";  // The kubelet puts the key in its place.
 
 }  // namespace fleet::kubernetes

@@ -15,7 +15,6 @@ using wire::PodSettings;
 using wire::PodTemplate;
 using wire::PortPolicy;
 
-constexpr uint16_t kHookPort = 9359;
 constexpr size_t kSidecarPorts = 3;
 constexpr Seconds kUsualGrace = 1h;  // For a match on a pod that was evicted before it was marked.
 
@@ -278,7 +277,7 @@ class Manifest {
     if (surroundings_.has_key) {
       variables.push_back(
           {{"name", "FLEET_TOKEN"}, {"valueFrom", {{"secretKeyRef", {{"name", kKeySecret}, {"key", kKeyEntry}}}}}});
-      token += "$(FLEET_TOKEN)";
+      token += kKeyInToken;
     }
     variables.push_back({{"name", "FLEET_TOKEN"}, {"value", token}});
     return variables;

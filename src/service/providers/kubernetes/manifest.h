@@ -6,6 +6,8 @@
 
 namespace fleet::kubernetes {
 
+inline constexpr uint16_t kHookPort = 9359;  // A sidecar's, unless its pod is on the host's network.
+
 // What a pod depends on that only a running Discovery knows.
 struct Surroundings {
   std::string store_id;

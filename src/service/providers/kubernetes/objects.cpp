@@ -1,6 +1,7 @@
 #include "service/providers/kubernetes/objects.h"
 
 #include "base/text.h"
+#include "net/sha256.h"
 #include "service/providers/kubernetes/api_connection.h"
 #include "service/providers/kubernetes/labels.h"
 
@@ -110,6 +111,30 @@ void read_containers(const Json& status, const std::string& game_name, Pod& pod)
   pod.has_lost_agent = game_runs && has_crashed(agent);
 }
 
+void note_running(const Json& status, const std::string& agents_container, Pod& pod) {
+  for (const char* kind : {"containerStatuses", "initContainerStatuses"}) {
+    for (const Json& one : status[kind].items()) {
+      if (one["state"]["running"].is_null()) continue;
+      if (one["name"].text() == agents_container) {
+        pod.agent_runs = true;
+      } else {
+        pod.others_running.push_back(as_words(one["name"]));
+      }
+    }
+  }
+}
+
+// Empty too if it has another $, since the kubelet would not leave that as it is.
+std::string read_token_before_key(const Json& container) {
+  for (const Json& variable : container["env"].items()) {
+    const std::string& value = variable["value"].text();
+    if (variable["name"] != "FLEET_TOKEN" || !value.ends_with(kKeyInToken)) continue;
+    const size_t length = value.size() - kKeyInToken.size();
+    if (value.find('$') == length) return value.substr(0, length);
+  }
+  return "";
+}
+
 bool tolerates(const Json& toleration, const Json& taint) {
   const auto is_any_or_its = [&](const char* key) {
     return toleration[key].text().empty() || toleration[key] == taint[key];
@@ -197,8 +222,19 @@ SeenPod read_pod(const Json& pod) {
   const bool is_over = status["phase"] == "Failed" || status["phase"] == "Succeeded";
   if (is_over) facts.exit_reason = reason_and_message(status);
   read_containers(status, seen.game_container, facts);
+  note_running(status, seen.agents_container(), facts);
+  seen.token_before_key = read_token_before_key(spec["containers"].find("name", seen.agents_container()));
   if (is_over && facts.exit_reason.empty()) facts.exit_reason = "its pod has ended";
   return seen;
+}
+
+std::string SeenPod::agents_container() const {
+  return facts.has_sidecar ? std::string(wire::PodTemplate::kAgentContainer) : game_container;
+}
+
+bool SeenPod::was_made_for_another(std::string_view key) const {
+  if (key.empty() || token_before_key.empty() || facts.role.token_hash.empty()) return false;
+  return net::sha256_hex(cat(token_before_key, key)) != facts.role.token_hash;
 }
 
 // One that tolerates the taint would only be replaced by another on the same machine.

@@ -21,10 +21,12 @@ struct SeenPod {
   Pod facts;
   std::set<uint16_t> host_ports;
   Json tolerations;
-  std::string name_space;
   std::string game_container;
+  std::string token_before_key;  // Empty if its token has no key at its end.
 
+  std::string agents_container() const;
   Pod on(const Machine& machine) const;
+  bool was_made_for_another(std::string_view key) const;  // False if we cannot tell.
 };
 
 Machine read_machine(const Json& node, Time now);

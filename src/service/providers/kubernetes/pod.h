@@ -14,8 +14,9 @@ planner::Place cluster_place();
 // What a cluster shows of a pod of ours. Its words are Kubernetes's.
 struct Pod {
   wire::LaunchId launch;
-  wire::Role role;      // Release 0.1.0 wrote none.
-  std::string store;    // The id of the store that made it. An older Discovery wrote none.
+  wire::Role role;    // Release 0.1.0 wrote none.
+  std::string store;  // The id of the store that made it. An older Discovery wrote none.
+  std::string name_space;
   std::string machine;  // Kubernetes's node, once it has one.
   std::string address;  // For players.
   bool is_cordoned = false;
@@ -28,6 +29,9 @@ struct Pod {
   std::string waiting_reason;  // Why it does not run yet.
   bool lacks_room = false;
   bool is_being_prepared = false;
+  bool has_stale_key = false;               // Its token was made for another key than its namespace has now.
+  bool agent_runs = false;                  // The container that should have the agent does.
+  std::vector<std::string> others_running;  // The names of the other containers that do.
 
   std::string exit_reason;  // Why it will serve no longer.
   std::vector<std::string> last_lines;

@@ -59,7 +59,7 @@ class PodLog : public std::enable_shared_from_this<PodLog> {
     first_answer_.cancel();
     connection_.drop();
     loop_.post([alive = weak_from_this(), problem] {
-      if (const auto self = alive.lock()) self->reading_.end("Kubernetes does not give the game's log: " + problem);
+      if (const auto self = alive.lock()) self->reading_.end("Kubernetes does not give the log: " + problem);
     });
   }
 

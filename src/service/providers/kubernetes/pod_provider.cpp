@@ -68,8 +68,11 @@ class PodProvider final : public ClusterProvider {
   std::shared_ptr<void> read_log(const planner::Replica& replica, const deployments::LogReading& reading) override {
     const ServerId& id = replica.launch.role.server;
     const SeenPod* pod = view_.find(id);
-    if (pod == nullptr || pod->facts.launch != replica.launch.id || !pod->facts.has_sidecar) return nullptr;
-    return read_pod_log(loop_, settings_, path_of(pod->name_space, id), pod->game_container, reading);
+    if (pod == nullptr || pod->facts.launch != replica.launch.id) return nullptr;
+    const bool is_in_agents_container = reading.is_agents || !pod->facts.has_sidecar;
+    if (is_in_agents_container && replica.report.connected()) return nullptr;
+    return read_pod_log(loop_, settings_, path_of(pod->facts.name_space, id),
+                        reading.is_agents ? pod->agents_container() : pod->game_container, reading);
   }
 
   void start(const std::string& app, const planner::Launch& launch, const wire::StartRequest& start_request) override {
@@ -207,7 +210,8 @@ class PodProvider final : public ClusterProvider {
 
   WriteQueue::Write write_for(const std::string& app, const PodAction& action) {
     const bool is_unshown = pods_of(app).find(action.server) == nullptr;
-    const std::string name_space = is_unshown ? settings_.namespace_of(app) : view_.find(action.server)->name_space;
+    const std::string name_space =
+        is_unshown ? settings_.namespace_of(app) : view_.find(action.server)->facts.name_space;
     net::HttpRequest request{.target = path_of(name_space, action.server), .timeout = kWriteTimeout};
     if (action.kind == Action::remove) {
       request.method = "DELETE";
