@@ -12,6 +12,8 @@ const KEY = 'the-key'.padEnd(32, '0');
 const secretsWith = (key) => [{ metadata: { name: 'fleet-pod-key' }, data: { key: btoa(key) } }];
 const RUNNING = { running: {} };
 const ONE_MATCH = { counters: [{ name: 'sessions', capacity: 1 }], health: { check: 'process' } };
+// No kubelet signals our agents, so one that is asked to leave waits out its term timeout.
+const QUICK_TO_LEAVE = { ...ONE_MATCH, stop: { termTimeoutSeconds: 1 } };
 const nodeOf = (name, { metadata, ...spec } = {}) => ({
   metadata: { name, ...metadata },
   spec,
@@ -296,10 +298,10 @@ describe('a pod', { concurrency: 4 }, () => {
   test('whose helper fails after its trial takes its release back', async (t) => {
     const { put, runNext, report, reaches, status } = await startCluster(t);
     const more = { scale: { max: 3 }, rollout: { trialSeconds: 2 } };
-    await put({ ...podFile(), ...more });
+    await put({ ...podFile({ config: QUICK_TO_LEAVE }), ...more });
     await runNext();
     await reaches('complete');
-    await put({ ...withHelper({ config: ONE_MATCH }), ...more, version: '2' });
+    await put({ ...withHelper({ config: QUICK_TO_LEAVE }), ...more, version: '2' });
     for (let failures = 0; failures < 3; failures++) {
       const pod = await runNext();
       await sleep(2500);
@@ -315,7 +317,7 @@ describe('a pod', { concurrency: 4 }, () => {
 
   test('passes no trial before its helper is seen to run, and fails it with that helper', async (t) => {
     const { discovery, put, nextPod, report, startAgent, reaches } = await startCluster(t);
-    await put(withHelper({ config: ONE_MATCH }));
+    await put(withHelper({ config: QUICK_TO_LEAVE }));
     const first = await nextPod();
     // A kubelet reports only once it has started them all.
     const creating = { waiting: { reason: 'ContainerCreating' } };
@@ -348,7 +350,7 @@ describe('a pod', { concurrency: 4 }, () => {
     test(`whose ${agent} never connects says so, and gives its logs`, async (t) => {
       const { api, discovery, put, nextPod, report, status } = await startCluster(t);
       api.serveLog = (response, query) => response.end(`from ${query.get('container')}\n`);
-      await put(podFile({ agent, rollout: { readyTimeoutSeconds: 8 } }));
+      await put(podFile({ agent, rollout: { readyTimeoutSeconds: 10 } }));
       const pod = await nextPod();
       report(pod);
       await until(async () => advice.test((await status()).waitingFor));

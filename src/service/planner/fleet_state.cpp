@@ -13,6 +13,7 @@ using Phase = Observation::Phase;
 void observe(Replica& replica, Observation seen, Time now) {
   seen.since = seen.phase == replica.observed.phase ? replica.observed.since : now;
   if (seen.leaving) seen.leaving_since = std::min(replica.observed.leaving_since, now);
+  if (!seen.silence_advice.empty()) seen.agent_due_since = std::min(replica.observed.agent_due_since, now);
   replica.observed = std::move(seen);
 }
 

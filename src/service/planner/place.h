@@ -99,7 +99,8 @@ struct Observation {
   bool is_being_prepared = false;       // Its machine is fetching or setting up what it needs.
   std::optional<ExitStatus> game_exit;  // Only where its agent cannot see that for itself.
   Time since;                           // When it came into its phase. FleetState keeps this.
-  Time leaving_since = kNever;          // FleetState keeps this too.
+  Time leaving_since = kNever;          // FleetState keeps this too, and the next.
+  Time agent_due_since = kNever;        // When it came to have a silence_advice.
   Time cut_off_at = kNever;             // Its machine's.
   Time lacks_room_since = kNever;
   int64_t machine_load = 0;  // In servers, with this one.

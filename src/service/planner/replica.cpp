@@ -69,11 +69,6 @@ bool Replica::lingers(PlanClock& clock) const {
   return !awaits_redial(clock) && !is_out_of_reach(clock) && clock.has_passed(lingers_from());
 }
 
-const std::string& Replica::why_not_ready() const {
-  if (!observed.waiting_reason.empty()) return observed.waiting_reason;
-  return report.is_known ? report.detail : observed.silence_advice;
-}
-
 ReplicaState Replica::state(PlanClock& clock) const {
   using enum ReplicaState;
   if (launch.withdrawn || observed.leaving || report.leaving) return leaving;

@@ -75,7 +75,6 @@ struct Replica {
   // Its agent has gone, so it has no match, and its provider takes longer than usual to clear it away.
   bool lingers(PlanClock& clock) const;
   Time lingers_from() const { return std::max(observed.leaving_since, report.since) + kUsualRemoval; }
-  const std::string& why_not_ready() const;  // Empty if nobody can say.
   ReplicaState state(PlanClock& clock) const;
   bool awaits(const std::string& build, const auto& downloads) const {
     return observed.phase == Observation::Phase::present && !observed.leaving && downloads.contains(build);

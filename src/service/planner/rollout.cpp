@@ -212,9 +212,10 @@ void Rollout::count_ended(Plan& plan) {
 void Rollout::explain(DeploymentStatus& status) const {
   if (unready_ != nullptr && !unready_->observed.machine.empty()) {
     const Place& place = *unready_->place;
-    // What its provider waits for has a condition of its own.
-    const std::string& detail =
-        unready_->observed.waiting_reason.empty() ? unready_->why_not_ready() : unready_->report.detail;
+    // Every agent takes a moment to dial.
+    const bool is_silent =
+        !unready_->report.is_known && clock_.has_watched(unready_->observed.agent_due_since, Replica::kAnswerTimeout);
+    const std::string& detail = is_silent ? unready_->observed.silence_advice : unready_->report.detail;
     const auto download = place.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
     status.add_condition(download != place.downloads.end()
                              ? cat(place.name, " is ", download->second,

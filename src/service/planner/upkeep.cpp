@@ -20,6 +20,12 @@ std::string failure_of(const Replica& replica, Time now) {
   return "its game called Shutdown(), or was not ready or healthy in time";
 }
 
+// Empty if nobody can say.
+const std::string& why_not_ready(const Replica& replica) {
+  if (!replica.observed.waiting_reason.empty()) return replica.observed.waiting_reason;
+  return replica.report.is_known ? replica.report.detail : replica.observed.silence_advice;
+}
+
 // Nothing while the launch is sound. Otherwise its failure, which is empty if its revision is not to blame.
 std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout, PlanClock& clock) {
   const Observation& observed = replica.observed;
@@ -40,7 +46,7 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   }
   if (replica.is_stuck(timeout, clock)) {
     if (replica.launch.has_started_well() || replica.is_out_of_reach(clock)) return "";
-    const std::string& why = replica.why_not_ready();
+    const std::string& why = why_not_ready(replica);
     return cat("it was not ready within ", timeout.count(), " s", why.empty() ? "" : ": ", why);
   }
   const Millis time_to_show = replica.launch.is_adopted ? 0ms : replica.place->start_timeout;
