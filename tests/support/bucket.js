@@ -16,27 +16,17 @@ export async function startBucket(t) {
     actions: ['Admin'],
   };
   const at = folder(t, { 's3.json': { identities: [identity] } });
-  start(
-    t,
-    `${ROOT}/.deps/seaweedfs/bin/weed`,
-    [
-      'server',
-      `-dir=${at()}`,
-      '-ip=127.0.0.1',
-      '-s3',
-      `-s3.config=${at('s3.json')}`,
-      `-s3.localSocket=${at('s3.sock')}`,
-      `-filer.localSocket=${at('filer.sock')}`,
-      '-master.volumeSizeLimitMB=64',
-      '-volume.max=40',
-      '-volume.preStopSeconds=0',
-      '-volume.minFreeSpace=0',
-    ],
-    { cwd: at() },
-  );
+  // Its parts talk over sockets with fixed names in /tmp, so two at once would share volumes. It gets a /tmp of its own.
+  const inOwnTmp = 'exec 3<"$0" && mount --bind "$PWD" /tmp && cd /tmp && exec /proc/self/fd/3 "$@"';
+  const flags = [
+    ...['-dir=/tmp', '-ip=127.0.0.1', '-s3', '-s3.config=/tmp/s3.json', '-master.volumeSizeLimitMB=64'],
+    ...['-volume.max=40', '-volume.preStopSeconds=0', '-volume.minFreeSpace=0'],
+  ];
+  const weed = `${ROOT}/.deps/seaweedfs/bin/weed`;
+  start(t, 'unshare', ['--mount', 'sh', '-c', inOwnTmp, weed, 'server', ...flags], { cwd: at() });
   const curl = (path, ...more) =>
     run(t, 'curl', [
-      '-sf',
+      ...['-sf', '--max-time', 60],
       '--aws-sigv4',
       'aws:amz:us-east-1:s3',
       '--user',
