@@ -242,29 +242,43 @@ std::array<double, 3> peak_megabytes_for(int64_t gigabytes) {
 }
 
 // As many blobs as fill the default quota. They are empty, and of a generation that no sweep reaches.
-void crowd_files(const Fleet& fleet) {
+void crowd_files(const std::string& port) {
+  connect_to(port);
   const fs::path small = scratch() / "small";
   fs::create_directory(small);
   std::ofstream(small / "file") << "first";
-  shell(R"("$0" --discovery "$1" push "$2")", {program("fleetctl"), "http://127.0.0.1:" + fleet.port(), small});
-  const fs::path space = *fs::directory_iterator(scratch() / (fleet.port() + ".db.files") / "v1/dev");
+  shell(R"("$0" --discovery "$1" push "$2")", {program("fleetctl"), "http://127.0.0.1:" + port, small});
+  const fs::path space = *fs::directory_iterator(scratch() / (port + ".db.files") / "v1/dev");
   for (int blob = 0; blob < 200'000; ++blob) std::ofstream(space / cat("99999999999-", net::sha256_hex(cat(blob))));
 }
 
+}  // namespace
+
+void measure_builds() {
+  StudioBuild build("dist", 1);
+  Site site;
+  site.release({{"folder", build.path()}});
+  measure_shared_disk(site, build);
+  measure_bytes(site, build);
+  measure_release(site, build);
+}
+
 // The worst of the p99s that a push lasts for, beside the worst of as many in quiet. The pusher stands for another
-// machine, and so runs only when nothing else would.
+// machine, and so runs only when nothing else would. A push to a second Discovery shows what this machine adds.
 void measure_allocations_in_a_push() {
   Fleet fleet(1000);
-  crowd_files(fleet);
-  Operator studio(fleet.port());
-  const auto count_builds = [&] { return studio.call("GET", "/v1/files/builds")["builds"].items().size(); };
+  const std::string other_port = free_port();
+  const Child other(discovery_command(other_port));
+  for (const std::string& port : {fleet.port(), other_port}) crowd_files(port);
   int windows = 0;
-  const auto in_a_push = [&] {
+  const auto in_a_push_to = [&](const std::string& port) {
+    Operator studio(port);
+    const auto count_builds = [&] { return studio.call("GET", "/v1/files/builds")["builds"].items().size(); };
     const size_t before = count_builds();
     const StudioBuild build(cat("pushed-", before), 1);
     sync();
-    const std::string url = "http://127.0.0.1:" + fleet.port();
-    const Child push({"chrt", "--idle", "0", program("fleetctl"), "--discovery", url, "push", build.path()});
+    const Child push(
+        {"chrt", "--idle", "0", program("fleetctl"), "--discovery", "http://127.0.0.1:" + port, "push", build.path()});
     double worst = 0;
     for (windows = 0; count_builds() == before; ++windows) worst = std::max(worst, fleet.allocations_p99());
     return worst;
@@ -276,24 +290,12 @@ void measure_allocations_in_a_push() {
     for (int window = 0; window < windows; ++window) worst = std::max(worst, fleet.allocations_p99());
     return worst;
   };
-  const auto [pushing, quiet] = median_round(3, in_a_push, in_quiet);
+  const auto [pushing, quiet] = median_round(3, [&] { return in_a_push_to(fleet.port()); }, in_quiet);
   report({"An allocation's p99 during a push", "ms", pushing, quiet, "in quiet", {Target::Kind::ratio_at_most, 3}});
+  const auto [beside, quiet_again] = median_round(3, [&] { return in_a_push_to(other_port); }, in_quiet);
+  report({"The same while the push goes to another Discovery", "ms", beside, quiet_again, "in quiet"});
   fleet.check_promises();
-  fs::remove_all(scratch() / (fleet.port() + ".db.files"));
-}
-
-}  // namespace
-
-void measure_builds() {
-  {
-    StudioBuild build("dist", 1);
-    Site site;
-    site.release({{"folder", build.path()}});
-    measure_shared_disk(site, build);
-    measure_bytes(site, build);
-    measure_release(site, build);
-  }
-  measure_allocations_in_a_push();
+  for (const std::string& port : {fleet.port(), other_port}) fs::remove_all(scratch() / (port + ".db.files"));
 }
 
 void measure_large_builds() {

@@ -22,10 +22,11 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
                         "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
-  line.arguments("PART", parts,
-                 "sidecar, grpc, wrapping, node, builds, large-builds, silence, discovery, history, public, readers, "
-                 "tls, churn, turns, queues, "
-                 "waiting, store, cluster or cores; default: all");
+  line.arguments(
+      "PART", parts,
+      "sidecar, grpc, wrapping, node, builds, push, large-builds, silence, discovery, history, public, readers, "
+      "tls, churn, turns, queues, "
+      "waiting, store, cluster or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
   if (!parts.empty() && parts.front() == "agents") {
     bench::play_agents({parts.begin() + 1, parts.end()});
@@ -40,6 +41,7 @@ int main(int argc, char** argv) {
   if (wanted("wrapping")) bench::measure_wrapping();
   if (wanted("node")) bench::measure_node();  // Before 10,000 agents have made our own fork slow.
   if (wanted("builds")) bench::measure_builds();
+  if (wanted("push")) bench::measure_allocations_in_a_push();
   if (wanted("large-builds")) bench::measure_large_builds();
   if (wanted("silence")) bench::measure_silent_machine();
   if (wanted("discovery")) bench::measure_discovery();

@@ -123,6 +123,7 @@ void measure_discovery();
 void measure_history();
 void measure_node();
 void measure_builds();
+void measure_allocations_in_a_push();
 void measure_large_builds();  // It needs 45 GB of disk.
 void measure_silent_machine();
 void measure_public();

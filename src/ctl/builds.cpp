@@ -2,6 +2,8 @@
 
 #include "ctl/builds.h"
 
+#include <atomic>
+
 #include "ctl/progress_bar.h"
 #include "ctl/push/push.h"
 #include "ctl/request.h"
@@ -42,10 +44,10 @@ struct ListBuilds {
 
 }  // namespace
 
-Result<LocalFolder> read_folder(const std::string& path) {
+Result<LocalFolder> read_folder(const std::string& path, const std::string& left_out) {
   auto folder = [&] {
     ProgressBar bar("reading");
-    return LocalFolder::read(path, std::bind_front(&ProgressBar::show, &bar));
+    return LocalFolder::read(path, left_out, std::bind_front(&ProgressBar::show, &bar));
   }();
   if (folder) print_warnings({{"warnings", folder->warnings}});
   return folder;
@@ -54,7 +56,10 @@ Result<LocalFolder> read_folder(const std::string& path) {
 Result<int64_t> push_folder(const Client& client, LocalFolder& folder) {
   const Target& target = client.target();
   chunks::FilesClient::Settings settings{target.url, target.token, target.ca_file, "fleetctl"};
-  settings.tries_again = [](const Error& error) { tell(error.message + "; trying again for a minute"); };
+  std::atomic<Time> told_at;  // Several requests fail at once.
+  settings.tries_again = [&](const Error& error) {
+    if (told_at.exchange(io::now()) + 5s < io::now()) tell(error.message + "; trying again for a minute");
+  };
   Result<int64_t> sent = [&] {
     ProgressBar bar("pushing");
     return push(settings, folder, std::bind_front(&ProgressBar::show, &bar));

@@ -1,5 +1,6 @@
 // fleetctl deploy, and the other commands that change or show a deployment.
 
+#include <unistd.h>
 #include <filesystem>
 
 #include "ctl/builds.h"
@@ -136,7 +137,8 @@ void tell_progress(std::string_view words) {
   const std::string_view figures = text_between(words, "downloading, ", " MB");
   const auto done = parse_integer(figures.substr(0, figures.find(' ')));
   const auto total = parse_integer(text_between(figures, " of ", " "));
-  if (done && total) return tell_in_place(cat(bar_of(*done, *total), " ", words.substr(words.find("; ") + 2)));
+  if (done && total > 0 && isatty(STDERR_FILENO) != 0)
+    return tell_in_place(cat(bar_of(*done, *total), " ", words.substr(words.find("; ") + 2)));
   tell(words);
 }
 
@@ -182,6 +184,19 @@ Result<Json> read_deployment_file(const std::string& name) {
   return file;
 }
 
+// One of that name in another place or case is left to the node, which runs it or says where it is.
+Result<> check_has_program(const chunks::Manifest& manifest, const Json& command) {
+  const std::string program = command.items().empty() ? "" : command.items().front().text();
+  const auto name_in = [](std::string_view path) { return lower(path.substr(path.rfind('/') + 1)); };
+  const auto is_it = [&, name = name_in(program)](const chunks::Entry& entry) { return name_in(entry.path) == name; };
+  const auto may_lead_out = [](const chunks::Entry& entry) { return entry.target.starts_with('/'); };
+  if (!program.starts_with("./") || std::ranges::any_of(manifest.entries, may_lead_out) ||
+      std::ranges::any_of(manifest.entries, is_it))
+    return {};
+  return Error{printable(
+      cat("it has no ", program, program.find(' ') == std::string::npos ? "" : "; give command each word as an item"))};
+}
+
 struct Deploy {
   std::string file_name;
   bool wait = false;
@@ -208,8 +223,14 @@ struct Deploy {
     };
     if (const auto tried = put(client, with_id(std::string(64, '0')), true); !tried) return tried;
 
-    auto folder = read_folder(beside(file_name, build["folder"].text()));
-    if (!folder) return Error{"build.folder: " + folder.error().message};
+    // This file is no part of the game: it may hold secrets, and a change of its scale must make no revision.
+    const std::string& path = build["folder"].text();
+    auto folder = read_folder(beside(file_name, path), file_name == "-" ? "" : file_name);
+    const Result<> usable = folder ? check_has_program(folder->manifest, file["command"]) : folder.error();
+    if (!usable) {
+      return Error{cat("build.folder: ", usable.error().message,
+                       path.find('\\') == std::string::npos ? "" : "; write / for \\")};
+    }
     if (const auto sent = dry_run ? Result<int64_t>(0) : push_folder(client, *folder); !sent) return sent.error();
     return with_id(folder->manifest.id());
   }

@@ -281,11 +281,8 @@ Result<AgentCommand> prepare_agent(const LaunchContext& context) {
   const wire::ServerTemplate& server_template = launch.server_template;
   if (Result<> found = check_command_is_in(context.build, server_template); !found) return found.error();
   if (server_template.build.kind() == wire::Build::Kind::image) {
-    const auto start = start_of_image(context.fetched, launch.copy(), launch.data);
+    const auto start = start_of_image(context.fetched, launch.copy(), launch.data, server_template.command);
     if (!start) return start.error();
-    if (start->command.empty() && server_template.command.empty()) {
-      return Error{"the image starts no game, so the deployment needs a command"};
-    }
     launch.image_start = *start;
   }
   const auto variables = launch.variables();

@@ -23,6 +23,7 @@
 #include "base/text.h"
 #include "io/fd.h"
 #include "io/process.h"
+#include "io/program_file.h"
 #include "io/thread.h"
 
 namespace fleet::process {
@@ -34,25 +35,22 @@ using Path = std::filesystem::path;
 
 // What is really wrong when `program` fails to start with that errno, where its text would mislead. Otherwise empty.
 std::string explain_start_failure(const Command& command, const std::string& program, int number) {
+  const std::string head =
+      io::head_of(io::Fd(open((Path(command.folder) / program).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
+  const std::string_view flaw = io::flaw_of_program(head);
   if (number == EACCES && getuid() != geteuid()) {
+    if (!head.empty() && !flaw.empty()) return std::string(flaw);  // Which is why the node gave it no execute bit.
     return cat("Permission denied to user ", geteuid(), ", whom this server runs as");
   }
   if (number != ENOENT && number != ENOEXEC) return "";
   if (!command.folder.empty() && access(command.folder.c_str(), F_OK) != 0) return "that folder does not exist";
-
-  const io::Fd file(open((Path(command.folder) / program).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file) return "";
-  std::string head(256, '\0');
-  head.resize(std::max<ssize_t>(read(file.get(), head.data(), head.size()), 0));
-  const std::string_view line = std::string_view(head).substr(0, head.find('\n'));
-
-  if (line.starts_with("\177ELF")) {
+  if (head.empty() && number == ENOENT) return "";
+  if (!flaw.empty()) return std::string(flaw);
+  if (head.starts_with("\177ELF")) {
     return number == ENOENT ? "its loader is missing: it needs another C library, or 32-bit support"
                             : "it was built for another processor";
   }
-  if (line.starts_with("\xEF\xBB\xBF#!")) return "a byte order mark stands before its #! line; save it without one";
-  if (!line.starts_with("#!")) return "it is neither a Linux program nor a script that begins with #!";
-  if (line.ends_with('\r')) return "its first line ends in CR LF; save it with Unix line endings";
+  const std::string_view line = std::string_view(head).substr(0, head.find('\n'));
   return cat("its interpreter ", split(trim(line.substr(2)), ' ').front(), " cannot be run");
 }
 

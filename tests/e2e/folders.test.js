@@ -89,9 +89,19 @@ test('an id that `fleetctl push` has printed is a build, and any other is refuse
   const id = (await discovery.ctl('push', gameFolder(t)())).out.trim();
   assert.equal((await deploy({ build: { id }, command: ['./run'] }, '--wait')).status, 0);
 
+  assert.match((await deploy({ build: { id: 'a'.repeat(64) } }, '--dry-run')).err, /has not been pushed yet/);
   const refused = await deploy({ version: '2', build: { id: 'a'.repeat(64) } });
   assert.match(refused.err, /build.id has not been pushed/);
   await has('1 ready');
+});
+
+test("a deployment's file that lies in its own folder is no part of the build", async (t) => {
+  const discovery = await startDiscovery(t);
+  const dist = gameFolder(t);
+  const deploy = (max) =>
+    discovery.ctl('deploy', dist.write('arena.json', deploymentFile({ build: { folder: '.' }, scale: { max } })));
+  await deploy(2);
+  assert.match((await deploy(3)).out, /is updated, at revision 1/);
 });
 
 test('a mistake is named before anything is pushed', async (t) => {
@@ -104,6 +114,8 @@ test('a mistake is named before anything is pushed', async (t) => {
     [{ build: { folder: gameFolder(t)(), url: 'https://example.com/a.zip' } }, /just one of/],
     [{ build: { folder: folder(t)('dsit') } }, /build.folder: .*dsit.*No such file/],
     [{ build: { folder: folder(t)() } }, /is empty/],
+    [{ build: { folder: '.\\dist' } }, /write \/ for \\/],
+    [{ build: { folder: gameFolder(t)() }, command: ['./run {port}'] }, /has no .\/run {port}; give command each word/],
     [{ build: { folder: withLink() } }, /content\/libgame.so is a link to something outside the folder/],
   ]) {
     const done = await deploy(more);
@@ -125,6 +137,12 @@ test("a build's command", async (t) => {
       const [server] = await has(`${index} ready`);
       await until(async () => /version inside/.test(await logOf(discovery, server)));
     }
+  });
+
+  await t.test("that is Git LFS's pointer, and not the program, is called what it is", async () => {
+    const build = { folder: folder(t, { run: 'version https://git-lfs.github.com/spec/v1\n' })() };
+    const done = await deploy({ version: '2', build, command: ['./run'] }, '--wait');
+    assert.match(done.err, /it is neither a Linux program nor a script/);
   });
 
   await t.test('that is elsewhere, or in another case, is pointed to', async () => {

@@ -194,6 +194,14 @@ test('an image', async (t) => {
         await registry.push('idle:1', { layers: [base], config: {} }),
         /the image starts no game, so the deployment needs a command/,
       ],
+      [
+        await registry.push('mac:1', { layers: [base], config, architecture: 'arm64' }),
+        /it is for linux\/arm64: build it with --platform linux\/amd64/,
+      ],
+      [
+        await registry.push('crlf:1', { files: { start: '#!/bin/sh\r\n' }, config: { Cmd: ['./start'] } }),
+        /the image's .\/start: its first line ends in CR LF/,
+      ],
       ['docker://good:1', /build.image must be a name such as/],
     ]) {
       assert.match((await release(image, { version: '2' })).err, cause);
@@ -205,7 +213,10 @@ test('an image', async (t) => {
   await t.test('needs the password of its registry', async (t) => {
     const { '.docker/config.json': login, ...home } = registry.home;
     const { release } = await fleetWith(t, { home });
-    assert.match((await release(`${registry.address}/good:1`)).err, /authentication required/);
+    assert.match(
+      (await release(`${registry.address}/good:1`)).err,
+      /authentication required; check the name, and run skopeo login/,
+    );
   });
 
   await t.test('is not sent to a node that lacks the tools, which says what to install', async (t) => {

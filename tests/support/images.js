@@ -16,7 +16,7 @@ async function tar(t, from, to) {
 export async function imageArchive(t, images) {
   const at = folder(t);
   const manifest = [];
-  for (const [name, { files, layers = [files], config }] of Object.entries(images)) {
+  for (const [name, { files, layers = [files], config, architecture = 'amd64' }] of Object.entries(images)) {
     const ids = [];
     for (const contents of layers) {
       const root = folder(t);
@@ -31,7 +31,7 @@ export async function imageArchive(t, images) {
       at.write(`archive/${ids.at(-1)}/layer.tar`, layer);
     }
     at.write(`archive/${manifest.length}.json`, {
-      architecture: 'amd64',
+      architecture,
       os: 'linux',
       config,
       rootfs: { type: 'layers', diff_ids: ids.map((id) => `sha256:${id}`) },

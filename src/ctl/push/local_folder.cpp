@@ -42,6 +42,7 @@ Result<> LocalFolder::list_into(const std::string& prefix, Found& found) const {
   if (!entries) return entries.error();
   for (const io::Entry& one : *entries) {
     Entry entry{.path = prefix + one.name};
+    if (entry.path == left_out_) continue;
     const auto refuse = [&](std::string_view why) { return Error{printable(cat(path_, "/", entry.path, " ", why))}; };
     if (entry.path.size() > Manifest::kMaxPathBytes || std::ranges::count(prefix, '/') >= Manifest::kMaxDepth) {
       return refuse(cat("has a path of over ", Manifest::kMaxPathBytes, " bytes or ", Manifest::kMaxDepth, " folders"));
@@ -99,9 +100,11 @@ Result<> LocalFolder::cut_file(Entry& entry, int64_t size, const std::function<v
   return {};
 }
 
-Result<LocalFolder> LocalFolder::read(const std::string& path, const OnProgress& on_progress) {
+Result<LocalFolder> LocalFolder::read(const std::string& path, const std::string& left_out,
+                                      const OnProgress& on_progress) {
   LocalFolder folder;
   folder.path_ = path;
+  if (std::error_code ignored; !left_out.empty()) folder.left_out_ = fs::relative(left_out, path, ignored);
   auto found = folder.list();
   if (!found) return found.error();
   if (found->empty()) return Error{printable(path) + " is empty"};
@@ -117,7 +120,8 @@ Result<LocalFolder> LocalFolder::read(const std::string& path, const OnProgress&
     if (Result<> cut = entry.has_content() ? folder.cut_file(entry, stamp.size, count) : Result<>(); !cut)
       return cut.error();
     if (entry.target.starts_with('/') && folder.warnings.size() < kMaxWarnings) {
-      folder.warnings.push_back(cat(entry.path, " is a link to ", entry.target, ", which each node must have"));
+      folder.warnings.push_back(cat(entry.path, " is a link to ", entry.target,
+                                    ", which each node must have. If that is in this folder, make the link relative"));
     }
     folder.manifest.entries.push_back(std::move(entry));
     folder.stamps_.push_back(stamp);

@@ -11,8 +11,8 @@ class LocalFolder {
  public:
   using OnProgress = std::function<void(int64_t bytes, int64_t total)>;
 
-  // Cuts and hashes every file.
-  static Result<LocalFolder> read(const std::string& path, const OnProgress& on_progress);
+  // Cuts and hashes every file, but for the one at `left_out`, if that is in it.
+  static Result<LocalFolder> read(const std::string& path, const std::string& left_out, const OnProgress& on_progress);
 
   Result<std::string> read_again(const chunks::Entry& entry, int64_t offset, const chunks::Chunk& chunk) const;
   // A build that is still being written would be pushed as a mix of two.
@@ -37,6 +37,7 @@ class LocalFolder {
   Error changed(const std::string& name) const;
 
   std::string path_;
+  std::string left_out_;       // Relative to that.
   std::vector<Stamp> stamps_;  // One for each entry.
 };
 

@@ -134,7 +134,8 @@ wire::ByName<std::string> Builds::describe_fetches() const {
     const int64_t total = progress.total;
     words[hash] = progress.unpacking ? "unpacking"
                                      : cat("downloading, ", progress.bytes / 1'000'000,
-                                           total > 0 ? cat(" of ", total / 1'000'000) : "", " MB");
+                                           total > 0 ? cat(" of ", total / 1'000'000) : "", " MB",
+                                           progress.is_trying_again ? " from a source that is failing" : "");
   }
   return words;
 }

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <ranges>
 
+#include "base/codec.h"
 #include "base/text.h"
 #include "io/folder.h"
+#include "io/program_file.h"
 #include "net/sha256.h"
 #include "node/builds/progress.h"
 #include "node/builds/skopeo.h"
@@ -39,7 +41,23 @@ void ImageTools::find_digest(const std::string& image, const Found& found) {
   });
 }
 
-Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data) {
+namespace {
+
+// bubblewrap would say of each of these that there is no such file.
+Result<> check_program(const io::Folder& files, const std::string& folder, const std::string& program) {
+  if (program.find('/') == std::string::npos || program.find('{') != std::string::npos) return {};
+  const io::Fd file =
+      files.open_as_root(program.starts_with('/') ? program : cat(folder, "/", program), O_RDONLY | O_NONBLOCK);
+  if (!file)
+    return Error{printable(cat("the image has no ", program, program.starts_with('/') ? "" : " in " + folder))};
+  const std::string_view flaw = io::flaw_of_program(io::head_of(file));
+  return flaw.empty() ? Result<>() : Error{printable(cat("cannot start the image's ", program, ": ", flaw))};
+}
+
+}  // namespace
+
+Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data,
+                                  const std::vector<std::string>& command) {
   constexpr int64_t kNobody = 65'534;
   const auto text = io::read_file(fetched + kRuntimeConfigName);
   const auto config = text ? Json::parse_envelope(*text) : text.error();
@@ -67,8 +85,12 @@ Result<ImageStart> start_of_image(const std::string& fetched, const std::string&
       start.env[entry.text().substr(0, equals)] = entry.text().substr(equals + 1);
     }
   }
-  for (const Json& word : process["args"].items()) start.command.push_back(word.text());
-  if (start.command == std::vector<std::string>{"sh"}) start.command.clear();  // What umoci gives one that has none.
+  start.command = command.empty() ? decode<std::vector<std::string>>(process["args"]) : command;
+  // A shell is what umoci gives one that has no command.
+  if (command.empty() && (start.command.empty() || start.command == std::vector<std::string>{"sh"})) {
+    return Error{"the image starts no game, so the deployment needs a command"};
+  }
+  if (Result<> usable = check_program(*files, folder, start.command.front()); !usable) return usable.error();
   return start;
 }
 

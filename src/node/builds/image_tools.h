@@ -34,7 +34,7 @@ class ImageTools {
 // How the game of an image is started.
 struct ImageStart {
   std::vector<std::string> sandbox;
-  std::vector<std::string> command;  // These two are the image's own.
+  std::vector<std::string> command;  // The image's own, unless the deployment has one.
   wire::ByName<std::string> env;
 
   // Adds the agent's --sandbox to a deployment's variables, since a command line is open to neighbours.
@@ -42,6 +42,7 @@ struct ImageStart {
 };
 
 // `fetched` is the image's folder, `root` the server's copy of its files, and `data` the one other folder that it sees.
-Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data);
+Result<ImageStart> start_of_image(const std::string& fetched, const std::string& root, const std::string& data,
+                                  const std::vector<std::string>& command);
 
 }  // namespace fleet::node

@@ -27,6 +27,7 @@ struct Progress {
   std::atomic<int64_t> total;         // 0 while it is unknown.
   std::atomic<int64_t> needed_bytes;  // Of disk. fleet-fetch waits until the node has made room, and set this to 0.
   std::atomic<bool> unpacking;
+  std::atomic<bool> is_trying_again;
 };
 
 struct Unmap {

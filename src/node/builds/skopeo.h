@@ -15,6 +15,10 @@ inline Result<std::string> skopeo(std::vector<std::string> arguments, Millis tim
   if (mark == std::string::npos) return output;
   std::string cause = output.error().message.substr(mark + kMark.size());
   std::erase_if(cause, [](char letter) { return letter == '"' || letter == '\\'; });
+  if (cause.starts_with("Error parsing image name")) cause.erase(0, cause.find(": ") + 2);  // Whatever has failed.
+  const auto says = [&](std::string_view words) { return cause.find(words) != std::string::npos; };
+  if (says("unauthorized") || says("denied")) cause += "; check the name, and run skopeo login on the node";
+  if (says("x509:")) cause += "; put the registry's CA in /etc/containers/certs.d/HOST/ca.crt on the node";
   return Error{cause};
 }
 

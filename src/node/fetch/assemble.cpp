@@ -219,10 +219,13 @@ class Assembler {
 
 Result<> assemble(const wire::Build& build, const FileSource& source, const std::string& draft, Progress& progress) {
   Pacer pacer(progress);
-  const FilesClient::Settings settings{source.url, source.token, source.ca_file, "fleet-fetch", [&](int64_t bytes) {
-                                         progress.bytes += bytes;
-                                         pacer.pay_for(bytes);
-                                       }};
+  FilesClient::Settings settings{source.url, source.token, source.ca_file, "fleet-fetch"};
+  settings.moved = [&](int64_t bytes) {
+    progress.is_trying_again = false;
+    progress.bytes += bytes;
+    pacer.pay_for(bytes);
+  };
+  settings.tries_again = [&](const Error&) { progress.is_trying_again = true; };
   FilesClient client(settings);
   const auto stored = client.call("GET", "builds/" + build.sha256);
   if (!stored && stored.error().code == "not_found") return Error{"Discovery does not have it; push it again"};

@@ -2,6 +2,7 @@
 // files, so that the next pull fetches only those that have changed.
 
 #include <fcntl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "io/folder.h"
@@ -53,6 +54,19 @@ int64_t bytes_in_layout() {
 bool keep_room(Progress& progress) {
   await_room(".", kMarginBytes, progress);
   return true;
+}
+
+// A build on a Mac leaves one for arm64, whose programs a shell would try to read as scripts.
+Result<> check_platform(const wire::Build& build) {
+  utsname machine{};
+  uname(&machine);
+  const std::string ours = machine.machine == std::string_view("x86_64") ? "amd64" : "arm64";
+  const auto text = skopeo({"inspect", "--config", source_of(build)}, kLongestStall, nullptr);
+  const auto config = text ? Json::parse_envelope(*text) : text.error();
+  if (!config) return config.error();
+  const std::string theirs = cat((*config)["os"].text(), "/", (*config)["architecture"].text());
+  if (theirs == "linux/" + ours || (theirs == "linux/386" && ours == "amd64")) return {};
+  return Error{printable(cat("it is for ", theirs, ": build it with --platform linux/", ours, ", which this node is"))};
 }
 
 Result<> download_layers(const wire::Build& build, Progress& progress) {
@@ -157,6 +171,7 @@ Result<> unpack_layers(Progress& progress) {
 
 Result<> pull_image(const wire::Build& build, const std::string& draft, Progress& progress) {
   if (chdir(draft.c_str()) != 0) return io::system_error("cannot enter ", draft);
+  if (Result<> suitable = check_platform(build); !suitable) return suitable;
   mkdir(kLayout, S_IRWXU);
   link_known_layers(draft);
   if (Result<> downloaded = download_layers(build, progress); !downloaded) return downloaded;

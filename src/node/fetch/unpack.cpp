@@ -56,10 +56,8 @@ bool is_named_as_archive(std::string_view name) {
 
 Result<> make_executable_if_program(const std::string& path) {
   const io::Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
-  std::array<char, io::kProgramMarkBytes> head{};
-  const ssize_t count = file ? read(file.get(), head.data(), head.size()) : -1;
-  if (count < 0) return io::system_error("cannot read it back");
-  if (!io::begins_like_program(std::string_view(head.data(), count)) || fchmod(file.get(), 0755) == 0) return {};
+  if (!file) return io::system_error("cannot read it back");
+  if (!io::begins_like_program(io::head_of(file)) || fchmod(file.get(), 0755) == 0) return {};
   return io::system_error("cannot make it executable");
 }
 

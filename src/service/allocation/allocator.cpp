@@ -88,7 +88,9 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
                        filters = std::move(filters)](const PendingCall& call) -> Result<Candidate> {
     const ServerIndex& fleet = context_.fleets[call.key.app];
     const Server* server = fleet.pick(request.claims, filters, call.refused, worth_taking_for(call));
-    if (server == nullptr) return Error{explain_shortage(fleet, request.claims, filters), "no_capacity"};
+    if (server == nullptr) {
+      return Error{explain_shortage(fleet, request.claims, filters, demand_.offers(call.key.app)), "no_capacity"};
+    }
     if (filters.version.empty()) {
       server = context_.canaries.steer(call.key.app, server, [&](const ServerIndex::Test& test) {
         return fleet.pick(request.claims, filters, call.refused, test);

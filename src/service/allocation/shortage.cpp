@@ -47,10 +47,17 @@ std::string explain_filters(const ServerIndex& index, const matchmaker::Filters&
 
 }  // namespace
 
-std::string explain_shortage(const ServerIndex& index, const wire::Claims& claims, const matchmaker::Filters& filters) {
+std::string explain_shortage(const ServerIndex& index, const wire::Claims& claims, const matchmaker::Filters& filters,
+                             const std::vector<matchmaker::Offer>& offers) {
   if (index.servers().empty()) return "no server has joined this app's fleet";
   const auto is_admitted = [&](const Server& one) { return passes(one, filters); };
-  if (!any_server(index, is_admitted)) return explain_filters(index, filters);
+  const auto is_kept = [&](const matchmaker::Offer& offer) {
+    return offer.needs_version && filters.admit(offer.version, offer.meta, true);
+  };
+  if (!any_server(index, is_admitted)) {
+    if (std::ranges::none_of(offers, is_kept)) return explain_filters(index, filters);
+    return "that version is kept, and has no server now: one is started for a call that waits for it";
+  }
 
   for (const auto& claim : claims) {
     const std::string& name = claim.first;

@@ -235,6 +235,11 @@ void put_deployment(const ApiCall& call) {
     }
     is_dry_run = is_dry_run || value == "true";
   }
+  const wire::Build& build = file->server_template.build;
+  if (is_dry_run && build.kind() == wire::Build::Kind::folder &&
+      !call.discovery.files.catalog.builds(call.app).contains(build.sha256)) {
+    call.warn("the build has not been pushed yet");
+  }
   pin_image(call, *file, [call, is_dry_run](const Result<planner::DeploymentFile>& pinned) {
     if (!pinned) return call.answer(pinned.error());
     if (is_dry_run) return answer_edit(call)(call.control.deployments.try_out(call.app, *pinned));
