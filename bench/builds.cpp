@@ -112,15 +112,16 @@ class PeakMemory {
 class Site {
  public:
   Site() {
-    fleet.await("/v1/apps/dev/nodes", [](const Json& answer) { return !answer["nodes"].items().empty(); });
+    fleet().await("/v1/apps/dev/nodes", [](const Json& answer) { return !answer["nodes"].items().empty(); });
   }
   Site(const Site&) = delete;
   ~Site() {
-    fleet.call("DELETE", kDeploymentPath);
-    fleet.await("/v1/apps/dev/deployments", [](const Json& answer) { return answer["deployments"].items().empty(); });
+    fleet().call("DELETE", kDeploymentPath);
+    fleet().await("/v1/apps/dev/deployments", [](const Json& answer) { return answer["deployments"].items().empty(); });
     fs::remove_all(scratch() / (port + ".db.files"));
   }
 
+  Operator fleet() const { return Operator(port); }  // A kept connection would not outlast a large push.
   Words fleetctl(const Words& words) const { return joined({program("fleetctl"), "--discovery", url}, words); }
 
   // From the command to a ready server.
@@ -137,13 +138,14 @@ class Site {
     shell(R"("$0" "$@")", fleetctl({"deploy", state_dir + ".json"}));
     const auto is_up = [&](const Json& one) { return one["version"] == version && one["ready"].integer() > 0; };
     // Seldom, since this is counted among the bytes on loopback.
-    while (!std::ranges::any_of(fleet.call("GET", kDeploymentPath)["servers"].items(), is_up)) {
+    for (Operator studio = fleet();
+         !std::ranges::any_of(studio.call("GET", kDeploymentPath)["servers"].items(), is_up);) {
       std::this_thread::sleep_for(100ms);
     }
   }
 
   void settle() {
-    fleet.await(kDeploymentPath, [](const Json& deployment) { return deployment["state"] == "complete"; });
+    fleet().await(kDeploymentPath, [](const Json& deployment) { return deployment["state"] == "complete"; });
     sync();
   }
 
@@ -151,7 +153,6 @@ class Site {
   const std::string url = "http://127.0.0.1:" + port;
   const std::string state_dir = scratch() / ("node-" + port);
   const Child discovery{discovery_command(port)};
-  Operator fleet{port};
   const Child node{{program("fleet-node"), "--discovery", url, "--state-dir", state_dir, "--ports", "30000-30999"}};
 
  private:
@@ -159,8 +160,8 @@ class Site {
 };
 
 void measure_shared_disk(Site& site, const StudioBuild& build) {
-  site.fleet.keep(64);
-  site.fleet.await_ready(64);
+  site.fleet().keep(64);
+  site.fleet().await_ready(64);
   const double taken = std::stod(shell(R"(du -sB1 "$0")", {site.state_dir}));
   report({"A root node's disk with 64 servers of it",
           "GB",
@@ -168,7 +169,7 @@ void measure_shared_disk(Site& site, const StudioBuild& build) {
           build.bytes() / kGigabyte,
           "the build",
           {Target::Kind::at_most, 1.2}});
-  site.fleet.keep(0);
+  site.fleet().keep(0);
 }
 
 void measure_bytes(Site& site, StudioBuild& build) {

@@ -137,8 +137,9 @@ void tell_progress(std::string_view words) {
   const std::string_view figures = text_between(words, "downloading, ", " MB");
   const auto done = parse_integer(figures.substr(0, figures.find(' ')));
   const auto total = parse_integer(text_between(figures, " of ", " "));
-  if (done && total > 0 && isatty(STDERR_FILENO) != 0)
+  if (done && total > 0 && isatty(STDERR_FILENO) != 0) {
     return tell_in_place(cat(bar_of(*done, *total), " ", words.substr(words.find("; ") + 2)));
+  }
   tell(words);
 }
 
@@ -191,8 +192,9 @@ Result<> check_has_program(const chunks::Manifest& manifest, const Json& command
   const auto is_it = [&, name = name_in(program)](const chunks::Entry& entry) { return name_in(entry.path) == name; };
   const auto may_lead_out = [](const chunks::Entry& entry) { return entry.target.starts_with('/'); };
   if (!program.starts_with("./") || std::ranges::any_of(manifest.entries, may_lead_out) ||
-      std::ranges::any_of(manifest.entries, is_it))
+      std::ranges::any_of(manifest.entries, is_it)) {
     return {};
+  }
   return Error{printable(
       cat("it has no ", program, program.find(' ') == std::string::npos ? "" : "; give command each word as an item"))};
 }

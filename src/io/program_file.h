@@ -24,8 +24,9 @@ constexpr std::string_view flaw_of_program(std::string_view head) {
   const std::string_view line = head.substr(0, head.find('\n'));
   if (!begins_like_program(head)) return "it is neither a Linux program nor a script that begins with #!";
   if (line.starts_with("\xEF")) return "a byte order mark stands before its #! line; save it without one";
-  if (line.starts_with("#!") && line.ends_with('\r'))
+  if (line.starts_with("#!") && line.ends_with('\r')) {
     return "its first line ends in CR LF; save it with Unix line endings";
+  }
   return "";
 }
 

@@ -196,8 +196,9 @@ wire::NodeStatus Node::status() {
   wire::NodeStatus now{.downloads = builds_.describe_fetches(),
                        .slow_downloads = builds_.slow_fetches(),
                        .isolation = settings_.isolation};
-  if (const std::string& why = image_tools_.why_unusable(); !why.empty())
+  if (const std::string& why = image_tools_.why_unusable(); !why.empty()) {
     now.cannot_run[wire::Build::Kind::image] = why;
+  }
   if (const Result<> usable = check_own_files(); !usable) {
     now.unavailable = usable.error().message;
   } else if (!ankor_.event_storage_problem().empty()) {

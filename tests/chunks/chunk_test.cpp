@@ -104,8 +104,9 @@ TEST(Manifest, NoEntryLandsOutsideItsBuildOrBehindALink) {
                                                    {{Kind::link, "a", "/etc"}, {Kind::file, "a/x"}},
                                                    {{Kind::link, "a", "/etc/x"}, {Kind::file, "a"}},
                                                    {{Kind::file, std::string("a\0b", 3)}}};
-  for (const std::vector<Entry>& entries : refused)
+  for (const std::vector<Entry>& entries : refused) {
     EXPECT_FALSE(read_manifest(encode({entries}))) << entries.back().path;
+  }
 }
 
 }  // namespace

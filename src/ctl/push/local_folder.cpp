@@ -47,8 +47,9 @@ Result<> LocalFolder::list_into(const std::string& prefix, Found& found) const {
     if (entry.path.size() > Manifest::kMaxPathBytes || std::ranges::count(prefix, '/') >= Manifest::kMaxDepth) {
       return refuse(cat("has a path of over ", Manifest::kMaxPathBytes, " bytes or ", Manifest::kMaxDepth, " folders"));
     }
-    if (std::ssize(found) == wire::kMaxBuildEntries)
+    if (std::ssize(found) == wire::kMaxBuildEntries) {
       return refuse(cat("is past the ", found.size(), " entries of a build"));
+    }
     Stamp stamp;
     if (one.is_folder()) {
       entry.kind = Entry::Kind::folder;
@@ -56,8 +57,9 @@ Result<> LocalFolder::list_into(const std::string& prefix, Found& found) const {
       std::error_code error;
       entry = {Entry::Kind::link, entry.path, fs::read_symlink(folder->path_of(one.name), error)};
       if (error || entry.target.size() > Manifest::kMaxPathBytes) return refuse("is a link that cannot be read");
-      if (leads_outside(entry))
+      if (leads_outside(entry)) {
         return refuse("is a link to something outside the folder: put a copy of that in its place");
+      }
     } else if (one.type() == S_IFREG) {
       entry.kind = (one.permissions() & 0111) != 0 ? Entry::Kind::program : Entry::Kind::file;
       stamp = {static_cast<int64_t>(one.facts.stx_size), nanoseconds_of(one.facts.stx_mtime),
@@ -110,15 +112,17 @@ Result<LocalFolder> LocalFolder::read(const std::string& path, const std::string
   if (found->empty()) return Error{printable(path) + " is empty"};
   int64_t total = 0;
   for (const auto& [entry, stamp] : *found) total += std::min(stamp.size, wire::kMaxBuildBytes + 1);
-  if (total > wire::kMaxBuildBytes)
+  if (total > wire::kMaxBuildBytes) {
     return Error{cat(printable(path), " has over ", wire::kMaxBuildBytes >> 30, " GiB")};
+  }
 
   int64_t bytes = 0;
   const auto count = [&](int64_t more) { on_progress(bytes += more, total); };
   folder.manifest.entries.reserve(found->size());
   for (auto& [entry, stamp] : *found) {
-    if (Result<> cut = entry.has_content() ? folder.cut_file(entry, stamp.size, count) : Result<>(); !cut)
+    if (Result<> cut = entry.has_content() ? folder.cut_file(entry, stamp.size, count) : Result<>(); !cut) {
       return cut.error();
+    }
     if (entry.target.starts_with('/') && folder.warnings.size() < kMaxWarnings) {
       folder.warnings.push_back(cat(entry.path, " is a link to ", entry.target,
                                     ", which each node must have. If that is in this folder, make the link relative"));

@@ -76,8 +76,9 @@ class Push {
     if (const Result<> sent = send_packs(table, on_progress); !sent) return sent.error();
 
     const std::string manifest = encode(folder_.manifest);
-    if (manifest.size() > Manifest::kMaxBytes)
+    if (manifest.size() > Manifest::kMaxBytes) {
       return Error{cat("its list of files takes over ", Manifest::kMaxBytes >> 20, " MiB")};
+    }
     for (size_t offset = 0; offset < manifest.size(); offset += Manifest::kPartBytes) {
       std::string part;
       chunks::compress_onto(part, std::string_view(manifest).substr(offset, Manifest::kPartBytes));

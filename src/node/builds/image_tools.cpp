@@ -48,8 +48,9 @@ Result<> check_program(const io::Folder& files, const std::string& folder, const
   if (program.find('/') == std::string::npos || program.find('{') != std::string::npos) return {};
   const io::Fd file =
       files.open_as_root(program.starts_with('/') ? program : cat(folder, "/", program), O_RDONLY | O_NONBLOCK);
-  if (!file)
+  if (!file) {
     return Error{printable(cat("the image has no ", program, program.starts_with('/') ? "" : " in " + folder))};
+  }
   const std::string_view flaw = io::flaw_of_program(io::head_of(file));
   return flaw.empty() ? Result<>() : Error{printable(cat("cannot start the image's ", program, ": ", flaw))};
 }

@@ -97,8 +97,9 @@ Result<SlotConfig> Slots::choose_slot(const wire::StartRequest& start_request) {
 }
 
 void Slots::start(wire::StartRequest start_request, std::optional<RunRecord> run, Started started) {
-  if (start_request.server_template.build.is_unpinned())
+  if (start_request.server_template.build.is_unpinned()) {
     return started(Error{"its image has no digest", "invalid_request"});
+  }
   const Result<SlotConfig> slot = choose_slot(start_request);
   if (!slot) return started(slot.error());
   const wire::Build build = start_request.server_template.build;
@@ -158,8 +159,9 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
   }
   if (!outcome && !was_stopped) {
     ahead_.failed(hash, outcome.error(), scheduler_.now());
-    if (waiting.empty())
+    if (waiting.empty()) {
       events_.note({Level::warn, cat("the build ", hash, " is not fetched: ", outcome.error().message)});
+    }
   }
   name_needed_builds();
   fetch_ahead();

@@ -20,8 +20,9 @@ using namespace fleet;
 // On disk before it has its name, or a loss of power could leave a build with holes.
 Result<> publish(const std::string& draft, const std::string& folder) {
   const io::Fd opened(open(draft.c_str(), O_RDONLY | O_CLOEXEC));
-  if (fchmod(opened.get(), 0755) == 0 && syncfs(opened.get()) == 0 && rename(draft.c_str(), folder.c_str()) == 0)
+  if (fchmod(opened.get(), 0755) == 0 && syncfs(opened.get()) == 0 && rename(draft.c_str(), folder.c_str()) == 0) {
     return {};
+  }
   return io::system_error("cannot write ", folder);
 }
 
@@ -46,8 +47,9 @@ Result<> install(const std::string& folder, node::Progress& progress) {
   const bool is_image = build->kind() == wire::Build::Kind::image;
   const Result<> filled = is_image ? pull_image(*build, draft, progress)
                                    : assemble(*build, decode<node::FileSource>((*job)["source"]), draft, progress);
-  if (!filled)
+  if (!filled) {
     return Error{cat(is_image ? "cannot pull the image: " : "cannot fetch the build: ", filled.error().message)};
+  }
   progress.unpacking = true;
   return publish(draft, folder);
 }

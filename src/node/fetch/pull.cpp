@@ -100,8 +100,9 @@ Result<> open_to_all(const io::Folder& folder, int depth, Size& size) {
   if (depth > recycle::Reinstaller::kMaxImageDepth) return Error{"its folders nest too deep"};
   for (const io::Entry& entry : *entries) {
     if (entry.type() == S_IFLNK) continue;
-    if (Result<> allowed = check_size(size.bytes += static_cast<int64_t>(entry.facts.stx_size)); !allowed)
+    if (Result<> allowed = check_size(size.bytes += static_cast<int64_t>(entry.facts.stx_size)); !allowed) {
       return allowed;
+    }
     const mode_t mode = entry.is_folder() || (entry.permissions() & 0111) != 0 ? 0755 : 0644;
     if (fchownat(folder.fd(), entry.name.c_str(), geteuid(), getegid(), AT_SYMLINK_NOFOLLOW) != 0 ||
         fchmodat(folder.fd(), entry.name.c_str(), mode, 0) != 0) {

@@ -92,8 +92,13 @@ bool Streams::open_providers_log(const ApiCall& call) {
     if (!lines.empty()) writers_.write(*stream->writer, writers_.share(std::move(lines)));
   };
   const auto end = [this, call, stream](const std::string& why) {
-    stream->writer ? writers_.end(*stream->writer) : call.answer(Error{why, "failed"});
-    (stream->writer ? streams_ : unanswered_).erase(stream);
+    if (stream->writer) {
+      writers_.end(*stream->writer);
+      streams_.erase(stream);
+    } else {
+      call.answer(Error{why, "failed"});
+      unanswered_.erase(stream);
+    }
   };
   stream->providers_log = call.control.scaling.read_log(
       stream->server, {call.parameter("source") == "agent", stream->follows, take_lines, end});

@@ -45,8 +45,9 @@ Result<> Policy::admit(Space& space, const std::string& push, int64_t bytes, Tim
 std::optional<std::vector<std::string>> Policy::plan_sweep(const Space& space, const PushedBuilds& builds,
                                                            const std::set<std::string>& in_revisions, Time now) const {
   const auto is_under_way = [&](const auto& push) { return now < push.second + push_lifetime(space); };
-  if (space.is_copy || now < space.unswept_until || std::ranges::any_of(space.pushes, is_under_way))
+  if (space.is_copy || now < space.unswept_until || std::ranges::any_of(space.pushes, is_under_way)) {
     return std::nullopt;
+  }
   std::vector<std::string> unused;
   for (const auto& [id, build] : builds) {
     if (!in_revisions.contains(id) && build.used_at + keep_unused <= now) unused.push_back(id);

@@ -13,7 +13,7 @@ class StorageThread {
 
   // `work` takes the Storage and gives a Result, on the thread. `done` takes that on the loop, and is destroyed there.
   template <typename Work, typename Done>
-  void run(Work work, Done done) {
+  void run(const Work& work, Done done) {
     using Outcome = std::invoke_result_t<Work, Storage&>;
     if (const Result<> ready = start(); !ready) {
       return loop_.post([done, error = ready.error()] { done(Outcome(error)); });

@@ -82,8 +82,9 @@ std::optional<std::vector<std::string>> Sweeper::plan(const std::string& app, co
   for (const auto& [name, group] : cache_[app].groups()) {
     if (!group.deployment) continue;
     if (group.deployment->is_set_aside) return std::nullopt;  // It may need any build.
-    for (const planner::Revision& one : group.deployment->revisions)
+    for (const planner::Revision& one : group.deployment->revisions) {
       in_revisions.insert(one.server_template.build.sha256);
+    }
   }
   return catalog_.policy(app).plan_sweep(space, catalog_.builds(app), in_revisions, context_.now());
 }

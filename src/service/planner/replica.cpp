@@ -97,8 +97,9 @@ bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
     return is_out_of_reach(clock) && clock.has_watched(report.cut_off_at, timeout);
   }
   const bool lacks_a_part = !observed.waiting_reason.empty() && machine_cut_off_at() == kNever;
-  if (report.in_use || (report.in_rotation() && !lacks_a_part) || report.lifecycle.reason == wire::Reason::retiring)
+  if (report.in_use || (report.in_rotation() && !lacks_a_part) || report.lifecycle.reason == wire::Reason::retiring) {
     return false;
+  }
   return clock.has_watched(std::max(observed.since, report.since), timeout);
 }
 

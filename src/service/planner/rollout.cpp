@@ -209,20 +209,22 @@ void Rollout::count_ended(Plan& plan) {
   }
 }
 
-void Rollout::explain(DeploymentStatus& status) const {
-  if (unready_ != nullptr && !unready_->observed.machine.empty()) {
-    const Place& place = *unready_->place;
-    // Every agent takes a moment to dial.
-    const bool is_silent =
-        !unready_->report.is_known && clock_.has_watched(unready_->observed.agent_due_since, Replica::kAnswerTimeout);
-    const std::string& detail = is_silent ? unready_->observed.silence_advice : unready_->report.detail;
-    const auto download = place.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
-    status.add_condition(download != place.downloads.end()
-                             ? cat(place.name, " is ", download->second,
-                                   place.slow_downloads.contains(download->first) ? ", slowly" : "")
-                             : cat(unready_->launch.role.server, " is starting on ", unready_->observed.machine,
-                                   detail.empty() ? "" : ": ", detail));
+std::string Rollout::explain_start(const Replica& unready) const {
+  const Place& place = *unready.place;
+  const auto download = place.downloads.find(deployment_.find(deployment_.target)->server_template.build.sha256);
+  if (download != place.downloads.end()) {
+    return cat(place.name, " is ", download->second, place.slow_downloads.contains(download->first) ? ", slowly" : "");
   }
+  // Every agent takes a moment to dial.
+  const bool is_silent =
+      !unready.report.is_known && clock_.has_watched(unready.observed.agent_due_since, Replica::kAnswerTimeout);
+  const std::string& detail = is_silent ? unready.observed.silence_advice : unready.report.detail;
+  return cat(unready.launch.role.server, " is starting on ", unready.observed.machine, detail.empty() ? "" : ": ",
+             detail);
+}
+
+void Rollout::explain(DeploymentStatus& status) const {
+  if (unready_ != nullptr && !unready_->observed.machine.empty()) status.add_condition(explain_start(*unready_));
   if (deployment_.stage == Stage::trial && deployment_.candidate() != nullptr && has_come_up_) {
     status.add_condition(cat("a new server must stay up for ", deployment_.policy.trial_time.count(), " s"));
   }

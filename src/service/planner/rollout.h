@@ -29,6 +29,7 @@ class Rollout {
   std::string why_trial_failed(const DeploymentStatus& status) const;
   std::optional<Deployment> advance(bool is_starting, const DeploymentStatus& status);
   void count_ended(Plan& plan);
+  std::string explain_start(const Replica& unready) const;
   void explain(DeploymentStatus& status) const;
 
   const FleetState& fleet_;
