@@ -108,7 +108,11 @@ test('an image', async (t) => {
       'unusual:1',
       {
         layers: [base, { 'etc/passwd': { linkTo: rootsOwn }, [rootsOwn.slice(1)]: users, tools: { linkTo: '/bin' } }],
-        config: { User: 'app', WorkingDir: '/made/now', Env: ['API_KEY=baked-secret', 'LD_PRELOAD=/images.so'] },
+        config: {
+          User: 'app',
+          WorkingDir: '/made/now',
+          Env: ['API_KEY=baked-secret', 'LD_SDK_KEY=baked-secret', 'LD_PRELOAD=/images.so'],
+        },
       },
       ['--format', 'oci', '--dest-compress-format', 'zstd'],
     );

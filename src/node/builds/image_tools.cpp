@@ -95,9 +95,12 @@ Result<ImageStart> start_of_image(const std::string& fetched, const std::string&
   return start;
 }
 
-// The loader's variables are set inside, or bubblewrap itself would be started with the image's libraries.
+// The loader's variables are set inside, or bubblewrap itself would be started with the image's libraries. They go by
+// their whole names, since anyone can read that command line and a secret's name may begin as theirs do.
 void ImageStart::add_to(wire::ByName<std::string>& variables) const {
-  const auto is_for_loader = [](const auto& variable) { return variable.first.starts_with("LD_"); };
+  const auto is_for_loader = [](const auto& variable) {
+    return variable.first == "LD_LIBRARY_PATH" || variable.first == "LD_PRELOAD" || variable.first == "LD_AUDIT";
+  };
   wire::ByName<std::string> games = env;
   std::erase_if(games, [&](const auto& variable) { return variables.contains(variable.first); });
   std::vector<std::string> words = sandbox;

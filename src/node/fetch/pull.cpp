@@ -61,7 +61,7 @@ Result<> check_platform(const wire::Build& build) {
   utsname machine{};
   uname(&machine);
   const std::string ours = machine.machine == std::string_view("x86_64") ? "amd64" : "arm64";
-  const auto text = skopeo({"inspect", "--config", source_of(build)}, kLongestStall, nullptr);
+  const auto text = skopeo({"inspect", "--config", "--retry-times=3", source_of(build)}, kLongestStall, nullptr);
   const auto config = text ? Json::parse_envelope(*text) : text.error();
   if (!config) return config.error();
   const std::string theirs = cat((*config)["os"].text(), "/", (*config)["architecture"].text());
