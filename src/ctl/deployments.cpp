@@ -191,12 +191,13 @@ Result<> check_has_program(const chunks::Manifest& manifest, const Json& command
   const auto name_in = [](std::string_view path) { return lower(path.substr(path.rfind('/') + 1)); };
   const auto is_it = [&, name = name_in(program)](const chunks::Entry& entry) { return name_in(entry.path) == name; };
   const auto may_lead_out = [](const chunks::Entry& entry) { return entry.target.starts_with('/'); };
-  if (!program.starts_with("./") || std::ranges::any_of(manifest.entries, may_lead_out) ||
+  const bool is_one_word = program.find(' ') == std::string::npos;
+  const bool has_placeholder = is_one_word && program.find('{') != std::string::npos;
+  if (!program.starts_with("./") || has_placeholder || std::ranges::any_of(manifest.entries, may_lead_out) ||
       std::ranges::any_of(manifest.entries, is_it)) {
     return {};
   }
-  return Error{printable(
-      cat("it has no ", program, program.find(' ') == std::string::npos ? "" : "; give command each word as an item"))};
+  return Error{printable(cat("it has no ", program, is_one_word ? "" : "; give command each word as an item"))};
 }
 
 struct Deploy {

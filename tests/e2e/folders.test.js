@@ -139,6 +139,12 @@ test("a build's command", async (t) => {
     }
   });
 
+  await t.test('that has a placeholder in its name is left to the node', async () => {
+    const build = { folder: folder(t, inside)() };
+    const done = await deploy({ version: '1', build, command: ['./run-{port}'] }, '--dry-run');
+    assert.equal(done.status, 0, done.err);
+  });
+
   await t.test("that is Git LFS's pointer, and not the program, is called what it is", async () => {
     const build = { folder: folder(t, { run: 'version https://git-lfs.github.com/spec/v1\n' })() };
     const done = await deploy({ version: '2', build, command: ['./run'] }, '--wait');
