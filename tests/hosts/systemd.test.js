@@ -139,7 +139,9 @@ test('a node under systemd', async (t) => {
       const game = await play('boxed', { build: { image }, resources: { memoryMb: 100, processes: 20 } });
       await game.type('(for n in {1..40}; do sleep 1000 & done) &');
       await eventually(() => /fork: retry: Resource temporarily unavailable/.test(game.log()));
-      assert.ok(Number(await guest.sh(`pgrep --count --uid ${game.uid}`)) <= 20);
+      // The game knows only the user that it is inside the image.
+      const uid = await guest.sh("ps -o uid= -p $(pgrep --newest --full '^sleep 1000$')");
+      assert.ok(Number(await guest.sh(`pgrep --count --uid ${uid}`)) <= 20);
 
       await game.type('exec tail /dev/zero');
       const record = await endOf(game);
