@@ -282,7 +282,8 @@ Result<> copy_store(const Flags& flags) {
   const auto redis = read_redis_address(flags);
   if (!redis) return Error{redis.error().message, "usage"};
   const store::Location location = redis->has_value() ? store::Location(**redis) : flags.store;
-  return restores ? store::restore(file, location) : store::back_up(location, file, schema::kFileSpaces.kind);
+  const std::string_view told_kind = schema::kFileSpaces.kind;
+  return restores ? store::restore(file, location, told_kind) : store::back_up(location, file, told_kind);
 }
 
 Result<> run(const Flags& flags) {

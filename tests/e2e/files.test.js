@@ -9,6 +9,9 @@ import { blobsIn, fetcherOf, filesOn, gameFolder, MB, push, treeOf } from '../su
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
 import { certificate, program, reachable, run, seed, sleep, smallVolume, until } from '../support/processes.js';
+import { copyStore } from '../support/stores.js';
+
+const isIndex = (blob) => fs.readFileSync(blob, 'latin1').startsWith('{"format"');
 
 async function fleetWith(t, files = {}, options = {}) {
   const discovery = await startDiscovery(t, { config: devConfig({ files }), ...options });
@@ -184,7 +187,7 @@ test('a sweep', async (t) => {
   });
 
   await t.test("removes nothing while a kept build's index cannot be read", async () => {
-    const index = needed.find((blob) => fs.readFileSync(blob, 'latin1').startsWith('{"format"'));
+    const index = needed.find(isIndex);
     fs.renameSync(index, discovery.at('aside'));
     await push(discovery, gameFolder(t));
     const count = blobs().length;
@@ -209,17 +212,23 @@ test('a sweep', async (t) => {
   await t.test(
     'of a store that was restored takes nothing for a while, since its original may be in use',
     async (t) => {
-      const [backup, restored] = [discovery.at('backup.db'), discovery.at('restored.db')];
-      await run(t, program('fleet-discovery'), ['--store', discovery.at('store.db'), '--backup', backup]);
-      await run(t, program('fleet-discovery'), ['--store', restored, '--restore', backup]);
-      const drill = await startDiscovery(t, {
-        store: restored,
-        args: ['--files', discovery.at('store.db.files')],
-        config: devConfig({ files: { keepUnusedSeconds: 2 } }),
-      });
-      await drill.ok('DELETE', DEPLOYMENT);
-      await drill.process.said(/this store is a copy, so it removes no files until/);
-      await sleep(4000);
+      const [backup, plain] = [discovery.at('backup.db'), discovery.at('plain.db')];
+      await copyStore(t, discovery.at('store.db'), '--backup', backup);
+      await discovery.process.stop();
+      fs.copyFileSync(discovery.at('store.db'), plain);
+      await discovery.start();
+      for (const [file, redis] of [[backup], [plain], [plain, await startRedis(t)]]) {
+        const restored = redis?.url ?? `${file}.restored`;
+        assert.equal((await copyStore(t, restored, '--restore', file)).status, 0);
+        const drill = await startDiscovery(t, {
+          redis,
+          args: ['--store', restored, '--files', discovery.at('store.db.files')],
+          config: devConfig({ files: { keepUnusedSeconds: 10 } }),
+        });
+        await drill.ok('DELETE', DEPLOYMENT);
+        await drill.process.said(/this store is a copy, so it removes no files until/);
+      }
+      await sleep(12_000);
       assert.deepEqual(blobs().sort(), needed);
     },
   );
@@ -235,12 +244,24 @@ test('a sweep', async (t) => {
   });
 });
 
-test("a build whose index stays lost does not keep others' garbage for ever", async (t) => {
+test('a build whose index stays lost', async (t) => {
   const { discovery, release, blobs } = await fleetWith(t, { keepUnusedSeconds: 1 });
   await release('1', gameFolder(t));
-  fs.rmSync(blobs().find((blob) => fs.readFileSync(blob, 'latin1').startsWith('{"format"')));
-  await push(discovery, gameFolder(t));
-  await until(() => blobs().length === 0);
+  fs.rmSync(blobs().find(isIndex));
+
+  await t.test("does not keep others' garbage for ever", async () => {
+    await push(discovery, gameFolder(t));
+    await until(() => blobs().length === 0);
+  });
+
+  await t.test('does not shorten the doubt about the next that is lost', async () => {
+    await release('2', gameFolder(t));
+    fs.rmSync(blobs().find(isIndex));
+    const [packs, from] = [blobs(), discovery.process.err.length];
+    await push(discovery, gameFolder(t));
+    await until(() => discovery.process.err.slice(from).includes('unused files stay for now'));
+    assert.ok(packs.every(fs.existsSync));
+  });
 });
 
 test('a node that trusts a private CA by SSL_CERT_FILE fetches a folder', async (t) => {

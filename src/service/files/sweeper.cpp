@@ -9,29 +9,40 @@ namespace {
 
 bool is_loss(const Error& error) { return error.code == "blob_missing" || error.code == "blob_damaged"; }
 
+using Names = std::set<std::string>;
+
 struct Swept {
   int64_t freed_bytes = 0;
   int64_t left_bytes = 0;
-  bool has_passed_over_a_build = false;
 };
 
-// If it cannot tell what a build needs, it removes nothing. But a build whose index has long been gone cannot be
-// fetched, and must not keep all others' garbage.
-Result<Swept> sweep(Storage& storage, const std::string& folder, int64_t generation, const PushedBuilds& kept,
-                    bool gives_up_lost_builds, const std::stop_token& stop) {
-  const Error stopped{"Discovery is stopping", "stopped"};
-  Swept swept;
-  std::set<std::string> needed;
+Error stopped() { return {"Discovery is stopping", "stopped"}; }
+
+// It fails if it cannot tell what a build needs. But a build whose index has long been gone cannot be fetched, and must
+// not keep all others' garbage.
+Result<Names> find_needed(Storage& storage, const std::string& folder, const PushedBuilds& kept, const Names& long_gone,
+                          Names& lost_indexes, const std::stop_token& stop) {
+  Names needed;
+  std::optional<Error> doubt;
   for (const auto& [id, build] : kept) {
-    if (stop.stop_requested()) return stopped;
+    if (stop.stop_requested()) return stopped();
     const auto names = blobs_of_build(storage, folder, build.index);
-    if (!names && gives_up_lost_builds && is_loss(names.error())) {
-      swept.has_passed_over_a_build = true;
+    if (names) {
+      needed.insert(names->begin(), names->end());
       continue;
     }
-    if (!names) return Error{cat("the build ", id, " cannot be read: ", names.error().message), names.error().code};
-    needed.insert(names->begin(), names->end());
+    const Error unreadable{cat("the build ", id, " cannot be read: ", names.error().message)};
+    if (!is_loss(names.error())) return unreadable;
+    lost_indexes.insert(build.index);
+    if (!long_gone.contains(build.index)) doubt = unreadable;
   }
+  if (doubt) return *doubt;
+  return needed;
+}
+
+Result<Swept> sweep(Storage& storage, const std::string& folder, int64_t generation, const Names& needed,
+                    const std::stop_token& stop) {
+  Swept swept;
   std::vector<std::string> garbage;
   const Result<> listed = storage.list(folder, "", [&](const std::string& name, int64_t size) {
     const bool goes = is_garbage(name, generation, needed);
@@ -40,7 +51,7 @@ Result<Swept> sweep(Storage& storage, const std::string& folder, int64_t generat
   });
   if (!listed) return listed.error();
   for (const std::string& name : garbage) {
-    if (stop.stop_requested()) return stopped;
+    if (stop.stop_requested()) return stopped();
     if (const Result<> removed = storage.remove(folder + name); !removed) return removed.error();
   }
   return swept;
@@ -54,6 +65,7 @@ Sweeper::Sweeper(service::Context& context, deployments::DeploymentCache& cache,
   if (!storage) return;
   timer_.every(kPeriod, [this] {
     for (const auto& [app, policy] : catalog_.policies()) {
+      if (!cache_.leads(app)) apps_[app].lost_since.clear();  // The leader may see them come back.
       if (apps_[app].idle_until > context_.now() || !cache_.leads(app)) continue;
       const Space space = catalog_.space(app);
       if (space.is_copy) hold_off(app);
@@ -112,19 +124,24 @@ void Sweeper::begin(const std::string& app) {
 
 void Sweeper::remove_garbage(const std::string& app, const Space& space, PushedBuilds kept) {
   const Policy policy = catalog_.policy(app);
-  const bool gives_up = apps_[app].lost_since <= context_.now() - policy.time_of_doubt();
-  const auto work = [folder = space.folder(app), generation = space.generation, builds = std::move(kept), gives_up,
-                     stop = stop_.get_token()](Storage& storage) {
-    return sweep(storage, folder, generation, builds, gives_up, stop);
+  Names long_gone;
+  for (const auto& [index, since] : apps_[app].lost_since) {
+    if (since + policy.time_of_doubt() <= context_.now()) long_gone.insert(index);
+  }
+  const auto lost = std::make_shared<Names>();
+  const auto work = [folder = space.folder(app), generation = space.generation, builds = std::move(kept), long_gone,
+                     lost, stop = stop_.get_token()](Storage& storage) {
+    const auto needed = find_needed(storage, folder, builds, long_gone, *lost, stop);
+    return needed ? sweep(storage, folder, generation, *needed, stop) : needed.error();
   };
-  thread_.run(work, [this, app, policy, before = space](const Result<Swept>& swept) {
+  thread_.run(work, [this, app, policy, lost, before = space](const Result<Swept>& swept) {
     App& state = apps_[app];
+    std::erase_if(state.lost_since, [&](const auto& one) { return !lost->contains(one.first); });
+    for (const std::string& index : *lost) state.lost_since.try_emplace(index, context_.now());
     if (!swept) {
-      if (is_loss(swept.error())) state.lost_since = std::min(state.lost_since, context_.now());
       state.idle_until = context_.now() + std::min<Millis>(kWaitAfterFailure, policy.keep_unused);
       return context_.note({Level::warn, cat(app, ": unused files stay for now, since ", swept.error().message)});
     }
-    if (!swept->has_passed_over_a_build) state.lost_since = kNever;
     if (swept->freed_bytes > 0) {
       context_.note({Level::info, cat(app, ": removed ", swept->freed_bytes, " bytes of files that no build needs")});
     }

@@ -21,8 +21,8 @@ class Sweeper {
 
  private:
   struct App {
-    Time idle_until;           // kNever while it is being swept.
-    Time lost_since = kNever;  // When sweeps began to miss the index of a kept build.
+    Time idle_until;                         // kNever while it is being swept.
+    std::map<std::string, Time> lost_since;  // When sweeps began to miss each index of a kept build.
   };
 
   void hold_off(const std::string& app);

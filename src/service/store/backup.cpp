@@ -20,22 +20,24 @@ Result<> check_absent(const std::string& path) {
   return Error{cat(path, " exists, and a backup replaces no file"), "usage"};
 }
 
-Result<> mark_as_copy(const std::string& path) {
+Result<> mark_as_copy(const std::string& path, std::string_view told_kind) {
   const auto copy = SqliteFile::own(path);
   if (!copy) return copy.error();
-  return copy->mark_as_copy() ? Result<>() : copy->problem();
+  const Statement tell = copy->prepare(
+      "UPDATE records SET value = json_set(value, '$.is_copy', json('true')) WHERE key GLOB ? AND json_valid(value)");
+  return tell.with(cat(told_kind, "/*")).run() && copy->mark_as_copy() ? Result<>() : copy->problem();
 }
 
 enum class Existing : uint8_t { keep, replace };
 
 // `fill` writes a draft under another name, for its owner alone. That takes the path once it is whole, or is deleted.
-Result<> write_copy(const std::string& path, Existing existing,
+Result<> write_copy(const std::string& path, Existing existing, std::string_view told_kind,
                     const std::function<Result<>(const std::string& draft)>& fill) {
   std::string draft = path + ".draft-XXXXXX";
   const io::Fd file(mkostemp(draft.data(), O_CLOEXEC));
   if (!file) return io::system_error("cannot write ", path);
   Result<> done = fill(draft);
-  if (done) done = mark_as_copy(draft);
+  if (done) done = mark_as_copy(draft, told_kind);
   if (done && existing == Existing::keep) done = check_absent(path);
   if (done && (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0)) {
     done = io::system_error("cannot write ", path);
@@ -68,14 +70,6 @@ Result<> copy_store(const Location& store, const std::string& to) {
   return file ? copy_sqlite(*file, to) : file.error();
 }
 
-Result<> tell_records_of_copy(const std::string& path, std::string_view kind) {
-  const auto copy = SqliteFile::own(path);
-  if (!copy) return copy.error();
-  const Statement update = copy->prepare(
-      "UPDATE records SET value = json_set(value, '$.is_copy', json('true')) WHERE key GLOB ? AND value != ''");
-  return update.with(cat(kind, "/*")).run() ? Result<>() : copy->problem();
-}
-
 bool is_empty(const SqliteFile& store) {
   return store.number("SELECT EXISTS (SELECT 1 FROM records WHERE value != '')") == 0 &&
          store.number("SELECT EXISTS (SELECT 1 FROM entries)") <= 0;  // The first stores have no such table.
@@ -93,36 +87,35 @@ Result<SqliteFile> open_backup(const std::string& path) {
   return file;
 }
 
-Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path) {
+Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path, std::string_view told_kind) {
   const auto store = SqliteFile::own(path);  // Which keeps Discovery out meanwhile.
   if (!store) return store.error();
   if (store->path().empty()) return Error{"it is in memory, and would be gone at once", "usage"};
   if (!is_empty(*store)) return not_empty();
   // This removes its write-ahead log, which SQLite would otherwise apply to the file that takes its place.
   if (!store->execute("PRAGMA journal_mode = DELETE")) return store->problem();
-  return write_copy(store->path(), Existing::replace, [&](const std::string& to) { return copy_sqlite(backup, to); });
+  return write_copy(store->path(), Existing::replace, told_kind,
+                    [&](const std::string& to) { return copy_sqlite(backup, to); });
 }
 
 }  // namespace
 
 Result<> back_up(const Location& store, const std::string& file, std::string_view told_kind) {
-  const auto fill = [&](const std::string& to) {
-    const Result<> copied = copy_store(store, to);
-    return copied ? tell_records_of_copy(to, told_kind) : copied;
-  };
   Result<> done = check_absent(file);
-  if (done) done = write_copy(file, Existing::keep, fill);
+  if (done) {
+    done = write_copy(file, Existing::keep, told_kind, [&](const std::string& to) { return copy_store(store, to); });
+  }
   if (!done) return Error{cat("cannot back up ", name_of(store), ": ", done.error().message), done.error().code};
   log::info("backed up ", name_of(store), " to ", file);
   return {};
 }
 
-Result<> restore(const std::string& file, const Location& store) {
+Result<> restore(const std::string& file, const Location& store, std::string_view told_kind) {
   const auto backup = open_backup(file);
   if (!backup) return Error{cat("cannot restore from ", file, ": ", backup.error().message), "usage"};
   const auto* redis = std::get_if<RedisAddress>(&store);
-  const Result<> done =
-      redis != nullptr ? copy_to_redis(*backup, *redis) : copy_to_sqlite(*backup, std::get<std::string>(store));
+  const Result<> done = redis != nullptr ? copy_to_redis(*backup, *redis, told_kind)
+                                         : copy_to_sqlite(*backup, std::get<std::string>(store), told_kind);
   if (!done) return Error{cat("cannot restore into ", name_of(store), ": ", done.error().message), done.error().code};
   log::info("restored ", name_of(store), " from ", file, ", with ",
             backup->number("SELECT count(*) FROM records WHERE value != ''"), " records");

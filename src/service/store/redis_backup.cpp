@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "io/log.h"
 #include "service/store/redis_client.h"
 #include "service/store/redis_script.h"
@@ -134,8 +135,15 @@ void clear_target(RedisClient& redis) {
   } while (cursor != "0");
 }
 
+std::string told_of_copy(const std::string& value) {
+  auto json = Json::parse(value);
+  return json ? json->merge({{"is_copy", true}}).dump() : value;
+}
+
 // Answers the last revision, or nothing if the file cannot be read.
-std::optional<int64_t> send_records(const SqliteFile& file, RedisClient& redis, const std::string& channel) {
+std::optional<int64_t> send_records(const SqliteFile& file, RedisClient& redis, const std::string& channel,
+                                    std::string_view told_kind) {
+  const std::string told_prefix = cat(told_kind, "/");
   for (int64_t last = 0;;) {
     const int64_t before = last;
     Store::Changes batch;
@@ -143,6 +151,7 @@ std::optional<int64_t> send_records(const SqliteFile& file, RedisClient& redis, 
     const auto take = [&](const Statement& row) {
       last = row.number(0);
       Record record{std::string(row.text(2)), last, SqliteFile::expiry_in(row)};
+      if (row.text(1).starts_with(told_prefix)) record.value = told_of_copy(record.value);
       bytes += record.value.size();
       if (record.expires_at > io::now()) batch.emplace_back(row.text(1), std::move(record));
       return bytes < SharedStore::kBatchBytes;
@@ -213,7 +222,7 @@ Result<> copy_from_redis(const RedisAddress& address, const SqliteFile& file) {
   return is_written ? redis.outcome() : file.problem();
 }
 
-Result<> copy_to_redis(const SqliteFile& file, const RedisAddress& address) {
+Result<> copy_to_redis(const SqliteFile& file, const RedisAddress& address, std::string_view told_kind) {
   RedisClient redis(address, [](std::string_view) {});
   const RedisServerInfo info = RedisServerInfo::parse(redis.call({"INFO"}).text);
   if (const Result<> usable = check_target(redis, address, info); !usable) return usable;
@@ -224,7 +233,7 @@ Result<> copy_to_redis(const SqliteFile& file, const RedisAddress& address) {
   }
   clear_target(redis);
   if (!file.execute("BEGIN")) return file.problem();
-  const std::optional<int64_t> revision = send_records(file, redis, channel_of(address));
+  const std::optional<int64_t> revision = send_records(file, redis, channel_of(address), told_kind);
   if (!revision || !send_history(file, redis, info.history_bytes(INT64_MAX))) return file.problem();
   // With no run_id, the first instance begins an epoch of its own.
   set_fields(redis, kRestoringEpoch, kStateKey,

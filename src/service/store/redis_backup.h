@@ -9,7 +9,7 @@ namespace fleet::store {
 Result<> copy_from_redis(const RedisAddress& address, const SqliteFile& file);
 
 // Until it has finished, instances do not use that Redis, and another call begins again.
-Result<> copy_to_redis(const SqliteFile& file, const RedisAddress& address);
+Result<> copy_to_redis(const SqliteFile& file, const RedisAddress& address, std::string_view told_kind);
 
 inline Error not_empty() {
   return {"it is not empty, and a restore replaces nothing: name a store that is new", "usage"};
