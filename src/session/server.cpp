@@ -243,7 +243,10 @@ Result<bool> Server::set_joinable(const std::optional<wire::Joinable>& record) {
 }
 
 Result<> Server::recycle_now(wire::Recycle request) {
-  if (supervisor_.retiring()) return Error{"a retiring server is not restarted; return it to rotation", "retiring"};
+  // One that must leave cannot be returned to rotation, and an operator needs some way to end its match.
+  if (supervisor_.retiring() && !supervisor_.must_leave()) {
+    return Error{"a retiring server is not restarted; return it to rotation", "retiring"};
+  }
   if (request.only_if_idle && in_use()) return Error{"the server is in use", "in_use"};
   recycle(ExitReason::requested, "an operator asked for it");
   return {};

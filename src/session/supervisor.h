@@ -52,6 +52,7 @@ class Supervisor {
   bool recycling() const { return recycle_.has_value(); }
   bool retiring() const { return must_leave_ || retirement_.retiring; }
   bool leaving() const { return must_leave_ || (retirement_.retiring && retirement_.exit); }
+  bool must_leave() const { return must_leave_; }
   bool stopping() const { return stop_step_ != StopStep::none; }
   bool has_finished() const { return stop_step_ == StopStep::done; }
   const std::string& failure() const { return failure_; }  // Why the last recycle failed.

@@ -299,7 +299,7 @@ test('a fleet in Kubernetes', async (t) => {
       pod.containers.map((one) => Object.keys(one.state)),
       [['running'], ['running'], ['running']],
     );
-    pod.container('game').signal('SIGKILL'); // Its server is retiring, so it cannot be recycled.
+    await discovery.ok('POST', `${APP}/servers/${match.serverId}/recycle`);
     await until(() => !cluster.pod(match.serverId));
   });
 
