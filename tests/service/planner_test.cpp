@@ -252,5 +252,32 @@ TEST(Planner, AnElasticPlaceHasRoomAgainOnceItShowsALaunch) {
   EXPECT_EQ(count_withdrawn(fixture.plan()), 1) << "it has gone";
 }
 
+TEST(Planner, WhatAnElasticPlaceShowsAfterAnOutageHasItsWholeTimeoutAgain) {
+  Fixture fixture;
+  fixture.deploy(R"({"rollout": {"readyTimeoutSeconds": 60}})");
+  Place place{.provider = "nodes", .id = wire::NodeId("elastic"), .is_elastic = true, .cut_off_at = kNever};
+  fixture.fleet.set_place(place);
+  const Launch launch{
+      .role = {ServerId("a"), "game", 1}, .id = wire::LaunchId("l"), .node = place.id, .created_at = fixture.now};
+  fixture.fleet.set_launch(launch.role.server, launch, fixture.now);
+  Observation seen{.phase = Observation::Phase::running, .waiting_reason = "ContainerCreating"};
+  const auto show = [&] { fixture.fleet.set_observation(launch.role.server, launch.id, seen, fixture.now); };
+  show();
+
+  place.reached_at = fixture.now += 10min;
+  fixture.fleet.set_place(place);
+  EXPECT_EQ(count_withdrawn(fixture.plan()), 0) << "the place is back";
+
+  seen.cut_off_at = fixture.now;
+  show();
+  fixture.now += 10min;
+  seen.cut_off_at = kNever;
+  show();
+  EXPECT_EQ(count_withdrawn(fixture.plan()), 0) << "its machine is back";
+
+  fixture.now += 60s;
+  EXPECT_EQ(count_withdrawn(fixture.plan()), 1);
+}
+
 }  // namespace
 }  // namespace fleet::planner

@@ -11,7 +11,8 @@ namespace {
 using Phase = Observation::Phase;
 
 void observe(Replica& replica, Observation seen, Time now) {
-  seen.since = seen.phase == replica.observed.phase ? replica.observed.since : now;
+  const bool is_back = replica.observed.cut_off_at != kNever && seen.cut_off_at == kNever;
+  seen.since = seen.phase == replica.observed.phase && !is_back ? replica.observed.since : now;
   if (seen.leaving) seen.leaving_since = std::min(replica.observed.leaving_since, now);
   if (!seen.silence_advice.empty()) seen.agent_due_since = std::min(replica.observed.agent_due_since, now);
   replica.observed = std::move(seen);

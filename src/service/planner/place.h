@@ -56,6 +56,7 @@ struct Place {
   Resources used;             // FleetState keeps this.
   Millis start_timeout = 5s;  // A launch that it has not shown by then is withdrawn.
   Time cut_off_at;
+  Time reached_at;  // When an elastic one last ceased to be cut off.
   bool draining = false;
   std::string unavailable;               // Why it takes no launch, if it does not.
   std::vector<std::string> conditions;   // What else its deployments wait for.
@@ -98,7 +99,7 @@ struct Observation {
   bool is_drained = false;              // Its machine is.
   bool is_being_prepared = false;       // Its machine is fetching or setting up what it needs.
   std::optional<ExitStatus> game_exit;  // Only where its agent cannot see that for itself.
-  Time since;                           // When it came into its phase. FleetState keeps this.
+  Time since;                           // When it came into its phase, or its machine came back. FleetState keeps this.
   Time leaving_since = kNever;          // FleetState keeps this too, and the next.
   Time agent_due_since = kNever;        // When it came to have a silence_advice.
   Time cut_off_at = kNever;             // Its machine's.

@@ -100,7 +100,9 @@ bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
   if (report.in_use || (report.in_rotation() && !lacks_a_part) || report.lifecycle.reason == wire::Reason::retiring) {
     return false;
   }
-  return clock.has_watched(std::max(observed.since, report.since), timeout);
+  // What a place shows after an outage is old, until its machines have reported again.
+  return clock.has_watched(std::max({observed.since, report.since, lacks_a_part ? place->reached_at : Time()}),
+                           timeout);
 }
 
 }  // namespace fleet::planner

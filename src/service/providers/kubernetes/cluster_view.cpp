@@ -109,6 +109,7 @@ void ClusterView::show_state() {
                                   : LogEntry{Level::warn, "Kubernetes: " + problem});
   }
   state_.unavailable = problem;
+  if (problem.empty() && !state_.connected()) state_.reached_at = context_.now();
   state_.cut_off_at = problem.empty() ? kNever : std::min(state_.cut_off_at, context_.now());
   state_.conditions.clear();
   for (const auto& [topic, words] : complaints_) state_.conditions.push_back(words);

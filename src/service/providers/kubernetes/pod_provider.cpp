@@ -179,7 +179,7 @@ class PodProvider final : public ClusterProvider {
     under_way_.erase(start.name);
     if (answer.problem.empty() || answer.body["reason"] == "AlreadyExists") return true;
     if (!start.is_in_doubt && !answer.is_passing_trouble()) {
-      give_up(start, answer.problem);
+      give_up(start, answer.problem, answer.problem.find("exceeded quota") != std::string::npos && awaits_room(start));
       return true;
     }
     start.is_in_doubt = true;
@@ -231,9 +231,19 @@ class PodProvider final : public ClusterProvider {
     return {std::move(request), settle};
   }
 
-  void give_up(const Start& start, const std::string& failure) {
+  // Whether pods of its deployment that no longer count towards `max` still take their share of a quota.
+  bool awaits_room(const Start& start) const {
+    const planner::FleetState& fleet = cache_[start.app];
+    const planner::Replica* refused = fleet.find(start.launch);
+    return refused != nullptr && std::ranges::any_of(fleet.groups().at(refused->launch.role.deployment).replicas,
+                                                     [](const planner::Replica& one) {
+                                                       return one.observed.leaving || one.report.finishing;
+                                                     });
+  }
+
+  void give_up(const Start& start, const std::string& failure, bool is_excused = false) {
     view_.ports().hold(start.name, {});
-    cache_.end_launch(start.app, start.launch, failure);
+    cache_.end_launch(start.app, start.launch, failure, is_excused);
   }
 
   io::Loop& loop_;
