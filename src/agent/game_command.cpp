@@ -20,6 +20,11 @@ void unset_variable(std::vector<std::string>& environment, std::string_view name
   std::erase_if(environment, [&](std::string_view entry) { return variable_in(entry) == name; });
 }
 
+std::string value_of(const std::vector<std::string>& environment, std::string_view name) {
+  const auto found = std::ranges::find(environment, name, variable_in);
+  return found == environment.end() ? "" : found->substr(std::min(name.size() + 1, found->size()));
+}
+
 void set_variable(process::Command& command, std::string_view name, std::string_view value) {
   unset_variable(command.environment, name);
   command.environment.push_back(cat(name, "=", value));
@@ -32,11 +37,12 @@ void keep_loopback_off_proxies(std::vector<std::string>& environment) {
     return name == "http_proxy" || name == "https_proxy" || name == "all_proxy" || name == "grpc_proxy";
   };
   if (std::ranges::none_of(environment, names_a_proxy)) return;
+  const std::vector<std::string> given = environment;
   std::erase_if(environment, [](std::string_view entry) { return lower(variable_in(entry)) == "no_proxy"; });
   // A client reads the variable in one letter case and, if that is unset, often in the other.
   for (const auto& [name, other] : {std::pair{"no_proxy", "NO_PROXY"}, {"NO_PROXY", "no_proxy"}}) {
-    std::string hosts = io::environment(name);
-    if (hosts.empty()) hosts = io::environment(other);
+    std::string hosts = value_of(given, name);
+    if (hosts.empty()) hosts = value_of(given, other);
     if (hosts != "*") hosts += hosts.empty() ? "localhost,127.0.0.1" : ",localhost,127.0.0.1";
     environment.push_back(cat(name, "=", hosts));
   }
@@ -104,13 +110,13 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
     unset_variable(command.environment, name);
     if (port != 0) command.environment.push_back(cat(name, "=", port));
   }
-  keep_loopback_off_proxies(command.environment);
   adopt_user(command, launch_folder && (flags.has_own_user() || command.folder.empty()) ? launch_folder->data()
                                                                                         : command.folder);
   if (const auto sandbox = Json::parse(flags.sandbox)) {
     for (const Json& word : (*sandbox)["words"].items()) command.sandbox.push_back(word.text());
     for (const auto& [name, value] : (*sandbox)["env"].members()) set_variable(command, name, value.text());
   }
+  keep_loopback_off_proxies(command.environment);
   return command;
 }
 

@@ -34,7 +34,12 @@ Result<std::optional<Entry>> Folder::find(const std::string& name) const {
 
 Fd Folder::open_as_root(const std::string& path, int flags) const {
   const open_how how{.flags = static_cast<uint64_t>(flags | O_CLOEXEC), .resolve = RESOLVE_IN_ROOT};
-  return Fd(static_cast<int>(syscall(SYS_openat2, fd(), path.c_str(), &how, sizeof how)));
+  // The kernel gives up on a path with ".." if anything on the machine is renamed or mounted meanwhile.
+  constexpr int kTries = 100;
+  for (int tried = 1;; ++tried) {
+    Fd opened(static_cast<int>(syscall(SYS_openat2, fd(), path.c_str(), &how, sizeof how)));
+    if (opened || errno != EAGAIN || tried == kTries) return opened;
+  }
 }
 
 Result<std::vector<Entry>> Folder::list() const {

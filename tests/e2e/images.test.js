@@ -94,8 +94,7 @@ test('an image', async (t) => {
 
       const match = await discovery.allocate();
       await until(async () => (await game.run('cat /match.json')).includes(match.allocationId));
-      await game.type('exit 0');
-      await until(async () => (await game.run('echo $$')) !== game.pid);
+      await game.restart();
       assert.match(await game.run('cat asset /etc/planted'), /^shippedcat: .*No such file/);
     });
   }
@@ -111,7 +110,13 @@ test('an image', async (t) => {
         config: {
           User: 'app',
           WorkingDir: '/made/now',
-          Env: ['API_KEY=baked-secret', 'LD_SDK_KEY=baked-secret', 'LD_PRELOAD=/images.so'],
+          Env: [
+            'API_KEY=baked-secret',
+            'LD_SDK_KEY=baked-secret',
+            'LD_PRELOAD=/images.so',
+            'http_proxy=http://proxy.test',
+            'no_proxy=.lan',
+          ],
         },
       },
       ['--format', 'oci', '--dest-compress-format', 'zstd'],
@@ -122,6 +127,10 @@ test('an image', async (t) => {
 
     await t.test("runs with zstd layers, a folder that none of them has, and the deployment's PATH", async () => {
       assert.equal(await game.run('echo $PWD $PATH $API_KEY "[$LD_PRELOAD]"'), '/made/now /tools baked-secret []');
+    });
+
+    await t.test('keeps its calls to the SDK off the proxy that its ENV names', async () => {
+      assert.equal(await game.run('echo $no_proxy'), '.lan,localhost,127.0.0.1');
     });
 
     await t.test("has its links followed inside it, and not to root's files", async () => {

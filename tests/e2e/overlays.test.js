@@ -55,8 +55,7 @@ test('two servers of one build', async (t) => {
   });
 
   await t.test('are made whole again by a reinstall, which copies only what had changed', async () => {
-    await game.type('exit 0');
-    await until(async () => (await game.run('echo $$')) !== game.pid);
+    await game.restart();
     assert.equal(await game.run('cat server.cfg maps/dust; ls'), 'plainsandgame.pak\nmaps\nsample.replay\nserver.cfg');
     assert.ok((await megabytes()) <= 1);
   });

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { APP } from './fleet.js';
-import { until } from './processes.js';
+import { sleep, until } from './processes.js';
 
 export const HOSTILE_GAME = ['bash', '-c', 'while read -r line; do eval "$line"; done'];
 const REFUSAL = /Permission denied|Operation not permitted/;
@@ -25,7 +25,16 @@ export async function breakInto(discovery, serverId, timeout) {
   const [uid, pid, agent, sdkPort, grpcPort, root, data] = (
     await run('echo $UID $$ $PPID $AGONES_SDK_HTTP_PORT $AGONES_SDK_GRPC_PORT $PWD $HOME')
   ).split(' ');
-  return { serverId, type, run, log, uid: Number(uid), pid, agent, sdkPort, grpcPort, root, data };
+  // What is typed while the old game is exiting is lost, so this asks until another answers.
+  const restart = async () => {
+    await type('exit 0');
+    await until(async () => {
+      await type('echo restarted as $$');
+      await sleep(100);
+      return log().includes('restarted as');
+    }, timeout);
+  };
+  return { serverId, type, run, restart, log, uid: Number(uid), pid, agent, sdkPort, grpcPort, root, data };
 }
 
 const callSdk = (port) =>

@@ -157,11 +157,9 @@ void Slots::fetched(const std::string& hash, const Result<>& outcome) {
       vacate(slot, {.reason = LaunchEnd::launch_failed, .detail = outcome.error().message});
     }
   }
-  if (!outcome && !was_stopped) {
-    ahead_.failed(hash, outcome.error(), scheduler_.now());
-    if (waiting.empty()) {
-      events_.note({Level::warn, cat("the build ", hash, " is not fetched: ", outcome.error().message)});
-    }
+  if (!outcome) ahead_.failed(hash, outcome.error(), scheduler_.now());
+  if (!outcome && !was_stopped && waiting.empty()) {
+    events_.note({Level::warn, cat("the build ", hash, " is not fetched: ", outcome.error().message)});
   }
   name_needed_builds();
   fetch_ahead();
