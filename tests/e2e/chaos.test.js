@@ -95,8 +95,11 @@ async function storm(t, { redis, keepsHistory, count, rounds }) {
       const agent = agents.find((one) => one.id === match.serverId);
       const running = (await agent.sessions()).some((one) => one.allocationId === match.allocationId);
       assert.ok(running || killedAt.get(agent) >= since, `${name} lost its match, though its game was not killed`);
-      const { warning } = await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`, { result: name });
-      if (!warning) finished.set(match.allocationId, name);
+      const ended = await agent.call('POST', `/v1/sessions/${match.allocationId}/ended`, { result: name });
+      // The caller stands in for the game, whose last word is refused if it is killed while that is on its way.
+      if (ended.status === 409 && killedAt.get(agent) >= since) continue;
+      assert.equal(ended.status, 200, ended.text);
+      if (!ended.body.warning) finished.set(match.allocationId, name);
     }
   });
   callers.catch(() => (faulty = false));

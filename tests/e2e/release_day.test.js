@@ -54,7 +54,8 @@ test(`${SERVERS} servers go through a rollout, a bad build, a drain, and kill -9
     }
   });
   const counting = (async () => {
-    for (; playing; await sleep(250)) most = Math.max(most, agentsOn(nodes).length);
+    const isServer = ({ words }) => !words.some((word) => word.startsWith('--finish=')); // A finisher has no game, and no place in max.
+    for (; playing; await sleep(250)) most = Math.max(most, agentsOn(nodes).filter(isServer).length);
   })();
   const playOn = (count = matches.length + PLAYING) => until(() => matches.length >= count);
   try {
