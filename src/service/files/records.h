@@ -30,6 +30,7 @@ struct Space {
   // A backup sets this. The store that it was made of may still be using the same blobs, or be gone back to.
   bool is_copy = false;
   Time unswept_until;
+  std::map<std::string, Time> lost_indexes;  // Of kept builds: when sweeps began to miss each.
 
   // With what has been let in while the blobs were being counted.
   void recount(int64_t counted, int64_t bytes_before) { bytes = counted + std::max<int64_t>(bytes - bytes_before, 0); }
@@ -38,7 +39,7 @@ struct Space {
   static void fields(auto& self, auto& field) {
     field("id", self.id)("generation", self.generation)("bytes", self.bytes)("pushes", self.pushes);
     field("has_leftovers", self.has_leftovers)("is_being_swept", self.is_being_swept);
-    field("is_copy", self.is_copy)("unswept_until", self.unswept_until);
+    field("is_copy", self.is_copy)("unswept_until", self.unswept_until)("lost_indexes", self.lost_indexes);
   }
 };
 

@@ -11,33 +11,41 @@ bool is_loss(const Error& error) { return error.code == "blob_missing" || error.
 
 using Names = std::set<std::string>;
 
+struct Needs {
+  Names blobs;
+  Names lost_indexes;
+  std::optional<Error> doubt;  // Why more may be needed than `blobs`.
+};
+
 struct Swept {
   int64_t freed_bytes = 0;
   int64_t left_bytes = 0;
 };
 
+struct Findings {
+  Names lost_indexes;
+  Result<Swept> swept;
+};
+
 Error stopped() { return {"Discovery is stopping", "stopped"}; }
 
-// It fails if it cannot tell what a build needs. But a build whose index has long been gone cannot be fetched, and must
-// not keep all others' garbage.
-Result<Names> find_needed(Storage& storage, const std::string& folder, const PushedBuilds& kept, const Names& long_gone,
-                          Names& lost_indexes, const std::stop_token& stop) {
-  Names needed;
-  std::optional<Error> doubt;
+// A build whose index has long been gone cannot be fetched, and must not keep all others' garbage.
+Result<Needs> find_needs(Storage& storage, const std::string& folder, const PushedBuilds& kept, const Names& long_gone,
+                         const std::stop_token& stop) {
+  Needs needs;
   for (const auto& [id, build] : kept) {
     if (stop.stop_requested()) return stopped();
     const auto names = blobs_of_build(storage, folder, build.index);
     if (names) {
-      needed.insert(names->begin(), names->end());
+      needs.blobs.insert(names->begin(), names->end());
       continue;
     }
     const Error unreadable{cat("the build ", id, " cannot be read: ", names.error().message)};
     if (!is_loss(names.error())) return unreadable;
-    lost_indexes.insert(build.index);
-    if (!long_gone.contains(build.index)) doubt = unreadable;
+    needs.lost_indexes.insert(build.index);
+    if (!long_gone.contains(build.index)) needs.doubt = unreadable;
   }
-  if (doubt) return *doubt;
-  return needed;
+  return needs;
 }
 
 Result<Swept> sweep(Storage& storage, const std::string& folder, int64_t generation, const Names& needed,
@@ -65,8 +73,7 @@ Sweeper::Sweeper(service::Context& context, deployments::DeploymentCache& cache,
   if (!storage) return;
   timer_.every(kPeriod, [this] {
     for (const auto& [app, policy] : catalog_.policies()) {
-      if (!cache_.leads(app)) apps_[app].lost_since.clear();  // The leader may see them come back.
-      if (apps_[app].idle_until > context_.now() || !cache_.leads(app)) continue;
+      if (idle_until_[app] > context_.now() || !cache_.leads(app)) continue;
       const Space space = catalog_.space(app);
       if (space.is_copy) hold_off(app);
       if (plan(app, space)) begin(app);
@@ -115,43 +122,50 @@ void Sweeper::begin(const std::string& app) {
     begin_sweep(space, context_.now());
     return {};
   };
-  apps_[app].idle_until = kNever;
+  idle_until_[app] = kNever;
   catalog_.update(app, decide, [this, app, kept](const Result<Space>& space) {
     if (space) return remove_garbage(app, *space, std::move(*kept));
-    apps_[app].idle_until = {};
+    idle_until_[app] = {};
   });
 }
 
 void Sweeper::remove_garbage(const std::string& app, const Space& space, PushedBuilds kept) {
-  const Policy policy = catalog_.policy(app);
   Names long_gone;
-  for (const auto& [index, since] : apps_[app].lost_since) {
-    if (since + policy.time_of_doubt() <= context_.now()) long_gone.insert(index);
+  for (const auto& [index, since] : space.lost_indexes) {
+    if (since + catalog_.policy(app).time_of_doubt() <= context_.now()) long_gone.insert(index);
   }
-  const auto lost = std::make_shared<Names>();
   const auto work = [folder = space.folder(app), generation = space.generation, builds = std::move(kept), long_gone,
-                     lost, stop = stop_.get_token()](Storage& storage) {
-    const auto needed = find_needed(storage, folder, builds, long_gone, *lost, stop);
-    return needed ? sweep(storage, folder, generation, *needed, stop) : needed.error();
+                     stop = stop_.get_token()](Storage& storage) -> Result<Findings> {
+    const auto needs = find_needs(storage, folder, builds, long_gone, stop);
+    if (!needs) return needs.error();
+    if (needs->doubt) return Findings{needs->lost_indexes, *needs->doubt};
+    return Findings{needs->lost_indexes, sweep(storage, folder, generation, needs->blobs, stop)};
   };
-  thread_.run(work, [this, app, policy, lost, before = space](const Result<Swept>& swept) {
-    App& state = apps_[app];
-    std::erase_if(state.lost_since, [&](const auto& one) { return !lost->contains(one.first); });
-    for (const std::string& index : *lost) state.lost_since.try_emplace(index, context_.now());
-    if (!swept) {
-      state.idle_until = context_.now() + std::min<Millis>(kWaitAfterFailure, policy.keep_unused);
-      return context_.note({Level::warn, cat(app, ": unused files stay for now, since ", swept.error().message)});
+  thread_.run(work, [this, app, before = space](const Result<Findings>& found) {
+    if (!found) return try_later(app, found.error());
+    if (found->swept && found->swept->freed_bytes > 0) {
+      context_.note(
+          {Level::info, cat(app, ": removed ", found->swept->freed_bytes, " bytes of files that no build needs")});
     }
-    if (swept->freed_bytes > 0) {
-      context_.note({Level::info, cat(app, ": removed ", swept->freed_bytes, " bytes of files that no build needs")});
-    }
-    const auto conclude = [before, left = swept->left_bytes](Space& now, store::Transaction&) {
-      if (now.generation == before.generation) now.is_being_swept = false;
-      now.recount(left, before.bytes);
+    const auto conclude = [before, findings = *found, time = context_.now()](Space& now, store::Transaction&) {
+      std::erase_if(now.lost_indexes, [&](const auto& one) { return !findings.lost_indexes.contains(one.first); });
+      for (const std::string& index : findings.lost_indexes) now.lost_indexes.try_emplace(index, time);
+      if (findings.swept) {
+        if (now.generation == before.generation) now.is_being_swept = false;
+        now.recount(findings.swept->left_bytes, before.bytes);
+      }
       return Result<>();
     };
-    catalog_.update(app, conclude, [&state](const Result<Space>&) { state.idle_until = {}; });
+    catalog_.update(app, conclude, [this, app, swept = found->swept](const Result<Space>&) {
+      if (!swept) return try_later(app, swept.error());
+      idle_until_[app] = {};
+    });
   });
+}
+
+void Sweeper::try_later(const std::string& app, const Error& error) {
+  idle_until_[app] = context_.now() + std::min<Millis>(kWaitAfterFailure, catalog_.policy(app).keep_unused);
+  context_.note({Level::warn, cat(app, ": unused files stay for now, since ", error.message)});
 }
 
 }  // namespace fleet::files

@@ -20,20 +20,16 @@ class Sweeper {
   ~Sweeper() { stop_.request_stop(); }
 
  private:
-  struct App {
-    Time idle_until;                         // kNever while it is being swept.
-    std::map<std::string, Time> lost_since;  // When sweeps began to miss each index of a kept build.
-  };
-
   void hold_off(const std::string& app);
   std::optional<std::vector<std::string>> plan(const std::string& app, const Space& space);
   void begin(const std::string& app);
   void remove_garbage(const std::string& app, const Space& space, PushedBuilds kept);
+  void try_later(const std::string& app, const Error& error);
 
   service::Context& context_;
   deployments::DeploymentCache& cache_;
   Catalog& catalog_;
-  std::map<std::string, App> apps_;
+  std::map<std::string, Time> idle_until_;  // By app. kNever while it is being swept.
   std::stop_source stop_;
   StorageThread thread_;
   Timer timer_{context_.scheduler};
