@@ -148,25 +148,24 @@ describe('a pod', { concurrency: 4 }, () => {
     );
   });
 
-  test('whose helper is killed with its machine says nothing of its release', async (t) => {
-    const { api, put, nextPod, runNext, report, status } = await startCluster(t);
-    await put({ ...withHelper({ config: QUICK_TO_LEAVE }), rollout: { trialSeconds: 0 } });
-    const pod = await runNext();
-    await sleep(2500);
-    api.tellOfNode({ ...nodeOf('n1'), status: { conditions: [{ type: 'Ready', status: 'False' }] } });
-    await sleep(500);
-    report(pod, { helper: { terminated: { exitCode: 137, reason: 'Error' } } });
-    await nextPod();
+  test('that is killed with its machine says nothing of its release', async (t) => {
+    const { api, put, nextPod, report, status } = await startCluster(t);
+    api.tellOfNode({ ...nodeOf('lost'), status: { conditions: [{ type: 'Ready', status: 'False' }] } });
+    await put(withHelper({ config: QUICK_TO_LEAVE }));
+    const pod = await nextPod();
+    const killed = { terminated: { exitCode: 137, reason: 'Error' } };
+    report(pod, { 'fleet-agent': killed, game: killed, helper: killed }, 'lost');
+    await until(() => api.asked('delete').length > 0);
     assert.equal((await status()).lastFailure, null);
   });
 
   test('that a quota refuses while its forerunner is terminating says nothing of its release', async (t) => {
-    const { api, discovery, put, nextPod, report, startAgent, status } = await startCluster(t);
+    const { api, put, nextPod, report, startAgent, reaches, status } = await startCluster(t);
     await put({ ...podFile({ config: QUICK_TO_LEAVE }), scale: { max: 1 } });
     const first = await nextPod();
     report(first);
     const agent = await startAgent(first);
-    await discovery.sees(first.metadata.name, 'ready');
+    await reaches('complete');
     api.refuse = (verb) => verb === 'create' && [403, { message: 'pods is forbidden: exceeded quota: small' }];
     api.terminate(first);
     await agent.stop();

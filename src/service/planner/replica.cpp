@@ -101,8 +101,7 @@ bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
     return false;
   }
   // What a place shows after an outage is old, until its machines have reported again.
-  return clock.has_watched(std::max({observed.since, report.since, lacks_a_part ? place->reached_at : Time()}),
-                           timeout);
+  return clock.has_watched(std::max({observed.since, report.since, place->reached_at}), timeout);
 }
 
 }  // namespace fleet::planner

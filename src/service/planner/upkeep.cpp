@@ -15,9 +15,8 @@ std::string failure_of(const Replica& replica, Time now) {
   const Launch& launch = replica.launch;
   const bool crashed_young = observed.game_exit && observed.game_exit->code != 0 && now < launch.created_at + kInfancy;
   if (observed.leaving || launch.was_asked_to_leave() || replica.report.has_played()) return "";
-  const bool goes_with_its_machine =
-      observed.is_drained || replica.report.leaving || replica.machine_cut_off_at() != kNever;
-  const bool has_failed_part = observed.has_failed_part && !goes_with_its_machine;
+  if (observed.is_drained || observed.cut_off_at != kNever) return "";  // It may have gone with its machine.
+  const bool has_failed_part = observed.has_failed_part && !replica.report.leaving;
   if (launch.has_started_well() && !crashed_young && !has_failed_part) return "";
   if (!observed.exit_reason.empty()) return observed.exit_reason;
   return "its game called Shutdown(), or was not ready or healthy in time";

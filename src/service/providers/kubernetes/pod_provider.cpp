@@ -179,7 +179,7 @@ class PodProvider final : public ClusterProvider {
     under_way_.erase(start.name);
     if (answer.problem.empty() || answer.body["reason"] == "AlreadyExists") return true;
     if (!start.is_in_doubt && !answer.is_passing_trouble()) {
-      give_up(start, answer.problem, answer.problem.find("exceeded quota") != std::string::npos && awaits_room(start));
+      give_up(start, answer.problem, awaits_quota(start.app, answer));
       return true;
     }
     start.is_in_doubt = true;
@@ -231,14 +231,14 @@ class PodProvider final : public ClusterProvider {
     return {std::move(request), settle};
   }
 
-  // Whether pods of its deployment that no longer count towards `max` still take their share of a quota.
-  bool awaits_room(const Start& start) const {
-    const planner::FleetState& fleet = cache_[start.app];
-    const planner::Replica* refused = fleet.find(start.launch);
-    return refused != nullptr && std::ranges::any_of(fleet.groups().at(refused->launch.role.deployment).replicas,
-                                                     [](const planner::Replica& one) {
-                                                       return one.observed.leaving || one.report.finishing;
-                                                     });
+  // Whether a quota is held by pods that no longer count towards `max`, and so may soon have room.
+  bool awaits_quota(const std::string& app, const ApiConnection::Answer& refusal) const {
+    const auto is_going = [](const planner::Replica& one) {
+      return one.place->is_elastic && (one.observed.leaving || one.report.finishing || one.launch.is_out_of_reach);
+    };
+    return refusal.problem.find("exceeded quota") != std::string::npos &&
+           std::ranges::any_of(cache_[app].groups(),
+                               [&](const auto& group) { return std::ranges::any_of(group.second.replicas, is_going); });
   }
 
   void give_up(const Start& start, const std::string& failure, bool is_excused = false) {
