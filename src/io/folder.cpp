@@ -6,6 +6,8 @@
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <algorithm>
 #include <memory>
 
@@ -70,6 +72,7 @@ Result<std::vector<Entry>> Folder::list() const {
 }
 
 bool copy_contents(int from, int to) {
+  if (ioctl(to, FICLONE, from) == 0) return true;
   for (;;) {
     const ssize_t copied = sendfile(to, from, nullptr, size_t{1} << 30);
     if (copied <= 0) return copied == 0;

@@ -55,7 +55,7 @@ class Folder {
   std::string path_;
 };
 
-// Copies the rest of one open file to another, inside the kernel.
+// Copies a file that has just been opened to an empty one, inside the kernel. On XFS and Btrfs they share their blocks.
 bool copy_contents(int from, int to);
 
 }  // namespace fleet::io

@@ -8,7 +8,7 @@ import { APP, startDiscovery } from '../support/fleet.js';
 import { MB, treeOf } from '../support/folders.js';
 import { breakInto, HOSTILE_GAME } from '../support/hostile.js';
 import { archive, operate, startNode, WITHOUT_OVERLAYS } from '../support/nodes.js';
-import { folder, run, until } from '../support/processes.js';
+import { folder, run, smallVolume, until } from '../support/processes.js';
 import { replayTarget } from '../support/replays.js';
 
 const FILES = {
@@ -77,6 +77,15 @@ test('match files of a killed agent are delivered from what its game wrote, and 
 
   await until(() => target.replays.size > 0);
   assert.deepEqual([[...target.replays], target.tries], [[[match.allocationId, 'played']], 1]);
+});
+
+test('where a node cannot mount, copies on XFS share their blocks', async (t) => {
+  const volume = await smallVolume(t, 2048, 'xfs');
+  const used = async () => Number((await volume.run('df', '-m', '--output=used', volume.at())).out.split('\n')[1]);
+  const before = await used();
+  await twoServers(t, { stateDir: volume.at('state'), prefix: [...volume.prefix, ...WITHOUT_OVERLAYS] });
+  await until(async () => (await used()) - before < 30);
+  assert.equal((await volume.run('sh', '-c', `cat ${volume.at()}/state/slots/*/game/maps/dust`)).out, 'sandsand');
 });
 
 test('where a node cannot mount, each server gets a copy, which an overlay later takes the place of', async (t) => {

@@ -184,15 +184,19 @@ export const MEMORY_CAP = SANITIZED ? [] : ['prlimit', `--as=${128 << 20}`];
 export const UNSHARE = ['unshare', ...(process.getuid() === 0 ? [] : ['--map-root-user'])];
 
 // A small file system that only programs started with `prefix` can see.
-export async function smallVolume(t, megabytes) {
+export async function smallVolume(t, megabytes, type = 'tmpfs') {
   const at = folder(t);
+  const mount = {
+    tmpfs: `mount -t tmpfs -o size=${megabytes}m small "$0"`,
+    xfs: `truncate -s ${megabytes}M "$0/disk" && mkfs.xfs -q "$0/disk" && mount -o loop "$0/disk" "$0"`,
+  }[type];
   const [command, ...rest] = UNSHARE;
   const holder = start(t, command, [
     ...rest,
     '--mount',
     'sh',
     '-c',
-    `mount -t tmpfs -o size=${megabytes}m small "$0" && echo mounted && exec sleep 1000`,
+    `${mount} && echo mounted && exec sleep 1000`,
     at(),
   ]);
   await holder.said(/mounted/);
