@@ -27,6 +27,16 @@ TEST(FetchAhead, WaitsLongerAfterEachFailureUntilItHasANewUrl) {
   EXPECT_NE(ahead.take_due(now - 1ms), nullptr);
 }
 
+TEST(FetchAhead, WaitsOnePeriodEachTimeThatItHasGivenWay) {
+  FetchAhead ahead;
+  ahead.want({archive_at("slow")});
+  for (Time now = kWanted; now < kWanted + 10h; now += FetchAhead::kPeriod) {
+    ASSERT_NE(ahead.take_due(now), nullptr);
+    ahead.failed("hash", {"it was stopped", "stopped"}, now += 1h);
+    EXPECT_EQ(ahead.take_due(now), nullptr);
+  }
+}
+
 TEST(FetchAhead, DoesNotDownloadAgainWhatDidNotFit) {
   FetchAhead ahead;
   ahead.want({archive_at("large")});

@@ -20,10 +20,12 @@ class FetchAhead {
     }
   }
 
-  // One that does not fit is left until a launch needs it, or each try would download it all and throw it away.
+  // One that does not fit is left until a launch needs it, or each try would download it all and throw it away. One
+  // that has given way to a launch has no fault to back off from.
   void failed(const std::string& hash, const Error& error, Time now) {
     for (Wanted& one : wanted_) {
-      if (one.build.sha256 == hash) one.due = error.code == "full" ? kNever : now + one.waits.next();
+      if (one.build.sha256 != hash) continue;
+      one.due = error.code == "full" ? kNever : now + (error.code == "stopped" ? kPeriod : one.waits.next());
     }
   }
 
