@@ -5,6 +5,7 @@
 
 #include "base/ids.h"
 #include "chunks/manifest.h"
+#include "wire/blobs.h"
 
 namespace fleet::chunks {
 
@@ -93,6 +94,14 @@ TEST(Manifest, OneThatIsCutShortOrHasMoreIsRefused) {
   const std::string bytes = encode(sample_manifest());
   for (size_t size = 0; size < bytes.size(); ++size) EXPECT_FALSE(read_manifest(bytes.substr(0, size))) << size;
   EXPECT_FALSE(read_manifest(bytes + '\0'));
+}
+
+TEST(Manifest, OneOfALaterFormatIsRefusedAndSoIsItsIndex) {
+  std::string bytes = encode(sample_manifest());
+  bytes[bytes.find('1')] = '2';
+  EXPECT_EQ(read_manifest(bytes).error().message, "its manifest is not in format 1");
+  EXPECT_EQ(wire::read_build_index(R"({"format": 2, "manifest": [], "packs": []})").error().message,
+            "format is that of a later release");
 }
 
 TEST(Manifest, NoEntryLandsOutsideItsBuildOrBehindALink) {

@@ -4,11 +4,11 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { test } from 'node:test';
-import { APP, startDiscovery } from '../support/fleet.js';
+import { APP, startDiscovery, TOKEN } from '../support/fleet.js';
 import { filesOn, gameFolder, insertInto, MB, push, RUN, treeOf } from '../support/folders.js';
 import { archive, deploymentFile, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
-import { folder, until } from '../support/processes.js';
+import { folder, program, run, sleep, until } from '../support/processes.js';
 
 const QUICKLY = { rollout: { trialSeconds: 0 } };
 
@@ -157,4 +157,24 @@ test("a build's command", async (t) => {
     assert.match(done.err, /the build has no .\/run, but it has .\/bin\/linux\/Run: write that in command/);
     await has('1 ready');
   });
+});
+
+test('on a terminal, a push and a fetch each draw a bar', async (t) => {
+  const discovery = await startDiscovery(t);
+  await startNode(t, discovery, { args: ['--download-mbit', 60] });
+  await operate(t, discovery).deploy({ name: 'neighbour' }, '--wait'); // Only beside a server is a download paced.
+  const wire = await relay(t, [discovery.port]);
+  wire.once(
+    () => wire.up > MB,
+    () => [wire.setSilent(true), sleep(500).then(() => wire.setSilent(false))],
+  );
+  const at = folder(t);
+  const file = deploymentFile({ build: { folder: gameFolder(t, 40 * MB)() }, command: ['./run'], ...QUICKLY });
+  const command = `${program('fleetctl')} deploy --wait ${at.write('arena.json', file)}`;
+  const { status, out } = await run(t, 'script', ['-qec', command, '/dev/null'], {
+    env: { FLEET_DISCOVERY: wire.url, FLEET_TOKEN: TOKEN, XDG_STATE_HOME: at() },
+  });
+  assert.equal(status, 0, out);
+  assert.match(out, /\r.\[Kpushing \[.*\] .* of 4\d(\.\d)? MB/);
+  assert.match(out, /\r.\[K\[.*\] n1 is downloading, \d+ of 4\d MB/);
 });

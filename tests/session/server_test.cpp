@@ -143,6 +143,19 @@ TEST_F(Scenario, ARetiringServerLeavesOnlyOnceItIsNotInUseAndGivesUpOnAHungGame)
   EXPECT_EQ(orders(), "unhealthy close finish:0 ");
 }
 
+TEST_F(Scenario, AnOperatorCanEndTheMatchOfAServerThatMustLeave) {
+  boot();
+  become_ready();
+  allocate("a1");
+  step([](Server& s) { EXPECT_TRUE(s.leave({})); });
+  step([](Server& s) { EXPECT_FALSE(s.recycle_now({.only_if_idle = true})); });
+  EXPECT_EQ(orders(), "");
+  step([](Server& s) { EXPECT_TRUE(s.recycle_now({})); });
+  EXPECT_EQ(orders(), "stop ");
+  game_exits(143);
+  EXPECT_EQ(orders(), "requested close finish:0 ");
+}
+
 TEST_F(Scenario, EachCrashedMatchInARowDoublesHowLongOthersGoFirst) {
   boot();
   for (const Seconds cooldown : {30s, 60s, 120s, 0s, 30s}) {

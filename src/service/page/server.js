@@ -37,7 +37,7 @@ async function recycle(id) {
     if (!(await confirmed(question, 'Recycle anyway'))) return;
     await call('POST', path, { body: { onlyIfIdle: false } });
   }
-  return 'Its game is being restarted.';
+  return 'Its game is being restarted, unless its server is leaving.';
 }
 
 /** @param {{server: WholeServer}} props */
