@@ -89,7 +89,7 @@ test('shutdownGraceMs lets the code after Shutdown() run', async (t) => {
   });
   agent.child.stdin.write('\n');
   await agent.started(2);
-  assert.match(agent.out, /saved/);
+  await until(() => (assert.match(agent.out, /saved/), true)); // The game's output and the agent's log race.
 });
 
 for (const [how, end] of [
