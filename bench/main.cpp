@@ -22,11 +22,9 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
                         "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
-  line.arguments(
-      "PART", parts,
-      "sidecar, grpc, wrapping, node, builds, push, large-builds, silence, discovery, history, public, readers, "
-      "tls, churn, turns, queues, "
-      "waiting, store, cluster or cores; default: all");
+  line.arguments("PART", parts,
+                 "sidecar, grpc, wrapping, node, builds, push, large-builds, silence, buffers, discovery, history, "
+                 "public, readers, tls, churn, turns, queues, waiting, store, cluster or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
   if (!parts.empty() && parts.front() == "agents") {
     bench::play_agents({parts.begin() + 1, parts.end()});
@@ -44,6 +42,7 @@ int main(int argc, char** argv) {
   if (wanted("push")) bench::measure_allocations_in_a_push();
   if (wanted("large-builds")) bench::measure_large_builds();
   if (wanted("silence")) bench::measure_silent_machine();
+  if (wanted("buffers")) bench::measure_buffers();
   if (wanted("discovery")) bench::measure_discovery();
   if (wanted("history")) bench::measure_history();
   if (wanted("public")) bench::measure_public();

@@ -126,6 +126,7 @@ void measure_builds();
 void measure_allocations_in_a_push();
 void measure_large_builds();  // It needs 45 GB of disk.
 void measure_silent_machine();
+void measure_buffers();
 void measure_public();
 void measure_readers();
 void measure_tls();

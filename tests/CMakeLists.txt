@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 add_library(test_support STATIC support/world.cpp support/wire.cpp support/model_agent.cpp support/model_node.cpp
-            simulation/store_server.cpp)
+            support/traffic_trial.cpp simulation/store_server.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC fleet_agent_locked_server fleet_discovery fleet_node_ankor_core fleet_tickets)
 fleet_optimise(test_support s)

@@ -1365,8 +1365,12 @@ export interface components {
             locations: {
                 location: string | null;
                 scale: {
-                    /** @description A count, or a share such as "20%" */
+                    /** @description A count, a share such as "20%", or "auto" */
                     ready: number | string;
+                    /** @description With "auto": of the matches, which are to find a server at once */
+                    noWaitPercent: number;
+                    /** @description The least for "auto" and for a share */
+                    minReady: number;
                     counter: string | null;
                     min: number;
                     max: number;
@@ -1378,6 +1382,10 @@ export interface components {
                 waiting: number;
                 /** @description Servers that are wanted and cannot be started */
                 missing: number;
+                /** @description What `ready` comes to now */
+                buffer: number;
+                /** @description With "auto": what that follows from */
+                bufferReason: string | null;
             }[];
             servers: {
                 revision: number;
@@ -1893,8 +1901,12 @@ export interface components {
             [key: string]: unknown;
         };
         Scale: {
-            /** @description A count, or a share such as "20%" */
+            /** @description A count, a share such as "20%", or "auto" */
             ready?: number | string;
+            /** @description With "auto": of the matches, which are to find a server at once */
+            noWaitPercent?: number;
+            /** @description The least for "auto" and for a share */
+            minReady?: number;
             counter?: string | null;
             min?: number;
             max?: number;
@@ -4009,8 +4021,12 @@ export interface operations {
                         locations: {
                             location: string | null;
                             scale: {
-                                /** @description A count, or a share such as "20%" */
+                                /** @description A count, a share such as "20%", or "auto" */
                                 ready: number | string;
+                                /** @description With "auto": of the matches, which are to find a server at once */
+                                noWaitPercent: number;
+                                /** @description The least for "auto" and for a share */
+                                minReady: number;
                                 counter: string | null;
                                 min: number;
                                 max: number;
@@ -4022,6 +4038,10 @@ export interface operations {
                             waiting: number;
                             /** @description Servers that are wanted and cannot be started */
                             missing: number;
+                            /** @description What `ready` comes to now */
+                            buffer: number;
+                            /** @description With "auto": what that follows from */
+                            bufferReason: string | null;
                         }[];
                         servers: {
                             revision: number;
@@ -4219,8 +4239,12 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
-                    /** @description A count, or a share such as "20%" */
+                    /** @description A count, a share such as "20%", or "auto" */
                     ready?: number | string;
+                    /** @description With "auto": of the matches, which are to find a server at once */
+                    noWaitPercent?: number;
+                    /** @description The least for "auto" and for a share */
+                    minReady?: number;
                     counter?: string | null;
                     min?: number;
                     max?: number;

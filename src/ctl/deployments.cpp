@@ -78,6 +78,9 @@ std::string describe_one(const Json& deployment) {
          cat("ready ", text_of(scale["ready"]), scale["counter"].is_null() ? "" : " in " + scale["counter"].text(),
              ", min ", text_of(scale["min"]), ", max ", text_of(scale["max"]), ": ", text_of(place["wanted"]),
              " wanted, ", text_of(place["waiting"]), " matches waiting")});
+    if (!place["bufferReason"].is_null()) {
+      facts.push_back({"", cat("it keeps ", text_of(place["buffer"]), " ready: ", place["bufferReason"].text())});
+    }
   }
   std::vector<Row> servers = {
       {"REVISION", "VERSION", "LOCATION", "STARTING", "READY", "IN USE", "OUT OF ROTATION", "LEAVING"}};
@@ -327,13 +330,15 @@ struct Undeploy {
 struct Scale {
   std::string name;
   std::string ready;
+  std::string min_ready;
   std::string min;
   std::string max;
   std::string location;
 
   void declare(CommandLine& line) {
     line.argument("NAME", name, "Its name");
-    line.option("--ready", "N|N%", ready, "Idle servers, or their share of all");
+    line.option("--ready", "N|N%|auto", ready, "Idle servers, their share of all, or as many as it takes");
+    line.option("--min-ready", "N", min_ready, "The least that a share or auto comes to");
     line.option("--min", "N", min, "The fewest servers");
     line.option("--max", "N", max, "The most servers");
     line.option("--location", "ID", location, "Only there");
@@ -341,14 +346,17 @@ struct Scale {
 
   Result<> run(Client& client, Output output) const {
     Body body;
-    if (ready.ends_with('%')) {
+    if (ready.ends_with('%') || ready == "auto") {
       body.text("ready", ready);
     } else {
       body.number("ready", "--ready", ready);
     }
-    const Result<Json> change = body.number("min", "--min", min).number("max", "--max", max).finish();
+    const Result<Json> change = body.number("minReady", "--min-ready", min_ready)
+                                    .number("min", "--min", min)
+                                    .number("max", "--max", max)
+                                    .finish();
     if (!change) return change.error();
-    if (change->members().empty()) return usage("give some of --ready, --min and --max");
+    if (change->members().empty()) return usage("give some of --ready, --min-ready, --min and --max");
     return show(client.call("PATCH", deployment_path(name) + "/scale", *body.text("location", location).finish()),
                 output, [&](const Json& edit) {
                   return printable(name) + (edit["changed"].is_true() ? " is rescaled.\n" : " is unchanged.\n");

@@ -61,6 +61,10 @@ struct DeploymentLocation {
   static void fields(auto& self, auto& field) {
     field.or_null("location", self.location)("scale", self.scale);
     LocationDemand::fields(self.demand, field);
+    const planner::DeploymentStatus::Location& place = self.demand.place;
+    field(about("buffer", "What `ready` comes to now"), place.buffer);
+    field.or_null(about("bufferReason", R"(With "auto": what that follows from)"),
+                  place.forecast ? place.forecast->in_words(self.scale.no_wait_percent) : "");
   }
 };
 
@@ -296,7 +300,10 @@ void get_deployment(const ApiCall& call) {
 
 Shape scale_keys() {
   using namespace shape;
-  return object({{"ready", shape_of<planner::Amount>()},
+  return object({{"ready", integer_or_text().about(R"(A count, a share such as "20%", or "auto")")},
+                 {"noWaitPercent",
+                  shape_of<double>().about(R"(With "auto": of the matches, which are to find a server at once)")},
+                 {"minReady", integer().about(R"(The least for "auto" and for a share)")},
                  {"counter", text().or_null()},
                  {"min", integer()},
                  {"max", integer()},

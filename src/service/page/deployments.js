@@ -48,7 +48,7 @@ function progressOf({ servers, revision, version }) {
 }
 
 /** @param {{name: string, pool: Pool}} props */
-function Scale({ name, pool: { location, scale, wanted, waiting, missing } }) {
+function Scale({ name, pool: { location, scale, wanted, waiting, missing, buffer, bufferReason } }) {
   const key = `scale ${name} ${location}`;
   const edits = draft(key, /** @type {Record<string, string>} */ ({}));
   const save = (/** @type {Event} */ event) => {
@@ -69,6 +69,7 @@ function Scale({ name, pool: { location, scale, wanted, waiting, missing } }) {
   };
   return html`<h3>Scale${location && ` in ${location}`}</h3>
     <p class="quiet">${wanted} wanted${missing > 0 && `, of which ${missing} cannot start`}; matches waiting: ${waiting}</p>
+    ${bufferReason && html`<p class="quiet">It keeps ${buffer} ready: ${bufferReason}.</p>`}
     ${
       !hasAnyScope('deploy', 'manage')
         ? html`<${Facts} rows=${Object.fromEntries(SCALE.map(([field, label]) => [label, `${scale[field]}`]))} />`

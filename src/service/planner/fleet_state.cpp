@@ -18,6 +18,34 @@ void observe(Replica& replica, Observation seen, Time now) {
   replica.observed = std::move(seen);
 }
 
+void note_start_time(DeploymentState& group, const Launch& launch) {
+  if (launch.start_time > 0ms) group.start_times.add(launch.start_time);
+}
+
+// Only a change that was seen as it happened says when matches come. Room that is freed counts only once it is taken
+// again, since its game may be about to exit.
+void note_traffic(DeploymentState& group, const Scale& scale, Replica& replica, const AgentReport& before, Time now) {
+  const Deployment& deployment = *group.deployment;
+  const AgentReport& report = replica.report;
+  if (!before.connected() || !report.connected() || before.counter_name != report.counter_name ||
+      deployment.needs_version(replica.launch)) {
+    return;
+  }
+  const double taken = static_cast<double>(report.used(scale)) - static_cast<double>(before.used(scale));
+  if (replica.freed == 0) replica.last_absence = 0ms;
+  if (taken < 0) replica.freed -= taken;
+  if (!before.in_rotation() && report.in_rotation()) {
+    replica.last_absence = std::min<Millis>(now - before.since, deployment.policy.ready_timeout);
+  }
+  if (taken <= 0) return;
+
+  const double reused = std::min(taken, replica.freed);
+  replica.freed -= reused;
+  const std::chrono::duration<double> saved = (group.start_times.usual() - replica.last_absence) * reused;
+  Traffic& traffic = group.traffic[deployment.policy.is_anywhere() ? "" : replica.launch.location];
+  traffic = traffic + Traffic::of_take(taken, saved.count());
+}
+
 Observation observation_of(const Node& node, const wire::SlotStatus* slot) {
   Observation seen{.is_drained = node.draining, .machine_load = node.load(), .machine = node.id.str()};
   if (slot == nullptr) return seen;
@@ -111,6 +139,7 @@ void FleetState::set_deployment(const std::string& name, std::optional<Deploymen
 void FleetState::set_launch(const ServerId& id, std::optional<Launch> launch, Time now) {
   const bool lives = launch && !launch->has_ended();
   if (Replica* known = replica(id); known != nullptr && lives && known->launch.node == launch->node) {
+    if (!known->launch.has_worked) note_start_time(*positions_.at(id.str()).group, *launch);
     known->launch = std::move(*launch);
     return;
   }
@@ -127,6 +156,7 @@ void FleetState::set_launch(const ServerId& id, std::optional<Launch> launch, Ti
     group.ended[id] = std::move(*launch);
     return;
   }
+  note_start_time(group, *launch);
   positions_[id.str()] = {&group, group.replicas.size()};
   servers_[launch->id.str()] = id;
   Replica& added = group.replicas.emplace_back(Replica{.launch = std::move(*launch)});
@@ -248,9 +278,10 @@ void FleetState::set_server(const ServerId& id, const service::Server* server, T
   if (server != nullptr) {
     const Deployment* deployment = find_deployment(one->launch.role.deployment);
     const Scale* scale = deployment != nullptr ? deployment->policy.scale_at(one->launch.location) : nullptr;
-    const Time game_over_at = one->report.game_over_at;
-    one->report = AgentReport(*server, scale != nullptr ? std::string_view(scale->counter) : "");
-    one->report.game_over_at = std::min(one->report.game_over_at, game_over_at);
+    const AgentReport before =
+        std::exchange(one->report, {*server, scale != nullptr ? std::string_view(scale->counter) : ""});
+    one->report.game_over_at = std::min(one->report.game_over_at, before.game_over_at);
+    if (scale != nullptr && scale->is_auto) note_traffic(*positions_.at(id.str()).group, *scale, *one, before, now);
   } else if (one->report.is_known) {
     const AgentReport last_word = std::exchange(one->report, {});
     one->report.since = now;

@@ -5,6 +5,7 @@
 #include "service/planner/deployment.h"
 #include "service/planner/node.h"
 #include "service/planner/replica.h"
+#include "service/planner/traffic.h"
 
 namespace fleet::planner {
 
@@ -13,6 +14,8 @@ struct DeploymentState {
   std::optional<Deployment> deployment;  // Without one, which our copy may only lack, they are left alone.
   std::vector<Replica> replicas;         // Side by side, since each plan reads them all.
   std::map<ServerId, Launch> ended;
+  StartTimes start_times;
+  wire::ByName<Traffic> traffic;  // Of the pools whose buffers size themselves, by location.
 
   int64_t last_launched_revision() const;  // 0 if there is no launch.
 };

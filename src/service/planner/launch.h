@@ -21,6 +21,7 @@ struct Launch {
 
   bool has_worked = false;  // It has been in rotation for a while, or in use.
   Time up_since;            // When that began.
+  Millis start_time{};      // From when it began to run until then. Zero if nobody saw that.
   // Its revision is watched, and it has neither been in use nor lasted for a trial's time.
   bool is_on_probation = false;
   bool withdrawn = false;        // It is to leave once it is not in use.

@@ -20,6 +20,8 @@ struct PlanContext {
   Placement placement;
   Peaks earlier;
   Peaks& peaks;  // What no pool moves here from `earlier` is forgotten.
+  Forecasts earlier_forecasts;
+  Forecasts& forecasts;  // Likewise.
   std::vector<Pool*> pools;
   std::vector<const Replica*> leavers;  // That are within reach.
 };
@@ -70,9 +72,26 @@ void start_missing(Pool& pool, ReplicaSet& set, DeploymentStatus& status, PlanCo
   }
 }
 
-void size_pool(Pool& pool, DeploymentStatus& status, PlanContext& context) {
-  set_needs(pool, context.waiting);
+AutoBuffer forecast_buffer(const DeploymentState& group, const Pool& pool, PlanContext& context) {
+  const Forecasts::key_type key{pool.deployment.name, pool.location, pool.scale.counter};
+  Forecast& forecast = context.forecasts[key] = context.earlier_forecasts[key];
+  int64_t waiting = 0;
+  for (const ReplicaSet* set : {&pool.serving, &pool.candidate}) {
+    for (const auto& [location, matches] : set->waiting) waiting += matches;
+  }
+  const auto traffic = group.traffic.find(pool.location);
+  forecast.update(traffic == group.traffic.end() ? Traffic() : traffic->second, waiting, context.clock.now());
+  const AutoBuffer buffer = forecast.buffer(group.start_times.usual(), pool.scale.no_wait_percent);
+  if (buffer.room > pool.scale.min_ready) context.clock.plan_again_at(context.clock.now() + Forecast::kPeriod);
+  return buffer;
+}
+
+void size_pool(const DeploymentState& group, Pool& pool, DeploymentStatus& status, PlanContext& context) {
   DeploymentStatus::Location& figures = status.locations[pool.location];
+  add_waiting_matches(pool, context.waiting);
+  if (pool.scale.is_auto) figures.forecast = forecast_buffer(group, pool, context);
+  figures.buffer = std::max(pool.scale.buffer(pool.used), figures.forecast ? figures.forecast->room : 0);
+  add_buffer_and_floors(pool, figures.buffer);
   figures.wanted = pool.wanted;
   for (const ReplicaSet* set : pool.sets()) {
     for (const auto& [location, matches] : set->waiting) figures.waiting += matches;
@@ -218,7 +237,7 @@ void survey(GroupPlan& one, PlanContext& context) {
     one.rollout.add(replica, state, wait);
     count_in(one.status, replica, state);
   }
-  for (auto& [location, pool] : one.pools) size_pool(pool, one.status, context);
+  for (auto& [location, pool] : one.pools) size_pool(one.group, pool, one.status, context);
 }
 
 void conclude(GroupPlan& one, PlanContext& context) {
@@ -273,7 +292,9 @@ Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMe
                       .clock = clock,
                       .placement = Placement(fleet, clock),
                       .earlier = std::exchange(memory.peaks, {}),
-                      .peaks = memory.peaks};
+                      .peaks = memory.peaks,
+                      .earlier_forecasts = std::exchange(memory.forecasts, {}),
+                      .forecasts = memory.forecasts};
   // Rollouts go first, so that a slot which one of them has freed does not go to a neighbour's buffer.
   std::deque<GroupPlan> groups;
   for (const bool is_settled : {false, true}) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/planner/fleet_state.h"
+#include "service/planner/forecast.h"
 #include "service/planner/sizing.h"
 #include "service/planner/waits.h"
 #include "wire/requests.h"
@@ -8,11 +9,13 @@
 namespace fleet::planner {
 
 using Peaks = std::map<matchmaker::PoolKey, Peak>;
+using Forecasts = std::map<std::array<std::string, 3>, Forecast>;  // By deployment, location and counter.
 
 // All that is carried from one plan to the next. Losing it only delays things.
 struct PlannerMemory {
   Disruptions disruptions;
   Peaks peaks;
+  Forecasts forecasts;
   Waits waits;
 };
 
@@ -22,6 +25,8 @@ struct DeploymentStatus {
     int64_t wanted = 0;
     int64_t waiting = 0;  // Matches.
     int64_t missing = 0;  // Servers that are wanted and cannot be started.
+    int64_t buffer = 0;
+    std::optional<AutoBuffer> forecast;
   };
 
   // What a server can wait for.

@@ -9,19 +9,25 @@ namespace {
 
 constexpr int64_t kDay = 86'400;
 
-Amount read_amount(const Field& field, Amount fallback, int64_t most_percent) {
+Amount read_amount(const Field& field, Amount fallback, int64_t most_percent, std::string_view other_choices = "") {
   if (!field) return fallback;
   const auto* text = field.json().as<std::string>();
   if (text == nullptr) return {field.integer(0, config::kMaxCapacity)};
   const int64_t percent = text->ends_with('%') ? parse_integer(text->substr(0, text->size() - 1)).value_or(-1) : -1;
   if (percent >= 0 && percent <= most_percent) return {percent, true};
-  field.fail(cat("must be a number, or a share from \"0%\" to \"", most_percent, "%\""));
+  field.fail(cat("must be a number, or a share from \"0%\" to \"", most_percent, "%\"", other_choices));
   return fallback;
 }
 
 Scale read_scale(const Field& field, Scale scale) {
-  field.allow_only({"ready", "counter", "min", "max", "downAfterSeconds"});
-  scale.ready = read_amount(field["ready"], scale.ready, 99);
+  field.allow_only({"ready", "noWaitPercent", "minReady", "counter", "min", "max", "downAfterSeconds"});
+  if (field["ready"]) scale.is_auto = field["ready"].json() == "auto";
+  if (!scale.is_auto) scale.ready = read_amount(field["ready"], scale.ready, 99, R"(, or "auto")");
+  if (const Field goal = field["noWaitPercent"]) {
+    scale.no_wait_percent = goal.number();
+    if (scale.no_wait_percent < 50 || scale.no_wait_percent > 99.99) goal.fail("must be from 50 to 99.99");
+  }
+  scale.min_ready = field["minReady"].integer_or(scale.min_ready, 1, config::kMaxCapacity);
   scale.counter = field["counter"].text_or(scale.counter, 1, kMaxIdLength);
   scale.min = field["min"].integer_or(scale.min, 0, Scale::kMaxServers);
   scale.max = field["max"].integer_or(scale.max, 0, Scale::kMaxServers);
@@ -34,9 +40,10 @@ Scale read_scale(const Field& field, Scale scale) {
 
 // A share is one of all, so 20% beside 8 in use is 2. It is never none, or the first match would find nothing.
 int64_t Scale::buffer(int64_t used) const {
+  if (is_auto) return min_ready;
   if (!ready.is_percent || ready.value == 0) return ready.value;
   const int64_t rest = 100 - ready.value;
-  return std::max<int64_t>(((used * ready.value) + rest - 1) / rest, 1);
+  return std::max<int64_t>(((used * ready.value) + rest - 1) / rest, min_ready);
 }
 
 const Scale* Policy::scale_at(std::string_view location) const {
@@ -69,7 +76,9 @@ Result<Policy> rescaled(const Policy& policy, const Json& change) {
   for (const auto& [key, value] : change.members()) {
     if (key != "location") keys.set(key, value);
   }
-  if (keys.members().empty()) return Error{"give some of ready, counter, min, max and downAfterSeconds"};
+  if (keys.members().empty()) {
+    return Error{"give some of ready, noWaitPercent, minReady, counter, min, max and downAfterSeconds"};
+  }
   const auto laid_over = [&](const Json& section) { return Json::object().merge(section).merge(keys); };
 
   Json written = policy.written;
@@ -86,7 +95,9 @@ Result<Policy> rescaled(const Policy& policy, const Json& change) {
 Json to_json(const Amount& amount) { return amount.is_percent ? Json(cat(amount.value, "%")) : Json(amount.value); }
 
 Json to_json(const Scale& scale) {
-  return {{"ready", to_json(scale.ready)},
+  return {{"ready", scale.is_auto ? Json("auto") : to_json(scale.ready)},
+          {"noWaitPercent", scale.no_wait_percent},
+          {"minReady", scale.min_ready},
           {"counter", Json::or_null(scale.counter)},
           {"min", scale.min},
           {"max", scale.max},

@@ -17,12 +17,15 @@ struct Scale {
   static constexpr int64_t kMaxServers = 100'000;
 
   Amount ready{1};
-  std::string counter;  // If `ready` is room in it, and not idle servers.
+  bool is_auto = false;         // In place of `ready`, the buffer is whatever meets the next.
+  double no_wait_percent = 99;  // Of the matches, which are to find a server at once.
+  int64_t min_ready = 1;        // For that, and for a share.
+  std::string counter;          // If `ready` is room in it, and not idle servers.
   int64_t min = 0;
   int64_t max = 50;
   Seconds down_after = 120s;
 
-  int64_t buffer(int64_t used) const;
+  int64_t buffer(int64_t used) const;  // The least, if it is automatic.
   bool operator==(const Scale&) const = default;
 };
 

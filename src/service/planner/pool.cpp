@@ -27,9 +27,7 @@ void Pool::add(const Replica& replica, ReplicaState state) {
   ++total;
   if (set == nullptr) is_replacing = true;
   if (report.in_use) ++in_use;
-  if (report.in_use && set != &previous) {
-    used += scale.counter.empty() ? 1 : std::max<int64_t>(report.counter.capacity - report.counter.free, 0);
-  }
+  if (set != &previous) used += report.used(scale);
   if (state == ReplicaState::leaving) {
     if (replica.place->connected()) count_as_leaving(replica);
     return;

@@ -35,6 +35,7 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
       lifecycle(server.status.lifecycle),
       since(server.rotation_since),
       cut_off_at(server.cut_off_at()),
+      counter_name(scaled_counter),
       counter(server.counter(scaled_counter)),
       sessions(server.counter(config::kSessions).capacity),
       matches(server.status.matches) {

@@ -4,6 +4,7 @@
 #include "service/planner/launch.h"
 #include "service/planner/place.h"
 #include "service/planner/plan_clock.h"
+#include "service/planner/policy.h"
 
 namespace fleet::planner {
 
@@ -46,12 +47,18 @@ struct AgentReport {
   wire::Lifecycle lifecycle;
   Time since;  // When it came into rotation, or went out of it.
   Time cut_off_at = kNever;
+  std::string counter_name;
   wire::CounterStatus counter;
   int64_t sessions = 0;  // Its capacity for them.
   wire::MatchTally matches;
   std::string detail;  // Why it is out of rotation, if its agent or Discovery can say.
 
   bool connected() const { return is_known && cut_off_at == kNever; }
+  // In the units of that buffer.
+  int64_t used(const Scale& scale) const {
+    if (!in_use) return 0;
+    return scale.counter.empty() ? 1 : std::max<int64_t>(counter.capacity - counter.free, 0);
+  }
   bool has_played() const { return in_use || matches != wire::MatchTally(); }
   bool in_rotation() const { return is_known && lifecycle.state != wire::State::draining; }
 };
@@ -67,6 +74,8 @@ struct Replica {
   AgentReport report;
   Observation observed;
   Launch launch;
+  double freed = 0;       // Room that was used, and has not been taken again. FleetState keeps this and the next.
+  Millis last_absence{};  // From rotation, before that room was on offer.
 
   Time machine_cut_off_at() const { return std::min(place->cut_off_at, observed.cut_off_at); }
   Time overdue_at() const;  // When its node should have shown it. kNever if it has, or if its agent is here.

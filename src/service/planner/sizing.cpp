@@ -14,14 +14,14 @@ int64_t capacity_in(const Revision& revision, std::string_view counter) {
 }
 
 // Until a server has said what it holds, its config does.
-void assume_capacities(const Pool& pool, ReplicaSet& set) {
+void assume_unit(const Pool& pool, ReplicaSet& set, int64_t buffer) {
   if (set.unit == 0) set.unit = capacity_in(*set.revision, pool.scale.counter);
-  if (set.unit == 0) set.unit = std::max<int64_t>(pool.scale.buffer(pool.used), 1);  // So that one starts, and says.
+  if (set.unit == 0) set.unit = std::max<int64_t>(buffer, 1);  // So that one starts, and says.
   if (pool.scale.counter.empty()) set.unit = 1;
-  if (set.sessions == 0) set.sessions = std::max<int64_t>(capacity_in(*set.revision, config::kSessions), 1);
 }
 
 void add_waiting_matches(const Pool& pool, ReplicaSet& set, const matchmaker::Waiting& all) {
+  if (set.sessions == 0) set.sessions = std::max<int64_t>(capacity_in(*set.revision, config::kSessions), 1);
   const std::string& name = pool.deployment.name;
   for (auto one = all.lower_bound({name, set.revision->number});
        one != all.end() && one->first.deployment == name && one->first.revision == set.revision->number; ++one) {
@@ -29,11 +29,9 @@ void add_waiting_matches(const Pool& pool, ReplicaSet& set, const matchmaker::Wa
     set.waiting[one->first.location] = one->second;
     set.need.fresh += set.servers_for(one->second);
   }
-  set.need.room += set.need.fresh * set.unit;
 }
 
-void add_buffer(Pool& pool) {
-  const int64_t buffer = pool.scale.buffer(pool.used);
+void add_buffer(Pool& pool, int64_t buffer) {
   pool.serving.need.room += buffer;
   if (pool.deployment.stage == Stage::canary) {
     pool.candidate.need.room += Amount{pool.deployment.policy.canary_percent, true}.of(buffer);
@@ -58,12 +56,16 @@ int64_t Peak::advance(int64_t running, int64_t wanted, Millis window, PlanClock&
   return earlier_.empty() ? wanted : earlier_.front().second;
 }
 
-void set_needs(Pool& pool, const matchmaker::Waiting& waiting) {
+void add_waiting_matches(Pool& pool, const matchmaker::Waiting& waiting) {
+  for (ReplicaSet* set : pool.sets()) add_waiting_matches(pool, *set, waiting);
+}
+
+void add_buffer_and_floors(Pool& pool, int64_t buffer) {
   for (ReplicaSet* set : pool.sets()) {
-    assume_capacities(pool, *set);
-    add_waiting_matches(pool, *set, waiting);
+    assume_unit(pool, *set, buffer);
+    set->need.room += set->need.fresh * set->unit;
   }
-  add_buffer(pool);
+  add_buffer(pool, buffer);
   add_floors(pool);
 
   const ReplicaSet& serving = pool.serving;

@@ -18,8 +18,10 @@ class Peak {
   std::deque<std::pair<Time, int64_t>> earlier_;  // When each was last wanted. They fall.
 };
 
-// Sets the pool's `wanted` and the `need` of its sets. Each source of demand adds to a need, or is a floor for it.
-void set_needs(Pool& pool, const matchmaker::Waiting& waiting);
+// These two set the `need` of the pool's sets, and the second its `wanted`. Each source of demand adds to a need, or is
+// a floor for it.
+void add_waiting_matches(Pool& pool, const matchmaker::Waiting& waiting);
+void add_buffer_and_floors(Pool& pool, int64_t buffer);
 
 // The servers that `supply` lacks to meet the set's need, within max. Less than 0 is a surplus.
 int64_t count_missing(const Pool& pool, const ReplicaSet& set, const Supply& supply);

@@ -65,6 +65,9 @@ void note_progress(const Replica& replica, const Deployment& deployment, Plan& p
   if (!launch.has_worked && (report.in_use || replica.is_steady(clock))) {
     plan.amend(replica).has_worked = true;
     plan.amend(replica).up_since = report.since;
+    if (replica.observed.phase == Observation::Phase::running && !launch.is_adopted) {
+      plan.amend(replica).start_time = std::max<Millis>(report.since - replica.observed.since, 0ms);
+    }
   }
   if (launch.is_on_probation && (report.has_played() || replica.has_lasted(deployment.policy.trial_time, clock))) {
     plan.amend(replica).is_on_probation = false;
