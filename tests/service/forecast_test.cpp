@@ -90,12 +90,11 @@ TEST(Forecast, CountsNoMatchThatWaitedBeforeItBeganToLook) {
 
 TEST(Forecast, ForgetsACounterThatOnceJumped) {
   Watched pool;
-  pool.take(1, 9e18);
+  pool.take(1, 10'000);
   pool.pass(0s);
-  EXPECT_LE(pool.buffer().room, 10'000'000);
-  pool.pass(7 * 24h);
-  pool.take_each_second(1h);
-  EXPECT_LT(pool.buffer().room, 100);
+  pool.pass(48h);
+  pool.take_each_second(12h);
+  EXPECT_EQ(pool.buffer().room, 80);
 }
 
 TEST(Forecast, IsNotBlindedByMatchesThatGaveUp) {
@@ -188,6 +187,12 @@ TEST(AutoBuffer, CountsOnRoomThatPlayersLeaveOnlyIfItsGameDoesNotThenRestart) {
   game.has(1);
   game.has(3);
   EXPECT_EQ(game.traffic().saved, 2 * 60);
+}
+
+TEST(AutoBuffer, CountsAWildRiseOfItsCounterAsALargeOne) {
+  ByPlayers game;
+  game.has(INT64_MAX);
+  EXPECT_EQ(game.traffic().amount, 10'000);
 }
 
 TEST(AutoBuffer, TakesNoChangeOfItsCounterForAnArrival) {

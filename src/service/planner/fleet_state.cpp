@@ -31,7 +31,9 @@ void note_traffic(DeploymentState& group, const Scale& scale, Replica& replica, 
       deployment.needs_version(replica.launch)) {
     return;
   }
-  const double taken = static_cast<double>(report.used(scale)) - static_cast<double>(before.used(scale));
+  constexpr int64_t kLargestTake = 10'000;  // A wild count would drown all others in the sums.
+  const auto taken =
+      static_cast<double>(std::clamp(report.used(scale) - before.used(scale), -kLargestTake, kLargestTake));
   if (replica.freed == 0) replica.last_absence = 0ms;
   if (taken < 0) replica.freed -= taken;
   if (!before.in_rotation() && report.in_rotation()) {
