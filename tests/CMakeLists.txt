@@ -3,7 +3,8 @@ find_package(GTest REQUIRED)
 add_library(test_support STATIC support/world.cpp support/wire.cpp support/model_agent.cpp support/model_node.cpp
             support/traffic_trial.cpp simulation/store_server.cpp)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC fleet_agent_locked_server fleet_discovery fleet_node_ankor_core fleet_tickets)
+target_link_libraries(test_support PUBLIC fleet_agent_locked_server fleet_discovery fleet_node_ankor_core fleet_planner
+                      fleet_tickets)
 fleet_optimise(test_support s)
 
 # The pure cores. These folders mirror src/.
