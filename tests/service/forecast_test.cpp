@@ -165,9 +165,10 @@ struct ByPlayers : Fixture {
     has(0);
   }
   void has(int64_t players, wire::State state = wire::State::ready) {
-    const service::Server server{
-        .status = {.lifecycle = {state}, .in_use = players > 0, .counters = {{"players", {players, 10, 10 - players}}}},
-        .rotation_since = now};
+    const service::Server server{.status = {.lifecycle = {state},
+                                            .in_use = players > 0,
+                                            .counters = {{"players", {players, INT64_MAX, INT64_MAX - players}}}},
+                                 .rotation_since = now};
     fleet.set_server(id, &server, now);
   }
   const Traffic& traffic() const { return fleet.groups().at("game").traffic.at(""); }
