@@ -79,8 +79,9 @@ void Agent::prepare() {
       exit_status_ = kCannotRun;
       server_.access(&Server::stop_container);
     }
-    if (endpoint_) endpoint_->fence();
-    if (grpc_) grpc_->fence();
+    // Not before the first game, which in a container of its own may be calling already.
+    if (game_status_ && endpoint_) endpoint_->fence();
+    if (game_status_ && grpc_) grpc_->fence();
     server_.access([&](Server& server) { server.prepared(outcome); });
   };
   // No wipe unless the match's files are safe.
