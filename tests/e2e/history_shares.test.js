@@ -49,8 +49,10 @@ test("an app that fills the history pushes out none of another's events, before 
 
 test('an app that had the history to itself gives up half of it, oldest first, when another needs that', async (t) => {
   const { discovery, quiet, quietAgent, loudAgent } = await twoApps(t);
-  const earlier = await playBulkyMatches(quiet, quietAgent, 50);
+  const earlier = await playBulkyMatches(quiet, quietAgent, 49);
   await discovery.process.stop('SIGKILL').then(discovery.start);
+  // Its agent repeats what it has not heard was kept. One more match shows that it has, before any of that is trimmed.
+  earlier.push(...(await playBulkyMatches(quiet, quietAgent, 1)));
   await isTrimmed(discovery, (await playBulkyMatches(discovery, loudAgent, 80))[40]);
 
   const kept = (await quiet.matches()).map((match) => match.allocationId).reverse();

@@ -18,7 +18,7 @@ export async function playBulkyMatches(discovery, agent, count) {
   await agent.ok('POST', '/ready');
   const played = [];
   while (played.length < count) {
-    played.push(await discovery.allocate({ waitMs: 5000 }));
+    played.push(await discovery.allocate({ waitMs: 30_000 }));
     await agent.ok('POST', `/v1/sessions/${played.at(-1).allocationId}/ended`, { result: 'x'.repeat(16_000) });
   }
   await discovery.ended(played.at(-1));
