@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "service/planner/policy.h"
 #include "support/traffic_trial.h"
 #include "tools.h"
 
@@ -10,6 +11,7 @@ namespace fleet::bench {
 
 namespace {
 
+using planner::Amount;
 using planner::TrafficTrial;
 
 constexpr double kGoal = 99;
@@ -26,14 +28,15 @@ std::vector<Trace> traces(double size) {
     return size * (0.02 + (hour < 3 ? std::max(hour - 2, 0.0) : std::exp2((3 - hour) / 3)));
   };
   const auto spike = [=](double hour) { return size * (hour >= 12 && hour < 12.5 ? 1 : 0.03); };
-  return {{"a daily wave", wave}, {"a launch", launch}, {"a sudden spike", spike, 12h}, {"a quiet title", [=](double) {
-                                                                                           return size / 180;
-                                                                                         }}};
+  const auto quiet = [=](double) { return size / 180; };
+  return {{"a daily wave", wave}, {"a launch", launch}, {"a sudden spike", spike, 12h}, {"a quiet title", quiet}};
 }
 
 // With the least `ready` that meets the goal.
-double idle_hours_of_best(const TrafficTrial& trial, int64_t most, std::string_view quote, std::string_view unit) {
-  const auto run = [&](int64_t value) { return trial.run(cat(R"("ready": )", quote, value, unit, quote)); };
+double idle_hours_of_best(const TrafficTrial& trial, Amount largest) {
+  const auto written = [&](int64_t value) { return to_json(Amount{value, largest.is_percent}).dump(); };
+  const auto run = [&](int64_t value) { return trial.run(R"("ready": )" + written(value)); };
+  int64_t most = largest.value;
   int64_t least = 1;
   while (least < most) {
     const int64_t middle = std::min((least + most) / 2, least * 4);  // Large buffers are slow to try.
@@ -44,7 +47,7 @@ double idle_hours_of_best(const TrafficTrial& trial, int64_t most, std::string_v
     }
   }
   const TrafficTrial::Outcome best = run(least);
-  if (best.no_wait_percent() < kGoal) give_up(cat("not even ", least, unit, " meets the goal"));
+  if (best.no_wait_percent() < kGoal) give_up(cat("not even ", written(least), " meets the goal"));
   return best.idle_hours;
 }
 
@@ -69,11 +72,11 @@ void measure_buffers() {
               100 - kGoal,
               "the goal",
               {Target::Kind::at_most, 100 - kGoal}});
-      const double best_fixed = idle_hours_of_best(trial, 1000, "", "");
+      const double best_fixed = idle_hours_of_best(trial, Amount{1000});
       report({"Idle server-hours in it", "h", outcome.idle_hours, best_fixed, "the best fixed buffer"});
       automatic += outcome.idle_hours;
       fixed += best_fixed;
-      share += idle_hours_of_best(trial, 99, "\"", "%");
+      share += idle_hours_of_best(trial, Amount{99, true});
     }
   }
   report({"Idle server-hours in all",
