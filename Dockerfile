@@ -17,6 +17,7 @@ COPY --from=build /out/share/doc/fleet-agent/NOTICE.md /out/share/doc/fleet-agen
 FROM scratch AS discovery
 COPY --from=agent /licenses /licenses
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /usr/share/zoneinfo /usr/share/zoneinfo
 COPY --from=build /out/bin/fleet-discovery /fleet-discovery
 COPY --from=build --chown=65532:65532 /out/data /data
 USER 65532:65532

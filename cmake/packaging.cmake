@@ -5,6 +5,7 @@ set(docs "${CMAKE_INSTALL_DOCDIR}")
 
 install(TARGETS fleet-agent fleet-discovery fleet-fetch fleet-node fleetctl)
 install(TARGETS example-game example-player DESTINATION lib/fleet-agent)
+install(PROGRAMS deploy/machines-aws DESTINATION lib/fleet-agent)
 install(DIRECTORY docs/man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES deploy/fleet-discovery.service deploy/fleet-node.service DESTINATION lib/systemd/system)
 install(FILES README.md CHANGELOG.md fleet-config.example.json DESTINATION "${docs}")
@@ -13,7 +14,7 @@ install(FILES LICENSE DESTINATION "${docs}" RENAME copyright)
 
 # The notices of all that is linked in, from the packages that it came from.
 install(FILES NOTICE.md DESTINATION "${docs}")
-foreach(package libboost1.81-dev libc6-dev libcli11-dev libfmt-dev libhiredis-dev libnghttp2-dev libprotozero-dev
+foreach(package libabsl-dev libboost1.81-dev libc6-dev libcli11-dev libfmt-dev libhiredis-dev libnghttp2-dev libprotozero-dev
                 libre2-dev libspdlog-dev libsqlite3-dev libssl-dev libstdc++-12-dev libutf8proc-dev libyaml-cpp-dev
                 libzstd-dev)
   file(REAL_PATH "/usr/share/doc/${package}/copyright" notice)
@@ -32,8 +33,9 @@ set(CPACK_PACKAGE_CONTACT "The fleet-agent maintainers")
 set(CPACK_PACKAGE_FILE_NAME "${PROJECT_NAME}-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libcurl4, libarchive13") # For fleetctl and fleet-fetch.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libcurl4, libarchive13, tzdata")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "awscli, jq") # For machines-aws.
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA deploy/debian/*) # The maintainer scripts.
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "fleet-agent wraps a game server, fleet-discovery gets matches and players onto it,

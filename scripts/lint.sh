@@ -7,7 +7,7 @@ files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
 files '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
 files '*.js' '*.ts' ':!docs/openapi' | xargs -0 tests/node_modules/.bin/prettier --check --log-level warn
-files '*.sh' .ci/run deploy/debian | xargs -0 shellcheck
+files '*.sh' .ci/run deploy/debian deploy/machines-aws | xargs -0 shellcheck
 tests/node_modules/.bin/openapi-typescript docs/openapi/discovery.json --output docs/openapi/discovery.d.ts --check ||
   { echo "run \`make openapi\`"; exit 1; }
 # The package named typescript is an older one, whose API openapi-typescript needs.

@@ -10,13 +10,13 @@ cd "$(dirname "$0")/.."
 
 build_packages=(g++ cmake make ninja-build mold ca-certificates dpkg-dev perl libboost1.81-dev libssl-dev
   libcurl4-openssl-dev libspdlog-dev libcli11-dev libre2-dev libsqlite3-dev libhiredis-dev libnghttp2-dev
-  libprotozero-dev libarchive-dev libyaml-cpp-dev libutf8proc-dev libzstd-dev)
+  libprotozero-dev libarchive-dev libyaml-cpp-dev libutf8proc-dev libzstd-dev libabsl-dev tzdata)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
   ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd procps rsync 7zip zip xz-utils bzip2
   xfsprogs)
 ci_packages=(git clang-22 libclang-rt-22-dev llvm-22 clang-tidy-22 clang-format-22 shellcheck openarena-server minetest-server
   chromium fonts-dejavu-core qemu-system-x86 qemu-utils mmdebstrap e2fsprogs openssh-client systemd skopeo umoci
-  bubblewrap docker-registry  apache2-utils)
+  bubblewrap docker-registry apache2-utils awscli jq)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -159,5 +159,6 @@ fetch_pinned_sources
 if [[ $level == ci ]]; then
   from_conda_forge kubernetes traefik kubernetes-server=1.34 kubernetes-client=1.34 etcd traefik
   from_conda_forge seaweedfs weed seaweedfs=4.18
+  from_conda_forge moto moto_server moto=5 flask flask-cors
   unpack_old_redis
 fi

@@ -809,7 +809,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Move its servers away, once their matches have ended */
+        /** Move its servers away, once their matches have ended or by a deadline */
         post: operations["drainNode"];
         /** Let it take servers again */
         delete: operations["undrainNode"];
@@ -965,6 +965,40 @@ export interface paths {
         get: operations["streamNodeResources"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/machines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Each group of rented machines, and why it is that size */
+        get: operations["listMachines"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/machines/join": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** For fleet-node: trade the token in a rented machine's user data, as the bearer, for that node's own */
+        post: operations["joinMachine"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1382,6 +1416,8 @@ export interface components {
                 waiting: number;
                 /** @description Servers that are wanted and cannot be started */
                 missing: number;
+                /** @description Which entry of its schedule holds now, from 0 */
+                scheduleEntry: number | null;
                 /** @description What `ready` comes to now */
                 buffer: number;
                 /** @description With "auto": what that follows from */
@@ -1472,6 +1508,8 @@ export interface components {
                 /** @description With their threads. Only on nodes. */
                 processes?: number;
             };
+            /** @description It may run on spot machines, whose end cuts a match short */
+            spot?: boolean;
             /** @description The agent's config file */
             config?: {
                 [key: string]: unknown;
@@ -1793,6 +1831,34 @@ export interface components {
             level: string | null;
             line: string;
         };
+        Machine: {
+            /** @description Also its node's id */
+            name: string;
+            /** @enum {string} */
+            state: "booting" | "running" | "emptying" | "removing" | "gone";
+            /** @description Epoch milliseconds */
+            createdAt: number;
+            hours: number;
+            servers: number;
+            inUse: number;
+            note: string | null;
+        };
+        MachineGroup: {
+            name: string;
+            location: string | null;
+            spot: boolean;
+            min: number;
+            max: number;
+            wanted: number;
+            /** @description What those are wanted for */
+            reason: string | null;
+            /** @description What keeps it from having them */
+            notes: string[];
+            /** @description Of all that it has ever had */
+            hours: number;
+            /** @description Those that have not gone */
+            machines: components["schemas"]["Machine"][];
+        };
         Match: {
             serverId: string;
             deployment: string | null;
@@ -1857,6 +1923,9 @@ export interface components {
             finishing: string[];
             /** @description The demos and events of its own game that wait for their target */
             unsent: number;
+            /** @description Of its drain, or of its cloud's notice */
+            deadline: number | null;
+            spot: boolean;
             /** @description It is draining, has no server, and has delivered everything */
             drained: boolean;
         };
@@ -1911,6 +1980,28 @@ export interface components {
             min?: number;
             max?: number;
             downAfterSeconds?: number;
+            /** @description The first that is active wins */
+            schedule?: {
+                /** @description A count, a share such as "20%", or "auto" */
+                ready?: number | string;
+                /** @description With "auto": of the matches, which are to find a server at once */
+                noWaitPercent?: number;
+                /** @description The least for "auto" and for a share */
+                minReady?: number;
+                counter?: string | null;
+                min?: number;
+                max?: number;
+                downAfterSeconds?: number;
+                /** @description When it begins */
+                cron?: string;
+                minutes?: number;
+                /** @description Of the cron. UTC by default. */
+                timezone?: string;
+                /** @description RFC 3339 */
+                from?: string;
+                /** @description RFC 3339 */
+                until?: string;
+            }[];
         };
         Selector: {
             matchLabels?: {
@@ -4038,6 +4129,8 @@ export interface operations {
                             waiting: number;
                             /** @description Servers that are wanted and cannot be started */
                             missing: number;
+                            /** @description Which entry of its schedule holds now, from 0 */
+                            scheduleEntry: number | null;
                             /** @description What `ready` comes to now */
                             buffer: number;
                             /** @description With "auto": what that follows from */
@@ -4705,6 +4798,9 @@ export interface operations {
                         finishing: string[];
                         /** @description The demos and events of its own game that wait for their target */
                         unsent: number;
+                        /** @description Of its drain, or of its cloud's notice */
+                        deadline: number | null;
+                        spot: boolean;
                         /** @description It is draining, has no server, and has delivered everything */
                         drained: boolean;
                         /** @description Null while it is away. Its agent, host, config, cs2, unavailable, agent_update, update_progress, event_backlog, slot_status and demos, in the node protocol's words */
@@ -4767,7 +4863,13 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": {
+                    deadlineSeconds?: number;
+                };
+            };
+        };
         responses: {
             /** @description Done */
             200: {
@@ -4783,6 +4885,15 @@ export interface operations {
                         draining: true;
                         warnings?: components["schemas"]["Warnings"];
                     };
+                };
+            };
+            /** @description unsupported_request: the node is too old for a deadline */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
                 };
             };
             default: components["responses"]["Error"];
@@ -5120,6 +5231,76 @@ export interface operations {
                 };
                 content: {
                     "application/x-ndjson": components["schemas"]["ResourceTick"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listMachines: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        groups: components["schemas"]["MachineGroup"][];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    joinMachine: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description Random. Only the first can be repeated. */
+                    attemptId: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        token: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description That token is unknown, or has been used */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
                 };
             };
             default: components["responses"]["Error"];

@@ -24,7 +24,7 @@ Agent::Agent(io::Loop& loop, Settings settings)
       probe_(
           loop, processes_, settings_.config.health, [this] { return game_has_port(); },
           [this](bool passed) { server_.access([&](Server& server) { server.probed(passed); }); }),
-      session_hook_(loop, processes_, settings_.config.game.on_session, std::bind_front(&Agent::run_command, this)) {
+      hooks_(loop, processes_, settings_.config.game, std::bind_front(&Agent::run_command, this)) {
   if (const auto port = settings_.console_port()) {
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
   }
@@ -143,7 +143,12 @@ void Agent::heed_node() {
   const std::optional<process::LaunchFolder>& folder = settings_.launch_folder;
   if (!folder || (!settings_.is_finisher() && !folder->leave().is_raised())) return;
   folder->idle().touch();
-  server_.access([](Server& server) { std::ignore = server.leave({}); });
+  const std::optional<Time> deadline = folder->deadline();
+  const bool is_news = deadline && std::exchange(nodes_deadline_, *deadline) != *deadline;
+  server_.access([&](Server& server) {
+    if (is_news) server.leave_by(io::from_wall_clock(*deadline));
+    std::ignore = server.leave({});
+  });
 }
 
 void Agent::boot() {
@@ -159,6 +164,7 @@ void Agent::boot() {
 }
 
 void Agent::signalled(int signal) {
+  if (signal == process::LaunchFolder::kNewsSignal) return heed_node();
   if (signal == SIGHUP || signal == SIGUSR1 || signal == SIGUSR2) return game_.forward(signal);
   log::info("received ", io::signal_name(signal));
   if (stop_signal_.empty()) stop_signal_ = io::signal_name(signal);

@@ -8,10 +8,10 @@
 #include "agent/membership.h"
 #include "artifacts/upload_worker.h"
 #include "game/game.h"
+#include "game/hooks.h"
 #include "game/player_counter.h"
 #include "game/port_watch.h"
 #include "game/probe.h"
-#include "game/session_hook.h"
 #include "game/sidecar_game.h"
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
@@ -111,7 +111,7 @@ class Agent {
   game::PortWatch port_watch_;
   game::Probe probe_;
   std::optional<game::PlayerCounter> player_counter_;
-  game::SessionHook session_hook_;
+  game::Hooks hooks_;
   std::optional<rcon::Client> console_;
   std::optional<rcon::Poll> poll_;
   recycle::Recycler recycler_{loop_, settings_.flags.copy_image};
@@ -127,6 +127,7 @@ class Agent {
   Timer welcome_wait_{loop_};
   Timer finishing_{loop_};
   std::optional<Time> pod_deadline_;
+  Time nodes_deadline_ = kNever;  // As its file has it.
   bool game_running_ = false;
   bool has_unspooled_files_ = false;
   bool is_stopping_finisher_ = false;

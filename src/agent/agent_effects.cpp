@@ -14,13 +14,16 @@ void Agent::carry_out(const session::Effect& effect) {
                  [](const LogEntry& note) { log::write(note.level, note.text); },
                  [&](session::StatusChanged changed) { status_changed(changed.urgent); },
                  [&](const session::SessionStarted& started) {
-                   if (game_running_) session_hook_.tell(command_, settings_.setup.identity.id, started.session);
+                   if (game_running_) hooks_.tell(command_, settings_.setup.identity.id, started.session);
+                 },
+                 [&](const session::RetirementNotice& notice) {
+                   if (game_running_) hooks_.tell(notice.reason, notice.stops_at);
                  },
                  [&](session::Prepare) { prepare(); },
                  [&](session::Launch) { launch(); },
-                 [&](session::StopGame) {
+                 [&](session::StopGame order) {
                    if (sidecar_game_) return sidecar_game_->stop();
-                   game_.stop();
+                   game_.stop(order.kill_by);
                  },
                  [&](session::HurryStop) { game_.hurry_stop(); },
                  [&](const wire::Exit& exit) { game_ended(exit); },
@@ -116,7 +119,7 @@ game::Game::Events Agent::game_events() {
     probe_.stop();
     poll_.reset();
     if (player_counter_) player_counter_->stop();
-    session_hook_.stop();
+    hooks_.stop();
     server_.access([&](Server& server) { server.exited(status); });
   };
   events.stopped = [this] {

@@ -14,7 +14,7 @@ using session::Server;
 void Agent::finish() {
   probe_.stop();
   if (player_counter_) player_counter_->stop();
-  session_hook_.stop();
+  hooks_.stop();
 
   if (settings_.pod_grace) {
     constexpr Millis kUsualExit = 1s;

@@ -26,7 +26,8 @@ int print_config(agent::Settings settings) {
 int run(agent::Settings settings, const cli::CommandLine& line) {
   io::Loop loop;
   agent::Agent agent(loop, std::move(settings));
-  loop.on_signals({SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2}, [&](int signal) { agent.signalled(signal); });
+  loop.on_signals({SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, process::LaunchFolder::kNewsSignal},
+                  [&](int signal) { agent.signalled(signal); });
   if (const Result<> started = agent.start(); !started) {
     return cli::fail(kProgram, line.blame(started.error().message), cli::status_for(started.error()));
   }

@@ -99,19 +99,6 @@ Result<CredentialSource> source_in(Profile profile, const std::string& file) {
       .command = *command, .name = "the keys from credential_process", .renewal = "credential_process is run again"};
 }
 
-// Such as 2026-12-01T18:30:00Z. It may have a fraction of a second, and an offset in place of the Z.
-std::optional<Time> parse_rfc3339(const std::string& text) {
-  tm parts{};
-  const char* after_seconds = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (after_seconds == nullptr) return std::nullopt;
-  const std::string_view rest = after_seconds;
-  const std::string zone_text(rest.substr(std::min(rest.size(), rest.find_first_not_of(".0123456789"))));
-  tm zone{};
-  const char* end = strptime(zone_text.c_str(), "%z", &zone);
-  if (end == nullptr || *end != '\0') return std::nullopt;
-  return Time(Seconds(timegm(&parts) - zone.tm_gmtoff));
-}
-
 Result<Credentials> read_process_output(std::string_view output) {
   const auto printed = Json::parse(output);
   if (!printed || (*printed)["Version"].integer() != 1) return Error{R"(it did not print JSON with "Version": 1)"};

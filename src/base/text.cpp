@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdio>
+#include <ctime>
 #include <numeric>
 #include <utility>
 
@@ -149,6 +150,18 @@ std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole
 std::optional<double> parse_number(std::string_view text) {
   const auto number = parse_whole<double>(text);
   return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::optional<Time> parse_rfc3339(const std::string& text) {
+  tm parts{};
+  const char* after_seconds = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (after_seconds == nullptr) return std::nullopt;
+  const std::string_view rest = after_seconds;
+  const std::string zone_text(rest.substr(std::min(rest.size(), rest.find_first_not_of(".0123456789"))));
+  tm zone{};
+  const char* end = strptime(zone_text.c_str(), "%z", &zone);
+  if (end == nullptr || *end != '\0') return std::nullopt;
+  return Time(Seconds(timegm(&parts) - zone.tm_gmtoff));
 }
 
 std::string rfc3339(Time time) {

@@ -55,6 +55,8 @@ std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 
 std::string rfc3339(Time time);  // In UTC, with milliseconds if it has any.
+// Such as 2026-12-01T18:30:00Z. It may have a fraction of a second, and an offset in place of the Z.
+std::optional<Time> parse_rfc3339(const std::string& text);
 
 std::string percent_encode(std::string_view text);
 std::string percent_decode(std::string_view text);

@@ -87,6 +87,7 @@ void read_recycle(const Field& top, Config& config) {
   section.choice("policy", config.recycle.policy, kPolicies);
   section.relative_paths("paths", config.recycle.paths);
   section.number("emptySeconds", config.recycle.empty, 0, kMaxSeconds);
+  section.number("maxSessionSeconds", config.recycle.max_session, 0, kMaxSeconds);
 }
 
 // What is applied or refused as a whole.

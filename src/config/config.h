@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/time.h"
-#include "wire/lists.h"
+#include "wire/status.h"
 
 // The agent's settings, with their defaults. Empty text means unset.
 namespace fleet::config {
@@ -58,6 +58,7 @@ struct Recycle {
   Policy policy = Policy::restart;
   std::vector<std::string> paths;  // Without "." or empty segments.
   Seconds empty = 0s;
+  Seconds max_session = 0s;
 
   bool reaches(std::string_view path) const;  // Whether its wipe touches that file or folder under the game's root.
   bool operator==(const Recycle&) const = default;
@@ -74,6 +75,15 @@ struct OnSession {
   bool is_set() const { return !console.empty() || !exec.empty(); }
 };
 
+// How a game is told that it is wanted gone, beside the annotations that every one gets.
+struct OnRetire {
+  std::vector<std::string> console;
+  wire::Meta labels;
+  wire::Meta annotations;
+
+  bool is_set() const { return !console.empty() || !labels.empty() || !annotations.empty(); }
+};
+
 struct Game {
   std::string root;
   std::string image_dir;
@@ -82,6 +92,7 @@ struct Game {
   std::optional<int64_t> gid;
   bool tty = false;
   OnSession on_session;
+  OnRetire on_retire;
 };
 
 enum class ShutdownVia : uint8_t { standard_input, console };
@@ -99,6 +110,8 @@ struct Stop {
   Seconds command_timeout = 30s;
   Seconds term_timeout = 30s;
   Seconds wait_for_sessions = 0s;
+
+  Seconds ladder() const { return (commands.empty() ? 0s : command_timeout) + term_timeout; }
 };
 
 enum class Check : uint8_t { process, port, log, console, exec, sdk };

@@ -32,13 +32,29 @@ std::vector<std::string> read_command(const Field& command) {
   return command.texts(64, kMaxTextLength);
 }
 
+void read_console_commands(Section& section, const std::vector<std::string>& places,
+                           std::vector<std::string>& commands) {
+  section.lines("console", commands);
+  for (const std::string& command : commands) {
+    const Result<> fits = check_console_template(command, places);
+    if (!fits) section.field()["console"].fail(fits.error().message);
+  }
+}
+
 void read_on_session(const Field& field, OnSession& on_session) {
   Section section(field);
-  section.lines("console", on_session.console);
-  for (const std::string& command : on_session.console) {
-    if (const Result<> fits = check_console_template(command); !fits) field["console"].fail(fits.error().message);
-  }
+  read_console_commands(section, {"context.KEY", "allocationId", "serverId"}, on_session.console);
   on_session.exec = read_command(section["exec"]);
+}
+
+void read_on_retire(const Field& field, OnRetire& on_retire) {
+  Section section(field);
+  read_console_commands(section, {"reason", "seconds"}, on_retire.console);
+  on_retire.labels = wire::read_meta(section["labels"]);
+  on_retire.annotations = wire::read_meta(section["annotations"]);
+  for (const auto& [key, value] : on_retire.labels) {
+    if (wire::is_platform_key(key)) field["labels"][key].fail("is the platform's to set");
+  }
 }
 
 void read_player_count(const Field& field, PlayerCount& count) {
@@ -84,6 +100,7 @@ void read_game(const Field& field, Game& game, const Placeholders& server) {
   section.number("gid", game.gid, 0, kMaxUserId);
   section.flag("tty", game.tty);
   read_on_session(section["onSession"], game.on_session);
+  read_on_retire(section["onRetire"], game.on_retire);
 }
 
 void read_stop(const Field& field, Stop& stop) {

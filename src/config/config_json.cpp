@@ -18,6 +18,10 @@ Json describe_list(const wire::Lists::value_type& list) {
   return {{"name", list.first}, {"capacity", list.second.capacity}, {"values", list.second.values}};
 }
 
+Json describe(const OnRetire& on_retire) {
+  return {{"console", on_retire.console}, {"labels", on_retire.labels}, {"annotations", on_retire.annotations}};
+}
+
 }  // namespace
 
 Json to_json(const Config& config) {
@@ -46,7 +50,8 @@ Json to_json(const Config& config) {
       {"recycle",
        {{"policy", name_of(recycle.policy, kPolicies)},
         {"paths", recycle.paths},
-        {"emptySeconds", recycle.empty.count()}}},
+        {"emptySeconds", recycle.empty.count()},
+        {"maxSessionSeconds", recycle.max_session.count()}}},
       {"game",
        {{"root", game.root},
         {"imageDir", game.image_dir},
@@ -56,7 +61,8 @@ Json to_json(const Config& config) {
         {"tty", game.tty},
         {"onSession", game.on_session.is_set()
                           ? Json{{"console", game.on_session.console}, {"exec", game.on_session.exec}}
-                          : Json()}}},
+                          : Json()},
+        {"onRetire", game.on_retire.is_set() ? describe(game.on_retire) : Json()}}},
       {"stop",
        {{"shutdownCommand", stop.commands.size() == 1 ? Json(stop.commands.front()) : Json(stop.commands)},
         {"signal", name_of(stop.signal, kStopSignals)},

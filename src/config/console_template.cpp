@@ -1,5 +1,6 @@
 #include "config/console_template.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "base/text.h"
@@ -44,10 +45,13 @@ bool is_inert(std::string_view value) {
 
 }  // namespace
 
-Result<> check_console_template(std::string_view command) {
-  const auto filled = fill_places(trim(command), [](std::string_view path) -> Result<std::string> {
-    if (path.starts_with("context.") || path == "allocationId" || path == "serverId") return std::string("\n");
-    return Error{cat("has {", path, "}, but knows only {context.KEY}, {allocationId} and {serverId}")};
+Result<> check_console_template(std::string_view command, const std::vector<std::string>& places) {
+  const auto filled = fill_places(trim(command), [&](std::string_view path) -> Result<std::string> {
+    const size_t dot = path.find('.');
+    const std::string name = dot == std::string_view::npos ? std::string(path) : cat(path.substr(0, dot), ".KEY");
+    if (std::ranges::count(places, name) > 0) return std::string("\n");
+    return Error{cat("has {", path, "}, but knows only {", join({places.begin(), places.end() - 1}, "}, {"), "} and {",
+                     places.back(), "}")};
   });
   if (!filled) return filled.error();
   return filled->find('\n') < filled->find(' ') ? Error{"must not let a match choose the command's name"} : Result<>();

@@ -2,10 +2,11 @@
 
 #include "base/json.h"
 
-// A console command with places for a match's values, such as "map {context.map}".
+// A console command with places for values, such as "map {context.map}".
 namespace fleet::config {
 
-Result<> check_console_template(std::string_view command);
+// A place that ends in ".KEY" stands for all that begin like it.
+Result<> check_console_template(std::string_view command, const std::vector<std::string>& places);
 
 // Fails if a value is missing, or could end the command or start another.
 Result<std::string> fill_console_template(std::string_view command, const Json& match);

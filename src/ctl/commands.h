@@ -77,6 +77,7 @@ void add_dev(CommandGroup& commands);
 void add_deployments(CommandGroup& commands);
 void add_builds(CommandGroup& commands);
 void add_nodes(CommandGroup& commands);
+void add_machines(CommandGroup& commands);
 void add_launches(CommandGroup& commands);
 void add_import(CommandGroup& commands);
 void add_servers(CommandGroup& commands);

@@ -29,6 +29,8 @@ std::string describe_nodes(const Json& answer) {
     if (const std::string words = describe_undelivered(node); !words.empty()) {
       note += cat(note.empty() ? "" : "; ", words);
     }
+    if (!node["deadline"].is_null())
+      note += cat(note.empty() ? "" : "; ", "its deadline is ", date_of(node["deadline"]));
     for (const auto& [hash, words] : node["downloads"].members()) {
       note += cat(note.empty() ? "" : "; ", hash.substr(0, 12), ": ", words.text());
     }
@@ -123,20 +125,25 @@ struct ListNodes {
 
 struct Drain {
   std::string name;
+  std::string deadline;
   bool wait = false;
   bool undo = false;
 
   void declare(CommandLine& line) {
     line.argument("NODE", name, "Its name");
+    line.option("--deadline", "SECONDS", deadline, "End any match that would keep it for longer");
     line.flag("--wait", wait, "Wait until it has no server, and has delivered their files");
     line.flag("--undo", undo, "Let it take servers again");
   }
 
   Result<> run(Client& client, Output output) const {
-    if (undo && wait) return usage("--undo does not go with --wait");
-    const auto answer = client.call(undo ? "DELETE" : "POST", node_path(name) + "/drain");
-    const char* const words =
-        undo ? " takes servers again.\n" : " is draining: its servers are replaced, and finish their matches.\n";
+    if (undo && (wait || !deadline.empty())) return usage("--undo does not go with --wait or --deadline");
+    const std::string path = node_path(name) + "/drain";
+    const auto answer = undo ? client.call("DELETE", path)
+                             : Body().number("deadlineSeconds", "--deadline", deadline).post(client, path);
+    const std::string words = undo ? " takes servers again.\n"
+                                   : cat(" is draining: its servers are replaced, and finish their matches",
+                                         deadline.empty() ? "" : cat(" or are stopped within ", deadline, " s"), ".\n");
     if (Result<> shown = show(answer, output, printable(name) + words); !shown || !wait) return shown;
     return poll(client, kNodesPath, [&](const Json& now) -> Progress {
       const Json& node = now["nodes"].find("nodeId", name);
@@ -312,6 +319,7 @@ void add_nodes(CommandGroup& commands) {
   commands.add<ListNodes>("nodes", "List the machines that run fleet-node");
   commands.add<Drain>("drain", "Move a node's servers away, once their matches have ended");
   commands.add<Forget>("forget", "Forget a machine that has gone for good, and end its matches as lost");
+  add_machines(commands);
   CommandGroup node = commands.add_group("node", "Look after one node, and launch its own game");
   node.add<ShowNode>("show", "Show its slots, its install and its demos");
   node.add<NodeLogs>("logs", "Print its own log, or another that it keeps");

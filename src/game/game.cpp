@@ -119,6 +119,11 @@ void Game::check_stopped() {
   events_.stopped();
 }
 
+void Game::stop(Time kill_by) {
+  kill_by_ = kill_by;
+  reach(config_.stop.commands.empty() ? Step::signal_command : Step::command);
+}
+
 void Game::hurry_stop() {
   if (step_ != Step::idle) reach(step_ == Step::command ? Step::signal_command : Step::kill);
 }
@@ -130,9 +135,13 @@ void Game::reach(Step step) {
 
 Millis Game::timeout_for(Step step) {
   constexpr Millis kKillRepeat = 100ms;  // For whatever was forked while we looked.
-  if (step == Step::command) return config_.stop.command_timeout;
+  if (step == Step::command) {
+    const Millis whole = config_.stop.ladder();
+    const Millis allowed = std::clamp(kill_by_ - loop_.now(), 0ms, whole);
+    return whole == 0ms ? whole : Millis(config_.stop.command_timeout) * allowed.count() / whole.count();
+  }
   if (step == Step::kill) return kKillRepeat;
-  if (step_ < Step::signal_command) kill_at_ = loop_.now() + config_.stop.term_timeout;
+  if (step_ < Step::signal_command) kill_at_ = std::min<Time>(loop_.now() + config_.stop.term_timeout, kill_by_);
   const Millis left = kill_at_ - loop_.now();
   return step == Step::signal_command ? left / 2 : left;
 }

@@ -26,7 +26,7 @@ class Game {
        std::atomic<uint64_t>& dropped_bytes, Events events);
 
   Result<> launch(const process::Command& command, bool has_own_cgroup);
-  void stop() { reach(config_.stop.commands.empty() ? Step::signal_command : Step::command); }
+  void stop(Time kill_by);
   void hurry_stop();
   void forward(int signal) const;
   bool type_line(std::string_view line) { return input_.type_line(line); }
@@ -54,6 +54,7 @@ class Game {
   Step step_ = Step::idle;
   Timer next_step_{loop_};
   Time kill_at_;
+  Time kill_by_ = kNever;
 };
 
 }  // namespace fleet::game

@@ -1,1 +1,1 @@
-fleet_library(import fleet_config third::yaml-cpp)
+fleet_library(import fleet_config third::absl_time third::yaml-cpp)

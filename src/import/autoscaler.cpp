@@ -1,5 +1,6 @@
 // Agones's FleetAutoscaler, as a deployment's scale.
 
+#include <absl/time/time.h>
 #include <algorithm>
 
 #include "base/text.h"
@@ -38,38 +39,88 @@ Json read_room(const YamlField& policy, const Json& declared) {
   return {{"counter", name}, {"ready", read_amount(policy["bufferSize"], kMostPercent)}, {"min", min}, {"max", max}};
 }
 
-// Null for one that has no like here.
-Json read_policy(const YamlField& policy, const Json& config) {
-  const std::string type = policy["type"].text();
-  if (type == "Buffer") return read_buffer(policy["buffer"]);
-  if (type == "Counter") return read_room(policy["counter"], config["counters"]);
-  if (type == "List") return read_room(policy["list"], config["lists"]);
-  if (type != "Chain") {
-    policy.drop(type == "Schedule"
-                    ? "for a schedule, have a cron job call `fleetctl scale`"
-                    : cat("in place of a ", type, " policy, have your service PATCH the deployment's scale"));
-    return {};
+// Go's form, such as "1h30m".
+int64_t read_minutes(const YamlField& duration) {
+  absl::Duration length;
+  if (!absl::ParseDuration(duration.text(), &length) || length <= absl::ZeroDuration()) {
+    duration.fail(R"(must be a duration, such as "1h30m")");
   }
-  Json first;
-  for (const YamlField& link : policy["chain"].items()) {
-    link["id"].take();
-    if (first.is_null()) {
-      first = read_policy(link, config);
-    } else {
-      link.drop("an earlier policy always applies");
+  return absl::ToInt64Minutes(absl::Ceil(length, absl::Minutes(1)));
+}
+
+// Empty for a schedule that always applies.
+Json read_period(const YamlField& schedule) {
+  Json period = Json::object();
+  for (const auto& [theirs, ours] : {std::pair{"start", "from"}, {"end", "until"}}) {
+    if (const YamlField time = schedule["between"][theirs]) period.add(ours, time.text());
+  }
+  const YamlField active = schedule["activePeriod"];
+  if (active["startCron"].text_or("").empty() || active["duration"].text_or("").empty()) {
+    active.drop("without both a startCron and a duration, the policy holds for all of `between`");
+    return period;
+  }
+  period.add("cron", active["startCron"].text()).add("minutes", read_minutes(active["duration"]));
+  if (const std::string zone = active["timezone"].text_or(""); !zone.empty()) period.add("timezone", zone);
+  return period;
+}
+
+// The policies of an autoscaler, in the order in which it tries them.
+class Policies {
+ public:
+  explicit Policies(const Json& config) : config_(config) {}
+
+  void read(const YamlField& policy, const Json& period = Json::object()) {
+    if (!usual.is_null()) return policy.drop("an earlier policy always applies");
+    // A link of a chain may have its policy beside its type, or under `policy`.
+    if (!policy["type"] && policy["policy"]) return read(policy["policy"], period);
+    const std::string type = policy["type"].text();
+    if (type == "Buffer") return add(read_buffer(policy["buffer"]), period);
+    if (type == "Counter") return add(read_room(policy["counter"], config_["counters"]), period);
+    if (type == "List") return add(read_room(policy["list"], config_["lists"]), period);
+    if (type == "Schedule" && period.members().empty()) {
+      const YamlField schedule = policy["schedule"];
+      return read((schedule["policy"] ? schedule : policy)["policy"], read_period(schedule));
+    }
+    if (type == "Schedule") return policy.drop("one schedule cannot be inside another");
+    if (type != "Chain") {
+      return policy.drop(cat("in place of a ", type, " policy, have your service PATCH the deployment's scale"));
+    }
+    for (const YamlField& link : policy["chain"].items()) {
+      link["id"].take();
+      read(link, period);
     }
   }
-  return first;
-}
+
+  Json usual;  // The first that always applies.
+  Json::Array scheduled;
+
+ private:
+  void add(const Json& scale, Json period) {
+    if (period.members().empty()) {
+      usual = scale;
+    } else {
+      scheduled.push_back(period.merge(scale));
+    }
+  }
+
+  const Json& config_;
+};
 
 }  // namespace
 
 void apply_autoscaler(const YamlField& autoscaler, Json& deployment) {
   autoscaler["spec"]["sync"].take();  // Scaling here follows each event at once.
-  const Json scale = read_policy(autoscaler["spec"]["policy"], deployment["config"]);
-  if (scale.is_null()) {
-    return autoscaler.note(cat("leaves the fleet at its ", deployment["scale"]["max"].integer(), " replicas"));
+  Policies policies(deployment["config"]);
+  policies.read(autoscaler["spec"]["policy"]);
+  if (policies.usual.is_null()) {
+    autoscaler.note(cat("leaves the fleet at its ", deployment["scale"]["max"].integer(), " replicas",
+                        policies.scheduled.empty() ? "" : " while no schedule is active"));
   }
+  Json scale = policies.usual.is_null() ? deployment["scale"] : policies.usual;
+  for (Json& entry : policies.scheduled) {
+    if (entry["counter"].is_null() && !scale["counter"].is_null()) entry.add("counter", "");
+  }
+  if (!policies.scheduled.empty()) scale.add("schedule", policies.scheduled);
   deployment.set("scale", scale);
 }
 

@@ -203,7 +203,11 @@ Json read_fleet(const YamlField& fleet) {
     safe.drop("a pod can be evicted exactly while it is not in use");
   }
   spec["priorities"].drop("the emptiest node gives its idle servers back first");
-  spec["allocationOverflow"].drop("an old server takes no new match, and leaves after its last");
+  Json config = read_config(server["spec"]);
+  for (const char* key : {"labels", "annotations"}) {
+    const Json texts = read_texts(spec["allocationOverflow"][key]);
+    if (!texts.is_null()) config.at("game").at("onRetire").set(key, texts);
+  }
 
   return {{"name", read_name(name_in(fleet))},
           {"provider", "kubernetes"},
@@ -211,7 +215,7 @@ Json read_fleet(const YamlField& fleet) {
           {"container", game},
           {"ports", read_ports(server["spec"]["ports"])},
           {"meta", read_meta(server["metadata"]["labels"], name_in(fleet).text())},
-          {"config", read_config(server["spec"])},
+          {"config", config},
           {"scale", {{"ready", replicas}, {"min", replicas}, {"max", replicas}}},
           {"rollout", read_rollout(spec["strategy"])},
           {"template", read_pod(server, read_texts(server["metadata"]["labels"]),

@@ -14,6 +14,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "io/loop.h"
 #include "io/output_stream.h"
 
 namespace fleet::io {
@@ -79,6 +80,9 @@ std::string host_name() {
 }
 
 Time wall_clock() { return std::chrono::floor<Millis>(std::chrono::system_clock::now()); }
+
+Time to_wall_clock(Time time) { return time == kNever ? kNever : time + (wall_clock() - now()); }
+Time from_wall_clock(Time time) { return time == kNever ? kNever : time - (wall_clock() - now()); }
 
 uint64_t random_seed() {
   uint64_t seed = 0;

@@ -28,7 +28,9 @@ void restore_open_file_limit();  // For a child: one that uses select() breaks a
 std::string environment(const char* name);  // Empty if unset.
 std::string host_name();
 std::string program_beside_us(const std::string& name);  // Its path, whether or not it is there.
-Time wall_clock();  // For what another machine compares with its own. Unlike now(), it may jump.
+Time wall_clock();              // For what another machine compares with its own. Unlike now(), it may jump.
+Time to_wall_clock(Time time);  // From now()'s, and back. kNever stays that.
+Time from_wall_clock(Time time);
 uint64_t random_seed();
 inline Random secure_random() { return Random::from(random_seed); }
 std::string random_secret();

@@ -32,7 +32,7 @@ Node::Node(io::Loop& loop, const Settings& settings, StateFolder& state_folder, 
       logs_(loop, link_, settings.state_dir, [this] { return ankor_.update_log(); }),
       ankor_(loop, link_, agents_, trash_, {settings.commands, settings.state_dir, settings.agent}, saved.images,
              {.tls_for = [this](const Url& url) { return tls_for(url); },
-              .token = [this] { return settings_.token(); },
+              .token = [this] { return credential_.token(); },
               .try_programs = [this](const std::string& job) { leave({.programs_to_try = job}); }}) {}
 
 Result<> Node::start() {
@@ -43,6 +43,7 @@ Result<> Node::start() {
   resources_.add(meter_.sample(loop_.now()));
   tick_.every(wire::kTickPeriod, [this] { tick(); });
   link_.start(ankor_.extension());
+  if (settings_.spot) spot_watch_.emplace(loop_, *settings_.spot, std::bind_front(&NodeLink::take_notice, &link_));
   follow_changes();
   return {};
 }
@@ -56,7 +57,7 @@ void Node::tick() {
   sweeper_.relieve_full_disk();
   link_.tick();
   if (link_.dialler().online()) return;
-  if (const auto token = settings_.token(); token && *token != dialled_token_) link_.dialler().dial_now();
+  if (const auto token = credential_.token(); token && *token != dialled_token_) link_.dialler().dial_now();
 }
 
 // An operator may just have corrected the secret for which a target refuses a finisher.
@@ -77,6 +78,7 @@ void Node::mend_state_folder() {
   const Slots& slots = link_.slots();
   mended_ = state_folder_.claim();
   if (mended_) mended_ = save(slots.state());
+  if (mended_) mended_ = credential_.save();
   if (mended_ && slots.config() != settings_.local) mended_ = save(slots.config());
   if (mended_) {
     log::warn("files were removed from ", settings_.state_dir, ", so the node starts afresh; the games run on");
@@ -144,18 +146,20 @@ void Node::dial(std::function<void(Dialled)> done) {
   const Controller& controller = link_.slots().config().controller;
   const Url url = controller.url_of(controller.socket_path);
   const auto tls = tls_for(url);
-  const auto token = tls ? settings_.token() : tls.error();
-  if (!token) return loop_.post([done, token] { done({.problem = token.error().message}); });
-  dialled_token_ = *token;
-  const net::Headers headers = {{"Authorization", "Bearer " + *token},
-                                {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)}};
-  net::dial_websocket(loop_,
-                      {.url = url,
-                       .tls = *tls,
-                       .headers = headers,
-                       .max_message_bytes = wire::kMaxFrameToAgent,
-                       .timeout = discovery::Dialler::kUpgradeTimeout},
-                      std::move(done));
+  if (!tls) return loop_.post([done, tls] { done({.problem = tls.error().message}); });
+  credential_.get(controller, *tls, [this, url, tls, done = std::move(done)](const Result<std::string>& token) {
+    if (!token) return done({.problem = token.error().message});
+    dialled_token_ = *token;
+    const net::Headers headers = {{"Authorization", "Bearer " + *token},
+                                  {std::string(wire::kNodeProtocolHeader), std::string(wire::kNodeProtocolVersion)}};
+    net::dial_websocket(loop_,
+                        {.url = url,
+                         .tls = *tls,
+                         .headers = headers,
+                         .max_message_bytes = wire::kMaxFrameToAgent,
+                         .timeout = discovery::Dialler::kUpgradeTimeout},
+                        done);
+  });
 }
 
 void Node::welcomed() {
@@ -187,7 +191,7 @@ Result<> Node::check_own_files() const {
 Result<> Node::health() {
   if (const std::string why = status().unavailable; !why.empty()) return Error{why};
   if (link_.dialler().online()) return {};
-  if (const auto token = settings_.token(); !token) return token.error();
+  if (const auto token = credential_.token(); !token) return token.error();
   const std::string& refusal = link_.dialler().refusal();
   return refusal.empty() ? Result<>() : Error{refusal};
 }
@@ -195,7 +199,8 @@ Result<> Node::health() {
 wire::NodeStatus Node::status() {
   wire::NodeStatus now{.downloads = builds_.describe_fetches(),
                        .slow_downloads = builds_.slow_fetches(),
-                       .isolation = settings_.isolation};
+                       .isolation = settings_.isolation,
+                       .is_spot = settings_.spot.has_value()};
   if (const std::string& why = image_tools_.why_unusable(); !why.empty()) {
     now.cannot_run[wire::Build::Kind::image] = why;
   }
@@ -232,7 +237,7 @@ void Node::fetch(const wire::Build& build, std::function<void(const Result<>&)> 
   }
   FileSource source;
   if (build.kind() == wire::Build::Kind::folder) {
-    const auto token = settings_.token();
+    const auto token = credential_.token();
     if (!token) return loop_.post([done, token] { done(token.error()); });
     source = {link_.slots().config().controller.base_url(), *token, settings_.ca_file};
   }
@@ -349,6 +354,14 @@ void Node::finished(const SlotOccupant& launch) {
 void Node::ask_to_leave(const SlotOccupant& occupant) {
   const auto leave = folder_of(settings_.state_dir, occupant).leave();
   if (!leave.is_raised()) std::ignore = leave.raise();
+}
+
+void Node::tell_deadline(const SlotOccupant& occupant, Time deadline) {
+  const process::LaunchFolder folder = folder_of(settings_.state_dir, occupant);
+  const Time meant = io::to_wall_clock(deadline);
+  if (const auto written = folder.deadline(); written && std::chrono::abs(*written - meant) < 1s) return;
+  folder.write_deadline(meant);
+  agents_.signal(folder, process::LaunchFolder::kNewsSignal);
 }
 
 Machine::AgentSigns Node::signs_of(const SlotOccupant& occupant) {

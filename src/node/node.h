@@ -4,6 +4,7 @@
 #include "node/ankor/runtime.h"
 #include "node/builds/image_tools.h"
 #include "node/builds/sweeper.h"
+#include "node/credential.h"
 #include "node/logs.h"
 #include "node/saved_state.h"
 #include "node/state_folder.h"
@@ -47,6 +48,7 @@ class Node final : private Machine {
   void finished(const SlotOccupant& launch) override;
   AgentSigns signs_of(const SlotOccupant& occupant) override;
   void ask_to_leave(const SlotOccupant& occupant) override;
+  void tell_deadline(const SlotOccupant& occupant, Time deadline) override;
   void terminate(const SlotOccupant& occupant, bool by_force) override;
 
   NodeLink::Host link_host(const SavedState& saved);
@@ -71,6 +73,7 @@ class Node final : private Machine {
   StateFolder& state_folder_;
   const Time started_at_ = loop_.now();
   net::TlsContext tls_;  // Once anything has needed it.
+  Credential credential_{loop_, settings_};
   Trash trash_{settings_.state_dir + "/discarded"};
   Builds builds_{loop_, trash_, settings_.state_dir + "/builds", std::bind_front(&Node::make_room_for_build, this)};
   ImageTools image_tools_;
@@ -82,6 +85,7 @@ class Node final : private Machine {
   ankor::Runtime ankor_;
   discovery::ResourceFeed resources_{link_.dialler()};
   process::ResourceMeter meter_ = settings_.make_meter();
+  std::optional<SpotWatch> spot_watch_;
   std::string dialled_token_;
   Time secrets_changed_at_;
   Result<> mended_;  // How the last mending of the state folder went.

@@ -132,7 +132,8 @@ Result<> read_config_file(const Flags& flags, Settings& settings) {
   if (!text) return text.error();
   const auto read = [&](const Field& top) {
     top.allow_only({"slots", "launch", "install", "image", "selfUpdate", "controller", "pinned_ip", "auto_update",
-                    "memory_mb", "demo_upload", "users"});
+                    "memory_mb", "demo_upload", "users", "spot"});
+    settings.spot = read_spot_settings(top["spot"]);
     const UserRange users = read_user_range(top["users"], settings.supply.users.value_or(UserRange()));
     if (settings.supply.users) settings.supply.users = users;
     if (top["slots"] && !flags.slots.empty()) top["slots"].fail("cannot go with --slots");

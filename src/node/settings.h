@@ -5,6 +5,7 @@
 #include "net/tls.h"
 #include "node/ankor/commands.h"
 #include "node/core/slots.h"
+#include "node/spot_watch.h"
 #include "process/resource_meter.h"
 
 namespace fleet::node {
@@ -49,6 +50,7 @@ struct Settings {
   int64_t paced_bytes_per_second = 0;
   std::optional<HostPort> status_listen;
   std::optional<HostPort> beacon_listen;
+  std::optional<SpotSettings> spot;
 
   bool is_on_trial = false;
 

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,6 +21,9 @@ class LaunchFolder {
  public:
   static constexpr size_t kLogBytes = 4 << 20;                                     // For each of its two log files.
   static constexpr const char* kEnvironmentVariable = "FLEET_LAUNCH_ENVIRONMENT";  // Names a folder that has one.
+
+  // Has the agent read the folder now, and not at its next tick. A wrapper or an older agent ignores it.
+  static constexpr int kNewsSignal = SIGURG;
 
   explicit LaunchFolder(std::string path) : path_(std::move(path)) {}
 
@@ -107,6 +111,20 @@ class LaunchFolder {
   // Match files may lie in the game's folder, and may wait in the spool. An agent with no target raises neither.
   Flag unspooled() const { return Flag(path_ + "/unspooled"); }
   Flag unsent() const { return Flag(path_ + "/unsent"); }
+
+  // When a server that is to leave must have gone, by the wall clock. kNever if it has all the time that it needs, and
+  // nothing if that cannot be read.
+  std::optional<Time> deadline() const {
+    if (!Flag(path_ + "/deadline").is_raised()) return kNever;
+    const auto milliseconds = parse_integer(read("deadline"));
+    return milliseconds ? std::optional(Time(Millis(*milliseconds))) : std::nullopt;
+  }
+  void write_deadline(Time deadline) const {
+    remove_file(path_ + "/deadline");  // On a full disk, none is better than an earlier one.
+    if (deadline == kNever) return;
+    write("deadline", cat(epoch_ms(deadline)));
+    give_to_agent(path_ + "/deadline");
+  }
 
   bool can_be_finished() const { return Flag(start_file()).is_raised(); }
   bool has_work_left() const {

@@ -11,6 +11,7 @@
 #include "io/secret.h"
 #include "io/worker.h"
 #include "net/sha256.h"
+#include "process/tool_runner.h"
 #include "service/api/api.h"
 #include "service/players/tokens.h"
 #include "service/providers/kubernetes/pod_provider.h"
@@ -315,6 +316,8 @@ Result<> run(const Flags& flags) {
   service.context.worker = {
       [&](Task work, Task done) { run_off_the_loop(loop, worker, std::move(work), std::move(done)); }};
   service::ControlPlane control(service, {io::random_secret, net::sha256_hex});
+  process::ToolRunner machine_commands(loop, planner::Machine::kCommandTimeout);
+  control.machines.run_commands_with(std::bind_front(&process::ToolRunner::run, &machine_commands));
   api::Discovery discovery(loop, service, control, std::move(settings->apps), settings->api);
   api::Api api(discovery);
   const auto is_ours = [&](const std::string& app) { return discovery.apps().agent_configs.contains(app); };

@@ -18,7 +18,10 @@ struct TicketRecord;
 }  // namespace fleet::service
 namespace fleet::planner {
 struct Deployment;
+struct Drain;
 struct Launch;
+struct Machine;
+struct MachineGroupRecord;
 struct NodeRecord;
 }  // namespace fleet::planner
 namespace fleet::nodes {
@@ -109,7 +112,11 @@ inline constexpr Table<std::string> kStoreChanges{.kind = "store_change", .lifet
 // By name: when that deployment was undeployed, so that its servers do not serve again if their machine returns.
 inline constexpr Table<Time> kRemovals{.kind = "undeployed", .lifetime = 30 * 24h};
 // By node: it is being drained.
-inline constexpr Table<bool> kDrains{.kind = "drain"};
+inline constexpr Table<planner::Drain> kDrains{.kind = "drain"};
+// By name: a rented machine. It lasts until that has gone, and then for the lifetime, in case it has not.
+inline constexpr Table<planner::Machine> kMachines{.kind = "machine", .lifetime = 24h};
+// By name: how that group of them has fared.
+inline constexpr Table<planner::MachineGroupRecord> kMachineGroups{.kind = "machine_group"};
 // With no id. Every plan rewrites it, so of two instances that both believe that they lead, one acts.
 inline constexpr Table<bool> kPlanFences{.kind = "scaler"};
 // By launch, for a node's own game: how it stands, and its match's latest backup.

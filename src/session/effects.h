@@ -22,9 +22,14 @@ struct SessionStarted {
   wire::Allocate session;
 };
 
-struct Prepare {};        // Spool match files and run the recycle policy, then call prepared().
-struct Launch {};         // Start the game, then call launched().
-struct StopGame {};       // Run the stop ladder, calling exited() and then stopped().
+// Run the stop ladder, calling exited() and then stopped().
+struct StopGame {
+  Time kill_by = kNever;  // The steps are shortened, if they would take longer.
+};
+
+struct Prepare {};  // Spool match files and run the recycle policy, then call prepared().
+struct Launch {};   // Start the game, then call launched().
+
 struct HurryStop {};      // Skip to the ladder's next step.
 struct AnnounceDrain {};  // Call drain_announced() once Discovery has the status.
 struct CloseEndpoint {};
@@ -34,7 +39,7 @@ struct Finish {
 };
 
 using Effect = std::variant<ViewChanged, StatusChanged, LogEntry, wire::Exit, Prepare, Launch, StopGame, HurryStop,
-                            AnnounceDrain, CloseEndpoint, Finish, SessionStarted>;
+                            AnnounceDrain, CloseEndpoint, Finish, SessionStarted, RetirementNotice>;
 using Effects = std::vector<Effect>;
 
 }  // namespace fleet::session

@@ -29,11 +29,15 @@ size_t json_bytes(const wire::Meta& entries) {
   return bytes;
 }
 
-wire::Meta Metadata::labels() const { return laid_over(entries_.labels, entries_.agones_labels); }
+wire::Meta Metadata::labels() const {
+  return laid_over(laid_over(entries_.labels, entries_.agones_labels), entries_.retirement_labels);
+}
+
 wire::Meta Metadata::annotations() const { return laid_over(entries_.annotations, entries_.agones_annotations); }
 
 wire::Meta Metadata::reported(const Entries& entries) const {
-  wire::Meta all = laid_over(laid_over(entries.labels, platform_), entries.agones_labels);
+  wire::Meta all =
+      laid_over(laid_over(laid_over(entries.labels, platform_), entries.agones_labels), entries.retirement_labels);
   all.erase("location");  // The platform's even when it has none, or a game could place itself anywhere.
   if (const auto location = platform_.find("location"); location != platform_.end()) all.insert(*location);
   return all;
@@ -59,7 +63,14 @@ Result<> Metadata::overwrite(const wire::Meta& labels, const wire::Meta& annotat
   return adopt({.labels = entries_.labels,
                 .annotations = entries_.annotations,
                 .agones_labels = laid_over(entries_.agones_labels, labels),
-                .agones_annotations = laid_over(entries_.agones_annotations, annotations)});
+                .agones_annotations = laid_over(entries_.agones_annotations, annotations),
+                .retirement_labels = entries_.retirement_labels});
+}
+
+Result<> Metadata::set_retirement_labels(wire::Meta labels) {
+  Entries next = entries_;
+  next.retirement_labels = std::move(labels);
+  return adopt(std::move(next));
 }
 
 void Metadata::forget_game() {

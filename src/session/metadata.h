@@ -17,6 +17,7 @@ class Metadata {
   Result<> set_annotation(const std::string& key, const std::string& value);
   // By Agones's: a label replaces the one that the server started with, which is how a backend locks a server.
   Result<> overwrite(const wire::Meta& labels, const wire::Meta& annotations);
+  Result<> set_retirement_labels(wire::Meta labels);  // They are over all others, until they are replaced.
   void forget_game();
 
   wire::Meta labels() const;  // Without the platform's.
@@ -30,6 +31,7 @@ class Metadata {
     wire::Meta annotations;
     wire::Meta agones_labels;
     wire::Meta agones_annotations;
+    wire::Meta retirement_labels;
     bool operator==(const Entries&) const = default;
   };
 

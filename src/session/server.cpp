@@ -15,7 +15,7 @@ constexpr Millis kShutdownAnswerTimeout = 1s;
 Supervisor::Settings supervision(const Setup& setup, const config::Config& config) {
   const auto usual = setup.fleet_member ? config::OnExit::restart : config::OnExit::exit;
   return {config.game.on_exit.value_or(usual) == config::OnExit::restart, config.stop.wait_for_sessions,
-          setup.is_sidecar || setup.runs_once};
+          config.stop.ladder(), setup.is_sidecar || setup.runs_once};
 }
 
 }  // namespace
@@ -48,8 +48,8 @@ Effects Server::step(Time now, const Event& event) {
 Time Server::deadline() const {
   const Time health = supervisor_.running() ? health_.deadline(may_give_up()) : kNever;
   const Time empty = minds_emptiness() ? process_.empty_timer.deadline(config_.recycle.empty) : kNever;
-  return std::min(
-      {ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty, crashes_.deadline()});
+  return std::min({ledger_.deadline(), supervisor_.deadline(), health, process_.shutdown_at, empty, crashes_.deadline(),
+                   oldest_session_ends_at()});
 }
 
 bool Server::may_give_up() const {
@@ -69,6 +69,35 @@ void Server::note_emptiness() {
   process_.empty_timer.advance(use, game_counts_players(), now_);
 }
 
+Time Server::oldest_session_ends_at() const {
+  if (config_.recycle.max_session == 0s || !has_session() || supervisor_.recycling() || supervisor_.is_stopping_game())
+    return kNever;
+  return ledger_.sessions().front().delivered_at + config_.recycle.max_session;
+}
+
+// A restart would end a game's other matches too, so one that has others only gets its room back.
+void Server::end_overlong_sessions() {
+  while (now_ >= oldest_session_ends_at()) {
+    const AllocationId id = ledger_.sessions().front().id;
+    const std::string why = cat("match ", id, " has lasted for maxSessionSeconds");
+    if (ledger_.sessions().size() == 1) return recycle(ExitReason::requested, why);
+    note(Level::info, why);
+    std::ignore = cancel(id);
+  }
+}
+
+void Server::follow_retirement() {
+  const std::optional<RetirementNotice> notice = supervisor_.notice();
+  if (notice == process_.retirement) return;
+  const auto before = std::exchange(process_.retirement, notice);
+  const config::OnRetire& on_retire = config_.game.on_retire;
+  if (const Result<> set = metadata_.set_retirement_labels(notice ? on_retire.labels : wire::Meta()); !set) {
+    note(Level::warn, "game.onRetire.labels are not set: " + set.error().message);
+  }
+  const bool is_news = notice && (!before || before->stops_at != notice->stops_at);
+  if (is_news && !on_retire.console.empty() && !supervisor_.is_stopping_game()) effects_.emplace_back(*notice);
+}
+
 void Server::advance() {
   if (now_ >= ledger_.reserved_until().value_or(kNever)) ready();
   ledger_.advance(now_);
@@ -81,6 +110,7 @@ void Server::advance() {
     recycle(ExitReason::idle_empty, cat("the session had no players for ", config_.recycle.empty.count(), " s"));
   }
 
+  end_overlong_sessions();
   if (!process_.called_off.empty() && !in_use()) {
     recycle(ExitReason::requested, cat("Discovery ended session ", std::exchange(process_.called_off, {})));
   }
@@ -100,6 +130,7 @@ void Server::advance() {
     }
   }
   supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);
+  follow_retirement();
   if (supervisor_.has_finished()) match_tracker_.end_all(outcome_after(ExitReason::requested), now_);
   if (supervisor_.stopping() || supervisor_.retiring()) ledger_.joinable().withdraw();
   if (is_ending() && config_.is_agones() && process_.ending_since == Time()) process_.ending_since = now_;
@@ -254,7 +285,7 @@ Result<> Server::recycle_now(wire::Recycle request) {
 
 Result<> Server::leave(wire::Leave request) {
   if (request.only_if_idle && in_use()) return Error{"the server is in use", "in_use"};
-  supervisor_.leave();
+  supervisor_.leave(request.reason);
   return {};
 }
 

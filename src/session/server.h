@@ -102,6 +102,7 @@ class Server {
   void set_notice(Topic topic, const std::string& text);
   void set_spool_full(bool full) { spool_full_ = full; }
   void set_finishing() { is_finishing_ = true; }
+  void leave_by(Time deadline) { supervisor_.leave_by(deadline, now_); }
   void stop_container() { supervisor_.stop_container(now_); }
   void drain_announced() { supervisor_.drain_announced(now_); }
 
@@ -141,6 +142,7 @@ class Server {
     Time ending_since;
     Time shutdown_at = kNever;  // When it is stopped, if it has not exited since its Shutdown().
     EmptyTimer empty_timer;
+    std::optional<RetirementNotice> retirement;  // What it has been told.
     AllocationId called_off;  // Its last session, which Discovery ended. It is recycled once nobody else is on it.
   };
 
@@ -190,6 +192,9 @@ class Server {
   void recycle(wire::ExitReason reason, std::string detail);
   void recycle_for_shutdown();
   void lose_unseen_matches(const ExitStatus& status);
+  Time oldest_session_ends_at() const;
+  void end_overlong_sessions();
+  void follow_retirement();
   void advance();
   void publish_view();
   void publish_status();

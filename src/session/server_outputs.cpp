@@ -112,7 +112,8 @@ void Server::publish_view() {
               .counters = ledger_.counters().all(),
               .lists = ledger_.lists().all(),
               .players = config_.is_agones() ? std::optional(shown_players()) : std::nullopt,
-              .metadata_revision = metadata_.revision()};
+              .metadata_revision = metadata_.revision(),
+              .retirement = process_.retirement};
   const View& before = *view_;
   if (key == before) return;
 
@@ -121,6 +122,11 @@ void Server::publish_view() {
   view.labels = config_.is_agones() ? metadata_.reported() : metadata_.labels();
   view.annotations = metadata_.annotations();
   if (process_.allocated_at != Time()) view.annotations["agones.dev/last-allocated"] = rfc3339(process_.allocated_at);
+  if (view.retirement) {
+    for (const wire::Meta& more : {config_.game.on_retire.annotations, view.retirement->annotations()}) {
+      for (const auto& [name, value] : more) view.annotations[name] = value;
+    }
+  }
   view.session_context = view.stage.session == before.stage.session ? before.session_context : context_of(session);
   view.backfill_context = view.stage.backfill == before.stage.backfill ? before.backfill_context : context_of(backfill);
   view_ = std::make_shared<const View>(std::move(view));

@@ -110,12 +110,38 @@ void Supervisor::recycle(ExitReason reason, std::string detail) {
   recycle_ = {reason, std::move(detail)};
 }
 
+void Supervisor::leave(wire::LeaveReason reason) {
+  must_leave_ = true;
+  if (reason != wire::LeaveReason::stopped) leave_reason_ = reason;  // A node, which asks too, does not know why.
+}
+
+void Supervisor::leave_by(Time deadline, Time now) {
+  if (std::exchange(deadline_, deadline) == deadline) return;
+  kill_by_ = stop_by_ = kNever;
+  if (deadline == kNever) return;
+  leave(wire::LeaveReason::drained);
+  kill_by_ = deadline - std::clamp((deadline - now) / 3, 0ms, kDeliveryTime);
+  stop_by_ = std::max(kill_by_ - settings_.ladder, now);
+}
+
+std::optional<RetirementNotice> Supervisor::notice() const {
+  if (!alive_ || (!retiring() && !stopping())) return std::nullopt;
+  RetirementNotice notice{leave_reason_, stop_by_, deadline_};
+  if (notice.reason == wire::LeaveReason::stopped && retirement_.retiring) notice.reason = wire::LeaveReason::retired;
+  if (stop_began_at_ != kNever) {
+    notice.stops_at = std::min(notice.stops_at, stop_began_at_ + settings_.wait_for_sessions);
+    notice.ends_at = std::min(notice.ends_at, notice.stops_at + settings_.ladder);
+  }
+  return notice;
+}
+
 void Supervisor::stop_game() {
   phase_ = Phase::ending;
-  effects_.emplace_back(StopGame{});
+  effects_.emplace_back(StopGame{kill_by_});
 }
 
 void Supervisor::advance(bool in_use, Time now) {
+  if (now >= stop_by_) recycle(ExitReason::requested, "its node's deadline is near");
   if (leaving() && !stopping() && !in_use) {
     effects_.emplace_back(LogEntry{Level::info, "leaving the fleet: it is retired, and not in use"});
     // The server is out of rotation already. Waiting to announce that would give a player time to join.
@@ -132,14 +158,16 @@ void Supervisor::advance(bool in_use, Time now) {
 }
 
 Time Supervisor::deadline() const {
-  if (stopping()) return step_ends_at_;
-  return phase_ == Phase::cooling && !retiring() ? start_at_ : kNever;
+  const Time forced = phase_ == Phase::running && !recycle_ ? stop_by_ : kNever;
+  if (stopping()) return std::min(forced, step_ends_at_);
+  return phase_ == Phase::cooling && !retiring() ? start_at_ : forced;
 }
 
 void Supervisor::begin_stop(int exit_status, Time now) {
   if (stopping()) return;
   exit_status_ = exit_status;
   stop_step_ = StopStep::announcing;
+  stop_began_at_ = now;
   step_ends_at_ = now + kAnnounceTimeout;
   effects_.emplace_back(AnnounceDrain{});
 }

@@ -12,10 +12,12 @@ class Supervisor {
  public:
   static constexpr Millis kCrashWindow = 10s;
   static constexpr Millis kAnnounceTimeout = 2s;
+  static constexpr Millis kDeliveryTime = 20s;  // What is left of a deadline for the files and the results.
 
   struct Settings {
     bool restart_on_exit;
     Millis wait_for_sessions;
+    Millis ladder;           // The longest that it takes to stop the game.
     bool runs_once = false;  // Whatever ends the game ends the agent.
   };
 
@@ -36,7 +38,8 @@ class Supervisor {
   // A retiring server's game is stopped like any other; only its restart waits.
   void recycle(wire::ExitReason reason, std::string detail);
   void retire(wire::Retire retirement) { retirement_ = retirement; }
-  void leave() { must_leave_ = true; }  // Like a retirement with an exit, but it cannot be undone.
+  void leave(wire::LeaveReason reason);    // Like a retirement with an exit, but it cannot be undone.
+  void leave_by(Time deadline, Time now);  // Only the deadline can be, by kNever.
 
   void keep_endpoint_open(bool until_exit) { keeps_endpoint_ = until_exit; }
 
@@ -53,6 +56,8 @@ class Supervisor {
   bool retiring() const { return must_leave_ || retirement_.retiring; }
   bool leaving() const { return must_leave_ || (retirement_.retiring && retirement_.exit); }
   bool must_leave() const { return must_leave_; }
+  bool is_stopping_game() const { return phase_ == Phase::ending; }
+  std::optional<RetirementNotice> notice() const;  // For a game that runs.
   bool stopping() const { return stop_step_ != StopStep::none; }
   bool has_finished() const { return stop_step_ == StopStep::done; }
   const std::string& failure() const { return failure_; }  // Why the last recycle failed.
@@ -80,6 +85,10 @@ class Supervisor {
   bool alive_ = false;
   wire::Retire retirement_{.retiring = false};
   bool must_leave_ = false;
+  wire::LeaveReason leave_reason_ = wire::LeaveReason::stopped;
+  Time deadline_ = kNever;
+  Time kill_by_ = kNever;  // These two follow from that.
+  Time stop_by_ = kNever;
   std::optional<Recycle> recycle_;
   std::string failure_;
   uint64_t starts_ = 0;
@@ -91,6 +100,7 @@ class Supervisor {
   StopStep stop_step_ = StopStep::none;
   bool keeps_endpoint_ = false;
   Time step_ends_at_ = kNever;
+  Time stop_began_at_ = kNever;
   int exit_status_ = 0;
 };
 

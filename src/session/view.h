@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "session/counters.h"
 #include "session/lists.h"
+#include "session/retirement_notice.h"
 #include "session/tracked_players.h"
 #include "wire/reports.h"
 
@@ -32,6 +33,7 @@ struct ViewKey {
   SharedLists lists;
   std::optional<TrackedPlayers> players;  // With a capacity.
   uint64_t metadata_revision = 0;
+  std::optional<RetirementNotice> retirement;
 
   bool operator==(const ViewKey&) const = default;
 };

@@ -88,6 +88,15 @@ Json stop_when_idle(const LaunchId& id) {
   return {{"type", "stop_server"}, {"allocation_id", id}, {"fleet", {{"when_idle", true}}}};
 }
 
+Json deadline_fields(Time deadline, Time now) {
+  return {{"deadline_in_ms", deadline == kNever ? Json() : Json(std::max(deadline - now, 0ms).count())}};
+}
+
+Time read_deadline(const Field& fields, Time now) {
+  const auto wait = fields["deadline_in_ms"].optional_integer(0, Millis(2 * kLongestDeadline).count());
+  return wait ? now + Millis(*wait) : kNever;
+}
+
 Json to_json(const SlotStatus& slot) {
   return {{"slot_id", slot.id},
           {"state", name_of(slot.state, kSlotStates)},
@@ -155,7 +164,9 @@ Json to_json(const NodeStatus& status) {
             {"unsent", status.unsent},
             {"offer", status.offer ? to_json(*status.offer) : Json()},
             {"isolation", name_of(status.isolation, kIsolations)},
-            {"cannot_run", cannot_run}}}};
+            {"cannot_run", cannot_run},
+            {"spot", status.is_spot},
+            {"reclaimed_at", encode(status.reclaimed_at)}}}};
 }
 
 NodeStatus read_node_status(const Field& frame) {
@@ -177,6 +188,8 @@ NodeStatus read_node_status(const Field& frame) {
   status.unsent = frame["fleet"]["unsent"].integer_or(0, 0, INT64_MAX);
   if (const Field offer = frame["fleet"]["offer"]) status.offer = read_size(offer);
   if (const Field isolation = frame["fleet"]["isolation"]) status.isolation = isolation.choice<Isolation>(kIsolations);
+  status.is_spot = frame["fleet"]["spot"].boolean_or(false);
+  if (const Field at = frame["fleet"]["reclaimed_at"]) status.reclaimed_at = at.time();
   const Json& cannot_run = frame["fleet"]["cannot_run"].json();
   for (const Build::Kind kind : {Build::Kind::folder, Build::Kind::image}) {
     const std::string& why = cannot_run[name_of(kind, Build::kKinds)].text();

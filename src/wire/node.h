@@ -16,6 +16,7 @@ inline constexpr size_t kMaxSlots = 512;
 inline constexpr size_t kMaxAnkorSlots = 64;  // What other controllers take.
 inline constexpr size_t kMaxFinishers = kMaxSlots + 128;
 inline constexpr size_t kMaxLastLines = 20;
+inline constexpr Seconds kLongestDeadline = 30 * 24h;
 inline constexpr size_t kMaxPostBytes = 2 << 20;  // Of events.
 inline constexpr size_t kMaxPostedEvents = 128;
 inline constexpr int64_t kLastEventNumber = int64_t{1} << 53;
@@ -130,6 +131,9 @@ struct NodeStatus {
   Isolation isolation = Isolation::none;
   std::map<Build::Kind, std::string> cannot_run;  // Why not, for each such kind of build.
 
+  bool is_spot = false;        // It watches for its cloud's notice.
+  Time reclaimed_at = kNever;  // By such a notice.
+
   bool has_delivered_all() const { return finishers.empty() && unsent == 0; }
   bool operator==(const NodeStatus&) const = default;
 };
@@ -157,6 +161,9 @@ Json to_json(const LaunchExit& exit);
 Json to_json(const NodeStatus& status);
 Json to_json(const NodeHello& hello);  // Without the parts that only Ankor's controller reads.
 Json stop_when_idle(const LaunchId& id);
+// For the request `set_deadline`, and under `fleet` in a welcome. It is relative, since the two clocks may differ.
+Json deadline_fields(Time deadline, Time now);
+Time read_deadline(const Field& fields, Time now);
 
 Role read_role(const Field& field);
 std::string read_uuid(const Field& field);

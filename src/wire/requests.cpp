@@ -53,6 +53,13 @@ Request read_set_joinable(const Field& frame) {
   return frame["record"] ? SetJoinable{read_joinable(frame["record"])} : SetJoinable{};
 }
 
+Request read_leave(const Field& frame) {
+  Leave leave{frame["only_if_idle"].boolean_or(false)};
+  const auto* known = std::ranges::find(kLeaveReasons, frame["reason"].json().text());
+  if (known != kLeaveReasons.end()) leave.reason = static_cast<LeaveReason>(known - kLeaveReasons.begin());
+  return leave;
+}
+
 Request read_game_exited(const Field& frame) {
   GameExited exit{{.code = static_cast<int>(frame["exit_code"].integer(INT32_MIN, INT32_MAX)),
                    .ran_out_of_memory = frame["oom"].boolean_or(false),
@@ -83,7 +90,7 @@ constexpr std::array<Kind, std::variant_size_v<Request>> kKinds = {{
      [](const Field& f) -> Request { return DeleteArtifact{f["artifact_id"].text(1, kMaxIdLength)}; }},
     {"select", read_select},
     {"get_receipt", [](const Field& f) -> Request { return GetReceipt{f["allocation_id"].id<AllocationId>()}; }},
-    {"leave", [](const Field& f) -> Request { return Leave{f["only_if_idle"].boolean_or(false)}; }},
+    {"leave", read_leave},
     {"game_exited", read_game_exited},
 }};
 
@@ -126,7 +133,7 @@ Json to_json(const Request& request) {
         field("selector", r.selector.source)("actions", r.actions.source);
       },
       [&](const GetReceipt& r) { field("allocation_id", r.id); },
-      [&](const Leave& r) { field("only_if_idle", r.only_if_idle); },
+      [&](const Leave& r) { field("only_if_idle", r.only_if_idle)("reason", name_of(r.reason, kLeaveReasons)); },
       [&](const GameExited& r) {
         field("exit_code", r.status.code).or_absent("oom", r.status.ran_out_of_memory)("last_lines", r.last_lines);
         if (r.status.ended_at != kNever) field("at", r.status.ended_at);

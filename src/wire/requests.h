@@ -73,9 +73,14 @@ struct Retire {
   bool exit = false;  // The agent leaves once its server is not in use.
 };
 
+// Why a server is wanted gone, as its game is told.
+enum class LeaveReason : uint8_t { stopped, replaced, drained, retired };
+inline constexpr std::array<std::string_view, 4> kLeaveReasons = {"stopped", "replaced", "drained", "retired"};
+
 // From the planner. Unlike a retirement it is the agent that remembers it, and it cannot be taken back.
 struct Leave {
   bool only_if_idle = false;  // Otherwise a server that is in use takes nothing new, and leaves when it has finished.
+  LeaveReason reason = LeaveReason::stopped;
 };
 
 // To a sidecar, which cannot see that for itself.

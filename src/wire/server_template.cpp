@@ -41,6 +41,7 @@ std::optional<PodTemplate> read_provider(const Field& field) {
     return std::nullopt;
   }
   if (field["build"]) field["build"].fail("is for nodes: a pod's files are in its template's image");
+  if (field["spot"].json().is_true()) field["spot"].fail("is for nodes: give the template a toleration");
   if (!field["secrets"].json().items().empty()) {
     field["secrets"].fail("is for nodes: give the template's container an env with a secretKeyRef");
   }
@@ -79,6 +80,7 @@ ServerTemplate read_server_template(const Field& field) {
                                  .ports = read_port_names(field["ports"], pod.has_value()),
                                  .meta = read_meta(field["meta"]),
                                  .resources = read_resource_limits(field["resources"]),
+                                 .tolerates_spot = field["spot"].boolean_or(false),
                                  .pod = pod};
   if (printable(server_template.version) != server_template.version) field["version"].fail("must be printable text");
   read_process(field, server_template);
@@ -96,6 +98,7 @@ Json to_json(const ServerTemplate& server_template) {
                {"secrets", server_template.secrets}, {"ports", server_template.ports},
                {"meta", server_template.meta},       {"config", server_template.config}};
   if (server_template.resources != ResourceLimits()) written.add("resources", to_json(server_template.resources));
+  if (server_template.tolerates_spot) written.add("spot", true);
   return server_template.pod ? written.merge(to_json(*server_template.pod)) : written;
 }
 

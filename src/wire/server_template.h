@@ -16,6 +16,7 @@ struct ServerTemplate {
   std::vector<std::string> ports;
   Meta meta;
   ResourceLimits resources;
+  bool tolerates_spot = false;
   Json config;  // With its keys sorted, so that their order makes no revision.
 
   std::optional<PodTemplate> pod;

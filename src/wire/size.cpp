@@ -27,24 +27,27 @@ Json to_json(const ResourceLimits& limits) {
   return written.add("processes", limits.processes);
 }
 
-ResourceLimits read_resource_limits(const Field& field) {
+Size read_stated_size(const Field& field) {
   constexpr double kLeastCpu = 0.01;
   constexpr int64_t kLeastMemoryMb = 32;  // The agent's is part of it.
-  constexpr int64_t kMostProcesses = 1'000'000;
 
-  field.allow_only({"cpu", "memoryMb", "processes"});
-  ResourceLimits limits;
+  Size size;
   if (const Field cpu = field["cpu"]) {
     const double cores = cpu.json().number().value_or(0);
     if (cores >= kLeastCpu && cores <= Size::kMostCpus) {
-      limits.size.millicpus = std::lround(cores * 1000);
+      size.millicpus = std::lround(cores * 1000);
     } else {
       cpu.fail(cat("must be a number of cores from ", kLeastCpu, " to ", Size::kMostCpus, ", such as 0.5"));
     }
   }
-  limits.size.memory_mb = field["memoryMb"].integer_or(0, kLeastMemoryMb, Size::kMostMemoryMb);
-  limits.processes = field["processes"].integer_or(limits.processes, 1, kMostProcesses);
-  return limits;
+  size.memory_mb = field["memoryMb"].integer_or(0, kLeastMemoryMb, Size::kMostMemoryMb);
+  return size;
+}
+
+ResourceLimits read_resource_limits(const Field& field) {
+  constexpr int64_t kMostProcesses = 1'000'000;
+  field.allow_only({"cpu", "memoryMb", "processes"});
+  return {read_stated_size(field), field["processes"].integer_or(ResourceLimits::kUsualProcesses, 1, kMostProcesses)};
 }
 
 }  // namespace fleet::wire

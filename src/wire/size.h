@@ -37,6 +37,7 @@ std::string in_words(const Size& size);  // "0.5 CPU and 800 MB of memory", with
 Json to_json(const Size& size);
 Json to_json(const ResourceLimits& limits);
 Size read_size(const Field& field);
+Size read_stated_size(const Field& field);  // From a user's `cpu` and `memoryMb`.
 ResourceLimits read_resource_limits(const Field& field);
 
 }  // namespace fleet::wire

@@ -15,7 +15,7 @@ struct Watched {
     pass(0s);
     pass(1h);
   }
-  void pass(Millis time, int64_t waiting = 0) { forecast.update(traffic, waiting, now += time); }
+  void pass(Millis time, int64_t waiting = 0) { forecast.update(traffic, waiting, 0, now += time); }
   void take(int64_t times, double room = 1) {
     while (times-- > 0) traffic = traffic + Traffic::of_take(room);
   }
@@ -83,8 +83,8 @@ TEST(Forecast, CountsNoMatchAgainThatVanishesForAMoment) {
 
 TEST(Forecast, CountsNoMatchThatWaitedBeforeItBeganToLook) {
   Forecast forecast;
-  forecast.update({}, 0, Time(1h));
-  forecast.update({}, 100, Time(1h + 1s));
+  forecast.update({}, 0, 0, Time(1h));
+  forecast.update({}, 100, 0, Time(1h + 1s));
   EXPECT_EQ(forecast.buffer(60s, 99).room, 1);
 }
 

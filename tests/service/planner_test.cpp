@@ -212,7 +212,7 @@ TEST(Planner, ANodeThatStaysAwayIsForgottenAndADrainedOneAfterADay) {
     fixture.add_node(id, 4);
     fixture.cut_off(id);
   }
-  fixture.fleet.set_draining(wire::NodeId("drained"), true, fixture.now);
+  fixture.fleet.set_drain(wire::NodeId("drained"), Drain(), fixture.now);
   fixture.now += 10min;
   EXPECT_EQ(fixture.plan().forgotten, std::vector{wire::NodeId("plain")});
   fixture.now += 24h;

@@ -228,7 +228,7 @@ TEST(PreviousVersion, ItsServersLeaveAfterTheirMatchesOnceTheTimeIsUpOrTheNodeIs
     Upgraded fixture;
     const ServerId old = fixture.add_old(1);
     fixture.now += is_drained ? 0s : 3600s;
-    fixture.fleet.set_draining(wire::NodeId("a"), is_drained, fixture.now);
+    fixture.fleet.set_drain(wire::NodeId("a"), is_drained ? std::optional(Drain()) : std::nullopt, fixture.now);
     const Plan plan = fixture.plan(waits_on(1));
     EXPECT_TRUE(plan.withdraws(*fixture.fleet.find(old)));
     EXPECT_TRUE(plan.starts.empty());

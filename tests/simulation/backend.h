@@ -41,6 +41,7 @@ class Backend {
   void trace(std::string_view what) const;
 
   void start_instance(size_t slot);
+  void kill_instance(size_t slot, Millis down_for);
   void replace_store(StoreServer::Data other);  // While no instance runs.
   bool strike_discovery();                      // True if the store has lost its data.
 
@@ -66,7 +67,7 @@ class Backend {
   std::string failure_;
 
  private:
-  void kill_instance(size_t slot, Millis down_for);
+  
   bool lose_data();
   bool has_snapshots() const { return seed_ % 4 == 3; }
   void note_commit(const store::Store::Changes& changes);

@@ -1,6 +1,7 @@
 // What must hold of each launch, and once the faults have stopped.
 
 #include "simulation/deployment_simulation.h"
+#include "service/planner/machine_upkeep.h"
 
 namespace fleet::test {
 
@@ -61,6 +62,7 @@ void DeploymentSimulation::check_launch(const Server& started) {
 }
 
 void DeploymentSimulation::check_stop(const Server& server) {
+  if (server.earliest_deadline <= world_.now() + config::Stop().ladder() + session::Supervisor::kDeliveryTime) return;
   require(!server.agent->server().ledger().use().in_use(), "a server was stopped while it was in use");
 }
 
@@ -70,6 +72,7 @@ void DeploymentSimulation::mend_deployments() {
   Instance* instance = any_instance();
   if (instance == nullptr || !instance->control.cache.all().contains(kApp)) return;
   const planner::FleetState& fleet = instance->control.cache.all().at(kApp);
+  if (cloud_) cloud_->mend(*instance);
   const planner::Plan plan = instance->control.scaling.preview(kApp);
   for (const Game& game : games_) {
     const planner::Deployment* deployment = fleet.find_deployment(game.name);
@@ -92,6 +95,7 @@ void DeploymentSimulation::mend_deployments() {
 
 bool DeploymentSimulation::has_room(const planner::FleetState& fleet, const std::string& location) const {
   if (cluster_) return location.empty() || location == ModelCluster::kLocation;
+  if (cloud_ && cloud_->has_room(location)) return true;
   int64_t free = 0;
   for (const auto& machine : machines_) {
     const planner::Node* node = fleet.find_node(machine->id);
@@ -201,6 +205,7 @@ std::string DeploymentSimulation::what_is_amiss() {
       if (std::string amiss = what_is_amiss(*instance, *machine); !amiss.empty()) return amiss;
     }
     if (std::string amiss = cluster_ ? what_is_amiss(*instance, *cluster_) : ""; !amiss.empty()) return amiss;
+    if (std::string amiss = cloud_ ? cloud_->what_is_amiss(*instance) : ""; !amiss.empty()) return amiss;
     for (const Game& game : games_) {
       if (std::string amiss = what_is_amiss(fleet, game); !amiss.empty()) return amiss;
     }
@@ -227,6 +232,9 @@ void DeploymentSimulation::check_scaling_up() {
   if (deployment == nullptr) return;
   totals_.rollbacks += deployment->rejected != 0 && !deployment->why.starts_with("an operator") ? 1 : 0;
   if (!has_room(fleet, "") && !has_spare_neighbour(fleet)) return;
+  for (const planner::MachineGroup& group : fleet.machine_groups()) {
+    if (fleet.machine_group_record(group.name).adds.retry_at(planner::kLongestAddWait) > world_.now()) return;
+  }
   const auto answer = std::make_shared<std::optional<Result<Json>>>();
   instance.service.allocator.allocate(
       kApp, "last", {.claims = {{"sessions", 1}}}, {.meta = {{"deployment", deployment->name}}},

@@ -81,7 +81,7 @@ void DeploymentSimulation::strike_server(Server& server, ModelMachine* machine) 
 }
 
 void DeploymentSimulation::strike_machine(ModelMachine& machine) {
-  const size_t fault = any(12);
+  const size_t fault = any(machine.join_token.empty() ? 12 : 8);  // The cloud has the rest.
   trace(cat("* fault ", fault, " of the machine ", machine.id));
   switch (fault) {
     case 0:
@@ -101,6 +101,7 @@ void DeploymentSimulation::strike_machine(ModelMachine& machine) {
 
 void DeploymentSimulation::inject_fault() {
   ++totals_.faults;
+  if (cloud_ && random_.one_in(3)) return cloud_->inject_fault();
   const size_t target = any(18);
   if (target < 4) return disrupt_discovery(target == 0);
   if (target < 6) {

@@ -29,16 +29,13 @@ void DeploymentSimulation::ModelMachine::start_node() {
   // Started with other flags, its slots' blocks of ports lie across those of the servers that it adopts.
   if (slots == 0 || studio_.random_.one_in(3)) slots = 1 + studio_.any(4);
   find_what_state_lacks();
-  const Accept accept = [](Instance& instance, const auto& socket) {
-    instance.control.nodes.accept(kApp, socket(), {"192.0.2.1"});
-    return true;
-  };
+  const std::string run = studio_.random_.uuid();
   daemon_ = std::make_unique<Daemon>(studio_.world_);
   node::NodeLink::Host host{
-      .identity = {.id = id, .instance_id = studio_.random_.uuid(), .location = location},
+      .identity = {.id = id, .instance_id = run, .location = location},
       .config = {.slots = node::even_slots(slots, kPorts), .controller = {"discovery"}},
       .supply = {kPorts},
-      .dial = [this, accept](const auto& done) { studio_.dial(daemon_->process, link, accept, done); },
+      .dial = [this, run](const auto& done) { dial(run, done); },
       .note = [](const LogEntry&) {},
       .welcomed = [this] { was_welcomed = true; }};
   node::NodeLink& core = daemon_->core.emplace(daemon_->process, *this, *node::read_state(to_json(saved_).dump()), host,
@@ -46,6 +43,29 @@ void DeploymentSimulation::ModelMachine::start_node() {
   core.start(daemon_->ankor.emplace(daemon_->process, core, daemon_->job_runner, daemon_->journal,
                                     node::ankor::Extension::Host{.note = host.note}, 1));
   daemon_->tick.every(wire::kTickPeriod, [this] { daemon_->core->tick(); });
+  core.take_notice(reclaimed_at_);
+}
+
+void DeploymentSimulation::ModelMachine::dial(const std::string& attempt, const std::function<void(Dialled)>& done) {
+  const bool must_join = !join_token.empty() && own_token_.empty();
+  if (Instance* instance = must_join ? studio_.any_instance() : nullptr) {
+    instance->control.machine_tokens.join(join_token, attempt, [this, inbox = daemon_->process.inbox()](const Result<std::string>& token) {
+      if (token && !studio_.random_.one_in(5)) inbox([this, token] { own_token_ = *token; });
+    });
+  }
+  if (must_join) return daemon_->process.post([done] { done({.problem = "it has yet to join"}); });
+
+  const Accept accept = [this](Instance& instance, const auto& socket) {
+    if (!join_token.empty() && !instance.control.machine_tokens.holder_of(own_token_)) return false;
+    instance.control.nodes.accept(kApp, socket(), {.address = "192.0.2.1", .only_server = ServerId(join_token.empty() ? "" : id.str())});
+    return true;
+  };
+  studio_.dial(daemon_->process, link, accept, done);
+}
+
+void DeploymentSimulation::ModelMachine::take_notice(Time reclaimed_at) {
+  reclaimed_at_ = reclaimed_at;
+  if (daemon_) daemon_->core->take_notice(reclaimed_at);
 }
 
 void DeploymentSimulation::ModelMachine::kill_node(Millis down_for, bool loses_state) {
@@ -220,6 +240,14 @@ void DeploymentSimulation::ModelMachine::ask_to_leave(const node::SlotOccupant& 
   studio_.world_.after(studio_.between(0ms, wire::kTickPeriod), server.process.guard([&server] {
     server.agent->step([](session::Server& core) { std::ignore = core.leave({}); });
   }));
+}
+
+void DeploymentSimulation::ModelMachine::tell_deadline(const node::SlotOccupant& occupant, Time deadline) {
+  if (!servers.contains(occupant.id) || servers.at(occupant.id).deadline == deadline) return;
+  Server& server = servers.at(occupant.id);
+  server.deadline = deadline;
+  server.earliest_deadline = std::min(server.earliest_deadline, deadline);
+  server.process.post([&server] { server.agent->step([&](session::Server& core) { core.leave_by(server.deadline); }); });
 }
 
 void DeploymentSimulation::ModelMachine::terminate(const node::SlotOccupant& occupant, bool /*by_force*/) {

@@ -14,6 +14,7 @@ constexpr Millis kTimeToMendOnceSeen = 10s;  // From when Discovery shows the lo
 
 void DeploymentSimulation::watch_mending() {
   committed_ = [this](const std::string& key, const store::Record& record) {
+    if (cloud_) cloud_->note_commit(key);
     if (key.starts_with("launch/") && launched_.insert(key).second) check_churn();
     if (record.value.find(R"("out_of_reach":true)") != std::string::npos) {
       written_off_.insert(ServerId(store::Key::parse(key).id));

@@ -1,6 +1,7 @@
 // What befalls a fleet that has settled. Among other faults these would take too long, or seldom tell.
 
 #include "simulation/deployment_simulation.h"
+#include <ranges>
 
 namespace fleet::test {
 
@@ -48,6 +49,20 @@ void DeploymentSimulation::go_through_ordeal() {
   destroy(machine);
   world_.run_for(25s);
   machine.start_node();  // If it was the last, and so was spared.
+}
+
+void DeploymentSimulation::go_through_ordeal_with_cloud() {
+  const size_t ordeal = any(6);
+  trace(cat("* ordeal ", ordeal));
+  if (ordeal == 0) return lose_store();
+  if (ordeal == 1) return return_to_older_store();
+  if (ordeal == 2) return restart_discovery(between(10min, 20min), [] {});
+  ModelMachine& last = **std::ranges::max_element(machines_ | std::views::reverse, {}, [](const auto& one) { return one->servers.size(); });
+  if (ordeal == 3) return part_for_long(last);
+  if (ordeal == 4) return drain_past_dead_target(last);
+  start_matches();
+  cloud_->inject_fault();
+  world_.run_for(2min);
 }
 
 void DeploymentSimulation::start_matches() {
@@ -183,7 +198,7 @@ void DeploymentSimulation::rename_at_rest(ModelMachine& machine) {
 void DeploymentSimulation::drain_past_dead_target(ModelMachine& machine) {
   target_down_until_ = world_.now() + 2min;
   start_matches();
-  instances_.front()->control.deployments.set_draining(kApp, machine.id, true, [](const auto&) {});
+  instances_.front()->control.deployments.set_drain(kApp, machine.id, planner::Drain(), [](const auto&) {});
   world_.run_for(2min);
 }
 

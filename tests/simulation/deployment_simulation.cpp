@@ -13,7 +13,7 @@ constexpr Millis kLongestSettling = 400s;
 }  // namespace
 
 void DeploymentSimulation::build_hosts() {
-  for (size_t count = 1 + any(3); count > 0; --count) {
+  for (size_t count = cloud_ ? 1 : 1 + any(3); count > 0; --count) {
     if (cluster_) {
       cluster_->add_machine(random_.between(1, 3));
       continue;
@@ -25,7 +25,9 @@ void DeploymentSimulation::build_hosts() {
 }
 
 std::string DeploymentSimulation::run() {
-  if (seed_ % 3 == 0) {
+  if (cloud_) {
+    equip_ = [this](Instance& instance) { cloud_->equip(instance); };
+  } else if (seed_ % 3 == 0) {
     cluster_.emplace(*this);
     equip_ = [this](Instance& instance) { cluster_->equip(instance); };
   }
@@ -35,20 +37,22 @@ std::string DeploymentSimulation::run() {
   build_hosts();
   watch_mending();
   for (size_t count = random_.one_in(4) ? 2 : 1; games_.size() < count;) {
-    games_.push_back({cat("game", games_.size()), random_.between(1, 4), random_.between(0, 2), random_.between(1, 2),
+    games_.push_back({cat("game", games_.size()), random_.between(1, cloud_ ? 8 : 4), random_.between(0, 2), random_.between(1, 2),
                       random_.one_in(3), random_.one_in(4), !random_.one_in(3)});
     world_.after(1s, [this, game = games_.back()] { deploy(game, random_.one_in(8) ? "hangs" : "good"); });
   }
 
   // Half the faults strike just as something is under way.
-  for (int count = 0; count < 16; ++count) {
-    const Millis when = between(1s, kBusyTime);
+  const int spells = cloud_ ? 3 : 1;  // Machines take longer to come and go.
+  const Millis busy_time = spells * kBusyTime;
+  for (int count = 0; count < 16 * spells; ++count) {
+    const Millis when = between(1s, busy_time);
     world_.after(when, [this] { random_.one_in(3) ? operate() : ask_for_match(); });
     if (random_.one_in(2)) {
-      world_.after(random_.one_in(2) ? when + between(0ms, 80ms) : between(0ms, kBusyTime), [this] { inject_fault(); });
+      world_.after(random_.one_in(2) ? when + between(0ms, 80ms) : between(0ms, busy_time), [this] { inject_fault(); });
     }
   }
-  world_.run_for(kBusyTime + 1s);
+  world_.run_for(busy_time + 1s);
   calm_ = true;
   if (cluster_) cluster_->add_machine(100);  // Its autoscaler catches up.
 
@@ -58,7 +62,7 @@ std::string DeploymentSimulation::run() {
   if (failure_.empty()) check_scaling_up();
   if (failure_.empty()) settle();
   if (failure_.empty() && keeps_previous()) release_among_old_clients();
-  if (failure_.empty()) go_through_ordeal();
+  if (failure_.empty()) cloud_ ? go_through_ordeal_with_cloud() : go_through_ordeal();
   if (failure_.empty()) settle();
   return failure_;
 }
@@ -71,7 +75,7 @@ void DeploymentSimulation::settle() {
   const Millis settling = claims_in_doubt_.empty()
                               ? kLongestSettling
                               : kLongestSettling + service::AllocationClaims::kAbandonInheritedAfter;
-  const Time end = world_.now() + settling;
+  const Time end = world_.now() + settling + (cloud_ ? kLongestSettling : 0ms);
   // A machine that has lost both its name and its state is another, whose matches are lost once it is forgotten.
   Millis time_to_forget = 0ms;
   while (times_right < 2 && failure_.empty() && world_.now() < end + time_to_forget) {
@@ -115,7 +119,7 @@ Instance* DeploymentSimulation::any_instance() {
 
 void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour, const Json& in_scale) {
   const std::string number = cat(++serial_);
-  Json scale{{"ready", random_.one_in(5) ? Json("30%") : Json(random_.between(0, 2))},
+  Json scale{{"ready", random_.one_in(5) ? Json("30%") : Json(random_.between(0, cloud_ ? 6 : 2))},
              {"min", random_.between(0, 1)},
              {"max", game.max},
              {"downAfterSeconds", random_.between(0, 6)}};
@@ -129,6 +133,7 @@ void DeploymentSimulation::deploy(const Game& game, std::string_view behaviour, 
             {"scale", scale},
             {"locations", game.has_locations ? Json{{"east", Json::object()}, {"west", Json::object()}} : Json()},
             {"rollout", {{"surge", game.surge}, {"canary", random_.one_in(4) ? 30 : 0}, {"readyTimeoutSeconds", 15}}}};
+  if (cloud_) file.set("spot", true);
   if (keeps_previous()) file.at("rollout").set("keepPreviousSeconds", random_.between(10, 90));
   if (game.has_replays) {
     file.at("config").set("artifacts", Json{{"paths", Json::array().push("replays")}, {"url", "https://example.com"}});
@@ -158,6 +163,7 @@ void DeploymentSimulation::forget(const wire::NodeId& id) {
   const planner::Node* node = instance != nullptr ? instance->control.cache[kApp].find_node(id) : nullptr;
   if (node == nullptr) return;
   if (!node->connected()) written_off_.insert(node->servers.begin(), node->servers.end());
+  if (cloud_ && !node->connected()) cloud_->write_off(id);
   instance->control.deployments.forget_node(kApp, id, [](const auto&) {});
 }
 
@@ -181,8 +187,9 @@ void DeploymentSimulation::operate() {
   if (Instance* instance = any_instance()) {
     totals_.drains += deed == 14 ? 0 : 1;
     if (cluster_) return cluster_->cordon_any(deed != 14);
-    instance->control.deployments.set_draining(kApp, machines_[any(machines_.size())]->id, deed != 14,
-                                               [](const auto&) {});
+    const planner::Drain drain{cloud_ && deed == 13 ? now + between(0ms, 90s) : kNever};
+    instance->control.deployments.set_drain(kApp, machines_[any(machines_.size())]->id, deed != 14 ? std::optional(drain) : std::nullopt,
+                                            [](const auto&) {});
   }
 }
 

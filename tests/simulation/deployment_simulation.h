@@ -11,7 +11,7 @@ namespace fleet::test {
 
 // A studio that deploys under faults, from one seed: onto its own machines or, for every third seed, onto a cluster. It
 // has the real planner, the real core of each node or the real rules for pods, and real agents' cores around games that
-// play by themselves.
+// play by themselves. One that rents has a cloud beside its own machines, and no cluster.
 class DeploymentSimulation : Backend {
  public:
   struct Totals {
@@ -26,15 +26,22 @@ class DeploymentSimulation : Backend {
     int64_t deaths = 0;  // Of machines, for good.
     int64_t finishers = 0;
     int64_t replays = 0;  // That were delivered.
+    int64_t rented = 0;
+    int64_t given_back = 0;
+    int64_t notices = 0;
+    int64_t crashes_between_steps = 0;
 
     std::string describe() const {
       return cat(faults, " faults, ", launches, " launches (", pods, " in pods), ", matches, " matches, ", revisions,
                  " revisions, ", rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted, ",
-                 deaths, " machines lost, ", finishers, " finishers, ", replays, " replays");
+                 deaths, " machines lost, ", finishers, " finishers, ", replays, " replays",
+ rented == 0 ? "" : cat(", ", rented, " machines rented, ", given_back, " given back, ", notices, " notices, ", crashes_between_steps, " crashes between two steps"));
     }
   };
 
-  DeploymentSimulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {}
+  DeploymentSimulation(uint64_t seed, Totals& totals, bool rents = false) : Backend(seed), totals_(totals) {
+if (rents) cloud_.emplace(*this);
+}
   ~DeploymentSimulation() {
     twin_.reset();
     machines_.clear();
@@ -91,6 +98,8 @@ class DeploymentSimulation : Backend {
     bool is_finisher = false;
     Link link;
     std::set<AllocationId> playing;
+    Time deadline = kNever;
+    Time earliest_deadline = kNever;  // That it has ever had.
     Task when_uploaded;
     std::unique_ptr<ModelAgent> agent;
   };
@@ -110,10 +119,12 @@ class DeploymentSimulation : Backend {
     void slow_down(Millis duration);
     void copy_state_of(const ModelMachine& original, bool has_its_servers);
     void end_server(const wire::LaunchId& launch, const std::optional<ExitStatus>& status);
+    void take_notice(Time reclaimed_at);
     const node::NodeLink* node() const { return daemon_ ? &*daemon_->core : nullptr; }
 
     wire::NodeId id;
     const std::string location;
+    std::string join_token;  // If it is rented.
     size_t slots = 0;
     bool is_dead = false;
     bool was_welcomed = false;
@@ -138,6 +149,7 @@ class DeploymentSimulation : Backend {
       std::optional<node::ankor::Extension> ankor;
     };
 
+    void dial(const std::string& attempt, const std::function<void(Dialled)>& done);
     void find_what_state_lacks();
     void wipe_disk();
     void download(const wire::Build& build, const std::function<void(const Result<>&)>& done);
@@ -156,10 +168,13 @@ class DeploymentSimulation : Backend {
     Result<StartedFinisher> start_finisher(const node::Finisher& finisher) override;
     AgentSigns signs_of(const node::SlotOccupant& occupant) override;
     void ask_to_leave(const node::SlotOccupant& occupant) override;
+    void tell_deadline(const node::SlotOccupant& occupant, Time deadline) override;
     void terminate(const node::SlotOccupant& occupant, bool by_force) override;
 
     DeploymentSimulation& studio_;
     node::State saved_;
+    std::string own_token_;
+    Time reclaimed_at_ = kNever;
     std::set<std::string> builds_;
     std::unique_ptr<Daemon> daemon_;
   };
@@ -249,6 +264,7 @@ class DeploymentSimulation : Backend {
 
   // deployment_ordeals.cpp
   void go_through_ordeal();
+  void go_through_ordeal_with_cloud();
   void start_matches();
   void restart_discovery(Millis outage, const Task& meanwhile);
   std::set<ServerId> names_of_servers() const;
@@ -307,6 +323,7 @@ class DeploymentSimulation : Backend {
   std::vector<Game> games_;
   std::vector<std::unique_ptr<ModelMachine>> machines_;
   std::optional<ModelCluster> cluster_;  // In place of those.
+  std::optional<ModelCloud> cloud_;
   int64_t serial_ = 0;
   std::set<ServerId> written_off_;  // Discovery has found them out of reach, so they may have been replaced.
 

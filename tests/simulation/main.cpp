@@ -1,4 +1,4 @@
-// simulate matches|deployments FIRST_SEED COUNT|trace
+// simulate matches|deployments|machines FIRST_SEED COUNT|trace
 
 #include <iostream>
 
@@ -11,10 +11,10 @@ namespace {
 using namespace fleet;
 
 template <typename World, typename Totals>
-int run(int64_t first, int64_t count) {
+int run(int64_t first, int64_t count, auto... options) {
   Totals totals;
   for (int64_t seed = first; seed < first + count; ++seed) {
-    const std::string failure = World(seed, totals).run();
+    const std::string failure = World(seed, totals, options...).run();
     if (failure.empty()) continue;
     std::cout << cat("seed ", seed, " failed: ", failure, "\n");
     return 1;
@@ -27,12 +27,13 @@ int run(int64_t first, int64_t count) {
 
 int main(int argc, char** argv) {
   const std::string_view which = argc == 4 ? argv[1] : "";
-  if (which != "matches" && which != "deployments") {
-    std::cerr << "usage: simulate matches|deployments FIRST_SEED COUNT|trace\n";
+  if (which != "matches" && which != "deployments" && which != "machines") {
+    std::cerr << "usage: simulate matches|deployments|machines FIRST_SEED COUNT|trace\n";
     return 2;
   }
   test::Backend::is_traced = std::string_view(argv[3]) == "trace";
-  const auto chosen = which == "matches" ? run<test::MatchSimulation, test::Totals>
-                                         : run<test::DeploymentSimulation, test::DeploymentSimulation::Totals>;
-  return chosen(parse_integer(argv[2]).value_or(1), parse_integer(argv[3]).value_or(1));
+  const int64_t first = parse_integer(argv[2]).value_or(1);
+  const int64_t count = parse_integer(argv[3]).value_or(1);
+  if (which == "matches") return run<test::MatchSimulation, test::Totals>(first, count);
+  return run<test::DeploymentSimulation, test::DeploymentSimulation::Totals>(first, count, which == "machines");
 }

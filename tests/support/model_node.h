@@ -97,6 +97,7 @@ class ModelNode final : node::Machine {
   Result<StartedFinisher> start_finisher(const node::Finisher& /*finisher*/) override { return StartedFinisher(); }
   AgentSigns signs_of(const node::SlotOccupant& /*occupant*/) override { return {}; }
   void ask_to_leave(const node::SlotOccupant& /*occupant*/) override {}
+  void tell_deadline(const node::SlotOccupant& /*occupant*/, Time /*deadline*/) override {}
   void terminate(const node::SlotOccupant& occupant, bool by_force) override;
 
   Process process_{world};

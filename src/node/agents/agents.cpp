@@ -134,7 +134,7 @@ void Agents::gone(Watched& watched) {
 
 void Agents::signal(const process::LaunchFolder& folder, int signal) {
   if (const auto found = watched_.find(folder.path()); found != watched_.end()) {
-    found->second.last_signal = signal;
+    if (signal != process::LaunchFolder::kNewsSignal) found->second.last_signal = signal;
     send_signal(found->second.process, signal);
   }
 }

@@ -61,6 +61,7 @@ class Machine {
   virtual void finished(const SlotOccupant& /*launch*/) {}  // It has ended, and has nothing left to deliver.
   virtual AgentSigns signs_of(const SlotOccupant& occupant) = 0;
   virtual void ask_to_leave(const SlotOccupant& occupant) = 0;
+  virtual void tell_deadline(const SlotOccupant& occupant, Time deadline) = 0;  // To one that is to leave.
   virtual void terminate(const SlotOccupant& occupant, bool by_force) = 0;
 };
 

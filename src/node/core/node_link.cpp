@@ -62,6 +62,7 @@ wire::NodeStatus NodeLink::status() {
   status.finishers = slots_.finishers().describe();
   status.unsent = extension_->unsent();
   status.offer = host_.supply.size;
+  status.reclaimed_at = reclaimed_at_;
   if (status.unavailable.empty() && status.finishers.size() >= Finishers::kMost) {
     status.unavailable = cat(status.finishers.size(), " of its servers have ended with files or results undelivered");
   }
@@ -115,8 +116,24 @@ void NodeLink::welcome(const Json& frame) {
   slots_.set_membership({slots_.state().membership.identity, host_.identity.id, store_id.substr(0, kMaxIdLength)});
   slots_.forget_exits(exits_in_hello_);
   slots_.reuse().controller_connected();
+  const auto deadline =
+      read_json(frame["fleet"], [this](const Field& ours) { return wire::read_deadline(ours, scheduler_.now()); });
+  if (deadline) take_deadline(*deadline);
   outbox_.flush();
   host_.welcomed();
+}
+
+// Each welcome repeats it, a little sooner or later, which is no news for a game.
+void NodeLink::take_deadline(Time deadline) {
+  if (std::chrono::abs(deadline - drain_deadline_) >= 1s) drain_deadline_ = deadline;
+  slots_.leave_by(std::min(drain_deadline_, reclaimed_at_));
+}
+
+// The controller hears first, so that it sends no successor here.
+void NodeLink::take_notice(Time reclaimed_at) {
+  if (std::exchange(reclaimed_at_, reclaimed_at) == reclaimed_at) return;
+  report_status();
+  take_deadline(drain_deadline_);
 }
 
 void NodeLink::notice(const Json& frame) {

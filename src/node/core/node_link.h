@@ -9,10 +9,10 @@ namespace fleet::node {
 // A node as its controller sees it: the slots, behind Ankor's agent socket. It has no socket or clock of its own.
 class NodeLink {
  public:
-  static constexpr auto kRequests =
-      std::to_array<std::string_view>({"start_server", "stop_server", "set_config", "reserve_slot", "console_command",
-                                       "get_server_status", "start_match", "restore_round", "update_cs2",
-                                       "update_cs2_image", "update_agent", "delete_demo", "keep_builds", "find_image"});
+  static constexpr auto kRequests = std::to_array<std::string_view>(
+      {"start_server", "stop_server", "set_config", "reserve_slot", "console_command", "get_server_status",
+       "start_match", "restore_round", "update_cs2", "update_cs2_image", "update_agent", "delete_demo", "keep_builds",
+       "find_image", "set_deadline"});
   static constexpr discovery::Dialler::Policy kPolicy{.first_wait = 1s,
                                                       .least_wait = 1s,
                                                       .ping_period = 30s,
@@ -55,9 +55,10 @@ class NodeLink {
   const Slots& slots() const { return slots_; }
   wire::NodeStatus status();
 
-  void tick();             // Every wire::kTickPeriod.
-  void report_status();    // To the controller, if it has changed.
-  void announce_change();  // To the controller, and to the host.
+  void take_notice(Time reclaimed_at);  // From its cloud. kNever if that has none, or no longer.
+  void tick();                          // Every wire::kTickPeriod.
+  void report_status();                 // To the controller, if it has changed.
+  void announce_change();               // To the controller, and to the host.
 
  private:
   Json hello();
@@ -67,6 +68,7 @@ class NodeLink {
   void exited(const wire::LaunchExit& exit);
   void report_exit(const wire::LaunchExit& exit);
   void ask_for_receipt();
+  void take_deadline(Time deadline);
 
   // node_requests.cpp
   Result<> check_available(const wire::StartRequest& start_request);
@@ -77,6 +79,7 @@ class NodeLink {
   wire::Reply reserve_slot(const Json& frame);
   wire::Reply keep_builds(const Json& frame);
   void find_image(const Json& frame, const Respond& respond);
+  wire::Reply set_deadline(const Json& frame);
 
   Scheduler& scheduler_;
   Machine& machine_;
@@ -86,6 +89,8 @@ class NodeLink {
   Slots slots_;
   LinkExtension* extension_ = nullptr;
   Timer first_dial_{scheduler_};
+  Time drain_deadline_ = kNever;  // The controller's.
+  Time reclaimed_at_ = kNever;
 
   // What the controller has been sent.
   Json reported_status_;

@@ -28,6 +28,7 @@ void NodeLink::answer(const Json& frame, const Respond& respond) {
   if (type == "reserve_slot") return bounded(reserve_slot(frame));
   if (type == "keep_builds") return bounded(keep_builds(frame));
   if (type == "find_image") return find_image(frame, bounded);
+  if (type == "set_deadline") return bounded(set_deadline(frame));
   extension_->answer(frame, bounded);
 }
 
@@ -102,6 +103,14 @@ wire::Reply NodeLink::keep_builds(const Json& frame) {
   });
   if (!named) return named.error();
   slots_.want_builds(named->first, named->second);
+  return {};
+}
+
+wire::Reply NodeLink::set_deadline(const Json& frame) {
+  const auto deadline =
+      read_request(frame, [this](const Field& top) { return wire::read_deadline(top, scheduler_.now()); });
+  if (!deadline) return deadline.error();
+  take_deadline(*deadline);
   return {};
 }
 

@@ -84,6 +84,7 @@ Result<SlotConfig> Slots::choose_slot(const wire::StartRequest& start_request) {
   if (std::ranges::count(state_.used_ids, start_request.id) > 0) {
     return Error{"that id has been used", "allocation_reused"};
   }
+  if (deadline_.value_or(kNever) != kNever) return Error{"it is being drained", "node_unavailable"};
   if (const Result<> allowed = events_.check_available(start_request); !allowed) return allowed.error();
   if (const Result<> room = check_room(start_request.role.size); !room) return room.error();
   std::string blocked;
@@ -274,11 +275,32 @@ void Slots::end(const wire::LaunchId& id, LaunchEnd verdict, const std::string& 
   stop(id, Stop::now, [](const Result<>&) {});
 }
 
+std::vector<wire::LaunchId> Slots::launches() const {
+  std::vector<wire::LaunchId> ids;
+  ids.reserve(state_.occupants.size());
+  for (const auto& [slot, occupant] : state_.occupants) ids.push_back(occupant.id);
+  return ids;
+}
+
+// Each agent stops its game in time by itself. The last call is for a run, and for an agent that is frozen or old.
+void Slots::leave_by(Time deadline) {
+  if (std::exchange(deadline_, deadline) == deadline) return;
+  last_call_.at(deadline, [this] {
+    for (const wire::LaunchId& id : launches()) end(id, LaunchEnd::requested, "the node's deadline has come");
+  });
+  for (const wire::LaunchId& id : launches()) {
+    if (deadline != kNever && !find(id)->run) stop(id, Stop::when_idle, [](const Result<>&) {});
+    const SlotOccupant* occupant = find(id);
+    if (occupant != nullptr && occupant->stop == Stop::when_idle) machine_.tell_deadline(*occupant, deadline);
+  }
+}
+
 // A frozen agent can neither leave nor act on SIGTERM. One that was in use is left alone, since its game may play on.
 void Slots::tick() {
   for (auto& [slot, occupant] : state_.occupants) {
     if (occupant.stop != Stop::when_idle || !occupant.process) continue;
     machine_.ask_to_leave(occupant);  // A full disk may have lost the first request.
+    if (deadline_) machine_.tell_deadline(occupant, *deadline_);
     if (!live_state_of(occupant).freeze_watch.finds_frozen(machine_.signs_of(occupant).idle_beat)) continue;
     end(occupant.id, LaunchEnd::requested, "its agent was frozen, and not in use");
     machine_.terminate(occupant, true);

@@ -59,6 +59,8 @@ class Slots {
   // With Stop::when_idle the agent decides, and the answer does not wait for it.
   void stop(const wire::LaunchId& id, Stop how, Stopped stopped);
   void end(const wire::LaunchId& id, wire::LaunchEnd verdict, const std::string& detail = "");
+  // Every server is to have gone by then, and none is started. kNever takes that back, but they still leave.
+  void leave_by(Time deadline);
   void report(const wire::LaunchId& id, const GameStatus& game_status);
   void forget_exits(const std::set<wire::LaunchId>& ids);
   void want_builds(std::set<std::string> hashes, const std::vector<wire::Build>& ahead = {});
@@ -102,6 +104,7 @@ class Slots {
   std::vector<std::string> slots_that_block(const Config& config) const;
   void fetch(const wire::Build& build);
   void fetch_ahead();
+  std::vector<wire::LaunchId> launches() const;
   void fetched(const std::string& hash, const Result<>& outcome);
   void prepare_files(SlotOccupant& occupant);
   void launch(SlotOccupant& occupant);
@@ -123,6 +126,8 @@ class Slots {
   wire::ByName<Timer> reservations_;
   wire::ByName<std::string> proven_tokens_;  // By slot: the last with which a game logged on.
   std::set<std::string> fetching_;
+  std::optional<Time> deadline_;  // Nothing until we are told: agents may have one from an earlier run of the node.
+  Timer last_call_{scheduler_};
   FetchAhead ahead_;
   Reuse reuse_;
   Finishers finishers_;

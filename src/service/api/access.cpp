@@ -49,7 +49,9 @@ bool Access::admits(const Principal& token) const {
 }
 
 bool Access::is_for_operators_changes() const {
-  const auto changes = [](Scope scope) { return scope == Scope::manage || scope == Scope::deploy; };
+  const auto changes = [](Scope scope) {
+    return scope == Scope::manage || scope == Scope::deploy || scope == Scope::node;
+  };
   return !is_routine && !scopes.empty() && std::ranges::all_of(scopes, changes);
 }
 

@@ -22,7 +22,7 @@ namespace may {
 inline const Access kAnyone{.others = Access::Others::anyone};
 inline const Access kAnyToken;
 inline const Access kAgent{{Scope::agent}};
-inline const Access kNode{{Scope::node}};
+inline const Access kNode{.scopes = {Scope::node}, .is_routine = true};
 inline const Access kHeartbeat{{Scope::heartbeat}};
 inline const Access kAllocate{{Scope::allocate}};
 inline const Access kAllocateOrPlay{{Scope::allocate}, Access::Others::players};
@@ -32,7 +32,8 @@ inline const Access kList{kAllocateOrRead.scopes, Access::Others::anyone_if_list
 inline const Access kManage{{Scope::manage}};
 inline const Access kDeploy{{Scope::deploy}};
 inline const Access kPush{.scopes = {Scope::deploy}, .is_routine = true};
-inline const Access kFetch{{Scope::deploy, Scope::node}};
+inline const Access kFetch{.scopes = {Scope::deploy, Scope::node}, .is_routine = true};
+inline const Access kManageOrNode{{Scope::manage, Scope::node}};
 inline const Access kDeployOrManage{{Scope::deploy, Scope::manage}};
 inline const Access kDeployOrRead{{Scope::deploy, Scope::read, Scope::manage}};
 }  // namespace may

@@ -95,6 +95,7 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
     if (match_route(wire::kSocketPath, exchange->target()) && deployments::LaunchTokens::looks_like_one(bearer)) {
       return admit_launch(std::move(call));
     }
+    if (wire::MachineToken::parse(wire::MachineToken::kOwn, bearer)) return admit_machine(std::move(call));
     if (exchange->target() == "/health") return route(std::move(call), std::nullopt);
     return handle_public(std::move(call), bearer.empty() ? Lane::visitors : Lane::players);
   }
@@ -189,6 +190,26 @@ void Api::admit_launch(ApiCall call) {
   call.service.context.store.sync([call](bool available) {
     if (!available) return call.answer(store::unavailable());
     call.control.scaling.adopt_caller(bearer_of(*call.exchange), [call] { accept_launched_agent(call); });
+  });
+}
+
+// Likewise.
+void Api::admit_machine(ApiCall call) {
+  if (!discovery_.control.machine_tokens.holder_of(bearer_of(*call.exchange)) && !admit_public(call)) {
+    return call.answer(Error{"too many requests from this address", "rate_limited"});
+  }
+  call.service.context.store.sync([this, call](bool available) mutable {
+    if (!available) return call.answer(store::unavailable());
+    const auto holder = call.control.machine_tokens.holder_of(bearer_of(*call.exchange));
+    if (!holder || !discovery_.apps().agent_configs.contains(holder->app)) return call.respond(unknown_token());
+    call.principal = {.kind = Principal::Kind::token,
+                      .app = holder->app,
+                      .name = "(its machine's)",
+                      .credential = cat(Discovery::kMachineCredential, holder->machine),
+                      .scopes = {Scope::node},
+                      .is_trusted = true,
+                      .machine = holder->machine.str()};
+    route(std::move(call), std::nullopt);
   });
 }
 

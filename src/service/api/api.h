@@ -17,6 +17,7 @@ class Api {
   using Lane = AdmissionQueue::Lane;
 
   const Principal* listed_token(const net::HttpExchange& exchange) const;
+  void admit_machine(ApiCall call);
   ApiCall make_call(const std::shared_ptr<net::HttpExchange>& exchange);
   bool admit_public(ApiCall& call);
   void admit_launch(ApiCall call);

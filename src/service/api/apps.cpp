@@ -40,9 +40,21 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
   if (!apps.tokens.emplace(hash, std::move(token)).second) field["sha256"].fail("is listed twice");
 }
 
+// A group's command is told its name and not its app, so no two have the same.
+void read_machines(const Field& list, const std::string& app, Apps& apps) {
+  std::set<std::string> names;
+  apps.machine_groups[app] = planner::read_machine_groups(list);
+  for (const auto& [other, groups] : apps.machine_groups) {
+    for (const planner::MachineGroup& group : groups) {
+      if (!names.insert(group.name).second)
+        list.fail(cat("has the group ", group.name, ", whose name another has too"));
+    }
+  }
+}
+
 void read_app(const Field& field, Apps& apps) {
-  field.allow_only(
-      {"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat", "publicList", "files"});
+  field.allow_only({"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat", "publicList", "files",
+                    "machines"});
   const std::string& id = field["publicId"].json().text();
   if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
   const Json& agent_config = field["agentConfig"].json();
@@ -53,6 +65,7 @@ void read_app(const Field& field, Apps& apps) {
   apps.players[id] = players::read_settings(field);
   apps.file_policies[id] = files::read_policy(field["files"]);
   for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
+  read_machines(field["machines"], id, apps);
   std::set<std::string> names;
   for (const Field& hook : field["webhooks"].items(kMaxWebhooksPerApp)) {
     if (!names.insert(apps.webhooks.emplace_back(history::read_webhook(hook, id)).name).second) {

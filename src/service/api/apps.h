@@ -6,6 +6,7 @@
 
 #include "service/files/policy.h"
 #include "service/history/webhook.h"
+#include "service/planner/machine_group.h"
 #include "service/players/settings.h"
 #include "service/principal.h"
 
@@ -36,6 +37,7 @@ struct Apps {
   std::vector<history::Webhook> webhooks;
   std::map<std::string, players::Settings> players;    // For every app too.
   std::map<std::string, files::Policy> file_policies;  // And these.
+  std::map<std::string, std::vector<planner::MachineGroup>> machine_groups;
   std::string player_secret;
   Warnings warnings;
   bool is_stale = false;  // The file has changed since, and cannot be used.

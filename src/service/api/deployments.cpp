@@ -62,6 +62,7 @@ struct DeploymentLocation {
     field.or_null("location", self.location)("scale", self.scale);
     LocationDemand::fields(self.demand, field);
     const planner::DeploymentStatus::Location& place = self.demand.place;
+    field(about("scheduleEntry", "Which entry of its schedule holds now, from 0"), self.scale.schedule_entry);
     field(about("buffer", "What `ready` comes to now"), place.buffer);
     field.or_null(about("bufferReason", R"(With "auto": what that follows from)"),
                   place.forecast ? place.forecast->in_words(self.scale.no_wait_percent) : "");
@@ -214,10 +215,13 @@ void warn_of_gaps(const ApiCall& call, const planner::DeploymentFile& file) {
   const deployments::Provider& provider = call.control.scaling.provider_of(file.server_template);
   for (const std::string& warning : provider.warnings(call.app, file)) call.warn(warning);
   const auto capacities = planner::Revision(0, file.server_template, {}).capacities;
-  for (const auto& [location, scale] : file.policy.pools) {
-    if (!scale.counter.empty() && !capacities.contains(scale.counter)) {
-      call.warn(cat("scale.counter: the deployment's config has no counter \"", scale.counter, "\""));
-    }
+  const auto check = [&](const planner::Scale& scale) {
+    if (scale.counter.empty() || capacities.contains(scale.counter)) return;
+    call.warn(cat("scale.counter: the deployment's config has no counter \"", scale.counter, "\""));
+  };
+  for (const auto& [location, schedule] : file.policy.schedules) {
+    check(schedule.usual);
+    for (const auto& [period, scale] : schedule.entries) check(scale);
   }
 }
 
@@ -314,7 +318,13 @@ Shape scale_keys() {
 // As planner/deployment_file.h reads it.
 Shape deployment_file_shape() {
   using namespace shape;
-  const Shape scale = scale_keys().named("Scale");
+  const Shape entry = scale_keys().plus({{"cron", text().about("When it begins")},
+                                         {"minutes", integer(1)},
+                                         {"timezone", text().about("Of the cron. UTC by default.")},
+                                         {"from", text().about("RFC 3339")},
+                                         {"until", text().about("RFC 3339")}});
+  const Shape scale =
+      scale_keys().plus({{"schedule", list_of(entry).about("The first that is active wins")}}).named("Scale");
   const Shape build = object({{"id", text().about("Of a folder that was pushed")},
                               {"image", text()},
                               {"url", text()},
@@ -340,6 +350,7 @@ Shape deployment_file_shape() {
                  {"ports", list_of(either({text(), pod_port.closed().about("Only in Kubernetes")}))},
                  {"meta", map_of(text())},
                  {"resources", resources.closed()},
+                 {"spot", boolean().about("It may run on spot machines, whose end cuts a match short")},
                  {"config", any_object().about("The agent's config file")},
                  {"scale", scale},
                  {"locations", map_of(scale)},

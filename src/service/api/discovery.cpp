@@ -37,6 +37,8 @@ void Discovery::stop_waiting() {
 }
 
 void Discovery::reload(Apps apps) {
+  for (const auto& [app, groups] : apps_.machine_groups)
+    apps.machine_groups.try_emplace(app);  // Of an app that has gone.
   apps_ = std::move(apps);
   ++reloads_;
   reloaded_at_ = service.context.now();
@@ -54,6 +56,7 @@ void Discovery::reload(Apps apps) {
   streams.end_where([this](const auto& app, const auto& hash) { return !is_still_good(app, hash, may::kRead); });
   events.end_where(
       [this](const auto& app, const auto& hash) { return !is_still_good(app, hash, may::kAllocateOrRead); });
+  for (const auto& [app, groups] : apps_.machine_groups) control.cache.set_machine_groups(app, groups);
   webhooks.configure(apps_.webhooks);
   files.catalog.configure(apps_.file_policies);
   std::map<std::string, players::HeartbeatSettings> by_app;
@@ -72,6 +75,10 @@ bool Discovery::is_still_good(const std::string& app, const std::string& credent
     if (place == nullptr || (node != nullptr && node->record.owner.empty())) return false;
     if (node == nullptr || node->record.credential.empty()) return apps_.agent_configs.contains(app);
     return is_still_good(app, node->record.credential, may::kNode);
+  }
+  if (credential.starts_with(kMachineCredential)) {
+    const wire::NodeId name(credential.substr(kMachineCredential.size()));
+    return apps_.agent_configs.contains(app) && control.cache[app].find_machine(name) != nullptr;
   }
   const auto token = apps_.tokens.find(credential);
   return token != apps_.tokens.end() && token->second.app == app && access.admits(token->second);

@@ -30,6 +30,8 @@ class Discovery {
   // No file lists a launch's token, so its credential is this and its server's id.
   static constexpr std::string_view kLaunchCredential = "launch of ";
 
+  static constexpr std::string_view kMachineCredential = "machine ";  // Likewise, with its name.
+
   struct Settings {
     Limits limits;
     double public_rate = 0;  // Requests a second from one address without a valid token, or 0 for any number.

@@ -15,6 +15,7 @@ void add_history_routes(RouteTable& table);
 void add_inspection_routes(RouteTable& table);
 void add_instance_routes(RouteTable& table);
 void add_launch_routes(RouteTable& table);
+void add_machine_routes(RouteTable& table);
 void add_metrics_route(RouteTable& table);
 void add_node_routes(RouteTable& table);
 void add_operation_routes(RouteTable& table);

@@ -39,7 +39,9 @@ void pin_image(const ApiCall& call, planner::DeploymentFile file, const Pinned& 
   std::string why_none = "no node is connected where it would run";
   for (const auto& [id, node] : call.control.cache[call.app].nodes()) {
     if (!node.connected() || file.policy.scale_at(node.location) == nullptr || able.size() == kNodesToAsk) continue;
-    if (const std::string_view why = node.why_it_cannot_run(wire::Build::Kind::image); !why.empty()) {
+    if (const std::string_view why =
+            node.why_it_cannot_run({.build = wire::Build::Kind::image, .tolerates_spot = true});
+        !why.empty()) {
       why_none = cat(id, " runs no images: ", why);
     } else {
       able.push_back(id);

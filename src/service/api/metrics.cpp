@@ -7,6 +7,24 @@ namespace fleet::api {
 
 namespace {
 
+void add_machine_metrics(const ApiCall& call, const planner::MachinePlan& plan, MetricsText& out) {
+  const planner::FleetState& fleet = call.control.cache[call.app];
+  if (fleet.machine_groups().empty()) return;
+  wire::ByName<std::array<int64_t, planner::kMachineStates.size()>> counts;
+  for (const planner::MachineGroup& group : fleet.machine_groups()) counts[group.name];
+  for (const auto& [name, machine] : fleet.machines()) ++counts[machine.group][static_cast<size_t>(machine.state())];
+  out.gauge("fleet_discovery_machines", "Rented machines by state.");
+  for (const auto& [group, by_state] : counts) {
+    for (size_t state = 0; state < static_cast<size_t>(planner::MachineState::gone); ++state) {
+      out.sample(by_state[state], {{"app", call.app}, {"group", group}, {"state", planner::kMachineStates[state]}});
+    }
+  }
+  out.gauge("fleet_discovery_machine_group_held_up",
+            "1 while its command fails, it is at its max, or it has another note.");
+  for (const auto& [group, status] : plan.statuses)
+    out.sample(!status.conditions.empty(), {{"app", call.app}, {"group", group}});
+}
+
 void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
   constexpr std::array<std::string_view, 5> kConditions = {"starting", "ready", "in_use", "out_of_rotation", "leaving"};
   const planner::FleetState& fleet = call.control.cache[call.app];
@@ -52,6 +70,7 @@ void add_deployment_metrics(const ApiCall& call, MetricsText& out) {
   for (const auto& [name, status] : plan.statuses) {
     out.sample(!fleet.find_deployment(name)->why.empty(), {{"app", call.app}, {"deployment", name}});
   }
+  add_machine_metrics(call, plan.machines, out);
   out.gauge("fleet_discovery_node_up", "1 while the node is connected.");
   for (const auto& [id, node] : fleet.nodes()) out.sample(node.connected(), {{"app", call.app}, {"node", id.str()}});
   out.gauge("fleet_discovery_node_finishing_servers", "Its servers that have ended with files or results undelivered.");

@@ -51,6 +51,9 @@ struct NodeAnswer {
     for (const wire::Finisher& one : record.status.finishers) finishing.push_back(one.role.server);
     field(about("finishing", "Its servers that have ended, and have match files or results to deliver"), finishing);
     field(about("unsent", "The demos and events of its own game that wait for their target"), record.status.unsent);
+    const Time deadline = self.node.deadline();
+    field(about("deadline", "Of its drain, or of its cloud's notice"), only_if(deadline != kNever, deadline))(
+        "spot", self.node.is_spot);
     field(about("drained", "It is draining, has no server, and has delivered everything"), self.node.is_drained());
   }
 };
@@ -98,10 +101,23 @@ using InstallUpdate = Only<"updateId", Passed<std::string>>;
 using BuildCheck = Only<"asked", Always<true>>;
 using ReservedSlot = Only<"reserved", Always<true>>;
 
-template <bool IsDraining>
-void set_draining(const ApiCall& call) {
-  call.control.deployments.set_draining(call.app, wire::NodeId(call.id), IsDraining,
-                                        call.answerer_with(Draining<IsDraining>{call.id}));
+void drain_node(const ApiCall& call) {
+  const wire::NodeId id(call.id);
+  const planner::Node* node = call.control.cache[call.app].find_node(id);
+  if (!call.principal.has(Scope::manage) && (node == nullptr || node->record.credential != call.principal.credential)) {
+    return call.respond(
+        failure(403, {"without the manage scope, a token drains only a node that has dialled with it", "scope"}));
+  }
+  const auto drain = call.read([now = call.service.context.now()](const Field& body) {
+    const auto seconds = body["deadlineSeconds"].optional_integer(0, wire::kLongestDeadline.count());
+    return planner::Drain{seconds ? now + Seconds(*seconds) : kNever};
+  });
+  if (drain) call.control.deployments.set_drain(call.app, id, *drain, call.answerer_with(Draining<true>{call.id}));
+}
+
+void undrain_node(const ApiCall& call) {
+  call.control.deployments.set_drain(call.app, wire::NodeId(call.id), std::nullopt,
+                                     call.answerer_with(Draining<false>{call.id}));
 }
 
 void forget_node(const ApiCall& call) {
@@ -234,10 +250,12 @@ void add_node_routes(RouteTable& table) {
       .does("Forget a machine that has gone for good, and end its matches as lost")
       .answers<Deleted>()
       .refuses(409, "in_use: the node, or one of its servers, is connected");
-  table.add("drainNode", "POST", "nodes/{nodeId}/drain", may::kManage, set_draining<true>)
-      .does("Move its servers away, once their matches have ended")
-      .answers<Draining<true>>();
-  table.add("undrainNode", "DELETE", "nodes/{nodeId}/drain", may::kManage, set_draining<false>)
+  table.add("drainNode", "POST", "nodes/{nodeId}/drain", may::kManageOrNode, drain_node)
+      .does("Move its servers away, once their matches have ended or by a deadline")
+      .takes(Body::ours, object({{"deadlineSeconds", integer(0, wire::kLongestDeadline.count())}}).closed(), optional)
+      .answers<Draining<true>>()
+      .refuses(409, "unsupported_request: the node is too old for a deadline");
+  table.add("undrainNode", "DELETE", "nodes/{nodeId}/drain", may::kManage, undrain_node)
       .does("Let it take servers again")
       .answers<Draining<false>>();
   table.add("setNodeConfig", "PATCH", "nodes/{nodeId}/config", may::kDeploy, set_node_config)

@@ -26,7 +26,8 @@ std::optional<service::Origin> admit_socket(const ApiCall& call, std::string_vie
     return service::Origin{.address = discovery.client_address(*call.exchange),
                            .is_untrusted_proxy = discovery.is_from_untrusted_proxy(*call.exchange),
                            .credential = call.principal.credential,
-                           .token_name = call.principal.name};
+                           .token_name = call.principal.name,
+                           .only_server = ServerId(call.principal.machine)};
   }
   return std::nullopt;
 }

@@ -12,7 +12,8 @@ namespace {
 
 service::DeploymentInfo deployment_info_of(const planner::Replica& replica, const planner::Deployment* deployment) {
   const wire::Role& role = replica.launch.role;
-  service::DeploymentInfo deployment_info{role.deployment, replica.observed.machine, replica.observed.machine_load};
+  service::DeploymentInfo deployment_info{role.deployment, replica.observed.machine, replica.observed.machine_tier,
+                                          replica.observed.machine_load};
   if (deployment == nullptr || deployment->is_set_aside) return deployment_info;
   deployment_info.is_outdated = replica.observed.is_drained || replica.launch.withdrawn;
   deployment_info.needs_version = deployment->needs_version(replica.launch);
@@ -72,8 +73,13 @@ DeploymentCache::DeploymentCache(service::Context& context, service::Instances& 
   watch(schema::kLaunches.kind, [this](const Key& key) { read_launch(key); });
   watch(schema::kNodes.kind, [this](const Key& key) { read_node(key); });
   watch(schema::kDrains.kind, [this](const Key& key) {
-    fleet_of(key.app).set_draining(wire::NodeId(key.id), context_.store.has(key), context_.now());
+    fleet_of(key.app).set_drain(wire::NodeId(key.id), schema::kDrains.get(context_.store, key), context_.now());
     refresh(key.app, wire::NodeId(key.id));
+  });
+  watch(schema::kMachines.kind, [this](const Key& key) { read_machine(key); });
+  watch(schema::kMachineGroups.kind, [this](const Key& key) {
+    fleet_of(key.app).set_machine_group_record(
+        key.id, schema::kMachineGroups.get(context_.store, key).value_or(planner::MachineGroupRecord()));
   });
   context.fleets.on_change([this](const std::string& app, const ServerId& id) {
     if (fleet_of(app).find(id) == nullptr) return;
@@ -108,6 +114,12 @@ void DeploymentCache::read_deployment(const Key& key) {
     deployment = stored ? std::move(*stored) : planner::Deployment::set_aside(key.id, stored.error().message);
     if (!stored) context_.note({Level::warn, cat(key.app, "/", key.id, ": ", deployment->why)});
   }
+  const Time rescaled_at = deployment ? deployment->policy.follow_schedules(context_.now()) : kNever;
+  schedules_.try_emplace(key, context_.scheduler).first->second.at(rescaled_at, [this, key] {
+    read_deployment(key);
+    changed_.emit(key.app);
+  });
+  if (rescaled_at == kNever) schedules_.erase(key);
   fleet.set_deployment(key.id, std::move(deployment));
   stand_in_if_missing(key.app, key.id);
   if (const auto group = fleet.groups().find(key.id); group != fleet.groups().end()) {
@@ -158,6 +170,20 @@ void DeploymentCache::read_node(const Key& key) {
   refresh(key.app, id);
 }
 
+void DeploymentCache::read_machine(const Key& key) {
+  const wire::NodeId name(key.id);
+  fleet_of(key.app).set_machine(name, schema::kMachines.get(context_.store, key), context_.now());
+  refresh(key.app, name);
+}
+
+void DeploymentCache::set_machine_groups(const std::string& app, std::vector<planner::MachineGroup> groups) {
+  if (groups.empty() && (!fleets_.contains(app) || fleet_of(app).machine_groups().empty())) return;
+  planner::FleetState& fleet = fleet_of(app);
+  fleet.set_machine_groups(std::move(groups), context_.now());
+  for (const auto& [name, machine] : fleet.machines()) refresh(app, name);
+  changed_.emit(app);
+}
+
 void DeploymentCache::find_orphans() {
   for (auto& [app, fleet] : fleets_) {
     for (const auto& [id, node] : fleet.nodes()) {
@@ -204,6 +230,20 @@ void DeploymentCache::add_write(const std::string& app, const planner::Launch& l
   if (!has_finisher) add_server_removal(app, id, writes);
 }
 
+void DeploymentCache::add_writes(const std::string& app, const planner::MachinePlan& plan, Transaction& writes) const {
+  for (const auto& [name, machine] : plan.amended) {
+    const Key key = schema::kMachines.key(app, name.str());
+    schema::kMachines.put(if_unchanged(context_.store, key, writes), key, machine,
+                          machine.is_gone() ? schema::kMachines.lifetime : store::kForever);
+    // It is given up on its node's last word, or for want of any.
+    if (machine.is_given_up()) if_unchanged(context_.store, schema::kNodes.key(app, name.str()), writes);
+  }
+  for (const auto& [name, record] : plan.amended_groups) {
+    const Key key = schema::kMachineGroups.key(app, name);
+    schema::kMachineGroups.put(if_unchanged(context_.store, key, writes), key, record);
+  }
+}
+
 void DeploymentCache::add_adoption(const std::string& app, planner::Launch launch, Transaction& writes) {
   const std::string& name = launch.role.deployment;
   const Key key = schema::kDeployments.key(app, name);
@@ -247,7 +287,7 @@ void DeploymentCache::add_removal(const std::string& app, const planner::Node& n
   }
   const Key key = schema::kNodes.key(app, node.id.str());
   if_unchanged(context_.store, key, writes).erase(key);
-  if (node.draining) writes.erase(schema::kDrains.key(app, node.id.str()));
+  if (node.drain) writes.erase(schema::kDrains.key(app, node.id.str()));
 }
 
 void DeploymentCache::end_launch(const std::string& app, const wire::LaunchId& id, const std::string& failure,

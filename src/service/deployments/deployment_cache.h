@@ -2,6 +2,7 @@
 
 #include "service/instances/instances.h"
 #include "service/planner/fleet_state.h"
+#include "service/planner/machine_plan.h"
 
 namespace fleet::deployments {
 
@@ -20,6 +21,8 @@ class DeploymentCache {
   bool leads(const std::string& app) const { return instances_.leads(app); }
   void on_change(std::function<void(const std::string& app)> changed) { changed_.connect(std::move(changed)); }
 
+  void ask_for_plan(const std::string& app) { changed_.emit(app); }
+
   // Unless it has changed since we read it. With its end goes all that is stored of its server, unless a finisher takes
   // that over.
   void add_write(const std::string& app, const planner::Launch& launch, Transaction& writes,
@@ -29,6 +32,9 @@ class DeploymentCache {
   // With its event.
   void add_write(const std::string& app, const planner::Deployment& deployment, Transaction& writes);
 
+  void add_writes(const std::string& app, const planner::MachinePlan& plan,
+                  Transaction& writes) const;  // But for its adds.
+
   // With its drain and its launches, whose matches are then lost. It is a conflict if the node has returned meanwhile.
   void add_removal(const std::string& app, const planner::Node& node, Transaction& writes);
 
@@ -37,6 +43,8 @@ class DeploymentCache {
                   bool is_excused = false);
 
   LogEntry news_of(const std::string& app, const planner::Launch& failed);
+
+  void set_machine_groups(const std::string& app, std::vector<planner::MachineGroup> groups);  // From the config.
 
   // From a provider whose places are not in the store, so that each instance watches them for itself. They are every
   // app's.
@@ -50,6 +58,7 @@ class DeploymentCache {
   void read_launch(const Key& key);
   void stand_in_if_missing(const std::string& app, const std::string& name);
   void read_node(const Key& key);
+  void read_machine(const Key& key);
   void find_orphans();
   Time cut_off_at(const planner::NodeRecord& record, const planner::Node* known) const;
   void refresh(const std::string& app, const ServerId& id);
@@ -58,7 +67,8 @@ class DeploymentCache {
   service::Context& context_;
   service::Instances& instances_;
   std::map<std::string, planner::FleetState> fleets_;
-  planner::FleetState blank_;  // What each app starts from: only the places that all of them share.
+  planner::FleetState blank_;       // What each app starts from: only the places that all of them share.
+  std::map<Key, Timer> schedules_;  // By deployment: when its scale may next change.
   Signal<const std::string&> changed_;
 };
 

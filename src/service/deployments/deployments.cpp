@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "service/files/records.h"
+#include "service/planner/machine_upkeep.h"
 
 namespace fleet::deployments {
 
@@ -87,11 +88,17 @@ void Deployments::save(const std::string& app, const std::string& name, const Ma
   store::update(context_.store, schema::kDeployments.key(app, name), write, done);
 }
 
-void Deployments::set_draining(const std::string& app, const wire::NodeId& node, bool draining,
-                               const std::function<void(const Result<>&)>& done) {
-  if (cache_[app].find_node(node) == nullptr) return done(service::not_found("node"));
+void Deployments::set_drain(const std::string& app, const wire::NodeId& node,
+                            const std::optional<planner::Drain>& drain,
+                            const std::function<void(const Result<>&)>& done) {
+  const planner::Node* known = cache_[app].find_node(node);
+  if (known == nullptr) return done(service::not_found("node"));
+  if (drain && drain->deadline != kNever && !known->record.status.offer) {
+    return done(Error{"its fleet-node is too old for a deadline: upgrade it", "unsupported_request"});
+  }
   const Key key = schema::kDrains.key(app, node.str());
-  context_.store.commit(draining ? Transaction().put(key, true) : Transaction().erase(key), [done](Outcome outcome) {
+  Transaction writes;
+  context_.store.commit(drain ? schema::kDrains.put(writes, key, *drain) : writes.erase(key), [done](Outcome outcome) {
     done(outcome == Outcome::committed ? Result<>() : store::unavailable());
   });
 }
@@ -100,6 +107,11 @@ void Deployments::forget_node(const std::string& app, const wire::NodeId& id,
                               const std::function<void(const Result<>&)>& done) {
   const auto write = [this, app, id](Transaction& writes) -> Result<> {
     const planner::Node* node = cache_[app].find_node(id);
+    const planner::Machine* machine = cache_[app].find_machine(id);
+    if (machine != nullptr && !machine->is_gone()) {
+      cache_.add_writes(app, planner::forget_machine(cache_[app], id, context_.now()), writes);
+      if (node == nullptr) return {};
+    }
     if (node == nullptr) return service::not_found("node");
     if (node->connected()) return Error{"the node is connected: drain it, and stop it first", "in_use"};
     for (const ServerId& server : node->servers) {

@@ -24,9 +24,10 @@ class Deployments {
   void remove(const std::string& app, const std::string& name, const Done& done);
   // A deployment that is set aside refuses this. It can only be replaced or removed.
   void edit(const std::string& app, const std::string& name, const Edit& change, const Done& done);
-  void set_draining(const std::string& app, const wire::NodeId& node, bool draining,
-                    const std::function<void(const Result<>&)>& done);
-  // For a machine that has gone for good. It is refused while its node or any of its agents is connected.
+  void set_drain(const std::string& app, const wire::NodeId& node, const std::optional<planner::Drain>& drain,
+                 const std::function<void(const Result<>&)>& done);
+  // For a machine that has gone for good. It is refused while its node or any of its agents is connected. A rented one
+  // is removed.
   void forget_node(const std::string& app, const wire::NodeId& id, const std::function<void(const Result<>&)>& done);
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/deployments/deployment_cache.h"
 #include "service/planner/adoption.h"
 #include "service/planner/plan.h"
 
@@ -48,6 +49,10 @@ class Provider {
   virtual std::optional<planner::Stray> stray_of_another_store(const std::string& /*app*/,
                                                                const ServerId& /*id*/) const {
     return std::nullopt;
+  }
+  // Adds what the plan has for this provider alone to its transaction. The answer is run once that is committed.
+  virtual Task add_writes(const std::string& /*app*/, const planner::Plan& /*plan*/, Transaction& /*writes*/) {
+    return [] {};
   }
   // Clears away what the plan has withdrawn and what no launch accounts for, in place of what the last plan asked.
   // Answers when it wants the next.

@@ -198,6 +198,9 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
   for (const planner::Launch& launch : plan.counted) cache_.add_write(app, launch, writes);
   for (const std::string& name : plan.removed) writes.erase(schema::kDeployments.key(app, name));
   for (const wire::NodeId& id : plan.forgotten) cache_.add_removal(app, *cache_[app].find_node(id), writes);
+  std::vector<Task> sequels;
+  sequels.reserve(providers_.size());
+  for (const auto& [name, provider] : providers_) sequels.push_back(provider->add_writes(app, plan, writes));
   if (writes.writes.empty()) return;
 
   // An operator may just have changed what the plan was made for.
@@ -205,11 +208,12 @@ void Scaling::commit(const std::string& app, planner::Plan& plan) {
   const Key fence = schema::kPlanFences.key(app);
   schema::kPlanFences.put(unchanged(fence), fence, true);
   state_of(app).is_committing = true;
-  store.commit(std::move(writes), [this, app, starts = std::move(starts), dismissed, news](Outcome outcome) {
+  store.commit(std::move(writes), [this, app, starts = std::move(starts), dismissed, news, sequels](Outcome outcome) {
     state_of(app).is_committing = false;
     schedule(app, context_.now());
     if (outcome != Outcome::committed) return;
     std::ranges::for_each(news, context_.note);
+    for (const Task& sequel : sequels) sequel();
     for (const auto& [launch, start_request] : starts) {
       // After a pause of ours, another instance may have given it up already.
       const planner::Replica* replica = cache_[app].find(launch.id);
@@ -227,7 +231,7 @@ void Scaling::remind(const std::string& app, const planner::Plan& plan) {
     if (resends.is_due(cat(request.index(), id), context_.now())) service_.router.ask({app, id}, request, nullptr);
   };
   for (const auto& [id, exit] : plan.exits_to_tell) tell(id, exit);
-  for (const ServerId& id : plan.agents_to_leave) tell(id, wire::Leave{});
+  for (const auto& [id, reason] : plan.agents_to_leave) tell(id, wire::Leave{.reason = reason});
   for (const ServerId& id : plan.agents_to_ping) {
     if (!resends.is_due(cat("ping ", id), context_.now())) continue;
     service_.router.ask({app, id}, Json{{"type", service::RollCall::kCheck}}, nullptr);

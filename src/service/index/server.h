@@ -20,6 +20,7 @@ struct Pending {
 struct DeploymentInfo {
   std::string deployment;
   std::string node;
+  int64_t node_tier = 0;  // As the planner has it.
   int64_t node_load = 0;
   bool is_outdated = false;    // It is about to be replaced.
   int64_t canary_percent = 0;  // While its deployment has a canary.

@@ -40,6 +40,7 @@ ServerIndex::Rank ServerIndex::rank_of(const Server& server, const std::string& 
   return {.last_resort = server.status.last_resort,
           .is_outdated = server.deployment_info.is_outdated,
           .tier = tier,
+          .node_tier = server.deployment_info.node_tier,
           .free = server.free(counter),
           .node_load = server.deployment_info.node_load,
           .idle_since = server.idle_since,

@@ -56,6 +56,7 @@ class ServerIndex {
     bool last_resort;
     bool is_outdated;
     Tier tier;
+    int64_t node_tier;  // A studio's own machines first, so that rented ones can be given back.
     int64_t free;
     int64_t node_load;  // The fullest node first, so that the emptiest can be given back.
     Time idle_since;
@@ -63,9 +64,10 @@ class ServerIndex {
 
     bool operator==(const Rank&) const = default;
     bool operator<(const Rank& other) const {
-      return std::tie(last_resort, is_outdated, tier, free, other.node_load, idle_since, server->identity.id) <
-             std::tie(other.last_resort, other.is_outdated, other.tier, other.free, node_load, other.idle_since,
-                      other.server->identity.id);
+      return std::tie(last_resort, is_outdated, tier, node_tier, free, other.node_load, idle_since,
+                      server->identity.id) < std::tie(other.last_resort, other.is_outdated, other.tier, other.node_tier,
+                                                      other.free, node_load, other.idle_since,
+                                                      other.server->identity.id);
     }
   };
 

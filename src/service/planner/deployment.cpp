@@ -12,7 +12,7 @@ constexpr Millis kWatchAfterRelease = 1h;
 
 bool scales_alike(const Json& written, const Policy& policy) {
   const auto before = read_json(written, read_policy);
-  return before && before->pools == policy.pools;
+  return before && before->schedules == policy.schedules;
 }
 
 }  // namespace
@@ -26,6 +26,7 @@ Revision::Revision(int64_t its_number, wire::ServerTemplate its_template, Time n
   }
   term_timeout = config.stop.term_timeout;
   uploads_files = !config.artifacts.paths.empty() && !config.artifacts.url.empty();
+  kind.keeps_files = !config.artifacts.paths.empty() && !uploads_files;
   has_private_labels = config.is_agones();
 }
 

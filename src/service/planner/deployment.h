@@ -13,6 +13,7 @@ struct Revision {
   wire::ServerTemplate server_template;
   wire::ByName<int64_t> capacities;  // Of the counters and lists that its config declares.
   Resources needs = Resources::of_server(server_template.resources.size);  // Of each of its servers.
+  ServerKind kind{server_template.provider(), server_template.build.kind(), server_template.tolerates_spot};
   Seconds term_timeout;
   bool uploads_files = false;
   bool has_private_labels = false;

@@ -31,7 +31,7 @@ void check_placeholders(const Field& top, const wire::ServerTemplate& server_tem
 
 DeploymentFile read_deployment_file(const Field& top) {
   top.allow_only({"name", "provider", "version", "build", "command", "env", "secrets", "ports", "meta", "resources",
-                  "config", "template", "container", "agent", "scale", "locations", "rollout"});
+                  "spot", "config", "template", "container", "agent", "scale", "locations", "rollout"});
   if (!wire::is_plain_name(top["name"].json().text())) top["name"].fail(wire::kPlainNameRule);
 
   DeploymentFile file{top["name"].json().text(), wire::read_server_template(top), read_policy(top)};

@@ -22,34 +22,9 @@ void note_start_time(DeploymentState& group, const Launch& launch) {
   if (launch.start_time > 0ms) group.start_times.add(launch.start_time);
 }
 
-// Only a change that was seen as it happened says when matches come. Room that is freed counts only once it is taken
-// again, since its game may be about to exit.
-void note_traffic(DeploymentState& group, const Scale& scale, Replica& replica, const AgentReport& before, Time now) {
-  const Deployment& deployment = *group.deployment;
-  const AgentReport& report = replica.report;
-  if (!before.connected() || !report.connected() || before.counter_name != report.counter_name ||
-      deployment.needs_version(replica.launch)) {
-    return;
-  }
-  constexpr int64_t kLargestTake = 10'000;  // A wild count would drown all others in the sums.
-  const auto taken =
-      static_cast<double>(std::clamp(report.used(scale) - before.used(scale), -kLargestTake, kLargestTake));
-  if (replica.freed == 0) replica.last_absence = 0ms;
-  if (taken < 0) replica.freed -= taken;
-  if (!before.in_rotation() && report.in_rotation()) {
-    replica.last_absence = std::min<Millis>(now - before.since, deployment.policy.ready_timeout);
-  }
-  if (taken <= 0) return;
-
-  const double reused = std::min(taken, replica.freed);
-  replica.freed -= reused;
-  const std::chrono::duration<double> saved = (group.start_times.usual() - replica.last_absence) * reused;
-  Traffic& traffic = group.traffic[deployment.policy.is_anywhere() ? "" : replica.launch.location];
-  traffic = traffic + Traffic::of_take(taken, saved.count());
-}
-
 Observation observation_of(const Node& node, const wire::SlotStatus* slot) {
-  Observation seen{.is_drained = node.draining, .machine_load = node.load(), .machine = node.id.str()};
+  Observation seen{
+      .is_drained = node.draining, .machine_tier = node.tier, .machine_load = node.load(), .machine = node.id.str()};
   if (slot == nullptr) return seen;
   seen.leaving = slot->leaving;
   if (slot->state != wire::SlotState::idle) seen.phase = Phase::present;
@@ -58,10 +33,6 @@ Observation observation_of(const Node& node, const wire::SlotStatus* slot) {
 }
 
 }  // namespace
-
-std::string Place::is_not_in(std::string_view other_location) const {
-  return cat(noun, " is not in ", other_location, ": see ", provider, ".location");
-}
 
 int64_t DeploymentState::last_launched_revision() const {
   int64_t last = 0;
@@ -78,6 +49,22 @@ const Deployment* FleetState::find_deployment(std::string_view name) const {
 const Node* FleetState::find_node(const wire::NodeId& id) const {
   const auto found = nodes_.find(id);
   return found == nodes_.end() ? nullptr : &found->second;
+}
+
+const MachineGroup* FleetState::find_machine_group(std::string_view name) const {
+  const auto found = std::ranges::find(machine_groups_, name, &MachineGroup::name);
+  return found == machine_groups_.end() ? nullptr : &*found;
+}
+
+const MachineGroupRecord& FleetState::machine_group_record(std::string_view name) const {
+  static const MachineGroupRecord kNew;
+  const auto found = machine_group_records_.find(name);
+  return found == machine_group_records_.end() ? kNew : found->second;
+}
+
+const Machine* FleetState::find_machine(const wire::NodeId& name) const {
+  const auto found = machines_.find(name);
+  return found == machines_.end() ? nullptr : &found->second;
 }
 
 const Place* FleetState::find_elastic_place(std::string_view provider) const {
@@ -218,14 +205,39 @@ void FleetState::set_node(const wire::NodeId& id, std::optional<NodeRecord> reco
   match_slots(host, now);
 }
 
-void FleetState::set_draining(const wire::NodeId& id, bool draining, Time now) {
+void FleetState::set_drain(const wire::NodeId& id, std::optional<Drain> drain, Time now) {
   Node& host = node(id, now);
-  host.draining = draining;
+  host.drain = drain;
   match_slots(host, now);
+}
+
+void FleetState::set_machine(const wire::NodeId& name, std::optional<Machine> machine, Time now) {
+  machines_.erase(name);
+  if (machine) machines_[name] = std::move(*machine);
+  if (nodes_.contains(name)) match_slots(nodes_.at(name), now);
+}
+
+void FleetState::set_machine_groups(std::vector<MachineGroup> groups, Time now) {
+  machine_groups_ = std::move(groups);
+  for (const auto& [name, machine] : machines_) {
+    if (nodes_.contains(name)) match_slots(nodes_.at(name), now);
+  }
+}
+
+// One image may serve groups of both kinds, so the watch for a notice says nothing of a rented machine.
+void FleetState::classify(Node& node) const {
+  const Machine* machine = find_machine(node.id);
+  const MachineGroup* group = machine != nullptr ? find_machine_group(machine->group) : nullptr;
+  node.draining =
+      node.is_drained_from_outside() || (machine != nullptr && (machine->is_emptying || machine->is_given_up()));
+  node.is_spot = group != nullptr ? group->place.is_spot : node.record.status.is_spot;
+  node.tier = machine != nullptr ? std::ssize(machine_groups_) + 1 : 0;
+  if (group != nullptr) node.tier = group->place.tier;
 }
 
 // Also drops a node of which nothing is left to know.
 void FleetState::match_slots(Node& node, Time now) {
+  classify(node);
   std::map<const Replica*, const wire::SlotStatus*> shown;
   node.strays.clear();
   for (const auto& [name, slot] : node.record.occupied) {
@@ -244,7 +256,7 @@ void FleetState::match_slots(Node& node, Time now) {
     assert(one.place == &node);
     observe(one, observation_of(node, shown[&one]), now);
   }
-  if (node.record.owner.empty() && !node.draining && node.servers.empty()) nodes_.erase(wire::NodeId(node.id));
+  if (node.record.owner.empty() && !node.drain && node.servers.empty()) nodes_.erase(wire::NodeId(node.id));
 }
 
 void FleetState::set_place(const Place& place) {

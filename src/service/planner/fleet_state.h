@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "service/planner/deployment.h"
+#include "service/planner/machine.h"
 #include "service/planner/node.h"
 #include "service/planner/replica.h"
 #include "service/planner/traffic.h"
@@ -20,12 +21,17 @@ struct DeploymentState {
   int64_t last_launched_revision() const;  // 0 if there is no launch.
 };
 
-// One app's deployments, places and launches, kept up to date change by change.
+// One app's deployments, places, machines and launches, kept up to date change by change.
 class FleetState {
  public:
   const wire::ByName<DeploymentState>& groups() const { return groups_; }
   const std::map<wire::NodeId, Node>& nodes() const { return nodes_; }
   const std::map<wire::NodeId, Place>& other_places() const { return other_places_; }
+  const std::vector<MachineGroup>& machine_groups() const { return machine_groups_; }
+  const std::map<wire::NodeId, Machine>& machines() const { return machines_; }
+  const MachineGroup* find_machine_group(std::string_view name) const;
+  const MachineGroupRecord& machine_group_record(std::string_view name) const;
+  const Machine* find_machine(const wire::NodeId& name) const;
   const Place* find_elastic_place(std::string_view provider) const;
   const Deployment* find_deployment(std::string_view name) const;
   const Node* find_node(const wire::NodeId& id) const;
@@ -39,7 +45,12 @@ class FleetState {
   void set_deployment(const std::string& name, std::optional<Deployment> deployment);
   void set_launch(const ServerId& id, std::optional<Launch> launch, Time now);
   void set_node(const wire::NodeId& id, std::optional<NodeRecord> record, Time cut_off_at, Time now);
-  void set_draining(const wire::NodeId& id, bool draining, Time now);
+  void set_drain(const wire::NodeId& id, std::optional<Drain> drain, Time now);
+  void set_machine(const wire::NodeId& name, std::optional<Machine> machine, Time now);
+  void set_machine_groups(std::vector<MachineGroup> groups, Time now);
+  void set_machine_group_record(const std::string& name, MachineGroupRecord record) {
+    machine_group_records_[name] = std::move(record);
+  }
   void set_server(const ServerId& id, const service::Server* server, Time now);
 
   // For a provider whose places are not in the store. It may see a server before we have read its launch.
@@ -55,12 +66,16 @@ class FleetState {
   Replica* replica(const ServerId& id);
   Node& node(const wire::NodeId& id, Time now);
   void remove_replica(const ServerId& id, Time now);
+  void classify(Node& node) const;
   void match_slots(Node& node, Time now);
   void match_observation(Replica& one, Time now);
   void drop_if_empty(const std::string& name);
 
   wire::ByName<DeploymentState> groups_;
   std::map<wire::NodeId, Node> nodes_;
+  std::vector<MachineGroup> machine_groups_;
+  wire::ByName<MachineGroupRecord> machine_group_records_;
+  std::map<wire::NodeId, Machine> machines_;
   std::map<wire::NodeId, Place> other_places_{{wire::NodeId(), Place()}};  // No node has the empty id.
   std::map<std::pair<ServerId, wire::LaunchId>, Observation> observations_;
   std::unordered_map<std::string, Position> positions_;  // By server.

@@ -11,6 +11,7 @@ namespace fleet::planner {
 namespace {
 
 constexpr double kMostRoom = 1e7;
+constexpr double kNoTakes = 1e-9;
 
 double seconds_in(Millis time) { return std::chrono::duration<double>(time).count(); }
 
@@ -52,7 +53,7 @@ int64_t Forecast::count_arrivals(int64_t takes, int64_t waiting, Time now) {
   return (now < began_at_ + kTimeToShow ? 0 : newly_waiting) + takes - served;
 }
 
-void Forecast::update(const Traffic& traffic, int64_t waiting_matches, Time now) {
+void Forecast::update(const Traffic& traffic, int64_t waiting_matches, int64_t used, Time now) {
   if (began_at_ == kNever || traffic.takes < traffic_.takes) {
     traffic_ = traffic;
     began_at_ = updated_at_ = now;
@@ -64,8 +65,34 @@ void Forecast::update(const Traffic& traffic, int64_t waiting_matches, Time now)
     const double kept = std::exp(-std::max(passed, 0.0) / window.length);
     window.seconds = (window.seconds * kept) + (window.length * (1 - kept));
     window.arrivals = (window.arrivals * kept) + arrivals;
+    window.use = (window.use * kept) + (static_cast<double>(used_) * window.length * (1 - kept));
     window.traffic = (window.traffic * kept) + added;
   }
+  used_ = used;
+}
+
+const Forecast::Window& Forecast::shortest_window_of(double seconds) const {
+  const auto found =
+      std::find_if(windows_.rbegin(), windows_.rend(), [&](const Window& one) { return one.length >= seconds; });
+  return found == windows_.rend() ? windows_.front() : *found;
+}
+
+double Forecast::usual_take() const {
+  const Traffic& sizes = windows_.front().traffic;
+  return sizes.takes > kNoTakes ? sizes.amount / sizes.takes : 1;
+}
+
+// The rise of what is in use goes on, and chance adds to it: each match that comes or ends is a step up or down.
+int64_t Forecast::growth(Millis lead_time, double no_wait_percent) const {
+  const double lead = seconds_in(lead_time);
+  const Window& window = shortest_window_of(lead);
+  if (window.seconds < 1) return 0;
+  const auto used = static_cast<double>(used_);
+  const double rise = std::max(used - (window.use / window.seconds), 0.0) * std::min(lead / window.length, 1.0);
+  const double arrivals = window.arrivals * lead / std::max(window.seconds, lead);
+  const double variance = std::clamp(2 * std::min(arrivals, used / usual_take()), 1e-6, kMostRoom);
+  const double chance = rarely_reached(variance, 1 - (no_wait_percent / 100)) - variance - 1;
+  return std::llround(std::min(rise + (std::max(chance, 0.0) * usual_take()), kMostRoom));
 }
 
 AutoBuffer Forecast::buffer(Millis start_time, double no_wait_percent) const {
@@ -91,18 +118,19 @@ AutoBuffer Forecast::buffer(Millis start_time, double no_wait_percent) const {
       rate_in(window) + (chosen == 0 ? 0 : rise * (window.length + (lead / 2)) / (longer.length - window.length));
 
   const Traffic& sizes = windows_.front().traffic;
-  const bool knows_sizes = sizes.takes > 1e-9;
-  const double usual_take = knows_sizes ? sizes.amount / sizes.takes : 1;
-  const double unevenness = knows_sizes ? sizes.squares / sizes.amount / usual_take : 1;
+  const double take = usual_take();
+  const double unevenness = sizes.takes > kNoTakes ? sizes.squares / sizes.amount / take : 1;
   // Servers that are slower to come back than new ones count against the buffer, and one of them is no trend.
-  const auto saved_in = [&](const Window& one) { return one.traffic.saved / seconds_of(one) / usual_take; };
+  const auto saved_in = [&](const Window& one) { return one.traffic.saved / seconds_of(one) / take; };
   const double returns = saved_in(window) >= 0 ? saved_in(window) : std::min(saved_in(windows_[1]), 0.0);
 
   const double arrivals = rate * lead;
   const double doubt = 1 + (lead / (2 * seconds_of(window)));  // The rates are only estimates.
   const double variance = std::clamp((arrivals + std::abs(returns)) * unevenness * doubt, 1e-6, kMostRoom);
   const double takes = arrivals - returns + rarely_reached(variance, 1 - (no_wait_percent / 100)) - variance;
-  return {.room = std::llround(std::min(std::max(takes, 1.0) * usual_take, kMostRoom)),
+  const auto room_for = [&](double count) { return std::llround(std::min(std::max(count, 1.0) * take, kMostRoom)); };
+  return {.room = room_for(takes),
+          .proven_room = room_for(std::min(takes, (2 * shortest_window_of(lead).arrivals) + 2)),
           .takes_per_second = rate_in(window),
           .is_rising = rise > 0,
           .is_refilled = returns > arrivals / 2,

@@ -10,6 +10,7 @@ namespace fleet::planner {
 // The size of a buffer that sizes itself, and what it follows from.
 struct AutoBuffer {
   int64_t room = 1;
+  int64_t proven_room = 1;  // As much of that as the matches which have really come would bear out.
   double takes_per_second = 0;
   bool is_rising = false;
   bool is_refilled = false;  // By servers that are ready again sooner than new ones.
@@ -24,8 +25,10 @@ class Forecast {
  public:
   static constexpr Millis kPeriod = 5s;  // With no news, this is how often it is worth asking again.
 
-  void update(const Traffic& traffic, int64_t waiting_matches, Time now);
+  void update(const Traffic& traffic, int64_t waiting_matches, int64_t used, Time now);
   AutoBuffer buffer(Millis start_time, double no_wait_percent) const;
+  // By how much more may be in use after that time, beside what the buffer allows for.
+  int64_t growth(Millis lead, double no_wait_percent) const;
 
  private:
   // Sums in which the past fades. A long one is exact, and a short one is quick to show a change.
@@ -33,15 +36,20 @@ class Forecast {
     double length = 0;  // In seconds.
     double seconds = 0;
     double arrivals = 0;
+    double use = 0;  // What was in use, times the seconds for which it was.
     Traffic traffic;
   };
 
   int64_t count_arrivals(int64_t takes, int64_t waiting, Time now);
 
+  const Window& shortest_window_of(double seconds) const;  // That is at least so long, or else the longest.
+  double usual_take() const;
+
   std::array<Window, 6> windows_{{{4096}, {1024}, {256}, {64}, {16}, {4}}};
   Traffic traffic_;
   Time began_at_ = kNever;
   Time updated_at_;
+  int64_t used_ = 0;
   int64_t waiting_ = 0;
   int64_t unserved_ = 0;  // Matches that were counted when they began to wait, and whose take has not been seen.
   Time waiting_fell_at_;

@@ -28,14 +28,25 @@ struct NodeRecord {
 Json to_json(const NodeRecord& record);
 NodeRecord read_node_record(const Field& field);
 
+// Release 0.1.0 stored `true`, which reads as one with no deadline.
+struct Drain {
+  Time deadline = kNever;
+
+  static void fields(auto& self, auto& field) { field("deadline", self.deadline); }
+};
+
 // A place whose state is in the store, so that every instance knows it.
 struct Node : Place {
   static constexpr std::string_view kProvider = "nodes";
 
   NodeRecord record;
+  std::optional<Drain> drain;            // An operator's.
   std::set<ServerId> servers;            // Of its launches.
   std::vector<wire::SlotStatus> strays;  // What it runs beside those.
 
+  // And not for being a rented machine that is no longer needed.
+  bool is_drained_from_outside() const { return drain || record.status.reclaimed_at != kNever; }
+  Time deadline() const { return std::min(drain.value_or(Drain()).deadline, record.status.reclaimed_at); }
   bool is_drained() const { return draining && load() == 0 && record.status.has_delivered_all(); }
 };
 

@@ -42,6 +42,16 @@ struct Resources {
   auto operator<=>(const Resources&) const = default;  // Only for use as a key.
 };
 
+// What a server asks of its place, beside room.
+struct ServerKind {
+  std::string_view provider;
+  wire::Build::Kind build{};
+  bool tolerates_spot = false;
+  bool keeps_files = false;  // On its machine, since its match files have no target.
+
+  auto operator<=>(const ServerKind&) const = default;
+};
+
 // Somewhere that launches can be sent.
 struct Place {
   std::string provider;  // As a deployment's file names it.
@@ -58,6 +68,8 @@ struct Place {
   Time cut_off_at;
   Time reached_at;  // When an elastic one last ceased to be cut off.
   bool draining = false;
+  int64_t tier = 0;  // 0 for the studio's own, and one more for each group of rented machines. The lowest fills first.
+  bool is_spot = false;
   std::string unavailable;               // Why it takes no launch, if it does not.
   std::vector<std::string> conditions;   // What else its deployments wait for.
   wire::ByName<std::string> downloads;   // How far each has come, by its build's hash.
@@ -66,13 +78,8 @@ struct Place {
 
   bool connected() const { return cut_off_at == kNever; }
   bool takes_launches() const { return connected() && !draining && unavailable.empty(); }
-  std::string_view why_it_cannot_run(wire::Build::Kind kind) const {  // Empty if it can.
-    const auto found = cannot_run.find(kind);
-    return found == cannot_run.end() ? std::string_view() : found->second;
-  }
-  bool can_run(const wire::ServerTemplate& server_template) const {
-    return provider == server_template.provider() && !cannot_run.contains(server_template.build.kind());
-  }
+  std::string_view why_it_cannot_run(const ServerKind& kind) const;  // Empty if it can.
+  bool can_run(const ServerKind& kind) const { return provider == kind.provider && why_it_cannot_run(kind).empty(); }
   // The servers of an unfit place may fail for no fault of theirs.
   bool is_unfit() const { return !is_elastic && !unavailable.empty(); }
   int64_t load() const { return used.slots; }
@@ -104,6 +111,7 @@ struct Observation {
   Time agent_due_since = kNever;        // When it came to have a silence_advice.
   Time cut_off_at = kNever;             // Its machine's.
   Time lacks_room_since = kNever;
+  int64_t machine_tier = 0;
   int64_t machine_load = 0;  // In servers, with this one.
   std::string machine;       // Empty until it has one.
   std::string waiting_reason;

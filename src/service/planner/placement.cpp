@@ -19,7 +19,7 @@ bool shows_as_isolated(const Replica& other, const Launch& failed) {
 }
 
 bool suits(const Place& place, const Revision& revision, std::string_view location) {
-  return (location.empty() || place.location == location) && place.can_run(revision.server_template);
+  return (location.empty() || place.location == location) && place.can_run(revision.kind);
 }
 
 bool is_slow_for(const Place& place, const Revision& revision) {
@@ -113,34 +113,30 @@ Placement::Placement(const FleetState& fleet, PlanClock& clock)
   std::vector<const Place*> places;
   for (const auto& [id, node] : fleet.nodes()) places.push_back(&node);
   for (const auto& [id, other] : fleet.other_places()) places.push_back(&other);
-  std::ranges::stable_sort(places, std::greater(), &Place::load);
+  std::ranges::stable_sort(places, {}, [](const Place* one) { return std::pair(one->tier, -one->load()); });
   const std::set<ServerKind> kinds = find_server_kinds(fleet);
   for (const Place* one : places) {
     Room& room = rooms_[one->id.str()] = {one, is_open(*one) ? one->free() : Resources()};
     for (const ServerKind& kind : kinds) {
-      if (kind.first != one->provider) continue;
-      add_to(areas_[kind].anywhere, room, kind.second, clock);
-      add_to(areas_[kind].by_location[one->location], room, kind.second, clock);
+      if (kind.provider != one->provider) continue;
+      add_to(areas_[kind].anywhere, room, kind, clock);
+      add_to(areas_[kind].by_location[one->location], room, kind, clock);
     }
   }
 }
 
-Placement::ServerKind Placement::kind_of(const Revision& revision) {
-  return {revision.server_template.provider(), revision.server_template.build.kind()};
-}
-
-std::set<Placement::ServerKind> Placement::find_server_kinds(const FleetState& fleet) {
+std::set<ServerKind> Placement::find_server_kinds(const FleetState& fleet) {
   std::set<ServerKind> kinds;
   for (const auto& [name, group] : fleet.groups()) {
     if (!group.deployment) continue;
-    for (const Revision& revision : group.deployment->revisions) kinds.insert(kind_of(revision));
+    for (const Revision& revision : group.deployment->revisions) kinds.insert(revision.kind);
   }
   return kinds;
 }
 
-void Placement::add_to(Area& area, Room& room, wire::Build::Kind build, PlanClock& clock) const {
+void Placement::add_to(Area& area, Room& room, const ServerKind& kind, PlanClock& clock) const {
   const Place& one = *room.place;
-  if (const std::string_view why = one.why_it_cannot_run(build); !why.empty()) {
+  if (const std::string_view why = one.why_it_cannot_run(kind); !why.empty()) {
     if (one.connected()) area.unable = cat(one.name, " cannot run this build: ", why);
     return;
   }
@@ -157,7 +153,7 @@ void Placement::add_to(Area& area, Room& room, wire::Build::Kind build, PlanCloc
 }
 
 const Placement::Area* Placement::find_area(const Revision& revision, std::string_view location) const {
-  const auto areas = areas_.find(kind_of(revision));
+  const auto areas = areas_.find(revision.kind);
   if (areas == areas_.end()) return nullptr;
   if (location.empty()) return &areas->second.anywhere;
   const auto found = areas->second.by_location.find(location);
@@ -274,6 +270,17 @@ Placement::Shortage Placement::explain(const Pool& pool, const ReplicaSet& set) 
           cat("no node", where, " ", known->second.words, area.unable.empty() ? "" : ", and ", area.unable)};
 }
 
+bool Placement::can_rent_in(std::string_view location, const Revision& revision) const {
+  return std::ranges::any_of(fleet_.machine_groups(), [&](const MachineGroup& group) {
+    return group.max > 0 && suits(group.place, revision, location);
+  });
+}
+
+bool Placement::may_room_return(const Pool& pool, const Revision& revision) const {
+  const Area* area = find_area(revision, pool.location);
+  return area != nullptr && area->may_room_return;
+}
+
 Placement::Shortage Placement::explain_lack(const Area& area, const Resources& needs) {
   if (area.connected.empty()) return {true, "is connected"};
   std::vector<Resources> whole;
@@ -326,7 +333,7 @@ wire::ByName<int64_t> Placement::count_offered(const Pool& pool, const Revision&
   };
   if (!pool.location.empty()) {
     add(pool.location, find_area(revision, pool.location));
-  } else if (const auto areas = areas_.find(kind_of(revision)); areas != areas_.end()) {
+  } else if (const auto areas = areas_.find(revision.kind); areas != areas_.end()) {
     for (const auto& [location, area] : areas->second.by_location) add(location, &area);
   }
   for (const auto& [key, failure] : pool.backoff.all()) {
@@ -343,6 +350,10 @@ wire::ByName<int64_t> Placement::count_offered(const Pool& pool, const Revision&
 void Placement::offer(const Pool& pool, const ReplicaSet& set, Plan& plan) const {
   const Revision& revision = *set.revision;
   wire::ByName<int64_t> free = count_offered(pool, revision);
+  // A match that would wait there is what has a machine rented.
+  for (const MachineGroup& group : fleet_.machine_groups()) {
+    if (group.max > 0 && suits(group.place, revision, pool.location)) free.try_emplace(group.place.location);
+  }
   if (free.empty()) free[pool.location] = 0;
   for (const auto& [location, fits] : free) {
     const int64_t coming = pool.location.empty() && free.size() > 1 ? set.fresh_in(location) : set.starting;

@@ -33,7 +33,7 @@ class FailureBackoff {
   Failures backoff_;
 };
 
-// Hands out the room of one plan, from the fullest place on, so that the emptiest can be given back.
+// Hands out the room of one plan, tier by tier and from the fullest place on, so that the emptiest can be given back.
 class Placement {
  public:
   struct Shortage {
@@ -50,6 +50,9 @@ class Placement {
   // shortfall for a lack of room, and may withdraw a server to make some: a limit of any other kind belongs in `count`.
   int64_t place(Pool& pool, ReplicaSet& set, std::string_view location, int64_t count, Time now, Plan& plan);
   Shortage explain(const Pool& pool, const ReplicaSet& set) const;
+  bool can_rent_in(std::string_view location, const Revision& revision) const;
+  bool may_room_return(const Pool& pool,
+                       const Revision& revision) const;  // A place that has some has just fallen silent.
   // Withdraws those of the set's launches that wait for a slow download, as far as other places have room for them.
   void leave_slow_places(const Pool& pool, const ReplicaSet& set, Plan& plan) const;
 
@@ -77,7 +80,7 @@ class Placement {
 
   // Some places, summed up once, so that no pool has to look at each.
   struct Area {
-    std::list<Room*> rooms;  // Fullest first. One that is found to be full is dropped.
+    std::list<Room*> rooms;  // In that order. One that is found to be full is dropped.
     std::vector<const Room*> connected;
     // By a server's needs, of which a fleet has few.
     mutable std::map<Resources, int64_t> offered;
@@ -92,12 +95,8 @@ class Placement {
     wire::ByName<Area> by_location;
   };
 
-  using ServerKind =
-      std::pair<std::string_view, wire::Build::Kind>;  // Its provider, and what a place must be able to run.
-
-  static ServerKind kind_of(const Revision& revision);
   static std::set<ServerKind> find_server_kinds(const FleetState& fleet);
-  void add_to(Area& area, Room& room, wire::Build::Kind build, PlanClock& clock) const;
+  void add_to(Area& area, Room& room, const ServerKind& kind, PlanClock& clock) const;
   Area* find_area(const Revision& revision, std::string_view location);
   const Area* find_area(const Revision& revision, std::string_view location) const;
   wire::ByName<int64_t> count_offered(const Pool& pool, const Revision& revision) const;

@@ -1,9 +1,11 @@
 #include "service/planner/plan.h"
 
 #include "base/text.h"
+#include "service/planner/machine_upkeep.h"
 #include "service/planner/placement.h"
 #include "service/planner/replacement.h"
 #include "service/planner/rollout.h"
+#include "service/planner/room_needs.h"
 #include "service/planner/sharing.h"
 #include "service/planner/upkeep.h"
 
@@ -80,9 +82,11 @@ AutoBuffer forecast_buffer(const DeploymentState& group, const Pool& pool, PlanC
     for (const auto& [location, matches] : set->waiting) waiting += matches;
   }
   const auto traffic = group.traffic.find(pool.location);
-  forecast.update(traffic == group.traffic.end() ? Traffic() : traffic->second, waiting, context.clock.now());
+  forecast.update(traffic == group.traffic.end() ? Traffic() : traffic->second, waiting, pool.used,
+                  context.clock.now());
   const AutoBuffer buffer = forecast.buffer(group.start_times.usual(), pool.scale.no_wait_percent);
-  if (buffer.room > pool.scale.min_ready) context.clock.plan_again_at(context.clock.now() + Forecast::kPeriod);
+  const bool may_shrink = buffer.room > pool.scale.min_ready || !context.fleet.machines().empty();
+  if (may_shrink) context.clock.plan_again_at(context.clock.now() + Forecast::kPeriod);
   return buffer;
 }
 
@@ -91,6 +95,8 @@ void size_pool(const DeploymentState& group, Pool& pool, DeploymentStatus& statu
   add_waiting_matches(pool, context.waiting);
   if (pool.scale.is_auto) figures.forecast = forecast_buffer(group, pool, context);
   figures.buffer = std::max(pool.scale.buffer(pool.used), figures.forecast ? figures.forecast->room : 0);
+  if (figures.forecast)
+    pool.unproven_room = figures.buffer - std::max(pool.scale.min_ready, figures.forecast->proven_room);
   add_buffer_and_floors(pool, figures.buffer);
   figures.wanted = pool.wanted;
   for (const ReplicaSet* set : pool.sets()) {
@@ -122,6 +128,12 @@ void make_offers(PlanContext& context) {
       if (set->revision != nullptr) context.placement.offer(*pool, *set, context.plan);
     }
   }
+  if (context.fleet.machine_groups().empty()) return;
+  // A match that finds no room waits at the first offer that suits it, and there more can be had.
+  std::ranges::stable_partition(context.plan.offers, [&](const matchmaker::Offer& offer) {
+    const Deployment& deployment = *context.fleet.find_deployment(offer.pool.deployment);
+    return context.placement.can_rent_in(offer.pool.location, *deployment.find(offer.pool.revision));
+  });
 }
 
 // A trial goes before even the matches that wait, or they would take each slot that an old server frees for it.
@@ -248,6 +260,21 @@ void conclude(GroupPlan& one, PlanContext& context) {
   one.rollout.decide(one.status, context.plan);
 }
 
+void plan_machines(PlanContext& context, NeedlessSince& needless_since) {
+  const FleetState& fleet = context.fleet;
+  if (fleet.machine_groups().empty() && fleet.machines().empty()) return;
+  look_after_machines(fleet, context.clock, context.plan);
+  std::vector<RoomNeed> needs;
+  for (Pool* pool : context.pools) {
+    for (const ReplicaSet* set : pool->sets()) add_shortage(*pool, *set, context.placement, needs);
+    if (!pool->scale.is_auto) continue;
+    const std::string& name = pool->deployment.name;
+    add_growth(fleet, *pool, context.forecasts.at({name, pool->location, pool->scale.counter}),
+               fleet.groups().at(name).start_times.usual(), needs);
+  }
+  rent_machines(fleet, context.pools, std::move(needs), needless_since, context.clock, context.plan);
+}
+
 bool has_gone_for_good(const Node& node, PlanClock& clock) {
   if (!node.servers.empty() || !clock.has_watched(node.cut_off_at, kNodeKeptWhileAway)) return false;
   const bool is_worth_remembering = node.draining || !node.record.status.has_delivered_all();
@@ -314,8 +341,10 @@ Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMe
   serve_waiting_matches(context.pools, context.leavers, memory.waits, context.placement, now, result);
   for (GroupPlan& one : groups) conclude(one, context);
   for (const auto& [id, node] : fleet.nodes()) {
-    if (has_gone_for_good(node, clock)) result.forgotten.push_back(id);
+    // A rented machine's node is forgotten when that has gone.
+    if (fleet.find_machine(id) == nullptr && has_gone_for_good(node, clock)) result.forgotten.push_back(id);
   }
+  plan_machines(context, memory.needless_since);
   result.reconsider_at = context.clock.next();
   return result;
 }

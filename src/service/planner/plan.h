@@ -2,6 +2,7 @@
 
 #include "service/planner/fleet_state.h"
 #include "service/planner/forecast.h"
+#include "service/planner/machine_plan.h"
 #include "service/planner/sizing.h"
 #include "service/planner/waits.h"
 #include "wire/requests.h"
@@ -11,12 +12,15 @@ namespace fleet::planner {
 using Peaks = std::map<matchmaker::PoolKey, Peak>;
 using Forecasts = std::map<std::array<std::string, 3>, Forecast>;  // By deployment, location and counter.
 
+using NeedlessSince = std::map<wire::NodeId, Time>;  // By rented machine.
+
 // All that is carried from one plan to the next. Losing it only delays things.
 struct PlannerMemory {
   Disruptions disruptions;
   Peaks peaks;
   Forecasts forecasts;
   Waits waits;
+  NeedlessSince needless_since;
 };
 
 // How a deployment stands, for people.
@@ -58,11 +62,12 @@ struct Plan {
   std::vector<wire::NodeId> forgotten;  // With their drains.
 
   // These follow from what is committed already, and are said until they show.
-  std::vector<ServerId> agents_to_leave;
+  std::vector<std::pair<ServerId, wire::LeaveReason>> agents_to_leave;
   std::vector<ServerId> agents_to_ping;
   std::vector<std::pair<ServerId, wire::GameExited>> exits_to_tell;
   std::vector<ServerId> withdrawn;  // For their providers to clear away, when that is safe.
 
+  MachinePlan machines;
   std::vector<matchmaker::Offer> offers;
   wire::ByName<DeploymentStatus> statuses;
   Time reconsider_at = kNever;
@@ -79,8 +84,8 @@ inline constexpr size_t kMaxStartsInAPlan = 256;  // The next plan follows as so
 inline constexpr Millis kNodeKeptWhileAway = 600s;
 inline constexpr Millis kDrainedNodeKeptWhileAway = 24h;  // Its drain goes with it, and must outlast a maintenance.
 
-// The whole planner: how many servers are wanted (sizing), where they go (sharing and placement), and how a rollout
-// advances (replacement and rollout).
+// The whole planner: how many servers are wanted (sizing), where they go (sharing and placement), how a rollout
+// advances (replacement and rollout), and how many machines that takes (renting).
 Plan plan(const FleetState& fleet, const matchmaker::Waiting& waiting, PlannerMemory& memory, Time now);
 
 }  // namespace fleet::planner

@@ -32,6 +32,9 @@ class PlanClock {
     return false;
   }
 
+  // Whether the store can have been replaced since then only with this instance watching.
+  bool is_since_our_return(Time time) const { return time >= disruptions_.watching_since; }
+
   // For a verdict on somebody's silence, which says nothing of the time when we were away ourselves.
   bool has_watched(Time start, Millis wait) { return has_passed(std::max(start, disruptions_.watching_since), wait); }
 

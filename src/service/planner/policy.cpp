@@ -19,8 +19,12 @@ Amount read_amount(const Field& field, Amount fallback, int64_t most_percent, st
   return fallback;
 }
 
+void allow_scale_keys_and(const Field& field, std::vector<std::string_view> others) {
+  others.insert(others.end(), {"ready", "noWaitPercent", "minReady", "counter", "min", "max", "downAfterSeconds"});
+  field.allow_only(others);
+}
+
 Scale read_scale(const Field& field, Scale scale) {
-  field.allow_only({"ready", "noWaitPercent", "minReady", "counter", "min", "max", "downAfterSeconds"});
   if (field["ready"]) scale.is_auto = field["ready"].json() == "auto";
   if (!scale.is_auto) scale.ready = read_amount(field["ready"], scale.ready, 99, R"(, or "auto")");
   if (const Field goal = field["noWaitPercent"]) {
@@ -28,12 +32,45 @@ Scale read_scale(const Field& field, Scale scale) {
     if (scale.no_wait_percent < 50 || scale.no_wait_percent > 99.99) goal.fail("must be from 50 to 99.99");
   }
   scale.min_ready = field["minReady"].integer_or(scale.min_ready, 1, config::kMaxCapacity);
-  scale.counter = field["counter"].text_or(scale.counter, 1, kMaxIdLength);
+  scale.counter = field["counter"].text_or(scale.counter, 0, kMaxIdLength);
   scale.min = field["min"].integer_or(scale.min, 0, Scale::kMaxServers);
   scale.max = field["max"].integer_or(scale.max, 0, Scale::kMaxServers);
   scale.down_after = Seconds(field["downAfterSeconds"].integer_or(scale.down_after.count(), 0, kDay));
   if (scale.min > scale.max) field["min"].fail(cat("is ", scale.min, ", which is more than the max of ", scale.max));
   return scale;
+}
+
+Schedule read_schedule(const Field& entries, const Scale& usual) {
+  Schedule schedule{usual};
+  for (const Field& entry : entries.items(Schedule::kMaxEntries)) {
+    allow_scale_keys_and(entry, {Period::kKeys.begin(), Period::kKeys.end()});
+    Scale scale = read_scale(entry, usual);
+    scale.schedule_entry = std::ssize(schedule.entries);
+    schedule.entries.emplace_back(read_period(entry), std::move(scale));
+  }
+  return schedule;
+}
+
+// A location without a schedule has the deployment's, which is read once, since there may be a hundred of them.
+Schedule read_location(const Field& location, const Field& scale, const Schedule& inherited) {
+  allow_scale_keys_and(location, {"schedule"});
+  const Scale usual = read_scale(location, inherited.usual);
+  if (location["schedule"]) return read_schedule(location["schedule"], usual);
+  Schedule schedule{usual, inherited.entries};
+  for (auto entry = schedule.entries.begin(); const Field& keys : scale["schedule"].items(Schedule::kMaxEntries)) {
+    Scale base = usual;
+    base.schedule_entry = entry->second.schedule_entry;
+    entry++->second = read_scale(keys, base);
+  }
+  return schedule;
+}
+
+Json without_keys(const Json& schedule, const Json& keys) {
+  if (schedule.is_null()) return schedule;
+  return Json::array_of(schedule.items(), [&](Json entry) {
+    for (const auto& [key, value] : keys.members()) entry = entry.without(key);
+    return entry;
+  });
 }
 
 }  // namespace
@@ -51,15 +88,33 @@ const Scale* Policy::scale_at(std::string_view location) const {
   return found == pools.end() ? nullptr : &found->second;
 }
 
+Time Policy::follow_schedules(Time now) {
+  Time next = kNever;
+  for (const auto& [location, schedule] : schedules) {
+    Scale& scale = pools[location] = schedule.usual;
+    for (const auto& [period, scheduled] : schedule.entries) {
+      const Period::State state = period.at(now);
+      next = std::min(next, state.changes_at);
+      if (!state.is_active) continue;
+      scale = scheduled;
+      break;
+    }
+  }
+  return next;
+}
+
 Policy read_policy(const Field& deployment) {
   Policy policy{.written = Json::object()};
   for (const char* key : {"scale", "locations", "rollout"}) policy.written.add(key, deployment[key].json());
 
-  const Scale usual = read_scale(deployment["scale"], {});
-  for (const auto& [location, scale] : deployment["locations"].members(Policy::kMaxLocations, kMaxIdLength)) {
-    policy.pools[location] = read_scale(scale, usual);
+  const Field scale = deployment["scale"];
+  allow_scale_keys_and(scale, {"schedule"});
+  const Schedule usual = read_schedule(scale["schedule"], read_scale(scale, {}));
+  for (const auto& [location, keys] : deployment["locations"].members(Policy::kMaxLocations, kMaxIdLength)) {
+    policy.schedules[location] = read_location(keys, scale, usual);
   }
-  if (policy.pools.empty()) policy.pools[""] = usual;
+  if (policy.schedules.empty()) policy.schedules[""] = usual;
+  for (const auto& [location, schedule] : policy.schedules) policy.pools[location] = schedule.usual;
 
   const Field rollout = deployment["rollout"];
   rollout.allow_only({"surge", "canary", "readyTimeoutSeconds", "trialSeconds", "keepPreviousSeconds"});
@@ -79,9 +134,15 @@ Result<Policy> rescaled(const Policy& policy, const Json& change) {
   if (keys.members().empty()) {
     return Error{"give some of ready, noWaitPercent, minReady, counter, min, max and downAfterSeconds"};
   }
-  const auto laid_over = [&](const Json& section) { return Json::object().merge(section).merge(keys); };
-
   Json written = policy.written;
+  const auto laid_over = [&](const Json& section) {
+    Json changed = Json::object().merge(section);
+    const Json& schedule = (section["schedule"].is_null() ? policy.written["scale"] : section)["schedule"];
+    const Json rest = without_keys(schedule, keys);
+    if (rest != schedule) changed.set("schedule", rest);
+    return changed.merge(keys);
+  };
+
   if (change["location"].is_null()) return read_json(written.set("scale", laid_over(written["scale"])), read_policy);
   const std::string& location = change["location"].text();
   if (policy.is_anywhere() || !policy.pools.contains(location)) {

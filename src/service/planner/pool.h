@@ -25,9 +25,11 @@ struct PoolEntry {
   const Replica* replica;
   ReplicaState state;
 
-  // The order in which to give servers up: the emptiest machine first, and all of one before any of the next.
-  std::tuple<bool, int64_t, std::string_view> machine_rank() const {
-    return {!replica->observed.is_drained, replica->observed.machine_load, replica->observed.machine};
+  // The order in which to give servers up: the last tier and the emptiest machine first, and all of one before any of
+  // the next.
+  std::tuple<bool, int64_t, int64_t, std::string_view> machine_rank() const {
+    const Observation& observed = replica->observed;
+    return {!observed.is_drained, -observed.machine_tier, observed.machine_load, observed.machine};
   }
 };
 
@@ -70,6 +72,7 @@ struct Pool {
   int64_t finishing = 0;            // Servers that stay with no game: they deliver, or linger.
   const Launch* failing = nullptr;  // The latest that has failed to start, and still counts towards max.
   int64_t wanted = 0;
+  int64_t unproven_room = 0;  // The part of an automatic buffer that is too bold a guess to rent machines for.
 
   // Whether a server of an earlier version has lost its reason to stay. It has no successor to wait for.
   bool has_no_use_for(const Replica& replica) const;

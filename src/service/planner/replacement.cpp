@@ -95,7 +95,7 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_
     const FailureBackoff::Failure* failure = pool.backoff.find(replica.place->id, set.revision->number);
     const bool may_try =
         failure == nullptr || (!needs_untried_place && (failure->may_try || replica.place->is_elastic));
-    const bool is_unable = !replica.place->why_it_cannot_run(set.revision->server_template.build.kind()).empty();
+    const bool is_unable = !replica.place->why_it_cannot_run(set.revision->kind).empty();
     if (is_unable && !has_shown_itself) return false;
     return may_try && would_free_room(replica) && (has_shown_itself || leaves_enough(replica));
   };

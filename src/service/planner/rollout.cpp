@@ -120,7 +120,7 @@ bool Rollout::has_untried_node(bool may_make_way) const {
   const Revision& target = *deployment_.find(deployment_.target);
   if (target.server_template.provider() != Node::kProvider) return false;
   return std::ranges::any_of(fleet_.nodes() | std::views::values, [&](const Node& node) {
-    if (!node.takes_launches() || !node.can_run(target.server_template) || tried_.contains(node.id) ||
+    if (!node.takes_launches() || !node.can_run(target.kind) || tried_.contains(node.id) ||
         deployment_.policy.scale_at(node.location) == nullptr) {
       return false;
     }

@@ -207,7 +207,7 @@ class Sharing {
         holders.erase(holder);
         continue;
       }
-      if (!place.can_run(revision.server_template)) continue;
+      if (!place.can_run(revision.kind)) continue;
       Gathered& gathered = by_place[&place];
       if (!gathered.add({&holders, holder, holding})) continue;
       if (!(placement_.free_in(place) + gathered.room).size().holds(revision.needs.size())) continue;

@@ -8,6 +8,11 @@
 // What is measured for a buffer that sizes itself.
 namespace fleet::planner {
 
+struct AgentReport;
+struct DeploymentState;
+struct Replica;
+struct Scale;
+
 // Sums over the takes of one pool. A take is a server that comes into use, or a rise of its counter.
 struct Traffic {
   double takes = 0;
@@ -41,5 +46,8 @@ class StartTimes {
   std::vector<Millis> last_;
   Millis usual_{};
 };
+
+// Adds what the replica's new report shows to its pool's sums.
+void note_traffic(DeploymentState& group, const Scale& scale, Replica& replica, const AgentReport& before, Time now);
 
 }  // namespace fleet::planner

@@ -58,6 +58,11 @@ std::optional<std::string> why_withdraw(const Replica& replica, Seconds timeout,
   return std::nullopt;
 }
 
+wire::LeaveReason reason_to_leave(const Replica& replica, const Deployment& deployment) {
+  if (replica.observed.is_drained) return wire::LeaveReason::drained;
+  return deployment.stage == Stage::removing ? wire::LeaveReason::stopped : wire::LeaveReason::replaced;
+}
+
 // Writes down what a launch has shown of its revision.
 void note_progress(const Replica& replica, const Deployment& deployment, Plan& plan, PlanClock& clock) {
   const Launch& launch = replica.launch;
@@ -102,7 +107,9 @@ ReplicaState look_after(const Replica& replica, const Deployment& deployment, Fa
   }
   pass_on_exit(replica, plan);
   if (launch.withdrawn) {
-    if (report.connected() && !report.leaving) plan.agents_to_leave.push_back(launch.role.server);
+    if (report.connected() && !report.leaving) {
+      plan.agents_to_leave.emplace_back(launch.role.server, reason_to_leave(replica, deployment));
+    }
     plan.withdrawn.push_back(launch.role.server);
     return ReplicaState::leaving;
   }

@@ -56,6 +56,7 @@ NodeGateway::NodeGateway(service::Context& context, service::RequestRouter& rout
   };
   schema::kDeployments.watch(context.store, name_builds_to_all);
   schema::kDrains.watch(context.store, name_builds_to_all);
+  schema::kDrains.watch(context.store, [this](const Key& key) { tell_deadline(key); });
   context.store.on_available([this] { write_hang_ups(); });
   daily_.every(kRestatePeriod, [this] {
     for (auto& [id, connection] : connections_.all()) {
@@ -217,6 +218,22 @@ void NodeGateway::name_builds(Connection& connection) {
   if (connection.builds == frame) return;
   connection.builds = std::move(frame);
   connection.peer->request(connection.builds, nullptr);
+}
+
+// One that has long passed is from an older store, or the node has been away, so nobody expects it to end a match now.
+Time NodeGateway::deadline_of(const Connection& connection) {
+  const auto drain =
+      schema::kDrains.get(context_.store, schema::kDrains.key(connection.address.app, connection.node.str()));
+  return drain && drain->deadline > context_.now() - 1min ? drain->deadline : kNever;
+}
+
+void NodeGateway::tell_deadline(const Key& drain) {
+  Connection* connection = connections_.find_current(address_of(drain.app, wire::NodeId(drain.id)));
+  if (connection == nullptr || !connection->is_welcomed) return;
+  const Time deadline = deadline_of(*connection);
+  if (std::exchange(connection->deadline, deadline) == deadline) return;
+  connection->peer->request(Json{{"type", "set_deadline"}}.merge(wire::deadline_fields(deadline, context_.now())),
+                            nullptr);
 }
 
 void NodeGateway::answer(const service::PeerAddress& to, const Json& frame, const std::string& from,

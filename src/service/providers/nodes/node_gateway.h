@@ -43,6 +43,7 @@ class NodeGateway {
     wire::NodeId node;
     std::optional<NodeReports> reports;  // From its admission on.
     Json builds;                         // What it was last told of them.
+    Time deadline = kNever;              // Likewise.
     wire::NodeId last_id;                // These two are from its hello.
     std::string last_store_id;
     bool is_welcomed = false;
@@ -75,6 +76,8 @@ class NodeGateway {
   void hang_up(const Connection& connection, const std::string& why);
   void write_hang_ups();
   void name_builds(Connection& connection);
+  Time deadline_of(const Connection& connection);
+  void tell_deadline(const Key& drain);
   void answer(const service::PeerAddress& to, const Json& frame, const std::string& from, wire::Peer::Replied replied);
 
   service::Context& context_;

@@ -12,6 +12,10 @@ void NodeGateway::greet(Connection& connection, const Json& frame) {
   const auto hello = read_json(frame, wire::read_node_hello);
   if (!hello) return connection.peer->refuse_hello(hello.error().message);
   const planner::FleetState& fleet = cache_[connection.address.app];
+  const std::string& only = connection.origin.only_server.str();
+  if (only.empty() ? fleet.find_machine(hello->id) != nullptr : only != hello->id.str()) {
+    return connection.peer->refuse_hello("a rented machine's name and its token go only with each other");
+  }
   const planner::Node* known = fleet.find_node(hello->id);
   if (known == nullptr && fleet.nodes().size() >= kMaxNodes) return connection.peer->close("rate_limited");
   connection.node = hello->id;
@@ -81,16 +85,18 @@ void NodeGateway::add_arrival(const Connection& connection, Transaction& writes)
   if (former == nullptr) return;
   const Key record = schema::kNodes.key(app, former->id.str());
   if_unchanged(context_.store, record, writes).erase(record);
-  if (!former->draining) return;
+  if (!former->drain) return;
   writes.erase(schema::kDrains.key(app, former->id.str()));
-  schema::kDrains.put(writes, schema::kDrains.key(app, connection.node.str()), true);
+  schema::kDrains.put(writes, schema::kDrains.key(app, connection.node.str()), *former->drain);
 }
 
 void NodeGateway::welcome(Connection& connection) {
   connection.is_welcomed = true;
   const auto store_id = schema::kStoreIds.get(context_.store, schema::kStoreIds.key(connection.address.app));
-  connection.peer->send(
-      {{"type", "welcome"}, {"fleet", {{"store_id", store_id.value_or("")}, {"sends_receipts", true}}}});
+  Json ours{{"store_id", store_id.value_or("")}, {"sends_receipts", true}};
+  connection.deadline = deadline_of(connection);
+  if (connection.deadline != kNever) ours.merge(wire::deadline_fields(connection.deadline, context_.now()));
+  connection.peer->send({{"type", "welcome"}, {"fleet", ours}});
   note(Level::info, connection,
        cat("connected from ", connection.origin.address, " with token ", connection.origin.token_name));
   name_builds(connection);

@@ -48,8 +48,16 @@ std::vector<std::string> NodeProvider::warnings(const std::string& app, const pl
   for (const auto& pool : file.policy.pools) {
     const std::string& location = pool.first;
     const auto is_there = [&](const auto& node) { return location.empty() || node.second.location == location; };
-    if (std::ranges::any_of(cache_[app].nodes(), is_there)) continue;
+    const auto rents_there = [&](const planner::MachineGroup& one) {
+      return location.empty() || one.place.location == location;
+    };
+    if (std::ranges::any_of(cache_[app].nodes(), is_there) ||
+        std::ranges::any_of(cache_[app].machine_groups(), rents_there))
+      continue;
     found.push_back(location.empty() ? "no node has joined this app yet" : cat("no node has --location ", location));
+  }
+  if (!cache_[app].machine_groups().empty() && planner::Revision(0, file.server_template, {}).kind.keeps_files) {
+    found.emplace_back("it runs on no rented machine, since its match files have no artifacts.url");
   }
   return found;
 }
@@ -82,6 +90,7 @@ std::vector<planner::Stray> NodeProvider::strays(const std::string& app) const {
 }
 
 Time NodeProvider::follow(const std::string& app, const planner::Plan& plan, planner::PlanClock clock) {
+  machines_.follow(app, plan.machines);
   deployments::ResendLimiter& resends = resends_[app];
   resends.forget_old(context_.now());
   for (const auto& [node, launch] : slots_to_free(cache_[app], plan)) {

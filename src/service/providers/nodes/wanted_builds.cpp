@@ -10,8 +10,8 @@ namespace {
 const wire::Build* build_to_fetch_ahead(const planner::Deployment& deployment, const planner::Node& node) {
   const planner::Revision& serving = deployment.serving();
   const planner::Scale* scale = deployment.policy.scale_at(node.location);
-  const bool may_run_there =
-      !node.draining && scale != nullptr && scale->max > 0 && node.capacity.size().holds(serving.needs.size());
+  const bool may_run_there = !node.draining && node.can_run(serving.kind) && scale != nullptr && scale->max > 0 &&
+                             node.capacity.size().holds(serving.needs.size());
   const bool is_current = serving.is_good && !serving.is_lost && deployment.stage != planner::Stage::removing;
   const wire::Build& build = serving.server_template.build;
   return may_run_there && is_current && build.is_fetched() ? &build : nullptr;

@@ -1,4 +1,4 @@
-#include "game/session_hook.h"
+#include "game/hooks.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,34 +11,58 @@
 
 namespace fleet::game {
 
-void SessionHook::tell(const process::Command& game, const ServerId& server, const wire::Allocate& session) {
+namespace {
+
+// No more of a command is logged, since the rest may be a password.
+std::string first_word_of(std::string_view command) { return cat("\"", split(trim(command), ' ').front(), "\""); }
+
+}  // namespace
+
+void Hooks::tell(const process::Command& game, const ServerId& server, const wire::Allocate& session) {
   const std::string name = cat("game.onSession, for match ", session.id, ": ");
   if (steps_.size() >= kMaxWaitingSteps) return log::warn(name, "too many earlier commands wait, so nothing is sent");
-  const bool was_idle = steps_.empty();
+
   const std::string text =
       Json{{"allocationId", session.id}, {"serverId", server}, {"claims", session.claims}, {"context", session.context}}
           .dump();
-  if (!settings_.exec.empty()) {
-    steps_.emplace_back(name + "exec", [this, game, text] {
+  if (!settings_.on_session.exec.empty()) {
+    add_step(name + "exec", [this, game, text] {
       if (const Result<> started = execute(game, text); !started) finish_step(started.error().message);
     });
   }
   const auto match = Json::parse_envelope(text);
-  for (const std::string& pattern : settings_.console) {
-    // Only its first word is logged, since the rest may be a password.
-    const std::string step = cat(name, "\"", split(trim(pattern), ' ').front(), "\"");
+  for (const std::string& pattern : settings_.on_session.console) {
+    const std::string step = name + first_word_of(pattern);
     const auto command = match ? config::fill_console_template(pattern, *match) : match.error();
-    if (command) steps_.emplace_back(step, [this, command] { type(*command, loop_.now() + kTimeout); });
+    if (command) add_typing(step, *command);
     if (!command) log::warn(step, " is not sent: ", command.error().message);
   }
-  if (was_idle) next();
 }
 
-void SessionHook::next() {
+// A command that names {seconds} is for a server with a deadline.
+void Hooks::tell(wire::LeaveReason reason, Time stops_at) {
+  Json values{{"reason", name_of(reason, wire::kLeaveReasons)}};
+  if (stops_at != kNever) values.add("seconds", std::max<int64_t>(whole_seconds(stops_at - loop_.now()), 0));
+  for (const std::string& pattern : settings_.on_retire.console) {
+    const auto command = config::fill_console_template(pattern, values);
+    if (command && steps_.size() < kMaxWaitingSteps) add_typing("game.onRetire: " + first_word_of(pattern), *command);
+  }
+}
+
+void Hooks::add_step(std::string name, Task task) {
+  steps_.emplace_back(std::move(name), std::move(task));
+  if (steps_.size() == 1) next();
+}
+
+void Hooks::add_typing(const std::string& name, const std::string& command) {
+  add_step(name, [this, command] { type(command, loop_.now() + kTimeout); });
+}
+
+void Hooks::next() {
   if (!steps_.empty()) timer_.after(0ms, steps_.front().second);
 }
 
-void SessionHook::finish_step(const std::string& problem) {
+void Hooks::finish_step(const std::string& problem) {
   if (!problem.empty()) log::warn(steps_.front().first, " has failed: ", problem);
   timer_.cancel();
   side_.kill();
@@ -47,7 +71,7 @@ void SessionHook::finish_step(const std::string& problem) {
   next();
 }
 
-Result<> SessionHook::execute(process::Command command, const std::string& match) {
+Result<> Hooks::execute(process::Command command, const std::string& match) {
   const std::string folder = io::environment("TMPDIR");
   std::string path = cat(folder.empty() ? "/tmp" : folder, "/fleet-match-XXXXXX.json");
   const io::Fd file(mkostemps(path.data(), sizeof ".json" - 1, O_CLOEXEC));
@@ -55,7 +79,7 @@ Result<> SessionHook::execute(process::Command command, const std::string& match
   const bool is_written = file && io::write_all(file.get(), match) &&
                           (!command.uid || fchown(file.get(), static_cast<uid_t>(*command.uid), -1) == 0);
   if (!is_written) return io::system_error("cannot write ", path);
-  command.arguments = settings_.exec;
+  command.arguments = settings_.on_session.exec;
   std::ranges::replace(command.arguments, std::string("{file}"), path);
   command.environment.push_back("FLEET_MATCH_FILE=" + path);
   timer_.after(kTimeout, [this] { finish_step("it did not finish in 30 s"); });
@@ -68,7 +92,7 @@ Result<> SessionHook::execute(process::Command command, const std::string& match
 }
 
 // One that has timed out may have been run, so it is not sent again.
-void SessionHook::type(const std::string& command, Time give_up_at) {
+void Hooks::type(const std::string& command, Time give_up_at) {
   type_(command, [this, life = std::weak_ptr(life_), command, give_up_at](const wire::Reply& reply) {
     if (life.expired()) return;
     if (!reply && reply.error().code == "console_offline" && loop_.now() < give_up_at) {
@@ -78,7 +102,7 @@ void SessionHook::type(const std::string& command, Time give_up_at) {
   });
 }
 
-void SessionHook::stop() {
+void Hooks::stop() {
   if (steps_.empty()) return;
   life_ = std::make_shared<bool>();
   steps_.resize(1);
