@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds the disk of a Debian 12 machine for the tests of real hosts, once, into .deps/guest-KIND. It needs root.
 #   systemd     systemd, sshd, and the tools with which a node runs an image
+#   cloud       those, with a cloud-init that asks no metadata service
 #   containers  those, with Docker, Compose, containerd and a kubelet
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,8 +11,9 @@ packages=(systemd systemd-sysv udev dbus kmod linux-image-cloud-amd64 iproute2 p
   libarchive13 ca-certificates curl skopeo umoci bubblewrap)
 case $kind in
   systemd) ;;
+  cloud) packages+=(cloud-init) ;;
   containers) packages+=(containerd runc containernetworking-plugins iptables conntrack docker.io apparmor busybox-static) ;;
-  *) echo "usage: $0 systemd|containers" >&2; exit 2 ;;
+  *) echo "usage: $0 systemd|cloud|containers" >&2; exit 2 ;;
 esac
 
 guest=$PWD/.deps/guest-$kind
@@ -45,6 +47,9 @@ printf '[Match]\nName=e*\n[Network]\nAddress=10.99.0.2/24\nGateway=10.99.0.1\nLi
 systemctl --root="$root" --quiet enable systemd-networkd
 systemctl --root="$root" --quiet mask apt-daily.timer apt-daily-upgrade.timer serial-getty@ttyS0 getty.target
 
+if [[ $kind == cloud ]]; then
+  printf 'datasource_list: [NoCloud]\nnetwork: {config: disabled}\ndisable_root: false\n' >"$root/etc/cloud/cloud.cfg.d/tests.cfg"
+fi
 if [[ $kind == containers ]]; then
   # Later versions of Compose need a newer Docker than Debian 12's.
   micromamba create -y -q -p "$root/opt/conda" -c conda-forge kubernetes-node=1.34 docker-compose=2 >/dev/null

@@ -16,7 +16,7 @@ test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux op
   xfsprogs)
 ci_packages=(git clang-22 libclang-rt-22-dev llvm-22 clang-tidy-22 clang-format-22 shellcheck openarena-server minetest-server
   chromium fonts-dejavu-core qemu-system-x86 qemu-utils mmdebstrap e2fsprogs openssh-client systemd skopeo umoci
-  bubblewrap docker-registry apache2-utils awscli jq)
+  bubblewrap docker-registry apache2-utils jq)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -159,6 +159,6 @@ fetch_pinned_sources
 if [[ $level == ci ]]; then
   from_conda_forge kubernetes traefik kubernetes-server=1.34 kubernetes-client=1.34 etcd traefik
   from_conda_forge seaweedfs weed seaweedfs=4.18
-  from_conda_forge moto moto_server moto=5 flask flask-cors
+  from_conda_forge moto moto_server moto=5 flask flask-cors awscli=2
   unpack_old_redis
 fi

@@ -37,14 +37,14 @@ endfunction()
 set(on_both_stores agent_socket agones_allocation allocations events history history_shares node_control operations players seats
                    settings)
 # `make test-slow` links the programs as they are shipped, which is what empty_root and packages are about.
-set(slow bucket_files buckets chaos empty_root full_store game_client heartbeats images kubernetes kubernetes_limits minetest old_redis openarena
+set(slow bucket_files buckets chaos ec2 empty_root full_store game_client heartbeats images kubernetes kubernetes_limits minetest old_redis openarena
          packages page page_settings page_views release_day soak unattended)
 # These test the static files or their memory, or take too long.
-set(release_only empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended)
+set(release_only ec2 empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended)
 # What these add runs on one thread.
-set(unthreaded archives events heartbeats import kubernetes kubernetes_api mcp minetest node_control players teams webhooks)
+set(unthreaded archives deadlines events heartbeats import kubernetes kubernetes_api mcp minetest node_control players teams webhooks)
 # These start first, so that the run does not end with one of them alone.
-set(longest chaos crowds deployments full_store heartbeats instances kubernetes kubernetes_limits page player_calls
+set(longest chaos crowds deployments ec2 full_store heartbeats instances kubernetes kubernetes_limits page player_calls
             real_games release release_day sdk_transport soak unattended)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")

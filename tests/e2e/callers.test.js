@@ -81,10 +81,11 @@ const ROUTES = {
   'POST /v1/files/pushes/{id}/finish': PUSHERS,
   'DELETE /v1/files/pushes/{id}': PUSHERS,
 
+  'GET A/machines': DEPLOYERS_AND_READERS,
   'GET A/nodes': DEPLOYERS_AND_READERS,
   'GET A/nodes/{id}': DEPLOYERS_AND_READERS,
   'DELETE A/nodes/{id}': ['manage'],
-  'POST A/nodes/{id}/drain': ['manage'],
+  'POST A/nodes/{id}/drain': ['manage', 'node'], // For its own node alone.
   'DELETE A/nodes/{id}/drain': ['manage'],
   'PATCH A/nodes/{id}/config': ['deploy'],
   'POST A/nodes/{id}/update': ['deploy'],
@@ -117,6 +118,7 @@ const ROUTES = {
   'GET /api/fleets': [...TOKENS, 'another app'],
 
   'POST A/player-tokens': ANYONE,
+  'POST /v1/machines/join': ANYONE,
   'GET /v1/locations': ANYONE,
   'GET /v1/ping': ANYONE,
   'GET /health': ANYONE,

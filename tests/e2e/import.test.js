@@ -136,7 +136,17 @@ test('a fleet and its autoscaler come out the same however they are saved', asyn
 
 test('each kind of autoscaler becomes a scale, or is named', async (t) => {
   const fixed = { ready: 3, min: 3, max: 3 };
-  const schedule = `{id: evening, type: Schedule, schedule: {policy: ${BUFFER}}}`;
+  const rooms = '{type: Counter, counter: {key: rooms, bufferSize: 5, maxCapacity: 100}}';
+  const between = 'between: {start: 2027-02-20T16:04:04-05:00, end: "2027-03-23T16:04:04Z"}';
+  const active = 'activePeriod: {timezone: America/New_York, startCron: "0 1 * * 0", duration: 1h30m}';
+  const period = {
+    from: '2027-02-20T16:04:04-05:00',
+    until: '2027-03-23T16:04:04Z',
+    cron: '0 1 * * 0',
+    minutes: 90,
+    timezone: 'America/New_York',
+  };
+  const inRooms = { counter: 'rooms', ready: 5, min: 1, max: 10 };
   for (const [policy, scale, note] of [
     [
       '{type: Counter, counter: {key: rooms, bufferSize: 5, minCapacity: 11, maxCapacity: 109}}',
@@ -154,15 +164,34 @@ test('each kind of autoscaler becomes a scale, or is named', async (t) => {
       /1.yaml:6: spec.policy is not carried over: .*Webhook.*\n.*at its 3 replicas/,
     ],
     [
-      `{type: Chain, chain: [${schedule}, ${BUFFER}]}`,
-      DEPLOYMENT.scale,
-      /^1.yaml:6: spec.policy.chain\[0\] is not carried over: .*cron job[^\n]*\n$/,
+      `{type: Schedule, schedule: {${between}, ${active}, policy: ${BUFFER}}}`,
+      { ...fixed, schedule: [{ ...period, ...DEPLOYMENT.scale }] },
+      /^[^\n]*at its 3 replicas while no schedule is active\n$/,
+    ],
+    [
+      `{type: Chain, chain: [{id: evening, type: Schedule, schedule: {${between}, ${active}}, policy: ${rooms}}, {id: usual, policy: ${BUFFER}}]}`,
+      { ...DEPLOYMENT.scale, schedule: [{ ...period, ...inRooms }] },
+      /^$/,
+    ],
+    [
+      `{type: Chain, chain: [{type: Schedule, schedule: {${between}, policy: ${BUFFER}}}, ${rooms}, ${BUFFER}]}`,
+      { ...inRooms, schedule: [{ from: period.from, until: period.until, ...DEPLOYMENT.scale, counter: '' }] },
+      /^1.yaml:6: spec.policy.chain\[2\] is not carried over: an earlier policy always applies\n$/,
     ],
   ]) {
     const done = await importing(t, [FLEET, autoscaler(policy)]);
     assert.deepEqual(done.deployment.scale, scale, done.err);
     assert.match(done.err, note);
   }
+});
+
+test('allocationOverflow becomes the labels of a server that is wanted gone', async (t) => {
+  const fleet = FLEET.replace(
+    '  replicas: 3',
+    '$&\n  allocationOverflow: {labels: {old: "yes"}, annotations: {why: age}}',
+  );
+  const { deployment } = await importing(t, [fleet]);
+  assert.deepEqual(deployment.config.game, { onRetire: { labels: { old: 'yes' }, annotations: { why: 'age' } } });
 });
 
 test('all that is left out is named, with its line', async (t) => {

@@ -30,6 +30,17 @@ struct Fixture {
     fleet.set_node(wire::NodeId(id), nodes[id], kNever, now);
   }
 
+  // Each has a list that has just come.
+  void add_groups(const std::string& groups) {
+    const Json usual = *Json::parse(
+        R"({"command": ["cloud"], "discoveryUrl": "https://example.com", "size": {"slots": 2}, "max": 10})");
+    const Json whole =
+        Json::array_of(Json(*Json::parse(groups)).items(), [&](const Json& keys) { return Json(usual).merge(keys); });
+    fleet.set_machine_groups(*read_json(whole, read_machine_groups), now);
+    for (const MachineGroup& group : fleet.machine_groups())
+      fleet.set_machine_group_record(group.name, {.listed_at = now});
+  }
+
   wire::Size size_of(int64_t revision) const {
     const Revision* found = deployment.find(revision);
     return found != nullptr ? found->needs.size() : wire::Size();
@@ -79,13 +90,15 @@ struct Fixture {
     return id;
   }
 
-  // But for its starts.
+  // But for its starts and adds.
   void commit(const Plan& plan) {
     for (const auto& [id, launch] : plan.amended) fleet.set_launch(id, launch, now);
     for (const Deployment& next : plan.advanced) {
       fleet.set_deployment("game", deployment = *parse_deployment(to_json(next).dump()));
     }
     for (const Launch& launch : plan.counted) fleet.set_launch(launch.role.server, launch, now);
+    for (const auto& [name, machine] : plan.machines.amended) fleet.set_machine(name, machine, now);
+    for (const auto& [name, record] : plan.machines.amended_groups) fleet.set_machine_group_record(name, record);
   }
 
   Plan plan(const matchmaker::Waiting& waiting = {}) { return planner::plan(fleet, waiting, memory, now); }

@@ -67,7 +67,6 @@ class Backend {
   std::string failure_;
 
  private:
-  
   bool lose_data();
   bool has_snapshots() const { return seed_ % 4 == 3; }
   void note_commit(const store::Store::Changes& changes);

@@ -1,7 +1,7 @@
 // What must hold of each launch, and once the faults have stopped.
 
-#include "simulation/deployment_simulation.h"
 #include "service/planner/machine_upkeep.h"
+#include "simulation/deployment_simulation.h"
 
 namespace fleet::test {
 

@@ -28,7 +28,9 @@ DeploymentSimulation::ModelCloud::ModelCloud(DeploymentSimulation& studio) : stu
 }
 
 void DeploymentSimulation::ModelCloud::equip(Instance& instance) {
-  instance.control.machines.run_commands_with([this, &instance](const std::vector<std::string>& arguments, const std::string& input, const nodes::Machines::Answer& answer) {
+  instance.control.machines.run_commands_with([this, &instance](const std::vector<std::string>& arguments,
+                                                                const std::string& input,
+                                                                const nodes::Machines::Answer& answer) {
     run(instance, arguments.back(), *Json::parse(input), answer);
   });
   instance.control.cache.set_machine_groups(kApp, groups_);
@@ -39,7 +41,8 @@ void DeploymentSimulation::ModelCloud::perhaps_crash() {
   if (!fails_one_in(25)) return;
   studio_.world_.after(studio_.between(0ms, 5ms), [this] {
     auto& instances = studio_.instances_;
-    const auto leader = std::ranges::find_if(instances, [](const auto& one) { return one && one->service.instances.leads(kApp); });
+    const auto leader =
+        std::ranges::find_if(instances, [](const auto& one) { return one && one->service.instances.leads(kApp); });
     if (leader == instances.end() || studio_.world_.now() < studio_.restoring_until_) return;
     studio_.trace("* the leader crashes");
     ++studio_.totals_.crashes_between_steps;
@@ -69,7 +72,8 @@ void DeploymentSimulation::ModelCloud::run(Instance& instance, const std::string
     if (hangs) output = Error{"it did not finish", "lost"};
     if (fails_one_in(20)) output = Error{"the cloud's answer was lost", "failed"};
     if (verb != "list") perhaps_crash();
-    studio_.world_.at(hangs ? killed_at : studio_.world_.now() + studio_.between(0ms, 1s), [inbox, answer, output] { inbox([answer, output] { answer(output); }); });
+    studio_.world_.at(hangs ? killed_at : studio_.world_.now() + studio_.between(0ms, 1s),
+                      [inbox, answer, output] { inbox([answer, output] { answer(output); }); });
   });
 }
 
@@ -102,7 +106,8 @@ Result<std::string> DeploymentSimulation::ModelCloud::add(const Json& input) {
   const Millis boot_time = studio_.between(0ms, fails_one_in(3) ? 70s : 4s);
   studio_.world_.after(boot_time, [this, name, input] {
     if (!rented_.contains(name)) return;
-    auto& machine = studio_.machines_.emplace_back(std::make_unique<ModelMachine>(studio_, name.str(), input["location"].text()));
+    auto& machine =
+        studio_.machines_.emplace_back(std::make_unique<ModelMachine>(studio_, name.str(), input["location"].text()));
     rented_.at(name).machine = machine.get();
     machine->join_token = input["env"]["FLEET_TOKEN"].text();
     machine->slots = 2;
@@ -117,7 +122,8 @@ Result<std::string> DeploymentSimulation::ModelCloud::remove(const wire::NodeId&
     if (!rented_.contains(name)) return;
     if (const ModelMachine* machine = rented_.at(name).machine; machine != nullptr && !written_off_.contains(name)) {
       studio_.require(machine->servers.empty(), "a machine was removed with a server on it");
-      studio_.require(std::ranges::none_of(machine->disk | std::views::values, &Files::has_work_left), "a machine was removed with a file on it");
+      studio_.require(std::ranges::none_of(machine->disk | std::views::values, &Files::has_work_left),
+                      "a machine was removed with a file on it");
     }
     ++studio_.totals_.given_back;
     terminate(name);
@@ -139,7 +145,8 @@ void DeploymentSimulation::ModelCloud::give_notice(const wire::NodeId& name) {
   studio_.world_.at(reclaimed_at - 1ms, [this, name, given_at] {
     if (!rented_.contains(name)) return;
     for (const auto& [launch, server] : rented_.at(name).machine->servers) {
-      studio_.require(given_at <= studio_.excused_until_ + 1min || !server.agent->server().status().in_use, "a match has run into its machine's end");
+      studio_.require(given_at <= studio_.excused_until_ + 1min || !server.agent->server().status().in_use,
+                      "a match has run into its machine's end");
     }
     terminate(name);
   });
@@ -167,14 +174,16 @@ void DeploymentSimulation::ModelCloud::mend(Instance& instance) {
   for (const auto& [name, machine] : instance.control.cache[kApp].machines()) {
     const ModelMachine* real = rented_.contains(name) ? rented_.at(name).machine : nullptr;
     const bool hangs = rented_.contains(name) && (real == nullptr ? machine.is_adopted : real->is_dead);
-    const bool is_doubted = machine.is_given_up() && machine.was_promised && !machine.was_listed && !machine.has_joined();
+    const bool is_doubted =
+        machine.is_given_up() && machine.was_promised && !machine.was_listed && !machine.has_joined();
     if (!machine.is_gone() && ((hangs && !machine.is_given_up()) || is_doubted)) names.push_back(name);
   }
   for (const wire::NodeId& name : names) instance.control.deployments.forget_node(kApp, name, [](const auto&) {});
 }
 
 // Worked out here afresh, for a fleet that nobody uses.
-std::string DeploymentSimulation::ModelCloud::what_is_needless(const planner::FleetState& fleet, const planner::MachineGroup& group) const {
+std::string DeploymentSimulation::ModelCloud::what_is_needless(const planner::FleetState& fleet,
+                                                               const planner::MachineGroup& group) const {
   const planner::Node* own = fleet.find_node(studio_.machines_.front()->id);
   const bool is_own_of_use = own != nullptr && own->takes_launches() && own->location == group.place.location;
   int64_t empty = 0;

@@ -31,13 +31,12 @@ void DeploymentSimulation::ModelMachine::start_node() {
   find_what_state_lacks();
   const std::string run = studio_.random_.uuid();
   daemon_ = std::make_unique<Daemon>(studio_.world_);
-  node::NodeLink::Host host{
-      .identity = {.id = id, .instance_id = run, .location = location},
-      .config = {.slots = node::even_slots(slots, kPorts), .controller = {"discovery"}},
-      .supply = {kPorts},
-      .dial = [this, run](const auto& done) { dial(run, done); },
-      .note = [](const LogEntry&) {},
-      .welcomed = [this] { was_welcomed = true; }};
+  node::NodeLink::Host host{.identity = {.id = id, .instance_id = run, .location = location},
+                            .config = {.slots = node::even_slots(slots, kPorts), .controller = {"discovery"}},
+                            .supply = {kPorts},
+                            .dial = [this, run](const auto& done) { dial(run, done); },
+                            .note = [](const LogEntry&) {},
+                            .welcomed = [this] { was_welcomed = true; }};
   node::NodeLink& core = daemon_->core.emplace(daemon_->process, *this, *node::read_state(to_json(saved_).dump()), host,
                                                studio_.random_.next());
   core.start(daemon_->ankor.emplace(daemon_->process, core, daemon_->job_runner, daemon_->journal,
@@ -49,15 +48,21 @@ void DeploymentSimulation::ModelMachine::start_node() {
 void DeploymentSimulation::ModelMachine::dial(const std::string& attempt, const std::function<void(Dialled)>& done) {
   const bool must_join = !join_token.empty() && own_token_.empty();
   if (Instance* instance = must_join ? studio_.any_instance() : nullptr) {
-    instance->control.machine_tokens.join(join_token, attempt, [this, inbox = daemon_->process.inbox()](const Result<std::string>& token) {
-      if (token && !studio_.random_.one_in(5)) inbox([this, token] { own_token_ = *token; });
-    });
+    instance->control.machine_tokens.join(join_token, attempt,
+                                          [this, inbox = daemon_->process.inbox()](const Result<std::string>& token) {
+                                            if (token && !studio_.random_.one_in(5))
+                                              inbox([this, token] { own_token_ = *token; });
+                                          });
   }
   if (must_join) return daemon_->process.post([done] { done({.problem = "it has yet to join"}); });
 
   const Accept accept = [this](Instance& instance, const auto& socket) {
-    if (!join_token.empty() && !instance.control.machine_tokens.holder_of(own_token_)) return false;
-    instance.control.nodes.accept(kApp, socket(), {.address = "192.0.2.1", .only_server = ServerId(join_token.empty() ? "" : id.str())});
+    if (const auto holder = instance.control.machine_tokens.holder_of(own_token_); !holder && !join_token.empty()) {
+      link.refusal = holder.error().code == "not_found" ? 503 : 401;
+      return false;
+    }
+    instance.control.nodes.accept(
+        kApp, socket(), {.address = "192.0.2.1", .only_server = ServerId(join_token.empty() ? "" : id.str())});
     return true;
   };
   studio_.dial(daemon_->process, link, accept, done);
@@ -247,7 +252,8 @@ void DeploymentSimulation::ModelMachine::tell_deadline(const node::SlotOccupant&
   Server& server = servers.at(occupant.id);
   server.deadline = deadline;
   server.earliest_deadline = std::min(server.earliest_deadline, deadline);
-  server.process.post([&server] { server.agent->step([&](session::Server& core) { core.leave_by(server.deadline); }); });
+  server.process.post(
+      [&server] { server.agent->step([&](session::Server& core) { core.leave_by(server.deadline); }); });
 }
 
 void DeploymentSimulation::ModelMachine::terminate(const node::SlotOccupant& occupant, bool /*by_force*/) {

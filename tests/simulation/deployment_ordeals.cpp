@@ -1,7 +1,7 @@
 // What befalls a fleet that has settled. Among other faults these would take too long, or seldom tell.
 
-#include "simulation/deployment_simulation.h"
 #include <ranges>
+#include "simulation/deployment_simulation.h"
 
 namespace fleet::test {
 
@@ -57,7 +57,8 @@ void DeploymentSimulation::go_through_ordeal_with_cloud() {
   if (ordeal == 0) return lose_store();
   if (ordeal == 1) return return_to_older_store();
   if (ordeal == 2) return restart_discovery(between(10min, 20min), [] {});
-  ModelMachine& last = **std::ranges::max_element(machines_ | std::views::reverse, {}, [](const auto& one) { return one->servers.size(); });
+  ModelMachine& last = **std::ranges::max_element(machines_ | std::views::reverse, {},
+                                                  [](const auto& one) { return one->servers.size(); });
   if (ordeal == 3) return part_for_long(last);
   if (ordeal == 4) return drain_past_dead_target(last);
   start_matches();

@@ -15,7 +15,7 @@ void DeploymentSimulation::dial(Process& process, Link& link, const Accept& acce
     wire->lead_to(0, process);
     wire->lead_to(1, instance->process);
     // A real instance would first wait for its copy of the store.
-    accept(*instance, [&] { return wire->end(1); }) ? done({wire->end(0)}) : done({.status = 401});
+    accept(*instance, [&] { return wire->end(1); }) ? done({wire->end(0)}) : done({.status = link.refusal});
   }));
 }
 

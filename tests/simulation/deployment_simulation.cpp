@@ -37,8 +37,8 @@ std::string DeploymentSimulation::run() {
   build_hosts();
   watch_mending();
   for (size_t count = random_.one_in(4) ? 2 : 1; games_.size() < count;) {
-    games_.push_back({cat("game", games_.size()), random_.between(1, cloud_ ? 8 : 4), random_.between(0, 2), random_.between(1, 2),
-                      random_.one_in(3), random_.one_in(4), !random_.one_in(3)});
+    games_.push_back({cat("game", games_.size()), random_.between(1, cloud_ ? 8 : 4), random_.between(0, 2),
+                      random_.between(1, 2), random_.one_in(3), random_.one_in(4), !random_.one_in(3)});
     world_.after(1s, [this, game = games_.back()] { deploy(game, random_.one_in(8) ? "hangs" : "good"); });
   }
 
@@ -188,8 +188,8 @@ void DeploymentSimulation::operate() {
     totals_.drains += deed == 14 ? 0 : 1;
     if (cluster_) return cluster_->cordon_any(deed != 14);
     const planner::Drain drain{cloud_ && deed == 13 ? now + between(0ms, 90s) : kNever};
-    instance->control.deployments.set_drain(kApp, machines_[any(machines_.size())]->id, deed != 14 ? std::optional(drain) : std::nullopt,
-                                            [](const auto&) {});
+    instance->control.deployments.set_drain(kApp, machines_[any(machines_.size())]->id,
+                                            deed != 14 ? std::optional(drain) : std::nullopt, [](const auto&) {});
   }
 }
 

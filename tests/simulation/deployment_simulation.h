@@ -35,13 +35,15 @@ class DeploymentSimulation : Backend {
       return cat(faults, " faults, ", launches, " launches (", pods, " in pods), ", matches, " matches, ", revisions,
                  " revisions, ", rollbacks, " rollbacks, ", drains, " drains, ", adoptions, " servers adopted, ",
                  deaths, " machines lost, ", finishers, " finishers, ", replays, " replays",
- rented == 0 ? "" : cat(", ", rented, " machines rented, ", given_back, " given back, ", notices, " notices, ", crashes_between_steps, " crashes between two steps"));
+                 rented == 0 ? ""
+                             : cat(", ", rented, " machines rented, ", given_back, " given back, ", notices,
+                                   " notices, ", crashes_between_steps, " crashes between two steps"));
     }
   };
 
   DeploymentSimulation(uint64_t seed, Totals& totals, bool rents = false) : Backend(seed), totals_(totals) {
-if (rents) cloud_.emplace(*this);
-}
+    if (rents) cloud_.emplace(*this);
+  }
   ~DeploymentSimulation() {
     twin_.reset();
     machines_.clear();
@@ -54,6 +56,7 @@ if (rents) cloud_.emplace(*this);
   struct Link {
     std::weak_ptr<Wire> wire;
     Time unreachable_until;
+    int refusal = 401;  // The status, if it is not accepted.
 
     bool is_up() const { return !wire.expired() && !wire.lock()->is_cut(); }
   };
@@ -177,6 +180,45 @@ if (rents) cloud_.emplace(*this);
     Time reclaimed_at_ = kNever;
     std::set<std::string> builds_;
     std::unique_ptr<Daemon> daemon_;
+  };
+
+  // A cloud, as the groups' command reaches it.
+  class ModelCloud {
+   public:
+    explicit ModelCloud(DeploymentSimulation& studio);
+
+    void equip(Instance& instance);
+    void note_commit(const std::string& key);
+    void inject_fault();
+    void write_off(const wire::NodeId& name) { written_off_.insert(name); }
+    void excuse_max() { may_pass_max_ = true; }
+
+    bool has_room(const std::string& location) const;
+    void mend(Instance& instance);
+    std::string what_is_amiss(Instance& instance) const;
+
+   private:
+    struct Rented {
+      const planner::MachineGroup* group;
+      ModelMachine* machine = nullptr;  // Once it has booted.
+    };
+
+    void run(Instance& instance, const std::string& verb, const Json& input, const nodes::Machines::Answer& answer);
+    Result<std::string> list(const std::string& group);
+    Result<std::string> add(const Json& input);
+    Result<std::string> remove(const wire::NodeId& name);
+    void terminate(const wire::NodeId& name);
+    void give_notice(const wire::NodeId& name);
+    void perhaps_crash();
+    bool fails_one_in(int64_t count) { return !studio_.calm_ && studio_.random_.one_in(count); }
+    int64_t count_in(const planner::MachineGroup& group) const;
+    std::string what_is_needless(const planner::FleetState& fleet, const planner::MachineGroup& group) const;
+
+    DeploymentSimulation& studio_;
+    std::vector<planner::MachineGroup> groups_;
+    std::map<wire::NodeId, Rented> rented_;  // All that are billed.
+    std::set<wire::NodeId> written_off_;     // By an operator.
+    bool may_pass_max_ = false;
   };
 
   class ModelProvider;

@@ -12,11 +12,15 @@ class Run {
  public:
   Run(const TrafficTrial& trial, const std::string& scale) : trial_(trial), random_(trial.seed) {
     fixture_.deploy(cat(R"({"scale": {"max": 100000, )", scale, "}}"));
-    fixture_.fleet.set_place({.provider = "nodes",
-                              .id = place_,
-                              .is_elastic = true,
-                              .capacity = Resources::of_place(100'000),
-                              .cut_off_at = kNever});
+    if (rents()) {
+      fixture_.add_groups(cat(R"([{"name": "cloud", "max": 1000, "size": {"slots": )", trial.machine_slots, "}}]"));
+    } else {
+      fixture_.fleet.set_place({.provider = "nodes",
+                                .id = place_,
+                                .is_elastic = true,
+                                .capacity = Resources::of_place(100'000),
+                                .cut_off_at = kNever});
+    }
     draw_matches();
   }
 
@@ -35,6 +39,7 @@ class Run {
  private:
   enum class Game : uint8_t { starting, ready, playing };
 
+  bool rents() const { return trial_.machine_slots > 0; }
   double chance() { return static_cast<double>(random_.between(1, INT32_MAX)) / INT32_MAX; }
 
   // All at the start, so that every scale meets the same matches.
@@ -71,7 +76,9 @@ class Run {
 
   void start(const ServerId& id) {
     report(id, Game::starting);
-    due_.emplace(fixture_.now + trial_.start_time, [this, id] { report(id, Game::ready); });
+    due_.emplace(fixture_.now + trial_.start_time, [this, id] {
+      if (servers_.contains(id)) report(id, Game::ready);
+    });
   }
 
   void report(const ServerId& id, Game game) {
@@ -92,22 +99,57 @@ class Run {
     Plan plan = fixture_.plan(waiting_.empty() ? matchmaker::Waiting()
                                                : matchmaker::Waiting{{{"game", 1}, std::ssize(waiting_)}});
     fixture_.commit(plan);
-    for (const ServerId& id : plan.dismissed) {
-      const wire::LaunchId launch(id.str());
-      fixture_.fleet.set_launch(id, std::nullopt, fixture_.now);
-      fixture_.fleet.set_observation(id, launch, std::nullopt, fixture_.now);
-      servers_.erase(id);
-      ready_.erase(id);
+    for (const ServerId& id : plan.dismissed) end(id);
+    for (const ServerId& id : plan.withdrawn) {
+      if (!servers_.at(id).status.in_use) end(id);
     }
     for (Launch& launch : plan.starts) {
       const ServerId id = launch.role.server = ServerId(cat(++fixture_.serial));
       launch.id = wire::LaunchId(id.str());
       fixture_.fleet.set_launch(id, launch, fixture_.now);
-      fixture_.fleet.set_observation(id, launch.id, Observation{Observation::Phase::running}, fixture_.now);
+      show(launch, true);
       start(id);
     }
     outcome_.most_servers = std::max<int64_t>(outcome_.most_servers, std::ssize(servers_));
-    return plan.starts.empty() && plan.amended.empty() ? plan.reconsider_at : fixture_.now;
+    follow(plan.machines);
+    const bool has_changed =
+        !plan.starts.empty() || !plan.amended.empty() || !plan.machines.amended.empty() || !plan.machines.adds.empty();
+    return has_changed ? fixture_.now : plan.reconsider_at;
+  }
+
+  void show(const Launch& launch, bool runs) {
+    const ServerId& id = launch.role.server;
+    if (!rents()) {
+      const auto seen = runs ? std::optional(Observation{Observation::Phase::running}) : std::nullopt;
+      return fixture_.fleet.set_observation(id, launch.id, seen, fixture_.now);
+    }
+    NodeRecord& node = fixture_.nodes.at(launch.node.str());
+    node.occupied.erase(id.str());
+    if (runs) node.occupied[id.str()] = {.state = wire::SlotState::running, .launch = launch.id};
+    fixture_.fleet.set_node(launch.node, node, kNever, fixture_.now);
+  }
+
+  void end(const ServerId& id) {
+    const Launch launch = fixture_.fleet.find(id)->launch;
+    fixture_.fleet.set_launch(id, std::nullopt, fixture_.now);
+    show(launch, false);
+    servers_.erase(id);
+    ready_.erase(id);
+  }
+
+  void follow(const MachinePlan& plan) {
+    FleetState& fleet = fixture_.fleet;
+    for (const std::string& group : plan.adds) {
+      const std::string name = cat(group, "-", ++fixture_.serial);
+      const Machine added{.group = group, .created_at = fixture_.now, .is_listed = true, .was_listed = true};
+      fleet.set_machine(wire::NodeId(name), added, fixture_.now);
+      due_.emplace(fixture_.now + trial_.boot_time, [this, name] { fixture_.add_node(name, trial_.machine_slots); });
+    }
+    for (const wire::NodeId& name : plan.to_remove) {
+      fleet.set_node(name, std::nullopt, fixture_.now, fixture_.now);
+      fleet.set_machine(name, std::nullopt, fixture_.now);
+    }
+    outcome_.most_machines = std::max<int64_t>(outcome_.most_machines, std::ssize(fleet.machines()));
   }
 
   const TrafficTrial& trial_;

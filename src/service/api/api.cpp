@@ -176,7 +176,7 @@ void Api::dispatch(const Route& route, ApiCall call, std::optional<Lane> lane) {
     if (!lane) return handler(call);
     // The config may be read again while it waits.
     admission_queue_.enter(*lane, [call, handler] {
-      if (!call.discovery.apps().players.contains(call.app)) return call.respond(unknown_app());
+      if (!call.app.empty() && !call.discovery.apps().players.contains(call.app)) return call.respond(unknown_app());
       handler(call);
     });
   });
@@ -201,6 +201,8 @@ void Api::admit_machine(ApiCall call) {
   call.service.context.store.sync([this, call](bool available) mutable {
     if (!available) return call.answer(store::unavailable());
     const auto holder = call.control.machine_tokens.holder_of(bearer_of(*call.exchange));
+    // Not 401, after which its node would be slow to dial again.
+    if (!holder && holder.error().code == "not_found") return call.respond(failure(503, {holder.error().message}));
     if (!holder || !discovery_.apps().agent_configs.contains(holder->app)) return call.respond(unknown_token());
     call.principal = {.kind = Principal::Kind::token,
                       .app = holder->app,

@@ -71,8 +71,8 @@ class Renting {
     std::ranges::stable_sort(needs, {}, &RoomNeed::purpose);
     for (RoomNeed& need : needs) meet(need);
     for (Group& group : groups_) keep_spares(group);
-    find_needless();
     for (Group& group : groups_) keep_minimum(group);
+    find_needless();
     const NeedlessSince earlier = std::exchange(needless_since, {});
     for (Group& group : groups_) conclude(group, earlier, needless_since);
   }
@@ -240,10 +240,9 @@ class Renting {
   }
 
   void keep_minimum(Group& group) {
-    const auto is_idle = [](const Host* one) { return one->purpose.value_or(Purpose::idle) == Purpose::idle; };
-    int64_t missing = group.config.min - std::ssize(group.hosts) + std::ranges::count_if(group.hosts, is_idle);
+    int64_t missing = group.config.min - group.kept();
     for (Host* host : group.hosts) {
-      if (missing <= 0 || !is_idle(host)) continue;
+      if (missing <= 0 || host->is_kept()) continue;
       host->purpose = Purpose::minimum;
       --missing;
     }
@@ -261,11 +260,17 @@ class Renting {
   // From the last machine on, since each may move its servers only to those before it.
   void find_needless() {
     for (Group& group : groups_ | std::views::reverse) {
+      int64_t above_min = group.kept() - group.config.min;
       for (Host* host : group.hosts | std::views::reverse) {
         if (host->stage == Host::Stage::emptying) continue;
-        const bool may_go = !host->purpose && (host->load == 0 || move_servers_of(*host));
-        if (may_go) host->purpose = Purpose::idle;
-        if (!may_go && host->load > 0) host->purpose = Purpose::servers;
+        if (!host->purpose && above_min <= 0) {
+          host->purpose = Purpose::minimum;
+        } else if (!host->purpose && (host->load == 0 || move_servers_of(*host))) {
+          host->purpose = Purpose::idle;
+          --above_min;
+        } else if (host->load > 0) {
+          host->purpose = Purpose::servers;
+        }
       }
     }
   }

@@ -57,14 +57,15 @@ void MachineTokens::join(std::string_view token, const std::string& attempt,
   store::update(context_.store, key, spend, done);
 }
 
-std::optional<MachineTokens::Holder> MachineTokens::holder_of(std::string_view own_token) const {
+Result<MachineTokens::Holder> MachineTokens::holder_of(std::string_view own_token) const {
   const auto token = MachineToken::parse(MachineToken::kOwn, own_token);
   const planner::Machine* machine = token ? find(*token) : nullptr;
-  if (machine == nullptr) return std::nullopt;
+  if (machine == nullptr) return Error{"neither the store nor any list has shown that machine", "not_found"};
   const std::string hash = crypto_.hash(token->secret);
   const bool is_its_own =
       machine->is_adopted ? token->machine.ends_with(hash.substr(0, kDigitsOfProof)) : hash == machine->token_hash;
-  return is_its_own ? std::optional(Holder{token->app, wire::NodeId(token->machine)}) : std::nullopt;
+  if (!is_its_own) return Error{"that is not its token"};
+  return Holder{token->app, wire::NodeId(token->machine)};
 }
 
 }  // namespace fleet::nodes

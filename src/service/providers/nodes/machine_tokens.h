@@ -33,7 +33,8 @@ class MachineTokens {
   // An attempt may be repeated, since its answer may be lost.
   void join(std::string_view token, const std::string& attempt,
             const std::function<void(const Result<std::string>&)>& done);
-  std::optional<Holder> holder_of(std::string_view own_token) const;
+  // Fails with `not_found` for a machine that has no record, which the next list may give it.
+  Result<Holder> holder_of(std::string_view own_token) const;
 
  private:
   std::string prefix_of(const std::string& app, const planner::MachineGroup& group) const;
