@@ -116,3 +116,12 @@ plant_bug(slow_downloads_are_awaited service/planner/plan.cpp "context.placement
 plant_bug(way_is_made_in_vain service/planner/replacement.cpp "may_try && would_free_room" "would_free_room" "in a loop")
 plant_bug(no_room_is_a_fault service/planner/rollout.cpp "if (has_rival || !(" "if (!(" "a good release was rolled back")
 plant_bug(machines_faults_count service/planner/rollout.cpp "if (launch.is_excused)" "if (false)" "a good release was rolled back")
+
+set(world machines)
+plant_bug(max_is_passed service/planner/renting.cpp "if (!machine.is_gone()) ++" "if (!machine.is_given_up()) ++"
+          "more machines than its max")
+plant_bug(silence_is_emptiness service/planner/machine_upkeep.cpp "const Time silent_since ="
+          "if (node != nullptr) return machines_.amend(fleet_, name).give_up({}, clock_.now()); const Time silent_since ="
+          "(a machine was removed with|a restart of Discovery has started)")
+plant_bug(unknown_machines_run_on service/planner/machine_upkeep.cpp "if (is_ours(name))" "if (false)"
+          "(runs unknown|is away)")

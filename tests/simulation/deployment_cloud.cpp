@@ -209,8 +209,12 @@ std::string DeploymentSimulation::ModelCloud::what_is_amiss(Instance& instance) 
   for (const auto& [name, machine] : fleet.machines()) {
     if (!machine.is_gone() && !rented_.contains(name)) return cat(name, " is thought to be there");
   }
+    planner::MachinePlan plan = instance.control.scaling.preview(kApp).machines;
   for (const planner::MachineGroup& group : groups_) {
     if (std::string amiss = what_is_needless(fleet, group); !amiss.empty()) return amiss;
+    const int64_t idle = plan.statuses[group.name].machines[static_cast<size_t>(planner::Purpose::idle)];
+    if (idle > 0) return cat(group.name, " has a machine that is yet to be given back");
+
   }
   return "";
 }
