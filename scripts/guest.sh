@@ -48,7 +48,8 @@ systemctl --root="$root" --quiet enable systemd-networkd
 systemctl --root="$root" --quiet mask apt-daily.timer apt-daily-upgrade.timer serial-getty@ttyS0 getty.target
 
 if [[ $kind == cloud ]]; then
-  printf 'datasource_list: [NoCloud]\nnetwork: {config: disabled}\ndisable_root: false\n' >"$root/etc/cloud/cloud.cfg.d/tests.cfg"
+  printf 'datasource_list: [NoCloud]\nnetwork: {config: disabled}\ndisable_root: false\nlocale: false\n' \
+    >"$root/etc/cloud/cloud.cfg.d/tests.cfg"
 fi
 if [[ $kind == containers ]]; then
   # Later versions of Compose need a newer Docker than Debian 12's.

@@ -4927,6 +4927,15 @@ export interface operations {
                     };
                 };
             };
+            /** @description node_unavailable: its cloud is taking it back */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
             default: components["responses"]["Error"];
         };
     };

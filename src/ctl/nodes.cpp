@@ -29,6 +29,7 @@ std::string describe_nodes(const Json& answer) {
     if (const std::string words = describe_undelivered(node); !words.empty()) {
       note += cat(note.empty() ? "" : "; ", words);
     }
+    if (node["spot"].is_true()) note += note.empty() ? "spot" : "; spot";
     if (!node["deadline"].is_null())
       note += cat(note.empty() ? "" : "; ", "its deadline is ", date_of(node["deadline"]));
     for (const auto& [hash, words] : node["downloads"].members()) {
@@ -141,9 +142,10 @@ struct Drain {
     const std::string path = node_path(name) + "/drain";
     const auto answer = undo ? client.call("DELETE", path)
                              : Body().number("deadlineSeconds", "--deadline", deadline).post(client, path);
-    const std::string words = undo ? " takes servers again.\n"
-                                   : cat(" is draining: its servers are replaced, and finish their matches",
-                                         deadline.empty() ? "" : cat(" or are stopped within ", deadline, " s"), ".\n");
+    const std::string words =
+        undo ? " takes servers again.\n"
+             : cat(" is draining: its servers are replaced, and finish their matches",
+                   deadline.empty() ? "" : cat(" or are stopped in time to be gone within ", deadline, " s"), ".\n");
     if (Result<> shown = show(answer, output, printable(name) + words); !shown || !wait) return shown;
     return poll(client, kNodesPath, [&](const Json& now) -> Progress {
       const Json& node = now["nodes"].find("nodeId", name);

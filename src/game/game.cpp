@@ -121,7 +121,9 @@ void Game::check_stopped() {
 
 void Game::stop(Time kill_by) {
   kill_by_ = kill_by;
-  reach(config_.stop.commands.empty() ? Step::signal_command : Step::command);
+  if (step_ == Step::idle) return reach(config_.stop.commands.empty() ? Step::signal_command : Step::command);
+  kill_at_ = std::min(kill_at_, kill_by);
+  go_on_at(std::min<Time>(next_step_at_, loop_.now() + timeout_for(step_)));
 }
 
 void Game::hurry_stop() {
@@ -146,9 +148,13 @@ Millis Game::timeout_for(Step step) {
   return step == Step::signal_command ? left / 2 : left;
 }
 
+void Game::go_on_at(Time time) {
+  next_step_at_ = time;
+  next_step_.at(time, [this] { take(step_ == Step::kill ? step_ : static_cast<Step>(static_cast<int>(step_) + 1)); });
+}
+
 void Game::take(Step step) {
-  const Step next = step == Step::kill ? Step::kill : static_cast<Step>(static_cast<int>(step) + 1);
-  next_step_.after(timeout_for(step), [this, next] { take(next); });
+  go_on_at(loop_.now() + timeout_for(step));
   step_ = step;
   if (step == Step::command) return send_stop_commands();
   if (step == Step::kill) {

@@ -26,7 +26,7 @@ class Game {
        std::atomic<uint64_t>& dropped_bytes, Events events);
 
   Result<> launch(const process::Command& command, bool has_own_cgroup);
-  void stop(Time kill_by);
+  void stop(Time kill_by);  // Called again, it can only shorten the ladder.
   void hurry_stop();
   void forward(int signal) const;
   bool type_line(std::string_view line) { return input_.type_line(line); }
@@ -35,6 +35,7 @@ class Game {
   enum class Step : uint8_t { idle, command, signal_command, signal_rest, kill };
 
   void reach(Step step);
+  void go_on_at(Time time);
   void take(Step step);
   Millis timeout_for(Step step);
   void send_stop_commands();
@@ -53,6 +54,7 @@ class Game {
   bool is_sandboxed_ = false;
   Step step_ = Step::idle;
   Timer next_step_{loop_};
+  Time next_step_at_;
   Time kill_at_;
   Time kill_by_ = kNever;
 };

@@ -42,6 +42,7 @@ Result<> Node::start() {
   if (Result<> opened = ankor_.open_listener(); !opened) return opened;
   resources_.add(meter_.sample(loop_.now()));
   tick_.every(wire::kTickPeriod, [this] { tick(); });
+  if (settings_.spot) link_.await_notice();
   link_.start(ankor_.extension());
   if (settings_.spot) spot_watch_.emplace(loop_, *settings_.spot, std::bind_front(&NodeLink::take_notice, &link_));
   follow_changes();
@@ -200,7 +201,8 @@ wire::NodeStatus Node::status() {
   wire::NodeStatus now{.downloads = builds_.describe_fetches(),
                        .slow_downloads = builds_.slow_fetches(),
                        .isolation = settings_.isolation,
-                       .is_spot = settings_.spot.has_value()};
+                       .is_spot = settings_.spot.has_value(),
+                       .spot_problem = spot_watch_ ? spot_watch_->problem() : ""};
   if (const std::string& why = image_tools_.why_unusable(); !why.empty()) {
     now.cannot_run[wire::Build::Kind::image] = why;
   }

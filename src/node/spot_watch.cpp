@@ -27,8 +27,8 @@ std::optional<SpotSettings> read_spot_settings(const Field& field) {
   return settings;
 }
 
-SpotWatch::SpotWatch(io::Loop& loop, SpotSettings settings, Changed changed)
-    : settings_(std::move(settings)), changed_(std::move(changed)), client_(loop, settings_.url, nullptr), next_(loop) {
+SpotWatch::SpotWatch(io::Loop& loop, SpotSettings settings, Asked asked)
+    : settings_(std::move(settings)), asked_(std::move(asked)), client_(loop, settings_.url, nullptr), next_(loop) {
   next_.after(0ms, [this] { ask(); });
 }
 
@@ -48,12 +48,16 @@ void SpotWatch::ask() {
 void SpotWatch::send(net::HttpRequest request, const std::function<Result<>(const net::HttpAnswer&)>& take) {
   request.timeout = 2s;
   request.max_answer_bytes = 4096;
-  client_.send(std::move(request), [this, take](const Result<net::HttpAnswer>& answer) {
+  const bool is_for_token = request.method == "PUT";
+  client_.send(std::move(request), [this, take, is_for_token](const Result<net::HttpAnswer>& answer) {
     const Result<> taken = answer ? take(*answer) : answer.error();
     if (!taken && std::exchange(problem_, taken.error().message) != taken.error().message) {
       log::warn("a spot notice would be missed: ", settings_.url.origin(), ": ", problem_);
     }
-    next_.after(kPeriod, [this] { ask(); });
+    // Asking AWS for a token is only the first half of a try.
+    const bool goes_on = taken && is_for_token;
+    if (!goes_on) asked_(reclaimed_at_);
+    next_.after(goes_on ? 0ms : kPeriod, [this] { ask(); });
   });
 }
 
@@ -88,7 +92,7 @@ Result<> SpotWatch::note(Time by_wall_clock) {
   if (std::exchange(notice_, by_wall_clock) == by_wall_clock) return {};
   log::warn(notice_ == kNever ? "the cloud no longer wants this machine back"
                               : "the cloud takes this machine back at " + rfc3339(notice_));
-  changed_(io::from_wall_clock(notice_));
+  reclaimed_at_ = io::from_wall_clock(notice_);
   return {};
 }
 

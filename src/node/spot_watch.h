@@ -22,9 +22,11 @@ class SpotWatch {
  public:
   static constexpr Millis kPeriod = 1s;
 
-  using Changed = std::function<void(Time reclaimed_at)>;  // kNever if the notice is withdrawn.
+  using Asked = std::function<void(Time reclaimed_at)>;  // After each try. kNever if there is no notice.
 
-  SpotWatch(io::Loop& loop, SpotSettings settings, Changed changed);
+  SpotWatch(io::Loop& loop, SpotSettings settings, Asked asked);
+
+  const std::string& problem() const { return problem_; }
 
  private:
   void ask();
@@ -35,12 +37,13 @@ class SpotWatch {
   Result<> note(Time by_wall_clock);
 
   const SpotSettings settings_;
-  const Changed changed_;
+  const Asked asked_;
   net::HttpClient client_;
   Timer next_;
   std::string token_;  // AWS's.
   std::string problem_;
-  Time notice_ = kNever;
+  Time notice_ = kNever;  // By the wall clock.
+  Time reclaimed_at_ = kNever;
 };
 
 }  // namespace fleet::node

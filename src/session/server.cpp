@@ -69,16 +69,22 @@ void Server::note_emptiness() {
   process_.empty_timer.advance(use, game_counts_players(), now_);
 }
 
+// A new config ends no session, so a limit is not for those that began before it.
+const Session* Server::oldest_limited_session() const {
+  if (config_.recycle.max_session == 0s || supervisor_.recycling() || supervisor_.is_stopping_game()) return nullptr;
+  const auto oldest = std::ranges::lower_bound(ledger_.sessions(), session_limit_since_, {}, &Session::delivered_at);
+  return oldest == ledger_.sessions().end() ? nullptr : &*oldest;
+}
+
 Time Server::oldest_session_ends_at() const {
-  if (config_.recycle.max_session == 0s || !has_session() || supervisor_.recycling() || supervisor_.is_stopping_game())
-    return kNever;
-  return ledger_.sessions().front().delivered_at + config_.recycle.max_session;
+  const Session* oldest = oldest_limited_session();
+  return oldest == nullptr ? kNever : oldest->delivered_at + config_.recycle.max_session;
 }
 
 // A restart would end a game's other matches too, so one that has others only gets its room back.
 void Server::end_overlong_sessions() {
   while (now_ >= oldest_session_ends_at()) {
-    const AllocationId id = ledger_.sessions().front().id;
+    const AllocationId id = oldest_limited_session()->id;
     const std::string why = cat("match ", id, " has lasted for maxSessionSeconds");
     if (ledger_.sessions().size() == 1) return recycle(ExitReason::requested, why);
     note(Level::info, why);
@@ -94,7 +100,7 @@ void Server::follow_retirement() {
   if (const Result<> set = metadata_.set_retirement_labels(notice ? on_retire.labels : wire::Meta()); !set) {
     note(Level::warn, "game.onRetire.labels are not set: " + set.error().message);
   }
-  const bool is_news = notice && (!before || before->stops_at != notice->stops_at);
+  const bool is_news = notice && (!before || (notice->stops_at != kNever && before->stops_at != notice->stops_at));
   if (is_news && !on_retire.console.empty() && !supervisor_.is_stopping_game()) effects_.emplace_back(*notice);
 }
 
@@ -292,6 +298,9 @@ Result<> Server::leave(wire::Leave request) {
 void Server::configure(config::Config config, std::string error) {
   next_profile_ = config.integration.profile;
   if (supervisor_.running()) config.integration.profile = profile();
+  if (config_.recycle.max_session == 0s || config.recycle.max_session < config_.recycle.max_session) {
+    session_limit_since_ = now_;
+  }
   config_ = std::move(config);
   config_error_ = std::move(error);
   if (!config_.counts_from_outside()) {

@@ -192,6 +192,7 @@ class Server {
   void recycle(wire::ExitReason reason, std::string detail);
   void recycle_for_shutdown();
   void lose_unseen_matches(const ExitStatus& status);
+  const Session* oldest_limited_session() const;
   Time oldest_session_ends_at() const;
   void end_overlong_sessions();
   void follow_retirement();
@@ -204,6 +205,7 @@ class Server {
   config::Config config_;
   config::Profile next_profile_;  // A game keeps the rules that it started under.
   std::string config_error_;
+  Time session_limit_since_;  // When maxSessionSeconds was last set or lowered.
   const Time created_at_;
   Time now_;
   Effects effects_;

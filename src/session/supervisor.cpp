@@ -120,8 +120,11 @@ void Supervisor::leave_by(Time deadline, Time now) {
   kill_by_ = stop_by_ = kNever;
   if (deadline == kNever) return;
   leave(wire::LeaveReason::drained);
-  kill_by_ = deadline - std::clamp((deadline - now) / 3, 0ms, kDeliveryTime);
-  stop_by_ = std::max(kill_by_ - settings_.ladder, now);
+  // When time is short, the match, the ladder and the files get a third each.
+  const Millis third = std::max((deadline - now) / 3, 0ms);
+  kill_by_ = deadline - std::min(third, kDeliveryTime);
+  stop_by_ = std::max(kill_by_ - settings_.ladder, now + third);
+  if (phase_ == Phase::ending) effects_.emplace_back(StopGame{kill_by_});
 }
 
 std::optional<RetirementNotice> Supervisor::notice() const {

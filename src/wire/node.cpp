@@ -166,6 +166,7 @@ Json to_json(const NodeStatus& status) {
             {"isolation", name_of(status.isolation, kIsolations)},
             {"cannot_run", cannot_run},
             {"spot", status.is_spot},
+            {"spot_problem", Json::or_null(status.spot_problem)},
             {"reclaimed_at", encode(status.reclaimed_at)}}}};
 }
 
@@ -189,6 +190,7 @@ NodeStatus read_node_status(const Field& frame) {
   if (const Field offer = frame["fleet"]["offer"]) status.offer = read_size(offer);
   if (const Field isolation = frame["fleet"]["isolation"]) status.isolation = isolation.choice<Isolation>(kIsolations);
   status.is_spot = frame["fleet"]["spot"].boolean_or(false);
+  status.spot_problem = as_detail(frame["fleet"]["spot_problem"].json().text());
   if (const Field at = frame["fleet"]["reclaimed_at"]) status.reclaimed_at = at.time();
   const Json& cannot_run = frame["fleet"]["cannot_run"].json();
   for (const Build::Kind kind : {Build::Kind::folder, Build::Kind::image}) {

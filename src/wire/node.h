@@ -133,6 +133,7 @@ struct NodeStatus {
 
   bool is_spot = false;        // It watches for its cloud's notice.
   Time reclaimed_at = kNever;  // By such a notice.
+  std::string spot_problem;    // Why it would miss one.
 
   bool has_delivered_all() const { return finishers.empty() && unsent == 0; }
   bool operator==(const NodeStatus&) const = default;

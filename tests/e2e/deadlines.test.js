@@ -85,6 +85,7 @@ describe('a server that is wanted gone', { concurrency: 4 }, () => {
     await until(async () => (await servers()).some((one) => one.node === 'other' && one.state === 'ready'));
     assert.equal((await discovery.ok('GET', `${APP}/matches/${match.allocationId}`)).outcome, 'running');
 
+    assert.match((await discovery.ctl('drain', 'doomed', '--undo')).err, /its cloud takes it back at/);
     assert.equal((await discovery.ctl('drain', 'doomed', '--wait')).status, 0);
     const { outcome, result, endedAt } = await discovery.ended(match);
     assert.deepEqual(
@@ -100,6 +101,7 @@ describe('a server that is wanted gone', { concurrency: 4 }, () => {
     Object.assign(mock, { answer: '<html>TRUE</html>', asked: 0 });
     await until(() => mock.asked > 1);
     await shown((now) => !now['fleet-agent/retiring']);
+    await until(async () => /would miss a spot notice/.test((await discovery.call('GET', `${APP}/overview`)).text));
 
     await discovery.process.stop();
     mock.answer = 'TRUE';
@@ -123,12 +125,23 @@ describe('a server that is wanted gone', { concurrency: 4 }, () => {
     const annotations = await shown((now) => now['fleet-agent/ends-at']);
     const margin = Date.parse(annotations['fleet-agent/ends-at']) - Date.parse(annotations['fleet-agent/stops-at']);
     assert.equal(margin, 22_000);
+    await discovery.ctl('drain', 'doomed');
     assert.match((await discovery.ctl('nodes')).out, /draining.*its deadline is 2/);
 
     await discovery.ctl('drain', 'doomed', '--undo');
     await shown((now) => now['fleet-agent/retiring'] === 'drained' && !now['fleet-agent/ends-at']);
     assert.equal((await discovery.ctl('drain', 'doomed', '--deadline', '6', '--wait')).status, 0);
     assert.equal((await discovery.ended(match)).result, 'cut short');
+  });
+
+  test('a deadline shortens a ladder that has begun', async (t) => {
+    const options = { stop: { termTimeoutSeconds: 3600 }, file: { env: { HANGS: '1' } } };
+    const { discovery, target, match } = await startMatch(t, options);
+    await discovery.ctl('recycle', '--force', match.serverId);
+    const deadline = Date.now() + 15_000;
+    assert.equal((await discovery.ctl('drain', 'doomed', '--deadline', '15', '--wait')).status, 0);
+    assert.ok((await discovery.ended(match)).endedAt < deadline - 1000, 'no time was left for the files');
+    assert.ok(target.replays.has(match.allocationId));
   });
 
   test('a release says that it is replaced, with no deadline', async (t) => {

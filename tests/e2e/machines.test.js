@@ -7,7 +7,7 @@ import { describe, test } from 'node:test';
 import { bootNode, playedCloud, startRenting, statesOf, variablesIn } from '../support/cloud.js';
 import { APP, devConfig } from '../support/fleet.js';
 import { makeNode, operate, startNode } from '../support/nodes.js';
-import { folder, program, run, until } from '../support/processes.js';
+import { folder, program, ROOT, run, until } from '../support/processes.js';
 import { replayDeployment, replayTarget } from '../support/replays.js';
 
 async function start(t, ...groups) {
@@ -68,6 +68,8 @@ describe('rented machines', { concurrency: 4 }, () => {
     await node.start().said(/connected to Discovery/);
     assert.equal((await discovery.call('POST', `${APP}/nodes/${name}/drain`, {}, own)).status, 200);
     await until(() => !cloud.machines.has(name));
+    await discovery.group((group) => group.machines.every((one) => one.name !== name), 'burst', 60_000);
+    assert.equal((await discovery.call('POST', `${APP}/nodes/${name}/drain`, {}, own)).status, 401);
   });
 
   test('a store that has been lost costs it no match', async (t) => {
@@ -127,6 +129,7 @@ describe('rented machines', { concurrency: 4 }, () => {
     const { name } = (await discovery.group((group) => statesOf(group) === 'running')).machines[0];
     cloud.machines.get(name).powerOff();
     await discovery.group((group) => /is silent, so it is kept/.test(group.machines[0].note));
+    assert.match((await discovery.call('GET', `${APP}/overview`)).text, /Rented machine burst-\S+: its node is silent/);
     assert.equal(cloud.count('remove'), 0);
     assert.equal((await discovery.ctl('forget', name)).status, 0);
     await discovery.group((group) => statesOf(group) === 'running' && group.machines[0].name !== name);
@@ -139,6 +142,12 @@ describe('rented machines', { concurrency: 4 }, () => {
     cloud.add = ({ name, env }) => void cloud.machines.set(name, bootNode(t, env, { stateDir: at('state') }));
     discovery.rent({ name: 'burst', command: cloud.command, min: 1 });
     await discovery.group((group) => statesOf(group) === 'running');
+  });
+
+  test('the provider for EC2 refuses an option that would hide its machines from it', async (t) => {
+    const command = [`${ROOT}/deploy/machines-aws`, 'lt-0abc', '--region=us-east-1'];
+    const discovery = await startRenting(t, [{ name: 'burst', min: 1, command }]);
+    await discovery.group(hasNote(/in place of --region, set its variable/));
   });
 
   test('a mistake in a group is named', async (t) => {

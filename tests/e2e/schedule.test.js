@@ -28,6 +28,12 @@ test('a schedule', async (t) => {
     assert.deepEqual([ready, max], [0, 6]);
   });
 
+  await t.test('that cannot do what it says is warned of', async () => {
+    const schedule = [{ until: inSeconds(-60) }, { from: inSeconds(60), ready: 100 }];
+    const { err } = await deploy({ scale: { max: 10, schedule } });
+    assert.match(err, /schedule\[0\] will never be active[^]*schedule\[1\] wants 100 ready, but max is then 10/);
+  });
+
   await t.test('with a mistake is refused', async () => {
     const { err } = await deploy({
       scale: { schedule: [{ cron: '0 18 * * *', minutes: 60, timezone: 'Europe/Berln' }] },

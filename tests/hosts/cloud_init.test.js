@@ -28,7 +28,8 @@ test('cloud-init makes a node of an image that has only the package', async (t) 
   const [machine] = (await discovery.group((now) => statesOf(now) === 'running', 'burst', PATIENCE_MS)).machines;
   const { serverId, port } = await until(() => discovery.allocate(), PATIENCE_MS);
   assert.deepEqual([port, (await discovery.server(serverId)).meta.location], [8000, location]);
-  assert.equal(await guest.sh('cloud-init status --wait >/dev/null; stat -c %a /etc/fleet/node.env'), '600');
+  await guest.sh('cloud-init status --wait --long');
+  assert.equal(await guest.sh('stat -c %a /etc/fleet/node.env'), '600');
 
   await t.test('it is the same node after a reboot, though its token for joining is spent', async () => {
     await guest.reboot();

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "service/planner/machine_upkeep.h"
 #include "service/planner_fixture.h"
 #include "support/traffic_trial.h"
 
@@ -16,7 +17,9 @@ using Names = std::vector<std::string>;
 struct Renting : Fixture, ::testing::Test {
   wire::NodeId rent(const std::string& group, int64_t slots = 2) {
     const wire::NodeId name(cat(group, "-", ++serial));
-    fleet.set_machine(name, Machine{.group = group, .created_at = now, .is_listed = true, .joined_at = now}, now);
+    const bool is_spot = fleet.find_machine_group(group)->place.is_spot;
+    fleet.set_machine(
+        name, Machine{.group = group, .created_at = now, .is_spot = is_spot, .is_listed = true, .joined_at = now}, now);
     add_node(name.str(), slots);
     return name;
   }
@@ -60,9 +63,71 @@ TEST_F(Renting, NoneIsRentedThatCouldNotRunTheServer) {
 TEST_F(Renting, AMachineThatTurnsOutTooSmallIsNotRentedAgain) {
   add_groups(R"([{"name": "a", "size": {"memoryMb": 2000}}])");
   deploy(R"({"resources": {"memoryMb": 2000}})");
-  add_node(rent("a").str(), wire::Size{1000, 1700});
+  const wire::NodeId name = rent("a");
+  add_node(name.str(), wire::Size{1000, 1700});
+  EXPECT_EQ(plan().machines.adds, Names());
+  commit(plan());
+
+  fleet.set_node(name, std::nullopt, kNever, now);
+  fleet.set_machine(name, std::nullopt, now);
+  now += 29min;
   EXPECT_EQ(plan().machines.adds, Names());
   EXPECT_NE(notes_of("a").find("offers less than one server takes"), std::string::npos);
+  now += 1min;
+  EXPECT_EQ(plan().machines.adds, Names{"a"});
+}
+
+TEST_F(Renting, OneThatTheStoreDidNotKnowIsKeptForADayAndHoldsUpNoOther) {
+  add_groups(R"([{"name": "a"}])");
+  deploy("{}");
+  const wire::NodeId name("a-0");
+  fleet.set_machine(name, Machine{.group = "a", .created_at = now, .is_adopted = true, .is_listed = true}, now);
+  EXPECT_EQ(plan().machines.adds, Names());
+  now += 11min;
+  EXPECT_EQ(plan().machines.adds, Names{"a"});
+  EXPECT_EQ(plan().machines.troubled, std::vector{name});
+  add_node("own", 2);
+  EXPECT_EQ(state_after(23h, name), MachineState::booting);
+  EXPECT_EQ(state_after(1h, name), MachineState::removing);
+}
+
+TEST_F(Renting, OneThatDialsWithAMatchAfterItWasGivenUpStaysThoughItsNodeStops) {
+  add_groups(R"([{"name": "a"}])");
+  deploy(R"({"scale": {"ready": 0}})");
+  const wire::NodeId name = rent("a");
+  add_servers(1, name.str(), 1);
+  Machine machine = *fleet.find_machine(name);
+  machine.give_up("did not join", now);
+  fleet.set_machine(name, machine, now);
+  commit(plan());
+  cut_off(name.str());
+  EXPECT_TRUE(plan().machines.to_remove.empty());
+  fleet.set_machine(name, forget_machine(fleet, name, now).amended.at(name), now);
+  EXPECT_EQ(plan().machines.to_remove, std::vector{name});
+}
+
+TEST_F(Renting, ASpotMachineStaysOneWhenItsGroupChanges) {
+  add_groups(R"([{"name": "a", "spot": true}])");
+  rent("a");
+  add_groups(R"([{"name": "a"}])");
+  deploy("{}");
+  EXPECT_TRUE(plan().starts.empty());
+  EXPECT_EQ(plan().machines.adds, Names{"a"});
+}
+
+TEST_F(Renting, AMaxOfZeroCallsOffThoseThatBoot) {
+  add_groups(R"([{"name": "a", "max": 0}])");
+  const wire::NodeId name("a-0");
+  fleet.set_machine(name, Machine{.group = "a", .created_at = now, .was_promised = true}, now);
+  EXPECT_EQ(state_after(0s, name), MachineState::removing);
+}
+
+TEST_F(Renting, AFailureIsNoLongerShownOnceTheGroupIsNotWanted) {
+  add_groups(R"([{"name": "a"}])");
+  fleet.set_machine_group_record("a", {.listed_at = now, .adds = {1, now, "no capacity"}});
+  EXPECT_EQ(notes_of("a"), "no capacity");
+  now += 1h;
+  EXPECT_EQ(notes_of("a"), "");
 }
 
 TEST_F(Renting, ARolloutMakesItsOwnRoom) {

@@ -482,6 +482,29 @@ TEST_F(Scenario, WhateverHappensTheViewTheStatusAndTheCountersAgree) {
   }
 }
 
+TEST_F(Scenario, ANewLimitOnSessionsSparesThoseThatRun) {
+  boot();
+  allocate("a1");
+  wait(5min);
+  config.recycle.max_session = 2min;
+  step([&](Server& s) { s.configure(config, ""); });
+  allocate("a2");
+  wait(1h);
+  ASSERT_EQ(server->status().sessions.size(), 1);
+  EXPECT_EQ(server->status().sessions.front().id, AllocationId("a1"));
+  EXPECT_EQ(orders(), "");
+}
+
+TEST_F(Scenario, AShortDeadlineLeavesTheMatchAThirdOfIt) {
+  boot();
+  allocate("a1");
+  step([&](Server& s) { s.leave_by(now + 45s); });
+  wait(14s);
+  EXPECT_EQ(orders(), "");
+  wait(1s);
+  EXPECT_EQ(orders(), "stop ");
+}
+
 }  // namespace
 
 }  // namespace fleet::session

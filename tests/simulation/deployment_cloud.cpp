@@ -173,7 +173,8 @@ void DeploymentSimulation::ModelCloud::mend(Instance& instance) {
   std::vector<wire::NodeId> names;
   for (const auto& [name, machine] : instance.control.cache[kApp].machines()) {
     const ModelMachine* real = rented_.contains(name) ? rented_.at(name).machine : nullptr;
-    const bool hangs = rented_.contains(name) && (real == nullptr ? machine.is_adopted : real->is_dead);
+    const bool cannot_join = machine.is_adopted && (real == nullptr || !real->has_own_token());
+    const bool hangs = rented_.contains(name) && (cannot_join || (real != nullptr && real->is_dead));
     const bool is_doubted =
         machine.is_given_up() && machine.was_promised && !machine.was_listed && !machine.has_joined();
     if (!machine.is_gone() && ((hangs && !machine.is_given_up()) || is_doubted)) names.push_back(name);
@@ -209,12 +210,11 @@ std::string DeploymentSimulation::ModelCloud::what_is_amiss(Instance& instance) 
   for (const auto& [name, machine] : fleet.machines()) {
     if (!machine.is_gone() && !rented_.contains(name)) return cat(name, " is thought to be there");
   }
-    planner::MachinePlan plan = instance.control.scaling.preview(kApp).machines;
+  planner::MachinePlan plan = instance.control.scaling.preview(kApp).machines;
   for (const planner::MachineGroup& group : groups_) {
     if (std::string amiss = what_is_needless(fleet, group); !amiss.empty()) return amiss;
     const int64_t idle = plan.statuses[group.name].machines[static_cast<size_t>(planner::Purpose::idle)];
     if (idle > 0) return cat(group.name, " has a machine that is yet to be given back");
-
   }
   return "";
 }

@@ -61,8 +61,8 @@ void DeploymentSimulation::ModelMachine::dial(const std::string& attempt, const 
       link.refusal = holder.error().code == "not_found" ? 503 : 401;
       return false;
     }
-    instance.control.nodes.accept(
-        kApp, socket(), {.address = "192.0.2.1", .only_server = ServerId(join_token.empty() ? "" : id.str())});
+    instance.control.nodes.accept(kApp, socket(),
+                                  {.address = "192.0.2.1", .only_id = join_token.empty() ? "" : id.str()});
     return true;
   };
   studio_.dial(daemon_->process, link, accept, done);

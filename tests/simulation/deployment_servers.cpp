@@ -33,7 +33,7 @@ void DeploymentSimulation::start_agent(Server& server, const Task& exit) {
   const Accept accept = [&start_request](Instance& instance, const auto& socket) {
     const auto holder = instance.control.tokens.holder_of(start_request.token);
     if (!holder || !instance.control.scaling.address_of(holder->address)) return false;
-    instance.service.gateway.accept(kApp, socket(), {.address = "192.0.2.1", .only_server = holder->address.server});
+    instance.service.gateway.accept(kApp, socket(), {.address = "192.0.2.1", .only_id = holder->address.server.str()});
     return true;
   };
   const Task judge_stop = [this, &server] {

@@ -128,6 +128,7 @@ class DeploymentSimulation : Backend {
     wire::NodeId id;
     const std::string location;
     std::string join_token;  // If it is rented.
+    bool has_own_token() const { return !own_token_.empty(); }
     size_t slots = 0;
     bool is_dead = false;
     bool was_welcomed = false;

@@ -62,7 +62,7 @@ wire::NodeStatus NodeLink::status() {
   status.finishers = slots_.finishers().describe();
   status.unsent = extension_->unsent();
   status.offer = host_.supply.size;
-  status.reclaimed_at = reclaimed_at_;
+  status.reclaimed_at = reclaimed_at_.value_or(kNever);
   if (status.unavailable.empty() && status.finishers.size() >= Finishers::kMost) {
     status.unavailable = cat(status.finishers.size(), " of its servers have ended with files or results undelivered");
   }
@@ -126,14 +126,16 @@ void NodeLink::welcome(const Json& frame) {
 // Each welcome repeats it, a little sooner or later, which is no news for a game.
 void NodeLink::take_deadline(Time deadline) {
   if (std::chrono::abs(deadline - drain_deadline_) >= 1s) drain_deadline_ = deadline;
-  slots_.leave_by(std::min(drain_deadline_, reclaimed_at_));
+  if (reclaimed_at_) slots_.leave_by(std::min(drain_deadline_, *reclaimed_at_));
 }
 
 // The controller hears first, so that it sends no successor here.
 void NodeLink::take_notice(Time reclaimed_at) {
-  if (std::exchange(reclaimed_at_, reclaimed_at) == reclaimed_at) return;
+  const std::optional<Time> before = std::exchange(reclaimed_at_, reclaimed_at);
+  if (before == reclaimed_at) return;
   report_status();
-  take_deadline(drain_deadline_);
+  // Until a welcome, the deadline of a drain may be one that only the agents know.
+  if (before || reclaimed_at != kNever || dialler_.online()) take_deadline(drain_deadline_);
 }
 
 void NodeLink::notice(const Json& frame) {

@@ -55,10 +55,11 @@ class NodeLink {
   const Slots& slots() const { return slots_; }
   wire::NodeStatus status();
 
-  void take_notice(Time reclaimed_at);  // From its cloud. kNever if that has none, or no longer.
-  void tick();                          // Every wire::kTickPeriod.
-  void report_status();                 // To the controller, if it has changed.
-  void announce_change();               // To the controller, and to the host.
+  void await_notice() { reclaimed_at_.reset(); }  // Its agents may have one from before it started.
+  void take_notice(Time reclaimed_at);            // From its cloud. kNever if that has none, or no longer.
+  void tick();                                    // Every wire::kTickPeriod.
+  void report_status();                           // To the controller, if it has changed.
+  void announce_change();                         // To the controller, and to the host.
 
  private:
   Json hello();
@@ -90,7 +91,7 @@ class NodeLink {
   LinkExtension* extension_ = nullptr;
   Timer first_dial_{scheduler_};
   Time drain_deadline_ = kNever;  // The controller's.
-  Time reclaimed_at_ = kNever;
+  std::optional<Time> reclaimed_at_ = kNever;
 
   // What the controller has been sent.
   Json reported_status_;

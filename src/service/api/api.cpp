@@ -204,6 +204,10 @@ void Api::admit_machine(ApiCall call) {
     // Not 401, after which its node would be slow to dial again.
     if (!holder && holder.error().code == "not_found") return call.respond(failure(503, {holder.error().message}));
     if (!holder || !discovery_.apps().agent_configs.contains(holder->app)) return call.respond(unknown_token());
+    // By dialling, a node shows that its machine was wrongly taken to have gone.
+    if (holder->is_gone && !match_route(wire::kNodeSocketPath, call.exchange->target())) {
+      return call.respond(unknown_token());
+    }
     call.principal = {.kind = Principal::Kind::token,
                       .app = holder->app,
                       .name = "(its machine's)",

@@ -102,7 +102,8 @@ service::Caller ApiCall::caller() const {
 }
 
 void ApiCall::warn(std::string warning) const {
-  if (warnings.size() < kMaxWarnings) warnings.push_back(std::move(warning));
+  if (warnings.size() < kMaxWarnings && std::ranges::count(warnings, warning) == 0)
+    warnings.push_back(std::move(warning));
 }
 
 void ApiCall::check_location(std::string_view where, const std::string& location) const {

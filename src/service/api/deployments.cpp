@@ -216,12 +216,21 @@ void warn_of_gaps(const ApiCall& call, const planner::DeploymentFile& file) {
   for (const std::string& warning : provider.warnings(call.app, file)) call.warn(warning);
   const auto capacities = planner::Revision(0, file.server_template, {}).capacities;
   const auto check = [&](const planner::Scale& scale) {
+    const int64_t least = scale.is_auto || scale.ready.is_percent ? scale.min_ready : scale.ready.value;
+    if (scale.schedule_entry && scale.counter.empty() && least > scale.max && scale.max > 0) {
+      call.warn(cat("schedule[", *scale.schedule_entry, "] wants ", least, " ready, but max is then ", scale.max));
+    }
     if (scale.counter.empty() || capacities.contains(scale.counter)) return;
     call.warn(cat("scale.counter: the deployment's config has no counter \"", scale.counter, "\""));
   };
   for (const auto& [location, schedule] : file.policy.schedules) {
     check(schedule.usual);
-    for (const auto& [period, scale] : schedule.entries) check(scale);
+    for (const auto& [period, scale] : schedule.entries) {
+      check(scale);
+      if (period.at(call.service.context.now()).is_over()) {
+        call.warn(cat("schedule[", scale.schedule_entry.value_or(0), "] will never be active"));
+      }
+    }
   }
 }
 

@@ -134,7 +134,7 @@ void take_events(const ApiCall& call) {
   if (!post) return call.refuse(400, post.error(), {.detail = post.error().message});
   call.service.context.store.sync([call, post = *post](bool available) {
     if (!available) return call.answer(store::unavailable());
-    call.control.runs.take_events(call.app, post, call.answerer_with(TakenEvents()));
+    call.control.runs.take_events(call.app, call.principal.machine, post, call.answerer_with(TakenEvents()));
   });
 }
 

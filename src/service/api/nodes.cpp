@@ -108,9 +108,12 @@ void drain_node(const ApiCall& call) {
     return call.respond(
         failure(403, {"without the manage scope, a token drains only a node that has dialled with it", "scope"}));
   }
-  const auto drain = call.read([now = call.service.context.now()](const Field& body) {
+  // Only an operator who names another deadline puts one off.
+  const Time earlier = node != nullptr ? node->drain.value_or(planner::Drain()).deadline : kNever;
+  const auto drain = call.read([&](const Field& body) {
     const auto seconds = body["deadlineSeconds"].optional_integer(0, wire::kLongestDeadline.count());
-    return planner::Drain{seconds ? now + Seconds(*seconds) : kNever};
+    const Time asked = seconds ? call.service.context.now() + Seconds(*seconds) : earlier;
+    return planner::Drain{call.principal.has(Scope::manage) ? asked : std::min(asked, earlier)};
   });
   if (drain) call.control.deployments.set_drain(call.app, id, *drain, call.answerer_with(Draining<true>{call.id}));
 }
@@ -257,7 +260,8 @@ void add_node_routes(RouteTable& table) {
       .refuses(409, "unsupported_request: the node is too old for a deadline");
   table.add("undrainNode", "DELETE", "nodes/{nodeId}/drain", may::kManage, undrain_node)
       .does("Let it take servers again")
-      .answers<Draining<false>>();
+      .answers<Draining<false>>()
+      .refuses(409, "node_unavailable: its cloud is taking it back");
   table.add("setNodeConfig", "PATCH", "nodes/{nodeId}/config", may::kDeploy, set_node_config)
       .does("Change the keys that are given, all or none")
       .takes(Body::ours, settings)

@@ -48,9 +48,8 @@ std::string counted(int64_t count, std::string_view one, std::string_view many) 
   return cat(count, " ", count == 1 ? one : many);
 }
 
-void look_at_deployments(const ApiCall& call, Overview& overview) {
+void look_at_deployments(const ApiCall& call, const planner::Plan& plan, Overview& overview) {
   using Wait = planner::DeploymentStatus::Wait;
-  const planner::Plan plan = call.control.scaling.preview(call.app);
   for (const auto& [name, status] : plan.statuses) {
     const planner::Deployment& deployment = *call.control.cache[call.app].find_deployment(name);
     const auto add = [&, &id = name](const std::string& words) {
@@ -81,6 +80,16 @@ void look_at_deployments(const ApiCall& call, Overview& overview) {
   }
 }
 
+void look_at_machines(const planner::MachinePlan& plan, Overview& overview) {
+  for (const auto& [group, status] : plan.statuses) {
+    if (status.conditions.empty()) continue;
+    overview.note("nodes", "", cat("Machine group ", group, ": ", join(status.conditions, "; "), "."));
+  }
+  for (const wire::NodeId& name : plan.troubled) {
+    overview.note("nodes", "", cat("Rented machine ", name, ": ", plan.notes.at(name), "."));
+  }
+}
+
 void look_at_node(const ApiCall& call, const planner::Node& node, Overview& overview) {
   constexpr Millis kUsualDelivery = 15s;
   const service::Context& context = call.service.context;
@@ -94,6 +103,7 @@ void look_at_node(const ApiCall& call, const planner::Node& node, Overview& over
   } else if (!status.unavailable.empty()) {
     add("starts no servers: " + status.unavailable);
   }
+  if (node.connected() && !status.spot_problem.empty()) add("would miss a spot notice: " + status.spot_problem);
   if (node.connected() && !status.slow_downloads.empty()) add("downloads a build at under 1 MB/s");
   if (const auto twin = schema::kTwins.get(context.store, schema::kTwins.key(call.app, node.id.str()))) {
     add(cat("has a twin at ", *twin, ", which is turned away. Give that machine another --node-id"));
@@ -169,7 +179,9 @@ void get_overview(const ApiCall& call) {
                     cat(counted(troubled[trouble], "server has ", "servers have "), kWords[trouble]));
     }
   }
-  look_at_deployments(call, overview);
+  const planner::Plan plan = call.control.scaling.preview(call.app);
+  look_at_deployments(call, plan, overview);
+  look_at_machines(plan.machines, overview);
   look_at_nodes(call, overview);
   look_at_tickets(call, overview);
   look_at_webhooks(call, overview);

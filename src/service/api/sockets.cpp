@@ -27,7 +27,7 @@ std::optional<service::Origin> admit_socket(const ApiCall& call, std::string_vie
                            .is_untrusted_proxy = discovery.is_from_untrusted_proxy(*call.exchange),
                            .credential = call.principal.credential,
                            .token_name = call.principal.name,
-                           .only_server = ServerId(call.principal.machine)};
+                           .only_id = call.principal.machine};
   }
   return std::nullopt;
 }
@@ -74,7 +74,7 @@ void accept_launched_agent(const ApiCall& call) {
   if (!origin) return;
   origin->credential = credential;
   origin->token_name = "(its launch's)";
-  origin->only_server = holder->address.server;
+  origin->only_id = holder->address.server.str();
   origin->players_address = *address;
   origin->deployment = holder->deployment;
   call.service.gateway.accept(app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));

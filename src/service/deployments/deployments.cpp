@@ -96,6 +96,9 @@ void Deployments::set_drain(const std::string& app, const wire::NodeId& node,
   if (drain && drain->deadline != kNever && !known->record.status.offer) {
     return done(Error{"its fleet-node is too old for a deadline: upgrade it", "unsupported_request"});
   }
+  if (const Time at = known->record.status.reclaimed_at; !drain && at != kNever) {
+    return done(Error{"its cloud takes it back at " + rfc3339(at), "node_unavailable"});
+  }
   const Key key = schema::kDrains.key(app, node.str());
   Transaction writes;
   context_.store.commit(drain ? schema::kDrains.put(writes, key, *drain) : writes.erase(key), [done](Outcome outcome) {

@@ -230,7 +230,7 @@ void FleetState::classify(Node& node) const {
   const MachineGroup* group = machine != nullptr ? find_machine_group(machine->group) : nullptr;
   node.draining =
       node.is_drained_from_outside() || (machine != nullptr && (machine->is_emptying || machine->is_given_up()));
-  node.is_spot = group != nullptr ? group->place.is_spot : node.record.status.is_spot;
+  node.is_spot = machine != nullptr ? machine->is_spot : node.record.status.is_spot;
   node.tier = machine != nullptr ? std::ssize(machine_groups_) + 1 : 0;
   if (group != nullptr) node.tier = group->place.tier;
 }

@@ -23,6 +23,7 @@ struct Machine {
 
   std::string group;
   Time created_at;
+  bool is_spot = false;     // As its group was then.
   bool is_adopted = false;  // It was found in its group's list, by a store that did not have it.
 
   // See nodes::MachineTokens. One that is adopted has none of these.
@@ -39,6 +40,7 @@ struct Machine {
   bool is_emptying = false;
   Time given_up_at = kNever;  // That is for good.
   std::string why_given_up;   // Unless it was simply no longer needed.
+  bool has_work = false;      // Its node has dialled since, and last had servers or files.
   // Each `remove` counts, since one that says yes may have done nothing.
   MachineGroupRecord::Failures removes;
   Time gone_at = kNever;
@@ -59,12 +61,12 @@ struct Machine {
   }
 
   static void fields(auto& self, auto& field) {
-    field("group", self.group)("created_at", self.created_at)("adopted", self.is_adopted);
+    field("group", self.group)("created_at", self.created_at)("spot", self.is_spot)("adopted", self.is_adopted);
     field("token_sha256", self.token_hash)("join_sha256", self.join_hash)("salt", self.salt);
     field("join_attempt", self.join_attempt)("answered_at", self.answered_at)("promised", self.was_promised);
     field("listed", self.is_listed)("was_listed", self.was_listed)("joined_at", self.joined_at);
     field("emptying", self.is_emptying)("given_up_at", self.given_up_at)("why", self.why_given_up);
-    field("removes", self.removes)("gone_at", self.gone_at);
+    field("has_work", self.has_work)("removes", self.removes)("gone_at", self.gone_at);
   }
 };
 

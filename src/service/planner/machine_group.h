@@ -42,12 +42,13 @@ struct MachineGroupRecord {
   Failures lists;
   Failures adds;                       // With machines that never joined.
   std::vector<std::string> strangers;  // Some names in that list which are not ours.
+  wire::ByName<Failures> misfits;      // What its machines could not run, by deployment and revision.
   Millis boot_time = 120s;             // Of the last machine that joined.
   Millis spent{};                      // By those that have gone.
 
   static void fields(auto& self, auto& field) {
     field("listed_at", self.listed_at)("lists", self.lists)("adds", self.adds)("strangers", self.strangers);
-    field("boot_ms", self.boot_time)("spent_ms", self.spent);
+    field("misfits", self.misfits)("boot_ms", self.boot_time)("spent_ms", self.spent);
   }
 };
 

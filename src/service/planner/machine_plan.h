@@ -30,6 +30,7 @@ struct MachinePlan {
 
   wire::ByName<MachineGroupStatus> statuses;
   std::map<wire::NodeId, std::string> notes;
+  std::vector<wire::NodeId> troubled;  // Those whose notes are for an operator to act on.
 
   Machine& amend(const FleetState& fleet, const wire::NodeId& name) {
     return amended.try_emplace(name, fleet.machines().at(name)).first->second;

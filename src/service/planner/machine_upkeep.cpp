@@ -12,10 +12,11 @@ constexpr Millis kTimeToShow = 10s;  // For a cloud's list to catch up with what
 constexpr Millis kLeastListGap = 2s;
 // A command that promises machines and lists none could otherwise run up a bill, a few at a time.
 constexpr Millis kTimeToDoubtAList = 24h;
+constexpr Millis kTimeToAwaitTheAdopted = 24h;  // Such a machine may have matches, and a node that is down.
 
 // Machines that were asked for together fail together, which is one failure.
 void note_failed_add(const FleetState& fleet, const Machine& machine, std::string words, MachinePlan& plan, Time now) {
-  if (machine.is_adopted || machine.created_at < plan.latest_group(fleet, machine.group).adds.last_at) return;
+  if (machine.created_at < plan.latest_group(fleet, machine.group).adds.last_at) return;
   plan.amend_group(fleet, machine.group).adds.add(std::move(words), now);
 }
 
@@ -57,13 +58,15 @@ class MachineUpkeep {
       if (node != nullptr && node->connected()) return bring_back(fleet_, name, machines_);
       if (node != nullptr && node->servers.empty()) plan_.forgotten.push_back(name);
     } else if (group == nullptr) {
-      machines_.notes[name] = "its group is not in the config, so nothing removes it: put that back, with a max of 0";
+      raise(name, "its group is not in the config, so nothing removes it: put that back, with a max of 0");
     } else if (machine.is_given_up()) {
       look_after_removal(name, machine, node);
     } else if (machine.has_joined()) {
       look_after_member(name, machine, node);
     } else if (node != nullptr) {
       note_join(name, machine);
+    } else if (machine.is_adopted) {
+      look_after_adopted(name, machine, *group);
     } else {
       look_after_boot(name, machine, *group);
     }
@@ -79,52 +82,66 @@ class MachineUpkeep {
   }
 
   void look_after_boot(const wire::NodeId& name, const Machine& machine, const MachineGroup& group) {
-    const auto is_connected = [](const Node& one) { return one.connected(); };
-    // It may be running matches, and an instance that no node reaches cannot tell.
-    if (machine.is_adopted && std::ranges::none_of(fleet_.nodes() | std::views::values, is_connected)) {
-      machines_.notes[name] = "the store has no record of it, and it stays until some node shows that nodes can dial";
-      return;
-    }
     const auto fail = [&](const std::string& why) {
       machines_.amend(fleet_, name).give_up(why, clock_.now());
       note_failed_add(fleet_, machine, cat(name, " ", why), machines_, clock_.now());
     };
-    const Millis patience = machine.is_adopted ? PlanClock::kLongestRedial + group.join_timeout : group.join_timeout;
-    if (clock_.has_watched(machine.created_at, patience)) {
+    if (clock_.has_watched(machine.created_at, group.join_timeout)) {
       fail(cat("did not join within ", group.join_timeout.count(), " s"));
-    } else if (machine.was_listed && !machine.is_listed && !machine.is_adopted) {
+    } else if (machine.was_listed && !machine.is_listed) {
       fail("went from the list before it had joined");
     } else if (!machine.was_promised && !machine.was_listed && is_unlisted_after(machine, settles_at(machine))) {
       machines_.amend(fleet_, name).give_up("was not made", clock_.now());  // The instance that asked has gone.
-    } else if (machine.is_adopted) {
-      machines_.notes[name] = "the store has no record of it, so it is removed unless it joins";
     }
+  }
+
+  // An instance that no node reaches could not tell that it has no match, however long it waited.
+  void look_after_adopted(const wire::NodeId& name, const Machine& machine, const MachineGroup& group) {
+    const auto is_connected = [](const Node& one) { return one.connected(); };
+    if (!is_missing(machine, group, clock_)) {
+      machines_.notes[name] = "the store had no record of it, and its node has yet to dial";
+    } else if (!machine.is_listed) {
+      note_gone(fleet_, name, machines_, clock_.now());
+    } else if (clock_.has_watched(machine.created_at, kTimeToAwaitTheAdopted) &&
+               std::ranges::any_of(fleet_.nodes() | std::views::values, is_connected)) {
+      machines_.amend(fleet_, name).give_up("had no record, and did not dial for a day", clock_.now());
+    } else {
+      raise(name,
+            "the store had no record of it, and its node does not dial. It may have a match, so it is kept "
+            "for a day: `fleetctl forget` removes it");
+    }
+  }
+
+  void raise(const wire::NodeId& name, std::string words) {
+    machines_.notes[name] = std::move(words);
+    machines_.troubled.push_back(name);
   }
 
   void look_after_member(const wire::NodeId& name, const Machine& machine, const Node* node) {
     if (node != nullptr && node->connected()) return;
-    const Time silent_since = node != nullptr ? silence_of(*node) : machine.joined_at;
+    const Time silent_since = node != nullptr ? silence_of(*node) : std::min(machine.joined_at, machine.given_up_at);
     if (clock_.has_watched(silent_since, PlanClock::kLongestRedial) && is_unlisted_after(machine, silent_since)) {
       return note_gone(fleet_, name, machines_, clock_.now());
     }
-    machines_.notes[name] = "its node is silent, so it is kept: `fleetctl forget` removes it";
+    raise(name, "its node is silent, so it is kept: `fleetctl forget` removes it");
   }
 
   void look_after_removal(const wire::NodeId& name, const Machine& machine, const Node* node) {
     const bool is_alive = node != nullptr && node->connected();
-    if (is_alive && !node->is_drained()) return;  // It has dialled at the last moment, with servers.
+    const bool has_work = is_alive ? !node->is_drained() : machine.has_work;
+    if (has_work != machine.has_work) machines_.amend(fleet_, name).has_work = has_work;
+    if (has_work) return look_after_member(name, machine, node);
     const auto& removes = machine.removes;
     if (removes.count > 0 && !is_alive && is_unlisted_after(machine, std::max(removes.last_at, settles_at(machine)))) {
       const bool is_doubted = machine.was_promised && !machine.was_listed && !machine.has_joined();
       if (!is_doubted || clock_.has_passed(machine.given_up_at, kTimeToDoubtAList))
         return note_gone(fleet_, name, machines_, clock_.now());
-      machines_.notes[name] = "`add` made it and no list had it, so it counts for a day, or until `fleetctl forget`";
-      return;
+      return raise(name, "`add` made it and no list had it, so it counts for a day, or until `fleetctl forget`");
     }
     if (!removes.words.empty()) {
-      machines_.notes[name] = removes.words;
-    } else if (removes.count > 1) {
-      machines_.notes[name] = cat("`remove` has said yes ", removes.count, " times, and it is still there");
+      raise(name, removes.words);
+    } else if (removes.count > 1 && (machine.is_listed || is_alive)) {
+      raise(name, cat("`remove` has said yes ", removes.count, " times, and it is still there"));
     }
     // A list must have had the time to show whether the last one has worked.
     const Time due = removes.count == 0
@@ -161,7 +178,10 @@ class MachineUpkeep {
 
     MachineGroupStatus& status = machines_.statuses[group.name];
     if (record.lists.count > 0) status.add_condition(cat(record.lists.words, "; none is added until it works"));
-    if (record.adds.count > 0) status.add_condition(record.adds.words);
+    // A group that is still wanted is tried again sooner than that.
+    if (record.adds.count > 0 && !clock_.has_passed(record.adds.last_at, kLongestAddWait + group.join_timeout + 1min)) {
+      status.add_condition(record.adds.words);
+    }
     if (!record.strangers.empty()) {
       status.add_condition(
           cat("`list` has names that are not ours, which are left alone: ", join(record.strangers, ", ")));
@@ -190,6 +210,10 @@ Result<> check_list(const FleetState& fleet, const std::string& group, const std
 
 }  // namespace
 
+bool is_missing(const Machine& machine, const MachineGroup& group, PlanClock& clock) {
+  return machine.is_adopted && clock.has_passed(machine.created_at, PlanClock::kLongestRedial + group.join_timeout);
+}
+
 void look_after_machines(const FleetState& fleet, PlanClock& clock, Plan& plan) {
   MachineUpkeep(fleet, clock, plan).run();
 }
@@ -214,11 +238,16 @@ MachinePlan take_list(const FleetState& fleet, const std::string& group, const R
     plan.amend(fleet, name).is_listed = listed->contains(name);
     plan.amend(fleet, name).was_listed = true;
   }
+  const MachineGroup* config = fleet.find_machine_group(group);
   for (const wire::NodeId& name : *listed) {
     if (fleet.machines().contains(name)) continue;
     if (is_ours(name)) {
-      plan.amended[name] = {
-          .group = group, .created_at = now, .is_adopted = true, .is_listed = true, .was_listed = true};
+      plan.amended[name] = {.group = group,
+                            .created_at = now,
+                            .is_spot = config == nullptr || config->place.is_spot,
+                            .is_adopted = true,
+                            .is_listed = true,
+                            .was_listed = true};
     } else if (record.strangers.size() < kNamedStrangers) {
       record.strangers.push_back(printable(name.str(), Colours::remove, kMaxIdLength));
     }
@@ -250,6 +279,7 @@ MachinePlan forget_machine(const FleetState& fleet, const wire::NodeId& name, Ti
   MachinePlan plan;
   Machine& machine = plan.amend(fleet, name);
   machine.was_promised = false;  // So a list that lacks it is believed.
+  machine.has_work = false;
   if (!machine.is_given_up()) machine.give_up("was forgotten by an operator", now);
   if (fleet.find_machine_group(machine.group) == nullptr) note_gone(fleet, name, plan, now);
   return plan;

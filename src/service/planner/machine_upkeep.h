@@ -10,6 +10,9 @@ inline constexpr Millis kListPeriod = 30s;
 inline constexpr Millis kLongestCommandWait = 5min;  // Between two lists, or two removes, that fail.
 inline constexpr Millis kLongestAddWait = 30min;
 
+// Whether one that was found in a list should have dialled by now.
+bool is_missing(const Machine& machine, const MachineGroup& group, PlanClock& clock);
+
 // Notes which machines have joined and which have gone, gives up those that never came, and says which
 // commands are due.
 void look_after_machines(const FleetState& fleet, PlanClock& clock, Plan& plan);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "service/planner/machine_fitness.h"
 #include "service/planner/machine_upkeep.h"
 #include "service/planner/placement.h"
 
@@ -32,8 +33,9 @@ struct Group {
   const MachineGroup& config;
   const MachineGroupRecord& record;
   MachineGroupStatus& status;
-  std::vector<Host*> hosts;  // Those that count towards its min, or could.
-  int64_t counted = 0;       // Towards its max.
+  std::vector<Host*> hosts;        // Those that count towards its min, or could.
+  std::vector<const Node*> nodes;  // Of those.
+  int64_t counted = 0;             // Towards its max.
   int64_t booting = 0;
   int64_t unanswered = 0;
 
@@ -119,6 +121,7 @@ class Renting {
     const Machine& machine = machines_.latest(fleet_, name);
     if (!machine.is_gone()) ++group.counted;
     if (machine.state() == MachineState::booting) {
+      if (is_missing(machine, group.config, clock_)) return;
       ++group.booting;
       if (machine.answered_at == kNever && !machine.was_listed) ++group.unanswered;
       host = &hosts_.emplace_back(Host{&group.config.place, Host::Stage::booting, group.config.place.capacity});
@@ -137,13 +140,16 @@ class Renting {
     }
     host->machine = &name;
     group.hosts.push_back(host);
+    if (machine.has_joined()) group.nodes.push_back(fleet_.find_node(name));
   }
 
   void give_up_if_drained(const wire::NodeId& name) {
     const Node& node = *fleet_.find_node(name);
     if (node.is_drained()) return machines_.amend(fleet_, name).give_up("", clock_.now());
-    machines_.notes[name] = node.load() > 0 ? cat("it waits for its servers, of which it has ", node.load())
-                                            : "it waits until its match files and results are delivered";
+    const Time reclaimed_at = node.record.status.reclaimed_at;
+    machines_.notes[name] = cat(node.load() > 0 ? cat("it waits for its servers, of which it has ", node.load())
+                                                : "it waits until its match files and results are delivered",
+                                reclaimed_at == kNever ? "" : "; its cloud takes it back at " + rfc3339(reclaimed_at));
   }
 
   // For a max that has been lowered. Those that are too many are emptied whatever they run.
@@ -153,8 +159,10 @@ class Renting {
       group.hosts.pop_back();
       if (host.stage == Host::Stage::emptying) {
         give_up_if_drained(*host.machine);
-      } else if (fleet_.machines().at(*host.machine).has_joined()) {
+      } else if (const Machine& machine = machines_.latest(fleet_, *host.machine); machine.has_joined()) {
         machines_.amend(fleet_, *host.machine).is_emptying = true;
+      } else if (!machine.is_adopted) {
+        machines_.amend(fleet_, *host.machine).give_up("", clock_.now());
       }
       host.free = {};
     }
@@ -179,31 +187,19 @@ class Renting {
     }
   }
 
-  // If a machine that it has is no good for the need, another like it would be none.
-  static bool could_serve(Group& group, const RoomNeed& need) {
+  bool could_serve(Group& group, const RoomNeed& need) {
     const Place& expected = group.config.place;
-    const Revision& revision = *need.revision;
-    if (expected.provider != revision.kind.provider) return false;
+    if (expected.provider != need.revision->kind.provider) return false;
     if (!need.location.empty() && expected.location != need.location) return false;
-    const auto refuse = [&](const auto&... why) {
-      if (need.purpose == Purpose::shortage)
-        group.status.add_condition(cat("none is added for ", need.pool->deployment.name, ": ", why...));
-      return false;
-    };
-    if (const std::string_view why = expected.why_it_cannot_run(revision.kind); !why.empty()) return refuse(why);
-    if (!expected.capacity.holds(revision.needs)) return refuse("its size is too small for one server");
-    for (const Host* host : group.hosts) {
-      const Place& place = *host->place;
-      if (&place == &expected) continue;
-      if (need.pool->backoff.find(place.id, revision.number) != nullptr)
-        return refuse("it fails to start on ", place.name);
-      if (const std::string_view why = place.why_it_cannot_run(revision.kind); !why.empty())
-        return refuse("on ", place.name, ", ", why);
-      if (!place.capacity.holds(revision.needs)) return refuse(place.name, " offers less than one server takes");
-      if (host->load == 0 && !place.unavailable.empty())
-        return refuse(place.name, " takes no server: ", place.unavailable);
+    const Fitness fitness = judge_fitness(fleet_, group.config, group.nodes, need, clock_, machines_);
+    if (fitness.why_not.empty()) return true;
+    if (need.purpose != Purpose::shortage) return false;
+    group.status.add_condition(cat("none is added for ", need.pool->deployment.name, ": ", fitness.why_not));
+    if (Host* added = fitness.needs_trial && knows_all_of(group) ? add_host(group) : nullptr) {
+      added->purpose = Purpose::trial;
+      note_unfit(fleet_, group.config, need, fitness.why_not, clock_.now(), machines_);
     }
-    return true;
+    return false;
   }
 
   // Null if the group can give none that may be counted on.
@@ -312,13 +308,16 @@ class Renting {
     return RoomNeed{&pool, revision, pool.location, 1};
   }
 
+  // Without a list from since the store could have changed, there may be machines that no record counts.
+  bool knows_all_of(const Group& group) const {
+    return clock_.is_since_our_return(group.record.listed_at) && group.record.listed_at != Time();
+  }
+
   void conclude(Group& group, const NeedlessSince& earlier, NeedlessSince& needless_since) {
-    // Without a list from since the store could have changed, there may be machines that no record counts.
-    const bool knows_all = clock_.is_since_our_return(group.record.listed_at) && group.record.listed_at != Time();
     for (const Host* host : group.hosts) {
       if (host->purpose) ++group.status.machines[static_cast<size_t>(*host->purpose)];
       if (host->stage == Host::Stage::unmade) {
-        if (knows_all && group.unanswered++ < kMostAddsAtOnce) machines_.adds.push_back(group.config.name);
+        if (knows_all_of(group) && group.unanswered++ < kMostAddsAtOnce) machines_.adds.push_back(group.config.name);
         continue;
       }
       const wire::NodeId& name = *host->machine;

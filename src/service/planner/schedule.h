@@ -17,6 +17,8 @@ struct Period {
   struct State {
     bool is_active = false;
     Time changes_at = kNever;  // At the earliest.
+
+    bool is_over() const { return !is_active && changes_at == kNever; }
   };
   State at(Time now) const;
   bool operator==(const Period&) const = default;

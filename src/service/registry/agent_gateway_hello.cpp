@@ -8,7 +8,7 @@ namespace fleet::service {
 void AgentGateway::greet(Connection& connection, const Json& frame) {
   const auto hello = read_json(frame, wire::read_hello);
   if (!hello) return connection.peer->refuse_hello(hello.error().message);
-  if (const ServerId& only = connection.origin.only_server; !only.empty() && only != hello->server.id) {
+  if (const std::string& only = connection.origin.only_id; !only.empty() && only != hello->server.id.str()) {
     return connection.peer->refuse_hello(cat("this token is only for the server ", only));
   }
   connection.address.server = hello->server.id;

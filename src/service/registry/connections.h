@@ -12,7 +12,7 @@ struct Origin {
   bool is_untrusted_proxy = false;
   std::string credential;  // Identifies its token.
   std::string token_name;
-  ServerId only_server;         // For the token of a launch, or of a rented machine.
+  std::string only_id;          // For the token of a launch, or of a rented machine.
   std::string players_address;  // If its launch has one that is not where it dials from.
   std::string deployment;
 

@@ -91,12 +91,13 @@ Json GameRuns::fields_of(const wire::LaunchExit& exit) {
   return {{"exit", encode(ended)}};
 }
 
-void GameRuns::take_events(const std::string& app, const wire::EventPost& post, const Done& done) {
+void GameRuns::take_events(const std::string& app, const std::string& only_node, const wire::EventPost& post,
+                           const Done& done) {
   const Key key = kGameRuns.key(app, post.launch.str());
-  const auto count = [this, key, post](Transaction& writes) -> Result<> {
+  const auto count = [this, key, only_node, post](Transaction& writes) -> Result<> {
     auto run = get(key);
     const int64_t end = post.first + std::ssize(post.events);
-    if (!run || end <= run->events) return {};
+    if (!run || end <= run->events || (!only_node.empty() && only_node != run->node.str())) return {};
     const auto fresh = post.events.rend() - std::max<int64_t>(run->events - post.first, 0);
     const auto backup = std::find_if(post.events.rbegin(), fresh,
                                      [](const Json& event) { return read_event(event)["type"] == "round_backup"; });

@@ -97,7 +97,8 @@ class GameRuns {
   void add_write(const std::string& app, const wire::NodeId& node, const wire::LaunchId& id, const Json& fields,
                  Transaction& writes) const;
   static Json fields_of(const wire::LaunchExit& exit);
-  void take_events(const std::string& app, const wire::EventPost& post, const Done& done);
+  // With `only_node`, those of any other node's launch are dropped.
+  void take_events(const std::string& app, const std::string& only_node, const wire::EventPost& post, const Done& done);
 
   // A match's id stands for its newest launch.
   std::optional<GameRunAnswer> find(const std::string& app, const std::string& id) const;

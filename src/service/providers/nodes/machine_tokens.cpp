@@ -26,6 +26,7 @@ MachineTokens::Issued MachineTokens::issue(const std::string& app, const planner
   const std::string secret = crypto_.make_secret();
   planner::Machine machine{.group = group.name,
                            .created_at = context_.now(),
+                           .is_spot = group.place.is_spot,
                            .join_hash = crypto_.hash(secret),
                            .salt = crypto_.make_secret()};
   machine.token_hash = crypto_.hash(crypto_.hash(machine.salt + secret));
@@ -65,7 +66,7 @@ Result<MachineTokens::Holder> MachineTokens::holder_of(std::string_view own_toke
   const bool is_its_own =
       machine->is_adopted ? token->machine.ends_with(hash.substr(0, kDigitsOfProof)) : hash == machine->token_hash;
   if (!is_its_own) return Error{"that is not its token"};
-  return Holder{token->app, wire::NodeId(token->machine)};
+  return Holder{token->app, wire::NodeId(token->machine), machine->is_gone()};
 }
 
 }  // namespace fleet::nodes

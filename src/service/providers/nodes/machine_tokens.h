@@ -20,6 +20,7 @@ class MachineTokens {
   struct Holder {
     std::string app;
     wire::NodeId machine;
+    bool is_gone = false;
   };
 
   MachineTokens(service::Context& context, deployments::DeploymentCache& cache,

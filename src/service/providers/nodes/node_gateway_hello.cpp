@@ -12,7 +12,7 @@ void NodeGateway::greet(Connection& connection, const Json& frame) {
   const auto hello = read_json(frame, wire::read_node_hello);
   if (!hello) return connection.peer->refuse_hello(hello.error().message);
   const planner::FleetState& fleet = cache_[connection.address.app];
-  const std::string& only = connection.origin.only_server.str();
+  const std::string& only = connection.origin.only_id;
   if (only.empty() ? fleet.find_machine(hello->id) != nullptr : only != hello->id.str()) {
     return connection.peer->refuse_hello("a rented machine's name and its token go only with each other");
   }
