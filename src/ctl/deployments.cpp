@@ -78,8 +78,9 @@ std::string describe_one(const Json& deployment) {
          cat("ready ", text_of(scale["ready"]), scale["counter"].is_null() ? "" : " in " + scale["counter"].text(),
              ", min ", text_of(scale["min"]), ", max ", text_of(scale["max"]), ": ", text_of(place["wanted"]),
              " wanted, ", text_of(place["waiting"]), " matches waiting")});
-    if (!place["scheduleEntry"].is_null())
+    if (!place["scheduleEntry"].is_null()) {
       facts.push_back({"", cat("by schedule[", text_of(place["scheduleEntry"]), "]")});
+    }
     if (!place["bufferReason"].is_null()) {
       facts.push_back({"", cat("it keeps ", text_of(place["buffer"]), " ready: ", place["bufferReason"].text())});
     }

@@ -20,21 +20,22 @@ std::string describe_undelivered(const Json& node) {
              finishing.size() > 1 ? cat(" and ", finishing.size() - 1, " more") : "", " are undelivered");
 }
 
+std::string note_on(const Json& node) {
+  std::vector<std::string> notes = {node["unavailable"].text(), describe_undelivered(node)};
+  if (node["spot"].is_true()) notes.emplace_back("spot");
+  if (!node["deadline"].is_null()) notes.push_back("its deadline is " + date_of(node["deadline"]));
+  for (const auto& [hash, words] : node["downloads"].members()) {
+    notes.push_back(cat(hash.substr(0, 12), ": ", words.text()));
+  }
+  std::erase(notes, "");
+  return join(notes, "; ");
+}
+
 std::string describe_nodes(const Json& answer) {
   std::vector<Row> rows = {
       {"NODE", "STATE", "SERVERS", "IN USE", "LOCATION", "ADDRESS", "VERSION", "CPU", "MEMORY MB", "APART BY", "NOTE"}};
   for (const Json& node : answer["nodes"].items()) {
     const std::string duty = !node["draining"].is_true() ? "ready" : node["drained"].is_true() ? "drained" : "draining";
-    std::string note = node["unavailable"].text();
-    if (const std::string words = describe_undelivered(node); !words.empty()) {
-      note += cat(note.empty() ? "" : "; ", words);
-    }
-    if (node["spot"].is_true()) note += note.empty() ? "spot" : "; spot";
-    if (!node["deadline"].is_null())
-      note += cat(note.empty() ? "" : "; ", "its deadline is ", date_of(node["deadline"]));
-    for (const auto& [hash, words] : node["downloads"].members()) {
-      note += cat(note.empty() ? "" : "; ", hash.substr(0, 12), ": ", words.text());
-    }
     const auto share = [&](const char* part, const char* whole) {
       return cat(text_of(node[part]), "/", text_of(node[whole]));
     };
@@ -45,7 +46,7 @@ std::string describe_nodes(const Json& answer) {
                     share("servers", "slots"), text_of(node["inUse"]), text_of(node["location"]),
                     text_of(node["address"]), text_of(node["version"]), share("cpusTaken", "cpus"),
                     share("memoryMbTaken", "memoryMb"),
-                    node["isolation"] == "none" ? "nothing" : text_of(node["isolation"]), note});
+                    node["isolation"] == "none" ? "nothing" : text_of(node["isolation"]), note_on(node)});
   }
   return rows.size() > 1 ? table(rows) : "No nodes. Start one with `fleet-node --discovery URL --state-dir DIR`.\n";
 }

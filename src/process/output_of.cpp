@@ -37,8 +37,9 @@ Result<std::string> output_of(const std::vector<std::string>& arguments, Millis 
   constexpr int kLookMs = 100;
   constexpr off_t kMostPrinted = 64 << 20;  // It is kept in memory.
   const io::Fd given(memfd_create("input", MFD_CLOEXEC));
-  if (!io::write_all(given.get(), input) || lseek(given.get(), 0, SEEK_SET) != 0)
+  if (!io::write_all(given.get(), input) || lseek(given.get(), 0, SEEK_SET) != 0) {
     return io::system_error("cannot run ", arguments.front());
+  }
   const io::Fd output(memfd_create("output", MFD_CLOEXEC));
   const io::Fd errors(memfd_create("errors", MFD_CLOEXEC));
   Command command{.arguments = arguments, .environment = own_environment(), .uid = uid};

@@ -37,8 +37,9 @@ struct Fixture {
     const Json whole =
         Json::array_of(Json(*Json::parse(groups)).items(), [&](const Json& keys) { return Json(usual).merge(keys); });
     fleet.set_machine_groups(*read_json(whole, read_machine_groups), now);
-    for (const MachineGroup& group : fleet.machine_groups())
+    for (const MachineGroup& group : fleet.machine_groups()) {
       fleet.set_machine_group_record(group.name, {.listed_at = now});
+    }
   }
 
   wire::Size size_of(int64_t revision) const {

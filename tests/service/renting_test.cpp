@@ -60,9 +60,9 @@ TEST_F(Renting, NoneIsRentedThatCouldNotRunTheServer) {
   EXPECT_NE(notes_of("near").find("no artifacts.url"), std::string::npos);
 }
 
-TEST_F(Renting, AMachineThatTurnsOutTooSmallIsNotRentedAgain) {
+TEST_F(Renting, AfterAMachineThatIsTooSmallOneIsTriedAtATimeWithGrowingWaits) {
   add_groups(R"([{"name": "a", "size": {"memoryMb": 2000}}])");
-  deploy(R"({"resources": {"memoryMb": 2000}})");
+  deploy(R"({"resources": {"memoryMb": 2000}, "scale": {"ready": 5}})");
   const wire::NodeId name = rent("a");
   add_node(name.str(), wire::Size{1000, 1700});
   EXPECT_EQ(plan().machines.adds, Names());
@@ -70,11 +70,15 @@ TEST_F(Renting, AMachineThatTurnsOutTooSmallIsNotRentedAgain) {
 
   fleet.set_node(name, std::nullopt, kNever, now);
   fleet.set_machine(name, std::nullopt, now);
-  now += 29min;
-  EXPECT_EQ(plan().machines.adds, Names());
   EXPECT_NE(notes_of("a").find("offers less than one server takes"), std::string::npos);
-  now += 1min;
-  EXPECT_EQ(plan().machines.adds, Names{"a"});
+  for (const Millis wait : {5s, 10s, 20s}) {
+    now += wait - 1s;
+    EXPECT_EQ(plan().machines.adds, Names());
+    now += 1s;
+    const Plan trial = plan();
+    EXPECT_EQ(trial.machines.adds, Names{"a"});
+    fleet.set_machine_group_record("a", trial.machines.amended_groups.at("a"));
+  }
 }
 
 TEST_F(Renting, OneThatTheStoreDidNotKnowIsKeptForADayAndHoldsUpNoOther) {

@@ -14,8 +14,9 @@ Time moment(const std::string& text) { return parse_rfc3339(text).value(); }
 std::string starts_after(std::string_view expression, const std::string& zone, const std::string& from, int count) {
   const Cron cron = *Cron::parse(expression, zone);
   std::vector<std::string> starts;
-  for (Time time = moment(from); count > 0; --count)
+  for (Time time = moment(from); count > 0; --count) {
     starts.push_back(rfc3339(time = cron.next_after(time)).substr(5, 11));
+  }
   return join(starts, " ");
 }
 
@@ -41,8 +42,9 @@ TEST(Cron, AnHourlyOneMissesNoRealHour) {
   for (const char* from : {"2027-03-27T20:10:00Z", "2027-10-30T20:10:00Z"}) {
     const Cron cron = *Cron::parse("0,30 * * * *", "Europe/Berlin");
     Time time = cron.next_after(moment(from));
-    for (int step = 0; step < 24; ++step)
+    for (int step = 0; step < 24; ++step) {
       EXPECT_EQ(cron.next_after(time), time + 30min) << rfc3339(time), time += 30min;
+    }
   }
 }
 
@@ -57,8 +59,9 @@ TEST(Cron, ReadsNamesRangesAndSteps) {
                           "0 0 30 2 *", "0 0 * * ANF"}) {
     EXPECT_FALSE(Cron::parse(bad, "UTC")) << bad;
   }
-  for (const char* bad : {"localtime", "/etc/passwd", "../UTC", "Europe", "CEST"})
+  for (const char* bad : {"localtime", "/etc/passwd", "../UTC", "Europe", "CEST"}) {
     EXPECT_FALSE(Cron::is_zone(bad)) << bad;
+  }
 }
 
 TEST(Schedule, TheFirstActiveEntryWinsForItsRealMinutes) {

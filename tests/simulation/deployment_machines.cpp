@@ -50,8 +50,9 @@ void DeploymentSimulation::ModelMachine::dial(const std::string& attempt, const 
   if (Instance* instance = must_join ? studio_.any_instance() : nullptr) {
     instance->control.machine_tokens.join(join_token, attempt,
                                           [this, inbox = daemon_->process.inbox()](const Result<std::string>& token) {
-                                            if (token && !studio_.random_.one_in(5))
+                                            if (token && !studio_.random_.one_in(5)) {
                                               inbox([this, token] { own_token_ = *token; });
+                                            }
                                           });
   }
   if (must_join) return daemon_->process.post([done] { done({.problem = "it has yet to join"}); });

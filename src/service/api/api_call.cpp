@@ -102,8 +102,9 @@ service::Caller ApiCall::caller() const {
 }
 
 void ApiCall::warn(std::string warning) const {
-  if (warnings.size() < kMaxWarnings && std::ranges::count(warnings, warning) == 0)
+  if (warnings.size() < kMaxWarnings && std::ranges::count(warnings, warning) == 0) {
     warnings.push_back(std::move(warning));
+  }
 }
 
 void ApiCall::check_location(std::string_view where, const std::string& location) const {

@@ -46,8 +46,9 @@ void read_machines(const Field& list, const std::string& app, Apps& apps) {
   apps.machine_groups[app] = planner::read_machine_groups(list);
   for (const auto& [other, groups] : apps.machine_groups) {
     for (const planner::MachineGroup& group : groups) {
-      if (!names.insert(group.name).second)
+      if (!names.insert(group.name).second) {
         list.fail(cat("has the group ", group.name, ", whose name another has too"));
+      }
     }
   }
 }

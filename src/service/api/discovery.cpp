@@ -37,8 +37,9 @@ void Discovery::stop_waiting() {
 }
 
 void Discovery::reload(Apps apps) {
-  for (const auto& [app, groups] : apps_.machine_groups)
+  for (const auto& [app, groups] : apps_.machine_groups) {
     apps.machine_groups.try_emplace(app);  // Of an app that has gone.
+  }
   apps_ = std::move(apps);
   ++reloads_;
   reloaded_at_ = service.context.now();

@@ -21,8 +21,9 @@ void add_machine_metrics(const ApiCall& call, const planner::MachinePlan& plan, 
   }
   out.gauge("fleet_discovery_machine_group_held_up",
             "1 while its command fails, it is at its max, or it has another note.");
-  for (const auto& [group, status] : plan.statuses)
+  for (const auto& [group, status] : plan.statuses) {
     out.sample(!status.conditions.empty(), {{"app", call.app}, {"group", group}});
+  }
 }
 
 void add_deployment_metrics(const ApiCall& call, MetricsText& out) {

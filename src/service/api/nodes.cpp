@@ -115,7 +115,7 @@ void drain_node(const ApiCall& call) {
     const Time asked = seconds ? call.service.context.now() + Seconds(*seconds) : earlier;
     return planner::Drain{call.principal.has(Scope::manage) ? asked : std::min(asked, earlier)};
   });
-  if (drain) call.control.deployments.set_drain(call.app, id, *drain, call.answerer_with(Draining<true>{call.id}));
+  if (drain) call.control.deployments.set_drain(call.app, id, drain, call.answerer_with(Draining<true>{call.id}));
 }
 
 void undrain_node(const ApiCall& call) {

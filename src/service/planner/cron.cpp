@@ -42,8 +42,9 @@ bool add_range(std::string_view text, const CronField& field, std::bitset<60>& v
   const bool is_open = is_any(parts.front()) || (ends.size() == 1 && parts.size() > 1);
   auto last = is_open ? field.last : field.read(ends.back());
   if (field.last == 7 && first > 0 && last == 0) last = 7;  // FRI-SUN
-  if (parts.size() > 2 || ends.size() > 2 || !first || !last || first > last || step < 1 || step > field.last)
+  if (parts.size() > 2 || ends.size() > 2 || !first || !last || first > last || step < 1 || step > field.last) {
     return false;
+  }
   for (int64_t value = *first; value <= *last; value += step) values.set(static_cast<size_t>(value));
   return true;
 }
@@ -72,8 +73,9 @@ bool Cron::is_zone(const std::string& name) {
 
 Result<Cron> Cron::parse(std::string_view expression, const std::string& zone) {
   const std::vector<std::string> fields = fields_of(expression);
-  if (fields.size() != kCronFields.size())
+  if (fields.size() != kCronFields.size()) {
     return Error{R"(must have a minute, an hour, a day, a month and a weekday, as in "0 18 * * FRI")"};
+  }
   Cron cron;
   const std::array values = {&cron.minutes_, &cron.hours_, &cron.days_, &cron.months_, &cron.weekdays_};
   for (size_t index = 0; index < fields.size(); ++index) {

@@ -49,7 +49,7 @@ Fitness judge_fitness(const FleetState& fleet, const MachineGroup& group, std::s
     return {why};
   }
   if (earlier == misfits.end()) return {};
-  if (!is_proven()) return {earlier->second.words, clock.has_passed(earlier->second.last_at, kLongestAddWait)};
+  if (!is_proven()) return {earlier->second.words, clock.has_passed(earlier->second.retry_at(kLongestAddWait))};
   plan.amend_group(fleet, group.name).misfits.erase(key_of(need));
   return {};
 }

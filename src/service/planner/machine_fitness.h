@@ -15,7 +15,7 @@ struct Fitness {
 Fitness judge_fitness(const FleetState& fleet, const MachineGroup& group, std::span<const Node* const> nodes,
                       const RoomNeed& need, PlanClock& clock, MachinePlan& plan);
 
-// Begins the wait for the next trial.
+// Begins the wait for the next trial, which grows as a failing group's does.
 void note_unfit(const FleetState& fleet, const MachineGroup& group, const RoomNeed& need, std::string why, Time now,
                 MachinePlan& plan);
 

@@ -33,8 +33,9 @@ MachineGroup read_machine_group(const Field& field, int64_t tier) {
   MachineGroup group{.name = read_group_name(field["name"]),
                      .command = field["command"].texts(64, 4096),
                      .discovery_url = field["discoveryUrl"].text(1, 2000)};
-  if (group.command.empty())
+  if (group.command.empty()) {
     field["command"].fail(R"(is required, as in ["/usr/lib/fleet-agent/machines-aws", "lt-0abc"])");
+  }
   if (const auto url = parse_url(group.discovery_url); !url || url->target.find('?') != std::string::npos) {
     field["discoveryUrl"].fail(url ? "must be a base URL, without a query" : url.error().message);
   }

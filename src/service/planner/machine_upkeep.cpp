@@ -134,8 +134,9 @@ class MachineUpkeep {
     const auto& removes = machine.removes;
     if (removes.count > 0 && !is_alive && is_unlisted_after(machine, std::max(removes.last_at, settles_at(machine)))) {
       const bool is_doubted = machine.was_promised && !machine.was_listed && !machine.has_joined();
-      if (!is_doubted || clock_.has_passed(machine.given_up_at, kTimeToDoubtAList))
+      if (!is_doubted || clock_.has_passed(machine.given_up_at, kTimeToDoubtAList)) {
         return note_gone(fleet_, name, machines_, clock_.now());
+      }
       return raise(name, "`add` made it and no list had it, so it counts for a day, or until `fleetctl forget`");
     }
     if (!removes.words.empty()) {
@@ -202,8 +203,9 @@ Result<> check_list(const FleetState& fleet, const std::string& group, const std
     if (machine.group != group || listed.contains(name) || machine.is_given_up()) continue;
     const Node* node = fleet.find_node(name);
     if (node == nullptr || !node->connected() || node->record.status.reclaimed_at != kNever) continue;
-    if (machine.joined_at < asked_at - kTimeToShow)
+    if (machine.joined_at < asked_at - kTimeToShow) {
       return Error{cat("it leaves out ", name, ", whose node is connected")};
+    }
   }
   return {};
 }

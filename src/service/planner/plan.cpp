@@ -95,8 +95,9 @@ void size_pool(const DeploymentState& group, Pool& pool, DeploymentStatus& statu
   add_waiting_matches(pool, context.waiting);
   if (pool.scale.is_auto) figures.forecast = forecast_buffer(group, pool, context);
   figures.buffer = std::max(pool.scale.buffer(pool.used), figures.forecast ? figures.forecast->room : 0);
-  if (figures.forecast)
+  if (figures.forecast) {
     pool.unproven_room = figures.buffer - std::max(pool.scale.min_ready, figures.forecast->proven_room);
+  }
   add_buffer_and_floors(pool, figures.buffer);
   figures.wanted = pool.wanted;
   for (const ReplicaSet* set : pool.sets()) {

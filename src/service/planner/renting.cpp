@@ -195,7 +195,8 @@ class Renting {
     if (fitness.why_not.empty()) return true;
     if (need.purpose != Purpose::shortage) return false;
     group.status.add_condition(cat("none is added for ", need.pool->deployment.name, ": ", fitness.why_not));
-    if (Host* added = fitness.needs_trial && knows_all_of(group) ? add_host(group) : nullptr) {
+    const bool may_try = fitness.needs_trial && group.booting == 0 && knows_all_of(group);
+    if (Host* added = may_try ? add_host(group) : nullptr) {
       added->purpose = Purpose::trial;
       note_unfit(fleet_, group.config, need, fitness.why_not, clock_.now(), machines_);
     }

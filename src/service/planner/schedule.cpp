@@ -36,8 +36,9 @@ Period read_period(const Field& entry) {
 
   period.length = 1min * entry["minutes"].integer(1, kLongestMinutes);
   const std::string zone = entry["timezone"].text_or("UTC", 1, kMaxIdLength);
-  if (!Cron::is_zone(zone))
+  if (!Cron::is_zone(zone)) {
     entry["timezone"].fail(R"(must be a zone that Discovery's tzdata has, such as "Europe/Berlin")");
+  }
   const Result<Cron> cron = Cron::parse(entry["cron"].text(1, 1000), Cron::is_zone(zone) ? zone : "UTC");
   if (cron) period.cron = *cron;
   if (!cron) entry["cron"].fail(cron.error().message);

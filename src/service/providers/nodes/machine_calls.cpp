@@ -9,8 +9,9 @@ std::string environment_file(const wire::Meta& variables) {
   std::string text = "\n";
   for (const auto& [name, value] : variables) {
     text += name + "=\"";
-    for (const char one : value)
+    for (const char one : value) {
       text += std::string(std::string_view("\"\\$`").find(one) == std::string_view::npos ? "" : "\\") + one;
+    }
     text += "\"\n";
   }
   return text;

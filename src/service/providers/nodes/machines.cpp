@@ -11,8 +11,9 @@ Result<> outcome_of(const Result<std::string>& output) { return output ? Result<
 
 // A command that fails may well repeat its input.
 Error without_secret(Error error, const std::string& secret) {
-  for (size_t at = 0; (at = error.message.find(secret)) != std::string::npos;)
+  for (size_t at = 0; (at = error.message.find(secret)) != std::string::npos;) {
     error.message.replace(at, secret.size(), "***");
+  }
   return error;
 }
 

@@ -52,8 +52,9 @@ std::vector<std::string> NodeProvider::warnings(const std::string& app, const pl
       return location.empty() || one.place.location == location;
     };
     if (std::ranges::any_of(cache_[app].nodes(), is_there) ||
-        std::ranges::any_of(cache_[app].machine_groups(), rents_there))
+        std::ranges::any_of(cache_[app].machine_groups(), rents_there)) {
       continue;
+    }
     found.push_back(location.empty() ? "no node has joined this app yet" : cat("no node has --location ", location));
   }
   if (!cache_[app].machine_groups().empty() && planner::Revision(0, file.server_template, {}).kind.keeps_files) {
