@@ -42,17 +42,7 @@ std::string DeploymentSimulation::run() {
     world_.after(1s, [this, game = games_.back()] { deploy(game, random_.one_in(8) ? "hangs" : "good"); });
   }
 
-  // Half the faults strike just as something is under way.
-  const int spells = cloud_ ? 3 : 1;  // Machines take longer to come and go.
-  const Millis busy_time = spells * kBusyTime;
-  for (int count = 0; count < 16 * spells; ++count) {
-    const Millis when = between(1s, busy_time);
-    world_.after(when, [this] { random_.one_in(3) ? operate() : ask_for_match(); });
-    if (random_.one_in(2)) {
-      world_.after(random_.one_in(2) ? when + between(0ms, 80ms) : between(0ms, busy_time), [this] { inject_fault(); });
-    }
-  }
-  world_.run_for(busy_time + 1s);
+  run_through_faults();
   calm_ = true;
   if (cluster_) cluster_->add_machine(100);  // Its autoscaler catches up.
 
@@ -65,6 +55,20 @@ std::string DeploymentSimulation::run() {
   if (failure_.empty()) cloud_ ? go_through_ordeal_with_cloud() : go_through_ordeal();
   if (failure_.empty()) settle();
   return failure_;
+}
+
+// Half the faults strike just as something is under way.
+void DeploymentSimulation::run_through_faults() {
+  const int spells = cloud_ ? 3 : 1;  // Machines take longer to come and go.
+  const Millis busy_time = spells * kBusyTime;
+  for (int count = 0; count < 16 * spells; ++count) {
+    const Millis when = between(1s, busy_time);
+    world_.after(when, [this] { random_.one_in(3) ? operate() : ask_for_match(); });
+    if (random_.one_in(2)) {
+      world_.after(random_.one_in(2) ? when + between(0ms, 80ms) : between(0ms, busy_time), [this] { inject_fault(); });
+    }
+  }
+  world_.run_for(busy_time + 1s);
 }
 
 void DeploymentSimulation::settle() {

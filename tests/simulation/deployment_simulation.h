@@ -289,6 +289,7 @@ class DeploymentSimulation : Backend {
   void edit(const Game& game, const deployments::Deployments::Edit& change);
   void forget(const wire::NodeId& id);
   void ask_for_match();
+  void run_through_faults();
   void settle();
   void crowd_out_first_game();
   bool keeps_previous() const { return seed_ % 4 == 1; }
