@@ -40,7 +40,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 foreach(folder base io cli net process config wire session sdk sdk_http sdk_grpc discovery game rcon recycle artifacts
-               chunks chunks/client agent/locked_server agent node/core node/agents node/builds node/fetch node/ankor/core
+               evidence chunks chunks/client agent/locked_server agent node/core node/agents node/builds node/fetch node/ankor/core
                node/ankor/uploads node/ankor node service/store service/matchmaker
                service/index service/instances service/registry service/allocation service/tickets service/history
                service/players service/planner service/deployments service/providers/nodes service/providers/kubernetes

@@ -2,6 +2,8 @@
 //
 //   bench-baseline serve PORT   a bare cpp-httplib server that answers constant bytes
 //   bench-baseline game         prints the monotonic time as it starts, and again as SIGTERM ends it
+//   bench-baseline threads N PORT   the same, with a UDP socket and that many threads, which each wake 20 times a
+//   second
 
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
 #define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 999999
@@ -9,6 +11,7 @@
 #include <httplib.h>
 
 #include <csignal>
+#include <thread>
 
 namespace {
 
@@ -38,6 +41,20 @@ int play() {
   return stamp() && sigwait(&term, &received) == 0 && stamp() ? 0 : 1;
 }
 
+int play_with_threads(int count, int port) {
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(static_cast<uint16_t>(port))};
+  if (bind(socket(AF_INET, SOCK_DGRAM, 0), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return 1;
+  for (int thread = 1; thread < count; ++thread) {
+    std::thread([] {
+      while (true) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }).detach();
+  }
+  return play();
+}
+
 }  // namespace
 
-int main(int argc, char** argv) { return argc > 2 ? serve(std::stoi(argv[2])) : play(); }
+int main(int argc, char** argv) {
+  if (argc > 3) return play_with_threads(std::stoi(argv[2]), std::stoi(argv[3]));
+  return argc > 2 ? serve(std::stoi(argv[2])) : play();
+}

@@ -83,6 +83,40 @@ void measure_linked() {
           {at_most, 1}});
 }
 
+// All that the agent uses in a match, beside another that has none. Each wraps a game of that many threads.
+void measure_match(int threads) {
+  const std::string discovery_port = free_port();
+  const std::string port = free_port();
+  const Child discovery(discovery_command(discovery_port));
+  Http backend(discovery_port);
+  const auto wrapping_a_game = [&](const std::string& sdk_port) {
+    const std::string game_port = free_port();
+    Words command = member_command(discovery_port, sdk_port);
+    command.back() = game_port;
+    command.insert(command.end(), {"--", program("bench-baseline"), "threads", cat(threads), game_port});
+    return command;
+  };
+  const Child agent(wrapping_a_game(port));
+  Http(port).call(Http::request("POST", "/ready"));
+  const Json body{{"idempotencyKey", "a match"}, {"claims", {{"sessions", 1}}}, {"waitMs", 10'000}};
+  if (backend.call(Http::request("POST", "/v1/apps/dev/allocations", body.dump())).find("allocationId") ==
+      std::string::npos) {
+    give_up("the server got no match");
+  }
+  const Child idle(wrapping_a_game(free_port()));
+  std::this_thread::sleep_for(2s);
+
+  constexpr int kSeconds = 30;
+  const std::pair before{agent.cpu_seconds(), idle.cpu_seconds()};
+  std::this_thread::sleep_for(Seconds(kSeconds));
+  report({cat("CPU in a match, with a game of ", threads, " threads"),
+          "% of a core",
+          (agent.cpu_seconds() - before.first) * 100 / kSeconds,
+          (idle.cpu_seconds() - before.second) * 100 / kSeconds,
+          "with no match",
+          {at_most, 0.1}});
+}
+
 // `other_authorities` is a file of certificates that the agent trusts besides Discovery's.
 void measure_linked_by_tls(const std::string& what, const std::string& other_authorities) {
   const std::string discovery_port = free_port();
@@ -184,6 +218,7 @@ double allocation_to_watch_p99() {
 void measure_sidecar(const std::string& peer) {
   measure_footprint(peer);
   measure_linked();
+  for (const int threads : {8, 200}) measure_match(threads);
   measure_linked_by_tls("RSS, linked by TLS with one CA", "/dev/null");
   measure_linked_by_tls("RSS, linked by TLS with the system's CAs", "/etc/ssl/certs/ca-certificates.crt");
   measure_rates(peer);

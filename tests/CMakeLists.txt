@@ -10,7 +10,7 @@ fleet_optimise(test_support s)
 # The pure cores. These folders mirror src/.
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 fleet_program(unit-tests SOURCES ${unit_tests}
-              USES test_support fleet_chunks fleet_files fleet_process fleet_rcon fleet_kubernetes fleet_nodes fleet_recycle GTest::gtest_main)
+              USES test_support fleet_chunks fleet_evidence fleet_files fleet_process fleet_rcon fleet_kubernetes fleet_nodes fleet_recycle GTest::gtest_main)
 fleet_optimise(unit-tests 0) # They compile in a third of the time.
 add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.
@@ -34,15 +34,17 @@ function(add_e2e name file)
                "TEST_SANITIZED=${FLEET_SANITIZE}")
 endfunction()
 
-set(on_both_stores agent_socket agones_allocation allocations events history history_shares node_control operations players seats
+set(on_both_stores agent_socket agones_allocation allocations changes events history history_shares node_control operations players seats
                    settings)
 # `make test-slow` links the programs as they are shipped, which is what empty_root and packages are about.
 set(slow bucket_files buckets chaos ec2 empty_root full_store game_client heartbeats images kubernetes kubernetes_limits minetest old_redis openarena
          packages page page_settings page_views release_day soak unattended)
 # These test the static files or their memory, or take too long.
-set(release_only ec2 empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended)
+set(release_only ec2 empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended
+                 verdicts)
 # What these add runs on one thread.
-set(unthreaded archives deadlines events heartbeats import kubernetes kubernetes_api mcp minetest node_control players teams webhooks)
+set(unthreaded archives changes deadlines events heartbeats import kubernetes kubernetes_api mcp metrics minetest node_control
+               players release_usage teams webhooks)
 # These start first, so that the run does not end with one of them alone.
 set(longest chaos crowds deployments ec2 full_store heartbeats instances kubernetes kubernetes_limits page player_calls
             real_games release release_day sdk_transport soak unattended)
@@ -67,6 +69,6 @@ endforeach()
 add_subdirectory(simulation)
 if(FLEET_FUZZ)
   fleet_program(fuzz SOURCES fuzz/targets.cpp
-                USES test_support fleet_api fleet_chunks fleet_import fleet_kubernetes fleet_nodes fleet_rcon fleet_sdk_grpc fleet_sdk_http)
+                USES test_support fleet_api fleet_chunks fleet_evidence fleet_import fleet_kubernetes fleet_nodes fleet_rcon fleet_sdk_grpc fleet_sdk_http)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -29,9 +29,14 @@ Agent::Agent(io::Loop& loop, Settings settings)
     console_.emplace(loop, config_.console, *port, settings_.rcon_password, [this] { return check_console_owner(); });
   }
   if (config_.player_count.is_set()) {
-    player_counter_.emplace(loop, processes_, settings_.config.player_count, [this](std::optional<int64_t> players) {
-      server_.access([&](Server& server) { server.counted_players(players); });
-    });
+    player_counter_.emplace(
+        loop, processes_, settings_.config.player_count,
+        [this](std::optional<int64_t> players) {
+          server_.access([&](Server& server) { server.counted_players(players); });
+        },
+        [this](const std::string& name, bool has_joined) {
+          server_.access([&](Server& server) { server.logged_player(name, has_joined); });
+        });
   }
   if (settings_.setup.is_sidecar) watch_sidecar_game();
   if (settings_.launch_folder && settings_.discovery) handover_.emplace(*settings_.launch_folder);
@@ -113,13 +118,19 @@ void Agent::join_fleet() {
             if (welcome_wait_.armed()) boot();
           },
       .lost = [this] { metrics_.linked = false; },
+      .gave_up =
+          [this] {
+            if (settings_.is_finisher()) stop_finishing();  // The next one dials afresh.
+            if (keeper_) keeper_->give_up();
+          },
       .has_launch_token = handover_ || settings_.pod_grace};
   if (handover_) {
     host.report_file = &*handover_;
-    if (settings_.is_finisher()) host.gave_up = [this] { stop_finishing(); };  // The next one dials afresh.
+
     host.note_use = std::bind_front(&Handover::note_use, &*handover_);
   }
   if (sidecar_game_) host.game_exited = std::bind_front(&Agent::hear_of_exit, this);
+  if (settings_.discovery) gather_evidence(host);
   fleet_.emplace(loop_, settings_, std::move(host), [this] { heed_node(); }).link.start();
 }
 

@@ -7,12 +7,14 @@
 #include "agent/locked_server/locked_server.h"
 #include "agent/membership.h"
 #include "artifacts/upload_worker.h"
+#include "evidence/keeper.h"
 #include "game/game.h"
 #include "game/hooks.h"
 #include "game/player_counter.h"
 #include "game/port_watch.h"
 #include "game/probe.h"
 #include "game/sidecar_game.h"
+#include "game/usage_meter.h"
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
 #include "sdk_grpc/server.h"
@@ -62,6 +64,8 @@ class Agent {
   bool may_run_without_endpoint(const Error& why);
   bool game_has_port();
   Result<> check_console_owner();
+  // agent_evidence.cpp
+  void gather_evidence(discovery::Link::Host& link);
   // agent_exit.cpp
   void finish();
   void spool_what_was_left();
@@ -69,6 +73,7 @@ class Agent {
   void stop_finishing();
   Millis time_for_reports();
   void leave();
+  void await_reports(Time deadline);
 
   // agent_sidecar.cpp
   void watch_sidecar_game();
@@ -80,6 +85,7 @@ class Agent {
   void carry_out(const session::Effect& effect);
   void status_changed(bool urgent);
   void game_ended(const wire::Exit& exit);
+  void game_stopped();
   void prepare();
   void launch();
 
@@ -117,6 +123,9 @@ class Agent {
   recycle::Recycler recycler_{loop_, settings_.flags.copy_image};
   CredentialProcess credential_process_{loop_, processes_};
   std::optional<artifacts::UploadWorker> upload_worker_;
+  // These two are there if Discovery is.
+  std::optional<game::UsageMeter> usage_meter_;
+  std::optional<evidence::Keeper> keeper_;
   std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
   std::unique_ptr<sdk_grpc::Server> grpc_;
   std::unique_ptr<sdk_http::ThreadedServer> status_server_;

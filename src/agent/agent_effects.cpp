@@ -100,6 +100,7 @@ void Agent::launch() {
   if (settings_.flags.in_unit && !settings_.flags.run_as.empty()) empty_shared_memory();
   const Result<> outcome = sidecar_game_ ? Result<>() : game_.launch(command_, settings_.has_own_cgroup());
   server_.access([&](Server& server) { server.launched(outcome); });
+  if (outcome && keeper_ && !sidecar_game_) keeper_->game_started(game_.processes());
   if (outcome) watch_game();
 }
 
@@ -109,6 +110,15 @@ void Agent::watch_game() {
   probe_.start(command_);
   if (player_counter_) player_counter_->start(command_);
   restart_poll();
+}
+
+void Agent::game_stopped() {
+  if (console_) console_->disconnect();
+  // Files are collected now, since a server that is retiring or stopping prepares no next start.
+  collect_artifacts({}, [](const Result<>& collected) {
+    if (!collected) log::error("cannot spool the match's files: ", collected.error().message);
+  });
+  server_.access(&Server::stopped);
 }
 
 game::Game::Events Agent::game_events() {
@@ -121,14 +131,11 @@ game::Game::Events Agent::game_events() {
     if (player_counter_) player_counter_->stop();
     hooks_.stop();
     server_.access([&](Server& server) { server.exited(status); });
+    if (keeper_) fleet_->link.take_match_news();
   };
   events.stopped = [this] {
-    if (console_) console_->disconnect();
-    // Files are collected now, since a server that is retiring or stopping prepares no next start.
-    collect_artifacts({}, [](const Result<>& collected) {
-      if (!collected) log::error("cannot spool the match's files: ", collected.error().message);
-    });
-    server_.access(&Server::stopped);
+    if (!keeper_ || !config_.keep.core) return game_stopped();
+    keeper_->when_spooled([this] { game_stopped(); });
   };
   events.stop_by_console = [this](const Task& undelivered) {
     poll_.reset();
@@ -140,6 +147,7 @@ game::Game::Events Agent::game_events() {
       probe_.saw_line(line);
       if (player_counter_) player_counter_->saw_line(line);
       if (fleet_) fleet_->game_log.add(line, at);
+      if (keeper_) keeper_->line_added();
     };
   }
   return events;

@@ -58,6 +58,7 @@ void Agent::stop_finishing() {
 
 // Only the agent knows how the last matches went.
 Millis Agent::time_for_reports() {
+  if (fleet_->link.has_given_up()) return 0ms;
   const Millis hurried = fleet_->link.online() ? kHurriedReportWait : 0ms;
   if (pod_deadline_) return std::max(*pod_deadline_ - loop_.now(), hurried);
   if (!stop_signal_.empty()) return hurried;
@@ -71,7 +72,16 @@ void Agent::leave() {
   if (!fleet_) return stop_loop();
 
   awaits_reports_ = stop_signal_.empty() && !pod_deadline_;
-  fleet_->link.await_reports_kept(time_for_reports(), [this] {
+  fleet_->link.take_match_news();
+  const Time deadline = loop_.now() + time_for_reports();
+  if (!keeper_) return await_reports(deadline);
+  keeper_->finish(deadline, [this, deadline] { await_reports(deadline); });
+}
+
+// The last of them may be that a log has arrived.
+void Agent::await_reports(Time deadline) {
+  const Millis least = fleet_->link.online() ? kHurriedReportWait : 0ms;
+  fleet_->link.await_reports_kept(std::max(deadline - loop_.now(), least), [this] {
     if (settings_.is_finisher()) {
       if (handover_->last_written_at() + kFinishersReportWait <= loop_.now()) handover_->replace("");
     } else if (handover_) {

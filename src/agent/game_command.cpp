@@ -103,6 +103,7 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
                            .uid = config.game.uid,
                            .gid = config.game.gid,
                            .max_processes = parse_integer(flags.max_processes)};
+  if (config.keep.core && discovery) command.max_core_bytes = config.keep.core_mb << 20;
   if (bucket) {
     for (const std::string_view name : artifacts::kCredentialVariables) unset_variable(command.environment, name);
   }

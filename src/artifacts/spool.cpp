@@ -103,12 +103,16 @@ Result<> Spool::register_artifact(Artifact& artifact) {
   return describe(artifact);
 }
 
-Result<> Spool::add(Artifact& artifact) {
+Result<> Spool::add(Artifact& artifact, const std::function<bool(int)>& fill) {
   Result<> made = register_artifact(artifact);
-  if (made) made = write_whole(cat(artifact.id, kData), [](int) { return true; });
-  if (made) artifacts_[artifact.id] = artifact;
-  if (!made) remove(artifact.id);
-  return made;
+  if (made) made = write_whole(cat(artifact.id, kData), fill);
+  if (!made) {
+    remove(artifact.id);
+    return made;
+  }
+  artifacts_[artifact.id] = artifact;
+  bytes_ += artifact.size;
+  return {};
 }
 
 Result<> Spool::append(const std::string& id, std::string_view bytes, io::Lasts lasts) {

@@ -30,8 +30,8 @@ class Spool {
 
   // Moves a file in, and fills in the artifact's id.
   Result<> take(const io::Folder& from, const std::string& file_name, Artifact& artifact);
-  // The same for a new, empty file, to be written bit by bit.
-  Result<> add(Artifact& artifact);
+  // The same for a new file, to which `fill` writes the artifact's size. An empty one can be written bit by bit.
+  Result<> add(Artifact& artifact, const std::function<bool(int fd)>& fill = [](int) { return true; });
   Result<> append(const std::string& id, std::string_view bytes, io::Lasts lasts);  // All or nothing.
   void ignore_bytes_past(const std::string& id, uint64_t size);  // For what a crash left of an append.
 

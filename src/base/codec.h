@@ -106,6 +106,8 @@ void decode_into(const Json& json, T& value) {
     value = json.is_true();
   } else if constexpr (std::integral<T> || std::same_as<T, Millis>) {
     value = static_cast<T>(json.integer());
+  } else if constexpr (std::same_as<T, double>) {
+    value = json.number().value_or(0);
   } else if constexpr (std::same_as<T, Time>) {
     value = Time(Millis(json.integer()));
   } else if constexpr (requires { value.has_value(); }) {

@@ -34,8 +34,8 @@ inline constexpr auto kErrorCodes = std::to_array<std::string_view>(
      "config_changed", "cursor_expired", "no_canary", "no_earlier_revision", "no_history", "revision_changed",
      "store_unavailable", "too_many_deployments",
      // Of Discovery's files, and of builds.
-     "blob_damaged", "blob_missing", "files_full", "files_unavailable", "image_unavailable", "no_files", "push_expired",
-     "unknown_build",
+     "blob_damaged", "blob_missing", "files_full", "files_unavailable", "image_unavailable", "no_files", "not_kept",
+     "push_expired", "unknown_build",
      // Of nodes.
      "allocation_in_use", "cs2_not_installed", "cs2_outdated", "demo_header_value_required", "demo_recording",
      "demo_uploading", "image_missing", "image_not_allowed", "maintenance_running", "no_free_slot", "node_unavailable",

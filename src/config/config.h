@@ -180,6 +180,16 @@ struct Artifacts {
   bool is_bucket() const { return url.starts_with(kBucketScheme); }
 };
 
+enum class KeepLog : uint8_t { crash, always, never };
+inline constexpr std::array<std::string_view, 3> kKeepLogs = {"crash", "always", "never"};
+
+// What of a match goes to Discovery's files.
+struct Keep {
+  KeepLog log = KeepLog::crash;
+  bool core = false;
+  int64_t core_mb = 4096;
+};
+
 struct Config {
   // The fleet's sections, which Discovery may lay over the file's.
   std::vector<Counter> counters = {{std::string(kSessions), 1}};  // As declared: see effective_counters().
@@ -194,6 +204,7 @@ struct Config {
   Console console;
   PlayerCount player_count;
   Artifacts artifacts;
+  Keep keep;
 
   // From the command line.
   int64_t max_players = 16;

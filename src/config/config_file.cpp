@@ -6,6 +6,7 @@
 #include "config/console_template.h"
 #include "config/pattern.h"
 #include "config/presets.h"
+#include "wire/evidence.h"
 
 namespace fleet::config {
 namespace {
@@ -164,6 +165,13 @@ void read_artifacts(const Field& field, Artifacts& artifacts, const Placeholders
   section.number("maxSpoolMb", artifacts.max_spool_mb, 1, 1 << 24);
 }
 
+void read_keep(const Field& field, Keep& keep) {
+  Section section(field);
+  section.choice("log", keep.log, kKeepLogs);
+  section.flag("core", keep.core);
+  section.number("coreMb", keep.core_mb, 1, wire::kMaxCoreMb);
+}
+
 void check_across_sections(const Field& top, const Config& config) {
   const Field health = top["health"];
   if (config.health.check == Check::log && config.health.log_pattern.empty()) {
@@ -195,6 +203,7 @@ Config read_sections(const Field& field, Placeholders server) {
     read_console(top["console"], config.console, server);
     read_player_count(top["playerCount"], config.player_count);
     read_artifacts(top["artifacts"], config.artifacts, server);
+    read_keep(top["keep"], config.keep);
   }
   check_across_sections(field, config);
   return config;

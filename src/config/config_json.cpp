@@ -25,8 +25,8 @@ Json describe(const OnRetire& on_retire) {
 }  // namespace
 
 Json to_json(const Config& config) {
-  const auto& [counters, lists, integration, recycle, game, stop, health, console, player_count, artifacts, max_players,
-               has_port] = config;
+  const auto& [counters, lists, integration, recycle, game, stop, health, console, player_count, artifacts, keep,
+               max_players, has_port] = config;
   // Written out, an assumed capacity would limit players who are counted in another way.
   const bool has_other_seats = config.is_agones() || lists.contains(kPlayers);
   // Written out, the check would end the wait for the port, and the timeout would begin to apply to that wait.
@@ -93,6 +93,7 @@ Json to_json(const Config& config) {
                                                     {"intervalMs", player_count.interval.count()},
                                                     {"joinPattern", player_count.join_pattern},
                                                     {"leavePattern", player_count.leave_pattern}}},
+      {"keep", {{"log", name_of(keep.log, kKeepLogs)}, {"core", keep.core}, {"coreMb", keep.core_mb}}},
       {"artifacts",
        {{"paths", artifacts.paths},
         {"url", artifacts.url.substr(0, artifacts.url.find('?'))},  // A query may hold a signature.

@@ -29,7 +29,8 @@ std::string_view advice_for(long status, const Json& refusal) {
   if (reason == "unknown_slot" || reason == "unknown_demo") return "`fleetctl node show NODE` lists them.";
   if (reason == "cs2_not_installed" || reason == "cs2_outdated") return "`fleetctl node update NODE` installs it.";
   if (refusal["message"].text().find("the node ") != std::string::npos) return "`fleetctl nodes` shows how it stands.";
-  if (status == 404) return "`fleetctl servers` lists the servers and their states.";
+  if (refusal["message"] == "match not found") return "`fleetctl matches` lists those that the history has.";
+  if (status == 404 && reason != "not_kept") return "`fleetctl servers` lists the servers and their states.";
   if (reason == "config_changed") return "Nothing was saved. Read it again with `fleetctl config get`.";
   if (reason == "revision_changed") {
     return "Nothing was changed. To act on the revision that is current now, give its number to --revision.";
@@ -131,9 +132,13 @@ Result<Json> Client::call(const std::string& method, const std::string& path, co
   return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};
 }
 
+Result<> Client::read_bytes(const std::string& path, const std::function<void(std::string_view)>& on_bytes) {
+  return send("GET", path, {}, "", /*timeout_seconds=*/0, on_bytes);
+}
+
 Result<> Client::read_lines(const std::string& path, const std::function<void(const Json&)>& on_line) {
   std::string unread;
-  return send("GET", path, {}, "", /*timeout_seconds=*/0, [&](std::string_view bytes) {
+  return read_bytes(path, [&](std::string_view bytes) {
     unread += bytes;
     const size_t whole = unread.rfind('\n') + 1;
     for (const std::string_view line : split(std::string_view(unread).substr(0, whole), '\n')) {

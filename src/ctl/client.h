@@ -16,6 +16,7 @@ class Client {
   Result<Json> call(const std::string& method, const std::string& path, const Json& body = {},
                     const std::string& if_match = "");
   const Target& target() const { return target_; }
+  Result<> read_bytes(const std::string& path, const std::function<void(std::string_view)>& on_bytes);
   Result<> read_lines(const std::string& path, const std::function<void(const Json& line)>& on_line);
 
  private:

@@ -63,6 +63,41 @@ std::string describe_last_failure(const Json& failure) {
   return text;
 }
 
+std::string describe_manual_scale(const Json& answer) {
+  std::vector<std::string> values;
+  for (const auto& [path, value] : answer["manualScale"].members()) {
+    if (!value.is_null()) values.push_back(cat(path, " ", text_of(value)));
+  }
+  return printable(cat("A manual scale is in force (", join(values, ", "), "), until a file brings another scale."));
+}
+
+std::string describe_difference(const Json& edit) {
+  std::string text;
+  for (const auto& [path, after] : edit["after"].members()) {
+    if (path == "revision" || path == "state") continue;
+    const Json& before = edit["before"][path];
+    if (!before.is_null()) text += printable(cat("- ", path, ": ", text_of(before))) + "\n";
+    if (!after.is_null()) text += printable(cat("+ ", path, ": ", text_of(after))) + "\n";
+  }
+  return text;
+}
+
+std::string describe_usage(const Json& deployment) {
+  const auto change = [](const Json& percent) {
+    return percent.is_null() ? "" : cat(" (", percent.number() < 0 ? "" : "+", text_of(percent), "%)");
+  };
+  std::vector<Row> rows = {{"REVISION", "VERSION", "MATCHES", "CORES A PLAYER", "MEMORY MB", "COMPARED WITH"}};
+  for (const Json& one : deployment["revisions"].items()) {
+    const Json& usage = one["usage"];
+    if (usage.is_null()) continue;
+    rows.push_back({text_of(one["revision"]), text_of(one["version"]), text_of(usage["matches"]),
+                    text_of(usage["cpuPerPlayer"]) + change(usage["cpuChangePercent"]),
+                    text_of(usage["peakMemoryMb"]) + change(usage["memoryChangePercent"]),
+                    text_of(usage["comparedWith"])});
+  }
+  return rows.size() > 1 ? "\n" + table(rows) : "";
+}
+
 std::string describe_one(const Json& deployment) {
   std::vector<Row> facts = {{"deployment", deployment["name"].text()},
                             {"state", cat(name_revision(deployment), ", ", deployment["state"].text())}};
@@ -71,6 +106,7 @@ std::string describe_one(const Json& deployment) {
     facts.push_back({"previous", cat(name_revision(previous), ", kept until ", date_of(previous["until"]))});
   }
   if (const std::string words = conditions_of(deployment, true); !words.empty()) facts.push_back({"note", words});
+  if (!deployment["manualScale"].is_null()) facts.push_back({"note", describe_manual_scale(deployment)});
   for (const Json& place : deployment["locations"].items()) {
     const Json& scale = place["scale"];
     facts.push_back(
@@ -95,7 +131,7 @@ std::string describe_one(const Json& deployment) {
     }
   }
   const Json& failure = deployment["lastFailure"];
-  return cat(table(facts), servers.size() > 1 ? "\n" + table(servers) : "",
+  return cat(table(facts), servers.size() > 1 ? "\n" + table(servers) : "", describe_usage(deployment),
              failure.is_null() ? "" : "\n" + describe_last_failure(failure));
 }
 
@@ -249,24 +285,36 @@ struct Deploy {
     if (file) file = with_folder_pushed(client, *file);
     if (!file) return file.error();
     const auto answer = put(client, *file, dry_run);
+    if (answer && !(*answer)["manualScale"].is_null()) tell(describe_manual_scale(*answer));
     return follow_rollout(client, answer, output, wait && !dry_run, [&](const Json& edit) {
       const std::string name = printable(edit["name"].text());
       if (!edit["changed"].is_true()) return cat(name, " is unchanged, at ", name_revision(edit), ".\n");
+      const std::string difference = dry_run ? describe_difference(edit) : "";
       if (!edit["newRevision"].is_true()) {
-        return cat(name, dry_run ? " would be" : " is", " updated, at ", name_revision(edit), ".\n");
+        return cat(name, dry_run ? " would be" : " is", " updated, at ", name_revision(edit), ".\n", difference);
       }
-      return cat(name, dry_run ? " would get " : " is getting ", name_revision(edit), ".\n");
+      return cat(name, dry_run ? " would get " : " is getting ", name_revision(edit), ".\n", difference);
     });
   }
 };
 
 struct ListDeployments {
   std::vector<std::string> names;
+  bool spec = false;
 
-  void declare(CommandLine& line) { line.arguments("NAME", names, "Its name"); }
+  void declare(CommandLine& line) {
+    line.arguments("NAME", names, "Its name");
+    line.flag("--spec", spec, "Print its file");
+  }
 
   Result<> run(Client& client, Output output) const {
     if (names.size() > 1) return usage("name one deployment, or none for all");
+    if (spec && names.empty()) return usage("name the deployment whose file to print");
+    if (spec) {
+      const Result<Json> answer = client.call("GET", deployment_path(names.front()) + "/spec");
+      if (answer && !(*answer)["manualScale"].is_null()) tell(describe_manual_scale(*answer));
+      return show(answer, output, [](const Json& whole) { return whole["spec"].pretty() + "\n"; });
+    }
     if (names.empty()) return show(client.call("GET", "/v1/apps/{app}/deployments"), output, describe_all);
     return show(client.call("GET", deployment_path(names.front())), output, describe_one);
   }

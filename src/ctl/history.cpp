@@ -1,5 +1,8 @@
 // Matches that have been, and events.
 
+#include <set>
+
+#include "ctl/evidence.h"
 #include "ctl/request.h"
 
 namespace fleet::ctl {
@@ -9,7 +12,9 @@ namespace {
 size_t players_in(const Json& match) {
   size_t players = 0;
   for (const Json& entry : match["roster"].items()) players += std::max<int64_t>(entry["partySize"].integer(), 1);
-  return players;
+  std::set<std::string> played;
+  for (const Json& visit : match["played"].items()) played.insert(visit["playerId"].text());
+  return played.empty() ? players : played.size();
 }
 
 std::string length_of(const Json& match) {
@@ -18,9 +23,28 @@ std::string length_of(const Json& match) {
   return cat(seconds / 60, "m", seconds % 60, "s");
 }
 
+void add_evidence(const Json& match, std::vector<Row>& rows) {
+  for (const Json& visit : match["played"].items()) {
+    rows.push_back({"played", cat(visit["playerId"].text(), ", from ", date_of(visit["joinedAt"]),
+                                  visit["leftAt"].is_null() ? "" : " to " + date_of(visit["leftAt"]))});
+  }
+  if (const Json& usage = match["usage"]; !usage["cpuSeconds"].is_null()) {
+    rows.push_back(
+        {"usage", cat(text_of(usage["cpuSeconds"]), " s of CPU, and at most ", text_of(usage["peakMemoryMb"]), " MB")});
+  }
+  if (!match["verdict"].is_null()) rows.push_back({"verdict", match["verdict"].text()});
+  for (const auto& [kind, kept] : match["kept"].members()) {
+    if (kept.is_null()) continue;
+    const std::string size =
+        cat(size_in_words(kept["size"].integer()), kept["uploaded"].is_true() ? "" : " (not uploaded)");
+    rows.push_back({kind, kept["problem"].is_null() ? size : "not kept: " + kept["problem"].text()});
+  }
+}
+
 std::string describe_match(const Json& match) {
   std::vector<Row> rows;
-  for (const char* key : {"allocationId", "outcome", "serverId", "deployment", "version", "location", "result"}) {
+  for (const char* key :
+       {"allocationId", "outcome", "serverId", "node", "deployment", "version", "location", "result"}) {
     rows.push_back({key, text_of(match[key])});
   }
   rows.push_back({"started", date_of(match["startedAt"])});
@@ -39,17 +63,19 @@ std::string describe_match(const Json& match) {
     rows.push_back({"file", cat(text_of(file[file["url"].is_null() ? "name" : "url"]),
                                 file["uploaded"].is_true() ? "" : " (not uploaded)")});
   }
-  std::string text = table(rows);
+  add_evidence(match, rows);
+  std::string text = table(rows) + describe_samples(match);
+  if (!match["lastLines"].items().empty()) text += "\n";
   for (const Json& line : match["lastLines"].items()) text += cat("| ", printable(line.text()), "\n");
   return text;
 }
 
 std::string describe_matches(const Json& page) {
-  std::vector<Row> rows{{"MATCH", "STARTED", "LENGTH", "OUTCOME", "SERVER", "VERSION", "PLAYERS"}};
+  std::vector<Row> rows{{"MATCH", "STARTED", "LENGTH", "OUTCOME", "SERVER", "VERSION", "PLAYERS", "TROUBLE"}};
   for (const Json& match : page["matches"].items()) {
     rows.push_back({text_of(match["allocationId"]), date_of(match["startedAt"]), length_of(match),
                     text_of(match["outcome"]), text_of(match["serverId"]), text_of(match["version"]),
-                    cat(players_in(match))});
+                    cat(players_in(match)), text_of(match["trouble"])});
   }
   if (!page["next"].is_null()) tell("for older ones, add --cursor " + page["next"].text());
   return table(rows);
@@ -65,6 +91,7 @@ std::string query_of(const std::map<std::string, std::string>& parameters) {
 
 struct ListMatches {
   std::vector<std::string> ids;
+  std::string folder;
   std::map<std::string, std::string> query;
 
   void declare(CommandLine& line) {
@@ -72,19 +99,34 @@ struct ListMatches {
     line.option("--server", "ID", query["server"], "Only those on this server");
     line.option("--deployment", "NAME", query["deployment"], "Only this deployment's");
     line.option("--player", "ID", query["player"], "Only those with this player in the roster");
+    line.option("--played", "ID", query["played"], "Only those in which the game saw this player");
+    line.option("--trouble", "NAME", query["trouble"],
+                "any, out_of_memory, starved, thread_full, dropped_packets or leak");
     line.option("--outcome", "NAME", query["outcome"], "running, completed, empty, stopped, crashed or lost");
-    line.option("--since", "MS", query["since"], "Only those that started from then, in epoch milliseconds");
-    line.option("--until", "MS", query["until"], "And before then");
+    line.option("--since", "TIME", query["since"],
+                "Only those that started from then: RFC 3339, or epoch milliseconds");
+    line.option("--until", "TIME", query["until"], "And before then");
     line.option("--limit", "N", query["limit"], "Default 50, up to 200");
     line.option("--cursor", "TEXT", query["cursor"], "The page after an earlier one");
+    line.option("--save", "DIR", folder, "Write the match's record, its log and its core there");
   }
 
   Result<> run(Client& client, Output output) const {
     if (ids.size() > 1) return usage("name one match, or none for a list");
     if (!ids.empty()) {
-      return show(client.call("GET", "/v1/apps/{app}/matches/" + percent_encode(ids.front())), output, describe_match);
+      const Result<Json> match = client.call("GET", match_path(ids.front()));
+      return match && !folder.empty() ? save_match(client, *match, folder) : show(match, output, describe_match);
     }
-    return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(query)), output, describe_matches);
+    if (!folder.empty()) return usage("name the match to save");
+    std::map<std::string, std::string> parameters = query;
+    for (const char* name : {"since", "until"}) {
+      std::string& value = parameters[name];
+      if (value.empty() || parse_integer(value)) continue;
+      const auto time = parse_rfc3339(value);
+      if (!time) return usage(cat("--", name, " must be a time such as 2026-12-01T03:00:00Z, or epoch milliseconds"));
+      value = cat(epoch_ms(*time));
+    }
+    return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(parameters)), output, describe_matches);
   }
 };
 

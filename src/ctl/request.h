@@ -31,6 +31,7 @@ class Body {
 };
 
 inline std::string server_path(const std::string& id) { return "/v1/apps/{app}/servers/" + percent_encode(id); }
+inline std::string match_path(const std::string& id) { return "/v1/apps/{app}/matches/" + percent_encode(id); }
 inline std::string node_path(const std::string& id) { return "/v1/apps/{app}/nodes/" + percent_encode(id); }
 
 // A command that takes one node.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/url.h"
+#include "ctl/evidence.h"
 #include "ctl/request.h"
 
 namespace fleet::ctl {
@@ -107,18 +108,24 @@ struct ListServers {
 };
 
 struct ServerLogs {
-  std::string server;
+  std::vector<std::string> servers;
+  std::string match;
   bool follow = false;
   bool agent_log = false;
 
   void declare(CommandLine& line) {
-    line.argument("SERVER", server, "Its id");
+    line.arguments("SERVER", servers, "Its id");
+    line.option("--match", "ID", match, "The log that is kept of a match, instead");
     line.flag("-f,--follow", follow, "And what it prints from now on");
     line.flag("--agent", agent_log, "The agent's log, not the game's");
   }
 
   Result<> run(Client& client, Output output) const {
-    return print_log(client, cat(server_path(server), "/logs?source=", agent_log ? "agent" : "server"), follow, output);
+    if (servers.size() != (match.empty() ? 1 : 0)) return usage("name one server, or a match with --match");
+    if (!match.empty() && (follow || agent_log)) return usage("--follow and --agent are for a server, not for --match");
+    if (!match.empty()) return print_match_log(client, match, output);
+    return print_log(client, cat(server_path(servers.front()), "/logs?source=", agent_log ? "agent" : "server"), follow,
+                     output);
   }
 };
 

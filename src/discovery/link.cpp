@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "wire/evidence.h"
 
 namespace fleet::discovery {
 
@@ -57,7 +58,7 @@ Json Link::hello() {
     hello.server = server.setup().identity;
     hello.status = server.take_status().value_or(server.status());
   });
-  queue_reports(std::move(news));
+  queue_reports(news);
   hello.unreported = matches_.ended();
   for (const wire::Exit& exit : unsent_exits_) hello.exits.push(to_json(exit));
   exits_in_hello_ = unsent_exits_.size();
@@ -75,8 +76,9 @@ void Link::welcome(const Json& frame) {
     server.retire(wire::read_retire(frame));
   });
   wants_matches_ = std::ranges::count(frame["can"].items(), Json(wire::kMatchReports)) > 0;
+  takes_evidence_ = std::ranges::count(frame["can"].items(), Json(wire::kEvidence)) > 0;
   matches_.start_over();
-  queue_reports(std::move(news));
+  queue_reports(news);
   check_reports_kept();
   if (host_.configure) std::ignore = host_.configure(frame["agent_config"]);  // A refusal shows in the status.
   const std::vector<wire::Exit> exits = std::exchange(unsent_exits_, {});
@@ -106,7 +108,7 @@ void Link::send_status() {
     in_use = server.ledger().use().in_use();
   });
   if (host_.note_use) host_.note_use(in_use);
-  queue_reports(std::move(news));
+  queue_reports(news);
   if (!online()) return;
 
   // Reports ride with the status that they explain, so that Discovery stores both at once.
@@ -126,10 +128,17 @@ void Link::send_status() {
   if (matches_.has_unsent()) status_timer_.after(kCasualStatusGap, [this] { status_changed(false); });
 }
 
-void Link::queue_reports(std::vector<session::MatchEvent> news) {
-  for (auto& [report, contexts] : news) {
+void Link::take_match_news() {
+  std::vector<session::MatchEvent> news;
+  host_.access([&](Server& server) { news = server.take_match_news(); });
+  queue_reports(news);
+}
+
+void Link::queue_reports(const std::vector<session::MatchEvent>& news) {
+  if (host_.follow_matches && !news.empty()) host_.follow_matches(news, takes_evidence_);
+  for (const session::MatchEvent& match : news) {
     if (wants_matches_ == false) return;
-    report.roster = wire::roster_in(contexts);
+    wire::MatchReport report = match.whole_report();
     if (report.outcome == wire::MatchOutcome::crashed) report.last_lines = host_.last_lines();
     queue_report(report);
   }

@@ -35,6 +35,8 @@ class Link {
     std::function<void(const wire::GameExited&)> game_exited;
     std::function<void(const Json& frame)> lease = [](const Json&) {};
     std::function<std::vector<std::string>()> last_lines = [] { return std::vector<std::string>(); };
+    // Before they are reported. Discovery may not take their logs and cores.
+    std::function<void(const std::vector<session::MatchEvent>& news, bool takes_evidence)> follow_matches;
     Task welcomed;
     Task lost;
     Task gave_up;
@@ -50,8 +52,10 @@ class Link {
   Dialler& dialler() { return dialler_; }
   void start() { dialler_.start(); }
   bool online() const { return dialler_.online(); }
+  bool has_given_up() const { return has_given_up_; }
 
   void status_changed(bool urgent);
+  void take_match_news();  // Now, and not with the next status.
   void report_exit(const wire::Exit& exit);
   void report_file(const AllocationId& match, const wire::MatchFile& file);
 
@@ -68,7 +72,7 @@ class Link {
   void answer(const Json& frame, const Respond& respond);
   void send_status();
   void take_notice(const Json& frame);
-  void queue_reports(std::vector<session::MatchEvent> news);
+  void queue_reports(const std::vector<session::MatchEvent>& news);
   void queue_report(const wire::MatchReport& report);
   void check_reports_kept();
 
@@ -84,6 +88,7 @@ class Link {
 
   MatchFeed matches_{host_.report_file};
   std::optional<bool> wants_matches_;  // As the last welcome said.
+  bool takes_evidence_ = true;         // Likewise.
   bool has_given_up_ = false;
   bool is_dropping_ = false;
   Timer reports_timeout_{scheduler_};

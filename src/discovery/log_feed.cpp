@@ -32,6 +32,12 @@ std::vector<std::string> LogFeed::last_lines(size_t count, size_t most_bytes) co
   return lines;
 }
 
+void LogFeed::visit_last(size_t count, const std::function<void(std::string_view, Time)>& visit) const {
+  for (uint64_t next = added_ - std::min(count, lines_.size()); next < added_; ++next) {
+    visit(lines_[next % most_lines_].text, lines_[next % most_lines_].at);
+  }
+}
+
 void LogFeed::watch(const std::string& replay_id) {
   const Time now = scheduler_.now();
   const bool starts = now >= std::exchange(lease_ends_at_, now + wire::kWatchLease);

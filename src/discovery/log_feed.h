@@ -31,6 +31,7 @@ class LogFeed {
   void end_lease();
 
   std::vector<std::string> last_lines(size_t count, size_t most_bytes) const;  // Of JSON.
+  void visit_last(size_t count, const std::function<void(std::string_view line, Time at)>& visit) const;
   size_t kept_lines() const { return lines_.size(); }
   std::optional<Time> last_line_at() const;
 

@@ -35,10 +35,11 @@ struct Table {
 constexpr std::array<Table, 4> kTables = {
     {{"udp", AF_INET, true}, {"udp6", AF_INET6, true}, {"tcp", AF_INET, false}, {"tcp6", AF_INET6, false}}};
 
-BoundSocket describe(const Table& table, uint64_t inode, const AddressWords& address, bool is_v6_only) {
+BoundSocket describe(const Table& table, uint64_t inode, const AddressWords& address, bool is_v6_only, uint32_t drops) {
   const bool is_v4 = table.family == AF_INET || (address[0] == 0 && address[1] == 0 && address[2] == htonl(0xFFFF));
   const bool is_dual_stack = address == AddressWords{} && !is_v6_only;
-  return {.inode = inode, .is_udp = table.is_udp, .takes_v4 = is_v4 || is_dual_stack, .takes_v6 = !is_v4};
+  return {
+      .inode = inode, .is_udp = table.is_udp, .takes_v4 = is_v4 || is_dual_stack, .takes_v6 = !is_v4, .drops = drops};
 }
 
 // What is missing at the end reads as zeros.
@@ -61,12 +62,16 @@ BoundSocket read_diag_message(const Table& table, std::string_view payload) {
   AddressWords address{};
   std::ranges::copy(socket.id.idiag_src, address.begin());
   bool is_v6_only = false;
+  uint32_t drops = 0;
   for (payload.remove_prefix(std::min(payload.size(), sizeof socket)); !payload.empty();) {
     const auto attribute = read_front<nlattr>(payload);
     const std::string_view value = take_payload(payload, sizeof attribute, attribute.nla_len);
     if (attribute.nla_type == INET_DIAG_SKV6ONLY) is_v6_only = read_front<uint8_t>(value) != 0;
+    if (attribute.nla_type == INET_DIAG_SKMEMINFO) {
+      drops = read_front<std::array<uint32_t, SK_MEMINFO_VARS>>(value)[SK_MEMINFO_DROPS];
+    }
   }
-  return describe(table, socket.idiag_inode, address, is_v6_only);
+  return describe(table, socket.idiag_inode, address, is_v6_only, drops);
 }
 
 // Visits each socket of the answer. False if the kernel has refused, or has no such socket.
@@ -99,6 +104,7 @@ bool ask_kernel(const inet_diag_req_v2& question, bool is_dump, const std::funct
 std::optional<Sockets> ask_sock_diag(const Table& table, uint16_t port) {
   const inet_diag_req_v2 question{.sdiag_family = table.family,
                                   .sdiag_protocol = static_cast<uint8_t>(table.is_udp ? IPPROTO_UDP : IPPROTO_TCP),
+                                  .idiag_ext = 1U << (INET_DIAG_SKMEMINFO - 1),
                                   .idiag_states = table.is_udp ? UINT32_MAX : 1U << TCP_LISTEN,
                                   .id = {.idiag_sport = htons(port)}};
   Sockets found;
@@ -120,6 +126,7 @@ struct Row {
   bool is_listening = false;
   uint32_t uid = 0;
   uint64_t inode = 0;
+  uint32_t drops = 0;  // Only UDP's tables have them, last.
 };
 
 // Those on that local port.
@@ -139,7 +146,8 @@ std::optional<std::vector<Row>> read_rows(std::string_view table, uint16_t port)
     Row& row = found.emplace_back(Row{.far_port = take_hex(split(fields[2], ':').back(), 4),
                                       .is_listening = fields[3] == "0A",
                                       .uid = static_cast<uint32_t>(parse_integer(fields[kUidField]).value_or(0)),
-                                      .inode = static_cast<uint64_t>(parse_integer(fields[kInodeField]).value_or(0))});
+                                      .inode = static_cast<uint64_t>(parse_integer(fields[kInodeField]).value_or(0)),
+                                      .drops = static_cast<uint32_t>(parse_integer(fields.back()).value_or(0))});
     for (uint32_t& word : row.address) word = take_hex(local[0], 8);
   }
   return found;
@@ -151,7 +159,7 @@ std::optional<Sockets> read_proc(const Table& table, uint16_t port) {
   if (!rows) return std::nullopt;
   Sockets found;
   for (const Row& row : *rows) {
-    if (table.is_udp || row.is_listening) found.push_back(describe(table, row.inode, row.address, false));
+    if (table.is_udp || row.is_listening) found.push_back(describe(table, row.inode, row.address, false, row.drops));
   }
   return found;
 }

@@ -14,6 +14,7 @@ struct BoundSocket {
   bool is_udp = false;
   bool takes_v4 = false;
   bool takes_v6 = false;
+  uint32_t drops = 0;  // Packets, since it was made.
 };
 
 // The sockets on a local port, by the kernel's tables. Connecting would show up as a player, and binding could take

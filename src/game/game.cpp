@@ -191,6 +191,13 @@ pid_t Game::command_pid() const {
   return child == members->end() ? group_ : child->pid;
 }
 
+std::vector<pid_t> Game::processes() const {
+  if (!running_) return {};
+  std::vector<pid_t> roots = processes_.orphans();
+  roots.push_back(group_);
+  return roots;
+}
+
 void Game::forward(int signal) const {
   if (running_) kill(command_pid(), signal);
 }

@@ -29,6 +29,7 @@ class Game {
   void stop(Time kill_by);  // Called again, it can only shorten the ladder.
   void hurry_stop();
   void forward(int signal) const;
+  std::vector<pid_t> processes() const;  // Those from which all the others descend.
   bool type_line(std::string_view line) { return input_.type_line(line); }
 
  private:

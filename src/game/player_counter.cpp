@@ -26,13 +26,14 @@ void PlayerCounter::saw_line(std::string_view line) {
   constexpr size_t kMaxNameBytes = 200;
   if (!settings_.reads_log() || !period_.armed()) return;
   const std::string plain = printable(line);
-  const size_t before = names_.size();
-  if (const auto name = joins_.first_group(plain)) {
-    if (before < kMaxNames) names_.emplace(name->substr(0, kMaxNameBytes));
-  } else if (const auto gone = leaves_.first_group(plain)) {
-    names_.erase(std::string(gone->substr(0, kMaxNameBytes)));
-  }
-  if (names_.size() != before) report_(std::ssize(names_));
+  const auto joiner = joins_.first_group(plain);
+  const auto found = joiner ? joiner : leaves_.first_group(plain);
+  if (!found) return;
+  const std::string name(found->substr(0, kMaxNameBytes));
+  const bool is_news = joiner ? names_.size() < kMaxNames && names_.insert(name).second : names_.erase(name) > 0;
+  if (!is_news) return;
+  named_(name, joiner.has_value());
+  report_(std::ssize(names_));
 }
 
 void PlayerCounter::run(const process::Command& command) {

@@ -15,10 +15,13 @@ class PlayerCounter {
   static constexpr size_t kMaxNames = 10'000;
 
   using Report = std::function<void(std::optional<int64_t> players)>;  // Nothing is unknown, never 0.
+  using Named = std::function<void(const std::string& name, bool has_joined)>;
 
-  PlayerCounter(io::Loop& loop, process::ProcessTree& processes, const config::PlayerCount& settings, Report report)
+  PlayerCounter(io::Loop& loop, process::ProcessTree& processes, const config::PlayerCount& settings, Report report,
+                Named named)
       : settings_(settings),
         report_(std::move(report)),
+        named_(std::move(named)),
         side_(loop, processes, SideCommand::Keeps::output),
         period_(loop) {}
 
@@ -32,6 +35,7 @@ class PlayerCounter {
 
   const config::PlayerCount& settings_;
   Report report_;
+  Named named_;
   SideCommand side_;
   config::Pattern count_{settings_.pattern.empty() ? R"((\d+))" : settings_.pattern};
   config::Pattern joins_{settings_.join_pattern};

@@ -50,7 +50,7 @@ std::vector<pid_t> PodProcesses::find(Folders folders) {
 std::optional<bool> PodProcesses::game_runs() {
   if (!can_see()) return std::nullopt;
   if (games_ && (kill(*games_, 0) == 0 || errno != ESRCH)) return true;
-  const std::vector<pid_t> found = find(Folders(folders_).first(1));
+  const std::vector<pid_t> found = games();
   if (found.empty()) return games_ ? std::optional(false) : std::nullopt;
   if (!games_) log::info("the game's container is running");
   games_ = found.front();

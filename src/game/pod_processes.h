@@ -18,7 +18,8 @@ class PodProcesses {
 
   bool can_see() const { return !folders_.empty(); }
   bool spares_game() const { return spares_game_; }
-  std::optional<bool> game_runs();                            // Nothing until it has been seen once.
+  std::optional<bool> game_runs();  // Nothing until it has been seen once.
+  std::vector<pid_t> games() const { return find(Folders(folders_).first(can_see() ? 1 : 0)); }
   bool any_runs() const { return !find(to_kill()).empty(); }  // Of those that are not spared.
   bool kill_all() const;                                      // False if we may not.
 

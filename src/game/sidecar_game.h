@@ -31,6 +31,7 @@ class SidecarGame {
   void stop();
   void exited(const ExitStatus& status);
   bool has_exited() const { return has_exited_; }
+  std::vector<pid_t> processes() const { return processes_.games(); }
   // The pod may be on the point of being deleted with its whole grace, and then nobody else would kill its helpers.
   void outlast_the_rest(Task leave);
 

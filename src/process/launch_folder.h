@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <algorithm>
 #include <csignal>
 #include <cstdint>
 #include <optional>
@@ -37,6 +38,9 @@ class LaunchFolder {
   std::string reports() const { return path_ + "/reports"; }  // Of matches, for as long as Discovery has not kept them.
   std::string results() const { return path_ + "/results"; }  // Of matches that run, in case their agent is killed.
   std::string start_file() const { return path_ + "/start.json"; }  // What the node starts a finisher from.
+
+  // A spool of matches' logs and cores, which is there only while Discovery may lack some of them.
+  std::string evidence() const { return path_ + "/evidence"; }
 
   // The agent's variables, each ended by a NUL, until it has read them. The file is written in place and never shrinks,
   // so that a finisher can be started on a full disk.
@@ -128,7 +132,8 @@ class LaunchFolder {
 
   bool can_be_finished() const { return Flag(start_file()).is_raised(); }
   bool has_work_left() const {
-    return can_be_finished() && (unsent().is_raised() || Flag(reports()).is_raised() || Flag(results()).is_raised());
+    const std::array left = {unsent(), Flag(reports()), Flag(results()), Flag(evidence())};
+    return can_be_finished() && std::ranges::any_of(left, &Flag::is_raised);
   }
 
   // The match to which the files in the game's folder belong.

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 
 #include "base/text.h"
@@ -35,6 +36,27 @@ inline std::optional<ProcessStat> read_stat(int64_t pid) {
                    .resident_pages = field(22).value_or(0)};
   for (const size_t time : {12, 13, 14, 15}) stat.busy_ticks += field(time).value_or(0);
   return stat;
+}
+
+inline std::vector<pid_t> threads_of(int64_t pid) {
+  std::vector<pid_t> threads;
+  std::error_code error;
+  for (std::filesystem::directory_iterator one(cat("/proc/", pid, "/task"), error), end; !error && one != end;
+       one.increment(error)) {
+    threads.push_back(static_cast<pid_t>(parse_integer(one->path().filename().native()).value_or(0)));
+  }
+  return threads;
+}
+
+// The numbers in one of a thread's files. Empty if the thread has gone, or the kernel has no such file.
+inline std::vector<int64_t> read_numbers_of_thread(int64_t pid, int64_t thread, std::string_view file) {
+  std::vector<int64_t> numbers;
+  const auto text = io::read_file(cat("/proc/", pid, "/task/", thread, "/", file));
+  if (!text) return numbers;
+  for (const std::string_view word : split(trim(*text), ' ')) {
+    if (const auto number = parse_integer(word)) numbers.push_back(*number);
+  }
+  return numbers;
 }
 
 }  // namespace fleet::process

@@ -73,6 +73,15 @@ std::vector<pid_t> ProcessTree::starters() const {
   return found;
 }
 
+std::vector<pid_t> ProcessTree::orphans() const {
+  std::vector<pid_t> found;
+  for (const int64_t number : read_numbers_of_thread(getpid(), getpid(), "children")) {
+    const auto child = static_cast<pid_t>(number);
+    if (!expected_.contains(child) && !inherited_.contains(child)) found.push_back(child);
+  }
+  return found;
+}
+
 void ProcessTree::signal_all(pid_t group, int signal, const std::vector<pid_t>& spared) const {
   const auto members = descendants();
   const bool by_group = !members || spared.empty();

@@ -34,6 +34,7 @@ class ProcessTree {
     pid_t parent;
   };
   std::optional<std::vector<Member>> descendants() const;  // Nothing without a /proc of our own namespace.
+  std::vector<pid_t> orphans() const;   // Our children that we have not started: the game has left them.
   std::vector<pid_t> starters() const;  // Our ancestors, and what the script that became us had started.
 
  private:

@@ -5,12 +5,11 @@
 #include <unistd.h>
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <thread>
 
 #include "base/text.h"
 #include "io/fd.h"
-#include "process/process_stat.h"
+#include "process/family.h"
 
 namespace fleet::process {
 
@@ -40,19 +39,6 @@ std::string own_cgroup(const std::string& system_root) {
 }
 
 int64_t microseconds_in(int64_t ticks) { return ticks * (1'000'000 / sysconf(_SC_CLK_TCK)); }
-
-// By the kernel's own lists, so that it costs no more on a machine with many servers.
-void add_children_of(int64_t pid, std::vector<int64_t>& family) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator thread(cat("/proc/", pid, "/task"), error), end; !error && thread != end;
-       thread.increment(error)) {
-    const auto children = io::read_file(thread->path() / "children");
-    if (!children) continue;
-    for (const std::string_view child : split(*children, ' ')) {
-      if (const auto number = parse_integer(child)) family.push_back(*number);
-    }
-  }
-}
 
 }  // namespace
 
@@ -87,19 +73,9 @@ ResourceMeter::Reading ResourceMeter::read_cgroup() const {
 }
 
 ResourceMeter::Reading ResourceMeter::read_processes() const {
-  constexpr size_t kMostProcesses = 1024;
-  int64_t pages = 0;
-  int64_t ticks = 0;
-  std::vector<int64_t> family = {getpid()};
-  for (size_t next = 0; next < std::min(family.size(), kMostProcesses); ++next) {
-    const auto stat = read_stat(family[next]);
-    if (!stat && next == 0) return {};  // There is no /proc.
-    if (!stat) continue;
-    pages += stat->resident_pages;
-    ticks += stat->busy_ticks;
-    add_children_of(family[next], family);
-  }
-  return {wire::Usage{machines_memory(), pages * sysconf(_SC_PAGESIZE)}, microseconds_in(ticks)};
+  const Family family = Family::of({getpid()});
+  if (family.processes.empty()) return {};  // There is no /proc.
+  return {wire::Usage{machines_memory(), family.resident_bytes}, family.cpu.count()};
 }
 
 ResourceMeter::Reading ResourceMeter::read() const {

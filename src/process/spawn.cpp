@@ -88,6 +88,10 @@ struct ChildSetup {
     const auto most = static_cast<rlim_t>(command.max_processes.value_or(0));
     const rlimit processes{most, most};
     if (command.max_processes) setrlimit(RLIMIT_NPROC, &processes);  // It fails only if ours is lower.
+    if (rlimit core{}; command.max_core_bytes && getrlimit(RLIMIT_CORE, &core) == 0) {
+      core.rlim_cur = std::min(core.rlim_max, static_cast<rlim_t>(*command.max_core_bytes));
+      setrlimit(RLIMIT_CORE, &core);
+    }
     const bool done =
         setsid() >= 0 && dup2(streams.in, STDIN_FILENO) >= 0 && dup2(streams.out, STDOUT_FILENO) >= 0 &&
         dup2(streams.err, STDERR_FILENO) >= 0 && close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&

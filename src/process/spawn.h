@@ -16,7 +16,8 @@ struct Command {
   std::optional<int64_t> uid;
   std::optional<int64_t> gid;
   std::optional<int64_t> max_processes;  // Of its user, with their threads.
-  bool outlives_us = false;              // Otherwise it dies with the thread that starts it.
+  std::optional<int64_t> max_core_bytes;
+  bool outlives_us = false;  // Otherwise it dies with the thread that starts it.
   // A program with its arguments, which runs the command as its one child, and passes on no signal.
   std::vector<std::string> sandbox;
 };

@@ -22,11 +22,17 @@ struct Principal {
   std::vector<Scope> scopes;
   bool is_trusted = false;  // False for the public, and for an open app's heartbeat token, which ships in its game.
   std::string machine;      // For a rented machine's token, which is good for that node alone.
+  std::string server;       // Likewise for a launch's.
   std::string address;      // Where it calls from, if it is the public or sends heartbeats.
 
   static Principal backend_of(std::string app) {
     return {.kind = Kind::token, .app = std::move(app), .scopes = {Scope::allocate}, .is_trusted = true};
   }
+
+  static constexpr std::string_view kUnnamed = "(unnamed)";
+
+  // For the record of a change. A token with no name is told from others by the start of its hash.
+  std::string as_actor() const { return name == kUnnamed ? "(unnamed " + credential.substr(0, 8) + ")" : name; }
 
   bool is_player() const { return kind == Kind::player; }
   bool has(Scope scope) const { return std::ranges::count(scopes, scope) > 0; }

@@ -23,6 +23,7 @@ struct Launch;
 struct Machine;
 struct MachineGroupRecord;
 struct NodeRecord;
+struct ReleaseUsage;
 }  // namespace fleet::planner
 namespace fleet::nodes {
 struct GameRun;
@@ -99,6 +100,8 @@ inline constexpr Table<service::BackfillRefusal> kBackfillRefusals{.kind = "back
 
 // By name.
 inline constexpr Table<planner::Deployment> kDeployments{.kind = "deployment"};
+// By deployment: what its revisions' matches have cost.
+inline constexpr Table<planner::ReleaseUsage> kReleaseUsage{.kind = "usage", .lifetime = 90 * 24h};
 // By server. It lasts until it ends, and then for the lifetime if it has failed or played matches.
 inline constexpr Table<planner::Launch> kLaunches{.kind = "launch", .lifetime = 600s};
 // By node: its last word. It is erased once the node has been away for 10 minutes with no server.

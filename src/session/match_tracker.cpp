@@ -13,6 +13,16 @@ const AllocationId& id_of(const MatchEvent& match) { return match.report.id; }
 
 }  // namespace
 
+wire::MatchReport MatchEvent::whole_report() const {
+  wire::MatchReport whole = report;
+  whole.roster = wire::roster_in(contexts);
+  if (report.outcome == wire::MatchOutcome::running) return whole;
+  whole.usage = usage.summary();
+  if (whole.usage) whole.usage->is_shared = is_shared;
+  if (!is_shared) whole.visits = attendance.visits();
+  return whole;
+}
+
 void MatchTracker::tell(MatchEvent news) {
   if (is_read_ && news_.size() < wire::kMaxUnkeptReports) news_.push_back(std::move(news));
 }
@@ -39,7 +49,9 @@ void MatchTracker::follow(const Ledger& ledger, wire::MatchOutcome outcome, Time
   while (running_.size() < sessions.size()) {
     const Session& session = sessions[running_.size()];
     tell(running_.emplace_back(MatchEvent{{.id = session.id, .started_at = session.delivered_at}, {session.context}}));
+    for (const auto& [player, ways] : players_) running_.back().attendance.joined(player, now);
   }
+  for (MatchEvent& match : running_) match.is_shared = match.is_shared || running_.size() > 1;
   assert(std::ranges::equal(sessions, running_, {}, &Session::id, id_of));
 }
 
@@ -50,6 +62,32 @@ void MatchTracker::add_joiners(const AllocationId& session, const RawJson& conte
   for (const RawJson& kept : match->contexts) bytes += kept.text.size();
   if (bytes < 2 * wire::kMaxReportedRosterBytes && match->contexts.size() < wire::kMaxRosterEntries) {
     match->contexts.push_back(context);
+  }
+}
+
+void MatchTracker::add_usage(const UsageSpan& span) {
+  for (MatchEvent& match : running_) match.usage.add(span);
+}
+
+void MatchTracker::player_joined(const std::string& id, Time now) {
+  if (++players_[id] == 1 && running_.size() == 1) running_.front().attendance.joined(id, now);
+}
+
+void MatchTracker::player_left(const std::string& id, Time now) {
+  const auto named = players_.find(id);
+  if (named == players_.end() || --named->second > 0) return;
+  players_.erase(named);
+  if (running_.size() == 1) running_.front().attendance.left(id, now);
+}
+
+void MatchTracker::players_changed(wire::Values before, wire::Values after, Time now) {
+  std::ranges::sort(before);
+  std::ranges::sort(after);
+  for (const std::string& id : before) {
+    if (!std::ranges::binary_search(after, id)) player_left(id, now);
+  }
+  for (const std::string& id : after) {
+    if (!std::ranges::binary_search(before, id)) player_joined(id, now);
   }
 }
 

@@ -69,6 +69,21 @@ void Server::note_emptiness() {
   process_.empty_timer.advance(use, game_counts_players(), now_);
 }
 
+// An allocation may fill the list too, with players who never come, so it counts once the game has written to it.
+void Server::note_players() {
+  if (!setup_.fleet_member || !process_.names_players) return;
+  const auto listed = [](const SharedLists& lists) {
+    const bool has_list = lists && lists->contains(config::kPlayers);
+    return has_list ? lists->find(config::kPlayers)->second.values : wire::Values();
+  };
+  if (const SharedLists& lists = ledger_.lists().all(); lists != process_.noted_lists) {
+    match_tracker_.players_changed(listed(std::exchange(process_.noted_lists, lists)), listed(lists), now_);
+  }
+  if (const TrackedPlayers& tracked = ledger_.tracked(); tracked.ids != process_.noted_players.ids) {
+    match_tracker_.players_changed(*std::exchange(process_.noted_players, tracked).ids, *tracked.ids, now_);
+  }
+}
+
 // A new config ends no session, so a limit is not for those that began before it.
 const Session* Server::oldest_limited_session() const {
   if (config_.recycle.max_session == 0s || supervisor_.recycling() || supervisor_.is_stopping_game()) return nullptr;
@@ -110,6 +125,7 @@ void Server::advance() {
   crashes_.advance(now_);
   if (in_use()) process_.was_of_use = true;
   if (now_ >= process_.shutdown_at) recycle_for_shutdown();
+  note_players();
 
   note_emptiness();
   if (minds_emptiness() && process_.empty_timer.has_lasted(config_.recycle.empty, now_)) {
@@ -159,6 +175,7 @@ wire::MatchOutcome Server::outcome_after(ExitReason reason) const {
 void Server::forget_game(ExitReason why, const std::optional<wire::Exit>& exit) {
   ledger_.forget_game();
   match_tracker_.follow(ledger_, outcome_after(why), now_, exit);
+  match_tracker_.forget_players();
   metadata_.forget_game();
   selections_.forget_game();
   process_ = {};
@@ -373,6 +390,15 @@ void Server::counted_players(std::optional<int64_t> count) {
   if (!count) return process_.empty_timer.console_failed();  // The last count stands, so its seats stay taken.
   ledger_.counters().track(config::kPlayers, count);
   process_.empty_timer.console_answered(now_);
+}
+
+void Server::logged_player(const std::string& name, bool has_joined) {
+  has_joined ? match_tracker_.player_joined(name, now_) : match_tracker_.player_left(name, now_);
+}
+
+void Server::measured(UsageSpan span) {
+  if (game_counts_players() || config_.counts_from_outside()) span.players = ledger_.players().count;
+  match_tracker_.add_usage(span);
 }
 
 void Server::set_notice(Topic topic, const std::string& text) {

@@ -97,6 +97,8 @@ class Server {
   void stopped() { supervisor_.stopped(); }
   void probed(bool passed);
   void counted_players(std::optional<int64_t> count);  // From outside the game; nothing means unknown.
+  void logged_player(const std::string& name, bool has_joined);
+  void measured(UsageSpan span);
   // Something that an operator should know, shown with the status until it is replaced. Empty text removes it.
   enum class Topic : uint8_t { endpoint, console, port, files };
   void set_notice(Topic topic, const std::string& text);
@@ -142,6 +144,9 @@ class Server {
     Time ending_since;
     Time shutdown_at = kNever;  // When it is stopped, if it has not exited since its Shutdown().
     EmptyTimer empty_timer;
+    // As the match tracker last heard of them.
+    SharedLists noted_lists;
+    TrackedPlayers noted_players;
     std::optional<RetirementNotice> retirement;  // What it has been told.
     AllocationId called_off;  // Its last session, which Discovery ended. It is recycled once nobody else is on it.
   };
@@ -170,6 +175,7 @@ class Server {
   bool may_give_up() const;
   bool in_use() const { return ledger_.use().in_use(); }
   void note_emptiness();
+  void note_players();
   bool game_counts_players() const;
   bool minds_emptiness() const { return config_.recycle.empty > 0s && !supervisor_.recycling(); }
   GameState game_state() const;

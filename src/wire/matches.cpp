@@ -1,5 +1,7 @@
 #include "wire/matches.h"
 
+#include "wire/evidence.h"
+
 namespace fleet::wire {
 
 MatchOutcome outcome_after(ExitReason reason) {
@@ -35,7 +37,9 @@ Json to_json(const MatchReport& report) {
                                 {"size", file->size},
                                 {"server_id", file->server},
                                 {"uploaded", file->is_uploaded},
-                                {"url", Json::or_null(file->url)}});
+                                {"url", Json::or_null(file->url)},
+                                {"evidence", file->is_evidence},
+                                {"problem", Json::or_null(file->problem)}});
   }
   written.add("outcome", name_of(report.outcome, kMatchOutcomes)).add("started_at", report.started_at);
   if (report.outcome != MatchOutcome::running) written.add("ended_at", report.ended_at);
@@ -43,6 +47,8 @@ Json to_json(const MatchReport& report) {
   if (!report.result.text.empty()) written.add("result", report.result);
   if (report.exit) written.add("exit", to_json(*report.exit));
   if (!report.last_lines.empty()) written.add("last_lines", report.last_lines);
+  if (report.usage) written.add("usage", encode(*report.usage));
+  if (!report.visits.empty()) written.add("visits", encode(report.visits));
   return written;
 }
 
@@ -55,7 +61,10 @@ MatchReport read_match_report(const Field& field) {
                    .size = file["size"].integer(0, INT64_MAX),
                    .server = ServerId(file["server_id"].text(0, kMaxLabelLength)),
                    .is_uploaded = file["uploaded"].boolean_or(false),
-                   .url = file["url"].text_or("", 0, 2 * kMaxNameLength)};
+                   .url = file["url"].text_or("", 0, 2 * kMaxNameLength),
+                   .is_evidence = file["evidence"].boolean_or(false),
+                   .problem = file["problem"].text_or("", 0, 4 * kMaxProblemLength)};
+    if (report.file->is_evidence) file["name"].choice<size_t>(kEvidenceKinds);
     return report;
   }
   report.outcome = field["outcome"].choice<MatchOutcome>(kMatchOutcomes);
@@ -67,6 +76,12 @@ MatchReport read_match_report(const Field& field) {
   if (field["exit"]) report.exit = read_exit(field["exit"].json());
   for (const Field& line : field["last_lines"].items(kMaxCrashLines)) {
     report.last_lines.push_back(line.text(0, kMaxCrashBytes));
+  }
+  if (field["usage"]) report.usage = read_match_usage(field["usage"]);
+  for (const Field& visit : field["visits"].items(kMaxVisits)) {
+    report.visits.push_back({.player = visit["player_id"].text(0, kMaxListValueLength),
+                             .joined_at = visit["joined_at"].time(),
+                             .left_at = visit["left_at"] ? visit["left_at"].time() : kNever});
   }
   return report;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "wire/reports.h"
+#include "wire/usage.h"
 
 // What an agent tells of its matches, for the history.
 namespace fleet::wire {
@@ -8,6 +9,8 @@ namespace fleet::wire {
 inline constexpr size_t kMaxResultBytes = 16 << 10;
 inline constexpr size_t kMaxRosterEntries = 1000;
 inline constexpr size_t kMaxReportedRosterBytes = 256 << 10;
+inline constexpr size_t kMaxVisits = 1000;
+inline constexpr size_t kMaxVisitBytes = 128 << 10;  // Of the ids in them, as JSON.
 inline constexpr size_t kMaxCrashLines = 200;
 inline constexpr size_t kMaxCrashBytes = 64 << 10;
 inline constexpr size_t kMaxUnkeptReports = 1024;
@@ -27,6 +30,20 @@ struct MatchFile {
   ServerId server;  // An earlier agent may have left it in the spool.
   bool is_uploaded = false;
   std::string url;  // In a bucket.
+  // It is the match's log or its core, as its name says, and goes to Discovery's files.
+  bool is_evidence = false;
+  std::string problem;  // Why that cannot be kept.
+};
+
+// One player's stay in a match.
+struct Visit {
+  std::string player;
+  Time joined_at;
+  Time left_at = kNever;  // If that was before the match's end.
+
+  static void fields(auto& self, auto& field) {
+    field("player_id", self.player)("joined_at", self.joined_at)("left_at", self.left_at);
+  }
 };
 
 // A match has started or ended; or, with `file`, one of its files has been spooled or uploaded.
@@ -40,6 +57,8 @@ struct MatchReport {
   std::optional<Exit> exit;
   std::vector<std::string> last_lines;
   std::optional<MatchFile> file;
+  std::optional<MatchUsage> usage;
+  std::vector<Visit> visits;
 };
 
 // The entries of these contexts' rosters, less their own contexts. A bare id becomes an entry with that `playerId`.

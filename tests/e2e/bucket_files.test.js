@@ -6,11 +6,12 @@ import { randomBytes, randomInt } from 'node:crypto';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import { CREDENTIALS, ENDPOINT, startBucket } from '../support/bucket.js';
-import { clientOf, devConfig, sha256, startDiscovery, startRedis } from '../support/fleet.js';
+import { APP, clientOf, devConfig, sha256, startDiscovery, startRedis } from '../support/fleet.js';
 import { fetcherOf, filesOn, gameFolder, insertInto, MB, push, RUN, treeOf } from '../support/folders.js';
 import { archive, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
 import { defer, folder, moveIntoOwnNetwork, sleep, until } from '../support/processes.js';
+import { logOf, play, startTroubled } from '../support/troubled.js';
 
 moveIntoOwnNetwork();
 
@@ -23,6 +24,23 @@ test('a bucket', async (t) => {
     startDiscovery(t, { redis, config: devConfig({ files }), args: ['--files', `s3://replays/${prefix}`], env });
   const objects = async (prefix) =>
     [...(await curl(`replays?list-type=2&prefix=${prefix}`)).out.matchAll(/<Key>(.*?)</g)].map((one) => one[1]);
+
+  await t.test("keeps a match's log for every instance, and lets the oldest go", async (t) => {
+    const redis = await startRedis(t);
+    const options = {
+      redis,
+      config: devConfig({ files: { evidenceMb: 1 } }),
+      args: ['--files', 's3://replays/logs'],
+      env: ENV,
+    };
+    const [first, second] = [await startDiscovery(t, options), await startDiscovery(t, options)];
+    await startTroubled(t, first);
+    const match = await play(first, { lines: 1500, width: 1000, crash: true });
+    assert.equal((await logOf(second, match)).length, 1502);
+    await sleep(1100); // A bucket's times are in whole seconds.
+    for (let file = 0; file < 40; file += 1) await first.ok('PUT', `/v1/files/evidence/gs-2/${file}/log/0`, 'a line');
+    await until(async () => (await second.call('GET', `${APP}/matches/${match.allocationId}/log`)).status === 404);
+  });
 
   await t.test('takes and gives the bytes itself, and only those that were signed for', async (t) => {
     const discovery = await startDiscovery(t, { args: ['--files', 's3://replays/direct'], env: ENV });

@@ -43,6 +43,8 @@ const ROUTES = {
   'GET A/fleet-state': OBSERVERS,
   'GET A/matches': OBSERVERS,
   'GET A/matches/{id}': OBSERVERS,
+  'GET A/matches/{id}/log': READERS,
+  'GET A/matches/{id}/core': ['deploy'],
   'GET A/events': OBSERVERS,
   'GET A/matchmaking/queues': OBSERVERS,
   'GET A/matchmaking/tickets': OBSERVERS,
@@ -65,6 +67,7 @@ const ROUTES = {
 
   'GET A/deployments': DEPLOYERS_AND_READERS,
   'GET A/deployments/{id}': DEPLOYERS_AND_READERS,
+  'GET A/deployments/{id}/spec': ['deploy'],
   'PUT A/deployments/{id}': ['deploy'],
   'DELETE A/deployments/{id}': ['deploy'],
   'POST A/deployments/{id}/rollback': ['deploy'],
@@ -112,6 +115,7 @@ const ROUTES = {
   'GET /v1/reservations/verify/{id}': [...HOSTS, 'another app'],
 
   'GET /v1/agent': ['agent', 'launch', 'another app'],
+  'PUT /v1/files/evidence/{server}/{id}/{kind}/{part}': ['agent', 'launch', 'another app'],
   'GET /ws/agent': ['node', 'another app'],
   'POST /api/node/events': ['node', 'another app'],
   'GET /metrics': [...READERS, 'another app'],
@@ -193,17 +197,27 @@ test('the table has a row for each of the routes that Discovery serves', () => {
 });
 
 test('each route lets in the callers of its row, and no others', async (t) => {
-  const { discovery, tokenOf } = await everyCaller(t);
+  const { discovery, server, tokenOf } = await everyCaller(t);
   for (const [route, allowed] of Object.entries(ROUTES)) {
     const [method, pattern] = route.split(' ');
     const query = pattern.endsWith('A/events') ? '?follow=false' : '';
     for (const caller of ANYONE) {
       const app = caller === 'untrusted host' ? 'open' : 'dev';
-      const path = pattern.replace(/^A/, '/v1/apps/{app}').replace('{app}', app).replace(/{\w+}/g, 'none') + query;
+      const path =
+        pattern
+          .replace(/^A/, '/v1/apps/{app}')
+          .replace('{app}', app)
+          .replace('{server}', server.serverId)
+          .replace(/{\w+}/g, 'none') + query;
       const answer = await discovery.as(tokenOf(caller))(method, path, method === 'GET' ? undefined : '[');
       assert.equal(verdictOn(answer), expectedFor(caller, allowed), `${route} by ${caller}: ${answer.text}`);
     }
   }
+});
+
+test("a launch's token uploads no evidence for another server", async (t) => {
+  const { discovery, tokenOf } = await everyCaller(t);
+  assert.equal((await discovery.as(tokenOf('launch'))('PUT', '/v1/files/evidence/gs-2/1/log/0', 'forged')).status, 403);
 });
 
 test("on the routes that name no app, another app's token", async (t) => {

@@ -1,52 +1,16 @@
 // Debian's unmodified OpenArena server, with the config in examples/.
 
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
-import { APP, startAgent, startDiscovery } from '../support/fleet.js';
-import { folder, moveIntoOwnNetwork, ROOT, until } from '../support/processes.js';
+import { APP, startDiscovery } from '../support/fleet.js';
+import { startOpenArena } from '../support/openarena.js';
+import { moveIntoOwnNetwork, until } from '../support/processes.js';
 
 moveIntoOwnNetwork();
 
 test('OpenArena', async (t) => {
   const discovery = await startDiscovery(t);
-  const root = folder(t);
-  const config = JSON.parse(fs.readFileSync(`${ROOT}/examples/openarena/fleet-config.json`));
-  Object.assign(config, {
-    game: { ...config.game, root: root() },
-    health: { check: 'console', sessionGraceSeconds: 600 },
-    integration: { rcon: { intervalMs: 1200 } },
-  });
-  config.console.timeoutMs = 1000;
-  const settings = {
-    com_basegame: 'baseoa',
-    fs_basepath: '/usr/lib/openarena-server',
-    fs_homepath: root(),
-    com_protocol: 71,
-    com_legacyprotocol: 71,
-    dedicated: 1,
-    net_enabled: 1,
-    net_ip: '127.0.0.1',
-    net_port: 27960,
-    sv_strictAuth: 0,
-    sv_master1: '""',
-    sv_master2: '""',
-    rconPassword: 'pw',
-    sv_maxclients: 32,
-  };
-  const game = [
-    '/usr/lib/ioquake3/ioq3ded',
-    ...Object.entries(settings).flatMap((setting) => ['+set', ...setting]),
-    '+map',
-    'oa_dm1',
-  ];
-  const agent = await startAgent(t, {
-    discovery,
-    game,
-    config,
-    args: ['--port', 27960],
-    env: { FLEET_RCON_PASSWORD: 'pw' },
-  });
+  const { agent, root } = await startOpenArena(t, discovery);
 
   await t.test('is ready by its console', async () => {
     await discovery.sees('gs-1', 'ready');

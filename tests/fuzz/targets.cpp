@@ -9,6 +9,7 @@
 #include "config/agent_config.h"
 #include "config/config_file.h"
 #include "config/console_template.h"
+#include "evidence/core_file.h"
 #include "import/agones.h"
 #include "io/process.h"
 #include "net/proxies.h"
@@ -29,6 +30,7 @@
 #include "service/providers/kubernetes/objects.h"
 #include "service/providers/nodes/node_provider.h"
 #include "service/providers/nodes/node_reports.h"
+#include "service/registry/verdict.h"
 #include "support/model_agent.h"
 #include "support/model_node.h"
 #include "support/wire.h"
@@ -232,7 +234,9 @@ void fuzz_frames(std::string_view input) {
     }
     std::ignore = read_json((*frame)["status"], wire::read_status);
     std::ignore = read_json(*frame, wire::read_start_request);
-    for (const Json& report : (*frame)["matches"].items()) std::ignore = read_json(report, wire::read_match_report);
+    for (const Json& report : (*frame)["matches"].items()) {
+      if (const auto read = read_json(report, wire::read_match_report)) std::ignore = service::Verdict::on(*read);
+    }
     std::ignore = read_json(*frame, wire::read_launch_exit);
     if (const auto hello = read_json(*frame, wire::read_node_hello)) {
       planner::NodeRecord record{.status = hello->status};
@@ -377,6 +381,12 @@ void fuzz_chunks(std::string_view input) {
   require(chunks::decompress(frame, chunks::kMaxChunkBytes) == input.substr(0, chunks::cut(input)));
 }
 
+// The game writes its own core.
+void fuzz_core(std::string_view input) {
+  std::ignore = evidence::read_core_header(input);
+  require(!evidence::glob_of_core_pattern(input).starts_with('/'));
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -385,7 +395,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
       std::map<std::string, void (*)(std::string_view)>{
           {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},         {"discovery", fuzz_discovery}, {"frames", fuzz_frames},
           {"config", fuzz_config}, {"console", fuzz_console},   {"import", fuzz_import},       {"node", fuzz_node},
-          {"token", fuzz_token},   {"manifest", fuzz_manifest}, {"chunks", fuzz_chunks}}
+          {"token", fuzz_token},   {"manifest", fuzz_manifest}, {"chunks", fuzz_chunks},       {"core", fuzz_core}}
           .at(io::environment("FUZZ_TARGET"));
   target({bytes, size});
   return 0;

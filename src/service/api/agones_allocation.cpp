@@ -64,9 +64,10 @@ void allocate_as_agones(const ApiCall& call) {
   if (const Result<> checked = call.check_keys(asked); !checked) return call.respond(as_agones(checked.error()));
 
   service::Caller caller = call.caller();
-  caller.answer = [respond = call.respond, warnings = call.warnings](const Result<Json>& outcome) {
+  const auto answer = [respond = call.respond, warnings = call.warnings](const Result<Json>& outcome) {
     respond(as_agones(outcome, warnings));
   };
+  caller.answer = call.discovery.outcomes.timing(call.app, "gameServerName", answer);
   call.service.context.store.sync([&service = call.service, app = call.app, key,
                                    agones_request = std::move(*agones_request),
                                    caller = std::move(caller)](bool available) {

@@ -67,7 +67,9 @@ void allocate(const ApiCall& call) {
   });
   if (!request) return;
   call.check_locations({}, filters.meta);
-  call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), call.caller(), may_wait);
+  service::Caller caller = call.caller();
+  caller.answer = call.discovery.outcomes.timing(call.app, "serverId", std::move(caller.answer));
+  call.service.allocator.allocate(call.app, key, std::move(*request), std::move(filters), std::move(caller), may_wait);
 }
 
 void get_allocation(const ApiCall& call) { call.answer(find_allocation(call)); }

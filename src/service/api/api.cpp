@@ -4,12 +4,28 @@
 #include "net/address.h"
 #include "net/sha256.h"
 #include "service/api/handlers.h"
+#include "wire/evidence.h"
 
 namespace fleet::api {
 
 namespace {
 
 constexpr double kPublicBurstSeconds = 5;
+
+bool is_for_agents(std::string_view target) {
+  return match_route(wire::kSocketPath, target) || match_route(wire::kEvidenceRoute, target);
+}
+
+// Once it is known how the call has gone. Its query is left out, since a caller may put anything there.
+void log_on_answer(const Route& route, ApiCall& call) {
+  call.respond = [respond = std::move(call.respond), is_dry_run = call.parameter("dryRun") == "true",
+                  words = cat(route.method, " ", split(call.exchange->target(), '?').front(), " by token ",
+                              call.principal.name)](net::HttpResponse response) {
+    log::info(words, is_dry_run ? ", as a dry run" : "",
+              response.status < 400 ? "" : cat(", answered ", response.status));
+    respond(std::move(response));
+  };
+}
 
 // A write must not go ahead without something that its caller asked for, such as a dry run.
 Result<> check_nothing_is_ignored(const Route& route, const ApiCall& call) {
@@ -83,6 +99,8 @@ size_t Api::body_limit(const net::HttpExchange& exchange) const {
     if (route.max_body_bytes == kUsual || !match_route(route.pattern, exchange.target())) continue;
     const Principal* token = listed_token(exchange);
     if (token != nullptr && route.access.admits(*token)) return route.max_body_bytes;
+    const bool is_a_launchs = &route.access == &may::kAgent && discovery_.control.tokens.holder_of(bearer_of(exchange));
+    if (is_a_launchs) return route.max_body_bytes;
   }
   return kUsual;
 }
@@ -92,7 +110,7 @@ void Api::handle(const std::shared_ptr<net::HttpExchange>& exchange) {
   const Principal& token = call.principal;
   if (token.kind == Principal::Kind::nobody) {
     const std::string bearer = bearer_of(*exchange);
-    if (match_route(wire::kSocketPath, exchange->target()) && deployments::LaunchTokens::looks_like_one(bearer)) {
+    if (deployments::LaunchTokens::looks_like_one(bearer) && is_for_agents(exchange->target())) {
       return admit_launch(std::move(call));
     }
     if (wire::MachineToken::parse(wire::MachineToken::kOwn, bearer)) return admit_machine(std::move(call));
@@ -155,9 +173,7 @@ void Api::route(ApiCall call, std::optional<Lane> lane) {
 }
 
 void Api::dispatch(const Route& route, ApiCall call, std::optional<Lane> lane) {
-  if (route.access.is_for_operators_changes()) {
-    log::info(route.method, " ", split(call.exchange->target(), '?').front(), " by token ", call.principal.name);
-  }
+  if (route.access.is_for_operators_changes()) log_on_answer(route, call);
   if (call.principal.address.empty() && &route.access == &may::kHeartbeat) {
     call.principal.address = discovery_.client_address(*call.exchange);
   }
@@ -187,10 +203,29 @@ void Api::admit_launch(ApiCall call) {
   if (!discovery_.control.tokens.holder_of(bearer_of(*call.exchange)) && !admit_public(call)) {
     return call.answer(Error{"too many requests from this address", "rate_limited"});
   }
-  call.service.context.store.sync([call](bool available) {
+  call.service.context.store.sync([this, call](bool available) {
     if (!available) return call.answer(store::unavailable());
-    call.control.scaling.adopt_caller(bearer_of(*call.exchange), [call] { accept_launched_agent(call); });
+    call.control.scaling.adopt_caller(bearer_of(*call.exchange), [this, call] { route_launch(call); });
   });
+}
+
+void Api::route_launch(ApiCall call) {
+  const auto holder = call.control.tokens.holder_of(bearer_of(*call.exchange));
+  if (!holder || !discovery_.apps().agent_configs.contains(holder->address.app)) return call.respond(unknown_token());
+  call.app = holder->address.app;
+  call.principal = {.kind = Principal::Kind::token,
+                    .app = call.app,
+                    .name = "(its launch's)",
+                    .credential = cat(Discovery::kLaunchCredential, holder->address.server),
+                    .scopes = {Scope::agent},
+                    .is_trusted = true,
+                    .server = holder->address.server.str()};
+  // Not 401, at which its agent would leave: the node may only be changing to a new token.
+  if (!discovery_.is_still_good(call.app, call.principal.credential, may::kAgent)) {
+    return call.respond(failure(503, {"the token of this launch's node has been revoked"}));
+  }
+  if (match_route(wire::kSocketPath, call.exchange->target())) return accept_launched_agent(call, *holder);
+  route(std::move(call), std::nullopt);
 }
 
 // Likewise.

@@ -21,6 +21,7 @@ class Api {
   ApiCall make_call(const std::shared_ptr<net::HttpExchange>& exchange);
   bool admit_public(ApiCall& call);
   void admit_launch(ApiCall call);
+  void route_launch(ApiCall call);
   void handle_public(ApiCall call, Lane lane);
   void route(ApiCall call, std::optional<Lane> lane);
   void dispatch(const Route& route, ApiCall call, std::optional<Lane> lane);

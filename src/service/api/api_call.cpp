@@ -23,6 +23,7 @@ int status_of(const ErrorCode& code) {
       {"signed_tokens_disabled", 403},
       {"not_found", 404},
       {"blob_missing", 404},
+      {"not_kept", 404},
       {"unknown_slot", 404},
       {"unknown_demo", 404},
       {"caller_gone", 408},
@@ -87,6 +88,21 @@ ApiCall ApiCall::with_server_timing() const {
     response.headers.emplace_back(
         "Server-Timing", cat("work;dur=", std::chrono::ceil<Millis>(std::chrono::steady_clock::now() - start).count()));
     respond(std::move(response));
+  };
+  return own;
+}
+
+service::Audit ApiCall::audit(std::string_view subject, std::string_view action) const {
+  return {app, principal.as_actor(), subject, action, id};
+}
+
+ApiCall ApiCall::with_event(const service::Audit& audit, const Json& after) const {
+  ApiCall own = *this;
+  own.respond = [respond = respond, &context = service.context, audit, after](net::HttpResponse response) {
+    if (response.status != 200) return respond(std::move(response));
+    service::Transaction writes;
+    audit.add_event(writes, context.now(), {}, after);
+    context.store.commit(std::move(writes), [respond, response](service::Outcome) { respond(response); });
   };
   return own;
 }

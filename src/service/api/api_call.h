@@ -61,6 +61,9 @@ struct ApiCall {
   void answer(const HasFields auto& fields) const { answer(encode(fields)); }
   void refuse(int status, const Error& error, const RefusalDetails& details) const;
   ApiCall with_server_timing() const;
+  service::Audit audit(std::string_view subject, std::string_view action) const;
+  // For a change that is made elsewhere than in the store: its event is stored before a success is answered.
+  ApiCall with_event(const service::Audit& audit, const Json& after = {}) const;
   service::Answered answerer() const;
   // For an outcome that says only whether it has worked.
   auto answerer_with(const HasFields auto& fields) const {

@@ -25,7 +25,7 @@ void read_token(const Field& field, const std::string& app, Apps& apps) {
   }
   Principal token{.kind = Principal::Kind::token,
                   .app = app,
-                  .name = field["name"].text_or("(unnamed)", 1, kMaxIdLength),
+                  .name = field["name"].text_or(std::string(Principal::kUnnamed), 1, kMaxIdLength),
                   .credential = hash};
   for (const Field& scope : field["scopes"].items(service::kScopes.size())) {
     const bool is_both = scope.json() == "both";  // PingCore's name for these two.
@@ -53,6 +53,20 @@ void read_machines(const Field& list, const std::string& app, Apps& apps) {
   }
 }
 
+// So that one more token in a list does not make all that follow it differ.
+Json by_name(Json app) {
+  for (const char* key : {"tokens", "webhooks", "machines"}) {
+    Json named = Json::object();
+    for (const Json& item : app[key].items()) {
+      const std::string& name = item["name"].text();
+      const bool is_own = !name.empty() && named[name].is_null();
+      named.set(is_own ? name : cat(name, "(", item["sha256"].text().substr(0, 8), ")"), item.without("name"));
+    }
+    app.set(key, std::move(named));
+  }
+  return app;
+}
+
 void read_app(const Field& field, Apps& apps) {
   field.allow_only({"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat", "publicList", "files",
                     "machines"});
@@ -64,6 +78,7 @@ void read_app(const Field& field, Apps& apps) {
   }
   if (!apps.agent_configs.emplace(id, agent_config).second) field["publicId"].fail("is listed twice");
   apps.players[id] = players::read_settings(field);
+  apps.written[id] = by_name(field.json());
   apps.file_policies[id] = files::read_policy(field["files"]);
   for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
   read_machines(field["machines"], id, apps);
@@ -79,6 +94,7 @@ Apps read_file(const Field& file) {
   Apps apps{.kubernetes = file["kubernetes"].json()};
   file.allow_only({"apps", "locations", "kubernetes"});
   for (const Field& app : file["apps"].items(kMaxApps)) read_app(app, apps);
+  for (auto& [id, app] : apps.written) app.set("locations", file["locations"].json());
   if (apps.agent_configs.empty()) file["apps"].fail("must list at least one app");
 
   std::map<std::string, LatencyZone> locations;

@@ -38,6 +38,7 @@ struct Apps {
   std::map<std::string, players::Settings> players;    // For every app too.
   std::map<std::string, files::Policy> file_policies;  // And these.
   std::map<std::string, std::vector<planner::MachineGroup>> machine_groups;
+  std::map<std::string, Json> written;  // Each app as the file has it, to tell what a reload has changed.
   std::string player_secret;
   Warnings warnings;
   bool is_stale = false;  // The file has changed since, and cannot be used.

@@ -1,7 +1,10 @@
 // Deployments: what a studio wants to run, and how that stands.
 
+#include <cmath>
+
 #include "base/text.h"
 #include "service/api/handlers.h"
+#include "service/planner/deployment_spec.h"
 
 namespace fleet::api {
 
@@ -50,6 +53,9 @@ struct RolloutPolicy {
     field(about("keepPreviousSeconds",
                 "How long after a release a match may still name the version before it. At most 30 days."),
           self.policy.keep_previous.count());
+    const auto& increase = self.policy.max_usage_increase;
+    field.or_null(about("maxUsageIncrease", R"(Such as "25%". A release that clearly needs more is rolled back.)"),
+                  increase ? cat(*increase, "%") : "");
   }
 };
 
@@ -82,14 +88,51 @@ struct RevisionServers {
   }
 };
 
+struct RevisionUsageAnswer {
+  int64_t matches = 0;
+  double cpu_per_player = 0;
+  int64_t peak_memory_mb = 0;
+  int64_t compared_with = 0;
+  std::optional<double> cpu_change;
+  std::optional<double> memory_change;
+
+  static void fields(auto& self, auto& field) {
+    field("matches", self.matches)(about("cpuPerPlayer", "Cores, in a typical match"), self.cpu_per_player);
+    field("peakMemoryMb", self.peak_memory_mb);
+    field.or_null(about("comparedWith", "The last good revision before it, once both have enough matches"),
+                  self.compared_with);
+    field("cpuChangePercent", self.cpu_change)("memoryChangePercent", self.memory_change);
+  }
+};
+
+std::optional<RevisionUsageAnswer> describe_usage(const planner::RevisionUsage* own,
+                                                  const planner::RevisionUsage* earlier) {
+  using planner::AlikeMatches;
+  if (own == nullptr) return std::nullopt;
+  RevisionUsageAnswer answer{own->matches, std::round(own->typical(&AlikeMatches::cpu) * 1e5) / 1e5,
+                             std::lround(own->typical(&AlikeMatches::memory))};
+  const auto compare = [&](planner::RevisionUsage::Figure figure) -> std::optional<double> {
+    const auto change = earlier != nullptr ? planner::UsageChange::between(*earlier, *own, figure) : std::nullopt;
+    return change ? std::optional(change->percent()) : std::nullopt;
+  };
+  answer.cpu_change = compare(&AlikeMatches::cpu);
+  answer.memory_change = compare(&AlikeMatches::memory);
+  if (answer.cpu_change) answer.compared_with = earlier->revision;
+  return answer;
+}
+
+constexpr FieldName kManualScale = about("manualScale", "What was set by hand, until a file brings another scale");
+
 struct RevisionAnswer {
   int64_t revision = 0;
   std::string version;
   Time created_at;
   bool is_good = false;
+  std::optional<RevisionUsageAnswer> usage;
 
   static void fields(auto& self, auto& field) {
     field("revision", self.revision)("version", self.version)("createdAt", self.created_at)("good", self.is_good);
+    field("usage", self.usage);
   }
 };
 
@@ -122,6 +165,7 @@ struct DeploymentAnswer {
   std::vector<RevisionAnswer> revisions;
   std::optional<LaunchFailure> last_failure;
   std::optional<PreviousRevision> previous;
+  Json manual_scale;
 
   static void fields(auto& self, auto& field) {
     const Deployment& stored = self.deployment;
@@ -134,6 +178,7 @@ struct DeploymentAnswer {
           self.is_stalled);
     field("rollout", RolloutPolicy{stored.policy})("locations", self.locations)("servers", self.servers);
     field("revisions", self.revisions)("lastFailure", self.last_failure)("previous", self.previous);
+    field(kManualScale, Passed<std::optional<AnyObject>>{self.manual_scale});
   }
 };
 
@@ -143,12 +188,18 @@ struct DeploymentChange {
   static constexpr std::string_view kAnswerName = "DeploymentChange";
 
   const Deployments::Edited& edited = kBlank<Deployments::Edited>;
+  Difference difference;
+  Json manual_scale;
 
   static void fields(auto& self, auto& field) {
     const Deployment& stored = self.edited.deployment;
     field("name", stored.name)("revision", stored.target)("version", version_of(stored, stored.target).value_or(""));
     field(one_of("state", planner::kStages), name_of(stored.stage, planner::kStages));
     field("changed", self.edited.changed)("newRevision", self.edited.is_new_revision);
+    field(about("before", "The values that differ, by paths such as scale.max"),
+          Passed<AnyObject>{self.difference.before});
+    field("after", Passed<AnyObject>{self.difference.after});
+    field(kManualScale, Passed<std::optional<AnyObject>>{self.manual_scale});
   }
 };
 
@@ -171,8 +222,9 @@ std::optional<LaunchFailure> describe_failure(const planner::FleetState& fleet, 
   return LaunchFailure{*last, fleet.where_it_failed(*last)};
 }
 
-DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std::string& name,
-                                     const planner::DeploymentStatus& status, Time now) {
+DeploymentAnswer describe_deployment(const ApiCall& call, const std::string& name,
+                                     const planner::DeploymentStatus& status) {
+  const planner::FleetState& fleet = call.control.cache[call.app];
   const planner::DeploymentState& group = fleet.groups().at(name);
   const Deployment& deployment = *group.deployment;
   DeploymentAnswer shown{.deployment = deployment,
@@ -188,24 +240,37 @@ DeploymentAnswer describe_deployment(const planner::FleetState& fleet, const std
   }
   if (deployment.is_set_aside) return shown;
   shown.provider = deployment.find(deployment.target)->server_template.provider();
-  if (const planner::Revision* previous = deployment.previous(now)) {
+  if (const planner::Revision* previous = deployment.previous(call.service.context.now())) {
     shown.previous = {previous->number, previous->server_template.version, deployment.kept_until(*previous)};
   }
+  shown.manual_scale = planner::manual_scale_of(deployment);
+  const planner::ReleaseUsage usage = call.discovery.usage.of(call.app, name);
+  const planner::Revision* last_good = nullptr;
   for (const planner::Revision& one : deployment.revisions) {
-    shown.revisions.push_back({one.number, one.server_template.version, one.created_at, one.is_good});
+    shown.revisions.push_back({one.number, one.server_template.version, one.created_at, one.is_good,
+                               describe_usage(usage.find(&one), usage.find(last_good))});
+    if (one.is_good) last_good = &one;
   }
   return shown;
+}
+
+// Its caller may read the whole file, but the answer is often printed in a build's log.
+bool may_print(std::string_view path) {
+  return std::ranges::none_of(split(path, '.'), [](std::string_view key) { return key == "env" || key == "url"; });
 }
 
 Deployments::Done answer_edit(const ApiCall& call) {
   return [answer = call.answerer()](const Result<Deployments::Edited>& edited) {
     if (!edited) return answer(edited.error());
-    answer(encode(DeploymentChange{*edited}));
+    const Deployment& deployment = edited->deployment;
+    answer(
+        encode(DeploymentChange{*edited, Difference::between(edited->before, planner::state_of(&deployment), may_print),
+                                planner::manual_scale_of(deployment)}));
   };
 }
 
-void edit_deployment(const ApiCall& call, const Deployments::Edit& change) {
-  call.control.deployments.edit(call.app, call.id, change, answer_edit(call));
+void edit_deployment(const ApiCall& call, std::string_view action, const Deployments::Edit& change) {
+  call.control.deployments.edit(call.app, call.id, change, answer_edit(call), call.audit("deployment", action));
 }
 
 std::optional<int64_t> read_revision(const Field& body) { return body["revision"].optional_integer(1, INT32_MAX); }
@@ -260,34 +325,39 @@ void put_deployment(const ApiCall& call) {
   pin_image(call, *file, [call, is_dry_run](const Result<planner::DeploymentFile>& pinned) {
     if (!pinned) return call.answer(pinned.error());
     if (is_dry_run) return answer_edit(call)(call.control.deployments.try_out(call.app, *pinned));
-    call.control.deployments.apply(call.app, *pinned, answer_edit(call));
+    call.control.deployments.apply(call.app, *pinned, answer_edit(call), call.audit("deployment", "deploy"));
   });
 }
 
-void delete_deployment(const ApiCall& call) { call.control.deployments.remove(call.app, call.id, answer_edit(call)); }
+void delete_deployment(const ApiCall& call) {
+  call.control.deployments.remove(call.app, call.id, answer_edit(call), call.audit("deployment", "undeploy"));
+}
 
 void roll_back(const ApiCall& call) {
   const auto named = call.read(read_revision);
   if (!named) return;
-  edit_deployment(call, [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
-    // Straight after a rollback, a request that names no revision is taken for a retry of that one.
-    const int64_t meant = named.value_or(deployment.rejected != 0 ? deployment.rejected : deployment.target);
-    if (Result<> current = deployment.check_is_current(meant); !current) return current;
-    return deployment.roll_back_on_request(now);
-  });
+  edit_deployment(
+      call, "rollback", [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
+        // Straight after a rollback, a request that names no revision is taken for a retry of that one.
+        const int64_t meant = named.value_or(deployment.rejected != 0 ? deployment.rejected : deployment.target);
+        if (Result<> current = deployment.check_is_current(meant); !current) return current;
+        return deployment.roll_back_on_request(now);
+      });
 }
 
 void promote(const ApiCall& call) {
   const auto named = call.read(read_revision);
   if (!named) return;
-  edit_deployment(call, [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
-    if (Result<> current = deployment.check_is_current(named.value_or(deployment.target)); !current) return current;
-    return deployment.promote(now);
-  });
+  edit_deployment(call, "promote",
+                  [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
+                    if (Result<> current = deployment.check_is_current(named.value_or(deployment.target)); !current)
+                      return current;
+                    return deployment.promote(now);
+                  });
 }
 
 void set_scale(const ApiCall& call) {
-  edit_deployment(call, [change = call.body](Deployment& deployment) -> Result<> {
+  edit_deployment(call, "scale", [change = call.body](Deployment& deployment) -> Result<> {
     auto policy = planner::rescaled(deployment.policy, change);
     if (!policy) return Error{policy.error().message, "invalid_request"};
     deployment.policy = std::move(*policy);
@@ -299,7 +369,7 @@ void list_deployments(const ApiCall& call) {
   const planner::Plan plan = call.control.scaling.preview(call.app);
   DeploymentList list;
   for (const auto& [name, status] : plan.statuses) {
-    list.value.push_back(describe_deployment(call.control.cache[call.app], name, status, call.service.context.now()));
+    list.value.push_back(describe_deployment(call, name, status));
   }
   call.answer(list);
 }
@@ -307,8 +377,14 @@ void list_deployments(const ApiCall& call) {
 void get_deployment(const ApiCall& call) {
   const planner::FleetState& fleet = call.control.cache[call.app];
   if (fleet.find_deployment(call.id) == nullptr) return call.answer(service::not_found("deployment"));
-  call.answer(describe_deployment(fleet, call.id, call.control.scaling.preview(call.app).statuses.at(call.id),
-                                  call.service.context.now()));
+  call.answer(describe_deployment(call, call.id, call.control.scaling.preview(call.app).statuses.at(call.id)));
+}
+
+void get_spec(const ApiCall& call) {
+  const Deployment* deployment = call.control.cache[call.app].find_deployment(call.id);
+  if (deployment == nullptr) return call.answer(service::not_found("deployment"));
+  if (deployment->is_set_aside) return call.answer(Error{deployment->why, "unreadable"});
+  call.answer(Json{{"spec", planner::spec_of(*deployment)}, {"manualScale", planner::manual_scale_of(*deployment)}});
 }
 
 Shape scale_keys() {
@@ -388,6 +464,10 @@ void add_deployment_routes(RouteTable& table) {
   table.add("getDeployment", "GET", "deployments/{name}", may::kDeployOrRead, get_deployment)
       .does("How a deployment stands")
       .answers<DeploymentAnswer>();
+  table.add("getDeploymentSpec", "GET", "deployments/{name}/spec", may::kDeploy, get_spec)
+      .does("The file of its current revision, with any secrets that are in it")
+      .answers(record({{"spec", deployment_file_shape()}, {"manualScale", any_object().or_null()}}))
+      .refuses(409, "unreadable");
   table.add("putDeployment", "PUT", "deployments/{name}", may::kDeploy, put_deployment)
       .does("Make or change a deployment")
       .query("dryRun", boolean(), "Only say what would change")

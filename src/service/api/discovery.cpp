@@ -17,7 +17,11 @@ Discovery::Discovery(io::Loop& loop, service::Service& its_service, service::Con
       control(its_control),
       settings(std::move(its_settings)),
       webhooks(loop, service.context, service.instances),
-      probes(loop, service.context, service.instances, heartbeats) {
+      probes(loop, service.context, service.instances, heartbeats),
+      follower(service.context, service.instances, [this](const std::string& app, const Json& event) {
+        outcomes.count(app, event);
+        if (event["type"] == "match.ended") usage.count(app, event["data"]);
+      }) {
   service.demand.limit_waiters(settings.limits.waiters);
   service.tickets.limit_waiters(settings.limits.waiters);
   reload(std::move(apps));
@@ -36,7 +40,21 @@ void Discovery::stop_waiting() {
   service.tickets.limit_waiters(0);
 }
 
+// Each instance has a file of its own, and speaks for that.
+void Discovery::record_changes(const Apps& next) {
+  if (reloads_ == 0) return;
+  service::Transaction writes;
+  for (const auto& [app, written] : next.written) {
+    const Json before = apps_.written.contains(app) ? apps_.written.at(app) : Json();
+    if (before.with_sorted_keys() == written.with_sorted_keys()) continue;
+    const service::Audit audit{app, "(the config file)", "settings", "reload", service.context.store.instance()};
+    audit.add_event(writes, service.context.now(), before, written);
+  }
+  if (!writes.entries.empty()) service.context.store.commit(std::move(writes), nullptr);
+}
+
 void Discovery::reload(Apps apps) {
+  record_changes(apps);
   for (const auto& [app, groups] : apps_.machine_groups) {
     apps.machine_groups.try_emplace(app);  // Of an app that has gone.
   }

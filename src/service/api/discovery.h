@@ -10,7 +10,10 @@
 #include "service/api/streams.h"
 #include "service/api/trends.h"
 #include "service/control_plane.h"
+#include "service/deployments/usage_watch.h"
 #include "service/files/files.h"
+#include "service/history/event_follower.h"
+#include "service/history/outcome_metrics.h"
 #include "service/history/webhook_dispatcher.h"
 #include "service/players/probes.h"
 
@@ -60,6 +63,8 @@ class Discovery {
   history::WebhookDispatcher webhooks;
   Streams streams{service, settings.limits.streams};
   EventStreams events{service.context};
+  history::OutcomeMetrics outcomes{service.context};
+  deployments::UsageWatch usage{service.context, control.cache, control.deployments};
   service::Trends trends{service.context, service.demand, service.app_settings};
   players::Heartbeats heartbeats{service.context};
   players::Probes probes;
@@ -67,9 +72,12 @@ class Discovery {
   net::Beacon beacon{service.context.scheduler, settings.limits.beacons};
   RateLimiters rate_limiters;
   TrafficCounters traffic;
+  history::EventFollower follower;
   log::OncePerMinute full_warning;
 
  private:
+  void record_changes(const Apps& next);
+
   Apps apps_;
   uint64_t reloads_ = 0;
   Time reloaded_at_;

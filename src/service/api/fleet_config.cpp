@@ -84,6 +84,10 @@ void set_config(const ApiCall& call) {
       return Error{"someone else has changed the config since it was read", "config_changed"};
     }
     schema::kFleetConfigs.put(writes, key, {call.body["agentConfig"]});
+    if (before.agent_config.json.with_sorted_keys() != call.body["agentConfig"].with_sorted_keys()) {
+      call.audit("config", "set")
+          .add_event(writes, call.service.context.now(), before.agent_config.json, call.body["agentConfig"]);
+    }
     return config::validate_change(before.agent_config.json, call.body["agentConfig"]);
   };
   store::update(call.service.context.store, key, replace, [call](const Result<>& replaced) {

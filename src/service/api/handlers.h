@@ -10,6 +10,7 @@ void add_agones_route(RouteTable& table);
 void add_allocation_routes(RouteTable& table);
 void add_config_routes(RouteTable& table);
 void add_deployment_routes(RouteTable& table);
+void add_evidence_routes(RouteTable& table);
 void add_file_routes(RouteTable& table);
 void add_history_routes(RouteTable& table);
 void add_inspection_routes(RouteTable& table);
@@ -42,7 +43,7 @@ bool may_make_grant(const ApiCall& call);                     // It answers with
 
 // sockets.cpp
 bool speaks_protocol(const ApiCall& call, std::string_view header, std::string_view version);  // Or answers with 426.
-void accept_launched_agent(const ApiCall& call);
+void accept_launched_agent(const ApiCall& call, const deployments::LaunchTokens::Holder& holder);
 
 // deployments.cpp
 struct LocationDemand {
@@ -71,6 +72,9 @@ struct BuildAnswer {
 
 std::vector<BuildAnswer> describe_builds(const std::vector<files::NamedBuild>& builds);
 
+// history.cpp
+bool has_history(const ApiCall& call);  // It answers with the refusal itself.
+
 // images.cpp: has a node look up the digest of the file's image, if it names only a tag.
 void pin_image(const ApiCall& call, planner::DeploymentFile file,
                const std::function<void(const Result<planner::DeploymentFile>&)>& done);
@@ -79,6 +83,9 @@ void pin_image(const ApiCall& call, planner::DeploymentFile file,
 void ask_node(const ApiCall& call, const wire::NodeId& node, const Json& frame, service::Answered answered,
               Millis timeout = 15s);
 const planner::Node* find_node(const ApiCall& call);  // It answers with the refusal itself, if it gives none.
+
+// operations.cpp
+Json describe_command(std::string_view command);  // For its event: only its name, since the rest may be a password.
 
 // servers.cpp
 using StateCounts = std::array<int64_t, wire::kStates.size()>;

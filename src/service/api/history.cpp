@@ -3,6 +3,7 @@
 #include "service/api/handlers.h"
 #include "service/deployments/rollout_event.h"
 #include "service/history/matches.h"
+#include "service/registry/history_recorder.h"
 #include "service/tickets/answers.h"
 
 namespace fleet::api {
@@ -22,22 +23,17 @@ Shape shape_for(Of<service::MatchRoster> /*type*/) {
 
 Shape shape_for(Of<history::AssembledMatch> /*type*/) {
   using namespace shape;
+  const Shape kept = shape_of<service::KeptAnswer>().or_null();
   return shape_of<service::MatchEnded>()
       .plus({{"endedAt", epoch_time().or_null(), required},
              {"files", list_of(shape_of<service::MatchFileAnswer>()), required},
+             {"kept", record({{"log", kept}, {"core", kept}}), required},
+             {"samples", shape_of<service::SamplesAnswer>().or_null().about("A list leaves them out.")},
              {"lastLines", list_of(text()).or_null().about("After a crash. A list leaves it out.")}})
       .named("Match");
 }
 
 namespace {
-
-// It answers with the refusal itself.
-bool has_history(const ApiCall& call) {
-  if (!call.service.context.store.keeps_history()) {
-    call.answer(Error{"this Discovery keeps no history: see --history-mb", "no_history"});
-  }
-  return call.service.context.store.keeps_history();
-}
 
 Result<> read_bound(const std::string& name, const std::string& value, history::MatchQuery& query) {
   constexpr int64_t kLatestMs = store::kLastSeq / 1000;
@@ -54,10 +50,11 @@ Result<> read_bound(const std::string& name, const std::string& value, history::
 
 // A misspelt filter that was ignored would show one player another's matches.
 Result<history::MatchQuery> read_match_query(const Query& given) {
-  constexpr std::array<std::string_view, 8> kNames = {"server", "deployment", "player", "outcome",
-                                                      "since",  "until",      "cursor", "limit"};
+  constexpr std::array<std::string_view, 10> kNames = {"server",  "deployment", "player", "outcome", "played",
+                                                       "trouble", "since",      "until",  "cursor",  "limit"};
   history::MatchQuery query;
-  const std::array texts = {&query.server, &query.deployment, &query.player, &query.outcome};
+  const std::array texts = {&query.server,  &query.deployment, &query.player,
+                            &query.outcome, &query.played,     &query.trouble};
   for (const auto& [name, value] : given) {
     const auto place = static_cast<size_t>(std::ranges::find(kNames, name) - kNames.begin());
     if (place == kNames.size()) {
@@ -73,6 +70,11 @@ Result<history::MatchQuery> read_match_query(const Query& given) {
   }
   if (!query.outcome.empty() && std::ranges::count(wire::kMatchOutcomes, query.outcome) == 0) {
     return Error{"outcome must be running, completed, empty, stopped, crashed or lost"};
+  }
+  const bool is_trouble = query.trouble == service::match_tags::kAnyTrouble ||
+                          std::ranges::count(service::kMatchTroubles, query.trouble) > 0;
+  if (!query.trouble.empty() && !is_trouble) {
+    return Error{"trouble must be any, out_of_memory, starved, thread_full, dropped_packets or leak"};
   }
   return query;
 }
@@ -101,20 +103,31 @@ Shape event_shape() {
     return record(
         {{"cursor", text()}, {"type", choice(types)}, {"timestamp", text().about("RFC 3339")}, {"data", data}});
   };
-  // Events are passed on as they were stored, and those of release 0.1.0 do not name a ticket's owner.
+  // Events are passed on as they were stored, and those of release 0.1.0 lack some keys.
   const auto of_ticket = [](const Shape& data) { return data.may_lack({"ownerKind", "ownerPlayerId"}); };
-  return either({event("match.started", shape_of<service::MatchStarted>()),
-                 event("match.ended", shape_of<service::MatchEnded>()),
+  const auto of_match = [](const Shape& data) {
+    return data.may_lack({"node", "revision", "played", "usage", "trouble", "verdict"});
+  };
+  return either({event("match.started", of_match(shape_of<service::MatchStarted>())),
+                 event("match.ended", of_match(shape_of<service::MatchEnded>())),
                  event("ticket.matched", of_ticket(shape_of<service::TicketMatched>())),
                  event("ticket.expired", of_ticket(shape_of<service::TicketEvent>())),
                  event("server.joined", shape_of<service::ServerJoined>()),
                  event("server.left", shape_of<service::ServerLeft>()),
                  event("server.crashed", shape_of<service::ServerCrashed>()),
-                 event("rollout.", shape_of<deployments::RolloutEvent>()), shape_of<StreamPosition>()})
+                 event("rollout.", shape_of<deployments::RolloutEvent>()),
+                 event("change.", shape_of<service::ChangeEvent>()), shape_of<StreamPosition>()})
       .named("Event");
 }
 
 }  // namespace
+
+bool has_history(const ApiCall& call) {
+  if (!call.service.context.store.keeps_history()) {
+    call.answer(Error{"this Discovery keeps no history: see --history-mb", "no_history"});
+  }
+  return call.service.context.store.keeps_history();
+}
 
 void add_history_routes(RouteTable& table) {
   using namespace shape;
@@ -122,7 +135,9 @@ void add_history_routes(RouteTable& table) {
       .does("Running and past matches, newest first")
       .query("server", text())
       .query("deployment", text())
-      .query("player", text())
+      .query("player", text(), "In its roster")
+      .query("played", text(), "A player whom its game has named")
+      .query("trouble", text(), "A match's `trouble`, or `any`")
       .query("outcome", choice(wire::kMatchOutcomes))
       .query("since", epoch_time())
       .query("until", epoch_time())

@@ -83,7 +83,8 @@ void start_launch(const ApiCall& call) {
   if (node == nullptr) return;
   if (node->draining) return call.answer(Error{"the node is draining", "draining"});
   call.control.runs.create(call.app, node->id, *start_request,
-                           [call, start_request = *start_request](const Result<>& created) {
+                           [call = call.with_event(call.audit("launch", "start"), {{"launchId", start_request->id}}),
+                            start_request = *start_request](const Result<>& created) {
                              if (!created) return call.answer(created.error());
                              send_launch(call, start_request);
                            });
@@ -102,7 +103,7 @@ void stop_launch(const ApiCall& call) {
   const std::string& id = launch->id;
   ask_node(
       call, launch->run.node, {{"type", "stop_server"}, {"allocation_id", id}},
-      [call, id](const Result<Json>& reply) {
+      [call = call.with_event(call.audit("launch", "stop")), id](const Result<Json>& reply) {
         if (!reply && reply.error().code != "unknown_allocation") return call.answer(reply);
         answer_with_launch(call, id);
       },
@@ -110,16 +111,22 @@ void stop_launch(const ApiCall& call) {
 }
 
 void get_launch_status(const ApiCall& call) { ask_launch(call, {{"type", "get_server_status"}}); }
-void start_match(const ApiCall& call) { ask_launch(call, {{"type", "start_match"}}); }
+void start_match(const ApiCall& call) {
+  ask_launch(call.with_event(call.audit("launch", "start_match")), {{"type", "start_match"}});
+}
 
 void command_launch(const ApiCall& call) {
   const auto command = call.read([](const Field& body) { return body["command"].text(1, 500); });
-  if (command) ask_launch(call, {{"type", "console_command"}, {"command", *command}});
+  if (!command) return;
+  ask_launch(call.with_event(call.audit("launch", "console"), describe_command(*command)),
+             {{"type", "console_command"}, {"command", *command}});
 }
 
 void restore_round(const ApiCall& call) {
   const auto round = call.read([](const Field& body) { return body["round"].integer(1, 1000); });
-  if (round) ask_launch(call, {{"type", "restore_round"}, {"round", *round}});
+  if (!round) return;
+  ask_launch(call.with_event(call.audit("launch", "restore_round"), {{"round", *round}}),
+             {{"type", "restore_round"}, {"round", *round}});
 }
 
 void get_backup(const ApiCall& call) {

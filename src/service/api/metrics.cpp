@@ -110,6 +110,7 @@ void get_metrics(const ApiCall& call) {
   out.gauge("fleet_discovery_desired_ready_servers", "Ready servers that are asked for.")
       .sample(service.app_settings.desired(call.app).value_or(0), {{"app", call.app}});
   add_deployment_metrics(call, out);
+  call.discovery.outcomes.write(call.app, out);
   call.discovery.webhooks.add_metrics(call.app, out);
   out.gauge("fleet_discovery_open_attempts", "Grants that await an agent's answer.")
       .sample(service.claims.open_count());

@@ -115,16 +115,19 @@ void drain_node(const ApiCall& call) {
     const Time asked = seconds ? call.service.context.now() + Seconds(*seconds) : earlier;
     return planner::Drain{call.principal.has(Scope::manage) ? asked : std::min(asked, earlier)};
   });
-  if (drain) call.control.deployments.set_drain(call.app, id, drain, call.answerer_with(Draining<true>{call.id}));
+  if (!drain) return;
+  call.control.deployments.set_drain(call.app, id, drain, call.answerer_with(Draining<true>{call.id}),
+                                     call.audit("node", "drain"));
 }
 
 void undrain_node(const ApiCall& call) {
   call.control.deployments.set_drain(call.app, wire::NodeId(call.id), std::nullopt,
-                                     call.answerer_with(Draining<false>{call.id}));
+                                     call.answerer_with(Draining<false>{call.id}), call.audit("node", "undrain"));
 }
 
 void forget_node(const ApiCall& call) {
-  call.control.deployments.forget_node(call.app, wire::NodeId(call.id), call.answerer_with(Deleted()));
+  call.control.deployments.forget_node(call.app, wire::NodeId(call.id), call.answerer_with(Deleted()),
+                                       call.audit("node", "forget"));
 }
 
 void pass_on(const ApiCall& call, const Json& frame, const std::function<Json(const Json& data)>& describe) {
@@ -134,12 +137,17 @@ void pass_on(const ApiCall& call, const Json& frame, const std::function<Json(co
   });
 }
 
-void pass_on_image(const ApiCall& call, std::string_view type) {
+ApiCall recorded_as(const ApiCall& call, std::string_view action, const Json& after) {
+  return call.with_event(call.audit("node", action), after);
+}
+
+void pass_on_image(const ApiCall& call, std::string_view type, std::string_view action) {
   const auto frame = call.read([&](const Field& body) {
     return Json{{"type", type}, {"image", body["image"].text(1, 255)}, {"pull", body["pull"].boolean_or(true)}};
   });
   if (frame) {
-    pass_on(call, *frame, [](const Json& data) { return encode(ImageChange{{data["image"]}, {data["step"]}}); });
+    pass_on(recorded_as(call, action, frame->without("type")), *frame,
+            [](const Json& data) { return encode(ImageChange{{data["image"]}, {data["step"]}}); });
   }
 }
 
@@ -182,13 +190,14 @@ void set_node_config(const ApiCall& call) {
     return Json{{"type", "set_config"}, {"config", body.json()}};
   });
   if (!frame) return call.refuse_input(frame.error());
-  pass_on(call, *frame, [](const Json& config) { return encode(NodeConfigAnswer{{config}}); });
+  pass_on(recorded_as(call, "configure", call.body), *frame,
+          [](const Json& config) { return encode(NodeConfigAnswer{{config}}); });
 }
 
 void update_install(const ApiCall& call) {
   const auto mode = call.read([](const Field& body) { return body["mode"].text_or("update", 1, kMaxIdLength); });
   if (!mode) return;
-  pass_on(call, {{"type", "update_cs2"}, {"mode", *mode}},
+  pass_on(recorded_as(call, "update", {{"mode", *mode}}), {{"type", "update_cs2"}, {"mode", *mode}},
           [](const Json& data) { return encode(InstallUpdate{{data["update_id"]}}); });
 }
 
@@ -196,16 +205,18 @@ void check_build(const ApiCall& call) {
   pass_on(call, {{"type", "check_cs2_build"}}, [](const Json&) { return encode(BuildCheck()); });
 }
 
-void switch_image(const ApiCall& call) { pass_on_image(call, "update_cs2_image"); }
-void update_node(const ApiCall& call) { pass_on_image(call, "update_agent"); }
+void switch_image(const ApiCall& call) { pass_on_image(call, "update_cs2_image", "switch_image"); }
+void update_node(const ApiCall& call) { pass_on_image(call, "update_agent", "self_update"); }
 
 void reserve_slot(const ApiCall& call) {
-  pass_on(call, {{"type", "reserve_slot"}, {"slot_id", call.parts.front()}},
+  pass_on(recorded_as(call, "reserve_slot", {{"slotId", call.parts.front()}}),
+          {{"type", "reserve_slot"}, {"slot_id", call.parts.front()}},
           [](const Json&) { return encode(ReservedSlot()); });
 }
 
 void delete_demo(const ApiCall& call) {
-  pass_on(call, {{"type", "delete_demo"}, {"slot_id", call.parts.front()}, {"file_name", call.parts.back()}},
+  pass_on(recorded_as(call, "delete_demo", {{"slotId", call.parts.front()}, {"fileName", call.parts.back()}}),
+          {{"type", "delete_demo"}, {"slot_id", call.parts.front()}, {"file_name", call.parts.back()}},
           [](const Json&) { return encode(Deleted()); });
 }
 

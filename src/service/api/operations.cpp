@@ -17,39 +17,47 @@ void stream(const ApiCall& call, const Json& source) {
 void retire(const ApiCall& call) {
   const auto exit = call.read([](const Field& body) { return body["exit"].boolean_or(false); });
   if (!exit) return;
-  call.service.operations.retire(call.address(), *exit, call.answerer_with(ServerIs<"retiring">{call.id}));
+  call.service.operations.retire(call.address(), *exit, call.answerer_with(ServerIs<"retiring">{call.id}),
+                                 call.audit("server", "retire"));
 }
 
 void end_retirement(const ApiCall& call) {
-  call.service.operations.end_retirement(call.address(), call.answerer_with(ServerIs<"retiring", false>{call.id}));
+  call.service.operations.end_retirement(call.address(), call.answerer_with(ServerIs<"retiring", false>{call.id}),
+                                         call.audit("server", "unretire"));
 }
 
 void forget_server(const ApiCall& call) {
-  call.service.operations.forget(call.address(), call.answerer_with(ServerIs<"deleted">{call.id}));
+  call.service.operations.forget(call.address(), call.answerer_with(ServerIs<"deleted">{call.id}),
+                                 call.audit("server", "forget"));
 }
 
 void recycle(const ApiCall& call) {
   const auto only_if_idle = call.read([](const Field& body) { return body["onlyIfIdle"].boolean_or(false); });
   if (!only_if_idle || call.server() == nullptr) return;
   call.service.router.ask(call.address(), wire::Recycle{*only_if_idle},
-                          call.answerer_with(ServerIs<"recycling">{call.id}));
+                          call.with_event(call.audit("server", "recycle"), {{"onlyIfIdle", *only_if_idle}})
+                              .answerer_with(ServerIs<"recycling">{call.id}));
 }
 
 void run_command(const ApiCall& call) {
   const auto command = call.read([](const Field& body) { return wire::read_console_command(body["command"]); });
   if (!command || call.server() == nullptr) return;
-  const auto answer = [call](const wire::Reply& reply) {
-    call.answer(reply ? encode(ConsoleOutput{{(*reply)["output"]}}) : reply);
+  const ApiCall recorded = call.with_event(call.audit("server", "console"), describe_command(*command));
+  const auto answer = [recorded](const wire::Reply& reply) {
+    recorded.answer(reply ? encode(ConsoleOutput{{(*reply)["output"]}}) : reply);
   };
   call.service.router.ask(call.address(), wire::to_json(wire::ConsoleCommand{*command}), answer, kConsoleTimeout);
 }
 
 void delete_artifact(const ApiCall& call) {
   if (call.server() == nullptr) return;
-  call.service.router.ask(call.address(), wire::DeleteArtifact{call.parts.front()}, [call](const wire::Reply& reply) {
-    if (!reply && reply.error().code == "invalid_request") return call.answer(service::not_found("match file"));
-    call.answer(reply ? encode(Deleted()) : reply);
-  });
+  const ApiCall recorded = call.with_event(call.audit("server", "delete_file"), {{"artifactId", call.parts.front()}});
+  call.service.router.ask(call.address(), wire::DeleteArtifact{call.parts.front()},
+                          [recorded](const wire::Reply& reply) {
+                            if (!reply && reply.error().code == "invalid_request")
+                              return recorded.answer(service::not_found("match file"));
+                            recorded.answer(reply ? encode(Deleted()) : reply);
+                          });
 }
 
 void stream_logs(const ApiCall& call) {
@@ -64,6 +72,12 @@ void stream_logs(const ApiCall& call) {
 void stream_resources(const ApiCall& call) { stream(call, {}); }
 
 }  // namespace
+
+Json describe_command(std::string_view command) {
+  const std::string_view words = trim(command);
+  const auto* end = std::ranges::find_if_not(words, [](char letter) { return is_word({&letter, 1}, "_-/.", 1, 1); });
+  return {{"command", cat(std::string_view(words.begin(), end), end == words.end() ? "" : " ...")}};
+}
 
 void add_operation_routes(RouteTable& table) {
   using namespace shape;

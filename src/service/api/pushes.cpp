@@ -65,7 +65,12 @@ void finish_push(const ApiCall& call) {
     return std::pair(read_sha256(body["id"]), build);
   });
   if (!named) return;
-  call.discovery.files.pushes.finish(call.app, call.id, named->first, named->second, call.answerer_with(Stored{}));
+  const auto& [id, build] = *named;
+  service::Audit audit = call.audit("build", "push");
+  audit.target = id;
+  const bool is_new = !call.discovery.files.catalog.builds(call.app).contains(id);
+  const ApiCall recorded = is_new ? call.with_event(audit, {{"bytes", build.bytes}}) : call;
+  call.discovery.files.pushes.finish(call.app, call.id, id, build, recorded.answerer_with(Stored{}));
 }
 
 void give_up_push(const ApiCall& call) {

@@ -57,27 +57,15 @@ bool speaks_protocol(const ApiCall& call, std::string_view header, std::string_v
   return false;
 }
 
-void accept_launched_agent(const ApiCall& call) {
-  const auto holder = call.control.tokens.holder_of(bearer_of(*call.exchange));
-  if (!holder || !call.discovery.apps().agent_configs.contains(holder->address.app)) {
-    return call.respond(unknown_token());
-  }
-  const std::string& app = holder->address.app;
-  const std::string credential = cat(Discovery::kLaunchCredential, holder->address.server);
-  // Not 401, at which its agent would leave: the node may only be changing to a new token.
-  if (!call.discovery.is_still_good(app, credential, may::kAgent)) {
-    return call.respond(failure(503, {"the token of this launch's node has been revoked"}));
-  }
-  const auto address = call.control.scaling.address_of(holder->address);
+void accept_launched_agent(const ApiCall& call, const deployments::LaunchTokens::Holder& holder) {
+  const auto address = call.control.scaling.address_of(holder.address);
   if (!address) return call.respond(failure(503, address.error()));
   auto origin = admit_socket(call, wire::kProtocolHeader, wire::kProtocolVersion);
   if (!origin) return;
-  origin->credential = credential;
-  origin->token_name = "(its launch's)";
-  origin->only_id = holder->address.server.str();
+  origin->only_id = call.principal.server;
   origin->players_address = *address;
-  origin->deployment = holder->deployment;
-  call.service.gateway.accept(app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
+  origin->deployment = holder.deployment;
+  call.service.gateway.accept(call.app, call.exchange->upgrade(wire::kMaxFrameToDiscovery), std::move(*origin));
 }
 
 void add_socket_routes(RouteTable& table) {

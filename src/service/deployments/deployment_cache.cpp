@@ -14,6 +14,7 @@ service::DeploymentInfo deployment_info_of(const planner::Replica& replica, cons
   const wire::Role& role = replica.launch.role;
   service::DeploymentInfo deployment_info{role.deployment, replica.observed.machine, replica.observed.machine_tier,
                                           replica.observed.machine_load};
+  deployment_info.revision = role.revision;
   if (deployment == nullptr || deployment->is_set_aside) return deployment_info;
   deployment_info.is_outdated = replica.observed.is_drained || replica.launch.withdrawn;
   deployment_info.needs_version = deployment->needs_version(replica.launch);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "service/files/records.h"
+#include "service/planner/deployment_spec.h"
 #include "service/planner/machine_upkeep.h"
 
 namespace fleet::deployments {
@@ -21,7 +22,8 @@ Result<Deployments::Edited> Deployments::edited(const std::string& app, const st
   }
   return Edited{.changed = known == nullptr || record != to_json(*known),
                 .is_new_revision = deployment.target > last_revision,
-                .deployment = std::move(deployment)};
+                .deployment = std::move(deployment),
+                .before = planner::state_of(known)};
 }
 
 Result<Deployments::Edited> Deployments::try_out(const std::string& app, const planner::DeploymentFile& file) {
@@ -38,13 +40,14 @@ Result<Deployments::Edited> Deployments::try_out(const std::string& app, const p
   });
 }
 
-void Deployments::apply(const std::string& app, const planner::DeploymentFile& file, const Done& done) {
+void Deployments::apply(const std::string& app, const planner::DeploymentFile& file, const Done& done,
+                        const Audit& audit) {
   const auto make = [this, app, file](Transaction& writes) -> Result<Edited> {
     Result<Edited> outcome = try_out(app, file);
     const Result<> held = outcome ? hold_build(app, file.server_template.build, writes) : Result<>();
     return held ? outcome : held.error();
   };
-  save(app, file.name, make, done);
+  save(app, file.name, make, done, audit);
 }
 
 // The write makes this deploy conflict with a sweep that is dropping the build.
@@ -58,7 +61,7 @@ Result<> Deployments::hold_build(const std::string& app, const wire::Build& buil
   return {};
 }
 
-void Deployments::remove(const std::string& app, const std::string& name, const Done& done) {
+void Deployments::remove(const std::string& app, const std::string& name, const Done& done, const Audit& audit) {
   const auto make = [this, app, name](Transaction&) -> Result<Edited> {
     if (cache_[app].find_deployment(name) == nullptr) return service::not_found("deployment");
     return edited(app, name, [](planner::Deployment& deployment) {
@@ -66,23 +69,27 @@ void Deployments::remove(const std::string& app, const std::string& name, const 
       return Result<>();
     });
   };
-  save(app, name, make, done);
+  save(app, name, make, done, audit);
 }
 
-void Deployments::edit(const std::string& app, const std::string& name, const Edit& change, const Done& done) {
+void Deployments::edit(const std::string& app, const std::string& name, const Edit& change, const Done& done,
+                       const Audit& audit) {
   const auto make = [this, app, name, change](Transaction&) -> Result<Edited> {
     const planner::Deployment* known = cache_[app].find_deployment(name);
     if (known == nullptr) return service::not_found("deployment");
     if (known->is_set_aside) return Error{known->why, "unreadable"};
     return edited(app, name, change);
   };
-  save(app, name, make, done);
+  save(app, name, make, done, audit);
 }
 
-void Deployments::save(const std::string& app, const std::string& name, const Make& make, const Done& done) {
-  const auto write = [this, app, make](Transaction& writes) {
+void Deployments::save(const std::string& app, const std::string& name, const Make& make, const Done& done,
+                       const Audit& audit) {
+  const auto write = [this, app, make, audit](Transaction& writes) {
     Result<Edited> outcome = make(writes);
-    if (outcome && outcome->changed) cache_.add_write(app, outcome->deployment, writes);
+    if (!outcome || !outcome->changed) return outcome;
+    audit.add_event(writes, context_.now(), outcome->before, planner::state_of(&outcome->deployment));
+    cache_.add_write(app, outcome->deployment, writes);
     return outcome;
   };
   store::update(context_.store, schema::kDeployments.key(app, name), write, done);
@@ -90,7 +97,7 @@ void Deployments::save(const std::string& app, const std::string& name, const Ma
 
 void Deployments::set_drain(const std::string& app, const wire::NodeId& node,
                             const std::optional<planner::Drain>& drain,
-                            const std::function<void(const Result<>&)>& done) {
+                            const std::function<void(const Result<>&)>& done, const Audit& audit) {
   const planner::Node* known = cache_[app].find_node(node);
   if (known == nullptr) return done(service::not_found("node"));
   if (drain && drain->deadline != kNever && !known->record.status.offer) {
@@ -101,14 +108,20 @@ void Deployments::set_drain(const std::string& app, const wire::NodeId& node,
   }
   const Key key = schema::kDrains.key(app, node.str());
   Transaction writes;
+  const auto describe = [](const std::optional<planner::Drain>& one) {
+    return Json{{"draining", one.has_value()}, {"deadline", encode(one ? one->deadline : kNever)}};
+  };
+  const Json before = describe(schema::kDrains.get(context_.store, key));
+  if (before != describe(drain)) audit.add_event(writes, context_.now(), before, describe(drain));
   context_.store.commit(drain ? schema::kDrains.put(writes, key, *drain) : writes.erase(key), [done](Outcome outcome) {
     done(outcome == Outcome::committed ? Result<>() : store::unavailable());
   });
 }
 
 void Deployments::forget_node(const std::string& app, const wire::NodeId& id,
-                              const std::function<void(const Result<>&)>& done) {
-  const auto write = [this, app, id](Transaction& writes) -> Result<> {
+                              const std::function<void(const Result<>&)>& done, const Audit& audit) {
+  const auto write = [this, app, id, audit](Transaction& writes) -> Result<> {
+    audit.add_event(writes, context_.now());
     const planner::Node* node = cache_[app].find_node(id);
     const planner::Machine* machine = cache_[app].find_machine(id);
     if (machine != nullptr && !machine->is_gone()) {

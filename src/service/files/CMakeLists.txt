@@ -1,1 +1,1 @@
-fleet_library(files fleet_artifacts fleet_deployments)
+fleet_library(files fleet_artifacts fleet_chunks fleet_deployments)

@@ -25,7 +25,8 @@ class BucketStorage final : public Storage {
       for (size_t at = 0; (at = page->find("<Contents>", at + 1)) != std::string::npos;) {
         const std::string_view object = std::string_view(*page).substr(at);
         const std::string key = artifacts::element_of(object, "Key");
-        visit(key.substr(key.rfind('/') + 1), parse_integer(artifacts::element_of(object, "Size")).value_or(0));
+        visit({key.substr(key.rfind('/') + 1), parse_integer(artifacts::element_of(object, "Size")).value_or(0),
+               parse_rfc3339(artifacts::element_of(object, "LastModified")).value_or(io::wall_clock())});
       }
       next = artifacts::element_of(*page, "NextContinuationToken");
       if (next.empty()) return {};
@@ -37,8 +38,9 @@ class BucketStorage final : public Storage {
     return bytes ? bytes->substr(std::min(offset, bytes->size()), size) : bytes;
   }
 
-  Result<> write(const std::string& /*path*/, std::string_view /*bytes*/) override {
-    return Error{"blobs go straight to the bucket: announce each one", "invalid_request"};
+  Result<> write(const std::string& path, std::string_view bytes) override {
+    const auto answer = send("PUT", bucket_.prefix + path, "", bytes);
+    return answer ? Result<>() : answer.error();
   }
 
   Result<> remove(const std::string& path) override {
@@ -71,11 +73,13 @@ class BucketStorage final : public Storage {
   }
 
   // A connection that has been kept may have been closed meanwhile, so a request that breaks is sent once more.
-  Result<std::string> send(const std::string& method, const std::string& key, const std::string& query = "") {
+  Result<std::string> send(const std::string& method, const std::string& key, const std::string& query = "",
+                           std::string_view body = "") {
     const auto keys = find_keys();
     if (!keys) return keys.error();
     net::HttpRequest request = bucket_.request(method, key, query, *keys, io::wall_clock());
 
+    request.body = body;
     request.timeout = 10s;
     request.max_answer_bytes = wire::kMaxBlobBytes;
     Result<net::HttpAnswer> answer = exchange(request);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/files/evidence.h"
 #include "service/files/pushes.h"
 #include "service/files/sweeper.h"
 
@@ -11,11 +12,13 @@ struct Files {
       : catalog(context.store),
         pushes(context, catalog, storage),
         sweeper(context, cache, catalog, storage),
+        evidence(context, catalog, storage),
         reads(context.scheduler, storage) {}
 
   Catalog catalog;
   Pushes pushes;
   Sweeper sweeper;
+  Evidence evidence;
   StorageThread reads;
 };
 

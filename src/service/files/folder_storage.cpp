@@ -33,7 +33,8 @@ class FolderStorage final : public Storage {
     for (fs::directory_iterator entry(root_ / folder, error); !error && entry != end(entry); entry.increment(error)) {
       const std::string name = entry->path().filename();
       struct stat facts{};
-      if (name.starts_with(name_prefix) && stat(entry->path().c_str(), &facts) == 0) visit(name, facts.st_size);
+      if (!name.starts_with(name_prefix) || stat(entry->path().c_str(), &facts) != 0) continue;
+      visit({name, facts.st_size, Time(Seconds(facts.st_mtim.tv_sec))});
     }
     return !error || error.value() == ENOENT ? Result<>() : disk_error(error.value());
   }

@@ -9,10 +9,11 @@ namespace fleet::files {
 
 Policy read_policy(const Field& field) {
   constexpr int64_t kYear = 365 * 86'400;
-  field.allow_only({"quotaMb", "keepUnusedSeconds"});
+  field.allow_only({"quotaMb", "keepUnusedSeconds", "evidenceMb"});
   Policy policy;
   policy.quota_bytes = field["quotaMb"].integer_or(policy.quota_bytes >> 20, 0, int64_t{4} << 20) << 20;
   policy.keep_unused = Seconds(field["keepUnusedSeconds"].integer_or(policy.keep_unused.count(), 1, kYear));
+  policy.evidence_bytes = field["evidenceMb"].integer_or(policy.evidence_bytes >> 20, 1, int64_t{4} << 20) << 20;
   return policy;
 }
 

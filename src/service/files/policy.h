@@ -17,6 +17,7 @@ struct Policy {
 
   int64_t quota_bytes = int64_t{512'000} << 20;
   Seconds keep_unused = 24h;
+  int64_t evidence_bytes = int64_t{20'480} << 20;  // Matches' logs and cores, which are beside the quota.
 
   // How long a push that has fallen silent holds off sweeps, and so can go on where it stopped. Room comes first.
   Millis push_lifetime(const Space& space) const {

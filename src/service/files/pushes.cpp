@@ -24,7 +24,7 @@ Result<> check_is_whole(Storage& storage, const std::string& folder, int64_t gen
     if (wire::generation_of_blob(name) >= generation) unseen.insert(name);
   }
   Result<> listed = storage.list(folder, wire::blob_name(generation, ""),
-                                 [&](const std::string& name, int64_t /*size*/) { unseen.erase(name); });
+                                 [&](const Storage::Listed& blob) { unseen.erase(blob.name); });
   if (!listed || unseen.empty()) return listed;
   return Error{cat("the blob ", *unseen.begin(), " has not been stored"), "blob_missing"};
 }
@@ -37,7 +37,8 @@ Result<Pushes::Begun> with_blobs(Storage& storage, const std::string& folder, Pu
     if (names) useful.insert(names->begin(), names->end());
   }
   Json blobs = Json::object();
-  const Result<> listed = storage.list(folder, "", [&](const std::string& name, int64_t size) {
+  const Result<> listed = storage.list(folder, "", [&](const Storage::Listed& blob) {
+    const auto& [name, size, written_at] = blob;
     begun.stored_bytes += size;
     if (useful.erase(name) > 0 || wire::generation_of_blob(name) == begun.generation) blobs.add(name, size);
   });

@@ -11,7 +11,13 @@ namespace fleet::files {
 class Storage {
  public:
   using Open = std::function<std::unique_ptr<Storage>()>;
-  using Visit = std::function<void(const std::string& name, int64_t size)>;
+
+  struct Listed {
+    std::string name;
+    int64_t size = 0;
+    Time written_at;  // By the wall clock.
+  };
+  using Visit = std::function<void(const Listed&)>;
 
   // Where a caller gets a blob: at a bucket's URL, or else from read().
   struct Source {
@@ -26,7 +32,7 @@ class Storage {
   virtual Result<std::string> read(const std::string& path, size_t offset, size_t size) = 0;  // Or to its end.
   virtual Result<> remove(const std::string& path) = 0;
 
-  // The request with which a caller puts a blob in a bucket, or null if it is to go through write().
+  // The request with which a caller puts a blob in a bucket, or null if it must go through write().
   virtual Result<Json> request_to_write(const std::string& path, const std::string& sha256, size_t size) = 0;
   virtual Result<> write(const std::string& path, std::string_view bytes) = 0;  // Whole and lasting, or not at all.
 };

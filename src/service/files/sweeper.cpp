@@ -52,7 +52,8 @@ Result<Swept> sweep(Storage& storage, const std::string& folder, int64_t generat
                     const std::stop_token& stop) {
   Swept swept;
   std::vector<std::string> garbage;
-  const Result<> listed = storage.list(folder, "", [&](const std::string& name, int64_t size) {
+  const Result<> listed = storage.list(folder, "", [&](const Storage::Listed& blob) {
+    const auto& [name, size, written_at] = blob;
     const bool goes = is_garbage(name, generation, needed);
     if (goes) garbage.push_back(name);
     (goes ? swept.freed_bytes : swept.left_bytes) += size;

@@ -9,9 +9,11 @@
 namespace fleet::history {
 
 inline constexpr auto kEventTypes = std::to_array<std::string_view>(
-    {"match.started", "match.ended", "ticket.matched", "ticket.expired", "server.joined", "server.left",
-     "server.crashed", "rollout.started", "rollout.canary", "rollout.released", "rollout.completed", "rollout.failed",
-     "rollout.rolled_back", "rollout.removing"});
+    {"match.started",     "match.ended",    "ticket.matched",      "ticket.expired",   "server.joined",
+     "server.left",       "server.crashed", "rollout.started",     "rollout.canary",   "rollout.released",
+     "rollout.completed", "rollout.failed", "rollout.rolled_back", "rollout.removing", "change.deployment",
+     "change.build",      "change.config",  "change.server",       "change.node",      "change.launch",
+     "change.settings"});
 
 // Which events a reader wants: types, or groups such as "match.*". With none, all.
 class EventFilter {

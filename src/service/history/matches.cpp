@@ -13,11 +13,11 @@ namespace tags = service::match_tags;
 
 // Null if the group has neither the match's start nor its end.
 Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>& parts) {
-  Json match{{"allocationId", nullptr},
-             {"roster", Json::array()},
-             {"endedAt", nullptr},
-             {"result", nullptr},
-             {"exit", nullptr}};
+  Json match{{"allocationId", nullptr}, {"roster", Json::array()}, {"endedAt", nullptr},  {"result", nullptr},
+             {"exit", nullptr},         {"node", nullptr},         {"revision", nullptr}, {"played", Json::array()},
+             {"usage", nullptr},        {"trouble", nullptr},      {"verdict", nullptr}};
+  Json kept{{"log", nullptr}, {"core", nullptr}};
+  Json samples;
   std::map<std::string, Json> files;
   Json last_lines;
   for (const std::string& text : parts) {
@@ -25,12 +25,19 @@ Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>&
     if (!part) continue;
     Json data = (*part)["data"];
     if (data["roster"].items().empty()) data = data.without("roster");
-    if (data["result"].is_null()) data = data.without("result");
+    // Whoever tells of its end may know less than its start did.
+    for (const char* key : {"result", "node", "revision"}) {
+      if (data[key].is_null()) data = data.without(key);
+    }
     match.merge(data);
     if (const Json& file = (*part)["file"]; !file.is_null() && !files[file["id"].text()]["uploaded"].is_true()) {
       files[file["id"].text()] = file;
     }
     if (const Json& lines = (*part)["lastLines"]; !lines.is_null()) last_lines = lines;
+    if (const Json& columns = (*part)["samples"]; !columns.is_null()) samples = columns;
+    for (const auto& [kind, file] : (*part)["kept"].members()) {
+      if (!kept[kind]["uploaded"].is_true()) kept.set(kind, file);
+    }
   }
   if (match["allocationId"].is_null()) return {};
   // Its server was given up for lost, and has come back.
@@ -39,6 +46,8 @@ Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>&
     match.set("outcome", "running").set("endedAt", nullptr);
   }
   return match.add("files", Json::array_of(files, [](const auto& entry) { return entry.second; }))
+      .add("kept", kept)
+      .add("samples", samples)
       .add("lastLines", last_lines);
 }
 
@@ -63,7 +72,9 @@ class Search : public std::enable_shared_from_this<Search> {
 
   std::string narrowest_tag() const {
     if (!query_.player.empty()) return tags::player(query_.player);
+    if (!query_.played.empty()) return tags::played(query_.played);
     if (!query_.server.empty()) return tags::server(query_.server);
+    if (!query_.trouble.empty()) return tags::trouble(query_.trouble);
     if (!query_.outcome.empty() && query_.outcome != "completed") return tags::outcome(query_.outcome);
     return query_.deployment.empty() ? tags::kAll : tags::deployment(query_.deployment);
   }
@@ -72,8 +83,11 @@ class Search : public std::enable_shared_from_this<Search> {
     const auto has = [&](const char* key, const std::string& wanted) {
       return wanted.empty() || match[key].text() == wanted;
     };
-    return !match.is_null() && has("serverId", query_.server) && has("deployment", query_.deployment) &&
-           has("outcome", query_.outcome);
+    const bool has_played = query_.played.empty() || !match["played"].find("playerId", query_.played).is_null();
+    const bool has_trouble =
+        query_.trouble == tags::kAnyTrouble ? !match["trouble"].is_null() : has("trouble", query_.trouble);
+    return !match.is_null() && has_played && has_trouble && has("serverId", query_.server) &&
+           has("deployment", query_.deployment) && has("outcome", query_.outcome);
   }
 
   bool is_full() const { return page_.size() == query_.limit || bytes_ >= kMaxPageBytes; }
@@ -84,7 +98,7 @@ class Search : public std::enable_shared_from_this<Search> {
       scan_.before = scan_row.seq;
       const Json match = assemble(context_.fleets[scan_.app], scan_row.texts);
       if (!admits(match)) continue;
-      RawJson text{match.without("lastLines").dump()};
+      RawJson text{match.without("lastLines").without("samples").dump()};
       bytes_ += text.text.size();
       page_.emplace_back(std::move(text));
     }

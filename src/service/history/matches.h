@@ -25,6 +25,8 @@ struct MatchQuery {
   std::string deployment;
   std::string player;
   std::string outcome;
+  std::string played;
+  std::string trouble;
   store::Seq after = 0;
   store::Seq before = store::kLastSeq;
   size_t limit = 50;

@@ -26,6 +26,7 @@ struct DeploymentInfo {
   int64_t canary_percent = 0;  // While its deployment has a canary.
   bool is_canary = false;
   bool needs_version = false;  // It is of a previous revision, and only for matches that name its version.
+  int64_t revision = 0;
   bool operator==(const DeploymentInfo&) const = default;
 };
 

@@ -9,11 +9,15 @@ namespace {
 
 constexpr int64_t kDay = 86'400;
 
+std::optional<int64_t> percent_in(std::string_view text) {
+  return text.ends_with('%') ? parse_integer(text.substr(0, text.size() - 1)) : std::nullopt;
+}
+
 Amount read_amount(const Field& field, Amount fallback, int64_t most_percent, std::string_view other_choices = "") {
   if (!field) return fallback;
   const auto* text = field.json().as<std::string>();
   if (text == nullptr) return {field.integer(0, config::kMaxCapacity)};
-  const int64_t percent = text->ends_with('%') ? parse_integer(text->substr(0, text->size() - 1)).value_or(-1) : -1;
+  const int64_t percent = percent_in(*text).value_or(-1);
   if (percent >= 0 && percent <= most_percent) return {percent, true};
   field.fail(cat("must be a number, or a share from \"0%\" to \"", most_percent, "%\"", other_choices));
   return fallback;
@@ -117,12 +121,19 @@ Policy read_policy(const Field& deployment) {
   for (const auto& [location, schedule] : policy.schedules) policy.pools[location] = schedule.usual;
 
   const Field rollout = deployment["rollout"];
-  rollout.allow_only({"surge", "canary", "readyTimeoutSeconds", "trialSeconds", "keepPreviousSeconds"});
+  rollout.allow_only(
+      {"surge", "canary", "readyTimeoutSeconds", "trialSeconds", "keepPreviousSeconds", "maxUsageIncrease"});
   policy.surge = read_amount(rollout["surge"], policy.surge, 100);
   policy.canary_percent = rollout["canary"].integer_or(0, 0, 100);
   policy.ready_timeout = Seconds(rollout["readyTimeoutSeconds"].integer_or(policy.ready_timeout.count(), 5, kDay));
   policy.trial_time = Seconds(rollout["trialSeconds"].integer_or(policy.trial_time.count(), 0, kDay));
   policy.keep_previous = Seconds(rollout["keepPreviousSeconds"].integer_or(0, 0, 30 * kDay));
+  if (const Field increase = rollout["maxUsageIncrease"]) {
+    policy.max_usage_increase = percent_in(increase.json().text());
+    if (policy.max_usage_increase < 1 || policy.max_usage_increase > 1000) {
+      increase.fail(R"(must be a share from "1%" to "1000%", such as "25%")");
+    }
+  }
   return policy;
 }
 

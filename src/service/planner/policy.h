@@ -51,8 +51,9 @@ struct Policy {
   Amount surge{25, true};
   int64_t canary_percent = 0;
   Seconds ready_timeout = 300s;
-  Seconds trial_time = 10s;    // For a revision that would replace a good one.
-  Seconds keep_previous = 0s;  // How long after a release the version before it can still be started.
+  Seconds trial_time = 10s;                   // For a revision that would replace a good one.
+  Seconds keep_previous = 0s;                 // How long after a release the version before it can still be started.
+  std::optional<int64_t> max_usage_increase;  // In percent.
 
   bool is_anywhere() const { return pools.begin()->first.empty(); }
   const Scale* scale_at(std::string_view location) const;

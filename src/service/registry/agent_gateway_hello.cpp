@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "service/registry/agent_gateway.h"
+#include "wire/evidence.h"
 
 namespace fleet::service {
 
@@ -105,7 +106,7 @@ void AgentGateway::welcome(Connection& connection, Server server, int64_t owner_
              {"retiring", order.retiring},
              {"observed_address", connection.origin.likely_address()}};
   if (order.exit) frame.add("exit", true);
-  if (context_.store.keeps_history()) frame.add("can", Json::array().push(wire::kMatchReports));
+  if (context_.store.keeps_history()) frame.add("can", Json::array().push(wire::kMatchReports).push(wire::kEvidence));
   connection.peer->send(frame);
   context_.note({Level::info, cat(app, "/", server.identity.id, " connected from ", connection.origin.address,
                                   " with token ", connection.origin.token_name)});

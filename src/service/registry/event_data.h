@@ -4,7 +4,8 @@
 
 #include "service/answer.h"
 #include "service/index/server.h"
-#include "wire/matches.h"
+#include "service/registry/evidence_data.h"
+#include "service/registry/verdict.h"
 
 namespace fleet::service {
 
@@ -78,11 +79,14 @@ struct MatchStarted {
   std::string_view outcome;
   Time started_at;
   MatchRoster roster;
+  std::string_view node;
+  int64_t revision = 0;
 
   static void fields(auto& self, auto& field) {
     EventServer::fields(self.server, field);
     field("allocationId", self.id)(one_of("outcome", wire::kMatchOutcomes), self.outcome);
     field("startedAt", self.started_at)("roster", self.roster);
+    field.or_null("node", self.node).or_null("revision", self.revision);
   }
 };
 
@@ -91,10 +95,17 @@ struct MatchEnded {
   Time ended_at;
   Json result;
   std::optional<ExitAnswer> exit;
+  std::vector<VisitAnswer> played;
+  std::optional<UsageAnswer> usage;
+  std::string_view trouble;
+  std::string verdict;
 
   static void fields(auto& self, auto& field) {
     MatchStarted::fields(self.match, field);
     field("endedAt", self.ended_at)(about("result", "As the game gave it"), self.result)("exit", self.exit);
+    field(about("played", "Each stay of a player whom the game has named"), self.played)("usage", self.usage);
+    field.or_null(one_of("trouble", kMatchTroubles, "The gravest that its server had"), self.trouble)
+        .or_null("verdict", self.verdict);
   }
 };
 

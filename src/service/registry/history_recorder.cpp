@@ -1,6 +1,7 @@
 #include "service/registry/history_recorder.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "service/registry/event_data.h"
@@ -21,6 +22,13 @@ EventServer introduce(const Server& server) {
 MatchEnded ending_of(const MatchStarted& match, const wire::MatchReport& report) {
   MatchEnded ended{.match = match, .ended_at = report.ended_at, .result = report.result};
   if (report.exit) ended.exit = {*report.exit};
+  for (const auto& [player, joined_at, left_at] : report.visits) {
+    ended.played.push_back({player, joined_at, left_at == kNever ? std::nullopt : std::optional(left_at)});
+  }
+  if (report.usage) ended.usage = UsageAnswer::of(*report.usage);
+  Verdict verdict = Verdict::on(report);
+  if (verdict.trouble) ended.trouble = name_of(*verdict.trouble, kMatchTroubles);
+  ended.verdict = std::move(verdict.words);
   return ended;
 }
 
@@ -33,6 +41,16 @@ void add_player_tags(const Json& roster, std::vector<std::string>& tags) {
     add(entry["playerId"]);
     std::ranges::for_each(entry["playerIds"].items(), add);
   }
+}
+
+void add_evidence_tags(const MatchEnded& ended, std::vector<std::string>& tags) {
+  std::set<std::string> players;
+  for (const VisitAnswer& visit : ended.played) {
+    if (players.insert(visit.player).second) tags.push_back(match_tags::played(visit.player));
+  }
+  if (ended.trouble.empty()) return;
+  tags.push_back(match_tags::trouble(ended.trouble));
+  tags.push_back(match_tags::trouble(match_tags::kAnyTrouble));
 }
 
 // `lost` is a guess, ours or that of whoever found a result on the server's disk, so the agent's own word may follow
@@ -115,9 +133,11 @@ void HistoryRecorder::status_changes(Server& server, const wire::Status& after) 
 
 void HistoryRecorder::reported(Server& server, const wire::MatchReport& report) {
   if (const auto& one = report.file) {
-    const Json described = encode(MatchFileAnswer{*one});
-    return entries_.push_back({app_, Json{{"file", described}}.dump(), false, subject_of(one->server, report.id),
-                               cat(one->is_uploaded ? "uploaded:" : "spooled:", one->id)});
+    const Json part = one->is_evidence ? Json{{"kept", Json{{one->name, encode(KeptAnswer{*one})}}}}
+                                       : Json{{"file", encode(MatchFileAnswer{*one})}};
+    const std::string_view state = one->is_uploaded ? "uploaded:" : one->problem.empty() ? "spooled:" : "unkept:";
+    return entries_.push_back({app_, part.dump(), false, subject_of(one->server, report.id),
+                               cat(state, one->is_evidence ? one->name : one->id)});
   }
   if (report.outcome != MatchOutcome::running) {
     std::erase_if(server.awaited, [&](const wire::SessionStatus& one) { return one.id == report.id; });
@@ -159,9 +179,12 @@ void HistoryRecorder::file(const Server& server, const wire::MatchReport& report
                            .id = report.id.str(),
                            .outcome = outcome,
                            .started_at = report.started_at,
-                           .roster = {report.roster.items()}};
-  store::Entry entry = runs ? event_of(app_, "match.started", now_, encode(match))
-                            : event_of(app_, "match.ended", now_, encode(ending_of(match, report)));
+                           .roster = {report.roster.items()},
+                           .node = server.deployment_info.node,
+                           .revision = server.deployment_info.revision};
+  const MatchEnded ended = runs ? MatchEnded() : ending_of(match, report);
+  store::Entry entry =
+      runs ? event_of(app_, "match.started", now_, encode(match)) : event_of(app_, "match.ended", now_, encode(ended));
   entry.subject = subject;
   entry.part = part_of(report);
   entry.unless = "ended";
@@ -172,8 +195,13 @@ void HistoryRecorder::file(const Server& server, const wire::MatchReport& report
   }
   if (match_tags::may_be_shared(report.id.str())) entry.tags.push_back(match_tags::id(report.id.str()));
   add_player_tags(report.roster, entry.tags);
+  add_evidence_tags(ended, entry.tags);
   if (!runs) entry.untag = match_tags::outcome("running");
   entries_.push_back(std::move(entry));
+  if (report.usage) {
+    const Json samples = encode(SamplesAnswer{report.usage->samples});
+    entries_.push_back({app_, Json{{"samples", samples}}.dump(), false, subject, "samples"});
+  }
   if (!report.last_lines.empty()) {
     entries_.push_back({app_, Json{{"lastLines", report.last_lines}}.dump(), false, subject, "lines"});
   }

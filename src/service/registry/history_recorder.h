@@ -17,6 +17,9 @@ inline std::string id(const std::string& id) { return "match:" + id; }
 inline std::string server(const std::string& id) { return "server:" + id; }
 inline std::string deployment(const std::string& name) { return "deployment:" + name; }
 inline std::string player(const std::string& id) { return "player:" + id; }
+inline std::string played(const std::string& id) { return "played:" + id; }
+inline std::string trouble(std::string_view name) { return std::string("trouble:").append(name); }
+inline constexpr std::string_view kAnyTrouble = "any";
 inline std::string outcome(std::string_view name) { return std::string("outcome:").append(name); }
 // A game that allocates itself names its match by the clock, so two servers may use one id.
 inline bool may_be_shared(std::string_view id) { return id.starts_with("self-"); }

@@ -6,7 +6,15 @@ bool Operations::knows(const PeerAddress& server) const {
   return context_.fleets[server.app].find(server.server) != nullptr || retirements_.find(server.app, server.server);
 }
 
-void Operations::direct(const PeerAddress& server, Transaction intent, const Done& done) {
+void Operations::direct(const PeerAddress& server, const std::optional<Retirement>& wanted, const Done& done,
+                        const Audit& audit) {
+  Transaction intent = wanted ? Retirements::save(server.app, server.server, *wanted)
+                              : Transaction().erase(Retirements::key(server.app, server.server));
+  const auto describe = [](const std::optional<Retirement>& one) {
+    return Json{{"retiring", one.has_value()}, {"exit", one && !one->exit_run.empty()}};
+  };
+  const Json before = describe(retirements_.find(server.app, server.server));
+  if (before != describe(wanted)) audit.add_event(intent, context_.now(), before, describe(wanted));
   context_.store.commit(std::move(intent), [this, server, done](Outcome outcome) {
     if (outcome != Outcome::committed) return done(store::unavailable());
     // An agent answers in order, so by this reply it has acted.
@@ -14,22 +22,23 @@ void Operations::direct(const PeerAddress& server, Transaction intent, const Don
   });
 }
 
-void Operations::retire(const PeerAddress& server, bool exit, const Done& done) {
+void Operations::retire(const PeerAddress& server, bool exit, const Done& done, const Audit& audit) {
   const Server* known = context_.fleets[server.app].find(server.server);
   if (known == nullptr) return done(not_found("server"));
   const Retirement retirement{.version = known->identity.version, .exit_run = exit ? known->agent_instance : ""};
-  direct(server, Retirements::save(server.app, server.server, retirement), done);
+  direct(server, retirement, done, audit);
 }
 
-void Operations::end_retirement(const PeerAddress& server, const Done& done) {
+void Operations::end_retirement(const PeerAddress& server, const Done& done, const Audit& audit) {
   if (!knows(server)) return done(not_found("server"));
-  direct(server, Transaction().erase(Retirements::key(server.app, server.server)), done);
+  direct(server, std::nullopt, done, audit);
 }
 
-void Operations::forget(const PeerAddress& server, const Done& done) {
+void Operations::forget(const PeerAddress& server, const Done& done, const Audit& audit) {
   if (!knows(server)) return done(not_found("server"));
-  router_.ask(server, Json{{"type", AgentGateway::kDismiss}}, [this, server, done](const wire::Reply&) {
-    const auto remove = [this, server](Transaction& writes) {
+  router_.ask(server, Json{{"type", AgentGateway::kDismiss}}, [this, server, done, audit](const wire::Reply&) {
+    const auto remove = [this, server, audit](Transaction& writes) {
+      audit.add_event(writes, context_.now());
       writes.erase(Retirements::key(server.app, server.server));
       ServerRegistry::add_removal(context_, server.app, server.server, "removed", writes);
       return Result<>();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/registry/agent_gateway.h"
+#include "service/registry/audit.h"
 
 namespace fleet::service {
 
@@ -14,10 +15,10 @@ class Operations {
       : context_(context), retirements_(retirements), router_(router) {}
 
   // These are done once the agent has acted, if it is connected. Otherwise it hears in its welcome.
-  void retire(const PeerAddress& server, bool exit, const Done& done);
-  void end_retirement(const PeerAddress& server, const Done& done);
+  void retire(const PeerAddress& server, bool exit, const Done& done, const Audit& audit = {});
+  void end_retirement(const PeerAddress& server, const Done& done, const Audit& audit = {});
 
-  void forget(const PeerAddress& server, const Done& done);
+  void forget(const PeerAddress& server, const Done& done, const Audit& audit = {});
 
   // What the agents make of the fleet's config as it is now.
   struct ConfigResults {
@@ -29,7 +30,7 @@ class Operations {
 
  private:
   bool knows(const PeerAddress& server) const;
-  void direct(const PeerAddress& server, Transaction intent, const Done& done);
+  void direct(const PeerAddress& server, const std::optional<Retirement>& wanted, const Done& done, const Audit& audit);
 
   Context& context_;
   Retirements& retirements_;

@@ -80,6 +80,7 @@ class Store {
   virtual void scan(const Scan& scan, Scanned done) = 0;
 
   void retain(Retention retention) { retention_ = retention; }  // Before open().
+  const Retention& retention() const { return retention_; }
   bool keeps_history() const { return retention_.bytes > 0; }
   const std::string& instance() const { return instance_; }
   bool available() const { return available_; }
@@ -121,7 +122,7 @@ class Store {
   void deliver(std::string_view message) const { on_message_(message); }
   void set_available(bool available);
   void announce_event(const std::string& app) const { event_stored_.emit(app); }
-  const Retention& retention() const { return retention_; }
+
   virtual void expired(int64_t /*revision*/) {}
   virtual bool is_out_of_memory() const { return false; }  // Whatever has filled it.
 

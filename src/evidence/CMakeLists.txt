@@ -1,0 +1,1 @@
+fleet_library(evidence fleet_artifacts)

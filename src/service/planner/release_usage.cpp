@@ -1,0 +1,115 @@
+#include "service/planner/release_usage.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "base/text.h"
+
+namespace fleet::planner {
+
+namespace {
+
+// Four classes to each doubling.
+std::string class_of(double players) { return cat(std::lround(4 * std::log2(std::max(players, 1.0)))); }
+
+void add_figure(LogSums& sums, double figure) {
+  sums.sum += std::log(figure);
+  sums.squares += std::log(figure) * std::log(figure);
+}
+
+bool is_usage_of(const RevisionUsage& usage, const Revision* revision) {
+  return revision != nullptr && usage.revision == revision->number && usage.created_at == revision->created_at;
+}
+
+}  // namespace
+
+double RevisionUsage::typical(Figure figure) const {
+  double sum = 0;
+  double count = 0;
+  for (const AlikeMatches& alike : by_players | std::views::values) {
+    sum += (alike.*figure).sum;
+    count += alike.matches;
+  }
+  return std::exp(sum / count);
+}
+
+// A stratified comparison of means: each class weighs as much as its two counts allow, and all share one variance.
+std::optional<UsageChange> UsageChange::between(const RevisionUsage& before, const RevisionUsage& after,
+                                                RevisionUsage::Figure figure) {
+  double weight = 0;
+  double difference = 0;
+  double scatter = 0;
+  double freedom = 0;
+  std::array<double, 2> matches{};
+  for (const auto& [players, later] : after.by_players) {
+    if (!before.by_players.contains(players)) continue;
+    const AlikeMatches& earlier = before.by_players.at(players);
+    const auto mean_of = [&](const AlikeMatches& alike) { return (alike.*figure).sum / alike.matches; };
+    const double own_weight = earlier.matches * later.matches / (earlier.matches + later.matches);
+    weight += own_weight;
+    difference += own_weight * (mean_of(later) - mean_of(earlier));
+    for (size_t side = 0; const AlikeMatches* alike : {&earlier, &later}) {
+      matches[side++] += alike->matches;
+      scatter += std::max((alike->*figure).squares - ((alike->*figure).sum * mean_of(*alike)), 0.0);
+      freedom += alike->matches - 1;
+    }
+  }
+  if (std::ranges::min(matches) < kLeastMatches || freedom < kLeastMatches) return std::nullopt;
+  return UsageChange{difference / weight, std::sqrt(scatter / freedom / weight)};
+}
+
+double UsageChange::percent() const { return std::round(100 * std::expm1(mean)); }
+
+// It is judged again after each match, so one chance in many thousands is asked for, and not the usual one in twenty.
+bool UsageChange::is_clearly_above(int64_t limit_percent) const {
+  constexpr double kErrorsFromNone = 4;
+  return mean > kErrorsFromNone * error && mean - error > std::log1p(static_cast<double>(limit_percent) / 100);
+}
+
+void ReleaseUsage::count(const Deployment& deployment, const MatchCost& match) {
+  constexpr double kLeastCores = 0.005;  // The kernel counts in hundredths of a second, so less is noise.
+  std::erase_if(revisions, [&](const RevisionUsage& one) { return !is_usage_of(one, deployment.find(one.revision)); });
+  const Revision* revision = deployment.find(match.revision);
+  if (revision == nullptr || match.started_at < revision->created_at - 1min) return;  // Its clock may be behind.
+  if (find(revision) == nullptr) revisions.push_back({revision->number, revision->created_at});
+
+  RevisionUsage& usage = *std::ranges::find(revisions, match.revision, &RevisionUsage::revision);
+  AlikeMatches& alike = usage.by_players[class_of(match.players)];
+  if (alike.matches >= AlikeMatches::kMost) {
+    for (double* part :
+         {&alike.matches, &alike.cpu.sum, &alike.cpu.squares, &alike.memory.sum, &alike.memory.squares}) {
+      *part /= 2;
+    }
+  }
+  ++usage.matches;
+  ++alike.matches;
+  add_figure(alike.cpu, std::max(match.cores, kLeastCores) / std::max(match.players, 1.0));
+  add_figure(alike.memory, std::max(match.memory_mb, 1.0));
+}
+
+const RevisionUsage* ReleaseUsage::find(const Revision* revision) const {
+  const auto found = std::ranges::find_if(revisions, [&](const auto& one) { return is_usage_of(one, revision); });
+  return found == revisions.end() ? nullptr : &*found;
+}
+
+// A revision to which the deployment has returned is not judged again.
+std::string ReleaseUsage::why_to_roll_back(const Deployment& deployment, Time now) const {
+  const std::optional<int64_t> limit = deployment.policy.max_usage_increase;
+  const RevisionUsage* before = find(deployment.fallback());
+  const RevisionUsage* after = find(deployment.find(deployment.target));
+  if (!limit || before == nullptr || after == nullptr || deployment.rejected != 0) return "";
+  const bool is_released = deployment.candidate() == nullptr;
+  if (is_released && (after->matches > kJudgedMatches || now > deployment.released_at + kJudgedTime)) return "";
+
+  for (const auto& [figure, name] :
+       {std::pair{&AlikeMatches::cpu, "CPU for each player"}, {&AlikeMatches::memory, "memory"}}) {
+    const auto change = UsageChange::between(*before, *after, figure);
+    if (!change || !change->is_clearly_above(*limit)) continue;
+    return cat("in ", after->matches, " matches it needed ", change->percent(), "% more ", name, " than revision ",
+               before->revision, ", and rollout.maxUsageIncrease is ", *limit, "%");
+  }
+  return "";
+}
+
+}  // namespace fleet::planner
