@@ -59,7 +59,7 @@ test('Prometheus', async (t) => {
   };
   await startMember(t, discovery, byHand);
   const query = await startPrometheus(t, [discovery.port, nodePort, agentPort]);
-  const shows = (expression) => until(async () => (await query(expression)).length > 0);
+  const shows = (expression) => until(async () => (assert.notDeepEqual(await query(expression), [], expression), true));
   const { put } = operate(t, discovery);
   const file = troubledDeployment(t, { locations: { eu: {} }, scale: { ready: 0, min: 4, max: 4 } });
   await put(file);

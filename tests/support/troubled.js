@@ -49,6 +49,6 @@ export const settled = (discovery, { allocationId }, kind) =>
 
 export const logOf = async (discovery, match) =>
   (await discovery.ok('GET', `${APP}/matches/${(await settled(discovery, match, 'log')).allocationId}/log`))
-    .trimEnd()
     .split('\n')
+    .slice(0, -1)
     .map((line) => line.replace(/^\d{4}-\S+Z /, ''));

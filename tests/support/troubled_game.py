@@ -79,7 +79,8 @@ def main():
     call("POST", "/ready")
     while not (sessions := call("GET", "/v1/sessions")["sessions"]):
         time.sleep(2 * TICK)
-    play(sessions[0]["context"] or {}, port)
+    context = sessions[0]["context"] or {}
+    play({} if "roster" in context else context, port)  # The matchmaker's has keys of its own.
 
 
 main()

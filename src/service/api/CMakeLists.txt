@@ -5,9 +5,10 @@ fleet_optimise(fleet_api 2)
 get_target_property(sources fleet_api SOURCES)
 set_target_properties(fleet_api PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP serving)
-set_source_files_properties(about.cpp apps.cpp common_shapes.cpp deployments.cpp evidence.cpp files.cpp fleet_config.cpp
-                            history.cpp images.cpp inspection.cpp launches.cpp machines.cpp metrics.cpp nodes.cpp
-                            operations.cpp overview.cpp pushes.cpp routes.cpp shape.cpp trends.cpp PROPERTIES UNITY_GROUP operating)
+set_source_files_properties(about.cpp apps.cpp common_shapes.cpp deployment_status.cpp deployments.cpp evidence.cpp
+                            files.cpp fleet_config.cpp history.cpp images.cpp inspection.cpp launches.cpp machines.cpp
+                            metrics.cpp nodes.cpp operations.cpp overview.cpp pushes.cpp routes.cpp shape.cpp trends.cpp
+                            PROPERTIES UNITY_GROUP operating)
 
 file(GLOB page CONFIGURE_DEPENDS ../page/*.html ../page/*.css ../page/*.js)
 list(TRANSFORM FLEET_PAGE_LIBRARIES PREPEND "${FLEET_PAGE_MODULES}/")

@@ -10,6 +10,7 @@ void add_agones_route(RouteTable& table);
 void add_allocation_routes(RouteTable& table);
 void add_config_routes(RouteTable& table);
 void add_deployment_routes(RouteTable& table);
+void add_deployment_status_routes(RouteTable& table);
 void add_evidence_routes(RouteTable& table);
 void add_file_routes(RouteTable& table);
 void add_history_routes(RouteTable& table);
@@ -45,7 +46,7 @@ bool may_make_grant(const ApiCall& call);                     // It answers with
 bool speaks_protocol(const ApiCall& call, std::string_view header, std::string_view version);  // Or answers with 426.
 void accept_launched_agent(const ApiCall& call, const deployments::LaunchTokens::Holder& holder);
 
-// deployments.cpp
+// deployment_status.cpp
 struct LocationDemand {
   planner::DeploymentStatus::Location place;
 

@@ -105,11 +105,10 @@ Shape event_shape() {
   };
   // Events are passed on as they were stored, and those of release 0.1.0 lack some keys.
   const auto of_ticket = [](const Shape& data) { return data.may_lack({"ownerKind", "ownerPlayerId"}); };
-  const auto of_match = [](const Shape& data) {
-    return data.may_lack({"node", "revision", "played", "usage", "trouble", "verdict"});
-  };
+  const auto of_match = [](const Shape& data) { return data.may_lack({"node", "revision"}); };
+  const Shape ended = shape_of<service::MatchEnded>().may_lack({"played", "usage", "trouble", "verdict"});
   return either({event("match.started", of_match(shape_of<service::MatchStarted>())),
-                 event("match.ended", of_match(shape_of<service::MatchEnded>())),
+                 event("match.ended", of_match(ended)),
                  event("ticket.matched", of_ticket(shape_of<service::TicketMatched>())),
                  event("ticket.expired", of_ticket(shape_of<service::TicketEvent>())),
                  event("server.joined", shape_of<service::ServerJoined>()),

@@ -69,12 +69,12 @@ Operation& RouteTable::add(std::string_view id, std::string_view method, std::st
 // A request is tried against each route in turn, so the busiest come first.
 RouteTable declare_routes() {
   RouteTable table;
-  for (const auto add :
-       {add_allocation_routes, add_ticket_routes,     add_seat_routes,     add_server_routes,     add_metrics_route,
-        add_history_routes,    add_agones_route,      add_public_routes,   add_overview_routes,   add_config_routes,
-        add_operation_routes,  add_deployment_routes, add_evidence_routes, add_file_routes,       add_push_routes,
-        add_node_routes,       add_machine_routes,    add_launch_routes,   add_inspection_routes, add_socket_routes,
-        add_instance_routes}) {
+  for (const auto add : {add_allocation_routes, add_ticket_routes,   add_seat_routes,      add_server_routes,
+                         add_metrics_route,     add_history_routes,  add_agones_route,     add_public_routes,
+                         add_overview_routes,   add_config_routes,   add_operation_routes, add_deployment_status_routes,
+                         add_deployment_routes, add_evidence_routes, add_file_routes,      add_push_routes,
+                         add_node_routes,       add_machine_routes,  add_launch_routes,    add_inspection_routes,
+                         add_socket_routes,     add_instance_routes}) {
     add(table);
   }
   return table;

@@ -10,7 +10,7 @@
 namespace fleet::service {
 
 struct UsageAnswer {
-  static constexpr std::string_view kSchemaName = "Usage";
+  static constexpr std::string_view kSchemaName = "MatchUsage";
 
   static UsageAnswer of(const wire::MatchUsage& usage) {
     const auto in_seconds = [](Millis time) { return std::chrono::duration<double>(time).count(); };
@@ -43,7 +43,7 @@ struct UsageAnswer {
 
 // The history keeps this and the next beside their match's events.
 struct SamplesAnswer {
-  static constexpr std::string_view kSchemaName = "Samples";
+  static constexpr std::string_view kSchemaName = "MatchSamples";
 
   wire::UsageSamples all;
 
@@ -58,7 +58,7 @@ struct SamplesAnswer {
 };
 
 struct KeptAnswer {
-  static constexpr std::string_view kSchemaName = "Kept";
+  static constexpr std::string_view kSchemaName = "KeptFile";
 
   wire::MatchFile file;
 
