@@ -41,7 +41,7 @@ test('Prometheus', async (t) => {
   const machines = [
     {
       name: 'peak',
-      command: ['sh', '-c', 'echo "[]"'],
+      command: ['true'],
       discoveryUrl: 'https://example.com',
       location: 'us',
       size: { slots: 1 },

@@ -21,6 +21,7 @@ class Releases {
   // The number of the match after which it is rolled back.
   int64_t play(int64_t matches, double cpu = 1, double memory = 1, int64_t most_players = 16) {
     now_ += 1h;
+    usage_ = decode<ReleaseUsage>(*Json::parse(encode(usage_).dump()));
     deployment_.apply(
         file_with(cat(R"({"version": ")", ++version_, R"(", "rollout": {"maxUsageIncrease": )", limit_, "}}")), now_);
     deployment_.passed_trial(now_);
@@ -33,7 +34,7 @@ class Releases {
       const double outlier = random_.one_in(50) ? 3 : 1;
       usage_.count(deployment_, {deployment_.target, now_, players, cpu * outlier * noise() * (0.1 + (0.02 * players)),
                                  memory * noise() * (400 + (10 * players))});
-      usage_ = decode<ReleaseUsage>(*Json::parse(encode(usage_).dump()));
+
       const std::string why = usage_.why_to_roll_back(deployment_, now_);
       if (!why.empty() && deployment_.roll_back(why, now_)) return match;
     }

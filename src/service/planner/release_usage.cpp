@@ -13,9 +13,15 @@ namespace {
 // Four classes to each doubling.
 std::string class_of(double players) { return cat(std::lround(4 * std::log2(std::max(players, 1.0)))); }
 
-void add_figure(LogSums& sums, double figure) {
-  sums.sum += std::log(figure);
-  sums.squares += std::log(figure) * std::log(figure);
+// Once a few have shown what is usual, a freak match counts as half as much again as that, or as two thirds of it.
+void add_figure(LogSums& sums, double earlier_matches, double figure) {
+  constexpr double kFew = 3;
+  const double most_off = std::log(1.5);
+  const double mean = sums.sum / std::max(earlier_matches, 1.0);
+  const double value =
+      earlier_matches < kFew ? std::log(figure) : std::clamp(std::log(figure), mean - most_off, mean + most_off);
+  sums.sum += value;
+  sums.squares += value * value;
 }
 
 bool is_usage_of(const RevisionUsage& usage, const Revision* revision) {
@@ -34,29 +40,32 @@ double RevisionUsage::typical(Figure figure) const {
   return std::exp(sum / count);
 }
 
-// A stratified comparison of means: each class weighs as much as its two counts allow, and all share one variance.
+// Each later match is held against the mean of the earlier ones in its class. The two sides' scatter is kept apart, as
+// in Welch's test, so that a few freaks among the first matches of a release widen the error as they raise the mean.
 std::optional<UsageChange> UsageChange::between(const RevisionUsage& before, const RevisionUsage& after,
                                                 RevisionUsage::Figure figure) {
-  double weight = 0;
-  double difference = 0;
-  double scatter = 0;
-  double freedom = 0;
-  std::array<double, 2> matches{};
+  double matches = 0;
+  LogSums excess;
+  double earlier_freedom = 0;
+  double earlier_scatter = 0;
+  double earlier_weight = 0;
   for (const auto& [players, later] : after.by_players) {
     if (!before.by_players.contains(players)) continue;
     const AlikeMatches& earlier = before.by_players.at(players);
-    const auto mean_of = [&](const AlikeMatches& alike) { return (alike.*figure).sum / alike.matches; };
-    const double own_weight = earlier.matches * later.matches / (earlier.matches + later.matches);
-    weight += own_weight;
-    difference += own_weight * (mean_of(later) - mean_of(earlier));
-    for (size_t side = 0; const AlikeMatches* alike : {&earlier, &later}) {
-      matches[side++] += alike->matches;
-      scatter += std::max((alike->*figure).squares - ((alike->*figure).sum * mean_of(*alike)), 0.0);
-      freedom += alike->matches - 1;
-    }
+    const double usual = (earlier.*figure).sum / earlier.matches;
+    matches += later.matches;
+    excess.sum += (later.*figure).sum - (later.matches * usual);
+    excess.squares += (later.*figure).squares - (2 * usual * (later.*figure).sum) + (later.matches * usual * usual);
+    earlier_freedom += earlier.matches - 1;
+    earlier_scatter += (earlier.*figure).squares - (earlier.matches * usual * usual);
+    earlier_weight += later.matches * later.matches / earlier.matches;
   }
-  if (std::ranges::min(matches) < kLeastMatches || freedom < kLeastMatches) return std::nullopt;
-  return UsageChange{difference / weight, std::sqrt(scatter / freedom / weight)};
+  if (matches < kLeastMatches || earlier_freedom < kLeastMatches - 1) return std::nullopt;
+  const double mean = excess.sum / matches;
+  const double variance = (excess.squares - (matches * mean * mean)) / (matches - 1);
+  const double earlier_variance = earlier_scatter / earlier_freedom;
+  const double squared_error = ((variance * matches) + (earlier_variance * earlier_weight)) / (matches * matches);
+  return UsageChange{mean, std::sqrt(std::max(squared_error, 0.0))};
 }
 
 double UsageChange::percent() const { return std::round(100 * std::expm1(mean)); }
@@ -82,10 +91,10 @@ void ReleaseUsage::count(const Deployment& deployment, const MatchCost& match) {
       *part /= 2;
     }
   }
-  ++usage.matches;
+  add_figure(alike.cpu, alike.matches, std::max(match.cores, kLeastCores) / std::max(match.players, 1.0));
+  add_figure(alike.memory, alike.matches, std::max(match.memory_mb, 1.0));
   ++alike.matches;
-  add_figure(alike.cpu, std::max(match.cores, kLeastCores) / std::max(match.players, 1.0));
-  add_figure(alike.memory, std::max(match.memory_mb, 1.0));
+  ++usage.matches;
 }
 
 const RevisionUsage* ReleaseUsage::find(const Revision* revision) const {
