@@ -4,12 +4,12 @@ groups:
     rules:
       - alert: FleetMatchesCrash
         expr: >-
-          sum by (app, deployment, location) (increase(fleet_discovery_matches_total{outcome=~"crashed|lost"}[15m])) >= 3
-          and sum by (app, deployment, location) (increase(fleet_discovery_matches_total{outcome=~"crashed|lost"}[15m]))
+          sum by (app, deployment, location) (increase(fleet_discovery_matches_total{outcome="crashed"}[15m])) >= 3
+          and sum by (app, deployment, location) (increase(fleet_discovery_matches_total{outcome="crashed"}[15m]))
           > 0.05 * sum by (app, deployment, location) (increase(fleet_discovery_matches_total[15m]))
         labels: {severity: page}
         annotations:
-          summary: More than one match in twenty crashes or is lost. `fleetctl matches --outcome crashed` lists them.
+          summary: More than one match in twenty crashes. `fleetctl matches --outcome crashed` lists them.
       - alert: FleetMatchesHaveTrouble
         expr: >-
           sum by (app, deployment, location) (increase(fleet_discovery_troubled_matches_total[15m])) >= 3

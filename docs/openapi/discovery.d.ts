@@ -4766,7 +4766,7 @@ export interface operations {
           'application/json': components['schemas']['Error'];
         };
       };
-      /** @description no_files: Discovery has no --files */
+      /** @description Discovery has no --files, or the file is larger than files.evidenceMb */
       422: {
         headers: {
           [name: string]: unknown;

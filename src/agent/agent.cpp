@@ -126,7 +126,6 @@ void Agent::join_fleet() {
       .has_launch_token = handover_ || settings_.pod_grace};
   if (handover_) {
     host.report_file = &*handover_;
-
     host.note_use = std::bind_front(&Handover::note_use, &*handover_);
   }
   if (sidecar_game_) host.game_exited = std::bind_front(&Agent::hear_of_exit, this);

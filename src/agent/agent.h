@@ -40,6 +40,9 @@ class Agent {
   static constexpr Millis kHurriedReportWait = 2s;
   static constexpr Millis kReportWait = 10min;
   static constexpr Millis kFinishersReportWait = 7 * 24h;
+  // And for a log or a core that Discovery fails to take. A server's next start, or its node's drain, waits meanwhile.
+  static constexpr Millis kEvidencePatience = 8s;
+  static constexpr Millis kFinishersEvidencePatience = 2min;
   static constexpr sdk_http::ThreadedServer::Limits kStatusLimits{.connections = 32, .timeout = 10s};
 
   Agent(io::Loop& loop, Settings settings);

@@ -133,10 +133,7 @@ game::Game::Events Agent::game_events() {
     server_.access([&](Server& server) { server.exited(status); });
     if (keeper_) fleet_->link.take_match_news();
   };
-  events.stopped = [this] {
-    if (!keeper_ || !config_.keep.core) return game_stopped();
-    keeper_->when_spooled([this] { game_stopped(); });
-  };
+  events.stopped = [this] { keeper_ ? keeper_->game_stopped([this] { game_stopped(); }) : game_stopped(); };
   events.stop_by_console = [this](const Task& undelivered) {
     poll_.reset();
     if (!console_) return undelivered();

@@ -7,16 +7,18 @@ namespace fleet::agent {
 
 namespace {
 
-evidence::Courier::Setup courier_for(const Settings& settings) {
+evidence::Courier::Setup courier_for(const Settings& settings, const Metrics& metrics) {
   const std::string temporary = io::environment("TMPDIR");
   evidence::Courier::Setup courier{.scratch = temporary.empty() ? "/tmp" : temporary,
                                    .server = settings.setup.identity.id,
                                    .discovery = *settings.discovery,
                                    .tls = settings.tls,
-                                   .token = [&settings] {
-                                     const auto upstream = settings.upstream();
-                                     return upstream ? Result<std::string>(upstream->token) : upstream.error();
-                                   }};
+                                   .token =
+                                       [&settings] {
+                                         const auto upstream = settings.upstream();
+                                         return upstream ? Result<std::string>(upstream->token) : upstream.error();
+                                       },
+                                   .is_linked = [&metrics] { return metrics.linked.load(); }};
   std::string& root = courier.discovery.target;
   root.resize(std::min(root.rfind(wire::kSocketPath), root.size()));
   if (settings.launch_folder) {
@@ -30,7 +32,7 @@ evidence::Courier::Setup courier_for(const Settings& settings) {
 
 void Agent::gather_evidence(discovery::Link::Host& link) {
   keeper_.emplace(
-      loop_, evidence::Keeper::Setup{config_.keep, settings_.setup.wraps_game, courier_for(settings_)},
+      loop_, evidence::Keeper::Setup{config_.keep, settings_.setup.wraps_game, courier_for(settings_, metrics_)},
       evidence::Keeper::Host{
           .visit_last_lines = [this](size_t count, const auto& visit) { fleet_->game_log.visit_last(count, visit); },
           .filed = [this](const auto& match, const auto& file) { fleet_->link.report_file(match, file); }});

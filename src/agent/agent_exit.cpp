@@ -75,7 +75,8 @@ void Agent::leave() {
   fleet_->link.take_match_news();
   const Time deadline = loop_.now() + time_for_reports();
   if (!keeper_) return await_reports(deadline);
-  keeper_->finish(deadline, [this, deadline] { await_reports(deadline); });
+  keeper_->finish(deadline, settings_.is_finisher() ? kFinishersEvidencePatience : kEvidencePatience,
+                  [this, deadline] { await_reports(deadline); });
 }
 
 // The last of them may be that a log has arrived.

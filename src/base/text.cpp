@@ -161,6 +161,8 @@ std::optional<Time> parse_rfc3339(const std::string& text) {
   tm zone{};
   const char* end = strptime(zone_text.c_str(), "%z", &zone);
   if (end == nullptr || *end != '\0') return std::nullopt;
+  const auto date = std::chrono::year(1900 + parts.tm_year) / (parts.tm_mon + 1) / parts.tm_mday;
+  if (!date.ok()) return std::nullopt;
   return Time(Seconds(timegm(&parts) - zone.tm_gmtoff));
 }
 

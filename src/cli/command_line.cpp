@@ -106,6 +106,8 @@ CommandLine CommandLine::command(const std::string& name, const std::string& des
   return {root_, app_->add_subcommand(name, description)->fallthrough()->footer("")};
 }
 
+bool CommandLine::has(const std::string& flag) const { return app_->count(flag) > 0; }
+
 bool CommandLine::was_chosen() const { return app_->parsed(); }
 
 std::optional<int> CommandLine::parse(int argc, char** argv) const {

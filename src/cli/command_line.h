@@ -32,6 +32,7 @@ class CommandLine {
   void after_dashes(std::vector<std::string>& out);  // A wrapped command, whose flags must not be taken for ours.
   CommandLine command(const std::string& name, const std::string& description);
   bool was_chosen() const;
+  bool has(const std::string& flag) const;  // Whether it was typed, even with an empty value.
 
   // Nothing if the program should run. Otherwise help or an error has been printed, and this is the exit status.
   std::optional<int> parse(int argc, char** argv) const;

@@ -89,12 +89,28 @@ std::string query_of(const std::map<std::string, std::string>& parameters) {
   return query;
 }
 
+Result<std::map<std::string, std::string>> with_times_read(std::map<std::string, std::string> query) {
+  constexpr size_t kDigitsOfEpochSeconds = 10;
+  for (const char* name : {"since", "until"}) {
+    std::string& value = query[name];
+    if (value.empty() || (parse_integer(value) && value.size() != kDigitsOfEpochSeconds)) continue;
+    const auto time = parse_rfc3339(value);
+    if (!time) return usage(cat("--", name, " must be a time such as 2026-12-01T03:00:00Z, or epoch milliseconds"));
+    value = cat(epoch_ms(*time));
+  }
+  if (!query["until"].empty() && parse_integer(query["since"]) > parse_integer(query["until"]))
+    return usage("--since is after --until");
+  return query;
+}
+
 struct ListMatches {
+  std::optional<CommandLine> typed;
   std::vector<std::string> ids;
   std::string folder;
   std::map<std::string, std::string> query;
 
   void declare(CommandLine& line) {
+    typed = line;
     line.arguments("MATCH", ids, "Its allocation id");
     line.option("--server", "ID", query["server"], "Only those on this server");
     line.option("--deployment", "NAME", query["deployment"], "Only this deployment's");
@@ -113,20 +129,19 @@ struct ListMatches {
 
   Result<> run(Client& client, Output output) const {
     if (ids.size() > 1) return usage("name one match, or none for a list");
+    // A script whose variable is unset must not be given everyone's matches. With no cursor, it is at the first page.
+    for (const auto& [name, value] : query) {
+      if (value.empty() && name != "cursor" && typed->has("--" + name)) return usage(cat("--", name, " is empty"));
+    }
+    if (folder.empty() && typed->has("--save")) return usage("--save is empty");
     if (!ids.empty()) {
       const Result<Json> match = client.call("GET", match_path(ids.front()));
       return match && !folder.empty() ? save_match(client, *match, folder) : show(match, output, describe_match);
     }
     if (!folder.empty()) return usage("name the match to save");
-    std::map<std::string, std::string> parameters = query;
-    for (const char* name : {"since", "until"}) {
-      std::string& value = parameters[name];
-      if (value.empty() || parse_integer(value)) continue;
-      const auto time = parse_rfc3339(value);
-      if (!time) return usage(cat("--", name, " must be a time such as 2026-12-01T03:00:00Z, or epoch milliseconds"));
-      value = cat(epoch_ms(*time));
-    }
-    return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(parameters)), output, describe_matches);
+    const auto parameters = with_times_read(query);
+    if (!parameters) return parameters.error();
+    return show(client.call("GET", "/v1/apps/{app}/matches" + query_of(*parameters)), output, describe_matches);
   }
 };
 

@@ -32,7 +32,7 @@ std::optional<CoreHeader> header_of(const io::Folder& folder, const std::string&
 
 }  // namespace
 
-// Files are stamped by a coarser clock than ours.
+// It is made just after the game has started.
 CoreSearch::CoreSearch()
     : pattern_(trim(read_or_nothing("/proc/sys/kernel/core_pattern"))), began_at_(io::wall_clock() - 1s) {}
 
@@ -48,17 +48,14 @@ void CoreSearch::saw(const std::vector<pid_t>& processes) {
   }
 }
 
-Result<CoreSearch::Core> CoreSearch::find() const {
-  if (is_for_a_program()) {
-    return Error{"this machine's kernel.core_pattern hands cores to a program: look there, as with coredumpctl"};
-  }
-  std::optional<Core> newest;
+std::vector<CoreSearch::Core> CoreSearch::find() const {
+  std::vector<Core> cores;
   const auto consider = [&](const io::Folder& folder, const io::Entry& file, const std::string&) -> Result<> {
-    if (file.modified_at() < (newest ? newest->file.modified_at() : began_at_)) return {};
+    if (file.modified_at() < began_at_ || cores.size() == kMostCores) return {};
     const auto header = header_of(folder, file.name);
     if (!header || !sessions_.contains(header->session)) return {};
     auto held = folder.child(".");
-    if (held) newest.emplace(Core{std::move(*held), file, file.facts.stx_size < header->whole_size});
+    if (held) cores.push_back(Core{std::move(*held), file, file.facts.stx_size < header->whole_size});
     return {};
   };
   const std::string glob = glob_of_core_pattern(pattern_);
@@ -66,9 +63,15 @@ Result<CoreSearch::Core> CoreSearch::find() const {
                                  .found = consider,
                                  .may_pass_over = [](const std::string&, const Error&) { return true; }};
   for (const auto& [inode, folder] : folders_) std::ignore = artifacts::find_files(*folder, search);
-  if (newest) return std::move(*newest);
-  return Error{cat("the game has left none at \"", pattern_.substr(0, kMaxIdLength),
-                   "\": it did not die of a signal that makes one, may not write there, or has a hard limit of 0")};
+  return cores;
+}
+
+std::string CoreSearch::why_none() const {
+  if (is_for_a_program())
+    return "this machine's kernel.core_pattern hands cores to a program: look there, as with coredumpctl";
+  return cat("none was found at \"", pattern_.substr(0, kMaxIdLength),
+             "\". It takes a signal such as SIGSEGV, a folder that the game may write to and has not just entered, and "
+             "a hard limit above 0");
 }
 
 }  // namespace fleet::evidence

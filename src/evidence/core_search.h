@@ -15,6 +15,8 @@ class CoreSearch {
  public:
   static constexpr size_t kMostFolders = 16;
   static constexpr size_t kMostSessions = 1024;
+  static constexpr size_t kMostCores = 64;
+  static constexpr Millis kClockSlack = 20ms;  // Files are stamped by a coarser clock than ours.
 
   struct Core {
     io::Folder folder;
@@ -25,7 +27,8 @@ class CoreSearch {
   CoreSearch();
 
   void saw(const std::vector<pid_t>& processes);
-  Result<Core> find() const;  // The newest. It blocks.
+  std::vector<Core> find() const;  // It blocks.
+  std::string why_none() const;
 
  private:
   bool is_for_a_program() const { return pattern_.starts_with('|') || pattern_.starts_with('@'); }

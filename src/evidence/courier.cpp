@@ -77,7 +77,8 @@ void Courier::resume() {
   send_next();
 }
 
-void Courier::hurry() {
+void Courier::hurry(Millis patience) {
+  patience_ = patience;
   backoff_.reset();
   send_next();
 }
@@ -110,7 +111,7 @@ void Courier::explain_lack(std::string_view kind, const Matches& matches, const 
 }
 
 void Courier::report(const Artifact& artifact, bool is_uploaded, const std::string& problem) const {
-  if (!problem.empty()) log::info("the match's ", artifact.name, " is not kept: ", problem);
+  if (!problem.empty()) log::warn("the match's ", artifact.name, " is not kept: ", problem);
   const wire::MatchFile file{.id = artifact.id,
                              .name = artifact.name,
                              .size = static_cast<int64_t>(artifact.size),
@@ -123,7 +124,7 @@ void Courier::report(const Artifact& artifact, bool is_uploaded, const std::stri
   }
 }
 
-// A log does not wait behind a core.
+// A log does not wait behind a core. A file's last part goes first, since that tells Discovery whether it has room.
 void Courier::send_next() {
   if (uploader_.is_busy()) return;
   next_.cancel();
@@ -138,7 +139,8 @@ void Courier::send_next() {
   if (!token) return answered(id, token.error());
 
   constexpr size_t kMaxRefusalBytes = 4096;
-  const int64_t part = progress_[id].parts;
+  const int64_t part =
+      std::max<int64_t>(wire::evidence_parts(static_cast<int64_t>(artifact.size)) - 1 - sent_parts_[id], 0);
   const uint64_t offset = part * wire::kEvidencePartBytes;
   const std::string target = cat(setup_.discovery.target, wire::kEvidencePrefix, percent_encode(artifact.server.str()),
                                  "/", id, "/", percent_encode(artifact.name), "/", part);
@@ -152,21 +154,20 @@ void Courier::send_next() {
 
 void Courier::answered(const std::string& id, const Result<net::HttpAnswer>& answer) {
   const Artifact& artifact = spool_->artifacts().at(id);
-  Progress& progress = progress_[id];
-  const int status = answer ? answer->status : 0;
-  const bool is_refusal = status >= 300 && status < 500 && status != 429;
-  const bool is_final = status == 400 || status == 404 || status == 422 || (!answer && answer.error().code == "ENOENT");
-  progress.refused_since = is_refusal ? std::min(progress.refused_since, io::now()) : kNever;
+  const Time now = io::now();
+  const bool is_stored = answer && answer->ok();
+  const bool is_final = answer ? answer->status == 400 || answer->status == 422 : answer.error().code == "ENOENT";
+  failing_since_ = is_stored || is_final || !setup_.is_linked() ? kNever : std::min(failing_since_, now);
 
   Millis wait = 0ms;
-  if (answer && answer->ok()) {
+  if (is_stored) {
     backoff_.reset();
-    if (++progress.parts >= wire::evidence_parts(static_cast<int64_t>(artifact.size))) settle(id, "");
-  } else if (is_final || progress.refused_since <= io::now() - kRefusalPatience ||
-             artifact.spooled_at <= io::now() - kPatience) {
+    if (++sent_parts_[id] >= wire::evidence_parts(static_cast<int64_t>(artifact.size))) settle(id, "");
+  } else if (is_final || std::max(failing_since_, artifact.spooled_at) <= now - patience_ ||
+             artifact.spooled_at <= now - kLongestWait) {
     settle(id, problem_in(answer));
   } else {
-    wait = backoff_.next();
+    wait = std::min(backoff_.next(), patience_ / 4);
     log::warn("cannot send a match's ", artifact.name, ": ", problem_in(answer), "; trying again in ",
               whole_seconds(wait), " s");
   }
@@ -175,7 +176,7 @@ void Courier::answered(const std::string& id, const Result<net::HttpAnswer>& ans
 
 void Courier::settle(const std::string& id, const std::string& problem) {
   report(spool_->artifacts().at(id), problem.empty(), problem);
-  progress_.erase(id);
+  sent_parts_.erase(id);
   spool_->remove(id);
 }
 

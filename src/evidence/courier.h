@@ -15,9 +15,8 @@ class Courier {
   static constexpr size_t kMaxWaitingLogs = 1000;
   static constexpr uint64_t kMaxWaitingLogBytes = 512 << 20;
   static constexpr size_t kMaxWaitingCores = 2;
-  // How long a file waits for a Discovery that refuses it, and for one that does not answer.
-  static constexpr Millis kRefusalPatience = 1h;
-  static constexpr Millis kPatience = 7 * 24h;
+  static constexpr Millis kUsualPatience = 1h;  // With uploads that fail though Discovery is there.
+  static constexpr Millis kLongestWait = 7 * 24h;
 
   struct Setup {
     std::string spool;  // One that outlasts us. With none, it makes one in `scratch`.
@@ -26,6 +25,7 @@ class Courier {
     Url discovery;  // Its root.
     net::TlsContext tls;
     std::function<Result<std::string>()> token;
+    std::function<bool()> is_linked;
   };
 
   struct Events {
@@ -42,15 +42,10 @@ class Courier {
   void explain_lack(std::string_view kind, const Matches& matches, const std::string& problem) const;
 
   void resume();  // With what an earlier agent has left.
-  void hurry();
+  void hurry(Millis patience);
   bool is_empty() const { return !spool_; }
 
  private:
-  struct Progress {
-    int64_t parts = 0;
-    Time refused_since = kNever;
-  };
-
   Result<> open_spool();
   void close_empty_spool();
   Result<> check_room(std::string_view kind, uint64_t size) const;
@@ -63,7 +58,9 @@ class Courier {
   const Events events_;
   std::string folder_;
   std::optional<artifacts::Spool> spool_;  // Only while it has something.
-  std::map<std::string, Progress> progress_;
+  std::map<std::string, int64_t> sent_parts_;
+  Time failing_since_ = kNever;
+  Millis patience_ = kUsualPatience;
   artifacts::Uploader uploader_;
   Backoff backoff_{1s, 60s};
   Timer next_;

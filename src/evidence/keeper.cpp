@@ -4,6 +4,7 @@
 
 #include "io/file_identity.h"
 #include "io/log.h"
+#include "io/process.h"
 #include "wire/evidence.h"
 
 namespace fleet::evidence {
@@ -92,7 +93,6 @@ void Keeper::write_lines() {
 // What the game printed before a server's only match is part of that match's log.
 void Keeper::follow(const std::vector<const wire::MatchReport*>& news, bool is_wanted) {
   Matches logged;
-  Matches crashed;
   uint64_t from = log_end_;
   for (const wire::MatchReport* match : news) {
     if (match->outcome == wire::MatchOutcome::running) {
@@ -104,14 +104,21 @@ void Keeper::follow(const std::vector<const wire::MatchReport*>& news, bool is_w
     const auto ended = running_.extract(match->id);
     const bool has_crashed = match->outcome == wire::MatchOutcome::crashed;
     if (!ended || !is_wanted) continue;
-    if (has_crashed && setup_.keep.core) crashed.push_back(match->id);
+    if (has_crashed && setup_.keep.core) {
+      crash_.matches.push_back(match->id);
+      crash_.since = std::min(crash_.since, io::to_wall_clock(match->started_at) - CoreSearch::kClockSlack);
+    }
     if (setup_.keep.log == config::KeepLog::always || (has_crashed && setup_.keep.log == config::KeepLog::crash)) {
       logged.push_back(match->id);
       from = std::min(from, ended.mapped());
     }
   }
   if (!logged.empty()) keep_log(logged, from);
-  if (!crashed.empty()) keep_core(crashed);
+  if (!cores_ && !crash_.matches.empty()) {
+    work([unseen = std::exchange(crash_, {}).matches](Desk& desk) {
+      desk.courier.explain_lack(wire::kKeptCore, unseen, kUnseen);
+    });
+  }
   is_match_running_ = !running_.empty();
   if (is_match_running_ || news.empty()) return;
   new_lines_ = 0;
@@ -133,23 +140,31 @@ void Keeper::keep_log(const Matches& matches, uint64_t from) {
   });
 }
 
-// Whatever else becomes of the core, it is not left where it could be taken for a match's file.
-void Keeper::keep_core(const Matches& matches) {
-  work([this, matches, search = std::exchange(cores_, std::nullopt)](Desk& desk) {
-    const auto core = search ? search->find() : Error{kUnseen};
-    if (!core) return desk.courier.explain_lack(wire::kKeptCore, matches, core.error().message);
-    const uint64_t size = core->file.facts.stx_size;
-    if (core->is_cut_off || std::cmp_greater(size, setup_.keep.core_mb << 20)) {
-      desk.courier.explain_lack(
-          wire::kKeptCore, matches,
-          cat("it did not fit in keep.coreMb, which is ", setup_.keep.core_mb, ", or on the disk"));
-    } else {
-      desk.courier.send(wire::kKeptCore, matches, size, [&](Spool& spool, Artifact& artifact) {
-        return spool.take(core->folder, core->file.name, artifact);
-      });
-    }
-    unlinkat(core->folder.fd(), core->file.name.c_str(), 0);
+void Keeper::game_stopped(Task done) {
+  if (!cores_) return done();
+  work([this, search = *std::exchange(cores_, std::nullopt), crash = std::exchange(crash_, {})](Desk& desk) {
+    keep_core(desk.courier, search, crash);
   });
+  when_spooled(std::move(done));
+}
+
+// The kernel wrote the run's cores because we asked it to. Left behind, they would fill the disk, or pass for a match's
+// files with all their secrets.
+void Keeper::keep_core(Courier& courier, const CoreSearch& search, const Crash& crash) const {
+  const std::vector<CoreSearch::Core> cores = search.find();
+  const auto core = std::ranges::max_element(cores, {}, [](const auto& one) { return one.file.modified_at(); });
+  if (crash.matches.empty()) {
+    if (!cores.empty()) log::info("removing a core that belongs to no match");
+  } else if (core == cores.end() || core->file.modified_at() < crash.since) {
+    courier.explain_lack(wire::kKeptCore, crash.matches, search.why_none());
+  } else if (core->is_cut_off || std::cmp_greater(core->file.facts.stx_size, setup_.keep.core_mb << 20)) {
+    courier.explain_lack(wire::kKeptCore, crash.matches,
+                         cat("it did not fit in keep.coreMb, which is ", setup_.keep.core_mb, ", or on the disk"));
+  } else {
+    courier.send(wire::kKeptCore, crash.matches, core->file.facts.stx_size,
+                 [&](Spool& spool, Artifact& artifact) { return spool.take(core->folder, core->file.name, artifact); });
+  }
+  for (const CoreSearch::Core& one : cores) unlinkat(one.folder.fd(), one.file.name.c_str(), 0);
 }
 
 void Keeper::when_spooled(Task task) {
@@ -157,13 +172,11 @@ void Keeper::when_spooled(Task task) {
   work([this, task = std::move(task)](Desk&) { main_.post(task); });
 }
 
-void Keeper::finish(Time deadline, Task finished) {
-  when_spooled([this, deadline, finished = std::move(finished)] {
-    finished_ = finished;
-    if (!worker_) return give_up();
-    deadline_.at(deadline, [this] { give_up(); });
-    work([](Desk& desk) { desk.courier.hurry(); });
-  });
+void Keeper::finish(Time deadline, Millis patience, Task finished) {
+  finished_ = std::move(finished);
+  if (!worker_) return give_up();
+  deadline_.at(deadline, [this] { give_up(); });
+  work([patience](Desk& desk) { desk.courier.hurry(patience); });
 }
 
 // The news that the spool is empty may be from before its latest file.
@@ -176,7 +189,7 @@ void Keeper::check_finished() {
 
 void Keeper::give_up() {
   deadline_.cancel();
-  if (finished_) std::exchange(finished_, nullptr)();
+  if (finished_) when_spooled(std::exchange(finished_, nullptr));
 }
 
 }  // namespace fleet::evidence

@@ -37,9 +37,10 @@ class Keeper {
 
   bool is_match_running() const { return is_match_running_; }
 
-  void when_spooled(Task task);  // After which the game's folder may be wiped.
+  // Once none of its processes is left. It calls back when the game's folder may be wiped.
+  void game_stopped(Task done);
   // Calls back once all is spooled, and then sent or the deadline has come.
-  void finish(Time deadline, Task finished);
+  void finish(Time deadline, Millis patience, Task finished);
   void give_up();  // Brings that deadline forward to now.
 
  private:
@@ -51,11 +52,17 @@ class Keeper {
     Courier courier;
   };
 
+  struct Crash {
+    Matches matches;      // That are to have its core.
+    Time since = kNever;  // By the wall clock, when the first of them began. An earlier core is some other crash's.
+  };
+
   void work(std::function<void(Desk&)> task);
   bool keeps_logs() const { return setup_.starts_game && setup_.keep.log != config::KeepLog::never; }
   void write_lines();
   void keep_log(const Matches& matches, uint64_t from);
-  void keep_core(const Matches& matches);
+  void keep_core(Courier& courier, const CoreSearch& search, const Crash& crash) const;
+  void when_spooled(Task task);
   void check_finished();
 
   io::Loop& main_;
@@ -68,6 +75,7 @@ class Keeper {
   uint64_t log_end_ = 0;
   std::atomic<uint64_t> unwritten_bytes_ = 0;
   std::optional<CoreSearch> cores_;
+  Crash crash_;
   Task finished_;
   Timer deadline_;
 

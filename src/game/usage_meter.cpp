@@ -73,8 +73,9 @@ void UsageMeter::measure() {
   const bool has_just_died = last_ && last_->load && !reading.load;
   if (last_ && !has_just_died) host_.measured(between(*last_, reading));
   last_ = std::move(reading);
-  const auto rest = duration_cast<Millis>((own_cpu_time() - began) * kRestForWork);
-  timer_.after(std::max(kPeriod, rest), [this] { measure(); });
+  std::ignore = budget_.take(scheduler_.now(), 0);
+  budget_.charge(std::chrono::duration<double, std::milli>(own_cpu_time() - began).count());
+  timer_.after(std::max(kPeriod, budget_.take(scheduler_.now(), 0)), [this] { measure(); });
 }
 
 }  // namespace fleet::game

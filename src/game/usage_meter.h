@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/scheduler.h"
+#include "base/token_bucket.h"
 #include "session/usage_recorder.h"
 
 namespace fleet::game {
@@ -12,8 +13,9 @@ class UsageMeter {
  public:
   static constexpr Millis kFirstDelay = 100ms;  // The allocation's answer goes first.
   static constexpr Millis kPeriod = 1s;
-  // A game with hundreds of threads is read less often, so that the readings take one part in this many of a core.
-  static constexpr int64_t kRestForWork = 2000;
+  // Milliseconds of CPU for the readings. A game with hundreds of threads is read less often, to stay within them.
+  static constexpr double kBudgetPerSecond = 0.5;
+  static constexpr double kBudgetAtOnce = 5;
 
   struct Host {
     std::function<std::vector<pid_t>()> roots;                 // Of the game's processes. None if they are hidden.
@@ -45,6 +47,7 @@ class UsageMeter {
   const std::vector<uint16_t> ports_;
   const Host host_;
   Timer timer_;
+  TokenBucket budget_{kBudgetPerSecond, kBudgetAtOnce};
   std::optional<Reading> last_;
 };
 

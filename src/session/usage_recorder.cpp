@@ -43,12 +43,12 @@ void UsageRecorder::Sample::add(const Sample& later) {
   span.players = std::max(span.players, more.players);
 }
 
-void UsageRecorder::Stretches::add(const UsageSpan& span, bool is_wrong) {
-  from_ = is_wrong ? std::min(from_, span.from) : kNever;
-  if (!is_wrong) return;
-  spell_.total += span.length();
-  if (span.to - from_ <= spell_.longest) return;
-  spell_.longest = span.to - from_;
+void UsageRecorder::Stretches::add(Time from, Millis wrong_for) {
+  from_ = wrong_for > 0ms ? std::min(from_, from) : kNever;
+  length_ = wrong_for > 0ms ? length_ + wrong_for : 0ms;
+  spell_.total += wrong_for;
+  if (length_ <= spell_.longest) return;
+  spell_.longest = length_;
   spell_.longest_from = from_;
 }
 
@@ -62,9 +62,10 @@ void UsageRecorder::judge(const UsageSpan& span) {
     may_be_loading_ = false;
     if (thread_full_.spell().total > 0ms && span.from <= started_at_ + kLongestLoading) thread_full_ = dropping_ = {};
   }
-  starved_.add(span, is_starved);
-  thread_full_.add(span, is_full && !is_starved);
-  dropping_.add(span, span.dropped_packets > 0);
+  starved_.add(span.from, is_starved ? span.length() : 0ms);
+  thread_full_.add(span.from, is_full && !is_starved ? span.length() : 0ms);
+  // All the drops of a long span may have been one burst.
+  dropping_.add(span.from, span.dropped_packets > 0 ? std::min<Millis>(span.length(), 1s) : 0ms);
 }
 
 void UsageRecorder::make_room() {

@@ -52,12 +52,13 @@ class UsageRecorder {
 
   class Stretches {
    public:
-    void add(const UsageSpan& span, bool is_wrong);
+    void add(Time from, Millis wrong_for);  // Of a span that begins then.
     const wire::Spell& spell() const { return spell_; }
 
    private:
     wire::Spell spell_;
     Time from_ = kNever;  // Of the one that goes on.
+    Millis length_{};
   };
 
   void judge(const UsageSpan& span);

@@ -17,7 +17,7 @@ inline constexpr int64_t kMaxKeptLogBytes = 64 << 20;
 inline constexpr int64_t kMaxCoreMb = 64 << 10;
 inline constexpr size_t kMaxProblemLength = 400;
 
-// Each part is the body of one PUT, and is small enough for the usual limit of a proxy.
+// Each part is the body of one PUT, and is small enough for the usual limit of a proxy. The last goes first.
 inline constexpr int64_t kEvidencePartBytes = 1'000'000;
 inline constexpr std::string_view kEvidencePrefix = "/v1/files/evidence/";
 inline constexpr std::string_view kEvidenceRoute = "/v1/files/evidence/{serverId}/{fileId}/{kind}/{part}";

@@ -240,12 +240,17 @@ describe('a deployment that is read back', { concurrency: 3 }, () => {
     assert.doesNotMatch(other.err, /manual/);
   });
 
-  test('shows its difference in a dry run, without the values of variables', async (t) => {
+  test('shows its difference in a dry run, without what may be a secret', async (t) => {
     const { put, deploy } = operate(t, await startDiscovery(t));
     await put({ env: { KEY: 'old' }, meta: { mode: 'ctf' } });
-    const { out } = await deploy({ version: '2', env: { KEY: SECRET }, resources: { cpu: 2 } }, '--dry-run');
+    const { out } = await deploy(
+      { version: '2', command: ['game', SECRET], env: { KEY: SECRET }, resources: { cpu: 2 } },
+      '--dry-run',
+    );
     assert.deepEqual(out.trimEnd().split('\n'), [
       'arena would get revision 2 (2).',
+      '- command: (hidden)',
+      '+ command: (hidden)',
       '- env.KEY: (hidden)',
       '+ env.KEY: (hidden)',
       '- meta.mode: ctf',

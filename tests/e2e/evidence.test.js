@@ -3,10 +3,10 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { describe, test } from 'node:test';
-import { APP, devConfig, sha256, startDiscovery, startRedis } from '../support/fleet.js';
+import { APP, devConfig, sha256, startDiscovery, startMember, startRedis } from '../support/fleet.js';
 import { operate, startNode } from '../support/nodes.js';
-import { folder, run, seed, until } from '../support/processes.js';
-import { logOf, play, settled, startTroubled, troubledDeployment } from '../support/troubled.js';
+import { folder, run, seed, sleep, until } from '../support/processes.js';
+import { logOf, MEASURED_SECONDS, play, settled, startTroubled, troubledDeployment } from '../support/troubled.js';
 
 const numbered = (count) => Array.from({ length: count }, (_, number) => `line ${number} `);
 const CORES = { keep: { core: true } };
@@ -33,7 +33,12 @@ describe('evidence', { concurrency: 3 }, () => {
     const discovery = await startDiscovery(t, { config: devConfig({ tokens }) });
     const node = await startNode(t, discovery);
     await operate(t, discovery).put(troubledDeployment(t, { config: CORES, scale: { max: 1 } }));
-    const match = await play(discovery, { seconds: 2.5, lines: 5000, players: ['ann', 'bo'], crash: true });
+    const match = await play(discovery, {
+      seconds: MEASURED_SECONDS,
+      lines: 5000,
+      players: ['ann', 'bo'],
+      crash: true,
+    });
     await settled(discovery, match, 'core');
     await discovery.ctl('undeploy', 'arena', '--wait');
     await node.process.stop();
@@ -182,8 +187,44 @@ describe('evidence', { concurrency: 3 }, () => {
     const match = await discovery.allocate({ context: { seconds: 60 } });
     agent.root.write('core', 'the rules of the game');
     process.kill(await agent.started(1), 'SIGKILL');
-    assert.match((await settled(discovery, match, 'core')).kept.core.problem, /has left none/);
+    assert.match((await settled(discovery, match, 'core')).kept.core.problem, /none was found/);
     assert.equal(agent.root.read('core'), 'the rules of the game');
+  });
+
+  test("a core from before a match is not that match's, and does not stay", async (t) => {
+    needCoreFiles();
+    const discovery = await startDiscovery(t);
+    const root = folder(t);
+    const game = "sh -c 'kill -SEGV $$'; exec sleep 1000";
+    const agent = await startMember(t, discovery, {
+      game,
+      config: { ...CORES, game: { root: root(), onExit: 'exit' } },
+    });
+    await until(() => fs.readdirSync(root()).length > 0);
+    await sleep(200);
+    const match = await discovery.allocate();
+    process.kill(await agent.started(1), 'SIGKILL');
+    assert.match((await settled(discovery, match, 'core')).kept.core.problem, /none was found/);
+    await agent.exit;
+    assert.deepEqual(fs.readdirSync(root()), []);
+  });
+
+  test('files that fail hold up no agent that is to end', async (t) => {
+    const discovery = await startDiscovery(t);
+    discovery.at.write('store.db.files/v1/dev/evidence', 'not a folder');
+    const agent = await startTroubled(t, discovery, { config: { game: { onExit: 'exit' } } });
+    const match = await play(discovery, { crash: true });
+    await until(() => agent.ended);
+    assert.match((await discovery.ended(match)).kept.log.problem, /the folder of Discovery's files/);
+  });
+
+  test('one that is larger than files.evidenceMb is refused, and pushes no other out', async (t) => {
+    const discovery = await startDiscovery(t, { config: devConfig({ files: { evidenceMb: 1 } }) });
+    await startTroubled(t, discovery);
+    const small = await play(discovery, { crash: true });
+    const large = await play(discovery, { lines: 3000, width: 1000, crash: true });
+    assert.match((await settled(discovery, large, 'log')).kept.log.problem, /larger than all of files.evidenceMb/);
+    assert.deepEqual([(await logOf(discovery, small)).length, storedBy(discovery).length], [2, 1]);
   });
 
   test('a Discovery that has nowhere to keep files says so in the record', async (t) => {

@@ -8,6 +8,7 @@ import { APP, TOKEN } from '../support/fleet.js';
 import { DEPLOYMENT, operate } from '../support/nodes.js';
 import { folder, moveIntoOwnNetwork, ROOT, sleep, until } from '../support/processes.js';
 import { REPLAY_GAME, replayConfig, replayTarget } from '../support/replays.js';
+import { MEASURED_SECONDS, settled } from '../support/troubled.js';
 
 moveIntoOwnNetwork();
 
@@ -334,6 +335,7 @@ test('a fleet in Kubernetes', async (t) => {
           agent: 'entrypoint',
           container: { image: 'with-agent:1', args: undefined },
           scale: { max: 1 },
+          config: { health: { check: 'process' }, keep: { log: 'always' } },
         }),
         '--wait',
       ),
@@ -345,7 +347,13 @@ test('a fleet in Kubernetes', async (t) => {
       [match.port],
     );
     await until(() => isMarked(serverId));
+    await sleep(MEASURED_SECONDS * 1000);
     await discovery.ok('POST', `${APP}/servers/${match.serverId}/recycle`);
+    const { node, usage, kept } = await settled(discovery, match, 'log');
+    assert.deepEqual([node, usage.peakMemoryMb > 0], [cluster.pod(serverId).spec.nodeName, true]);
+    assert.ok(kept.log.uploaded || kept.log.problem === 'the game printed nothing', kept.log.problem);
+    const { out } = await discovery.ctl('deployments', 'arena', '--spec');
+    assert.match((await discovery.ctl('deploy', folder(t).write('arena.json', out))).out, /is unchanged/);
     await until(
       () =>
         kubelets

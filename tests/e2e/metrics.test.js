@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { devConfig, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
 import { operate, startNode } from '../support/nodes.js';
 import { folder, freePort, ROOT, run, start, until } from '../support/processes.js';
-import { play, troubledDeployment } from '../support/troubled.js';
+import { MEASURED_SECONDS, play, troubledDeployment } from '../support/troubled.js';
 
 const RULES = `${ROOT}/deploy/prometheus-rules.yml`;
 const DASHBOARD = JSON.parse(fs.readFileSync(`${ROOT}/deploy/grafana-dashboard.json`));
@@ -41,7 +41,7 @@ test('Prometheus', async (t) => {
   const machines = [
     {
       name: 'peak',
-      command: ['true'],
+      command: ['sh', '-c', `echo '{"machines": []}'`],
       discoveryUrl: 'https://example.com',
       location: 'us',
       size: { slots: 1 },
@@ -67,7 +67,7 @@ test('Prometheus', async (t) => {
   const before = await scrapeOf(query);
 
   await discovery.ended(await discovery.matched(await discovery.ticket({ sessionSize: 1 })));
-  await times(4, () => play(discovery, { seconds: 2.5, players: ['ann'], crash: true }));
+  await times(4, () => play(discovery, { seconds: MEASURED_SECONDS, players: ['ann'], crash: true }));
   await times(3, () => discovery.tryAllocate({ filters: { version: 'none' } }));
   await node.process.stop();
   await shows('fleet_discovery_matches_total{outcome="crashed"} == 4 and on() fleet_discovery_node_up == 0');

@@ -20,7 +20,7 @@ test('a release that needs more CPU', async (t) => {
   async function playOn(version, load) {
     const done = await deploy({ ...file, version, env: { LOAD: load } }, '--wait');
     assert.equal(done.status, 0, done.err);
-    await times(MATCHES, () => play(discovery, { seconds: 7, players: ['ann', 'bo'] }));
+    await times(MATCHES, () => play(discovery, { seconds: 13, players: ['ann'] }));
   }
   await playOn('1', '0.02');
   await until(async () => (await status()).revisions[0].usage?.matches >= 8);

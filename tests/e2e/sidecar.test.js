@@ -6,6 +6,7 @@ import { test } from 'node:test';
 import { AGONES, APP, startAgent, startDiscovery, spawnAgent } from '../support/fleet.js';
 import { fakeDiscovery } from '../support/peers.js';
 import { folder, freePort, sleep, start, until } from '../support/processes.js';
+import { MEASURED_SECONDS, settled } from '../support/troubled.js';
 
 // Each container has the mount by which a kubelet's are known.
 function makePod(t) {
@@ -187,6 +188,22 @@ test('a match whose game goes unasked, in a pod that is ending, is lost', async 
   await game.stop('SIGKILL');
   assert.deepEqual([await agent.exit, (await discovery.ended(match)).outcome], [0, 'lost']);
 });
+
+for (const shares of [true, false]) {
+  test(`a sidecar ${shares ? 'measures the game of a pod that shares its processes' : 'says that it cannot see its game'}`, async (t) => {
+    const [discovery, pod] = [await startDiscovery(t), makePod(t)];
+    await pod.run('game', 'true');
+    const config = { health: { check: 'process' }, keep: { log: 'always' } };
+    const agent = await startSidecar(t, discovery, { ...(shares && pod.seen), config });
+    await agent.ok('POST', '/ready');
+    const match = await discovery.allocate({ waitMs: 30_000 });
+    await sleep(MEASURED_SECONDS * 1000);
+    await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`);
+    const { usage, verdict, kept } = await settled(discovery, match, 'log');
+    assert.deepEqual([usage.peakMemoryMb !== null, /could not see its CPU/.test(verdict)], [shares, !shares]);
+    assert.match(kept.log.problem, /does not start this game/);
+  });
+}
 
 test('a sidecar leaves the wait for Ready() to its deployment, and counts no ping within the initial delay', async (t) => {
   const discovery = await startDiscovery(t);

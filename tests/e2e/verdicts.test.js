@@ -86,7 +86,15 @@ test('an agent that does not start its game says what it could not see', async (
   assert.match(verdict, /could not see its CPU or memory, nor its threads, nor a UDP socket/);
 });
 
-test('a trouble that does not exist is refused', async (t) => {
+test('a filter that cannot be meant is refused', async (t) => {
   const discovery = await startDiscovery(t);
   assert.match((await discovery.call('GET', `${APP}/matches?trouble=lag`)).body.message, /trouble must be any,/);
+  const mistakes = [
+    ['--played', ''],
+    ['--since', '2027-02-30T00:00:00Z'],
+    ['--since', '1798772734'],
+    ['--since', '2', '--until', '1'],
+    ['a-match', '--save', ''],
+  ];
+  for (const words of mistakes) assert.equal((await discovery.ctl('matches', ...words)).status, 2, words.join(' '));
 });

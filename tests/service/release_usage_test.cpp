@@ -11,34 +11,44 @@ namespace fleet::planner {
 
 namespace {
 
-// A game with a fixed cost and one for each player, whose matches differ by about 15%, and a few by much more.
+constexpr int64_t kStays = 1000;
+
+// A game with a fixed cost and one for each player. Its matches differ by about 15%.
+struct Traffic {
+  double cpu = 1;
+  double memory = 1;
+  int64_t least_players = 2;
+  int64_t most_players = 16;
+  double seconds = 600;
+  int64_t heavy_one_in = 0;  // Of the matches, which need three times the CPU.
+};
+
 class Releases {
  public:
-  static constexpr int64_t kNeverRolledBack = 1000;
-
   explicit Releases(uint64_t seed, std::string limit = R"("25%")") : random_(seed), limit_(std::move(limit)) {}
 
   // The number of the match after which it is rolled back.
-  int64_t play(int64_t matches, double cpu = 1, double memory = 1, int64_t most_players = 16) {
+  int64_t release(int64_t matches, const Traffic& traffic = {}) {
     now_ += 1h;
     usage_ = decode<ReleaseUsage>(*Json::parse(encode(usage_).dump()));
-    deployment_.apply(
-        file_with(cat(R"({"version": ")", ++version_, R"(", "rollout": {"maxUsageIncrease": )", limit_, "}}")), now_);
+    const std::string keys =
+        cat(R"({"version": ")", ++version_, R"(", "rollout": {"maxUsageIncrease": )", limit_, "}}");
+    deployment_.apply(file_with(keys), now_);
     deployment_.passed_trial(now_);
-    return play_on(matches, cpu, memory, most_players);
+    return play(matches, traffic);
   }
 
-  int64_t play_on(int64_t matches, double cpu, double memory = 1, int64_t most_players = 16) {
+  int64_t play(int64_t matches, const Traffic& traffic) {
     for (int64_t match = 1; match <= matches; ++match) {
-      const auto players = static_cast<double>(random_.between(2, most_players));
-      const double outlier = random_.one_in(50) ? 3 : 1;
-      usage_.count(deployment_, {deployment_.target, now_, players, cpu * outlier * noise() * (0.1 + (0.02 * players)),
-                                 memory * noise() * (400 + (10 * players))});
-
+      const auto players = static_cast<double>(random_.between(traffic.least_players, traffic.most_players));
+      const double map = traffic.heavy_one_in > 0 && random_.one_in(traffic.heavy_one_in) ? 3 : 1;
+      const double cores = traffic.cpu * map * noise() * (0.1 + (0.02 * players));
+      const double memory = traffic.memory * noise() * (400 + (10 * players));
+      usage_.count(deployment_, {deployment_.target, now_, traffic.seconds, players, cores, memory});
       const std::string why = usage_.why_to_roll_back(deployment_, now_);
       if (!why.empty() && deployment_.roll_back(why, now_)) return match;
     }
-    return kNeverRolledBack;
+    return kStays;
   }
 
   const ReleaseUsage& usage() const { return usage_; }
@@ -58,51 +68,57 @@ class Releases {
   ReleaseUsage usage_;
 };
 
-TEST(ReleaseUsage, HalfAsMuchCpuAgainIsRolledBackWithinTwentyMatches) {
-  for (uint64_t seed = 1; seed <= 50; ++seed) {
-    Releases game(seed);
-    game.play(100);
-    EXPECT_LE(game.play(50, 1.5), 20) << "seed " << seed;
-  }
+// What becomes of a release that follows one with 100 matches.
+int64_t fate_of(uint64_t seed, const Traffic& before, const Traffic& after) {
+  Releases game(seed);
+  game.release(100, before);
+  return game.release(50, after);
 }
 
-TEST(ReleaseUsage, SoIsHalfAsMuchMemoryAgain) {
-  Releases game(1);
-  game.play(100);
-  EXPECT_LE(game.play(50, 1, 1.5), 20);
+TEST(ReleaseUsage, HalfAsMuchCpuAgainIsRolledBackWithinTwentyMatches) {
+  for (uint64_t seed = 1; seed <= 50; ++seed) EXPECT_LE(fate_of(seed, {}, {.cpu = 1.5}), 20) << "seed " << seed;
 }
+
+TEST(ReleaseUsage, SoIsHalfAsMuchMemoryAgain) { EXPECT_LE(fate_of(1, {}, {.memory = 1.5}), 20); }
 
 TEST(ReleaseUsage, FiftyReleasesThatNeedTheSameAreNot) {
   Releases game(1);
-  for (int release = 0; release <= 50; ++release) EXPECT_EQ(game.play(55), Releases::kNeverRolledBack) << release;
+  for (int release = 0; release <= 50; ++release) EXPECT_EQ(game.release(55), kStays) << release;
   EXPECT_LE(game.usage().revisions.size(), Deployment::kKeptRevisions);
 }
 
-TEST(ReleaseUsage, EmptierMatchesAreNoReason) {
-  Releases game(2);
-  game.play(100);
-  EXPECT_EQ(game.play(50, 1, 1, 3), Releases::kNeverRolledBack);
+TEST(ReleaseUsage, HeavyMapsAndFreakMatchesAreNoReason) {
+  for (const int64_t one_in : {2, 4, 50}) {
+    const Traffic same{.least_players = 10, .most_players = 10, .heavy_one_in = one_in};
+    for (uint64_t seed = 1; seed <= 50; ++seed) EXPECT_EQ(fate_of(seed, same, same), kStays) << "seed " << seed;
+  }
+}
+
+TEST(ReleaseUsage, EmptierMatchesAreNoReason) { EXPECT_EQ(fate_of(2, {}, {.most_players = 3}), kStays); }
+
+TEST(ReleaseUsage, MatchesThatAreMostlyLoadingAreNoReason) {
+  EXPECT_EQ(fate_of(2, {}, {.cpu = 4, .seconds = 20}), kStays);
 }
 
 TEST(ReleaseUsage, NothingIsRolledBackWithoutTheKey) {
   Releases game(3, "null");
-  game.play(50);
-  EXPECT_EQ(game.play(50, 3), Releases::kNeverRolledBack);
+  game.release(50);
+  EXPECT_EQ(game.release(50, {.cpu = 3}), kStays);
 }
 
 TEST(ReleaseUsage, AReleaseIsJudgedByItsFirstMatchesAlone) {
   Releases game(4);
-  game.play(50);
-  game.play(50);
-  EXPECT_EQ(game.play_on(100, 3), Releases::kNeverRolledBack);
+  game.release(50);
+  game.release(50);
+  EXPECT_EQ(game.play(100, {.cpu = 3}), kStays);
 }
 
 TEST(ReleaseUsage, ARollbackIsNotFollowedByAnother) {
   Releases game(5);
-  game.play(50);
-  game.play(30);
-  ASSERT_LE(game.play(50, 3), 20);
-  EXPECT_EQ(game.play_on(20, 9), Releases::kNeverRolledBack);
+  game.release(50);
+  game.release(30);
+  ASSERT_LE(game.release(50, {.cpu = 3}), 20);
+  EXPECT_EQ(game.play(20, {.cpu = 9}), kStays);
 }
 
 }  // namespace

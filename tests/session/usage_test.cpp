@@ -55,6 +55,13 @@ TEST(Usage, OneShortSpikeIsNoneAndManyAre) {
   EXPECT_EQ(match.trouble(), MatchTrouble::starved);
 }
 
+TEST(Usage, OneBurstOfDropsIsNoTroubleThoughReadingsAreFarApart) {
+  MeasuredMatch match;
+  match.rests(10);
+  match.recorder.add({.from = match.now, .to = match.now + 8s, .dropped_packets = 2});
+  EXPECT_EQ(match.trouble(), std::nullopt);
+}
+
 TEST(Usage, MemoryThatLevelsOffIsNoLeak) {
   MeasuredMatch filling;
   MeasuredMatch leaking;

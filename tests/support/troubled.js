@@ -1,7 +1,10 @@
 // The game of troubled_game.py, by hand and as a deployment.
 
 import { APP, startAgent } from './fleet.js';
-import { folder, freePort, reachable, ROOT, until } from './processes.js';
+import { folder, freePort, reachable, ROOT, SANITIZED, until } from './processes.js';
+
+// A match of this length has been read twice. Under a sanitizer a reading costs more, so they come less often.
+export const MEASURED_SECONDS = SANITIZED ? 6 : 2.5;
 
 const CONFIG = {
   counters: [{ name: 'sessions', capacity: 1 }],

@@ -8,6 +8,7 @@ seconds   Then it ends the match, or with `crash` dies of SIGSEGV.
 The variable LOAD is the share of a core that it uses in any match.
 """
 
+import contextlib
 import http.client
 import json
 import os
@@ -27,10 +28,8 @@ def call(method, path):
 
 def take_precedence():
     """Other tests run on this machine, and must not be what starves it. Only root may."""
-    if os.getuid() != 0:
-        return
-    os.nice(-20)
-    if os.path.exists("/proc/self/autogroup"):
+    with contextlib.suppress(OSError):
+        os.nice(-20)
         with open("/proc/self/autogroup", "w") as group:
             group.write("-20")
 

@@ -30,18 +30,13 @@ struct DeploymentChange {
   }
 };
 
-// Its caller may read the whole file, but the answer is often printed in a build's log.
-bool may_print(std::string_view path) {
-  return std::ranges::none_of(split(path, '.'), [](std::string_view key) { return key == "env" || key == "url"; });
-}
-
 Deployments::Done answer_edit(const ApiCall& call) {
   return [answer = call.answerer()](const Result<Deployments::Edited>& edited) {
     if (!edited) return answer(edited.error());
     const Deployment& deployment = edited->deployment;
-    answer(
-        encode(DeploymentChange{*edited, Difference::between(edited->before, planner::state_of(&deployment), may_print),
-                                planner::manual_scale_of(deployment)}));
+    answer(encode(DeploymentChange{
+        *edited, service::public_difference("deployment", edited->before, planner::state_of(&deployment)),
+        planner::manual_scale_of(deployment)}));
   };
 }
 

@@ -24,6 +24,9 @@ void put_evidence(const ApiCall& call) {
       part >= wire::evidence_parts(most_bytes)) {
     return call.refuse_input({"the path must end in log or core, and the number of a part that one can have"});
   }
+  if (part * wire::kEvidencePartBytes >= call.discovery.files.catalog.policy(call.app).evidence_bytes) {
+    return call.respond(failure(422, {"it is larger than all of files.evidenceMb", "files_full"}));
+  }
   if (call.exchange->body().empty()) return call.refuse_input({"the body must be the part's bytes"});
   const auto answer = [call, stored = call.answerer_with(StoredPart())](const Result<>& written) {
     // Its agent is to give up at once, since no later try would fare better.
@@ -58,7 +61,8 @@ net::HttpResponse::Pieces parts_of(Evidence& evidence, const Evidence::File& fil
   return {static_cast<size_t>(size), read};
 }
 
-// Its last part is read first, so that one which has expired gets a refusal and not a broken answer.
+// Its last part was stored first, so any sweep that has touched it took that. It then gets a refusal, and not a broken
+// answer.
 void send_evidence(const ApiCall& call, const Evidence::File& file, int64_t size) {
   Evidence& evidence = call.discovery.files.evidence;
   evidence.read(file, wire::evidence_parts(size) - 1, [call, &evidence, file, size](const Result<std::string>& last) {
@@ -105,7 +109,7 @@ void add_evidence_routes(RouteTable& table) {
       .takes_up_to(wire::kEvidencePartBytes)
       .answers<StoredPart>()
       .refuses(409, "files_full or no_files")
-      .refuses(422, "no_files: Discovery has no --files");
+      .refuses(422, "Discovery has no --files, or the file is larger than files.evidenceMb");
 }
 
 }  // namespace fleet::api

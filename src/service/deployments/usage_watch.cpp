@@ -19,6 +19,7 @@ void UsageWatch::count(const std::string& app, const Json& ended) {
   gathered_[schema::kReleaseUsage.key(app, ended["deployment"].text())].push_back(
       {.revision = ended["revision"].integer(),
        .started_at = decode<Time>(ended["startedAt"]),
+       .seconds = usage.seconds,
        .players = usage.player_seconds.value_or(0) / usage.seconds,
        .cores = *usage.cpu_seconds / usage.seconds,
        .memory_mb = static_cast<double>(usage.peak_memory_mb.value_or(0))});

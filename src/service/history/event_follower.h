@@ -5,7 +5,8 @@
 namespace fleet::history {
 
 // Reads each app's new events while this instance leads it. The store takes an event once, however often it is
-// reported, so what is counted from here is counted once. Those of a moment in which no instance leads are missed.
+// reported, so nothing is counted twice from here, but for a lost match whose agent returns. Those of a moment in which
+// no instance leads are missed.
 class EventFollower {
  public:
   static constexpr Millis kPeriod = 250ms;

@@ -131,7 +131,7 @@ Policy read_policy(const Field& deployment) {
   if (const Field increase = rollout["maxUsageIncrease"]) {
     policy.max_usage_increase = percent_in(increase.json().text());
     if (policy.max_usage_increase < 1 || policy.max_usage_increase > 1000) {
-      increase.fail(R"(must be a share from "1%" to "1000%", such as "25%")");
+      increase.fail(R"(must be a whole percentage from "1%" to "1000%", such as "25%")");
     }
   }
   return policy;

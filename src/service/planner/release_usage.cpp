@@ -10,18 +10,15 @@ namespace fleet::planner {
 
 namespace {
 
-// Four classes to each doubling.
-std::string class_of(double players) { return cat(std::lround(4 * std::log2(std::max(players, 1.0)))); }
+// Four classes to each doubling of its players, and one to each fourfold length: the first matches of a release to end
+// are its shortest, which are mostly loading.
+std::string class_of(const MatchCost& match) {
+  return cat(std::lround(4 * std::log2(std::max(match.players, 1.0))), ",", std::lround(std::log2(match.seconds) / 2));
+}
 
-// Once a few have shown what is usual, a freak match counts as half as much again as that, or as two thirds of it.
-void add_figure(LogSums& sums, double earlier_matches, double figure) {
-  constexpr double kFew = 3;
-  const double most_off = std::log(1.5);
-  const double mean = sums.sum / std::max(earlier_matches, 1.0);
-  const double value =
-      earlier_matches < kFew ? std::log(figure) : std::clamp(std::log(figure), mean - most_off, mean + most_off);
-  sums.sum += value;
-  sums.squares += value * value;
+void add_figure(LogSums& sums, double figure) {
+  sums.sum += std::log(figure);
+  sums.squares += std::log(figure) * std::log(figure);
 }
 
 bool is_usage_of(const RevisionUsage& usage, const Revision* revision) {
@@ -33,15 +30,15 @@ bool is_usage_of(const RevisionUsage& usage, const Revision* revision) {
 double RevisionUsage::typical(Figure figure) const {
   double sum = 0;
   double count = 0;
-  for (const AlikeMatches& alike : by_players | std::views::values) {
+  for (const AlikeMatches& alike : by_class | std::views::values) {
     sum += (alike.*figure).sum;
     count += alike.matches;
   }
   return std::exp(sum / count);
 }
 
-// Each later match is held against the mean of the earlier ones in its class. The two sides' scatter is kept apart, as
-// in Welch's test, so that a few freaks among the first matches of a release widen the error as they raise the mean.
+// Each later match is held against the mean of the earlier ones in its class. The later ones are taken to scatter as
+// much as either side has, since a release's first matches may have a few freaks, or all be on the heaviest map.
 std::optional<UsageChange> UsageChange::between(const RevisionUsage& before, const RevisionUsage& after,
                                                 RevisionUsage::Figure figure) {
   double matches = 0;
@@ -49,9 +46,9 @@ std::optional<UsageChange> UsageChange::between(const RevisionUsage& before, con
   double earlier_freedom = 0;
   double earlier_scatter = 0;
   double earlier_weight = 0;
-  for (const auto& [players, later] : after.by_players) {
-    if (!before.by_players.contains(players)) continue;
-    const AlikeMatches& earlier = before.by_players.at(players);
+  for (const auto& [name, later] : after.by_class) {
+    if (!before.by_class.contains(name)) continue;
+    const AlikeMatches& earlier = before.by_class.at(name);
     const double usual = (earlier.*figure).sum / earlier.matches;
     matches += later.matches;
     excess.sum += (later.*figure).sum - (later.matches * usual);
@@ -62,15 +59,15 @@ std::optional<UsageChange> UsageChange::between(const RevisionUsage& before, con
   }
   if (matches < kLeastMatches || earlier_freedom < kLeastMatches - 1) return std::nullopt;
   const double mean = excess.sum / matches;
-  const double variance = (excess.squares - (matches * mean * mean)) / (matches - 1);
   const double earlier_variance = earlier_scatter / earlier_freedom;
+  const double variance = std::max((excess.squares - (matches * mean * mean)) / (matches - 1), earlier_variance);
   const double squared_error = ((variance * matches) + (earlier_variance * earlier_weight)) / (matches * matches);
   return UsageChange{mean, std::sqrt(std::max(squared_error, 0.0))};
 }
 
 double UsageChange::percent() const { return std::round(100 * std::expm1(mean)); }
 
-// It is judged again after each match, so one chance in many thousands is asked for, and not the usual one in twenty.
+// It is judged again after each match, so four errors are asked for, and not the usual two.
 bool UsageChange::is_clearly_above(int64_t limit_percent) const {
   constexpr double kErrorsFromNone = 4;
   return mean > kErrorsFromNone * error && mean - error > std::log1p(static_cast<double>(limit_percent) / 100);
@@ -84,15 +81,15 @@ void ReleaseUsage::count(const Deployment& deployment, const MatchCost& match) {
   if (find(revision) == nullptr) revisions.push_back({revision->number, revision->created_at});
 
   RevisionUsage& usage = *std::ranges::find(revisions, match.revision, &RevisionUsage::revision);
-  AlikeMatches& alike = usage.by_players[class_of(match.players)];
+  AlikeMatches& alike = usage.by_class[class_of(match)];
   if (alike.matches >= AlikeMatches::kMost) {
     for (double* part :
          {&alike.matches, &alike.cpu.sum, &alike.cpu.squares, &alike.memory.sum, &alike.memory.squares}) {
       *part /= 2;
     }
   }
-  add_figure(alike.cpu, alike.matches, std::max(match.cores, kLeastCores) / std::max(match.players, 1.0));
-  add_figure(alike.memory, alike.matches, std::max(match.memory_mb, 1.0));
+  add_figure(alike.cpu, std::max(match.cores, kLeastCores) / std::max(match.players, 1.0));
+  add_figure(alike.memory, std::max(match.memory_mb, 1.0));
   ++alike.matches;
   ++usage.matches;
 }

@@ -12,6 +12,7 @@ struct MatchCost {
 
   int64_t revision = 0;
   Time started_at;
+  double seconds = 0;
   double players = 0;  // On average, or 0 if the game counts none.
   double cores = 0;
   double memory_mb = 0;
@@ -25,7 +26,8 @@ struct LogSums {
   static void fields(auto& self, auto& field) { field("sum", self.sum)("squares", self.squares); }
 };
 
-// Matches that had about as many players. Only those are compared, since a game's cost is seldom in proportion to them.
+// Matches of about as many players and minutes. Only those are compared, since a game's cost is seldom in proportion to
+// them.
 struct AlikeMatches {
   static constexpr double kMost = 200;  // Then all that it has counts half, so that it follows the times.
 
@@ -44,13 +46,13 @@ struct RevisionUsage {
   int64_t revision = 0;
   Time created_at;  // An earlier deployment of the same name had the same numbers.
   int64_t matches = 0;
-  std::map<std::string, AlikeMatches> by_players;
+  std::map<std::string, AlikeMatches> by_class;
 
   double typical(Figure figure) const;  // The geometric mean.
 
   static void fields(auto& self, auto& field) {
     field("revision", self.revision)("created_at", self.created_at)("matches", self.matches);
-    field("by_players", self.by_players);
+    field("by_class", self.by_class);
   }
 };
 

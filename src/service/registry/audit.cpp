@@ -20,13 +20,14 @@ constexpr auto kPublicPaths = std::to_array<PublicPaths>({
     {"deployment",
      "name state version provider ports* secrets meta.* scale.* locations.* rollout.* container agent build.id "
      "build.sha256 build.image build.path template.spec.*ontainers.[0-9].image config.keep.log config.health.check "
-     "config.integration.profile config.recycle.policy config.counters.*"},
+     "config.integration.profile config.recycle.* config.counters.* config.game.onExit config.stop.signal "
+     "config.artifacts.paths"},
 
     {"config", "counters.* lists.* capacities.* recycle.* integration.profile"},
     {"server", "command artifactId"},
     {"node", "mode image slotId fileName pinned_ip slots.[0-9]*.id"},
     {"launch", "command launchId"},
-    {"settings", "tokens.*.scopes webhooks.*.types locations.* machines.*.location"},
+    {"settings", "tokens.*.scopes webhooks.*.events locations.* machines.*.location"},
 });
 
 bool is_public(std::string_view subject, const std::string& path) {
@@ -38,10 +39,13 @@ bool is_public(std::string_view subject, const std::string& path) {
 
 }  // namespace
 
+Difference public_difference(std::string_view subject, const Json& before, const Json& after) {
+  return Difference::between(before, after, [&](std::string_view path) { return is_public(subject, cat(path)); });
+}
+
 void Audit::add_event(store::Transaction& writes, Time now, const Json& before, const Json& after) const {
   if (actor.empty()) return;
-  Difference values =
-      Difference::between(before, after, [this](std::string_view path) { return is_public(subject, cat(path)); });
+  Difference values = public_difference(subject, before, after);
   const ChangeEvent data{actor, action, target, {std::move(values.before)}, {std::move(values.after)}};
   writes.append(event_of(app, cat("change.", subject), now, encode(data)));
 }

@@ -20,6 +20,10 @@ struct ChangeEvent {
   }
 };
 
+// Anyone who may read events reads them, and a dry run is printed in a build's log. So text is shown only at the paths
+// that are known to have no secret.
+Difference public_difference(std::string_view subject, const Json& before, const Json& after);
+
 // Who is making a change, and to what. With no actor, the change is Discovery's own and has no event.
 struct Audit {
   std::string app;
@@ -28,7 +32,6 @@ struct Audit {
   std::string_view action;
   std::string target;
 
-  // Anyone who may read events reads these, so text is shown only at the paths that are known to have no secret.
   void add_event(store::Transaction& writes, Time now, const Json& before = {}, const Json& after = {}) const;
 };
 

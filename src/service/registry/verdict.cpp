@@ -20,6 +20,12 @@ std::string when(const wire::Spell& spell) {
   return cat("for ", total, " s in all, and for ", longest, " s on end from ", from);
 }
 
+std::string_view until_its_end(const wire::MatchReport& ended) {
+  if (ended.outcome != wire::MatchOutcome::crashed) return "";
+  const bool has_hung = ended.exit && ended.exit->reason == wire::ExitReason::unhealthy;
+  return has_hung ? " before the game failed its health check" : " before the game crashed";
+}
+
 std::vector<std::string> unseen_in(const wire::MatchUsage& usage) {
   std::vector<std::string> unseen;
   if (!usage.cpu) unseen.emplace_back("its CPU or memory");
@@ -53,7 +59,7 @@ Verdict Verdict::on(const wire::MatchReport& ended) {
     if (usage->leaked_mb > 0) {
       find(MatchTrouble::leak, cat("The game's memory grew by ", usage->leaked_mb, " MB, and did not level off."));
     }
-    if (!verdict.trouble) sentences.emplace_back("Nothing was seen wrong with the server.");
+    if (!verdict.trouble) sentences.push_back(cat("Nothing was seen wrong with the server", until_its_end(ended), "."));
     if (const auto unseen = unseen_in(*usage); !unseen.empty()) {
       sentences.push_back(cat("The agent could not see ", join(unseen, ", nor "), "."));
     }
