@@ -19,7 +19,7 @@ struct PublicPaths {
 constexpr auto kPublicPaths = std::to_array<PublicPaths>({
     {"deployment",
      "name state version provider ports* secrets meta.* scale.* locations.* rollout.* container agent build.id "
-     "build.sha256 build.image build.path template.spec.*ontainers.[0-9].image config.keep.log config.health.check "
+     "build.sha256 build.image template.spec.*ontainers.[0-9].image config.keep.log config.health.check "
      "config.integration.profile config.recycle.* config.counters.* config.game.onExit config.stop.signal "
      "config.artifacts.paths"},
 
