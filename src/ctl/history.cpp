@@ -98,8 +98,9 @@ Result<std::map<std::string, std::string>> with_times_read(std::map<std::string,
     if (!time) return usage(cat("--", name, " must be a time such as 2026-12-01T03:00:00Z, or epoch milliseconds"));
     value = cat(epoch_ms(*time));
   }
-  if (!query["until"].empty() && parse_integer(query["since"]) > parse_integer(query["until"]))
+  if (!query["until"].empty() && parse_integer(query["since"]) > parse_integer(query["until"])) {
     return usage("--since is after --until");
+  }
   return query;
 }
 

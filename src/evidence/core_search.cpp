@@ -67,8 +67,9 @@ std::vector<CoreSearch::Core> CoreSearch::find() const {
 }
 
 std::string CoreSearch::why_none() const {
-  if (is_for_a_program())
+  if (is_for_a_program()) {
     return "this machine's kernel.core_pattern hands cores to a program: look there, as with coredumpctl";
+  }
   return cat("none was found at \"", pattern_.substr(0, kMaxIdLength),
              "\". It takes a signal such as SIGSEGV, a folder that the game may write to and has not just entered, and "
              "a hard limit above 0");

@@ -72,8 +72,9 @@ void Keeper::write_lines() {
     return;
   }
   std::string text;
-  if (lost_lines_ > 0)
+  if (lost_lines_ > 0) {
     text = cat("[fleet-agent: the disk was too slow for ", std::exchange(lost_lines_, 0), " lines]\n");
+  }
   Time stamped_at;
   std::string stamp;
   host_.visit_last_lines(count, [&](std::string_view line, Time at) {

@@ -121,8 +121,9 @@ void promote(const ApiCall& call) {
   if (!named) return;
   edit_deployment(call, "promote",
                   [named = *named, now = call.service.context.now()](Deployment& deployment) -> Result<> {
-                    if (Result<> current = deployment.check_is_current(named.value_or(deployment.target)); !current)
+                    if (Result<> current = deployment.check_is_current(named.value_or(deployment.target)); !current) {
                       return current;
+                    }
                     return deployment.promote(now);
                   });
 }

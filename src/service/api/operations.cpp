@@ -54,8 +54,9 @@ void delete_artifact(const ApiCall& call) {
   const ApiCall recorded = call.with_event(call.audit("server", "delete_file"), {{"artifactId", call.parts.front()}});
   call.service.router.ask(call.address(), wire::DeleteArtifact{call.parts.front()},
                           [recorded](const wire::Reply& reply) {
-                            if (!reply && reply.error().code == "invalid_request")
+                            if (!reply && reply.error().code == "invalid_request") {
                               return recorded.answer(service::not_found("match file"));
+                            }
                             recorded.answer(reply ? encode(Deleted()) : reply);
                           });
 }

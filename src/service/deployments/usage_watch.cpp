@@ -58,8 +58,9 @@ void UsageWatch::roll_back(const Key& key, int64_t revision, const std::string& 
     return is_current ? deployment.roll_back(reason, context_.now()) : is_current;
   };
   deployments_.edit(key.app, key.id, change, [this, key, revision, reason](const Result<Deployments::Edited>& edited) {
-    if (edited)
+    if (edited) {
       context_.note({Level::warn, cat(key.app, "/", key.id, ": revision ", revision, " is rolled back: ", reason)});
+    }
   });
 }
 

@@ -22,7 +22,6 @@ constexpr auto kPublicPaths = std::to_array<PublicPaths>({
      "build.sha256 build.image template.spec.*ontainers.[0-9].image config.keep.log config.health.check "
      "config.integration.profile config.recycle.* config.counters.* config.game.onExit config.stop.signal "
      "config.artifacts.paths"},
-
     {"config", "counters.* lists.* capacities.* recycle.* integration.profile"},
     {"server", "command artifactId"},
     {"node", "mode image slotId fileName pinned_ip slots.[0-9]*.id"},
