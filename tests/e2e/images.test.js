@@ -12,6 +12,7 @@ import { operate, startNode, WITHOUT_OVERLAYS } from '../support/nodes.js';
 import { folder, isAlive, moveIntoOwnNetwork, program, ROOT, run, SANITIZED, until } from '../support/processes.js';
 import { programFiles, startRegistry, teeworldsImage } from '../support/registry.js';
 import { replayTarget } from '../support/replays.js';
+import { MEASURED_SECONDS, settled } from '../support/troubled.js';
 
 moveIntoOwnNetwork();
 
@@ -59,6 +60,17 @@ test('an image', async (t) => {
     assert.equal((await discovery.ended(match)).outcome, 'completed');
     await until(() => target.replays.get(match.allocationId) === 'played');
     await has('1 ready');
+  });
+
+  await t.test('leaves its usage and its core when it crashes', async (t) => {
+    const { discovery, release, has } = await fleetWith(t, registry);
+    const image = await registry.push('crasher:1', { layers: [base], config: { Env: ['PATH=/bin'] } });
+    await release(image, { command: HOSTILE_GAME, config: { counters: ONE_MATCH, keep: { core: true } } });
+    const [{ serverId }] = await has('1 ready');
+    const match = await discovery.allocate();
+    await (await breakInto(discovery, serverId)).type(`sleep ${MEASURED_SECONDS}; kill -SEGV $$`);
+    const { usage, kept } = await settled(discovery, match, 'core');
+    assert.deepEqual([usage.peakMemoryMb > 0, kept.core.problem], [true, null]);
   });
 
   for (const [how, prefix] of Object.entries({ 'in an overlay': [], 'in a copy': WITHOUT_OVERLAYS })) {

@@ -12,6 +12,7 @@ import { breakInto, FORK_WITHOUT_END, HOSTILE_GAME, triesEverything } from '../s
 import { archive, deploymentFile } from '../support/nodes.js';
 import { listen, moveIntoOwnNetwork, ROOT, sleep, until } from '../support/processes.js';
 import { programFiles, startRegistry, teeworldsImage } from '../support/registry.js';
+import { logOf } from '../support/troubled.js';
 
 moveIntoOwnNetwork();
 
@@ -118,10 +119,24 @@ test('a node under systemd', async (t) => {
     await game.type(`head -c 30M /dev/zero >/dev/shm/left; perl -e 'push @held, "x" x 1e6 while 1'; exit 0`);
 
     const record = await endOf(game);
-    assert.deepEqual([record.outcome, record.exit.reason], ['crashed', 'oom']);
+    assert.deepEqual([record.outcome, record.exit.reason, record.trouble], ['crashed', 'oom', 'out_of_memory']);
     assert.equal((await serverOf('eater')).serverId, game.serverId);
     assert.equal(await game.run('ls /dev/shm | wc -l'), '0');
     await playsOn(neighbour);
+    await dismiss(game);
+  });
+
+  await t.test('a game that crashes leaves its usage, its log and its core', async () => {
+    await guest.sh('echo core >/proc/sys/kernel/core_pattern');
+    const game = await play('crasher', { config: { keep: { core: true } } });
+    await game.type('sleep 6; echo the last words; kill -SEGV $$');
+    const { usage } = await eventually(async () => {
+      const record = await endOf(game);
+      assert.ok(record.kept.log?.uploaded && record.kept.core?.uploaded, JSON.stringify(record.kept));
+      return record;
+    });
+    assert.ok(usage.peakMemoryMb > 0);
+    assert.equal((await logOf(discovery, game.match)).at(-1), 'the last words');
     await dismiss(game);
   });
 
