@@ -270,7 +270,7 @@ test('a config with two apps, and a token for each scope', async (t) => {
       agent_config: capacities(3),
       retiring: false,
       observed_address: '127.0.0.1',
-      can: ['match_reports'],
+      can: ['match_reports', 'evidence'],
     });
   });
 

@@ -13,7 +13,7 @@ const ANN = { name: 'ann', sha256: sha256(TOKEN), scopes: ['agent', 'allocate', 
 
 // `changes` gives the events since it was last called, each as its type, action, target and values.
 async function audited(t) {
-  const discovery = await startDiscovery(t, { config: devConfig({ tokens: [ANN] }) });
+  const discovery = await startDiscovery(t, { config: devConfig({ tokens: [ANN] }), args: ['--files', folder(t)()] });
   let seen = 0;
   async function changes(actor = 'ann') {
     const all = await discovery.events('types=change.*');
@@ -210,7 +210,7 @@ describe('a deployment that is read back', { concurrency: 3 }, () => {
   };
   for (const [name, make] of Object.entries(kinds)) {
     test(`deploys again as unchanged, ${name}`, async (t) => {
-      const discovery = await startDiscovery(t);
+      const discovery = await startDiscovery(t, { args: ['--files', folder(t)()] });
       const at = folder(t, { 'first.json': await make(t) });
       const first = await discovery.ctl('deploy', at('first.json'));
       assert.equal(first.status, 0, first.err);

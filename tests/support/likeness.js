@@ -1,4 +1,4 @@
-// Whether what this tree says is what a release said: it may add keys, and its ids and times are its own.
+// Whether what this tree says is what a release said: it may add keys and abilities, and its ids and times are its own.
 
 import assert from 'node:assert/strict';
 
@@ -18,6 +18,12 @@ export function recordingMatcher() {
       if (typeof then === 'string' && then.match(UUID)?.[0] === then && !ids.has(then)) ids.set(then, now);
       return assert.equal(now, ids.get(then) ?? then, `${path} was ${then}, and is ${now}`);
     }
+    if (key === 'can')
+      return assert.deepEqual(
+        then.filter((one) => !now.includes(one)),
+        [],
+        `${path} has lost some`,
+      );
     if (Array.isArray(then)) assert.equal(now?.length, then.length, `the length of ${path}`);
     for (const [name, value] of Object.entries(then)) check(now?.[name], value, `${path}.${name}`);
   }

@@ -34,7 +34,7 @@ class FolderStorage final : public Storage {
       const std::string name = entry->path().filename();
       struct stat facts{};
       if (!name.starts_with(name_prefix) || stat(entry->path().c_str(), &facts) != 0) continue;
-      visit({name, facts.st_size, Time(Seconds(facts.st_mtim.tv_sec))});
+      visit({name, facts.st_size, Time(Seconds(facts.st_mtim.tv_sec) + Millis(facts.st_mtim.tv_nsec / 1'000'000))});
     }
     return !error || error.value() == ENOENT ? Result<>() : disk_error(error.value());
   }
