@@ -25,11 +25,13 @@ test('from the .deb and from the .tar.gz, fleetctl dev plays a match and runs a 
       'lib/systemd/system/fleet-discovery.service',
       'share/doc/fleet-agent/copyright',
       'share/doc/fleet-agent/NOTICE.md',
+      'share/fleet-agent/prometheus-rules.yml',
+      'share/fleet-agent/grafana-dashboard.json',
     ]) {
       assert.ok(at.has(`${prefix}/${file}`), file);
     }
     assert.match(at.read(`${prefix}/lib/systemd/system/fleet-node.service`), /^KillMode=process$/m);
-    assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 21);
+    assert.equal(fs.readdirSync(at(prefix, 'share/doc/fleet-agent/licenses')).length, 22);
     for (const name of ['fleet-agent', 'fleet-discovery', 'fleet-node']) {
       assert.match((await run(t, 'readelf', ['--dynamic', at(prefix, 'bin', name)])).out, /no dynamic section/);
     }
