@@ -87,7 +87,9 @@ void Probes::send(const Subject& subject, const HostPort& target) {
   flight->subject = subject;
   flight->target = target;
   if (is_udp) flight->challenge = "DSCV1" + net::sha256(io::random_secret()).substr(0, kRandomBytes);
+  // The first outcome stands: a server may hang up as soon as it has accepted.
   const auto end = [this, flight](const std::string& error) {
+    if (std::exchange(flight->has_outcome, true)) return;
     flight->timer.after(0ms, [this, flight, error] { land(flight, error); });
   };
   flight->channel.emplace(loop_, is_udp ? net::Channel::Kind::udp : net::Channel::Kind::tcp, target,

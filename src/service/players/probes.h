@@ -37,6 +37,7 @@ class Probes {
     std::string challenge;  // Empty for TCP.
     std::optional<net::Channel> channel;
     int waits = 0;
+    bool has_outcome = false;
     Timer timer;
   };
   using Flights = std::list<Flight>;
